@@ -1,0 +1,124 @@
+"""The `pytest-claims` command. It reads records and never runs a trial."""
+
+import argparse
+import io
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from pytest_claims import __version__, atomic
+from pytest_claims.history.compare import Comparison, compare
+from pytest_claims.history.nights import History, is_full, read_history
+from pytest_claims.history.trends import analyse
+from pytest_claims.record import Record, RecordError, load
+from pytest_claims.reporting import files, markdown, pages, words
+
+BAD_INPUT = 2
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="pytest-claims", description=__doc__)
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    report = commands.add_parser("report", help="redraw report.html and report.md from a record")
+    report.add_argument("record", type=Path, metavar="RECORD")
+    report.add_argument("--out", type=Path, metavar="DIR", help="default: the record's folder")
+    report.add_argument("--history", type=Path, metavar="DIR", help="show this history in the page")
+    report.set_defaults(run=_report)
+
+    changes = commands.add_parser(
+        "compare", help="list what changed; exit 1 if a verdict got worse or an effect moved"
+    )
+    changes.add_argument(
+        "old",
+        type=Path,
+        metavar="OLD",
+        help="a record, or a history for its last full night before NEW",
+    )
+    changes.add_argument("new", type=Path, metavar="NEW")
+    changes.add_argument("--markdown", type=Path, metavar="FILE", help="also write it as Markdown")
+    changes.set_defaults(run=_compare)
+
+    history = commands.add_parser("history", help="summarise a history, and draw its page")
+    history.add_argument("folder", type=Path, metavar="DIR")
+    history.add_argument("--out", type=Path, metavar="FILE", help="default: DIR/history.html")
+    history.set_defaults(run=_history)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = _parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        return int(arguments.run(arguments))
+    except (RecordError, OSError) as error:
+        print(f"pytest-claims: {words.printable(str(error))}", file=sys.stderr)
+        return BAD_INPUT
+
+
+def _say(text: str) -> None:
+    print(words.printable(text))
+
+
+def _read(folder: Path) -> History:
+    history = read_history(folder)
+    for note in history.unreadable:
+        _say(f"Skipped: {note}")
+    return history
+
+
+def _write(path: Path, content: str) -> None:
+    if path.suffix.lower() == ".json":
+        raise RecordError(f"{path} is the name of a record, and those are never overwritten")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    atomic.write(path, content)
+
+
+def _report(arguments: argparse.Namespace) -> int:
+    folder = arguments.out or arguments.record.parent
+    files.write_files(files.views(load(arguments.record), arguments.history), folder)
+    _say(f"Wrote {folder / 'report.html'} and report.md")
+    return 0
+
+
+def _night_before(folder: Path, new: Record) -> Record | None:
+    earlier = [r for r in _read(folder).records if is_full(r) and r.run.started < new.run.started]
+    return earlier[-1] if earlier else None
+
+
+def _compare(arguments: argparse.Namespace) -> int:
+    new = load(arguments.new)
+    old = _night_before(arguments.old, new) if arguments.old.is_dir() else load(arguments.old)
+    if old is None:
+        result, summary = Comparison(), "The history has no earlier full night to compare with."
+    else:
+        result = compare(old, new)
+        was, now = (f"{words.date(r.run.started)} (seed block {r.run.seed})" for r in (old, new))
+        news = (
+            "Something changed" if result.is_alarm else "No verdict got worse and no effect moved"
+        )
+        summary = f"{news} from {was} to {now}."
+    _say(summary)
+    document = ["## Since the last run", markdown.text(summary)]
+    for heading, lines in result.sections().items():
+        _say(f"\n{heading}:" + "".join(f"\n  {line}" for line in lines))
+        document += [f"### {heading}", "\n".join(f"- {markdown.text(line)}" for line in lines)]
+    if arguments.markdown:
+        _write(arguments.markdown, "\n\n".join(document) + "\n")
+    return int(result.is_alarm)
+
+
+def _history(arguments: argparse.Namespace) -> int:
+    history = _read(arguments.folder)
+    if not history.records:
+        raise RecordError(f"{arguments.folder} holds no records")
+    overview = analyse(history)
+    _say(overview.summary)
+    for heading, notes in overview.notes.items():
+        _say(f"\n{heading}:" + "".join(f"\n  {trend.title}\n    {note}" for trend, note in notes))
+    page = arguments.out or arguments.folder / "history.html"
+    _write(page, pages.history_page(overview))
+    _say(f"\nWrote {page}")
+    return 0

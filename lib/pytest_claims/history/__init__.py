@@ -1,0 +1,1 @@
+"""Records over time: storing them, comparing two, and following many."""

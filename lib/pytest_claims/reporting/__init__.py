@@ -1,0 +1,1 @@
+"""The views of a run. Each is a function of the record alone."""

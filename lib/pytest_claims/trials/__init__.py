@@ -1,0 +1,1 @@
+"""Computing, keying, sharing and keeping trials. `engine.Engine` is the way in."""

@@ -1,0 +1,87 @@
+"""One process's means of getting trials: keys, store and runner, put together."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from pytest_claims.options import Settings
+from pytest_claims.trials import sources
+from pytest_claims.trials.board import Board, Notice
+from pytest_claims.trials.experiment import Experiment
+from pytest_claims.trials.helper import Helper
+from pytest_claims.trials.isolation import Isolation
+from pytest_claims.trials.job import Packer
+from pytest_claims.trials.keys import Keys, Task
+from pytest_claims.trials.results import Result
+from pytest_claims.trials.runners import LocalRunner, Runner, TeamRunner
+from pytest_claims.trials.store import Store, run_folder
+
+
+class Engine:
+    def __init__(self, settings: Settings, test_patterns: list[str], worker: str | None) -> None:
+        """`worker` is this process's name under xdist."""
+        self._settings, self._test_patterns = settings, test_patterns
+        self._keys = Keys(settings.threads)
+        self._isolation = Isolation(settings.threads)
+        self.computed = 0
+        self.warnings: list[str] = []
+        self.runner = self._make_runner(worker)
+
+    @contextmanager
+    def prepared(self, experiments: Sequence[Experiment]) -> Iterator[dict[Experiment, Task]]:
+        """Key the experiments as things stand now, for trials that run within the block."""
+        __tracebackhide__ = True
+        tasks = {experiment: self._keys.task(experiment) for experiment in experiments}
+        for experiment in experiments:
+            if experiment.uncopied:
+                self.warn(
+                    f"{experiment.text}: {', '.join(experiment.uncopied)} can't be copied, so if "
+                    "one seed changes it, later seeds see the change."
+                )
+        variables = dict(os.environ)
+        try:
+            yield tasks
+        finally:
+            self._keys.absorb(list(tasks.values()), variables)
+
+    def compute(self, task: Task, seed: int) -> Result:
+        """Run one trial here and now."""
+        __tracebackhide__ = True
+        text, seconds = self._isolation.run(task.experiment, seed)
+        self._count()
+        return Result(text, seconds, self._settings.run_id)
+
+    def warn(self, message: str) -> None:
+        # Not a Python warning: `-W error` must not turn a slow run into a red one.
+        if message not in self.warnings:
+            self.warnings.append(message)
+
+    def _count(self) -> None:
+        self.computed += 1
+
+    def _stamp(self) -> str | None:
+        settings = self._settings
+        try:
+            return sources.stamp(Path(settings.root), self._test_patterns, settings.started)
+        except sources.Uncertain as reason:
+            if settings.reuse:
+                self.warn(f"No trials were reused or kept, because {reason}.")
+            return None
+
+    def _make_runner(self, worker: str | None) -> Runner:
+        settings, root = self._settings, Path(self._settings.cache)
+        stamp = self._stamp() if settings.replay is None else None
+        store = Store(root, settings.run_id, stamp, settings.reuse, self.warn)
+        packer = Packer(self._test_patterns, settings.threads)
+        local = LocalRunner(store, self.compute)
+        if settings.dask:
+            from pytest_claims.trials.cluster import DaskRunner
+
+            return DaskRunner(settings, store, packer, local, self.warn, self._count)
+        if worker is None:
+            return local
+        board = Board(run_folder(root, settings.run_id))
+        board.post(worker, Notice())
+        helper = Helper(board, store, settings.run_id, self._count)
+        return TeamRunner(store, self.compute, packer, board, helper, worker)

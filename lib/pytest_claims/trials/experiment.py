@@ -1,0 +1,114 @@
+"""An experiment: a function, and the arguments that it gets beside the seed."""
+
+import copy
+import inspect
+import re
+import reprlib
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
+from functools import partial
+from typing import Any
+
+from pytest_claims.errors import ClaimError
+
+_SHORT = reprlib.Repr()
+_SHORT.maxstring = _SHORT.maxother = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Experiment:
+    fn: Callable[..., Any]
+    kwargs: dict[str, Any]
+    text: str
+    uncopied: tuple[str, ...] = ()
+    local: bool = False
+
+    @classmethod
+    def checked(cls, fn: Callable[..., Any], kwargs: dict[str, Any]) -> "Experiment":
+        """Check the call and take copies, so that later changes to an argument don't reach it."""
+        if not callable(fn):
+            raise ClaimError(
+                f"trial takes the experiment's function, not its result: got {_SHORT.repr(fn)}."
+            )
+        arguments = ", ".join(f"{name}={_show(value)}" for name, value in kwargs.items())
+        text = f"{name_of(fn)}({arguments})"
+        _check_call(fn, kwargs, text)
+        uncopied: list[str] = []
+
+        def snapshot(name: str, value: Any) -> Any:
+            try:
+                return _copy(value)
+            except Exception:
+                uncopied.append(name)
+                return value
+
+        kwargs = {name: snapshot(name, value) for name, value in kwargs.items()}
+        return cls(snapshot("the function", fn), kwargs, text, tuple(uncopied))
+
+    def kept_local(self) -> "Experiment":
+        return replace(self, local=True)
+
+    def fresh_call(self, seed: int) -> Callable[[], Any]:
+        """The call for one seed, on copies of its own: what it changes, no other seed sees."""
+        fn = self.fn if "the function" in self.uncopied else _copy(self.fn)
+        kwargs = {
+            name: value if name in self.uncopied else _copy(value)
+            for name, value in self.kwargs.items()
+        }
+        return partial(fn, seed=seed, **kwargs)
+
+
+def _copy(value: Any) -> Any:
+    # A sentinel means something only by its identity, and a module can't be copied.
+    return value if type(value) is object or inspect.ismodule(value) else copy.deepcopy(value)
+
+
+def name_of(fn: Any) -> str:
+    if isinstance(fn, partial):
+        bound = [*map(_show, fn.args), *(f"{k}={_show(v)}" for k, v in fn.keywords.items())]
+        return f"partial({', '.join([name_of(fn.func), *bound])})"
+    return str(getattr(fn, "__name__", type(fn).__name__))
+
+
+def _show(value: Any) -> str:
+    if inspect.isclass(value) or inspect.isroutine(value) or isinstance(value, partial):
+        return name_of(value)
+    if getattr(value, "ndim", 0):
+        return f"<{type(value).__name__} of shape {tuple(value.shape)}>"
+    # An address would make the same experiment look changed in every run.
+    return re.sub(r"\s+", " ", re.sub(r" at 0x[0-9a-fA-F]+", "", _SHORT.repr(value)))
+
+
+def signature(fn: Callable[..., Any]) -> inspect.Signature | None:
+    # A decorator may add, drop or change arguments, so the wrapped function's word is not enough.
+    try:
+        return inspect.signature(fn, follow_wrapped=False)
+    except (TypeError, ValueError):
+        return None
+
+
+def _check_call(fn: Callable[..., Any], kwargs: dict[str, Any], text: str) -> None:
+    if "seed" in kwargs:
+        raise ClaimError(
+            f"{text}: the plugin supplies the seed. For fixed seeds, use claim.reproduces."
+        )
+    if inspect.iscoroutinefunction(fn):
+        raise ClaimError(f"{text}: an experiment can't be async. Wrap it in asyncio.run.")
+    if (expected := signature(fn)) is None:
+        return
+    parameters = expected.parameters.values()
+    if not any(p.kind is p.VAR_KEYWORD for p in parameters):
+        names = [p.name for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
+        if "seed" not in names:
+            raise ClaimError(f"{text}: an experiment must take the keyword `seed`.")
+        for name in kwargs:
+            if name not in names:
+                guess = "".join(f" Did you mean {n!r}?" for n in get_close_matches(name, names, 1))
+                raise ClaimError(
+                    f"{text} has no keyword {name!r}; it takes {', '.join(names)}.{guess}"
+                )
+    try:
+        expected.bind(seed=0, **kwargs)
+    except TypeError as error:
+        raise ClaimError(f"{text} can't be called: {error}.") from None

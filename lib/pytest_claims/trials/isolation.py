@@ -1,0 +1,134 @@
+"""Running one trial with a fixed thread count and seeded global generators."""
+
+import importlib.util
+import os
+import random
+import sys
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from importlib.machinery import ModuleSpec
+from typing import Any
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from pytest_claims.errors import ClaimError
+from pytest_claims.trials.experiment import Experiment
+from pytest_claims.trials.results import encode
+
+# Read by libraries as they load, which may be in the middle of a trial.
+_THREAD_VARIABLES = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+)
+
+
+class Isolation:
+    def __init__(self, threads: int) -> None:
+        self._threads = threads
+        self._modules_seen = 0
+        self._pools: list[Any] = []
+
+    def run(self, experiment: Experiment, seed: int) -> tuple[str, float]:
+        """The encoded result, and the seconds that it took."""
+        __tracebackhide__ = True
+        call = experiment.fresh_call(seed)
+        with ExitStack() as undo:
+            self._set_torch_up(undo, seed)
+            self._limit_threads(undo)
+            undo.callback(random.setstate, random.getstate())
+            undo.callback(np.random.set_state, np.random.get_state())
+            random.seed(seed)
+            np.random.seed(seed % 2**32)
+            started = time.perf_counter()
+            try:
+                value = call()
+            except BaseException as error:
+                error.add_note(f"Raised by {experiment.text} on seed {seed}.")
+                raise
+            seconds = time.perf_counter() - started
+        try:
+            return encode(value), seconds
+        except ClaimError as error:
+            raise ClaimError(f"On seed {seed}, {experiment.text} returned {error}.") from None
+
+    def _thread_pools(self) -> list[Any]:
+        # Looking for native libraries takes milliseconds, and only an import can add one.
+        if len(sys.modules) != self._modules_seen:
+            self._pools = ThreadpoolController().lib_controllers
+            self._modules_seen = len(sys.modules)
+        return self._pools
+
+    def _limit_threads(self, undo: ExitStack) -> None:
+        before = {pool.filepath: pool.num_threads for pool in self._thread_pools()}
+
+        def restore() -> None:
+            # A library that loaded during the trial gets what the others had.
+            usual = max(filter(None, before.values()), default=self._threads)
+            for pool in self._thread_pools():
+                pool.set_num_threads(before.get(pool.filepath) or usual)
+
+        undo.callback(restore)
+        for pool in self._thread_pools():
+            pool.set_num_threads(self._threads)
+        for name in _THREAD_VARIABLES:
+            undo.callback(_set_variable, name, os.environ.get(name))
+            os.environ[name] = str(self._threads)
+
+    def _set_torch_up(self, undo: ExitStack, seed: int) -> None:
+        def set_up(torch: Any) -> None:
+            undo.callback(torch.set_num_threads, torch.get_num_threads())
+            undo.callback(torch.set_rng_state, torch.get_rng_state())
+            torch.set_num_threads(self._threads)
+            if torch.cuda.is_initialized():
+                undo.callback(torch.cuda.set_rng_state_all, torch.cuda.get_rng_state_all())
+            if torch.backends.cuda.is_built() or torch.backends.mps.is_built():
+                torch.manual_seed(seed)
+            else:
+                torch.default_generator.manual_seed(seed)  # the same, a hundred times quicker
+
+        if torch := sys.modules.get("torch"):
+            set_up(torch)
+        else:
+            watcher = _AfterTorchImport(set_up)
+            sys.meta_path.insert(0, watcher)
+            undo.callback(sys.meta_path.remove, watcher)
+
+
+def _set_variable(name: str, value: str | None) -> None:
+    if value is None:
+        os.environ.pop(name, None)
+    else:
+        os.environ[name] = value
+
+
+class _AfterTorchImport:
+    """Catches an experiment that imports torch itself, whose first seed would go unseeded."""
+
+    def __init__(self, action: Callable[[Any], None]) -> None:
+        self._action = action
+        self._looking = False
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        if name != "torch" or self._looking:
+            return None
+        self._looking = True
+        try:
+            spec = importlib.util.find_spec(name)
+        finally:
+            self._looking = False
+        if spec and spec.loader:
+            loader: Any = spec.loader
+            execute = loader.exec_module
+
+            def execute_then_act(module: Any) -> None:
+                del loader.exec_module
+                execute(module)
+                if self in sys.meta_path:
+                    self._action(module)
+
+            loader.exec_module = execute_then_act
+        return spec

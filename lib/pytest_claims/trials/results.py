@@ -1,0 +1,93 @@
+"""A trial's result as JSON text.
+
+Every result takes this form, shared or not, so a claim sees the same value wherever it came from
+and always gets a copy of its own.
+"""
+
+import base64
+import json
+import math
+import reprlib
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from pytest_claims.errors import ClaimError
+
+MOST_VALUES = 2_000_000
+
+
+@dataclass(frozen=True)
+class Result:
+    text: str
+    seconds: float
+    run: str
+
+    def value(self) -> Any:
+        return json.loads(self.text, object_hook=_untag)
+
+
+def encode(value: Any) -> str:
+    try:
+        return json.dumps(_Tagger().tag(value), separators=(",", ":"), allow_nan=False)
+    except RecursionError:
+        raise ClaimError("something that contains itself") from None
+
+
+class _Tagger:
+    """Turns what JSON lacks into objects of one key; counts values on the way."""
+
+    def __init__(self) -> None:
+        self._room = MOST_VALUES
+
+    def _take(self, count: int) -> None:
+        self._room -= count
+        if self._room < 0:
+            raise ClaimError(
+                f"{MOST_VALUES - self._room:,} values or more, over the limit of {MOST_VALUES:,}. "
+                "Return the summary that the claim needs"
+            )
+
+    def tag(self, value: Any) -> Any:
+        torch = sys.modules.get("torch")
+        if torch and isinstance(value, torch.Tensor):
+            tensor = value.detach().cpu()
+            value = (tensor.float() if tensor.dtype is torch.bfloat16 else tensor).numpy()
+        if np.ma.isMaskedArray(value):
+            value = np.ma.filled(value.astype(float), np.nan)
+        if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biuf":
+            if value.ndim:
+                self._take(value.size)
+                data = base64.b64encode(value.tobytes()).decode()
+                return {"array": [value.dtype.str, value.shape, data]}
+            value = value.item()
+        if isinstance(value, str):
+            self._take(len(value))
+            return value
+        if value is None or isinstance(value, int):
+            return value
+        if isinstance(value, Real):
+            return float(value) if math.isfinite(value) else {"float": str(float(value))}
+        if isinstance(value, Mapping):
+            self._take(len(value))
+            return {"dict": [[self.tag(key), self.tag(item)] for key, item in value.items()]}
+        if isinstance(value, list | tuple):
+            self._take(len(value))
+            items = [self.tag(item) for item in value]
+            return items if isinstance(value, list) else {"tuple": items}
+        raise ClaimError(
+            f"the {type(value).__name__} {reprlib.repr(value)}. An experiment returns numbers, "
+            "bools, or dicts, lists and arrays of them"
+        )
+
+
+def _untag(tagged: dict[str, Any]) -> Any:
+    ((tag, content),) = tagged.items()
+    if tag == "array":
+        dtype, shape, data = content
+        return np.frombuffer(base64.b64decode(data), dtype).reshape(shape).copy()
+    return {"float": float, "dict": dict, "tuple": tuple}[tag](content)

@@ -1,0 +1,167 @@
+"""The trial store, `.claims_cache/`.
+
+    runs/<run>/     this run's results and locks, and what its workers tell each other
+    kept/<stamp>/   results for --claims-reuse, by the source, versions and CPU that gave them
+
+The store only ever saves time: when it fails, trials are computed again.
+"""
+
+import hashlib
+import json
+import os
+import shutil
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from pytest_claims import atomic
+from pytest_claims.trials.results import Result
+
+MOST_KEPT_BYTES = 200 * 2**20
+MOST_STAMPS = 4
+_BLOCK_BYTES = 4096
+
+
+def run_folder(root: Path, run_id: str) -> Path:
+    return root / "runs" / run_id
+
+
+def make_folder(root: Path, folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    if not (root / ".gitignore").exists():
+        atomic.write(root / ".gitignore", "*\n")
+
+
+def _checksum(name: str, result: Result) -> str:
+    return hashlib.sha256(
+        ascii([name, result.text, result.seconds, result.run]).encode()
+    ).hexdigest()
+
+
+class Store:
+    def __init__(
+        self, root: Path, run_id: str, stamp: str | None, reuse: bool, warn: Callable[[str], None]
+    ) -> None:
+        """Without a stamp, nothing is kept for later runs or taken from earlier ones."""
+        self._root = root
+        self._folder = run_folder(root, run_id)
+        self._kept = root / "kept" / stamp if stamp else None
+        self._earlier = self._kept if reuse else None
+        self._warn = warn
+        self.working = True
+        with self._guarded():
+            for folder in filter(None, (self._folder, self._kept)):
+                make_folder(root, folder)
+                os.utime(folder)
+
+    def has(self, name: str) -> bool:
+        folders = filter(None, (self._folder, self._earlier))
+        return any(os.path.exists(folder / f"{name}.json") for folder in folders)
+
+    def load(self, name: str) -> Result | None:
+        result = self._read(self._folder, name)
+        if result is None and self._earlier and (result := self._read(self._earlier, name)):
+            with suppress(OSError):
+                os.utime(self._earlier / f"{name}.json")  # the longest unused are dropped first
+        return result
+
+    def save(self, name: str, result: Result, keep: bool = True) -> None:
+        path = self._folder / f"{name}.json"
+        content = json.dumps({**vars(result), "sha256": _checksum(name, result)})
+        with self._guarded():
+            atomic.write(path, content)
+        if keep and self._kept:
+            with self._guarded(), atomic.replacing(self._kept / path.name) as temporary:
+                try:
+                    os.link(path, temporary)
+                except OSError:  # a file system without hard links
+                    temporary.write_text(content)
+
+    @contextmanager
+    def holding(self, name: str) -> Iterator[bool]:
+        """Yield whether the caller may compute this trial: False while another holds it.
+
+        The system releases the lock of a process that dies.
+        """
+        lock = FileLock(self._folder / f"{name}.lock", timeout=0)
+        busy = False
+        with self._guarded():
+            try:
+                lock.acquire()
+            except Timeout:
+                busy = True
+        try:
+            yield not busy
+        finally:
+            lock.release()
+
+    def _read(self, folder: Path, name: str) -> Result | None:
+        path = folder / f"{name}.json"
+        try:
+            fields = json.loads(path.read_bytes())
+            checksum = fields.pop("sha256")
+            result = Result(**fields)
+            if checksum == _checksum(name, result):
+                return result
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except (OSError, ValueError, TypeError, AttributeError, KeyError, RecursionError):
+            pass
+        self._warn(f"A stored trial in {self._root} was damaged, and was recomputed.")
+        with suppress(OSError):
+            path.unlink()
+        return None
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            self.working = False
+            self._warn(
+                f"The trial store {self._root} can't be written ({error.strerror}), so trials ran "
+                "unshared and were not kept."
+            )
+
+
+@contextmanager
+def in_use(root: Path, run_id: str) -> Iterator[None]:
+    """Held by the controller for the length of a run; afterwards the store is tidied."""
+    folder = run_folder(root, run_id)
+    alive = FileLock(folder / "alive.lock", timeout=0)
+    with suppress(OSError):
+        make_folder(root, folder)
+        alive.acquire()
+    try:
+        yield
+    finally:
+        alive.release()
+        shutil.rmtree(folder, ignore_errors=True)
+        # Another run may be tidying too, and whatever is missed now goes next time.
+        with suppress(OSError):
+            _drop_dead_runs(root / "runs")
+        with suppress(OSError):
+            trim(root / "kept")
+
+
+def _drop_dead_runs(runs: Path) -> None:
+    for folder in runs.iterdir():
+        # A young folder may belong to a run that is still collecting, and has no lock yet.
+        if time.time() - folder.stat().st_mtime > 600:
+            with suppress(Timeout), FileLock(folder / "alive.lock", timeout=0):
+                shutil.rmtree(folder, ignore_errors=True)
+
+
+def trim(kept: Path, most_bytes: int = MOST_KEPT_BYTES) -> None:
+    """Keep the latest few stamps, and of their trials the most recently used that fit."""
+    stamps = sorted(kept.iterdir(), key=lambda folder: folder.stat().st_mtime, reverse=True)
+    for folder in stamps[MOST_STAMPS:]:
+        shutil.rmtree(folder, ignore_errors=True)
+    files = [(entry.stat(), entry.path) for s in stamps[:MOST_STAMPS] for entry in os.scandir(s)]
+    for status, path in sorted(files, key=lambda file: file[0].st_mtime, reverse=True):
+        most_bytes -= max(status.st_size, _BLOCK_BYTES)
+        if most_bytes < 0:
+            os.unlink(path)

@@ -1,0 +1,65 @@
+"""The lesson's digits experiment: a network far too large for its training set."""
+
+from copy import deepcopy
+from itertools import repeat
+
+import torch
+from torch import nn
+
+from trainlab.augmentation import AUGMENTATIONS
+from trainlab.data import Examples, digits, draw_digits
+from trainlab.networks import accuracy, adam, fit, mlp
+
+
+def train(
+    *,
+    seed: int,
+    n: int,
+    dropout: float = 0.0,
+    weight_decay: float = 0.0,
+    augment: str | None = None,
+    hidden: tuple[int, ...] = (1024, 1024),
+    steps: int = 300,
+) -> dict[str, float]:
+    """Train on n images with full-batch Adam, and score on the 450 test images."""
+    torch.manual_seed(seed)
+    network = mlp([64, *hidden, 10], dropout)
+    x, y = draw_digits(seed, n)
+    batches = (Examples(AUGMENTATIONS[augment](x) if augment else x, y) for _ in range(steps))
+    fit(network, adam(network, weight_decay=weight_decay), batches)
+    return {"accuracy": accuracy(network, digits()[1])}
+
+
+def train_with_early_stopping(
+    *, seed: int, n: int, hidden: tuple[int, ...] = (1024, 1024), steps: int = 300
+) -> dict[str, float]:
+    """Like `train`, but a fifth of the n images is set aside to choose when to stop."""
+    torch.manual_seed(seed)
+    network = mlp([64, *hidden, 10])
+    drawn = draw_digits(seed, n)
+    validation, training = drawn.take(slice(n // 5)), drawn.take(slice(n // 5, None))
+    best, _ = fit_and_keep_best(network, training, validation, steps, patience=10)
+    return {"accuracy": accuracy(best, digits()[1])}
+
+
+def fit_and_keep_best(
+    network: nn.Module,
+    training: Examples,
+    validation: Examples,
+    steps: int,
+    patience: int | None = None,
+) -> tuple[nn.Module, list[float]]:
+    """Validate every tenth step; return the best network seen, and the validation errors.
+
+    Training ends early after `patience` validations without a new lowest error.
+    """
+    optimiser = adam(network)
+    best, errors = network, list[float]()
+    for _ in range(steps // 10):
+        fit(network, optimiser, repeat(training, 10))
+        errors.append(1 - accuracy(network, validation))
+        if errors[-1] == min(errors):
+            best = deepcopy(network)
+        if len(errors) - 1 - errors.index(min(errors)) == patience:
+            break
+    return best, errors

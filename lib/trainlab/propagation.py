@@ -1,0 +1,85 @@
+"""The lesson's signal experiment: random inputs through 20 untrained layers."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+Matrix = NDArray[np.float64]
+
+INPUTS, WIDTH, DEPTH = 1000, 256, 20
+
+# In the order in which the lesson draws them.
+WEIGHT_VARIANCE = {"small": 0.01**2, "large": 1.0, "xavier": 1 / WIDTH, "he": 2 / WIDTH}
+
+
+def relu(z: Matrix) -> Matrix:
+    return np.maximum(z, 0)
+
+
+ACTIVATIONS: dict[str, Callable[[Matrix], Matrix]] = {"relu": relu, "tanh": np.tanh}
+
+
+def draw_weights(rng: np.random.Generator, scheme: str) -> Matrix:
+    return rng.normal(0, np.sqrt(WEIGHT_VARIANCE[scheme]), (DEPTH, WIDTH, WIDTH))
+
+
+def forward(x: Matrix, weights: Matrix, activation: str = "relu") -> dict[str, list[float]]:
+    """Per layer: the activations' standard deviation and the weighted sums' variance."""
+    std, sum_variance = [], []
+    for w in weights:
+        z = x @ w
+        x = ACTIVATIONS[activation](z)
+        sum_variance.append(float(z.var()))
+        std.append(float(x.std()))
+    return {"std": std, "sum_variance": sum_variance}
+
+
+def signal(
+    *, seed: int, scheme: str, activation: str = "relu", input_std: float = 1.0
+) -> dict[str, list[float]]:
+    rng = np.random.default_rng(seed)
+    x = rng.normal(0, input_std, (INPUTS, WIDTH))
+    return forward(x, draw_weights(rng, scheme), activation)
+
+
+def printed_table(*, seed: int) -> dict[str, list[float]]:
+    """All four schemes from one generator, as the lesson drew its table."""
+    rng = np.random.default_rng(seed)
+    x = rng.standard_normal((INPUTS, WIDTH))
+    return {scheme: forward(x, draw_weights(rng, scheme))["std"] for scheme in WEIGHT_VARIANCE}
+
+
+def gradient(*, seed: int, scheme: str) -> float:
+    """The standard deviation, at the input, of a gradient that is standard normal at the top."""
+    rng = np.random.default_rng(seed)
+    x = rng.standard_normal((INPUTS, WIDTH))
+    weights = draw_weights(rng, scheme)
+    active = []
+    for w in weights:
+        x = relu(x @ w)
+        active.append(x > 0)
+    grad = rng.standard_normal(x.shape)
+    for w, mask in zip(weights[::-1], active[::-1], strict=True):
+        grad = (grad * mask) @ w.T
+    return float(grad.std())
+
+
+def one_layer(*, seed: int) -> dict[str, float]:
+    """Both sides of Var(z) = n Var(w) E[x^2], for inputs whose mean is not zero."""
+    rng = np.random.default_rng(seed)
+    x = relu(rng.standard_normal((INPUTS, WIDTH)))
+    variance = WEIGHT_VARIANCE["he"]
+    z = x @ rng.normal(0, np.sqrt(variance), (WIDTH, WIDTH))
+    return {"measured": float(z.var()), "predicted": WIDTH * variance * float(np.mean(x**2))}
+
+
+def second_moment_kept(*, seed: int) -> dict[str, float]:
+    """E[relu(z)^2] / E[z^2] for three symmetric distributions."""
+    rng = np.random.default_rng(seed)
+    samples = {
+        "normal": rng.standard_normal(100_000),
+        "uniform": rng.uniform(-1, 1, 100_000),
+        "laplace": rng.laplace(size=100_000),
+    }
+    return {name: float(np.mean(relu(z) ** 2) / np.mean(z**2)) for name, z in samples.items()}

@@ -1,0 +1,88 @@
+"""Grid search against random search, with 27 candidates for three hyperparameters."""
+
+from itertools import product
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+from trainlab.data import Array, digits, draw_digits
+
+BUDGET = 27
+
+# The middle of each range, as a base-10 logarithm: step size, weight decay, initial weights' scale.
+MIDDLE = np.array([-1.0, -4.5, -0.5])
+
+
+def unit_points(rng: np.random.Generator, method: str) -> Array:
+    """27 points of the unit cube: the centres of a 3 x 3 x 3 grid, or uniform draws."""
+    if method == "grid":
+        return np.array(list(product([1 / 6, 1 / 2, 5 / 6], repeat=3)))
+    if method == "random":
+        return rng.random((BUDGET, 3))
+    raise ValueError(f"method must be 'grid' or 'random', not {method!r}")
+
+
+def tune(
+    *, seed: int, method: str, step_decades: float = 4, steps_by_decade: bool = True
+) -> dict[str, Any]:
+    """Search a range that the seed has shifted; choose on validation, score on test."""
+    rng = np.random.default_rng(seed)
+    decades = np.array([step_decades, 3, 1])
+    # Half a grid cell either way makes every alignment of the grid with the best setting as likely.
+    lowest = MIDDLE - decades / 2 + rng.uniform(-decades / 6, decades / 6)
+    points = unit_points(rng, method)
+    settings = 10 ** (lowest + points * decades)
+    if not steps_by_decade:
+        low, high = 10 ** lowest[0], 10 ** (lowest[0] + decades[0])
+        settings[:, 0] = low + points[:, 0] * (high - low)
+    validation, test = train_candidates(seed, settings)
+    return {"accuracy": test[validation.argmax()], "settings": settings, "validation": validation}
+
+
+def train_candidates(seed: int, settings: Array) -> tuple[Array, Array]:
+    """Validation and test accuracy of a 64-32-10 network for each row of settings.
+
+    The networks lie side by side on the first axis of each tensor and take their 60 steps of
+    gradient descent together, on 200 digits; 300 more validate.
+    """
+    torch.manual_seed(seed)
+    step, decay, scale = torch.tensor(settings.T, dtype=torch.float32)[:, :, None, None]
+    w1 = scale * torch.randn(32, 64) * (2 / 64) ** 0.5
+    w2 = scale * torch.randn(10, 32) * (2 / 32) ** 0.5
+    b1, b2 = torch.zeros(len(settings), 32, 1), torch.zeros(len(settings), 10, 1)
+    parameters = [p.requires_grad_() for p in (w1, b1, w2, b2)]
+
+    def scores(x: Tensor) -> Tensor:  # candidates, classes, examples
+        return w2 @ (w1 @ x.T + b1).relu() + b2
+
+    drawn = draw_digits(seed, 500)
+    x, y = drawn.take(slice(200))
+    for _ in range(60):
+        loss = cross_entropy(scores(x), y.expand(len(settings), -1), reduction="sum") / len(y)
+        gradients = torch.autograd.grad(loss, parameters)
+        with torch.no_grad():
+            for parameter, gradient in zip(parameters, gradients, strict=True):
+                parameter -= step * (gradient + decay * parameter)
+
+    def accuracies(x: Tensor, y: Tensor) -> Array:
+        out = scores(x).detach()
+        correct = (out.argmax(dim=1) == y) & out.isfinite().all(dim=1)  # diverged is wrong
+        return correct.double().mean(dim=1).numpy()
+
+    return accuracies(*drawn.take(slice(200, None))), accuracies(*digits()[1])
+
+
+def step_size_share(result: dict[str, Any]) -> float:
+    """The share of the variance in a grid's validation scores that the step size alone explains."""
+    scores = result["validation"].reshape(3, 9)
+    return float(scores.mean(axis=1).var() / scores.var())
+
+
+def search_bowl(*, seed: int, method: str, matter: int) -> float:
+    """How near a search comes to a random best point when only `matter` of three axes count."""
+    rng = np.random.default_rng(seed)
+    best = rng.random(3)
+    return float(np.linalg.norm((unit_points(rng, method) - best)[:, :matter], axis=1).min())
