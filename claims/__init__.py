@@ -1,0 +1,1 @@
+"""The statements of the lesson on training neural networks, one file for each section."""
