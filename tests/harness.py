@@ -1,0 +1,135 @@
+"""Real pytest runs in a scratch project."""
+
+import json
+import shlex
+import subprocess
+import sys
+import textwrap
+import time
+from pathlib import Path
+from xml.etree import ElementTree
+
+ROOT = Path(__file__).parent.parent
+
+PRELUDE = """\
+import os, time
+import numpy as np
+import pytest
+from pytest_claims import combine, trial
+
+def normal(*, seed, mean=0.0, sd=1.0):
+    return mean + sd * np.random.default_rng(seed).normal()
+
+def log_call(*words):
+    with open("calls.log", "a") as log:
+        print(*words, file=log)
+
+"""
+
+HOLDS = '''
+def test_holds(claim):
+    """The mean is positive."""
+    claim.greater(trial(normal, mean=3), 0)
+'''
+
+
+def wait_for(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.02)
+    return found
+
+
+class Run:
+    def __init__(self, code, output, folder):
+        self.code, self.output = code, output
+        self.text = " ".join(output.split())
+        path = folder / "claims-report" / "report.json"
+        self.record = json.loads(path.read_text()) if path.exists() else None
+        claims = self.record["claims"] if self.record else []
+        self.claims = {claim["id"].rpartition("::test_")[2]: claim for claim in claims}
+        junit = folder / "junit.xml"
+        self.junit = ElementTree.parse(junit).getroot() if junit.exists() else None
+
+    @property
+    def trials(self):
+        return self.record["run"]["trials"]
+
+    @property
+    def verdicts(self):
+        return {name: claim["verdict"] for name, claim in self.claims.items()}
+
+    @property
+    def evidence(self):
+        """What must not depend on how the run was made."""
+        return {
+            name: [claim["verdict"], *((c["seeds"], c["values"]) for c in claim["checks"])]
+            for name, claim in self.claims.items()
+        }
+
+    def values(self, name):
+        return self.claims[name]["checks"][0]["values"]
+
+    def assert_views_agree(self):
+        run = self.record["run"]
+        assert run["exit_code"] == self.code, self.output
+        failed = {n for n, claim in self.claims.items() if claim["outcome"] == "failed"}
+        assert self.code != 0 or (run["complete"] and not failed), self.output
+        word = "Passed" if self.code == 0 else "Failed" if run["complete"] else "Incomplete"
+        assert any(line.startswith(word) for line in self.output.splitlines()), self.output
+        red_in_junit = {
+            case.get("name").removeprefix("test_")
+            for case in self.junit.iter("testcase")
+            if case.find("failure") is not None or case.find("error") is not None
+        }
+        assert red_in_junit & self.claims.keys() == failed, self.output
+        assert bool(red_in_junit) == (self.code != 0), self.output
+
+
+class Project:
+    def __init__(self, pytester):
+        self.pytester, self.path = pytester, pytester.path
+        pytester.makeini("[pytest]")
+
+    def write(self, body, name="test_it.py", prelude=PRELUDE):
+        path = self.path / name
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(prelude + textwrap.dedent(body), encoding="utf-8")
+        return path
+
+    def run(self, *args, agree=True, timeout=120):
+        """Unless told otherwise, also asserts that terminal, record, JUnit and exit code agree."""
+        (self.path / "junit.xml").unlink(missing_ok=True)
+        result = self.pytester.runpytest_subprocess("--junitxml=junit.xml", *args, timeout=timeout)
+        run = Run(int(result.ret), f"{result.stdout}\n{result.stderr}", self.path)
+        if agree:
+            assert run.record, run.output
+            run.assert_views_agree()
+        return run
+
+    def paste(self, command):
+        """Run a printed command as a user would, in a shell."""
+        python = f"{shlex.quote(sys.executable)} -m "
+        done = subprocess.run(
+            python + command, shell=True, cwd=self.path, capture_output=True, text=True, timeout=120
+        )
+        return Run(done.returncode, done.stdout + done.stderr, self.path)
+
+    def start(self, *args):
+        return subprocess.Popen(
+            [sys.executable, "-m", "pytest", "--junitxml=junit.xml", *args],
+            cwd=self.path,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            start_new_session=True,
+        )
+
+    def finish(self, process):
+        output, _ = process.communicate(timeout=90)
+        return Run(process.returncode, output, self.path)
+
+    def calls(self):
+        log = self.path / "calls.log"
+        return log.read_text().splitlines() if log.exists() else []
