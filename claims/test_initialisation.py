@@ -19,7 +19,7 @@ from trainlab.propagation import (
 # factor of 2. That allows 3.7% a layer in the standard deviation, and twice that in the variance.
 KEPT = log(2) / (DEPTH - 1)
 
-# "Fades" and "explodes" mean a millionfold: beyond that, float32 sums lose the smaller term.
+# "Fades" and "explodes" mean a millionfold, nearly all of float32's seven digits.
 MILLION = log(1e6)
 
 he = trial(signal, scheme="he")
@@ -94,8 +94,8 @@ def test_tanh_needs_no_factor_two_for_small_signals(claim):
 
 
 @pytest.mark.expect_refuted(
-    "That holds only where tanh is nearly linear. With inputs of standard deviation 1, the "
-    "activations' falls to about a quarter between layer 1 and layer 20."
+    "That holds only where tanh is nearly linear. With standard-normal inputs, layer 20 has "
+    "about a quarter of layer 1's standard deviation."
 )
 def test_tanh_keeps_a_unit_signal(claim):
     """With tanh, weight variance 1/n keeps the variance of standard-normal inputs."""

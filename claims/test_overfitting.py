@@ -16,14 +16,16 @@ MNIST1D = {"resolution": 1 / 1000}
 # statement gives only a direction ("rises", "helps", "worse"), the margin is 0.
 POINT = 0.01
 
+# The lesson names no network for augmentation, whose effects take up to a hundred seeds.
+SMALL = (128,)
+
 
 def accuracy(n, **settings):
     return trial(train, n=n, **settings)["accuracy"]
 
 
 def gain_from(augment):
-    """In a network of 128 hidden neurons, since these effects take up to a hundred seeds."""
-    return accuracy(100, hidden=(128,), augment=augment) - accuracy(100, hidden=(128,))
+    return accuracy(100, hidden=SMALL, augment=augment) - accuracy(100, hidden=SMALL)
 
 
 @pytest.mark.digits
@@ -54,17 +56,27 @@ def test_all_the_data_is_better_still(claim):
 
 
 @pytest.mark.digits
+def test_more_data_beats_weight_decay(claim):
+    """Doubling 100 training examples gains more accuracy than adding weight decay."""
+    claim.greater(accuracy(200), accuracy(100, weight_decay=0.01), by=POINT, **DIGITS)
+
+
 @pytest.mark.parametrize(
-    "remedy",
+    "hidden",
     [
-        pytest.param(accuracy(100, weight_decay=0.01), id="weight decay"),
-        pytest.param(accuracy(100, augment="noise"), id="augmentation"),
-        pytest.param(trial(train_with_early_stopping, n=100)["accuracy"], id="early stopping"),
+        pytest.param(SMALL, id="128 hidden"),
+        pytest.param(
+            (1024, 1024), id="lesson's network", marks=[pytest.mark.digits, pytest.mark.slow]
+        ),
     ],
 )
-def test_more_data_beats_other_remedies(claim, remedy):
-    """Doubling 100 training examples gains more accuracy than this remedy."""
-    claim.greater(accuracy(200), remedy, by=POINT, **DIGITS)
+def test_more_data_beats_other_remedies(claim, hidden):
+    """Doubling 100 training examples gains more than augmentation or early stopping."""
+    doubled = accuracy(200, hidden=hidden)
+    augmented = accuracy(100, hidden=hidden, augment="noise")
+    stopped = trial(train_with_early_stopping, n=100, hidden=hidden)["accuracy"]
+    claim.greater(doubled, augmented, by=POINT, label="augmentation", **DIGITS)
+    claim.greater(doubled, stopped, by=POINT, label="early stopping", **DIGITS)
 
 
 @pytest.mark.digits

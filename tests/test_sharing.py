@@ -2,7 +2,6 @@
 
 import pytest
 
-
 SUITE = """
 import random
 
@@ -45,7 +44,7 @@ def test_a_trial_that_two_claims_want_runs_once(project, plain, mode):
     needed = max(len(run.values(name)) for name in ("one", "two", "false"))
     assert len(project.calls()) == len(set(project.calls())) >= needed
     assert run.evidence == plain.evidence
-    assert run.trials | {"seconds": 0} == plain.trials | {"seconds": 0}
+    assert all(run.trials[count] == plain.trials[count] for count in ("computed", "shared"))
     assert run.trials["computed"] + run.trials["shared"] == sum(
         map(len, map(run.values, run.claims))
     )

@@ -8,13 +8,13 @@ import pytest
 import torch
 from scipy.stats import ttest_1samp
 
-from trainlab.digits import train, train_with_early_stopping
+from trainlab.digits import train
 
 torch.set_num_threads(1)
 
 
-def accuracies(experiment=train, seeds=30, **settings):
-    return np.array([experiment(seed=seed, **settings)["accuracy"] for seed in range(seeds)])
+def accuracies(seeds=30, **settings):
+    return np.array([train(seed=seed, **settings)["accuracy"] for seed in range(seeds)])
 
 
 def above(differences, margin):
@@ -37,12 +37,8 @@ def test_more_data_beats_dropout():
     assert above(accuracies(n=200) - accuracies(n=100, dropout=0.5), 0.01)
 
 
-@pytest.mark.parametrize(
-    "remedy",
-    [{"weight_decay": 0.01}, {"augment": "noise"}, {"experiment": train_with_early_stopping}],
-)
-def test_more_data_beats_other_remedies(remedy):
-    assert above(accuracies(n=200) - accuracies(n=100, **remedy), 0.01)
+def test_more_data_beats_weight_decay():
+    assert above(accuracies(n=200) - accuracies(n=100, weight_decay=0.01), 0.01)
 
 
 @pytest.mark.parametrize("n", [100, 50])

@@ -120,6 +120,9 @@ class Controller:
             self._own_up_to_lost_claims(session)
         if self._recorder:
             self._recorder.finish(session, self._problems, self._unfinished, self._failed)
+            reporter = self._config.pluginmanager.get_plugin("terminalreporter")
+            if reporter and session.exitstatus == pytest.ExitCode.INTERNAL_ERROR:
+                self._recorder.summarise(reporter)  # pytest would only say how many passed
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         if self._recorder:

@@ -64,8 +64,8 @@ class Ledger:
         """Counts the trials that verdicts rest on, so none that was computed ahead in vain."""
         tally, seen = record.Trials(), set()
         for rows in self._usage.values():
-            for key, seed, seconds, reused, shareable in rows:
-                if (key, seed) in seen:
+            for trial, seconds, cpu_seconds, reused, shareable in rows:
+                if trial in seen:
                     tally.shared += 1
                 elif reused:
                     tally.reused += 1
@@ -73,7 +73,8 @@ class Ledger:
                     tally.computed += 1
                     tally.unshared += not shareable
                     tally.seconds += seconds
-                seen.add((key, seed))
+                    tally.cpu_seconds += cpu_seconds
+                seen.add(trial)
         return tally
 
     def _make_key_unique(self, claim: record.Claim) -> None:

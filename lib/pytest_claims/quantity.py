@@ -94,6 +94,7 @@ class Quantity:
     __hash__ = object.__hash__
 
     def __bool__(self) -> NoReturn:
+        __tracebackhide__ = True
         raise TypeError(
             "A quantity has a value for each seed, so it is neither true nor false. Give it to "
             "claim.greater, claim.less, claim.equal, claim.usually or claim.reproduces, and join "
@@ -101,6 +102,7 @@ class Quantity:
         )
 
     def __iter__(self) -> NoReturn:
+        __tracebackhide__ = True
         raise TypeError("A quantity can't be iterated. Pick with q[key], or reduce with q.map(fn).")
 
 

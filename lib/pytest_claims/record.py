@@ -100,6 +100,7 @@ class Trials(Struct, kw_only=True):
     reused: int = 0
     unshared: int = 0
     seconds: float = 0.0
+    cpu_seconds: float = 0.0
 
 
 class Environment(Struct, kw_only=True):

@@ -17,6 +17,7 @@ from pytest_claims.quantity import Quantity, conditions, experiments_of, numbers
 from pytest_claims.stats import SequentialTest, mean_and_spread
 from pytest_claims.trials.engine import Engine
 from pytest_claims.trials.experiment import Experiment
+from pytest_claims.trials.keys import Task
 from pytest_claims.trials.results import Result
 
 
@@ -36,8 +37,8 @@ class Sampler:
         self._on_seed = on_seed
         self._paid: dict[str, dict[int, Result]] = {}
         self._keys: dict[Experiment, str] = {}
-        # One row for each result that a check read: key, seed, seconds, reused, shareable.
-        self.usage: list[tuple[str, int, float, bool, bool]] = []
+        # For each result that a check read: trial, seconds, CPU seconds, reused, shareable.
+        self.usage: list[tuple[str, float, float, bool, bool]] = []
         self.replayed: list[str] = []
 
     def sample(
@@ -70,10 +71,8 @@ class Sampler:
                     check.replay = self._replay_command(seed)
                     results = next(stream)
                     for task, entry, result in zip(tasks, check.experiments, results, strict=True):
-                        self._paid.setdefault(task.key, {})[seed] = result
+                        self._pay(task, seed, result)
                         entry.seconds += result.seconds
-                        reused = result.run != self.settings.run_id
-                        self.usage.append((task.key, seed, result.seconds, reused, task.shared))
                     rows.append(self._read(check, sides, seed))
                     # Subtracting two large sides leaves a few units of their last digit as noise.
                     rounding = max(rounding, 4 * sys.float_info.epsilon * max(map(abs, rows[-1])))
@@ -93,6 +92,11 @@ class Sampler:
         paid = [self._paid.get(self._keys[e], {}) for e in quantity.experiments]
         seeds = [seed for seed in paid[0] if all(seed in results for results in paid)]
         return [self._evaluate(quantity, seed) for seed in seeds]
+
+    def _pay(self, task: Task, seed: int, result: Result) -> None:
+        self._paid.setdefault(task.key, {})[seed] = result
+        times, reused = (result.seconds, result.cpu_seconds), result.run != self.settings.run_id
+        self.usage.append((task.trial(seed), *times, reused, task.shared))
 
     def _evaluate(self, quantity: Quantity, seed: int) -> Any:
         __tracebackhide__ = True

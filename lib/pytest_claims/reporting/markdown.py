@@ -47,6 +47,11 @@ def table(claims: list[Claim]) -> str:
     return "\n".join(rows)
 
 
+def findings(record: Record) -> str:
+    found = [claim for claim in record.claims if claim.is_finding]
+    return "\n".join(f"- **{text(words.title(c))}** {text(c.expect_refuted or '')}" for c in found)
+
+
 def render(record: Record) -> str:
     run = record.run
     parts = [f"# {words.headline(record)}: {words.tally(record)}"]
@@ -64,13 +69,8 @@ def render(record: Record) -> str:
         for claim in troubled:
             parts.append(f"**{words.status(claim).capitalize()}:** {text(words.title(claim))}")
             parts.append(block(f"{(claim.message or '')[:2000]}\nRepeat it with: {claim.command}"))
-    if findings := [claim for claim in record.claims if claim.is_finding]:
-        parts += ["## Findings", "These statements are refuted, as their authors expected."]
-        parts.append(
-            "\n".join(
-                f"- **{text(words.title(c))}** {text(c.expect_refuted or '')}" for c in findings
-            )
-        )
+    if listed := findings(record):
+        parts += ["## Findings", "These statements are refuted, as their authors expected.", listed]
     for section, claims in words.sections(record.claims).items():
         parts += [f"## {text(section)}", table(claims)]
     parts += ["---", " ".join(words.facts(record))]

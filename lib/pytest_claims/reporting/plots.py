@@ -30,15 +30,11 @@ class Plot:
     y_ticks: list[tuple[float, str]] = field(default_factory=list)
 
 
-def _round_ticks(low: float, high: float, most: int, whole: bool = False) -> list[float]:
-    from matplotlib.ticker import MaxNLocator
-
-    # Relative to a round unit: the locator takes very small or very close numbers for equal ones.
-    unit = 1.0 if whole else 10.0 ** math.floor(math.log10(high - low))
-    base = 0 if whole else math.floor(low / unit / 10) * 10
-    locator = MaxNLocator(most, steps=[1, 2, 5, 10], integer=whole)
-    ticks = [(base + t) * unit for t in locator.tick_values(low / unit - base, high / unit - base)]
-    return [0.0 if abs(t) < unit * 1e-6 else float(t) for t in ticks if low <= t <= high]
+def _round_ticks(low: float, high: float, most: int, least_step: float = 0) -> list[float]:
+    rough = max((high - low) / most, least_step)
+    unit = 10.0 ** math.floor(math.log10(rough))
+    step = next(unit * factor for factor in (1, 2, 5, 10, 20) if unit * factor >= rough)
+    return [n * step for n in range(math.ceil(low / step), math.floor(high / step) + 1)]
 
 
 class _Canvas:
@@ -51,7 +47,7 @@ class _Canvas:
             max((high - low) * 0.12, abs(high) * 1e-14, 1e-300) if high > low else abs(high) / 9
         )
         self._low, self._high, self._count = low - (margin or 1), high + (margin or 1), count
-        ticks = _round_ticks(self._low, self._high, 5)
+        ticks = _round_ticks(self._low, self._high, 6)
         labels = list(map(words.formatter(ticks), ticks))
         self.plot = Plot(x_label, left=12 + 6.5 * max(map(len, labels), default=1))
         self.plot.y_ticks = [(self.y(tick), text) for tick, text in zip(ticks, labels, strict=True)]
@@ -106,7 +102,7 @@ def seeds_plot(check: Check) -> Plot | None:
     canvas.dots(
         "value" if count <= 60 else "value many", list(enumerate(check.numbers, 1))[::every]
     )
-    ticks = _round_ticks(1, count, 6, whole=True) if count > 1 else [1]
+    ticks = _round_ticks(1, count, 7, least_step=1)
     canvas.plot.x_ticks = [(canvas.x(tick), f"{tick:.0f}") for tick in ticks]
     return canvas.plot
 

@@ -14,6 +14,8 @@ from dataclasses import dataclass, field
 from queue import Empty, SimpleQueue
 from typing import IO, Any, Literal
 
+from pytest_claims.trials.results import Result
+
 _START = (
     "import json, sys; sys.path[:] = json.loads(sys.argv.pop());"
     "from pytest_claims.trials.serve import serve; serve()"
@@ -45,7 +47,11 @@ class Reply:
     status: Literal["done", "raised", "unloadable", "differs", "died", "abandoned"]
     text: str = ""
     seconds: float = 0.0
+    cpu_seconds: float = 0.0
     inventory: Inventory | None = field(default=None, repr=False)
+
+    def result(self, run_id: str) -> Result:
+        return Result(self.text, self.seconds, self.cpu_seconds, run_id)
 
 
 def pump(stream: IO[bytes], into: "SimpleQueue[Any]") -> None:

@@ -123,7 +123,7 @@ class DaskRunner:
             if reply.status != "done":
                 self._landed[name] = reply
                 continue
-            self._landed[name] = result = Result(reply.text, reply.seconds, self._run_id)
+            self._landed[name] = result = reply.result(self._run_id)
             self._on_computed()
             if not same_cpu:
                 self._warn(

@@ -48,9 +48,9 @@ class Engine:
     def compute(self, task: Task, seed: int) -> Result:
         """Run one trial here and now."""
         __tracebackhide__ = True
-        text, seconds = self._isolation.run(task.experiment, seed)
+        result = Result(*self._isolation.run(task.experiment, seed), self._settings.run_id)
         self._count()
-        return Result(text, seconds, self._settings.run_id)
+        return result
 
     def warn(self, message: str) -> None:
         # Not a Python warning: `-W error` must not turn a slow run into a red one.

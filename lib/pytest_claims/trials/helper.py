@@ -9,7 +9,6 @@ from contextlib import suppress
 from pytest_claims.trials.board import Board
 from pytest_claims.trials.child import Child, Reply
 from pytest_claims.trials.keys import trial_name
-from pytest_claims.trials.results import Result
 from pytest_claims.trials.store import Store
 
 _PAUSE = 0.005
@@ -81,7 +80,7 @@ class Helper:
                 return False
             reply = self._ask(key, None, seed)
             if reply.status == "done":
-                self._store.save(name, Result(reply.text, reply.seconds, self._run_id))
+                self._store.save(name, reply.result(self._run_id))
                 self._on_computed()
             elif reply.status != "abandoned":
                 self._board.give_up(name)

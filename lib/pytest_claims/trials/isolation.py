@@ -32,8 +32,8 @@ class Isolation:
         self._modules_seen = 0
         self._pools: list[Any] = []
 
-    def run(self, experiment: Experiment, seed: int) -> tuple[str, float]:
-        """The encoded result, and the seconds that it took."""
+    def run(self, experiment: Experiment, seed: int) -> tuple[str, float, float]:
+        """The encoded result, and the seconds that it took on the clock and on the CPU."""
         __tracebackhide__ = True
         call = experiment.fresh_call(seed)
         with ExitStack() as undo:
@@ -43,15 +43,15 @@ class Isolation:
             undo.callback(np.random.set_state, np.random.get_state())
             random.seed(seed)
             np.random.seed(seed % 2**32)
-            started = time.perf_counter()
+            started, cpu_started = time.perf_counter(), time.process_time()
             try:
                 value = call()
             except BaseException as error:
                 error.add_note(f"Raised by {experiment.text} on seed {seed}.")
                 raise
-            seconds = time.perf_counter() - started
+            seconds, cpu_seconds = time.perf_counter() - started, time.process_time() - cpu_started
         try:
-            return encode(value), seconds
+            return encode(value), seconds, cpu_seconds
         except ClaimError as error:
             raise ClaimError(f"On seed {seed}, {experiment.text} returned {error}.") from None
 

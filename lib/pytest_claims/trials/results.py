@@ -25,6 +25,7 @@ MOST_VALUES = 2_000_000
 class Result:
     text: str
     seconds: float
+    cpu_seconds: float
     run: str
 
     def value(self) -> Any:

@@ -36,9 +36,7 @@ def make_folder(root: Path, folder: Path) -> None:
 
 
 def _checksum(name: str, result: Result) -> str:
-    return hashlib.sha256(
-        ascii([name, result.text, result.seconds, result.run]).encode()
-    ).hexdigest()
+    return hashlib.sha256(ascii([name, *vars(result).values()]).encode()).hexdigest()
 
 
 class Store:
