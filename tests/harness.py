@@ -94,7 +94,7 @@ class Project:
 
     def write(self, body, name="test_it.py", prelude=PRELUDE):
         path = self.path / name
-        path.parent.mkdir(exist_ok=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(prelude + textwrap.dedent(body), encoding="utf-8")
         return path
 

@@ -22,7 +22,7 @@ def checked(folder, block, mean, budget):
     settings = Settings(**dict.fromkeys(Settings._fields))._replace(
         run_id="run", started=0, root=str(folder), block=block, alpha=0.001, threads=1
     )
-    claim = Claim("key", Sampler(Engine(settings, [], None), settings, str, lambda _: None))
+    claim = Claim("key", Sampler(Engine(settings, [], None), settings, lambda *_: ""))
     with suppress(CheckFailed):
         claim.greater(trial(normal, mean=mean), 0, max_seeds=budget)
     return claim.checks[0]

@@ -47,6 +47,7 @@ def test_a_crash_under_xdist_is_that_claims_error(project):
     assert list(run.verdicts.values()) == ["error"] + ["supported"] * 4
     assert run.record["run"]["complete"]
     assert "crashed" in run.claims["stops"]["message"]
+    assert "Replay it with: pytest test_it.py::test_stops --claims-replay=2" in run.text
 
 
 def test_a_trial_whose_holder_is_killed_passes_to_the_claim_that_waits(project):
@@ -57,7 +58,7 @@ def test_a_trial_whose_holder_is_killed_passes_to_the_claim_that_waits(project):
 
 
 def test_claims_lost_with_the_last_worker_make_the_run_incomplete(project):
-    project.write(STOPS.format(how="os._exit(1)") + OTHERS * 1)
+    project.write(STOPS.format(how="os._exit(1)") + OTHERS)
     assert_incomplete(project, project.run("-n", "2", "--max-worker-restart=0"))
 
 

@@ -8,7 +8,7 @@ SMALL_DIGITS = """
 from trainlab import digits
 real = digits.train
 def train(*, seed, n, **settings):
-    return real(seed=seed, n={n}, **settings | dict(hidden=(128,), steps=100))
+    return real(seed=seed, n={n}, **settings | dict(hidden=(256,)))
 digits.train = train
 """
 

@@ -204,8 +204,7 @@ def waits(*, seed):
     return normal(seed=seed, mean=9)
 
 def test_waits(claim):
-    time.sleep(0.3)
-    claim.greater(trial(lambda seed: time.sleep(0.25 * (seed == 2)) or waits(seed=seed)), 0)
+    claim.greater(trial(waits).local(), 0)
 """
 
 
@@ -220,7 +219,7 @@ def test_progress_shows_while_a_trial_runs(project, mode, terminal):
     seen = b""
     try:
         while not re.search(
-            rb"1 of 2 decided, \d\d trials done.{1,30}test_waits, seed 4", seen, re.S
+            rb"1 of 2 decided, \d\d trials done.{1,30}test_waits, seed #4", seen, re.S
         ):
             seen += os.read(reader, 4096)
             assert len(seen) < 20_000

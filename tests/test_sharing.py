@@ -131,6 +131,21 @@ def test_what_a_fixture_changes_tells_two_calls_apart(project, mode):
     assert run.trials["shared"] >= 8 * 8
 
 
+def test_a_patch_is_seen_in_the_installed_copy_of_the_project(project):
+    source = "SHIFT = 0\ndef experiment(*, seed):\n    return SHIFT + seed % 2"
+    for folder in ("src", "site-packages"):
+        project.write(source, f"{folder}/ours/__init__.py", prelude="")
+    project.write("""
+        import ours
+
+        def test_it(claim, monkeypatch):
+            claim.less(trial(ours.experiment), 5)
+            monkeypatch.setattr(ours, "SHIFT", 10)
+            claim.greater(trial(ours.experiment), 5)
+    """)
+    assert project.run("-o", "pythonpath=site-packages").code == 0
+
+
 def test_a_cache_that_a_trial_fills_does_not_end_the_sharing(project):
     project.write("""
         CACHE = {}

@@ -28,7 +28,7 @@ restore)
   catch_up
   ;;
 keep)
-  in_history add --all --ignore-removal
+  in_history add --ignore-removal .
   if in_history diff --cached --quiet; then exit 0; fi
   in_history commit --quiet --message "Add the night of $(date -u +%F)"
   catch_up

@@ -50,8 +50,10 @@ class Controller:
         """Take a message from a process that runs tests. Under xdist, on another thread."""
         if "plan" in message:
             self._plan = self._plan or message["plan"]
-        elif self._recorder:
+        elif self._recorder and "progress" in message:
             self._recorder.progress.update(*message["progress"])
+        elif self._recorder:
+            self._recorder.note_replay(*message["replay"])
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:

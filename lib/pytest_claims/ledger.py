@@ -15,6 +15,7 @@ class Ledger:
         self.claims = {entry["id"]: msgspec.convert(entry, record.Claim) for entry in planned}
         self.warnings: dict[str, None] = {}
         self.replayed: dict[str, list[str]] = {}
+        self.latest_replay: dict[str, str] = {}
         self.decided = 0
         self._usage: dict[str, list[list[Any]]] = {}
         # Claims that would share a key go by their node ids, so that no history mixes them up.
@@ -28,8 +29,10 @@ class Ledger:
         earlier = self.claims.get(report.nodeid)
         crashed = str(report.when) == "???"
         if crashed and earlier:
-            message = f"{report.longrepr}. Repeat it with: {earlier.command}"
-            report.longrepr = message
+            message = str(report.longrepr)
+            if replay := self.latest_replay.get(earlier.id):
+                message += f"\nReplay it with: {replay}"
+            report.longrepr = f"{message}\nRepeat it with: {earlier.command}"
             claim = msgspec.structs.replace(earlier, verdict="error", message=message)
         elif text := getattr(report, "claim_json", None):
             payload = json.loads(text)

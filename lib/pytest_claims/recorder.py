@@ -110,6 +110,9 @@ class Recorder:
                 spent = time.monotonic() - started
                 self._next_checkpoint = started + max(_CHECKPOINT_SECONDS, 200 * spent)
 
+    def note_replay(self, claim: str, command: str) -> None:
+        self._ledger.latest_replay[claim] = command
+
     def worker_left(self, name: str) -> None:
         Board(run_folder(Path(self._settings.cache), self._settings.run_id)).take_down(name)
         self.progress.update(name, None)

@@ -28,13 +28,12 @@ class Sampler:
         self,
         engine: Engine,
         settings: Settings,
-        replay_command: Callable[[int], str],
-        on_seed: Callable[[int], None],
+        announce: Callable[[int, int], str],
     ) -> None:
+        """`announce` is told each position and seed beforehand, and returns the replay command."""
         self.settings = settings
         self._engine = engine
-        self._replay_command = replay_command
-        self._on_seed = on_seed
+        self._announce = announce
         self._paid: dict[str, dict[int, Result]] = {}
         self._keys: dict[Experiment, str] = {}
         # For each result that a check read: trial, seconds, CPU seconds, reused, shareable.
@@ -67,8 +66,7 @@ class Sampler:
             ]
             with closing(self._engine.runner.results(tasks, seeds)) as stream:
                 for seed in seeds:
-                    self._on_seed(len(rows))
-                    check.replay = self._replay_command(seed)
+                    check.replay = self._announce(len(rows), seed)
                     results = next(stream)
                     for task, entry, result in zip(tasks, check.experiments, results, strict=True):
                         self._pay(task, seed, result)

@@ -1,7 +1,6 @@
 """The plugin's part in a process that runs claims: an xdist worker, or pytest itself."""
 
 import json
-import time
 from collections.abc import Callable, Generator
 from dataclasses import dataclass, field
 from typing import Any
@@ -38,25 +37,26 @@ class Worker:
         self._settings, self._send = settings, send
         self._name: str | None = getattr(config, "workerinput", {}).get("workerid")
         self._engine = Engine(settings, config.getini("python_files"), self._name)
-        self._told: tuple[float, str | None] = (0.0, None)
+        self._told: object = None
 
     def open_claim(self, item: pytest.Item) -> Claim:
         command = items.command(item)
-        sampler = Sampler(
-            self._engine,
-            self._settings,
-            replay_command=lambda seed: f"{command} --claims-replay={seed}",
-            on_seed=lambda done: self._tell(item.name, f"seed {done + 1}"),
-        )
+
+        def announce(position: int, seed: int) -> str:
+            replay = f"{command} --claims-replay={seed}"
+            self._send({"replay": [item.nodeid, replay]})  # in case this seed kills the process
+            self._tell(f"{item.name}, seed #{position + 1}")
+            return replay
+
+        sampler = Sampler(self._engine, self._settings, announce)
         claim = Claim(items.describe(item, self._settings)["key"], sampler)
         item.stash[_attempt_key] = _Attempt(claim, sampler)
         return claim
 
     def help_others(self, session: pytest.Session) -> None:
         runner = self._engine.runner
-        self._tell(None)
         if isinstance(runner, TeamRunner) and not (session.shouldfail or session.shouldstop):
-            runner.help_others(lambda: self._tell(None))
+            runner.help_others(self._tell)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
@@ -106,8 +106,7 @@ class Worker:
 
     @pytest.hookimpl(trylast=True)
     def pytest_runtest_logfinish(self) -> None:
-        if self._told[1]:
-            self._tell(None)
+        self._tell()
 
     def pytest_sessionfinish(self) -> None:
         self._engine.runner.close()
@@ -165,10 +164,8 @@ class Worker:
             "warnings": self._engine.warnings,
         }
 
-    def _tell(self, claim: str | None, step: str = "") -> None:
-        """Report progress: at once for a new claim, otherwise a few times a second."""
-        now = time.monotonic()
-        if claim != self._told[1] or now - self._told[0] > 0.2:
-            self._told = (now, claim)
-            doing = claim and f"{claim}, {step}"
-            self._send({"progress": [self._name or "main", doing, self._engine.computed]})
+    def _tell(self, doing: str | None = None) -> None:
+        """Report progress, if there has been any."""
+        if (news := [self._name or "main", doing, self._engine.computed]) != self._told:
+            self._told = news
+            self._send({"progress": news})

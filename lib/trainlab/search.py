@@ -56,7 +56,7 @@ def train_candidates(seed: int, settings: Array) -> tuple[Array, Array]:
     parameters = [p.requires_grad_() for p in (w1, b1, w2, b2)]
 
     def scores(x: Tensor) -> Tensor:  # candidates, classes, examples
-        return w2 @ (w1 @ x.T + b1).relu() + b2
+        return torch.matmul(w2, (w1 @ x.T + b1).relu()) + b2
 
     drawn = draw_digits(seed, 500)
     x, y = drawn.take(slice(200))

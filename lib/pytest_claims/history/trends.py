@@ -75,8 +75,8 @@ def analyse(history: History) -> Overview:
         for night in trend.moved[-3:]:
             was, now = (words.estimate(trend.checks[n]) for n in (night - 1, night))
             overview.moved_notes.append((trend, f"{was} -> {now} on {when(night)}."))
-        if note := _fragility_note(trend, len(nights) - 1):
-            overview.fragile_notes.append((trend, note))
+        if forecast := _fragility_note(trend, len(nights) - 1):
+            overview.fragile_notes.append((trend, forecast))
     return overview
 
 

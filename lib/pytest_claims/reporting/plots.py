@@ -13,6 +13,7 @@ from pytest_claims.history.trends import Trend
 from pytest_claims.record import Check, Ends, as_interval
 from pytest_claims.reporting import words
 from pytest_claims.rules import sequential_test
+from pytest_claims.stats import OPEN
 
 WIDTH, HEIGHT, RIGHT, TOP, BOTTOM = 380, 190, 368, 8, 156
 _MOST_DOTS = 400
@@ -43,9 +44,7 @@ class _Canvas:
     def __init__(self, count: int, shown: Iterable[float | None], x_label: str) -> None:
         known = [max(-1e300, min(value, 1e300)) for value in shown if value is not None] or [0.0]
         low, high = min(known), max(known)
-        margin = (
-            max((high - low) * 0.12, abs(high) * 1e-14, 1e-300) if high > low else abs(high) / 9
-        )
+        margin = max((high - low) * 0.2, abs(high) * 1e-14, 1e-300) if high > low else abs(high) / 9
         self._low, self._high, self._count = low - (margin or 1), high + (margin or 1), count
         ticks = _round_ticks(self._low, self._high, 6)
         labels = list(map(words.formatter(ticks), ticks))
@@ -108,9 +107,11 @@ def seeds_plot(check: Check) -> Plot | None:
 
 
 def _band(canvas: _Canvas, counts: Sequence[int], trace: Sequence[tuple[float, float]]) -> None:
-    lower = [(n, low) for n, (low, _) in zip(counts, trace, strict=True)]
-    upper = [(n, high) for n, (_, high) in zip(counts, trace, strict=True)]
-    canvas.add("band", canvas.line([*lower, *reversed(upper)]) + "Z")
+    bounded = [(n, ends) for n, ends in zip(counts, trace, strict=True) if math.isfinite(ends[0])]
+    if bounded:
+        bounded.insert(0, (bounded[0][0] - 1, OPEN))  # the step before, where it knew nothing
+        lower, upper = ([(max(n, 0.5), ends[side]) for n, ends in bounded] for side in (0, 1))
+        canvas.add("band", canvas.line([*lower, *reversed(upper)]) + "Z")
 
 
 def nights_plot(trend: Trend, dates: list[str], version_changes: Iterable[int]) -> Plot:

@@ -22,7 +22,7 @@ class Engine:
     def __init__(self, settings: Settings, test_patterns: list[str], worker: str | None) -> None:
         """`worker` is this process's name under xdist."""
         self._settings, self._test_patterns = settings, test_patterns
-        self._keys = Keys(settings.threads)
+        self._keys = Keys(settings.threads, sources.own_packages(Path(settings.root)))
         self._isolation = Isolation(settings.threads)
         self.computed = 0
         self.warnings: list[str] = []

@@ -91,4 +91,6 @@ class Packer:
         except Exception as error:
             raise Uncertain(f"it can't be pickled ({error})") from None
         context = {p: digest for p, digest in task.context.items() if p[0] not in self._by_value}
-        return pickle.dumps(Job(experiment, filters, self._threads, self._project, context))
+        return pickle.dumps(
+            Job(experiment, filters, self._threads, self._project | reached, context)
+        )

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -48,8 +49,9 @@ def _variables() -> dict[str, str]:
 
 
 class Keys:
-    def __init__(self, threads: int) -> None:
+    def __init__(self, threads: int, own_packages: Collection[str] = ()) -> None:
         self._threads = threads
+        self._own_packages = own_packages
         self._variables = _variables()
         self._folder = os.getcwd()
         # A global that a trial filled, such as a cache, keeps the digest that it had before.
@@ -83,7 +85,7 @@ class Keys:
         for name, text in after.items():
             if variables_before.get(name) != text and not name.startswith(_INCIDENTAL):
                 self._variables[name] = text
-        fingerprint = Fingerprint(is_project_module)
+        fingerprint = Fingerprint(self._is_project)
         for place, digest in {p: d for task in tasks for p, d in task.context.items()}.items():
             try:
                 now = fingerprint.entry(place, look_up(place))
@@ -92,8 +94,11 @@ class Keys:
             if now != digest:
                 self._drift.setdefault((place, now), digest)
 
+    def _is_project(self, module: str) -> bool:
+        return module.partition(".")[0] in self._own_packages or is_project_module(module)
+
     def _call(self, experiment: Experiment, strict: bool) -> tuple[list[Any], dict[Place, str]]:
-        fingerprint = Fingerprint(is_project_module)
+        fingerprint = Fingerprint(self._is_project)
         call: list[Any] = [fingerprint.argument(experiment.fn, strict=strict)]
         for name, value in _with_defaults(experiment).items():
             # A default belongs to the function's definition, whatever kind of value it is.

@@ -46,6 +46,12 @@ def is_project_module(name: str) -> bool:
     return file is not None and not ours and is_project_file(file)
 
 
+def own_packages(root: Path) -> set[str]:
+    """The packages whose source is here, though a copy in site-packages may be what is imported."""
+    patterns = ("*/__init__.py", "src/*/__init__.py", "lib/*/__init__.py")
+    return {file.parent.name for p in patterns for file in root.glob(p)} - {"pytest_claims"}
+
+
 def project_modules() -> dict[str, str]:
     """The project's loaded modules, and their files."""
     return {name: module_file(name) or "" for name in list(sys.modules) if is_project_module(name)}
