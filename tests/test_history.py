@@ -204,6 +204,13 @@ def test_a_resaved_record_opens(resave):
     assert record.loads(resave(FIXTURE.read_bytes())) == record.load(FIXTURE)
 
 
+@pytest.mark.parametrize("started", ["2026-01-01T08:30+05:30", "2026-01-01 03:00Z", "20260101T03"])
+def test_a_start_time_is_read_as_utc(started):
+    resaved = night(0, a=3)
+    resaved.run.started = started
+    assert record.loads(record.dumps(resaved)) == night(0, a=3)
+
+
 @pytest.mark.parametrize(
     ("damage", "words"),
     [

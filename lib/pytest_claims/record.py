@@ -5,6 +5,7 @@ Stored records are users' data. A new field needs a default, and no field may ch
 
 import json
 import math
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
@@ -191,12 +192,24 @@ def loads(data: bytes | str) -> Record:
         record = msgspec.convert(raw, Record)
     except msgspec.ValidationError as error:
         raise RecordError(f"not a pytest-claims record: {error}") from None
+    if record.run.started:
+        record.run.started = _in_utc(record.run.started)
     for claim in record.claims:
         claim.key = claim.key or claim.id
         for position, check in enumerate(claim.checks, 1):
             check.key = check.key or f"{claim.key}#{check.label or position}"
             _refuse_contradictions(check)
     return record
+
+
+def _in_utc(started: str) -> str:
+    """One spelling, so that runs sort by this text."""
+    try:
+        time = datetime.fromisoformat(started)
+        time = time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
+        raise RecordError(f"damaged: its start, {started!r}, is not an ISO 8601 time") from None
+    return time.isoformat(timespec="milliseconds")
 
 
 def _refuse_contradictions(check: Check) -> None:

@@ -37,7 +37,7 @@ def write_summary(reporter: pytest.TerminalReporter, record: Record) -> None:
         lines = textwrap.wrap(words.printable(text), width - indent, break_on_hyphens=False)
         return f"\n{' ' * indent}".join(lines)
 
-    reporter.section("claims")
+    reporter.write_sep("=", "claims")
     for section, claims in words.sections(record.claims).items():
         reporter.write_line(words.printable(section), bold=True)
         for claim in claims:
@@ -61,7 +61,7 @@ def write_summary(reporter: pytest.TerminalReporter, record: Record) -> None:
 def write_replay(
     reporter: pytest.TerminalReporter, seed: int | None, replayed: dict[str, list[str]]
 ) -> None:
-    reporter.section(f"claims: replay of seed {seed}, no verdicts")
+    reporter.write_sep("=", f"claims: replay of seed {seed}, no verdicts")
     for claim, lines in replayed.items():
         reporter.write_line(words.printable(claim), bold=True)
         for line in lines:
