@@ -59,7 +59,7 @@ def test_a_trial_whose_holder_is_killed_passes_to_the_claim_that_waits(project):
 
 def test_claims_lost_with_the_last_worker_make_the_run_incomplete(project):
     project.write(STOPS.format(how="os._exit(1)") + OTHERS)
-    assert_incomplete(project, project.run("-n", "2", "--max-worker-restart=0"))
+    assert_incomplete(project, project.run("-n", "1", "--max-worker-restart=0"))
 
 
 @pytest.mark.parametrize("method", ["signal", "thread"])

@@ -1,9 +1,11 @@
 """Idle xdist workers compute ahead, and what they compute in vain changes nothing."""
 
+import os
+
 import psutil
 import pytest
 
-from harness import wait_for
+from harness import HOLDS, ROOT, wait_for
 
 # Seed 0 lasts until a helper has reached the seed named, so no test here depends on timing.
 AHEAD = """
@@ -107,3 +109,11 @@ def test_no_helper_computes_what_it_would_get_wrong(project, change, option):
             claim.greater(trial(experiment){option}, 0)
     """)
     assert min(project.run("-n", "2").values("it")) > 90
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs CPU affinity")
+def test_this_repositorys_n_auto_respects_cpu_affinity(project):
+    pin = "import os\nos.sched_setaffinity(0, [min(os.sched_getaffinity(0))])\n"
+    project.write((ROOT / "conftest.py").read_text(), "conftest.py", prelude=pin)
+    project.write(HOLDS)
+    assert project.run("-n", "auto").record["run"]["workers"] == 1

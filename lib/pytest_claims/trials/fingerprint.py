@@ -78,9 +78,9 @@ class Fingerprint:
         self._open: list[int] = []
         self._strict = self._read_paths = False
 
-    def argument(self, value: Any, *, strict: bool = True) -> str:
+    def argument(self, value: Any, *, strict: bool, read_paths: bool) -> str:
         """`strict` refuses what has no certain identity: lambdas, closures, arbitrary objects."""
-        self._strict, self._read_paths = strict, True
+        self._strict, self._read_paths = strict, read_paths
         try:
             digest = sha(self._encode(value))
             self._strict = self._read_paths = False

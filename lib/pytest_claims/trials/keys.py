@@ -99,11 +99,12 @@ class Keys:
 
     def _call(self, experiment: Experiment, strict: bool) -> tuple[list[Any], dict[Place, str]]:
         fingerprint = Fingerprint(self._is_project)
-        call: list[Any] = [fingerprint.argument(experiment.fn, strict=strict)]
+        call: list[Any] = [fingerprint.argument(experiment.fn, strict=strict, read_paths=strict)]
         for name, value in _with_defaults(experiment).items():
             # A default belongs to the function's definition, whatever kind of value it is.
             given = name in experiment.kwargs
-            call.append((name, fingerprint.argument(value, strict=strict and given)))
+            digest = fingerprint.argument(value, strict=strict and given, read_paths=strict)
+            call.append((name, digest))
         return call, {p: self._drift.get((p, d), d) for p, d in fingerprint.context.items()}
 
     def _ambient(self) -> dict[str, object]:
