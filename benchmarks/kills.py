@@ -1,4 +1,8 @@
-"""Parallel runs with one xdist worker killed at a random moment. Exits 1 if any goes wrong."""
+"""Parallel runs with one xdist worker killed at a random moment. Exits 1 if any goes wrong.
+
+The moment is after the first worker has collected. Earlier, xdist may be starting the worker, and
+then gives up with an internal error and no claim run.
+"""
 
 import random
 import subprocess
@@ -9,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
-from scratch import evidence, project, record, start, timed
+from scratch import evidence, project, record, start
 
 SOURCE = """
 import time
@@ -36,8 +40,17 @@ def kill_a_worker(controller: int, rng: random.Random) -> bool:
     return False
 
 
-def disturbed(folder: Path, expected: dict, moment: float, rng: random.Random) -> str:
+def begun(folder: Path) -> subprocess.Popen[bytes]:
+    report = folder / "claims-report" / "report.json"
+    report.unlink(missing_ok=True)
     process = start(folder, "-n", "2")
+    while process.poll() is None and not report.exists():
+        time.sleep(0.01)
+    return process
+
+
+def disturbed(folder: Path, expected: dict, moment: float, rng: random.Random) -> str:
+    process = begun(folder)
     time.sleep(moment)
     killed = kill_a_worker(process.pid, rng)
     try:
@@ -60,10 +73,12 @@ def main() -> int:
     runs, rng = int(sys.argv[1]) if sys.argv[1:] else 50, random.Random(0)
     outcomes: Counter[str] = Counter()
     with project(SOURCE) as folder:
-        seconds = timed(folder, "-n", "2").seconds
+        process = begun(folder)
+        started = time.monotonic()
+        process.wait()
+        seconds = time.monotonic() - started
         expected = evidence(folder)
         while outcomes.total() - outcomes["missed"] < runs:
-            (folder / "claims-report" / "report.json").unlink(missing_ok=True)
             outcomes[disturbed(folder, expected, rng.uniform(0, seconds), rng)] += 1
     for outcome, count in outcomes.most_common():
         print(count, outcome)

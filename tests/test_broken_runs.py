@@ -57,6 +57,22 @@ def test_a_trial_whose_holder_is_killed_passes_to_the_claim_that_waits(project):
     assert sorted(project.run("-n", "2").verdicts.values()) == ["error", "supported"]
 
 
+def test_a_worker_that_dies_just_before_it_is_sent_tests(project):
+    hook = """
+        def pytest_xdist_node_collection_finished(node):
+            if not os.path.exists("seen"):
+                return open("seen", "w").close()
+            if not os.path.exists("killed"):
+                open("killed", "w").close()
+                os.kill(node.gateway._rinfo().pid, 9)
+                time.sleep(0.5)
+    """
+    project.write(hook, "conftest.py")
+    project.write(OTHERS)
+    run = project.run("-n", "2")
+    assert sorted(run.verdicts.values()) == ["error"] + ["supported"] * 3
+
+
 def test_claims_lost_with_the_last_worker_make_the_run_incomplete(project):
     project.write(STOPS.format(how="os._exit(1)") + OTHERS)
     assert_incomplete(project, project.run("-n", "1", "--max-worker-restart=0"))
@@ -107,7 +123,7 @@ def test_a_collection_error(project, mode, broken):
 
 
 @pytest.mark.usefixtures("green")
-@pytest.mark.parametrize("hook", ["runtest_makereport", "collection_modifyitems"])
+@pytest.mark.parametrize("hook", ["runtest_makereport", "collection_modifyitems", "sessionstart"])
 def test_an_internal_error(project, mode, hook):
     project.write(f"def pytest_{hook}():\n    raise RuntimeError", "conftest.py", "")
     assert_incomplete(project, project.run(*mode, agree=False))

@@ -64,8 +64,26 @@ class Controller:
         node.workerinput["claims"] = {"settings": settings, "channel": channel}
 
     @pytest.hookimpl(optionalhook=True)
-    def pytest_xdist_node_collection_finished(self, ids: Sequence[str]) -> None:
+    def pytest_xdist_node_collection_finished(self, node: Any, ids: Sequence[str]) -> None:
         self._begin(ids)
+        if self._recorder:
+            # xdist aborts the run if it sends tests to a worker whose death it has yet to notice.
+            # A moment later it does notice, reports the crash and hands those tests on.
+            send = node.sendcommand
+
+            def send_unless_dead(*args: Any, **kwargs: Any) -> None:
+                with suppress(OSError):
+                    send(*args, **kwargs)
+
+            node.sendcommand = send_unless_dead
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_sessionstart(self) -> Generator[None, None, None]:
+        try:
+            return (yield)
+        except BaseException:  # pytest will call no other hook of this session
+            void_earlier_report(self._config, "pytest, or one of its workers, could not start.")
+            raise
 
     @pytest.hookimpl(wrapper=True)
     def pytest_collection(self, session: pytest.Session) -> Generator[None, object, object]:

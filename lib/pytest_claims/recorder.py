@@ -48,7 +48,7 @@ def _new_run(settings: Settings) -> record.Run:
 
 def write_void_report(settings: Settings, problem: str) -> None:
     run = _new_run(settings)
-    run.problems, run.exit_code = [problem], int(pytest.ExitCode.USAGE_ERROR)
+    run.problems = [problem]
     files.write_reports(record.Record(run=run, claims=[]), Path(settings.report))
 
 
