@@ -3,6 +3,7 @@
 import sys
 import tempfile
 import time
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -51,6 +52,12 @@ def year(folder: Path) -> None:
     print(f"history page: {time.perf_counter() - started:.1f} s, {size / 1e6:.1f} MB")
 
 
+def decade() -> None:
+    """One year has too few comparisons to measure a rate of a few in a thousand."""
+    nights = map(night, range(365, 365 + 3651))
+    print(f"false alarms: {sum(compare(*pair).is_alarm for pair in pairwise(nights))} in 3650 more")
+
+
 def smallest_shift(seeds: int, checks: int) -> float:
     """In standard deviations, seen on nine nights in ten, when both nights have this many seeds."""
 
@@ -77,3 +84,4 @@ if __name__ == "__main__":
             f"{count} checks:",
             {n: round(float(smallest_shift(n, count)), 1) for n in (8, 16, 32, 64)},
         )
+    decade()

@@ -9,14 +9,14 @@ from trainlab.pictures import learning_curve
 from trainlab.regularisation import dropout_scaling, noisy_labels, remove_neurons, train_mnist1d
 
 # Accuracy moves in steps of one test image. The budget is several times what any claim here needs.
-DIGITS = {"resolution": 1 / DIGITS_TEST_SIZE, "max_seeds": 1000}
+DIGITS = {"resolution": 1 / DIGITS_TEST_SIZE, "max_seeds": 2000}
 MNIST1D = {"resolution": 1 / 1000}
 
 # "Beats" means by more than a point, the unit in which the lesson compares its results. Where a
 # statement gives only a direction ("rises", "helps", "worse"), the margin is 0.
 POINT = 0.01
 
-# The lesson names no network for augmentation, whose effects take up to a hundred seeds.
+# The lesson names no network for augmentation, whose effects take over a hundred seeds.
 SMALL = (128,)
 
 
@@ -97,8 +97,8 @@ def test_dropout_helps_a_little(claim):
 @pytest.mark.digits
 @pytest.mark.slow
 @pytest.mark.expect_refuted(
-    "Dropout gains about half a point there. That is less than one test set or five seeds can "
-    "show, so the lesson should say small, and not nil."
+    "Dropout gains a third to half a point there. That is less than one test set or five seeds "
+    "can show, so the lesson should say small, and not nil."
 )
 def test_dropout_gains_nothing(claim):
     """At 100 examples, dropout 0.5 gains nothing."""
@@ -184,7 +184,7 @@ def test_dropout_helps_on_a_harder_problem(claim):
 
 @pytest.mark.slow
 @pytest.mark.expect_refuted(
-    "A harder problem is not enough: on MNIST-1D the lesson's decay of 0.01 costs about 3 points. "
+    "A harder problem is not enough: on MNIST-1D the lesson's decay of 0.01 costs 2 to 3 points. "
     "The strength has to be tuned, and may be best at none."
 )
 def test_weight_decay_helps_on_a_harder_problem(claim):

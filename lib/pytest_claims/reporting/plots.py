@@ -140,5 +140,6 @@ def nights_plot(trend: Trend, dates: list[str], version_changes: Iterable[int]) 
     for night in trend.moved:
         canvas.add("moved", f"M{canvas.x(night + 1)} {TOP + 9}l-5 -9h10Z")
     marks = sorted({0, len(dates) // 2, len(dates) - 1})
-    canvas.plot.x_ticks = [(min(canvas.x(n + 1), WIDTH - 36), dates[n][:10]) for n in marks]
+    places = np.clip([canvas.x(night + 1) for night in marks], 36, WIDTH - 36)  # half a date
+    canvas.plot.x_ticks = [(float(x), dates[n][:10]) for x, n in zip(places, marks, strict=True)]
     return canvas.plot
