@@ -13,8 +13,10 @@ from typing import Any, NamedTuple
 
 ROOT = Path(__file__).parent.parent
 
-# Only this plugin and xdist, so that other plugins' start-up is not measured.
+# Only this plugin and xdist, so that other plugins' start-up is not measured; and with bytecode
+# cached, as it is in an installed package.
 BARE = {
+    "PYTHONDONTWRITEBYTECODE": "",
     "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
     "PYTEST_PLUGINS": "pytest_claims.plugin,xdist.plugin",
 }
