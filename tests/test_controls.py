@@ -38,25 +38,16 @@ def run_claims(project, breakage, *args):
     return project.run("-p", "breakage", *claims, *args, timeout=300)
 
 
-@pytest.fixture
-def broken(project, runs):
-    if not runs:
-        runs["broken"] = run_claims(project, BREAKAGES, "-m", "headline")
-    return runs["broken"]
-
-
-@pytest.mark.parametrize(
-    "name",
-    [
-        "he_preserves_the_signal",
-        "xavier_halves_the_variance",
-        "more_data_beats_dropout",
-        "accuracy_misleads",
-        "random_search_beats_grid_search",
-    ],
-)
-def test_a_broken_experiment_refutes_the_claim(broken, name):
-    assert (broken.verdicts[name], broken.claims[name]["outcome"]) == ("refuted", "failed")
+def test_a_broken_experiment_refutes_each_headline_claim(project):
+    run = run_claims(project, BREAKAGES, "-m", "headline")
+    assert {name: (c["verdict"], c["outcome"]) for name, c in run.claims.items()} == {
+        "he_preserves_the_signal": ("refuted", "failed"),
+        "xavier_halves_the_variance": ("refuted", "failed"),
+        "xavier_halves_the_standard_deviation": ("refuted", "xfailed"),  # false of He's weights too
+        "more_data_beats_dropout": ("refuted", "failed"),
+        "accuracy_misleads": ("refuted", "failed"),
+        "random_search_beats_grid_search": ("refuted", "failed"),
+    }
 
 
 def test_the_smaller_network_is_not_what_fails_the_control(project):
