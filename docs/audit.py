@@ -24,6 +24,7 @@ def audit(record: Record) -> str:
         f"{words.headline(record)}: {words.tally(record)}, on seed block {run.seed}, with torch "
         f"{run.environment.versions['torch']} on {run.environment.cpu}. {words.facts(record)[1]}",
         "## Findings",
+        "Each statement in bold is refuted, and is followed by its correction.",
         markdown.findings(record),
     ]
     for section, claims in words.sections(record.claims).items():
