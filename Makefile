@@ -12,7 +12,7 @@ READY := $(VENV)/.ready
 CLAIMS := $(BIN)/pytest -n auto claims/
 EVERY_CLAIM := $(CLAIMS) -m "slow or not slow"
 
-.PHONY: claims headline claims-all nightly test audit venv
+.PHONY: claims headline claims-all nightly test lint unit audit venv
 
 claims: $(READY)
 	$(CLAIMS) $(ARGS)
@@ -33,10 +33,17 @@ nightly: $(READY)
 	exit $$status
 
 test: $(READY)
+	$(MAKE) --no-print-directory -j2 lint unit
+
+lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache --no-logo
 	$(BIN)/mypy
-	$(BIN)/pytest -n auto --dist worksteal tests/ $(ARGS)
+
+# Half of the tests' time is waiting, so even two cores take four workers.
+unit: $(READY)
+	$(BIN)/pytest -n 4 --dist worksteal tests/ $(ARGS)
 
 audit: $(READY)
 	$(BIN)/python docs/audit.py "$(RECORD)" docs/lesson.md

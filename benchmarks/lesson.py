@@ -10,8 +10,8 @@ import numpy as np
 
 from pytest_claims.history.budgets import risk
 from pytest_claims.history.compare import checks_by_key
-from pytest_claims.record import Check, load
-from pytest_claims.rules import sequential_test
+from pytest_claims.record import Check
+from pytest_claims.record.files import load
 
 RESAMPLES = 5000
 
@@ -33,7 +33,7 @@ def main() -> None:
                 checks[key] = check
                 values.setdefault(key, {}).update(zip(check.seeds, check.numbers, strict=False))
     risks = {
-        key: risk(sequential_test(c), np.array(list(values[key].values())), c.max_seeds, RESAMPLES)
+        key: risk(c.sequential_rule(), np.array(list(values[key].values())), c.max_seeds, RESAMPLES)
         for key, c in checks.items()
     }
     print(f"chance of an inconclusive check in a run: {sum(risks.values()):.2%}")

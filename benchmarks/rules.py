@@ -10,7 +10,8 @@ from collections.abc import Callable
 import numpy as np
 from scipy import stats
 
-from pytest_claims.stats import BettingRule, SequentialTest, TRule, t_width
+from pytest_claims.rules.sequences import BettingSequence, TSequence, t_width
+from pytest_claims.rules.verdicts import SequentialRule
 
 ALPHA, BUDGET, FIXED = 0.001, 256, 30
 N = np.arange(1, BUDGET + 1)
@@ -35,7 +36,7 @@ DATA: dict[str, tuple[Callable[[tuple[int, int]], np.ndarray], float]] = {
     "lognormal(1)": (lambda shape: lognormal(1, shape), 0),
     "diverging": (diverging, 0),
 }
-SHARE = SequentialTest(BettingRule(), (0.5, math.inf), ALPHA, needs_spread=False)
+SHARE = SequentialRule(BettingSequence(), (0.5, math.inf), ALPHA, needs_spread=False)
 
 
 def moments(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -44,7 +45,7 @@ def moments(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return mean, np.where(np.maximum.accumulate(x, 1) > np.minimum.accumulate(x, 1), spread, np.nan)
 
 
-def confirm(test: SequentialTest, x: np.ndarray, supported: np.ndarray) -> None:
+def confirm(test: SequentialRule, x: np.ndarray, supported: np.ndarray) -> None:
     for row, flags in zip(x[:5], supported, strict=False):
         assert [test.verdict(row[:n]) == "supported" for n in N] == flags.tolist()
 
@@ -52,7 +53,7 @@ def confirm(test: SequentialTest, x: np.ndarray, supported: np.ndarray) -> None:
 def t_rule(x: np.ndarray, resolution: float) -> np.ndarray:
     mean, spread = moments(x)
     supported = mean > np.maximum(spread, resolution / 2) * [t_width(n, ALPHA) for n in N]
-    confirm(SequentialTest(TRule(resolution), (0, math.inf), ALPHA), x, supported)
+    confirm(SequentialRule(TSequence(resolution), (0, math.inf), ALPHA), x, supported)
     return supported
 
 

@@ -11,9 +11,9 @@ from scratch import ROOT
 
 from pytest_claims import cli
 from pytest_claims.history.compare import compare
-from pytest_claims.history.nights import save_night
 from pytest_claims.history.shifts import FALSE_ALARMS, has_moved
 from pytest_claims.record import Check, Record
+from pytest_claims.record.files import save_night
 
 sys.path.insert(0, str(ROOT / "tests"))
 from records import make_record, simulated_claim
@@ -40,7 +40,10 @@ def night(number: int) -> Record:
 def year(folder: Path) -> None:
     nights = [night(number) for number in range(365)]
     changes = {n: compare(nights[n - 1], nights[n]) for n in range(1, 365)}
-    print(f"night {SHIFTED_FROM}, shifted by {SHIFT} deviations:", changes.pop(SHIFTED_FROM).moved)
+    print(
+        f"night {SHIFTED_FROM}, shifted by {SHIFT} deviations:",
+        [pair.now.key for pair in changes.pop(SHIFTED_FROM).moved],
+    )
     print(
         f"false alarms: {sum(c.is_alarm for c in changes.values())} in {len(changes)} comparisons"
     )

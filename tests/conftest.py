@@ -1,36 +1,66 @@
 import compileall
 import os
+import sys
+from multiprocessing import forkserver
 
 import pytest
 from hypothesis import settings
 
 pytest.register_assert_rewrite("harness")
 
-from harness import ROOT, Project  # noqa: E402
+from harness import ROOT, Project, forget_modules  # noqa: E402
+from pytest_claims import Session, cli  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session")
-def compiled():
+def warmed_up():
     """The scratch runs write no bytecode, and would each compile the plugin again."""
     compileall.compile_dir(ROOT / "lib", quiet=1)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONPATH", os.pathsep.join([str(ROOT / "lib"), str(ROOT / "tests")]))
+        forkserver.ensure_running()
 
 
 @pytest.fixture
-def project(pytester, monkeypatch, compiled):
+def project(pytester, monkeypatch, warmed_up):
     """A scratch project, whose runs load only this plugin and xdist unless a test adds more."""
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     monkeypatch.setenv("PYTEST_PLUGINS", "pytest_claims.plugin,xdist.plugin")
     monkeypatch.setenv("PYTHONPATH", str(ROOT / "lib"))
     # Python misses an edit that keeps a file's size within the same second, as tests here make.
     monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+    monkeypatch.setenv("PYTEST_ADDOPTS", "--assert=plain")  # or each run rewrites xdist afresh
+    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin as numpy loads
     monkeypatch.setenv("COLUMNS", "200")
     for name in list(os.environ):
         if name.startswith("PYTEST_XDIST"):
             monkeypatch.delenv(name)
     return Project(pytester)
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    """An empty working directory, whose modules can be imported until the test ends."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    yield tmp_path
+    forget_modules(tmp_path)
+
+
+@pytest.fixture
+def session(folder):
+    with Session() as opened:
+        yield opened
+
+
+@pytest.fixture
+def claim(session):
+    """A claim of a Session, in the place of the plugin's fixture: no verdict raises."""
+    return session.claim("It holds.")
 
 
 @pytest.fixture(params=[(), ("-n", "2")], ids=["serial", "xdist"])
@@ -42,3 +72,14 @@ def mode(request):
 def runs():
     """A module's cache for a run that many of its tests read."""
     return {}
+
+
+@pytest.fixture
+def command(capsys):
+    """Runs `pytest-claims`, and gives its exit code and output."""
+
+    def run(*args):
+        code = cli.main(list(map(str, args)))
+        return code, "".join(capsys.readouterr())
+
+    return run

@@ -1,15 +1,25 @@
-"""Real pytest runs in a scratch project."""
+"""Runs in a scratch project: of a real pytest, or of a Session in this process."""
 
+import importlib
 import json
+import multiprocessing
+import os
 import shlex
+import signal
 import subprocess
 import sys
+import tempfile
 import textwrap
 import time
 from pathlib import Path
 from xml.etree import ElementTree
 
+from pytest_claims import Session
+
 ROOT = Path(__file__).parent.parent
+
+FORK_SERVER = multiprocessing.get_context("forkserver")
+FORK_SERVER.set_forkserver_preload(["forked"])
 
 PRELUDE = """\
 import os, time
@@ -33,12 +43,45 @@ def test_holds(claim):
 '''
 
 
+def run_forked(*given):
+    from forked import run_pytest
+
+    run_pytest(*given)
+
+
 def wait_for(condition, seconds=60):
     deadline = time.monotonic() + seconds
     while not (found := condition()):
         assert time.monotonic() < deadline, "gave up waiting"
         time.sleep(0.02)
     return found
+
+
+def forget_modules(folder):
+    for name, module in list(sys.modules.items()):
+        if str(getattr(module, "__dict__", {}).get("__file__")).startswith(str(folder)):
+            del sys.modules[name]
+    importlib.invalidate_caches()
+
+
+def run_script(folder, **settings):
+    """Import the folder's test_it.py afresh, and decide its `test_it(claim)` in a Session."""
+    forget_modules(folder)
+    script = importlib.import_module("test_it")
+    with Session(**settings) as session:
+        script.test_it(session.claim("It holds."))
+    return session.record
+
+
+def write(path, body, prelude=""):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(prelude + textwrap.dedent(body), encoding="utf-8")
+    return path
+
+
+def calls(folder):
+    log = folder / "calls.log"
+    return log.read_text().splitlines() if log.exists() else []
 
 
 class Run:
@@ -93,16 +136,24 @@ class Project:
         pytester.makeini("[pytest]")
 
     def write(self, body, name="test_it.py", prelude=PRELUDE):
-        path = self.path / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(prelude + textwrap.dedent(body), encoding="utf-8")
-        return path
+        return write(self.path / name, body, prelude)
 
-    def run(self, *args, agree=True, timeout=120):
-        """Unless told otherwise, also asserts that terminal, record, JUnit and exit code agree."""
+    def copy(self, program):
+        """Make a file of tests/programs/ the project's test file."""
+        for source, name in ((f"programs/{program}.py", "test_it.py"), ("experiments.py",) * 2):
+            self.write((ROOT / "tests" / source).read_text(encoding="utf-8"), name, prelude="")
+
+    def run(self, *args, agree=True, fresh=False):
+        """Unless told otherwise, also asserts that terminal, record, JUnit and exit code agree.
+
+        `fresh` starts a new interpreter, for tests of what is imported or read at start-up.
+        """
         (self.path / "junit.xml").unlink(missing_ok=True)
-        result = self.pytester.runpytest_subprocess("--junitxml=junit.xml", *args, timeout=timeout)
-        run = Run(int(result.ret), f"{result.stdout}\n{result.stderr}", self.path)
+        if fresh:
+            result = self.pytester.runpytest_subprocess("--junitxml=junit.xml", *args, timeout=120)
+            run = Run(int(result.ret), f"{result.stdout}\n{result.stderr}", self.path)
+        else:
+            run = self.finish(self.start(*args))
         if agree:
             assert run.record, run.output
             run.assert_views_agree()
@@ -117,19 +168,21 @@ class Project:
         return Run(done.returncode, done.stdout + done.stderr, self.path)
 
     def start(self, *args):
-        return subprocess.Popen(
-            [sys.executable, "-m", "pytest", "--junitxml=junit.xml", *args],
-            cwd=self.path,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            start_new_session=True,
-        )
+        """pytest in a process group of its own."""
+        scratch = Path(tempfile.mkdtemp(dir=self.path.parent))
+        args = ["--junitxml=junit.xml", f"--basetemp={scratch / 'tmp'}", *map(str, args)]
+        given = args, str(self.path), dict(os.environ), scratch / "output"
+        process = FORK_SERVER.Process(target=run_forked, args=given)
+        process.start()
+        process.output = scratch / "output"
+        return process
 
     def finish(self, process):
-        output, _ = process.communicate(timeout=90)
-        return Run(process.returncode, output, self.path)
+        process.join(120)
+        if process.exitcode is None:
+            os.killpg(process.pid, signal.SIGKILL)
+            raise TimeoutError(process.output.read_text())
+        return Run(process.exitcode, process.output.read_text(), self.path)
 
     def calls(self):
-        log = self.path / "calls.log"
-        return log.read_text().splitlines() if log.exists() else []
+        return calls(self.path)

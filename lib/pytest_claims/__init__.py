@@ -3,26 +3,20 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from pytest_claims.version import __version__ as __version__
+
 if TYPE_CHECKING:
-    from pytest_claims.claim import Claim
+    from pytest_claims.checks.claim import Claim
+    from pytest_claims.checks.quantity import Quantity, combine, trial
     from pytest_claims.errors import CheckFailed, ClaimError
-    from pytest_claims.quantity import Quantity, combine, trial
+    from pytest_claims.session import Session
 
-__version__ = "0.1.0"
-__all__ = ["CheckFailed", "Claim", "ClaimError", "Quantity", "combine", "trial"]
-
-_HOMES = {
-    "CheckFailed": "errors",
-    "Claim": "claim",
-    "ClaimError": "errors",
-    "Quantity": "quantity",
-    "combine": "quantity",
-    "trial": "quantity",
-}
+__all__ = ["CheckFailed", "Claim", "ClaimError", "Quantity", "Session", "combine", "trial"]
 
 
 def __getattr__(name: str) -> Any:
     # pytest imports this package in every project, so numpy must wait until a claim needs it.
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    for home in ("errors", "checks.quantity", "checks.claim", "session") * (name in __all__):
+        if found := getattr(import_module(f"{__name__}.{home}"), name, None):
+            return found
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

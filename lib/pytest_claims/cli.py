@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pytest_claims import __version__, atomic
-from pytest_claims.history.compare import Comparison, compare
-from pytest_claims.history.nights import History, is_full, read_history
-from pytest_claims.history.trends import analyse
-from pytest_claims.record import Record, RecordError, load
-from pytest_claims.reporting import files, markdown, pages, words
+from pytest_claims.history.compare import compare
+from pytest_claims.record import Record
+from pytest_claims.record.files import History, RecordError, load, read_history
+from pytest_claims.reports import changes, files, markdown, pages, words
+from pytest_claims.reports.overview import Overview
 
 BAD_INPUT = 2
 
@@ -27,18 +27,20 @@ def _parser() -> argparse.ArgumentParser:
     report.add_argument("--history", type=Path, metavar="DIR", help="show this history in the page")
     report.set_defaults(run=_report)
 
-    changes = commands.add_parser(
+    comparison = commands.add_parser(
         "compare", help="list what changed; exit 1 if a verdict got worse or an effect moved"
     )
-    changes.add_argument(
+    comparison.add_argument(
         "old",
         type=Path,
         metavar="OLD",
         help="a record, or a history for its last full night before NEW",
     )
-    changes.add_argument("new", type=Path, metavar="NEW")
-    changes.add_argument("--markdown", type=Path, metavar="FILE", help="also write it as Markdown")
-    changes.set_defaults(run=_compare)
+    comparison.add_argument("new", type=Path, metavar="NEW")
+    comparison.add_argument(
+        "--markdown", type=Path, metavar="FILE", help="also write it as Markdown"
+    )
+    comparison.set_defaults(run=_compare)
 
     history = commands.add_parser("history", help="summarise a history, and draw its page")
     history.add_argument("folder", type=Path, metavar="DIR")
@@ -84,40 +86,34 @@ def _report(arguments: argparse.Namespace) -> int:
 
 
 def _night_before(folder: Path, new: Record) -> Record | None:
-    earlier = [r for r in _read(folder).records if is_full(r) and r.run.started < new.run.started]
+    earlier = [r for r in _read(folder).records if r.is_full and r.run.started < new.run.started]
     return earlier[-1] if earlier else None
 
 
 def _compare(arguments: argparse.Namespace) -> int:
     new = load(arguments.new)
     old = _night_before(arguments.old, new) if arguments.old.is_dir() else load(arguments.old)
-    if old is None:
-        result, summary = Comparison(), "The history has no earlier full night to compare with."
-    else:
-        result = compare(old, new)
-        was, now = (f"{words.date(r.run.started)} (seed block {r.run.seed})" for r in (old, new))
-        news = (
-            "Something changed" if result.is_alarm else "No verdict got worse and no effect moved"
-        )
-        summary = f"{news} from {was} to {now}."
+    found = compare(old, new) if old else None
+    nothing = "The history has no earlier full night to compare with."
+    summary = changes.summary(found) if found else nothing
     _say(summary)
     document = ["## Since the last run", markdown.text(summary)]
-    for heading, lines in result.sections().items():
+    for heading, lines in (changes.sections(found) if found else {}).items():
         _say(f"\n{heading}:" + "".join(f"\n  {line}" for line in lines))
         document += [f"### {heading}", "\n".join(f"- {markdown.text(line)}" for line in lines)]
     if arguments.markdown:
         _write(arguments.markdown, "\n\n".join(document) + "\n")
-    return int(result.is_alarm)
+    return int(bool(found and found.is_alarm))
 
 
 def _history(arguments: argparse.Namespace) -> int:
     history = _read(arguments.folder)
     if not history.records:
         raise RecordError(f"{arguments.folder} holds no records")
-    overview = analyse(history)
+    overview = Overview(history)
     _say(overview.summary)
     for heading, notes in overview.notes.items():
-        _say(f"\n{heading}:" + "".join(f"\n  {trend.title}\n    {note}" for trend, note in notes))
+        _say(f"\n{heading}:" + "".join(f"\n  {overview.title(t)}\n    {note}" for t, note in notes))
     page = arguments.out or arguments.folder / "history.html"
     _write(page, pages.history_page(overview))
     _say(f"\nWrote {page}")

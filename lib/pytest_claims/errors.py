@@ -1,4 +1,4 @@
-"""The plugin's exceptions. A claim that ends in one shows its message without a traceback."""
+"""Our exceptions. A claim that ends in one shows its message without a traceback."""
 
 
 class ClaimError(Exception):
@@ -8,9 +8,13 @@ class ClaimError(Exception):
 class NotFinite(ClaimError):
     """A check met NaN or an infinity."""
 
-    def __init__(self, message: str, value: float) -> None:
+    def __init__(self, message: str, value: float, seed: int = 0) -> None:
         super().__init__(message)
-        self.value = value
+        self.value, self.seed = value, seed
+
+    def on_seed(self, seed: int) -> "NotFinite":
+        advice = "Such a value is never dropped: to score a diverged run on purpose, use .map(fn)."
+        return NotFinite(f"On seed {seed}, {self}. {advice}", self.value, seed)
 
 
 class CheckFailed(AssertionError):

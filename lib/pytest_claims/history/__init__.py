@@ -1,1 +1,1 @@
-"""Records over time: storing them, comparing two, and following many."""
+"""Comparing records, in numbers. `reports` has the words and plots."""

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pytest_claims.record import Check
-from pytest_claims.rules import sequential_test
-from pytest_claims.stats import SequentialTest, Values
+from pytest_claims.rules.sequences import Values
+from pytest_claims.rules.verdicts import SequentialRule
 
 FRAGILE = 0.01
 _RESAMPLES = 400
@@ -18,30 +18,30 @@ class Fragility(NamedTuple):
     cure: int | None  # None if no practical budget would
 
 
-def risk(test: SequentialTest, values: Values, budget: int, resamples: int = _RESAMPLES) -> float:
+def risk(rule: SequentialRule, values: Values, budget: int, resamples: int = _RESAMPLES) -> float:
     """The share of resampled nights that are undecided at their last seed.
 
     It errs high: some of them would have been decided on the way.
     """
     rng = np.random.default_rng(0)
-    undecided = sum(test.verdict(rng.choice(values, budget)) is None for _ in range(resamples))
+    undecided = sum(rule.verdict(rng.choice(values, budget)) is None for _ in range(resamples))
     return undecided / resamples
 
 
 def fragility(latest: Check, pooled: list[float]) -> Fragility | None:
     """`pooled` holds the values of the recent nights on which the effect was as it is now."""
-    if not (latest.rule and latest.max_seeds and pooled):
+    rule, values, budget = latest.sequential_rule(), np.array(pooled), latest.max_seeds
+    if not (rule and budget and pooled):
         return None
-    test, values, budget = sequential_test(latest), np.array(pooled), latest.max_seeds
-    if test.is_stuck(values):
+    if rule.is_stuck(values):
         return Fragility(1.0, None)
     # A check that a quarter of its budget would almost always decide needs no closer look.
-    if budget >= 32 and risk(test, values, min(budget // 4, 256), _RESAMPLES // 8) == 0:
+    if budget >= 32 and risk(rule, values, min(budget // 4, 256), _RESAMPLES // 8) == 0:
         return None
-    if (now := risk(test, values, budget)) <= FRAGILE:
+    if (now := risk(rule, values, budget)) <= FRAGILE:
         return None
-    if test.verdict(values, n=_MOST_BUDGET // 2) is not None:
+    if rule.verdict(values, n=_MOST_BUDGET // 2) is not None:
         while (budget := 2 * budget) <= _MOST_BUDGET:
-            if risk(test, values, budget) <= FRAGILE / 4:
+            if risk(rule, values, budget) <= FRAGILE / 4:
                 return Fragility(now, budget)
     return Fragility(now, None)

@@ -1,43 +1,39 @@
 """What changed between two records."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from pytest_claims.history import shifts
-from pytest_claims.record import Check, Claim, Environment, Record
-from pytest_claims.reporting import words
+from pytest_claims.record import Check, ClaimEntry, Environment, Record
+
+
+class CheckPair(NamedTuple):
+    claim: ClaimEntry  # as it is now
+    was: Check
+    now: Check
 
 
 @dataclass
 class Comparison:
-    """Each list holds finished lines of text."""
+    old: Record
+    new: Record
+    # Claims, as they were and as they are.
+    worse: list[tuple[ClaimEntry, ClaimEntry]] = field(default_factory=list)
+    other_verdicts: list[tuple[ClaimEntry, ClaimEntry]] = field(default_factory=list)
+    # A whole claim, or one check of it.
+    added: list[tuple[ClaimEntry, Check | None]] = field(default_factory=list)
+    removed: list[tuple[ClaimEntry, Check | None]] = field(default_factory=list)
+    # The checks that have an estimate in both records, and those of them whose effect moved.
+    common: list[CheckPair] = field(default_factory=list)
+    moved: list[CheckPair] = field(default_factory=list)
 
-    worse: list[str] = field(default_factory=list)
-    moved: list[str] = field(default_factory=list)
-    other_verdicts: list[str] = field(default_factory=list)
-    added: list[str] = field(default_factory=list)
-    removed: list[str] = field(default_factory=list)
-    margins: list[str] = field(default_factory=list)
-    experiments: list[str] = field(default_factory=list)
-    environment: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    @property
+    def broke_off(self) -> bool:
+        return self.old.run.complete and not self.new.run.complete
 
     @property
     def is_alarm(self) -> bool:
-        return bool(self.worse or self.moved)
-
-    def sections(self) -> dict[str, list[str]]:
-        named = {
-            "Verdicts that got worse": self.worse,
-            "Effects that moved": self.moved,
-            "Other changed verdicts": self.other_verdicts,
-            "Added": self.added,
-            "Removed": self.removed,
-            "Changed margins": self.margins,
-            "Changed experiments": self.experiments,
-            "Changed environment": self.environment,
-            "Notes": self.notes,
-        }
-        return {heading: lines for heading, lines in named.items() if lines}
+        return bool(self.worse or self.moved or self.broke_off)
 
 
 def checks_by_key(record: Record) -> dict[str, Check]:
@@ -53,7 +49,7 @@ def moved_checks(old: Record, new: Record) -> list[str]:
     return [key for key in common if shifts.has_moved(before[key], after[key], alpha)]
 
 
-def machine_changes(old: Environment, new: Environment) -> list[str]:
+def machine_changes(old: Environment, new: Environment) -> dict[str, tuple[object, object]]:
     """Versions, CPU and threads; not the commit, which changes on most nights."""
     pairs: dict[str, tuple[object, object]] = {
         "Python": (old.python, new.python),
@@ -63,75 +59,42 @@ def machine_changes(old: Environment, new: Environment) -> list[str]:
     }
     for name in sorted(old.versions.keys() | new.versions.keys()):
         pairs[name] = (old.versions.get(name, "absent"), new.versions.get(name, "absent"))
-    return [f"{name}: {was} -> {now}" for name, (was, now) in pairs.items() if was != now]
+    return {name: (was, now) for name, (was, now) in pairs.items() if was != now}
 
 
-def environment_changes(old: Environment, new: Environment) -> list[str]:
-    was, now = (f"{(e.commit or 'none')[:12]}{' with local changes' * e.dirty}" for e in (old, new))
-    return ([f"commit: {was} -> {now}"] if was != now else []) + machine_changes(old, new)
-
-
-def _severity(claim: Claim) -> int:
+def _severity(claim: ClaimEntry) -> int:
     if claim.is_as_expected:
         return 0
     return {None: 1, "inconclusive": 2, "error": 4}.get(claim.verdict, 3)
 
 
-def _state(claim: Claim) -> str:
-    outdated = claim.verdict == "supported" and claim.expect_refuted is not None
-    return "supported, against its expect_refuted mark" if outdated else words.status(claim)
-
-
-def _name(claim: Claim, check: Check | None = None) -> str:
-    return f"{words.title(claim)} ({check.key if check else claim.key})"
-
-
 def compare(old: Record, new: Record) -> Comparison:
-    result = Comparison(environment=environment_changes(old.run.environment, new.run.environment))
+    result = Comparison(old, new)
     before = {claim.key: claim for claim in old.claims}
-    moved = set(moved_checks(old, new))
     for claim in new.claims:
         earlier = before.pop(claim.key, None)
         if earlier is None:
-            result.added.append(f"{_name(claim)}: {_state(claim)}")
+            result.added.append((claim, None))
             continue
-        if _state(earlier) != _state(claim):
+        if (earlier.status, earlier.is_outdated) != (claim.status, claim.is_outdated):
             # A statement that no longer holds is news even if it came with the mark.
             lost = earlier.is_as_expected and not earlier.is_finding
             worse = lost or _severity(claim) > _severity(earlier)
-            line = f"{_name(claim)}: {_state(earlier)} -> {_state(claim)}"
-            (result.worse if worse else result.other_verdicts).append(line)
-        _compare_checks(earlier, claim, moved, result)
-    result.removed += [_name(claim) for claim in before.values()]
-    for name, record in (("old", old), ("new", new)):
-        if record.run.partial or not record.run.complete:
-            state = "partial" if record.run.complete else "incomplete"
-            result.notes.append(f"The {name} run was {state}, so it may lack claims that exist.")
-    if old.run.complete and not new.run.complete:
-        result.worse.append(f"The new run did not finish. {' '.join(new.run.problems)}")
+            (result.worse if worse else result.other_verdicts).append((earlier, claim))
+        _compare_checks(earlier, claim, result)
+    result.removed += [(claim, None) for claim in before.values()]
+    moved = set(moved_checks(old, new))
+    result.moved = [pair for pair in result.common if pair.now.key in moved]
     return result
 
 
-def _compare_checks(earlier: Claim, claim: Claim, moved: set[str], result: Comparison) -> None:
+def _compare_checks(earlier: ClaimEntry, claim: ClaimEntry, result: Comparison) -> None:
     before = {check.key: check for check in earlier.checks}
     for check in claim.checks:
-        name, was = _name(claim, check), before.pop(check.key, None)
-        if was is None:
+        if (was := before.pop(check.key, None)) is None:
             if earlier.is_as_expected:  # otherwise the old test may just have stopped before it
-                result.added.append(f"a check of {name}")
-            continue
-        if check.key in moved:
-            seeds = "the same seeds" if shifts.is_paired(was, check) else "other seeds"
-            result.moved.append(
-                f"{name}: {words.estimate(was)} -> {words.estimate(check)}, on {seeds}"
-            )
-        if was.mean is None or check.mean is None:
-            continue
-        if (was.verb, was.region) != (check.verb, check.region):
-            result.margins.append(f"{name}: {words.region(was)} -> {words.region(check)}")
-        if was.alpha != check.alpha:
-            result.margins.append(f"{name}: alpha {was.alpha:g} -> {check.alpha:g}")
-        if was.sides != check.sides:
-            result.experiments.append(f"{name}: {words.measured(was)} -> {words.measured(check)}")
+                result.added.append((claim, check))
+        elif was.mean is not None and check.mean is not None:
+            result.common.append(CheckPair(claim, was, check))
     if claim.is_as_expected:
-        result.removed += [f"a check of {_name(claim, check)}" for check in before.values()]
+        result.removed += [(claim, check) for check in before.values()]

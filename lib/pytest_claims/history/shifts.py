@@ -12,7 +12,7 @@ from functools import cache
 import numpy as np
 
 from pytest_claims.record import Check
-from pytest_claims.stats import FIRST_LOOK, Values, mean_and_spread
+from pytest_claims.rules.sequences import FIRST_LOOK, Values, mean_and_spread
 
 # For all checks of one comparison together. The other half of 1 in 100 is left for verdicts that
 # get worse by chance.

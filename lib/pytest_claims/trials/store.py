@@ -6,7 +6,6 @@
 The store only ever saves time: when it fails, trials are computed again.
 """
 
-import hashlib
 import json
 import os
 import shutil
@@ -18,6 +17,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from pytest_claims import atomic
+from pytest_claims.digest import sha
 from pytest_claims.trials.results import Result
 
 MOST_KEPT_BYTES = 200 * 2**20
@@ -36,7 +36,7 @@ def make_folder(root: Path, folder: Path) -> None:
 
 
 def _checksum(name: str, result: Result) -> str:
-    return hashlib.sha256(ascii([name, *vars(result).values()]).encode()).hexdigest()
+    return sha([name, *vars(result).values()])
 
 
 class Store:

@@ -1,0 +1,1 @@
+"""Asking questions of quantities: the verbs, and `decide`, which answers them."""

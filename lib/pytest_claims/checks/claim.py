@@ -1,0 +1,134 @@
+"""The five verbs, and figures: what the `claim` fixture and `Session.claim` give."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import Protocol, TypedDict, Unpack
+
+from pytest_claims.checks import question as valid
+from pytest_claims.checks.figures import Sketch
+from pytest_claims.checks.quantity import Quantity
+from pytest_claims.checks.question import Question
+from pytest_claims.errors import ClaimError
+from pytest_claims.record import Check, Verb
+from pytest_claims.rules.sequences import Interval
+from pytest_claims.settings import KINDS, Settings
+
+Side = Quantity | float
+
+
+class Answerer(Protocol):
+    def __call__(self, verb: Verb, label: object, pose: Callable[[Question], Question]) -> Check:
+        """Decide the question that `pose` makes of a blank one. Misuse raises inside `pose`."""
+
+
+class Limits(TypedDict, total=False):
+    alpha: float | None
+    max_seeds: int | None
+    label: str | None
+
+
+class MeanOptions(Limits, total=False):
+    resolution: float | None
+    bounds: Interval | None
+
+
+class Claim:
+    """Each call of a verb is a check. Under pytest it raises unless the check is supported."""
+
+    def __init__(self, answer: Answerer, settings: Settings) -> None:
+        self._answer, self._settings = answer, settings
+        self.sketches: list[Sketch] = []
+
+    def greater(self, a: Side, b: Side, by: float = 0, **options: Unpack[MeanOptions]) -> Check:
+        """mean(a - b) > by. A negative `by` says "at most this much worse"."""
+        __tracebackhide__ = True
+        return self._compare("greater", a, b, by, options)
+
+    def less(self, a: Side, b: Side, by: float = 0, **options: Unpack[MeanOptions]) -> Check:
+        """mean(a - b) < -by."""
+        __tracebackhide__ = True
+        return self._compare("less", a, b, by, options)
+
+    def equal(self, a: Side, b: Side, within: float, **options: Unpack[MeanOptions]) -> Check:
+        """-within < mean(a - b) < within: evidence of sameness."""
+        __tracebackhide__ = True
+        return self._compare("equal", a, b, within, options)
+
+    def usually(self, condition: Quantity, share: float, **options: Unpack[Limits]) -> Check:
+        """The condition holds on more than this share of seeds."""
+        __tracebackhide__ = True
+
+        def pose(blank: Question) -> Question:
+            if not 0 < (least := valid.plain_number("share", share)) < 1:
+                raise ClaimError(
+                    f"share must lie strictly between 0 and 1, not {share!r}: no number of seeds "
+                    'can show "always" or "never". Try share=0.9.'
+                )
+            question = replace(blank, sides=valid.as_sides(condition), region=(least, math.inf))
+            return self._with_options(question, options, Limits, default_budget=128)
+
+        return self._answer("usually", options.get("label"), pose)
+
+    def reproduces(
+        self,
+        a: Quantity,
+        figure: float,
+        seeds: Iterable[int] = range(5),
+        *,
+        within: float,
+        label: str | None = None,
+    ) -> Check:
+        """The mean on exactly these seeds is within `within` of a published figure."""
+        __tracebackhide__ = True
+
+        def pose(blank: Question) -> Question:
+            printed, margin = valid.plain_number("figure", figure), valid.as_size("within", within)
+            question = replace(blank, printed=printed, region=(printed - margin, printed + margin))
+            return replace(question, sides=valid.as_sides(a), seeds=valid.as_seeds(seeds))
+
+        return self._answer("reproduces", label, pose)
+
+    def figure(self, draw: Callable[..., object], *quantities: Quantity, caption: str) -> None:
+        """Attach a picture to the report, drawn when the claim ends as `draw(axes, *values)`.
+
+        Each value is a list of one quantity's results on the seeds that this claim's checks used,
+        so a figure never runs a trial.
+        """
+        if not callable(draw) or not all(isinstance(q, Quantity) for q in quantities):
+            raise ClaimError("claim.figure takes a function that draws, then quantities.")
+        self.sketches.append(Sketch(draw, quantities, str(caption)))
+
+    def _compare(self, verb: Verb, a: Side, b: Side, margin: float, options: MeanOptions) -> Check:
+        __tracebackhide__ = True
+
+        def pose(blank: Question) -> Question:
+            if verb == "equal":
+                region = (-(within := valid.as_size("within", margin)), within)
+            else:
+                by = valid.plain_number("by", margin)
+                region = (by, math.inf) if verb == "greater" else (-math.inf, -by)
+            resolution, bounds = options.get("resolution"), options.get("bounds")
+            step = None if resolution is None else valid.as_size("resolution", resolution)
+            ends = None if bounds is None else valid.as_bounds(bounds, region)
+            sides = valid.as_sides(a, b)
+            question = replace(blank, sides=sides, region=region, resolution=step, bounds=ends)
+            return self._with_options(question, options, MeanOptions, default_budget=64)
+
+        return self._answer(verb, options.get("label"), pose)
+
+    def _with_options(
+        self, question: Question, options: Limits, known: type, default_budget: int
+    ) -> Question:
+        if unknown := options.keys() - known.__annotations__.keys():
+            names = ", ".join(known.__annotations__)
+            raise TypeError(f"claim.{question.verb} has no keyword {min(unknown)!r}, only {names}.")
+        alpha, max_seeds = options.get("alpha"), options.get("max_seeds")
+        chance, budget, settings = KINDS["alpha"], KINDS["max_seeds"], self._settings
+        if alpha is not None and not chance.accepts(valid.plain_number("alpha", alpha)):
+            raise ClaimError(f"alpha must be {chance.form}, not {alpha!r}.")
+        if max_seeds is not None and not (valid.is_whole(max_seeds) and budget.accepts(max_seeds)):
+            raise ClaimError(f"max_seeds must be {budget.form}, not {max_seeds!r}.")
+        most = settings.forced_max_seeds or max_seeds or settings.max_seeds or default_budget
+        alpha = settings.forced_alpha or alpha or settings.alpha
+        return replace(question, alpha=float(alpha), max_seeds=int(most))

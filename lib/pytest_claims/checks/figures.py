@@ -1,0 +1,49 @@
+"""The pictures that claims attach. They travel in the record as SVG text."""
+
+import io
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from pytest_claims import record
+from pytest_claims.checks.quantity import Quantity
+from pytest_claims.errors import ClaimError
+
+_STYLE: Any = {
+    "font.size": 11,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    "svg.fonttype": "none",  # the browser draws the text, in any script
+    "svg.hashsalt": "pytest-claims",
+}
+
+
+@dataclass(frozen=True)
+class Sketch:
+    """A figure that a claim asked for, to be drawn once its checks are done."""
+
+    draw: Callable[..., object]
+    quantities: tuple[Quantity, ...]
+    caption: str
+
+    def render(self, values_read: Callable[[Quantity], list[Any]]) -> record.Figure:
+        __tracebackhide__ = True
+        from matplotlib import rc_context
+        from matplotlib.figure import Figure
+
+        values = [values_read(quantity) for quantity in self.quantities]
+        for quantity, found in zip(self.quantities, values, strict=True):
+            if not found:
+                raise ClaimError(
+                    f"The figure {self.caption!r} needs {quantity}, which no check of this claim "
+                    "used. A figure never runs trials of its own."
+                )
+        svg = io.StringIO()
+        with rc_context(_STYLE), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing")
+            figure = Figure(figsize=(5.2, 3.4), layout="constrained")
+            self.draw(figure.subplots(), *values)
+            figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
+        return record.Figure(self.caption, svg.getvalue())

@@ -1,0 +1,83 @@
+"""What a check asks, and the validation of what a verb was given."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+
+from pytest_claims.checks.quantity import Quantity, as_quantity, describe, numbers, single
+from pytest_claims.errors import ClaimError
+from pytest_claims.record import Verb
+from pytest_claims.rules.sequences import Interval
+
+
+@dataclass(frozen=True, eq=False)
+class Question:
+    """Is the mean of the first side, less any second, inside the region?"""
+
+    key: str
+    label: str | None
+    verb: Verb
+    sides: Sequence[Quantity] = ()
+    region: Interval = (-math.inf, math.inf)
+    alpha: float = 0.0
+    max_seeds: int | None = None
+    resolution: float | None = None
+    bounds: Interval | None = None
+    # For `reproduces`: the published figure, and the seeds that it was measured on.
+    printed: float | None = None
+    seeds: Sequence[int] | None = None
+
+
+def is_whole(value: object) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool)
+
+
+def plain_number(name: str, value: object) -> float:
+    if isinstance(value, Quantity | bool):
+        raise ClaimError(f"{name} must be a plain number, not {value!r}.")
+    return single(value, name, numbers)
+
+
+def as_size(name: str, value: object) -> float:
+    if (number := plain_number(name, value)) <= 0:
+        raise ClaimError(
+            f"{name} must be above 0, not {value!r}: it is a size, in the values' unit."
+        )
+    return number
+
+
+def as_bounds(bounds: object, region: Interval) -> Interval:
+    if not isinstance(bounds, tuple | list) or len(bounds) != 2:
+        raise ClaimError(f"bounds must be a pair (low, high), not {describe(bounds)}.")
+    low, high = (plain_number("each of bounds", end) for end in bounds)
+    if not low < high or math.isinf(high - low):
+        raise ClaimError(f"bounds must be (low, high) with low < high, not {bounds!r}.")
+    if region[0] < low and high < region[1]:
+        raise ClaimError(f"This check can't fail: all of bounds={bounds!r} is inside the margin.")
+    if region[0] >= high or region[1] <= low:
+        raise ClaimError(f"This check can't pass: all of bounds={bounds!r} is outside the margin.")
+    return low, high
+
+
+def as_sides(*given: Quantity | float) -> list[Quantity]:
+    sides = [as_quantity(side) for side in given]
+    if not any(side.experiments for side in sides):
+        raise ClaimError(
+            f"A check needs a quantity made with trial(...), but got only plain values: "
+            f"{', '.join(map(str, sides))}. They don't vary with the seed, so use assert."
+        )
+    for side in given:
+        if not isinstance(side, Quantity):
+            single(side, "One side of the check", numbers)
+    return sides
+
+
+def as_seeds(seeds: Iterable[int]) -> list[int]:
+    listed = list(seeds) if isinstance(seeds, Iterable) else []
+    valid = listed and all(is_whole(seed) and 0 <= seed < 2**64 for seed in listed)
+    if not valid or len(set(listed)) < len(listed):
+        raise ClaimError(
+            f"seeds must be distinct non-negative integers, such as range(5), not {seeds!r}."
+        )
+    return [int(seed) for seed in listed]

@@ -1,0 +1,42 @@
+"""What a process that runs tests tells the one that reports.
+
+Each travels as one JSON string: any other type on a report would abort a parallel run.
+"""
+
+import json
+
+import msgspec
+from msgspec import Struct
+
+from pytest_claims.record import ClaimEntry
+from pytest_claims.run.attempt import Account
+
+
+class Plan(Struct, tag=True):
+    """The result of collection."""
+
+    claims: list[ClaimEntry] = []
+    deselected: int = 0
+    left_out: dict[str, int] = {}
+    partial: bool = False
+
+
+class Activity(Struct, tag=True):
+    worker: str
+    trials_computed: int
+    doing: str | None = None
+    # The claim's id and its replay command, in case the seed at hand kills the process.
+    replay: tuple[str, str] | None = None
+
+
+def encode(message: Plan | Activity | Account) -> str:
+    return json.dumps(msgspec.to_builtins(message))
+
+
+def decode(text: str) -> Plan | Activity:
+    return msgspec.convert(json.loads(text), Plan | Activity)
+
+
+def decode_account(text: str) -> Account:
+    """This one is carried by a test's report."""
+    return msgspec.convert(json.loads(text), Account)

@@ -1,0 +1,59 @@
+"""pytest's command-line options and configuration keys, read into `Settings`."""
+
+import pytest
+
+from pytest_claims.errors import ClaimError
+from pytest_claims.settings import KINDS, ONE_SEED, Settings, new_settings
+
+# name: (metavar or None for a switch, help). Each is an option and a configuration key.
+_OPTIONS = {
+    "seed": ("N|random", "the block of seeds (default 0)"),
+    "alpha": ("P", "each check's chance of a wrong verdict (default 0.001)"),
+    "max_seeds": ("N", "each check's budget of seeds (default 64; 128 for usually)"),
+    "report": ("DIR", "where the reports go (default claims-report)"),
+    "history": ("DIR", "add the run's record to this history"),
+    "dask": ("ADDRESS", "compute trials on this Dask scheduler's workers"),
+    "reuse": (None, "use earlier runs' trials where nothing has changed"),
+    "allow_inconclusive": (None, "let a run with inconclusive claims exit 0"),
+}
+_ANY_SCALAR = str | int | float | bool  # TOML gives numbers and bools as such
+
+
+def _flag(name: str) -> str:
+    return "--claims-" + name.replace("_", "-")
+
+
+def add_options(parser: pytest.Parser) -> None:
+    group = parser.getgroup("claims", "statistical claims over seeds")
+    for name, (metavar, text) in _OPTIONS.items():
+        if metavar:
+            group.addoption(_flag(name), metavar=metavar, help=text)
+        else:
+            group.addoption(_flag(name), action="store_const", const="true", help=text)
+        parser.addini(f"claims_{name}", text, type=_ANY_SCALAR, default=None)
+    group.addoption(
+        "--claims-replay", metavar="SEED", help="run this one seed in process and print its values"
+    )
+    parser.addini("claims_threads", "threads for each trial (default 1)", _ANY_SCALAR, None)
+
+
+def read_settings(config: pytest.Config, command_line: object) -> Settings:
+    given, here, root = vars(command_line), config.invocation_params.dir, config.rootpath
+    chosen = {}
+    try:
+        for name, kind in KINDS.items():
+            key = f"claims_{name}"
+            typed = kind.read(_flag(name), given.get(key), here)
+            try:
+                chosen[name] = kind.read(key, config.getini(key), root)
+            except pytest.UsageError as error:
+                raise ClaimError(f"{key} takes {kind.form} ({error})") from None
+            if typed is not None:
+                chosen[f"forced_{name}" if name in ("alpha", "max_seeds") else name] = typed
+        replay = ONE_SEED.read("--claims-replay", given.get("claims_replay"))
+    except ClaimError as error:
+        raise pytest.UsageError(str(error)) from None
+    chosen["report"] = chosen["report"] or str(root / "claims-report")
+    if replay is not None:
+        chosen |= {"replay": replay, "dask": None, "report": None, "history": None}
+    return new_settings(root, **chosen)

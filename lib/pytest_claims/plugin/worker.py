@@ -1,0 +1,131 @@
+"""The plugin's part in a process that runs claims: an xdist worker, or pytest itself."""
+
+from collections.abc import Callable, Generator
+
+import pytest
+
+from pytest_claims.checks.claim import Claim
+from pytest_claims.errors import CheckFailed, ClaimError, explain
+from pytest_claims.plugin import compat, items
+from pytest_claims.plugin.messages import Activity, encode
+from pytest_claims.record import ClaimEntry, Verdict
+from pytest_claims.run.attempt import ONE_CHECK_ONLY, Account, Attempt
+from pytest_claims.settings import Settings
+from pytest_claims.trials.ahead.runner import AheadRunner
+from pytest_claims.trials.engine import Engine
+
+_NO_VERDICT = (pytest.skip.Exception, pytest.xfail.Exception)
+_attempt_key = pytest.StashKey[Attempt]()
+_verdict_key = pytest.StashKey[Verdict | None]()
+
+
+class Worker:
+    def __init__(
+        self, config: pytest.Config, settings: Settings, send: Callable[[str], None]
+    ) -> None:
+        self._settings, self._send = settings, send
+        self._name: str | None = compat.worker_input(config).get("workerid")
+        self._engine = Engine(settings, config.getini("python_files"), self._name)
+        self._told: Activity | None = None
+
+    def open_claim(self, item: pytest.Item) -> Claim:
+        command = items.command(item)
+
+        def announce(position: int, seed: int) -> str:
+            replay = f"{command} --claims-replay={seed}"
+            self._tell(f"{item.name}, seed #{position + 1}", (item.nodeid, replay))
+            return replay
+
+        attempt = Attempt(items.entry(item, self._settings), self._engine, announce, raises=True)
+        item.stash[_attempt_key] = attempt
+        return attempt.claim
+
+    def help_others(self, session: pytest.Session) -> None:
+        runner = self._engine.runner
+        if isinstance(runner, AheadRunner) and not (session.shouldfail or session.shouldstop):
+            runner.help_others(self._tell)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
+        __tracebackhide__ = True
+        raised = None
+        try:
+            yield
+        except (KeyboardInterrupt, pytest.exit.Exception):
+            raise
+        except BaseException as error:
+            raised = error
+        if ending := self._conclude(item, raised):
+            raise ending
+
+    # Outermost, so that it sees the report after the xfail mark has had its say.
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        attempt = item.stash.get(_attempt_key, None)
+        report = yield
+        if attempt is None and not items.is_claim(item):
+            return report
+        error, verdict = call.excinfo.value if call.excinfo else None, None
+        if call.when == "teardown" and attempt:
+            del item.stash[_attempt_key]  # items live to the end of the run, and results are large
+        if call.when == "call" and attempt:
+            if _verdict_key not in item.stash:
+                return report  # a subtest's report: the claim is still running
+            verdict = item.stash[_verdict_key]
+            del item.stash[_verdict_key]
+        elif call.when != "call" and error is None:
+            return report
+
+        if verdict is None and error and not isinstance(error, _NO_VERDICT):
+            verdict = "error"
+        if verdict == "error":
+            compat.fail(report)  # no mark excuses an error
+        account = attempt.account() if attempt else Account(items.entry(item, self._settings))
+        entry = account.claim
+        entry.verdict, entry.seconds = verdict, call.duration
+        if error:
+            entry.message = str(error) if isinstance(error, _NO_VERDICT) else explain(error)
+        if report.failed:
+            _reword(report, error, entry)
+        vars(report)["claim_json"] = encode(account)
+        return report
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_runtest_logfinish(self) -> None:
+        self._tell()
+
+    def pytest_sessionfinish(self) -> None:
+        self._engine.runner.close()
+
+    def _conclude(self, item: pytest.Item, raised: BaseException | None) -> BaseException | None:
+        """What pytest is to see the test raise."""
+        __tracebackhide__ = True
+        marked = item.get_closest_marker("expect_refuted")
+        if (attempt := item.stash.get(_attempt_key, None)) is None:
+            unused = ClaimError("expect_refuted is for tests that take the `claim` fixture.")
+            return raised or (unused if marked else None)
+        if marked and isinstance(raised, CheckFailed) and items.shows_several_checks(item):
+            raised = ClaimError(ONE_CHECK_ONLY)
+        verdict, outcome, reason = attempt.conclude(raised, isinstance(raised, _NO_VERDICT))
+        item.stash[_verdict_key] = verdict
+        if outcome == "xfailed":
+            return pytest.xfail.Exception(str(reason))
+        return (raised or pytest.skip.Exception(str(reason))) if outcome == "skipped" else reason
+
+    def _tell(self, doing: str | None = None, replay: tuple[str, str] | None = None) -> None:
+        """Report progress, if there has been any."""
+        news = Activity(self._name or "main", self._engine.computed, doing, replay)
+        if news != self._told:
+            self._told = news
+            self._send(encode(news))
+
+
+def _reword(report: pytest.TestReport, error: BaseException | None, entry: ClaimEntry) -> None:
+    """Our own failures read as sentences. An experiment's exception keeps its traceback."""
+    repeat = f"Repeat it with: {entry.command}"
+    if isinstance(error, CheckFailed | ClaimError):
+        report.longrepr = f"{entry.message}\n\nThe claim: {entry.statement}\n{repeat}"
+    else:
+        compat.add_section(report, "claim", f"{entry.statement}\n{repeat}")

@@ -1,0 +1,184 @@
+"""The record of a run, `report.json`: its schema.
+
+Stored records are users' data. A new field needs a default, and no field may change its meaning.
+"""
+
+import math
+from typing import Literal
+
+from msgspec import Struct, field
+
+from pytest_claims.rules import rule_for
+from pytest_claims.rules.verdicts import SequentialRule
+
+FORMAT = 1
+
+Verdict = Literal["supported", "refuted", "inconclusive", "error"]
+Number = float | Literal["nan", "inf", "-inf"]
+Verb = Literal["greater", "less", "equal", "usually", "reproduces"]
+Outcome = Literal["passed", "failed", "xfailed", "skipped", "not run"]
+Ends = tuple[float | None, float | None]
+
+
+class ExperimentEntry(Struct, kw_only=True, frozen=True):
+    call: str
+    unshared: str | None = None
+    seconds: float = 0.0
+
+
+class Check(Struct, kw_only=True, frozen=True):
+    key: str = ""
+    label: str | None = None
+    verb: Verb
+    verdict: Verdict | None
+    region: Ends = (None, None)
+    alpha: float = 0.0
+    estimate: Number | None = None
+    interval: Ends = (None, None)
+    rule: Literal["t", "betting"] | None = None
+    resolution: float | None = None
+    bounds: tuple[float, float] | None = None
+    max_seeds: int | None = None
+    more_seeds: int | None = None
+    identical: bool = False
+    printed: float | None = None
+    sides: list[str] = []
+    means: list[float] = []
+    experiments: list[ExperimentEntry] = []
+    seconds: float = 0.0
+    error: str | None = None
+    replay: str | None = None
+    seeds: list[int] = []
+    values: list[Number] = []
+
+    @property
+    def numbers(self) -> list[float]:
+        """The finite values. Only the last value of a check that ended in an error can be other."""
+        return [value for value in self.values if not isinstance(value, str)]
+
+    @property
+    def mean(self) -> float | None:
+        return None if isinstance(self.estimate, str) else self.estimate
+
+    def sequential_rule(self) -> SequentialRule | None:
+        rule = rule_for(
+            self.verb, as_interval(self.region), self.alpha, self.resolution, self.bounds
+        )
+        return rule if self.rule and isinstance(rule, SequentialRule) else None
+
+
+class Figure(Struct):
+    caption: str
+    svg: str
+
+
+class ClaimEntry(Struct, kw_only=True):
+    id: str
+    key: str = ""
+    statement: str = ""
+    parameters: str | None = None
+    section: str = ""
+    marks: list[str] = []
+    expect_refuted: str | None = None
+    verdict: Verdict | None
+    outcome: Outcome
+    message: str | None = None
+    command: str = ""
+    seconds: float = 0.0
+    checks: list[Check] = []
+    figures: list[Figure] = []
+
+    @property
+    def is_finding(self) -> bool:
+        marked = self.expect_refuted is not None
+        return marked and (self.verdict, self.outcome) == ("refuted", "xfailed")
+
+    @property
+    def is_as_expected(self) -> bool:
+        return self.is_finding or (self.verdict, self.outcome) == ("supported", "passed")
+
+    @property
+    def is_outdated(self) -> bool:
+        return self.verdict == "supported" and self.expect_refuted is not None
+
+    @property
+    def status(self) -> str:
+        """The verdict, or "finding", "skipped" or "not run"."""
+        if self.is_finding:
+            return "finding"
+        return self.verdict or ("not run" if self.outcome == "not run" else "skipped")
+
+
+class Trials(Struct, kw_only=True):
+    computed: int = 0
+    shared: int = 0
+    reused: int = 0
+    unshared: int = 0
+    seconds: float = 0.0
+    cpu_seconds: float = 0.0
+
+
+class Environment(Struct, kw_only=True):
+    python: str = ""
+    platform: str = ""
+    cpu: str = ""
+    commit: str | None = None
+    dirty: bool = False
+    threads: int = 1
+    versions: dict[str, str] = {}
+
+
+class Selection(Struct):
+    args: list[str] = []
+    keyword: str = ""
+    marks: str = ""
+    deselected: int = 0
+    left_out: dict[str, int] = {}
+
+
+class Run(Struct, kw_only=True):
+    id: str = ""
+    started: str = ""
+    seed: int
+    complete: bool
+    partial: bool = False
+    exit_code: int | None = None
+    seconds: float = 0.0
+    workers: int = 1
+    error_bound: float = 0.0
+    trials: Trials = field(default_factory=Trials)
+    problems: list[str] = []
+    warnings: list[str] = []
+    selection: Selection = field(default_factory=Selection)
+    environment: Environment = field(default_factory=Environment)
+
+
+class Record(Struct, kw_only=True):
+    format: int = FORMAT
+    run: Run
+    claims: list[ClaimEntry]
+
+    @property
+    def passed(self) -> bool:
+        failed = any(claim.outcome == "failed" for claim in self.claims)
+        return self.run.complete and not self.run.exit_code and not failed
+
+    @property
+    def is_full(self) -> bool:
+        return self.run.complete and not self.run.partial
+
+
+def as_number(value: float) -> Number:
+    if math.isfinite(value):
+        return value
+    return "nan" if math.isnan(value) else "inf" if value > 0 else "-inf"
+
+
+def as_ends(interval: tuple[float, float]) -> Ends:
+    low, high = (end + 0.0 if math.isfinite(end) else None for end in interval)
+    return low, high
+
+
+def as_interval(ends: Ends) -> tuple[float, float]:
+    low, high = ends
+    return -math.inf if low is None else low, math.inf if high is None else high

@@ -1,0 +1,34 @@
+"""Writing the report files."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from filelock import FileLock
+
+from pytest_claims import atomic
+from pytest_claims.record import Record
+from pytest_claims.record.files import dumps, read_history
+from pytest_claims.reports import markdown, pages
+
+
+def views(record: Record, history: Path | None = None) -> dict[str, str]:
+    past = read_history(history) if history else None
+    return {"report.md": markdown.render(record), "report.html": pages.report_page(record, past)}
+
+
+def write_files(contents: dict[str, str], folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    # The lock keeps two runs from leaving a set of files that is partly from each.
+    with FileLock(folder / ".lock"):
+        try:
+            for name, content in contents.items():
+                atomic.write(folder / name, content)
+        except OSError:
+            for name in contents:  # on a full disk, no report is better than an earlier run's
+                with suppress(OSError):
+                    (folder / name).unlink()
+            raise
+
+
+def write_reports(record: Record, folder: Path, history: Path | None = None) -> None:
+    write_files({"report.json": dumps(record), **views(record, history)}, folder)

@@ -1,0 +1,45 @@
+"""The HTML pages. Each is one file that needs no network."""
+
+import base64
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from pytest_claims.record import Check, Record
+from pytest_claims.record.files import History
+from pytest_claims.reports import plots, words
+from pytest_claims.reports.overview import Overview
+
+
+def _image_address(svg: str) -> str:
+    # As an image, and not inline, an SVG can't run a script or restyle the page.
+    return "data:image/svg+xml;base64," + base64.b64encode(svg.encode(errors="replace")).decode()
+
+
+TEMPLATES = Environment(
+    loader=FileSystemLoader(Path(__file__).with_name("templates")),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+TEMPLATES.globals.update(words=words, plots=plots, image_address=_image_address)
+
+
+def report_page(record: Record, history: History | None = None) -> str:
+    page = TEMPLATES.get_template("report.html").render(
+        record=record,
+        attention=[c for c in record.claims if c.verdict and words.needs_attention(c)],
+        findings=[claim for claim in record.claims if claim.is_finding],
+        anchors={claim.id: f"claim-{number}" for number, claim in enumerate(record.claims, 1)},
+        overview=history and Overview(history),
+    )
+    return words.printable(page)
+
+
+def history_page(overview: Overview) -> str:
+    return words.printable(TEMPLATES.get_template("history.html").render(overview=overview))
+
+
+def notebook_cell(check: Check) -> str:
+    return words.printable(TEMPLATES.get_template("notebook.html").render(check=check))

@@ -1,0 +1,144 @@
+"""The geometry of the pages' plots, which `templates/plot.html` draws as SVG.
+
+Inline SVG follows the page's light or dark colours and takes a millisecond a plot.
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from pytest_claims.history.trends import Trend
+from pytest_claims.record import Check, Ends, as_interval
+from pytest_claims.reports import words
+from pytest_claims.rules.sequences import OPEN
+
+WIDTH, HEIGHT, RIGHT, TOP, BOTTOM = 380, 190, 368, 8, 156
+_MOST_DOTS = 400
+_MOST_STEPS = 40
+
+
+@dataclass
+class Plot:
+    """Paths are in pixels, and named after the CSS class that draws them."""
+
+    x_label: str
+    left: float
+    paths: dict[str, str] = field(default_factory=dict)
+    x_ticks: list[tuple[float, str]] = field(default_factory=list)
+    y_ticks: list[tuple[float, str]] = field(default_factory=list)
+
+
+def _round_ticks(low: float, high: float, most: int, least_step: float = 0) -> list[float]:
+    rough = max((high - low) / most, least_step)
+    unit = 10.0 ** math.floor(math.log10(rough))
+    step = next(unit * factor for factor in (1, 2, 5, 10, 20) if unit * factor >= rough)
+    return [n * step for n in range(math.ceil(low / step), math.floor(high / step) + 1)]
+
+
+class _Canvas:
+    """Places positions 1..count and values on a plot."""
+
+    def __init__(self, count: int, shown: Iterable[float | None], x_label: str) -> None:
+        known = [max(-1e300, min(value, 1e300)) for value in shown if value is not None] or [0.0]
+        low, high = min(known), max(known)
+        margin = max((high - low) * 0.2, abs(high) * 1e-14, 1e-300) if high > low else abs(high) / 9
+        self._low, self._high, self._count = low - (margin or 1), high + (margin or 1), count
+        ticks = _round_ticks(self._low, self._high, 6)
+        labels = list(map(words.formatter(ticks), ticks))
+        self.plot = Plot(x_label, left=12 + 6.5 * max(map(len, labels), default=1))
+        self.plot.y_ticks = [(self.y(tick), text) for tick, text in zip(ticks, labels, strict=True)]
+
+    def x(self, position: float) -> float:
+        return round(self.plot.left + (position - 0.5) / self._count * (RIGHT - self.plot.left), 1)
+
+    def y(self, value: float) -> float:
+        share = (value - self._low) / (self._high - self._low)
+        return round(BOTTOM - max(0.0, min(share, 1.0)) * (BOTTOM - TOP), 1)
+
+    def add(self, name: str, path: str) -> None:
+        self.plot.paths[name] = self.plot.paths.get(name, "") + path
+
+    def region(self, ends: Ends, first: int, last: int) -> None:
+        left, right = self.x(first - 0.5), self.x(last + 0.5)
+        low, high = as_interval(ends)
+        self.add("region", f"M{left} {self.y(low)}H{right}V{self.y(high)}H{left}Z")
+        for end in ends:
+            if end is not None:
+                self.add("boundary", f"M{left} {self.y(end)}H{right}")
+
+    def line(self, points: Iterable[tuple[float, float]]) -> str:
+        return "M" + "L".join(f"{self.x(position)} {self.y(value)}" for position, value in points)
+
+    def dots(self, name: str, points: Iterable[tuple[float, float]]) -> None:
+        self.add(name, "".join(f"M{self.x(position)} {self.y(v)}h0" for position, v in points))
+
+    def bar(self, name: str, position: int, ends: Ends) -> None:
+        self.add(name, self.line((position, end) for end in as_interval(ends)))
+
+
+def seeds_plot(check: Check) -> Plot | None:
+    """Each seed's value, and the interval narrowing against the claimed region."""
+    values = np.array(check.numbers)
+    if not (count := len(values)):
+        return None
+    shown = [*check.numbers, *check.region, *check.interval]
+    canvas = _Canvas(count, shown, "seeds used")
+    canvas.region(check.region, 1, count)
+    counts = sorted({int(n) for n in np.linspace(1, count, _MOST_STEPS).round()})
+    if (rule := check.sequential_rule()) and not check.identical:
+        trace = rule.sequence.trace(values, check.alpha, counts)
+        if check.mean is not None:
+            trace[-1] = as_interval(check.interval)
+        _band(canvas, counts, trace)
+    running = np.cumsum(values / count) * (count / np.arange(1, count + 1))
+    canvas.add("mean", canvas.line((n, running[n - 1]) for n in counts))
+    if check.rule and check.mean is not None and not check.identical:
+        canvas.bar("interval", count, check.interval)
+    every = math.ceil(count / _MOST_DOTS)
+    canvas.dots(
+        "value" if count <= 60 else "value many", list(enumerate(check.numbers, 1))[::every]
+    )
+    ticks = _round_ticks(1, count, 7, least_step=1)
+    canvas.plot.x_ticks = [(canvas.x(tick), f"{tick:.0f}") for tick in ticks]
+    return canvas.plot
+
+
+def _band(canvas: _Canvas, counts: Sequence[int], trace: Sequence[tuple[float, float]]) -> None:
+    bounded = [(n, ends) for n, ends in zip(counts, trace, strict=True) if math.isfinite(ends[0])]
+    if bounded:
+        bounded.insert(0, (bounded[0][0] - 1, OPEN))  # the step before, where it knew nothing
+        lower, upper = ([(max(n, 0.5), ends[side]) for n, ends in bounded] for side in (0, 1))
+        canvas.add("band", canvas.line([*lower, *reversed(upper)]) + "Z")
+
+
+def nights_plot(trend: Trend, dates: list[str], version_changes: Iterable[int]) -> Plot:
+    """The estimate and interval of each night, against that night's region."""
+    checks = {night + 1: check for night, check in trend.checks.items()}
+    shown = [end for c in checks.values() for end in (c.mean, *c.region)]
+    shown += checks[max(checks)].interval
+    canvas = _Canvas(len(dates), shown, "night")
+    start = min(checks)
+    for night, check in checks.items():
+        if night + 1 not in checks or checks[night + 1].region != check.region:
+            canvas.region(check.region, start, night)
+            start = min((later for later in checks if later > night), default=night)
+    for night in version_changes:
+        canvas.add("version", f"M{canvas.x(night + 0.5)} {TOP}V{BOTTOM}")
+    many = " many" if len(dates) > 60 else ""
+    for night, check in checks.items():
+        if check.mean is not None:
+            if check.rule:
+                canvas.bar(f"nightly{many}", night, check.interval)
+            canvas.dots(f"value{many}", [(night, check.mean)])
+    for night in trend.red:
+        mean = trend.checks[night].mean if night in trend.checks else None
+        x, y = canvas.x(night + 1), BOTTOM - 5 if mean is None else canvas.y(mean)
+        canvas.add("red", f"M{x - 4:.1f} {y - 4:.1f}l8 8m0 -8l-8 8")
+    for night in trend.moved:
+        canvas.add("moved", f"M{canvas.x(night + 1)} {TOP + 9}l-5 -9h10Z")
+    marks = sorted({0, len(dates) // 2, len(dates) - 1})
+    places = np.clip([canvas.x(night + 1) for night in marks], 36, WIDTH - 36)  # half a date
+    canvas.plot.x_ticks = [(float(x), dates[n][:10]) for x, n in zip(places, marks, strict=True)]
+    return canvas.plot

@@ -1,0 +1,29 @@
+"""Pure statistics. A `Rule` says when a sample is enough, and what it shows."""
+
+from typing import Protocol
+
+from pytest_claims.rules.sequences import BettingSequence, Interval, TSequence, Values
+from pytest_claims.rules.verdicts import Conclusion, FixedSeedsRule, SequentialRule
+
+
+class Rule(Protocol):
+    """Values that differ by at most `rounding` count as the same."""
+
+    def fewest_seeds(self) -> int | None:
+        """The smallest sample that could give support. None if no practical one could."""
+
+    def is_decided(self, x: Values, rounding: float) -> bool:
+        """Whether sampling may stop here."""
+
+    def conclude(self, x: Values, rounding: float) -> Conclusion: ...
+
+
+def rule_for(
+    verb: str, region: Interval, alpha: float, resolution: float | None, bounds: Interval | None
+) -> SequentialRule | FixedSeedsRule:
+    if verb == "reproduces":
+        return FixedSeedsRule(region)
+    if verb == "usually":
+        return SequentialRule(BettingSequence(), region, alpha, needs_spread=False)
+    sequence = BettingSequence(*bounds) if bounds else TSequence(resolution or 0.0)
+    return SequentialRule(sequence, region, alpha)

@@ -1,0 +1,147 @@
+"""Confidence sequences: intervals for a mean that hold at every sample size at once.
+
+Every method that takes `n` answers for a sample that looks like `x` but has n values. With
+n = len(x) that is the sequence itself; with a larger n it is a forecast.
+"""
+
+import math
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pytest_claims.seeds import MOST_SEEDS
+
+Values = NDArray[np.float64]
+Interval = tuple[float, float]
+
+FIRST_LOOK = 8
+OPEN: Interval = (-math.inf, math.inf)
+
+_BETS = np.append(np.linspace(0.05, 0.95, 10), 1.0)
+_LOG_WEIGHTS = np.log(np.append(np.full(10, 0.05), 0.5))
+
+
+def mean_and_spread(x: Values) -> tuple[float, float]:
+    """Mean and standard deviation (ddof 0), scaled first so that no square over- or underflows."""
+    unit = math.ldexp(0.5, math.frexp(float(np.abs(x).max()))[1])
+    scaled = x / unit
+    mean = float(scaled.sum()) / len(x)
+    deviations = scaled - mean
+    return mean * unit, math.sqrt(float((deviations * deviations).sum()) / len(x)) * unit
+
+
+def t_width(n: int, alpha: float) -> float:
+    """Half the t interval's width, in standard deviations; each end errs with chance alpha."""
+    if n < FIRST_LOOK:
+        return math.inf
+    r = (n + 1) * math.exp((math.log(4 / (n + 1)) + 2 * math.log(alpha)) / n)
+    return math.sqrt((n + 1 - r) / (r - 1)) if r > 1 else math.inf
+
+
+def first(holds: Callable[[int], bool], start: int = 1) -> int | None:
+    """The least n from `start` at which a condition that stays true begins to hold."""
+    n = start + bisect_left(range(start, MOST_SEEDS + 1), True, key=holds)
+    return n if n <= MOST_SEEDS else None
+
+
+@dataclass(frozen=True)
+class TSequence:
+    """Wang and Ramdas's t confidence sequence with c = 1, for roughly normal values."""
+
+    resolution: float = 0.0
+
+    def interval(self, x: Values, alpha: float, n: int) -> Interval:
+        width = t_width(n, alpha)
+        if math.isinf(width):
+            return OPEN
+        mean, spread = mean_and_spread(x)
+        half = max(spread, self.resolution / 2) * width
+        return (mean - half, mean + half) if spread else OPEN
+
+    def above(self, x: Values, point: float, alpha: float, n: int) -> bool:
+        return self.interval(x, alpha, n)[0] > point
+
+    def below(self, x: Values, point: float, alpha: float, n: int) -> bool:
+        return self.interval(x, alpha, n)[1] < point
+
+    def fewest_seeds(self, region: Interval, alpha: float) -> int | None:
+        return first(lambda n: math.isfinite(t_width(n, alpha)))
+
+    def trace(self, x: Values, alpha: float, counts: Sequence[int]) -> list[Interval]:
+        """The interval after each of these numbers of seeds."""
+        return [self.interval(x[:n], alpha, n) for n in counts]
+
+
+def _log_gains(z: Values, p: Values) -> Values:
+    """What each bet on "mean > p" gains over all of z: a row for each p, a column for each bet."""
+    with np.errstate(divide="ignore", over="ignore"):
+        factors = 1 + _BETS[:, None] * (z / p[:, None, None] - 1)
+        return np.asarray(np.log(factors).sum(axis=-1))
+
+
+def _wins(gains: Values, alpha: float) -> NDArray[np.bool_]:
+    return np.asarray(np.logaddexp.reduce(gains + _LOG_WEIGHTS, axis=-1) >= -math.log(alpha))
+
+
+def _mean_exceeds(z: Values, p: float, alpha: float, n: int) -> bool:
+    if p <= 0:
+        return p < 0 or bool(z.any())
+    return p < 1 and bool(_wins(_log_gains(z, np.array([p])) * (n / len(z)), alpha)[0])
+
+
+@dataclass(frozen=True)
+class BettingSequence:
+    """Waudby-Smith and Ramdas's betting confidence sequence, for any values within bounds."""
+
+    low: float = 0.0
+    high: float = 1.0
+
+    def above(self, x: Values, point: float, alpha: float, n: int) -> bool:
+        span = self.high - self.low
+        return _mean_exceeds((x - self.low) / span, (point - self.low) / span, alpha, n)
+
+    def below(self, x: Values, point: float, alpha: float, n: int) -> bool:
+        return self._mirror().above(-x, -point, alpha, n)
+
+    def interval(self, x: Values, alpha: float, n: int) -> Interval:
+        return self._lower_end(x, alpha, n), 0.0 - self._mirror()._lower_end(-x, alpha, n)
+
+    def fewest_seeds(self, region: Interval, alpha: float) -> int | None:
+        """How many seeds support would take if each were as favourable as the bounds allow."""
+        top, bottom = np.array([self.high]), np.array([self.low])
+        return first(
+            lambda n: (
+                self.above(top, region[0], alpha, n) and self.below(bottom, region[1], alpha, n)
+            )
+        )
+
+    def trace(self, x: Values, alpha: float, counts: Sequence[int]) -> list[Interval]:
+        """The interval after each of these rising numbers of seeds, rounded outwards for a plot."""
+        lows = self._lower_ends(x, alpha, counts)
+        highs = self._mirror()._lower_ends(-x, alpha, counts)
+        return [(low, -high) for low, high in zip(lows, highs, strict=True)]
+
+    def _mirror(self) -> "BettingSequence":
+        return BettingSequence(-self.high, -self.low)
+
+    def _lower_end(self, x: Values, alpha: float, n: int) -> float:
+        excluded, possible = self.low, self.high
+        for _ in range(40):
+            middle = (excluded + possible) / 2
+            if self.above(x, middle, alpha, n):
+                excluded = middle
+            else:
+                possible = middle
+        return excluded
+
+    def _lower_ends(self, x: Values, alpha: float, counts: Sequence[int]) -> list[float]:
+        span, steps = self.high - self.low, 200
+        grid = np.arange(1.0, steps) / steps
+        gains, ends = np.zeros((len(grid), len(_BETS))), []
+        for chunk in np.split((x - self.low) / span, counts)[:-1]:
+            gains += _log_gains(chunk, grid)
+            ends.append(self.low + span * int(_wins(gains, alpha).sum()) / steps)
+        return ends

@@ -1,0 +1,101 @@
+"""The rules: from a sample and a claimed region to a verdict."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from pytest_claims.rules.sequences import (
+    OPEN,
+    BettingSequence,
+    Interval,
+    TSequence,
+    Values,
+    first,
+    mean_and_spread,
+)
+
+
+class Conclusion(NamedTuple):
+    verdict: Literal["supported", "refuted", "inconclusive"]
+    interval: Interval = OPEN  # on which the verdict, or the lack of one, rests
+    more_seeds: int | None = None
+    identical: bool = False
+
+
+@dataclass(frozen=True)
+class FixedSeedsRule:
+    """Is the mean of the whole sample inside the region? It infers nothing about other seeds."""
+
+    region: Interval
+
+    def fewest_seeds(self) -> int:
+        return 1
+
+    def is_decided(self, x: Values, rounding: float) -> bool:
+        return False
+
+    def conclude(self, x: Values, rounding: float) -> Conclusion:
+        inside = self.region[0] - rounding <= mean_and_spread(x)[0] <= self.region[1] + rounding
+        return Conclusion("supported" if inside else "refuted")
+
+
+@dataclass(frozen=True)
+class SequentialRule:
+    """Is the mean inside the region? May be asked after every seed."""
+
+    sequence: TSequence | BettingSequence
+    region: Interval
+    alpha: float
+    # Identical values are what an ignored seed looks like, so only shares may be decided on them.
+    needs_spread: bool = True
+
+    @property
+    def refuting_alpha(self) -> float:
+        """Either end of a two-sided region can refute wrongly, so each gets half."""
+        return self.alpha / 2 if all(map(math.isfinite, self.region)) else self.alpha
+
+    def fewest_seeds(self) -> int | None:
+        return self.sequence.fewest_seeds(self.region, self.alpha)
+
+    def is_decided(self, x: Values, rounding: float) -> bool:
+        return self.verdict(x, rounding) is not None
+
+    def conclude(self, x: Values, rounding: float) -> Conclusion:
+        verdict = self.verdict(x, rounding)
+        if self.is_stuck(x, rounding):
+            return Conclusion("inconclusive", identical=True)
+        alpha = self.refuting_alpha if verdict == "refuted" else self.alpha
+        interval = self.sequence.interval(x, alpha, len(x))
+        needed = None if verdict else self.seeds_to_decide(x)
+        return Conclusion(verdict or "inconclusive", interval, needed and needed - len(x))
+
+    def is_stuck(self, x: Values, rounding: float = 0.0) -> bool:
+        return self.needs_spread and float(x.max()) - float(x.min()) <= rounding
+
+    def verdict(
+        self, x: Values, rounding: float = 0.0, n: int | None = None
+    ) -> Literal["supported", "refuted"] | None:
+        """None while undecided. Values that differ by at most `rounding` count as identical."""
+        if self.is_stuck(x, rounding):
+            return None
+        sequence, (low, high), n = self.sequence, self.region, n or len(x)
+        has_low, has_high = math.isfinite(low), math.isfinite(high)
+        if (not has_low or sequence.above(x, low, self.alpha, n)) and (
+            not has_high or sequence.below(x, high, self.alpha, n)
+        ):
+            return "supported"
+        if (has_low and sequence.below(x, low, self.refuting_alpha, n)) or (
+            has_high and sequence.above(x, high, self.refuting_alpha, n)
+        ):
+            return "refuted"
+        return None
+
+    def seeds_to_decide(self, x: Values) -> int | None:
+        """The seeds in all that would decide a sample like this one.
+
+        None when the mean is within a standard error of a boundary: any forecast would be noise.
+        """
+        mean, spread = mean_and_spread(x)
+        if min(abs(mean - end) for end in self.region) <= spread / math.sqrt(len(x)):
+            return None
+        return first(lambda n: self.verdict(x, n=n) is not None, start=len(x) + 1)

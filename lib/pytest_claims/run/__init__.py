@@ -1,0 +1,1 @@
+"""The two halves of a run: an `Attempt` decides a claim, and the `Logbook` keeps the record."""

@@ -1,0 +1,149 @@
+"""The record of a run as it grows, from the first "incomplete" to the last word."""
+
+import math
+import platform
+import time
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import ExitStack, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from pytest_claims import environment
+from pytest_claims.checks.seed_source import TrialUse
+from pytest_claims.errors import ClaimError
+from pytest_claims.record import ClaimEntry, Environment, Record, Run, Trials
+from pytest_claims.record.files import save_night
+from pytest_claims.reports.files import write_reports
+from pytest_claims.run.attempt import Account
+from pytest_claims.settings import Settings
+from pytest_claims.trials.store import in_use
+
+_UNFINISHED = "The run has not finished: it is still going, or its process died."
+_CHECKPOINT_SECONDS = 30
+
+
+class Logbook:
+    def __init__(self, settings: Settings, planned: Iterable[ClaimEntry] = ()) -> None:
+        self._settings = settings
+        self.run = _new_run(settings)
+        self.claims = {claim.id: claim for claim in planned}
+        self._uses: dict[str, list[TrialUse]] = {}
+        self._cleanup = ExitStack()
+        self._next_checkpoint = time.monotonic() + _CHECKPOINT_SECONDS
+        # Claims that would share a key go by their ids, so that no history mixes them up.
+        counts = Counter(claim.key for claim in self.claims.values())
+        self._clashing = {key for key, count in counts.items() if count > 1}
+        self.claims = {name: self._with_unique_key(c) for name, c in self.claims.items()}
+
+    def open(self, needs_cluster: bool = True) -> None:
+        """After the first `write`: reserve the store, and refuse a cluster that won't do."""
+        settings = self._settings
+        self._cleanup.enter_context(in_use(settings.cache, settings.run_id))
+        if settings.dask and needs_cluster:
+            from pytest_claims.trials.processes.dask_connection import Connection
+
+            cluster = Connection(settings.dask)
+            self._cleanup.callback(cluster.close, settings.run_id)
+            try:
+                cluster.verify()
+            except ClaimError as error:
+                self.run.problems.append(str(error))
+                raise
+
+    def add(self, account: Account) -> None:
+        self.claims[account.claim.id] = self._with_unique_key(account.claim)
+        self.run.warnings = list(dict.fromkeys([*self.run.warnings, *account.warnings]))
+        self._uses.setdefault(account.claim.id, account.uses)
+
+    def checkpoint(self) -> None:
+        """Write now and then, without spending more than a two-hundredth of the time on it."""
+        if (started := time.monotonic()) > self._next_checkpoint:
+            with suppress(ClaimError):  # the last write will say so
+                self.write()
+            spent = time.monotonic() - started
+            self._next_checkpoint = started + max(_CHECKPOINT_SECONDS, 200 * spent)
+
+    def close(self, problems: Iterable[str], exit_code: int = 0) -> None:
+        """Any problem makes the run incomplete. The caller writes the result."""
+        self._cleanup.close()
+        run = self.run
+        run.problems = [*run.problems[1:], *dict.fromkeys(problems)]
+        run.complete = not run.problems
+        run.partial = not run.complete
+        red = any(claim.outcome == "failed" for claim in self.claims.values())
+        run.exit_code = exit_code or int(red or not run.complete)
+
+    def record(self) -> Record:
+        run, claims = self.run, list(self.claims.values())
+        run.trials = self._count_trials()
+        run.error_bound = math.fsum(check.alpha for claim in claims for check in claim.checks)
+        return Record(run=run, claims=claims)
+
+    def write(self) -> None:
+        """Raises ClaimError if the reports or the history can't be written."""
+        settings, run = self._settings, self.run
+        run.seconds = time.time() - settings.started
+        record, history = self.record(), Path(settings.history) if settings.history else None
+        try:
+            try:
+                if history:
+                    save_night(record, history)
+            except OSError:
+                history, run.exit_code = None, run.exit_code or 1
+                raise
+            finally:
+                # Whatever became of the history, no earlier report may be left standing.
+                if settings.report:
+                    closed = run.exit_code is not None
+                    write_reports(record, Path(settings.report), history if closed else None)
+        except OSError as error:
+            raise ClaimError(
+                f"The claims' reports can't be written: {error}. "
+                "Choose another folder with --claims-report or --claims-history."
+            ) from None
+
+    def _count_trials(self) -> Trials:
+        """Counts the trials that verdicts rest on, so none that was computed ahead in vain."""
+        tally, seen = Trials(), set()
+        for use in (use for uses in self._uses.values() for use in uses):
+            if use.trial in seen:
+                tally.shared += 1
+            elif use.reused:
+                tally.reused += 1
+            else:
+                tally.computed += 1
+                tally.unshared += not use.shareable
+                tally.seconds += use.seconds
+                tally.cpu_seconds += use.cpu_seconds
+            seen.add(use.trial)
+        return tally
+
+    def _with_unique_key(self, claim: ClaimEntry) -> ClaimEntry:
+        if claim.key not in self._clashing:
+            return claim
+        checks = [replace(c, key=claim.id + c.key.removeprefix(claim.key)) for c in claim.checks]
+        return replace(claim, key=claim.id, checks=checks)
+
+
+def _new_run(settings: Settings) -> Run:
+    commit, dirty = environment.commit(settings.root)
+    return Run(
+        id=settings.run_id,
+        started=datetime.fromtimestamp(settings.started, UTC).isoformat(timespec="milliseconds"),
+        seed=settings.seed,
+        complete=False,
+        partial=True,
+        problems=[_UNFINISHED],
+        environment=Environment(
+            python=platform.python_version(),
+            platform=f"{platform.system()} {platform.machine()}",
+            cpu=environment.cpu(),
+            commit=commit,
+            dirty=dirty,
+            threads=settings.threads,
+            versions=environment.versions(),
+        ),
+    )

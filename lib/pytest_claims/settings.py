@@ -1,0 +1,85 @@
+"""The settings of a run, and how each is read from what a user typed."""
+
+import os
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pytest_claims.errors import ClaimError
+from pytest_claims.seeds import MOST_SEEDS, random_block
+
+
+class Settings(NamedTuple):
+    """Plain values only, so that they can be sent to other processes."""
+
+    run_id: str
+    started: float
+    root: str
+    seed: int = 0  # the block of seeds
+    alpha: float = 0.001
+    max_seeds: int | None = None
+    threads: int = 1
+    report: str | None = None
+    history: str | None = None
+    dask: str | None = None
+    reuse: bool = False
+    allow_inconclusive: bool = False
+    replay: int | None = None
+    # From the command line, where they overrule a check's own.
+    forced_alpha: float | None = None
+    forced_max_seeds: int | None = None
+
+    @property
+    def cache(self) -> Path:
+        return Path(self.root, ".claims_cache")
+
+
+def new_settings(root: Path, **chosen: Any) -> Settings:
+    """For a run that starts now. None stands for the default."""
+    given = {name: value for name, value in chosen.items() if value is not None}
+    return Settings(os.urandom(6).hex(), time.time(), str(root), **given)
+
+
+class Kind(NamedTuple):
+    """A kind of value: how to parse it, which values are allowed, and how to say so."""
+
+    parse: Callable[[str], Any]
+    accepts: Callable[[Any], bool]
+    form: str
+
+    def read(self, source: str, given: object, base: Path = Path()) -> Any:
+        """Any value is read from its text. A folder is relative to `base`."""
+        if given is None:
+            return None
+        try:
+            value = self.parse(str(given).strip())
+            if self.accepts(value):
+                return os.path.normpath(base / value) if self is _FOLDER else value
+        except ValueError:
+            pass
+        raise ClaimError(f"{source} takes {self.form}, not {given!r}")
+
+
+_TRUTH = dict.fromkeys(["true", "yes", "on", "1"], True)
+_TRUTH |= dict.fromkeys(["false", "no", "off", "0"], False)
+_SWITCH = Kind(lambda text: _TRUTH.get(text.lower()), lambda on: on is not None, "true or false")
+_FOLDER = Kind(os.path.expanduser, bool, "a folder")
+ONE_SEED = Kind(int, lambda seed: 0 <= seed < 2**64, "one seed, a non-negative integer")
+
+# The settings that a user chooses: `claims_NAME` in pytest's configuration, `NAME=` for a Session.
+KINDS = {
+    "seed": Kind(
+        lambda text: random_block() if text == "random" else int(text),
+        lambda block: block >= 0,
+        "a non-negative integer or the word random",
+    ),
+    "alpha": Kind(float, lambda a: 0 < a < 0.5, "a number above 0 and below 0.5, such as 0.001"),
+    "max_seeds": Kind(int, lambda n: 8 <= n <= MOST_SEEDS, f"an integer from 8 to {MOST_SEEDS}"),
+    "threads": Kind(int, lambda n: n >= 1, "an integer from 1 up"),
+    "report": _FOLDER,
+    "history": _FOLDER,
+    "dask": Kind(str, bool, "a scheduler's address, such as tcp://127.0.0.1:8786"),
+    "reuse": _SWITCH,
+    "allow_inconclusive": _SWITCH,
+}

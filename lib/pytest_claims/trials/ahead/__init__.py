@@ -1,0 +1,1 @@
+"""Running ahead: idle xdist workers compute the seeds that other claims will read next."""

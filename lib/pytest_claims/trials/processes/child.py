@@ -1,0 +1,146 @@
+"""A child process for trials that may turn out not to be needed, and so must be endable."""
+
+import json
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from queue import Empty, SimpleQueue
+from typing import IO, Any, Literal
+
+from pytest_claims.trials.results import Result
+
+_START = (
+    "import json, sys; sys.path[:] = json.loads(sys.argv.pop());"
+    "from pytest_claims.trials.processes.child_main import serve; serve()"
+)
+_MOST_PARCELS = 16
+
+
+@dataclass(frozen=True)
+class Request:
+    key: str
+    parcel: bytes | None  # None once the child has it
+    seed: int | None  # None to load the parcel and no more
+    forget: bool
+    inventory: bool
+
+
+@dataclass(frozen=True)
+class Inventory:
+    """The code that a process has loaded."""
+
+    packages: frozenset[str]
+    versions: dict[str, str]
+    sources: dict[str, str]
+    cpu: str
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: Literal["done", "raised", "unloadable", "differs", "died", "abandoned"]
+    text: str = ""
+    seconds: float = 0.0
+    cpu_seconds: float = 0.0
+    inventory: Inventory | None = field(default=None, repr=False)
+
+    def result(self, run_id: str) -> Result:
+        return Result(self.text, self.seconds, self.cpu_seconds, run_id)
+
+
+def pump(stream: IO[bytes], into: "SimpleQueue[Any]") -> None:
+    """Move pickled messages from a pipe to a queue until the pipe closes."""
+    with suppress(EOFError, OSError, pickle.UnpicklingError), stream:
+        while True:
+            into.put(pickle.load(stream))
+
+
+class Child:
+    """Starts on first use, and again after it has died or been ended."""
+
+    def __init__(self, path: list[str], quiet: bool) -> None:
+        self._path, self._folder, self._variables = path, os.getcwd(), dict(os.environ)
+        self._quiet = quiet
+        self._process: subprocess.Popen[bytes] | None = None
+        self._replies: SimpleQueue[Reply] = SimpleQueue()
+        self._loaded: set[str] = set()
+        self._start_seconds = 0.0
+
+    def has(self, key: str) -> bool:
+        return key in self._loaded
+
+    def ask(
+        self,
+        key: str,
+        parcel: bytes | None,
+        seed: int | None,
+        wanted: Callable[[], bool],
+        inventory: bool = False,
+    ) -> Reply:
+        """Load a parcel, and run a seed of it unless that is None.
+
+        Work that nobody wants any more gets as long as a restart would cost, and is then ended.
+        """
+        started = last_wanted = time.monotonic()
+        fresh = self._process is None
+        process = self._process or self._start()
+        forget = not self.has(key) and len(self._loaded) >= _MOST_PARCELS
+        if forget:
+            self._loaded.clear()
+        assert process.stdin
+        with suppress(OSError, ValueError):  # a dead child is noticed below
+            request = Request(key, None if self.has(key) else parcel, seed, forget, inventory)
+            pickle.dump(request, process.stdin)
+            process.stdin.flush()
+        while True:
+            try:
+                reply = self._replies.get(timeout=0.1)
+                break
+            except Empty:
+                if process.poll() is not None:
+                    self.end()
+                    return Reply("died", f"exit code {process.returncode}")
+                if wanted():
+                    last_wanted = time.monotonic()
+                elif time.monotonic() - last_wanted > max(1.0, self._start_seconds):
+                    self.end()
+                    return Reply("abandoned")
+        if fresh:
+            self._start_seconds = time.monotonic() - started - reply.seconds
+        if reply.status in ("done", "raised"):
+            self._loaded.add(key)
+        return reply
+
+    def end(self) -> None:
+        process, self._process, self._loaded = self._process, None, set()
+        if process is None:
+            return
+        with suppress(OSError):
+            if sys.platform == "win32":
+                process.kill()
+            else:
+                os.killpg(process.pid, signal.SIGKILL)  # with whatever the experiment started
+        process.wait()
+        with suppress(OSError):
+            assert process.stdin
+            process.stdin.close()
+
+    def _start(self) -> "subprocess.Popen[bytes]":
+        self._process = process = subprocess.Popen(
+            [sys.executable, "-P", "-c", _START, json.dumps(self._path)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL if self._quiet else None,
+            cwd=self._folder,
+            env=self._variables,
+            start_new_session=True,
+        )
+        self._replies = SimpleQueue()
+        threading.Thread(target=pump, args=(process.stdout, self._replies), daemon=True).start()
+        return process

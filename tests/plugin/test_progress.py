@@ -1,0 +1,43 @@
+import os
+import pty
+import re
+import subprocess
+import sys
+
+import pytest
+
+from harness import HOLDS
+
+WAITS = """
+def waits(*, seed):
+    while seed == 3 and not os.path.exists("go"):
+        time.sleep(0.01)
+    return normal(seed=seed, mean=9)
+
+def test_waits(claim):
+    claim.greater(trial(waits).local(), 0)
+"""
+
+
+@pytest.mark.parametrize("terminal", [True, False], ids=["terminal", "log"])
+def test_progress_shows_while_a_trial_runs(project, mode, terminal):
+    project.write(HOLDS + WAITS)
+    reader, writer = pty.openpty() if terminal else os.pipe()
+    command = [sys.executable, "-m", "pytest", *mode]
+    environment = os.environ | {"TERM": "xterm"}
+    process = subprocess.Popen(command, stdout=writer, stdin=subprocess.DEVNULL, env=environment)
+    os.close(writer)
+    seen = b""
+    try:
+        while not re.search(
+            rb"1 of 2 decided, \d\d trials done.{1,30}test_waits, seed #4", seen, re.S
+        ):
+            seen += os.read(reader, 4096)
+            assert len(seen) < 20_000
+            assert b"1 min" not in seen
+            assert process.poll() is None
+    finally:
+        (project.path / "go").touch()
+        process.wait()
+        os.close(reader)
+    assert (b"\x1b" in seen) == (b"\r" in seen) == terminal

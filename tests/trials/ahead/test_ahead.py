@@ -1,0 +1,119 @@
+"""Idle xdist workers compute ahead, and what they compute in vain changes nothing."""
+
+import os
+
+import psutil
+import pytest
+
+from harness import HOLDS, ROOT, wait_for
+
+# Seed 0 lasts until a helper has reached the seed named, so no test here depends on timing.
+AHEAD = """
+import functools, warnings
+
+@functools.cache
+def data():
+    return 20
+
+def experiment(*, seed):
+    log_call(seed, os.getpid())
+    while seed == 0 and not any(line.split()[0] == "{seed}" for line in open("calls.log")):
+        time.sleep(0.01)
+    if seed == {seed}:
+        {then}
+    return data() + np.random.normal()
+
+def test_it(claim):
+    claim.greater(trial(experiment), 0)
+"""
+
+
+def pids(project):
+    return {int(seed): int(pid) for seed, pid in map(str.split, project.calls())}
+
+
+def is_gone(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+@pytest.mark.parametrize("options", [(), ("--import-mode=importlib", "--dist=worksteal")])
+def test_an_idle_worker_computes_the_next_seeds(project, options):
+    project.write(AHEAD.format(seed=7, then="print('noise on the pipe')"))
+    helped = project.run("-n", "2", *options)
+    by_seed = pids(project)
+    assert by_seed[0] != by_seed[1] == by_seed[7]
+    assert len(project.calls()) == len(by_seed)
+    assert helped.evidence == project.run().evidence
+    assert helped.trials["computed"] == 8
+
+
+@pytest.mark.parametrize(
+    "then", ["raise ValueError", "os._exit(1)", "time.sleep(600)", "return None"]
+)
+def test_a_seed_that_no_verdict_needs_changes_nothing(project, then):
+    project.write(AHEAD.format(seed=9, then=then))
+    run = project.run("-n", "2")
+    assert (run.code, len(run.values("it"))) == (0, 8)
+    assert "crashed" not in run.text
+    wait_for(lambda: is_gone(pids(project)[9]))
+
+
+@pytest.mark.parametrize("then", ["raise ValueError('mine')", "warnings.warn('mine')"])
+def test_a_needed_seed_that_failed_ahead_fails_again_with_its_traceback(project, then):
+    project.write(AHEAD.format(seed=3, then=then))
+    run = project.run("-n", "2", "-W", "error")
+    assert run.verdicts == {"it": "error"}
+    assert f"> {then}" in run.text
+
+
+def test_a_worker_that_waits_for_a_trial_helps_meanwhile(project):
+    second = "def test_too(claim):\n    claim.greater(trial(experiment), 1)"
+    project.write(AHEAD.format(seed=3, then="pass") + second)
+    assert project.run("-n", "2").code == 0
+    assert len(project.calls()) == len(pids(project))
+
+
+def test_a_helper_dies_with_its_worker(project):
+    project.write(AHEAD.format(seed=1, then="os.kill(os.getppid(), 9); time.sleep(600)"))
+    process = project.start("-n", "2")
+    helper = wait_for(lambda: pids(project).get(1))
+    wait_for(lambda: is_gone(helper))
+    for leftover in [*psutil.Process(process.pid).children(recursive=True), process]:
+        leftover.kill()
+    process.join()
+
+
+@pytest.mark.parametrize(
+    ("change", "option"),
+    [
+        ("monkeypatch.setattr(helper, 'SHIFT', 100)", ""),
+        ("monkeypatch.setenv('SHIFT', '100')", ""),
+        ("monkeypatch.setattr(os, 'unseen', 100, raising=False)", ".local()"),
+    ],
+)
+def test_no_helper_computes_what_it_would_get_wrong(project, change, option):
+    project.write("SHIFT = 0", "helper.py", "")
+    project.write(f"""
+        import helper
+
+        def experiment(*, seed):
+            time.sleep(2 if seed == 0 else 0)
+            outside = int(os.environ.get("SHIFT", 0)) + getattr(os, "unseen", 0)
+            return normal(seed=seed, mean=helper.SHIFT + outside)
+
+        def test_it(claim, monkeypatch):
+            {change}
+            claim.greater(trial(experiment){option}, 0)
+    """)
+    assert min(project.run("-n", "2").values("it")) > 90
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs CPU affinity")
+def test_this_repositorys_n_auto_respects_cpu_affinity(project):
+    pin = "import os\nos.sched_setaffinity(0, [min(os.sched_getaffinity(0))])\n"
+    project.write((ROOT / "conftest.py").read_text(), "conftest.py", prelude=pin)
+    project.write(HOLDS)
+    assert project.run("-n", "auto").record["run"]["workers"] == 1

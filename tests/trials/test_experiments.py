@@ -1,0 +1,129 @@
+"""Any experiment runs, on copies of its arguments and with its process put back afterwards."""
+
+import dataclasses
+import enum
+import functools
+import os
+import pathlib
+import threading
+
+import numpy as np
+import pytest
+import torch
+from sklearn.linear_model import Ridge
+from threadpoolctl import threadpool_info
+
+from experiments import normal
+from pytest_claims import trial
+
+
+def grows(*, seed, items, lock=None):
+    items.append(seed)
+    return {"length": np.array([len(items)])}
+
+
+def test_changes_in_place_reach_no_other_seed_or_reader(claim):
+    def spoil(result):
+        result["length"] += 100
+        return result["length"][0]
+
+    items = []
+    q = trial(grows, items=items)
+    items.append("too late")
+    assert claim.usually((q.map(spoil) == 101) & (q["length"][0] == 1), 0.5).values == [1] * 11
+    assert claim.usually(q["length"][0] == 1, 0.5).values == [1] * 11
+
+
+def test_an_argument_that_cannot_be_copied_is_passed_with_a_warning(session, claim):
+    q = trial(grows, items=[], lock=threading.Lock())
+    assert claim.usually(q["length"][0] == 1, share=0.5).verdict == "supported"
+    session.close()
+    assert "lock can't be copied" in session.record.run.warnings[0]
+
+
+@dataclasses.dataclass(frozen=True)
+class Config:
+    mean: float = 5
+
+    def run(self, seed):
+        return normal(seed=seed, mean=self.mean)
+
+
+class Trainer:
+    def __call__(self, seed):
+        return normal(seed=seed, mean=5)
+
+
+Kind = enum.Enum("Kind", "A B")
+
+
+def takes(*, seed, thing):
+    return (5 + torch.randn(1, requires_grad=True))[0]
+
+
+def closure(mean):
+    def run(seed):
+        return normal(seed=seed, mean=mean)
+
+    return run
+
+
+SHARED = {
+    "partial": trial(functools.partial(normal, mean=5)),
+    "method": trial(Config().run),
+    "dataclass": trial(takes, thing=Config()),
+    "enum": trial(takes, thing=Kind.A),
+    "class": trial(takes, thing=torch.nn.ReLU),
+    "function": trial(takes, thing=torch.tanh),
+    "array": trial(takes, thing=np.eye(3)),
+    "tensor": trial(takes, thing=torch.eye(3)),
+    "path": trial(takes, thing=pathlib.Path(__file__)),
+}
+UNSHARED = {
+    "lambda": trial(lambda seed: normal(seed=seed, mean=5)),
+    "closure": trial(closure(5)),
+    "object": trial(Trainer()),
+    "estimator": trial(takes, thing=Ridge()),
+    "module": trial(takes, thing=torch.nn.Linear(2, 2)),
+}
+
+
+@pytest.mark.parametrize("kind", SHARED | UNSHARED)
+def test_any_experiment_runs_and_the_record_says_which_are_unshared(claim, kind):
+    check = claim.greater((SHARED | UNSHARED)[kind], 0)
+    assert check.verdict == "supported"
+    assert bool(check.experiments[0].unshared) == (kind in UNSHARED)
+
+
+def test_sharing_changes_no_value(claim):
+    assert claim.greater(SHARED["enum"], 0).values == claim.greater(UNSHARED["estimator"], 0).values
+
+
+def threads(seed=None):
+    return max(torch.get_num_threads(), *(pool["num_threads"] for pool in threadpool_info()))
+
+
+def test_threads_and_generators_are_put_back(claim, request):
+    request.addfinalizer(functools.partial(torch.set_num_threads, torch.get_num_threads()))
+    torch.set_num_threads(3)
+
+    def state():
+        generators = torch.get_rng_state().tolist(), str(np.random.get_state())
+        return threads(), generators, dict(os.environ)
+
+    before = state()
+    assert claim.usually(trial(threads) == 1, share=0.5).verdict == "supported"
+    assert state() == before
+
+
+def test_torch_is_seeded_and_limited_when_the_experiment_imports_it(project):
+    project.write("""
+        def late(*, seed):
+            import torch
+            expected = torch.rand(1, generator=torch.Generator().manual_seed(seed))
+            return bool(torch.rand(1) == expected) and torch.get_num_threads() == 3
+
+        def test_it(claim):
+            claim.usually(trial(late), share=0.5)
+    """)
+    assert project.run("-o", "claims_threads=3").values("it") == [1] * 11
