@@ -35,7 +35,7 @@ def run_pytest(args, folder, variables, output):
     sys.path[:] = [folder, *variables["PYTHONPATH"].split(os.pathsep), *libraries]
     del sys.modules["forked"], sys.modules["harness"]  # no part of the scratch project
     # xdist hands its workers the path as it was when xdist was imported.
-    xdist.plugin._sys_path = list(sys.path)
+    xdist.plugin._sys_path[:] = sys.path
     with open(output, "w") as file:
         os.dup2(file.fileno(), 1)
         os.dup2(file.fileno(), 2)
