@@ -41,9 +41,9 @@ lint: $(READY)
 	$(BIN)/lint-imports --no-cache --no-logo
 	$(BIN)/mypy
 
-# Half of the tests' time is waiting, so even two cores take four workers.
+# Much of the tests' time is waiting, so even two cores take three workers.
 unit: $(READY)
-	$(BIN)/pytest -n 4 --dist worksteal tests/ $(ARGS)
+	$(BIN)/pytest -n 3 --dist worksteal tests/ $(ARGS)
 
 audit: $(READY)
 	$(BIN)/python docs/audit.py "$(RECORD)" docs/lesson.md

@@ -26,6 +26,7 @@ def main() -> None:
         print(
             f"block {run.seed}: {'passed' if record.passed else 'FAILED'}, {len(record.claims)} "
             f"claims, {seeds} seeds, {trials.computed} trials, {trials.cpu_seconds:.0f} CPU s, "
+            f"{trials.repeated} repeats, "
             f"{run.seconds:.0f} s, {run.seconds * run.workers / trials.cpu_seconds:.2f} of ideal"
         )
         for key, check in checks_by_key(record).items():

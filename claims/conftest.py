@@ -1,9 +1,11 @@
-"""The claims' marks and default selection. This file ships with them in the wheel."""
+"""The claims' marks, order and default selection. This file ships with them in the wheel."""
 
 from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
+
+LONGEST = "test_learning_curve"
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -18,6 +20,8 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    # The long claims start first, so that the short ones fill the gaps at the end.
+    items.sort(key=lambda item: (item.name != LONGEST, not item.get_closest_marker("digits")))
     if "slow" in config.option.markexpr:
         return
     named = {argument.rpartition("::")[2].partition("[")[0] for argument in config.args}

@@ -1,19 +1,24 @@
 """Real pytest processes, forked from a server that has already paid for the slow imports.
 
-A new interpreter takes over a second, most of it importing. xdist's workers, and the children that
-compute trials, are new interpreters all the same.
+A new interpreter takes over a second, most of it importing. The first xdist workers of a run are
+forked too, and talk to it through execnet's own pipes. Their replacements, the children that
+compute trials, and every process of a `fresh` run are new interpreters.
 """
 
 import gc
 import os
 import signal
+import subprocess
 import sys
+from contextlib import suppress
 
 import distributed  # noqa: F401
+import execnet.gateway_io
 import matplotlib.figure  # noqa: F401
 import pytest
 import xdist.dsession
 import xdist.plugin
+import xdist.remote
 
 import pytest_claims.plugin.outcomes
 import pytest_claims.plugin.worker  # noqa: F401
@@ -22,6 +27,49 @@ from pytest_claims.reports import pages
 for template in pages.TEMPLATES.list_templates():
     pages.TEMPLATES.get_template(template)
 gc.freeze()
+
+
+class WaitingWorker:
+    """Forked before pytest starts, and handed to execnet in place of a `subprocess.Popen`."""
+
+    def __init__(self, others):
+        (their_input, ours_to_write), (ours_to_read, their_output) = os.pipe(), os.pipe()
+        self.stdin, self.stdout = os.fdopen(ours_to_write, "wb"), os.fdopen(ours_to_read, "rb")
+        self.pid = os.fork()
+        if self.pid == 0:
+            for worker in (self, *others):
+                worker.stdin.close()
+                worker.stdout.close()
+            os.dup2(their_input, 0)
+            os.dup2(their_output, 1)
+        os.close(their_input)
+        os.close(their_output)
+        if self.pid == 0:
+            try:
+                sys.stdin = os.fdopen(0)
+                exec(execnet.gateway_io.popen_bootstrapline, {"__name__": "__main__"})
+            finally:
+                os._exit(0)
+
+    def wait(self):
+        return os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
+
+    def kill(self):
+        with suppress(ProcessLookupError):
+            os.kill(self.pid, signal.SIGKILL)
+
+
+def fork_workers(count):
+    waiting = []
+    for _ in range(count):
+        waiting.append(WaitingWorker(waiting))
+
+    def start_worker(io, args, execmodel):
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        io.popen = waiting.pop() if waiting else subprocess.Popen(args, **pipes)
+        execnet.gateway_io.Popen2IO.__init__(io, io.popen.stdin, io.popen.stdout, execmodel)
+
+    execnet.gateway_io.Popen2IOMaster.__init__ = start_worker
 
 
 def run_pytest(args, folder, variables, output):
@@ -39,4 +87,5 @@ def run_pytest(args, folder, variables, output):
     with open(output, "w") as file:
         os.dup2(file.fileno(), 1)
         os.dup2(file.fileno(), 2)
+    fork_workers(2 * ("-n" in args))
     sys.exit(int(pytest.main(args)))

@@ -186,3 +186,9 @@ class Project:
 
     def calls(self):
         return calls(self.path)
+
+
+def most_at_once(lines):
+    """Of logged trials, each a line that ends in the times at which it began and ended."""
+    spans = [[float(time) for time in line.split()[-2:]] for line in lines]
+    return max(sum(start <= moment < end for start, end in spans) for moment, _ in spans)

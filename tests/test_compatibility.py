@@ -28,7 +28,7 @@ OPTIONS = (
 # Present in both, but free to differ: times, the machine, and sentences.
 FREE = {
     *("id", "started", "seconds", "cpu_seconds", "environment", "svg", "args"),
-    *("message", "error", "command", "warnings", "error_bound"),
+    *("message", "error", "command", "replay", "warnings", "error_bound"),
 }
 
 
@@ -49,7 +49,7 @@ def assert_still_holds(then, now, path=""):
 def test_the_first_releases_program(project, command):
     project.copy("first_release")
     project.pytester.makeini(CONFIGURATION)
-    records = [project.run().record, project.run(*OPTIONS.split()).record]
+    records = [project.run().record, project.run(*OPTIONS.split(), fresh=True).record]
     assert_still_holds(json.loads((ROOT / "tests/data/first-release.json").read_text()), records)
 
     replay = project.run("--claims-replay=3", "--claims-dask=unused", "-k", "finding", agree=False)

@@ -5,4 +5,6 @@ import hashlib
 
 def sha(data: object) -> str:
     """Of bytes, or of plain values that their `repr` spells out in full."""
-    return hashlib.sha256(data if isinstance(data, bytes) else ascii(data).encode()).hexdigest()
+    return hashlib.sha256(
+        data if isinstance(data, bytes | memoryview) else ascii(data).encode()
+    ).hexdigest()

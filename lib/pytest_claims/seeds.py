@@ -1,19 +1,34 @@
 """Seed blocks: the fixed order in which a run consumes seeds."""
 
+from collections.abc import Iterator
+
 MOST_SEEDS = 1_000_000
 
-# Blocks start a golden-ratio stride apart on a circle, which keeps any thousand consecutive blocks
-# more than MOST_SEEDS from each other. The circle leaves room for a whole block below 2**32.
-_CIRCLE = 2**32 - 2**20 - 1
-_STRIDE = 2_653_787_713
+# Every seed fits a signed 32-bit integer, with room for `seed + fold`.
+SEED_LIMIT = 2**31 - 2**16
+
+# A block is a stretch of one shuffled circle of all seeds. This stride shares no factor with the
+# circle's length, and keeps any thousand consecutive blocks more than MOST_SEEDS from each other.
+_STRIDE = 2_000_003
 
 
-def block_seeds(block: int, count: int) -> range:
-    start = block * _STRIDE % _CIRCLE
-    return range(start, start + count)
+def block_seeds(block: int, count: int) -> Iterator[int]:
+    """Block 0 counts from 0. In any other, `seed + 1` is another seed only by chance."""
+    if block == 0:
+        return iter(range(count))
+    return (_shuffled((block * _STRIDE + position) % SEED_LIMIT) for position in range(count))
+
+
+def _shuffled(number: int) -> int:
+    """A permutation of range(SEED_LIMIT): each step is one of 31-bit numbers."""
+    while True:
+        for odd in (0x2C1B3C6D, 0x297A2D39, 0x5851F42D):
+            number = ((number ^ number >> 15) * odd + 1) % 2**31
+        if number < SEED_LIMIT:
+            return number
 
 
 def random_block() -> int:
     from random import SystemRandom
 
-    return SystemRandom().randrange(1, _CIRCLE)
+    return SystemRandom().randrange(1, SEED_LIMIT)

@@ -73,6 +73,6 @@ class Session:
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self.close(error)
 
-    def _refuse_if_closed(self, position: int, seed: int) -> None:
+    def _refuse_if_closed(self, doing: str, seed: int) -> None:
         if self._attempts is None:
             raise ClaimError("This claim's Session is closed, so no report would hold the check.")

@@ -16,7 +16,7 @@ class Settings(NamedTuple):
     run_id: str
     started: float
     root: str
-    seed: int = 0  # the block of seeds
+    seed: int | None = None  # the block of seeds, if one was chosen
     alpha: float = 0.001
     max_seeds: int | None = None
     threads: int = 1
@@ -25,18 +25,27 @@ class Settings(NamedTuple):
     dask: str | None = None
     reuse: bool = False
     allow_inconclusive: bool = False
+    verify: bool = True
     replay: int | None = None
+    # For all the processes that the run starts, where the user has set no PYTHONHASHSEED.
+    hash_seed: int | None = None
     # From the command line, where they overrule a check's own.
     forced_alpha: float | None = None
     forced_max_seeds: int | None = None
+
+    @property
+    def block(self) -> int:
+        return self.seed or 0
 
     @property
     def cache(self) -> Path:
         return Path(self.root, ".claims_cache")
 
 
-def new_settings(root: Path, **chosen: Any) -> Settings:
+def new_settings(root: Path, has_workers: bool = False, **chosen: Any) -> Settings:
     """For a run that starts now. None stands for the default."""
+    if (has_workers or chosen.get("dask")) and not os.environ.get("PYTHONHASHSEED", "").isdigit():
+        chosen["hash_seed"] = chosen.get("hash_seed") or 1 + int.from_bytes(os.urandom(2))
     given = {name: value for name, value in chosen.items() if value is not None}
     return Settings(os.urandom(6).hex(), time.time(), str(root), **given)
 
@@ -65,6 +74,7 @@ _TRUTH = dict.fromkeys(["true", "yes", "on", "1"], True)
 _TRUTH |= dict.fromkeys(["false", "no", "off", "0"], False)
 _SWITCH = Kind(lambda text: _TRUTH.get(text.lower()), lambda on: on is not None, "true or false")
 _FOLDER = Kind(os.path.expanduser, bool, "a folder")
+HASH_SEED = Kind(int, lambda seed: 0 <= seed < 2**32, "an integer from 0 to 4294967295")
 ONE_SEED = Kind(int, lambda seed: 0 <= seed < 2**64, "one seed, a non-negative integer")
 
 # The settings that a user chooses: `claims_NAME` in pytest's configuration, `NAME=` for a Session.
@@ -82,4 +92,5 @@ KINDS = {
     "dask": Kind(str, bool, "a scheduler's address, such as tcp://127.0.0.1:8786"),
     "reuse": _SWITCH,
     "allow_inconclusive": _SWITCH,
+    "verify": _SWITCH,
 }

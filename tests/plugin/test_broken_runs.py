@@ -11,10 +11,12 @@ from harness import HOLDS, wait_for
 from pytest_claims import Session, trial
 from pytest_claims.history.compare import moved_checks
 from pytest_claims.record.files import read_history
+from pytest_claims.seeds import block_seeds
 
 STOPS = """
 def stops(*, seed):
     log_call(seed)
+    time.sleep(0.002)
     if seed == 2 and not os.path.exists("mended"):
         {how}
     return normal(seed=seed, mean=20)
@@ -54,6 +56,15 @@ def test_a_crash_under_xdist_is_that_claims_error(project):
     assert run.record["run"]["complete"]
     assert "crashed" in run.claims["stops"]["message"]
     assert "Replay it with: pytest test_it.py::test_stops --claims-replay=2" in run.text
+
+
+def test_a_crash_in_a_group_is_that_claims_error_and_loses_no_other(project):
+    grouped = "pytestmark = pytest.mark.xdist_group('gpu')\n"
+    project.write(grouped + STOPS.format(how="os._exit(1)") + OTHERS)
+    run = project.run("-n", "2", "--dist=loadgroup")
+    crashed, *others = run.record["claims"]
+    assert (crashed["verdict"], "--claims-replay=2" in crashed["message"]) == ("error", True)
+    assert [claim["verdict"] for claim in others] == ["supported"] * 4
 
 
 def test_a_trial_whose_holder_is_killed_passes_to_the_claim_that_waits(project):
@@ -119,6 +130,7 @@ def test_stopping_at_the_first_failure(project, mode):
     assert_incomplete(project, run)
     assert len(run.claims) == 21
     assert run.claims["slow[19]"]["outcome"] == "not run"
+    assert "got no result: test_it.py::test_slow[" in run.text
 
 
 @pytest.mark.usefixtures("green")
@@ -164,16 +176,18 @@ def test_a_report_folder_that_goes_away_fails_the_run(project):
 
 
 def test_two_runs_at_once(project, mode):
-    project.write("""
+    project.write(
+        """
         def meets(*, seed):
             log_call(seed)
-            while not {"0", "2653787713"} <= set(open("calls.log").read().split()):
+            while not {"0", "SEED"} <= set(open("calls.log").read().split()):
                 time.sleep(0.01)
             return normal(seed=seed, mean=20)
 
         def test_it(claim):
             claim.greater(trial(meets), 0)
-    """)
+    """.replace("SEED", str(next(block_seeds(1, 1))))
+    )
     processes = [project.start(*mode, f"--claims-seed={n}", f"--junitxml={n}.xml") for n in (0, 1)]
     for block, process in enumerate(processes):
         run = project.finish(process)

@@ -49,3 +49,23 @@ def test_running_a_claim_loads_neither_torch_nor_scikit_learn(project):
             assert not {"torch", "sklearn", "trainlab", "distributed"} & set(sys.modules)
     """)
     assert project.run(fresh=True).code == 0
+
+
+def test_a_file_that_skips_itself_is_listed_in_a_new_report(project, mode):
+    project.write(HOLDS)
+    assert project.run().code == 0
+    project.write("pytest.importorskip('absent_package')" + HOLDS)
+    run = project.run(*mode, agree=False)
+    claim = run.claims["holds"]
+    assert (claim["outcome"], claim["statement"]) == ("skipped", "The mean is positive.")
+    assert (claim["key"], run.record["run"]["exit_code"]) == ("test_it::test_holds", run.code)
+    for view in (run.text, (project.path / "claims-report/report.html").read_text()):
+        assert "Nothing was decided" in view
+        assert "absent_package" in view
+
+
+def test_a_run_whose_claims_are_all_skipped_does_not_say_passed(project):
+    project.write("@pytest.mark.skip" + HOLDS)
+    run = project.run(agree=False)
+    assert (run.code, "Passed" in run.text) == (0, False)
+    assert "Nothing was decided: 1 skipped" in run.text

@@ -4,6 +4,8 @@ import re
 
 import pytest
 
+from harness import HOLDS
+
 # name: (verdict, outcome, words of the message...), in the order of programs/outcomes.py
 EXPECTED = {
     "greater": ("supported", "passed"),
@@ -21,7 +23,7 @@ EXPECTED = {
     "raises_when_marked": ("error", "failed", "own words"),
     "raises_under_xfail": ("error", "failed", "own words"),
     "exits": ("error", "failed", "SystemExit"),
-    "experiment_skips": ("error", "failed", "own words"),
+    "experiment_lacks_a_package": (None, "skipped"),
     "map_raises": ("error", "failed", "TypeError", "--claims-replay=0"),
     "asserted": ("error", "failed", "neither true nor false"),
     "no_check": ("error", "failed", "makes no check"),
@@ -36,6 +38,16 @@ EXPECTED = {
     "marked_two_checks": ("error", "failed", "exactly one"),
     "marked_two_refuted": ("error", "failed", "exactly one"),
     "marked_no_reason": ("error", "failed", "needs a reason"),
+    "marked_in_a_loop_of_one": ("refuted", "xfailed"),
+    "marked_second_in_a_helper": ("error", "failed", "exactly one"),
+    "marked_then_asserts": ("refuted", "xfailed"),
+    "failed_subtest": ("error", "failed", "subtest of this claim failed"),
+    "case_holds": ("supported", "passed"),
+    "case_refuted": ("refuted", "failed"),
+    "case_asserts": ("error", "failed", "1 != 2"),
+    "case_skips": (None, "skipped"),
+    "case_finding": ("refuted", "xfailed"),
+    "case_failed_subtest": ("error", "failed", "subtest of this claim failed"),
     "asks_late": ("supported", "passed"),
 }
 
@@ -79,6 +91,13 @@ def test_a_failure_is_a_sentence(suite):
         rf"refuted The mean is above 3\. {interval}, claimed above 0, \d+ seeds", suite.text
     )
     assert "pytest_claims/" not in suite.output
+
+
+def test_a_run_with_no_block_chosen_says_what_that_risks(suite, project):
+    assert "set claims_seed = 1" in suite.text
+    assert "roughly normal" not in suite.text
+    project.write(HOLDS)
+    assert "claims_seed" not in project.run("-o", "claims_seed=0").text
 
 
 def test_an_experiment_shows_its_own_traceback(suite):

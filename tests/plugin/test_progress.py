@@ -30,7 +30,7 @@ def test_progress_shows_while_a_trial_runs(project, mode, terminal):
     seen = b""
     try:
         while not re.search(
-            rb"1 of 2 decided, \d\d trials done.{1,30}test_waits, seed #4", seen, re.S
+            rb"1 of 2 decided, \d\d? trials done.{1,30}test_waits, seed #4", seen, re.S
         ):
             seen += os.read(reader, 4096)
             assert len(seen) < 20_000

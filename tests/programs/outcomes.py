@@ -1,5 +1,6 @@
 """Every way in which a claim's test can end."""
 
+import unittest
 from contextlib import suppress
 
 import numpy as np
@@ -102,8 +103,8 @@ def test_exits(claim):
     claim.greater(trial(raises, error=SystemExit), 0)
 
 
-def test_experiment_skips(claim):
-    claim.greater(trial(raises, error=pytest.skip.Exception), 0)
+def test_experiment_lacks_a_package(claim):
+    claim.greater(trial(lambda seed: pytest.importorskip("absent_package")), 0)
 
 
 def test_map_raises(claim):
@@ -173,6 +174,61 @@ def test_marked_two_refuted(claim):
 @pytest.mark.expect_refuted
 def test_marked_no_reason(claim):
     claim.less(good, 0)
+
+
+@known_false
+def test_marked_in_a_loop_of_one(claim):
+    for quantity in [good]:
+        claim.less(quantity, 0)
+
+
+def is_negative(asked):
+    asked.less(good, 0)
+
+
+@known_false
+def test_marked_second_in_a_helper(claim):
+    claim.less(good, 1)
+    is_negative(claim)
+
+
+@known_false
+def test_marked_then_asserts(claim):
+    assert claim.less(good, 0).estimate < 0
+
+
+def test_failed_subtest(claim, subtests):
+    with subtests.test():
+        raise ValueError
+    claim.greater(good, 0)
+
+
+class TestWithUnittest(unittest.TestCase):
+    @pytest.fixture(autouse=True)
+    def take(self, claim):
+        self.claim = claim
+
+    def test_case_holds(self):
+        self.claim.greater(good, 0)
+
+    def test_case_refuted(self):
+        self.claim.less(good, 0)
+
+    def test_case_asserts(self):
+        self.claim.greater(good, 0)
+        self.assertEqual(1, 2)  # noqa: PT009
+
+    def test_case_skips(self):
+        self.skipTest("no GPU")
+
+    @known_false
+    def test_case_finding(self):
+        self.claim.less(good, 0)
+
+    def test_case_failed_subtest(self):
+        with self.subTest():
+            raise ValueError
+        self.claim.greater(good, 0)
 
 
 def test_asks_late(request):

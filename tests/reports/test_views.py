@@ -75,6 +75,7 @@ def test_a_check_shows_its_numbers_plot_and_figure(reports, visit):
     for expected in (words.estimate(check), f"{check.means[0]:.3g}", "normal(mean=2, sd=2)"):
         assert expected in text
     assert "roughly normal" in text
+    assert "8 of 8 seeds were above 0. Verified: a repeat gave the same result." in text
     assert "pytest test_it.py::test_with_figure --claims-seed=0" in text
     assert card.locator("path.value").get_attribute("d").count("M") == len(check.values)
     # Supported and "above": the interval's lower end is drawn above the boundary.

@@ -116,6 +116,27 @@ def test_threads_and_generators_are_put_back(claim, request):
     assert state() == before
 
 
+def meddles(*, seed):
+    torch.set_default_dtype(torch.float64)
+    torch.use_deterministic_algorithms(True, warn_only=True)
+    torch.set_grad_enabled(False)
+    torch.set_default_device("meta")
+    np.seterr(all="raise")
+    os.chdir("..")
+    return normal(seed=seed, mean=9)
+
+
+def test_process_wide_settings_are_put_back(claim):
+    def state():
+        x = torch.ones(1, requires_grad=True) * 2
+        determinism = torch.are_deterministic_algorithms_enabled()
+        return x.dtype, x.device, x.requires_grad, determinism, np.geterr(), os.getcwd()
+
+    before = state()
+    assert claim.greater(trial(meddles), 0).verified
+    assert state() == before
+
+
 def test_torch_is_seeded_and_limited_when_the_experiment_imports_it(project):
     project.write("""
         def late(*, seed):
@@ -127,3 +148,8 @@ def test_torch_is_seeded_and_limited_when_the_experiment_imports_it(project):
             claim.usually(trial(late), share=0.5)
     """)
     assert project.run("-o", "claims_threads=3").values("it") == [1] * 11
+
+
+def test_an_experiment_runs_under_a_stand_in_for_the_environment(claim, monkeypatch):
+    monkeypatch.setattr(os, "environ", dict(os.environ))
+    assert claim.greater(trial(normal, mean=9), 0).verified

@@ -6,15 +6,25 @@ import pytest
 
 from experiments import normal
 from harness import PRELUDE, run_script, write
-from pytest_claims.trials.store import MOST_STAMPS, trim
+from pytest_claims.trials.store import MOST_MACHINES, trim
 
 CLAIM = """
+import functools
 from pathlib import Path
-import helper
+import helper, unused
+
+@functools.cache
+def configuration():
+    with open("config" + os.extsep + "yaml") as file:
+        return float(file.read())
 
 def experiment(*, seed, data):
     time.sleep(0.002)
-    return helper.shift() + float(data.read_text()) + normal(seed=seed)
+    import lazy
+    # None of these changes the result, so no repeat would notice an edit.
+    os.listdir("images"), os.environ.get("STYLE"), os.path.exists("override.json")
+    Path(__file__).with_name("folds").joinpath(str(seed)).read_text()
+    return helper.shift() + float(data.read_text()) + 0 * configuration() + normal(seed=seed)
 
 def test_it(claim):
     claim.greater(trial(experiment, data=Path("data.txt")), 0, by=1)
@@ -22,10 +32,13 @@ def test_it(claim):
 
 
 def lay_out(folder):
-    write(folder / "helper.py", "def shift():\n    return 20")
-    write(folder / "data.txt", "0")
-    write(folder / "script.py", "")
+    write(folder / "helper.py", "from deep import VERSION\ndef shift():\n    return 20")
+    write(folder / "deep.py", "VERSION = 1")
     write(folder / "library-1.dist-info/METADATA", "Name: library\nVersion: 1")
+    for name in ("data.txt", "config.yaml", "lazy.py", "unused.py", "images/1.png"):
+        write(folder / name, "0")
+    for seed in range(8):
+        write(folder / f"folds/{seed}", "")
     write(folder / "test_it.py", CLAIM, PRELUDE)
 
 
@@ -60,21 +73,83 @@ def test_pytest_reuses_with_and_without_workers(project):
         assert "0 computed, 0 shared, 8 reused" in run.text
 
 
-def test_whatever_could_change_a_result_recomputes(folder, first):
-    changes = {
-        "helper.py": "def shift():\n    return 300",
-        "data.txt": "5",
-        "script.py": "# the experiment might run this",
-        "library-1.dist-info/METADATA": "Name: library\nVersion: 2",
-        "test_it.py": PRELUDE + CLAIM + "\nnp.random.seed(3)",
-    }
-    for name, content in changes.items():
-        write(folder / name, content)
-        assert counts(again := run_script(folder, reuse=True)) == (8, 0), name
-    assert values(again)[0] == pytest.approx(values(first)[0] + 285)
+@pytest.mark.parametrize(
+    ("name", "content", "recomputed"),
+    [
+        ("helper.py", "def shift():\n    return 300", 8),
+        ("deep.py", "VERSION = 2", 8),
+        ("lazy.py", "1", 8),
+        ("data.txt", "5", 8),
+        ("config.yaml", "5", 8),
+        ("override.json", "{}", 8),
+        ("images/2.png", "", 8),
+        ("folds/5", "other rows", 1),
+        ("library-1.dist-info/METADATA", "Name: library\nVersion: 2", 8),
+        ("test_it.py", PRELUDE + CLAIM.replace("0.002", "0.003"), 8),
+        ("test_it.py", PRELUDE + CLAIM + "def test_another(claim): pass", 0),
+        ("unused.py", "1", 0),
+        ("new.py", "", 0),
+        ("notes.txt", "", 0),
+    ],
+    ids=lambda value: str(value)[:12],
+)
+def test_an_edit_recomputes_what_it_reaches(folder, first, name, content, recomputed):
+    write(folder / name, content)
+    assert counts(run_script(folder, reuse=True)) == (recomputed, 8 - recomputed)
+
+
+def test_a_variable_that_is_read_and_the_threads_count_too(folder, first, monkeypatch):
+    monkeypatch.setenv("UNREAD", "1")
+    assert counts(run_script(folder, reuse=True)) == (0, 8)
+    monkeypatch.setenv("STYLE", "a secret")
+    assert counts(run_script(folder, reuse=True)) == (8, 0)
+    assert not any("a secret" in file.read_text() for file in folder.glob(".claims_cache/kept/*/*"))
     assert counts(run_script(folder, reuse=True, threads=2)) == (8, 0)
-    assert len(list(folder.glob(".claims_cache/kept/*"))) <= MOST_STAMPS
     assert not list(folder.glob(".claims_cache/runs/*"))
+
+
+def test_what_a_script_may_import_counts_when_the_experiment_runs_one(folder):
+    claim = """
+        import subprocess
+
+        def experiment(*, seed):
+            subprocess.run(["sh", "train.sh"], check=True)
+            time.sleep(0.002)
+            return normal(seed=seed, mean=20)
+
+        def test_it(claim):
+            claim.greater(trial(experiment), 0)
+    """
+    write(folder / "test_it.py", claim, PRELUDE)
+    for name in ("train.sh", "model.py"):
+        write(folder / name, "")
+    run_script(folder)
+    assert counts(run_script(folder, reuse=True)) == (0, 8)
+    for name in ("train.sh", "model.py"):
+        write(folder / name, "# edited")
+        assert counts(run_script(folder, reuse=True)) == (8, 0)
+
+
+def test_an_edit_that_nothing_watches_is_found_by_the_repeat(folder):
+    claim = """
+        def experiment(*, seed):
+            time.sleep(0.002)
+            return normal(seed=seed, mean=globals()["MEAN"])
+
+        def test_it(claim):
+            claim.greater(trial(experiment), 0)
+    """
+    for mean, verdict in ((20, "supported"), (-20, "refuted")):
+        write(folder / "test_it.py", claim, f"{PRELUDE}MEAN = {mean}")
+        assert run_script(folder, reuse=True).claims[0].verdict == verdict
+
+
+def test_a_module_edited_after_its_import_leaves_nothing_to_reuse(folder):
+    lay_out(folder)
+    edit = "def test_it(claim):\n    time.sleep(0.02); Path('deep.py').write_text('VERSION = 2')\n"
+    write(folder / "test_it.py", CLAIM.replace("def test_it(claim):\n", edit), PRELUDE)
+    assert "deep.py changed after the run began" in run_script(folder, reuse=True).run.warnings[0]
+    assert not list(folder.glob(".claims_cache/kept/*/*.json"))
 
 
 def test_a_damaged_trial_is_recomputed(folder, first):
@@ -145,3 +220,11 @@ def test_the_longest_unused_trials_are_dropped_first(tmp_path):
         os.utime(path, (1000 - age, 1000 - age))
     trim(tmp_path, most_bytes=12_000)
     assert sorted(path.stem for path in tmp_path.glob("*/*")) == ["0", "1"]
+
+
+def test_only_the_latest_machines_trials_are_kept(tmp_path):
+    for age in range(MOST_MACHINES + 2):
+        (tmp_path / str(age)).mkdir()
+        os.utime(tmp_path / str(age), (1000 - age, 1000 - age))
+    trim(tmp_path)
+    assert sorted(int(path.name) for path in tmp_path.iterdir()) == list(range(MOST_MACHINES))

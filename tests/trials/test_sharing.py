@@ -1,6 +1,7 @@
 """Trials are shared where that is certain, and give the same values however a run is made."""
 
 import os
+import warnings
 
 import numpy as np
 import pytest
@@ -18,6 +19,7 @@ def logged(*, seed, mean=2.0):
     return normal(seed=seed, mean=mean)
 
 def from_globals(*, seed):
+    time.sleep(0.002)
     return np.random.normal(2) + random.random()
 
 def test_one(claim):
@@ -49,7 +51,7 @@ def plain(project, runs):
 def test_a_trial_that_two_claims_want_runs_once(project, plain, mode):
     run = project.run(*mode)
     needed = max(len(run.values(name)) for name in ("one", "two", "false"))
-    assert len(project.calls()) == len(set(project.calls())) >= needed
+    assert needed <= len(set(project.calls())) >= len(project.calls()) - run.trials["repeated"]
     assert run.evidence == plain.evidence
     assert all(run.trials[count] == plain.trials[count] for count in ("computed", "shared"))
     assert run.trials["computed"] + run.trials["shared"] == sum(
@@ -87,9 +89,9 @@ def test_with_every_installed_plugin(project, plain, monkeypatch, options):
 
 
 @pytest.mark.usefixtures("folder")
-def test_a_huge_block_gives_seeds_that_numpy_takes():
+def test_a_huge_block_gives_signed_32_bit_seeds():
     def legacy(*, seed):
-        np.random.seed(seed)
+        np.random.seed(np.int32(seed))
         return np.random.normal(5)
 
     with Session(seed=2**40) as session:
@@ -157,12 +159,14 @@ def test_a_patch_is_seen_in_the_installed_copy_of_the_project(folder, monkeypatc
     assert session.record.passed
 
 
-CACHE = {}
+CACHE, MODEL = {}, None
 
 
 def caches(*, seed):
     os.environ["SET_BY_A_LIBRARY"] = "1"
-    return CACHE.setdefault("data", 50) + costly(seed=seed)
+    global MODEL
+    MODEL = MODEL or {"bias": 3}
+    return CACHE.setdefault("data", 50) + MODEL["bias"] + costly(seed=seed)
 
 
 def test_a_cache_that_a_trial_fills_does_not_end_the_sharing(session, claim):
@@ -171,3 +175,50 @@ def test_a_cache_that_a_trial_fills_does_not_end_the_sharing(session, claim):
     del os.environ["SET_BY_A_LIBRARY"]
     session.close()
     assert (session.record.run.trials.computed, session.record.run.trials.shared) == (8, 16)
+
+
+def ablates(*, seed):
+    global SHIFT
+    SHIFT = -10
+    return shifted(seed=seed)
+
+
+def shifted(*, seed):
+    return costly(seed=seed, mean=SHIFT)
+
+
+def test_a_global_that_a_trial_left_changed_is_not_taken_for_the_old_one(claim, monkeypatch):
+    monkeypatch.setitem(globals(), "SHIFT", 10)
+    claim.less(trial(ablates), 0)
+    for shift, verdict in ((10, "supported"), (-10, "refuted")):
+        monkeypatch.setitem(globals(), "SHIFT", shift)
+        assert claim.greater(trial(shifted), 0).verdict == verdict
+
+
+def warns_late(*, seed):
+    if seed == 6:
+        warnings.warn("did not converge", stacklevel=1)
+    return costly(seed=seed)
+
+
+def test_a_claim_that_turns_warnings_into_errors_gets_its_own_outcome(session):
+    with warnings.catch_warnings(action="ignore"):
+        assert session.claim("Lenient.").greater(trial(warns_late), 0).verdict == "supported"
+    with warnings.catch_warnings(action="error"), pytest.raises(UserWarning):
+        session.claim("Strict.").greater(trial(warns_late), 0)
+
+
+def test_workers_share_a_hash_seed_which_the_printed_command_carries(project, monkeypatch):
+    monkeypatch.delenv("PYTHONHASHSEED", raising=False)
+    project.write("""
+        def score(*, seed):
+            vocabulary = {word: n for n, word in enumerate(set(map(str, range(10_000))))}
+            return vocabulary["7"] + normal(seed=seed, mean=20)
+
+        @pytest.mark.parametrize("worker", range(2))
+        def test_it(claim, worker):
+            claim.greater(trial(lambda seed: score(seed=seed)), 0)
+    """)
+    run = project.run("-n", "2", "--dist=worksteal", fresh=True)
+    assert run.values("it[0]") == run.values("it[1]")
+    assert project.paste(run.claims["it[1]"]["command"]).values("it[1]") == run.values("it[1]")

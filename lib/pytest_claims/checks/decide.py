@@ -1,41 +1,22 @@
 """The one decision: a question and a source of observations give a check."""
 
-import math
-import sys
 import time
-from collections.abc import Generator
 from contextlib import closing
-from typing import NamedTuple, Protocol
 
 import numpy as np
 from msgspec.structs import replace
 
+from pytest_claims.checks import identical, remarks
 from pytest_claims.checks.question import Question
+from pytest_claims.checks.source import Observation, Source
 from pytest_claims.errors import ClaimError, NotFinite, explain
-from pytest_claims.record import Check, ExperimentEntry, as_ends, as_number
+from pytest_claims.record import Check, as_ends, as_number
 from pytest_claims.rules import Rule, rule_for
 from pytest_claims.rules.sequences import mean_and_spread
 from pytest_claims.seeds import MOST_SEEDS
 
-
-class Observation(NamedTuple):
-    seed: int
-    sides: list[float]
-
-
-class Provenance(NamedTuple):
-    """Where the observations so far came from."""
-
-    experiments: list[ExperimentEntry]
-    replay: str | None  # the command that shows the latest one again
-
-
-class Source(Protocol):
-    def observe(self, question: Question) -> Generator[Observation, None, None]:
-        """In a fixed order, and no more than the question allows. Closed once it is decided."""
-
-    def provenance(self) -> Provenance:
-        """Of the latest question."""
+# A look reads the whole sample. Beyond this many seeds the looks thin out, to keep time linear.
+_SEEDS_WITH_EVERY_LOOK = 1024
 
 
 class Aborted(Exception):
@@ -71,51 +52,61 @@ def decide(question: Question, source: Source) -> Check:
     q, started = question, time.perf_counter()
     rule: Rule = rule_for(q.verb, q.region, q.alpha, q.resolution, q.bounds)
     _refuse_hopeless(question, rule)
-    seeds, rows, values, rounding = [], [], [], 0.0
+    sample: list[Observation] = []
     try:
-        with closing(source.observe(question)) as observations:
-            for seed, sides in observations:
-                values.append(value_of(question, seed, sides))
-                seeds.append(seed)
-                rows.append(sides)
-                # Subtracting two large sides leaves a few units of their last digit as noise.
-                rounding = max(rounding, 4 * sys.float_info.epsilon * max(map(abs, sides)))
-                if rule.is_decided(np.array(values), rounding):
-                    break
+        _fill(sample, question, source, rule)
+        while not source.confirm(question, sample):
+            _fill(sample, question, source, rule)
     except BaseException as error:
+        seeds, values = [o.seed for o in sample], [o.value for o in sample]
         if isinstance(error, NotFinite):
             seeds, values = [*seeds, error.seed], [*values, error.value]
         check = replace(unanswered(question), seeds=seeds, values=list(map(as_number, values)))
         raise Aborted(replace(check, **source.provenance()._asdict()), error) from None
-    found = rule.conclude(np.array(values), rounding)
+
+    x = np.array([o.value for o in sample])
+    found = rule.conclude(x, max(o.rounding for o in sample))
+    if found.identical and identical.is_evidence(question, sample):
+        found = found._replace(verdict="supported")
+    provenance, sides = source.provenance(), np.array([o.sides for o in sample]).T
     return replace(
         unanswered(question),
         **found._asdict() | {"interval": as_ends(found.interval)},
-        seeds=seeds,
-        values=values,
-        estimate=mean_and_spread(np.array(values))[0],
-        means=[mean_and_spread(side)[0] for side in np.array(rows).T if len(q.sides) == 2],
-        experiments=source.provenance().experiments,
+        seeds=[o.seed for o in sample],
+        values=x.tolist(),
+        estimate=mean_and_spread(x)[0],
+        means=[mean_and_spread(side)[0] for side in sides if len(sides) == 2],
+        experiments=provenance.experiments,
+        verified=provenance.verified,
+        notes=[*provenance.notes, *remarks.on_sample(question, sample, found)],
         seconds=time.perf_counter() - started,
     )
 
 
-def value_of(question: Question, seed: int, sides: list[float]) -> float:
-    value, bounds = sides[0] - sum(sides[1:]), question.bounds
-    if not math.isfinite(value):
-        raise NotFinite("the difference of the two sides overflows", value).on_seed(seed)
-    if bounds and not bounds[0] <= value <= bounds[1]:
-        measured = " - ".join(map(str, question.sides))
-        raise ClaimError(f"On seed {seed}, {measured} is {value!r}, outside bounds={bounds}.")
-    return value
+def _fill(sample: list[Observation], question: Question, source: Source, rule: Rule) -> None:
+    """Read from the start until the question is decided. What was read survives an error."""
+    __tracebackhide__ = True
+    sample.clear()
+    values, rounding, next_look = [], 0.0, 1
+    with closing(source.observe(question)) as observations:
+        for observation in observations:
+            sample.append(observation)
+            values.append(observation.value)
+            rounding = max(rounding, observation.rounding)
+            if len(sample) == next_look:
+                next_look += 1 + next_look // _SEEDS_WITH_EVERY_LOOK
+                x = np.array(values)
+                if rule.is_decided(x, rounding) or identical.is_evidence(question, sample):
+                    return
 
 
 def _refuse_hopeless(question: Question, rule: Rule) -> None:
     fewest, budget = rule.fewest_seeds(), question.max_seeds
-    if budget and (fewest is None or fewest > budget):
+    if budget and not question.expects_refutation and (fewest is None or fewest > budget):
         needed = f"at least {fewest}" if fewest else f"over {MOST_SEEDS}"
+        step = f" and resolution={question.resolution:g}" if question.resolution else ""
         refusal = ClaimError(
             f"A budget of max_seeds={budget} can never support this check: at alpha "
-            f"{question.alpha:g} it takes {needed} seeds even if every one agrees."
+            f"{question.alpha:g}{step} it takes {needed} seeds even if every one agrees."
         )
         raise Aborted(unanswered(question), refusal)

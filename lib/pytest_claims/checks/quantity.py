@@ -3,16 +3,14 @@
 import operator
 import reprlib
 from collections.abc import Callable
-from numbers import Real
-from typing import Any, NoReturn
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
-from pytest_claims.errors import ClaimError, NotFinite
+from pytest_claims.checks.values import conditions, describe, numbers, rounding_in
+from pytest_claims.errors import ClaimError
 from pytest_claims.trials.experiment import Experiment, name_of
-
-# Gives a fresh copy of an experiment's result for the seed at hand.
-Lookup = Callable[[Experiment], Any]
 
 _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "+": operator.add,
@@ -31,6 +29,35 @@ _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
 }
 
 
+_COMPARISONS = {_OPERATORS[symbol] for symbol in ("<", "<=", ">", ">=", "==", "!=")}
+
+
+class Measured(NamedTuple):
+    value: Any
+    rounding: Any = None  # how far arithmetic may have taken it; None for a raw value
+
+
+@dataclass
+class Reader:
+    """Evaluates quantities on one seed."""
+
+    result_of: Callable[[Experiment], Any]  # gives a fresh copy each time
+    half_precision: float = 0.0
+    # The raw values that were taken as numbers or conditions, each with the quantity that gave it.
+    operands: list[tuple["Quantity", Any]] = field(default_factory=list)
+
+    def read(self, quantity: "Quantity", kind: Callable[[Any, object], Any]) -> Measured:
+        """`kind` is `numbers` or `conditions`."""
+        __tracebackhide__ = True
+        raw, rounding = quantity.evaluate(self)
+        value = kind(raw, quantity)
+        if rounding is None:
+            rounding = rounding_in(value, self.half_precision) if kind is numbers else 0.0
+            if quantity.experiments:
+                self.operands.append((quantity, value))
+        return Measured(value, rounding)
+
+
 def _binary(symbol: str, reflected: bool = False) -> Callable[["Quantity", Any], "Quantity"]:
     def method(self: "Quantity", other: Any) -> "Quantity":
         left, right = (as_quantity(other), self) if reflected else (self, as_quantity(other))
@@ -46,7 +73,7 @@ class Quantity:
     __array_ufunc__ = None  # makes numpy hand `np.float64(2) * q` to us
 
     def __init__(
-        self, text: str, experiments: tuple[Experiment, ...], evaluate: Callable[[Lookup], Any]
+        self, text: str, experiments: tuple[Experiment, ...], evaluate: Callable[[Reader], Measured]
     ) -> None:
         self._text = text if len(text) <= 600 else f"{text[:300]} ... {text[-250:]}"
         self.experiments = experiments
@@ -56,13 +83,15 @@ class Quantity:
         return self._text
 
     def __getitem__(self, key: Any) -> "Quantity":
-        def pick(whole: Any) -> Any:
+        def pick(reader: Reader) -> Measured:
+            __tracebackhide__ = True
+            whole, rounding = self.evaluate(reader)
             try:
-                return whole[key]
+                return Measured(whole[key], rounding[key] if np.ndim(rounding) else rounding)
             except (LookupError, TypeError):
                 raise ClaimError(f"{self} has no [{key!r}]: it is {describe(whole)}") from None
 
-        return _derived(f"{self}[{key!r}]", pick, self)
+        return Quantity(f"{self}[{key!r}]", self.experiments, pick)
 
     def map(self, fn: Callable[[Any], Any]) -> "Quantity":
         """Apply fn to each seed's raw value, finite or not."""
@@ -110,7 +139,9 @@ class Trial(Quantity):
     """The whole result of an experiment."""
 
     def __init__(self, experiment: Experiment) -> None:
-        super().__init__(experiment.text, (experiment,), lambda lookup: lookup(experiment))
+        super().__init__(
+            experiment.text, (experiment,), lambda reader: Measured(reader.result_of(experiment))
+        )
 
     def local(self) -> "Trial":
         """Run only in the pytest process that needs it: never ahead, never on a cluster."""
@@ -128,14 +159,25 @@ def combine(fn: Callable[..., Any], *quantities: Quantity | float) -> Quantity:
     if not callable(fn):
         raise ClaimError(f"map and combine take a function first, not {describe(fn)}.")
     parts = [as_quantity(part) for part in quantities]
-    return _derived(f"{name_of(fn)}({', '.join(map(str, parts))})", fn, *parts)
+
+    def evaluate(reader: Reader) -> Measured:
+        __tracebackhide__ = True
+        values = []
+        for part in parts:
+            values.append(part.evaluate(reader).value)
+        return Measured(fn(*values))
+
+    text = f"{name_of(fn)}({', '.join(map(str, parts))})"
+    return Quantity(text, experiments_of(*parts), evaluate)
 
 
 def as_quantity(value: Any) -> Quantity:
     if isinstance(value, Quantity):
         return value
     return Quantity(
-        f"{value:.6g}" if isinstance(value, float) else reprlib.repr(value), (), lambda _: value
+        f"{value:.6g}" if isinstance(value, float) else reprlib.repr(value),
+        (),
+        lambda _: Measured(value),
     )
 
 
@@ -143,85 +185,33 @@ def experiments_of(*quantities: Quantity) -> tuple[Experiment, ...]:
     return tuple(dict.fromkeys(e for quantity in quantities for e in quantity.experiments))
 
 
-def _derived(text: str, fn: Callable[..., Any], *parts: Quantity) -> Quantity:
-    def evaluate(lookup: Lookup) -> Any:
+def _computed(
+    text: str, fn: Callable[..., Any], kind: Callable[[Any, object], Any], *parts: Quantity
+) -> Quantity:
+    """An operator, whose operands and result must all be finite."""
+
+    def evaluate(reader: Reader) -> Measured:
         __tracebackhide__ = True
-        values = []
+        operands = []
         for part in parts:
-            values.append(part.evaluate(lookup))
-        return fn(*values)
+            operands.append(reader.read(part, kind))
+        with np.errstate(all="ignore"):
+            if kind is conditions:
+                return Measured(fn(*(operand.value for operand in operands)), 0.0)
+            if fn in _COMPARISONS:
+                (a, in_a), (b, in_b) = operands
+                return Measured(fn(a, np.where(abs(a - b) <= in_a + in_b, a, b)), 0.0)
+            return _with_rounding(fn, operands, text)
 
     return Quantity(text, experiments_of(*parts), evaluate)
 
 
-def _computed(
-    text: str, fn: Callable[..., Any], read: Callable[[Any, object], Any], *parts: Quantity
-) -> Quantity:
-    """An operator, whose operands and result must all be finite."""
-
-    def apply(*values: Any) -> Any:
-        operands = [read(value, part) for value, part in zip(values, parts, strict=True)]
-        with np.errstate(all="ignore"):
-            result = fn(*operands)
-        numbers(result, text)
-        return result
-
-    return _derived(text, apply, *parts)
-
-
-def describe(value: Any) -> str:
-    """What a value is, and what there is to pick from it."""
-    if isinstance(value, dict):
-        keys = ", ".join(repr(key) for key in list(value)[:20])
-        return f"a dict with the keys {keys}{', ...' * (len(value) > 20)}" if value else "{}"
-    if isinstance(value, np.ndarray) and value.ndim:
-        return f"an array of shape {value.shape}"
-    if isinstance(value, list | tuple):
-        return f"a {type(value).__name__} of {len(value)} items"
-    return "None" if value is None else f"the {type(value).__name__} {reprlib.repr(value)}"
-
-
-def _as_array(value: Any) -> np.ndarray[Any, Any] | None:
-    try:
-        if np.ma.is_masked(value):
-            return np.asarray(np.ma.filled(value.astype(float), np.nan))
-        plain_real = isinstance(value, Real) and not isinstance(value, bool)
-        array = np.asarray(float(value) if plain_real else value)
-    except (ValueError, TypeError, OverflowError):
-        return None
-    return array if array.dtype.kind in "biuf" else None
-
-
-def numbers(value: Any, source: object) -> Any:
-    """The value as finite floats, of any shape."""
-    array = _as_array(value)
-    if array is None:
-        hint = ". Pick one with [key]" if isinstance(value, dict) else ""
-        raise ClaimError(f"{source} is {describe(value)}, where a number is needed{hint}")
-    array = array.astype(float)
-    if not np.isfinite(array).all():
-        bad = float(array[~np.isfinite(array)][0])
-        raise NotFinite(f"{source} {'contains' if array.ndim else 'is'} {bad}", bad)
-    return array[()]
-
-
-def conditions(value: Any, source: object) -> Any:
-    """The value as bools, of any shape."""
-    array = _as_array(value)
-    if array is None or array.dtype != bool:
-        numbers(value, source)
-        raise ClaimError(
-            f"{source} is {describe(value)}, where a condition is needed, such as `q > 0.9`"
-        )
-    return array[()]
-
-
-def single(value: Any, source: object, read: Callable[[Any, object], Any]) -> float:
-    """The value as one finite number, read with `numbers` or `conditions`."""
-    result = read(value, source)
-    if result.ndim:
-        raise ClaimError(
-            f"{source} is {describe(value)}, where a single value is needed. "
-            "Pick one with [index], or reduce it with .map(fn)"
-        )
-    return float(result)
+def _with_rounding(fn: Callable[..., Any], operands: list[Measured], text: str) -> Measured:
+    """Each operand is moved by its own rounding, to see how far that moves the result."""
+    values = [operand.value for operand in operands]
+    result = numbers(fn(*values), text)
+    rounding = np.abs(result) * 2.0**-52
+    for position, (value, off) in enumerate(operands):
+        moved = fn(*values[:position], value + off, *values[position + 1 :])
+        rounding = rounding + np.where(np.isfinite(moved), np.abs(moved - result), 0)
+    return Measured(result, rounding[()])

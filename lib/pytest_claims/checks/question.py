@@ -5,10 +5,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 
-from pytest_claims.checks.quantity import Quantity, as_quantity, describe, numbers, single
+from pytest_claims.checks.quantity import Quantity, as_quantity, experiments_of
+from pytest_claims.checks.values import describe, numbers, single
 from pytest_claims.errors import ClaimError
 from pytest_claims.record import Verb
 from pytest_claims.rules.sequences import Interval
+from pytest_claims.trials.experiment import Experiment
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,9 +26,14 @@ class Question:
     max_seeds: int | None = None
     resolution: float | None = None
     bounds: Interval | None = None
+    expects_refutation: bool = False
     # For `reproduces`: the published figure, and the seeds that it was measured on.
     printed: float | None = None
     seeds: Sequence[int] | None = None
+
+    @property
+    def experiments(self) -> tuple[Experiment, ...]:
+        return experiments_of(*self.sides)
 
 
 def is_whole(value: object) -> bool:

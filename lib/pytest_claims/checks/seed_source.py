@@ -3,31 +3,26 @@
 import reprlib
 from collections.abc import Callable, Generator
 from contextlib import closing
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
-from pytest_claims.checks.decide import Observation, Provenance, value_of
-from pytest_claims.checks.quantity import Quantity, conditions, experiments_of, numbers, single
+from pytest_claims.checks.quantity import Quantity, Reader
 from pytest_claims.checks.question import Question
-from pytest_claims.errors import ClaimError, NotFinite
-from pytest_claims.record import ExperimentEntry
+from pytest_claims.checks.readings import Readings, TrialUse
+from pytest_claims.checks.repeat import Finding, Repeat, distrusted_note, state_error
+from pytest_claims.checks.source import Observation, Provenance
+from pytest_claims.checks.stored_runs import CHEAP_SECONDS, refuse_stored_runs
 from pytest_claims.seeds import block_seeds
 from pytest_claims.trials.engine import Engine
 from pytest_claims.trials.experiment import Experiment
 from pytest_claims.trials.identity.keys import Task
 from pytest_claims.trials.results import Result
+from pytest_claims.trials.spool import Spool
 
-# Is told each seed's position and the seed before its trials run, and gives the replay command.
-Announce = Callable[[int, int], str | None]
+# Is told what is about to run and on which seed, and gives the command that replays that seed.
+Announce = Callable[[str, int], str | None]
 
-
-class TrialUse(NamedTuple):
-    """One reading of a trial's result by a check."""
-
-    trial: str
-    seconds: float
-    cpu_seconds: float
-    reused: bool
-    shareable: bool
+_DISTRUSTED = "its repeat differed from a result computed elsewhere"
 
 
 class SeedSource:
@@ -35,46 +30,76 @@ class SeedSource:
 
     def __init__(self, engine: Engine, announce: Announce) -> None:
         self._engine, self._settings, self._announce = engine, engine.settings, announce
-        self._results: dict[str, dict[int, Result]] = {}
+        self._spool = Spool()
         self._keys: dict[Experiment, str] = {}
-        self._seconds: list[tuple[Task, list[float]]] = []
+        self._standing: list[Readings] = []  # one for each check
+        self._dropped_repeats = 0
+        # Of the latest question:
+        self._latest: Readings | None = None
+        self._finding = Finding(verified=False)
+        self._notes: list[str] = []
         self._replay: str | None = None
-        self.uses: list[TrialUse] = []
+
+    @property
+    def uses(self) -> list[TrialUse]:
+        return [use for readings in self._standing for use in readings.uses]
+
+    @property
+    def repeated(self) -> int:
+        return self._dropped_repeats + sum(readings.repeated for readings in self._standing)
 
     def observe(self, question: Question) -> Generator[Observation, None, None]:
         __tracebackhide__ = True
-        seeds = question.seeds or block_seeds(self._settings.seed, question.max_seeds or 0)
-        self._seconds, self._replay = [], None
-        with self._engine.prepared(experiments_of(*question.sides)) as task_of:
-            self._keys |= {experiment: task.key for experiment, task in task_of.items()}
-            tasks = list({task.key: task for task in task_of.values()}.values())
-            self._seconds = [(task, []) for task in tasks]
-            with closing(self._engine.runner.results(tasks, seeds)) as stream:
-                for position, seed in enumerate(seeds):
-                    self._replay = self._announce(position, seed)
-                    for (task, seconds), result in zip(self._seconds, next(stream), strict=True):
-                        self._results.setdefault(task.key, {})[seed] = result
-                        seconds.append(result.seconds)
-                        times = result.seconds, result.cpu_seconds
-                        reused = result.run != self._settings.run_id
-                        self.uses.append(TrialUse(task.trial(seed), *times, reused, task.shared))
-                    yield Observation(seed, self._sides(question, seed))
+        readings = self._begin(question)
+        seeds = question.seeds or block_seeds(self._settings.block, question.max_seeds or 0)
+
+        def announce(position: int, seed: int) -> None:
+            self._tell(f"seed #{position + 1}", seed)
+
+        with closing(self._engine.runner.results(readings.tasks, seeds, announce)) as stream:
+            for seed, results in stream:
+                by_key = readings.add(seed, results, self._settings.run_id)
+                try:
+                    observation = readings.observe(seed, by_key)
+                except Exception:
+                    if not self._was_borrowed_wrongly(readings, seed, by_key):
+                        raise
+                    return
+                yield observation
+
+    def confirm(self, question: Question, sample: list[Observation]) -> bool:
+        __tracebackhide__ = True
+        readings = self._standing[-1]
+        if self._settings.verify and not self._finding.distrusted:
+            self._finding = Repeat(self._engine, readings, sample).run()
+        self._notes += filter(None, [self._finding.note])
+        if self._finding.distrusted:
+            return False
+        self._replay = None
+        for task in readings.tasks if question.verb != "reproduces" else ():
+            seconds = readings.seconds[task.key] / len(sample)
+            if self._settings.verify or seconds < CHEAP_SECONDS:  # it may take further trials
+                outcomes = readings.outcomes(task, sample)
+                constants = () if question.resolution else task.numbers
+                probe = partial(self._probe, readings, task, sample[0].seed)
+                refuse_stored_runs(task.experiment.text, outcomes, constants, seconds, probe)
+        return True
 
     def provenance(self) -> Provenance:
-        entries = [
-            ExperimentEntry(call=task.experiment.text, unshared=task.unshared, seconds=sum(seconds))
-            for task, seconds in self._seconds
-        ]
-        return Provenance(entries, self._replay)
+        entries = self._latest.entries() if self._latest else []
+        return Provenance(entries, self._replay, self._finding.verified, self._notes)
 
     def values_read(self, quantity: Quantity) -> list[Any]:
         """The quantity on each seed for which this claim's checks read all of its trials."""
         unknown = [e for e in quantity.experiments if e not in self._keys]
-        with self._engine.prepared(unknown) as task_of:
-            self._keys |= {experiment: task.key for experiment, task in task_of.items()}
-        read = [self._results.get(self._keys[e], {}) for e in quantity.experiments]
-        seeds = [seed for seed in read[0] if all(seed in results for results in read)]
-        return [self._evaluate(quantity, seed) for seed in seeds]
+        self._keys |= {e: task.key for e, task in self._engine.tasks(unknown).items()}
+        read = [self._spool.seeds(self._keys[e]) for e in quantity.experiments]
+
+        def result(seed: int, experiment: Experiment) -> Any:
+            return self._spool.get(self._keys[experiment], seed).value()
+
+        seeds = [seed for seed in read[0] if all(seed in others for others in read)]
+        return [quantity.evaluate(Reader(partial(result, seed))).value for seed in seeds]
 
     def replay(self, question: Question, seed: int) -> Generator[str, None, None]:
         """Run one seed here, whatever is stored, and describe its results."""
@@ -82,32 +107,53 @@ class SeedSource:
         shown = reprlib.Repr()
         shown.maxlist = shown.maxdict = shown.maxtuple = 30
         shown.maxother = 400
-        with self._engine.prepared(experiments_of(*question.sides)) as task_of:
-            for experiment, task in task_of.items():
-                self._keys[experiment] = task.key
-                if task.key not in self._results:
-                    result = self._engine.compute(task, seed)
-                    self._results[task.key] = {seed: result}
-                    yield f"{experiment.text} = {shown.repr(result.value())}"
-        value = value_of(question, seed, self._sides(question, seed))
+        readings = self._begin(question)
+        for task in readings.tasks:
+            if not self._spool.seeds(task.key):
+                self._spool.add(task.key, seed, result := self._engine.runner.compute(task, seed))
+                yield f"{task.experiment.text} = {shown.repr(result.value())}"
+        value = readings.observe(seed, readings.results(seed)).value
         yield f"{question.verb}: {' - '.join(map(str, question.sides))} = {value!r}"
 
-    def _evaluate(self, quantity: Quantity, seed: int) -> Any:
+    def _begin(self, question: Question) -> Readings:
+        """Start on a question, or on the same again without the results that were distrusted."""
         __tracebackhide__ = True
-        return quantity.evaluate(lambda e: self._results[self._keys[e]][seed].value())
+        earlier, distrusted = self._latest, [task.key for task in self._finding.distrusted]
+        self._latest, self._finding, self._replay = None, Finding(verified=False), None
+        if earlier and earlier.question is question:
+            self._dropped_repeats += self._standing.pop().repeated
+            apart = {t.key: t.kept_apart(_DISTRUSTED) for t in earlier.tasks if t.key in distrusted}
+            task_of = {e: apart.get(task.key, task) for e, task in earlier.task_of.items()}
+        else:
+            self._notes, task_of = [], self._engine.tasks(question.experiments)
+        for experiment in task_of:
+            if experiment.identity in self._engine.stateful:
+                raise state_error(f"an earlier check's repeat showed so for {experiment.text}", [])
+        self._keys |= {experiment: task.key for experiment, task in task_of.items()}
+        announce = partial(self._tell, "repeating a seed")
+        self._latest = Readings(question, task_of, self._engine.runner, self._spool, announce)
+        self._standing.append(self._latest)
+        return self._latest
 
-    def _sides(self, question: Question, seed: int) -> list[float]:
+    def _was_borrowed_wrongly(self, readings: Readings, seed: int, read: dict[str, Result]) -> bool:
+        """A result that the check can't read is an error only if this claim gets it too."""
         __tracebackhide__ = True
-        read = conditions if question.verb == "usually" else numbers
-        sides = []
-        for side in question.sides:
-            try:
-                sides.append(single(self._evaluate(side, seed), side, read))
-            except NotFinite as error:
-                raise error.on_seed(seed) from None
-            except ClaimError as error:
-                raise ClaimError(f"On seed {seed}, {error}.") from None
-            except Exception as error:
-                error.add_note(f"Raised while computing {side} on seed {seed}.")
-                raise
-        return sides
+        for task in readings.tasks if self._settings.verify else ():
+            borrowed = task.shared and read[task.key].origin != self._engine.runner.origin(task)
+            if borrowed and readings.compute(task, seed).text != read[task.key].text:
+                self._finding = Finding(False, distrusted_note(task.experiment.text, seed), (task,))
+                return True
+        return False
+
+    def _probe(self, readings: Readings, task: Task, base: int, seed: int) -> tuple[float, ...]:
+        """What the check would read of the task on one more seed. Nothing, if that fails."""
+        try:
+            results = readings.results(base) | {task.key: readings.compute(task, seed)}
+            return readings.outcomes(task, [readings.observe(seed, results)])[seed]
+        except Exception:
+            return ()
+        finally:
+            self._replay = None
+
+    def _tell(self, doing: str, seed: int) -> None:
+        self._replay = self._announce(doing, seed)

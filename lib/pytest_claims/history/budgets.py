@@ -34,7 +34,7 @@ def fragility(latest: Check, pooled: list[float]) -> Fragility | None:
     if not (rule and budget and pooled):
         return None
     if rule.is_stuck(values):
-        return Fragility(1.0, None)
+        return None if latest.verdict == "supported" else Fragility(1.0, None)
     # A check that a quarter of its budget would almost always decide needs no closer look.
     if budget >= 32 and risk(rule, values, min(budget // 4, 256), _RESAMPLES // 8) == 0:
         return None

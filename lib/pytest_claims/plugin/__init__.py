@@ -9,7 +9,7 @@ import pytest
 from pytest_claims.plugin import compat
 from pytest_claims.plugin.collection import Collection
 from pytest_claims.plugin.controller import Controller, void_earlier_report
-from pytest_claims.plugin.options import add_options, read_settings
+from pytest_claims.plugin.options import add_options, read_settings, restart_for_hash_seed
 from pytest_claims.settings import Settings
 
 if TYPE_CHECKING:
@@ -29,8 +29,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add_options(parser)
 
 
-@pytest.hookimpl(wrapper=True)
+@pytest.hookimpl(wrapper=True, tryfirst=True)  # before the output is captured
 def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, None, None]:
+    restart_for_hash_seed(early_config)
     try:
         return (yield)
     except Exception:

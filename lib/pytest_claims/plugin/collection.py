@@ -5,11 +5,15 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pytest
 
 from pytest_claims.plugin import items
 from pytest_claims.settings import Settings
+
+if TYPE_CHECKING:
+    from pytest_claims.record import ClaimEntry
 
 _TAKES_CLAIM = re.compile(rb"def test\w*\([^)]*\bclaim\b")
 
@@ -38,9 +42,17 @@ class Collection:
         self._deselected = 0
         self._left_out: Counter[str] = Counter()
         self._files: set[Path] = set()
+        self._skipped: list[ClaimEntry] = []
 
     def pytest_itemcollected(self, item: pytest.Item) -> None:
         self._files.add(item.path)
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        file = self._config.rootpath / report.nodeid
+        if report.skipped and isinstance(report.longrepr, tuple) and may_hold_claims(file):
+            reason = report.longrepr[2].removeprefix("Skipped: ")
+            self._skipped += items.skipped_entries(file, report.nodeid, reason)
+            self._files.add(file)
 
     def pytest_deselected(self, items: Sequence[pytest.Item]) -> None:
         self._deselected += len(_claims_among(items))
@@ -59,10 +71,10 @@ class Collection:
         if not runs_tests(self._config.option):
             return
         claims = sorted(_claims_among(session.items), key=items.place)
-        if claims or self._deselected or self._left_out:
+        if claims or self._skipped or self._deselected or self._left_out:
             from pytest_claims.plugin.messages import Plan, encode
 
-            entries = [items.entry(item, self._settings) for item in claims]
+            entries = [items.entry(item, self._settings) for item in claims] + self._skipped
             partial = bool(claims) and self._is_partial(claims)
             self._send(encode(Plan(entries, self._deselected, dict(self._left_out), partial)))
         if claims:

@@ -1,6 +1,6 @@
 """Every use of a name that pytest or xdist does not promise to keep."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from contextlib import suppress
 from typing import Any
 
@@ -12,9 +12,21 @@ def fixtures_named(item: Any, name: str) -> list[pytest.FixtureDef[Any]]:
     return list(reversed(item._fixtureinfo.name2fixturedefs.get(name, ())))
 
 
+def take_unittest_ending(item: Any) -> BaseException | None:
+    """A `TestCase` raises nothing: pytest keeps its failure or skip, to report it later."""
+    kept = getattr(item, "_excinfo", None)
+    return kept.pop(0).value if kept else None
+
+
 def is_crash(report: pytest.TestReport) -> bool:
     """Whether xdist made this report up for a worker that died."""
     return str(report.when) == "???"
+
+
+def drop_group_from_id(report: pytest.TestReport, known: Container[str]) -> None:
+    """Under `--dist loadgroup`, the report of a crash has "@group" after the test's id."""
+    if report.nodeid not in known and (plain := report.nodeid.rpartition("@")[0]) in known:
+        report.nodeid = plain
 
 
 def fail(report: pytest.TestReport) -> None:

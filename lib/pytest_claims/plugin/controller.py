@@ -61,6 +61,13 @@ class Controller:
             self._outcomes.note(message)
 
     @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_setupnodes(self) -> None:
+        """One hash seed for all workers, so that a set has the same order in each."""
+        if self._settings.hash_seed is not None:
+            self._config.add_cleanup((patch := pytest.MonkeyPatch()).undo)
+            patch.setenv("PYTHONHASHSEED", str(self._settings.hash_seed))
+
+    @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
         self._channels.append(channel := compat.open_channel(node, self.receive))
         node.workerinput["claims"] = {"settings": json.dumps(self._settings), "channel": channel}

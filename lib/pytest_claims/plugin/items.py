@@ -4,7 +4,8 @@ import ast
 import inspect
 import os
 import shlex
-import textwrap
+from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -38,9 +39,12 @@ def mark_text(item: pytest.Item, name: str, keyword: str = "reason") -> str | No
     return " ".join(text.split()) if isinstance(text, str) else ""
 
 
-def _first_paragraph(holder: object) -> str:
-    docstring = (holder and holder.__doc__) or ""
-    return " ".join(inspect.cleandoc(str(docstring)).split("\n\n")[0].split())
+def _docstring(item: pytest.Item, holder: str) -> str | None:
+    return getattr(item, holder).__doc__ if getattr(item, holder, None) else None
+
+
+def _first_paragraph(docstring: str | None) -> str:
+    return " ".join(inspect.cleandoc(str(docstring or "")).split("\n\n")[0].split())
 
 
 def _names(item: pytest.Item) -> list[str]:
@@ -48,7 +52,7 @@ def _names(item: pytest.Item) -> list[str]:
     return [*classes, item.name]
 
 
-def command(item: pytest.Item, *options: str) -> str:
+def command(item: pytest.Item, settings: Settings, *options: str) -> str:
     """A shell command that runs this claim alone."""
     config = item.config
     words = ["pytest"]
@@ -67,7 +71,10 @@ def command(item: pytest.Item, *options: str) -> str:
         words += ["-o", override]
     if config.option.importmode != "prepend":
         words.append(f"--import-mode={config.option.importmode}")
-    return shlex.join([*words, *options])
+    words += options
+    if settings.hash_seed is not None:
+        words.append(f"--claims-hash-seed={settings.hash_seed}")
+    return shlex.join(words)
 
 
 def entry(item: pytest.Item, settings: Settings) -> "ClaimEntry":
@@ -78,7 +85,7 @@ def entry(item: pytest.Item, settings: Settings) -> "ClaimEntry":
     key = "::".join([item.path.stem, *_names(item)])
     if chosen := mark_text(item, "claim_key", "name"):
         key = f"{chosen}[{parameters}]" if parameters else chosen
-    options = [f"--claims-seed={settings.seed}"]
+    options = [f"--claims-seed={settings.block}"]
     if settings.forced_alpha:
         options.append(f"--claims-alpha={settings.forced_alpha}")
     if settings.forced_max_seeds:
@@ -86,38 +93,46 @@ def entry(item: pytest.Item, settings: Settings) -> "ClaimEntry":
     return ClaimEntry(
         id=item.nodeid,
         key=key,
-        statement=_first_paragraph(getattr(item, "function", None)) or item.name.partition("[")[0],
+        statement=_first_paragraph(_docstring(item, "function")) or item.name.partition("[")[0],
         parameters=parameters,
-        section=_first_paragraph(getattr(item, "module", None)) or item.path.stem,
+        section=_first_paragraph(_docstring(item, "module")) or item.path.stem,
         marks=sorted({mark.name for mark in item.iter_markers()} - {"parametrize"}),
         expect_refuted=mark_text(item, "expect_refuted"),
-        command=command(item, *options),
+        command=command(item, settings, *options),
         verdict=None,
         outcome="not run",
     )
+
+
+def skipped_entries(file: Path, file_id: str, reason: str) -> list["ClaimEntry"]:
+    """The claims of a file that skipped itself as it was imported. Only its text can name them."""
+    from pytest_claims.record import ClaimEntry
+
+    def claims_in(body: list[ast.stmt], *outer: str) -> Iterator[tuple[str, ast.FunctionDef]]:
+        for node in body:
+            if isinstance(node, ast.ClassDef):
+                yield from claims_in(node.body, *outer, node.name)
+            elif isinstance(node, ast.FunctionDef) and node.name.startswith("test"):
+                takes = [each.arg for each in [*node.args.args, *node.args.kwonlyargs]]
+                if "claim" in takes:
+                    yield "::".join([*outer, node.name]), node
+
+    module = ast.parse(file.read_bytes())
+    return [
+        ClaimEntry(
+            id=f"{file_id}::{name}",
+            key=f"{file.stem}::{name}",
+            statement=_first_paragraph(ast.get_docstring(function)) or function.name,
+            section=_first_paragraph(ast.get_docstring(module)) or file.stem,
+            verdict=None,
+            outcome="skipped",
+            message=reason,
+        )
+        for name, function in claims_in(module.body)
+    ]
 
 
 def place(item: pytest.Item) -> list[Any]:
     """Sorts claims as they stand in their files, however a plugin has shuffled them."""
     indices = item.callspec.indices if hasattr(item, "callspec") else {}
     return [str(item.path), item.location[1] or 0, list(indices.values()), item.nodeid]
-
-
-def shows_several_checks(item: Any) -> bool:
-    """Whether the source shows a second check, which a refuted first one keeps from running."""
-    try:
-        source = textwrap.dedent(inspect.getsource(item.function))
-        return _count_checks(getattr(ast.parse(source).body[0], "body", [])) > 1
-    except (AttributeError, OSError, TypeError, SyntaxError):
-        return False
-
-
-def _count_checks(statements: list[ast.stmt]) -> int:
-    count = 0
-    for statement in statements:
-        match getattr(statement, "value", statement):
-            case ast.Call(func=ast.Attribute(value=ast.Name(id="claim"), attr=verb)):
-                count += verb != "figure"
-            case ast.For(body=body) | ast.While(body=body):
-                count += 2 * _count_checks(body)
-    return count

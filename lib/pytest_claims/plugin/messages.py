@@ -4,12 +4,16 @@ Each travels as one JSON string: any other type on a report would abort a parall
 """
 
 import json
+from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 
+from pytest_claims.digest import sha
 from pytest_claims.record import ClaimEntry
 from pytest_claims.run.attempt import Account
+from pytest_claims.settings import Settings
+from pytest_claims.trials.store import run_folder
 
 
 class Plan(Struct, tag=True):
@@ -40,3 +44,8 @@ def decode(text: str) -> Plan | Activity:
 def decode_account(text: str) -> Account:
     """This one is carried by a test's report."""
     return msgspec.convert(json.loads(text), Account)
+
+
+def crash_marker(settings: Settings, claim_id: str) -> Path:
+    """The one thing that the controller tells its workers: this claim has killed one of them."""
+    return run_folder(settings.cache, settings.run_id) / f"{sha(claim_id)}.crashed"

@@ -1,9 +1,12 @@
 """pytest's command-line options and configuration keys, read into `Settings`."""
 
+import os
+import sys
+
 import pytest
 
 from pytest_claims.errors import ClaimError
-from pytest_claims.settings import KINDS, ONE_SEED, Settings, new_settings
+from pytest_claims.settings import HASH_SEED, KINDS, ONE_SEED, Settings, new_settings
 
 # name: (metavar or None for a switch, help). Each is an option and a configuration key.
 _OPTIONS = {
@@ -34,6 +37,12 @@ def add_options(parser: pytest.Parser) -> None:
     group.addoption(
         "--claims-replay", metavar="SEED", help="run this one seed in process and print its values"
     )
+    group.addoption(
+        "--claims-hash-seed", metavar="N", help="start again with this PYTHONHASHSEED, for a replay"
+    )
+    parser.addini(
+        "claims_verify", "repeat trials before a check stands (default true)", _ANY_SCALAR, None
+    )
     parser.addini("claims_threads", "threads for each trial (default 1)", _ANY_SCALAR, None)
 
 
@@ -51,9 +60,18 @@ def read_settings(config: pytest.Config, command_line: object) -> Settings:
             if typed is not None:
                 chosen[f"forced_{name}" if name in ("alpha", "max_seeds") else name] = typed
         replay = ONE_SEED.read("--claims-replay", given.get("claims_replay"))
+        chosen["hash_seed"] = HASH_SEED.read("--claims-hash-seed", given.get("claims_hash_seed"))
     except ClaimError as error:
         raise pytest.UsageError(str(error)) from None
     chosen["report"] = chosen["report"] or str(root / "claims-report")
     if replay is not None:
         chosen |= {"replay": replay, "dask": None, "report": None, "history": None}
-    return new_settings(root, **chosen)
+    return new_settings(root, has_workers=bool(given.get("tx")), **chosen)
+
+
+def restart_for_hash_seed(config: pytest.Config) -> None:
+    """Python takes its hash seed only as it starts, so a replay that needs one starts again."""
+    wanted = str(config.known_args_namespace.claims_hash_seed)
+    if wanted.isdigit() and int(wanted) < 2**32 and os.environ.get("PYTHONHASHSEED") != wanted:
+        command = [sys.executable, "-m", "pytest", *map(str, config.invocation_params.args)]
+        os.execve(sys.executable, command, os.environ | {"PYTHONHASHSEED": wanted})

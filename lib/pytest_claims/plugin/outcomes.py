@@ -1,5 +1,6 @@
 """Entering pytest's reports in the logbook, and making pytest's own outcomes agree with it."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -7,7 +8,7 @@ from msgspec.structs import replace
 
 from pytest_claims.errors import ClaimError
 from pytest_claims.plugin import compat, junit, terminal
-from pytest_claims.plugin.messages import Activity, Plan, decode_account
+from pytest_claims.plugin.messages import Activity, Plan, crash_marker, decode_account
 from pytest_claims.plugin.progress import Progress
 from pytest_claims.record import Selection
 from pytest_claims.reports.words import plural
@@ -40,6 +41,7 @@ class Outcomes:
             self._latest_replay[activity.replay[0]] = activity.replay[1]
 
     def add(self, report: pytest.TestReport) -> None:
+        compat.drop_group_from_id(report, self.logbook.claims)
         if account := self._account(report):
             self._enter(account, report)
         if report.when == "teardown" and (claim := self.logbook.claims.get(report.nodeid)):
@@ -56,7 +58,8 @@ class Outcomes:
         self.progress.stop()
         run, claims = self.logbook.run, self.logbook.claims
         if lost := unfinished | {c.id for c in claims.values() if c.outcome == "not run"}:
-            problems = [*problems, f"{plural(len(lost), 'selected test')} got no result."]
+            names = ", ".join(sorted(lost)[:5]) + ", ..." * (len(lost) > 5)
+            problems = [*problems, f"{plural(len(lost), 'selected test')} got no result: {names}."]
         self.logbook.close(problems, int(session.exitstatus))
         run.partial |= self._plan.partial
         if others := failed - claims.keys():
@@ -83,6 +86,8 @@ class Outcomes:
 
     def _account(self, report: pytest.TestReport) -> Account | None:
         if compat.is_crash(report) and (planned := self.logbook.claims.get(report.nodeid)):
+            with suppress(OSError):
+                crash_marker(self._settings, planned.id).touch()
             message = str(report.longrepr)
             if replay := self._latest_replay.get(planned.id):
                 message += f"\nReplay it with: {replay}"

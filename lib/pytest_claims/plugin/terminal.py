@@ -20,7 +20,7 @@ def _colour(claim: ClaimEntry) -> dict[str, bool]:
 
 
 def _details(claim: ClaimEntry) -> list[str]:
-    lines = [words.brief(check) for check in claim.checks]
+    lines = [line for check in claim.checks for line in (words.brief(check), *check.notes)]
     if claim.is_finding:
         lines.append(f"Refuted, as expected: {claim.expect_refuted}")
     elif claim.is_outdated:
@@ -48,7 +48,7 @@ def write_summary(reporter: pytest.TerminalReporter, record: Record) -> None:
         reporter.line("")
     run = record.run
     partial = " (a partial run)" if run.partial and run.complete else ""
-    colour = {"green" if record.passed else "red": True}
+    colour = {"red" if not record.passed else "green" if record.has_verdicts else "yellow": True}
     reporter.line(f"{words.headline(record)}{partial}: {words.tally(record)}.", bold=True, **colour)
     for problem in run.problems:
         reporter.line(words.printable(problem), red=True)

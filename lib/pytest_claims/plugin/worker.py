@@ -1,20 +1,22 @@
 """The plugin's part in a process that runs claims: an xdist worker, or pytest itself."""
 
+import os
 from collections.abc import Callable, Generator
+from unittest import SkipTest
 
 import pytest
 
 from pytest_claims.checks.claim import Claim
 from pytest_claims.errors import CheckFailed, ClaimError, explain
 from pytest_claims.plugin import compat, items
-from pytest_claims.plugin.messages import Activity, encode
+from pytest_claims.plugin.messages import Activity, crash_marker, encode
 from pytest_claims.record import ClaimEntry, Verdict
-from pytest_claims.run.attempt import ONE_CHECK_ONLY, Account, Attempt
+from pytest_claims.run.attempt import Account, Attempt
 from pytest_claims.settings import Settings
 from pytest_claims.trials.ahead.runner import AheadRunner
 from pytest_claims.trials.engine import Engine
 
-_NO_VERDICT = (pytest.skip.Exception, pytest.xfail.Exception)
+_NO_VERDICT = (pytest.skip.Exception, pytest.xfail.Exception, SkipTest)
 _attempt_key = pytest.StashKey[Attempt]()
 _verdict_key = pytest.StashKey[Verdict | None]()
 
@@ -29,11 +31,14 @@ class Worker:
         self._told: Activity | None = None
 
     def open_claim(self, item: pytest.Item) -> Claim:
-        command = items.command(item)
+        if os.path.exists(crash_marker(self._settings, item.nodeid)):
+            # Some of xdist's schedulers hand it on, to kill worker after worker.
+            raise ClaimError("This claim has crashed a worker, and is not run again.")
+        before, _, after = items.command(item, self._settings, "SEED").rpartition(" SEED")
 
-        def announce(position: int, seed: int) -> str:
-            replay = f"{command} --claims-replay={seed}"
-            self._tell(f"{item.name}, seed #{position + 1}", (item.nodeid, replay))
+        def announce(doing: str, seed: int) -> str:
+            replay = f"{before} --claims-replay={seed}{after}"
+            self._tell(f"{item.name}, {doing}", (item.nodeid, replay))
             return replay
 
         attempt = Attempt(items.entry(item, self._settings), self._engine, announce, raises=True)
@@ -72,7 +77,9 @@ class Worker:
             del item.stash[_attempt_key]  # items live to the end of the run, and results are large
         if call.when == "call" and attempt:
             if _verdict_key not in item.stash:
-                return report  # a subtest's report: the claim is still running
+                if error and report.failed:  # a subtest's report: the claim is still running
+                    attempt.note_failed_part(error)
+                return report
             verdict = item.stash[_verdict_key]
             del item.stash[_verdict_key]
         elif call.when != "call" and error is None:
@@ -106,8 +113,7 @@ class Worker:
         if (attempt := item.stash.get(_attempt_key, None)) is None:
             unused = ClaimError("expect_refuted is for tests that take the `claim` fixture.")
             return raised or (unused if marked else None)
-        if marked and isinstance(raised, CheckFailed) and items.shows_several_checks(item):
-            raised = ClaimError(ONE_CHECK_ONLY)
+        raised = raised or compat.take_unittest_ending(item)
         verdict, outcome, reason = attempt.conclude(raised, isinstance(raised, _NO_VERDICT))
         item.stash[_verdict_key] = verdict
         if outcome == "xfailed":
@@ -116,7 +122,7 @@ class Worker:
 
     def _tell(self, doing: str | None = None, replay: tuple[str, str] | None = None) -> None:
         """Report progress, if there has been any."""
-        news = Activity(self._name or "main", self._engine.computed, doing, replay)
+        news = Activity(self._name or "main", self._engine.runner.computed, doing, replay)
         if news != self._told:
             self._told = news
             self._send(encode(news))

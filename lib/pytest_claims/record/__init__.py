@@ -48,6 +48,8 @@ class Check(Struct, kw_only=True, frozen=True):
     seconds: float = 0.0
     error: str | None = None
     replay: str | None = None
+    verified: bool | None = None
+    notes: list[str] = []
     seeds: list[int] = []
     values: list[Number] = []
 
@@ -59,6 +61,12 @@ class Check(Struct, kw_only=True, frozen=True):
     @property
     def mean(self) -> float | None:
         return None if isinstance(self.estimate, str) else self.estimate
+
+    @property
+    def on_claimed_side(self) -> int:
+        """How many seeds' own values lie in the claimed region. This count assumes nothing."""
+        low, high = as_interval(self.region)
+        return sum(low < value < high for value in self.numbers)
 
     def sequential_rule(self) -> SequentialRule | None:
         rule = rule_for(
@@ -114,6 +122,7 @@ class Trials(Struct, kw_only=True):
     shared: int = 0
     reused: int = 0
     unshared: int = 0
+    repeated: int = 0
     seconds: float = 0.0
     cpu_seconds: float = 0.0
 
@@ -140,6 +149,7 @@ class Run(Struct, kw_only=True):
     id: str = ""
     started: str = ""
     seed: int
+    seed_chosen: bool = True
     complete: bool
     partial: bool = False
     exit_code: int | None = None
@@ -162,6 +172,10 @@ class Record(Struct, kw_only=True):
     def passed(self) -> bool:
         failed = any(claim.outcome == "failed" for claim in self.claims)
         return self.run.complete and not self.run.exit_code and not failed
+
+    @property
+    def has_verdicts(self) -> bool:
+        return any(claim.verdict for claim in self.claims)
 
     @property
     def is_full(self) -> bool:

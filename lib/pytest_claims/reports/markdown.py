@@ -70,6 +70,12 @@ def render(record: Record) -> str:
             parts.append(f"**{claim.status.capitalize()}:** {text(words.title(claim))}")
             repeat = f"\nRepeat it with: {claim.command}" if claim.command else ""
             parts.append(block((claim.message or "")[:2000] + repeat))
+    noted = [(claim, note) for claim in record.claims for c in claim.checks for note in c.notes]
+    if noted:
+        parts += [
+            "## Notes",
+            "\n".join(f"- **{text(words.title(c))}** {text(n)}" for c, n in noted),
+        ]
     if listed := findings(record):
         parts += ["## Findings", "These statements are refuted, as their authors expected.", listed]
     for section, claims in words.sections(record.claims).items():

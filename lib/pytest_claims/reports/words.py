@@ -15,6 +15,11 @@ T_ASSUMPTION = (
     "run diverges."
 )
 
+SEEDS_IN_A_ROW = (
+    "Seeds 0, 1, 2, ... overlap if an experiment uses seed + fold: set claims_seed = 1 to be safe."
+)
+
+_NO_TESTS_RAN = 5  # pytest's exit code, as when every file skipped itself
 _CONTROL = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -59,7 +64,11 @@ def count_text(name: str, count: int) -> str:
 
 
 def headline(record: Record) -> str:
-    return "Passed" if record.passed else "Failed" if record.run.complete else "Incomplete"
+    if not record.run.complete:
+        return "Incomplete"
+    if not record.has_verdicts and record.run.exit_code in (0, _NO_TESTS_RAN):
+        return "Nothing was decided"
+    return "Passed" if record.passed else "Failed"
 
 
 def tally(record: Record) -> str:
@@ -77,8 +86,13 @@ def facts(record: Record) -> list[str]:
     if run.error_bound:
         percent = min(100 * run.error_bound, 100)
         lines.append(f"The chance of any wrong verdict is at most {percent:.3g}%.")
-    if any(check.rule == "t" for claim in record.claims for check in claim.checks):
-        lines.append(T_ASSUMPTION)
+    checks = [check for claim in record.claims for check in claim.checks if check.mean is not None]
+    if any(check.verified is not None for check in checks):
+        verified = sum(bool(check.verified) for check in checks)
+        repeats = plural(trials.repeated, "repeated trial")
+        lines.append(f"{verified:,} of {plural(len(checks), 'check')} verified, by {repeats}.")
+    if not run.seed_chosen and any(check.rule for check in checks):
+        lines.append(SEEDS_IN_A_ROW)
     return lines
 
 
@@ -99,7 +113,7 @@ def estimate(check: Check) -> str:
     if check.mean is None:
         return "-"
     show = _formatter(check)
-    if check.verb == "reproduces":
+    if check.verb == "reproduces" or (check.identical and check.verdict == "supported"):
         return show(check.mean)
     low, high = check.interval
     ends = ["-inf" if low is None else show(low), "inf" if high is None else show(high)]
@@ -120,11 +134,33 @@ def sentence(check: Check) -> str:
     seeds = plural(len(check.seeds), "seed")
     if check.verb == "reproduces":
         return f"The mean on {seeds} is {estimate(check)}; the published figure is {region(check)}."
+    if check.identical and check.verdict == "supported":
+        return (
+            f"The two functions agree on all {seeds}, so on most seeds the difference is "
+            f"{estimate(check)}; the claim needs it {region(check)}."
+        )
     if check.verb == "usually":
         found = f"The condition held on {round(sum(check.numbers))} of {seeds}, a share of"
     else:
         found = f"Over {seeds}, the mean {'' if is_against_zero(check) else 'difference '}is"
     return f"{found} {estimate(check)}; the claim needs it {region(check)}."
+
+
+def side_count(check: Check) -> str | None:
+    """What holds of a mean's seeds without any assumption."""
+    if check.verb in ("usually", "reproduces") or check.mean is None:
+        return None
+    return f"{check.on_claimed_side:,} of {plural(len(check.seeds), 'seed')} were {region(check)}."
+
+
+def verification(check: Check) -> str | None:
+    if check.verified is None or check.mean is None:
+        return None
+    return (
+        "Verified: a repeat gave the same result."
+        if check.verified
+        else "Not verified by a repeat."
+    )
 
 
 def is_against_zero(check: Check) -> bool:
@@ -162,7 +198,7 @@ def statement(check: Check) -> str:
     """The verdict, what it rests on, and what to do about it."""
     label = f" ({check.label})" if check.label else ""
     lines = [f"{str(check.verdict).capitalize()}{label}: {sentence(check)}", advice(check)]
-    return "\n".join(filter(None, lines))
+    return "\n".join([*filter(None, lines), *check.notes])
 
 
 def failure(check: Check) -> str:

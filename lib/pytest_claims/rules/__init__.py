@@ -7,7 +7,7 @@ from pytest_claims.rules.verdicts import Conclusion, FixedSeedsRule, SequentialR
 
 
 class Rule(Protocol):
-    """Values that differ by at most `rounding` count as the same."""
+    """Each value may be off by `rounding`, and so much is never evidence."""
 
     def fewest_seeds(self) -> int | None:
         """The smallest sample that could give support. None if no practical one could."""

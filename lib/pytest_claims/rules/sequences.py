@@ -33,6 +33,15 @@ def mean_and_spread(x: Values) -> tuple[float, float]:
     return mean * unit, math.sqrt(float((deviations * deviations).sum()) / len(x)) * unit
 
 
+def is_plainly_skewed(x: Values) -> bool:
+    """Skewness above 1, and three standard errors beyond what normal values would show."""
+    (mean, spread), n = mean_and_spread(x), len(x)
+    if n < FIRST_LOOK or not spread:
+        return False
+    error = math.sqrt(6 * (n - 2) / ((n + 1) * (n + 3)))
+    return abs(float((((x - mean) / spread) ** 3).mean())) > max(1, 3 * error)
+
+
 def t_width(n: int, alpha: float) -> float:
     """Half the t interval's width, in standard deviations; each end errs with chance alpha."""
     if n < FIRST_LOOK:
@@ -68,7 +77,11 @@ class TSequence:
         return self.interval(x, alpha, n)[1] < point
 
     def fewest_seeds(self, region: Interval, alpha: float) -> int | None:
-        return first(lambda n: math.isfinite(t_width(n, alpha)))
+        """The resolution sets a least width, and the interval has to fit in the region."""
+        room = region[1] - region[0]
+        return first(
+            lambda n: math.isfinite(width := t_width(n, alpha)) and self.resolution * width < room
+        )
 
     def trace(self, x: Values, alpha: float, counts: Sequence[int]) -> list[Interval]:
         """The interval after each of these numbers of seeds."""

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cache
 from typing import Literal, NamedTuple
 
 from pytest_claims.rules.sequences import (
@@ -13,6 +14,9 @@ from pytest_claims.rules.sequences import (
     first,
     mean_and_spread,
 )
+
+# Values that have all been identical for this long are not going to give a verdict.
+MOST_IDENTICAL = 64
 
 
 class Conclusion(NamedTuple):
@@ -58,6 +62,10 @@ class SequentialRule:
         return self.sequence.fewest_seeds(self.region, self.alpha)
 
     def is_decided(self, x: Values, rounding: float) -> bool:
+        if self.is_stuck(x, rounding):
+            # A bounded value may be constant but for rare events, and is worth waiting for.
+            rare = isinstance(self.sequence, BettingSequence) and abs(x[0]) > rounding
+            return len(x) >= MOST_IDENTICAL and not rare
         return self.verdict(x, rounding) is not None
 
     def conclude(self, x: Values, rounding: float) -> Conclusion:
@@ -70,22 +78,22 @@ class SequentialRule:
         return Conclusion(verdict or "inconclusive", interval, needed and needed - len(x))
 
     def is_stuck(self, x: Values, rounding: float = 0.0) -> bool:
-        return self.needs_spread and float(x.max()) - float(x.min()) <= rounding
+        return self.needs_spread and float(x.max()) - float(x.min()) <= 2 * rounding
 
     def verdict(
         self, x: Values, rounding: float = 0.0, n: int | None = None
     ) -> Literal["supported", "refuted"] | None:
-        """None while undecided. Values that differ by at most `rounding` count as identical."""
+        """None while undecided. The mean has to clear a boundary by more than `rounding`."""
         if self.is_stuck(x, rounding):
             return None
         sequence, (low, high), n = self.sequence, self.region, n or len(x)
         has_low, has_high = math.isfinite(low), math.isfinite(high)
-        if (not has_low or sequence.above(x, low, self.alpha, n)) and (
-            not has_high or sequence.below(x, high, self.alpha, n)
+        if (not has_low or sequence.above(x, low + rounding, self.alpha, n)) and (
+            not has_high or sequence.below(x, high - rounding, self.alpha, n)
         ):
             return "supported"
-        if (has_low and sequence.below(x, low, self.refuting_alpha, n)) or (
-            has_high and sequence.above(x, high, self.refuting_alpha, n)
+        if (has_low and sequence.below(x, low - rounding, self.refuting_alpha, n)) or (
+            has_high and sequence.above(x, high + rounding, self.refuting_alpha, n)
         ):
             return "refuted"
         return None
@@ -99,3 +107,9 @@ class SequentialRule:
         if min(abs(mean - end) for end in self.region) <= spread / math.sqrt(len(x)):
             return None
         return first(lambda n: self.verdict(x, n=n) is not None, start=len(x) + 1)
+
+
+@cache
+def seeds_for_most(alpha: float) -> float:
+    """How many seeds in a row show that something holds on more than half of all seeds."""
+    return BettingSequence().fewest_seeds((0.5, math.inf), alpha) or math.inf

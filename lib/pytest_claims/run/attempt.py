@@ -9,17 +9,13 @@ from msgspec.structs import asdict, replace
 from pytest_claims.checks.claim import Claim
 from pytest_claims.checks.decide import Aborted, decide, unanswered
 from pytest_claims.checks.question import Question
-from pytest_claims.checks.seed_source import Announce, SeedSource, TrialUse
+from pytest_claims.checks.readings import TrialUse
+from pytest_claims.checks.seed_source import Announce, SeedSource
 from pytest_claims.errors import CheckFailed, ClaimError, explain
 from pytest_claims.record import Check, ClaimEntry, Figure, Outcome, Verb, Verdict
 from pytest_claims.reports.shown import ShownCheck
 from pytest_claims.reports.words import failure, sentence
 from pytest_claims.trials.engine import Engine
-
-ONE_CHECK_ONLY = (
-    "A claim marked expect_refuted makes exactly one check, since the first to be refuted ends "
-    "the test. Give each check a test of its own."
-)
 
 
 class Judgement(NamedTuple):
@@ -33,6 +29,7 @@ class Account(Struct):
 
     claim: ClaimEntry
     uses: list[TrialUse] = []
+    repeated: int = 0
     replayed: list[str] = []
     warnings: list[str] = []
 
@@ -47,11 +44,15 @@ class Attempt:
         self._checks: list[Check] = []
         self._figures: list[Figure] = []
         self._replayed: list[str] = []
+        self._part_failed: str | None = None
+        self._latest_error: BaseException | None = None
         self.claim = Claim(self._answer, engine.settings)
 
     def conclude(self, raised: BaseException | None = None, skipped: bool = False) -> Judgement:
         """`raised` is what ended the claim's code, and `skipped` whether that was a skip."""
         __tracebackhide__ = True
+        if skipped and raised is self._latest_error:  # the experiment itself skipped
+            self._checks[-1] = replace(self._checks[-1], verdict=None, error=None, replay=None)
         judgement = self._judge(raised, skipped)
         if judgement.verdict not in (None, "error"):
             try:
@@ -65,10 +66,16 @@ class Attempt:
                 self._engine.warn(f"A figure of {self._entry.id} is missing: {explain(error)}")
         return judgement
 
+    def note_failed_part(self, error: BaseException) -> None:
+        """A subtest failed, and the claim's code goes on."""
+        if not isinstance(error, CheckFailed):
+            self._part_failed = self._part_failed or explain(error)
+
     def account(self, **ending: object) -> Account:
         """`ending` has the entry's verdict, outcome, message and seconds."""
         entry = replace(self._entry, checks=self._checks, figures=self._figures, **ending)
-        return Account(entry, self._source.uses, self._replayed, self._engine.warnings)
+        trials = self._source.uses, self._source.repeated
+        return Account(entry, *trials, self._replayed, self._engine.warnings)
 
     def _answer(self, verb: Verb, label: object, pose: Callable[[Question], Question]) -> Check:
         """Keeps the check's true verdict, whatever the caller does with an exception."""
@@ -77,7 +84,12 @@ class Attempt:
         key = f"{self._entry.key}#{label or position}"
         if any(earlier.key == key for earlier in self._checks):
             key += f"#{position}"
-        question, settings, error = Question(key, label, verb), self._engine.settings, None
+        marked, settings, error = (
+            self._entry.expect_refuted is not None,
+            self._engine.settings,
+            None,
+        )
+        question = Question(key, label, verb, expects_refutation=marked)
         try:
             question = pose(question)
             if settings.replay is None:
@@ -91,9 +103,10 @@ class Attempt:
             check, error = Aborted(unanswered(question), misuse).check, misuse
         self._checks.append(check)
         if error:
+            self._latest_error = error
             raise error
-        # An allowed inconclusive check must not raise: that would hide the checks after it.
-        allowed = check.verdict == "inconclusive" and settings.allow_inconclusive
+        # A verdict that does not fail the claim must not raise: that would hide later checks.
+        allowed = marked if check.verdict == "refuted" else settings.allow_inconclusive
         if self._raises and check.verdict in ("refuted", "inconclusive") and not allowed:
             raise CheckFailed(failure(check))
         return ShownCheck(**asdict(check))
@@ -102,9 +115,13 @@ class Attempt:
         checks, expect_refuted = self._checks, self._entry.expect_refuted
         if expect_refuted == "":
             return _misuse('expect_refuted needs a reason: @pytest.mark.expect_refuted("why").')
+        first = {check.verdict: check for check in reversed(checks)}
+        if expect_refuted and first.keys() == {"refuted"} and not self._part_failed:
+            raised = None  # the code after a check takes its support for granted
         if raised and not skipped and not isinstance(raised, CheckFailed):
             return Judgement("error", "failed", raised)
-        first = {check.verdict: check for check in reversed(checks)}
+        if self._part_failed:
+            return _misuse(f"A subtest of this claim failed: {self._part_failed}")
         if "error" in first:
             return _misuse(
                 f"A check ended in an error that the test caught:\n{first['error'].error}"
@@ -121,7 +138,10 @@ class Attempt:
 
         if expect_refuted is not None:
             if len(checks) > 1:
-                return _misuse(ONE_CHECK_ONLY)
+                return _misuse(
+                    f"A claim marked expect_refuted makes exactly one check, but this one made "
+                    f"{len(checks)}. Give each check a test of its own."
+                )
             if "refuted" in first:
                 return Judgement("refuted", "xfailed", CheckFailed(expect_refuted))
             if "supported" in first:

@@ -12,7 +12,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from pytest_claims import environment
-from pytest_claims.checks.seed_source import TrialUse
+from pytest_claims.checks.readings import TrialUse
 from pytest_claims.errors import ClaimError
 from pytest_claims.record import ClaimEntry, Environment, Record, Run, Trials
 from pytest_claims.record.files import save_night
@@ -31,6 +31,7 @@ class Logbook:
         self.run = _new_run(settings)
         self.claims = {claim.id: claim for claim in planned}
         self._uses: dict[str, list[TrialUse]] = {}
+        self._repeated = 0
         self._cleanup = ExitStack()
         self._next_checkpoint = time.monotonic() + _CHECKPOINT_SECONDS
         # Claims that would share a key go by their ids, so that no history mixes them up.
@@ -56,7 +57,9 @@ class Logbook:
     def add(self, account: Account) -> None:
         self.claims[account.claim.id] = self._with_unique_key(account.claim)
         self.run.warnings = list(dict.fromkeys([*self.run.warnings, *account.warnings]))
-        self._uses.setdefault(account.claim.id, account.uses)
+        if account.claim.id not in self._uses:
+            self._uses[account.claim.id] = account.uses
+            self._repeated += account.repeated
 
     def checkpoint(self) -> None:
         """Write now and then, without spending more than a two-hundredth of the time on it."""
@@ -107,7 +110,7 @@ class Logbook:
 
     def _count_trials(self) -> Trials:
         """Counts the trials that verdicts rest on, so none that was computed ahead in vain."""
-        tally, seen = Trials(), set()
+        tally, seen = Trials(repeated=self._repeated), set()
         for use in (use for uses in self._uses.values() for use in uses):
             if use.trial in seen:
                 tally.shared += 1
@@ -133,7 +136,8 @@ def _new_run(settings: Settings) -> Run:
     return Run(
         id=settings.run_id,
         started=datetime.fromtimestamp(settings.started, UTC).isoformat(timespec="milliseconds"),
-        seed=settings.seed,
+        seed=settings.block,
+        seed_chosen=settings.seed is not None,
         complete=False,
         partial=True,
         problems=[_UNFINISHED],

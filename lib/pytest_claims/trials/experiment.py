@@ -7,9 +7,10 @@ import reprlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
+from pytest_claims.digest import sha
 from pytest_claims.errors import ClaimError
 
 _SHORT = reprlib.Repr()
@@ -45,6 +46,25 @@ class Experiment:
 
         kwargs = {name: snapshot(name, value) for name, value in kwargs.items()}
         return cls(snapshot("the function", fn), kwargs, text, tuple(uncopied))
+
+    @cached_property
+    def function(self) -> str:
+        """Names the code that is called, whatever arguments are bound to it."""
+        fn = self.fn
+        while isinstance(fn, partial):
+            fn = fn.func
+        fn = inspect.unwrap(fn) if hasattr(fn, "__qualname__") else type(fn)
+        code = getattr(fn, "__code__", None)
+        return f"{fn.__module__}.{fn.__qualname__}:{code and sha([code.co_code, code.co_names])}"
+
+    @property
+    def identity(self) -> tuple[str, str]:
+        """Stays the same while the globals that it reads change, as its key does not."""
+        return self.function, self.text
+
+    def differing_arguments(self, other: "Experiment") -> set[str]:
+        ours, theirs = ({(n, _show(v)) for n, v in e.kwargs.items()} for e in (self, other))
+        return {name for name, _ in ours ^ theirs}
 
     def kept_local(self) -> "Experiment":
         return replace(self, local=True)

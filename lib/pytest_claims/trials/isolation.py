@@ -1,12 +1,12 @@
-"""Running one trial with a fixed thread count and seeded global generators."""
+"""Running one trial with seeded global generators, and putting the process back afterwards."""
 
 import importlib.util
 import os
 import random
 import sys
 import time
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from importlib.machinery import ModuleSpec
 from typing import Any
 
@@ -14,16 +14,10 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from pytest_claims.errors import ClaimError
+from pytest_claims.trials import ambient
 from pytest_claims.trials.experiment import Experiment
-from pytest_claims.trials.results import encode
-
-# Read by libraries as they load, which may be in the middle of a trial.
-_THREAD_VARIABLES = (
-    "OMP_NUM_THREADS",
-    "OPENBLAS_NUM_THREADS",
-    "MKL_NUM_THREADS",
-    "VECLIB_MAXIMUM_THREADS",
-)
+from pytest_claims.trials.results import Result, encode
+from pytest_claims.trials.watch import Watch
 
 
 class Isolation:
@@ -32,17 +26,19 @@ class Isolation:
         self._modules_seen = 0
         self._pools: list[Any] = []
 
-    def run(self, experiment: Experiment, seed: int) -> tuple[str, float, float]:
-        """The encoded result, and the seconds that it took on the clock and on the CPU."""
+    def run(self, experiment: Experiment, seed: int, watch: Watch) -> Result:
         __tracebackhide__ = True
         call = experiment.fresh_call(seed)
         with ExitStack() as undo:
             self._set_torch_up(undo, seed)
             self._limit_threads(undo)
+            undo.callback(os.chdir, os.getcwd())
+            undo.callback(ambient.NUMPY.put_back, ambient.NUMPY.get())
             undo.callback(random.setstate, random.getstate())
             undo.callback(np.random.set_state, np.random.get_state())
             random.seed(seed)
             np.random.seed(seed % 2**32)
+            undo.enter_context(watch)
             started, cpu_started = time.perf_counter(), time.process_time()
             try:
                 value = call()
@@ -51,7 +47,7 @@ class Isolation:
                 raise
             seconds, cpu_seconds = time.perf_counter() - started, time.process_time() - cpu_started
         try:
-            return encode(value), seconds, cpu_seconds
+            return Result(*encode(value), seconds, cpu_seconds)
         except ClaimError as error:
             raise ClaimError(f"On seed {seed}, {experiment.text} returned {error}.") from None
 
@@ -74,12 +70,14 @@ class Isolation:
         undo.callback(restore)
         for pool in self._thread_pools():
             pool.set_num_threads(self._threads)
-        for name in _THREAD_VARIABLES:
+        for name in ambient.THREAD_VARIABLES:
             undo.callback(_set_variable, name, os.environ.get(name))
             os.environ[name] = str(self._threads)
 
     def _set_torch_up(self, undo: ExitStack, seed: int) -> None:
         def set_up(torch: Any) -> None:
+            for setting in ambient.torch_settings(torch):
+                undo.callback(setting.put_back, setting.get())
             undo.callback(torch.set_num_threads, torch.get_num_threads())
             undo.callback(torch.set_rng_state, torch.get_rng_state())
             torch.set_num_threads(self._threads)
@@ -90,12 +88,25 @@ class Isolation:
             else:
                 torch.default_generator.manual_seed(seed)  # the same, a hundred times quicker
 
-        if torch := sys.modules.get("torch"):
-            set_up(torch)
-        else:
-            watcher = _AfterTorchImport(set_up)
-            sys.meta_path.insert(0, watcher)
-            undo.callback(sys.meta_path.remove, watcher)
+        _once_torch_is_loaded(set_up, undo)
+
+
+@contextmanager
+def seeded_imports() -> Iterator[None]:
+    """A model that a module builds as it is imported gets the same weights in every child."""
+    random.seed(0)
+    np.random.seed(0)
+    with ExitStack() as undo:
+        _once_torch_is_loaded(lambda torch: torch.manual_seed(0), undo)
+        yield
+
+
+def _once_torch_is_loaded(action: Callable[[Any], None], undo: ExitStack) -> None:
+    if torch := sys.modules.get("torch"):
+        action(torch)
+    else:
+        sys.meta_path.insert(0, watcher := _AfterTorchImport(action))
+        undo.callback(sys.meta_path.remove, watcher)
 
 
 def _set_variable(name: str, value: str | None) -> None:

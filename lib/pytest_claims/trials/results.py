@@ -10,7 +10,7 @@ import math
 import reprlib
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any
 
@@ -24,17 +24,24 @@ MOST_VALUES = 2_000_000
 @dataclass(frozen=True)
 class Result:
     text: str
-    seconds: float
-    cpu_seconds: float
-    run: str
+    half_precision: float = 0.0  # the epsilon of any 16-bit floats in it, which the text forgets
+    seconds: float = 0.0
+    cpu_seconds: float = 0.0
+    run: str = ""
+    origin: str = ""  # names the setting that computed it: one check's, or that of a new process
+    is_first: bool = False  # of its experiment in its process, so it may have filled a cache
+    carried: list[str] = field(default_factory=list)  # files that it read and then changed
 
     def value(self) -> Any:
         return json.loads(self.text, object_hook=_untag)
 
 
-def encode(value: Any) -> str:
+def encode(value: Any) -> tuple[str, float]:
+    """The first two fields of its `Result`."""
+    tagger = _Tagger()
     try:
-        return json.dumps(_Tagger().tag(value), separators=(",", ":"), allow_nan=False)
+        text = json.dumps(tagger.tag(value), separators=(",", ":"), allow_nan=False)
+        return text, tagger.half_precision
     except RecursionError:
         raise ClaimError("something that contains itself") from None
 
@@ -44,6 +51,7 @@ class _Tagger:
 
     def __init__(self) -> None:
         self._room = MOST_VALUES
+        self.half_precision = 0.0
 
     def _take(self, count: int) -> None:
         self._room -= count
@@ -57,10 +65,14 @@ class _Tagger:
         torch = sys.modules.get("torch")
         if torch and isinstance(value, torch.Tensor):
             tensor = value.detach().cpu()
-            value = (tensor.float() if tensor.dtype is torch.bfloat16 else tensor).numpy()
+            if tensor.dtype is torch.bfloat16:
+                tensor, self.half_precision = tensor.float(), 2**-7
+            value = tensor.numpy()
         if np.ma.isMaskedArray(value):
             value = np.ma.filled(value.astype(float), np.nan)
         if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biuf":
+            if value.dtype == np.float16:
+                self.half_precision = max(self.half_precision, 2**-10)
             if value.ndim:
                 self._take(value.size)
                 data = base64.b64encode(value.tobytes()).decode()

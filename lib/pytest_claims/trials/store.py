@@ -1,7 +1,7 @@
 """The trial store, `.claims_cache/`.
 
     runs/<run>/     this run's results and locks, and what its workers tell each other
-    kept/<stamp>/   results for --claims-reuse, by the source, versions and CPU that gave them
+    kept/<machine>/ results for --claims-reuse, by the versions and CPU that gave them
 
 The store only ever saves time: when it fails, trials are computed again.
 """
@@ -12,16 +12,18 @@ import shutil
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from pytest_claims import atomic
 from pytest_claims.digest import sha
+from pytest_claims.trials.identity.stamps import Stamp, holds
 from pytest_claims.trials.results import Result
 
 MOST_KEPT_BYTES = 200 * 2**20
-MOST_STAMPS = 4
+MOST_MACHINES = 4
 _BLOCK_BYTES = 4096
 
 
@@ -35,18 +37,18 @@ def make_folder(root: Path, folder: Path) -> None:
         atomic.write(root / ".gitignore", "*\n")
 
 
-def _checksum(name: str, result: Result) -> str:
-    return sha([name, *vars(result).values()])
+def _checksum(name: str, result: Result, stamp: Stamp) -> str:
+    return sha([name, sha(result.text.encode()), replace(result, text=""), stamp])
 
 
 class Store:
     def __init__(
-        self, root: Path, run_id: str, stamp: str | None, reuse: bool, warn: Callable[[str], None]
+        self, root: Path, run_id: str, machine: str | None, reuse: bool, warn: Callable[[str], None]
     ) -> None:
-        """Without a stamp, nothing is kept for later runs or taken from earlier ones."""
+        """Without the machine's stamp, nothing is kept, or taken from earlier runs."""
         self._root = root
         self._folder = run_folder(root, run_id)
-        self._kept = root / "kept" / stamp if stamp else None
+        self._kept = root / "kept" / machine if machine else None
         self._earlier = self._kept if reuse else None
         self._warn = warn
         self.working = True
@@ -55,20 +57,19 @@ class Store:
                 make_folder(root, folder)
                 os.utime(folder)
 
-    def has(self, name: str) -> bool:
-        folders = filter(None, (self._folder, self._earlier))
-        return any(os.path.exists(folder / f"{name}.json") for folder in folders)
-
     def load(self, name: str) -> Result | None:
+        """None if it is missing, or if something that it depends on has changed."""
         result = self._read(self._folder, name)
         if result is None and self._earlier and (result := self._read(self._earlier, name)):
             with suppress(OSError):
                 os.utime(self._earlier / f"{name}.json")  # the longest unused are dropped first
         return result
 
-    def save(self, name: str, result: Result, keep: bool = True) -> None:
+    def save(self, name: str, result: Result, stamp: Stamp, keep: bool = True) -> None:
         path = self._folder / f"{name}.json"
-        content = json.dumps({**vars(result), "sha256": _checksum(name, result)})
+        content = json.dumps(
+            {**vars(result), "stamp": stamp, "sha256": _checksum(name, result, stamp)}
+        )
         with self._guarded():
             atomic.write(path, content)
         if keep and self._kept:
@@ -78,9 +79,35 @@ class Store:
                 except OSError:  # a file system without hard links
                     temporary.write_text(content)
 
+    def note_alike(self, key: str, origin: str, other: str) -> None:
+        """A repeat gave the very same result, so checking one origin will do for both."""
+        for folder in filter(None, (self._folder, self._kept)):
+            with suppress(OSError), (folder / f"{key}.alike").open("a") as file:
+                file.write(f"{origin} {other}\n")
+
+    def kinds_of_origin(self, key: str) -> dict[str, str]:
+        """One name for all the origins that are alike. An origin that is not listed is its own."""
+        kinds: dict[str, str] = {}
+        for folder in filter(None, (self._folder, self._earlier)):
+            with suppress(OSError, ValueError):
+                for line in (folder / f"{key}.alike").read_text().splitlines()[-500:]:
+                    ours, theirs = (kinds.setdefault(origin, origin) for origin in line.split())
+                    kinds = {name: theirs if k == ours else k for name, k in kinds.items()}
+        return kinds
+
+    def read_note(self, name: str) -> str | None:
+        with suppress(OSError):
+            return (self._folder / f"{name}.note").read_text()
+        return None
+
+    def write_note(self, name: str, text: str) -> None:
+        """For the run's other processes."""
+        with self._guarded():
+            atomic.write(self._folder / f"{name}.note", text)
+
     @contextmanager
     def holding(self, name: str) -> Iterator[bool]:
-        """Yield whether the caller may compute this trial: False while another holds it.
+        """Yield whether the caller has the lock of this name: False while another holds it.
 
         The system releases the lock of a process that dies.
         """
@@ -100,10 +127,10 @@ class Store:
         path = folder / f"{name}.json"
         try:
             fields = json.loads(path.read_bytes())
-            checksum = fields.pop("sha256")
+            checksum, stamp = fields.pop("sha256"), fields.pop("stamp")
             result = Result(**fields)
-            if checksum == _checksum(name, result):
-                return result
+            if checksum == _checksum(name, result, stamp):
+                return result if holds(stamp) else None
         except (FileNotFoundError, NotADirectoryError):
             return None
         except (OSError, ValueError, TypeError, AttributeError, KeyError, RecursionError):
@@ -154,11 +181,11 @@ def _drop_dead_runs(runs: Path) -> None:
 
 
 def trim(kept: Path, most_bytes: int = MOST_KEPT_BYTES) -> None:
-    """Keep the latest few stamps, and of their trials the most recently used that fit."""
-    stamps = sorted(kept.iterdir(), key=lambda folder: folder.stat().st_mtime, reverse=True)
-    for folder in stamps[MOST_STAMPS:]:
+    """Keep the latest few machines' folders, and the most recently used trials that fit."""
+    folders = sorted(kept.iterdir(), key=lambda folder: folder.stat().st_mtime, reverse=True)
+    for folder in folders[MOST_MACHINES:]:
         shutil.rmtree(folder, ignore_errors=True)
-    files = [(entry.stat(), entry.path) for s in stamps[:MOST_STAMPS] for entry in os.scandir(s)]
+    files = [(entry.stat(), entry.path) for s in folders[:MOST_MACHINES] for entry in os.scandir(s)]
     for status, path in sorted(files, key=lambda file: file[0].st_mtime, reverse=True):
         most_bytes -= max(status.st_size, _BLOCK_BYTES)
         if most_bytes < 0:

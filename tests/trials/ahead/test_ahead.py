@@ -5,9 +5,9 @@ import os
 import psutil
 import pytest
 
-from harness import HOLDS, ROOT, wait_for
+from harness import HOLDS, ROOT, most_at_once, wait_for
 
-# Seed 0 lasts until a helper has reached the seed named, so no test here depends on timing.
+# Seed 1 lasts until a helper has reached the seed named, so no test here depends on timing.
 AHEAD = """
 import functools, warnings
 
@@ -17,7 +17,8 @@ def data():
 
 def experiment(*, seed):
     log_call(seed, os.getpid())
-    while seed == 0 and not any(line.split()[0] == "{seed}" for line in open("calls.log")):
+    time.sleep(0.3 if seed == 0 else 0.002)  # help is asked for once a slow trial has been seen
+    while seed == 1 and not any(line.split()[0] == "{seed}" for line in open("calls.log")):
         time.sleep(0.01)
     if seed == {seed}:
         {then}
@@ -29,7 +30,8 @@ def test_it(claim):
 
 
 def pids(project):
-    return {int(seed): int(pid) for seed, pid in map(str.split, project.calls())}
+    """Which process first ran each seed."""
+    return {int(seed): int(pid) for seed, pid in map(str.split, reversed(project.calls()))}
 
 
 def is_gone(pid):
@@ -44,8 +46,8 @@ def test_an_idle_worker_computes_the_next_seeds(project, options):
     project.write(AHEAD.format(seed=7, then="print('noise on the pipe')"))
     helped = project.run("-n", "2", *options)
     by_seed = pids(project)
-    assert by_seed[0] != by_seed[1] == by_seed[7]
-    assert len(project.calls()) == len(by_seed)
+    assert by_seed[0] != by_seed[2] == by_seed[7]
+    assert len(project.calls()) == len(by_seed) + helped.trials["repeated"]
     assert helped.evidence == project.run().evidence
     assert helped.trials["computed"] == 8
 
@@ -72,14 +74,15 @@ def test_a_needed_seed_that_failed_ahead_fails_again_with_its_traceback(project,
 def test_a_worker_that_waits_for_a_trial_helps_meanwhile(project):
     second = "def test_too(claim):\n    claim.greater(trial(experiment), 1)"
     project.write(AHEAD.format(seed=3, then="pass") + second)
-    assert project.run("-n", "2").code == 0
-    assert len(project.calls()) == len(pids(project))
+    run = project.run("-n", "2")
+    assert run.code == 0
+    assert len(project.calls()) == len(pids(project)) + run.trials["repeated"]
 
 
 def test_a_helper_dies_with_its_worker(project):
-    project.write(AHEAD.format(seed=1, then="os.kill(os.getppid(), 9); time.sleep(600)"))
+    project.write(AHEAD.format(seed=2, then="os.kill(os.getppid(), 9); time.sleep(600)"))
     process = project.start("-n", "2")
-    helper = wait_for(lambda: pids(project).get(1))
+    helper = wait_for(lambda: pids(project).get(2))
     wait_for(lambda: is_gone(helper))
     for leftover in [*psutil.Process(process.pid).children(recursive=True), process]:
         leftover.kill()
@@ -92,15 +95,16 @@ def test_a_helper_dies_with_its_worker(project):
         ("monkeypatch.setattr(helper, 'SHIFT', 100)", ""),
         ("monkeypatch.setenv('SHIFT', '100')", ""),
         ("monkeypatch.setattr(os, 'unseen', 100, raising=False)", ".local()"),
+        ("monkeypatch.setattr(os, 'unseen', 100, raising=False)", ""),
     ],
 )
-def test_no_helper_computes_what_it_would_get_wrong(project, change, option):
+def test_no_check_keeps_what_a_helper_would_get_wrong(project, change, option):
     project.write("SHIFT = 0", "helper.py", "")
     project.write(f"""
         import helper
 
         def experiment(*, seed):
-            time.sleep(2 if seed == 0 else 0)
+            time.sleep({{0: 0.3, 1: 1}}.get(seed, 0.002))
             outside = int(os.environ.get("SHIFT", 0)) + getattr(os, "unseen", 0)
             return normal(seed=seed, mean=helper.SHIFT + outside)
 
@@ -109,6 +113,22 @@ def test_no_helper_computes_what_it_would_get_wrong(project, change, option):
             claim.greater(trial(experiment){option}, 0)
     """)
     assert min(project.run("-n", "2").values("it")) > 90
+
+
+def test_no_more_processes_compute_than_there_are_workers(project):
+    project.write("""
+        def experiment(*, seed):
+            started = time.time()
+            time.sleep(0.03 + 0.05 * (seed % 3))
+            log_call(started, time.time())
+            return normal(seed=seed)
+
+        @pytest.mark.parametrize("again", range(2))
+        def test_it(claim, again):
+            claim.reproduces(trial(experiment), 0, seeds=range(50), within=1)
+    """)
+    assert project.run("-n", "2", "--dist=worksteal").code == 0
+    assert most_at_once(project.calls()) == 2
 
 
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs CPU affinity")

@@ -6,6 +6,7 @@ from collections import OrderedDict, namedtuple
 from functools import partial
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as npst
@@ -125,4 +126,46 @@ def test_the_same_call_has_one_key():
 
 @given(st.one_of(arguments.filter(lambda value: "b'" not in repr(value)), st.floats()))
 def test_a_result_survives_the_store(value):
-    assert spelled_out(Result(encode(value), 0, 0, "").value()) == spelled_out(value)
+    assert spelled_out(Result(*encode(value)).value()) == spelled_out(value)
+
+
+@dataclasses.dataclass(eq=False)
+class Cell:
+    neighbours: list
+
+
+def linked(count):
+    cells = [Cell([]) for _ in range(count)]
+    for number, cell in enumerate(cells):
+        cell.neighbours += [cells[number - 1], cells[number - 2], cells[(number + 7) % count]]
+    return cells
+
+
+WORLD = None
+
+
+def explores(*, seed):
+    return len(WORLD)
+
+
+@pytest.mark.parametrize(
+    ("world", "other"),
+    [
+        pytest.param(lambda: linked(5000), lambda: linked(4999), id="objects that know each other"),
+        pytest.param(lambda: np.zeros(10**7), lambda: np.ones(10**7), id="a large array"),
+        pytest.param(lambda: range(10**9), lambda: list(range(10**6)), id="a long list"),
+    ],
+)
+def test_a_large_global_gets_a_key(monkeypatch, world, other):
+    keys = []
+    for make in (world, world, other):
+        monkeypatch.setitem(globals(), "WORLD", make())
+        keys.append(key(explores))
+    assert keys[0] == keys[1] != keys[2]
+
+
+def test_one_element_of_a_large_argument_counts():
+    big = np.zeros(3 * 10**6)
+    other = big.copy()
+    other[1] = 1
+    assert key(x=big) != key(x=other)

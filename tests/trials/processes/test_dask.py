@@ -6,11 +6,13 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 from contextlib import ExitStack, contextmanager, suppress
 
 import pytest
+from distributed import Client
 
-from harness import HOLDS, ROOT, wait_for
+from harness import HOLDS, ROOT, most_at_once, wait_for
 
 
 class Cluster:
@@ -28,16 +30,21 @@ class Cluster:
         process = subprocess.Popen(
             [sys.executable, "-m", "dask", *args, "--host=127.0.0.1", "--no-dashboard"],
             cwd=self.folder,
+            start_new_session=True,
             env=os.environ | {"PYTHONPATH": f"{self.folder}{os.pathsep}{ROOT / 'lib'}"},
             stderr=self.stack.enter_context(log.open("w")),
         )
         process.log = log
         self.stack.callback(process.wait)
-        self.stack.callback(process.kill)
+        self.stack.callback(os.killpg, process.pid, signal.SIGKILL)  # with a nanny's worker
         return process
 
-    def add_workers(self, count, threads=1):
-        options = (f"--nthreads={threads}", "--no-nanny", "--dashboard-address=127.0.0.1:0")
+    def add_workers(self, count, threads=1, nanny=False):
+        options = (
+            f"--nthreads={threads}",
+            "--nanny" if nanny else "--no-nanny",
+            "--dashboard-address=127.0.0.1:0",
+        )
         workers = [self._start("worker", self.address, *options) for _ in range(count)]
         wait_for(lambda: all("Registered to" in worker.log.read_text() for worker in workers))
         return workers
@@ -149,6 +156,45 @@ def test_a_worker_with_other_code_is_refused(project, cluster, name, content, wo
     assert claim["verdict"] == "error"
     assert words in claim["message"]
     assert not list(project.path.glob(".claims_cache/kept/*/*"))
+
+
+def test_ordinary_code_on_a_cluster(project, cluster, monkeypatch):
+    monkeypatch.setenv("ONLY_HERE", "100")
+    project.copy("on_a_cluster")
+    run = project.run(cluster.option)
+    assert min(run.values("variable")) > 90
+    assert "it reads $ONLY_HERE, which is set only here" in run.text
+    assert "out of the test file" in run.claims["pool"]["message"]
+    assert "State carries over" in run.claims["state"]["message"]
+    assert run.verdicts == {
+        "variable": "supported",
+        "pool": "error",
+        "state": "error",
+        "noise": "supported",
+        "patched_library": "refuted",
+        "checkpoint": "supported",
+    }
+    assert most_at_once(path.read_text() for path in cluster.folder.glob("span-*")) == 1
+
+
+def test_dasks_own_warnings_are_not_the_projects_errors(project, own_cluster):
+    pretend = "import toolz\ntoolz.__version__ = '0.0.1'\n"
+    (own_cluster.folder / "sitecustomize.py").write_text(pretend)
+    own_cluster.add_workers(1)
+    write(project)
+    assert project.run(own_cluster.option, "-o", "filterwarnings=error").code == 0
+
+
+def test_trials_are_sent_again_after_a_restart(project, own_cluster):
+    own_cluster.add_workers(1, nanny=True)
+    write(project, seed=3, then="time.sleep(600 * (not os.path.exists('restarted')))")
+    process = project.start(own_cluster.option)
+    wait_for(lambda: any(line.startswith("3 ") for line in project.calls()))
+    time.sleep(0.1)
+    (own_cluster.folder / "restarted").touch()
+    with Client(own_cluster.address, set_as_default=False) as client:
+        client.restart()
+    assert project.finish(process).verdicts == {"it": "supported"}
 
 
 def test_a_threaded_worker_is_refused(project, own_cluster):

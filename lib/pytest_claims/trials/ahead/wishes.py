@@ -6,7 +6,6 @@ tests. Running ahead stops when the list is empty, and the controller removes a 
 
 import json
 import os
-import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -21,13 +20,7 @@ SEEDS_AHEAD = 128
 class Wish:
     keys: list[str] = field(default_factory=list)
     seeds: list[int] = field(default_factory=list)  # from the one needed now
-    since: float = 0.0
-    pace: float | None = None  # seconds a trial, once one is done
-
-    @property
-    def is_worth_helping(self) -> bool:
-        """Handing over a quick trial, or starting a process for a quick check, only costs time."""
-        return time.time() - self.since > 0.25 and (self.pace is None or self.pace > 0.02)
+    slowest: float = 0.0  # seconds, of its trials so far
 
 
 class WishList:

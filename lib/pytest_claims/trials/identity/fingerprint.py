@@ -1,63 +1,54 @@
-"""Digests of values and of the code that they reach, equal only where behaviour must be equal."""
+"""Digests of values and of the code that they reach.
+
+This is a first filter, and no fingerprint of a Python process is complete: `checks.repeat` settles
+the rest. Arguments are read in full. Globals are read up to a bound, where a repeat is to follow.
+"""
 
 import dataclasses
-import dis
 import enum
-import importlib
-import importlib.util
 import inspect
 import sys
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
+from itertools import chain, islice
 from pathlib import Path
-from types import CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType
+from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 
 from pytest_claims.digest import sha
-from pytest_claims.trials.identity.project import Uncertain, content_digest, is_project_file
+from pytest_claims.trials.identity.contents import content_digest
+from pytest_claims.trials.identity.names import Place, home_of, import_early, is_written, names_used
+from pytest_claims.trials.identity.project import Uncertain
 
-# A module's name, and a dotted name within it.
-Place = tuple[str, str]
+_ATOMS = {type(None), bool, int, float, complex, str, range, type(...)}
+_MOST_VALUES = 50_000  # of one global, and of one array in it
+_MOST_NOTED = 1000
 
-_ATOMS = (type(None), bool, int, float, complex, str, range, type(...))
-
-
-def look_up(place: Place) -> Any:
-    """What stands at this place now, or None."""
-    value = sys.modules.get(place[0])
-    for name in place[1].split("."):
-        value = getattr(value, name, None)
-    return value
+# A value's own plain description, and the values that it holds.
+Opened = tuple[object, Iterable[Any]]
 
 
-def _home(value: Any) -> Place | None:
-    """Where a function or class can be imported from."""
-    module = getattr(value, "__module__", None)
-    for name in (getattr(value, "__qualname__", None), getattr(value, "__name__", None)):
-        if isinstance(module, str) and isinstance(name, str) and look_up((module, name)) is value:
-            return module, name
-    return None
+class Caches:
+    """Globals that experiments fill as they run, which should not give them new keys.
 
+    One is a container that was empty when first seen, or a name that the experiment assigns.
+    """
 
-def _nested(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _nested(constant)
+    def __init__(self) -> None:
+        self._empty: dict[int, object] = {}
+        self._assigned: dict[Place, object] = {}
 
+    def holds(self, value: object) -> bool:
+        if isinstance(value, dict | list | set) and not value:
+            self._empty[id(value)] = value
+        return id(value) in self._empty
 
-@cache
-def _names_used(code: CodeType) -> tuple[list[str], list[str], list[str]]:
-    """The globals that the code reads, the modules that it imports, and every name in it."""
-    steps = [step for part in _nested(code) for step in dis.get_instructions(part)]
-    return (
-        sorted({s.argval for s in steps if s.opname in ("LOAD_GLOBAL", "LOAD_NAME")}),
-        sorted({s.argval for s in steps if s.opname == "IMPORT_NAME"}),
-        sorted({name for part in _nested(code) for name in part.co_names}),
-    )
+    def as_first_seen(self, place: Place, value: object) -> object:
+        return self._assigned.setdefault(place, value)
 
 
 class Fingerprint:
@@ -67,167 +58,222 @@ class Fingerprint:
     helper between them.
     """
 
-    def __init__(self, is_project: Callable[[str], bool]) -> None:
+    def __init__(self, is_project: Callable[[str], bool], caches: Caches, exact: bool) -> None:
+        """`exact` reads all of every global, for when no repeat would notice what is missed."""
         self.context: dict[Place, str] = {}
-        self._is_project = is_project
+        self.assigned: set[Place] = set()
+        self.modules: set[str] = set()
+        # The first few met on the way: names of files among them, and tables of old results.
+        self.strings: set[str] = set()
+        self.numbers: set[float] = set()
+        self._is_project, self._caches, self._exact = is_project, caches, exact
         self._pending: list[tuple[Place, Any]] = []
-        self._open: list[int] = []
-        self._strict = self._read_paths = False
+        self._strict = self._read_paths = self._in_global = False
 
     def argument(self, value: Any, *, strict: bool, read_paths: bool) -> str:
         """`strict` refuses what has no certain identity: lambdas, closures, arbitrary objects."""
-        self._strict, self._read_paths = strict, read_paths
-        try:
-            digest = sha(self._encode(value))
-            self._strict = self._read_paths = False
-            while self._pending:
-                place, found = self._pending.pop()
-                if place not in self.context:
-                    self.context[place] = self.entry(place, found)
-        except RecursionError:
-            raise Uncertain("a value is nested too deeply") from None
-        return digest
+        self._strict, self._read_paths, self._in_global = strict, read_paths, False
+        return self._digest(("argument", [value]))
+
+    def follow_globals(self) -> None:
+        """Fill `context`, once the arguments have been given."""
+        reached = {}
+        while self._pending:
+            place, value = self._pending.pop()
+            if place not in reached:
+                reached[place] = value
+                self.context[place] = self.entry(place, value)
+        for place in () if self._exact else self.assigned & reached.keys():
+            first = self._caches.as_first_seen(place, reached[place])
+            self.context[place] = self.entry(place, first)
 
     def entry(self, place: Place, value: Any) -> str:
         """The digest of one global: a definition where it was defined, otherwise its value."""
+        self._strict, self._read_paths, self._in_global = False, False, True
+        self.modules.add(place[0])
         try:
-            at_home = callable(value) and _home(value) == place
-            return sha(self._definition(value) if at_home else self._encode(value))
+            at_home = callable(value) and home_of(value) == place
+            return self._digest(self._definition(value) if at_home else ("global", [value]))
         except Uncertain as error:
             raise Uncertain(f"it reads {'.'.join(place)}, and {error}") from None
 
-    def _encode(self, value: Any) -> Any:
-        if type(value) in _ATOMS:
-            return value
-        if id(value) in self._open:
-            return ["cycle", self._open.index(id(value))]
-        self._open.append(id(value))
-        try:
-            return self._known(value) or self._other(value)
-        finally:
-            self._open.pop()
+    @property
+    def _is_bounded(self) -> bool:
+        return self._in_global and not self._exact
 
-    def _all(self, values: Any) -> list[Any]:
-        return [self._encode(value) for value in values]
+    def _digest(self, top: Opened) -> str:
+        """Breadth first, and each object once, so depth and cycles cost nothing."""
+        room = _MOST_VALUES if self._is_bounded else sys.maxsize
+        description, waiting = [top[0]], deque(top[1])
+        seen: dict[int, tuple[int, object]] = {}  # holds the objects, so that no id is used twice
+        while waiting:
+            value = waiting.popleft()
+            if type(value) in _ATOMS:
+                self._note(value)
+                description.append(value)
+            elif id(value) in seen:
+                description.append(["again", seen[id(value)][0]])
+            else:
+                # Whether two equal small tuples are one object depends on how code was loaded.
+                if not (type(value) is tuple and len(value) < 99 and _is_flat(value)):
+                    seen[id(value)] = (len(description), value)
+                own, parts = self._open(value)
+                taken = list(islice(parts, room))
+                room -= len(taken)
+                waiting += taken
+                description.append([own, len(taken)])
+        return sha(description)
 
-    def _known(self, value: Any) -> list[Any] | None:
-        """The kinds of value whose whole state is in plain sight."""
+    def _note(self, atom: object) -> None:
+        if type(atom) is float and len(self.numbers) < _MOST_NOTED:
+            self.numbers.add(atom)
+        elif type(atom) is str and len(self.strings) < _MOST_NOTED and 2 < len(atom) < 260:
+            self.strings.update([atom] if atom.isprintable() else [])
+
+    def _open(self, value: Any) -> Opened:
+        if self._is_bounded and self._caches.holds(value):
+            return type(value).__name__, ()
+        return self._in_plain_sight(value) or self._array(value) or self._other(value)
+
+    def _in_plain_sight(self, value: Any) -> Opened | None:
         kind = type(value)
         if kind in (bytes, bytearray):
-            return [kind.__name__, sha(bytes(value))]
+            return [kind.__name__, sha(bytes(value))], ()
         if kind in (list, tuple):
-            return [kind.__name__, self._all(value)]
+            return kind.__name__, value
         if kind is dict:
-            return ["dict", self._all(value), self._all(value.values())]
+            return "dict", chain.from_iterable(value.items())
         if kind in (set, frozenset):
-            return [kind.__name__, sorted(map(ascii, self._all(value)))]
+            return kind.__name__, sorted(value, key=_order_in_a_set)
         if kind is slice:
-            return ["slice", self._all([value.start, value.stop, value.step])]
+            return "slice", [value.start, value.stop, value.step]
         if kind is partial:
-            return ["partial", self._all([value.func, value.args, value.keywords])]
+            return "partial", [value.func, value.args, value.keywords]
         if kind is MethodType:
-            return ["method", self._all([value.__func__, value.__self__])]
+            return "method", [value.__func__, value.__self__]
         if isinstance(value, Path):
-            return ["path", str(value), content_digest(value) if self._read_paths else None]
+            return ["path", content_digest(value) if self._read_paths else None], [str(value)]
         if isinstance(value, enum.Enum):
-            return ["enum", self._all([kind, value.name, value.value])]
-        if callable(value) and (home := _home(value)):
-            if self._is_project(home[0]):
+            return "enum", [kind, value.name, value.value]
+        if callable(value) and (home := home_of(value)):
+            if self._is_project(home[0]) or (inspect.isclass(value) and self._members(value)):
                 self._pending.append((home, value))
-            return ["name", *home]
+            return ["name", *home], ()
         if isinstance(value, tuple) and hasattr(kind, "_fields"):
-            return ["namedtuple", self._all([kind, tuple(value), getattr(value, "__dict__", {})])]
+            return "namedtuple", [kind, tuple(value), getattr(value, "__dict__", None)]
         if dataclasses.is_dataclass(kind) and all(
             dataclasses.is_dataclass(base) or base.__module__ in ("abc", "typing")
             for base in kind.__mro__[:-1]
         ):
             # Fields hidden from repr and ==, slots, and attributes set later all count.
-            return ["dataclass", self._all([kind, object.__getstate__(value)])]
-        return self._array(value)
+            return "dataclass", [kind, object.__getstate__(value)]
+        return None
 
-    def _array(self, value: Any) -> list[Any] | None:
+    def _array(self, value: Any) -> Opened | None:
         if isinstance(value, np.dtype):
-            return ["dtype", repr(value)]
+            return ["dtype", repr(value)], ()
         if (type(value) is np.ndarray or isinstance(value, np.generic)) and value.dtype.kind != "T":
-            content = self._all(value.flat) if value.dtype.hasobject else sha(value.tobytes())
-            layout = [repr(value.dtype), value.shape, value.flags.f_contiguous]
-            return [type(value).__name__, *layout, content]
+            layout = [
+                type(value).__name__,
+                repr(value.dtype),
+                value.shape,
+                value.flags.f_contiguous,
+            ]
+            if value.dtype.hasobject or (value.dtype == float and value.size < _MOST_NOTED):
+                return layout, (
+                    item if value.dtype.hasobject else float(item) for item in value.flat
+                )
+            return [layout, self._content(np.asarray(value))], ()
         if (torch := sys.modules.get("torch")) is None:
             return None
         if isinstance(value, torch.dtype | torch.device):
-            return ["torch", repr(value)]
+            return ["torch", repr(value)], ()
         if type(value) in (torch.Tensor, torch.nn.Parameter):
             with suppress(RuntimeError, TypeError):  # sparse, quantised and the like
                 data = value.detach().cpu().contiguous().view(-1).view(torch.uint8).numpy()
-                layout = [value.dtype, value.device, value.shape, value.stride()]
-                return [
-                    type(value).__name__,
-                    repr(layout),
+                layout = [
+                    value.dtype,
+                    value.device,
+                    value.shape,
+                    value.stride(),
                     value.requires_grad,
-                    sha(data.tobytes()),
                 ]
+                return [type(value).__name__, repr(layout), self._content(data)], ()
         return None
 
-    def _other(self, value: Any) -> list[Any]:
+    def _content(self, array: np.ndarray[Any, Any]) -> str:
+        if self._is_bounded and array.size > 20 * _MOST_VALUES:
+            array = array.flat[:: array.size // _MOST_VALUES | 1]
+        return sha(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
+
+    def _other(self, value: Any) -> Opened:
         if self._strict:
             if inspect.isroutine(value) or inspect.isclass(value):
                 raise Uncertain(f"{value.__name__} is a lambda, a closure or defined locally")
             raise Uncertain(f"a {type(value).__name__} has no certain identity")
         if isinstance(value, ModuleType):
-            return ["module", value.__name__]
+            self.modules.add(value.__name__)
+            return ["module", value.__name__], ()
         if isinstance(value, CodeType):
             shape = [value.co_argcount, value.co_kwonlyargcount, value.co_varnames, value.co_names]
-            steps = sha(value.co_code + value.co_exceptiontable)
-            return ["code", steps, shape, self._all(value.co_consts)]
+            return ["code", sha(value.co_code + value.co_exceptiontable), shape], value.co_consts
         if isinstance(value, property):
-            return ["property", self._all([value.fget, value.fset])]
+            return "property", [value.fget, value.fset]
         if isinstance(value, cached_property):
-            return ["property", self._encode(value.func)]
+            return "property", [value.func]
         if isinstance(value, FunctionType | type) or "__wrapped__" in dir(value):
             return self._definition(value)
         try:
             # What pickle would save. An iterator in it yields the items of a container.
             parts = value.__reduce_ex__(4)
         except Exception:
+            if self._is_bounded:
+                return "unreadable", [type(value)]
             raise Uncertain(f"the state of a {type(value).__name__} can't be read") from None
         if isinstance(parts, str):
-            return ["global", parts]
-        return ["object", self._all(list(p) if isinstance(p, Iterator) else p for p in parts)]
+            return ["global", parts], ()
+        return "object", chain.from_iterable(p if isinstance(p, Iterator) else [p] for p in parts)
 
-    def _definition(self, value: Any) -> list[Any]:
+    def _definition(self, value: Any) -> Opened:
         if isinstance(value, type):
-            ours = self._is_project(value.__module__)
-            members = {n: m for n, m in vars(value).items() if ours and _is_written(n, m)}
-            return ["class", value.__qualname__, self._all([value.__bases__, members])]
+            members = chain.from_iterable(self._members(value).items())
+            return ["class", value.__qualname__], [*value.__bases__, *members]
         if not isinstance(value, FunctionType):
-            return ["wrapper", self._all([type(value), getattr(value, "__wrapped__", None)])]
+            return "wrapper", [type(value), getattr(value, "__wrapped__", None)]
         module = value.__globals__.get("__name__", "")
         if self._is_project(module):
             self._follow(value, module)
         elif hasattr(value, "__wrapped__"):
-            return ["decorated", self._all([value.__code__, value.__wrapped__])]
-        cells = []
+            return "decorated", [value.__code__, value.__wrapped__]
+        state = [value.__code__, value.__defaults__, value.__kwdefaults__, vars(value) or None]
         for cell in value.__closure__ or ():
             with suppress(ValueError):  # not yet assigned
-                cells.append(cell.cell_contents)
-        state = [value.__code__, value.__defaults__, value.__kwdefaults__, cells, vars(value)]
-        return ["function", module, self._all(state)]
+                state.append(cell.cell_contents)
+        return ["function", module], state
+
+    def _members(self, kind: type) -> dict[str, Any]:
+        """What the project has put in a class: all that it wrote, or its patches to a library's."""
+        if self._is_project(kind.__module__):
+            return {name: m for name, m in vars(kind).items() if is_written(name, m)}
+        return {name: member for name, member in vars(kind).items() if self._is_patch(member)}
 
     def _follow(self, function: FunctionType, module: str) -> None:
-        read, imported, names = _names_used(function.__code__)
-        found = {name: function.__globals__[name] for name in read if name in function.__globals__}
+        used, known = names_used(function.__code__), function.__globals__
+        found = {name: known[name] for name in used.globals_read if name in known}
         self._pending += [((module, name), value) for name, value in found.items()]
+        self.assigned |= {(module, name) for name in used.globals_assigned}
         modules = [value for value in found.values() if isinstance(value, ModuleType)]
-        modules += _import_early(imported, function.__globals__.get("__package__"))
+        modules += import_early(used.imported, known.get("__package__"))
         for holder in modules:  # grows as submodules turn up
             ours = self._is_project(holder.__name__)
-            for name in vars(holder).keys() & names:
+            for name in vars(holder).keys() & used.every:
                 member = vars(holder)[name]
                 if isinstance(member, ModuleType):
                     if member not in modules:
                         modules.append(member)
                 elif ours or self._is_patch(member):
                     self._pending.append(((holder.__name__, name), member))
+        self.modules |= {module, *(holder.__name__ for holder in modules)}
 
     def _is_patch(self, member: Any) -> bool:
         """Whether a library's attribute has been replaced by the project's code or by a mock."""
@@ -236,25 +282,11 @@ class Fingerprint:
         return type(member).__module__ == "unittest.mock"
 
 
-def _is_written(name: str, member: Any) -> bool:
-    """Whether a class's author wrote this member, as opposed to Python's machinery."""
-    if isinstance(member, FunctionType):
-        return not inspect.unwrap(member).__code__.co_filename.startswith("<")
-    machinery = name == "_abc_impl" or (name.startswith("_") and name.endswith("_"))
-    return not machinery and not isinstance(member, MemberDescriptorType)
+def _is_flat(values: Iterable[object]) -> bool:
+    return all(type(value) in _ATOMS for value in values)
 
 
-def _import_early(names: list[str], package: str | None) -> list[ModuleType]:
-    """The project's modules among those that a function imports as it runs.
-
-    Importing them now gives the function the same context before and after its first call.
-    """
-    modules = []
-    for name in [*names, *(f"{package}.{n}".rstrip(".") for n in names if package)]:
-        with suppress(Exception):  # the experiment will meet the same error, and report it
-            top = importlib.util.find_spec(name.partition(".")[0])
-            if top and is_project_file(
-                top.origin or next(iter(top.submodule_search_locations or ""))
-            ):
-                modules.append(importlib.import_module(name))
-    return modules
+def _order_in_a_set(value: Any) -> str:
+    """Other objects keep the set's own order, which at worst gives equal sets two digests."""
+    plain = _is_flat(value if type(value) is tuple else [value])
+    return repr(value) if plain or isinstance(value, bytes | enum.Enum | Path) else ""

@@ -10,11 +10,12 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from queue import Empty, SimpleQueue
 from typing import IO, Any, Literal
 
 from pytest_claims.trials.results import Result
+from pytest_claims.trials.watch import Footprint
 
 _START = (
     "import json, sys; sys.path[:] = json.loads(sys.argv.pop());"
@@ -30,6 +31,7 @@ class Request:
     seed: int | None  # None to load the parcel and no more
     forget: bool
     inventory: bool
+    look: bool  # at the folders that the experiment names
 
 
 @dataclass(frozen=True)
@@ -46,12 +48,14 @@ class Inventory:
 class Reply:
     status: Literal["done", "raised", "unloadable", "differs", "died", "abandoned"]
     text: str = ""
-    seconds: float = 0.0
-    cpu_seconds: float = 0.0
+    result: Result | None = field(default=None, repr=False)
+    footprint: Footprint = field(default_factory=Footprint, repr=False)
     inventory: Inventory | None = field(default=None, repr=False)
 
-    def result(self, run_id: str) -> Result:
-        return Result(self.text, self.seconds, self.cpu_seconds, run_id)
+    def of_run(self, run_id: str) -> "Reply":
+        if (result := self.result) is None:
+            return self
+        return replace(self, result=replace(result, run=run_id, origin=f"{run_id}-{result.origin}"))
 
 
 def pump(stream: IO[bytes], into: "SimpleQueue[Any]") -> None:
@@ -64,8 +68,9 @@ def pump(stream: IO[bytes], into: "SimpleQueue[Any]") -> None:
 class Child:
     """Starts on first use, and again after it has died or been ended."""
 
-    def __init__(self, path: list[str], quiet: bool) -> None:
-        self._path, self._folder, self._variables = path, os.getcwd(), dict(os.environ)
+    def __init__(self, path: list[str], hash_seed: str, quiet: bool) -> None:
+        self._path, self._folder = path, os.getcwd()
+        self._variables = os.environ | {"PYTHONHASHSEED": hash_seed}
         self._quiet = quiet
         self._process: subprocess.Popen[bytes] | None = None
         self._replies: SimpleQueue[Reply] = SimpleQueue()
@@ -82,20 +87,26 @@ class Child:
         seed: int | None,
         wanted: Callable[[], bool],
         inventory: bool = False,
+        look: bool = False,
+        hopeless: Callable[[], bool] = bool,
     ) -> Reply:
         """Load a parcel, and run a seed of it unless that is None.
 
         Work that nobody wants any more gets as long as a restart would cost, and is then ended.
+        Once `hopeless`, it is ended at once.
         """
         started = last_wanted = time.monotonic()
         fresh = self._process is None
-        process = self._process or self._start()
+        try:
+            process = self._process or self._start()
+        except OSError as error:
+            return Reply("unloadable", f"no process can be started: {error}")
         forget = not self.has(key) and len(self._loaded) >= _MOST_PARCELS
         if forget:
             self._loaded.clear()
         assert process.stdin
         with suppress(OSError, ValueError):  # a dead child is noticed below
-            request = Request(key, None if self.has(key) else parcel, seed, forget, inventory)
+            request = Request(key, None if self.has(key) else parcel, seed, forget, inventory, look)
             pickle.dump(request, process.stdin)
             process.stdin.flush()
         while True:
@@ -108,11 +119,12 @@ class Child:
                     return Reply("died", f"exit code {process.returncode}")
                 if wanted():
                     last_wanted = time.monotonic()
-                elif time.monotonic() - last_wanted > max(1.0, self._start_seconds):
+                elif hopeless() or time.monotonic() - last_wanted > max(1.0, self._start_seconds):
                     self.end()
                     return Reply("abandoned")
         if fresh:
-            self._start_seconds = time.monotonic() - started - reply.seconds
+            trial_seconds = reply.result.seconds if reply.result else 0
+            self._start_seconds = time.monotonic() - started - trial_seconds
         if reply.status in ("done", "raised"):
             self._loaded.add(key)
         return reply
@@ -144,3 +156,18 @@ class Child:
         self._replies = SimpleQueue()
         threading.Thread(target=pump, args=(process.stdout, self._replies), daemon=True).start()
         return process
+
+
+def run_afresh(
+    path: list[str], hash_seed: str, parcels: dict[str, bytes], calls: list[tuple[str, int]]
+) -> list[Reply]:
+    """Run trials, each a key and a seed, in a child of their own until one fails."""
+    child, replies = Child(path, hash_seed, quiet=True), []
+    try:
+        for key, seed in calls:
+            replies.append(child.ask(key, parcels[key], seed, wanted=lambda: True))
+            if replies[-1].result is None:
+                break
+    finally:
+        child.end()
+    return replies

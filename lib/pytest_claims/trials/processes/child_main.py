@@ -8,7 +8,7 @@ import threading
 import traceback
 import warnings
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from queue import SimpleQueue
@@ -17,51 +17,90 @@ from typing import Any
 from pytest_claims import environment
 from pytest_claims.errors import ClaimError
 from pytest_claims.trials.experiment import Experiment
-from pytest_claims.trials.identity.fingerprint import Place
-from pytest_claims.trials.identity.project import file_digest, module_file, project_modules
-from pytest_claims.trials.isolation import Isolation
+from pytest_claims.trials.identity.contents import file_digest
+from pytest_claims.trials.identity.fingerprint import Caches
+from pytest_claims.trials.identity.names import Place
+from pytest_claims.trials.identity.project import module_file, project_modules
+from pytest_claims.trials.isolation import Isolation, seeded_imports
 from pytest_claims.trials.processes.child import Inventory, Reply, Request, pump
 from pytest_claims.trials.processes.parcel import Parcel
+from pytest_claims.trials.watch import Watch
+
+
+@dataclass
+class _Loaded:
+    parcel: Parcel
+    experiment: Experiment
+    isolation: Isolation
+    warning_filters: list[Any]
+    globals_left: dict[Place, str]  # as its own latest trial left them
+    origin: str = "child"
+    has_run: bool = False
 
 
 class _Server:
     def __init__(self) -> None:
-        self._parcels: dict[str, tuple[Experiment, Isolation, list[Any]]] = {}
-        self._verified: set[tuple[Place, str]] = set()
+        self._loaded: dict[str, _Loaded] = {}
+        self._latest: _Loaded | None = None
+        self._caches = Caches()
+        self._as_imported: dict[Place, str] = {}  # before any trial filled a cache in them
+        self._as_first_loaded: dict[Place, str] = {}  # the same, as keys with a repeat read them
         self._project: set[str] = set()
         self._inventory = (0, Inventory(frozenset(), {}, {}, ""))
 
     def answer(self, request: Request) -> Reply:
         if request.forget:
-            self._parcels.clear()
-        refusal = self._load(request.key, request.parcel) if request.parcel else None
-        reply = refusal or self._run(request.key, request.seed)
+            self._loaded.clear()
+        reply = self._load(request.key, request.parcel) if request.parcel else Reply("done")
+        if reply.status == "done" and request.seed is not None:
+            loaded = self._loaded[request.key]
+            watch = Watch(loaded.parcel.names if request.look else ())
+            reply = replace(self._run(loaded, request.seed, watch), footprint=watch.footprint)
         return replace(reply, inventory=self._take_inventory()) if request.inventory else reply
 
-    def _load(self, key: str, packed: bytes) -> Reply | None:
+    def _load(self, key: str, packed: bytes) -> Reply:
         try:
             parcel: Parcel = pickle.loads(packed)
             self._project |= parcel.project
-            experiment = pickle.loads(parcel.experiment)
-            if difference := parcel.first_difference(self._verified):
-                return Reply("differs", difference)
+            with seeded_imports():
+                experiment = pickle.loads(parcel.experiment)
+                now = parcel.globals_here(self._caches, exact=False)
+            compared = parcel.globals_here(self._caches, exact=True) if parcel.exact else now
+            self._as_imported = compared | self._as_imported
+            untouched = {
+                place: self._as_first_loaded.setdefault(place, now[place]) for place in now
+            }
         except Exception as error:
             return Reply("unloadable", f"{type(error).__name__}: {error}")
+        for place, digest in parcel.context.items():
+            if digest != self._as_imported.get(place):
+                return Reply("differs", ".".join(place))
         filters = []
         for packed_filter in parcel.warning_filters:
             with suppress(Exception):  # a warning that can't be imported here can't be raised here
                 filters.append(pickle.loads(packed_filter))
-        self._parcels[key] = (experiment, Isolation(parcel.threads), filters)
-        return None
+        self._loaded[key] = _Loaded(
+            parcel, experiment, Isolation(parcel.threads), filters, untouched
+        )
+        return Reply("done")
 
-    def _run(self, key: str, seed: int | None) -> Reply:
-        if seed is None:
-            return Reply("done")
-        experiment, isolation, filters = self._parcels[key]
+    def _switch_to(self, loaded: _Loaded) -> None:
+        """Results get an origin of their own once another experiment has changed their globals."""
+        if (latest := self._latest) is not loaded:
+            if latest:
+                latest.globals_left = latest.parcel.globals_here(self._caches, exact=False)
+            if loaded.globals_left != loaded.parcel.globals_here(self._caches, exact=False):
+                loaded.origin = os.urandom(8).hex()
+        self._latest = loaded
+
+    def _run(self, loaded: _Loaded, seed: int, watch: Watch) -> Reply:
+        self._switch_to(loaded)
+        is_first, loaded.has_run = not loaded.has_run, True
         try:
             with warnings.catch_warnings():
-                warnings.filters = filters  # so that `-W error` means the same here
-                return Reply("done", *isolation.run(experiment, seed))
+                warnings.filters = loaded.warning_filters  # so that `-W error` means the same here
+                result = loaded.isolation.run(loaded.experiment, seed, watch)
+            return Reply("done", result=replace(result, origin=loaded.origin, is_first=is_first))
         except ClaimError as error:
             return Reply("raised", str(error))
         except BaseException as error:

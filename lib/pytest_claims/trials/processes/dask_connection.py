@@ -3,7 +3,9 @@
 import importlib.util
 import platform
 import time
+import warnings
 from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from importlib import metadata
@@ -12,7 +14,8 @@ from typing import Any
 
 from pytest_claims import environment
 from pytest_claims.errors import ClaimError
-from pytest_claims.trials.identity.project import file_digest, module_file
+from pytest_claims.trials.identity.contents import file_digest
+from pytest_claims.trials.identity.project import module_file
 from pytest_claims.trials.processes.child import Inventory, Reply
 from pytest_claims.trials.processes.dask_worker import HOW_TO_START, end_child
 from pytest_claims.version import __version__
@@ -77,18 +80,22 @@ class Connection:
         return self._workers
 
     def submit(
-        self, fn: Callable[..., Reply], arguments: tuple[Any, ...], key: str, priority: int
+        self, fn: Callable[..., object], arguments: tuple[Any, ...], key: str, priority: int
     ) -> Any:
         with self._talking() as client:
             return client.submit(fn, *arguments, key=key, priority=priority, retries=2)
 
-    def reply(self, future: Any) -> Reply:
+    def replies(self, future: Any) -> list[Reply] | None:
+        """Of a future that is done. None if the cluster was restarted: send it again."""
         with self._talking():
+            if future.status in ("cancelled", "lost"):
+                return None
             if future.status == "error":
                 error = future.exception(timeout=2 * _ANSWER_SECONDS)
-                return Reply("raised", f"{type(error).__name__}: {error}")
-            reply: Reply = future.result()
-            return reply
+                return [Reply("raised", f"{type(error).__name__}: {error}")]
+            with suppress(CancelledError):
+                return list(future.result())
+            return None
 
     def close(self, run_id: str | None = None) -> None:
         if self._client is None:
@@ -103,19 +110,20 @@ class Connection:
     def _talking(self) -> Iterator[Any]:
         if self._lost:
             raise ClaimError(self._lost)
+        if self._client is None and importlib.util.find_spec("distributed") is None:
+            raise ClaimError("--claims-dask needs Dask: install pytest-claims' dask extra.")
         try:
-            from distributed import Client
-        except ImportError:
-            raise ClaimError(
-                "--claims-dask needs Dask: install pytest-claims' dask extra."
-            ) from None
-        connect: Any = Client
-        try:
-            if self._client is None:
-                self._client = connect(self._address, timeout=_ANSWER_SECONDS, set_as_default=False)
-            if self._client.status != "running":
-                raise ConnectionError("the connection closed")
-            yield self._client
+            # Dask warns of large arguments and of its own packages' versions. The project's
+            # `filterwarnings = error` is about the project's code.
+            with warnings.catch_warnings(action="ignore"):
+                if self._client is None:
+                    connect = importlib.import_module("distributed").Client
+                    self._client = connect(
+                        self._address, timeout=_ANSWER_SECONDS, set_as_default=False
+                    )
+                if self._client.status != "running":
+                    raise ConnectionError("the connection closed")
+                yield self._client
         except Exception as error:
             cause = f"{type(error).__name__}: {error}".rstrip(": ")
             self._lost = (

@@ -8,7 +8,7 @@ import sys
 import threading
 from typing import Any
 
-from pytest_claims.trials.processes.child import Child, Reply
+from pytest_claims.trials.processes.child import Child, Reply, run_afresh
 
 HOW_TO_START = "Start a cluster with `dask scheduler` and `dask worker --nthreads 1 ADDRESS`."
 
@@ -18,7 +18,15 @@ _IDLE_SECONDS = 120  # after which the child of a run that never said goodbye is
 _idle: dict[str, tuple[Child, threading.Timer]] = {}
 
 
-def run_trial(run_id: str, path: list[str], key: str, parcel: bytes, seed: int) -> Reply:
+def run_in_new_child(
+    path: list[str], hash_seed: str, parcels: dict[str, bytes], calls: list[tuple[str, int]]
+) -> list[Reply]:
+    return run_afresh([*sys.path, *path], hash_seed, parcels, calls)
+
+
+def run_trial(
+    run_id: str, path: list[str], hash_seed: str, key: str, parcel: bytes, seed: int, look: bool
+) -> list[Reply]:
     from distributed import get_worker
 
     worker: Any = get_worker()
@@ -30,10 +38,10 @@ def run_trial(run_id: str, path: list[str], key: str, parcel: bytes, seed: int) 
         return getattr(worker.state.tasks.get(task), "state", "cancelled") != "cancelled"
 
     # Our folders come last: they serve a worker that shares our disk but was started elsewhere.
-    child = _take(run_id) or Child([*sys.path, *path], quiet=False)
+    child = _take(run_id) or Child([*sys.path, *path], hash_seed, quiet=False)
     try:
         for _ in range(_ATTEMPTS):
-            reply = child.ask(key, parcel, seed, wanted, inventory=True)
+            reply = child.ask(key, parcel, seed, wanted, inventory=True, look=look)
             if reply.status != "died":
                 break
     finally:
@@ -43,7 +51,7 @@ def run_trial(run_id: str, path: list[str], key: str, parcel: bytes, seed: int) 
         timer.start()
     if reply.status == "abandoned":
         raise RuntimeError("No longer wanted.")  # Dask retries it, should that have changed
-    return reply
+    return [reply]
 
 
 def end_child(run_id: str) -> None:

@@ -6,15 +6,16 @@ import io
 import pickle
 import sys
 import warnings
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Collection
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from typing import Any
 
 import cloudpickle
 
-from pytest_claims.trials.identity.fingerprint import Fingerprint, Place, look_up
-from pytest_claims.trials.identity.keys import Task
+from pytest_claims.trials.identity.fingerprint import Caches, Fingerprint
+from pytest_claims.trials.identity.keys import Keys, Task
+from pytest_claims.trials.identity.names import Place, look_up
 from pytest_claims.trials.identity.project import Uncertain, is_test_file, project_modules
 
 _CACHED = type(functools.cache(len))
@@ -28,20 +29,21 @@ class Parcel:
     # The other process imports these modules itself, and must find these globals in them.
     project: frozenset[str]
     context: dict[Place, str]
+    assigned: Collection[Place]
+    exact: bool
+    names: Collection[str]  # for `Watch`
 
-    def first_difference(self, verified: set[tuple[Place, str]]) -> str | None:
-        """A global that is not here what it is in pytest. Those that agree join `verified`."""
-        fingerprint = Fingerprint(self.project.__contains__)
-        for place, digest in self.context.items():
-            if (place, digest) not in verified:
-                try:
-                    importlib.import_module(place[0])
-                    if fingerprint.entry(place, look_up(place)) != digest:
-                        return ".".join(place)
-                except (ImportError, Uncertain):
-                    return ".".join(place)
-                verified.add((place, digest))
-        return None
+    def globals_here(self, caches: Caches, exact: bool) -> dict[Place, str]:
+        """The digests that the context's globals have in this process."""
+        fingerprint, found = Fingerprint(self.project.__contains__, caches, exact), {}
+        for place in self.context:
+            with suppress(ImportError, Uncertain):
+                importlib.import_module(place[0])
+                value = look_up(place)
+                if place in self.assigned and not exact:
+                    value = caches.as_first_seen(place, value)
+                found[place] = fingerprint.entry(place, value)
+        return found
 
 
 def _cached_again(function: Callable[..., Any], parameters: dict[str, Any]) -> Any:
@@ -64,36 +66,28 @@ def _dumps(value: object) -> bytes:
 
 
 class Packer:
-    def __init__(self, test_patterns: list[str], threads: int) -> None:
+    def __init__(self, test_patterns: list[str], threads: int, keys: Keys) -> None:
         self._patterns = [*test_patterns, "conftest.py"]
-        self._threads = threads
-        self._modules_seen = 0
-        self._project: frozenset[str] = frozenset()
-        self._by_value: set[str] = set()
+        self._threads, self._keys = threads, keys
 
-    def pack(self, task: Task) -> bytes:
-        """Raises Uncertain if another process could not be trusted to give the same values."""
-        if task.local_reason:
+    def pack(self, task: Task, must_match: bool = True) -> bytes:
+        """Raises Uncertain if it can't be sent, or `must_match` and would not give our values."""
+        if must_match and task.local_reason:
             raise Uncertain(task.local_reason)
-        if len(sys.modules) != self._modules_seen:
-            files = project_modules()
-            self._modules_seen, self._project = len(sys.modules), frozenset(files)
-            self._by_value = {n for n, file in files.items() if is_test_file(file, self._patterns)}
+        files = project_modules()
+        by_value = {name for name, file in files.items() if is_test_file(file, self._patterns)}
         try:
             with ExitStack() as undo:
                 # Only pytest can import a test file, so what one defines travels by value.
-                reached = {module for module, _ in task.context}
-                for name in reached & self._by_value - cloudpickle.list_registry_pickle_by_value():
+                for name in by_value - cloudpickle.list_registry_pickle_by_value():
                     cloudpickle.register_pickle_by_value(sys.modules[name])
                     undo.callback(cloudpickle.unregister_pickle_by_value, sys.modules[name])
                 experiment = _dumps(task.experiment)
                 filters = [_dumps(entry) for entry in warnings.filters]
         except Exception as error:
             raise Uncertain(f"it can't be pickled ({error})") from None
-        sent = self._by_value | {"__main__"}
-        context = {p: digest for p, digest in task.context.items() if p[0] not in sent}
-        return pickle.dumps(
-            Parcel(
-                experiment, filters, self._threads, self._project | reached - {"__main__"}, context
-            )
-        )
+        sent = by_value | {"__main__"}
+        context = {p: d for p, d in task.context.items() if must_match and p[0] not in sent}
+        project = frozenset([*files, *filter(self._keys.is_project, task.modules)]) - {"__main__"}
+        setting = filters, self._threads, project, context, task.assigned, self._keys.exact
+        return pickle.dumps(Parcel(experiment, *setting, task.names))

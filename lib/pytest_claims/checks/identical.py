@@ -1,0 +1,49 @@
+"""Checks whose values are the same on every seed: when that is evidence, and what else it means."""
+
+from pytest_claims.checks.question import Question
+from pytest_claims.checks.source import Observation
+from pytest_claims.rules.verdicts import seeds_for_most
+
+
+def is_evidence(question: Question, sample: list[Observation]) -> bool:
+    """Two different functions vary with the seed and agree, on enough seeds to say "on most"."""
+    if question.verb in ("usually", "reproduces") or not _agree(question, sample[-1]):
+        return False
+    low, high = question.region
+    return (
+        len(sample) >= seeds_for_most(question.alpha)
+        and len({experiment.function for experiment in question.experiments}) > 1
+        and all(
+            _agree(question, o) and low + o.rounding < o.value < high - o.rounding for o in sample
+        )
+        and all(abs(o.value - sample[0].value) <= o.rounding + sample[0].rounding for o in sample)
+        and len({_pair(question, o)[0] for o in sample}) > 1
+    )
+
+
+def likely_cause(question: Question, sample: list[Observation]) -> str | None:
+    """Of identical values that gave no verdict."""
+    calls = list(dict.fromkeys(experiment.text for experiment in question.experiments))
+    if len({o.operands for o in sample}) == 1:
+        return f"No result varied with the seed. Check that {calls[0]} uses its seed."
+    if not all(_agree(question, o) for o in sample):
+        return None
+    first, *others = question.experiments
+    if any(other.function != first.function for other in others):
+        return f"{' and '.join(calls)} agree on every seed, so there is no difference to show."
+    if ignored := sorted({name for other in others for name in first.differing_arguments(other)}):
+        return (
+            f"{' and '.join(calls)} agree on every seed. Check that it uses {', '.join(ignored)}."
+        )
+    return "Both sides read the same result."
+
+
+def _pair(question: Question, observation: Observation) -> tuple[float, ...]:
+    """What is compared, whether written as `(a, b)` or as `(a - b, 0)`."""
+    both_run = all(side.experiments for side in question.sides)
+    return observation.sides if both_run else observation.operands
+
+
+def _agree(question: Question, observation: Observation) -> bool:
+    pair = _pair(question, observation)
+    return len(pair) == 2 and abs(pair[0] - pair[1]) <= observation.rounding

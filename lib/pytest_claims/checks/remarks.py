@@ -1,0 +1,35 @@
+"""What a reader should know about a check's sample, beside its verdict."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from pytest_claims.checks import identical
+from pytest_claims.checks.question import Question
+from pytest_claims.checks.source import Observation
+from pytest_claims.rules.sequences import is_plainly_skewed
+from pytest_claims.rules.verdicts import Conclusion
+
+
+def on_sample(question: Question, sample: list[Observation], found: Conclusion) -> Iterator[str]:
+    if question.verb == "usually":
+        if len({o.operands for o in sample}) == 1:
+            yield "The results never varied with the seed, so these seeds say no more than one."
+        return
+    if found.identical and found.verdict == "inconclusive":
+        yield from filter(None, [identical.likely_cause(question, sample)])
+    assumes_normal = question.verb != "reproduces" and not (question.bounds or found.identical)
+    if assumes_normal and is_plainly_skewed(np.array([o.value for o in sample])):
+        yield (
+            "These values are plainly skewed, and a verdict on their mean is then wrong more "
+            "often than alpha. Take .log(), give bounds=, or count seeds with claim.usually."
+        )
+    low, high = question.region
+    slack = (high - low) / 2 if math.isfinite(high - low) else min(-low, high)
+    largest = max(abs(number) for o in sample for number in (*o.sides, *o.operands))
+    if found.verdict == "supported" and 0 < 5 * largest < slack:
+        yield (
+            f"The margin, {slack:g}, is far beyond the values, which never exceed {largest:.3g} in "
+            "size. This check could hardly fail: is the margin in the values' unit?"
+        )

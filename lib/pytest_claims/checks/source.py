@@ -1,0 +1,47 @@
+"""Where `decide` gets its observations."""
+
+import math
+from collections.abc import Generator
+from typing import NamedTuple, Protocol
+
+from pytest_claims.checks.question import Question
+from pytest_claims.errors import ClaimError, NotFinite
+from pytest_claims.record import ExperimentEntry
+
+
+class Observation(NamedTuple):
+    seed: int
+    value: float  # the first side, less any second
+    sides: tuple[float, ...]
+    rounding: float  # how far the value may be off
+    operands: tuple[float, ...]  # the raw numbers that the sides were computed from
+
+
+class Provenance(NamedTuple):
+    """Where the observations so far came from."""
+
+    experiments: list[ExperimentEntry]
+    replay: str | None  # the command that shows the latest one again
+    verified: bool
+    notes: list[str]
+
+
+class Source(Protocol):
+    def observe(self, question: Question) -> Generator[Observation, None, None]:
+        """In a fixed order, and no more than the question allows. Closed once it is decided."""
+
+    def confirm(self, question: Question, sample: list[Observation]) -> bool:
+        """Whether the sample stands. If not, the source has mended its ways and is asked again."""
+
+    def provenance(self) -> Provenance:
+        """Of the latest question."""
+
+
+def value_of(question: Question, seed: int, sides: list[float]) -> float:
+    value, bounds = sides[0] - sum(sides[1:]), question.bounds
+    if not math.isfinite(value):
+        raise NotFinite("the difference of the two sides overflows", value).on_seed(seed)
+    if bounds and not bounds[0] <= value <= bounds[1]:
+        measured = " - ".join(map(str, question.sides))
+        raise ClaimError(f"On seed {seed}, {measured} is {value!r}, outside bounds={bounds}.")
+    return value

@@ -1,0 +1,86 @@
+"""Reading raw results as numbers or conditions, and how much of a number is rounding."""
+
+import reprlib
+from collections.abc import Callable
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from pytest_claims.errors import ClaimError, NotFinite
+
+
+def describe(value: Any) -> str:
+    """What a value is, and what there is to pick from it."""
+    if isinstance(value, dict):
+        keys = ", ".join(repr(key) for key in list(value)[:20])
+        return f"a dict with the keys {keys}{', ...' * (len(value) > 20)}" if value else "{}"
+    if isinstance(value, np.ndarray) and value.ndim:
+        return f"an array of shape {value.shape}"
+    if isinstance(value, list | tuple):
+        return f"a {type(value).__name__} of {len(value)} items"
+    return "None" if value is None else f"the {type(value).__name__} {reprlib.repr(value)}"
+
+
+def _as_array(value: Any) -> np.ndarray[Any, Any] | None:
+    try:
+        if np.ma.is_masked(value):
+            return np.asarray(np.ma.filled(value.astype(float), np.nan))
+        plain_real = isinstance(value, Real) and not isinstance(value, bool)
+        array = np.asarray(float(value) if plain_real else value)
+    except (ValueError, TypeError, OverflowError):
+        return None
+    return array if array.dtype.kind in "biuf" else None
+
+
+def numbers(value: Any, source: object) -> Any:
+    """The value as finite floats, of any shape."""
+    array = _as_array(value)
+    if array is None:
+        hint = ". Pick one with [key]" if isinstance(value, dict) else ""
+        raise ClaimError(f"{source} is {describe(value)}, where a number is needed{hint}")
+    array = array.astype(float)
+    if not np.isfinite(array).all():
+        bad = float(array[~np.isfinite(array)][0])
+        raise NotFinite(f"{source} {'contains' if array.ndim else 'is'} {bad}", bad)
+    return array[()]
+
+
+def conditions(value: Any, source: object) -> Any:
+    """The value as bools, of any shape."""
+    array = _as_array(value)
+    if array is None or array.dtype != bool:
+        numbers(value, source)
+        raise ClaimError(
+            f"{source} is {describe(value)}, where a condition is needed, such as `q > 0.9`"
+        )
+    return array[()]
+
+
+def single(value: Any, source: object, read: Callable[[Any, object], Any]) -> float:
+    """The value as one finite number, read with `numbers` or `conditions`."""
+    result = read(value, source)
+    if result.ndim:
+        raise ClaimError(
+            f"{source} is {describe(value)}, where a single value is needed. "
+            "Pick one with [index], or reduce it with .map(fn)"
+        )
+    return float(result)
+
+
+def rounding_in(x: Any, half_precision: float = 0.0) -> Any:
+    """A few units of each number's last place, at the precision that it really has.
+
+    A float32 keeps its short mantissa through `.item()`, and so gives itself away. A shorter one
+    could be an exact count such as 3/128, and is taken for 16 bits only in a result that has some.
+    """
+    mantissa = np.frexp(x)[0]
+
+    def fits(bits: float) -> Any:
+        return np.ldexp(mantissa, int(bits)) % 1 == 0
+
+    is_whole = x % 1 == 0
+    epsilon = np.where(fits(24) & ~fits(12) & ~is_whole, 2 * 2.0**-23, 2 * 2.0**-52)
+    if half_precision:
+        epsilon = np.where(fits(1 - np.log2(half_precision)) & ~is_whole, half_precision, epsilon)
+    return (epsilon * np.abs(x))[()]

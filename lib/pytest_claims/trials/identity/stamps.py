@@ -1,0 +1,97 @@
+"""What a stored result depends on besides its key. It is borrowed only while all that holds."""
+
+import os
+import re
+import sys
+import time
+from collections.abc import Collection
+from importlib import metadata
+from pathlib import Path
+
+from pytest_claims import environment
+from pytest_claims.digest import sha
+from pytest_claims.settings import Settings
+from pytest_claims.trials.identity.contents import source_files, state_of
+from pytest_claims.trials.identity.keys import Keys, Task
+from pytest_claims.trials.identity.project import (
+    Uncertain,
+    is_library_file,
+    is_test_file,
+    module_file,
+    with_imports,
+)
+from pytest_claims.trials.watch import Footprint, variable_state
+from pytest_claims.version import __version__
+
+# The state of each file or folder by its path, and of each environment variable by $NAME.
+Stamp = dict[str, str | None]
+
+_FILE_NAME = re.compile(r"[^{}%*]*\w\.[A-Za-z]\w{0,7}")
+
+
+def machine_stamp() -> str:
+    """What lies behind every trial: Python, the installed packages and the CPU."""
+    distributions = list(metadata.distributions())
+    # A package installed from git or from a folder can change and keep its version.
+    rebuilt = {d.read_text("RECORD") or "" for d in distributions if d.read_text("direct_url.json")}
+    installed = environment.versions(distributions), sorted(rebuilt), __version__
+    return sha(["stamped trials", sys.version, environment.cpu(), installed])[:16]
+
+
+def _state(name: str) -> str | None:
+    return variable_state(name[1:]) if name.startswith("$") else state_of(name)
+
+
+def holds(stamp: Stamp) -> bool:
+    return all(_state(name) == state for name, state in stamp.items())
+
+
+class Stamper:
+    def __init__(self, settings: Settings, keys: Keys, test_patterns: list[str]) -> None:
+        self._settings, self._keys = settings, keys
+        self._test_patterns = [*test_patterns, "conftest.py"]
+        self._lasting: dict[str, set[str]] = {}
+        self._first_seen: dict[str, str | None] = {}
+
+    def stamp(self, task: Task, footprint: Footprint, is_first: bool) -> Stamp:
+        """What a first trial read counts for all the later ones, which may find it in a cache."""
+        lasting = self._lasting.setdefault(task.key, set())
+        touched = {*footprint.read, *(f"${name}" for name in footprint.variables)}
+        if is_first or not lasting or footprint.imported or footprint.commands:
+            named = _files_named(task.names)  # `__file__` may well be one of the names
+            data = {file for file in named if not is_test_file(file, self._test_patterns)}
+            lasting |= self._code_behind(task, footprint) | data | touched
+        stamp = {name: _state(name) for name in (lasting | touched) - footprint.changed}
+        for name, state in stamp.items():
+            if self._first_seen.get(name, state) != state:
+                raise Uncertain(f"{name} changed after the run began")
+        return stamp
+
+    def _code_behind(self, task: Task, footprint: Footprint) -> set[str]:
+        """Test files are left out: the key has all of one that an experiment reaches by name."""
+        roots = [
+            name
+            for name in {*task.modules, *footprint.imported} - {"__main__"}
+            if not is_test_file(module_file(name) or "", self._test_patterns)
+        ]
+        files = {module_file(name) or "" for name in with_imports(roots, self._keys.is_project)}
+        for file in files - self._first_seen.keys():
+            # What is on disk may no longer be what was imported.
+            if (
+                os.path.exists(file)
+                and self._settings.started < os.path.getmtime(file) <= time.time()
+            ):
+                raise Uncertain(f"{file} changed after the run began")
+            self._first_seen[file] = state_of(file)
+        words = {word for command in footprint.commands for word in command.split()}
+        scripts = {path for path in _files_named(words) if os.path.isfile(path)}
+        if scripts or "-m" in words:  # what another process imports can't be seen
+            sources = source_files(Path(self._settings.root))
+            files |= scripts | {f for f in sources if not is_test_file(f, self._test_patterns)}
+        return files
+
+
+def _files_named(names: Collection[str]) -> set[str]:
+    """For files that C code opens, and those whose mere presence is tested."""
+    paths = {os.path.abspath(name) for name in names if _FILE_NAME.fullmatch(name)}
+    return {path for path in paths if not is_library_file(path) and not os.path.isdir(path)}

@@ -1,0 +1,30 @@
+"""The results that a claim has read, kept on disk once they are large.
+
+Only a repeat or a figure reads them again, and a figure may be asked for after the check.
+"""
+
+import pickle
+import weakref
+from tempfile import SpooledTemporaryFile
+
+from pytest_claims.trials.results import Result
+
+
+class Spool:
+    def __init__(self) -> None:
+        self._file = SpooledTemporaryFile(max_size=2**22)  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        self._places: dict[str, dict[int, int]] = {}
+
+    def add(self, key: str, seed: int, result: Result) -> None:
+        self._places.setdefault(key, {})[seed] = self._file.seek(0, 2)
+        pickle.dump(result, self._file)
+
+    def get(self, key: str, seed: int) -> Result:
+        self._file.seek(self._places[key][seed])
+        result: Result = pickle.load(self._file)
+        return result
+
+    def seeds(self, key: str) -> dict[int, int]:
+        """Its keys are the seeds, in the order in which they were read."""
+        return self._places.get(key, {})

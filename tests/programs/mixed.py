@@ -1,0 +1,45 @@
+"""An experiment whose parts a test switches on at random. With none, it scores about 10."""
+
+import functools
+import os
+import time
+from pathlib import Path
+
+import numpy as np
+
+
+class Knobs:
+    loss = 0.0
+
+
+history = []
+
+
+@functools.cache
+def data():
+    return np.random.normal(size=9).mean() / 100
+
+
+def score(*, seed, parts):
+    time.sleep(0.002)
+    value = 10 + np.random.default_rng(seed).normal()
+    # Three ways for a claim to take 10 off. No key sees the first.
+    value -= globals()["Knobs"].loss
+    value -= float(os.environ.get("LOSS", 0))
+    value -= float(Path("loss.txt").read_text())
+    if "cache" in parts:
+        value += data() + np.random.normal(0, 0.1)
+    if "checkpoint" in parts:
+        Path("best.txt").write_text(str(value))
+        value = float(Path("best.txt").read_text())
+    if "noise" in parts:
+        value += np.random.default_rng().normal(0, 0.5)
+    # State makes later seeds score 10 more than a run by itself would.
+    if "state" in parts:
+        value += 10 * (1 - 0.7 ** len(history))
+        history.append(seed)
+    if "state on disk" in parts:
+        runs = Path("runs.txt")
+        value += 10 * (1 - 0.7 ** len(done := runs.read_text()))
+        runs.write_text(done + "x")
+    return {"score": round(value) if "ties" in parts else value, "finished": time.time()}

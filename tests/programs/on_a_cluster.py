@@ -1,0 +1,66 @@
+"""Everyday experiments that a cluster could get wrong."""
+
+import multiprocessing
+import os
+import time
+from pathlib import Path
+from statistics import NormalDist
+
+import numpy as np
+
+from experiments import normal
+from pytest_claims import trial
+
+model = {"steps": 0}
+
+
+def test_variable(claim):
+    claim.greater(trial(lambda seed: normal(seed=seed, mean=int(os.getenv("ONLY_HERE", "0")))), 0)
+
+
+def fold(number):
+    return number
+
+
+def cross_validates(*, seed):
+    with multiprocessing.Pool(1) as pool:
+        return sum(pool.map(fold, range(9))) + normal(seed=seed)
+
+
+def test_pool(claim):
+    claim.greater(trial(cross_validates), 0)
+
+
+def keeps_learning(*, seed):
+    model["steps"] += 1
+    return 100 + model["steps"] + normal(seed=seed, sd=0.01)
+
+
+def test_state(claim):
+    claim.greater(trial(keeps_learning), 0)
+
+
+def test_noise(claim):
+    claim.greater(trial(lambda seed: np.random.default_rng().normal(50)), 0)
+
+
+def median(*, seed):
+    return normal(seed=seed, mean=NormalDist(9, 1).inv_cdf(0.5))
+
+
+def test_patched_library(claim, monkeypatch):
+    monkeypatch.setattr(NormalDist, "inv_cdf", lambda self, p: -9)
+    claim.greater(trial(median), 0)
+
+
+def checkpoints(*, seed):
+    started = time.time()
+    Path("best.txt").write_text(str(normal(seed=seed, mean=20)))
+    time.sleep(0.02)
+    score = float(Path("best.txt").read_text())
+    Path(f"span-{started}").write_text(f"{started} {time.time()}")
+    return score
+
+
+def test_checkpoint(claim):
+    claim.greater(trial(checkpoints), 0)
