@@ -55,6 +55,7 @@ RUNS = [0.912, 0.934, 0.921, 0.918, 0.945, 0.927, 0.931, 0.909, 0.939, 0.924]
         (lambda seed: RUNS[seed % 10], "seed % 10"),
         (lambda seed: normal(seed=seed % 5, mean=0.92, sd=0.01), "seed % 5"),
         (lambda seed: [0.91, 0.92, 0.93][seed % 3], "seed % 3"),
+        (lambda seed: [280, 295, 310][seed % 3], "seed % 3"),
         (lambda seed: np.random.default_rng(seed).choice(RUNS[:4]), "written in its code"),
     ],
 )
@@ -169,3 +170,8 @@ def test_results_that_nobody_reads_again_are_not_held_in_memory(session, claim):
     claim.figure(lambda axes, ends: drawn.extend(ends), run["curve"][-1], caption="Asked late.")
     session.close()
     assert drawn == list(range(64))
+
+
+def test_a_share_whose_two_sides_always_agree_names_the_argument(claim):
+    check = claim.usually(trial(before, dropout=0.5) >= trial(before), share=0.5)
+    assert "Check that it uses dropout" in check.notes[0]

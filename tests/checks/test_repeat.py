@@ -1,10 +1,12 @@
 """The repeat tells sound results from borrowed ones, from state, and from honest noise."""
 
 import functools
+import importlib
 import itertools
 import json
 import threading
 import time
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import NormalDist
@@ -13,7 +15,7 @@ import numpy as np
 import pytest
 
 from experiments import costly, log_call, normal
-from harness import calls, write
+from harness import calls, forget_modules, write
 from pytest_claims import ClaimError, Session, trial
 
 GAIN = 5
@@ -97,11 +99,13 @@ def test_a_checkpoint_that_earlier_runs_trained_out_is_not_verified(claim, folde
 
 
 TRAINER = """
+import time
 import numpy as np
 
 weights = np.random.normal(size=1)  # as a network's are, drawn anew by each process
 
 def accuracy(*, seed, noise=0):
+    time.sleep(0.002)
     weights[0] += 1
     return 50 + weights[0] + np.random.default_rng().normal(0, noise)
 """
@@ -121,6 +125,43 @@ def test_state_under_noise_of_its_own_size_is_named(claim, folder):
 
     checks = (claim.less(trial(trainer.accuracy, noise=50), 10_000) for _ in range(5))
     assert "also change trainer.weights" in next(c for c in checks if not c.verified).notes[0]
+
+
+OPTIONS = {"gain": 5}
+
+
+def with_options(*, seed, **options):
+    OPTIONS.update(options)  # and they stay, for the side that gives none
+    return normal(seed=seed, mean=OPTIONS["gain"])
+
+
+def ablated(*, seed):
+    global GAIN
+    GAIN = 0
+    return plain(seed=seed)
+
+
+def plain(*, seed):
+    return normal(seed=seed, mean=GAIN)
+
+
+@pytest.mark.parametrize(
+    "sides",
+    [(trial(ablated), trial(plain)), (trial(with_options, gain=0), trial(with_options))],
+    ids=["by assignment", "in place"],
+)
+def test_a_side_that_changes_what_the_other_reads_is_an_error(claim, monkeypatch, sides):
+    monkeypatch.setitem(globals(), "GAIN", 5)
+    monkeypatch.setitem(OPTIONS, "gain", 5)
+    with pytest.raises(ClaimError, match="once the check's other side has run"):
+        claim.greater(*sides, by=-1)
+
+
+def test_sides_that_each_set_a_global_for_themselves_are_sound(claim, monkeypatch):
+    monkeypatch.setitem(OPTIONS, "gain", 5)
+    more, less = trial(with_options, gain=20), trial(with_options, gain=1)
+    check = claim.greater(2 * more, less)
+    assert (check.verdict, check.verified) == ("supported", True)
 
 
 def test_a_side_is_not_quicker_for_coming_second(claim):
@@ -232,6 +273,21 @@ def data():
     return np.random.normal(size=100).std()  # the trial that fills the cache draws other numbers
 
 
+CACHED = """
+import functools, time
+import numpy as np
+
+@functools.cache
+def data():
+    np.random.seed(0)
+    return np.random.normal(size=100).std()
+
+def score(*, seed):
+    time.sleep(0.002)
+    return 50 * data() + np.random.normal()
+"""
+
+
 def caches_its_data(*, seed):
     return 9 * data() + np.random.normal()
 
@@ -254,6 +310,27 @@ def test_a_sound_experiment_is_verified_also_when_borrowed(claim, quantity):
     for _ in range(2):
         check = claim.greater(quantity, 0.5)
         assert (check.verdict, check.verified, check.notes) == ("supported", True, [])
+
+
+def test_a_repeat_that_fills_the_cache_does_not_end_reuse(folder):
+    write(folder / "cached.py", CACHED)
+    for _ in range(2):
+        forget_modules(folder)
+        score = trial(importlib.import_module("cached").score)
+        with Session(reuse=True) as session:
+            assert session.claim("It holds.").greater(score, 0).notes == []
+    assert session.record.run.trials.computed == 0
+
+
+def test_a_step_count_shows_in_reused_trials(folder):
+    """The second trial of one process would agree with the second of another."""
+    write(folder / "trainer.py", TRAINER.replace("np.random.normal(size=1)", "np.zeros(1)"))
+    for verify in (False, True):
+        forget_modules(folder)
+        accuracy = trial(importlib.import_module("trainer").accuracy)
+        with Session(reuse=True, verify=verify) as session, suppress(ClaimError):
+            session.claim("It holds.").greater(accuracy, 0)
+    assert session.record.claims[0].verdict == "error"
 
 
 def test_one_seed_that_filled_a_cache_is_verified(claim):

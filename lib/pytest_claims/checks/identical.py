@@ -21,6 +21,13 @@ def is_evidence(question: Question, sample: list[Observation]) -> bool:
     )
 
 
+def ignores_an_argument(question: Question, sample: list[Observation]) -> bool:
+    """One function, called in two ways, gave the same on every seed."""
+    calls = {experiment.identity for experiment in question.experiments}
+    one_function = len(calls) > len({function for function, _ in calls}) == 1
+    return one_function and all(_agree(question, o) for o in sample)
+
+
 def likely_cause(question: Question, sample: list[Observation]) -> str | None:
     """Of identical values that gave no verdict."""
     calls = list(dict.fromkeys(experiment.text for experiment in question.experiments))
@@ -39,8 +46,8 @@ def likely_cause(question: Question, sample: list[Observation]) -> str | None:
 
 
 def _pair(question: Question, observation: Observation) -> tuple[float, ...]:
-    """What is compared, whether written as `(a, b)` or as `(a - b, 0)`."""
-    both_run = all(side.experiments for side in question.sides)
+    """What is compared, whether written as `(a, b)`, as `(a - b, 0)` or as `a >= b`."""
+    both_run = sum(bool(side.experiments) for side in question.sides) == 2
     return observation.sides if both_run else observation.operands
 
 

@@ -1,6 +1,7 @@
 """The trials that one check reads, and the observations that it makes of them."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -11,11 +12,14 @@ from pytest_claims.checks.source import Observation, value_of
 from pytest_claims.checks.values import conditions, numbers, single
 from pytest_claims.errors import ClaimError, NotFinite
 from pytest_claims.record import ExperimentEntry
+from pytest_claims.trials.engine import Engine
 from pytest_claims.trials.experiment import Experiment
 from pytest_claims.trials.identity.keys import Task
+from pytest_claims.trials.identity.project import Uncertain
 from pytest_claims.trials.results import Result
-from pytest_claims.trials.runner import Runner
 from pytest_claims.trials.spool import Spool
+
+_MOST_BYTES_PACKED = 8 * 2**20
 
 
 class TrialUse(NamedTuple):
@@ -33,24 +37,37 @@ class Readings:
         self,
         question: Question,
         task_of: dict[Experiment, Task],
-        runner: Runner,
+        engine: Engine,
         spool: Spool,
         announce: Callable[[int], None],
     ) -> None:
         self.question, self.task_of = question, task_of
         self.tasks = list({task.key: task for task in task_of.values()}.values())
-        self._runner, self._spool, self._announce = runner, spool, announce
-        # For each key, seed by seed: the result's origin, and whether it was a first trial.
-        self.origins: dict[str, list[tuple[str, bool]]] = {task.key: [] for task in self.tasks}
+        self._runner, self._keys = engine.runner, engine.keys
+        self._spool, self._announce = spool, announce
+        # For each key, seed by seed: the result's origin, and how many predecessors it had.
+        self.origins: dict[str, list[tuple[str, int]]] = {task.key: [] for task in self.tasks}
         self.seconds = dict.fromkeys(self.origins, 0.0)
         self.uses: list[TrialUse] = []
         self.repeated = 0
+        self.early: dict[tuple[str, int], Result] = {}  # repeats by key and seed, not yet compared
         self._operands: list[Quantity] = []
+        # As things stood before any trial, in case one side changes what the other reads.
+        self._globals = self._keys.globals_now(self.tasks)
+        self.parcels_at_the_start: dict[str, bytes] = {}
+        if len(self.tasks) > 1 and engine.settings.verify:
+            with suppress(Uncertain):
+                self.parcels_at_the_start = self._runner.pack(self.tasks, _MOST_BYTES_PACKED)
+
+    def changed_globals(self) -> list[str]:
+        """The names of those that the check's trials have changed."""
+        now = self._keys.globals_now(self.tasks)
+        return sorted(".".join(place) for place in now if now[place] != self._globals[place])
 
     def add(self, seed: int, results: list[Result], run_id: str) -> dict[str, Result]:
         for task, result in zip(self.tasks, results, strict=True):
             self._spool.add(task.key, seed, result)
-            self.origins[task.key].append((result.origin, result.is_first))
+            self.origins[task.key].append((result.origin, result.predecessors))
             self.seconds[task.key] += result.seconds
             name, times = (
                 f"{task.trial(seed)}-{result.origin}",

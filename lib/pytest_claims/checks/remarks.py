@@ -16,6 +16,8 @@ def on_sample(question: Question, sample: list[Observation], found: Conclusion) 
     if question.verb == "usually":
         if len({o.operands for o in sample}) == 1:
             yield "The results never varied with the seed, so these seeds say no more than one."
+        elif identical.ignores_an_argument(question, sample):
+            yield from filter(None, [identical.likely_cause(question, sample)])
         return
     if found.identical and found.verdict == "inconclusive":
         yield from filter(None, [identical.likely_cause(question, sample)])

@@ -22,6 +22,7 @@ from pytest_claims.trials.spool import Spool
 # Is told what is about to run and on which seed, and gives the command that replays that seed.
 Announce = Callable[[str, int], str | None]
 
+_EARLY_REPEAT_AFTER = 12  # seeds: a repeat left to the end of a long check keeps its helpers idle
 _DISTRUSTED = "its repeat differed from a result computed elsewhere"
 
 
@@ -56,6 +57,7 @@ class SeedSource:
         def announce(position: int, seed: int) -> None:
             self._tell(f"seed #{position + 1}", seed)
 
+        sample = []
         with closing(self._engine.runner.results(readings.tasks, seeds, announce)) as stream:
             for seed, results in stream:
                 by_key = readings.add(seed, results, self._settings.run_id)
@@ -66,6 +68,9 @@ class SeedSource:
                         raise
                     return
                 yield observation
+                sample.append(observation)
+                if len(sample) == _EARLY_REPEAT_AFTER and self._settings.verify:
+                    Repeat(self._engine, readings, sample).start_early()
 
     def confirm(self, question: Question, sample: list[Observation]) -> bool:
         __tracebackhide__ = True
@@ -131,7 +136,7 @@ class SeedSource:
                 raise state_error(f"an earlier check's repeat showed so for {experiment.text}", [])
         self._keys |= {experiment: task.key for experiment, task in task_of.items()}
         announce = partial(self._tell, "repeating a seed")
-        self._latest = Readings(question, task_of, self._engine.runner, self._spool, announce)
+        self._latest = Readings(question, task_of, self._engine, self._spool, announce)
         self._standing.append(self._latest)
         return self._latest
 

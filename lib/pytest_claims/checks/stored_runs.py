@@ -28,7 +28,7 @@ def refuse_stored_runs(
     if not 1 < len(distinct) < len(outcomes):
         return
     columns = [np.unique(column) for column in np.array(list(distinct)).T]
-    if all(_is_evenly_spaced(column) and not (column % 1).any() for column in columns):
+    if all(not (column % 1).any() and (np.diff(column) <= 2).all() for column in columns):
         return  # a yes or no, or a count
     if period := _period(outcomes, probe, least_ties=1 if seconds < CHEAP_SECONDS else 2):
         how = f"its result depends only on seed % {period}"

@@ -84,11 +84,8 @@ class Attempt:
         key = f"{self._entry.key}#{label or position}"
         if any(earlier.key == key for earlier in self._checks):
             key += f"#{position}"
-        marked, settings, error = (
-            self._entry.expect_refuted is not None,
-            self._engine.settings,
-            None,
-        )
+        marked = self._entry.expect_refuted is not None
+        settings, error = self._engine.settings, None
         question = Question(key, label, verb, expects_refutation=marked)
         try:
             question = pose(question)

@@ -28,7 +28,7 @@ class Engine:
 
         # On a cluster the repeat can't see what is patched here, so the key has to.
         exact = bool(settings.dask) or not settings.verify
-        self._keys = keys = Keys(settings.threads, own_packages(Path(settings.root)), exact)
+        self.keys = keys = Keys(settings.threads, own_packages(Path(settings.root)), exact)
         machine = machine_stamp() if settings.replay is None else None
         self.store = Store(settings.cache, settings.run_id, machine, settings.reuse, self.warn)
         equipment = Equipment(
@@ -51,7 +51,7 @@ class Engine:
                     f"{experiment.text}: {', '.join(experiment.uncopied)} can't be copied, so if "
                     "one seed changes it, later seeds see the change."
                 )
-        return {experiment: self._keys.task(experiment) for experiment in experiments}
+        return {experiment: self.keys.task(experiment) for experiment in experiments}
 
     def warn(self, message: str) -> None:
         # Not a Python warning: `-W error` must not turn a slow run into a red one.

@@ -29,8 +29,13 @@ class Result:
     cpu_seconds: float = 0.0
     run: str = ""
     origin: str = ""  # names the setting that computed it: one check's, or that of a new process
-    is_first: bool = False  # of its experiment in its process, so it may have filled a cache
+    predecessors: int = 0  # trials of its experiment that its process had run before
     carried: list[str] = field(default_factory=list)  # files that it read and then changed
+
+    @property
+    def is_first(self) -> bool:
+        """If so, it may have filled a cache."""
+        return not self.predecessors
 
     def value(self) -> Any:
         return json.loads(self.text, object_hook=_untag)

@@ -1,8 +1,10 @@
 """Getting the results of a check's trials, in this process. Other runners build on this one."""
 
+import math
 import os
 import sys
 import time
+from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
@@ -54,6 +56,7 @@ class Runner:
         self._latest_seconds: dict[str, float] = {}
         self._origin = ""
         self.computed = 0
+        self.run_here: Counter[str] = Counter()  # by key, in this very process
 
     def results(
         self, tasks: list[Task], seeds: Iterable[int], announce: Callable[[int, int], None]
@@ -87,15 +90,17 @@ class Runner:
             self._wait()
         return computed[0]
 
-    def afresh(self, calls: list[tuple[Task, int]]) -> list[Result]:
-        """Run these trials in order in one new process. Raises Uncertain if they can't."""
-        parcels = {task.key: task for task, _ in calls}
-        packed = {key: self._equipment.packer.pack(task, False) for key, task in parcels.items()}
+    def pack(self, tasks: list[Task], most_bytes: float = math.inf) -> dict[str, bytes]:
+        """The tasks as they stand now, by key, for `afresh`. Raises Uncertain if one can't be."""
+        return self._equipment.packer.pack_together(tasks, most_bytes)
+
+    def afresh(self, parcels: dict[str, bytes], calls: list[tuple[str, int]]) -> list[Result]:
+        """Run these keys and seeds in order in one new process. Raises Uncertain if they fail."""
         quiet = all(self._turns.habit(key) is Habit.NO_WRITES for key in parcels)
         while True:
             with self._turns.taking(Habit.NO_WRITES if quiet else Habit.SHARED, "", 0) as now:
                 if now:
-                    replies = self._run_afresh(packed, [(task.key, seed) for task, seed in calls])
+                    replies = self._run_afresh(parcels, calls)
                     break
             self._wait()
         if replies[-1].result is None:
@@ -149,9 +154,12 @@ class Runner:
         result = self._isolation.run(task.experiment, seed, watch)
         if watch.footprint.variables_set:
             self._equipment.keys.adopt(watch.footprint.variables_set)
-        is_first = task.key not in self._latest_seconds
+        predecessors = self.run_here[task.key]
+        self.run_here[task.key] += 1
         self._latest_seconds[task.key] = result.seconds
-        return replace(result, run=self._settings.run_id, origin=self._origin, is_first=is_first)
+        return replace(
+            result, run=self._settings.run_id, origin=self._origin, predecessors=predecessors
+        )
 
     def _run_afresh(self, parcels: dict[str, bytes], calls: list[tuple[str, int]]) -> list[Reply]:
         return run_afresh(list(sys.path), self._hash_seed(), parcels, calls)

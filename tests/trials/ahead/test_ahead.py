@@ -131,6 +131,21 @@ def test_no_more_processes_compute_than_there_are_workers(project):
     assert most_at_once(project.calls()) == 2
 
 
+def test_state_is_found_when_workers_share_the_seeds(project):
+    project.write("""
+        steps = [0]
+
+        def experiment(*, seed):
+            time.sleep(0.1 * (steps[0] < 12))
+            steps[0] += 1
+            return steps[0] + normal(seed=seed, sd=0.01)
+
+        def test_it(claim):
+            claim.reproduces(trial(experiment), 0, seeds=range(20), within=99)
+    """)
+    assert "State carries over" in project.run("-n", "2").claims["it"]["message"]
+
+
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs CPU affinity")
 def test_this_repositorys_n_auto_respects_cpu_affinity(project):
     pin = "import os\nos.sched_setaffinity(0, [min(os.sched_getaffinity(0))])\n"

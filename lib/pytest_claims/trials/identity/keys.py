@@ -10,7 +10,7 @@ from pytest_claims.digest import sha
 from pytest_claims.trials import ambient
 from pytest_claims.trials.experiment import Experiment, signature
 from pytest_claims.trials.identity.fingerprint import Caches, Fingerprint
-from pytest_claims.trials.identity.names import Place
+from pytest_claims.trials.identity.names import Place, look_up
 from pytest_claims.trials.identity.project import Uncertain, is_project_module
 
 
@@ -71,6 +71,12 @@ class Keys:
         reached = found.context, found.assigned, found.modules, found.strings, found.numbers
         task = Task(experiment, key, None, local_reason, *reached)
         return task.kept_apart(unshared) if unshared else task
+
+    def globals_now(self, tasks: Iterable[Task]) -> dict[Place, str]:
+        """Digests of the globals that these tasks reach, with no allowance for caches."""
+        fingerprint = Fingerprint(self.is_project, Caches(), exact=False)
+        places = {place for task in tasks for place in task.context}
+        return {place: fingerprint.entry(place, look_up(place)) for place in places}
 
     def adopt(self, variables: Iterable[str]) -> None:
         """A trial has set these, as libraries do. Any process that runs it will have them."""

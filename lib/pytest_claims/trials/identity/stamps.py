@@ -26,6 +26,7 @@ from pytest_claims.version import __version__
 # The state of each file or folder by its path, and of each environment variable by $NAME.
 Stamp = dict[str, str | None]
 
+_STORE_FORMAT = 2  # a new number sets aside all trials that were stored in another form
 _FILE_NAME = re.compile(r"[^{}%*]*\w\.[A-Za-z]\w{0,7}")
 
 
@@ -35,7 +36,7 @@ def machine_stamp() -> str:
     # A package installed from git or from a folder can change and keep its version.
     rebuilt = {d.read_text("RECORD") or "" for d in distributions if d.read_text("direct_url.json")}
     installed = environment.versions(distributions), sorted(rebuilt), __version__
-    return sha(["stamped trials", sys.version, environment.cpu(), installed])[:16]
+    return sha([_STORE_FORMAT, sys.version, environment.cpu(), installed])[:16]
 
 
 def _state(name: str) -> str | None:

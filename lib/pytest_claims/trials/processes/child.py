@@ -95,6 +95,18 @@ class Child:
         Work that nobody wants any more gets as long as a restart would cost, and is then ended.
         Once `hopeless`, it is ended at once.
         """
+        try:
+            return self._exchange(
+                Request(key, parcel, seed, False, inventory, look), wanted, hopeless
+            )
+        except BaseException:  # such as a time-out: its reply would be taken for the next trial's
+            self.end()
+            raise
+
+    def _exchange(
+        self, request: Request, wanted: Callable[[], bool], hopeless: Callable[[], bool]
+    ) -> Reply:
+        key = request.key
         started = last_wanted = time.monotonic()
         fresh = self._process is None
         try:
@@ -106,8 +118,8 @@ class Child:
             self._loaded.clear()
         assert process.stdin
         with suppress(OSError, ValueError):  # a dead child is noticed below
-            request = Request(key, None if self.has(key) else parcel, seed, forget, inventory, look)
-            pickle.dump(request, process.stdin)
+            parcel = None if self.has(key) else request.parcel
+            pickle.dump(replace(request, parcel=parcel, forget=forget), process.stdin)
             process.stdin.flush()
         while True:
             try:

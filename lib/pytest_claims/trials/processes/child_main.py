@@ -35,12 +35,13 @@ class _Loaded:
     warning_filters: list[Any]
     globals_left: dict[Place, str]  # as its own latest trial left them
     origin: str = "child"
-    has_run: bool = False
+    trials: int = 0
 
 
 class _Server:
     def __init__(self) -> None:
         self._loaded: dict[str, _Loaded] = {}
+        self._unpacked: dict[str, Experiment] = {}
         self._latest: _Loaded | None = None
         self._caches = Caches()
         self._as_imported: dict[Place, str] = {}  # before any trial filled a cache in them
@@ -63,7 +64,9 @@ class _Server:
             parcel: Parcel = pickle.loads(packed)
             self._project |= parcel.project
             with seeded_imports():
-                experiment = pickle.loads(parcel.experiment)
+                if key not in self._unpacked:
+                    self._unpacked = pickle.loads(parcel.experiments)
+                experiment = self._unpacked.pop(key)
                 now = parcel.globals_here(self._caches, exact=False)
             compared = parcel.globals_here(self._caches, exact=True) if parcel.exact else now
             self._as_imported = compared | self._as_imported
@@ -95,12 +98,14 @@ class _Server:
 
     def _run(self, loaded: _Loaded, seed: int, watch: Watch) -> Reply:
         self._switch_to(loaded)
-        is_first, loaded.has_run = not loaded.has_run, True
+        predecessors, loaded.trials = loaded.trials, loaded.trials + 1
         try:
             with warnings.catch_warnings():
                 warnings.filters = loaded.warning_filters  # so that `-W error` means the same here
                 result = loaded.isolation.run(loaded.experiment, seed, watch)
-            return Reply("done", result=replace(result, origin=loaded.origin, is_first=is_first))
+            return Reply(
+                "done", result=replace(result, origin=loaded.origin, predecessors=predecessors)
+            )
         except ClaimError as error:
             return Reply("raised", str(error))
         except BaseException as error:

@@ -3,6 +3,7 @@
 import functools
 import importlib
 import io
+import math
 import pickle
 import sys
 import warnings
@@ -23,7 +24,7 @@ _CACHED = type(functools.cache(len))
 
 @dataclass(frozen=True)
 class Parcel:
-    experiment: bytes
+    experiments: bytes  # by key: this one, and any packed together with it
     warning_filters: list[bytes]
     threads: int
     # The other process imports these modules itself, and must find these globals in them.
@@ -59,8 +60,19 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         return super().reducer_override(value)
 
 
-def _dumps(value: object) -> bytes:
-    buffer = io.BytesIO()
+class _BoundedBuffer(io.BytesIO):
+    room = math.inf
+
+    def write(self, data: Any) -> int:
+        self.room -= memoryview(data).nbytes
+        if self.room < 0:
+            raise ValueError("it is too large")
+        return super().write(data)
+
+
+def _dumps(value: object, most_bytes: float = math.inf) -> bytes:
+    buffer = _BoundedBuffer()
+    buffer.room = most_bytes
     _Pickler(buffer).dump(value)
     return buffer.getvalue()
 
@@ -70,10 +82,16 @@ class Packer:
         self._patterns = [*test_patterns, "conftest.py"]
         self._threads, self._keys = threads, keys
 
-    def pack(self, task: Task, must_match: bool = True) -> bytes:
-        """Raises Uncertain if it can't be sent, or `must_match` and would not give our values."""
-        if must_match and task.local_reason:
+    def pack(self, task: Task) -> bytes:
+        """Raises Uncertain if another process could not be trusted to give our values."""
+        if task.local_reason:
             raise Uncertain(task.local_reason)
+        return self.pack_together([task], must_match=True)[task.key]
+
+    def pack_together(
+        self, tasks: list[Task], most_bytes: float = math.inf, must_match: bool = False
+    ) -> dict[str, bytes]:
+        """By key. In a process that loads several of them, they share their globals as here."""
         files = project_modules()
         by_value = {name for name, file in files.items() if is_test_file(file, self._patterns)}
         try:
@@ -82,12 +100,15 @@ class Packer:
                 for name in by_value - cloudpickle.list_registry_pickle_by_value():
                     cloudpickle.register_pickle_by_value(sys.modules[name])
                     undo.callback(cloudpickle.unregister_pickle_by_value, sys.modules[name])
-                experiment = _dumps(task.experiment)
+                experiments = _dumps({task.key: task.experiment for task in tasks}, most_bytes)
                 filters = [_dumps(entry) for entry in warnings.filters]
         except Exception as error:
             raise Uncertain(f"it can't be pickled ({error})") from None
-        sent = by_value | {"__main__"}
-        context = {p: d for p, d in task.context.items() if must_match and p[0] not in sent}
-        project = frozenset([*files, *filter(self._keys.is_project, task.modules)]) - {"__main__"}
-        setting = filters, self._threads, project, context, task.assigned, self._keys.exact
-        return pickle.dumps(Parcel(experiment, *setting, task.names))
+        sent, parcels = by_value | {"__main__"}, {}
+        for task in tasks:
+            context = {p: d for p, d in task.context.items() if must_match and p[0] not in sent}
+            project = frozenset([*files, *filter(self._keys.is_project, task.modules)])
+            setting = filters, self._threads, project - {"__main__"}, context, task.assigned
+            parcel = Parcel(experiments, *setting, self._keys.exact, task.names)
+            parcels[task.key] = pickle.dumps(parcel)
+        return parcels
