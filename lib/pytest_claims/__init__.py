@@ -13,10 +13,19 @@ if TYPE_CHECKING:
 
 __all__ = ["CheckFailed", "Claim", "ClaimError", "Quantity", "Session", "combine", "trial"]
 
+_HOMES = {
+    "CheckFailed": "errors",
+    "Claim": "checks.claim",
+    "ClaimError": "errors",
+    "Quantity": "checks.quantity",
+    "Session": "session",
+    "combine": "checks.quantity",
+    "trial": "checks.quantity",
+}
+
 
 def __getattr__(name: str) -> Any:
     # pytest imports this package in every project, so numpy must wait until a claim needs it.
-    for home in ("errors", "checks.quantity", "checks.claim", "session") * (name in __all__):
-        if found := getattr(import_module(f"{__name__}.{home}"), name, None):
-            return found
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

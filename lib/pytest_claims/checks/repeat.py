@@ -25,7 +25,7 @@ from pytest_claims.trials.runner import in_turn
 _RARE_TIES = 0.25  # the chance that two seeds tie, below which one repeat will do
 
 
-class Finding(NamedTuple):
+class Verification(NamedTuple):
     verified: bool
     note: str | None = None
     distrusted: tuple[Task, ...] = ()  # whose borrowed results must go
@@ -38,7 +38,7 @@ class Repeat:
         self._gap = Gap(sample)
         self._afresh = Afresh(engine.runner, readings, sample, self._gap)
 
-    def run(self) -> Finding:
+    def run(self) -> Verification:
         __tracebackhide__ = True
         plan: dict[int, list[Task]] = defaultdict(list)
         for task in self._tasks:
@@ -65,12 +65,12 @@ class Repeat:
             if ours != theirs:
                 self._engine.store.note_alike(key, ours, theirs)
         if carried:
-            return Finding(
+            return Verification(
                 False,
                 f"Unverified: each trial reads and then changes {', '.join(sorted(carried))}. The "
                 "repeat agreed, but so it would on a checkpoint that has long converged.",
             )
-        return Finding(verified=True)
+        return Verification(verified=True)
 
     def start_early(self) -> None:
         """Repeat now what others computed for this check, while they still have seeds to do."""
@@ -122,12 +122,12 @@ class Repeat:
 
     def _explain(
         self, position: int, changed: list[Task], read: dict[str, Result], again: dict[str, Result]
-    ) -> Finding:
+    ) -> Verification:
         __tracebackhide__ = True
         seed = self._sample[position].seed
         calls = " and ".join(task.experiment.text for task in changed)
         if borrowed := tuple(task for task in changed if self._readings.borrows(task)):
-            return Finding(False, distrusted_note(calls, seed), borrowed)
+            return Verification(False, distrusted_note(calls, seed), borrowed)
         if all(read[task.key].is_first for task in changed):
             # There was no other seed to choose, and this one may only have filled a cache.
             twice = [
@@ -135,7 +135,7 @@ class Repeat:
                 for r in (again, self._again(position, changed))
             ]
             if not self._gap(*twice):
-                return Finding(verified=True)
+                return Verification(verified=True)
         own_gap = self._gap(self._readings.observe(seed, read | again), self._sample[position])
         differs = f"{calls} gave another result when seed {seed} was repeated"
         carried = sorted({path for result in again.values() for path in result.carried})
@@ -143,7 +143,7 @@ class Repeat:
             known = all(task.experiment.identity in self._engine.unrepeatable for task in changed)
             is_state = not known and self._afresh.carries_state(position, own_gap, carried)
         except Uncertain as reason:
-            return Finding(
+            return Verification(
                 False, f"Unverified: {differs}, and no new process can tell why: {reason}."
             )
         if is_state:
@@ -156,7 +156,7 @@ class Repeat:
                 f" Its trials also change {', '.join(suspects)}: if that is a model which goes on "
                 "learning, this verdict means nothing."
             )
-        return Finding(False, note)
+        return Verification(False, note)
 
     def _refuse_leaks(self) -> None:
         """One side may change a global for good, after which the other's repeat agrees."""

@@ -9,7 +9,7 @@ from typing import Any
 from pytest_claims.checks.quantity import Quantity, Reader
 from pytest_claims.checks.question import Question
 from pytest_claims.checks.readings import Readings, TrialUse
-from pytest_claims.checks.repeat import Finding, Repeat, distrusted_note, state_error
+from pytest_claims.checks.repeat import Repeat, Verification, distrusted_note, state_error
 from pytest_claims.checks.source import Observation, Provenance
 from pytest_claims.checks.stored_runs import CHEAP_SECONDS, refuse_stored_runs
 from pytest_claims.seeds import block_seeds
@@ -37,7 +37,7 @@ class SeedSource:
         self._dropped_repeats = 0
         # Of the latest question:
         self._latest: Readings | None = None
-        self._finding = Finding(verified=False)
+        self._verification = Verification(verified=False)
         self._notes: list[str] = []
         self._replay: str | None = None
 
@@ -75,10 +75,11 @@ class SeedSource:
     def confirm(self, question: Question, sample: list[Observation]) -> bool:
         __tracebackhide__ = True
         readings = self._standing[-1]
-        if self._settings.verify and not self._finding.distrusted:
-            self._finding = Repeat(self._engine, readings, sample).run()
-        self._notes += filter(None, [self._finding.note])
-        if self._finding.distrusted:
+        if self._settings.verify and not self._verification.distrusted:
+            self._verification = Repeat(self._engine, readings, sample).run()
+        readings.parcels_at_the_start, readings.early = {}, {}  # large, and of no further use
+        self._notes += filter(None, [self._verification.note])
+        if self._verification.distrusted:
             return False
         self._replay = None
         for task in readings.tasks if question.verb != "reproduces" else ():
@@ -92,7 +93,7 @@ class SeedSource:
 
     def provenance(self) -> Provenance:
         entries = self._latest.entries() if self._latest else []
-        return Provenance(entries, self._replay, self._finding.verified, self._notes)
+        return Provenance(entries, self._replay, self._verification.verified, self._notes)
 
     def values_read(self, quantity: Quantity) -> list[Any]:
         """The quantity on each seed for which this claim's checks read all of its trials."""
@@ -123,8 +124,8 @@ class SeedSource:
     def _begin(self, question: Question) -> Readings:
         """Start on a question, or on the same again without the results that were distrusted."""
         __tracebackhide__ = True
-        earlier, distrusted = self._latest, [task.key for task in self._finding.distrusted]
-        self._latest, self._finding, self._replay = None, Finding(verified=False), None
+        earlier, distrusted = self._latest, [task.key for task in self._verification.distrusted]
+        self._latest, self._verification, self._replay = None, Verification(verified=False), None
         if earlier and earlier.question is question:
             self._dropped_repeats += self._standing.pop().repeated
             apart = {t.key: t.kept_apart(_DISTRUSTED) for t in earlier.tasks if t.key in distrusted}
@@ -146,7 +147,9 @@ class SeedSource:
         for task in readings.tasks if self._settings.verify else ():
             borrowed = task.shared and read[task.key].origin != self._engine.runner.origin(task)
             if borrowed and readings.compute(task, seed).text != read[task.key].text:
-                self._finding = Finding(False, distrusted_note(task.experiment.text, seed), (task,))
+                self._verification = Verification(
+                    False, distrusted_note(task.experiment.text, seed), (task,)
+                )
                 return True
         return False
 

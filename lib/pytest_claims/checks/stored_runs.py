@@ -7,7 +7,7 @@ import numpy as np
 
 from pytest_claims.errors import ClaimError
 
-Outcome = tuple[float, ...]  # what a check reads of one experiment's result
+Operands = tuple[float, ...]  # what a check reads of one experiment's result
 
 _MOST_SEEDS_READ = 200
 _PROBES = 24
@@ -17,10 +17,10 @@ CHEAP_SECONDS = 0.05
 
 def refuse_stored_runs(
     call: str,
-    outcomes: dict[int, Outcome],
+    outcomes: dict[int, Operands],
     constants: Collection[float],
     seconds: float,
-    probe: Callable[[int], Outcome],
+    probe: Callable[[int], Operands],
 ) -> None:
     """`constants` are the floats in the experiment's code and data; `probe` runs one more seed."""
     outcomes = dict(list(outcomes.items())[:_MOST_SEEDS_READ])
@@ -44,7 +44,7 @@ def refuse_stored_runs(
 
 
 def _period(
-    outcomes: dict[int, Outcome], probe: Callable[[int], Outcome], least_ties: int
+    outcomes: dict[int, Operands], probe: Callable[[int], Operands], least_ties: int
 ) -> int | None:
     """A k for which the result is a function of seed % k, confirmed on further seeds."""
     seeds, counts = list(outcomes), Counter(outcomes.values())
