@@ -5,8 +5,6 @@ from pathlib import Path
 
 import pytest
 
-LONGEST = "test_learning_curve"
-
 
 def pytest_configure(config: pytest.Config) -> None:
     if missing := [name for name in ("torch", "sklearn", "mnist1d") if find_spec(name) is None]:
@@ -14,14 +12,13 @@ def pytest_configure(config: pytest.Config) -> None:
             f"The lesson's claims need {', '.join(missing)}: "
             'in a checkout of pytest-claims, run pip install ".[lesson]"'
         )
-    config.addinivalue_line("markers", "headline: one of the lesson's five main statements")
     config.addinivalue_line("markers", "digits: trains the lesson's 64-1024-1024-10 network")
     config.addinivalue_line("markers", "slow: left out unless -m mentions slow, or it is named")
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
     # The long claims start first, so that the short ones fill the gaps at the end.
-    items.sort(key=lambda item: (item.name != LONGEST, not item.get_closest_marker("digits")))
+    items.sort(key=lambda item: [not item.get_closest_marker(m) for m in ("digits", "slow")])
     if "slow" in config.option.markexpr:
         return
     named = {argument.rpartition("::")[2].partition("[")[0] for argument in config.args}

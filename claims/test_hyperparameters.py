@@ -3,64 +3,101 @@
 import pytest
 
 from pytest_claims import trial
+from trainlab.data import DIGITS_TEST_SIZE
 from trainlab.pictures import search_points
 from trainlab.search import BUDGET, search_bowl, step_size_share, tune
+
+from .sweeps import attach_sweep
+
+pytestmark = pytest.mark.claim_order(6)
 
 # A search that misses does very badly, so the differences are skewed and the claims count seeds.
 # "Usually" is more often than not. A tie counts against the statement.
 USUALLY = {"share": 0.5, "max_seeds": 2000}
 
+# Where no search can miss by much, means will do. A lead counts from a point, as under Overfitting.
+DIGITS = {"resolution": 1 / DIGITS_TEST_SIZE, "max_seeds": 2000}
+POINT = 0.01
+
 grid = trial(tune, method="grid")
 random = trial(tune, method="random")
+
+
+def accuracy(name, **settings):
+    return trial(tune, **settings)["accuracy"].named(name, unit="%")
+
+
+def random_and_grid(shape="grid", **settings):
+    return (
+        accuracy("random search", method="random", **settings),
+        accuracy("grid search", method=shape, **settings),
+    )
 
 
 def step_sizes_tried(search):
     return len(set(search["settings"][:, 0]))
 
 
-def decades_beat_uniform(decades):
-    by_decade, uniform = (
-        trial(tune, method="random", step_decades=decades, steps_by_decade=log)["accuracy"]
-        for log in (True, False)
-    )
-    return by_decade > uniform
-
-
 @pytest.mark.headline
 def test_random_search_beats_grid_search(claim):
     """With 27 candidates each, random search usually finds a better network than grid search."""
     claim.figure(search_points, grid, random, caption="The candidates of the first seed.")
-    claim.usually(random["accuracy"] > grid["accuracy"], **USUALLY)
+    by_chance, by_grid = random_and_grid()
+    claim.usually(by_chance > by_grid, **USUALLY)
+
+
+@pytest.mark.claim_beyond("The lesson names no range and no shape of grid.")
+@pytest.mark.slow
+def test_a_well_aimed_grid_keeps_up(claim):
+    """Random search's lead is gone in a narrow range around a good step, or on a finer grid."""
+    # The good step sizes lie between about 0.3 and 1. The headline's range is centred on 0.1.
+    leads = {
+        "4 decades": random_and_grid(),
+        "1 decade,\ntoo low": random_and_grid(step_decades=1),
+    }
+    level = {
+        "2 decades,\nwell aimed": random_and_grid(step_decades=2, step_middle=0.5),
+        "1 decade,\nwell aimed": random_and_grid(step_decades=1, step_middle=0.5),
+        "4 decades,\n9 x 1 x 3": random_and_grid("fine grid"),
+    }
+    attach_sweep(
+        claim,
+        {"random, less grid": {name: 100 * (a - b) for name, (a, b) in (leads | level).items()}},
+        x="range of step sizes, and the grid if not 3 x 3 x 3",
+        y="lead in accuracy (points)",
+        levels={"a point": 100 * POINT},
+        caption="Each search has 27 candidates.",
+    )
+    for name, (by_chance, by_grid) in leads.items():
+        claim.usually(by_chance > by_grid, label=" ".join(name.split()), **USUALLY)
+    for name, sides in level.items():
+        claim.less(*sides, by=-POINT, label=" ".join(name.split()), **DIGITS)
 
 
 def test_random_search_tries_more_of_what_matters(claim):
     """The step size matters most, and random search tries 27 of them to the grid's 3."""
-    claim.usually(grid.map(step_size_share) > 0.5, label="matters most", **USUALLY)
-    more = (random.map(step_sizes_tried) == BUDGET) & (grid.map(step_sizes_tried) == 3)
-    claim.usually(more, label="27 against 3", **USUALLY)
+    explained = grid.map(step_size_share).named("variance that the step size explains", unit="%")
+    claim.usually(explained > 0.5, label="matters most", **USUALLY)
+    # The counts are arithmetic, so one seed shows them.
+    for label, search, count in ("random", random, BUDGET), ("grid", grid, 3):
+        tried = search.map(step_sizes_tried).named("step sizes tried")
+        claim.reproduces(tried, count, seeds=[0], within=0.5, label=label)
 
 
+@pytest.mark.claim_beyond("The lesson says what happens if few matter, and not if all do.")
 def test_the_advantage_needs_few_that_matter(claim):
     """Random search gets nearer the best point if one axis of three matters, a grid if all do."""
 
     def miss(method, matter):
-        return trial(search_bowl, method=method, matter=matter)
+        return trial(search_bowl, method=method, matter=matter).named(f"{method} search's miss")
 
     claim.usually(miss("random", 1) < miss("grid", 1), label="one matters", **USUALLY)
     claim.usually(miss("grid", 3) < miss("random", 3), label="all matter", **USUALLY)
 
 
+@pytest.mark.claim_beyond("The lesson advises a logarithmic scale, and compares it with nothing.")
 def test_decades_beat_uniform_in_a_wide_range(claim):
     """Over six decades of step sizes, drawing by decade usually beats drawing uniformly."""
-    claim.usually(decades_beat_uniform(6), **USUALLY)
-
-
-@pytest.mark.expect_refuted(
-    "It matters when the good step sizes lie far below the top of the range. Over four decades, "
-    "with the best about one below the top, each way wins about half the time."
-)
-def test_decades_beat_uniform_in_a_narrower_range(claim):
-    """Over four decades too, drawing by decade beats drawing uniformly on three seeds in four."""
-    # A share of a half is where this sits, and could never be decided. Three in four is the least
-    # at which the lesson's plain "beats" would be a fair summary.
-    claim.usually(decades_beat_uniform(4), share=0.75, max_seeds=2000)
+    wide = {"method": "random", "step_decades": 6}
+    uniform = accuracy("drawing uniformly", steps_by_decade=False, **wide)
+    claim.usually(accuracy("drawing by decade", **wide) > uniform, **USUALLY)

@@ -15,6 +15,10 @@ from trainlab.propagation import (
     signal,
 )
 
+from .sweeps import attach_sweep
+
+pytestmark = pytest.mark.claim_order(2)
+
 # A signal is "kept" if all 19 steps from the first layer to the last change it by less than a
 # factor of 2. That allows 3.7% a layer in the standard deviation, and twice that in the variance.
 KEPT = log(2) / (DEPTH - 1)
@@ -22,67 +26,69 @@ KEPT = log(2) / (DEPTH - 1)
 # "Fades" and "explodes" mean a millionfold, nearly all of float32's seven digits.
 MILLION = log(1e6)
 
+WIDE, NARROW = (64, 128, 256, 512), (8, 16)
+AT_OTHER_WIDTHS = pytest.mark.claim_beyond("The lesson tries only layers of 256 neurons.")
+
 he = trial(signal, scheme="he")
 xavier = trial(signal, scheme="xavier")
 table = trial(printed_table)
 
 
-def per_layer(sizes):
+def per_layer(sizes, what="spread"):
     """The logarithm of the factor by which an average layer changes a size."""
-    return (sizes[-1] / sizes[0]).log() / (DEPTH - 1)
+    change = (sizes[-1] / sizes[0]).log() / (DEPTH - 1)
+    return change.named(f"change of {what} per layer", unit="log")
+
+
+def factor_per_layer(sizes, what="spread"):
+    """That factor itself. In a narrow network every neuron can die, which leaves no logarithm."""
+    return ((sizes[-1] / sizes[0]) ** (1 / (DEPTH - 1))).named(f"{what} kept per layer", unit="%")
+
+
+def at_the_far_end(scheme):
+    return (
+        trial(signal, scheme=scheme)["std"][-1].log().named("activations after 20 layers"),
+        trial(gradient, scheme=scheme).log().named("gradient after 20 layers"),
+    )
 
 
 def test_small_weights_fade(claim):
     """Weights that are too small make activations and gradients fade."""
-    claim.less(trial(signal, scheme="small")["std"][-1].log(), -MILLION, label="activations")
-    claim.less(trial(gradient, scheme="small").log(), -MILLION, label="gradients")
+    activations, gradients = at_the_far_end("small")
+    claim.less(activations, -MILLION, label="activations")
+    claim.less(gradients, -MILLION, label="gradients")
 
 
 def test_large_weights_explode(claim):
     """Weights that are too large make activations and gradients explode."""
-    claim.greater(trial(signal, scheme="large")["std"][-1].log(), MILLION, label="activations")
-    claim.greater(trial(gradient, scheme="large").log(), MILLION, label="gradients")
+    activations, gradients = at_the_far_end("large")
+    claim.greater(activations, MILLION, label="activations")
+    claim.greater(gradients, MILLION, label="gradients")
+
+
+def test_he_keeps_the_gradients(claim):
+    """With He initialisation, gradients neither fade nor explode on their way back."""
+    _, gradients = at_the_far_end("he")
+    claim.equal(gradients, 0, within=log(2))  # the same factor of 2 as for the signal
 
 
 def test_he_keeps_the_variance_of_the_sums(claim):
     """With ReLU and weight variance 2/n, each layer keeps the variance of the weighted sums."""
-    claim.equal(per_layer(he["sum_variance"]), 0, within=2 * KEPT)
+    claim.equal(per_layer(he["sum_variance"], "variance"), 0, within=2 * KEPT)
 
 
 def test_variance_of_a_weighted_sum(claim):
     """The variance of a weighted sum is n times Var(w) times the inputs' second moment."""
-    variance = trial(one_layer)
+    measured, predicted = (trial(one_layer)[s].log().named(s) for s in ("measured", "predicted"))
     # A step of the proof may be off by as much as the theorem, a layer's share.
-    claim.equal(variance["measured"].log(), variance["predicted"].log(), within=2 * KEPT)
+    claim.equal(measured, predicted, within=2 * KEPT)
 
 
 def test_relu_keeps_half_the_second_moment(claim):
     """ReLU keeps half the second moment of a symmetric input."""
-    kept = trial(second_moment_kept)
     for shape in ("normal", "uniform", "laplace"):
-        claim.equal(kept[shape].log(), log(1 / 2), within=2 * KEPT, label=shape)
-
-
-@pytest.mark.headline
-def test_he_preserves_the_signal(claim):
-    """He initialisation preserves the activations' standard deviation through 20 ReLU layers."""
-    claim.equal(per_layer(he["std"]), 0, within=KEPT)
-
-
-@pytest.mark.headline
-def test_xavier_halves_the_variance(claim):
-    """Under Xavier each ReLU layer halves the variance, so two halve the standard deviation."""
-    claim.equal(per_layer(xavier["std"] ** 2), log(1 / 2), within=2 * KEPT)
-
-
-@pytest.mark.headline
-@pytest.mark.expect_refuted(
-    "It is the variance that halves. The standard deviation falls by a factor of 0.71 a layer, "
-    "and so halves at every second layer."
-)
-def test_xavier_halves_the_standard_deviation(claim):
-    """Under Xavier the standard deviation halves at every ReLU layer."""
-    claim.equal(per_layer(xavier["std"]), log(1 / 2), within=KEPT)
+        kept = trial(second_moment_kept)[shape].log().named("second moment")
+        claim.equal(kept, log(1 / 2), within=2 * KEPT, label=shape)
 
 
 def test_tanh_needs_no_factor_two_for_small_signals(claim):
@@ -94,8 +100,8 @@ def test_tanh_needs_no_factor_two_for_small_signals(claim):
 
 
 @pytest.mark.expect_refuted(
-    "That holds only where tanh is nearly linear. With standard-normal inputs, layer 20 has "
-    "about a quarter of layer 1's standard deviation."
+    "The lesson gives 1/n as the variance that keeps the signal under tanh. That holds only for "
+    "signals so small that tanh is nearly linear. Larger ones shrink at every layer."
 )
 def test_tanh_keeps_a_unit_signal(claim):
     """With tanh, weight variance 1/n keeps the variance of standard-normal inputs."""
@@ -117,5 +123,70 @@ def test_printed_activation_table(claim, scheme, row):
         claim.figure(signal_by_depth, table, caption="The lesson's draw, for all four schemes.")
     for layer, printed in row.items():
         last_digit = 10.0 ** -len(printed.partition(".")[2])
-        std = table[scheme][layer - 1]
+        std = table[scheme][layer - 1].named("standard deviation")
         claim.reproduces(std, float(printed), seeds=[0], within=last_digit, label=f"layer {layer}")
+
+
+@pytest.mark.headline
+def test_he_preserves_the_signal(claim):
+    """He initialisation preserves the activations' standard deviation through 20 ReLU layers."""
+    claim.equal(per_layer(he["std"]), 0, within=KEPT)
+
+
+@AT_OTHER_WIDTHS
+@pytest.mark.slow
+def test_he_needs_wide_layers(claim):
+    """He keeps the signal in layers of 64 to 512; with 8 or 16, most draws lose over half."""
+    std = {width: trial(signal, scheme="he", width=width)["std"] for width in NARROW + WIDE}
+    least = 0.5 ** (1 / (DEPTH - 1))
+    attach_sweep(
+        claim,
+        {"He": {width: 100 * factor_per_layer(std[width]) for width in std}},
+        x="neurons in a layer",
+        y="spread kept per layer (%)",
+        levels={"the theorem": 100, "half is lost in all": 100 * least},
+        caption="The theorem speaks of the mean over all draws. A typical narrow draw fades.",
+    )
+    for width in NARROW:
+        fades = factor_per_layer(std[width]) < least
+        claim.usually(fades, share=0.5, max_seeds=2000, label=f"width {width}")
+    for width in WIDE:
+        claim.equal(per_layer(std[width]), 0, within=KEPT, max_seeds=500, label=f"width {width}")
+
+
+@pytest.mark.headline
+def test_xavier_halves_the_variance(claim):
+    """Under Xavier each ReLU layer halves the variance, so two halve the standard deviation."""
+    claim.equal(per_layer(xavier["std"] ** 2, "variance"), log(1 / 2), within=2 * KEPT)
+
+
+@AT_OTHER_WIDTHS
+@pytest.mark.slow
+def test_xavier_loses_more_in_narrow_layers(claim):
+    """Xavier halves the variance in layers of 64 to 512; in layers of 8 or 16 it loses more."""
+    variance = {w: trial(signal, scheme="xavier", width=w)["std"] ** 2 for w in NARROW + WIDE}
+    least = 0.5 * 0.25 ** (1 / (DEPTH - 1))  # a half, less the margin of the headline claim
+    attach_sweep(
+        claim,
+        {"Xavier": {width: 100 * factor_per_layer(variance[width]) for width in variance}},
+        x="neurons in a layer",
+        y="variance kept per layer (%)",
+        levels={"a half": 50, "the margin": 100 * least},
+        caption="Xavier's weights are He's times a constant, so the same widths fall short.",
+    )
+    for width in NARROW:
+        fades = factor_per_layer(variance[width], "variance") < least
+        claim.usually(fades, share=0.5, max_seeds=2000, label=f"width {width}")
+    for width in WIDE:
+        change = per_layer(variance[width], "variance")
+        claim.equal(change, log(1 / 2), within=2 * KEPT, max_seeds=500, label=f"width {width}")
+
+
+@pytest.mark.claim_beyond("A common misreading: the lesson rightly says the variance.")
+@pytest.mark.expect_refuted(
+    "It is the variance that halves. The standard deviation is its square root, and so halves at "
+    "every second layer."
+)
+def test_xavier_halves_the_standard_deviation(claim):
+    """Under Xavier the standard deviation halves at every ReLU layer."""
+    claim.equal(per_layer(xavier["std"]), log(1 / 2), within=KEPT)

@@ -34,7 +34,14 @@ class Session:
             raise
 
     def claim(
-        self, statement: str, *, key: str = "", section: str = "", expect_refuted: str | None = None
+        self,
+        statement: str,
+        *,
+        key: str = "",
+        section: str = "",
+        expect_refuted: str | None = None,
+        headline: bool = False,
+        beyond: str | None = None,
     ) -> Claim:
         """A new claim. Its verbs return their check whatever the verdict, and raise on misuse."""
         if self._attempts is None:
@@ -44,6 +51,7 @@ class Session:
             name = f"{key} ({len(self._attempts) + 1})"
         entry = ClaimEntry(id=name, key=name, statement=statement, verdict=None, outcome="not run")
         entry.section, entry.expect_refuted = section, expect_refuted
+        entry.marks, entry.beyond = ["headline"] * headline, beyond
         self._attempts[name] = Attempt(entry, self._engine, self._refuse_if_closed)
         return self._attempts[name].claim
 

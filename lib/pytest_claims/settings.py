@@ -20,6 +20,7 @@ class Settings(NamedTuple):
     alpha: float = 0.001
     max_seeds: int | None = None
     threads: int = 1
+    title: str | None = None
     report: str | None = None
     history: str | None = None
     dask: str | None = None
@@ -87,6 +88,7 @@ KINDS = {
     "alpha": Kind(float, lambda a: 0 < a < 0.5, "a number above 0 and below 0.5, such as 0.001"),
     "max_seeds": Kind(int, lambda n: 8 <= n <= MOST_SEEDS, f"an integer from 8 to {MOST_SEEDS}"),
     "threads": Kind(int, lambda n: n >= 1, "an integer from 1 up"),
+    "title": Kind(lambda text: " ".join(text.split()), bool, "a line of text"),
     "report": _FOLDER,
     "history": _FOLDER,
     "dask": Kind(str, bool, "a scheduler's address, such as tcp://127.0.0.1:8786"),

@@ -1,6 +1,6 @@
 """The data sets. Each ships with a library or is generated; none is downloaded."""
 
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,19 +34,19 @@ def all_digits() -> tuple[Array, Array]:
     return x / 16, y
 
 
-@cache
-def digits() -> tuple[Examples, Examples]:
-    """The lesson's fixed split: 1,347 images to train on and 450 to test on."""
+@lru_cache(maxsize=2)
+def digits(split: int = 0) -> tuple[Examples, Examples]:
+    """1,347 images to train on and 450 to test on. The lesson's split is number 0."""
     x, y = all_digits()
     x_train, x_test, y_train, y_test = train_test_split(
-        x, y, test_size=0.25, random_state=0, stratify=y
+        x, y, test_size=0.25, random_state=split, stratify=y
     )
     return as_examples(x_train, y_train), as_examples(x_test, y_test)
 
 
-def draw_digits(seed: int, n: int) -> Examples:
+def draw_digits(seed: int, n: int, split: int = 0) -> Examples:
     """n training images. With one seed, a smaller draw is the start of a larger one."""
-    pool, _ = digits()
+    pool, _ = digits(split)
     if not 0 < n <= len(pool.y):
         raise ValueError(f"n must be between 1 and {len(pool.y)}, not {n}")
     order = torch.randperm(len(pool.y), generator=torch.Generator().manual_seed(seed))

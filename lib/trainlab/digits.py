@@ -20,14 +20,19 @@ def train(
     augment: str | None = None,
     hidden: tuple[int, ...] = (1024, 1024),
     steps: int = 300,
+    draw_split: bool = False,
 ) -> dict[str, float]:
-    """Train on n images with full-batch Adam, and score on the 450 test images."""
+    """Train on n images with full-batch Adam, and score on 450 test images.
+
+    Those are the lesson's, or with `draw_split` ones that the seed draws.
+    """
+    split = seed if draw_split else 0
     torch.manual_seed(seed)
     network = mlp([64, *hidden, 10], dropout)
-    x, y = draw_digits(seed, n)
+    x, y = draw_digits(seed, n, split)
     batches = (Examples(AUGMENTATIONS[augment](x) if augment else x, y) for _ in range(steps))
     fit(network, adam(network, weight_decay=weight_decay), batches)
-    return {"accuracy": accuracy(network, digits()[1])}
+    return {"accuracy": accuracy(network, digits(split)[1])}
 
 
 def train_with_early_stopping(

@@ -13,10 +13,12 @@ PARTS = 10_000
 THRESHOLDS = np.arange(1, 100) / 100
 
 
-def inspect_parts(rng: np.random.Generator, fault_rate: float) -> tuple[Array, Array]:
-    """Ten standard-normal readings of each part. A fault raises each by half a deviation."""
+def inspect_parts(
+    rng: np.random.Generator, fault_rate: float, fault_size: float = 0.5
+) -> tuple[Array, Array]:
+    """Ten standard-normal readings of each part. A fault raises each by `fault_size`."""
     faulty = np.arange(PARTS) < round(PARTS * fault_rate)
-    return rng.standard_normal((PARTS, 10)) + 0.5 * faulty[:, None], faulty
+    return rng.standard_normal((PARTS, 10)) + fault_size * faulty[:, None], faulty
 
 
 def score(alarm: Array, faulty: Array) -> dict[str, float]:
@@ -29,11 +31,17 @@ def score(alarm: Array, faulty: Array) -> dict[str, float]:
     }
 
 
-def detect_faults(*, seed: int, fault_rate: float = 0.01) -> dict[str, Any]:
-    """Score "never a fault" and a class-weighted logistic detector on new parts."""
+def detect_faults(
+    *, seed: int, fault_rate: float = 0.01, fault_size: float = 0.5, weighted: bool = True
+) -> dict[str, Any]:
+    """Score "never a fault" and a logistic detector on new parts.
+
+    A `weighted` detector is trained to count both classes alike, however rare the faults are.
+    """
     rng = np.random.default_rng(seed)
-    detector = LogisticRegression(class_weight="balanced").fit(*inspect_parts(rng, fault_rate))
-    x, faulty = inspect_parts(rng, fault_rate)
+    detector = LogisticRegression(class_weight="balanced" if weighted else None)
+    detector.fit(*inspect_parts(rng, fault_rate, fault_size))
+    x, faulty = inspect_parts(rng, fault_rate, fault_size)
     suspicion = detector.predict_proba(x)[:, 1]
     return {
         "never": score(np.zeros(PARTS, dtype=bool), faulty),
@@ -42,17 +50,19 @@ def detect_faults(*, seed: int, fault_rate: float = 0.01) -> dict[str, Any]:
     }
 
 
-def price_misses(*, seed: int, cheap: float = 10, dear: float = 100) -> dict[str, float]:
+def price_misses(
+    *, seed: int, cheap: float = 10, dear: float = 100, fault_rate: float = 0.01
+) -> dict[str, float]:
     """Choose a threshold for each price of a miss, in false alarms; try both on new parts."""
     rng = np.random.default_rng(seed)
-    detector = LogisticRegression(class_weight="balanced").fit(*inspect_parts(rng, 0.01))
+    detector = LogisticRegression(class_weight="balanced").fit(*inspect_parts(rng, fault_rate))
 
     def costs(parts: tuple[Array, Array], price: float) -> Array:
         x, faulty = parts
         alarms = detector.predict_proba(x)[:, 1] > THRESHOLDS[:, None]
         return np.asarray((alarms & ~faulty).sum(axis=1) + price * (~alarms & faulty).sum(axis=1))
 
-    validation, test = inspect_parts(rng, 0.01), inspect_parts(rng, 0.01)
+    validation, test = inspect_parts(rng, fault_rate), inspect_parts(rng, fault_rate)
     for_cheap, for_dear = costs(validation, cheap).argmin(), costs(validation, dear).argmin()
     dear_costs = costs(test, dear)
     return {
@@ -61,6 +71,11 @@ def price_misses(*, seed: int, cheap: float = 10, dear: float = 100) -> dict[str
         "cost_moved": dear_costs[for_dear],
         "cost_unmoved": dear_costs[for_cheap],
     }
+
+
+def price_false_alarms(*, seed: int, dear: float = 10) -> dict[str, float]:
+    """A spam filter, with half of all mail spam. A false alarm costs 1 miss, and then `dear`."""
+    return price_misses(seed=seed, cheap=1, dear=1 / dear, fault_rate=0.5)
 
 
 def confuse_digits(*, seed: int, n: int = 200) -> dict[str, Any]:

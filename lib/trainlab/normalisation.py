@@ -50,6 +50,28 @@ def batch_moments(*, seed: int, weight_scale: float = 1.0) -> dict[str, float]:
     }
 
 
+def learn_moments(*, seed: int) -> dict[str, float]:
+    """Train batch normalisation alone to give each of 16 neurons a drawn mean and spread.
+
+    Returns how far the worst neuron then is from each, and the layer's parameters per neuron.
+    """
+    torch.manual_seed(seed)
+    sums, mean, spread = 3 * torch.randn(64, 16) + 5, torch.randn(16), torch.rand(16) + 0.5
+    wanted = mean + spread * (sums - sums.mean(dim=0)) / sums.std(dim=0, correction=0)
+    layer = nn.BatchNorm1d(16)
+    optimiser = torch.optim.SGD(layer.parameters(), lr=0.1)
+    for _ in range(50):
+        optimiser.zero_grad()
+        (layer(sums) - wanted).square().mean(dim=0).sum().backward()
+        optimiser.step()
+    out = layer(sums).detach()
+    return {
+        "mean_error": float((out.mean(dim=0) - mean).abs().max()),
+        "spread_error": float((out.std(dim=0, correction=0) - spread).abs().max()),
+        "parameters": sum(parameter.numel() for parameter in layer.parameters()) / 16,
+    }
+
+
 @torch.no_grad()
 def change_company(*, seed: int, norm: str) -> dict[str, float]:
     """The largest change in a normalised sequence when only what surrounds it changes."""

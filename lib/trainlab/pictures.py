@@ -8,6 +8,21 @@ from matplotlib.axes import Axes
 Results = list[Any]
 
 
+def sweep(axes: Axes, lines: dict[str, dict[str, Results]], levels: dict[str, float]) -> None:
+    """For each line, its runs at each place: the median, and a bar over the middle 80% of seeds."""
+    places = list(dict.fromkeys(place for runs in lines.values() for place in runs))
+    for number, (line, runs) in enumerate(lines.items()):
+        low, median, high = np.transpose(
+            [np.percentile(run, [10, 50, 90]) for run in runs.values()]
+        )
+        x = [places.index(place) + number / 10 for place in runs]  # apart, to be seen
+        axes.errorbar(x, median, [median - low, high - median], fmt="os"[number], label=line)
+    for (name, level), style in zip(levels.items(), ("--", ":"), strict=False):
+        axes.axhline(level, linestyle=style, color="grey", label=name)
+    axes.set_xticks(range(len(places)), places)
+    axes.legend()
+
+
 def signal_by_depth(axes: Axes, tables: Results) -> None:
     names = {"large": "variance 1", "he": "He", "xavier": "Xavier", "small": "variance 0.01²"}
     for (scheme, name), marker in zip(names.items(), "^osv", strict=True):

@@ -20,8 +20,10 @@ def relu(z: Matrix) -> Matrix:
 ACTIVATIONS: dict[str, Callable[[Matrix], Matrix]] = {"relu": relu, "tanh": np.tanh}
 
 
-def draw_weights(rng: np.random.Generator, scheme: str) -> Matrix:
-    return rng.normal(0, np.sqrt(WEIGHT_VARIANCE[scheme]), (DEPTH, WIDTH, WIDTH))
+def draw_weights(rng: np.random.Generator, scheme: str, width: int = WIDTH) -> Matrix:
+    """At another width, every scheme's variance is scaled by 1/width, as He's and Xavier's are."""
+    variance = WEIGHT_VARIANCE[scheme] * (WIDTH / width)
+    return rng.normal(0, np.sqrt(variance), (DEPTH, width, width))
 
 
 def forward(x: Matrix, weights: Matrix, activation: str = "relu") -> dict[str, list[float]]:
@@ -36,11 +38,11 @@ def forward(x: Matrix, weights: Matrix, activation: str = "relu") -> dict[str, l
 
 
 def signal(
-    *, seed: int, scheme: str, activation: str = "relu", input_std: float = 1.0
+    *, seed: int, scheme: str, activation: str = "relu", input_std: float = 1.0, width: int = WIDTH
 ) -> dict[str, list[float]]:
     rng = np.random.default_rng(seed)
-    x = rng.normal(0, input_std, (INPUTS, WIDTH))
-    return forward(x, draw_weights(rng, scheme), activation)
+    x = rng.normal(0, input_std, (INPUTS, width))
+    return forward(x, draw_weights(rng, scheme, width), activation)
 
 
 def printed_table(*, seed: int) -> dict[str, list[float]]:

@@ -1,9 +1,9 @@
 """How dropout, weight decay and early stopping act, beyond the lesson's digits experiment."""
 
+from copy import deepcopy
 from itertools import repeat
 
 import torch
-from torch import nn
 
 from trainlab.data import Examples, digits, draw_digits, mnist1d
 from trainlab.digits import fit_and_keep_best
@@ -12,12 +12,12 @@ from trainlab.networks import accuracy, adam, fit, minibatches, mlp
 
 @torch.no_grad()
 def dropout_scaling(*, seed: int, p: float, masks: int = 2000) -> dict[str, float]:
-    """Compare each of 64 outputs, averaged over many masks, with its value in evaluation."""
+    """Compare each active neuron of `mlp`, averaged over many masks, with its value in use."""
     torch.manual_seed(seed)
-    activations = torch.rand(64) + 0.5
-    layer = nn.Dropout(p)
-    in_training = layer.train()(activations.expand(masks, -1)).mean(dim=0)
-    ratios = in_training / layer.eval()(activations)
+    hidden = mlp([64, 128, 10], p)[:-1]
+    image = draw_digits(seed, 1).x
+    in_training, in_use = hidden.train()(image.expand(masks, -1)), hidden.eval()(image)[0]
+    ratios = (in_training.mean(dim=0) / in_use)[in_use > 0]
     return {"mean_ratio": float(ratios.mean()), "worst_error": float((ratios - 1).abs().max())}
 
 
@@ -40,22 +40,27 @@ def remove_neurons(*, seed: int, dropout: float) -> dict[str, float]:
     return {"accuracy": whole, "accuracy_lost": whole - sum(damaged) / len(damaged)}
 
 
-def noisy_labels(*, seed: int, redrawn: float = 0.3) -> dict[str, float]:
-    """Train on 200 digits and validate on 200, with a share of all their labels redrawn."""
+def noisy_labels(*, seed: int, redrawn: float = 0.3, patience: int = 3) -> dict[str, float]:
+    """Train on 200 digits and validate on 200, with a share of all their labels redrawn.
+
+    One copy of the network takes all 300 steps. Another stops once `patience` validations in a row
+    have brought no new lowest error, and goes back to the lowest.
+    """
     torch.manual_seed(seed)
     network = mlp([64, 256, 256, 10])
     x, y = draw_digits(seed, 400)
     noisy = Examples(x, torch.where(torch.rand(400) < redrawn, torch.randint(10, (400,)), y))
-    best, errors = fit_and_keep_best(
-        network, noisy.take(slice(200)), noisy.take(slice(200, None)), 300
-    )
+    parts = noisy.take(slice(200)), noisy.take(slice(200, None))
+    stopped, errors_until_stop = fit_and_keep_best(deepcopy(network), *parts, 300, patience)
+    _, errors = fit_and_keep_best(network, *parts, 300)
     test = digits()[1]
     return {
         # Fixed steps, since the lowest of many noisy errors is below the last one by chance alone.
         "validation_error_at_10": errors[0],
         "validation_error_at_40": errors[3],
         "validation_error_at_300": errors[-1],
-        "accuracy_stopped": accuracy(best, test),
+        "stopped_at": 10 * len(errors_until_stop),
+        "accuracy_stopped": accuracy(stopped, test),
         "accuracy_at_end": accuracy(network, test),
     }
 

@@ -12,27 +12,37 @@ from trainlab.data import Array, digits, draw_digits
 
 BUDGET = 27
 
+# Cells along each axis. The fine grid is for one who knows that the step size matters most.
+GRIDS = {"grid": (3, 3, 3), "fine grid": (9, 1, 3)}
+
 # The middle of each range, as a base-10 logarithm: step size, weight decay, initial weights' scale.
 MIDDLE = np.array([-1.0, -4.5, -0.5])
 
 
 def unit_points(rng: np.random.Generator, method: str) -> Array:
-    """27 points of the unit cube: the centres of a 3 x 3 x 3 grid, or uniform draws."""
-    if method == "grid":
-        return np.array(list(product([1 / 6, 1 / 2, 5 / 6], repeat=3)))
+    """27 points of the unit cube: the centres of a grid's cells, or uniform draws."""
+    if method in GRIDS:
+        centres = [(np.arange(cells) + 0.5) / cells for cells in GRIDS[method]]
+        return np.array(list(product(*centres)))
     if method == "random":
         return rng.random((BUDGET, 3))
-    raise ValueError(f"method must be 'grid' or 'random', not {method!r}")
+    raise ValueError(f"method must be 'grid', 'fine grid' or 'random', not {method!r}")
 
 
 def tune(
-    *, seed: int, method: str, step_decades: float = 4, steps_by_decade: bool = True
+    *,
+    seed: int,
+    method: str,
+    step_decades: float = 4,
+    steps_by_decade: bool = True,
+    step_middle: float | None = None,
 ) -> dict[str, Any]:
     """Search a range that the seed has shifted; choose on validation, score on test."""
     rng = np.random.default_rng(seed)
     decades = np.array([step_decades, 3, 1])
     # Half a grid cell either way makes every alignment of the grid with the best setting as likely.
-    lowest = MIDDLE - decades / 2 + rng.uniform(-decades / 6, decades / 6)
+    middle = MIDDLE if step_middle is None else np.array([np.log10(step_middle), *MIDDLE[1:]])
+    lowest = middle - decades / 2 + rng.uniform(-decades / 6, decades / 6)
     points = unit_points(rng, method)
     settings = 10 ** (lowest + points * decades)
     if not steps_by_decade:

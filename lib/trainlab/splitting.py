@@ -33,8 +33,11 @@ def choose_model(*, seed: int, candidates: int = 32) -> dict[str, float]:
         correct = linear_classifier(seen[:300], y[:300])(seen[300:]) == y[300:]
         scores.append([part.mean() for part in np.split(correct, [100, 200])])
     validation, test, truth = np.transpose(scores)
-    optimism = test - truth
-    return {"on_test": optimism[test.argmax()], "on_validation": optimism[validation.argmax()]}
+    scored = {}
+    for name, chosen in ("on_test", test.argmax()), ("on_validation", validation.argmax()):
+        scored[f"score_{name}"], scored[f"truth_{name}"] = test[chosen], truth[chosen]
+        scored[name] = test[chosen] - truth[chosen]
+    return scored
 
 
 def estimate_accuracy(*, seed: int, n: int = 100, folds: int = 5) -> dict[str, float]:
@@ -68,7 +71,8 @@ def standardise_wine(*, seed: int, leak: bool) -> float:
 def forecast_walk(*, seed: int) -> dict[str, float]:
     """Predict a random walk from the time. The first 400 steps are the past, 100 more the future.
 
-    Returns the mean absolute error that a shuffled split of the past promises, and the real one.
+    Returns the mean absolute error that a shuffled split of the past promises, the one that a
+    split by time promises, and the real one.
     """
     walk = np.random.default_rng(seed).standard_normal(500).cumsum()
     time = np.arange(500)
@@ -78,4 +82,8 @@ def forecast_walk(*, seed: int) -> dict[str, float]:
         model = KNeighborsRegressor().fit(known[:, None], walk[known])
         return float(np.abs(model.predict(asked[:, None]) - walk[asked]).mean())
 
-    return {"shuffled": error(train, held_out), "future": error(time[:400], time[400:])}
+    return {
+        "shuffled": error(train, held_out),
+        "by_time": error(time[:300], time[300:400]),
+        "future": error(time[:400], time[400:]),
+    }

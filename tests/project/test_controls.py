@@ -19,8 +19,13 @@ def ignores_the_extra_data(*, seed, n, **settings):
     return small_network(seed=seed, n=min(n, 100), **settings)
 
 
+@pytest.fixture(autouse=True)
+def importable_claims(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT)
+
+
 def verdict_of(session, file, name):
-    runpy.run_path(str(ROOT / "claims" / f"test_{file}.py"))[f"test_{name}"](session.claim(name))
+    runpy.run_module(f"claims.test_{file}")[f"test_{name}"](session.claim(name))
     session.close()
     return session.record.claims[0].verdict
 

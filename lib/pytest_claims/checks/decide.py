@@ -1,16 +1,19 @@
 """The one decision: a question and a source of observations give a check."""
 
 import time
+from collections.abc import Sequence
 from contextlib import closing
 
 import numpy as np
 from msgspec.structs import replace
 
+from pytest_claims import units
 from pytest_claims.checks import identical, remarks
+from pytest_claims.checks.quantity import Quantity
 from pytest_claims.checks.question import Question
 from pytest_claims.checks.source import Observation, Source
 from pytest_claims.errors import ClaimError, NotFinite, explain
-from pytest_claims.record import Check, as_ends, as_number
+from pytest_claims.record import Check, Condition, as_ends, as_number
 from pytest_claims.rules import Rule, rule_for
 from pytest_claims.rules.sequences import mean_and_spread
 from pytest_claims.seeds import MOST_SEEDS
@@ -43,6 +46,25 @@ def unanswered(question: Question) -> Check:
         max_seeds=question.max_seeds,
         printed=question.printed,
         sides=[str(side) for side in question.sides],
+        names=[side.name for side in question.sides],
+        unit=None if question.verb == "usually" else _unit_of(question.sides),
+    )
+
+
+def _unit_of(sides: Sequence[Quantity]) -> str | None:
+    return units.shared([side.unit for side in sides])
+
+
+def _condition(question: Question, sample: list[Observation]) -> Condition | None:
+    if question.verb != "usually" or not (comparison := question.sides[0].comparison):
+        return None
+    symbol, sides = comparison
+    return Condition(
+        symbol=symbol,
+        sides=list(map(str, sides)),
+        names=[side.name for side in sides],
+        unit=_unit_of(sides),
+        means=[mean_and_spread(side)[0] for side in np.array([o.compared for o in sample]).T],
     )
 
 
@@ -76,6 +98,7 @@ def decide(question: Question, source: Source) -> Check:
         values=x.tolist(),
         estimate=mean_and_spread(x)[0],
         means=[mean_and_spread(side)[0] for side in sides if len(sides) == 2],
+        condition=_condition(question, sample),
         experiments=provenance.experiments,
         verified=provenance.verified,
         notes=[*provenance.notes, *remarks.on_sample(question, sample, found)],

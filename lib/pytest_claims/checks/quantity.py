@@ -1,13 +1,16 @@
 """Quantities: lazy values, one for each seed, that combine seed by seed."""
 
+import copy
 import operator
 import reprlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, NoReturn
+from numbers import Integral, Real
+from typing import Any, NamedTuple, NoReturn, Self
 
 import numpy as np
 
+from pytest_claims import units
 from pytest_claims.checks.values import conditions, describe, numbers, rounding_in
 from pytest_claims.errors import ClaimError
 from pytest_claims.trials.experiment import Experiment, name_of
@@ -32,9 +35,15 @@ _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
 _COMPARISONS = {_OPERATORS[symbol] for symbol in ("<", "<=", ">", ">=", "==", "!=")}
 
 
+class Comparison(NamedTuple):
+    symbol: str
+    sides: tuple["Quantity", "Quantity"]
+
+
 class Measured(NamedTuple):
     value: Any
     rounding: Any = None  # how far arithmetic may have taken it; None for a raw value
+    compared: tuple[Any, ...] = ()  # the two sides, if the value is that of a comparison
 
 
 @dataclass
@@ -49,20 +58,27 @@ class Reader:
     def read(self, quantity: "Quantity", kind: Callable[[Any, object], Any]) -> Measured:
         """`kind` is `numbers` or `conditions`."""
         __tracebackhide__ = True
-        raw, rounding = quantity.evaluate(self)
+        raw, rounding, compared = quantity.evaluate(self)
         value = kind(raw, quantity)
         if rounding is None:
             rounding = rounding_in(value, self.half_precision) if kind is numbers else 0.0
             if quantity.experiments:
                 self.operands.append((quantity, value))
-        return Measured(value, rounding)
+        return Measured(value, rounding, compared)
 
 
 def _binary(symbol: str, reflected: bool = False) -> Callable[["Quantity", Any], "Quantity"]:
     def method(self: "Quantity", other: Any) -> "Quantity":
         left, right = (as_quantity(other), self) if reflected else (self, as_quantity(other))
         read = conditions if symbol in "&|" else numbers
-        return _computed(f"({left} {symbol} {right})", _OPERATORS[symbol], read, left, right)
+        result = _computed(f"({left} {symbol} {right})", _OPERATORS[symbol], read, left, right)
+        if left.name or right.name:
+            result.name = f"({left.name or left} {symbol} {right.name or right})"
+        if _OPERATORS[symbol] in _COMPARISONS:
+            result.comparison = Comparison(symbol, (left, right))
+        elif symbol in "+-":
+            result.unit = units.of_sum(symbol, [q.unit for q in (left, right) if q.experiments])
+        return result
 
     return method
 
@@ -78,6 +94,9 @@ class Quantity:
         self._text = text if len(text) <= 600 else f"{text[:300]} ... {text[-250:]}"
         self.experiments = experiments
         self.evaluate = evaluate
+        self.name: str | None = None
+        self.unit: str | None = None
+        self.comparison: Comparison | None = None
 
     def __repr__(self) -> str:
         return self._text
@@ -85,13 +104,30 @@ class Quantity:
     def __getitem__(self, key: Any) -> "Quantity":
         def pick(reader: Reader) -> Measured:
             __tracebackhide__ = True
-            whole, rounding = self.evaluate(reader)
+            whole, rounding, _ = self.evaluate(reader)
             try:
                 return Measured(whole[key], rounding[key] if np.ndim(rounding) else rounding)
             except (LookupError, TypeError):
                 raise ClaimError(f"{self} has no [{key!r}]: it is {describe(whole)}") from None
 
-        return Quantity(f"{self}[{key!r}]", self.experiments, pick)
+        picked = Quantity(f"{self}[{key!r}]", self.experiments, pick)
+        return self._hand_down(picked, after=f" {key}")
+
+    def named(self, name: str, unit: str | None = None) -> Self:
+        """The same values, as reports are to show them. It changes no key and no verdict.
+
+        With the unit "%" a fraction is shown in per cent, and with "log" a logarithm as a factor.
+        Any other unit is written after the number.
+        """
+        if not isinstance(name, str) or not name.strip() or not isinstance(unit, str | None):
+            raise ClaimError(f"named takes a name and a unit as text, not {name!r} and {unit!r}.")
+        twin = copy.copy(self)
+        twin.name, twin.unit = " ".join(name.split()), self.unit if unit is None else unit.strip()
+        return twin
+
+    def _hand_down(self, heir: "Quantity", before: str = "", after: str = "") -> "Quantity":
+        heir.name, heir.unit = self.name and f"{before}{self.name}{after}", self.unit
+        return heir
 
     def map(self, fn: Callable[[Any], Any]) -> "Quantity":
         """Apply fn to each seed's raw value, finite or not."""
@@ -99,16 +135,18 @@ class Quantity:
 
     def log(self) -> "Quantity":
         """The natural logarithm."""
-        return _computed(f"log({self})", np.log, numbers, self)
+        logarithm = _computed(f"log({self})", np.log, numbers, self)
+        logarithm.name, logarithm.unit = self.name, units.LOG
+        return logarithm
 
     def __neg__(self) -> "Quantity":
-        return _computed(f"-{self}", operator.neg, numbers, self)
+        return self._hand_down(_computed(f"-{self}", operator.neg, numbers, self), "-")
 
     def __abs__(self) -> "Quantity":
-        return _computed(f"abs({self})", operator.abs, numbers, self)
+        return self._hand_down(_computed(f"abs({self})", operator.abs, numbers, self), "abs(", ")")
 
     def __invert__(self) -> "Quantity":
-        return _computed(f"~{self}", operator.invert, conditions, self)
+        return self._hand_down(_computed(f"~{self}", operator.invert, conditions, self), "not ")
 
     __add__, __radd__ = _binary("+"), _binary("+", reflected=True)
     __sub__, __rsub__ = _binary("-"), _binary("-", reflected=True)
@@ -145,7 +183,9 @@ class Trial(Quantity):
 
     def local(self) -> "Trial":
         """Run only in the pytest process that needs it: never ahead, never on a cluster."""
-        return Trial(self.experiments[0].kept_local())
+        twin = Trial(self.experiments[0].kept_local())
+        self._hand_down(twin)
+        return twin
 
 
 def trial(fn: Callable[..., Any], /, **kwargs: Any) -> Trial:
@@ -174,11 +214,10 @@ def combine(fn: Callable[..., Any], *quantities: Quantity | float) -> Quantity:
 def as_quantity(value: Any) -> Quantity:
     if isinstance(value, Quantity):
         return value
-    return Quantity(
-        f"{value:.6g}" if isinstance(value, float) else reprlib.repr(value),
-        (),
-        lambda _: Measured(value),
-    )
+    text = reprlib.repr(value)
+    if isinstance(value, Real) and not isinstance(value, bool):
+        text = reprlib.repr(int(value)) if isinstance(value, Integral) else f"{float(value):.6g}"
+    return Quantity(text, (), lambda _: Measured(value))
 
 
 def experiments_of(*quantities: Quantity) -> tuple[Experiment, ...]:
@@ -199,8 +238,8 @@ def _computed(
             if kind is conditions:
                 return Measured(fn(*(operand.value for operand in operands)), 0.0)
             if fn in _COMPARISONS:
-                (a, in_a), (b, in_b) = operands
-                return Measured(fn(a, np.where(abs(a - b) <= in_a + in_b, a, b)), 0.0)
+                (a, in_a, _), (b, in_b, _) = operands
+                return Measured(fn(a, np.where(abs(a - b) <= in_a + in_b, a, b)), 0.0, (a, b))
             return _with_rounding(fn, operands, text)
 
     return Quantity(text, experiments_of(*parts), evaluate)
@@ -211,7 +250,7 @@ def _with_rounding(fn: Callable[..., Any], operands: list[Measured], text: str) 
     values = [operand.value for operand in operands]
     result = numbers(fn(*values), text)
     rounding = np.abs(result) * 2.0**-52
-    for position, (value, off) in enumerate(operands):
+    for position, (value, off, _) in enumerate(operands):
         moved = fn(*values[:position], value + off, *values[position + 1 :])
         rounding = rounding + np.where(np.isfinite(moved), np.abs(moved - result), 0)
     return Measured(result, rounding[()])

@@ -118,9 +118,9 @@ class Readings:
             rounding += float(measured.rounding)
         self._operands = [quantity for quantity, _ in reader.operands]
         operands = tuple(_summary(value) for _, value in reader.operands)
-        return Observation(
-            seed, value_of(self.question, seed, sides), tuple(sides), rounding, operands
-        )
+        compared = tuple(float(value) for value in measured.compared if not np.ndim(value))
+        value = value_of(self.question, seed, sides)
+        return Observation(seed, value, tuple(sides), rounding, operands, compared)
 
     def outcomes(self, task: Task, sample: list[Observation]) -> dict[int, tuple[float, ...]]:
         """By seed, the operands that came of this task."""

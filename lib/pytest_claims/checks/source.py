@@ -15,6 +15,7 @@ class Observation(NamedTuple):
     sides: tuple[float, ...]
     rounding: float  # how far the value may be off
     operands: tuple[float, ...]  # the raw numbers that the sides were computed from
+    compared: tuple[float, ...] = ()  # the two sides of a condition that compares single numbers
 
 
 class Provenance(NamedTuple):

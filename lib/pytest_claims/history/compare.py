@@ -62,6 +62,10 @@ def machine_changes(old: Environment, new: Environment) -> dict[str, tuple[objec
     return {name: (was, now) for name, (was, now) in pairs.items() if was != now}
 
 
+def _standing(claim: ClaimEntry) -> str:
+    return "finding" if claim.is_refuted_as_expected else claim.status
+
+
 def _severity(claim: ClaimEntry) -> int:
     if claim.is_as_expected:
         return 0
@@ -76,9 +80,9 @@ def compare(old: Record, new: Record) -> Comparison:
         if earlier is None:
             result.added.append((claim, None))
             continue
-        if (earlier.status, earlier.is_outdated) != (claim.status, claim.is_outdated):
+        if _standing(earlier) != _standing(claim):
             # A statement that no longer holds is news even if it came with the mark.
-            lost = earlier.is_as_expected and not earlier.is_finding
+            lost = earlier.is_as_expected and not earlier.is_refuted_as_expected
             worse = lost or _severity(claim) > _severity(earlier)
             (result.worse if worse else result.other_verdicts).append((earlier, claim))
         _compare_checks(earlier, claim, result)

@@ -19,6 +19,9 @@ if TYPE_CHECKING:
 _MARKS = (
     "expect_refuted(reason): the claim's one check is known to be refuted, and is a finding",
     "claim_key(name): the name that follows this claim through a history",
+    "headline: a main claim, which leads every view",
+    "claim_beyond(reason): the claim goes beyond what the audited source says",
+    "claim_order(number): reports list lower numbers first; the default is 0",
     "claim_left_out(reason): deselect this claim, and say why in the summary",
 )
 

@@ -1,7 +1,6 @@
 """Collection: which claims are to run. An xdist controller has no items, so it is told."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -39,8 +38,8 @@ class Collection:
     ) -> None:
         self._config, self._settings = config, settings
         self._send, self._start_worker = send, start_worker
-        self._deselected = 0
-        self._left_out: Counter[str] = Counter()
+        self._deselected: list[pytest.Item] = []
+        self._left_out: dict[pytest.Item, str] = {}
         self._files: set[Path] = set()
         self._skipped: list[ClaimEntry] = []
 
@@ -55,13 +54,13 @@ class Collection:
             self._files.add(file)
 
     def pytest_deselected(self, items: Sequence[pytest.Item]) -> None:
-        self._deselected += len(_claims_among(items))
+        self._deselected += _claims_among(items)
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
         reasons = _reasons_to_leave_out(items)
         if reasons:
-            self._left_out.update(reasons.values())
+            self._left_out |= reasons
             items[:] = [item for item in items if item not in reasons]
             self._config.hook.pytest_deselected(items=list(reasons))
 
@@ -76,7 +75,9 @@ class Collection:
 
             entries = [items.entry(item, self._settings) for item in claims] + self._skipped
             partial = bool(claims) and self._is_partial(claims)
-            self._send(encode(Plan(entries, self._deselected, dict(self._left_out), partial)))
+            absent = sorted({*self._deselected, *self._left_out}, key=items.place)
+            omitted = [items.omitted(item, self._left_out.get(item)) for item in absent]
+            self._send(encode(Plan(entries, omitted, partial, items.title(claims))))
         if claims:
             self._start_worker()
 

@@ -148,8 +148,10 @@ class Controller:
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         if self._outcomes:
             self._outcomes.summarise(terminalreporter)
-        for reason, count in self._plan.left_out.items() if self._plan else ():
-            terminalreporter.write_line(f"Left out {count} claim{'s' * (count != 1)}: {reason}")
+        if self._plan:
+            from pytest_claims.plugin.terminal import write_left_out
+
+            write_left_out(terminalreporter, self._plan.omitted)
 
     def _begin(self, ids: Sequence[str]) -> None:
         if not self._collected:

@@ -4,6 +4,7 @@ import ast
 import inspect
 import os
 import shlex
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,7 +15,7 @@ from pytest_claims.plugin import compat
 from pytest_claims.settings import Settings
 
 if TYPE_CHECKING:
-    from pytest_claims.record import ClaimEntry
+    from pytest_claims.record import ClaimEntry, Omitted
 
 
 def is_claim(item: pytest.Item) -> bool:
@@ -45,6 +46,24 @@ def _docstring(item: pytest.Item, holder: str) -> str | None:
 
 def _first_paragraph(docstring: str | None) -> str:
     return " ".join(inspect.cleandoc(str(docstring or "")).split("\n\n")[0].split())
+
+
+def _statement(item: pytest.Item) -> str:
+    return _first_paragraph(_docstring(item, "function")) or item.name.partition("[")[0]
+
+
+def title(claims: list[pytest.Item]) -> str:
+    """The docstring of the package that holds them all, if one does."""
+    packages = {getattr(getattr(item, "module", None), "__package__", None) for item in claims}
+    package = sys.modules.get(packages.pop() or "") if len(packages) == 1 else None
+    return _first_paragraph(package.__doc__).removesuffix(".") if package else ""
+
+
+def omitted(item: pytest.Item, reason: str | None) -> "Omitted":
+    from pytest_claims.record import Omitted
+
+    parameters = f" [{item.callspec.id}]" if hasattr(item, "callspec") else ""
+    return Omitted(item.nodeid, _statement(item) + parameters, reason)
 
 
 def _names(item: pytest.Item) -> list[str]:
@@ -93,11 +112,13 @@ def entry(item: pytest.Item, settings: Settings) -> "ClaimEntry":
     return ClaimEntry(
         id=item.nodeid,
         key=key,
-        statement=_first_paragraph(_docstring(item, "function")) or item.name.partition("[")[0],
+        statement=_statement(item),
         parameters=parameters,
         section=_first_paragraph(_docstring(item, "module")) or item.path.stem,
         marks=sorted({mark.name for mark in item.iter_markers()} - {"parametrize"}),
         expect_refuted=mark_text(item, "expect_refuted"),
+        beyond=mark_text(item, "claim_beyond"),
+        location=f"{item.location[0]}:{(item.location[1] or 0) + 1}",
         command=command(item, settings, *options),
         verdict=None,
         outcome="not run",
@@ -133,6 +154,10 @@ def skipped_entries(file: Path, file_id: str, reason: str) -> list["ClaimEntry"]
 
 
 def place(item: pytest.Item) -> list[Any]:
-    """Sorts claims as they stand in their files, however a plugin has shuffled them."""
+    """Sorts claims by `claim_order` and then as they stand in their files, however shuffled."""
     indices = item.callspec.indices if hasattr(item, "callspec") else {}
-    return [str(item.path), item.location[1] or 0, list(indices.values()), item.nodeid]
+    mark = item.get_closest_marker("claim_order")
+    order = [*mark.args, *mark.kwargs.values()] if mark else [0]
+    if len(order) != 1 or not isinstance(order[0], int | float):
+        raise pytest.UsageError(f"claim_order takes one number, not {order}, on {item.nodeid}")
+    return [*order, str(item.path), item.location[1] or 0, list(indices.values()), item.nodeid]

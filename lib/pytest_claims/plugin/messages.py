@@ -4,13 +4,14 @@ Each travels as one JSON string: any other type on a report would abort a parall
 """
 
 import json
+from collections import Counter
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 
 from pytest_claims.digest import sha
-from pytest_claims.record import ClaimEntry
+from pytest_claims.record import ClaimEntry, Omitted
 from pytest_claims.run.attempt import Account
 from pytest_claims.settings import Settings
 from pytest_claims.trials.store import run_folder
@@ -20,9 +21,13 @@ class Plan(Struct, tag=True):
     """The result of collection."""
 
     claims: list[ClaimEntry] = []
-    deselected: int = 0
-    left_out: dict[str, int] = {}
+    omitted: list[Omitted] = []
     partial: bool = False
+    title: str = ""
+
+    @property
+    def left_out(self) -> dict[str, int]:
+        return dict(Counter(claim.reason for claim in self.omitted if claim.reason is not None))
 
 
 class Activity(Struct, tag=True):

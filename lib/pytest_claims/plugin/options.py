@@ -43,6 +43,7 @@ def add_options(parser: pytest.Parser) -> None:
     parser.addini(
         "claims_verify", "repeat trials before a check stands (default true)", _ANY_SCALAR, None
     )
+    parser.addini("claims_title", "what is being audited, for the reports", _ANY_SCALAR, None)
     parser.addini("claims_threads", "threads for each trial (default 1)", _ANY_SCALAR, None)
 
 

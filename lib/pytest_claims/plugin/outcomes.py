@@ -28,7 +28,8 @@ class Outcomes:
         self.logbook = book = Logbook(settings, plan.claims)
         book.run.workers = max(workers, 1)
         asked = list(config.args), config.option.keyword, config.option.markexpr
-        book.run.selection = Selection(*asked, plan.deselected, plan.left_out)
+        book.run.selection = Selection(*asked, len(plan.omitted), plan.left_out, plan.omitted)
+        book.run.title = settings.title or plan.title or book.run.title
         self._latest_replay: dict[str, str] = {}
         self._replayed: dict[str, list[str]] = {}
         self._written = True

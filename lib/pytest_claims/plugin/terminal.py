@@ -5,8 +5,8 @@ import textwrap
 
 import pytest
 
-from pytest_claims.record import ClaimEntry, Record
-from pytest_claims.reports import words
+from pytest_claims.record import ClaimEntry, Omitted, Record
+from pytest_claims.reports import sentences, words
 
 _INDENT = 14
 
@@ -20,42 +20,52 @@ def _colour(claim: ClaimEntry) -> dict[str, bool]:
 
 
 def _details(claim: ClaimEntry) -> list[str]:
-    lines = [line for check in claim.checks for line in (words.brief(check), *check.notes)]
-    if claim.is_finding:
-        lines.append(f"Refuted, as expected: {claim.expect_refuted}")
-    elif claim.is_outdated:
-        lines.append("Fails: the expect_refuted mark is out of date.")
+    lines = [line for check in claim.checks for line in (sentences.brief(check), *check.notes)]
+    if explanation := words.explanation(claim):
+        lines.append(explanation)
     elif claim.verdict in ("error", None) and claim.message:
-        lines.append(claim.message.splitlines()[0][:300])
+        place = f"{claim.location}: " if claim.verdict and claim.location else ""
+        lines.append(place + claim.message.splitlines()[0][:300])
+    if claim.beyond is not None:
+        lines.append(f"Beyond the source. {claim.beyond}")
     return lines
 
 
+def _wrapped(text: str, indent: int = 0) -> str:
+    width = max(shutil.get_terminal_size((100, 24)).columns, 60) - indent
+    lines = textwrap.wrap(words.printable(text), width, break_on_hyphens=False)
+    return f"\n{' ' * indent}".join(lines)
+
+
 def write_summary(reporter: pytest.TerminalReporter, record: Record) -> None:
-    width = max(shutil.get_terminal_size((100, 24)).columns, 60)
-
-    def wrapped(text: str, indent: int) -> str:
-        lines = textwrap.wrap(words.printable(text), width - indent, break_on_hyphens=False)
-        return f"\n{' ' * indent}".join(lines)
-
+    run = record.run
     reporter.write_sep("=", "claims")
-    for section, claims in words.sections(record.claims).items():
+    reporter.write_line(_wrapped(words.subject(record)) + "\n", bold=True)
+    leading = [claim for claim in record.claims if claim.is_headline]
+    others = words.sections([claim for claim in record.claims if not claim.is_headline])
+    for section, claims in [("Headline claims", leading)] * bool(leading) + [*others.items()]:
         reporter.write_line(words.printable(section), bold=True)
         for claim in claims:
             reporter.write(claim.status.ljust(_INDENT), **_colour(claim))
-            reporter.line(wrapped(words.title(claim), _INDENT))
+            reporter.line(_wrapped(words.title(claim), _INDENT))
             for line in _details(claim):
-                reporter.line(" " * (_INDENT + 2) + wrapped(line, _INDENT + 2))
+                reporter.line(" " * (_INDENT + 2) + _wrapped(line, _INDENT + 2))
         reporter.line("")
-    run = record.run
-    partial = " (a partial run)" if run.partial and run.complete else ""
     colour = {"red" if not record.passed else "green" if record.has_verdicts else "yellow": True}
-    reporter.line(f"{words.headline(record)}{partial}: {words.tally(record)}.", bold=True, **colour)
+    reporter.line(f"{words.outcome(record)}: {words.tally(record)}.", bold=True, **colour)
     for problem in run.problems:
         reporter.line(words.printable(problem), red=True)
     for warning in run.warnings:
         reporter.line(words.printable(f"Warning: {warning}"), yellow=True)
     for fact in words.facts(record):
-        reporter.line(wrapped(fact, 0))
+        reporter.line(_wrapped(fact))
+
+
+def write_left_out(reporter: pytest.TerminalReporter, omitted: list[Omitted]) -> None:
+    """Not those that the user's own -k or -m has passed over."""
+    for why, claims in words.left_out([c for c in omitted if c.reason is not None]).items():
+        reporter.write_line(words.printable(why))
+        reporter.write_line("  " + _wrapped(", ".join(c.id.rpartition("::")[2] for c in claims), 2))
 
 
 def write_replay(

@@ -12,6 +12,7 @@ from pytest_claims.plugin import compat, items
 from pytest_claims.plugin.messages import Activity, crash_marker, encode
 from pytest_claims.record import ClaimEntry, Verdict
 from pytest_claims.run.attempt import Account, Attempt
+from pytest_claims.run.location import location_of
 from pytest_claims.settings import Settings
 from pytest_claims.trials.ahead.runner import AheadRunner
 from pytest_claims.trials.engine import Engine
@@ -94,6 +95,8 @@ class Worker:
         entry.verdict, entry.seconds = verdict, call.duration
         if error:
             entry.message = str(error) if isinstance(error, _NO_VERDICT) else explain(error)
+        if verdict == "error":
+            entry.location = location_of(error, self._settings.root) or entry.location
         if report.failed:
             _reword(report, error, entry)
         vars(report)["claim_json"] = encode(account)

@@ -26,6 +26,16 @@ class ExperimentEntry(Struct, kw_only=True, frozen=True):
     seconds: float = 0.0
 
 
+class Condition(Struct, kw_only=True, frozen=True):
+    """The two quantities that the condition of a `usually` compares."""
+
+    symbol: str
+    sides: list[str]
+    names: list[str | None]
+    unit: str | None = None
+    means: list[float]
+
+
 class Check(Struct, kw_only=True, frozen=True):
     key: str = ""
     label: str | None = None
@@ -43,7 +53,10 @@ class Check(Struct, kw_only=True, frozen=True):
     identical: bool = False
     printed: float | None = None
     sides: list[str] = []
+    names: list[str | None] = []
+    unit: str | None = None
     means: list[float] = []
+    condition: Condition | None = None
     experiments: list[ExperimentEntry] = []
     seconds: float = 0.0
     error: str | None = None
@@ -88,6 +101,8 @@ class ClaimEntry(Struct, kw_only=True):
     section: str = ""
     marks: list[str] = []
     expect_refuted: str | None = None
+    beyond: str | None = None
+    location: str | None = None
     verdict: Verdict | None
     outcome: Outcome
     message: str | None = None
@@ -97,13 +112,23 @@ class ClaimEntry(Struct, kw_only=True):
     figures: list[Figure] = []
 
     @property
-    def is_finding(self) -> bool:
+    def is_headline(self) -> bool:
+        return "headline" in self.marks
+
+    @property
+    def is_refuted_as_expected(self) -> bool:
         marked = self.expect_refuted is not None
         return marked and (self.verdict, self.outcome) == ("refuted", "xfailed")
 
     @property
+    def is_finding(self) -> bool:
+        """Only what the audited source really says can count against it."""
+        return self.is_refuted_as_expected and self.beyond is None
+
+    @property
     def is_as_expected(self) -> bool:
-        return self.is_finding or (self.verdict, self.outcome) == ("supported", "passed")
+        passed = (self.verdict, self.outcome) == ("supported", "passed")
+        return passed or self.is_refuted_as_expected
 
     @property
     def is_outdated(self) -> bool:
@@ -111,9 +136,11 @@ class ClaimEntry(Struct, kw_only=True):
 
     @property
     def status(self) -> str:
-        """The verdict, or "finding", "skipped" or "not run"."""
-        if self.is_finding:
-            return "finding"
+        """The verdict, or "finding", "ruled out", "outdated", "skipped" or "not run"."""
+        if self.is_refuted_as_expected:
+            return "finding" if self.is_finding else "ruled out"
+        if self.is_outdated:
+            return "outdated"
         return self.verdict or ("not run" if self.outcome == "not run" else "skipped")
 
 
@@ -137,16 +164,26 @@ class Environment(Struct, kw_only=True):
     versions: dict[str, str] = {}
 
 
+class Omitted(Struct):
+    """A claim that was collected and then left out."""
+
+    id: str
+    statement: str
+    reason: str | None = None  # None if it was only not selected
+
+
 class Selection(Struct):
     args: list[str] = []
     keyword: str = ""
     marks: str = ""
     deselected: int = 0
     left_out: dict[str, int] = {}
+    omitted: list[Omitted] = []
 
 
 class Run(Struct, kw_only=True):
     id: str = ""
+    title: str = ""
     started: str = ""
     seed: int
     seed_chosen: bool = True

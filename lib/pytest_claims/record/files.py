@@ -70,6 +70,8 @@ def _in_utc(started: str) -> str:
 def _refuse_contradictions(check: Check) -> None:
     if len(check.seeds) != len(check.values):
         raise RecordError(f"damaged: {check.key} has not one value for each seed")
+    if (c := check.condition) and not len(c.sides) == len(c.names) == len(c.means) == 2:
+        raise RecordError(f"damaged: the condition of {check.key} has not two sides")
     if check.rule and not 0 < check.alpha < 0.5:
         raise RecordError(f"damaged: {check.key} has an alpha of {check.alpha}")
     if check.bounds and not check.bounds[0] < check.bounds[1]:

@@ -3,7 +3,7 @@
 from pytest_claims.history import shifts
 from pytest_claims.history.compare import Comparison, machine_changes
 from pytest_claims.record import Check, ClaimEntry, Environment
-from pytest_claims.reports import words
+from pytest_claims.reports import sentences, sizes, words
 
 
 def environment(old: Environment, new: Environment) -> list[str]:
@@ -40,15 +40,15 @@ def sections(found: Comparison) -> dict[str, list[str]]:
     for claim, was, now in found.common:
         name = _name(claim, now)
         if (was.verb, was.region) != (now.verb, now.region):
-            margins.append(f"{name}: {words.region(was)} -> {words.region(now)}")
+            margins.append(f"{name}: {sizes.claimed(was)} -> {sizes.claimed(now)}")
         if was.alpha != now.alpha:
             margins.append(f"{name}: alpha {was.alpha:g} -> {now.alpha:g}")
         if was.sides != now.sides:
-            experiments.append(f"{name}: {words.measured(was)} -> {words.measured(now)}")
+            experiments.append(f"{name}: {sentences.measured(was)} -> {sentences.measured(now)}")
     named = {
         "Verdicts that got worse": worse,
         "Effects that moved": [
-            f"{_name(claim, now)}: {words.estimate(was)} -> {words.estimate(now)}, on "
+            f"{_name(claim, now)}: {sizes.size(was)} -> {sizes.size(now)}, on "
             f"{'the same' if shifts.is_paired(was, now) else 'other'} seeds"
             for claim, was, now in found.moved
         ],

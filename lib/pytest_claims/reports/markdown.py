@@ -2,13 +2,15 @@
 
 import re
 
-from pytest_claims.record import ClaimEntry, Record
-from pytest_claims.reports import words
+from pytest_claims.record import Check, ClaimEntry, Record
+from pytest_claims.reports import sentences, sizes, words
 
 _MARKS = {
     "supported": "✓",
     "finding": "◆",
+    "ruled out": "◇",
     "refuted": "✗",
+    "outdated": "✗",
     "inconclusive": "?",
     "error": "!",
     "skipped": "-",
@@ -29,56 +31,67 @@ def block(raw: str) -> str:
 
 
 def table(claims: list[ClaimEntry]) -> str:
-    rows = [
-        "| Verdict | Statement | [low estimate high] | Claimed | Seeds |",
-        "|---|---|---|---|--:|",
-    ]
+    rows = ["| Verdict | Statement | Result | Claimed |", "|---|---|---|---|"]
     for claim in claims:
-        status = claim.status
-        start = f"| {_MARKS[status]} {status} | {text(words.title(claim))}"
+        beyond = "" if claim.beyond is None else f" *Beyond the source. {text(claim.beyond)}"
+        aside = beyond and f"{beyond.rstrip()}*"
+        start = f"| {_MARKS[claim.status]} {claim.status} | {text(words.title(claim))}{aside}"
         if len(claim.checks) != 1:
-            rows.append(f"{start} | | | |")
+            rows.append(f"{start} | | |")
         for position, check in enumerate(claim.checks, 1):
             if len(claim.checks) > 1:
                 verdict = "" if check.verdict == "supported" else check.verdict
                 start = f"| {verdict} | ↳ {text(check.label or f'check {position}')}"
-            numbers = f"`{words.estimate(check)}` | {words.region(check)} | {len(check.seeds)}"
-            rows.append(f"{start} | {numbers} |")
+            rows.append(f"{start} | {_result(check)} | {text(sizes.claimed(check))} |")
     return "\n".join(rows)
 
 
-def findings(record: Record) -> str:
-    found = [claim for claim in record.claims if claim.is_finding]
-    return "\n".join(f"- **{text(words.title(c))}** {text(c.expect_refuted or '')}" for c in found)
+def _result(check: Check) -> str:
+    before, size, after = map(text, sizes.result(check))
+    return f"{before} **{size}**{' ' * after[:1].isalpha()}{after}".strip()
+
+
+def corrections(claims: list[ClaimEntry]) -> str:
+    """Of claims that are refuted as expected. The figures are the record's, and no author's."""
+    return "\n".join(
+        f"- **{text(words.title(claim))}** {text(claim.expect_refuted or '')} Measured: "
+        f"{' '.join(text(sentences.sentence(check)) for check in claim.checks)}"
+        for claim in claims
+    )
+
+
+def _attention(claim: ClaimEntry) -> list[str]:
+    place = f" ({text(claim.location)})" if claim.verdict == "error" and claim.location else ""
+    repeat = f"\nRepeat it with: {claim.command}" if claim.command else ""
+    return [
+        f"**{claim.status.capitalize()}:** {text(words.title(claim))}{place}",
+        block((claim.message or "")[:2000] + repeat),
+    ]
 
 
 def render(record: Record) -> str:
-    run = record.run
-    parts = [f"# {words.headline(record)}: {words.tally(record)}"]
-    if run.partial:
-        parts.append("**This was a partial run:** it does not cover every claim.")
-    parts += [f"**{text(problem)}**" for problem in run.problems]
-    parts += [
-        f"Left out {words.plural(n, 'claim')}: {text(why)}"
-        for why, n in run.selection.left_out.items()
+    run, claims = record.run, record.claims
+    parts = [
+        f"# {text(words.subject(record))}",
+        f"**{words.outcome(record)}:** {words.tally(record)}.",
     ]
+    parts += [f"**{text(problem)}**" for problem in run.problems]
     parts += [f"Warning: {text(warning)}" for warning in run.warnings]
-
-    if troubled := [c for c in record.claims if c.verdict and words.needs_attention(c)]:
-        parts.append("## Needs attention")
-        for claim in troubled:
-            parts.append(f"**{claim.status.capitalize()}:** {text(words.title(claim))}")
-            repeat = f"\nRepeat it with: {claim.command}" if claim.command else ""
-            parts.append(block((claim.message or "")[:2000] + repeat))
-    noted = [(claim, note) for claim in record.claims for c in claim.checks for note in c.notes]
-    if noted:
-        parts += [
-            "## Notes",
-            "\n".join(f"- **{text(words.title(c))}** {text(n)}" for c, n in noted),
-        ]
-    if listed := findings(record):
-        parts += ["## Findings", "These statements are refuted, as their authors expected.", listed]
-    for section, claims in words.sections(record.claims).items():
-        parts += [f"## {text(section)}", table(claims)]
+    if leading := [claim for claim in claims if claim.is_headline]:
+        parts += ["## Headline claims", table(leading)]
+    if troubled := [c for c in claims if c.verdict and words.needs_attention(c)]:
+        parts += ["## Needs attention", *(part for c in troubled for part in _attention(c))]
+    if findings := [claim for claim in claims if claim.is_finding]:
+        lead = "These statements are refuted, as their authors expected."
+        parts += ["## Findings", lead, corrections(findings)]
+    if noted := [(claim, note) for claim in claims for c in claim.checks for note in c.notes]:
+        lines = (f"- **{text(words.title(claim))}** {text(note)}" for claim, note in noted)
+        parts += ["## Notes", "\n".join(lines)]
+    for section, members in words.sections(claims).items():
+        parts += [f"## {text(section)}", table(members)]
+    if omissions := words.omissions(record):
+        parts.append("## Left out")
+        for why, omitted in omissions.items():
+            parts += [text(why), "\n".join(f"- {text(claim.statement)}" for claim in omitted)]
     parts += ["---", " ".join(words.facts(record))]
-    return "\n\n".join(parts) + "\n"
+    return "\n\n".join(filter(None, parts)) + "\n"

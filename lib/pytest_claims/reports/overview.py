@@ -6,7 +6,7 @@ from pytest_claims.history.compare import machine_changes
 from pytest_claims.history.trends import Trend, follow
 from pytest_claims.record import Record
 from pytest_claims.record.files import History
-from pytest_claims.reports import changes, words
+from pytest_claims.reports import changes, sizes, words
 
 
 class Overview:
@@ -50,7 +50,7 @@ class Overview:
         return f"First red night: {self._when(first)}, {trend.red[first]}. Red on {count}, {state}."
 
     def _move(self, trend: Trend, night: int) -> str:
-        was, now = (words.estimate(trend.checks[n]) for n in (night - 1, night))
+        was, now = (sizes.size(trend.checks[n]) for n in (night - 1, night))
         return f"{was} -> {now} on {self._when(night)}."
 
     def _fragility(self, trend: Trend) -> str | None:

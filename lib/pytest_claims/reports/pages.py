@@ -7,7 +7,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from pytest_claims.record import Check, Record
 from pytest_claims.record.files import History
-from pytest_claims.reports import plots, words
+from pytest_claims.reports import plots, sentences, sizes, words
 from pytest_claims.reports.overview import Overview
 
 
@@ -23,7 +23,8 @@ TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-TEMPLATES.globals.update(words=words, plots=plots, image_address=_image_address)
+TEMPLATES.globals.update(words=words, sentences=sentences, sizes=sizes, plots=plots)
+TEMPLATES.globals.update(image_address=_image_address)
 
 
 def report_page(record: Record, history: History | None = None) -> str:
@@ -31,7 +32,7 @@ def report_page(record: Record, history: History | None = None) -> str:
         record=record,
         attention=[c for c in record.claims if c.verdict and words.needs_attention(c)],
         findings=[claim for claim in record.claims if claim.is_finding],
-        anchors={claim.id: f"claim-{number}" for number, claim in enumerate(record.claims, 1)},
+        headlines=[claim for claim in record.claims if claim.is_headline],
         overview=history and Overview(history),
     )
     return words.printable(page)

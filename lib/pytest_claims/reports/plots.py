@@ -11,10 +11,12 @@ import numpy as np
 
 from pytest_claims.history.trends import Trend
 from pytest_claims.record import Check, Ends, as_interval
-from pytest_claims.reports import words
+from pytest_claims.reports import sizes
+from pytest_claims.reports.scales import Scale
 from pytest_claims.rules.sequences import OPEN
+from pytest_claims.units import LOG
 
-WIDTH, HEIGHT, RIGHT, TOP, BOTTOM = 380, 190, 368, 8, 156
+WIDTH, HEIGHT, RIGHT, TOP, BOTTOM = 380, 200, 368, 20, 166
 _MOST_DOTS = 400
 _MOST_STEPS = 40
 
@@ -24,6 +26,7 @@ class Plot:
     """Paths are in pixels, and named after the CSS class that draws them."""
 
     x_label: str
+    y_label: str
     left: float
     paths: dict[str, str] = field(default_factory=dict)
     x_ticks: list[tuple[float, str]] = field(default_factory=list)
@@ -37,17 +40,37 @@ def _round_ticks(low: float, high: float, most: int, least_step: float = 0) -> l
     return [n * step for n in range(math.ceil(low / step), math.floor(high / step) + 1)]
 
 
+def _value_ticks(scale: Scale, low: float, high: float) -> list[float]:
+    """Values that are round numbers once they are shown in their unit."""
+    ends = sorted(max(-1e300, min(scale.shown(end), 1e300)) for end in (low, high))
+    if scale.unit == LOG and high - low > 2:
+        powers = [math.log10(max(end, 1e-300)) for end in ends]
+        if powers[1] - powers[0] > 3:
+            return [scale.value(10**power) for power in _round_ticks(powers[0], powers[1], 6, 1)]
+        near = range(math.floor(powers[0]), math.ceil(powers[1]))
+        steps = [step * 10.0**power for power in near for step in (1, 3)]
+        return [scale.value(step) for step in steps if ends[0] <= step <= ends[1]]
+    ticks = _round_ticks(ends[0], ends[1], 6) if ends[0] < ends[1] else []
+    return [scale.value(tick) for tick in ticks]
+
+
 class _Canvas:
     """Places positions 1..count and values on a plot."""
 
-    def __init__(self, count: int, shown: Iterable[float | None], x_label: str) -> None:
+    def __init__(
+        self, count: int, shown: Iterable[float | None], x_label: str, check: Check
+    ) -> None:
+        self._scale = scale = sizes.scale_of(check)
         known = [max(-1e300, min(value, 1e300)) for value in shown if value is not None] or [0.0]
         low, high = min(known), max(known)
         margin = max((high - low) * 0.2, abs(high) * 1e-14, 1e-300) if high > low else abs(high) / 9
         self._low, self._high, self._count = low - (margin or 1), high + (margin or 1), count
-        ticks = _round_ticks(self._low, self._high, 6)
-        labels = list(map(words.formatter(ticks), ticks))
-        self.plot = Plot(x_label, left=12 + 6.5 * max(map(len, labels), default=1))
+        ticks = _value_ticks(scale, self._low, self._high)
+        if check.verb == "usually":
+            ticks = [tick for tick in ticks if 0 <= tick <= 1]
+        labels = [scale.number(tick, ticks, exact=True) for tick in ticks]
+        y_label = ", ".join(filter(None, ["difference" * sizes.is_difference(check), scale.label]))
+        self.plot = Plot(x_label, y_label, left=12 + 6.5 * max(map(len, labels), default=1))
         self.plot.y_ticks = [(self.y(tick), text) for tick, text in zip(ticks, labels, strict=True)]
 
     def x(self, position: float) -> float:
@@ -55,6 +78,7 @@ class _Canvas:
 
     def y(self, value: float) -> float:
         share = (value - self._low) / (self._high - self._low)
+        share = share if self._scale.sign > 0 else 1 - share
         return round(BOTTOM - max(0.0, min(share, 1.0)) * (BOTTOM - TOP), 1)
 
     def add(self, name: str, path: str) -> None:
@@ -84,7 +108,7 @@ def seeds_plot(check: Check) -> Plot | None:
     if not (count := len(values)):
         return None
     shown = [*check.numbers, *check.region, *check.interval]
-    canvas = _Canvas(count, shown, "seeds used")
+    canvas = _Canvas(count, shown, "seeds used", check)
     canvas.region(check.region, 1, count)
     counts = sorted({int(n) for n in np.linspace(1, count, _MOST_STEPS).round()})
     if (rule := check.sequential_rule()) and not check.identical:
@@ -118,7 +142,7 @@ def nights_plot(trend: Trend, dates: list[str], version_changes: Iterable[int]) 
     checks = {night + 1: check for night, check in trend.checks.items()}
     shown = [end for c in checks.values() for end in (c.mean, *c.region)]
     shown += checks[max(checks)].interval
-    canvas = _Canvas(len(dates), shown, "night")
+    canvas = _Canvas(len(dates), shown, "night", checks[max(checks)])
     start = min(checks)
     for night, check in checks.items():
         if night + 1 not in checks or checks[night + 1].region != check.region:

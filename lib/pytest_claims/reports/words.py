@@ -1,18 +1,15 @@
-"""Numbers and verdicts in plain words, the same in every view."""
+"""Claims and runs in plain words, the same in every view."""
 
-import math
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
-from itertools import pairwise
+from collections.abc import Iterable
+from urllib.parse import quote
 
-from pytest_claims.record import Check, ClaimEntry, Record
+from pytest_claims.record import ClaimEntry, Omitted, Record
 
-STATUSES = ("supported", "finding", "refuted", "inconclusive", "error", "skipped", "not run")
-
-T_ASSUMPTION = (
-    "The t rule assumes roughly normal seeds, and can be wrong when values are skewed or a rare "
-    "run diverges."
+STATUSES = (
+    *("supported", "finding", "ruled out"),
+    *("refuted", "outdated", "inconclusive", "error", "skipped", "not run"),
 )
 
 SEEDS_IN_A_ROW = (
@@ -32,19 +29,6 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def formatter(values: Iterable[float | None]) -> Callable[[float], str]:
-    """Formats to three digits, or to as many more as keep these values apart."""
-    known = sorted({value for value in values if value is not None})
-    digits = 3
-    while digits < 15 and any(f"{a:.{digits}g}" == f"{b:.{digits}g}" for a, b in pairwise(known)):
-        digits += 1
-    return lambda value: f"{float(f'{value + 0.0:.{digits}g}'):.{max(digits, 6)}g}"
-
-
-def _formatter(check: Check) -> Callable[[float], str]:
-    return formatter([check.mean, *check.interval, *check.region, check.printed])
-
-
 def needs_attention(claim: ClaimEntry) -> bool:
     return not claim.is_as_expected and (claim.verdict is not None or claim.outcome == "not run")
 
@@ -54,8 +38,47 @@ def title(claim: ClaimEntry) -> str:
     return f"{statement} [{claim.parameters}]" if claim.parameters else statement
 
 
-def counts(record: Record) -> dict[str, int]:
-    found = Counter(claim.status for claim in record.claims)
+def anchor(claim: ClaimEntry) -> str:
+    """Made from the key alone, so that a link outlives changes to the other claims."""
+    return "claim-" + quote(claim.key, safe=":", errors="backslashreplace")
+
+
+def explanation(claim: ClaimEntry) -> str | None:
+    """Of a status that the checks alone don't explain."""
+    if claim.is_refuted_as_expected:
+        return f"Refuted, as expected. {claim.expect_refuted}"
+    if claim.is_outdated:
+        return "It is supported, so its expect_refuted mark is out of date, and that fails."
+    return None
+
+
+def left_out(omitted: list[Omitted]) -> dict[str, list[Omitted]]:
+    """By a sentence that says how many, and why."""
+    grouped: dict[str | None, list[Omitted]] = {}
+    for claim in omitted:
+        grouped.setdefault(claim.reason, []).append(claim)
+    return {
+        f"Left out {plural(len(claims), 'claim')}: {reason or 'not selected.'}": claims
+        for reason, claims in grouped.items()
+    }
+
+
+def omissions(record: Record) -> dict[str, list[Omitted]]:
+    """Like `left_out`. A record from an older release has only the numbers."""
+    selection = record.run.selection
+    counted = {f"Left out {plural(n, 'claim')}: {why}" for why, n in selection.left_out.items()}
+    found = left_out(selection.omitted) or {sentence: [] for sentence in sorted(counted)}
+    if record.run.partial and record.run.complete and not found:
+        return {f"Only these claims were asked for: {' '.join(selection.args)}": []}
+    return found
+
+
+def subject(record: Record) -> str:
+    return record.run.title or "Claims"
+
+
+def counts(claims: Iterable[ClaimEntry]) -> dict[str, int]:
+    found = Counter(claim.status for claim in claims)
     return {name: found[name] for name in STATUSES if found[name]}
 
 
@@ -63,7 +86,7 @@ def count_text(name: str, count: int) -> str:
     return plural(count, name) if name in ("finding", "error") else f"{count} {name}"
 
 
-def headline(record: Record) -> str:
+def outcome(record: Record) -> str:
     if not record.run.complete:
         return "Incomplete"
     if not record.has_verdicts and record.run.exit_code in (0, _NO_TESTS_RAN):
@@ -71,8 +94,19 @@ def headline(record: Record) -> str:
     return "Passed" if record.passed else "Failed"
 
 
+def own_and_beyond(record: Record) -> tuple[list[ClaimEntry], list[ClaimEntry]]:
+    """The claims that test what the audited source says, and those that go further."""
+    claims = record.claims
+    return [c for c in claims if c.beyond is None], [c for c in claims if c.beyond is not None]
+
+
 def tally(record: Record) -> str:
-    return ", ".join(count_text(*entry) for entry in counts(record).items()) or "no claims ran"
+    own, beyond = (
+        ", ".join(count_text(*entry) for entry in counts(claims).items())
+        for claims in own_and_beyond(record)
+    )
+    parts = [own, beyond and f"beyond the source, {beyond}"]
+    return "; ".join(filter(None, parts)) or "no claims ran"
 
 
 def facts(record: Record) -> list[str]:
@@ -94,133 +128,6 @@ def facts(record: Record) -> list[str]:
     if not run.seed_chosen and any(check.rule for check in checks):
         lines.append(SEEDS_IN_A_ROW)
     return lines
-
-
-def region(check: Check) -> str:
-    show = _formatter(check)
-    low, high = check.region
-    if check.printed is not None and high is not None:
-        return f"{show(check.printed)} +/- {high - check.printed:.3g}"
-    if low is not None and high is not None:
-        return f"between {show(low)} and {show(high)}"
-    if low is not None:
-        return f"above {show(low)}"
-    return "-" if high is None else f"below {show(high)}"
-
-
-def estimate(check: Check) -> str:
-    """`[low estimate high]`, or the bare mean where there is no inference."""
-    if check.mean is None:
-        return "-"
-    show = _formatter(check)
-    if check.verb == "reproduces" or (check.identical and check.verdict == "supported"):
-        return show(check.mean)
-    low, high = check.interval
-    ends = ["-inf" if low is None else show(low), "inf" if high is None else show(high)]
-    return f"[{ends[0]} {show(check.mean)} {ends[1]}]"
-
-
-def brief(check: Check) -> str:
-    label = f"{check.label}: " if check.label else ""
-    if check.mean is None:
-        return f"{label}no estimate after {plural(len(check.numbers), 'seed')}"
-    return f"{label}{estimate(check)}, claimed {region(check)}, {plural(len(check.seeds), 'seed')}"
-
-
-def sentence(check: Check) -> str:
-    """What was measured, against what was claimed."""
-    if check.mean is None:
-        return check.error or "There is no estimate."
-    seeds = plural(len(check.seeds), "seed")
-    if check.verb == "reproduces":
-        return f"The mean on {seeds} is {estimate(check)}; the published figure is {region(check)}."
-    if check.identical and check.verdict == "supported":
-        return (
-            f"The two functions agree on all {seeds}, so on most seeds the difference is "
-            f"{estimate(check)}; the claim needs it {region(check)}."
-        )
-    if check.verb == "usually":
-        found = f"The condition held on {round(sum(check.numbers))} of {seeds}, a share of"
-    else:
-        found = f"Over {seeds}, the mean {'' if is_against_zero(check) else 'difference '}is"
-    return f"{found} {estimate(check)}; the claim needs it {region(check)}."
-
-
-def side_count(check: Check) -> str | None:
-    """What holds of a mean's seeds without any assumption."""
-    if check.verb in ("usually", "reproduces") or check.mean is None:
-        return None
-    return f"{check.on_claimed_side:,} of {plural(len(check.seeds), 'seed')} were {region(check)}."
-
-
-def verification(check: Check) -> str | None:
-    if check.verified is None or check.mean is None:
-        return None
-    return (
-        "Verified: a repeat gave the same result."
-        if check.verified
-        else "Not verified by a repeat."
-    )
-
-
-def is_against_zero(check: Check) -> bool:
-    return check.sides[1:] == ["0"]
-
-
-def advice(check: Check) -> str | None:
-    """What to do about an inconclusive check."""
-    if check.verdict != "inconclusive":
-        return None
-    if check.identical:
-        return (
-            "All values are identical, which gives no verdict: the experiment probably ignores its "
-            "seed, or the argument that tells the two sides apart. For what really is constant, "
-            "use claim.usually."
-        )
-    if check.more_seeds is None:
-        return (
-            "The effect sits on the boundary of the claimed region, as far as these seeds can "
-            "tell, so more seeds may never decide it."
-        )
-    budget = 2 * (len(check.seeds) + check.more_seeds)
-    return (
-        f"About {plural(_rounded(check.more_seeds), 'more seed')} would decide it, if the effect "
-        f"stays as measured. To leave room, set max_seeds={_rounded(budget)}."
-    )
-
-
-def _rounded(count: int) -> int:
-    step = 10 ** max(len(str(count)) - 2, 0)
-    return int(math.ceil(count / step) * step)
-
-
-def statement(check: Check) -> str:
-    """The verdict, what it rests on, and what to do about it."""
-    label = f" ({check.label})" if check.label else ""
-    lines = [f"{str(check.verdict).capitalize()}{label}: {sentence(check)}", advice(check)]
-    return "\n".join([*filter(None, lines), *check.notes])
-
-
-def failure(check: Check) -> str:
-    return f"{statement(check)}\nMeasured: {measured(check)}"
-
-
-def measured(check: Check) -> str:
-    return check.sides[0] if is_against_zero(check) else " - ".join(check.sides)
-
-
-def rule(check: Check) -> str:
-    """The rule, its assumption, and what so few seeds can have missed."""
-    if check.rule is None:
-        return "No inference: the mean on fixed seeds is compared with the figure."
-    limits = f"alpha {check.alpha:g}, at most {check.max_seeds} seeds"
-    if check.rule == "betting":
-        return f"Betting confidence sequence, {limits}. It holds for any distribution."
-    text = f"t confidence sequence, {limits}. {T_ASSUMPTION}"
-    if check.seeds:
-        rare = 1 - check.alpha ** (1 / len(check.seeds))
-        text += f" An outcome rarer than {rare:.0%} may not have been seen."
-    return text
 
 
 def duration(seconds: float) -> str:

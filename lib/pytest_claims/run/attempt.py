@@ -13,8 +13,9 @@ from pytest_claims.checks.readings import TrialUse
 from pytest_claims.checks.seed_source import Announce, SeedSource
 from pytest_claims.errors import CheckFailed, ClaimError, explain
 from pytest_claims.record import Check, ClaimEntry, Figure, Outcome, Verb, Verdict
+from pytest_claims.reports.sentences import failure, sentence
 from pytest_claims.reports.shown import ShownCheck
-from pytest_claims.reports.words import failure, sentence
+from pytest_claims.run.location import location_of
 from pytest_claims.trials.engine import Engine
 
 
@@ -101,6 +102,7 @@ class Attempt:
         self._checks.append(check)
         if error:
             self._latest_error = error
+            self._entry.location = location_of(error, settings.root) or self._entry.location
             raise error
         # A verdict that does not fail the claim must not raise: that would hide later checks.
         allowed = marked if check.verdict == "refuted" else settings.allow_inconclusive

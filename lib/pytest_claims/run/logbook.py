@@ -135,6 +135,7 @@ def _new_run(settings: Settings) -> Run:
     commit, dirty = environment.commit(settings.root)
     return Run(
         id=settings.run_id,
+        title=settings.title or f"The claims of {Path(settings.root).name}",
         started=datetime.fromtimestamp(settings.started, UTC).isoformat(timespec="milliseconds"),
         seed=settings.block,
         seed_chosen=settings.seed is not None,

@@ -1,0 +1,187 @@
+"""What a check measured and what it claimed, as sizes that people can read."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from pytest_claims.record import Check, Condition, as_interval
+from pytest_claims.reports.scales import SHARE, Scale
+from pytest_claims.reports.words import plural
+from pytest_claims.units import LOG
+
+_LONGEST_NAME = 48
+_NUMBER = re.compile(r"-?[0-9.]+(e[-+][0-9]+)?")
+_RELATIONS = {
+    ">": "above",
+    "<": "below",
+    ">=": "at least",
+    "<=": "at most",
+    "==": "equal to",
+    "!=": "other than",
+}
+
+
+class Side(NamedTuple):
+    name: str
+    is_named: bool
+    constant: float | None
+    mean: float | None
+
+    def with_value(self, value: str) -> str:
+        return f"{self.name} {'' if self.is_named else '= '}{value}"
+
+
+def sides_of(source: Check | Condition) -> list[Side]:
+    """A record from an older release, or of an error, may lack the names or the means."""
+    names, means = [*source.names, None, None], [*source.means, None, None]
+    places = ("the first side", "the second side")
+    found = []
+    for place, text, name, mean in zip(places, source.sides, names, means, strict=False):
+        short = text if len(text) <= _LONGEST_NAME else place
+        constant = None
+        if _NUMBER.fullmatch(text):
+            constant = float(text) if mean is None else mean  # the text is rounded
+        found.append(Side(_bare(name or short), name is not None, constant, mean))
+    return found
+
+
+def _bare(name: str) -> str:
+    """Without the brackets around a whole sum."""
+    depths = [name[:end].count("(") - name[:end].count(")") for end in range(1, len(name))]
+    return name[1:-1] if name.startswith("(") and name.endswith(")") and all(depths) else name
+
+
+def is_difference(check: Check) -> bool:
+    return [side.constant for side in sides_of(check)] == [None, None]
+
+
+def scale_of(check: Check) -> Scale:
+    """For the check's values, interval and region. Against a constant it gives the value back."""
+    if check.verb == "usually":
+        return Scale(SHARE)
+    if is_difference(check):
+        return Scale(check.unit).of_differences
+    for sign, side in zip((-1, 1), sides_of(check), strict=False):
+        if side.constant is not None:
+            return Scale(check.unit, side.constant, sign)
+    return Scale(check.unit)
+
+
+def _landmarks(check: Check) -> list[float | None]:
+    return [check.mean, *check.interval, *check.region]
+
+
+def _amount(scale: Scale, difference: float, apart: Sequence[float | None] = ()) -> str:
+    if scale.unit == LOG:
+        return scale.text(difference, apart)
+    if difference == 0:
+        return "no difference"
+    size = Scale(scale.unit, sign=1 if difference > 0 else -1)
+    return f"{size.text(difference, apart)} {'more' if difference > 0 else 'less'}"
+
+
+def _interval(check: Check, scale: Scale) -> str:
+    if check.rule is None or check.identical:
+        return ""
+    ends = sorted(as_interval(check.interval), key=lambda end: scale.sign * end)
+    write = scale.text if scale.unit == SHARE else scale.number
+    low, high = (write(end, _landmarks(check)) if end in check.interval else None for end in ends)
+    if low and high:
+        return f" ({low} to {high})"
+    return f" (at least {low})" if low else f" (at most {high})" if high else " (no interval yet)"
+
+
+def size(check: Check) -> str:
+    """The estimate and its interval: "3.1 points more (1.1 to 5.0)"."""
+    if check.mean is None:
+        return "no estimate"
+    scale = scale_of(check)
+    if check.verb == "usually":
+        return f"{round(sum(check.numbers)):,} of {count(check)}{_interval(check, scale)}"
+    if not is_difference(check):
+        return scale.text(check.mean, _landmarks(check)) + _interval(check, scale)
+    towards = Scale(scale.unit, sign=-1 if check.mean < 0 and scale.unit != LOG else 1)
+    return _amount(scale, check.mean, _landmarks(check)) + _interval(check, towards)
+
+
+def count(check: Check) -> str:
+    return plural(len(check.seeds), "seed")
+
+
+def _level(unit: str | None, side: Side, other: Side) -> str:
+    """One of two sides. A logarithm's is its geometric mean, and is no factor."""
+    scale = Scale(unit)
+    return (scale.number if unit == LOG else scale.text)(side.mean or 0.0, [other.mean])
+
+
+class Result(NamedTuple):
+    """In three parts, so that a view can stress the size."""
+
+    before: str
+    size: str
+    after: str
+
+    def __str__(self) -> str:
+        return "".join(self)
+
+
+def result(check: Check) -> Result:
+    """As in: 200 examples 92.8%, 100 with dropout 89.8%: 3.1 points more (1.1 to 5.0), 16 seeds."""
+    if check.mean is None:
+        return Result("", "no estimate", f" after {plural(len(check.numbers), 'seed')}")
+    if check.verb == "usually":
+        return _share(check)
+    varying = [side for side in sides_of(check) if side.constant is None]
+    before = varying[0].with_value("") if len(varying) == 1 else ""
+    if len(varying) == len(check.means) == 2:
+        pairs = varying, varying[::-1]
+        before = ", ".join(a.with_value(_level(check.unit, a, b)) for a, b in pairs) + ": "
+    return Result(before, size(check), f", {count(check)}")
+
+
+def _share(check: Check) -> Result:
+    own = next((side.name for side in sides_of(check) if side.is_named), None)
+    if (condition := check.condition) is None:
+        return Result(f"{own} on " if own else "holds on ", size(check), "")
+    scale, (a, b) = Scale(condition.unit), sides_of(condition)
+    left, right = (
+        s.name if s.constant is None else scale.text(s.constant, (), True) for s in (a, b)
+    )
+    before = f"{left} {_RELATIONS.get(condition.symbol, condition.symbol)} {right} on "
+    first, second = condition.means
+    if a.constant is None and b.constant is None:
+        levels = f"{_level(scale.unit, a, b)} against {_level(scale.unit, b, a)}"
+        average = f"{levels}: {_amount(scale.of_differences, first - second)}"
+    else:
+        average = scale.text(first if a.constant is None else second, condition.means)
+    return Result(before, size(check), f"; on average {average}")
+
+
+def claimed(check: Check) -> str:
+    """The region: "over 1 point more", "within 2 points", "above 50%"."""
+    scale, apart = scale_of(check), _landmarks(check)
+    low, high = check.region if scale.sign > 0 else check.region[::-1]
+    if check.printed is not None and high is not None:
+        margin = scale.of_differences.text(high - check.printed, exact=True)
+        return f"{scale.text(check.printed, check.region, True)} within {margin}"
+    if is_difference(check) and scale.unit != LOG:
+        return _claimed_difference(check, scale)
+    ends = [scale.text(end, apart, exact=True) for end in (low, high) if end is not None]
+    if len(ends) != 1:
+        return f"between {' and '.join(ends)}" if ends else "anything"
+    if check.verb == "usually":
+        return f"on over {ends[0]} of seeds"
+    return f"{'below' if low is None else 'above'} {ends[0]}"
+
+
+def _claimed_difference(check: Check, scale: Scale) -> str:
+    low, high = check.region
+    if (end := low if high is None else high) is None:
+        return "anything"
+    amount = Scale(scale.unit, sign=-1 if end < 0 else 1).text(end, _landmarks(check), exact=True)
+    if low is not None and high is not None:
+        return f"within {amount}"
+    ahead, behind, margin = ("more", "less", end) if high is None else ("less", "more", -end)
+    if margin == 0:
+        return ahead
+    return f"over {amount} {ahead}" if margin > 0 else f"at most {amount} {behind}"
