@@ -20,7 +20,7 @@ def sweep(axes: Axes, lines: dict[str, dict[str, Results]], levels: dict[str, fl
     for (name, level), style in zip(levels.items(), ("--", ":"), strict=False):
         axes.axhline(level, linestyle=style, color="grey", label=name)
     axes.set_xticks(range(len(places)), places)
-    axes.legend()
+    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, fontsize="small")
 
 
 def signal_by_depth(axes: Axes, tables: Results) -> None:

@@ -10,6 +10,7 @@ def fails(*, seed, text):
     raise ValueError("``` \x1b[31m" + HOSTILE)
 
 
+@pytest.mark.headline
 def test_with_figure(claim):
     """A picture comes with this one."""
     q = trial(normal, mean=9)
@@ -26,7 +27,7 @@ def test_with_figure(claim):
 @pytest.mark.expect_refuted(HOSTILE)
 @pytest.mark.parametrize("text", [HOSTILE])
 def test_hostile(claim, text):
-    claim.greater(trial(normal), 5, label=HOSTILE)
+    claim.greater(trial(normal).named(HOSTILE), 5, label=HOSTILE)
 
 
 test_hostile.__doc__ = HOSTILE

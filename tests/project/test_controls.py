@@ -65,6 +65,20 @@ def test_the_extra_data_ignored(session, monkeypatch, train, verdict):
     assert verdict_of(session, "overfitting", "more_data_beats_dropout") == verdict
 
 
+def test_there_are_five_headline_claims_in_the_lessons_order():
+    files = ("splitting", "initialisation", "normalisation", "overfitting", "metrics")
+    modules = [runpy.run_module(f"claims.test_{file}") for file in (*files, "hyperparameters")]
+    assert [module["pytestmark"].args for module in modules] == [(n,) for n in range(1, 7)]
+    marks = [
+        [mark.name for mark in getattr(test, "pytestmark", [])]
+        for module in modules
+        for name, test in module.items()
+        if name.startswith("test_")
+    ]
+    headlines = [set(names) - {"digits"} for names in marks if "headline" in names]
+    assert headlines == [{"headline"}] * 5
+
+
 def test_without_the_lesson_extra_one_line_says_what_to_install(project, mode):
     project.write("import sys\nsys.modules['torch'] = None", "no_torch.py", prelude="")
     run = project.run("-p", "no_torch", "-c", "tox.ini", *mode, ROOT / "claims", agree=False)

@@ -1,18 +1,15 @@
 """The views: the page in a real Chromium, Markdown, and the command line."""
 
-import os
 import re
-import shutil
 
 import numpy as np
 import pytest
-from playwright.sync_api import sync_playwright
 
 from experiments import normal
 from programs.views import HOSTILE
 from pytest_claims import cli, trial
 from pytest_claims.record.files import load
-from pytest_claims.reports import pages, words
+from pytest_claims.reports import pages, sizes
 from records import make_record, simulated_claim
 
 
@@ -26,42 +23,14 @@ def reports(project, runs):
     return runs["folder"]
 
 
-@pytest.fixture(scope="module")
-def browser():
-    names = ("chromium", "chromium-browser", "google-chrome")
-    if not (path := next(filter(None, map(shutil.which, names)), None)):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("No Chromium was found on the PATH.")
-    with sync_playwright() as playwright:
-        launched = playwright.chromium.launch(executable_path=path)
-        yield launched
-        launched.close()
-
-
-@pytest.fixture
-def visit(browser):
-    pages_opened, trouble = [], []
-
-    def open_page(path, **options):
-        page = browser.new_page(offline=True, **options)
-        page.on("pageerror", trouble.append)
-        page.on("console", lambda message: trouble.append(message.text))
-        page.on("request", lambda r: r.url.startswith(("file:", "data:")) or trouble.append(r.url))
-        page.goto(path.as_uri())
-        pages_opened.append(page)
-        return page
-
-    yield open_page
-    for page in pages_opened:
-        page.close()
-    assert trouble == []
-
-
 def test_the_top_says_what_matters(reports, visit):
     page = visit(reports / "report.html")
-    assert page.inner_text("h1") == "✗ Failed"
+    assert page.inner_text("h1").startswith("The claims of test_")
+    assert page.inner_text(".outcome") == "Failed:"
     counts = page.locator("header .badge").all_inner_texts()
     assert counts == ["2 supported", "1 finding", "1 inconclusive", "1 error"]
-    assert page.locator("h2").all_inner_texts()[:2] == ["Needs attention", "Findings"]
+    headings = [heading.split()[0] for heading in page.locator("h2").all_inner_texts()]
+    assert headings[:3] == ["Headline", "Needs", "Findings"]
     assert page.locator("#attention li").count() == 2
     marks = "all => all.map(badge => getComputedStyle(badge, '::before').content)"
     assert len(set(page.eval_on_selector_all("header .badge", marks))) == 4
@@ -70,12 +39,12 @@ def test_the_top_says_what_matters(reports, visit):
 def test_a_check_shows_its_numbers_plot_and_figure(reports, visit):
     page = visit(reports / "report.html")
     check = load(reports / "report.json").claims[0].checks[0]
-    card = page.locator("#claim-1")
+    card = page.locator(".claim").first
     text = card.text_content()
-    for expected in (words.estimate(check), f"{check.means[0]:.3g}", "normal(mean=2, sd=2)"):
+    for expected in (sizes.size(check), f"{check.means[0]:.3g}", "normal(mean=2, sd=2)"):
         assert expected in text
     assert "roughly normal" in text
-    assert "8 of 8 seeds were above 0. Verified: a repeat gave the same result." in text
+    assert "8 of 8 seeds were as claimed. Verified: a repeat gave the same result." in text
     assert "pytest test_it.py::test_with_figure --claims-seed=0" in text
     assert card.locator("path.value").get_attribute("d").count("M") == len(check.values)
     # Supported and "above": the interval's lower end is drawn above the boundary.
@@ -84,14 +53,15 @@ def test_a_check_shows_its_numbers_plot_and_figure(reports, visit):
     )
     assert interval["y"] + interval["height"] / 2 < boundary["y"]
     assert card.locator("img").evaluate("image => image.naturalWidth") > 100
-    assert re.search(r"Published\s*0.26\s*Ours\s*0.25", page.locator("#claim-4").text_content())
+    assert "0.25, 5 seeds Published: 0.26 within 0.1." in " ".join(page.inner_text("main").split())
 
 
 def test_users_text_stays_text_in_the_page(reports, visit):
     page = visit(reports / "report.html")
     assert page.evaluate("window.hacked") is None
     assert (page.locator("script").count(), page.locator("img").count()) == (1, 1)
-    for place in ("#claim-2 h3", "#claim-2 h4", "#claim-3 pre >> nth=0", "figcaption", "#findings"):
+    hostile = [f"[id*=test_hostile] {part}" for part in ("h3", "h4", ".check p >> nth=0")]
+    for place in (*hostile, "[id*=test_error] > pre", "figcaption", "#findings"):
         assert HOSTILE in page.locator(place).text_content()
 
 
@@ -102,7 +72,7 @@ def test_users_text_stays_text_in_markdown(reports):
     escaped = HOSTILE.replace("<", "&lt;").replace(">", "&gt;").replace('"', "&quot;")
     assert not re.search("<script|<img|\x1b", html)
     assert html.count(escaped) >= 4
-    assert re.search(rf"<td>{re.escape(escaped)} .*</td>\n<td><code>\[", html)
+    assert re.search(rf"<td>{re.escape(escaped)} .*</td>\n<td>{re.escape(escaped)} <strong>", html)
     assert r"\$x\$" in (reports / "report.md").read_text()
 
 
@@ -115,14 +85,13 @@ def test_an_ascii_terminal(project, monkeypatch, mode):
     assert run.record["claims"][1]["statement"] == HOSTILE
 
 
-def test_filters(reports, visit):
+def test_an_error_shows_its_file_and_line(reports, visit):
+    lines = (reports.parent / "test_it.py").read_text().splitlines()
+    place = f"test_it.py:{next(n for n, line in enumerate(lines, 1) if 'raise Val' in line)}"
     page = visit(reports / "report.html")
-    page.select_option("select", "supported")
-    assert page.locator(".claim:visible").count() == 2
-    page.fill("input", "PICTURE comes")
-    assert (page.locator(".claim:visible").count(), page.inner_text("output")) == (1, "1 of 5")
-    page.click("#findings a")
-    assert page.locator("#claim-2").is_visible()
+    assert place in page.inner_text("#attention")
+    assert f"At {place}" in page.inner_text("[id*=test_error]")
+    assert place in (reports / "report.md").read_text().replace("\\", "")
 
 
 def test_a_phone_in_light_and_dark(reports, visit):
@@ -142,7 +111,7 @@ def test_500_claims(tmp_path, visit):
     path.write_text(pages.report_page(make_record(claims, partial=True)))
     assert path.stat().st_size < 5 * 2**20
     page = visit(path)
-    assert "partial run" in page.inner_text("header")
+    assert "partial" not in page.inner_text("header")
     page.fill("input", "n499n")
     assert page.locator(".claim:visible h3").all_text_contents() == ["supported n499n holds."]
 
@@ -154,7 +123,7 @@ def test_extreme_values_are_plotted_and_told_apart(unit, offset):
     page = pages.report_page(make_record([claim]))
     assert not re.search(r' d="[^"]*(nan|inf)', page)
     assert len(set(re.findall(r'text-anchor="end">([^<]*)', page))) >= 2
-    assert len(set(words.estimate(claim.checks[0])[1:-1].split())) == 3
+    assert len(set(re.findall(r"\d[\d.e+-]*", sizes.size(claim.checks[0])))) == (3 if unit else 1)
 
 
 def test_the_command_redraws_the_same_views(reports, tmp_path):
