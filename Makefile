@@ -53,5 +53,5 @@ venv: $(READY)
 $(READY): pyproject.toml $(PINS)
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or newer is needed: make PYTHON=python3.11")'
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet $(if $(PINS),--constraint $(PINS),--upgrade --upgrade-strategy eager) --editable ".[lesson,dask,dev]"
+	$(BIN)/pip install --quiet $(if $(PINS),--constraint $(PINS),--upgrade --upgrade-strategy eager) --editable ".[lesson,dask,tables,dev]"
 	touch $@

@@ -79,6 +79,11 @@ def write(path, body, prelude=""):
     return path
 
 
+def git(folder, *words):
+    identity = ("-c", "user.name=test", "-c", "user.email=test@example.invalid")
+    return subprocess.check_output(["git", *identity, *words], cwd=folder, text=True)
+
+
 def calls(folder):
     log = folder / "calls.log"
     return log.read_text().splitlines() if log.exists() else []

@@ -8,18 +8,37 @@ from pytest_claims.version import __version__ as __version__
 if TYPE_CHECKING:
     from pytest_claims.checks.claim import Claim
     from pytest_claims.checks.quantity import Quantity, combine, trial
+    from pytest_claims.checks.recorded import recorded
     from pytest_claims.errors import CheckFailed, ClaimError
     from pytest_claims.session import Session
+    from pytest_claims.trials.command import command
+    from pytest_claims.trials.placeholders import FOLDER, SEED
 
-__all__ = ["CheckFailed", "Claim", "ClaimError", "Quantity", "Session", "combine", "trial"]
+__all__ = [
+    "FOLDER",
+    "SEED",
+    "CheckFailed",
+    "Claim",
+    "ClaimError",
+    "Quantity",
+    "Session",
+    "combine",
+    "command",
+    "recorded",
+    "trial",
+]
 
 _HOMES = {
+    "FOLDER": "trials.placeholders",
+    "SEED": "trials.placeholders",
     "CheckFailed": "errors",
     "Claim": "checks.claim",
     "ClaimError": "errors",
     "Quantity": "checks.quantity",
     "Session": "session",
     "combine": "checks.quantity",
+    "command": "trials.command",
+    "recorded": "checks.recorded",
     "trial": "checks.quantity",
 }
 

@@ -71,7 +71,7 @@ class Session:
             account.claim.message = explain(reason) if reason else None
             account.claim.seconds = sum(check.seconds for check in account.claim.checks)
             self._logbook.add(account)
-        self._engine.runner.close()
+        self._engine.close()
         self._logbook.close([f"The session was ended by {explain(error)}"] if error else [])
         self._logbook.write()
 

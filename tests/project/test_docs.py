@@ -8,11 +8,14 @@ import zipfile
 
 import pytest
 
-from harness import ROOT
+from harness import ROOT, git
 
 
 def test_every_example_of_the_guide_runs(project):
     guide = (ROOT / "docs" / "writing-claims.md").read_text()
+    before, _, rest = guide.partition("## On the work that you already have")
+    # The claims of that section need files of their own, and are run in examples/.
+    guide = before + rest.partition("\n## ")[2]
     blocks = re.findall(r"```python\n(.*?)```", guide, re.S)
     project.write("\n\n".join(blocks), "test_models.py", prelude="")
     run = project.run()
@@ -21,12 +24,23 @@ def test_every_example_of_the_guide_runs(project):
     assert set(run.verdicts.values()) == {"supported", "refuted"}
 
 
-def test_the_example_project_needs_no_torch(project):
-    shutil.copytree(ROOT / "examples" / "baseline", project.path, dirs_exist_ok=True)
+@pytest.mark.parametrize("example", ["baseline", "script", "table"])
+def test_an_example_project_needs_no_torch(project, example):
+    shutil.copytree(ROOT / "examples" / example, project.path, dirs_exist_ok=True)
     project.write("import sys\ndef pytest_unconfigure():\n    assert 'torch' not in sys.modules",
                   "conftest.py", prelude="")  # fmt: skip
     run = project.run()
     assert (run.code, set(run.verdicts.values())) == (0, {"supported"})
+
+
+def test_the_example_gate(project):
+    shutil.copytree(ROOT / "examples" / "gate", project.path, dirs_exist_ok=True)
+    for words in (["init", "-b", "main"], ["add", "."], ["commit", "-m", "Start"]):
+        git(project.path, *words)
+    assert project.run().code == 0
+    model = project.path / "model.py"
+    model.write_text(model.read_text().replace("NEIGHBOURS = 25", "NEIGHBOURS = 1"))
+    assert project.run().verdicts == {"no_worse_than_main": "refuted"}
 
 
 def test_the_reference_lists_every_option_and_field():
@@ -34,6 +48,7 @@ def test_the_reference_lists_every_option_and_field():
 
     reference = (ROOT / "docs" / "reference.md").read_text()
     structs = [record.Run, record.ClaimEntry, record.Check, record.Trials, record.Environment]
+    structs += [record.Rows, record.Condition, record.Selection]
     names = {field for struct in structs for field in struct.__struct_fields__}
     names |= {f"claims_{name}" for name in settings.KINDS}
     assert not {name for name in names if f"`{name}`" not in reference}

@@ -12,9 +12,12 @@ from pytest_claims.checks.question import Question
 from pytest_claims.errors import ClaimError
 from pytest_claims.record import Check, Verb
 from pytest_claims.rules.sequences import Interval
+from pytest_claims.seeds import MOST_SEEDS
 from pytest_claims.settings import KINDS, Settings
 
 Side = Quantity | float
+
+_FIRST_FIVE = range(5)
 
 
 class Answerer(Protocol):
@@ -25,6 +28,7 @@ class Answerer(Protocol):
 class Limits(TypedDict, total=False):
     alpha: float | None
     max_seeds: int | None
+    seeds: int | None
     label: str | None
 
 
@@ -74,7 +78,7 @@ class Claim:
         self,
         a: Quantity,
         figure: float,
-        seeds: Iterable[int] = range(5),
+        seeds: Iterable[int] = _FIRST_FIVE,
         *,
         within: float,
         label: str | None = None,
@@ -85,7 +89,10 @@ class Claim:
         def pose(blank: Question) -> Question:
             printed, margin = valid.plain_number("figure", figure), valid.as_size("within", within)
             question = replace(blank, printed=printed, region=(printed - margin, printed + margin))
-            return replace(question, sides=valid.as_sides(a), seeds=valid.as_seeds(seeds))
+            question = replace(question, sides=valid.as_sides(a), seeds=valid.as_seeds(seeds))
+            if question.is_recorded and seeds is not _FIRST_FIVE:
+                raise ClaimError("All recorded runs count. Choose some with .where(seed=[...]).")
+            return question
 
         return self._answer("reproduces", label, pose)
 
@@ -131,4 +138,24 @@ class Claim:
             raise ClaimError(f"max_seeds must be {budget.form}, not {max_seeds!r}.")
         most = settings.forced_max_seeds or max_seeds or settings.max_seeds or default_budget
         alpha = settings.forced_alpha or alpha or settings.alpha
-        return replace(question, alpha=float(alpha), max_seeds=int(most))
+        question = replace(question, alpha=float(alpha), max_seeds=int(most))
+        exactly = options.get("seeds")
+        if exactly is None and not question.is_recorded:
+            return question
+        return replace(question, one_look=True, max_seeds=_fixed_size(question, exactly, max_seeds))
+
+
+def _fixed_size(question: Question, seeds: int | None, max_seeds: int | None) -> int | None:
+    if not question.experiments:
+        if seeds is not None or max_seeds is not None:
+            raise ClaimError("All recorded runs count, so seeds= and max_seeds= have no use here.")
+        return None
+    if seeds is None:
+        raise ClaimError(
+            "To compare trials with recorded runs, say how many to run, as in seeds=5."
+        )
+    if not (valid.is_whole(seeds) and 2 <= seeds <= MOST_SEEDS):
+        raise ClaimError(f"seeds must be how many to run, from 2 to {MOST_SEEDS}, not {seeds!r}.")
+    if max_seeds is not None:
+        raise ClaimError("seeds= is the exact number and max_seeds= a budget. Give one of them.")
+    return int(seeds)

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from contextlib import closing
+from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
@@ -15,7 +16,8 @@ from pytest_claims.checks.source import Observation, Source
 from pytest_claims.errors import ClaimError, NotFinite, explain
 from pytest_claims.record import Check, Condition, as_ends, as_number
 from pytest_claims.rules import Rule, rule_for
-from pytest_claims.rules.sequences import mean_and_spread
+from pytest_claims.rules.fixed import BinomialTest
+from pytest_claims.rules.sequences import Values, mean_and_spread
 from pytest_claims.seeds import MOST_SEEDS
 
 # A look reads the whole sample. Beyond this many seeds the looks thin out, to keep time linear.
@@ -33,6 +35,7 @@ class Aborted(Exception):
 
 def unanswered(question: Question) -> Check:
     betting = question.verb == "usually" or question.bounds
+    test: Any = "binomial" if question.verb == "usually" else "betting" if betting else "t"
     return Check(
         key=question.key,
         label=question.label,
@@ -40,7 +43,8 @@ def unanswered(question: Question) -> Check:
         verdict=None,
         region=as_ends(question.region),
         alpha=question.alpha,
-        rule=None if not question.alpha else "betting" if betting else "t",
+        rule=None if question.one_look or not question.alpha else "betting" if betting else "t",
+        test=test if question.one_look else None,
         resolution=question.resolution,
         bounds=question.bounds,
         max_seeds=question.max_seeds,
@@ -55,8 +59,10 @@ def _unit_of(sides: Sequence[Quantity]) -> str | None:
     return units.shared([side.unit for side in sides])
 
 
-def _condition(question: Question, sample: list[Observation]) -> Condition | None:
-    if question.verb != "usually" or not (comparison := question.sides[0].comparison):
+def condition_of(question: Question, compared: Sequence[Values]) -> Condition | None:
+    """`compared` has the values of the two quantities that a `usually` compares, if it does."""
+    comparison = question.sides[0].comparison
+    if question.verb != "usually" or not comparison or len(compared) != 2:
         return None
     symbol, sides = comparison
     return Condition(
@@ -64,16 +70,17 @@ def _condition(question: Question, sample: list[Observation]) -> Condition | Non
         sides=list(map(str, sides)),
         names=[side.name for side in sides],
         unit=_unit_of(sides),
-        means=[mean_and_spread(side)[0] for side in np.array([o.compared for o in sample]).T],
+        means=[mean_and_spread(side)[0] for side in compared],
     )
 
 
-def decide(question: Question, source: Source) -> Check:
-    """Raises `Aborted` in place of any error."""
+def rule_of(q: Question) -> Rule:
+    return rule_for(q.verb, q.region, q.alpha, q.resolution, q.bounds, q.one_look)
+
+
+def gather(question: Question, source: Source, rule: Rule) -> list[Observation]:
+    """A sample that the source has confirmed. Raises `Aborted` in place of any error."""
     __tracebackhide__ = True
-    q, started = question, time.perf_counter()
-    rule: Rule = rule_for(q.verb, q.region, q.alpha, q.resolution, q.bounds)
-    _refuse_hopeless(question, rule)
     sample: list[Observation] = []
     try:
         _fill(sample, question, source, rule)
@@ -85,7 +92,16 @@ def decide(question: Question, source: Source) -> Check:
             seeds, values = [*seeds, error.seed], [*values, error.value]
         check = replace(unanswered(question), seeds=seeds, values=list(map(as_number, values)))
         raise Aborted(replace(check, **source.provenance()._asdict()), error) from None
+    return sample
 
+
+def decide(question: Question, source: Source) -> Check:
+    """Raises `Aborted` in place of any error."""
+    __tracebackhide__ = True
+    started, rule = time.perf_counter(), rule_of(question)
+    if question.max_seeds:
+        refuse_hopeless(question, rule, question.max_seeds)
+    sample = gather(question, source, rule)
     x = np.array([o.value for o in sample])
     found = rule.conclude(x, max(o.rounding for o in sample))
     if found.identical and identical.is_evidence(question, sample):
@@ -98,7 +114,7 @@ def decide(question: Question, source: Source) -> Check:
         values=x.tolist(),
         estimate=mean_and_spread(x)[0],
         means=[mean_and_spread(side)[0] for side in sides if len(sides) == 2],
-        condition=_condition(question, sample),
+        condition=condition_of(question, list(np.array([o.compared for o in sample]).T)),
         experiments=provenance.experiments,
         verified=provenance.verified,
         notes=[*provenance.notes, *remarks.on_sample(question, sample, found)],
@@ -116,20 +132,30 @@ def _fill(sample: list[Observation], question: Question, source: Source, rule: R
             sample.append(observation)
             values.append(observation.value)
             rounding = max(rounding, observation.rounding)
-            if len(sample) == next_look:
+            if len(sample) == next_look and not question.one_look:
                 next_look += 1 + next_look // _SEEDS_WITH_EVERY_LOOK
                 x = np.array(values)
                 if rule.is_decided(x, rounding) or identical.is_evidence(question, sample):
                     return
 
 
-def _refuse_hopeless(question: Question, rule: Rule) -> None:
-    fewest, budget = rule.fewest_seeds(), question.max_seeds
-    if budget and not question.expects_refutation and (fewest is None or fewest > budget):
-        needed = f"at least {fewest}" if fewest else f"over {MOST_SEEDS}"
-        step = f" and resolution={question.resolution:g}" if question.resolution else ""
-        refusal = ClaimError(
-            f"A budget of max_seeds={budget} can never support this check: at alpha "
-            f"{question.alpha:g}{step} it takes {needed} seeds even if every one agrees."
-        )
-        raise Aborted(unanswered(question), refusal)
+def refuse_hopeless(question: Question, rule: Rule, size: int) -> None:
+    """A sample that could never give the verdict that the claim needs is not worth drawing."""
+    if question.expects_refutation:
+        if not isinstance(rule, BinomialTest):
+            return
+        rule = BinomialTest(1 - rule.share, rule.alpha)
+    if (fewest := rule.fewest_seeds()) is not None and fewest <= size:
+        return
+    given, noun, cure = f"A budget of max_seeds={size}", "seeds", ""
+    if question.one_look:
+        given = f"{size} recorded runs" if question.is_recorded else f"seeds={size}"
+        noun, cure = "runs", " Use more, or a larger alpha."
+    needed = f"at least {fewest}" if fewest else f"over {MOST_SEEDS}"
+    step = f" and resolution={question.resolution:g}" if question.resolution else ""
+    aim = "refute" if question.expects_refutation else "support"
+    refusal = ClaimError(
+        f"{given} can never {aim} this check: at alpha {question.alpha:g}{step} it takes {needed} "
+        f"{noun} even if every one agrees.{cure}"
+    )
+    raise Aborted(unanswered(question), refusal)

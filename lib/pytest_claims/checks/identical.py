@@ -10,8 +10,12 @@ def is_evidence(question: Question, sample: list[Observation]) -> bool:
     if question.verb in ("usually", "reproduces") or not _agree(question, sample[-1]):
         return False
     low, high = question.region
+    alpha = question.alpha
+    enough = (
+        0.5 ** len(sample) < alpha if question.one_look else len(sample) >= seeds_for_most(alpha)
+    )
     return (
-        len(sample) >= seeds_for_most(question.alpha)
+        enough
         and len({experiment.function for experiment in question.experiments}) > 1
         and all(
             _agree(question, o) and low + o.rounding < o.value < high - o.rounding for o in sample
@@ -47,7 +51,7 @@ def likely_cause(question: Question, sample: list[Observation]) -> str | None:
 
 def _pair(question: Question, observation: Observation) -> tuple[float, ...]:
     """What is compared, whether written as `(a, b)`, as `(a - b, 0)` or as `a >= b`."""
-    both_run = sum(bool(side.experiments) for side in question.sides) == 2
+    both_run = sum(bool(side.inputs) for side in question.sides) == 2
     return observation.sides if both_run else observation.operands
 
 

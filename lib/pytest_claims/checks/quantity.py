@@ -3,16 +3,25 @@
 import copy
 import operator
 import reprlib
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from itertools import repeat
 from numbers import Integral, Real
 from typing import Any, NamedTuple, NoReturn, Self
 
 import numpy as np
 
 from pytest_claims import units
-from pytest_claims.checks.values import conditions, describe, numbers, rounding_in
+from pytest_claims.checks.values import (
+    conditions,
+    describe,
+    is_text,
+    numbers,
+    numbers_or_text,
+    rounding_in,
+)
 from pytest_claims.errors import ClaimError
+from pytest_claims.tables.table import Column
 from pytest_claims.trials.experiment import Experiment, name_of
 
 _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
@@ -35,6 +44,12 @@ _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
 _COMPARISONS = {_OPERATORS[symbol] for symbol in ("<", "<=", ">", ">=", "==", "!=")}
 
 
+Input = Experiment | Column
+
+
+_KINDS = {"&": conditions, "|": conditions, "==": numbers_or_text, "!=": numbers_or_text}
+
+
 class Comparison(NamedTuple):
     symbol: str
     sides: tuple["Quantity", "Quantity"]
@@ -48,21 +63,22 @@ class Measured(NamedTuple):
 
 @dataclass
 class Reader:
-    """Evaluates quantities on one seed."""
+    """Evaluates quantities on one seed, or on all the rows of recorded runs at once."""
 
-    result_of: Callable[[Experiment], Any]  # gives a fresh copy each time
+    result_of: Callable[[Any], Any]  # of an input; a fresh copy each time
     half_precision: float = 0.0
+    rows: int | None = None
     # The raw values that were taken as numbers or conditions, each with the quantity that gave it.
     operands: list[tuple["Quantity", Any]] = field(default_factory=list)
 
     def read(self, quantity: "Quantity", kind: Callable[[Any, object], Any]) -> Measured:
-        """`kind` is `numbers` or `conditions`."""
+        """`kind` is `numbers`, `conditions` or `numbers_or_text`."""
         __tracebackhide__ = True
         raw, rounding, compared = quantity.evaluate(self)
         value = kind(raw, quantity)
         if rounding is None:
-            rounding = rounding_in(value, self.half_precision) if kind is numbers else 0.0
-            if quantity.experiments:
+            rounding = rounding_in(value, self.half_precision) if value.dtype == float else 0.0
+            if quantity.inputs and not is_text(value):
                 self.operands.append((quantity, value))
         return Measured(value, rounding, compared)
 
@@ -70,14 +86,14 @@ class Reader:
 def _binary(symbol: str, reflected: bool = False) -> Callable[["Quantity", Any], "Quantity"]:
     def method(self: "Quantity", other: Any) -> "Quantity":
         left, right = (as_quantity(other), self) if reflected else (self, as_quantity(other))
-        read = conditions if symbol in "&|" else numbers
+        read = _KINDS.get(symbol, numbers)
         result = _computed(f"({left} {symbol} {right})", _OPERATORS[symbol], read, left, right)
         if left.name or right.name:
             result.name = f"({left.name or left} {symbol} {right.name or right})"
         if _OPERATORS[symbol] in _COMPARISONS:
             result.comparison = Comparison(symbol, (left, right))
         elif symbol in "+-":
-            result.unit = units.of_sum(symbol, [q.unit for q in (left, right) if q.experiments])
+            result.unit = units.of_sum(symbol, [q.unit for q in (left, right) if q.inputs])
         return result
 
     return method
@@ -89,10 +105,12 @@ class Quantity:
     __array_ufunc__ = None  # makes numpy hand `np.float64(2) * q` to us
 
     def __init__(
-        self, text: str, experiments: tuple[Experiment, ...], evaluate: Callable[[Reader], Measured]
+        self, text: str, inputs: tuple[Input, ...], evaluate: Callable[[Reader], Measured]
     ) -> None:
         self._text = text if len(text) <= 600 else f"{text[:300]} ... {text[-250:]}"
-        self.experiments = experiments
+        self.inputs = inputs
+        self.experiments = tuple(each for each in inputs if isinstance(each, Experiment))
+        self.columns = tuple(each for each in inputs if isinstance(each, Column))
         self.evaluate = evaluate
         self.name: str | None = None
         self.unit: str | None = None
@@ -102,6 +120,9 @@ class Quantity:
         return self._text
 
     def __getitem__(self, key: Any) -> "Quantity":
+        if self.columns:
+            raise ClaimError(f"{self} is one column already. Choose its rows with .where.")
+
         def pick(reader: Reader) -> Measured:
             __tracebackhide__ = True
             whole, rounding, _ = self.evaluate(reader)
@@ -110,7 +131,7 @@ class Quantity:
             except (LookupError, TypeError):
                 raise ClaimError(f"{self} has no [{key!r}]: it is {describe(whole)}") from None
 
-        picked = Quantity(f"{self}[{key!r}]", self.experiments, pick)
+        picked = Quantity(f"{self}[{key!r}]", self.inputs, pick)
         return self._hand_down(picked, after=f" {key}")
 
     def named(self, name: str, unit: str | None = None) -> Self:
@@ -123,6 +144,38 @@ class Quantity:
             raise ClaimError(f"named takes a name and a unit as text, not {name!r} and {unit!r}.")
         twin = copy.copy(self)
         twin.name, twin.unit = " ".join(name.split()), self.unit if unit is None else unit.strip()
+        return twin
+
+    def at(self, revision: str) -> "Quantity":
+        """The same, with the project's code as this git revision has it."""
+        if not isinstance(revision, str) or self.columns or not self.experiments:
+            raise ClaimError(
+                'at takes a revision, as in trial(evaluate).at("main"), on trials only.'
+            )
+        moved = self._reading({e: e.at(revision) for e in self.experiments}, f".at({revision!r})")
+        return self._hand_down(moved, after=f" at {revision}")
+
+    def dropna(self) -> "Quantity":
+        """Leave out the recorded runs that have no value. The report counts them."""
+        if self.experiments or not self.columns:
+            raise ClaimError("dropna is for recorded runs. A trial's NaN is never dropped.")
+        dropping = {column: replace(column, drops_empty=True) for column in self.columns}
+        return self._hand_down(self._reading(dropping, ".dropna()"))
+
+    def _reading(self, others: Mapping[Any, Input], suffix: str) -> "Quantity":
+        """The same computation on other inputs."""
+
+        def evaluate(reader: Reader) -> Measured:
+            __tracebackhide__ = True
+            inner = replace(
+                reader, result_of=lambda own: reader.result_of(others[own]), operands=[]
+            )
+            measured = self.evaluate(inner)
+            reader.operands += [(twin, value) for _, value in inner.operands]
+            return measured
+
+        twin = Quantity(f"{self}{suffix}", tuple(others.values()), evaluate)
+        twin.comparison = self.comparison
         return twin
 
     def _hand_down(self, heir: "Quantity", before: str = "", after: str = "") -> "Quantity":
@@ -187,6 +240,12 @@ class Trial(Quantity):
         self._hand_down(twin)
         return twin
 
+    def at(self, revision: str) -> "Trial":
+        moved = super().at(revision)
+        twin = Trial(moved.experiments[0])
+        moved._hand_down(twin)
+        return twin
+
 
 def trial(fn: Callable[..., Any], /, **kwargs: Any) -> Trial:
     """For each seed, `fn(seed=seed, **kwargs)`."""
@@ -205,10 +264,14 @@ def combine(fn: Callable[..., Any], *quantities: Quantity | float) -> Quantity:
         values = []
         for part in parts:
             values.append(part.evaluate(reader).value)
-        return Measured(fn(*values))
+        if reader.rows is None:
+            return Measured(fn(*values))
+        pairs = zip(parts, values, strict=True)
+        columns = (value.tolist() if part.inputs else repeat(value) for part, value in pairs)
+        return Measured(np.array(list(map(fn, *columns))))
 
     text = f"{name_of(fn)}({', '.join(map(str, parts))})"
-    return Quantity(text, experiments_of(*parts), evaluate)
+    return Quantity(text, inputs_of(*parts), evaluate)
 
 
 def as_quantity(value: Any) -> Quantity:
@@ -220,8 +283,8 @@ def as_quantity(value: Any) -> Quantity:
     return Quantity(text, (), lambda _: Measured(value))
 
 
-def experiments_of(*quantities: Quantity) -> tuple[Experiment, ...]:
-    return tuple(dict.fromkeys(e for quantity in quantities for e in quantity.experiments))
+def inputs_of(*quantities: Quantity) -> tuple[Input, ...]:
+    return tuple(dict.fromkeys(e for quantity in quantities for e in quantity.inputs))
 
 
 def _computed(
@@ -237,12 +300,16 @@ def _computed(
         with np.errstate(all="ignore"):
             if kind is conditions:
                 return Measured(fn(*(operand.value for operand in operands)), 0.0)
+            if texts := sum(is_text(operand.value) for operand in operands):
+                if texts == 1:
+                    raise ClaimError(f"{text} compares text with a number")
+                return Measured(fn(*(operand.value for operand in operands)), 0.0)
             if fn in _COMPARISONS:
                 (a, in_a, _), (b, in_b, _) = operands
                 return Measured(fn(a, np.where(abs(a - b) <= in_a + in_b, a, b)), 0.0, (a, b))
             return _with_rounding(fn, operands, text)
 
-    return Quantity(text, experiments_of(*parts), evaluate)
+    return Quantity(text, inputs_of(*parts), evaluate)
 
 
 def _with_rounding(fn: Callable[..., Any], operands: list[Measured], text: str) -> Measured:

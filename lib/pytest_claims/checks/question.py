@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 
-from pytest_claims.checks.quantity import Quantity, as_quantity, experiments_of
+from pytest_claims.checks.quantity import Quantity, as_quantity
 from pytest_claims.checks.values import describe, numbers, single
 from pytest_claims.errors import ClaimError
 from pytest_claims.record import Verb
@@ -24,6 +24,7 @@ class Question:
     region: Interval = (-math.inf, math.inf)
     alpha: float = 0.0
     max_seeds: int | None = None
+    one_look: bool = False  # at exactly `max_seeds` seeds, or at all recorded runs
     resolution: float | None = None
     bounds: Interval | None = None
     expects_refutation: bool = False
@@ -33,7 +34,11 @@ class Question:
 
     @property
     def experiments(self) -> tuple[Experiment, ...]:
-        return experiments_of(*self.sides)
+        return tuple(dict.fromkeys(e for side in self.sides for e in side.experiments))
+
+    @property
+    def is_recorded(self) -> bool:
+        return any(side.columns for side in self.sides)
 
 
 def is_whole(value: object) -> bool:
@@ -69,9 +74,9 @@ def as_bounds(bounds: object, region: Interval) -> Interval:
 
 def as_sides(*given: Quantity | float) -> list[Quantity]:
     sides = [as_quantity(side) for side in given]
-    if not any(side.experiments for side in sides):
+    if not any(side.inputs for side in sides):
         raise ClaimError(
-            f"A check needs a quantity made with trial(...), but got only plain values: "
+            f"A check needs a quantity made with trial or recorded, but got only plain values: "
             f"{', '.join(map(str, sides))}. They don't vary with the seed, so use assert."
         )
     for side in given:

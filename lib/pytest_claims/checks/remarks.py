@@ -11,6 +11,11 @@ from pytest_claims.checks.source import Observation
 from pytest_claims.rules.sequences import is_plainly_skewed
 from pytest_claims.rules.verdicts import Conclusion
 
+SKEWED = (
+    "These values are plainly skewed, and a verdict on their mean is then wrong more often than "
+    "alpha. Take .log(), give bounds=, or count seeds with claim.usually."
+)
+
 
 def on_sample(question: Question, sample: list[Observation], found: Conclusion) -> Iterator[str]:
     if question.verb == "usually":
@@ -23,13 +28,15 @@ def on_sample(question: Question, sample: list[Observation], found: Conclusion) 
         yield from filter(None, [identical.likely_cause(question, sample)])
     assumes_normal = question.verb != "reproduces" and not (question.bounds or found.identical)
     if assumes_normal and is_plainly_skewed(np.array([o.value for o in sample])):
-        yield (
-            "These values are plainly skewed, and a verdict on their mean is then wrong more "
-            "often than alpha. Take .log(), give bounds=, or count seeds with claim.usually."
-        )
+        yield SKEWED
+    largest = max(abs(number) for o in sample for number in (*o.sides, *o.operands))
+    yield from on_margin(question, largest, found)
+
+
+def on_margin(question: Question, largest: float, found: Conclusion) -> Iterator[str]:
+    """`largest` is the greatest size of any number that the check read."""
     low, high = question.region
     slack = (high - low) / 2 if math.isfinite(high - low) else min(-low, high)
-    largest = max(abs(number) for o in sample for number in (*o.sides, *o.operands))
     if found.verdict == "supported" and 0 < 5 * largest < slack:
         yield (
             f"The margin, {slack:g}, is far beyond the values, which never exceed {largest:.3g} in "

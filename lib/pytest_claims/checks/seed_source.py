@@ -132,7 +132,7 @@ class SeedSource:
             task_of = {e: apart.get(task.key, task) for e, task in earlier.task_of.items()}
         else:
             self._notes, task_of = [], self._engine.tasks(question.experiments)
-        for experiment in task_of:
+        for experiment in (task.experiment for task in task_of.values()):
             if experiment.identity in self._engine.stateful:
                 raise state_error(f"an earlier check's repeat showed so for {experiment.text}", [])
         self._keys |= {experiment: task.key for experiment, task in task_of.items()}

@@ -39,7 +39,7 @@ def refuse_stored_runs(
     raise ClaimError(
         f"{call} serves the same few runs again and again: {how}. Counting those as "
         f"{len(outcomes)} seeds would make up evidence. Let every seed do a new run, or compare "
-        "the stored ones with claim.reproduces, which infers nothing."
+        "the stored ones with recorded(...), which counts each once."
     )
 
 

@@ -12,9 +12,15 @@ from pytest_claims.errors import ClaimError, NotFinite
 
 def describe(value: Any) -> str:
     """What a value is, and what there is to pick from it."""
+    if hasattr(value, "_asdict"):
+        value = value._asdict()
+    elif type(value).__name__ == "Series":
+        value = dict(value)
     if isinstance(value, dict):
         keys = ", ".join(repr(key) for key in list(value)[:20])
         return f"a dict with the keys {keys}{', ...' * (len(value) > 20)}" if value else "{}"
+    if isinstance(value, np.ndarray) and value.ndim and is_text(value) and value.size:
+        return f"text, such as {str(value.flat[0])!r}"
     if isinstance(value, np.ndarray) and value.ndim:
         return f"an array of shape {value.shape}"
     if isinstance(value, list | tuple):
@@ -44,6 +50,15 @@ def numbers(value: Any, source: object) -> Any:
         bad = float(array[~np.isfinite(array)][0])
         raise NotFinite(f"{source} {'contains' if array.ndim else 'is'} {bad}", bad)
     return array[()]
+
+
+def is_text(value: Any) -> bool:
+    return isinstance(value, str) or (isinstance(value, np.ndarray) and value.dtype.kind == "U")
+
+
+def numbers_or_text(value: Any, source: object) -> Any:
+    """For == and !=, which also compare labels."""
+    return np.asarray(value) if is_text(value) else numbers(value, source)
 
 
 def conditions(value: Any, source: object) -> Any:

@@ -11,7 +11,7 @@ from functools import cache
 
 import numpy as np
 
-from pytest_claims.record import Check
+from pytest_claims.record import Check, as_interval
 from pytest_claims.rules.sequences import FIRST_LOOK, Values, mean_and_spread
 
 # For all checks of one comparison together. The other half of 1 in 100 is left for verdicts that
@@ -43,6 +43,9 @@ def has_moved(old: Check, new: Check, alpha: float) -> bool:
         tolerance = ((high or 0) - (low or 0)) / 2
         change = abs((new.mean or 0) - (old.mean or 0))
         return sorted(old.seeds) == sorted(new.seeds) and change > _NEGLIGIBLE * tolerance
+    if old.rows or new.rows:  # a table's rows have no order, and may not all be in the record
+        (low, high), (new_low, new_high) = as_interval(old.interval), as_interval(new.interval)
+        return new_low > high or new_high < low
     shared = min(len(old.numbers), len(new.numbers))
     if shared < FIRST_LOOK:
         return False
@@ -60,7 +63,7 @@ def _paired_p(before: Values, after: Values, check: Check) -> float:
     mean, spread = mean_and_spread(changes)
     if abs(mean) <= _NEGLIGIBLE * mean_and_spread(before)[1] or not mean:
         return 1.0
-    if check.rule == "betting":  # the sign test
+    if check.verb == "usually" or check.bounds:  # the sign test
         up, down = int((changes > 0).sum()), int((changes < 0).sum())
         return float(2 * bdtr(min(up, down), up + down, 0.5))
     return _t_p(mean, spread, len(changes), samples=1, resolution=check.resolution)
@@ -69,7 +72,7 @@ def _paired_p(before: Values, after: Values, check: Check) -> float:
 def _unpaired_p(before: Values, after: Values, check: Check) -> float:
     if check.verb == "usually":
         return _fisher_p(int(before.sum()), int(after.sum()), len(before))
-    if check.rule == "betting":
+    if check.bounds:
         from scipy.stats import mannwhitneyu
 
         return float(mannwhitneyu(before, after).pvalue)

@@ -18,7 +18,7 @@ def properties(claim: ClaimEntry) -> list[tuple[str, object]]:
             "low": check.interval[0],
             "high": check.interval[1],
             "region": _region(check),
-            "seeds": len(check.seeds),
+            "seeds": check.size,
         }
         found += [
             (f"check{position}.{n}", value) for n, value in fields.items() if value is not None

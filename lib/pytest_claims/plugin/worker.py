@@ -107,7 +107,7 @@ class Worker:
         self._tell()
 
     def pytest_sessionfinish(self) -> None:
-        self._engine.runner.close()
+        self._engine.close()
 
     def _conclude(self, item: pytest.Item, raised: BaseException | None) -> BaseException | None:
         """What pytest is to see the test raise."""

@@ -36,6 +36,16 @@ class Condition(Struct, kw_only=True, frozen=True):
     means: list[float]
 
 
+class Rows(Struct, kw_only=True, frozen=True):
+    """The recorded runs that a check counted. Of a large table, the record keeps an even spread."""
+
+    noun: str = "run"
+    counts: list[int]  # of the pairs, or of each independent sample
+    as_claimed: int | None = None
+    dropped: int = 0
+    samples: list[list[float]] = []  # only if they are independent
+
+
 class Check(Struct, kw_only=True, frozen=True):
     key: str = ""
     label: str | None = None
@@ -46,6 +56,10 @@ class Check(Struct, kw_only=True, frozen=True):
     estimate: Number | None = None
     interval: Ends = (None, None)
     rule: Literal["t", "betting"] | None = None
+    test: Literal["t", "welch", "binomial", "betting"] | None = None
+    p_value: float | None = None
+    detectable: float | None = None
+    rows: Rows | None = None
     resolution: float | None = None
     bounds: tuple[float, float] | None = None
     max_seeds: int | None = None
@@ -76,8 +90,18 @@ class Check(Struct, kw_only=True, frozen=True):
         return None if isinstance(self.estimate, str) else self.estimate
 
     @property
+    def has_inference(self) -> bool:
+        return bool(self.rule or self.test)
+
+    @property
+    def size(self) -> int:
+        return sum(self.rows.counts) if self.rows else len(self.seeds)
+
+    @property
     def on_claimed_side(self) -> int:
         """How many seeds' own values lie in the claimed region. This count assumes nothing."""
+        if self.rows and self.rows.as_claimed is not None:
+            return self.rows.as_claimed
         low, high = as_interval(self.region)
         return sum(low < value < high for value in self.numbers)
 

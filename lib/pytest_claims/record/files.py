@@ -70,9 +70,11 @@ def _in_utc(started: str) -> str:
 def _refuse_contradictions(check: Check) -> None:
     if len(check.seeds) != len(check.values):
         raise RecordError(f"damaged: {check.key} has not one value for each seed")
+    if check.rows and (not check.rows.counts or len(check.rows.samples) not in (0, 2)):
+        raise RecordError(f"damaged: {check.key} has recorded runs with no counts or odd samples")
     if (c := check.condition) and not len(c.sides) == len(c.names) == len(c.means) == 2:
         raise RecordError(f"damaged: the condition of {check.key} has not two sides")
-    if check.rule and not 0 < check.alpha < 0.5:
+    if check.has_inference and not 0 < check.alpha < 0.5:
         raise RecordError(f"damaged: {check.key} has an alpha of {check.alpha}")
     if check.bounds and not check.bounds[0] < check.bounds[1]:
         raise RecordError(f"damaged: {check.key} has the bounds {check.bounds}")

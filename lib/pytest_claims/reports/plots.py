@@ -104,11 +104,13 @@ class _Canvas:
 
 def seeds_plot(check: Check) -> Plot | None:
     """Each seed's value, and the interval narrowing against the claimed region."""
+    if check.rows and check.rows.samples and len(check.means) == 2:
+        return _samples_plot(check, *check.rows.samples)
     values = np.array(check.numbers)
     if not (count := len(values)):
         return None
     shown = [*check.numbers, *check.region, *check.interval]
-    canvas = _Canvas(count, shown, "seeds used", check)
+    canvas = _Canvas(count, shown, f"{sizes.noun(check)}s used", check)
     canvas.region(check.region, 1, count)
     counts = sorted({int(n) for n in np.linspace(1, count, _MOST_STEPS).round()})
     if (rule := check.sequential_rule()) and not check.identical:
@@ -117,15 +119,39 @@ def seeds_plot(check: Check) -> Plot | None:
             trace[-1] = as_interval(check.interval)
         _band(canvas, counts, trace)
     running = np.cumsum(values / count) * (count / np.arange(1, count + 1))
+    if check.rows:  # which have no order
+        running = np.full(count, check.mean)
     canvas.add("mean", canvas.line((n, running[n - 1]) for n in counts))
-    if check.rule and check.mean is not None and not check.identical:
+    if check.has_inference and check.mean is not None and not check.identical:
         canvas.bar("interval", count, check.interval)
     every = math.ceil(count / _MOST_DOTS)
     canvas.dots(
         "value" if count <= 60 else "value many", list(enumerate(check.numbers, 1))[::every]
     )
+    if check.rows:
+        canvas.plot.x_label = sizes.count(check)
+        return canvas.plot
     ticks = _round_ticks(1, count, 7, least_step=1)
     canvas.plot.x_ticks = [(canvas.x(tick), f"{tick:.0f}") for tick in ticks]
+    return canvas.plot
+
+
+def _samples_plot(check: Check, first: list[float], second: list[float]) -> Plot:
+    """Independent samples: each run's distance from the second side's mean."""
+    samples = [[value - check.means[1] for value in sample] for sample in (first, second)]
+    shown = [*samples[0], *samples[1], *check.region, *check.interval]
+    canvas = _Canvas(3, shown, "runs, from the second side's mean", check)
+    canvas.region(check.region, 3, 3)
+    for place, sample in enumerate(samples, 1):
+        values = sample[:: math.ceil(len(sample) / _MOST_DOTS) or 1]
+        across = np.linspace(place - 0.3, place + 0.3, len(values)).tolist()
+        canvas.dots(
+            "value" if len(values) <= 60 else "value many", zip(across, values, strict=True)
+        )
+    if not check.identical:
+        canvas.bar("interval", 3, check.interval)
+    names = ("first side", "second side", "difference")
+    canvas.plot.x_ticks = [(canvas.x(place), name) for place, name in enumerate(names, 1)]
     return canvas.plot
 
 
@@ -153,7 +179,7 @@ def nights_plot(trend: Trend, dates: list[str], version_changes: Iterable[int]) 
     many = " many" if len(dates) > 60 else ""
     for night, check in checks.items():
         if check.mean is not None:
-            if check.rule:
+            if check.has_inference:
                 canvas.bar(f"nightly{many}", night, check.interval)
             canvas.dots(f"value{many}", [(night, check.mean)])
     for night in trend.red:

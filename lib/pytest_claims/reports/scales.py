@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from pytest_claims.units import LOG, PERCENT, POINTS
 
-SHARE = "% of seeds"
+SHARE = "share, %"
 _MOST_DIGITS = 15
 
 

@@ -11,6 +11,13 @@ T_ASSUMPTION = (
     "run diverges."
 )
 
+_TESTS = {
+    "t": "One-sided t-test, which assumes roughly normal values",
+    "welch": "Welch's one-sided test, which assumes roughly normal values and is approximate",
+    "binomial": "Exact binomial test",
+    "betting": "Betting interval, which holds for any distribution",
+}
+
 
 def brief(check: Check) -> str:
     result = str(sizes.result(check))
@@ -35,7 +42,7 @@ def expectation(check: Check) -> str:
 
 def side_count(check: Check) -> str | None:
     """What holds of a mean's seeds without any assumption."""
-    if check.verb in ("usually", "reproduces") or check.mean is None:
+    if check.verb in ("usually", "reproduces") or check.mean is None or check.test == "welch":
         return None
     return f"{check.on_claimed_side:,} of {sizes.count(check)} were as claimed."
 
@@ -54,6 +61,13 @@ def advice(check: Check) -> str | None:
     """What to do about an inconclusive check."""
     if check.verdict != "inconclusive":
         return None
+    if check.identical and check.rows:
+        return "All values are identical, which gives no verdict on a mean. Use claim.usually."
+    if needed := sizes.detectable(check):
+        return (
+            f"At alpha {check.alpha:g}, {sizes.count(check)} like these could have shown only "
+            f"{needed}. Adding runs until it passes is no evidence: choose a new number first."
+        )
     if check.identical:
         return (
             "All values are identical, which gives no verdict: the experiment probably ignores its "
@@ -94,6 +108,9 @@ def measured(check: Check) -> str:
 
 def rule(check: Check) -> str:
     """The rule, its assumption, and what so few seeds can have missed."""
+    if check.test:
+        p_value = "" if check.p_value is None else f", p = {check.p_value:.2g}"
+        return f"{_TESTS[check.test]}, one look, alpha {check.alpha:g}{p_value}."
     if check.rule is None:
         return "No inference: the mean on fixed seeds is compared with the figure."
     limits = f"alpha {check.alpha:g}, at most {check.max_seeds} seeds"

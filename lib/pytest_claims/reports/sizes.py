@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from pytest_claims.record import Check, Condition, as_interval
 from pytest_claims.reports.scales import SHARE, Scale
 from pytest_claims.reports.words import plural
@@ -81,7 +83,7 @@ def _amount(scale: Scale, difference: float, apart: Sequence[float | None] = ())
 
 
 def _interval(check: Check, scale: Scale) -> str:
-    if check.rule is None or check.identical:
+    if not check.has_inference or check.identical:
         return ""
     ends = sorted(as_interval(check.interval), key=lambda end: scale.sign * end)
     write = scale.text if scale.unit == SHARE else scale.number
@@ -97,7 +99,8 @@ def size(check: Check) -> str:
         return "no estimate"
     scale = scale_of(check)
     if check.verb == "usually":
-        return f"{round(sum(check.numbers)):,} of {count(check)}{_interval(check, scale)}"
+        hits = check.on_claimed_side if check.rows else round(sum(check.numbers))
+        return f"{hits:,} of {count(check)}{_interval(check, scale)}"
     if not is_difference(check):
         return scale.text(check.mean, _landmarks(check)) + _interval(check, scale)
     towards = Scale(scale.unit, sign=-1 if check.mean < 0 and scale.unit != LOG else 1)
@@ -105,7 +108,13 @@ def size(check: Check) -> str:
 
 
 def count(check: Check) -> str:
-    return plural(len(check.seeds), "seed")
+    if check.rows and len(check.rows.counts) == 2:
+        return "{:,} and {:,} independent runs".format(*check.rows.counts)
+    return plural(check.size, noun(check))
+
+
+def noun(check: Check) -> str:
+    return check.rows.noun if check.rows else "seed"
 
 
 def _level(unit: str | None, side: Side, other: Side) -> str:
@@ -170,7 +179,7 @@ def claimed(check: Check) -> str:
     if len(ends) != 1:
         return f"between {' and '.join(ends)}" if ends else "anything"
     if check.verb == "usually":
-        return f"on over {ends[0]} of seeds"
+        return f"on over {ends[0]} of {noun(check)}s"
     return f"{'below' if low is None else 'above'} {ends[0]}"
 
 
@@ -185,3 +194,20 @@ def _claimed_difference(check: Check, scale: Scale) -> str:
     if margin == 0:
         return ahead
     return f"over {amount} {ahead}" if margin > 0 else f"at most {amount} {behind}"
+
+
+def detectable(check: Check) -> str | None:
+    """What a fixed sample with this spread would have had to show."""
+    if check.detectable is None:
+        return None
+    scale, (low, high) = scale_of(check), check.region
+    if check.verb == "usually":
+        return f"at least {round(((low or 0) + check.detectable) * check.size):,} of {count(check)}"
+    if low is not None and high is not None and 2 * check.detectable >= high - low:
+        return f"a margin of at least {scale.of_differences.text(check.detectable)} either way"
+    narrowed = (
+        None if low is None else float(f"{check.detectable:.3g}") + low,
+        None if high is None else high - float(f"{check.detectable:.3g}"),
+    )
+    kind = "a difference" if is_difference(check) else "a value"
+    return f"{kind} {claimed(replace(check, region=narrowed))}"

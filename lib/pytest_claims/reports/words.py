@@ -121,11 +121,11 @@ def facts(record: Record) -> list[str]:
         percent = min(100 * run.error_bound, 100)
         lines.append(f"The chance of any wrong verdict is at most {percent:.3g}%.")
     checks = [check for claim in record.claims for check in claim.checks if check.mean is not None]
-    if any(check.verified is not None for check in checks):
-        verified = sum(bool(check.verified) for check in checks)
+    if repeatable := [check for check in checks if check.verified is not None]:
+        verified = sum(bool(check.verified) for check in repeatable)
         repeats = plural(trials.repeated, "repeated trial")
-        lines.append(f"{verified:,} of {plural(len(checks), 'check')} verified, by {repeats}.")
-    if not run.seed_chosen and any(check.rule for check in checks):
+        lines.append(f"{verified:,} of {plural(len(repeatable), 'check')} verified, by {repeats}.")
+    if not run.seed_chosen and any(c.has_inference and not c.rows for c in checks):
         lines.append(SEEDS_IN_A_ROW)
     return lines
 

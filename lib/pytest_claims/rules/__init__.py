@@ -2,6 +2,7 @@
 
 from typing import Protocol
 
+from pytest_claims.rules.fixed import BinomialTest, BoundedTest, TTest
 from pytest_claims.rules.sequences import BettingSequence, Interval, TSequence, Values
 from pytest_claims.rules.verdicts import Conclusion, FixedSeedsRule, SequentialRule
 
@@ -19,10 +20,21 @@ class Rule(Protocol):
 
 
 def rule_for(
-    verb: str, region: Interval, alpha: float, resolution: float | None, bounds: Interval | None
-) -> SequentialRule | FixedSeedsRule:
+    verb: str,
+    region: Interval,
+    alpha: float,
+    resolution: float | None,
+    bounds: Interval | None,
+    one_look: bool = False,
+) -> Rule:
     if verb == "reproduces":
         return FixedSeedsRule(region)
+    if one_look and verb == "usually":
+        return BinomialTest(region[0], alpha)
+    if one_look and bounds:
+        return BoundedTest(BettingSequence(*bounds), region, alpha)
+    if one_look:
+        return TTest(region, alpha, resolution or 0.0)
     if verb == "usually":
         return SequentialRule(BettingSequence(), region, alpha, needs_spread=False)
     sequence = BettingSequence(*bounds) if bounds else TSequence(resolution or 0.0)

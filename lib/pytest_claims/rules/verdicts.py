@@ -24,6 +24,10 @@ class Conclusion(NamedTuple):
     interval: Interval = OPEN  # on which the verdict, or the lack of one, rests
     more_seeds: int | None = None
     identical: bool = False
+    # Of a fixed-size test: the p-value of support, and how far inside the region the estimate of
+    # a sample like this one has to be.
+    p_value: float | None = None
+    detectable: float | None = None
 
 
 @dataclass(frozen=True)

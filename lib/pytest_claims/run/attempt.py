@@ -1,16 +1,19 @@
 """One claim, from its first check to its verdict."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import replace as with_fields
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from pytest_claims.checks.claim import Claim
 from pytest_claims.checks.decide import Aborted, decide, unanswered
+from pytest_claims.checks.quantity import Quantity
 from pytest_claims.checks.question import Question
 from pytest_claims.checks.readings import TrialUse
 from pytest_claims.checks.seed_source import Announce, SeedSource
+from pytest_claims.checks.table_source import TableSource
 from pytest_claims.errors import CheckFailed, ClaimError, explain
 from pytest_claims.record import Check, ClaimEntry, Figure, Outcome, Verb, Verdict
 from pytest_claims.reports.sentences import failure, sentence
@@ -58,7 +61,7 @@ class Attempt:
         if judgement.verdict not in (None, "error"):
             try:
                 for sketch in self.claim.sketches:
-                    self._figures.append(sketch.render(self._source.values_read))
+                    self._figures.append(sketch.render(self._values_read))
             except Exception as error:
                 # A picture that fails must not hide a red verdict, nor pass unnoticed.
                 if judgement.outcome != "failed":
@@ -90,11 +93,13 @@ class Attempt:
         question = Question(key, label, verb, expects_refutation=marked)
         try:
             question = pose(question)
-            if settings.replay is None:
-                check = decide(question, self._source)
-            else:
-                self._replayed.extend(self._source.replay(question, settings.replay))
+            if settings.replay is not None:
                 check = unanswered(question)
+                self._replay(question, settings.replay)
+            elif question.is_recorded:
+                check = TableSource(settings.root, self._source).decide(question)
+            else:
+                check = decide(question, self._source)
         except Aborted as aborted:
             check, error = aborted.check, aborted.error
         except BaseException as misuse:
@@ -109,6 +114,17 @@ class Attempt:
         if self._raises and check.verdict in ("refuted", "inconclusive") and not allowed:
             raise CheckFailed(failure(check))
         return ShownCheck(**asdict(check))
+
+    def _replay(self, question: Question, seed: int) -> None:
+        __tracebackhide__ = True
+        if question.experiments:
+            sides = [side for side in question.sides if not side.columns]
+            self._replayed.extend(self._source.replay(with_fields(question, sides=sides), seed))
+
+    def _values_read(self, quantity: Quantity) -> list[Any]:
+        if quantity.columns:
+            return TableSource(self._engine.settings.root, self._source).values_read(quantity)
+        return self._source.values_read(quantity)
 
     def _judge(self, raised: BaseException | None, skipped: bool) -> Judgement:
         checks, expect_refuted = self._checks, self._entry.expect_refuted

@@ -10,6 +10,7 @@ from pytest_claims.trials.identity.keys import Keys, Task
 from pytest_claims.trials.identity.project import own_packages
 from pytest_claims.trials.identity.stamps import Stamper, machine_stamp
 from pytest_claims.trials.processes.parcel import Packer
+from pytest_claims.trials.revisions.pinned import Pinner, close_sites
 from pytest_claims.trials.runner import Equipment, Runner
 from pytest_claims.trials.store import Store
 from pytest_claims.trials.turns import Turns
@@ -41,6 +42,7 @@ class Engine:
             self.warn,
         )
         self.runner = _runner(equipment, worker)
+        self._pinner = Pinner(settings.root, settings.threads, test_patterns)
 
     def tasks(self, experiments: Sequence[Experiment]) -> dict[Experiment, Task]:
         """Key the experiments as things stand now."""
@@ -51,7 +53,11 @@ class Engine:
                     f"{experiment.text}: {', '.join(experiment.uncopied)} can't be copied, so if "
                     "one seed changes it, later seeds see the change."
                 )
-        return {experiment: self.keys.task(experiment) for experiment in experiments}
+        return {e: self.keys.task(self._pinner.pin(e)) for e in experiments}
+
+    def close(self) -> None:
+        self.runner.close()
+        close_sites()
 
     def warn(self, message: str) -> None:
         # Not a Python warning: `-W error` must not turn a slow run into a red one.

@@ -1,20 +1,32 @@
 """An experiment: a function, and the arguments that it gets beside the seed."""
 
-import copy
 import inspect
 import re
 import reprlib
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import cached_property, partial
+from pathlib import Path
 from typing import Any
 
 from pytest_claims.digest import sha
 from pytest_claims.errors import ClaimError
+from pytest_claims.trials.placeholders import Placeholder, filled_copy
 
 _SHORT = reprlib.Repr()
 _SHORT.maxstring = _SHORT.maxother = 100
+
+
+@dataclass(frozen=True)
+class Launcher(ABC):
+    """A callable whose work is done in another process, so that its own code says nothing."""
+
+    @property
+    @abstractmethod
+    def launches(self) -> str:
+        """Names what it runs."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +36,8 @@ class Experiment:
     text: str
     uncopied: tuple[str, ...] = ()
     local: bool = False
+    placeholders: frozenset[str] = frozenset()  # the names of those in the arguments
+    revision: str | None = None
 
     @classmethod
     def checked(cls, fn: Callable[..., Any], kwargs: dict[str, Any]) -> "Experiment":
@@ -34,18 +48,24 @@ class Experiment:
             )
         arguments = ", ".join(f"{name}={_show(value)}" for name, value in kwargs.items())
         text = f"{name_of(fn)}({arguments})"
-        _check_call(fn, kwargs, text)
         uncopied: list[str] = []
+        met: set[str] = set()
+
+        def meet(placeholder: Placeholder) -> Placeholder:
+            met.add(placeholder.name)
+            return placeholder
 
         def snapshot(name: str, value: Any) -> Any:
             try:
-                return _copy(value)
+                return filled_copy(value, meet)
             except Exception:
                 uncopied.append(name)
                 return value
 
         kwargs = {name: snapshot(name, value) for name, value in kwargs.items()}
-        return cls(snapshot("the function", fn), kwargs, text, tuple(uncopied))
+        fn = snapshot("the function", fn)
+        _check_call(fn, kwargs, text, gets_seed="SEED" not in met)
+        return cls(fn, kwargs, text, tuple(uncopied), placeholders=frozenset(met))
 
     @cached_property
     def function(self) -> str:
@@ -53,9 +73,12 @@ class Experiment:
         fn = self.fn
         while isinstance(fn, partial):
             fn = fn.func
+        if isinstance(fn, Launcher):
+            return f"{fn.launches}@{self.revision}"
         fn = inspect.unwrap(fn) if hasattr(fn, "__qualname__") else type(fn)
         code = getattr(fn, "__code__", None)
-        return f"{fn.__module__}.{fn.__qualname__}:{code and sha([code.co_code, code.co_names])}"
+        digest = code and sha([code.co_code, code.co_names])
+        return f"{fn.__module__}.{fn.__qualname__}:{digest}@{self.revision}"
 
     @property
     def identity(self) -> tuple[str, str]:
@@ -69,25 +92,31 @@ class Experiment:
     def kept_local(self) -> "Experiment":
         return replace(self, local=True)
 
-    def fresh_call(self, seed: int) -> Callable[[], Any]:
+    def at(self, revision: str) -> "Experiment":
+        if self.revision is not None:
+            raise ClaimError(f"{self.text} already has a revision.")
+        return replace(self, revision=revision, text=f"{self.text}.at({revision!r})")
+
+    def fresh_call(self, seed: int, folder: Path | None = None) -> Callable[[], Any]:
         """The call for one seed, on copies of its own: what it changes, no other seed sees."""
-        fn = self.fn if "the function" in self.uncopied else _copy(self.fn)
-        kwargs = {
-            name: value if name in self.uncopied else _copy(value)
-            for name, value in self.kwargs.items()
-        }
-        return partial(fn, seed=seed, **kwargs)
 
+        def fill(placeholder: Placeholder) -> object:
+            return seed if placeholder.name == "SEED" else Path(folder or "", *placeholder.below)
 
-def _copy(value: Any) -> Any:
-    # A sentinel means something only by its identity, and a module can't be copied.
-    return value if type(value) is object or inspect.ismodule(value) else copy.deepcopy(value)
+        def own(name: str, value: Any) -> Any:
+            return value if name in self.uncopied else filled_copy(value, fill)
+
+        kwargs = {} if "SEED" in self.placeholders else {"seed": seed}
+        kwargs |= {name: own(name, value) for name, value in self.kwargs.items()}
+        return partial(own("the function", self.fn), **kwargs)
 
 
 def name_of(fn: Any) -> str:
     if isinstance(fn, partial):
         bound = [*map(_show, fn.args), *(f"{k}={_show(v)}" for k, v in fn.keywords.items())]
         return f"partial({', '.join([name_of(fn.func), *bound])})"
+    if isinstance(fn, Launcher):
+        return fn.launches
     return str(getattr(fn, "__name__", type(fn).__name__))
 
 
@@ -108,8 +137,8 @@ def signature(fn: Callable[..., Any]) -> inspect.Signature | None:
         return None
 
 
-def _check_call(fn: Callable[..., Any], kwargs: dict[str, Any], text: str) -> None:
-    if "seed" in kwargs:
+def _check_call(fn: Callable[..., Any], kwargs: dict[str, Any], text: str, gets_seed: bool) -> None:
+    if gets_seed and "seed" in kwargs:
         raise ClaimError(
             f"{text}: the plugin supplies the seed. For fixed seeds, use claim.reproduces."
         )
@@ -120,8 +149,11 @@ def _check_call(fn: Callable[..., Any], kwargs: dict[str, Any], text: str) -> No
     parameters = expected.parameters.values()
     if not any(p.kind is p.VAR_KEYWORD for p in parameters):
         names = [p.name for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
-        if "seed" not in names:
-            raise ClaimError(f"{text}: an experiment must take the keyword `seed`.")
+        if gets_seed and "seed" not in names:
+            raise ClaimError(
+                f"{text}: an experiment must take the keyword `seed` ({{seed}} in a command), or "
+                "have SEED among its arguments, as in random_state=SEED."
+            )
         for name in kwargs:
             if name not in names:
                 guess = "".join(f" Did you mean {n!r}?" for n in get_close_matches(name, names, 1))
@@ -129,6 +161,6 @@ def _check_call(fn: Callable[..., Any], kwargs: dict[str, Any], text: str) -> No
                     f"{text} has no keyword {name!r}; it takes {', '.join(names)}.{guess}"
                 )
     try:
-        expected.bind(seed=0, **kwargs)
+        expected.bind(**({"seed": 0} if gets_seed else {}), **kwargs)
     except TypeError as error:
         raise ClaimError(f"{text} can't be called: {error}.") from None

@@ -6,7 +6,7 @@ import random
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from importlib.machinery import ModuleSpec
 from typing import Any
 
@@ -16,6 +16,7 @@ from threadpoolctl import ThreadpoolController
 from pytest_claims.errors import ClaimError
 from pytest_claims.trials import ambient
 from pytest_claims.trials.experiment import Experiment
+from pytest_claims.trials.placeholders import trial_folder
 from pytest_claims.trials.results import Result, encode
 from pytest_claims.trials.watch import Watch
 
@@ -28,7 +29,14 @@ class Isolation:
 
     def run(self, experiment: Experiment, seed: int, watch: Watch) -> Result:
         __tracebackhide__ = True
-        call = experiment.fresh_call(seed)
+        with trial_folder() if "FOLDER" in experiment.placeholders else nullcontext() as folder:
+            watch.ignore(folder)
+            return self._run(experiment, experiment.fresh_call(seed, folder), seed, watch)
+
+    def _run(
+        self, experiment: Experiment, call: Callable[[], Any], seed: int, watch: Watch
+    ) -> Result:
+        __tracebackhide__ = True
         with ExitStack() as undo:
             self._set_torch_up(undo, seed)
             self._limit_threads(undo)

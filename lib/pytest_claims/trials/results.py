@@ -5,13 +5,18 @@ and always gets a copy of its own.
 """
 
 import base64
+import dataclasses
 import json
 import math
 import reprlib
 import sys
+from collections import namedtuple
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cache
+from importlib import import_module
 from numbers import Real
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -83,7 +88,8 @@ class _Tagger:
                 data = base64.b64encode(value.tobytes()).decode()
                 return {"array": [value.dtype.str, value.shape, data]}
             value = value.item()
-        if isinstance(value, str):
+        if isinstance(value, str | PurePath):
+            value = value if isinstance(value, str) else str(value)
             self._take(len(value))
             return value
         if value is None or isinstance(value, int):
@@ -93,14 +99,40 @@ class _Tagger:
         if isinstance(value, Mapping):
             self._take(len(value))
             return {"dict": [[self.tag(key), self.tag(item)] for key, item in value.items()]}
+        if (pandas := sys.modules.get("pandas")) and isinstance(value, pandas.Series):
+            return {"series": self.tag([list(value.index), list(value)])}
+        if dataclasses.is_dataclass(value) and not isinstance(value, type):
+            fields = dataclasses.fields(value)
+            return {"fields": self.tag({f.name: getattr(value, f.name) for f in fields})}
+        if isinstance(value, tuple) and hasattr(value, "_fields"):
+            return {"named": self.tag([tuple(value._fields), list(value)])}
         if isinstance(value, list | tuple):
             self._take(len(value))
             items = [self.tag(item) for item in value]
             return items if isinstance(value, list) else {"tuple": items}
         raise ClaimError(
             f"the {type(value).__name__} {reprlib.repr(value)}. An experiment returns numbers, "
-            "bools, or dicts, lists and arrays of them"
+            "bools, or dicts, lists, arrays, dataclasses, named tuples and Series of them"
         )
+
+
+class Fields(dict[str, Any]):
+    """A dataclass as a check sees it: its fields by key, and as attributes."""
+
+    def __getattribute__(self, name: str) -> Any:
+        return self[name] if name in self else super().__getattribute__(name)
+
+
+@cache
+def _named_tuple(names: tuple[str, ...]) -> Any:
+    """Its fields can also be picked by name."""
+
+    def pick(self: tuple[Any, ...], key: Any) -> Any:
+        if isinstance(key, str):
+            return dict(zip(names, self, strict=True))[key]
+        return tuple.__getitem__(self, key)
+
+    return type("result", (namedtuple("result", names, rename=True),), {"__getitem__": pick})
 
 
 def _untag(tagged: dict[str, Any]) -> Any:
@@ -108,4 +140,8 @@ def _untag(tagged: dict[str, Any]) -> Any:
     if tag == "array":
         dtype, shape, data = content
         return np.frombuffer(base64.b64decode(data), dtype).reshape(shape).copy()
-    return {"float": float, "dict": dict, "tuple": tuple}[tag](content)
+    if tag == "series":
+        return import_module("pandas").Series(content[1], index=content[0])
+    if tag == "named":
+        return _named_tuple(content[0])(*content[1])
+    return {"float": float, "dict": dict, "tuple": tuple, "fields": Fields}[tag](content)

@@ -5,12 +5,14 @@ reads it back, or as a change in a folder that the experiment names.
 """
 
 import os
+import re
 import sys
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
+from heapq import nlargest
 from itertools import islice
 from typing import Any
 
@@ -19,6 +21,7 @@ from pytest_claims.trials.ambient import INCIDENTAL_VARIABLES, THREAD_VARIABLES
 from pytest_claims.trials.identity.project import is_library_file
 
 _MOST_ENTRIES = 2000  # looked at in one folder
+_MOST_ENDINGS, _ENDING_BYTES = 20, 4096
 _EVENTS = {
     *("open", "os.rename", "os.listdir", "os.scandir", "sqlite3.connect"),
     *("tempfile.mkstemp", "tempfile.mkdtemp", "subprocess.Popen", "os.system"),
@@ -38,7 +41,7 @@ class Footprint:
     carried: set[str] = field(default_factory=set)  # read, and then changed for the next trial
     variables: dict[str, str | None] = field(default_factory=dict)  # read by the project's code
     variables_set: set[str] = field(default_factory=set)
-    commands: list[str] = field(default_factory=list)
+    ran_script: bool = False  # in another process, whose imports can't be seen
     imported: set[str] = field(default_factory=set)
 
     @property
@@ -62,9 +65,14 @@ class Watch:
         self._when_read: dict[str, Signature] = {}
         self._private: list[str] = []
 
+    def ignore(self, folder: os.PathLike[str] | None) -> None:
+        """One that is this trial's alone."""
+        self._private += [os.fspath(folder)] if folder else []
+
     def __enter__(self) -> None:
         _install_hook()
         self._before = _look(self._names)
+        self._endings = _endings_of_the_latest(self._before)
         self._modules, self._started = len(sys.modules), time.time_ns()
         self._outer, Watch.active = Watch.active, self
         self._environ: Any = os.environ
@@ -81,6 +89,7 @@ class Watch:
             found.imported = set(list(sys.modules)[-new_modules:])
         after = _look(self._names)
         seen = {path for path in after if after[path] != self._before.get(path)}
+        found.appended |= {path for path in seen if self._only_grew(path, after[path])}
         found.carried = {p for p, was in self._when_read.items() if was and was != _signature(p)}
         found.carried -= found.read_back
         changed = found.written | seen | found.read_back | found.carried
@@ -89,9 +98,8 @@ class Watch:
     def hear(self, event: str, args: tuple[Any, ...], caller: str) -> None:
         found = self.footprint
         if event in ("subprocess.Popen", "os.system"):
-            words = args[1] if event == "subprocess.Popen" else args[0]
-            words = words if isinstance(words, list | tuple) else [words]
-            found.commands.append(" ".join(map(os.fsdecode, words)))
+            words, folder = args[1:3] if event == "subprocess.Popen" else (args[0], None)
+            self._started_process(words if isinstance(words, list | tuple) else [words], folder)
             return
         given = args[1 if event == "os.rename" else 0]
         if isinstance(given, int) or caller.startswith(("importlib", "_frozen_importlib")):
@@ -106,6 +114,22 @@ class Watch:
         elif not os.path.isdir(path):
             flags = {"open": args[-1], "os.rename": os.O_WRONLY}.get(event, os.O_RDONLY)
             self._opened(path, flags)
+
+    def _started_process(self, given: Sequence[Any], folder: Any) -> None:
+        arguments = list(map(os.fsdecode, given))
+        words = {*arguments, *re.split(r"[\s=]", " ".join(arguments))}
+        named = {os.path.abspath(os.path.join(os.fsdecode(folder or ""), word)) for word in words}
+        files = {path for path in named if os.path.isfile(path) and self._matters(path)}
+        files -= {sys.executable}
+        self.footprint.read |= files
+        self.footprint.ran_script |= bool(files) or "-m" in words
+
+    def _only_grew(self, path: str, now: Signature) -> bool:
+        """As a log does. For files that another process or C code writes."""
+        was, ending = self._before.get(path), self._endings.get(path)
+        if not (was and now and ending) or path in self.footprint.written:
+            return False
+        return now[1] > was[1] and _ending(path, was[1]) == ending
 
     def _opened(self, path: str, flags: int) -> None:
         found = self.footprint
@@ -178,6 +202,18 @@ def _signature(path: str) -> Signature:
     except (OSError, ValueError):
         return None
     return status.st_mtime_ns, status.st_size, status.st_ino
+
+
+def _ending(path: str, size: int) -> bytes:
+    with suppress(OSError), open(path, "rb") as file:
+        file.seek(max(size - _ENDING_BYTES, 0))
+        return file.read(min(size, _ENDING_BYTES))
+    return b""
+
+
+def _endings_of_the_latest(files: dict[str, Signature]) -> dict[str, bytes]:
+    latest = nlargest(_MOST_ENDINGS, ((now, path) for path, now in files.items() if now))
+    return {path: _ending(path, size) for (_, size, _), path in latest}
 
 
 def _look(names: Collection[str]) -> dict[str, Signature]:

@@ -237,3 +237,30 @@ def test_an_unreachable_scheduler_is_a_usage_error(project):
     assert run.code == pytest.ExitCode.USAGE_ERROR
     assert "can't be reached" in run.text
     assert not run.record["run"]["complete"]
+
+
+def test_a_command_runs_side_by_side_and_its_failure_names_its_folder(project, cluster):
+    script = """
+        import random, sys, time
+        began, seed = time.time(), int(sys.argv[1])
+        if sys.argv[2] == "fail":
+            sys.exit("out of memory")
+        time.sleep(0.4)
+        print(began, time.time(), file=open("calls.log", "a"))
+        print(10 + random.Random(seed).random())
+    """
+    project.write(script, "train.py", prelude="")
+    claims = """
+        from pytest_claims import command
+        @pytest.mark.parametrize("how", ["work", "fail"])
+        def test_it(claim, how):
+            train = command("python -S train.py {seed} {how} {folder}")
+            claim.greater(trial(train, how=how), 0, seeds=10)
+    """
+    project.write(claims)
+    run = project.run(cluster.option)
+    assert run.verdicts == {"it[work]": "supported", "it[fail]": "error"}
+    assert most_at_once(project.calls()) == 2
+    message = run.claims["it[fail]"]["message"]
+    assert "exit code 1.\nThe end of its stderr:\n  out of memory" in message
+    os.rmdir(message.partition("is kept: ")[2].splitlines()[0])

@@ -11,7 +11,10 @@ from pytest_claims.trials.identity.project import Uncertain
 
 MOST_FILES = 50_000
 _MOST_BYTES_READ = 256 * 2**20
-_SOURCE_SUFFIXES = (".py", ".pyx", ".so", ".pyd", ".c", ".cpp", ".cu", ".h", ".sh")
+SOURCE_SUFFIXES = (
+    *(".py", ".pyx", ".so", ".pyd", ".c", ".cpp", ".cu", ".h", ".sh", ".R", ".jl"),
+    *(".yaml", ".yml", ".toml", ".gin"),
+)
 _GENERATED = {"__pycache__", "node_modules", "site-packages", "dist-packages"}
 
 _digests: dict[tuple[object, ...], str] = {}
@@ -91,5 +94,5 @@ def _walk(top: Path, sources_only: bool) -> Iterator[Path]:
             if name != ".claims_cache" and not (sources_only and _is_generated(name))
         )
         for name in sorted(files):
-            if not sources_only or name.endswith(_SOURCE_SUFFIXES):
+            if not sources_only or name.endswith(SOURCE_SUFFIXES):
                 yield Path(folder, name)

@@ -8,13 +8,14 @@ import dataclasses
 import enum
 import inspect
 import sys
+from argparse import Namespace
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property, partial
 from itertools import chain, islice
 from pathlib import Path
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -167,6 +168,9 @@ class Fingerprint:
         ):
             # Fields hidden from repr and ==, slots, and attributes set later all count.
             return "dataclass", [kind, object.__getstate__(value)]
+        estimator = getattr(sys.modules.get("sklearn.base"), "BaseEstimator", ())
+        if kind in (Namespace, SimpleNamespace) or isinstance(value, estimator):
+            return "attributes", [kind, vars(value)]
         return None
 
     def _array(self, value: Any) -> Opened | None:

@@ -82,3 +82,12 @@ def _imported_by(file: str, package: str | None, modified: int) -> list[str]:
                 base = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
                 names += [base, *(f"{base}.{alias.name}" for alias in node.names)]
     return names
+
+
+def callers_folder() -> Path:
+    """That of the file which has called into the plugin. A notebook's is the working directory."""
+    frame = sys._getframe()
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("pytest_claims."):
+        frame = frame.f_back
+    file = frame.f_globals.get("__file__")
+    return Path(file).absolute().parent if file else Path.cwd()

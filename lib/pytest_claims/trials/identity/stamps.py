@@ -26,7 +26,7 @@ from pytest_claims.version import __version__
 # The state of each file or folder by its path, and of each environment variable by $NAME.
 Stamp = dict[str, str | None]
 
-_STORE_FORMAT = 2  # a new number sets aside all trials that were stored in another form
+_STORE_FORMAT = 3  # a new number sets aside all trials that were stored in another form
 _FILE_NAME = re.compile(r"[^{}%*]*\w\.[A-Za-z]\w{0,7}")
 
 
@@ -58,7 +58,7 @@ class Stamper:
         """What a first trial read counts for all the later ones, which may find it in a cache."""
         lasting = self._lasting.setdefault(task.key, set())
         touched = {*footprint.read, *(f"${name}" for name in footprint.variables)}
-        if is_first or not lasting or footprint.imported or footprint.commands:
+        if is_first or not lasting or footprint.imported or footprint.ran_script:
             named = _files_named(task.names)  # `__file__` may well be one of the names
             data = {file for file in named if not is_test_file(file, self._test_patterns)}
             lasting |= self._code_behind(task, footprint) | data | touched
@@ -84,11 +84,9 @@ class Stamper:
             ):
                 raise Uncertain(f"{file} changed after the run began")
             self._first_seen[file] = state_of(file)
-        words = {word for command in footprint.commands for word in command.split()}
-        scripts = {path for path in _files_named(words) if os.path.isfile(path)}
-        if scripts or "-m" in words:  # what another process imports can't be seen
+        if footprint.ran_script:
             sources = source_files(Path(self._settings.root))
-            files |= scripts | {f for f in sources if not is_test_file(f, self._test_patterns)}
+            files |= {f for f in sources if not is_test_file(f, self._test_patterns)}
         return files
 
 

@@ -3,17 +3,21 @@
 import json
 import os
 import pickle
+import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import IO, Any, Literal
 
+from pytest_claims.trials.placeholders import folder_prefix
 from pytest_claims.trials.results import Result
 from pytest_claims.trials.watch import Footprint
 
@@ -76,6 +80,7 @@ class Child:
         self._replies: SimpleQueue[Reply] = SimpleQueue()
         self._loaded: set[str] = set()
         self._start_seconds = 0.0
+        self._failures = ""  # as told to the user, with the folders that were kept
 
     def has(self, key: str) -> bool:
         return key in self._loaded
@@ -139,6 +144,8 @@ class Child:
             self._start_seconds = time.monotonic() - started - trial_seconds
         if reply.status in ("done", "raised"):
             self._loaded.add(key)
+        if reply.status == "raised" and not self._quiet:
+            self._failures += reply.text
         return reply
 
     def end(self) -> None:
@@ -151,6 +158,9 @@ class Child:
             else:
                 os.killpg(process.pid, signal.SIGKILL)  # with whatever the experiment started
         process.wait()
+        for folder in Path(tempfile.gettempdir()).glob(f"{folder_prefix(process.pid)}*"):
+            if folder.name not in self._failures:
+                shutil.rmtree(folder, ignore_errors=True)
         with suppress(OSError):
             assert process.stdin
             process.stdin.close()

@@ -15,7 +15,7 @@ from queue import SimpleQueue
 from typing import Any
 
 from pytest_claims import environment
-from pytest_claims.errors import ClaimError
+from pytest_claims.errors import ClaimError, explain
 from pytest_claims.trials.experiment import Experiment
 from pytest_claims.trials.identity.contents import file_digest
 from pytest_claims.trials.identity.fingerprint import Caches
@@ -74,7 +74,7 @@ class _Server:
                 place: self._as_first_loaded.setdefault(place, now[place]) for place in now
             }
         except Exception as error:
-            return Reply("unloadable", f"{type(error).__name__}: {error}")
+            return Reply("unloadable", explain(error))
         for place, digest in parcel.context.items():
             if digest != self._as_imported.get(place):
                 return Reply("differs", ".".join(place))
@@ -107,7 +107,7 @@ class _Server:
                 "done", result=replace(result, origin=loaded.origin, predecessors=predecessors)
             )
         except ClaimError as error:
-            return Reply("raised", str(error))
+            return Reply("raised", explain(error))
         except BaseException as error:
             frames = error.__traceback__
             while frames and frames.tb_frame.f_globals["__name__"].startswith("pytest_claims."):

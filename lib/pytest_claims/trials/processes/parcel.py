@@ -77,6 +77,10 @@ def _dumps(value: object, most_bytes: float = math.inf) -> bytes:
     return buffer.getvalue()
 
 
+def warning_filters() -> list[bytes]:
+    return [_dumps(entry) for entry in warnings.filters]
+
+
 class Packer:
     def __init__(self, test_patterns: list[str], threads: int, keys: Keys) -> None:
         self._patterns = [*test_patterns, "conftest.py"]
@@ -101,7 +105,7 @@ class Packer:
                     cloudpickle.register_pickle_by_value(sys.modules[name])
                     undo.callback(cloudpickle.unregister_pickle_by_value, sys.modules[name])
                 experiments = _dumps({task.key: task.experiment for task in tasks}, most_bytes)
-                filters = [_dumps(entry) for entry in warnings.filters]
+                filters = warning_filters()
         except Exception as error:
             raise Uncertain(f"it can't be pickled ({error})") from None
         sent, parcels = by_value | {"__main__"}, {}

@@ -1,0 +1,108 @@
+"""`recorded`: runs that were done earlier, as quantities for the same five verbs."""
+
+import os
+import reprlib
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NoReturn
+
+from pytest_claims.checks.quantity import Measured, Quantity
+from pytest_claims.errors import ClaimError
+from pytest_claims.tables.files import Dialect
+from pytest_claims.tables.objects import cleaned, fields_of, part_of_columns, part_of_records
+from pytest_claims.tables.rows import joined, refuse_too_many
+from pytest_claims.tables.table import Column, FileSource, RowTest, Table
+from pytest_claims.trials.experiment import name_of
+from pytest_claims.trials.identity.project import callers_folder
+
+
+class Runs:
+    """A table of recorded runs. `runs["accuracy"]` is a quantity."""
+
+    def __init__(self, table: Table) -> None:
+        self._table = table
+
+    def __repr__(self) -> str:
+        return self._table.text
+
+    def __getitem__(self, name: str) -> Quantity:
+        if not isinstance(name, str):
+            raise ClaimError(f"Pick a column by its name, and rows with .where, not with {name!r}.")
+        quantity = _quantity(Column(self._table, name.strip()), f"{self}[{name!r}]")
+        chosen = [str(value) for _, value in self._table.values]
+        quantity.name = " ".join([*chosen, name]) if chosen or not self._table.tests else None
+        return quantity
+
+    def where(self, test: RowTest | None = None, /, **values: Any) -> "Runs":
+        """The rows that have these values, or one from a list, and that pass the function."""
+        if not (callable(test) or (test is None and values)):
+            raise ClaimError('where takes values, as in model="ours", or a function of the row.')
+        given = [name_of(test)] * bool(test) + [f"{n}={reprlib.repr(v)}" for n, v in values.items()]
+        table = self._table
+        tests = (*table.tests, test) if test else table.tests
+        step = f"where({', '.join(given)})"
+        return self._with(step, values=(*table.values, *values.items()), tests=tests)
+
+    def dropna(self) -> "Runs":
+        """Leave out rows with no value in a column that the check reads. The report counts them."""
+        return self._with("dropna()", drops_empty=True)
+
+    def last(self) -> "Runs":
+        """Of a log with rows for each epoch or step: each run's latest value."""
+        return self._with("last()", last_step=True)
+
+    def __iter__(self) -> NoReturn:
+        raise TypeError('Recorded runs can\'t be iterated. Pick a column, as in runs["accuracy"].')
+
+    def _with(self, step: str, **changes: Any) -> "Runs":
+        return Runs(replace(self._table, text=f"{self}.{step}", **changes))
+
+
+def _quantity(column: Column, text: str) -> Quantity:
+    return Quantity(text, (column,), lambda reader: Measured(reader.result_of(column)))
+
+
+def recorded(
+    source: Any,
+    by: str | Sequence[str] | None = None,
+    *,
+    average: bool = False,
+    paired: bool = True,
+    keep: Iterable[str] = (),
+    decimal: str = ".",
+    skip: int | None = None,
+    encoding: str = "utf-8",
+) -> Any:
+    """`Runs` from a file or glob, a DataFrame, columns or rows. A quantity from plain numbers."""
+    keys = () if by is None else (by,) if isinstance(by, str) else tuple(by)
+    if average and not keys:
+        raise ClaimError('average=True needs to know what to average over, as in by="dataset".')
+    if keys and not paired:
+        raise ClaimError("by= pairs the rows, so it does not go with paired=False.")
+    if decimal not in (".", ","):
+        raise ClaimError(f'decimal must be "." or ",", not {decimal!r}.')
+    options = keys, average, frozenset([keep] if isinstance(keep, str) else keep), paired
+    if isinstance(source, str | os.PathLike):
+        file = FileSource(os.fspath(source), callers_folder(), Dialect(decimal, skip, encoding))
+        shown = os.path.basename(file.pattern) if os.path.isabs(file.pattern) else file.pattern
+        return Runs(Table(file, f"recorded({shown!r})", *options))
+    title = "the table"
+    if isinstance(source, Mapping) or hasattr(source, "columns"):
+        part = part_of_columns(source, title)
+    elif not isinstance(source, Iterable):
+        raise ClaimError(f"recorded takes a path, a table or a list, not {reprlib.repr(source)}.")
+    elif not (items := source.tolist() if hasattr(source, "tolist") else list(source)):
+        raise ClaimError("recorded was given no runs.")
+    elif fields_of(items[0]) is not None:
+        part = part_of_records(items, title)
+    elif keys:
+        raise ClaimError(
+            "Plain numbers have no column for by=. To pair them, give a dict of lists."
+        )
+    else:
+        refuse_too_many(len(items), "the list")
+        # The second column keeps a missing value from being taken for a blank row.
+        part = [("value", cleaned(items)), ("position", cleaned(range(len(items))))]
+        text = f"recorded({reprlib.repr(items)})"
+        return _quantity(Column(Table(joined("the list", {"the list": part}), text), "value"), text)
+    return Runs(Table(joined(title, {title: part}, decimal), "recorded(table)", *options))

@@ -1,0 +1,187 @@
+"""Deciding a question from recorded runs: all rows at once, in one look."""
+
+import re
+import time
+from collections.abc import Iterator
+from dataclasses import replace as with_fields
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from pytest_claims.checks import remarks
+from pytest_claims.checks.decide import condition_of, gather, refuse_hopeless, rule_of, unanswered
+from pytest_claims.checks.quantity import Quantity, Reader
+from pytest_claims.checks.question import Question
+from pytest_claims.checks.source import Source
+from pytest_claims.checks.values import conditions, numbers
+from pytest_claims.errors import ClaimError
+from pytest_claims.record import Check, Rows, as_ends
+from pytest_claims.rules.fixed import TTest
+from pytest_claims.rules.sequences import Values, is_plainly_skewed, mean_and_spread
+from pytest_claims.rules.verdicts import Conclusion
+from pytest_claims.tables import pairing
+from pytest_claims.tables.table import Chooser
+
+MOST_KEPT = 2000  # values of a sample, in the record
+_ENOUGH_FOR_SKEW = 10_000  # rows, beyond which a mean is near enough normal
+_NOUNS = re.compile(r"seed|dataset|example|fold|split|task|run|subject|image|question")
+
+
+class _Side(NamedTuple):
+    values: Values
+    rounding: float
+    compared: list[Values]
+
+
+class TableSource:
+    """For one check. `trials` gives a side that is not recorded."""
+
+    def __init__(self, root: str, trials: Source) -> None:
+        self._chooser, self._trials = Chooser(Path(root)), trials
+        self._notes = self._chooser.notes
+
+    def decide(self, question: Question) -> Check:
+        __tracebackhide__ = True
+        started = time.perf_counter()
+        readings = [self._read(side) for side in question.sides]
+        everything = [reading for side in readings for reading in side]
+        both_vary = all(side.inputs for side in question.sides) and len(question.sides) == 2
+        if both_vary and (question.experiments or not pairing.are_paired(everything)):
+            pairing.refuse_overlap(*readings)
+            check = self._independent(question, readings)
+        else:
+            check = self._paired(question, everything)
+        notes = list(dict.fromkeys([*check.notes, *self._notes]))
+        return replace(check, notes=notes, seconds=time.perf_counter() - started)
+
+    def values_read(self, quantity: Quantity) -> list[Any]:
+        sample = pairing.side_by_side(self._read(quantity), [])
+        return list(quantity.evaluate(_reader(sample)).value.tolist())
+
+    def _read(self, side: Quantity) -> list[pairing.Reading]:
+        if side.columns and side.experiments:
+            raise ClaimError(
+                f"{side} combines trials with recorded runs, which are independent. Make each a "
+                "side of greater, less or equal."
+            )
+        return [pairing.read(column, self._chooser) for column in side.columns]
+
+    def _paired(self, question: Question, readings: list[pairing.Reading]) -> Check:
+        __tracebackhide__ = True
+        sample, rule = pairing.side_by_side(readings, self._notes), rule_of(question)
+        _refuse_too_few(sample.count, 1 if question.verb == "reproduces" else 2, question.sides[0])
+        refuse_hopeless(question, rule, sample.count)
+        sides = [_evaluate(question, side, sample) for side in question.sides]
+        with np.errstate(over="ignore"):
+            x = numbers(sides[0].values - sum(side.values for side in sides[1:]), "The difference")
+        if question.bounds and not question.bounds[0] <= x.min() <= x.max() <= question.bounds[1]:
+            raise ClaimError(
+                f"The values, {x.min():g} to {x.max():g}, exceed bounds={question.bounds}."
+            )
+        ordered = np.sort(x)  # so that not even the rounding of a sum depends on the rows' order
+        found = rule.conclude(ordered, sum(side.rounding for side in sides))
+        self._notes += _remarks(question, [ordered], sides, found)
+        is_listed = sample.numbers is not None and sample.count <= MOST_KEPT
+        kept = x.tolist() if is_listed else _spread_of(ordered)
+        low, high = question.region
+        as_claimed = x.sum() if question.verb == "usually" else ((low < x) & (x < high)).sum()
+        noun = _noun(readings[0].column.table.by)
+        return replace(
+            _concluded(question, found),
+            seeds=list(sample.numbers or () if is_listed else range(len(kept))),
+            values=kept,
+            estimate=mean_and_spread(ordered)[0],
+            means=[mean_and_spread(np.sort(side.values))[0] for side in sides if len(sides) == 2],
+            condition=condition_of(question, sides[0].compared),
+            rows=Rows(
+                noun=noun, counts=[len(x)], as_claimed=int(as_claimed), dropped=sample.dropped
+            ),
+        )
+
+    def _independent(self, question: Question, readings: list[list[pairing.Reading]]) -> Check:
+        __tracebackhide__ = True
+        if not isinstance(rule := rule_of(question), TTest):
+            raise ClaimError("bounds= is for paired values, and these two samples are independent.")
+        samples = [pairing.side_by_side(own, self._notes) if own else None for own in readings]
+        for side, sample in zip(question.sides, samples, strict=True):
+            _refuse_too_few(sample.count if sample else 2, 2, side)
+        sides = [
+            _evaluate(question, side, sample) if sample else self._run(question, side)
+            for side, sample in zip(question.sides, samples, strict=True)
+        ]
+        a, b = (np.sort(side.values) for side in sides)
+        rounding = sum(side.rounding for side in sides)
+        found = rule.compare(a, b, rounding)
+        self._notes += _remarks(question, [a, b], sides, found)
+        if rule.compare(a, b, rounding, cautious=True).verdict != found.verdict and len(a) != len(
+            b
+        ):
+            self._notes.append(
+                f"With only {min(len(a), len(b))} runs on one side, Welch's test can be wrong more "
+                "often than alpha, and a test that allows for that does not confirm this verdict."
+            )
+        means = [mean_and_spread(x)[0] for x in (a, b)]
+        dropped = sum(sample.dropped for sample in samples if sample)
+        rows = Rows(
+            counts=[len(a), len(b)], dropped=dropped, samples=[_spread_of(a), _spread_of(b)]
+        )
+        check = _concluded(question, found)
+        if question.experiments:
+            experiments, _, verified, notes = self._trials.provenance()
+            check = replace(check, experiments=experiments, verified=verified, notes=notes)
+        estimate = float(numbers(means[0] - means[1], "The difference"))
+        return replace(check, test="welch", estimate=estimate, means=means, rows=rows)
+
+    def _run(self, question: Question, side: Quantity) -> _Side:
+        __tracebackhide__ = True
+        sample = gather(with_fields(question, sides=[side]), self._trials, rule_of(question))
+        return _Side(np.array([o.value for o in sample]), max(o.rounding for o in sample), [])
+
+
+def _reader(sample: pairing.Sample) -> Reader:
+    return Reader(sample.values.__getitem__, rows=sample.count)
+
+
+def _evaluate(question: Question, side: Quantity, sample: pairing.Sample) -> _Side:
+    __tracebackhide__ = True
+    kind, shape = conditions if question.verb == "usually" else numbers, (sample.count,)
+    value, rounding, compared = _reader(sample).read(side, kind)
+    if side.inputs and value.shape != shape:
+        raise ClaimError(f"{side} must give a single value for each row.")
+    columns = [np.sort(np.broadcast_to(each, shape)) for each in compared]
+    return _Side(np.broadcast_to(value, shape).astype(float), float(np.max(rounding)), columns)
+
+
+def _refuse_too_few(count: int, fewest: int, side: Quantity) -> None:
+    if count < fewest:
+        raise ClaimError(
+            f"{side} has {count} run{'s' * (count != 1)}, and this check needs {fewest}."
+        )
+
+
+def _concluded(question: Question, found: Conclusion) -> Check:
+    return replace(unanswered(question), **found._asdict() | {"interval": as_ends(found.interval)})
+
+
+def _remarks(
+    question: Question, samples: list[Values], sides: list[_Side], found: Conclusion
+) -> Iterator[str]:
+    if question.verb in ("usually", "reproduces"):
+        return
+    if not question.bounds and any(
+        len(x) < _ENOUGH_FOR_SKEW and is_plainly_skewed(x) for x in samples
+    ):
+        yield remarks.SKEWED
+    yield from remarks.on_margin(question, max(np.abs(s.values).max() for s in sides), found)
+
+
+def _spread_of(ordered: Values) -> list[float]:
+    places = np.linspace(0, len(ordered) - 1, min(len(ordered), MOST_KEPT)).round().astype(int)
+    return list(ordered[places].tolist())
+
+
+def _noun(by: tuple[str, ...]) -> str:
+    found = _NOUNS.search(re.sub(r"[\W_]", "", by[0]).lower()) if len(by) == 1 else None
+    return found[0].replace("dataset", "data set") if found else "row"

@@ -1,0 +1,1 @@
+"""Recorded runs: reading a table, choosing its rows, and pairing them."""

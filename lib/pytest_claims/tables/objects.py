@@ -1,0 +1,69 @@
+"""Tables that are given as Python objects: rows, a dict of columns, or a DataFrame."""
+
+import reprlib
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import asdict, is_dataclass
+from typing import Any
+
+import numpy as np
+
+from pytest_claims.errors import ClaimError
+from pytest_claims.tables.rows import Array, Part, refuse_too_many
+
+
+def part_of_columns(table: Any, title: str) -> Part:
+    if any(getattr(getattr(table, "index", None), "names", ())):
+        table = table.reset_index(allow_duplicates=True)
+    columns = list(table.items() if hasattr(table, "items") else table.to_dict().items())
+    lengths = {
+        len(c) if hasattr(c, "__len__") and not isinstance(c, str) else -1 for _, c in columns
+    }
+    if len(lengths) > 1 or -1 in lengths:
+        raise ClaimError(f"Each column of {title} must be a list, and all of one length.")
+    refuse_too_many(sum(lengths) * len(columns), title)
+    return [(str(name).strip(), cleaned(column)) for name, column in columns]
+
+
+def cleaned(values: Iterable[Any]) -> Array:
+    """Text is stripped, NaN is blank, and anything else that is no number becomes text."""
+
+    def clean(value: Any) -> Any:
+        if hasattr(value, "item") and getattr(value, "ndim", None) == 0:
+            value = value.item()
+        if isinstance(value, int | float) or value is None:
+            return None if value != value else value
+        return None if type(value).__name__ in ("NAType", "NaTType") else str(value).strip() or None
+
+    listed = values.tolist() if hasattr(values, "tolist") else values
+    return np.fromiter(map(clean, listed), dtype=object)
+
+
+def part_of_records(records: Iterable[Any], title: str) -> Part:
+    """From a dict, a dataclass or a named tuple for each row. Nested keys are joined by dots."""
+    flat, names = [], {}
+    for number, record in enumerate(records, 1):
+        fields = fields_of(record)
+        if fields is None:
+            raise ClaimError(
+                f"Row {number} of {title} is {reprlib.repr(record)}, and has no named fields."
+            )
+        flat.append(row := dict(_flattened(fields, "")))
+        names.update(row)
+        refuse_too_many(number * len(names), title)
+    return [(name, cleaned([row.get(name) for row in flat])) for name in names]
+
+
+def fields_of(record: Any) -> Mapping[Any, Any] | None:
+    if isinstance(record, dict | Mapping):
+        return record
+    if is_dataclass(record) and not isinstance(record, type):
+        return asdict(record)
+    return record._asdict() if hasattr(record, "_asdict") else None
+
+
+def _flattened(fields: Mapping[Any, Any], prefix: str) -> Iterator[tuple[str, Any]]:
+    for name, value in fields.items():
+        if isinstance(value, dict):
+            yield from _flattened(value, f"{prefix}{name}.")
+        else:
+            yield f"{prefix}{name}".strip(), value

@@ -1,0 +1,226 @@
+"""Reading the columns of a check, so that their values stand side by side."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pytest_claims.errors import ClaimError
+from pytest_claims.tables import suspects
+from pytest_claims.tables.keys import codes_of
+from pytest_claims.tables.rows import Array, Rows
+from pytest_claims.tables.table import Chooser, Column
+
+_HINTS = {
+    r"-?\d+,\d+": ' If that is a decimal comma, give decimal=",".',
+    r".*\d\s*%": " Save the column as plain numbers, without %.",
+    r".*(±|\+/-).*": " That is a summary of runs, and a check needs each run.",
+}
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One column, in the rows that its table means."""
+
+    column: Column
+    rows: Rows
+    chosen: Array
+    kept: Array  # those with a value
+    empty: Array
+
+    def key_text(self, row: int) -> str:
+        return ", ".join(f"{name}={self.rows[name].raw[row]}" for name in self.column.table.by)
+
+
+@dataclass(frozen=True)
+class Sample:
+    values: dict[Column, Array]
+    count: int
+    dropped: int
+    numbers: list[int] | None  # each pair's `by`, if that is one whole number
+
+
+def read(column: Column, chooser: Chooser) -> Reading:
+    table = column.table
+    rows, chosen = chooser.rows(column)
+    missing = rows[column.name].missing
+    meant = _last_rows(rows, chosen, missing, table.by) if table.last_step else chosen
+    kept, empty = meant[~missing[meant]], meant[missing[meant]]
+    if len(empty) and not (table.drops_empty or column.drops_empty):
+        raise ClaimError(
+            f"{column.name!r} is empty or NaN in {rows.places(empty)}. A run that failed is "
+            "evidence too: give it a value, or leave such rows out with .dropna()."
+        )
+    if not len(kept):
+        raise ClaimError(f"{column.name!r} is empty in every row of {table.text}.")
+    for name in table.by:
+        if (unnamed := rows[name].blank[kept]).any():
+            raise ClaimError(
+                f"{name!r}, which pairs the rows, is empty in {rows.places(kept[unnamed])}."
+            )
+    if table.average or not table.by:
+        suspects.refuse_epochs(rows, kept, table.by, table.text)
+    chooser.notes += suspects.doubts(rows, kept, column.name, table.by)
+    return Reading(column, rows, chosen, kept, empty)
+
+
+def _last_rows(rows: Rows, chosen: Array, missing: Array, by: Sequence[str]) -> Array:
+    """For each run, the row of its latest step that has a value."""
+    if not (names := suspects.step_columns(rows)):
+        raise ClaimError(
+            f".last() needs a column such as 'epoch' or 'step', and {rows.title} has none."
+        )
+    runs = suspects.runs_of(rows, chosen, by)
+    steps = [np.nan_to_num(rows[name].numbers[chosen], nan=-np.inf) for name in names]
+    order = np.lexsort([*steps, ~missing[chosen], runs])
+    is_last = np.append(np.diff(runs[order]) != 0, True)
+    same_step = np.all([step[order][1:] == step[order][:-1] for step in [runs, *steps]], axis=0)
+    ties = np.flatnonzero(same_step & is_last[1:] & ~missing[chosen[order][:-1]])
+    for tie in ties[:1]:
+        raise ClaimError(
+            f"Two rows end one run: {rows.places(chosen[order][tie : tie + 2])}. Choose one "
+            "setting with .where, or name the column that tells the runs apart in by=."
+        )
+    return np.sort(chosen[order][is_last])
+
+
+def are_paired(readings: Sequence[Reading]) -> bool:
+    """By their `by`, or as columns of the same rows."""
+    if all(reading.column.table.by for reading in readings):
+        return True
+    if not all(reading.column.table.paired for reading in readings):
+        return False
+    first = readings[0]
+    # Columns that each drop their own empty cells may be lists of different lengths, side by side.
+    alone = any(reading.column.drops_empty for reading in readings)
+    return _are_of_the_same_rows(readings) and not (
+        alone and any(not np.array_equal(r.empty, first.empty) for r in readings)
+    )
+
+
+def _are_of_the_same_rows(readings: Sequence[Reading]) -> bool:
+    first = readings[0]
+    return all(r.rows is first.rows and np.array_equal(r.chosen, first.chosen) for r in readings)
+
+
+def refuse_overlap(ours: Sequence[Reading], theirs: Sequence[Reading]) -> None:
+    for a, b in ((a, b) for a in ours for b in theirs if a.column.name == b.column.name):
+        same = a.rows is b.rows or (a.rows.title == b.rows.title and "file" in a.rows.columns)
+        if same and len(shared := np.intersect1d(a.kept, b.kept)):
+            raise ClaimError(
+                f"Both sides count {a.rows.places(shared)}, so they are neither paired nor "
+                "independent. Give each side rows of its own with .where."
+            )
+
+
+def side_by_side(readings: Sequence[Reading], notes: list[str]) -> Sample:
+    keyed = all(reading.column.table.by for reading in readings)
+    if not keyed and not _are_of_the_same_rows(readings):
+        texts = " and ".join(dict.fromkeys(reading.column.table.text for reading in readings))
+        raise ClaimError(
+            f"{texts} are independent samples, which can be compared but not combined row by row. "
+            "Make each a side of greater, less or equal, or pair them with by=."
+        )
+    kept, empty = _keys(readings) if keyed else _rows_as_keys(readings)
+    common = np.unique(kept[0])
+    for keys in kept[1:]:
+        common = np.intersect1d(common, keys)
+    values, without_partner = {}, 0
+    for reading, keys in zip(readings, kept, strict=True):
+        _refuse_twins(reading, keys, notes)
+        for other, its_keys, its_empty in zip(readings, kept, empty, strict=True):
+            _refuse_lonely(reading, ~np.isin(keys, np.concatenate([its_keys, its_empty])), other)
+        paired = np.isin(keys, common)
+        without_partner = max(without_partner, int((~paired).sum()))
+        values[reading.column] = _by_key(reading, reading.kept[paired], keys[paired])
+    dropped = sum(
+        len(np.unique(np.concatenate([r.empty for r in readings if r.rows is rows])))
+        for rows in {reading.rows for reading in readings}
+    )
+    if dropped:
+        names = ", ".join(dict.fromkeys(repr(r.column.name) for r in readings if len(r.empty)))
+        partners = ", each with its partner" if keyed and without_partner else ""
+        notes.append(f"Dropped {dropped:,} row{'s' * (dropped != 1)} with no {names}{partners}.")
+    return Sample(values, len(common), dropped, _whole_numbers(readings[0], kept[0], common))
+
+
+def _keys(readings: Sequence[Reading]) -> tuple[list[Array], list[Array]]:
+    if len({len(reading.column.table.by) for reading in readings}) > 1:
+        raise ClaimError("Paired tables must name equally many columns in by=.")
+    parts = [(r, rows) for r in readings for rows in (r.kept, r.empty)]
+    keys = [
+        [(r.rows[r.column.table.by[place]], rows) for r, rows in parts]
+        for place in range(len(readings[0].column.table.by))
+    ]
+    ends = np.cumsum([len(rows) for _, rows in parts])
+    codes = np.split(codes_of(keys, np.zeros(ends[-1], int)), ends[:-1])
+    return codes[::2], codes[1::2]
+
+
+def _rows_as_keys(readings: Sequence[Reading]) -> tuple[list[Array], list[Array]]:
+    first, keys = readings[0], np.arange(len(readings[0].rows))
+    if first.column.table.last_step:  # two columns may end on different rows of one run
+        keys[first.chosen] = suspects.runs_of(first.rows, first.chosen, ())
+    return [keys[r.kept] for r in readings], [keys[r.empty] for r in readings]
+
+
+def _refuse_twins(reading: Reading, keys: Array, notes: list[str]) -> None:
+    counts, table = np.bincount(keys), reading.column.table
+    if table.average and (fewest := counts[keys].min()) < counts.max():
+        notes.append(
+            f"The averages are of {fewest:,} to {counts.max():,} rows each, and count alike."
+        )
+    if counts.max() > 1 and not table.average:
+        twins = reading.kept[keys == counts.argmax()]
+        raise ClaimError(
+            f"{table.text} has {len(twins):,} rows for {reading.key_text(twins[0])}: "
+            f"{reading.rows.places(twins)}. Choose one with .where, take a run's last epoch with "
+            ".last(), or give average=True if they are repeats."
+        )
+
+
+def _refuse_lonely(reading: Reading, lonely: Array, other: Reading) -> None:
+    if len(rows := reading.kept[lonely]):
+        keys = "; ".join(map(reading.key_text, rows[:3])) + "; ..." * (len(rows) > 3)
+        raise ClaimError(
+            f"{keys} ({reading.rows.places(rows)}) has no partner in {other.column.table.text}. "
+            "Add the missing runs, leave these out with .where, or drop by= to compare the two "
+            "samples as independent."
+        )
+
+
+def _by_key(reading: Reading, rows: Array, keys: Array) -> Array:
+    """In the order of the keys, and averaged if a key has several."""
+    values = _typed(reading, rows)
+    order = np.lexsort([values, keys]) if reading.column.table.average else np.argsort(keys)
+    if not reading.column.table.average:
+        return np.asarray(values[order])
+    _, starts, counts = np.unique(keys[order], return_index=True, return_counts=True)
+    sums = np.add.reduceat(values[order].astype(np.longdouble), starts) if len(keys) else counts
+    return np.asarray(sums / counts, dtype=float)
+
+
+def _typed(reading: Reading, rows: Array) -> Array:
+    """Numbers, or true and false, or labels."""
+    cells = reading.rows[name := reading.column.name]
+    bad = rows[cells.is_text[rows] | np.isinf(cells.numbers[rows])]
+    if not len(bad):
+        is_truth = all(isinstance(cells.value(row), bool) for row in rows)
+        return np.asarray(cells.numbers[rows], dtype=bool if is_truth else float)
+    cell = str(cells.raw[bad[0]])
+    hint = next((hint for form, hint in _HINTS.items() if re.fullmatch(form, cell)), "")
+    if len(bad) == len(rows) and cell[0].isalpha() and not reading.column.table.average:
+        return np.asarray(cells.raw[rows].astype(str))
+    raise ClaimError(
+        f"{name!r} is {cell!r} in {reading.rows.place(bad[0])}, not a finite number.{hint}"
+    )
+
+
+def _whole_numbers(reading: Reading, keys: Array, common: Array) -> list[int] | None:
+    if len(by := reading.column.table.by) != 1:
+        return None
+    unique, first = np.unique(keys, return_index=True)
+    numbers = reading.rows[by[0]].numbers[reading.kept[first[np.isin(unique, common)]]]
+    is_whole = (np.abs(numbers) < 2**53).all() and not (numbers % 1).any()
+    return numbers.astype(int).tolist() if is_whole else None

@@ -1,0 +1,193 @@
+"""A table's cells as they were saved, and what they mean as numbers."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pytest_claims.errors import ClaimError
+
+Array = NDArray[Any]
+
+MOST_CELLS = 20_000_000
+_MISSING = {"nan", "na", "n/a", "#n/a", "<na>", "null", "none", "-"}
+_TRUTH = {"true": 1.0, "false": 0.0}
+_FOLD = re.compile(r"split(\d+)_(.+)")
+
+
+@dataclass
+class Cells:
+    """One column. A blank cell is None."""
+
+    raw: Array
+    decimal: str = "."
+
+    @cached_property
+    def blank(self) -> Array:
+        return np.asarray(np.equal(self.raw, None), dtype=bool)  # type: ignore[call-overload]
+
+    @cached_property
+    def _as_floats(self) -> Array | None:
+        """The quick way, for a column of plain numbers."""
+        try:
+            return (
+                np.where(self.blank, np.nan, self.raw).astype(float)
+                if self.decimal == "."
+                else None
+            )
+        except (ValueError, TypeError, OverflowError):
+            return None
+
+    @cached_property
+    def _parsed(self) -> dict[Any, float | None]:
+        return {cell: self.parse(cell) for cell in set(self.raw)}
+
+    @cached_property
+    def numbers(self) -> Array:
+        """NaN for what is missing, and for text."""
+        if self._as_floats is not None:
+            return self._as_floats
+        return np.array([self._parsed[cell] for cell in self.raw], dtype=float)
+
+    @cached_property
+    def is_text(self) -> Array:
+        return self.among(self.texts)
+
+    @cached_property
+    def texts(self) -> set[Any]:
+        found = {} if self._as_floats is not None else self._parsed
+        return {cell for cell, number in found.items() if number is None}
+
+    @cached_property
+    def missing(self) -> Array:
+        return np.asarray(np.isnan(self.numbers) & ~self.is_text)
+
+    def among(self, cells: set[Any]) -> Array:
+        found = map(cells.__contains__, self.raw) if cells else np.zeros(len(self.raw))
+        return np.fromiter(found, bool, len(self.raw))
+
+    def parse(self, cell: Any) -> float | None:
+        """None for text."""
+        if cell is None or (word := str(cell).lower()) in _MISSING:
+            return math.nan
+        if isinstance(cell, str) and self.decimal != ".":
+            if "." in cell:  # it may set off thousands
+                return None
+            cell = cell.replace(self.decimal, ".")
+        try:
+            return _TRUTH[word] if word in _TRUTH else float(cell)
+        except (ValueError, TypeError, OverflowError):
+            return None
+
+    def value(self, row: int) -> Any:
+        """As a function of the row sees it."""
+        cell, number = self.raw[row], float(self.numbers[row])
+        if not isinstance(cell, str) or self.is_text[row] or self.blank[row]:
+            return cell
+        if math.isnan(number):
+            return None
+        if cell.lower() in _TRUTH:
+            return bool(number)
+        return int(cell) if cell.removeprefix("-").isdecimal() else number
+
+
+@dataclass(eq=False)
+class Rows:
+    title: str
+    columns: dict[str, Cells]
+    files: Sequence[str]
+    file_of: Array  # each row's place in `files`
+    number_of: Array  # each row's number in its file, from 1 under the header
+    ambiguous: set[str] = field(default_factory=set)  # names that two columns have
+    notes: list[str] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.file_of)
+
+    def __getitem__(self, name: str) -> Cells:
+        if name in self.ambiguous:
+            raise ClaimError(f"{self.title} has two columns named {name!r}. Rename one.")
+        if name not in self.columns:
+            raise ClaimError(f"{self.title} has no column {name!r}. {self._instead_of(name)}")
+        return self.columns[name]
+
+    def place(self, row: int) -> str:
+        return f"row {self.number_of[row]} of {self.files[self.file_of[row]]}"
+
+    def places(self, rows: Array) -> str:
+        more = f" and {len(rows) - 3:,} more" if len(rows) > 3 else ""
+        return ", ".join(map(self.place, rows[:3])) + more
+
+    @cached_property
+    def by_fold(self) -> "Rows | None":
+        """scikit-learn's `cv_results_` has a column for each fold. This has a row for each."""
+        wide = {name: match for name in self.columns if (match := _FOLD.fullmatch(name))}
+        if not (folds := sorted({int(match[1]) for match in wide.values()})):
+            return None
+        summaries = ("mean_", "std_", "rank_")
+        cells = {
+            name: np.tile(column.raw, len(folds))
+            for name, column in self.columns.items()
+            if name not in wide and not name.startswith(summaries)
+        }
+        for metric in {match[2] for match in wide.values()}:
+            cells[metric] = np.concatenate([self[f"split{fold}_{metric}"].raw for fold in folds])
+        cells["split"] = np.repeat(np.array(folds, dtype=object), len(self))
+        decimal = next(iter(self.columns.values())).decimal
+        note = "Folds share their training data, so this interval is too narrow for new data."
+        places = np.tile(self.file_of, len(folds)), np.tile(self.number_of, len(folds))
+        columns = {name: Cells(raw, decimal) for name, raw in cells.items()}
+        return Rows(self.title, columns, self.files, *places, notes=[note])
+
+    def _instead_of(self, name: str) -> str:
+        names = list(self.columns)
+        listed = f"It has {', '.join(map(repr, names[:20]))}{', ...' * (len(names) > 20)}."
+        for column in self.columns.values():
+            for row, cell in enumerate(column.raw[:20]):
+                if name in re.split(r"\s*[,;\t]\s*", str(cell)):
+                    return (
+                        f"{listed} The header seems to be further down, at {self.place(row)}: give "
+                        "skip= the number of lines above it."
+                    )
+        lower = {other.lower(): other for other in names}
+        guesses = get_close_matches(name.lower(), lower, 1)
+        return listed + "".join(f" Did you mean {lower[guess]!r}?" for guess in guesses)
+
+
+Part = list[tuple[str, Array]]  # the columns of one file, by name
+
+
+def joined(title: str, parts: Mapping[str, Part], decimal: str = ".") -> Rows:
+    """One table of several files, whose columns may differ. Blank rows are left out."""
+    sizes = [len(part[0][1]) if part else 0 for part in parts.values()]
+    names = dict.fromkeys(name for part in parts.values() for name, _ in part)
+    refuse_too_many(sum(sizes) * len(names), title)
+    cells = {name: np.full(sum(sizes), None, dtype=object) for name in names}
+    ambiguous, start = set(), 0
+    for part, size in zip(parts.values(), sizes, strict=True):
+        ambiguous |= {name for name, count in Counter(n for n, _ in part).items() if count > 1}
+        for name, raw in part:
+            cells[name][start : start + size] = raw
+        start += size
+    filled = np.flatnonzero(np.any([~Cells(raw).blank for raw in cells.values()], axis=0))
+    if not len(filled):
+        raise ClaimError(f"{title} has no rows.")
+    file_of = np.repeat(np.arange(len(sizes)), sizes)[filled]
+    number_of = np.concatenate([np.arange(1, size + 1) for size in sizes])[filled]
+    columns = {name: Cells(raw[filled], decimal) for name, raw in cells.items()}
+    return Rows(title, columns, list(parts), file_of, number_of, ambiguous)
+
+
+def refuse_too_many(cells: int, title: str) -> None:
+    if cells > MOST_CELLS:
+        raise ClaimError(
+            f"{title} has over {MOST_CELLS:,} cells, which is the limit. Keep only the rows and "
+            "columns that the claims read."
+        )

@@ -1,0 +1,165 @@
+"""A table of recorded runs as a claim names it: where it comes from, and which rows it means."""
+
+import reprlib
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+from unicodedata import normalize
+
+import numpy as np
+
+from pytest_claims.errors import ClaimError
+from pytest_claims.tables import files, suspects
+from pytest_claims.tables.rows import Array, Cells, Rows
+
+RowTest = Callable[[Mapping[str, Any]], object]
+
+
+@dataclass
+class FileSource:
+    """Read when a check first needs it, and again if a file has changed."""
+
+    pattern: str
+    home: Path
+    dialect: files.Dialect
+    _latest: tuple[object, Rows] | None = None
+
+    def rows(self, root: Path) -> Rows:
+        found = files.find(self.pattern, [self.home, root])
+        state = [(file, file.stat().st_mtime_ns, file.stat().st_size) for file in found.values()]
+        if self._latest is None or self._latest[0] != state:
+            self._latest = state, files.read(self.pattern, found, self.dialect)
+        return self._latest[1]
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    source: FileSource | Rows
+    text: str
+    by: tuple[str, ...] = ()
+    average: bool = False
+    keep: frozenset[str] = frozenset()
+    paired: bool = True
+    values: tuple[tuple[str, Any], ...] = ()
+    tests: tuple[RowTest, ...] = ()
+    drops_empty: bool = False
+    last_step: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    table: Table
+    name: str
+    drops_empty: bool = False
+
+
+@dataclass
+class Chooser:
+    """Chooses the rows of one check's tables, and gathers what a reader should know about them."""
+
+    root: Path
+    notes: list[str] = field(default_factory=list)
+    _chosen: dict[tuple[Table, Rows], Array] = field(default_factory=dict)
+
+    def rows(self, column: Column) -> tuple[Rows, Array]:
+        table = column.table
+        rows = table.source if isinstance(table.source, Rows) else table.source.rows(self.root)
+        wanted = {column.name, *table.by}
+        if not wanted <= rows.columns.keys() and rows.by_fold:
+            rows = rows.by_fold
+        for name in (column.name, *table.by):
+            rows[name]  # a misspelt name is a better message than any about its rows
+        if (table, rows) not in self._chosen:
+            self._chosen[table, rows] = self._choose(table, rows)
+        return rows, self._chosen[table, rows]
+
+    def _choose(self, table: Table, rows: Rows) -> Array:
+        chosen = np.arange(len(rows))
+        for name, value in table.values:
+            chosen = self._having(rows, chosen, name, value)
+        exempt = {name for name, _ in table.values}
+        summaries, doubtful = suspects.summary_rows(rows, chosen, exempt, table.keep)
+        if summaries:
+            labels = ", ".join(map(repr, dict.fromkeys(summaries.values())))
+            places = rows.places(np.array(list(summaries)))
+            self.notes.append(f"Not counted, as summaries and not runs: {labels} ({places}).")
+        chosen = np.setdiff1d(chosen, list(summaries), assume_unique=True)
+        for test in table.tests:
+            chosen = np.array(
+                [row for row in chosen.tolist() if _passes(test, rows, row)], dtype=int
+            )
+        if not len(chosen):
+            raise ClaimError(f"{table.text} has no rows.")
+        for row in np.intersect1d(chosen, list(doubtful)).astype(int)[:1]:
+            raise ClaimError(
+                f"{doubtful[row]!r} in {rows.place(row)} may label a summary and not a run. Leave "
+                f"the row out with .where, or count it with keep=[{doubtful[row]!r}]."
+            )
+        self.notes += rows.notes
+        return chosen
+
+    def _having(self, rows: Rows, chosen: Array, name: str, value: Any) -> Array:
+        cells = rows[name]
+        options = list(value) if isinstance(value, list | tuple | set | range) else [value]
+        fits = np.any([_equals(cells, option) for option in options], axis=0)[chosen]
+        others = set(cells.raw[chosen[~fits]])
+        spellings = {_loosely(option) for option in options}
+        if not fits.any():
+            listed = reprlib.repr(sorted(others, key=str))
+            raise ClaimError(f"No row of {rows.title} has {name}={value!r}. There are {listed}.")
+        for cell in others & cells.texts:
+            if _loosely(cell) in spellings:
+                raise ClaimError(
+                    f"{rows.title} has {name}={cell!r} as well as {value!r}. Spell them alike, or "
+                    "give where a list of both, or a function that tells them apart."
+                )
+        if None in others:
+            blank = chosen[cells.blank[chosen]]
+            self.notes.append(f"Not counted, as they have no {name}: {rows.places(blank)}.")
+        return np.asarray(chosen[fits])
+
+
+def _loosely(value: object) -> str:
+    return " ".join(normalize("NFKC", str(value)).casefold().split()).rstrip(".")
+
+
+def _equals(cells: Cells, value: Any) -> Array:
+    if value is None:
+        return cells.missing
+    if isinstance(value, str):
+        return cells.among({value.strip()})
+    number = Cells(cells.raw).parse(value)
+    return cells.among({str(value)}) if number is None else np.asarray(cells.numbers == number)
+
+
+class _Row(Mapping[str, Any]):
+    def __init__(self, rows: Rows, row: int) -> None:
+        self._rows, self._row = rows, row
+
+    def __getitem__(self, name: str) -> Any:
+        return self._rows[name].value(self._row)
+
+    def __getattr__(self, name: str) -> Any:
+        return self[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._rows.columns
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return self[name] if name in self._rows.columns else default
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._rows.columns)
+
+    def __len__(self) -> int:
+        return len(self._rows.columns)
+
+
+def _passes(test: RowTest, rows: Rows, row: int) -> bool:
+    __tracebackhide__ = True
+    try:
+        return bool(test(_Row(rows, row)))
+    except Exception as error:
+        error.add_note(f"Raised by the function given to where, on {rows.place(row)}.")
+        raise

@@ -1,0 +1,116 @@
+"""What turns a new child process into one that sees the project as a revision has it."""
+
+import importlib.util
+import io
+import os
+import pickle
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from importlib.machinery import ModuleSpec
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from pytest_claims.errors import ClaimError
+from pytest_claims.trials.command import Command
+from pytest_claims.trials.experiment import Experiment
+from pytest_claims.trials.identity.project import is_library_file
+
+_PACKAGE_FOLDERS = ("", "src", "lib")
+
+
+@dataclass(frozen=True)
+class Layout:
+    top: str  # of the checkout
+    copy: str  # of the revision's files
+    root: str  # pytest's
+    cwd: str
+    test_files: dict[str, str]  # by module
+
+    def moved(self, path: str) -> str:
+        """Where the copy has what the checkout has here. Any other path stays."""
+        real = Path(os.path.realpath(path))
+        if not real.is_relative_to(self.top) or is_library_file(str(real)):
+            return path
+        return os.path.join(self.copy, *real.relative_to(self.top).parts)
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None = None, target: object = None
+    ) -> ModuleSpec | None:
+        """An editable install, or a path that the code adds, would lead back to today's files."""
+        others = (finder for finder in sys.meta_path if not isinstance(finder, Layout))
+        spec = next(filter(None, (finder.find_spec(name, path) for finder in others)), None)
+        if not (spec and spec.has_location and spec.origin) or name.startswith("pytest_claims."):
+            return spec
+        if spec.origin.startswith(self.copy) or (old := self.moved(spec.origin)) == spec.origin:
+            return spec
+        if not os.path.exists(old):
+            raise ModuleNotFoundError(f"No module named {name!r}", name=name)
+        return importlib.util.spec_from_file_location(name, old)
+
+
+@dataclass(frozen=True)
+class Arrival:
+    """Unpickles as the experiment, by its key, once the process has moved into the copy."""
+
+    layout: Layout
+    key: str
+    pickled: bytes
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _arrive, (self.layout, self.key, self.pickled)
+
+
+def _arrive(layout: Layout, key: str, pickled: bytes) -> dict[str, Experiment]:
+    if not isinstance(sys.meta_path[0], Layout):
+        _move_in(layout)
+    os.makedirs(layout.moved(layout.cwd), exist_ok=True)
+    os.chdir(layout.moved(layout.cwd))
+    experiment: Experiment = _Unpickler(io.BytesIO(pickled), layout).load()
+    if isinstance(fn := experiment.fn, Command):
+        if not os.path.isdir(cwd := layout.moved(fn.cwd)):
+            raise ClaimError(f"it has no folder {os.path.relpath(fn.cwd, layout.top)}")
+        words = tuple(layout.moved(word) if _is_script(word) else word for word in fn.words)
+        experiment = replace(experiment, fn=replace(fn, words=words, cwd=cwd))
+    return {key: experiment}
+
+
+def _is_script(word: str) -> bool:
+    return os.path.isabs(word) and word != sys.executable
+
+
+def _move_in(layout: Layout) -> None:
+    sys.path[:] = [layout.moved(entry) for entry in sys.path]
+    ours = [entry for entry in sys.path if entry.startswith(layout.copy)]
+    # The project may have been installed as a copy, which these must come before.
+    ours += [os.path.join(layout.moved(layout.root), folder) for folder in _PACKAGE_FOLDERS]
+    libraries = next((n for n, entry in enumerate(sys.path) if "-packages" in entry), len(sys.path))
+    sys.path[libraries:libraries] = ours
+    inherited = os.environ.get("PYTHONPATH", "").split(os.pathsep)
+    os.environ["PYTHONPATH"] = os.pathsep.join([*ours, *map(layout.moved, filter(None, inherited))])
+    sys.meta_path.insert(0, layout)
+
+
+class _Unpickler(pickle.Unpickler):
+    def __init__(self, file: io.BytesIO, layout: Layout) -> None:
+        super().__init__(file)
+        self._layout = layout
+
+    def find_class(self, module: str, name: str) -> Any:
+        """A test file that the revision lacks, as in a gate's first pull request, is today's."""
+        if (today := self._layout.test_files.get(module)) is not None:
+            old = self._layout.moved(today)
+            for file in filter(os.path.exists, (old, today)):
+                if not hasattr(sys.modules.get(module), name.partition(".")[0]):
+                    _execute(module, Path(file).read_bytes(), old)
+        try:
+            return super().find_class(module, name)
+        except AttributeError:
+            raise ClaimError(f"its {module} has no {name}") from None
+
+
+def _execute(name: str, source: bytes, file: str) -> None:
+    module = sys.modules[name] = ModuleType(name)
+    module.__file__, module.__package__ = file, name.rpartition(".")[0]
+    exec(compile(source, file, "exec"), vars(module))
