@@ -25,7 +25,9 @@ def test_a_verdict_returns_and_misuse_raises(session, claim):
 
 
 def test_a_check_prints_as_its_sentence(claim):
-    assert str(claim.greater(positive, 0)).startswith("Supported: Over 9 seeds, the mean is [")
+    assert str(claim.greater(positive, 0)).startswith(
+        "Supported: normal(mean=3) = 3.06 (0.0647 to 6.06), 9 seeds."
+    )
 
 
 def test_values_and_reports_are_those_of_pytest(project):

@@ -20,12 +20,19 @@ def ignores_the_extra_data(*, seed, n, **settings):
 
 
 @pytest.fixture(autouse=True)
-def importable_claims(monkeypatch):
+def importable_claims(monkeypatch, pytestconfig):
+    for mark in ("digits", "slow"):
+        pytestconfig.addinivalue_line("markers", mark)
     monkeypatch.syspath_prepend(ROOT)
 
 
+def load(file):
+    """Afresh, so that it imports what a test has patched."""
+    return runpy.run_path(str(ROOT / "claims" / f"test_{file}.py"), run_name=f"claims.test_{file}")
+
+
 def verdict_of(session, file, name):
-    runpy.run_module(f"claims.test_{file}")[f"test_{name}"](session.claim(name))
+    load(file)[f"test_{name}"](session.claim(name))
     session.close()
     return session.record.claims[0].verdict
 
@@ -67,7 +74,7 @@ def test_the_extra_data_ignored(session, monkeypatch, train, verdict):
 
 def test_there_are_five_headline_claims_in_the_lessons_order():
     files = ("splitting", "initialisation", "normalisation", "overfitting", "metrics")
-    modules = [runpy.run_module(f"claims.test_{file}") for file in (*files, "hyperparameters")]
+    modules = [load(file) for file in (*files, "hyperparameters")]
     assert [module["pytestmark"].args for module in modules] == [(n,) for n in range(1, 7)]
     marks = [
         [mark.name for mark in getattr(test, "pytestmark", [])]

@@ -83,7 +83,7 @@ UNSHARED = {
     "lambda": trial(lambda seed: normal(seed=seed, mean=5)),
     "closure": trial(closure(5)),
     "object": trial(Trainer()),
-    "estimator": trial(takes, thing=Ridge()),
+    "estimator": trial(takes, thing=Ridge(random_state=np.random.RandomState(0))),
     "module": trial(takes, thing=torch.nn.Linear(2, 2)),
 }
 

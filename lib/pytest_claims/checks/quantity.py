@@ -89,7 +89,8 @@ def _binary(symbol: str, reflected: bool = False) -> Callable[["Quantity", Any],
         read = _KINDS.get(symbol, numbers)
         result = _computed(f"({left} {symbol} {right})", _OPERATORS[symbol], read, left, right)
         if left.name or right.name:
-            result.name = f"({left.name or left} {symbol} {right.name or right})"
+            name = f"({left.name or left} {symbol} {right.name or right})"
+            result.name = name if len(name) <= 200 else None
         if _OPERATORS[symbol] in _COMPARISONS:
             result.comparison = Comparison(symbol, (left, right))
         elif symbol in "+-":

@@ -29,7 +29,7 @@ class Runs:
         if not isinstance(name, str):
             raise ClaimError(f"Pick a column by its name, and rows with .where, not with {name!r}.")
         quantity = _quantity(Column(self._table, name.strip()), f"{self}[{name!r}]")
-        chosen = [str(value) for _, value in self._table.values]
+        chosen = [v if isinstance(v, str) else f"{n}={v}" for n, v in self._table.values]
         quantity.name = " ".join([*chosen, name]) if chosen or not self._table.tests else None
         return quantity
 

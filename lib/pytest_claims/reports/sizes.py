@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -49,7 +50,7 @@ def sides_of(source: Check | Condition) -> list[Side]:
 
 def _bare(name: str) -> str:
     """Without the brackets around a whole sum."""
-    depths = [name[:end].count("(") - name[:end].count(")") for end in range(1, len(name))]
+    depths = accumulate((letter == "(") - (letter == ")") for letter in name[:-1])
     return name[1:-1] if name.startswith("(") and name.endswith(")") and all(depths) else name
 
 

@@ -66,6 +66,17 @@ def test_a_harmless_change_passes_and_a_regression_fails(folder, experiment):
     assert (check.verdict, check.estimate) == ("refuted", pytest.approx(-lost, abs=0.01))
 
 
+@pytest.mark.parametrize("kind", ["str", "pathlib.Path"])
+def test_a_file_that_an_argument_names_is_the_revisions(folder, kind):
+    reader = "def read(*, seed, file): return float(open(file).read()) + random.gauss() * 0.1**seed"
+    write(folder / "reader.py", f"import random\n{reader}")
+    commit(folder)
+    write(folder / "config.json", "-2")
+    call = f"reader.read, file={kind}({str(folder / 'config.json')!r})"
+    write(folder / "test_it.py", f"import pathlib, reader{GATE % call}")
+    assert run_script(folder).claims[0].checks[0].estimate == pytest.approx(-2)
+
+
 def test_an_experiment_in_a_test_file_is_the_revisions_too(folder):
     write(folder / "test_it.py", GATE.replace("+ LEVEL", "* 1.5") % "glue")
     commit(folder)

@@ -6,14 +6,13 @@ import os
 import pickle
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from pytest_claims.errors import ClaimError
-from pytest_claims.trials.command import Command
 from pytest_claims.trials.experiment import Experiment
 from pytest_claims.trials.identity.project import is_library_file
 
@@ -67,17 +66,7 @@ def _arrive(layout: Layout, key: str, pickled: bytes) -> dict[str, Experiment]:
         _move_in(layout)
     os.makedirs(layout.moved(layout.cwd), exist_ok=True)
     os.chdir(layout.moved(layout.cwd))
-    experiment: Experiment = _Unpickler(io.BytesIO(pickled), layout).load()
-    if isinstance(fn := experiment.fn, Command):
-        if not os.path.isdir(cwd := layout.moved(fn.cwd)):
-            raise ClaimError(f"it has no folder {os.path.relpath(fn.cwd, layout.top)}")
-        words = tuple(layout.moved(word) if _is_script(word) else word for word in fn.words)
-        experiment = replace(experiment, fn=replace(fn, words=words, cwd=cwd))
-    return {key: experiment}
-
-
-def _is_script(word: str) -> bool:
-    return os.path.isabs(word) and word != sys.executable
+    return {key: _Unpickler(io.BytesIO(pickled), layout).load()}
 
 
 def _move_in(layout: Layout) -> None:
@@ -96,6 +85,10 @@ class _Unpickler(pickle.Unpickler):
     def __init__(self, file: io.BytesIO, layout: Layout) -> None:
         super().__init__(file)
         self._layout = layout
+
+    def persistent_load(self, marked: bytes) -> str | Path:
+        path = self._layout.moved(os.fsdecode(marked[1:]))
+        return Path(path) if marked[0] else path
 
     def find_class(self, module: str, name: str) -> Any:
         """A test file that the revision lacks, as in a gate's first pull request, is today's."""

@@ -38,7 +38,7 @@ class Pinner:
         if revision not in self._found:
             self._found[revision] = git.find(self._root, revision)
         top, commit = self._found[revision]
-        pickled, modules = _by_name(experiment)
+        pickled, modules = _by_name(experiment, top)
         files = {name: module_file(name) or "" for name in sorted(modules)}
         tests = {name: file for name, file in files.items() if is_test_file(file, self._patterns)}
         version = sha([state_of(file) for file in tests.values()])
@@ -48,8 +48,8 @@ class Pinner:
         return Experiment(pinned, {}, text, experiment.uncopied, experiment.local)
 
 
-def _by_name(experiment: Experiment) -> tuple[bytes, set[str]]:
-    """Pickled so that the revision's own functions and classes take the place of today's."""
+def _by_name(experiment: Experiment, top: str) -> tuple[bytes, set[str]]:
+    """Pickled so that the revision's own functions, classes and files take the place of today's."""
     modules: set[str] = set()
 
     class Pickler(pickle.Pickler):
@@ -57,6 +57,14 @@ def _by_name(experiment: Experiment) -> tuple[bytes, set[str]]:
             if callable(value):
                 modules.add(getattr(value, "__module__", None) or "")
             return NotImplemented
+
+        def persistent_id(self, value: Any) -> bytes | None:
+            """A path into the checkout, after a byte that says whether it is a `Path`."""
+            text = str(value) if isinstance(value, Path) or type(value) is str else ""
+            is_path = os.path.isabs(text) and text.isprintable() and text != sys.executable
+            if is_path and Path(os.path.realpath(text)).is_relative_to(top):
+                return bytes([isinstance(value, Path)]) + os.fsencode(text)
+            return None
 
     try:
         Pickler(buffer := io.BytesIO()).dump(experiment)
