@@ -10,6 +10,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from difflib import ndiff
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
@@ -18,7 +19,7 @@ CONFIGURATION = """
 source_paths = ["src/trainlab"]
 pytest_add_cli_args_test_selection = ["tests"]
 """
-SURVIVED, UNTESTED = 0, 33  # mutmut's exit codes. Any other means that a test failed or hung.
+SURVIVED, UNTESTED = 0, 33  # mutmut's exit codes. Any other means that a test failed or timed out.
 
 
 def without_decorators(source: str) -> str:
@@ -41,18 +42,23 @@ def main() -> None:
         for file in (ROOT / "lib/trainlab").glob("*.py"):
             (folder / "src/trainlab" / file.name).write_text(without_decorators(file.read_text()))
         (folder / "pyproject.toml").write_text(CONFIGURATION)
-        mutmut = [sys.executable, "-m", "mutmut"]
-        subprocess.run([*mutmut, "run"], cwd=folder, env=variables, check=True, stdout=sys.stderr)
-        codes = {}
-        for file in sorted(folder.glob("mutants/src/trainlab/*.meta")):
-            codes |= json.loads(file.read_text())["exit_code_by_key"]
-        missed = [mutant for mutant, code in codes.items() if code in (SURVIVED, UNTESTED, None)]
-        for mutant in missed:
-            shown = subprocess.run([*mutmut, "show", mutant], cwd=folder, capture_output=True)
-            lines = shown.stdout.decode().splitlines()
-            print(mutant, *(line for line in lines if line[:2] in ("- ", "+ ")), sep="\n")
-    caught = len(codes) - len(missed)
-    print(f"{caught} of {len(codes)} mutants caught: {caught / len(codes):.1%}")
+        command = [sys.executable, "-m", "mutmut", "run"]
+        subprocess.run(command, cwd=folder, env=variables, check=True, stdout=sys.stderr)
+        report(folder / "mutants/src/trainlab")
+
+
+def report(folder: Path) -> None:
+    total = missed = 0
+    for file in sorted(folder.glob("*.py")):
+        codes = json.loads(file.with_suffix(".py.meta").read_text())["exit_code_by_key"]
+        functions = {getattr(node, "name", ""): node for node in ast.parse(file.read_text()).body}
+        total += len(codes)
+        for mutant in (name for name, code in codes.items() if code in (SURVIVED, UNTESTED, None)):
+            missed, name = missed + 1, mutant.rpartition(".")[2]
+            pair = name.rpartition("_")[0] + "_orig", name
+            old, new = (ast.unparse(functions[n]).replace(n, "f").splitlines() for n in pair)
+            print(mutant, *(line for line in ndiff(old, new) if line[0] in "+-"), sep="\n")
+    print(f"{total - missed} of {total} mutants caught: {1 - missed / total:.1%}")
 
 
 if __name__ == "__main__":

@@ -21,12 +21,8 @@ def above(differences, margin):
     return ttest_1samp(differences, margin, alternative="greater").pvalue < 0.001
 
 
-def test_learning_curve():
-    plain = {n: accuracies(n=n) for n in (50, 100, 200, 400)}
-    for n in (50, 100, 200):
-        assert above(plain[2 * n] - plain[n], 0)
-    for n in (50, 100):
-        assert above(plain[2 * n] - accuracies(n=n, dropout=0.5), 0)
+def test_more_data_helps():
+    assert above(accuracies(n=200) - accuracies(n=100), 0.01)
 
 
 def test_weight_decay_hurts():

@@ -1,5 +1,7 @@
 """The metrics, against scikit-learn's."""
 
+import inspect
+
 import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression, Ridge
@@ -85,3 +87,14 @@ def test_the_worst_digit_is_found_in_one_half_and_measured_in_the_other(seed):
     assert found == pytest.approx(
         {"error": 1 - accuracy_score(*second), "worst_class_error": missed}
     )
+
+
+def test_the_worst_digit_is_the_one_most_often_missed_and_not_the_rarest(spy):
+    matrix = np.diag([1, 50, 90]) + np.diag([0, 50], k=1)
+    spy(metrics, "confusion_matrix", lambda truth, predicted: matrix)
+    assert metrics.confuse_digits(seed=0)["worst_class_error"] == 0.5
+
+
+def test_the_dear_miss_costs_ten_times_the_cheap_one():
+    prices = inspect.signature(metrics.price_misses).parameters
+    assert prices["dear"].default == 10 * prices["cheap"].default

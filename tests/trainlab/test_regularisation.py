@@ -39,6 +39,9 @@ def test_half_the_neurons_are_silenced_and_the_rest_doubled(untrained, spy):
     assert torch.equal(whole, expected[-1].weight)
     halves = {tuple((weights / whole).mean(dim=0).tolist()) for weights in damaged}
     assert [sorted(half) for half in halves] == [[0] * 64 + [2] * 64] * 20
+    # Both sides of the claim lose the same neurons, whatever dropout has drawn meanwhile.
+    first = torch.randperm(128, generator=torch.Generator().manual_seed(2)) < 64
+    assert torch.equal(damaged[0], 2 * whole * first)
     assert found == pytest.approx({"accuracy": 0.9, "accuracy_lost": 0.65})
 
 
