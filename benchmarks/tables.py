@@ -13,7 +13,8 @@ from pytest_claims import Session, recorded
 
 examples = recorded("examples.csv", by="example")
 with Session(report="out") as session:
-    session.claim("Ours is right more often.").greater(examples["ours"], examples["base"])
+    check = session.claim("Ours is right more often.").greater(examples["ours"], examples["base"])
+print(f"read and decided in {check.seconds:.1f} s")
 assert session.record.passed
 """
 
@@ -26,4 +27,6 @@ for count in (100_000, 1_000_000):
         started = time.perf_counter()
         subprocess.run([sys.executable, "-c", CLAIM], cwd=name, check=True)
         seconds, page = time.perf_counter() - started, Path(name, "out/report.html").stat().st_size
-    print(f"{count:,} examples: {seconds:.1f} s with Python's start, page {page / 1e6:.2f} MB")
+    print(
+        f"{count:,} examples: {seconds:.1f} s with Python's start and the reports, page {page / 1e6:.2f} MB"
+    )

@@ -1,4 +1,5 @@
 import compileall
+import importlib
 import os
 import sys
 from multiprocessing import forkserver
@@ -18,6 +19,8 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session")
 def warmed_up():
     """The scratch runs write no bytecode, and would each compile the plugin again."""
+    # pytester forgets what a test imports, and these compiled modules can be loaded only once.
+    importlib.import_module("scipy.stats")
     compileall.compile_dir(ROOT / "lib", quiet=1)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PYTHONPATH", os.pathsep.join([str(ROOT / "lib"), str(ROOT / "tests")]))

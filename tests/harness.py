@@ -90,10 +90,10 @@ def calls(folder):
 
 
 class Run:
-    def __init__(self, code, output, folder):
+    def __init__(self, code, output, folder, reports="claims-report"):
         self.code, self.output = code, output
         self.text = " ".join(output.split())
-        path = folder / "claims-report" / "report.json"
+        path = folder / reports / "report.json"
         self.record = json.loads(path.read_text()) if path.exists() else None
         claims = self.record["claims"] if self.record else []
         self.claims = {claim["id"].rpartition("::test_")[2]: claim for claim in claims}
@@ -170,7 +170,7 @@ class Project:
         done = subprocess.run(
             python + command, shell=True, cwd=self.path, capture_output=True, text=True, timeout=120
         )
-        return Run(done.returncode, done.stdout + done.stderr, self.path)
+        return Run(done.returncode, done.stdout + done.stderr, self.path, "claims-report/repeat")
 
     def start(self, *args):
         """pytest in a process group of its own."""

@@ -96,6 +96,8 @@ def _compare(arguments: argparse.Namespace) -> int:
     found = compare(old, new) if old else None
     nothing = "The history has no earlier full night to compare with."
     summary = changes.summary(found) if found else nothing
+    if not (found or new.run.complete):
+        summary += f" The new run did not finish. {' '.join(new.run.problems)}"
     _say(summary)
     document = ["## Since the last run", markdown.text(summary)]
     for heading, lines in (changes.sections(found) if found else {}).items():
@@ -103,7 +105,7 @@ def _compare(arguments: argparse.Namespace) -> int:
         document += [f"### {heading}", "\n".join(f"- {markdown.text(line)}" for line in lines)]
     if arguments.markdown:
         _write(arguments.markdown, "\n\n".join(document) + "\n")
-    return int(bool(found and found.is_alarm))
+    return int(found.is_alarm if found else not new.run.complete)
 
 
 def _history(arguments: argparse.Namespace) -> int:
@@ -112,6 +114,8 @@ def _history(arguments: argparse.Namespace) -> int:
         raise RecordError(f"{arguments.folder} holds no records")
     overview = Overview(history)
     _say(overview.summary)
+    if overview.breakage:
+        _say(f"\n{overview.breakage}")
     for heading, notes in overview.notes.items():
         _say(f"\n{heading}:" + "".join(f"\n  {overview.title(t)}\n    {note}" for t, note in notes))
     page = arguments.out or arguments.folder / "history.html"

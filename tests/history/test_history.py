@@ -110,7 +110,7 @@ def test_a_history_shows_the_first_red_night_the_shift_and_the_fragile(tmp_path,
     code, text = command("history", tmp_path)
     assert code == 0
     for view in (text, (tmp_path / "history.html").read_text().replace("&gt;", ">")):
-        assert "First red night: 2026-01-09" in view
+        assert "Red since 2026-01-09" in view
         assert "on 2026-01-06 03:00 UTC (changed then: torch: 1 -> 2)" in view
         assert "1 partial run kept out" in view
 

@@ -29,7 +29,7 @@ class Comparison:
 
     @property
     def broke_off(self) -> bool:
-        return self.old.run.complete and not self.new.run.complete
+        return not self.new.run.complete
 
     @property
     def is_alarm(self) -> bool:

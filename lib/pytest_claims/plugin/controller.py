@@ -100,7 +100,10 @@ class Controller:
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
-            self._problems.append(f"{report.nodeid or 'A test file'} could not be collected.")
+            lines = report.longreprtext.splitlines()
+            cause = next((line[1:].strip() for line in reversed(lines) if line[:2] == "E "), "")
+            problem = f"{report.nodeid or 'A test file'} could not be collected. {cause[:300]}"
+            self._problems.append(problem.rstrip())
             self._uncollected.append(self._config.rootpath / report.nodeid.partition("::")[0])
 
     def pytest_internalerror(self) -> None:

@@ -96,6 +96,22 @@ def command(item: pytest.Item, settings: Settings, *options: str) -> str:
     return shlex.join(words)
 
 
+def _repeat_options(config: pytest.Config, settings: Settings) -> Iterator[str]:
+    if settings.replay is not None:
+        yield f"--claims-replay={settings.replay}"
+        return
+    yield f"--claims-seed={settings.block}"
+    if settings.forced_alpha:
+        yield f"--claims-alpha={settings.forced_alpha}"
+    if settings.forced_max_seeds:
+        yield f"--claims-max-seeds={settings.forced_max_seeds}"
+    # Not over the report that its reader has copied the command from.
+    folder = Path(settings.report or "", "repeat")
+    if folder.is_relative_to(config.rootpath):
+        folder = Path(os.path.relpath(folder, config.invocation_params.dir))
+    yield f"--claims-report={folder}"
+
+
 def entry(item: pytest.Item, settings: Settings) -> "ClaimEntry":
     """The claim's entry in the record, as it stands before it runs."""
     from pytest_claims.record import ClaimEntry
@@ -104,11 +120,6 @@ def entry(item: pytest.Item, settings: Settings) -> "ClaimEntry":
     key = "::".join([item.path.stem, *_names(item)])
     if chosen := mark_text(item, "claim_key", "name"):
         key = f"{chosen}[{parameters}]" if parameters else chosen
-    options = [f"--claims-seed={settings.block}"]
-    if settings.forced_alpha:
-        options.append(f"--claims-alpha={settings.forced_alpha}")
-    if settings.forced_max_seeds:
-        options.append(f"--claims-max-seeds={settings.forced_max_seeds}")
     return ClaimEntry(
         id=item.nodeid,
         key=key,
@@ -119,7 +130,7 @@ def entry(item: pytest.Item, settings: Settings) -> "ClaimEntry":
         expect_refuted=mark_text(item, "expect_refuted"),
         beyond=mark_text(item, "claim_beyond"),
         location=f"{item.location[0]}:{(item.location[1] or 0) + 1}",
-        command=command(item, settings, *options),
+        command=command(item, settings, *_repeat_options(item.config, settings)),
         verdict=None,
         outcome="not run",
     )

@@ -20,7 +20,8 @@ def _colour(claim: ClaimEntry) -> dict[str, bool]:
 
 
 def _details(claim: ClaimEntry) -> list[str]:
-    lines = [line for check in claim.checks for line in (sentences.brief(check), *check.notes)]
+    begun = [check for check in claim.checks if check.size]
+    lines = [line for check in begun for line in (sentences.brief(check), *check.notes)]
     if explanation := words.explanation(claim):
         lines.append(explanation)
     elif claim.verdict in ("error", None) and claim.message:

@@ -1,8 +1,10 @@
 """A comparison of two records, in words."""
 
+from collections.abc import Iterator
+
 from pytest_claims.history import shifts
 from pytest_claims.history.compare import Comparison, machine_changes
-from pytest_claims.record import Check, ClaimEntry, Environment
+from pytest_claims.record import Check, ClaimEntry, Environment, as_interval
 from pytest_claims.reports import sentences, sizes, words
 
 
@@ -18,6 +20,36 @@ def _state(claim: ClaimEntry) -> str:
 
 def _name(claim: ClaimEntry, check: Check | None = None) -> str:
     return f"{words.title(claim)} ({check.key if check else claim.key})"
+
+
+def _margins(was: Check, now: Check) -> Iterator[str]:
+    if (was.verb, was.region) != (now.verb, now.region):
+        yield f"{sizes.claimed(was)} -> {sizes.claimed(now)}"
+    if was.alpha != now.alpha:
+        yield f"alpha {was.alpha:g} -> {now.alpha:g}"
+
+
+def _experiments(was: Check, now: Check) -> Iterator[str]:
+    if was.sides != now.sides:
+        yield f"{sentences.measured(was)} -> {sentences.measured(now)}"
+
+
+def edits(was: ClaimEntry, now: ClaimEntry) -> Iterator[str]:
+    """What the claim's author changed."""
+    before = {check.key: check for check in was.checks if check.sides}
+    for check in now.checks:
+        if check.sides and (earlier := before.get(check.key)):
+            yield from (f"margin: {line}" for line in _margins(earlier, check))
+            yield from (f"experiment: {line}" for line in _experiments(earlier, check))
+    if (was.expect_refuted is None) != (now.expect_refuted is None):
+        yield f"expect_refuted was {'added' if was.expect_refuted is None else 'removed'}"
+
+
+def movement(was: Check, now: Check) -> str:
+    low, high = as_interval(now.region)
+    before, after = (min((c.mean or 0) - low, high - (c.mean or 0)) for c in (was, now))
+    way = "in the statement's favour" if after > before else "against the statement"
+    return f"{sizes.size(was)} -> {sizes.size(now)}, {way}"
 
 
 def summary(found: Comparison) -> str:
@@ -36,19 +68,18 @@ def sections(found: Comparison) -> dict[str, list[str]]:
     )
     if found.broke_off:
         worse.append(f"The new run did not finish. {' '.join(new.problems)}")
-    margins, experiments = [], []
-    for claim, was, now in found.common:
-        name = _name(claim, now)
-        if (was.verb, was.region) != (now.verb, now.region):
-            margins.append(f"{name}: {sizes.claimed(was)} -> {sizes.claimed(now)}")
-        if was.alpha != now.alpha:
-            margins.append(f"{name}: alpha {was.alpha:g} -> {now.alpha:g}")
-        if was.sides != now.sides:
-            experiments.append(f"{name}: {sentences.measured(was)} -> {sentences.measured(now)}")
+    margins, experiments = (
+        [
+            f"{_name(claim, now)}: {line}"
+            for claim, was, now in found.common
+            for line in of(was, now)
+        ]
+        for of in (_margins, _experiments)
+    )
     named = {
         "Verdicts that got worse": worse,
         "Effects that moved": [
-            f"{_name(claim, now)}: {sizes.size(was)} -> {sizes.size(now)}, on "
+            f"{_name(claim, now)}: {movement(was, now)}, on "
             f"{'the same' if shifts.is_paired(was, now) else 'other'} seeds"
             for claim, was, now in found.moved
         ],

@@ -1,28 +1,35 @@
 """A history in words, for its page and for the command line."""
 
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from pytest_claims.history.compare import machine_changes
+from pytest_claims.history.streaks import Streak, red_now
 from pytest_claims.history.trends import Trend, follow
-from pytest_claims.record import Record
+from pytest_claims.record import ClaimEntry, Record
 from pytest_claims.record.files import History
 from pytest_claims.reports import changes, sizes, words
 
 
 class Overview:
     def __init__(self, history: History) -> None:
-        nights = [record for record in history.records if record.is_full]
+        self._nights = nights = [record for record in history.records if record.is_full]
         steps = list(pairwise(night.run.environment for night in nights))
         self._changes = [[], *(changes.environment(*step) for step in steps)]
         changes_before = dict(zip(map(id, nights), self._changes, strict=False))
-        self.summary = _summary(nights, len(history.records) - len(nights))
+        self.summary = _summary(history.records)
         self.dates = [words.date(night.run.started) for night in nights]
         self.trends = follow(nights)
         self.version_changes = [n for n, step in enumerate(steps, 1) if machine_changes(*step)]
         self.runs = [(record, changes_before.get(id(record), [])) for record in history.records]
         self.unreadable = history.unreadable
+        self.breakage = _breakage(history.records)
+        self.streaks = {self._blamed(streak).number: streak for streak in red_now(nights)}
+        still_red = {streak.claim.key for streak in self.streaks.values()}
         notes = {
-            "Red nights": [(trend, self._red(trend)) for trend in self.trends if trend.red],
+            "Red now": [(self.trends[n - 1], self._streak(s)) for n, s in self.streaks.items()],
+            "Red before": [
+                (t, self._past(t)) for t in self.trends if t.red and t.claim.key not in still_red
+            ],
             "Effects that moved": [
                 (t, self._move(t, n)) for t in self.trends for n in t.moved[-3:]
             ],
@@ -37,21 +44,47 @@ class Overview:
         label = label or (f"check {trend.position}" if len(checks) > 1 else None)
         return words.title(trend.claim) + (f" ({label})" if label else "")
 
-    def _when(self, night: int) -> str:
-        lines = self._changes[night]
-        more = f"; and {len(lines) - 6} more" if len(lines) > 6 else ""
-        cause = f" (changed then: {'; '.join(lines[:6])}{more})" if lines else ""
-        return self.dates[night] + cause
+    def readings(self, trend: Trend) -> list[str]:
+        """For each night, what a reader sees on pointing at it."""
 
-    def _red(self, trend: Trend) -> str:
-        first, last = min(trend.red), max(trend.red)
-        state = "still red" if last == len(self.dates) - 1 else f"last red {self.dates[last]}"
-        count = words.plural(len(trend.red), "night")
-        return f"First red night: {self._when(first)}, {trend.red[first]}. Red on {count}, {state}."
+        def reading(night: int) -> str:
+            check, status = trend.checks.get(night), trend.red.get(night)
+            if check is None or check.mean is None:
+                return status or "no result"
+            return f"{status or check.verdict}, {sizes.size(check)}"
+
+        return list(map(reading, range(len(self.dates))))
+
+    def _blamed(self, streak: Streak) -> Trend:
+        own = [trend for trend in self.trends if trend.claim.key == streak.claim.key]
+        return max(own, key=lambda trend: max(trend.red, default=-1))
+
+    def _claim(self, night: int, key: str) -> ClaimEntry | None:
+        return next((claim for claim in self._nights[night].claims if claim.key == key), None)
+
+    def _when(self, night: int, key: str) -> str:
+        if not night:
+            return f"{self.dates[0]} (the history's first night)"
+        was, now = self._claim(night - 1, key), self._claim(night, key)
+        edits = changes.edits(was, now) if was and now else ["the claim was added"]
+        lines = [*edits, *self._changes[night]]
+        more = f"; and {len(lines) - 6} more" if len(lines) > 6 else ""
+        cause = f"changed then: {'; '.join(lines[:6])}{more}"
+        return f"{self.dates[night]} ({cause if lines else 'nothing changed then but the seeds'})"
+
+    def _streak(self, streak: Streak) -> str:
+        text = f"Red since {self._when(streak.start, streak.claim.key)}: {streak.claim.status}."
+        if streak.skipped_since is not None:
+            text += f" It was skipped while red, from {self.dates[streak.skipped_since]}."
+        return text
+
+    def _past(self, trend: Trend) -> str:
+        last = max(trend.red)
+        return f"Red on {words.plural(len(trend.red), 'night')}, the last {self.dates[last]}."
 
     def _move(self, trend: Trend, night: int) -> str:
-        was, now = (sizes.size(trend.checks[n]) for n in (night - 1, night))
-        return f"{was} -> {now} on {self._when(night)}."
+        movement = changes.movement(trend.checks[night - 1], trend.checks[night])
+        return f"{movement}, on {self._when(night, trend.claim.key)}."
 
     def _fragility(self, trend: Trend) -> str | None:
         if (found := trend.fragility(tonight := len(self.dates) - 1)) is None:
@@ -63,10 +96,22 @@ class Overview:
         return f"Its budget of {budget} seeds may run out on {found.risk:.0%} of nights. {cure}."
 
 
-def _summary(nights: list[Record], partial: int) -> str:
+def _summary(records: list[Record]) -> str:
+    nights = [record for record in records if record.is_full]
     text = words.plural(len(nights), "full night")
     if nights:
         red = sum(not night.passed for night in nights)
         text += f" from {nights[0].run.started[:10]} to {nights[-1].run.started[:10]}, {red} red"
-    left_out = f"; {words.plural(partial, 'partial run')} kept out of the trends" * bool(partial)
-    return f"{text}{left_out}."
+    if broken := sum(not record.run.complete for record in records):
+        text += f"; {words.plural(broken, 'broken night')}"
+    if partial := len(records) - len(nights) - broken:
+        text += f"; {words.plural(partial, 'partial run')} kept out of the trends"
+    return f"{text}."
+
+
+def _breakage(records: list[Record]) -> str | None:
+    """If no run has covered all the claims since one broke off."""
+    since = takewhile(lambda record: not record.is_full, reversed(records))
+    if not (broken := [record.run for record in since if not record.run.complete]):
+        return None
+    return f"Broken since {words.date(broken[-1].started)}. {' '.join(broken[0].problems)}"

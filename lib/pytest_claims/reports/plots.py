@@ -99,7 +99,12 @@ class _Canvas:
         self.add(name, "".join(f"M{self.x(position)} {self.y(v)}h0" for position, v in points))
 
     def bar(self, name: str, position: int, ends: Ends) -> None:
+        """An end that lies outside the plot gets an arrowhead."""
         self.add(name, self.line((position, end) for end in as_interval(ends)))
+        for end in as_interval(ends):
+            if not self._low <= end <= self._high:
+                back = 5 if (y := self.y(end)) == TOP else -5
+                self.add("clipped", f"M{self.x(position)} {y}l-3.5 {back}h7Z")
 
 
 def seeds_plot(check: Check) -> Plot | None:
@@ -184,8 +189,13 @@ def nights_plot(trend: Trend, dates: list[str], version_changes: Iterable[int]) 
             canvas.dots(f"value{many}", [(night, check.mean)])
     for night in trend.red:
         mean = trend.checks[night].mean if night in trend.checks else None
-        x, y = canvas.x(night + 1), BOTTOM - 5 if mean is None else canvas.y(mean)
-        canvas.add("red", f"M{x - 4:.1f} {y - 4:.1f}l8 8m0 -8l-8 8")
+        if mean is None:  # the whole column, since there is no value to mark
+            left, right = canvas.x(night + 0.6), canvas.x(night + 1.4)
+            canvas.add("no-value", f"M{left} {TOP}H{right}V{BOTTOM}H{left}Z")
+        else:
+            canvas.add(
+                "red", f"M{canvas.x(night + 1) - 4:.1f} {canvas.y(mean) - 4:.1f}l8 8m0 -8l-8 8"
+            )
     for night in trend.moved:
         canvas.add("moved", f"M{canvas.x(night + 1)} {TOP + 9}l-5 -9h10Z")
     marks = sorted({0, len(dates) // 2, len(dates) - 1})

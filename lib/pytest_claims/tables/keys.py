@@ -23,8 +23,8 @@ def _codes(stretches: Sequence[Stretch]) -> Array:
     if (np.abs(numbers) < 2**53).all():
         return np.asarray(np.unique(numbers, return_inverse=True)[1])
     raw = np.concatenate([cells.raw[rows] for cells, rows in stretches])
-    seen: dict[object, int] = {}
-    exact = (
-        n if abs(n) < 2**53 else str(cell) for n, cell in zip(numbers.tolist(), raw, strict=True)
-    )
-    return np.fromiter((seen.setdefault(key, len(seen)) for key in exact), int, len(raw))
+    keys = np.where(np.abs(numbers) < 2**53, numbers.astype(object), raw)
+    huge = np.abs(numbers) >= 2**53  # floats can't tell these apart
+    keys[huge] = keys[huge].astype(str)
+    code_of = {key: code for code, key in enumerate(dict.fromkeys(keys))}
+    return np.fromiter(map(code_of.__getitem__, keys), int, len(keys))

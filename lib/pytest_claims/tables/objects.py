@@ -28,6 +28,8 @@ def cleaned(values: Iterable[Any]) -> Array:
     """Text is stripped, NaN is blank, and anything else that is no number becomes text."""
 
     def clean(value: Any) -> Any:
+        if type(value) is str:
+            return value.strip() or None
         if hasattr(value, "item") and getattr(value, "ndim", None) == 0:
             value = value.item()
         if isinstance(value, int | float) or value is None:

@@ -54,7 +54,7 @@ class Cells:
         """NaN for what is missing, and for text."""
         if self._as_floats is not None:
             return self._as_floats
-        return np.array([self._parsed[cell] for cell in self.raw], dtype=float)
+        return np.array(list(map(self._parsed.get, self.raw)), dtype=float)
 
     @cached_property
     def is_text(self) -> Array:
@@ -77,12 +77,14 @@ class Cells:
         """None for text."""
         if cell is None or (word := str(cell).lower()) in _MISSING:
             return math.nan
+        if word[:1].isalpha() and not word.startswith("inf"):
+            return _TRUTH.get(word)
         if isinstance(cell, str) and self.decimal != ".":
             if "." in cell:  # it may set off thousands
                 return None
             cell = cell.replace(self.decimal, ".")
         try:
-            return _TRUTH[word] if word in _TRUTH else float(cell)
+            return float(cell)
         except (ValueError, TypeError, OverflowError):
             return None
 

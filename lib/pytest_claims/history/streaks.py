@@ -1,0 +1,24 @@
+"""Which claims are red now, and since when. Nights are counted from 0."""
+
+from typing import NamedTuple
+
+from pytest_claims.record import ClaimEntry, Record
+
+
+class Streak(NamedTuple):
+    claim: ClaimEntry  # on its latest red night
+    start: int
+    skipped_since: int | None  # a skip hides a red claim, and does not mend it
+
+
+def red_now(nights: list[Record]) -> list[Streak]:
+    streaks: dict[str, Streak] = {}
+    for night, record in enumerate(nights):
+        earlier, streaks = streaks, {}
+        for claim in record.claims:
+            so_far = earlier.get(claim.key)
+            if claim.outcome == "failed":
+                streaks[claim.key] = Streak(claim, so_far.start if so_far else night, None)
+            elif so_far and claim.verdict is None:
+                streaks[claim.key] = so_far._replace(skipped_since=so_far.skipped_since or night)
+    return list(streaks.values())
