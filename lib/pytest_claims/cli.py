@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pytest_claims import __version__, atomic
-from pytest_claims.history.compare import compare
+from pytest_claims.history.compare import Comparison, compare
+from pytest_claims.history.trends import compare_with_history
 from pytest_claims.record import Record
 from pytest_claims.record.files import History, RecordError, load, read_history
 from pytest_claims.reports import changes, files, markdown, pages, words
@@ -85,15 +86,15 @@ def _report(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _night_before(folder: Path, new: Record) -> Record | None:
-    earlier = [r for r in _read(folder).records if r.is_full and r.run.started < new.run.started]
-    return earlier[-1] if earlier else None
+def _comparison(old: Path, new: Record) -> Comparison | None:
+    if not old.is_dir():
+        return compare(load(old), new)
+    earlier = [r for r in _read(old).records if r.is_full and r.run.started < new.run.started]
+    return compare_with_history(earlier, new) if earlier else None
 
 
 def _compare(arguments: argparse.Namespace) -> int:
-    new = load(arguments.new)
-    old = _night_before(arguments.old, new) if arguments.old.is_dir() else load(arguments.old)
-    found = compare(old, new) if old else None
+    found = _comparison(arguments.old, new := load(arguments.new))
     nothing = "The history has no earlier full night to compare with."
     summary = changes.summary(found) if found else nothing
     if not (found or new.run.complete):

@@ -28,10 +28,10 @@ def risk(rule: SequentialRule, values: Values, budget: int, resamples: int = _RE
     return undecided / resamples
 
 
-def fragility(latest: Check, pooled: list[float]) -> Fragility | None:
-    """`pooled` holds the values of the recent nights on which the effect was as it is now."""
-    rule, values, budget = latest.sequential_rule(), np.array(pooled), latest.max_seeds
-    if not (rule and budget and pooled):
+def fragility(latest: Check, values: Values) -> Fragility | None:
+    """`values` are those of the recent nights on which the effect was as it is now."""
+    rule, budget = latest.sequential_rule(), latest.max_seeds
+    if not (rule and budget and len(values)):
         return None
     if rule.is_stuck(values):
         return None if latest.verdict == "supported" else Fragility(1.0, None)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from pytest_claims.history import shifts
+from pytest_claims.history.drifts import Drift
 from pytest_claims.record import Check, ClaimEntry, Environment, Record
 
 
@@ -26,6 +27,8 @@ class Comparison:
     # The checks that have an estimate in both records, and those of them whose effect moved.
     common: list[CheckPair] = field(default_factory=list)
     moved: list[CheckPair] = field(default_factory=list)
+    # Only against a history.
+    drifted: list[tuple[ClaimEntry, Check, Drift]] = field(default_factory=list)
 
     @property
     def broke_off(self) -> bool:
@@ -33,7 +36,7 @@ class Comparison:
 
     @property
     def is_alarm(self) -> bool:
-        return bool(self.worse or self.moved or self.broke_off)
+        return bool(self.worse or self.moved or self.drifted or self.broke_off)
 
 
 def checks_by_key(record: Record) -> dict[str, Check]:

@@ -14,9 +14,9 @@ import numpy as np
 from pytest_claims.record import Check, as_interval
 from pytest_claims.rules.sequences import FIRST_LOOK, Values, mean_and_spread
 
-# For all checks of one comparison together. The other half of 1 in 100 is left for verdicts that
-# get worse by chance.
-FALSE_ALARMS = 0.005
+# For all checks of one comparison together. With the drifts' share it is half of 1 in 100, and the
+# other half is left for verdicts that get worse by chance.
+FALSE_ALARMS = 0.004
 
 # On the same seeds the smallest change is significant. Below this share of the seeds' own spread,
 # or of a published figure's tolerance, it is put down to rounding.

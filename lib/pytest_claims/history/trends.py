@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, field
 
-from pytest_claims.history import budgets, shifts
-from pytest_claims.history.compare import moved_checks
-from pytest_claims.record import Check, ClaimEntry, Record
+from pytest_claims.history import drifts, shifts
+from pytest_claims.history.compare import Comparison, compare, moved_checks
+from pytest_claims.record import Check, ClaimEntry, Record, Run
 
-_RECENT_NIGHTS = 30
+_MOST_POOLED = 2000
 
 
 @dataclass
@@ -17,18 +17,26 @@ class Trend:
     checks: dict[int, Check] = field(default_factory=dict)
     red: dict[int, str] = field(default_factory=dict)  # the claim's status
     moved: list[int] = field(default_factory=list)
+    drifted: dict[int, drifts.Drift] = field(default_factory=dict)
+    _stretch: drifts.Stretch | None = None
+    _measured: Check | None = None  # the latest with an estimate
 
-    def fragility(self, tonight: int) -> budgets.Fragility | None:
-        if (latest := self.checks.get(tonight)) is None or latest.mean is None:
-            return None
-        since = max([tonight - _RECENT_NIGHTS + 1, *self.moved])
-        by_seed = {
-            seed: value
-            for night, was in self.checks.items()
-            if night >= since and was.sides == latest.sides and shifts.is_comparable(was, latest)
-            for seed, value in zip(was.seeds, was.numbers, strict=False)
-        }
-        return budgets.fragility(latest, list(by_seed.values()))
+    def pooled(self) -> dict[int, float]:
+        """By seed, the latest values from nights on which the effect was as it is now."""
+        return dict(list(self._stretch.values.items())[-_MOST_POOLED:]) if self._stretch else {}
+
+    def pool(self, night: int, run: Run, alpha: float) -> None:
+        check = self.checks[night]
+        if check.mean is None or check.rows:
+            return
+        was, self._measured = self._measured, check
+        is_same = was and was.sides == check.sides and shifts.is_comparable(was, check)
+        if self._stretch and is_same and night not in self.moved:
+            if (drift := self._stretch.add(check, alpha)) is None:
+                return
+            self.drifted[night] = drift
+        self._stretch = drifts.Stretch(run)
+        self._stretch.add(check, alpha)
 
 
 def follow(nights: list[Record]) -> list[Trend]:
@@ -56,4 +64,16 @@ def follow(nights: list[Record]) -> list[Trend]:
         if night:
             for key in moved_checks(nights[night - 1], record):
                 trends[key].moved.append(night)
+        reached = [trend for trend in trends.values() if night in trend.checks]
+        for trend in reached:
+            trend.pool(night, record.run, drifts.FALSE_ALARMS / len(reached))
     return list(trends.values())
+
+
+def compare_with_history(nights: list[Record], new: Record) -> Comparison:
+    """With the last of these full nights, and with the drifts that `new` is the first to show."""
+    found, tonight = compare(nights[-1], new), len(nights)
+    for trend in follow([*nights, new]) if new.is_full else []:
+        if drift := trend.drifted.get(tonight):
+            found.drifted.append((trend.claim, trend.checks[tonight], drift))
+    return found

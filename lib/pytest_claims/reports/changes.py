@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from pytest_claims.history import shifts
 from pytest_claims.history.compare import Comparison, machine_changes
-from pytest_claims.record import Check, ClaimEntry, Environment, as_interval
+from pytest_claims.history.drifts import Drift
+from pytest_claims.record import Check, ClaimEntry, Environment, Run, as_interval
 from pytest_claims.reports import sentences, sizes, words
 
 
@@ -45,11 +46,32 @@ def edits(was: ClaimEntry, now: ClaimEntry) -> Iterator[str]:
         yield f"expect_refuted was {'added' if was.expect_refuted is None else 'removed'}"
 
 
+def _way(check: Check, *before_and_after: float | None) -> str:
+    low, high = as_interval(check.region)
+    before, after = (min((mean or 0) - low, high - (mean or 0)) for mean in before_and_after)
+    return "in the statement's favour" if after > before else "against the statement"
+
+
 def movement(was: Check, now: Check) -> str:
-    low, high = as_interval(now.region)
-    before, after = (min((c.mean or 0) - low, high - (c.mean or 0)) for c in (was, now))
-    way = "in the statement's favour" if after > before else "against the statement"
-    return f"{sizes.size(was)} -> {sizes.size(now)}, {way}"
+    return f"{sizes.size(was)} -> {sizes.size(now)}, {_way(now, was.mean, now.mean)}"
+
+
+def drift(check: Check, found: Drift, tonight: Run) -> str:
+    means = found.before, found.after
+    before, after = (sizes.scale_of(check).text(mean, means) for mean in means)
+    since, until = found.since.started[:10], tonight.started[:10]
+    between = cause(environment(found.since.environment, tonight.environment), "in between")
+    return (
+        f"{before} on {found.nights} nights from {since} -> {after} on {found.nights} nights up to "
+        f"{until}, {_way(check, *means)} ({between})"
+    )
+
+
+def cause(lines: list[str], when: str) -> str:
+    if not lines:
+        return f"nothing changed {when} but the seeds"
+    more = f"; and {len(lines) - 6} more" if len(lines) > 6 else ""
+    return f"changed {when}: {'; '.join(lines[:6])}{more}"
 
 
 def summary(found: Comparison) -> str:
@@ -82,6 +104,10 @@ def sections(found: Comparison) -> dict[str, list[str]]:
             f"{_name(claim, now)}: {movement(was, now)}, on "
             f"{'the same' if shifts.is_paired(was, now) else 'other'} seeds"
             for claim, was, now in found.moved
+        ],
+        "Effects that drifted": [
+            f"{_name(claim, check)}: {drift(check, creep, new)}"
+            for claim, check, creep in found.drifted
         ],
         "Other changed verdicts": others,
         "Added": [

@@ -7,7 +7,7 @@ from pytest_claims.history.streaks import Streak, red_now
 from pytest_claims.history.trends import Trend, follow
 from pytest_claims.record import ClaimEntry, Record
 from pytest_claims.record.files import History
-from pytest_claims.reports import changes, sizes, words
+from pytest_claims.reports import changes, pooled, sizes, words
 
 
 class Overview:
@@ -25,6 +25,8 @@ class Overview:
         self.breakage = _breakage(history.records)
         self.streaks = {self._blamed(streak).number: streak for streak in red_now(nights)}
         still_red = {streak.claim.key for streak in self.streaks.values()}
+        pools = [(t, pooled.remarks(t, len(nights) - 1)) for t in self.trends]
+        self.wrong_rates = {t.number: pool.wrong_rate for t, pool in pools}
         notes = {
             "Red now": [(self.trends[n - 1], self._streak(s)) for n, s in self.streaks.items()],
             "Red before": [
@@ -33,7 +35,14 @@ class Overview:
             "Effects that moved": [
                 (t, self._move(t, n)) for t in self.trends for n in t.moved[-3:]
             ],
-            "Fragile claims": [(t, note) for t in self.trends if (note := self._fragility(t))],
+            "Effects that drifted": [
+                (t, self._drift(t, n)) for t in self.trends for n in list(t.drifted)[-3:]
+            ],
+            "Checks whose rule does not suit their values": [
+                (t, pool.unsound) for t, pool in pools if pool.unsound
+            ],
+            "Rare outliers": [(t, pool.outliers) for t, pool in pools if pool.outliers],
+            "Fragile claims": [(t, pool.fragile) for t, pool in pools if pool.fragile],
         }
         self.notes = {heading: found for heading, found in notes.items() if found}
 
@@ -67,10 +76,7 @@ class Overview:
             return f"{self.dates[0]} (the history's first night)"
         was, now = self._claim(night - 1, key), self._claim(night, key)
         edits = changes.edits(was, now) if was and now else ["the claim was added"]
-        lines = [*edits, *self._changes[night]]
-        more = f"; and {len(lines) - 6} more" if len(lines) > 6 else ""
-        cause = f"changed then: {'; '.join(lines[:6])}{more}"
-        return f"{self.dates[night]} ({cause if lines else 'nothing changed then but the seeds'})"
+        return f"{self.dates[night]} ({changes.cause([*edits, *self._changes[night]], 'then')})"
 
     def _streak(self, streak: Streak) -> str:
         text = f"Red since {self._when(streak.start, streak.claim.key)}: {streak.claim.status}."
@@ -86,14 +92,9 @@ class Overview:
         movement = changes.movement(trend.checks[night - 1], trend.checks[night])
         return f"{movement}, on {self._when(night, trend.claim.key)}."
 
-    def _fragility(self, trend: Trend) -> str | None:
-        if (found := trend.fragility(tonight := len(self.dates) - 1)) is None:
-            return None
-        cure = "No practical budget would cure it: the effect sits on the boundary, or is constant"
-        if found.cure:
-            cure = f"max_seeds={found.cure} would cure it"
-        budget = trend.checks[tonight].max_seeds
-        return f"Its budget of {budget} seeds may run out on {found.risk:.0%} of nights. {cure}."
+    def _drift(self, trend: Trend, night: int) -> str:
+        tonight = self._nights[night].run
+        return f"{changes.drift(trend.checks[night], trend.drifted[night], tonight)}."
 
 
 def _summary(records: list[Record]) -> str:

@@ -1,0 +1,81 @@
+"""Do a check's values suit its rule? One verdict sees too few seeds to tell; many nights do."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from pytest_claims.record import Check
+from pytest_claims.rules.sequences import TSequence, Values, mean_and_spread, t_width
+from pytest_claims.rules.verdicts import SequentialRule
+
+FEWEST_VALUES = 100
+TOO_WRONG = 10  # times alpha
+RESAMPLES = 2000
+_FEWEST_WRONG = 10  # resamples: with a tiny alpha, fewer may be chance
+_MOST_SEEDS = 256  # a sample that has met its outliers is seldom wrong any more
+_FAR = 6  # deviations of the middle 80% of the values
+_MIDDLE_WIDTH = 2.563  # of normal values, in deviations
+
+
+class Wrong(NamedTuple):
+    """How often the rule gives its commoner wrong verdict, with the true mean on a boundary."""
+
+    rate: float
+    verdict: str
+    is_too_often: bool
+
+
+class Outliers(NamedTuple):
+    seeds: list[int]  # the farthest first
+    usual: float
+
+
+def outliers(check: Check, by_seed: dict[int, float]) -> Outliers | None:
+    if check.verb == "usually" or len(by_seed) < FEWEST_VALUES:
+        return None
+    low, usual, high = map(float, np.quantile(list(by_seed.values()), [0.1, 0.5, 0.9]))
+    far = _FAR * max((high - low) / _MIDDLE_WIDTH, check.resolution or 0)
+    seeds = [seed for seed, value in by_seed.items() if abs(value - usual) > far]
+    seeds.sort(key=lambda seed: -abs(by_seed[seed] - usual))
+    return Outliers(seeds, usual) if seeds else None
+
+
+def wrong_verdicts(check: Check, values: Values) -> Wrong | None:
+    """Only for the t rule: the betting rule keeps its alpha on any values."""
+    rule = check.sequential_rule()
+    if not (rule and check.rule == "t" and check.max_seeds) or len(values) < FEWEST_VALUES:
+        return None
+    if rule.is_stuck(values):
+        return None
+    shape = RESAMPLES, min(check.max_seeds, _MOST_SEEDS)
+    noise = np.random.default_rng(0).choice(values - mean_and_spread(values)[0], shape)
+    counts = [
+        (int(found.sum()), verdict)
+        for boundary in filter(math.isfinite, rule.region)
+        for verdict, found in verdicts_of(rule, noise, boundary).items()
+    ]
+    count, verdict = max(counts, default=(0, "supported"))
+    limit = max(TOO_WRONG * rule.alpha * RESAMPLES, _FEWEST_WRONG)
+    return Wrong(count / RESAMPLES, verdict, count > limit)
+
+
+def verdicts_of(rule: SequentialRule, noise: Values, mean: float) -> dict[str, Values]:
+    """Which rows of `mean + noise` the t rule would support and refute, all rows at once."""
+    assert isinstance(rule.sequence, TSequence)
+    unit = float(np.abs(noise).max())
+    x, counts = noise / unit, np.arange(1, noise.shape[1] + 1)
+    low, high = ((end - mean) / unit for end in rule.region)
+    means = x.cumsum(axis=1) / counts
+    spreads = np.sqrt(np.maximum((x * x).cumsum(axis=1) / counts - means * means, 0))
+    varied = np.logical_or.accumulate(x != x[:, :1], axis=1)
+    spreads = np.where(varied, np.maximum(spreads, rule.sequence.resolution / 2 / unit), np.nan)
+    with np.errstate(invalid="ignore"):
+        inner, outer = (
+            spreads * [t_width(int(n), alpha) for n in counts]
+            for alpha in (rule.alpha, rule.refuting_alpha)
+        )
+    supported = (means - inner > low) & (means + inner < high)
+    refuted = (means + outer < low) | (means - outer > high)
+    at_the_stop = np.arange(len(x)), (supported | refuted).argmax(axis=1)
+    return {"supported": supported[at_the_stop], "refuted": refuted[at_the_stop]}
