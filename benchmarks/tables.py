@@ -27,6 +27,4 @@ for count in (100_000, 1_000_000):
         started = time.perf_counter()
         subprocess.run([sys.executable, "-c", CLAIM], cwd=name, check=True)
         seconds, page = time.perf_counter() - started, Path(name, "out/report.html").stat().st_size
-    print(
-        f"{count:,} examples: {seconds:.1f} s with Python's start and the reports, page {page / 1e6:.2f} MB"
-    )
+    print(f"{count:,} examples: {seconds:.1f} s in all, page {page / 1e6:.2f} MB")

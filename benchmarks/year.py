@@ -1,8 +1,9 @@
-"""A simulated year of 50 cheap claims with one planted shift, and how small a shift is seen."""
+"""A simulated year of 50 claims with three planted faults, and how small a shift is seen."""
 
 import sys
 import tempfile
 import time
+from collections import Counter
 from itertools import pairwise
 from pathlib import Path
 
@@ -10,26 +11,30 @@ import numpy as np
 from scratch import ROOT
 
 from pytest_claims import cli
+from pytest_claims.history import soundness
 from pytest_claims.history.compare import compare
 from pytest_claims.history.shifts import FALSE_ALARMS, has_moved
+from pytest_claims.history.trends import follow
 from pytest_claims.record import Check, Record
 from pytest_claims.record.files import save_night
 
 sys.path.insert(0, str(ROOT / "tests"))
 from records import make_record, simulated_claim
 
-SHIFTED_FROM, SHIFT = 200, 6.0
+NIGHTS, SHIFTED_FROM, DRIFTING_FROM = 365, 200, 100
 rng = np.random.default_rng(0)
 
 
-def night(number: int) -> Record:
+def night(number: int, planted: bool) -> Record:
     """40 means from 1 to 8 deviations above their boundary, 5 discrete ones, and 5 shares."""
-    later = number >= SHIFTED_FROM
-    means = np.geomspace(1, 8, 40)
-    means[20] += SHIFT * later
-    claims = [
-        simulated_claim(f"mean {i}", rng.normal(m, 1, 200), number) for i, m in enumerate(means)
-    ]
+    samples = {f"mean {i}": rng.normal(m, 1, 200) for i, m in enumerate(np.geomspace(1, 8, 40))}
+    later = planted and number >= SHIFTED_FROM
+    if planted:
+        drift = 3 * np.clip((number - DRIFTING_FROM) / 60, 0, 1)
+        samples["shifted"] = samples.pop("mean 20") + 6 * later
+        samples["drifting"] = samples.pop("mean 35") - drift
+        samples["diverging"] = samples.pop("mean 39") - 80 * (rng.random(200) < 0.05)
+    claims = [simulated_claim(name, values, number) for name, values in samples.items()]
     for i in range(5):
         steps, hits = rng.binomial(4, 0.5, 200), rng.random(200) < 0.9
         claims.append(simulated_claim(f"discrete {i}", steps, number, resolution=1))
@@ -37,28 +42,57 @@ def night(number: int) -> Record:
     return make_record(claims, number, number, versions={"library": "2" if later else "1"})
 
 
+def flags(nights: list[Record]) -> dict[str, dict[str, list[int]]]:
+    """By claim and kind, the nights of its flags. Pooled values are looked at every 30 nights."""
+    found: dict[str, dict[str, list[int]]] = {}
+
+    def note(claim: str, kind: str, number: int) -> None:
+        found.setdefault(claim, {}).setdefault(kind, []).append(number)
+
+    for number, pair in enumerate(pairwise(nights), 1):
+        for was, _ in compare(*pair).worse:
+            note(was.key, "worse", number)
+    for trend in follow(nights):
+        for kind, numbers in (("moved", trend.moved), ("drifted", trend.drifted)):
+            for number in numbers:
+                note(trend.claim.key, kind, number)
+    for number in range(30, len(nights), 30):
+        for trend in follow(nights[: number + 1]):
+            check, by_seed = trend.checks[number], trend.pooled()
+            wrong = soundness.wrong_verdicts(check, np.array(list(by_seed.values())))
+            if wrong and wrong.is_too_often:
+                note(trend.claim.key, "unsuited", number)
+            if soundness.outliers(check, by_seed):
+                note(trend.claim.key, "outliers", number)
+    return found
+
+
+def false_alarms(found: dict[str, dict[str, list[int]]]) -> list[tuple[int, str, str]]:
+    return sorted(
+        (n, claim, kind) for claim in found for kind in found[claim] for n in found[claim][kind]
+    )
+
+
 def year(folder: Path) -> None:
-    nights = [night(number) for number in range(365)]
-    changes = {n: compare(nights[n - 1], nights[n]) for n in range(1, 365)}
-    print(
-        f"night {SHIFTED_FROM}, shifted by {SHIFT} deviations:",
-        [pair.now.key for pair in changes.pop(SHIFTED_FROM).moved],
-    )
-    print(
-        f"false alarms: {sum(c.is_alarm for c in changes.values())} in {len(changes)} comparisons"
-    )
+    nights = [night(number, planted=True) for number in range(NIGHTS)]
+    found = flags(nights)
+    for claim in ("shifted", "drifting", "diverging"):
+        print(claim, {kind: (len(at), at[:5]) for kind, at in found.pop(claim, {}).items()})
+    print(f"false alarms in {NIGHTS} nights:", false_alarms(found))
     for record in nights:
         save_night(record, folder)
     started = time.perf_counter()
-    cli.main(["history", str(folder)])
-    size = (folder / "history.html").stat().st_size
-    print(f"history page: {time.perf_counter() - started:.1f} s, {size / 1e6:.1f} MB")
+    cli.main(["history", str(folder), "--out", str(page := folder / "history.html")])
+    print(
+        f"history page: {time.perf_counter() - started:.1f} s, {page.stat().st_size / 1e6:.1f} MB"
+    )
 
 
 def decade() -> None:
-    """One year has too few comparisons to measure a rate of a few in a thousand."""
-    nights = map(night, range(365, 365 + 3651))
-    print(f"false alarms: {sum(compare(*pair).is_alarm for pair in pairwise(nights))} in 3650 more")
+    """One year has too few nights to measure a rate of a few in a thousand."""
+    years = ([night(number, planted=False) for number in range(NIGHTS)] for _ in range(10))
+    kinds = Counter(kind for nights in years for *_, kind in false_alarms(flags(nights)))
+    print(f"false alarms in {10 * NIGHTS} quiet nights: {kinds.total()}", dict(kinds))
 
 
 def smallest_shift(seeds: int, checks: int) -> float:

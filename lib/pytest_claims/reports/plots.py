@@ -196,7 +196,7 @@ def nights_plot(trend: Trend, dates: list[str], version_changes: Iterable[int]) 
             canvas.add(
                 "red", f"M{canvas.x(night + 1) - 4:.1f} {canvas.y(mean) - 4:.1f}l8 8m0 -8l-8 8"
             )
-    for night in trend.moved:
+    for night in [*trend.moved, *trend.drifted]:
         canvas.add("moved", f"M{canvas.x(night + 1)} {TOP + 9}l-5 -9h10Z")
     marks = sorted({0, len(dates) // 2, len(dates) - 1})
     places = np.clip([canvas.x(night + 1) for night in marks], 36, WIDTH - 36)  # half a date
