@@ -2,6 +2,11 @@ PYTHON ?= python3
 VENV ?= .venv
 # Empty for the newest releases, in an environment of their own: make VENV=.venv-newest PINS= ...
 PINS ?= constraints.txt
+# TORCH=cpu takes PyTorch's CPU build. On Linux the default brings about 3 GB of CUDA libraries.
+TORCH ?=
+TORCH_INDEX ?= https://download.pytorch.org/whl/$(TORCH)
+OLDEST_PYTHON ?= python3.11
+NEWEST_PYTHON ?= python3.14
 HISTORY ?= reports/history
 RECORD ?= reports/report.json
 # More options for pytest, such as ARGS=--claims-reuse
@@ -11,8 +16,11 @@ BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 CLAIMS := $(BIN)/pytest -n auto claims/
 EVERY_CLAIM := $(CLAIMS) -m "slow or not slow"
+VERSIONS := $(if $(PINS),--constraint $(PINS),--upgrade --upgrade-strategy eager)
+# Much of the tests' time is waiting, so even two cores take three workers.
+TESTS := -n 3 --dist worksteal tests/
 
-.PHONY: claims headline claims-all nightly test lint unit audit venv
+.PHONY: claims headline claims-all nightly test lint unit compat compat-oldest compat-newest audit venv
 
 claims: $(READY)
 	$(CLAIMS) $(ARGS)
@@ -41,9 +49,25 @@ lint: $(READY)
 	$(BIN)/lint-imports --no-cache --no-logo
 	$(BIN)/mypy
 
-# Much of the tests' time is waiting, so even two cores take three workers.
 unit: $(READY)
-	$(BIN)/pytest -n 3 --dist worksteal tests/ $(ARGS)
+	$(BIN)/pytest $(TESTS) $(ARGS)
+
+# The plugin's tests without torch: on the lower bounds in pyproject.toml, and on the newest releases.
+compat: compat-oldest compat-newest
+
+define test_plugin
+	.venv-$@/bin/pip install $(1) --editable ".[dask,tables,test]"
+	.venv-$@/bin/pytest $(TESTS) --ignore=tests/trainlab --ignore=tests/project/test_controls.py $(ARGS)
+endef
+
+compat-oldest:
+	$(OLDEST_PYTHON) -m venv .venv-$@
+	grep -oE '[a-z0-9-]+>=[0-9.]+' pyproject.toml | sed 's/>=\(.*\)/==\1.*/' > .venv-$@/oldest.txt
+	$(call test_plugin,--constraint .venv-$@/oldest.txt)
+
+compat-newest:
+	$(NEWEST_PYTHON) -m venv .venv-$@
+	$(call test_plugin,--upgrade --upgrade-strategy eager)
 
 audit: $(READY)
 	$(BIN)/python docs/audit.py "$(RECORD)" docs/lesson.md
@@ -51,7 +75,8 @@ audit: $(READY)
 venv: $(READY)
 
 $(READY): pyproject.toml $(PINS)
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or newer is needed: make PYTHON=python3.11")'
+	@$(if $(PINS),$(PYTHON) .ci/check_platform.py)
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet $(if $(PINS),--constraint $(PINS),--upgrade --upgrade-strategy eager) --editable ".[lesson,dask,tables,dev]"
+	$(if $(TORCH),$(BIN)/pip install $(VERSIONS) --no-deps --index-url $(TORCH_INDEX) torch)
+	$(BIN)/pip install $(VERSIONS) --editable ".[lesson,dask,tables,dev]"
 	touch $@

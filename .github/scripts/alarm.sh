@@ -6,13 +6,23 @@ set -euo pipefail
 shopt -s nullglob
 title="The nightly claims are red"
 
+# The file's first 12,000 characters, in whole lines, with any open code fence closed.
+beginning() {
+  awk '
+    (size += length + 1) > 12000 { print fence "\n\n*Cut short. The run has the rest.*\n"; exit }
+    { print }
+    fence == "" && match($0, /^```+/) { fence = substr($0, 1, RLENGTH); next }
+    $0 == fence { fence = "" }
+  ' "$1"
+}
+
 body() {
   echo "See $RUN_URL"
   for job in "$1"/*/; do
     printf '\n# %s\n\n' "$(basename "$job")"
     # An issue holds 65,536 characters, and both files begin with what matters.
     for file in "$job/changes.md" "$job/report.md"; do
-      [ ! -f "$file" ] || awk '(size += length + 1) > 12000 { exit } 1' "$file"
+      [ ! -f "$file" ] || beginning "$file"
     done
   done
 }

@@ -10,6 +10,9 @@ permissions: {}
 concurrency:
   group: nightly
 
+env:
+  TORCH: cpu
+
 jobs:
   claims:
     name: ${{ matrix.versions }}
@@ -30,12 +33,14 @@ jobs:
       PINS: ${{ matrix.pins }}
     steps:
       # The token goes only to the two history steps, and not to the packages that get installed.
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.11"
+          cache: pip
+          cache-dependency-path: constraints.txt
       - name: Restore the history
         id: restore
         run: .github/scripts/history.sh restore "$BRANCH" reports/history
@@ -44,7 +49,10 @@ jobs:
       - run: make nightly PINS="$PINS"
         timeout-minutes: 100
       - name: Keep the history
-        if: always() && steps.restore.outcome == 'success'
+        # A scheduled run is always of the default branch.
+        if: >-
+          always() && steps.restore.outcome == 'success' &&
+          (github.event_name == 'schedule' || github.ref_name == github.event.repository.default_branch)
         run: .github/scripts/history.sh keep "$BRANCH" reports/history
         env:
           GH_TOKEN: ${{ github.token }}
@@ -54,7 +62,7 @@ jobs:
           for file in reports/changes.md reports/report.md; do
             [ ! -f "$file" ] || cat "$file" >> "$GITHUB_STEP_SUMMARY"
           done
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: always()
         with:
           name: ${{ matrix.versions }}
@@ -63,22 +71,51 @@ jobs:
             reports/changes.md
             reports/history.html
 
+  compat:
+    runs-on: ubuntu-latest
+    timeout-minutes: 40
+    permissions:
+      contents: read
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v7
+        with:
+          python-version: |
+            3.11
+            3.14
+          cache: pip
+          cache-dependency-path: pyproject.toml
+      - run: make compat
+
   alarm:
-    needs: claims
-    if: ${{ !cancelled() && needs.claims.result != 'success' }}
+    needs: [claims, compat]
+    if: >-
+      !cancelled() &&
+      (needs.claims.result != 'success' || needs.compat.result != 'success') &&
+      (github.event_name == 'schedule' || github.ref_name == github.event.repository.default_branch)
     runs-on: ubuntu-latest
     timeout-minutes: 5
     permissions:
       contents: read
       issues: write
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: actions/download-artifact@v4
-        continue-on-error: true # a job that failed to install has no reports
+      # One by one, since a lone artifact is unpacked without its folder. A job that failed to
+      # install has none.
+      - uses: actions/download-artifact@v8
+        continue-on-error: true
         with:
-          path: nights
+          name: pinned
+          path: nights/pinned
+      - uses: actions/download-artifact@v8
+        continue-on-error: true
+        with:
+          name: newest
+          path: nights/newest
       - run: .github/scripts/alarm.sh nights
         env:
           GH_TOKEN: ${{ github.token }}

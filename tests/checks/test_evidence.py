@@ -5,7 +5,6 @@ import tracemalloc
 
 import numpy as np
 import pytest
-import torch
 
 from experiments import normal, returns
 from pytest_claims import ClaimError, Session, trial
@@ -13,18 +12,19 @@ from pytest_claims import ClaimError, Session, trial
 
 def last_digit(*, seed, up, kind):
     """The same number on both sides, but for one unit of its type's last place."""
-    x = torch.tensor(np.random.default_rng(seed).uniform(0.5, 1), dtype=kind)
+    import torch
+
+    x = torch.tensor(np.random.default_rng(seed).uniform(0.5, 1), dtype=getattr(torch, kind))
     return torch.nextafter(x, x + 1) if up and seed % 4 else x
 
 
 def as_item(*, seed, up):
-    return last_digit(seed=seed, up=up, kind=torch.float32).item()
+    return last_digit(seed=seed, up=up, kind="float32").item()
 
 
-@pytest.mark.parametrize(
-    "kind", [torch.float64, torch.float32, torch.float16, torch.bfloat16, None]
-)
+@pytest.mark.parametrize("kind", ["float64", "float32", "float16", "bfloat16", None])
 def test_rounding_is_no_effect(claim, kind):
+    pytest.importorskip("torch")
     a, b = (trial(last_digit, up=up, kind=kind) if kind else trial(as_item, up=up) for up in (1, 0))
     for condition in (a > b, b < a, a != b, ~(a <= b), a - b > 0, (a / b).log() > 0):
         assert claim.usually(condition, share=0.5).verdict == "refuted", condition

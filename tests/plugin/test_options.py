@@ -61,6 +61,8 @@ def test_a_bad_option_stops_a_parallel_run(project):
 
 @pytest.mark.parametrize("table", ["tool.pytest", "tool.pytest.ini_options"])
 def test_toml_settings_may_be_numbers(project, table):
+    if table == "tool.pytest" and pytest.version_tuple < (9,):
+        pytest.skip("pytest reads this table from 9.0")
     (project.path / "tox.ini").unlink()
     project.pytester.makepyprojecttoml(f"[{table}]\nclaims_alpha = 0.02\nclaims_reuse = true")
     config = project.pytester.parseconfig()

@@ -65,6 +65,7 @@ def wheel(tmp_path):
 
 
 def test_the_wheel_carries_the_claims(project, wheel, monkeypatch):
+    pytest.importorskip("torch")
     assert (wheel / "pytest_claims" / "py.typed").exists()
     monkeypatch.setenv("PYTHONPATH", str(wheel))
     selection = ("-k", "accuracy_misleads or harder", "--strict-markers")

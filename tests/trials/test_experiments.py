@@ -9,12 +9,13 @@ import threading
 
 import numpy as np
 import pytest
-import torch
 from sklearn.linear_model import Ridge
 from threadpoolctl import threadpool_info
 
 from experiments import normal
 from pytest_claims import trial
+
+torch = pytest.importorskip("torch")
 
 
 def grows(*, seed, items, lock=None):

@@ -183,7 +183,7 @@ def test_a_store_that_cannot_be_written_only_warns(project, mode, code, only):
     project.write(REFUSE.format(code=code, only=only), "conftest.py", "")
     run = project.run(*mode, "-W", "error")
     assert (run.code, run.values("it")) == (0, [20 + normal(seed=seed) for seed in range(8)])
-    assert f"can't be written ({code})" in run.text
+    assert f"can't be written or locked ({code})" in run.text
     assert run.record["run"]["warnings"]
 
 

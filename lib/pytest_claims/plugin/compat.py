@@ -1,10 +1,24 @@
-"""Every use of a name that pytest or xdist does not promise to keep."""
+"""Every use of a name that pytest or xdist does not promise to keep, or that some releases lack."""
 
 from collections.abc import Callable, Container
 from contextlib import suppress
 from typing import Any
 
 import pytest
+
+# TOML gives numbers and bools as such, and only from 9.2 may a key take several types.
+_INI_TYPE: Any = str | int | float | bool if pytest.version_tuple >= (9, 2) else "string"
+
+
+def add_key(parser: pytest.Parser, key: str, text: str) -> None:
+    parser.addini(key, text, _INI_TYPE, None)
+
+
+def read_key(config: Any, key: str) -> object:
+    try:
+        return config.getini(key)
+    except TypeError:  # pytest 9.0 and 9.1 refuse a number in [tool.pytest]
+        return (vars(config).get("_inicfg") or config.inicfg)[key].value
 
 
 def fixtures_named(item: Any, name: str) -> list[pytest.FixtureDef[Any]]:

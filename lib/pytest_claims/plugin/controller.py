@@ -148,7 +148,7 @@ class Controller:
             if reporter and session.exitstatus == pytest.ExitCode.INTERNAL_ERROR:
                 self._outcomes.summarise(reporter)  # pytest would only say how many passed
 
-    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+    def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
         if self._outcomes:
             self._outcomes.summarise(terminalreporter)
         if self._plan:

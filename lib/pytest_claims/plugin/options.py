@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from pytest_claims.errors import ClaimError
+from pytest_claims.plugin import compat
 from pytest_claims.settings import HASH_SEED, KINDS, ONE_SEED, Settings, new_settings
 
 # name: (metavar or None for a switch, help). Each is an option and a configuration key.
@@ -19,7 +20,6 @@ _OPTIONS = {
     "reuse": (None, "use earlier runs' trials where nothing has changed"),
     "allow_inconclusive": (None, "let a run with inconclusive claims exit 0"),
 }
-_ANY_SCALAR = str | int | float | bool  # TOML gives numbers and bools as such
 
 
 def _flag(name: str) -> str:
@@ -33,18 +33,16 @@ def add_options(parser: pytest.Parser) -> None:
             group.addoption(_flag(name), metavar=metavar, help=text)
         else:
             group.addoption(_flag(name), action="store_const", const="true", help=text)
-        parser.addini(f"claims_{name}", text, type=_ANY_SCALAR, default=None)
+        compat.add_key(parser, f"claims_{name}", text)
     group.addoption(
         "--claims-replay", metavar="SEED", help="run this one seed in process and print its values"
     )
     group.addoption(
         "--claims-hash-seed", metavar="N", help="start again with this PYTHONHASHSEED, for a replay"
     )
-    parser.addini(
-        "claims_verify", "repeat trials before a check stands (default true)", _ANY_SCALAR, None
-    )
-    parser.addini("claims_title", "what is being audited, for the reports", _ANY_SCALAR, None)
-    parser.addini("claims_threads", "threads for each trial (default 1)", _ANY_SCALAR, None)
+    compat.add_key(parser, "claims_verify", "repeat trials before a check stands (default true)")
+    compat.add_key(parser, "claims_title", "what is being audited, for the reports")
+    compat.add_key(parser, "claims_threads", "threads for each trial (default 1)")
 
 
 def read_settings(config: pytest.Config, command_line: object) -> Settings:
@@ -55,7 +53,7 @@ def read_settings(config: pytest.Config, command_line: object) -> Settings:
             key = f"claims_{name}"
             typed = kind.read(_flag(name), given.get(key), here)
             try:
-                chosen[name] = kind.read(key, config.getini(key), root)
+                chosen[name] = kind.read(key, compat.read_key(config, key), root)
             except pytest.UsageError as error:
                 raise ClaimError(f"{key} takes {kind.form} ({error})") from None
             if typed is not None:

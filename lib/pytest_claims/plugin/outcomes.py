@@ -75,7 +75,7 @@ class Outcomes:
             # Left alone, the JUnit file would list only the tests that passed.
             compat.add_junit_error(self._config, " ".join(run.problems))
 
-    def summarise(self, reporter: pytest.TerminalReporter) -> None:
+    def summarise(self, reporter: "pytest.TerminalReporter") -> None:
         if self._settings.report is None:
             terminal.write_replay(reporter, self._settings.replay, self._replayed)
             return

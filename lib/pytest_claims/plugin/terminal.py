@@ -38,7 +38,7 @@ def _wrapped(text: str, indent: int = 0) -> str:
     return f"\n{' ' * indent}".join(lines)
 
 
-def write_summary(reporter: pytest.TerminalReporter, record: Record) -> None:
+def write_summary(reporter: "pytest.TerminalReporter", record: Record) -> None:
     run = record.run
     reporter.write_sep("=", "claims")
     reporter.write_line(_wrapped(words.subject(record)) + "\n", bold=True)
@@ -62,7 +62,7 @@ def write_summary(reporter: pytest.TerminalReporter, record: Record) -> None:
         reporter.line(_wrapped(fact))
 
 
-def write_left_out(reporter: pytest.TerminalReporter, omitted: list[Omitted]) -> None:
+def write_left_out(reporter: "pytest.TerminalReporter", omitted: list[Omitted]) -> None:
     """Not those that the user's own -k or -m has passed over."""
     for why, claims in words.left_out([c for c in omitted if c.reason is not None]).items():
         reporter.write_line(words.printable(why))
@@ -70,7 +70,7 @@ def write_left_out(reporter: pytest.TerminalReporter, omitted: list[Omitted]) ->
 
 
 def write_replay(
-    reporter: pytest.TerminalReporter, seed: int | None, replayed: dict[str, list[str]]
+    reporter: "pytest.TerminalReporter", seed: int | None, replayed: dict[str, list[str]]
 ) -> None:
     reporter.write_sep("=", f"claims: replay of seed {seed}, no verdicts")
     for claim, lines in replayed.items():

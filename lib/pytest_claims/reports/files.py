@@ -1,6 +1,6 @@
 """Writing the report files."""
 
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from filelock import FileLock
@@ -10,6 +10,8 @@ from pytest_claims.record import Record
 from pytest_claims.record.files import dumps, read_history
 from pytest_claims.reports import markdown, pages
 
+LOCK_SECONDS = 10
+
 
 def views(record: Record, history: Path | None = None) -> dict[str, str]:
     past = read_history(history) if history else None
@@ -18,8 +20,11 @@ def views(record: Record, history: Path | None = None) -> dict[str, str]:
 
 def write_files(contents: dict[str, str], folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    # The lock keeps two runs from leaving a set of files that is partly from each.
-    with FileLock(folder / ".lock"):
+    with ExitStack() as held:
+        # The lock keeps two runs from leaving a set of files that is partly from each. Where it
+        # can't be had, each file is still whole.
+        with suppress(OSError):
+            held.enter_context(FileLock(folder / ".lock", timeout=LOCK_SECONDS))
         try:
             for name, content in contents.items():
                 atomic.write(folder / name, content)

@@ -37,6 +37,11 @@ def make_folder(root: Path, folder: Path) -> None:
         atomic.write(root / ".gitignore", "*\n")
 
 
+def _lock(path: Path) -> FileLock:
+    """Never waited for, and only the system's own: a lock file would outlive a dead worker."""
+    return FileLock(path, timeout=0, fallback_to_soft=False)
+
+
 def _checksum(name: str, result: Result, stamp: Stamp) -> str:
     return sha([name, sha(result.text.encode()), replace(result, text=""), stamp])
 
@@ -111,7 +116,7 @@ class Store:
 
         The system releases the lock of a process that dies.
         """
-        lock = FileLock(self._folder / f"{name}.lock", timeout=0)
+        lock = _lock(self._folder / f"{name}.lock")
         busy = False
         with self._guarded():
             try:
@@ -147,8 +152,8 @@ class Store:
         except OSError as error:
             self.working = False
             self._warn(
-                f"The trial store {self._root} can't be written ({error.strerror}), so trials ran "
-                "unshared and were not kept."
+                f"The trial store {self._root} can't be written or locked ({error.strerror}), so "
+                "trials may have run twice or out of turn, and may not be kept."
             )
 
 
@@ -156,7 +161,7 @@ class Store:
 def in_use(root: Path, run_id: str) -> Iterator[None]:
     """Held by the controller for the length of a run; afterwards the store is tidied."""
     folder = run_folder(root, run_id)
-    alive = FileLock(folder / "alive.lock", timeout=0)
+    alive = _lock(folder / "alive.lock")
     with suppress(OSError):
         make_folder(root, folder)
         alive.acquire()
@@ -176,7 +181,7 @@ def _drop_dead_runs(runs: Path) -> None:
     for folder in runs.iterdir():
         # A young folder may belong to a run that is still collecting, and has no lock yet.
         if time.time() - folder.stat().st_mtime > 600:
-            with suppress(Timeout), FileLock(folder / "alive.lock", timeout=0):
+            with suppress(Timeout), _lock(folder / "alive.lock"):
                 shutil.rmtree(folder, ignore_errors=True)
 
 
