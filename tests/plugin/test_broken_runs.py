@@ -238,4 +238,4 @@ def test_real_runs_fill_a_history(project, mode, command):
     assert "test_it::test_printed#1" in moved_checks(first, second)
     assert command("history", history)[0] == 0
     if mode:
-        assert "First red night" in (project.path / "claims-report/report.html").read_text()
+        assert "Red since" in (project.path / "claims-report/report.html").read_text()

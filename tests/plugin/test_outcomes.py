@@ -50,6 +50,8 @@ EXPECTED = {
     "case_failed_subtest": ("error", "failed", "subtest of this claim failed"),
     "asks_late": ("supported", "passed"),
 }
+if pytest.version_tuple < (9,):  # it has no subtests
+    EXPECTED |= dict.fromkeys([n for n in EXPECTED if "subtest" in n], ("error", "failed"))
 
 
 @pytest.fixture

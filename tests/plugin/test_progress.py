@@ -41,3 +41,16 @@ def test_progress_shows_while_a_trial_runs(project, mode, terminal):
         process.wait()
         os.close(reader)
     assert (b"\x1b" in seen) == (b"\r" in seen) == terminal
+
+
+def test_progress_ends_with_the_last_claim(project):
+    project.write("from pytest_claims.plugin import progress\nprogress._LOG_SECONDS = 0.02",
+                  "conftest.py", prelude="")  # fmt: skip
+    project.write(
+        "def test_before():\n    time.sleep(0.3)\n"
+        + HOLDS
+        + "def test_after():\n    time.sleep(0.3)"
+    )
+    run = project.run()
+    assert "0 of 1 decided" in run.text
+    assert "1 of 1 decided" not in run.text

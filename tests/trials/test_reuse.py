@@ -192,7 +192,7 @@ def test_a_file_in_the_place_of_the_store_only_warns(project, mode):
     project.write("def test_it(claim):\n    claim.less(trial(normal), 9)")
     run = project.run(*mode)
     assert run.code == 0
-    assert "ran unshared" in run.text
+    assert "may have run twice" in run.text
 
 
 def test_nothing_is_stored_for_a_seed_that_raised(folder):
@@ -228,3 +228,45 @@ def test_only_the_latest_machines_trials_are_kept(tmp_path):
         os.utime(tmp_path / str(age), (1000 - age, 1000 - age))
     trim(tmp_path)
     assert sorted(int(path.name) for path in tmp_path.iterdir()) == list(range(MOST_MACHINES))
+
+
+def test_annotated_classes_are_shared_and_reused(project):
+    """Python 3.14 keeps annotations in functions, and caches them on the class when asked."""
+    program = """
+        import dataclasses, functools, typing
+
+        @dataclasses.dataclass(frozen=True)
+        class Config:
+            mean: float = 9.0
+            widths: tuple[int, ...] = (1, 2)
+
+            def shifted(self, by: float) -> "Config":
+                return dataclasses.replace(self, mean=self.mean + by)
+
+        class Pair(typing.NamedTuple):
+            low: float
+            high: float
+
+        @functools.cache
+        def scale(pair: Pair) -> float:
+            return pair.high - pair.low
+
+        def train(config: Config, *, seed: int) -> float:
+            time.sleep(0.005)
+            return normal(seed=seed, mean=config.shifted(1).mean, sd=scale(Pair(0, 1)))
+
+        @pytest.mark.parametrize("bar", [0, 1])
+        def test_it(claim, bar):
+            claim.greater(trial(train, config=Config()), bar)
+            typing.get_type_hints(Config), typing.get_type_hints(train)
+    """
+
+    def counts():
+        trials = project.run("--claims-reuse").trials
+        return trials["computed"], trials["shared"], trials["reused"]
+
+    project.write(program)
+    assert counts() == (8, 8, 0)
+    assert counts()[0] == 0
+    project.write(program.replace("self.mean + by", "self.mean - by"))
+    assert counts() == (8, 8, 0)

@@ -63,6 +63,8 @@ class Progress:
     def _run(self) -> None:
         while not self._stopped.wait(_SCREEN_SECONDS if self._on_screen else _LOG_SECONDS):
             decided = sum(claim.outcome != "not run" for claim in list(self._claims.values()))
+            if decided == len(self._claims):  # only other tests are left
+                continue
             summary = (
                 f"claims: {decided} of {len(self._claims)} decided, "
                 f"{words.plural(sum(dict(self._computed).values()), 'trial')} done, "

@@ -105,13 +105,13 @@ class BinomialTest:
         return False
 
     def conclude(self, x: Values, rounding: float) -> Conclusion:
-        from scipy.special import bdtrc, betainccinv, betaincinv
+        from scipy.special import bdtrc, betaincinv
 
         n, hits = len(x), round(float(x.sum()))
 
         def interval(alpha: float) -> Interval:
             low = betaincinv(hits, n - hits + 1, alpha) if hits else 0.0
-            return float(low), float(betainccinv(hits + 1, n - hits, alpha) if hits < n else 1.0)
+            return float(low), float(1 - betaincinv(n - hits, hits + 1, alpha) if hits < n else 1.0)
 
         def p_value(count: int) -> float:
             return float(bdtrc(count - 1, n, self.share))
