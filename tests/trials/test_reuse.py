@@ -247,9 +247,12 @@ def test_annotated_classes_are_shared_and_reused(project):
             low: float
             high: float
 
+        class Limits:
+            floor: float = 0.5
+
         @functools.cache
         def scale(pair: Pair) -> float:
-            return pair.high - pair.low
+            return max(pair.high - pair.low, Limits.floor)
 
         def train(config: Config, *, seed: int) -> float:
             time.sleep(0.005)
@@ -258,7 +261,8 @@ def test_annotated_classes_are_shared_and_reused(project):
         @pytest.mark.parametrize("bar", [0, 1])
         def test_it(claim, bar):
             claim.greater(trial(train, config=Config()), bar)
-            typing.get_type_hints(Config), typing.get_type_hints(train)
+            for annotated in (Config, Pair, Limits, train):
+                annotated.__annotations__
     """
 
     def counts():

@@ -64,7 +64,7 @@ def names_used(code: CodeType) -> NamesUsed:
 def is_written(name: str, member: Any) -> bool:
     """Whether a class's author wrote this member, as opposed to Python's machinery."""
     # From Python 3.14, annotations are compiled into a function that closes over the class.
-    if isinstance(member, FunctionType) and member.__name__ != "__annotate__":
+    if isinstance(member, FunctionType) and not name.startswith("__annotate"):
         return not inspect.unwrap(member).__code__.co_filename.startswith("<")
     machinery = name == "_abc_impl" or (name.startswith("_") and name.endswith("_"))
     return not machinery and not isinstance(member, MemberDescriptorType)
