@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from harness import HOLDS
 from pytest_claims.record.files import dumps, save_night
-from records import night
+from records import make_record, night
 
 
 def history(folder, command, nights):
@@ -24,9 +24,21 @@ def test_the_present_streak_is_blamed_and_not_an_old_one(tmp_path, command):
 
 
 @pytest.mark.parametrize(
+    ("commit", "dirty", "is_known"),
+    [("abc", False, True), ("abc", True, False), (None, False, False)],
+)
+def test_only_committed_code_is_known_to_be_unchanged(tmp_path, command, commit, dirty, is_known):
+    nights = [
+        make_record(night(n, a=mean).claims, n, n, commit=commit, dirty=dirty)
+        for n, mean in enumerate((3, -3))
+    ]
+    doubt = "" if is_known else ", unless in code that was not committed"
+    assert f"(nothing changed then but the seeds{doubt})" in history(tmp_path, command, nights)
+
+
+@pytest.mark.parametrize(
     ("edit", "said"),
     [
-        ({}, "(nothing changed then but the seeds)"),
         ({"sides": ["a(lr=9)", "0"]}, "(changed then: experiment: a() -> a(lr=9))"),
         ({"region": (5.0, None)}, "(changed then: margin: above 0 -> above 5)"),
     ],

@@ -60,16 +60,18 @@ def drift(check: Check, found: Drift, tonight: Run) -> str:
     means = found.before, found.after
     before, after = (sizes.scale_of(check).text(mean, means) for mean in means)
     since, until = found.since.started[:10], tonight.started[:10]
-    between = cause(environment(found.since.environment, tonight.environment), "in between")
+    lines = environment(found.since.environment, tonight.environment)
+    between = cause(lines, "in between", tonight.environment)
     return (
         f"{before} on {found.nights} nights from {since} -> {after} on {found.nights} nights up to "
         f"{until}, {_way(check, *means)} ({between})"
     )
 
 
-def cause(lines: list[str], when: str) -> str:
+def cause(lines: list[str], when: str, now: Environment) -> str:
     if not lines:
-        return f"nothing changed {when} but the seeds"
+        unseen = "" if now.commit and not now.dirty else ", unless in code that was not committed"
+        return f"nothing changed {when} but the seeds{unseen}"
     more = f"; and {len(lines) - 6} more" if len(lines) > 6 else ""
     return f"changed {when}: {'; '.join(lines[:6])}{more}"
 
