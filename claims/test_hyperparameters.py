@@ -62,7 +62,7 @@ def test_a_well_aimed_grid_keeps_up(claim):
     }
     attach_sweep(
         claim,
-        {"random, less grid": {name: 100 * (a - b) for name, (a, b) in (leads | level).items()}},
+        {"random over grid": {name: 100 * (a - b) for name, (a, b) in (leads | level).items()}},
         x="range of step sizes, and the grid if not 3 x 3 x 3",
         y="lead in accuracy (points)",
         levels={"a point": 100 * POINT},

@@ -144,7 +144,7 @@ def test_he_needs_wide_layers(claim):
         {"He": {width: 100 * factor_per_layer(std[width]) for width in std}},
         x="neurons in a layer",
         y="spread kept per layer (%)",
-        levels={"the theorem": 100, "half is lost in all": 100 * least},
+        levels={"the theorem": 100, "half is lost in 20 layers": 100 * least},
         caption="The theorem speaks of the mean over all draws. A typical narrow draw fades.",
     )
     for width in NARROW:

@@ -78,7 +78,7 @@ def test_the_lead_of_more_data_shrinks(claim):
     }
     attach_sweep(
         claim,
-        {"twice the data, less dropout": {n: 100 * (a - b) for n, (a, b) in sides.items()}},
+        {"twice the data over dropout": {n: 100 * (a - b) for n, (a, b) in sides.items()}},
         x="training examples before doubling",
         y="lead in accuracy (points)",
         levels={"a point": 100 * POINT},
