@@ -76,8 +76,8 @@ class Overview:
             return f"{self.dates[0]} (the history's first night)"
         was, now = self._claim(night - 1, key), self._claim(night, key)
         edits = changes.edits(was, now) if was and now else ["the claim was added"]
-        lines, now = [*edits, *self._changes[night]], self._nights[night].run.environment
-        return f"{self.dates[night]} ({changes.cause(lines, 'then', now)})"
+        lines, environment = [*edits, *self._changes[night]], self._nights[night].run.environment
+        return f"{self.dates[night]} ({changes.cause(lines, 'then', environment)})"
 
     def _streak(self, streak: Streak) -> str:
         text = f"Red since {self._when(streak.start, streak.claim.key)}: {streak.claim.status}."
