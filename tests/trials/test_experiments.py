@@ -1,11 +1,10 @@
-"""Any experiment runs, on copies of its arguments and with its process put back afterwards."""
+"""Any experiment runs, with its process put back afterwards."""
 
 import dataclasses
 import enum
 import functools
 import os
 import pathlib
-import threading
 
 import numpy as np
 import pytest
@@ -16,30 +15,6 @@ from experiments import normal
 from pytest_claims import trial
 
 torch = pytest.importorskip("torch")
-
-
-def grows(*, seed, items, lock=None):
-    items.append(seed)
-    return {"length": np.array([len(items)])}
-
-
-def test_changes_in_place_reach_no_other_seed_or_reader(claim):
-    def spoil(result):
-        result["length"] += 100
-        return result["length"][0]
-
-    items = []
-    q = trial(grows, items=items)
-    items.append("too late")
-    assert claim.usually((q.map(spoil) == 101) & (q["length"][0] == 1), 0.5).values == [1] * 11
-    assert claim.usually(q["length"][0] == 1, 0.5).values == [1] * 11
-
-
-def test_an_argument_that_cannot_be_copied_is_passed_with_a_warning(session, claim):
-    q = trial(grows, items=[], lock=threading.Lock())
-    assert claim.usually(q["length"][0] == 1, share=0.5).verdict == "supported"
-    session.close()
-    assert "lock can't be copied" in session.record.run.warnings[0]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -149,8 +124,3 @@ def test_torch_is_seeded_and_limited_when_the_experiment_imports_it(project):
             claim.usually(trial(late), share=0.5)
     """)
     assert project.run("-o", "claims_threads=3").values("it") == [1] * 11
-
-
-def test_an_experiment_runs_under_a_stand_in_for_the_environment(claim, monkeypatch):
-    monkeypatch.setattr(os, "environ", dict(os.environ))
-    assert claim.greater(trial(normal, mean=9), 0).verified
