@@ -14,6 +14,8 @@ import time
 from pathlib import Path
 from xml.etree import ElementTree
 
+import psutil
+
 from pytest_claims import Session
 
 ROOT = Path(__file__).parent.parent
@@ -55,6 +57,24 @@ def wait_for(condition, seconds=60):
         assert time.monotonic() < deadline, "gave up waiting"
         time.sleep(0.02)
     return found
+
+
+def is_gone(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def assert_named_outcomes(run):
+    """Each claim's name begins with its verdict, or with "verified" or "unverified"."""
+    found = {
+        name: ("verified" if claim["checks"][0]["verified"] else "unverified")
+        if claim["verdict"] == "supported"
+        else claim["verdict"]
+        for name, claim in run.claims.items()
+    }
+    assert found == {name: name.partition("_")[0] for name in found} != {}, run.output
 
 
 def forget_modules(folder):

@@ -4,10 +4,11 @@ from pathlib import Path
 from typing import Any, Self
 
 from pytest_claims.checks.claim import Claim
+from pytest_claims.checks.seed_source import Caller
 from pytest_claims.errors import ClaimError, explain
 from pytest_claims.record import ClaimEntry, Record
-from pytest_claims.run.attempt import Attempt
-from pytest_claims.run.logbook import Logbook
+from pytest_claims.run.claim_run import ClaimRun
+from pytest_claims.run.recorder import RunRecorder
 from pytest_claims.settings import KINDS, new_settings
 from pytest_claims.trials.engine import Engine
 
@@ -23,14 +24,14 @@ class Session:
             raise ClaimError(f"Session has no setting {min(unknown)}; it has {', '.join(KINDS)}.")
         root = Path.cwd()
         chosen = {name: KINDS[name].read(name, value, root) for name, value in settings.items()}
-        self._logbook = Logbook(run_settings := new_settings(root, **chosen))
+        self._recorder = RunRecorder(run_settings := new_settings(root, **chosen))
         self._engine = Engine(run_settings, test_patterns=["test_*.py", "*_test.py"])
-        self._attempts: dict[str, Attempt] | None = {}
+        self._claims: dict[str, ClaimRun] | None = {}
         try:
-            self._logbook.write()
-            self._logbook.open()
+            self._recorder.write()
+            self._recorder.open()
         except ClaimError:
-            self._logbook.close([])
+            self._recorder.close([])
             raise
 
     def claim(
@@ -44,36 +45,36 @@ class Session:
         beyond: str | None = None,
     ) -> Claim:
         """A new claim. Its verbs return their check whatever the verdict, and raise on misuse."""
-        if self._attempts is None:
+        if self._claims is None:
             raise ClaimError("This Session is closed. Start a new one.")
         name = key = key or statement
-        if name in self._attempts:
-            name = f"{key} ({len(self._attempts) + 1})"
+        if name in self._claims:
+            name = f"{key} ({len(self._claims) + 1})"
         entry = ClaimEntry(id=name, key=name, statement=statement, verdict=None, outcome="not run")
         entry.section, entry.expect_refuted = section, expect_refuted
         entry.marks, entry.beyond = ["headline"] * headline, beyond
-        self._attempts[name] = Attempt(entry, self._engine, self._refuse_if_closed)
-        return self._attempts[name].claim
+        self._claims[name] = ClaimRun(entry, self._engine, Caller(self._refuse_if_closed))
+        return self._claims[name].claim
 
     @property
     def record(self) -> Record:
         """What `report.json` holds. The claims join it when the session closes."""
-        return self._logbook.record()
+        return self._recorder.record()
 
     def close(self, error: BaseException | None = None) -> None:
         """Judge the claims and write the reports. With an error, the run is incomplete."""
-        attempts, self._attempts = self._attempts, None
-        if attempts is None:
+        claims, self._claims = self._claims, None
+        if claims is None:
             return
-        for attempt in attempts.values():
-            verdict, outcome, reason = attempt.conclude()
-            account = attempt.account(verdict=verdict, outcome=outcome)
-            account.claim.message = explain(reason) if reason else None
-            account.claim.seconds = sum(check.seconds for check in account.claim.checks)
-            self._logbook.add(account)
+        for claim_run in claims.values():
+            verdict, outcome, reason = claim_run.conclude()
+            result = claim_run.result(verdict=verdict, outcome=outcome)
+            result.claim.message = explain(reason) if reason else None
+            result.claim.seconds = sum(check.seconds for check in result.claim.checks)
+            self._recorder.add(result)
         self._engine.close()
-        self._logbook.close([f"The session was ended by {explain(error)}"] if error else [])
-        self._logbook.write()
+        self._recorder.close([f"The session was ended by {explain(error)}"] if error else [])
+        self._recorder.write()
 
     def __enter__(self) -> Self:
         return self
@@ -82,5 +83,5 @@ class Session:
         self.close(error)
 
     def _refuse_if_closed(self, doing: str, seed: int) -> None:
-        if self._attempts is None:
+        if self._claims is None:
             raise ClaimError("This claim's Session is closed, so no report would hold the check.")

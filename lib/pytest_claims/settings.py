@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from pytest_claims.errors import ClaimError
 from pytest_claims.seeds import MOST_SEEDS, random_block
@@ -26,7 +26,8 @@ class Settings(NamedTuple):
     dask: str | None = None
     reuse: bool = False
     allow_inconclusive: bool = False
-    verify: bool = True
+    verify: bool | Literal["strict"] = True
+    fork: bool = True
     replay: int | None = None
     # For all the processes that the run starts, where the user has set no PYTHONHASHSEED.
     hash_seed: int | None = None
@@ -94,5 +95,10 @@ KINDS = {
     "dask": Kind(str, bool, "a scheduler's address, such as tcp://127.0.0.1:8786"),
     "reuse": _SWITCH,
     "allow_inconclusive": _SWITCH,
-    "verify": _SWITCH,
+    "verify": Kind(
+        lambda text: (_TRUTH | {"strict": "strict"}).get(text.lower()),
+        lambda how: how is not None,
+        "true, false or strict",
+    ),
+    "fork": _SWITCH,
 }

@@ -199,3 +199,8 @@ def test_the_record_keeps_the_value_that_is_not_finite(session, claim, quantity,
     session.close()
     (check,) = session.record.claims[0].checks
     assert (check.seeds[3:], check.values[3:]) == ([3], [kept])
+
+
+def test_ten_billion_seeds_are_refused_at_once(claim):
+    with pytest.raises(ClaimError, match="at most 1,000,000 seeds"):
+        claim.reproduces(trial(unreached), 0, seeds=range(10**10), within=1)

@@ -56,7 +56,6 @@ RUNS = [0.912, 0.934, 0.921, 0.918, 0.945, 0.927, 0.931, 0.909, 0.939, 0.924]
         (lambda seed: normal(seed=seed % 5, mean=0.92, sd=0.01), "seed % 5"),
         (lambda seed: [0.91, 0.92, 0.93][seed % 3], "seed % 3"),
         (lambda seed: [280, 295, 310][seed % 3], "seed % 3"),
-        (lambda seed: np.random.default_rng(seed).choice(RUNS[:4]), "written in its code"),
     ],
 )
 def test_a_few_runs_served_again_are_refused(block, experiment, words):
@@ -64,6 +63,12 @@ def test_a_few_runs_served_again_are_refused(block, experiment, words):
         for ask in (lambda c, q: c.greater(q, 0.91), lambda c, q: c.usually(q > 0.9, 0.75)):
             with pytest.raises(ClaimError, match=f"same few runs.*{words}"):
                 ask(session.claim("It gains."), trial(experiment))
+
+
+def test_results_that_are_written_in_the_code_get_a_note(claim):
+    check = claim.usually(trial(lambda seed: np.random.choice(RUNS[:4])) > 0.9, share=0.75)
+    assert check.verdict == "supported"
+    assert "written in its code" in check.notes[0]
 
 
 def f1_on_six_examples(*, seed):
@@ -104,6 +109,11 @@ def test_two_functions_that_agree_pass_a_no_worse_gate(claim):
     ):
         assert (check.verdict, len(check.seeds), check.identical) == ("supported", 11, True)
     assert "agree on all 11 seeds" in str(check)
+
+
+def test_so_do_two_functions_given_as_arguments(claim):
+    new, old = (trial(lambda seed, f: f(seed=seed), f=f) for f in (after, before))
+    assert claim.equal(new, old, within=0.01).verdict == "supported"
 
 
 @pytest.mark.parametrize(

@@ -5,11 +5,11 @@ import pytest
 
 from experiments import normal
 from pytest_claims import combine, trial
-from pytest_claims.checks.quantity import Reader
+from pytest_claims.checks.quantity import Evaluator
 
 
 def value_of(quantity, result):
-    return quantity.evaluate(Reader(lambda _: result)).value
+    return quantity.evaluate(Evaluator(lambda _: result)).value
 
 
 def test_operators_compute_seed_by_seed():

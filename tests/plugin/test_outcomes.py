@@ -127,3 +127,26 @@ def test_allowed_inconclusive_exits_0_but_hides_no_later_check(project):
     assert "1 inconclusive" in (project.path / "claims-report/report.md").read_text()
     run = project.run("-n", "2", "--claims-allow-inconclusive")
     assert (run.code, run.verdicts["then_refuted"]) == (1, "refuted")
+
+
+def test_only_an_assertion_on_a_findings_check_is_excused(project):
+    project.write("""
+        pytestmark = pytest.mark.expect_refuted("It is positive.")
+        positive = trial(normal, mean=9)
+
+        def test_on_the_check(claim):
+            assert claim.less(positive, 0).verdict == "supported"
+
+        def test_on_its_estimate(claim):
+            check = claim.less(positive, 0)
+            size = check.estimate
+            np.testing.assert_array_less(size, 0)
+
+        def test_another_assertion(claim):
+            check = claim.less(positive, 0)
+            assert os.path.exists("missing")
+
+        def test_a_typo(claim):
+            assert claim.less(positive, 0).estimat < 0
+    """)
+    assert list(project.run().verdicts.values()) == ["refuted", "refuted", "error", "error"]

@@ -2,8 +2,12 @@
 
 import re
 import sys
+from types import SimpleNamespace
+
+import pytest
 
 from harness import HOLDS
+from pytest_claims.plugin import options
 
 AWKWARD = """
 def fails(*, seed):
@@ -69,3 +73,14 @@ def test_pdb_stops_inside_the_experiment(project):
     command = (sys.executable, "-m", "pytest", "--claims-replay=3", "--pdb")
     result = project.pytester.run(*command, stdin=b"p local_variable\ncontinue\n")
     assert "(Pdb) 1003" in str(result.stdout)
+
+
+def test_on_windows_a_restart_for_the_hash_seed_is_waited_for(project, monkeypatch):
+    project.write("def test_it():\n    assert os.environ['PYTHONHASHSEED'] != '7'")
+    windows = SimpleNamespace(platform="win32", executable=sys.executable, exit=sys.exit)
+    monkeypatch.setattr(options, "sys", windows)
+    given = SimpleNamespace(claims_hash_seed="7", args=["-q"])
+    with pytest.raises(SystemExit, match="1"):
+        options.restart_for_hash_seed(
+            SimpleNamespace(known_args_namespace=given, invocation_params=given)
+        )

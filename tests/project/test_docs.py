@@ -24,6 +24,16 @@ def test_every_example_of_the_guide_runs(project):
     assert set(run.verdicts.values()) == {"supported", "refuted"}
 
 
+def test_the_wrong_programs_get_the_messages_shown_and_the_right_ones_verify(project):
+    page = (ROOT / "docs" / "trials.md").read_text().partition("## The repeat")[0]
+    project.write("\n\n".join(re.findall(r"```python\n(.*?)```", page, re.S)), prelude="")
+    wrong = project.run("-k", "wrong").claims.values()
+    shown = [" ".join(text.split()) for text in re.findall(r"```text\n(.*?)```", page, re.S)]
+    assert all(text in claim["message"] for text, claim in zip(shown, wrong, strict=True))
+    right = project.run("-k", "right", "-o", "claims_verify=strict")
+    assert (right.code, list(right.verdicts.values())) == (0, ["supported"] * 2)
+
+
 @pytest.mark.parametrize("example", ["baseline", "script", "table"])
 def test_an_example_project_needs_no_torch(project, example):
     shutil.copytree(ROOT / "examples" / example, project.path, dirs_exist_ok=True)

@@ -1,15 +1,15 @@
 """Scripts as experiments."""
 
+import inspect
 import os
 import re
 import shutil
 import signal
 from pathlib import Path
 
-import psutil
 import pytest
 
-from harness import most_at_once, run_script, wait_for, write
+from harness import is_gone, most_at_once, run_script, wait_for, write
 from pytest_claims import ClaimError, command, trial
 
 TRAIN = """
@@ -37,13 +37,7 @@ def test_it(claim):
 
 
 def have_ended(line):
-    def is_over(pid):
-        try:
-            return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return True
-
-    return all(map(is_over, map(int, line.split())))
+    return all(map(is_gone, map(int, line.split())))
 
 
 @pytest.mark.parametrize("result", [None, "metrics.json"])
@@ -126,3 +120,9 @@ def test_trials_run_side_by_side_from_any_folder(project):
     project.write(CLAIM % 12, "scripts/test_it.py", prelude="")
     assert project.run("-n", "2").verdicts == {"it": "supported"}
     assert most_at_once(Path(project.path, "scripts/calls.log").read_text().splitlines()) == 2
+
+
+def test_a_commands_class_has_a_signature():
+    """Python 3.11.2's `dataclass` asks for it, so that the import itself would fail."""
+    assert "words" in inspect.signature(type(command("train {seed}"))).parameters
+    assert "__signature__" not in dir(command("train {seed}"))

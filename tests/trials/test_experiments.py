@@ -8,6 +8,7 @@ import pathlib
 
 import numpy as np
 import pytest
+import sklearn
 from sklearn.linear_model import Ridge
 from threadpoolctl import threadpool_info
 
@@ -97,6 +98,12 @@ def meddles(*, seed):
     torch.use_deterministic_algorithms(True, warn_only=True)
     torch.set_grad_enabled(False)
     torch.set_default_device("meta")
+    torch.set_float32_matmul_precision("high")
+    torch.backends.cudnn.benchmark, torch.backends.cudnn.allow_tf32 = True, False
+    if seed % 2 and hasattr(torch.backends, "fp32_precision"):
+        torch.backends.fp32_precision = "tf32"
+    sklearn.set_config(assume_finite=True)
+    os.environ["MEDDLED"] = os.environ.pop("HOME")
     np.seterr(all="raise")
     os.chdir("..")
     return normal(seed=seed, mean=9)
@@ -106,11 +113,32 @@ def test_process_wide_settings_are_put_back(claim):
     def state():
         x = torch.ones(1, requires_grad=True) * 2
         determinism = torch.are_deterministic_algorithms_enabled()
-        return x.dtype, x.device, x.requires_grad, determinism, np.geterr(), os.getcwd()
+        cudnn = torch.backends.cudnn
+        flags = torch.get_float32_matmul_precision(), cudnn.benchmark, cudnn.allow_tf32
+        others = np.geterr(), sklearn.get_config(), os.getcwd()
+        variables = os.environ.get("MEDDLED"), os.environ.get("HOME")
+        return x.dtype, x.device, x.requires_grad, determinism, flags, others, variables
 
     before = state()
     assert claim.greater(trial(meddles), 0).verified
     assert state() == before
+
+
+class Rows(torch.utils.data.Dataset):
+    def __len__(self):
+        return 8
+
+    def __getitem__(self, row):
+        return 9 + torch.randn(())
+
+
+def loads_in_a_worker(*, seed):
+    return next(iter(torch.utils.data.DataLoader(Rows(), 4, shuffle=True, num_workers=1))).mean()
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_data_loaders_worker_is_verified(claim):
+    assert claim.greater(trial(loads_in_a_worker), 0, seeds=4).verified
 
 
 def test_torch_is_seeded_and_limited_when_the_experiment_imports_it(project):

@@ -76,7 +76,7 @@ def test_each_trial_gets_an_empty_folder_that_is_then_removed(claim):
     seen.clear()
     assert claim.greater(trial(write, out=FOLDER / "model.pt"), 0).verified
     folders, contents = zip(*seen, strict=True)
-    assert len(set(folders)) == len(folders) > 8
+    assert len(set(folders)) == len(folders) == 8
     assert not any(contents)
     assert not any(folder.exists() for folder in folders)
 

@@ -1,12 +1,14 @@
 """--claims-reuse, and the store behind it."""
 
 import os
+from pathlib import Path
 
 import pytest
 
 from experiments import normal
 from harness import PRELUDE, run_script, write
-from pytest_claims.trials.store import MOST_MACHINES, trim
+from pytest_claims.trials.identity.dependencies import machine_digest
+from pytest_claims.trials.store import MOST_MACHINES, Store, trim
 
 CLAIM = """
 import functools
@@ -88,6 +90,7 @@ def test_pytest_reuses_with_and_without_workers(project):
         ("test_it.py", PRELUDE + CLAIM.replace("0.002", "0.003"), 8),
         ("test_it.py", PRELUDE + CLAIM + "def test_another(claim): pass", 0),
         ("unused.py", "1", 0),
+        ("deep.py", "# A comment.\n\nVERSION = 1  # Another.", 0),
         ("new.py", "", 0),
         ("notes.txt", "", 0),
     ],
@@ -126,7 +129,7 @@ def test_what_a_script_may_import_counts_when_the_experiment_runs_one(folder):
     run_script(folder)
     assert counts(run_script(folder, reuse=True)) == (0, 8)
     for name in ("train.sh", "model.py"):
-        write(folder / name, "# edited")
+        write(folder / name, "EDITED=1")
         assert counts(run_script(folder, reuse=True)) == (8, 0)
 
 
@@ -162,6 +165,53 @@ def test_a_damaged_trial_is_recomputed(folder, first):
     again = run_script(folder, reuse=True)
     assert (counts(again), values(again)) == ((5, 3), values(first))
     assert "was damaged" in again.run.warnings[0]
+
+
+def test_a_trial_that_cannot_be_read_for_a_moment_is_kept(folder, first, monkeypatch):
+    def refuse(path):
+        if ".claims_cache" in path.parts:
+            raise OSError(5, "Input/output error")
+        return read_bytes(path)
+
+    read_bytes = Path.read_bytes
+    store = Store(folder / ".claims_cache", "run", machine_digest(), True, pytest.fail)
+    file = next(folder.glob(".claims_cache/kept/*/*.json"))
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "read_bytes", refuse)
+        assert store.load(file.stem) is None
+    assert store.load(file.stem)
+
+
+WORKERS = """
+    import multiprocessing
+    POOL = []
+
+    def read(number):
+        return len(open(f"shard{number}").read())
+
+    def experiment(*, seed):
+        POOL[:] = POOL or [multiprocessing.get_context("fork").Pool(1)]
+        time.sleep(0.002 + 0 * sum(POOL[0].map(read, [0])))
+        %s
+        return normal(seed=seed, mean=20)
+
+    def test_it(claim):
+        claim.greater(trial(experiment), 0)
+"""
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_file_that_only_a_forked_worker_reads_counts(folder):
+    write(folder / "test_it.py", WORKERS % "POOL.pop().terminate()", PRELUDE)
+    for content, expected in (("a", (8, 0)), ("a", (0, 8)), ("edited", (8, 0))):
+        write(folder / "shard0", content)
+        assert counts(run_script(folder, reuse=True)) == expected
+
+
+def test_workers_that_outlive_a_trial_are_warned_of(project):
+    project.write(WORKERS % "")
+    project.write("", "shard0")
+    assert "can't see the files that only they read" in project.run("--claims-reuse").text
 
 
 # Root may write anywhere, so the system's refusals are put in from outside the plugin.

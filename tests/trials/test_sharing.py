@@ -172,7 +172,6 @@ def caches(*, seed):
 def test_a_cache_that_a_trial_fills_does_not_end_the_sharing(session, claim):
     for _ in range(3):
         claim.greater(trial(caches), 0)
-    del os.environ["SET_BY_A_LIBRARY"]
     session.close()
     assert (session.record.run.trials.computed, session.record.run.trials.shared) == (8, 16)
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Protocol, TypedDict, Unpack
 
 from pytest_claims.checks import question as valid
-from pytest_claims.checks.figures import Sketch
+from pytest_claims.checks.figures import FigureRequest
 from pytest_claims.checks.quantity import Quantity
 from pytest_claims.checks.question import Question
 from pytest_claims.errors import ClaimError
@@ -21,11 +21,15 @@ _FIRST_FIVE = range(5)
 
 
 class Answerer(Protocol):
+    """What a verb hands its question to."""
+
     def __call__(self, verb: Verb, label: object, pose: Callable[[Question], Question]) -> Check:
         """Decide the question that `pose` makes of a blank one. Misuse raises inside `pose`."""
 
 
 class Limits(TypedDict, total=False):
+    """The keywords of every verb that makes an inference."""
+
     alpha: float | None
     max_seeds: int | None
     seeds: int | None
@@ -33,6 +37,8 @@ class Limits(TypedDict, total=False):
 
 
 class MeanOptions(Limits, total=False):
+    """The keywords of the verbs that test a mean."""
+
     resolution: float | None
     bounds: Interval | None
 
@@ -42,7 +48,7 @@ class Claim:
 
     def __init__(self, answer: Answerer, settings: Settings) -> None:
         self._answer, self._settings = answer, settings
-        self.sketches: list[Sketch] = []
+        self.figure_requests: list[FigureRequest] = []
 
     def greater(self, a: Side, b: Side, by: float = 0, **options: Unpack[MeanOptions]) -> Check:
         """mean(a - b) > by. A negative `by` says "at most this much worse"."""
@@ -104,7 +110,7 @@ class Claim:
         """
         if not callable(draw) or not all(isinstance(q, Quantity) for q in quantities):
             raise ClaimError("claim.figure takes a function that draws, then quantities.")
-        self.sketches.append(Sketch(draw, quantities, str(caption)))
+        self.figure_requests.append(FigureRequest(draw, quantities, str(caption)))
 
     def _compare(self, verb: Verb, a: Side, b: Side, margin: float, options: MeanOptions) -> Check:
         __tracebackhide__ = True

@@ -92,6 +92,8 @@ def gather(question: Question, source: Source, rule: Rule) -> list[Observation]:
             seeds, values = [*seeds, error.seed], [*values, error.value]
         check = replace(unanswered(question), seeds=seeds, values=list(map(as_number, values)))
         raise Aborted(replace(check, **source.provenance()._asdict()), error) from None
+    finally:
+        source.close()
     return sample
 
 
@@ -117,6 +119,7 @@ def decide(question: Question, source: Source) -> Check:
         condition=condition_of(question, list(np.array([o.compared for o in sample]).T)),
         experiments=provenance.experiments,
         verified=provenance.verified,
+        unverified_cause=provenance.unverified_cause,
         notes=[*provenance.notes, *remarks.on_sample(question, sample, found)],
         seconds=time.perf_counter() - started,
     )

@@ -21,7 +21,7 @@ _STYLE: Any = {
 
 
 @dataclass(frozen=True)
-class Sketch:
+class FigureRequest:
     """A figure that a claim asked for, to be drawn once its checks are done."""
 
     draw: Callable[..., object]

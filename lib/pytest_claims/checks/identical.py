@@ -16,7 +16,7 @@ def is_evidence(question: Question, sample: list[Observation]) -> bool:
     )
     return (
         enough
-        and len({experiment.function for experiment in question.experiments}) > 1
+        and len({experiment.code for experiment in question.experiments}) > 1
         and all(
             _agree(question, o) and low + o.rounding < o.value < high - o.rounding for o in sample
         )
@@ -27,8 +27,8 @@ def is_evidence(question: Question, sample: list[Observation]) -> bool:
 
 def ignores_an_argument(question: Question, sample: list[Observation]) -> bool:
     """One function, called in two ways, gave the same on every seed."""
-    calls = {experiment.identity for experiment in question.experiments}
-    one_function = len(calls) > len({function for function, _ in calls}) == 1
+    code = {experiment.code for experiment in question.experiments}
+    one_function = len({experiment.text for experiment in question.experiments}) > len(code) == 1
     return one_function and all(_agree(question, o) for o in sample)
 
 
@@ -40,7 +40,7 @@ def likely_cause(question: Question, sample: list[Observation]) -> str | None:
     if not all(_agree(question, o) for o in sample):
         return None
     first, *others = question.experiments
-    if any(other.function != first.function for other in others):
+    if any(other.code != first.code for other in others):
         return f"{' and '.join(calls)} agree on every seed, so there is no difference to show."
     if ignored := sorted({name for other in others for name in first.differing_arguments(other)}):
         return (

@@ -51,18 +51,22 @@ _KINDS = {"&": conditions, "|": conditions, "==": numbers_or_text, "!=": numbers
 
 
 class Comparison(NamedTuple):
+    """The parts of a condition such as `a > b`."""
+
     symbol: str
     sides: tuple["Quantity", "Quantity"]
 
 
 class Measured(NamedTuple):
+    """A quantity's value on one seed, or on all the rows of recorded runs."""
+
     value: Any
     rounding: Any = None  # how far arithmetic may have taken it; None for a raw value
     compared: tuple[Any, ...] = ()  # the two sides, if the value is that of a comparison
 
 
 @dataclass
-class Reader:
+class Evaluator:
     """Evaluates quantities on one seed, or on all the rows of recorded runs at once."""
 
     result_of: Callable[[Any], Any]  # of an input; a fresh copy each time
@@ -106,7 +110,7 @@ class Quantity:
     __array_ufunc__ = None  # makes numpy hand `np.float64(2) * q` to us
 
     def __init__(
-        self, text: str, inputs: tuple[Input, ...], evaluate: Callable[[Reader], Measured]
+        self, text: str, inputs: tuple[Input, ...], evaluate: Callable[[Evaluator], Measured]
     ) -> None:
         self._text = text if len(text) <= 600 else f"{text[:300]} ... {text[-250:]}"
         self.inputs = inputs
@@ -124,16 +128,16 @@ class Quantity:
         if self.columns:
             raise ClaimError(f"{self} is one column already. Choose its rows with .where.")
 
-        def pick(reader: Reader) -> Measured:
+        def pick(evaluator: Evaluator) -> Measured:
             __tracebackhide__ = True
-            whole, rounding, _ = self.evaluate(reader)
+            whole, rounding, _ = self.evaluate(evaluator)
             try:
                 return Measured(whole[key], rounding[key] if np.ndim(rounding) else rounding)
             except (LookupError, TypeError):
                 raise ClaimError(f"{self} has no [{key!r}]: it is {describe(whole)}") from None
 
         picked = Quantity(f"{self}[{key!r}]", self.inputs, pick)
-        return self._hand_down(picked, after=f" {key}")
+        return self._pass_name_to(picked, after=f" {key}")
 
     def named(self, name: str, unit: str | None = None) -> Self:
         """The same values, as reports are to show them. It changes no key and no verdict.
@@ -143,9 +147,12 @@ class Quantity:
         """
         if not isinstance(name, str) or not name.strip() or not isinstance(unit, str | None):
             raise ClaimError(f"named takes a name and a unit as text, not {name!r} and {unit!r}.")
-        twin = copy.copy(self)
-        twin.name, twin.unit = " ".join(name.split()), self.unit if unit is None else unit.strip()
-        return twin
+        changed = copy.copy(self)
+        changed.name, changed.unit = (
+            " ".join(name.split()),
+            self.unit if unit is None else unit.strip(),
+        )
+        return changed
 
     def at(self, revision: str) -> "Quantity":
         """The same, with the project's code as this git revision has it."""
@@ -154,34 +161,34 @@ class Quantity:
                 'at takes a revision, as in trial(evaluate).at("main"), on trials only.'
             )
         moved = self._reading({e: e.at(revision) for e in self.experiments}, f".at({revision!r})")
-        return self._hand_down(moved, after=f" at {revision}")
+        return self._pass_name_to(moved, after=f" at {revision}")
 
     def dropna(self) -> "Quantity":
         """Leave out the recorded runs that have no value. The report counts them."""
         if self.experiments or not self.columns:
             raise ClaimError("dropna is for recorded runs. A trial's NaN is never dropped.")
         dropping = {column: replace(column, drops_empty=True) for column in self.columns}
-        return self._hand_down(self._reading(dropping, ".dropna()"))
+        return self._pass_name_to(self._reading(dropping, ".dropna()"))
 
     def _reading(self, others: Mapping[Any, Input], suffix: str) -> "Quantity":
         """The same computation on other inputs."""
 
-        def evaluate(reader: Reader) -> Measured:
+        def evaluate(evaluator: Evaluator) -> Measured:
             __tracebackhide__ = True
             inner = replace(
-                reader, result_of=lambda own: reader.result_of(others[own]), operands=[]
+                evaluator, result_of=lambda own: evaluator.result_of(others[own]), operands=[]
             )
             measured = self.evaluate(inner)
-            reader.operands += [(twin, value) for _, value in inner.operands]
+            evaluator.operands += [(changed, value) for _, value in inner.operands]
             return measured
 
-        twin = Quantity(f"{self}{suffix}", tuple(others.values()), evaluate)
-        twin.comparison = self.comparison
-        return twin
+        changed = Quantity(f"{self}{suffix}", tuple(others.values()), evaluate)
+        changed.comparison = self.comparison
+        return changed
 
-    def _hand_down(self, heir: "Quantity", before: str = "", after: str = "") -> "Quantity":
-        heir.name, heir.unit = self.name and f"{before}{self.name}{after}", self.unit
-        return heir
+    def _pass_name_to(self, derived: "Quantity", before: str = "", after: str = "") -> "Quantity":
+        derived.name, derived.unit = self.name and f"{before}{self.name}{after}", self.unit
+        return derived
 
     def map(self, fn: Callable[[Any], Any]) -> "Quantity":
         """Apply fn to each seed's raw value, finite or not."""
@@ -194,13 +201,15 @@ class Quantity:
         return logarithm
 
     def __neg__(self) -> "Quantity":
-        return self._hand_down(_computed(f"-{self}", operator.neg, numbers, self), "-")
+        return self._pass_name_to(_computed(f"-{self}", operator.neg, numbers, self), "-")
 
     def __abs__(self) -> "Quantity":
-        return self._hand_down(_computed(f"abs({self})", operator.abs, numbers, self), "abs(", ")")
+        return self._pass_name_to(
+            _computed(f"abs({self})", operator.abs, numbers, self), "abs(", ")"
+        )
 
     def __invert__(self) -> "Quantity":
-        return self._hand_down(_computed(f"~{self}", operator.invert, conditions, self), "not ")
+        return self._pass_name_to(_computed(f"~{self}", operator.invert, conditions, self), "not ")
 
     __add__, __radd__ = _binary("+"), _binary("+", reflected=True)
     __sub__, __rsub__ = _binary("-"), _binary("-", reflected=True)
@@ -232,20 +241,22 @@ class Trial(Quantity):
 
     def __init__(self, experiment: Experiment) -> None:
         super().__init__(
-            experiment.text, (experiment,), lambda reader: Measured(reader.result_of(experiment))
+            experiment.text,
+            (experiment,),
+            lambda evaluator: Measured(evaluator.result_of(experiment)),
         )
 
     def local(self) -> "Trial":
         """Run only in the pytest process that needs it: never ahead, never on a cluster."""
-        twin = Trial(self.experiments[0].kept_local())
-        self._hand_down(twin)
-        return twin
+        changed = Trial(self.experiments[0].kept_local())
+        self._pass_name_to(changed)
+        return changed
 
     def at(self, revision: str) -> "Trial":
         moved = super().at(revision)
-        twin = Trial(moved.experiments[0])
-        moved._hand_down(twin)
-        return twin
+        changed = Trial(moved.experiments[0])
+        moved._pass_name_to(changed)
+        return changed
 
 
 def trial(fn: Callable[..., Any], /, **kwargs: Any) -> Trial:
@@ -260,12 +271,12 @@ def combine(fn: Callable[..., Any], *quantities: Quantity | float) -> Quantity:
         raise ClaimError(f"map and combine take a function first, not {describe(fn)}.")
     parts = [as_quantity(part) for part in quantities]
 
-    def evaluate(reader: Reader) -> Measured:
+    def evaluate(evaluator: Evaluator) -> Measured:
         __tracebackhide__ = True
         values = []
         for part in parts:
-            values.append(part.evaluate(reader).value)
-        if reader.rows is None:
+            values.append(part.evaluate(evaluator).value)
+        if evaluator.rows is None:
             return Measured(fn(*values))
         pairs = zip(parts, values, strict=True)
         columns = (value.tolist() if part.inputs else repeat(value) for part, value in pairs)
@@ -293,11 +304,11 @@ def _computed(
 ) -> Quantity:
     """An operator, whose operands and result must all be finite."""
 
-    def evaluate(reader: Reader) -> Measured:
+    def evaluate(evaluator: Evaluator) -> Measured:
         __tracebackhide__ = True
         operands = []
         for part in parts:
-            operands.append(reader.read(part, kind))
+            operands.append(evaluator.read(part, kind))
         with np.errstate(all="ignore"):
             if kind is conditions:
                 return Measured(fn(*(operand.value for operand in operands)), 0.0)

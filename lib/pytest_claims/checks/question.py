@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from numbers import Integral
 
 from pytest_claims.checks.quantity import Quantity, as_quantity
@@ -10,6 +11,7 @@ from pytest_claims.checks.values import describe, numbers, single
 from pytest_claims.errors import ClaimError
 from pytest_claims.record import Verb
 from pytest_claims.rules.sequences import Interval
+from pytest_claims.seeds import MOST_SEEDS
 from pytest_claims.trials.experiment import Experiment
 
 
@@ -86,7 +88,9 @@ def as_sides(*given: Quantity | float) -> list[Quantity]:
 
 
 def as_seeds(seeds: Iterable[int]) -> list[int]:
-    listed = list(seeds) if isinstance(seeds, Iterable) else []
+    listed = list(islice(seeds, MOST_SEEDS + 1)) if isinstance(seeds, Iterable) else []
+    if len(listed) > MOST_SEEDS:
+        raise ClaimError(f"seeds may hold at most {MOST_SEEDS:,} seeds, and these are more.")
     valid = listed and all(is_whole(seed) and 0 <= seed < 2**64 for seed in listed)
     if not valid or len(set(listed)) < len(listed):
         raise ClaimError(

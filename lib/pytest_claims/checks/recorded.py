@@ -59,7 +59,7 @@ class Runs:
 
 
 def _quantity(column: Column, text: str) -> Quantity:
-    return Quantity(text, (column,), lambda reader: Measured(reader.result_of(column)))
+    return Quantity(text, (column,), lambda evaluator: Measured(evaluator.result_of(column)))
 
 
 def recorded(

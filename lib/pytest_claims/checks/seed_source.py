@@ -4,108 +4,134 @@ import reprlib
 from collections.abc import Callable, Generator
 from contextlib import closing
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
-from pytest_claims.checks.quantity import Quantity, Reader
+from pytest_claims.checks.check_trials import CheckTrials, TrialUse
+from pytest_claims.checks.diagnosis import Doubt
+from pytest_claims.checks.quantity import Evaluator, Quantity
 from pytest_claims.checks.question import Question
-from pytest_claims.checks.readings import Readings, TrialUse
-from pytest_claims.checks.repeat import Repeat, Verification, distrusted_note, state_error
+from pytest_claims.checks.repeating_results import CHEAP_SECONDS, note_constants, refuse_period
 from pytest_claims.checks.source import Observation, Provenance
-from pytest_claims.checks.stored_runs import CHEAP_SECONDS, refuse_stored_runs
+from pytest_claims.checks.verification import Verifier
+from pytest_claims.errors import ClaimError
+from pytest_claims.record import Cause
 from pytest_claims.seeds import block_seeds
 from pytest_claims.trials.engine import Engine
 from pytest_claims.trials.experiment import Experiment
 from pytest_claims.trials.identity.keys import Task
-from pytest_claims.trials.results import Result
-from pytest_claims.trials.spool import Spool
+from pytest_claims.trials.result_buffer import ResultBuffer
 
-# Is told what is about to run and on which seed, and gives the command that replays that seed.
-Announce = Callable[[str, int], str | None]
+# A long check of slow trials is verified after this many seeds, while others compute the next ones.
+_EARLY_SEEDS, _EARLY_SECONDS = 12, 0.25
+_NOT_BORROWED = "a result computed elsewhere did not hold here"
 
-_EARLY_REPEAT_AFTER = 12  # seeds: a repeat left to the end of a long check keeps its helpers idle
-_DISTRUSTED = "its repeat differed from a result computed elsewhere"
+
+class Caller(NamedTuple):
+    """The claim that a source serves."""
+
+    # Is told what is about to run and on which seed, and gives the command that replays that seed.
+    announce: Callable[[str, int], str | None]
+    command: str = ""  # runs the claim alone
+    setup: tuple[str, ...] = ()  # its conftest modules and its test file
 
 
 class SeedSource:
     """Serves the checks of one claim, and remembers the results that they read."""
 
-    def __init__(self, engine: Engine, announce: Announce) -> None:
-        self._engine, self._settings, self._announce = engine, engine.settings, announce
-        self._spool = Spool()
+    def __init__(self, engine: Engine, caller: Caller) -> None:
+        self._engine, self._settings, self._caller = engine, engine.settings, caller
+        self._buffer = ResultBuffer()
         self._keys: dict[Experiment, str] = {}
-        self._standing: list[Readings] = []  # one for each check
+        self._standing: list[CheckTrials] = []  # one for each check
         self._dropped_repeats = 0
+        self.state = ""  # of the process, as the `PatchDetector` names it
         # Of the latest question:
-        self._latest: Readings | None = None
-        self._verification = Verification(verified=False)
-        self._notes: list[str] = []
+        self._latest: CheckTrials | None = None
+        self._verifier: Verifier | None = None
+        self._to_recompute: list[Task] = []
+        self._verified, self._notes = False, list[str]()
+        self._cause: Cause | None = None
         self._replay: str | None = None
 
     @property
     def uses(self) -> list[TrialUse]:
-        return [use for readings in self._standing for use in readings.uses]
+        return [use for trials in self._standing for use in trials.uses]
 
     @property
     def repeated(self) -> int:
-        return self._dropped_repeats + sum(readings.repeated for readings in self._standing)
+        return self._dropped_repeats + sum(trials.repeated for trials in self._standing)
 
     def observe(self, question: Question) -> Generator[Observation, None, None]:
         __tracebackhide__ = True
-        readings = self._begin(question)
+        trials = self._begin(question)
+        self._verifier = verifier = Verifier(self._engine, trials, self.state)
+        self._engine.runner.begin(trials.tasks, list(self._caller.setup))
         seeds = question.seeds or block_seeds(self._settings.block, question.max_seeds or 0)
 
         def announce(position: int, seed: int) -> None:
             self._tell(f"seed #{position + 1}", seed)
 
         sample = []
-        with closing(self._engine.runner.results(readings.tasks, seeds, announce)) as stream:
+        with closing(self._engine.runner.results(trials.tasks, seeds, announce)) as stream:
             for seed, results in stream:
-                by_key = readings.add(seed, results, self._settings.run_id)
+                by_key = trials.add(seed, results, self._settings.run_id)
                 try:
-                    observation = readings.observe(seed, by_key)
+                    observation = trials.observe(seed, by_key)
                 except Exception:
-                    if not self._was_borrowed_wrongly(readings, seed, by_key):
+                    if not self._was_borrowed_wrongly(trials, seed):
                         raise
                     return
                 yield observation
                 sample.append(observation)
-                if len(sample) == _EARLY_REPEAT_AFTER and self._settings.verify:
-                    Repeat(self._engine, readings, sample).start_early()
+                if len(sample) == _EARLY_SEEDS and self._is_worth_starting_early(trials):
+                    verifier.start_early(sample)
 
     def confirm(self, question: Question, sample: list[Observation]) -> bool:
         __tracebackhide__ = True
-        readings = self._standing[-1]
-        if self._settings.verify and not self._verification.distrusted:
-            self._verification = Repeat(self._engine, readings, sample).run()
-        readings.parcels_at_the_start, readings.early = {}, {}  # large, and of no further use
-        self._notes += filter(None, [self._verification.note])
-        if self._verification.distrusted:
+        trials, doubts = self._standing[-1], list[Doubt]()
+        if self._settings.verify and self._verifier and not self._to_recompute:
+            doubts, differing = self._verifier.run(sample)
+            for task, seed in differing.items():
+                self._recompute(task, seed)
+        if self._to_recompute:
             return False
         self._replay = None
-        for task in readings.tasks if question.verb != "reproduces" else ():
-            seconds = readings.seconds[task.key] / len(sample)
+        # Of several causes, the one that a strict run refuses is the one to record.
+        doubts.sort(key=lambda doubt: doubt.cause == "noise")
+        self._cause = doubts[0].cause if doubts else None if self._settings.verify else "off"
+        self._verified = self._cause is None
+        if self._settings.verify == "strict" and self._cause not in (None, "noise"):
+            raise ClaimError(f'{doubts[0].note}\nWith claims_verify = "strict", that is an error.')
+        self._notes += [doubt.note for doubt in doubts]
+        for task in trials.tasks if question.verb != "reproduces" else ():
+            call, outcomes = task.experiment.text, trials.outcomes(task, sample)
+            seconds = trials.seconds[task.key] / len(sample)
             if self._settings.verify or seconds < CHEAP_SECONDS:  # it may take further trials
-                outcomes = readings.outcomes(task, sample)
-                constants = () if question.resolution else task.numbers
-                probe = partial(self._probe, readings, task, sample[0].seed)
-                refuse_stored_runs(task.experiment.text, outcomes, constants, seconds, probe)
+                probe = partial(self._probe, trials, task, sample[0].seed)
+                refuse_period(call, outcomes, seconds, probe)
+            if not question.resolution:
+                self._notes += note_constants(call, outcomes, task.numbers)
         return True
+
+    def close(self) -> None:
+        self._verifier = None
+        self._engine.runner.end()
 
     def provenance(self) -> Provenance:
         entries = self._latest.entries() if self._latest else []
-        return Provenance(entries, self._replay, self._verification.verified, self._notes)
+        return Provenance(entries, self._replay, self._verified, self._cause, self._notes)
 
     def values_read(self, quantity: Quantity) -> list[Any]:
         """The quantity on each seed for which this claim's checks read all of its trials."""
         unknown = [e for e in quantity.experiments if e not in self._keys]
         self._keys |= {e: task.key for e, task in self._engine.tasks(unknown).items()}
-        read = [self._spool.seeds(self._keys[e]) for e in quantity.experiments]
+        read = [self._buffer.seeds(self._keys[e]) for e in quantity.experiments]
 
         def result(seed: int, experiment: Experiment) -> Any:
-            return self._spool.get(self._keys[experiment], seed).value()
+            return self._buffer.get(self._keys[experiment], seed).value()
 
         seeds = [seed for seed in read[0] if all(seed in others for others in read)]
-        return [quantity.evaluate(Reader(partial(result, seed))).value for seed in seeds]
+        return [quantity.evaluate(Evaluator(partial(result, seed))).value for seed in seeds]
 
     def replay(self, question: Question, seed: int) -> Generator[str, None, None]:
         """Run one seed here, whatever is stored, and describe its results."""
@@ -113,55 +139,66 @@ class SeedSource:
         shown = reprlib.Repr()
         shown.maxlist = shown.maxdict = shown.maxtuple = 30
         shown.maxother = 400
-        readings = self._begin(question)
-        for task in readings.tasks:
-            if not self._spool.seeds(task.key):
-                self._spool.add(task.key, seed, result := self._engine.runner.compute(task, seed))
+        trials = self._begin(question)
+        for task in trials.tasks:
+            if not self._buffer.seeds(task.key):
+                self._buffer.add(task.key, seed, result := self._engine.runner.compute(task, seed))
                 yield f"{task.experiment.text} = {shown.repr(result.value())}"
-        value = readings.observe(seed, readings.results(seed)).value
+        value = trials.observe(seed, trials.results(seed)).value
         yield f"{question.verb}: {' - '.join(map(str, question.sides))} = {value!r}"
 
-    def _begin(self, question: Question) -> Readings:
-        """Start on a question, or on the same again without the results that were distrusted."""
+    def _begin(self, question: Question) -> CheckTrials:
+        """Start on a question, or on the same again without the borrowed results that failed."""
         __tracebackhide__ = True
-        earlier, distrusted = self._latest, [task.key for task in self._verification.distrusted]
-        self._latest, self._verification, self._replay = None, Verification(verified=False), None
+        earlier, to_recompute = self._latest, self._to_recompute
+        self._latest, self._to_recompute, self._replay = None, [], None
+        self._verified, self._cause = False, None
         if earlier and earlier.question is question:
             self._dropped_repeats += self._standing.pop().repeated
-            apart = {t.key: t.kept_apart(_DISTRUSTED) for t in earlier.tasks if t.key in distrusted}
+            apart = {task.key: task.kept_apart(_NOT_BORROWED) for task in to_recompute}
             task_of = {e: apart.get(task.key, task) for e, task in earlier.task_of.items()}
         else:
             self._notes, task_of = [], self._engine.tasks(question.experiments)
-        for experiment in (task.experiment for task in task_of.values()):
-            if experiment.identity in self._engine.stateful:
-                raise state_error(f"an earlier check's repeat showed so for {experiment.text}", [])
         self._keys |= {experiment: task.key for experiment, task in task_of.items()}
         announce = partial(self._tell, "repeating a seed")
-        self._latest = Readings(question, task_of, self._engine, self._spool, announce)
+        self._latest = CheckTrials(
+            question, task_of, self._engine, self._buffer, announce, self._caller.command
+        )
         self._standing.append(self._latest)
         return self._latest
 
-    def _was_borrowed_wrongly(self, readings: Readings, seed: int, read: dict[str, Result]) -> bool:
+    def _is_worth_starting_early(self, trials: CheckTrials) -> bool:
+        """Otherwise the last seed is repeated, which has had the most trials before it."""
+        is_slow = sum(trials.seconds.values()) > _EARLY_SEEDS * _EARLY_SECONDS
+        is_helped = any(s.is_ahead or s.after for own in trials.sources.values() for s in own)
+        return bool(self._settings.verify) and is_slow and is_helped
+
+    def _recompute(self, task: Task, seed: int) -> None:
+        self._to_recompute.append(task)
+        self._notes.append(
+            f"On seed {seed}, {task.experiment.text} gives another result here than one computed "
+            "elsewhere, so all its trials were computed here."
+        )
+
+    def _was_borrowed_wrongly(self, trials: CheckTrials, seed: int) -> bool:
         """A result that the check can't read is an error only if this claim gets it too."""
         __tracebackhide__ = True
-        for task in readings.tasks if self._settings.verify else ():
-            borrowed = task.shared and read[task.key].origin != self._engine.runner.origin(task)
-            if borrowed and readings.compute(task, seed).text != read[task.key].text:
-                self._verification = Verification(
-                    False, distrusted_note(task.experiment.text, seed), (task,)
-                )
+        for task in trials.tasks if self._settings.verify else ():
+            borrowed = not trials.is_own(trials.sources[task.key][-1])
+            if borrowed and trials.compute(task, seed).text != trials.result(task, -1).text:
+                self._recompute(task, seed)
                 return True
         return False
 
-    def _probe(self, readings: Readings, task: Task, base: int, seed: int) -> tuple[float, ...]:
+    def _probe(self, trials: CheckTrials, task: Task, base: int, seed: int) -> tuple[float, ...]:
         """What the check would read of the task on one more seed. Nothing, if that fails."""
         try:
-            results = readings.results(base) | {task.key: readings.compute(task, seed)}
-            return readings.outcomes(task, [readings.observe(seed, results)])[seed]
+            results = trials.results(base) | {task.key: trials.compute(task, seed)}
+            return trials.outcomes(task, [trials.observe(seed, results)])[seed]
         except Exception:
             return ()
         finally:
             self._replay = None
 
     def _tell(self, doing: str, seed: int) -> None:
-        self._replay = self._announce(doing, seed)
+        self._replay = self._caller.announce(doing, seed)

@@ -6,10 +6,12 @@ from typing import NamedTuple, Protocol
 
 from pytest_claims.checks.question import Question
 from pytest_claims.errors import ClaimError, NotFinite
-from pytest_claims.record import ExperimentEntry
+from pytest_claims.record import Cause, ExperimentEntry
 
 
 class Observation(NamedTuple):
+    """What a check reads on one seed."""
+
     seed: int
     value: float  # the first side, less any second
     sides: tuple[float, ...]
@@ -24,15 +26,21 @@ class Provenance(NamedTuple):
     experiments: list[ExperimentEntry]
     replay: str | None  # the command that shows the latest one again
     verified: bool
+    unverified_cause: Cause | None
     notes: list[str]
 
 
 class Source(Protocol):
+    """Gives a check its observations, and then says whether they can be relied on."""
+
     def observe(self, question: Question) -> Generator[Observation, None, None]:
         """In a fixed order, and no more than the question allows. Closed once it is decided."""
 
     def confirm(self, question: Question, sample: list[Observation]) -> bool:
-        """Whether the sample stands. If not, the source has mended its ways and is asked again."""
+        """Whether the sample stands. If not, `observe` is called again, and gives a better one."""
+
+    def close(self) -> None:
+        """The latest question is done with, whether or not it was decided."""
 
     def provenance(self) -> Provenance:
         """Of the latest question."""

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from pytest_claims.checks import remarks
 from pytest_claims.checks.decide import condition_of, gather, refuse_hopeless, rule_of, unanswered
-from pytest_claims.checks.quantity import Quantity, Reader
+from pytest_claims.checks.quantity import Evaluator, Quantity
 from pytest_claims.checks.question import Question
 from pytest_claims.checks.source import Source
 from pytest_claims.checks.values import conditions, numbers
@@ -30,6 +30,8 @@ _NOUNS = re.compile(r"seed|dataset|example|fold|split|task|run|subject|image|que
 
 
 class _Side(NamedTuple):
+    """One side of a check, on all its rows."""
+
     values: Values
     rounding: float
     compared: list[Values]
@@ -58,7 +60,7 @@ class TableSource:
 
     def values_read(self, quantity: Quantity) -> list[Any]:
         sample = pairing.side_by_side(self._read(quantity), [])
-        return list(quantity.evaluate(_reader(sample)).value.tolist())
+        return list(quantity.evaluate(_evaluator(sample)).value.tolist())
 
     def _read(self, side: Quantity) -> list[pairing.Reading]:
         if side.columns and side.experiments:
@@ -129,8 +131,7 @@ class TableSource:
         )
         check = _concluded(question, found)
         if question.experiments:
-            experiments, _, verified, notes = self._trials.provenance()
-            check = replace(check, experiments=experiments, verified=verified, notes=notes)
+            check = replace(check, **self._trials.provenance()._asdict())
         estimate = float(numbers(means[0] - means[1], "The difference"))
         return replace(check, test="welch", estimate=estimate, means=means, rows=rows)
 
@@ -140,14 +141,14 @@ class TableSource:
         return _Side(np.array([o.value for o in sample]), max(o.rounding for o in sample), [])
 
 
-def _reader(sample: pairing.Sample) -> Reader:
-    return Reader(sample.values.__getitem__, rows=sample.count)
+def _evaluator(sample: pairing.Sample) -> Evaluator:
+    return Evaluator(sample.values.__getitem__, rows=sample.count)
 
 
 def _evaluate(question: Question, side: Quantity, sample: pairing.Sample) -> _Side:
     __tracebackhide__ = True
     kind, shape = conditions if question.verb == "usually" else numbers, (sample.count,)
-    value, rounding, compared = _reader(sample).read(side, kind)
+    value, rounding, compared = _evaluator(sample).read(side, kind)
     if side.inputs and value.shape != shape:
         raise ClaimError(f"{side} must give a single value for each row.")
     columns = [np.sort(np.broadcast_to(each, shape)) for each in compared]

@@ -28,11 +28,11 @@ def void_earlier_report(config: pytest.Config, problem: str) -> None:
         given = config.known_args_namespace
         settings = read_settings(config, given)
         if _has_report(settings) and runs_tests(given) and not getattr(given, "help", False):
-            from pytest_claims.run.logbook import Logbook
+            from pytest_claims.run.recorder import RunRecorder
 
-            logbook = Logbook(settings._replace(history=None))
-            logbook.run.problems = [problem]
-            logbook.write()
+            recorder = RunRecorder(settings._replace(history=None))
+            recorder.run.problems = [problem]
+            recorder.write()
 
 
 def _has_report(settings: Settings) -> bool:
@@ -168,9 +168,9 @@ class Controller:
 
         outcomes = Outcomes(self._config, self._settings, self._plan, len(self._channels))
         try:
-            outcomes.logbook.write()  # as incomplete, which is true if pytest dies
+            outcomes.recorder.write()  # as incomplete, which is true if pytest dies
             self._outcomes = outcomes
-            outcomes.logbook.open(needs_cluster=bool(outcomes.logbook.claims))
+            outcomes.recorder.open(needs_cluster=bool(outcomes.recorder.claims))
         except ClaimError as error:
             raise pytest.UsageError(str(error)) from None
         if self._settings.replay is None:

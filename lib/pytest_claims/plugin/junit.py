@@ -14,6 +14,7 @@ def properties(claim: ClaimEntry) -> list[tuple[str, object]]:
         fields = {
             "label": check.label,
             "verdict": check.verdict,
+            "verified": None if check.verified is None else str(check.verified).lower(),
             "estimate": check.estimate,
             "low": check.interval[0],
             "high": check.interval[1],

@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from pytest_claims.digest import sha
 from pytest_claims.record import ClaimEntry, Omitted
-from pytest_claims.run.attempt import Account
+from pytest_claims.run.claim_run import ClaimResult
 from pytest_claims.settings import Settings
 from pytest_claims.trials.store import run_folder
 
@@ -38,7 +38,7 @@ class Activity(Struct, tag=True):
     replay: tuple[str, str] | None = None
 
 
-def encode(message: Plan | Activity | Account) -> str:
+def encode(message: Plan | Activity | ClaimResult) -> str:
     return json.dumps(msgspec.to_builtins(message))
 
 
@@ -46,9 +46,9 @@ def decode(text: str) -> Plan | Activity:
     return msgspec.convert(json.loads(text), Plan | Activity)
 
 
-def decode_account(text: str) -> Account:
+def decode_result(text: str) -> ClaimResult:
     """This one is carried by a test's report."""
-    return msgspec.convert(json.loads(text), Account)
+    return msgspec.convert(json.loads(text), ClaimResult)
 
 
 def crash_marker(settings: Settings, claim_id: str) -> Path:

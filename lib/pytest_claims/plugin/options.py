@@ -1,6 +1,7 @@
 """pytest's command-line options and configuration keys, read into `Settings`."""
 
 import os
+import subprocess
 import sys
 
 import pytest
@@ -40,7 +41,10 @@ def add_options(parser: pytest.Parser) -> None:
     group.addoption(
         "--claims-hash-seed", metavar="N", help="start again with this PYTHONHASHSEED, for a replay"
     )
-    compat.add_key(parser, "claims_verify", "repeat trials before a check stands (default true)")
+    compat.add_key(
+        parser, "claims_verify", "repeat in a new process: true (default), strict, false"
+    )
+    compat.add_key(parser, "claims_fork", "fork new processes where that is safe (default true)")
     compat.add_key(parser, "claims_title", "what is being audited, for the reports")
     compat.add_key(parser, "claims_threads", "threads for each trial (default 1)")
 
@@ -73,4 +77,7 @@ def restart_for_hash_seed(config: pytest.Config) -> None:
     wanted = str(config.known_args_namespace.claims_hash_seed)
     if wanted.isdigit() and int(wanted) < 2**32 and os.environ.get("PYTHONHASHSEED") != wanted:
         command = [sys.executable, "-m", "pytest", *map(str, config.invocation_params.args)]
-        os.execve(sys.executable, command, os.environ | {"PYTHONHASHSEED": wanted})
+        variables = os.environ | {"PYTHONHASHSEED": wanted}
+        if sys.platform == "win32":  # there, execve starts a process and does not wait for it
+            sys.exit(subprocess.call(command, env=variables))
+        os.execve(sys.executable, command, variables)

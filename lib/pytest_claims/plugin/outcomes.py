@@ -1,4 +1,4 @@
-"""Entering pytest's reports in the logbook, and making pytest's own outcomes agree with it."""
+"""Entering pytest's reports in the recorder, and making pytest's own outcomes agree with it."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -8,14 +8,14 @@ from msgspec.structs import replace
 
 from pytest_claims.errors import ClaimError
 from pytest_claims.plugin import compat, junit, terminal
-from pytest_claims.plugin.messages import Activity, Plan, crash_marker, decode_account
+from pytest_claims.plugin.messages import Activity, Plan, crash_marker, decode_result
 from pytest_claims.plugin.progress import Progress
 from pytest_claims.record import Selection
 from pytest_claims.reports.words import plural
-from pytest_claims.run.attempt import Account
-from pytest_claims.run.logbook import Logbook
+from pytest_claims.run.claim_run import ClaimResult
+from pytest_claims.run.recorder import RunRecorder
 from pytest_claims.settings import Settings
-from pytest_claims.trials.ahead.wishes import WishList
+from pytest_claims.trials.ahead.requests import PrefetchBoard
 from pytest_claims.trials.store import run_folder
 
 
@@ -25,7 +25,7 @@ class Outcomes:
     ) -> None:
         self._config, self._settings = config, settings
         self._plan = plan = plan or Plan()
-        self.logbook = book = Logbook(settings, plan.claims)
+        self.recorder = book = RunRecorder(settings, plan.claims)
         book.run.workers = max(workers, 1)
         asked = list(config.args), config.option.keyword, config.option.markexpr
         book.run.selection = Selection(*asked, len(plan.omitted), plan.left_out, plan.omitted)
@@ -42,31 +42,31 @@ class Outcomes:
             self._latest_replay[activity.replay[0]] = activity.replay[1]
 
     def add(self, report: pytest.TestReport) -> None:
-        compat.drop_group_from_id(report, self.logbook.claims)
-        if account := self._account(report):
-            self._enter(account, report)
-        if report.when == "teardown" and (claim := self.logbook.claims.get(report.nodeid)):
+        compat.drop_group_from_id(report, self.recorder.claims)
+        if result := self._result(report):
+            self._enter(result, report)
+        if report.when == "teardown" and (claim := self.recorder.claims.get(report.nodeid)):
             report.user_properties = [*report.user_properties, *junit.properties(claim)]
-            self.logbook.checkpoint()
+            self.recorder.checkpoint()
 
     def worker_left(self, name: str) -> None:
-        WishList(run_folder(self._settings.cache, self._settings.run_id)).take_down(name)
+        PrefetchBoard(run_folder(self._settings.cache, self._settings.run_id)).take_down(name)
         self.progress.update(name, None)
 
     def finish(
         self, session: pytest.Session, problems: list[str], unfinished: set[str], failed: set[str]
     ) -> None:
         self.progress.stop()
-        run, claims = self.logbook.run, self.logbook.claims
+        run, claims = self.recorder.run, self.recorder.claims
         if lost := unfinished | {c.id for c in claims.values() if c.outcome == "not run"}:
             names = ", ".join(sorted(lost)[:5]) + ", ..." * (len(lost) > 5)
             problems = [*problems, f"{plural(len(lost), 'selected test')} got no result: {names}."]
-        self.logbook.close(problems, int(session.exitstatus))
+        self.recorder.close(problems, int(session.exitstatus))
         run.partial |= self._plan.partial
         if others := failed - claims.keys():
             run.problems.append(f"{plural(len(others), 'test')} other than claims failed.")
         try:
-            self.logbook.write()
+            self.recorder.write()
         except ClaimError as error:
             self._written, run.exit_code = False, run.exit_code or 1
             run.problems.append(str(error))
@@ -79,28 +79,28 @@ class Outcomes:
         if self._settings.report is None:
             terminal.write_replay(reporter, self._settings.replay, self._replayed)
             return
-        terminal.write_summary(reporter, self.logbook.record())
+        terminal.write_summary(reporter, self.recorder.record())
         if self._written:
             folder, here = Path(self._settings.report), self._config.invocation_params.dir
             shown = folder.relative_to(here) if folder.is_relative_to(here) else folder
             reporter.write_line(f"Reports: {shown / 'report.html'}, report.md and report.json")
 
-    def _account(self, report: pytest.TestReport) -> Account | None:
-        if compat.is_crash(report) and (planned := self.logbook.claims.get(report.nodeid)):
+    def _result(self, report: pytest.TestReport) -> ClaimResult | None:
+        if compat.is_crash(report) and (planned := self.recorder.claims.get(report.nodeid)):
             with suppress(OSError):
                 crash_marker(self._settings, planned.id).touch()
             message = str(report.longrepr)
             if replay := self._latest_replay.get(planned.id):
                 message += f"\nReplay it with: {replay}"
             report.longrepr = f"{message}\nRepeat it with: {planned.command}"
-            return Account(replace(planned, verdict="error", message=message))
+            return ClaimResult(replace(planned, verdict="error", message=message))
         # Taken off, since other plugins keep reports to the end of the run.
         text = vars(report).pop("claim_json", None)
-        return decode_account(text) if text else None
+        return decode_result(text) if text else None
 
-    def _enter(self, account: Account, report: pytest.TestReport) -> None:
+    def _enter(self, result: ClaimResult, report: pytest.TestReport) -> None:
         """A claim that has been red stays red, and the report must agree."""
-        claim, earlier = account.claim, self.logbook.claims.get(report.nodeid)
+        claim, earlier = result.claim, self.recorder.claims.get(report.nodeid)
         red = report.outcome not in ("passed", "skipped")  # "failed", or "rerun" before a retry
         if earlier and earlier.outcome == "failed":
             if not red:
@@ -112,5 +112,5 @@ class Outcomes:
                 claim.outcome = "failed" if red else "passed"
             if red and claim.message is None:
                 claim.message = str(report.longrepr)
-            self._replayed[claim.id] = account.replayed
-            self.logbook.add(account)
+            self._replayed[claim.id] = result.replayed
+            self.recorder.add(result)

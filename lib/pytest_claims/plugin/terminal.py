@@ -13,7 +13,7 @@ _INDENT = 14
 
 def _colour(claim: ClaimEntry) -> dict[str, bool]:
     if claim.outcome == "passed":
-        return {"green": True}
+        return {"yellow" if claim.is_unverified else "green": True}
     return {
         "red" if claim.outcome == "failed" and claim.verdict != "inconclusive" else "yellow": True
     }
@@ -26,7 +26,7 @@ def _details(claim: ClaimEntry) -> list[str]:
         lines.append(explanation)
     elif claim.verdict in ("error", None) and claim.message:
         place = f"{claim.location}: " if claim.verdict and claim.location else ""
-        lines.append(place + claim.message.splitlines()[0][:300])
+        lines.append(place + claim.message.splitlines()[0][:700])
     if claim.beyond is not None:
         lines.append(f"Beyond the source. {claim.beyond}")
     return lines
@@ -48,7 +48,9 @@ def write_summary(reporter: "pytest.TerminalReporter", record: Record) -> None:
         reporter.write_line(words.printable(section), bold=True)
         for claim in claims:
             reporter.write(claim.status.ljust(_INDENT), **_colour(claim))
-            reporter.line(_wrapped(words.title(claim), _INDENT))
+            reporter.line(
+                _wrapped("(unverified) " * claim.is_unverified + words.title(claim), _INDENT)
+            )
             for line in _details(claim):
                 reporter.line(" " * (_INDENT + 2) + _wrapped(line, _INDENT + 2))
         reporter.line("")

@@ -7,18 +7,20 @@ from unittest import SkipTest
 import pytest
 
 from pytest_claims.checks.claim import Claim
+from pytest_claims.checks.seed_source import Caller
 from pytest_claims.errors import CheckFailed, ClaimError, explain
 from pytest_claims.plugin import compat, items
 from pytest_claims.plugin.messages import Activity, crash_marker, encode
 from pytest_claims.record import ClaimEntry, Verdict
-from pytest_claims.run.attempt import Account, Attempt
+from pytest_claims.run.claim_run import ClaimResult, ClaimRun
 from pytest_claims.run.location import location_of
 from pytest_claims.settings import Settings
 from pytest_claims.trials.ahead.runner import AheadRunner
 from pytest_claims.trials.engine import Engine
+from pytest_claims.trials.processes.launch import close_fork_server
 
 _NO_VERDICT = (pytest.skip.Exception, pytest.xfail.Exception, SkipTest)
-_attempt_key = pytest.StashKey[Attempt]()
+_run_key = pytest.StashKey[ClaimRun]()
 _verdict_key = pytest.StashKey[Verdict | None]()
 
 
@@ -42,9 +44,11 @@ class Worker:
             self._tell(f"{item.name}, {doing}", (item.nodeid, replay))
             return replay
 
-        attempt = Attempt(items.entry(item, self._settings), self._engine, announce, raises=True)
-        item.stash[_attempt_key] = attempt
-        return attempt.claim
+        entry = items.entry(item, self._settings)
+        caller = Caller(announce, entry.command, items.setup_modules(item))
+        claim_run = ClaimRun(entry, self._engine, caller, raises=True)
+        item.stash[_run_key] = claim_run
+        return claim_run.claim
 
     def help_others(self, session: pytest.Session) -> None:
         runner = self._engine.runner
@@ -55,6 +59,8 @@ class Worker:
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
         __tracebackhide__ = True
         raised = None
+        if _run_key in item.stash and (test := items.code_without_fixtures(item)):
+            self._engine.patches.start_at(test)
         try:
             yield
         except (KeyboardInterrupt, pytest.exit.Exception):
@@ -69,17 +75,17 @@ class Worker:
     def pytest_runtest_makereport(
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-        attempt = item.stash.get(_attempt_key, None)
+        claim_run = item.stash.get(_run_key, None)
         report = yield
-        if attempt is None and not items.is_claim(item):
+        if claim_run is None and not items.is_claim(item):
             return report
         error, verdict = call.excinfo.value if call.excinfo else None, None
-        if call.when == "teardown" and attempt:
-            del item.stash[_attempt_key]  # items live to the end of the run, and results are large
-        if call.when == "call" and attempt:
+        if call.when == "teardown" and claim_run:
+            del item.stash[_run_key]  # items live to the end of the run, and results are large
+        if call.when == "call" and claim_run:
             if _verdict_key not in item.stash:
                 if error and report.failed:  # a subtest's report: the claim is still running
-                    attempt.note_failed_part(error)
+                    claim_run.note_failed_part(error)
                 return report
             verdict = item.stash[_verdict_key]
             del item.stash[_verdict_key]
@@ -90,8 +96,8 @@ class Worker:
             verdict = "error"
         if verdict == "error":
             compat.fail(report)  # no mark excuses an error
-        account = attempt.account() if attempt else Account(items.entry(item, self._settings))
-        entry = account.claim
+        result = claim_run.result() if claim_run else ClaimResult(items.entry(item, self._settings))
+        entry = result.claim
         entry.verdict, entry.seconds = verdict, call.duration
         if error:
             entry.message = str(error) if isinstance(error, _NO_VERDICT) else explain(error)
@@ -99,7 +105,7 @@ class Worker:
             entry.location = location_of(error, self._settings.root) or entry.location
         if report.failed:
             _reword(report, error, entry)
-        vars(report)["claim_json"] = encode(account)
+        vars(report)["claim_json"] = encode(result)
         return report
 
     @pytest.hookimpl(trylast=True)
@@ -108,16 +114,17 @@ class Worker:
 
     def pytest_sessionfinish(self) -> None:
         self._engine.close()
+        close_fork_server()
 
     def _conclude(self, item: pytest.Item, raised: BaseException | None) -> BaseException | None:
         """What pytest is to see the test raise."""
         __tracebackhide__ = True
         marked = item.get_closest_marker("expect_refuted")
-        if (attempt := item.stash.get(_attempt_key, None)) is None:
+        if (claim_run := item.stash.get(_run_key, None)) is None:
             unused = ClaimError("expect_refuted is for tests that take the `claim` fixture.")
             return raised or (unused if marked else None)
         raised = raised or compat.take_unittest_ending(item)
-        verdict, outcome, reason = attempt.conclude(raised, isinstance(raised, _NO_VERDICT))
+        verdict, outcome, reason = claim_run.conclude(raised, isinstance(raised, _NO_VERDICT))
         item.stash[_verdict_key] = verdict
         if outcome == "xfailed":
             return pytest.xfail.Exception(str(reason))

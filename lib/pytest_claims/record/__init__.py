@@ -17,6 +17,7 @@ Verdict = Literal["supported", "refuted", "inconclusive", "error"]
 Number = float | Literal["nan", "inf", "-inf"]
 Verb = Literal["greater", "less", "equal", "usually", "reproduces"]
 Outcome = Literal["passed", "failed", "xfailed", "skipped", "not run"]
+Cause = Literal["noise", "outside", "file", "cache", "unknown", "off"]
 Ends = tuple[float | None, float | None]
 
 
@@ -76,6 +77,7 @@ class Check(Struct, kw_only=True, frozen=True):
     error: str | None = None
     replay: str | None = None
     verified: bool | None = None
+    unverified_cause: Cause | None = None
     notes: list[str] = []
     seeds: list[int] = []
     values: list[Number] = []
@@ -88,6 +90,11 @@ class Check(Struct, kw_only=True, frozen=True):
     @property
     def mean(self) -> float | None:
         return None if isinstance(self.estimate, str) else self.estimate
+
+    @property
+    def is_unverified(self) -> bool:
+        """Recorded runs have nothing to verify, and an error has no verdict that could stand."""
+        return self.verified is False and self.verdict not in (None, "error")
 
     @property
     def has_inference(self) -> bool:
@@ -138,6 +145,10 @@ class ClaimEntry(Struct, kw_only=True):
     @property
     def is_headline(self) -> bool:
         return "headline" in self.marks
+
+    @property
+    def is_unverified(self) -> bool:
+        return self.verdict not in (None, "error") and any(c.is_unverified for c in self.checks)
 
     @property
     def is_refuted_as_expected(self) -> bool:

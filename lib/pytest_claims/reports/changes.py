@@ -16,7 +16,8 @@ def environment(old: Environment, new: Environment) -> list[str]:
 
 
 def _state(claim: ClaimEntry) -> str:
-    return "supported, against its expect_refuted mark" if claim.is_outdated else claim.status
+    state = "supported, against its expect_refuted mark" if claim.is_outdated else claim.status
+    return state + " (unverified)" * claim.is_unverified
 
 
 def _name(claim: ClaimEntry, check: Check | None = None) -> str:

@@ -35,12 +35,15 @@ def table(claims: list[ClaimEntry]) -> str:
     for claim in claims:
         beyond = "" if claim.beyond is None else f" *Beyond the source. {text(claim.beyond)}"
         aside = beyond and f"{beyond.rstrip()}*"
-        start = f"| {_MARKS[claim.status]} {claim.status} | {text(words.title(claim))}{aside}"
+        start = (
+            f"| {_MARKS[claim.status]} {words.status(claim)} | {text(words.title(claim))}{aside}"
+        )
         if len(claim.checks) != 1:
             rows.append(f"{start} | | |")
         for position, check in enumerate(claim.checks, 1):
             if len(claim.checks) > 1:
-                verdict = "" if check.verdict == "supported" else check.verdict
+                verdict = "" if check.verdict == "supported" else str(check.verdict)
+                verdict = ", ".join(filter(None, [verdict, "unverified" * check.is_unverified]))
                 start = f"| {verdict} | ↳ {text(check.label or f'check {position}')}"
             rows.append(f"{start} | {_result(check)} | {text(sizes.claimed(check))} |")
     return "\n".join(rows)

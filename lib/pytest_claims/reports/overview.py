@@ -60,7 +60,8 @@ class Overview:
             check, status = trend.checks.get(night), trend.red.get(night)
             if check is None or check.mean is None:
                 return status or "no result"
-            return f"{status or check.verdict}, {sizes.size(check)}"
+            unverified = " (unverified)" * check.is_unverified
+            return f"{status or check.verdict}{unverified}, {sizes.size(check)}"
 
         return list(map(reading, range(len(self.dates))))
 

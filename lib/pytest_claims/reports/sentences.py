@@ -50,11 +50,11 @@ def side_count(check: Check) -> str | None:
 def verification(check: Check) -> str | None:
     if check.verified is None or check.mean is None:
         return None
-    return (
-        "Verified: a repeat gave the same result."
-        if check.verified
-        else "Not verified by a repeat."
-    )
+    if not check.verified:
+        return (
+            "Unverified: verification was turned off." if check.unverified_cause == "off" else None
+        )
+    return "Verified: a repeat gave the same result."
 
 
 def advice(check: Check) -> str | None:
@@ -94,7 +94,8 @@ def _rounded(count: int) -> int:
 def statement(check: Check) -> str:
     """The verdict, what it rests on, and what to do about it."""
     label = f" ({check.label})" if check.label else ""
-    lines = [f"{str(check.verdict).capitalize()}{label}: {sentence(check)}", advice(check)]
+    verdict = str(check.verdict).capitalize() + ", unverified" * check.is_unverified
+    lines = [f"{verdict}{label}: {sentence(check)}", advice(check)]
     return "\n".join([*filter(None, lines), *check.notes])
 
 

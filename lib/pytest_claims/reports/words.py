@@ -82,8 +82,16 @@ def counts(claims: Iterable[ClaimEntry]) -> dict[str, int]:
     return {name: found[name] for name in STATUSES if found[name]}
 
 
-def count_text(name: str, count: int) -> str:
-    return plural(count, name) if name in ("finding", "error") else f"{count} {name}"
+def status(claim: ClaimEntry) -> str:
+    return claim.status + ", unverified" * claim.is_unverified
+
+
+def count_text(name: str, claims: Iterable[ClaimEntry]) -> str:
+    """How many of them have this status: "5 supported (1 unverified)"."""
+    found = [claim for claim in claims if claim.status == name]
+    text = plural(len(found), name) if name in ("finding", "error") else f"{len(found)} {name}"
+    unverified = sum(claim.is_unverified for claim in found)
+    return f"{text} ({unverified} unverified)" if unverified else text
 
 
 def outcome(record: Record) -> str:
@@ -102,7 +110,7 @@ def own_and_beyond(record: Record) -> tuple[list[ClaimEntry], list[ClaimEntry]]:
 
 def tally(record: Record) -> str:
     own, beyond = (
-        ", ".join(count_text(*entry) for entry in counts(claims).items())
+        ", ".join(count_text(name, claims) for name in counts(claims))
         for claims in own_and_beyond(record)
     )
     parts = [own, beyond and f"beyond the source, {beyond}"]

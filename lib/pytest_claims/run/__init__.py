@@ -1,1 +1,1 @@
-"""The two halves of a run: an `Attempt` decides a claim, and the `Logbook` keeps the record."""
+"""The two halves of a run: a `ClaimRun` decides a claim, and a `RunRecorder` keeps the record."""

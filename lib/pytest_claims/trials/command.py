@@ -18,9 +18,9 @@ from typing import IO, Any
 from pytest_claims.errors import ClaimError
 from pytest_claims.trials.experiment import Launcher
 from pytest_claims.trials.identity.project import callers_folder
-from pytest_claims.trials.placeholders import trial_folder
 from pytest_claims.trials.processes.group import run_in_group
-from pytest_claims.trials.watch import Watch
+from pytest_claims.trials.temporary import trial_folder, using_the_disk
+from pytest_claims.trials.watch.trial import TrialWatcher
 
 _SHELL_WORDS = {"|", "||", "&", "&&", ";", ">", ">>", "<", "2>", "2>&1"}
 _MOST_BYTES = 64 * 2**20  # of a result, and of the output that is searched for one
@@ -80,6 +80,8 @@ def _folder_of_the_script(words: Sequence[str], home: Path) -> Path:
 
 @dataclass(frozen=True)
 class Command(Launcher):
+    """What `command` returns: a function of the names in its template."""
+
     words: tuple[str, ...]
     names: tuple[str, ...]
     result: str | None
@@ -91,7 +93,7 @@ class Command(Launcher):
         return f"`{' '.join(self.words)}`"
 
     @property
-    def __signature__(self) -> inspect.Signature:
+    def signature(self) -> inspect.Signature:
         wanted = [name for name in self.names if name != "folder"]
         return inspect.Signature(
             [inspect.Parameter(n, inspect.Parameter.KEYWORD_ONLY) for n in wanted]
@@ -99,13 +101,15 @@ class Command(Launcher):
 
     def __call__(self, /, **given: Any) -> Any:
         __tracebackhide__ = True
-        if Watch.active:
-            Watch.active.footprint.ran_script = True
+        if TrialWatcher.active:
+            TrialWatcher.active.accesses.ran_script = True
         with trial_folder() if "folder" in self.names else nullcontext() as folder:
             values = {n: v.absolute() if isinstance(v, Path) else v for n, v in given.items()}
             arguments = [word.format(**values, folder=folder) for word in self.words]
             file = self.result and Path(folder or "", self.result.format(**values, folder=folder))
-            with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
+            with using_the_disk():
+                output, errors = tempfile.TemporaryFile(), tempfile.TemporaryFile()  # noqa: SIM115
+            with output, errors:
                 try:
                     self._run(arguments, output, errors)
                     return _read_file(file) if file else _last_json_line(_end_of(output))

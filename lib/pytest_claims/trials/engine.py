@@ -4,45 +4,49 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pytest_claims.settings import Settings
+from pytest_claims.trials import leftovers
 from pytest_claims.trials.ahead.runner import AheadRunner
 from pytest_claims.trials.experiment import Experiment
+from pytest_claims.trials.identity.dependencies import DependencyTracker, machine_digest
 from pytest_claims.trials.identity.keys import Keys, Task
 from pytest_claims.trials.identity.project import own_packages
-from pytest_claims.trials.identity.stamps import Stamper, machine_stamp
-from pytest_claims.trials.processes.parcel import Packer
-from pytest_claims.trials.revisions.pinned import Pinner, close_sites
-from pytest_claims.trials.runner import Equipment, Runner
+from pytest_claims.trials.patch_detector import PatchDetector
+from pytest_claims.trials.processes.packer import Packer
+from pytest_claims.trials.revisions.experiment import RevisionResolver, close_checkouts
+from pytest_claims.trials.runner import Runner, RunnerContext
 from pytest_claims.trials.store import Store
-from pytest_claims.trials.turns import Turns
+from pytest_claims.trials.temporary import remove_abandoned
+from pytest_claims.trials.write_locks import WriteLocks
 
 
 class Engine:
+    """Serves all the claims of one `Session`, one pytest process or one xdist worker."""
+
     def __init__(
         self, settings: Settings, test_patterns: list[str], worker: str | None = None
     ) -> None:
         """`worker` is this process's name under xdist."""
         self.settings = settings
         self.warnings: list[str] = []
-        # What repeats have shown: the experiments that are not repeatable, and those with state.
-        self.unrepeatable: set[tuple[str, str]] = set()
-        self.stateful: set[tuple[str, str]] = set()
-
-        # On a cluster the repeat can't see what is patched here, so the key has to.
+        # On a cluster no repeat can see what is patched here, so the key has to.
         exact = bool(settings.dask) or not settings.verify
         self.keys = keys = Keys(settings.threads, own_packages(Path(settings.root)), exact)
-        machine = machine_stamp() if settings.replay is None else None
+        machine = machine_digest() if settings.replay is None else None
         self.store = Store(settings.cache, settings.run_id, machine, settings.reuse, self.warn)
-        equipment = Equipment(
+        self.tracker = DependencyTracker(settings, keys, test_patterns)
+        self.patches = PatchDetector()
+        context = RunnerContext(
             settings,
             keys,
             self.store,
-            Stamper(settings, keys, test_patterns),
-            Turns(self.store, needed=bool(worker or settings.dask)),
-            Packer(test_patterns, settings.threads, keys),
+            self.tracker,
+            WriteLocks(self.store, needed=bool(worker or settings.dask)),
+            Packer(settings, keys, test_patterns),
             self.warn,
         )
-        self.runner = _runner(equipment, worker)
-        self._pinner = Pinner(settings.root, settings.threads, test_patterns)
+        self.runner = _runner(context, worker)
+        self._revisions = RevisionResolver(settings.root, settings.threads, test_patterns)
+        remove_abandoned()
 
     def tasks(self, experiments: Sequence[Experiment]) -> dict[Experiment, Task]:
         """Key the experiments as things stand now."""
@@ -53,11 +57,17 @@ class Engine:
                     f"{experiment.text}: {', '.join(experiment.uncopied)} can't be copied, so if "
                     "one seed changes it, later seeds see the change."
                 )
-        return {e: self.keys.task(self._pinner.pin(e)) for e in experiments}
+        resolved = {e: self._revisions.resolve(e) for e in experiments}
+        # A cache that trials have filled does not make another experiment. If what they have left
+        # does change its results, verification finds that out.
+        with leftovers.undone(self.settings.verify):
+            return {e: self.keys.task(call) for e, call in resolved.items()}
 
     def close(self) -> None:
+        self.patches.stop()
         self.runner.close()
-        close_sites()
+        close_checkouts()
+        remove_abandoned()
 
     def warn(self, message: str) -> None:
         # Not a Python warning: `-W error` must not turn a slow run into a red one.
@@ -65,9 +75,9 @@ class Engine:
             self.warnings.append(message)
 
 
-def _runner(equipment: Equipment, worker: str | None) -> Runner:
-    if equipment.settings.dask:
+def _runner(context: RunnerContext, worker: str | None) -> Runner:
+    if context.settings.dask:
         from pytest_claims.trials.processes.dask_runner import DaskRunner
 
-        return DaskRunner(equipment)
-    return Runner(equipment) if worker is None else AheadRunner(equipment, worker)
+        return DaskRunner(context)
+    return Runner(context) if worker is None else AheadRunner(context, worker)

@@ -28,9 +28,16 @@ class Launcher(ABC):
     def launches(self) -> str:
         """Names what it runs."""
 
+    @property
+    def signature(self) -> inspect.Signature:
+        """By default it takes only the seed."""
+        return inspect.Signature([inspect.Parameter("seed", inspect.Parameter.KEYWORD_ONLY)])
+
 
 @dataclass(frozen=True, eq=False)
 class Experiment:
+    """A call that lacks only its seed. `text` is how reports show it."""
+
     fn: Callable[..., Any]
     kwargs: dict[str, Any]
     text: str
@@ -70,20 +77,13 @@ class Experiment:
     @cached_property
     def function(self) -> str:
         """Names the code that is called, whatever arguments are bound to it."""
-        fn = self.fn
-        while isinstance(fn, partial):
-            fn = fn.func
-        if isinstance(fn, Launcher):
-            return f"{fn.launches}@{self.revision}"
-        fn = inspect.unwrap(fn) if hasattr(fn, "__qualname__") else type(fn)
-        code = getattr(fn, "__code__", None)
-        digest = code and sha([code.co_code, code.co_names])
-        return f"{fn.__module__}.{fn.__qualname__}:{digest}@{self.revision}"
+        return f"{_code_name(self.fn)}@{self.revision}"
 
-    @property
-    def identity(self) -> tuple[str, str]:
-        """Stays the same while the globals that it reads change, as its key does not."""
-        return self.function, self.text
+    @cached_property
+    def code(self) -> frozenset[str]:
+        """Names that function, and any that it is given as an argument."""
+        given = map(_code_name, filter(callable, self.kwargs.values()))
+        return frozenset([self.function, *given])
 
     def differing_arguments(self, other: "Experiment") -> set[str]:
         ours, theirs = ({(n, _show(v)) for n, v in e.kwargs.items()} for e in (self, other))
@@ -111,6 +111,18 @@ class Experiment:
         return partial(own("the function", self.fn), **kwargs)
 
 
+def _code_name(fn: Any) -> str:
+    while isinstance(fn, partial):
+        fn = fn.func
+    if isinstance(fn, Launcher):
+        return fn.launches
+    fn = inspect.unwrap(fn)
+    fn = fn if hasattr(fn, "__qualname__") else type(fn)
+    code = getattr(fn, "__code__", None)
+    digest = code and sha([code.co_code, code.co_names])
+    return f"{getattr(fn, '__module__', None)}.{fn.__qualname__}:{digest}"
+
+
 def name_of(fn: Any) -> str:
     if isinstance(fn, partial):
         bound = [*map(_show, fn.args), *(f"{k}={_show(v)}" for k, v in fn.keywords.items())]
@@ -130,6 +142,8 @@ def _show(value: Any) -> str:
 
 
 def signature(fn: Callable[..., Any]) -> inspect.Signature | None:
+    if isinstance(fn, Launcher):
+        return fn.signature
     # A decorator may add, drop or change arguments, so the wrapped function's word is not enough.
     try:
         return inspect.signature(fn, follow_wrapped=False)

@@ -3,12 +3,8 @@
 import copy
 import inspect
 import os
-import shutil
-import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, NoReturn
 
 from pytest_claims.errors import ClaimError
@@ -52,23 +48,3 @@ def filled_copy(value: Any, fill: Callable[[Placeholder], object]) -> Any:
     if type(value) is object or inspect.ismodule(value):
         return value
     return copy.deepcopy(value, {_FILLER: fill})
-
-
-def folder_prefix(process: int) -> str:
-    """Whoever kills a process can find the temporary folders that it leaves."""
-    return f"claims-{process}-"
-
-
-@contextmanager
-def trial_folder() -> Iterator[Path]:
-    """New and empty. It is removed afterwards, unless the trial fails."""
-    folder, failed = Path(tempfile.mkdtemp(prefix=folder_prefix(os.getpid()))), False
-    try:
-        yield folder
-    except BaseException as error:
-        if failed := not isinstance(error, KeyboardInterrupt):
-            error.add_note(f"The trial's folder is kept: {folder}")
-        raise
-    finally:
-        if not failed:
-            shutil.rmtree(folder, ignore_errors=True)

@@ -28,19 +28,22 @@ MOST_VALUES = 2_000_000
 
 @dataclass(frozen=True)
 class Result:
+    """What one trial returned, and how it came about."""
+
     text: str
     half_precision: float = 0.0  # the epsilon of any 16-bit floats in it, which the text forgets
     seconds: float = 0.0
     cpu_seconds: float = 0.0
+    generators: str = ""  # a digest of the global random generators as the trial left them
     run: str = ""
-    origin: str = ""  # names the setting that computed it: one check's, or that of a new process
-    predecessors: int = 0  # trials of its experiment that its process had run before
-    carried: list[str] = field(default_factory=list)  # files that it read and then changed
-
-    @property
-    def is_first(self) -> bool:
-        """If so, it may have filled a cache."""
-        return not self.predecessors
+    producer: str = ""  # the id of the check that computed it, or for which it was computed
+    is_ahead: bool = (
+        False  # computed by another worker's child, and so without the check's fixtures
+    )
+    is_first: bool = True  # of its experiment in its process, so it may have filled a cache
+    after: list[str] = field(default_factory=list)  # on Dask: the keys that its process had run
+    rewritten: list[str] = field(default_factory=list)  # files that it read and then replaced
+    inherited: list[str] = field(default_factory=list)  # files it read that another trial wrote
 
     def value(self) -> Any:
         return json.loads(self.text, object_hook=_untag)

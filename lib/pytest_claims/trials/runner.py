@@ -1,42 +1,49 @@
 """Getting the results of a check's trials, in this process. Other runners build on this one."""
 
-import math
+import multiprocessing
 import os
-import sys
 import time
-from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from pytest_claims.settings import Settings
+from pytest_claims.trials.file_writers import FileWriters
+from pytest_claims.trials.identity.dependencies import DependencyTracker
 from pytest_claims.trials.identity.keys import Keys, Task
-from pytest_claims.trials.identity.project import Uncertain
-from pytest_claims.trials.identity.stamps import Stamper
-from pytest_claims.trials.isolation import Isolation
-from pytest_claims.trials.processes.child import Reply, run_afresh
-from pytest_claims.trials.processes.parcel import Packer
+from pytest_claims.trials.identity.project import CannotIdentify
+from pytest_claims.trials.isolation import run_isolated
+from pytest_claims.trials.processes.child import Reply
+from pytest_claims.trials.processes.launch import Startup, loaded_modules
+from pytest_claims.trials.processes.new_process import Job, NewProcesses
+from pytest_claims.trials.processes.packer import CannotSend, Packer
+from pytest_claims.trials.processes.pickled import PickledExperiments
 from pytest_claims.trials.results import Result
 from pytest_claims.trials.store import Store
-from pytest_claims.trials.turns import Habit, Turns
-from pytest_claims.trials.watch import Footprint, Watch
+from pytest_claims.trials.watch.accesses import Accesses
+from pytest_claims.trials.watch.trial import TrialWatcher
+from pytest_claims.trials.write_locks import WriteLocks, WritePattern
 
 # Storing a trial and checking it later takes about this long, so a quicker one is never borrowed.
 WORTH_STORING_SECONDS = 0.001
+
+# A new process has nothing to do that this one has not done. It is taken to hang once it needs this
+# many seconds, and five times what the imports or the slowest trial took here.
+SECONDS_TO_LOAD, SECONDS_FOR_A_TRIAL = 60, 15
 
 T = TypeVar("T")
 Stream = Generator[tuple[int, list[Result]], None, None]
 
 
 @dataclass(frozen=True)
-class Equipment:
+class RunnerContext:
     """What every runner works with."""
 
     settings: Settings
     keys: Keys
     store: Store
-    stamper: Stamper
-    turns: Turns
+    tracker: DependencyTracker
+    locks: WriteLocks
     packer: Packer
     warn: Callable[[str], None]
 
@@ -49,14 +56,29 @@ def in_turn(tasks: Sequence[T], position: int) -> Sequence[T]:
 class Runner:
     """Computes each needed trial here, unless the store has it or soon will."""
 
-    def __init__(self, equipment: Equipment) -> None:
-        self._equipment, self._settings = equipment, equipment.settings
-        self._store, self._turns = equipment.store, equipment.turns
-        self._isolation = Isolation(self._settings.threads)
-        self._latest_seconds: dict[str, float] = {}
-        self._origin = ""
+    def __init__(self, context: RunnerContext) -> None:
+        self._context, self._settings = context, context.settings
+        self._store, self._locks = context.store, context.locks
+        self._writers = FileWriters(self._store, self._settings)
+        ours = os.environ.get("PYTHONHASHSEED", "")
+        self._hash_seed = ours if ours.isdigit() else str(self._settings.hash_seed or 1)
+        self._new_processes = NewProcesses(Startup.here(self._hash_seed), self._settings.fork)
+        self._import_seconds, self._slowest = time.process_time(), 0.0
+        self._latest_seconds: dict[str, float] = {}  # by key, of those that have run here
         self.computed = 0
-        self.run_here: Counter[str] = Counter()  # by key, in this very process
+        # Of the latest check:
+        self.check_id = ""
+        self._tasks: list[Task] = []
+        self._for_repeats: PickledExperiments | None = None
+
+    def begin(self, tasks: list[Task], setup: list[str]) -> None:
+        """Start a check. `setup` names the claim's test file and conftest modules."""
+        self.check_id, self._tasks, self._for_repeats = os.urandom(8).hex(), tasks, None
+        self._context.packer.begin(tasks, setup)
+
+    def end(self) -> None:
+        self._context.packer.end()
+        self._tasks, self._for_repeats = [], None
 
     def results(
         self, tasks: list[Task], seeds: Iterable[int], announce: Callable[[int, int], None]
@@ -66,50 +88,79 @@ class Runner:
         Later seeds may be computed ahead. Closing the stream says that they are not needed.
         """
         __tracebackhide__ = True
-        self._origin = os.urandom(8).hex()
         for position, seed in enumerate(seeds):
             announce(position, seed)
+            if position < 2 and self._settings.verify:  # the first seed may import more
+                self._warm_up()
             found: dict[str, Result] = {}
             while True:
                 for task in in_turn(tasks, position):
                     if task.key not in found and (result := self._obtain(task, seed)):
                         found[task.key] = result
+                        self._slowest = max(self._slowest, result.seconds)
                 if len(found) == len(tasks):
                     break
-                self._wait()
+                self.wait()
             yield seed, [found[task.key] for task in tasks]
-
-    def origin(self, task: Task) -> str:
-        """Of what `compute` gives for the latest check. A result with any other is borrowed."""
-        return self._origin
 
     def compute(self, task: Task, seed: int) -> Result:
         """Run the trial where this check's own trials run, whatever is stored."""
         __tracebackhide__ = True
         while (computed := self._compute_in_turn(task, seed)) is None:
-            self._wait()
+            self.wait()
         return computed[0]
 
-    def pack(self, tasks: list[Task], most_bytes: float = math.inf) -> dict[str, bytes]:
-        """The tasks as they stand now, by key, for `afresh`. Raises Uncertain if one can't be."""
-        return self._equipment.packer.pack_together(tasks, most_bytes)
+    def in_new_process(
+        self, trials: list[tuple[Task, int]], put_back: list[str]
+    ) -> tuple[Result, Accesses]:
+        """Run these of the check's trials in order, and give the last. Raises `CannotSend`."""
+        self._for_repeats = self._for_repeats or self._pack_for_repeats()
+        job = Job(
+            self._for_repeats,
+            [(task.key, seed) for task, seed in trials],
+            SECONDS_TO_LOAD + 5 * self._import_seconds,
+            SECONDS_FOR_A_TRIAL + 5 * self._slowest,
+            put_back,
+        )
+        replies = self._run_job_in_turn(job)
+        if replies[-1].status == "unloadable" and job.pickled.surroundings:
+            # Perhaps only pytest can import the test file, so what it defines is sent along.
+            by_value = self._context.packer.for_this_machine(self._tasks, imports_tests=False)
+            replies = self._run_job_in_turn(replace(job, pickled=by_value))
+            self._for_repeats = by_value
+        for (task, seed), reply in zip(trials, replies, strict=False):
+            if reply.result is None:
+                line = reply.text.strip().partition("\nRaised by ")[0].rpartition("\n")[2]
+                raise CannotSend(f"it failed there ({line[:200]})")
+            result = self._complete(task, seed, reply.result, reply.accesses, "")
+        return result, replies[-1].accesses
 
-    def afresh(self, parcels: dict[str, bytes], calls: list[tuple[str, int]]) -> list[Result]:
-        """Run these keys and seeds in order in one new process. Raises Uncertain if they fail."""
-        quiet = all(self._turns.habit(key) is Habit.NO_WRITES for key in parcels)
-        while True:
-            with self._turns.taking(Habit.NO_WRITES if quiet else Habit.SHARED, "", 0) as now:
-                if now:
-                    replies = self._run_afresh(parcels, calls)
-                    break
-            self._wait()
-        if replies[-1].result is None:
-            last_line = replies[-1].text.strip().partition("\nRaised by ")[0].rpartition("\n")[2]
-            raise Uncertain(f"it failed there ({last_line})")
-        return [reply.result for reply in replies if reply.result]
+    def wait(self) -> None:
+        """Let a moment pass, while another process holds something that this one needs."""
+        time.sleep(0.005)
 
     def close(self) -> None:
-        """Nothing outlives a call here."""
+        """The fork server stays for the process's next run."""
+
+    def _warm_up(self) -> None:
+        self._new_processes.preload(loaded_modules(self._context.packer.packages(self._tasks)))
+
+    def _pack_for_repeats(self) -> PickledExperiments:
+        return self._context.packer.for_this_machine(self._tasks)
+
+    def _run_job_in_turn(self, job: Job) -> list[Reply]:
+        writes = any(
+            self._locks.pattern(key) is not WritePattern.NO_WRITES for key, _ in job.trials
+        )
+        while True:
+            pattern = WritePattern.SHARED if writes else WritePattern.NO_WRITES
+            with self._locks.taking(pattern, "", 0) as now:
+                if now:
+                    return self._run_job(job)
+            self.wait()
+
+    def _run_job(self, job: Job) -> list[Reply]:
+        return self._new_processes.run(job)
 
     def _obtain(self, task: Task, seed: int) -> Result | None:
         """None while another process holds the trial, or it is not this one's turn."""
@@ -128,58 +179,65 @@ class Runner:
                 self._save(task, seed, *computed)
         return computed[0] if computed else None
 
-    def _compute_in_turn(self, task: Task, seed: int) -> tuple[Result, Footprint] | None:
+    def _compute_in_turn(self, task: Task, seed: int) -> tuple[Result, Accesses] | None:
         __tracebackhide__ = True
-        habit = self._turns.habit(task.key)
-        watch = Watch(task.names if habit in (Habit.UNKNOWN, Habit.WROTE_ONCE) else ())
-        with self._turns.taking(habit, task.experiment.function, seed) as now:
-            if not now or habit is not self._turns.habit(task.key):
+        pattern = self._locks.pattern(task.key)
+        is_unsettled = pattern in (WritePattern.UNKNOWN, WritePattern.WROTE_ONCE)
+        watcher = TrialWatcher(task.names if is_unsettled else ())
+        with self._locks.taking(pattern, task.experiment.function, seed) as now:
+            if not now or pattern is not self._locks.pattern(task.key):
                 return None
             try:
-                result = self._run(task, seed, watch)
+                result = self._run(task, seed, watcher)
             except Exception:
                 # It may have failed on a file that another trial was writing.
-                if not watch.footprint.written or self._turns.learn(
-                    task.key, habit, seed, watch.footprint
+                if not watcher.accesses.written or self._locks.learn(
+                    task.key, pattern, seed, watcher.accesses
                 ):
                     raise
                 return None
             self.computed += 1
-            if not self._turns.learn(task.key, habit, seed, watch.footprint):
+            if not self._locks.learn(task.key, pattern, seed, watcher.accesses):
                 return None
-        return replace(result, carried=sorted(watch.footprint.carried)), watch.footprint
+        return result, watcher.accesses
 
-    def _run(self, task: Task, seed: int, watch: Watch) -> Result:
+    def _run(self, task: Task, seed: int, watcher: TrialWatcher) -> Result:
         __tracebackhide__ = True
-        result = self._isolation.run(task.experiment, seed, watch)
-        if watch.footprint.variables_set:
-            self._equipment.keys.adopt(watch.footprint.variables_set)
-        predecessors = self.run_here[task.key]
-        self.run_here[task.key] += 1
+        started = time.time_ns()
+        result = run_isolated(task.experiment, seed, self._settings.threads, watcher)
+        self._writers.note_span(task, seed, started, time.time_ns())
+        result = replace(result, is_first=task.key not in self._latest_seconds)
         self._latest_seconds[task.key] = result.seconds
+        if self._settings.reuse and multiprocessing.active_children():
+            self._context.warn(
+                f"{task.experiment.text} keeps worker processes, as joblib does. --claims-reuse "
+                "can't see the files that only they read, so run without it after editing one."
+            )
+        return self._complete(task, seed, result, watcher.accesses, self.check_id)
+
+    def _complete(
+        self, task: Task, seed: int, result: Result, accesses: Accesses, producer: str
+    ) -> Result:
+        """Add what only the run knows to a result that any process has just computed."""
+        inherited = self._writers.written_by_others(task, seed, accesses)
+        self._writers.note_writes(task, seed, accesses)
         return replace(
-            result, run=self._settings.run_id, origin=self._origin, predecessors=predecessors
+            result,
+            run=self._settings.run_id,
+            producer=producer,
+            rewritten=sorted(accesses.rewritten - accesses.appended),
+            inherited=inherited,
         )
 
-    def _run_afresh(self, parcels: dict[str, bytes], calls: list[tuple[str, int]]) -> list[Reply]:
-        return run_afresh(list(sys.path), self._hash_seed(), parcels, calls)
-
-    def _hash_seed(self) -> str:
-        ours = os.environ.get("PYTHONHASHSEED", "")
-        return ours if ours.isdigit() else str(self._settings.hash_seed or 1)
-
     def _save(
-        self, task: Task, seed: int, result: Result, footprint: Footprint, keep: bool = True
+        self, task: Task, seed: int, result: Result, accesses: Accesses, keep: bool = True
     ) -> None:
         if self._latest_seconds.get(task.key, 1) < WORTH_STORING_SECONDS:
             return
         try:
-            stamp = self._equipment.stamper.stamp(task, footprint, result.is_first)
-        except Uncertain as reason:
-            stamp, keep = {}, False
+            dependencies = self._context.tracker.of_trial(task, accesses, result.is_first)
+        except CannotIdentify as reason:
+            dependencies, keep = {}, False
             if self._settings.reuse:
-                self._equipment.warn(f"Some trials were not kept for reuse, because {reason}.")
-        self._store.save(task.trial(seed), result, stamp, keep)
-
-    def _wait(self) -> None:
-        time.sleep(0.005)
+                self._context.warn(f"Some trials were not kept for reuse, because {reason}.")
+        self._store.save(task.trial(seed), result, dependencies, keep)

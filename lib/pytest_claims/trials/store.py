@@ -19,12 +19,13 @@ from filelock import FileLock, Timeout
 
 from pytest_claims import atomic
 from pytest_claims.digest import sha
-from pytest_claims.trials.identity.stamps import Stamp, holds
+from pytest_claims.trials.identity.dependencies import Dependencies, are_unchanged
 from pytest_claims.trials.results import Result
 
 MOST_KEPT_BYTES = 200 * 2**20
 MOST_MACHINES = 4
 _BLOCK_BYTES = 4096
+_MOST_KEPT_LINES = 8
 
 
 def run_folder(root: Path, run_id: str) -> Path:
@@ -42,15 +43,24 @@ def _lock(path: Path) -> FileLock:
     return FileLock(path, timeout=0, fallback_to_soft=False)
 
 
-def _checksum(name: str, result: Result, stamp: Stamp) -> str:
-    return sha([name, sha(result.text.encode()), replace(result, text=""), stamp])
+def _lines(path: Path) -> list[str]:
+    """Without a last one that another process has yet to finish."""
+    with suppress(OSError, ValueError):
+        return path.read_text().split("\n")[:-1]
+    return []
+
+
+def _checksum(name: str, result: Result, dependencies: Dependencies) -> str:
+    return sha([name, sha(result.text.encode()), replace(result, text=""), dependencies])
 
 
 class Store:
+    """Results, locks and notes that the processes of one run share."""
+
     def __init__(
         self, root: Path, run_id: str, machine: str | None, reuse: bool, warn: Callable[[str], None]
     ) -> None:
-        """Without the machine's stamp, nothing is kept, or taken from earlier runs."""
+        """Without the machine's digest, nothing is kept, or taken from earlier runs."""
         self._root = root
         self._folder = run_folder(root, run_id)
         self._kept = root / "kept" / machine if machine else None
@@ -70,10 +80,16 @@ class Store:
                 os.utime(self._earlier / f"{name}.json")  # the longest unused are dropped first
         return result
 
-    def save(self, name: str, result: Result, stamp: Stamp, keep: bool = True) -> None:
+    def save(
+        self, name: str, result: Result, dependencies: Dependencies, keep: bool = True
+    ) -> None:
         path = self._folder / f"{name}.json"
         content = json.dumps(
-            {**vars(result), "stamp": stamp, "sha256": _checksum(name, result, stamp)}
+            {
+                **vars(result),
+                "dependencies": dependencies,
+                "sha256": _checksum(name, result, dependencies),
+            }
         )
         with self._guarded():
             atomic.write(path, content)
@@ -84,21 +100,20 @@ class Store:
                 except OSError:  # a file system without hard links
                     temporary.write_text(content)
 
-    def note_alike(self, key: str, origin: str, other: str) -> None:
-        """A repeat gave the very same result, so checking one origin will do for both."""
-        for folder in filter(None, (self._folder, self._kept)):
-            with suppress(OSError), (folder / f"{key}.alike").open("a") as file:
-                file.write(f"{origin} {other}\n")
+    def add_entry(self, name: str, line: str, kept_line: str | None = None) -> None:
+        """Add to a list that the run's processes share, and to one that later runs can read."""
+        with suppress(OSError), (self._folder / f"{name}.list").open("a") as file:
+            file.write(f"{line}\n")
+        if kept_line and self._kept:
+            with suppress(OSError):
+                lines = [*_lines(self._kept / f"{name}.list"), kept_line][-_MOST_KEPT_LINES:]
+                atomic.write(self._kept / f"{name}.list", "".join(f"{x}\n" for x in lines))
 
-    def kinds_of_origin(self, key: str) -> dict[str, str]:
-        """One name for all the origins that are alike. An origin that is not listed is its own."""
-        kinds: dict[str, str] = {}
-        for folder in filter(None, (self._folder, self._earlier)):
-            with suppress(OSError, ValueError):
-                for line in (folder / f"{key}.alike").read_text().splitlines()[-500:]:
-                    ours, theirs = (kinds.setdefault(origin, origin) for origin in line.split())
-                    kinds = {name: theirs if k == ours else k for name, k in kinds.items()}
-        return kinds
+    def entries(self, name: str) -> list[str]:
+        return _lines(self._folder / f"{name}.list")
+
+    def earlier_entries(self, name: str) -> list[str]:
+        return _lines(self._earlier / f"{name}.list") if self._earlier else []
 
     def read_note(self, name: str) -> str | None:
         with suppress(OSError):
@@ -132,13 +147,13 @@ class Store:
         path = folder / f"{name}.json"
         try:
             fields = json.loads(path.read_bytes())
-            checksum, stamp = fields.pop("sha256"), fields.pop("stamp")
+            checksum, dependencies = fields.pop("sha256"), fields.pop("dependencies")
             result = Result(**fields)
-            if checksum == _checksum(name, result, stamp):
-                return result if holds(stamp) else None
-        except (FileNotFoundError, NotADirectoryError):
+            if checksum == _checksum(name, result, dependencies):
+                return result if are_unchanged(dependencies) else None
+        except OSError:  # it is missing, or the disk has a passing fault: nothing is damaged
             return None
-        except (OSError, ValueError, TypeError, AttributeError, KeyError, RecursionError):
+        except (ValueError, TypeError, AttributeError, KeyError, RecursionError):
             pass
         self._warn(f"A stored trial in {self._root} was damaged, and was recomputed.")
         with suppress(OSError):

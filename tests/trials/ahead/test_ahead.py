@@ -5,7 +5,7 @@ import os
 import psutil
 import pytest
 
-from harness import HOLDS, ROOT, most_at_once, wait_for
+from harness import HOLDS, ROOT, is_gone, most_at_once, wait_for
 
 # Seed 1 lasts until a helper has reached the seed named, so no test here depends on timing.
 AHEAD = """
@@ -32,13 +32,6 @@ def test_it(claim):
 def pids(project):
     """Which process first ran each seed."""
     return {int(seed): int(pid) for seed, pid in map(str.split, reversed(project.calls()))}
-
-
-def is_gone(pid):
-    try:
-        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 @pytest.mark.parametrize("options", [(), ("--import-mode=importlib", "--dist=worksteal")])
@@ -80,9 +73,10 @@ def test_a_worker_that_waits_for_a_trial_helps_meanwhile(project):
 
 
 def test_a_helper_dies_with_its_worker(project):
-    project.write(AHEAD.format(seed=2, then="os.kill(os.getppid(), 9); time.sleep(600)"))
+    project.write(AHEAD.format(seed=2, then="time.sleep(600)"))
     process = project.start("-n", "2")
     helper = wait_for(lambda: pids(project).get(2))
+    psutil.Process(helper).parent().parent().kill()  # its parent is the worker's fork server
     wait_for(lambda: is_gone(helper))
     for leftover in [*psutil.Process(process.pid).children(recursive=True), process]:
         leftover.kill()

@@ -1,12 +1,12 @@
-import sys
 import time
 
 import pytest
 
 from pytest_claims import trial
-from pytest_claims.trials.identity.keys import Keys
 from pytest_claims.trials.processes.child import Child
-from pytest_claims.trials.processes.parcel import Packer
+from pytest_claims.trials.processes.launch import Startup
+from pytest_claims.trials.processes.pickled import PickledExperiments
+from pytest_claims.trials.processes.pickler import dumps
 
 
 def test_the_reply_to_an_interrupted_request_is_not_taken_for_the_next(request):
@@ -17,11 +17,9 @@ def test_the_reply_to_an_interrupted_request_is_not_taken_for_the_next(request):
     def time_out():
         raise TimeoutError
 
-    keys = Keys(threads=1)
-    task = keys.task(trial(echo).experiments[0])
-    parcel = Packer(["test_*.py"], 1, keys).pack(task)
-    child = Child(list(sys.path), hash_seed="1", quiet=True)
+    pickled = PickledExperiments(dumps({"echo": trial(echo).experiments[0]}), 1, [])
+    child = Child(Startup.here(hash_seed="1").interpreter)
     request.addfinalizer(child.end)
     with pytest.raises(TimeoutError):
-        child.ask(task.key, parcel, 1, wanted=time_out)
-    assert child.ask(task.key, parcel, 2, wanted=lambda: True).result.value() == 2
+        child.ask(pickled, ("echo", 1), wanted=time_out)
+    assert child.ask(pickled, ("echo", 2)).result.value() == 2

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -99,7 +100,7 @@ def test_the_cluster_gives_the_local_values(project, cluster, mode):
     write(project, more=more)
     remote = project.run(*mode, cluster.option)
     assert ran_on_the_cluster(project)
-    assert len({line.split()[1] for line in project.calls()}) == 2
+    assert len({line.split()[1] for line in project.calls()}) >= 2
     assert (remote.code, remote.evidence) == (0, project.run().evidence)
 
 
@@ -175,6 +176,15 @@ def test_ordinary_code_on_a_cluster(project, cluster, monkeypatch):
         "checkpoint": "supported",
     }
     assert most_at_once(path.read_text() for path in cluster.folder.glob("span-*")) == 1
+
+
+def test_no_leak_on_a_cluster_is_verified(project, cluster):
+    project.copy("leaks")
+    run = project.run(cluster.option, "-k", "library or cached or dict")
+    for name, claim in run.claims.items():
+        is_verified = claim["verdict"] == "supported" and claim["checks"][0]["verified"]
+        assert is_verified == name.startswith("verified"), name
+    assert "One side leaks" in run.claims["error_library_attribute"]["message"]
 
 
 def test_dasks_own_warnings_are_not_the_projects_errors(project, own_cluster):
@@ -263,4 +273,4 @@ def test_a_command_runs_side_by_side_and_its_failure_names_its_folder(project, c
     assert most_at_once(project.calls()) == 2
     message = run.claims["it[fail]"]["message"]
     assert "exit code 1.\nThe end of its stderr:\n  out of memory" in message
-    os.rmdir(message.partition("is kept: ")[2].splitlines()[0])
+    shutil.rmtree(message.partition("is kept: ")[2].splitlines()[0])

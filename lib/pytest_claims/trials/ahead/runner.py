@@ -1,20 +1,22 @@
 """The runner of an xdist worker."""
 
 import pickle
-import sys
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, suppress
 from dataclasses import replace
 from itertools import islice, tee
+from typing import NamedTuple
 
-from pytest_claims.trials.ahead.wishes import SEEDS_AHEAD, Wish, WishList
+from pytest_claims.trials.ahead.requests import SEEDS_AHEAD, PrefetchBoard, PrefetchRequest
 from pytest_claims.trials.experiment import Experiment
 from pytest_claims.trials.identity.keys import Task, trial_name
-from pytest_claims.trials.identity.project import Uncertain
 from pytest_claims.trials.processes.child import Child, Reply
-from pytest_claims.trials.runner import Equipment, Runner, Stream
+from pytest_claims.trials.processes.launch import loaded_modules
+from pytest_claims.trials.processes.packer import CannotSend
+from pytest_claims.trials.processes.pickled import PickledExperiments
+from pytest_claims.trials.runner import Runner, RunnerContext, Stream
 from pytest_claims.trials.store import run_folder
 
 # Handing over a quicker trial, or starting a process for a quicker check, only costs time.
@@ -22,21 +24,32 @@ _WORTH_HELP_TRIAL, _WORTH_HELP_CHECK = 0.02, 0.25
 _PATIENCE_WITH_IMPORTS = 60
 
 
+class _Offer(NamedTuple):
+    """A check's experiments, for the workers that help it. They must not load the experiments."""
+
+    check: str
+    pickled: PickledExperiments
+    tasks: dict[str, Task]  # by key, each with a stand-in for its experiment
+    functions: dict[str, str]
+    modules: list[str]  # the libraries' that are worth importing beforehand
+
+
 class AheadRunner(Runner):
     """Asks the other workers for the seeds ahead, and computes theirs while it has to wait.
 
-    It helps in a child process, and waits for that child, so the two never compute at once. Only
-    results are passed on: a trial that raises or crashes is left to the claim that needs it, if one
-    ever does, which then meets the failure in its own process.
+    It helps in a child process, and waits for that child, so the two never compute at once. Each
+    check gets a child of its own, so that nothing leaks from one check to another. Only results
+    are passed on: a trial that raises or crashes is left to the claim that needs it, if one ever
+    does, which then meets the failure in its own process.
     """
 
-    def __init__(self, equipment: Equipment, name: str) -> None:
-        super().__init__(equipment)
+    def __init__(self, context: RunnerContext, name: str) -> None:
+        super().__init__(context)
         self._name, self._has_tests = name, True
-        self._wishes = WishList(run_folder(self._settings.cache, self._settings.run_id))
-        self._wishes.post(name, Wish())
-        self._child = Child(list(sys.path), self._hash_seed(), quiet=True)
-        self._offered: dict[str, tuple[Task, str]] = {}
+        self._board = PrefetchBoard(run_folder(self._settings.cache, self._settings.run_id))
+        self._board.post(name, PrefetchRequest())
+        self._child = Child(self._new_processes.start)
+        self._helping: _Offer | None = None
         self._stored: set[str] = set()
 
     def results(
@@ -46,8 +59,7 @@ class AheadRunner(Runner):
         seeds, later = tee(seeds)
         ahead = deque(islice(later, SEEDS_AHEAD))
         started, slowest = time.monotonic(), 0.0
-        sendable = [task for task in tasks if task.shared and not task.local_reason]
-        posted = False
+        keys: list[str] | None = None
         try:
             with closing(super().results(tasks, seeds, announce)) as stream:
                 for seed, results in stream:
@@ -57,98 +69,105 @@ class AheadRunner(Runner):
                     latest = max(result.seconds for result in results)
                     slowest = max(slowest, latest)
                     is_long = time.monotonic() - started > _WORTH_HELP_CHECK
-                    if posted := posted or (is_long and latest > _WORTH_HELP_TRIAL):
-                        sendable = [task for task in sendable if self._offer(task)]
-                        keys = [task.key for task in sendable]
-                        self._wishes.post(self._name, Wish(keys, list(ahead), slowest))
+                    if keys is None and is_long and latest > _WORTH_HELP_TRIAL:
+                        keys = self._offer(tasks)
+                    if keys:
+                        request = PrefetchRequest(self.check_id, keys, list(ahead), slowest)
+                        self._board.post(self._name, request)
         finally:
-            if posted:
-                self._wishes.post(self._name, Wish())
+            if keys:
+                self._board.post(self._name, PrefetchRequest())
+                self._board.remove_offer(self.check_id)
 
     def help_others(self, tick: Callable[[], None]) -> None:
         """Compute ahead until every worker is out of tests."""
         self._has_tests = False
-        if self._wishes.take_down(self._name):
-            while self._wishes.posted():
-                self._wait()
+        if self._board.take_down(self._name):
+            while self._board.posted():
+                self.wait()
                 tick()
 
-    def close(self) -> None:
-        self._wishes.take_down(self._name)
-        self._child.end()
-
-    def _offer(self, task: Task) -> bool:
-        if not self._wishes.has_parcel(task.key):
-            with suppress(Uncertain):
-                # The helper stamps and stores the result, but must not load the experiment.
-                label = replace(task, experiment=Experiment(print, {}, task.experiment.text))
-                offer = label, task.experiment.function, self._equipment.packer.pack(task)
-                self._wishes.put_parcel(task.key, pickle.dumps(offer))
-        return self._wishes.has_parcel(task.key)
-
-    def _wait(self) -> None:
+    def wait(self) -> None:
         if not any(self._help(*trial) for trial in self._wanted()):
             time.sleep(0.01)
 
-    def _wanted(self) -> Iterator[tuple[str, int, float]]:
-        """Keys and seeds, the soonest needed first, with the seconds that such a trial may take."""
-        wishes = self._wishes.posted() if self._store.working else []
-        open_to_help = {
-            key
-            for wish in wishes
-            for key in wish.keys
-            if self._turns.habit(key).allows_company and not self._wishes.is_given_up(key)
-        }
-        for distance in range(SEEDS_AHEAD):
-            for wish in wishes:
-                for key in wish.keys:
-                    if key in open_to_help and distance < len(wish.seeds):
-                        yield key, wish.seeds[distance], 1 + 3 * wish.slowest
+    def close(self) -> None:
+        self._board.take_down(self._name)
+        self._child.end()
 
-    def _help(self, key: str, seed: int, patience: float) -> bool:
+    def _offer(self, tasks: list[Task]) -> list[str]:
+        """Gives the keys of those that other workers may compute."""
+        with suppress(CannotSend):
+            if tasks := [task for task in tasks if task.shared and not task.local_reason]:
+                pickled = self._context.packer.for_this_machine(tasks, must_match=True)
+                labels = {
+                    t.key: replace(
+                        t, experiment=Experiment(print, {}, t.experiment.text), reached={}
+                    )
+                    for t in tasks
+                }
+                functions = {task.key: task.experiment.function for task in tasks}
+                modules = loaded_modules(pickled.packages)
+                offer = _Offer(self.check_id, pickled, labels, functions, modules)
+                self._board.put_offer(self.check_id, pickle.dumps(offer))
+                return list(labels)
+        return []
+
+    def _wanted(self) -> Iterator[tuple[PrefetchRequest, str, int]]:
+        """Keys and seeds, the soonest needed first. The check that has our child comes first."""
+        requests = self._board.posted() if self._store.working else []
+        current = self._helping and self._helping.check
+        for request in sorted(requests, key=lambda request: request.check != current):
+            if request.keys and not self._board.is_given_up(request.check):
+                keys = [key for key in request.keys if self._locks.pattern(key).allows_parallel]
+                yield from ((request, key, seed) for seed in request.seeds for key in keys)
+
+    def _help(self, request: PrefetchRequest, key: str, seed: int) -> bool:
         """Return whether time has passed, so that everything should be looked at again."""
         name = trial_name(key, seed)
-        if name in self._stored or self._wishes.is_given_up(name):
+        if name in self._stored or self._board.is_given_up(name):
             return False
         if self._store.load(name):
             self._stored.add(name)
             return False
-        if not self._child.has(key):
+        offer = self._helping
+        if not (offer and offer.check == request.check and self._child.has(offer.pickled)):
             # Imports take seconds, and no lock is held meanwhile that a claim might wait for.
-            self._load(key)
+            self._load(request.check)
             return True
-        (task, function), habit = self._offered[key], self._turns.habit(key)
-        with self._store.holding(name) as ours, self._turns.taking(habit, function, seed) as now:
-            if not (ours and now and habit.allows_company) or self._store.load(name):
+        pattern, function = self._locks.pattern(key), offer.functions[key]
+        with self._store.holding(name) as ours, self._locks.taking(pattern, function, seed) as now:
+            if not (ours and now and pattern.allows_parallel) or self._store.load(name):
                 return False
-            reply = self._ask(key, None, seed, patience).of_run(self._settings.run_id)
-            if self._turns.learn(key, habit, seed, reply.footprint) and reply.result:
-                self._save(task, seed, reply.result, reply.footprint)
+            reply = self._ask(offer, (key, seed), 1 + 3 * request.slowest)
+            if self._locks.learn(key, pattern, seed, reply.accesses) and reply.result:
+                task, result = offer.tasks[key], replace(reply.result, is_ahead=True, after=[])
+                result = self._complete(task, seed, result, reply.accesses, offer.check)
+                self._save(task, seed, result, reply.accesses)
                 self.computed += 1
             else:
-                self._wishes.give_up(name)
+                self._board.give_up(name)
         return True
 
-    def _load(self, key: str) -> None:
-        if offer := self._wishes.parcel(key):
-            task, function, parcel = pickle.loads(offer)
-            self._offered[key] = task, function
-            if self._ask(key, parcel, None, _PATIENCE_WITH_IMPORTS).status == "done":
+    def _load(self, check: str) -> None:
+        self._child.end()
+        if packed := self._board.offer(check):
+            self._helping = offer = pickle.loads(packed)
+            self._new_processes.preload(offer.modules)
+            if self._ask(offer, None, _PATIENCE_WITH_IMPORTS).status == "done":
                 return
-        self._wishes.give_up(key)
+        self._board.give_up(check)
 
-    def _ask(self, key: str, parcel: bytes | None, seed: int | None, patience: float) -> Reply:
+    def _ask(self, offer: _Offer, trial: tuple[str, int] | None, patience: float) -> Reply:
         """A worker with tests of its own can't wait for ever on a trial that may have hung."""
         deadline = time.monotonic() + patience
 
-        def wanted() -> bool:
+        def is_wanted() -> bool:
             if self._has_tests and time.monotonic() > deadline:
                 return False
-            wishes = self._wishes.posted()
-            if seed is None:
-                return bool(wishes)  # the imports will serve the next parcel too
-            return any(key in wish.keys and seed in wish.seeds for wish in wishes)
+            requests = self._board.posted()
+            if trial is None:
+                return any(request.check == offer.check for request in requests)
+            return any(trial[0] in r.keys and trial[1] in r.seeds for r in requests)
 
-        return self._child.ask(
-            key, parcel, seed, wanted, hopeless=lambda: not self._wishes.posted()
-        )
+        return self._child.ask(offer.pickled, trial, is_wanted, lambda: not self._board.posted())

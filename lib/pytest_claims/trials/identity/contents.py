@@ -1,13 +1,17 @@
 """Digests of files and folders."""
 
+import ast
 import hashlib
 import os
 import time
+import warnings
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from pytest_claims.digest import sha
-from pytest_claims.trials.identity.project import Uncertain
+from pytest_claims.trials.identity.project import CannotIdentify
 
 MOST_FILES = 50_000
 _MOST_BYTES_READ = 256 * 2**20
@@ -48,9 +52,9 @@ def content_digest(path: Path) -> object:
         if path.is_file():
             return file_digest(path)
     except OSError as error:
-        raise Uncertain(f"{path} can't be read ({error.strerror})") from None
+        raise CannotIdentify(f"{path} can't be read ({error.strerror})") from None
     if path.exists():
-        raise Uncertain(f"{path} is neither a file nor a folder")
+        raise CannotIdentify(f"{path} is neither a file nor a folder")
     return None
 
 
@@ -63,9 +67,18 @@ def state_of(path: str) -> str | None:
             return None
         if (status := os.stat(path)).st_size > _MOST_BYTES_READ:  # a trial may read just a part
             return sha([status.st_size, status.st_mtime_ns])
-        return file_digest(Path(path))
+        digest = file_digest(Path(path))
+        return _code_digest(path, digest) if path.endswith(".py") else digest
     except (OSError, ValueError):
         return None
+
+
+@cache
+def _code_digest(path: str, content: str) -> str:
+    """Comments and layout change no result, so only the syntax tree counts."""
+    with suppress(SyntaxError, RecursionError), warnings.catch_warnings(action="ignore"):
+        return sha(ast.dump(ast.parse(Path(path).read_bytes())))
+    return content
 
 
 def source_files(root: Path) -> list[str]:
@@ -87,7 +100,7 @@ def _walk(top: Path, sources_only: bool) -> Iterator[Path]:
         visited.add(real)
         seen += len(files) + len(folders)
         if seen > MOST_FILES:
-            raise Uncertain(f"{top} holds more than {MOST_FILES:,} files")
+            raise CannotIdentify(f"{top} holds more than {MOST_FILES:,} files")
         folders[:] = sorted(
             name
             for name in folders

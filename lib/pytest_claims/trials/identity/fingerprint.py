@@ -1,7 +1,7 @@
 """Digests of values and of the code that they reach.
 
-This is a first filter, and no fingerprint of a Python process is complete: `checks.repeat` settles
-the rest. Arguments are read in full. Globals are read up to a bound, where a repeat is to follow.
+No fingerprint of a Python process is complete, so it only proposes which trials may be shared, and
+`checks.verification` confirms that. Arguments are read in full, and globals up to a limit.
 """
 
 import dataclasses
@@ -23,33 +23,14 @@ import numpy as np
 from pytest_claims.digest import sha
 from pytest_claims.trials.identity.contents import content_digest
 from pytest_claims.trials.identity.names import Place, home_of, import_early, is_written, names_used
-from pytest_claims.trials.identity.project import Uncertain
+from pytest_claims.trials.identity.project import CannotIdentify
 
-_ATOMS = {type(None), bool, int, float, complex, str, range, type(...)}
+ATOMS = {type(None), bool, int, float, complex, str, range, type(...)}
 _MOST_VALUES = 50_000  # of one global, and of one array in it
 _MOST_NOTED = 1000
 
 # A value's own plain description, and the values that it holds.
 Opened = tuple[object, Iterable[Any]]
-
-
-class Caches:
-    """Globals that experiments fill as they run, which should not give them new keys.
-
-    One is a container that was empty when first seen, or a name that the experiment assigns.
-    """
-
-    def __init__(self) -> None:
-        self._empty: dict[int, object] = {}
-        self._assigned: dict[Place, object] = {}
-
-    def holds(self, value: object) -> bool:
-        if isinstance(value, dict | list | set) and not value:
-            self._empty[id(value)] = value
-        return id(value) in self._empty
-
-    def as_first_seen(self, place: Place, value: object) -> object:
-        return self._assigned.setdefault(place, value)
 
 
 class Fingerprint:
@@ -59,15 +40,15 @@ class Fingerprint:
     helper between them.
     """
 
-    def __init__(self, is_project: Callable[[str], bool], caches: Caches, exact: bool) -> None:
+    def __init__(self, is_project: Callable[[str], bool], exact: bool) -> None:
         """`exact` reads all of every global, for when no repeat would notice what is missed."""
         self.context: dict[Place, str] = {}
-        self.assigned: set[Place] = set()
+        self.reached: dict[Place, Any] = {}  # the values that those are the digests of
         self.modules: set[str] = set()
-        # The first few met on the way: names of files among them, and tables of old results.
+        # The first few met on the way: names of files, and numbers that may be stored results.
         self.strings: set[str] = set()
         self.numbers: set[float] = set()
-        self._is_project, self._caches, self._exact = is_project, caches, exact
+        self._is_project, self._exact = is_project, exact
         self._pending: list[tuple[Place, Any]] = []
         self._strict = self._read_paths = self._in_global = False
 
@@ -78,15 +59,11 @@ class Fingerprint:
 
     def follow_globals(self) -> None:
         """Fill `context`, once the arguments have been given."""
-        reached = {}
         while self._pending:
             place, value = self._pending.pop()
-            if place not in reached:
-                reached[place] = value
+            if place not in self.reached:
+                self.reached[place] = value
                 self.context[place] = self.entry(place, value)
-        for place in () if self._exact else self.assigned & reached.keys():
-            first = self._caches.as_first_seen(place, reached[place])
-            self.context[place] = self.entry(place, first)
 
     def entry(self, place: Place, value: Any) -> str:
         """The digest of one global: a definition where it was defined, otherwise its value."""
@@ -95,8 +72,8 @@ class Fingerprint:
         try:
             at_home = callable(value) and home_of(value) == place
             return self._digest(self._definition(value) if at_home else ("global", [value]))
-        except Uncertain as error:
-            raise Uncertain(f"it reads {'.'.join(place)}, and {error}") from None
+        except CannotIdentify as error:
+            raise CannotIdentify(f"it reads {'.'.join(place)}, and {error}") from None
 
     @property
     def _is_bounded(self) -> bool:
@@ -109,7 +86,7 @@ class Fingerprint:
         seen: dict[int, tuple[int, object]] = {}  # holds the objects, so that no id is used twice
         while waiting:
             value = waiting.popleft()
-            if type(value) in _ATOMS:
+            if type(value) in ATOMS:
                 self._note(value)
                 description.append(value)
             elif id(value) in seen:
@@ -132,11 +109,9 @@ class Fingerprint:
             self.strings.update([atom] if atom.isprintable() else [])
 
     def _open(self, value: Any) -> Opened:
-        if self._is_bounded and self._caches.holds(value):
-            return type(value).__name__, ()
-        return self._in_plain_sight(value) or self._array(value) or self._other(value)
+        return self._plain_data(value) or self._array(value) or self._other(value)
 
-    def _in_plain_sight(self, value: Any) -> Opened | None:
+    def _plain_data(self, value: Any) -> Opened | None:
         kind = type(value)
         if kind in (bytes, bytearray):
             return [kind.__name__, sha(bytes(value))], ()
@@ -157,7 +132,7 @@ class Fingerprint:
         if isinstance(value, enum.Enum):
             return "enum", [kind, value.name, value.value]
         if callable(value) and (home := home_of(value)):
-            if self._is_project(home[0]) or (inspect.isclass(value) and self._members(value)):
+            if self._is_project(home[0]) or (inspect.isclass(value) and self.members(value)):
                 self._pending.append((home, value))
             return ["name", *home], ()
         if isinstance(value, tuple) and hasattr(kind, "_fields"):
@@ -213,8 +188,8 @@ class Fingerprint:
     def _other(self, value: Any) -> Opened:
         if self._strict:
             if inspect.isroutine(value) or inspect.isclass(value):
-                raise Uncertain(f"{value.__name__} is a lambda, a closure or defined locally")
-            raise Uncertain(f"a {type(value).__name__} has no certain identity")
+                raise CannotIdentify(f"{value.__name__} is a lambda, a closure or defined locally")
+            raise CannotIdentify(f"a {type(value).__name__} has no certain identity")
         if isinstance(value, ModuleType):
             self.modules.add(value.__name__)
             return ["module", value.__name__], ()
@@ -233,14 +208,14 @@ class Fingerprint:
         except Exception:
             if self._is_bounded:
                 return "unreadable", [type(value)]
-            raise Uncertain(f"the state of a {type(value).__name__} can't be read") from None
+            raise CannotIdentify(f"the state of a {type(value).__name__} can't be read") from None
         if isinstance(parts, str):
             return ["global", parts], ()
         return "object", chain.from_iterable(p if isinstance(p, Iterator) else [p] for p in parts)
 
     def _definition(self, value: Any) -> Opened:
         if isinstance(value, type):
-            members = chain.from_iterable(self._members(value).items())
+            members = chain.from_iterable(self.members(value).items())
             return ["class", value.__qualname__], [*value.__bases__, *members]
         if not isinstance(value, FunctionType):
             return "wrapper", [type(value), getattr(value, "__wrapped__", None)]
@@ -255,17 +230,20 @@ class Fingerprint:
                 state.append(cell.cell_contents)
         return ["function", module], state
 
-    def _members(self, kind: type) -> dict[str, Any]:
+    def members(self, kind: type) -> dict[str, Any]:
         """What the project has put in a class: all that it wrote, or its patches to a library's."""
         if self._is_project(kind.__module__):
             return {name: m for name, m in vars(kind).items() if is_written(name, m)}
-        return {name: member for name, member in vars(kind).items() if self._is_patch(member)}
+        return {
+            name: member
+            for name, member in vars(kind).items()
+            if is_patch(member, self._is_project)
+        }
 
     def _follow(self, function: FunctionType, module: str) -> None:
         used, known = names_used(function.__code__), function.__globals__
         found = {name: known[name] for name in used.globals_read if name in known}
         self._pending += [((module, name), value) for name, value in found.items()]
-        self.assigned |= {(module, name) for name in used.globals_assigned}
         modules = [value for value in found.values() if isinstance(value, ModuleType)]
         modules += import_early(used.imported, known.get("__package__"))
         for holder in modules:  # grows as submodules turn up
@@ -275,19 +253,20 @@ class Fingerprint:
                 if isinstance(member, ModuleType):
                     if member not in modules:
                         modules.append(member)
-                elif ours or self._is_patch(member):
+                elif ours or is_patch(member, self._is_project):
                     self._pending.append(((holder.__name__, name), member))
         self.modules |= {module, *(holder.__name__ for holder in modules)}
 
-    def _is_patch(self, member: Any) -> bool:
-        """Whether a library's attribute has been replaced by the project's code or by a mock."""
-        if isinstance(member, FunctionType):
-            return self._is_project(member.__globals__.get("__name__", ""))
-        return type(member).__module__ == "unittest.mock"
+
+def is_patch(member: Any, is_project: Callable[[str], bool]) -> bool:
+    """Whether a library's attribute has been replaced by the project's code or by a mock."""
+    if isinstance(member, FunctionType):
+        return is_project(member.__globals__.get("__name__", ""))
+    return type(member).__module__ == "unittest.mock"
 
 
 def _is_flat(values: Iterable[object]) -> bool:
-    return all(type(value) in _ATOMS for value in values)
+    return all(type(value) in ATOMS for value in values)
 
 
 def _order_in_a_set(value: Any) -> str:

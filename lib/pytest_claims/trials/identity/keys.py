@@ -2,16 +2,17 @@
 
 import os
 import warnings
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pytest_claims.digest import sha
-from pytest_claims.trials import ambient
+from pytest_claims.trials import process_settings
 from pytest_claims.trials.experiment import Experiment, signature
-from pytest_claims.trials.identity.fingerprint import Caches, Fingerprint
+from pytest_claims.trials.identity.fingerprint import Fingerprint
 from pytest_claims.trials.identity.names import Place, look_up
-from pytest_claims.trials.identity.project import Uncertain, is_project_module
+from pytest_claims.trials.identity.project import CannotIdentify, is_project_module
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,12 +20,13 @@ class Task:
     """An experiment as a check is about to run it."""
 
     experiment: Experiment
-    key: str
+    key: str  # trials with the same key and seed stand in for each other
+    digest: str  # of all that is known of it. It is the key too, unless it is unshared
     unshared: str | None = None  # why its key is only a random name
-    local_reason: str | None = None  # why no other process may compute it
-    # What its code and arguments reach: the digests of globals, and then modules and constants.
+    local_reason: str | None = None  # why no other worker may compute it
+    # What its code and arguments reach: globals, as digests and as values; modules; constants.
     context: dict[Place, str] = field(default_factory=dict)
-    assigned: Collection[Place] = ()
+    reached: dict[Place, Any] = field(default_factory=dict)
     modules: Collection[str] = ()
     names: Collection[str] = ()
     numbers: Collection[float] = ()
@@ -45,12 +47,13 @@ def trial_name(key: str, seed: int) -> str:
 
 
 class Keys:
+    """Makes tasks of experiments. Changes of the environment count from when this is made."""
+
     def __init__(
         self, threads: int, own_packages: Collection[str] = (), exact: bool = False
     ) -> None:
         self._threads, self._own_packages, self.exact = threads, own_packages, exact
-        self._variables, self._folder = ambient.variables(), os.getcwd()
-        self._caches = Caches()
+        self.variables, self.folder = process_settings.variables(), os.getcwd()
 
     def task(self, experiment: Experiment) -> Task:
         changed = self._changed_settings()
@@ -60,33 +63,34 @@ class Keys:
         unshared = None
         try:
             call, found = self._call(experiment, strict=True)
-        except Uncertain as reason:
+        except CannotIdentify as reason:
             unshared = str(reason)
             try:
                 call, found = self._call(experiment, strict=False)
-            except Uncertain as worse:
-                return Task(experiment, "", None, str(worse)).kept_apart(unshared)
-        setting = [changed, _warnings_that_raise(), self._threads]
+            except CannotIdentify as worse:
+                return Task(experiment, "", os.urandom(16).hex(), None, str(worse)).kept_apart(
+                    unshared
+                )
+        setting = [changed, warnings_that_raise(), self._threads]
         key = sha([call, sorted(found.context.items()), setting])[:32]
-        reached = found.context, found.assigned, found.modules, found.strings, found.numbers
-        task = Task(experiment, key, None, local_reason, *reached)
+        reached = found.context, found.reached, found.modules, found.strings, found.numbers
+        task = Task(experiment, key, key, None, local_reason, *reached)
         return task.kept_apart(unshared) if unshared else task
 
-    def globals_now(self, tasks: Iterable[Task]) -> dict[Place, str]:
-        """Digests of the globals that these tasks reach, with no allowance for caches."""
-        fingerprint = Fingerprint(self.is_project, Caches(), exact=False)
-        places = {place for task in tasks for place in task.context}
-        return {place: fingerprint.entry(place, look_up(place)) for place in places}
-
-    def adopt(self, variables: Iterable[str]) -> None:
-        """A trial has set these, as libraries do. Any process that runs it will have them."""
-        self._variables |= {n: text for n, text in ambient.variables().items() if n in variables}
+    def changed_globals(self, task: Task) -> list[str]:
+        """The names of those that it reaches and that are no longer as they were before trials."""
+        fingerprint, changed = Fingerprint(self.is_project, self.exact), []
+        for place, digest in task.context.items():
+            with suppress(CannotIdentify):
+                if fingerprint.entry(place, look_up(place)) != digest:
+                    changed.append(".".join(place))
+        return sorted(changed)
 
     def is_project(self, module: str) -> bool:
         return module.partition(".")[0] in self._own_packages or is_project_module(module)
 
     def _call(self, experiment: Experiment, strict: bool) -> tuple[list[Any], Fingerprint]:
-        fingerprint = Fingerprint(self.is_project, self._caches, self.exact)
+        fingerprint = Fingerprint(self.is_project, self.exact)
         call: list[Any] = [fingerprint.argument(experiment.fn, strict=strict, read_paths=strict)]
         for name, value in _with_defaults(experiment).items():
             # A default belongs to the function's definition, whatever kind of value it is.
@@ -98,18 +102,14 @@ class Keys:
 
     def _changed_settings(self) -> dict[str, object]:
         """Process-wide settings that fixtures change and that a fresh process would not have."""
-        now = ambient.variables()
-        changed: dict[str, object] = {
-            f"${name}": now.get(name)
-            for name in sorted(now.keys() | self._variables.keys())
-            if now.get(name) != self._variables.get(name)
-        }
-        if os.getcwd() != self._folder:
+        variables = process_settings.changes(self.variables, process_settings.variables())
+        changed: dict[str, object] = {f"${name}": text for name, text in variables.items()}
+        if os.getcwd() != self.folder:
             changed["the working directory"] = os.getcwd()
-        return changed | {s.name: str(s.get()) for s in ambient.settings() if s.get() != s.usual}
+        return changed | process_settings.not_at_default()
 
 
-def _warnings_that_raise() -> list[object]:
+def warnings_that_raise() -> list[object]:
     """The filters, down to the last that turns a warning into an error."""
     last = max((n for n, entry in enumerate(warnings.filters, 1) if entry[0] == "error"), default=0)
     return list(warnings.filters[:last])

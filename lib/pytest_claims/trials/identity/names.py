@@ -18,8 +18,9 @@ Place = tuple[str, str]
 
 
 class NamesUsed(NamedTuple):
+    """The names in a function's bytecode, and in that of the functions nested in it."""
+
     globals_read: list[str]
-    globals_assigned: list[str]
     imported: list[str]
     every: list[str]
 
@@ -56,16 +57,16 @@ def names_used(code: CodeType) -> NamesUsed:
         return sorted({step.argval for step in steps if step.opname in operations})
 
     every = sorted({name for part in _nested(code) for name in part.co_names})
-    return NamesUsed(
-        names("LOAD_GLOBAL", "LOAD_NAME"), names("STORE_GLOBAL"), names("IMPORT_NAME"), every
-    )
+    return NamesUsed(names("LOAD_GLOBAL", "LOAD_NAME"), names("IMPORT_NAME"), every)
 
 
 def is_written(name: str, member: Any) -> bool:
     """Whether a class's author wrote this member, as opposed to Python's machinery."""
     # From Python 3.14, annotations are compiled into a function that closes over the class.
     if isinstance(member, FunctionType) and not name.startswith("__annotate"):
-        return not inspect.unwrap(member).__code__.co_filename.startswith("<")
+        # What it wraps may have no code of its own, as a ufunc has none.
+        code = getattr(inspect.unwrap(member), "__code__", member.__code__)
+        return not code.co_filename.startswith("<")
     machinery = name == "_abc_impl" or (name.startswith("_") and name.endswith("_"))
     return not machinery and not isinstance(member, MemberDescriptorType)
 

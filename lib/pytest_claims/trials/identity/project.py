@@ -2,6 +2,7 @@
 
 import ast
 import importlib.util
+import os
 import sys
 import sysconfig
 from collections.abc import Callable, Iterable
@@ -10,22 +11,24 @@ from functools import cache
 from pathlib import Path
 
 _LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
-_STANDARD_LIBRARY = sysconfig.get_path("stdlib")
+# Homebrew's standard library is behind a link, and its modules' files may have either path.
+_STANDARD_LIBRARY = sysconfig.get_path("stdlib"), os.path.realpath(sysconfig.get_path("stdlib"))
 
 
-class Uncertain(Exception):
+class CannotIdentify(Exception):
     """Two calls can't be shown to be the same. The message says why."""
 
 
 def is_library_file(file: str) -> bool:
-    return file.startswith((_STANDARD_LIBRARY, "<frozen")) or any(
+    return file.startswith((*_STANDARD_LIBRARY, "<frozen")) or any(
         folder in file for folder in _LIBRARY_FOLDERS
     )
 
 
 @cache
 def is_project_file(file: str) -> bool:
-    return not is_library_file(file) and Path(file).exists()
+    is_linked_in = os.path.realpath(file).startswith(_STANDARD_LIBRARY)
+    return not is_library_file(file) and not is_linked_in and Path(file).exists()
 
 
 def module_file(name: str) -> str | None:
@@ -61,13 +64,18 @@ def with_imports(modules: Iterable[str], is_project: Callable[[str], bool]) -> s
     found, waiting = set(), list(modules)
     while waiting:
         name = waiting.pop()
-        if name and name not in found and is_project(name) and (file := module_file(name)):
+        if name and name not in found and is_project(name) and module_file(name):
             found.add(name)
-            package = getattr(sys.modules[name], "__package__", None)
-            waiting.append(name.rpartition(".")[0])
-            with suppress(OSError):
-                waiting += _imported_by(file, package, Path(file).stat().st_mtime_ns)
+            waiting += [name.rpartition(".")[0], *imported_names(name)]
     return found
+
+
+def imported_names(module: str) -> list[str]:
+    """What the import statements in a loaded module's source name."""
+    file, package = module_file(module) or "", getattr(sys.modules[module], "__package__", None)
+    with suppress(OSError):
+        return _imported_by(file, package, Path(file).stat().st_mtime_ns)
+    return []
 
 
 @cache

@@ -1,4 +1,4 @@
-"""What a `child.Child` runs: it loads parcels and runs their seeds until its parent is gone."""
+"""What a `child.Child` runs: it loads experiments and runs their seeds until its parent is gone."""
 
 import os
 import pickle
@@ -16,95 +16,80 @@ from typing import Any
 
 from pytest_claims import environment
 from pytest_claims.errors import ClaimError, explain
+from pytest_claims.trials import process_settings
 from pytest_claims.trials.experiment import Experiment
 from pytest_claims.trials.identity.contents import file_digest
-from pytest_claims.trials.identity.fingerprint import Caches
 from pytest_claims.trials.identity.names import Place
 from pytest_claims.trials.identity.project import module_file, project_modules
-from pytest_claims.trials.isolation import Isolation, seeded_imports
+from pytest_claims.trials.isolation import run_isolated
 from pytest_claims.trials.processes.child import Inventory, Reply, Request, pump
-from pytest_claims.trials.processes.parcel import Parcel
-from pytest_claims.trials.watch import Watch
+from pytest_claims.trials.processes.group import keep_from_forks
+from pytest_claims.trials.processes.pickled import PickledExperiments
+from pytest_claims.trials.watch.accesses import Accesses
+from pytest_claims.trials.watch.trial import TrialWatcher
 
 
 @dataclass
 class _Loaded:
-    parcel: Parcel
-    experiment: Experiment
-    isolation: Isolation
+    """Experiments that are ready to run."""
+
+    pickled: PickledExperiments
+    experiments: dict[str, Experiment]
     warning_filters: list[Any]
-    globals_left: dict[Place, str]  # as its own latest trial left them
-    origin: str = "child"
-    trials: int = 0
 
 
-class _Server:
+class _Worker:
+    """Answers one request after another."""
+
     def __init__(self) -> None:
         self._loaded: dict[str, _Loaded] = {}
-        self._unpacked: dict[str, Experiment] = {}
-        self._latest: _Loaded | None = None
-        self._caches = Caches()
+        self._keys_run: set[str] = set()
         self._as_imported: dict[Place, str] = {}  # before any trial filled a cache in them
-        self._as_first_loaded: dict[Place, str] = {}  # the same, as keys with a repeat read them
         self._project: set[str] = set()
         self._inventory = (0, Inventory(frozenset(), {}, {}, ""))
 
     def answer(self, request: Request) -> Reply:
-        if request.forget:
+        if request.forgets_others:
             self._loaded.clear()
-        reply = self._load(request.key, request.parcel) if request.parcel else Reply("done")
-        if reply.status == "done" and request.seed is not None:
-            loaded = self._loaded[request.key]
-            watch = Watch(loaded.parcel.names if request.look else ())
-            reply = replace(self._run(loaded, request.seed, watch), footprint=watch.footprint)
-        return replace(reply, inventory=self._take_inventory()) if request.inventory else reply
+        reply = self._load(request.pickled) if request.pickled else Reply("done")
+        if reply.status == "done" and request.trial:
+            loaded = self._loaded[request.id]
+            watcher = TrialWatcher(loaded.pickled.names if request.scans_folders else ())
+            reply = replace(self._run(loaded, *request.trial, watcher), accesses=watcher.accesses)
+        return (
+            replace(reply, inventory=self._take_inventory()) if request.wants_inventory else reply
+        )
 
-    def _load(self, key: str, packed: bytes) -> Reply:
+    def _load(self, pickled: PickledExperiments) -> Reply:
+        modules = len(sys.modules)
         try:
-            parcel: Parcel = pickle.loads(packed)
-            self._project |= parcel.project
-            with seeded_imports():
-                if key not in self._unpacked:
-                    self._unpacked = pickle.loads(parcel.experiments)
-                experiment = self._unpacked.pop(key)
-                now = parcel.globals_here(self._caches, exact=False)
-            compared = parcel.globals_here(self._caches, exact=True) if parcel.exact else now
-            self._as_imported = compared | self._as_imported
-            untouched = {
-                place: self._as_first_loaded.setdefault(place, now[place]) for place in now
-            }
-        except Exception as error:
+            self._project |= pickled.project
+            experiments = pickled.load()
+            if pickled.must_match:
+                self._as_imported = pickled.digests_here() | self._as_imported
+                for place in pickled.differing(self._as_imported):
+                    return Reply("differs", ".".join(place))
+        except BaseException as error:  # a test file may also skip itself, or exit
             return Reply("unloadable", explain(error))
-        for place, digest in parcel.context.items():
-            if digest != self._as_imported.get(place):
-                return Reply("differs", ".".join(place))
         filters = []
-        for packed_filter in parcel.warning_filters:
+        for packed_filter in pickled.warning_filters:
             with suppress(Exception):  # a warning that can't be imported here can't be raised here
                 filters.append(pickle.loads(packed_filter))
-        self._loaded[key] = _Loaded(
-            parcel, experiment, Isolation(parcel.threads), filters, untouched
-        )
-        return Reply("done")
+        self._loaded[pickled.id] = _Loaded(pickled, experiments, filters)
+        return Reply("done", accesses=Accesses(imported=set(list(sys.modules)[modules:])))
 
-    def _switch_to(self, loaded: _Loaded) -> None:
-        """Results get an origin of their own once another experiment has changed their globals."""
-        if (latest := self._latest) is not loaded:
-            if latest:
-                latest.globals_left = latest.parcel.globals_here(self._caches, exact=False)
-            if loaded.globals_left != loaded.parcel.globals_here(self._caches, exact=False):
-                loaded.origin = os.urandom(8).hex()
-        self._latest = loaded
-
-    def _run(self, loaded: _Loaded, seed: int, watch: Watch) -> Reply:
-        self._switch_to(loaded)
-        predecessors, loaded.trials = loaded.trials, loaded.trials + 1
+    def _run(self, loaded: _Loaded, key: str, seed: int, watcher: TrialWatcher) -> Reply:
+        earlier = sorted(self._keys_run)
+        self._keys_run.add(key[:8])
         try:
+            process_settings.apply(loaded.pickled.settings)
             with warnings.catch_warnings():
                 warnings.filters = loaded.warning_filters  # so that `-W error` means the same here
-                result = loaded.isolation.run(loaded.experiment, seed, watch)
+                result = run_isolated(
+                    loaded.experiments[key], seed, loaded.pickled.threads, watcher
+                )
             return Reply(
-                "done", result=replace(result, origin=loaded.origin, predecessors=predecessors)
+                "done", result=replace(result, is_first=key[:8] not in earlier, after=earlier)
             )
         except ClaimError as error:
             return Reply("raised", explain(error))
@@ -135,21 +120,29 @@ def _first_digest(file: str) -> str:
     return file_digest(Path(file))
 
 
-def serve() -> None:
-    # The pipes move out of the way of an experiment that prints or reads.
-    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
-    inbox: SimpleQueue[Request] = SimpleQueue()
+def serve(request_pipe: int, reply_pipe: int) -> None:
+    for pipe in (request_pipe, reply_pipe):
+        os.set_inheritable(pipe, False)
+    requests, replies = os.fdopen(request_pipe, "rb"), keep_from_forks(os.fdopen(reply_pipe, "wb"))
+    inbox: SimpleQueue[Request | None] = SimpleQueue()
 
     def listen() -> None:
         pump(requests, inbox)
         if sys.platform != "win32":
-            os.killpg(os.getpid(), signal.SIGKILL)
+            os.killpg(0, signal.SIGKILL)
         os._exit(1)
 
-    threading.Thread(target=listen, daemon=True).start()
-    server = _Server()
-    while True:
-        pickle.dump(server.answer(inbox.get()), replies)
+    (listener := threading.Thread(target=listen, daemon=True)).start()
+    worker = _Worker()
+    while request := inbox.get():
+        pickle.dump(worker.answer(request), replies)
         replies.flush()
+    listener.join()
+
+
+def main() -> None:
+    # The pipes move out of the way of an experiment that prints or reads.
+    requests, replies = os.dup(0), os.dup(1)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    serve(requests, replies)

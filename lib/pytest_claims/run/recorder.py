@@ -1,4 +1,4 @@
-"""The record of a run as it grows, from the first "incomplete" to the last word."""
+"""The record of a run as it grows, from before its first trial to its end."""
 
 import math
 import platform
@@ -12,12 +12,12 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from pytest_claims import environment
-from pytest_claims.checks.readings import TrialUse
+from pytest_claims.checks.check_trials import TrialUse
 from pytest_claims.errors import ClaimError
 from pytest_claims.record import ClaimEntry, Environment, Record, Run, Trials
 from pytest_claims.record.files import save_night
 from pytest_claims.reports.files import write_reports
-from pytest_claims.run.attempt import Account
+from pytest_claims.run.claim_run import ClaimResult
 from pytest_claims.settings import Settings
 from pytest_claims.trials.store import in_use
 
@@ -25,7 +25,9 @@ _UNFINISHED = "The run has not finished: it is still going, or its process died.
 _CHECKPOINT_SECONDS = 30
 
 
-class Logbook:
+class RunRecorder:
+    """Collects the claims' results, and writes the reports and the history."""
+
     def __init__(self, settings: Settings, planned: Iterable[ClaimEntry] = ()) -> None:
         self._settings = settings
         self.run = _new_run(settings)
@@ -54,12 +56,12 @@ class Logbook:
                 self.run.problems.append(str(error))
                 raise
 
-    def add(self, account: Account) -> None:
-        self.claims[account.claim.id] = self._with_unique_key(account.claim)
-        self.run.warnings = list(dict.fromkeys([*self.run.warnings, *account.warnings]))
-        if account.claim.id not in self._uses:
-            self._uses[account.claim.id] = account.uses
-            self._repeated += account.repeated
+    def add(self, result: ClaimResult) -> None:
+        self.claims[result.claim.id] = self._with_unique_key(result.claim)
+        self.run.warnings = list(dict.fromkeys([*self.run.warnings, *result.warnings]))
+        if result.claim.id not in self._uses:
+            self._uses[result.claim.id] = result.uses
+            self._repeated += result.repeated
 
     def checkpoint(self) -> None:
         """Write now and then, without spending more than a two-hundredth of the time on it."""

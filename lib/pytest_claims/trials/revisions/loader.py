@@ -21,6 +21,8 @@ _PACKAGE_FOLDERS = ("", "src", "lib")
 
 @dataclass(frozen=True)
 class Layout:
+    """Where the checkout and the copy are. As a finder, it leads imports to the copy."""
+
     top: str  # of the checkout
     copy: str  # of the revision's files
     root: str  # pytest's
@@ -50,7 +52,7 @@ class Layout:
 
 
 @dataclass(frozen=True)
-class Arrival:
+class RevisionLoader:
     """Unpickles as the experiment, by its key, once the process has moved into the copy."""
 
     layout: Layout
@@ -58,18 +60,18 @@ class Arrival:
     pickled: bytes
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _arrive, (self.layout, self.key, self.pickled)
+        return _load, (self.layout, self.key, self.pickled)
 
 
-def _arrive(layout: Layout, key: str, pickled: bytes) -> dict[str, Experiment]:
+def _load(layout: Layout, key: str, pickled: bytes) -> dict[str, Experiment]:
     if not isinstance(sys.meta_path[0], Layout):
-        _move_in(layout)
+        _enter_copy(layout)
     os.makedirs(layout.moved(layout.cwd), exist_ok=True)
     os.chdir(layout.moved(layout.cwd))
     return {key: _Unpickler(io.BytesIO(pickled), layout).load()}
 
 
-def _move_in(layout: Layout) -> None:
+def _enter_copy(layout: Layout) -> None:
     sys.path[:] = [layout.moved(entry) for entry in sys.path]
     ours = [entry for entry in sys.path if entry.startswith(layout.copy)]
     # The project may have been installed as a copy, which these must come before.
@@ -82,6 +84,8 @@ def _move_in(layout: Layout) -> None:
 
 
 class _Unpickler(pickle.Unpickler):
+    """Looks each function and class up in the revision's code."""
+
     def __init__(self, file: io.BytesIO, layout: Layout) -> None:
         super().__init__(file)
         self._layout = layout

@@ -1,25 +1,23 @@
 """The trials that one check reads, and the observations that it makes of them."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
-from pytest_claims.checks.quantity import Quantity, Reader
+from pytest_claims.checks.quantity import Evaluator, Quantity
 from pytest_claims.checks.question import Question
 from pytest_claims.checks.source import Observation, value_of
 from pytest_claims.checks.values import conditions, numbers, single
+from pytest_claims.digest import sha
 from pytest_claims.errors import ClaimError, NotFinite
 from pytest_claims.record import ExperimentEntry
 from pytest_claims.trials.engine import Engine
 from pytest_claims.trials.experiment import Experiment
 from pytest_claims.trials.identity.keys import Task
-from pytest_claims.trials.identity.project import Uncertain
+from pytest_claims.trials.result_buffer import ResultBuffer
 from pytest_claims.trials.results import Result
-from pytest_claims.trials.spool import Spool
-
-_MOST_BYTES_PACKED = 8 * 2**20
+from pytest_claims.trials.watch.accesses import Accesses
 
 
 class TrialUse(NamedTuple):
@@ -32,52 +30,60 @@ class TrialUse(NamedTuple):
     shareable: bool
 
 
-class Readings:
+class ResultSource(NamedTuple):
+    """What verification needs to know of a result. The fields are described in `Result`."""
+
+    value: str  # a digest of the seed and the result
+    run: str
+    producer: str
+    is_ahead: bool
+    is_first: bool
+    after: frozenset[str]
+
+
+class CheckTrials:
+    """The results that one check has read so far, and the further trials that test them."""
+
     def __init__(
         self,
         question: Question,
         task_of: dict[Experiment, Task],
         engine: Engine,
-        spool: Spool,
+        buffer: ResultBuffer,
         announce: Callable[[int], None],
+        command: str,
     ) -> None:
-        self.question, self.task_of = question, task_of
+        """`announce` is told the seed of each repeat. `command` runs the claim alone."""
+        self.question, self.task_of, self.command = question, task_of, command
         self.tasks = list({task.key: task for task in task_of.values()}.values())
-        self._runner, self._keys = engine.runner, engine.keys
-        self._spool, self._announce = spool, announce
-        # For each key, seed by seed: the result's origin, and how many predecessors it had.
-        self.origins: dict[str, list[tuple[str, int]]] = {task.key: [] for task in self.tasks}
-        self.seconds = dict.fromkeys(self.origins, 0.0)
+        self._runner, self._buffer, self._announce = engine.runner, buffer, announce
+        self.seeds: list[int] = []
+        self.sources: dict[str, list[ResultSource]] = {task.key: [] for task in self.tasks}
+        self.seconds = dict.fromkeys(self.sources, 0.0)
         self.uses: list[TrialUse] = []
         self.repeated = 0
-        self.early: dict[tuple[str, int], Result] = {}  # repeats by key and seed, not yet compared
+        self.rewritten: set[str] = set()
+        self.inherited: set[str] = set()
         self._operands: list[Quantity] = []
-        # As things stood before any trial, in case one side changes what the other reads.
-        self._globals = self._keys.globals_now(self.tasks)
-        self.parcels_at_the_start: dict[str, bytes] = {}
-        if len(self.tasks) > 1 and engine.settings.verify:
-            with suppress(Uncertain):
-                self.parcels_at_the_start = self._runner.pack(self.tasks, _MOST_BYTES_PACKED)
-
-    def changed_globals(self) -> list[str]:
-        """The names of those that the check's trials have changed."""
-        now = self._keys.globals_now(self.tasks)
-        return sorted(".".join(place) for place in now if now[place] != self._globals[place])
 
     def add(self, seed: int, results: list[Result], run_id: str) -> dict[str, Result]:
-        for task, result in zip(self.tasks, results, strict=True):
-            self._spool.add(task.key, seed, result)
-            self.origins[task.key].append((result.origin, result.predecessors))
-            self.seconds[task.key] += result.seconds
-            name, times = (
-                f"{task.trial(seed)}-{result.origin}",
-                (result.seconds, result.cpu_seconds),
+        self.seeds.append(seed)
+        for task, r in zip(self.tasks, results, strict=True):
+            self._buffer.add(task.key, seed, self._note_files(r))
+            value = sha(f"{seed} {r.text}".encode())[:16]
+            self.sources[task.key].append(
+                ResultSource(value, r.run, r.producer, r.is_ahead, r.is_first, frozenset(r.after))
             )
-            self.uses.append(TrialUse(name, *times, result.run != run_id, task.shared))
-        return dict(zip(self.origins, results, strict=True))
+            self.seconds[task.key] += r.seconds
+            name = f"{task.trial(seed)}-{r.producer}"
+            self.uses.append(TrialUse(name, r.seconds, r.cpu_seconds, r.run != run_id, task.shared))
+        return dict(zip(self.sources, results, strict=True))
+
+    def result(self, task: Task, position: int) -> Result:
+        return self._buffer.get(task.key, self.seeds[position])
 
     def results(self, seed: int) -> dict[str, Result]:
-        return {task.key: self._spool.get(task.key, seed) for task in self.tasks}
+        return {task.key: self._buffer.get(task.key, seed) for task in self.tasks}
 
     def entries(self) -> list[ExperimentEntry]:
         return [
@@ -87,9 +93,12 @@ class Readings:
             for t in self.tasks
         ]
 
-    def borrows(self, task: Task) -> bool:
-        own = self._runner.origin(task)
-        return task.shared and any(origin != own for origin, _ in self.origins[task.key])
+    def is_own(self, source: ResultSource) -> bool:
+        """Whether this check computed it, with the claim's fixtures in force."""
+        return source.producer == self._runner.check_id and not source.is_ahead
+
+    def suspect_files(self) -> set[str]:
+        return self.rewritten | self.inherited
 
     def compute(self, task: Task, seed: int) -> Result:
         """A trial that only tests the others, and that no verdict counts."""
@@ -98,15 +107,29 @@ class Readings:
         self.repeated += 1
         return self._runner.compute(task, seed)
 
+    def in_new_process(self, trials: list[tuple[Task, int]]) -> tuple[Result, Accesses]:
+        """Run these trials in order where nothing else has run, and give the last."""
+        self._announce(trials[-1][1])
+        self.repeated += len(trials)
+        result, accesses = self._runner.in_new_process(trials, sorted(self.rewritten))
+        return self._note_files(result), accesses
+
+    def _note_files(self, result: Result) -> Result:
+        self.rewritten.update(result.rewritten)
+        self.inherited.update(result.inherited)
+        return result
+
     def observe(self, seed: int, results: dict[str, Result]) -> Observation:
         __tracebackhide__ = True
         precision = max(result.half_precision for result in results.values())
-        reader = Reader(lambda experiment: results[self.task_of[experiment].key].value(), precision)
+        evaluator = Evaluator(
+            lambda experiment: results[self.task_of[experiment].key].value(), precision
+        )
         kind = conditions if self.question.verb == "usually" else numbers
         sides, rounding = [], 0.0
         for side in self.question.sides:
             try:
-                measured = reader.read(side, kind)
+                measured = evaluator.read(side, kind)
                 sides.append(single(measured.value, side, kind))
             except NotFinite as error:
                 raise error.on_seed(seed) from None
@@ -116,8 +139,8 @@ class Readings:
                 error.add_note(f"Raised while computing {side} on seed {seed}.")
                 raise
             rounding += float(measured.rounding)
-        self._operands = [quantity for quantity, _ in reader.operands]
-        operands = tuple(_summary(value) for _, value in reader.operands)
+        self._operands = [quantity for quantity, _ in evaluator.operands]
+        operands = tuple(_summary(value) for _, value in evaluator.operands)
         compared = tuple(float(value) for value in measured.compared if not np.ndim(value))
         value = value_of(self.question, seed, sides)
         return Observation(seed, value, tuple(sides), rounding, operands, compared)

@@ -1,4 +1,4 @@
-"""The repeat tells sound results from borrowed ones, from state, and from honest noise."""
+"""A new process tells sound results from borrowed ones, from state, and from honest noise."""
 
 import functools
 import importlib
@@ -16,6 +16,7 @@ import pytest
 
 from experiments import costly, log_call, normal
 from harness import calls, forget_modules, write
+from programs.writers import write_from_c
 from pytest_claims import ClaimError, Session, trial
 
 GAIN = 5
@@ -25,7 +26,7 @@ def noise(sd=1.0):
     return np.random.default_rng().normal(0, sd)
 
 
-def test_a_sound_check_is_verified_on_its_second_seed_with_the_sides_reversed(claim, folder):
+def test_a_sound_check_is_verified_on_its_last_seed(claim, folder):
     def logged(*, seed, side):
         log_call(f"{side}{seed}")
         return normal(seed=seed, mean=50 * (side == "a"), sd=1 + (side == "a"))
@@ -33,7 +34,7 @@ def test_a_sound_check_is_verified_on_its_second_seed_with_the_sides_reversed(cl
     check = claim.greater(trial(logged, side="a"), trial(logged, side="b"))
     assert (check.verdict, check.verified, check.notes) == ("supported", True, [])
     assert calls(folder)[:6] == ["a0", "b0", "b1", "a1", "a2", "b2"]
-    assert calls(folder)[16:] == ["a1", "b1"]
+    assert calls(folder)[16:] == ["a7", "b7"]
 
 
 @pytest.mark.usefixtures("folder")
@@ -61,7 +62,7 @@ def best_so_far():
     scores = []
 
     def best(*, seed):
-        scores.append(seed / 50 + normal(seed=seed, mean=0.7, sd=0.01))
+        scores.append(normal(seed=seed, mean=0.9, sd=0.01) + seed / 1000)
         return max(scores)
 
     return best
@@ -80,15 +81,19 @@ def resumes(*, seed):
         pytest.param(learner(), "inside the experiment", id="a model built once"),
         pytest.param(learner(jitter=1e-3), "inside the experiment", id="and a little noise"),
         pytest.param(best_so_far(), "inside the experiment", id="the best so far"),
-        pytest.param(resumes, r"reads and then changes .*checkpoint\.txt", id="a checkpoint"),
     ],
 )
 def test_state_that_carries_over_is_an_error(session, experiment, words):
     with pytest.raises(ClaimError, match=f"State carries over.*{words}"):
         session.claim("First.").greater(trial(experiment), 0.5)
-    # By now the model has converged, and a repeat alone would agree.
+    # By now the model has converged, and a repeat in this process would agree.
     with pytest.raises(ClaimError, match="State carries over"):
         session.claim("Second.").usually(trial(experiment) > 0.5, share=0.5)
+
+
+def test_a_checkpoint_that_goes_on_learning_is_an_error(claim):
+    with pytest.raises(ClaimError, match=r"State carries over.*then changes .*checkpoint\.txt"):
+        claim.greater(trial(resumes), 0.5)
 
 
 def test_a_checkpoint_that_earlier_runs_trained_out_is_not_verified(claim, folder):
@@ -172,7 +177,7 @@ def test_a_side_is_not_quicker_for_coming_second(claim):
         loaded[:] = [seed]
         return loading + normal(seed=[seed, len(method)], mean=1, sd=0.05)
 
-    with pytest.raises(ClaimError, match="State carries over"):
+    with pytest.raises(ClaimError, match="One side leaks"):
         claim.greater(trial(seconds, method="old one"), trial(seconds, method="new"), by=0.5)
 
 
@@ -222,7 +227,8 @@ def test_a_patched_claim_gets_its_own_results(session, take_the_gain_away, score
     assert session.claim("Plain.").greater(trial(score), 2).verdict == "supported"
     take_the_gain_away()
     check = session.claim("Patched.").greater(trial(score), 2)
-    assert (check.verdict, check.verified) == ("refuted", True)
+    # A new process gets only the patch that the key can see.
+    assert (check.verdict, check.verified) == ("refuted", score is by_library_method)
     assert check.values == [normal(seed=seed) - 2 for seed in check.seeds]
     assert score is by_library_method or "were computed here" in check.notes[0]
 
@@ -234,7 +240,7 @@ def test_a_yes_or_no_is_repeated_more_than_once(claim, take_the_gain_away):
     assert claim.usually(trial(yes_or_no), share=0.9).verdict == "refuted"
 
 
-def test_every_origin_of_borrowed_results_is_repeated(claim, monkeypatch):
+def test_every_producer_of_borrowed_results_is_repeated(claim, monkeypatch):
     """The early seeds come from this claim's setting, and only the later ones from another."""
     claim.reproduces(trial(by_reflection), 5, seeds=range(3), within=9)
     with monkeypatch.context() as patch:
@@ -243,11 +249,60 @@ def test_every_origin_of_borrowed_results_is_repeated(claim, monkeypatch):
     assert claim.greater(trial(by_reflection), 10).verdict == "refuted"
 
 
-def test_origins_shown_to_be_alike_take_one_repeat(session, claim):
-    for seeds in (4, 8, 12, 16):
-        claim.reproduces(trial(costly), 20, seeds=range(seeds), within=9)
+def test_values_that_are_verified_already_take_no_repeat(session, claim):
+    for bar in range(4):
+        claim.greater(trial(costly), bar)
+        claim.greater(trial(lambda seed: normal(seed=seed, mean=20)), bar)
     session.close()
-    assert (session.record.run.trials.computed, session.record.run.trials.repeated) == (16, 4)
+    assert session.record.run.trials.repeated == 2
+
+
+def test_a_field_that_no_earlier_check_read_is_verified_too(claim):
+    steps = []
+
+    def train(*, seed):
+        steps.append(time.sleep(0.002))
+        return {"score": normal(seed=seed, mean=9), "steps": len(steps) + normal(seed=seed, sd=0.1)}
+
+    assert claim.greater(trial(train)["score"], 0).verified
+    steps.clear()
+    with pytest.raises(ClaimError, match="State carries over"):
+        claim.greater(trial(train)["steps"], -99)
+
+
+def test_experiments_whose_texts_are_cut_short_alike_are_told_apart(session):
+    def run(*, seed, settings):
+        OPTIONS["steps"] = OPTIONS.get("steps", 0) + settings[-1]
+        return normal(seed=seed, mean=9, sd=0.1) + settings[-1] * OPTIONS["steps"]
+
+    leaky, sound = (trial(run, settings=[0] * 20 + [last]) for last in (1, 0))
+    with pytest.raises(ClaimError, match="State carries over"):
+        session.claim("Leaky.").greater(leaky, 0)
+    assert (str(leaky), session.claim("Sound.").greater(sound, 0).verified) == (str(sound), True)
+    del OPTIONS["steps"]
+
+
+def test_a_leak_that_begins_late_is_found(claim):
+    state = {"diverged": False}
+
+    def train(*, seed):
+        score = normal(seed=seed, mean=9 - state["diverged"])
+        state["diverged"] |= seed == 13
+        return score
+
+    with pytest.raises(ClaimError, match="State carries over"):
+        claim.greater(trial(train), 0, seeds=20)
+
+
+def test_a_file_that_c_code_wrote_under_another_seed_is_named(claim, folder):
+    def train(*, seed):
+        if not Path("split.bin").exists():
+            write_from_c("split.bin", str(time.sleep(0.02) or normal(seed=seed)))
+        return float(Path("split.bin").read_text()) + normal(seed=seed, mean=9)
+
+    check = claim.greater(trial(train), 0)
+    assert (check.verdict, check.unverified_cause) == ("supported", "file")
+    assert "split.bin, which another trial wrote" in check.notes[0]
 
 
 def test_a_borrowed_nan_is_not_this_claims_error(session, monkeypatch):
@@ -270,7 +325,7 @@ def test_a_trial_cheaper_than_its_checking_is_not_borrowed(session, claim):
 
 @functools.cache
 def data():
-    return np.random.normal(size=100).std()  # the trial that fills the cache draws other numbers
+    return np.random.default_rng(0).normal(size=100).std()
 
 
 CACHED = """
@@ -312,14 +367,30 @@ def test_a_sound_experiment_is_verified_also_when_borrowed(claim, quantity):
         assert (check.verdict, check.verified, check.notes) == ("supported", True, [])
 
 
-def test_a_repeat_that_fills_the_cache_does_not_end_reuse(folder):
+def test_a_cache_that_seeds_the_global_generator_is_no_error(folder):
     write(folder / "cached.py", CACHED)
     for _ in range(2):
         forget_modules(folder)
         score = trial(importlib.import_module("cached").score)
         with Session(reuse=True) as session:
-            assert session.claim("It holds.").greater(score, 0).notes == []
+            check = session.claim("It holds.").greater(score, 0)
+        assert (check.verdict, check.unverified_cause) == ("supported", "cache")
     assert session.record.run.trials.computed == 0
+
+
+def test_a_disk_cache_stays_green_and_is_verified_once_it_is_filled(folder):
+    joblib = pytest.importorskip("joblib")
+    load = joblib.Memory(folder / "cache", verbose=0).cache(normal)
+
+    def score(*, seed):
+        return load(seed=0, mean=9) + normal(seed=seed)
+
+    causes = []
+    for _ in range(2):
+        with Session() as session:
+            check = session.claim("It holds.").greater(trial(score), 0)
+        causes.append((check.verdict, check.unverified_cause))
+    assert causes == [("supported", "file"), ("supported", None)]
 
 
 def test_a_step_count_shows_in_reused_trials(folder):
@@ -364,7 +435,7 @@ def test_a_verdict_that_is_not_repeatable_stands_with_a_note(claim, ask):
     checks = (ask(claim) for _ in range(5))
     check = next(check for check in checks if not check.verified)
     assert check.verdict == "supported"
-    assert check.notes[0].startswith("Not repeatable")
+    assert any(note.startswith("Not repeatable") for note in check.notes)
 
 
 def noisy(*, seed):

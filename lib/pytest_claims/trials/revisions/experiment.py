@@ -4,35 +4,39 @@ import atexit
 import io
 import os
 import pickle
-import shutil
 import sys
-import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from pytest_claims.digest import sha
 from pytest_claims.errors import ClaimError
-from pytest_claims.trials import ambient
+from pytest_claims.trials import process_settings
 from pytest_claims.trials.experiment import Experiment, Launcher
 from pytest_claims.trials.identity.contents import state_of
 from pytest_claims.trials.identity.project import is_test_file, module_file
-from pytest_claims.trials.placeholders import folder_prefix
 from pytest_claims.trials.processes.child import Child
-from pytest_claims.trials.processes.parcel import Parcel, warning_filters
+from pytest_claims.trials.processes.launch import Startup
+from pytest_claims.trials.processes.packer import warning_filters
+from pytest_claims.trials.processes.pickled import PickledExperiments
 from pytest_claims.trials.revisions import git
-from pytest_claims.trials.revisions.inside import Arrival, Layout
-from pytest_claims.trials.watch import Footprint, Watch
+from pytest_claims.trials.revisions.loader import Layout, RevisionLoader
+from pytest_claims.trials.temporary import TemporaryFolder, using_the_disk
+from pytest_claims.trials.watch.accesses import Accesses
+from pytest_claims.trials.watch.trial import TrialWatcher
 
 
-class Pinner:
+class RevisionResolver:
+    """Turns an experiment that names a revision into a call of that commit's code."""
+
     def __init__(self, root: str, threads: int, test_patterns: list[str]) -> None:
         self._root, self._threads = root, threads
         self._patterns = [*test_patterns, "conftest.py"]
         self._found: dict[str, tuple[str, str]] = {}  # so that a branch can't move in mid-run
 
-    def pin(self, experiment: Experiment) -> Experiment:
+    def resolve(self, experiment: Experiment) -> Experiment:
         if (revision := experiment.revision) is None:
             return experiment
         if revision not in self._found:
@@ -44,8 +48,8 @@ class Pinner:
         version = sha([state_of(file) for file in tests.values()])
         place = top, self._root, os.getcwd(), tests, version
         text = f"{experiment.text} = {commit[:10]}"
-        pinned = Pinned(experiment.function, text, commit, pickled, *place, self._threads)
-        return Experiment(pinned, {}, text, experiment.uncopied, experiment.local)
+        call = RevisionCall(experiment.function, text, commit, pickled, *place, self._threads)
+        return Experiment(call, {}, text, experiment.uncopied, experiment.local)
 
 
 def _by_name(experiment: Experiment, top: str) -> tuple[bytes, set[str]]:
@@ -79,26 +83,28 @@ def _by_name(experiment: Experiment, top: str) -> tuple[bytes, set[str]]:
 
 
 @dataclass
-class _Site:
+class _Checkout:
     """A copy of one commit's files, and the process that works in it."""
 
-    copy: str
+    folder: TemporaryFolder
     child: Child
 
 
-_sites: dict[str, _Site] = {}
+_checkouts: dict[str, _Checkout] = {}
 
 
 @atexit.register
-def close_sites() -> None:
-    while _sites:
-        _, site = _sites.popitem()
-        site.child.end()
-        shutil.rmtree(site.copy, ignore_errors=True)
+def close_checkouts() -> None:
+    while _checkouts:
+        _, checkout = _checkouts.popitem()
+        checkout.child.end()
+        checkout.folder.remove()
 
 
 @dataclass(frozen=True)
-class Pinned(Launcher):
+class RevisionCall(Launcher):
+    """Runs the pickled experiment in a process that works in a copy of the commit."""
+
     function: str
     text: str
     commit: str
@@ -116,34 +122,36 @@ class Pinned(Launcher):
 
     def __call__(self, *, seed: int) -> Any:
         __tracebackhide__ = True
-        site, key = self._site(), sha([self.pickled.hex(), self.cwd])
-        layout = Layout(self.top, site.copy, self.root, self.cwd, self.test_files)
-        arrival = pickle.dumps(Arrival(layout, key, self.pickled))
-        parcel = Parcel(arrival, warning_filters(), self.threads, frozenset(), {}, (), False, ())
-        reply = site.child.ask(key, pickle.dumps(parcel), seed, wanted=lambda: True)
+        checkout, key = self._checkout(), sha([self.pickled.hex(), self.cwd])
+        copy = str(checkout.folder.path)
+        layout = Layout(self.top, copy, self.root, self.cwd, self.test_files)
+        loader = pickle.dumps(RevisionLoader(layout, key, self.pickled))
+        pickled = PickledExperiments(loader, self.threads, warning_filters(), id=key)
+        reply = checkout.child.ask(pickled, (key, seed))
         if reply.status == "unloadable":
             raise ClaimError(f"{self.text} can't be loaded at that revision: {reply.text}.")
         if reply.result is None:
             raise ClaimError(f"{self.text} failed at that revision:\n{reply.text.rstrip()}")
-        if Watch.active:
-            _pass_on(reply.footprint, Watch.active.footprint, site.copy)
+        if TrialWatcher.active:
+            _pass_on(reply.accesses, TrialWatcher.active.accesses, copy)
         return reply.result.value()
 
-    def _site(self) -> _Site:
-        name = sha([self.top, self.commit, ambient.variables()])
-        if name not in _sites:
-            copy = os.path.realpath(tempfile.mkdtemp(prefix=folder_prefix(os.getpid())))
-            child = Child(list(sys.path), os.environ.get("PYTHONHASHSEED", "0"), quiet=False)
-            _sites[name] = _Site(copy, child)
+    def _checkout(self) -> _Checkout:
+        name = sha([self.top, self.commit, process_settings.variables()])
+        if name not in _checkouts:
+            folder = TemporaryFolder()
             try:
-                git.export(self.top, self.commit, Path(copy))
+                with using_the_disk():
+                    git.export(self.top, self.commit, folder.path)
             except BaseException:
-                shutil.rmtree(_sites.pop(name).copy, ignore_errors=True)
+                folder.remove()
                 raise
-        return _sites[name]
+            startup = Startup.here(os.environ.get("PYTHONHASHSEED", "0"))
+            _checkouts[name] = _Checkout(folder, Child(partial(startup.interpreter, quiet=False)))
+        return _checkouts[name]
 
 
-def _pass_on(theirs: Footprint, ours: Footprint, copy: str) -> None:
+def _pass_on(theirs: Accesses, ours: Accesses, copy: str) -> None:
     """The commit's own files never change, but those that are linked in can."""
 
     def outside(paths: Iterable[str]) -> set[str]:

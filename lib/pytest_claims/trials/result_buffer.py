@@ -1,6 +1,6 @@
 """The results that a claim has read, kept on disk once they are large.
 
-Only a repeat or a figure reads them again, and a figure may be asked for after the check.
+Only verification or a figure reads them again, and a figure may be asked for after the check.
 """
 
 import pickle
@@ -8,17 +8,22 @@ import weakref
 from tempfile import SpooledTemporaryFile
 
 from pytest_claims.trials.results import Result
+from pytest_claims.trials.temporary import using_the_disk
 
 
-class Spool:
+class ResultBuffer:
+    """Results by key and seed."""
+
     def __init__(self) -> None:
         self._file = SpooledTemporaryFile(max_size=2**22)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
         self._places: dict[str, dict[int, int]] = {}
 
     def add(self, key: str, seed: int, result: Result) -> None:
-        self._places.setdefault(key, {})[seed] = self._file.seek(0, 2)
-        pickle.dump(result, self._file)
+        with using_the_disk():
+            self._places.setdefault(key, {})[seed] = self._file.seek(0, 2)
+            pickle.dump(result, self._file)
+            self._file.flush()
 
     def get(self, key: str, seed: int) -> Result:
         self._file.seek(self._places[key][seed])

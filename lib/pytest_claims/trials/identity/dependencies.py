@@ -14,23 +14,24 @@ from pytest_claims.settings import Settings
 from pytest_claims.trials.identity.contents import source_files, state_of
 from pytest_claims.trials.identity.keys import Keys, Task
 from pytest_claims.trials.identity.project import (
-    Uncertain,
+    CannotIdentify,
     is_library_file,
     is_test_file,
     module_file,
     with_imports,
 )
-from pytest_claims.trials.watch import Footprint, variable_state
+from pytest_claims.trials.watch.accesses import Accesses
+from pytest_claims.trials.watch.reads import variable_state
 from pytest_claims.version import __version__
 
 # The state of each file or folder by its path, and of each environment variable by $NAME.
-Stamp = dict[str, str | None]
+Dependencies = dict[str, str | None]
 
-_STORE_FORMAT = 3  # a new number sets aside all trials that were stored in another form
+_STORE_FORMAT = 4  # a new number sets aside all trials that were stored in another form
 _FILE_NAME = re.compile(r"[^{}%*]*\w\.[A-Za-z]\w{0,7}")
 
 
-def machine_stamp() -> str:
+def machine_digest() -> str:
     """What lies behind every trial: Python, the installed packages and the CPU."""
     distributions = list(metadata.distributions())
     # A package installed from git or from a folder can change and keep its version.
@@ -43,36 +44,38 @@ def _state(name: str) -> str | None:
     return variable_state(name[1:]) if name.startswith("$") else state_of(name)
 
 
-def holds(stamp: Stamp) -> bool:
-    return all(_state(name) == state for name, state in stamp.items())
+def are_unchanged(dependencies: Dependencies) -> bool:
+    return all(_state(name) == state for name, state in dependencies.items())
 
 
-class Stamper:
+class DependencyTracker:
+    """Works out a result's dependencies from what its trial was seen to read."""
+
     def __init__(self, settings: Settings, keys: Keys, test_patterns: list[str]) -> None:
         self._settings, self._keys = settings, keys
         self._test_patterns = [*test_patterns, "conftest.py"]
         self._lasting: dict[str, set[str]] = {}
         self._first_seen: dict[str, str | None] = {}
 
-    def stamp(self, task: Task, footprint: Footprint, is_first: bool) -> Stamp:
+    def of_trial(self, task: Task, accesses: Accesses, is_first: bool) -> Dependencies:
         """What a first trial read counts for all the later ones, which may find it in a cache."""
         lasting = self._lasting.setdefault(task.key, set())
-        touched = {*footprint.read, *(f"${name}" for name in footprint.variables)}
-        if is_first or not lasting or footprint.imported or footprint.ran_script:
+        touched = {*accesses.read, *(f"${name}" for name in accesses.variables)}
+        if is_first or not lasting or accesses.imported or accesses.ran_script:
             named = _files_named(task.names)  # `__file__` may well be one of the names
             data = {file for file in named if not is_test_file(file, self._test_patterns)}
-            lasting |= self._code_behind(task, footprint) | data | touched
-        stamp = {name: _state(name) for name in (lasting | touched) - footprint.changed}
-        for name, state in stamp.items():
+            lasting |= self._code_behind(task, accesses) | data | touched
+        found = {name: _state(name) for name in (lasting | touched) - accesses.changed}
+        for name, state in found.items():
             if self._first_seen.get(name, state) != state:
-                raise Uncertain(f"{name} changed after the run began")
-        return stamp
+                raise CannotIdentify(f"{name} changed after the run began")
+        return found
 
-    def _code_behind(self, task: Task, footprint: Footprint) -> set[str]:
+    def _code_behind(self, task: Task, accesses: Accesses) -> set[str]:
         """Test files are left out: the key has all of one that an experiment reaches by name."""
         roots = [
             name
-            for name in {*task.modules, *footprint.imported} - {"__main__"}
+            for name in {*task.modules, *accesses.imported} - {"__main__"}
             if not is_test_file(module_file(name) or "", self._test_patterns)
         ]
         files = {module_file(name) or "" for name in with_imports(roots, self._keys.is_project)}
@@ -82,9 +85,9 @@ class Stamper:
                 os.path.exists(file)
                 and self._settings.started < os.path.getmtime(file) <= time.time()
             ):
-                raise Uncertain(f"{file} changed after the run began")
+                raise CannotIdentify(f"{file} changed after the run began")
             self._first_seen[file] = state_of(file)
-        if footprint.ran_script:
+        if accesses.ran_script:
             sources = source_files(Path(self._settings.root))
             files |= {f for f in sources if not is_test_file(f, self._test_patterns)}
         return files

@@ -7,29 +7,32 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
+from pytest_claims.checks.check_trials import TrialUse
 from pytest_claims.checks.claim import Claim
 from pytest_claims.checks.decide import Aborted, decide, unanswered
 from pytest_claims.checks.quantity import Quantity
 from pytest_claims.checks.question import Question
-from pytest_claims.checks.readings import TrialUse
-from pytest_claims.checks.seed_source import Announce, SeedSource
+from pytest_claims.checks.seed_source import Caller, SeedSource
 from pytest_claims.checks.table_source import TableSource
 from pytest_claims.errors import CheckFailed, ClaimError, explain
 from pytest_claims.record import Check, ClaimEntry, Figure, Outcome, Verb, Verdict
 from pytest_claims.reports.sentences import failure, sentence
 from pytest_claims.reports.shown import ShownCheck
+from pytest_claims.run.assertions import is_assertion_on
 from pytest_claims.run.location import location_of
 from pytest_claims.trials.engine import Engine
 
 
 class Judgement(NamedTuple):
+    """A claim's verdict, and the outcome that pytest is to report."""
+
     verdict: Verdict | None
     outcome: Outcome
     reason: BaseException | None = None  # why it did not pass
 
 
-class Account(Struct):
-    """All that the logbook needs to know of a claim."""
+class ClaimResult(Struct):
+    """All that the recorder needs to know of a claim."""
 
     claim: ClaimEntry
     uses: list[TrialUse] = []
@@ -38,14 +41,17 @@ class Account(Struct):
     warnings: list[str] = []
 
 
-class Attempt:
+class ClaimRun:
+    """Answers the checks that one claim makes, and then judges the claim."""
+
     def __init__(
-        self, entry: ClaimEntry, engine: Engine, announce: Announce, raises: bool = False
+        self, entry: ClaimEntry, engine: Engine, caller: Caller, raises: bool = False
     ) -> None:
         """With `raises`, a verb raises CheckFailed where its check fails the claim."""
         self._entry, self._engine, self._raises = entry, engine, raises
-        self._source = SeedSource(engine, announce)
+        self._source = SeedSource(engine, caller)
         self._checks: list[Check] = []
+        self._returned: list[Check] = []  # the objects that the claim's code has been given
         self._figures: list[Figure] = []
         self._replayed: list[str] = []
         self._part_failed: str | None = None
@@ -55,13 +61,14 @@ class Attempt:
     def conclude(self, raised: BaseException | None = None, skipped: bool = False) -> Judgement:
         """`raised` is what ended the claim's code, and `skipped` whether that was a skip."""
         __tracebackhide__ = True
+        self._engine.patches.stop()
         if skipped and raised is self._latest_error:  # the experiment itself skipped
             self._checks[-1] = replace(self._checks[-1], verdict=None, error=None, replay=None)
         judgement = self._judge(raised, skipped)
         if judgement.verdict not in (None, "error"):
             try:
-                for sketch in self.claim.sketches:
-                    self._figures.append(sketch.render(self._values_read))
+                for request in self.claim.figure_requests:
+                    self._figures.append(request.render(self._values_read))
             except Exception as error:
                 # A picture that fails must not hide a red verdict, nor pass unnoticed.
                 if judgement.outcome != "failed":
@@ -75,13 +82,21 @@ class Attempt:
         if not isinstance(error, CheckFailed):
             self._part_failed = self._part_failed or explain(error)
 
-    def account(self, **ending: object) -> Account:
+    def result(self, **ending: object) -> ClaimResult:
         """`ending` has the entry's verdict, outcome, message and seconds."""
         entry = replace(self._entry, checks=self._checks, figures=self._figures, **ending)
         trials = self._source.uses, self._source.repeated
-        return Account(entry, *trials, self._replayed, self._engine.warnings)
+        return ClaimResult(entry, *trials, self._replayed, self._engine.warnings)
 
     def _answer(self, verb: Verb, label: object, pose: Callable[[Question], Question]) -> Check:
+        __tracebackhide__ = True
+        self._source.state = self._engine.patches.stop()
+        check = self._decide(verb, label, pose)
+        self._returned.append(check)
+        self._engine.patches.resume()
+        return check
+
+    def _decide(self, verb: Verb, label: object, pose: Callable[[Question], Question]) -> Check:
         """Keeps the check's true verdict, whatever the caller does with an exception."""
         __tracebackhide__ = True
         label, position = None if label is None else str(label), len(self._checks) + 1
@@ -131,8 +146,9 @@ class Attempt:
         if expect_refuted == "":
             return _misuse('expect_refuted needs a reason: @pytest.mark.expect_refuted("why").')
         first = {check.verdict: check for check in reversed(checks)}
-        if expect_refuted and first.keys() == {"refuted"} and not self._part_failed:
-            raised = None  # the code after a check takes its support for granted
+        is_finding = expect_refuted and first.keys() == {"refuted"} and not self._part_failed
+        if is_finding and (skipped or is_assertion_on(self._returned, raised)):
+            raised = None  # the code after a check may take its support for granted
         if raised and not skipped and not isinstance(raised, CheckFailed):
             return Judgement("error", "failed", raised)
         if self._part_failed:

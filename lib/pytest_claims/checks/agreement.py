@@ -1,0 +1,56 @@
+"""When two results of one trial count as the same, and how many seeds it takes to be sure."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from pytest_claims.checks.check_trials import CheckTrials
+from pytest_claims.checks.source import Observation
+from pytest_claims.rules.sequences import Values, mean_and_spread
+from pytest_claims.trials.identity.keys import Task
+from pytest_claims.trials.results import Result
+
+_NEGLIGIBLE = 0.01  # of the spread between seeds
+_RARE_TIES = 0.25  # the chance that two seeds tie, below which one repeat will do
+_MOST_REPEATS = 10
+
+
+class Agreement:
+    """Compares only what the check reads, so a duration elsewhere in a result may differ."""
+
+    def __init__(self, trials: CheckTrials, sample: list[Observation]) -> None:
+        self._trials, self._sample = trials, sample
+        columns = np.array([[o.value, *o.operands] for o in sample]).T
+        self._negligible = _NEGLIGIBLE * np.array([mean_and_spread(c)[1] for c in columns])
+
+    def agree(self, task: Task, position: int, one: Result, other: Result) -> bool:
+        if one.text == other.text:
+            return True
+        try:
+            a, b = self.numbers(task, position, [one, other])
+        except Exception:  # such as a NaN in only one of them
+            return False
+        return bool((abs(a - b) <= 1).all())
+
+    def numbers(self, task: Task, position: int, results: Sequence[Result]) -> Values:
+        """A row for each result: what the check reads of it, in units of what is negligible."""
+        read = self._sample[position]
+        others = self._trials.results(read.seed)
+        observed = [self._trials.observe(read.seed, others | {task.key: r}) for r in results]
+        rounding = [2 * max(o.rounding for o in observed), *(1e-6 * abs(x) for x in read.operands)]
+        rows = np.array([[o.value, *o.operands] for o in observed])
+        with np.errstate(over="ignore"):
+            scaled = (rows - rows[0]) / np.maximum(self._negligible + rounding, 1e-300)
+        return np.asarray(np.clip(scaled, -1e300, 1e300))
+
+    def chance_of_a_tie(self, task: Task) -> float:
+        counts, n = Counter(self._trials.outcomes(task, self._sample).values()), len(self._sample)
+        return sum(count * (count - 1) for count in counts.values()) / max(n * (n - 1), 1)
+
+    def repeats_needed(self, task: Task) -> int:
+        """Where seeds often tie, as with a yes or no, one repeat could agree by chance."""
+        if (tie := self.chance_of_a_tie(task)) <= _RARE_TIES:
+            return 1
+        return min(_MOST_REPEATS, math.ceil(math.log(0.001, tie))) if tie < 1 else _MOST_REPEATS

@@ -1,0 +1,76 @@
+"""Telling a few stored runs, served again and again, from a metric that merely has ties.
+
+A new process agrees with `rows[seed % 10]`, so verification can't show that it is only ten runs.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator
+
+import numpy as np
+
+from pytest_claims.errors import ClaimError
+
+Operands = tuple[float, ...]  # what a check reads of one experiment's result
+
+_MOST_SEEDS_READ = 200
+_PROBES = 24
+_MOST_STORED = 200
+CHEAP_SECONDS = 0.05
+
+
+def refuse_period(
+    call: str, outcomes: dict[int, Operands], seconds: float, probe: Callable[[int], Operands]
+) -> None:
+    """`probe` runs one more seed, and `seconds` is about how long that takes."""
+    outcomes = dict(list(outcomes.items())[:_MOST_SEEDS_READ])
+    least_ties = 1 if seconds < CHEAP_SECONDS else 2
+    if _tied_columns(outcomes) and (period := _period(outcomes, probe, least_ties)):
+        raise ClaimError(
+            f"{call} serves the same few runs again and again: its result depends only on "
+            f"seed % {period}. Counting those as {len(outcomes)} seeds would make up evidence. Let "
+            "every seed do a new run, or compare the stored ones with recorded(...), which counts "
+            "each once."
+        )
+
+
+def note_constants(
+    call: str, outcomes: dict[int, Operands], constants: Collection[float]
+) -> Iterator[str]:
+    """`constants` are the floats in the experiment's code and data."""
+    columns = _tied_columns(outcomes) if len(constants) < _MOST_STORED else []
+    if any(len(column) > 1 and all(x in constants for x in column) for column in columns):
+        yield (
+            f"Every result of {call} is a number written in its code or data. A choice from a grid "
+            "is fine. If they are stored runs, use recorded(...), which counts each once."
+        )
+
+
+def _tied_columns(outcomes: dict[int, Operands]) -> list[np.ndarray]:
+    """The distinct values of each number, unless no results tie or they are only counts."""
+    distinct = set(outcomes.values())
+    if not 1 < len(distinct) < len(outcomes):
+        return []
+    columns = [np.unique(column) for column in np.array(list(distinct)).T]
+    are_counts = all(not (c % 1).any() and (np.diff(c) <= 2).all() for c in columns)
+    return [] if are_counts else columns
+
+
+def _period(
+    outcomes: dict[int, Operands], probe: Callable[[int], Operands], least_ties: int
+) -> int | None:
+    """A k for which the result is a function of seed % k, confirmed on further seeds."""
+    seeds, counts = list(outcomes), Counter(outcomes.values())
+    ties = len(seeds) - len(counts)
+    for period in range(2, 5 * len(seeds)):
+        explained = len(seeds) - len({seed % period for seed in seeds})
+        consistent = (
+            len({(seed % period, outcomes[seed]) for seed in seeds}) == len(seeds) - explained
+        )
+        if consistent and explained >= max(least_ties, ties / 2):
+            # The rarest results first, since they are the least likely to recur by chance.
+            rarest = sorted(seeds, key=lambda seed: counts[outcomes[seed]])
+            beyond = period * (1 + _MOST_SEEDS_READ // period)
+            probes = [(seed, seed + beyond * lap) for seed in rarest for lap in (1, 2, 3, 4)]
+            if all(probe(later) == outcomes[seed] for seed, later in probes[:_PROBES]):
+                return period
+    return None
