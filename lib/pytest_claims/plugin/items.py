@@ -46,7 +46,8 @@ def _conftest_modules(item: pytest.Item) -> list[ModuleType]:
 def setup_modules(item: pytest.Item) -> tuple[str, ...]:
     """What pytest imports to run this claim alone, as far as it can be imported by name."""
     modules: list[Any] = [*_conftest_modules(item), getattr(item, "module", None)]
-    return tuple(m.__name__ for m in modules if m and sys.modules.get(m.__name__) is m)
+    named = {module.__name__: module for module in modules if module}
+    return tuple(name for name, module in named.items() if sys.modules.get(name) is module)
 
 
 def code_without_fixtures(item: pytest.Item) -> CodeType | None:
