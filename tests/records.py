@@ -6,6 +6,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from pytest_claims import record
+from pytest_claims.record.upgrade import upgraded
 from pytest_claims.seeds import block_seeds
 
 
@@ -31,7 +32,7 @@ def simulated_claim(name, values, block=0, verb="greater", region=(0.0, None), *
     outcome = "passed" if check.verdict == "supported" else "failed"
     return record.ClaimEntry(
         id=name, key=name, statement=f"{name} holds.", verdict=check.verdict, outcome=outcome,
-        checks=[check],
+        checks=[upgraded(check)],
     )  # fmt: skip
 
 

@@ -99,3 +99,11 @@ def test_a_script_needs_no_pytest_and_may_redefine_its_experiment(folder):
     command = [sys.executable, write(folder / "script.py", script)]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert done.stdout.split() == ["supported", "refuted", "set()"]
+
+
+def test_a_notebooks_cell_that_is_run_again_replaces_its_claims(session):
+    cell = "for _ in range(count): session.claim('It is high.').greater(positive, level)"
+    for count, level in ((2, 9), (1, 0)):
+        exec(cell, {"session": session, "positive": positive, "count": count, "level": level})
+    session.close()
+    assert [(c.key, c.verdict) for c in session.record.claims] == [("It is high.", "supported")]

@@ -1,11 +1,13 @@
 """A run without pytest, for scripts and notebooks."""
 
+from itertools import count
 from pathlib import Path
 from typing import Any, Self
 
 from pytest_claims.checks.claim import Claim
 from pytest_claims.checks.seed_source import Caller
 from pytest_claims.errors import ClaimError, explain
+from pytest_claims.notebook import current_cell
 from pytest_claims.record import ClaimEntry, Record
 from pytest_claims.run.claim_run import ClaimRun
 from pytest_claims.run.recorder import RunRecorder
@@ -27,6 +29,7 @@ class Session:
         self._recorder = RunRecorder(run_settings := new_settings(root, **chosen))
         self._engine = Engine(run_settings, test_patterns=["test_*.py", "*_test.py"])
         self._claims: dict[str, ClaimRun] | None = {}
+        self._made: dict[str, tuple[object, list[str]]] = {}  # by key: the cell, and the ids
         try:
             self._recorder.write()
             self._recorder.open()
@@ -48,8 +51,17 @@ class Session:
         if self._claims is None:
             raise ClaimError("This Session is closed. Start a new one.")
         name = key = key or statement
-        if name in self._claims:
-            name = f"{key} ({len(self._claims) + 1})"
+        # A notebook's cell that is run again replaces the claims that it made before.
+        cell = current_cell()
+        made_in, earlier = self._made.get(key, (cell, []))
+        if made_in != cell:
+            for outdated in earlier[1:]:
+                del self._claims[outdated]
+            earlier = []
+        elif name in self._claims:
+            numbered = (f"{key} ({number})" for number in count(len(self._claims) + 1))
+            name = next(each for each in numbered if each not in self._claims)
+        self._made[key] = cell, [*earlier, name]
         entry = ClaimEntry(id=name, key=name, statement=statement, verdict=None, outcome="not run")
         entry.section, entry.expect_refuted = section, expect_refuted
         entry.marks, entry.beyond = ["headline"] * headline, beyond

@@ -18,6 +18,7 @@ class Settings(NamedTuple):
     root: str
     seed: int | None = None  # the block of seeds, if one was chosen
     alpha: float = 0.001
+    min_seeds: int | None = None
     max_seeds: int | None = None
     threads: int = 1
     title: str | None = None
@@ -33,6 +34,7 @@ class Settings(NamedTuple):
     hash_seed: int | None = None
     # From the command line, where they overrule a check's own.
     forced_alpha: float | None = None
+    forced_min_seeds: int | None = None
     forced_max_seeds: int | None = None
 
     @property
@@ -87,6 +89,7 @@ KINDS = {
         "a non-negative integer or the word random",
     ),
     "alpha": Kind(float, lambda a: 0 < a < 0.5, "a number above 0 and below 0.5, such as 0.001"),
+    "min_seeds": Kind(int, lambda n: 2 <= n <= MOST_SEEDS, f"an integer from 2 to {MOST_SEEDS}"),
     "max_seeds": Kind(int, lambda n: 8 <= n <= MOST_SEEDS, f"an integer from 8 to {MOST_SEEDS}"),
     "threads": Kind(int, lambda n: n >= 1, "an integer from 1 up"),
     "title": Kind(lambda text: " ".join(text.split()), bool, "a line of text"),

@@ -21,7 +21,7 @@ def test_every_example_of_the_guide_runs(project):
     run = project.run()
     assert run.code == 0
     assert len(run.claims) == "".join(blocks).count("def test_") > 5
-    assert set(run.verdicts.values()) == {"supported", "refuted"}
+    assert set(run.verdicts.values()) == {"supported", "refuted", "measured"}
 
 
 def test_the_wrong_programs_get_the_messages_shown_and_the_right_ones_verify(project):
@@ -34,7 +34,7 @@ def test_the_wrong_programs_get_the_messages_shown_and_the_right_ones_verify(pro
     assert (right.code, list(right.verdicts.values())) == (0, ["supported"] * 2)
 
 
-@pytest.mark.parametrize("example", ["baseline", "script", "table"])
+@pytest.mark.parametrize("example", ["baseline", "script", "table", "results_table"])
 def test_an_example_project_needs_no_torch(project, example):
     shutil.copytree(ROOT / "examples" / example, project.path, dirs_exist_ok=True)
     project.write("import sys\ndef pytest_unconfigure():\n    assert 'torch' not in sys.modules",
@@ -58,7 +58,7 @@ def test_the_reference_lists_every_option_and_field():
 
     reference = (ROOT / "docs" / "reference.md").read_text()
     structs = [record.Run, record.ClaimEntry, record.Check, record.Trials, record.Environment]
-    structs += [record.Rows, record.Condition, record.Selection]
+    structs += [record.Rows, record.Condition, record.Selection, record.TableEntry, record.Cell]
     names = {field for struct in structs for field in struct.__struct_fields__}
     names |= {f"claims_{name}" for name in settings.KINDS}
     assert not {name for name in names if f"`{name}`" not in reference}

@@ -95,7 +95,7 @@ class CheckTrials:
 
     def is_own(self, source: ResultSource) -> bool:
         """Whether this check computed it, with the claim's fixtures in force."""
-        return source.producer == self._runner.check_id and not source.is_ahead
+        return source.producer == self._runner.producer and not source.is_ahead
 
     def suspect_files(self) -> set[str]:
         return self.rewritten | self.inherited
@@ -126,7 +126,7 @@ class CheckTrials:
             lambda experiment: results[self.task_of[experiment].key].value(), precision
         )
         kind = conditions if self.question.verb == "usually" else numbers
-        sides, rounding = [], 0.0
+        sides, rounding, is_yes_or_no = [], 0.0, True
         for side in self.question.sides:
             try:
                 measured = evaluator.read(side, kind)
@@ -139,11 +139,12 @@ class CheckTrials:
                 error.add_note(f"Raised while computing {side} on seed {seed}.")
                 raise
             rounding += float(measured.rounding)
+            is_yes_or_no &= measured.is_yes_or_no or not side.inputs
         self._operands = [quantity for quantity, _ in evaluator.operands]
         operands = tuple(_summary(value) for _, value in evaluator.operands)
         compared = tuple(float(value) for value in measured.compared if not np.ndim(value))
         value = value_of(self.question, seed, sides)
-        return Observation(seed, value, tuple(sides), rounding, operands, compared)
+        return Observation(seed, value, tuple(sides), rounding, operands, compared, is_yes_or_no)
 
     def outcomes(self, task: Task, sample: list[Observation]) -> dict[int, tuple[float, ...]]:
         """By seed, the operands that came of this task."""

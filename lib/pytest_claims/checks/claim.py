@@ -1,67 +1,85 @@
-"""The five verbs, and figures: what the `claim` fixture and `Session.claim` give."""
+"""The verbs, measurements and figures: what the `claim` fixture and `Session.claim` give."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Protocol, TypedDict, Unpack
+from typing import Any, Protocol, TypeVar, Unpack, overload
 
 from pytest_claims.checks import question as valid
 from pytest_claims.checks.figures import FigureRequest
+from pytest_claims.checks.limits import Limits, MeanOptions, measuring, with_limits
 from pytest_claims.checks.quantity import Quantity
 from pytest_claims.checks.question import Question
+from pytest_claims.checks.results_table import TableRequest, distinct_names
 from pytest_claims.errors import ClaimError
-from pytest_claims.record import Check, Verb
-from pytest_claims.rules.sequences import Interval
-from pytest_claims.seeds import MOST_SEEDS
-from pytest_claims.settings import KINDS, Settings
+from pytest_claims.record import Best, Check, Verb
+from pytest_claims.rules.ranges import USUAL_LEVEL
+from pytest_claims.settings import Settings
 
 Side = Quantity | float
+Name = TypeVar("Name")
 
 _FIRST_FIVE = range(5)
 
 
 class Answerer(Protocol):
-    """What a verb hands its question to."""
+    """What the verbs hand their questions to. Misuse raises inside `pose`, and so is recorded."""
 
-    def __call__(self, verb: Verb, label: object, pose: Callable[[Question], Question]) -> Check:
-        """Decide the question that `pose` makes of a blank one. Misuse raises inside `pose`."""
+    def checks(
+        self, verb: Verb, label: object, pose: Callable[[Question], list[Question]]
+    ) -> list[Check]:
+        """Decide all the questions that `pose` makes of a blank one."""
 
-
-class Limits(TypedDict, total=False):
-    """The keywords of every verb that makes an inference."""
-
-    alpha: float | None
-    max_seeds: int | None
-    seeds: int | None
-    label: str | None
-
-
-class MeanOptions(Limits, total=False):
-    """The keywords of the verbs that test a mean."""
-
-    resolution: float | None
-    bounds: Interval | None
+    def table(self, label: object, pose: Callable[[Question], TableRequest]) -> Any:
+        """Measure the cells of the table that `pose` lays out."""
 
 
 class Claim:
     """Each call of a verb is a check. Under pytest it raises unless the check is supported."""
 
-    def __init__(self, answer: Answerer, settings: Settings) -> None:
-        self._answer, self._settings = answer, settings
+    def __init__(self, answerer: Answerer, settings: Settings) -> None:
+        self._answerer, self._settings = answerer, settings
         self.figure_requests: list[FigureRequest] = []
 
-    def greater(self, a: Side, b: Side, by: float = 0, **options: Unpack[MeanOptions]) -> Check:
-        """mean(a - b) > by. A negative `by` says "at most this much worse"."""
+    @overload
+    def greater(self, a: Side, b: Side, by: float = 0, **options: Unpack[MeanOptions]) -> Check: ...
+
+    @overload
+    def greater(
+        self, a: Side, b: Mapping[Name, Side], by: float = 0, **options: Unpack[MeanOptions]
+    ) -> dict[Name, Check]: ...
+
+    def greater(self, a: Side, b: Any, by: float = 0, **options: Unpack[MeanOptions]) -> Any:
+        """mean(a - b) > by. A negative `by` says "at most this much worse".
+
+        `b` may be a dict of rivals. Each then gets a check, and they are returned by name.
+        """
         __tracebackhide__ = True
         return self._compare("greater", a, b, by, options)
 
-    def less(self, a: Side, b: Side, by: float = 0, **options: Unpack[MeanOptions]) -> Check:
-        """mean(a - b) < -by."""
+    @overload
+    def less(self, a: Side, b: Side, by: float = 0, **options: Unpack[MeanOptions]) -> Check: ...
+
+    @overload
+    def less(
+        self, a: Side, b: Mapping[Name, Side], by: float = 0, **options: Unpack[MeanOptions]
+    ) -> dict[Name, Check]: ...
+
+    def less(self, a: Side, b: Any, by: float = 0, **options: Unpack[MeanOptions]) -> Any:
+        """mean(a - b) < -by. `b` may be a dict of rivals."""
         __tracebackhide__ = True
         return self._compare("less", a, b, by, options)
 
-    def equal(self, a: Side, b: Side, within: float, **options: Unpack[MeanOptions]) -> Check:
-        """-within < mean(a - b) < within: evidence of sameness."""
+    @overload
+    def equal(self, a: Side, b: Side, within: float, **options: Unpack[MeanOptions]) -> Check: ...
+
+    @overload
+    def equal(
+        self, a: Side, b: Mapping[Name, Side], within: float, **options: Unpack[MeanOptions]
+    ) -> dict[Name, Check]: ...
+
+    def equal(self, a: Side, b: Any, within: float, **options: Unpack[MeanOptions]) -> Any:
+        """-within < mean(a - b) < within: evidence of sameness. `b` may be a dict of rivals."""
         __tracebackhide__ = True
         return self._compare("equal", a, b, within, options)
 
@@ -69,16 +87,16 @@ class Claim:
         """The condition holds on more than this share of seeds."""
         __tracebackhide__ = True
 
-        def pose(blank: Question) -> Question:
+        def pose(blank: Question) -> list[Question]:
             if not 0 < (least := valid.plain_number("share", share)) < 1:
                 raise ClaimError(
                     f"share must lie strictly between 0 and 1, not {share!r}: no number of seeds "
                     'can show "always" or "never". Try share=0.9.'
                 )
             question = replace(blank, sides=valid.as_sides(condition), region=(least, math.inf))
-            return self._with_options(question, options, Limits, default_budget=128)
+            return [with_limits(question, options, self._settings)]
 
-        return self._answer("usually", options.get("label"), pose)
+        return self._answerer.checks("usually", options.get("label"), pose)[0]
 
     def reproduces(
         self,
@@ -92,15 +110,65 @@ class Claim:
         """The mean on exactly these seeds is within `within` of a published figure."""
         __tracebackhide__ = True
 
-        def pose(blank: Question) -> Question:
+        def pose(blank: Question) -> list[Question]:
             printed, margin = valid.plain_number("figure", figure), valid.as_size("within", within)
             question = replace(blank, printed=printed, region=(printed - margin, printed + margin))
             question = replace(question, sides=valid.as_sides(a), seeds=valid.as_seeds(seeds))
             if question.is_recorded and seeds is not _FIRST_FIVE:
                 raise ClaimError("All recorded runs count. Choose some with .where(seed=[...]).")
-            return question
+            return [question]
 
-        return self._answer("reproduces", label, pose)
+        return self._answerer.checks("reproduces", label, pose)[0]
+
+    def measure(
+        self,
+        a: Quantity,
+        b: Side | None = None,
+        *,
+        seeds: int | None = None,
+        level: float = USUAL_LEVEL,
+        label: str | None = None,
+    ) -> Check:
+        """The mean of a, or of a - b, on exactly this many seeds. It asserts nothing.
+
+        The result has `.values`, `.mean`, `.sd` and `.interval`. Recorded runs need no `seeds`.
+        """
+        __tracebackhide__ = True
+
+        def pose(blank: Question) -> list[Question]:
+            sides = valid.as_sides(a) if b is None else valid.as_sides(a, b)
+            return [measuring(replace(blank, sides=sides, level=valid.as_level(level)), seeds)]
+
+        return self._answerer.checks("measure", label, pose)[0]
+
+    def table(
+        self,
+        cells: Mapping[Any, Mapping[Any, Quantity | None]],
+        *,
+        seeds: int | None = None,
+        best: Best | Mapping[Any, Best | None] | Sequence[Best | None] | None = "highest",
+        level: float = USUAL_LEVEL,
+        label: str | None = None,
+    ) -> Any:
+        """Measure each cell of `{row: {column: quantity}}`, and mark each column's unbeaten rows.
+
+        The result has `.to_markdown()`, `.to_latex()` and `.to_frame()`.
+        """
+        __tracebackhide__ = True
+
+        def pose(blank: Question) -> TableRequest:
+            blank = replace(blank, level=valid.as_level(level))
+
+            def pose_cell(quantity: Quantity) -> Question:
+                question = replace(blank, sides=valid.as_sides(quantity))
+                return measuring(question, seeds if question.experiments else None)
+
+            request = TableRequest.checked(cells, best, blank.level, pose_cell)
+            if not any(question.experiments for question in request.questions.values()):
+                measuring(next(iter(request.questions.values())), seeds)  # refuses any `seeds`
+            return request
+
+        return self._answerer.table(label, pose)
 
     def figure(self, draw: Callable[..., object], *quantities: Quantity, caption: str) -> None:
         """Attach a picture to the report, drawn when the claim ends as `draw(axes, *values)`.
@@ -112,10 +180,10 @@ class Claim:
             raise ClaimError("claim.figure takes a function that draws, then quantities.")
         self.figure_requests.append(FigureRequest(draw, quantities, str(caption)))
 
-    def _compare(self, verb: Verb, a: Side, b: Side, margin: float, options: MeanOptions) -> Check:
+    def _compare(self, verb: Verb, a: Side, b: Any, margin: float, options: MeanOptions) -> Any:
         __tracebackhide__ = True
 
-        def pose(blank: Question) -> Question:
+        def pose(blank: Question) -> list[Question]:
             if verb == "equal":
                 region = (-(within := valid.as_size("within", margin)), within)
             else:
@@ -124,44 +192,30 @@ class Claim:
             resolution, bounds = options.get("resolution"), options.get("bounds")
             step = None if resolution is None else valid.as_size("resolution", resolution)
             ends = None if bounds is None else valid.as_bounds(bounds, region)
-            sides = valid.as_sides(a, b)
-            question = replace(blank, sides=sides, region=region, resolution=step, bounds=ends)
-            return self._with_options(question, options, MeanOptions, default_budget=64)
+            blank = replace(blank, region=region, resolution=step, bounds=ends)
+            if isinstance(a, Mapping):
+                raise ClaimError(f"The dict of rivals comes second: claim.{verb}(ours, rivals).")
+            if isinstance(b, Mapping):
+                questions = _against_rivals(blank, a, b)
+            else:
+                questions = [replace(blank, sides=valid.as_sides(a, b))]
+            return [with_limits(question, options, self._settings) for question in questions]
 
-        return self._answer(verb, options.get("label"), pose)
-
-    def _with_options(
-        self, question: Question, options: Limits, known: type, default_budget: int
-    ) -> Question:
-        if unknown := options.keys() - known.__annotations__.keys():
-            names = ", ".join(known.__annotations__)
-            raise TypeError(f"claim.{question.verb} has no keyword {min(unknown)!r}, only {names}.")
-        alpha, max_seeds = options.get("alpha"), options.get("max_seeds")
-        chance, budget, settings = KINDS["alpha"], KINDS["max_seeds"], self._settings
-        if alpha is not None and not chance.accepts(valid.plain_number("alpha", alpha)):
-            raise ClaimError(f"alpha must be {chance.form}, not {alpha!r}.")
-        if max_seeds is not None and not (valid.is_whole(max_seeds) and budget.accepts(max_seeds)):
-            raise ClaimError(f"max_seeds must be {budget.form}, not {max_seeds!r}.")
-        most = settings.forced_max_seeds or max_seeds or settings.max_seeds or default_budget
-        alpha = settings.forced_alpha or alpha or settings.alpha
-        question = replace(question, alpha=float(alpha), max_seeds=int(most))
-        exactly = options.get("seeds")
-        if exactly is None and not question.is_recorded:
-            return question
-        return replace(question, one_look=True, max_seeds=_fixed_size(question, exactly, max_seeds))
+        checks = self._answerer.checks(verb, options.get("label"), pose)
+        return dict(zip(b, checks, strict=True)) if isinstance(b, Mapping) else checks[0]
 
 
-def _fixed_size(question: Question, seeds: int | None, max_seeds: int | None) -> int | None:
-    if not question.experiments:
-        if seeds is not None or max_seeds is not None:
-            raise ClaimError("All recorded runs count, so seeds= and max_seeds= have no use here.")
-        return None
-    if seeds is None:
-        raise ClaimError(
-            "To compare trials with recorded runs, say how many to run, as in seeds=5."
-        )
-    if not (valid.is_whole(seeds) and 2 <= seeds <= MOST_SEEDS):
-        raise ClaimError(f"seeds must be how many to run, from 2 to {MOST_SEEDS}, not {seeds!r}.")
-    if max_seeds is not None:
-        raise ClaimError("seeds= is the exact number and max_seeds= a budget. Give one of them.")
-    return int(seeds)
+def _against_rivals(blank: Question, ours: Side, rivals: Mapping[Any, Side]) -> list[Question]:
+    if not rivals:
+        raise ClaimError("There are no rivals: the dict is empty, so nothing would be checked.")
+    questions = []
+    for name, rival in zip(distinct_names(list(rivals), "rivals"), rivals.values(), strict=True):
+        if isinstance(rival, Quantity) and name and not rival.name:
+            rival = rival.named(name)
+        try:
+            sides = valid.as_sides(ours, rival)
+        except ClaimError as error:
+            raise ClaimError(f"Against the rival {name!r}: {error}") from None
+        label = f"{blank.label}: {name}" if blank.label else name
+        questions.append(replace(blank, label=label, sides=sides))
+    return questions

@@ -1,5 +1,6 @@
 """The one decision: a question and a source of observations give a check."""
 
+import math
 import time
 from collections.abc import Sequence
 from contextlib import closing
@@ -10,14 +11,18 @@ from msgspec.structs import replace
 
 from pytest_claims import units
 from pytest_claims.checks import identical, remarks
+from pytest_claims.checks.naming import short_texts
 from pytest_claims.checks.quantity import Quantity
 from pytest_claims.checks.question import Question
+from pytest_claims.checks.results_table import Decided
 from pytest_claims.checks.source import Observation, Source
 from pytest_claims.errors import ClaimError, NotFinite, explain
 from pytest_claims.record import Check, Condition, as_ends, as_number
-from pytest_claims.rules import Rule, rule_for
+from pytest_claims.rules import Rule, ranges, rule_for
+from pytest_claims.rules.best import RowSample
 from pytest_claims.rules.fixed import BinomialTest
-from pytest_claims.rules.sequences import Values, mean_and_spread
+from pytest_claims.rules.sequences import Interval, Values, mean_and_spread
+from pytest_claims.rules.verdicts import Conclusion
 from pytest_claims.seeds import MOST_SEEDS
 
 # A look reads the whole sample. Beyond this many seeds the looks thin out, to keep time linear.
@@ -39,6 +44,7 @@ def unanswered(question: Question) -> Check:
     return Check(
         key=question.key,
         label=question.label,
+        table=question.table,
         verb=question.verb,
         verdict=None,
         region=as_ends(question.region),
@@ -47,9 +53,13 @@ def unanswered(question: Question) -> Check:
         test=test if question.one_look else None,
         resolution=question.resolution,
         bounds=question.bounds,
+        level=question.level,
+        min_seeds=question.min_seeds,
         max_seeds=question.max_seeds,
         printed=question.printed,
         sides=[str(side) for side in question.sides],
+        short_sides=short_texts(question.sides),
+        constants=[side.constant for side in question.sides],
         names=[side.name for side in question.sides],
         unit=None if question.verb == "usually" else _unit_of(question.sides),
     )
@@ -65,13 +75,44 @@ def condition_of(question: Question, compared: Sequence[Values]) -> Condition | 
     if question.verb != "usually" or not comparison or len(compared) != 2:
         return None
     symbol, sides = comparison
+    with np.errstate(over="ignore"):
+        differences = np.sort(compared[0] - compared[1])
+    is_finite = np.isfinite(differences).all()
     return Condition(
         symbol=symbol,
         sides=list(map(str, sides)),
         names=[side.name for side in sides],
         unit=_unit_of(sides),
-        means=[mean_and_spread(side)[0] for side in compared],
+        means=[mean_and_spread(np.sort(side))[0] for side in compared],
+        short_sides=short_texts(sides),
+        constants=[side.constant for side in sides],
+        range=as_ends(ranges.mean_range(differences, question.level))
+        if is_finite
+        else (None, None),
     )
+
+
+def concluded(question: Question, found: Conclusion, quoted: Interval, sd: float | None) -> Check:
+    """`quoted` is the ordinary range. For a measurement it is also the interval."""
+    interval = quoted if question.verb == "measure" else found.interval
+    return replace(
+        unanswered(question),
+        **found._asdict() | {"interval": as_ends(interval)},
+        range=as_ends(quoted),
+        sd=sd if sd is not None and math.isfinite(sd) else None,
+    )
+
+
+def concluded_on(question: Question, found: Conclusion, x: Values, is_yes_or_no: bool) -> Check:
+    """Of one sample, or of paired differences."""
+    measures_a_share = question.verb == "measure" and is_yes_or_no and len(question.sides) == 1
+    is_share = measures_a_share or question.verb == "usually"
+    sd = ranges.standard_deviation(x) if len(x) > 1 else None
+    check = concluded(question, found, ranges.range_of(x, is_share, question.level), sd)
+    check = replace(check, estimate=mean_and_spread(x)[0])
+    if measures_a_share:
+        return replace(check, test="binomial", identical=False, unit=check.unit or units.PERCENT)
+    return check
 
 
 def rule_of(q: Question) -> Rule:
@@ -97,7 +138,7 @@ def gather(question: Question, source: Source, rule: Rule) -> list[Observation]:
     return sample
 
 
-def decide(question: Question, source: Source) -> Check:
+def decide(question: Question, source: Source) -> Decided:
     """Raises `Aborted` in place of any error."""
     __tracebackhide__ = True
     started, rule = time.perf_counter(), rule_of(question)
@@ -105,16 +146,14 @@ def decide(question: Question, source: Source) -> Check:
         refuse_hopeless(question, rule, question.max_seeds)
     sample = gather(question, source, rule)
     x = np.array([o.value for o in sample])
-    found = rule.conclude(x, max(o.rounding for o in sample))
+    found = rule.conclude(x, rounding := max(o.rounding for o in sample))
     if found.identical and identical.is_evidence(question, sample):
         found = found._replace(verdict="supported")
     provenance, sides = source.provenance(), np.array([o.sides for o in sample]).T
-    return replace(
-        unanswered(question),
-        **found._asdict() | {"interval": as_ends(found.interval)},
+    check = replace(
+        concluded_on(question, found, x, all(o.is_yes_or_no for o in sample)),
         seeds=[o.seed for o in sample],
         values=x.tolist(),
-        estimate=mean_and_spread(x)[0],
         means=[mean_and_spread(side)[0] for side in sides if len(sides) == 2],
         condition=condition_of(question, list(np.array([o.compared for o in sample]).T)),
         experiments=provenance.experiments,
@@ -123,13 +162,14 @@ def decide(question: Question, source: Source) -> Check:
         notes=[*provenance.notes, *remarks.on_sample(question, sample, found)],
         seconds=time.perf_counter() - started,
     )
+    return Decided(check, RowSample(x, "the run's seeds", rounding))
 
 
 def _fill(sample: list[Observation], question: Question, source: Source, rule: Rule) -> None:
     """Read from the start until the question is decided. What was read survives an error."""
     __tracebackhide__ = True
     sample.clear()
-    values, rounding, next_look = [], 0.0, 1
+    values, rounding, next_look = [], 0.0, question.min_seeds or 1
     with closing(source.observe(question)) as observations:
         for observation in observations:
             sample.append(observation)
@@ -144,7 +184,7 @@ def _fill(sample: list[Observation], question: Question, source: Source, rule: R
 
 def refuse_hopeless(question: Question, rule: Rule, size: int) -> None:
     """A sample that could never give the verdict that the claim needs is not worth drawing."""
-    if question.expects_refutation:
+    if question.expects_refutation and question.verb != "measure":
         if not isinstance(rule, BinomialTest):
             return
         rule = BinomialTest(1 - rule.share, rule.alpha)

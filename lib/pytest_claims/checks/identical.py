@@ -7,7 +7,7 @@ from pytest_claims.rules.verdicts import seeds_for_most
 
 def is_evidence(question: Question, sample: list[Observation]) -> bool:
     """Two different functions vary with the seed and agree, on enough seeds to say "on most"."""
-    if question.verb in ("usually", "reproduces") or not _agree(question, sample[-1]):
+    if question.verb in ("usually", "reproduces", "measure") or not _agree(question, sample[-1]):
         return False
     low, high = question.region
     alpha = question.alpha

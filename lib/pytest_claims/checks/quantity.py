@@ -63,6 +63,7 @@ class Measured(NamedTuple):
     value: Any
     rounding: Any = None  # how far arithmetic may have taken it; None for a raw value
     compared: tuple[Any, ...] = ()  # the two sides, if the value is that of a comparison
+    is_yes_or_no: bool = False  # whether it was true or false before it was taken as a number
 
 
 @dataclass
@@ -78,13 +79,13 @@ class Evaluator:
     def read(self, quantity: "Quantity", kind: Callable[[Any, object], Any]) -> Measured:
         """`kind` is `numbers`, `conditions` or `numbers_or_text`."""
         __tracebackhide__ = True
-        raw, rounding, compared = quantity.evaluate(self)
+        raw, rounding, compared, _ = quantity.evaluate(self)
         value = kind(raw, quantity)
         if rounding is None:
             rounding = rounding_in(value, self.half_precision) if value.dtype == float else 0.0
             if quantity.inputs and not is_text(value):
                 self.operands.append((quantity, value))
-        return Measured(value, rounding, compared)
+        return Measured(value, rounding, compared, np.asarray(raw).dtype == bool)
 
 
 def _binary(symbol: str, reflected: bool = False) -> Callable[["Quantity", Any], "Quantity"]:
@@ -124,13 +125,20 @@ class Quantity:
     def __repr__(self) -> str:
         return self._text
 
+    @property
+    def constant(self) -> float | None:
+        """Its value, if it is a plain number."""
+        value = None if self.inputs else self.evaluate(Evaluator(lambda _: None)).value
+        is_number = np.ndim(value) == 0 and np.asarray(value).dtype.kind in "biuf"
+        return float(value) if is_number and np.isfinite(value) else None  # type: ignore[arg-type]
+
     def __getitem__(self, key: Any) -> "Quantity":
         if self.columns:
             raise ClaimError(f"{self} is one column already. Choose its rows with .where.")
 
         def pick(evaluator: Evaluator) -> Measured:
             __tracebackhide__ = True
-            whole, rounding, _ = self.evaluate(evaluator)
+            whole, rounding, *_ = self.evaluate(evaluator)
             try:
                 return Measured(whole[key], rounding[key] if np.ndim(rounding) else rounding)
             except (LookupError, TypeError):
@@ -317,7 +325,7 @@ def _computed(
                     raise ClaimError(f"{text} compares text with a number")
                 return Measured(fn(*(operand.value for operand in operands)), 0.0)
             if fn in _COMPARISONS:
-                (a, in_a, _), (b, in_b, _) = operands
+                (a, in_a, *_), (b, in_b, *_) = operands
                 return Measured(fn(a, np.where(abs(a - b) <= in_a + in_b, a, b)), 0.0, (a, b))
             return _with_rounding(fn, operands, text)
 
@@ -329,7 +337,7 @@ def _with_rounding(fn: Callable[..., Any], operands: list[Measured], text: str) 
     values = [operand.value for operand in operands]
     result = numbers(fn(*values), text)
     rounding = np.abs(result) * 2.0**-52
-    for position, (value, off, _) in enumerate(operands):
+    for position, (value, off, *_) in enumerate(operands):
         moved = fn(*values[:position], value + off, *values[position + 1 :])
         rounding = rounding + np.where(np.isfinite(moved), np.abs(moved - result), 0)
     return Measured(result, rounding[()])

@@ -10,6 +10,7 @@ from pytest_claims.checks.quantity import Quantity, as_quantity
 from pytest_claims.checks.values import describe, numbers, single
 from pytest_claims.errors import ClaimError
 from pytest_claims.record import Verb
+from pytest_claims.rules.ranges import USUAL_LEVEL
 from pytest_claims.rules.sequences import Interval
 from pytest_claims.seeds import MOST_SEEDS
 from pytest_claims.trials.experiment import Experiment
@@ -25,11 +26,14 @@ class Question:
     sides: Sequence[Quantity] = ()
     region: Interval = (-math.inf, math.inf)
     alpha: float = 0.0
+    level: float = USUAL_LEVEL  # of the range that is quoted
+    min_seeds: int | None = None
     max_seeds: int | None = None
     one_look: bool = False  # at exactly `max_seeds` seeds, or at all recorded runs
     resolution: float | None = None
     bounds: Interval | None = None
     expects_refutation: bool = False
+    table: str | None = None  # the key of the table that it is a cell of
     # For `reproduces`: the published figure, and the seeds that it was measured on.
     printed: float | None = None
     seeds: Sequence[int] | None = None
@@ -58,6 +62,12 @@ def as_size(name: str, value: object) -> float:
         raise ClaimError(
             f"{name} must be above 0, not {value!r}: it is a size, in the values' unit."
         )
+    return number
+
+
+def as_level(level: object) -> float:
+    if not 0 < (number := plain_number("level", level)) < 1:
+        raise ClaimError(f"level must lie strictly between 0 and 1, such as 0.95, not {level!r}.")
     return number
 
 

@@ -11,10 +11,17 @@ from pytest_claims.checks.source import Observation
 from pytest_claims.rules.sequences import is_plainly_skewed
 from pytest_claims.rules.verdicts import Conclusion
 
-SKEWED = (
-    "These values are plainly skewed, and a verdict on their mean is then wrong more often than "
-    "alpha. Take .log(), give bounds=, or count seeds with claim.usually."
-)
+
+def skewed(question: Question) -> str:
+    if question.verb == "measure":
+        return (
+            "These values are plainly skewed, and the range then misses their true mean more often "
+            "than it says. Take .log(), or use more seeds."
+        )
+    return (
+        "These values are plainly skewed, and a verdict on their mean is then wrong more often "
+        "than alpha. Take .log(), give bounds=, or count seeds with claim.usually."
+    )
 
 
 def on_sample(question: Question, sample: list[Observation], found: Conclusion) -> Iterator[str]:
@@ -24,11 +31,14 @@ def on_sample(question: Question, sample: list[Observation], found: Conclusion) 
         elif identical.ignores_an_argument(question, sample):
             yield from filter(None, [identical.likely_cause(question, sample)])
         return
-    if found.identical and found.verdict == "inconclusive":
+    if found.identical and found.verdict != "supported":
         yield from filter(None, [identical.likely_cause(question, sample)])
-    assumes_normal = question.verb != "reproduces" and not (question.bounds or found.identical)
+    is_share = len(question.sides) == 1 and all(o.is_yes_or_no for o in sample)
+    assumes_normal = not (
+        question.verb == "reproduces" or question.bounds or found.identical or is_share
+    )
     if assumes_normal and is_plainly_skewed(np.array([o.value for o in sample])):
-        yield SKEWED
+        yield skewed(question)
     largest = max(abs(number) for o in sample for number in (*o.sides, *o.operands))
     yield from on_margin(question, largest, found)
 

@@ -1,8 +1,8 @@
 """Observations from trials, seed after seed."""
 
 import reprlib
-from collections.abc import Callable, Generator
-from contextlib import closing
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -44,6 +44,7 @@ class SeedSource:
         self._keys: dict[Experiment, str] = {}
         self._standing: list[CheckTrials] = []  # one for each check
         self._dropped_repeats = 0
+        self._producer: str | None = None  # of the trials that have been prefetched
         self.state = ""  # of the process, as the `PatchDetector` names it
         # Of the latest question:
         self._latest: CheckTrials | None = None
@@ -61,18 +62,32 @@ class SeedSource:
     def repeated(self) -> int:
         return self._dropped_repeats + sum(trials.repeated for trials in self._standing)
 
+    @contextmanager
+    def prefetched(self, questions: Sequence[Question]) -> Iterator[None]:
+        """For the cells of a table: one alone has too few trials to keep other workers busy."""
+        runner, count = self._engine.runner, max(q.max_seeds or 0 for q in questions)
+        # Whatever fails here fails again for the cell that needs it, and is reported there.
+        with suppress(Exception):
+            experiments = [e for question in questions for e in question.experiments]
+            found = self._engine.tasks(experiments).values() if runner.has_helpers else ()
+            if tasks := list({t.key: t for t in found if t.shared and not t.local_reason}.values()):
+                runner.begin(tasks, list(self._caller.setup))
+                self._producer = runner.producer
+                runner.prefetch(tasks, block_seeds(self._settings.block, count), self._announce)
+        runner.end()
+        try:
+            yield
+        finally:
+            self._producer = None
+
     def observe(self, question: Question) -> Generator[Observation, None, None]:
         __tracebackhide__ = True
         trials = self._begin(question)
         self._verifier = verifier = Verifier(self._engine, trials, self.state)
-        self._engine.runner.begin(trials.tasks, list(self._caller.setup))
+        self._engine.runner.begin(trials.tasks, list(self._caller.setup), self._producer)
         seeds = question.seeds or block_seeds(self._settings.block, question.max_seeds or 0)
-
-        def announce(position: int, seed: int) -> None:
-            self._tell(f"seed #{position + 1}", seed)
-
         sample = []
-        with closing(self._engine.runner.results(trials.tasks, seeds, announce)) as stream:
+        with closing(self._engine.runner.results(trials.tasks, seeds, self._announce)) as stream:
             for seed, results in stream:
                 by_key = trials.add(seed, results, self._settings.run_id)
                 try:
@@ -199,6 +214,9 @@ class SeedSource:
             return ()
         finally:
             self._replay = None
+
+    def _announce(self, position: int, seed: int) -> None:
+        self._tell(f"seed #{position + 1}", seed)
 
     def _tell(self, doing: str, seed: int) -> None:
         self._replay = self._caller.announce(doing, seed)

@@ -18,6 +18,7 @@ class Observation(NamedTuple):
     rounding: float  # how far the value may be off
     operands: tuple[float, ...]  # the raw numbers that the sides were computed from
     compared: tuple[float, ...] = ()  # the two sides of a condition that compares single numbers
+    is_yes_or_no: bool = False  # whether every side that varies gave true or false
 
 
 class Provenance(NamedTuple):

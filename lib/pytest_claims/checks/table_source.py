@@ -1,5 +1,6 @@
 """Deciding a question from recorded runs: all rows at once, in one look."""
 
+import math
 import re
 import time
 from collections.abc import Iterator
@@ -11,13 +12,23 @@ import numpy as np
 from msgspec.structs import replace
 
 from pytest_claims.checks import remarks
-from pytest_claims.checks.decide import condition_of, gather, refuse_hopeless, rule_of, unanswered
+from pytest_claims.checks.decide import (
+    concluded,
+    concluded_on,
+    condition_of,
+    gather,
+    refuse_hopeless,
+    rule_of,
+)
 from pytest_claims.checks.quantity import Evaluator, Quantity
 from pytest_claims.checks.question import Question
+from pytest_claims.checks.results_table import Decided
 from pytest_claims.checks.source import Source
 from pytest_claims.checks.values import conditions, numbers
 from pytest_claims.errors import ClaimError
-from pytest_claims.record import Check, Rows, as_ends
+from pytest_claims.record import Check, Rows
+from pytest_claims.rules import ranges
+from pytest_claims.rules.best import RowSample
 from pytest_claims.rules.fixed import TTest
 from pytest_claims.rules.sequences import Values, is_plainly_skewed, mean_and_spread
 from pytest_claims.rules.verdicts import Conclusion
@@ -35,6 +46,7 @@ class _Side(NamedTuple):
     values: Values
     rounding: float
     compared: list[Values]
+    is_yes_or_no: bool = False
 
 
 class TableSource:
@@ -44,7 +56,7 @@ class TableSource:
         self._chooser, self._trials = Chooser(Path(root)), trials
         self._notes = self._chooser.notes
 
-    def decide(self, question: Question) -> Check:
+    def decide(self, question: Question) -> Decided:
         __tracebackhide__ = True
         started = time.perf_counter()
         readings = [self._read(side) for side in question.sides]
@@ -52,11 +64,11 @@ class TableSource:
         both_vary = all(side.inputs for side in question.sides) and len(question.sides) == 2
         if both_vary and (question.experiments or not pairing.are_paired(everything)):
             pairing.refuse_overlap(*readings)
-            check = self._independent(question, readings)
+            check, sample = self._independent(question, readings), None
         else:
-            check = self._paired(question, everything)
+            check, sample = self._paired(question, everything)
         notes = list(dict.fromkeys([*check.notes, *self._notes]))
-        return replace(check, notes=notes, seconds=time.perf_counter() - started)
+        return Decided(replace(check, notes=notes, seconds=time.perf_counter() - started), sample)
 
     def values_read(self, quantity: Quantity) -> list[Any]:
         sample = pairing.side_by_side(self._read(quantity), [])
@@ -70,7 +82,7 @@ class TableSource:
             )
         return [pairing.read(column, self._chooser) for column in side.columns]
 
-    def _paired(self, question: Question, readings: list[pairing.Reading]) -> Check:
+    def _paired(self, question: Question, readings: list[pairing.Reading]) -> Decided:
         __tracebackhide__ = True
         sample, rule = pairing.side_by_side(readings, self._notes), rule_of(question)
         _refuse_too_few(sample.count, 1 if question.verb == "reproduces" else 2, question.sides[0])
@@ -83,28 +95,31 @@ class TableSource:
                 f"The values, {x.min():g} to {x.max():g}, exceed bounds={question.bounds}."
             )
         ordered = np.sort(x)  # so that not even the rounding of a sum depends on the rows' order
-        found = rule.conclude(ordered, sum(side.rounding for side in sides))
+        found = rule.conclude(ordered, rounding := sum(side.rounding for side in sides))
         self._notes += _remarks(question, [ordered], sides, found)
         is_listed = sample.numbers is not None and sample.count <= MOST_KEPT
         kept = x.tolist() if is_listed else _spread_of(ordered)
         low, high = question.region
         as_claimed = x.sum() if question.verb == "usually" else ((low < x) & (x < high)).sum()
         noun = _noun(readings[0].column.table.by)
-        return replace(
-            _concluded(question, found),
+        check = replace(
+            concluded_on(question, found, ordered, sides[0].is_yes_or_no),
             seeds=list(sample.numbers or () if is_listed else range(len(kept))),
             values=kept,
-            estimate=mean_and_spread(ordered)[0],
             means=[mean_and_spread(np.sort(side.values))[0] for side in sides if len(sides) == 2],
             condition=condition_of(question, sides[0].compared),
             rows=Rows(
                 noun=noun, counts=[len(x)], as_claimed=int(as_claimed), dropped=sample.dropped
             ),
         )
+        if question.table:  # there, cells of the same runs are compared in pairs
+            identity, order = pairing.identity_of_runs(readings[0], sample)
+            return Decided(check, RowSample(x[order], identity, rounding))
+        return Decided(check, RowSample(x, None, rounding))
 
     def _independent(self, question: Question, readings: list[list[pairing.Reading]]) -> Check:
         __tracebackhide__ = True
-        if not isinstance(rule := rule_of(question), TTest):
+        if question.bounds:
             raise ClaimError("bounds= is for paired values, and these two samples are independent.")
         samples = [pairing.side_by_side(own, self._notes) if own else None for own in readings]
         for side, sample in zip(question.sides, samples, strict=True):
@@ -115,25 +130,31 @@ class TableSource:
         ]
         a, b = (np.sort(side.values) for side in sides)
         rounding = sum(side.rounding for side in sides)
-        found = rule.compare(a, b, rounding)
+        found = self._compare(question, a, b, rounding)
         self._notes += _remarks(question, [a, b], sides, found)
-        if rule.compare(a, b, rounding, cautious=True).verdict != found.verdict and len(a) != len(
-            b
-        ):
-            self._notes.append(
-                f"With only {min(len(a), len(b))} runs on one side, Welch's test can be wrong more "
-                "often than alpha, and a test that allows for that does not confirm this verdict."
-            )
         means = [mean_and_spread(x)[0] for x in (a, b)]
         dropped = sum(sample.dropped for sample in samples if sample)
         rows = Rows(
             counts=[len(a), len(b)], dropped=dropped, samples=[_spread_of(a), _spread_of(b)]
         )
-        check = _concluded(question, found)
+        sd = math.hypot(ranges.standard_deviation(a), ranges.standard_deviation(b))
+        check = concluded(question, found, ranges.difference_range(a, b, question.level), sd)
         if question.experiments:
             check = replace(check, **self._trials.provenance()._asdict())
         estimate = float(numbers(means[0] - means[1], "The difference"))
         return replace(check, test="welch", estimate=estimate, means=means, rows=rows)
+
+    def _compare(self, question: Question, a: Values, b: Values, rounding: float) -> Conclusion:
+        if not isinstance(rule := rule_of(question), TTest):  # a measurement
+            is_constant = all(rule.conclude(x, rounding).identical for x in (a, b))
+            return Conclusion("measured", identical=is_constant)
+        found, cautious = (rule.compare(a, b, rounding, cautious) for cautious in (False, True))
+        if cautious.verdict != found.verdict and len(a) != len(b):
+            self._notes.append(
+                f"With only {min(len(a), len(b))} runs on one side, Welch's test can be wrong more "
+                "often than alpha, and a test that allows for that does not confirm this verdict."
+            )
+        return found
 
     def _run(self, question: Question, side: Quantity) -> _Side:
         __tracebackhide__ = True
@@ -148,11 +169,12 @@ def _evaluator(sample: pairing.Sample) -> Evaluator:
 def _evaluate(question: Question, side: Quantity, sample: pairing.Sample) -> _Side:
     __tracebackhide__ = True
     kind, shape = conditions if question.verb == "usually" else numbers, (sample.count,)
-    value, rounding, compared = _evaluator(sample).read(side, kind)
+    value, rounding, compared, is_yes_or_no = _evaluator(sample).read(side, kind)
     if side.inputs and value.shape != shape:
         raise ClaimError(f"{side} must give a single value for each row.")
-    columns = [np.sort(np.broadcast_to(each, shape)) for each in compared]
-    return _Side(np.broadcast_to(value, shape).astype(float), float(np.max(rounding)), columns)
+    columns = [np.broadcast_to(each, shape) for each in compared]
+    values = np.broadcast_to(value, shape).astype(float)
+    return _Side(values, float(np.max(rounding)), columns, is_yes_or_no)
 
 
 def _refuse_too_few(count: int, fewest: int, side: Quantity) -> None:
@@ -162,19 +184,15 @@ def _refuse_too_few(count: int, fewest: int, side: Quantity) -> None:
         )
 
 
-def _concluded(question: Question, found: Conclusion) -> Check:
-    return replace(unanswered(question), **found._asdict() | {"interval": as_ends(found.interval)})
-
-
 def _remarks(
     question: Question, samples: list[Values], sides: list[_Side], found: Conclusion
 ) -> Iterator[str]:
-    if question.verb in ("usually", "reproduces"):
+    if question.verb in ("usually", "reproduces") or (len(sides) == 1 and sides[0].is_yes_or_no):
         return
     if not question.bounds and any(
         len(x) < _ENOUGH_FOR_SKEW and is_plainly_skewed(x) for x in samples
     ):
-        yield remarks.SKEWED
+        yield remarks.skewed(question)
     yield from remarks.on_margin(question, max(np.abs(s.values).max() for s in sides), found)
 
 

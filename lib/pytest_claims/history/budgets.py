@@ -14,6 +14,8 @@ _MOST_BUDGET = 10_000
 
 
 class Fragility(NamedTuple):
+    """Of a check whose budget may run out."""
+
     risk: float  # that a night's budget does not decide the check
     cure: int | None  # None if no practical budget would
 

@@ -9,6 +9,8 @@ from pytest_claims.record import Check, ClaimEntry, Environment, Record
 
 
 class CheckPair(NamedTuple):
+    """One check in two records."""
+
     claim: ClaimEntry  # as it is now
     was: Check
     now: Check
@@ -16,6 +18,8 @@ class CheckPair(NamedTuple):
 
 @dataclass
 class Comparison:
+    """All that differs between two records."""
+
     old: Record
     new: Record
     # Claims, as they were and as they are.
@@ -85,7 +89,7 @@ def compare(old: Record, new: Record) -> Comparison:
             continue
         if _standing(earlier) != _standing(claim):
             # A statement that no longer holds is news even if it came with the mark.
-            lost = earlier.is_as_expected and not earlier.is_refuted_as_expected
+            lost = earlier.is_as_expected and earlier.verdict == "supported"
             worse = lost or _severity(claim) > _severity(earlier)
             (result.worse if worse else result.other_verdicts).append((earlier, claim))
         _compare_checks(earlier, claim, result)

@@ -19,6 +19,8 @@ _FEWEST_NIGHTS, _MOST_NIGHTS = 4, 16  # on each side
 
 
 class Drift(NamedTuple):
+    """The means of the first and of the latest nights, which differ."""
+
     since: Run
     nights: int  # on each side
     before: float

@@ -12,7 +12,8 @@ from functools import cache
 import numpy as np
 
 from pytest_claims.record import Check, as_interval
-from pytest_claims.rules.sequences import FIRST_LOOK, Values, mean_and_spread
+from pytest_claims.rules import ranges
+from pytest_claims.rules.sequences import FIRST_LOOK, Interval, Values, mean_and_spread
 
 # For all checks of one comparison together. With the drifts' share it is half of 1 in 100, and the
 # other half is left for verdicts that get worse by chance.
@@ -25,7 +26,7 @@ _NEGLIGIBLE = 0.01
 
 def is_comparable(old: Check, new: Check) -> bool:
     def kind(check: Check) -> str:
-        return check.verb if check.verb in ("usually", "reproduces") else "mean"
+        return "share" if check.is_share else "figure" if check.verb == "reproduces" else "mean"
 
     return kind(old) == kind(new) and old.mean is not None and new.mean is not None
 
@@ -44,16 +45,31 @@ def has_moved(old: Check, new: Check, alpha: float) -> bool:
         change = abs((new.mean or 0) - (old.mean or 0))
         return sorted(old.seeds) == sorted(new.seeds) and change > _NEGLIGIBLE * tolerance
     if old.rows or new.rows:  # a table's rows have no order, and may not all be in the record
-        (low, high), (new_low, new_high) = as_interval(old.interval), as_interval(new.interval)
+        (low, high), (new_low, new_high) = _wide_interval(old, alpha), _wide_interval(new, alpha)
         return new_low > high or new_high < low
     shared = min(len(old.numbers), len(new.numbers))
+    test = _paired_p if is_paired(old, new) else _unpaired_p
+    if old.test and new.test and shared > 1:  # neither stopped by its values, so all of them count
+        return test(np.array(old.numbers[:shared]), np.array(new.numbers[:shared]), new) < alpha
     if shared < FIRST_LOOK:
         return False
     look = (shared // FIRST_LOOK).bit_length()
     size = FIRST_LOOK * 2 ** (look - 1)
     before, after = np.array(old.numbers[:size]), np.array(new.numbers[:size])
-    test = _paired_p if is_paired(old, new) else _unpaired_p
     return test(before, after, new) < alpha / (1 << look)
+
+
+def _wide_interval(check: Check, alpha: float) -> Interval:
+    """A check's own. A measurement's range is too narrow to raise an alarm on, and is widened."""
+    if not check.is_measurement:
+        return as_interval(check.interval)
+    if check.is_share:
+        return ranges.binomial_ends(check.hits, check.size, alpha / 4)
+    (low, high), mean = as_interval(check.range), check.mean or 0.0
+    freedom = max(min(check.rows.counts if check.rows else [check.size]) - 1, 1)
+    quoted, wanted = (ranges.t_quantile(freedom, p) for p in ((1 - check.level) / 2, alpha / 4))
+    half = (high - low) / 2 * wanted / quoted
+    return mean - half, mean + half
 
 
 def _paired_p(before: Values, after: Values, check: Check) -> float:
@@ -63,14 +79,14 @@ def _paired_p(before: Values, after: Values, check: Check) -> float:
     mean, spread = mean_and_spread(changes)
     if abs(mean) <= _NEGLIGIBLE * mean_and_spread(before)[1] or not mean:
         return 1.0
-    if check.verb == "usually" or check.bounds:  # the sign test
+    if check.is_share or check.bounds:  # the sign test
         up, down = int((changes > 0).sum()), int((changes < 0).sum())
         return float(2 * bdtr(min(up, down), up + down, 0.5))
     return _t_p(mean, spread, len(changes), samples=1, resolution=check.resolution)
 
 
 def _unpaired_p(before: Values, after: Values, check: Check) -> float:
-    if check.verb == "usually":
+    if check.is_share:
         return _fisher_p(int(before.sum()), int(after.sum()), len(before))
     if check.bounds:
         from scipy.stats import mannwhitneyu

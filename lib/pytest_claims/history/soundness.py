@@ -27,12 +27,14 @@ class Wrong(NamedTuple):
 
 
 class Outliers(NamedTuple):
+    """Seeds whose values lie far from the usual one."""
+
     seeds: list[int]  # the farthest first
     usual: float
 
 
 def outliers(check: Check, by_seed: dict[int, float]) -> Outliers | None:
-    if check.verb == "usually" or len(by_seed) < FEWEST_VALUES:
+    if check.is_share or len(by_seed) < FEWEST_VALUES:
         return None
     low, usual, high = map(float, np.quantile(list(by_seed.values()), [0.1, 0.5, 0.9]))
     far = _FAR * max((high - low) / _MIDDLE_WIDTH, check.resolution or 0)

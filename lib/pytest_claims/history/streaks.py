@@ -6,6 +6,8 @@ from pytest_claims.record import ClaimEntry, Record
 
 
 class Streak(NamedTuple):
+    """A claim that has been red on every night since `start`."""
+
     claim: ClaimEntry  # on its latest red night
     start: int
     skipped_since: int | None  # a skip hides a red claim, and does not mend it

@@ -11,6 +11,8 @@ _MOST_POOLED = 2000
 
 @dataclass
 class Trend:
+    """One check or measurement, night by night."""
+
     number: int
     claim: ClaimEntry  # on the latest night that reached this check
     position: int = 0  # of the check in that claim, from 1; 0 if no night reached it

@@ -82,5 +82,5 @@ def pytest_runtestloop(session: pytest.Session) -> Generator[None, object, objec
 
 @pytest.fixture
 def claim(request: pytest.FixtureRequest) -> "Claim":
-    """Makes the test a claim: `claim.greater`, `less`, `equal`, `usually` and `reproduces`."""
+    """Makes the test a claim: `claim.greater`, `less`, `equal`, `usually`, `measure`, ..."""
     return request.config.stash[_worker_key]().open_claim(request.node)

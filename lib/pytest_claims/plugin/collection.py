@@ -29,6 +29,8 @@ def runs_tests(option: object) -> bool:
 
 
 class Collection:
+    """The hooks that find the claims among the tests, and send the plan to the controller."""
+
     def __init__(
         self,
         config: pytest.Config,

@@ -40,6 +40,8 @@ def _has_report(settings: Settings) -> bool:
 
 
 class Controller:
+    """The hooks that follow a run from collection to its summary."""
+
     def __init__(self, config: pytest.Config, settings: Settings) -> None:
         self._config, self._settings = config, settings
         self._plan: Plan | None = None

@@ -3,6 +3,7 @@
 import ast
 import inspect
 import os
+import re
 import shlex
 import sys
 from collections.abc import Iterator
@@ -82,8 +83,23 @@ def _first_paragraph(docstring: str | None) -> str:
     return " ".join(inspect.cleandoc(str(docstring or "")).split("\n\n")[0].split())
 
 
-def _statement(item: pytest.Item) -> str:
-    return _first_paragraph(_docstring(item, "function")) or item.name.partition("[")[0]
+def _statement(item: pytest.Item) -> tuple[str, bool]:
+    """With each {parameter} filled in, and whether that has named all the parameters."""
+    written = _first_paragraph(_docstring(item, "function")) or item.name.partition("[")[0]
+    parameters, named = item.callspec.params if hasattr(item, "callspec") else {}, set()
+
+    def fill(field: re.Match[str]) -> str:
+        try:
+            value = parameters[field[1]]
+            text = field[0].format(**{field[1]: value})
+        except Exception:  # such braces are part of the text, as in a formula
+            return field[0]
+        named.add(field[1])
+        if callable(value) and field[0] == f"{{{field[1]}}}":
+            text = getattr(value, "__name__", text)
+        return " ".join(re.sub(r" at 0x[0-9a-fA-F]+", "", text).split())
+
+    return re.sub(r"\{(\w+)[^{}]*\}", fill, written), bool(named) and named == parameters.keys()
 
 
 def title(claims: list[pytest.Item]) -> str:
@@ -96,8 +112,10 @@ def title(claims: list[pytest.Item]) -> str:
 def omitted(item: pytest.Item, reason: str | None) -> "Omitted":
     from pytest_claims.record import Omitted
 
-    parameters = f" [{item.callspec.id}]" if hasattr(item, "callspec") else ""
-    return Omitted(item.nodeid, _statement(item) + parameters, reason)
+    statement, states_parameters = _statement(item)
+    if hasattr(item, "callspec") and not states_parameters:
+        statement += f" [{item.callspec.id}]"
+    return Omitted(item.nodeid, statement, reason)
 
 
 def _names(item: pytest.Item) -> list[str]:
@@ -137,6 +155,8 @@ def _repeat_options(config: pytest.Config, settings: Settings) -> Iterator[str]:
     yield f"--claims-seed={settings.block}"
     if settings.forced_alpha:
         yield f"--claims-alpha={settings.forced_alpha}"
+    if settings.forced_min_seeds:
+        yield f"--claims-min-seeds={settings.forced_min_seeds}"
     if settings.forced_max_seeds:
         yield f"--claims-max-seeds={settings.forced_max_seeds}"
     # Not over the report that its reader has copied the command from.
@@ -154,10 +174,12 @@ def entry(item: pytest.Item, settings: Settings) -> "ClaimEntry":
     key = "::".join([item.path.stem, *_names(item)])
     if chosen := mark_text(item, "claim_key", "name"):
         key = f"{chosen}[{parameters}]" if parameters else chosen
+    statement, states_parameters = _statement(item)
     return ClaimEntry(
         id=item.nodeid,
         key=key,
-        statement=_statement(item),
+        statement=statement,
+        states_parameters=states_parameters,
         parameters=parameters,
         section=_first_paragraph(_docstring(item, "module")) or item.path.stem,
         marks=sorted({mark.name for mark in item.iter_markers()} - {"parametrize"}),

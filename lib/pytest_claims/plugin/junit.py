@@ -18,6 +18,9 @@ def properties(claim: ClaimEntry) -> list[tuple[str, object]]:
             "estimate": check.estimate,
             "low": check.interval[0],
             "high": check.interval[1],
+            "range_low": check.range[0],
+            "range_high": check.range[1],
+            "level": check.level,
             "region": _region(check),
             "seeds": check.size,
         }

@@ -31,6 +31,8 @@ class Plan(Struct, tag=True):
 
 
 class Activity(Struct, tag=True):
+    """What a worker is doing, for the progress display and for the report of a crash."""
+
     worker: str
     trials_computed: int
     doing: str | None = None

@@ -14,6 +14,7 @@ from pytest_claims.settings import HASH_SEED, KINDS, ONE_SEED, Settings, new_set
 _OPTIONS = {
     "seed": ("N|random", "the block of seeds (default 0)"),
     "alpha": ("P", "each check's chance of a wrong verdict (default 0.001)"),
+    "min_seeds": ("N", "the seeds that each check reads before it may stop"),
     "max_seeds": ("N", "each check's budget of seeds (default 64; 128 for usually)"),
     "report": ("DIR", "where the reports go (default claims-report)"),
     "history": ("DIR", "add the run's record to this history"),
@@ -21,6 +22,9 @@ _OPTIONS = {
     "reuse": (None, "use earlier runs' trials where nothing has changed"),
     "allow_inconclusive": (None, "let a run with inconclusive claims exit 0"),
 }
+
+
+_OVERRULING = ("alpha", "min_seeds", "max_seeds")  # on the command line, they beat a check's own
 
 
 def _flag(name: str) -> str:
@@ -61,7 +65,7 @@ def read_settings(config: pytest.Config, command_line: object) -> Settings:
             except pytest.UsageError as error:
                 raise ClaimError(f"{key} takes {kind.form} ({error})") from None
             if typed is not None:
-                chosen[f"forced_{name}" if name in ("alpha", "max_seeds") else name] = typed
+                chosen[f"forced_{name}" if name in _OVERRULING else name] = typed
         replay = ONE_SEED.read("--claims-replay", given.get("claims_replay"))
         chosen["hash_seed"] = HASH_SEED.read("--claims-hash-seed", given.get("claims_hash_seed"))
     except ClaimError as error:

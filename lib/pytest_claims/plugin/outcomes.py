@@ -20,21 +20,23 @@ from pytest_claims.trials.store import run_folder
 
 
 class Outcomes:
+    """Owns the recorder of a pytest run, and its progress display."""
+
     def __init__(
         self, config: pytest.Config, settings: Settings, plan: Plan | None, workers: int
     ) -> None:
         self._config, self._settings = config, settings
         self._plan = plan = plan or Plan()
-        self.recorder = book = RunRecorder(settings, plan.claims)
-        book.run.workers = max(workers, 1)
+        self.recorder = recorder = RunRecorder(settings, plan.claims)
+        recorder.run.workers = max(workers, 1)
         asked = list(config.args), config.option.keyword, config.option.markexpr
-        book.run.selection = Selection(*asked, len(plan.omitted), plan.left_out, plan.omitted)
-        book.run.title = settings.title or plan.title or book.run.title
+        recorder.run.selection = Selection(*asked, len(plan.omitted), plan.left_out, plan.omitted)
+        recorder.run.title = settings.title or plan.title or recorder.run.title
         self._latest_replay: dict[str, str] = {}
         self._replayed: dict[str, list[str]] = {}
         self._written = True
         reporter = config.pluginmanager.get_plugin("terminalreporter")
-        self.progress = Progress(reporter, book.claims)
+        self.progress = Progress(reporter, recorder.claims)
 
     def note(self, activity: Activity) -> None:
         self.progress.update(activity.worker, activity.doing, activity.trials_computed)

@@ -6,9 +6,10 @@ import textwrap
 import pytest
 
 from pytest_claims.record import ClaimEntry, Omitted, Record
-from pytest_claims.reports import sentences, words
+from pytest_claims.reports import results_tables, sentences, words
 
 _INDENT = 14
+_MOST_ROWS = 50  # of a table; the reports have them all
 
 
 def _colour(claim: ClaimEntry) -> dict[str, bool]:
@@ -20,13 +21,12 @@ def _colour(claim: ClaimEntry) -> dict[str, bool]:
 
 
 def _details(claim: ClaimEntry) -> list[str]:
-    begun = [check for check in claim.checks if check.size]
-    lines = [line for check in begun for line in (sentences.brief(check), *check.notes)]
-    if explanation := words.explanation(claim):
-        lines.append(explanation)
-    elif claim.verdict in ("error", None) and claim.message:
-        place = f"{claim.location}: " if claim.verdict and claim.location else ""
-        lines.append(place + claim.message.splitlines()[0][:700])
+    lines = []
+    for check in claim.listed_checks:
+        if check.size:
+            lines += filter(None, [sentences.brief(check), sentences.advice(check), *check.notes])
+    lines += dict.fromkeys(note for check in claim.checks if check.table for note in check.notes)
+    lines += filter(None, [words.explanation(claim) or words.breakdown(claim)])
     if claim.beyond is not None:
         lines.append(f"Beyond the source. {claim.beyond}")
     return lines
@@ -51,7 +51,11 @@ def write_summary(reporter: "pytest.TerminalReporter", record: Record) -> None:
             reporter.line(
                 _wrapped("(unverified) " * claim.is_unverified + words.title(claim), _INDENT)
             )
-            for line in _details(claim):
+            for table in claim.tables:
+                for line in words.printable(results_tables.plain(table)).splitlines()[:_MOST_ROWS]:
+                    reporter.line(" " * (_INDENT + 2) + line)
+            captions = [results_tables.caption(table) for table in claim.tables]
+            for line in [*captions, *_details(claim)]:
                 reporter.line(" " * (_INDENT + 2) + _wrapped(line, _INDENT + 2))
         reporter.line("")
     colour = {"red" if not record.passed else "green" if record.has_verdicts else "yellow": True}

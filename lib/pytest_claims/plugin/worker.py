@@ -25,6 +25,8 @@ _verdict_key = pytest.StashKey[Verdict | None]()
 
 
 class Worker:
+    """The hooks that open a claim for each test, and put its result on the test's report."""
+
     def __init__(
         self, config: pytest.Config, settings: Settings, send: Callable[[str], None]
     ) -> None:

@@ -1,270 +1,57 @@
-"""The record of a run, `report.json`: its schema.
+"""The record of a run, `report.json`. `schema` defines it, and `files` reads and writes it."""
 
-Stored records are users' data. A new field needs a default, and no field may change its meaning.
-"""
+from pytest_claims.record.schema import (
+    FORMAT,
+    Best,
+    Cause,
+    Cell,
+    Check,
+    ClaimEntry,
+    Condition,
+    Ends,
+    Environment,
+    ExperimentEntry,
+    Figure,
+    Number,
+    Omitted,
+    Outcome,
+    Record,
+    Rows,
+    Run,
+    Selection,
+    TableEntry,
+    Trials,
+    Verb,
+    Verdict,
+    as_ends,
+    as_interval,
+    as_number,
+)
 
-import math
-from typing import Literal
-
-from msgspec import Struct, field
-
-from pytest_claims.rules import rule_for
-from pytest_claims.rules.verdicts import SequentialRule
-
-FORMAT = 1
-
-Verdict = Literal["supported", "refuted", "inconclusive", "error"]
-Number = float | Literal["nan", "inf", "-inf"]
-Verb = Literal["greater", "less", "equal", "usually", "reproduces"]
-Outcome = Literal["passed", "failed", "xfailed", "skipped", "not run"]
-Cause = Literal["noise", "outside", "file", "cache", "unknown", "off"]
-Ends = tuple[float | None, float | None]
-
-
-class ExperimentEntry(Struct, kw_only=True, frozen=True):
-    call: str
-    unshared: str | None = None
-    seconds: float = 0.0
-
-
-class Condition(Struct, kw_only=True, frozen=True):
-    """The two quantities that the condition of a `usually` compares."""
-
-    symbol: str
-    sides: list[str]
-    names: list[str | None]
-    unit: str | None = None
-    means: list[float]
-
-
-class Rows(Struct, kw_only=True, frozen=True):
-    """The recorded runs that a check counted. Of a large table, the record keeps an even spread."""
-
-    noun: str = "run"
-    counts: list[int]  # of the pairs, or of each independent sample
-    as_claimed: int | None = None
-    dropped: int = 0
-    samples: list[list[float]] = []  # only if they are independent
-
-
-class Check(Struct, kw_only=True, frozen=True):
-    key: str = ""
-    label: str | None = None
-    verb: Verb
-    verdict: Verdict | None
-    region: Ends = (None, None)
-    alpha: float = 0.0
-    estimate: Number | None = None
-    interval: Ends = (None, None)
-    rule: Literal["t", "betting"] | None = None
-    test: Literal["t", "welch", "binomial", "betting"] | None = None
-    p_value: float | None = None
-    detectable: float | None = None
-    rows: Rows | None = None
-    resolution: float | None = None
-    bounds: tuple[float, float] | None = None
-    max_seeds: int | None = None
-    more_seeds: int | None = None
-    identical: bool = False
-    printed: float | None = None
-    sides: list[str] = []
-    names: list[str | None] = []
-    unit: str | None = None
-    means: list[float] = []
-    condition: Condition | None = None
-    experiments: list[ExperimentEntry] = []
-    seconds: float = 0.0
-    error: str | None = None
-    replay: str | None = None
-    verified: bool | None = None
-    unverified_cause: Cause | None = None
-    notes: list[str] = []
-    seeds: list[int] = []
-    values: list[Number] = []
-
-    @property
-    def numbers(self) -> list[float]:
-        """The finite values. Only the last value of a check that ended in an error can be other."""
-        return [value for value in self.values if not isinstance(value, str)]
-
-    @property
-    def mean(self) -> float | None:
-        return None if isinstance(self.estimate, str) else self.estimate
-
-    @property
-    def is_unverified(self) -> bool:
-        """Recorded runs have nothing to verify, and an error has no verdict that could stand."""
-        return self.verified is False and self.verdict not in (None, "error")
-
-    @property
-    def has_inference(self) -> bool:
-        return bool(self.rule or self.test)
-
-    @property
-    def size(self) -> int:
-        return sum(self.rows.counts) if self.rows else len(self.seeds)
-
-    @property
-    def on_claimed_side(self) -> int:
-        """How many seeds' own values lie in the claimed region. This count assumes nothing."""
-        if self.rows and self.rows.as_claimed is not None:
-            return self.rows.as_claimed
-        low, high = as_interval(self.region)
-        return sum(low < value < high for value in self.numbers)
-
-    def sequential_rule(self) -> SequentialRule | None:
-        rule = rule_for(
-            self.verb, as_interval(self.region), self.alpha, self.resolution, self.bounds
-        )
-        return rule if self.rule and isinstance(rule, SequentialRule) else None
-
-
-class Figure(Struct):
-    caption: str
-    svg: str
-
-
-class ClaimEntry(Struct, kw_only=True):
-    id: str
-    key: str = ""
-    statement: str = ""
-    parameters: str | None = None
-    section: str = ""
-    marks: list[str] = []
-    expect_refuted: str | None = None
-    beyond: str | None = None
-    location: str | None = None
-    verdict: Verdict | None
-    outcome: Outcome
-    message: str | None = None
-    command: str = ""
-    seconds: float = 0.0
-    checks: list[Check] = []
-    figures: list[Figure] = []
-
-    @property
-    def is_headline(self) -> bool:
-        return "headline" in self.marks
-
-    @property
-    def is_unverified(self) -> bool:
-        return self.verdict not in (None, "error") and any(c.is_unverified for c in self.checks)
-
-    @property
-    def is_refuted_as_expected(self) -> bool:
-        marked = self.expect_refuted is not None
-        return marked and (self.verdict, self.outcome) == ("refuted", "xfailed")
-
-    @property
-    def is_finding(self) -> bool:
-        """Only what the audited source really says can count against it."""
-        return self.is_refuted_as_expected and self.beyond is None
-
-    @property
-    def is_as_expected(self) -> bool:
-        passed = (self.verdict, self.outcome) == ("supported", "passed")
-        return passed or self.is_refuted_as_expected
-
-    @property
-    def is_outdated(self) -> bool:
-        return self.verdict == "supported" and self.expect_refuted is not None
-
-    @property
-    def status(self) -> str:
-        """The verdict, or "finding", "ruled out", "outdated", "skipped" or "not run"."""
-        if self.is_refuted_as_expected:
-            return "finding" if self.is_finding else "ruled out"
-        if self.is_outdated:
-            return "outdated"
-        return self.verdict or ("not run" if self.outcome == "not run" else "skipped")
-
-
-class Trials(Struct, kw_only=True):
-    computed: int = 0
-    shared: int = 0
-    reused: int = 0
-    unshared: int = 0
-    repeated: int = 0
-    seconds: float = 0.0
-    cpu_seconds: float = 0.0
-
-
-class Environment(Struct, kw_only=True):
-    python: str = ""
-    platform: str = ""
-    cpu: str = ""
-    commit: str | None = None
-    dirty: bool = False
-    threads: int = 1
-    versions: dict[str, str] = {}
-
-
-class Omitted(Struct):
-    """A claim that was collected and then left out."""
-
-    id: str
-    statement: str
-    reason: str | None = None  # None if it was only not selected
-
-
-class Selection(Struct):
-    args: list[str] = []
-    keyword: str = ""
-    marks: str = ""
-    deselected: int = 0
-    left_out: dict[str, int] = {}
-    omitted: list[Omitted] = []
-
-
-class Run(Struct, kw_only=True):
-    id: str = ""
-    title: str = ""
-    started: str = ""
-    seed: int
-    seed_chosen: bool = True
-    complete: bool
-    partial: bool = False
-    exit_code: int | None = None
-    seconds: float = 0.0
-    workers: int = 1
-    error_bound: float = 0.0
-    trials: Trials = field(default_factory=Trials)
-    problems: list[str] = []
-    warnings: list[str] = []
-    selection: Selection = field(default_factory=Selection)
-    environment: Environment = field(default_factory=Environment)
-
-
-class Record(Struct, kw_only=True):
-    format: int = FORMAT
-    run: Run
-    claims: list[ClaimEntry]
-
-    @property
-    def passed(self) -> bool:
-        failed = any(claim.outcome == "failed" for claim in self.claims)
-        return self.run.complete and not self.run.exit_code and not failed
-
-    @property
-    def has_verdicts(self) -> bool:
-        return any(claim.verdict for claim in self.claims)
-
-    @property
-    def is_full(self) -> bool:
-        return self.run.complete and not self.run.partial
-
-
-def as_number(value: float) -> Number:
-    if math.isfinite(value):
-        return value
-    return "nan" if math.isnan(value) else "inf" if value > 0 else "-inf"
-
-
-def as_ends(interval: tuple[float, float]) -> Ends:
-    low, high = (end + 0.0 if math.isfinite(end) else None for end in interval)
-    return low, high
-
-
-def as_interval(ends: Ends) -> tuple[float, float]:
-    low, high = ends
-    return -math.inf if low is None else low, math.inf if high is None else high
+__all__ = [
+    "FORMAT",
+    "Best",
+    "Cause",
+    "Cell",
+    "Check",
+    "ClaimEntry",
+    "Condition",
+    "Ends",
+    "Environment",
+    "ExperimentEntry",
+    "Figure",
+    "Number",
+    "Omitted",
+    "Outcome",
+    "Record",
+    "Rows",
+    "Run",
+    "Selection",
+    "TableEntry",
+    "Trials",
+    "Verb",
+    "Verdict",
+    "as_ends",
+    "as_interval",
+    "as_number",
+]

@@ -11,7 +11,8 @@ import msgspec
 from msgspec.structs import replace
 
 from pytest_claims import atomic
-from pytest_claims.record import FORMAT, Check, Record
+from pytest_claims.record import FORMAT, Check, Record, TableEntry
+from pytest_claims.record.upgrade import upgraded
 
 
 class RecordError(Exception):
@@ -54,6 +55,9 @@ def loads(data: bytes | str) -> Record:
         ]
         for check in claim.checks:
             _refuse_contradictions(check)
+        for table in claim.tables:
+            _refuse_ragged(table)
+        claim.checks = list(map(upgraded, claim.checks))
     return record
 
 
@@ -80,6 +84,12 @@ def _refuse_contradictions(check: Check) -> None:
         raise RecordError(f"damaged: {check.key} has the bounds {check.bounds}")
 
 
+def _refuse_ragged(table: TableEntry) -> None:
+    widths = {len(table.columns), len(table.best), *map(len, table.cells)}
+    if len(widths) > 1 or len(table.cells) != len(table.rows) or not table.rows:
+        raise RecordError(f"damaged: the table {table.key} has rows of different lengths")
+
+
 def load(path: Path) -> Record:
     try:
         return loads(path.read_bytes())
@@ -91,6 +101,8 @@ def load(path: Path) -> Record:
 
 @dataclass(frozen=True)
 class History:
+    """The records of a folder, and a sentence on each file there that is not one."""
+
     records: list[Record]  # oldest first
     unreadable: list[str]
 

@@ -17,7 +17,14 @@ def environment(old: Environment, new: Environment) -> list[str]:
 
 def _state(claim: ClaimEntry) -> str:
     state = "supported, against its expect_refuted mark" if claim.is_outdated else claim.status
-    return state + " (unverified)" * claim.is_unverified
+    return f"{state} ({words.doubt(claim.checks)})" if claim.is_unverified else state
+
+
+def _with_size(claim: ClaimEntry) -> str:
+    """Its state, and the size of the check that gave it."""
+    deciding = [check for check in claim.listed_checks if check.verdict == claim.verdict]
+    has_size = deciding and deciding[0].mean is not None
+    return _state(claim) + (f", {sizes.size(deciding[0])}" if has_size else "")
 
 
 def _name(claim: ClaimEntry, check: Check | None = None) -> str:
@@ -48,6 +55,9 @@ def edits(was: ClaimEntry, now: ClaimEntry) -> Iterator[str]:
 
 
 def _way(check: Check, *before_and_after: float | None) -> str:
+    if check.is_measurement:
+        before, after = (sizes.scale_of(check).shown(mean or 0) for mean in before_and_after)
+        return "upwards" if after > before else "downwards"
     low, high = as_interval(check.region)
     before, after = (min((mean or 0) - low, high - (mean or 0)) for mean in before_and_after)
     return "in the statement's favour" if after > before else "against the statement"
@@ -88,7 +98,7 @@ def sections(found: Comparison) -> dict[str, list[str]]:
     """Lines by heading."""
     old, new = found.old.run, found.new.run
     worse, others = (
-        [f"{_name(now)}: {_state(was)} -> {_state(now)}" for was, now in pairs]
+        [f"{_name(now)}: {_state(was)} -> {_with_size(now)}" for was, now in pairs]
         for pairs in (found.worse, found.other_verdicts)
     )
     if found.broke_off:
@@ -114,7 +124,7 @@ def sections(found: Comparison) -> dict[str, list[str]]:
         ],
         "Other changed verdicts": others,
         "Added": [
-            f"a check of {_name(claim, check)}" if check else f"{_name(claim)}: {_state(claim)}"
+            f"a check of {_name(claim, check)}" if check else f"{_name(claim)}: {_with_size(claim)}"
             for claim, check in found.added
         ],
         "Removed": [f"{'a check of ' * bool(c)}{_name(claim, c)}" for claim, c in found.removed],

@@ -3,10 +3,12 @@
 import re
 
 from pytest_claims.record import Check, ClaimEntry, Record
-from pytest_claims.reports import sentences, sizes, words
+from pytest_claims.reports import results_tables, sentences, sizes, words
+from pytest_claims.reports.escape import markdown as text
 
 _MARKS = {
     "supported": "✓",
+    "measured": "≈",
     "finding": "◆",
     "ruled out": "◇",
     "refuted": "✗",
@@ -16,13 +18,6 @@ _MARKS = {
     "skipped": "-",
     "not run": "-",
 }
-_ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "@": "@&#8203;"}  # "@" would notify someone
-
-
-def text(raw: str) -> str:
-    """Users' text on one line, with nothing in it that Markdown would act on."""
-    line = " ".join(words.printable(raw).split())
-    return re.sub(r"[\\`*_\[\]|$~#&<>@]", lambda m: _ENTITIES.get(m[0], f"\\{m[0]}"), line)
 
 
 def block(raw: str) -> str:
@@ -35,18 +30,32 @@ def table(claims: list[ClaimEntry]) -> str:
     for claim in claims:
         beyond = "" if claim.beyond is None else f" *Beyond the source. {text(claim.beyond)}"
         aside = beyond and f"{beyond.rstrip()}*"
-        start = (
-            f"| {_MARKS[claim.status]} {words.status(claim)} | {text(words.title(claim))}{aside}"
+        why = words.breakdown(claim)
+        statement = f"*{text(why)}* " if why else ""
+        statement += text(words.title(claim)) + aside
+        start, checks = (
+            f"| {_MARKS[claim.status]} {words.status(claim)} | {statement}",
+            claim.listed_checks,
         )
-        if len(claim.checks) != 1:
+        if len(checks) != 1:
             rows.append(f"{start} | | |")
-        for position, check in enumerate(claim.checks, 1):
-            if len(claim.checks) > 1:
+        for position, check in enumerate(checks, 1):
+            if len(checks) > 1:
                 verdict = "" if check.verdict == "supported" else str(check.verdict)
-                verdict = ", ".join(filter(None, [verdict, "unverified" * check.is_unverified]))
+                verdict = ", ".join(filter(None, [verdict, words.doubt([check])]))
                 start = f"| {verdict} | ↳ {text(check.label or f'check {position}')}"
-            rows.append(f"{start} | {_result(check)} | {text(sizes.claimed(check))} |")
+            claimed = "" if check.is_measurement else text(sizes.claimed(check))
+            rows.append(f"{start} | {_result(check)} | {claimed} |")
     return "\n".join(rows)
+
+
+def _results_tables(claims: list[ClaimEntry]) -> list[str]:
+    return [
+        f"**{text(words.title(claim))}** {text(found.label or '')}".rstrip()
+        + f"\n\n{results_tables.markdown(found)}"
+        for claim in claims
+        for found in claim.tables
+    ]
 
 
 def _result(check: Check) -> str:
@@ -66,8 +75,9 @@ def corrections(claims: list[ClaimEntry]) -> str:
 def _attention(claim: ClaimEntry) -> list[str]:
     place = f" ({text(claim.location)})" if claim.verdict == "error" and claim.location else ""
     repeat = f"\nRepeat it with: {claim.command}" if claim.command else ""
+    lead = "Could not be run" if claim.verdict == "error" else claim.status.capitalize()
     return [
-        f"**{claim.status.capitalize()}:** {text(words.title(claim))}{place}",
+        f"**{lead}:** {text(words.title(claim))}{place}",
         block((claim.message or "")[:2000] + repeat),
     ]
 
@@ -89,9 +99,9 @@ def render(record: Record) -> str:
         parts += ["## Findings", lead, corrections(findings)]
     if noted := [(claim, note) for claim in claims for c in claim.checks for note in c.notes]:
         lines = (f"- **{text(words.title(claim))}** {text(note)}" for claim, note in noted)
-        parts += ["## Notes", "\n".join(lines)]
+        parts += ["## Notes", "\n".join(dict.fromkeys(lines))]
     for section, members in words.sections(claims).items():
-        parts += [f"## {text(section)}", table(members)]
+        parts += [f"## {text(section)}", table(members), *_results_tables(members)]
     if omissions := words.omissions(record):
         parts.append("## Left out")
         for why, omitted in omissions.items():

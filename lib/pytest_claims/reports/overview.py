@@ -5,17 +5,20 @@ from itertools import pairwise, takewhile
 from pytest_claims.history.compare import machine_changes
 from pytest_claims.history.streaks import Streak, red_now
 from pytest_claims.history.trends import Trend, follow
-from pytest_claims.record import ClaimEntry, Record
+from pytest_claims.record import Record
 from pytest_claims.record.files import History
 from pytest_claims.reports import changes, pooled, sizes, words
 
 
 class Overview:
+    """What there is to say of a history: its trends, its runs, and notes on both."""
+
     def __init__(self, history: History) -> None:
         self._nights = nights = [record for record in history.records if record.is_full]
         steps = list(pairwise(night.run.environment for night in nights))
         self._changes = [[], *(changes.environment(*step) for step in steps)]
-        changes_before = dict(zip(map(id, nights), self._changes, strict=False))
+        self._by_key = [{claim.key: claim for claim in night.claims} for night in nights]
+        changes_before = {id(night): self._all_changes(n) for n, night in enumerate(nights)}
         self.summary = _summary(history.records)
         self.dates = [words.date(night.run.started) for night in nights]
         self.trends = follow(nights)
@@ -58,26 +61,38 @@ class Overview:
 
         def reading(night: int) -> str:
             check, status = trend.checks.get(night), trend.red.get(night)
+            changed = self.changed(trend, night)
             if check is None or check.mean is None:
-                return status or "no result"
+                return (status or "no result") + changed
             unverified = " (unverified)" * check.is_unverified
-            return f"{status or check.verdict}{unverified}, {sizes.size(check)}"
+            return f"{status or check.verdict}{unverified}, {sizes.size(check)}{changed}"
 
         return list(map(reading, range(len(self.dates))))
+
+    def changed(self, trend: Trend, night: int) -> str:
+        edits = self._edits(night, trend.claim.key) if night else []
+        return f" (changed then: {'; '.join(edits)})" if edits else ""
 
     def _blamed(self, streak: Streak) -> Trend:
         own = [trend for trend in self.trends if trend.claim.key == streak.claim.key]
         return max(own, key=lambda trend: max(trend.red, default=-1))
 
-    def _claim(self, night: int, key: str) -> ClaimEntry | None:
-        return next((claim for claim in self._nights[night].claims if claim.key == key), None)
+    def _edits(self, night: int, key: str) -> list[str]:
+        """What the claim's author changed just before this night."""
+        was, now = self._by_key[night - 1].get(key), self._by_key[night].get(key)
+        return list(changes.edits(was, now)) if was and now else ["the claim was added"] * bool(now)
+
+    def _all_changes(self, night: int) -> list[str]:
+        """Of the environment, and of the claims that were red on this night."""
+        red = [claim for claim in self._nights[night].claims if night and claim.outcome == "failed"]
+        edits = [f"{claim.key}: {edit}" for claim in red for edit in self._edits(night, claim.key)]
+        return [*edits, *self._changes[night]]
 
     def _when(self, night: int, key: str) -> str:
         if not night:
             return f"{self.dates[0]} (the history's first night)"
-        was, now = self._claim(night - 1, key), self._claim(night, key)
-        edits = changes.edits(was, now) if was and now else ["the claim was added"]
-        lines, environment = [*edits, *self._changes[night]], self._nights[night].run.environment
+        lines = [*self._edits(night, key), *self._changes[night]]
+        environment = self._nights[night].run.environment
         return f"{self.dates[night]} ({changes.cause(lines, 'then', environment)})"
 
     def _streak(self, streak: Streak) -> str:

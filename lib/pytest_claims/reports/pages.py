@@ -5,9 +5,9 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from pytest_claims.record import Check, Record
+from pytest_claims.record import Check, Record, TableEntry
 from pytest_claims.record.files import History
-from pytest_claims.reports import plots, sentences, sizes, words
+from pytest_claims.reports import plots, results_tables, sentences, sizes, words
 from pytest_claims.reports.overview import Overview
 
 
@@ -24,7 +24,7 @@ TEMPLATES = Environment(
     lstrip_blocks=True,
 )
 TEMPLATES.globals.update(words=words, sentences=sentences, sizes=sizes, plots=plots)
-TEMPLATES.globals.update(image_address=_image_address)
+TEMPLATES.globals.update(image_address=_image_address, results_tables=results_tables)
 
 
 def report_page(record: Record, history: History | None = None) -> str:
@@ -44,3 +44,8 @@ def history_page(overview: Overview) -> str:
 
 def notebook_cell(check: Check) -> str:
     return words.printable(TEMPLATES.get_template("notebook.html").render(check=check))
+
+
+def notebook_table(table: TableEntry) -> str:
+    template = TEMPLATES.from_string('{% from "table.html" import grid %}{{ grid(table) }}')
+    return words.printable(template.render(table=table))

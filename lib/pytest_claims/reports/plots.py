@@ -60,16 +60,16 @@ class _Canvas:
     def __init__(
         self, count: int, shown: Iterable[float | None], x_label: str, check: Check
     ) -> None:
-        self._scale = scale = sizes.scale_of(check)
+        self._scale = scale = sizes.plot_scale(check)
         known = [max(-1e300, min(value, 1e300)) for value in shown if value is not None] or [0.0]
         low, high = min(known), max(known)
         margin = max((high - low) * 0.2, abs(high) * 1e-14, 1e-300) if high > low else abs(high) / 9
         self._low, self._high, self._count = low - (margin or 1), high + (margin or 1), count
         ticks = _value_ticks(scale, self._low, self._high)
-        if check.verb == "usually":
+        if check.is_share:
             ticks = [tick for tick in ticks if 0 <= tick <= 1]
         labels = [scale.number(tick, ticks, exact=True) for tick in ticks]
-        y_label = ", ".join(filter(None, ["difference" * sizes.is_difference(check), scale.label]))
+        y_label = sizes.axis_label(check)
         self.plot = Plot(x_label, y_label, left=12 + 6.5 * max(map(len, labels), default=1))
         self.plot.y_ticks = [(self.y(tick), text) for tick, text in zip(ticks, labels, strict=True)]
 
@@ -85,6 +85,8 @@ class _Canvas:
         self.plot.paths[name] = self.plot.paths.get(name, "") + path
 
     def region(self, ends: Ends, first: int, last: int) -> None:
+        if ends == (None, None):  # a measurement claims nothing
+            return
         left, right = self.x(first - 0.5), self.x(last + 0.5)
         low, high = as_interval(ends)
         self.add("region", f"M{left} {self.y(low)}H{right}V{self.y(high)}H{left}Z")
@@ -114,8 +116,8 @@ def seeds_plot(check: Check) -> Plot | None:
     values = np.array(check.numbers)
     if not (count := len(values)):
         return None
-    shown = [*check.numbers, *check.region, *check.interval]
-    canvas = _Canvas(count, shown, f"{sizes.noun(check)}s used", check)
+    shown = [*check.numbers, *check.region, *check.interval, *check.range]
+    canvas = _Canvas(count, shown, f"{check.noun}s used", check)
     canvas.region(check.region, 1, count)
     counts = sorted({int(n) for n in np.linspace(1, count, _MOST_STEPS).round()})
     if (rule := check.sequential_rule()) and not check.identical:
@@ -127,8 +129,7 @@ def seeds_plot(check: Check) -> Plot | None:
     if check.rows:  # which have no order
         running = np.full(count, check.mean)
     canvas.add("mean", canvas.line((n, running[n - 1]) for n in counts))
-    if check.has_inference and check.mean is not None and not check.identical:
-        canvas.bar("interval", count, check.interval)
+    _intervals(canvas, count, check)
     every = math.ceil(count / _MOST_DOTS)
     canvas.dots(
         "value" if count <= 60 else "value many", list(enumerate(check.numbers, 1))[::every]
@@ -144,8 +145,8 @@ def seeds_plot(check: Check) -> Plot | None:
 def _samples_plot(check: Check, first: list[float], second: list[float]) -> Plot:
     """Independent samples: each run's distance from the second side's mean."""
     samples = [[value - check.means[1] for value in sample] for sample in (first, second)]
-    shown = [*samples[0], *samples[1], *check.region, *check.interval]
-    canvas = _Canvas(3, shown, "runs, from the second side's mean", check)
+    shown = [*samples[0], *samples[1], *check.region, *check.interval, *check.range]
+    canvas = _Canvas(3, shown, "", check)
     canvas.region(check.region, 3, 3)
     for place, sample in enumerate(samples, 1):
         values = sample[:: math.ceil(len(sample) / _MOST_DOTS) or 1]
@@ -153,11 +154,20 @@ def _samples_plot(check: Check, first: list[float], second: list[float]) -> Plot
         canvas.dots(
             "value" if len(values) <= 60 else "value many", zip(across, values, strict=True)
         )
-    if not check.identical:
-        canvas.bar("interval", 3, check.interval)
-    names = ("first side", "second side", "difference")
+    _intervals(canvas, 3, check)
+    first_name, second_name = [*(side.name for side in sizes.sides_of(check)), "", ""][:2]
+    canvas.plot.x_label = f"each run, from the mean of {sizes.shortened(second_name, 30)}"
+    names = (sizes.shortened(first_name, 18), sizes.shortened(second_name, 18), "difference")
     canvas.plot.x_ticks = [(canvas.x(place), name) for place, name in enumerate(names, 1)]
     return canvas.plot
+
+
+def _intervals(canvas: _Canvas, position: int, check: Check) -> None:
+    if check.mean is not None and not check.identical:
+        if check.has_inference:
+            canvas.bar("interval", position, check.interval)
+        if None not in check.range:
+            canvas.bar("range", position, check.range)
 
 
 def _band(canvas: _Canvas, counts: Sequence[int], trace: Sequence[tuple[float, float]]) -> None:
@@ -169,10 +179,10 @@ def _band(canvas: _Canvas, counts: Sequence[int], trace: Sequence[tuple[float, f
 
 
 def nights_plot(trend: Trend, dates: list[str], version_changes: Iterable[int]) -> Plot:
-    """The estimate and interval of each night, against that night's region."""
+    """The estimate and range of each night, against that night's region."""
     checks = {night + 1: check for night, check in trend.checks.items()}
     shown = [end for c in checks.values() for end in (c.mean, *c.region)]
-    shown += checks[max(checks)].interval
+    shown += checks[max(checks)].range
     canvas = _Canvas(len(dates), shown, "night", checks[max(checks)])
     start = min(checks)
     for night, check in checks.items():
@@ -184,8 +194,8 @@ def nights_plot(trend: Trend, dates: list[str], version_changes: Iterable[int]) 
     many = " many" if len(dates) > 60 else ""
     for night, check in checks.items():
         if check.mean is not None:
-            if check.has_inference:
-                canvas.bar(f"nightly{many}", night, check.interval)
+            if None not in check.range:
+                canvas.bar(f"nightly{many}", night, check.range)
             canvas.dots(f"value{many}", [(night, check.mean)])
     for night in trend.red:
         mean = trend.checks[night].mean if night in trend.checks else None

@@ -13,6 +13,8 @@ _CONDITIONS = {"greater": "a - b > margin", "less": "b - a > margin"}
 
 
 class Remarks(NamedTuple):
+    """Sentences on one check, each None where there is nothing to say."""
+
     wrong_rate: str | None = None
     unsound: str | None = None
     outliers: str | None = None

@@ -2,13 +2,17 @@
 
 import math
 
-from pytest_claims.record import Check
+from pytest_claims.record import Check, as_interval
 from pytest_claims.reports import sizes
-from pytest_claims.reports.words import plural
+from pytest_claims.reports.words import percent, plural, rough_duration
 
 T_ASSUMPTION = (
     "The t rule assumes roughly normal seeds, and can be wrong when values are skewed or a rare "
     "run diverges."
+)
+
+STOPPED_EARLY = (
+    "It stopped early, so this size may be a little too good. claim.measure gives one to publish."
 )
 
 _TESTS = {
@@ -22,7 +26,8 @@ _TESTS = {
 def brief(check: Check) -> str:
     result = str(sizes.result(check))
     label = f"{check.label}: " if check.label and not result.startswith(f"{check.label} ") else ""
-    claimed = "" if check.mean is None else f"; claimed: {sizes.claimed(check)}"
+    claims_something = check.mean is not None and not check.is_measurement
+    claimed = f"; claimed: {sizes.claimed(check)}" if claims_something else ""
     return f"{label}{result}{claimed}"
 
 
@@ -30,10 +35,12 @@ def sentence(check: Check) -> str:
     """What was measured, against what was claimed."""
     if check.mean is None:
         return check.error or "There is no estimate."
-    return f"{sizes.result(check)}. {expectation(check)}"
+    return f"{sizes.result(check)}. {expectation(check)}".rstrip()
 
 
 def expectation(check: Check) -> str:
+    if check.is_measurement:
+        return ""
     text = f"{'Claimed' if check.printed is None else 'Published'}: {sizes.claimed(check)}."
     if check.identical and check.verdict == "supported":
         text += f" The two functions agree on all {sizes.count(check)}, and so on most seeds."
@@ -41,10 +48,22 @@ def expectation(check: Check) -> str:
 
 
 def side_count(check: Check) -> str | None:
-    """What holds of a mean's seeds without any assumption."""
-    if check.verb in ("usually", "reproduces") or check.mean is None or check.test == "welch":
+    """What holds of a mean's seeds without any assumption.
+
+    Not for `equal`: single seeds often lie outside a margin that their mean is well within.
+    """
+    if check.verb not in ("greater", "less") or check.mean is None or check.test == "welch":
         return None
-    return f"{check.on_claimed_side:,} of {sizes.count(check)} were as claimed."
+    return (
+        f"The claim is about the mean. Taken singly, {check.on_claimed_side:,} of "
+        f"{sizes.count(check)} met the margin."
+    )
+
+
+def spread(check: Check) -> str | None:
+    if not check.is_measurement or not check.sd or check.is_share:
+        return None
+    return f"Standard deviation {sizes.scale_of(check).of_differences.text(check.sd)}."
 
 
 def verification(check: Check) -> str | None:
@@ -54,13 +73,29 @@ def verification(check: Check) -> str | None:
         return (
             "Unverified: verification was turned off." if check.unverified_cause == "off" else None
         )
-    return "Verified: a repeat gave the same result."
+    return "Verified by a repeat."
 
 
 def advice(check: Check) -> str | None:
     """What to do about an inconclusive check."""
     if check.verdict != "inconclusive":
         return None
+    return " ".join(filter(None, [_why_the_range_is_not_enough(check), _next_step(check)]))
+
+
+def _why_the_range_is_not_enough(check: Check) -> str | None:
+    (low, high), (least, most) = as_interval(check.range), as_interval(check.region)
+    is_clear = (least < low and high < most) or high < least or most < low
+    if check.identical or None in check.range or not is_clear:
+        return None
+    looks = ", however often it looks" if check.rule else ""
+    return (
+        f"The {percent(check.level)} range is clear of the margin, but a verdict needs more: it "
+        f"may be wrong only {percent(check.alpha)} of the time{looks}."
+    )
+
+
+def _next_step(check: Check) -> str:
     if check.identical and check.rows:
         return "All values are identical, which gives no verdict on a mean. Use claim.usually."
     if needed := sizes.detectable(check):
@@ -80,9 +115,14 @@ def advice(check: Check) -> str | None:
             "tell, so more seeds may never decide it."
         )
     budget = 2 * (len(check.seeds) + check.more_seeds)
+    low, high = as_interval(check.region)
+    heading = "supported" if low < (check.mean or 0) < high else "refuted"
+    more = _rounded(check.more_seeds)
+    seconds = more * sum(experiment.seconds for experiment in check.experiments) / (check.size or 1)
     return (
-        f"About {plural(_rounded(check.more_seeds), 'more seed')} would decide it, if the effect "
-        f"stays as measured. To leave room, set max_seeds={_rounded(budget)}."
+        f"It is heading for {heading}: about {plural(more, f'more {check.noun}')}, "
+        f"{rough_duration(seconds)} of trials, if the effect stays as measured. To leave room, set "
+        f"max_seeds={_rounded(budget)}."
     )
 
 
@@ -94,8 +134,14 @@ def _rounded(count: int) -> int:
 def statement(check: Check) -> str:
     """The verdict, what it rests on, and what to do about it."""
     label = f" ({check.label})" if check.label else ""
-    verdict = str(check.verdict).capitalize() + ", unverified" * check.is_unverified
-    lines = [f"{verdict}{label}: {sentence(check)}", advice(check)]
+    verdict = ", ".join(
+        filter(None, [str(check.verdict).capitalize(), "unverified" * check.is_unverified])
+    )
+    lines = [
+        f"{verdict}{label}: {sentence(check)}",
+        advice(check),
+        STOPPED_EARLY * check.stopped_early,
+    ]
     return "\n".join([*filter(None, lines), *check.notes])
 
 
@@ -109,12 +155,15 @@ def measured(check: Check) -> str:
 
 def rule(check: Check) -> str:
     """The rule, its assumption, and what so few seeds can have missed."""
+    if check.is_measurement:
+        return f"No verdict. {range_method(check)}"
     if check.test:
         p_value = "" if check.p_value is None else f", p = {check.p_value:.2g}"
         return f"{_TESTS[check.test]}, one look, alpha {check.alpha:g}{p_value}."
     if check.rule is None:
         return "No inference: the mean on fixed seeds is compared with the figure."
-    limits = f"alpha {check.alpha:g}, at most {check.max_seeds} seeds"
+    least = f"at least {check.min_seeds} and " if check.min_seeds else ""
+    limits = f"alpha {check.alpha:g}, {least}at most {check.max_seeds} {check.noun}s"
     if check.rule == "betting":
         return f"Betting confidence sequence, {limits}. It holds for any distribution."
     text = f"t confidence sequence, {limits}. {T_ASSUMPTION}"
@@ -122,3 +171,19 @@ def rule(check: Check) -> str:
         rare = 1 - check.alpha ** (1 / len(check.seeds))
         text += f" An outcome rarer than {rare:.0%} may not have been seen."
     return text
+
+
+def range_method(check: Check) -> str:
+    kind = "Welch's" if check.test == "welch" else "Student's t"
+    kind = "Clopper and Pearson's exact" if check.is_share else kind
+    return f"The {percent(check.level)} range is {kind} interval, two-sided."
+
+
+def deciding_interval(check: Check) -> str | None:
+    if (ends := sizes.deciding_interval(check)) is None:
+        return None
+    when = f", at whichever {check.noun} the check stops" if check.rule else ""
+    return (
+        f"{ends}. Each end is wrong at most {percent(check.alpha)} of the time{when}. It gives "
+        "the verdict, and is not for quoting."
+    )

@@ -1,19 +1,16 @@
 """What a check measured and what it claimed, as sizes that people can read."""
 
-import re
 from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from pytest_claims.record import Check, Condition, as_interval
+from pytest_claims.record import Check, Condition, Ends, as_interval
 from pytest_claims.reports.scales import SHARE, Scale
-from pytest_claims.reports.words import plural
+from pytest_claims.reports.words import percent, plural
 from pytest_claims.units import LOG
 
-_LONGEST_NAME = 48
-_NUMBER = re.compile(r"-?[0-9.]+(e[-+][0-9]+)?")
 _RELATIONS = {
     ">": "above",
     "<": "below",
@@ -25,6 +22,8 @@ _RELATIONS = {
 
 
 class Side(NamedTuple):
+    """One side of a check or of a condition, as it is shown."""
+
     name: str
     is_named: bool
     constant: float | None
@@ -36,16 +35,13 @@ class Side(NamedTuple):
 
 def sides_of(source: Check | Condition) -> list[Side]:
     """A record from an older release, or of an error, may lack the names or the means."""
-    names, means = [*source.names, None, None], [*source.means, None, None]
-    places = ("the first side", "the second side")
-    found = []
-    for place, text, name, mean in zip(places, source.sides, names, means, strict=False):
-        short = text if len(text) <= _LONGEST_NAME else place
-        constant = None
-        if _NUMBER.fullmatch(text):
-            constant = float(text) if mean is None else mean  # the text is rounded
-        found.append(Side(_bare(name or short), name is not None, constant, mean))
-    return found
+    padded = ([*each, None, None] for each in (source.names, source.constants, source.means))
+    return [
+        Side(_bare(name or text), name is not None, constant, mean)
+        for text, name, constant, mean in zip(
+            source.short_sides or source.sides, *padded, strict=False
+        )
+    ]
 
 
 def _bare(name: str) -> str:
@@ -60,7 +56,7 @@ def is_difference(check: Check) -> bool:
 
 def scale_of(check: Check) -> Scale:
     """For the check's values, interval and region. Against a constant it gives the value back."""
-    if check.verb == "usually":
+    if check.is_share:
         return Scale(SHARE)
     if is_difference(check):
         return Scale(check.unit).of_differences
@@ -70,8 +66,33 @@ def scale_of(check: Check) -> Scale:
     return Scale(check.unit)
 
 
+def plot_scale(check: Check) -> Scale:
+    """With the sentence's sign: where that says "5 points less", the plot is around 5."""
+    scale = scale_of(check)
+    return _towards(scale, check.mean or 0.0) if is_difference(check) else scale
+
+
+def _towards(scale: Scale, difference: float) -> Scale:
+    return Scale(scale.unit, sign=-1 if difference < 0 and scale.unit != LOG else 1)
+
+
+def axis_label(check: Check) -> str:
+    scale, names = plot_scale(check), [s.name for s in sides_of(check) if s.constant is None]
+    if check.is_share:
+        return f"% of {check.noun}s"
+    names = [shortened(name, 48 // len(names)) for name in names[:: scale.sign]]
+    return ", ".join(
+        filter(None, [f" {'over' if scale.unit == LOG else 'minus'} ".join(names), scale.label])
+    )
+
+
+def shortened(name: str, most: int) -> str:
+    """Calls of one function differ at their ends, so the middle goes."""
+    return name if len(name) <= most else f"{name[: most // 3]}…{name[most // 3 - most + 1 :]}"
+
+
 def _landmarks(check: Check) -> list[float | None]:
-    return [check.mean, *check.interval, *check.region]
+    return [check.mean, *check.range, *check.region]
 
 
 def _amount(scale: Scale, difference: float, apart: Sequence[float | None] = ()) -> str:
@@ -83,39 +104,50 @@ def _amount(scale: Scale, difference: float, apart: Sequence[float | None] = ())
     return f"{size.text(difference, apart)} {'more' if difference > 0 else 'less'}"
 
 
-def _interval(check: Check, scale: Scale) -> str:
-    if not check.has_inference or check.identical:
-        return ""
-    ends = sorted(as_interval(check.interval), key=lambda end: scale.sign * end)
+def _ends(scale: Scale, ends: Ends, apart: Sequence[float | None]) -> str | None:
+    """ "1.1 to 5.0", the lower end first. None if both ends are open."""
+    ordered = sorted(as_interval(ends), key=lambda end: scale.sign * end)
     write = scale.text if scale.unit == SHARE else scale.number
-    low, high = (write(end, _landmarks(check)) if end in check.interval else None for end in ends)
+    low, high = (write(end, apart) if end in ends else None for end in ordered)
     if low and high:
-        return f" ({low} to {high})"
-    return f" (at least {low})" if low else f" (at most {high})" if high else " (no interval yet)"
+        return f"{low} to {high}"
+    return f"at least {low}" if low else high and f"at most {high}"
+
+
+def _in_brackets(level: float, ends: str | None) -> str:
+    return f" ({percent(level)} range {ends})" if ends else ""
+
+
+def _quoted_ends(check: Check, scale: Scale) -> str | None:
+    return None if check.identical else _ends(scale, check.range, _landmarks(check))
+
+
+def deciding_interval(check: Check) -> str | None:
+    """With the sentence's sign and unit."""
+    if not check.has_inference or check.identical:
+        return None
+    scale = plot_scale(check)
+    ends = _ends(scale, check.interval, [*check.interval, *check.region])
+    return ends and (ends if scale.unit == SHARE else f"{ends} {scale.label}".strip())
 
 
 def size(check: Check) -> str:
-    """The estimate and its interval: "3.1 points more (1.1 to 5.0)"."""
+    """The estimate and its range: "3.1 points more (95% range 1.1 to 5.0)"."""
     if check.mean is None:
         return "no estimate"
     scale = scale_of(check)
-    if check.verb == "usually":
-        hits = check.on_claimed_side if check.rows else round(sum(check.numbers))
-        return f"{hits:,} of {count(check)}{_interval(check, scale)}"
+    brackets = _in_brackets(check.level, _quoted_ends(check, plot_scale(check)))
+    if check.is_share:
+        return f"{check.hits:,} of {count(check)}{brackets}"
     if not is_difference(check):
-        return scale.text(check.mean, _landmarks(check)) + _interval(check, scale)
-    towards = Scale(scale.unit, sign=-1 if check.mean < 0 and scale.unit != LOG else 1)
-    return _amount(scale, check.mean, _landmarks(check)) + _interval(check, towards)
+        return scale.text(check.mean, _landmarks(check)) + brackets
+    return _amount(scale, check.mean, _landmarks(check)) + brackets
 
 
 def count(check: Check) -> str:
     if check.rows and len(check.rows.counts) == 2:
         return "{:,} and {:,} independent runs".format(*check.rows.counts)
-    return plural(check.size, noun(check))
-
-
-def noun(check: Check) -> str:
-    return check.rows.noun if check.rows else "seed"
+    return plural(check.size, check.noun)
 
 
 def _level(unit: str | None, side: Side, other: Side) -> str:
@@ -136,10 +168,10 @@ class Result(NamedTuple):
 
 
 def result(check: Check) -> Result:
-    """As in: 200 examples 92.8%, 100 with dropout 89.8%: 3.1 points more (1.1 to 5.0), 16 seeds."""
+    """As in: ours 92.8%, base 89.8%: 3.1 points more (95% range 2.2 to 4.0), 16 seeds."""
     if check.mean is None:
-        return Result("", "no estimate", f" after {plural(len(check.numbers), 'seed')}")
-    if check.verb == "usually":
+        return Result("", "no estimate", f" after {plural(len(check.numbers), check.noun)}")
+    if check.is_share:
         return _share(check)
     varying = [side for side in sides_of(check) if side.constant is None]
     before = varying[0].with_value("") if len(varying) == 1 else ""
@@ -160,15 +192,25 @@ def _share(check: Check) -> Result:
     before = f"{left} {_RELATIONS.get(condition.symbol, condition.symbol)} {right} on "
     first, second = condition.means
     if a.constant is None and b.constant is None:
-        levels = f"{_level(scale.unit, a, b)} against {_level(scale.unit, b, a)}"
-        average = f"{levels}: {_amount(scale.of_differences, first - second)}"
+        scale, difference = scale.of_differences, first - second
+        apart = [difference, *condition.range]
+        levels = f"{_level(condition.unit, a, b)} against {_level(condition.unit, b, a)}"
+        average = f"{levels}: {_amount(scale, difference, apart)}"
+        scale = _towards(scale, difference)
     else:
-        average = scale.text(first if a.constant is None else second, condition.means)
-    return Result(before, size(check), f"; on average {average}")
+        is_first = a.constant is None
+        scale = Scale(scale.unit, second if is_first else first, 1 if is_first else -1)
+        apart = [first - second, 0.0, *condition.range]
+        average = scale.text(first - second, apart)
+    varies = condition.range[0] != condition.range[1]
+    brackets = _in_brackets(check.level, _ends(scale, condition.range, apart) if varies else None)
+    return Result(before, size(check), f"; on average {average}{brackets}")
 
 
 def claimed(check: Check) -> str:
     """The region: "over 1 point more", "within 2 points", "above 50%"."""
+    if check.is_measurement:
+        return "nothing"
     scale, apart = scale_of(check), _landmarks(check)
     low, high = check.region if scale.sign > 0 else check.region[::-1]
     if check.printed is not None and high is not None:
@@ -180,7 +222,7 @@ def claimed(check: Check) -> str:
     if len(ends) != 1:
         return f"between {' and '.join(ends)}" if ends else "anything"
     if check.verb == "usually":
-        return f"on over {ends[0]} of {noun(check)}s"
+        return f"on over {ends[0]} of {check.noun}s"
     return f"{'below' if low is None else 'above'} {ends[0]}"
 
 

@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Iterable
 from urllib.parse import quote
 
-from pytest_claims.record import ClaimEntry, Omitted, Record
+from pytest_claims.record import Check, ClaimEntry, Omitted, Record
 
 STATUSES = (
-    *("supported", "finding", "ruled out"),
+    *("supported", "measured", "finding", "ruled out"),
     *("refuted", "outdated", "inconclusive", "error", "skipped", "not run"),
 )
 
@@ -29,13 +29,18 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def percent(share: float) -> str:
+    return f"{100 * share:.6g}%"
+
+
 def needs_attention(claim: ClaimEntry) -> bool:
     return not claim.is_as_expected and (claim.verdict is not None or claim.outcome == "not run")
 
 
 def title(claim: ClaimEntry) -> str:
     statement = claim.statement or claim.id
-    return f"{statement} [{claim.parameters}]" if claim.parameters else statement
+    is_whole = claim.states_parameters or not claim.parameters
+    return statement if is_whole else f"{statement} [{claim.parameters}]"
 
 
 def anchor(claim: ClaimEntry) -> str:
@@ -50,6 +55,16 @@ def explanation(claim: ClaimEntry) -> str | None:
     if claim.is_outdated:
         return "It is supported, so its expect_refuted mark is out of date, and that fails."
     return None
+
+
+def breakdown(claim: ClaimEntry) -> str | None:
+    """Why there is no verdict on the statement. A reader should meet this before the statement."""
+    why = (claim.message or "").strip().partition("\n")[0]
+    why = why if len(why) <= 700 else f"{why[:700]}..."
+    if claim.verdict == "error":
+        place = f" ({claim.location})" if claim.location else ""
+        return f"This claim could not be run{place}: {why}"
+    return f"Skipped: {why}" if claim.outcome == "skipped" and why else None
 
 
 def left_out(omitted: list[Omitted]) -> dict[str, list[Omitted]]:
@@ -83,7 +98,13 @@ def counts(claims: Iterable[ClaimEntry]) -> dict[str, int]:
 
 
 def status(claim: ClaimEntry) -> str:
-    return claim.status + ", unverified" * claim.is_unverified
+    return ", ".join(filter(None, [claim.status, doubt(claim.checks) * claim.is_unverified]))
+
+
+def doubt(checks: Iterable[Check]) -> str:
+    """What stands beside a verdict that rests on these checks. Empty if they are verified."""
+    causes = {check.unverified_cause for check in checks if check.is_unverified}
+    return "unverified: not repeatable" if causes == {"noise"} else "unverified" * bool(causes)
 
 
 def count_text(name: str, claims: Iterable[ClaimEntry]) -> str:
@@ -133,7 +154,13 @@ def facts(record: Record) -> list[str]:
         verified = sum(bool(check.verified) for check in repeatable)
         repeats = plural(trials.repeated, "repeated trial")
         lines.append(f"{verified:,} of {plural(len(repeatable), 'check')} verified, by {repeats}.")
-    if not run.seed_chosen and any(c.has_inference and not c.rows for c in checks):
+    if early := sum(check.stopped_early for check in checks):
+        sizes = "its size" if early == 1 else "their sizes"
+        lines.append(
+            f"{plural(early, 'check')} stopped early, so {sizes} may be a little too good. "
+            "claim.measure gives a size to publish."
+        )
+    if not run.seed_chosen and any(c.verb != "reproduces" and not c.rows for c in checks):
         lines.append(SEEDS_IN_A_ROW)
     return lines
 
@@ -142,6 +169,13 @@ def duration(seconds: float) -> str:
     if seconds < 100:
         return f"{seconds:.2g} s" if 0.01 <= seconds < 10 else f"{seconds:.0f} s"
     return f"{seconds // 60:.0f} min {seconds % 60 // 1:.0f} s"
+
+
+def rough_duration(seconds: float) -> str:
+    for unit, length in (("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1)):
+        if seconds >= 2 * length:
+            return plural(round(seconds / length), unit)
+    return "a second or two"
 
 
 def sections(claims: list[ClaimEntry]) -> dict[str, list[ClaimEntry]]:

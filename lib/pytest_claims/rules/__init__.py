@@ -4,7 +4,7 @@ from typing import Protocol
 
 from pytest_claims.rules.fixed import BinomialTest, BoundedTest, TTest
 from pytest_claims.rules.sequences import BettingSequence, Interval, TSequence, Values
-from pytest_claims.rules.verdicts import Conclusion, FixedSeedsRule, SequentialRule
+from pytest_claims.rules.verdicts import Conclusion, FixedSeedsRule, NoVerdictRule, SequentialRule
 
 
 class Rule(Protocol):
@@ -27,6 +27,8 @@ def rule_for(
     bounds: Interval | None,
     one_look: bool = False,
 ) -> Rule:
+    if verb == "measure":
+        return NoVerdictRule()
     if verb == "reproduces":
         return FixedSeedsRule(region)
     if one_look and verb == "usually":

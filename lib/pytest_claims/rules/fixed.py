@@ -11,6 +11,7 @@ from functools import partial
 
 import numpy as np
 
+from pytest_claims.rules.ranges import binomial_ends, t_quantile, welch_freedom
 from pytest_claims.rules.sequences import BettingSequence, Interval, Values, first, mean_and_spread
 from pytest_claims.rules.verdicts import Conclusion
 
@@ -29,12 +30,6 @@ def _judge(
     return Conclusion("inconclusive", interval)
 
 
-def _t_quantile(freedom: float, alpha: float) -> float:
-    from scipy.special import stdtrit
-
-    return -float(stdtrit(freedom, alpha))
-
-
 def _is_constant(x: Values, rounding: float) -> bool:
     return float(x.max()) - float(x.min()) <= 2 * rounding
 
@@ -50,7 +45,7 @@ class TTest:
     def fewest_seeds(self) -> int | None:
         room = self.region[1] - self.region[0]
         return first(
-            lambda n: self.resolution * _t_quantile(n - 1, self.alpha) / math.sqrt(n) < room, 2
+            lambda n: self.resolution * t_quantile(n - 1, self.alpha) / math.sqrt(n) < room, 2
         )
 
     def is_decided(self, x: Values, rounding: float) -> bool:
@@ -66,7 +61,7 @@ class TTest:
         if _is_constant(a, rounding) and _is_constant(b, rounding):
             return Conclusion("inconclusive", identical=True)
         error = math.hypot(self._error(a), self._error(b))
-        freedom = 1 / sum((self._error(x) / error) ** 4 / (len(x) - 1) for x in (a, b))
+        freedom = welch_freedom([self._error(a), self._error(b)], [len(a), len(b)])
         difference = mean_and_spread(a)[0] - mean_and_spread(b)[0]
         return self._test(
             difference, error, min(len(a), len(b)) - 1 if cautious else freedom, rounding
@@ -81,13 +76,13 @@ class TTest:
         from scipy.special import stdtr
 
         def interval(alpha: float) -> Interval:
-            half = error * _t_quantile(freedom, alpha)
+            half = error * t_quantile(freedom, alpha)
             return mean - half, mean + half
 
         clearance = min(mean - self.region[0], self.region[1] - mean)
         return _judge(interval, self.region, self.alpha, rounding)._replace(
             p_value=float(stdtr(freedom, -clearance / error)),
-            detectable=error * _t_quantile(freedom, self.alpha),
+            detectable=error * t_quantile(freedom, self.alpha),
         )
 
 
@@ -105,13 +100,12 @@ class BinomialTest:
         return False
 
     def conclude(self, x: Values, rounding: float) -> Conclusion:
-        from scipy.special import bdtrc, betaincinv
+        from scipy.special import bdtrc
 
         n, hits = len(x), round(float(x.sum()))
 
         def interval(alpha: float) -> Interval:
-            low = betaincinv(hits, n - hits + 1, alpha) if hits else 0.0
-            return float(low), float(1 - betaincinv(n - hits, hits + 1, alpha) if hits < n else 1.0)
+            return binomial_ends(hits, n, alpha)
 
         def p_value(count: int) -> float:
             return float(bdtrc(count - 1, n, self.share))

@@ -20,7 +20,9 @@ MOST_IDENTICAL = 64
 
 
 class Conclusion(NamedTuple):
-    verdict: Literal["supported", "refuted", "inconclusive"]
+    """What a rule makes of a whole sample."""
+
+    verdict: Literal["supported", "refuted", "inconclusive", "measured"]
     interval: Interval = OPEN  # on which the verdict, or the lack of one, rests
     more_seeds: int | None = None
     identical: bool = False
@@ -28,6 +30,19 @@ class Conclusion(NamedTuple):
     # a sample like this one has to be.
     p_value: float | None = None
     detectable: float | None = None
+
+
+class NoVerdictRule:
+    """For a measurement, which reads all its seeds and asserts nothing."""
+
+    def fewest_seeds(self) -> int:
+        return 2
+
+    def is_decided(self, x: Values, rounding: float) -> bool:
+        return False
+
+    def conclude(self, x: Values, rounding: float) -> Conclusion:
+        return Conclusion("measured", identical=float(x.max()) - float(x.min()) <= 2 * rounding)
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,10 @@
 """One claim, from its first check to its verdict."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace as with_fields
-from typing import Any, NamedTuple
+from typing import Any, NoReturn, TypeVar
+from unittest import SkipTest
 
 from msgspec import Struct
 from msgspec.structs import asdict, replace
@@ -12,23 +14,20 @@ from pytest_claims.checks.claim import Claim
 from pytest_claims.checks.decide import Aborted, decide, unanswered
 from pytest_claims.checks.quantity import Quantity
 from pytest_claims.checks.question import Question
+from pytest_claims.checks.results_table import Decided, Place, TableRequest
 from pytest_claims.checks.seed_source import Caller, SeedSource
 from pytest_claims.checks.table_source import TableSource
-from pytest_claims.errors import CheckFailed, ClaimError, explain
-from pytest_claims.record import Check, ClaimEntry, Figure, Outcome, Verb, Verdict
-from pytest_claims.reports.sentences import failure, sentence
-from pytest_claims.reports.shown import ShownCheck
+from pytest_claims.errors import CheckFailed, explain
+from pytest_claims.record import Check, ClaimEntry, Figure, TableEntry, Verb
+from pytest_claims.reports.shown import ShownCheck, ShownTable
 from pytest_claims.run.assertions import is_assertion_on
+from pytest_claims.run.judgement import Judgement, failure_of, misuse, of_checks
 from pytest_claims.run.location import location_of
 from pytest_claims.trials.engine import Engine
 
+T = TypeVar("T")
 
-class Judgement(NamedTuple):
-    """A claim's verdict, and the outcome that pytest is to report."""
-
-    verdict: Verdict | None
-    outcome: Outcome
-    reason: BaseException | None = None  # why it did not pass
+_CELLS_AT_ONCE = 32  # of a table; enough to keep many workers busy
 
 
 class ClaimResult(Struct):
@@ -52,11 +51,13 @@ class ClaimRun:
         self._source = SeedSource(engine, caller)
         self._checks: list[Check] = []
         self._returned: list[Check] = []  # the objects that the claim's code has been given
+        self._keys: set[str] = set()
+        self._tables: list[TableEntry] = []
         self._figures: list[Figure] = []
         self._replayed: list[str] = []
         self._part_failed: str | None = None
         self._latest_error: BaseException | None = None
-        self.claim = Claim(self._answer, engine.settings)
+        self.claim = Claim(self, engine.settings)
 
     def conclude(self, raised: BaseException | None = None, skipped: bool = False) -> Judgement:
         """`raised` is what ended the claim's code, and `skipped` whether that was a skip."""
@@ -84,51 +85,114 @@ class ClaimRun:
 
     def result(self, **ending: object) -> ClaimResult:
         """`ending` has the entry's verdict, outcome, message and seconds."""
-        entry = replace(self._entry, checks=self._checks, figures=self._figures, **ending)
+        parts = {"checks": self._checks, "tables": self._tables, "figures": self._figures}
+        entry = replace(self._entry, **parts, **ending)
         trials = self._source.uses, self._source.repeated
         return ClaimResult(entry, *trials, self._replayed, self._engine.warnings)
 
-    def _answer(self, verb: Verb, label: object, pose: Callable[[Question], Question]) -> Check:
+    def checks(
+        self, verb: Verb, label: object, pose: Callable[[Question], list[Question]]
+    ) -> list[Check]:
+        """One rival's red verdict or error does not keep the later ones from being decided."""
         __tracebackhide__ = True
-        self._source.state = self._engine.patches.stop()
-        check = self._decide(verb, label, pose)
-        self._returned.append(check)
-        self._engine.patches.resume()
-        return check
+        checks, errors = [], []
+        with self._outside_the_claims_code():
+            for question in self._posed(verb, label, pose):
+                try:
+                    checks.append(_shown(self._decide(question)))
+                except SkipTest:
+                    raise
+                except Exception as error:
+                    errors.append(error)
+        if errors:
+            raise errors[0]
+        # A verdict that does not fail the claim must not raise: that would hide later checks.
+        failing = ["refuted"] * (self._entry.expect_refuted is None)
+        failing += ["inconclusive"] * (not self._engine.settings.allow_inconclusive)
+        if self._raises and (red := [check for check in checks if check.verdict in failing]):
+            raise failure_of(red)
+        self._returned += checks
+        return checks
 
-    def _decide(self, verb: Verb, label: object, pose: Callable[[Question], Question]) -> Check:
+    def table(self, label: object, pose: Callable[[Question], TableRequest]) -> ShownTable:
+        __tracebackhide__ = True
+        decided: dict[Place, Decided] = {}
+        with self._outside_the_claims_code():
+            request = self._posed("measure", label, pose)
+            places = list(request.questions)
+            given = request.questions[places[0]].label
+            name = given or f"table {len(self._tables) + 1}"
+            key, is_replay = self._new_key(name), self._engine.settings.replay is not None
+            for start in range(0, len(places), _CELLS_AT_ONCE):
+                cells = {
+                    (r, c): with_fields(
+                        request.questions[r, c],
+                        table=key,
+                        label=f"{name}: {request.rows[r]}, {request.columns[c]}",
+                    )
+                    for r, c in places[start : start + _CELLS_AT_ONCE]
+                }
+                with nullcontext() if is_replay else self._source.prefetched([*cells.values()]):
+                    for place, question in cells.items():
+                        decided[place] = self._decide(question)
+        if is_replay:
+            return ShownTable(**asdict(request.entry(key, given, {})))
+        self._tables.append(request.entry(key, given, decided))
+        return ShownTable(**asdict(self._tables[-1]))
+
+    @contextmanager
+    def _outside_the_claims_code(self) -> Iterator[None]:
+        self._source.state = self._engine.patches.stop()
+        yield
+        self._engine.patches.resume()
+
+    def _new_key(self, label: str | None) -> str:
+        position = len(self._checks) + 1
+        key = f"{self._entry.key}#{label or position}"
+        key += f"#{position}" if key in self._keys else ""
+        self._keys.add(key)
+        return key
+
+    def _posed(self, verb: Verb, label: object, pose: Callable[[Question], T]) -> T:
+        """Misuse is kept as a check that ended in an error, whatever the caller does with it."""
+        __tracebackhide__ = True
+        marked = self._entry.expect_refuted is not None
+        blank = Question("", None if label is None else str(label), verb, expects_refutation=marked)
+        try:
+            return pose(blank)
+        except BaseException as error:
+            aborted = Aborted(unanswered(with_fields(blank, key=self._new_key(blank.label))), error)
+        self._fail(aborted)
+
+    def _decide(self, question: Question) -> Decided:
         """Keeps the check's true verdict, whatever the caller does with an exception."""
         __tracebackhide__ = True
-        label, position = None if label is None else str(label), len(self._checks) + 1
-        key = f"{self._entry.key}#{label or position}"
-        if any(earlier.key == key for earlier in self._checks):
-            key += f"#{position}"
-        marked = self._entry.expect_refuted is not None
-        settings, error = self._engine.settings, None
-        question = Question(key, label, verb, expects_refutation=marked)
+        settings = self._engine.settings
+        question = with_fields(question, key=self._new_key(question.label))
         try:
-            question = pose(question)
             if settings.replay is not None:
-                check = unanswered(question)
+                decided = Decided(unanswered(question), None)
                 self._replay(question, settings.replay)
             elif question.is_recorded:
-                check = TableSource(settings.root, self._source).decide(question)
+                decided = TableSource(settings.root, self._source).decide(question)
             else:
-                check = decide(question, self._source)
-        except Aborted as aborted:
-            check, error = aborted.check, aborted.error
-        except BaseException as misuse:
-            check, error = Aborted(unanswered(question), misuse).check, misuse
-        self._checks.append(check)
-        if error:
-            self._latest_error = error
-            self._entry.location = location_of(error, settings.root) or self._entry.location
-            raise error
-        # A verdict that does not fail the claim must not raise: that would hide later checks.
-        allowed = marked if check.verdict == "refuted" else settings.allow_inconclusive
-        if self._raises and check.verdict in ("refuted", "inconclusive") and not allowed:
-            raise CheckFailed(failure(check))
-        return ShownCheck(**asdict(check))
+                decided = decide(question, self._source)
+        except Aborted as error:
+            aborted = error
+        except BaseException as error:
+            aborted = Aborted(unanswered(question), error)
+        else:
+            self._checks.append(decided.check)
+            return decided
+        self._fail(aborted)
+
+    def _fail(self, aborted: Aborted) -> NoReturn:
+        __tracebackhide__ = True
+        self._checks.append(aborted.check)
+        self._latest_error = error = aborted.error
+        location = location_of(error, self._engine.settings.root)
+        self._entry.location = location or self._entry.location
+        raise error
 
     def _replay(self, question: Question, seed: int) -> None:
         __tracebackhide__ = True
@@ -142,51 +206,29 @@ class ClaimRun:
         return self._source.values_read(quantity)
 
     def _judge(self, raised: BaseException | None, skipped: bool) -> Judgement:
-        checks, expect_refuted = self._checks, self._entry.expect_refuted
+        expect_refuted = self._entry.expect_refuted
         if expect_refuted == "":
-            return _misuse('expect_refuted needs a reason: @pytest.mark.expect_refuted("why").')
-        first = {check.verdict: check for check in reversed(checks)}
-        is_finding = expect_refuted and first.keys() == {"refuted"} and not self._part_failed
+            return misuse('expect_refuted needs a reason: @pytest.mark.expect_refuted("why").')
+        verdicts = {check.verdict for check in self._checks} - {"measured"}
+        is_finding = expect_refuted and verdicts == {"refuted"} and not self._part_failed
         if is_finding and (skipped or is_assertion_on(self._returned, raised)):
             raised = None  # the code after a check may take its support for granted
         if raised and not skipped and not isinstance(raised, CheckFailed):
             return Judgement("error", "failed", raised)
         if self._part_failed:
-            return _misuse(f"A subtest of this claim failed: {self._part_failed}")
-        if "error" in first:
-            return _misuse(
-                f"A check ended in an error that the test caught:\n{first['error'].error}"
-            )
-        if skipped and not first.keys() & {"refuted", "inconclusive"}:
-            return Judgement(None, "skipped", raised)
-        if not checks:
-            return _misuse(
-                "This claim makes no check. Call claim.greater, claim.less, claim.equal, "
-                "claim.usually or claim.reproduces."
-            )
-        if None in first:
-            return Judgement(None, "skipped", ClaimError("replayed one seed: no verdict"))
-
-        if expect_refuted is not None:
-            if len(checks) > 1:
-                return _misuse(
-                    f"A claim marked expect_refuted makes exactly one check, but this one made "
-                    f"{len(checks)}. Give each check a test of its own."
-                )
-            if "refuted" in first:
-                return Judgement("refuted", "xfailed", CheckFailed(expect_refuted))
-            if "supported" in first:
-                message = (
-                    f"The expect_refuted mark is out of date. Supported: {sentence(checks[0])}"
-                )
-                return Judgement("supported", "failed", CheckFailed(message))
-        if red := first.get("refuted") or first.get("inconclusive"):
-            allowed = red.verdict == "inconclusive" and self._engine.settings.allow_inconclusive
-            return Judgement(
-                red.verdict, "xfailed" if allowed else "failed", CheckFailed(failure(red))
-            )
-        return Judgement("error", "failed", raised) if raised else Judgement("supported", "passed")
+            return misuse(f"A subtest of this claim failed: {self._part_failed}")
+        allowed = self._engine.settings.allow_inconclusive
+        judgement = of_checks(self._checks, expect_refuted, skipped, allowed)
+        if judgement.outcome == "skipped":
+            return judgement._replace(reason=judgement.reason or raised)
+        if judgement.outcome == "passed" and raised:
+            return Judgement("error", "failed", raised)
+        return judgement
 
 
-def _misuse(message: str) -> Judgement:
-    return Judgement("error", "failed", ClaimError(message))
+def _shown(decided: Decided) -> Check:
+    """A measurement has all its values, of which the record may keep only a part."""
+    check, sample = decided
+    if check.is_measurement and sample and len(sample.values) > len(check.values):
+        check = replace(check, values=sample.values.tolist(), seeds=[*range(len(sample.values))])
+    return ShownCheck(**asdict(check))

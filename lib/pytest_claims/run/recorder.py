@@ -129,8 +129,22 @@ class RunRecorder:
     def _with_unique_key(self, claim: ClaimEntry) -> ClaimEntry:
         if claim.key not in self._clashing:
             return claim
-        checks = [replace(c, key=claim.id + c.key.removeprefix(claim.key)) for c in claim.checks]
-        return replace(claim, key=claim.id, checks=checks)
+
+        def moved(key: str) -> str:
+            return claim.id + key.removeprefix(claim.key)
+
+        checks = [
+            replace(c, key=moved(c.key), table=c.table and moved(c.table)) for c in claim.checks
+        ]
+        tables = [
+            replace(
+                table,
+                key=moved(table.key),
+                cells=[[c and replace(c, key=moved(c.key)) for c in row] for row in table.cells],
+            )
+            for table in claim.tables
+        ]
+        return replace(claim, key=claim.id, checks=checks, tables=tables)
 
 
 def _new_run(settings: Settings) -> Run:

@@ -1,7 +1,7 @@
 """Reading the columns of a check, so that their values stand side by side."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -35,10 +35,13 @@ class Reading:
 
 @dataclass(frozen=True)
 class Sample:
+    """The columns of a check, with the values of one run at the same position in each."""
+
     values: dict[Column, Array]
     count: int
     dropped: int
     numbers: list[int] | None  # each pair's `by`, if that is one whole number
+    rows: Array  # for each position, one of the first column's rows that it comes from
 
 
 def read(column: Column, chooser: Chooser) -> Reading:
@@ -142,7 +145,22 @@ def side_by_side(readings: Sequence[Reading], notes: list[str]) -> Sample:
         names = ", ".join(dict.fromkeys(repr(r.column.name) for r in readings if len(r.empty)))
         partners = ", each with its partner" if keyed and without_partner else ""
         notes.append(f"Dropped {dropped:,} row{'s' * (dropped != 1)} with no {names}{partners}.")
-    return Sample(values, len(common), dropped, _whole_numbers(readings[0], kept[0], common))
+    unique, first = np.unique(kept[0], return_index=True)
+    rows = readings[0].kept[first[np.isin(unique, common)]]
+    return Sample(values, len(common), dropped, _whole_numbers(readings[0], rows), rows)
+
+
+def identity_of_runs(reading: Reading, sample: Sample) -> tuple[Hashable, Array]:
+    """What is equal for two samples that pair up, and the order in which they then do."""
+    table, order = reading.column.table, np.arange(sample.count)
+    if not table.by:
+        return (reading.rows, sample.rows.tobytes()) if table.paired else object(), order
+    keys = [tuple(reading.rows[name].value(row) for name in table.by) for row in sample.rows]
+    return frozenset(keys), np.array(sorted(order, key=lambda position: _sortable(keys[position])))
+
+
+def _sortable(key: tuple[object, ...]) -> list[tuple[bool, object]]:
+    return [(isinstance(part, str), part) for part in key]
 
 
 def _keys(readings: Sequence[Reading]) -> tuple[list[Array], list[Array]]:
@@ -217,10 +235,9 @@ def _typed(reading: Reading, rows: Array) -> Array:
     )
 
 
-def _whole_numbers(reading: Reading, keys: Array, common: Array) -> list[int] | None:
+def _whole_numbers(reading: Reading, rows: Array) -> list[int] | None:
     if len(by := reading.column.table.by) != 1:
         return None
-    unique, first = np.unique(keys, return_index=True)
-    numbers = reading.rows[by[0]].numbers[reading.kept[first[np.isin(unique, common)]]]
+    numbers = reading.rows[by[0]].numbers[rows]
     is_whole = (np.abs(numbers) < 2**53).all() and not (numbers % 1).any()
     return numbers.astype(int).tolist() if is_whole else None

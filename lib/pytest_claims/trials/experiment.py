@@ -89,6 +89,14 @@ class Experiment:
         ours, theirs = ({(n, _show(v)) for n, v in e.kwargs.items()} for e in (self, other))
         return {name for name, _ in ours ^ theirs}
 
+    def text_with(self, arguments: set[str]) -> str:
+        """Its text, with only these of its arguments."""
+        kept = [
+            f"{name}={_show(value)}" for name, value in self.kwargs.items() if name in arguments
+        ]
+        listed = ", ".join(kept + ["..."] * (len(kept) < len(self.kwargs)))
+        return f"{name_of(self.fn)}({listed})" + f".at({self.revision!r})" * bool(self.revision)
+
     def kept_local(self) -> "Experiment":
         return replace(self, local=True)
 

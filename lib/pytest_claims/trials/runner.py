@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import time
+from collections import deque
 from collections.abc import Callable, Generator, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
@@ -56,6 +57,8 @@ def in_turn(tasks: Sequence[T], position: int) -> Sequence[T]:
 class Runner:
     """Computes each needed trial here, unless the store has it or soon will."""
 
+    has_helpers = False  # whether other processes compute trials for it
+
     def __init__(self, context: RunnerContext) -> None:
         self._context, self._settings = context, context.settings
         self._store, self._locks = context.store, context.locks
@@ -67,13 +70,17 @@ class Runner:
         self._latest_seconds: dict[str, float] = {}  # by key, of those that have run here
         self.computed = 0
         # Of the latest check:
-        self.check_id = ""
+        self.check_id = self.producer = ""
         self._tasks: list[Task] = []
         self._for_repeats: PickledExperiments | None = None
 
-    def begin(self, tasks: list[Task], setup: list[str]) -> None:
-        """Start a check. `setup` names the claim's test file and conftest modules."""
+    def begin(self, tasks: list[Task], setup: list[str], producer: str | None = None) -> None:
+        """Start a check. `setup` names the claim's test file and conftest modules.
+
+        Its results are marked with its id, or with `producer` if it continues a `prefetch`.
+        """
         self.check_id, self._tasks, self._for_repeats = os.urandom(8).hex(), tasks, None
+        self.producer = producer or self.check_id
         self._context.packer.begin(tasks, setup)
 
     def end(self) -> None:
@@ -102,6 +109,12 @@ class Runner:
                     break
                 self.wait()
             yield seed, [found[task.key] for task in tasks]
+
+    def prefetch(
+        self, tasks: list[Task], seeds: Iterable[int], announce: Callable[[int, int], None]
+    ) -> None:
+        """Get all these trials into the store."""
+        deque(self.results(tasks, seeds, announce), maxlen=0)
 
     def compute(self, task: Task, seed: int) -> Result:
         """Run the trial where this check's own trials run, whatever is stored."""
@@ -213,7 +226,7 @@ class Runner:
                 f"{task.experiment.text} keeps worker processes, as joblib does. --claims-reuse "
                 "can't see the files that only they read, so run without it after editing one."
             )
-        return self._complete(task, seed, result, watcher.accesses, self.check_id)
+        return self._complete(task, seed, result, watcher.accesses, self.producer)
 
     def _complete(
         self, task: Task, seed: int, result: Result, accesses: Accesses, producer: str

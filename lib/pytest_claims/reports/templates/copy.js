@@ -1,9 +1,23 @@
-for (const button of document.querySelectorAll(".command button")) {
+// Unlike navigator.clipboard, this also works on a page that is served over plain HTTP.
+function copy(text) {
+  const write = (event) => {
+    event.clipboardData.setData("text/plain", text);
+    event.preventDefault();
+  };
+  document.addEventListener("copy", write);
+  const isCopied = document.execCommand("copy");
+  document.removeEventListener("copy", write);
+  return isCopied;
+}
+
+for (const button of document.querySelectorAll(".command button, [data-copy]")) {
+  const name = button.textContent;
   button.hidden = false;
   button.addEventListener("click", () => {
-    // Unlike navigator.clipboard, this also works on a page that is served over plain HTTP.
-    getSelection().selectAllChildren(button.previousElementSibling);
-    button.textContent = document.execCommand("copy") ? "Copied" : "Selected";
-    setTimeout(() => (button.textContent = "Copy"), 2000);
+    const command = button.dataset.copy ? null : button.previousElementSibling;
+    getSelection().selectAllChildren(command ?? button); // Safari copies only with a selection
+    const isCopied = copy(command?.textContent ?? button.dataset.copy);
+    button.textContent = isCopied ? "Copied" : "Could not copy";
+    setTimeout(() => (button.textContent = name), 2000);
   });
 }

@@ -1,13 +1,19 @@
 const form = document.querySelector(".filters");
-const wordsOf = (text) => text.toLowerCase().match(/[\p{L}\p{M}\p{N}]+/gu) ?? [];
+const wordsOf = (text) =>
+  text.toLowerCase().normalize("NFKD").replace(/[\u0300-\u036f]/g, "").match(/[\p{L}\p{M}\p{N}]+/gu) ?? [];
+// One spelling for normalise and normalize, colour and color, unbalanced and imbalanced.
+const SPELLINGS = [[/([iy])z/g, "$1s"], [/our/g, "or"], [/ll/g, "l"], [/tre(s?)$/, "ter$1"], [/^i[mn](?=...)/, "un"]];
+const respelt = (word) => SPELLINGS.reduce((text, [from, to]) => text.replace(from, to), word);
 const claims = [...document.querySelectorAll(".claim")];
-const wordsOfClaim = new Map(claims.map((claim) => [claim, wordsOf(claim.dataset.text)]));
+const wordsOfClaim = new Map(
+  claims.map((claim) => [claim, wordsOf(claim.dataset.text).flatMap((word) => [word, respelt(word)])]),
+);
 
 function filter() {
   const wanted = wordsOf(form.elements.text.value);
   const verdict = form.elements.verdict.value;
   for (const [claim, words] of wordsOfClaim) {
-    const textFits = wanted.every((start) => words.some((word) => word.startsWith(start)));
+    const textFits = wanted.every((start) => words.some((word) => word.startsWith(start) || word.startsWith(respelt(start))));
     claim.hidden = !textFits || (verdict !== "" && claim.dataset.status !== verdict);
   }
   for (const section of document.querySelectorAll(".section")) {
@@ -16,6 +22,16 @@ function filter() {
   const shown = claims.filter((claim) => !claim.hidden).length;
   form.elements.shown.value = `${shown} of ${claims.length}`;
   document.getElementById("no-match").hidden = shown > 0 || claims.length === 0;
+  const notice = document.getElementById("filtered"); // only in print, where the form is not
+  const asked = [verdict, form.elements.text.value.trim()].filter(Boolean).join(", ");
+  notice.hidden = shown === claims.length;
+  notice.textContent = `Filtered by "${asked}": ${claims.length - shown} of ${claims.length} claims are hidden from the list of all claims.`;
+}
+
+function showResults() {
+  // Without its hash, the address leads somewhere again when the same link is followed.
+  if (location.hash) history.pushState(null, "", location.href.split("#")[0]);
+  document.getElementById("results-start").scrollIntoView();
 }
 
 // A link must not lead to something that the filter hides.
@@ -28,7 +44,10 @@ function reveal(hash) {
   target?.scrollIntoView();
 }
 
-form.addEventListener("input", filter);
+form.addEventListener("input", () => {
+  filter();
+  showResults();
+});
 form.addEventListener("submit", (event) => event.preventDefault());
 document.addEventListener("click", (event) => {
   // Following the link that is already in the address changes no hash.

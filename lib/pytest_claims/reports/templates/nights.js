@@ -28,3 +28,6 @@ for (const plot of document.querySelectorAll(".nights")) {
     }
   });
 }
+
+// For browsers that can't show what a closed element holds by style alone.
+addEventListener("beforeprint", () => (document.getElementById("runs").open = true));

@@ -43,6 +43,8 @@ class AheadRunner(Runner):
     does, which then meets the failure in its own process.
     """
 
+    has_helpers = True
+
     def __init__(self, context: RunnerContext, name: str) -> None:
         super().__init__(context)
         self._name, self._has_tests = name, True
@@ -51,6 +53,7 @@ class AheadRunner(Runner):
         self._child = Child(self._new_processes.start)
         self._helping: _Offer | None = None
         self._stored: set[str] = set()
+        self._offered: list[str] = []  # the keys that `prefetch` has offered for the next stream
 
     def results(
         self, tasks: list[Task], seeds: Iterable[int], announce: Callable[[int, int], None]
@@ -59,7 +62,7 @@ class AheadRunner(Runner):
         seeds, later = tee(seeds)
         ahead = deque(islice(later, SEEDS_AHEAD))
         started, slowest = time.monotonic(), 0.0
-        keys: list[str] | None = None
+        keys, self._offered = self._offered or None, []
         try:
             with closing(super().results(tasks, seeds, announce)) as stream:
                 for seed, results in stream:
@@ -78,6 +81,16 @@ class AheadRunner(Runner):
             if keys:
                 self._board.post(self._name, PrefetchRequest())
                 self._board.remove_offer(self.check_id)
+
+    def prefetch(
+        self, tasks: list[Task], seeds: Iterable[int], announce: Callable[[int, int], None]
+    ) -> None:
+        self._offered = self._offer(tasks)  # at once: one seed of them all may take long
+        if self._offered:
+            seeds = list(seeds)
+            request = PrefetchRequest(self.check_id, self._offered, seeds[:SEEDS_AHEAD])
+            self._board.post(self._name, request)
+            super().prefetch(tasks, seeds, announce)
 
     def help_others(self, tick: Callable[[], None]) -> None:
         """Compute ahead until every worker is out of tests."""

@@ -47,6 +47,8 @@ class DaskRunner(Runner):
     A trial that has to take its turn, and any repeat, is sent singly and waited for.
     """
 
+    has_helpers = True
+
     def __init__(self, context: RunnerContext) -> None:
         super().__init__(context)
         assert self._settings.dask

@@ -1,0 +1,21 @@
+"""Short texts for the sides of a check, where their whole calls would not fit in a sentence."""
+
+from collections.abc import Sequence
+
+from pytest_claims.checks.quantity import Quantity
+
+_LONGEST = 48
+
+
+def short_texts(sides: Sequence[Quantity]) -> list[str]:
+    texts = [str(side) for side in sides]
+    if all(len(text) <= _LONGEST for text in texts):
+        return texts
+    experiments = [experiment for side in sides for experiment in side.experiments]
+    for experiment in experiments:
+        # Only the arguments that tell it from the check's other experiments are kept.
+        differing = {
+            name for other in experiments for name in experiment.differing_arguments(other)
+        }
+        texts = [text.replace(experiment.text, experiment.text_with(differing)) for text in texts]
+    return [text if len(text) <= 2 * _LONGEST else f"{text[:60]}...{text[-30:]}" for text in texts]

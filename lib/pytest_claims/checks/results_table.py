@@ -1,0 +1,129 @@
+"""`claim.table`: what it was given, as one measurement for each cell, and which cells are bold."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from pytest_claims.checks.quantity import Quantity
+from pytest_claims.checks.question import Question
+from pytest_claims.checks.values import describe
+from pytest_claims.errors import ClaimError
+from pytest_claims.record import Best, Cell, Check, TableEntry
+from pytest_claims.rules.best import RowSample, unbeaten
+
+MOST_CELLS = 10_000
+
+Place = tuple[int, int]  # a row and a column, each counted from 0
+
+
+class Decided(NamedTuple):
+    """A check, with the whole sample behind it unless that is two independent ones."""
+
+    check: Check
+    sample: RowSample | None
+
+
+@dataclass(frozen=True)
+class TableRequest:
+    """A table's layout, and the measurement of each cell that is not missing."""
+
+    rows: list[str]
+    columns: list[str]
+    best: list[Best | None]
+    level: float
+    questions: dict[Place, Question]
+
+    @classmethod
+    def checked(
+        cls, cells: object, best: object, level: float, pose: Callable[[Quantity], Question]
+    ) -> "TableRequest":
+        """`pose` makes the question for a cell's quantity."""
+        if not isinstance(cells, Mapping) or not all(
+            isinstance(r, Mapping) for r in cells.values()
+        ):
+            raise ClaimError(
+                'claim.table takes a dict of rows, each a dict of cells, as in {"ours": {"digits": '
+                f"quantity}}}}, not {describe(cells)}."
+            )
+        columns = list(dict.fromkeys(column for row in cells.values() for column in row))
+        if (count := len(cells) * len(columns)) > MOST_CELLS:
+            raise ClaimError(
+                f"A table may have at most {MOST_CELLS:,} cells, and {len(cells):,} rows by "
+                f"{len(columns):,} columns are {count:,}."
+            )
+        questions = {}
+        for r, (name, row) in enumerate(cells.items()):
+            for c, column in enumerate(columns):
+                if (quantity := row.get(column)) is not None:
+                    try:
+                        questions[r, c] = pose(quantity)
+                    except ClaimError as error:
+                        raise ClaimError(f"In row {name!r}, column {column!r}: {error}") from None
+        if not questions:
+            raise ClaimError("This table has no cells to measure.")
+        names = distinct_names(list(cells), "rows"), distinct_names(columns, "columns")
+        return cls(*names, _best_by_column(best, columns), level, questions)
+
+    def entry(self, key: str, label: str | None, decided: Mapping[Place, Decided]) -> TableEntry:
+        cells: list[list[Cell | None]] = [[None] * len(self.columns) for _ in self.rows]
+        is_paired = True
+        for c, best in enumerate(self.best):
+            present = {r: decided[r, c] for r in range(len(self.rows)) if (r, c) in decided}
+            samples = [found.sample for found in present.values() if found.sample]
+            if best == "lowest":
+                samples = [sample._replace(values=-sample.values) for sample in samples]
+            bold = unbeaten(samples, self.level) if best else [False] * len(samples)
+            is_paired &= not best or len({sample.pairing for sample in samples}) < 2
+            for (r, found), is_bold in zip(present.items(), bold, strict=True):
+                cells[r][c] = _cell(found.check, is_bold)
+        return TableEntry(
+            key=key,
+            label=label,
+            rows=self.rows,
+            columns=self.columns,
+            best=self.best,
+            level=self.level,
+            paired=is_paired,
+            cells=cells,
+        )
+
+
+def _cell(check: Check, bold: bool) -> Cell:
+    return Cell(
+        key=check.key,
+        mean=check.mean or 0.0,
+        sd=check.sd or 0.0,
+        interval=check.interval,
+        count=check.size,
+        noun=check.noun,
+        unit=check.unit,
+        bold=bold,
+        unverified=check.is_unverified,
+    )
+
+
+def distinct_names(given: Sequence[object], what: str) -> list[str]:
+    """As they are shown: on one line."""
+    names = [" ".join(str(name).split()) for name in given]
+    seen = set()
+    for name in names:
+        if name in seen:
+            raise ClaimError(f"Two {what} would both be shown as {name!r}. Rename one.")
+        seen.add(name)
+    return names
+
+
+def _best_by_column(best: Any, columns: list[object]) -> list[Best | None]:
+    found = [best] * len(columns)
+    if isinstance(best, Mapping):
+        if odd := [name for name in [*best, *columns] if name not in best or name not in columns]:
+            raise ClaimError(f"best= must name each column and no other, which {odd[0]!r} breaks.")
+        found = [best[column] for column in columns]
+    elif isinstance(best, list | tuple):
+        found = list(best)
+    if len(found) != len(columns) or any(way not in ("highest", "lowest", None) for way in found):
+        raise ClaimError(
+            f'best must be "highest", "lowest" or None, or one of these for each of the '
+            f"{len(columns)} columns, not {best!r}."
+        )
+    return found
