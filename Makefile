@@ -9,12 +9,14 @@ OLDEST_PYTHON ?= python3.11
 NEWEST_PYTHON ?= python3.14
 HISTORY ?= reports/history
 RECORD ?= reports/report.json
+# The lesson's text, if you have it. Each claim's cited words are then looked up there.
+SOURCE ?=
 # More options for pytest, such as ARGS=--claims-reuse
 ARGS ?=
 
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
-CLAIMS := $(BIN)/pytest -n auto claims/
+CLAIMS := $(BIN)/pytest -n auto claims/ $(if $(SOURCE),--claims-source="$(SOURCE)")
 EVERY_CLAIM := $(CLAIMS) -m "slow or not slow"
 VERSIONS := $(if $(PINS),--constraint $(PINS),--upgrade --upgrade-strategy eager)
 # Much of the tests' time is waiting, so even two cores take three workers.
@@ -70,7 +72,8 @@ compat-newest:
 	$(call test_plugin,--upgrade --upgrade-strategy eager)
 
 audit: $(READY)
-	$(BIN)/python docs/audit.py "$(RECORD)" docs/lesson.md
+	$(BIN)/python docs/audit.py "$(RECORD)" docs/lesson-claims.md
+	$(BIN)/pytest-claims fill "$(RECORD)" README.md docs/lesson.md
 
 venv: $(READY)
 

@@ -3,10 +3,10 @@
 import pytest
 
 from pytest_claims import trial
-from trainlab.data import DIGITS_TEST_SIZE
 from trainlab.pictures import search_points
 from trainlab.search import BUDGET, search_bowl, step_size_share, tune
 
+from .margins import DIGITS, MEASURABLE
 from .sweeps import attach_sweep
 
 pytestmark = pytest.mark.claim_order(6)
@@ -14,10 +14,6 @@ pytestmark = pytest.mark.claim_order(6)
 # A search that misses does very badly, so the differences are skewed and the claims count seeds.
 # "Usually" is more often than not. A tie counts against the statement.
 USUALLY = {"share": 0.5, "max_seeds": 2000}
-
-# Where no search can miss by much, means will do. A lead counts from a point, as under Overfitting.
-DIGITS = {"resolution": 1 / DIGITS_TEST_SIZE, "max_seeds": 2000}
-POINT = 0.01
 
 grid = trial(tune, method="grid")
 random = trial(tune, method="random")
@@ -39,6 +35,7 @@ def step_sizes_tried(search):
 
 
 @pytest.mark.headline
+@pytest.mark.cites("usually better than grid")
 def test_random_search_beats_grid_search(claim):
     """With 27 candidates each, random search usually finds a better network than grid search."""
     claim.figure(search_points, grid, random, caption="The candidates of the first seed.")
@@ -49,7 +46,7 @@ def test_random_search_beats_grid_search(claim):
 @pytest.mark.claim_beyond("The lesson names no range and no shape of grid.")
 @pytest.mark.slow
 def test_a_well_aimed_grid_keeps_up(claim):
-    """Random search's lead is gone in a narrow range around a good step, or on a finer grid."""
+    """Random search has no measurable lead in a narrow, well-aimed range, or on a finer grid."""
     # The good step sizes lie between about 0.3 and 1. The headline's range is centred on 0.1.
     leads = {
         "4 decades": random_and_grid(),
@@ -65,19 +62,35 @@ def test_a_well_aimed_grid_keeps_up(claim):
         {"random over grid": {name: 100 * (a - b) for name, (a, b) in (leads | level).items()}},
         x="range of step sizes, and the grid if not 3 x 3 x 3",
         y="lead in accuracy (points)",
-        levels={"a point": 100 * POINT},
+        levels={"measurable": 100 * MEASURABLE},
         caption="Each search has 27 candidates.",
     )
     for name, (by_chance, by_grid) in leads.items():
         claim.usually(by_chance > by_grid, label=" ".join(name.split()), **USUALLY)
     for name, sides in level.items():
-        claim.less(*sides, by=-POINT, label=" ".join(name.split()), **DIGITS)
+        # Where no search can miss by much, means will do.
+        claim.less(*sides, by=-MEASURABLE, label=" ".join(name.split()), **DIGITS)
 
 
-def test_random_search_tries_more_of_what_matters(claim):
-    """The step size matters most, and random search tries 27 of them to the grid's 3."""
+@pytest.mark.slow
+def test_how_far_random_search_leads(claim):
+    """How often random search wins, and by how much."""
+    by_chance, by_grid = random_and_grid()
+    claim.measure((by_chance > by_grid).named("random ahead"), seeds=200, label="random wins")
+    claim.measure(by_chance, by_grid, seeds=200, label="random's lead")
+
+
+@pytest.mark.cites("only a few hyperparameters")
+def test_the_step_size_matters_most(claim):
+    """Of the three hyperparameters here, the step size usually explains most of the variance."""
     explained = grid.map(step_size_share).named("variance that the step size explains", unit="%")
-    claim.usually(explained > 0.5, label="matters most", **USUALLY)
+    claim.usually(explained > 0.5, **USUALLY)
+
+
+@pytest.mark.claim_identity
+@pytest.mark.cites("many more different values")
+def test_random_search_tries_more_of_what_matters(claim):
+    """Random search tries 27 step sizes to the grid's 3."""
     # The counts are arithmetic, so one seed shows them.
     for label, search, count in ("random", random, BUDGET), ("grid", grid, 3):
         tried = search.map(step_sizes_tried).named("step sizes tried")
@@ -96,6 +109,7 @@ def test_the_advantage_needs_few_that_matter(claim):
 
 
 @pytest.mark.claim_beyond("The lesson advises a logarithmic scale, and compares it with nothing.")
+@pytest.mark.cites("logarithmic scale")
 def test_decades_beat_uniform_in_a_wide_range(claim):
     """Over six decades of step sizes, drawing by decade usually beats drawing uniformly."""
     wide = {"method": "random", "step_decades": 6}

@@ -52,6 +52,7 @@ def at_the_far_end(scheme):
     )
 
 
+@pytest.mark.cites("fade out layer")
 def test_small_weights_fade(claim):
     """Weights that are too small make activations and gradients fade."""
     activations, gradients = at_the_far_end("small")
@@ -59,6 +60,7 @@ def test_small_weights_fade(claim):
     claim.less(gradients, -MILLION, label="gradients")
 
 
+@pytest.mark.cites("too large they explode")
 def test_large_weights_explode(claim):
     """Weights that are too large make activations and gradients explode."""
     activations, gradients = at_the_far_end("large")
@@ -66,17 +68,21 @@ def test_large_weights_explode(claim):
     claim.greater(gradients, MILLION, label="gradients")
 
 
+@pytest.mark.cites("The right initialisation keeps")
 def test_he_keeps_the_gradients(claim):
     """With He initialisation, gradients neither fade nor explode on their way back."""
     _, gradients = at_the_far_end("he")
     claim.equal(gradients, 0, within=log(2))  # the same factor of 2 as for the signal
 
 
+@pytest.mark.cites("weighted sums stays constant", "which stays the same")
 def test_he_keeps_the_variance_of_the_sums(claim):
     """With ReLU and weight variance 2/n, each layer keeps the variance of the weighted sums."""
     claim.equal(per_layer(he["sum_variance"], "variance"), 0, within=2 * KEPT)
 
 
+@pytest.mark.claim_identity
+@pytest.mark.cites("For a neuron with")
 def test_variance_of_a_weighted_sum(claim):
     """The variance of a weighted sum is n times Var(w) times the inputs' second moment."""
     measured, predicted = (trial(one_layer)[s].log().named(s) for s in ("measured", "predicted"))
@@ -84,6 +90,8 @@ def test_variance_of_a_weighted_sum(claim):
     claim.equal(measured, predicted, within=2 * KEPT)
 
 
+@pytest.mark.claim_identity
+@pytest.mark.cites("ReLU lets half")
 def test_relu_keeps_half_the_second_moment(claim):
     """ReLU keeps half the second moment of a symmetric input."""
     for shape in ("normal", "uniform", "laplace"):
@@ -91,30 +99,50 @@ def test_relu_keeps_half_the_second_moment(claim):
         claim.equal(kept, log(1 / 2), within=2 * KEPT, label=shape)
 
 
+@pytest.mark.cites("factor 1/2 is absent")
 def test_tanh_needs_no_factor_two_for_small_signals(claim):
-    """With tanh, weight variance 1/n keeps a small signal, and 2/n amplifies it."""
+    """With tanh, weight variance 1/n keeps a small signal's variance, and 2/n amplifies it."""
     small = {"activation": "tanh", "input_std": 0.01}
-    kept, amplified = (trial(signal, scheme=scheme, **small)["std"] for scheme in ("xavier", "he"))
-    claim.equal(per_layer(kept), 0, within=KEPT, label="1/n")
-    claim.greater(per_layer(amplified), 0, by=KEPT, label="2/n")
+    kept, amplified = (
+        per_layer(trial(signal, scheme=scheme, **small)["sum_variance"], "variance")
+        for scheme in ("xavier", "he")
+    )
+    claim.equal(kept, 0, within=2 * KEPT, label="1/n")
+    claim.greater(amplified, 0, by=2 * KEPT, label="2/n")
 
 
-@pytest.mark.expect_refuted(
-    "The lesson gives 1/n as the variance that keeps the signal under tanh. That holds only for "
-    "signals so small that tanh is nearly linear. Larger ones shrink at every layer."
+@pytest.mark.claim_beyond(
+    "The lesson says that tanh needs no factor of 2, and not for which sizes."
 )
-def test_tanh_keeps_a_unit_signal(claim):
-    """With tanh, weight variance 1/n keeps the variance of standard-normal inputs."""
-    claim.equal(per_layer(trial(signal, scheme="xavier", activation="tanh")["std"]), 0, within=KEPT)
+def test_tanh_shrinks_a_large_signal(claim):
+    """With tanh and weight variance 1/n, the variance of standard-normal inputs still fades."""
+    sums = trial(signal, scheme="xavier", activation="tanh")["sum_variance"]
+    claim.less(per_layer(sums, "variance"), 0, by=2 * KEPT)
+
+
+@pytest.mark.cites("only He initialisation")
+def test_the_other_three_lose_the_signal(claim):
+    """None of the table's other three initialisations keeps the signal through 20 ReLU layers."""
+    for scheme, leaves in {
+        "small": claim.less,
+        "xavier": claim.less,
+        "large": claim.greater,
+    }.items():
+        leaves(per_layer(trial(signal, scheme=scheme)["std"]), 0, by=KEPT, label=scheme)
+
+
+def printed_row(scheme, cells):
+    """The row cites its own figures, so that it goes red if one of them is edited."""
+    return pytest.param(scheme, cells, id=scheme, marks=pytest.mark.cites(" ".join(cells.values())))
 
 
 @pytest.mark.parametrize(
     ("scheme", "row"),
     [
-        pytest.param("small", {1: "0.094"}, id="small"),
-        pytest.param("large", {1: "9.35"}, id="large"),
-        pytest.param("xavier", {1: "0.58", 5: "0.15", 10: "0.028", 20: "0.00067"}, id="xavier"),
-        pytest.param("he", {1: "0.83", 5: "0.86", 10: "0.80", 20: "0.76"}, id="he"),
+        printed_row("small", {1: "0.094"}),
+        printed_row("large", {1: "9.35"}),
+        printed_row("xavier", {1: "0.58", 5: "0.15", 10: "0.028", 20: "0.00067"}),
+        printed_row("he", {1: "0.83", 5: "0.86", 10: "0.80", 20: "0.76"}),
     ],
 )
 def test_printed_activation_table(claim, scheme, row):
@@ -128,6 +156,7 @@ def test_printed_activation_table(claim, scheme, row):
 
 
 @pytest.mark.headline
+@pytest.mark.cites("preserves the signal", "20 layers of 256")
 def test_he_preserves_the_signal(claim):
     """He initialisation preserves the activations' standard deviation through 20 ReLU layers."""
     claim.equal(per_layer(he["std"]), 0, within=KEPT)
@@ -155,6 +184,7 @@ def test_he_needs_wide_layers(claim):
 
 
 @pytest.mark.headline
+@pytest.mark.cites("halves it (in variance)")
 def test_xavier_halves_the_variance(claim):
     """Under Xavier each ReLU layer halves the variance, so two halve the standard deviation."""
     claim.equal(per_layer(xavier["std"] ** 2, "variance"), log(1 / 2), within=2 * KEPT)
@@ -180,6 +210,15 @@ def test_xavier_loses_more_in_narrow_layers(claim):
     for width in WIDE:
         change = per_layer(variance[width], "variance")
         claim.equal(change, log(1 / 2), within=2 * KEPT, max_seeds=500, label=f"width {width}")
+
+
+@pytest.mark.slow
+def test_what_a_layer_keeps(claim):
+    """What an average layer does to the signal, under each initialisation."""
+    claim.measure(per_layer(he["std"]), seeds=30, label="He")
+    claim.measure(per_layer(xavier["std"] ** 2, "variance"), seeds=30, label="Xavier")
+    tanh = trial(signal, scheme="xavier", activation="tanh")["sum_variance"]
+    claim.measure(per_layer(tanh, "variance"), seeds=30, label="tanh")
 
 
 @pytest.mark.claim_beyond("A common misreading: the lesson rightly says the variance.")

@@ -38,14 +38,23 @@ def costs(best):
 
 
 @pytest.mark.headline
+@pytest.mark.cites("is misleading when classes")
 def test_accuracy_misleads(claim):
-    """With 1% faults, accuracy ranks "never a fault" above a trained, useful detector."""
+    """With 1% faults, accuracy ranks "never a fault" above a detector that finds most of them."""
     found = scores["detector"]["recall"].named("faults that it finds", unit="%")
     alarms = scores["detector"]["false_alarm_rate"].named("sound parts that it rejects", unit="%")
-    # A ranking needs no margin. "Useful" is finding most faults while passing most sound parts.
+    # A ranking needs no margin. The last check rules out a detector that rejects everything.
     claim.greater(*accuracies(scores), resolution=ONE_PART, label="ranking")
     claim.greater(found, 0.5, resolution=ONE_FAULT, label="finds most faults")
     claim.less(alarms, 0.5, resolution=ONE_PART, label="passes most others")
+
+
+@pytest.mark.slow
+def test_what_the_detector_scores(claim):
+    """What the detector of the headline claim scores on unbalanced classes."""
+    for metric in ("accuracy", "recall", "precision"):
+        name = f"detector's {metric}"
+        claim.measure(scores["detector"][metric].named(name, unit="%"), seeds=100, label=name)
 
 
 @pytest.mark.claim_beyond("The lesson's own example, 99% for no use at all, holds at every size.")
@@ -71,6 +80,8 @@ def test_accuracy_ranks_rightly_when_faults_are_plain(claim):
         claim.less(*sides, resolution=ONE_PART, label=f"size {size}, no class weights")
 
 
+@pytest.mark.claim_identity
+@pytest.mark.cites("1 % of cases", "has 99 % accuracy")
 def test_never_a_fault_scores_99_percent(claim):
     """With 1% faults, "never a fault" scores 99% and finds none."""
     # This is arithmetic, the same on every seed, so one seed shows it.
@@ -79,6 +90,7 @@ def test_never_a_fault_scores_99_percent(claim):
         claim.reproduces(value, printed, seeds=[0], within=ONE_PART / 2, label=metric)
 
 
+@pytest.mark.cites("trades one for")
 def test_the_threshold_trades_precision_against_recall(claim):
     """Raising the threshold gains precision and loses recall."""
     sweep = scores["by_threshold"]
@@ -92,6 +104,7 @@ def test_the_threshold_trades_precision_against_recall(claim):
     claim.less(*recall, resolution=ONE_FAULT, label="recall")
 
 
+@pytest.mark.cites("emergency braking system")
 def test_the_price_of_a_miss_sets_the_threshold(claim):
     """When a miss costs ten times more, the best threshold is lower, and moving to it pays."""
     best = trial(price_misses)
@@ -100,6 +113,7 @@ def test_the_price_of_a_miss_sets_the_threshold(claim):
     claim.less(*costs(best), label="pays")
 
 
+@pytest.mark.cites("spam filter the opposite")
 def test_the_price_of_a_false_alarm_sets_the_threshold(claim):
     """When a false alarm costs ten times more, as in a spam filter, the best threshold rises."""
     best = trial(price_false_alarms)
@@ -108,6 +122,7 @@ def test_the_price_of_a_false_alarm_sets_the_threshold(claim):
 
 
 @pytest.mark.claim_beyond("The lesson says that it shows errors by class, and not how they differ.")
+@pytest.mark.cites("class by class")
 def test_the_confusion_matrix_shows_what_accuracy_hides(claim):
     """The confusion matrix finds a digit misread over twice as often as accuracy suggests."""
     result = trial(confuse_digits)

@@ -38,6 +38,8 @@ def variance_error(**settings):
     return worst.named("worst neuron's distance from variance 1")
 
 
+@pytest.mark.claim_identity
+@pytest.mark.cites("mean 0, variance 1")
 def test_batch_norm_standardises_each_neuron(claim):
     """Batch normalisation gives each neuron mean 0 and variance 1 over the batch."""
     mean_error = trial(batch_moments)["mean_error"].named("worst neuron's distance from mean 0")
@@ -51,6 +53,8 @@ def test_batch_norm_falls_short_on_a_faint_signal(claim):
     claim.usually(variance_error(weight_scale=0.01) > HUNDREDTH, share=NEARLY_ALL)
 
 
+@pytest.mark.claim_identity
+@pytest.mark.cites("two learned parameters")
 def test_batch_norm_learns_a_mean_and_a_spread(claim):
     """Batch normalisation learns two parameters a neuron, which set its mean and its spread."""
     learnt = trial(learn_moments)
@@ -61,12 +65,14 @@ def test_batch_norm_learns_a_mean_and_a_spread(claim):
         claim.usually(error < HUNDREDTH, share=NEARLY_ALL, label=moment)
 
 
+@pytest.mark.cites("less sensitive to initialisation")
 def test_batch_norm_forgives_the_initialisation(claim):
     """With batch normalisation, weights ten times too small or too large train far better."""
     claim.usually(gain_from("batch", weight_scale=0.1) > FAR, share=MOST, label="too small")
     claim.usually(gain_from("batch", weight_scale=10) > FAR, share=MOST, label="too large")
 
 
+@pytest.mark.cites("allows larger steps")
 def test_batch_norm_widens_the_range_of_step_sizes(claim):
     """Batch normalisation trains at the usual step size, and also at one ten times bigger."""
     # "Trains" is 90% accuracy. The plain network must fail at the big step, or nothing is wider.
@@ -76,14 +82,18 @@ def test_batch_norm_widens_the_range_of_step_sizes(claim):
     claim.usually(gain_from("batch", step=1.0) > FAR, share=MOST, label="far better at 1")
 
 
+@pytest.mark.cites("even with small batches")
 def test_layer_norm_works_with_small_batches(claim):
     """With batches of 2, layer normalisation does about as well as none, and batch far worse."""
     small = {"batch": 2, "step": 0.01, "steps": 600}
-    # "About as well" is within 5 points, three standard errors of an accuracy on 450 images.
+    # This compares single runs, not means, so "about as well" leaves room for three standard errors
+    # of one accuracy on 450 images: 5 points.
     claim.usually(gain_from("layer", **small) > -0.05, share=MOST, max_seeds=500, label="layer")
     claim.usually(gain_from("batch", **small) < -FAR, share=MOST, label="batch")
 
 
+@pytest.mark.claim_identity
+@pytest.mark.cites("a single example", "sequences of variable length")
 def test_layer_norm_treats_each_example_alone(claim):
     """Batch mates and sequence length change batch normalisation's output, but not layer's."""
     layer, batch = trial(change_company, norm="layer"), trial(change_company, norm="batch")
@@ -93,6 +103,7 @@ def test_layer_norm_treats_each_example_alone(claim):
         claim.usually(alone, share=NEARLY_ALL, label=change.replace("_", " "))
 
 
+@pytest.mark.cites("worsen the conditioning", "must be normalised")
 def test_unequal_scales_hurt(claim):
     """Inputs on very different scales worsen the conditioning, and training with it."""
     raw, scaled = trial(train_wine, standardise=False), trial(train_wine, standardise=True)

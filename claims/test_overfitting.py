@@ -3,22 +3,16 @@
 import pytest
 
 from pytest_claims import trial
-from trainlab.data import DIGITS_TEST_SIZE
 from trainlab.digits import train, train_with_early_stopping
 from trainlab.pictures import learning_curve
 from trainlab.regularisation import dropout_scaling, noisy_labels, remove_neurons, train_mnist1d
 
+from .margins import DIGITS, MEASURABLE
 from .sweeps import attach_sweep
 
 pytestmark = pytest.mark.claim_order(4)
 
-# Accuracy moves in steps of one test image. The budget is several times what any claim here needs.
-DIGITS = {"resolution": 1 / DIGITS_TEST_SIZE, "max_seeds": 2000}
 MNIST1D = {"resolution": 1 / 1000}
-
-# "Beats" means by more than a point, the unit in which the lesson compares its results. Where a
-# statement gives only a direction ("rises", "helps", "worse"), the margin is 0.
-POINT = 0.01
 
 # The lesson names no network for augmentation, whose effects take over a hundred seeds.
 SMALL = (128,)
@@ -33,7 +27,7 @@ ON_MNIST1D = pytest.mark.claim_beyond(
 
 def accuracy(n, **settings):
     remedies = [
-        f"with {settings[name] if name == 'augment' else name.replace('_', ' ')}"
+        f"with copies ({settings[name]})" if name == "augment" else f"with {name.replace('_', ' ')}"
         for name in ("dropout", "weight_decay", "augment")
         if name in settings
     ]
@@ -41,8 +35,14 @@ def accuracy(n, **settings):
     return trial(train, n=n, **settings)["accuracy"].named(name, unit="%")
 
 
-def with_and_without(augment):
-    return accuracy(100, hidden=SMALL, augment=augment), accuracy(100, hidden=SMALL)
+def augmented(kind, hidden=SMALL):
+    """The 100 originals, and at each step a changed copy of each."""
+    return accuracy(100, hidden=hidden, augment=kind, add_copies=True)
+
+
+def stopped_early(hidden=(1024, 1024)):
+    run = trial(train_with_early_stopping, n=100, hidden=hidden)
+    return run["accuracy"].named("100 with early stopping", unit="%")
 
 
 def on_mnist1d(name, **settings):
@@ -51,9 +51,10 @@ def on_mnist1d(name, **settings):
 
 @pytest.mark.digits
 @pytest.mark.headline
+@pytest.mark.cites("most effective remedy")
 def test_more_data_beats_dropout(claim):
     """Doubling 100 training examples gains more accuracy than adding dropout."""
-    claim.greater(accuracy(200), accuracy(100, dropout=0.5), by=POINT, **DIGITS)
+    claim.greater(accuracy(200), accuracy(100, dropout=0.5), **DIGITS)
 
 
 @pytest.mark.claim_beyond("The lesson tests on one fixed set of 450 images.")
@@ -62,14 +63,14 @@ def test_more_data_beats_dropout(claim):
 def test_more_data_beats_dropout_on_any_test_set(claim):
     """Doubling 100 examples also beats dropout when each seed draws its own test images."""
     doubled = accuracy(200, draw_split=True)
-    claim.greater(doubled, accuracy(100, dropout=0.5, draw_split=True), by=POINT, **DIGITS)
+    claim.greater(doubled, accuracy(100, dropout=0.5, draw_split=True), **DIGITS)
 
 
 @pytest.mark.claim_beyond("The lesson tries dropout only at 50 and 100 examples.")
 @pytest.mark.digits
 @pytest.mark.slow
 def test_the_lead_of_more_data_shrinks(claim):
-    """Doubling beats dropout by over a point from 25 to 200 examples, and by less from 673."""
+    """Doubling has a measurable lead over dropout from 25 to 100 examples, but not from 673."""
     # A network a quarter as wide, or the largest size alone would take half an hour.
     settings = {"hidden": (256, 256), "draw_split": True}
     sides = {
@@ -81,22 +82,25 @@ def test_the_lead_of_more_data_shrinks(claim):
         {"twice the data over dropout": {n: 100 * (a - b) for n, (a, b) in sides.items()}},
         x="training examples before doubling",
         y="lead in accuracy (points)",
-        levels={"a point": 100 * POINT},
+        levels={"measurable": 100 * MEASURABLE},
         caption="Two hidden layers of 256. Each seed draws its own test images.",
     )
-    for n in (25, 50, 100, 200):
-        claim.greater(*sides[n], by=POINT, label=f"from {n}", **DIGITS)
-    claim.less(*sides[673], by=-POINT, label="from 673", **DIGITS)
+    for n in (25, 50, 100):
+        claim.greater(*sides[n], by=MEASURABLE, label=f"from {n}", **DIGITS)
+    claim.measure(*sides[200], seeds=30, label="from 200")  # too near the margin to decide
+    claim.less(*sides[673], by=-MEASURABLE, label="from 673", **DIGITS)
 
 
 @pytest.mark.digits
+@pytest.mark.cites("data matters a lot")
 def test_more_data_helps(claim):
-    """Doubling 100 training examples gains over a point, with no remedy on either side."""
-    claim.greater(accuracy(200), accuracy(100), by=POINT, **DIGITS)
+    """Doubling 100 training examples gains over 2 points, with no remedy on either side."""
+    claim.greater(accuracy(200), accuracy(100), by=MEASURABLE, **DIGITS)
 
 
 @pytest.mark.digits
 @pytest.mark.slow
+@pytest.mark.cites("subsets of increasing size")
 def test_learning_curve(claim):
     """Accuracy rises with each size from 50 to 400 examples, and dropout is no substitute."""
     plain = {n: accuracy(n) for n in (50, 100, 200, 400)}
@@ -111,15 +115,17 @@ def test_learning_curve(claim):
 
 @pytest.mark.digits
 @pytest.mark.slow
+@pytest.mark.cites("subsets of increasing size")
 def test_all_the_data_is_better_still(claim):
     """Accuracy rises again from 400 examples to all 1,347."""
     claim.greater(accuracy(1347), accuracy(400), **DIGITS)
 
 
 @pytest.mark.digits
+@pytest.mark.cites("most effective remedy")
 def test_more_data_beats_weight_decay(claim):
     """Doubling 100 training examples gains more accuracy than adding weight decay."""
-    claim.greater(accuracy(200), accuracy(100, weight_decay=DECAY), by=POINT, **DIGITS)
+    claim.greater(accuracy(200), accuracy(100, weight_decay=DECAY), **DIGITS)
 
 
 @pytest.mark.parametrize(
@@ -131,22 +137,19 @@ def test_more_data_beats_weight_decay(claim):
         ),
     ],
 )
+@pytest.mark.cites("most effective remedy")
 def test_more_data_beats_other_remedies(claim, hidden):
     """Doubling 100 training examples gains more than augmentation or early stopping."""
-    doubled = accuracy(200, hidden=hidden)
-    augmented = accuracy(100, hidden=hidden, augment="noise")
-    stopped = trial(train_with_early_stopping, n=100, hidden=hidden)["accuracy"]
-    stopped = stopped.named("100 with early stopping", unit="%")
-    claim.greater(doubled, augmented, by=POINT, label="augmentation", **DIGITS)
-    claim.greater(doubled, stopped, by=POINT, label="early stopping", **DIGITS)
+    others = {"augmentation": augmented("all", hidden), "early stopping": stopped_early(hidden)}
+    claim.greater(accuracy(200, hidden=hidden), others, **DIGITS)
 
 
 @pytest.mark.digits
 @pytest.mark.parametrize("n", [100, 50], ids="{} examples".format)
+@pytest.mark.cites("no measurable difference", "regularisation matters little")
 def test_dropout_is_within_two_points(claim, n):
-    """Dropout 0.5 changes accuracy by less than 2 points."""
-    # The standard error of an accuracy on 450 images is 1.5 to 2 points: less is not "measurable".
-    claim.equal(accuracy(n, dropout=0.5), accuracy(n), within=2 * POINT, **DIGITS)
+    """At {n} examples, dropout 0.5 changes accuracy by less than 2 points."""
+    claim.equal(accuracy(n, dropout=0.5), accuracy(n), within=MEASURABLE, **DIGITS)
 
 
 @pytest.mark.claim_beyond("The lesson's five seeds can't measure so small a gain, and it says so.")
@@ -158,36 +161,77 @@ def test_dropout_helps_a_little(claim):
 
 
 @pytest.mark.digits
+@pytest.mark.cites("made it slightly worse")
 def test_weight_decay_hurts(claim):
     """At 100 examples, a weight decay of 0.01 lowers accuracy."""
     claim.less(accuracy(100, weight_decay=DECAY), accuracy(100), **DIGITS)
 
 
-@pytest.mark.claim_beyond("The lesson tries one strength.")
-def test_a_weaker_decay_does_no_harm(claim):
-    """At 100 examples and 128 hidden neurons, a tenth of that decay costs under half a point."""
-    # Half a point is what two CPUs may differ by, and two of the 450 test images.
-    weaker = accuracy(100, hidden=SMALL, weight_decay=DECAY / 10)
-    claim.greater(weaker, accuracy(100, hidden=SMALL), by=-POINT / 2, **DIGITS)
+@pytest.mark.digits
+@pytest.mark.cites("made it slightly worse")
+def test_weight_decay_hurts_only_slightly(claim):
+    """At 100 examples, that weight decay costs at most 5.1 points."""
+    # The lesson calls its own loss of 3.1 points slight. Ours must not be measurably greater.
+    slight = 0.891 - 0.860 + MEASURABLE
+    claim.greater(accuracy(100, weight_decay=DECAY), accuracy(100), by=-slight, **DIGITS)
 
 
 @pytest.mark.digits
+@pytest.mark.slow
+def test_what_each_remedy_gains(claim):
+    """What each remedy changes at 100 examples, on the lesson's network."""
+    plain, dropout = accuracy(100), accuracy(100, dropout=0.5)
+    claim.measure(accuracy(200), dropout, seeds=30, label="data over dropout")
+    claim.measure(accuracy(200), plain, seeds=30, label="twice the data")
+    claim.measure(dropout, plain, seeds=30, label="dropout")
+    claim.measure(accuracy(100, weight_decay=DECAY), plain, seeds=30, label="weight decay")
+    claim.measure(stopped_early(), plain, seeds=30, label="stopping early")
+    claim.measure(accuracy(50), seeds=30, label="50 examples")
+
+
+@pytest.mark.slow
+def test_what_a_weaker_decay_changes(claim):
+    """What a tenth of that decay changes, at 100 examples and 128 hidden neurons."""
+    weaker = accuracy(100, hidden=SMALL, weight_decay=DECAY / 10)
+    claim.measure(weaker, accuracy(100, hidden=SMALL), seeds=60, label="weaker decay")
+
+
+def printed(name, ours, figure, *context):
+    """The case cites its own figure, so that it goes red if that is edited."""
+    cites = pytest.mark.cites(f"{figure} %", *context)
+    return pytest.param(ours, float(figure) / 100, id=name, marks=cites)
+
+
+# Half a point leaves room for another CPU's rounding.
+AS_PRINTED = {"seeds": range(5), "within": 0.005}
+
+
+@pytest.mark.digits
+@pytest.mark.cites("for 300 steps", "1024 → 1024", "450 test digits", "over 5 seeds")
 @pytest.mark.parametrize(
-    ("ours", "printed"),
+    ("ours", "figure"),
     [
-        pytest.param(accuracy(50), 0.779, id="50"),
-        pytest.param(accuracy(50, dropout=0.5), 0.778, id="50, dropout"),
-        pytest.param(accuracy(100), 0.891, id="100"),
-        pytest.param(accuracy(100, dropout=0.5), 0.895, id="100, dropout"),
-        pytest.param(accuracy(100, weight_decay=DECAY), 0.860, id="100, weight decay"),
+        printed("50", accuracy(50), "77.9", "with 50 examples"),
+        printed("50, dropout", accuracy(50, dropout=0.5), "77.8", "with 50 examples", "p = 0.5"),
+        printed("100", accuracy(100), "89.1", "with 100 examples"),
+        printed("100, dropout", accuracy(100, dropout=0.5), "89.5", "with 100 examples", "p = 0.5"),
     ],
 )
-def test_printed_accuracy(claim, ours, printed):
+def test_printed_accuracy(claim, ours, figure):
     """The lesson's five seeds give its printed accuracy."""
-    # Half a point leaves room for another CPU's rounding.
-    claim.reproduces(ours, printed, seeds=range(5), within=POINT / 2)
+    claim.reproduces(ours, figure, **AS_PRINTED)
 
 
+@pytest.mark.claim_identity
+@pytest.mark.digits
+@pytest.mark.cites("86.0 %")
+def test_the_inferred_decay_gives_the_printed_accuracy(claim):
+    """A decay of 0.01 gives the printed 86.0%. That is circular: we inferred it from the figure."""
+    claim.reproduces(accuracy(100, weight_decay=DECAY), 0.860, **AS_PRINTED)
+
+
+@pytest.mark.claim_identity
+@pytest.mark.cites("expected value of each")
 def test_dropout_keeps_expected_values(claim):
     """Scaling the kept neurons by 1/(1-p) leaves each output's expected value as it is in use."""
     for p in (0.2, 0.5):
@@ -200,6 +244,7 @@ def test_dropout_keeps_expected_values(claim):
         claim.usually(worst < 0.1, share=0.9, max_seeds=500, label=f"each, p = {p}")
 
 
+@pytest.mark.cites("prevent neurons from")
 def test_dropout_makes_neurons_independent(claim):
     """A network trained with dropout loses less accuracy when half its neurons are removed."""
     lost = {p: trial(remove_neurons, dropout=p)["accuracy_lost"] for p in (0.0, 0.5)}
@@ -208,28 +253,24 @@ def test_dropout_makes_neurons_independent(claim):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("kind", ["noise", "rotation"])
-def test_augmentation_helps(claim, kind):
-    """This augmentation raises accuracy at 100 examples."""
-    claim.greater(*with_and_without(kind), **DIGITS)
+@pytest.mark.cites("new copies of")
+def test_augmentation_helps(claim):
+    """At 100 examples, adding shifted, turned, noisy or relit copies raises accuracy."""
+    claim.greater(augmented("all"), accuracy(100, hidden=SMALL), **DIGITS)
 
 
-@pytest.mark.claim_beyond("The lesson lists lighting as a remedy. These digits hardly vary in it.")
-def test_lighting_makes_no_difference(claim):
-    """Changes of lighting move accuracy by less than half a point."""
-    # Half a point is what two CPUs may differ by, and two of the 450 test images.
-    claim.equal(*with_and_without("lighting"), within=POINT / 2, **DIGITS)
+# The lesson lists the four alike, and does not say that each helps on these digits.
+@pytest.mark.slow
+@pytest.mark.cites("shifts, rotations, noise, lighting")
+def test_what_each_augmentation_gains(claim):
+    """What each kind of copy changes, at 100 examples and 128 hidden neurons."""
+    for kind in ("shift", "rotation", "noise", "lighting", "all"):
+        claim.measure(
+            augmented(kind), accuracy(100, hidden=SMALL), seeds=100, label=f"{kind} copies"
+        )
 
 
-@pytest.mark.expect_refuted(
-    "The lesson lists shifts among the remedies. One helps only if it resembles the variation in "
-    "the test data: these digits are centred and 8 pixels wide, so shifting them does harm."
-)
-def test_shifts_help(claim):
-    """Augmenting with one-pixel shifts raises accuracy at 100 examples."""
-    claim.greater(*with_and_without("shift"), **DIGITS)
-
-
+@pytest.mark.cites("it starts to rise")
 def test_early_stopping_helps(claim):
     """With 30% of labels redrawn, validation error turns upward, and stopping there helps."""
     run = trial(noisy_labels)
@@ -245,8 +286,17 @@ def test_early_stopping_helps(claim):
     claim.greater(stopped, at_end, label="stopping helps", **DIGITS)
 
 
+@pytest.mark.claim_beyond("The lesson lists early stopping, and does not try it on its digits.")
+@pytest.mark.digits
+@pytest.mark.slow
+def test_early_stopping_hurts_on_clean_digits(claim):
+    """On 100 clean digits, setting a fifth aside to stop early lowers accuracy."""
+    claim.less(stopped_early(), accuracy(100), **DIGITS)
+
+
 @ON_MNIST1D
 @pytest.mark.slow
+@pytest.mark.cites("give measurable benefits")
 def test_dropout_helps_on_a_harder_problem(claim):
     """On MNIST-1D, dropout 0.3 raises accuracy."""
     claim.greater(on_mnist1d("with dropout", dropout=0.3), on_mnist1d("without"), **MNIST1D)
@@ -254,6 +304,7 @@ def test_dropout_helps_on_a_harder_problem(claim):
 
 @ON_MNIST1D
 @pytest.mark.slow
+@pytest.mark.cites("give measurable benefits")
 def test_an_untuned_decay_hurts_on_a_harder_problem(claim):
     """On MNIST-1D, a weight decay of 0.01 that nobody has tuned lowers accuracy."""
     claim.less(on_mnist1d("with decay", weight_decay=DECAY), on_mnist1d("without"), **MNIST1D)

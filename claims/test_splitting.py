@@ -30,12 +30,14 @@ def score_and_truth(chosen_on):
     )
 
 
+@pytest.mark.cites("the estimate is optimistic")
 def test_choosing_on_the_test_set_is_optimistic(claim):
     """Choosing a model on the test set makes its test score optimistic."""
     # By more than one of the 100 test images, the least that such a score can show.
     claim.greater(*score_and_truth("test"), by=0.01, resolution=0.01, max_seeds=SEEDS)
 
 
+@pytest.mark.cites("used only once")
 def test_choosing_on_a_validation_set_is_not(claim):
     """Choosing a model on a validation set leaves its test score honest."""
     # The same line, one test image.
@@ -43,6 +45,7 @@ def test_choosing_on_a_validation_set_is_not(claim):
 
 
 @pytest.mark.claim_beyond("The lesson advises cross-validation, and compares it with nothing.")
+@pytest.mark.cites("cross-validation is used")
 def test_cross_validation_estimates_better(claim):
     """With 100 examples, cross-validation misses the true accuracy by less than a single split."""
     miss = trial(estimate_accuracy)
@@ -53,6 +56,7 @@ def test_cross_validation_estimates_better(claim):
 
 
 @pytest.mark.claim_beyond("The lesson warns against this leak. Finding no harm is no support.")
+@pytest.mark.cites("before any normalisation")
 def test_leaking_the_mean_and_variance_does_not_show_on_wine(claim):
     """On wine, taking the mean and variance from all the data moves accuracy by under a point."""
     leaky = trial(standardise_wine, leak=True).named("with the leak", unit="%")
@@ -61,14 +65,27 @@ def test_leaking_the_mean_and_variance_does_not_show_on_wine(claim):
     claim.equal(leaky, sound, within=0.01, resolution=1 / WINE_TEST_SIZE, max_seeds=SEEDS)
 
 
+@pytest.mark.cites("not mixed in")
 def test_shuffling_time_is_optimistic(claim):
     """On data in time, a shuffled split promises a smaller error than the future brings."""
     # Errors compare as ratios. The statement gives a direction and no size.
     claim.greater(future, walk["shuffled"].log().named("in a shuffled split"))
 
 
-def test_splitting_by_time_is_honest(claim):
-    """On data in time, testing on what comes after the training data gives an honest error."""
-    # An estimate of an error is honest if it is typically right to within a quarter.
-    by_time = walk["by_time"].log().named("in a split by time")
-    claim.equal(future, by_time, within=log(1.25), max_seeds=SEEDS)
+@pytest.mark.cites("test must come after")
+def test_splitting_by_time_comes_nearer(claim):
+    """On data in time, a later test usually comes nearer the future's error than a shuffled one."""
+    # That it is right on average would follow from symmetry alone, so this compares run by run.
+    by_time, shuffled = (
+        abs((walk[split] / walk["future"]).log()).named(f"miss of the {name} test", unit="")
+        for split, name in (("by_time", "later"), ("shuffled", "shuffled"))
+    )
+    claim.usually(by_time < shuffled, share=0.5, max_seeds=SEEDS)
+
+
+@pytest.mark.slow
+def test_how_far_each_split_in_time_is_off(claim):
+    """How optimistic a shuffled split is, and how often a later test is right within a quarter."""
+    claim.measure(future, walk["shuffled"].log().named("promised"), seeds=500, label="shuffled")
+    is_near = abs((walk["by_time"] / walk["future"]).log()) < log(1.25)
+    claim.measure(is_near.named("within a quarter"), seeds=500, label="later test is near")

@@ -1,6 +1,7 @@
 import compileall
 import importlib
 import os
+import shutil
 import sys
 from multiprocessing import forkserver
 
@@ -86,3 +87,35 @@ def command(capsys):
         return code, "".join(capsys.readouterr())
 
     return run
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    names = ("chromium", "chromium-browser", "google-chrome")
+    if not (path := next(filter(None, map(shutil.which, names)), None)):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("No Chromium was found on the PATH.")
+    with sync_playwright() as playwright:
+        launched = playwright.chromium.launch(executable_path=path)
+        yield launched
+        launched.close()
+
+
+@pytest.fixture
+def visit(browser):
+    pages_opened, trouble = [], []
+
+    def open_page(path, **options):
+        page = browser.new_page(offline=True, **options)
+        page.on("pageerror", trouble.append)
+        page.on("console", lambda message: trouble.append(message.text))
+        page.on("request", lambda r: r.url.startswith(("file:", "data:")) or trouble.append(r.url))
+        page.goto(path.as_uri())
+        pages_opened.append(page)
+        return page
+
+    yield open_page
+    for page in pages_opened:
+        page.close()
+    assert trouble == []

@@ -46,6 +46,15 @@ jobs:
         run: .github/scripts/history.sh restore "$BRANCH" reports/history
         env:
           GH_TOKEN: ${{ github.token }}
+      # The lesson is not ours to publish, so it comes from a secret, and source.html is not uploaded.
+      - name: Write the lesson's text, if it is given
+        run: |
+          if [ -n "$LESSON_TEXT" ]; then
+            printf '%s\n' "$LESSON_TEXT" > "$RUNNER_TEMP/lesson.txt"
+            echo "SOURCE=$RUNNER_TEMP/lesson.txt" >> "$GITHUB_ENV"
+          fi
+        env:
+          LESSON_TEXT: ${{ secrets.LESSON_TEXT }}
       - run: make nightly PINS="$PINS"
         timeout-minutes: 100
       - name: Keep the history

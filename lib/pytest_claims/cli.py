@@ -4,15 +4,18 @@ import argparse
 import io
 import sys
 from collections.abc import Sequence
+from difflib import unified_diff
 from pathlib import Path
 
 from pytest_claims import __version__, atomic
+from pytest_claims.errors import ClaimError
 from pytest_claims.history.compare import Comparison, compare
 from pytest_claims.history.trends import compare_with_history
 from pytest_claims.record import Record
 from pytest_claims.record.files import History, RecordError, load, read_history
-from pytest_claims.reports import changes, files, markdown, pages, words
+from pytest_claims.reports import changes, escape, files, fill, pages, words
 from pytest_claims.reports.overview import Overview
+from pytest_claims.texts.source import SourceText
 
 BAD_INPUT = 2
 
@@ -26,6 +29,7 @@ def _parser() -> argparse.ArgumentParser:
     report.add_argument("record", type=Path, metavar="RECORD")
     report.add_argument("--out", type=Path, metavar="DIR", help="default: the record's folder")
     report.add_argument("--history", type=Path, metavar="DIR", help="show this history in the page")
+    report.add_argument("--source", type=Path, metavar="FILE", help="also draw source.html")
     report.set_defaults(run=_report)
 
     comparison = commands.add_parser(
@@ -47,6 +51,14 @@ def _parser() -> argparse.ArgumentParser:
     history.add_argument("folder", type=Path, metavar="DIR")
     history.add_argument("--out", type=Path, metavar="FILE", help="default: DIR/history.html")
     history.set_defaults(run=_history)
+
+    filling = commands.add_parser("fill", help="write a record's numbers into Markdown or LaTeX")
+    filling.add_argument("record", type=Path, metavar="RECORD")
+    filling.add_argument("files", type=Path, nargs="+", metavar="FILE")
+    filling.add_argument(
+        "--check", action="store_true", help="write nothing; exit 1 if any is stale"
+    )
+    filling.set_defaults(run=_fill)
     return parser
 
 
@@ -56,7 +68,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         return int(arguments.run(arguments))
-    except (RecordError, OSError) as error:
+    except (RecordError, ClaimError, OSError) as error:
         print(f"pytest-claims: {words.printable(str(error))}", file=sys.stderr)
         return BAD_INPUT
 
@@ -81,9 +93,27 @@ def _write(path: Path, content: str) -> None:
 
 def _report(arguments: argparse.Namespace) -> int:
     folder = arguments.out or arguments.record.parent
-    files.write_files(files.views(load(arguments.record), arguments.history), folder)
-    _say(f"Wrote {folder / 'report.html'} and report.md")
+    source = SourceText(arguments.source) if arguments.source else None
+    files.write_files(files.views(load(arguments.record), arguments.history, source), folder)
+    _say(f"Wrote {folder / 'report.html'}{', source.html' * bool(source)} and report.md")
     return 0
+
+
+def _fill(arguments: argparse.Namespace) -> int:
+    filled = fill.fill(load(arguments.record), arguments.files)
+    if not arguments.check:
+        fill.write(filled)
+    for file in filled:
+        for line, name, was, now in file.stale:
+            if "\n" in was + now:
+                lines = unified_diff(was.splitlines(), now.splitlines(), lineterm="", n=0)
+                change = "".join(f"\n  {each}" for each in list(lines)[2:] if each[0] != "@")
+            else:
+                change = f' "{was}" -> "{now}"'
+            _say(f"{file.path}:{line}: {name}:{change}")
+        state = "stale" if arguments.check else "rewritten"
+        _say(f"{file.path}: {words.plural(file.markers, 'marker')}, {len(file.stale)} {state}.")
+    return int(arguments.check and any(file.stale for file in filled))
 
 
 def _comparison(old: Path, new: Record) -> Comparison | None:
@@ -100,10 +130,10 @@ def _compare(arguments: argparse.Namespace) -> int:
     if not (found or new.run.complete):
         summary += f" The new run did not finish. {' '.join(new.run.problems)}"
     _say(summary)
-    document = ["## Since the last run", markdown.text(summary)]
+    document = ["## Since the last run", escape.markdown(summary)]
     for heading, lines in (changes.sections(found) if found else {}).items():
         _say(f"\n{heading}:" + "".join(f"\n  {line}" for line in lines))
-        document += [f"### {heading}", "\n".join(f"- {markdown.text(line)}" for line in lines)]
+        document += [f"### {heading}", "\n".join(f"- {escape.markdown(line)}" for line in lines)]
     if arguments.markdown:
         _write(arguments.markdown, "\n\n".join(document) + "\n")
     return int(found.is_alarm if found else not new.run.complete)

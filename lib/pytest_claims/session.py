@@ -1,5 +1,6 @@
 """A run without pytest, for scripts and notebooks."""
 
+from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
 from typing import Any, Self
@@ -8,7 +9,8 @@ from pytest_claims.checks.claim import Claim
 from pytest_claims.checks.seed_source import Caller
 from pytest_claims.errors import ClaimError, explain
 from pytest_claims.notebook import current_cell
-from pytest_claims.record import ClaimEntry, Record
+from pytest_claims.record import Citation, ClaimEntry, Record
+from pytest_claims.run.citations import located
 from pytest_claims.run.claim_run import ClaimRun
 from pytest_claims.run.recorder import RunRecorder
 from pytest_claims.settings import KINDS, new_settings
@@ -46,6 +48,8 @@ class Session:
         expect_refuted: str | None = None,
         headline: bool = False,
         beyond: str | None = None,
+        identity: bool = False,
+        cites: str | Sequence[str] = (),
     ) -> Claim:
         """A new claim. Its verbs return their check whatever the verdict, and raise on misuse."""
         if self._claims is None:
@@ -64,9 +68,16 @@ class Session:
         self._made[key] = cell, [*earlier, name]
         entry = ClaimEntry(id=name, key=name, statement=statement, verdict=None, outcome="not run")
         entry.section, entry.expect_refuted = section, expect_refuted
-        entry.marks, entry.beyond = ["headline"] * headline, beyond
-        self._claims[name] = ClaimRun(entry, self._engine, Caller(self._refuse_if_closed))
-        return self._claims[name].claim
+        entry.marks, entry.beyond = ["claim_identity"] * identity + ["headline"] * headline, beyond
+        self._claims[name] = run = ClaimRun(entry, self._engine, Caller(self._refuse_if_closed))
+        phrases = cites if isinstance(cites, list | tuple) else [cites]
+        entry.cites = [Citation(p) for p in phrases if isinstance(p, str) and p.strip()]
+        try:
+            entry.cites = located(phrases, self._recorder.source)
+        except ClaimError as error:
+            run.note_failed_part(error, "")
+            raise
+        return run.claim
 
     @property
     def record(self) -> Record:

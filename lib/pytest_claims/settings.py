@@ -22,6 +22,7 @@ class Settings(NamedTuple):
     max_seeds: int | None = None
     threads: int = 1
     title: str | None = None
+    source: str | None = None
     report: str | None = None
     history: str | None = None
     dask: str | None = None
@@ -62,13 +63,13 @@ class Kind(NamedTuple):
     form: str
 
     def read(self, source: str, given: object, base: Path = Path()) -> Any:
-        """Any value is read from its text. A folder is relative to `base`."""
+        """Any value is read from its text. A path is relative to `base`."""
         if given is None:
             return None
         try:
             value = self.parse(str(given).strip())
             if self.accepts(value):
-                return os.path.normpath(base / value) if self is _FOLDER else value
+                return os.path.normpath(base / value) if self in (_FOLDER, _FILE) else value
         except ValueError:
             pass
         raise ClaimError(f"{source} takes {self.form}, not {given!r}")
@@ -78,6 +79,7 @@ _TRUTH = dict.fromkeys(["true", "yes", "on", "1"], True)
 _TRUTH |= dict.fromkeys(["false", "no", "off", "0"], False)
 _SWITCH = Kind(lambda text: _TRUTH.get(text.lower()), lambda on: on is not None, "true or false")
 _FOLDER = Kind(os.path.expanduser, bool, "a folder")
+_FILE = Kind(os.path.expanduser, bool, "a file")
 HASH_SEED = Kind(int, lambda seed: 0 <= seed < 2**32, "an integer from 0 to 4294967295")
 ONE_SEED = Kind(int, lambda seed: 0 <= seed < 2**64, "one seed, a non-negative integer")
 
@@ -93,6 +95,7 @@ KINDS = {
     "max_seeds": Kind(int, lambda n: 8 <= n <= MOST_SEEDS, f"an integer from 8 to {MOST_SEEDS}"),
     "threads": Kind(int, lambda n: n >= 1, "an integer from 1 up"),
     "title": Kind(lambda text: " ".join(text.split()), bool, "a line of text"),
+    "source": _FILE,
     "report": _FOLDER,
     "history": _FOLDER,
     "dask": Kind(str, bool, "a scheduler's address, such as tcp://127.0.0.1:8786"),

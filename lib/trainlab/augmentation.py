@@ -40,3 +40,9 @@ AUGMENTATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "rotation": rotation,
     "shift": shift,
 }
+
+
+def every_change(x: Tensor) -> Tensor:
+    """Each image gets one of the four, drawn at random."""
+    changed = torch.stack([change(x) for change in AUGMENTATIONS.values()])
+    return changed[torch.randint(len(changed), (len(x),)), torch.arange(len(x))]

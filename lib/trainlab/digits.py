@@ -6,7 +6,7 @@ from itertools import repeat
 import torch
 from torch import nn
 
-from trainlab.augmentation import AUGMENTATIONS
+from trainlab.augmentation import AUGMENTATIONS, every_change
 from trainlab.data import Examples, digits, draw_digits
 from trainlab.networks import accuracy, adam, fit, mlp
 
@@ -21,17 +21,28 @@ def train(
     hidden: tuple[int, ...] = (1024, 1024),
     steps: int = 300,
     draw_split: bool = False,
+    add_copies: bool = False,
 ) -> dict[str, float]:
     """Train on n images with full-batch Adam, and score on 450 test images.
 
-    Those are the lesson's, or with `draw_split` ones that the seed draws.
+    Those are the lesson's, or with `draw_split` ones that the seed draws. `augment` names a
+    change that is drawn anew at each step. With `add_copies` the changed images join the originals,
+    which is what the lesson means by augmentation; without it they replace them.
     """
     split = seed if draw_split else 0
     torch.manual_seed(seed)
     network = mlp([64, *hidden, 10], dropout)
     x, y = draw_digits(seed, n, split)
-    batches = (Examples(AUGMENTATIONS[augment](x) if augment else x, y) for _ in range(steps))
-    fit(network, adam(network, weight_decay=weight_decay), batches)
+
+    def batch() -> Examples:
+        if not augment:
+            return Examples(x, y)
+        changed = every_change(x) if augment == "all" else AUGMENTATIONS[augment](x)
+        return (
+            Examples(torch.cat([x, changed]), y.repeat(2)) if add_copies else Examples(changed, y)
+        )
+
+    fit(network, adam(network, weight_decay=weight_decay), (batch() for _ in range(steps)))
     return {"accuracy": accuracy(network, digits(split)[1])}
 
 

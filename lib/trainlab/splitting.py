@@ -68,14 +68,17 @@ def standardise_wine(*, seed: int, leak: bool) -> float:
     return float(model.score(scaler.transform(x_test), y_test))
 
 
+def random_walk(seed: int) -> Array:
+    return np.random.default_rng(seed).standard_normal(500).cumsum()
+
+
 def forecast_walk(*, seed: int) -> dict[str, float]:
     """Predict a random walk from the time. The first 400 steps are the past, 100 more the future.
 
     Returns the mean absolute error that a shuffled split of the past promises, the one that a
     split by time promises, and the real one.
     """
-    walk = np.random.default_rng(seed).standard_normal(500).cumsum()
-    time = np.arange(500)
+    walk, time = random_walk(seed), np.arange(500)
     train, held_out = train_test_split(time[:400], test_size=0.25, random_state=seed)
 
     def error(known: Array, asked: Array) -> float:

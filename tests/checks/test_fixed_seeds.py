@@ -31,7 +31,9 @@ def test_exactly_so_many_seeds_and_a_t_test(claim, n):
 def test_a_share_is_an_exact_binomial(claim):
     check = claim.usually(trial(normal, mean=9) > 0, 0.5, seeds=5, alpha=0.05)
     assert (check.verdict, check.p_value) == ("supported", pytest.approx(1 / 32))
-    assert sentences.brief(check).startswith("normal(mean=9) above 0 on 5 of 5 seeds (55% to 100%)")
+    assert sentences.brief(check).startswith(
+        "normal(mean=9) above 0 on 5 of 5 seeds (95% range 48% to 100%)"
+    )
 
 
 def test_too_few_to_decide_is_said_before_any_trial(claim):

@@ -50,7 +50,7 @@ def test_reproduces(claim):
 
 
 def test_an_inconclusive_check_says_what_would_help(claim):
-    assert re.search(r"About \d+ more seeds", str(claim.greater(standard + 0.4, 0, max_seeds=30)))
+    assert re.search(r"about \d+ more seeds", str(claim.greater(standard + 0.4, 0, max_seeds=30)))
     assert "sits on the boundary" in str(claim.greater(trial(lambda seed: (-1) ** seed), 0))
 
 

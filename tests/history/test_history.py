@@ -23,10 +23,8 @@ def test_compare_lists_each_kind_of_change(tmp_path, command):
     code, text = command("compare", *paths, "--markdown", tmp_path / "changes.md")
     sections = dict(part.split(":\n", 1) for part in text.split("\n\n")[1:])
     assert code == 1
-    assert (
-        sections["Verdicts that got worse"].strip()
-        == "breaks holds. (breaks): supported -> refuted"
-    )
+    worse = sections["Verdicts that got worse"].strip()
+    assert worse.startswith("breaks holds. (breaks): supported -> refuted, -2.78 (95% range ")
     assert "moves holds." in sections["Effects that moved"]
     assert "steady" not in sections["Effects that moved"]
     assert "refuted -> supported" in sections["Other changed verdicts"]

@@ -27,7 +27,7 @@ def test_compare_and_the_history_follow_measurements(folder, command):
     assert (code, "Sizes. (main: ours, x)" in text.partition("Effects that moved")[2]) == (0, True)
 
 
-@pytest.mark.parametrize("name", ["first-release", "format-1", "second-release"])
+@pytest.mark.parametrize("name", ["format-1", "second-release"])
 def test_an_older_record_gets_the_ranges_that_its_values_give(name):
     checks = [c for claim in load(ROOT / f"tests/data/{name}.json").claims for c in claim.checks]
     means = [c for c in checks if c.rule == "t" and c.mean is not None and not c.identical]

@@ -41,8 +41,8 @@ def test_an_error_is_a_column_and_no_value(path, visit, how):
     assert page.get_attribute("#trend-1 .value", "d").count("M") == 9
 
 
-def test_findings_clipped_intervals_and_failures_are_marked(path, visit):
+def test_findings_ranges_and_failures_are_marked(path, visit):
     page = visit(path)
     assert page.inner_text("#trend-2 .badge") == "finding"
-    assert page.locator("#trend-1 .clipped").count() == 1
+    assert page.get_attribute("#trend-1 .nightly", "d").count("M") == 9
     assert "refuted a holds." in page.inner_text("#runs li")

@@ -81,7 +81,8 @@ def test_search_finds_other_spellings_and_errors_and_shows_them(page_of):
     page = page_of(make_record(claims))
     for words, found in {"normalization color unbalanced": "claim5", "cuda": "claim25"}.items():
         page.goto(page.url.partition("#")[0] + "#claim-claim29")
-        page.wait_for_function("document.querySelector(':target').offsetParent && scrollY > 999")
+        page.wait_for_selector("#claim-claim29")  # the second time, the address is the same
+        page.wait_for_timeout(100)
         page.fill("input", words)
         assert page.locator(".claim:visible").get_attribute("id") == f"claim-{found}"
         assert 0 < page.locator(".claim:visible").bounding_box()["y"] < 300

@@ -23,34 +23,37 @@ def q(mean, sd, name=None, unit=None):
 
 OURS, BASE = q(0.928, 0.004, "ours", "%"), q(0.897, 0.001, "base")
 CASES = {
-    "ours 92.8%, base 89.7%: 3.1 points more (1.9 to 4.3), 8 seeds; claimed: over 1 point more": (
-        lambda claim: claim.greater(OURS, BASE, by=0.01)
-    ),
-    "base 89.7%, ours 92.8%: 3.1 points less (1.9 to 4.3), 8 seeds; "
+    "ours 92.8%, base 89.7%: 3.1 points more (95% range 2.8 to 3.4), 8 seeds; "
+    "claimed: over 1 point more": (lambda claim: claim.greater(OURS, BASE, by=0.01)),
+    "base 89.7%, ours 92.8%: 3.1 points less (95% range 2.8 to 3.4), 8 seeds; "
     "claimed: at most 5 points less": (lambda claim: claim.greater(BASE, OURS, by=-0.05)),
-    "ours - base 3.1 points (1.9 to 4.3), 8 seeds; claimed: above 1 point": (
+    "ours - base 3.1 points (95% range 2.8 to 3.4), 8 seeds; claimed: above 1 point": (
         lambda claim: claim.greater(OURS - BASE, 0.01)
     ),
-    "ours 92.8% (91.2 to 94.4), 8 seeds; claimed: above 90%": (
+    "ours 92.8% (95% range 92.4 to 93.2), 8 seeds; claimed: above 90%": (
         lambda claim: claim.greater(OURS, 0.85, by=0.05)
     ),
-    "ours 92.8% (91.2 to 94.4), 8 seeds; claimed: below 95%": lambda claim: claim.greater(
+    "ours 92.8% (95% range 92.4 to 93.2), 8 seeds; claimed: below 95%": lambda claim: claim.greater(
         0.95, OURS
     ),
-    "kept x0.5 (0.48 to 0.521), 8 seeds; claimed: between x0.25 and x1": (
+    "kept x0.500 (95% range 0.496 to 0.504), 8 seeds; claimed: between x0.25 and x1": (
         lambda claim: claim.equal(q(0.5, 0.005, "kept").log(), math.log(0.5), within=math.log(2))
     ),
-    "p95 120 ms, old 200 ms: 80 ms less (71.8 to 88.2), 8 seeds; claimed: less": (
+    "p95 120 ms, old 200 ms: 80.0 ms less (95% range 78.2 to 81.8), 8 seeds; claimed: less": (
         lambda claim: claim.less(q(120, 3, "p95", "ms"), q(200, 1, "old"))
     ),
-    "around(mean=5, sd=1) = 5 (0.885 to 9.11), 8 seeds; claimed: above 0": (
+    "around(mean=5, sd=1) = 5.00 (95% range 4.11 to 5.89), 8 seeds; claimed: above 0": (
         lambda claim: claim.greater(q(5, 1), 0)
     ),
-    "ours above base on 11 of 11 seeds (51% to 100%); on average 92.8% against 89.7%: "
-    "3.1 points more; claimed: on over 50% of seeds": lambda claim: claim.usually(OURS > BASE, 0.5),
-    "ours at least 90% on 11 of 11 seeds (51% to 100%); on average 92.8%; "
-    "claimed: on over 50% of seeds": lambda claim: claim.usually(OURS >= 0.9, 0.5),
-    "ours 92.8%, 2 seeds; claimed: 93% within 0.5 points": (
+    "ours above base on 11 of 11 seeds (95% range 72% to 100%); on average 92.8% against 89.7%: "
+    "3.1 points more (95% range 2.9 to 3.3); claimed: on over 50% of seeds": lambda claim: (
+        claim.usually(OURS > BASE, 0.5)
+    ),
+    "ours at least 90% on 11 of 11 seeds (95% range 72% to 100%); on average 92.8% "
+    "(95% range 92.6 to 93.0); claimed: on over 50% of seeds": lambda claim: claim.usually(
+        OURS >= 0.9, 0.5
+    ),
+    "ours 92.8% (95% range 91.7 to 93.9), 2 seeds; claimed: 93% within 0.5 points": (
         lambda claim: claim.reproduces(OURS, 0.93, seeds=[0, 1], within=0.005)
     ),
 }
@@ -78,7 +81,7 @@ def test_a_name_is_text():
 def test_a_plot_is_in_the_unit_and_shows_the_value_against_a_constant(claim):
     plot = plots.seeds_plot(claim.greater(0.95, OURS))
     (lowest_y, lowest), *_, (highest_y, highest) = plot.y_ticks
-    assert (plot.y_label, lowest_y > highest_y) == ("%", True)
+    assert (plot.y_label, lowest_y > highest_y) == ("ours, %", True)
     assert 90 <= float(lowest) < 92.8 < float(highest) <= 96
 
 

@@ -44,7 +44,7 @@ def test_a_check_shows_its_numbers_plot_and_figure(reports, visit):
     for expected in (sizes.size(check), f"{check.means[0]:.3g}", "normal(mean=2, sd=2)"):
         assert expected in text
     assert "roughly normal" in text
-    assert "8 of 8 seeds were as claimed. Verified: a repeat gave the same result." in text
+    assert "8 of 8 seeds met the margin. Verified by a repeat." in text
     assert "pytest test_it.py::test_with_figure --claims-seed=0" in text
     assert card.locator("path.value").get_attribute("d").count("M") == len(check.values)
     # Supported and "above": the interval's lower end is drawn above the boundary.
@@ -53,7 +53,7 @@ def test_a_check_shows_its_numbers_plot_and_figure(reports, visit):
     )
     assert interval["y"] + interval["height"] / 2 < boundary["y"]
     assert card.locator("img").evaluate("image => image.naturalWidth") > 100
-    assert "0.25, 5 seeds Published: 0.26 within 0.1." in " ".join(page.inner_text("main").split())
+    assert "5 seeds Published: 0.26 within 0.1." in " ".join(page.inner_text("main").split())
 
 
 def test_users_text_stays_text_in_the_page(reports, visit):
@@ -90,7 +90,7 @@ def test_an_error_shows_its_file_and_line(reports, visit):
     place = f"test_it.py:{next(n for n, line in enumerate(lines, 1) if 'raise Val' in line)}"
     page = visit(reports / "report.html")
     assert place in page.inner_text("#attention")
-    assert f"At {place}" in page.inner_text("[id*=test_error]")
+    assert f"could not be run ({place})" in page.inner_text("[id*=test_error]")
     assert place in (reports / "report.md").read_text().replace("\\", "")
 
 
@@ -123,7 +123,8 @@ def test_extreme_values_are_plotted_and_told_apart(unit, offset):
     page = pages.report_page(make_record([claim]))
     assert not re.search(r' d="[^"]*(nan|inf)', page)
     assert len(set(re.findall(r'text-anchor="end">([^<]*)', page))) >= 2
-    assert len(set(re.findall(r"\d[\d.e+-]*", sizes.size(claim.checks[0])))) == (3 if unit else 1)
+    size = sizes.size(claim.checks[0]).replace("95% range", "")
+    assert len(set(re.findall(r"\d[\d.e+-]*", size))) == (3 if unit else 1)
 
 
 def test_the_command_redraws_the_same_views(reports, tmp_path):

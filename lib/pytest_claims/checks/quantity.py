@@ -128,9 +128,9 @@ class Quantity:
     @property
     def constant(self) -> float | None:
         """Its value, if it is a plain number."""
-        value = None if self.inputs else self.evaluate(Evaluator(lambda _: None)).value
+        value: Any = None if self.inputs else self.evaluate(Evaluator(lambda _: None)).value
         is_number = np.ndim(value) == 0 and np.asarray(value).dtype.kind in "biuf"
-        return float(value) if is_number and np.isfinite(value) else None  # type: ignore[arg-type]
+        return float(value) if is_number and np.isfinite(value) else None
 
     def __getitem__(self, key: Any) -> "Quantity":
         if self.columns:

@@ -10,6 +10,7 @@ from pytest_claims.checks.question import Question
 from pytest_claims.checks.source import Observation
 from pytest_claims.rules.sequences import is_plainly_skewed
 from pytest_claims.rules.verdicts import Conclusion
+from pytest_claims.units import LOG
 
 
 def skewed(question: Question) -> str:
@@ -47,7 +48,8 @@ def on_margin(question: Question, largest: float, found: Conclusion) -> Iterator
     """`largest` is the greatest size of any number that the check read."""
     low, high = question.region
     slack = (high - low) / 2 if math.isfinite(high - low) else min(-low, high)
-    if found.verdict == "supported" and 0 < 5 * largest < slack:
+    is_a_factor = any(side.unit == LOG for side in question.sides)  # which has no unit to mistake
+    if found.verdict == "supported" and not is_a_factor and 0 < 5 * largest < slack:
         yield (
             f"The margin, {slack:g}, is far beyond the values, which never exceed {largest:.3g} in "
             "size. This check could hardly fail: is the margin in the values' unit?"

@@ -38,11 +38,19 @@ def note_constants(
 ) -> Iterator[str]:
     """`constants` are the floats in the experiment's code and data."""
     columns = _tied_columns(outcomes) if len(constants) < _MOST_STORED else []
-    if any(len(column) > 1 and all(x in constants for x in column) for column in columns):
+    if any(not _is_evenly_spaced(c) and all(x in constants for x in c) for c in columns):
         yield (
             f"Every result of {call} is a number written in its code or data. A choice from a grid "
             "is fine. If they are stored runs, use recorded(...), which counts each once."
         )
+
+
+def _is_evenly_spaced(distinct: np.ndarray) -> bool:
+    """As a share of 100 examples is. Steps may be left out."""
+    if len(distinct) < 3:
+        return len(distinct) < 2
+    steps = np.diff(distinct) / np.diff(distinct).min()
+    return bool(np.allclose(steps, steps.round()) and np.median(steps) < 1.5)
 
 
 def _tied_columns(outcomes: dict[int, Operands]) -> list[np.ndarray]:

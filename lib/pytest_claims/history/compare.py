@@ -25,6 +25,7 @@ class Comparison:
     # Claims, as they were and as they are.
     worse: list[tuple[ClaimEntry, ClaimEntry]] = field(default_factory=list)
     other_verdicts: list[tuple[ClaimEntry, ClaimEntry]] = field(default_factory=list)
+    kept: list[tuple[ClaimEntry, ClaimEntry]] = field(default_factory=list)  # all that both have
     # A whole claim, or one check of it.
     added: list[tuple[ClaimEntry, Check | None]] = field(default_factory=list)
     removed: list[tuple[ClaimEntry, Check | None]] = field(default_factory=list)
@@ -87,6 +88,7 @@ def compare(old: Record, new: Record) -> Comparison:
         if earlier is None:
             result.added.append((claim, None))
             continue
+        result.kept.append((earlier, claim))
         if _standing(earlier) != _standing(claim):
             # A statement that no longer holds is news even if it came with the mark.
             lost = earlier.is_as_expected and earlier.verdict == "supported"

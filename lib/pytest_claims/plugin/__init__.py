@@ -21,6 +21,8 @@ _MARKS = (
     "claim_key(name): the name that follows this claim through a history",
     "headline: a main claim, which leads every view",
     "claim_beyond(reason): the claim goes beyond what the audited source says",
+    "cites(*phrases): the words of the source text that this claim checks",
+    "claim_identity: the claim is arithmetic or true by construction, and is counted apart",
     "claim_order(number): reports list lower numbers first; the default is 0",
     "claim_left_out(reason): deselect this claim, and say why in the summary",
 )

@@ -17,7 +17,7 @@ from pytest_claims.plugin import compat
 from pytest_claims.settings import Settings
 
 if TYPE_CHECKING:
-    from pytest_claims.record import ClaimEntry, Omitted
+    from pytest_claims.record import Citation, ClaimEntry, Omitted
 
 
 def is_claim(item: pytest.Item) -> bool:
@@ -75,6 +75,19 @@ def mark_text(item: pytest.Item, name: str, keyword: str = "reason") -> str | No
     return " ".join(text.split()) if isinstance(text, str) else ""
 
 
+def phrases(item: pytest.Item) -> list[object]:
+    """All that its `cites` marks were given, whether or not it is text."""
+    given = ([*mark.args, *mark.kwargs.values()] for mark in item.iter_markers("cites"))
+    return [phrase for arguments in given for phrase in arguments or [None]]
+
+
+def _citations(item: pytest.Item) -> list["Citation"]:
+    from pytest_claims.record import Citation
+
+    texts = (phrase for phrase in phrases(item) if isinstance(phrase, str) and phrase.strip())
+    return list(map(Citation, dict.fromkeys(texts)))
+
+
 def _docstring(item: pytest.Item, holder: str) -> str | None:
     return getattr(item, holder).__doc__ if getattr(item, holder, None) else None
 
@@ -115,7 +128,7 @@ def omitted(item: pytest.Item, reason: str | None) -> "Omitted":
     statement, states_parameters = _statement(item)
     if hasattr(item, "callspec") and not states_parameters:
         statement += f" [{item.callspec.id}]"
-    return Omitted(item.nodeid, statement, reason)
+    return Omitted(item.nodeid, statement, reason, _citations(item))
 
 
 def _names(item: pytest.Item) -> list[str]:
@@ -159,6 +172,8 @@ def _repeat_options(config: pytest.Config, settings: Settings) -> Iterator[str]:
         yield f"--claims-min-seeds={settings.forced_min_seeds}"
     if settings.forced_max_seeds:
         yield f"--claims-max-seeds={settings.forced_max_seeds}"
+    if config.option.claims_source:
+        yield f"--claims-source={config.option.claims_source}"
     # Not over the report that its reader has copied the command from.
     folder = Path(settings.report or "", "repeat")
     if folder.is_relative_to(config.rootpath):
@@ -183,6 +198,7 @@ def entry(item: pytest.Item, settings: Settings) -> "ClaimEntry":
         parameters=parameters,
         section=_first_paragraph(_docstring(item, "module")) or item.path.stem,
         marks=sorted({mark.name for mark in item.iter_markers()} - {"parametrize"}),
+        cites=_citations(item),
         expect_refuted=mark_text(item, "expect_refuted"),
         beyond=mark_text(item, "claim_beyond"),
         location=f"{item.location[0]}:{(item.location[1] or 0) + 1}",

@@ -16,6 +16,7 @@ _OPTIONS = {
     "alpha": ("P", "each check's chance of a wrong verdict (default 0.001)"),
     "min_seeds": ("N", "the seeds that each check reads before it may stop"),
     "max_seeds": ("N", "each check's budget of seeds (default 64; 128 for usually)"),
+    "source": ("FILE", "the text that the claims cite: plain, Markdown or LaTeX"),
     "report": ("DIR", "where the reports go (default claims-report)"),
     "history": ("DIR", "add the run's record to this history"),
     "dask": ("ADDRESS", "compute trials on this Dask scheduler's workers"),

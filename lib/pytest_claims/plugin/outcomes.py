@@ -85,7 +85,8 @@ class Outcomes:
         if self._written:
             folder, here = Path(self._settings.report), self._config.invocation_params.dir
             shown = folder.relative_to(here) if folder.is_relative_to(here) else folder
-            reporter.write_line(f"Reports: {shown / 'report.html'}, report.md and report.json")
+            others = "source.html, " * bool(self.recorder.source) + "report.md and report.json"
+            reporter.write_line(f"Reports: {shown / 'report.html'}, {others}")
 
     def _result(self, report: pytest.TestReport) -> ClaimResult | None:
         if compat.is_crash(report) and (planned := self.recorder.claims.get(report.nodeid)):

@@ -21,7 +21,7 @@ def _colour(claim: ClaimEntry) -> dict[str, bool]:
 
 
 def _details(claim: ClaimEntry) -> list[str]:
-    lines = []
+    lines: list[str] = []
     for check in claim.listed_checks:
         if check.size:
             lines += filter(None, [sentences.brief(check), sentences.advice(check), *check.notes])

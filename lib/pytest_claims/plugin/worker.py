@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Callable, Generator
+from functools import cached_property
+from pathlib import Path
 from unittest import SkipTest
 
 import pytest
@@ -12,9 +14,11 @@ from pytest_claims.errors import CheckFailed, ClaimError, explain
 from pytest_claims.plugin import compat, items
 from pytest_claims.plugin.messages import Activity, crash_marker, encode
 from pytest_claims.record import ClaimEntry, Verdict
+from pytest_claims.run.citations import located
 from pytest_claims.run.claim_run import ClaimResult, ClaimRun
 from pytest_claims.run.location import location_of
 from pytest_claims.settings import Settings
+from pytest_claims.texts.source import SourceText
 from pytest_claims.trials.ahead.runner import AheadRunner
 from pytest_claims.trials.engine import Engine
 from pytest_claims.trials.processes.launch import close_fork_server
@@ -47,10 +51,16 @@ class Worker:
             return replay
 
         entry = items.entry(item, self._settings)
+        if phrases := items.phrases(item):
+            entry.cites = located(phrases, self._source)
         caller = Caller(announce, entry.command, items.setup_modules(item))
         claim_run = ClaimRun(entry, self._engine, caller, raises=True)
         item.stash[_run_key] = claim_run
         return claim_run.claim
+
+    @cached_property
+    def _source(self) -> SourceText | None:
+        return SourceText(Path(self._settings.source)) if self._settings.source else None
 
     def help_others(self, session: pytest.Session) -> None:
         runner = self._engine.runner
@@ -87,7 +97,7 @@ class Worker:
         if call.when == "call" and claim_run:
             if _verdict_key not in item.stash:
                 if error and report.failed:  # a subtest's report: the claim is still running
-                    claim_run.note_failed_part(error)
+                    claim_run.note_failed_part(error, "A subtest of this claim failed: ")
                 return report
             verdict = item.stash[_verdict_key]
             del item.stash[_verdict_key]

@@ -189,6 +189,13 @@ class TableEntry(Struct, kw_only=True, frozen=True):
     cells: list[list[Cell | None]]
 
 
+class Citation(Struct, frozen=True):
+    """A phrase that a claim cites. `paragraph` is a digest, if the run had the source text."""
+
+    phrase: str
+    paragraph: str | None = None
+
+
 class Figure(Struct):
     """A picture that a claim attached."""
 
@@ -206,6 +213,7 @@ class ClaimEntry(Struct, kw_only=True):
     states_parameters: bool = False
     section: str = ""
     marks: list[str] = []
+    cites: list[Citation] = []
     expect_refuted: str | None = None
     beyond: str | None = None
     location: str | None = None
@@ -227,6 +235,10 @@ class ClaimEntry(Struct, kw_only=True):
     @property
     def is_headline(self) -> bool:
         return "headline" in self.marks
+
+    @property
+    def is_identity(self) -> bool:
+        return "claim_identity" in self.marks
 
     @property
     def is_unverified(self) -> bool:
@@ -291,6 +303,7 @@ class Omitted(Struct):
     id: str
     statement: str
     reason: str | None = None  # None if it was only not selected
+    cites: list[Citation] = []
 
 
 class Selection(Struct):
@@ -309,6 +322,7 @@ class Run(Struct, kw_only=True):
 
     id: str = ""
     title: str = ""
+    source: str | None = None
     started: str = ""
     seed: int
     seed_chosen: bool = True

@@ -43,6 +43,21 @@ def _experiments(was: Check, now: Check) -> Iterator[str]:
         yield f"{sentences.measured(was)} -> {sentences.measured(now)}"
 
 
+def _statements(was: ClaimEntry, now: ClaimEntry) -> Iterator[str]:
+    if was.statement != now.statement:
+        yield f'it said "{was.statement}"'
+
+
+def _passages(was: ClaimEntry, now: ClaimEntry) -> Iterator[str]:
+    before, after = ({c.phrase: c.paragraph for c in claim.cites} for claim in (was, now))
+    if before and before.keys() != after.keys():
+        old, new = (", ".join(f'"{phrase}"' for phrase in each) for each in (before, after))
+        yield f"it cited {old}, and now cites {new or 'nothing'}"
+    for phrase, digest in after.items():
+        if digest and before.get(phrase) not in (None, digest):
+            yield f'the paragraph with "{phrase}" has changed'
+
+
 def edits(was: ClaimEntry, now: ClaimEntry) -> Iterator[str]:
     """What the claim's author changed."""
     before = {check.key: check for check in was.checks if check.sides}
@@ -50,6 +65,7 @@ def edits(was: ClaimEntry, now: ClaimEntry) -> Iterator[str]:
         if check.sides and (earlier := before.get(check.key)):
             yield from (f"margin: {line}" for line in _margins(earlier, check))
             yield from (f"experiment: {line}" for line in _experiments(earlier, check))
+    yield from _passages(was, now)
     if (was.expect_refuted is None) != (now.expect_refuted is None):
         yield f"expect_refuted was {'added' if was.expect_refuted is None else 'removed'}"
 
@@ -111,6 +127,10 @@ def sections(found: Comparison) -> dict[str, list[str]]:
         ]
         for of in (_margins, _experiments)
     )
+    statements, passages = (
+        [f"{_name(now)}: {line}" for was, now in found.kept for line in of(was, now)]
+        for of in (_statements, _passages)
+    )
     named = {
         "Verdicts that got worse": worse,
         "Effects that moved": [
@@ -128,6 +148,8 @@ def sections(found: Comparison) -> dict[str, list[str]]:
             for claim, check in found.added
         ],
         "Removed": [f"{'a check of ' * bool(c)}{_name(claim, c)}" for claim, c in found.removed],
+        "Changed statements": statements,
+        "Changed paragraphs": passages,
         "Changed margins": margins,
         "Changed experiments": experiments,
         "Changed environment": environment(old.environment, new.environment),

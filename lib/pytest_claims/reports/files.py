@@ -9,13 +9,19 @@ from pytest_claims import atomic
 from pytest_claims.record import Record
 from pytest_claims.record.files import dumps, read_history
 from pytest_claims.reports import markdown, pages
+from pytest_claims.texts.source import SourceText
 
 LOCK_SECONDS = 10
+_OUR_PAGE = b'<meta name="generator" content="pytest-claims">'
 
 
-def views(record: Record, history: Path | None = None) -> dict[str, str]:
+def views(
+    record: Record, history: Path | None = None, source: SourceText | None = None
+) -> dict[str, str]:
     past = read_history(history) if history else None
-    return {"report.md": markdown.render(record), "report.html": pages.report_page(record, past)}
+    page = pages.report_page(record, past, has_source=source is not None)
+    found = {"report.md": markdown.render(record), "report.html": page}
+    return found | ({"source.html": pages.source_page(record, source)} if source else {})
 
 
 def write_files(contents: dict[str, str], folder: Path) -> None:
@@ -35,5 +41,11 @@ def write_files(contents: dict[str, str], folder: Path) -> None:
             raise
 
 
-def write_reports(record: Record, folder: Path, history: Path | None = None) -> None:
-    write_files({"report.json": dumps(record), **views(record, history)}, folder)
+def write_reports(
+    record: Record, folder: Path, history: Path | None = None, source: SourceText | None = None
+) -> None:
+    if source is None:  # an earlier run's verdicts must not pass for this one's
+        with suppress(OSError):
+            if _OUR_PAGE in (stale := folder / "source.html").read_bytes()[:500]:
+                stale.unlink()
+    write_files({"report.json": dumps(record), **views(record, history, source)}, folder)

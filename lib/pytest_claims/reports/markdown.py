@@ -32,7 +32,9 @@ def table(claims: list[ClaimEntry]) -> str:
         aside = beyond and f"{beyond.rstrip()}*"
         why = words.breakdown(claim)
         statement = f"*{text(why)}* " if why else ""
-        statement += text(words.title(claim)) + aside
+        statement += text(words.title(claim)) + aside + " *An identity.*" * claim.is_identity
+        if claim.cites:
+            statement += " Cites " + ", ".join(f'"{text(c.phrase)}"' for c in claim.cites) + "."
         start, checks = (
             f"| {_MARKS[claim.status]} {words.status(claim)} | {statement}",
             claim.listed_checks,

@@ -9,6 +9,8 @@ from pytest_claims.record import Check, Record, TableEntry
 from pytest_claims.record.files import History
 from pytest_claims.reports import plots, results_tables, sentences, sizes, words
 from pytest_claims.reports.overview import Overview
+from pytest_claims.reports.source_view import SourceView
+from pytest_claims.texts.source import SourceText
 
 
 def _image_address(svg: str) -> str:
@@ -27,15 +29,21 @@ TEMPLATES.globals.update(words=words, sentences=sentences, sizes=sizes, plots=pl
 TEMPLATES.globals.update(image_address=_image_address, results_tables=results_tables)
 
 
-def report_page(record: Record, history: History | None = None) -> str:
+def report_page(record: Record, history: History | None = None, has_source: bool = False) -> str:
     page = TEMPLATES.get_template("report.html").render(
         record=record,
+        has_source=has_source,
         attention=[c for c in record.claims if c.verdict and words.needs_attention(c)],
         findings=[claim for claim in record.claims if claim.is_finding],
         headlines=[claim for claim in record.claims if claim.is_headline],
         overview=history and Overview(history),
     )
     return words.printable(page)
+
+
+def source_page(record: Record, source: SourceText) -> str:
+    view = SourceView(record, source)
+    return words.printable(TEMPLATES.get_template("source.html").render(record=record, view=view))
 
 
 def history_page(overview: Overview) -> str:

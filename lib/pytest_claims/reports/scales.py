@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import combinations
 
 from pytest_claims.units import LOG, PERCENT, POINTS
 
@@ -17,6 +18,7 @@ class Scale:
     unit: str | None = None
     offset: float = 0.0
     sign: int = 1
+    decimals: int | None = None  # by default, each number gets those that it needs
 
     @property
     def of_differences(self) -> "Scale":
@@ -41,12 +43,35 @@ class Scale:
             shown /= 100
         return self.sign * (shown - self.offset)
 
+    def fitted(
+        self, estimate: float, ends: Iterable[float | None], apart: Iterable[float | None]
+    ) -> "Scale":
+        """With one number of decimals that tells an estimate, its ends and `apart` from each other.
+
+        Numbers that are better written with an exponent keep their own digits.
+        """
+        own = [self.shown(value) for value in (estimate, *ends) if value is not None]
+        size = max(abs(own[0]), (max(own) - min(own)) / 2)
+        if len(own) < 3 or self.unit == SHARE or not 1e-4 <= size < 1e6:
+            return self
+        others = [self.shown(value) for value in apart if value is not None]
+        pairs = [*combinations(own, 2), *((a, b) for a in own for b in others)]
+        pairs += [(min(own), 0.0)] * (self.unit == LOG)
+        distinct = [(a, b) for a, b in pairs if not math.isclose(a, b, rel_tol=1e-14)]
+        least = max(self._digits(size) - 1 - math.floor(math.log10(size)), 0)
+        for decimals in range(least, least + 4):
+            if all(round(a, decimals) != round(b, decimals) for a, b in distinct):
+                return replace(self, decimals=decimals)
+        return self
+
     def number(self, value: float, apart: Iterable[float | None] = (), exact: bool = False) -> str:
         """With as many digits as tell it from the values `apart`, and no unit.
 
         An `exact` number, such as a margin, gets no ".0".
         """
         shown = self.shown(value)
+        if self.decimals is not None:
+            return f"{shown:z.{self.decimals}f}"
         others = [self.shown(other) for other in apart if other is not None]
         others = [other for other in others if not math.isclose(other, shown, rel_tol=1e-14)]
         digits = max(self._digits(shown), 3 * exact)

@@ -63,7 +63,7 @@ def side_count(check: Check) -> str | None:
 def spread(check: Check) -> str | None:
     if not check.is_measurement or not check.sd or check.is_share:
         return None
-    return f"Standard deviation {sizes.scale_of(check).of_differences.text(check.sd)}."
+    return f"Standard deviation {sizes.standard_deviation(check)}."
 
 
 def verification(check: Check) -> str | None:

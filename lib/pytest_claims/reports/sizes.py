@@ -73,7 +73,12 @@ def plot_scale(check: Check) -> Scale:
 
 
 def _towards(scale: Scale, difference: float) -> Scale:
-    return Scale(scale.unit, sign=-1 if difference < 0 and scale.unit != LOG else 1)
+    sign = -1 if difference < 0 and scale.unit != LOG else 1
+    return Scale(scale.unit, sign=sign, decimals=scale.decimals)
+
+
+def _fitted(check: Check, scale: Scale) -> Scale:
+    return scale if check.identical else scale.fitted(check.mean or 0, check.range, check.region)
 
 
 def axis_label(check: Check) -> str:
@@ -100,7 +105,7 @@ def _amount(scale: Scale, difference: float, apart: Sequence[float | None] = ())
         return scale.text(difference, apart)
     if difference == 0:
         return "no difference"
-    size = Scale(scale.unit, sign=1 if difference > 0 else -1)
+    size = _towards(scale, difference)
     return f"{size.text(difference, apart)} {'more' if difference > 0 else 'less'}"
 
 
@@ -119,7 +124,7 @@ def _in_brackets(level: float, ends: str | None) -> str:
 
 
 def _quoted_ends(check: Check, scale: Scale) -> str | None:
-    return None if check.identical else _ends(scale, check.range, _landmarks(check))
+    return None if check.identical else _ends(_fitted(check, scale), check.range, _landmarks(check))
 
 
 def deciding_interval(check: Check) -> str | None:
@@ -135,13 +140,28 @@ def size(check: Check) -> str:
     """The estimate and its range: "3.1 points more (95% range 1.1 to 5.0)"."""
     if check.mean is None:
         return "no estimate"
-    scale = scale_of(check)
+    scale = _fitted(check, scale_of(check))
     brackets = _in_brackets(check.level, _quoted_ends(check, plot_scale(check)))
     if check.is_share:
         return f"{check.hits:,} of {count(check)}{brackets}"
     if not is_difference(check):
         return scale.text(check.mean, _landmarks(check)) + brackets
     return _amount(scale, check.mean, _landmarks(check)) + brackets
+
+
+def estimate(check: Check) -> str | None:
+    """Alone and with its sign, for an author's own sentence: "-3.1 points"."""
+    scale = _fitted(check, scale_of(check))
+    return None if check.mean is None else scale.text(check.mean, _landmarks(check))
+
+
+def signed_range(check: Check) -> str | None:
+    """With the sign of `estimate`."""
+    return _quoted_ends(check, scale_of(check))
+
+
+def standard_deviation(check: Check) -> str | None:
+    return None if check.sd is None else scale_of(check).of_differences.text(check.sd)
 
 
 def count(check: Check) -> str:
@@ -192,7 +212,8 @@ def _share(check: Check) -> Result:
     before = f"{left} {_RELATIONS.get(condition.symbol, condition.symbol)} {right} on "
     first, second = condition.means
     if a.constant is None and b.constant is None:
-        scale, difference = scale.of_differences, first - second
+        difference = first - second
+        scale = scale.of_differences.fitted(difference, condition.range, [0.0])
         apart = [difference, *condition.range]
         levels = f"{_level(condition.unit, a, b)} against {_level(condition.unit, b, a)}"
         average = f"{levels}: {_amount(scale, difference, apart)}"
@@ -200,6 +221,7 @@ def _share(check: Check) -> Result:
     else:
         is_first = a.constant is None
         scale = Scale(scale.unit, second if is_first else first, 1 if is_first else -1)
+        scale = scale.fitted(first - second, condition.range, [0.0])
         apart = [first - second, 0.0, *condition.range]
         average = scale.text(first - second, apart)
     varies = condition.range[0] != condition.range[1]

@@ -48,6 +48,11 @@ def anchor(claim: ClaimEntry) -> str:
     return "claim-" + quote(claim.key, safe=":", errors="backslashreplace")
 
 
+def cite_anchor(claim: ClaimEntry, number: int) -> str:
+    """Of the claim's phrase with this number, in `source.html`."""
+    return f"cite-{number}-{anchor(claim)}"
+
+
 def explanation(claim: ClaimEntry) -> str | None:
     """Of a status that the checks alone don't explain."""
     if claim.is_refuted_as_expected:
@@ -123,19 +128,21 @@ def outcome(record: Record) -> str:
     return "Passed" if record.passed else "Failed"
 
 
-def own_and_beyond(record: Record) -> tuple[list[ClaimEntry], list[ClaimEntry]]:
-    """The claims that test what the audited source says, and those that go further."""
-    claims = record.claims
-    return [c for c in claims if c.beyond is None], [c for c in claims if c.beyond is not None]
+def groups(claims: Iterable[ClaimEntry]) -> dict[str, list[ClaimEntry]]:
+    """What is counted apart, by its name. The experiments on what the source says have none."""
+    found: dict[str, list[ClaimEntry]] = {"": [], "identities": [], "beyond the source": []}
+    for claim in claims:
+        own = "identities" * claim.is_identity
+        found[own if claim.beyond is None else "beyond the source"].append(claim)
+    return {name: members for name, members in found.items() if members}
 
 
 def tally(record: Record) -> str:
-    own, beyond = (
-        ", ".join(count_text(name, claims) for name in counts(claims))
-        for claims in own_and_beyond(record)
+    parts = (
+        ", ".join([group] * bool(group) + [count_text(name, claims) for name in counts(claims)])
+        for group, claims in groups(record.claims).items()
     )
-    parts = [own, beyond and f"beyond the source, {beyond}"]
-    return "; ".join(filter(None, parts)) or "no claims ran"
+    return "; ".join(parts) or "no claims ran"
 
 
 def facts(record: Record) -> list[str]:

@@ -78,10 +78,10 @@ class ClaimRun:
                 self._engine.warn(f"A figure of {self._entry.id} is missing: {explain(error)}")
         return judgement
 
-    def note_failed_part(self, error: BaseException) -> None:
-        """A subtest failed, and the claim's code goes on."""
+    def note_failed_part(self, error: BaseException, lead: str) -> None:
+        """Something failed, such as a subtest, and the claim's code may go on."""
         if not isinstance(error, CheckFailed):
-            self._part_failed = self._part_failed or explain(error)
+            self._part_failed = self._part_failed or lead + explain(error)
 
     def result(self, **ending: object) -> ClaimResult:
         """`ending` has the entry's verdict, outcome, message and seconds."""
@@ -216,7 +216,7 @@ class ClaimRun:
         if raised and not skipped and not isinstance(raised, CheckFailed):
             return Judgement("error", "failed", raised)
         if self._part_failed:
-            return misuse(f"A subtest of this claim failed: {self._part_failed}")
+            return misuse(self._part_failed)
         allowed = self._engine.settings.allow_inconclusive
         judgement = of_checks(self._checks, expect_refuted, skipped, allowed)
         if judgement.outcome == "skipped":

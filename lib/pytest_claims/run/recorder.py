@@ -19,6 +19,7 @@ from pytest_claims.record.files import save_night
 from pytest_claims.reports.files import write_reports
 from pytest_claims.run.claim_run import ClaimResult
 from pytest_claims.settings import Settings
+from pytest_claims.texts.source import SourceText
 from pytest_claims.trials.store import in_use
 
 _UNFINISHED = "The run has not finished: it is still going, or its process died."
@@ -34,6 +35,7 @@ class RunRecorder:
         self.claims = {claim.id: claim for claim in planned}
         self._uses: dict[str, list[TrialUse]] = {}
         self._repeated = 0
+        self.source: SourceText | None = None
         self._cleanup = ExitStack()
         self._next_checkpoint = time.monotonic() + _CHECKPOINT_SECONDS
         # Claims that would share a key go by their ids, so that no history mixes them up.
@@ -42,19 +44,22 @@ class RunRecorder:
         self.claims = {name: self._with_unique_key(c) for name, c in self.claims.items()}
 
     def open(self, needs_cluster: bool = True) -> None:
-        """After the first `write`: reserve the store, and refuse a cluster that won't do."""
+        """After the first `write`: reserve the store, and refuse a bad source or cluster."""
         settings = self._settings
         self._cleanup.enter_context(in_use(settings.cache, settings.run_id))
-        if settings.dask and needs_cluster:
-            from pytest_claims.trials.processes.dask_connection import Connection
+        try:
+            if settings.source:
+                self.source = SourceText(Path(settings.source))
+                self.run.source = self.source.name
+            if settings.dask and needs_cluster:
+                from pytest_claims.trials.processes.dask_connection import Connection
 
-            cluster = Connection(settings.dask)
-            self._cleanup.callback(cluster.close, settings.run_id)
-            try:
+                cluster = Connection(settings.dask)
+                self._cleanup.callback(cluster.close, settings.run_id)
                 cluster.verify()
-            except ClaimError as error:
-                self.run.problems.append(str(error))
-                raise
+        except ClaimError as error:
+            self.run.problems.append(str(error))
+            raise
 
     def add(self, result: ClaimResult) -> None:
         self.claims[result.claim.id] = self._with_unique_key(result.claim)
@@ -103,7 +108,8 @@ class RunRecorder:
                 # Whatever became of the history, no earlier report may be left standing.
                 if settings.report:
                     closed = run.exit_code is not None
-                    write_reports(record, Path(settings.report), history if closed else None)
+                    folder = Path(settings.report)
+                    write_reports(record, folder, history if closed else None, self.source)
         except OSError as error:
             raise ClaimError(
                 f"The claims' reports can't be written: {error}. "

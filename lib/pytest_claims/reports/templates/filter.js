@@ -28,12 +28,6 @@ function filter() {
   notice.textContent = `Filtered by "${asked}": ${claims.length - shown} of ${claims.length} claims are hidden from the list of all claims.`;
 }
 
-function showResults() {
-  // Without its hash, the address leads somewhere again when the same link is followed.
-  if (location.hash) history.pushState(null, "", location.href.split("#")[0]);
-  document.getElementById("results-start").scrollIntoView();
-}
-
 // A link must not lead to something that the filter hides.
 function reveal(hash) {
   const target = hash ? document.getElementById(hash.slice(1)) : null;
@@ -46,14 +40,15 @@ function reveal(hash) {
 
 form.addEventListener("input", () => {
   filter();
-  showResults();
+  document.getElementById("results-start").scrollIntoView();
 });
 form.addEventListener("submit", (event) => event.preventDefault());
 document.addEventListener("click", (event) => {
   // Following the link that is already in the address changes no hash.
   if (event.target.closest("a")?.hash === location.hash) reveal(location.hash);
 });
-for (const arrival of ["hashchange", "pageshow"]) {
+for (const arrival of ["hashchange", "popstate", "pageshow"]) {
+  // Entering the same address again gives only a popstate.
   // After the browser has restored its own idea of the scroll position.
   addEventListener(arrival, () => requestAnimationFrame(() => reveal(location.hash)));
 }

@@ -1,0 +1,101 @@
+"""`pytest-claims fill`."""
+
+import shutil
+
+import pytest
+
+from experiments import normal
+from harness import ROOT
+from pytest_claims import Session, trial
+
+OURS = trial(normal, mean=0.9, sd=0.02).named("ours", unit="%")
+BASE = trial(normal, mean=0.85, sd=0.01).named("base")
+
+
+@pytest.fixture
+def fill(folder, command):
+    with Session(report="out", verify=False) as session:
+        claim = session.claim("Sizes.", key="sizes")
+        claim.measure(OURS, BASE, seeds=10, label="gain")
+        claim.measure(BASE, OURS, seeds=10, label="twice")
+        claim.table({"a_b": {"x": OURS}}, seeds=3, label="main")
+        session.claim("Level.", key="level").measure(OURS, seeds=4, label="twice")
+        with pytest.raises(ZeroDivisionError):
+            session.claim("Broken.").measure(trial(lambda seed: 1 / 0), seeds=2, label="broken")
+    return lambda *args: command("fill", "out/report.json", *args)
+
+
+def marker(name, value="?"):
+    return f"<!-- claim: {name} -->{value}<!-- /claim -->"
+
+
+def test_markdown_is_filled_and_every_other_byte_is_kept(folder, fill):
+    values = {"gain": "5.3 points", "gain | range": "4.5 to 6.1", "gain|seeds": "10"}
+    values |= {"sizes#twice": "-5.3 points", "level | verdict": "measured, unverified"}
+
+    def text(filled):
+        found = " ".join(marker(name, value if filled else "") for name, value in values.items())
+        code = f"`{marker('x')}`\r\n```\n{marker('y')}\n```"
+        return f"\ufeff\u201cIt\u201d\r\n{found} \t\n{code}".encode()
+
+    (file := folder / "real.md").write_bytes(text(filled=False))
+    file.chmod(0o640)
+    (folder / "a.md").symlink_to(file)
+    code, said = fill("a.md", "--check")
+    assert (code, 'a.md:2: gain: "" -> "5.3 points"' in said) == (1, True)
+    assert file.read_bytes() == text(filled=False)
+    for _ in range(2):
+        assert (fill("a.md", "real.md")[0], file.read_bytes()) == (0, text(filled=True))
+    assert (fill("a.md", "--check")[0], file.stat().st_mode & 0o777) == (0, 0o640)
+    assert (folder / "a.md").is_symlink()
+
+
+def test_latex_and_tables_keep_the_files_line_ends(folder, fill):
+    before = "\\newcommand{\\claim}[2]{#2}\r\n% \\claim{x}{}\r\n\\claim{level}{a {b} \\}} 5\\% "
+    (folder / "a.tex").write_bytes(f"{before}\\claim{{main}}{{}}\r\n".encode())
+    (folder / "a.md").write_bytes(f"Table\r\n\r\n{marker('main')}".encode())
+    assert (fill("a.tex", "a.md")[0], fill("a.tex", "a.md", "--check")[0]) == (0, 0)
+    tex, markdown = ((folder / name).read_bytes().decode() for name in ("a.tex", "a.md"))
+    assert tex.startswith(before.replace("a {b} \\}", "91.4\\%"))
+    assert ("a\\_b & \\textbf{" in tex, "\r\n| a\\_b | **" in markdown) == (True, True)
+    assert "\n" not in (tex + markdown).replace("\r\n", "")
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "words"),
+    [
+        ("b.md", marker("gian"), "line 1: the record has no label or key 'gian'. Did you mean"),
+        ("b.md", marker("twice"), "ambiguous. Use one of the keys sizes#twice, level#twice"),
+        ("b.md", marker("sizes"), "ambiguous"),
+        ("b.md", marker("gain | rang"), "no part 'rang'"),
+        ("b.md", marker("broken"), "could not be run"),
+        ("b.md", "\n<!-- claim: gain -->5" + marker("gain"), "line 2: this marker is not closed"),
+        ("b.md", "<!-- claim gain -->5<!-- /claim -->", "closes nothing"),
+        ("b.tex", "\\claim{gain}{5 % }\n", "not closed"),
+        ("b.tex", "{\\claim{gain}{5 and \\claim{gain}{5}}", "not closed before the next"),
+        ("b.md", "\0", "not UTF-8 text"),
+    ],
+)
+def test_a_bad_marker_leaves_every_file_as_it_was(folder, fill, name, text, words):
+    (folder / "a.md").write_text(marker("gain"))
+    (folder / name).write_text(text)
+    code, said = fill("a.md", name)
+    assert (code, words in said, (folder / "a.md").read_text()) == (2, True, marker("gain")), said
+
+
+def test_an_incomplete_record_fills_nothing(folder, fill):
+    (folder / "a.md").write_text(marker("gain"))
+    unfinished = Session(report="out")
+    code, said = fill("a.md")
+    unfinished.close()
+    assert (code, "incomplete run" in said) == (2, True)
+
+
+def test_the_example_paper(project, command):
+    shutil.copytree(ROOT / "examples/paper", project.path, dirs_exist_ok=True)
+    check = ("fill", "claims-report/report.json", "paper.md", "--check")
+    assert (project.run().code, command(*check)[0]) == (0, 0)
+    for name, old, new in [("models.py", "= 15", "= 3"), ("paper.md", "over 10", "over 40")]:
+        (project.path / name).write_text((project.path / name).read_text().replace(old, new))
+        run = project.run()
+        assert (run.code, command(*check)[0]) == ((0, 1) if name == "models.py" else (1, 2))
