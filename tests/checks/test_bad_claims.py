@@ -63,9 +63,9 @@ CASES = {
         "[index]",
     ),
     "object": (
-        lambda c: c.greater(trial(returns, value={"m": {1}}), 0),
+        lambda c: c.greater(trial(returns, value={"m": {1}})["m"], 0),
         "error",
-        "returned the set {1}",
+        "an object of type set",
     ),
     "no_key": (
         lambda c: c.greater(trial(returns, value={"acc": 1, "loss": 2})["accuracy"], 0),

@@ -1,6 +1,7 @@
 """What is not evidence, and what a reader is told about a sample."""
 
 import math
+import random
 import tracemalloc
 
 import numpy as np
@@ -107,8 +108,9 @@ def test_two_functions_that_agree_pass_a_no_worse_gate(claim):
         claim.equal(new, old, within=0.01),
         claim.greater(new - old, -0.01),
     ):
-        assert (check.verdict, len(check.seeds), check.identical) == ("supported", 11, True)
-    assert "agree on all 11 seeds" in str(check)
+        assert (check.verdict, len(check.seeds), check.identical) == ("supported", 64, True)
+    assert "agree on all 64 seeds" in str(check)
+    assert "Up to 10.3% of seeds could still differ" in str(check)
 
 
 def test_so_do_two_functions_given_as_arguments(claim):
@@ -185,3 +187,21 @@ def test_results_that_nobody_reads_again_are_not_held_in_memory(session, claim):
 def test_a_share_whose_two_sides_always_agree_names_the_argument(claim):
     check = claim.usually(trial(before, dropout=0.5) >= trial(before), share=0.5)
     assert "Check that it uses dropout" in check.notes[0]
+
+
+def test_a_rare_collapse_is_not_hidden_by_equal_seeds(folder):
+    """One run in ten collapses. benchmarks/gate.py counts the passes over 1,000 blocks."""
+
+    def collapsing(*, seed):
+        return 0.2 if random.Random(f"{seed} bug").random() < 0.1 else before(seed=seed)
+
+    for block in range(1, 13):
+        with Session(seed=block, verify=False) as session:
+            check = session.claim("No worse.").greater(trial(collapsing), trial(before), by=-0.005)
+        assert check.verdict != "supported"
+
+
+def test_a_list_of_answers_served_again_is_refused(claim):
+    answers = [random.Random(n).random() < 0.7 for n in range(40)]
+    with pytest.raises(ClaimError, match="seed % 40"):
+        claim.usually(trial(lambda seed: answers[seed % 40]), 0.55, max_seeds=3000)

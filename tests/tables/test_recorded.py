@@ -104,7 +104,7 @@ def test_example_by_example_with_a_small_record(folder):
         ([*ROWS[:-1], ROWS[-1] | {"seed": None}], "'seed', which pairs the rows, is empty"),
         ([*ROWS[:-1], ROWS[-1] | {"model": "Base"}], "model='Base' as well as 'base'"),
         (ROWS[:4], "No row of the table has model='base'. There are \\['ours'\\]"),
-        ([{"Accuracy": 1, "seed": 0}], "no column 'accuracy'.* Did you mean 'Accuracy'"),
+        ([{"acuracy": 1, "seed": 0}], "no column 'accuracy'.* Did you mean 'acuracy'"),
         (ROWS[::4], "has 1 run, and this check needs 2"),
     ],
 )
@@ -140,7 +140,8 @@ def test_a_row_cannot_be_on_both_sides(claim):
 @pytest.mark.parametrize("name", ["{}", "Run {}"])
 def test_summary_rows_are_not_runs(claim, name):
     rows = [{"run": name.format(n), "accuracy": value} for n, value in enumerate(OURS)]
-    rows += [{"run": label, "accuracy": 0.5} for label in ("Mean", "Std. dev.", "max:")]
+    summaries = {"Mean": 0.929, "Std. dev.": 0.0175, "max:": 0.95}
+    rows += [{"run": label, "accuracy": value} for label, value in summaries.items()]
     check = claim.greater(recorded(rows)["accuracy"], 0)
     assert check.values == sorted(OURS)
     assert "Not counted, as summaries and not runs: 'Mean', 'Std. dev.', 'max:'" in check.notes[0]
@@ -150,15 +151,49 @@ def test_a_setting_that_sounds_like_a_summary(claim):
     rows = [row | {"pool": "mean" if row["model"] == "base" else "cls"} for row in ROWS]
     assert compare(claim, recorded(rows, by="seed")).size == 4
     rows = [{"pool": p, "accuracy": v} for p, v in zip(["a", "max", "b", "c"], OURS, strict=True)]
-    with pytest.raises(ClaimError, match="'max' in row 2 of the table may label a summary"):
+    check = claim.greater(recorded(rows)["accuracy"], 0)
+    assert (check.size, "Counted as runs" in check.notes[0]) == (4, True)
+
+
+def test_a_label_that_the_numbers_do_not_bear_out(claim):
+    rows = [{"run": n, "accuracy": v} for n, v in zip([1, 2, 3, "Mean"], OURS, strict=True)]
+    with pytest.raises(ClaimError, match="'Mean' in row 4 of the table may label a summary"):
         claim.greater(recorded(rows)["accuracy"], 0)
-    assert claim.greater(recorded(rows, keep=["max"])["accuracy"], 0).size == 4
+    assert claim.greater(recorded(rows, keep=["Mean"])["accuracy"], 0).size == 4
+
+
+def test_tasks_named_like_statistics_are_runs(claim):
+    scores = {"copy": 5, "sort": 4.9, "parity": 5.2, "count": -30, "sum": -25}
+    tasks = recorded([{"task": task, "gain": gain} for task, gain in scores.items()], by="task")
+    assert sorted(claim.greater(tasks["gain"], 0).values) == sorted(scores.values())
+
+
+def test_text_stays_text(claim):
+    rows = [
+        {"penalty": penalty, "code": code, "accuracy": value}
+        for penalty, code, values in (("none", "007", BASE), ("l2", "1_0", OURS))
+        for value in values
+    ]
+    for test in (lambda row: row["penalty"] != "none", lambda row: row["code"] == "1_0"):
+        assert claim.greater(recorded(rows).where(test)["accuracy"], 0).values == sorted(OURS)
+
+
+def test_settings_and_repeats_are_not_counters(claim):
+    rows = [{"max_iter": 100 * n, "accuracy": value} for n, value in enumerate(OURS)]
+    assert claim.greater(recorded(rows)["accuracy"], 0).size == 4
+    rows = [{"data": d, "iteration": i, "x": d + d * i % 3} for d in range(6) for i in range(5)]
+    assert claim.greater(recorded(rows, by="data", average=True)["x"], 0).size == 6
+
+
+def test_runs_that_all_failed_get_a_note(claim):
+    rows = [{"Status": "FAILED", "accuracy": value} for value in OURS]
+    assert "Status is not finished" in claim.greater(recorded(rows)["accuracy"], 0).notes[0]
 
 
 @pytest.mark.parametrize("options", [{}, {"by": "seed", "average": True}, {"by": "seed"}])
 def test_epochs_are_not_runs(claim, options):
     rows = [row | {"epoch": e, "accuracy": row["accuracy"] * e / 2} for e in (2, 1) for row in ROWS]
-    with pytest.raises(ClaimError, match=r"\.last\(\)"):
+    with pytest.raises(ClaimError, match=r"\.last\("):
         compare(claim, recorded(rows, **options))
     assert compare(claim, recorded(rows, **options).last()).means[0] == pytest.approx(np.mean(OURS))
 

@@ -3,15 +3,13 @@
 import json
 
 import duckdb
+import numpy as np
 import pandas as pd
 import pytest
-from sklearn.datasets import load_iris
-from sklearn.model_selection import GridSearchCV
-from sklearn.neighbors import KNeighborsClassifier
 
 from harness import write
 from pytest_claims import ClaimError, recorded
-from pytest_claims.tables import files, rows
+from pytest_claims.tables import files, loaded
 
 CLEAN = "seed,ours,base\n1,0.91,0.85\n2,0.935,0.88\n3,0.92,0.862\n"
 GAINS = pytest.approx([0.06, 0.055, 0.058])
@@ -39,7 +37,13 @@ def gains(claim, folder, content, name="runs.csv", **options):
         (CLEAN.replace(",", " , ").replace("\n", "\n  \n"), {}),
         (f"Results of May\n\n{CLEAN}", {}),
         (f"Results of May,,\n{CLEAN}", {"skip": 1}),
+        (f"Results of May,,\n{CLEAN}", {}),
         (f"{CLEAN}Mean,0.92,0.86\n", {}),
+        (CLEAN.upper(), {}),
+        (CLEAN.replace("\n3", "\nseed,ours,base,loss\n3").replace("862", "862,1"), {}),
+        (CLEAN.replace(",", ":"), {"delimiter": ":"}),
+        (pd.DataFrame(LINES).to_json(), {"name": "runs.json"}),
+        (json.dumps({"step": 3, "runs": LINES}), {"name": "runs.json", "rows": "runs"}),
         (CLEAN.replace(",", ";").replace(".", ","), {"decimal": ","}),
         (CLEAN.encode("utf-16"), {"encoding": "utf-16"}),
         ("\ufeff" + "\r\n\r\n".join(map(json.dumps, LINES)), {"name": "runs.jsonl"}),
@@ -53,7 +57,10 @@ def test_the_clean_files_result(claim, folder, content, options):
 @pytest.mark.parametrize(
     ("content", "options", "message"),
     [
-        (f"Results of May,,\n{CLEAN}", {}, "header seems to be further down.*skip="),
+        (f"Results,of,2020\n{CLEAN}", {}, "header seems to be further down.*skip="),
+        (f"{CLEAN}4,0.9", {}, "Line 5 of runs.csv, '4,0.9', has 2 cells"),
+        (f'{CLEAN}4,0.9,"0.8', {}, "Line 5 of runs.csv can't be read"),
+        (json.dumps({"log_history": LINES}), {"name": "runs.json"}, "give rows='log_history'"),
         (CLEAN.replace(",", ";").replace(".", ","), {}, "'0,91' in row 1 .* decimal"),
         (CLEAN.replace("0.91", "91%"), {}, "without %"),
         (CLEAN.encode("utf-16"), {}, "not utf-8 text"),
@@ -88,7 +95,7 @@ def test_the_limits(claim, folder, monkeypatch):
         file.truncate(files.MOST_BYTES + 1)
     with pytest.raises(ClaimError, match="over the limit of 200 MB"):
         claim.greater(recorded("huge.csv")["a"], 0)
-    monkeypatch.setattr(rows, "MOST_CELLS", 8)
+    monkeypatch.setattr(loaded, "MOST_CELLS", 8)
     with pytest.raises(ClaimError, match="over 8 cells"):
         gains(claim, folder, CLEAN)
 
@@ -108,37 +115,32 @@ def test_a_path_is_relative_to_its_file_or_else_to_the_root(project, mode):
     assert "No file matches 'absent.csv'" in run.text
 
 
-def test_a_wandb_or_mlflow_export(claim, folder):
-    head = '"Name","State","Notes","_step","epoch","params.lr","val/acc"'
-    runs = [f'"run-{n}","finished","-","{90 + n}","{n}","1e-3","0.9{n}"' for n in range(3)]
-    write(
-        folder / "export.csv", "\n".join([head, *runs, '"x","crashed","a, b","1","0","1e-3","0.1"'])
-    )
-    table = recorded("export.csv").where(**{"params.lr": 0.001})
-    assert "State is not finished: row 4" in claim.greater(table["val/acc"], 0).notes[0]
-    assert claim.greater(table.where(State="finished")["val/acc"], 0).values == [0.9, 0.91, 0.92]
+def test_parquet_in_folders_named_by_their_keys(claim, folder):
+    duckdb.read_csv(write(folder / "runs.csv", CLEAN)).write_parquet("runs", partition_by=["seed"])
+    runs = recorded("runs", by="seed")
+    assert claim.greater(runs["ours"], runs["base"]).values == GAINS
 
 
-def test_lightnings_logs(claim, folder):
-    for n in range(3):
-        log = (
-            f"epoch,step,loss,val_acc\n0,9,0.5,\n0,9,,0.1\n1,19,0.{n + 1},\n1,19,,0.9{n}\n2,20,0.1,"
-        )
-        write(folder / f"logs/version_{n}/metrics.csv", log)
-    logs = recorded("logs/*/metrics.csv")
-    with pytest.raises(ClaimError, match="several rows of one run that differ in 'epoch'"):
-        claim.greater(logs["val_acc"].dropna(), 0)
-    assert claim.greater(logs.last()["val_acc"], logs.last()["loss"]).values == pytest.approx(
-        [0.8, 0.81, 0.82]
-    )
+def test_one_column_with_decimal_commas(claim, folder):
+    write(folder / "runs.csv", "accuracy\n0,91\n0,93\n0,92\n")
+    with pytest.raises(ClaimError, match='decimal=","'):
+        claim.greater(recorded("runs.csv")["accuracy"], 0)
+    check = claim.greater(recorded("runs.csv", decimal=",")["accuracy"], 0)
+    assert check.values == [0.91, 0.92, 0.93]
 
 
-def test_cv_results(claim, folder):
-    search = GridSearchCV(KNeighborsClassifier(), {"n_neighbors": [5, 90]})
-    results = search.fit(*load_iris(return_X_y=True)).cv_results_
-    pd.DataFrame(results).to_csv("cv.csv")
-    for source in (results, "cv.csv"):
-        folds = recorded(source, by="split")
-        check = claim.greater(*(folds.where(param_n_neighbors=k)["test_score"] for k in (5, 90)))
-        assert check.means == pytest.approx(results["mean_test_score"])
-        assert (check.size, "Folds share" in check.notes[0]) == (5, True)
+def test_a_quoted_comma_far_down(claim, folder):
+    rows = "".join(f"{n},ok,0.5{n % 7}\n" for n in range(3000))
+    write(folder / "runs.csv", f'id,note,accuracy\n{rows}3000,"a, b",0.5\n')
+    assert claim.greater(recorded("runs.csv")["accuracy"], 0).size == 3001
+
+
+def test_episodes_of_a_few_runs_are_not_independent(claim, folder):
+    rng = np.random.default_rng(0)
+    for run in range(3):
+        rewards = "\n".join(f"{reward},200" for reward in rng.normal(190 + 25 * run, 25, 100))
+        write(folder / f"run{run}.csv", f"reward,length\n{rewards}")
+    with pytest.raises(ClaimError, match="cluster by their 3 files"):
+        claim.greater(recorded("run*.csv")["reward"], 0)
+    assert claim.greater(recorded("run*.csv", by="file", average=True)["reward"], 0).size == 3
+    assert claim.greater(recorded("run*.csv", independent=True)["reward"], 0).size == 300

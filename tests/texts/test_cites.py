@@ -140,5 +140,6 @@ def test_the_source_page(project, visit):
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
     page.focus("mark a")
     page.keyboard.press("Enter")
-    page.click(".claim:target .cites a >> nth=1")
-    assert page.text_content(":target + mark").split() == ["it's", '"robust"']
+    page.wait_for_url("**/report.html*")
+    page.press(".claim:target .cites a >> nth=1", "Enter")
+    assert page.text_content(":target + mark", timeout=5000).split() == ["it's", '"robust"']

@@ -30,8 +30,8 @@ def marker(name, value="?"):
 
 
 def test_markdown_is_filled_and_every_other_byte_is_kept(folder, fill):
-    values = {"gain": "5.3 points", "gain | range": "4.5 to 6.1", "gain|seeds": "10"}
-    values |= {"sizes#twice": "-5.3 points", "level | verdict": "measured, unverified"}
+    values = {"gain": "5.0 points", "gain | range": "4.2 to 5.7", "gain|seeds": "10"}
+    values |= {"sizes#twice": "-5.0 points", "level | verdict": "measured, unverified"}
 
     def text(filled):
         found = " ".join(marker(name, value if filled else "") for name, value in values.items())
@@ -42,7 +42,7 @@ def test_markdown_is_filled_and_every_other_byte_is_kept(folder, fill):
     file.chmod(0o640)
     (folder / "a.md").symlink_to(file)
     code, said = fill("a.md", "--check")
-    assert (code, 'a.md:2: gain: "" -> "5.3 points"' in said) == (1, True)
+    assert (code, 'a.md:2: gain: "" -> "5.0 points"' in said) == (1, True)
     assert file.read_bytes() == text(filled=False)
     for _ in range(2):
         assert (fill("a.md", "real.md")[0], file.read_bytes()) == (0, text(filled=True))

@@ -138,11 +138,11 @@ class CheckTrials:
             except Exception as error:
                 error.add_note(f"Raised while computing {side} on seed {seed}.")
                 raise
-            rounding += float(measured.rounding)
+            rounding += float(np.max(measured.rounding))
             is_yes_or_no &= measured.is_yes_or_no or not side.inputs
         self._operands = [quantity for quantity, _ in evaluator.operands]
         operands = tuple(_summary(value) for _, value in evaluator.operands)
-        compared = tuple(float(value) for value in measured.compared if not np.ndim(value))
+        compared = tuple(float(np.max(each)) for each in measured.compared if np.size(each) == 1)
         value = value_of(self.question, seed, sides)
         return Observation(seed, value, tuple(sides), rounding, operands, compared, is_yes_or_no)
 

@@ -177,8 +177,9 @@ def _fill(sample: list[Observation], question: Question, source: Source, rule: R
             rounding = max(rounding, observation.rounding)
             if len(sample) == next_look and not question.one_look:
                 next_look += 1 + next_look // _SEEDS_WITH_EVERY_LOOK
-                x = np.array(values)
-                if rule.is_decided(x, rounding) or identical.is_evidence(question, sample):
+                # Sides that agree may yet differ on a rare seed, so they read the whole budget.
+                is_decided = rule.is_decided(np.array(values), rounding)
+                if is_decided and not identical.is_evidence(question, sample):
                     return
 
 

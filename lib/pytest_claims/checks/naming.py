@@ -9,6 +9,12 @@ _LONGEST = 48
 
 def short_texts(sides: Sequence[Quantity]) -> list[str]:
     texts = [str(side) for side in sides]
+    for position, side in enumerate(sides):
+        if side.columns and len(texts[position]) > _LONGEST:
+            for column in side.columns:
+                texts[position] = texts[position].replace(
+                    f"{column.table.text}[{column.name!r}]", column.name
+                )
     if all(len(text) <= _LONGEST for text in texts):
         return texts
     experiments = [experiment for side in sides for experiment in side.experiments]

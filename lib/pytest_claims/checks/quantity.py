@@ -3,7 +3,7 @@
 import copy
 import operator
 import reprlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import repeat
 from numbers import Integral, Real
@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, NoReturn, Self
 import numpy as np
 
 from pytest_claims import units
+from pytest_claims.checks.labels import Labels, labels_of, positions
 from pytest_claims.checks.values import (
     conditions,
     describe,
@@ -23,6 +24,7 @@ from pytest_claims.checks.values import (
 from pytest_claims.errors import ClaimError
 from pytest_claims.tables.table import Column
 from pytest_claims.trials.experiment import Experiment, name_of
+from pytest_claims.trials.results import Unusable
 
 _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "+": operator.add,
@@ -64,6 +66,7 @@ class Measured(NamedTuple):
     rounding: Any = None  # how far arithmetic may have taken it; None for a raw value
     compared: tuple[Any, ...] = ()  # the two sides, if the value is that of a comparison
     is_yes_or_no: bool = False  # whether it was true or false before it was taken as a number
+    labels: Labels | None = None  # of its values, if they come from a pandas Series
 
 
 @dataclass
@@ -79,13 +82,14 @@ class Evaluator:
     def read(self, quantity: "Quantity", kind: Callable[[Any, object], Any]) -> Measured:
         """`kind` is `numbers`, `conditions` or `numbers_or_text`."""
         __tracebackhide__ = True
-        raw, rounding, compared, _ = quantity.evaluate(self)
+        raw, rounding, compared, _, labels = quantity.evaluate(self)
         value = kind(raw, quantity)
         if rounding is None:
             rounding = rounding_in(value, self.half_precision) if value.dtype == float else 0.0
             if quantity.inputs and not is_text(value):
                 self.operands.append((quantity, value))
-        return Measured(value, rounding, compared, np.asarray(raw).dtype == bool)
+        is_yes_or_no = np.asarray(raw).dtype == bool
+        return Measured(value, rounding, compared, is_yes_or_no, labels or labels_of(raw))
 
 
 def _binary(symbol: str, reflected: bool = False) -> Callable[["Quantity", Any], "Quantity"]:
@@ -138,11 +142,17 @@ class Quantity:
 
         def pick(evaluator: Evaluator) -> Measured:
             __tracebackhide__ = True
-            whole, rounding, *_ = self.evaluate(evaluator)
+            whole, rounding, _, _, labels = self.evaluate(evaluator)
+            place = (
+                labels.index(key) if labels and isinstance(key, Hashable) and key in labels else key
+            )
             try:
-                return Measured(whole[key], rounding[key] if np.ndim(rounding) else rounding)
+                part = Measured(whole[place], rounding[place] if np.ndim(rounding) else rounding)
             except (LookupError, TypeError):
                 raise ClaimError(f"{self} has no [{key!r}]: it is {describe(whole)}") from None
+            if isinstance(part.value, Unusable):
+                raise ClaimError(f"{self}[{key!r}] is {part.value.what}")
+            return part._replace(labels=labels[key]) if labels and isinstance(key, slice) else part
 
         picked = Quantity(f"{self}[{key!r}]", self.inputs, pick)
         return self._pass_name_to(picked, after=f" {key}")
@@ -317,6 +327,13 @@ def _computed(
         operands = []
         for part in parts:
             operands.append(evaluator.read(part, kind))
+        labels = next((operand.labels for operand in operands if operand.labels), None)
+        return apply([_in_order(operand, labels, text) for operand in operands])._replace(
+            labels=labels
+        )
+
+    def apply(operands: list[Measured]) -> Measured:
+        __tracebackhide__ = True
         with np.errstate(all="ignore"):
             if kind is conditions:
                 return Measured(fn(*(operand.value for operand in operands)), 0.0)
@@ -330,6 +347,13 @@ def _computed(
             return _with_rounding(fn, operands, text)
 
     return Quantity(text, inputs_of(*parts), evaluate)
+
+
+def _in_order(operand: Measured, labels: Labels | None, text: str) -> Measured:
+    if not (labels and operand.labels) or operand.labels == labels:
+        return operand
+    order, rounding = positions(labels, operand.labels, text), operand.rounding
+    return Measured(operand.value[order], rounding[order] if np.ndim(rounding) else rounding)
 
 
 def _with_rounding(fn: Callable[..., Any], operands: list[Measured], text: str) -> Measured:

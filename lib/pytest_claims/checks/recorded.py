@@ -4,13 +4,14 @@ import os
 import reprlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NoReturn
 
 from pytest_claims.checks.quantity import Measured, Quantity
 from pytest_claims.errors import ClaimError
 from pytest_claims.tables.files import Dialect
+from pytest_claims.tables.loaded import joined, refuse_too_many
 from pytest_claims.tables.objects import cleaned, fields_of, part_of_columns, part_of_records
-from pytest_claims.tables.rows import joined, refuse_too_many
 from pytest_claims.tables.table import Column, FileSource, RowTest, Table
 from pytest_claims.trials.experiment import name_of
 from pytest_claims.trials.identity.project import callers_folder
@@ -30,7 +31,7 @@ class Runs:
             raise ClaimError(f"Pick a column by its name, and rows with .where, not with {name!r}.")
         quantity = _quantity(Column(self._table, name.strip()), f"{self}[{name!r}]")
         chosen = [v if isinstance(v, str) else f"{n}={v}" for n, v in self._table.values]
-        quantity.name = " ".join([*chosen, name]) if chosen or not self._table.tests else None
+        quantity.name = " ".join([*chosen, name, *["of some rows"] * bool(self._table.tests)])
         return quantity
 
     def where(self, test: RowTest | None = None, /, **values: Any) -> "Runs":
@@ -47,9 +48,17 @@ class Runs:
         """Leave out rows with no value in a column that the check reads. The report counts them."""
         return self._with("dropna()", drops_empty=True)
 
-    def last(self) -> "Runs":
-        """Of a log with rows for each epoch or step: each run's latest value."""
-        return self._with("last()", last_step=True)
+    def last(self, *counters: str) -> "Runs":
+        """Of a log with rows for each epoch or step: each run's latest value.
+
+        Name the column that orders the log, or several with the slowest first. Without one, a
+        column such as "epoch" or "step" is taken, if all such columns give one order.
+        """
+        if not all(isinstance(name, str) for name in counters):
+            raise ClaimError(
+                f'last takes the name of a column, as in .last("step"), not {counters}.'
+            )
+        return self._with(f"last({', '.join(map(repr, counters))})", last=counters)
 
     def __iter__(self) -> NoReturn:
         raise TypeError('Recorded runs can\'t be iterated. Pick a column, as in runs["accuracy"].')
@@ -72,20 +81,31 @@ def recorded(
     decimal: str = ".",
     skip: int | None = None,
     encoding: str = "utf-8",
+    delimiter: str | None = None,
+    rows: str | None = None,
+    independent: bool = False,
 ) -> Any:
     """`Runs` from a file or glob, a DataFrame, columns or rows. A quantity from plain numbers."""
     keys = () if by is None else (by,) if isinstance(by, str) else tuple(by)
     if average and not keys:
         raise ClaimError('average=True needs to know what to average over, as in by="dataset".')
-    if keys and not paired:
+    if keys and not (paired or average):
         raise ClaimError("by= pairs the rows, so it does not go with paired=False.")
     if decimal not in (".", ","):
         raise ClaimError(f'decimal must be "." or ",", not {decimal!r}.')
-    options = keys, average, frozenset([keep] if isinstance(keep, str) else keep), paired
+    if delimiter is not None and not (isinstance(delimiter, str) and len(delimiter) == 1):
+        raise ClaimError(f'delimiter must be one character, such as ";", not {delimiter!r}.')
+    if skip is not None and not (isinstance(skip, int) and skip >= 0):
+        raise ClaimError(f"skip must be the number of lines above the header, not {skip!r}.")
+    kept = frozenset([keep] if isinstance(keep, str) else keep)
+    table = partial(
+        Table, by=keys, average=average, keep=kept, paired=paired, independent=independent
+    )
     if isinstance(source, str | os.PathLike):
-        file = FileSource(os.fspath(source), callers_folder(), Dialect(decimal, skip, encoding))
+        dialect = Dialect(decimal, skip, encoding, delimiter, rows)
+        file = FileSource(os.fspath(source), callers_folder(), dialect)
         shown = os.path.basename(file.pattern) if os.path.isabs(file.pattern) else file.pattern
-        return Runs(Table(file, f"recorded({shown!r})", *options))
+        return Runs(table(file, f"recorded({shown!r})"))
     title = "the table"
     if isinstance(source, Mapping) or hasattr(source, "columns"):
         part = part_of_columns(source, title)
@@ -105,4 +125,4 @@ def recorded(
         part = [("value", cleaned(items)), ("position", cleaned(range(len(items))))]
         text = f"recorded({reprlib.repr(items)})"
         return _quantity(Column(Table(joined("the list", {"the list": part}), text), "value"), text)
-    return Runs(Table(joined(title, {title: part}, decimal), "recorded(table)", *options))
+    return Runs(table(joined(title, {title: part}, decimal), "recorded(table)"))

@@ -15,6 +15,7 @@ Operands = tuple[float, ...]  # what a check reads of one experiment's result
 _MOST_SEEDS_READ = 200
 _PROBES = 24
 _MOST_STORED = 200
+_LONGEST_PERIOD, _BEYOND_CHANCE = 5000, 1e-9
 CHEAP_SECONDS = 0.05
 
 
@@ -22,12 +23,13 @@ def refuse_period(
     call: str, outcomes: dict[int, Operands], seconds: float, probe: Callable[[int], Operands]
 ) -> None:
     """`probe` runs one more seed, and `seconds` is about how long that takes."""
-    outcomes = dict(list(outcomes.items())[:_MOST_SEEDS_READ])
     least_ties = 1 if seconds < CHEAP_SECONDS else 2
-    if _tied_columns(outcomes) and (period := _period(outcomes, probe, least_ties)):
+    period = _evident_period(outcomes)
+    outcomes = dict(list(outcomes.items())[:_MOST_SEEDS_READ])
+    if period or (_tied_columns(outcomes) and (period := _period(outcomes, probe, least_ties))):
         raise ClaimError(
             f"{call} serves the same few runs again and again: its result depends only on "
-            f"seed % {period}. Counting those as {len(outcomes)} seeds would make up evidence. Let "
+            f"seed % {period}. Counting them as further seeds would make up evidence. Let "
             "every seed do a new run, or compare the stored ones with recorded(...), which counts "
             "each once."
         )
@@ -61,6 +63,19 @@ def _tied_columns(outcomes: dict[int, Operands]) -> list[np.ndarray]:
     columns = [np.unique(column) for column in np.array(list(distinct)).T]
     are_counts = all(not (c % 1).any() and (np.diff(c) <= 2).all() for c in columns)
     return [] if are_counts else columns
+
+
+def _evident_period(outcomes: dict[int, Operands]) -> int | None:
+    """One that the sample alone shows beyond chance, even if its results are only yes or no."""
+    counts, size = Counter(outcomes.values()), len(outcomes)
+    if not 1 < len(counts) < size:
+        return None
+    likeliest = max(counts.values()) / size
+    for period in range(2, min(size, _LONGEST_PERIOD)):
+        first: dict[int, Operands] = {}
+        if all(first.setdefault(seed % period, found) == found for seed, found in outcomes.items()):
+            return period if likeliest ** (size - len(first)) < _BEYOND_CHANCE else None
+    return None
 
 
 def _period(

@@ -118,6 +118,9 @@ class SeedSource:
         if self._settings.verify == "strict" and self._cause not in (None, "noise"):
             raise ClaimError(f'{doubts[0].note}\nWith claims_verify = "strict", that is an error.')
         self._notes += [doubt.note for doubt in doubts]
+        revisions = {e.revision for e in question.experiments if e.revision}
+        if len(question.sides) == 2 and all(abs(o.value) <= o.rounding for o in sample):
+            self._notes += map(self._engine.revisions.note_on_equal_sides, sorted(revisions))
         for task in trials.tasks if question.verb != "reproduces" else ():
             call, outcomes = task.experiment.text, trials.outcomes(task, sample)
             seconds = trials.seconds[task.key] / len(sample)

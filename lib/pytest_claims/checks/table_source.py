@@ -67,6 +67,9 @@ class TableSource:
             check, sample = self._independent(question, readings), None
         else:
             check, sample = self._paired(question, everything)
+        if check.rows:
+            sources = [reading.source for reading in everything]
+            check = replace(check, rows=replace(check.rows, sources=sources))
         notes = list(dict.fromkeys([*check.notes, *self._notes]))
         return Decided(replace(check, notes=notes, seconds=time.perf_counter() - started), sample)
 
@@ -74,7 +77,7 @@ class TableSource:
         sample = pairing.side_by_side(self._read(quantity), [])
         return list(quantity.evaluate(_evaluator(sample)).value.tolist())
 
-    def _read(self, side: Quantity) -> list[pairing.Reading]:
+    def _read(self, side: Quantity) -> list[pairing.ChosenColumn]:
         if side.columns and side.experiments:
             raise ClaimError(
                 f"{side} combines trials with recorded runs, which are independent. Make each a "
@@ -82,7 +85,7 @@ class TableSource:
             )
         return [pairing.read(column, self._chooser) for column in side.columns]
 
-    def _paired(self, question: Question, readings: list[pairing.Reading]) -> Decided:
+    def _paired(self, question: Question, readings: list[pairing.ChosenColumn]) -> Decided:
         __tracebackhide__ = True
         sample, rule = pairing.side_by_side(readings, self._notes), rule_of(question)
         _refuse_too_few(sample.count, 1 if question.verb == "reproduces" else 2, question.sides[0])
@@ -94,6 +97,8 @@ class TableSource:
             raise ClaimError(
                 f"The values, {x.min():g} to {x.max():g}, exceed bounds={question.bounds}."
             )
+        if question.verb != "reproduces":
+            pairing.refuse_clusters(readings[0], sample, x)
         ordered = np.sort(x)  # so that not even the rounding of a sum depends on the rows' order
         found = rule.conclude(ordered, rounding := sum(side.rounding for side in sides))
         self._notes += _remarks(question, [ordered], sides, found)
@@ -101,7 +106,8 @@ class TableSource:
         kept = x.tolist() if is_listed else _spread_of(ordered)
         low, high = question.region
         as_claimed = x.sum() if question.verb == "usually" else ((low < x) & (x < high)).sum()
-        noun = _noun(readings[0].column.table.by)
+        table = readings[0].column.table
+        noun = "run" if table.last is not None and not table.by else _noun(table.by)
         check = replace(
             concluded_on(question, found, ordered, sides[0].is_yes_or_no),
             seeds=list(sample.numbers or () if is_listed else range(len(kept))),
@@ -117,7 +123,7 @@ class TableSource:
             return Decided(check, RowSample(x[order], identity, rounding))
         return Decided(check, RowSample(x, None, rounding))
 
-    def _independent(self, question: Question, readings: list[list[pairing.Reading]]) -> Check:
+    def _independent(self, question: Question, readings: list[list[pairing.ChosenColumn]]) -> Check:
         __tracebackhide__ = True
         if question.bounds:
             raise ClaimError("bounds= is for paired values, and these two samples are independent.")
@@ -128,6 +134,9 @@ class TableSource:
             _evaluate(question, side, sample) if sample else self._run(question, side)
             for side, sample in zip(question.sides, samples, strict=True)
         ]
+        for own, sample, evaluated in zip(readings, samples, sides, strict=True):
+            if sample:
+                pairing.refuse_clusters(own[0], sample, evaluated.values)
         a, b = (np.sort(side.values) for side in sides)
         rounding = sum(side.rounding for side in sides)
         found = self._compare(question, a, b, rounding)
@@ -169,7 +178,7 @@ def _evaluator(sample: pairing.Sample) -> Evaluator:
 def _evaluate(question: Question, side: Quantity, sample: pairing.Sample) -> _Side:
     __tracebackhide__ = True
     kind, shape = conditions if question.verb == "usually" else numbers, (sample.count,)
-    value, rounding, compared, is_yes_or_no = _evaluator(sample).read(side, kind)
+    value, rounding, compared, is_yes_or_no, _ = _evaluator(sample).read(side, kind)
     if side.inputs and value.shape != shape:
         raise ClaimError(f"{side} must give a single value for each row.")
     columns = [np.broadcast_to(each, shape) for each in compared]

@@ -8,10 +8,13 @@ from typing import Any
 import numpy as np
 
 from pytest_claims.errors import ClaimError, NotFinite
+from pytest_claims.trials.results import Unusable
 
 
 def describe(value: Any) -> str:
     """What a value is, and what there is to pick from it."""
+    if isinstance(value, Unusable):
+        return value.what
     if hasattr(value, "_asdict"):
         value = value._asdict()
     elif type(value).__name__ == "Series":
@@ -34,7 +37,7 @@ def _as_array(value: Any) -> np.ndarray[Any, Any] | None:
             return np.asarray(np.ma.filled(value.astype(float), np.nan))
         plain_real = isinstance(value, Real) and not isinstance(value, bool)
         array = np.asarray(float(value) if plain_real else value)
-    except (ValueError, TypeError, OverflowError):
+    except (ValueError, TypeError, OverflowError, ClaimError):
         return None
     return array if array.dtype.kind in "biuf" else None
 
@@ -75,12 +78,12 @@ def conditions(value: Any, source: object) -> Any:
 def single(value: Any, source: object, read: Callable[[Any, object], Any]) -> float:
     """The value as one finite number, read with `numbers` or `conditions`."""
     result = read(value, source)
-    if result.ndim:
+    if result.size != 1:
         raise ClaimError(
             f"{source} is {describe(value)}, where a single value is needed. "
             "Pick one with [index], or reduce it with .map(fn)"
         )
-    return float(result)
+    return float(result.item())
 
 
 def rounding_in(x: Any, half_precision: float = 0.0) -> Any:

@@ -60,9 +60,9 @@ def has_moved(old: Check, new: Check, alpha: float) -> bool:
 
 
 def _wide_interval(check: Check, alpha: float) -> Interval:
-    """A check's own. A measurement's range is too narrow to raise an alarm on, and is widened."""
-    if not check.is_measurement:
-        return as_interval(check.interval)
+    """Its range, widened to the share of the comparison's alpha that each of four ends may use."""
+    if None in check.range:
+        return as_interval(check.range)
     if check.is_share:
         return ranges.binomial_ends(check.hits, check.size, alpha / 4)
     (low, high), mean = as_interval(check.range), check.mean or 0.0

@@ -24,7 +24,10 @@ def _details(claim: ClaimEntry) -> list[str]:
     lines: list[str] = []
     for check in claim.listed_checks:
         if check.size:
-            lines += filter(None, [sentences.brief(check), sentences.advice(check), *check.notes])
+            lines += filter(
+                None, [sentences.brief(check), sentences.advice(check), sentences.agreement(check)]
+            )
+            lines += [*sentences.what_was_read(check), *check.notes]
     lines += dict.fromkeys(note for check in claim.checks if check.table for note in check.notes)
     lines += filter(None, [words.explanation(claim) or words.breakdown(claim)])
     if claim.beyond is not None:

@@ -44,6 +44,19 @@ class Condition(Struct, kw_only=True, frozen=True):
     range: Ends = (None, None)  # of the mean of the first less the second
 
 
+class RowSource(Struct, kw_only=True, frozen=True):
+    """What was read of one recorded column."""
+
+    column: str
+    runs: int
+    rows: int
+    files: int = 0  # 0 for a table that was given in Python
+    runs_by: list[str] = []
+    ordered_by: list[str] = []
+    ends: Ends | None = None  # the first counter, in the earliest and the latest of the runs' ends
+    left_out: dict[str, int] = {}
+
+
 class Rows(Struct, kw_only=True, frozen=True):
     """The recorded runs that a check counted. Of a large table, the record keeps an even spread."""
 
@@ -52,6 +65,7 @@ class Rows(Struct, kw_only=True, frozen=True):
     as_claimed: int | None = None
     dropped: int = 0
     samples: list[list[float]] = []  # only if they are independent
+    sources: list[RowSource] = []
 
 
 class Check(Struct, kw_only=True, frozen=True):

@@ -62,7 +62,9 @@ def _results_tables(claims: list[ClaimEntry]) -> list[str]:
 
 def _result(check: Check) -> str:
     before, size, after = map(text, sizes.result(check))
-    return f"{before} **{size}**{' ' * after[:1].isalpha()}{after}".strip()
+    result = f"{before} **{size}**{' ' * after[:1].isalpha()}{after}".strip()
+    more = " ".join(filter(None, [sentences.agreement(check), *sentences.what_was_read(check)]))
+    return f"{result}. {text(more)}" if more else result
 
 
 def corrections(claims: list[ClaimEntry]) -> str:

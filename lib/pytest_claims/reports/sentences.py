@@ -2,7 +2,7 @@
 
 import math
 
-from pytest_claims.record import Check, as_interval
+from pytest_claims.record import Check, RowSource, as_interval
 from pytest_claims.reports import sizes
 from pytest_claims.reports.words import percent, plural, rough_duration
 
@@ -43,8 +43,19 @@ def expectation(check: Check) -> str:
         return ""
     text = f"{'Claimed' if check.printed is None else 'Published'}: {sizes.claimed(check)}."
     if check.identical and check.verdict == "supported":
-        text += f" The two functions agree on all {sizes.count(check)}, and so on most seeds."
+        text += f" {agreement(check)}"
     return text
+
+
+def agreement(check: Check) -> str | None:
+    """Of two sides that gave the same on every seed: how much that leaves open."""
+    if not (check.identical and check.verdict == "supported" and check.size):
+        return None
+    unseen = math.ceil(1000 * (1 - check.alpha ** (1 / check.size))) / 1000
+    return (
+        f"The two sides agree on all {sizes.count(check)}. Up to {percent(unseen)} of seeds could "
+        "still differ."
+    )
 
 
 def side_count(check: Check) -> str | None:
@@ -64,6 +75,26 @@ def spread(check: Check) -> str | None:
     if not check.is_measurement or not check.sd or check.is_share:
         return None
     return f"Standard deviation {sizes.standard_deviation(check)}."
+
+
+def what_was_read(check: Check) -> list[str]:
+    """Of recorded runs: a sentence for each column."""
+    return list(dict.fromkeys(map(_read, check.rows.sources))) if check.rows else []
+
+
+def _read(source: RowSource) -> str:
+    text = f"Read {source.column!r} of {plural(source.runs, 'run')}"
+    places = [plural(source.rows, "row")] * (source.rows != source.runs)
+    places += [plural(source.files, "file")] * bool(source.files)
+    text += f" from {' of '.join(places)}" if places else ""
+    if source.runs_by:
+        text += f", told apart by {' and '.join(map(repr, source.runs_by))}"
+    if source.ordered_by:
+        text += f", each at its last {' and '.join(map(repr, source.ordered_by))}"
+        ends = dict.fromkeys(f"{end:,.10g}" for end in source.ends or () if end is not None)
+        text += f" ({' to '.join(ends)})" if ends else ""
+    left_out = ", ".join(plural(count, why) for why, count in source.left_out.items())
+    return f"{text}; left out {left_out or 'nothing'}."
 
 
 def verification(check: Check) -> str | None:
@@ -142,7 +173,7 @@ def statement(check: Check) -> str:
         advice(check),
         STOPPED_EARLY * check.stopped_early,
     ]
-    return "\n".join([*filter(None, lines), *check.notes])
+    return "\n".join([*filter(None, lines), *what_was_read(check), *check.notes])
 
 
 def failure(check: Check) -> str:

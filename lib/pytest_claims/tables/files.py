@@ -1,22 +1,23 @@
-"""Tables in files. DuckDB finds a CSV file's dialect and reads it, and reads Parquet."""
+"""Tables in files. DuckDB finds a CSV file's delimiter, and reads Parquet."""
 
 import glob
-import json
 import os
-import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pytest_claims.errors import ClaimError
-from pytest_claims.tables.objects import cleaned, part_of_records
-from pytest_claims.tables.rows import Cells, Part, Rows, joined, refuse_too_many
+from pytest_claims.tables import delimited, json_files
+from pytest_claims.tables.loaded import Cells, LoadedTable, Part, joined, refuse_too_many
+from pytest_claims.tables.objects import cleaned
 
 MOST_BYTES = 200 * 2**20
+_LINES_FOR_THE_DELIMITER = 1000
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,8 @@ class Dialect:
     decimal: str = "."
     skip: int | None = None
     encoding: str = "utf-8"
+    delimiter: str | None = None
+    rows: str | None = None  # the list in a JSON object that holds the rows
 
 
 def find(pattern: str, folders: list[Path]) -> dict[str, Path]:
@@ -33,7 +36,9 @@ def find(pattern: str, folders: list[Path]) -> dict[str, Path]:
     for folder in folders:
         if (file := folder / os.path.expanduser(pattern)).is_file():
             return {file.name: file}
-        names = glob.glob(os.path.expanduser(pattern), root_dir=folder, recursive=True)
+        # Parquet's writers make a folder of files for one table.
+        wanted = f"{glob.escape(pattern)}/**/*.parquet" if file.is_dir() else pattern
+        names = glob.glob(os.path.expanduser(wanted), root_dir=folder, recursive=True)
         if files := sorted(folder / name for name in names if (folder / name).is_file()):
             shared = os.path.commonpath([file.parent for file in files])
             return {os.path.relpath(file, shared): file for file in files}
@@ -41,28 +46,41 @@ def find(pattern: str, folders: list[Path]) -> dict[str, Path]:
     raise ClaimError(f"No file matches {pattern!r} in {places}.")
 
 
-def read(title: str, files: dict[str, Path], dialect: Dialect) -> Rows:
+def read(title: str, files: dict[str, Path], dialect: Dialect) -> LoadedTable:
     if sum(file.stat().st_size for file in files.values()) > MOST_BYTES:
         raise ClaimError(
             f"{title} is over the limit of {MOST_BYTES >> 20} MB. Keep only the rows and columns "
             "that the claims read."
         )
-    parts = {name: _read_one(name, file, dialect) for name, file in files.items()}
-    rows = joined(title, parts, dialect.decimal)
-    names = np.array(rows.files, dtype=object)[rows.file_of]
-    rows.columns.setdefault("file", Cells(names))
-    return rows
+    found = {name: _read_one(name, file, dialect) for name, file in files.items()}
+    table = joined(title, {name: one.part for name, one in found.items()}, dialect.decimal)
+    table.hints = [hint for one in found.values() for hint in one.hints][:1]
+    table.titles = sum(one.titles for one in found.values())
+    names = np.array(table.files, dtype=object)[table.file_of]
+    table.columns.setdefault("file", Cells(names))
+    return table
 
 
-def _read_one(name: str, file: Path, dialect: Dialect) -> Part:
+class _File(NamedTuple):
+    """What one file holds. The other fields are described in `LoadedTable`."""
+
+    part: Part
+    hints: Sequence[str] = ()
+    titles: int = 0
+
+
+def _read_one(name: str, file: Path, dialect: Dialect) -> _File:
     try:
         match file.suffix.lower():
             case ".jsonl" | ".ndjson" | ".json":
-                return part_of_records(_json_records(name, _text(file, dialect)), name)
+                return _File(*json_files.read(name, _text(file, dialect), dialect.rows))
             case ".parquet":
-                return _with_duckdb(name, file, None)
+                return _File(_parquet(name, file))
             case ".csv" | ".tsv" | ".txt":
-                return _delimited(name, _text(file, dialect), dialect)
+                text = _text(file, dialect)
+                delimiter = dialect.delimiter or _delimiter(name, text, dialect)
+                part, titles = delimited.read(name, text, delimiter, dialect.skip)
+                return _File(part, titles=titles)
     except OSError as error:
         raise ClaimError(f"{name} can't be read: {error.strerror}.") from None
     except (UnicodeError, LookupError) as error:
@@ -79,57 +97,40 @@ def _text(file: Path, dialect: Dialect) -> str:
     return file.read_text(dialect.encoding).removeprefix("\ufeff")
 
 
-def _json_records(name: str, text: str) -> Iterator[Any]:
-    is_list = text.lstrip().startswith("[")
-    for number, line in enumerate([text] if is_list else text.split("\n")):
-        try:
-            yield from json.loads(line) if is_list else [json.loads(line)] if line.strip() else []
-        except json.JSONDecodeError as error:
-            raise ClaimError(
-                f"Line {number + error.lineno} of {name} is not JSON: {error.msg}."
-            ) from None
-        except RecursionError:
-            raise ClaimError(f"Line {number + 1} of {name} is nested too deeply.") from None
-
-
-def _delimited(name: str, text: str, dialect: Dialect) -> Part:
+def _delimiter(name: str, text: str, dialect: Dialect) -> str:
     if not text.strip():
-        return []
-    with tempfile.TemporaryDirectory() as folder:
-        (plain := Path(folder, "table.csv")).write_text(re.sub(r"(?m)^ +$", "", text), "utf-8")
-        return _with_duckdb(name, plain, dialect)
+        return ","
+    lines = text.split("\n", _LINES_FOR_THE_DELIMITER)[dialect.skip or 0 : -1] or [text]
+    if name.lower().endswith(".tsv") and any("\t" in line for line in lines):
+        return "\t"
+    if dialect.decimal == "," and "," not in lines[0] and not any(c in text for c in "\t|"):
+        return ";"  # as it must be for one column too
+    with tempfile.TemporaryDirectory() as folder, _duckdb(name) as database:
+        (sample := Path(folder, "table.csv")).write_text("\n".join(lines) + "\n", "utf-8")
+        options = "header=false, all_varchar=true, null_padding=true, strict_mode=false, comment=''"
+        query = f"select Delimiter from sniff_csv(?, {options}, ignore_errors=true)"
+        return str(database.execute(query, [glob.escape(str(sample))]).fetchone()[0])
 
 
-def _with_duckdb(name: str, file: Path, dialect: Dialect | None) -> Part:
+def _parquet(name: str, file: Path) -> Part:
+    """Folders named key=value give columns."""
+    with _duckdb(name) as database:
+        table = database.read_parquet(glob.escape(str(file)), hive_partitioning=True)
+        refuse_too_many(len(table) * len(table.columns), name)
+        return [(column.strip(), cleaned(cells)) for column, cells in table.fetchnumpy().items()]
+
+
+@contextmanager
+def _duckdb(name: str) -> Iterator[Any]:
     try:
         import duckdb
     except ImportError:
         raise ClaimError(
             f'Reading {name} needs DuckDB: pip install "pytest-claims[tables]".'
         ) from None
-    path = glob.escape(str(file))
     try:
-        with duckdb.connect(
-            config={"autoinstall_known_extensions": False, "threads": 1}
-        ) as database:
-            if dialect is None:
-                table = database.read_parquet(path)
-            else:
-                # The header comes as a row, so that two columns keep the one name that they have.
-                skip: dict[str, Any] = {} if dialect.skip is None else {"skiprows": dialect.skip}
-                table = database.read_csv(path, header=False, all_varchar=True, comment="", **skip)
-            refuse_too_many(len(table) * len(table.columns), name)
-            columns = [(n.strip(), cleaned(cells)) for n, cells in table.fetchnumpy().items()]
+        with duckdb.connect(config={"autoinstall_known_extensions": False, "threads": 1}) as base:
+            yield base
     except duckdb.Error as error:
-        reason = str(error).partition("Possible fixes")[0].replace(str(file), name)
-        raise ClaimError(f"{name} can't be read as a table. {reason.strip()[:500]}") from None
-    if dialect is None:
-        return columns
-    # Rows of bare separators may stand above the header.
-    filled = np.any([~Cells(cells).blank for _, cells in columns], axis=0)
-    header = int(filled.argmax())
-    return [
-        (cells[header] or default, cells[header + 1 :])
-        for default, cells in columns
-        if filled.any()
-    ]
+        reason = str(error).partition("Possible fixes")[0].strip()[:500]
+        raise ClaimError(f"{name} can't be read as a table. {reason}") from None

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pytest_claims.tables.rows import Array, Cells
+from pytest_claims.tables.loaded import Array, Cells
 
 Stretch = tuple[Cells, Array]  # a column, and some of its rows
 

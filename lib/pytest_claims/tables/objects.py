@@ -1,5 +1,6 @@
 """Tables that are given as Python objects: rows, a dict of columns, or a DataFrame."""
 
+import math
 import reprlib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, is_dataclass
@@ -8,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from pytest_claims.errors import ClaimError
-from pytest_claims.tables.rows import Array, Part, refuse_too_many
+from pytest_claims.tables.loaded import Array, Part, refuse_too_many
 
 
 def part_of_columns(table: Any, title: str) -> Part:
+    is_frame = hasattr(table, "columns")
     if any(getattr(getattr(table, "index", None), "names", ())):
         table = table.reset_index(allow_duplicates=True)
     columns = list(table.items() if hasattr(table, "items") else table.to_dict().items())
@@ -21,11 +23,14 @@ def part_of_columns(table: Any, title: str) -> Part:
     if len(lengths) > 1 or -1 in lengths:
         raise ClaimError(f"Each column of {title} must be a list, and all of one length.")
     refuse_too_many(sum(lengths) * len(columns), title)
-    return [(str(name).strip(), cleaned(column)) for name, column in columns]
+    return [(str(name).strip(), cleaned(column, is_frame)) for name, column in columns]
 
 
-def cleaned(values: Iterable[Any]) -> Array:
-    """Text is stripped, NaN is blank, and anything else that is no number becomes text."""
+def cleaned(values: Iterable[Any], nan_is_blank: bool = False) -> Array:
+    """Text is stripped, and anything else that is no number becomes text.
+
+    A DataFrame has NaN also where nothing was logged, so there it counts as a blank.
+    """
 
     def clean(value: Any) -> Any:
         if type(value) is str:
@@ -33,7 +38,7 @@ def cleaned(values: Iterable[Any]) -> Array:
         if hasattr(value, "item") and getattr(value, "ndim", None) == 0:
             value = value.item()
         if isinstance(value, int | float) or value is None:
-            return None if value != value else value
+            return value if value == value else None if nan_is_blank else math.nan
         return None if type(value).__name__ in ("NAType", "NaTType") else str(value).strip() or None
 
     listed = values.tolist() if hasattr(values, "tolist") else values

@@ -1,16 +1,18 @@
 """Reading the columns of a check, so that their values stand side by side."""
 
 import re
+from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from pytest_claims.errors import ClaimError
-from pytest_claims.tables import suspects
+from pytest_claims.record import RowSource, as_ends
+from pytest_claims.tables import independence, logs, run_names
 from pytest_claims.tables.keys import codes_of
-from pytest_claims.tables.rows import Array, Rows
-from pytest_claims.tables.table import Chooser, Column
+from pytest_claims.tables.loaded import Array, LoadedTable
+from pytest_claims.tables.table import Chooser, Column, FileSource
 
 _HINTS = {
     r"-?\d+,\d+": ' If that is a decimal comma, give decimal=",".',
@@ -18,16 +20,22 @@ _HINTS = {
     r".*(±|\+/-).*": " That is a summary of runs, and a check needs each run.",
 }
 
+_ENDS_ON_A_BLANK = (
+    " If the blank only means that nothing was logged there, leave the blanks out with .where "
+    "before .last()."
+)
+
 
 @dataclass(frozen=True)
-class Reading:
+class ChosenColumn:
     """One column, in the rows that its table means."""
 
     column: Column
-    rows: Rows
+    rows: LoadedTable
     chosen: Array
     kept: Array  # those with a value
     empty: Array
+    source: RowSource  # what the reports say was read
 
     def key_text(self, row: int) -> str:
         return ", ".join(f"{name}={self.rows[name].raw[row]}" for name in self.column.table.by)
@@ -44,56 +52,65 @@ class Sample:
     rows: Array  # for each position, one of the first column's rows that it comes from
 
 
-def read(column: Column, chooser: Chooser) -> Reading:
+def read(column: Column, chooser: Chooser) -> ChosenColumn:
     table = column.table
-    rows, chosen = chooser.rows(column)
-    missing = rows[column.name].missing
-    meant = _last_rows(rows, chosen, missing, table.by) if table.last_step else chosen
+    rows, (chosen, left_out) = chooser.rows(column)
+    name, *by = (rows.spelling(each) or each for each in (column.name, *table.by))
+    missing, ends = rows[name].missing, logs.Ends(chosen, [], [])
+    if table.last is not None:
+        named = [rows.spelling(counter) or counter for counter in table.last]
+        ends = logs.last_rows(rows, chosen, name, by, named)
+    meant = ends.rows
     kept, empty = meant[~missing[meant]], meant[missing[meant]]
     if len(empty) and not (table.drops_empty or column.drops_empty):
         raise ClaimError(
             f"{column.name!r} is empty or NaN in {rows.places(empty)}. A run that failed is "
             "evidence too: give it a value, or leave such rows out with .dropna()."
+            + _ENDS_ON_A_BLANK
+            * bool(ends.counters and rows[name].blank[empty].any())
         )
     if not len(kept):
         raise ClaimError(f"{column.name!r} is empty in every row of {table.text}.")
-    for name in table.by:
-        if (unnamed := rows[name].blank[kept]).any():
+    for key in by:
+        if (unnamed := rows[key].blank[kept]).any():
             raise ClaimError(
-                f"{name!r}, which pairs the rows, is empty in {rows.places(kept[unnamed])}."
+                f"{key!r}, which pairs the rows, is empty in {rows.places(kept[unnamed])}."
             )
-    if table.average or not table.by:
-        suspects.refuse_epochs(rows, kept, table.by, table.text)
-    chooser.notes += suspects.doubts(rows, kept, column.name, table.by)
-    return Reading(column, rows, chosen, kept, empty)
+    if (table.average or not by) and not table.independent and table.last is None:
+        chooser.notes += independence.refuse_epochs(rows, kept, name, by, table.text)
+    chooser.notes += independence.doubts(rows, kept, name, by)
+    steps = rows[ends.counters[0]].numbers[kept] if ends.counters else None
+    source = RowSource(
+        column=name,
+        runs=int(codes_of([[(rows[key], kept)] for key in by], 0 * kept).max()) + 1
+        if table.average
+        else len(kept),
+        rows=len(chosen),
+        files=len(np.unique(rows.file_of[kept])) if isinstance(table.source, FileSource) else 0,
+        runs_by=ends.run_columns or by,
+        ordered_by=ends.counters,
+        ends=None if steps is None else as_ends((float(steps.min()), float(steps.max()))),
+        left_out={why: n for why, n in (left_out | {"empty value": len(empty)}).items() if n},
+    )
+    return ChosenColumn(column, rows, chosen, kept, empty, source)
 
 
-def _last_rows(rows: Rows, chosen: Array, missing: Array, by: Sequence[str]) -> Array:
-    """For each run, the row of its latest step that has a value."""
-    if not (names := suspects.step_columns(rows)):
-        raise ClaimError(
-            f".last() needs a column such as 'epoch' or 'step', and {rows.title} has none."
-        )
-    runs = suspects.runs_of(rows, chosen, by)
-    steps = [np.nan_to_num(rows[name].numbers[chosen], nan=-np.inf) for name in names]
-    order = np.lexsort([*steps, ~missing[chosen], runs])
-    is_last = np.append(np.diff(runs[order]) != 0, True)
-    same_step = np.all([step[order][1:] == step[order][:-1] for step in [runs, *steps]], axis=0)
-    ties = np.flatnonzero(same_step & is_last[1:] & ~missing[chosen[order][:-1]])
-    for tie in ties[:1]:
-        raise ClaimError(
-            f"Two rows end one run: {rows.places(chosen[order][tie : tie + 2])}. Choose one "
-            "setting with .where, or name the column that tells the runs apart in by=."
-        )
-    return np.sort(chosen[order][is_last])
+def refuse_clusters(reading: ChosenColumn, sample: Sample, values: Array) -> None:
+    """Rows that `by` names are the units that the author means."""
+    table = reading.column.table
+    if (
+        not (table.by or table.independent or table.last is not None)
+        and len(reading.rows.files) > 1
+    ):
+        independence.refuse_clusters(reading.rows, sample.rows, values, table.text)
 
 
-def are_paired(readings: Sequence[Reading]) -> bool:
+def are_paired(readings: Sequence[ChosenColumn]) -> bool:
     """By their `by`, or as columns of the same rows."""
-    if all(reading.column.table.by for reading in readings):
-        return True
     if not all(reading.column.table.paired for reading in readings):
         return False
+    if all(reading.column.table.by for reading in readings):
+        return True
     first = readings[0]
     # Columns that each drop their own empty cells may be lists of different lengths, side by side.
     alone = any(reading.column.drops_empty for reading in readings)
@@ -102,12 +119,12 @@ def are_paired(readings: Sequence[Reading]) -> bool:
     )
 
 
-def _are_of_the_same_rows(readings: Sequence[Reading]) -> bool:
+def _are_of_the_same_rows(readings: Sequence[ChosenColumn]) -> bool:
     first = readings[0]
     return all(r.rows is first.rows and np.array_equal(r.chosen, first.chosen) for r in readings)
 
 
-def refuse_overlap(ours: Sequence[Reading], theirs: Sequence[Reading]) -> None:
+def refuse_overlap(ours: Sequence[ChosenColumn], theirs: Sequence[ChosenColumn]) -> None:
     for a, b in ((a, b) for a in ours for b in theirs if a.column.name == b.column.name):
         same = a.rows is b.rows or (a.rows.title == b.rows.title and "file" in a.rows.columns)
         if same and len(shared := np.intersect1d(a.kept, b.kept)):
@@ -117,7 +134,7 @@ def refuse_overlap(ours: Sequence[Reading], theirs: Sequence[Reading]) -> None:
             )
 
 
-def side_by_side(readings: Sequence[Reading], notes: list[str]) -> Sample:
+def side_by_side(readings: Sequence[ChosenColumn], notes: list[str]) -> Sample:
     keyed = all(reading.column.table.by for reading in readings)
     if not keyed and not _are_of_the_same_rows(readings):
         texts = " and ".join(dict.fromkeys(reading.column.table.text for reading in readings))
@@ -150,11 +167,13 @@ def side_by_side(readings: Sequence[Reading], notes: list[str]) -> Sample:
     return Sample(values, len(common), dropped, _whole_numbers(readings[0], rows), rows)
 
 
-def identity_of_runs(reading: Reading, sample: Sample) -> tuple[Hashable, Array]:
+def identity_of_runs(reading: ChosenColumn, sample: Sample) -> tuple[Hashable, Array]:
     """What is equal for two samples that pair up, and the order in which they then do."""
     table, order = reading.column.table, np.arange(sample.count)
+    if not table.paired:
+        return object(), order
     if not table.by:
-        return (reading.rows, sample.rows.tobytes()) if table.paired else object(), order
+        return (reading.rows, sample.rows.tobytes()), order
     keys = [tuple(reading.rows[name].value(row) for name in table.by) for row in sample.rows]
     return frozenset(keys), np.array(sorted(order, key=lambda position: _sortable(keys[position])))
 
@@ -163,7 +182,7 @@ def _sortable(key: tuple[object, ...]) -> list[tuple[bool, object]]:
     return [(isinstance(part, str), part) for part in key]
 
 
-def _keys(readings: Sequence[Reading]) -> tuple[list[Array], list[Array]]:
+def _keys(readings: Sequence[ChosenColumn]) -> tuple[list[Array], list[Array]]:
     if len({len(reading.column.table.by) for reading in readings}) > 1:
         raise ClaimError("Paired tables must name equally many columns in by=.")
     parts = [(r, rows) for r in readings for rows in (r.kept, r.empty)]
@@ -176,15 +195,24 @@ def _keys(readings: Sequence[Reading]) -> tuple[list[Array], list[Array]]:
     return codes[::2], codes[1::2]
 
 
-def _rows_as_keys(readings: Sequence[Reading]) -> tuple[list[Array], list[Array]]:
+def _rows_as_keys(readings: Sequence[ChosenColumn]) -> tuple[list[Array], list[Array]]:
     first, keys = readings[0], np.arange(len(readings[0].rows))
-    if first.column.table.last_step:  # two columns may end on different rows of one run
-        keys[first.chosen] = suspects.runs_of(first.rows, first.chosen, ())
+    if first.column.table.last is not None:  # two columns may end on different rows of one run
+        keys[first.chosen] = run_names.runs_of(first.rows, first.chosen, first.source.runs_by)
     return [keys[r.kept] for r in readings], [keys[r.empty] for r in readings]
 
 
-def _refuse_twins(reading: Reading, keys: Array, notes: list[str]) -> None:
+def _refuse_twins(reading: ChosenColumn, keys: Array, notes: list[str]) -> None:
     counts, table = np.bincount(keys), reading.column.table
+    for name in table.by if table.average else ():
+        cells = reading.rows[name]
+        spellings = {c: cells.parse(c) for c in set(cells.raw[reading.kept]) if isinstance(c, str)}
+        for number, count in Counter(
+            n for c, n in spellings.items() if not c.endswith(".0")
+        ).most_common(2):
+            if number is not None and count > 1:
+                alike = " and ".join(sorted(repr(c) for c, n in spellings.items() if n == number))
+                raise ClaimError(f"{name!r} has both {alike}, which are one number. Rename one.")
     if table.average and (fewest := counts[keys].min()) < counts.max():
         notes.append(
             f"The averages are of {fewest:,} to {counts.max():,} rows each, and count alike."
@@ -198,7 +226,7 @@ def _refuse_twins(reading: Reading, keys: Array, notes: list[str]) -> None:
         )
 
 
-def _refuse_lonely(reading: Reading, lonely: Array, other: Reading) -> None:
+def _refuse_lonely(reading: ChosenColumn, lonely: Array, other: ChosenColumn) -> None:
     if len(rows := reading.kept[lonely]):
         keys = "; ".join(map(reading.key_text, rows[:3])) + "; ..." * (len(rows) > 3)
         raise ClaimError(
@@ -208,7 +236,7 @@ def _refuse_lonely(reading: Reading, lonely: Array, other: Reading) -> None:
         )
 
 
-def _by_key(reading: Reading, rows: Array, keys: Array) -> Array:
+def _by_key(reading: ChosenColumn, rows: Array, keys: Array) -> Array:
     """In the order of the keys, and averaged if a key has several."""
     values = _typed(reading, rows)
     order = np.lexsort([values, keys]) if reading.column.table.average else np.argsort(keys)
@@ -219,7 +247,7 @@ def _by_key(reading: Reading, rows: Array, keys: Array) -> Array:
     return np.asarray(sums / counts, dtype=float)
 
 
-def _typed(reading: Reading, rows: Array) -> Array:
+def _typed(reading: ChosenColumn, rows: Array) -> Array:
     """Numbers, or true and false, or labels."""
     cells = reading.rows[name := reading.column.name]
     bad = rows[cells.is_text[rows] | np.isinf(cells.numbers[rows])]
@@ -235,7 +263,7 @@ def _typed(reading: Reading, rows: Array) -> Array:
     )
 
 
-def _whole_numbers(reading: Reading, rows: Array) -> list[int] | None:
+def _whole_numbers(reading: ChosenColumn, rows: Array) -> list[int] | None:
     if len(by := reading.column.table.by) != 1:
         return None
     numbers = reading.rows[by[0]].numbers[rows]

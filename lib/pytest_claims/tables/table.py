@@ -4,14 +4,15 @@ import reprlib
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from unicodedata import normalize
 
 import numpy as np
 
 from pytest_claims.errors import ClaimError
-from pytest_claims.tables import files, suspects
-from pytest_claims.tables.rows import Array, Cells, Rows
+from pytest_claims.tables import files
+from pytest_claims.tables.loaded import Array, Cells, LoadedTable
+from pytest_claims.tables.summaries import labelled_rows
 
 RowTest = Callable[[Mapping[str, Any]], object]
 
@@ -23,9 +24,9 @@ class FileSource:
     pattern: str
     home: Path
     dialect: files.Dialect
-    _latest: tuple[object, Rows] | None = None
+    _latest: tuple[object, LoadedTable] | None = None
 
-    def rows(self, root: Path) -> Rows:
+    def rows(self, root: Path) -> LoadedTable:
         found = files.find(self.pattern, [self.home, root])
         state = [(file, file.stat().st_mtime_ns, file.stat().st_size) for file in found.values()]
         if self._latest is None or self._latest[0] != state:
@@ -35,7 +36,9 @@ class FileSource:
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    source: FileSource | Rows
+    """All that `recorded` and its methods were told."""
+
+    source: FileSource | LoadedTable
     text: str
     by: tuple[str, ...] = ()
     average: bool = False
@@ -44,14 +47,24 @@ class Table:
     values: tuple[tuple[str, Any], ...] = ()
     tests: tuple[RowTest, ...] = ()
     drops_empty: bool = False
-    last_step: bool = False
+    last: tuple[str, ...] | None = None  # the counters that were given to `.last()`
+    independent: bool = False
 
 
 @dataclass(frozen=True, eq=False)
 class Column:
+    """What a quantity reads of a table."""
+
     table: Table
     name: str
     drops_empty: bool = False
+
+
+class Choice(NamedTuple):
+    """The rows that a table means, and how many others were left out, by the reason."""
+
+    rows: Array
+    left_out: dict[str, int]
 
 
 @dataclass
@@ -60,13 +73,15 @@ class Chooser:
 
     root: Path
     notes: list[str] = field(default_factory=list)
-    _chosen: dict[tuple[Table, Rows], Array] = field(default_factory=dict)
+    _chosen: dict[tuple[Table, LoadedTable], Choice] = field(default_factory=dict)
 
-    def rows(self, column: Column) -> tuple[Rows, Array]:
+    def rows(self, column: Column) -> tuple[LoadedTable, Choice]:
         table = column.table
-        rows = table.source if isinstance(table.source, Rows) else table.source.rows(self.root)
+        rows = (
+            table.source if isinstance(table.source, LoadedTable) else table.source.rows(self.root)
+        )
         wanted = {column.name, *table.by}
-        if not wanted <= rows.columns.keys() and rows.by_fold:
+        if not all(map(rows.spelling, wanted)) and rows.by_fold:
             rows = rows.by_fold
         for name in (column.name, *table.by):
             rows[name]  # a misspelt name is a better message than any about its rows
@@ -74,12 +89,12 @@ class Chooser:
             self._chosen[table, rows] = self._choose(table, rows)
         return rows, self._chosen[table, rows]
 
-    def _choose(self, table: Table, rows: Rows) -> Array:
+    def _choose(self, table: Table, rows: LoadedTable) -> Choice:
         chosen = np.arange(len(rows))
         for name, value in table.values:
             chosen = self._having(rows, chosen, name, value)
-        exempt = {name for name, _ in table.values}
-        summaries, doubtful = suspects.summary_rows(rows, chosen, exempt, table.keep)
+        exempt = {rows.spelling(name) or name for name, _ in table.values}
+        summaries, doubtful, counted = labelled_rows(rows, chosen, exempt, table.keep)
         if summaries:
             labels = ", ".join(map(repr, dict.fromkeys(summaries.values())))
             places = rows.places(np.array(list(summaries)))
@@ -93,13 +108,26 @@ class Chooser:
             raise ClaimError(f"{table.text} has no rows.")
         for row in np.intersect1d(chosen, list(doubtful)).astype(int)[:1]:
             raise ClaimError(
-                f"{doubtful[row]!r} in {rows.place(row)} may label a summary and not a run. Leave "
-                f"the row out with .where, or count it with keep=[{doubtful[row]!r}]."
+                f"{doubtful[row]!r} in {rows.place(row)} may label a summary, but its numbers are "
+                "not that statistic of the other rows. Leave the row out with .where, or count it "
+                f"with keep=[{doubtful[row]!r}]."
+            )
+        if len(runs := np.intersect1d(chosen, list(counted)).astype(int)):
+            labels = ", ".join(dict.fromkeys(repr(counted[row]) for row in runs))
+            self.notes.append(
+                f"Counted as runs, since their numbers are no summary of the others: {labels} "
+                f"({rows.places(runs)})."
             )
         self.notes += rows.notes
-        return chosen
+        filtered = len(rows) - len(chosen) - len(summaries)
+        left_out = {
+            "title line": rows.titles,
+            "summary row": len(summaries),
+            "filtered row": filtered,
+        }
+        return Choice(chosen, left_out)
 
-    def _having(self, rows: Rows, chosen: Array, name: str, value: Any) -> Array:
+    def _having(self, rows: LoadedTable, chosen: Array, name: str, value: Any) -> Array:
         cells = rows[name]
         options = list(value) if isinstance(value, list | tuple | set | range) else [value]
         fits = np.any([_equals(cells, option) for option in options], axis=0)[chosen]
@@ -126,7 +154,7 @@ def _loosely(value: object) -> str:
 
 def _equals(cells: Cells, value: Any) -> Array:
     if value is None:
-        return cells.missing
+        return np.asarray(cells.missing | cells.among({"None"}))
     if isinstance(value, str):
         return cells.among({value.strip()})
     number = Cells(cells.raw).parse(value)
@@ -134,7 +162,9 @@ def _equals(cells: Cells, value: Any) -> Array:
 
 
 class _Row(Mapping[str, Any]):
-    def __init__(self, rows: Rows, row: int) -> None:
+    """What a function given to `where` gets."""
+
+    def __init__(self, rows: LoadedTable, row: int) -> None:
         self._rows, self._row = rows, row
 
     def __getitem__(self, name: str) -> Any:
@@ -144,10 +174,10 @@ class _Row(Mapping[str, Any]):
         return self[name]
 
     def __contains__(self, name: object) -> bool:
-        return name in self._rows.columns
+        return isinstance(name, str) and self._rows.spelling(name) is not None
 
     def get(self, name: str, default: Any = None) -> Any:
-        return self[name] if name in self._rows.columns else default
+        return default if self._rows.spelling(name) is None else self[name]
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._rows.columns)
@@ -156,7 +186,7 @@ class _Row(Mapping[str, Any]):
         return len(self._rows.columns)
 
 
-def _passes(test: RowTest, rows: Rows, row: int) -> bool:
+def _passes(test: RowTest, rows: LoadedTable, row: int) -> bool:
     __tracebackhide__ = True
     try:
         return bool(test(_Row(rows, row)))

@@ -45,7 +45,7 @@ class Engine:
             self.warn,
         )
         self.runner = _runner(context, worker)
-        self._revisions = RevisionResolver(settings.root, settings.threads, test_patterns)
+        self.revisions = RevisionResolver(settings.root, settings.threads, test_patterns)
         remove_abandoned()
 
     def tasks(self, experiments: Sequence[Experiment]) -> dict[Experiment, Task]:
@@ -57,7 +57,7 @@ class Engine:
                     f"{experiment.text}: {', '.join(experiment.uncopied)} can't be copied, so if "
                     "one seed changes it, later seeds see the change."
                 )
-        resolved = {e: self._revisions.resolve(e) for e in experiments}
+        resolved = {e: self.revisions.resolve(e) for e in experiments}
         # A cache that trials have filled does not make another experiment. If what they have left
         # does change its results, verification finds that out.
         with leftovers.undone(self.settings.verify):

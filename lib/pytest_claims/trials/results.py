@@ -8,16 +8,15 @@ import base64
 import dataclasses
 import json
 import math
-import reprlib
 import sys
 from collections import namedtuple
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from importlib import import_module
 from numbers import Real
 from pathlib import PurePath
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -59,11 +58,32 @@ def encode(value: Any) -> tuple[str, float]:
         raise ClaimError("something that contains itself") from None
 
 
+class Unusable:
+    """Stands for a field of a result that can't be stored. Only reading it is an error."""
+
+    def __init__(self, what: str) -> None:
+        self.what = what
+
+    def __repr__(self) -> str:
+        return f"<{self.what}>"
+
+    def _refuse(self, *_: object) -> NoReturn:
+        raise ClaimError(f"a field that the check reads is {self.what}")
+
+    __float__ = __bool__ = __len__ = __iter__ = __getitem__ = __call__ = _refuse
+
+    def __getattr__(self, name: str) -> NoReturn:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        self._refuse()
+
+
 class _Tagger:
     """Turns what JSON lacks into objects of one key; counts values on the way."""
 
     def __init__(self) -> None:
         self._room = MOST_VALUES
+        self._open: set[int] = set()  # the ids of the fields that are being tagged
         self.half_precision = 0.0
 
     def _take(self, count: int) -> None:
@@ -74,15 +94,38 @@ class _Tagger:
                 "Return the summary that the claim needs"
             )
 
+    def _field(self, value: Any) -> Any:
+        """A part of a result, which no check may ever read."""
+        if type(value) in (int, bool) or (type(value) is float and math.isfinite(value)):
+            return value
+        if id(value) in self._open:
+            return {"unusable": "something that contains itself"}
+        room = self._room
+        self._open.add(id(value))
+        try:
+            return self.tag(value)
+        except ClaimError as error:
+            self._room = room
+            return {"unusable": str(error)}
+        finally:
+            self._open.discard(id(value))
+
+    def _key(self, key: Any) -> Any:
+        tagged = self._field(key)
+        return (
+            str(key) if isinstance(tagged, dict) and tagged.keys() - {"tuple", "float"} else tagged
+        )
+
     def tag(self, value: Any) -> Any:
         torch = sys.modules.get("torch")
         if torch and isinstance(value, torch.Tensor):
             tensor = value.detach().cpu()
             if tensor.dtype is torch.bfloat16:
                 tensor, self.half_precision = tensor.float(), 2**-7
-            value = tensor.numpy()
+            value = _converted(tensor.numpy, value)
         if np.ma.isMaskedArray(value):
-            value = np.ma.filled(value.astype(float), np.nan)
+            is_numeric = value.dtype.kind in "biuf"
+            value = np.ma.filled(value.astype(float), np.nan) if is_numeric else value.tolist()
         if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biuf":
             if value.dtype == np.float16:
                 self.half_precision = max(self.half_precision, 2**-10)
@@ -101,9 +144,12 @@ class _Tagger:
             return float(value) if math.isfinite(value) else {"float": str(float(value))}
         if isinstance(value, Mapping):
             self._take(len(value))
-            return {"dict": [[self.tag(key), self.tag(item)] for key, item in value.items()]}
+            return {"dict": [[self._key(key), self._field(item)] for key, item in value.items()]}
         if (pandas := sys.modules.get("pandas")) and isinstance(value, pandas.Series):
-            return {"series": self.tag([list(value.index), list(value)])}
+            self._take(len(value))
+            return {"series": [list(map(self._key, value.index)), list(map(self._field, value))]}
+        if pandas and isinstance(value, pandas.DataFrame):
+            return self.tag(dict(value.items()))
         if dataclasses.is_dataclass(value) and not isinstance(value, type):
             fields = dataclasses.fields(value)
             return {"fields": self.tag({f.name: getattr(value, f.name) for f in fields})}
@@ -111,12 +157,38 @@ class _Tagger:
             return {"named": self.tag([tuple(value._fields), list(value)])}
         if isinstance(value, list | tuple):
             self._take(len(value))
-            items = [self.tag(item) for item in value]
+            items = list(map(self._field, value))
             return items if isinstance(value, list) else {"tuple": items}
-        raise ClaimError(
-            f"the {type(value).__name__} {reprlib.repr(value)}. An experiment returns numbers, "
-            "bools, or dicts, lists, arrays, dataclasses, named tuples and Series of them"
-        )
+        return self.tag(self._as_numbers(value))
+
+    def _as_numbers(self, value: Any) -> Any:
+        """Another library's array or number, such as JAX's or a Decimal."""
+        if hasattr(type(value), "__array__"):
+            array = _converted(lambda: np.asarray(value), value)
+            if array.dtype.name == "bfloat16":
+                array, self.half_precision = array.astype(np.float32), 2**-7
+            if array.dtype.kind in "biuf":
+                return array
+            if array.dtype.kind in "OU" and array.ndim:
+                return array.tolist()
+        elif hasattr(type(value), "__float__"):
+            return _converted(lambda: float(value), value)
+        raise _refusal(value)
+
+
+def _converted(convert: Callable[[], Any], value: object) -> Any:
+    try:
+        return convert()
+    except Exception:
+        raise _refusal(value) from None
+
+
+def _refusal(value: object) -> ClaimError:
+    """It does not show the value, whose text may differ between two runs of one trial."""
+    return ClaimError(
+        f"an object of type {type(value).__name__}. A check reads numbers, bools, what converts to "
+        "an array or a float, and dicts, lists, dataclasses, named tuples and Series of them"
+    )
 
 
 class Fields(dict[str, Any]):
@@ -147,4 +219,5 @@ def _untag(tagged: dict[str, Any]) -> Any:
         return import_module("pandas").Series(content[1], index=content[0])
     if tag == "named":
         return _named_tuple(content[0])(*content[1])
-    return {"float": float, "dict": dict, "tuple": tuple, "fields": Fields}[tag](content)
+    kinds = {"float": float, "dict": dict, "tuple": tuple, "fields": Fields, "unusable": Unusable}
+    return kinds[tag](content)

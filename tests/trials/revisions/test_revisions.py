@@ -114,7 +114,7 @@ def test_an_unknown_revision_and_a_shallow_clone(folder, monkeypatch):
             session.claim("It holds.").greater(trial(shutil.which, cmd=SEED).at(revision), 0)
         return str(raised.value)
 
-    assert "needs a git repository" in message("main")
+    assert "git says: fatal: not a git repository" in message("main")
     commit(folder)
     assert "knows no revision '--help'" in message("--help")
     assert message("mian").endswith("one of the branches: main.")
@@ -122,3 +122,13 @@ def test_an_unknown_revision_and_a_shallow_clone(folder, monkeypatch):
     git(folder, "clone", "--depth=1", folder.as_uri(), "shallow")
     monkeypatch.chdir(folder / "shallow")
     assert "fetch-depth: 0" in message("main~1")
+
+
+def test_identical_sides_list_the_files_that_differ(folder):
+    """A configuration that is read into an argument is today's on both sides."""
+    write(folder / "level.json", "0")
+    commit(folder)
+    write(folder / "level.json", "-3")
+    check = gate(folder, "evaluate, level=int(open('level.json').read())")
+    assert (check.identical, "level.json" in check.notes[0]) == (True, True)
+    assert "argument" in check.notes[0]

@@ -22,7 +22,8 @@ from pytest_claims.trials.processes.launch import Startup
 from pytest_claims.trials.processes.packer import warning_filters
 from pytest_claims.trials.processes.pickled import PickledExperiments
 from pytest_claims.trials.revisions import git
-from pytest_claims.trials.revisions.loader import Layout, RevisionLoader
+from pytest_claims.trials.revisions.installed import Installed, installed_packages
+from pytest_claims.trials.revisions.loader import Layout, RevisionLoader, unplaced
 from pytest_claims.trials.temporary import TemporaryFolder, using_the_disk
 from pytest_claims.trials.watch.accesses import Accesses
 from pytest_claims.trials.watch.trial import TrialWatcher
@@ -35,6 +36,7 @@ class RevisionResolver:
         self._root, self._threads = root, threads
         self._patterns = [*test_patterns, "conftest.py"]
         self._found: dict[str, tuple[str, str]] = {}  # so that a branch can't move in mid-run
+        self._installed: dict[str, Installed] = {}
 
     def resolve(self, experiment: Experiment) -> Experiment:
         if (revision := experiment.revision) is None:
@@ -42,14 +44,31 @@ class RevisionResolver:
         if revision not in self._found:
             self._found[revision] = git.find(self._root, revision)
         top, commit = self._found[revision]
+        if commit not in self._installed:
+            self._installed[commit] = installed_packages(top, git.tracked(top, commit))
+        installed = self._installed[commit]
+        if installed.unplaced and isinstance(experiment.fn, Launcher):
+            raise unplaced(installed.unplaced[0])  # what a script imports can't be watched
         pickled, modules = _by_name(experiment, top)
         files = {name: module_file(name) or "" for name in sorted(modules)}
         tests = {name: file for name, file in files.items() if is_test_file(file, self._patterns)}
         version = sha([state_of(file) for file in tests.values()])
-        place = top, self._root, os.getcwd(), tests, version
+        place = top, self._root, os.getcwd(), tests, version, installed.folders, installed.unplaced
         text = f"{experiment.text} = {commit[:10]}"
         call = RevisionCall(experiment.function, text, commit, pickled, *place, self._threads)
         return Experiment(call, {}, text, experiment.uncopied, experiment.local)
+
+    def note_on_equal_sides(self, revision: str) -> str:
+        """What a reader needs in order to see whether the change was tested at all."""
+        files = git.changed_since(*self._found[revision])
+        if not files:
+            return f"No tracked file differs from {revision}."
+        more = f" and {len(files) - 8} more" if len(files) > 8 else ""
+        return (
+            f"These files differ from {revision}, and changed no result: {', '.join(files[:8])}"
+            f"{more}. Both sides get today's arguments, so a changed setting that is passed as an "
+            "argument is not compared: let the experiment read it."
+        )
 
 
 def _by_name(experiment: Experiment, top: str) -> tuple[bytes, set[str]]:
@@ -114,6 +133,8 @@ class RevisionCall(Launcher):
     cwd: str
     test_files: dict[str, str]
     test_files_digest: str  # for the key, since today's may stand in for the revision's
+    folders: dict[str, str]
+    unplaced: list[str]
     threads: int
 
     @property
@@ -124,7 +145,14 @@ class RevisionCall(Launcher):
         __tracebackhide__ = True
         checkout, key = self._checkout(), sha([self.pickled.hex(), self.cwd])
         copy = str(checkout.folder.path)
-        layout = Layout(self.top, copy, self.root, self.cwd, self.test_files)
+        layout = Layout(
+            self.top,
+            copy,
+            self.root,
+            self.cwd,
+            self.test_files,
+            Installed(self.folders, self.unplaced),
+        )
         loader = pickle.dumps(RevisionLoader(layout, key, self.pickled))
         pickled = PickledExperiments(loader, self.threads, warning_filters(), id=key)
         reply = checkout.child.ask(pickled, (key, seed))

@@ -22,9 +22,7 @@ def _git(folder: str, *words: str, **variables: str) -> str:
     except OSError as error:
         raise ClaimError(f".at needs git, which can't be started: {error.strerror}.") from None
     if done.returncode:
-        raise ClaimError(
-            f".at needs a git repository at {folder}: {os.fsdecode(done.stderr).strip()}"
-        )
+        raise ClaimError(f".at can't use {folder}. git says: {os.fsdecode(done.stderr).strip()}")
     return os.fsdecode(done.stdout).removesuffix("\n")
 
 
@@ -45,6 +43,28 @@ def find(folder: str, revision: str) -> tuple[str, str]:
         f"git knows no revision {revision!r} in {top}. Run `git fetch`, or name a commit, a tag or "
         f"one of the branches: {', '.join(branches[:10]) or 'there are none yet'}."
     )
+
+
+def tracked(top: str, commit: str) -> list[str]:
+    """The files that the commit or the checkout tracks."""
+    listed = _git(top, "ls-tree", "-r", "-z", "--name-only", commit), _git(top, "ls-files", "-z")
+    return sorted({name for names in listed for name in names.split("\0") if name})
+
+
+def changed_since(top: str, commit: str) -> list[str]:
+    """The tracked files whose content in the checkout is not the commit's."""
+    names = _git(
+        top,
+        "-c",
+        "diff.autoRefreshIndex=false",
+        "diff",
+        "--numstat",
+        "--no-renames",
+        "-z",
+        commit,
+        "--",
+    )
+    return [line.split("\t", 2)[2] for line in names.split("\0") if line]
 
 
 def export(top: str, commit: str, into: Path) -> None:

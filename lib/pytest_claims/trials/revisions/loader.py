@@ -15,8 +15,16 @@ from typing import Any
 from pytest_claims.errors import ClaimError
 from pytest_claims.trials.experiment import Experiment
 from pytest_claims.trials.identity.project import is_library_file
+from pytest_claims.trials.revisions.installed import Installed
 
 _PACKAGE_FOLDERS = ("", "src", "lib")
+
+
+def unplaced(module: str) -> ClaimError:
+    return ClaimError(
+        f"The module {module} would come from an installed copy and not from the revision. Add its "
+        "folder in the repository to pytest's `pythonpath`, or install it with pip install -e"
+    )
 
 
 @dataclass(frozen=True)
@@ -28,6 +36,7 @@ class Layout:
     root: str  # pytest's
     cwd: str
     test_files: dict[str, str]  # by module
+    installed: Installed
 
     def moved(self, path: str) -> str:
         """Where the copy has what the checkout has here. Any other path stays."""
@@ -44,7 +53,12 @@ class Layout:
         spec = next(filter(None, (finder.find_spec(name, path) for finder in others)), None)
         if not (spec and spec.has_location and spec.origin) or name.startswith("pytest_claims."):
             return spec
-        if spec.origin.startswith(self.copy) or (old := self.moved(spec.origin)) == spec.origin:
+        # A link in the copy, such as a strict editable install's, may lead to today's file too.
+        if os.path.realpath(spec.origin).startswith(self.copy + os.sep):
+            return spec
+        if (old := self.moved(spec.origin)) == spec.origin:
+            if name.partition(".")[0] in (*self.installed.folders, *self.installed.unplaced):
+                raise unplaced(name)
             return spec
         if not os.path.exists(old):
             raise ModuleNotFoundError(f"No module named {name!r}", name=name)
@@ -73,7 +87,8 @@ def _load(layout: Layout, key: str, pickled: bytes) -> dict[str, Experiment]:
 
 def _enter_copy(layout: Layout) -> None:
     sys.path[:] = [layout.moved(entry) for entry in sys.path]
-    ours = [entry for entry in sys.path if entry.startswith(layout.copy)]
+    ours = [os.path.join(layout.copy, folder) for folder in layout.installed.folders.values()]
+    ours += [entry for entry in sys.path if entry.startswith(layout.copy)]
     # The project may have been installed as a copy, which these must come before.
     ours += [os.path.join(layout.moved(layout.root), folder) for folder in _PACKAGE_FOLDERS]
     libraries = next((n for n, entry in enumerate(sys.path) if "-packages" in entry), len(sys.path))

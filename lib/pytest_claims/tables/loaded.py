@@ -19,6 +19,7 @@ Array = NDArray[Any]
 MOST_CELLS = 20_000_000
 _MISSING = {"nan", "na", "n/a", "#n/a", "<na>", "null", "none", "-"}
 _TRUTH = {"true": 1.0, "false": 0.0}
+_WORDS = _MISSING | _TRUTH.keys()
 _FOLD = re.compile(r"split(\d+)_(.+)")
 
 
@@ -37,17 +38,25 @@ class Cells:
     def _as_floats(self) -> Array | None:
         """The quick way, for a column of plain numbers."""
         try:
-            return (
-                np.where(self.blank, np.nan, self.raw).astype(float)
-                if self.decimal == "."
-                else None
-            )
+            floats = np.where(self.blank, np.nan, self.raw).astype(float)
         except (ValueError, TypeError, OverflowError):
             return None
+        # Python would read the label "1_000" as a number.
+        is_plain = not any(type(cell) is str and "_" in cell for cell in self.raw)
+        return floats if is_plain and self.decimal == "." else None
 
     @cached_property
     def _parsed(self) -> dict[Any, float | None]:
-        return {cell: self.parse(cell) for cell in set(self.raw)}
+        """None for text. Among labels, "none" and "true" are labels too."""
+        parsed = {cell: self.parse(cell) for cell in set(self.raw)}
+        words = {c for c in parsed if isinstance(c, str) and c.lower() in _WORDS}
+        others = [
+            number for cell, number in parsed.items() if cell is not None and cell not in words
+        ]
+        is_truth = not others and any(word.lower() in _TRUTH for word in words)
+        if not is_truth and all(number is None for number in others):
+            parsed |= dict.fromkeys(word for word in words if others or word.lower() == "none")
+        return parsed
 
     @cached_property
     def numbers(self) -> Array:
@@ -69,6 +78,13 @@ class Cells:
     def missing(self) -> Array:
         return np.asarray(np.isnan(self.numbers) & ~self.is_text)
 
+    @cached_property
+    def is_nan(self) -> Array:
+        """Where a NaN was saved as such, and not as a blank or as "n/a"."""
+        rows, found = np.flatnonzero(self.missing & ~self.blank), np.zeros(len(self.raw), bool)
+        found[rows] = [str(cell).lower().lstrip("+-") == "nan" for cell in self.raw[rows]]
+        return found
+
     def among(self, cells: set[Any]) -> Array:
         found = map(cells.__contains__, self.raw) if cells else np.zeros(len(self.raw))
         return np.fromiter(found, bool, len(self.raw))
@@ -79,6 +95,10 @@ class Cells:
             return math.nan
         if word[:1].isalpha() and not word.startswith("inf"):
             return _TRUTH.get(word)
+        if isinstance(cell, str) and "_" in cell:
+            return None
+        if word.startswith("'-"):  # MLflow's export keeps a spreadsheet from seeing a formula
+            cell = word[1:]
         if isinstance(cell, str) and self.decimal != ".":
             if "." in cell:  # it may set off thousands
                 return None
@@ -92,7 +112,9 @@ class Cells:
         """As a function of the row sees it."""
         cell, number = self.raw[row], float(self.numbers[row])
         if not isinstance(cell, str) or self.is_text[row] or self.blank[row]:
-            return cell
+            return cell if cell == cell else None
+        if cell.lower() == "none" or re.fullmatch(r"0\d+", cell):
+            return cell  # a setting and a code, though a check can't count the first
         if math.isnan(number):
             return None
         if cell.lower() in _TRUTH:
@@ -101,7 +123,9 @@ class Cells:
 
 
 @dataclass(eq=False)
-class Rows:
+class LoadedTable:
+    """The cells of one table, or of all the files of a glob."""
+
     title: str
     columns: dict[str, Cells]
     files: Sequence[str]
@@ -109,16 +133,25 @@ class Rows:
     number_of: Array  # each row's number in its file, from 1 under the header
     ambiguous: set[str] = field(default_factory=set)  # names that two columns have
     notes: list[str] = field(default_factory=list)
+    hints: list[str] = field(default_factory=list)  # for a column that it does not have
+    titles: int = 0  # lines that were left out above a header
 
     def __len__(self) -> int:
         return len(self.file_of)
 
     def __getitem__(self, name: str) -> Cells:
-        if name in self.ambiguous:
-            raise ClaimError(f"{self.title} has two columns named {name!r}. Rename one.")
-        if name not in self.columns:
+        if (own := self.spelling(name)) is None:
             raise ClaimError(f"{self.title} has no column {name!r}. {self._instead_of(name)}")
-        return self.columns[name]
+        if own in self.ambiguous:
+            raise ClaimError(f"{self.title} has two columns named {own!r}. Rename one.")
+        return self.columns[own]
+
+    def spelling(self, name: str) -> str | None:
+        """The column's own name: this one, or the only one that differs from it just in case."""
+        if name in self.columns:
+            return name
+        alike = [own for own in self.columns if own.casefold() == name.casefold()]
+        return alike[0] if len(alike) == 1 else None
 
     def place(self, row: int) -> str:
         return f"row {self.number_of[row]} of {self.files[self.file_of[row]]}"
@@ -128,7 +161,7 @@ class Rows:
         return ", ".join(map(self.place, rows[:3])) + more
 
     @cached_property
-    def by_fold(self) -> "Rows | None":
+    def by_fold(self) -> "LoadedTable | None":
         """scikit-learn's `cv_results_` has a column for each fold. This has a row for each."""
         wide = {name: match for name in self.columns if (match := _FOLD.fullmatch(name))}
         if not (folds := sorted({int(match[1]) for match in wide.values()})):
@@ -146,11 +179,13 @@ class Rows:
         note = "Folds share their training data, so this interval is too narrow for new data."
         places = np.tile(self.file_of, len(folds)), np.tile(self.number_of, len(folds))
         columns = {name: Cells(raw, decimal) for name, raw in cells.items()}
-        return Rows(self.title, columns, self.files, *places, notes=[note])
+        return LoadedTable(self.title, columns, self.files, *places, notes=[note])
 
     def _instead_of(self, name: str) -> str:
         names = list(self.columns)
         listed = f"It has {', '.join(map(repr, names[:20]))}{', ...' * (len(names) > 20)}."
+        if self.hints:
+            return f"{listed} {self.hints[0]}"
         for column in self.columns.values():
             for row, cell in enumerate(column.raw[:20]):
                 if name in re.split(r"\s*[,;\t]\s*", str(cell)):
@@ -166,7 +201,7 @@ class Rows:
 Part = list[tuple[str, Array]]  # the columns of one file, by name
 
 
-def joined(title: str, parts: Mapping[str, Part], decimal: str = ".") -> Rows:
+def joined(title: str, parts: Mapping[str, Part], decimal: str = ".") -> LoadedTable:
     """One table of several files, whose columns may differ. Blank rows are left out."""
     sizes = [len(part[0][1]) if part else 0 for part in parts.values()]
     names = dict.fromkeys(name for part in parts.values() for name, _ in part)
@@ -184,7 +219,7 @@ def joined(title: str, parts: Mapping[str, Part], decimal: str = ".") -> Rows:
     file_of = np.repeat(np.arange(len(sizes)), sizes)[filled]
     number_of = np.concatenate([np.arange(1, size + 1) for size in sizes])[filled]
     columns = {name: Cells(raw[filled], decimal) for name, raw in cells.items()}
-    return Rows(title, columns, list(parts), file_of, number_of, ambiguous)
+    return LoadedTable(title, columns, list(parts), file_of, number_of, ambiguous)
 
 
 def refuse_too_many(cells: int, title: str) -> None:

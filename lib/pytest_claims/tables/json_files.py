@@ -1,0 +1,60 @@
+"""JSON and JSON Lines files. Each object is a row, whether it takes one line or many."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from pytest_claims.errors import ClaimError
+from pytest_claims.tables.loaded import Part
+from pytest_claims.tables.objects import part_of_columns, part_of_records
+
+_SPACE = re.compile(r"\s*")
+
+
+def read(name: str, text: str, key: str | None) -> tuple[Part, list[str]]:
+    """The columns, and hints for a column that is not among them. `key` names a list of rows."""
+    values = list(_values(name, text))
+    if key is not None:
+        return part_of_records((row for v in values for row in _listed(name, v, key)), name), []
+    if len(values) != 1 or not isinstance(only := values[0], dict):
+        rows = (row for value in values for row in (value if isinstance(value, list) else [value]))
+        return part_of_records(rows, name), []
+    if _is_from_pandas(only):
+        return part_of_columns({n: list(column.values()) for n, column in only.items()}, name), []
+    lists = [n for n, v in only.items() if isinstance(v, list) and v and isinstance(v[0], dict)]
+    hint = (
+        f"{name} is one object, and so one row. Save a list of rows, as pandas does with "
+        'to_json(orient="records").'
+    )
+    if lists:
+        hint = f"To read the rows in a list of {name}, give rows={lists[0]!r}."
+    return part_of_records(values, name), [hint]
+
+
+def _values(name: str, text: str) -> Iterator[Any]:
+    decoder, position = json.JSONDecoder(), 0
+    while (space := _SPACE.match(text, position)) and (start := space.end()) < len(text):
+        try:
+            value, position = decoder.raw_decode(text, start)
+        except (json.JSONDecodeError, RecursionError) as error:
+            line = text.count("\n", 0, start) + 1
+            if isinstance(error, RecursionError):
+                raise ClaimError(f"Line {line} of {name} is nested too deeply.") from None
+            # A row that was cut off is found out only on the next line.
+            line = error.lineno if error.lineno > line + 1 else line
+            raise ClaimError(f"Line {line} of {name} is not JSON: {error.msg}.") from None
+        yield value
+
+
+def _listed(name: str, value: Any, key: str) -> list[Any]:
+    if not isinstance(value, dict) or not isinstance(found := value.get(key), list):
+        raise ClaimError(f"{name} has no list named {key!r}, which rows= asks for.")
+    return found
+
+
+def _is_from_pandas(table: dict[str, Any]) -> bool:
+    """Its default form is {column: {row number: value}}."""
+    numbers = [list(column) if isinstance(column, dict) else [] for column in table.values()]
+    is_numbered = bool(numbers and numbers[0]) and all(map(str.isdecimal, numbers[0]))
+    return is_numbered and all(each == numbers[0] for each in numbers)

@@ -1,0 +1,55 @@
+"""The columns whose names suggest that they count steps, or tell runs apart.
+
+A name is only a guess. `logs` confirms it by the values, and `independence` only refuses by it.
+"""
+
+import re
+from collections.abc import Collection
+
+from pytest_claims.tables.keys import codes_of
+from pytest_claims.tables.loaded import Array, LoadedTable
+
+_WORDS = "epoch|step|iter|iteration|round|timestep|total_timesteps"
+_LOGGERS_PREFIX = "(train|trainer|training|time(?=/total|/iter))/"
+_COUNTER = re.compile(
+    rf"({_LOGGERS_PREFIX})?_?((global|train|training|env|current)[_ ])?({_WORDS})", re.IGNORECASE
+)
+_LIKE_A_COUNTER = re.compile(rf"(?!(.*[/_. ])?(max|min|n|num|best)[_ ])(.*[/_. ])({_WORDS})", re.I)
+_SURELY_A_RUN = re.compile(
+    r"(.*[/_. ])?(seed|run|run[_ ]?(id|name)|trial|fold)|random_state|name", re.I
+)
+_PERHAPS_A_RUN = re.compile(r"(.*[/_. ])?(id|name|version|split)", re.IGNORECASE)
+
+
+def counters(table: LoadedTable) -> list[str]:
+    """The columns of numbers whose whole name is a counter's."""
+    return [name for name in table.columns if _COUNTER.fullmatch(name) and not table[name].texts]
+
+
+def possible_counters(table: LoadedTable) -> list[str]:
+    """Also those of whole numbers with a name such as "optimizer_step"."""
+    alike = [name for name in table.columns if _LIKE_A_COUNTER.fullmatch(name)]
+    whole = [n for n in alike if not table[n].texts and not (table[n].numbers % 1 > 0).any()]
+    return list(dict.fromkeys([*counters(table), *whole]))
+
+
+def names_a_run(column: str) -> bool:
+    return surely_names_a_run(column) or bool(_PERHAPS_A_RUN.fullmatch(column))
+
+
+def surely_names_a_run(column: str) -> bool:
+    return bool(_SURELY_A_RUN.fullmatch(column))
+
+
+def run_columns(table: LoadedTable, by: Collection[str]) -> list[str]:
+    """A numbered split is a run, but "train" and "val" are parts of one."""
+    return [
+        name
+        for name, cells in table.columns.items()
+        if name in by or (names_a_run(name) and not ("split" in name.lower() and cells.texts))
+    ]
+
+
+def runs_of(table: LoadedTable, chosen: Array, columns: Collection[str]) -> Array:
+    """A number for each row, the same for rows of one file that agree in these columns."""
+    return codes_of([[(table.columns[name], chosen)] for name in columns], table.file_of[chosen])
