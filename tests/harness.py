@@ -217,3 +217,20 @@ def most_at_once(lines):
     """Of logged trials, each a line that ends in the times at which it began and ended."""
     spans = [[float(time) for time in line.split()[-2:]] for line in lines]
     return max(sum(start <= moment < end for start, end in spans) for moment, _ in spans)
+
+
+def assert_examples_and_batches(project, *options):
+    """A run of programs/examples_and_batches.py with these options, against a serial one."""
+    project.copy("examples_and_batches")
+    serial, before = project.run(), len(project.calls())
+    run = project.run(*options)
+    assert (run.code, run.evidence) == (0, serial.evidence), run.output
+    assert all(claim["checks"][0]["verified"] for claim in run.claims.values()), run.output
+    made = [call.split() for call in project.calls()[before:]]
+    assert run.trials["calls"] == sum(name != "batch" for name, *_ in made)
+    for claim, most in (("examples", 0), ("ahead", 2)):
+        called = {int(number) for name, _, number, _ in made if name == claim}
+        assert len(called - set(run.claims[claim]["checks"][0]["seeds"])) <= most
+    batches = [(first, process) for name, _, first, process in made if name == "batch"]
+    assert {int(first) for first, _ in batches} == set(range(0, 48, 4))
+    assert len({process for _, process in batches}) > 2  # its own, the repeat's and a helper's

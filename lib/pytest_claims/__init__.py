@@ -12,11 +12,13 @@ if TYPE_CHECKING:
     from pytest_claims.errors import CheckFailed, ClaimError
     from pytest_claims.session import Session
     from pytest_claims.trials.command import command
-    from pytest_claims.trials.placeholders import FOLDER, SEED
+    from pytest_claims.trials.examples import sampled_from
+    from pytest_claims.trials.placeholders import FOLDER, SEED, SEEDS
 
 __all__ = [
     "FOLDER",
     "SEED",
+    "SEEDS",
     "CheckFailed",
     "Claim",
     "ClaimError",
@@ -25,12 +27,14 @@ __all__ = [
     "combine",
     "command",
     "recorded",
+    "sampled_from",
     "trial",
 ]
 
 _HOMES = {
     "FOLDER": "trials.placeholders",
     "SEED": "trials.placeholders",
+    "SEEDS": "trials.placeholders",
     "CheckFailed": "errors",
     "Claim": "checks.claim",
     "ClaimError": "errors",
@@ -39,6 +43,7 @@ _HOMES = {
     "combine": "checks.quantity",
     "command": "trials.command",
     "recorded": "checks.recorded",
+    "sampled_from": "trials.examples",
     "trial": "checks.quantity",
 }
 

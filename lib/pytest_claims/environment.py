@@ -1,5 +1,6 @@
 """What a run ran on."""
 
+import os
 import platform
 import re
 import subprocess
@@ -40,6 +41,19 @@ def cpu() -> str:
     if platform.system() == "Darwin":
         return _output("sysctl", "-n", "machdep.cpu.brand_string") or platform.machine()
     return platform.processor() or platform.machine()
+
+
+@cache
+def gpus() -> list[str]:
+    """NVIDIA's cards with their driver. Asking nvidia-smi takes none of their memory."""
+    listed = _output("nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader")
+    cards = [re.sub(r", *", ", driver ", line, count=1) for line in (listed or "").splitlines()]
+    if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is None:
+        return cards
+    chosen = [each.strip() for each in visible.split(",")]
+    if all(re.fullmatch(r"-?\d*", each) for each in chosen):
+        return [card for number, card in enumerate(cards) if str(number) in chosen]
+    return [f"{card} ({visible})" for card in dict.fromkeys(cards)]
 
 
 def commit(root: str) -> tuple[str | None, bool]:

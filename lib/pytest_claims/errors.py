@@ -12,9 +12,9 @@ class NotFinite(ClaimError):
         super().__init__(message)
         self.value, self.seed = value, seed
 
-    def on_seed(self, seed: int) -> "NotFinite":
+    def on_seed(self, seed: int, noun: str) -> "NotFinite":
         advice = "Such a value is never dropped: to score a diverged run on purpose, use .map(fn)."
-        return NotFinite(f"On seed {seed}, {self}. {advice}", self.value, seed)
+        return NotFinite(f"On {noun} {seed}, {self}. {advice}", self.value, seed)
 
 
 class CheckFailed(AssertionError):

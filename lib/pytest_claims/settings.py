@@ -30,6 +30,7 @@ class Settings(NamedTuple):
     allow_inconclusive: bool = False
     verify: bool | Literal["strict"] = True
     fork: bool = True
+    one_at_a_time: bool = False
     replay: int | None = None
     # For all the processes that the run starts, where the user has set no PYTHONHASHSEED.
     hash_seed: int | None = None
@@ -107,4 +108,5 @@ KINDS = {
         "true, false or strict",
     ),
     "fork": _SWITCH,
+    "one_at_a_time": _SWITCH,
 }

@@ -16,6 +16,8 @@ DIGITS_TEST_SIZE = 450
 
 
 class Examples(NamedTuple):
+    """Inputs and their labels."""
+
     x: Tensor
     y: Tensor
 

@@ -5,7 +5,7 @@ import pytest
 from msgspec.structs import replace
 from scipy import stats
 
-from pytest_claims.history import drifts, soundness
+from pytest_claims.history import drifts
 from pytest_claims.history.trends import follow
 from pytest_claims.record.files import History, save_night
 from pytest_claims.reports.overview import Overview
@@ -90,7 +90,7 @@ def test_resampled_verdicts_are_those_of_the_rule(region, resolution):
     rule, rng = check.sequential_rule(), np.random.default_rng(0)
     noise = rng.normal(rng.normal(0, 2, (100, 1)), 1, (100, 24))
     noise = noise.round() if resolution else noise
-    found = soundness.verdicts_of(rule, noise, 0.5)
+    found = rule.verdicts_of_runs(0.5 + noise)
     expected = [
         next(filter(None, (rule.verdict(0.5 + row[:n]) for n in range(2, 25))), None)
         for row in noise

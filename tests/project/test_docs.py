@@ -10,18 +10,74 @@ import pytest
 
 from harness import ROOT, git
 
+GUIDE = (ROOT / "docs/writing-claims.md").read_text(encoding="utf-8")
+ADDING = "## Adding a claim to the lesson"
 
-def test_every_example_of_the_guide_runs(project):
-    guide = (ROOT / "docs" / "writing-claims.md").read_text()
-    before, _, rest = guide.partition("## On the work that you already have")
-    # The claims of that section need files of their own, and are run in examples/.
-    guide = before + rest.partition("\n## ")[2]
-    blocks = re.findall(r"```python\n(.*?)```", guide, re.S)
-    project.write("\n\n".join(blocks), "test_models.py", prelude="")
+
+def blocks_of(text):
+    """Each code block's language, the file that it belongs in if it names one, and its text."""
+    return re.findall(r"^```(\w+) ?(\S*)\n(.*?)^```", text, re.S | re.M)
+
+
+def follow(project, text):
+    """Save the blocks as a reader would. Gives the outputs and the commands among them."""
+    shown = {"text": [], "sh": []}
+    for language, name, content in blocks_of(text):
+        if language in shown:
+            shown[language].append(content)
+        else:
+            default = {"python": "test_models.py", "csv": "results.csv"}.get(language)
+            with (project.path / (name or default)).open("a", encoding="utf-8") as file:
+                file.write(f"{content}\n")
+    return [" ".join(each.split()) for each in shown["text"]], "".join(shown["sh"]).splitlines()
+
+
+def test_every_block_of_the_guide_runs(project):
+    outputs, (install,) = follow(project, GUIDE.partition(ADDING)[0])
+    offline = ["--dry-run", "--no-index", "--no-build-isolation", "--no-deps"]
+    subprocess.run([sys.executable, "-m", *install.split(), *offline], cwd=ROOT, check=True)
+    for words in (["init", "-b", "main"], ["add", "."], ["commit", "-m", "Start"]):
+        git(project.path, *words)
     run = project.run()
-    assert run.code == 0
-    assert len(run.claims) == "".join(blocks).count("def test_") > 5
+    assert (run.code, len(run.claims)) == (0, GUIDE.partition(ADDING)[0].count("def test_"))
     assert set(run.verdicts.values()) == {"supported", "refuted", "measured"}
+    assert [text for text in outputs if text not in run.text] == []
+    assert project.paste("test_models").output.startswith("Supported: scaled")
+
+
+def test_adding_a_claim_to_the_lesson(project):
+    pytest.importorskip("torch")
+    shutil.copytree(ROOT / "claims", project.path / "claims")
+    (output,), (command,) = follow(project, GUIDE.partition(ADDING)[2])
+    project.write("The right initialisation keeps it all in order.", "lesson.txt", prelude="")
+    run = project.run(*command.split()[1:])
+    assert (run.code, output in run.text) == (0, True)
+    assert '<mark class="supported' in (project.path / "claims-report/source.html").read_text()
+
+
+def test_every_block_of_the_readme_runs(project):
+    pytest.importorskip("torch")
+    (output,), commands = follow(project, (ROOT / "README.md").read_text(encoding="utf-8"))
+    # Another CPU may round its way to other digits.
+    assert re.search(re.sub(r"\d+", r"\\d+", re.escape(output)), project.run().text)
+    # These tests are one of the two commands, so they can't run them. CI does.
+    in_ci = (ROOT / ".ci/run").read_text().splitlines()
+    assert [line.partition("#")[0].strip() in in_ci for line in commands] == [True, True]
+
+
+def test_the_first_example_of_recorded_runs(project):
+    follow(project, (ROOT / "docs/recorded.md").read_text(encoding="utf-8"))
+    assert project.run().verdicts == {"ours_is_better": "supported"}
+
+
+def test_links_between_the_pages_lead_somewhere():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*/README.md")]:
+        for path, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text("utf-8")):
+            target = page.parent / path if path else page
+            assert target.exists(), (page, path)
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", target.read_text("utf-8").lower(), re.M)
+                assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
 
 
 def test_the_wrong_programs_get_the_messages_shown_and_the_right_ones_verify(project):
@@ -34,13 +90,29 @@ def test_the_wrong_programs_get_the_messages_shown_and_the_right_ones_verify(pro
     assert (right.code, list(right.verdicts.values())) == (0, ["supported"] * 2)
 
 
-@pytest.mark.parametrize("example", ["baseline", "script", "table", "results_table"])
+@pytest.mark.parametrize("example", ["baseline", "script", "table", "results_table", "test_set"])
 def test_an_example_project_needs_no_torch(project, example):
     shutil.copytree(ROOT / "examples" / example, project.path, dirs_exist_ok=True)
     project.write("import sys\ndef pytest_unconfigure():\n    assert 'torch' not in sys.modules",
                   "conftest.py", prelude="")  # fmt: skip
     run = project.run()
     assert (run.code, set(run.verdicts.values())) == (0, {"supported"})
+
+
+def test_the_batched_example_gives_the_values_of_single_seeds(project):
+    pytest.importorskip("torch")
+    shutil.copytree(ROOT / "examples/batched", project.path, dirs_exist_ok=True)
+    single = """
+        from network import train_one
+        def test_singly(claim):
+            claim.measure(trial(train_one, rate=0.3), seeds=4)
+    """
+    project.write(single)
+    run = project.run()
+    assert (run.code, run.verdicts["a_larger_step_gets_further"]) == (0, "supported")
+    batched = run.claims["a_larger_step_gets_further"]["checks"][1]["values"]
+    # A batch sums in another order, which may tip one of the 500 test images.
+    assert run.values("singly") == pytest.approx(batched[:4], abs=1.5 / 500)
 
 
 def test_the_example_gate(project):
@@ -59,6 +131,7 @@ def test_the_reference_lists_every_option_and_field():
     reference = (ROOT / "docs" / "reference.md").read_text()
     structs = [record.Run, record.ClaimEntry, record.Check, record.Trials, record.Environment]
     structs += [record.Rows, record.Condition, record.Selection, record.TableEntry, record.Cell]
+    structs += [record.RowSource, record.Citation]
     names = {field for struct in structs for field in struct.__struct_fields__}
     names |= {f"claims_{name}" for name in settings.KINDS}
     assert not {name for name in names if f"`{name}`" not in reference}

@@ -65,25 +65,29 @@ class CheckTrials:
         self.rewritten: set[str] = set()
         self.inherited: set[str] = set()
         self._operands: list[Quantity] = []
+        self._positions: dict[str, list[int]] = {}  # by trial. A batch has several
 
     def add(self, seed: int, results: list[Result], run_id: str) -> dict[str, Result]:
         self.seeds.append(seed)
         for task, r in zip(self.tasks, results, strict=True):
-            self._buffer.add(task.key, seed, self._note_files(r))
-            value = sha(f"{seed} {r.text}".encode())[:16]
+            self._buffer.add(task.series, seed, self._note_files(r))
+            draw = task.draws[seed]
+            value = sha(f"{draw.name} {draw.place_of(seed)} {r.text}".encode())[:16]
             self.sources[task.key].append(
                 ResultSource(value, r.run, r.producer, r.is_ahead, r.is_first, frozenset(r.after))
             )
-            self.seconds[task.key] += r.seconds
-            name = f"{task.trial(seed)}-{r.producer}"
-            self.uses.append(TrialUse(name, r.seconds, r.cpu_seconds, r.run != run_id, task.shared))
+            if (trial := task.trial(draw)) not in self._positions:
+                self.seconds[task.key] += r.seconds
+                name, is_reused = f"{trial}-{r.producer}", r.run != run_id
+                self.uses.append(TrialUse(name, r.seconds, r.cpu_seconds, is_reused, task.shared))
+            self._positions.setdefault(trial, []).append(len(self.seeds) - 1)
         return dict(zip(self.sources, results, strict=True))
 
     def result(self, task: Task, position: int) -> Result:
-        return self._buffer.get(task.key, self.seeds[position])
+        return self._buffer.get(task.series, self.seeds[position])
 
     def results(self, seed: int) -> dict[str, Result]:
-        return {task.key: self._buffer.get(task.key, seed) for task in self.tasks}
+        return {task.key: self._buffer.get(task.series, seed) for task in self.tasks}
 
     def entries(self) -> list[ExperimentEntry]:
         return [
@@ -103,15 +107,43 @@ class CheckTrials:
     def compute(self, task: Task, seed: int) -> Result:
         """A trial that only tests the others, and that no verdict counts."""
         __tracebackhide__ = True
-        self._announce(seed)
-        self.repeated += 1
-        return self._runner.compute(task, seed)
+        return self._compute(task, seed).parts()[task.draws[seed].place_of(seed)]
 
     def in_new_process(self, trials: list[tuple[Task, int]]) -> tuple[Result, Accesses]:
         """Run these trials in order where nothing else has run, and give the last."""
+        task, seed = trials[-1]
+        whole, accesses = self._in_new_process(trials)
+        return whole.parts()[task.draws[seed].place_of(seed)], accesses
+
+    def repeat_here(self, task: Task, position: int) -> dict[int, Result]:
+        """The trial behind this position, by each position at which the check has read it."""
+        __tracebackhide__ = True
+        return self._by_position(task, position, self._compute(task, self.seeds[position]))
+
+    def repeat_in_new_process(
+        self, task: Task, position: int
+    ) -> tuple[dict[int, Result], Accesses]:
+        whole, accesses = self._in_new_process([(task, self.seeds[position])])
+        return self._by_position(task, position, whole), accesses
+
+    def _by_position(self, task: Task, position: int, whole: Result) -> dict[int, Result]:
+        draw, parts = task.draws[self.seeds[position]], whole.parts()
+        positions = [position, *self._positions[task.trial(draw)]]
+        return {p: parts[draw.place_of(self.seeds[p])] for p in positions}
+
+    def _compute(self, task: Task, seed: int) -> Result:
+        __tracebackhide__ = True
+        self._announce(seed)
+        self.repeated += 1
+        return self._runner.compute(task, task.draws[seed])
+
+    def _in_new_process(self, trials: list[tuple[Task, int]]) -> tuple[Result, Accesses]:
         self._announce(trials[-1][1])
-        self.repeated += len(trials)
-        result, accesses = self._runner.in_new_process(trials, sorted(self.rewritten))
+        # The earlier seeds of one batch are one trial.
+        *earlier, last = [(task, task.draws[seed]) for task, seed in trials]
+        draws = [*dict.fromkeys(trial for trial in earlier if trial != last), last]
+        self.repeated += len(draws)
+        result, accesses = self._runner.in_new_process(draws, sorted(self.rewritten))
         return self._note_files(result), accesses
 
     def _note_files(self, result: Result) -> Result:
@@ -132,11 +164,11 @@ class CheckTrials:
                 measured = evaluator.read(side, kind)
                 sides.append(single(measured.value, side, kind))
             except NotFinite as error:
-                raise error.on_seed(seed) from None
+                raise error.on_seed(seed, self.question.noun) from None
             except ClaimError as error:
-                raise ClaimError(f"On seed {seed}, {error}.") from None
+                raise ClaimError(f"On {self.question.noun} {seed}, {error}.") from None
             except Exception as error:
-                error.add_note(f"Raised while computing {side} on seed {seed}.")
+                error.add_note(f"Raised while computing {side} on {self.question.noun} {seed}.")
                 raise
             rounding += float(np.max(measured.rounding))
             is_yes_or_no &= measured.is_yes_or_no or not side.inputs

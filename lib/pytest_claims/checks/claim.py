@@ -116,6 +116,8 @@ class Claim:
             question = replace(question, sides=valid.as_sides(a), seeds=valid.as_seeds(seeds))
             if question.is_recorded and seeds is not _FIRST_FIVE:
                 raise ClaimError("All recorded runs count. Choose some with .where(seed=[...]).")
+            if question.examples is not None and seeds is _FIRST_FIVE:
+                return [replace(question, seeds=valid.as_seeds(range(len(question.examples))))]
             return [question]
 
         return self._answerer.checks("reproduces", label, pose)[0]

@@ -10,7 +10,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from pytest_claims import units
-from pytest_claims.checks import identical, remarks
+from pytest_claims.checks import identical, remarks, yes_or_no
 from pytest_claims.checks.naming import short_texts
 from pytest_claims.checks.quantity import Quantity
 from pytest_claims.checks.question import Question
@@ -53,6 +53,8 @@ def unanswered(question: Question) -> Check:
         test=test if question.one_look else None,
         resolution=question.resolution,
         bounds=question.bounds,
+        yes_or_no=question.is_yes_or_no,
+        examples=_length_of_list(question),
         level=question.level,
         min_seeds=question.min_seeds,
         max_seeds=question.max_seeds,
@@ -63,6 +65,11 @@ def unanswered(question: Question) -> Check:
         names=[side.name for side in question.sides],
         unit=None if question.verb == "usually" else _unit_of(question.sides),
     )
+
+
+def _length_of_list(question: Question) -> int | None:
+    lists = (e.examples for e in question.experiments if e.examples is not None)
+    return next(map(len, lists), None)
 
 
 def _unit_of(sides: Sequence[Quantity]) -> str | None:
@@ -110,23 +117,25 @@ def concluded_on(question: Question, found: Conclusion, x: Values, is_yes_or_no:
     sd = ranges.standard_deviation(x) if len(x) > 1 else None
     check = concluded(question, found, ranges.range_of(x, is_share, question.level), sd)
     check = replace(check, estimate=mean_and_spread(x)[0])
+    if question.examples is not None and is_yes_or_no and question.verb != "usually":
+        check = replace(check, unit=check.unit or units.PERCENT)
     if measures_a_share:
         return replace(check, test="binomial", identical=False, unit=check.unit or units.PERCENT)
     return check
 
 
 def rule_of(q: Question) -> Rule:
-    return rule_for(q.verb, q.region, q.alpha, q.resolution, q.bounds, q.one_look)
+    return rule_for(q.verb, q.region, q.alpha, q.resolution, q.bounds, q.one_look, q.is_yes_or_no)
 
 
-def gather(question: Question, source: Source, rule: Rule) -> list[Observation]:
+def gather(question: Question, source: Source) -> list[Observation]:
     """A sample that the source has confirmed. Raises `Aborted` in place of any error."""
     __tracebackhide__ = True
     sample: list[Observation] = []
     try:
-        _fill(sample, question, source, rule)
+        _fill(sample, question, source)
         while not source.confirm(question, sample):
-            _fill(sample, question, source, rule)
+            _fill(sample, question, source)
     except BaseException as error:
         seeds, values = [o.seed for o in sample], [o.value for o in sample]
         if isinstance(error, NotFinite):
@@ -141,12 +150,14 @@ def gather(question: Question, source: Source, rule: Rule) -> list[Observation]:
 def decide(question: Question, source: Source) -> Decided:
     """Raises `Aborted` in place of any error."""
     __tracebackhide__ = True
-    started, rule = time.perf_counter(), rule_of(question)
+    started = time.perf_counter()
     if question.max_seeds:
-        refuse_hopeless(question, rule, question.max_seeds)
-    sample = gather(question, source, rule)
+        refuse_hopeless(question, rule_of(question), question.max_seeds)
+    sample = gather(question, source)
+    if all(yes_or_no.suits(question, sample[0], observation) for observation in sample):
+        question = yes_or_no.question_for(question, sample[0]) or question
     x = np.array([o.value for o in sample])
-    found = rule.conclude(x, rounding := max(o.rounding for o in sample))
+    found = rule_of(question).conclude(x, rounding := max(o.rounding for o in sample))
     if found.identical and identical.is_evidence(question, sample):
         found = found._replace(verdict="supported")
     provenance, sides = source.provenance(), np.array([o.sides for o in sample]).T
@@ -162,25 +173,39 @@ def decide(question: Question, source: Source) -> Decided:
         notes=[*provenance.notes, *remarks.on_sample(question, sample, found)],
         seconds=time.perf_counter() - started,
     )
-    return Decided(check, RowSample(x, "the run's seeds", rounding))
+    pairing = "the run's seeds" if question.examples is None else id(question.examples.items)
+    return Decided(check, RowSample(x, pairing, rounding))
 
 
-def _fill(sample: list[Observation], question: Question, source: Source, rule: Rule) -> None:
+def _fill(sample: list[Observation], question: Question, source: Source) -> None:
     """Read from the start until the question is decided. What was read survives an error."""
     __tracebackhide__ = True
     sample.clear()
-    values, rounding, next_look = [], 0.0, question.min_seeds or 1
+    values = np.empty(len(question.seeds or ()) or question.max_seeds or 0)
+    asked, rounding, next_look = question, 0.0, 1
     with closing(source.observe(question)) as observations:
         for observation in observations:
+            values[len(sample)] = observation.value
             sample.append(observation)
-            values.append(observation.value)
             rounding = max(rounding, observation.rounding)
-            if len(sample) == next_look and not question.one_look:
-                next_look += 1 + next_look // _SEEDS_WITH_EVERY_LOOK
-                # Sides that agree may yet differ on a rare seed, so they read the whole budget.
-                is_decided = rule.is_decided(np.array(values), rounding)
-                if is_decided and not identical.is_evidence(question, sample):
+            if len(sample) == 1:
+                asked = yes_or_no.question_for(question, observation) or question
+            elif asked is not question and not yes_or_no.suits(question, sample[0], observation):
+                asked = question
+            if len(sample) >= max(next_look, asked.min_seeds or 0) and not question.one_look:
+                next_look = len(sample) + 1 + len(sample) // _SEEDS_WITH_EVERY_LOOK
+                if _may_stop(asked, sample, values[: len(sample)], rounding):
                     return
+
+
+def _may_stop(question: Question, sample: list[Observation], x: Values, rounding: float) -> bool:
+    if not rule_of(question).is_decided(x, rounding):
+        return False
+    if question.examples is not None:  # a long run of ties is normal, and may yet end
+        varies = float(x.max()) - float(x.min()) > 2 * rounding
+        return varies or question.is_yes_or_no or question.verb == "usually"
+    # Sides that agree may yet differ on a rare seed, so they read the whole budget.
+    return not identical.is_evidence(question, sample)
 
 
 def refuse_hopeless(question: Question, rule: Rule, size: int) -> None:
@@ -195,6 +220,8 @@ def refuse_hopeless(question: Question, rule: Rule, size: int) -> None:
     if question.one_look:
         given = f"{size} recorded runs" if question.is_recorded else f"seeds={size}"
         noun, cure = "runs", " Use more, or a larger alpha."
+    if question.examples is not None and size == len(question.examples):
+        given, noun, cure = f"A list of {size} examples", "examples", " Use a longer one."
     needed = f"at least {fewest}" if fewest else f"over {MOST_SEEDS}"
     step = f" and resolution={question.resolution:g}" if question.resolution else ""
     aim = "refute" if question.expects_refutation else "support"

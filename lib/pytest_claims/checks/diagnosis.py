@@ -25,7 +25,7 @@ from pytest_claims.trials.runner import in_turn
 
 # An error takes this many results run alone, all on one side of as many that were run after other
 # trials. Noise does that with a chance of 2 / C(14, 7), or 0.06%, whether or not it is discrete.
-_ROUNDS = 7
+ROUNDS = 7
 # Noise explains a result that is no further than this many of its ranges from the others.
 _RANGES = 3
 # How many new processes may be spent on finding noise, and how many if results often tie.
@@ -44,6 +44,15 @@ class Doubt(NamedTuple):
     def cannot_repeat(cls, task: Task, reason: Exception) -> "Doubt":
         call = task.experiment.text
         return cls("unknown", f"Unverified: no new process can repeat {call}, because {reason}.")
+
+    @classmethod
+    def other_answer(cls, task: Task, place: int) -> "Doubt":
+        return cls(
+            "noise",
+            f"Not repeatable: on {task.label(place)}, {task.experiment.text} gave another answer "
+            "when it was asked again. That is as expected of sampled answers. If this one should "
+            "not vary, look for state that earlier calls leave behind.",
+        )
 
 
 def doubt_about_files(trials: CheckTrials) -> Iterator[Doubt]:
@@ -78,6 +87,10 @@ class Diagnosis:
         self._position = self._seed = 0
         self._alone: list[Result] = []
 
+    @property
+    def _trial(self) -> str:
+        return f"on {self._task.label(self._seed)}, {self._call}"
+
     def explain(self, position: int, again: Result) -> Doubt:
         """A new process gave `again` at this position. Raises ClaimError for state and leaks."""
         __tracebackhide__ = True
@@ -96,6 +109,20 @@ class Diagnosis:
         except CannotSend as reason:
             return Doubt.cannot_repeat(self._task, reason)
 
+    def explain_briefly(self, position: int, again: Result) -> Doubt:
+        """As `explain`, for calls that are paid for. Only the first example is run before it."""
+        __tracebackhide__ = True
+        self._position, self._seed, self._alone = position, self._trials.seeds[position], [again]
+        self._alone.append(self._after([]))
+        if not self._differs_from_alone(self._alone[1]):
+            first = self._history(position)[: len(self._trials.tasks)]
+            if first and (changed := self._changed_by(first)):
+                return self._name_the_state(first, changed)
+            ties = self._agreement.repeats_needed(self._task) > 1
+            if not ties and not any(map(self._differs_from_alone, self._alone)):
+                return self._outside_cause()
+        return Doubt.other_answer(self._task, self._seed)
+
     def _look_for_state(self) -> Doubt | None:
         """Most leaks show after one seed. Only for the others is the whole check run again."""
         __tracebackhide__ = True
@@ -111,7 +138,9 @@ class Diagnosis:
         """The trials that the check reads before this experiment's at this position."""
         tasks, seeds = self._trials.tasks, self._trials.seeds[: position + 1]
         trials = [(task, seed) for p, seed in enumerate(seeds) for task in in_turn(tasks, p)]
-        return trials[: trials.index((self._task, seeds[-1]))]
+        own = self._task.draws[seeds[-1]]
+        first = next(seed for seed in seeds if self._task.draws[seed] == own)
+        return trials[: trials.index((self._task, first))]
 
     def _agreed_at_first(self) -> bool:
         """If its first result differs too, the cause was there before the check began."""
@@ -121,7 +150,7 @@ class Diagnosis:
     def _changed_by(self, earlier: Trials) -> Result | None:
         """The result after these trials, if it is reliably another than without them."""
         after: list[Result] = []
-        while len(after) < _ROUNDS:
+        while len(after) < ROUNDS:
             after.append(self._after(earlier))
             if len(self._alone) < len(after):
                 self._alone.append(self._after([]))
@@ -144,7 +173,7 @@ class Diagnosis:
         others = dict.fromkeys(t.experiment.text for t, _ in earlier if t is not self._task)
         if others and not (own and self._differs_from_alone(self._after(own))):
             raise ClaimError(
-                f"One side leaks into the other: on seed {self._seed}, {self._call} gives one "
+                f"One side leaks into the other: {self._trial} gives one "
                 "result in a new process, and another once the check's other side has run there "
                 f"({', '.join(others)}).{self._clues()} Have each side work on its own copy of any "
                 "cached data or options, and undo any setting or patch before it returns."
@@ -153,7 +182,7 @@ class Diagnosis:
 
     def _state_error(self, evidence: str) -> ClaimError:
         return ClaimError(
-            f"State carries over from seed to seed: on seed {self._seed}, {self._call} {evidence}."
+            f"State carries over from seed to seed: {self._trial} {evidence}."
             f"{self._clues()} Its seeds are not independent runs. Build the model, and any random "
             "generator or data loader, inside the experiment. Cache only what no trial changes and "
             "no seed affects."
@@ -196,7 +225,7 @@ class Diagnosis:
 
     def _noise(self) -> Doubt:
         note = (
-            f"Not repeatable: on seed {self._seed}, {self._call} gives a different result in each "
+            f"Not repeatable: {self._trial} gives a different result in each "
             "new process, as timings and some GPU operations do."
         )
         if changes := self._keys.changed_globals(self._task):
@@ -216,7 +245,7 @@ class Diagnosis:
             causes += ", unless it depends on the order of a set and needs PYTHONHASHSEED"
         return Doubt(
             "outside",
-            f"Unverified: on seed {self._seed}, {self._call} gives another result in a new "
+            f"Unverified: {self._trial} gives another result in a new "
             f"process, and this check's own trials do not explain it. {causes}. {alone}",
         )
 

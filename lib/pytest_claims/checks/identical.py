@@ -9,6 +9,8 @@ def is_evidence(question: Question, sample: list[Observation]) -> bool:
     """Two different functions vary with the seed and agree, on enough seeds to say "on most"."""
     if question.verb in ("usually", "reproduces", "measure") or not _agree(question, sample[-1]):
         return False
+    if question.examples is not None:
+        return False  # ties are normal there, and a rule has to judge them
     low, high = question.region
     alpha = question.alpha
     enough = (
@@ -35,16 +37,17 @@ def ignores_an_argument(question: Question, sample: list[Observation]) -> bool:
 def likely_cause(question: Question, sample: list[Observation]) -> str | None:
     """Of identical values that gave no verdict."""
     calls = list(dict.fromkeys(experiment.text for experiment in question.experiments))
+    noun = question.noun
     if len({o.operands for o in sample}) == 1:
-        return f"No result varied with the seed. Check that {calls[0]} uses its seed."
+        return f"No result varied with the {noun}. Check that {calls[0]} uses its {noun}."
     if not all(_agree(question, o) for o in sample):
         return None
     first, *others = question.experiments
     if any(other.code != first.code for other in others):
-        return f"{' and '.join(calls)} agree on every seed, so there is no difference to show."
+        return f"{' and '.join(calls)} agree on every {noun}, so there is no difference to show."
     if ignored := sorted({name for other in others for name in first.differing_arguments(other)}):
         return (
-            f"{' and '.join(calls)} agree on every seed. Check that it uses {', '.join(ignored)}."
+            f"{' and '.join(calls)} agree on every {noun}. Check that it uses {', '.join(ignored)}."
         )
     return "Both sides read the same result."
 

@@ -44,7 +44,11 @@ def with_limits(question: Question, options: Limits, settings: Settings) -> Ques
     if seeds is not None or question.is_recorded:
         return _looking_once(question, seeds, [name for name, count in own.items() if count])
     least = settings.forced_min_seeds or own["min_seeds"] or settings.min_seeds
-    most = settings.forced_max_seeds or own["max_seeds"] or settings.max_seeds or default_budget
+    most = settings.forced_max_seeds or own["max_seeds"] or settings.max_seeds
+    if question.examples is not None:
+        _refuse_more_than_the_list(question, "min_seeds", least)
+        most = min(most or MOST_SEEDS, len(question.examples))
+    most = most or default_budget
     if least and least > most:
         raise ClaimError(
             f"min_seeds={least} is above the budget, max_seeds={most}. Raise max_seeds too."
@@ -53,6 +57,8 @@ def with_limits(question: Question, options: Limits, settings: Settings) -> Ques
 
 
 def measuring(question: Question, seeds: int | None) -> Question:
+    if question.examples is not None and seeds is None:
+        seeds = min(len(question.examples), MOST_SEEDS)
     if question.experiments and seeds is None:
         raise ClaimError("A measurement needs its number of seeds beforehand, as in seeds=30.")
     return _looking_once(question, seeds, [])
@@ -74,4 +80,13 @@ def _looking_once(question: Question, seeds: int | None, also_given: list[str]) 
             f"seeds= is the exact number, and {also_given[0]}= is for a check that stops by "
             "itself. Give one of them."
         )
+    _refuse_more_than_the_list(question, "seeds", seeds)
     return replace(question, one_look=True, max_seeds=int(seeds))
+
+
+def _refuse_more_than_the_list(question: Question, keyword: str, count: int | None) -> None:
+    if question.examples is not None and count and count > len(question.examples):
+        raise ClaimError(
+            f"{keyword}={count} asks for more than the list's {len(question.examples):,} examples, "
+            "and none is read twice."
+        )

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from numbers import Integral
 
@@ -12,8 +13,9 @@ from pytest_claims.errors import ClaimError
 from pytest_claims.record import Verb
 from pytest_claims.rules.ranges import USUAL_LEVEL
 from pytest_claims.rules.sequences import Interval
-from pytest_claims.seeds import MOST_SEEDS
-from pytest_claims.trials.experiment import Experiment
+from pytest_claims.seeds import MOST_SEEDS, block_seeds
+from pytest_claims.trials.examples import ExampleList
+from pytest_claims.trials.experiment import Experiment, one_list
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +34,7 @@ class Question:
     one_look: bool = False  # at exactly `max_seeds` seeds, or at all recorded runs
     resolution: float | None = None
     bounds: Interval | None = None
+    is_yes_or_no: bool = False  # whether it is decided by the rule for such results
     expects_refutation: bool = False
     table: str | None = None  # the key of the table that it is a cell of
     # For `reproduces`: the published figure, and the seeds that it was measured on.
@@ -41,6 +44,25 @@ class Question:
     @property
     def experiments(self) -> tuple[Experiment, ...]:
         return tuple(dict.fromkeys(e for side in self.sides for e in side.experiments))
+
+    @cached_property
+    def examples(self) -> ExampleList | None:
+        """The list that it samples from. Its "seeds" are then places in that list."""
+        examples = one_list((e.examples for e in self.experiments), "This check")
+        if examples is not None and any(e.batch_size for e in self.experiments):
+            raise ClaimError("A check reads either examples or batches of SEEDS, and not both.")
+        return examples
+
+    @property
+    def noun(self) -> str:
+        return "seed" if self.examples is None else "example"
+
+    def seeds_in_order(self, block: int) -> Iterable[int]:
+        if self.seeds:
+            return self.seeds
+        if self.examples is None:
+            return block_seeds(block, self.max_seeds or 0)
+        return map(int, self.examples.order(block)[: self.max_seeds])
 
     @property
     def is_recorded(self) -> bool:

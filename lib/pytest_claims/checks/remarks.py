@@ -27,12 +27,15 @@ def skewed(question: Question) -> str:
 
 def on_sample(question: Question, sample: list[Observation], found: Conclusion) -> Iterator[str]:
     if question.verb == "usually":
-        if len({o.operands for o in sample}) == 1:
+        if len({o.operands for o in sample}) == 1 and question.examples is None:
             yield "The results never varied with the seed, so these seeds say no more than one."
         elif identical.ignores_an_argument(question, sample):
             yield from filter(None, [identical.likely_cause(question, sample)])
         return
-    if found.identical and found.verdict != "supported":
+    if question.is_yes_or_no and question.examples is None:
+        yield "The results never varied with the seed. Check that the experiments use it."
+    all_tie = question.is_yes_or_no and identical.ignores_an_argument(question, sample)
+    if all_tie or (found.identical and found.verdict != "supported"):
         yield from filter(None, [identical.likely_cause(question, sample)])
     is_share = len(question.sides) == 1 and all(o.is_yes_or_no for o in sample)
     assumes_normal = not (

@@ -15,7 +15,7 @@ Operands = tuple[float, ...]  # what a check reads of one experiment's result
 _MOST_SEEDS_READ = 200
 _PROBES = 24
 _MOST_STORED = 200
-_LONGEST_PERIOD, _BEYOND_CHANCE = 5000, 1e-9
+_LONGEST_PERIOD, _WORTH_PROBING, _BEYOND_CHANCE = 5000, 0.01, 1e-9
 CHEAP_SECONDS = 0.05
 
 
@@ -24,7 +24,7 @@ def refuse_period(
 ) -> None:
     """`probe` runs one more seed, and `seconds` is about how long that takes."""
     least_ties = 1 if seconds < CHEAP_SECONDS else 2
-    period = _evident_period(outcomes)
+    period = _evident_period(outcomes, probe)
     outcomes = dict(list(outcomes.items())[:_MOST_SEEDS_READ])
     if period or (_tied_columns(outcomes) and (period := _period(outcomes, probe, least_ties))):
         raise ClaimError(
@@ -65,8 +65,8 @@ def _tied_columns(outcomes: dict[int, Operands]) -> list[np.ndarray]:
     return [] if are_counts else columns
 
 
-def _evident_period(outcomes: dict[int, Operands]) -> int | None:
-    """One that the sample alone shows beyond chance, even if its results are only yes or no."""
+def _evident_period(outcomes: dict[int, Operands], probe: Callable[[int], Operands]) -> int | None:
+    """One that the sample itself suggests, even if its results are only yes or no."""
     counts, size = Counter(outcomes.values()), len(outcomes)
     if not 1 < len(counts) < size:
         return None
@@ -74,7 +74,9 @@ def _evident_period(outcomes: dict[int, Operands]) -> int | None:
     for period in range(2, min(size, _LONGEST_PERIOD)):
         first: dict[int, Operands] = {}
         if all(first.setdefault(seed % period, found) == found for seed, found in outcomes.items()):
-            return period if likeliest ** (size - len(first)) < _BEYOND_CHANCE else None
+            chance = likeliest ** (size - len(first))
+            is_confirmed = chance < _WORTH_PROBING and _recurs(outcomes, period, probe)
+            return period if chance < _BEYOND_CHANCE or is_confirmed else None
     return None
 
 
@@ -89,11 +91,15 @@ def _period(
         consistent = (
             len({(seed % period, outcomes[seed]) for seed in seeds}) == len(seeds) - explained
         )
-        if consistent and explained >= max(least_ties, ties / 2):
-            # The rarest results first, since they are the least likely to recur by chance.
-            rarest = sorted(seeds, key=lambda seed: counts[outcomes[seed]])
-            beyond = period * (1 + _MOST_SEEDS_READ // period)
-            probes = [(seed, seed + beyond * lap) for seed in rarest for lap in (1, 2, 3, 4)]
-            if all(probe(later) == outcomes[seed] for seed, later in probes[:_PROBES]):
-                return period
+        is_likely = consistent and explained >= max(least_ties, ties / 2)
+        if is_likely and _recurs(outcomes, period, probe):
+            return period
     return None
+
+
+def _recurs(outcomes: dict[int, Operands], period: int, probe: Callable[[int], Operands]) -> bool:
+    """The rarest results are tried first, since they are the least likely to recur by chance."""
+    counts = Counter(outcomes.values())
+    rarest = sorted(outcomes, key=lambda seed: counts[outcomes[seed]])[: _PROBES // 4]
+    beyond = period * (1 + max(_MOST_SEEDS_READ, len(outcomes)) // period)
+    return all(probe(s + beyond * lap) == outcomes[s] for s in rarest for lap in (1, 2, 3, 4))

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from pytest_claims.checks.check_trials import CheckTrials, TrialUse
 from pytest_claims.checks.diagnosis import Doubt
+from pytest_claims.checks.example_verification import ExampleVerifier
 from pytest_claims.checks.quantity import Evaluator, Quantity
 from pytest_claims.checks.question import Question
 from pytest_claims.checks.repeating_results import CHEAP_SECONDS, note_constants, refuse_period
@@ -48,7 +49,7 @@ class SeedSource:
         self.state = ""  # of the process, as the `PatchDetector` names it
         # Of the latest question:
         self._latest: CheckTrials | None = None
-        self._verifier: Verifier | None = None
+        self._verifier: Verifier | ExampleVerifier | None = None
         self._to_recompute: list[Task] = []
         self._verified, self._notes = False, list[str]()
         self._cause: Cause | None = None
@@ -65,7 +66,8 @@ class SeedSource:
     @contextmanager
     def prefetched(self, questions: Sequence[Question]) -> Iterator[None]:
         """For the cells of a table: one alone has too few trials to keep other workers busy."""
-        runner, count = self._engine.runner, max(q.max_seeds or 0 for q in questions)
+        questions = [question for question in questions if question.examples is None]
+        runner, count = self._engine.runner, max((q.max_seeds or 0 for q in questions), default=0)
         # Whatever fails here fails again for the cell that needs it, and is reported there.
         with suppress(Exception):
             experiments = [e for question in questions for e in question.experiments]
@@ -83,9 +85,10 @@ class SeedSource:
     def observe(self, question: Question) -> Generator[Observation, None, None]:
         __tracebackhide__ = True
         trials = self._begin(question)
-        self._verifier = verifier = Verifier(self._engine, trials, self.state)
+        kind = Verifier if question.examples is None else ExampleVerifier
+        self._verifier = verifier = kind(self._engine, trials, self.state)
         self._engine.runner.begin(trials.tasks, list(self._caller.setup), self._producer)
-        seeds = question.seeds or block_seeds(self._settings.block, question.max_seeds or 0)
+        seeds = question.seeds_in_order(self._settings.block)
         sample = []
         with closing(self._engine.runner.results(trials.tasks, seeds, self._announce)) as stream:
             for seed, results in stream:
@@ -98,7 +101,8 @@ class SeedSource:
                     return
                 yield observation
                 sample.append(observation)
-                if len(sample) == _EARLY_SEEDS and self._is_worth_starting_early(trials):
+                is_time = len(sample) == _EARLY_SEEDS and self._is_worth_starting_early(trials)
+                if is_time and isinstance(verifier, Verifier):
                     verifier.start_early(sample)
 
     def confirm(self, question: Question, sample: list[Observation]) -> bool:
@@ -121,7 +125,7 @@ class SeedSource:
         revisions = {e.revision for e in question.experiments if e.revision}
         if len(question.sides) == 2 and all(abs(o.value) <= o.rounding for o in sample):
             self._notes += map(self._engine.revisions.note_on_equal_sides, sorted(revisions))
-        for task in trials.tasks if question.verb != "reproduces" else ():
+        for task in trials.tasks if question.verb != "reproduces" and not question.examples else ():
             call, outcomes = task.experiment.text, trials.outcomes(task, sample)
             seconds = trials.seconds[task.key] / len(sample)
             if self._settings.verify or seconds < CHEAP_SECONDS:  # it may take further trials
@@ -142,7 +146,7 @@ class SeedSource:
     def values_read(self, quantity: Quantity) -> list[Any]:
         """The quantity on each seed for which this claim's checks read all of its trials."""
         unknown = [e for e in quantity.experiments if e not in self._keys]
-        self._keys |= {e: task.key for e, task in self._engine.tasks(unknown).items()}
+        self._keys |= {e: task.series for e, task in self._engine.tasks(unknown).items()}
         read = [self._buffer.seeds(self._keys[e]) for e in quantity.experiments]
 
         def result(seed: int, experiment: Experiment) -> Any:
@@ -156,11 +160,13 @@ class SeedSource:
         __tracebackhide__ = True
         shown = reprlib.Repr()
         shown.maxlist = shown.maxdict = shown.maxtuple = 30
-        shown.maxother = 400
+        shown.maxother = shown.maxstring = 400
         trials = self._begin(question)
         for task in trials.tasks:
-            if not self._buffer.seeds(task.key):
-                self._buffer.add(task.key, seed, result := self._engine.runner.compute(task, seed))
+            if not self._buffer.seeds(task.series):
+                if (draw := task.draws[seed]).is_example and task is trials.tasks[0]:
+                    yield f"{draw.label} = {shown.repr(draw.example)}"
+                self._buffer.add(task.series, seed, result := trials.compute(task, seed))
                 yield f"{task.experiment.text} = {shown.repr(result.value())}"
         value = trials.observe(seed, trials.results(seed)).value
         yield f"{question.verb}: {' - '.join(map(str, question.sides))} = {value!r}"
@@ -176,9 +182,14 @@ class SeedSource:
             apart = {task.key: task.kept_apart(_NOT_BORROWED) for task in to_recompute}
             task_of = {e: apart.get(task.key, task) for e, task in earlier.task_of.items()}
         else:
-            self._notes, task_of = [], self._engine.tasks(question.experiments)
-        self._keys |= {experiment: task.key for experiment, task in task_of.items()}
-        announce = partial(self._tell, "repeating a seed")
+            self._notes, task_of = (
+                [],
+                self._engine.tasks(question.experiments, bool(question.seeds)),
+            )
+        self._keys |= {experiment: task.series for experiment, task in task_of.items()}
+        announce = partial(
+            self._tell, "repeating a seed" if question.noun == "seed" else "repeating"
+        )
         self._latest = CheckTrials(
             question, task_of, self._engine, self._buffer, announce, self._caller.command
         )
@@ -194,8 +205,8 @@ class SeedSource:
     def _recompute(self, task: Task, seed: int) -> None:
         self._to_recompute.append(task)
         self._notes.append(
-            f"On seed {seed}, {task.experiment.text} gives another result here than one computed "
-            "elsewhere, so all its trials were computed here."
+            f"On {task.label(seed)}, {task.experiment.text} gives another result here than one "
+            "computed elsewhere, so all its trials were computed here."
         )
 
     def _was_borrowed_wrongly(self, trials: CheckTrials, seed: int) -> bool:
@@ -219,7 +230,8 @@ class SeedSource:
             self._replay = None
 
     def _announce(self, position: int, seed: int) -> None:
-        self._tell(f"seed #{position + 1}", seed)
+        noun = self._latest.question.noun if self._latest else "seed"
+        self._tell(f"{noun} #{position + 1}", seed)
 
     def _tell(self, doing: str, seed: int) -> None:
         self._replay = self._caller.announce(doing, seed)

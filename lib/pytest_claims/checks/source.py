@@ -50,8 +50,12 @@ class Source(Protocol):
 def value_of(question: Question, seed: int, sides: list[float]) -> float:
     value, bounds = sides[0] - sum(sides[1:]), question.bounds
     if not math.isfinite(value):
-        raise NotFinite("the difference of the two sides overflows", value).on_seed(seed)
+        raise NotFinite("the difference of the two sides overflows", value).on_seed(
+            seed, question.noun
+        )
     if bounds and not bounds[0] <= value <= bounds[1]:
         measured = " - ".join(map(str, question.sides))
-        raise ClaimError(f"On seed {seed}, {measured} is {value!r}, outside bounds={bounds}.")
+        raise ClaimError(
+            f"On {question.noun} {seed}, {measured} is {value!r}, outside bounds={bounds}."
+        )
     return value

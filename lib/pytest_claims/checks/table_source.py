@@ -167,7 +167,7 @@ class TableSource:
 
     def _run(self, question: Question, side: Quantity) -> _Side:
         __tracebackhide__ = True
-        sample = gather(with_fields(question, sides=[side]), self._trials, rule_of(question))
+        sample = gather(with_fields(question, sides=[side]), self._trials)
         return _Side(np.array([o.value for o in sample]), max(o.rounding for o in sample), [])
 
 

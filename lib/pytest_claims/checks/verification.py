@@ -87,12 +87,15 @@ class Verifier:
             chosen = list(self._representatives(task, unknown, count, verified.earlier_samples()))
             if trials.rewritten and len(values) > 1:
                 chosen.insert(0, 1)  # by the last seed, a checkpoint may have stopped changing
-            for position in dict.fromkeys(chosen):
-                read = trials.result(task, position)
-                again, accesses = trials.in_new_process([(task, trials.seeds[position])])
-                if not agreement.agree(task, position, read, again):
-                    return _Difference(position, again)
-                self._repeats[task.key].append((read, again, accesses))
+            compared: dict[int, Result] = {}
+            for first in (position for position in chosen if position not in compared):
+                repeated, accesses = trials.repeat_in_new_process(task, first)
+                compared |= repeated
+                for position, again in repeated.items():
+                    read = trials.result(task, position)
+                    if not agreement.agree(task, position, read, again):
+                        return _Difference(position, again)
+                    self._repeats[task.key].append((read, again, accesses))
             if unknown and not trials.suspect_files():
                 verified.add(values, self._repeats[task.key])
         return None
@@ -136,13 +139,24 @@ class Verifier:
         if agrees:
             own = len(trials.seeds) - len(borrowed[None])
             count = 0 if verified.is_confirmed(self._state) else max(count - own, 0)
-        for position in (p for group in borrowed.values() for p in group[::-1][:count]):
-            read, seed = trials.result(task, position), trials.seeds[position]
-            here = trials.compute(task, seed)
-            if here.is_first and not agreement.agree(task, position, read, here):
-                here = trials.compute(task, seed)  # the first may only have filled a cache
-            if not agreement.agree(task, position, read, here):
-                return seed
+        compared: dict[int, Result] = {}
+
+        def differing(found: dict[int, Result]) -> list[int]:
+            return [
+                p
+                for p, r in found.items()
+                if not agreement.agree(task, p, trials.result(task, p), r)
+            ]
+
+        for position in (
+            p for g in borrowed.values() for p in g[::-1][:count] if p not in compared
+        ):
+            here = trials.repeat_here(task, position)
+            if here[position].is_first and differing(here):
+                here = trials.repeat_here(task, position)  # the first may only have filled a cache
+            if wrong := differing(here):
+                return trials.seeds[wrong[0]]
+            compared |= here
         if agrees:
             verified.confirm_state(self._state)
         return None

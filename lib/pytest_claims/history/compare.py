@@ -58,11 +58,12 @@ def moved_checks(old: Record, new: Record) -> list[str]:
 
 
 def machine_changes(old: Environment, new: Environment) -> dict[str, tuple[object, object]]:
-    """Versions, CPU and threads; not the commit, which changes on most nights."""
+    """Versions, CPU, GPU and threads; not the commit, which changes on most nights."""
     pairs: dict[str, tuple[object, object]] = {
         "Python": (old.python, new.python),
         "platform": (old.platform, new.platform),
         "CPU": (old.cpu, new.cpu),
+        "GPU": ("; ".join(old.gpus) or "none", "; ".join(new.gpus) or "none"),
         "threads": (old.threads, new.threads),
     }
     for name in sorted(old.versions.keys() | new.versions.keys()):

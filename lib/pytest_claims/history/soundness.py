@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pytest_claims.record import Check
-from pytest_claims.rules.sequences import TSequence, Values, mean_and_spread, t_width
-from pytest_claims.rules.verdicts import SequentialRule
+from pytest_claims.rules.sequences import Values, mean_and_spread
 
 FEWEST_VALUES = 100
 TOO_WRONG = 10  # times alpha
@@ -34,7 +33,7 @@ class Outliers(NamedTuple):
 
 
 def outliers(check: Check, by_seed: dict[int, float]) -> Outliers | None:
-    if check.is_share or len(by_seed) < FEWEST_VALUES:
+    if check.is_share or check.yes_or_no or len(by_seed) < FEWEST_VALUES:
         return None
     low, usual, high = map(float, np.quantile(list(by_seed.values()), [0.1, 0.5, 0.9]))
     far = _FAR * max((high - low) / _MIDDLE_WIDTH, check.resolution or 0)
@@ -55,29 +54,8 @@ def wrong_verdicts(check: Check, values: Values) -> Wrong | None:
     counts = [
         (int(found.sum()), verdict)
         for boundary in filter(math.isfinite, rule.region)
-        for verdict, found in verdicts_of(rule, noise, boundary).items()
+        for verdict, found in rule.verdicts_of_runs(boundary + noise).items()
     ]
     count, verdict = max(counts, default=(0, "supported"))
     limit = max(TOO_WRONG * rule.alpha * RESAMPLES, _FEWEST_WRONG)
     return Wrong(count / RESAMPLES, verdict, count > limit)
-
-
-def verdicts_of(rule: SequentialRule, noise: Values, mean: float) -> dict[str, Values]:
-    """Which rows of `mean + noise` the t rule would support and refute, all rows at once."""
-    assert isinstance(rule.sequence, TSequence)
-    unit = float(np.abs(noise).max())
-    x, counts = noise / unit, np.arange(1, noise.shape[1] + 1)
-    low, high = ((end - mean) / unit for end in rule.region)
-    means = x.cumsum(axis=1) / counts
-    spreads = np.sqrt(np.maximum((x * x).cumsum(axis=1) / counts - means * means, 0))
-    varied = np.logical_or.accumulate(x != x[:, :1], axis=1)
-    spreads = np.where(varied, np.maximum(spreads, rule.sequence.resolution / 2 / unit), np.nan)
-    with np.errstate(invalid="ignore"):
-        inner, outer = (
-            spreads * [t_width(int(n), alpha) for n in counts]
-            for alpha in (rule.alpha, rule.refuting_alpha)
-        )
-    supported = (means - inner > low) & (means + inner < high)
-    refuted = (means + outer < low) | (means - outer > high)
-    at_the_stop = np.arange(len(x)), (supported | refuted).argmax(axis=1)
-    return {"supported": supported[at_the_stop], "refuted": refuted[at_the_stop]}

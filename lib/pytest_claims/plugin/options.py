@@ -21,6 +21,7 @@ _OPTIONS = {
     "history": ("DIR", "add the run's record to this history"),
     "dask": ("ADDRESS", "compute trials on this Dask scheduler's workers"),
     "reuse": (None, "use earlier runs' trials where nothing has changed"),
+    "one_at_a_time": (None, "never run two trials side by side, as when they share one GPU"),
     "allow_inconclusive": (None, "let a run with inconclusive claims exit 0"),
 }
 
@@ -41,7 +42,9 @@ def add_options(parser: pytest.Parser) -> None:
             group.addoption(_flag(name), action="store_const", const="true", help=text)
         compat.add_key(parser, f"claims_{name}", text)
     group.addoption(
-        "--claims-replay", metavar="SEED", help="run this one seed in process and print its values"
+        "--claims-replay",
+        metavar="SEED",
+        help="run this one seed or example in process and print its values",
     )
     group.addoption(
         "--claims-hash-seed", metavar="N", help="start again with this PYTHONHASHSEED, for a replay"

@@ -90,6 +90,8 @@ class Check(Struct, kw_only=True, frozen=True):
     rows: Rows | None = None
     resolution: float | None = None
     bounds: tuple[float, float] | None = None
+    yes_or_no: bool = False
+    examples: int | None = None
     min_seeds: int | None = None
     max_seeds: int | None = None
     more_seeds: int | None = None
@@ -148,7 +150,7 @@ class Check(Struct, kw_only=True, frozen=True):
     @property
     def noun(self) -> str:
         """What each of its values comes from."""
-        return self.rows.noun if self.rows else "seed"
+        return self.rows.noun if self.rows else "example" if self.examples else "seed"
 
     @property
     def hits(self) -> int:
@@ -170,9 +172,8 @@ class Check(Struct, kw_only=True, frozen=True):
     def sequential_rule(self) -> SequentialRule | None:
         if not self.rule:
             return None
-        rule = rule_for(
-            self.verb, as_interval(self.region), self.alpha, self.resolution, self.bounds
-        )
+        terms = self.verb, as_interval(self.region), self.alpha, self.resolution, self.bounds
+        rule = rule_for(*terms, is_yes_or_no=self.yes_or_no)
         return rule if isinstance(rule, SequentialRule) else None
 
 
@@ -295,6 +296,7 @@ class Trials(Struct, kw_only=True):
     reused: int = 0
     unshared: int = 0
     repeated: int = 0
+    calls: int = 0  # on examples: all that were made, whether or not a verdict rests on them
     seconds: float = 0.0
     cpu_seconds: float = 0.0
 
@@ -305,6 +307,7 @@ class Environment(Struct, kw_only=True):
     python: str = ""
     platform: str = ""
     cpu: str = ""
+    gpus: list[str] = []
     commit: str | None = None
     dirty: bool = False
     threads: int = 1

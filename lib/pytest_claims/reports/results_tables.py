@@ -16,6 +16,8 @@ _ARROWS = {"highest": " ↑", "lowest": " ↓", None: ""}
 
 
 class ShownCell(NamedTuple):
+    """A cell as text, before any format has escaped it."""
+
     text: str
     bold: bool = False
 

@@ -65,6 +65,9 @@ def side_count(check: Check) -> str | None:
     """
     if check.verb not in ("greater", "less") or check.mean is None or check.test == "welch":
         return None
+    if check.yes_or_no and sizes.is_difference(check):
+        won, lost = check.numbers.count(1), check.numbers.count(-1)
+        return f"Only the first side had a yes on {won:,}, and only the second on {lost:,}."
     return (
         f"The claim is about the mean. Taken singly, {check.on_claimed_side:,} of "
         f"{sizes.count(check)} met the margin."
@@ -78,7 +81,9 @@ def spread(check: Check) -> str | None:
 
 
 def what_was_read(check: Check) -> list[str]:
-    """Of recorded runs: a sentence for each column."""
+    """Of a list of examples, or of each column of recorded runs."""
+    if check.examples and not check.rows:
+        return [f"Read {check.size:,} of {plural(check.examples, 'example')}."]
     return list(dict.fromkeys(map(_read, check.rows.sources))) if check.rows else []
 
 
@@ -127,7 +132,7 @@ def _why_the_range_is_not_enough(check: Check) -> str | None:
 
 
 def _next_step(check: Check) -> str:
-    if check.identical and check.rows:
+    if check.identical and (check.rows or check.examples):
         return "All values are identical, which gives no verdict on a mean. Use claim.usually."
     if needed := sizes.detectable(check):
         return (
@@ -142,18 +147,20 @@ def _next_step(check: Check) -> str:
         )
     if check.more_seeds is None:
         return (
-            "The effect sits on the boundary of the claimed region, as far as these seeds can "
-            "tell, so more seeds may never decide it."
+            "The effect sits on the boundary of the claimed region, as far as these "
+            f"{check.noun}s can tell, so more {check.noun}s may never decide it."
         )
     budget = 2 * (len(check.seeds) + check.more_seeds)
     low, high = as_interval(check.region)
     heading = "supported" if low < (check.mean or 0) < high else "refuted"
     more = _rounded(check.more_seeds)
     seconds = more * sum(experiment.seconds for experiment in check.experiments) / (check.size or 1)
+    cure = f"To leave room, set max_seeds={_rounded(budget)}."
+    if check.examples and check.size + check.more_seeds > check.examples:
+        cure = "That takes a longer list."
     return (
         f"It is heading for {heading}: about {plural(more, f'more {check.noun}')}, "
-        f"{rough_duration(seconds)} of trials, if the effect stays as measured. To leave room, set "
-        f"max_seeds={_rounded(budget)}."
+        f"{rough_duration(seconds)} of trials, if the effect stays as measured. {cure}"
     )
 
 
@@ -192,7 +199,7 @@ def rule(check: Check) -> str:
         p_value = "" if check.p_value is None else f", p = {check.p_value:.2g}"
         return f"{_TESTS[check.test]}, one look, alpha {check.alpha:g}{p_value}."
     if check.rule is None:
-        return "No inference: the mean on fixed seeds is compared with the figure."
+        return f"No inference: the mean on fixed {check.noun}s is compared with the figure."
     least = f"at least {check.min_seeds} and " if check.min_seeds else ""
     limits = f"alpha {check.alpha:g}, {least}at most {check.max_seeds} {check.noun}s"
     if check.rule == "betting":

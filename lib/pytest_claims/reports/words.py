@@ -153,6 +153,11 @@ def facts(record: Record) -> list[str]:
         f"Seed block {run.seed}. Trials: {trials.computed:,} computed{unshared}, "
         f"{trials.shared:,} shared, {trials.reused:,} reused.",
     ]
+    if trials.calls:
+        lines.append(
+            f"Made {plural(trials.calls, 'call')} on examples in all, counting repeats and any "
+            "made ahead."
+        )
     if run.error_bound:
         percent = min(100 * run.error_bound, 100)
         lines.append(f"The chance of any wrong verdict is at most {percent:.3g}%.")
@@ -167,7 +172,9 @@ def facts(record: Record) -> list[str]:
             f"{plural(early, 'check')} stopped early, so {sizes} may be a little too good. "
             "claim.measure gives a size to publish."
         )
-    if not run.seed_chosen and any(c.verb != "reproduces" and not c.rows for c in checks):
+    if not run.seed_chosen and any(
+        c.verb != "reproduces" and c.noun == "seed" and not c.rows for c in checks
+    ):
         lines.append(SEEDS_IN_A_ROW)
     return lines
 

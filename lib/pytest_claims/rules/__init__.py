@@ -26,6 +26,7 @@ def rule_for(
     resolution: float | None,
     bounds: Interval | None,
     one_look: bool = False,
+    is_yes_or_no: bool = False,
 ) -> Rule:
     if verb == "measure":
         return NoVerdictRule()
@@ -34,10 +35,10 @@ def rule_for(
     if one_look and verb == "usually":
         return BinomialTest(region[0], alpha)
     if one_look and bounds:
-        return BoundedTest(BettingSequence(*bounds), region, alpha)
+        return BoundedTest(BettingSequence(*bounds), region, alpha, not is_yes_or_no)
     if one_look:
         return TTest(region, alpha, resolution or 0.0)
     if verb == "usually":
         return SequentialRule(BettingSequence(), region, alpha, needs_spread=False)
     sequence = BettingSequence(*bounds) if bounds else TSequence(resolution or 0.0)
-    return SequentialRule(sequence, region, alpha)
+    return SequentialRule(sequence, region, alpha, needs_spread=not is_yes_or_no)

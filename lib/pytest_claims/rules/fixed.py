@@ -122,6 +122,7 @@ class BoundedTest:
     sequence: BettingSequence
     region: Interval
     alpha: float
+    needs_spread: bool = True
 
     def fewest_seeds(self) -> int | None:
         return self.sequence.fewest_seeds(self.region, self.alpha)
@@ -130,7 +131,7 @@ class BoundedTest:
         return False
 
     def conclude(self, x: Values, rounding: float) -> Conclusion:
-        if _is_constant(x, rounding):
+        if self.needs_spread and _is_constant(x, rounding):
             return Conclusion("inconclusive", identical=True)
         interval = partial(self.sequence.interval, x, n=len(x))
         found = _judge(interval, self.region, self.alpha, rounding)

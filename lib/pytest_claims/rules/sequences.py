@@ -8,6 +8,7 @@ import math
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -67,8 +68,22 @@ class TSequence:
         if math.isinf(width):
             return OPEN
         mean, spread = mean_and_spread(x)
-        half = max(spread, self.resolution / 2) * width
-        return (mean - half, mean + half) if spread else OPEN
+        return self._ends(mean, spread, width) if spread else OPEN
+
+    def intervals(self, runs: Values, alpha: float) -> tuple[Values, Values]:
+        """For each row, the ends after each of its values. NaN where the interval is open."""
+        unit, counts = float(np.abs(runs).max()), np.arange(1, runs.shape[1] + 1)
+        x = (runs - runs[:, :1]) / unit
+        means = x.cumsum(axis=1) / counts
+        spreads = np.sqrt(np.maximum((x * x).cumsum(axis=1) / counts - means * means, 0))
+        widths = np.array([t_width(int(n), alpha) for n in counts])
+        spreads = np.where(spreads > 0, spreads * unit, np.nan)
+        return self._ends(runs[:, :1] + means * unit, spreads, widths)
+
+    def _ends(self, mean: Any, spread: Any, width: Any) -> tuple[Any, Any]:
+        least = self.resolution / 2
+        half = (np.maximum(spread, least) if np.ndim(spread) else max(spread, least)) * width
+        return mean - half, mean + half
 
     def above(self, x: Values, point: float, alpha: float, n: int) -> bool:
         return self.interval(x, alpha, n)[0] > point
@@ -102,7 +117,15 @@ def _wins(gains: Values, alpha: float) -> NDArray[np.bool_]:
 def _mean_exceeds(z: Values, p: float, alpha: float, n: int) -> bool:
     if p <= 0:
         return p < 0 or bool(z.any())
-    return p < 1 and bool(_wins(_log_gains(z, np.array([p])) * (n / len(z)), alpha)[0])
+    if p >= 1:
+        return False
+    # Most looks end here, without a logarithm. Since log(1 + y) <= y - p y² / 2 for every y up to
+    # 1 / p - 1, no bet gains more than lead² / (2 p squares).
+    ahead = z - p
+    lead, squares = float(ahead.sum()), float(np.einsum("i,i", ahead, ahead))
+    if lead <= 0 or lead * lead * n / len(z) < -2 * p * squares * math.log(alpha):
+        return False
+    return bool(_wins(_log_gains(z, np.array([p])) * (n / len(z)), alpha)[0])
 
 
 @dataclass(frozen=True)

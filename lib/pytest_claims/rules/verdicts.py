@@ -1,9 +1,12 @@
 """The rules: from a sample and a claimed region to a verdict."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
 
 from pytest_claims.rules.sequences import (
     OPEN,
@@ -17,6 +20,9 @@ from pytest_claims.rules.sequences import (
 
 # Values that have all been identical for this long are not going to give a verdict.
 MOST_IDENTICAL = 64
+
+# Given a point and an alpha: does the evidence put the mean on one side of that point?
+_Shows = Callable[[float, float], Any]
 
 
 class Conclusion(NamedTuple):
@@ -69,7 +75,7 @@ class SequentialRule:
     sequence: TSequence | BettingSequence
     region: Interval
     alpha: float
-    # Identical values are what an ignored seed looks like, so only shares may be decided on them.
+    # Identical values are what an ignored seed looks like, so only a yes or no is decided on them.
     needs_spread: bool = True
 
     @property
@@ -105,17 +111,31 @@ class SequentialRule:
         """None while undecided. The mean has to clear a boundary by more than `rounding`."""
         if self.is_stuck(x, rounding):
             return None
-        sequence, (low, high), n = self.sequence, self.region, n or len(x)
-        has_low, has_high = math.isfinite(low), math.isfinite(high)
-        if (not has_low or sequence.above(x, low + rounding, self.alpha, n)) and (
-            not has_high or sequence.below(x, high - rounding, self.alpha, n)
-        ):
-            return "supported"
-        if (has_low and sequence.below(x, low - rounding, self.refuting_alpha, n)) or (
-            has_high and sequence.above(x, high + rounding, self.refuting_alpha, n)
-        ):
-            return "refuted"
-        return None
+        sequence, n = self.sequence, n or len(x)
+        supported, refuted = self._judge(
+            lambda point, alpha: math.isfinite(point) and sequence.above(x, point, alpha, n),
+            lambda point, alpha: math.isfinite(point) and sequence.below(x, point, alpha, n),
+            rounding,
+        )
+        return "supported" if supported else "refuted" if refuted else None
+
+    def verdicts_of_runs(self, runs: Values) -> dict[str, Values]:
+        """Which rows the t rule would support and refute, if each stopped once it was decided."""
+        assert isinstance(self.sequence, TSequence)
+        ends = {a: self.sequence.intervals(runs, a) for a in {self.alpha, self.refuting_alpha}}
+        supported, refuted = self._judge(
+            lambda point, alpha: ends[alpha][0] > point, lambda point, alpha: ends[alpha][1] < point
+        )
+        at_the_stop = np.arange(len(runs)), (supported | refuted).argmax(axis=1)
+        return {"supported": supported[at_the_stop], "refuted": refuted[at_the_stop]}
+
+    def _judge(self, above: _Shows, below: _Shows, rounding: float = 0.0) -> tuple[Any, Any]:
+        """Whether it is supported and whether it is refuted, as single answers or as arrays."""
+        low, high = self.region
+        clears_low = math.isinf(low) or above(low + rounding, self.alpha)
+        clears_high = math.isinf(high) or below(high - rounding, self.alpha)
+        too_low = below(low - rounding, self.refuting_alpha)
+        return clears_low & clears_high, too_low | above(high + rounding, self.refuting_alpha)
 
     def seeds_to_decide(self, x: Values) -> int | None:
         """The seeds in all that would decide a sample like this one.

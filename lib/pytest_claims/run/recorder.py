@@ -20,7 +20,7 @@ from pytest_claims.reports.files import write_reports
 from pytest_claims.run.claim_run import ClaimResult
 from pytest_claims.settings import Settings
 from pytest_claims.texts.source import SourceText
-from pytest_claims.trials.store import in_use
+from pytest_claims.trials.store import calls_made, in_use
 
 _UNFINISHED = "The run has not finished: it is still going, or its process died."
 _CHECKPOINT_SECONDS = 30
@@ -34,7 +34,7 @@ class RunRecorder:
         self.run = _new_run(settings)
         self.claims = {claim.id: claim for claim in planned}
         self._uses: dict[str, list[TrialUse]] = {}
-        self._repeated = 0
+        self._repeated = self._calls = 0
         self.source: SourceText | None = None
         self._cleanup = ExitStack()
         self._next_checkpoint = time.monotonic() + _CHECKPOINT_SECONDS
@@ -78,6 +78,7 @@ class RunRecorder:
 
     def close(self, problems: Iterable[str], exit_code: int = 0) -> None:
         """Any problem makes the run incomplete. The caller writes the result."""
+        self._count_calls()
         self._cleanup.close()
         run = self.run
         run.problems = [*run.problems[1:], *dict.fromkeys(problems)]
@@ -116,9 +117,14 @@ class RunRecorder:
                 "Choose another folder with --claims-report or --claims-history."
             ) from None
 
+    def _count_calls(self) -> int:
+        """The run's folder, in which they are listed, is removed when the run closes."""
+        self._calls = max(self._calls, calls_made(self._settings.cache, self._settings.run_id))
+        return self._calls
+
     def _count_trials(self) -> Trials:
         """Counts the trials that verdicts rest on, so none that was computed ahead in vain."""
-        tally, seen = Trials(repeated=self._repeated), set()
+        tally, seen = Trials(repeated=self._repeated, calls=self._count_calls()), set()
         for use in (use for uses in self._uses.values() for use in uses):
             if use.trial in seen:
                 tally.shared += 1
@@ -168,6 +174,7 @@ def _new_run(settings: Settings) -> Run:
             python=platform.python_version(),
             platform=f"{platform.system()} {platform.machine()}",
             cpu=environment.cpu(),
+            gpus=environment.gpus(),
             commit=commit,
             dirty=dirty,
             threads=settings.threads,

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from pytest_claims.errors import ClaimError
+from pytest_claims.trials.batches import fields_of
 from pytest_claims.trials.experiment import Launcher
 from pytest_claims.trials.identity.project import callers_folder
 from pytest_claims.trials.processes.group import run_in_group
@@ -99,6 +100,12 @@ class Command(Launcher):
             [inspect.Parameter(n, inspect.Parameter.KEYWORD_ONLY) for n in wanted]
         )
 
+    def as_argument(self, example: Any) -> Any:
+        """Text, a number or a path as it is, and anything else as JSON."""
+        if isinstance(example, str | Real | Path):
+            return example
+        return json.dumps(example, default=_as_json)
+
     def __call__(self, /, **given: Any) -> Any:
         __tracebackhide__ = True
         if TrialWatcher.active:
@@ -128,6 +135,14 @@ class Command(Launcher):
         streams = {"stdout": output, "stderr": errors}
         if code := run_in_group(arguments, self.timeout, cwd=cwd, env=variables, **streams):
             raise ClaimError(f"ended with exit code {code}")
+
+
+def _as_json(value: Any) -> Any:
+    if hasattr(value, "to_dict"):  # a DataFrame's row
+        return value.to_dict()
+    if (fields := fields_of(value)) is not None:
+        return fields
+    return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
 def _end_of(stream: IO[bytes]) -> str:

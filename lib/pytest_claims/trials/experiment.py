@@ -1,19 +1,23 @@
 """An experiment: a function, and the arguments that it gets beside the seed."""
 
+import copy
 import inspect
 import re
 import reprlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
+from operator import getitem
 from pathlib import Path
 from typing import Any
 
 from pytest_claims.digest import sha
 from pytest_claims.errors import ClaimError
-from pytest_claims.trials.placeholders import Placeholder, filled_copy
+from pytest_claims.trials.draws import Draw
+from pytest_claims.trials.examples import ExampleList, ExamplePlaceholder
+from pytest_claims.trials.placeholders import SEEDS, Placeholder, filled_copy
 
 _SHORT = reprlib.Repr()
 _SHORT.maxstring = _SHORT.maxother = 100
@@ -33,6 +37,10 @@ class Launcher(ABC):
         """By default it takes only the seed."""
         return inspect.Signature([inspect.Parameter("seed", inspect.Parameter.KEYWORD_ONLY)])
 
+    def as_argument(self, example: Any) -> Any:
+        """The form in which it takes an example."""
+        return example
+
 
 @dataclass(frozen=True, eq=False)
 class Experiment:
@@ -45,6 +53,13 @@ class Experiment:
     local: bool = False
     placeholders: frozenset[str] = frozenset()  # the names of those in the arguments
     revision: str | None = None
+    takes_seed: bool = True  # as `seed=` or through a placeholder
+    batch_size: int = 0
+    examples: ExampleList | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Another process is sent each example that it needs, and never the list."""
+        return vars(self) | {"examples": None}
 
     @classmethod
     def checked(cls, fn: Callable[..., Any], kwargs: dict[str, Any]) -> "Experiment":
@@ -56,13 +71,17 @@ class Experiment:
         arguments = ", ".join(f"{name}={_show(value)}" for name, value in kwargs.items())
         text = f"{name_of(fn)}({arguments})"
         uncopied: list[str] = []
-        met: set[str] = set()
+        met: list[Placeholder] = []
 
         def meet(placeholder: Placeholder) -> Placeholder:
-            met.add(placeholder.name)
+            met.append(placeholder)
+            if isinstance(placeholder, ExamplePlaceholder):
+                return replace(placeholder, examples=None)
             return placeholder
 
         def snapshot(name: str, value: Any) -> Any:
+            if value is SEEDS:
+                raise ClaimError(f"{text}: SEEDS needs the size of a batch, as in SEEDS(32).")
             try:
                 return filled_copy(value, meet)
             except Exception:
@@ -71,8 +90,21 @@ class Experiment:
 
         kwargs = {name: snapshot(name, value) for name, value in kwargs.items()}
         fn = snapshot("the function", fn)
-        _check_call(fn, kwargs, text, gets_seed="SEED" not in met)
-        return cls(fn, kwargs, text, tuple(uncopied), placeholders=frozenset(met))
+        names, sizes = frozenset(p.name for p in met), {p.size for p in met if p.size}
+        lists = [p.examples for p in met if isinstance(p, ExamplePlaceholder)]
+        examples = one_list(lists, text)
+        if sizes and (len(sizes) > 1 or names & {"SEED", "EXAMPLE"}):
+            raise ClaimError(f"{text}: SEEDS goes with no other size, SEED or sampled_from.")
+        names_seed = "seed" not in kwargs and _names_seed(fn)
+        takes_seed = examples is None or "SEED" in names or names_seed
+        facts = names, None, takes_seed, max(sizes, default=0), examples
+        experiment = cls(fn, kwargs, text, tuple(uncopied), False, *facts)
+        _check_call(fn, kwargs, text, experiment._gets_seed_keyword)
+        return experiment
+
+    @property
+    def _gets_seed_keyword(self) -> bool:
+        return self.takes_seed and not self.placeholders & {"SEED", "SEEDS", "DRAW"}
 
     @cached_property
     def function(self) -> str:
@@ -105,18 +137,51 @@ class Experiment:
             raise ClaimError(f"{self.text} already has a revision.")
         return replace(self, revision=revision, text=f"{self.text}.at({revision!r})")
 
-    def fresh_call(self, seed: int, folder: Path | None = None) -> Callable[[], Any]:
-        """The call for one seed, on copies of its own: what it changes, no other seed sees."""
+    def fresh_call(self, draw: Draw, folder: Path | None = None) -> Callable[[], Any]:
+        """The call for one trial, on copies of its own: what it changes, no other trial sees."""
+        example = draw.unpickled_example()
 
         def fill(placeholder: Placeholder) -> object:
-            return seed if placeholder.name == "SEED" else Path(folder or "", *placeholder.below)
+            match placeholder.name:
+                case "SEED":
+                    return draw.seed
+                case "SEEDS":
+                    return list(draw.batch)
+                case "FOLDER":
+                    return Path(folder or "", *placeholder.below)
+                case "DRAW":
+                    return draw
+            part = copy.deepcopy(reduce(getitem, placeholder.below, example))
+            return self.fn.as_argument(part) if isinstance(self.fn, Launcher) else part
 
         def own(name: str, value: Any) -> Any:
             return value if name in self.uncopied else filled_copy(value, fill)
 
-        kwargs = {} if "SEED" in self.placeholders else {"seed": seed}
+        kwargs = {"seed": draw.seed} if self._gets_seed_keyword else {}
         kwargs |= {name: own(name, value) for name, value in self.kwargs.items()}
         return partial(own("the function", self.fn), **kwargs)
+
+
+def one_list(lists: Iterable[ExampleList | None], user: str) -> ExampleList | None:
+    """The list that they all are, if there is any."""
+    found = [each for each in lists if each is not None]
+    if other := next((each for each in found if not each.is_same(found[0])), None):
+        raise ClaimError(
+            f"{user} samples from two different lists, of {len(found[0]):,} and {len(other):,} "
+            "examples. Both sides must get the same example: call sampled_from once, on a list "
+            "whose entries hold all that they need."
+        )
+    return min(found, key=lambda each: each.ahead, default=None)
+
+
+def _names_seed(fn: Callable[..., Any]) -> bool:
+    """`**kwargs` alone does not ask for a seed, and may be passed on to what refuses one."""
+    outer, inner = (
+        found.parameters if (found := signature(f)) else {} for f in (fn, inspect.unwrap(fn))
+    )
+    return "seed" in outer or (
+        "seed" in inner and any(p.kind is p.VAR_KEYWORD for p in outer.values())
+    )
 
 
 def _code_name(fn: Any) -> str:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from pytest_claims.digest import sha
 from pytest_claims.settings import Settings
+from pytest_claims.trials.draws import Draw
 from pytest_claims.trials.identity.keys import Task, trial_name
 from pytest_claims.trials.store import Store
 from pytest_claims.trials.watch.accesses import Accesses
@@ -26,15 +27,15 @@ class FileWriters:
         self._run_started = int((settings.started - 1) * 1e9)
         self._spans: list[tuple[int, int, str]] = []
 
-    def note_span(self, task: Task, seed: int, started: int, ended: int) -> None:
+    def note_span(self, task: Task, draw: Draw, started: int, ended: int) -> None:
         """No hook sees what C code writes, but the file's time falls within the trial."""
-        self._spans.append((started, ended, _name(task, seed)))
+        self._spans.append((started, ended, _name(task, draw)))
 
-    def note_writes(self, task: Task, seed: int, accesses: Accesses) -> None:
+    def note_writes(self, task: Task, draw: Draw, accesses: Accesses) -> None:
         for path, modified in islice(accesses.left_times.items(), _MOST_NOTED):
-            self._store.write_note(f"writer-{sha(path)}", f"{modified} {_name(task, seed)}")
+            self._store.write_note(f"writer-{sha(path)}", f"{modified} {_name(task, draw)}")
 
-    def written_by_others(self, task: Task, seed: int, accesses: Accesses) -> list[str]:
+    def written_by_others(self, task: Task, draw: Draw, accesses: Accesses) -> list[str]:
         """Of the files that this trial read, those that another trial of the run wrote.
 
         A log that it reads and appends to is one of them.
@@ -46,7 +47,7 @@ class FileWriters:
             or (
                 modified > self._run_started
                 and not self._is_a_librarys_cache(path)
-                and self._writer(path, modified) not in (None, _name(task, seed))
+                and self._writer(path, modified) not in (None, _name(task, draw))
             )
         )
 
@@ -67,5 +68,5 @@ class FileWriters:
         )
 
 
-def _name(task: Task, seed: int) -> str:
-    return trial_name(task.digest, seed)
+def _name(task: Task, draw: Draw) -> str:
+    return trial_name(task.digest, draw)

@@ -15,7 +15,9 @@ from threadpoolctl import ThreadpoolController
 
 from pytest_claims.digest import sha
 from pytest_claims.errors import ClaimError
-from pytest_claims.trials import process_settings
+from pytest_claims.trials import gpu, process_settings
+from pytest_claims.trials.batches import by_seed
+from pytest_claims.trials.draws import Draw
 from pytest_claims.trials.experiment import Experiment
 from pytest_claims.trials.identity.project import is_project_file, module_file
 from pytest_claims.trials.results import Result, encode
@@ -23,10 +25,11 @@ from pytest_claims.trials.temporary import trial_folder
 from pytest_claims.trials.watch.trial import TrialWatcher
 
 
-def run_isolated(experiment: Experiment, seed: int, threads: int, watcher: TrialWatcher) -> Result:
+def run_isolated(experiment: Experiment, draw: Draw, threads: int, watcher: TrialWatcher) -> Result:
     __tracebackhide__ = True
+    seed = draw.seed
     with trial_folder() if "FOLDER" in experiment.placeholders else nullcontext() as folder:
-        call = experiment.fresh_call(seed, folder)
+        call = experiment.fresh_call(draw, folder)
         with ExitStack() as undo:
             _put_settings_back(undo)
             _once_imported("torch", lambda torch: _set_torch_up(torch, seed, threads, undo), undo)
@@ -40,14 +43,17 @@ def run_isolated(experiment: Experiment, seed: int, threads: int, watcher: Trial
             try:
                 value = call()
             except BaseException as error:
-                error.add_note(f"Raised by {experiment.text} on seed {seed}.")
+                error.add_note(f"Raised by {experiment.text} on {draw.label}.")
+                if gpu.is_out_of_memory(error):
+                    error.add_note(gpu.OUT_OF_MEMORY)
                 raise
             seconds, cpu_seconds = time.perf_counter() - started, time.process_time() - cpu_started
             generators = _state_of_generators()
         try:
-            return Result(*encode(value), seconds, cpu_seconds, generators)
+            values = by_seed(value, draw.batch) if draw.batch else [value]
+            return Result(*encode(values), seconds, cpu_seconds, generators)
         except ClaimError as error:
-            raise ClaimError(f"On seed {seed}, {experiment.text} returned {error}.") from None
+            raise ClaimError(f"On {draw.label}, {experiment.text} returned {error}.") from None
 
 
 def _put_settings_back(undo: ExitStack) -> None:

@@ -47,13 +47,18 @@ class Result:
     def value(self) -> Any:
         return json.loads(self.text, object_hook=_untag)
 
+    def parts(self) -> list["Result"]:
+        """One for each seed. The text of a batch has a line for each."""
+        texts = self.text.split("\n")
+        return [dataclasses.replace(self, text=text) for text in texts] if texts[1:] else [self]
 
-def encode(value: Any) -> tuple[str, float]:
-    """The first two fields of its `Result`."""
+
+def encode(values: list[Any]) -> tuple[str, float]:
+    """The first two fields of the `Result` of a trial with these values, one for each seed."""
     tagger = _Tagger()
     try:
-        text = json.dumps(tagger.tag(value), separators=(",", ":"), allow_nan=False)
-        return text, tagger.half_precision
+        lines = [json.dumps(tagger.tag(v), separators=(",", ":"), allow_nan=False) for v in values]
+        return "\n".join(lines), tagger.half_precision
     except RecursionError:
         raise ClaimError("something that contains itself") from None
 
@@ -117,6 +122,8 @@ class _Tagger:
         )
 
     def tag(self, value: Any) -> Any:
+        if isinstance(value, Unusable):  # from another process, as a revision's results are
+            raise ClaimError(value.what)
         torch = sys.modules.get("torch")
         if torch and isinstance(value, torch.Tensor):
             tensor = value.detach().cpu()
@@ -142,6 +149,8 @@ class _Tagger:
             return value
         if isinstance(value, Real):
             return float(value) if math.isfinite(value) else {"float": str(float(value))}
+        if isinstance(value, Fields):
+            return {"fields": self.tag(dict(dict.items(value)))}
         if isinstance(value, Mapping):
             self._take(len(value))
             return {"dict": [[self._key(key), self._field(item)] for key, item in value.items()]}

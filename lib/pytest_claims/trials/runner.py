@@ -1,14 +1,17 @@
 """Getting the results of a check's trials, in this process. Other runners build on this one."""
 
+import math
 import multiprocessing
 import os
 import time
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from pytest_claims.settings import Settings
+from pytest_claims.trials import gpu
+from pytest_claims.trials.draws import Draw
 from pytest_claims.trials.file_writers import FileWriters
 from pytest_claims.trials.identity.dependencies import DependencyTracker
 from pytest_claims.trials.identity.keys import Keys, Task
@@ -54,6 +57,30 @@ def in_turn(tasks: Sequence[T], position: int) -> Sequence[T]:
     return tasks[::-1] if position % 2 else tasks
 
 
+class Upcoming(NamedTuple):
+    """A trial that a check will need at this position of its sample."""
+
+    position: int
+    task: Task
+    draw: Draw
+
+
+def upcoming(tasks: Sequence[Task], seeds: Iterable[int]) -> Iterator[Upcoming]:
+    """In the order in which they are needed. A batch comes once, with its first seed."""
+    latest: dict[str, str] = {}
+    for position, seed in enumerate(seeds):
+        for task in in_turn(tasks, position):
+            if (draw := task.draws[seed]).name != latest.get(task.key):
+                latest[task.key] = draw.name
+                yield Upcoming(position, task, draw)
+
+
+def most_ahead(tasks: Sequence[Task]) -> float:
+    """How many positions a check may compute beyond the one that it needs."""
+    lists = (task.experiment.examples for task in tasks)
+    return min((each.ahead for each in lists if each is not None), default=math.inf)
+
+
 class Runner:
     """Computes each needed trial here, unless the store has it or soon will."""
 
@@ -86,6 +113,7 @@ class Runner:
     def end(self) -> None:
         self._context.packer.end()
         self._tasks, self._for_repeats = [], None
+        gpu.release_memory()
 
     def results(
         self, tasks: list[Task], seeds: Iterable[int], announce: Callable[[int, int], None]
@@ -95,20 +123,23 @@ class Runner:
         Later seeds may be computed ahead. Closing the stream says that they are not needed.
         """
         __tracebackhide__ = True
+        held: dict[str, tuple[str, list[Result]]] = {}  # by key: the latest trial, and its results
         for position, seed in enumerate(seeds):
             announce(position, seed)
             if position < 2 and self._settings.verify:  # the first seed may import more
                 self._warm_up()
-            found: dict[str, Result] = {}
+            draws = {task.key: task.draws[seed] for task in tasks}
+            held = {key: own for key, own in held.items() if own[0] == draws[key].name}
             while True:
                 for task in in_turn(tasks, position):
-                    if task.key not in found and (result := self._obtain(task, seed)):
-                        found[task.key] = result
+                    draw = draws[task.key]
+                    if task.key not in held and (result := self._obtain(task, draw)):
+                        held[task.key] = draw.name, result.parts()
                         self._slowest = max(self._slowest, result.seconds)
-                if len(found) == len(tasks):
+                if len(held) == len(tasks):
                     break
                 self.wait()
-            yield seed, [found[task.key] for task in tasks]
+            yield seed, [held[key][1][draw.place_of(seed)] for key, draw in draws.items()]
 
     def prefetch(
         self, tasks: list[Task], seeds: Iterable[int], announce: Callable[[int, int], None]
@@ -116,36 +147,41 @@ class Runner:
         """Get all these trials into the store."""
         deque(self.results(tasks, seeds, announce), maxlen=0)
 
-    def compute(self, task: Task, seed: int) -> Result:
+    def compute(self, task: Task, draw: Draw) -> Result:
         """Run the trial where this check's own trials run, whatever is stored."""
         __tracebackhide__ = True
-        while (computed := self._compute_in_turn(task, seed)) is None:
+        while (computed := self._compute_in_turn(task, draw)) is None:
             self.wait()
         return computed[0]
 
     def in_new_process(
-        self, trials: list[tuple[Task, int]], put_back: list[str]
+        self, trials: list[tuple[Task, Draw]], put_back: list[str]
     ) -> tuple[Result, Accesses]:
         """Run these of the check's trials in order, and give the last. Raises `CannotSend`."""
         self._for_repeats = self._for_repeats or self._pack_for_repeats()
-        job = Job(
-            self._for_repeats,
-            [(task.key, seed) for task, seed in trials],
-            SECONDS_TO_LOAD + 5 * self._import_seconds,
-            SECONDS_FOR_A_TRIAL + 5 * self._slowest,
-            put_back,
-        )
-        replies = self._run_job_in_turn(job)
-        if replies[-1].status == "unloadable" and job.pickled.surroundings:
+
+        def job(pickled: PickledExperiments) -> Job:
+            return Job(
+                pickled,
+                [(task.key, self._context.packer.draw(draw, pickled)) for task, draw in trials],
+                SECONDS_TO_LOAD + 5 * self._import_seconds,
+                SECONDS_FOR_A_TRIAL + 5 * self._slowest,
+                put_back,
+            )
+
+        replies = self._run_job_in_turn(job(self._for_repeats))
+        if replies[-1].status == "unloadable" and self._for_repeats.surroundings:
             # Perhaps only pytest can import the test file, so what it defines is sent along.
             by_value = self._context.packer.for_this_machine(self._tasks, imports_tests=False)
-            replies = self._run_job_in_turn(replace(job, pickled=by_value))
+            replies = self._run_job_in_turn(job(by_value))
             self._for_repeats = by_value
-        for (task, seed), reply in zip(trials, replies, strict=False):
+        for _ in range(sum((r.status != "unloadable") + r.lost_calls for r in replies)):
+            self._count_call(trials[-1][1])
+        for (task, draw), reply in zip(trials, replies, strict=False):
             if reply.result is None:
                 line = reply.text.strip().partition("\nRaised by ")[0].rpartition("\n")[2]
                 raise CannotSend(f"it failed there ({line[:200]})")
-            result = self._complete(task, seed, reply.result, reply.accesses, "")
+            result = self._complete(task, draw, reply.result, reply.accesses, "")
         return result, replies[-1].accesses
 
     def wait(self) -> None:
@@ -175,50 +211,53 @@ class Runner:
     def _run_job(self, job: Job) -> list[Reply]:
         return self._new_processes.run(job)
 
-    def _obtain(self, task: Task, seed: int) -> Result | None:
+    def _obtain(self, task: Task, draw: Draw) -> Result | None:
         """None while another process holds the trial, or it is not this one's turn."""
         __tracebackhide__ = True
-        if not task.shared or self._latest_seconds.get(task.key, 1) < WORTH_STORING_SECONDS:
-            computed = self._compute_in_turn(task, seed)
+        if not self._is_worth_storing(task):
+            computed = self._compute_in_turn(task, draw)
             return computed[0] if computed else None
-        name = task.trial(seed)
+        name = task.trial(draw)
         if result := self._store.load(name):
             return result
         with self._store.holding(name) as ours:
             # The holder before us may have finished between our look and our lock.
             if not ours or (result := self._store.load(name)):
                 return result
-            if computed := self._compute_in_turn(task, seed):
-                self._save(task, seed, *computed)
+            if computed := self._compute_in_turn(task, draw):
+                self._save(task, draw, *computed)
         return computed[0] if computed else None
 
-    def _compute_in_turn(self, task: Task, seed: int) -> tuple[Result, Accesses] | None:
+    def _compute_in_turn(self, task: Task, draw: Draw) -> tuple[Result, Accesses] | None:
         __tracebackhide__ = True
         pattern = self._locks.pattern(task.key)
         is_unsettled = pattern in (WritePattern.UNKNOWN, WritePattern.WROTE_ONCE)
         watcher = TrialWatcher(task.names if is_unsettled else ())
-        with self._locks.taking(pattern, task.experiment.function, seed) as now:
+        with self._locks.taking(pattern, task.experiment.function, draw.seed) as now:
             if not now or pattern is not self._locks.pattern(task.key):
                 return None
             try:
-                result = self._run(task, seed, watcher)
+                result = self._run(task, draw, watcher)
             except Exception:
                 # It may have failed on a file that another trial was writing.
                 if not watcher.accesses.written or self._locks.learn(
-                    task.key, pattern, seed, watcher.accesses
+                    task.key, pattern, draw.seed, watcher.accesses
                 ):
                     raise
                 return None
             self.computed += 1
-            if not self._locks.learn(task.key, pattern, seed, watcher.accesses):
+            if not self._locks.learn(task.key, pattern, draw.seed, watcher.accesses):
                 return None
         return result, watcher.accesses
 
-    def _run(self, task: Task, seed: int, watcher: TrialWatcher) -> Result:
+    def _run(self, task: Task, draw: Draw, watcher: TrialWatcher) -> Result:
         __tracebackhide__ = True
         started = time.time_ns()
-        result = run_isolated(task.experiment, seed, self._settings.threads, watcher)
-        self._writers.note_span(task, seed, started, time.time_ns())
+        self._count_call(draw)
+        result = run_isolated(task.experiment, draw, self._settings.threads, watcher)
+        if self._settings.one_at_a_time:
+            gpu.release_memory()
+        self._writers.note_span(task, draw, started, time.time_ns())
         result = replace(result, is_first=task.key not in self._latest_seconds)
         self._latest_seconds[task.key] = result.seconds
         if self._settings.reuse and multiprocessing.active_children():
@@ -226,14 +265,14 @@ class Runner:
                 f"{task.experiment.text} keeps worker processes, as joblib does. --claims-reuse "
                 "can't see the files that only they read, so run without it after editing one."
             )
-        return self._complete(task, seed, result, watcher.accesses, self.producer)
+        return self._complete(task, draw, result, watcher.accesses, self.producer)
 
     def _complete(
-        self, task: Task, seed: int, result: Result, accesses: Accesses, producer: str
+        self, task: Task, draw: Draw, result: Result, accesses: Accesses, producer: str
     ) -> Result:
         """Add what only the run knows to a result that any process has just computed."""
-        inherited = self._writers.written_by_others(task, seed, accesses)
-        self._writers.note_writes(task, seed, accesses)
+        inherited = self._writers.written_by_others(task, draw, accesses)
+        self._writers.note_writes(task, draw, accesses)
         return replace(
             result,
             run=self._settings.run_id,
@@ -243,9 +282,9 @@ class Runner:
         )
 
     def _save(
-        self, task: Task, seed: int, result: Result, accesses: Accesses, keep: bool = True
+        self, task: Task, draw: Draw, result: Result, accesses: Accesses, keep: bool = True
     ) -> None:
-        if self._latest_seconds.get(task.key, 1) < WORTH_STORING_SECONDS:
+        if not self._is_worth_storing(task):
             return
         try:
             dependencies = self._context.tracker.of_trial(task, accesses, result.is_first)
@@ -253,4 +292,13 @@ class Runner:
             dependencies, keep = {}, False
             if self._settings.reuse:
                 self._context.warn(f"Some trials were not kept for reuse, because {reason}.")
-        self._store.save(task.trial(seed), result, dependencies, keep)
+        self._store.save(task.trial(draw), result, dependencies, keep and task.shared)
+
+    def _is_worth_storing(self, task: Task) -> bool:
+        """An answer to an example always is, since it may have been paid for."""
+        is_slow = self._latest_seconds.get(task.key, 1) >= WORTH_STORING_SECONDS
+        return task.is_on_examples or (task.shared and is_slow)
+
+    def _count_call(self, draw: Draw, name: str = "") -> None:
+        if draw.is_example:
+            self._store.count_call(name)

@@ -32,6 +32,11 @@ def run_folder(root: Path, run_id: str) -> Path:
     return root / "runs" / run_id
 
 
+def calls_made(root: Path, run_id: str) -> int:
+    """On examples, by all the processes of a run so far."""
+    return len(set(_lines(run_folder(root, run_id) / "calls.list")))
+
+
 def make_folder(root: Path, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     if not (root / ".gitignore").exists():
@@ -108,6 +113,10 @@ class Store:
             with suppress(OSError):
                 lines = [*_lines(self._kept / f"{name}.list"), kept_line][-_MOST_KEPT_LINES:]
                 atomic.write(self._kept / f"{name}.list", "".join(f"{x}\n" for x in lines))
+
+    def count_call(self, name: str = "") -> None:
+        """One on an example. Calls of one name, as Dask merges them, count once."""
+        self.add_entry("calls", name or os.urandom(8).hex())
 
     def entries(self, name: str) -> list[str]:
         return _lines(self._folder / f"{name}.list")

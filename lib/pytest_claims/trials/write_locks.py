@@ -36,15 +36,20 @@ class WritePattern(StrEnum):
 class WriteLocks:
     """Learns each experiment's pattern, and holds the locks that the pattern calls for."""
 
-    def __init__(self, store: Store, needed: bool) -> None:
-        """They are `needed` where more than one process computes."""
-        self._store, self._needed = store, needed
+    def __init__(self, store: Store, needed: bool, one_at_a_time: bool = False) -> None:
+        """They are `needed` where more than one process computes.
+
+        With `one_at_a_time`, every trial is treated as one that writes to a shared place.
+        """
+        self._store, self._needed, self._one_at_a_time = store, needed, one_at_a_time
         self._settled: dict[str, WritePattern] = {}
         self._last_writes: dict[str, tuple[int, set[str]]] = {}
 
     def pattern(self, key: str) -> WritePattern:
         if not self._needed:
             return WritePattern.NO_WRITES
+        if self._one_at_a_time:
+            return WritePattern.SHARED
         noted = self._store.read_note(key)
         return WritePattern(noted) if noted else self._settled.get(key, WritePattern.UNKNOWN)
 

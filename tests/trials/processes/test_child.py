@@ -3,6 +3,7 @@ import time
 import pytest
 
 from pytest_claims import trial
+from pytest_claims.trials.draws import Draw
 from pytest_claims.trials.processes.child import Child
 from pytest_claims.trials.processes.launch import Startup
 from pytest_claims.trials.processes.pickled import PickledExperiments
@@ -21,5 +22,5 @@ def test_the_reply_to_an_interrupted_request_is_not_taken_for_the_next(request):
     child = Child(Startup.here(hash_seed="1").interpreter)
     request.addfinalizer(child.end)
     with pytest.raises(TimeoutError):
-        child.ask(pickled, ("echo", 1), wanted=time_out)
-    assert child.ask(pickled, ("echo", 2)).result.value() == 2
+        child.ask(pickled, ("echo", Draw.of_seed(1)), wanted=time_out)
+    assert child.ask(pickled, ("echo", Draw.of_seed(2))).result.value() == 2

@@ -13,7 +13,7 @@ from contextlib import ExitStack, contextmanager, suppress
 import pytest
 from distributed import Client
 
-from harness import HOLDS, ROOT, most_at_once, wait_for
+from harness import HOLDS, ROOT, assert_examples_and_batches, most_at_once, wait_for
 
 
 class Cluster:
@@ -102,6 +102,10 @@ def test_the_cluster_gives_the_local_values(project, cluster, mode):
     assert ran_on_the_cluster(project)
     assert len({line.split()[1] for line in project.calls()}) >= 2
     assert (remote.code, remote.evidence) == (0, project.run().evidence)
+
+
+def test_examples_and_batches(project, cluster):
+    assert_examples_and_batches(project, cluster.option)
 
 
 def test_a_second_run_sees_an_edited_module(project, cluster):

@@ -5,16 +5,17 @@ out of tests. Running ahead stops when the board is empty. The controller remove
 worker that has died.
 """
 
-import json
 import os
+import pickle
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from pytest_claims import atomic
+from pytest_claims.trials.draws import Draw
 
-SEEDS_AHEAD = 128
+TRIALS_AHEAD = 128  # of each experiment
 
 
 @dataclass(frozen=True)
@@ -22,8 +23,7 @@ class PrefetchRequest:
     """The trials that one check will read next."""
 
     check: str = ""  # its id
-    keys: list[str] = field(default_factory=list)
-    seeds: list[int] = field(default_factory=list)  # from the one needed now
+    trials: list[tuple[str, Draw]] = field(default_factory=list)  # with keys, the soonest first
     slowest: float = 0.0  # seconds, of its trials so far
 
 
@@ -35,11 +35,11 @@ class PrefetchBoard:
         self._offers = run_folder / "offers"
 
     def post(self, worker: str, request: PrefetchRequest) -> None:
-        self._write(self._posted / f"{worker}.json", json.dumps(vars(request)))
+        self._write(self._posted / f"{worker}.request", pickle.dumps(request))
 
     def take_down(self, worker: str) -> bool:
         try:
-            (self._posted / f"{worker}.json").unlink()
+            (self._posted / f"{worker}.request").unlink()
         except OSError:
             return False
         return True
@@ -48,11 +48,9 @@ class PrefetchBoard:
         found = []
         with suppress(OSError):
             for name in sorted(os.listdir(self._posted)):
-                if name.endswith(".json"):
-                    with suppress(OSError, ValueError, TypeError):
-                        found.append(
-                            PrefetchRequest(**json.loads((self._posted / name).read_bytes()))
-                        )
+                if name.endswith(".request"):
+                    with suppress(OSError, EOFError, pickle.UnpicklingError):
+                        found.append(pickle.loads((self._posted / name).read_bytes()))
         return found
 
     def put_offer(self, check: str, offer: bytes) -> None:

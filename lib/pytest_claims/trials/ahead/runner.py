@@ -9,14 +9,22 @@ from dataclasses import replace
 from itertools import islice, tee
 from typing import NamedTuple
 
-from pytest_claims.trials.ahead.requests import SEEDS_AHEAD, PrefetchBoard, PrefetchRequest
+from pytest_claims.trials.ahead.requests import TRIALS_AHEAD, PrefetchBoard, PrefetchRequest
+from pytest_claims.trials.draws import Draw, SingleSeeds
 from pytest_claims.trials.experiment import Experiment
 from pytest_claims.trials.identity.keys import Task, trial_name
 from pytest_claims.trials.processes.child import Child, Reply
 from pytest_claims.trials.processes.launch import loaded_modules
 from pytest_claims.trials.processes.packer import CannotSend
 from pytest_claims.trials.processes.pickled import PickledExperiments
-from pytest_claims.trials.runner import Runner, RunnerContext, Stream
+from pytest_claims.trials.runner import (
+    Runner,
+    RunnerContext,
+    Stream,
+    Upcoming,
+    most_ahead,
+    upcoming,
+)
 from pytest_claims.trials.store import run_folder
 
 # Handing over a quicker trial, or starting a process for a quicker check, only costs time.
@@ -60,23 +68,26 @@ class AheadRunner(Runner):
     ) -> Stream:
         __tracebackhide__ = True
         seeds, later = tee(seeds)
-        ahead = deque(islice(later, SEEDS_AHEAD))
-        started, slowest = time.monotonic(), 0.0
-        keys, self._offered = self._offered or None, []
+        coming, window = upcoming(tasks, later), deque[Upcoming]()
+        started, slowest, reach = time.monotonic(), 0.0, most_ahead(tasks)
+        keys, self._offered = self._offered or (None if reach else []), []
         try:
             with closing(super().results(tasks, seeds, announce)) as stream:
-                for seed, results in stream:
+                for position, (seed, results) in enumerate(stream):
                     yield seed, results
-                    ahead.popleft()
-                    ahead += islice(later, 1)
                     latest = max(result.seconds for result in results)
                     slowest = max(slowest, latest)
                     is_long = time.monotonic() - started > _WORTH_HELP_CHECK
                     if keys is None and is_long and latest > _WORTH_HELP_TRIAL:
                         keys = self._offer(tasks)
-                    if keys:
-                        request = PrefetchRequest(self.check_id, keys, list(ahead), slowest)
-                        self._board.post(self._name, request)
+                    if keys and not (window and window[0].position > position):
+                        while window and window[0].position <= position:
+                            window.popleft()
+                        left = (u for u in coming if u.position > position and u.task.key in keys)
+                        window += islice(left, TRIALS_AHEAD * len(keys) - len(window))
+                        self._post(
+                            (u for u in window if u.position <= position + 1 + reach), slowest
+                        )
         finally:
             if keys:
                 self._board.post(self._name, PrefetchRequest())
@@ -88,9 +99,13 @@ class AheadRunner(Runner):
         self._offered = self._offer(tasks)  # at once: one seed of them all may take long
         if self._offered:
             seeds = list(seeds)
-            request = PrefetchRequest(self.check_id, self._offered, seeds[:SEEDS_AHEAD])
-            self._board.post(self._name, request)
+            self._post(islice(upcoming(tasks, seeds), TRIALS_AHEAD * len(tasks)), 0.0)
             super().prefetch(tasks, seeds, announce)
+
+    def _post(self, wanted: Iterable[Upcoming], slowest: float) -> None:
+        with suppress(CannotSend):
+            trials = [(u.task.key, self._context.packer.draw(u.draw, None)) for u in wanted]
+            self._board.post(self._name, PrefetchRequest(self.check_id, trials, slowest))
 
     def help_others(self, tick: Callable[[], None]) -> None:
         """Compute ahead until every worker is out of tests."""
@@ -115,7 +130,10 @@ class AheadRunner(Runner):
                 pickled = self._context.packer.for_this_machine(tasks, must_match=True)
                 labels = {
                     t.key: replace(
-                        t, experiment=Experiment(print, {}, t.experiment.text), reached={}
+                        t,
+                        experiment=Experiment(print, {}, t.experiment.text),
+                        reached={},
+                        draws=SingleSeeds(),
                     )
                     for t in tasks
                 }
@@ -126,18 +144,19 @@ class AheadRunner(Runner):
                 return list(labels)
         return []
 
-    def _wanted(self) -> Iterator[tuple[PrefetchRequest, str, int]]:
-        """Keys and seeds, the soonest needed first. The check that has our child comes first."""
+    def _wanted(self) -> Iterator[tuple[PrefetchRequest, str, Draw]]:
+        """Keys and draws, the soonest needed first. The check that has our child comes first."""
         requests = self._board.posted() if self._store.working else []
         current = self._helping and self._helping.check
         for request in sorted(requests, key=lambda request: request.check != current):
-            if request.keys and not self._board.is_given_up(request.check):
-                keys = [key for key in request.keys if self._locks.pattern(key).allows_parallel]
-                yield from ((request, key, seed) for seed in request.seeds for key in keys)
+            if request.trials and not self._board.is_given_up(request.check):
+                keys = {key for key, _ in request.trials}
+                keys = {key for key in keys if self._locks.pattern(key).allows_parallel}
+                yield from ((request, key, draw) for key, draw in request.trials if key in keys)
 
-    def _help(self, request: PrefetchRequest, key: str, seed: int) -> bool:
+    def _help(self, request: PrefetchRequest, key: str, draw: Draw) -> bool:
         """Return whether time has passed, so that everything should be looked at again."""
-        name = trial_name(key, seed)
+        name = trial_name(key, draw)
         if name in self._stored or self._board.is_given_up(name):
             return False
         if self._store.load(name):
@@ -148,15 +167,16 @@ class AheadRunner(Runner):
             # Imports take seconds, and no lock is held meanwhile that a claim might wait for.
             self._load(request.check)
             return True
-        pattern, function = self._locks.pattern(key), offer.functions[key]
+        pattern, function, seed = self._locks.pattern(key), offer.functions[key], draw.seed
         with self._store.holding(name) as ours, self._locks.taking(pattern, function, seed) as now:
             if not (ours and now and pattern.allows_parallel) or self._store.load(name):
                 return False
-            reply = self._ask(offer, (key, seed), 1 + 3 * request.slowest)
+            self._count_call(draw)
+            reply = self._ask(offer, (key, draw), 1 + 3 * request.slowest)
             if self._locks.learn(key, pattern, seed, reply.accesses) and reply.result:
                 task, result = offer.tasks[key], replace(reply.result, is_ahead=True, after=[])
-                result = self._complete(task, seed, result, reply.accesses, offer.check)
-                self._save(task, seed, result, reply.accesses)
+                result = self._complete(task, draw, result, reply.accesses, offer.check)
+                self._save(task, draw, result, reply.accesses)
                 self.computed += 1
             else:
                 self._board.give_up(name)
@@ -171,7 +191,7 @@ class AheadRunner(Runner):
                 return
         self._board.give_up(check)
 
-    def _ask(self, offer: _Offer, trial: tuple[str, int] | None, patience: float) -> Reply:
+    def _ask(self, offer: _Offer, trial: tuple[str, Draw] | None, patience: float) -> Reply:
         """A worker with tests of its own can't wait for ever on a trial that may have hung."""
         deadline = time.monotonic() + patience
 
@@ -181,6 +201,6 @@ class AheadRunner(Runner):
             requests = self._board.posted()
             if trial is None:
                 return any(request.check == offer.check for request in requests)
-            return any(trial[0] in r.keys and trial[1] in r.seeds for r in requests)
+            return any(trial in request.trials for request in requests)
 
         return self._child.ask(offer.pickled, trial, is_wanted, lambda: not self._board.posted())

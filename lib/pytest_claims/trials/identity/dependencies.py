@@ -32,12 +32,12 @@ _FILE_NAME = re.compile(r"[^{}%*]*\w\.[A-Za-z]\w{0,7}")
 
 
 def machine_digest() -> str:
-    """What lies behind every trial: Python, the installed packages and the CPU."""
+    """What lies behind every trial: Python, the installed packages, the CPU and the GPUs."""
     distributions = list(metadata.distributions())
     # A package installed from git or from a folder can change and keep its version.
     rebuilt = {d.read_text("RECORD") or "" for d in distributions if d.read_text("direct_url.json")}
     installed = environment.versions(distributions), sorted(rebuilt), __version__
-    return sha([_STORE_FORMAT, sys.version, environment.cpu(), installed])[:16]
+    return sha([_STORE_FORMAT, sys.version, environment.cpu(), environment.gpus(), installed])[:16]
 
 
 def _state(name: str) -> str | None:

@@ -9,6 +9,7 @@ from typing import Any
 
 from pytest_claims.digest import sha
 from pytest_claims.trials import process_settings
+from pytest_claims.trials.draws import Draw, Draws, SingleSeeds
 from pytest_claims.trials.experiment import Experiment, signature
 from pytest_claims.trials.identity.fingerprint import Fingerprint
 from pytest_claims.trials.identity.names import Place, look_up
@@ -30,20 +31,34 @@ class Task:
     modules: Collection[str] = ()
     names: Collection[str] = ()
     numbers: Collection[float] = ()
+    draws: Draws = field(default_factory=SingleSeeds)
 
     @property
     def shared(self) -> bool:
         return self.unshared is None
 
-    def trial(self, seed: int) -> str:
-        return trial_name(self.key, seed)
+    @property
+    def is_on_examples(self) -> bool:
+        return self.experiment.examples is not None
+
+    @property
+    def series(self) -> str:
+        """Names its results by seed. Two lists have different examples in the same place."""
+        examples = self.experiment.examples
+        return self.key if examples is None else f"{self.key}-{id(examples.items)}"
+
+    def trial(self, draw: Draw) -> str:
+        return trial_name(self.key, draw)
+
+    def label(self, seed: int) -> str:
+        return f"{'example' if self.is_on_examples else 'seed'} {seed}"
 
     def kept_apart(self, reason: str) -> "Task":
         return replace(self, key=os.urandom(16).hex(), unshared=reason)
 
 
-def trial_name(key: str, seed: int) -> str:
-    return f"{key}-{seed}"
+def trial_name(key: str, draw: Draw) -> str:
+    return f"{key}-{draw.name}"
 
 
 class Keys:

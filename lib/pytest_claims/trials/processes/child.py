@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from queue import Empty, SimpleQueue
 from typing import IO, Any, Literal
 
+from pytest_claims.trials.draws import Draw
 from pytest_claims.trials.processes.launch import Process
 from pytest_claims.trials.processes.pickled import PickledExperiments
 from pytest_claims.trials.results import Result
@@ -24,7 +25,7 @@ class Request:
 
     id: str
     pickled: PickledExperiments | None
-    trial: tuple[str, int] | None = None  # a key and a seed
+    trial: tuple[str, Draw] | None = None  # the experiment's key, and what it is to get
     wants_inventory: bool = False
     scans_folders: bool = False  # those that the experiment names, for files that C code writes
     forgets_others: bool = False
@@ -49,6 +50,7 @@ class Reply:
     result: Result | None = field(default=None, repr=False)
     accesses: Accesses = field(default_factory=Accesses, repr=False)
     inventory: Inventory | None = field(default=None, repr=False)
+    lost_calls: int = 0  # made before this one, in a process that then failed
 
 
 def pump(stream: IO[bytes], into: "SimpleQueue[Any]") -> None:
@@ -76,7 +78,7 @@ class Child:
     def ask(
         self,
         pickled: PickledExperiments,
-        trial: tuple[str, int] | None,
+        trial: tuple[str, Draw] | None,
         wanted: Callable[[], bool] = lambda: True,
         hopeless: Callable[[], bool] = bool,
         **options: bool,

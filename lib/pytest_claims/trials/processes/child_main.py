@@ -16,7 +16,8 @@ from typing import Any
 
 from pytest_claims import environment
 from pytest_claims.errors import ClaimError, explain
-from pytest_claims.trials import process_settings
+from pytest_claims.trials import gpu, process_settings
+from pytest_claims.trials.draws import Draw
 from pytest_claims.trials.experiment import Experiment
 from pytest_claims.trials.identity.contents import file_digest
 from pytest_claims.trials.identity.names import Place
@@ -56,6 +57,7 @@ class _Worker:
             loaded = self._loaded[request.id]
             watcher = TrialWatcher(loaded.pickled.names if request.scans_folders else ())
             reply = replace(self._run(loaded, *request.trial, watcher), accesses=watcher.accesses)
+            gpu.release_memory()
         return (
             replace(reply, inventory=self._take_inventory()) if request.wants_inventory else reply
         )
@@ -78,7 +80,7 @@ class _Worker:
         self._loaded[pickled.id] = _Loaded(pickled, experiments, filters)
         return Reply("done", accesses=Accesses(imported=set(list(sys.modules)[modules:])))
 
-    def _run(self, loaded: _Loaded, key: str, seed: int, watcher: TrialWatcher) -> Reply:
+    def _run(self, loaded: _Loaded, key: str, draw: Draw, watcher: TrialWatcher) -> Reply:
         earlier = sorted(self._keys_run)
         self._keys_run.add(key[:8])
         try:
@@ -86,7 +88,7 @@ class _Worker:
             with warnings.catch_warnings():
                 warnings.filters = loaded.warning_filters  # so that `-W error` means the same here
                 result = run_isolated(
-                    loaded.experiments[key], seed, loaded.pickled.threads, watcher
+                    loaded.experiments[key], draw, loaded.pickled.threads, watcher
                 )
             return Reply(
                 "done", result=replace(result, is_first=key[:8] not in earlier, after=earlier)

@@ -10,6 +10,7 @@ from itertools import tee
 from typing import Any, NamedTuple
 
 from pytest_claims.errors import ClaimError
+from pytest_claims.trials.draws import Draw
 from pytest_claims.trials.identity.keys import Task
 from pytest_claims.trials.identity.project import is_project_file
 from pytest_claims.trials.processes.child import Reply
@@ -20,7 +21,14 @@ from pytest_claims.trials.processes.new_process import Job
 from pytest_claims.trials.processes.packer import CannotSend
 from pytest_claims.trials.processes.pickled import PickledExperiments
 from pytest_claims.trials.results import Result
-from pytest_claims.trials.runner import Runner, RunnerContext, Stream, in_turn
+from pytest_claims.trials.runner import (
+    Runner,
+    RunnerContext,
+    Stream,
+    Upcoming,
+    most_ahead,
+    upcoming,
+)
 from pytest_claims.trials.watch.accesses import Accesses
 from pytest_claims.trials.watch.reads import variable_state
 from pytest_claims.trials.watch.trial import TrialWatcher
@@ -36,7 +44,7 @@ class _PendingTrial(NamedTuple):
     """A trial that has been sent to the cluster."""
 
     task: Task
-    seed: int
+    draw: Draw
     pattern: WritePattern
     future: Any
 
@@ -61,9 +69,9 @@ class DaskRunner(Runner):
         self._pickled: dict[str, PickledExperiments] = {}
         self._pending: dict[str, _PendingTrial] = {}
         self._finished: dict[str, Reply] = {}
-        self._upcoming: Iterator[tuple[int, Task, int]] = iter(())
-        self._held_back: tuple[int, Task, int] | None = None
-        self._reached = 0
+        self._upcoming: Iterator[Upcoming] = iter(())
+        self._held_back: Upcoming | None = None
+        self._reached, self._most_ahead = 0, 0.0
 
     def results(
         self, tasks: list[Task], seeds: Iterable[int], announce: Callable[[int, int], None]
@@ -78,13 +86,14 @@ class DaskRunner(Runner):
             except CannotSend as reason:
                 self._keep_here(task, str(reason))
         seeds, ahead = tee(seeds)
-        self._upcoming = ((p, t, seed) for p, seed in enumerate(ahead) for t in in_turn(tasks, p))
+        self._upcoming = upcoming(tasks, ahead)
+        self._most_ahead = most_ahead(tasks)
         try:
             with closing(super().results(tasks, seeds, announce)) as stream:
                 for seed, results in stream:
                     self._reached += 1
                     for task in tasks:
-                        self._finished.pop(task.trial(seed), None)
+                        self._finished.pop(task.trial(task.draws[seed]), None)
                     yield seed, results
         finally:
             with suppress(ClaimError):
@@ -97,29 +106,30 @@ class DaskRunner(Runner):
         self._connection.close()
         super().close()
 
-    def _obtain(self, task: Task, seed: int) -> Result | None:
+    def _obtain(self, task: Task, draw: Draw) -> Result | None:
         __tracebackhide__ = True
-        name = task.trial(seed)
+        name = task.trial(draw)
         if name in self._pending:
             return None
         if task.key in self._pickled and (reply := self._finished.get(name)):
-            return _result(reply, task, seed)
+            return _result(reply, task, draw)
         if task.key not in self._pickled or not self._locks.pattern(task.key).allows_parallel:
-            return super()._obtain(task, seed)
+            return super()._obtain(task, draw)
         if stored := self._store.load(name):
             return stored
-        self._launch(0, task, seed)
+        self._launch(0, task, draw)
         return None
 
-    def _run(self, task: Task, seed: int, watcher: TrialWatcher) -> Result:
+    def _run(self, task: Task, draw: Draw, watcher: TrialWatcher) -> Result:
         __tracebackhide__ = True
         if task.key in self._pickled:
-            (reply,) = self._ask(run_trial, self._arguments(task, seed, bool(watcher.names)))
-            reply = self._accept(task, seed, reply)
+            self._count_call(draw)
+            (reply,) = self._ask(run_trial, self._arguments(task, draw, bool(watcher.names)))
+            reply = self._accept(task, draw, reply)
             if task.key in self._pickled:
                 watcher.accesses = reply.accesses
-                return _result(reply, task, seed)
-        return super()._run(task, seed, watcher)
+                return _result(reply, task, draw)
+        return super()._run(task, draw, watcher)
 
     def _warm_up(self) -> None:
         if not self._is_on_the_cluster:
@@ -141,52 +151,56 @@ class DaskRunner(Runner):
         return all(task.key in self._pickled for task in self._tasks)
 
     def _save(
-        self, task: Task, seed: int, result: Result, accesses: Accesses, keep: bool = True
+        self, task: Task, draw: Draw, result: Result, accesses: Accesses, keep: bool = True
     ) -> None:
-        super()._save(task, seed, result, accesses, keep and self._same_cpu)
+        super()._save(task, draw, result, accesses, keep and self._same_cpu)
 
     def wait(self) -> None:
         self._collect()
         while len(self._pending) < self._connection.workers():
             if (ahead := self._held_back or next(self._upcoming, None)) is None:
                 break
-            position, task, seed = self._held_back = ahead
-            name = task.trial(seed)
+            position, task, draw = self._held_back = ahead
+            if position > self._reached + self._most_ahead:
+                break
+            name = task.trial(draw)
             known = position < self._reached or name in self._pending or name in self._finished
             wanted = task.key in self._pickled and not known and not self._store.load(name)
-            if wanted and not self._launch(position, task, seed):
+            if wanted and not self._launch(position, task, draw):
                 break
             self._held_back = None
         time.sleep(0.002)
 
-    def _launch(self, position: int, task: Task, seed: int) -> bool:
+    def _launch(self, position: int, task: Task, draw: Draw) -> bool:
         pattern = self._locks.pattern(task.key)
         beside = any(
-            f.seed == seed and f.pattern is WritePattern.BY_SEED for f in self._pending.values()
+            f.draw.seed == draw.seed and f.pattern is WritePattern.BY_SEED
+            for f in self._pending.values()
         )
         if not pattern.allows_parallel or (pattern is WritePattern.BY_SEED and beside):
             return False
         # Dask trusts a key blindly, so the run's id is in it. Within a run, xdist workers that
         # want the same trial arrive at the same key, and the scheduler computes it once.
-        key = f"trial-{self._settings.run_id}-{task.trial(seed)}"
-        arguments = self._arguments(task, seed, scans_folders=False)
+        key = f"trial-{self._settings.run_id}-{task.trial(draw)}"
+        arguments = self._arguments(task, draw, scans_folders=False)
+        self._count_call(draw, key)
         future = self._connection.submit(run_trial, arguments, key, priority=-position)
-        self._pending[task.trial(seed)] = _PendingTrial(task, seed, pattern, future)
+        self._pending[task.trial(draw)] = _PendingTrial(task, draw, pattern, future)
         return True
 
     def _collect(self) -> None:
         """Store every trial that has finished, needed yet or not."""
-        for name, (task, seed, pattern, future) in list(self._pending.items()):
+        for name, (task, draw, pattern, future) in list(self._pending.items()):
             if future.done():
                 del self._pending[name]
                 for reply in self._connection.replies(future) or ():
-                    reply = self._accept(task, seed, reply)
+                    reply = self._accept(task, draw, reply)
                     self.computed += 1
-                    stands = self._locks.learn(task.key, pattern, seed, reply.accesses)
+                    stands = self._locks.learn(task.key, pattern, draw.seed, reply.accesses)
                     if stands and task.key in self._pickled:
                         self._finished[name] = reply
-                        if reply.result and task.shared:
-                            self._save(task, seed, reply.result, reply.accesses)
+                        if reply.result:
+                            self._save(task, draw, reply.result, reply.accesses)
 
     def _ask(self, fn: Callable[..., list[Reply]], arguments: tuple[Any, ...]) -> list[Reply]:
         while True:
@@ -199,10 +213,15 @@ class DaskRunner(Runner):
             finally:
                 future.release()
 
-    def _arguments(self, task: Task, seed: int, scans_folders: bool) -> tuple[Any, ...]:
-        return self._client, self._pickled[task.key], (task.key, seed), scans_folders
+    def _arguments(self, task: Task, draw: Draw, scans_folders: bool) -> tuple[Any, ...]:
+        pickled = self._pickled[task.key]
+        try:
+            sent = self._context.packer.draw(draw, pickled)
+        except CannotSend as reason:
+            raise ClaimError(f"{reason}, so it can't go to the cluster. Use .local().") from None
+        return self._client, pickled, (task.key, sent), scans_folders
 
-    def _accept(self, task: Task, seed: int, reply: Reply) -> Reply:
+    def _accept(self, task: Task, draw: Draw, reply: Reply) -> Reply:
         """Raises if the worker has other code. Takes the task off the cluster if it must."""
         if not self._inspector.inspect(reply.inventory):
             self._same_cpu = False
@@ -220,7 +239,7 @@ class DaskRunner(Runner):
                 self._context.warn(f"{call} reads ${name}, which differs on a Dask worker.")
         if reply.result is None:
             return reply
-        result = self._complete(task, seed, reply.result, reply.accesses, self.check_id)
+        result = self._complete(task, draw, reply.result, reply.accesses, self.check_id)
         return replace(reply, result=result)
 
     def _keep_here(self, task: Task, reason: str) -> None:
@@ -230,14 +249,14 @@ class DaskRunner(Runner):
             self._context.warn(f"{call} ran here and not on the cluster, because {reason}.")
 
 
-def _result(reply: Reply, task: Task, seed: int) -> Result:
+def _result(reply: Reply, task: Task, draw: Draw) -> Result:
     __tracebackhide__ = True
     if reply.result is None:
-        raise ClaimError(_explain(reply, task, seed))
+        raise ClaimError(_explain(reply, task, draw))
     return reply.result
 
 
-def _explain(reply: Reply, task: Task, seed: int) -> str:
+def _explain(reply: Reply, task: Task, draw: Draw) -> str:
     call = task.experiment.text
     if reply.status == "unloadable":
         return (
@@ -246,5 +265,5 @@ def _explain(reply: Reply, task: Task, seed: int) -> str:
         )
     if reply.status == "raised":
         hint = _MOVE_IT if "pickle" in reply.text.lower().rpartition("  File ")[2] else ""
-        return f"On seed {seed}, {call} failed on a Dask worker:\n{reply.text.rstrip()}{hint}"
-    return f"On seed {seed}, {call} ended its process on every attempt ({reply.text})."
+        return f"On {draw.label}, {call} failed on a Dask worker:\n{reply.text.rstrip()}{hint}"
+    return f"On {draw.label}, {call} ended its process on every attempt ({reply.text})."

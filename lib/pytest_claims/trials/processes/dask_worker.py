@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any, NamedTuple
 
+from pytest_claims.trials.draws import Draw
 from pytest_claims.trials.processes import launch
 from pytest_claims.trials.processes.child import Child, Reply
 from pytest_claims.trials.processes.launch import Startup
@@ -48,7 +49,7 @@ def run_in_new_process(client: Client, job: Job, modules: list[str]) -> list[Rep
 
 
 def run_trial(
-    client: Client, pickled: PickledExperiments, trial: tuple[str, int], scans_folders: bool
+    client: Client, pickled: PickledExperiments, trial: tuple[str, Draw], scans_folders: bool
 ) -> list[Reply]:
     wanted = _is_wanted()
     with _child_of(client) as child:

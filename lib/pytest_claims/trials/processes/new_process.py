@@ -1,12 +1,13 @@
 """Running a few trials in a process in which nothing has run, and which ends after them."""
 
-import sys
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
+from pytest_claims.trials import gpu
+from pytest_claims.trials.draws import Draw
 from pytest_claims.trials.processes import launch
 from pytest_claims.trials.processes.child import Child, Reply
 from pytest_claims.trials.processes.launch import Process, Startup
@@ -19,7 +20,7 @@ class Job:
     """All that one new process is to do."""
 
     pickled: PickledExperiments
-    trials: list[tuple[str, int]]  # keys and seeds, in order
+    trials: list[tuple[str, Draw]]  # keys and draws, in order
     load_seconds: float  # after this long, the imports are taken to hang
     trial_seconds: float  # and so is a trial
     files_to_put_back: list[str]
@@ -48,10 +49,13 @@ class NewProcesses:
 
     def run(self, job: Job, wanted: Callable[[], bool] = lambda: True) -> list[Reply]:
         """A reply for each trial, up to the first that fails."""
-        _release_gpu_memory()
+        gpu.release_memory()
         replies = self._run(self.start, job, wanted)
         if replies[-1].result is None and self._forks and wanted():
-            replies = self._run(self._startup.interpreter, job, wanted)
+            failed, replies = replies, self._run(self._startup.interpreter, job, wanted)
+            replies[0] = replace(
+                replies[0], lost_calls=sum(r.status != "unloadable" for r in failed)
+            )
             self._may_fork = replies[-1].result is None  # or else the forking was to blame
         return replies
 
@@ -60,7 +64,7 @@ class NewProcesses:
     ) -> list[Reply]:
         child, replies = Child(start), []
 
-        def ask(trial: tuple[str, int] | None, seconds: float) -> Reply:
+        def ask(trial: tuple[str, Draw] | None, seconds: float) -> Reply:
             is_late = partial(_is_past, time.monotonic() + seconds)
             reply = child.ask(job.pickled, trial, wanted, is_late)
             if reply.status == "abandoned":
@@ -90,9 +94,3 @@ class NewProcesses:
 
 def _is_past(deadline: float) -> bool:
     return time.monotonic() > deadline
-
-
-def _release_gpu_memory() -> None:
-    """torch keeps the memory that our trials have used, and the new process may need as much."""
-    if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
-        torch.cuda.empty_cache()

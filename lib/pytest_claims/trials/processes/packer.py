@@ -11,6 +11,7 @@ from typing import Any
 from pytest_claims.errors import explain
 from pytest_claims.settings import Settings
 from pytest_claims.trials import leftovers, process_settings
+from pytest_claims.trials.draws import Draw
 from pytest_claims.trials.identity.fingerprint import Fingerprint
 from pytest_claims.trials.identity.keys import Keys, Task, warnings_that_raise
 from pytest_claims.trials.identity.names import Place, home_of
@@ -34,6 +35,12 @@ def warning_filters() -> list[bytes]:
         with suppress(Exception):
             filters.append(dumps(entry))
     return filters
+
+
+def with_pickled_example(draw: Draw, by_value: Collection[str] = ()) -> Draw:
+    if not draw.is_example or draw.pickled_example:
+        return draw
+    return replace(draw, example=None, pickled_example=dumps(draw.example, by_value))
 
 
 class Packer:
@@ -95,6 +102,16 @@ class Packer:
         """A worker has no test files, and gets neither our environment nor our patches."""
         with self._as_before_trials() as originals:
             return replace(self._pack(tasks, self._test_modules(), originals), must_match=True)
+
+    def draw(self, draw: Draw, pickled: PickledExperiments | None) -> Draw:
+        """As it is sent after these experiments, or with None after any for this machine."""
+        if not draw.is_example:
+            return draw
+        imports_tests = pickled is None or (pickled.surroundings and pickled.surroundings.setup)
+        try:
+            return with_pickled_example(draw, set() if imports_tests else self._test_modules())
+        except Exception as error:
+            raise CannotSend(f"{draw.label} can't be pickled ({explain(error)})") from None
 
     def _test_modules(self) -> set[str]:
         files = project_modules()

@@ -6,7 +6,7 @@ import os
 import pickle
 import sys
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,12 +14,14 @@ from typing import Any
 from pytest_claims.digest import sha
 from pytest_claims.errors import ClaimError
 from pytest_claims.trials import process_settings
+from pytest_claims.trials.draws import Draw
 from pytest_claims.trials.experiment import Experiment, Launcher
 from pytest_claims.trials.identity.contents import state_of
 from pytest_claims.trials.identity.project import is_test_file, module_file
+from pytest_claims.trials.placeholders import DRAW
 from pytest_claims.trials.processes.child import Child
 from pytest_claims.trials.processes.launch import Startup
-from pytest_claims.trials.processes.packer import warning_filters
+from pytest_claims.trials.processes.packer import warning_filters, with_pickled_example
 from pytest_claims.trials.processes.pickled import PickledExperiments
 from pytest_claims.trials.revisions import git
 from pytest_claims.trials.revisions.installed import Installed, installed_packages
@@ -56,7 +58,10 @@ class RevisionResolver:
         place = top, self._root, os.getcwd(), tests, version, installed.folders, installed.unplaced
         text = f"{experiment.text} = {commit[:10]}"
         call = RevisionCall(experiment.function, text, commit, pickled, *place, self._threads)
-        return Experiment(call, {}, text, experiment.uncopied, experiment.local)
+        kwargs, names = {"draw": DRAW}, frozenset([DRAW.name])
+        return replace(
+            experiment, fn=call, text=text, revision=None, kwargs=kwargs, placeholders=names
+        )
 
     def note_on_equal_sides(self, revision: str) -> str:
         """What a reader needs in order to see whether the change was tested at all."""
@@ -76,6 +81,8 @@ def _by_name(experiment: Experiment, top: str) -> tuple[bytes, set[str]]:
     modules: set[str] = set()
 
     class Pickler(pickle.Pickler):
+        """Notes the modules that it names, and marks paths into the checkout."""
+
         def reducer_override(self, value: Any) -> Any:
             if callable(value):
                 modules.add(getattr(value, "__module__", None) or "")
@@ -141,7 +148,7 @@ class RevisionCall(Launcher):
     def launches(self) -> str:
         return self.function
 
-    def __call__(self, *, seed: int) -> Any:
+    def __call__(self, *, draw: Draw) -> Any:
         __tracebackhide__ = True
         checkout, key = self._checkout(), sha([self.pickled.hex(), self.cwd])
         copy = str(checkout.folder.path)
@@ -155,14 +162,15 @@ class RevisionCall(Launcher):
         )
         loader = pickle.dumps(RevisionLoader(layout, key, self.pickled))
         pickled = PickledExperiments(loader, self.threads, warning_filters(), id=key)
-        reply = checkout.child.ask(pickled, (key, seed))
+        reply = checkout.child.ask(pickled, (key, with_pickled_example(draw)))
         if reply.status == "unloadable":
             raise ClaimError(f"{self.text} can't be loaded at that revision: {reply.text}.")
         if reply.result is None:
             raise ClaimError(f"{self.text} failed at that revision:\n{reply.text.rstrip()}")
         if TrialWatcher.active:
             _pass_on(reply.accesses, TrialWatcher.active.accesses, copy)
-        return reply.result.value()
+        values = [part.value() for part in reply.result.parts()]
+        return values if draw.batch else values[0]
 
     def _checkout(self) -> _Checkout:
         name = sha([self.top, self.commit, process_settings.variables()])

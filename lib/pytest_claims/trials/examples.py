@@ -1,0 +1,138 @@
+"""`sampled_from`: a list of examples, the order in which it is read, and each one's identity."""
+
+import reprlib
+from collections import Counter
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from numbers import Integral
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pytest_claims.digest import sha
+from pytest_claims.errors import ClaimError
+from pytest_claims.seeds import SEED_LIMIT
+from pytest_claims.trials.draws import Draw
+from pytest_claims.trials.identity.fingerprint import Fingerprint
+from pytest_claims.trials.identity.project import CannotIdentify
+from pytest_claims.trials.placeholders import Placeholder
+
+MOST_EXAMPLES = 20_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class ExampleList:
+    """The user's own list. It is never copied, and only the examples that are drawn are read."""
+
+    items: Any = field(repr=False)
+    ahead: int  # how many examples may be computed before a check needs them
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def at(self, place: int) -> Any:
+        if not hasattr(self.items, "iloc"):
+            return self.items[place]
+        # As objects, or a row of whole numbers and floats would be all floats.
+        return self.items.iloc[[place]].astype(object).iloc[0]
+
+    def is_same(self, other: "ExampleList") -> bool:
+        with suppress(Exception):  # arrays, and lists of them, have no single answer
+            return self.items is other.items or (self.items == other.items) is True
+        return False
+
+    def order(self, block: int) -> NDArray[np.intp]:
+        return _order(block, len(self))
+
+
+@lru_cache(maxsize=2)
+def _order(block: int, count: int) -> NDArray[np.intp]:
+    """Each place has a random rank of its own, so appending keeps the order of the earlier ones."""
+    return np.argsort(np.random.PCG64(block).random_raw(count), kind="stable")
+
+
+@dataclass(frozen=True, repr=False)
+class ExamplePlaceholder(Placeholder):
+    """What `sampled_from` gives. `example["question"]` stands for that field of the example."""
+
+    examples: ExampleList | None = field(default=None, compare=False)
+
+    def __getitem__(self, key: Any) -> "ExamplePlaceholder":
+        return replace(self, below=(*self.below, key))
+
+    def __iter__(self) -> NoReturn:
+        self.__str__()
+
+    def __repr__(self) -> str:
+        return self.name + "".join(f"[{key!r}]" for key in self.below)
+
+
+def sampled_from(examples: Any, *, ahead: int = 0) -> Any:
+    """Stands in a trial's arguments for one example after another, drawn without replacement.
+
+    `examples` is a sequence, or a DataFrame's rows. With `ahead`, idle workers may compute so many
+    examples before the check needs them, though it may never read them.
+    """
+    __tracebackhide__ = True
+    is_sequence = hasattr(examples, "__len__") and hasattr(examples, "__getitem__")
+    if not is_sequence or isinstance(examples, str | bytes | Mapping):
+        raise ClaimError(
+            "sampled_from takes a list, another sequence or a DataFrame, whose examples it can "
+            f"count and pick by position. Got the {type(examples).__name__} "
+            f"{reprlib.repr(examples)}: make a list of the examples first."
+        )
+    if not len(examples):
+        raise ClaimError("sampled_from was given no examples: the list is empty.")
+    if len(examples) > MOST_EXAMPLES:
+        raise ClaimError(
+            f"sampled_from takes at most {MOST_EXAMPLES:,} examples, not {len(examples):,}. Give "
+            "it a random part of them."
+        )
+    if not isinstance(ahead, Integral) or ahead < 0:
+        raise ClaimError(f"ahead must be a number of examples, such as 8, not {ahead!r}.")
+    return ExamplePlaceholder("EXAMPLE", examples=ExampleList(examples, int(ahead)))
+
+
+class ExampleDraws:
+    """The examples that one check has drawn so far, by their places in the list."""
+
+    def __init__(
+        self, examples: ExampleList, block: int, takes_seed: bool, fingerprint: Fingerprint
+    ) -> None:
+        self._examples, self._fingerprint = examples, fingerprint
+        # An answer that depends on no seed holds in every block, and need not be paid for again.
+        self._salt = block if takes_seed else None
+        self._order = examples.order(block)
+        self._drawn: dict[int, Draw] = {}
+        self._copies = Counter[str]()
+
+    def __getitem__(self, place: int) -> Draw:
+        if not 0 <= place < len(self._order):
+            raise ClaimError(
+                f"There is no example {place}: the list has {len(self._order):,}, counted from 0."
+            )
+        while place not in self._drawn:
+            self._draw(int(self._order[len(self._drawn)]))
+        return self._drawn[place]
+
+    def _draw(self, place: int) -> None:
+        """Equal examples are separate trials, numbered in the order in which they are drawn."""
+        example, fingerprint = self._examples.at(place), self._fingerprint
+        is_row = hasattr(self._examples.items, "columns") and hasattr(example, "to_dict")
+        content = [example.name, example.to_dict()] if is_row else example
+        try:
+            own = fingerprint.argument(content, strict=False, read_paths=True)
+        except CannotIdentify as reason:
+            raise ClaimError(
+                f"Example {place} can't be told from the others, because {reason}. Sample from "
+                "names or numbers, and look the example up inside the experiment."
+            ) from None
+        fingerprint.follow_globals()
+        self._copies[own] += 1
+        name = sha([own, self._copies[own], sorted(fingerprint.context.items()), self._salt])[:24]
+        self._drawn[place] = Draw(
+            int(name, 16) % SEED_LIMIT, name, f"example {place}", is_example=True, example=example
+        )
