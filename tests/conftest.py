@@ -11,7 +11,9 @@ from hypothesis import settings
 pytest.register_assert_rewrite("harness")
 
 from harness import ROOT, Project, forget_modules  # noqa: E402
+from plugins.slow_clock import clock  # noqa: E402
 from pytest_claims import Session, cli  # noqa: E402
+from pytest_claims.trials import isolation  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -53,6 +55,16 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     yield tmp_path
     forget_modules(tmp_path)
+
+
+@pytest.fixture
+def slow_clock(request, monkeypatch):
+    """Quick trials are never stored. With this clock none is quick, here or in a scratch run."""
+    monkeypatch.setattr(isolation, "clock", clock)
+    if "project" in request.fixturenames:
+        request.getfixturevalue("project")
+        monkeypatch.setenv("PYTEST_PLUGINS", "slow_clock", prepend=",")
+        monkeypatch.setenv("PYTHONPATH", str(ROOT / "tests/plugins"), prepend=os.pathsep)
 
 
 @pytest.fixture

@@ -1,7 +1,5 @@
 """Experiments that many tests share."""
 
-import time
-
 import numpy as np
 
 
@@ -10,8 +8,7 @@ def normal(*, seed, mean=0.0, sd=1.0):
 
 
 def costly(*, seed, mean=20.0):
-    """Slow enough for its results to be worth storing."""
-    time.sleep(0.002)
+    """For tests with the `slow_clock`, on which its results are worth storing."""
     return normal(seed=seed, mean=mean)
 
 

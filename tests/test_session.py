@@ -26,7 +26,7 @@ def test_a_verdict_returns_and_misuse_raises(session, claim):
 
 def test_a_check_prints_as_its_sentence(claim):
     assert str(claim.greater(positive, 0)).startswith(
-        "Supported: normal(mean=3) = 3.06 (0.0647 to 6.06), 9 seeds."
+        "Supported: normal(mean=3) = 3.06 (95% range 2.23 to 3.90), 9 seeds."
     )
 
 

@@ -67,7 +67,7 @@ def test_long_runs_of_ties_neither_end_a_check_nor_decide_it(quick):
     assert quick.greater(*sides(answers(14, 0, 1500))).verdict == "supported"
     assert quick.greater(*sides(answers(0, 0, 100)), by=-0.01).verdict == "inconclusive"
     same = quick.equal(*sides(answers(0, 0, 300)), within=0.05)
-    assert (same.verdict, "agree on every example" in same.notes[0]) == ("supported", True)
+    assert (same.verdict, "varied with the example" in same.notes[0]) == ("supported", True)
 
 
 def test_wins_ties_and_losses_in_one_number(quick):
@@ -80,7 +80,7 @@ def test_wins_ties_and_losses_in_one_number(quick):
 
 def test_other_numbers_get_the_t_rule(quick):
     scores = [random.Random(n).gauss(1, 0.2) for n in range(100)]
-    check = quick.greater(trial(lambda example: example, example=sampled_from(scores)), 0.5)
+    check = quick.greater(trial(lambda example: example, example=sampled_from(scores)), 0)
     assert (check.rule, check.values) == ("t", [scores[place] for place in check.seeds])
 
 

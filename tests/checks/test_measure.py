@@ -11,6 +11,8 @@ from harness import calls
 from pytest_claims import ClaimError, Session, recorded, trial
 from pytest_claims.reports import sentences, words
 
+pytestmark = pytest.mark.usefixtures("slow_clock")
+
 
 def skewed(*, seed, scale):
     return scale * np.random.default_rng([seed, 1]).lognormal()

@@ -13,10 +13,11 @@ from pytest_claims.history.compare import moved_checks
 from pytest_claims.record.files import read_history
 from pytest_claims.seeds import block_seeds
 
+pytestmark = pytest.mark.usefixtures("slow_clock")
+
 STOPS = """
 def stops(*, seed):
     log_call(seed)
-    time.sleep(0.002)
     if seed == 2 and not os.path.exists("mended"):
         {how}
     return normal(seed=seed, mean=20)
@@ -97,9 +98,12 @@ def test_claims_lost_with_the_last_worker_make_the_run_incomplete(project):
 
 @pytest.mark.parametrize("method", ["signal", "thread"])
 def test_a_hang_ends_under_pytest_timeout(project, mode, method):
-    project.write(STOPS.format(how="time.sleep(600)") + OTHERS)
+    hangs = STOPS.format(how="time.sleep(600)").replace(
+        "def test_", "@pytest.mark.timeout(1)\ndef test_"
+    )
+    project.write(hangs + OTHERS)
     dies = method == "thread" and not mode
-    args = ("-p", "pytest_timeout", "--timeout=2", f"--timeout-method={method}")
+    args = ("-p", "pytest_timeout", f"--timeout-method={method}")
     run = project.run(*mode, *args, agree=not dies)
     if dies:
         assert_incomplete(project, run)

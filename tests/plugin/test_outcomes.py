@@ -86,7 +86,7 @@ def test_the_record_has_the_promised_fields(suite, mode):
 
 def test_a_failure_is_a_sentence(suite):
     number = r"-?[\d.]+"
-    size = rf"{number} \({number} to {number}\), \d+ seeds"
+    size = rf"{number} \(95% range {number} to {number}\), \d+ seeds"
     assert re.search(rf"Refuted: \S+ = {size}\. Claimed: above 3\.", suite.text)
     assert "Repeat it with: pytest test_it.py::test_refuted --claims-seed=0" in suite.text
     assert re.search(rf"refuted The mean is above 3\. \S+ = {size}; claimed: above 3", suite.text)

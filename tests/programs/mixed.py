@@ -30,7 +30,6 @@ HIDEOUTS = {
 
 
 def score(*, seed, parts, hideout="global", leaks=False):
-    time.sleep(0.002)
     value = 10 + np.random.default_rng([seed, leaks]).normal()
     # Three ways for a claim to take 10 off. No key sees the first.
     value -= globals()["Knobs"].loss

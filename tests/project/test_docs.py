@@ -5,12 +5,15 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from importlib.util import find_spec
 
 import pytest
 
 from harness import ROOT, git
 
 GUIDE = (ROOT / "docs/writing-claims.md").read_text(encoding="utf-8")
+# Not importorskip: pytester forgets what a test imports, and torch can be imported only once.
+needs_torch = pytest.mark.skipif(not find_spec("torch"), reason="torch is not installed")
 ADDING = "## Adding a claim to the lesson"
 
 
@@ -45,8 +48,8 @@ def test_every_block_of_the_guide_runs(project):
     assert project.paste("test_models").output.startswith("Supported: scaled")
 
 
+@needs_torch
 def test_adding_a_claim_to_the_lesson(project):
-    pytest.importorskip("torch")
     shutil.copytree(ROOT / "claims", project.path / "claims")
     (output,), (command,) = follow(project, GUIDE.partition(ADDING)[2])
     project.write("The right initialisation keeps it all in order.", "lesson.txt", prelude="")
@@ -55,8 +58,8 @@ def test_adding_a_claim_to_the_lesson(project):
     assert '<mark class="supported' in (project.path / "claims-report/source.html").read_text()
 
 
+@needs_torch
 def test_every_block_of_the_readme_runs(project):
-    pytest.importorskip("torch")
     (output,), commands = follow(project, (ROOT / "README.md").read_text(encoding="utf-8"))
     # Another CPU may round its way to other digits.
     assert re.search(re.sub(r"\d+", r"\\d+", re.escape(output)), project.run().text)
@@ -99,8 +102,8 @@ def test_an_example_project_needs_no_torch(project, example):
     assert (run.code, set(run.verdicts.values())) == (0, {"supported"})
 
 
+@needs_torch
 def test_the_batched_example_gives_the_values_of_single_seeds(project):
-    pytest.importorskip("torch")
     shutil.copytree(ROOT / "examples/batched", project.path, dirs_exist_ok=True)
     single = """
         from network import train_one
@@ -147,8 +150,8 @@ def wheel(tmp_path):
     return tmp_path / "site-packages"
 
 
+@needs_torch
 def test_the_wheel_carries_the_claims(project, wheel, monkeypatch):
-    pytest.importorskip("torch")
     assert (wheel / "pytest_claims" / "py.typed").exists()
     monkeypatch.setenv("PYTHONPATH", str(wheel))
     selection = ("-k", "accuracy_misleads or harder", "--strict-markers")

@@ -10,6 +10,8 @@ from harness import PRELUDE, run_script, write
 from pytest_claims.trials.identity.dependencies import machine_digest
 from pytest_claims.trials.store import MOST_MACHINES, Store, trim
 
+pytestmark = pytest.mark.usefixtures("slow_clock")
+
 CLAIM = """
 import functools
 from pathlib import Path
@@ -21,7 +23,6 @@ def configuration():
         return float(file.read())
 
 def experiment(*, seed, data):
-    time.sleep(0.002)
     import lazy
     # None of these changes the result, so no repeat would notice an edit.
     os.listdir("images"), os.environ.get("STYLE"), os.path.exists("override.json")
@@ -87,7 +88,7 @@ def test_pytest_reuses_with_and_without_workers(project):
         ("images/2.png", "", 8),
         ("folds/5", "other rows", 1),
         ("library-1.dist-info/METADATA", "Name: library\nVersion: 2", 8),
-        ("test_it.py", PRELUDE + CLAIM.replace("0.002", "0.003"), 8),
+        ("test_it.py", PRELUDE + CLAIM.replace("0 * conf", "0.0 * conf"), 8),
         ("test_it.py", PRELUDE + CLAIM + "def test_another(claim): pass", 0),
         ("unused.py", "1", 0),
         ("deep.py", "# A comment.\n\nVERSION = 1  # Another.", 0),
@@ -117,7 +118,6 @@ def test_what_a_script_may_import_counts_when_the_experiment_runs_one(folder):
 
         def experiment(*, seed):
             subprocess.run(["sh", "train.sh"], check=True)
-            time.sleep(0.002)
             return normal(seed=seed, mean=20)
 
         def test_it(claim):
@@ -136,7 +136,6 @@ def test_what_a_script_may_import_counts_when_the_experiment_runs_one(folder):
 def test_an_edit_that_nothing_watches_is_found_by_the_repeat(folder):
     claim = """
         def experiment(*, seed):
-            time.sleep(0.002)
             return normal(seed=seed, mean=globals()["MEAN"])
 
         def test_it(claim):
@@ -191,7 +190,7 @@ WORKERS = """
 
     def experiment(*, seed):
         POOL[:] = POOL or [multiprocessing.get_context("fork").Pool(1)]
-        time.sleep(0.002 + 0 * sum(POOL[0].map(read, [0])))
+        POOL[0].map(read, [0])
         %s
         return normal(seed=seed, mean=20)
 
@@ -248,7 +247,6 @@ def test_a_file_in_the_place_of_the_store_only_warns(project, mode):
 def test_nothing_is_stored_for_a_seed_that_raised(folder):
     claim = """
         def experiment(*, seed):
-            time.sleep(0.002)
             assert seed != 5 or os.path.exists("mended")
             return normal(seed=seed, mean=20)
 
@@ -305,7 +303,6 @@ def test_annotated_classes_are_shared_and_reused(project):
             return max(pair.high - pair.low, Limits.floor)
 
         def train(config: Config, *, seed: int) -> float:
-            time.sleep(0.005)
             return normal(seed=seed, mean=config.shifted(1).mean, sd=scale(Pair(0, 1)))
 
         @pytest.mark.parametrize("bar", [0, 1])

@@ -10,16 +10,16 @@ from experiments import costly
 from harness import write
 from pytest_claims import Session, trial
 
+pytestmark = pytest.mark.usefixtures("slow_clock")
+
 SUITE = """
 import random
 
 def logged(*, seed, mean=2.0):
     log_call(seed, mean)
-    time.sleep(0.002)
     return normal(seed=seed, mean=mean)
 
 def from_globals(*, seed):
-    time.sleep(0.002)
     return np.random.normal(2) + random.random()
 
 def test_one(claim):

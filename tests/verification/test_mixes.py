@@ -9,6 +9,8 @@ import pytest
 from harness import ROOT, write
 from pytest_claims import ClaimError, Session, trial
 
+pytestmark = pytest.mark.usefixtures("slow_clock")
+
 SOUND = {"cache": 0.5, "checkpoint": 0.5, "ties": 0.3, "noise": 0.2}
 UNSOUND = {"state": 0.15, "state on disk": 0.1}
 

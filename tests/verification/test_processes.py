@@ -7,7 +7,6 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -148,13 +147,3 @@ def test_a_trials_folder_is_its_own_behind_a_link(claim, folder, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(folder / "var"))
     assert claim.greater(trial(saves, out=FOLDER), 0).verified
     assert not list(folder.glob(".claims_cache/runs/*/writer-*"))
-
-
-def test_a_gpus_cache_is_released_before_a_repeat(monkeypatch):
-    from pytest_claims.trials.processes.new_process import _release_gpu_memory
-
-    released = []
-    cuda = SimpleNamespace(is_initialized=lambda: True, empty_cache=lambda: released.append(True))
-    monkeypatch.setitem(sys.modules, "torch", SimpleNamespace(cuda=cuda))
-    _release_gpu_memory()
-    assert released == [True]

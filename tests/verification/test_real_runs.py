@@ -7,6 +7,8 @@ import pytest
 
 from harness import assert_named_outcomes, write
 
+pytestmark = pytest.mark.usefixtures("slow_clock")
+
 STRICT = ("-o", "claims_verify=strict")
 
 
@@ -71,7 +73,6 @@ def test_a_strict_run_refuses_every_cause_but_noise(project):
 
 SHARED = """
     def score(*, seed):
-        time.sleep(0.002)
         level = np.get_printoptions()["precision"]
         return {"score": normal(seed=seed, mean=10 * level), "finished": time.time()}
 

@@ -18,6 +18,9 @@ from experiments import costly, log_call, normal
 from harness import calls, forget_modules, write
 from programs.writers import write_from_c
 from pytest_claims import ClaimError, Session, trial
+from pytest_claims.trials import isolation
+
+pytestmark = pytest.mark.usefixtures("slow_clock")
 
 GAIN = 5
 
@@ -110,7 +113,6 @@ import numpy as np
 weights = np.random.normal(size=1)  # as a network's are, drawn anew by each process
 
 def accuracy(*, seed, noise=0):
-    time.sleep(0.002)
     weights[0] += 1
     return 50 + weights[0] + np.random.default_rng().normal(0, noise)
 """
@@ -261,7 +263,7 @@ def test_a_field_that_no_earlier_check_read_is_verified_too(claim):
     steps = []
 
     def train(*, seed):
-        steps.append(time.sleep(0.002))
+        steps.append(None)
         return {"score": normal(seed=seed, mean=9), "steps": len(steps) + normal(seed=seed, sd=0.1)}
 
     assert claim.greater(trial(train)["score"], 0).verified
@@ -313,11 +315,12 @@ def test_a_borrowed_nan_is_not_this_claims_error(session, monkeypatch):
     assert session.claim("Sound.").greater(trial(by_reflection), 0).verdict == "supported"
 
 
-def test_a_trial_cheaper_than_its_checking_is_not_borrowed(session, claim):
+def test_a_trial_cheaper_than_its_checking_is_not_borrowed(session, claim, monkeypatch):
+    monkeypatch.setattr(isolation, "clock", lambda: 0.0)
     for _ in range(2):
         claim.greater(trial(normal), 0, max_seeds=40)
     session.close()
-    assert session.record.run.trials.shared < 10  # any that a busy machine held up
+    assert session.record.run.trials.shared == 0
 
 
 # Sound experiments
@@ -338,7 +341,6 @@ def data():
     return np.random.normal(size=100).std()
 
 def score(*, seed):
-    time.sleep(0.002)
     return 50 * data() + np.random.normal()
 """
 
@@ -352,7 +354,6 @@ def also_times_itself(*, seed):
 
 
 def has_many_ties(*, seed):
-    time.sleep(0.002)
     return np.random.default_rng(seed).binomial(4, 0.8) / 4
 
 

@@ -1,7 +1,7 @@
 """One claim, from its first check to its verdict."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import replace as with_fields
 from typing import Any, NoReturn, TypeVar
 from unittest import SkipTest
@@ -96,14 +96,15 @@ class ClaimRun:
         """One rival's red verdict or error does not keep the later ones from being decided."""
         __tracebackhide__ = True
         checks, errors = [], []
-        with self._outside_the_claims_code():
-            for question in self._posed(verb, label, pose):
-                try:
-                    checks.append(_shown(self._decide(question)))
-                except SkipTest:
-                    raise
-                except Exception as error:
-                    errors.append(error)
+        self._source.state = self._engine.patches.stop()
+        for question in self._posed(verb, label, pose):
+            try:
+                checks.append(_shown(self._decide(question)))
+            except SkipTest:
+                raise
+            except Exception as error:
+                errors.append(error)
+        self._engine.patches.resume()
         if errors:
             raise errors[0]
         # A verdict that does not fail the claim must not raise: that would hide later checks.
@@ -117,34 +118,29 @@ class ClaimRun:
     def table(self, label: object, pose: Callable[[Question], TableRequest]) -> ShownTable:
         __tracebackhide__ = True
         decided: dict[Place, Decided] = {}
-        with self._outside_the_claims_code():
-            request = self._posed("measure", label, pose)
-            places = list(request.questions)
-            given = request.questions[places[0]].label
-            name = given or f"table {len(self._tables) + 1}"
-            key, is_replay = self._new_key(name), self._engine.settings.replay is not None
-            for start in range(0, len(places), _CELLS_AT_ONCE):
-                cells = {
-                    (r, c): with_fields(
-                        request.questions[r, c],
-                        table=key,
-                        label=f"{name}: {request.rows[r]}, {request.columns[c]}",
-                    )
-                    for r, c in places[start : start + _CELLS_AT_ONCE]
-                }
-                with nullcontext() if is_replay else self._source.prefetched([*cells.values()]):
-                    for place, question in cells.items():
-                        decided[place] = self._decide(question)
+        self._source.state = self._engine.patches.stop()
+        request = self._posed("measure", label, pose)
+        places = list(request.questions)
+        given = request.questions[places[0]].label
+        name = given or f"table {len(self._tables) + 1}"
+        key, is_replay = self._new_key(name), self._engine.settings.replay is not None
+        for start in range(0, len(places), _CELLS_AT_ONCE):
+            cells = {
+                (r, c): with_fields(
+                    request.questions[r, c],
+                    table=key,
+                    label=f"{name}: {request.rows[r]}, {request.columns[c]}",
+                )
+                for r, c in places[start : start + _CELLS_AT_ONCE]
+            }
+            with nullcontext() if is_replay else self._source.prefetched([*cells.values()]):
+                for place, question in cells.items():
+                    decided[place] = self._decide(question)
+        self._engine.patches.resume()
         if is_replay:
             return ShownTable(**asdict(request.entry(key, given, {})))
         self._tables.append(request.entry(key, given, decided))
         return ShownTable(**asdict(self._tables[-1]))
-
-    @contextmanager
-    def _outside_the_claims_code(self) -> Iterator[None]:
-        self._source.state = self._engine.patches.stop()
-        yield
-        self._engine.patches.resume()
 
     def _new_key(self, label: str | None) -> str:
         position = len(self._checks) + 1

@@ -24,6 +24,8 @@ from pytest_claims.trials.results import Result, encode
 from pytest_claims.trials.temporary import trial_folder
 from pytest_claims.trials.watch.trial import TrialWatcher
 
+clock = time.perf_counter  # what trials are timed by
+
 
 def run_isolated(experiment: Experiment, draw: Draw, threads: int, watcher: TrialWatcher) -> Result:
     __tracebackhide__ = True
@@ -39,7 +41,7 @@ def run_isolated(experiment: Experiment, draw: Draw, threads: int, watcher: Tria
             random.seed(seed)
             np.random.seed(seed % 2**32)
             undo.enter_context(watcher.watching(folder))
-            started, cpu_started = time.perf_counter(), time.process_time()
+            started, cpu_started = clock(), time.process_time()
             try:
                 value = call()
             except BaseException as error:
@@ -47,7 +49,7 @@ def run_isolated(experiment: Experiment, draw: Draw, threads: int, watcher: Tria
                 if gpu.is_out_of_memory(error):
                     error.add_note(gpu.OUT_OF_MEMORY)
                 raise
-            seconds, cpu_seconds = time.perf_counter() - started, time.process_time() - cpu_started
+            seconds, cpu_seconds = clock() - started, time.process_time() - cpu_started
             generators = _state_of_generators()
         try:
             values = by_seed(value, draw.batch) if draw.batch else [value]

@@ -126,7 +126,7 @@ def test_the_same_call_has_one_key():
 
 @given(st.one_of(arguments.filter(lambda value: "b'" not in repr(value)), st.floats()))
 def test_a_result_survives_the_store(value):
-    assert spelled_out(Result(*encode(value)).value()) == spelled_out(value)
+    assert spelled_out(Result(*encode([value])).value()) == spelled_out(value)
 
 
 @dataclasses.dataclass(eq=False)
