@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 import pytest
+from scipy import stats
 
 from harness import calls, write
 from pytest_claims import SEEDS, ClaimError, Session, command, sampled_from, trial
@@ -46,7 +47,7 @@ def test_each_example_is_read_once_and_every_call_is_counted(folder):
     assert (check.verdict, check.verified, check.rule) == ("supported", True, "betting")
     assert len(set(check.seeds)) == check.size < 300
     assert {int(call.split()[1]) for call in calls(folder)} == set(check.seeds)
-    assert session.record.run.trials.calls == len(calls(folder)) == 2 * check.size + 6
+    assert session.record.run.trials.calls == len(calls(folder)) == 2 * check.size + 10
     for name in ("report.md", "report.html"):
         text = (folder / "out" / name).read_text()
         assert f"Read {check.size} of 500 examples" in text
@@ -61,6 +62,15 @@ def test_each_example_is_read_once_and_every_call_is_counted(folder):
 def test_the_rule_for_a_yes_or_no(quick, counts, verdict, size, kind):
     check = quick.greater(*sides(answers(*counts), kind=kind))
     assert (check.verdict, check.size) == (verdict, size)
+
+
+def test_a_share_and_a_clean_sweep_get_exact_ranges(quick):
+    ours, base = sides(answers(40, 0, 0))
+    unseen = 1 - 0.025 ** (1 / 11)
+    assert quick.greater(ours, base).range == pytest.approx((1 - 2 * unseen, 1))
+    share = quick.greater(sides(answers(90, 10, 0))[0], 0.5)
+    exact = stats.binomtest(share.values.count(0.5), share.size).proportion_ci()
+    assert share.range == pytest.approx((exact.low - 0.5, exact.high - 0.5))
 
 
 def test_long_runs_of_ties_neither_end_a_check_nor_decide_it(quick):
@@ -157,7 +167,7 @@ def test_a_longer_list_reuses_what_was_paid_for(folder, fn):
             session.claim("Any.").measure(*sides(answers(length, 0, 0), fn))
         paid.append(session.record.run.trials)
     assert (paid[1].reused, paid[1].computed) == (120, 40)
-    assert paid[0].calls + paid[1].calls == len(calls(folder)) < 160 + 60
+    assert paid[0].calls + paid[1].calls == len(calls(folder)) < 160 + 90
 
 
 def varies(*, example, model):
@@ -198,6 +208,7 @@ def test_state_between_examples_is_an_error(claim):
         (lambda c: c.greater(sides([1] * 9)[0], sides([2] * 9)[1]), "two different lists"),
         (lambda c: c.greater(*sides([1] * 5)), "A list of 5 examples can never support"),
         (lambda c: c.measure(*sides([1] * 5), seeds=6), "more than the list's 5 examples"),
+        (lambda c: c.measure(trial(dict, x=sampled_from([1, 2])["a"])), r"no EXAMPLE\['a'\] in"),
         (lambda c: sides([1], kind=SEEDS(2)), "SEEDS goes with no other"),
     ],
 )

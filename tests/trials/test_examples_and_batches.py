@@ -34,7 +34,7 @@ def test_reuse_resumes_a_killed_run(project):
     paid = len(project.calls())
     run = project.run("--claims-reuse")
     assert (run.verdicts, run.trials["reused"] >= paid - 1) == ({"it": "supported"}, True)
-    assert run.trials["calls"] == len(project.calls()) - paid == 22 - run.trials["reused"] + 6
+    assert run.trials["calls"] == len(project.calls()) - paid == 22 - run.trials["reused"] + 10
 
 
 def test_a_replay_names_the_example(project):

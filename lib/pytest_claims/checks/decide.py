@@ -117,6 +117,11 @@ def concluded_on(question: Question, found: Conclusion, x: Values, is_yes_or_no:
     sd = ranges.standard_deviation(x) if len(x) > 1 else None
     check = concluded(question, found, ranges.range_of(x, is_share, question.level), sd)
     check = replace(check, estimate=mean_and_spread(x)[0])
+    if question.is_yes_or_no and question.bounds:
+        is_one_side = not all(side.inputs for side in question.sides)
+        quoted = ranges.yes_or_no_range(x, question.bounds, is_one_side, question.level)
+        check = replace(check, range=as_ends(quoted))
+        is_yes_or_no |= not is_one_side
     if question.examples is not None and is_yes_or_no and question.verb != "usually":
         check = replace(check, unit=check.unit or units.PERCENT)
     if measures_a_share:

@@ -8,9 +8,10 @@ from pytest_claims.checks.verification import Verification
 from pytest_claims.checks.verified_values import Repeat, VerifiedValues
 from pytest_claims.trials.engine import Engine
 from pytest_claims.trials.identity.keys import Task
+from pytest_claims.trials.patch_detector import UNPATCHED
 from pytest_claims.trials.processes.packer import CannotSend
 
-_MOST_REPEATS = 3  # of one experiment
+_MOST_REPEATS, _MOST_REPEATS_OF_REUSED = 5, 2  # of one experiment
 
 
 class ExampleVerifier:
@@ -48,7 +49,7 @@ class ExampleVerifier:
         known = verified.in_this_run(lambda one, other: agreement.agree(task, 0, one, other))
         unknown = [p for p in positions if sources[p].value not in known]
         one_of_each = {sources[p].producer: p for p in reversed(unknown)}.values()
-        count = max(min(agreement.repeats_needed(task), _MOST_REPEATS), len(one_of_each))
+        count = max(self._count(task, agreement, unknown), len(one_of_each))
         for position in list(dict.fromkeys([*one_of_each, *unknown]))[:count]:
             read = trials.result(task, position)
             again, accesses = trials.in_new_process([(task, trials.seeds[position])])
@@ -60,13 +61,20 @@ class ExampleVerifier:
             verified.add([source.value for source in sources], repeats)
         return None
 
+    def _count(self, task: Task, agreement: Agreement, positions: list[int]) -> int:
+        """An earlier run has paid for repeats of the answers that it verified."""
+        earlier = VerifiedValues(self._engine, task).earlier_samples()
+        is_reused = all(self._trials.sources[task.key][p].value in earlier for p in positions)
+        most = _MOST_REPEATS_OF_REUSED if is_reused else _MOST_REPEATS
+        return min(agreement.repeats_needed(task), most)
+
     def _differing_here(self, task: Task, agreement: Agreement, positions: list[int]) -> int | None:
         """The position of a borrowed result that this claim, with its patches, does not get."""
         __tracebackhide__ = True
         trials, verified = self._trials, VerifiedValues(self._engine, task)
         is_all_borrowed = not any(map(trials.is_own, trials.sources[task.key]))
-        if is_all_borrowed and not verified.is_confirmed(self._state):
-            for position in positions[: min(agreement.repeats_needed(task), _MOST_REPEATS)]:
+        if is_all_borrowed and self._state != UNPATCHED and not verified.is_confirmed(self._state):
+            for position in positions[: self._count(task, agreement, positions)]:
                 here = trials.compute(task, trials.seeds[position])
                 if not agreement.agree(task, position, trials.result(task, position), here):
                     return position

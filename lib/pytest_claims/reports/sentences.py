@@ -213,7 +213,9 @@ def rule(check: Check) -> str:
 
 def range_method(check: Check) -> str:
     kind = "Welch's" if check.test == "welch" else "Student's t"
-    kind = "Clopper and Pearson's exact" if check.is_share else kind
+    span = max(check.numbers) - min(check.numbers) if check.yes_or_no else math.inf
+    is_exact = check.is_share or span < (0.5 if sizes.is_difference(check) else 1.5)
+    kind = "Clopper and Pearson's exact" if is_exact else kind
     return f"The {percent(check.level)} range is {kind} interval, two-sided."
 
 

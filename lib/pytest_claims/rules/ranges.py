@@ -57,6 +57,18 @@ def binomial_ends(hits: int, count: int, alpha: float) -> Interval:
     return float(low), float(high)
 
 
+def yes_or_no_range(x: Values, bounds: Interval, is_one_side: bool, level: float) -> Interval:
+    """Exact for a share, and for values that are all alike, where Student's would have no width."""
+    least, most = float(x.min()), float(x.max())
+    if least == most:
+        unseen = share_range(0, len(x), level)[1]
+        return least - unseen * (least - bounds[0]), most + unseen * (bounds[1] - most)
+    if is_one_side and most - least < 1.5:
+        low, high = share_range(int((x == most).sum()), len(x), level)
+        return least + low, least + high
+    return mean_range(x, level)
+
+
 def range_of(x: Values, is_share: bool, level: float) -> Interval:
     return share_range(round(float(np.sum(x))), len(x), level) if is_share else mean_range(x, level)
 

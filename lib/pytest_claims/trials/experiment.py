@@ -151,7 +151,13 @@ class Experiment:
                     return Path(folder or "", *placeholder.below)
                 case "DRAW":
                     return draw
-            part = copy.deepcopy(reduce(getitem, placeholder.below, example))
+            try:
+                part = reduce(getitem, placeholder.below, example)
+            except (LookupError, TypeError):
+                raise ClaimError(
+                    f"There is no {placeholder!r} in {draw.label}, which is {_SHORT.repr(example)}."
+                ) from None
+            part = copy.deepcopy(part)
             return self.fn.as_argument(part) if isinstance(self.fn, Launcher) else part
 
         def own(name: str, value: Any) -> Any:
