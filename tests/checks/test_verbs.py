@@ -1,6 +1,5 @@
 """What each verb decides, and what its check then holds."""
 
-import math
 import re
 
 import pytest
@@ -52,8 +51,7 @@ def test_reproduces(claim):
 
 def test_an_inconclusive_check_says_what_would_help(claim):
     assert re.search(r"about \d+ more seeds", str(claim.greater(standard + 0.4, 0, max_seeds=30)))
-    centred = trial(lambda seed: (-1) ** seed * (1 + math.sin(seed // 2) / 2))
-    assert "sits on the boundary" in str(claim.greater(centred, 0))
+    assert "sits on the boundary" in str(claim.greater(trial(lambda seed: (-1) ** seed), 0))
 
 
 def test_a_check_is_frozen(claim):

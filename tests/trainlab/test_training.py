@@ -92,6 +92,19 @@ def test_each_argument_has_its_effect(untrained, spy, monkeypatch):
     torch.testing.assert_close(scored[0][0][1], data.digits(3)[1])
 
 
+def test_copies_join_the_originals_and_each_gets_one_of_the_changes(untrained, monkeypatch):
+    calls = untrained(digits)
+    for amount, name in enumerate(augmentation.AUGMENTATIONS, 1):
+        monkeypatch.setitem(augmentation.AUGMENTATIONS, name, lambda x, amount=amount: x + amount)
+    digits.train(seed=3, n=40, hidden=(5,), steps=1, augment="all", add_copies=True)
+    ((_, _, (batch,)),) = calls
+    drawn = data.draw_digits(3, 40)
+    assert torch.equal(batch.x[:40], drawn.x)
+    assert torch.equal(batch.y, torch.cat([drawn.y, drawn.y]))
+    changes = batch.x[40:] - drawn.x
+    assert (set(changes[:, 0].tolist()), changes.std(dim=1).max()) == ({1, 2, 3, 4}, 0)
+
+
 def test_training_learns():
     assert digits.train(seed=0, n=200, hidden=(128,), steps=100)["accuracy"] > 0.85
 

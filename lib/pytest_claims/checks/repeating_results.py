@@ -20,18 +20,22 @@ CHEAP_SECONDS = 0.05
 
 
 def refuse_period(
-    call: str, outcomes: dict[int, Operands], seconds: float, probe: Callable[[int], Operands]
+    call: str,
+    outcomes: dict[int, Operands],
+    seconds: float,
+    probe: Callable[[int], Operands],
+    has_verdict: bool,
 ) -> None:
     """`probe` runs one more seed, and `seconds` is about how long that takes."""
     least_ties = 1 if seconds < CHEAP_SECONDS else 2
-    period = _evident_period(outcomes, probe)
+    period = _evident_period(outcomes, probe) if has_verdict else None
     outcomes = dict(list(outcomes.items())[:_MOST_SEEDS_READ])
     if period or (_tied_columns(outcomes) and (period := _period(outcomes, probe, least_ties))):
         raise ClaimError(
             f"{call} serves the same few runs again and again: its result depends only on "
             f"seed % {period}. Counting them as further seeds would make up evidence. Let "
-            "every seed do a new run, or compare the stored ones with recorded(...), which counts "
-            "each once."
+            "every seed do a new run. Or count each once: stored runs with recorded(...), and "
+            "test examples with sampled_from(...)."
         )
 
 

@@ -6,7 +6,10 @@ from contextlib import closing, contextmanager, suppress
 from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from pytest_claims.checks.check_trials import CheckTrials, TrialUse
+from pytest_claims.checks.decide import rule_of
 from pytest_claims.checks.diagnosis import Doubt
 from pytest_claims.checks.example_verification import ExampleVerifier
 from pytest_claims.checks.quantity import Evaluator, Quantity
@@ -125,15 +128,22 @@ class SeedSource:
         revisions = {e.revision for e in question.experiments if e.revision}
         if len(question.sides) == 2 and all(abs(o.value) <= o.rounding for o in sample):
             self._notes += map(self._engine.revisions.note_on_equal_sides, sorted(revisions))
-        for task in trials.tasks if question.verb != "reproduces" and not question.examples else ():
+        if question.verb != "reproduces" and question.examples is None:
+            self._look_for_stored_runs(trials, sample)
+        return True
+
+    def _look_for_stored_runs(self, trials: CheckTrials, sample: list[Observation]) -> None:
+        __tracebackhide__ = True
+        question, x = trials.question, np.array([observation.value for observation in sample])
+        has_verdict = rule_of(question).conclude(x, 0.0).verdict != "inconclusive"
+        for task in trials.tasks:
             call, outcomes = task.experiment.text, trials.outcomes(task, sample)
             seconds = trials.seconds[task.key] / len(sample)
             if self._settings.verify or seconds < CHEAP_SECONDS:  # it may take further trials
                 probe = partial(self._probe, trials, task, sample[0].seed)
-                refuse_period(call, outcomes, seconds, probe)
+                refuse_period(call, outcomes, seconds, probe, has_verdict)
             if not question.resolution:
                 self._notes += note_constants(call, outcomes, task.numbers)
-        return True
 
     def close(self) -> None:
         self._verifier = None
