@@ -143,3 +143,11 @@ def test_the_source_page(project, visit):
     page.wait_for_url("**/report.html*")
     page.press(".claim:target .cites a >> nth=1", "Enter")
     assert page.text_content(":target + mark", timeout=5000).split() == ["it's", '"robust"']
+
+
+def test_a_claim_beyond_the_source_does_not_confirm_its_words(folder):
+    source(folder, TEXT)
+    with Session(source="paper.md", report="out") as session:
+        claim = session.claim("Another holds.", cites="baseline fails", beyond="A stand-in.")
+        claim.greater(trial(normal, mean=9), 0)
+    assert '<mark class="not-run last" title="beyond' in (folder / "out/source.html").read_text()

@@ -91,7 +91,13 @@ class SourceView:
 
     def _piece(self, cited: list[Cited], start: int, end: int) -> Piece:
         covering = [each for each in cited if each.span[0] <= start and end <= each.span[1]]
-        covering.sort(key=lambda c: (_WORST_FIRST.index(c.claim.status), not c.claim.is_unverified))
+        covering.sort(key=lambda each: _precedence(each.claim))
         anchors = [each.anchor for each in covering if each.span[0] == start]
         ends_a_phrase = any(each.span[1] == end for each in covering)
         return Piece(self._source.text[start:end], covering, anchors, ends_a_phrase)
+
+
+def _precedence(claim: ClaimEntry) -> tuple[bool, int, bool]:
+    """A claim beyond the source gives no verdict on the words that it cites, so it comes last."""
+    is_beyond = claim.beyond is not None and claim.is_as_expected
+    return is_beyond, _WORST_FIRST.index(claim.status), not claim.is_unverified
