@@ -4,6 +4,7 @@ Each travels as one JSON string: any other type on a report would abort a parall
 """
 
 import json
+import threading
 from collections import Counter
 from pathlib import Path
 
@@ -15,6 +16,10 @@ from pytest_claims.record import ClaimEntry, Omitted
 from pytest_claims.run.claim_run import ClaimResult
 from pytest_claims.settings import Settings
 from pytest_claims.trials.store import run_folder
+
+# Each worker's messages arrive in a thread of their own, and msgspec can crash if two threads meet
+# a type for the first time together.
+_DECODING = threading.Lock()
 
 
 class Plan(Struct, tag=True):
@@ -45,12 +50,14 @@ def encode(message: Plan | Activity | ClaimResult) -> str:
 
 
 def decode(text: str) -> Plan | Activity:
-    return msgspec.convert(json.loads(text), Plan | Activity)
+    with _DECODING:
+        return msgspec.convert(json.loads(text), Plan | Activity)
 
 
 def decode_result(text: str) -> ClaimResult:
     """This one is carried by a test's report."""
-    return msgspec.convert(json.loads(text), ClaimResult)
+    with _DECODING:
+        return msgspec.convert(json.loads(text), ClaimResult)
 
 
 def crash_marker(settings: Settings, claim_id: str) -> Path:

@@ -28,11 +28,12 @@ class Cluster:
 
     def _start(self, *args):
         log = self.folder / f"{len(list(self.folder.glob('*.log')))}.log"
+        path = self.folder, self.folder / "site-packages", ROOT / "lib"
         process = subprocess.Popen(
             [sys.executable, "-m", "dask", *args, "--host=127.0.0.1", "--no-dashboard"],
             cwd=self.folder,
             start_new_session=True,
-            env=os.environ | {"PYTHONPATH": f"{self.folder}{os.pathsep}{ROOT / 'lib'}"},
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, path))},
             stderr=self.stack.enter_context(log.open("w")),
         )
         process.log = log
@@ -193,7 +194,8 @@ def test_no_leak_on_a_cluster_is_verified(project, cluster):
 
 def test_dasks_own_warnings_are_not_the_projects_errors(project, own_cluster):
     pretend = "import toolz\ntoolz.__version__ = '0.0.1'\n"
-    (own_cluster.folder / "sitecustomize.py").write_text(pretend)
+    (own_cluster.folder / "site-packages").mkdir()
+    (own_cluster.folder / "site-packages/sitecustomize.py").write_text(pretend)
     own_cluster.add_workers(1)
     write(project)
     assert project.run(own_cluster.option, "-o", "filterwarnings=error").code == 0
