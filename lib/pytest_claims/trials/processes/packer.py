@@ -8,7 +8,6 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
-from pytest_claims.errors import explain
 from pytest_claims.settings import Settings
 from pytest_claims.trials import leftovers, process_settings
 from pytest_claims.trials.draws import Draw
@@ -111,7 +110,9 @@ class Packer:
         try:
             return with_pickled_example(draw, set() if imports_tests else self._test_modules())
         except Exception as error:
-            raise CannotSend(f"{draw.label} can't be pickled ({explain(error)})") from None
+            raise CannotSend(
+                f"{draw.label} can't be pickled ({type(error).__name__}: {error})"
+            ) from None
 
     def _test_modules(self) -> set[str]:
         files = project_modules()
@@ -125,7 +126,7 @@ class Packer:
             with leftovers.undone(self._settings.verify) as originals, warnings.catch_warnings():
                 yield originals
         except Exception as error:
-            raise CannotSend(f"it can't be pickled ({explain(error)})") from None
+            raise CannotSend(f"it can't be pickled ({type(error).__name__}: {error})") from None
 
     def _pack(
         self, tasks: Sequence[Task], by_value: set[str], originals: Mapping[int, bytes]
