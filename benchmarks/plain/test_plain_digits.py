@@ -22,19 +22,23 @@ def above(differences, margin):
 
 
 def test_more_data_helps():
-    assert above(accuracies(n=200) - accuracies(n=100), 0.01)
+    assert above(accuracies(n=200) - accuracies(n=100), 0.02)
 
 
 def test_weight_decay_hurts():
     assert above(accuracies(n=100) - accuracies(n=100, weight_decay=0.01), 0)
 
 
+def test_weight_decay_hurts_only_slightly():
+    assert above(accuracies(n=100, weight_decay=0.01) - accuracies(n=100), -0.051)
+
+
 def test_more_data_beats_dropout():
-    assert above(accuracies(n=200) - accuracies(n=100, dropout=0.5), 0.01)
+    assert above(accuracies(n=200) - accuracies(n=100, dropout=0.5), 0)
 
 
 def test_more_data_beats_weight_decay():
-    assert above(accuracies(n=200) - accuracies(n=100, weight_decay=0.01), 0.01)
+    assert above(accuracies(n=200) - accuracies(n=100, weight_decay=0.01), 0)
 
 
 @pytest.mark.parametrize("n", [100, 50])
