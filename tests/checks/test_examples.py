@@ -10,7 +10,7 @@ import pytest
 from scipy import stats
 
 from harness import calls, write
-from pytest_claims import SEEDS, ClaimError, Session, command, sampled_from, trial
+from pytest_claims import SEEDS, ClaimError, Session, command, recorded, sampled_from, trial
 
 
 def answers(wins, losses, ties):
@@ -92,6 +92,11 @@ def test_other_numbers_get_the_t_rule(quick):
     scores = [random.Random(n).gauss(1, 0.2) for n in range(100)]
     check = quick.greater(trial(lambda example: example, example=sampled_from(scores)), 0)
     assert (check.rule, check.values) == ("t", [scores[place] for place in check.seeds])
+
+
+def test_examples_against_recorded_runs(quick):
+    check = quick.greater(sides(answers(27, 3, 0))[0], recorded([0.1, 0.2, 0.15]), seeds=30)
+    assert (check.verdict, check.means) == ("supported", pytest.approx([0.9, 0.15]))
 
 
 def test_the_block_fixes_the_order(folder):

@@ -39,7 +39,8 @@ def test_reuse_resumes_a_killed_run(project):
 
 def test_a_replay_names_the_example(project):
     project.write(SLOW.replace('return model == "new"', "return 1 / 0"))
-    failed = project.run().claims["it"]
+    failed = project.run("--claims-seed=5").claims["it"]
+    assert failed["checks"][0]["replay"].endswith(" --claims-seed=5")
     place = failed["checks"][0]["replay"].partition("--claims-replay=")[2].split()[0]
     assert f"on example {place}." in failed["message"]
     project.write(SLOW)

@@ -245,3 +245,7 @@ class SeedSource:
 
     def _tell(self, doing: str, seed: int) -> None:
         self._replay = self._caller.announce(doing, seed)
+        tasks = self._latest.tasks if self._latest else []
+        if self._replay and any(t.is_on_examples or t.experiment.batch_size for t in tasks):
+            # The block decides which seeds share a batch, and which seed an example gets.
+            self._replay += f" --claims-seed={self._settings.block}"

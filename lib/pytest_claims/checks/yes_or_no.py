@@ -12,7 +12,8 @@ _FEWEST_FOR_A_NUMBER = 32
 
 def question_for(question: Question, first: Observation) -> Question | None:
     """The question with the rule for a yes or no, if its first observation suits that rule."""
-    if question.verb not in ("greater", "less", "equal") or not suits(question, first, first):
+    is_comparison = question.verb in ("greater", "less", "equal") and len(question.sides) == 2
+    if not (is_comparison and suits(question, first, first)):
         return None
     low, high = bounds = question.bounds or _bounds(question, first)
     if not any(low < end < high for end in question.region):
