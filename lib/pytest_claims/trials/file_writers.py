@@ -55,6 +55,8 @@ class FileWriters:
         noted, _, trial = (self._store.read_note(f"writer-{sha(path)}") or "").partition(" ")
         if noted == str(modified):
             return trial
+        if path.endswith(".py"):
+            return None  # no C code writes these, but an editor may while a trial runs
         position = bisect_right(self._spans, (modified,))
         if position and modified <= self._spans[position - 1][1]:
             return self._spans[position - 1][2]
