@@ -19,10 +19,12 @@ READY := $(VENV)/.ready
 CLAIMS := $(BIN)/pytest -n auto claims/ $(if $(SOURCE),--claims-source="$(SOURCE)")
 EVERY_CLAIM := $(CLAIMS) -m "slow or not slow"
 VERSIONS := $(if $(PINS),--constraint $(PINS),--upgrade --upgrade-strategy eager)
-# Much of the tests' time is waiting, so even two cores take three workers.
-TESTS := -n 3 --dist worksteal tests/
+# Much of the tests' time is waiting, so even two cores take three workers. Those that need torch run
+# apart from the rest, whose every fork it would slow.
+WITH_TORCH := tests/trainlab tests/trials/test_torch.py
+TESTS := -n 3 --dist worksteal tests/ $(addprefix --ignore=,tests/controls $(WITH_TORCH))
 
-.PHONY: claims headline claims-all nightly test lint unit compat compat-oldest compat-newest audit venv
+.PHONY: claims headline claims-all nightly test lint unit unit-torch controls compat compat-oldest compat-newest audit venv
 
 claims: $(READY)
 	$(CLAIMS) $(ARGS)
@@ -43,7 +45,7 @@ nightly: $(READY)
 	exit $$status
 
 test: $(READY)
-	$(MAKE) --no-print-directory -j2 lint unit
+	$(MAKE) --no-print-directory -j3 -O lint unit unit-torch
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -54,12 +56,19 @@ lint: $(READY)
 unit: $(READY)
 	$(BIN)/pytest $(TESTS) $(ARGS)
 
+unit-torch: $(READY)
+	$(BIN)/pytest $(WITH_TORCH) $(ARGS)
+
+# Each of the lesson's claims, on an experiment in which it is false.
+controls: $(READY)
+	$(BIN)/pytest -n auto tests/controls $(ARGS)
+
 # The plugin's tests without torch: on the lower bounds in pyproject.toml, and on the newest releases.
 compat: compat-oldest compat-newest
 
 define test_plugin
 	.venv-$@/bin/pip install $(1) --editable ".[dask,tables,test]"
-	.venv-$@/bin/pytest $(TESTS) --ignore=tests/trainlab --ignore=tests/project/test_controls.py $(ARGS)
+	.venv-$@/bin/pytest $(TESTS) $(ARGS)
 endef
 
 compat-oldest:

@@ -16,6 +16,14 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "slow: left out unless -m mentions slow, or it is named")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def loaded_digits() -> None:
+    """Each experiment's process is forked from this one, and so finds them in the cache."""
+    from trainlab.data import digits
+
+    digits(0)
+
+
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
     # The long claims start first, so that the short ones fill the gaps at the end.
     items.sort(key=lambda item: [not item.get_closest_marker(m) for m in ("digits", "slow")])

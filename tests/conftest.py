@@ -14,6 +14,8 @@ from harness import ROOT, Project, forget_modules  # noqa: E402
 from plugins.slow_clock import clock  # noqa: E402
 from pytest_claims import Session, cli  # noqa: E402
 from pytest_claims.trials import isolation  # noqa: E402
+from pytest_claims.trials.backends.fork import Fork  # noqa: E402
+from pytest_claims.trials.backends.local import InProcess  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -65,6 +67,17 @@ def slow_clock(request, monkeypatch):
         request.getfixturevalue("project")
         monkeypatch.setenv("PYTEST_PLUGINS", "slow_clock", prepend=",")
         monkeypatch.setenv("PYTHONPATH", str(ROOT / "tests/plugins"), prepend=os.pathsep)
+
+
+@pytest.fixture(autouse=True)
+def trials_in_process(request, monkeypatch):
+    """Only the tests of trials and of their verification need a fork for each experiment."""
+
+    def start(fork):
+        return InProcess(fork.task.experiment, 1, ())
+
+    if {"trials", "verification", "controls"}.isdisjoint(request.path.relative_to(ROOT).parts):
+        monkeypatch.setattr(Fork, "start", start)
 
 
 @pytest.fixture

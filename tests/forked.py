@@ -1,8 +1,8 @@
 """Real pytest processes, forked from a server that has already paid for the slow imports.
 
 A new interpreter takes over a second, most of it importing. The first xdist workers of a run are
-forked too, and talk to it through execnet's own pipes. Their replacements, the children that
-compute trials, and every process of a `fresh` run are new interpreters.
+forked too, and talk to it through execnet's own pipes. Their replacements, and every
+process of a `fresh` run, are new interpreters.
 """
 
 import gc
@@ -16,6 +16,11 @@ import distributed  # noqa: F401
 import execnet.gateway_io
 import matplotlib.figure  # noqa: F401
 import pytest
+import scipy.special  # noqa: F401
+import sklearn.datasets
+import sklearn.ensemble
+import sklearn.model_selection
+import sklearn.neighbors  # noqa: F401
 import xdist.dsession
 import xdist.plugin
 import xdist.remote

@@ -5,6 +5,10 @@ class ClaimError(Exception):
     """A claim is written wrongly, or its experiment gave something that can't be used."""
 
 
+class StateError(ClaimError):
+    """One trial's result depends on the trials before it."""
+
+
 class NotFinite(ClaimError):
     """A check met NaN or an infinity."""
 

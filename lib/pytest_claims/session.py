@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any, Self
 
 from pytest_claims.checks.claim import Claim
-from pytest_claims.checks.seed_source import Caller
 from pytest_claims.errors import ClaimError, explain
 from pytest_claims.notebook import current_cell
 from pytest_claims.record import Citation, ClaimEntry, Record
@@ -69,7 +68,8 @@ class Session:
         entry = ClaimEntry(id=name, key=name, statement=statement, verdict=None, outcome="not run")
         entry.section, entry.expect_refuted = section, expect_refuted
         entry.marks, entry.beyond = ["claim_identity"] * identity + ["headline"] * headline, beyond
-        self._claims[name] = run = ClaimRun(entry, self._engine, Caller(self._refuse_if_closed))
+        self._claims[name] = run = ClaimRun(entry, self._engine, self._refuse_if_closed)
+        run.begin()
         phrases = cites if isinstance(cites, list | tuple) else [cites]
         entry.cites = [Citation(p) for p in phrases if isinstance(p, str) and p.strip()]
         try:

@@ -1,8 +1,9 @@
 """The settings of a run, and how each is read from what a user typed."""
 
 import os
+import shlex
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -28,10 +29,12 @@ class Settings(NamedTuple):
     dask: str | None = None
     reuse: bool = False
     allow_inconclusive: bool = False
-    verify: bool | Literal["strict"] = True
+    verify: bool | Literal["strict"] = "strict"
+    data: Sequence[str] = ()  # files and folders that trials may write and share
     fork: bool = True
     one_at_a_time: bool = False
     replay: int | None = None
+    in_process: bool = False  # for a replay or a debugger: trials run in the claim's process
     # For all the processes that the run starts, where the user has set no PYTHONHASHSEED.
     hash_seed: int | None = None
     # From the command line, where they overrule a check's own.
@@ -67,13 +70,20 @@ class Kind(NamedTuple):
         """Any value is read from its text. A path is relative to `base`."""
         if given is None:
             return None
+        is_listed = self is _PATHS and isinstance(given, list | tuple | os.PathLike)
         try:
-            value = self.parse(str(given).strip())
+            value = self.parse(_joined(given) if is_listed else str(given).strip())
             if self.accepts(value):
+                if self is _PATHS:
+                    return [_FILE.read(source, path, base) for path in value]
                 return os.path.normpath(base / value) if self in (_FOLDER, _FILE) else value
         except ValueError:
             pass
         raise ClaimError(f"{source} takes {self.form}, not {given!r}")
+
+
+def _joined(paths: Any) -> str:
+    return shlex.join(map(str, [paths] if isinstance(paths, os.PathLike) else paths))
 
 
 _TRUTH = dict.fromkeys(["true", "yes", "on", "1"], True)
@@ -81,6 +91,7 @@ _TRUTH |= dict.fromkeys(["false", "no", "off", "0"], False)
 _SWITCH = Kind(lambda text: _TRUTH.get(text.lower()), lambda on: on is not None, "true or false")
 _FOLDER = Kind(os.path.expanduser, bool, "a folder")
 _FILE = Kind(os.path.expanduser, bool, "a file")
+_PATHS = Kind(shlex.split, all, "files and folders, with spaces between them")
 HASH_SEED = Kind(int, lambda seed: 0 <= seed < 2**32, "an integer from 0 to 4294967295")
 ONE_SEED = Kind(int, lambda seed: 0 <= seed < 2**64, "one seed, a non-negative integer")
 
@@ -107,6 +118,7 @@ KINDS = {
         lambda how: how is not None,
         "true, false or strict",
     ),
+    "data": _PATHS,
     "fork": _SWITCH,
     "one_at_a_time": _SWITCH,
 }

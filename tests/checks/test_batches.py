@@ -47,28 +47,15 @@ def test_the_values_and_verdict_of_single_seeds(folder, form, block):
         batched = claim.greater(trial(many, seeds=SEEDS(6), form=form)["score"], 0)
     assert (batched.seeds, batched.values) == (single.seeds, single.values)
     assert (batched.verdict, batched.verified) == ("supported", True)
-    *batches, repeat = calls(folder)
+    *batches, last, first = calls(folder)
     assert " ".join(batches).split()[: single.size] == list(map(str, single.seeds))
-    assert (len(batches), repeat) == (-(-single.size // 6), batches[-1])
+    assert (len(batches), last, first) == (-(-single.size // 6), batches[-1], batches[0])
 
 
 def test_fixed_seeds_get_the_same_batches_in_every_block(folder):
     with Session(seed=5, verify=False) as session:
         session.claim("Any.").reproduces(trial(many, seeds=SEEDS(4))["score"], 1, [5, 6], within=9)
     assert calls(folder) == ["4 5 6 7"]
-
-
-TOTAL = [0.0]
-
-
-def accumulates(*, seeds):
-    TOTAL[0] += 1
-    return [TOTAL[0] + random.Random(seed).random() for seed in seeds]
-
-
-def test_state_between_batches_is_an_error(claim):
-    with pytest.raises(ClaimError, match="State carries over"):
-        claim.measure(trial(accumulates, seeds=SEEDS(4)), seeds=10)
 
 
 @pytest.mark.parametrize(

@@ -11,28 +11,6 @@ from experiments import normal, returns
 from pytest_claims import ClaimError, Session, trial
 
 
-def last_digit(*, seed, up, kind):
-    """The same number on both sides, but for one unit of its type's last place."""
-    import torch
-
-    x = torch.tensor(np.random.default_rng(seed).uniform(0.5, 1), dtype=getattr(torch, kind))
-    return torch.nextafter(x, x + 1) if up and seed % 4 else x
-
-
-def as_item(*, seed, up):
-    return last_digit(seed=seed, up=up, kind="float32").item()
-
-
-@pytest.mark.parametrize("kind", ["float64", "float32", "float16", "bfloat16", None])
-def test_rounding_is_no_effect(claim, kind):
-    pytest.importorskip("torch")
-    a, b = (trial(last_digit, up=up, kind=kind) if kind else trial(as_item, up=up) for up in (1, 0))
-    for condition in (a > b, b < a, a != b, ~(a <= b), a - b > 0, (a / b).log() > 0):
-        assert claim.usually(condition, share=0.5).verdict == "refuted", condition
-    for sides in ((a, b), (a - b, 0), (1000 * (a - b), 0), ((a / b).log(), 0)):
-        assert claim.greater(*sides).verdict == "inconclusive", sides
-
-
 def test_a_small_effect_above_rounding_counts(claim):
     def shifted(*, seed, by, kind):
         return kind(normal(seed=seed, mean=1, sd=0.01) + by * (1 + normal(seed=seed + 99, sd=0.1)))

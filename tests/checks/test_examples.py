@@ -183,21 +183,8 @@ def test_an_answer_that_varies_keeps_its_verdict_for_a_few_calls_more(folder):
     with Session(verify="strict") as session:
         check = session.claim("It is better.").greater(*sides(answers(50, 0, 0), varies))
     assert (check.verdict, check.unverified_cause) == ("supported", "noise")
-    assert "Not repeatable: on example" in check.notes[0]
-    assert len(calls(folder)) <= 2 * check.size + 4
-
-
-SEEN = []
-
-
-def remembers(*, example, model):
-    SEEN.append(example)
-    return model == 0 and len(SEEN) > 1
-
-
-def test_state_between_examples_is_an_error(claim):
-    with pytest.raises(ClaimError, match="carries over from seed to seed: on example"):
-        claim.greater(*sides(answers(40, 0, 0), remembers))
+    assert "Not repeatable: an example" in check.notes[0]
+    assert len(calls(folder)) <= 2 * check.size + 2 * 8
 
 
 @pytest.mark.parametrize(
@@ -214,7 +201,7 @@ def test_state_between_examples_is_an_error(claim):
         (lambda c: c.greater(*sides([1] * 5)), "A list of 5 examples can never support"),
         (lambda c: c.measure(*sides([1] * 5), seeds=6), "more than the list's 5 examples"),
         (lambda c: c.measure(trial(dict, x=sampled_from([1, 2])["a"])), r"no EXAMPLE\['a'\] in"),
-        (lambda c: sides([1], kind=SEEDS(2)), "SEEDS goes with no other"),
+        (lambda c: sides([1], kind=SEEDS(2)), "SEEDS can't be combined"),
     ],
 )
 def test_bad_input(claim, make, message):

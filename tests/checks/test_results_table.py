@@ -106,11 +106,11 @@ def test_one_tables_cells_use_both_workers_and_give_the_same_values(project):
             return normal(seed=seed, mean=row)
 
         def test_it(claim):
-            claim.table({row: {"x": trial(slow, row=row)} for row in range(8)}, seeds=2)
+            claim.table({row: {"x": trial(slow, row=row)} for row in range(2)}, seeds=6)
     """)
     run = project.run("-n", "2")
     assert most_at_once(project.calls()) == 2
-    assert len(project.calls()) <= 8 * 3 + 1  # two seeds and one repeat for each cell
+    assert len(project.calls()) <= 2 * 9  # six seeds and up to three repeats for each cell
     checks = run.claims["it"]["checks"]
-    assert [check["values"][1] for check in checks] == [normal(seed=1, mean=r) for r in range(8)]
+    assert [check["values"][1] for check in checks] == [normal(seed=1, mean=r) for r in range(2)]
     assert all(check["verified"] for check in checks)

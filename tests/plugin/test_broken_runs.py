@@ -25,6 +25,8 @@ def stops(*, seed):
 def test_stops(claim):
     claim.greater(trial(stops), 0)
 """
+# Only a trial in the claim's own process can take that process with it.
+CRASHES = STOPS.format(how="os._exit(1)").replace("(stops)", "(stops).local()")
 OTHERS = "".join(HOLDS.replace("test_holds", f"test_holds_{n}") for n in range(4))
 
 
@@ -46,12 +48,12 @@ def assert_incomplete(project, run):
 
 @pytest.mark.usefixtures("green")
 def test_a_crash_without_xdist_leaves_an_incomplete_report(project):
-    project.write(STOPS.format(how="os._exit(1)"))
+    project.write(CRASHES)
     assert_incomplete(project, project.run(agree=False))
 
 
 def test_a_crash_under_xdist_is_that_claims_error(project):
-    project.write(STOPS.format(how="os._exit(1)") + OTHERS)
+    project.write(CRASHES + OTHERS)
     run = project.run("-n", "2")
     assert list(run.verdicts.values()) == ["error"] + ["supported"] * 4
     assert run.record["run"]["complete"]
@@ -61,7 +63,7 @@ def test_a_crash_under_xdist_is_that_claims_error(project):
 
 def test_a_crash_in_a_group_is_that_claims_error_and_loses_no_other(project):
     grouped = "pytestmark = pytest.mark.xdist_group('gpu')\n"
-    project.write(grouped + STOPS.format(how="os._exit(1)") + OTHERS)
+    project.write(grouped + CRASHES + OTHERS)
     run = project.run("-n", "2", "--dist=loadgroup")
     crashed, *others = run.record["claims"]
     assert (crashed["verdict"], "--claims-replay=2" in crashed["message"]) == ("error", True)
@@ -69,9 +71,9 @@ def test_a_crash_in_a_group_is_that_claims_error_and_loses_no_other(project):
 
 
 def test_a_trial_whose_holder_is_killed_passes_to_the_claim_that_waits(project):
-    once = "open('mended', 'w').close(); time.sleep(0.2); os.kill(os.getpid(), 9)"
-    second = "def test_waits(claim):\n    claim.greater(trial(stops).local(), 1)"
-    project.write(STOPS.format(how=once).replace("(stops)", "(stops).local()") + second)
+    once = "open('mended', 'w').close(); time.sleep(0.2); os.kill(os.getppid(), 9); time.sleep(9)"
+    second = "def test_waits(claim):\n    claim.greater(trial(stops), 1)"
+    project.write(STOPS.format(how=once) + second)
     assert sorted(project.run("-n", "2").verdicts.values()) == ["error", "supported"]
 
 
@@ -92,11 +94,13 @@ def test_a_worker_that_dies_just_before_it_is_sent_tests(project):
 
 
 def test_claims_lost_with_the_last_worker_make_the_run_incomplete(project):
-    project.write(STOPS.format(how="os._exit(1)") + OTHERS)
+    project.write(CRASHES + OTHERS)
     assert_incomplete(project, project.run("-n", "1", "--max-worker-restart=0"))
 
 
-@pytest.mark.parametrize("method", ["signal", "thread"])
+@pytest.mark.parametrize(
+    ("method", "mode"), [("signal", ()), ("thread", ()), ("thread", ("-n", "2"))]
+)
 def test_a_hang_ends_under_pytest_timeout(project, mode, method):
     hangs = STOPS.format(how="time.sleep(600)").replace(
         "def test_", "@pytest.mark.timeout(1)\ndef test_"
@@ -109,6 +113,8 @@ def test_a_hang_ends_under_pytest_timeout(project, mode, method):
         assert_incomplete(project, run)
     else:
         assert list(run.verdicts.values()) == ["error"] + ["supported"] * 4
+    if method == "signal":
+        assert "> time.sleep(600)" in run.text
 
 
 @pytest.mark.usefixtures("green")
@@ -179,7 +185,8 @@ def test_a_report_folder_that_goes_away_fails_the_run(project):
     assert "can't be written" in run.text
 
 
-def test_two_runs_at_once(project, mode):
+def test_two_runs_at_once(project):
+    project.pytester.makeini("[pytest]\nclaims_data = calls.log")
     project.write(
         """
         def meets(*, seed):
@@ -192,7 +199,7 @@ def test_two_runs_at_once(project, mode):
             claim.greater(trial(meets), 0)
     """.replace("SEED", str(next(block_seeds(1, 1))))
     )
-    processes = [project.start(*mode, f"--claims-seed={n}", f"--junitxml={n}.xml") for n in (0, 1)]
+    processes = [project.start(f"--claims-seed={n}", f"--junitxml={n}.xml") for n in (0, 1)]
     for block, process in enumerate(processes):
         run = project.finish(process)
         assert run.code == 0

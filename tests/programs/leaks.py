@@ -1,6 +1,6 @@
-"""False claims that a leak makes look true, and true ones whose trials leave something behind.
+"""False claims that a leak would make look true, and true ones whose trials leave something behind.
 
-A name says what must come of it: `error`, `refuted`, `unverified` or `verified`.
+A name says what must come of it: `error`, `refuted` or `verified`.
 """
 
 import functools
@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from experiments import normal
-from pytest_claims import trial
+from pytest_claims import sampled_from, trial
 
 
 def wobble(seed):
@@ -21,22 +21,22 @@ def wobble(seed):
 
 def makes_no_difference(claim, experiment, **arguments):
     on, off = (trial(experiment, on=on, **arguments) for on in (True, False))
-    claim.equal(on + trial(normal, sd=0.001), off, within=0.1)
+    claim.equal(on * 1.01, off, within=0.1)
 
 
 @functools.cache
-def table(name):
+def table():
     return np.zeros(9)
 
 
-def edits_cached_data(*, seed, on, name):
-    rows = table(name)
+def edits_cached_data(*, seed, on):
+    rows = table()
     rows[:] = np.maximum(rows, on)
     return rows.mean() + wobble(seed)
 
 
-def test_error_cached_data(claim):
-    makes_no_difference(claim, edits_cached_data, name="sides")
+def test_refuted_cached_data(claim):
+    makes_no_difference(claim, edits_cached_data)
 
 
 def sets_a_variable(*, seed, on):
@@ -48,17 +48,7 @@ def test_refuted_variable(claim):
     makes_no_difference(claim, sets_a_variable)
 
 
-def marks_a_library(*, seed, on, name):
-    if on:
-        setattr(statistics, name, 1)
-    return getattr(statistics, name, 0) + wobble(seed)
-
-
-def test_error_library_attribute(claim):
-    makes_no_difference(claim, marks_a_library, name="sides")
-
-
-def test_error_two_closures_share_a_variable(claim):
+def test_refuted_two_closures_share_a_variable(claim):
     level = 0
 
     def raises_it(*, seed):
@@ -69,13 +59,37 @@ def test_error_two_closures_share_a_variable(claim):
     claim.equal(trial(raises_it), trial(lambda seed: level + wobble(seed)), within=0.1)
 
 
+def test_refuted_one_rival_harms_the_next(claim):
+    harmful, strong = trial(edits_cached_data, on=True), trial(edits_cached_data, on=False)
+    claim.greater(trial(normal, mean=-0.5, sd=0.02), {"harmful": -harmful, "strong": -strong})
+
+
+def test_refuted_one_cell_harms_the_next(claim):
+    cells = {on: {"score": trial(edits_cached_data, on=on)} for on in (True, False)}
+    measured = claim.table(cells, seeds=3)["False", "score"].mean
+    claim.greater(trial(normal, mean=measured, sd=0.01), 0.5)
+
+
+ANSWERS = {}
+
+
+def answers(*, question, level):
+    return ANSWERS.setdefault(question, question % 10 < level)
+
+
+def test_refuted_answers_are_cached_by_question_alone(claim):
+    question = sampled_from(range(1000))
+    claim.greater(*(trial(answers, question=question, level=n) for n in (1, 9)), by=-0.05)
+
+
 def caches_by_seed_alone(*, seed, on, folder):
     if not (file := Path(folder, str(seed))).exists():
-        file.write_text(str(int(on) / 100))
+        file.parent.mkdir(exist_ok=True)
+        file.write_text(str(int(on)))
     return float(file.read_text()) + wobble(seed)
 
 
-def test_unverified_file(claim, tmp_path):
+def test_error_file(claim, tmp_path):
     makes_no_difference(claim, caches_by_seed_alone, folder=str(tmp_path))
 
 
@@ -86,38 +100,35 @@ class Defaults:
     gain = 0
 
 
-def leaves_behind(*, seed, on, where):
+def leaves_behind(*, seed, on):
     global STEPS
-    if where == "dict":
-        OPTIONS["nested"]["gain"] |= on
-    if where == "global":
-        STEPS |= on
-    if where == "array":
-        WEIGHTS[0] = max(WEIGHTS[0], on)
-    if where == "class":
-        Defaults.gain |= on
+    OPTIONS["nested"]["gain"] |= on
+    STEPS |= on
+    WEIGHTS[0] = max(WEIGHTS[0], on)
+    Defaults.gain |= on
     found = OPTIONS["nested"]["gain"], STEPS, WEIGHTS[0], Defaults.gain
-    return found[["dict", "global", "array", "class"].index(where)] + wobble(seed)
-
-
-LATER = {
-    "cache": functools.partial(edits_cached_data, name="claims"),
-    "library": functools.partial(marks_a_library, name="claims"),
-    **{w: functools.partial(leaves_behind, where=w) for w in ("dict", "global", "array", "class")},
-}
+    return max(*found, edits_cached_data(seed=0, on=on)) + wobble(seed)
 
 
 # One worker runs both of a pair, the one that leaks first.
 @pytest.mark.xdist_group("in order")
-@pytest.mark.parametrize("kind", LATER)
-def test_verified_earlier(claim, kind):
-    claim.greater(trial(LATER[kind], on=True), 0.5)
+def test_verified_earlier(claim):
+    claim.greater(trial(leaves_behind, on=True), 0.5)
 
 
 @pytest.mark.xdist_group("in order")
-@pytest.mark.parametrize("kind", LATER)
-def test_unverified_later(claim, kind):
-    claim.greater(trial(LATER[kind], on=False), 0.5)
+def test_refuted_later(claim):
+    claim.greater(trial(leaves_behind, on=False), 0.5)
+
+
+def marks_a_library(*, seed, on):
+    if on:
+        statistics.marked = 1
+    return getattr(statistics, "marked", 0) + wobble(seed)
+
+
+def test_refuted_library_attribute(claim):
+    makes_no_difference(claim, marks_a_library)
 
 
 @functools.cache

@@ -11,6 +11,7 @@ from harness import write
 from pytest_claims import ClaimError, recorded
 from pytest_claims.tables import files, loaded
 
+DATABASE = duckdb.connect(config={"threads": 1})  # more would keep later tests from forking
 CLEAN = "seed,ours,base\n1,0.91,0.85\n2,0.935,0.88\n3,0.92,0.862\n"
 GAINS = pytest.approx([0.06, 0.055, 0.058])
 LINES = [
@@ -86,7 +87,7 @@ def test_an_average_without_a_label_gets_a_word(claim, folder):
 
 
 def test_parquet(claim, folder):
-    duckdb.read_csv(write(folder / "runs.csv", CLEAN)).write_parquet("made.parquet")
+    DATABASE.read_csv(write(folder / "runs.csv", CLEAN)).write_parquet("made.parquet")
     assert gains(claim, folder, (folder / "made.parquet").read_bytes(), "runs.parquet") == GAINS
 
 
@@ -116,7 +117,9 @@ def test_a_path_is_relative_to_its_file_or_else_to_the_root(project, mode):
 
 
 def test_parquet_in_folders_named_by_their_keys(claim, folder):
-    duckdb.read_csv(write(folder / "runs.csv", CLEAN)).write_parquet("runs", partition_by=["seed"])
+    DATABASE.read_csv(write(folder / "runs.csv", CLEAN)).write_parquet(
+        "runs", partition_by=["seed"]
+    )
     runs = recorded("runs", by="seed")
     assert claim.greater(runs["ours"], runs["base"]).values == GAINS
 

@@ -114,10 +114,10 @@ def test_an_edit_to_what_the_script_imports_is_not_reused(folder):
 
 
 def test_trials_run_side_by_side_from_any_folder(project):
-    timed = "import time; began = time.time(); time.sleep(0.5)"
+    timed = "import time; began = time.time(); time.sleep(0.2)"
     log = "\nprint(began, time.time(), file=open('calls.log', 'a'))"
     project.write(timed + TRAIN + log, "scripts/train.py", prelude="")
-    project.write(CLAIM % 12, "scripts/test_it.py", prelude="")
+    project.write(CLAIM.replace(" -S", "") % 8, "scripts/test_it.py", prelude="")
     assert project.run("-n", "2").verdicts == {"it": "supported"}
     assert most_at_once(Path(project.path, "scripts/calls.log").read_text().splitlines()) == 2
 

@@ -67,14 +67,14 @@ def test_seed_is_filled_in_wherever_it_is_and_no_other_is_passed(claim, config, 
 def test_estimators_that_differ_are_not_shared(session):
     def key(alpha):
         (experiment,) = trial(apply, config=Ridge(alpha, random_state=SEED), pick=seed_of).inputs
-        return session._engine.tasks([experiment])[experiment].key
+        return session._engine.tasks([experiment], "")[experiment].key
 
     assert key(1) == key(1) != key(2)
 
 
 def test_each_trial_gets_an_empty_folder_that_is_then_removed(claim):
     seen.clear()
-    assert claim.greater(trial(write, out=FOLDER / "model.pt"), 0).verified
+    claim.greater(trial(write, out=FOLDER / "model.pt").local(), 0)
     folders, contents = zip(*seen, strict=True)
     assert len(set(folders)) == len(folders) == 8
     assert not any(contents)

@@ -176,24 +176,6 @@ def test_a_cache_that_a_trial_fills_does_not_end_the_sharing(session, claim):
     assert (session.record.run.trials.computed, session.record.run.trials.shared) == (8, 16)
 
 
-def ablates(*, seed):
-    global SHIFT
-    SHIFT = -10
-    return shifted(seed=seed)
-
-
-def shifted(*, seed):
-    return costly(seed=seed, mean=SHIFT)
-
-
-def test_a_global_that_a_trial_left_changed_is_not_taken_for_the_old_one(claim, monkeypatch):
-    monkeypatch.setitem(globals(), "SHIFT", 10)
-    claim.less(trial(ablates), 0)
-    for shift, verdict in ((10, "supported"), (-10, "refuted")):
-        monkeypatch.setitem(globals(), "SHIFT", shift)
-        assert claim.greater(trial(shifted), 0).verdict == verdict
-
-
 def warns_late(*, seed):
     if seed == 6:
         warnings.warn("did not converge", stacklevel=1)

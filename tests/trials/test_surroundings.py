@@ -9,7 +9,7 @@ import numpy as np
 from experiments import normal
 from harness import write
 from pytest_claims import trial
-from pytest_claims.trials.identity import project
+from pytest_claims.trials.cache import project
 
 
 def grows(*, seed, items, lock=None):
@@ -29,11 +29,9 @@ def test_changes_in_place_reach_no_other_seed_or_reader(claim):
     assert claim.usually(q["length"][0] == 1, 0.5).values == [1] * 11
 
 
-def test_an_argument_that_cannot_be_copied_is_passed_with_a_warning(session, claim):
+def test_an_argument_that_cannot_be_copied_is_passed_as_it_is(claim):
     q = trial(grows, items=[], lock=threading.Lock())
-    assert claim.usually(q["length"][0] == 1, share=0.5).verdict == "supported"
-    session.close()
-    assert "lock can't be copied" in session.record.run.warnings[0]
+    assert claim.usually(q["length"][0] == 1, share=0.5).verified
 
 
 def test_an_experiment_runs_under_a_stand_in_for_the_environment(claim, monkeypatch):
@@ -48,7 +46,6 @@ def test_a_variable_that_an_import_sets_stays(claim, folder):
 
     write(folder / "backend.py", "import os\nos.environ['BACKEND_LEVEL'] = '9'")
     assert claim.greater(trial(score), 0).verified
-    del os.environ["BACKEND_LEVEL"]
 
 
 def test_the_standard_library_behind_a_link_is_not_the_projects(folder):

@@ -1,12 +1,14 @@
 """Experiments that write files, under xdist."""
 
 import os
+from contextlib import closing
+from unittest import mock
 
 import pytest
 
 from harness import most_at_once, write
 from programs.writers import write_from_c
-from pytest_claims.trials.watch.trial import TrialWatcher
+from pytest_claims.trials.cache.watch import Accesses, Watcher
 
 
 def test_an_experiment_that_writes_to_a_shared_place_never_runs_beside_itself(project):
@@ -26,11 +28,11 @@ def test_one_that_writes_to_places_of_its_own_still_runs_ahead(project, name):
 
 def test_what_c_code_writes_shows_in_the_folders_that_the_experiment_names(folder):
     write(folder / "out/old.h5", "")
-    watch = TrialWatcher(names=["out", "model_"])
-    with watch.watching():
+    accesses, watcher = Accesses(), Watcher(names=["out", "model_"])
+    with mock.patch.dict(os.environ), closing(watcher), watcher.watching(accesses, None, True):
         for name in ("out/new.h5", "model_7.h5", "of_another_process.log"):
             write_from_c(name, "weights")
-    assert {os.path.relpath(path) for path in watch.accesses.written} == {
+    assert {os.path.relpath(path) for path in accesses.written} == {
         "out/new.h5",
         "model_7.h5",
     }

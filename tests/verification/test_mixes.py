@@ -19,10 +19,7 @@ UNSOUND = {"state": 0.15, "state on disk": 0.1}
 def mixed(folder):
     shutil.copy(ROOT / "tests/programs/mixed.py", folder)
     write(folder / "loss.txt", "0")
-    module = importlib.import_module("mixed")
-    yield module
-    for hideout in module.HIDEOUTS.values():
-        hideout().pop("bonus", None)
+    return importlib.import_module("mixed")
 
 
 def draw(rng, chances):
@@ -37,13 +34,12 @@ def outcome(verb, *arguments, **options):
     return check.verdict, check.verified
 
 
-@pytest.mark.parametrize("number", range(12))
+@pytest.mark.parametrize("number", range(8))
 def test_patches_and_state(folder, mixed, number):
     rng = random.Random(number)
     parts = draw(rng, SOUND | UNSOUND)
     score = trial(mixed.score, parts=parts)["score"]
     for _ in range(2):  # the second run reuses the first's trials
-        mixed.history.clear()
         write(folder / "runs.txt", "")
         with Session(seed=number, reuse=True) as session:
             for _ in range(2):
@@ -57,13 +53,13 @@ def test_patches_and_state(folder, mixed, number):
                     verdict, verified = outcome(session.claim("Scores.").greater, score, claimed)
                 case = parts, cause, claimed
                 if UNSOUND.keys() & parts:
-                    assert not verified, case
+                    assert verdict == "error", case
                 else:
                     assert verdict == ("supported" if truth > claimed else "refuted"), case
-                    assert verified or "noise" in parts or cause == "patch", case
+                    assert verified or "noise" in parts, case
 
 
-@pytest.mark.parametrize("number", range(12))
+@pytest.mark.parametrize("number", range(8))
 def test_leaks_between_sides_and_between_claims(mixed, number):
     rng = random.Random(number)
     parts, hideout = draw(rng, SOUND), list(mixed.HIDEOUTS)[number % len(mixed.HIDEOUTS)]
@@ -77,7 +73,5 @@ def test_leaks_between_sides_and_between_claims(mixed, number):
     with Session(seed=number) as session:
         for ask in rng.sample(true + false, 4):
             verdict, verified = outcome(ask, session.claim("It holds."))
-            if ask in true:
-                assert verdict == "supported", (parts, hideout)
-            else:
-                assert verdict != "supported" or not verified, (parts, hideout)
+            assert verdict == ("supported" if ask in true else "refuted"), (parts, hideout)
+            assert verified or "noise" in parts

@@ -1,11 +1,10 @@
-"""A repeat that crashes or hangs, and a run that is cut short, leave no process behind."""
+"""A trial that crashes or hangs, and a run that is cut short, leave no process behind."""
 
 import multiprocessing
 import os
 import signal
-import sys
+import subprocess
 import tempfile
-import time
 from pathlib import Path
 
 import psutil
@@ -14,57 +13,16 @@ import pytest
 from experiments import log_call, normal
 from harness import calls, is_gone, wait_for
 from pytest_claims import FOLDER, ClaimError, Session, trial
-from pytest_claims.trials import runner, temporary
-
-
-def fails_elsewhere(*, seed, home, how):
-    if os.getpid() != home:
-        log_call(os.getpid())
-        is_fork = "server_main" in " ".join(sys.orig_argv)
-        if how == "crashes" or (how == "only as a fork" and is_fork):
-            os.kill(os.getpid(), signal.SIGKILL)
-        if how == "hangs":
-            time.sleep(600)
-    return normal(seed=seed, mean=9)
-
-
-@pytest.mark.parametrize(("how", "words"), [("crashes", "exit code -9"), ("hangs", "not finished")])
-def test_a_repeat_that_fails_leaves_the_verdict_unverified(claim, folder, monkeypatch, how, words):
-    monkeypatch.setattr(runner, "SECONDS_FOR_A_TRIAL", 0.5)
-    check = claim.greater(trial(fails_elsewhere, home=os.getpid(), how=how), 0)
-    assert (check.verdict, check.unverified_cause) == ("supported", "unknown")
-    assert words in check.notes[0]
-    wait_for(lambda: all(map(is_gone, map(int, calls(folder)))))
-
-
-def test_a_new_interpreter_takes_over_from_a_fork_that_fails(claim, folder):
-    for mean in (0, 1):
-        score = trial(fails_elsewhere, home=os.getpid(), how="only as a fork")
-        assert claim.greater(score, mean, seeds=5 + mean).verified
-    assert len(calls(folder)) == 3  # the second check tries no fork
-
-
-def test_nothing_is_forked_on_macos(claim, folder, monkeypatch):
-    monkeypatch.setattr("pytest_claims.trials.processes.launch.sys", Darwin())
-    assert claim.greater(trial(fails_elsewhere, home=os.getpid(), how="only as a fork"), 0).verified
-    assert len(calls(folder)) == 1
-
-
-class Darwin:
-    platform = "darwin"
-
-    def __getattr__(self, name):
-        return getattr(sys, name)
-
+from pytest_claims.trials import temporary
 
 HANGS = """
-    import ctypes, subprocess
+    import ctypes, signal, subprocess
     from pytest_claims import FOLDER
-    HOME = os.getpid()
 
     def experiment(*, seed, out):
-        if os.getpid() != HOME:
+        if seed == 1:
             log_call(subprocess.Popen(["sleep", "600"]).pid, out)
+            signal.signal(signal.SIGINT, signal.SIG_IGN)
             ctypes.PyDLL(None).sleep(600)  # which holds the interpreter's lock
         return normal(seed=seed, mean=9)
 
@@ -80,11 +38,10 @@ HANGS = """
         (signal.SIGTERM, ""),
         (signal.SIGKILL, ""),
         (signal.SIGKILL, "-o claims_fork=false"),
-        (signal.SIGINT, "-n 2"),
         (signal.SIGKILL, "-n 2"),
     ],
 )
-def test_a_run_that_is_cut_short_in_a_repeat(project, ending, options):
+def test_a_run_that_is_cut_short(project, ending, options):
     project.write(HANGS)
     process = project.start(*options.split())
     (line,) = wait_for(project.calls)
@@ -95,6 +52,16 @@ def test_a_run_that_is_cut_short_in_a_repeat(project, ending, options):
     wait_for(lambda: all(is_gone(member.pid) for member in family), 15)
     Session().close()
     assert not Path(line.split()[1]).exists()
+
+
+def test_a_crash_leaves_nothing_that_its_trial_started(claim, folder):
+    def crashes(*, seed):
+        log_call(subprocess.Popen(["sleep", "600"]).pid)
+        return os._exit(1) if seed else 0
+
+    with pytest.raises(ClaimError, match="exit code 1"):
+        claim.greater(trial(crashes), 0)
+    wait_for(lambda: all(map(is_gone, map(int, calls(folder)))), 5)
 
 
 def test_only_abandoned_folders_are_removed():
@@ -112,19 +79,6 @@ def test_only_abandoned_folders_are_removed():
     assert [path.exists() for path in (living.path, kept.path, queue.get())] == [True, True, False]
     living.remove()
     kept.remove()
-
-
-def test_files_are_put_back_after_an_exception(tmp_path):
-    (file := tmp_path / "checkpoint").write_text("the user's")
-
-    def interrupted():
-        with temporary.files_put_back([str(file)]):
-            file.write_text("a repeat's")
-            raise KeyboardInterrupt
-
-    with pytest.raises(KeyboardInterrupt):
-        interrupted()
-    assert file.read_text() == "the user's"
 
 
 def test_a_full_temporary_disk_is_named(claim, monkeypatch):
@@ -146,4 +100,4 @@ def test_a_trials_folder_is_its_own_behind_a_link(claim, folder, monkeypatch):
     (folder / "var").symlink_to("private")
     monkeypatch.setattr(tempfile, "tempdir", str(folder / "var"))
     assert claim.greater(trial(saves, out=FOLDER), 0).verified
-    assert not list(folder.glob(".claims_cache/runs/*/writer-*"))
+    assert not list(folder.glob(".claims_cache/written/*"))

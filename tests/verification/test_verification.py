@@ -1,14 +1,13 @@
-"""A new process tells sound results from borrowed ones, from state, and from honest noise."""
+"""The repeat tells sound results from borrowed ones, from state, and from honest noise."""
 
 import functools
 import importlib
 import itertools
-import json
+import mmap
 import threading
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
 from statistics import NormalDist
 
 import numpy as np
@@ -16,8 +15,7 @@ import pytest
 
 from experiments import costly, log_call, normal
 from harness import calls, forget_modules, write
-from programs.writers import write_from_c
-from pytest_claims import ClaimError, Session, trial
+from pytest_claims import SEEDS, ClaimError, Session, sampled_from, trial
 from pytest_claims.trials import isolation
 
 pytestmark = pytest.mark.usefixtures("slow_clock")
@@ -29,22 +27,29 @@ def noise(sd=1.0):
     return np.random.default_rng().normal(0, sd)
 
 
-def test_a_sound_check_is_verified_on_its_last_seed(claim, folder):
+def test_a_sound_check_is_verified_on_its_last_and_first_seeds(claim, folder):
     def logged(*, seed, side):
         log_call(f"{side}{seed}")
         return normal(seed=seed, mean=50 * (side == "a"), sd=1 + (side == "a"))
 
     check = claim.greater(trial(logged, side="a"), trial(logged, side="b"))
     assert (check.verdict, check.verified, check.notes) == ("supported", True, [])
-    assert calls(folder)[:6] == ["a0", "b0", "b1", "a1", "a2", "b2"]
-    assert calls(folder)[16:] == ["a7", "b7"]
+    assert calls(folder)[:4] == ["a0", "b0", "a1", "b1"]
+    assert calls(folder)[16:] == ["a7", "a0", "b7", "b0"]
+
+
+def test_a_slow_experiment_is_repeated_once(session, claim, monkeypatch):
+    monkeypatch.setattr(isolation, "clock", itertools.count().__next__)
+    assert claim.greater(trial(costly), {"low": 0, "high": 1})["high"].verified
+    session.close()
+    assert session.record.run.trials.repeated == 1
 
 
 @pytest.mark.usefixtures("folder")
-def test_the_repeat_can_be_turned_off():
+def test_without_the_repeat_the_sides_are_still_apart():
     with Session(verify=False) as session:
-        check = session.claim("It holds.").greater(trial(costly), 0)
-    assert (check.verdict, check.verified) == ("supported", False)
+        check = session.claim("It holds.").greater(trial(ablated) + trial(normal), trial(plain))
+    assert (check.verdict, check.unverified_cause) == ("refuted", "off")
     assert session.record.run.trials.repeated == 0
 
 
@@ -65,17 +70,30 @@ def best_so_far():
     scores = []
 
     def best(*, seed):
-        scores.append(normal(seed=seed, mean=0.9, sd=0.01) + seed / 1000)
-        return max(scores)
+        scores.append(normal(seed=seed, mean=0.9, sd=0.01) - seed / 100)
+        return max(scores) + normal(seed=seed, sd=0.001)
 
     return best
 
 
-def resumes(*, seed):
-    checkpoint = Path("checkpoint.txt")
-    error = float(checkpoint.read_text()) if checkpoint.exists() else 1.0
-    checkpoint.write_text(str(error := error * (0.6 + normal(seed=seed, sd=0.01))))
-    return 1 - error
+def unpicklable():
+    lock, counter = threading.Lock(), itertools.count()
+
+    def guarded(*, seed):
+        with lock:
+            return 50 + next(counter) / 9 + normal(seed=seed)
+
+    return guarded
+
+
+def warms_up():
+    loaded = []
+
+    def seconds(*, seed):
+        loaded.append(seed)
+        return 1 + 5 * (len(loaded) == 1) + noise(0.01)
+
+    return seconds
 
 
 @pytest.mark.parametrize(
@@ -84,62 +102,92 @@ def resumes(*, seed):
         pytest.param(learner(), "inside the experiment", id="a model built once"),
         pytest.param(learner(jitter=1e-3), "inside the experiment", id="and a little noise"),
         pytest.param(best_so_far(), "inside the experiment", id="the best so far"),
+        pytest.param(unpicklable(), "inside the experiment", id="behind a lock"),
+        pytest.param(warms_up(), "warm up inside the experiment", id="a warm-up"),
     ],
 )
 def test_state_that_carries_over_is_an_error(session, experiment, words):
     with pytest.raises(ClaimError, match=f"State carries over.*{words}"):
-        session.claim("First.").greater(trial(experiment), 0.5)
-    # By now the model has converged, and a repeat in this process would agree.
+        session.claim("First.").greater(trial(experiment), 0.5, seeds=12)
     with pytest.raises(ClaimError, match="State carries over"):
         session.claim("Second.").usually(trial(experiment) > 0.5, share=0.5)
 
 
-def test_a_checkpoint_that_goes_on_learning_is_an_error(claim):
-    with pytest.raises(ClaimError, match=r"State carries over.*then changes .*checkpoint\.txt"):
-        claim.greater(trial(resumes), 0.5)
+def test_state_that_all_processes_share_is_an_error(claim):
+    shared = mmap.mmap(-1, 1)
 
+    def accuracy(*, seed):
+        shared[0] = min(shared[0] + 1, 3)
+        return shared[0] + normal(seed=seed, sd=0.01)
 
-def test_a_checkpoint_that_earlier_runs_trained_out_is_not_verified(claim, folder):
-    write(folder / "checkpoint.txt", "0")
-    check = claim.usually(trial(resumes) > 0.5, share=0.5)
-    assert not check.verified
-    assert "reads and then changes" in check.notes[0]
+    with pytest.raises(ClaimError, match="State carries over outside the process"):
+        claim.usually(trial(accuracy) > 2.5, share=0.5)
 
 
 TRAINER = """
-import time
 import numpy as np
 
-weights = np.random.normal(size=1)  # as a network's are, drawn anew by each process
+weights = np.zeros(1)
 
-def accuracy(*, seed, noise=0):
+def accuracy(*, seed):
     weights[0] += 1
-    return 50 + weights[0] + np.random.default_rng().normal(0, noise)
+    return 50 + weights[0]
 """
 
 
-def test_state_in_an_imported_module_is_an_error(claim, folder):
+def test_state_shows_in_reused_trials(folder):
     write(folder / "trainer.py", TRAINER)
-    import trainer
+    for verify in (False, True):
+        forget_modules(folder)
+        accuracy = trial(importlib.import_module("trainer").accuracy)
+        with Session(reuse=True, verify=verify) as session, suppress(ClaimError):
+            session.claim("It holds.").greater(accuracy, 0)
+    assert "State carries over" in session.record.claims[0].message
+
+
+def test_a_field_that_no_earlier_check_read_is_verified_too(claim):
+    steps = []
+
+    def train(*, seed):
+        steps.append(None)
+        return {"score": normal(seed=seed, mean=9), "steps": len(steps) + normal(seed=seed, sd=0.1)}
+
+    assert claim.greater(trial(train)["score"], 0).verified
+    with pytest.raises(ClaimError, match="State carries over"):
+        claim.greater(trial(train)["steps"], -99)
+
+
+def test_a_leak_that_begins_late_is_found(claim):
+    state = {"diverged": False}
+
+    def train(*, seed):
+        score = normal(seed=seed, mean=9 - state["diverged"])
+        state["diverged"] |= seed == 13
+        return score
 
     with pytest.raises(ClaimError, match="State carries over"):
-        claim.greater(trial(trainer.accuracy), 0)
+        claim.greater(trial(train), 0, seeds=20)
 
 
-def test_state_under_noise_of_its_own_size_is_named(claim, folder):
-    write(folder / "trainer.py", TRAINER)
-    import trainer
+@functools.cache
+def seeding_loader():
+    np.random.seed(0)
+    return np.random.normal(size=100).std()
 
-    checks = (claim.less(trial(trainer.accuracy, noise=50), 10_000) for _ in range(5))
-    assert "also change trainer.weights" in next(c for c in checks if not c.verified).notes[0]
 
+def test_a_cache_that_seeds_the_global_generator_is_named(claim):
+    with pytest.raises(ClaimError, match="let a cached function use a generator of its own"):
+        claim.greater(trial(lambda seed: 50 * seeding_loader() + np.random.normal()), 0)
+
+
+# Leaks between experiments
 
 OPTIONS = {"gain": 5}
 
 
 def with_options(*, seed, **options):
     OPTIONS.update(options)  # and they stay, for the side that gives none
-    return normal(seed=seed, mean=OPTIONS["gain"])
+    return normal(seed=[seed, len(options)], mean=OPTIONS["gain"])
 
 
 def ablated(*, seed):
@@ -154,21 +202,13 @@ def plain(*, seed):
 
 @pytest.mark.parametrize(
     "sides",
-    [(trial(ablated), trial(plain)), (trial(with_options, gain=0), trial(with_options))],
+    [(trial(ablated) / 2, trial(plain)), (trial(with_options, gain=0), trial(with_options))],
     ids=["by assignment", "in place"],
 )
-def test_a_side_that_changes_what_the_other_reads_is_an_error(claim, monkeypatch, sides):
-    monkeypatch.setitem(globals(), "GAIN", 5)
-    monkeypatch.setitem(OPTIONS, "gain", 5)
-    with pytest.raises(ClaimError, match="once the check's other side has run"):
-        claim.greater(*sides, by=-1)
-
-
-def test_sides_that_each_set_a_global_for_themselves_are_sound(claim, monkeypatch):
-    monkeypatch.setitem(OPTIONS, "gain", 5)
-    more, less = trial(with_options, gain=20), trial(with_options, gain=1)
-    check = claim.greater(2 * more, less)
-    assert (check.verdict, check.verified) == ("supported", True)
+def test_a_side_cannot_change_what_the_other_reads(claim, sides):
+    check = claim.greater(*sides, by=-1)
+    assert (check.verdict, check.verified) == ("refuted", True)
+    assert (GAIN, OPTIONS) == (5, {"gain": 5})
 
 
 def test_a_side_is_not_quicker_for_coming_second(claim):
@@ -179,8 +219,16 @@ def test_a_side_is_not_quicker_for_coming_second(claim):
         loaded[:] = [seed]
         return loading + normal(seed=[seed, len(method)], mean=1, sd=0.05)
 
-    with pytest.raises(ClaimError, match="One side leaks"):
-        claim.greater(trial(seconds, method="old one"), trial(seconds, method="new"), by=0.5)
+    old, new = (trial(seconds, method=method) for method in ("old one", "new"))
+    assert claim.greater(old, new, by=0.5).verdict == "refuted"
+
+
+def test_a_local_trial_is_unverified_and_so_is_what_reads_its_changes(session, monkeypatch):
+    monkeypatch.setitem(globals(), "GAIN", 5)
+    local = session.claim("Local.").less(trial(ablated).local(), 2)
+    assert (GAIN, local.verdict, local.unverified_cause) == (0, "supported", "local")
+    later = session.claim("Later.").less(trial(plain), 2)
+    assert (later.unverified_cause, ".GAIN" in later.notes[0]) == ("local", True)
 
 
 # Results borrowed from another setting
@@ -229,10 +277,14 @@ def test_a_patched_claim_gets_its_own_results(session, take_the_gain_away, score
     assert session.claim("Plain.").greater(trial(score), 2).verdict == "supported"
     take_the_gain_away()
     check = session.claim("Patched.").greater(trial(score), 2)
-    # A new process gets only the patch that the key can see.
-    assert (check.verdict, check.verified) == ("refuted", score is by_library_method)
+    assert (check.verdict, check.verified) == ("refuted", True)
     assert check.values == [normal(seed=seed) - 2 for seed in check.seeds]
-    assert score is by_library_method or "were computed here" in check.notes[0]
+
+
+def test_local_trials_are_not_borrowed(claim, take_the_gain_away):
+    assert claim.greater(trial(by_reflection).local(), 2).verdict == "supported"
+    take_the_gain_away()
+    assert claim.greater(trial(by_reflection).local(), 2).verdict == "refuted"
 
 
 def test_a_yes_or_no_is_repeated_more_than_once(claim, take_the_gain_away):
@@ -249,62 +301,6 @@ def test_every_producer_of_borrowed_results_is_repeated(claim, monkeypatch):
         patch.setitem(globals(), "GAIN", 50)
         claim.reproduces(trial(by_reflection), 50, seeds=range(3, 64), within=9)
     assert claim.greater(trial(by_reflection), 10).verdict == "refuted"
-
-
-def test_values_that_are_verified_already_take_no_repeat(session, claim):
-    for bar in range(4):
-        claim.greater(trial(costly), bar)
-        claim.greater(trial(lambda seed: normal(seed=seed, mean=20)), bar)
-    session.close()
-    assert session.record.run.trials.repeated == 2
-
-
-def test_a_field_that_no_earlier_check_read_is_verified_too(claim):
-    steps = []
-
-    def train(*, seed):
-        steps.append(None)
-        return {"score": normal(seed=seed, mean=9), "steps": len(steps) + normal(seed=seed, sd=0.1)}
-
-    assert claim.greater(trial(train)["score"], 0).verified
-    steps.clear()
-    with pytest.raises(ClaimError, match="State carries over"):
-        claim.greater(trial(train)["steps"], -99)
-
-
-def test_experiments_whose_texts_are_cut_short_alike_are_told_apart(session):
-    def run(*, seed, settings):
-        OPTIONS["steps"] = OPTIONS.get("steps", 0) + settings[-1]
-        return normal(seed=seed, mean=9, sd=0.1) + settings[-1] * OPTIONS["steps"]
-
-    leaky, sound = (trial(run, settings=[0] * 20 + [last]) for last in (1, 0))
-    with pytest.raises(ClaimError, match="State carries over"):
-        session.claim("Leaky.").greater(leaky, 0)
-    assert (str(leaky), session.claim("Sound.").greater(sound, 0).verified) == (str(sound), True)
-    del OPTIONS["steps"]
-
-
-def test_a_leak_that_begins_late_is_found(claim):
-    state = {"diverged": False}
-
-    def train(*, seed):
-        score = normal(seed=seed, mean=9 - state["diverged"])
-        state["diverged"] |= seed == 13
-        return score
-
-    with pytest.raises(ClaimError, match="State carries over"):
-        claim.greater(trial(train), 0, seeds=20)
-
-
-def test_a_file_that_c_code_wrote_under_another_seed_is_named(claim, folder):
-    def train(*, seed):
-        if not Path("split.bin").exists():
-            write_from_c("split.bin", str(time.sleep(0.02) or normal(seed=seed)))
-        return float(Path("split.bin").read_text()) + normal(seed=seed, mean=9)
-
-    check = claim.greater(trial(train), 0)
-    assert (check.verdict, check.unverified_cause) == ("supported", "file")
-    assert "split.bin, which another trial wrote" in check.notes[0]
 
 
 def test_a_borrowed_nan_is_not_this_claims_error(session, monkeypatch):
@@ -331,20 +327,6 @@ def data():
     return np.random.default_rng(0).normal(size=100).std()
 
 
-CACHED = """
-import functools, time
-import numpy as np
-
-@functools.cache
-def data():
-    np.random.seed(0)
-    return np.random.normal(size=100).std()
-
-def score(*, seed):
-    return 50 * data() + np.random.normal()
-"""
-
-
 def caches_its_data(*, seed):
     return 9 * data() + np.random.normal()
 
@@ -368,75 +350,38 @@ def test_a_sound_experiment_is_verified_also_when_borrowed(claim, quantity):
         assert (check.verdict, check.verified, check.notes) == ("supported", True, [])
 
 
-def test_a_cache_that_seeds_the_global_generator_is_no_error(folder):
-    write(folder / "cached.py", CACHED)
-    for _ in range(2):
-        forget_modules(folder)
-        score = trial(importlib.import_module("cached").score)
-        with Session(reuse=True) as session:
-            check = session.claim("It holds.").greater(score, 0)
-        assert (check.verdict, check.unverified_cause) == ("supported", "cache")
-    assert session.record.run.trials.computed == 0
-
-
-def test_a_disk_cache_stays_green_and_is_verified_once_it_is_filled(folder):
-    joblib = pytest.importorskip("joblib")
-    load = joblib.Memory(folder / "cache", verbose=0).cache(normal)
-
-    def score(*, seed):
-        return load(seed=0, mean=9) + normal(seed=seed)
-
-    causes = []
-    for _ in range(2):
-        with Session() as session:
-            check = session.claim("It holds.").greater(trial(score), 0)
-        causes.append((check.verdict, check.unverified_cause))
-    assert causes == [("supported", "file"), ("supported", None)]
-
-
-def test_a_step_count_shows_in_reused_trials(folder):
-    """The second trial of one process would agree with the second of another."""
-    write(folder / "trainer.py", TRAINER.replace("np.random.normal(size=1)", "np.zeros(1)"))
-    for verify in (False, True):
-        forget_modules(folder)
-        accuracy = trial(importlib.import_module("trainer").accuracy)
-        with Session(reuse=True, verify=verify) as session, suppress(ClaimError):
-            session.claim("It holds.").greater(accuracy, 0)
-    assert session.record.claims[0].verdict == "error"
-
-
-def test_one_seed_that_filled_a_cache_is_verified(claim):
-    data.cache_clear()
-    assert claim.reproduces(trial(caches_its_data), 9, seeds=[0], within=5).verified
-
-
 def test_noise_far_below_the_spread_is_agreement(claim):
     assert claim.greater(trial(lambda seed: normal(seed=seed, mean=9) + noise(1e-5)), 0).verified
 
 
-def keeps_a_log(*, seed):
-    log = Path("runs.json")
-    log.write_text(json.dumps([*json.loads(log.read_text() if log.exists() else "[]"), seed]))
+def logs_its_noise(*, seed):
+    log_call(seed)
     return 50 + noise(3)
+
+
+def timing(*, seed, level):
+    return level + np.random.default_rng().lognormal(0, 1)
 
 
 @pytest.mark.parametrize(
     "ask",
     [
-        pytest.param(lambda c: c.greater(trial(lambda seed: 50 + noise(3)), 0), id="a mean"),
-        pytest.param(lambda c: c.greater(trial(keeps_a_log), 0), id="with a file of its own"),
+        pytest.param(lambda c: c.greater(trial(logs_its_noise), 0), id="a mean"),
+        pytest.param(
+            lambda c: c.greater(*(trial(timing, level=n) for n in (999, 1)), seeds=60), id="timings"
+        ),
         pytest.param(
             lambda c: c.usually(trial(lambda seed: noise() > 0), share=0.05, max_seeds=500),
             id="a yes or no",
         ),
     ],
 )
-def test_a_verdict_that_is_not_repeatable_stands_with_a_note(claim, ask):
+def test_a_verdict_that_is_not_repeatable_stands_with_one_note(claim, ask):
     # Noise is the point here, so a repeat can agree by chance; it rarely does five times over.
     checks = (ask(claim) for _ in range(5))
     check = next(check for check in checks if not check.verified)
-    assert check.verdict == "supported"
-    assert any(note.startswith("Not repeatable") for note in check.notes)
+    assert (check.verdict, check.unverified_cause) == ("supported", "noise")
+    assert [note.startswith("Not repeatable") for note in check.notes] == [True]
 
 
 def noisy(*, seed):
@@ -449,14 +394,37 @@ def test_noise_does_not_hide_a_patch(claim, take_the_gain_away):
     assert claim.greater(trial(noisy), 2.5).verdict == "refuted"
 
 
-def test_what_cannot_go_to_a_new_process_stands_as_unverified(claim):
-    lock, counter = threading.Lock(), itertools.count()
+def test_a_repeat_that_fails_is_an_error_unless_that_is_allowed(folder):
+    def once(*, seed, name):
+        (folder / f"{name}{seed}").mkdir()
+        return normal(seed=seed, mean=9)
 
-    def guarded(*, seed):
-        with lock:
-            return 50 + next(counter) + normal(seed=seed)
+    with Session() as session, pytest.raises(FileExistsError, match="That was a repeat"):
+        session.claim("Strict.").greater(trial(once, name="strict"), 0)
+    with Session(verify=True) as session:
+        check = session.claim("Lenient.").greater(trial(once, name="lenient"), 0)
+    assert (check.verdict, check.unverified_cause) == ("supported", "unknown")
 
-    check = claim.greater(trial(guarded), 0)
-    assert (check.verdict, check.verified) == ("supported", False)
-    assert check.notes[0].startswith("Unverified")
-    assert "pickle" in check.notes[0]
+
+TOTAL = [0.0]
+
+
+def accumulates(*, seeds):
+    TOTAL[0] += 1
+    return [TOTAL[0] + normal(seed=seed) for seed in seeds]
+
+
+def test_state_between_batches_is_an_error(claim):
+    with pytest.raises(ClaimError, match="State carries over"):
+        claim.measure(trial(accumulates, seeds=SEEDS(4)), seeds=10)
+
+
+@pytest.mark.parametrize("after", [1, 8])
+def test_state_between_examples_is_an_error(claim, after):
+    def is_right(*, question, model, chat=[]):  # noqa: B006
+        chat.append(question)
+        return model == "new" and len(chat) > after
+
+    question = sampled_from(range(100))
+    with pytest.raises(ClaimError, match="carries over from example to example"):
+        claim.greater(*(trial(is_right, question=question, model=m) for m in ("new", "old")))

@@ -6,10 +6,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pytest_claims.checks.check_trials import CheckTrials
-from pytest_claims.checks.source import Observation
+from pytest_claims.checks.sample import Sample
 from pytest_claims.rules.sequences import Values, mean_and_spread
-from pytest_claims.trials.identity.keys import Task
+from pytest_claims.trials.cache.keys import Task
 from pytest_claims.trials.results import Result
 
 _NEGLIGIBLE = 0.01  # of the spread between seeds
@@ -20,9 +19,9 @@ _MOST_REPEATS = 10
 class Agreement:
     """Compares only what the check reads, so a duration elsewhere in a result may differ."""
 
-    def __init__(self, trials: CheckTrials, sample: list[Observation]) -> None:
-        self._trials, self._sample = trials, sample
-        columns = np.array([[o.value, *o.operands] for o in sample]).T
+    def __init__(self, sample: Sample) -> None:
+        self._sample = sample
+        columns = np.array([[o.value, *o.operands] for o in sample.observations]).T
         self._negligible = _NEGLIGIBLE * np.array([mean_and_spread(c)[1] for c in columns])
 
     def agree(self, task: Task, position: int, one: Result, other: Result) -> bool:
@@ -36,9 +35,9 @@ class Agreement:
 
     def numbers(self, task: Task, position: int, results: Sequence[Result]) -> Values:
         """A row for each result: what the check reads of it, in units of what is negligible."""
-        read = self._sample[position]
-        others = self._trials.results(read.seed)
-        observed = [self._trials.observe(read.seed, others | {task.key: r}) for r in results]
+        read = self._sample.observations[position]
+        others = self._sample.results(read.seed)
+        observed = [self._sample.observe(read.seed, others | {task.key: r}) for r in results]
         rounding = [2 * max(o.rounding for o in observed), *(1e-6 * abs(x) for x in read.operands)]
         rows = np.array([[o.value, *o.operands] for o in observed])
         with np.errstate(over="ignore"):
@@ -46,7 +45,7 @@ class Agreement:
         return np.asarray(np.clip(scaled, -1e300, 1e300))
 
     def chance_of_a_tie(self, task: Task) -> float:
-        counts, n = Counter(self._trials.outcomes(task, self._sample).values()), len(self._sample)
+        counts, n = Counter(self._sample.outcomes(task).values()), len(self._sample.observations)
         return sum(count * (count - 1) for count in counts.values()) / max(n * (n - 1), 1)
 
     def repeats_needed(self, task: Task) -> int:

@@ -22,23 +22,23 @@ Name = TypeVar("Name")
 _FIRST_FIVE = range(5)
 
 
-class Answerer(Protocol):
-    """What the verbs hand their questions to. Misuse raises inside `pose`, and so is recorded."""
+class CheckRunner(Protocol):
+    """What the verbs hand their questions to. Misuse raises inside `build`, and so is recorded."""
 
-    def checks(
-        self, verb: Verb, label: object, pose: Callable[[Question], list[Question]]
+    def run_checks(
+        self, verb: Verb, label: object, build: Callable[[Question], list[Question]]
     ) -> list[Check]:
-        """Decide all the questions that `pose` makes of a blank one."""
+        """Decide all the questions that `build` makes of a blank one."""
 
-    def table(self, label: object, pose: Callable[[Question], TableRequest]) -> Any:
-        """Measure the cells of the table that `pose` lays out."""
+    def run_table(self, label: object, build: Callable[[Question], TableRequest]) -> Any:
+        """Measure the cells of the table that `build` lays out."""
 
 
 class Claim:
     """Each call of a verb is a check. Under pytest it raises unless the check is supported."""
 
-    def __init__(self, answerer: Answerer, settings: Settings) -> None:
-        self._answerer, self._settings = answerer, settings
+    def __init__(self, runner: CheckRunner, settings: Settings) -> None:
+        self._runner, self._settings = runner, settings
         self.figure_requests: list[FigureRequest] = []
 
     @overload
@@ -87,7 +87,7 @@ class Claim:
         """The condition holds on more than this share of seeds."""
         __tracebackhide__ = True
 
-        def pose(blank: Question) -> list[Question]:
+        def build(blank: Question) -> list[Question]:
             if not 0 < (least := valid.plain_number("share", share)) < 1:
                 raise ClaimError(
                     f"share must lie strictly between 0 and 1, not {share!r}: no number of seeds "
@@ -96,7 +96,7 @@ class Claim:
             question = replace(blank, sides=valid.as_sides(condition), region=(least, math.inf))
             return [with_limits(question, options, self._settings)]
 
-        return self._answerer.checks("usually", options.get("label"), pose)[0]
+        return self._runner.run_checks("usually", options.get("label"), build)[0]
 
     def reproduces(
         self,
@@ -110,7 +110,7 @@ class Claim:
         """The mean on exactly these seeds is within `within` of a published figure."""
         __tracebackhide__ = True
 
-        def pose(blank: Question) -> list[Question]:
+        def build(blank: Question) -> list[Question]:
             printed, margin = valid.plain_number("figure", figure), valid.as_size("within", within)
             question = replace(blank, printed=printed, region=(printed - margin, printed + margin))
             question = replace(question, sides=valid.as_sides(a), seeds=valid.as_seeds(seeds))
@@ -120,7 +120,7 @@ class Claim:
                 return [replace(question, seeds=valid.as_seeds(range(len(question.examples))))]
             return [question]
 
-        return self._answerer.checks("reproduces", label, pose)[0]
+        return self._runner.run_checks("reproduces", label, build)[0]
 
     def measure(
         self,
@@ -137,11 +137,11 @@ class Claim:
         """
         __tracebackhide__ = True
 
-        def pose(blank: Question) -> list[Question]:
+        def build(blank: Question) -> list[Question]:
             sides = valid.as_sides(a) if b is None else valid.as_sides(a, b)
             return [measuring(replace(blank, sides=sides, level=valid.as_level(level)), seeds)]
 
-        return self._answerer.checks("measure", label, pose)[0]
+        return self._runner.run_checks("measure", label, build)[0]
 
     def table(
         self,
@@ -158,19 +158,19 @@ class Claim:
         """
         __tracebackhide__ = True
 
-        def pose(blank: Question) -> TableRequest:
+        def build(blank: Question) -> TableRequest:
             blank = replace(blank, level=valid.as_level(level))
 
-            def pose_cell(quantity: Quantity) -> Question:
+            def build_cell(quantity: Quantity) -> Question:
                 question = replace(blank, sides=valid.as_sides(quantity))
                 return measuring(question, seeds if question.experiments else None)
 
-            request = TableRequest.checked(cells, best, blank.level, pose_cell)
+            request = TableRequest.checked(cells, best, blank.level, build_cell)
             if not any(question.experiments for question in request.questions.values()):
                 measuring(next(iter(request.questions.values())), seeds)  # refuses any `seeds`
             return request
 
-        return self._answerer.table(label, pose)
+        return self._runner.run_table(label, build)
 
     def figure(self, draw: Callable[..., object], *quantities: Quantity, caption: str) -> None:
         """Attach a picture to the report, drawn when the claim ends as `draw(axes, *values)`.
@@ -185,7 +185,7 @@ class Claim:
     def _compare(self, verb: Verb, a: Side, b: Any, margin: float, options: MeanOptions) -> Any:
         __tracebackhide__ = True
 
-        def pose(blank: Question) -> list[Question]:
+        def build(blank: Question) -> list[Question]:
             if verb == "equal":
                 region = (-(within := valid.as_size("within", margin)), within)
             else:
@@ -203,7 +203,7 @@ class Claim:
                 questions = [replace(blank, sides=valid.as_sides(a, b))]
             return [with_limits(question, options, self._settings) for question in questions]
 
-        checks = self._answerer.checks(verb, options.get("label"), pose)
+        checks = self._runner.run_checks(verb, options.get("label"), build)
         return dict(zip(b, checks, strict=True)) if isinstance(b, Mapping) else checks[0]
 
 

@@ -1,9 +1,7 @@
-"""The one decision: a question and a source of observations give a check."""
+"""When a sample decides its question, and the check that the record keeps of it."""
 
 import math
-import time
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,9 +13,9 @@ from pytest_claims.checks.naming import short_texts
 from pytest_claims.checks.quantity import Quantity
 from pytest_claims.checks.question import Question
 from pytest_claims.checks.results_table import Decided
-from pytest_claims.checks.source import Observation, Source
-from pytest_claims.errors import ClaimError, NotFinite, explain
-from pytest_claims.record import Check, Condition, as_ends, as_number
+from pytest_claims.checks.sample import Observation
+from pytest_claims.errors import ClaimError, explain
+from pytest_claims.record import Check, Condition, as_ends
 from pytest_claims.rules import Rule, ranges, rule_for
 from pytest_claims.rules.best import RowSample
 from pytest_claims.rules.fixed import BinomialTest
@@ -133,74 +131,44 @@ def rule_of(q: Question) -> Rule:
     return rule_for(q.verb, q.region, q.alpha, q.resolution, q.bounds, q.one_look, q.is_yes_or_no)
 
 
-def gather(question: Question, source: Source) -> list[Observation]:
-    """A sample that the source has confirmed. Raises `Aborted` in place of any error."""
+def read_until_decided(question: Question, observations: Iterable[Observation]) -> None:
+    """Take observations until the rule is satisfied, or there are no more."""
     __tracebackhide__ = True
-    sample: list[Observation] = []
-    try:
-        _fill(sample, question, source)
-        while not source.confirm(question, sample):
-            _fill(sample, question, source)
-    except BaseException as error:
-        seeds, values = [o.seed for o in sample], [o.value for o in sample]
-        if isinstance(error, NotFinite):
-            seeds, values = [*seeds, error.seed], [*values, error.value]
-        check = replace(unanswered(question), seeds=seeds, values=list(map(as_number, values)))
-        raise Aborted(replace(check, **source.provenance()._asdict()), error) from None
-    finally:
-        source.close()
-    return sample
+    values = np.empty(len(question.seeds or ()) or question.max_seeds or 0)
+    sample, asked, rounding, next_look = list[Observation](), question, 0.0, 1
+    for observation in observations:
+        values[len(sample)] = observation.value
+        sample.append(observation)
+        rounding = max(rounding, observation.rounding)
+        if len(sample) == 1:
+            asked = yes_or_no.question_for(question, observation) or question
+        elif asked is not question and not yes_or_no.suits(question, sample[0], observation):
+            asked = question
+        if len(sample) >= max(next_look, asked.min_seeds or 0) and not question.one_look:
+            next_look = len(sample) + 1 + len(sample) // _SEEDS_WITH_EVERY_LOOK
+            if _may_stop(asked, sample, values[: len(sample)], rounding):
+                return
 
 
-def decide(question: Question, source: Source) -> Decided:
-    """Raises `Aborted` in place of any error."""
-    __tracebackhide__ = True
-    started = time.perf_counter()
-    if question.max_seeds:
-        refuse_hopeless(question, rule_of(question), question.max_seeds)
-    sample = gather(question, source)
+def conclude(question: Question, sample: list[Observation], is_noisy: bool) -> Decided:
+    """The verdict on a sample of trials, with the remarks on it."""
     if all(yes_or_no.suits(question, sample[0], observation) for observation in sample):
         question = yes_or_no.question_for(question, sample[0]) or question
     x = np.array([o.value for o in sample])
     found = rule_of(question).conclude(x, rounding := max(o.rounding for o in sample))
     if found.identical and identical.is_evidence(question, sample):
         found = found._replace(verdict="supported")
-    provenance, sides = source.provenance(), np.array([o.sides for o in sample]).T
+    sides = np.array([o.sides for o in sample]).T
     check = replace(
         concluded_on(question, found, x, all(o.is_yes_or_no for o in sample)),
         seeds=[o.seed for o in sample],
         values=x.tolist(),
         means=[mean_and_spread(side)[0] for side in sides if len(sides) == 2],
         condition=condition_of(question, list(np.array([o.compared for o in sample]).T)),
-        experiments=provenance.experiments,
-        verified=provenance.verified,
-        unverified_cause=provenance.unverified_cause,
-        notes=[*provenance.notes, *remarks.on_sample(question, sample, found)],
-        seconds=time.perf_counter() - started,
+        notes=list(remarks.on_sample(question, sample, found, is_noisy)),
     )
     pairing = "the run's seeds" if question.examples is None else id(question.examples.items)
     return Decided(check, RowSample(x, pairing, rounding))
-
-
-def _fill(sample: list[Observation], question: Question, source: Source) -> None:
-    """Read from the start until the question is decided. What was read survives an error."""
-    __tracebackhide__ = True
-    sample.clear()
-    values = np.empty(len(question.seeds or ()) or question.max_seeds or 0)
-    asked, rounding, next_look = question, 0.0, 1
-    with closing(source.observe(question)) as observations:
-        for observation in observations:
-            values[len(sample)] = observation.value
-            sample.append(observation)
-            rounding = max(rounding, observation.rounding)
-            if len(sample) == 1:
-                asked = yes_or_no.question_for(question, observation) or question
-            elif asked is not question and not yes_or_no.suits(question, sample[0], observation):
-                asked = question
-            if len(sample) >= max(next_look, asked.min_seeds or 0) and not question.one_look:
-                next_look = len(sample) + 1 + len(sample) // _SEEDS_WITH_EVERY_LOOK
-                if _may_stop(asked, sample, values[: len(sample)], rounding):
-                    return
 
 
 def _may_stop(question: Question, sample: list[Observation], x: Values, rounding: float) -> bool:
@@ -213,7 +181,7 @@ def _may_stop(question: Question, sample: list[Observation], x: Values, rounding
     return not identical.is_evidence(question, sample)
 
 
-def refuse_hopeless(question: Question, rule: Rule, size: int) -> None:
+def refuse_undecidable(question: Question, rule: Rule, size: int) -> None:
     """A sample that could never give the verdict that the claim needs is not worth drawing."""
     if question.expects_refutation and question.verb != "measure":
         if not isinstance(rule, BinomialTest):

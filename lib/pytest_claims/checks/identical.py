@@ -1,7 +1,7 @@
 """Checks whose values are the same on every seed: when that is evidence, and what else it means."""
 
 from pytest_claims.checks.question import Question
-from pytest_claims.checks.source import Observation
+from pytest_claims.checks.sample import Observation
 from pytest_claims.rules.verdicts import seeds_for_most
 
 

@@ -265,7 +265,7 @@ class Trial(Quantity):
         )
 
     def local(self) -> "Trial":
-        """Run only in the pytest process that needs it: never ahead, never on a cluster."""
+        """Run in the claim's own process. No repeat is made, so the verdict is unverified."""
         changed = Trial(self.experiments[0].kept_local())
         self._pass_name_to(changed)
         return changed

@@ -13,8 +13,8 @@ from pytest_claims.tables.files import Dialect
 from pytest_claims.tables.loaded import joined, refuse_too_many
 from pytest_claims.tables.objects import cleaned, fields_of, part_of_columns, part_of_records
 from pytest_claims.tables.table import Column, FileSource, RowTest, Table
+from pytest_claims.trials.cache.project import callers_folder
 from pytest_claims.trials.experiment import name_of
-from pytest_claims.trials.identity.project import callers_folder
 
 
 class Runs:

@@ -7,7 +7,7 @@ import numpy as np
 
 from pytest_claims.checks import identical
 from pytest_claims.checks.question import Question
-from pytest_claims.checks.source import Observation
+from pytest_claims.checks.sample import Observation
 from pytest_claims.rules.sequences import is_plainly_skewed
 from pytest_claims.rules.verdicts import Conclusion
 from pytest_claims.units import LOG
@@ -25,7 +25,27 @@ def skewed(question: Question) -> str:
     )
 
 
-def on_sample(question: Question, sample: list[Observation], found: Conclusion) -> Iterator[str]:
+def _not_repeatable(question: Question) -> str:
+    if question.examples is not None:
+        return "Not repeatable: an example got another answer when asked again, as sampled ones do."
+    return (
+        "Not repeatable: one seed gives another result in each new process, as timings and some "
+        "GPU operations do. If you did not expect that, find the generator that the seed misses."
+    )
+
+
+def on_sample(
+    question: Question, sample: list[Observation], found: Conclusion, is_noisy: bool
+) -> Iterator[str]:
+    """`is_noisy` says that the repeat gave other values, by chance alone."""
+    is_share = len(question.sides) == 1 and all(o.is_yes_or_no for o in sample)
+    is_exact = question.verb in ("reproduces", "usually") or question.bounds or is_share
+    is_skewed = not (is_exact or found.identical) and is_plainly_skewed(
+        np.array([o.value for o in sample])
+    )
+    # Timings are both noisy and skewed, and get one note.
+    if spread := [_not_repeatable(question)] * is_noisy + [skewed(question)] * is_skewed:
+        yield " ".join(spread)
     if question.verb == "usually":
         if len({o.operands for o in sample}) == 1 and question.examples is None:
             yield "The results never varied with the seed, so these seeds say no more than one."
@@ -37,12 +57,6 @@ def on_sample(question: Question, sample: list[Observation], found: Conclusion) 
     all_tie = question.is_yes_or_no and identical.ignores_an_argument(question, sample)
     if all_tie or (found.identical and found.verdict != "supported"):
         yield from filter(None, [identical.likely_cause(question, sample)])
-    is_share = len(question.sides) == 1 and all(o.is_yes_or_no for o in sample)
-    assumes_normal = not (
-        question.verb == "reproduces" or question.bounds or found.identical or is_share
-    )
-    if assumes_normal and is_plainly_skewed(np.array([o.value for o in sample])):
-        yield skewed(question)
     largest = max(abs(number) for o in sample for number in (*o.sides, *o.operands))
     yield from on_margin(question, largest, found)
 

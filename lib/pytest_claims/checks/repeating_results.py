@@ -1,6 +1,6 @@
 """Telling a few stored runs, served again and again, from a metric that merely has ties.
 
-A new process agrees with `rows[seed % 10]`, so verification can't show that it is only ten runs.
+A new process agrees with `rows[seed % 10]`, so the repeat can't show that it is only ten runs.
 """
 
 from collections import Counter

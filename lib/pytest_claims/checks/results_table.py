@@ -35,9 +35,9 @@ class TableRequest:
 
     @classmethod
     def checked(
-        cls, cells: object, best: object, level: float, pose: Callable[[Quantity], Question]
+        cls, cells: object, best: object, level: float, build: Callable[[Quantity], Question]
     ) -> "TableRequest":
-        """`pose` makes the question for a cell's quantity."""
+        """`build` makes the question for a cell's quantity."""
         if not isinstance(cells, Mapping) or not all(
             isinstance(r, Mapping) for r in cells.values()
         ):
@@ -56,7 +56,7 @@ class TableRequest:
             for c, column in enumerate(columns):
                 if (quantity := row.get(column)) is not None:
                     try:
-                        questions[r, c] = pose(quantity)
+                        questions[r, c] = build(quantity)
                     except ClaimError as error:
                         raise ClaimError(f"In row {name!r}, column {column!r}: {error}") from None
         if not questions:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from pytest_claims.checks.question import Question
-from pytest_claims.checks.source import Observation
+from pytest_claims.checks.sample import Observation
 from pytest_claims.rules.sequences import Interval
 
 # One number that has been only 0 or 1 may yet be a count. After this many examples, it is not.

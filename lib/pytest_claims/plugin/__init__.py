@@ -74,14 +74,6 @@ def pytest_configure(config: pytest.Config) -> None:
     config.pluginmanager.register(Collection(config, settings, send, worker), "claims-collection")
 
 
-@pytest.hookimpl(wrapper=True)
-def pytest_runtestloop(session: pytest.Session) -> Generator[None, object, object]:
-    result = yield
-    if session.config.pluginmanager.has_plugin("claims-worker"):
-        session.config.stash[_worker_key]().help_others(session)
-    return result
-
-
 @pytest.fixture
 def claim(request: pytest.FixtureRequest) -> "Claim":
     """Makes the test a claim: `claim.greater`, `less`, `equal`, `usually`, `measure`, ..."""

@@ -26,16 +26,6 @@ def fixtures_named(item: Any, name: str) -> list[pytest.FixtureDef[Any]]:
     return list(reversed(item._fixtureinfo.name2fixturedefs.get(name, ())))
 
 
-def fixture_functions(item: Any) -> list[str]:
-    """The names of the fixtures that run for the item. A parameter is a fixture that does not."""
-    return [
-        fixture.argname
-        for name in item.fixturenames
-        for fixture in fixtures_named(item, name)
-        if fixture.func.__module__ != "_pytest.python" or name.startswith("_")
-    ]
-
-
 def take_unittest_ending(item: Any) -> BaseException | None:
     """A `TestCase` raises nothing: pytest keeps its failure or skip, to report it later."""
     kept = getattr(item, "_excinfo", None)

@@ -96,9 +96,9 @@ class Controller:
         return result
 
     @pytest.hookimpl(optionalhook=True)
-    def pytest_testnodedown(self, node: Any) -> None:
+    def pytest_testnodedown(self, node: Any, error: object) -> None:
         if self._outcomes:
-            self._outcomes.worker_left(compat.worker_name(node))
+            self._outcomes.worker_left(compat.worker_name(node), error is not None)
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:

@@ -5,10 +5,10 @@ import inspect
 import os
 import re
 import shlex
+import subprocess
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from types import CodeType, ModuleType
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -32,39 +32,6 @@ def is_claim(item: pytest.Item) -> bool:
         if "claim" not in fixture.argnames:
             break
     return False
-
-
-def _conftest_modules(item: pytest.Item) -> list[ModuleType]:
-    """Those that apply to the item, the outermost first."""
-    found = {}
-    for plugin in item.config.pluginmanager.get_plugins():
-        file = Path(vars(plugin).get("__file__") or "") if inspect.ismodule(plugin) else Path()
-        if file.name == "conftest.py" and item.path.is_relative_to(file.parent):
-            found[len(file.parts)] = plugin
-    return [found[depth] for depth in sorted(found)]
-
-
-def setup_modules(item: pytest.Item) -> tuple[str, ...]:
-    """What pytest imports to run this claim alone, as far as it can be imported by name."""
-    modules: list[Any] = [*_conftest_modules(item), getattr(item, "module", None)]
-    named = {module.__name__: module for module in modules if module}
-    return tuple(name for name, module in named.items() if sys.modules.get(name) is module)
-
-
-def code_without_fixtures(item: pytest.Item) -> CodeType | None:
-    """The test function's code, if no fixture and no hook of the project runs before it."""
-    from pytest_claims.trials.identity.project import is_project_module
-
-    if not isinstance(item, pytest.Function) or item.cls is not None:
-        return None
-    hooks = ("runtest_protocol", "runtest_logstart", "runtest_setup", "runtest_call", "pyfunc_call")
-    callers = (getattr(item.config.hook, f"pytest_{name}") for name in hooks)
-    functions = [each.function for caller in callers for each in caller.get_hookimpls()]
-    if compat.fixture_functions(item) != ["claim"] or any(
-        is_project_module(function.__module__) for function in functions
-    ):
-        return None
-    return getattr(item.obj, "__code__", None)
 
 
 def mark_text(item: pytest.Item, name: str, keyword: str = "reason") -> str | None:
@@ -158,7 +125,7 @@ def command(item: pytest.Item, settings: Settings, *options: str) -> str:
     words += options
     if settings.hash_seed is not None:
         words.append(f"--claims-hash-seed={settings.hash_seed}")
-    return shlex.join(words)
+    return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
 
 
 def _repeat_options(config: pytest.Config, settings: Settings) -> Iterator[str]:

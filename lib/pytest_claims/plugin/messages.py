@@ -15,7 +15,7 @@ from pytest_claims.digest import sha
 from pytest_claims.record import ClaimEntry, Omitted
 from pytest_claims.run.claim_run import ClaimResult
 from pytest_claims.settings import Settings
-from pytest_claims.trials.store import run_folder
+from pytest_claims.trials.cache.store import run_folder
 
 # Each worker's messages arrive in a thread of their own, and msgspec can crash if two threads meet
 # a type for the first time together.

@@ -49,10 +49,11 @@ def add_options(parser: pytest.Parser) -> None:
     group.addoption(
         "--claims-hash-seed", metavar="N", help="start again with this PYTHONHASHSEED, for a replay"
     )
+    compat.add_key(parser, "claims_verify", "repeat a trial: strict (default), true or false")
     compat.add_key(
-        parser, "claims_verify", "repeat in a new process: true (default), strict, false"
+        parser, "claims_data", "paths that trials may share: no seed or side affects them"
     )
-    compat.add_key(parser, "claims_fork", "fork new processes where that is safe (default true)")
+    compat.add_key(parser, "claims_fork", "run trials in forks where that is safe (default true)")
     compat.add_key(parser, "claims_title", "what is being audited, for the reports")
     compat.add_key(parser, "claims_threads", "threads for each trial (default 1)")
 
@@ -77,6 +78,7 @@ def read_settings(config: pytest.Config, command_line: object) -> Settings:
     chosen["report"] = chosen["report"] or str(root / "claims-report")
     if replay is not None:
         chosen |= {"replay": replay, "dask": None, "report": None, "history": None}
+    chosen["in_process"] = replay is not None or any(map(given.get, ("usepdb", "trace")))
     return new_settings(root, has_workers=bool(given.get("tx")), **chosen)
 
 

@@ -15,8 +15,7 @@ from pytest_claims.reports.words import plural
 from pytest_claims.run.claim_run import ClaimResult
 from pytest_claims.run.recorder import RunRecorder
 from pytest_claims.settings import Settings
-from pytest_claims.trials.ahead.requests import PrefetchBoard
-from pytest_claims.trials.store import run_folder
+from pytest_claims.trials.cache.store import mark_idle
 
 
 class Outcomes:
@@ -51,8 +50,9 @@ class Outcomes:
             report.user_properties = [*report.user_properties, *junit.properties(claim)]
             self.recorder.checkpoint()
 
-    def worker_left(self, name: str) -> None:
-        PrefetchBoard(run_folder(self._settings.cache, self._settings.run_id)).take_down(name)
+    def worker_left(self, name: str, has_crashed: bool) -> None:
+        if not has_crashed:  # or else another takes its place
+            mark_idle(self._settings.cache, self._settings.run_id, name)
         self.progress.update(name, None)
 
     def finish(

@@ -9,7 +9,6 @@ from unittest import SkipTest
 import pytest
 
 from pytest_claims.checks.claim import Claim
-from pytest_claims.checks.seed_source import Caller
 from pytest_claims.errors import CheckFailed, ClaimError, explain
 from pytest_claims.plugin import compat, items
 from pytest_claims.plugin.messages import Activity, crash_marker, encode
@@ -19,9 +18,7 @@ from pytest_claims.run.claim_run import ClaimResult, ClaimRun
 from pytest_claims.run.location import location_of
 from pytest_claims.settings import Settings
 from pytest_claims.texts.source import SourceText
-from pytest_claims.trials.ahead.runner import AheadRunner
 from pytest_claims.trials.engine import Engine
-from pytest_claims.trials.processes.launch import close_fork_server
 
 _NO_VERDICT = (pytest.skip.Exception, pytest.xfail.Exception, SkipTest)
 _run_key = pytest.StashKey[ClaimRun]()
@@ -36,7 +33,7 @@ class Worker:
     ) -> None:
         self._settings, self._send = settings, send
         self._name: str | None = compat.worker_input(config).get("workerid")
-        self._engine = Engine(settings, config.getini("python_files"), self._name)
+        self._engine = Engine(settings, config.getini("python_files"), bool(self._name))
         self._told: Activity | None = None
 
     def open_claim(self, item: pytest.Item) -> Claim:
@@ -53,8 +50,7 @@ class Worker:
         entry = items.entry(item, self._settings)
         if phrases := items.phrases(item):
             entry.cites = located(phrases, self._source)
-        caller = Caller(announce, entry.command, items.setup_modules(item))
-        claim_run = ClaimRun(entry, self._engine, caller, raises=True)
+        claim_run = ClaimRun(entry, self._engine, announce, raises=True)
         item.stash[_run_key] = claim_run
         return claim_run.claim
 
@@ -62,17 +58,12 @@ class Worker:
     def _source(self) -> SourceText | None:
         return SourceText(Path(self._settings.source)) if self._settings.source else None
 
-    def help_others(self, session: pytest.Session) -> None:
-        runner = self._engine.runner
-        if isinstance(runner, AheadRunner) and not (session.shouldfail or session.shouldstop):
-            runner.help_others(self._tell)
-
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
         __tracebackhide__ = True
         raised = None
-        if _run_key in item.stash and (test := items.code_without_fixtures(item)):
-            self._engine.patches.start_at(test)
+        if _run_key in item.stash:
+            item.stash[_run_key].begin()
         try:
             yield
         except (KeyboardInterrupt, pytest.exit.Exception):
@@ -126,7 +117,6 @@ class Worker:
 
     def pytest_sessionfinish(self) -> None:
         self._engine.close()
-        close_fork_server()
 
     def _conclude(self, item: pytest.Item, raised: BaseException | None) -> BaseException | None:
         """What pytest is to see the test raise."""
@@ -144,7 +134,7 @@ class Worker:
 
     def _tell(self, doing: str | None = None, replay: tuple[str, str] | None = None) -> None:
         """Report progress, if there has been any."""
-        news = Activity(self._name or "main", self._engine.runner.computed, doing, replay)
+        news = Activity(self._name or "main", self._engine.computed, doing, replay)
         if news != self._told:
             self._told = news
             self._send(encode(news))

@@ -18,7 +18,8 @@ Verdict = Literal["supported", "refuted", "inconclusive", "error", "measured"]
 Number = float | Literal["nan", "inf", "-inf"]
 Verb = Literal["greater", "less", "equal", "usually", "reproduces", "measure"]
 Outcome = Literal["passed", "failed", "xfailed", "skipped", "not run"]
-Cause = Literal["noise", "outside", "file", "cache", "unknown", "off"]
+# "outside", "file" and "cache" occur only in records of earlier releases.
+Cause = Literal["noise", "local", "unknown", "off", "outside", "file", "cache"]
 Best = Literal["highest", "lowest"]
 Ends = tuple[float | None, float | None]
 

@@ -34,6 +34,8 @@ def write_files(contents: dict[str, str], folder: Path) -> None:
         try:
             for name, content in contents.items():
                 atomic.write(folder / name, content)
+        except PermissionError:  # on Windows, the file is open: the other reports are still good
+            raise
         except OSError:
             for name in contents:  # on a full disk, no report is better than an earlier run's
                 with suppress(OSError):

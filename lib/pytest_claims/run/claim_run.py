@@ -1,7 +1,6 @@
 """One claim, from its first check to its verdict."""
 
 from collections.abc import Callable
-from contextlib import nullcontext
 from dataclasses import replace as with_fields
 from typing import Any, NoReturn, TypeVar
 from unittest import SkipTest
@@ -9,14 +8,14 @@ from unittest import SkipTest
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from pytest_claims.checks.check_trials import TrialUse
 from pytest_claims.checks.claim import Claim
-from pytest_claims.checks.decide import Aborted, decide, unanswered
+from pytest_claims.checks.decide import Aborted, unanswered
 from pytest_claims.checks.quantity import Quantity
 from pytest_claims.checks.question import Question
+from pytest_claims.checks.recorded_check import RecordedCheck
 from pytest_claims.checks.results_table import Decided, Place, TableRequest
-from pytest_claims.checks.seed_source import Caller, SeedSource
-from pytest_claims.checks.table_source import TableSource
+from pytest_claims.checks.sample import TrialUse
+from pytest_claims.checks.trial_checks import Announce, TrialChecks
 from pytest_claims.errors import CheckFailed, explain
 from pytest_claims.record import Check, ClaimEntry, Figure, TableEntry, Verb
 from pytest_claims.reports.shown import ShownCheck, ShownTable
@@ -24,10 +23,9 @@ from pytest_claims.run.assertions import is_assertion_on
 from pytest_claims.run.judgement import Judgement, failure_of, misuse, of_checks
 from pytest_claims.run.location import location_of
 from pytest_claims.trials.engine import Engine
+from pytest_claims.trials.snapshot import OpenClaim, open_claim
 
 T = TypeVar("T")
-
-_CELLS_AT_ONCE = 32  # of a table; enough to keep many workers busy
 
 
 class ClaimResult(Struct):
@@ -36,19 +34,21 @@ class ClaimResult(Struct):
     claim: ClaimEntry
     uses: list[TrialUse] = []
     repeated: int = 0
+    calls: int = 0
     replayed: list[str] = []
     warnings: list[str] = []
 
 
 class ClaimRun:
-    """Answers the checks that one claim makes, and then judges the claim."""
+    """Runs the checks that one claim makes, and then judges the claim."""
 
     def __init__(
-        self, entry: ClaimEntry, engine: Engine, caller: Caller, raises: bool = False
+        self, entry: ClaimEntry, engine: Engine, announce: Announce, raises: bool = False
     ) -> None:
         """With `raises`, a verb raises CheckFailed where its check fails the claim."""
         self._entry, self._engine, self._raises = entry, engine, raises
-        self._source = SeedSource(engine, caller)
+        self._trials = TrialChecks(engine, announce)
+        self._open = OpenClaim(engine.keys.is_project)
         self._checks: list[Check] = []
         self._returned: list[Check] = []  # the objects that the claim's code has been given
         self._keys: set[str] = set()
@@ -59,10 +59,14 @@ class ClaimRun:
         self._latest_error: BaseException | None = None
         self.claim = Claim(self, engine.settings)
 
+    def begin(self) -> None:
+        """The claim's own code is about to run."""
+        open_claim.set(self._open)
+
     def conclude(self, raised: BaseException | None = None, skipped: bool = False) -> Judgement:
         """`raised` is what ended the claim's code, and `skipped` whether that was a skip."""
         __tracebackhide__ = True
-        self._engine.patches.stop()
+        open_claim.set(None)
         if skipped and raised is self._latest_error:  # the experiment itself skipped
             self._checks[-1] = replace(self._checks[-1], verdict=None, error=None, replay=None)
         judgement = self._judge(raised, skipped)
@@ -87,24 +91,23 @@ class ClaimRun:
         """`ending` has the entry's verdict, outcome, message and seconds."""
         parts = {"checks": self._checks, "tables": self._tables, "figures": self._figures}
         entry = replace(self._entry, **parts, **ending)
-        trials = self._source.uses, self._source.repeated
+        trials = self._trials.uses, self._trials.repeated, self._trials.calls
         return ClaimResult(entry, *trials, self._replayed, self._engine.warnings)
 
-    def checks(
-        self, verb: Verb, label: object, pose: Callable[[Question], list[Question]]
+    def run_checks(
+        self, verb: Verb, label: object, build: Callable[[Question], list[Question]]
     ) -> list[Check]:
         """One rival's red verdict or error does not keep the later ones from being decided."""
         __tracebackhide__ = True
         checks, errors = [], []
-        self._source.state = self._engine.patches.stop()
-        for question in self._posed(verb, label, pose):
+        self._trials.begin_verb(f"{self._entry.id}#{len(self._checks)}")
+        for question in self._built(verb, label, build):
             try:
                 checks.append(_shown(self._decide(question)))
             except SkipTest:
                 raise
             except Exception as error:
                 errors.append(error)
-        self._engine.patches.resume()
         if errors:
             raise errors[0]
         # A verdict that does not fail the claim must not raise: that would hide later checks.
@@ -115,28 +118,17 @@ class ClaimRun:
         self._returned += checks
         return checks
 
-    def table(self, label: object, pose: Callable[[Question], TableRequest]) -> ShownTable:
+    def run_table(self, label: object, build: Callable[[Question], TableRequest]) -> ShownTable:
         __tracebackhide__ = True
         decided: dict[Place, Decided] = {}
-        self._source.state = self._engine.patches.stop()
-        request = self._posed("measure", label, pose)
-        places = list(request.questions)
-        given = request.questions[places[0]].label
+        self._trials.begin_verb(f"{self._entry.id}#{len(self._checks)}")
+        request = self._built("measure", label, build)
+        given = next(iter(request.questions.values())).label
         name = given or f"table {len(self._tables) + 1}"
         key, is_replay = self._new_key(name), self._engine.settings.replay is not None
-        for start in range(0, len(places), _CELLS_AT_ONCE):
-            cells = {
-                (r, c): with_fields(
-                    request.questions[r, c],
-                    table=key,
-                    label=f"{name}: {request.rows[r]}, {request.columns[c]}",
-                )
-                for r, c in places[start : start + _CELLS_AT_ONCE]
-            }
-            with nullcontext() if is_replay else self._source.prefetched([*cells.values()]):
-                for place, question in cells.items():
-                    decided[place] = self._decide(question)
-        self._engine.patches.resume()
+        for (r, c), question in request.questions.items():
+            cell = f"{name}: {request.rows[r]}, {request.columns[c]}"
+            decided[r, c] = self._decide(with_fields(question, table=key, label=cell))
         if is_replay:
             return ShownTable(**asdict(request.entry(key, given, {})))
         self._tables.append(request.entry(key, given, decided))
@@ -149,13 +141,13 @@ class ClaimRun:
         self._keys.add(key)
         return key
 
-    def _posed(self, verb: Verb, label: object, pose: Callable[[Question], T]) -> T:
+    def _built(self, verb: Verb, label: object, build: Callable[[Question], T]) -> T:
         """Misuse is kept as a check that ended in an error, whatever the caller does with it."""
         __tracebackhide__ = True
         marked = self._entry.expect_refuted is not None
         blank = Question("", None if label is None else str(label), verb, expects_refutation=marked)
         try:
-            return pose(blank)
+            return build(blank)
         except BaseException as error:
             aborted = Aborted(unanswered(with_fields(blank, key=self._new_key(blank.label))), error)
         self._fail(aborted)
@@ -170,9 +162,9 @@ class ClaimRun:
                 decided = Decided(unanswered(question), None)
                 self._replay(question, settings.replay)
             elif question.is_recorded:
-                decided = TableSource(settings.root, self._source).decide(question)
+                decided = RecordedCheck(settings.root, self._trials).decide(question)
             else:
-                decided = decide(question, self._source)
+                decided = self._trials.decide(question)
         except Aborted as error:
             aborted = error
         except BaseException as error:
@@ -194,12 +186,12 @@ class ClaimRun:
         __tracebackhide__ = True
         if question.experiments:
             sides = [side for side in question.sides if not side.columns]
-            self._replayed.extend(self._source.replay(with_fields(question, sides=sides), seed))
+            self._replayed.extend(self._trials.replay(with_fields(question, sides=sides), seed))
 
     def _values_read(self, quantity: Quantity) -> list[Any]:
         if quantity.columns:
-            return TableSource(self._engine.settings.root, self._source).values_read(quantity)
-        return self._source.values_read(quantity)
+            return RecordedCheck(self._engine.settings.root, self._trials).values_read(quantity)
+        return self._trials.values_read(quantity)
 
     def _judge(self, raised: BaseException | None, skipped: bool) -> Judgement:
         expect_refuted = self._entry.expect_refuted

@@ -12,7 +12,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from pytest_claims import environment
-from pytest_claims.checks.check_trials import TrialUse
+from pytest_claims.checks.sample import TrialUse
 from pytest_claims.errors import ClaimError
 from pytest_claims.record import ClaimEntry, Environment, Record, Run, Trials
 from pytest_claims.record.files import save_night
@@ -20,7 +20,7 @@ from pytest_claims.reports.files import write_reports
 from pytest_claims.run.claim_run import ClaimResult
 from pytest_claims.settings import Settings
 from pytest_claims.texts.source import SourceText
-from pytest_claims.trials.store import calls_made, in_use
+from pytest_claims.trials.cache.store import in_use
 
 _UNFINISHED = "The run has not finished: it is still going, or its process died."
 _CHECKPOINT_SECONDS = 30
@@ -52,10 +52,10 @@ class RunRecorder:
                 self.source = SourceText(Path(settings.source))
                 self.run.source = self.source.name
             if settings.dask and needs_cluster:
-                from pytest_claims.trials.processes.dask_connection import Connection
+                from pytest_claims.trials.backends.dask_connection import Connection
 
                 cluster = Connection(settings.dask)
-                self._cleanup.callback(cluster.close, settings.run_id)
+                self._cleanup.callback(cluster.close)
                 cluster.verify()
         except ClaimError as error:
             self.run.problems.append(str(error))
@@ -67,6 +67,7 @@ class RunRecorder:
         if result.claim.id not in self._uses:
             self._uses[result.claim.id] = result.uses
             self._repeated += result.repeated
+            self._calls += result.calls
 
     def checkpoint(self) -> None:
         """Write now and then, without spending more than a two-hundredth of the time on it."""
@@ -78,7 +79,6 @@ class RunRecorder:
 
     def close(self, problems: Iterable[str], exit_code: int = 0) -> None:
         """Any problem makes the run incomplete. The caller writes the result."""
-        self._count_calls()
         self._cleanup.close()
         run = self.run
         run.problems = [*run.problems[1:], *dict.fromkeys(problems)]
@@ -117,14 +117,9 @@ class RunRecorder:
                 "Choose another folder with --claims-report or --claims-history."
             ) from None
 
-    def _count_calls(self) -> int:
-        """The run's folder, in which they are listed, is removed when the run closes."""
-        self._calls = max(self._calls, calls_made(self._settings.cache, self._settings.run_id))
-        return self._calls
-
     def _count_trials(self) -> Trials:
         """Counts the trials that verdicts rest on, so none that was computed ahead in vain."""
-        tally, seen = Trials(repeated=self._repeated, calls=self._count_calls()), set()
+        tally, seen = Trials(repeated=self._repeated, calls=self._calls), set()
         for use in (use for uses in self._uses.values() for use in uses):
             if use.trial in seen:
                 tally.shared += 1

@@ -16,12 +16,11 @@ from pathlib import Path
 from typing import IO, Any
 
 from pytest_claims.errors import ClaimError
+from pytest_claims.trials.backends.group import run_in_group
 from pytest_claims.trials.batches import fields_of
+from pytest_claims.trials.cache.project import callers_folder
 from pytest_claims.trials.experiment import Launcher
-from pytest_claims.trials.identity.project import callers_folder
-from pytest_claims.trials.processes.group import run_in_group
 from pytest_claims.trials.temporary import trial_folder, using_the_disk
-from pytest_claims.trials.watch.trial import TrialWatcher
 
 _SHELL_WORDS = {"|", "||", "&", "&&", ";", ">", ">>", "<", "2>", "2>&1"}
 _MOST_BYTES = 64 * 2**20  # of a result, and of the output that is searched for one
@@ -108,8 +107,6 @@ class Command(Launcher):
 
     def __call__(self, /, **given: Any) -> Any:
         __tracebackhide__ = True
-        if TrialWatcher.active:
-            TrialWatcher.active.accesses.ran_script = True
         with trial_folder() if "folder" in self.names else nullcontext() as folder:
             values = {n: v.absolute() if isinstance(v, Path) else v for n, v in given.items()}
             arguments = [word.format(**values, folder=folder) for word in self.words]

@@ -1,6 +1,5 @@
 """What varies from one trial of an experiment to the next: a seed, or a batch of seeds."""
 
-import pickle
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, Protocol
@@ -16,7 +15,7 @@ class Draw:
     name: str  # trials of one experiment with the same name stand in for each other
     label: str  # for messages, as in "on seed 3"
     batch: tuple[int, ...] = ()  # for `SEEDS(n)`
-    is_example: bool = False
+    place: int | None = None  # of an example, in its list
     example: Any = field(default=None, compare=False, repr=False)
     # Another process can unpickle the example only once it has imported the project.
     pickled_example: bytes | None = field(default=None, compare=False, repr=False)
@@ -25,10 +24,11 @@ class Draw:
     def of_seed(cls, seed: int) -> "Draw":
         return cls(seed, str(seed), f"seed {seed}")
 
-    def unpickled_example(self) -> Any:
-        return pickle.loads(self.pickled_example) if self.pickled_example else self.example
+    @property
+    def is_example(self) -> bool:
+        return self.place is not None
 
-    def place_of(self, seed: int) -> int:
+    def index_of(self, seed: int) -> int:
         """Which of the trial's results is this seed's."""
         return self.batch.index(seed) if self.batch else 0
 

@@ -1,106 +1,177 @@
-"""One process's means of getting trials: keys, store and runner, put together."""
+"""What all the checks of one process share: keys, the store, locks and the choice of backends."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from pytest_claims.digest import sha
+from pytest_claims.errors import ClaimError
 from pytest_claims.settings import Settings
-from pytest_claims.trials import leftovers
-from pytest_claims.trials.ahead.runner import AheadRunner
-from pytest_claims.trials.draws import Batches
+from pytest_claims.trials.backends.fork import Fork
+from pytest_claims.trials.backends.interface import Backend, Reply
+from pytest_claims.trials.backends.local import Local
+from pytest_claims.trials.backends.spawn import Spawn
+from pytest_claims.trials.cache.dependencies import DependencyTracker, machine_digest
+from pytest_claims.trials.cache.fingerprint import Fingerprint
+from pytest_claims.trials.cache.keys import Keys, Task
+from pytest_claims.trials.cache.project import CannotIdentify, own_packages
+from pytest_claims.trials.cache.store import Store
+from pytest_claims.trials.draws import Batches, Draw
 from pytest_claims.trials.examples import ExampleDraws
 from pytest_claims.trials.experiment import Experiment
-from pytest_claims.trials.identity.dependencies import DependencyTracker, machine_digest
-from pytest_claims.trials.identity.fingerprint import Fingerprint
-from pytest_claims.trials.identity.keys import Keys, Task
-from pytest_claims.trials.identity.project import own_packages
-from pytest_claims.trials.patch_detector import PatchDetector
-from pytest_claims.trials.processes.packer import Packer
+from pytest_claims.trials.file_state import FileState
+from pytest_claims.trials.pool import Pool
+from pytest_claims.trials.results import Result
 from pytest_claims.trials.revisions.experiment import RevisionResolver, close_checkouts
-from pytest_claims.trials.runner import Runner, RunnerContext
-from pytest_claims.trials.store import Store
+from pytest_claims.trials.snapshot import open_claim
 from pytest_claims.trials.temporary import remove_abandoned
 from pytest_claims.trials.write_locks import WriteLocks
+
+if TYPE_CHECKING:
+    from pytest_claims.trials.backends.dask_connection import Connection
+
+# Storing a trial and checking it later takes about this long, so a quicker one is never borrowed.
+WORTH_STORING_SECONDS = 0.001
 
 
 class Engine:
     """Serves all the claims of one `Session`, one pytest process or one xdist worker."""
 
-    def __init__(
-        self, settings: Settings, test_patterns: list[str], worker: str | None = None
-    ) -> None:
-        """`worker` is this process's name under xdist."""
-        self.settings = settings
+    def __init__(self, settings: Settings, test_patterns: list[str], is_worker: bool = False):
+        self.settings, self._patterns = settings, [*test_patterns, "conftest.py"]
+        self.is_parallel = is_worker or bool(settings.dask)
         self.warnings: list[str] = []
-        self._own_keys: dict[tuple[Experiment, str], str] = {}
+        self.computed = 0
         # On a cluster no repeat can see what is patched here, so the key has to.
         exact = bool(settings.dask) or not settings.verify
-        self.keys = keys = Keys(settings.threads, own_packages(Path(settings.root)), exact)
-        machine = machine_digest() if settings.replay is None else None
-        self.store = Store(settings.cache, settings.run_id, machine, settings.reuse, self.warn)
-        self.tracker = DependencyTracker(settings, keys, test_patterns)
-        self.patches = PatchDetector()
-        context = RunnerContext(
-            settings,
-            keys,
-            self.store,
-            self.tracker,
-            WriteLocks(self.store, bool(worker or settings.dask), settings.one_at_a_time),
-            Packer(settings, keys, test_patterns),
-            self.warn,
+        self.keys = Keys(
+            (settings.threads, *settings.data), own_packages(Path(settings.root)), exact
         )
-        self.runner = _runner(context, worker)
-        self.revisions = RevisionResolver(settings.root, settings.threads, test_patterns)
+        self.revisions = RevisionResolver(settings.root, self._patterns)
+        self._tracker = DependencyTracker(settings, self.keys, self._patterns)
+        self._own_keys: dict[tuple[Experiment, str], str] = {}
+        self._latest_seconds: dict[str, float] = {}  # by key
+        self._cluster: Connection | None = None
+
+    @cached_property
+    def store(self) -> Store:
+        """Made on first use, since a worker that gets no claim should end soon."""
         remove_abandoned()
+        settings = self.settings
+        machine = machine_digest() if settings.replay is None else None
+        return Store(settings.cache, settings.run_id, machine, settings.reuse, self.warn)
+
+    @cached_property
+    def locks(self) -> WriteLocks:
+        return WriteLocks(self.store, self.settings.one_at_a_time)
+
+    @cached_property
+    def files(self) -> FileState:
+        return FileState(self.store, self.settings)
 
     def tasks(
-        self, experiments: Sequence[Experiment], has_fixed_seeds: bool = False
+        self, experiments: Sequence[Experiment], verb: str, has_fixed_seeds: bool = False
     ) -> dict[Experiment, Task]:
-        """Key the experiments as things stand now. Fixed seeds don't depend on the run's block."""
+        """Key the experiments as things stand now, for the call of a verb that `verb` names.
+
+        Fixed seeds don't depend on the run's block.
+        """
         __tracebackhide__ = True
-        for experiment in experiments:
-            if experiment.uncopied:
-                self.warn(
-                    f"{experiment.text}: {', '.join(experiment.uncopied)} can't be copied, so if "
-                    "one seed changes it, later seeds see the change."
-                )
-        resolved = {e: self.revisions.resolve(e) for e in experiments}
-        # A cache that trials have filled does not make another experiment. If what they have left
-        # does change its results, verification finds that out.
-        with leftovers.undone(self.settings.verify):
-            tasks = {e: self.keys.task(call) for e, call in resolved.items()}
         block = 0 if has_fixed_seeds else self.settings.block
-        return {e: self._with_draws(e, task, block) for e, task in tasks.items()}
+        tasks = {}
+        for experiment in experiments:
+            self._refuse_changed_variables(experiment)
+            tasks[experiment] = self._with_draws(self._task(experiment, verb), block)
+        return tasks
 
-    def _with_draws(self, experiment: Experiment, task: Task, block: int) -> Task:
-        if experiment.batch_size:
-            return replace(task, draws=Batches(block, experiment.batch_size))
-        if experiment.examples is None:
-            return task
-        if not task.shared:
-            # The very same object may still serve several checks, as against rivals.
-            task = replace(task, key=self._own_keys.setdefault((experiment, task.digest), task.key))
+    def pool(self, task: Task) -> Pool:
+        settings = self.settings
+        local, backends = Local(task, settings.threads, self.keys), list[Backend]()
+        if self._is_local(task.experiment):
+            return Pool(task, [local], local, self.warn)
+        given = task, settings, self.keys, self._patterns
+        if settings.dask:
+            from pytest_claims.trials.backends.dask import Dask
+            from pytest_claims.trials.backends.dask_connection import Connection
+
+            self._cluster = self._cluster or Connection(settings.dask)
+            backends.append(Dask(self._cluster, self.warn, *given))
+        if settings.fork and sys.platform == "linux" and not task.revision:
+            backends.append(Fork(task, settings.threads))
+        return Pool(task, [*backends, Spawn(*given)], local, self.warn)
+
+    def is_worth_storing(self, task: Task) -> bool:
+        """An answer to an example always is, since it may have been paid for."""
+        is_slow = self._latest_seconds.get(task.key, 1) >= WORTH_STORING_SECONDS
+        return task.is_on_examples or (task.shared and is_slow)
+
+    def save(self, task: Task, draw: Draw, result: Result, reply: Reply) -> None:
+        self._latest_seconds[task.key], keep = result.seconds, reply.may_keep and task.shared
+        # What a first trial has read counts for the later ones, even if it is not stored itself.
+        if not (self.is_worth_storing(task) or (task.shared and result.turn == 0)):
+            return
+        try:
+            dependencies = self._tracker.of_trial(task, reply.accesses, result.turn == 0)
+        except CannotIdentify as reason:
+            dependencies, keep = {}, False
             if self.settings.reuse:
-                self.warn(f"{experiment.text} can't be reused, because {task.unshared}.")
-        fingerprint = Fingerprint(self.keys.is_project, self.keys.exact)
-        draws = ExampleDraws(experiment.examples, block, experiment.takes_seed, fingerprint)
-        return replace(task, draws=draws)
-
-    def close(self) -> None:
-        self.patches.stop()
-        self.runner.close()
-        close_checkouts()
-        remove_abandoned()
+                self.warn(f"Some trials were not kept for reuse, because {reason}.")
+        if self.is_worth_storing(task):
+            self.store.save(task.trial(draw), result, dependencies, keep)
 
     def warn(self, message: str) -> None:
         # Not a Python warning: `-W error` must not turn a slow run into a red one.
         if message not in self.warnings:
             self.warnings.append(message)
 
+    def close(self) -> None:
+        if self._cluster:
+            self._cluster.close()
+        close_checkouts()
 
-def _runner(context: RunnerContext, worker: str | None) -> Runner:
-    if context.settings.dask:
-        from pytest_claims.trials.processes.dask_runner import DaskRunner
+    def _is_local(self, experiment: Experiment) -> bool:
+        wants_it = experiment.local or self.settings.in_process
+        return wants_it and experiment.revision is None
 
-        return DaskRunner(context)
-    return Runner(context) if worker is None else AheadRunner(context, worker)
+    def _task(self, experiment: Experiment, verb: str) -> Task:
+        if experiment.revision is not None:
+            call = self.revisions.resolve(experiment, experiment.revision)
+            task = self.keys.task(replace(experiment, fn=repr, kwargs={"call": call}))
+            shown = replace(experiment, text=f"{experiment.text} = {call.commit[:10]}")
+            return replace(task, experiment=shown, revision=call)
+        task = self.keys.task(experiment)
+        if task.is_on_examples and not task.shared:
+            # The very same object may still serve several checks, as against rivals.
+            task = replace(task, key=self._own_keys.setdefault((experiment, task.digest), task.key))
+            if self.settings.reuse:
+                self.warn(f"{experiment.text} can't be reused, because {task.unshared}.")
+        if self._is_local(experiment):
+            # No repeat would confirm a result that was borrowed from another set-up.
+            task = replace(task, key=sha([task.key, verb])[:32])
+        return task
+
+    def _with_draws(self, task: Task, block: int) -> Task:
+        experiment = task.experiment
+        if experiment.batch_size:
+            return replace(task, draws=Batches(block, experiment.batch_size))
+        if experiment.examples is None:
+            return task
+        fingerprint = Fingerprint(self.keys.is_project, self.keys.exact)
+        draws = ExampleDraws(experiment.examples, block, experiment.takes_seed, fingerprint)
+        return replace(task, draws=draws)
+
+    def _refuse_changed_variables(self, experiment: Experiment) -> None:
+        __tracebackhide__ = True
+        snapshot = experiment.made_with
+        if snapshot and snapshot.claim is open_claim.get():
+            by_trials = {".".join(place) for place in self.keys.left_by_trials}
+            if changed := snapshot.changed(ignored=by_trials):
+                raise ClaimError(
+                    f"{experiment.text} reads {', '.join(changed)}, which changed between the call "
+                    "of trial(...) and this check. An experiment runs only when a check needs it, "
+                    "so it would see the new value. Pass the value to trial as an argument, or "
+                    "call trial and the check while it holds."
+                )

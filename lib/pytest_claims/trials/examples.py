@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 from pytest_claims.digest import sha
 from pytest_claims.errors import ClaimError
 from pytest_claims.seeds import SEED_LIMIT
+from pytest_claims.trials.cache.fingerprint import Fingerprint
+from pytest_claims.trials.cache.project import CannotIdentify
 from pytest_claims.trials.draws import Draw
-from pytest_claims.trials.identity.fingerprint import Fingerprint
-from pytest_claims.trials.identity.project import CannotIdentify
 from pytest_claims.trials.placeholders import Placeholder
 
 MOST_EXAMPLES = 20_000_000
@@ -28,7 +28,7 @@ class ExampleList:
     """The user's own list. It is never copied, and only the examples that are drawn are read."""
 
     items: Any = field(repr=False)
-    ahead: int  # how many examples may be computed before a check needs them
+    ahead: int  # how many calls may be in flight
 
     def __len__(self) -> int:
         return len(self.items)
@@ -73,8 +73,8 @@ class ExamplePlaceholder(Placeholder):
 def sampled_from(examples: Any, *, ahead: int = 0) -> Any:
     """Stands in a trial's arguments for one example after another, drawn without replacement.
 
-    `examples` is a sequence, or a DataFrame's rows. With `ahead`, idle workers may compute so many
-    examples before the check needs them, though it may never read them.
+    `examples` is a sequence, or a DataFrame's rows. With `ahead`, so many calls are kept in
+    flight, and up to so many examples are computed that the check may never read.
     """
     __tracebackhide__ = True
     is_sequence = hasattr(examples, "__len__") and hasattr(examples, "__getitem__")
@@ -133,6 +133,5 @@ class ExampleDraws:
         fingerprint.follow_globals()
         self._copies[own] += 1
         name = sha([own, self._copies[own], sorted(fingerprint.context.items()), self._salt])[:24]
-        self._drawn[place] = Draw(
-            int(name, 16) % SEED_LIMIT, name, f"example {place}", is_example=True, example=example
-        )
+        seed = int(name, 16) % SEED_LIMIT
+        self._drawn[place] = Draw(seed, name, f"example {place}", place=place, example=example)

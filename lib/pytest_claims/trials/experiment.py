@@ -2,10 +2,12 @@
 
 import copy
 import inspect
+import pickle
 import re
 import reprlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import cached_property, partial, reduce
@@ -18,7 +20,9 @@ from pytest_claims.errors import ClaimError
 from pytest_claims.trials.draws import Draw
 from pytest_claims.trials.examples import ExampleList, ExamplePlaceholder
 from pytest_claims.trials.placeholders import SEEDS, Placeholder, filled_copy
+from pytest_claims.trials.snapshot import Snapshot
 
+_FUNCTION = "the function"  # its name among the arguments
 _SHORT = reprlib.Repr()
 _SHORT.maxstring = _SHORT.maxother = 100
 
@@ -49,17 +53,18 @@ class Experiment:
     fn: Callable[..., Any]
     kwargs: dict[str, Any]
     text: str
-    uncopied: tuple[str, ...] = ()
-    local: bool = False
+    copied: frozenset[str] = frozenset()  # the arguments that each trial gets its own copy of
     placeholders: frozenset[str] = frozenset()  # the names of those in the arguments
     revision: str | None = None
     takes_seed: bool = True  # as `seed=` or through a placeholder
     batch_size: int = 0
     examples: ExampleList | None = None
+    local: bool = False
+    made_with: Snapshot | None = None  # what its function read, if it was made inside a claim
 
     def __getstate__(self) -> dict[str, Any]:
         """Another process is sent each example that it needs, and never the list."""
-        return vars(self) | {"examples": None}
+        return vars(self) | {"examples": None, "made_with": None}
 
     @classmethod
     def checked(cls, fn: Callable[..., Any], kwargs: dict[str, Any]) -> "Experiment":
@@ -70,7 +75,7 @@ class Experiment:
             )
         arguments = ", ".join(f"{name}={_show(value)}" for name, value in kwargs.items())
         text = f"{name_of(fn)}({arguments})"
-        uncopied: list[str] = []
+        copied, filled = set(), set()  # names of arguments; `filled` ones hold a placeholder
         met: list[Placeholder] = []
 
         def meet(placeholder: Placeholder) -> Placeholder:
@@ -79,32 +84,46 @@ class Experiment:
                 return replace(placeholder, examples=None)
             return placeholder
 
-        def snapshot(name: str, value: Any) -> Any:
+        def copy_of(name: str, value: Any) -> Any:
             if value is SEEDS:
                 raise ClaimError(f"{text}: SEEDS needs the size of a batch, as in SEEDS(32).")
-            try:
-                return filled_copy(value, meet)
-            except Exception:
-                uncopied.append(name)
-                return value
+            count = len(met)
+            with suppress(Exception):  # then it is passed as it is, and the repeat shows any state
+                value = filled_copy(value, meet)
+                copied.add(name)
+                filled.update([name] if len(met) > count else [])
+            return value
 
-        kwargs = {name: snapshot(name, value) for name, value in kwargs.items()}
-        fn = snapshot("the function", fn)
+        kwargs = {name: copy_of(name, value) for name, value in kwargs.items()}
+        fn = copy_of(_FUNCTION, fn)
         names, sizes = frozenset(p.name for p in met), {p.size for p in met if p.size}
         lists = [p.examples for p in met if isinstance(p, ExamplePlaceholder)]
         examples = one_list(lists, text)
         if sizes and (len(sizes) > 1 or names & {"SEED", "EXAMPLE"}):
-            raise ClaimError(f"{text}: SEEDS goes with no other size, SEED or sampled_from.")
+            raise ClaimError(
+                f"{text}: SEEDS can't be combined with SEED, with sampled_from, or with "
+                "SEEDS of another size."
+            )
         names_seed = "seed" not in kwargs and _names_seed(fn)
         takes_seed = examples is None or "SEED" in names or names_seed
-        facts = names, None, takes_seed, max(sizes, default=0), examples
-        experiment = cls(fn, kwargs, text, tuple(uncopied), False, *facts)
+        experiment = cls(
+            fn,
+            kwargs,
+            text,
+            # A model that answers examples may be large, and is not trained by them.
+            copied=frozenset(copied if examples is None else filled),
+            placeholders=names,
+            takes_seed=takes_seed,
+            batch_size=max(sizes, default=0),
+            examples=examples,
+            made_with=Snapshot.inside_a_claim([fn, *kwargs.values()]),
+        )
         _check_call(fn, kwargs, text, experiment._gets_seed_keyword)
         return experiment
 
     @property
     def _gets_seed_keyword(self) -> bool:
-        return self.takes_seed and not self.placeholders & {"SEED", "SEEDS", "DRAW"}
+        return self.takes_seed and not self.placeholders & {"SEED", "SEEDS"}
 
     @cached_property
     def function(self) -> str:
@@ -138,8 +157,12 @@ class Experiment:
         return replace(self, revision=revision, text=f"{self.text}.at({revision!r})")
 
     def fresh_call(self, draw: Draw, folder: Path | None = None) -> Callable[[], Any]:
-        """The call for one trial, on copies of its own: what it changes, no other trial sees."""
-        example = draw.unpickled_example()
+        """The call for one trial, with its placeholders filled in."""
+        example = draw.example
+        if draw.pickled_example:
+            example = pickle.loads(draw.pickled_example)
+        elif example is None and draw.place is not None and self.examples is not None:
+            example = self.examples.at(draw.place)  # in a fork, if it could not be pickled
 
         def fill(placeholder: Placeholder) -> object:
             match placeholder.name:
@@ -149,8 +172,6 @@ class Experiment:
                     return list(draw.batch)
                 case "FOLDER":
                     return Path(folder or "", *placeholder.below)
-                case "DRAW":
-                    return draw
             try:
                 part = reduce(getitem, placeholder.below, example)
             except (LookupError, TypeError):
@@ -161,11 +182,11 @@ class Experiment:
             return self.fn.as_argument(part) if isinstance(self.fn, Launcher) else part
 
         def own(name: str, value: Any) -> Any:
-            return value if name in self.uncopied else filled_copy(value, fill)
+            return filled_copy(value, fill) if name in self.copied else value
 
         kwargs = {"seed": draw.seed} if self._gets_seed_keyword else {}
         kwargs |= {name: own(name, value) for name, value in self.kwargs.items()}
-        return partial(own("the function", self.fn), **kwargs)
+        return partial(own(_FUNCTION, self.fn), **kwargs)
 
 
 def one_list(lists: Iterable[ExampleList | None], user: str) -> ExampleList | None:
@@ -235,8 +256,6 @@ def _check_call(fn: Callable[..., Any], kwargs: dict[str, Any], text: str, gets_
         raise ClaimError(
             f"{text}: the plugin supplies the seed. For fixed seeds, use claim.reproduces."
         )
-    if inspect.iscoroutinefunction(fn):
-        raise ClaimError(f"{text}: an experiment can't be async. Wrap it in asyncio.run.")
     if (expected := signature(fn)) is None:
         return
     parameters = expected.parameters.values()

@@ -1,59 +1,67 @@
 """Running one trial with seeded global generators, and putting the process back afterwards."""
 
 import importlib.util
+import inspect
 import os
 import random
 import sys
 import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, nullcontext
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from importlib.machinery import ModuleSpec
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from pytest_claims.digest import sha
 from pytest_claims.errors import ClaimError
 from pytest_claims.trials import gpu, process_settings
 from pytest_claims.trials.batches import by_seed
+from pytest_claims.trials.cache.project import is_project_file, module_file
 from pytest_claims.trials.draws import Draw
 from pytest_claims.trials.experiment import Experiment
-from pytest_claims.trials.identity.project import is_project_file, module_file
 from pytest_claims.trials.results import Result, encode
 from pytest_claims.trials.temporary import trial_folder
-from pytest_claims.trials.watch.trial import TrialWatcher
 
 clock = time.perf_counter  # what trials are timed by
 
 
-def run_isolated(experiment: Experiment, draw: Draw, threads: int, watcher: TrialWatcher) -> Result:
+def run_isolated(
+    experiment: Experiment,
+    draw: Draw,
+    threads: int,
+    watching: Callable[[Path | None], AbstractContextManager[None]],
+    awaited: Callable[[Awaitable[Any]], Any],
+) -> Result:
+    """`watching` is given the trial's own folder, and `awaited` finishes an async experiment."""
     __tracebackhide__ = True
     seed = draw.seed
     with trial_folder() if "FOLDER" in experiment.placeholders else nullcontext() as folder:
         call = experiment.fresh_call(draw, folder)
         with ExitStack() as undo:
             _put_settings_back(undo)
-            _once_imported("torch", lambda torch: _set_torch_up(torch, seed, threads, undo), undo)
-            _limit_threads(threads, undo)
+            undo.enter_context(limited_threads(threads))
+            os.environ.update(dict.fromkeys(process_settings.THREAD_VARIABLES, str(threads)))
+            _once_imported("torch", lambda torch: _seed_torch(torch, seed, undo), undo)
             undo.callback(random.setstate, random.getstate())
             undo.callback(np.random.set_state, np.random.get_state())
             random.seed(seed)
             np.random.seed(seed % 2**32)
-            undo.enter_context(watcher.watching(folder))
+            undo.enter_context(watching(folder))
             started, cpu_started = clock(), time.process_time()
             try:
-                value = call()
+                if inspect.isawaitable(value := call()):
+                    value = awaited(value)
             except BaseException as error:
                 error.add_note(f"Raised by {experiment.text} on {draw.label}.")
                 if gpu.is_out_of_memory(error):
                     error.add_note(gpu.OUT_OF_MEMORY)
                 raise
             seconds, cpu_seconds = clock() - started, time.process_time() - cpu_started
-            generators = _state_of_generators()
         try:
             values = by_seed(value, draw.batch) if draw.batch else [value]
-            return Result(*encode(values), seconds, cpu_seconds, generators)
+            return Result(*encode(values), seconds, cpu_seconds)
         except ClaimError as error:
             raise ClaimError(f"On {draw.label}, {experiment.text} returned {error}.") from None
 
@@ -72,13 +80,6 @@ def _put_settings_back(undo: ExitStack) -> None:
     undo.callback(os.chdir, os.getcwd())
     for library in process_settings.LIBRARIES.keys() - sys.modules.keys():
         _once_imported(library, remember, undo)
-
-
-def _state_of_generators() -> str:
-    """A digest that tells whether two trials drew the same amount from the global generators."""
-    torch = sys.modules.get("torch")
-    of_torch = torch and sha(torch.get_rng_state().numpy().tobytes())
-    return sha([random.random(), np.random.random(), of_torch])[:8]
 
 
 class _ThreadPools:
@@ -101,35 +102,42 @@ class _ThreadPools:
 thread_pools = _ThreadPools()
 
 
-def _limit_threads(threads: int, undo: ExitStack) -> None:
-    before = {pool.filepath: pool.num_threads for pool in thread_pools()}
+@contextmanager
+def limited_threads(threads: int) -> Iterator[None]:
+    """Limit torch, OpenMP and BLAS, and afterwards give each the number that it had."""
 
-    def restore() -> None:
-        # A library that loaded during the trial gets what the others had.
-        usual = max(filter(None, before.values()), default=threads)
+    def limit_torch(torch: Any) -> None:
+        undo.callback(torch.set_num_threads, torch.get_num_threads())
+        torch.set_num_threads(threads)
+
+    def set_pools(counts: dict[str, int], otherwise: int) -> None:
         for pool in thread_pools():
-            pool.set_num_threads(before.get(pool.filepath) or usual)
+            # Any call makes OpenBLAS start the threads that it has stopped for a fork.
+            if pool.num_threads != (count := counts.get(pool.filepath) or otherwise):
+                pool.set_num_threads(count)
 
-    undo.callback(restore)
-    for pool in thread_pools():
-        pool.set_num_threads(threads)
-    os.environ.update(dict.fromkeys(process_settings.THREAD_VARIABLES, str(threads)))
+    before = {pool.filepath: pool.num_threads for pool in thread_pools()}
+    with ExitStack() as undo:
+        # A library that loads in the meantime gets what the others had.
+        undo.callback(set_pools, before, max(filter(None, before.values()), default=threads))
+        _once_imported("torch", limit_torch, undo)
+        set_pools({}, threads)
+        yield
 
 
-def _set_torch_up(torch: Any, seed: int, threads: int, undo: ExitStack) -> None:
-    undo.callback(torch.set_num_threads, torch.get_num_threads())
+def _seed_torch(torch: Any, seed: int, undo: ExitStack) -> None:
     undo.callback(torch.set_rng_state, torch.get_rng_state())
-    torch.set_num_threads(threads)
     if torch.cuda.is_initialized():
         undo.callback(torch.cuda.set_rng_state_all, torch.cuda.get_rng_state_all())
-    _seed_torch(torch, seed)
-
-
-def _seed_torch(torch: Any, seed: int) -> None:
-    if torch.backends.cuda.is_built() or torch.backends.mps.is_built():
+    # torch formats the stack for each accelerator that it seeds, which would take a millisecond.
+    limit = vars(sys).get("tracebacklimit")
+    sys.tracebacklimit = 0
+    try:
         torch.manual_seed(seed)
-    else:
-        torch.default_generator.manual_seed(seed)  # the same, a hundred times quicker
+    finally:
+        del sys.tracebacklimit
+        if limit is not None:
+            sys.tracebacklimit = limit
 
 
 @contextmanager
@@ -138,7 +146,7 @@ def seeded_imports() -> Iterator[None]:
     random.seed(0)
     np.random.seed(0)
     with ExitStack() as undo:
-        _once_imported("torch", lambda torch: _seed_torch(torch, 0), undo)
+        _once_imported("torch", lambda torch: torch.manual_seed(0), undo)
         yield
 
 

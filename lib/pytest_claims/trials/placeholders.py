@@ -44,7 +44,6 @@ class Placeholder:
 
 SEED: Any = Placeholder("SEED")
 FOLDER: Any = Placeholder("FOLDER")
-DRAW = Placeholder("DRAW")  # the whole `Draw`, for an experiment that hands its trials on
 
 MOST_IN_A_BATCH = 10_000
 

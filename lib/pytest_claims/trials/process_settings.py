@@ -1,7 +1,7 @@
 """Process-wide settings that change results.
 
-Each trial puts them back when it ends, so the commonest leaks between trials never happen. The
-list is a convenience and will never be complete: a new process finds the leaks that it misses.
+Each trial puts them back when it ends, so that all seeds start alike, and a new interpreter is
+given them. The list will never be complete: the repeat finds what it misses.
 """
 
 import os
@@ -22,7 +22,7 @@ THREAD_VARIABLES = (
 INCIDENTAL_VARIABLES = ("PYTEST_", "COV_CORE_", "COVERAGE_", "KMP_", "TORCHINDUCTOR_")
 
 # Below `torch.backends`, each with its default. None stands for a default that depends on the
-# release. Setting a precision overwrites those that follow it, so they are put back in this order.
+# release.
 _TORCH_FLAGS = {
     "cudnn.enabled": True,
     "cudnn.benchmark": False,
@@ -36,7 +36,10 @@ _TORCH_FLAGS = {
     "opt_einsum.enabled": None,
     "opt_einsum.strategy": None,
     "quantized.engine": None,
-    "fp32_precision": None,
+}
+# Setting one overwrites those that follow it, so they are put back in this order.
+_TORCH_PRECISIONS = {
+    "fp32_precision": "none",
     "cudnn.fp32_precision": None,
     "mkldnn.fp32_precision": None,
     "cuda.matmul.fp32_precision": None,
@@ -110,19 +113,27 @@ def _torch(torch: Any) -> Iterator[ProcessSetting]:
     def set_dtype(name: str) -> None:
         torch.set_default_dtype(getattr(torch, name))
 
+    def flags(defaults: Mapping[str, object]) -> Iterator[ProcessSetting]:
+        for path, default in defaults.items():
+            *holders, name = path.split(".")
+            with suppress(AttributeError, AssertionError):  # an older release lacks it
+                holder = reduce(getattr, holders, torch.backends)
+                with suppress(RuntimeError):  # it has it, but the newer TF32 API is in use
+                    getattr(holder, name)
+                access = partial(getattr, holder, name), partial(setattr, holder, name)
+                yield ProcessSetting(f"torch.backends.{path}", *access, default)
+
     precision = torch.get_float32_matmul_precision, torch.set_float32_matmul_precision
     yield ProcessSetting("torch's default dtype", dtype, set_dtype, "float32")
     yield ProcessSetting("torch's default device", device, set_device, "cpu")
     yield ProcessSetting("torch's determinism", determinism, set_determinism, (False, False))
     yield ProcessSetting("torch's grad mode", torch.is_grad_enabled, torch.set_grad_enabled, True)
+    # Setting one of torch's older TF32 flags stops the newer ones from inheriting. So the newer go
+    # first, which mostly leaves the older nothing to do, and again last, in case it did not.
+    yield from flags(_TORCH_PRECISIONS)
     yield ProcessSetting("torch's matmul precision", *precision, "highest")
-    for path, default in _TORCH_FLAGS.items():
-        *holders, name = path.split(".")
-        with suppress(AttributeError, AssertionError):  # an older release lacks it
-            holder = reduce(getattr, holders, torch.backends)
-            getattr(holder, name)
-            access = partial(getattr, holder, name), partial(setattr, holder, name)
-            yield ProcessSetting(f"torch.backends.{path}", *access, default)
+    yield from flags(_TORCH_FLAGS)
+    yield from flags(_TORCH_PRECISIONS)
     for kernel in ("flash", "mem_efficient", "math", "cudnn"):
         with suppress(AttributeError):
             getter = getattr(torch.backends.cuda, f"{kernel}_sdp_enabled")
@@ -156,7 +167,7 @@ def apply(values: Mapping[str, object]) -> None:
 
 def not_at_default() -> dict[str, str]:
     known = (setting for setting in _loaded() if setting.default is not None)
-    return {s.name: str(value) for s in known if (value := s.get()) != s.default}
+    return {s.name: str(value) for s in known if (value := s.get()) not in (None, s.default)}
 
 
 def all_variables() -> dict[str, str]:

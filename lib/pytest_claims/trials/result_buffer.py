@@ -7,29 +7,31 @@ import pickle
 import weakref
 from tempfile import SpooledTemporaryFile
 
+from pytest_claims.trials.cache.keys import Task
 from pytest_claims.trials.results import Result
 from pytest_claims.trials.temporary import using_the_disk
 
 
 class ResultBuffer:
-    """Results by key and seed."""
+    """Results by task and seed."""
 
     def __init__(self) -> None:
         self._file = SpooledTemporaryFile(max_size=2**22)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
-        self._places: dict[str, dict[int, int]] = {}
+        self._offsets: dict[tuple[str, int], dict[int, int]] = {}
 
-    def add(self, key: str, seed: int, result: Result) -> None:
+    def add(self, task: Task, seed: int, result: Result) -> None:
         with using_the_disk():
-            self._places.setdefault(key, {})[seed] = self._file.seek(0, 2)
+            self.seeds(task)[seed] = self._file.seek(0, 2)
             pickle.dump(result, self._file)
             self._file.flush()
 
-    def get(self, key: str, seed: int) -> Result:
-        self._file.seek(self._places[key][seed])
+    def get(self, task: Task, seed: int) -> Result:
+        self._file.seek(self.seeds(task)[seed])
         result: Result = pickle.load(self._file)
         return result
 
-    def seeds(self, key: str) -> dict[int, int]:
+    def seeds(self, task: Task) -> dict[int, int]:
         """Its keys are the seeds, in the order in which they were read."""
-        return self._places.get(key, {})
+        examples = task.experiment.examples  # two lists have different examples in the same place
+        return self._offsets.setdefault((task.key, id(examples and examples.items)), {})

@@ -11,7 +11,7 @@ import math
 import sys
 from collections import namedtuple
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
 from numbers import Real
@@ -33,16 +33,10 @@ class Result:
     half_precision: float = 0.0  # the epsilon of any 16-bit floats in it, which the text forgets
     seconds: float = 0.0
     cpu_seconds: float = 0.0
-    generators: str = ""  # a digest of the global random generators as the trial left them
-    run: str = ""
-    producer: str = ""  # the id of the check that computed it, or for which it was computed
-    is_ahead: bool = (
-        False  # computed by another worker's child, and so without the check's fixtures
-    )
-    is_first: bool = True  # of its experiment in its process, so it may have filled a cache
-    after: list[str] = field(default_factory=list)  # on Dask: the keys that its process had run
-    rewritten: list[str] = field(default_factory=list)  # files that it read and then replaced
-    inherited: list[str] = field(default_factory=list)  # files it read that another trial wrote
+    run: str = ""  # the id of the run that computed it
+    producer: str = ""  # the id of the verb's call that computed it, and so of a claim's set-up
+    process: str = ""  # the id of the process that it ran in
+    turn: int = 0  # how many trials that process had run before
 
     def value(self) -> Any:
         return json.loads(self.text, object_hook=_untag)
@@ -122,8 +116,6 @@ class _Tagger:
         )
 
     def tag(self, value: Any) -> Any:
-        if isinstance(value, Unusable):  # from another process, as a revision's results are
-            raise ClaimError(value.what)
         torch = sys.modules.get("torch")
         if torch and isinstance(value, torch.Tensor):
             tensor = value.detach().cpu()
@@ -149,7 +141,7 @@ class _Tagger:
             return value
         if isinstance(value, Real):
             return float(value) if math.isfinite(value) else {"float": str(float(value))}
-        if isinstance(value, Fields):
+        if isinstance(value, Fields):  # one seed's part of a batch
             return {"fields": self.tag(dict(dict.items(value)))}
         if isinstance(value, Mapping):
             self._take(len(value))

@@ -1,304 +1,306 @@
-"""Getting the results of a check's trials, in this process. Other runners build on this one."""
+"""Getting the results of one check's trials: from the store, or from its experiments' processes."""
 
-import math
-import multiprocessing
-import os
 import time
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import NamedTuple, TypeVar
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field, replace
+from itertools import chain
+from typing import Self
 
-from pytest_claims.settings import Settings
-from pytest_claims.trials import gpu
+from pytest_claims.errors import ClaimError
+from pytest_claims.trials.backends.interface import (
+    Backend,
+    Process,
+    Reply,
+    Request,
+    Unavailable,
+    news,
+)
+from pytest_claims.trials.cache.keys import Task
 from pytest_claims.trials.draws import Draw
-from pytest_claims.trials.file_writers import FileWriters
-from pytest_claims.trials.identity.dependencies import DependencyTracker
-from pytest_claims.trials.identity.keys import Keys, Task
-from pytest_claims.trials.identity.project import CannotIdentify
-from pytest_claims.trials.isolation import run_isolated
-from pytest_claims.trials.processes.child import Reply
-from pytest_claims.trials.processes.launch import Startup, loaded_modules
-from pytest_claims.trials.processes.new_process import Job, NewProcesses
-from pytest_claims.trials.processes.packer import CannotSend, Packer
-from pytest_claims.trials.processes.pickled import PickledExperiments
+from pytest_claims.trials.engine import Engine
+from pytest_claims.trials.isolation import limited_threads
+from pytest_claims.trials.pool import Purpose
 from pytest_claims.trials.results import Result
-from pytest_claims.trials.store import Store
-from pytest_claims.trials.watch.accesses import Accesses
-from pytest_claims.trials.watch.trial import TrialWatcher
-from pytest_claims.trials.write_locks import WriteLocks, WritePattern
+from pytest_claims.trials.slots import Slots
+from pytest_claims.trials.write_locks import WritePattern
 
-# Storing a trial and checking it later takes about this long, so a quicker one is never borrowed.
-WORTH_STORING_SECONDS = 0.001
-
-# A new process has nothing to do that this one has not done. It is taken to hang once it needs this
-# many seconds, and five times what the imports or the slowest trial took here.
-SECONDS_TO_LOAD, SECONDS_FOR_A_TRIAL = 60, 15
-
-T = TypeVar("T")
-Stream = Generator[tuple[int, list[Result]], None, None]
+_MAX_TRIALS_AHEAD = 32  # of each experiment, beyond what its backend can run at once
+_POLL_SECONDS = 0.02  # for locks and slots, whose release sends no news
 
 
-@dataclass(frozen=True)
-class RunnerContext:
-    """What every runner works with."""
+@dataclass(eq=False)
+class _Job:
+    """Trials that run in order in one process. A check's own trials are a job each."""
 
-    settings: Settings
-    keys: Keys
-    store: Store
-    tracker: DependencyTracker
-    locks: WriteLocks
-    packer: Packer
-    warn: Callable[[str], None]
-
-
-def in_turn(tasks: Sequence[T], position: int) -> Sequence[T]:
-    """The sides take turns to run first, since the second may find its data already loaded."""
-    return tasks[::-1] if position % 2 else tasks
-
-
-class Upcoming(NamedTuple):
-    """A trial that a check will need at this position of its sample."""
-
-    position: int
     task: Task
-    draw: Draw
+    draws: Sequence[Draw]
+    purpose: Purpose = Purpose.SAMPLE
+    may_borrow: bool = True
+    results: list[Result] = field(default_factory=list)
+    error: BaseException | None = None
+    # Of its latest start:
+    backend: Backend | None = None
+    pattern: WritePattern = WritePattern.NO_WRITES
+    locks: ExitStack = field(default_factory=ExitStack)
+    started: float = 0.0
+    had_company: bool = False  # whether it ran ahead or beside another job
 
-
-def upcoming(tasks: Sequence[Task], seeds: Iterable[int]) -> Iterator[Upcoming]:
-    """In the order in which they are needed. A batch comes once, with its first seed."""
-    latest: dict[str, str] = {}
-    for position, seed in enumerate(seeds):
-        for task in in_turn(tasks, position):
-            if (draw := task.draws[seed]).name != latest.get(task.key):
-                latest[task.key] = draw.name
-                yield Upcoming(position, task, draw)
-
-
-def most_ahead(tasks: Sequence[Task]) -> float:
-    """How many positions a check may compute beyond the one that it needs."""
-    lists = (task.experiment.examples for task in tasks)
-    return min((each.ahead for each in lists if each is not None), default=math.inf)
+    @property
+    def is_done(self) -> bool:
+        return len(self.results) == len(self.draws)
 
 
 class Runner:
-    """Computes each needed trial here, unless the store has it or soon will."""
+    """Serves one check. Leaving its `with` block ends every process that it has started."""
 
-    has_helpers = False  # whether other processes compute trials for it
+    def __init__(self, engine: Engine, tasks: Sequence[Task], producer: str) -> None:
+        """`producer` marks the results that it computes."""
+        self._engine, self._store, self._locks = engine, engine.store, engine.locks
+        self._tasks, self._producer = tasks, producer
+        self.pools = {task.key: engine.pool(task) for task in tasks}
+        self._running: dict[_Job, Process] = {}
+        self._slots, self._cleanup = Slots(engine.store), ExitStack()
+        lists = [t.experiment.examples for t in tasks if t.experiment.examples is not None]
+        self._ahead = min((each.ahead for each in lists), default=None)
+        self._is_parallel = engine.is_parallel or bool(self._ahead)
+        self._one_at_a_time = False
+        self._scans = dict.fromkeys(self.pools, 2)  # the first trials look for what C code writes
+        self.written: dict[str, set[str]] = {key: set() for key in self.pools}
+        self.repeated = self.calls = 0
 
-    def __init__(self, context: RunnerContext) -> None:
-        self._context, self._settings = context, context.settings
-        self._store, self._locks = context.store, context.locks
-        self._writers = FileWriters(self._store, self._settings)
-        ours = os.environ.get("PYTHONHASHSEED", "")
-        self._hash_seed = ours if ours.isdigit() else str(self._settings.hash_seed or 1)
-        self._new_processes = NewProcesses(Startup.here(self._hash_seed), self._settings.fork)
-        self._import_seconds, self._slowest = time.process_time(), 0.0
-        self._latest_seconds: dict[str, float] = {}  # by key, of those that have run here
-        self.computed = 0
-        # Of the latest check:
-        self.check_id = self.producer = ""
-        self._tasks: list[Task] = []
-        self._for_repeats: PickledExperiments | None = None
+    def __enter__(self) -> Self:
+        if not any(pool.backend.is_local for pool in self.pools.values()):
+            self._cleanup.enter_context(limited_threads(1))  # fewer threads for a fork to lose
+        return self
 
-    def begin(self, tasks: list[Task], setup: list[str], producer: str | None = None) -> None:
-        """Start a check. `setup` names the claim's test file and conftest modules.
-
-        Its results are marked with its id, or with `producer` if it continues a `prefetch`.
-        """
-        self.check_id, self._tasks, self._for_repeats = os.urandom(8).hex(), tasks, None
-        self.producer = producer or self.check_id
-        self._context.packer.begin(tasks, setup)
-
-    def end(self) -> None:
-        self._context.packer.end()
-        self._tasks, self._for_repeats = [], None
-        gpu.release_memory()
+    def __exit__(self, *_: object) -> None:
+        with self._cleanup:
+            self.end_processes()
 
     def results(
-        self, tasks: list[Task], seeds: Iterable[int], announce: Callable[[int, int], None]
-    ) -> Stream:
-        """Yield each seed with its results, raising only for the seed that is asked for.
-
-        Later seeds may be computed ahead. Closing the stream says that they are not needed.
-        """
+        self, seeds: Iterable[int], announce: Callable[[int, int], None]
+    ) -> Iterator[tuple[int, list[Result]]]:
+        """Yield each seed with its results. Later ones may run ahead, but raise only if read."""
         __tracebackhide__ = True
-        held: dict[str, tuple[str, list[Result]]] = {}  # by key: the latest trial, and its results
-        for position, seed in enumerate(seeds):
-            announce(position, seed)
-            if position < 2 and self._settings.verify:  # the first seed may import more
-                self._warm_up()
-            draws = {task.key: task.draws[seed] for task in tasks}
-            held = {key: own for key, own in held.items() if own[0] == draws[key].name}
-            while True:
-                for task in in_turn(tasks, position):
-                    draw = draws[task.key]
-                    if task.key not in held and (result := self._obtain(task, draw)):
-                        held[task.key] = draw.name, result.parts()
-                        self._slowest = max(self._slowest, result.seconds)
-                if len(held) == len(tasks):
+        upcoming, planned = self._jobs_by_seed(seeds), deque[tuple[int, list[_Job]]]()
+        later: dict[_Job, None] = {}  # in the order in which they will be needed
+        parts: dict[_Job, list[Result]] = {}
+        for position in range(2**63):
+            # The first trials run one by one, since they may download data or fill a cache.
+            while not planned or (position and self._may_plan(len(planned), len(later))):
+                if (entry := next(upcoming, None)) is None:
                     break
-                self.wait()
-            yield seed, [held[key][1][draw.place_of(seed)] for key, draw in draws.items()]
+                planned.append(entry)
+                later |= dict.fromkeys(entry[1])
+            if not planned:
+                return
+            seed, needed = planned.popleft()
+            announce(position, seed)
+            for job in needed:
+                later.pop(job, None)
+            for jobs in [needed] if position else [[job] for job in needed]:
+                self._finish(jobs, list(later))
+            parts = {job: parts.get(job) or job.results[0].parts() for job in needed}
+            yield seed, [parts[job][job.draws[0].index_of(seed)] for job in needed]
 
-    def prefetch(
-        self, tasks: list[Task], seeds: Iterable[int], announce: Callable[[int, int], None]
-    ) -> None:
-        """Get all these trials into the store."""
-        deque(self.results(tasks, seeds, announce), maxlen=0)
-
-    def compute(self, task: Task, draw: Draw) -> Result:
-        """Run the trial where this check's own trials run, whatever is stored."""
+    def run(
+        self, purpose: Purpose, lists: Sequence[tuple[Task, Sequence[Draw]]]
+    ) -> list[list[Result]]:
+        """Run each list of trials in order in one process, whatever is stored."""
         __tracebackhide__ = True
-        while (computed := self._compute_in_turn(task, draw)) is None:
-            self.wait()
-        return computed[0]
+        jobs = [_Job(task, draws, purpose, may_borrow=False) for task, draws in lists]
+        self._finish(jobs, [])
+        return [job.results for job in jobs]
 
-    def in_new_process(
-        self, trials: list[tuple[Task, Draw]], put_back: list[str]
-    ) -> tuple[Result, Accesses]:
-        """Run these of the check's trials in order, and give the last. Raises `CannotSend`."""
-        self._for_repeats = self._for_repeats or self._pack_for_repeats()
+    def end_processes(self) -> None:
+        """Trials that are running ahead are interrupted."""
+        with ExitStack() as ending:
+            ending.callback(self._slots.keep, 0)
+            for pool in self.pools.values():
+                ending.callback(pool.close)
+            ending.callback(self._interrupt)
 
-        def job(pickled: PickledExperiments) -> Job:
-            return Job(
-                pickled,
-                [(task.key, self._context.packer.draw(draw, pickled)) for task, draw in trials],
-                SECONDS_TO_LOAD + 5 * self._import_seconds,
-                SECONDS_FOR_A_TRIAL + 5 * self._slowest,
-                put_back,
-            )
+    def _jobs_by_seed(self, seeds: Iterable[int]) -> Iterator[tuple[int, list[_Job]]]:
+        """The seeds of one batch have the same job."""
+        jobs: dict[str, _Job] = {}
+        for seed in seeds:
+            for task in self._tasks:
+                draw = task.draws[seed]
+                if task.key not in jobs or jobs[task.key].draws[0] != draw:
+                    jobs[task.key] = _Job(task, [draw])
+            yield seed, list(jobs.values())
 
-        replies = self._run_job_in_turn(job(self._for_repeats))
-        if replies[-1].status == "unloadable" and self._for_repeats.surroundings:
-            # Perhaps only pytest can import the test file, so what it defines is sent along.
-            by_value = self._context.packer.for_this_machine(self._tasks, imports_tests=False)
-            replies = self._run_job_in_turn(job(by_value))
-            self._for_repeats = by_value
-        for _ in range(sum((r.status != "unloadable") + r.lost_calls for r in replies)):
-            self._count_call(trials[-1][1])
-        for (task, draw), reply in zip(trials, replies, strict=False):
-            if reply.result is None:
-                line = reply.text.strip().partition("\nRaised by ")[0].rpartition("\n")[2]
-                raise CannotSend(f"it failed there ({line[:200]})")
-            result = self._complete(task, draw, reply.result, reply.accesses, "")
-        return result, replies[-1].accesses
+    def _may_plan(self, seeds: int, jobs: int) -> bool:
+        if self._ahead is not None:
+            return seeds <= self._ahead
+        return self._is_parallel and jobs < _MAX_TRIALS_AHEAD * len(self._tasks) + self._capacity()
 
-    def wait(self) -> None:
-        """Let a moment pass, while another process holds something that this one needs."""
-        time.sleep(0.005)
+    def _capacity(self) -> int:
+        """How many jobs may run at once without another worker's slot."""
+        return max(self._ahead or 1, *(pool.backend.capacity() for pool in self.pools.values()))
 
-    def close(self) -> None:
-        """The fork server stays for the process's next run."""
-
-    def _warm_up(self) -> None:
-        self._new_processes.preload(loaded_modules(self._context.packer.packages(self._tasks)))
-
-    def _pack_for_repeats(self) -> PickledExperiments:
-        return self._context.packer.for_this_machine(self._tasks)
-
-    def _run_job_in_turn(self, job: Job) -> list[Reply]:
-        writes = any(
-            self._locks.pattern(key) is not WritePattern.NO_WRITES for key, _ in job.trials
-        )
+    def _finish(self, needed: list[_Job], later: list[_Job]) -> None:
+        """Return once the needed jobs are done. Meanwhile, later ones run where there is room."""
+        __tracebackhide__ = True
         while True:
-            pattern = WritePattern.SHARED if writes else WritePattern.NO_WRITES
-            with self._locks.taking(pattern, "", 0) as now:
-                if now:
-                    return self._run_job(job)
-            self.wait()
-
-    def _run_job(self, job: Job) -> list[Reply]:
-        return self._new_processes.run(job)
-
-    def _obtain(self, task: Task, draw: Draw) -> Result | None:
-        """None while another process holds the trial, or it is not this one's turn."""
-        __tracebackhide__ = True
-        if not self._is_worth_storing(task):
-            computed = self._compute_in_turn(task, draw)
-            return computed[0] if computed else None
-        name = task.trial(draw)
-        if result := self._store.load(name):
-            return result
-        with self._store.holding(name) as ours:
-            # The holder before us may have finished between our look and our lock.
-            if not ours or (result := self._store.load(name)):
-                return result
-            if computed := self._compute_in_turn(task, draw):
-                self._save(task, draw, *computed)
-        return computed[0] if computed else None
-
-    def _compute_in_turn(self, task: Task, draw: Draw) -> tuple[Result, Accesses] | None:
-        __tracebackhide__ = True
-        pattern = self._locks.pattern(task.key)
-        is_unsettled = pattern in (WritePattern.UNKNOWN, WritePattern.WROTE_ONCE)
-        watcher = TrialWatcher(task.names if is_unsettled else ())
-        with self._locks.taking(pattern, task.experiment.function, draw.seed) as now:
-            if not now or pattern is not self._locks.pattern(task.key):
-                return None
+            for job in needed:
+                if job.error is not None:
+                    self._retry_or_raise(job, job.error)
+            if not all(job.is_done for job in needed):
+                self._start_jobs(needed, later)
+            if all(job.is_done for job in needed):
+                return
             try:
-                result = self._run(task, draw, watcher)
-            except Exception:
-                # It may have failed on a file that another trial was writing.
-                if not watcher.accesses.written or self._locks.learn(
-                    task.key, pattern, draw.seed, watcher.accesses
-                ):
-                    raise
-                return None
-            self.computed += 1
-            if not self._locks.learn(task.key, pattern, draw.seed, watcher.accesses):
-                return None
-        return result, watcher.accesses
+                if not any(job.error for job in needed):
+                    news.wait(_POLL_SECONDS)
+            except BaseException as error:  # Ctrl-C, or pytest-timeout's limit
+                raise self._with_traceback_of_trial(needed, error) from None
+            news.clear()
+            for job, process in list(self._running.items()):
+                if reply := process.poll():
+                    self._accept(job, process, reply)
 
-    def _run(self, task: Task, draw: Draw, watcher: TrialWatcher) -> Result:
-        __tracebackhide__ = True
-        started = time.time_ns()
-        self._count_call(draw)
-        result = run_isolated(task.experiment, draw, self._settings.threads, watcher)
-        if self._settings.one_at_a_time:
-            gpu.release_memory()
-        self._writers.note_span(task, draw, started, time.time_ns())
-        result = replace(result, is_first=task.key not in self._latest_seconds)
-        self._latest_seconds[task.key] = result.seconds
-        if self._settings.reuse and multiprocessing.active_children():
-            self._context.warn(
-                f"{task.experiment.text} keeps worker processes, as joblib does. --claims-reuse "
-                "can't see the files that only they read, so run without it after editing one."
-            )
-        return self._complete(task, draw, result, watcher.accesses, self.producer)
+    def _start_jobs(self, needed: list[_Job], later: list[_Job]) -> None:
+        capacity = self._capacity()
+        for job in chain(needed, () if self._one_at_a_time else later):
+            if job.is_done or job.error is not None or job in self._running:
+                continue
+            is_needed = job in needed
+            if not is_needed and all(each.is_done for each in needed):
+                break
+            if self._borrow(job) or not (is_needed or self._may_run_ahead(job, capacity)):
+                continue
+            # Nothing that merely runs ahead, and may hang, keeps a needed job waiting.
+            is_first = is_needed and not any(each in self._running for each in needed)
+            if not (is_first or self._has_room(job, capacity)):
+                break
+            self._start(job)
+            job.had_company |= not is_needed
+        self._slots.keep(len(self._running) - capacity)
 
-    def _complete(
-        self, task: Task, draw: Draw, result: Result, accesses: Accesses, producer: str
-    ) -> Result:
-        """Add what only the run knows to a result that any process has just computed."""
-        inherited = self._writers.written_by_others(task, draw, accesses)
-        self._writers.note_writes(task, draw, accesses)
-        return replace(
-            result,
-            run=self._settings.run_id,
-            producer=producer,
-            rewritten=sorted(accesses.rewritten - accesses.appended),
-            inherited=inherited,
+    def _may_run_ahead(self, job: _Job, capacity: int) -> bool:
+        pool = self.pools[job.task.key]
+        is_worth_it = capacity > 1 or pool.is_worth_running_ahead()
+        return is_worth_it and not pool.backend.is_local and self._pattern(job).allows_parallel
+
+    def _has_room(self, job: _Job, capacity: int) -> bool:
+        if self._one_at_a_time:
+            return False
+        if len(self._running) < capacity + len(self._slots):
+            return True
+        is_worth_it = self.pools[job.task.key].is_worth_running_ahead()
+        return self._engine.is_parallel and is_worth_it and self._slots.take()
+
+    def _pattern(self, job: _Job) -> WritePattern:
+        if not self._is_parallel:
+            return WritePattern.NO_WRITES
+        pattern = self._locks.pattern(job.task.digest)
+        is_by_several_seeds = pattern is WritePattern.BY_SEED and len(job.draws) > 1
+        return WritePattern.SHARED if is_by_several_seeds else pattern
+
+    def _is_stored(self, job: _Job) -> bool:
+        return job.may_borrow and self._engine.is_worth_storing(job.task)
+
+    def _borrow(self, job: _Job) -> bool:
+        if self._is_stored(job) and (result := self._store.load(job.task.trial(job.draws[0]))):
+            job.results = [result]
+            self.pools[job.task.key].note_time(result.seconds)
+        return job.is_done
+
+    def _start(self, job: _Job) -> None:
+        """Unless another worker is computing the same trial, or it is not this one's turn."""
+        task, pool, pattern = job.task, self.pools[job.task.key], self._pattern(job)
+        with ExitStack() as locks:
+            if self._is_stored(job) and self._engine.is_parallel:
+                is_ours = locks.enter_context(self._store.holding(task.trial(job.draws[0])))
+                # The holder before us may have finished between our look and our lock.
+                if not is_ours or self._borrow(job):
+                    return
+            turn = self._locks.taking(pattern, task.experiment.function, job.draws[0].seed)
+            if not locks.enter_context(turn) or pattern is not self._pattern(job):
+                return
+            job.backend, job.pattern, job.started = pool.backend, pattern, time.monotonic()
+            try:
+                self._running[job] = pool.take(job.purpose)
+            except Unavailable as refusal:
+                job.error = refusal
+                return
+            job.locks = locks.pop_all()
+        for each in self._running:
+            each.had_company |= len(self._running) > 1
+        self._submit(job)
+
+    def _submit(self, job: _Job) -> None:
+        key, draw = job.task.key, job.draws[len(job.results)]
+        scans = self._scans[key] > 0 or job.pattern is WritePattern.WROTE_ONCE
+        self._scans[key] -= 1
+        self._running[job].submit(Request(draw, scans, is_repeat=not job.may_borrow))
+        self.calls += draw.is_example
+        self.repeated += not job.may_borrow
+
+    def _accept(self, job: _Job, process: Process, reply: Reply) -> None:
+        task, draw, pool = job.task, job.draws[len(job.results)], self.pools[job.task.key]
+        self._engine.computed += 1
+        self.written[task.key] |= reply.accesses.left.keys()
+        state = self._engine.files.check(task, draw, reply.accesses)
+        stands = not (self._is_parallel and job.may_borrow) or self._locks.learn(
+            task.digest, job.pattern, draw.seed, reply.accesses
         )
+        if reply.has_died:
+            job.error = ClaimError(f"On {draw.label}, {task.experiment.text} {reply.error}.")
+        elif reply.result is None:
+            # It may have failed on a file that another trial was writing, and is then run again.
+            job.error = reply.error if stands or not isinstance(reply.error, Exception) else None
+        elif state:
+            job.error = state
+        elif stands:
+            result = replace(
+                reply.result, run=self._engine.settings.run_id, producer=self._producer
+            )
+            job.results.append(result)
+            if job.may_borrow:
+                pool.note_time(result.seconds, time.monotonic() - job.started)
+                self._engine.save(task, draw, result, reply)
+            if not job.is_done:
+                return self._submit(job)
+        del self._running[job]
+        with job.locks:
+            if reply.result and job.purpose is Purpose.SAMPLE and job.backend is pool.backend:
+                return pool.give_back(process)
+            return process.end()
 
-    def _save(
-        self, task: Task, draw: Draw, result: Result, accesses: Accesses, keep: bool = True
-    ) -> None:
-        if not self._is_worth_storing(task):
-            return
-        try:
-            dependencies = self._context.tracker.of_trial(task, accesses, result.is_first)
-        except CannotIdentify as reason:
-            dependencies, keep = {}, False
-            if self._settings.reuse:
-                self._context.warn(f"Some trials were not kept for reuse, because {reason}.")
-        self._store.save(task.trial(draw), result, dependencies, keep and task.shared)
+    def _retry_or_raise(self, job: _Job, error: BaseException) -> None:
+        __tracebackhide__ = True
+        pool = self.pools[job.task.key]
+        if isinstance(error, Unavailable):
+            if job.backend is pool.backend:
+                self._interrupt()
+                pool.give_up(error)
+        elif job.had_company and isinstance(error, Exception):
+            # It may have lacked memory, a port or a quota that the others had.
+            self._interrupt()
+            self._one_at_a_time = True
+        else:
+            raise error
+        job.error, job.results, job.had_company = None, [], False
 
-    def _is_worth_storing(self, task: Task) -> bool:
-        """An answer to an example always is, since it may have been paid for."""
-        is_slow = self._latest_seconds.get(task.key, 1) >= WORTH_STORING_SECONDS
-        return task.is_on_examples or (task.shared and is_slow)
+    def _interrupt(self) -> None:
+        with ExitStack() as ending:
+            while self._running:
+                job, process = self._running.popitem()
+                job.results = []
+                ending.push(job.locks)
+                ending.callback(process.end)
 
-    def _count_call(self, draw: Draw, name: str = "") -> None:
-        if draw.is_example:
-            self._store.count_call(name)
+    def _with_traceback_of_trial(self, needed: list[_Job], error: BaseException) -> BaseException:
+        """Show where the trial was: a child that is interrupted replies with its traceback."""
+        for job in filter(self._running.__contains__, needed):
+            label = job.draws[len(job.results)].label
+            error.add_note(f"{job.task.experiment.text} was running on {label}.")
+            (process := self._running[job]).end()
+            with suppress(Exception):
+                if (reply := process.poll()) and reply.error and not reply.has_died:
+                    error.__traceback__ = reply.error.__traceback__
+        return error

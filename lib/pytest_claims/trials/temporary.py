@@ -5,6 +5,7 @@ process, so a folder whose lock can be taken has been abandoned.
 """
 
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -58,6 +59,10 @@ class TemporaryFolder:
             os.unlink(self._lock.lock_file)
 
 
+def is_in_temporary_folder(path: str) -> bool:
+    return bool(re.search(r"[/\\]claims-\d+-[0-9a-f]{8}([/\\]|$)", path))
+
+
 def remove_abandoned() -> None:
     with suppress(OSError):
         for lock in Path(tempfile.gettempdir()).glob("claims-*-*.lock"):
@@ -79,23 +84,3 @@ def trial_folder() -> Iterator[Path]:
         raise
     finally:
         (folder.keep if failed else folder.remove)()
-
-
-@contextmanager
-def files_put_back(files: list[str]) -> Iterator[None]:
-    """Whatever the block does to these files, and however it ends, they are restored."""
-    present = [file for file in files if os.path.isfile(file)]
-    if not present:
-        yield
-        return
-    folder = TemporaryFolder()
-    try:
-        with using_the_disk():
-            copies = {f: shutil.copy2(f, folder.path / str(n)) for n, f in enumerate(present)}
-        try:
-            yield
-        finally:
-            for file, copy in copies.items():
-                shutil.copy2(copy, file)
-    finally:
-        folder.remove()

@@ -10,8 +10,8 @@ from contextlib import contextmanager
 from enum import StrEnum
 
 from pytest_claims.digest import sha
-from pytest_claims.trials.store import Store
-from pytest_claims.trials.watch.accesses import Accesses
+from pytest_claims.trials.cache.store import Store
+from pytest_claims.trials.cache.watch import Accesses
 
 # Trials that may run beside each other hold one of these locks. One that runs alone holds _ALONE,
 # and starts only when none of these is held.
@@ -36,18 +36,13 @@ class WritePattern(StrEnum):
 class WriteLocks:
     """Learns each experiment's pattern, and holds the locks that the pattern calls for."""
 
-    def __init__(self, store: Store, needed: bool, one_at_a_time: bool = False) -> None:
-        """They are `needed` where more than one process computes.
-
-        With `one_at_a_time`, every trial is treated as one that writes to a shared place.
-        """
-        self._store, self._needed, self._one_at_a_time = store, needed, one_at_a_time
+    def __init__(self, store: Store, one_at_a_time: bool) -> None:
+        """With `one_at_a_time`, every trial is treated as one that writes to a shared place."""
+        self._store, self._one_at_a_time = store, one_at_a_time
         self._settled: dict[str, WritePattern] = {}
         self._last_writes: dict[str, tuple[int, set[str]]] = {}
 
     def pattern(self, key: str) -> WritePattern:
-        if not self._needed:
-            return WritePattern.NO_WRITES
         if self._one_at_a_time:
             return WritePattern.SHARED
         noted = self._store.read_note(key)
@@ -67,7 +62,7 @@ class WriteLocks:
 
     def learn(self, key: str, pattern: WritePattern, seed: int, accesses: Accesses) -> bool:
         """Return whether the result stands. `pattern` is the one that the trial ran under."""
-        if not self._needed or pattern in (WritePattern.SHARED, WritePattern.BY_SEED):
+        if pattern in (WritePattern.SHARED, WritePattern.BY_SEED):
             return True
         if not accesses.written:
             if pattern is not WritePattern.NO_WRITES:

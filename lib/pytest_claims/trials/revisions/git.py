@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from pytest_claims.errors import ClaimError
-from pytest_claims.trials.identity.contents import SOURCE_SUFFIXES
+from pytest_claims.trials.cache.contents import SOURCE_SUFFIXES
 
 _NEVER_LINKED = {"__pycache__", ".claims_cache", ".pytest_cache"}
 
@@ -79,4 +79,11 @@ def export(top: str, commit: str, into: Path) -> None:
     for name in filter(None, [*ignored, *new]):
         if _NEVER_LINKED.isdisjoint(Path(name).parts) and not os.path.lexists(link := into / name):
             link.parent.mkdir(parents=True, exist_ok=True)
-            link.symlink_to(Path(top, name))
+            try:
+                link.symlink_to(Path(top, name), Path(top, name).is_dir())
+            except OSError as error:
+                raise ClaimError(
+                    f".at links files that git does not track, such as {name}, into its copy of "
+                    f"the revision, and can't make a link here: {error.strerror}. On Windows, turn "
+                    "on Developer Mode."
+                ) from None

@@ -13,8 +13,8 @@ from types import ModuleType
 from typing import Any
 
 from pytest_claims.errors import ClaimError
+from pytest_claims.trials.cache.project import is_library_file
 from pytest_claims.trials.experiment import Experiment
-from pytest_claims.trials.identity.project import is_library_file
 from pytest_claims.trials.revisions.installed import Installed
 
 _PACKAGE_FOLDERS = ("", "src", "lib")
@@ -65,24 +65,13 @@ class Layout:
         return importlib.util.spec_from_file_location(name, old)
 
 
-@dataclass(frozen=True)
-class RevisionLoader:
-    """Unpickles as the experiment, by its key, once the process has moved into the copy."""
-
-    layout: Layout
-    key: str
-    pickled: bytes
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _load, (self.layout, self.key, self.pickled)
-
-
-def _load(layout: Layout, key: str, pickled: bytes) -> dict[str, Experiment]:
-    if not isinstance(sys.meta_path[0], Layout):
-        _enter_copy(layout)
+def load_in_copy(layout: Layout, pickled: bytes) -> Experiment:
+    """Move this process into the copy, and unpickle the experiment there."""
+    _enter_copy(layout)
     os.makedirs(layout.moved(layout.cwd), exist_ok=True)
     os.chdir(layout.moved(layout.cwd))
-    return {key: _Unpickler(io.BytesIO(pickled), layout).load()}
+    experiment: Experiment = _Unpickler(io.BytesIO(pickled), layout).load()
+    return experiment
 
 
 def _enter_copy(layout: Layout) -> None:

@@ -1,0 +1,158 @@
+"""Telling state from noise, once a repeat has given another result than the check read.
+
+The trial is run alone in new processes. It is noise if those runs vary enough to explain the
+difference. It is state if the odd result comes back whenever its earlier trials have run first.
+"""
+
+import os
+from collections.abc import Sequence
+
+import numpy as np
+
+from pytest_claims.checks.agreement import Agreement
+from pytest_claims.checks.sample import Origin, Sample
+from pytest_claims.errors import ClaimError, StateError, explain
+from pytest_claims.trials.cache.keys import Task
+from pytest_claims.trials.draws import Draw
+from pytest_claims.trials.engine import Engine
+from pytest_claims.trials.pool import USE_LOCAL, Purpose
+from pytest_claims.trials.results import Result
+from pytest_claims.trials.runner import Runner
+
+# How often the trial is run alone: if those runs agree, if they vary, and if results often tie.
+_RUNS_IF_EXACT, _RUNS_IF_NOISY, _RUNS_WITH_TIES = 3, 7, 16
+_CONFIRMATIONS = 3
+# Noise explains a result within so many of the runs' ranges from them. The first holds where the
+# difference could change the verdict, and the second where it could not.
+_NEAR, _FAR = 0.5, 10
+
+
+class Difference:
+    """Of one experiment, at one position of the sample."""
+
+    def __init__(
+        self,
+        engine: Engine,
+        runner: Runner,
+        sample: Sample,
+        agreement: Agreement,
+        task: Task,
+        position: int,
+    ) -> None:
+        self._files, self._runner, self._sample = engine.files, runner, sample
+        self._agreement, self._task, self._position = agreement, task, position
+        self._seed = sample.seeds[position]
+        self._draw = task.draws[self._seed]
+        self._trial = f"on {sample.question.noun} {self._seed}, {task.experiment.text}"
+        self._has_ties = agreement.repeats_needed(task) > 1
+        self._alone: list[Result] = []
+
+    def is_noise(
+        self, origin: Origin, before: list[Origin], again: Result, is_borrowed: bool
+    ) -> bool:
+        """False for a borrowed result that nothing explains. Raises ClaimError for any other.
+
+        The repeat gave `again`, in a process that had repeated the trials `before`.
+        """
+        __tracebackhide__ = True
+        read = self._sample.result(self._task, self._position)
+        is_here = self._runner.pools[self._task.key].backend.repeats_locally
+        self._alone = [] if before or is_here else [again]
+        while not (self._alone and self._explains(read) and self._explains(again)):
+            most = _RUNS_IF_NOISY if self._varies() else _RUNS_IF_EXACT
+            if len(self._alone) >= (_RUNS_WITH_TIES if self._has_ties else most):
+                break
+            self._alone += self._run([self._draw])
+        if not self._explains(read):
+            self._refuse_files(read, origin)
+            origins = self._sample.origins[self._task.key].values()
+            earlier = [o for o in origins if o.process == origin.process and o.turn < origin.turn]
+            self._refuse_state(earlier)
+            if is_borrowed:
+                return False
+            if not (self._varies() or self._has_ties) and self._matters(read):
+                raise StateError(
+                    f"State carries over outside the process: {self._trial} gave one result, and "
+                    "now always gives another. Look for a database, a service or shared memory "
+                    "that trials change."
+                )
+        elif not self._explains(again):
+            self._refuse_other_set_up() if is_here else self._refuse_state(before)
+        return True
+
+    def _refuse_state(self, earlier: list[Origin]) -> None:
+        """Most state shows after one trial. Only for the rest is the whole history run again."""
+        __tracebackhide__ = True
+        history = [self._task.draws[self._sample.seeds[o.positions[0]]] for o in earlier]
+        for first in [history[:1], history][: len(history)]:
+            rounds = [self._draw, first[-1]] * _CONFIRMATIONS
+            if not any(map(self._explains, self._run([*first, *rounds[:-1]])[-_CONFIRMATIONS:])):
+                noun = self._sample.question.noun
+                raise StateError(
+                    f"State carries over from {noun} to {noun}: {self._trial} gives one result in "
+                    f"a new process, and another after other {noun}s, so they are not independent. "
+                    "Build the model, and any random generator or data loader, inside the "
+                    "experiment. Cache only what no trial changes and no seed affects, and let a "
+                    "cached function use a generator of its own. For a timing, warm up inside the "
+                    "experiment."
+                )
+
+    def _refuse_files(self, read: Result, origin: Origin) -> None:
+        """For files that C code or a shell script reads, which no hook sees."""
+        __tracebackhide__ = True
+        written = self._files.without_data(self._runner.written[self._task.key])
+        if not written or origin.turn:
+            return
+        steps = np.diff(self._numbers(self._alone), axis=0)
+        drifts = len(steps) > 3 and ((steps > 0).all(0) | (steps < 0).all(0)).any()
+        may_be_chance = self._has_ties and self._task.is_on_examples
+        if drifts or not (may_be_chance or self._explains(read, _FAR)):
+            evidence = f"{self._trial} gave one result at first, and gives another now"
+            raise self._files.blame(self._task, written, evidence)
+
+    def _refuse_other_set_up(self) -> None:
+        __tracebackhide__ = True
+        if any(map(self._explains, self._run([self._draw] * _CONFIRMATIONS, Purpose.REPEAT))):
+            return
+        has_hash_seed = os.environ.get("PYTHONHASHSEED", "").isdigit()
+        order = "" if has_hash_seed else " If it depends on the order of a set, set PYTHONHASHSEED."
+        raise ClaimError(
+            f"The claim's set-up did not reach its experiment: {self._trial} gives one result in a "
+            "new interpreter, and another in the claim's process, which could not be forked. A "
+            "fixture has changed something that can't be sent, or an earlier repeat has left state "
+            f"there.{order} Move the set-up into the experiment. {USE_LOCAL}"
+        )
+
+    def _run(self, draws: Sequence[Draw], purpose: Purpose = Purpose.FRESH) -> list[Result]:
+        """Run these in order in one process, and give each result on this position's seed."""
+        __tracebackhide__ = True
+        (results,) = self._runner.run(purpose, [(self._task, draws)])
+        own = (result for draw, result in zip(draws, results, strict=True) if draw == self._draw)
+        return [result.parts()[self._draw.index_of(self._seed)] for result in own]
+
+    def _varies(self) -> bool:
+        return len(self._alone) > 1 and bool((np.ptp(self._numbers(self._alone), axis=0) > 1).any())
+
+    def _explains(self, result: Result, ranges: float | None = None) -> bool:
+        """Whether the runs alone vary enough to have given this result."""
+        own, *rows = self._numbers([result, *self._alone])
+        low, high = np.min(rows, axis=0), np.max(rows, axis=0)
+        ranges = ranges or (_NEAR if self._matters(result) else _FAR)
+        return bool((np.maximum(low - own, own - high) <= 1 + ranges * (high - low)).all())
+
+    def _matters(self, result: Result) -> bool:
+        """Whether, on every seed, its difference would take the mean halfway to the margin."""
+        sample, others = self._sample, self._sample.results(self._seed)
+        own, *alone = (
+            sample.observe(self._seed, others | {self._task.key: each}).value
+            for each in (result, *self._alone)
+        )
+        mean = np.mean([observation.value for observation in sample.observations])
+        room = min(abs(mean - end) for end in sample.question.region)
+        return sample.question.verb == "measure" or bool(abs(own - np.mean(alone)) >= room / 2)
+
+    def _numbers(self, results: list[Result]) -> np.ndarray:
+        try:
+            return self._agreement.numbers(self._task, self._position, results)
+        except Exception as error:
+            raise ClaimError(f"A repeat's result can't be read. {explain(error)}") from None

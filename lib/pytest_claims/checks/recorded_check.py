@@ -1,0 +1,217 @@
+"""Deciding a question from recorded runs: all rows at once, in one look."""
+
+import math
+import re
+import time
+from collections.abc import Iterator
+from dataclasses import replace as with_fields
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from pytest_claims.checks import remarks
+from pytest_claims.checks.decide import (
+    concluded,
+    concluded_on,
+    condition_of,
+    refuse_undecidable,
+    rule_of,
+)
+from pytest_claims.checks.quantity import Evaluator, Quantity
+from pytest_claims.checks.question import Question
+from pytest_claims.checks.results_table import Decided
+from pytest_claims.checks.trial_checks import TrialChecks
+from pytest_claims.checks.values import conditions, numbers
+from pytest_claims.errors import ClaimError
+from pytest_claims.record import Check, Rows
+from pytest_claims.rules import ranges
+from pytest_claims.rules.best import RowSample
+from pytest_claims.rules.fixed import TTest
+from pytest_claims.rules.sequences import Values, is_plainly_skewed, mean_and_spread
+from pytest_claims.rules.verdicts import Conclusion
+from pytest_claims.tables import pairing
+from pytest_claims.tables.table import Chooser
+
+MOST_KEPT = 2000  # values of a sample, in the record
+_ENOUGH_FOR_SKEW = 10_000  # rows, beyond which a mean is near enough normal
+_NOUNS = re.compile(r"seed|dataset|example|fold|split|task|run|subject|image|question")
+
+
+class _Side(NamedTuple):
+    """One side of a check, on all its rows."""
+
+    values: Values
+    rounding: float
+    compared: list[Values]
+    is_yes_or_no: bool = False
+
+
+class RecordedCheck:
+    """For one check. `trials` gives a side that is not recorded."""
+
+    def __init__(self, root: str, trials: TrialChecks) -> None:
+        self._chooser, self._trials = Chooser(Path(root)), trials
+        self._notes = self._chooser.notes
+        self._of_trials: Check | None = None  # of a side that is not recorded, by itself
+
+    def decide(self, question: Question) -> Decided:
+        __tracebackhide__ = True
+        started = time.perf_counter()
+        readings = [self._read(side) for side in question.sides]
+        everything = [reading for side in readings for reading in side]
+        both_vary = all(side.inputs for side in question.sides) and len(question.sides) == 2
+        if both_vary and (question.experiments or not pairing.are_paired(everything)):
+            pairing.refuse_overlap(*readings)
+            check, sample = self._independent(question, readings), None
+        else:
+            check, sample = self._paired(question, everything)
+        if check.rows:
+            sources = [reading.source for reading in everything]
+            check = replace(check, rows=replace(check.rows, sources=sources))
+        notes = list(dict.fromkeys([*check.notes, *self._notes]))
+        return Decided(replace(check, notes=notes, seconds=time.perf_counter() - started), sample)
+
+    def values_read(self, quantity: Quantity) -> list[Any]:
+        sample = pairing.side_by_side(self._read(quantity), [])
+        return list(quantity.evaluate(_evaluator(sample)).value.tolist())
+
+    def _read(self, side: Quantity) -> list[pairing.ChosenColumn]:
+        if side.columns and side.experiments:
+            raise ClaimError(
+                f"{side} combines trials with recorded runs, which are independent. Make each a "
+                "side of greater, less or equal."
+            )
+        return [pairing.read(column, self._chooser) for column in side.columns]
+
+    def _paired(self, question: Question, readings: list[pairing.ChosenColumn]) -> Decided:
+        __tracebackhide__ = True
+        sample, rule = pairing.side_by_side(readings, self._notes), rule_of(question)
+        _refuse_too_few(sample.count, 1 if question.verb == "reproduces" else 2, question.sides[0])
+        refuse_undecidable(question, rule, sample.count)
+        sides = [_evaluate(question, side, sample) for side in question.sides]
+        with np.errstate(over="ignore"):
+            x = numbers(sides[0].values - sum(side.values for side in sides[1:]), "The difference")
+        if question.bounds and not question.bounds[0] <= x.min() <= x.max() <= question.bounds[1]:
+            raise ClaimError(
+                f"The values, {x.min():g} to {x.max():g}, exceed bounds={question.bounds}."
+            )
+        if question.verb != "reproduces":
+            pairing.refuse_clusters(readings[0], sample, x)
+        ordered = np.sort(x)  # so that not even the rounding of a sum depends on the rows' order
+        found = rule.conclude(ordered, rounding := sum(side.rounding for side in sides))
+        self._notes += _remarks(question, [ordered], sides, found)
+        is_listed = sample.numbers is not None and sample.count <= MOST_KEPT
+        kept = x.tolist() if is_listed else _spread_of(ordered)
+        low, high = question.region
+        as_claimed = x.sum() if question.verb == "usually" else ((low < x) & (x < high)).sum()
+        table = readings[0].column.table
+        noun = "run" if table.last is not None and not table.by else _noun(table.by)
+        check = replace(
+            concluded_on(question, found, ordered, sides[0].is_yes_or_no),
+            seeds=list(sample.numbers or () if is_listed else range(len(kept))),
+            values=kept,
+            means=[mean_and_spread(np.sort(side.values))[0] for side in sides if len(sides) == 2],
+            condition=condition_of(question, sides[0].compared),
+            rows=Rows(
+                noun=noun, counts=[len(x)], as_claimed=int(as_claimed), dropped=sample.dropped
+            ),
+        )
+        if question.table:  # there, cells of the same runs are compared in pairs
+            identity, order = pairing.identity_of_runs(readings[0], sample)
+            return Decided(check, RowSample(x[order], identity, rounding))
+        return Decided(check, RowSample(x, None, rounding))
+
+    def _independent(self, question: Question, readings: list[list[pairing.ChosenColumn]]) -> Check:
+        __tracebackhide__ = True
+        if question.bounds:
+            raise ClaimError("bounds= is for paired values, and these two samples are independent.")
+        samples = [pairing.side_by_side(own, self._notes) if own else None for own in readings]
+        for side, sample in zip(question.sides, samples, strict=True):
+            _refuse_too_few(sample.count if sample else 2, 2, side)
+        sides = [
+            _evaluate(question, side, sample) if sample else self._run(question, side)
+            for side, sample in zip(question.sides, samples, strict=True)
+        ]
+        for own, sample, evaluated in zip(readings, samples, sides, strict=True):
+            if sample:
+                pairing.refuse_clusters(own[0], sample, evaluated.values)
+        a, b = (np.sort(side.values) for side in sides)
+        rounding = sum(side.rounding for side in sides)
+        found = self._compare(question, a, b, rounding)
+        self._notes += _remarks(question, [a, b], sides, found)
+        means = [mean_and_spread(x)[0] for x in (a, b)]
+        dropped = sum(sample.dropped for sample in samples if sample)
+        rows = Rows(
+            counts=[len(a), len(b)], dropped=dropped, samples=[_spread_of(a), _spread_of(b)]
+        )
+        sd = math.hypot(ranges.standard_deviation(a), ranges.standard_deviation(b))
+        check = concluded(question, found, ranges.difference_range(a, b, question.level), sd)
+        if ran := self._of_trials:
+            check = replace(check, experiments=ran.experiments, notes=ran.notes)
+            check = replace(check, verified=ran.verified, unverified_cause=ran.unverified_cause)
+        estimate = float(numbers(means[0] - means[1], "The difference"))
+        return replace(check, test="welch", estimate=estimate, means=means, rows=rows)
+
+    def _compare(self, question: Question, a: Values, b: Values, rounding: float) -> Conclusion:
+        if not isinstance(rule := rule_of(question), TTest):  # a measurement
+            is_constant = all(rule.conclude(x, rounding).identical for x in (a, b))
+            return Conclusion("measured", identical=is_constant)
+        found, cautious = (rule.compare(a, b, rounding, cautious) for cautious in (False, True))
+        if cautious.verdict != found.verdict and len(a) != len(b):
+            self._notes.append(
+                f"With only {min(len(a), len(b))} runs on one side, Welch's test can be wrong more "
+                "often than alpha, and a test that allows for that does not confirm this verdict."
+            )
+        return found
+
+    def _run(self, question: Question, side: Quantity) -> _Side:
+        __tracebackhide__ = True
+        self._of_trials, sample = self._trials.decide(with_fields(question, sides=[side]), False)
+        assert sample
+        return _Side(sample.values, sample.rounding, [])
+
+
+def _evaluator(sample: pairing.Sample) -> Evaluator:
+    return Evaluator(sample.values.__getitem__, rows=sample.count)
+
+
+def _evaluate(question: Question, side: Quantity, sample: pairing.Sample) -> _Side:
+    __tracebackhide__ = True
+    kind, shape = conditions if question.verb == "usually" else numbers, (sample.count,)
+    value, rounding, compared, is_yes_or_no, _ = _evaluator(sample).read(side, kind)
+    if side.inputs and value.shape != shape:
+        raise ClaimError(f"{side} must give a single value for each row.")
+    columns = [np.broadcast_to(each, shape) for each in compared]
+    values = np.broadcast_to(value, shape).astype(float)
+    return _Side(values, float(np.max(rounding)), columns, is_yes_or_no)
+
+
+def _refuse_too_few(count: int, fewest: int, side: Quantity) -> None:
+    if count < fewest:
+        raise ClaimError(
+            f"{side} has {count} run{'s' * (count != 1)}, and this check needs {fewest}."
+        )
+
+
+def _remarks(
+    question: Question, samples: list[Values], sides: list[_Side], found: Conclusion
+) -> Iterator[str]:
+    if question.verb in ("usually", "reproduces") or (len(sides) == 1 and sides[0].is_yes_or_no):
+        return
+    if not question.bounds and any(
+        len(x) < _ENOUGH_FOR_SKEW and is_plainly_skewed(x) for x in samples
+    ):
+        yield remarks.skewed(question)
+    yield from remarks.on_margin(question, max(np.abs(s.values).max() for s in sides), found)
+
+
+def _spread_of(ordered: Values) -> list[float]:
+    places = np.linspace(0, len(ordered) - 1, min(len(ordered), MOST_KEPT)).round().astype(int)
+    return list(ordered[places].tolist())
+
+
+def _noun(by: tuple[str, ...]) -> str:
+    found = _NOUNS.search(re.sub(r"[\W_]", "", by[0]).lower()) if len(by) == 1 else None
+    return found[0].replace("dataset", "data set") if found else "row"

@@ -1,0 +1,160 @@
+"""The trials that one check has read, and the observations that it makes of them."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from pytest_claims.checks.quantity import Evaluator, Quantity
+from pytest_claims.checks.question import Question
+from pytest_claims.checks.values import conditions, numbers, single
+from pytest_claims.errors import ClaimError, NotFinite
+from pytest_claims.record import ExperimentEntry
+from pytest_claims.trials.cache.keys import Task
+from pytest_claims.trials.experiment import Experiment
+from pytest_claims.trials.result_buffer import ResultBuffer
+from pytest_claims.trials.results import Result
+
+
+class Observation(NamedTuple):
+    """What a check reads on one seed."""
+
+    seed: int
+    value: float  # the first side, less any second
+    sides: tuple[float, ...]
+    rounding: float  # how far the value may be off
+    operands: tuple[float, ...]  # the raw numbers that the sides were computed from
+    compared: tuple[float, ...] = ()  # the two sides of a condition that compares single numbers
+    is_yes_or_no: bool = False  # whether every side that varies gave true or false
+
+
+class TrialUse(NamedTuple):
+    """One reading of a trial's result by a check."""
+
+    trial: str
+    seconds: float
+    cpu_seconds: float
+    reused: bool
+    shareable: bool
+
+
+class Origin(NamedTuple):
+    """Where one trial ran, and the positions in the sample that it serves: a batch has several."""
+
+    producer: str
+    process: str
+    turn: int
+    is_reused: bool
+    positions: list[int]
+
+
+class Sample:
+    """Grows seed by seed. A position counts the seeds in the order in which they were read."""
+
+    def __init__(
+        self, question: Question, task_of: dict[Experiment, Task], buffer: ResultBuffer, run_id: str
+    ) -> None:
+        self.question, self.task_of, self._buffer, self._run_id = question, task_of, buffer, run_id
+        self.tasks = list({task.key: task for task in task_of.values()}.values())
+        self.seeds: list[int] = []
+        self.observations: list[Observation] = []
+        # By key, and then by the name of the draw.
+        self.origins: dict[str, dict[str, Origin]] = {task.key: {} for task in self.tasks}
+        self.seconds = dict.fromkeys(self.origins, 0.0)
+        self.uses: list[TrialUse] = []
+        self._operands: list[Quantity] = []
+
+    def add(self, seed: int, results: list[Result]) -> Observation:
+        """`results` are in the order of `tasks`. They are kept even if they can't be read."""
+        __tracebackhide__ = True
+        for task, r in zip(self.tasks, results, strict=True):
+            self._buffer.add(task, seed, r)
+            draw, origins, is_reused = (
+                task.draws[seed],
+                self.origins[task.key],
+                r.run != self._run_id,
+            )
+            if draw.name not in origins:
+                origins[draw.name] = Origin(r.producer, r.process, r.turn, is_reused, [])
+                self.seconds[task.key] += r.seconds
+                name = f"{task.trial(draw)}-{r.process}"
+                self.uses.append(TrialUse(name, r.seconds, r.cpu_seconds, is_reused, task.shared))
+            origins[draw.name].positions.append(len(self.seeds))
+        self.seeds.append(seed)
+        self.observations.append(self.observe(seed, dict(zip(self.origins, results, strict=True))))
+        return self.observations[-1]
+
+    def result(self, task: Task, position: int) -> Result:
+        return self._buffer.get(task, self.seeds[position])
+
+    def results(self, seed: int) -> dict[str, Result]:
+        return {task.key: self._buffer.get(task, seed) for task in self.tasks}
+
+    def entries(self) -> list[ExperimentEntry]:
+        return [
+            ExperimentEntry(
+                call=t.experiment.text, unshared=t.unshared, seconds=self.seconds[t.key]
+            )
+            for t in self.tasks
+        ]
+
+    def observe(self, seed: int, results: dict[str, Result]) -> Observation:
+        """What the check reads of these results, which are by key."""
+        __tracebackhide__ = True
+        precision = max(result.half_precision for result in results.values())
+        evaluator = Evaluator(
+            lambda experiment: results[self.task_of[experiment].key].value(), precision
+        )
+        kind = conditions if self.question.verb == "usually" else numbers
+        sides, rounding, is_yes_or_no = [], 0.0, True
+        for side in self.question.sides:
+            try:
+                measured = evaluator.read(side, kind)
+                sides.append(single(measured.value, side, kind))
+            except NotFinite as error:
+                raise error.on_seed(seed, self.question.noun) from None
+            except ClaimError as error:
+                raise ClaimError(f"On {self.question.noun} {seed}, {error}.") from None
+            except Exception as error:
+                error.add_note(f"Raised while computing {side} on {self.question.noun} {seed}.")
+                raise
+            rounding += float(np.max(measured.rounding))
+            is_yes_or_no &= measured.is_yes_or_no or not side.inputs
+        self._operands = [quantity for quantity, _ in evaluator.operands]
+        operands = tuple(_summary(value) for _, value in evaluator.operands)
+        compared = tuple(float(np.max(each)) for each in measured.compared if np.size(each) == 1)
+        value = _value_of(self.question, seed, sides)
+        return Observation(seed, value, tuple(sides), rounding, operands, compared, is_yes_or_no)
+
+    def outcomes(
+        self, task: Task, observations: list[Observation] | None = None
+    ) -> dict[int, tuple[float, ...]]:
+        """By seed, the operands that came of this task: in the sample, or in these observations."""
+        columns = [
+            column
+            for column, quantity in enumerate(self._operands)
+            if any(self.task_of[experiment].key == task.key for experiment in quantity.experiments)
+        ]
+        return {
+            o.seed: tuple(o.operands[column] for column in columns)
+            for o in observations or self.observations
+        }
+
+
+def _summary(value: np.ndarray) -> float:
+    """An array's mean will do for telling whether it has changed."""
+    return float((value / max(value.size, 1)).sum() if value.ndim else value)
+
+
+def _value_of(question: Question, seed: int, sides: list[float]) -> float:
+    value, bounds = sides[0] - sum(sides[1:]), question.bounds
+    if not math.isfinite(value):
+        raise NotFinite("the difference of the two sides overflows", value).on_seed(
+            seed, question.noun
+        )
+    if bounds and not bounds[0] <= value <= bounds[1]:
+        measured = " - ".join(map(str, question.sides))
+        raise ClaimError(
+            f"On {question.noun} {seed}, {measured} is {value!r}, outside bounds={bounds}."
+        )
+    return value

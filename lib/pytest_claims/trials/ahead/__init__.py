@@ -1,1 +1,0 @@
-"""Running ahead: idle xdist workers compute the seeds that other claims will read next."""

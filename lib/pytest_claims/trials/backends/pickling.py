@@ -1,0 +1,147 @@
+"""cloudpickle, changed so that what a module of the project holds stays that module's own.
+
+Test files are never imported again. What they define travels by value, into stand-in modules.
+"""
+
+import functools
+import importlib
+import io
+import marshal
+import math
+import pickle
+import sys
+from collections.abc import Callable, Collection, Mapping
+from contextlib import ExitStack, suppress
+from types import CellType, CodeType, FunctionType, ModuleType
+from typing import Any
+
+import cloudpickle
+
+from pytest_claims.trials.cache.names import Place, home_of, look_up
+
+_CACHED = type(functools.cache(len))
+_FUNCTION_STATE = ("__name__", "__qualname__", "__module__", "__defaults__", "__kwdefaults__")
+
+
+class TooLarge(Exception):
+    """A pickle has grown beyond the limit that was set for it."""
+
+
+class Pickling:
+    """Pickles for one other process, in which the modules `by_value` can't be imported."""
+
+    def __init__(self, by_value: Collection[str] = (), globals_: Mapping[int, Place] | None = None):
+        """`globals_` are the objects to send by name, each under its id."""
+        self.by_value, self.globals = {*by_value, "__main__"}, globals_ or {}
+        self.named: set[Place] = set()  # those of them that have been sent
+
+    def dumps(self, value: object, by_name: bool = True, max_bytes: float = math.inf) -> bytes:
+        """Two pickles: the value, and the functions and classes in it that travel by value."""
+        buffer = _BoundedBuffer()
+        buffer.room = max_bytes
+        with ExitStack() as undo:
+            for name in self.by_value - cloudpickle.list_registry_pickle_by_value():
+                cloudpickle.register_pickle_by_value(sys.modules[name])
+                undo.callback(cloudpickle.unregister_pickle_by_value, sys.modules[name])
+            pickler = _Pickler(buffer, self, by_name)
+            pickler.dump(value)
+            pickler.dump(dict(pickler.defined))
+        return buffer.getvalue()
+
+
+def loads(data: bytes, stand_ins: Mapping[str, ModuleType]) -> Any:
+    """What came by value is also put in its stand-in module, where a `Pool` will look for it."""
+    unpickler = _Unpickler(io.BytesIO(data))
+    value = unpickler.load()
+    for (module, name), definition in unpickler.load().items():
+        setattr(stand_ins[module], name, definition)
+    return value
+
+
+class _BoundedBuffer(io.BytesIO):
+    """Stops a pickle as soon as it is too large."""
+
+    room = math.inf
+
+    def write(self, data: Any) -> int:
+        self.room -= memoryview(data).nbytes
+        if self.room < 0:
+            raise TooLarge
+        return super().write(data)
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """cloudpickle would give each closure a private copy of the globals that it reads."""
+
+    def __init__(self, file: io.BytesIO, pickling: Pickling, by_name: bool):
+        super().__init__(file)
+        self._pickling, self._by_value = pickling, pickling.by_value
+        self._globals = pickling.globals if by_name else {}
+        self._cells: dict[int, _Cell] = {}
+        self.defined: dict[Place, Any] = {}
+
+    def persistent_id(self, value: Any) -> Place | None:
+        """After `from model import CONFIG`, both modules must still hold the one object."""
+        if place := self._globals.get(id(value)):
+            self._pickling.named.add(place)
+        return place
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, CodeType):  # cloudpickle would drop its file, which tracebacks need
+            return marshal.loads, (marshal.dumps(value),)
+        home = home_of(value) if callable(value) else None
+        if home and home[0] in self._by_value and "." not in home[1]:
+            self.defined[home] = value
+        if isinstance(value, _CACHED) and (value.__module__ in self._by_value or not home):
+            return _cached_again, (value.__wrapped__, value.cache_parameters())
+        if isinstance(value, FunctionType) and not home:
+            module = value.__globals__.get("__name__")
+            is_real = getattr(sys.modules.get(module or ""), "__dict__", None) is value.__globals__
+            if is_real and module not in self._by_value:
+                cells = [self._cells.setdefault(id(c), _Cell(c)) for c in value.__closure__ or ()]
+                state = {name: getattr(value, name) for name in _FUNCTION_STATE} | vars(value)
+                return _function, (value.__code__, module, cells), state, None, None, _set_all
+        reduced = super().reducer_override(value)
+        if isinstance(value, type) and isinstance(reduced, tuple) and len(reduced) > 2:
+            # cloudpickle tags a class, and in this process would unpickle it over the original.
+            *given, tag, extra = reduced[1]
+            return reduced[0], (*given, f"{tag}-copy", extra), *reduced[2:]
+        return reduced
+
+
+class _Unpickler(pickle.Unpickler):
+    """Looks up the globals that were sent by name."""
+
+    def persistent_load(self, place: Place) -> Any:
+        importlib.import_module(place[0])
+        return look_up(place)
+
+
+class _Cell:
+    """Unpickles as a cell, so that two closures which share a variable still do."""
+
+    def __init__(self, cell: CellType) -> None:
+        self._cell = cell
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        state = {}
+        with suppress(ValueError):  # not yet assigned
+            state["cell_contents"] = self._cell.cell_contents
+        return _empty_cell, (), state, None, None, _set_all
+
+
+def _empty_cell() -> CellType:
+    return CellType()
+
+
+def _function(code: CodeType, module: str, cells: list[CellType]) -> FunctionType:
+    return FunctionType(code, vars(importlib.import_module(module)), closure=tuple(cells))
+
+
+def _set_all(target: object, attributes: dict[str, Any]) -> None:
+    for name, value in attributes.items():
+        setattr(target, name, value)
+
+
+def _cached_again(function: Callable[..., Any], parameters: dict[str, Any]) -> Any:
+    return functools.lru_cache(**parameters)(function)

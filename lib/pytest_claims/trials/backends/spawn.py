@@ -1,0 +1,181 @@
+"""Trials in a new interpreter: where forking is not safe, at a revision, and on a Dask worker."""
+
+import json
+import logging
+import os
+import pickle
+import subprocess
+import sys
+import warnings
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from pytest_claims.errors import ClaimError
+from pytest_claims.settings import Settings
+from pytest_claims.trials import process_settings
+from pytest_claims.trials.backends import inventory, relay
+from pytest_claims.trials.backends.child import Child
+from pytest_claims.trials.backends.group import ProcessGroup
+from pytest_claims.trials.backends.interface import Backend, Process, Reply, Request, Unavailable
+from pytest_claims.trials.backends.local import InProcess
+from pytest_claims.trials.backends.package import Package, pickling_for
+from pytest_claims.trials.backends.pickling import Pickling
+from pytest_claims.trials.backends.serve import Server
+from pytest_claims.trials.cache.keys import Keys, Task, warnings_that_raise
+from pytest_claims.trials.cache.project import is_project_file
+from pytest_claims.trials.isolation import seeded_imports
+from pytest_claims.trials.revisions.experiment import RevisionCall
+
+_START = (
+    "import json, sys; sys.path[:] = json.loads(sys.argv.pop());"
+    "from pytest_claims.trials.backends.spawn import main; main()"
+)
+
+
+@dataclass(frozen=True)
+class Setup:
+    """All that a new interpreter is told before its first trial."""
+
+    program: Package | RevisionCall
+    threads: int
+    names: Collection[str]
+    hash_seed: str
+    path: list[str]
+    settings: dict[str, object]
+    warning_filters: list[bytes]
+    log_level: int | None  # None if nobody takes log records
+    coverage: dict[str, Any] | None
+    # On this machine: the environment and the folder to import in, and those for the trials.
+    surroundings: tuple[tuple[dict[str, str], str], tuple[dict[str, str], str]] | None
+
+    def start(self) -> Child:
+        """On another machine it starts in the environment of the process that calls this."""
+        variables, folder = self.surroundings[0] if self.surroundings else (os.environ, None)
+        path = self.path if self.surroundings else [*sys.path, *self.path]
+        first_message = pickle.dumps(replace(self, program=self.program.prepared()))
+        try:
+            process: Any = (group := ProcessGroup()).popen(
+                [sys.executable, "-c", _START, json.dumps(list(map(str, path)))],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                env={**variables, "PYTHONHASHSEED": self.hash_seed},
+                cwd=folder,
+            )
+        except OSError as error:
+            raise Unavailable(f"no process can be started ({error.strerror})") from None
+
+        def reap() -> int:
+            process.kill()
+            return int(process.wait())
+
+        return Child(process.pid, group, (process.stdin, process.stdout), reap, first_message)
+
+    def load(self) -> InProcess:
+        with seeded_imports():
+            experiment, modules = self.program.load()
+        if self.surroundings and isinstance(self.program, Package):
+            (first, _), (variables, folder) = self.surroundings
+            process_settings.set_variables(process_settings.changes(first, variables))
+            os.chdir(folder)
+        process_settings.apply(self.settings)
+        logging.root.setLevel(logging.root.level if self.log_level is None else self.log_level)
+        # Those that raise come first, so that `-W error` means the same here. The parent's own
+        # filters decide whether any other is shown.
+        warnings.resetwarnings()
+        filters: Any = warnings.filters
+        for pickled in self.warning_filters:
+            with suppress(Exception):  # a warning that can't be imported here can't be raised here
+                filters.append(pickle.loads(pickled))
+        return InProcess(experiment, self.threads, self.names, modules)
+
+
+class Spawn(Backend):
+    """Its repeat runs in the claim's process, which shows whether the claim's set-up arrived."""
+
+    def __init__(self, task: Task, settings: Settings, keys: Keys, test_patterns: list[str]):
+        self.task, self._settings, self._keys, self._patterns = task, settings, keys, test_patterns
+        self.repeats_locally = not (task.revision or self.is_remote)
+
+    def start(self) -> Process:
+        return _Sending(self.setup.start(), self)
+
+    def start_repeat(self) -> Process:
+        """It runs on a copy, so that nothing in the test file is changed by it."""
+        if not (self.repeats_locally and isinstance(package := self.setup.program, Package)):
+            return self.start_fresh()
+        experiment, modules = package.copy()
+        process = InProcess(experiment, self._settings.threads, self.task.names, modules)
+        process.on_end(lambda: self._keys.note_changes(self.task))
+        return _Sending(process, self)
+
+    @cached_property
+    def _pickling(self) -> Pickling:
+        return Pickling() if self.task.revision else pickling_for(self._patterns)
+
+    @cached_property
+    def setup(self) -> Setup:
+        task, keys, is_remote = self.task, self._keys, self.is_remote
+        now = process_settings.all_variables(), os.getcwd()
+        filters = []
+        for entry in warnings_that_raise():
+            with suppress(Exception):
+                filters.append(pickle.dumps(entry))
+        hash_seed = os.environ.get("PYTHONHASHSEED", "")
+        first = now if task.revision else (keys.variables, keys.folder)
+        return Setup(
+            task.revision or Package.of(task, keys, self._pickling, is_remote),
+            self._settings.threads,
+            task.names,
+            hash_seed if hash_seed.isdigit() else str(self._settings.hash_seed or 1),
+            # A Dask worker that shares our disk may have been started elsewhere.
+            [entry for entry in sys.path if not is_remote or (entry and is_project_file(entry))],
+            process_settings.current(),
+            filters,
+            logging.root.level if logging.root.handlers else None,
+            None if is_remote or task.revision else relay.coverage_options(),
+            None if is_remote else (first, now),
+        )
+
+    def with_pickled_example(self, request: Request) -> Request:
+        if not (draw := request.draw).is_example:
+            return request
+        try:
+            pickled = self._pickling.dumps(draw.example, by_name=False)
+        except Exception as error:
+            raise ClaimError(
+                f"{draw.label.capitalize()} can't be pickled for the process of "
+                f"{self.task.experiment.text} ({error}). Sample from names or numbers, and look "
+                "the example up inside the experiment, or use .local()."
+            ) from None
+        return replace(request, draw=replace(draw, example=None, pickled_example=pickled))
+
+
+class _Sending:
+    """A process that is sent each example as the experiment was sent."""
+
+    def __init__(self, process: Process, backend: Spawn) -> None:
+        self._process, self._backend = process, backend
+        self.poll, self.end = process.poll, process.end
+
+    def submit(self, request: Request) -> None:
+        self._process.submit(self._backend.with_pickled_example(request))
+
+
+def main() -> None:
+    # The pipes move out of the way of an experiment that prints or reads.
+    server = Server(os.dup(0), os.dup(1))
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    with suppress(EOFError, KeyboardInterrupt):
+        setup: Setup = pickle.load(server.requests)
+
+        def after_trial(reply: Reply) -> Reply:
+            if setup.surroundings or not isinstance(setup.program, Package):
+                return reply
+            project = setup.program.project.difference(setup.program.by_value)
+            return replace(reply, inventory=inventory.take(project, len(sys.modules)))
+
+        server.serve(setup.load, after_trial, setup.log_level is not None, setup.coverage)

@@ -1,0 +1,135 @@
+"""Deciding which experiments look the same, and so may borrow each other's trials."""
+
+import os
+import warnings
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
+
+from pytest_claims.digest import sha
+from pytest_claims.trials import process_settings
+from pytest_claims.trials.cache.fingerprint import Fingerprint
+from pytest_claims.trials.cache.names import Place, look_up
+from pytest_claims.trials.cache.project import CannotIdentify, is_project_module
+from pytest_claims.trials.draws import Draw, Draws, SingleSeeds
+from pytest_claims.trials.experiment import Experiment, signature
+
+if TYPE_CHECKING:
+    from pytest_claims.trials.revisions.experiment import RevisionCall
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """An experiment as a check is about to run it."""
+
+    experiment: Experiment
+    digest: str  # of all that is known of the experiment
+    key: str  # trials of one key and draw stand in for each other: the digest, or a random name
+    unshared: str | None = None  # why its key is a random name
+    changed_settings: Collection[str] = ()  # the names of those that the claim has changed
+    # What its code and arguments reach: globals, as digests and as values; modules; constants.
+    context: dict[Place, str] = field(default_factory=dict)
+    reached: dict[Place, Any] = field(default_factory=dict)
+    modules: Collection[str] = ()
+    names: Collection[str] = ()
+    numbers: Collection[float] = ()
+    draws: Draws = field(default_factory=SingleSeeds)
+    revision: "RevisionCall | None" = None
+
+    @property
+    def shared(self) -> bool:
+        return self.unshared is None
+
+    @property
+    def is_on_examples(self) -> bool:
+        return self.experiment.examples is not None
+
+    def trial(self, draw: Draw) -> str:
+        return f"{self.key}-{draw.name}"
+
+    def kept_apart(self, reason: str) -> "Task":
+        return replace(self, key=os.urandom(16).hex(), unshared=reason)
+
+
+class Keys:
+    """Makes tasks of experiments. Changes of the environment count from when this is made."""
+
+    def __init__(
+        self, settings: object, own_packages: Collection[str] = (), exact: bool = False
+    ) -> None:
+        """`settings` are those of the run's that every result depends on."""
+        self._settings, self._own_packages, self.exact = settings, own_packages, exact
+        self.variables, self.folder = process_settings.variables(), os.getcwd()
+        self.left_by_trials: dict[Place, str] = {}  # see `note_changes`
+
+    def task(self, experiment: Experiment) -> Task:
+        changed, unshared = self._changed_settings(), None
+        try:
+            call, found = self._call(experiment, strict=True)
+        except CannotIdentify as reason:
+            unshared = str(reason)
+            try:
+                call, found = self._call(experiment, strict=False)
+            except CannotIdentify:
+                name = os.urandom(16).hex()
+                return Task(experiment, name, name, unshared, list(changed))
+        setting = [changed, warnings_that_raise(), self._settings]
+        digest = sha([call, sorted(found.context.items()), setting])[:32]
+        reached = found.context, found.reached, found.modules, found.strings, found.numbers
+        task = Task(experiment, digest, digest, None, list(changed), *reached)
+        return task.kept_apart(unshared) if unshared else task
+
+    def note_changes(self, task: Task) -> None:
+        """After trials in the claim's own process: what they changed is no part of its set-up."""
+        if task.experiment.made_with:
+            task.experiment.made_with.accept_changes()
+        fingerprint = Fingerprint(self.is_project, self.exact)
+        for place, digest in task.context.items():
+            with suppress(CannotIdentify):
+                if (now := fingerprint.entry(place, look_up(place))) != digest:
+                    self.left_by_trials[place] = now
+
+    def leftovers(self, task: Task) -> set[Place]:
+        """The globals that it reads and that are as trials in this process have left them."""
+        return {place for place, _ in task.context.items() & self.left_by_trials.items()}
+
+    def is_project(self, module: str) -> bool:
+        return module.partition(".")[0] in self._own_packages or is_project_module(module)
+
+    def _call(self, experiment: Experiment, strict: bool) -> tuple[list[Any], Fingerprint]:
+        fingerprint = Fingerprint(self.is_project, self.exact)
+        call: list[Any] = [fingerprint.argument(experiment.fn, strict=strict, read_paths=strict)]
+        for name, value in _with_defaults(experiment).items():
+            # A default belongs to the function's definition, whatever kind of value it is.
+            given = name in experiment.kwargs
+            digest = fingerprint.argument(value, strict=strict and given, read_paths=strict)
+            call.append((name, digest))
+        fingerprint.follow_globals()
+        return call, fingerprint
+
+    def _changed_settings(self) -> dict[str, object]:
+        """Process-wide settings that fixtures change and that a fresh process would not have."""
+        variables = process_settings.changes(self.variables, process_settings.variables())
+        changed: dict[str, object] = {f"${name}": text for name, text in variables.items()}
+        if os.getcwd() != self.folder:
+            changed["the working directory"] = os.getcwd()
+        return changed | process_settings.not_at_default()
+
+
+def warnings_that_raise() -> list[object]:
+    """The filters, down to the last that turns a warning into an error."""
+    last = max((n for n, entry in enumerate(warnings.filters, 1) if entry[0] == "error"), default=0)
+    return list(warnings.filters[:last])
+
+
+def _with_defaults(experiment: Experiment) -> dict[str, Any]:
+    """The named parameters in the signature's order, then any others in the order given."""
+    expected = signature(experiment.fn)
+    named = {
+        name: experiment.kwargs.get(name, parameter.default)
+        for name, parameter in (expected.parameters if expected else {}).items()
+        if name != "seed"
+        and parameter.kind not in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL)
+    }
+    return named | experiment.kwargs

@@ -1,0 +1,188 @@
+"""A file that one trial writes and another reads is state. Other files are not."""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+from experiments import log_call, normal
+from harness import write
+from programs.writers import write_from_c
+from pytest_claims import ClaimError, Session, command, trial
+
+pytestmark = pytest.mark.usefixtures("slow_clock")
+
+
+def resumes(*, seed):
+    checkpoint = Path("state.txt")
+    error = float(checkpoint.read_text()) if checkpoint.exists() else 1.0
+    checkpoint.write_text(str(error := error * 0.6))
+    return 9 - error + normal(seed=seed)
+
+
+def keeps_the_first_model(*, seed, save=Path.write_text):
+    if not Path("state.txt").exists():
+        save(Path("state.txt"), str(normal(seed=seed)))
+    return float(Path("state.txt").read_text()) + normal(seed=seed, mean=9)
+
+
+def reads_the_last_seeds_model(*, seed):
+    level = float(Path("state.txt").read_text()) if seed else 0
+    if not seed:
+        write_from_c("state" + os.extsep + "txt", "1")
+    return level + normal(seed=seed, mean=9)
+
+
+def grows_with_its_log(*, seed):
+    with open("state.txt", "a") as log:
+        log.write("x")
+    return min(os.path.getsize("state.txt"), 3) + normal(seed=seed, mean=9)
+
+
+SCRIPT = """
+    import os, random, sys
+    level = float(open("state.txt").read()) if os.path.exists("state.txt") else 0.0
+    open("state.txt", "w").write(str(level := min(level + 1, 3)))
+    print(level + random.Random(sys.argv[1]).gauss(9, 1))
+"""
+SHELL_SCRIPT = """
+    level=$(cat state.txt 2>/dev/null || echo 0)
+    [ "$level" -lt 30 ] && echo $((level + 10)) > state.txt
+    echo "$((level + 100)).$1$1"
+"""
+STATEFUL = {
+    "a checkpoint": lambda: trial(resumes),
+    "a cache without the seed": lambda: trial(keeps_the_first_model),
+    "written by C code": lambda: trial(keeps_the_first_model, save=write_from_c),
+    "by C code, and not read back": lambda: trial(reads_the_last_seeds_model),
+    "a log's size": lambda: trial(grows_with_its_log),
+    "a script": lambda: trial(command("python train.py {seed}", cwd=Path.cwd())),
+    "a shell script": lambda: trial(command("sh train.sh {seed}", cwd=Path.cwd())),
+}
+
+
+def error_of(quantity, **settings):
+    with Session(**settings) as session, pytest.raises(ClaimError) as raised:
+        session.claim("It holds.").greater(quantity, 0)
+    return str(raised.value)
+
+
+@pytest.mark.parametrize("kind", STATEFUL)
+def test_state_in_a_file_is_an_error_in_this_run_and_the_next(folder, kind):
+    write(folder / "train.py", SCRIPT)
+    write(folder / "train.sh", SHELL_SCRIPT)
+    for _ in range(2):
+        message = error_of(STATEFUL[kind]())
+        assert message.startswith("State carries over in a file")
+        assert message.endswith("claims_data = state.txt")
+
+
+@pytest.mark.usefixtures("folder")
+def test_it_is_an_error_without_the_repeat_too():
+    assert "state.txt" in error_of(trial(resumes), verify=False)
+
+
+def cached_by_seed(*, seed, gain, name):
+    file = Path(os.path.expanduser(f"~/.cache/{name}/{seed}"))
+    if not file.exists():
+        write(file, str(normal(seed=seed, mean=gain)))
+    return float(file.read_text()) + normal(seed=[seed, gain], sd=0.1)
+
+
+def test_only_well_known_caches_in_the_home_folder_are_data(folder, monkeypatch, tmp_path_factory):
+    monkeypatch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
+    monkeypatch.delenv("XDG_CACHE_HOME", raising=False)
+    ours, base = (trial(cached_by_seed, gain=gain, name="project") for gain in (0, 5))
+    message = error_of(ours - base)
+    assert "reads ~/.cache/project/0, which another trial wrote" in message
+    with Session() as session:
+        ours, base = (trial(cached_by_seed, gain=gain, name="huggingface") for gain in (0, 5))
+        assert session.claim("Downloads.").equal(ours, base, within=1).verified
+
+
+def test_the_line_in_the_error_settles_it(project):
+    project.write("""
+        import joblib
+        load = joblib.Memory("disk cache", verbose=0).cache(normal)
+
+        def test_it(claim):
+            claim.greater(trial(lambda seed: load(seed=0, mean=9) + normal(seed=seed)), 0)
+    """)
+    message = project.run().claims["it"]["message"]
+    (line,) = (line for line in message.splitlines() if "claims_data =" in line)
+    project.pytester.makeini(f"[pytest]\n{line.strip()}")
+    assert project.run().claims["it"]["checks"][0]["verified"]
+
+
+@pytest.mark.parametrize("value", ["'a b/ c'", "['a', 'b/', 'c']"])
+def test_claims_data_in_toml(project, value):
+    (project.path / "tox.ini").unlink()
+    project.pytester.makepyprojecttoml(f"[tool.pytest.ini_options]\nclaims_data = {value}")
+    project.write("""
+        def score(*, seed):
+            if not os.path.exists("b/rows"):
+                os.mkdir("b"), open("b/rows", "w").close()
+            return len(open("b/rows").read()) + normal(seed=seed, mean=9)
+
+        def test_it(claim):
+            claim.greater(trial(score), 0)
+    """)
+    assert project.run().code == 0
+
+
+def logs(*, seed):
+    log_call(seed)
+    with open("results.csv", "a+") as file:
+        file.write("header\n" * (not os.path.exists("results.csv")) + f"{seed}\n")
+    return normal(seed=seed, mean=9)
+
+
+def reloads_its_best(*, seed, save):
+    save(Path("best.txt"), str(normal(seed=seed, mean=9)))
+    return float(Path("best.txt").read_text())
+
+
+def caches_its_own_result(*, seed):
+    if not (file := Path(f"{seed}.json")).exists():
+        file.write_text(json.dumps(normal(seed=seed, mean=9)))
+    return json.loads(file.read_text())
+
+
+def reads_a_fixtures_file(*, seed):
+    print("loading")
+    return float(Path("given.txt").read_text()) + normal(seed=seed)
+
+
+@pytest.mark.parametrize(
+    "quantity",
+    [
+        trial(logs),
+        trial(reloads_its_best, save=Path.write_text),
+        trial(reloads_its_best, save=write_from_c),
+        trial(caches_its_own_result),
+        trial(reads_a_fixtures_file),
+    ],
+    ids=str,
+)
+def test_other_files_are_sound(folder, quantity):
+    for _ in range(2):
+        with Session() as session:
+            write(folder / "given.txt", "9")
+            check = session.claim("It holds.").greater(quantity, 0)
+        assert (check.verdict, check.verified) == ("supported", True)
+
+
+def test_a_file_that_its_user_has_replaced_is_data_again(folder):
+    error_of(trial(keeps_the_first_model))
+    write(folder / "state.txt", "0.5")
+    with Session() as session:
+        assert session.claim("It holds.").greater(trial(keeps_the_first_model), 0).verified
+    assert not list(folder.glob(".claims_cache/written/*"))
+
+
+def test_a_scripts_own_sitecustomize_still_runs(claim, folder, monkeypatch):
+    write(folder / "site/sitecustomize.py", "import builtins\nbuiltins.LEVEL = 9")
+    write(folder / "level.py", "import sys\nprint(LEVEL + int(sys.argv[1]))")
+    monkeypatch.setenv("PYTHONPATH", str(folder / "site"))
+    assert claim.measure(trial(command("python level.py {seed}", cwd=folder)), seeds=2).mean == 9.5
