@@ -45,7 +45,7 @@ nightly: $(READY)
 	exit $$status
 
 test: $(READY)
-	$(MAKE) --no-print-directory -j3 -O lint unit unit-torch
+	$(MAKE) --no-print-directory -j3 lint unit unit-torch
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -16,10 +16,10 @@ TRIALS = """
 from pytest_claims import trial
 
 def instant(*, seed):
-    return (-1) ** seed
+    return seed
 
 def test_it(claim):
-    claim.greater(trial(instant), 0, max_seeds=2000)  # undecided, so it takes them all
+    claim.measure(trial(instant), seeds=2000)
 """
 
 CLAIMS = """

@@ -1,4 +1,4 @@
-"""What verification costs a project without torch, and the memory of a worker's process tree.
+"""What the repeat costs a project without torch, and the memory of a worker's process tree.
 
 python benchmarks/verification.py            the time of the first verification and of later ones
 python benchmarks/verification.py ARGS...    the peak memory of `pytest ARGS...` in this repository
@@ -39,13 +39,13 @@ def claim_seconds(*args: str) -> tuple[float, float]:
 
 def report_times() -> None:
     off = claim_seconds("-o", "claims_verify=false")
-    for name, args in {"forked": (), "new interpreter": ("-o", "claims_fork=false")}.items():
+    for name, args in {"fork": (), "new interpreter": ("-o", "claims_fork=false")}.items():
         first, later = (on - without for on, without in zip(claim_seconds(*args), off, strict=True))
         print(f"{name}: the first adds {first:.2f} s, and each later one {later * 1000:.0f} ms")
 
 
 def megabytes(worker: psutil.Process) -> float:
-    """Proportional set sizes, so that pages which a fork shares with its server count once."""
+    """Proportional set sizes, so that pages which a fork shares with its parent count once."""
     try:
         return sum(p.memory_full_info().pss for p in [worker, *worker.children(True)]) / 2**20
     except psutil.Error:  # one of them has just ended
@@ -58,7 +58,7 @@ def report_memory(args: list[str]) -> None:
     while run.poll() is None:
         peak = max([peak, *map(megabytes, controller.children())])
         time.sleep(1)
-    print(f"A worker with its server and children: {peak:.0f} MB at most")
+    print(f"A worker with its children: {peak:.0f} MB at most")
 
 
 if __name__ == "__main__":

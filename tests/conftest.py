@@ -10,12 +10,11 @@ from hypothesis import settings
 
 pytest.register_assert_rewrite("harness")
 
-from harness import ROOT, Project, forget_modules  # noqa: E402
+from harness import ROOT, Project, forget_modules, start_in_process  # noqa: E402
 from plugins.slow_clock import clock  # noqa: E402
 from pytest_claims import Session, cli  # noqa: E402
 from pytest_claims.trials import isolation  # noqa: E402
 from pytest_claims.trials.backends.fork import Fork  # noqa: E402
-from pytest_claims.trials.backends.local import InProcess  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -71,13 +70,10 @@ def slow_clock(request, monkeypatch):
 
 @pytest.fixture(autouse=True)
 def trials_in_process(request, monkeypatch):
-    """Only the tests of trials and of their verification need a fork for each experiment."""
-
-    def start(fork):
-        return InProcess(fork.task.experiment, 1, ())
-
-    if {"trials", "verification", "controls"}.isdisjoint(request.path.relative_to(ROOT).parts):
-        monkeypatch.setattr(Fork, "start", start)
+    """A fork for each experiment takes time, so only tests marked `forks` get one."""
+    if not request.node.get_closest_marker("forks"):
+        monkeypatch.setattr(Fork, "start", start_in_process)
+        monkeypatch.setenv("TRIALS_IN_PROCESS", "1")  # for scratch runs
 
 
 @pytest.fixture

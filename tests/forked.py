@@ -27,7 +27,9 @@ import xdist.remote
 
 import pytest_claims.plugin.outcomes
 import pytest_claims.plugin.worker  # noqa: F401
+from harness import start_in_process
 from pytest_claims.reports import pages
+from pytest_claims.trials.backends.fork import Fork
 
 for template in pages.TEMPLATES.list_templates():
     pages.TEMPLATES.get_template(template)
@@ -92,5 +94,7 @@ def run_pytest(args, folder, variables, output):
     with open(output, "w") as file:
         os.dup2(file.fileno(), 1)
         os.dup2(file.fileno(), 2)
+    if "TRIALS_IN_PROCESS" in variables:
+        Fork.start = start_in_process
     fork_workers(2 * ("-n" in args))
     sys.exit(int(pytest.main(args)))

@@ -17,6 +17,7 @@ from xml.etree import ElementTree
 import psutil
 
 from pytest_claims import Session
+from pytest_claims.trials.backends.local import InProcess
 
 ROOT = Path(__file__).parent.parent
 
@@ -49,6 +50,11 @@ def run_forked(*given):
     from forked import run_pytest
 
     run_pytest(*given)
+
+
+def start_in_process(fork):
+    """Takes the place of `Fork.start`."""
+    return InProcess(fork.task.experiment, 1, ())
 
 
 def wait_for(condition, seconds=60):

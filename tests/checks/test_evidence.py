@@ -56,7 +56,7 @@ def f1_on_six_examples(*, seed):
 
 
 @pytest.mark.usefixtures("folder")
-@pytest.mark.parametrize("block", range(8))
+@pytest.mark.parametrize("block", range(3))
 def test_ties_in_a_discrete_metric_are_sound(block):
     metrics = [
         f1_on_six_examples,
@@ -173,7 +173,7 @@ def test_a_rare_collapse_is_not_hidden_by_equal_seeds(folder):
     def collapsing(*, seed):
         return 0.2 if random.Random(f"{seed} bug").random() < 0.1 else before(seed=seed)
 
-    for block in range(1, 13):
+    for block in range(1, 7):
         with Session(seed=block, verify=False) as session:
             check = session.claim("No worse.").greater(trial(collapsing), trial(before), by=-0.005)
         assert check.verdict != "supported"

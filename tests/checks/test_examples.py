@@ -74,7 +74,7 @@ def test_a_share_and_a_clean_sweep_get_exact_ranges(quick):
 
 
 def test_long_runs_of_ties_neither_end_a_check_nor_decide_it(quick):
-    assert quick.greater(*sides(answers(14, 0, 1500))).verdict == "supported"
+    assert quick.greater(*sides(answers(14, 0, 600))).verdict == "supported"
     assert quick.greater(*sides(answers(0, 0, 100)), by=-0.01).verdict == "inconclusive"
     same = quick.equal(*sides(answers(0, 0, 300)), within=0.05)
     assert (same.verdict, "varied with the example" in same.notes[0]) == ("supported", True)

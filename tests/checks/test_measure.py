@@ -116,7 +116,7 @@ def test_a_rival_that_raises_does_not_hide_the_later_ones(session, claim):
     assert [check.verdict for check in session.record.claims[0].checks] == ["error", "supported"]
 
 
-def test_under_pytest_all_rivals_are_decided_before_the_call_raises(project, mode):
+def test_under_pytest_all_rivals_are_decided_before_the_call_raises(project):
     project.write("""
         def test_rivals(claim):
             claim.greater(trial(normal), {"first": 9, "second": -9, "third": 8})
@@ -125,7 +125,7 @@ def test_under_pytest_all_rivals_are_decided_before_the_call_raises(project, mod
         def test_measured(claim):
             claim.measure(trial(normal), seeds=5)
     """)
-    run = project.run(*mode)
+    run = project.run()
     checks, message = run.claims["rivals"]["checks"], run.claims["rivals"]["message"]
     assert [check["verdict"] for check in checks] == ["refuted", "supported", "refuted"]
     assert ("(first)" in message, "(third)" in message, project.calls()) == (True, True, [])

@@ -97,6 +97,7 @@ def test_names_stay_text(claim):
     assert "<i>" not in table._repr_html_()
 
 
+@pytest.mark.forks
 def test_one_tables_cells_use_both_workers_and_give_the_same_values(project):
     project.write("""
         def slow(*, seed, row):

@@ -26,6 +26,8 @@ from trainlab import (
     splitting,
 )
 
+pytestmark = pytest.mark.forks
+
 FILES = "splitting", "initialisation", "normalisation", "overfitting", "metrics", "hyperparameters"
 real_train, real_split, real_points = digits.train, splitting.split_wine, search.unit_points
 VARIANCE = propagation.WEIGHT_VARIANCE

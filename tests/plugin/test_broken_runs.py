@@ -70,6 +70,7 @@ def test_a_crash_in_a_group_is_that_claims_error_and_loses_no_other(project):
     assert [claim["verdict"] for claim in others] == ["supported"] * 4
 
 
+@pytest.mark.forks
 def test_a_trial_whose_holder_is_killed_passes_to_the_claim_that_waits(project):
     once = "open('mended', 'w').close(); time.sleep(0.2); os.kill(os.getppid(), 9); time.sleep(9)"
     second = "def test_waits(claim):\n    claim.greater(trial(stops), 1)"
@@ -101,6 +102,7 @@ def test_claims_lost_with_the_last_worker_make_the_run_incomplete(project):
 @pytest.mark.parametrize(
     ("method", "mode"), [("signal", ()), ("thread", ()), ("thread", ("-n", "2"))]
 )
+@pytest.mark.forks
 def test_a_hang_ends_under_pytest_timeout(project, mode, method):
     hangs = STOPS.format(how="time.sleep(600)").replace(
         "def test_", "@pytest.mark.timeout(1)\ndef test_"
@@ -118,6 +120,7 @@ def test_a_hang_ends_under_pytest_timeout(project, mode, method):
 
 
 @pytest.mark.usefixtures("green")
+@pytest.mark.forks
 def test_ctrl_c_keeps_the_finished_trials(project, mode):
     project.write(STOPS.format(how="time.sleep(600)"))
     process = project.start(*mode)
@@ -170,9 +173,9 @@ def test_a_report_that_xdist_cannot_send(project):
 
 
 @pytest.mark.parametrize("option", ["--claims-report", "--claims-history"])
-def test_a_folder_that_cannot_be_written_is_refused_before_the_trials(project, mode, option):
+def test_a_folder_that_cannot_be_written_is_refused_before_the_trials(project, option):
     project.write(STOPS.format(how="pass"))
-    run = project.run(*mode, f"{option}=test_it.py/reports", agree=False)
+    run = project.run(f"{option}=test_it.py/reports", agree=False)
     assert run.code == pytest.ExitCode.USAGE_ERROR
     assert "can't be written" in run.text
     assert project.calls() == []

@@ -19,9 +19,13 @@ def test_waits(claim):
 """
 
 
-@pytest.mark.parametrize("terminal", [True, False], ids=["terminal", "log"])
+QUICK_LOG = "from pytest_claims.plugin import progress\nprogress._LOG_SECONDS = %s"
+
+
+@pytest.mark.parametrize(("mode", "terminal"), [((), True), (("-n", "2"), False)])
 def test_progress_shows_while_a_trial_runs(project, mode, terminal):
     project.write(HOLDS + WAITS)
+    project.write(QUICK_LOG % 0.2, "conftest.py", prelude="")
     reader, writer = pty.openpty() if terminal else os.pipe()
     command = [sys.executable, "-m", "pytest", *mode]
     environment = os.environ | {"TERM": "xterm"}
@@ -44,8 +48,7 @@ def test_progress_shows_while_a_trial_runs(project, mode, terminal):
 
 
 def test_progress_ends_with_the_last_claim(project):
-    project.write("from pytest_claims.plugin import progress\nprogress._LOG_SECONDS = 0.02",
-                  "conftest.py", prelude="")  # fmt: skip
+    project.write(QUICK_LOG % 0.02, "conftest.py", prelude="")
     project.write(
         "def test_before():\n    time.sleep(0.3)\n"
         + HOLDS

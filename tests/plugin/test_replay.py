@@ -43,9 +43,9 @@ def test_replay_prints_each_value_and_leaves_the_reports_alone(project):
     assert "1 skipped" in run.text
 
 
-def test_printed_commands_can_be_pasted(project, mode):
+def test_printed_commands_can_be_pasted(project):
     project.write(AWKWARD + HOLDS, "my claims/test_it.py")
-    first = project.run(*mode)
+    first = project.run()
     replay, repeat = (
         re.search(f"{w} it with: (.*)", first.output)[1] for w in ("Replay", "Repeat")
     )

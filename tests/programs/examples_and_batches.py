@@ -22,13 +22,13 @@ def log(*words):
 
 def is_right(*, question, model, name):
     log(name, model, question.number)
-    time.sleep(0.03)
-    return model == "new" or question.number % 3 == 0
+    time.sleep(0.021)
+    return model == "new" or question.number % 9 == 0
 
 
 def many(*, seeds):
     log("batch", 0, seeds[0])
-    time.sleep(0.25)
+    time.sleep(0.05)
     return [random.Random(seed).random() for seed in seeds]
 
 

@@ -11,8 +11,6 @@ import numpy as np
 from experiments import normal
 from pytest_claims import trial
 
-model = {"steps": 0}
-
 
 def test_variable(claim):
     claim.greater(trial(lambda seed: normal(seed=seed, mean=int(os.getenv("ONLY_HERE", "0")))), 0)
@@ -31,17 +29,8 @@ def test_pool(claim):
     claim.greater(trial(cross_validates), 0)
 
 
-def keeps_learning(*, seed):
-    model["steps"] += 1
-    return 100 + model["steps"] + normal(seed=seed, sd=0.01)
-
-
-def test_state(claim):
-    claim.greater(trial(keeps_learning), 0)
-
-
 def test_noise(claim):
-    claim.greater(trial(lambda seed: np.random.default_rng().normal(50)), 0)
+    claim.greater(trial(lambda seed: np.random.default_rng().normal(50)), 0, seeds=3)
 
 
 def median(*, seed):

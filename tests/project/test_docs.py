@@ -59,6 +59,7 @@ def test_adding_a_claim_to_the_lesson(project):
 
 
 @needs_torch
+@pytest.mark.forks
 def test_every_block_of_the_readme_runs(project):
     (output,), commands = follow(project, (ROOT / "README.md").read_text(encoding="utf-8"))
     # Another CPU may round its way to other digits.
@@ -83,6 +84,7 @@ def test_links_between_the_pages_lead_somewhere():
                 assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
 
 
+@pytest.mark.forks
 def test_the_wrong_programs_get_the_messages_shown_and_the_right_ones_verify(project):
     page = (ROOT / "docs" / "trials.md").read_text().partition("## The repeat")[0]
     project.write("\n\n".join(re.findall(r"```python\n(.*?)```", page, re.S)), prelude="")

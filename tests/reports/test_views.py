@@ -76,11 +76,11 @@ def test_users_text_stays_text_in_markdown(reports):
     assert r"\$x\$" in (reports / "report.md").read_text()
 
 
-def test_an_ascii_terminal(project, monkeypatch, mode):
+def test_an_ascii_terminal(project, monkeypatch):
     for name, value in {"LC_ALL": "C", "PYTHONIOENCODING": "ascii", "PYTHONUTF8": "0"}.items():
         monkeypatch.setenv(name, value)
     project.copy("views")
-    run = project.run(*mode, fresh=True)
+    run = project.run(fresh=True)
     assert run.output.isascii()
     assert run.record["claims"][1]["statement"] == HOSTILE
 

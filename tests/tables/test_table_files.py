@@ -11,7 +11,6 @@ from harness import write
 from pytest_claims import ClaimError, recorded
 from pytest_claims.tables import files, loaded
 
-DATABASE = duckdb.connect(config={"threads": 1})  # more would keep later tests from forking
 CLEAN = "seed,ours,base\n1,0.91,0.85\n2,0.935,0.88\n3,0.92,0.862\n"
 GAINS = pytest.approx([0.06, 0.055, 0.058])
 LINES = [
@@ -86,8 +85,14 @@ def test_an_average_without_a_label_gets_a_word(claim, folder):
     )
 
 
+def write_parquet(folder, name, **options):
+    # The threads of DuckDB's default connection would keep later tests from forking.
+    with duckdb.connect() as database:
+        database.read_csv(write(folder / "runs.csv", CLEAN)).write_parquet(name, **options)
+
+
 def test_parquet(claim, folder):
-    DATABASE.read_csv(write(folder / "runs.csv", CLEAN)).write_parquet("made.parquet")
+    write_parquet(folder, "made.parquet")
     assert gains(claim, folder, (folder / "made.parquet").read_bytes(), "runs.parquet") == GAINS
 
 
@@ -101,7 +106,7 @@ def test_the_limits(claim, folder, monkeypatch):
         gains(claim, folder, CLEAN)
 
 
-def test_a_path_is_relative_to_its_file_or_else_to_the_root(project, mode):
+def test_a_path_is_relative_to_its_file_or_else_to_the_root(project):
     project.write(CLEAN, "checks/beside.csv", prelude="")
     project.write(CLEAN, "results/root.csv", prelude="")
     claims = """
@@ -111,15 +116,13 @@ def test_a_path_is_relative_to_its_file_or_else_to_the_root(project, mode):
             claim.greater(recorded(path)["ours"], 0)
     """
     project.write(claims, "checks/test_it.py")
-    run = project.run(*mode)
+    run = project.run()
     assert list(run.verdicts.values()) == ["supported", "supported", "error"]
     assert "No file matches 'absent.csv'" in run.text
 
 
 def test_parquet_in_folders_named_by_their_keys(claim, folder):
-    DATABASE.read_csv(write(folder / "runs.csv", CLEAN)).write_parquet(
-        "runs", partition_by=["seed"]
-    )
+    write_parquet(folder, "runs", partition_by=["seed"])
     runs = recorded("runs", by="seed")
     assert claim.greater(runs["ours"], runs["base"]).values == GAINS
 

@@ -82,14 +82,14 @@ def test_a_paragraphs_digest_follows_only_its_words(tmp_path):
     assert digest(TEXT) != digest(TEXT.replace("2.5", "3.5"))
 
 
-def test_an_edited_phrase_is_an_error_before_any_trial(project, mode):
+def test_an_edited_phrase_is_an_error_before_any_trial(project):
     project.write(CLAIMS)
     source(project.path, TEXT.replace("over 3", "over 4"))
-    run = project.run(*mode, "--claims-source=paper.md")
+    run = project.run("--claims-source=paper.md")
     assert (run.verdicts, project.calls()) == ({"gain": "error"}, [])
     assert 'nearest passage is on line 3: "gains over 4 points,"' in run.claims["gain"]["message"]
     assert "--claims-source=paper.md" in run.claims["gain"]["command"]
-    assert project.run(*mode).code == 0
+    assert project.run().code == 0
     assert not (project.path / "claims-report/source.html").exists()
 
 

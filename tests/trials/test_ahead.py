@@ -12,6 +12,8 @@ from experiments import log_call
 from harness import HOLDS, ROOT, calls, is_gone, most_at_once, wait_for
 from pytest_claims import sampled_from, trial
 
+pytestmark = pytest.mark.forks
+
 # Seed 1 lasts until another process has reached the seed named, so no test here depends on timing.
 AHEAD = """
 import functools, warnings

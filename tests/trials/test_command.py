@@ -12,6 +12,8 @@ import pytest
 from harness import is_gone, most_at_once, run_script, wait_for, write
 from pytest_claims import ClaimError, command, trial
 
+pytestmark = pytest.mark.forks
+
 TRAIN = """
 import json, pathlib, random, sys
 print("loading")
@@ -89,10 +91,10 @@ def test_a_timeout_ends_the_script_and_its_children(claim, folder):
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
-def test_the_script_ends_with_pytest(project, mode, ending):
+def test_the_script_ends_with_pytest(project, ending):
     project.write(HANGS, "train.py", prelude="")
     project.write(CLAIM % 3, prelude="")
-    process = project.start(*mode)
+    process = project.start()
     (line,) = wait_for(project.calls)
     os.killpg(process.pid, ending)
     assert project.finish(process).code != 0

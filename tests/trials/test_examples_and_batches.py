@@ -7,6 +7,8 @@ import pytest
 
 from harness import assert_examples_and_batches, git, run_script, wait_for, write
 
+pytestmark = pytest.mark.forks
+
 SLOW = """
 from pytest_claims import sampled_from
 

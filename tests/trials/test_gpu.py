@@ -1,6 +1,10 @@
 """GPUs, with stand-ins: a script for nvidia-smi, and a torch whose card is a file."""
 
+import pytest
+
 from harness import most_at_once, write
+
+pytestmark = pytest.mark.forks
 
 # The card holds one process's cache at a time, as if each trial needed 60% of it.
 TORCH = """

@@ -5,6 +5,8 @@ from filelock import FileLock
 
 from pytest_claims.reports import files
 
+pytestmark = pytest.mark.forks
+
 NO_LOCKS = """
     import errno, fcntl
 

@@ -48,6 +48,7 @@ def plain(project, runs):
     return runs["plain"]
 
 
+@pytest.mark.forks
 def test_a_trial_that_two_claims_want_runs_once(project, plain, mode):
     run = project.run(*mode)
     needed = max(len(run.values(name)) for name in ("one", "two", "false"))
@@ -70,20 +71,19 @@ def test_selecting_a_claim_changes_nothing(project, plain):
     "options",
     [
         "-p no:cacheprovider -W error --import-mode=importlib",
-        "-n 2 -p no:cacheprovider -W error --import-mode=importlib",
+        "-n 2 -p no:cacheprovider -W error --import-mode=importlib --dist loadgroup",
         "-n 2 --dist worksteal --cache-clear",
-        "-n 2 --dist loadgroup",
     ],
 )
 def test_other_plugins_and_modes_change_nothing(project, plain, options):
     assert list(project.run(*options.split()).evidence.items()) == list(plain.evidence.items())
 
 
-@pytest.mark.parametrize("options", ["-p no:xdist --cov=.", "-n 2 --cov=."])
-def test_with_every_installed_plugin(project, plain, monkeypatch, options):
+@pytest.mark.forks
+def test_with_every_installed_plugin(project, plain, monkeypatch):
     monkeypatch.delenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD")
     monkeypatch.setenv("PYTEST_PLUGINS", "pytest_claims.plugin")
-    run = project.run(*options.split(), fresh=True)
+    run = project.run("-n", "2", "--cov=.", fresh=True)
     assert "Using --randomly-seed" in run.text
     assert list(run.evidence.items()) == list(plain.evidence.items())
 
@@ -169,6 +169,7 @@ def caches(*, seed):
     return CACHE.setdefault("data", 50) + MODEL["bias"] + costly(seed=seed)
 
 
+@pytest.mark.forks
 def test_a_cache_that_a_trial_fills_does_not_end_the_sharing(session, claim):
     for _ in range(3):
         claim.greater(trial(caches), 0)
@@ -189,6 +190,7 @@ def test_a_claim_that_turns_warnings_into_errors_gets_its_own_outcome(session):
         session.claim("Strict.").greater(trial(warns_late), 0)
 
 
+@pytest.mark.forks
 def test_workers_share_a_hash_seed_which_the_printed_command_carries(project, monkeypatch):
     monkeypatch.delenv("PYTHONHASHSEED", raising=False)
     project.write("""

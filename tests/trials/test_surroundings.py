@@ -5,11 +5,14 @@ import os
 import threading
 
 import numpy as np
+import pytest
 
 from experiments import normal
 from harness import write
 from pytest_claims import trial
 from pytest_claims.trials.cache import project
+
+pytestmark = pytest.mark.forks
 
 
 def grows(*, seed, items, lock=None):

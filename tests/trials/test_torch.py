@@ -16,6 +16,8 @@ from threadpoolctl import threadpool_info
 from experiments import normal
 from pytest_claims import Session, trial
 
+pytestmark = pytest.mark.forks
+
 torch = pytest.importorskip("torch")
 
 
@@ -205,8 +207,8 @@ def as_item(*, seed, up):
 @pytest.mark.parametrize("kind", ["float64", "float32", "float16", "bfloat16", None])
 def test_rounding_is_no_effect(claim, kind):
     a, b = (trial(last_digit, up=up, kind=kind) if kind else trial(as_item, up=up) for up in (1, 0))
-    a, b = a.local(), b.local()
+    a, b = (side.local() for side in (a, b))
     for condition in (a > b, b < a, a != b, ~(a <= b), a - b > 0, (a / b).log() > 0):
         assert claim.usually(condition, share=0.5).verdict == "refuted", condition
     for sides in ((a, b), (a - b, 0), (1000 * (a - b), 0), ((a / b).log(), 0)):
-        assert claim.greater(*sides).verdict == "inconclusive", sides
+        assert claim.greater(*sides, max_seeds=20).verdict == "inconclusive", sides

@@ -10,6 +10,8 @@ from harness import most_at_once, write
 from programs.writers import write_from_c
 from pytest_claims.trials.cache.watch import Accesses, Watcher
 
+pytestmark = pytest.mark.forks
+
 
 def test_an_experiment_that_writes_to_a_shared_place_never_runs_beside_itself(project):
     project.copy("writers")

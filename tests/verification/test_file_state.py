@@ -11,7 +11,7 @@ from harness import write
 from programs.writers import write_from_c
 from pytest_claims import ClaimError, Session, command, trial
 
-pytestmark = pytest.mark.usefixtures("slow_clock")
+pytestmark = [pytest.mark.forks, pytest.mark.usefixtures("slow_clock")]
 
 
 def resumes(*, seed):

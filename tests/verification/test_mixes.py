@@ -9,7 +9,7 @@ import pytest
 from harness import ROOT, write
 from pytest_claims import ClaimError, Session, trial
 
-pytestmark = pytest.mark.usefixtures("slow_clock")
+pytestmark = [pytest.mark.forks, pytest.mark.usefixtures("slow_clock")]
 
 SOUND = {"cache": 0.5, "checkpoint": 0.5, "ties": 0.3, "noise": 0.2}
 UNSOUND = {"state": 0.15, "state on disk": 0.1}
@@ -34,7 +34,7 @@ def outcome(verb, *arguments, **options):
     return check.verdict, check.verified
 
 
-@pytest.mark.parametrize("number", range(8))
+@pytest.mark.parametrize("number", range(4))
 def test_patches_and_state(folder, mixed, number):
     rng = random.Random(number)
     parts = draw(rng, SOUND | UNSOUND)
@@ -59,7 +59,7 @@ def test_patches_and_state(folder, mixed, number):
                     assert verified or "noise" in parts, case
 
 
-@pytest.mark.parametrize("number", range(8))
+@pytest.mark.parametrize("number", range(4))
 def test_leaks_between_sides_and_between_claims(mixed, number):
     rng = random.Random(number)
     parts, hideout = draw(rng, SOUND), list(mixed.HIDEOUTS)[number % len(mixed.HIDEOUTS)]

@@ -15,6 +15,8 @@ from harness import calls, is_gone, wait_for
 from pytest_claims import FOLDER, ClaimError, Session, trial
 from pytest_claims.trials import temporary
 
+pytestmark = pytest.mark.forks
+
 HANGS = """
     import ctypes, signal, subprocess
     from pytest_claims import FOLDER

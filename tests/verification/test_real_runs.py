@@ -7,7 +7,7 @@ import pytest
 
 from harness import assert_named_outcomes, write
 
-pytestmark = pytest.mark.usefixtures("slow_clock")
+pytestmark = [pytest.mark.forks, pytest.mark.usefixtures("slow_clock")]
 
 
 def test_each_leak_comes_out_as_its_name_says(project, mode):
@@ -23,9 +23,9 @@ def test_without_a_fork_no_leak_passes(project):
     assert_named_outcomes(run)
 
 
-def test_sound_programs_are_verified(project, mode):
+def test_sound_programs_are_verified(project):
     project.copy("sound")
-    run = project.run(*mode)
+    run = project.run()
     assert run.code == 0, run.output
     assert all(claim["checks"][0]["verified"] for claim in run.claims.values())
 

@@ -8,6 +8,8 @@ import pytest
 from experiments import normal
 from pytest_claims import ClaimError, trial
 
+pytestmark = pytest.mark.forks
+
 LEVEL, SEEN = 9, {}
 
 

@@ -18,7 +18,7 @@ from harness import calls, forget_modules, write
 from pytest_claims import SEEDS, ClaimError, Session, sampled_from, trial
 from pytest_claims.trials import isolation
 
-pytestmark = pytest.mark.usefixtures("slow_clock")
+pytestmark = [pytest.mark.forks, pytest.mark.usefixtures("slow_clock")]
 
 GAIN = 5
 

@@ -19,8 +19,8 @@ from pytest_claims.trials.pool import USE_LOCAL, Purpose
 from pytest_claims.trials.results import Result
 from pytest_claims.trials.runner import Runner
 
-# How often the trial is run alone: if those runs agree, if they vary, and if results often tie.
-_RUNS_IF_EXACT, _RUNS_IF_NOISY, _RUNS_WITH_TIES = 3, 7, 16
+# How often the trial is run alone. Discrete noise takes more, since its runs can agree by chance.
+_RUNS, _RUNS_IF_THEY_TIE = 7, 16
 _CONFIRMATIONS = 3
 # Noise explains a result within so many of the runs' ranges from them. The first holds where the
 # difference could change the verdict, and the second where it could not.
@@ -45,6 +45,7 @@ class Difference:
         self._draw = task.draws[self._seed]
         self._trial = f"on {sample.question.noun} {self._seed}, {task.experiment.text}"
         self._has_ties = agreement.repeats_needed(task) > 1
+        self._never_ties = not agreement.chance_of_a_tie(task)
         self._alone: list[Result] = []
 
     def is_noise(
@@ -58,27 +59,27 @@ class Difference:
         read = self._sample.result(self._task, self._position)
         is_here = self._runner.pools[self._task.key].backend.repeats_locally
         self._alone = [] if before or is_here else [again]
-        while not (self._alone and self._explains(read) and self._explains(again)):
-            most = _RUNS_IF_NOISY if self._varies() else _RUNS_IF_EXACT
-            if len(self._alone) >= (_RUNS_WITH_TIES if self._has_ties else most):
-                break
-            self._alone += self._run([self._draw])
+        self._run_alone(_RUNS, read, again)
+        if self._has_ties or not (self._never_ties or self._varies()):
+            self._run_alone(_RUNS_IF_THEY_TIE, read, again)
         if not self._explains(read):
-            self._refuse_files(read, origin)
             origins = self._sample.origins[self._task.key].values()
             earlier = [o for o in origins if o.process == origin.process and o.turn < origin.turn]
             self._refuse_state(earlier)
-            if is_borrowed:
-                return False
-            if not (self._varies() or self._has_ties) and self._matters(read):
-                raise StateError(
-                    f"State carries over outside the process: {self._trial} gave one result, and "
-                    "now always gives another. Look for a database, a service or shared memory "
-                    "that trials change."
-                )
+            self._run_alone(0 if self._varies() else _RUNS_IF_THEY_TIE, read)
+            if not self._explains(read):
+                if is_borrowed:
+                    return False
+                self._refuse_outside_state(read, origin)
         elif not self._explains(again):
             self._refuse_other_set_up() if is_here else self._refuse_state(before)
         return True
+
+    def _run_alone(self, most: int, *results: Result) -> None:
+        """Until the runs explain these results, or there are so many."""
+        __tracebackhide__ = True
+        while len(self._alone) < most and not (self._alone and all(map(self._explains, results))):
+            self._alone += self._run([self._draw])
 
     def _refuse_state(self, earlier: list[Origin]) -> None:
         """Most state shows after one trial. Only for the rest is the whole history run again."""
@@ -97,18 +98,23 @@ class Difference:
                     "experiment."
                 )
 
-    def _refuse_files(self, read: Result, origin: Origin) -> None:
-        """For files that C code or a shell script reads, which no hook sees."""
+    def _refuse_outside_state(self, read: Result, origin: Origin) -> None:
+        """No earlier trial in its process explains it, but a file that no hook saw read may."""
         __tracebackhide__ = True
+        evidence = f"{self._trial} gave one result at first, and gives another now"
         written = self._files.without_data(self._runner.written[self._task.key])
-        if not written or origin.turn:
-            return
-        steps = np.diff(self._numbers(self._alone), axis=0)
-        drifts = len(steps) > 3 and ((steps > 0).all(0) | (steps < 0).all(0)).any()
-        may_be_chance = self._has_ties and self._task.is_on_examples
-        if drifts or not (may_be_chance or self._explains(read, _FAR)):
-            evidence = f"{self._trial} gave one result at first, and gives another now"
-            raise self._files.blame(self._task, written, evidence)
+        if written and not origin.turn:
+            steps = np.diff(self._numbers(self._alone), axis=0)
+            drifts = ((steps > 0).all(0) | (steps < 0).all(0)).any()
+            # Discrete noise can change one result in many, and look just like this.
+            counts = self._never_ties or (self._matters(read) and not self._task.is_on_examples)
+            if drifts or (counts and not self._explains(read, _FAR)):
+                raise self._files.blame(self._task, written, evidence)
+        if self._never_ties and not self._varies() and self._matters(read):
+            raise StateError(
+                f"State carries over outside the process: {evidence}. Look for a database, a "
+                "service or shared memory that trials change."
+            )
 
     def _refuse_other_set_up(self) -> None:
         __tracebackhide__ = True

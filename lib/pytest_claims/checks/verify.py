@@ -24,6 +24,7 @@ from pytest_claims.trials.runner import Runner
 
 _MAX_PROCESSES = 4  # of a check's own, whose last trials are repeated
 _MAX_EXAMPLES, _MAX_REUSED_EXAMPLES = 5, 2  # of one experiment, since a call may be paid for
+_MAX_NEW_INTERPRETERS = 2
 _SLOW_SECONDS = 1
 _REPEAT_FAILED = (
     "That was a repeat: a trial that had succeeded, run again in another process. If it trips over "
@@ -115,7 +116,7 @@ class Verifier:
     ) -> list[list[Origin]]:
         """The trials to repeat, as one list for each process."""
         origins, count = list(sample.origins[task.key].values()), agreement.repeats_needed(task)
-        seconds = sample.seconds[task.key] / len(origins)
+        seconds, backend = sample.seconds[task.key] / len(origins), runner.pools[task.key].backend
 
         def exposure(origin: Origin) -> tuple[object, ...]:
             # A verdict on examples rests on those where the sides differ.
@@ -136,13 +137,14 @@ class Verifier:
             borrowed = [origin for trials in by_set_up.values() for origin in trials[:count]]
             if borrowed and seconds > _SLOW_SECONDS:  # one with a like past then stands for both
                 own = [o for o in own if o.turn > 2 * max(other.turn for other in borrowed)]
-            chosen = [[origin] for origin in (*own, *borrowed)]
+            processes = _MAX_NEW_INTERPRETERS if backend.starts_slowly else len(own + borrowed)
+            chosen = [(own + borrowed)[n::processes] for n in range(processes)]
         # State outside the process reaches the repeat too, but had not reached the first trial.
         is_cheap = seconds < CHEAP_SECONDS and not task.is_on_examples
-        is_exposed = runner.written[task.key] or runner.pools[task.key].backend.repeats_locally
+        is_exposed = runner.written[task.key] or backend.repeats_locally
         if (is_cheap or is_exposed) and not any(origins[0] in trials for trials in chosen):
             chosen[0][_MAX_EXAMPLES - 1 :] = [origins[0]]
-        return chosen
+        return list(filter(None, chosen))
 
     def _set_up(self, task: Task, producer: str) -> str:
         """One name for all the other producers whose results a repeat has shown to be alike."""

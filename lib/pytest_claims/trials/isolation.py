@@ -67,16 +67,19 @@ def run_isolated(
 
 
 def _put_settings_back(undo: ExitStack) -> None:
-    def put_variables_back(before: dict[str, str]) -> None:
-        if (now := process_settings.all_variables()) != before:
-            process_settings.set_variables(process_settings.changes(now, before))
+    def put_variables_back(before: dict[Any, Any]) -> None:
+        for name in {name for name, _ in variables.items() ^ before.items()}:
+            if not process_settings.is_set_by_import(text := os.fsdecode(name)):
+                old = os.fsdecode(before[name]) if name in before else None
+                process_settings.set_variables({text: old})
 
     def remember(_: object) -> None:
         settings.update(process_settings.current() | settings)
 
     settings = process_settings.current()
     undo.callback(process_settings.apply, settings)
-    undo.callback(put_variables_back, process_settings.all_variables())
+    variables = getattr(os.environ, "_data", os.environ)  # far quicker than decoding them all
+    undo.callback(put_variables_back, dict(variables))
     undo.callback(os.chdir, os.getcwd())
     for library in process_settings.LIBRARIES.keys() - sys.modules.keys():
         _once_imported(library, remember, undo)

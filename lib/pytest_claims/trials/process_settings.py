@@ -51,8 +51,8 @@ _TORCH_PRECISIONS = {
 }
 
 # A module that a trial imports may set a variable that it needs from then on, so that one is not
-# put back. By name: the text that it had before, and the text that the import gave it.
-set_by_imports: dict[str, tuple[str | None, str]] = {}
+# put back. These are the texts that imports have given, by name.
+set_by_imports: dict[str, str] = {}
 
 
 class ProcessSetting(NamedTuple):
@@ -170,19 +170,13 @@ def not_at_default() -> dict[str, str]:
     return {s.name: str(value) for s in known if (value := s.get()) not in (None, s.default)}
 
 
-def all_variables() -> dict[str, str]:
-    """The environment, without what trials have left in it by importing a module."""
-    found = dict(os.environ)
-    for name, (before, left) in set_by_imports.items():
-        if found.get(name) == left:
-            del found[name]
-            found |= {} if before is None else {name: before}
-    return found
+def is_set_by_import(name: str) -> bool:
+    return name in set_by_imports and os.environ.get(name) == set_by_imports[name]
 
 
 def variables() -> dict[str, str]:
-    """The part of `all_variables` that an experiment may depend on."""
-    found = all_variables().items()
+    """The part of the environment that an experiment may depend on."""
+    found = os.environ.items()
     return {name: text for name, text in found if not name.startswith(INCIDENTAL_VARIABLES)}
 
 

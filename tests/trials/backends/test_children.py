@@ -11,6 +11,8 @@ from experiments import log_call, normal
 from harness import calls
 from pytest_claims import ClaimError, Session, sampled_from, trial
 
+pytestmark = pytest.mark.forks
+
 
 @pytest.fixture(params=[True, False], ids=["fork", "new interpreter"])
 def claim(request, folder):

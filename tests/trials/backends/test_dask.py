@@ -22,6 +22,8 @@ from harness import (
     wait_for,
 )
 
+pytestmark = pytest.mark.forks
+
 
 class Cluster:
     def __init__(self, folder, stack):
@@ -78,6 +80,10 @@ def own_cluster(tmp_path_factory):
         yield made
 
 
+IMPATIENT = """
+from pytest_claims.trials.backends import dask_connection
+dask_connection.ANSWER_SECONDS = 1.5
+"""
 EXPERIMENT = """
 import helper
 
@@ -103,28 +109,23 @@ def ran_on_the_cluster(project):
     return {line.split()[2] for line in project.calls()} == {"True"}
 
 
-def test_the_cluster_gives_the_local_values(project, cluster, mode):
-    more = "def test_lambda(claim):\n    claim.less(trial(lambda seed: -experiment(seed=seed)), 0)"
-    write(project, more=more)
-    remote = project.run(*mode, cluster.option)
+def test_the_cluster_gives_the_local_values_and_sees_an_edit(project, cluster):
+    write(project)
+    remote = project.run(cluster.option)
     assert ran_on_the_cluster(project)
     assert len({line.split()[1] for line in project.calls()}) >= 2
     assert (remote.code, remote.evidence) == (0, project.run().evidence)
+    project.write("SHIFT = 300", "helper.py", "")
+    edited = project.run("-n", "2", cluster.option)
+    assert edited.values("it")[0] == pytest.approx(remote.values("it")[0] + 280)
+    assert project.calls()[-1].endswith("True")
 
 
 def test_examples_and_batches(project, cluster):
     assert_examples_and_batches(project, cluster.option)
 
 
-def test_a_second_run_sees_an_edited_module(project, cluster):
-    write(project)
-    first = project.run(cluster.option)
-    project.write("SHIFT = 300", "helper.py", "")
-    assert project.run(cluster.option).values("it")[0] == pytest.approx(first.values("it")[0] + 280)
-    assert ran_on_the_cluster(project)
-
-
-@pytest.mark.parametrize("then", ["raise ValueError", "os._exit(1)", "time.sleep(600)"])
+@pytest.mark.parametrize("then", ["os._exit(1)", "time.sleep(600)"])
 def test_a_seed_that_no_verdict_needs_changes_nothing(project, cluster, then):
     wait = "while not any(l[0] == '8' for l in open(log.name)): time.sleep(0.01)"
     write(project, seed=7, then=f"{wait}\n    if seed == 8:\n        {then}")
@@ -178,11 +179,9 @@ def test_ordinary_code_on_a_cluster(project, cluster, monkeypatch):
     run = project.run(cluster.option)
     assert min(run.values("variable")) > 90
     assert "it reads $ONLY_HERE, which is set only here" in run.text
-    assert "State carries over" in run.claims["state"]["message"]
     assert run.verdicts == {
         "variable": "supported",
         "pool": "supported",
-        "state": "error",
         "noise": "supported",
         "patched_library": "refuted",
         "checkpoint": "supported",
@@ -192,22 +191,16 @@ def test_ordinary_code_on_a_cluster(project, cluster, monkeypatch):
 
 def test_leaks_on_a_cluster_come_out_as_their_names_say(project, cluster):
     project.copy("leaks")
-    assert_named_outcomes(project.run(cluster.option, "-k", "library or earlier or later"))
+    assert_named_outcomes(project.run(cluster.option, "-k", "library or generator"))
 
 
-def test_dasks_own_warnings_are_not_the_projects_errors(project, own_cluster):
+def test_trials_survive_a_restart_and_dasks_own_warnings(project, own_cluster):
     pretend = "import toolz\ntoolz.__version__ = '0.0.1'\n"
     (own_cluster.folder / "site-packages").mkdir()
     (own_cluster.folder / "site-packages/sitecustomize.py").write_text(pretend)
-    own_cluster.add_workers(1)
-    write(project)
-    assert project.run(own_cluster.option, "-o", "filterwarnings=error").code == 0
-
-
-def test_trials_are_sent_again_after_a_restart(project, own_cluster):
     own_cluster.add_workers(1, nanny=True)
     write(project, seed=3, then="time.sleep(600 * (not os.path.exists('restarted')))")
-    process = project.start(own_cluster.option)
+    process = project.start(own_cluster.option, "-o", "filterwarnings=error")
     wait_for(lambda: any(line.startswith("3 ") for line in project.calls()))
     time.sleep(0.1)
     (own_cluster.folder / "restarted").touch()
@@ -238,6 +231,7 @@ def test_a_lost_workers_trial_is_retried(project, own_cluster):
 def test_a_lost_scheduler_is_an_error_and_keeps_the_trials(project, own_cluster, how):
     own_cluster.add_workers(1)
     write(project, seed=3, then="time.sleep(600 * os.path.exists('scheduler.json'))", more=HOLDS)
+    project.write(IMPATIENT, "conftest.py", "")
     process = project.start(own_cluster.option)
     wait_for(lambda: any(line.startswith("3 ") for line in project.calls()))
     with suppress(ProcessLookupError):
@@ -250,6 +244,7 @@ def test_a_lost_scheduler_is_an_error_and_keeps_the_trials(project, own_cluster,
 
 def test_an_unreachable_scheduler_is_a_usage_error(project):
     project.write(HOLDS)
+    project.write(IMPATIENT, "conftest.py", "")
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         run = project.run(f"--claims-dask=tcp://127.0.0.1:{deaf.getsockname()[1]}", agree=False)

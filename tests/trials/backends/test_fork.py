@@ -1,6 +1,5 @@
 """A fork has the claim's whole set-up, and a new interpreter takes over where a fork can't work."""
 
-import _thread
 import ctypes
 import functools
 import http.client
@@ -20,7 +19,10 @@ from experiments import log_call, normal
 from harness import calls, write
 from pytest_claims import ClaimError, sampled_from, trial
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
+pytestmark = [
+    pytest.mark.forks,
+    pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks"),
+]
 
 
 def is_fork():
@@ -56,10 +58,9 @@ def test_a_native_thread_means_a_new_interpreter(claim, folder):
 
 
 def test_pythons_own_threads_do_not(claim, folder):
-    (held := _thread.allocate_lock()).acquire()
-    _thread.start_new_thread(held.acquire, ())
+    threading.Thread(target=(done := threading.Event()).wait, daemon=True).start()
     assert claim.greater(trial(where), 0).verified
-    held.release()
+    done.set()
     assert set(calls(folder)) == {"True"}
 
 

@@ -15,6 +15,8 @@ from experiments import log_call, normal
 from harness import calls, write
 from pytest_claims import ClaimError, Session, sampled_from, trial
 
+pytestmark = pytest.mark.forks
+
 MODEL = """
 import functools, threading
 import numpy as np

@@ -59,6 +59,7 @@ def values(record):
     return record.claims[0].checks[0].values
 
 
+@pytest.mark.forks
 def test_only_on_request_and_across_a_changed_margin(folder, first):
     assert counts(run_script(folder)) == (8, 0)
     write(folder / "test_it.py", CLAIM.replace("by=1", "by=40"), PRELUDE)
@@ -67,6 +68,7 @@ def test_only_on_request_and_across_a_changed_margin(folder, first):
     assert values(again) == values(first)
 
 
+@pytest.mark.forks
 def test_pytest_reuses_with_and_without_workers(project):
     lay_out(project.path)
     first = project.run("-n", "2")
@@ -97,11 +99,13 @@ def test_pytest_reuses_with_and_without_workers(project):
     ],
     ids=lambda value: str(value)[:12],
 )
+@pytest.mark.forks
 def test_an_edit_recomputes_what_it_reaches(folder, first, name, content, recomputed):
     write(folder / name, content)
     assert counts(run_script(folder, reuse=True)) == (recomputed, 8 - recomputed)
 
 
+@pytest.mark.forks
 def test_a_variable_that_is_read_and_the_threads_count_too(folder, first, monkeypatch):
     monkeypatch.setenv("UNREAD", "1")
     assert counts(run_script(folder, reuse=True)) == (0, 8)
@@ -112,6 +116,7 @@ def test_a_variable_that_is_read_and_the_threads_count_too(folder, first, monkey
     assert not list(folder.glob(".claims_cache/runs/*"))
 
 
+@pytest.mark.forks
 def test_what_a_script_may_import_counts_when_the_experiment_runs_one(folder):
     claim = """
         import subprocess
@@ -146,6 +151,7 @@ def test_an_edit_that_nothing_watches_is_found_by_the_repeat(folder):
         assert run_script(folder, reuse=True).claims[0].verdict == verdict
 
 
+@pytest.mark.forks
 def test_a_module_edited_after_its_import_leaves_nothing_to_reuse(folder):
     lay_out(folder)
     edit = "def test_it(claim):\n    time.sleep(0.02); Path('deep.py').write_text('VERSION = 2')\n"
@@ -197,6 +203,7 @@ WORKERS = """
 
 @pytest.mark.filterwarnings("ignore:.*fork")
 @pytest.mark.parametrize("method", ["fork", "spawn"])
+@pytest.mark.forks
 def test_a_file_that_only_a_worker_reads_counts(folder, method):
     write(folder / "test_it.py", WORKERS % method, PRELUDE)
     write(folder / "shard0", "")
@@ -228,10 +235,10 @@ def test_a_store_that_cannot_be_written_only_warns(project, code, only):
     assert run.record["run"]["warnings"]
 
 
-def test_a_file_in_the_place_of_the_store_only_warns(project, mode):
+def test_a_file_in_the_place_of_the_store_only_warns(project):
     project.write("", ".claims_cache", "")
     project.write("def test_it(claim):\n    claim.less(trial(normal), 9)")
-    run = project.run(*mode)
+    run = project.run()
     assert run.code == 0
     assert "may have run twice" in run.text
 

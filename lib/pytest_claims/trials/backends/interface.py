@@ -64,6 +64,7 @@ class Backend(ABC):
 
     # Whether its trials, or their repeats, run in the claim's own process.
     is_local = repeats_locally = False
+    starts_slowly = False  # whether a process for the repeat has to import everything again
     is_remote = False  # whether they run on other machines
 
     @abstractmethod

@@ -97,7 +97,8 @@ class Spawn(Backend):
 
     def __init__(self, task: Task, settings: Settings, keys: Keys, test_patterns: list[str]):
         self.task, self._settings, self._keys, self._patterns = task, settings, keys, test_patterns
-        self.repeats_locally = not (task.revision or self.is_remote)
+        self.starts_slowly = bool(task.revision) or self.is_remote
+        self.repeats_locally = not self.starts_slowly
 
     def start(self) -> Process:
         return _Sending(self.setup.start(), self)
@@ -118,7 +119,7 @@ class Spawn(Backend):
     @cached_property
     def setup(self) -> Setup:
         task, keys, is_remote = self.task, self._keys, self.is_remote
-        now = process_settings.all_variables(), os.getcwd()
+        now = dict(os.environ), os.getcwd()
         filters = []
         for entry in warnings_that_raise():
             with suppress(Exception):

@@ -68,9 +68,7 @@ class _WatchedEnviron(os._Environ):  # type: ignore[type-arg]
     def __setitem__(self, name: str, text: str) -> None:
         self.assigned.add(name)
         self.read.pop(name, None)
-        old = self.get(name)
         super().__setitem__(name, text)
         callers = (frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(None))
         if "importlib._bootstrap" in takewhile("pytest_claims.trials.isolation".__ne__, callers):
-            before, _ = process_settings.set_by_imports.get(name, (old, text))
-            process_settings.set_by_imports[name] = before, text
+            process_settings.set_by_imports[name] = text
