@@ -27,6 +27,7 @@ jobs:
           cache: pip
           cache-dependency-path: constraints.txt
       - run: make test
+      - run: make controls
       - run: make headline
       - name: Show the report
         if: always()

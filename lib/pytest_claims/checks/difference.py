@@ -23,7 +23,7 @@ from pytest_claims.trials.runner import Runner
 _RUNS, _RUNS_IF_THEY_TIE = 7, 16
 _CONFIRMATIONS = 3
 # Noise explains a result within so many of the runs' ranges from them. The first holds where the
-# difference could change the verdict, and the second where it could not.
+# difference could change the verdict, and the second where it could not, as in a measurement.
 _NEAR, _FAR = 0.5, 10
 
 
@@ -110,7 +110,8 @@ class Difference:
             counts = self._never_ties or (self._matters(read) and not self._task.is_on_examples)
             if drifts or (counts and not self._explains(read, _FAR)):
                 raise self._files.blame(self._task, written, evidence)
-        if self._never_ties and not self._varies() and self._matters(read):
+        is_measured = self._sample.question.verb == "measure"
+        if self._never_ties and not self._varies() and (is_measured or self._matters(read)):
             raise StateError(
                 f"State carries over outside the process: {evidence}. Look for a database, a "
                 "service or shared memory that trials change."
@@ -155,7 +156,7 @@ class Difference:
         )
         mean = np.mean([observation.value for observation in sample.observations])
         room = min(abs(mean - end) for end in sample.question.region)
-        return sample.question.verb == "measure" or bool(abs(own - np.mean(alone)) >= room / 2)
+        return bool(abs(own - np.mean(alone)) >= room / 2)
 
     def _numbers(self, results: list[Result]) -> np.ndarray:
         try:

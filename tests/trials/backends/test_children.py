@@ -39,12 +39,16 @@ def chatters(*, seed):
     return normal(seed=seed)
 
 
+RAISES = chatters.__code__.co_firstlineno + 8
+
+
 def test_prints_logs_warnings_and_the_exception_arrive(claim, capsys, caplog):
     with pytest.warns(FutureWarning) as warned, pytest.raises(Diverged, match="step 7") as raised:
         claim.greater(trial(chatters), 0)
     assert capsys.readouterr().out == "seed 0\nseed 1\nseed 2\n"
     assert [(r.name, r.getMessage()) for r in caplog.records][2] == ("training", "logged 2")
     assert [(str(w.message), w.filename) for w in warned][2] == ("warned 2", __file__)
+    assert [(f.f_lineno, n) for f, n in traceback.walk_tb(raised.tb)][-1] == (RAISES, RAISES)
     shown = "".join(traceback.format_exception(raised.value))
     assert 'raise Diverged(7, "nan") from error' in shown
     assert "KeyError: 'rate'" in shown

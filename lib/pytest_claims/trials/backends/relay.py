@@ -3,6 +3,7 @@
 Each kind of message has `deliver`, which the parent calls.
 """
 
+import ast
 import logging
 import os
 import pickle
@@ -14,7 +15,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib import import_module
-from types import FrameType, FunctionType, TracebackType
+from types import FrameType, TracebackType
 from typing import Any, NamedTuple, Self
 
 _COVERAGE_OPTIONS = ("branch", "source", "source_pkgs", "include", "omit")
@@ -36,15 +37,20 @@ class _Frame(NamedTuple):
         names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
         shown = {n: reprlib.repr(known[n]) for n in names if n in known and n.isidentifier()}
         is_hidden = known.get("__tracebackhide__") is True or _is_ours(frame)
-        return cls(code.co_filename, code.co_name, code.co_firstlineno, line, shown, is_hidden)
+        return cls(code.co_filename, code.co_name, code.co_firstlineno, line or 1, shown, is_hidden)
 
     def rebuilt(self) -> FrameType:
-        """A real frame with the same file, name and arguments."""
-        code = eval(f"lambda {', '.join(self.arguments)}: __frame__()").__code__.replace(
-            co_filename=self.file, co_name=self.name, co_firstlineno=self.first_line
-        )
-        known = {"__frame__": sys._getframe, "__tracebackhide__": self.is_hidden}
-        frame: FrameType = FunctionType(code, known)(*map(_Shown, self.arguments.values()))
+        """A real frame with the same file, name, line and arguments."""
+        body = f"__tracebackhide__ = {self.is_hidden}; return __frame__()"
+        tree = ast.parse(f"def function({', '.join(self.arguments)}): {body}")
+        for node in ast.walk(tree):
+            line = self.first_line if node is tree.body[0] else self.line
+            vars(node).update(lineno=line, end_lineno=line, col_offset=-1, end_col_offset=-1)
+        known: dict[str, Any] = {"__frame__": sys._getframe}
+        exec(compile(tree, self.file, "exec"), known)
+        function = known.pop("function")
+        function.__code__ = function.__code__.replace(co_name=self.name, co_qualname=self.name)
+        frame: FrameType = function(*map(_Shown, self.arguments.values()))
         return frame
 
 
@@ -94,9 +100,10 @@ class SentError:
         error.__context__ = self.context.rebuilt() if self.context else None
         if self.cause:
             error.__cause__ = self.cause.rebuilt()
-        for frame in reversed(self.frames):
+        for sent in reversed(self.frames):
+            frame = sent.rebuilt()
             error.__traceback__ = TracebackType(
-                error.__traceback__, frame.rebuilt(), -1, frame.line
+                error.__traceback__, frame, frame.f_lasti, sent.line
             )
         return error
 
