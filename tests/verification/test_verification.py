@@ -4,11 +4,13 @@ import functools
 import importlib
 import itertools
 import mmap
+import os
 import threading
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field
 from statistics import NormalDist
+from tempfile import TemporaryFile
 
 import numpy as np
 import pytest
@@ -114,14 +116,23 @@ def test_state_that_carries_over_is_an_error(session, experiment, words):
 
 
 def test_state_that_all_processes_share_is_an_error(claim):
-    shared = mmap.mmap(-1, 1)
-
     def accuracy(*, seed):
-        shared[0] = min(shared[0] + 1, 3)
-        return shared[0] + normal(seed=seed, sd=0.01)
+        os.pwrite(shared.fileno(), b"x", min(size := os.fstat(shared.fileno()).st_size, 2))
+        return size + normal(seed=seed, sd=0.01)
 
-    with pytest.raises(ClaimError, match="State carries over outside the process"):
+    with TemporaryFile() as shared, pytest.raises(ClaimError, match="over outside the process"):
         claim.usually(trial(accuracy) > 2.5, share=0.5)
+
+
+def test_a_slow_trial_that_makes_a_folder_has_its_first_seed_repeated(claim, folder, monkeypatch):
+    def accuracy(*, seed):
+        is_warm = os.path.isdir("warm")
+        os.makedirs("warm", exist_ok=True)
+        return is_warm + normal(seed=seed, sd=0.01)
+
+    monkeypatch.setattr(isolation, "clock", itertools.count().__next__)
+    with pytest.raises(ClaimError, match="it writes warm/"):
+        claim.usually(trial(accuracy) > 0.5, share=0.5)
 
 
 TRAINER = """
@@ -209,6 +220,18 @@ def test_a_side_cannot_change_what_the_other_reads(claim, sides):
     check = claim.greater(*sides, by=-1)
     assert (check.verdict, check.verified) == ("refuted", True)
     assert (GAIN, OPTIONS) == (5, {"gain": 5})
+
+
+def test_nor_through_shared_memory(claim):
+    shared = mmap.mmap(-1, 1)
+    shared[0] = 1
+
+    def score(*, seed, level):
+        shared[0] = max(shared[0], level)
+        return shared[0] + normal(seed=[seed, level], sd=0.01)
+
+    check = claim.equal(trial(score, level=2), trial(score, level=0), within=0.1)
+    assert (check.verdict, round(check.estimate), shared[0]) == ("refuted", 1, 1)
 
 
 def test_a_side_is_not_quicker_for_coming_second(claim):

@@ -113,8 +113,8 @@ class Difference:
         is_measured = self._sample.question.verb == "measure"
         if self._never_ties and not self._varies() and (is_measured or self._matters(read)):
             raise StateError(
-                f"State carries over outside the process: {evidence}. Look for a database, a "
-                "service or shared memory that trials change."
+                f"State carries over outside the process: {evidence}. Look for a database or a "
+                "service that trials change."
             )
 
     def _refuse_other_set_up(self) -> None:

@@ -243,7 +243,7 @@ class Runner:
     def _accept(self, job: _Job, process: Process, reply: Reply) -> None:
         task, draw, pool = job.task, job.draws[len(job.results)], self.pools[job.task.key]
         self._engine.computed += 1
-        self.written[task.key] |= reply.accesses.left.keys()
+        self.written[task.key] |= reply.accesses.left.keys() | reply.accesses.made
         state = self._engine.files.check(task, draw, reply.accesses)
         stands = not (self._is_parallel and job.may_borrow) or self._locks.learn(
             task.digest, job.pattern, draw.seed, reply.accesses

@@ -21,7 +21,7 @@ MODEL = """
 import functools, threading
 import numpy as np
 
-LEVEL, CONFIG, LOCK = 0, {"level": 0}, threading.Lock()
+LEVEL, CONFIG, LOCK = 0, {"level": 0, "optimiser": {"level": 0}}, threading.Lock()
 
 class Knobs:
     level = 0
@@ -30,7 +30,8 @@ def helper():
     return 0
 
 def score(*, seed):
-    return LEVEL + CONFIG["level"] + Knobs.level + helper() + np.random.default_rng(seed).normal()
+    level = CONFIG["level"] + CONFIG["optimiser"]["level"]
+    return LEVEL + level + Knobs.level + helper() + np.random.default_rng(seed).normal()
 
 @functools.cache
 def weights():
@@ -66,14 +67,14 @@ def test_patches_of_the_project_and_the_environment_are_sent(claim, model, monke
 
 
 def test_what_a_test_file_imports_from_the_project_stays_one_object(claim, model):
-    config, lock = model.CONFIG, model.LOCK
+    config, part, lock = model.CONFIG, model.CONFIG["optimiser"], model.LOCK
 
     def score(*, seed):
         with lock:
-            config["level"] = 9
+            config["level"] = part["level"] = 9
         return model.score(seed=seed)
 
-    assert claim.greater(trial(score), 5).verdict == "supported"
+    assert claim.greater(trial(score), 15).verdict == "supported"
 
 
 def pays(*, seed):

@@ -1,8 +1,11 @@
 """What a fork on Linux loses or shares with its parent, and what is done about each."""
 
+import ctypes
 import gc
 import io
+import mmap
 import os
+import re
 import signal
 import socket
 import stat
@@ -20,6 +23,9 @@ _OMP_PAUSE_SOFT = 1
 _SECONDS_FOR_THREADS_TO_END = 0.05
 _FUTEX_CALLS = {"x86_64": "202", "aarch64": "98"}
 _FUTEX_PRIVATE = 0x80
+_MAP_FIXED = 0x10
+_MAX_BYTES_UNSHARED = 2**28  # a larger block was shared on purpose, to save memory
+_SHARED_MEMORY = re.compile(rb"^(\w+)-(\w+) rw-s [^/\n]*/dev/(?:zero|shm/(?!sem\.))", re.MULTILINE)
 
 # Python's buffers over the files that are open for writing, and those files when they were found.
 _writers: "WeakSet[Any]" = WeakSet()
@@ -64,12 +70,30 @@ def separate_from_parent() -> bool:
             with suppress(OSError), open(f"/proc/self/fd/{descriptor}", "rb", buffering=0) as own:
                 own.seek(os.lseek(descriptor, 0, os.SEEK_CUR))
                 os.dup2(own.fileno(), descriptor, os.get_inheritable(descriptor))
+    _unshare_memory()
     # These remember worker processes that only the parent can use.
     if loky := sys.modules.get("joblib.externals.loky.reusable_executor"):
         vars(loky)["_executor"] = None
     if forkserver := sys.modules.get("multiprocessing.forkserver"):
         forkserver._forkserver.__init__()
     return any([_disconnect(fd) for fd, s in _descriptors() if stat.S_ISSOCK(s.st_mode)])  # noqa: C419
+
+
+def _unshare_memory() -> None:
+    """Take a copy of shared memory, such as holds a DataLoader's batches. Locks stay shared."""
+    with open("/proc/self/maps", "rb") as maps:
+        shared = _SHARED_MEMORY.findall(maps.read())
+    flags, access = (
+        mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _MAP_FIXED,
+        mmap.PROT_READ | mmap.PROT_WRITE,
+    )
+    for start, size in ((int(a, 16), int(b, 16) - int(a, 16)) for a, b in shared):
+        if size <= _MAX_BYTES_UNSHARED:
+            content, address = ctypes.string_at(start, size), ctypes.c_void_p(start)
+            ctypes.CDLL(None).mmap(
+                address, ctypes.c_size_t(size), access, flags, -1, ctypes.c_long()
+            )
+            ctypes.memmove(address, content, size)
 
 
 def _disconnect(descriptor: int) -> bool:

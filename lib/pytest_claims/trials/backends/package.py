@@ -13,7 +13,7 @@ from typing import Any, Self
 
 from pytest_claims.trials.backends.interface import Unavailable
 from pytest_claims.trials.backends.local import replaced_modules
-from pytest_claims.trials.backends.pickling import Pickling, loads
+from pytest_claims.trials.backends.pickling import Address, Pickling, loads, parts_of
 from pytest_claims.trials.cache.fingerprint import ATOMS, Fingerprint, is_patch
 from pytest_claims.trials.cache.keys import Keys, Task
 from pytest_claims.trials.cache.names import Place, home_of, look_up
@@ -26,6 +26,7 @@ from pytest_claims.trials.cache.project import (
 from pytest_claims.trials.experiment import Experiment
 
 _MAX_BYTES_OF_A_GLOBAL = 16 * 2**20  # a larger one is taken from its module's import
+_MAX_DEPTH, _MAX_PARTS = 3, 100  # to which the parts of a global are known by name
 
 # By place: whether it is a class that is defined there, and that class's members or else the value.
 Patches = dict[Place, tuple[bool, Any]]
@@ -35,15 +36,21 @@ def pickling_for(test_patterns: list[str]) -> Pickling:
     """Sends test files by value, and the globals of the project's other modules by name."""
     modules = project_modules()
     tests = {name for name, file in modules.items() if is_test_file(file, test_patterns)}
-    globals_ = {
-        id(value): (module, name)
+    waiting: list[tuple[Any, Address]] = [
+        (value, ((module, name), ()))
         for module in modules.keys() - tests
         for name, value in vars(sys.modules[module]).items()
-        if not (name.startswith("__") or type(value) in (*ATOMS, tuple, bytes, frozenset))
-        and not isinstance(value, ModuleType)
-        and not (callable(value) and home_of(value))
-    }
-    return Pickling(tests, globals_)
+        if not name.startswith("__")
+    ]
+    addresses: dict[int, Address] = {}
+    for value, (place, steps) in waiting:  # grows as their parts turn up
+        is_named = isinstance(value, ModuleType) or (callable(value) and home_of(value))
+        if not (type(value) in (*ATOMS, tuple, bytes) or is_named or id(value) in addresses):
+            addresses[id(value)] = place, steps
+            if len(steps) < _MAX_DEPTH and len(parts := parts_of(value)) <= _MAX_PARTS:
+                plain = (key for key in parts if type(key) in ATOMS)
+                waiting += [(parts[key], (place, (*steps, key))) for key in plain]
+    return Pickling(tests, addresses)
 
 
 @dataclass(frozen=True)

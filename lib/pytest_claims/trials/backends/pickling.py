@@ -23,6 +23,20 @@ _CACHED = type(functools.cache(len))
 _FUNCTION_STATE = ("__name__", "__qualname__", "__module__", "__defaults__", "__kwdefaults__")
 
 
+# A global, and the keys or attributes that lead from it to one of its parts.
+Address = tuple[Place, tuple[Any, ...]]
+
+
+def parts_of(value: Any) -> Mapping[Any, Any]:
+    if isinstance(value, dict):
+        return value
+    if type(value) is list:
+        return dict(enumerate(value[:1000]))
+    with suppress(Exception):
+        return dict(object.__getattribute__(value, "__dict__"))
+    return {}
+
+
 class TooLarge(Exception):
     """A pickle has grown beyond the limit that was set for it."""
 
@@ -30,10 +44,12 @@ class TooLarge(Exception):
 class Pickling:
     """Pickles for one other process, in which the modules `by_value` can't be imported."""
 
-    def __init__(self, by_value: Collection[str] = (), globals_: Mapping[int, Place] | None = None):
+    def __init__(
+        self, by_value: Collection[str] = (), globals_: Mapping[int, Address] | None = None
+    ):
         """`globals_` are the objects to send by name, each under its id."""
         self.by_value, self.globals = {*by_value, "__main__"}, globals_ or {}
-        self.named: set[Place] = set()  # those of them that have been sent
+        self.named: set[Place] = set()  # the globals that hold those that have been sent
 
     def dumps(self, value: object, by_name: bool = True, max_bytes: float = math.inf) -> bytes:
         """Two pickles: the value, and the functions and classes in it that travel by value."""
@@ -80,11 +96,11 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         self._cells: dict[int, _Cell] = {}
         self.defined: dict[Place, Any] = {}
 
-    def persistent_id(self, value: Any) -> Place | None:
+    def persistent_id(self, value: Any) -> Address | None:
         """After `from model import CONFIG`, both modules must still hold the one object."""
-        if place := self._globals.get(id(value)):
-            self._pickling.named.add(place)
-        return place
+        if address := self._globals.get(id(value)):
+            self._pickling.named.add(address[0])
+        return address
 
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, CodeType):  # cloudpickle would drop its file, which tracebacks need
@@ -112,9 +128,9 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 class _Unpickler(pickle.Unpickler):
     """Looks up the globals that were sent by name."""
 
-    def persistent_load(self, place: Place) -> Any:
-        importlib.import_module(place[0])
-        return look_up(place)
+    def persistent_load(self, address: Address) -> Any:
+        importlib.import_module(address[0][0])
+        return functools.reduce(lambda at, key: parts_of(at)[key], address[1], look_up(address[0]))
 
 
 class _Cell:

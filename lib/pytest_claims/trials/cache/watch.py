@@ -56,6 +56,7 @@ class Accesses:
     left: dict[str, FileStatus] = field(default_factory=dict)  # changed, and there at its end
     written: set[str] = field(default_factory=set)  # other than by appending, as to a log
     read_back: set[str] = field(default_factory=set)  # written first, and then read
+    made: set[str] = field(default_factory=set)  # new folders
     started: int = 0
     ended: int = 0
     bytes_written: float = 0
@@ -160,6 +161,8 @@ class Watcher:
             kind, modified, size, path = os.fsdecode(entry).split(" ", 3)
             if kind == "temporary":
                 self._temporary |= {path, os.path.realpath(path)}
+            elif kind == "folder":
+                accesses.made.update([path] if modified == "0" and self._matters(path) else [])
             elif kind == "module":
                 accesses.ran_script = True
             elif self._matters(path):

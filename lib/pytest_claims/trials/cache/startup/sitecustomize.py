@@ -20,6 +20,7 @@ LIBRARY_FOLDERS = ("site-packages", "dist-packages", os.path.dirname(os.__file__
 _KINDS = {
     "open": "open",
     "os.rename": "write",
+    "os.mkdir": "folder",
     "os.listdir": "list",
     "os.scandir": "list",
     "sqlite3.connect": "update",
