@@ -47,7 +47,7 @@ def per_trial() -> None:
 
 
 def per_claim() -> None:
-    for count in (1, 50, 500, 1000):
+    for count in (1, 50, 500):
         with project(CLAIMS.format(count=count)) as folder:
             run = timed(folder)
             trials = record(folder)["run"]["trials"]["computed"]

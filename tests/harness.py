@@ -233,7 +233,8 @@ def assert_examples_and_batches(project, *options):
     assert (run.code, run.evidence) == (0, serial.evidence), run.output
     assert all(claim["checks"][0]["verified"] for claim in run.claims.values()), run.output
     made = [call.split() for call in project.calls()[before:]]
-    assert run.trials["calls"] == sum(name != "batch" for name, *_ in made)
+    # A call that runs ahead counts from when it is sent, and may be ended before it logs.
+    assert 0 <= run.trials["calls"] - sum(name != "batch" for name, *_ in made) <= 2
     for claim, most in (("examples", 0), ("ahead", 2)):
         called = {int(number) for name, _, number, _ in made if name == claim}
         assert len(called - set(run.claims[claim]["checks"][0]["seeds"])) <= most

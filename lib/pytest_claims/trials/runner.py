@@ -135,7 +135,10 @@ class Runner:
     def _may_plan(self, seeds: int, jobs: int) -> bool:
         if self._ahead is not None:
             return seeds <= self._ahead
-        return self._is_parallel and jobs < _MAX_TRIALS_AHEAD * len(self._tasks) + self._capacity()
+        capacity = self._capacity()
+        is_worth_it = capacity > 1 or any(p.is_worth_running_ahead() for p in self.pools.values())
+        has_room = jobs < _MAX_TRIALS_AHEAD * len(self._tasks) + capacity
+        return self._is_parallel and is_worth_it and has_room
 
     def _capacity(self) -> int:
         """How many jobs may run at once without another worker's slot."""
