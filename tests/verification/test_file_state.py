@@ -115,10 +115,10 @@ def test_the_line_in_the_error_settles_it(project):
     assert project.run().claims["it"]["checks"][0]["verified"]
 
 
-@pytest.mark.parametrize("value", ["'a b/ c'", "['a', 'b/', 'c']"])
-def test_claims_data_in_toml(project, value):
+@pytest.mark.parametrize("table", [".ini_options", *[""] * (pytest.version_tuple >= (9,))])
+def test_claims_data_in_toml(project, table):
     (project.path / "tox.ini").unlink()
-    project.pytester.makepyprojecttoml(f"[tool.pytest.ini_options]\nclaims_data = {value}")
+    project.pytester.makepyprojecttoml(f"[tool.pytest{table}]\nclaims_data = ['a', 'b/']")
     project.write("""
         def score(*, seed):
             if not os.path.exists("b/rows"):

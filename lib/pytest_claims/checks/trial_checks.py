@@ -53,7 +53,10 @@ class TrialChecks:
         self._verifier = Verifier(self._engine, self._producer, partial(self._tell, "repeating"))
 
     def decide(self, question: Question, with_remarks: bool = True) -> Decided:
-        """Raises `Aborted` in place of any error."""
+        """Key, read, repeat and conclude. Raises `Aborted` in place of any error.
+
+        If a borrowed result does not hold here, the sample is read again without it.
+        """
         __tracebackhide__ = True
         started, notes = time.perf_counter(), []
         if question.max_seeds:

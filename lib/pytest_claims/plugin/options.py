@@ -50,8 +50,8 @@ def add_options(parser: pytest.Parser) -> None:
         "--claims-hash-seed", metavar="N", help="start again with this PYTHONHASHSEED, for a replay"
     )
     compat.add_key(parser, "claims_verify", "repeat a trial: strict (default), true or false")
-    compat.add_key(
-        parser, "claims_data", "paths that trials may share: no seed or side affects them"
+    parser.addini(
+        "claims_data", "paths that trials may share: no seed or side affects them", "args"
     )
     compat.add_key(parser, "claims_fork", "run trials in forks where that is safe (default true)")
     compat.add_key(parser, "claims_title", "what is being audited, for the reports")

@@ -9,6 +9,7 @@ import shlex
 import tempfile
 from collections import deque
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from pytest_claims.errors import StateError
@@ -59,7 +60,8 @@ class FileState:
         for path, status in accesses.left.items():
             self._store.note_writer(path, status, trial)
         if accesses.bytes_written:
-            self._recent.append((trial, accesses))
+            span = Accesses(started=accesses.started, ended=accesses.ended)
+            self._recent.append((trial, replace(span, bytes_written=accesses.bytes_written)))
         if not (state := self.without_data(shared)):
             return None
         how = "reads and then changes" if state[0] in accesses.left else "reads"
@@ -113,7 +115,7 @@ class FileState:
         return StateError(
             f"State carries over in a file: {evidence}. Write a trial's own files to FOLDER, and "
             "delete this one. If it depends on neither the seed nor the side, as downloaded data "
-            f"does, add this to pytest's configuration (data= in a Session):\n\n"
+            f"does, add this to pytest.ini (as a list in TOML, or data= in a Session):\n\n"
             f"    claims_data = {line}"
         )
 

@@ -124,11 +124,7 @@ class _ForkedChild(Child):
         _to_import.extend(m for m in reply.accesses.imported if m.split(".")[0] in _SLOW_PACKAGES)
         self._backend.has_worked |= reply.result is not None
         error = reply.error
-        is_suspect = isinstance(error, Exception) and not isinstance(
-            error, ClaimError | Unavailable
-        )
-        is_suspect = reply.has_died or (is_suspect and bool(_BLAMES_THE_FORK.search(str(error))))
-        if is_suspect and not self._backend.has_worked:
+        if not self._backend.has_worked and (reply.has_died or _may_be_the_forks_fault(error)):
             refusal = Unavailable(f"in a fork it {'' if reply.has_died else 'raised: '}{error}")
             refusal.__cause__ = None if reply.has_died else error
             return replace(reply, error=refusal, has_died=False)
@@ -145,6 +141,11 @@ class _ForkedChild(Child):
         return self.died(
             "waits for ever on a lock, or on a thread that only the claim's process has"
         )
+
+
+def _may_be_the_forks_fault(error: object) -> bool:
+    is_foreign = isinstance(error, Exception) and not isinstance(error, ClaimError | Unavailable)
+    return is_foreign and bool(_BLAMES_THE_FORK.search(str(error)))
 
 
 def _reap(process: Any) -> int | None:
