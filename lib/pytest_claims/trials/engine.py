@@ -59,7 +59,6 @@ class Engine:
     @cached_property
     def store(self) -> Store:
         """Made on first use, since a worker that gets no claim should end soon."""
-        remove_abandoned()
         settings = self.settings
         machine = machine_digest() if settings.replay is None else None
         return Store(settings.cache, settings.run_id, machine, settings.reuse, self.warn)
@@ -131,6 +130,7 @@ class Engine:
         if self._cluster:
             self._cluster.close()
         close_checkouts()
+        remove_abandoned()
 
     def _is_local(self, experiment: Experiment) -> bool:
         wants_it = experiment.local or self.settings.in_process
