@@ -39,7 +39,7 @@ claims-all: $(READY)
 nightly: $(READY)
 	rm -f reports/changes.md
 	status=0; \
-	$(EVERY_CLAIM) --claims-seed=random --claims-history="$(HISTORY)" -o claims_reuse=false $(ARGS) || status=1; \
+	$(EVERY_CLAIM) --claims-seed=random --claims-history="$(HISTORY)" -o claims_reuse=false -o claims_min_seeds=default $(ARGS) || status=1; \
 	$(BIN)/pytest-claims compare "$(HISTORY)" reports/report.json --markdown reports/changes.md || status=1; \
 	$(BIN)/pytest-claims history "$(HISTORY)" --out reports/history.html || status=1; \
 	exit $$status

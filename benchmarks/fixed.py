@@ -7,7 +7,7 @@ from scipy.stats import binom
 
 from pytest_claims.rules.fixed import BinomialTest, TTest
 
-RUNS, ALPHAS = 20_000, (0.05, 0.001)
+RUNS, ALPHAS = 50_000, (0.05, 0.001)
 rng = np.random.default_rng(0)
 
 
@@ -30,16 +30,10 @@ def exact(n: int, alpha: float) -> float:
 for n in (2, 5):
     simulated(f"t, {n} runs", lambda rule, n=n: rule.conclude(rng.normal(size=n), 0))
 row("binomial, 30 runs (exact)", [exact(30, alpha) for alpha in ALPHAS])
-for n, m, spread, cautious in [
-    (10, 10, 4, False),
-    (3, 30, 0.25, False),
-    (3, 30, 1, False),
-    (3, 30, 4, False),
-    (3, 30, 1, True),
-]:
+for n, m, spread in [(3, 30, 0.25), (3, 30, 1), (3, 30, 4), (3, 4, 4), (3, 3, 4), (10, 10, 4)]:
     simulated(
-        f"Welch, {n} against {m}, spreads {spread}:1{', without the note' * cautious}",
-        lambda rule, n=n, m=m, spread=spread, cautious=cautious: rule.compare(
-            rng.normal(0, spread, n), rng.normal(size=m), 0, cautious
+        f"Welch, {n} against {m}, spreads {spread}:1",
+        lambda rule, n=n, m=m, spread=spread: rule.compare(
+            rng.normal(0, spread, n), rng.normal(size=m), 0
         ),
     )

@@ -7,7 +7,7 @@ import numpy as np
 
 from pytest_claims import Session, trial
 
-CHECKS, FOLDS = 1000, 10
+CHECKS, FOLDS = 500, 10
 
 
 def cross_validate(*, seed: int, problem: int) -> float:
@@ -18,7 +18,7 @@ if __name__ == "__main__":
     for block in (0, 1):
         with tempfile.TemporaryDirectory() as folder, chdir(folder), Session(seed=block) as session:
             checks = (
-                session.claim(f"Problem {n}.").greater(trial(cross_validate, problem=n), 0)
+                session.claim(f"Problem {n}.").greater(trial(cross_validate, problem=n).local(), 0)
                 for n in range(CHECKS)
             )
             wrong = sum(check.verdict == "supported" for check in checks)

@@ -11,17 +11,17 @@ def before(*, seed):
     return 0.8 + 0.02 * random.Random(seed).random()
 
 
-def after(*, seed, noise):
+def after(*, seed):
+    """The runs that don't collapse differ a little, so that no two values tie."""
     rng = random.Random(f"{seed} after")
-    return 0.2 if rng.random() < 0.1 else before(seed=seed) + rng.gauss(0, noise)
+    return 0.2 if rng.random() < 0.1 else before(seed=seed) + rng.gauss(0, 0.0005)
 
 
-for noise, min_seeds in [(0, None), (0.0005, None), (0.0005, 66)]:
+sides = trial(after).local(), trial(before).local()  # which saves the forks, and changes no value
+for min_seeds in (None, 8):
     passed = 0
     for block in range(1, BLOCKS + 1):
-        with Session(seed=block, verify=False) as session:
-            limits = {"min_seeds": min_seeds, "max_seeds": min_seeds}
-            claim = session.claim("It costs at most half a point.")
-            check = claim.greater(trial(after, noise=noise), trial(before), by=-0.005, **limits)
+        with Session(seed=block, min_seeds=min_seeds) as session:
+            check = session.claim("It costs at most half a point.").greater(*sides, by=-0.005)
         passed += check.verdict == "supported"
-    print(f"other runs differ by {noise}, min_seeds={min_seeds}: {passed} of {BLOCKS:,} passed")
+    print(f"min_seeds={min_seeds}: {passed} of {BLOCKS:,} passed", flush=True)

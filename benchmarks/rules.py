@@ -8,12 +8,13 @@ import math
 from collections.abc import Callable
 
 import numpy as np
+from default_rule import rule_of, with_resolution
 from scipy import stats
 
-from pytest_claims.rules.sequences import BettingSequence, TSequence, t_width
+from pytest_claims.rules.sequences import BettingSequence
 from pytest_claims.rules.verdicts import SequentialRule
 
-ALPHA, BUDGET, FIXED = 0.001, 256, 30
+ALPHA, BUDGET = 0.001, 256
 N = np.arange(1, BUDGET + 1)
 rng = np.random.default_rng(0)
 
@@ -50,10 +51,19 @@ def confirm(test: SequentialRule, x: np.ndarray, supported: np.ndarray) -> None:
         assert [test.verdict(row[:n]) == "supported" for n in N] == flags.tolist()
 
 
-def t_rule(x: np.ndarray, resolution: float) -> np.ndarray:
-    mean, spread = moments(x)
-    supported = mean > np.maximum(spread, resolution / 2) * [t_width(n, ALPHA) for n in N]
-    confirm(SequentialRule(TSequence(resolution), (0, math.inf), ALPHA), x, supported)
+T_RULES = {
+    "Two sides": rule_of(against_a_number=False),
+    "Two sides, `min_seeds=8`": rule_of(against_a_number=False, min_seeds=8),
+    "A number": rule_of(against_a_number=True),
+    "A number, `min_seeds=8`": rule_of(against_a_number=True, min_seeds=8),
+}
+
+
+def t_rule(rule: SequentialRule, x: np.ndarray, resolution: float) -> np.ndarray:
+    """Without the allowance that two sides get once their sample is plainly skewed."""
+    rule = with_resolution(rule, resolution)
+    supported = (rule.sequence.intervals(x, ALPHA)[0] > 0) & (rule.least <= N)
+    confirm(rule, x, supported)
     return supported
 
 
@@ -82,24 +92,20 @@ def seeds(supported: np.ndarray) -> str:
 
 
 def main() -> None:
-    print("| Data | d | t rule | `usually` | Peeking | Lower bound | 30 seeds find it |")
-    print("|---|--:|--:|--:|--:|--:|--:|")
-    for name, (draw, resolution) in DATA.items():
-        for d in (0.5, 1, 2, 4, 10) if name == "normal" else (0.5, 2):
-            x = draw((4000, BUDGET)) + d
-            bound = 2 * math.log(1 / ALPHA) / math.log(1 + d**2)
-            spent = " | ".join(map(seeds, (t_rule(x, resolution), usually(x > 0), peeking(x))))
-            print(
-                f"| {name} | {d} | {spent} | {bound:.1f} | {peeking(x)[:, FIXED - 1].mean():.0%} |"
-            )
-    print("\n| Data | t rule | `usually` | Peeking | Fixed 30 seeds |\n|---|--:|--:|--:|--:|")
+    header = f"{' | '.join(T_RULES)} | `usually` | Peeking |\n|---|{'--:|' * (len(T_RULES) + 2)}"
+    print(f"| Distance | {header}")
+    for d in (0.5, 1, 2, 4):
+        x = rng.normal(d, 1, (4000, BUDGET))
+        found = [*(t_rule(rule, x, 0) for rule in T_RULES.values()), usually(x > 0), peeking(x)]
+        print(f"| {d} | {' | '.join(map(seeds, found))} |")
+    print(f"\n| Data | {header}")
     for name, (draw, resolution) in DATA.items():
         rates = []
-        for _ in range(10):
+        for _ in range(5):
             x = draw((10_000, BUDGET))
-            peeks = peeking(x)
+            wrong = [t_rule(rule, x, resolution) for rule in T_RULES.values()]
             # `usually` speaks of the median, so that is where its boundary lies.
-            wrong = t_rule(x, resolution), usually(x > np.median(x)), peeks, peeks[:, [FIXED - 1]]
+            wrong += [usually(x > np.median(x)), peeking(x)]
             rates.append([flags.any(axis=1).mean() for flags in wrong])
         print(f"| {name} | {' | '.join(f'{rate:.2%}' for rate in np.mean(rates, axis=0))} |")
 

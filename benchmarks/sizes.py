@@ -1,13 +1,10 @@
 """How good the quoted sizes are: the 95% range after an early stop, and a table's bold cells."""
 
-import math
-
 import numpy as np
+from default_rule import rule_of
 
 from pytest_claims.rules.best import RowSample, unbeaten
 from pytest_claims.rules.ranges import mean_range
-from pytest_claims.rules.sequences import TSequence
-from pytest_claims.rules.verdicts import SequentialRule
 
 RUNS, TABLES, BUDGET = 4000, 20_000, 512
 rng = np.random.default_rng(0)
@@ -15,9 +12,11 @@ rng = np.random.default_rng(0)
 
 def after_an_early_stop(d: float) -> str:
     """The true mean is d standard deviations above the margin."""
-    rule, samples = SequentialRule(TSequence(), (0, math.inf), 0.001), []
+    rule, samples = rule_of(against_a_number=False), []
     for x in rng.normal(d, 1, (RUNS, BUDGET)):
-        samples.append(x[: next((n for n in range(8, BUDGET) if rule.verdict(x[:n])), BUDGET)])
+        samples.append(
+            x[: next((n for n in range(rule.least, BUDGET) if rule.verdict(x[:n])), BUDGET)]
+        )
     covered = np.mean([low < d < high for low, high in (mean_range(x, 0.95) for x in samples)])
     excess = np.mean([x.mean() for x in samples]) / d - 1
     return f"| {d:g} | {np.mean(list(map(len, samples))):.0f} | {covered:.1%} | {excess:+.0%} |"

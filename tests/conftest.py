@@ -10,7 +10,7 @@ from hypothesis import settings
 
 pytest.register_assert_rewrite("harness")
 
-from harness import ROOT, Project, forget_modules, start_in_process  # noqa: E402
+from harness import QUICK, ROOT, Project, forget_modules, start_in_process  # noqa: E402
 from plugins.slow_clock import clock  # noqa: E402
 from pytest_claims import Session, cli  # noqa: E402
 from pytest_claims.trials import isolation  # noqa: E402
@@ -78,8 +78,15 @@ def trials_in_process(request, monkeypatch):
 
 @pytest.fixture
 def session(folder):
-    with Session() as opened:
+    with Session(**QUICK) as opened:
         yield opened
+
+
+@pytest.fixture
+def by_default(folder):
+    """A claim with no setting changed."""
+    with Session() as opened:
+        yield opened.claim("It holds.")
 
 
 @pytest.fixture

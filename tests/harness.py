@@ -24,6 +24,10 @@ ROOT = Path(__file__).parent.parent
 FORK_SERVER = multiprocessing.get_context("forkserver")
 FORK_SERVER.set_forkserver_preload(["forked"])
 
+# For the tests that are not about the defaults: seeds that count from 0, and few of them.
+QUICK = {"seed": 0, "min_seeds": 8}
+INI = "[pytest]\n" + "".join(f"claims_{name} = {value}\n" for name, value in QUICK.items())
+
 PRELUDE = """\
 import os, time
 import numpy as np
@@ -94,7 +98,7 @@ def run_script(folder, **settings):
     """Import the folder's test_it.py afresh, and decide its `test_it(claim)` in a Session."""
     forget_modules(folder)
     script = importlib.import_module("test_it")
-    with Session(**settings) as session:
+    with Session(**QUICK | settings) as session:
         script.test_it(session.claim("It holds."))
     return session.record
 
@@ -164,7 +168,7 @@ class Run:
 class Project:
     def __init__(self, pytester):
         self.pytester, self.path = pytester, pytester.path
-        pytester.makeini("[pytest]")
+        pytester.makeini(INI)
 
     def write(self, body, name="test_it.py", prelude=PRELUDE):
         return write(self.path / name, body, prelude)

@@ -1,4 +1,4 @@
-"""A program written against the first release, cd132db, still gives what it gave then.
+"""A program written against the first release, cd132db, still gives the verdicts it gave then.
 
 `data/first-release.json` holds the two records that cd132db wrote for the runs below.
 """
@@ -30,13 +30,20 @@ FREE = {
     *("id", "started", "seconds", "cpu_seconds", "environment", "svg", "args"),
     *("message", "error", "command", "replay", "warnings", "error_bound"),
 }
+# Support now reads more seeds. Those of then come first, and these fields follow from them all.
+GROWN, OF_THE_SAMPLE = (
+    {"seeds", "values"},
+    {"estimate", "interval", "means", "more_seeds", "trials"},
+)
 
 
 def assert_still_holds(then, now, path=""):
     if isinstance(then, dict):
         for name, value in then.items():
             assert name in now, f"{path}/{name}"
-            if name not in FREE:
+            if name in GROWN:
+                assert_still_holds(value, now[name][: len(value)], f"{path}/{name}")
+            elif name not in FREE | OF_THE_SAMPLE:
                 assert_still_holds(value, now[name], f"{path}/{name}")
     elif isinstance(then, list):
         assert len(now) == len(then), path

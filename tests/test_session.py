@@ -26,14 +26,14 @@ def test_a_verdict_returns_and_misuse_raises(session, claim):
 
 def test_a_check_prints_as_its_sentence(claim):
     assert str(claim.greater(positive, 0)).startswith(
-        "Supported: normal(mean=3) = 3.06 (95% range 2.23 to 3.90), 9 seeds."
+        "Supported: normal(mean=3) = 3.08 (95% range 2.50 to 3.66), 15 seeds."
     )
 
 
 def test_values_and_reports_are_those_of_pytest(project):
     project.write(HOLDS)
     theirs = project.run("--claims-seed=5").claims["holds"]["checks"][0]
-    with Session(report="out", seed=5, history="nights") as session:
+    with Session(report="out", seed=5, min_seeds=8, history="nights") as session:
         session.claim("The mean is positive.").greater(positive, 0)
     ours = json.loads((project.path / "out/report.json").read_text())["claims"][0]["checks"][0]
     assert all(ours[name] == theirs[name] for name in ("seeds", "values", "interval", "sides"))

@@ -44,7 +44,8 @@ class Settings(NamedTuple):
 
     @property
     def block(self) -> int:
-        return self.seed or 0
+        """Not 0 by default: there, `seed + fold` overlaps from one seed to the next."""
+        return 1 if self.seed is None else self.seed
 
     @property
     def cache(self) -> Path:
@@ -68,7 +69,7 @@ class Kind(NamedTuple):
 
     def read(self, source: str, given: object, base: Path = Path()) -> Any:
         """Any value is read from its text. A path is relative to `base`."""
-        if given is None:
+        if given is None or (given == "default" and self.parse is int):  # to undo a setting
             return None
         is_listed = self is _PATHS and isinstance(given, list | tuple | os.PathLike)
         try:

@@ -102,7 +102,7 @@ CASES = {
         lambda c: c.greater(trial(returns, value=0.1), 0),
         "inconclusive",
         "ignores its seed",
-        "usually",
+        "assert",
     ),
     "ignores_seed_with_resolution": (
         lambda c: c.less(trial(returns, value=0.1), 9, resolution=0.01),

@@ -86,9 +86,9 @@ def test_two_functions_that_agree_pass_a_no_worse_gate(claim):
         claim.equal(new, old, within=0.01),
         claim.greater(new - old, -0.01),
     ):
-        assert (check.verdict, len(check.seeds), check.identical) == ("supported", 64, True)
-    assert "agree on all 64 seeds" in str(check)
-    assert "Up to 10.3% of seeds could still differ" in str(check)
+        assert (check.verdict, len(check.seeds), check.identical) == ("supported", 128, True)
+    assert "agree on all 128 seeds" in str(check)
+    assert "Up to 5.3% of seeds could still differ" in str(check)
 
 
 def test_so_do_two_functions_given_as_arguments(claim):
@@ -126,17 +126,10 @@ def test_a_margin_far_beyond_the_values_is_noted(claim):
     assert claim.equal(a, b, within=0.2).notes == claim.less(a, 1000).notes == []
 
 
-def test_a_share_of_results_that_never_varied_is_noted(claim):
-    check = claim.usually(trial(returns, value=3) > 0, share=0.5)
-    assert check.verdict == "supported"
-    assert "never varied" in check.notes[0]
-    assert claim.usually(trial(normal, mean=9) > 0, share=0.5).notes == []
-
-
-def test_only_a_plainly_skewed_sample_is_warned_of(claim):
+def test_only_a_plainly_skewed_measurement_gets_a_note(claim):
     skewed = trial(normal, sd=1.5).map(math.exp)
-    assert "skewed" in claim.greater(skewed, 3).notes[0]
-    assert claim.greater(skewed.log(), 0).notes == []
+    assert "skewed" in claim.measure(skewed, seeds=64).notes[0]
+    assert claim.measure(skewed.log(), seeds=64).notes == []
 
 
 def test_a_long_check_looks_less_often_and_still_stops(claim):
@@ -153,7 +146,7 @@ def test_results_that_nobody_reads_again_are_not_held_in_memory(session, claim):
 
     run, drawn = trial(curves).local(), []
     tracemalloc.start()
-    claim.greater(run["score"], 0)
+    claim.greater(run["score"], 0, max_seeds=64)
     held, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert held < 8 * 60_000 * 64 / 4

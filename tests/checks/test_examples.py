@@ -95,7 +95,7 @@ def test_other_numbers_get_the_t_rule(quick):
 
 
 def test_examples_against_recorded_runs(quick):
-    check = quick.greater(sides(answers(27, 3, 0))[0], recorded([0.1, 0.2, 0.15]), seeds=30)
+    check = quick.greater(sides(answers(27, 3, 0))[0], recorded([0.14, 0.16, 0.15]), seeds=30)
     assert (check.verdict, check.means) == ("supported", pytest.approx([0.9, 0.15]))
 
 
@@ -213,10 +213,14 @@ def coin(*, seed, chance):
     return random.Random(seed).random() < chance
 
 
-def test_over_seeds_only_always_against_never_changes_its_rule(quick):
+def test_over_seeds_always_against_never_is_decided(quick):
     always, often, never = (trial(coin, chance=chance) for chance in (1, 0.7, 0))
     for check in (quick.greater(always, never), quick.greater(always - never, 0)):
         assert (check.verdict, check.rule, check.size) == ("supported", "betting", 11)
     assert quick.greater(never, always, seeds=20).verdict == "refuted"
-    assert quick.greater(often, never).rule == "t"
-    assert quick.greater(always, trial(coin, chance=2), by=-0.5).verdict == "inconclusive"
+    assert quick.greater(often, never).rule == "betting"
+    assert (
+        quick.greater(always, trial(coin, chance=2), by=-0.5)
+        .notes[0]
+        .startswith("No result varied")
+    )

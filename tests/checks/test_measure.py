@@ -45,7 +45,7 @@ def test_measurements_equal_scipys_intervals(tmp_path_factory, sizes, scale, lev
     runs = recorded({"a": a, "b": b})
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(tmp_path_factory.getbasetemp())
-        with Session(verify=False) as session:
+        with Session(seed=0, verify=False) as session:
             claim = session.claim("Sizes.")
 
             def interval(*sides, **more):
@@ -164,7 +164,6 @@ BAD = {
     "no rivals": lambda claim: claim.greater(Q, {}),
     "comes second": lambda claim: claim.greater({"a": Q}, Q),
     "Against the rival 'b'": lambda claim: claim.greater(Q, {"a": 0, "b": "text"}),
-    "min_seeds=65 is above the budget": lambda claim: claim.greater(Q, 0, min_seeds=65),
     "min_seeds must be": lambda claim: claim.greater(Q, 0, min_seeds=2.5),
     "Give one of them": lambda claim: claim.greater(Q, 0, min_seeds=9, seeds=9),
     "at most 10,000 cells": lambda claim: claim.table(

@@ -16,7 +16,7 @@ standard, own_seed = trial(normal), trial(lambda seed: seed)
 def test_greater(claim):
     check = claim.greater(trial(normal, mean=4), 0.5, by=1)
     assert (check.verb, check.verdict, check.region) == ("greater", "supported", (1, None))
-    assert (check.alpha, check.max_seeds, check.rule) == (0.001, 64, "t")
+    assert (check.alpha, check.max_seeds, check.rule) == (0.001, 128, "t")
     assert check.interval[0] > 1
     assert check.seeds == list(range(len(check.values)))
     assert check.estimate == pytest.approx(sum(check.values) / len(check.values))

@@ -126,3 +126,28 @@ def test_compare_finds_the_last_full_night_of_a_history(tmp_path, command):
         save_night(earlier, history)
     code, text = command("compare", history, new)
     assert (code, "from 2026-01-02" in text) == (1, True)
+
+
+def test_a_change_of_rule_is_not_a_change_of_result(tmp_path, command):
+    def saved_night(number, **fields):
+        claims = [
+            simulated_claim(name, normal_sample(mean, 1, 16), 1, **fields)
+            for name, mean in (("close", 4), ("breaks", -9 if fields else 9))
+        ]
+        return saved(tmp_path, f"{number}.json", make_record(claims, 1, number))
+
+    paths = saved_night(0), saved_night(1, rules=2, least_seeds=30)
+    sections = dict(
+        part.split(":\n", 1) for part in command("compare", *paths)[1].split("\n\n")[1:]
+    )
+    by_the_rule = sections["Verdicts that changed with the rule, where the effect did not move"]
+    assert "(close): supported -> inconclusive" in by_the_rule
+    assert [name in sections["Verdicts that got worse"] for name in ("close", "breaks")] == [
+        False,
+        True,
+    ]
+    assert sections["Changed rules"].strip() == "the plugin's rules, edition 1 -> 2, in 2 checks"
+    assert (
+        "rule: the plugin's rules, edition 1 -> 2"
+        in command("history", tmp_path, "--out", tmp_path / "h.html")[1]
+    )

@@ -7,7 +7,7 @@ import signal
 import pytest
 
 from experiments import normal
-from harness import HOLDS, wait_for
+from harness import HOLDS, INI, wait_for
 from pytest_claims import Session, trial
 from pytest_claims.history.compare import moved_checks
 from pytest_claims.record.files import read_history
@@ -189,7 +189,7 @@ def test_a_report_folder_that_goes_away_fails_the_run(project):
 
 
 def test_two_runs_at_once(project):
-    project.pytester.makeini("[pytest]\nclaims_data = calls.log")
+    project.pytester.makeini(f"{INI}claims_data = calls.log")
     project.write(
         """
         def meets(*, seed):

@@ -68,3 +68,17 @@ def test_toml_settings_may_be_numbers(project, table):
     config = project.pytester.parseconfig()
     settings = read_settings(config, config.option)
     assert (settings.alpha, settings.reuse) == (0.02, True)
+
+
+def test_the_plugin_can_be_turned_off_by_name(project, monkeypatch):
+    monkeypatch.delenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD")
+    monkeypatch.delenv("PYTEST_PLUGINS")
+    project.write(HOLDS)
+    assert "fixture 'claim' not found" in project.run("-p", "no:claims", agree=False).text
+    project.write('pytest_plugins = ["pytest_claims.plugin"]', "conftest.py", prelude="")
+    assert project.run().verdicts == {"holds": "supported"}
+
+
+def test_a_run_can_go_back_to_the_default_least_number(project):
+    project.write(HOLDS)
+    assert len(project.run("-o", "claims_min_seeds=default").values("holds")) == 30

@@ -4,8 +4,6 @@ import re
 
 import pytest
 
-from harness import HOLDS
-
 # name: (verdict, outcome, words of the message...), in the order of programs/outcomes.py
 EXPECTED = {
     "greater": ("supported", "passed"),
@@ -91,13 +89,6 @@ def test_a_failure_is_a_sentence(suite):
     assert "Repeat it with: pytest test_it.py::test_refuted --claims-seed=0" in suite.text
     assert re.search(rf"refuted The mean is above 3\. \S+ = {size}; claimed: above 3", suite.text)
     assert "pytest_claims/" not in suite.output
-
-
-def test_a_run_with_no_block_chosen_says_what_that_risks(suite, project):
-    assert "set claims_seed = 1" in suite.text
-    assert "roughly normal" not in suite.text
-    project.write(HOLDS)
-    assert "claims_seed" not in project.run("-o", "claims_seed=0").text
 
 
 def test_an_experiment_shows_its_own_traceback(suite):

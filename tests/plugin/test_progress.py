@@ -10,12 +10,12 @@ from harness import HOLDS
 
 WAITS = """
 def waits(*, seed):
-    while seed == 3 and not os.path.exists("go"):
+    while seed == 9 and not os.path.exists("go"):
         time.sleep(0.01)
     return normal(seed=seed, mean=9)
 
 def test_waits(claim):
-    claim.greater(trial(waits).local(), 0)
+    claim.greater(trial(waits).local(), 0, min_seeds=30)
 """
 
 
@@ -34,7 +34,9 @@ def test_progress_shows_while_a_trial_runs(project, mode, terminal):
     seen = b""
     try:
         while not re.search(
-            rb"1 of 2 decided, \d\d? trials done.{1,30}test_waits, seed #4", seen, re.S
+            rb"1 of 2 decided, \d\d? trials done.{1,30}test_waits, seed #10, clear so far, waiting",
+            seen,
+            re.S,
         ):
             seen += os.read(reader, 4096)
             assert len(seen) < 20_000

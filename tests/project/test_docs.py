@@ -25,6 +25,7 @@ def blocks_of(text):
 def follow(project, text):
     """Save the blocks as a reader would. Gives the outputs and the commands among them."""
     shown = {"text": [], "sh": []}
+    project.pytester.makeini("[pytest]")  # a reader has the defaults
     for language, name, content in blocks_of(text):
         if language in shown:
             shown[language].append(content)

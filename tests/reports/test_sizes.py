@@ -33,7 +33,7 @@ CASES = {
     "ours 92.8% (95% range 92.4 to 93.2), 8 seeds; claimed: above 90%": (
         lambda claim: claim.greater(OURS, 0.85, by=0.05)
     ),
-    "ours 92.8% (95% range 92.4 to 93.2), 8 seeds; claimed: below 95%": lambda claim: claim.greater(
+    "ours 92.8% (95% range 92.5 to 93.1), 9 seeds; claimed: below 95%": lambda claim: claim.greater(
         0.95, OURS
     ),
     "kept x0.500 (95% range 0.496 to 0.504), 8 seeds; claimed: between x0.25 and x1": (
@@ -42,7 +42,7 @@ CASES = {
     "p95 120 ms, old 200 ms: 80.0 ms less (95% range 78.2 to 81.8), 8 seeds; claimed: less": (
         lambda claim: claim.less(q(120, 3, "p95", "ms"), q(200, 1, "old"))
     ),
-    "around(mean=5, sd=1) = 5.00 (95% range 4.11 to 5.89), 8 seeds; claimed: above 0": (
+    "around(mean=5, sd=1) = 5.00 (95% range 4.23 to 5.77), 9 seeds; claimed: above 0": (
         lambda claim: claim.greater(q(5, 1), 0)
     ),
     "ours above base on 11 of 11 seeds (95% range 72% to 100%); on average 92.8% against 89.7%: "

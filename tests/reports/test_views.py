@@ -43,7 +43,7 @@ def test_a_check_shows_its_numbers_plot_and_figure(reports, visit):
     text = card.text_content()
     for expected in (sizes.size(check), f"{check.means[0]:.3g}", "normal(mean=2, sd=2)"):
         assert expected in text
-    assert "roughly normal" in text
+    assert "of seeds could have been missed" in text
     assert "8 of 8 seeds met the margin. Verified by a repeat." in text
     assert "pytest test_it.py::test_with_figure --claims-seed=0" in text
     assert card.locator("path.value").get_attribute("d").count("M") == len(check.values)

@@ -24,11 +24,26 @@ def test_the_paired_interval_is_scipys(n, alpha, seed):
 
 
 @given(sizes, sizes, alphas, st.integers(0, 99))
-def test_welchs_interval_is_scipys(n, m, alpha, seed):
+def test_two_samples_get_welchs_interval_or_for_unequal_sizes_a_wider_one(n, m, alpha, seed):
     rng = np.random.default_rng(seed)
     a, b = rng.normal(1, 3, n), rng.normal(0, 1, m)
     expected = stats.ttest_ind(a, b, equal_var=False).confidence_interval(1 - 2 * alpha)
-    assert TTest(ABOVE_ZERO, alpha).compare(a, b, 0).interval == pytest.approx(expected)
+    found = TTest(ABOVE_ZERO, alpha).compare(a, b, 0)
+    if n == m:
+        assert found.interval == pytest.approx(tuple(expected))
+    else:
+        assert found.interval[0] < expected.low < expected.high < found.interval[1]
+    if 1e-9 < found.p_value < 0.49:
+        assert TTest(ABOVE_ZERO, found.p_value).compare(a, b, 0).interval[0] == pytest.approx(
+            0, abs=1e-6
+        )
+
+
+@pytest.mark.parametrize("spread", [0.25, 1, 4])
+def test_three_runs_against_thirty_keep_alpha(spread):
+    rng, rule = np.random.default_rng(0), TTest(ABOVE_ZERO, 0.01)
+    found = (rule.compare(rng.normal(0, spread, 3), rng.normal(size=30), 0) for _ in range(1000))
+    assert sum(each.verdict == "supported" for each in found) <= 15
 
 
 @given(sizes, st.integers(0, 40), alphas, st.sampled_from([0.5, 0.75]))

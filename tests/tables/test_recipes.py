@@ -35,7 +35,8 @@ def test_wandb(claim, folder):
     crashed = "run-3", "crashed", "a, b", "", "", 1, 3, 0, 0.1
     write(folder / "export.csv", quoted(header, *runs, crashed))
     assert values(claim, "W&B") == [0.9, 0.91, 0.92]
-    assert "State is not finished" in claim.measure(recorded("export.csv")["accuracy"]).notes[0]
+    with pytest.raises(ClaimError, match="'State' is 'crashed'"):
+        claim.measure(recorded("export.csv")["accuracy"])
 
 
 def test_mlflow(claim, folder):
@@ -88,4 +89,4 @@ def test_scikit_learn(claim, folder):
     folds = recorded(results, by="split")
     check = claim.greater(*(folds.where(param_n_neighbors=k)["test_score"] for k in (5, 90)))
     assert check.means == pytest.approx(results["mean_test_score"])
-    assert "Folds share" in check.notes[0]
+    assert check.folds == 5

@@ -48,10 +48,10 @@ def test_without_by_the_samples_are_independent(claim):
         claim.usually(recorded(OURS) > recorded(BASE), 0.5)
 
 
-def test_welchs_weak_spot_gets_a_note(claim):
+def test_three_runs_that_lie_close_by_chance_are_no_evidence(claim):
     many = np.random.default_rng(0).normal(size=30)
     check = claim.greater(recorded([1.0, 1.1, 1.2]), recorded(many))
-    assert (check.verdict, "With only 3 runs" in check.notes[0]) == ("supported", True)
+    assert (check.verdict, check.notes) == ("inconclusive", [])
 
 
 def test_new_trials_against_old_runs(claim):
@@ -132,7 +132,7 @@ def test_columns_of_different_lengths(claim):
 
 
 def test_a_row_cannot_be_on_both_sides(claim):
-    runs = recorded(ROWS)
+    runs = recorded(ROWS, independent=True)
     with pytest.raises(ClaimError, match="Both sides count row 5"):
         claim.greater(runs["accuracy"], runs.where(lambda row: row["model"] == "base")["accuracy"])
 
@@ -185,21 +185,12 @@ def test_settings_and_repeats_are_not_counters(claim):
     assert claim.greater(recorded(rows, by="data", average=True)["x"], 0).size == 6
 
 
-def test_runs_that_all_failed_get_a_note(claim):
-    rows = [{"Status": "FAILED", "accuracy": value} for value in OURS]
-    assert "Status is not finished" in claim.greater(recorded(rows)["accuracy"], 0).notes[0]
-
-
 @pytest.mark.parametrize("options", [{}, {"by": "seed", "average": True}, {"by": "seed"}])
 def test_epochs_are_not_runs(claim, options):
     rows = [row | {"epoch": e, "accuracy": row["accuracy"] * e / 2} for e in (2, 1) for row in ROWS]
     with pytest.raises(ClaimError, match=r"\.last\("):
         compare(claim, recorded(rows, **options))
     assert compare(claim, recorded(rows, **options).last()).means[0] == pytest.approx(np.mean(OURS))
-
-
-def test_repeated_seeds_get_a_word(claim):
-    assert "the same seed" in claim.greater(recorded(ROWS)["accuracy"], 0).notes[0]
 
 
 def test_rows_need_no_table_reader_and_files_say_what_to_install(folder):

@@ -77,14 +77,6 @@ def test_a_message_that_names_the_cause(claim, folder, content, options, message
         gains(claim, folder, content, **options)
 
 
-def test_an_average_without_a_label_gets_a_word(claim, folder):
-    write(folder / "runs.csv", f"{CLEAN},0.922,0.864")
-    assert (
-        "mean of the rows above it: row 4"
-        in claim.greater(recorded("runs.csv")["ours"], 0).notes[0]
-    )
-
-
 def write_parquet(folder, name, **options):
     # The threads of DuckDB's default connection would keep later tests from forking.
     with duckdb.connect() as database:

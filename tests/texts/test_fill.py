@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from experiments import normal
-from harness import ROOT
+from harness import QUICK, ROOT
 from pytest_claims import Session, trial
 
 OURS = trial(normal, mean=0.9, sd=0.02).named("ours", unit="%")
@@ -14,7 +14,7 @@ BASE = trial(normal, mean=0.85, sd=0.01).named("base")
 
 @pytest.fixture
 def fill(folder, command):
-    with Session(report="out", verify=False) as session:
+    with Session(report="out", verify=False, **QUICK) as session:
         claim = session.claim("Sizes.", key="sizes")
         claim.measure(OURS, BASE, seeds=10, label="gain")
         claim.measure(BASE, OURS, seeds=10, label="twice")

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from experiments import log_call
-from harness import HOLDS, ROOT, calls, is_gone, most_at_once, wait_for
+from harness import HOLDS, INI, ROOT, calls, is_gone, most_at_once, wait_for
 from pytest_claims import sampled_from, trial
 
 pytestmark = pytest.mark.forks
@@ -39,7 +39,7 @@ def test_it(claim):
 @pytest.fixture
 def project(project):
     """Its trials wait for each other by reading their log."""
-    project.pytester.makeini("[pytest]\nclaims_data = calls.log")
+    project.pytester.makeini(f"{INI}claims_data = calls.log")
     return project
 
 

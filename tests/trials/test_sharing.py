@@ -130,14 +130,14 @@ def test_a_patch_tells_two_calls_apart(session, claim, folder, monkeypatch, kind
     write(folder / "helper.py", "SHIFT = 0\nclass Model:\n    shift = 0\ndef get(): return 0")
     write(folder / "lazy.py", "SHIFT = 0")
     write(folder / "other" / "here", "")
-    claim.less(trial(patchable), 5)
+    first = claim.less(trial(patchable), 5)
     with monkeypatch.context() as patch:
         PATCHES[kind](patch)
         claim.greater(trial(patchable), 5)
     claim.less(trial(patchable), 5)
     session.close()
     trials = session.record.run.trials
-    assert (session.record.passed, trials.unshared, trials.shared) == (True, 0, 8)
+    assert (session.record.passed, trials.unshared, trials.shared) == (True, 0, first.size)
 
 
 def test_a_patch_is_seen_in_the_installed_copy_of_the_project(folder, monkeypatch):

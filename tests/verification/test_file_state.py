@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from experiments import log_call, normal
-from harness import write
+from harness import INI, QUICK, write
 from programs.writers import write_from_c
 from pytest_claims import ClaimError, Session, command, trial
 
@@ -63,7 +63,7 @@ STATEFUL = {
 
 
 def error_of(quantity, **settings):
-    with Session(**settings) as session, pytest.raises(ClaimError) as raised:
+    with Session(**settings, **QUICK) as session, pytest.raises(ClaimError) as raised:
         session.claim("It holds.").greater(quantity, 0)
     return str(raised.value)
 
@@ -96,7 +96,7 @@ def test_only_well_known_caches_in_the_home_folder_are_data(folder, monkeypatch,
     ours, base = (trial(cached_by_seed, gain=gain, name="project") for gain in (0, 5))
     message = error_of(ours - base)
     assert "reads ~/.cache/project/0, which another trial wrote" in message
-    with Session() as session:
+    with Session(**QUICK) as session:
         ours, base = (trial(cached_by_seed, gain=gain, name="huggingface") for gain in (0, 5))
         assert session.claim("Downloads.").equal(ours, base, within=1).verified
 
@@ -111,7 +111,7 @@ def test_the_line_in_the_error_settles_it(project):
     """)
     message = project.run().claims["it"]["message"]
     (line,) = (line for line in message.splitlines() if "claims_data =" in line)
-    project.pytester.makeini(f"[pytest]\n{line.strip()}")
+    project.pytester.makeini(f"{INI}{line.strip()}")
     assert project.run().claims["it"]["checks"][0]["verified"]
 
 
@@ -167,7 +167,7 @@ def reads_a_fixtures_file(*, seed):
 )
 def test_other_files_are_sound(folder, quantity):
     for _ in range(2):
-        with Session() as session:
+        with Session(**QUICK) as session:
             write(folder / "given.txt", "9")
             check = session.claim("It holds.").greater(quantity, 0)
         assert (check.verdict, check.verified) == ("supported", True)
@@ -176,7 +176,7 @@ def test_other_files_are_sound(folder, quantity):
 def test_a_file_that_its_user_has_replaced_is_data_again(folder):
     error_of(trial(keeps_the_first_model))
     write(folder / "state.txt", "0.5")
-    with Session() as session:
+    with Session(**QUICK) as session:
         assert session.claim("It holds.").greater(trial(keeps_the_first_model), 0).verified
     assert not list(folder.glob(".claims_cache/written/*"))
 

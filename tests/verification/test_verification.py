@@ -246,12 +246,12 @@ def test_a_side_is_not_quicker_for_coming_second(claim):
     assert claim.greater(old, new, by=0.5).verdict == "refuted"
 
 
-def test_a_local_trial_is_unverified_and_so_is_what_reads_its_changes(session, monkeypatch):
+def test_a_local_trial_is_unverified_and_what_reads_its_changes_is_an_error(session, monkeypatch):
     monkeypatch.setitem(globals(), "GAIN", 5)
     local = session.claim("Local.").less(trial(ablated).local(), 2)
     assert (GAIN, local.verdict, local.unverified_cause) == (0, "supported", "local")
-    later = session.claim("Later.").less(trial(plain), 2)
-    assert (later.unverified_cause, ".GAIN" in later.notes[0]) == ("local", True)
+    with pytest.raises(ClaimError, match=r"plain\(\) reads \w+\.GAIN.*\.local\(\)"):
+        session.claim("Later.").less(trial(plain), 2)
 
 
 # Results borrowed from another setting

@@ -1,7 +1,8 @@
 """When a sample decides its question, and the check that the record keeps of it."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace as replace_fields
 from typing import Any
 
 import numpy as np
@@ -14,13 +15,15 @@ from pytest_claims.checks.quantity import Quantity
 from pytest_claims.checks.question import Question
 from pytest_claims.checks.results_table import Decided
 from pytest_claims.checks.sample import Observation
+from pytest_claims.checks.values import rounding_in
+from pytest_claims.checks.yes_or_no import SideValues
 from pytest_claims.errors import ClaimError, explain
-from pytest_claims.record import Check, Condition, as_ends
+from pytest_claims.record import RULES, Check, Condition, as_ends
 from pytest_claims.rules import Rule, ranges, rule_for
 from pytest_claims.rules.best import RowSample
 from pytest_claims.rules.fixed import BinomialTest
-from pytest_claims.rules.sequences import Interval, Values, mean_and_spread
-from pytest_claims.rules.verdicts import Conclusion
+from pytest_claims.rules.sequences import OPEN, Interval, Values, leans_out_of, mean_and_spread
+from pytest_claims.rules.verdicts import MOST_IDENTICAL, Conclusion, SequentialRule
 from pytest_claims.seeds import MOST_SEEDS
 
 # A look reads the whole sample. Beyond this many seeds the looks thin out, to keep time linear.
@@ -38,7 +41,8 @@ class Aborted(Exception):
 
 def unanswered(question: Question) -> Check:
     betting = question.verb == "usually" or question.bounds
-    test: Any = "binomial" if question.verb == "usually" else "betting" if betting else "t"
+    test: Any = "exact" if question.is_yes_or_no else "betting" if betting else "t"
+    test = "binomial" if question.verb == "usually" else test
     return Check(
         key=question.key,
         label=question.label,
@@ -54,7 +58,10 @@ def unanswered(question: Question) -> Check:
         yes_or_no=question.is_yes_or_no,
         examples=_length_of_list(question),
         level=question.level,
+        folds=question.folds,
+        rules=RULES,
         min_seeds=question.min_seeds,
+        least_seeds=question.least_seeds,
         max_seeds=question.max_seeds,
         printed=question.printed,
         sides=[str(side) for side in question.sides],
@@ -83,6 +90,8 @@ def condition_of(question: Question, compared: Sequence[Values]) -> Condition | 
     with np.errstate(over="ignore"):
         differences = np.sort(compared[0] - compared[1])
     is_finite = np.isfinite(differences).all()
+    compared_alone = replace_fields(question, verb="measure", sides=sides, region=OPEN)
+    exact = yes_or_no.exact_question(compared_alone, SideValues(compared, False, 2))
     return Condition(
         symbol=symbol,
         sides=list(map(str, sides)),
@@ -91,7 +100,7 @@ def condition_of(question: Question, compared: Sequence[Values]) -> Condition | 
         means=[mean_and_spread(np.sort(side))[0] for side in compared],
         short_sides=short_texts(sides),
         constants=[side.constant for side in sides],
-        range=as_ends(ranges.mean_range(differences, question.level))
+        range=as_ends(ranges.range_of(differences, exact.bounds if exact else None, question.level))
         if is_finite
         else (None, None),
     )
@@ -108,77 +117,132 @@ def concluded(question: Question, found: Conclusion, quoted: Interval, sd: float
     )
 
 
-def concluded_on(question: Question, found: Conclusion, x: Values, is_yes_or_no: bool) -> Check:
+def concluded_on(question: Question, found: Conclusion, x: Values, read: SideValues) -> Check:
     """Of one sample, or of paired differences."""
-    measures_a_share = question.verb == "measure" and is_yes_or_no and len(question.sides) == 1
-    is_share = measures_a_share or question.verb == "usually"
+    bounds = question.bounds if question.is_yes_or_no else None
+    bounds = (0.0, 1.0) if question.verb == "usually" else bounds
     sd = ranges.standard_deviation(x) if len(x) > 1 else None
-    check = concluded(question, found, ranges.range_of(x, is_share, question.level), sd)
+    check = concluded(
+        question, found, ranges.range_of(x, bounds, question.level, question.folds), sd
+    )
     check = replace(check, estimate=mean_and_spread(x)[0])
-    if question.is_yes_or_no and question.bounds:
-        is_one_side = not all(side.inputs for side in question.sides)
-        quoted = ranges.yes_or_no_range(x, question.bounds, is_one_side, question.level)
-        check = replace(check, range=as_ends(quoted))
-        is_yes_or_no |= not is_one_side
-    if question.examples is not None and is_yes_or_no and question.verb != "usually":
-        check = replace(check, unit=check.unit or units.PERCENT)
-    if measures_a_share:
-        return replace(check, test="binomial", identical=False, unit=check.unit or units.PERCENT)
-    return check
+    if not question.is_yes_or_no:
+        return check
+    if question.verb == "measure" and len(question.sides) == 1 and bounds == (0, 1):
+        check = replace(check, test="binomial")
+    return as_yes_or_no(check, read, is_over_seeds=not (question.examples or question.is_recorded))
+
+
+def as_yes_or_no(check: Check, read: SideValues, is_over_seeds: bool) -> Check:
+    """Its values may rightly all be alike. Over seeds, a number that is 0 or 1 may be a count."""
+    is_a_share = check.is_share or read.are_conditions or not is_over_seeds
+    return replace(check, identical=False, unit=check.unit or (units.PERCENT * is_a_share or None))
 
 
 def rule_of(q: Question) -> Rule:
-    return rule_for(q.verb, q.region, q.alpha, q.resolution, q.bounds, q.one_look, q.is_yes_or_no)
+    terms = q.verb, q.region, q.alpha, q.resolution, q.bounds
+    return rule_for(*terms, q.one_look, q.is_yes_or_no, q.allows_for_skew, q.least_seeds, q.folds)
 
 
-def read_until_decided(question: Question, observations: Iterable[Observation]) -> None:
-    """Take observations until the rule is satisfied, or there are no more."""
+class _Tally:
+    """A growing sample of trials as arrays, and the question that its values make of a check."""
+
+    def __init__(self, question: Question, size: int) -> None:
+        self._question, self._numbers = question, np.empty((1 + len(question.sides), size))
+        self.sample: list[Observation] = []
+        self.rounding, self._are_conditions, self._are_zero_or_one = 0.0, True, True
+
+    def add(self, observation: Observation) -> None:
+        self._numbers[:, len(self.sample)] = observation.value, *observation.sides
+        self.sample.append(observation)
+        self.rounding = max(self.rounding, observation.rounding)
+        self._are_conditions &= observation.is_yes_or_no
+        self._are_zero_or_one &= set(observation.operands) <= {0, 1}
+
+    @property
+    def x(self) -> Values:
+        return self._numbers[0, : len(self.sample)]
+
+    @property
+    def read(self) -> SideValues:
+        sides = list(self._numbers[1:, : len(self.sample)])
+        operands = len(self.sample[0].operands)
+        return SideValues(sides, self._are_conditions, operands, self._are_zero_or_one)
+
+    def question(self) -> Question:
+        question, read = self._question, self.read
+        is_one_run = identical.is_one_run(question, self.sample)
+        if not is_one_run and (exact := yes_or_no.exact_question(question, read)):
+            return exact
+        # Against a plain number, or a side that never varies, no second side cancels the skew.
+        is_alone = any(np.ptp(side) <= 2 * self.rounding for side in read.sides)
+        return replace_fields(
+            question, allows_for_skew=is_alone or leans_out_of(question.region, self.x)
+        )
+
+
+def read_until_decided(
+    question: Question, observations: Iterable[Observation], waiting: Callable[[int | None], None]
+) -> None:
+    """Take observations until the rule is satisfied, or there are no more.
+
+    `waiting` is told the least number of seeds, whenever support waits for nothing else.
+    """
     __tracebackhide__ = True
-    values = np.empty(len(question.seeds or ()) or question.max_seeds or 0)
-    sample, asked, rounding, next_look = list[Observation](), question, 0.0, 1
-    for observation in observations:
-        values[len(sample)] = observation.value
-        sample.append(observation)
-        rounding = max(rounding, observation.rounding)
-        if len(sample) == 1:
-            asked = yes_or_no.question_for(question, observation) or question
-        elif asked is not question and not yes_or_no.suits(question, sample[0], observation):
-            asked = question
-        if len(sample) >= max(next_look, asked.min_seeds or 0) and not question.one_look:
-            next_look = len(sample) + 1 + len(sample) // _SEEDS_WITH_EVERY_LOOK
-            if _may_stop(asked, sample, values[: len(sample)], rounding):
+    tally, next_look = _Tally(question, len(question.seeds or ()) or question.max_seeds or 0), 1
+    for count, observation in enumerate(observations, 1):
+        tally.add(observation)
+        if count >= next_look and question.alpha and not question.one_look:
+            next_look = count + 1 + count // _SEEDS_WITH_EVERY_LOOK
+            rule = rule_of(asked := tally.question())
+            assert isinstance(rule, SequentialRule)
+            rule = replace_fields(rule, least=max(rule.least, question.min_seeds or 0))
+            if count >= (question.min_seeds or 0) and _may_stop(asked, rule, tally):
                 return
+            waiting(rule.least if rule.only_waits(tally.x, tally.rounding) else None)
 
 
 def conclude(question: Question, sample: list[Observation], is_noisy: bool) -> Decided:
     """The verdict on a sample of trials, with the remarks on it."""
-    if all(yes_or_no.suits(question, sample[0], observation) for observation in sample):
-        question = yes_or_no.question_for(question, sample[0]) or question
-    x = np.array([o.value for o in sample])
-    found = rule_of(question).conclude(x, rounding := max(o.rounding for o in sample))
+    tally = _Tally(question, len(sample))
+    for observation in sample:
+        tally.add(observation)
+    question, x, read = tally.question(), tally.x, tally.read
+    found = rule_of(question).conclude(x, tally.rounding)
+    if question.verb == "usually" and identical.is_one_run(question, sample):
+        found = Conclusion("inconclusive", identical=True)
     if found.identical and identical.is_evidence(question, sample):
         found = found._replace(verdict="supported")
-    sides = np.array([o.sides for o in sample]).T
+    compared = list(np.array([o.compared for o in sample]).T)
+    condition = condition_of(question, compared)
+    is_varying = question.examples is None or not question.is_yes_or_no
     check = replace(
-        concluded_on(question, found, x, all(o.is_yes_or_no for o in sample)),
+        concluded_on(question, found, x, read),
         seeds=[o.seed for o in sample],
         values=x.tolist(),
-        means=[mean_and_spread(side)[0] for side in sides if len(sides) == 2],
-        condition=condition_of(question, list(np.array([o.compared for o in sample]).T)),
+        means=[mean_and_spread(side)[0] for side in read.sides if len(read.sides) == 2],
+        condition=condition,
+        never_varied=never_varied(compared if condition else read.sides) if is_varying else [],
         notes=list(remarks.on_sample(question, sample, found, is_noisy)),
     )
     pairing = "the run's seeds" if question.examples is None else id(question.examples.items)
-    return Decided(check, RowSample(x, pairing, rounding))
+    return Decided(check, RowSample(x, pairing, tally.rounding))
 
 
-def _may_stop(question: Question, sample: list[Observation], x: Values, rounding: float) -> bool:
-    if not rule_of(question).is_decided(x, rounding):
+def never_varied(sides: Sequence[Values]) -> list[bool]:
+    """For each of two sides."""
+    return [bool(len(x) > 1 and np.ptp(x) <= 2 * rounding_in(x[0])) for x in sides if sides[1:]]
+
+
+def _may_stop(question: Question, rule: SequentialRule, tally: _Tally) -> bool:
+    if question.verb == "usually" and identical.is_one_run(question, tally.sample):
+        return len(tally.sample) >= MOST_IDENTICAL
+    if not rule.is_decided(tally.x, tally.rounding):
         return False
     if question.examples is not None:  # a long run of ties is normal, and may yet end
-        varies = float(x.max()) - float(x.min()) > 2 * rounding
-        return varies or question.is_yes_or_no or question.verb == "usually"
+        return not rule.is_stuck(tally.x, tally.rounding)
     # Sides that agree may yet differ on a rare seed, so they read the whole budget.
-    return not identical.is_evidence(question, sample)
+    return question.is_yes_or_no or not identical.is_evidence(question, tally.sample)
 
 
 def refuse_undecidable(question: Question, rule: Rule, size: int) -> None:

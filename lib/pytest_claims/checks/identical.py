@@ -1,8 +1,25 @@
 """Checks whose values are the same on every seed: when that is evidence, and what else it means."""
 
+from collections.abc import Sequence
+
 from pytest_claims.checks.question import Question
 from pytest_claims.checks.sample import Observation
 from pytest_claims.rules.verdicts import seeds_for_most
+
+
+def is_one_run(question: Question, sample: Sequence[Observation]) -> bool:
+    """Whether the numbers that it read are the same on every seed, as when the seed is ignored.
+
+    A yes or no may rightly be the same every time. So may a 0 or a 1 that a condition tests, or
+    that stands against its opposite.
+    """
+    first = sample[0]
+    if question.examples is not None or any(o.numbers != first.numbers for o in sample):
+        return False
+    if not set(first.numbers) <= {0, 1}:
+        return True
+    is_condition = question.verb == "usually" or first.is_yes_or_no
+    return not (is_condition or sorted(_pair(question, first)) == [0, 1])
 
 
 def is_evidence(question: Question, sample: list[Observation]) -> bool:
@@ -38,7 +55,7 @@ def likely_cause(question: Question, sample: list[Observation]) -> str | None:
     """Of identical values that gave no verdict."""
     calls = list(dict.fromkeys(experiment.text for experiment in question.experiments))
     noun = question.noun
-    if len({o.operands for o in sample}) == 1:
+    if all(o.numbers == sample[0].numbers for o in sample):
         return f"No result varied with the {noun}. Check that {calls[0]} uses its {noun}."
     if not all(_agree(question, o) for o in sample):
         return None

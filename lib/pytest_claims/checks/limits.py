@@ -5,9 +5,15 @@ from typing import TypedDict
 
 from pytest_claims.checks.question import Question, is_whole, plain_number
 from pytest_claims.errors import ClaimError
-from pytest_claims.rules.sequences import Interval
+from pytest_claims.rules.sequences import FIRST_LOOK, Interval
 from pytest_claims.seeds import MOST_SEEDS
 from pytest_claims.settings import KINDS, Settings
+
+BUDGET = 128
+# The t rule can't allow for a failure that its sample has not met, so it reads this many before it
+# supports. 30 seeds miss a failure of one run in ten 4% of the time. Where the claim is that there
+# is no harm, 64 miss it 0.1% of the time. On examples, one failure in twenty is ordinary.
+LEAST_SEEDS, LEAST_FOR_NO_HARM, LEAST_EXAMPLES = 30, 64, 128
 
 
 class Limits(TypedDict, total=False):
@@ -29,7 +35,7 @@ class MeanOptions(Limits, total=False):
 
 def with_limits(question: Question, options: Limits, settings: Settings) -> Question:
     """The command line beats a check's own keyword, which beats the configuration."""
-    known, default_budget = (Limits, 128) if question.verb == "usually" else (MeanOptions, 64)
+    known = Limits if question.verb == "usually" else MeanOptions
     if unknown := options.keys() - known.__annotations__.keys():
         names = ", ".join(known.__annotations__)
         raise TypeError(f"claim.{question.verb} has no keyword {min(unknown)!r}, only {names}.")
@@ -43,17 +49,29 @@ def with_limits(question: Question, options: Limits, settings: Settings) -> Ques
     question = replace(question, alpha=float(settings.forced_alpha or alpha or settings.alpha))
     if seeds is not None or question.is_recorded:
         return _looking_once(question, seeds, [name for name, count in own.items() if count])
-    least = settings.forced_min_seeds or own["min_seeds"] or settings.min_seeds
+    fewest = settings.forced_min_seeds or own["min_seeds"] or settings.min_seeds
     most = settings.forced_max_seeds or own["max_seeds"] or settings.max_seeds
     if question.examples is not None:
-        _refuse_more_than_the_list(question, "min_seeds", least)
         most = min(most or MOST_SEEDS, len(question.examples))
-    most = most or default_budget
-    if least and least > most:
-        raise ClaimError(
-            f"min_seeds={least} is above the budget, max_seeds={most}. Raise max_seeds too."
-        )
-    return replace(question, min_seeds=least and int(least), max_seeds=int(most))
+    most = int(most or max(BUDGET, fewest or 0))
+    question = replace(question, min_seeds=fewest and min(int(fewest), most), max_seeds=most)
+    if question.verb == "usually" or question.bounds:
+        return question
+    least = max(question.min_seeds or _least_by_default(question), FIRST_LOOK)
+    return replace(question, least_seeds=min(least, most))
+
+
+def _least_by_default(question: Question) -> int:
+    if question.examples is not None:
+        return LEAST_EXAMPLES
+    return LEAST_FOR_NO_HARM if _claims_no_harm(question) else LEAST_SEEDS
+
+
+def _claims_no_harm(question: Question) -> bool:
+    """Whether it would hold of two sides that are the same, also if written as `a - b > -0.01`."""
+    (low, high), (a, b) = question.region, question.sides
+    if_the_same = (a.constant or 0.0) - (b.constant or 0.0)
+    return low < 0 < high or (len(question.experiments) > 1 and low < if_the_same < high)
 
 
 def measuring(question: Question, seeds: int | None) -> Question:
@@ -80,13 +98,9 @@ def _looking_once(question: Question, seeds: int | None, also_given: list[str]) 
             f"seeds= is the exact number, and {also_given[0]}= is for a check that stops by "
             "itself. Give one of them."
         )
-    _refuse_more_than_the_list(question, "seeds", seeds)
-    return replace(question, one_look=True, max_seeds=int(seeds))
-
-
-def _refuse_more_than_the_list(question: Question, keyword: str, count: int | None) -> None:
-    if question.examples is not None and count and count > len(question.examples):
+    if question.examples is not None and seeds > len(question.examples):
         raise ClaimError(
-            f"{keyword}={count} asks for more than the list's {len(question.examples):,} examples, "
+            f"seeds={seeds} asks for more than the list's {len(question.examples):,} examples, "
             "and none is read twice."
         )
+    return replace(question, one_look=True, max_seeds=int(seeds))

@@ -3,7 +3,7 @@
 import copy
 import operator
 import reprlib
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import repeat
 from numbers import Integral, Real
@@ -78,6 +78,7 @@ class Evaluator:
     rows: int | None = None
     # The raw values that were taken as numbers or conditions, each with the quantity that gave it.
     operands: list[tuple["Quantity", Any]] = field(default_factory=list)
+    mapped: list[Any] = field(default_factory=list)  # the results that a user's function was given
 
     def read(self, quantity: "Quantity", kind: Callable[[Any, object], Any]) -> Measured:
         """`kind` is `numbers`, `conditions` or `numbers_or_text`."""
@@ -115,13 +116,18 @@ class Quantity:
     __array_ufunc__ = None  # makes numpy hand `np.float64(2) * q` to us
 
     def __init__(
-        self, text: str, inputs: tuple[Input, ...], evaluate: Callable[[Evaluator], Measured]
+        self,
+        text: str,
+        inputs: tuple[Input, ...],
+        evaluate: Callable[[Evaluator], Measured],
+        functions: tuple[Any, ...] = (),
     ) -> None:
         self._text = text if len(text) <= 600 else f"{text[:300]} ... {text[-250:]}"
         self.inputs = inputs
         self.experiments = tuple(each for each in inputs if isinstance(each, Experiment))
         self.columns = tuple(each for each in inputs if isinstance(each, Column))
         self.evaluate = evaluate
+        self.functions = functions  # those that `map` and `combine` apply on the way
         self.name: str | None = None
         self.unit: str | None = None
         self.comparison: Comparison | None = None
@@ -154,7 +160,7 @@ class Quantity:
                 raise ClaimError(f"{self}[{key!r}] is {part.value.what}")
             return part._replace(labels=labels[key]) if labels and isinstance(key, slice) else part
 
-        picked = Quantity(f"{self}[{key!r}]", self.inputs, pick)
+        picked = Quantity(f"{self}[{key!r}]", self.inputs, pick, self.functions)
         return self._pass_name_to(picked, after=f" {key}")
 
     def named(self, name: str, unit: str | None = None) -> Self:
@@ -200,7 +206,7 @@ class Quantity:
             evaluator.operands += [(changed, value) for _, value in inner.operands]
             return measured
 
-        changed = Quantity(f"{self}{suffix}", tuple(others.values()), evaluate)
+        changed = Quantity(f"{self}{suffix}", tuple(others.values()), evaluate, self.functions)
         changed.comparison = self.comparison
         return changed
 
@@ -294,6 +300,7 @@ def combine(fn: Callable[..., Any], *quantities: Quantity | float) -> Quantity:
         values = []
         for part in parts:
             values.append(part.evaluate(evaluator).value)
+            evaluator.mapped += values[-1:] if part.inputs else []
         if evaluator.rows is None:
             return Measured(fn(*values))
         pairs = zip(parts, values, strict=True)
@@ -301,7 +308,7 @@ def combine(fn: Callable[..., Any], *quantities: Quantity | float) -> Quantity:
         return Measured(np.array(list(map(fn, *columns))))
 
     text = f"{name_of(fn)}({', '.join(map(str, parts))})"
-    return Quantity(text, inputs_of(*parts), evaluate)
+    return Quantity(text, inputs_of(*parts), evaluate, (fn, *_functions_of(parts)))
 
 
 def as_quantity(value: Any) -> Quantity:
@@ -315,6 +322,10 @@ def as_quantity(value: Any) -> Quantity:
 
 def inputs_of(*quantities: Quantity) -> tuple[Input, ...]:
     return tuple(dict.fromkeys(e for quantity in quantities for e in quantity.inputs))
+
+
+def _functions_of(quantities: Iterable[Quantity]) -> tuple[Any, ...]:
+    return tuple({id(f): f for quantity in quantities for f in quantity.functions}.values())
 
 
 def _computed(
@@ -346,7 +357,7 @@ def _computed(
                 return Measured(fn(a, np.where(abs(a - b) <= in_a + in_b, a, b)), 0.0, (a, b))
             return _with_rounding(fn, operands, text)
 
-    return Quantity(text, inputs_of(*parts), evaluate)
+    return Quantity(text, inputs_of(*parts), evaluate, _functions_of(parts))
 
 
 def _in_order(operand: Measured, labels: Labels | None, text: str) -> Measured:

@@ -29,12 +29,16 @@ class Question:
     region: Interval = (-math.inf, math.inf)
     alpha: float = 0.0
     level: float = USUAL_LEVEL  # of the range that is quoted
-    min_seeds: int | None = None
+    min_seeds: int | None = None  # before any verdict, as the author has asked
+    least_seeds: int | None = None  # before support
     max_seeds: int | None = None
     one_look: bool = False  # at exactly `max_seeds` seeds, or at all recorded runs
     resolution: float | None = None
     bounds: Interval | None = None
-    is_yes_or_no: bool = False  # whether it is decided by the rule for such results
+    folds: int | None = None  # of the cross-validation, if the rows are its folds
+    # These two follow from the values that have been read.
+    is_yes_or_no: bool = False
+    allows_for_skew: bool = False
     expects_refutation: bool = False
     table: str | None = None  # the key of the table that it is a cell of
     # For `reproduces`: the published figure, and the seeds that it was measured on.

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any, NoReturn
 
 from pytest_claims.checks.quantity import Measured, Quantity
+from pytest_claims.checks.question import is_whole
 from pytest_claims.errors import ClaimError
 from pytest_claims.tables.files import Dialect
 from pytest_claims.tables.loaded import joined, refuse_too_many
@@ -84,6 +85,7 @@ def recorded(
     delimiter: str | None = None,
     rows: str | None = None,
     independent: bool = False,
+    folds: int | None = None,
 ) -> Any:
     """`Runs` from a file or glob, a DataFrame, columns or rows. A quantity from plain numbers."""
     keys = () if by is None else (by,) if isinstance(by, str) else tuple(by)
@@ -97,9 +99,17 @@ def recorded(
         raise ClaimError(f'delimiter must be one character, such as ";", not {delimiter!r}.')
     if skip is not None and not (isinstance(skip, int) and skip >= 0):
         raise ClaimError(f"skip must be the number of lines above the header, not {skip!r}.")
+    if folds is not None and not (is_whole(folds) and folds >= 2):
+        raise ClaimError(f"folds must be the k of the k-fold cross-validation, not {folds!r}.")
     kept = frozenset([keep] if isinstance(keep, str) else keep)
     table = partial(
-        Table, by=keys, average=average, keep=kept, paired=paired, independent=independent
+        Table,
+        by=keys,
+        average=average,
+        keep=kept,
+        paired=paired,
+        independent=independent,
+        folds=folds,
     )
     if isinstance(source, str | os.PathLike):
         dialect = Dialect(decimal, skip, encoding, delimiter, rows)
@@ -124,5 +134,5 @@ def recorded(
         # The second column keeps a missing value from being taken for a blank row.
         part = [("value", cleaned(items)), ("position", cleaned(range(len(items))))]
         text = f"recorded({reprlib.repr(items)})"
-        return _quantity(Column(Table(joined("the list", {"the list": part}), text), "value"), text)
+        return _quantity(Column(table(joined("the list", {"the list": part}), text), "value"), text)
     return Runs(table(joined(title, {title: part}, decimal), "recorded(table)"))

@@ -3,7 +3,7 @@
 import math
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace as with_fields
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,11 +11,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from pytest_claims.checks import remarks
+from pytest_claims.checks import remarks, yes_or_no
 from pytest_claims.checks.decide import (
+    as_yes_or_no,
     concluded,
     concluded_on,
     condition_of,
+    never_varied,
     refuse_undecidable,
     rule_of,
 )
@@ -24,18 +26,19 @@ from pytest_claims.checks.question import Question
 from pytest_claims.checks.results_table import Decided
 from pytest_claims.checks.trial_checks import TrialChecks
 from pytest_claims.checks.values import conditions, numbers
+from pytest_claims.checks.yes_or_no import SideValues, are_zero_or_one
 from pytest_claims.errors import ClaimError
 from pytest_claims.record import Check, Rows
 from pytest_claims.rules import ranges
 from pytest_claims.rules.best import RowSample
-from pytest_claims.rules.fixed import TTest
-from pytest_claims.rules.sequences import Values, is_plainly_skewed, mean_and_spread
+from pytest_claims.rules.exact import Counts
+from pytest_claims.rules.fixed import ExactTest, TTest
+from pytest_claims.rules.sequences import Values, mean_and_spread
 from pytest_claims.rules.verdicts import Conclusion
 from pytest_claims.tables import pairing
 from pytest_claims.tables.table import Chooser
 
 MOST_KEPT = 2000  # values of a sample, in the record
-_ENOUGH_FOR_SKEW = 10_000  # rows, beyond which a mean is near enough normal
 _NOUNS = re.compile(r"seed|dataset|example|fold|split|task|run|subject|image|question")
 
 
@@ -46,6 +49,7 @@ class _Side(NamedTuple):
     rounding: float
     compared: list[Values]
     is_yes_or_no: bool = False
+    operands: Sequence[Values] = ()  # the columns of numbers that it was computed from
 
 
 class RecordedCheck:
@@ -87,9 +91,9 @@ class RecordedCheck:
 
     def _paired(self, question: Question, readings: list[pairing.ChosenColumn]) -> Decided:
         __tracebackhide__ = True
-        sample, rule = pairing.side_by_side(readings, self._notes), rule_of(question)
+        sample = pairing.side_by_side(readings, self._notes)
         _refuse_too_few(sample.count, 1 if question.verb == "reproduces" else 2, question.sides[0])
-        refuse_undecidable(question, rule, sample.count)
+        refuse_undecidable(question, rule_of(question), sample.count)
         sides = [_evaluate(question, side, sample) for side in question.sides]
         with np.errstate(over="ignore"):
             x = numbers(sides[0].values - sum(side.values for side in sides[1:]), "The difference")
@@ -100,16 +104,25 @@ class RecordedCheck:
         if question.verb != "reproduces":
             pairing.refuse_clusters(readings[0], sample, x)
         ordered = np.sort(x)  # so that not even the rounding of a sum depends on the rows' order
-        found = rule.conclude(ordered, rounding := sum(side.rounding for side in sides))
+        read, table = _values_of(question, sides), readings[0].column.table
+        noun = "run" if table.last is not None and not table.by else _noun(table.by)
+        if folds := pairing.folds_of(readings):
+            question = _over_folds(question, folds)
+        else:
+            question = yes_or_no.exact_question(question, read) or question
+        found = rule_of(question).conclude(ordered, rounding := sum(s.rounding for s in sides))
+        if question.verb == "usually" and noun in ("seed", "run") and _is_one_run(sides[0]):
+            found = Conclusion("inconclusive", identical=True)
         self._notes += _remarks(question, [ordered], sides, found)
         is_listed = sample.numbers is not None and sample.count <= MOST_KEPT
         kept = x.tolist() if is_listed else _spread_of(ordered)
         low, high = question.region
         as_claimed = x.sum() if question.verb == "usually" else ((low < x) & (x < high)).sum()
-        table = readings[0].column.table
-        noun = "run" if table.last is not None and not table.by else _noun(table.by)
         check = replace(
-            concluded_on(question, found, ordered, sides[0].is_yes_or_no),
+            concluded_on(question, found, ordered, read),
+            never_varied=[]
+            if question.is_yes_or_no
+            else never_varied(sides[0].compared or read.sides),
             seeds=list(sample.numbers or () if is_listed else range(len(kept))),
             values=kept,
             means=[mean_and_spread(np.sort(side.values))[0] for side in sides if len(sides) == 2],
@@ -120,13 +133,17 @@ class RecordedCheck:
         )
         if question.table:  # there, cells of the same runs are compared in pairs
             identity, order = pairing.identity_of_runs(readings[0], sample)
-            return Decided(check, RowSample(x[order], identity, rounding))
+            return Decided(check, RowSample(x[order], identity, rounding, folds))
         return Decided(check, RowSample(x, None, rounding))
 
     def _independent(self, question: Question, readings: list[list[pairing.ChosenColumn]]) -> Check:
         __tracebackhide__ = True
         if question.bounds:
             raise ClaimError("bounds= is for paired values, and these two samples are independent.")
+        if any(pairing.folds_of(own) for own in readings):
+            raise ClaimError(
+                'Folds are compared in pairs: give both sides the same folds, and by="split".'
+            )
         samples = [pairing.side_by_side(own, self._notes) if own else None for own in readings]
         for side, sample in zip(question.sides, samples, strict=True):
             _refuse_too_few(sample.count if sample else 2, 2, side)
@@ -139,7 +156,9 @@ class RecordedCheck:
                 pairing.refuse_clusters(own[0], sample, evaluated.values)
         a, b = (np.sort(side.values) for side in sides)
         rounding = sum(side.rounding for side in sides)
-        found = self._compare(question, a, b, rounding)
+        read = _values_of(question, sides)
+        question = yes_or_no.exact_question(question, read) or question
+        found = _compare(question, a, b, rounding)
         self._notes += _remarks(question, [a, b], sides, found)
         means = [mean_and_spread(x)[0] for x in (a, b)]
         dropped = sum(sample.dropped for sample in samples if sample)
@@ -147,24 +166,17 @@ class RecordedCheck:
             counts=[len(a), len(b)], dropped=dropped, samples=[_spread_of(a), _spread_of(b)]
         )
         sd = math.hypot(ranges.standard_deviation(a), ranges.standard_deviation(b))
-        check = concluded(question, found, ranges.difference_range(a, b, question.level), sd)
+        if question.is_yes_or_no:
+            quoted = Counts.of_independent(a, b).interval((1 - question.level) / 2)
+            check = as_yes_or_no(concluded(question, found, quoted, sd), read, is_over_seeds=False)
+        else:
+            check = concluded(question, found, ranges.difference_range(a, b, question.level), sd)
+            check = replace(check, test="welch", never_varied=never_varied([a, b]))
         if ran := self._of_trials:
             check = replace(check, experiments=ran.experiments, notes=ran.notes)
             check = replace(check, verified=ran.verified, unverified_cause=ran.unverified_cause)
         estimate = float(numbers(means[0] - means[1], "The difference"))
-        return replace(check, test="welch", estimate=estimate, means=means, rows=rows)
-
-    def _compare(self, question: Question, a: Values, b: Values, rounding: float) -> Conclusion:
-        if not isinstance(rule := rule_of(question), TTest):  # a measurement
-            is_constant = all(rule.conclude(x, rounding).identical for x in (a, b))
-            return Conclusion("measured", identical=is_constant)
-        found, cautious = (rule.compare(a, b, rounding, cautious) for cautious in (False, True))
-        if cautious.verdict != found.verdict and len(a) != len(b):
-            self._notes.append(
-                f"With only {min(len(a), len(b))} runs on one side, Welch's test can be wrong more "
-                "often than alpha, and a test that allows for that does not confirm this verdict."
-            )
-        return found
+        return replace(check, estimate=estimate, means=means, rows=rows)
 
     def _run(self, question: Question, side: Quantity) -> _Side:
         __tracebackhide__ = True
@@ -180,12 +192,47 @@ def _evaluator(sample: pairing.Sample) -> Evaluator:
 def _evaluate(question: Question, side: Quantity, sample: pairing.Sample) -> _Side:
     __tracebackhide__ = True
     kind, shape = conditions if question.verb == "usually" else numbers, (sample.count,)
-    value, rounding, compared, is_yes_or_no, _ = _evaluator(sample).read(side, kind)
+    evaluator = _evaluator(sample)
+    value, rounding, compared, is_yes_or_no, _ = evaluator.read(side, kind)
     if side.inputs and value.shape != shape:
         raise ClaimError(f"{side} must give a single value for each row.")
     columns = [np.broadcast_to(each, shape) for each in compared]
     values = np.broadcast_to(value, shape).astype(float)
-    return _Side(values, float(np.max(rounding)), columns, is_yes_or_no)
+    operands = [operand for _, operand in evaluator.operands]
+    return _Side(values, float(np.max(rounding)), columns, is_yes_or_no, operands)
+
+
+def _values_of(question: Question, sides: list[_Side]) -> SideValues:
+    pairs = zip(question.sides, sides, strict=True)
+    are_conditions = all(side.is_yes_or_no for quantity, side in pairs if quantity.inputs)
+    operands = [x for side in sides for x in side.operands]
+    values = [side.values for side in sides]
+    return SideValues(values, are_conditions, len(operands), are_zero_or_one(*operands))
+
+
+def _is_one_run(side: _Side) -> bool:
+    """Whether a condition tests numbers that are the same in every run, and are no yes or no."""
+    return not any(map(np.ptp, (x.astype(float) for x in side.operands))) and not are_zero_or_one(
+        *side.operands
+    )
+
+
+def _over_folds(question: Question, folds: int) -> Question:
+    if question.verb == "usually" or question.bounds:
+        raise ClaimError(
+            "Folds share their training data, so they can't be counted as independent, as usually "
+            "and bounds= would. Compare their means with greater, less or equal, or give recorded "
+            "independent=True."
+        )
+    return with_fields(question, folds=folds)
+
+
+def _compare(question: Question, a: Values, b: Values, rounding: float) -> Conclusion:
+    if isinstance(rule := rule_of(question), TTest | ExactTest):
+        return rule.compare(a, b, rounding)
+    return Conclusion(
+        "measured", identical=all(rule.conclude(x, rounding).identical for x in (a, b))
+    )
 
 
 def _refuse_too_few(count: int, fewest: int, side: Quantity) -> None:
@@ -198,12 +245,9 @@ def _refuse_too_few(count: int, fewest: int, side: Quantity) -> None:
 def _remarks(
     question: Question, samples: list[Values], sides: list[_Side], found: Conclusion
 ) -> Iterator[str]:
-    if question.verb in ("usually", "reproduces") or (len(sides) == 1 and sides[0].is_yes_or_no):
+    if question.verb in ("usually", "reproduces"):
         return
-    if not question.bounds and any(
-        len(x) < _ENOUGH_FOR_SKEW and is_plainly_skewed(x) for x in samples
-    ):
-        yield remarks.skewed(question)
+    yield from remarks.on_skew(question, *samples)
     yield from remarks.on_margin(question, max(np.abs(s.values).max() for s in sides), found)
 
 

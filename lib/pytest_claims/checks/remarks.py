@@ -8,20 +8,22 @@ import numpy as np
 from pytest_claims.checks import identical
 from pytest_claims.checks.question import Question
 from pytest_claims.checks.sample import Observation
-from pytest_claims.rules.sequences import is_plainly_skewed
+from pytest_claims.rules.sequences import Values, long_tail
 from pytest_claims.rules.verdicts import Conclusion
 from pytest_claims.units import LOG
 
+_SKEWED = (
+    "These values are plainly skewed, and the range then misses their true mean more often than it "
+    "says. Take .log(), or use more seeds."
+)
+_ENOUGH_FOR_SKEW = 10_000  # values, beyond which a mean is near enough normal
 
-def skewed(question: Question) -> str:
-    if question.verb == "measure":
-        return (
-            "These values are plainly skewed, and the range then misses their true mean more often "
-            "than it says. Take .log(), or use more seeds."
-        )
-    return (
-        "These values are plainly skewed, and a verdict on their mean is then wrong more often "
-        "than alpha. Take .log(), give bounds=, or count seeds with claim.usually."
+
+def on_skew(question: Question, *samples: Values) -> list[str]:
+    """Only for a measurement's range: a verdict allows for skew."""
+    is_student = question.verb == "measure" and not question.is_yes_or_no
+    return [_SKEWED] * (
+        is_student and any(len(x) < _ENOUGH_FOR_SKEW and long_tail(x) for x in samples)
     )
 
 
@@ -38,25 +40,16 @@ def on_sample(
     question: Question, sample: list[Observation], found: Conclusion, is_noisy: bool
 ) -> Iterator[str]:
     """`is_noisy` says that the repeat gave other values, by chance alone."""
-    is_share = len(question.sides) == 1 and all(o.is_yes_or_no for o in sample)
-    is_exact = question.verb in ("reproduces", "usually") or question.bounds or is_share
-    is_skewed = not (is_exact or found.identical) and is_plainly_skewed(
-        np.array([o.value for o in sample])
-    )
+    skew = [] if found.identical else on_skew(question, np.array([o.value for o in sample]))
     # Timings are both noisy and skewed, and get one note.
-    if spread := [_not_repeatable(question)] * is_noisy + [skewed(question)] * is_skewed:
+    if spread := [_not_repeatable(question)] * is_noisy + skew:
         yield " ".join(spread)
-    if question.verb == "usually":
-        if len({o.operands for o in sample}) == 1 and question.examples is None:
-            yield "The results never varied with the seed, so these seeds say no more than one."
-        elif identical.ignores_an_argument(question, sample):
-            yield from filter(None, [identical.likely_cause(question, sample)])
-        return
-    if question.is_yes_or_no and question.examples is None:
-        yield "The results never varied with the seed. Check that the experiments use it."
-    all_tie = question.is_yes_or_no and identical.ignores_an_argument(question, sample)
-    if all_tie or (found.identical and found.verdict != "supported"):
+    is_exact = question.is_yes_or_no or question.verb == "usually"
+    all_tie = is_exact and identical.ignores_an_argument(question, sample)
+    if all_tie or (found.identical and found.verdict != "supported" and not question.is_yes_or_no):
         yield from filter(None, [identical.likely_cause(question, sample)])
+    if question.verb == "usually":
+        return
     largest = max(abs(number) for o in sample for number in (*o.sides, *o.operands))
     yield from on_margin(question, largest, found)
 

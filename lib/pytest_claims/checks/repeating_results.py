@@ -46,8 +46,8 @@ def note_constants(
     columns = _tied_columns(outcomes) if len(constants) < _MOST_STORED else []
     if any(not _is_evenly_spaced(c) and all(x in constants for x in c) for c in columns):
         yield (
-            f"Every result of {call} is a number written in its code or data. A choice from a grid "
-            "is fine. If they are stored runs, use recorded(...), which counts each once."
+            f"Every result of {call} is a number written in its code or data. The verdict is about "
+            "choosing among those numbers. For one about new runs like them, use recorded(...)."
         )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from pytest_claims.checks.quantity import Evaluator, Quantity
 from pytest_claims.checks.question import Question
-from pytest_claims.checks.values import conditions, numbers, single
+from pytest_claims.checks.values import as_array, conditions, numbers, single
 from pytest_claims.errors import ClaimError, NotFinite
 from pytest_claims.record import ExperimentEntry
 from pytest_claims.trials.cache.keys import Task
@@ -26,6 +26,11 @@ class Observation(NamedTuple):
     operands: tuple[float, ...]  # the raw numbers that the sides were computed from
     compared: tuple[float, ...] = ()  # the two sides of a condition that compares single numbers
     is_yes_or_no: bool = False  # whether every side that varies gave true or false
+    mapped: tuple[float, ...] = ()  # what `map` and `combine` were given; NaN if it is no number
+
+    @property
+    def numbers(self) -> tuple[float, ...]:
+        return self.operands + self.mapped
 
 
 class TrialUse(NamedTuple):
@@ -124,7 +129,10 @@ class Sample:
         operands = tuple(_summary(value) for _, value in evaluator.operands)
         compared = tuple(float(np.max(each)) for each in measured.compared if np.size(each) == 1)
         value = _value_of(self.question, seed, sides)
-        return Observation(seed, value, tuple(sides), rounding, operands, compared, is_yes_or_no)
+        mapped = tuple(map(_summary_of_any, evaluator.mapped))
+        return Observation(
+            seed, value, tuple(sides), rounding, operands, compared, is_yes_or_no, mapped
+        )
 
     def outcomes(
         self, task: Task, observations: list[Observation] | None = None
@@ -144,6 +152,12 @@ class Sample:
 def _summary(value: np.ndarray) -> float:
     """An array's mean will do for telling whether it has changed."""
     return float((value / max(value.size, 1)).sum() if value.ndim else value)
+
+
+def _summary_of_any(value: object) -> float:
+    """Each NaN is a new one, and so differs from every other seed's."""
+    array = as_array(value)
+    return _summary(array) if array is not None and np.isfinite(array).all() else float("nan")
 
 
 def _value_of(question: Question, seed: int, sides: list[float]) -> float:

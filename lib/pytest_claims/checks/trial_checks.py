@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-import numpy as np
 from msgspec.structs import replace
 
 from pytest_claims.checks import decide
@@ -61,7 +60,10 @@ class TrialChecks:
         started, notes = time.perf_counter(), []
         if question.max_seeds:
             decide.refuse_undecidable(question, decide.rule_of(question), question.max_seeds)
-        tasks = self._engine.tasks(question.experiments, self._verb, bool(question.seeds))
+        functions = [f for side in question.sides for f in side.functions]
+        tasks = self._engine.tasks(
+            question.experiments, self._verb, bool(question.seeds), functions
+        )
         while True:
             with self._sampling(question, tasks) as (sample, runner):
                 found = self._read(sample, runner) or self._verifier.verify(sample, runner)
@@ -118,8 +120,15 @@ class TrialChecks:
         for task in sample.tasks:
             self._engine.files.refuse_blamed(task)
 
+        waits_for: int | None = None
+
+        def waiting(least: int | None) -> None:
+            nonlocal waits_for
+            waits_for = least
+
         def announce(position: int, seed: int) -> None:
-            self._tell(f"{question.noun} #{position + 1}", seed)
+            why = f", clear so far, waiting for the least number, {waits_for}" if waits_for else ""
+            self._tell(f"{question.noun} #{position + 1}{why}", seed)
 
         def observations() -> Iterator[Observation]:
             __tracebackhide__ = True
@@ -128,7 +137,7 @@ class TrialChecks:
                 yield sample.add(seed, results)
 
         try:
-            decide.read_until_decided(question, observations())
+            decide.read_until_decided(question, observations(), waiting)
         except Exception:
             # An unreadable result that was borrowed is an error only if this claim gets it too.
             is_unreadable = len(sample.seeds) > len(sample.observations) and self._settings.verify
@@ -167,8 +176,7 @@ class TrialChecks:
             except Exception:
                 return ()
 
-        x = np.array([observation.value for observation in observations])
-        has_verdict = decide.rule_of(question).conclude(x, 0.0).verdict != "inconclusive"
+        has_verdict = decide.conclude(question, observations, False).check.verdict != "inconclusive"
         for task in sample.tasks:
             call, outcomes = task.experiment.text, sample.outcomes(task)
             seconds = sample.seconds[task.key] / len(observations)

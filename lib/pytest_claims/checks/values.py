@@ -31,7 +31,7 @@ def describe(value: Any) -> str:
     return "None" if value is None else f"the {type(value).__name__} {reprlib.repr(value)}"
 
 
-def _as_array(value: Any) -> np.ndarray[Any, Any] | None:
+def as_array(value: Any) -> np.ndarray[Any, Any] | None:
     try:
         if np.ma.is_masked(value):
             return np.asarray(np.ma.filled(value.astype(float), np.nan))
@@ -44,7 +44,7 @@ def _as_array(value: Any) -> np.ndarray[Any, Any] | None:
 
 def numbers(value: Any, source: object) -> Any:
     """The value as finite floats, of any shape."""
-    array = _as_array(value)
+    array = as_array(value)
     if array is None:
         hint = ". Pick one with [key]" if isinstance(value, dict) else ""
         raise ClaimError(f"{source} is {describe(value)}, where a number is needed{hint}")
@@ -66,7 +66,7 @@ def numbers_or_text(value: Any, source: object) -> Any:
 
 def conditions(value: Any, source: object) -> Any:
     """The value as bools, of any shape."""
-    array = _as_array(value)
+    array = as_array(value)
     if array is None or array.dtype != bool:
         numbers(value, source)
         raise ClaimError(

@@ -18,7 +18,7 @@ from pytest_claims.errors import StateError, explain
 from pytest_claims.record import Cause
 from pytest_claims.trials.cache.keys import Task
 from pytest_claims.trials.engine import Engine
-from pytest_claims.trials.pool import Purpose
+from pytest_claims.trials.pool import USE_LOCAL, Purpose
 from pytest_claims.trials.results import Result
 from pytest_claims.trials.runner import Runner
 
@@ -108,6 +108,11 @@ class Verifier:
         elif (left := self._engine.keys.leftovers(task)) and not backend.repeats_locally:
             names = ", ".join(sorted(map(".".join, left)))
             changed = "which trials in the claim's own process have changed"
+            if self._engine.settings.verify == "strict":
+                raise StateError(
+                    f"State carries over from another experiment: {call} reads {names}, {changed}. "
+                    f"Build that inside the experiment. {USE_LOCAL}"
+                )
             found.add("local", f"Unverified: {call} reads {names}, {changed}.")
         return bool(self._engine.settings.verify) and not backend.is_local
 

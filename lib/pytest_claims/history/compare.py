@@ -25,6 +25,8 @@ class Comparison:
     # Claims, as they were and as they are.
     worse: list[tuple[ClaimEntry, ClaimEntry]] = field(default_factory=list)
     other_verdicts: list[tuple[ClaimEntry, ClaimEntry]] = field(default_factory=list)
+    # Decided only under one of two rules, on an effect that did not move.
+    by_the_rule: list[tuple[ClaimEntry, ClaimEntry]] = field(default_factory=list)
     kept: list[tuple[ClaimEntry, ClaimEntry]] = field(default_factory=list)  # all that both have
     # A whole claim, or one check of it.
     added: list[tuple[ClaimEntry, Check | None]] = field(default_factory=list)
@@ -81,8 +83,22 @@ def _severity(claim: ClaimEntry) -> int:
     return {None: 1, "inconclusive": 2, "error": 4}.get(claim.verdict, 3)
 
 
+def _differs_by_the_rule(was: ClaimEntry, now: ClaimEntry, moved: set[str]) -> bool:
+    """Whether each check whose verdict changed has another rule, and was undecided under one."""
+    before = {check.key: check for check in was.checks}
+    pairs = [(before[check.key], check) for check in now.checks if check.key in before]
+    changed = [(a, b) for a, b in pairs if a.verdict != b.verdict]
+    return bool(changed) and all(
+        (a.rules, a.min_seeds) != (b.rules, b.min_seeds)
+        and (a.region, a.sides) == (b.region, b.sides)
+        and {a.verdict, b.verdict} in ({"inconclusive", "supported"}, {"inconclusive", "refuted"})
+        and b.key not in moved
+        for a, b in changed
+    )
+
+
 def compare(old: Record, new: Record) -> Comparison:
-    result = Comparison(old, new)
+    result, moved = Comparison(old, new), set(moved_checks(old, new))
     before = {claim.key: claim for claim in old.claims}
     for claim in new.claims:
         earlier = before.pop(claim.key, None)
@@ -90,14 +106,15 @@ def compare(old: Record, new: Record) -> Comparison:
             result.added.append((claim, None))
             continue
         result.kept.append((earlier, claim))
-        if _standing(earlier) != _standing(claim):
+        if _standing(earlier) != _standing(claim) and _differs_by_the_rule(earlier, claim, moved):
+            result.by_the_rule.append((earlier, claim))
+        elif _standing(earlier) != _standing(claim):
             # A statement that no longer holds is news even if it came with the mark.
             lost = earlier.is_as_expected and earlier.verdict == "supported"
             worse = lost or _severity(claim) > _severity(earlier)
             (result.worse if worse else result.other_verdicts).append((earlier, claim))
         _compare_checks(earlier, claim, result)
     result.removed += [(claim, None) for claim in before.values()]
-    moved = set(moved_checks(old, new))
     result.moved = [pair for pair in result.common if pair.now.key in moved]
     return result
 

@@ -1,4 +1,4 @@
-"""The pytest entry point. It loads in every project, so it imports nothing heavy."""
+"""The pytest plugin. It loads in every project, so it imports nothing heavy."""
 
 import json
 from collections.abc import Callable, Generator

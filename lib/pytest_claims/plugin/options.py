@@ -12,10 +12,13 @@ from pytest_claims.settings import HASH_SEED, KINDS, ONE_SEED, Settings, new_set
 
 # name: (metavar or None for a switch, help). Each is an option and a configuration key.
 _OPTIONS = {
-    "seed": ("N|random", "the block of seeds (default 0)"),
+    "seed": ("N|random", "the block of seeds (default 1)"),
     "alpha": ("P", "each check's chance of a wrong verdict (default 0.001)"),
-    "min_seeds": ("N", "the seeds that each check reads before it may stop"),
-    "max_seeds": ("N", "each check's budget of seeds (default 64; 128 for usually)"),
+    "min_seeds": (
+        "N",
+        "the seeds that each check reads before it may stop (default: 30 to support a mean)",
+    ),
+    "max_seeds": ("N", "each check's budget of seeds (default 128)"),
     "source": ("FILE", "the text that the claims cite: plain, Markdown or LaTeX"),
     "report": ("DIR", "where the reports go (default claims-report)"),
     "history": ("DIR", "add the run's record to this history"),

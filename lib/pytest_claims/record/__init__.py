@@ -2,6 +2,7 @@
 
 from pytest_claims.record.schema import (
     FORMAT,
+    RULES,
     Best,
     Cause,
     Cell,
@@ -32,6 +33,7 @@ from pytest_claims.record.schema import (
 
 __all__ = [
     "FORMAT",
+    "RULES",
     "Best",
     "Cause",
     "Cell",

@@ -13,6 +13,8 @@ from pytest_claims.rules.ranges import USUAL_LEVEL
 from pytest_claims.rules.verdicts import SequentialRule
 
 FORMAT = 1
+# The edition of the rules. It goes up when the same values could get another verdict.
+RULES = 2
 
 Verdict = Literal["supported", "refuted", "inconclusive", "error", "measured"]
 Number = float | Literal["nan", "inf", "-inf"]
@@ -85,7 +87,7 @@ class Check(Struct, kw_only=True, frozen=True):
     level: float = USUAL_LEVEL
     sd: float | None = None
     rule: Literal["t", "betting"] | None = None
-    test: Literal["t", "welch", "binomial", "betting"] | None = None
+    test: Literal["t", "welch", "binomial", "exact", "betting"] | None = None
     p_value: float | None = None
     detectable: float | None = None
     rows: Rows | None = None
@@ -93,10 +95,15 @@ class Check(Struct, kw_only=True, frozen=True):
     bounds: tuple[float, float] | None = None
     yes_or_no: bool = False
     examples: int | None = None
+    folds: int | None = None
+    rules: int = 1
+    allows_for_skew: bool = False
     min_seeds: int | None = None
+    least_seeds: int | None = None
     max_seeds: int | None = None
     more_seeds: int | None = None
     identical: bool = False
+    never_varied: list[bool] = []
     printed: float | None = None
     sides: list[str] = []
     short_sides: list[str] = []
@@ -145,7 +152,8 @@ class Check(Struct, kw_only=True, frozen=True):
     def stopped_early(self) -> bool:
         """Whether its size chose its sample: it stopped at the first seed that decided it."""
         is_decided = self.verdict in ("supported", "refuted") and not self.identical
-        is_free = (self.min_seeds or 0) < self.size < (self.max_seeds or 0)
+        least = self.least_seeds if self.verdict == "supported" else None
+        is_free = max(self.min_seeds or 0, least or 0) < self.size < (self.max_seeds or 0)
         return bool(self.rule) and is_decided and is_free
 
     @property
@@ -174,7 +182,7 @@ class Check(Struct, kw_only=True, frozen=True):
         if not self.rule:
             return None
         terms = self.verb, as_interval(self.region), self.alpha, self.resolution, self.bounds
-        rule = rule_for(*terms, is_yes_or_no=self.yes_or_no)
+        rule = rule_for(*terms, False, self.yes_or_no, self.allows_for_skew, self.least_seeds)
         return rule if isinstance(rule, SequentialRule) else None
 
 

@@ -1,5 +1,6 @@
 """A comparison of two records, in words."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from pytest_claims.history import shifts
@@ -38,6 +39,13 @@ def _margins(was: Check, now: Check) -> Iterator[str]:
         yield f"alpha {was.alpha:g} -> {now.alpha:g}"
 
 
+def _rules(was: Check, now: Check) -> Iterator[str]:
+    if was.rules != now.rules and now.has_inference:
+        yield f"the plugin's rules, edition {was.rules} -> {now.rules}"
+    if was.min_seeds != now.min_seeds:
+        yield f"min_seeds {was.min_seeds or 'by default'} -> {now.min_seeds or 'by default'}"
+
+
 def _experiments(was: Check, now: Check) -> Iterator[str]:
     if was.sides != now.sides:
         yield f"{sentences.measured(was)} -> {sentences.measured(now)}"
@@ -59,8 +67,10 @@ def _passages(was: ClaimEntry, now: ClaimEntry) -> Iterator[str]:
 
 
 def edits(was: ClaimEntry, now: ClaimEntry) -> Iterator[str]:
-    """What the claim's author changed."""
+    """What changed in the claim itself, or in the rule that decides it."""
     before = {check.key: check for check in was.checks if check.sides}
+    pairs = [(before[check.key], check) for check in now.checks if check.key in before]
+    yield from dict.fromkeys(f"rule: {line}" for pair in pairs for line in _rules(*pair))
     for check in now.checks:
         if check.sides and (earlier := before.get(check.key)):
             yield from (f"margin: {line}" for line in _margins(earlier, check))
@@ -107,15 +117,17 @@ def summary(found: Comparison) -> str:
     runs = found.old.run, found.new.run
     was, now = (f"{words.date(run.started)} (seed block {run.seed})" for run in runs)
     news = "Something changed" if found.is_alarm else "No verdict got worse and no effect moved"
+    if found.by_the_rule and not found.is_alarm:
+        news = "No effect moved, but a change of rule changed verdicts"
     return f"{news} from {was} to {now}."
 
 
 def sections(found: Comparison) -> dict[str, list[str]]:
     """Lines by heading."""
     old, new = found.old.run, found.new.run
-    worse, others = (
+    worse, by_the_rule, others = (
         [f"{_name(now)}: {_state(was)} -> {_with_size(now)}" for was, now in pairs]
-        for pairs in (found.worse, found.other_verdicts)
+        for pairs in (found.worse, found.by_the_rule, found.other_verdicts)
     )
     if found.broke_off:
         worse.append(f"The new run did not finish. {' '.join(new.problems)}")
@@ -131,6 +143,7 @@ def sections(found: Comparison) -> dict[str, list[str]]:
         [f"{_name(now)}: {line}" for was, now in found.kept for line in of(was, now)]
         for of in (_statements, _passages)
     )
+    rules = Counter(line for _, was, now in found.common for line in _rules(was, now))
     named = {
         "Verdicts that got worse": worse,
         "Effects that moved": [
@@ -142,6 +155,7 @@ def sections(found: Comparison) -> dict[str, list[str]]:
             f"{_name(claim, check)}: {drift(check, creep, new)}"
             for claim, check, creep in found.drifted
         ],
+        "Verdicts that changed with the rule, where the effect did not move": by_the_rule,
         "Other changed verdicts": others,
         "Added": [
             f"a check of {_name(claim, check)}" if check else f"{_name(claim)}: {_with_size(claim)}"
@@ -150,6 +164,7 @@ def sections(found: Comparison) -> dict[str, list[str]]:
         "Removed": [f"{'a check of ' * bool(c)}{_name(claim, c)}" for claim, c in found.removed],
         "Changed statements": statements,
         "Changed paragraphs": passages,
+        "Changed rules": [f"{line}, in {words.plural(n, 'check')}" for line, n in rules.items()],
         "Changed margins": margins,
         "Changed experiments": experiments,
         "Changed environment": environment(old.environment, new.environment),

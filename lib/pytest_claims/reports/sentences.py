@@ -6,18 +6,14 @@ from pytest_claims.record import Check, RowSource, as_interval
 from pytest_claims.reports import sizes
 from pytest_claims.reports.words import percent, plural, rough_duration
 
-T_ASSUMPTION = (
-    "The t rule assumes roughly normal seeds, and can be wrong when values are skewed or a rare "
-    "run diverges."
-)
-
 STOPPED_EARLY = (
     "It stopped early, so this size may be a little too good. claim.measure gives one to publish."
 )
 
 _TESTS = {
-    "t": "One-sided t-test, which assumes roughly normal values",
-    "welch": "Welch's one-sided test, which assumes roughly normal values and is approximate",
+    "t": "One-sided t-test",
+    "welch": "Welch's one-sided test",
+    "exact": "Exact test for a yes or no",
     "binomial": "Exact binomial test",
     "betting": "Betting interval, which holds for any distribution",
 }
@@ -63,9 +59,11 @@ def side_count(check: Check) -> str | None:
 
     Not for `equal`: single seeds often lie outside a margin that their mean is well within.
     """
-    if check.verb not in ("greater", "less") or check.mean is None or check.test == "welch":
+    if check.verb not in ("greater", "less") or check.mean is None:
         return None
-    if check.yes_or_no and sizes.is_difference(check):
+    if check.rows and check.rows.samples:
+        return None
+    if check.yes_or_no and sizes.is_difference(check) and check.size == len(check.values):
         won, lost = check.numbers.count(1), check.numbers.count(-1)
         return f"Only the first side had a yes on {won:,}, and only the second on {lost:,}."
     return (
@@ -113,17 +111,32 @@ def verification(check: Check) -> str | None:
 
 
 def advice(check: Check) -> str | None:
-    """What to do about an inconclusive check."""
+    """What to do about an inconclusive check, or why a verdict seems to go against its range."""
     if check.verdict != "inconclusive":
-        return None
+        return _why_the_range_does_not_matter(check)
     return " ".join(filter(None, [_why_the_range_is_not_enough(check), _next_step(check)]))
 
 
-def _why_the_range_is_not_enough(check: Check) -> str | None:
+def _is_range_clear(check: Check) -> bool:
     (low, high), (least, most) = as_interval(check.range), as_interval(check.region)
-    is_clear = (least < low and high < most) or high < least or most < low
-    if check.identical or None in check.range or not is_clear:
+    return (least < low and high < most) or high < least or most < low
+
+
+def _why_the_range_does_not_matter(check: Check) -> str | None:
+    is_lenient = check.has_inference and 2 * check.alpha > 1 - check.level
+    if not is_lenient or check.identical or None in check.range or _is_range_clear(check):
         return None
+    return (
+        f"The {percent(check.level)} range includes the margin, but the test is one-sided: at "
+        f"alpha {check.alpha:g} only the {percent(1 - 2 * check.alpha)} range has to clear it."
+    )
+
+
+def _why_the_range_is_not_enough(check: Check) -> str | None:
+    if check.identical or None in check.range or not _is_range_clear(check):
+        return None
+    if check.allows_for_skew and not check.rule:
+        return "The values are plainly skewed, so a verdict needs more room than this range has."
     looks = ", however often it looks" if check.rule else ""
     return (
         f"The {percent(check.level)} range is clear of the margin, but a verdict needs more: it "
@@ -132,18 +145,25 @@ def _why_the_range_is_not_enough(check: Check) -> str | None:
 
 
 def _next_step(check: Check) -> str:
+    if check.identical and check.verb == "usually":
+        return (
+            "The numbers that it tests never varied, so this is one run: the experiment probably "
+            "ignores its seed. If the runs do differ, let the experiment return the yes or no."
+        )
     if check.identical and (check.rows or check.examples):
         return "All values are identical, which gives no verdict on a mean. Use claim.usually."
-    if needed := sizes.detectable(check):
-        return (
-            f"At alpha {check.alpha:g}, {sizes.count(check)} like these could have shown only "
-            f"{needed}. Adding runs until it passes is no evidence: choose a new number first."
-        )
     if check.identical:
         return (
             "All values are identical, which gives no verdict: the experiment probably ignores its "
             "seed, or the argument that tells the two sides apart. For what really is constant, "
-            "use claim.usually."
+            "use assert or claim.reproduces."
+        )
+    if check.test:
+        needed = sizes.detectable(check)
+        power = f"like these could have shown only {needed}" if needed else "are too few to tell"
+        return (
+            f"At alpha {check.alpha:g}, {sizes.count(check)} {power}. Adding runs until it passes "
+            "is no evidence: choose a new number first."
         )
     if check.more_seeds is None:
         return (
@@ -192,31 +212,49 @@ def measured(check: Check) -> str:
 
 
 def rule(check: Check) -> str:
-    """The rule, its assumption, and what so few seeds can have missed."""
+    """The rule and its limits, and what the sample can have missed."""
     if check.is_measurement:
         return f"No verdict. {range_method(check)}"
+    if not check.has_inference:
+        return f"No inference: the mean on fixed {check.noun}s is compared with the figure."
+    skew = ", widened for skew" * check.allows_for_skew
     if check.test:
         p_value = "" if check.p_value is None else f", p = {check.p_value:.2g}"
-        return f"{_TESTS[check.test]}, one look, alpha {check.alpha:g}{p_value}."
-    if check.rule is None:
-        return f"No inference: the mean on fixed {check.noun}s is compared with the figure."
-    least = f"at least {check.min_seeds} and " if check.min_seeds else ""
+        is_unequal = check.rules > 1 and check.rows and len(set(check.rows.counts)) > 1
+        unequal = ", in Banerjee's form for unequal sizes" * bool(
+            check.test == "welch" and is_unequal
+        )
+        test = f"{_TESTS[check.test]}{unequal}{_for_folds(check)}{skew}"
+        return f"{test}, one look, alpha {check.alpha:g}{p_value}.{_what_was_missed(check)}"
+    fewest = max(check.min_seeds or 0, check.least_seeds or 0)
+    least = f"at least {fewest}{' for support' * (not check.min_seeds)} and " if fewest else ""
     limits = f"alpha {check.alpha:g}, {least}at most {check.max_seeds} {check.noun}s"
     if check.rule == "betting":
         return f"Betting confidence sequence, {limits}. It holds for any distribution."
-    text = f"t confidence sequence, {limits}. {T_ASSUMPTION}"
-    if check.seeds:
-        rare = 1 - check.alpha ** (1 / len(check.seeds))
-        text += f" An outcome rarer than {rare:.0%} may not have been seen."
-    return text
+    return f"t confidence sequence{skew}, {limits}.{_what_was_missed(check)}"
+
+
+def _for_folds(check: Check) -> str:
+    return f", with Nadeau and Bengio's correction for {check.folds} folds" if check.folds else ""
+
+
+def _what_was_missed(check: Check) -> str:
+    """Of a supported mean with no bounds. For sides that agree, `agreement` says it."""
+    is_t = check.rule == "t" or check.test in ("t", "welch")
+    if not is_t or check.verdict != "supported" or check.identical or not check.size:
+        return ""
+    count = min(check.rows.counts) if check.rows else check.size
+    rare = 100 * (1 - check.alpha ** (1 / count))
+    return f" A failure that strikes under {rare:.2g}% of {check.noun}s could have been missed."
 
 
 def range_method(check: Check) -> str:
     kind = "Welch's" if check.test == "welch" else "Student's t"
-    span = max(check.numbers) - min(check.numbers) if check.yes_or_no else math.inf
-    is_exact = check.is_share or span < (0.5 if sizes.is_difference(check) else 1.5)
-    kind = "Clopper and Pearson's exact" if is_exact else kind
-    return f"The {percent(check.level)} range is {kind} interval, two-sided."
+    if check.is_share:
+        kind = "Clopper and Pearson's exact"
+    elif check.yes_or_no and check.rules > 1:
+        kind = "an exact"
+    return f"The {percent(check.level)} range is {kind} interval{_for_folds(check)}, two-sided."
 
 
 def deciding_interval(check: Check) -> str | None:

@@ -37,11 +37,20 @@ def sides_of(source: Check | Condition) -> list[Side]:
     """A record from an older release, or of an error, may lack the names or the means."""
     padded = ([*each, None, None] for each in (source.names, source.constants, source.means))
     return [
-        Side(_bare(name or text), name is not None, constant, mean)
+        Side(_bare(name or _unlogged(text, source.unit, constant)), bool(name), constant, mean)
         for text, name, constant, mean in zip(
             source.short_sides or source.sides, *padded, strict=False
         )
     ]
+
+
+def _unlogged(text: str, unit: str | None, constant: float | None) -> str:
+    """A logarithm is shown as its geometric mean, so that is what its name must say."""
+    if unit != LOG or constant is not None:
+        return text
+    inside = _bare(text.removeprefix("log"))
+    is_whole = text == f"log({inside})"
+    return f"geometric mean of {_bare(inside) if is_whole else f'exp({_bare(text)})'}"
 
 
 def _bare(name: str) -> str:
@@ -192,13 +201,23 @@ def result(check: Check) -> Result:
     if check.mean is None:
         return Result("", "no estimate", f" after {plural(len(check.numbers), check.noun)}")
     if check.is_share:
-        return _share(check)
+        before, shown, after = _share(check)
+        return Result(before, shown, after + _constant_sides(check))
     varying = [side for side in sides_of(check) if side.constant is None]
     before = varying[0].with_value("") if len(varying) == 1 else ""
     if len(varying) == len(check.means) == 2:
         pairs = varying, varying[::-1]
         before = ", ".join(a.with_value(_level(check.unit, a, b)) for a, b in pairs) + ": "
-    return Result(before, size(check), f", {count(check)}")
+    return Result(before, size(check), f", {count(check)}{_constant_sides(check)}")
+
+
+def _constant_sides(check: Check) -> str:
+    """Those that were run, and gave the same every time."""
+    pairs = zip(sides_of(check.condition or check), check.never_varied, strict=False)
+    names = [side.name for side, is_constant in pairs if is_constant and side.constant is None]
+    if not names or check.identical:
+        return ""
+    return f"; {' and '.join(names)} never varied with the {check.noun}"
 
 
 def _share(check: Check) -> Result:

@@ -12,10 +12,6 @@ STATUSES = (
     *("refuted", "outdated", "inconclusive", "error", "skipped", "not run"),
 )
 
-SEEDS_IN_A_ROW = (
-    "Seeds 0, 1, 2, ... overlap if an experiment uses seed + fold: set claims_seed = 1 to be safe."
-)
-
 _NO_TESTS_RAN = 5  # pytest's exit code, as when every file skipped itself
 _CONTROL = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
@@ -172,10 +168,6 @@ def facts(record: Record) -> list[str]:
             f"{plural(early, 'check')} stopped early, so {sizes} may be a little too good. "
             "claim.measure gives a size to publish."
         )
-    if not run.seed_chosen and any(
-        c.verb != "reproduces" and c.noun == "seed" and not c.rows for c in checks
-    ):
-        lines.append(SEEDS_IN_A_ROW)
     return lines
 
 

@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from pytest_claims.rules.fixed import BinomialTest, BoundedTest, TTest
+from pytest_claims.rules.fixed import BinomialTest, BoundedTest, ExactTest, TTest
 from pytest_claims.rules.sequences import BettingSequence, Interval, TSequence, Values
 from pytest_claims.rules.verdicts import Conclusion, FixedSeedsRule, NoVerdictRule, SequentialRule
 
@@ -27,6 +27,9 @@ def rule_for(
     bounds: Interval | None,
     one_look: bool = False,
     is_yes_or_no: bool = False,
+    allows_for_skew: bool = False,
+    least: int | None = None,
+    folds: int | None = None,
 ) -> Rule:
     if verb == "measure":
         return NoVerdictRule()
@@ -34,11 +37,13 @@ def rule_for(
         return FixedSeedsRule(region)
     if one_look and verb == "usually":
         return BinomialTest(region[0], alpha)
+    if one_look and bounds and is_yes_or_no:
+        return ExactTest(bounds, region, alpha)
     if one_look and bounds:
-        return BoundedTest(BettingSequence(*bounds), region, alpha, not is_yes_or_no)
+        return BoundedTest(BettingSequence(*bounds), region, alpha)
     if one_look:
-        return TTest(region, alpha, resolution or 0.0)
+        return TTest(region, alpha, resolution or 0.0, folds)
     if verb == "usually":
         return SequentialRule(BettingSequence(), region, alpha, needs_spread=False)
-    sequence = BettingSequence(*bounds) if bounds else TSequence(resolution or 0.0)
-    return SequentialRule(sequence, region, alpha, needs_spread=not is_yes_or_no)
+    sequence = BettingSequence(*bounds) if bounds else TSequence(resolution or 0.0, allows_for_skew)
+    return SequentialRule(sequence, region, alpha, not is_yes_or_no, least or 0)

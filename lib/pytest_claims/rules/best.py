@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pytest_claims.rules.ranges import t_quantile
+from pytest_claims.rules.ranges import fold_factor, t_quantile
 from pytest_claims.rules.sequences import Values
 
 
@@ -17,13 +17,14 @@ class RowSample(NamedTuple):
     values: Values
     pairing: Hashable  # rows for which this is equal have values that pair up, position by position
     rounding: float = 0.0  # a difference no larger than this is a tie
+    folds: int | None = None  # of the cross-validation, if the values are its folds
 
 
 def unbeaten(rows: Sequence[RowSample], level: float) -> list[bool]:
     """Each of a row's rivals gets a one-sided test at (1 - level) / (rows - 1).
 
     The truly best row is therefore beaten with a chance of at most 1 - level. The test is paired
-    where the rows are, and otherwise Welch's.
+    where the rows are, and otherwise as in `TTest.compare`.
     """
     from scipy.special import stdtrit
 
@@ -34,7 +35,8 @@ def unbeaten(rows: Sequence[RowSample], level: float) -> list[bool]:
     unit = math.ldexp(0.5, math.frexp(max(float(np.abs(row.values).max()) for row in rows))[1])
     samples = [row.values / unit for row in rows]
     means, sizes = np.array([x.mean() for x in samples]), np.array([len(x) for x in samples])
-    variances = np.array([x.var(ddof=1) for x in samples]) / sizes
+    factors = np.array([fold_factor(len(row.values), row.folds) for row in rows])
+    variances = np.array([x.var(ddof=1) for x in samples]) / sizes * factors**2
     rounding = np.array([row.rounding for row in rows]) / unit
     members: dict[Hashable, list[int]] = defaultdict(list)
     for position, row in enumerate(rows):
@@ -44,7 +46,7 @@ def unbeaten(rows: Sequence[RowSample], level: float) -> list[bool]:
     for group in members.values():
         matrix, size = np.array([samples[position] for position in group]), sizes[group[0]]
         is_independent = ~np.isin(np.arange(len(rows)), group)
-        paired_quantile = t_quantile(size - 1, alpha)
+        paired_quantile = t_quantile(size - 1, alpha) * factors[group].max()
         for own in group:
             lead = means - means[own] - rounding - rounding[own]
             ahead = lead[group] > 0
@@ -53,8 +55,13 @@ def unbeaten(rows: Sequence[RowSample], level: float) -> list[bool]:
             both = variances[others] + variances[own]
             spread = variances[others] ** 2 / (sizes[others] - 1) + variances[own] ** 2 / (size - 1)
             freedom = np.divide(both**2, spread, out=np.ones(len(others)), where=spread > 0)
+            welch = -stdtrit(freedom, alpha) * np.sqrt(both)
+            banerjee = np.hypot(
+                stdtrit(sizes[others] - 1, alpha) * np.sqrt(variances[others]),
+                t_quantile(size - 1, alpha) * math.sqrt(variances[own]),
+            )
             result[own] = not (
                 (lead[group][ahead] > paired_quantile * errors).any()
-                or (lead[others] > -stdtrit(freedom, alpha) * np.sqrt(both)).any()
+                or (lead[others] > np.where(sizes[others] == size, welch, banerjee)).any()
             )
     return result

@@ -11,9 +11,20 @@ from functools import partial
 
 import numpy as np
 
-from pytest_claims.rules.ranges import binomial_ends, t_quantile, welch_freedom
-from pytest_claims.rules.sequences import BettingSequence, Interval, Values, first, mean_and_spread
+from pytest_claims.rules.exact import Counts
+from pytest_claims.rules.ranges import binomial_ends, fold_factor, t_quantile, welch_freedom
+from pytest_claims.rules.sequences import (
+    SKEW_ALLOWANCE,
+    BettingSequence,
+    Interval,
+    Values,
+    first,
+    leans_out_of,
+    mean_and_spread,
+)
 from pytest_claims.rules.verdicts import Conclusion
+
+_Part = tuple[float, float]  # a standard error, and its degrees of freedom
 
 
 def _judge(
@@ -34,13 +45,31 @@ def _is_constant(x: Values, rounding: float) -> bool:
     return float(x.max()) - float(x.min()) <= 2 * rounding
 
 
+def _half_width(parts: list[_Part], alpha: float) -> float:
+    return math.hypot(*(error * t_quantile(freedom, alpha) for error, freedom in parts))
+
+
+def _p_value(parts: list[_Part], clearance: float) -> float:
+    """The alpha at which the interval would just clear the margin."""
+    from scipy.special import stdtr
+
+    # It lies between those of each part's degrees of freedom, taken for the whole error.
+    t = abs(clearance) / math.hypot(*(error for error, _ in parts))
+    low, *_, high = sorted(2 * [max(float(stdtr(freedom, -t)), 1e-100) for _, freedom in parts])
+    while high > low * (1 + 1e-9):
+        middle = math.sqrt(low * high)
+        low, high = (middle, high) if _half_width(parts, middle) > abs(clearance) else (low, middle)
+    return high if clearance > 0 else 1 - high
+
+
 @dataclass(frozen=True)
 class TTest:
-    """Student's, for one sample or for differences. Welch's, for two independent samples."""
+    """Student's, for one sample or for differences, and its kin for two independent samples."""
 
     region: Interval
     alpha: float
     resolution: float = 0.0
+    folds: int | None = None
 
     def fewest_seeds(self) -> int | None:
         room = self.region[1] - self.region[0]
@@ -54,36 +83,74 @@ class TTest:
     def conclude(self, x: Values, rounding: float) -> Conclusion:
         if _is_constant(x, rounding):
             return Conclusion("inconclusive", identical=True)
-        return self._test(mean_and_spread(x)[0], self._error(x), len(x) - 1, rounding)
+        mean, allowance = mean_and_spread(x)[0], self._allowance(x)
+        error = self._error(x) * fold_factor(len(x), self.folds)
+        return self._test(mean, [(error, len(x) - 1)], allowance, rounding)
 
-    def compare(self, a: Values, b: Values, rounding: float, cautious: bool = False) -> Conclusion:
-        """`cautious` takes the smaller sample's degrees of freedom, which keeps within alpha."""
+    def compare(self, a: Values, b: Values, rounding: float) -> Conclusion:
+        """Welch's test for equal sizes. For others it is too bold, and Banerjee's never is."""
         if _is_constant(a, rounding) and _is_constant(b, rounding):
             return Conclusion("inconclusive", identical=True)
-        error = math.hypot(self._error(a), self._error(b))
-        freedom = welch_freedom([self._error(a), self._error(b)], [len(a), len(b)])
+        errors = [self._error(a), self._error(b)]
+        parts: list[_Part] = [(errors[0], len(a) - 1), (errors[1], len(b) - 1)]
+        if len(a) == len(b):
+            parts = [(math.hypot(*errors), welch_freedom(errors, [len(a), len(b)]))]
         difference = mean_and_spread(a)[0] - mean_and_spread(b)[0]
-        return self._test(
-            difference, error, min(len(a), len(b)) - 1 if cautious else freedom, rounding
-        )
+        allowance = self._allowance(a) + self._allowance(-b)
+        return self._test(difference, parts, allowance, rounding)
 
     def _error(self, x: Values) -> float:
         return max(
             mean_and_spread(x)[1] / math.sqrt(len(x) - 1), self.resolution / 2 / len(x) ** 0.5
         )
 
-    def _test(self, mean: float, error: float, freedom: float, rounding: float) -> Conclusion:
-        from scipy.special import stdtr
+    def _allowance(self, x: Values) -> float:
+        is_needed = leans_out_of(self.region, x)
+        return mean_and_spread(x)[1] * SKEW_ALLOWANCE / len(x) if is_needed else 0.0
 
-        def interval(alpha: float) -> Interval:
-            half = error * t_quantile(freedom, alpha)
+    def _test(
+        self, mean: float, parts: list[_Part], allowance: float, rounding: float
+    ) -> Conclusion:
+        """Only support has to clear the allowance for skew."""
+
+        def interval(alpha: float, more: float = 0.0) -> Interval:
+            half = _half_width(parts, alpha) + more
             return mean - half, mean + half
 
-        clearance = min(mean - self.region[0], self.region[1] - mean)
-        return _judge(interval, self.region, self.alpha, rounding)._replace(
-            p_value=float(stdtr(freedom, -clearance / error)),
-            detectable=error * t_quantile(freedom, self.alpha),
+        found = _judge(interval, self.region, self.alpha, rounding)
+        if found.verdict != "refuted":
+            found = _judge(partial(interval, more=allowance), self.region, self.alpha, rounding)
+        clearance = min(mean - self.region[0], self.region[1] - mean) - allowance
+        return found._replace(
+            p_value=_p_value(parts, clearance),
+            detectable=_half_width(parts, self.alpha) + allowance,
+            allows_for_skew=bool(allowance) and found.verdict != "refuted",
         )
+
+
+@dataclass(frozen=True)
+class ExactTest:
+    """For the mean of a yes or no, or for the difference of two."""
+
+    bounds: Interval
+    region: Interval
+    alpha: float
+
+    def fewest_seeds(self) -> int:
+        return 2
+
+    def is_decided(self, x: Values, rounding: float) -> bool:
+        return False
+
+    def conclude(self, x: Values, rounding: float) -> Conclusion:
+        return self._test(Counts.of_sample(x, self.bounds))
+
+    def compare(self, a: Values, b: Values, rounding: float) -> Conclusion:
+        return self._test(Counts.of_independent(a, b))
+
+    def _test(self, counts: Counts) -> Conclusion:
+        found = _judge(counts.interval, self.region, self.alpha, 0.0)
+        return found._replace(p_value=counts.p_value(self.region))
 
 
 @dataclass(frozen=True)
@@ -122,7 +189,6 @@ class BoundedTest:
     sequence: BettingSequence
     region: Interval
     alpha: float
-    needs_spread: bool = True
 
     def fewest_seeds(self) -> int | None:
         return self.sequence.fewest_seeds(self.region, self.alpha)
@@ -131,7 +197,7 @@ class BoundedTest:
         return False
 
     def conclude(self, x: Values, rounding: float) -> Conclusion:
-        if self.needs_spread and _is_constant(x, rounding):
+        if _is_constant(x, rounding):
             return Conclusion("inconclusive", identical=True)
         interval = partial(self.sequence.interval, x, n=len(x))
         found = _judge(interval, self.region, self.alpha, rounding)

@@ -2,8 +2,7 @@
 
 import math
 
-import numpy as np
-
+from pytest_claims.rules.exact import Counts
 from pytest_claims.rules.sequences import OPEN, Interval, Values, mean_and_spread
 
 USUAL_LEVEL = 0.95
@@ -21,11 +20,16 @@ def standard_deviation(x: Values) -> float:
     return mean_and_spread(x)[1] * math.sqrt(len(x) / (len(x) - 1))
 
 
-def mean_range(x: Values, level: float) -> Interval:
+def fold_factor(count: int, folds: int | None) -> float:
+    """Nadeau and Bengio's factor on the standard error of folds, which share training data."""
+    return math.sqrt(1 + count / (folds - 1)) if folds else 1.0
+
+
+def mean_range(x: Values, level: float, folds: int | None = None) -> Interval:
     """Student's t interval."""
     if len(x) < 2:
         return OPEN
-    error = standard_deviation(x) / math.sqrt(len(x))
+    error = standard_deviation(x) / math.sqrt(len(x)) * fold_factor(len(x), folds)
     return _around(mean_and_spread(x)[0], error, len(x) - 1, level)
 
 
@@ -57,20 +61,13 @@ def binomial_ends(hits: int, count: int, alpha: float) -> Interval:
     return float(low), float(high)
 
 
-def yes_or_no_range(x: Values, bounds: Interval, is_one_side: bool, level: float) -> Interval:
-    """Exact for a share, and for values that are all alike, where Student's would have no width."""
-    least, most = float(x.min()), float(x.max())
-    if least == most:
-        unseen = share_range(0, len(x), level)[1]
-        return least - unseen * (least - bounds[0]), most + unseen * (bounds[1] - most)
-    if is_one_side and most - least < 1.5:
-        low, high = share_range(int((x == most).sum()), len(x), level)
-        return least + low, least + high
-    return mean_range(x, level)
-
-
-def range_of(x: Values, is_share: bool, level: float) -> Interval:
-    return share_range(round(float(np.sum(x))), len(x), level) if is_share else mean_range(x, level)
+def range_of(
+    x: Values, yes_or_no_bounds: Interval | None, level: float, folds: int | None = None
+) -> Interval:
+    """Exact for a yes or no, and otherwise Student's."""
+    if yes_or_no_bounds is None:
+        return mean_range(x, level, folds)
+    return Counts.of_sample(x, yes_or_no_bounds).interval((1 - level) / 2)
 
 
 def _around(mean: float, error: float, freedom: float, level: float) -> Interval:

@@ -19,6 +19,9 @@ Values = NDArray[np.float64]
 Interval = tuple[float, float]
 
 FIRST_LOOK = 8
+# Skew moves the end of an interval by some standard deviations over n. On real runs, this many
+# keep wrong support near alpha.
+SKEW_ALLOWANCE = 20
 OPEN: Interval = (-math.inf, math.inf)
 
 _BETS = np.append(np.linspace(0.05, 0.95, 10), 1.0)
@@ -34,13 +37,23 @@ def mean_and_spread(x: Values) -> tuple[float, float]:
     return mean * unit, math.sqrt(float((deviations * deviations).sum()) / len(x)) * unit
 
 
-def is_plainly_skewed(x: Values) -> bool:
-    """Skewness above 1, and three standard errors beyond what normal values would show."""
+def long_tail(x: Values) -> int:
+    """-1 if the values are plainly skewed downwards, 1 if upwards, and otherwise 0.
+
+    Plainly is by more than 1, and by three standard errors more than normal values would be.
+    """
     (mean, spread), n = mean_and_spread(x), len(x)
     if n < FIRST_LOOK or not spread:
-        return False
+        return 0
     error = math.sqrt(6 * (n - 2) / ((n + 1) * (n + 3)))
-    return abs(float((((x - mean) / spread) ** 3).mean())) > max(1, 3 * error)
+    skewness = float((((x - mean) / spread) ** 3).mean())
+    return int(np.sign(skewness)) if abs(skewness) > max(1, 3 * error) else 0
+
+
+def leans_out_of(region: Interval, x: Values) -> bool:
+    """Whether a long tail points at a boundary. A sample has met too little of such a tail."""
+    tail = long_tail(x)
+    return bool(tail) and math.isfinite(region[tail > 0])
 
 
 def t_width(n: int, alpha: float) -> float:
@@ -62,9 +75,13 @@ class TSequence:
     """Wang and Ramdas's t confidence sequence with c = 1, for roughly normal values."""
 
     resolution: float = 0.0
+    allows_for_skew: bool = False
+
+    def width(self, n: int, alpha: float) -> float:
+        return t_width(n, alpha) + self.allows_for_skew * SKEW_ALLOWANCE / n
 
     def interval(self, x: Values, alpha: float, n: int) -> Interval:
-        width = t_width(n, alpha)
+        width = self.width(n, alpha)
         if math.isinf(width):
             return OPEN
         mean, spread = mean_and_spread(x)
@@ -76,7 +93,7 @@ class TSequence:
         x = (runs - runs[:, :1]) / unit
         means = x.cumsum(axis=1) / counts
         spreads = np.sqrt(np.maximum((x * x).cumsum(axis=1) / counts - means * means, 0))
-        widths = np.array([t_width(int(n), alpha) for n in counts])
+        widths = np.array([self.width(int(n), alpha) for n in counts])
         spreads = np.where(spreads > 0, spreads * unit, np.nan)
         return self._ends(runs[:, :1] + means * unit, spreads, widths)
 
@@ -95,7 +112,7 @@ class TSequence:
         """The resolution sets a least width, and the interval has to fit in the region."""
         room = region[1] - region[0]
         return first(
-            lambda n: math.isfinite(width := t_width(n, alpha)) and self.resolution * width < room
+            lambda n: math.isfinite(w := self.width(n, alpha)) and self.resolution * w < room
         )
 
     def trace(self, x: Values, alpha: float, counts: Sequence[int]) -> list[Interval]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, Literal, NamedTuple
 
@@ -21,8 +21,9 @@ from pytest_claims.rules.sequences import (
 # Values that have all been identical for this long are not going to give a verdict.
 MOST_IDENTICAL = 64
 
-# Given a point and an alpha: does the evidence put the mean on one side of that point?
-_Shows = Callable[[float, float], Any]
+_Sequence = TSequence | BettingSequence
+# Given a point and the verdict at stake: does the evidence put the mean on one side of that point?
+_Shows = Callable[[float, str], Any]
 
 
 class Conclusion(NamedTuple):
@@ -32,6 +33,7 @@ class Conclusion(NamedTuple):
     interval: Interval = OPEN  # on which the verdict, or the lack of one, rests
     more_seeds: int | None = None
     identical: bool = False
+    allows_for_skew: bool = False
     # Of a fixed-size test: the p-value of support, and how far inside the region the estimate of
     # a sample like this one has to be.
     p_value: float | None = None
@@ -72,16 +74,24 @@ class FixedSeedsRule:
 class SequentialRule:
     """Is the mean inside the region? May be asked after every seed."""
 
-    sequence: TSequence | BettingSequence
+    sequence: _Sequence
     region: Interval
     alpha: float
     # Identical values are what an ignored seed looks like, so only a yes or no is decided on them.
     needs_spread: bool = True
+    least: int = 0  # seeds before it may say "supported"
 
-    @property
-    def refuting_alpha(self) -> float:
-        """Either end of a two-sided region can refute wrongly, so each gets half."""
-        return self.alpha / 2 if all(map(math.isfinite, self.region)) else self.alpha
+    def terms(self, verdict: str | None) -> tuple[_Sequence, float]:
+        """The sequence and the alpha on which this verdict rests. Only support allows for skew.
+
+        Either end of a two-sided region can refute wrongly, so each gets half of alpha.
+        """
+        if verdict != "refuted":
+            return self.sequence, self.alpha
+        alpha = self.alpha / 2 if all(map(math.isfinite, self.region)) else self.alpha
+        if isinstance(self.sequence, TSequence):
+            return replace(self.sequence, allows_for_skew=False), alpha
+        return self.sequence, alpha
 
     def fewest_seeds(self) -> int | None:
         return self.sequence.fewest_seeds(self.region, self.alpha)
@@ -97,10 +107,13 @@ class SequentialRule:
         verdict = self.verdict(x, rounding)
         if self.is_stuck(x, rounding):
             return Conclusion("inconclusive", identical=True)
-        alpha = self.refuting_alpha if verdict == "refuted" else self.alpha
-        interval = self.sequence.interval(x, alpha, len(x))
+        sequence, alpha = self.terms(verdict)
+        interval = sequence.interval(x, alpha, len(x))
         needed = None if verdict else self.seeds_to_decide(x)
-        return Conclusion(verdict or "inconclusive", interval, needed and needed - len(x))
+        found = Conclusion(verdict or "inconclusive", interval, needed and needed - len(x))
+        return found._replace(
+            allows_for_skew=isinstance(sequence, TSequence) and sequence.allows_for_skew
+        )
 
     def is_stuck(self, x: Values, rounding: float = 0.0) -> bool:
         return self.needs_spread and float(x.max()) - float(x.min()) <= 2 * rounding
@@ -111,31 +124,45 @@ class SequentialRule:
         """None while undecided. The mean has to clear a boundary by more than `rounding`."""
         if self.is_stuck(x, rounding):
             return None
-        sequence, n = self.sequence, n or len(x)
-        supported, refuted = self._judge(
-            lambda point, alpha: math.isfinite(point) and sequence.above(x, point, alpha, n),
-            lambda point, alpha: math.isfinite(point) and sequence.below(x, point, alpha, n),
-            rounding,
-        )
+        size = n or len(x)
+
+        def above(point: float, verdict: str) -> bool:
+            sequence, alpha = self.terms(verdict)
+            return math.isfinite(point) and sequence.above(x, point, alpha, size)
+
+        def below(point: float, verdict: str) -> bool:
+            sequence, alpha = self.terms(verdict)
+            return math.isfinite(point) and sequence.below(x, point, alpha, size)
+
+        supported, refuted = self._judge(above, below, size, rounding)
         return "supported" if supported else "refuted" if refuted else None
+
+    def only_waits(self, x: Values, rounding: float) -> bool:
+        """Whether it would be supported by now, but for its least number of seeds."""
+        return len(x) < self.least and replace(self, least=0).verdict(x, rounding) == "supported"
 
     def verdicts_of_runs(self, runs: Values) -> dict[str, Values]:
         """Which rows the t rule would support and refute, if each stopped once it was decided."""
-        assert isinstance(self.sequence, TSequence)
-        ends = {a: self.sequence.intervals(runs, a) for a in {self.alpha, self.refuting_alpha}}
+        ends = {}
+        for verdict in ("supported", "refuted"):
+            sequence, alpha = self.terms(verdict)
+            assert isinstance(sequence, TSequence)
+            ends[verdict] = sequence.intervals(runs, alpha)
         supported, refuted = self._judge(
-            lambda point, alpha: ends[alpha][0] > point, lambda point, alpha: ends[alpha][1] < point
+            lambda point, verdict: ends[verdict][0] > point,
+            lambda point, verdict: ends[verdict][1] < point,
+            np.arange(1, runs.shape[1] + 1),
         )
         at_the_stop = np.arange(len(runs)), (supported | refuted).argmax(axis=1)
         return {"supported": supported[at_the_stop], "refuted": refuted[at_the_stop]}
 
-    def _judge(self, above: _Shows, below: _Shows, rounding: float = 0.0) -> tuple[Any, Any]:
+    def _judge(self, above: _Shows, below: _Shows, n: Any, rounding: float = 0) -> tuple[Any, Any]:
         """Whether it is supported and whether it is refuted, as single answers or as arrays."""
         low, high = self.region
-        clears_low = math.isinf(low) or above(low + rounding, self.alpha)
-        clears_high = math.isinf(high) or below(high - rounding, self.alpha)
-        too_low = below(low - rounding, self.refuting_alpha)
-        return clears_low & clears_high, too_low | above(high + rounding, self.refuting_alpha)
+        clears_low = math.isinf(low) or above(low + rounding, "supported")
+        clears_high = math.isinf(high) or below(high - rounding, "supported")
+        refuted = below(low - rounding, "refuted") | above(high + rounding, "refuted")
+        return clears_low & clears_high & (n >= self.least), refuted
 
     def seeds_to_decide(self, x: Values) -> int | None:
         """The seeds in all that would decide a sample like this one.

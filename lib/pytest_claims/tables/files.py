@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
+from urllib.parse import unquote
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from pytest_claims.tables.objects import cleaned
 
 MOST_BYTES = 200 * 2**20
 _LINES_FOR_THE_DELIMITER = 1000
+_NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,8 @@ def find(pattern: str, folders: list[Path]) -> dict[str, Path]:
         # Parquet's writers make a folder of files for one table.
         wanted = f"{glob.escape(pattern)}/**/*.parquet" if file.is_dir() else pattern
         names = glob.glob(os.path.expanduser(wanted), root_dir=folder, recursive=True)
+        # Spark and Hadoop write a part under _temporary first, and a failed attempt stays there.
+        names = [n for n in names if "_temporary" in pattern or "_temporary" not in Path(n).parts]
         if files := sorted(folder / name for name in names if (folder / name).is_file()):
             shared = os.path.commonpath([file.parent for file in files])
             return {os.path.relpath(file, shared): file for file in files}
@@ -113,11 +117,18 @@ def _delimiter(name: str, text: str, dialect: Dialect) -> str:
 
 
 def _parquet(name: str, file: Path) -> Part:
-    """Folders named key=value give columns."""
+    """Folders named key=value give the columns that the file itself lacks."""
     with _duckdb(name) as database:
-        table = database.read_parquet(glob.escape(str(file)), hive_partitioning=True)
+        table = database.read_parquet(glob.escape(str(file)), hive_partitioning=False)
         refuse_too_many(len(table) * len(table.columns), name)
-        return [(column.strip(), cleaned(cells)) for column, cells in table.fetchnumpy().items()]
+        part = [(column.strip(), cleaned(cells)) for column, cells in table.fetchnumpy().items()]
+    folders = dict(unquote(each).split("=", 1) for each in file.parent.parts if "=" in each)
+    own = {column.casefold() for column, _ in part}
+    return part + [
+        (key, cleaned([None if value == _NO_PARTITION else value] * len(part[0][1])))
+        for key, value in folders.items()
+        if key.casefold() not in own
+    ]
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """Signs that the rows which a check counts are not separate, finished runs."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 
 import numpy as np
 
@@ -9,15 +9,13 @@ from pytest_claims.tables import run_names
 from pytest_claims.tables.keys import codes_of
 from pytest_claims.tables.loaded import Array, LoadedTable
 
-_FINISHED = {"finished", "completed", "complete", "done", "ok", "success", "succeeded"}
-_UNFINISHED = {"failed", "fail", "crashed", "killed", "running", "error", "scheduled", "pruned"}
 _BEYOND_CHANCE = 1e-4
 
 
 def refuse_epochs(
     table: LoadedTable, chosen: Array, column: str, by: Collection[str], text: str
-) -> Iterator[str]:
-    """Gives a note where a counter may number the repeats that `by` averages."""
+) -> None:
+    """An "iteration" may number the repeats that `by` averages, if the values show no trend."""
     if steps := [name for name in run_names.possible_counters(table) if name not in (*by, column)]:
         runs = run_names.runs_of(table, chosen, run_names.run_columns(table, by))
         for name in steps:
@@ -27,13 +25,13 @@ def refuse_epochs(
             if may_be_repeats and not _follows(
                 table[column].numbers[chosen], table[name].numbers[chosen], runs
             ):
-                yield f"Rows that differ in {name!r} are averaged as repeats. A log needs .last()."
                 continue
             raise ClaimError(
                 f"{text} has several rows of one run that differ in {name!r}: "
                 f"{table.places(chosen[runs == np.bincount(runs).argmax()])}. They are not "
                 f"separate runs. Take each run's end with .last({name!r}), or choose with "
-                f".where({name}=...). If they are runs, say what tells them apart with by=."
+                f".where({name}=...). If they are runs, say what tells them apart with by=, or "
+                "give independent=True."
             )
 
 
@@ -42,7 +40,7 @@ def _follows(values: Array, steps: Array, runs: Array) -> bool:
     x, y = (each - _means(each, runs)[runs] for each in (steps, values))
     with np.errstate(all="ignore"):
         correlation = (x @ y) / np.sqrt((x @ x) * (y @ y))
-    return bool(abs(correlation) > 0.5)
+    return bool(abs(correlation) > min(0.5, 4 / np.sqrt(len(x))))
 
 
 def _means(values: Array, groups: Array) -> Array:
@@ -70,28 +68,24 @@ def refuse_clusters(table: LoadedTable, rows: Array, values: Array, text: str) -
         )
 
 
-def doubts(table: LoadedTable, chosen: Array, name: str, by: Collection[str]) -> Iterator[str]:
-    """Notes on rows that were counted, though something suggests that they should not be."""
-    if not by and (identifying := list(filter(run_names.names_a_run, table.columns))):
-        runs = run_names.runs_of(table, chosen, identifying)
-        if runs.max() + 1 < len(chosen):
-            yield (
-                f"Counted as separate runs, though they have the same {', '.join(identifying)}: "
-                f"{table.places(chosen[runs == np.bincount(runs).argmax()])}."
-            )
-    for column in (column for column in table.columns if column.lower() in ("state", "status")):
-        states = {text.lower(): text for text in table[column].texts}
-        unfinished = table[column].among({states[s] for s in states.keys() - _FINISHED})[chosen]
-        if states.keys() & (_FINISHED | _UNFINISHED) and unfinished.any():
-            places = table.places(chosen[unfinished])
-            yield f"Counted, though their {column} is not finished: {places}."
-    values = table[name].numbers[chosen]
-    if "file" not in table.columns or not (np.abs(values) < 1e150).all():
-        return  # only a spreadsheet has unlabelled sums
-    for end in range(max(len(chosen) - 4, 3), len(chosen)):
-        above, row = values[:end], chosen[end]
-        lacks = any(
-            c.blank[row] and not c.blank[chosen[:end]].any() for c in table.columns.values()
+def refuse_same_run(table: LoadedTable, chosen: Array, text: str) -> None:
+    """Of rows with no `by`. An id may start again in each file, but a seed is the same in all."""
+    columns = [
+        name for name in run_names.run_columns(table, ()) if not table[name].blank[chosen].all()
+    ]
+    if not any(map(run_names.is_seed_or_id, columns)):
+        return
+    chosen = chosen[~np.all([table[name].blank[chosen] for name in columns], axis=0)]
+    is_seeded = any("seed" in name.lower() for name in columns)
+    runs = codes_of(
+        [[(table[c], chosen)] for c in columns], table.file_of[chosen] * (not is_seeded)
+    )
+    if runs.max() + 1 < len(chosen):
+        twins = chosen[runs == np.bincount(runs).argmax()]
+        by = repr(columns[0]) if len(columns) == 1 else columns
+        raise ClaimError(
+            f"{text} has {len(twins):,} rows with the same {' and '.join(columns)}: "
+            f"{table.places(twins)}. They are not separate runs. Choose one with .where, or count "
+            f"them once with by={by}, average=True. If they are runs all the same, give "
+            "independent=True."
         )
-        if abs(values[end] - above.mean()) < above.std() * (0.1 if lacks else 1e-6):
-            yield f"Counted, though it is the mean of the rows above it: {table.place(row)}."

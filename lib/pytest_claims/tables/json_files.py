@@ -8,6 +8,7 @@ from typing import Any
 from pytest_claims.errors import ClaimError
 from pytest_claims.tables.loaded import Part
 from pytest_claims.tables.objects import part_of_columns, part_of_records
+from pytest_claims.tables.trainer_state import with_best_checkpoint
 
 _SPACE = re.compile(r"\s*")
 
@@ -50,7 +51,7 @@ def _values(name: str, text: str) -> Iterator[Any]:
 def _listed(name: str, value: Any, key: str) -> list[Any]:
     if not isinstance(value, dict) or not isinstance(found := value.get(key), list):
         raise ClaimError(f"{name} has no list named {key!r}, which rows= asks for.")
-    return found
+    return with_best_checkpoint(value, found)
 
 
 def _is_from_pandas(table: dict[str, Any]) -> bool:

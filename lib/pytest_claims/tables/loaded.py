@@ -132,7 +132,7 @@ class LoadedTable:
     file_of: Array  # each row's place in `files`
     number_of: Array  # each row's number in its file, from 1 under the header
     ambiguous: set[str] = field(default_factory=set)  # names that two columns have
-    notes: list[str] = field(default_factory=list)
+    folds: int | None = None  # if it has a row for each fold of a cross-validation
     hints: list[str] = field(default_factory=list)  # for a column that it does not have
     titles: int = 0  # lines that were left out above a header
 
@@ -176,10 +176,9 @@ class LoadedTable:
             cells[metric] = np.concatenate([self[f"split{fold}_{metric}"].raw for fold in folds])
         cells["split"] = np.repeat(np.array(folds, dtype=object), len(self))
         decimal = next(iter(self.columns.values())).decimal
-        note = "Folds share their training data, so this interval is too narrow for new data."
         places = np.tile(self.file_of, len(folds)), np.tile(self.number_of, len(folds))
         columns = {name: Cells(raw, decimal) for name, raw in cells.items()}
-        return LoadedTable(self.title, columns, self.files, *places, notes=[note])
+        return LoadedTable(self.title, columns, self.files, *places, folds=max(len(folds), 2))
 
     def _instead_of(self, name: str) -> str:
         names = list(self.columns)

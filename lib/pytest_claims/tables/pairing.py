@@ -1,6 +1,7 @@
 """Reading the columns of a check, so that their values stand side by side."""
 
 import re
+import reprlib
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ import numpy as np
 
 from pytest_claims.errors import ClaimError
 from pytest_claims.record import RowSource, as_ends
-from pytest_claims.tables import independence, logs, run_names
+from pytest_claims.tables import failures, independence, logs, run_names, summaries, trainer_state
 from pytest_claims.tables.keys import codes_of
 from pytest_claims.tables.loaded import Array, LoadedTable
 from pytest_claims.tables.table import Chooser, Column, FileSource
@@ -59,9 +60,12 @@ def read(column: Column, chooser: Chooser) -> ChosenColumn:
     missing, ends = rows[name].missing, logs.Ends(chosen, [], [])
     if table.last is not None:
         named = [rows.spelling(counter) or counter for counter in table.last]
-        ends = logs.last_rows(rows, chosen, name, by, named)
+        ends = logs.last_rows(
+            rows, trainer_state.rows_of_kept_model(rows, chosen, name), name, by, named
+        )
     meant = ends.rows
     kept, empty = meant[~missing[meant]], meant[missing[meant]]
+    failed = _failed_rows(column, rows, kept)
     if len(empty) and not (table.drops_empty or column.drops_empty):
         raise ClaimError(
             f"{column.name!r} is empty or NaN in {rows.places(empty)}. A run that failed is "
@@ -69,16 +73,21 @@ def read(column: Column, chooser: Chooser) -> ChosenColumn:
             + _ENDS_ON_A_BLANK
             * bool(ends.counters and rows[name].blank[empty].any())
         )
+    left_out = left_out | {"empty value": len(empty), "failed run": len(failed)}
+    kept, empty = np.setdiff1d(kept, failed), np.union1d(empty, failed)
     if not len(kept):
-        raise ClaimError(f"{column.name!r} is empty in every row of {table.text}.")
+        raise ClaimError(f"{column.name!r} is empty or failed in every row of {table.text}.")
     for key in by:
         if (unnamed := rows[key].blank[kept]).any():
             raise ClaimError(
                 f"{key!r}, which pairs the rows, is empty in {rows.places(kept[unnamed])}."
             )
-    if (table.average or not by) and not table.independent and table.last is None:
-        chooser.notes += independence.refuse_epochs(rows, kept, name, by, table.text)
-    chooser.notes += independence.doubts(rows, kept, name, by)
+    if not table.independent and table.last is None:
+        if table.average or not by:
+            independence.refuse_epochs(rows, kept, name, by, table.text)
+        if not by:
+            independence.refuse_same_run(rows, kept, table.text)
+        summaries.refuse_unlabelled_mean(rows, kept, name, by, table.keep)
     steps = rows[ends.counters[0]].numbers[kept] if ends.counters else None
     source = RowSource(
         column=name,
@@ -90,9 +99,25 @@ def read(column: Column, chooser: Chooser) -> ChosenColumn:
         runs_by=ends.run_columns or by,
         ordered_by=ends.counters,
         ends=None if steps is None else as_ends((float(steps.min()), float(steps.max()))),
-        left_out={why: n for why, n in (left_out | {"empty value": len(empty)}).items() if n},
+        left_out={why: n for why, n in left_out.items() if n},
     )
     return ChosenColumn(column, rows, chosen, kept, empty, source)
+
+
+def _failed_rows(column: Column, rows: LoadedTable, kept: Array) -> Array:
+    """Those that their file marks as failed. They are an error, unless `dropna` leaves them out."""
+    table = column.table
+    used = {rows.spelling(name) or name for name in (column.name, *dict(table.values))}
+    found = list(failures.marked_rows(rows, kept, used, table.keep))
+    if found and not (table.drops_empty or column.drops_empty):
+        name, marked = found[0]
+        raise ClaimError(
+            f"{table.text} marks {rows.places(marked)} as failed or unfinished: {name!r} is "
+            f"{reprlib.repr(rows[name].raw[marked[0]])}. Run those again, or leave them out, with "
+            "their partners, by .dropna(). If a failure is to count with the value that it has, "
+            f"give recorded keep=[{name!r}]."
+        )
+    return np.unique(np.concatenate([kept[:0], *(failure.rows for failure in found)]))
 
 
 def refuse_clusters(reading: ChosenColumn, sample: Sample, values: Array) -> None:
@@ -103,6 +128,16 @@ def refuse_clusters(reading: ChosenColumn, sample: Sample, values: Array) -> Non
         and len(reading.rows.files) > 1
     ):
         independence.refuse_clusters(reading.rows, sample.rows, values, table.text)
+
+
+def folds_of(readings: Sequence[ChosenColumn]) -> int | None:
+    """Of the cross-validation, if each counted row is a fold. An average over folds is none."""
+    found = []
+    for reading in readings:
+        table, own = reading.column.table, reading.rows.folds
+        is_by_fold = own and not table.independent and (not table.average or "split" in table.by)
+        found.append(table.folds or (own if is_by_fold else None))
+    return min(filter(None, found), default=None)
 
 
 def are_paired(readings: Sequence[ChosenColumn]) -> bool:
@@ -161,7 +196,9 @@ def side_by_side(readings: Sequence[ChosenColumn], notes: list[str]) -> Sample:
     if dropped:
         names = ", ".join(dict.fromkeys(repr(r.column.name) for r in readings if len(r.empty)))
         partners = ", each with its partner" if keyed and without_partner else ""
-        notes.append(f"Dropped {dropped:,} row{'s' * (dropped != 1)} with no {names}{partners}.")
+        has_failed = any("failed run" in r.source.left_out for r in readings)
+        why = f"that failed or had no {names}" if has_failed else f"with no {names}"
+        notes.append(f"Dropped {dropped:,} row{'s' * (dropped != 1)} {why}{partners}.")
     unique, first = np.unique(kept[0], return_index=True)
     rows = readings[0].kept[first[np.isin(unique, common)]]
     return Sample(values, len(common), dropped, _whole_numbers(readings[0], rows), rows)

@@ -18,6 +18,7 @@ _LIKE_A_COUNTER = re.compile(rf"(?!(.*[/_. ])?(max|min|n|num|best)[_ ])(.*[/_. ]
 _SURELY_A_RUN = re.compile(
     r"(.*[/_. ])?(seed|run|run[_ ]?(id|name)|trial|fold)|random_state|name", re.I
 )
+_SEED_OR_ID = re.compile(r"(.*[/_. ])?(seed|run|runid|trial|id)|random_state", re.IGNORECASE)
 _PERHAPS_A_RUN = re.compile(r"(.*[/_. ])?(id|name|version|split)", re.IGNORECASE)
 
 
@@ -39,6 +40,11 @@ def names_a_run(column: str) -> bool:
 
 def surely_names_a_run(column: str) -> bool:
     return bool(_SURELY_A_RUN.fullmatch(column))
+
+
+def is_seed_or_id(column: str) -> bool:
+    """Unlike a name or a version, which all the runs of a method may share."""
+    return bool(_SEED_OR_ID.fullmatch(column))
 
 
 def run_columns(table: LoadedTable, by: Collection[str]) -> list[str]:

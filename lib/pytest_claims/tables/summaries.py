@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pytest_claims.errors import ClaimError
 from pytest_claims.tables.loaded import Array, Cells, LoadedTable
-from pytest_claims.tables.run_names import names_a_run
+from pytest_claims.tables.run_names import names_a_run, surely_names_a_run
 
 Statistic = Callable[[Array], float]
 
@@ -43,7 +44,10 @@ _PERHAPS: dict[str, list[Statistic]] = {
     "se": _spreads(1, of_the_mean=True),
     **{f"{n}%": [partial(np.percentile, q=n)] for n in (25, 50, 75)},
 }
-_AROUND = r"\W*((grand|overall|sub)\W*)?({})(\W*|\s*[(±:/+].*|\s+(of|over|across)\s.*)"
+# A label is a few words, as in "Mean (5 seeds)" or "Average of all runs", and no sentence.
+_AROUND = (
+    r"\W*((grand|overall|sub)\W*)?({})(\W*|\s*[(±:/+].{{,20}}|\s+(of|over|across)(\s+\S+){{1,3}})"
+)
 _ANY_LABEL = re.compile(_AROUND.format("|".join([*_SURELY, *_PERHAPS])), re.IGNORECASE)
 _FIRST_NUMBER = re.compile(r"\s*([-+]?[\d.,]+)\s*(±|\+/?-|\()")
 _MOST_LABELLED = 2000  # rows of a file that are tested; more make it a setting, as pool="mean" is
@@ -58,7 +62,11 @@ class Labelled(NamedTuple):
 
 
 def labelled_rows(
-    table: LoadedTable, chosen: Array, exempt: Collection[str], keep: Collection[str]
+    table: LoadedTable,
+    chosen: Array,
+    exempt: Collection[str],
+    keep: Collection[str],
+    by: Collection[str],
 ) -> Labelled:
     found = Labelled({}, {}, {})
     for name, cells in table.columns.items():
@@ -69,8 +77,84 @@ def labelled_rows(
             in_file = np.arange(*np.searchsorted(table.file_of, [file, file + 1]))
             rows = np.intersect1d(chosen, in_file[is_labelled[in_file]], assume_unique=True)
             others = in_file[~is_labelled[in_file]]
-            _sort_out(table, name, rows, others, chosen, found)
+            if len(others) and not (name in by or surely_names_a_run(name)):
+                rows = rows[~_have_own_name(table, name, rows, np.intersect1d(chosen, others), by)]
+            if len(others) and (cells.is_text[others].any() or not names_a_run(name)):
+                rows = rows[~_are_only_yes_or_no(table, name, rows, others, by)]
+            if len(rows):
+                _sort_out(table, name, rows, others, chosen, found)
     return found._replace(confirmed=dict(sorted(found.confirmed.items())))
+
+
+def _have_own_name(
+    table: LoadedTable, name: str, rows: Array, others: Array, by: Collection[str]
+) -> Array:
+    """For each row, whether another column gives it an id or a text that no other row has."""
+    found = np.zeros(len(rows), bool)
+    for other, cells in table.columns.items():
+        is_text, known = cells.is_text[others].all(), set(cells.raw[others])
+        names_rows = (is_text or other in by or names_a_run(other)) and len(known) == len(
+            others
+        ) > 1
+        for place, row in enumerate(rows.tolist() if names_rows and other != name else ()):
+            if None in known or (cell := cells.raw[row]) is None or cell in known:
+                continue
+            if is_text:
+                found[place] |= not _ANY_LABEL.fullmatch(str(cell))
+            elif cells.numbers[row] % 1 == 0:  # unless the ids were summed up with the results
+                label, x = table[name].raw[row], cells.numbers[others]
+                known_as = [f for f in _statistics_of(label) if f is not len or "count" in label]
+                found[place] |= row < others[-1] or all(
+                    f(x) != cells.numbers[row] for f in known_as
+                )
+    return found
+
+
+def _are_only_yes_or_no(
+    table: LoadedTable, name: str, rows: Array, others: Array, by: Collection[str]
+) -> Array:
+    """For each row, whether its results are 0 or 1, as all others' are. A summary's are not."""
+    found = [
+        np.isin(cells.numbers[rows], (0, 1)) & np.isin(x, (0, 1)).all()
+        for other, cells in table.columns.items()
+        if not (other == name or other in by or names_a_run(other))
+        and len(x := cells.numbers[others][~np.isnan(cells.numbers[others])])
+    ]
+    return np.asarray(np.all(found, axis=0)) if found else np.zeros(len(rows), bool)
+
+
+def refuse_unlabelled_mean(
+    table: LoadedTable, chosen: Array, column: str, by: Collection[str], keep: Collection[str]
+) -> None:
+    """One of the last rows that is the mean of those above, under no label that is known."""
+    for end in range(max(len(chosen) - 4, 3), len(chosen)):
+        row = int(chosen[end])
+        is_kept = any(cells.raw[row] in keep for cells in table.columns.values())
+        if not is_kept and _is_unlabelled_mean(table, column, row, chosen[:end], by):
+            raise ClaimError(
+                f"{column!r} in {table.place(row)} is the mean of the rows above it, so that row "
+                "looks like a summary. Leave it out with .where, or delete it. If it is a run, "
+                "give recorded independent=True."
+            )
+
+
+def _is_unlabelled_mean(
+    table: LoadedTable, column: str, row: int, above: Array, by: Collection[str]
+) -> bool:
+    """A run may have that value by chance, unless it has many digits. Then its row must be odd."""
+    x, cell = table[column].numbers[above], _number(table[column], row)
+    if not cell or not (np.abs(x) < 1e150).all() or not (spread := x.std()):
+        return False
+    (value, slack), columns = cell, table.columns.items()
+    if any(
+        c.blank[row] > c.blank[above].any() or c.is_text[row] > c.is_text[above].any()
+        for _, c in columns
+    ):
+        return slack < spread / 4 and _fits(table[column], row, above, [np.mean])
+    has_an_id = any((n in by or names_a_run(n)) and c.numbers[row] % 1 == 0 for n, c in columns)
+    is_beyond_chance = slack < 1e-6 * spread and value not in x
+    is_in_a_sheet = "file" in table.columns and not has_an_id and not (x % 1 == 0).all()
+    return bool(abs(x.mean() - value) <= 1e-6 * spread and (is_beyond_chance or is_in_a_sheet))
 
 
 def _sort_out(
@@ -120,24 +204,33 @@ def _groups(
                 yield (alike := same)
 
 
+def _statistics_of(label: str) -> list[Statistic]:
+    return _statistics(label, _SURELY) + _statistics(label, _PERHAPS)
+
+
+def _fits(cells: Cells, row: int, group: Array, statistics: list[Statistic]) -> bool:
+    """Whether the row's cell is one of these statistics of the group's, to the digits it has."""
+    x = cells.numbers[group]
+    if not len(x := x[np.isfinite(x)]) or not (cell := _number(cells, row)):
+        return False
+    value, slack = cell
+    decimals = max(map(_decimals, cells.raw[group[:100]]))
+    # The rows themselves may have been rounded after it was computed.
+    rounding = 0.5 * 10.0**-decimals if decimals > 0 else 0.0
+    return any(
+        abs(statistic(x) - value)
+        <= slack + rounding * (math.sqrt(len(x)) if statistic is np.sum else 1) + 1e-7 * abs(value)
+        for statistic in statistics
+    )
+
+
 def _is_statistic(table: LoadedTable, name: str, row: int, group: Array, label: str) -> bool:
     """In at least half of the columns that it fills. Settings that never vary say nothing."""
-    statistics = _statistics(label, _SURELY) + _statistics(label, _PERHAPS)
     varying, constant = list[bool](), list[bool]()
     for other, cells in table.columns.items():
         x = cells.numbers[group]
-        if other != name and len(x := x[np.isfinite(x)]) and (cell := _number(cells, row)):
-            value, slack = cell
-            decimals = max(map(_decimals, cells.raw[group[:100]]))
-            # The rows themselves may have been rounded after it was computed.
-            rounding = 0.5 * 10.0**-decimals if decimals > 0 else 0.0
-            fits = any(
-                abs(statistic(x) - value)
-                <= slack
-                + rounding * (math.sqrt(len(x)) if statistic is np.sum else 1)
-                + 1e-7 * abs(value)
-                for statistic in statistics
-            )
+        if other != name and len(x := x[np.isfinite(x)]) and _number(cells, row):
+            fits = _fits(cells, row, group, _statistics_of(label))
             (varying if x.min() < x.max() else constant).append(fits)
     if not (verdicts := varying or constant):
         return all(c.blank[row] for n, c in table.columns.items() if n not in (name, "file"))

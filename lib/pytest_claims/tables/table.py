@@ -49,6 +49,7 @@ class Table:
     drops_empty: bool = False
     last: tuple[str, ...] | None = None  # the counters that were given to `.last()`
     independent: bool = False
+    folds: int | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +95,8 @@ class Chooser:
         for name, value in table.values:
             chosen = self._having(rows, chosen, name, value)
         exempt = {rows.spelling(name) or name for name, _ in table.values}
-        summaries, doubtful, counted = labelled_rows(rows, chosen, exempt, table.keep)
+        by = {rows.spelling(name) or name for name in table.by}
+        summaries, doubtful, counted = labelled_rows(rows, chosen, exempt, table.keep, by)
         if summaries:
             labels = ", ".join(map(repr, dict.fromkeys(summaries.values())))
             places = rows.places(np.array(list(summaries)))
@@ -118,7 +120,6 @@ class Chooser:
                 f"Counted as runs, since their numbers are no summary of the others: {labels} "
                 f"({rows.places(runs)})."
             )
-        self.notes += rows.notes
         filtered = len(rows) - len(chosen) - len(summaries)
         left_out = {
             "title line": rows.titles,

@@ -1,11 +1,11 @@
 """What all the checks of one process share: keys, the store, locks and the choice of backends."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from pytest_claims.digest import sha
 from pytest_claims.errors import ClaimError
@@ -50,7 +50,7 @@ class Engine:
         self.keys = Keys(
             (settings.threads, *settings.data), own_packages(Path(settings.root)), exact
         )
-        self.revisions = RevisionResolver(settings.root, self._patterns)
+        self.revisions = RevisionResolver(settings.root, self.keys, self._patterns)
         self._tracker = DependencyTracker(settings, self.keys, self._patterns)
         self._own_keys: dict[tuple[Experiment, str], str] = {}
         self._latest_seconds: dict[str, float] = {}  # by key
@@ -72,18 +72,22 @@ class Engine:
         return FileState(self.store, self.settings)
 
     def tasks(
-        self, experiments: Sequence[Experiment], verb: str, has_fixed_seeds: bool = False
+        self,
+        experiments: Sequence[Experiment],
+        verb: str,
+        has_fixed_seeds: bool = False,
+        functions: Collection[Any] = (),
     ) -> dict[Experiment, Task]:
         """Key the experiments as things stand now, for the call of a verb that `verb` names.
 
-        Fixed seeds don't depend on the run's block.
+        Fixed seeds don't depend on the run's block. `functions` are applied to the results.
         """
         __tracebackhide__ = True
         block = 0 if has_fixed_seeds else self.settings.block
         tasks = {}
         for experiment in experiments:
             self._refuse_changed_variables(experiment)
-            tasks[experiment] = self._with_draws(self._task(experiment, verb), block)
+            tasks[experiment] = self._with_draws(self._task(experiment, verb, functions), block)
         return tasks
 
     def pool(self, task: Task) -> Pool:
@@ -136,9 +140,9 @@ class Engine:
         wants_it = experiment.local or self.settings.in_process
         return wants_it and experiment.revision is None
 
-    def _task(self, experiment: Experiment, verb: str) -> Task:
+    def _task(self, experiment: Experiment, verb: str, functions: Collection[Any]) -> Task:
         if experiment.revision is not None:
-            call = self.revisions.resolve(experiment, experiment.revision)
+            call = self.revisions.resolve(experiment, experiment.revision, functions)
             task = self.keys.task(replace(experiment, fn=repr, kwargs={"call": call}))
             shown = replace(experiment, text=f"{experiment.text} = {call.commit[:10]}")
             return replace(task, experiment=shown, revision=call)

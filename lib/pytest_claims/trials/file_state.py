@@ -63,11 +63,19 @@ class FileState:
             span = Accesses(started=accesses.started, ended=accesses.ended)
             self._recent.append((trial, replace(span, bytes_written=accesses.bytes_written)))
         if not (state := self.without_data(shared)):
-            return None
+            return self._cache_of_the_checkout(task, accesses)
         how = "reads and then changes" if state[0] in accesses.left else "reads"
         whose = "" if state[0] in accesses.left else ", which another trial wrote"
         found = f"on {draw.label}, {task.experiment.text} {how} {self._listed(state)}{whose}"
         return self._error(found, state)
+
+    def _cache_of_the_checkout(self, task: Task, accesses: Accesses) -> StateError | None:
+        """It may have been filled outside any trial, as by the project's own script."""
+        found = filter(task.revision.may_be_a_cache, accesses.found) if task.revision else ()
+        if not (paths := self.without_data(list(found))):
+            return None
+        evidence = f"{task.experiment.text} reads {self._listed(paths)} from the checkout"
+        return self._error(f"{evidence}, where today's code may have written it", paths)
 
     def blame(self, task: Task, paths: Collection[str], evidence: str) -> StateError:
         """For files that a repeat has shown to be state, though nothing saw them being read."""

@@ -8,7 +8,7 @@ import warnings
 import pytest
 
 from experiments import log_call, normal
-from harness import calls
+from harness import QUICK, calls
 from pytest_claims import ClaimError, Session, sampled_from, trial
 
 pytestmark = pytest.mark.forks
@@ -16,7 +16,7 @@ pytestmark = pytest.mark.forks
 
 @pytest.fixture(params=[True, False], ids=["fork", "new interpreter"])
 def claim(request, folder):
-    with Session(fork=request.param) as session:
+    with Session(fork=request.param, **QUICK) as session:
         yield session.claim("It holds.")
 
 

@@ -125,10 +125,10 @@ def test_an_unknown_revision_and_a_shallow_clone(folder, monkeypatch):
 
 
 def test_identical_sides_list_the_files_that_differ(folder):
-    """A configuration that is read into an argument is today's on both sides."""
     write(folder / "level.json", "0")
     commit(folder)
     write(folder / "level.json", "-3")
-    check = gate(folder, "evaluate, level=int(open('level.json').read())")
+    check = gate(folder)
     assert (check.identical, "level.json" in check.notes[0]) == (True, True)
-    assert "argument" in check.notes[0]
+    with pytest.raises(ClaimError, match=r"level=-3 is a setting in level\.json"):
+        gate(folder, "evaluate, level=int(open('level.json').read())")

@@ -63,8 +63,8 @@ class Dask(Spawn):
         for name, theirs in reply.accesses.variables.items():
             if theirs is None and name in os.environ:
                 raise Unavailable(f"it reads ${name}, which is set only here")
-            if theirs != variable_state(name):
-                self._warn(f"{call} reads ${name}, which differs on a Dask worker.")
+            if theirs != variable_state(name) and not name.endswith("_VISIBLE_DEVICES"):
+                raise Unavailable(f"it reads ${name}, which differs on a Dask worker")
         if reply.inventory and reply.inventory.cpu != environment.cpu():
             self._warn(
                 "A Dask worker has another CPU than this machine. Its values can differ in "

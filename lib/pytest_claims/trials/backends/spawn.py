@@ -89,6 +89,7 @@ class Setup:
         for pickled in self.warning_filters:
             with suppress(Exception):  # a warning that can't be imported here can't be raised here
                 filters.append(pickle.loads(pickled))
+        warnings.simplefilter("default", append=True)  # scikit-learn complains if there is none
         return InProcess(experiment, self.threads, self.names, modules)
 
 

@@ -1,24 +1,33 @@
 """An experiment at a revision, as something that a new interpreter can load."""
 
 import atexit
+import inspect
 import io
 import os
 import pickle
+import re
 import sys
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 from pytest_claims.digest import sha
 from pytest_claims.errors import ClaimError
 from pytest_claims.trials.cache.contents import state_of
+from pytest_claims.trials.cache.keys import Keys, Task
+from pytest_claims.trials.cache.names import names_used
 from pytest_claims.trials.cache.project import is_test_file, module_file
 from pytest_claims.trials.experiment import Experiment, Launcher
 from pytest_claims.trials.revisions import git
+from pytest_claims.trials.revisions.edits import Edits
 from pytest_claims.trials.revisions.installed import Installed, installed_packages
 from pytest_claims.trials.revisions.loader import Layout, load_in_copy, unplaced
+from pytest_claims.trials.revisions.patches import Globals, PatchFinder
 from pytest_claims.trials.temporary import TemporaryFolder, using_the_disk
+
+_SAVING = re.compile(r"save|dump$|write|tofile|to_(csv|parquet|pickle|json|feather|hdf)")
 
 _checkouts: dict[tuple[str, str], TemporaryFolder] = {}  # by repository and commit
 
@@ -37,6 +46,13 @@ class RevisionCall:
     pickled: bytes
     layout: Layout
     test_files_digest: str  # since today's test files may stand in for the revision's
+    patched: Globals
+    saves: bool  # whether its code has a call that may write a file
+
+    def may_be_a_cache(self, path: str) -> bool:
+        """Of a file that it has read. One from the checkout may be the work of today's code."""
+        is_linked = Path(path).is_relative_to(self.layout.top)
+        return is_linked and (self.saves or "cache" in path.removeprefix(self.layout.top).lower())
 
     def prepared(self) -> "RevisionCall":
         """With a copy of the commit's files on this machine."""
@@ -52,19 +68,24 @@ class RevisionCall:
         return replace(self, layout=replace(self.layout, copy=str(_checkouts[name].path)))
 
     def load(self) -> tuple[Experiment, dict[str, ModuleType]]:
-        return load_in_copy(self.layout, self.pickled), {}
+        experiment = load_in_copy(self.layout, self.pickled)
+        self.patched.refuse_if_lacking()
+        return experiment, {}
 
 
 class RevisionResolver:
     """Turns an experiment that names a revision into a call of that commit's code."""
 
-    def __init__(self, root: str, test_patterns: list[str]) -> None:
-        self._root = root
-        self._patterns = test_patterns
+    def __init__(self, root: str, keys: Keys, test_patterns: list[str]) -> None:
+        self._root, self._keys, self._patterns = root, keys, test_patterns
+        self._patches = PatchFinder(keys, test_patterns)
         self._found: dict[str, tuple[str, str]] = {}  # so that a branch can't move in mid-run
         self._installed: dict[str, Installed] = {}
 
-    def resolve(self, experiment: Experiment, revision: str) -> RevisionCall:
+    def resolve(
+        self, experiment: Experiment, revision: str, functions: Collection[Any]
+    ) -> RevisionCall:
+        """`functions` are those that the check applies to the experiment's results."""
         if revision not in self._found:
             self._found[revision] = git.find(self._root, revision)
         top, commit = self._found[revision]
@@ -78,7 +99,11 @@ class RevisionResolver:
         tests = {name: file for name, file in files.items() if is_test_file(file, self._patterns)}
         version = sha([state_of(file) for file in tests.values()])
         layout = Layout(top, "", self._root, os.getcwd(), tests, installed)
-        return RevisionCall(commit, pickled, layout, version)
+        today = self._keys.task(replace(experiment, revision=None))
+        edits = Edits(top, commit, self._keys.is_project, self._patterns)
+        edits.refuse_missed(experiment, functions, today.context)
+        patched = self._patches.patches(today)
+        return RevisionCall(commit, pickled, layout, version, patched, _saves(today))
 
     def note_on_equal_sides(self, revision: str) -> str:
         """What a reader needs in order to see whether the change was tested at all."""
@@ -86,11 +111,16 @@ class RevisionResolver:
         if not files:
             return f"No tracked file differs from {revision}."
         more = f" and {len(files) - 8} more" if len(files) > 8 else ""
-        return (
-            f"These files differ from {revision}, and changed no result: {', '.join(files[:8])}"
-            f"{more}. Both sides get today's arguments, so a changed setting that is passed as an "
-            "argument is not compared: let the experiment read it."
-        )
+        listed = ", ".join(files[:8])
+        return f"These files differ from {revision}, and changed no result: {listed}{more}."
+
+
+def _saves(today: Task) -> bool:
+    values = list(today.reached.values())
+    values += [member for v in values if isinstance(v, type) for member in vars(v).values()]
+    functions = (inspect.unwrap(v) for v in values if callable(v))
+    codes = [f.__code__ for f in functions if isinstance(f, FunctionType)]
+    return any(_SAVING.match(name) for code in codes for name in names_used(code).every)
 
 
 def _by_name(experiment: Experiment, top: str) -> tuple[bytes, set[str]]:

@@ -67,6 +67,10 @@ def changed_since(top: str, commit: str) -> list[str]:
     return [line.split("\t", 2)[2] for line in names.split("\0") if line]
 
 
+def text_of(top: str, commit: str, name: str) -> str:
+    return _git(top, "cat-file", "blob", f"{commit}:{name}")
+
+
 def export(top: str, commit: str, into: Path) -> None:
     """What git does not track, such as data, is linked in. New source files are not."""
     with tempfile.TemporaryDirectory() as scratch:
