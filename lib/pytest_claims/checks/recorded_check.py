@@ -12,17 +12,16 @@ import numpy as np
 from msgspec.structs import replace
 
 from pytest_claims.checks import remarks, yes_or_no
-from pytest_claims.checks.decide import (
+from pytest_claims.checks.decide import refuse_undecidable, rule_of
+from pytest_claims.checks.quantity import Evaluator, Quantity
+from pytest_claims.checks.question import Question
+from pytest_claims.checks.recording import (
     as_yes_or_no,
     concluded,
     concluded_on,
     condition_of,
     never_varied,
-    refuse_undecidable,
-    rule_of,
 )
-from pytest_claims.checks.quantity import Evaluator, Quantity
-from pytest_claims.checks.question import Question
 from pytest_claims.checks.results_table import Decided
 from pytest_claims.checks.trial_checks import TrialChecks
 from pytest_claims.checks.values import conditions, numbers
@@ -36,6 +35,7 @@ from pytest_claims.rules.fixed import ExactTest, TTest
 from pytest_claims.rules.sequences import Values, mean_and_spread
 from pytest_claims.rules.verdicts import Conclusion
 from pytest_claims.tables import pairing
+from pytest_claims.tables.reading import ChosenColumn, read_column
 from pytest_claims.tables.table import Chooser
 
 MOST_KEPT = 2000  # values of a sample, in the record
@@ -81,15 +81,15 @@ class RecordedCheck:
         sample = pairing.side_by_side(self._read(quantity), [])
         return list(quantity.evaluate(_evaluator(sample)).value.tolist())
 
-    def _read(self, side: Quantity) -> list[pairing.ChosenColumn]:
+    def _read(self, side: Quantity) -> list[ChosenColumn]:
         if side.columns and side.experiments:
             raise ClaimError(
                 f"{side} combines trials with recorded runs, which are independent. Make each a "
                 "side of greater, less or equal."
             )
-        return [pairing.read(column, self._chooser) for column in side.columns]
+        return [read_column(column, self._chooser) for column in side.columns]
 
-    def _paired(self, question: Question, readings: list[pairing.ChosenColumn]) -> Decided:
+    def _paired(self, question: Question, readings: list[ChosenColumn]) -> Decided:
         __tracebackhide__ = True
         sample = pairing.side_by_side(readings, self._notes)
         _refuse_too_few(sample.count, 1 if question.verb == "reproduces" else 2, question.sides[0])
@@ -136,7 +136,7 @@ class RecordedCheck:
             return Decided(check, RowSample(x[order], identity, rounding, folds))
         return Decided(check, RowSample(x, None, rounding))
 
-    def _independent(self, question: Question, readings: list[list[pairing.ChosenColumn]]) -> Check:
+    def _independent(self, question: Question, readings: list[list[ChosenColumn]]) -> Check:
         __tracebackhide__ = True
         if question.bounds:
             raise ClaimError("bounds= is for paired values, and these two samples are independent.")

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from pytest_claims.checks import decide
 from pytest_claims.checks.quantity import Evaluator, Quantity
 from pytest_claims.checks.question import Question
+from pytest_claims.checks.recording import unanswered
 from pytest_claims.checks.repeating_results import CHEAP_SECONDS, note_constants, refuse_period
 from pytest_claims.checks.results_table import Decided
 from pytest_claims.checks.sample import Observation, Sample, TrialUse
@@ -102,7 +103,7 @@ class TrialChecks:
             read = [(o.seed, o.value) for o in sample.observations]
             read += [(error.seed, error.value)] if isinstance(error, NotFinite) else []
             check = replace(
-                decide.unanswered(question),
+                unanswered(question),
                 seeds=[seed for seed, _ in read],
                 values=[as_number(value) for _, value in read],
                 experiments=sample.entries(),

@@ -55,7 +55,8 @@ def _p_value(parts: list[_Part], clearance: float) -> float:
 
     # It lies between those of each part's degrees of freedom, taken for the whole error.
     t = abs(clearance) / math.hypot(*(error for error, _ in parts))
-    low, *_, high = sorted(2 * [max(float(stdtr(freedom, -t)), 1e-100) for _, freedom in parts])
+    ends = [float(stdtr(freedom, -t)) for _, freedom in parts]
+    low, high = max(min(ends), 1e-100), max(ends)
     while high > low * (1 + 1e-9):
         middle = math.sqrt(low * high)
         low, high = (middle, high) if _half_width(parts, middle) > abs(clearance) else (low, middle)

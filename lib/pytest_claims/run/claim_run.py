@@ -9,10 +9,11 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from pytest_claims.checks.claim import Claim
-from pytest_claims.checks.decide import Aborted, unanswered
+from pytest_claims.checks.decide import Aborted
 from pytest_claims.checks.quantity import Quantity
 from pytest_claims.checks.question import Question
 from pytest_claims.checks.recorded_check import RecordedCheck
+from pytest_claims.checks.recording import unanswered
 from pytest_claims.checks.results_table import Decided, Place, TableRequest
 from pytest_claims.checks.sample import TrialUse
 from pytest_claims.checks.trial_checks import Announce, TrialChecks

@@ -1,55 +1,22 @@
 """Rows such as "Mean" under the runs. A label suggests one, and only its numbers confirm it."""
 
-import math
-import re
-from collections.abc import Callable, Collection, Iterator
-from decimal import Decimal
-from functools import partial
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from pytest_claims.errors import ClaimError
-from pytest_claims.tables.loaded import Array, Cells, LoadedTable
+from pytest_claims.tables.loaded import Array, LoadedTable
 from pytest_claims.tables.run_names import names_a_run, surely_names_a_run
-
-Statistic = Callable[[Array], float]
-
-
-def _spreads(power: int, of_the_mean: bool = False) -> list[Statistic]:
-    """Dividing by n and by n - 1."""
-
-    def spread(x: Array, lost: int) -> float:
-        return float(x.std(ddof=min(lost, len(x) - 1)) ** power / len(x) ** (of_the_mean / 2))
-
-    return [partial(spread, lost=0), partial(spread, lost=1)]
-
-
-# By the word in the label. The second are also ordinary names of tasks and settings.
-_SURELY: dict[str, list[Statistic]] = {
-    "mean|average|avg": [np.mean],
-    "median": [np.median],
-    r"st(an)?d(ard)?\W*err(or)?|sem": _spreads(1, of_the_mean=True),
-    r"st(an)?d(ard)?\W*(dev(iation)?)?|stdev": _spreads(1),
-    "total|overall|summary": [np.mean, np.sum, len],
-}
-_PERHAPS: dict[str, list[Statistic]] = {
-    "min(imum)?": [np.min],
-    "max(imum)?": [np.max],
-    "sum": [np.sum],
-    "count": [len],
-    "all": [np.mean, np.sum, len],
-    "var(iance)?": _spreads(2),
-    "sd": _spreads(1),
-    "se": _spreads(1, of_the_mean=True),
-    **{f"{n}%": [partial(np.percentile, q=n)] for n in (25, 50, 75)},
-}
-# A label is a few words, as in "Mean (5 seeds)" or "Average of all runs", and no sentence.
-_AROUND = (
-    r"\W*((grand|overall|sub)\W*)?({})(\W*|\s*[(±:/+].{{,20}}|\s+(of|over|across)(\s+\S+){{1,3}})"
+from pytest_claims.tables.statistics import (
+    ANY_LABEL,
+    fits,
+    is_statistic,
+    is_surely_a_label,
+    number_in,
+    statistics_of,
 )
-_ANY_LABEL = re.compile(_AROUND.format("|".join([*_SURELY, *_PERHAPS])), re.IGNORECASE)
-_FIRST_NUMBER = re.compile(r"\s*([-+]?[\d.,]+)\s*(±|\+/?-|\()")
+
 _MOST_LABELLED = 2000  # rows of a file that are tested; more make it a setting, as pool="mean" is
 
 
@@ -70,7 +37,7 @@ def labelled_rows(
 ) -> Labelled:
     found = Labelled({}, {}, {})
     for name, cells in table.columns.items():
-        words = set(filter(_ANY_LABEL.fullmatch, cells.texts)).difference(keep)
+        words = set(filter(ANY_LABEL.fullmatch, cells.texts)).difference(keep)
         if name in exempt or not (is_labelled := cells.among(words))[chosen].any():
             continue
         for file in np.unique(table.file_of[chosen[is_labelled[chosen]]]):
@@ -100,10 +67,10 @@ def _have_own_name(
             if None in known or (cell := cells.raw[row]) is None or cell in known:
                 continue
             if is_text:
-                found[place] |= not _ANY_LABEL.fullmatch(str(cell))
+                found[place] |= not ANY_LABEL.fullmatch(str(cell))
             elif cells.numbers[row] % 1 == 0:  # unless the ids were summed up with the results
                 label, x = table[name].raw[row], cells.numbers[others]
-                known_as = [f for f in _statistics_of(label) if f is not len or "count" in label]
+                known_as = [f for f in statistics_of(label) if f is not len or "count" in label]
                 found[place] |= row < others[-1] or all(
                     f(x) != cells.numbers[row] for f in known_as
                 )
@@ -142,7 +109,7 @@ def _is_unlabelled_mean(
     table: LoadedTable, column: str, row: int, above: Array, by: Collection[str]
 ) -> bool:
     """A run may have that value by chance, unless it has many digits. Then its row must be odd."""
-    x, cell = table[column].numbers[above], _number(table[column], row)
+    x, cell = table[column].numbers[above], number_in(table[column], row)
     if not cell or not (np.abs(x) < 1e150).all() or not (spread := x.std()):
         return False
     (value, slack), columns = cell, table.columns.items()
@@ -150,7 +117,7 @@ def _is_unlabelled_mean(
         c.blank[row] > c.blank[above].any() or c.is_text[row] > c.is_text[above].any()
         for _, c in columns
     ):
-        return slack < spread / 4 and _fits(table[column], row, above, [np.mean])
+        return slack < spread / 4 and fits(table[column], row, above, [np.mean])
     has_an_id = any((n in by or names_a_run(n)) and c.numbers[row] % 1 == 0 for n, c in columns)
     is_beyond_chance = slack < 1e-6 * spread and value not in x
     is_in_a_sheet = "file" in table.columns and not has_an_id and not (x % 1 == 0).all()
@@ -171,21 +138,14 @@ def _sort_out(
     for row in rows.tolist()[:_MOST_LABELLED]:
         label = cells.raw[row]
         groups = _groups(table, name, row, others, chosen)
-        if any(_is_statistic(table, name, row, group, label) for group in groups):
+        if any(is_statistic(table, name, row, group, label) for group in groups):
             found.confirmed[row] = label
-        elif among_numbers or (_statistics(label, _SURELY) and (stands_once or names_a_run(name))):
+        elif among_numbers or (is_surely_a_label(label) and (stands_once or names_a_run(name))):
             found.doubtful[row] = label
         elif stands_once:
             found.counted[row] = label
     if len(rows) > _MOST_LABELLED and rows[0] in found.confirmed:
         found.doubtful[row := int(rows[_MOST_LABELLED])] = cells.raw[row]
-
-
-def _statistics(label: str, known: dict[str, list[Statistic]]) -> list[Statistic]:
-    fitting = (
-        found for word, found in known.items() if re.fullmatch(_AROUND.format(word), label, re.I)
-    )
-    return [statistic for found in fitting for statistic in found]
 
 
 def _groups(
@@ -202,56 +162,3 @@ def _groups(
             same = alike[cells.raw[alike] == cells.raw[row]]
             if 1 < len(same) < len(alike):
                 yield (alike := same)
-
-
-def _statistics_of(label: str) -> list[Statistic]:
-    return _statistics(label, _SURELY) + _statistics(label, _PERHAPS)
-
-
-def _fits(cells: Cells, row: int, group: Array, statistics: list[Statistic]) -> bool:
-    """Whether the row's cell is one of these statistics of the group's, to the digits it has."""
-    x = cells.numbers[group]
-    if not len(x := x[np.isfinite(x)]) or not (cell := _number(cells, row)):
-        return False
-    value, slack = cell
-    decimals = max(map(_decimals, cells.raw[group[:100]]))
-    # The rows themselves may have been rounded after it was computed.
-    rounding = 0.5 * 10.0**-decimals if decimals > 0 else 0.0
-    return any(
-        abs(statistic(x) - value)
-        <= slack + rounding * (math.sqrt(len(x)) if statistic is np.sum else 1) + 1e-7 * abs(value)
-        for statistic in statistics
-    )
-
-
-def _is_statistic(table: LoadedTable, name: str, row: int, group: Array, label: str) -> bool:
-    """In at least half of the columns that it fills. Settings that never vary say nothing."""
-    varying, constant = list[bool](), list[bool]()
-    for other, cells in table.columns.items():
-        x = cells.numbers[group]
-        if other != name and len(x := x[np.isfinite(x)]) and _number(cells, row):
-            fits = _fits(cells, row, group, _statistics_of(label))
-            (varying if x.min() < x.max() else constant).append(fits)
-    if not (verdicts := varying or constant):
-        return all(c.blank[row] for n, c in table.columns.items() if n not in (name, "file"))
-    return 2 * sum(verdicts) >= len(verdicts)
-
-
-def _number(cells: Cells, row: int) -> tuple[float, float] | None:
-    """The cell's number, or the mean of "0.9 ± 0.1", with half a unit of its last digit."""
-    cell = cells.raw[row]
-    if cells.is_text[row] and (first := _FIRST_NUMBER.match(cell)):
-        cell = first[1]
-    value = cells.parse(cell)
-    return (
-        (value, 0.5 * 10.0 ** -_decimals(cell))
-        if value is not None and math.isfinite(value)
-        else None
-    )
-
-
-def _decimals(cell: object) -> int:
-    try:
-        return -int(Decimal(str(cell).replace(",", ".").lstrip("'")).as_tuple().exponent)
-    except (ArithmeticError, ValueError):
-        return 0

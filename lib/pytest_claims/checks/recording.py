@@ -1,0 +1,126 @@
+"""The check that the record keeps of a question and its conclusion."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace as replace_fields
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from pytest_claims import units
+from pytest_claims.checks import yes_or_no
+from pytest_claims.checks.naming import short_texts
+from pytest_claims.checks.quantity import Quantity
+from pytest_claims.checks.question import Question
+from pytest_claims.checks.values import rounding_in
+from pytest_claims.checks.yes_or_no import SideValues
+from pytest_claims.record import RULES, Check, Condition, as_ends
+from pytest_claims.rules import ranges
+from pytest_claims.rules.sequences import OPEN, Interval, Values, mean_and_spread
+from pytest_claims.rules.verdicts import Conclusion
+
+
+def unanswered(question: Question) -> Check:
+    betting = question.verb == "usually" or question.bounds
+    test: Any = "exact" if question.is_yes_or_no else "betting" if betting else "t"
+    test = "binomial" if question.verb == "usually" else test
+    return Check(
+        key=question.key,
+        label=question.label,
+        table=question.table,
+        verb=question.verb,
+        verdict=None,
+        region=as_ends(question.region),
+        alpha=question.alpha,
+        rule=None if question.one_look or not question.alpha else "betting" if betting else "t",
+        test=test if question.one_look else None,
+        resolution=question.resolution,
+        bounds=question.bounds,
+        yes_or_no=question.is_yes_or_no,
+        examples=_length_of_list(question),
+        level=question.level,
+        folds=question.folds,
+        rules=RULES,
+        min_seeds=question.min_seeds,
+        least_seeds=question.least_seeds,
+        max_seeds=question.max_seeds,
+        printed=question.printed,
+        sides=[str(side) for side in question.sides],
+        short_sides=short_texts(question.sides),
+        constants=[side.constant for side in question.sides],
+        names=[side.name for side in question.sides],
+        unit=None if question.verb == "usually" else _unit_of(question.sides),
+    )
+
+
+def _length_of_list(question: Question) -> int | None:
+    lists = (e.examples for e in question.experiments if e.examples is not None)
+    return next(map(len, lists), None)
+
+
+def _unit_of(sides: Sequence[Quantity]) -> str | None:
+    return units.shared([side.unit for side in sides])
+
+
+def condition_of(question: Question, compared: Sequence[Values]) -> Condition | None:
+    """`compared` has the values of the two quantities that a `usually` compares, if it does."""
+    comparison = question.sides[0].comparison
+    if question.verb != "usually" or not comparison or len(compared) != 2:
+        return None
+    symbol, sides = comparison
+    with np.errstate(over="ignore"):
+        differences = np.sort(compared[0] - compared[1])
+    is_finite = np.isfinite(differences).all()
+    compared_alone = replace_fields(question, verb="measure", sides=sides, region=OPEN)
+    exact = yes_or_no.exact_question(compared_alone, SideValues(compared, False, 2))
+    return Condition(
+        symbol=symbol,
+        sides=list(map(str, sides)),
+        names=[side.name for side in sides],
+        unit=_unit_of(sides),
+        means=[mean_and_spread(np.sort(side))[0] for side in compared],
+        short_sides=short_texts(sides),
+        constants=[side.constant for side in sides],
+        range=as_ends(ranges.range_of(differences, exact.bounds if exact else None, question.level))
+        if is_finite
+        else (None, None),
+    )
+
+
+def concluded(question: Question, found: Conclusion, quoted: Interval, sd: float | None) -> Check:
+    """`quoted` is the ordinary range. For a measurement it is also the interval."""
+    interval = quoted if question.verb == "measure" else found.interval
+    return replace(
+        unanswered(question),
+        **found._asdict() | {"interval": as_ends(interval)},
+        range=as_ends(quoted),
+        sd=sd if sd is not None and math.isfinite(sd) else None,
+    )
+
+
+def concluded_on(question: Question, found: Conclusion, x: Values, read: SideValues) -> Check:
+    """Of one sample, or of paired differences."""
+    bounds = question.bounds if question.is_yes_or_no else None
+    bounds = (0.0, 1.0) if question.verb == "usually" else bounds
+    sd = ranges.standard_deviation(x) if len(x) > 1 else None
+    check = concluded(
+        question, found, ranges.range_of(x, bounds, question.level, question.folds), sd
+    )
+    check = replace(check, estimate=mean_and_spread(x)[0])
+    if not question.is_yes_or_no:
+        return check
+    if question.verb == "measure" and len(question.sides) == 1 and bounds == (0, 1):
+        check = replace(check, test="binomial")
+    return as_yes_or_no(check, read, is_over_seeds=not (question.examples or question.is_recorded))
+
+
+def as_yes_or_no(check: Check, read: SideValues, is_over_seeds: bool) -> Check:
+    """Its values may rightly all be alike. Over seeds, a number that is 0 or 1 may be a count."""
+    is_a_share = check.is_share or read.are_conditions or not is_over_seeds
+    return replace(check, identical=False, unit=check.unit or (units.PERCENT * is_a_share or None))
+
+
+def never_varied(sides: Sequence[Values]) -> list[bool]:
+    """For each of two sides."""
+    return [bool(len(x) > 1 and np.ptp(x) <= 2 * rounding_in(x[0])) for x in sides if sides[1:]]

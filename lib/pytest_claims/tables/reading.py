@@ -1,0 +1,100 @@
+"""Reading one column in the rows that its table means, and refusing rows that are no runs."""
+
+import reprlib
+from dataclasses import dataclass
+
+import numpy as np
+
+from pytest_claims.errors import ClaimError
+from pytest_claims.record import RowSource, as_ends
+from pytest_claims.tables import failures, independence, logs, summaries, trainer_state
+from pytest_claims.tables.keys import codes_of
+from pytest_claims.tables.loaded import Array, LoadedTable
+from pytest_claims.tables.table import Chooser, Column, FileSource
+
+_ENDS_ON_A_BLANK = (
+    " If the blank only means that nothing was logged there, leave the blanks out with .where "
+    "before .last()."
+)
+
+
+@dataclass(frozen=True)
+class ChosenColumn:
+    """One column, in the rows that its table means."""
+
+    column: Column
+    rows: LoadedTable
+    chosen: Array
+    kept: Array  # those with a value
+    empty: Array
+    source: RowSource  # what the reports say was read
+
+    def key_text(self, row: int) -> str:
+        return ", ".join(f"{name}={self.rows[name].raw[row]}" for name in self.column.table.by)
+
+
+def read_column(column: Column, chooser: Chooser) -> ChosenColumn:
+    table = column.table
+    rows, (chosen, left_out) = chooser.rows(column)
+    name, *by = (rows.spelling(each) or each for each in (column.name, *table.by))
+    missing, ends = rows[name].missing, logs.Ends(chosen, [], [])
+    if table.last is not None:
+        named = [rows.spelling(counter) or counter for counter in table.last]
+        ends = logs.last_rows(
+            rows, trainer_state.rows_of_kept_model(rows, chosen, name), name, by, named
+        )
+    meant = ends.rows
+    kept, empty = meant[~missing[meant]], meant[missing[meant]]
+    failed = _failed_rows(column, rows, kept)
+    if len(empty) and not (table.drops_empty or column.drops_empty):
+        raise ClaimError(
+            f"{column.name!r} is empty or NaN in {rows.places(empty)}. A run that failed is "
+            "evidence too: give it a value, or leave such rows out with .dropna()."
+            + _ENDS_ON_A_BLANK
+            * bool(ends.counters and rows[name].blank[empty].any())
+        )
+    left_out = left_out | {"empty value": len(empty), "failed run": len(failed)}
+    kept, empty = np.setdiff1d(kept, failed), np.union1d(empty, failed)
+    if not len(kept):
+        raise ClaimError(f"{column.name!r} is empty or failed in every row of {table.text}.")
+    for key in by:
+        if (unnamed := rows[key].blank[kept]).any():
+            raise ClaimError(
+                f"{key!r}, which pairs the rows, is empty in {rows.places(kept[unnamed])}."
+            )
+    if not table.independent and table.last is None:
+        if table.average or not by:
+            independence.refuse_epochs(rows, kept, name, by, table.text)
+        if not by:
+            independence.refuse_same_run(rows, kept, table.text)
+        summaries.refuse_unlabelled_mean(rows, kept, name, by, table.keep)
+    steps = rows[ends.counters[0]].numbers[kept] if ends.counters else None
+    source = RowSource(
+        column=name,
+        runs=int(codes_of([[(rows[key], kept)] for key in by], 0 * kept).max()) + 1
+        if table.average
+        else len(kept),
+        rows=len(chosen),
+        files=len(np.unique(rows.file_of[kept])) if isinstance(table.source, FileSource) else 0,
+        runs_by=ends.run_columns or by,
+        ordered_by=ends.counters,
+        ends=None if steps is None else as_ends((float(steps.min()), float(steps.max()))),
+        left_out={why: n for why, n in left_out.items() if n},
+    )
+    return ChosenColumn(column, rows, chosen, kept, empty, source)
+
+
+def _failed_rows(column: Column, rows: LoadedTable, kept: Array) -> Array:
+    """Those that their file marks as failed. They are an error, unless `dropna` leaves them out."""
+    table = column.table
+    used = {rows.spelling(name) or name for name in (column.name, *dict(table.values))}
+    found = list(failures.marked_rows(rows, kept, used, table.keep))
+    if found and not (table.drops_empty or column.drops_empty):
+        name, marked = found[0]
+        raise ClaimError(
+            f"{table.text} marks {rows.places(marked)} as failed or unfinished: {name!r} is "
+            f"{reprlib.repr(rows[name].raw[marked[0]])}. Run those again, or leave them out, with "
+            "their partners, by .dropna(). If a failure is to count with the value that it has, "
+            f"give recorded keep=[{name!r}]."
+        )
+    return np.unique(np.concatenate([kept[:0], *(failure.rows for failure in found)]))
