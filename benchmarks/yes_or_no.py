@@ -1,6 +1,7 @@
-"""How often the 95% range of a yes or no covers the truth, at worst over the rates."""
+"""How often the 95% range of a yes or no covers the truth, at worst. It is computed exactly."""
 
-from collections import Counter
+from bisect import bisect_left
+from functools import cache
 
 import numpy as np
 from scipy.stats import binom
@@ -8,8 +9,11 @@ from scipy.stats import binom
 from pytest_claims.rules.exact import Counts
 
 RATES, ROWS = (0.005, 0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98, 0.995), (25, 100, 1000, 5000)
-DRAWS = 1000
-rng = np.random.default_rng(0)
+
+
+def likely(rows: int, rate: float) -> range:
+    """Any other count is taken for a miss."""
+    return range(int(binom.ppf(1e-4, rows, rate)), int(binom.isf(1e-4, rows, rate)) + 1)
 
 
 def covers(counts: Counts, truth: float) -> bool:
@@ -18,16 +22,31 @@ def covers(counts: Counts, truth: float) -> bool:
 
 
 def alone(rows: int, rate: float) -> float:
-    """Computed exactly."""
-    likely = range(int(binom.ppf(1e-9, rows, rate)), int(binom.isf(1e-9, rows, rate)) + 1)
-    samples = {hits: Counts.of_sample(1.0 * (np.arange(rows) < hits), (0, 1)) for hits in likely}
+    samples = {
+        hits: Counts.of_sample(1.0 * (np.arange(rows) < hits), (0, 1))
+        for hits in likely(rows, rate)
+    }
     return sum(binom.pmf(k, rows, rate) for k, each in samples.items() if covers(each, rate))
 
 
 def paired(rows: int, win: float, loss: float) -> float:
-    drawn = Counter(map(tuple, rng.multinomial(rows, [win, loss, 1 - win - loss], DRAWS)))
-    samples = {n: Counts.of_sample(np.repeat([1.0, -1.0, 0.0], n), (-1, 1)) for n in drawn}
-    return sum(drawn[n] for n, each in samples.items() if covers(each, win - loss)) / DRAWS
+    """For each number of losses, the numbers of wins that cover the truth have no gaps."""
+    chance, truth = 0.0, win - loss
+    for losses in likely(rows, loss):
+        rest, share = rows - losses, min(win / (1 - loss), 1)
+        wins = likely(rest, share)
+
+        @cache
+        def counts(n: int, losses: int = losses, rest: int = rest) -> Counts:
+            return Counts.of_sample(np.repeat([1.0, -1.0, 0.0], [n, losses, rest - n]), (-1, 1))
+
+        first = wins.start + bisect_left(
+            wins, True, key=lambda n: counts(n).mirrored(-truth) >= 0.025
+        )
+        end = wins.start + bisect_left(wins, True, key=lambda n: counts(n).above(truth) < 0.025)
+        inside = binom.cdf(end - 1, rest, share) - binom.cdf(first - 1, rest, share)
+        chance += binom.pmf(losses, rows, loss) * max(inside, 0)
+    return chance
 
 
 # One model is right wherever the other is, or the two are right independently.

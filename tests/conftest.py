@@ -13,6 +13,7 @@ pytest.register_assert_rewrite("harness")
 from harness import QUICK, ROOT, Project, forget_modules, start_in_process  # noqa: E402
 from plugins.slow_clock import clock  # noqa: E402
 from pytest_claims import Session, cli  # noqa: E402
+from pytest_claims.record.files import dumps, loads  # noqa: E402
 from pytest_claims.trials import isolation  # noqa: E402
 from pytest_claims.trials.backends.fork import Fork  # noqa: E402
 
@@ -80,6 +81,7 @@ def trials_in_process(request, monkeypatch):
 def session(folder):
     with Session(**QUICK) as opened:
         yield opened
+    loads(dumps(opened.record))  # whatever a test has made can be stored and opened
 
 
 @pytest.fixture
@@ -87,6 +89,7 @@ def by_default(folder):
     """A claim with no setting changed."""
     with Session() as opened:
         yield opened.claim("It holds.")
+    loads(dumps(opened.record))
 
 
 @pytest.fixture

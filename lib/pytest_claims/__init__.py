@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from pytest_claims.checks.claim import Claim
     from pytest_claims.checks.quantity import Quantity, combine, trial
     from pytest_claims.checks.recorded import recorded
+    from pytest_claims.checks.summaries import across, metric
     from pytest_claims.errors import CheckFailed, ClaimError
     from pytest_claims.session import Session
     from pytest_claims.trials.command import command
@@ -24,8 +25,10 @@ __all__ = [
     "ClaimError",
     "Quantity",
     "Session",
+    "across",
     "combine",
     "command",
+    "metric",
     "recorded",
     "sampled_from",
     "trial",
@@ -40,8 +43,10 @@ _HOMES = {
     "ClaimError": "errors",
     "Quantity": "checks.quantity",
     "Session": "session",
+    "across": "checks.summaries",
     "combine": "checks.quantity",
     "command": "trials.command",
+    "metric": "checks.summaries",
     "recorded": "checks.recorded",
     "sampled_from": "trials.examples",
     "trial": "checks.quantity",

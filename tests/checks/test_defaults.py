@@ -156,3 +156,17 @@ def test_a_logarithm_with_no_name_is_called_a_geometric_mean(by_default):
     )
     assert one.startswith("geometric mean of noisy(mean=0.9) = ")
     assert (two.count("geometric mean of noisy("), "log(" in one + two) == (2, False)
+
+
+def at_a_ceiling(*, seed):
+    return 1 - np.random.default_rng(seed).choice([0, 0.001, 0.005], p=[0.8, 0.15, 0.05])
+
+
+def test_values_on_a_ceiling_count_as_one_in_the_allowance(by_default):
+    check = by_default.greater(trial(at_a_ceiling), 0.9)
+    x = np.array(check.values)
+    width = t_width(30, 1e-3) + 20 / (1 + (x < x.max()).sum())
+    assert check.interval[0] == pytest.approx(x.mean() - x.std() * width)
+    assert check.sequential_rule().sequence.intervals(x[None], 1e-3)[0][0, -1] == pytest.approx(
+        check.interval[0]
+    )

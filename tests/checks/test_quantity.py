@@ -31,3 +31,11 @@ def test_a_quantity_is_neither_true_nor_a_sequence():
         bool(trial(normal) > 0)
     with pytest.raises(TypeError, match=r"q\.map"):
         max(trial(normal))
+
+
+def test_a_sum_reads_as_one_and_max_names_what_to_use():
+    a, b, c = (trial(normal, mean=n).named(name) for n, name in enumerate("abc"))
+    assert (sum([a, b, c]) / 3).name == "((a + b + c) / 3)"
+    for misuse in (lambda: max(a, b), lambda: a < b < c):
+        with pytest.raises(TypeError, match=r"combine\(max, a, b\).*across"):
+            misuse()

@@ -96,7 +96,17 @@ def test_the_wrong_programs_get_the_messages_shown_and_the_right_ones_verify(pro
     assert (right.code, list(right.verdicts.values())) == (0, ["supported"])
 
 
-@pytest.mark.parametrize("example", ["baseline", "script", "table", "results_table", "test_set"])
+def test_the_page_on_observations(project):
+    outputs, _ = follow(project, (ROOT / "docs/observations.md").read_text(encoding="utf-8"))
+    run = project.run()
+    assert [text for text in outputs if text not in run.text] == []
+    failed = {name for name, claim in run.claims.items() if claim["outcome"] != "passed"}
+    assert failed == {name for name in run.claims if "wrong" in name} - {"wrong_resampled"}
+
+
+@pytest.mark.parametrize(
+    "example", ["baseline", "script", "table", "results_table", "test_set", "benchmark"]
+)
 def test_an_example_project_needs_no_torch(project, example):
     shutil.copytree(ROOT / "examples" / example, project.path, dirs_exist_ok=True)
     project.write("import sys\ndef pytest_unconfigure():\n    assert 'torch' not in sys.modules",

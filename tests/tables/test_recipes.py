@@ -1,7 +1,11 @@
-"""Each recipe of docs/recorded.md, as it is written there, on what its tool writes."""
+"""Each recipe of docs/recorded.md, as it is written there, on what its tool writes.
+
+The tools are large, so apart from scikit-learn's, their tables are written out here.
+"""
 
 import json
 import re
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
@@ -13,7 +17,7 @@ from harness import ROOT, write
 from pytest_claims import ClaimError, recorded
 
 DOC = (ROOT / "docs/recorded.md").read_text(encoding="utf-8")
-RECIPES = dict(re.findall(r"^\| (\S+).* \| `(recorded\(.*\])` \|$", DOC, re.MULTILINE))
+RECIPES = dict(re.findall(r"^\| (\S+).* \| `(recorded\(.*)` \|$", DOC, re.MULTILINE))
 
 
 def values(claim, tool, **names):
@@ -25,7 +29,10 @@ def quoted(*rows):
 
 
 def test_every_recipe_is_tested_here():
-    assert RECIPES.keys() == {"W&B", "MLflow", "Lightning", "Transformers", "scikit-learn"}
+    assert RECIPES.keys() == {
+        *("W&B", "MLflow", "MLflow's", "Lightning", "Transformers", "TensorBoard", "Optuna"),
+        *("Inspect", "lm-evaluation-harness", "scikit-learn"),
+    }
 
 
 def test_wandb(claim, folder):
@@ -51,11 +58,11 @@ def test_mlflow(claim, folder):
 
 
 def test_lightning(claim, folder):
-    """CSVLogger("logs") sorts its columns, and writes training and validation on separate rows."""
+    """CSVLogger sorts its columns, and writes training and validation on separate rows."""
     for n in range(3):
         rows = f"0,9,,0.1\n0,9,0.5,\n1,19,,0.9{n}\n1,19,0.{n + 1},\n"
         log = f"epoch,step,train_loss,val_acc\n{rows}".replace("\n", "\r\n")
-        write(folder / f"logs/lightning_logs/version_{n}/metrics.csv", log)
+        write(folder / f"logs/ours/version_{n}/metrics.csv", log)
     assert values(claim, "Lightning") == [0.9, 0.91, 0.92]
     logs = recorded("logs/**/metrics.csv")
     gap = claim.measure(logs.last()["val_acc"], logs.last()["train_loss"])
@@ -90,3 +97,65 @@ def test_scikit_learn(claim, folder):
     check = claim.greater(*(folds.where(param_n_neighbors=k)["test_score"] for k in (5, 90)))
     assert check.means == pytest.approx(results["mean_test_score"])
     assert check.folds == 5
+
+
+def test_mlflows_store(claim):
+    """Parameters come as text."""
+    columns = {"status": ["FAILED", "FINISHED", "FINISHED"], "metrics.reward": [9, 0.5, 0.25]}
+    runs = pd.DataFrame(columns | {"run_id": list("abc"), "params.seed": ["2", "1", "0"]})
+    assert values(claim, "MLflow's", mlflow=SimpleNamespace(search_runs=lambda **_: runs)) == [
+        0.25,
+        0.5,
+    ]
+
+
+def test_tensorboard(claim):
+    scalars = pd.DataFrame(
+        {"step": step, "tag": tag, "value": sign * (10 * run + step), "dir_name": f"seed{run}"}
+        for run in range(2)
+        for tag, sign in (("loss", -1), ("val/acc", 1))
+        for step in range(3)
+    )
+    assert values(
+        claim, "TensorBoard", SummaryReader=lambda *_, **__: SimpleNamespace(scalars=scalars)
+    ) == [2, 12]
+
+
+def test_optuna(claim):
+    assert values(claim, "Optuna", studies=[SimpleNamespace(best_value=x) for x in (0.8, 0.9)]) == [
+        0.8,
+        0.9,
+    ]
+    times = dict.fromkeys(["datetime_start", "datetime_complete"], ["2020-01-01"] * 3)
+    with pytest.raises(ClaimError, match="trials of an Optuna study"):
+        claim.measure(recorded({"number": range(3), "value": [0.1, 0.5, 0.6], **times})["value"])
+
+
+def test_inspect(claim):
+    samples = pd.DataFrame(
+        {
+            "sample_id": f"x{n}{epoch}",
+            "id": str(n),
+            "epoch": epoch,
+            "score_includes": "CI"[n % 3 == 0],
+            "error": "",
+        }
+        for epoch in (1, 2)
+        for n in range(9)
+    )
+    size = claim.measure(
+        eval(RECIPES["Inspect"], {"recorded": recorded, "samples_df": lambda _: samples})
+    )
+    assert (size.mean, size.basis.count) == (pytest.approx(2 / 3), 9)
+
+
+def test_lm_evaluation_harness(claim, folder):
+    rows = (
+        {"doc_id": n, "doc": {"q": "Total?"}, "resps": [[["-0.2", "False"]]], "acc": n % 2 / 1}
+        for n in range(4)
+    )
+    write(
+        folder / "out/ours/model/samples_mine_2020-01-01T00-00-00.jsonl",
+        "\n".join(map(json.dumps, rows)),
+    )
+    assert values(claim, "lm-evaluation-harness") == [0, 1, 0, 1]

@@ -200,9 +200,9 @@ def test_rows_need_no_table_reader_and_files_say_what_to_install(folder):
         from pytest_claims import Session, recorded
         claim = Session().claim("It holds.")
         print(claim.greater(recorded([{"a": 1}, {"a": 1.1}, {"a": 1.2}])["a"], 0, alpha=0.05))
-        claim.greater(recorded("runs.csv")["a"], 0)
+        claim.greater(recorded("runs.parquet")["a"], 0)
     """
-    write(folder / "runs.csv", "a\n1\n2")
+    write(folder / "runs.parquet", "a\n1\n2")
     command = [sys.executable, write(folder / "script.py", script)]
     done = subprocess.run(command, capture_output=True, text=True, env={"PYTHONPATH": ROOT / "lib"})
     assert done.stdout.startswith("Supported")

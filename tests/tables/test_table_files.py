@@ -1,9 +1,11 @@
 """Tables in files, as people and their tools save them."""
 
 import json
+import sys
 
 import duckdb
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 
@@ -40,6 +42,8 @@ def gains(claim, folder, content, name="runs.csv", **options):
         (f"Results of May,,\n{CLEAN}", {}),
         (f"{CLEAN}Mean,0.92,0.86\n", {}),
         (CLEAN.upper(), {}),
+        (CLEAN.replace("0.91", "91%").replace("0.935", "93.5 %").replace("0.92", "92.0%"), {}),
+        (json.dumps(pd.DataFrame(LINES).to_dict("list")), {"name": "runs.json"}),
         (CLEAN.replace("\n3", "\nseed,ours,base,loss\n3").replace("862", "862,1"), {}),
         (CLEAN.replace(",", ":"), {"delimiter": ":"}),
         (pd.DataFrame(LINES).to_json(), {"name": "runs.json"}),
@@ -62,13 +66,14 @@ def test_the_clean_files_result(claim, folder, content, options):
         (f'{CLEAN}4,0.9,"0.8', {}, "Line 5 of runs.csv can't be read"),
         (json.dumps({"log_history": LINES}), {"name": "runs.json"}, "give rows='log_history'"),
         (CLEAN.replace(",", ";").replace(".", ","), {}, "'0,91' in row 1 .* decimal"),
-        (CLEAN.replace("0.91", "91%"), {}, "without %"),
+        (CLEAN.replace("0.91", "91%").replace("0.92", "92"), {}, "in per cent in other rows"),
         (CLEAN.encode("utf-16"), {}, "not utf-8 text"),
         (CLEAN.replace("base", "ours"), {}, "two columns named 'ours'"),
         (CLEAN + CLEAN, {}, "2 rows for seed=1"),
         ("", {}, "has no rows"),
         ('{"seed": 1}\n{"seed": ', {"name": "runs.jsonl"}, "Line 2 of runs.jsonl is not JSON"),
-        (CLEAN, {"name": "runs.xlsx"}, "is no .csv"),
+        (CLEAN, {"name": "runs.xlsx"}, "can't be read as an Excel file"),
+        (CLEAN, {"name": "runs.xls"}, "is no .csv"),
         (CLEAN, {"name": "runs.parquet"}, "runs.parquet can't be read as a table"),
     ],
 )
@@ -138,7 +143,51 @@ def test_episodes_of_a_few_runs_are_not_independent(claim, folder):
     for run in range(3):
         rewards = "\n".join(f"{reward},200" for reward in rng.normal(190 + 25 * run, 25, 100))
         write(folder / f"run{run}.csv", f"reward,length\n{rewards}")
-    with pytest.raises(ClaimError, match="cluster by their 3 files"):
+    with pytest.raises(ClaimError, match=r"cluster by 'file' .* its 3 values"):
         claim.greater(recorded("run*.csv")["reward"], 0)
     assert claim.greater(recorded("run*.csv", by="file", average=True)["reward"], 0).size == 3
     assert claim.greater(recorded("run*.csv", independent=True)["reward"], 0).size == 300
+
+
+def test_an_excel_sheet_as_people_save_it(claim, folder):
+    book = openpyxl.Workbook()
+    for row in [["Results of May"], [], list(LINES[0]), *(list(line.values()) for line in LINES)]:
+        book.active.append(row)
+    book.active.append(["Mean", "=AVERAGE(B4:B6)", "=AVERAGE(C4:C6)"])
+    book.active["B4"].number_format, book.active["B5"] = "0.0%", "93.5%"
+    book.create_sheet("Empty")
+    book.save("made.xlsx")
+    assert gains(claim, folder, (folder / "made.xlsx").read_bytes(), "runs.xlsx") == GAINS
+    book["Empty"]["A1"] = "notes"
+    book.save("made.xlsx")
+    with pytest.raises(ClaimError, match=r"has the sheets 'Sheet', 'Empty'.*sheet="):
+        gains(claim, folder, (folder / "made.xlsx").read_bytes(), "runs.xlsx")
+    assert (
+        gains(claim, folder, (folder / "made.xlsx").read_bytes(), "runs.xlsx", sheet="Sheet")
+        == GAINS
+    )
+
+
+def test_a_csv_needs_no_extra(claim, folder, monkeypatch):
+    monkeypatch.setitem(sys.modules, "duckdb", None)
+    assert gains(claim, folder, CLEAN.replace(",", "|")) == GAINS
+
+
+def test_pandas_quartiles_are_summaries(claim, folder):
+    table = pd.DataFrame({"x": [0.91, 0.935, 0.92, 0.88, 0.95]}, index=list("abcde"))
+    pd.concat([table, table.describe()]).to_csv("runs.csv")
+    assert claim.measure(recorded("runs.csv")["x"]).size == 5
+
+
+def test_headers_that_differ_in_case_from_file_to_file(claim, folder):
+    write(folder / "a.csv", "Step,Value\n1,0.1\n2,0.8")
+    write(folder / "b.csv", "step,value\n1,0.1\n2,0.9")
+    assert claim.measure(recorded("*.csv").last("Step")["Value"]).values == [0.8, 0.9]
+
+
+def test_lists_of_runs_may_differ_in_length_but_a_null_is_a_failed_run(claim, folder):
+    write(folder / "runs.json", '{"a": [1.5, 2, 3], "b": [4, 5], "c": [1, null]}')
+    runs = recorded("runs.json")
+    assert claim.greater(runs["a"], runs["b"]).rows.counts == [3, 2]
+    with pytest.raises(ClaimError, match="'c' is empty or NaN in row 2"):
+        claim.measure(runs["c"])

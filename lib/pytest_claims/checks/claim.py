@@ -11,6 +11,7 @@ from pytest_claims.checks.limits import Limits, MeanOptions, measuring, with_lim
 from pytest_claims.checks.quantity import Quantity
 from pytest_claims.checks.question import Question
 from pytest_claims.checks.results_table import TableRequest, distinct_names
+from pytest_claims.checks.summaries import overall_column
 from pytest_claims.errors import ClaimError
 from pytest_claims.record import Best, Check, Verb
 from pytest_claims.rules.ranges import USUAL_LEVEL
@@ -114,7 +115,7 @@ class Claim:
             printed, margin = valid.plain_number("figure", figure), valid.as_size("within", within)
             question = replace(blank, printed=printed, region=(printed - margin, printed + margin))
             question = replace(question, sides=valid.as_sides(a), seeds=valid.as_seeds(seeds))
-            if question.is_recorded and seeds is not _FIRST_FIVE:
+            if (question.is_recorded or not question.experiments) and seeds is not _FIRST_FIVE:
                 raise ClaimError("All recorded runs count. Choose some with .where(seed=[...]).")
             if question.examples is not None and seeds is _FIRST_FIVE:
                 return [replace(question, seeds=valid.as_seeds(range(len(question.examples))))]
@@ -149,11 +150,13 @@ class Claim:
         *,
         seeds: int | None = None,
         best: Best | Mapping[Any, Best | None] | Sequence[Best | None] | None = "highest",
+        overall: str | None = None,
         level: float = USUAL_LEVEL,
         label: str | None = None,
     ) -> Any:
         """Measure each cell of `{row: {column: quantity}}`, and mark each column's unbeaten rows.
 
+        `overall` adds a column with each row's "mean" or "iqm" across the others.
         The result has `.to_markdown()`, `.to_latex()` and `.to_frame()`.
         """
         __tracebackhide__ = True
@@ -166,6 +169,8 @@ class Claim:
                 return measuring(question, seeds if question.experiments else None)
 
             request = TableRequest.checked(cells, best, blank.level, build_cell)
+            if overall is not None:
+                request = request.with_column(*overall_column(request, overall), build_cell)
             if not any(question.experiments for question in request.questions.values()):
                 measuring(next(iter(request.questions.values())), seeds)  # refuses any `seeds`
             return request

@@ -41,7 +41,7 @@ class Aborted(Exception):
 
 def rule_of(q: Question) -> Rule:
     terms = q.verb, q.region, q.alpha, q.resolution, q.bounds
-    return rule_for(*terms, q.one_look, q.is_yes_or_no, q.allows_for_skew, q.least_seeds, q.folds)
+    return rule_for(*terms, q.one_look, q.is_yes_or_no, q.allows_for_skew, q.least_seeds)
 
 
 class _Tally:
@@ -152,8 +152,9 @@ def refuse_undecidable(question: Question, rule: Rule, size: int) -> None:
     if question.one_look:
         given = f"{size} recorded runs" if question.is_recorded else f"seeds={size}"
         noun, cure = "runs", " Use more, or a larger alpha."
-    if question.examples is not None and size == len(question.examples):
-        given, noun, cure = f"A list of {size} examples", "examples", " Use a longer one."
+    if question.examples is not None and size == question.examples.count:
+        noun, cure = f"{question.examples.noun}s", " Use a longer one."
+        given = f"A list of {size} {noun}"
     needed = f"at least {fewest}" if fewest else f"over {MOST_SEEDS}"
     step = f" and resolution={question.resolution:g}" if question.resolution else ""
     aim = "refute" if question.expects_refutation else "support"

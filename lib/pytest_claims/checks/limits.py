@@ -47,12 +47,12 @@ def with_limits(question: Question, options: Limits, settings: Settings) -> Ques
         if count is not None and not (is_whole(count) and KINDS[name].accepts(count)):
             raise ClaimError(f"{name} must be {KINDS[name].form}, not {count!r}.")
     question = replace(question, alpha=float(settings.forced_alpha or alpha or settings.alpha))
-    if seeds is not None or question.is_recorded:
+    if seeds is not None or not question.is_by_seed:
         return _looking_once(question, seeds, [name for name, count in own.items() if count])
     fewest = settings.forced_min_seeds or own["min_seeds"] or settings.min_seeds
     most = settings.forced_max_seeds or own["max_seeds"] or settings.max_seeds
     if question.examples is not None:
-        most = min(most or MOST_SEEDS, len(question.examples))
+        most = min(most or MOST_SEEDS, question.examples.count)
     most = int(most or max(BUDGET, fewest or 0))
     question = replace(question, min_seeds=fewest and min(int(fewest), most), max_seeds=most)
     if question.verb == "usually" or question.bounds:
@@ -76,8 +76,8 @@ def _claims_no_harm(question: Question) -> bool:
 
 def measuring(question: Question, seeds: int | None) -> Question:
     if question.examples is not None and seeds is None:
-        seeds = min(len(question.examples), MOST_SEEDS)
-    if question.experiments and seeds is None:
+        seeds = min(question.examples.count, MOST_SEEDS)
+    if question.experiments and seeds is None and (question.is_by_seed or not question.summaries):
         raise ClaimError("A measurement needs its number of seeds beforehand, as in seeds=30.")
     return _looking_once(question, seeds, [])
 
@@ -87,6 +87,8 @@ def _looking_once(question: Question, seeds: int | None, also_given: list[str]) 
         if unused := ["seeds"] * (seeds is not None) + also_given:
             raise ClaimError(f"All recorded runs count, so {unused[0]}= has no use here.")
         return replace(question, one_look=True)
+    if seeds is None and question.summaries:
+        return replace(question, one_look=True)  # a task on examples reads its whole list
     if seeds is None:
         raise ClaimError(
             "To compare trials with recorded runs, say how many to run, as in seeds=5."
@@ -98,9 +100,9 @@ def _looking_once(question: Question, seeds: int | None, also_given: list[str]) 
             f"seeds= is the exact number, and {also_given[0]}= is for a check that stops by "
             "itself. Give one of them."
         )
-    if question.examples is not None and seeds > len(question.examples):
+    if question.examples is not None and seeds > question.examples.count:
         raise ClaimError(
-            f"seeds={seeds} asks for more than the list's {len(question.examples):,} examples, "
-            "and none is read twice."
+            f"seeds={seeds} asks for more than the list's {question.examples.count:,} "
+            f"{question.examples.noun}s, and none is read twice."
         )
     return replace(question, one_look=True, max_seeds=int(seeds))

@@ -17,7 +17,10 @@ def short_texts(sides: Sequence[Quantity]) -> list[str]:
                 )
     if all(len(text) <= _LONGEST for text in texts):
         return texts
-    experiments = [experiment for side in sides for experiment in side.experiments]
+    shown = " ".join(texts)  # across many tasks, only the first is
+    experiments = [
+        e for side in sides for e in side.experiments if not side.summaries or e.text in shown
+    ]
     for experiment in experiments:
         # Only the arguments that tell it from the check's other experiments are kept.
         differing = {

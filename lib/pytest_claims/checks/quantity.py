@@ -3,8 +3,9 @@
 import copy
 import operator
 import reprlib
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from itertools import repeat
 from numbers import Integral, Real
 from typing import Any, NamedTuple, NoReturn, Self
@@ -46,7 +47,19 @@ _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
 _COMPARISONS = {_OPERATORS[symbol] for symbol in ("<", "<=", ">", ">=", "==", "!=")}
 
 
-Input = Experiment | Column
+@dataclass(frozen=True, eq=False)
+class Summary:
+    """One number from all the rows or runs of its parts: a metric, or a statistic across tasks."""
+
+    parts: tuple["Quantity", ...]
+
+    @property
+    def is_by_seed(self) -> bool:
+        """Whether it also has a value on each seed, whose mean it is."""
+        return False
+
+
+Input = Experiment | Column | Summary
 
 
 _KINDS = {"&": conditions, "|": conditions, "==": numbers_or_text, "!=": numbers_or_text}
@@ -95,11 +108,17 @@ class Evaluator:
 
 def _binary(symbol: str, reflected: bool = False) -> Callable[["Quantity", Any], "Quantity"]:
     def method(self: "Quantity", other: Any) -> "Quantity":
+        if symbol == "+" and type(other) is int and not other:
+            return self  # which is how sum() begins
         left, right = (as_quantity(other), self) if reflected else (self, as_quantity(other))
         read = _KINDS.get(symbol, numbers)
-        result = _computed(f"({left} {symbol} {right})", _OPERATORS[symbol], read, left, right)
+        # A sum of many is shown as one, and not as sums within sums.
+        inside = slice(1, -1) if symbol == "+" and left.is_sum else slice(None)
+        text = f"({str(left)[inside]} {symbol} {right})"
+        result = _computed(text, _OPERATORS[symbol], read, left, right)
+        result.is_sum = symbol == "+"
         if left.name or right.name:
-            name = f"({left.name or left} {symbol} {right.name or right})"
+            name = f"({(left.name or str(left))[inside]} {symbol} {right.name or right})"
             result.name = name if len(name) <= 200 else None
         if _OPERATORS[symbol] in _COMPARISONS:
             result.comparison = Comparison(symbol, (left, right))
@@ -124,13 +143,16 @@ class Quantity:
     ) -> None:
         self._text = text if len(text) <= 600 else f"{text[:300]} ... {text[-250:]}"
         self.inputs = inputs
-        self.experiments = tuple(each for each in inputs if isinstance(each, Experiment))
-        self.columns = tuple(each for each in inputs if isinstance(each, Column))
+        self.summaries = tuple(each for each in inputs if isinstance(each, Summary))
+        read = inputs + inputs_of(*(part for each in self.summaries for part in each.parts))
+        self.experiments = tuple(each for each in read if isinstance(each, Experiment))
+        self.columns = tuple(each for each in read if isinstance(each, Column))
         self.evaluate = evaluate
         self.functions = functions  # those that `map` and `combine` apply on the way
         self.name: str | None = None
         self.unit: str | None = None
         self.comparison: Comparison | None = None
+        self.is_sum = False
 
     def __repr__(self) -> str:
         return self._text
@@ -145,6 +167,8 @@ class Quantity:
     def __getitem__(self, key: Any) -> "Quantity":
         if self.columns:
             raise ClaimError(f"{self} is one column already. Choose its rows with .where.")
+        if self.summaries:
+            raise ClaimError(f"{self} is one number. Pick from each of its parts instead.")
 
         def pick(evaluator: Evaluator) -> Measured:
             __tracebackhide__ = True
@@ -172,6 +196,7 @@ class Quantity:
         if not isinstance(name, str) or not name.strip() or not isinstance(unit, str | None):
             raise ClaimError(f"named takes a name and a unit as text, not {name!r} and {unit!r}.")
         changed = copy.copy(self)
+        changed.is_sum = False
         changed.name, changed.unit = (
             " ".join(name.split()),
             self.unit if unit is None else unit.strip(),
@@ -184,18 +209,29 @@ class Quantity:
             raise ClaimError(
                 'at takes a revision, as in trial(evaluate).at("main"), on trials only.'
             )
-        moved = self._reading({e: e.at(revision) for e in self.experiments}, f".at({revision!r})")
+        moved = self.reading(lambda e: e.at(revision), f".at({revision!r})")
         return self._pass_name_to(moved, after=f" at {revision}")
 
     def dropna(self) -> "Quantity":
         """Leave out the recorded runs that have no value. The report counts them."""
         if self.experiments or not self.columns:
             raise ClaimError("dropna is for recorded runs. A trial's NaN is never dropped.")
-        dropping = {column: replace(column, drops_empty=True) for column in self.columns}
-        return self._pass_name_to(self._reading(dropping, ".dropna()"))
+        return self._pass_name_to(self.reading(partial(replace, drops_empty=True), ".dropna()"))
 
-    def _reading(self, others: Mapping[Any, Input], suffix: str) -> "Quantity":
-        """The same computation on other inputs."""
+    def across(self, column: str, statistic: str = "mean") -> "Quantity":
+        """The "mean" or the "iqm" over the tasks that this column of recorded runs names."""
+        from pytest_claims.checks.summaries import across_column
+
+        return across_column(self, column, statistic)
+
+    def reading(self, change: Callable[[Any], Input], suffix: str) -> "Quantity":
+        """The same computation, with each experiment or column changed."""
+        change = cache(change)
+        others: dict[Any, Input] = {
+            each: change(each) for each in (*self.experiments, *self.columns)
+        }
+        for each in self.summaries:
+            others[each] = replace(each, parts=tuple(p.reading(change, suffix) for p in each.parts))
 
         def evaluate(evaluator: Evaluator) -> Measured:
             __tracebackhide__ = True
@@ -206,7 +242,9 @@ class Quantity:
             evaluator.operands += [(changed, value) for _, value in inner.operands]
             return measured
 
-        changed = Quantity(f"{self}{suffix}", tuple(others.values()), evaluate, self.functions)
+        changed = Quantity(
+            f"{self}{suffix}", tuple(others[each] for each in self.inputs), evaluate, self.functions
+        )
         changed.comparison = self.comparison
         return changed
 
@@ -251,8 +289,9 @@ class Quantity:
         __tracebackhide__ = True
         raise TypeError(
             "A quantity has a value for each seed, so it is neither true nor false. Give it to "
-            "claim.greater, claim.less, claim.equal, claim.usually or claim.reproduces, and join "
-            "conditions with & | ~."
+            "claim.greater, claim.less, claim.equal, claim.usually or claim.reproduces. Join "
+            "conditions with & | ~, as in (a < b) & (b < c). For max(a, b), write "
+            "combine(max, a, b), and for a mean over tasks, across({...})."
         )
 
     def __iter__(self) -> NoReturn:
@@ -308,7 +347,7 @@ def combine(fn: Callable[..., Any], *quantities: Quantity | float) -> Quantity:
         return Measured(np.array(list(map(fn, *columns))))
 
     text = f"{name_of(fn)}({', '.join(map(str, parts))})"
-    return Quantity(text, inputs_of(*parts), evaluate, (fn, *_functions_of(parts)))
+    return Quantity(text, inputs_of(*parts), evaluate, (fn, *functions_of(parts)))
 
 
 def as_quantity(value: Any) -> Quantity:
@@ -324,7 +363,7 @@ def inputs_of(*quantities: Quantity) -> tuple[Input, ...]:
     return tuple(dict.fromkeys(e for quantity in quantities for e in quantity.inputs))
 
 
-def _functions_of(quantities: Iterable[Quantity]) -> tuple[Any, ...]:
+def functions_of(quantities: Iterable[Quantity]) -> tuple[Any, ...]:
     return tuple({id(f): f for quantity in quantities for f in quantity.functions}.values())
 
 
@@ -357,7 +396,7 @@ def _computed(
                 return Measured(fn(a, np.where(abs(a - b) <= in_a + in_b, a, b)), 0.0, (a, b))
             return _with_rounding(fn, operands, text)
 
-    return Quantity(text, inputs_of(*parts), evaluate, _functions_of(parts))
+    return Quantity(text, inputs_of(*parts), evaluate, functions_of(parts))
 
 
 def _in_order(operand: Measured, labels: Labels | None, text: str) -> Measured:

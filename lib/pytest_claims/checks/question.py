@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import islice
 from numbers import Integral
 
-from pytest_claims.checks.quantity import Quantity, as_quantity
+from pytest_claims.checks.quantity import Quantity, Summary, as_quantity
 from pytest_claims.checks.values import describe, numbers, single
 from pytest_claims.errors import ClaimError
 from pytest_claims.record import Verb
@@ -52,6 +52,8 @@ class Question:
     @cached_property
     def examples(self) -> ExampleList | None:
         """The list that it samples from. Its "seeds" are then places in that list."""
+        if self.summaries:
+            return None  # each task has its own
         examples = one_list((e.examples for e in self.experiments), "This check")
         if examples is not None and any(e.batch_size for e in self.experiments):
             raise ClaimError("A check reads either examples or batches of SEEDS, and not both.")
@@ -61,16 +63,30 @@ class Question:
     def noun(self) -> str:
         return "seed" if self.examples is None else "example"
 
+    @property
+    def is_by_group(self) -> bool:
+        """Whether each group of examples gives one observation."""
+        return self.examples is not None and self.examples.groups is not None and not self.seeds
+
     def seeds_in_order(self, block: int) -> Iterable[int]:
         if self.seeds:
             return self.seeds
         if self.examples is None:
             return block_seeds(block, self.max_seeds or 0)
-        return map(int, self.examples.order(block)[: self.max_seeds])
+        return self.examples.places(block, self.max_seeds, only_one=self.verb == "usually")
 
     @property
     def is_recorded(self) -> bool:
         return any(side.columns for side in self.sides)
+
+    @property
+    def summaries(self) -> tuple[Summary, ...]:
+        return tuple(dict.fromkeys(each for side in self.sides for each in side.summaries))
+
+    @property
+    def is_by_seed(self) -> bool:
+        """Whether each side has a value on each seed or example."""
+        return not self.is_recorded and all(each.is_by_seed for each in self.summaries)
 
 
 def is_whole(value: object) -> bool:

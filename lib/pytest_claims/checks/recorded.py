@@ -72,6 +72,15 @@ def _quantity(column: Column, text: str) -> Quantity:
     return Quantity(text, (column,), lambda evaluator: Measured(evaluator.result_of(column)))
 
 
+def _names(keyword: str, given: object) -> tuple[str, ...]:
+    names = () if given is None else tuple(given) if isinstance(given, list | tuple) else (given,)
+    if not all(isinstance(name, str) for name in names):
+        raise ClaimError(
+            f"{keyword} takes a column's name or a list of them, not {reprlib.repr(given)}."
+        )
+    return names
+
+
 def recorded(
     source: Any,
     by: str | Sequence[str] | None = None,
@@ -84,11 +93,17 @@ def recorded(
     encoding: str = "utf-8",
     delimiter: str | None = None,
     rows: str | None = None,
+    sheet: str | None = None,
     independent: bool = False,
+    group: str | Sequence[str] | None = None,
     folds: int | None = None,
 ) -> Any:
     """`Runs` from a file or glob, a DataFrame, columns or rows. A quantity from plain numbers."""
-    keys = () if by is None else (by,) if isinstance(by, str) else tuple(by)
+    keys, groups = _names("by", by), _names("group", group)
+    if folds and (average or groups):
+        raise ClaimError(
+            "folds= needs a row for each fold, so it goes with neither average nor group."
+        )
     if average and not keys:
         raise ClaimError('average=True needs to know what to average over, as in by="dataset".')
     if keys and not (paired or average):
@@ -109,10 +124,11 @@ def recorded(
         keep=kept,
         paired=paired,
         independent=independent,
+        group=groups,
         folds=folds,
     )
     if isinstance(source, str | os.PathLike):
-        dialect = Dialect(decimal, skip, encoding, delimiter, rows)
+        dialect = Dialect(decimal, skip, encoding, delimiter, rows, sheet)
         file = FileSource(os.fspath(source), callers_folder(), dialect)
         shown = os.path.basename(file.pattern) if os.path.isabs(file.pattern) else file.pattern
         return Runs(table(file, f"recorded({shown!r})"))
@@ -125,10 +141,8 @@ def recorded(
         raise ClaimError("recorded was given no runs.")
     elif fields_of(items[0]) is not None:
         part = part_of_records(items, title)
-    elif keys:
-        raise ClaimError(
-            "Plain numbers have no column for by=. To pair them, give a dict of lists."
-        )
+    elif keys or groups:
+        raise ClaimError("Plain numbers have no column for by= or group=. Give a dict of lists.")
     else:
         refuse_too_many(len(items), "the list")
         # The second column keeps a missing value from being taken for a blank row.

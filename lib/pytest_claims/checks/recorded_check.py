@@ -4,15 +4,16 @@ import math
 import re
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import replace as with_fields
+from dataclasses import replace as replace_fields
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
-from pytest_claims.checks import remarks, yes_or_no
+from pytest_claims.checks import dependent_rows, remarks, yes_or_no
 from pytest_claims.checks.decide import refuse_undecidable, rule_of
+from pytest_claims.checks.dependent_rows import Counted
 from pytest_claims.checks.quantity import Evaluator, Quantity
 from pytest_claims.checks.question import Question
 from pytest_claims.checks.recording import (
@@ -27,22 +28,24 @@ from pytest_claims.checks.trial_checks import TrialChecks
 from pytest_claims.checks.values import conditions, numbers
 from pytest_claims.checks.yes_or_no import SideValues, are_zero_or_one
 from pytest_claims.errors import ClaimError
-from pytest_claims.record import Check, Rows
+from pytest_claims.record import Check, Rows, TaskSize
 from pytest_claims.rules import ranges
 from pytest_claims.rules.best import RowSample
 from pytest_claims.rules.exact import Counts
 from pytest_claims.rules.fixed import ExactTest, TTest
 from pytest_claims.rules.sequences import Values, mean_and_spread
 from pytest_claims.rules.verdicts import Conclusion
-from pytest_claims.tables import pairing
+from pytest_claims.tables import grouping, pairing
 from pytest_claims.tables.reading import ChosenColumn, read_column
-from pytest_claims.tables.table import Chooser
+from pytest_claims.tables.table import Chooser, Table
+from pytest_claims.units import noun_of_group
 
 MOST_KEPT = 2000  # values of a sample, in the record
+MOST_TASKS_SHOWN = 200
 _NOUNS = re.compile(r"seed|dataset|example|fold|split|task|run|subject|image|question")
 
 
-class _Side(NamedTuple):
+class Side(NamedTuple):
     """One side of a check, on all its rows."""
 
     values: Values
@@ -66,7 +69,10 @@ class RecordedCheck:
         readings = [self._read(side) for side in question.sides]
         everything = [reading for side in readings for reading in side]
         both_vary = all(side.inputs for side in question.sides) and len(question.sides) == 2
-        if both_vary and (question.experiments or not pairing.are_paired(everything)):
+        is_independent = both_vary and (question.experiments or not pairing.are_paired(everything))
+        if both_vary and all(readings) and (is_independent or everything[0].column.table.average):
+            grouping.refuse_other_members(readings[0][0], readings[1][0])
+        if is_independent:
             pairing.refuse_overlap(*readings)
             check, sample = self._independent(question, readings), None
         else:
@@ -94,47 +100,58 @@ class RecordedCheck:
         sample = pairing.side_by_side(readings, self._notes)
         _refuse_too_few(sample.count, 1 if question.verb == "reproduces" else 2, question.sides[0])
         refuse_undecidable(question, rule_of(question), sample.count)
-        sides = [_evaluate(question, side, sample) for side in question.sides]
+        sides = [evaluate(question, side, sample) for side in question.sides]
         with np.errstate(over="ignore"):
             x = numbers(sides[0].values - sum(side.values for side in sides[1:]), "The difference")
         if question.bounds and not question.bounds[0] <= x.min() <= x.max() <= question.bounds[1]:
             raise ClaimError(
                 f"The values, {x.min():g} to {x.max():g}, exceed bounds={question.bounds}."
             )
-        if question.verb != "reproduces":
-            pairing.refuse_clusters(readings[0], sample, x)
-        ordered = np.sort(x)  # so that not even the rounding of a sum depends on the rows' order
         read, table = _values_of(question, sides), readings[0].column.table
-        noun = "run" if table.last is not None and not table.by else _noun(table.by)
-        if folds := pairing.folds_of(readings):
-            question = _over_folds(question, folds)
-        else:
+        rounding, noun = sum(side.rounding for side in sides), noun_of(table)
+        question = replace_fields(question, folds=pairing.folds_of(readings))
+        if not question.folds:
             question = yes_or_no.exact_question(question, read) or question
-        found = rule_of(question).conclude(ordered, rounding := sum(s.rounding for s in sides))
+        ordered = np.sort(x)  # so that not even the rounding of a sum depends on the rows' order
+        found = rule_of(question).conclude(ordered, rounding)
         if question.verb == "usually" and noun in ("seed", "run") and _is_one_run(sides[0]):
             found = Conclusion("inconclusive", identical=True)
         self._notes += _remarks(question, [ordered], sides, found)
+        # In a table, cells of the same runs are compared in pairs.
+        identity, order = (
+            pairing.identity_of_runs(readings[0], sample)
+            if question.table
+            else (None, np.arange(len(x)))
+        )
+        check, estimate = dependent_rows.allow_for(
+            question,
+            concluded_on(question, found, ordered, read),
+            readings,
+            [Counted(x[order], grouping.source_rows(readings, sample, order), identity)],
+            rounding,
+        )
         is_listed = sample.numbers is not None and sample.count <= MOST_KEPT
         kept = x.tolist() if is_listed else _spread_of(ordered)
         low, high = question.region
         as_claimed = x.sum() if question.verb == "usually" else ((low < x) & (x < high)).sum()
+        is_constant = never_varied(sides[0].compared or read.sides)
         check = replace(
-            concluded_on(question, found, ordered, read),
-            never_varied=[]
-            if question.is_yes_or_no
-            else never_varied(sides[0].compared or read.sides),
+            check,
+            never_varied=[] if question.is_yes_or_no else is_constant,
             seeds=list(sample.numbers or () if is_listed else range(len(kept))),
             values=kept,
             means=[mean_and_spread(np.sort(side.values))[0] for side in sides if len(sides) == 2],
             condition=condition_of(question, sides[0].compared),
+            tasks=_averaged_tasks(question, readings[0], sample, x),
             rows=Rows(
-                noun=noun, counts=[len(x)], as_claimed=int(as_claimed), dropped=sample.dropped
+                noun=noun,
+                counts=[len(x)],
+                as_claimed=int(as_claimed),
+                dropped=sample.dropped,
+                averaged=table.average,
             ),
         )
-        if question.table:  # there, cells of the same runs are compared in pairs
-            identity, order = pairing.identity_of_runs(readings[0], sample)
-            return Decided(check, RowSample(x[order], identity, rounding, folds))
-        return Decided(check, RowSample(x, None, rounding))
+        return Decided(check, RowSample(x[order], identity, rounding, estimate))
 
     def _independent(self, question: Question, readings: list[list[ChosenColumn]]) -> Check:
         __tracebackhide__ = True
@@ -148,23 +165,16 @@ class RecordedCheck:
         for side, sample in zip(question.sides, samples, strict=True):
             _refuse_too_few(sample.count if sample else 2, 2, side)
         sides = [
-            _evaluate(question, side, sample) if sample else self._run(question, side)
+            evaluate(question, side, sample) if sample else self._run(question, side)
             for side, sample in zip(question.sides, samples, strict=True)
         ]
-        for own, sample, evaluated in zip(readings, samples, sides, strict=True):
-            if sample:
-                pairing.refuse_clusters(own[0], sample, evaluated.values)
         a, b = (np.sort(side.values) for side in sides)
-        rounding = sum(side.rounding for side in sides)
-        read = _values_of(question, sides)
+        rounding, read = sum(side.rounding for side in sides), _values_of(question, sides)
         question = yes_or_no.exact_question(question, read) or question
         found = _compare(question, a, b, rounding)
         self._notes += _remarks(question, [a, b], sides, found)
         means = [mean_and_spread(x)[0] for x in (a, b)]
-        dropped = sum(sample.dropped for sample in samples if sample)
-        rows = Rows(
-            counts=[len(a), len(b)], dropped=dropped, samples=[_spread_of(a), _spread_of(b)]
-        )
+        estimate = float(numbers(means[0] - means[1], "The difference"))
         sd = math.hypot(ranges.standard_deviation(a), ranges.standard_deviation(b))
         if question.is_yes_or_no:
             quoted = Counts.of_independent(a, b).interval((1 - question.level) / 2)
@@ -172,24 +182,34 @@ class RecordedCheck:
         else:
             check = concluded(question, found, ranges.difference_range(a, b, question.level), sd)
             check = replace(check, test="welch", never_varied=never_varied([a, b]))
+        counted = [
+            Counted(side.values, grouping.source_rows(own, sample) if sample else None, place)
+            for place, (own, sample, side) in enumerate(zip(readings, samples, sides, strict=True))
+        ]
+        check, _ = dependent_rows.allow_for(
+            question, check, [*readings[0], *readings[1]], counted, rounding
+        )
         if ran := self._of_trials:
             check = replace(check, experiments=ran.experiments, notes=ran.notes)
             check = replace(check, verified=ran.verified, unverified_cause=ran.unverified_cause)
-        estimate = float(numbers(means[0] - means[1], "The difference"))
+        dropped = sum(sample.dropped for sample in samples if sample)
+        rows = Rows(
+            counts=[len(a), len(b)], dropped=dropped, samples=[_spread_of(a), _spread_of(b)]
+        )
         return replace(check, estimate=estimate, means=means, rows=rows)
 
-    def _run(self, question: Question, side: Quantity) -> _Side:
+    def _run(self, question: Question, side: Quantity) -> Side:
         __tracebackhide__ = True
-        self._of_trials, sample = self._trials.decide(with_fields(question, sides=[side]), False)
+        self._of_trials, sample = self._trials.decide(replace_fields(question, sides=[side]), False)
         assert sample
-        return _Side(sample.values, sample.rounding, [])
+        return Side(sample.values, sample.rounding, [])
 
 
 def _evaluator(sample: pairing.Sample) -> Evaluator:
     return Evaluator(sample.values.__getitem__, rows=sample.count)
 
 
-def _evaluate(question: Question, side: Quantity, sample: pairing.Sample) -> _Side:
+def evaluate(question: Question, side: Quantity, sample: pairing.Sample) -> Side:
     __tracebackhide__ = True
     kind, shape = conditions if question.verb == "usually" else numbers, (sample.count,)
     evaluator = _evaluator(sample)
@@ -199,10 +219,10 @@ def _evaluate(question: Question, side: Quantity, sample: pairing.Sample) -> _Si
     columns = [np.broadcast_to(each, shape) for each in compared]
     values = np.broadcast_to(value, shape).astype(float)
     operands = [operand for _, operand in evaluator.operands]
-    return _Side(values, float(np.max(rounding)), columns, is_yes_or_no, operands)
+    return Side(values, float(np.max(rounding)), columns, is_yes_or_no, operands)
 
 
-def _values_of(question: Question, sides: list[_Side]) -> SideValues:
+def _values_of(question: Question, sides: list[Side]) -> SideValues:
     pairs = zip(question.sides, sides, strict=True)
     are_conditions = all(side.is_yes_or_no for quantity, side in pairs if quantity.inputs)
     operands = [x for side in sides for x in side.operands]
@@ -210,21 +230,11 @@ def _values_of(question: Question, sides: list[_Side]) -> SideValues:
     return SideValues(values, are_conditions, len(operands), are_zero_or_one(*operands))
 
 
-def _is_one_run(side: _Side) -> bool:
+def _is_one_run(side: Side) -> bool:
     """Whether a condition tests numbers that are the same in every run, and are no yes or no."""
     return not any(map(np.ptp, (x.astype(float) for x in side.operands))) and not are_zero_or_one(
         *side.operands
     )
-
-
-def _over_folds(question: Question, folds: int) -> Question:
-    if question.verb == "usually" or question.bounds:
-        raise ClaimError(
-            "Folds share their training data, so they can't be counted as independent, as usually "
-            "and bounds= would. Compare their means with greater, less or equal, or give recorded "
-            "independent=True."
-        )
-    return with_fields(question, folds=folds)
 
 
 def _compare(question: Question, a: Values, b: Values, rounding: float) -> Conclusion:
@@ -243,7 +253,7 @@ def _refuse_too_few(count: int, fewest: int, side: Quantity) -> None:
 
 
 def _remarks(
-    question: Question, samples: list[Values], sides: list[_Side], found: Conclusion
+    question: Question, samples: list[Values], sides: list[Side], found: Conclusion
 ) -> Iterator[str]:
     if question.verb in ("usually", "reproduces"):
         return
@@ -256,6 +266,22 @@ def _spread_of(ordered: Values) -> list[float]:
     return list(ordered[places].tolist())
 
 
-def _noun(by: tuple[str, ...]) -> str:
-    found = _NOUNS.search(re.sub(r"[\W_]", "", by[0]).lower()) if len(by) == 1 else None
-    return found[0].replace("dataset", "data set") if found else "row"
+def noun_of(table: Table) -> str:
+    """What sentences call one row."""
+    if table.last is not None and not table.by:
+        return "run"
+    found = _NOUNS.search(re.sub(r"[\W_]", "", table.by[0]).lower()) if len(table.by) == 1 else None
+    if found:
+        return found[0].replace("dataset", "data set")
+    return noun_of_group(table.by) if table.average else "row"
+
+
+def _averaged_tasks(
+    question: Question, reading: ChosenColumn, sample: pairing.Sample, x: Values
+) -> list[TaskSize]:
+    """For the plot of a check on the averages of a few tasks."""
+    if not reading.column.table.average or len(x) > MOST_TASKS_SHOWN or question.verb == "usually":
+        return []
+    by, rows = reading.column.table.by, sample.rows_of[reading.column]
+    names = (", ".join(str(reading.rows[name].raw[row]) for name in by) for row in rows)
+    return list(map(TaskSize, names, x.tolist()))

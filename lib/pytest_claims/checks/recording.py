@@ -55,7 +55,11 @@ def unanswered(question: Question) -> Check:
 
 
 def _length_of_list(question: Question) -> int | None:
-    lists = (e.examples for e in question.experiments if e.examples is not None)
+    lists = (
+        e.examples
+        for e in question.experiments
+        if e.examples is not None and not question.summaries
+    )
     return next(map(len, lists), None)
 
 
@@ -104,9 +108,7 @@ def concluded_on(question: Question, found: Conclusion, x: Values, read: SideVal
     bounds = question.bounds if question.is_yes_or_no else None
     bounds = (0.0, 1.0) if question.verb == "usually" else bounds
     sd = ranges.standard_deviation(x) if len(x) > 1 else None
-    check = concluded(
-        question, found, ranges.range_of(x, bounds, question.level, question.folds), sd
-    )
+    check = concluded(question, found, ranges.range_of(x, bounds, question.level), sd)
     check = replace(check, estimate=mean_and_spread(x)[0])
     if not question.is_yes_or_no:
         return check

@@ -10,6 +10,7 @@ from pytest_claims.checks.values import describe
 from pytest_claims.errors import ClaimError
 from pytest_claims.record import Best, Cell, Check, TableEntry
 from pytest_claims.rules.best import RowSample, unbeaten
+from pytest_claims.rules.estimate import Estimate
 
 MOST_CELLS = 10_000
 
@@ -64,6 +65,15 @@ class TableRequest:
         names = distinct_names(list(cells), "rows"), distinct_names(columns, "columns")
         return cls(*names, _best_by_column(best, columns), level, questions)
 
+    def with_column(
+        self, name: str, cells: Mapping[int, Quantity], build: Callable[[Quantity], Question]
+    ) -> "TableRequest":
+        """`cells` are by row. The same way is better as in the last column."""
+        columns = distinct_names([*self.columns, name], "columns")
+        added = {(r, len(self.columns)): build(quantity) for r, quantity in cells.items()}
+        best = [*self.best, self.best[-1]]
+        return TableRequest(self.rows, columns, best, self.level, self.questions | added)
+
     def entry(self, key: str, label: str | None, decided: Mapping[Place, Decided]) -> TableEntry:
         cells: list[list[Cell | None]] = [[None] * len(self.columns) for _ in self.rows]
         is_paired = True
@@ -71,7 +81,7 @@ class TableRequest:
             present = {r: decided[r, c] for r in range(len(self.rows)) if (r, c) in decided}
             samples = [found.sample for found in present.values() if found.sample]
             if best == "lowest":
-                samples = [sample._replace(values=-sample.values) for sample in samples]
+                samples = list(map(_negated, samples))
             bold = unbeaten(samples, self.level) if best else [False] * len(samples)
             is_paired &= not best or len({sample.pairing for sample in samples}) < 2
             for (r, found), is_bold in zip(present.items(), bold, strict=True):
@@ -88,14 +98,23 @@ class TableRequest:
         )
 
 
+def _negated(sample: RowSample) -> RowSample:
+    estimate = sample.estimate and Estimate(0.0) - sample.estimate
+    return sample._replace(values=-sample.values, estimate=estimate)
+
+
 def _cell(check: Check, bold: bool) -> Cell:
+    basis, count, noun = check.basis, check.size, check.noun
+    if basis and check.rows:
+        count, noun = (basis.runs[0], noun) if basis.runs else (basis.count, basis.noun)
     return Cell(
         key=check.key,
         mean=check.mean or 0.0,
-        sd=check.sd or 0.0,
+        sd=(check.basis.error if check.basis and check.is_summary else check.sd) or 0.0,
         interval=check.interval,
-        count=check.size,
-        noun=check.noun,
+        count=count,
+        noun=noun,
+        is_summary=check.is_summary,
         unit=check.unit,
         bold=bold,
         unverified=check.is_unverified,

@@ -1,19 +1,24 @@
 """The trials that one check has read, and the observations that it makes of them."""
 
 import math
+from collections.abc import Iterable, Iterator
+from dataclasses import replace as replace_fields
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from pytest_claims.checks.quantity import Evaluator, Quantity
 from pytest_claims.checks.question import Question
 from pytest_claims.checks.values import as_array, conditions, numbers, single
 from pytest_claims.errors import ClaimError, NotFinite
-from pytest_claims.record import ExperimentEntry
+from pytest_claims.record import Basis, Check, ExperimentEntry
 from pytest_claims.trials.cache.keys import Task
+from pytest_claims.trials.examples import ExampleDraws
 from pytest_claims.trials.experiment import Experiment
 from pytest_claims.trials.result_buffer import ResultBuffer
 from pytest_claims.trials.results import Result
+from pytest_claims.units import PERCENT
 
 
 class Observation(NamedTuple):
@@ -68,6 +73,63 @@ class Sample:
         self.seconds = dict.fromkeys(self.origins, 0.0)
         self.uses: list[TrialUse] = []
         self._operands: list[Quantity] = []
+        self._copies = 0
+        self._distinct: int | None = None  # examples, once the list has run out
+
+    def to_read(self, block: int) -> Iterator[int]:
+        """The seeds, or the places of the examples. Of exact copies, only the first is read."""
+        question = self.question
+        seeds = question.seeds_in_order(block)
+        draws = next((t.draws for t in self.tasks if isinstance(t.draws, ExampleDraws)), None)
+        if draws is None or question.seeds or question.is_by_group:
+            yield from seeds
+            return
+        count = 0
+        for place in seeds:
+            if draws.is_copy(place):
+                self._copies += 1
+                continue
+            yield place
+            if (count := count + 1) == question.max_seeds:
+                return
+        self._distinct = count
+
+    def by_group(self, observations: Iterable[Observation]) -> Iterator[Observation]:
+        """Each group of examples as one observation, as soon as it is whole."""
+        __tracebackhide__ = True
+        examples = self.question.examples
+        groups = examples.groups if examples and self.question.is_by_group else None
+        if groups is None or self.question.verb == "usually":
+            yield from observations
+            return
+        sizes, members = np.bincount(groups), list[Observation]()
+        for observation in observations:
+            members.append(observation)
+            if len(members) == sizes[groups[observation.seed]]:
+                yield _mean_of(members)
+                members = []
+
+    def as_read(self) -> Question:
+        """With the limits that a list allows which has turned out shorter, for its copies."""
+        question, most = self.question, self._distinct
+        if most is None:
+            return question
+        least = question.least_seeds and min(question.least_seeds, most)
+        return replace_fields(question, max_seeds=most, least_seeds=least)
+
+    def described(self, check: Check) -> Check:
+        """With what counted as one observation."""
+        examples = self.question.examples
+        if examples is not None and self.question.is_by_group:
+            is_share = all(o.is_yes_or_no for o in self.observations) and not check.is_share
+            basis = Basis(kind="groups", noun=examples.noun, count=examples.count)
+            return replace(check, basis=basis, unit=check.unit or (PERCENT if is_share else None))
+        if not self._copies or examples is None:
+            return check
+        count = self._distinct or len(examples) - self._copies
+        note = f"Skipped exact copies of examples that were read already: {self._copies:,}."
+        basis = Basis(kind="groups", noun="example", count=count)
+        return replace(check, basis=basis, notes=[*check.notes, note])
 
     def add(self, seed: int, results: list[Result]) -> Observation:
         """`results` are in the order of `tasks`. They are kept even if they can't be read."""
@@ -147,6 +209,17 @@ class Sample:
             o.seed: tuple(o.operands[column] for column in columns)
             for o in observations or self.observations
         }
+
+
+def _mean_of(members: list[Observation]) -> Observation:
+    sides = np.array([o.sides for o in members])
+    return Observation(
+        seed=members[0].seed,
+        value=float(np.mean([o.value for o in members])),
+        sides=tuple(sides.mean(axis=0).tolist()),
+        rounding=max(o.rounding for o in members),
+        operands=tuple(np.mean([o.operands for o in members], axis=0).tolist()),
+    )
 
 
 def _summary(value: np.ndarray) -> float:

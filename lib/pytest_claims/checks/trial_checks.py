@@ -3,7 +3,7 @@
 import os
 import reprlib
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -75,7 +75,10 @@ class TrialChecks:
             tasks = {e: apart.get(task.key, task) for e, task in tasks.items()}
         self.uses += sample.uses
         is_noisy = "noise" in found.causes
-        check, values = decide.conclude(question, sample.observations, is_noisy)
+        check, values = decide.conclude(
+            sample.as_read(), [*sample.by_group(sample.observations)], is_noisy
+        )
+        check = sample.described(check)
         remarks = check.notes if with_remarks else check.notes[:is_noisy]
         check = replace(check, verified=found.cause is None, unverified_cause=found.cause)
         check = replace(check, experiments=sample.entries(), notes=notes + remarks)
@@ -133,12 +136,11 @@ class TrialChecks:
 
         def observations() -> Iterator[Observation]:
             __tracebackhide__ = True
-            seeds = question.seeds_in_order(self._settings.block)
-            for seed, results in runner.results(seeds, announce):
+            for seed, results in runner.results(sample.to_read(self._settings.block), announce):
                 yield sample.add(seed, results)
 
         try:
-            decide.read_until_decided(question, observations(), waiting)
+            decide.read_until_decided(question, sample.by_group(observations()), waiting)
         except Exception:
             # An unreadable result that was borrowed is an error only if this claim gets it too.
             is_unreadable = len(sample.seeds) > len(sample.observations) and self._settings.verify
@@ -186,8 +188,8 @@ class TrialChecks:
             if not question.resolution:
                 yield from note_constants(call, outcomes, task.numbers)
 
-    def values_read(self, quantity: Quantity) -> list[Any]:
-        """The quantity on each seed for which this claim's checks read all of its trials."""
+    def values_read(self, quantity: Quantity, seeds: Sequence[int] = ()) -> list[Any]:
+        """On these seeds, or else on each for which this claim's checks read all of its trials."""
         unknown = [e for e in quantity.experiments if e not in self._tasks]
         self._tasks |= self._engine.tasks(unknown, self._verb)
         read = [self._buffer.seeds(self._tasks[e]) for e in quantity.experiments]
@@ -195,7 +197,7 @@ class TrialChecks:
         def result(seed: int, experiment: Experiment) -> Any:
             return self._buffer.get(self._tasks[experiment], seed).value()
 
-        seeds = [seed for seed in read[0] if all(seed in others for others in read)]
+        seeds = seeds or [seed for seed in read[0] if all(seed in others for others in read)]
         return [quantity.evaluate(Evaluator(partial(result, seed))).value for seed in seeds]
 
     def replay(self, question: Question, seed: int) -> Iterator[str]:

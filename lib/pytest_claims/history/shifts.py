@@ -63,10 +63,11 @@ def _wide_interval(check: Check, alpha: float) -> Interval:
     """Its range, widened to the share of the comparison's alpha that each of four ends may use."""
     if None in check.range:
         return as_interval(check.range)
-    if check.is_share:
+    if check.is_share and not check.basis:
         return ranges.binomial_ends(check.hits, check.size, alpha / 4)
     (low, high), mean = as_interval(check.range), check.mean or 0.0
-    freedom = max(min(check.rows.counts if check.rows else [check.size]) - 1, 1)
+    freedom: float = max(min(check.rows.counts if check.rows else [check.size]) - 1, 1)
+    freedom = (check.basis and check.basis.freedom) or freedom
     quoted, wanted = (ranges.t_quantile(freedom, p) for p in ((1 - check.level) / 2, alpha / 4))
     half = (high - low) / 2 * wanted / quoted
     return mean - half, mean + half

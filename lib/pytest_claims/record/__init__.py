@@ -3,6 +3,7 @@
 from pytest_claims.record.schema import (
     FORMAT,
     RULES,
+    Basis,
     Best,
     Cause,
     Cell,
@@ -23,6 +24,7 @@ from pytest_claims.record.schema import (
     Run,
     Selection,
     TableEntry,
+    TaskSize,
     Trials,
     Verb,
     Verdict,
@@ -34,6 +36,7 @@ from pytest_claims.record.schema import (
 __all__ = [
     "FORMAT",
     "RULES",
+    "Basis",
     "Best",
     "Cause",
     "Cell",
@@ -54,6 +57,7 @@ __all__ = [
     "Run",
     "Selection",
     "TableEntry",
+    "TaskSize",
     "Trials",
     "Verb",
     "Verdict",

@@ -67,8 +67,28 @@ class Rows(Struct, kw_only=True, frozen=True):
     counts: list[int]  # of the pairs, or of each independent sample
     as_claimed: int | None = None
     dropped: int = 0
+    averaged: bool = False  # whether each is the average of several rows
     samples: list[list[float]] = []  # only if they are independent
     sources: list[RowSource] = []
+
+
+class Basis(Struct, kw_only=True, frozen=True):
+    """What counts as one observation, where that is not one seed, example or row."""
+
+    kind: Literal["groups", "metric", "tasks"]
+    noun: str
+    count: int
+    error: float | None = None  # the standard error, if it is not that of a plain mean
+    freedom: float | None = None
+    statistic: str | None = None  # across tasks: "mean" or "iqm"
+    runs: tuple[int, int] | None = None  # the fewest and the most of any task
+
+
+class TaskSize(Struct, frozen=True):
+    """A check's estimate on one task alone."""
+
+    name: str
+    mean: float
 
 
 class Check(Struct, kw_only=True, frozen=True):
@@ -91,6 +111,8 @@ class Check(Struct, kw_only=True, frozen=True):
     p_value: float | None = None
     detectable: float | None = None
     rows: Rows | None = None
+    basis: Basis | None = None
+    tasks: list[TaskSize] = []
     resolution: float | None = None
     bounds: tuple[float, float] | None = None
     yes_or_no: bool = False
@@ -159,7 +181,14 @@ class Check(Struct, kw_only=True, frozen=True):
     @property
     def noun(self) -> str:
         """What each of its values comes from."""
-        return self.rows.noun if self.rows else "example" if self.examples else "seed"
+        if self.rows:
+            return self.rows.noun
+        return (self.basis.noun if self.basis else "example") if self.examples else "seed"
+
+    @property
+    def is_summary(self) -> bool:
+        """Whether its estimate is no mean of its values: a metric, or one number across tasks."""
+        return bool(self.rows and self.basis and self.basis.kind != "groups")
 
     @property
     def hits(self) -> int:
@@ -198,6 +227,7 @@ class Cell(Struct, kw_only=True, frozen=True):
     unit: str | None = None
     bold: bool = False
     unverified: bool = False
+    is_summary: bool = False  # then `sd` is the standard error
 
 
 class TableEntry(Struct, kw_only=True, frozen=True):
@@ -393,7 +423,7 @@ def as_number(value: float) -> Number:
 
 
 def as_ends(interval: tuple[float, float]) -> Ends:
-    low, high = (end + 0.0 if math.isfinite(end) else None for end in interval)
+    low, high = (float(end) + 0.0 if math.isfinite(end) else None for end in interval)
     return low, high
 
 

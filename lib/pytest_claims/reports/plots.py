@@ -6,6 +6,7 @@ Inline SVG follows the page's light or dark colours and takes a millisecond a pl
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -113,6 +114,8 @@ def seeds_plot(check: Check) -> Plot | None:
     """Each seed's value, and the interval narrowing against the claimed region."""
     if check.rows and check.rows.samples and len(check.means) == 2:
         return _samples_plot(check, *check.rows.samples)
+    if check.is_summary:
+        return _estimate_plot(check)
     values = np.array(check.numbers)
     if not (count := len(values)):
         return None
@@ -160,6 +163,51 @@ def _samples_plot(check: Check, first: list[float], second: list[float]) -> Plot
     names = (sizes.shortened(first_name, 18), sizes.shortened(second_name, 18), "difference")
     canvas.plot.x_ticks = [(canvas.x(place), name) for place, name in enumerate(names, 1)]
     return canvas.plot
+
+
+def _estimate_plot(check: Check) -> Plot:
+    canvas = _Canvas(
+        1, [check.mean, *check.region, *check.interval, *check.range], sizes.count(check), check
+    )
+    canvas.region(check.region, 1, 1)
+    canvas.add("mean", canvas.line((x, check.mean or 0.0) for x in (0.8, 1.2)))
+    _intervals(canvas, 1, check)
+    return canvas.plot
+
+
+class TaskBar(NamedTuple):
+    """One task's size, as a bar from the check's boundary. Places are in per cent of the width."""
+
+    name: str
+    size: str
+    left: float
+    width: float
+    falls_short: bool
+
+
+def task_bars(check: Check) -> list[TaskBar]:
+    """The tasks that go against the claim come first."""
+    scale, (low, high) = sizes.plot_scale(check), as_interval(check.region)
+    ends = [end for end in check.region if end is not None]
+    origin = sum(ends) / len(ends) if ends else 0.0
+    shown = [scale.sign * (task.mean - origin) for task in check.tasks]
+    least = min(*shown, 0.0)
+    span = (max(*shown, 0.0) - least) / 100 or 1
+    bars = [
+        TaskBar(
+            task.name,
+            scale.text(task.mean),
+            round((min(x, 0) - least) / span, 1),
+            round(abs(x) / span, 1),
+            not low < task.mean < high,
+        )
+        for task, x in zip(check.tasks, shown, strict=True)
+    ]
+    room = [
+        min(task.mean - low, high - task.mean) if ends else x
+        for task, x in zip(check.tasks, shown, strict=True)
+    ]
+    return [bars[place] for place in np.argsort(room, kind="stable")]
 
 
 def _intervals(canvas: _Canvas, position: int, check: Check) -> None:

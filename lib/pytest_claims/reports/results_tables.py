@@ -98,6 +98,10 @@ def extent(table: TableEntry) -> str:
 def caption(table: TableEntry) -> str:
     cells, ways = _cells(table), set(table.best) - {None}
     parts = [f"Mean ± standard deviation over {extent(table)}."]
+    if all(cell.is_summary for cell in cells) and cells:
+        parts = [f"Estimate ± standard error, on {extent(table)}."]
+    elif any(cell.is_summary for cell in cells):
+        parts.append("For a metric, or across tasks, ± is the standard error.")
     if any(cell.unit == LOG for cell in cells):
         parts.append("\N{MULTIPLICATION SIGN}/÷ joins a geometric mean and its standard deviation.")
     if ways:

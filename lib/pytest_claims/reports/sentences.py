@@ -61,7 +61,11 @@ def side_count(check: Check) -> str | None:
     """
     if check.verb not in ("greater", "less") or check.mean is None:
         return None
-    if check.rows and check.rows.samples:
+    if check.tasks:
+        low, high = as_interval(check.region)
+        met = sum(low < task.mean < high for task in check.tasks)
+        return f"Taken singly, {met:,} of the {len(check.tasks):,} in the plot met the margin."
+    if check.is_summary or (check.rows and check.rows.samples):
         return None
     if check.yes_or_no and sizes.is_difference(check) and check.size == len(check.values):
         won, lost = check.numbers.count(1), check.numbers.count(-1)
@@ -81,8 +85,17 @@ def spread(check: Check) -> str | None:
 def what_was_read(check: Check) -> list[str]:
     """Of a list of examples, or of each column of recorded runs."""
     if check.examples and not check.rows:
-        return [f"Read {check.size:,} of {plural(check.examples, 'example')}."]
-    return list(dict.fromkeys(map(_read, check.rows.sources))) if check.rows else []
+        return [f"Read {check.size:,} of {plural(_length_of_list(check), check.noun)}."]
+    lines = list(dict.fromkeys(map(_read, check.rows.sources))) if check.rows else []
+    if check.basis and check.basis.kind == "tasks":
+        lines.append("It speaks of these tasks, and of no others.")
+    elif check.rows and check.rows.averaged:
+        lines.append(f"It speaks of {check.noun}s like these.")
+    return lines
+
+
+def _length_of_list(check: Check) -> int:
+    return check.basis.count if check.basis else check.examples or 0
 
 
 def _read(source: RowSource) -> str:
@@ -156,7 +169,7 @@ def _next_step(check: Check) -> str:
         return (
             "All values are identical, which gives no verdict: the experiment probably ignores its "
             "seed, or the argument that tells the two sides apart. For what really is constant, "
-            "use assert or claim.reproduces."
+            "use assert or claim.reproduces. For a score on one test set, such as F1, use metric."
         )
     if check.test:
         needed = sizes.detectable(check)
@@ -176,7 +189,7 @@ def _next_step(check: Check) -> str:
     more = _rounded(check.more_seeds)
     seconds = more * sum(experiment.seconds for experiment in check.experiments) / (check.size or 1)
     cure = f"To leave room, set max_seeds={_rounded(budget)}."
-    if check.examples and check.size + check.more_seeds > check.examples:
+    if check.examples and check.size + check.more_seeds > _length_of_list(check):
         cure = "That takes a longer list."
     return (
         f"It is heading for {heading}: about {plural(more, f'more {check.noun}')}, "
@@ -224,7 +237,8 @@ def rule(check: Check) -> str:
         unequal = ", in Banerjee's form for unequal sizes" * bool(
             check.test == "welch" and is_unequal
         )
-        test = f"{_TESTS[check.test]}{unequal}{_for_folds(check)}{skew}"
+        name = _TESTS["t" if _has_own_error(check) else check.test]
+        test = f"{name}{unequal}{_error_from(check)}{skew}"
         return f"{test}, one look, alpha {check.alpha:g}{p_value}.{_what_was_missed(check)}"
     fewest = max(check.min_seeds or 0, check.least_seeds or 0)
     least = f"at least {fewest}{' for support' * (not check.min_seeds)} and " if fewest else ""
@@ -234,7 +248,16 @@ def rule(check: Check) -> str:
     return f"t confidence sequence{skew}, {limits}.{_what_was_missed(check)}"
 
 
-def _for_folds(check: Check) -> str:
+def _has_own_error(check: Check) -> bool:
+    return bool(check.basis and check.basis.error is not None) and check.test != "exact"
+
+
+def _error_from(check: Check) -> str:
+    if check.basis and _has_own_error(check):
+        unit = "run of each task" if check.basis.kind == "tasks" else check.basis.noun
+        unit = "seed" if check.basis.kind == "tasks" and check.noun == "seed" else unit
+        smooth = " (which suits a smooth metric)" * (check.basis.kind == "metric")
+        return f", with the error from leaving out each {unit}{smooth}"
     return f", with Nadeau and Bengio's correction for {check.folds} folds" if check.folds else ""
 
 
@@ -244,17 +267,26 @@ def _what_was_missed(check: Check) -> str:
     if not is_t or check.verdict != "supported" or check.identical or not check.size:
         return ""
     count = min(check.rows.counts) if check.rows else check.size
+    noun = check.noun
+    if check.basis and check.rows:
+        count, noun = (
+            (check.basis.runs[0], noun)
+            if check.basis.runs
+            else (check.basis.count, check.basis.noun)
+        )
     rare = 100 * (1 - check.alpha ** (1 / count))
-    return f" A failure that strikes under {rare:.2g}% of {check.noun}s could have been missed."
+    return f" A failure that strikes under {rare:.2g}% of {noun}s could have been missed."
 
 
 def range_method(check: Check) -> str:
     kind = "Welch's" if check.test == "welch" else "Student's t"
-    if check.is_share:
+    if _has_own_error(check):
+        kind = "Student's t"
+    elif check.is_share:
         kind = "Clopper and Pearson's exact"
     elif check.yes_or_no and check.rules > 1:
         kind = "an exact"
-    return f"The {percent(check.level)} range is {kind} interval{_for_folds(check)}, two-sided."
+    return f"The {percent(check.level)} range is {kind} interval{_error_from(check)}, two-sided."
 
 
 def deciding_interval(check: Check) -> str | None:

@@ -174,6 +174,15 @@ def standard_deviation(check: Check) -> str | None:
 
 
 def count(check: Check) -> str:
+    """With the unit that counts: "30 seeds", "400 rows in 40 passages", "26 tasks, 5 runs each"."""
+    basis = check.basis
+    if basis and basis.runs:
+        fewest, most = basis.runs
+        runs = f"{fewest:,} to " * (fewest < most) + plural(most, check.noun)
+        return f"{plural(basis.count, 'task')}, {runs} each"
+    if basis and check.rows and (basis.kind == "groups" or basis.count != check.size):
+        rows = " and ".join(f"{n:,}" for n in check.rows.counts)
+        return f"{rows} {check.noun}s in {plural(basis.count, basis.noun)}"
     if check.rows and len(check.rows.counts) == 2:
         return "{:,} and {:,} independent runs".format(*check.rows.counts)
     return plural(check.size, check.noun)

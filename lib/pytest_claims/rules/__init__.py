@@ -29,7 +29,6 @@ def rule_for(
     is_yes_or_no: bool = False,
     allows_for_skew: bool = False,
     least: int | None = None,
-    folds: int | None = None,
 ) -> Rule:
     if verb == "measure":
         return NoVerdictRule()
@@ -42,7 +41,7 @@ def rule_for(
     if one_look and bounds:
         return BoundedTest(BettingSequence(*bounds), region, alpha)
     if one_look:
-        return TTest(region, alpha, resolution or 0.0, folds)
+        return TTest(region, alpha, resolution or 0.0)
     if verb == "usually":
         return SequentialRule(BettingSequence(), region, alpha, needs_spread=False)
     sequence = BettingSequence(*bounds) if bounds else TSequence(resolution or 0.0, allows_for_skew)

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pytest_claims.rules.ranges import fold_factor, t_quantile
+from pytest_claims.rules.estimate import Estimate, half_width
+from pytest_claims.rules.ranges import t_quantile
 from pytest_claims.rules.sequences import Values
 
 
@@ -17,7 +18,22 @@ class RowSample(NamedTuple):
     values: Values
     pairing: Hashable  # rows for which this is equal have values that pair up, position by position
     rounding: float = 0.0  # a difference no larger than this is a tie
-    folds: int | None = None  # of the cross-validation, if the values are its folds
+    estimate: Estimate | None = None  # if the row is no plain mean of its values
+
+
+def _unbeaten_estimates(rows: Sequence[RowSample], alpha: float) -> list[bool]:
+    estimates = [row.estimate or Estimate.of_mean(row.pairing, row.values) for row in rows]
+
+    def is_beaten(own: int) -> bool:
+        ahead = (n for n, other in enumerate(estimates) if other.value > estimates[own].value)
+        leads = (
+            (estimates[n] - estimates[own], rows[n].rounding + rows[own].rounding) for n in ahead
+        )
+        return any(
+            lead.value - rounding > half_width(lead.parts, alpha) for lead, rounding in leads
+        )
+
+    return [not is_beaten(own) for own in range(len(rows))]
 
 
 def unbeaten(rows: Sequence[RowSample], level: float) -> list[bool]:
@@ -31,12 +47,13 @@ def unbeaten(rows: Sequence[RowSample], level: float) -> list[bool]:
     if len(rows) < 2:
         return [True] * len(rows)
     alpha = (1 - level) / (len(rows) - 1)
+    if any(row.estimate for row in rows) or len({len(row.values) for row in rows}) > 1:
+        return _unbeaten_estimates(rows, alpha)
     # Scaled, so that no square overflows.
     unit = math.ldexp(0.5, math.frexp(max(float(np.abs(row.values).max()) for row in rows))[1])
     samples = [row.values / unit for row in rows]
     means, sizes = np.array([x.mean() for x in samples]), np.array([len(x) for x in samples])
-    factors = np.array([fold_factor(len(row.values), row.folds) for row in rows])
-    variances = np.array([x.var(ddof=1) for x in samples]) / sizes * factors**2
+    variances = np.array([x.var(ddof=1) for x in samples]) / sizes
     rounding = np.array([row.rounding for row in rows]) / unit
     members: dict[Hashable, list[int]] = defaultdict(list)
     for position, row in enumerate(rows):
@@ -46,7 +63,7 @@ def unbeaten(rows: Sequence[RowSample], level: float) -> list[bool]:
     for group in members.values():
         matrix, size = np.array([samples[position] for position in group]), sizes[group[0]]
         is_independent = ~np.isin(np.arange(len(rows)), group)
-        paired_quantile = t_quantile(size - 1, alpha) * factors[group].max()
+        paired_quantile = t_quantile(size - 1, alpha)
         for own in group:
             lead = means - means[own] - rounding - rounding[own]
             ahead = lead[group] > 0
@@ -55,13 +72,8 @@ def unbeaten(rows: Sequence[RowSample], level: float) -> list[bool]:
             both = variances[others] + variances[own]
             spread = variances[others] ** 2 / (sizes[others] - 1) + variances[own] ** 2 / (size - 1)
             freedom = np.divide(both**2, spread, out=np.ones(len(others)), where=spread > 0)
-            welch = -stdtrit(freedom, alpha) * np.sqrt(both)
-            banerjee = np.hypot(
-                stdtrit(sizes[others] - 1, alpha) * np.sqrt(variances[others]),
-                t_quantile(size - 1, alpha) * math.sqrt(variances[own]),
-            )
             result[own] = not (
                 (lead[group][ahead] > paired_quantile * errors).any()
-                or (lead[others] > np.where(sizes[others] == size, welch, banerjee)).any()
+                or (lead[others] > -stdtrit(freedom, alpha) * np.sqrt(both)).any()
             )
     return result

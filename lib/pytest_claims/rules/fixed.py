@@ -11,8 +11,9 @@ from functools import partial
 
 import numpy as np
 
+from pytest_claims.rules.estimate import Estimate, Part, half_width
 from pytest_claims.rules.exact import Counts
-from pytest_claims.rules.ranges import binomial_ends, fold_factor, t_quantile, welch_freedom
+from pytest_claims.rules.ranges import binomial_ends, t_quantile, welch_freedom
 from pytest_claims.rules.sequences import (
     SKEW_ALLOWANCE,
     BettingSequence,
@@ -23,8 +24,6 @@ from pytest_claims.rules.sequences import (
     mean_and_spread,
 )
 from pytest_claims.rules.verdicts import Conclusion
-
-_Part = tuple[float, float]  # a standard error, and its degrees of freedom
 
 
 def _judge(
@@ -45,11 +44,7 @@ def _is_constant(x: Values, rounding: float) -> bool:
     return float(x.max()) - float(x.min()) <= 2 * rounding
 
 
-def _half_width(parts: list[_Part], alpha: float) -> float:
-    return math.hypot(*(error * t_quantile(freedom, alpha) for error, freedom in parts))
-
-
-def _p_value(parts: list[_Part], clearance: float) -> float:
+def _p_value(parts: list[Part], clearance: float) -> float:
     """The alpha at which the interval would just clear the margin."""
     from scipy.special import stdtr
 
@@ -59,7 +54,7 @@ def _p_value(parts: list[_Part], clearance: float) -> float:
     low, high = max(min(ends), 1e-100), max(ends)
     while high > low * (1 + 1e-9):
         middle = math.sqrt(low * high)
-        low, high = (middle, high) if _half_width(parts, middle) > abs(clearance) else (low, middle)
+        low, high = (middle, high) if half_width(parts, middle) > abs(clearance) else (low, middle)
     return high if clearance > 0 else 1 - high
 
 
@@ -70,7 +65,6 @@ class TTest:
     region: Interval
     alpha: float
     resolution: float = 0.0
-    folds: int | None = None
 
     def fewest_seeds(self) -> int | None:
         room = self.region[1] - self.region[0]
@@ -85,7 +79,7 @@ class TTest:
         if _is_constant(x, rounding):
             return Conclusion("inconclusive", identical=True)
         mean, allowance = mean_and_spread(x)[0], self._allowance(x)
-        error = self._error(x) * fold_factor(len(x), self.folds)
+        error = self._error(x)
         return self._test(mean, [(error, len(x) - 1)], allowance, rounding)
 
     def compare(self, a: Values, b: Values, rounding: float) -> Conclusion:
@@ -93,12 +87,22 @@ class TTest:
         if _is_constant(a, rounding) and _is_constant(b, rounding):
             return Conclusion("inconclusive", identical=True)
         errors = [self._error(a), self._error(b)]
-        parts: list[_Part] = [(errors[0], len(a) - 1), (errors[1], len(b) - 1)]
+        parts: list[Part] = [(errors[0], len(a) - 1), (errors[1], len(b) - 1)]
         if len(a) == len(b):
             parts = [(math.hypot(*errors), welch_freedom(errors, [len(a), len(b)]))]
         difference = mean_and_spread(a)[0] - mean_and_spread(b)[0]
         allowance = self._allowance(a) + self._allowance(-b)
         return self._test(difference, parts, allowance, rounding)
+
+    def judge(self, estimate: Estimate, rounding: float) -> Conclusion:
+        samples = [shifts.values for shifts in estimate.samples.values()]
+        if all(_is_constant(x, rounding / len(x)) for x in samples):
+            return Conclusion("inconclusive", identical=True)
+        # Each observation's pull on the estimate stands where its value would in a mean.
+        allowance = sum(self._allowance(x * (1 - len(x))) for x in samples if len(samples) <= 2)
+        least = self.resolution / 2 / math.sqrt(sum(map(len, samples)))
+        parts = [(error * max(least / estimate.error, 1), df) for error, df in estimate.parts]
+        return self._test(estimate.value, parts, allowance, rounding)
 
     def _error(self, x: Values) -> float:
         return max(
@@ -110,12 +114,12 @@ class TTest:
         return mean_and_spread(x)[1] * SKEW_ALLOWANCE / len(x) if is_needed else 0.0
 
     def _test(
-        self, mean: float, parts: list[_Part], allowance: float, rounding: float
+        self, mean: float, parts: list[Part], allowance: float, rounding: float
     ) -> Conclusion:
         """Only support has to clear the allowance for skew."""
 
         def interval(alpha: float, more: float = 0.0) -> Interval:
-            half = _half_width(parts, alpha) + more
+            half = half_width(parts, alpha) + more
             return mean - half, mean + half
 
         found = _judge(interval, self.region, self.alpha, rounding)
@@ -124,7 +128,7 @@ class TTest:
         clearance = min(mean - self.region[0], self.region[1] - mean) - allowance
         return found._replace(
             p_value=_p_value(parts, clearance),
-            detectable=_half_width(parts, self.alpha) + allowance,
+            detectable=half_width(parts, self.alpha) + allowance,
             allows_for_skew=bool(allowance) and found.verdict != "refuted",
         )
 

@@ -20,16 +20,11 @@ def standard_deviation(x: Values) -> float:
     return mean_and_spread(x)[1] * math.sqrt(len(x) / (len(x) - 1))
 
 
-def fold_factor(count: int, folds: int | None) -> float:
-    """Nadeau and Bengio's factor on the standard error of folds, which share training data."""
-    return math.sqrt(1 + count / (folds - 1)) if folds else 1.0
-
-
-def mean_range(x: Values, level: float, folds: int | None = None) -> Interval:
+def mean_range(x: Values, level: float) -> Interval:
     """Student's t interval."""
     if len(x) < 2:
         return OPEN
-    error = standard_deviation(x) / math.sqrt(len(x)) * fold_factor(len(x), folds)
+    error = standard_deviation(x) / math.sqrt(len(x))
     return _around(mean_and_spread(x)[0], error, len(x) - 1, level)
 
 
@@ -61,12 +56,10 @@ def binomial_ends(hits: int, count: int, alpha: float) -> Interval:
     return float(low), float(high)
 
 
-def range_of(
-    x: Values, yes_or_no_bounds: Interval | None, level: float, folds: int | None = None
-) -> Interval:
+def range_of(x: Values, yes_or_no_bounds: Interval | None, level: float) -> Interval:
     """Exact for a yes or no, and otherwise Student's."""
     if yes_or_no_bounds is None:
-        return mean_range(x, level, folds)
+        return mean_range(x, level)
     return Counts.of_sample(x, yes_or_no_bounds).interval((1 - level) / 2)
 
 

@@ -77,11 +77,16 @@ class TSequence:
     resolution: float = 0.0
     allows_for_skew: bool = False
 
-    def width(self, n: int, alpha: float) -> float:
-        return t_width(n, alpha) + self.allows_for_skew * SKEW_ALLOWANCE / n
+    def _allowance(self, n: Any, tied: Any = 0) -> Any:
+        """`tied` values lie on the sample's greatest or least.
+
+        Many on such a ceiling say nothing of the tail below it, and count as one.
+        """
+        return self.allows_for_skew * SKEW_ALLOWANCE / (n - (tied - 1) * (4 * tied > n))
 
     def interval(self, x: Values, alpha: float, n: int) -> Interval:
-        width = self.width(n, alpha)
+        tied = max(np.count_nonzero(x == end) for end in (x.min(), x.max()))
+        width = t_width(n, alpha) + float(self._allowance(n, tied * n // len(x)))
         if math.isinf(width):
             return OPEN
         mean, spread = mean_and_spread(x)
@@ -93,7 +98,8 @@ class TSequence:
         x = (runs - runs[:, :1]) / unit
         means = x.cumsum(axis=1) / counts
         spreads = np.sqrt(np.maximum((x * x).cumsum(axis=1) / counts - means * means, 0))
-        widths = np.array([self.width(int(n), alpha) for n in counts])
+        widths = np.array([t_width(int(n), alpha) for n in counts])
+        widths = widths + self._allowance(counts, np.maximum(*map(_tied_at_the_top, (runs, -runs))))
         spreads = np.where(spreads > 0, spreads * unit, np.nan)
         return self._ends(runs[:, :1] + means * unit, spreads, widths)
 
@@ -111,13 +117,19 @@ class TSequence:
     def fewest_seeds(self, region: Interval, alpha: float) -> int | None:
         """The resolution sets a least width, and the interval has to fit in the region."""
         room = region[1] - region[0]
-        return first(
-            lambda n: math.isfinite(w := self.width(n, alpha)) and self.resolution * w < room
-        )
+        return first(lambda n: math.isfinite(w := t_width(n, alpha)) and self.resolution * w < room)
 
     def trace(self, x: Values, alpha: float, counts: Sequence[int]) -> list[Interval]:
         """The interval after each of these numbers of seeds."""
         return [self.interval(x[:n], alpha, n) for n in counts]
+
+
+def _tied_at_the_top(runs: Values) -> Any:
+    """For each row, after each of its values: how many so far equal the greatest so far."""
+    top = np.maximum.accumulate(runs, axis=1)
+    count = (runs == top).cumsum(axis=1)
+    is_new = np.diff(top, axis=1, prepend=-np.inf) > 0
+    return count - np.maximum.accumulate(np.where(is_new, count - 1, 0), axis=1)
 
 
 def _log_gains(z: Values, p: Values) -> Values:

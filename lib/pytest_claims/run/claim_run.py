@@ -8,6 +8,7 @@ from unittest import SkipTest
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
+from pytest_claims.checks import summary_check
 from pytest_claims.checks.claim import Claim
 from pytest_claims.checks.decide import Aborted
 from pytest_claims.checks.quantity import Quantity
@@ -17,7 +18,7 @@ from pytest_claims.checks.recording import unanswered
 from pytest_claims.checks.results_table import Decided, Place, TableRequest
 from pytest_claims.checks.sample import TrialUse
 from pytest_claims.checks.trial_checks import Announce, TrialChecks
-from pytest_claims.errors import CheckFailed, explain
+from pytest_claims.errors import CheckFailed, ClaimError, explain
 from pytest_claims.record import Check, ClaimEntry, Figure, TableEntry, Verb
 from pytest_claims.reports.shown import ShownCheck, ShownTable
 from pytest_claims.run.assertions import is_assertion_on
@@ -162,6 +163,8 @@ class ClaimRun:
             if settings.replay is not None:
                 decided = Decided(unanswered(question), None)
                 self._replay(question, settings.replay)
+            elif question.summaries:
+                decided = summary_check.decide(question, settings.root, self._trials)
             elif question.is_recorded:
                 decided = RecordedCheck(settings.root, self._trials).decide(question)
             else:
@@ -186,10 +189,14 @@ class ClaimRun:
     def _replay(self, question: Question, seed: int) -> None:
         __tracebackhide__ = True
         if question.experiments:
-            sides = [side for side in question.sides if not side.columns]
-            self._replayed.extend(self._trials.replay(with_fields(question, sides=sides), seed))
+            tasks = [[part] for each in question.summaries for part in each.parts]
+            for sides in tasks or [list(question.sides)]:
+                if own := [side for side in sides if not side.columns]:
+                    self._replayed += self._trials.replay(with_fields(question, sides=own), seed)
 
     def _values_read(self, quantity: Quantity) -> list[Any]:
+        if not all(each.is_by_seed for each in quantity.summaries):
+            raise ClaimError(f"{quantity} is one number. Give a figure its columns or its tasks.")
         if quantity.columns:
             return RecordedCheck(self._engine.settings.root, self._trials).values_read(quantity)
         return self._trials.values_read(quantity)

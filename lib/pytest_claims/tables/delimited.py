@@ -27,6 +27,21 @@ def read(name: str, text: str, delimiter: str, skip: int | None) -> tuple[Part, 
     return _one_part(sections), sum(bool(line.strip(f" \t{delimiter}")) for line in above)
 
 
+def delimiter_of(text: str, skip: int | None, decimal: str) -> str:
+    """The one that splits the most lines into equally many cells, and more than one."""
+    sample = text[:200_000].split("\n", skip or 0)[-1]
+
+    def lines_alike(delimiter: str) -> int:
+        rows = islice(_reader(sample, delimiter, strict=False), _LINES_FOR_TITLES)
+        widths = Counter(len(row) for row in rows if _filled(row) and not row[0].startswith("#"))
+        return max((count for width, count in widths.items() if width > 1), default=0)
+
+    # Of two that do equally well, a comma is the likelier to be a decimal one.
+    best = max("\t;|,", key=lines_alike)
+    is_one_column = best == "," and decimal == "," and "," not in sample.partition("\n")[0]
+    return best if lines_alike(best) and not is_one_column else ";" if decimal == "," else ","
+
+
 def _reader(text: str, delimiter: str, strict: bool) -> "csv._reader.Reader":  # type: ignore[name-defined]
     csv.field_size_limit(2**31 - 1)
     return csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=strict)

@@ -1,14 +1,17 @@
-"""Tables in files. DuckDB finds a CSV file's delimiter, and reads Parquet."""
+"""Tables in files. Each format has one parser: csv, json, openpyxl, or DuckDB for Parquet."""
 
+import csv
 import glob
+import io
 import os
-import tempfile
+import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
+from zipfile import BadZipFile
 
 import numpy as np
 
@@ -18,7 +21,6 @@ from pytest_claims.tables.loaded import Cells, LoadedTable, Part, joined, refuse
 from pytest_claims.tables.objects import cleaned
 
 MOST_BYTES = 200 * 2**20
-_LINES_FOR_THE_DELIMITER = 1000
 _NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -31,6 +33,7 @@ class Dialect:
     encoding: str = "utf-8"
     delimiter: str | None = None
     rows: str | None = None  # the list in a JSON object that holds the rows
+    sheet: str | None = None
 
 
 def find(pattern: str, folders: list[Path]) -> dict[str, Path]:
@@ -43,11 +46,15 @@ def find(pattern: str, folders: list[Path]) -> dict[str, Path]:
         names = glob.glob(os.path.expanduser(wanted), root_dir=folder, recursive=True)
         # Spark and Hadoop write a part under _temporary first, and a failed attempt stays there.
         names = [n for n in names if "_temporary" in pattern or "_temporary" not in Path(n).parts]
-        if files := sorted(folder / name for name in names if (folder / name).is_file()):
+        if files := sorted(folder / name for name in names if _is_data(folder / name)):
             shared = os.path.commonpath([file.parent for file in files])
             return {os.path.relpath(file, shared): file for file in files}
     places = " or ".join(map(str, dict.fromkeys(folders)))
     raise ClaimError(f"No file matches {pattern!r} in {places}.")
+
+
+def _is_data(file: Path) -> bool:
+    return file.is_file() and not file.name.startswith("~$")  # Excel's lock on an open file
 
 
 def read(title: str, files: dict[str, Path], dialect: Dialect) -> LoadedTable:
@@ -59,6 +66,7 @@ def read(title: str, files: dict[str, Path], dialect: Dialect) -> LoadedTable:
     found = {name: _read_one(name, file, dialect) for name, file in files.items()}
     table = joined(title, {name: one.part for name, one in found.items()}, dialect.decimal)
     table.hints = [hint for one in found.values() for hint in one.hints][:1]
+    table.are_lists = any(one.are_lists for one in found.values())
     table.titles = sum(one.titles for one in found.values())
     names = np.array(table.files, dtype=object)[table.file_of]
     table.columns.setdefault("file", Cells(names))
@@ -70,6 +78,7 @@ class _File(NamedTuple):
 
     part: Part
     hints: Sequence[str] = ()
+    are_lists: bool = False
     titles: int = 0
 
 
@@ -82,8 +91,13 @@ def _read_one(name: str, file: Path, dialect: Dialect) -> _File:
                 return _File(_parquet(name, file))
             case ".csv" | ".tsv" | ".txt":
                 text = _text(file, dialect)
-                delimiter = dialect.delimiter or _delimiter(name, text, dialect)
+                delimiter = dialect.delimiter or delimited.delimiter_of(
+                    text, dialect.skip, dialect.decimal
+                )
                 part, titles = delimited.read(name, text, delimiter, dialect.skip)
+                return _File(part, titles=titles)
+            case ".xlsx":
+                part, titles = delimited.read(name, _excel(name, file, dialect), ",", dialect.skip)
                 return _File(part, titles=titles)
     except OSError as error:
         raise ClaimError(f"{name} can't be read: {error.strerror}.") from None
@@ -93,7 +107,7 @@ def _read_one(name: str, file: Path, dialect: Dialect) -> _File:
             'encoding=, such as "utf-16" or "cp1252".'
         ) from None
     raise ClaimError(
-        f"{name} is no .csv, .tsv, .txt, .jsonl, .json or .parquet file. Save it as one."
+        f"{name} is no .csv, .tsv, .txt, .jsonl, .json, .xlsx or .parquet file. Save it as one."
     )
 
 
@@ -101,19 +115,46 @@ def _text(file: Path, dialect: Dialect) -> str:
     return file.read_text(dialect.encoding).removeprefix("\ufeff")
 
 
-def _delimiter(name: str, text: str, dialect: Dialect) -> str:
-    if not text.strip():
-        return ","
-    lines = text.split("\n", _LINES_FOR_THE_DELIMITER)[dialect.skip or 0 : -1] or [text]
-    if name.lower().endswith(".tsv") and any("\t" in line for line in lines):
-        return "\t"
-    if dialect.decimal == "," and "," not in lines[0] and not any(c in text for c in "\t|"):
-        return ";"  # as it must be for one column too
-    with tempfile.TemporaryDirectory() as folder, _duckdb(name) as database:
-        (sample := Path(folder, "table.csv")).write_text("\n".join(lines) + "\n", "utf-8")
-        options = "header=false, all_varchar=true, null_padding=true, strict_mode=false, comment=''"
-        query = f"select Delimiter from sniff_csv(?, {options}, ignore_errors=true)"
-        return str(database.execute(query, [glob.escape(str(sample))]).fetchone()[0])
+def _excel(name: str, file: Path, dialect: Dialect) -> str:
+    """One sheet as CSV text, so that titles and headers are found as in any other table."""
+    try:
+        from openpyxl import load_workbook
+    except ImportError:
+        raise _needs_the_extra(name, "openpyxl") from None
+    try:
+        with (
+            warnings.catch_warnings(action="ignore"),
+            closing(load_workbook(file, read_only=True, data_only=True)) as book,
+        ):
+            sheets = {s.title: s for s in book.worksheets if dialect.sheet in (None, s.title)}
+            filled = {
+                title: rows for title, sheet in sheets.items() if (rows := _cells(name, sheet))
+            }
+            titles = ", ".join(map(repr, book.sheetnames))
+    except (BadZipFile, KeyError, ValueError, SyntaxError) as error:
+        raise ClaimError(f"{name} can't be read as an Excel file: {error}.") from None
+    if len(filled) > 1 or not sheets:
+        raise ClaimError(f"{name} has the sheets {titles}. Name one, with sheet=.")
+    rows = next(iter(filled.values()), [])
+    width = max(map(len, rows), default=0)
+    csv.writer(text := io.StringIO(), lineterminator="\n").writerows(
+        row + (None,) * (width - len(row)) for row in rows
+    )
+    return text.getvalue()
+
+
+def _cells(name: str, sheet: Any) -> list[tuple[Any, ...]]:
+    """No rows at all if the sheet is empty."""
+    sheet.reset_dimensions()  # some writers state a wrong size
+    rows, count = [], 0
+    for row in sheet.iter_rows(values_only=True):
+        refuse_too_many(count := count + len(row), name)
+        rows.append(tuple(row))
+    return rows if any(cell is not None for row in rows for cell in row) else []
+
+
+def _needs_the_extra(name: str, library: str) -> ClaimError:
+    return ClaimError(f'Reading {name} needs {library}: pip install "pytest-claims[tables]".')
 
 
 def _parquet(name: str, file: Path) -> Part:
@@ -136,9 +177,7 @@ def _duckdb(name: str) -> Iterator[Any]:
     try:
         import duckdb
     except ImportError:
-        raise ClaimError(
-            f'Reading {name} needs DuckDB: pip install "pytest-claims[tables]".'
-        ) from None
+        raise _needs_the_extra(name, "DuckDB") from None
     try:
         with duckdb.connect(config={"autoinstall_known_extensions": False, "threads": 1}) as base:
             yield base

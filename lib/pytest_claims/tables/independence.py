@@ -1,5 +1,6 @@
 """Signs that the rows which a check counts are not separate, finished runs."""
 
+import re
 from collections.abc import Collection
 
 import numpy as np
@@ -9,19 +10,25 @@ from pytest_claims.tables import run_names
 from pytest_claims.tables.keys import codes_of
 from pytest_claims.tables.loaded import Array, LoadedTable
 
-_BEYOND_CHANCE = 1e-4
+_FOLD = re.compile(r"(.*[/_. ])?(fold|split)([_ ]?(id|idx|index|no|number))?", re.IGNORECASE)
+_REPEAT = re.compile(r"(.*[/_. ])?(rep|repeat|repetition|seed|random_state)", re.IGNORECASE)
 
 
 def refuse_epochs(
-    table: LoadedTable, chosen: Array, column: str, by: Collection[str], text: str
+    table: LoadedTable,
+    chosen: Array,
+    column: str,
+    by: Collection[str],
+    is_averaged: bool,
+    text: str,
 ) -> None:
-    """An "iteration" may number the repeats that `by` averages, if the values show no trend."""
+    """An "iteration" or "epoch" may number the repeats that `by` averages, if nothing trends."""
     if steps := [name for name in run_names.possible_counters(table) if name not in (*by, column)]:
         runs = run_names.runs_of(table, chosen, run_names.run_columns(table, by))
         for name in steps:
             if codes_of([[(table[name], chosen)]], runs).max() == runs.max():
                 continue
-            may_be_repeats = by and name.lower() in ("iter", "iteration", "round")
+            may_be_repeats = is_averaged and name.lower() in ("iter", "iteration", "round", "epoch")
             if may_be_repeats and not _follows(
                 table[column].numbers[chosen], table[name].numbers[chosen], runs
             ):
@@ -47,31 +54,41 @@ def _means(values: Array, groups: Array) -> Array:
     return np.asarray(np.bincount(groups, values) / np.bincount(groups))
 
 
-def refuse_clusters(table: LoadedTable, rows: Array, values: Array, text: str) -> None:
-    """By a one-way analysis of variance: rows of one file must be no more alike than any others."""
-    files = np.unique(table.file_of[rows], return_inverse=True)[1]
-    count = int(files.max()) + 1
-    if not 1 < count < len(rows) or not (largest := np.abs(values).max()):
-        return
-    from scipy.special import fdtrc
+def refuse_folds(
+    table: LoadedTable, chosen: Array, counted_by: Collection[str] | None, text: str
+) -> None:
+    """`counted_by` are the columns whose values each count once, or None if each row does."""
+    for name in filter(_FOLD.fullmatch, table.columns):
+        cells = table[name]
+        labels = set(cells.raw[chosen]) - {None}
+        is_numbered = all(re.search(r"\d", str(label)) for label in labels)  # "train" is no fold
+        is_of_one_data_set = all(n == name or _REPEAT.fullmatch(n) for n in counted_by or ())
+        if len(labels) > 1 and is_numbered and is_of_one_data_set:
+            raise ClaimError(
+                f"{text} has a row for each {name!r}. Folds share their training data, and so do "
+                "repeats of a cross-validation, so they are not independent runs. Count each fold, "
+                f"without average or group, and give recorded folds={len(labels)} if that is the k "
+                'of the k-fold. For several data sets, give by="dataset", average=True. If the '
+                "rows share no data, give independent=True."
+            )
 
-    x = values / largest
-    means = _means(x, files)[files]
-    between, within = ((means - x.mean()) ** 2).sum(), ((x - means) ** 2).sum()
-    ratio = between / (count - 1) / max(within / (len(x) - count), 1e-24)
-    if fdtrc(count - 1, len(x) - count, ratio) < _BEYOND_CHANCE:
+
+def refuse_search(table: LoadedTable, chosen: Array, text: str) -> None:
+    """Optuna's table has a row for each trial, and each trial depends on those before it."""
+    is_a_study = {"number", "datetime_start", "datetime_complete"} <= table.columns.keys()
+    if is_a_study and len(chosen) > len(np.unique(table.file_of[chosen])):
         raise ClaimError(
-            f"The {len(rows):,} rows of {text} cluster by their {count:,} files far beyond chance, "
-            "so they are not independent runs. To count each file once, give recorded "
-            'by="file", average=True, paired=False. If the files are different settings, choose '
-            "one with .where(file=...). If the rows are runs all the same, give independent=True."
+            f"{text} has the trials of an Optuna study, which are steps of one search and not "
+            "separate runs. Run several studies, and compare their best, as in "
+            "recorded([study.best_value for study in studies]). For trials that were drawn at "
+            "random, give independent=True."
         )
 
 
-def refuse_same_run(table: LoadedTable, chosen: Array, text: str) -> None:
+def refuse_same_run(table: LoadedTable, chosen: Array, tasks: Collection[str], text: str) -> None:
     """Of rows with no `by`. An id may start again in each file, but a seed is the same in all."""
     columns = [
-        name for name in run_names.run_columns(table, ()) if not table[name].blank[chosen].all()
+        name for name in run_names.run_columns(table, tasks) if not table[name].blank[chosen].all()
     ]
     if not any(map(run_names.is_seed_or_id, columns)):
         return
@@ -86,6 +103,6 @@ def refuse_same_run(table: LoadedTable, chosen: Array, text: str) -> None:
         raise ClaimError(
             f"{text} has {len(twins):,} rows with the same {' and '.join(columns)}: "
             f"{table.places(twins)}. They are not separate runs. Choose one with .where, or count "
-            f"them once with by={by}, average=True. If they are runs all the same, give "
+            f"them once with by={by}, average=True, or give group=. If they are runs, give "
             "independent=True."
         )

@@ -1,6 +1,7 @@
 """JSON and JSON Lines files. Each object is a row, whether it takes one line or many."""
 
 import json
+import math
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -13,16 +14,31 @@ from pytest_claims.tables.trainer_state import with_best_checkpoint
 _SPACE = re.compile(r"\s*")
 
 
-def read(name: str, text: str, key: str | None) -> tuple[Part, list[str]]:
-    """The columns, and hints for a column that is not among them. `key` names a list of rows."""
+def read(name: str, text: str, key: str | None) -> tuple[Part, list[str], bool]:
+    """The columns, hints for a column that is not among them, and whether they are lists of runs.
+
+    `key` names a list of rows.
+    """
     values = list(_values(name, text))
     if key is not None:
-        return part_of_records((row for v in values for row in _listed(name, v, key)), name), []
+        return (
+            part_of_records((row for v in values for row in _listed(name, v, key)), name),
+            [],
+            False,
+        )
     if len(values) != 1 or not isinstance(only := values[0], dict):
         rows = (row for value in values for row in (value if isinstance(value, list) else [value]))
-        return part_of_records(rows, name), []
+        return part_of_records(rows, name), [], False
     if _is_from_pandas(only):
-        return part_of_columns({n: list(column.values()) for n, column in only.items()}, name), []
+        return (
+            part_of_columns({n: list(column.values()) for n, column in only.items()}, name),
+            [],
+            False,
+        )
+    if columns := _lists_of_runs(only):
+        length = max(map(len, columns.values()))
+        padded = {n: column + [None] * (length - len(column)) for n, column in columns.items()}
+        return part_of_columns(padded, name), [], True
     lists = [n for n, v in only.items() if isinstance(v, list) and v and isinstance(v[0], dict)]
     hint = (
         f"{name} is one object, and so one row. Save a list of rows, as pandas does with "
@@ -30,7 +46,7 @@ def read(name: str, text: str, key: str | None) -> tuple[Part, list[str]]:
     )
     if lists:
         hint = f"To read the rows in a list of {name}, give rows={lists[0]!r}."
-    return part_of_records(values, name), [hint]
+    return part_of_records(values, name), [hint], False
 
 
 def _values(name: str, text: str) -> Iterator[Any]:
@@ -52,6 +68,13 @@ def _listed(name: str, value: Any, key: str) -> list[Any]:
     if not isinstance(value, dict) or not isinstance(found := value.get(key), list):
         raise ClaimError(f"{name} has no list named {key!r}, which rows= asks for.")
     return with_best_checkpoint(value, found)
+
+
+def _lists_of_runs(table: dict[str, Any]) -> dict[str, list[Any]]:
+    """Of an object such as {"maze": [91, 93], "race": [5, 6, 5]}. Empty for any other."""
+    are_lists = all(isinstance(column, list) for column in table.values())
+    is_flat = are_lists and not any(isinstance(v, dict | list) for c in table.values() for v in c)
+    return {n: [math.nan if v is None else v for v in c] for n, c in table.items() if is_flat}
 
 
 def _is_from_pandas(table: dict[str, Any]) -> bool:

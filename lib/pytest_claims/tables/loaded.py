@@ -49,6 +49,8 @@ class Cells:
     def _parsed(self) -> dict[Any, float | None]:
         """None for text. Among labels, "none" and "true" are labels too."""
         parsed = {cell: self.parse(cell) for cell in set(self.raw)}
+        if None in parsed.values():  # among labels, as pandas' describe() has them
+            parsed |= dict.fromkeys(parsed.keys() & {"25%", "50%", "75%"})
         words = {c for c in parsed if isinstance(c, str) and c.lower() in _WORDS}
         others = [
             number for cell, number in parsed.items() if cell is not None and cell not in words
@@ -75,6 +77,11 @@ class Cells:
         return {cell for cell, number in found.items() if number is None}
 
     @cached_property
+    def in_per_cent(self) -> Array:
+        found = {} if self._as_floats is not None else self._parsed
+        return self.among({cell for cell in found if str(cell).endswith("%")} - self.texts)
+
+    @cached_property
     def missing(self) -> Array:
         return np.asarray(np.isnan(self.numbers) & ~self.is_text)
 
@@ -99,6 +106,9 @@ class Cells:
             return None
         if word.startswith("'-"):  # MLflow's export keeps a spreadsheet from seeing a formula
             cell = word[1:]
+        if isinstance(cell, str) and cell.endswith("%"):
+            number = self.parse(cell[:-1].strip()) if cell[-2:-1] != "%" else None
+            return None if number is None or math.isnan(number) else float(f"{number / 100:.15g}")
         if isinstance(cell, str) and self.decimal != ".":
             if "." in cell:  # it may set off thousands
                 return None
@@ -113,8 +123,8 @@ class Cells:
         cell, number = self.raw[row], float(self.numbers[row])
         if not isinstance(cell, str) or self.is_text[row] or self.blank[row]:
             return cell if cell == cell else None
-        if cell.lower() == "none" or re.fullmatch(r"0\d+", cell):
-            return cell  # a setting and a code, though a check can't count the first
+        if cell.lower() == "none" or re.fullmatch(r"0\d+|.*%", cell):
+            return cell  # settings and a code, though a check can't count the first
         if math.isnan(number):
             return None
         if cell.lower() in _TRUTH:
@@ -134,6 +144,7 @@ class LoadedTable:
     ambiguous: set[str] = field(default_factory=set)  # names that two columns have
     folds: int | None = None  # if it has a row for each fold of a cross-validation
     hints: list[str] = field(default_factory=list)  # for a column that it does not have
+    are_lists: bool = False  # whether a blank only pads a column that is shorter than the others
     titles: int = 0  # lines that were left out above a header
 
     def __len__(self) -> int:
@@ -202,6 +213,7 @@ Part = list[tuple[str, Array]]  # the columns of one file, by name
 
 def joined(title: str, parts: Mapping[str, Part], decimal: str = ".") -> LoadedTable:
     """One table of several files, whose columns may differ. Blank rows are left out."""
+    parts = _spelled_alike(parts)
     sizes = [len(part[0][1]) if part else 0 for part in parts.values()]
     names = dict.fromkeys(name for part in parts.values() for name, _ in part)
     refuse_too_many(sum(sizes) * len(names), title)
@@ -219,6 +231,20 @@ def joined(title: str, parts: Mapping[str, Part], decimal: str = ".") -> LoadedT
     number_of = np.concatenate([np.arange(1, size + 1) for size in sizes])[filled]
     columns = {name: Cells(raw[filled], decimal) for name, raw in cells.items()}
     return LoadedTable(title, columns, list(parts), file_of, number_of, ambiguous)
+
+
+def _spelled_alike(parts: Mapping[str, Part]) -> dict[str, Part]:
+    """Names that differ from file to file only in case are one column, unless a file has both."""
+    counts = (Counter(name.casefold() for name, _ in part) for part in parts.values())
+    twice = {name for count in counts for name, times in count.items() if times > 1}
+    first: dict[str, str] = {}
+    return {
+        file: [
+            (n if n.casefold() in twice else first.setdefault(n.casefold(), n), raw)
+            for n, raw in part
+        ]
+        for file, part in parts.items()
+    }
 
 
 def refuse_too_many(cells: int, title: str) -> None:

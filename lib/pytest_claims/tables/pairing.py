@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pytest_claims.errors import ClaimError
-from pytest_claims.tables import independence, run_names
+from pytest_claims.tables import run_names
 from pytest_claims.tables.keys import codes_of
 from pytest_claims.tables.loaded import Array
 from pytest_claims.tables.reading import ChosenColumn
@@ -16,7 +16,6 @@ from pytest_claims.tables.table import Column
 
 _HINTS = {
     r"-?\d+,\d+": ' If that is a decimal comma, give decimal=",".',
-    r".*\d\s*%": " Save the column as plain numbers, without %.",
     r".*(±|\+/-).*": " That is a summary of runs, and a check needs each run.",
 }
 
@@ -29,17 +28,7 @@ class Sample:
     count: int
     dropped: int
     numbers: list[int] | None  # each pair's `by`, if that is one whole number
-    rows: Array  # for each position, one of the first column's rows that it comes from
-
-
-def refuse_clusters(reading: ChosenColumn, sample: Sample, values: Array) -> None:
-    """Rows that `by` names are the units that the author means."""
-    table = reading.column.table
-    if (
-        not (table.by or table.independent or table.last is not None)
-        and len(reading.rows.files) > 1
-    ):
-        independence.refuse_clusters(reading.rows, sample.rows, values, table.text)
+    rows_of: dict[Column, Array]  # for each position, one of the rows that it comes from
 
 
 def folds_of(readings: Sequence[ChosenColumn]) -> int | None:
@@ -93,7 +82,7 @@ def side_by_side(readings: Sequence[ChosenColumn], notes: list[str]) -> Sample:
     common = np.unique(kept[0])
     for keys in kept[1:]:
         common = np.intersect1d(common, keys)
-    values, without_partner = {}, 0
+    values, rows_of, without_partner = {}, {}, 0
     for reading, keys in zip(readings, kept, strict=True):
         _refuse_twins(reading, keys, notes)
         for other, its_keys, its_empty in zip(readings, kept, empty, strict=True):
@@ -101,6 +90,9 @@ def side_by_side(readings: Sequence[ChosenColumn], notes: list[str]) -> Sample:
         paired = np.isin(keys, common)
         without_partner = max(without_partner, int((~paired).sum()))
         values[reading.column] = _by_key(reading, reading.kept[paired], keys[paired])
+        rows_of[reading.column] = reading.kept[paired][
+            np.unique(keys[paired], return_index=True)[1]
+        ]
     dropped = sum(
         len(np.unique(np.concatenate([r.empty for r in readings if r.rows is rows])))
         for rows in {reading.rows for reading in readings}
@@ -111,19 +103,19 @@ def side_by_side(readings: Sequence[ChosenColumn], notes: list[str]) -> Sample:
         has_failed = any("failed run" in r.source.left_out for r in readings)
         why = f"that failed or had no {names}" if has_failed else f"with no {names}"
         notes.append(f"Dropped {dropped:,} row{'s' * (dropped != 1)} {why}{partners}.")
-    unique, first = np.unique(kept[0], return_index=True)
-    rows = readings[0].kept[first[np.isin(unique, common)]]
-    return Sample(values, len(common), dropped, _whole_numbers(readings[0], rows), rows)
+    numbers = _whole_numbers(readings[0], rows_of[readings[0].column])
+    return Sample(values, len(common), dropped, numbers, rows_of)
 
 
 def identity_of_runs(reading: ChosenColumn, sample: Sample) -> tuple[Hashable, Array]:
     """What is equal for two samples that pair up, and the order in which they then do."""
     table, order = reading.column.table, np.arange(sample.count)
+    rows = sample.rows_of[reading.column]
     if not table.paired:
         return object(), order
     if not table.by:
-        return (reading.rows, sample.rows.tobytes()), order
-    keys = [tuple(reading.rows[name].value(row) for name in table.by) for row in sample.rows]
+        return (reading.rows, rows.tobytes()), order
+    keys = [tuple(reading.rows[name].value(row) for name in table.by) for row in rows]
     return frozenset(keys), np.array(sorted(order, key=lambda position: _sortable(keys[position])))
 
 
@@ -201,15 +193,28 @@ def _typed(reading: ChosenColumn, rows: Array) -> Array:
     cells = reading.rows[name := reading.column.name]
     bad = rows[cells.is_text[rows] | np.isinf(cells.numbers[rows])]
     if not len(bad):
+        _refuse_some_in_per_cent(reading, rows)
         is_truth = all(isinstance(cells.value(row), bool) for row in rows)
         return np.asarray(cells.numbers[rows], dtype=bool if is_truth else float)
     cell = str(cells.raw[bad[0]])
     hint = next((hint for form, hint in _HINTS.items() if re.fullmatch(form, cell)), "")
-    if len(bad) == len(rows) and cell[0].isalpha() and not reading.column.table.average:
+    is_words = any(map(str.isalpha, "".join(map(str, cells.raw[bad[:20]]))))
+    if 2 * len(bad) > len(rows) and is_words and not (hint or reading.column.table.average):
         return np.asarray(cells.raw[rows].astype(str))
     raise ClaimError(
         f"{name!r} is {cell!r} in {reading.rows.place(bad[0])}, not a finite number.{hint}"
     )
+
+
+def _refuse_some_in_per_cent(reading: ChosenColumn, rows: Array) -> None:
+    """Beside "91%", a plain 91 is likelier to have lost its sign than to mean 9,100%."""
+    cells = reading.rows[reading.column.name]
+    if len(large := rows[np.abs(cells.numbers[rows]) > 1]) and cells.in_per_cent[rows].any():
+        for row in large[~cells.in_per_cent[large]][:1]:
+            raise ClaimError(
+                f"{reading.column.name!r} is {cells.raw[row]!r} in {reading.rows.place(row)}, and "
+                "in per cent in other rows. Write them all alike."
+            )
 
 
 def _whole_numbers(reading: ChosenColumn, rows: Array) -> list[int] | None:

@@ -37,11 +37,14 @@ def read_column(column: Column, chooser: Chooser) -> ChosenColumn:
     table = column.table
     rows, (chosen, left_out) = chooser.rows(column)
     name, *by = (rows.spelling(each) or each for each in (column.name, *table.by))
+    tasks, groups = ([rows.spelling(n) or n for n in names] for names in (table.task, table.group))
+    if rows.are_lists:
+        chosen = chosen[~rows[name].blank[chosen]]
     missing, ends = rows[name].missing, logs.Ends(chosen, [], [])
     if table.last is not None:
         named = [rows.spelling(counter) or counter for counter in table.last]
         ends = logs.last_rows(
-            rows, trainer_state.rows_of_kept_model(rows, chosen, name), name, by, named
+            rows, trainer_state.rows_of_kept_model(rows, chosen, name), name, [*by, *tasks], named
         )
     meant = ends.rows
     kept, empty = meant[~missing[meant]], meant[missing[meant]]
@@ -57,16 +60,23 @@ def read_column(column: Column, chooser: Chooser) -> ChosenColumn:
     kept, empty = np.setdiff1d(kept, failed), np.union1d(empty, failed)
     if not len(kept):
         raise ClaimError(f"{column.name!r} is empty or failed in every row of {table.text}.")
-    for key in by:
+    for key in (*by, *groups, *tasks):
         if (unnamed := rows[key].blank[kept]).any():
+            does = "pairs" if key in by else "groups"
             raise ClaimError(
-                f"{key!r}, which pairs the rows, is empty in {rows.places(kept[unnamed])}."
+                f"{key!r}, which {does} the rows, is empty in {rows.places(kept[unnamed])}."
             )
+    if not (table.independent or table.folds or rows.folds):
+        independence.refuse_folds(rows, kept, groups or (by if table.average else None), table.text)
     if not table.independent and table.last is None:
-        if table.average or not by:
-            independence.refuse_epochs(rows, kept, name, by, table.text)
-        if not by:
-            independence.refuse_same_run(rows, kept, table.text)
+        if (table.average or not by) and not groups:
+            independence.refuse_epochs(
+                rows, kept, name, [*by, *tasks], bool(by or tasks), table.text
+            )
+        if not (groups or table.average):
+            independence.refuse_search(rows, kept, table.text)
+        if not (by or groups):
+            independence.refuse_same_run(rows, kept, tasks, table.text)
         summaries.refuse_unlabelled_mean(rows, kept, name, by, table.keep)
     steps = rows[ends.counters[0]].numbers[kept] if ends.counters else None
     source = RowSource(

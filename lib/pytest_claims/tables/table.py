@@ -50,6 +50,8 @@ class Table:
     last: tuple[str, ...] | None = None  # the counters that were given to `.last()`
     independent: bool = False
     folds: int | None = None
+    group: tuple[str, ...] = ()
+    task: tuple[str, ...] = ()  # the column that `across` was given
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +86,7 @@ class Chooser:
         wanted = {column.name, *table.by}
         if not all(map(rows.spelling, wanted)) and rows.by_fold:
             rows = rows.by_fold
-        for name in (column.name, *table.by):
+        for name in (column.name, *table.by, *table.group, *table.task):
             rows[name]  # a misspelt name is a better message than any about its rows
         if (table, rows) not in self._chosen:
             self._chosen[table, rows] = self._choose(table, rows)

@@ -2,7 +2,7 @@
 
 import reprlib
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -19,6 +19,7 @@ from pytest_claims.trials.cache.fingerprint import Fingerprint
 from pytest_claims.trials.cache.project import CannotIdentify
 from pytest_claims.trials.draws import Draw
 from pytest_claims.trials.placeholders import Placeholder
+from pytest_claims.units import noun_of_group
 
 MOST_EXAMPLES = 20_000_000
 
@@ -29,6 +30,12 @@ class ExampleList:
 
     items: Any = field(repr=False)
     ahead: int  # how many calls may be in flight
+    groups: NDArray[np.intp] | None = field(default=None, repr=False)  # each example's, from 0
+    noun: str = "example"  # for what counts once
+
+    @property
+    def count(self) -> int:
+        return len(self) if self.groups is None else int(self.groups.max()) + 1
 
     def __len__(self) -> int:
         return len(self.items)
@@ -40,12 +47,28 @@ class ExampleList:
         return self.items.iloc[[place]].astype(object).iloc[0]
 
     def is_same(self, other: "ExampleList") -> bool:
+        if not np.array_equal(self.groups, other.groups):  # type: ignore[arg-type]
+            return False
         with suppress(Exception):  # arrays, and lists of them, have no single answer
             return self.items is other.items or (self.items == other.items) is True
         return False
 
     def order(self, block: int) -> NDArray[np.intp]:
-        return _order(block, len(self))
+        """The examples of a group stand together."""
+        order = _order(block, len(self))
+        if self.groups is None:
+            return order
+        ranks = np.argsort(_order(block, self.count))
+        return order[np.argsort(ranks[self.groups[order]], kind="stable")]
+
+    def places(self, block: int, most: int | None, only_one: bool) -> Iterator[int]:
+        """Of at most so many groups, each whole or with `only_one` example. Without groups, all."""
+        order = self.order(block)
+        if self.groups is not None:
+            starts = np.flatnonzero(np.diff(self.groups[order], prepend=-1, append=-1))
+            starts = starts[: (most or self.count) + 1]
+            order = order[starts[:-1]] if only_one else order[: starts[-1]]
+        return map(int, order)
 
 
 @lru_cache(maxsize=2)
@@ -70,11 +93,12 @@ class ExamplePlaceholder(Placeholder):
         return self.name + "".join(f"[{key!r}]" for key in self.below)
 
 
-def sampled_from(examples: Any, *, ahead: int = 0) -> Any:
+def sampled_from(examples: Any, *, group: Any = None, ahead: int = 0) -> Any:
     """Stands in a trial's arguments for one example after another, drawn without replacement.
 
-    `examples` is a sequence, or a DataFrame's rows. With `ahead`, so many calls are kept in
-    flight, and up to so many examples are computed that the check may never read.
+    `examples` is a sequence, or a DataFrame's rows. `group` is a field or a function of the
+    example: whole groups are then drawn, and each counts once. With `ahead`, so many calls are kept
+    in flight, and up to so many examples are computed that the check may never read.
     """
     __tracebackhide__ = True
     is_sequence = hasattr(examples, "__len__") and hasattr(examples, "__getitem__")
@@ -93,7 +117,40 @@ def sampled_from(examples: Any, *, ahead: int = 0) -> Any:
         )
     if not isinstance(ahead, Integral) or ahead < 0:
         raise ClaimError(f"ahead must be a number of examples, such as 8, not {ahead!r}.")
-    return ExamplePlaceholder("EXAMPLE", examples=ExampleList(examples, int(ahead)))
+    found = ExampleList(examples, int(ahead))
+    if group is not None:
+        noun = group if isinstance(group, str) else ""
+        found = replace(found, groups=_groups(found, group), noun=noun_of_group([noun]))
+    return ExamplePlaceholder("EXAMPLE", examples=found)
+
+
+def _groups(examples: ExampleList, group: Any) -> NDArray[np.intp]:
+    __tracebackhide__ = True
+    is_column = not callable(group) and hasattr(examples.items, "columns")
+    labels, numbers = (
+        list(examples.items[group]) if is_column and group in examples.items.columns else None,
+        dict[Any, int](),
+    )
+    found = np.empty(len(examples), np.intp)
+    for place in range(len(examples)):
+        try:
+            label = labels[place] if labels else _label(examples.at(place), group)
+            if label is None or label != label:
+                raise ValueError(f"it is {label}")
+            found[place] = numbers.setdefault(label, len(numbers))
+        except Exception as error:
+            raise ClaimError(
+                f"Example {place} has no group {getattr(group, '__name__', group)!r}: "
+                f"{type(error).__name__}: {error}. Each needs a label, such as a text or a number."
+            ) from error
+    return found
+
+
+def _label(example: Any, group: Any) -> Any:
+    if callable(group):
+        return group(example)
+    is_attribute = isinstance(group, str) and not hasattr(example, "keys")
+    return getattr(example, group) if is_attribute else example[group]
 
 
 class ExampleDraws:
@@ -108,6 +165,13 @@ class ExampleDraws:
         self._order = examples.order(block)
         self._drawn: dict[int, Draw] = {}
         self._copies = Counter[str]()
+        self._first_places: dict[str, int] = {}  # by content
+        self._are_copies: set[int] = set()
+
+    def is_copy(self, place: int) -> bool:
+        """Whether an example that is drawn before it is exactly the same."""
+        self[place]
+        return place in self._are_copies
 
     def __getitem__(self, place: int) -> Draw:
         if not 0 <= place < len(self._order):
@@ -131,6 +195,9 @@ class ExampleDraws:
                 "names or numbers, and look the example up inside the experiment."
             ) from None
         fingerprint.follow_globals()
+        bare = fingerprint.argument(content[1], strict=False, read_paths=True) if is_row else own
+        if self._first_places.setdefault(bare, place) != place:
+            self._are_copies.add(place)
         self._copies[own] += 1
         name = sha([own, self._copies[own], sorted(fingerprint.context.items()), self._salt])[:24]
         seed = int(name, 16) % SEED_LIMIT

@@ -1,0 +1,141 @@
+"""The mean of recorded rows that depend on each other: in groups, or as folds."""
+
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from pytest_claims.checks import estimates
+from pytest_claims.checks.decide import rule_of
+from pytest_claims.checks.question import Question
+from pytest_claims.checks.recording import concluded
+from pytest_claims.errors import ClaimError
+from pytest_claims.record import Basis, Check, as_ends, as_interval
+from pytest_claims.rules import ranges
+from pytest_claims.rules.estimate import Estimate, Groups
+from pytest_claims.rules.sequences import Values
+from pytest_claims.tables import grouping
+from pytest_claims.tables.reading import ChosenColumn
+from pytest_claims.units import noun_of_group
+
+
+class Counted(NamedTuple):
+    """The paired values of a check, or those of one of two independent sides."""
+
+    values: Values
+    source: grouping.SourceRows | None  # None for trials
+    key: Hashable
+
+    def groups(self, column: str | None = None) -> Groups | None:
+        """By this column if it makes fewer, and otherwise as the author has named them."""
+        if self.source is None:
+            return None
+        named = grouping.groups_of([self.source], self.source.reading.column.table.group)
+        other = grouping.groups_of([self.source], [column]) if column else None
+        units = len(self.values) if named is None else named.max() + 1
+        return other if other is not None and 1 < other.max() + 1 < units else named
+
+
+def allow_for(
+    question: Question,
+    check: Check,
+    readings: Sequence[ChosenColumn],
+    samples: Sequence[Counted],
+    rounding: float,
+) -> tuple[Check, Estimate | None]:
+    """`check` has counted each row. Gives it with folds or groups allowed for, and its estimate."""
+    if question.verb == "reproduces":
+        return check, None
+    if question.folds:
+        return _over_folds(question, check, samples[0], question.folds, rounding)
+    named = [sample.groups() for sample in samples]
+    estimate, is_grouped = _estimate(samples, named), any(g is not None for g in named)
+    if is_grouped:
+        check = _by_groups(question, check, samples, named, estimate, rounding)
+
+    def by_column(name: str) -> tuple[Estimate, Groups] | None:
+        groups = [sample.groups(name) for sample in samples]
+        pairs = zip(groups, named, strict=True)
+        new = [g for g, old in pairs if g is not None and (old is None or (g != old).any())]
+        return (_estimate(samples, groups), new[0]) if new else None
+
+    estimates.refuse_unnamed_groups(question, check, readings, estimate, by_column)
+    return check, estimate if is_grouped else None
+
+
+def _estimate(samples: Sequence[Counted], groups: Sequence[Groups | None]) -> Estimate:
+    first, *second = (
+        Estimate.of_mean((s.key, g is None or g.tobytes()), s.values, g)
+        for s, g in zip(samples, groups, strict=True)
+    )
+    return first - second[0] if second else first
+
+
+def _over_folds(
+    question: Question, check: Check, sample: Counted, folds: int, rounding: float
+) -> tuple[Check, Estimate]:
+    if question.verb == "usually":
+        raise ClaimError(
+            "Folds share their training data, so usually can't count them as independent. Compare "
+            "their means with greater, less or equal, or give recorded independent=True."
+        )
+    estimate = Estimate.of_folds(sample.key, sample.values, folds)
+    return replace(estimates.check_on(question, estimate, rounding, None), sd=check.sd), estimate
+
+
+def _by_groups(
+    question: Question,
+    by_rows: Check,
+    samples: Sequence[Counted],
+    named: Sequence[Groups | None],
+    estimate: Estimate,
+    rounding: float,
+) -> Check:
+    found = [
+        (s.source.reading.column.table, g)
+        for s, g in zip(samples, named, strict=True)
+        if s.source and g is not None
+    ]
+    noun = noun_of_group(found[0][0].group)
+    for table, groups in found:
+        estimates.refuse_too_few_groups(groups, noun, table.text)
+    basis = Basis(kind="groups", noun=noun, count=max(int(g.max()) + 1 for _, g in found))
+    check = estimates.check_on(question, estimate, rounding, basis)
+    if by_rows.yes_or_no or question.verb == "usually":
+        check = _as_yes_or_no(question, check, by_rows, samples, found[0][1])
+    return replace(
+        check, sd=by_rows.sd, unit=by_rows.unit, test="binomial" if by_rows.is_share else check.test
+    )
+
+
+def _as_yes_or_no(
+    question: Question, by_groups: Check, by_rows: Check, samples: Sequence[Counted], groups: Groups
+) -> Check:
+    """The t test misjudges rare events, so the exact one has to agree with it.
+
+    If each group has one answer and the same weight, the exact test on the groups is enough.
+    """
+    x, bounds = samples[0].values, question.bounds or (0.0, 1.0)
+    once = x[np.unique(groups, return_index=True)[1]]
+    is_even = not np.ptp(np.bincount(groups)) or not np.ptp(x)
+    if len(samples) == 1 and is_even and (x == once[groups]).all():
+        found = rule_of(question).conclude(once, 0.0)._replace(identical=False, detectable=None)
+        check = concluded(question, found, ranges.range_of(once, bounds, question.level), None)
+        return replace(check, estimate=by_groups.estimate, basis=by_groups.basis)
+
+    def widest(field: str) -> tuple[float | None, float | None]:
+        lows, highs = zip(
+            *(as_interval(getattr(c, field)) for c in (by_groups, by_rows)), strict=True
+        )
+        return as_ends((max(min(lows), bounds[0]), min(max(highs), bounds[1])))
+
+    p_values = [c.p_value for c in (by_groups, by_rows) if c.p_value is not None]
+    return replace(
+        by_groups,
+        verdict=by_rows.verdict if by_rows.verdict == by_groups.verdict else "inconclusive",
+        interval=widest("interval"),
+        range=widest("range"),
+        p_value=max(p_values, default=None),
+        detectable=None,
+    )

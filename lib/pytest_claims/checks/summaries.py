@@ -1,0 +1,185 @@
+"""`metric` and `across`: quantities that are one number for many rows or tasks."""
+
+import reprlib
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+
+from pytest_claims import units
+from pytest_claims.checks.quantity import Evaluator, Measured, Quantity, Summary, functions_of
+from pytest_claims.checks.recorded import recorded
+from pytest_claims.checks.results_table import TableRequest, distinct_names
+from pytest_claims.checks.values import describe, numbers, single
+from pytest_claims.errors import ClaimError
+from pytest_claims.tables.table import Column, Table
+from pytest_claims.trials.experiment import name_of
+
+STATISTICS = {"mean": "mean", "iqm": "IQM"}
+
+
+@dataclass(frozen=True, eq=False)
+class Metric(Summary):
+    """Its columns are either its `parts`, which are recorded, or plain `arrays`."""
+
+    fn: Callable[..., Any]
+    text: str
+    arrays: tuple[np.ndarray, ...] = ()
+    groups: np.ndarray | None = None  # a label for each row of the arrays
+
+
+@dataclass(frozen=True, eq=False)
+class Across(Summary):
+    """It has a part for each of `tasks`, or else one recorded part whose `column` names them."""
+
+    statistic: str
+    text: str
+    tasks: tuple[str, ...] = ()
+    column: str | None = None
+
+    @property
+    def is_by_seed(self) -> bool:
+        experiments = [e for part in self.parts for e in part.experiments]
+        is_over_seeds = not any(part.columns for part in self.parts) and all(
+            e.examples is None for e in experiments
+        )
+        return self.statistic == "mean" and is_over_seeds
+
+
+def metric(
+    fn: Callable[..., Any], /, *columns: Any, group: Any = None, **keywords: Any
+) -> Quantity:
+    """`fn(*columns, **keywords)`, on whole columns: recorded ones, or plain arrays or lists.
+
+    Text is passed as a list, and numbers as an array. `group` has a label for each plain row.
+    """
+    if not callable(fn) or not columns:
+        raise ClaimError(
+            "metric takes a function and its columns, as in metric(f1_score, y, ours)."
+        )
+    called = name_of(fn).replace("<lambda>", "metric")
+    fn = partial(fn, **keywords) if keywords else fn
+    parts = tuple(column for column in columns if isinstance(column, Quantity))
+    if not parts:
+        arrays = tuple(map(_as_column, columns))
+        labels = None if group is None else _as_column(group)
+        text = f"{called}({', '.join(reprlib.repr(each[:7].tolist()) for each in arrays)})"
+        if len(set(lengths := [len(each) for each in (*arrays, labels) if each is not None])) > 1:
+            raise ClaimError(
+                f"The columns of {called} have different lengths: {', '.join(map(str, lengths))}."
+            )
+        return _quantity(Metric((), fn, text, arrays, labels), text)
+    if len(parts) < len(columns) or any(
+        p.experiments or p.summaries or not p.columns for p in parts
+    ):
+        raise ClaimError(
+            "metric takes either columns of recorded runs or plain arrays, whose rows it can then "
+            "match. For a metric on each seed, compute it inside the experiment."
+        )
+    if group is not None:
+        raise ClaimError("For recorded columns, give group= to recorded.")
+    text = f"{name_of(fn)}({', '.join(map(str, parts))})"
+    quantity = _quantity(Metric(parts, fn, text), text)
+    quantity.name = f"{called}({', '.join(part.name or str(part) for part in parts)})"
+    return quantity
+
+
+def _as_column(values: Any) -> np.ndarray:
+    """Anything but numbers, such as sentences or lists of references, is kept as it is."""
+    if isinstance(values, str | bytes | Mapping) or not hasattr(values, "__len__"):
+        raise ClaimError(f"A column of metric must be an array or a list, not {describe(values)}.")
+    is_listed = isinstance(values, list | tuple)
+    if is_listed and not all(isinstance(v, int | float | np.number | np.bool_) for v in values):
+        return np.fromiter(values, object, len(values))
+    return np.array(values)
+
+
+def across(tasks: Mapping[Any, Any], statistic: str = "mean") -> Quantity:
+    """The "mean" or the interquartile mean, "iqm", of `{task: runs}`. Each task counts alike.
+
+    The runs are a quantity, or a list of numbers.
+    """
+    if not isinstance(tasks, Mapping) or not tasks:
+        raise ClaimError(
+            f'across takes a dict, as in {{"digits": a, "wine": b}}, not {describe(tasks)}.'
+        )
+    names = tuple(distinct_names(list(tasks), "tasks"))
+    parts = tuple(map(_runs_of, names, tasks.values()))
+    more = f", and {len(parts) - 1} more" * (len(parts) > 1)
+    text = f"{_shown(statistic)} across ({names[0]}: {parts[0]}{more})"
+    quantity = _quantity(Across(parts, statistic, text, names), text)
+    if len(own := {part.name for part in parts}) == 1 and (name := own.pop()):
+        quantity.name = f"{name}, {_shown(statistic)}"
+    quantity.unit = units.shared([part.unit for part in parts])
+    return quantity
+
+
+def _runs_of(task: str, runs: Any) -> Quantity:
+    if isinstance(runs, Iterable) and not isinstance(runs, Quantity | str | Mapping):
+        runs = recorded(runs)
+    if not isinstance(runs, Quantity) or not runs.inputs:
+        raise ClaimError(
+            f"The task {task!r} has {describe(runs)}, where across needs its runs: a quantity or a "
+            "list. A single run says nothing of how much runs vary."
+        )
+    if runs.summaries or (runs.columns and runs.experiments):
+        raise ClaimError(
+            f"The task {task!r} must be either trials or recorded runs, with a value for each run."
+        )
+    return runs
+
+
+def across_column(runs: Quantity, column: str, statistic: str) -> Quantity:
+    if not isinstance(column, str) or not runs.columns or runs.experiments or runs.summaries:
+        raise ClaimError(
+            'q.across takes the name of a column of recorded runs, as in .across("task"). For '
+            "trials, write across({task: quantity})."
+        )
+
+    @cache
+    def within_tasks(table: Table) -> Table:
+        """A seed or an id then has to tell runs apart only within a task."""
+        others = tuple(name for name in table.by if name != column)
+        by = (column, *others) if others or table.average else ()
+        return replace(table, by=by, task=(column,))
+
+    def change(read: Column) -> Column:
+        return replace(read, table=within_tasks(read.table))
+
+    text = f"{runs}.across({column!r}, {statistic!r})"
+    quantity = _quantity(Across((runs.reading(change, ""),), statistic, text, column=column), text)
+    quantity.name, quantity.unit = f"{runs.name or runs}, {_shown(statistic)}", runs.unit
+    return quantity
+
+
+def overall_column(table: TableRequest, statistic: str) -> tuple[str, dict[int, Quantity]]:
+    """Its name, and the quantity of each row that has all its cells."""
+    if len(set(table.best)) > 1:
+        raise ClaimError("overall= needs columns in which the same way is better.")
+    name, columns = _shown(statistic), dict(enumerate(table.columns))
+    return name[0].upper() + name[1:], {
+        r: across({task: table.questions[r, c].sides[0] for c, task in columns.items()}, statistic)
+        for r in range(len(table.rows))
+        if all((r, c) in table.questions for c in columns)
+    }
+
+
+def _shown(statistic: object) -> str:
+    if not isinstance(statistic, str) or statistic not in STATISTICS:
+        raise ClaimError(f'The statistic across tasks is "mean" or "iqm", not {statistic!r}.')
+    return STATISTICS[statistic]
+
+
+def _quantity(summary: Summary, text: str) -> Quantity:
+    def evaluate(evaluator: Evaluator) -> Measured:
+        __tracebackhide__ = True
+        if evaluator.rows is not None:
+            return Measured(evaluator.result_of(summary))
+        # On one seed, of a summary that `is_by_seed`.
+        read = [evaluator.read(part, numbers) for part in summary.parts]
+        values = [single(each.value, f"A task of {text}", numbers) for each in read]
+        return Measured(np.mean(values), np.mean([np.max(each.rounding) for each in read]))
+
+    return Quantity(text, (summary,), evaluate, functions_of(summary.parts))

@@ -1,0 +1,141 @@
+"""Deciding a question on metrics, or on a statistic across tasks, in one look."""
+
+import time
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace as replace_fields
+from pathlib import Path
+
+import numpy as np
+from msgspec.structs import replace
+
+from pytest_claims.checks import estimates, metrics, tasks
+from pytest_claims.checks.limits import measuring
+from pytest_claims.checks.quantity import Evaluator, Quantity, Summary
+from pytest_claims.checks.question import Question
+from pytest_claims.checks.results_table import Decided
+from pytest_claims.checks.summaries import Across, Metric
+from pytest_claims.checks.trial_checks import TrialChecks
+from pytest_claims.checks.values import numbers, rounding_in
+from pytest_claims.errors import ClaimError
+from pytest_claims.record import Check, Rows
+from pytest_claims.rules.best import RowSample
+from pytest_claims.rules.estimate import Estimate, Groups
+from pytest_claims.tables.table import Chooser
+
+
+def decide(question: Question, root: str, trials: TrialChecks) -> Decided:
+    __tracebackhide__ = True
+    _refuse_misuse(question)
+    if question.is_by_seed:
+        return _by_seed(question, trials)
+    started, chooser, ran = time.perf_counter(), Chooser(Path(root)), list[Check]()
+
+    def run(part: Quantity) -> RowSample:
+        __tracebackhide__ = True
+        check, sample = trials.decide(_measuring(question, part), with_remarks=False)
+        ran.append(check)
+        assert sample
+        return sample
+
+    summaries = question.summaries
+    source: metrics.Columns | tasks.Runs
+    if all(isinstance(each, Metric) for each in summaries):
+        source = metrics.Columns([m for m in summaries if isinstance(m, Metric)], chooser)
+    else:
+        source = tasks.Runs(question, [a for a in summaries if isinstance(a, Across)], chooser, run)
+    sides = _sides(question, source.estimates())
+    estimate = sides[0] - sides[1] if sides[1:] else sides[0]
+    rounding = float(sum(rounding_in(np.float64(side.value)) for side in sides))
+    if isinstance(source, metrics.Columns) and question.verb != "reproduces":
+        metrics.refuse_too_few_that_matter(question, estimate, rounding)
+    check = estimates.check_on(question, estimate, rounding, source.basis)
+
+    def by_column(name: str) -> tuple[Estimate, Groups] | None:
+        if (groups := source.groups_by(name)) is None:
+            return None
+        first, *second = _sides(question, source.estimates(name))
+        return first - second[0] if second else first, groups
+
+    estimates.refuse_unnamed_groups(question, check, source.readings, estimate, by_column)
+    # A line for each of many tasks would bury the verdict.
+    sources = [reading.source for reading in source.readings if len(source.readings) <= 8]
+    check = replace(
+        _with_trials(check, ran, chooser.notes),
+        means=[side.value for side in sides if len(sides) == 2],
+        rows=Rows(noun=source.noun, counts=[source.count], sources=sources),
+        tasks=tasks.sizes(question, source.means) if isinstance(source, tasks.Runs) else [],
+        seconds=time.perf_counter() - started,
+    )
+    key: Hashable = frozenset(estimate.samples)
+    return Decided(check, RowSample(np.empty(0), key, rounding, estimate))
+
+
+def _refuse_misuse(question: Question) -> None:
+    if question.verb == "usually" and not question.is_by_seed:
+        raise ClaimError(
+            "A metric, or a statistic across tasks, is one number, which usually can't count. Use "
+            "greater, less or equal."
+        )
+    inputs = [each for side in question.sides for each in side.inputs]
+    if len({type(each) for each in inputs}) > 1 and not question.is_by_seed:
+        raise ClaimError(
+            "A metric can be compared or combined only with another metric, and across only with "
+            "across, or either with a plain number."
+        )
+    tasks.refuse_other_tasks(
+        {a.text: a.tasks for a in question.summaries if isinstance(a, Across) and a.tasks}
+    )
+
+
+def _by_seed(question: Question, trials: TrialChecks) -> Decided:
+    """A mean across tasks has a value on each seed, and so is decided like any other."""
+    __tracebackhide__ = True
+    check, sample = trials.decide(question)
+    summaries = [each for each in question.summaries if isinstance(each, Across)]
+    means = {
+        each: {
+            name: float(np.mean(trials.values_read(part, check.seeds)))
+            for name, part in zip(each.tasks, each.parts, strict=True)
+        }
+        for each in summaries
+    }
+    basis = tasks.basis_of(summaries[0], len(summaries[0].tasks), [check.size])
+    is_only_tasks = all(set(side.inputs) == set(side.summaries) for side in question.sides)
+    sizes = tasks.sizes(question, means) if is_only_tasks and question.verb != "usually" else []
+    return Decided(replace(check, basis=basis, tasks=sizes), sample)
+
+
+def _measuring(question: Question, part: Quantity) -> Question:
+    alone = Question(question.key, question.label, "measure", [part], seeds=question.seeds)
+    if question.seeds:
+        return replace_fields(alone, verb="reproduces")
+    if alone.examples is None and not question.max_seeds:
+        raise ClaimError("Across these tasks, say how many seeds to run on each, as in seeds=10.")
+    return measuring(alone, question.max_seeds)
+
+
+def _sides(question: Question, found: dict[Summary, Estimate]) -> list[Estimate]:
+    """Arithmetic on summaries is done on their values, and on those without each observation."""
+
+    def function_of(side: Quantity) -> Callable[..., np.ndarray]:
+        def fn(*arrays: np.ndarray) -> np.ndarray:
+            given = dict(zip(side.summaries, arrays, strict=True))
+            evaluator = Evaluator(given.__getitem__, rows=len(arrays[0]) if arrays else 1)
+            return np.atleast_1d(evaluator.read(side, numbers).value)
+
+        return fn
+
+    return [
+        Estimate.combined(function_of(side), [found[each] for each in side.summaries])
+        for side in question.sides
+    ]
+
+
+def _with_trials(check: Check, ran: Sequence[Check], notes: list[str]) -> Check:
+    return replace(
+        check,
+        experiments=[entry for each in ran for entry in each.experiments],
+        verified=all(each.verified for each in ran) if ran else None,
+        unverified_cause=next(filter(None, (each.unverified_cause for each in ran)), None),
+        notes=list(dict.fromkeys([*(note for each in ran for note in each.notes), *notes])),
+    )

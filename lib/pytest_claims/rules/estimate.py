@@ -1,0 +1,150 @@
+"""An estimate with its error, from how it moves when each observation is left out (the jackknife).
+
+Means of groups, folds, metrics and summaries across tasks all take this one form.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pytest_claims.rules.ranges import t_quantile
+from pytest_claims.rules.sequences import Interval, Values, mean_and_spread
+
+Part = tuple[float, float]  # a standard error, and its degrees of freedom
+Groups = NDArray[np.intp]  # each row's group, numbered from 0 without gaps
+
+
+class Shifts(NamedTuple):
+    """For each observation of one sample, what leaving it out adds to the estimate."""
+
+    values: Values
+    freedom: float
+
+    @property
+    def error(self) -> float:
+        return mean_and_spread(self.values)[1] * math.sqrt(len(self.values) - 1)
+
+
+def effective_count(weights: Values) -> float:
+    """How many equal terms a variance has in effect, if its terms are these weights squared."""
+    squares = (weights / (np.abs(weights).max() or 1)) ** 2
+    return float(squares.sum() ** 2 / ((squares**2).sum() or 1))
+
+
+def freedom_of(groups: Groups) -> float:
+    """Unequal groups count for fewer, since the large ones make up most of the variance."""
+    return max(effective_count(np.sqrt(np.bincount(groups))) - 1, 1)
+
+
+def shifts_of_mean(x: Values, groups: Groups | None = None, count: int = 0) -> Shifts:
+    """`count` is the number of groups, if some have no row here."""
+    deviations = x - mean_and_spread(x)[0]
+    if groups is None:
+        return Shifts(-deviations / max(len(x) - 1, 1), max(len(x) - 1, 1))
+    others = (len(x) - np.bincount(groups, minlength=count)).clip(1)
+    return Shifts(-np.bincount(groups, deviations, count) / others, freedom_of(groups))
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """`samples` are independent of each other. Two estimates share those with the same key."""
+
+    value: float
+    samples: Mapping[Hashable, Shifts] = field(default_factory=dict)
+
+    @classmethod
+    def of_mean(cls, key: Hashable, x: Values, groups: Groups | None = None) -> Self:
+        return cls(mean_and_spread(x)[0], {key: shifts_of_mean(x, groups)})
+
+    @classmethod
+    def of_folds(cls, key: Hashable, x: Values, folds: int) -> Self:
+        """With Nadeau and Bengio's correction, since the folds share their training data."""
+        shifts, factor = shifts_of_mean(x), math.sqrt(1 + len(x) / (folds - 1))
+        return cls(mean_and_spread(x)[0], {key: shifts._replace(values=shifts.values * factor)})
+
+    @classmethod
+    def combined(cls, fn: Callable[..., Values], estimates: Sequence["Estimate"]) -> Self:
+        """`fn` gets an array for each estimate: its value, then that without each observation."""
+        layout: dict[Hashable, Shifts] = {}
+        for key, shifts in (item for each in estimates for item in each.samples.items()):
+            layout[key] = min(layout.get(key, shifts), shifts, key=lambda s: s.freedom)
+
+        def array(each: Estimate) -> Values:
+            moves = (
+                each.samples[key].values if key in each.samples else np.zeros(len(shifts.values))
+                for key, shifts in layout.items()
+            )
+            return np.asarray(each.value + np.concatenate([[0.0], *moves]))
+
+        result = fn(*map(array, estimates))
+        ends = np.cumsum([len(shifts.values) for shifts in layout.values()], dtype=int)
+        moved = zip(layout.items(), np.split(result[1:] - result[0], ends), strict=False)
+        return cls(float(result[0]), {key: old._replace(values=new) for (key, old), new in moved})
+
+    def __sub__(self, other: "Estimate") -> "Estimate":
+        return self.combined(np.subtract, [self, other])
+
+    @property
+    def error(self) -> float:
+        return math.hypot(*(shifts.error for shifts in self.samples.values()))
+
+    @property
+    def parts(self) -> list[Part]:
+        """Samples of one size are pooled by Satterthwaite's formula. For others it is too bold."""
+        by_size = defaultdict(list)
+        for shifts in self.samples.values():
+            if error := shifts.error:
+                by_size[len(shifts.values)].append((error, shifts.freedom))
+        return list(map(_pooled, by_size.values()))
+
+    @property
+    def freedom(self) -> float:
+        return _pooled(self.parts)[1] if self.error else 1.0
+
+    def range(self, level: float) -> Interval:
+        half = self.error * t_quantile(self.freedom, (1 - level) / 2)
+        return self.value - half, self.value + half
+
+
+def _pooled(parts: list[Part]) -> Part:
+    total = math.hypot(*(error for error, _ in parts))
+    return total, 1 / sum((error / total) ** 4 / freedom for error, freedom in parts)
+
+
+def half_width(parts: Sequence[Part], alpha: float) -> float:
+    """Banerjee's, which gives each part its own t quantile. For one part it is Student's."""
+    return math.hypot(*(error * t_quantile(freedom, alpha) for error, freedom in parts))
+
+
+def across_tasks(tasks: Sequence[tuple[Hashable, Values, Groups | None]], is_iqm: bool) -> Estimate:
+    """The mean or the interquartile mean of all runs, in which each task has the same weight.
+
+    Each task comes with the key of its sample. Tasks with one key have their runs in common.
+    """
+    x = np.concatenate([values for _, values, _ in tasks])
+    weights = np.concatenate([np.full(len(v), 1 / len(v) / len(tasks)) for _, v, _ in tasks])
+    cut = (len(x) // 4) / len(x) if is_iqm else 0.0  # as scipy's trim_mean has it
+    order = np.lexsort([weights, x])
+    reached = np.append(0, np.cumsum(weights[order]))
+    kept = np.diff(reached.clip(cut, 1 - cut)) / (1 - 2 * cut)
+    # The first runs that are cut, and not the last that are kept: few runs would look too steady.
+    inside = np.flatnonzero(kept > 1e-9 / len(x))
+    low, high = x[order][np.clip([inside[0] - 1, inside[-1] + 1], 0, len(x) - 1)]
+    samples: dict[Hashable, Shifts] = {}
+    counts: dict[Hashable, int] = defaultdict(int)
+    for key, _, groups in tasks:
+        counts[key] = max(counts[key], 0 if groups is None else int(groups.max()) + 1)
+    for key, values, groups in tasks:
+        # A run beyond a quartile moves the interquartile mean as if it lay on that quartile.
+        own = shifts_of_mean(
+            values.clip(low, high) / len(tasks) / (1 - 2 * cut), groups, counts[key]
+        )
+        samples[key] = (
+            own._replace(values=own.values + samples[key].values) if key in samples else own
+        )
+    return Estimate(float(kept @ x[order]), samples)

@@ -1,0 +1,24 @@
+"""The estimate of any smooth function of whole columns."""
+
+from collections.abc import Callable, Hashable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pytest_claims.rules.estimate import Estimate, Groups, Shifts, freedom_of
+
+# More observations than this are left out in so many random lots, which bounds the calls. The
+# error then varies by 4% from one choice of lots to another.
+MOST_LOTS = 300
+
+
+def jackknife(
+    key: Hashable, fn: Callable[[NDArray[np.bool_]], float], count: int, groups: Groups | None
+) -> Estimate:
+    """`fn` gives the value on the rows that a mask keeps."""
+    lots = np.arange(count) if groups is None else groups
+    if (units := int(lots.max()) + 1) > MOST_LOTS:
+        lots = (np.argsort(np.random.PCG64(0).random_raw(units)) % MOST_LOTS)[lots]
+    value = fn(np.ones(count, bool))
+    moved = np.array([fn(lots != lot) for lot in range(min(units, MOST_LOTS))]) - value
+    return Estimate(value, {key: Shifts(moved, freedom_of(lots))})
