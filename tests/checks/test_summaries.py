@@ -261,3 +261,23 @@ def test_the_page_the_text_and_the_history(folder, visit, command):
         0,
     )
     assert "7 tasks, 5 runs each" in (folder / "a.md").read_text()
+
+
+def test_the_mean_of_a_metric_across_tasks(claim):
+    rows = recorded(
+        ANSWERS | {"id": [*range(50), *range(70)], "task": [0] * 50 + [1] * 70}, by="id"
+    )
+    cells = {
+        name: {
+            task: metric(f1, *(rows.where(task=task)[c] for c in ("label", name)))
+            for task in (0, 1)
+        }
+        for name in ("new", "old")
+    }
+    singly = [claim.measure(cells["new"][task], cells["old"][task]) for task in (0, 1)]
+    check = claim.greater(across(cells["new"]), across(cells["old"]))
+    assert check.mean == pytest.approx(np.mean([each.mean for each in singly]))
+    assert check.basis.error == pytest.approx(np.hypot(*(each.basis.error for each in singly)) / 2)
+    assert (len(check.tasks), "2 tasks, 50 to 70 rows each" in repr(check)) == (2, True)
+    table = claim.table(cells, overall="mean")
+    assert [table[name, "Mean"].bold for name in cells] == [True, False]

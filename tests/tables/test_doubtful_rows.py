@@ -165,3 +165,17 @@ def test_folds_get_nadeau_and_bengios_correction(claim):
     assert check.range[0] == pytest.approx(x.mean() * (1 - stats.t.ppf(0.975, 49) / t))
     with pytest.raises(ClaimError, match="Folds share their training data"):
         claim.usually(recorded(x, folds=10) > 0, share=0.5)
+
+
+def test_epochs_are_averaged_only_if_the_values_do_not_follow_them(claim):
+    noise, epoch = np.random.default_rng(0).normal(0, 0.01, 45), np.arange(45) % 9
+    columns = {
+        "seed": np.arange(45) // 9,
+        "epoch": epoch,
+        "flat": noise,
+        "peak": noise - abs(epoch - 4),
+    }
+    runs = recorded(columns, by="seed", average=True)
+    assert claim.measure(runs["flat"]).size == 5
+    with pytest.raises(ClaimError, match="differ in 'epoch'"):
+        claim.measure(runs["peak"])

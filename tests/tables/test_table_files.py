@@ -155,12 +155,12 @@ def test_an_excel_sheet_as_people_save_it(claim, folder):
         book.active.append(row)
     book.active.append(["Mean", "=AVERAGE(B4:B6)", "=AVERAGE(C4:C6)"])
     book.active["B4"].number_format, book.active["B5"] = "0.0%", "93.5%"
-    book.create_sheet("Empty")
+    book.create_sheet("Notes")["A1"] = "Run in May."
     book.save("made.xlsx")
     assert gains(claim, folder, (folder / "made.xlsx").read_bytes(), "runs.xlsx") == GAINS
-    book["Empty"]["A1"] = "notes"
+    book["Notes"]["A2"] = 0.5
     book.save("made.xlsx")
-    with pytest.raises(ClaimError, match=r"has the sheets 'Sheet', 'Empty'.*sheet="):
+    with pytest.raises(ClaimError, match=r"has the sheets 'Sheet', 'Notes'.*sheet="):
         gains(claim, folder, (folder / "made.xlsx").read_bytes(), "runs.xlsx")
     assert (
         gains(claim, folder, (folder / "made.xlsx").read_bytes(), "runs.xlsx", sheet="Sheet")

@@ -13,6 +13,7 @@ from pytest_claims.rules.estimate import Estimate, Groups, effective_count
 from pytest_claims.rules.fixed import TTest
 from pytest_claims.rules.verdicts import Conclusion, FixedSeedsRule
 from pytest_claims.tables import grouping
+from pytest_claims.tables.independence import BEYOND_CHANCE
 from pytest_claims.tables.reading import ChosenColumn
 
 FEWEST_GROUPS = 5
@@ -79,7 +80,7 @@ def refuse_unnamed_groups(
         # Leaving out one of few or unequal groups overstates the variance of independent rows so.
         inflation = (1 - 1 / len(sizes)) * (sizes / (sizes.sum() - sizes)).sum()
         ratio = (other.error / estimate.error) ** 2 / inflation
-        if fdtrc(other.freedom, estimate.freedom, ratio) >= grouping.BEYOND_CHANCE:
+        if fdtrc(other.freedom, estimate.freedom, ratio) >= BEYOND_CHANCE:
             continue
         verdict = conclusion_on(question, other, 0.0).verdict
         if ratio > 4 if check.is_measurement else verdict != check.verdict:

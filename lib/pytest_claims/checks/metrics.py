@@ -38,20 +38,27 @@ class _Read(NamedTuple):
 class Columns:
     """Of all the metrics of one check."""
 
-    def __init__(self, metrics: Sequence[Metric], chooser: Chooser) -> None:
+    def __init__(self, metrics: Sequence[Metric], chooser: Chooser, is_comparison: bool) -> None:
         __tracebackhide__ = True
         own = {m: [read_column(c, chooser) for p in m.parts for c in p.columns] for m in metrics}
         self.readings = [reading for readings in own.values() for reading in readings]
         if pairing.folds_of(self.readings):
             raise ClaimError("metric is for the rows of a test set, and does not go with folds=.")
-        is_paired = bool(self.readings) and pairing.are_paired(self.readings)
+        # Two sides must have the same rows. Among more metrics, those that do are paired by key.
+        is_paired = (
+            len(metrics) == 2
+            and all(own.values())
+            and is_comparison
+            and pairing.are_paired(self.readings)
+        )
         self._read = {
             m: _recorded(m, self.readings if is_paired else own[m], chooser.notes)
             if m.parts
             else _plain(m, metrics)
             for m in metrics
         }
-        self.count = max(len(read.arrays[0]) for read in self._read.values())
+        self.counts = [len(read.arrays[0]) for read in self._read.values()]
+        self.count = max(self.counts)
         tables = [read.source.reading.column.table for read in self._read.values() if read.source]
         self.noun = noun_of(tables[0]) if tables else "row"
         noun = next((noun_of_group(table.group) for table in tables if table.group), "group")

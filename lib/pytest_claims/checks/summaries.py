@@ -45,7 +45,12 @@ class Across(Summary):
         is_over_seeds = not any(part.columns for part in self.parts) and all(
             e.examples is None for e in experiments
         )
-        return self.statistic == "mean" and is_over_seeds
+        return self.statistic == "mean" and is_over_seeds and not self.metrics
+
+    @property
+    def metrics(self) -> list[Metric]:
+        """Those that its tasks are scored by, in place of runs."""
+        return [each for part in self.parts for each in part.summaries if isinstance(each, Metric)]
 
 
 def metric(
@@ -99,7 +104,7 @@ def _as_column(values: Any) -> np.ndarray:
 def across(tasks: Mapping[Any, Any], statistic: str = "mean") -> Quantity:
     """The "mean" or the interquartile mean, "iqm", of `{task: runs}`. Each task counts alike.
 
-    The runs are a quantity, or a list of numbers.
+    The runs are a quantity, or a list of numbers. For the mean, each task may be a metric.
     """
     if not isinstance(tasks, Mapping) or not tasks:
         raise ClaimError(
@@ -107,6 +112,11 @@ def across(tasks: Mapping[Any, Any], statistic: str = "mean") -> Quantity:
         )
     names = tuple(distinct_names(list(tasks), "tasks"))
     parts = tuple(map(_runs_of, names, tasks.values()))
+    is_scored = [bool(part.summaries) for part in parts]
+    if any(is_scored) and not (all(is_scored) and statistic == "mean"):
+        raise ClaimError(
+            'Metrics go across tasks only by their "mean", and with one for each task.'
+        )
     more = f", and {len(parts) - 1} more" * (len(parts) > 1)
     text = f"{_shown(statistic)} across ({names[0]}: {parts[0]}{more})"
     quantity = _quantity(Across(parts, statistic, text, names), text)
@@ -124,9 +134,10 @@ def _runs_of(task: str, runs: Any) -> Quantity:
             f"The task {task!r} has {describe(runs)}, where across needs its runs: a quantity or a "
             "list. A single run says nothing of how much runs vary."
         )
-    if runs.summaries or (runs.columns and runs.experiments):
+    kinds = {type(each) for each in runs.inputs}
+    if len(kinds) > 1 or Across in kinds:
         raise ClaimError(
-            f"The task {task!r} must be either trials or recorded runs, with a value for each run."
+            f"The task {task!r} must be trials, recorded runs or a metric, and only one of these."
         )
     return runs
 

@@ -37,23 +37,32 @@ def decide(question: Question, root: str, trials: TrialChecks) -> Decided:
         assert sample
         return sample
 
-    summaries = question.summaries
+    acrosses = [each for each in question.summaries if isinstance(each, Across)]
+    scores = [each for each in question.summaries if isinstance(each, Metric)]
+    scores += [metric for each in acrosses for metric in each.metrics]
     source: metrics.Columns | tasks.Runs
-    if all(isinstance(each, Metric) for each in summaries):
-        source = metrics.Columns([m for m in summaries if isinstance(m, Metric)], chooser)
+    if scores:
+        source = metrics.Columns(scores, chooser, is_comparison=not acrosses)
     else:
-        source = tasks.Runs(question, [a for a in summaries if isinstance(a, Across)], chooser, run)
-    sides = _sides(question, source.estimates())
+        source = tasks.Runs(question, acrosses, chooser, run)
+    found = source.estimates()
+    sides = _estimates(question.sides, found)
     estimate = sides[0] - sides[1] if sides[1:] else sides[0]
+    basis, means = source.basis, source.means if isinstance(source, tasks.Runs) else {}
+    if acrosses and isinstance(source, metrics.Columns):
+        basis = tasks.basis_of(acrosses[0], len(acrosses[0].tasks), source.counts)
+        for each in acrosses:
+            values = (part.value for part in _estimates(each.parts, found))
+            means[each] = dict(zip(each.tasks, values, strict=True))
     rounding = float(sum(rounding_in(np.float64(side.value)) for side in sides))
     if isinstance(source, metrics.Columns) and question.verb != "reproduces":
         metrics.refuse_too_few_that_matter(question, estimate, rounding)
-    check = estimates.check_on(question, estimate, rounding, source.basis)
+    check = estimates.check_on(question, estimate, rounding, basis)
 
     def by_column(name: str) -> tuple[Estimate, Groups] | None:
         if (groups := source.groups_by(name)) is None:
             return None
-        first, *second = _sides(question, source.estimates(name))
+        first, *second = _estimates(question.sides, source.estimates(name))
         return first - second[0] if second else first, groups
 
     estimates.refuse_unnamed_groups(question, check, source.readings, estimate, by_column)
@@ -63,7 +72,7 @@ def decide(question: Question, root: str, trials: TrialChecks) -> Decided:
         _with_trials(check, ran, chooser.notes),
         means=[side.value for side in sides if len(sides) == 2],
         rows=Rows(noun=source.noun, counts=[source.count], sources=sources),
-        tasks=tasks.sizes(question, source.means) if isinstance(source, tasks.Runs) else [],
+        tasks=tasks.sizes(question, means) if means else [],
         seconds=time.perf_counter() - started,
     )
     key: Hashable = frozenset(estimate.samples)
@@ -77,7 +86,8 @@ def _refuse_misuse(question: Question) -> None:
             "greater, less or equal."
         )
     inputs = [each for side in question.sides for each in side.inputs]
-    if len({type(each) for each in inputs}) > 1 and not question.is_by_seed:
+    kinds = {(type(each), isinstance(each, Across) and bool(each.metrics)) for each in inputs}
+    if len(kinds) > 1 and not question.is_by_seed:
         raise ClaimError(
             "A metric can be compared or combined only with another metric, and across only with "
             "across, or either with a plain number."
@@ -114,7 +124,7 @@ def _measuring(question: Question, part: Quantity) -> Question:
     return measuring(alone, question.max_seeds)
 
 
-def _sides(question: Question, found: dict[Summary, Estimate]) -> list[Estimate]:
+def _estimates(quantities: Sequence[Quantity], found: dict[Summary, Estimate]) -> list[Estimate]:
     """Arithmetic on summaries is done on their values, and on those without each observation."""
 
     def function_of(side: Quantity) -> Callable[..., np.ndarray]:
@@ -125,9 +135,14 @@ def _sides(question: Question, found: dict[Summary, Estimate]) -> list[Estimate]
 
         return fn
 
+    def estimate_of(summary: Summary) -> Estimate:
+        if summary in found:
+            return found[summary]
+        of_tasks = _estimates(summary.parts, found)  # the mean of a metric for each task
+        return Estimate.combined(lambda *arrays: np.mean(arrays, axis=0), of_tasks)
+
     return [
-        Estimate.combined(function_of(side), [found[each] for each in side.summaries])
-        for side in question.sides
+        Estimate.combined(function_of(q), list(map(estimate_of, q.summaries))) for q in quantities
     ]
 
 

@@ -254,7 +254,7 @@ def _has_own_error(check: Check) -> bool:
 
 def _error_from(check: Check) -> str:
     if check.basis and _has_own_error(check):
-        unit = "run of each task" if check.basis.kind == "tasks" else check.basis.noun
+        unit = f"{check.noun} of each task" if check.basis.kind == "tasks" else check.basis.noun
         unit = "seed" if check.basis.kind == "tasks" and check.noun == "seed" else unit
         smooth = " (which suits a smooth metric)" * (check.basis.kind == "metric")
         return f", with the error from leaving out each {unit}{smooth}"

@@ -4,6 +4,7 @@ import csv
 import glob
 import io
 import os
+import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -133,6 +134,8 @@ def _excel(name: str, file: Path, dialect: Dialect) -> str:
             titles = ", ".join(map(repr, book.sheetnames))
     except (BadZipFile, KeyError, ValueError, SyntaxError) as error:
         raise ClaimError(f"{name} can't be read as an Excel file: {error}.") from None
+    # A sheet with no number, beside one with some, holds notes and no results.
+    filled = {title: rows for title, rows in filled.items() if _has_a_number(rows)} or filled
     if len(filled) > 1 or not sheets:
         raise ClaimError(f"{name} has the sheets {titles}. Name one, with sheet=.")
     rows = next(iter(filled.values()), [])
@@ -151,6 +154,12 @@ def _cells(name: str, sheet: Any) -> list[tuple[Any, ...]]:
         refuse_too_many(count := count + len(row), name)
         rows.append(tuple(row))
     return rows if any(cell is not None for row in rows for cell in row) else []
+
+
+def _has_a_number(rows: list[tuple[Any, ...]]) -> bool:
+    return any(
+        re.fullmatch(r"[-+]?[\d.,]+ ?%?|True|False", str(cell)) for row in rows for cell in row
+    )
 
 
 def _needs_the_extra(name: str, library: str) -> ClaimError:

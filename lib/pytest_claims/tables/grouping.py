@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from pytest_claims.errors import ClaimError
+from pytest_claims.tables.independence import depends_on
 from pytest_claims.tables.keys import codes_of
 from pytest_claims.tables.loaded import Array, Cells
 from pytest_claims.tables.pairing import Sample
 from pytest_claims.tables.reading import ChosenColumn
 
-BEYOND_CHANCE = 1e-3
 _FEWEST_LABELS = 8
 # A test set has its classes by design, and a model's answer or a count follows from the result.
 _NO_GROUP = re.compile(
@@ -99,7 +99,7 @@ def refuse_other_members(ours: ChosenColumn, theirs: ChosenColumn) -> None:
         is_shared = np.isin(members, np.intersect1d(members[:split], members[split:]))
         # Of many labels, two samples have different ones by chance.
         lacking = ~is_shared & (np.bincount(labels[~is_shared], minlength=len(labels))[labels] >= 3)
-        if is_shared.any() and lacking.any() and _depends_on(x, labels, sides):
+        if is_shared.any() and lacking.any() and depends_on(x, labels, sides):
             has, lacks = (
                 (ours, theirs) if (place := int(lacking.argmax())) < split else (theirs, ours)
             )
@@ -110,19 +110,3 @@ def refuse_other_members(ours: ChosenColumn, theirs: ChosenColumn) -> None:
                 f"depend on {name!r}. The two averages would be over different things. Add the "
                 "missing rows, leave those out with .where, or give recorded independent=True."
             )
-
-
-def _depends_on(x: Array, labels: Array, within: Array) -> bool:
-    """By an analysis of variance of the values, each taken from the mean of its own `within`."""
-    from scipy.special import fdtrc
-
-    def means(values: Array, codes: Array) -> Array:
-        return np.asarray((np.bincount(codes, values) / np.bincount(codes).clip(1))[codes])
-
-    x = x / (np.abs(x).max() or 1)
-    x = x - means(x, within)
-    explained, count = means(x, labels), len(np.unique(labels))
-    if (freedom := len(x) - count - len(np.unique(within)) + 1) < 1 or count < 2:
-        return False
-    ratio = (explained**2).sum() / (count - 1) / max(((x - explained) ** 2).sum() / freedom, 1e-24)
-    return bool(fdtrc(count - 1, freedom, ratio) < BEYOND_CHANCE)

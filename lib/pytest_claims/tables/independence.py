@@ -10,6 +10,7 @@ from pytest_claims.tables import run_names
 from pytest_claims.tables.keys import codes_of
 from pytest_claims.tables.loaded import Array, LoadedTable
 
+BEYOND_CHANCE = 1e-3
 _FOLD = re.compile(r"(.*[/_. ])?(fold|split)([_ ]?(id|idx|index|no|number))?", re.IGNORECASE)
 _REPEAT = re.compile(r"(.*[/_. ])?(rep|repeat|repetition|seed|random_state)", re.IGNORECASE)
 
@@ -19,16 +20,16 @@ def refuse_epochs(
     chosen: Array,
     column: str,
     by: Collection[str],
-    is_averaged: bool,
+    repeats: Collection[str],
     text: str,
 ) -> None:
-    """An "iteration" or "epoch" may number the repeats that `by` averages, if nothing trends."""
+    """`repeats` are the counters that may number repeats, if the values don't follow them."""
     if steps := [name for name in run_names.possible_counters(table) if name not in (*by, column)]:
         runs = run_names.runs_of(table, chosen, run_names.run_columns(table, by))
         for name in steps:
             if codes_of([[(table[name], chosen)]], runs).max() == runs.max():
                 continue
-            may_be_repeats = is_averaged and name.lower() in ("iter", "iteration", "round", "epoch")
+            may_be_repeats = name.lower() in repeats
             if may_be_repeats and not _follows(
                 table[column].numbers[chosen], table[name].numbers[chosen], runs
             ):
@@ -43,11 +44,12 @@ def refuse_epochs(
 
 
 def _follows(values: Array, steps: Array, runs: Array) -> bool:
-    """Whether values plainly rise or fall with the counter, within runs."""
+    """Whether values plainly change with the counter, within runs."""
     x, y = (each - _means(each, runs)[runs] for each in (steps, values))
     with np.errstate(all="ignore"):
         correlation = (x @ y) / np.sqrt((x @ x) * (y @ y))
-    return bool(abs(correlation) > min(0.5, 4 / np.sqrt(len(x))))
+    is_curved = depends_on(values, np.unique(steps, return_inverse=True)[1], runs)
+    return bool(abs(correlation) > min(0.5, 4 / np.sqrt(len(x)))) or is_curved
 
 
 def _means(values: Array, groups: Array) -> Array:
@@ -106,3 +108,19 @@ def refuse_same_run(table: LoadedTable, chosen: Array, tasks: Collection[str], t
             f"them once with by={by}, average=True, or give group=. If they are runs, give "
             "independent=True."
         )
+
+
+def depends_on(x: Array, labels: Array, within: Array) -> bool:
+    """By an analysis of variance of the values, each taken from the mean of its own `within`."""
+    from scipy.special import fdtrc
+
+    def means(values: Array, codes: Array) -> Array:
+        return np.asarray((np.bincount(codes, values) / np.bincount(codes).clip(1))[codes])
+
+    x = x / (np.abs(x).max() or 1)
+    x = x - means(x, within)
+    explained, count = means(x, labels), len(np.unique(labels))
+    if (freedom := len(x) - count - len(np.unique(within)) + 1) < 1 or count < 2:
+        return False
+    ratio = (explained**2).sum() / (count - 1) / max(((x - explained) ** 2).sum() / freedom, 1e-24)
+    return bool(fdtrc(count - 1, freedom, ratio) < BEYOND_CHANCE)

@@ -70,9 +70,9 @@ def read_column(column: Column, chooser: Chooser) -> ChosenColumn:
         independence.refuse_folds(rows, kept, groups or (by if table.average else None), table.text)
     if not table.independent and table.last is None:
         if (table.average or not by) and not groups:
-            independence.refuse_epochs(
-                rows, kept, name, [*by, *tasks], bool(by or tasks), table.text
-            )
+            # Some harnesses call each of several answers to a question an epoch.
+            repeats = ["iter", "iteration", "round"] * bool(by or tasks) + ["epoch"] * bool(by)
+            independence.refuse_epochs(rows, kept, name, [*by, *tasks], repeats, table.text)
         if not (groups or table.average):
             independence.refuse_search(rows, kept, table.text)
         if not (by or groups):
