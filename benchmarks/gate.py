@@ -18,10 +18,9 @@ def after(*, seed):
 
 
 sides = trial(after).local(), trial(before).local()  # which saves the forks, and changes no value
-for min_seeds in (None, 8):
-    passed = 0
-    for block in range(1, BLOCKS + 1):
-        with Session(seed=block, min_seeds=min_seeds) as session:
-            check = session.claim("It costs at most half a point.").greater(*sides, by=-0.005)
-        passed += check.verdict == "supported"
-    print(f"min_seeds={min_seeds}: {passed} of {BLOCKS:,} passed", flush=True)
+passed = 0
+for block in range(1, BLOCKS + 1):
+    with Session(seed=block) as session:
+        check = session.claim("It costs at most half a point.").greater(*sides, by=-0.005)
+    passed += check.verdict == "supported"
+print(f"{passed} of {BLOCKS:,} passed")

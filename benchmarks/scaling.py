@@ -18,7 +18,7 @@ def sleeps(*, seed):
     return np.random.normal() + (-1) ** seed * 10
 
 def test_it(claim):
-    claim.greater(trial(sleeps), 0)  # on the boundary, so it takes its whole budget
+    claim.greater(trial(sleeps), 0, max_seeds=64)  # on the boundary, so it takes its whole budget
 """
 
 

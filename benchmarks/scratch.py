@@ -31,7 +31,7 @@ class Timed(NamedTuple):
 @contextmanager
 def project(source: str) -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as name:
-        Path(name, "pytest.ini").write_text("[pytest]\n")
+        Path(name, "pytest.ini").write_text("[pytest]\nclaims_min_seeds = 8\n")
         Path(name, "test_it.py").write_text(source)
         yield Path(name)
 

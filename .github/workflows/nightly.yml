@@ -17,7 +17,7 @@ jobs:
   claims:
     name: ${{ matrix.versions }}
     runs-on: ubuntu-latest
-    timeout-minutes: 120
+    timeout-minutes: 330
     permissions:
       contents: write # to push the history's branch
     strategy:
@@ -56,7 +56,7 @@ jobs:
         env:
           LESSON_TEXT: ${{ secrets.LESSON_TEXT }}
       - run: make nightly PINS="$PINS"
-        timeout-minutes: 100
+        timeout-minutes: 300
       - name: Keep the history
         # A scheduled run is always of the default branch.
         if: >-

@@ -12,7 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import scale
 from torch import nn
 
-from harness import ROOT
+from harness import QUICK, ROOT
 from pytest_claims import Session
 from trainlab import (
     augmentation,
@@ -231,7 +231,7 @@ def run(name, patches, monkeypatch):
     test = lessons_claims()[name][0]
     if name == "printed_accuracy":
         parameters["ours"] = load("overfitting")["accuracy"](100)
-    with Session(verify=False) as session:  # no new process would have the patches
+    with Session(verify=False, **QUICK) as session:  # no new process would have the patches
         test(StopsWhenRefuted(session.claim(name)), **parameters)
     return session.record.claims[0].verdict
 

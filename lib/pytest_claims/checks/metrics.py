@@ -153,13 +153,13 @@ def _value(metric: Metric, arrays: Sequence[np.ndarray], kept: np.ndarray) -> fl
 
 
 def refuse_too_few_that_matter(question: Question, estimate: Estimate, rounding: float) -> None:
-    """The error of a metric that a handful of rows decide is itself too uncertain."""
+    """Where a handful of rows decide a metric or a share, its error is too uncertain."""
     moves = np.concatenate([s.values - s.values.mean() for s in estimate.samples.values()])
     count = effective_count(moves) if np.abs(moves).max() > rounding else 0
     if count < min(FEWEST_THAT_MATTER, len(moves) / 5):
         measured = " and ".join(str(side) for side in question.sides if side.inputs)
         raise ClaimError(
             f"Too few rows move the result of {measured}: about {count:.0f} in effect, where its "
-            f"error needs {FEWEST_THAT_MATTER}. A class may be too rare, the sides may hardly ever "
-            "differ, or the metric may not be smooth, as a maximum or a median is not."
+            f"error needs {FEWEST_THAT_MATTER}. An outcome may be too rare, the sides may hardly "
+            "ever differ, or the metric may not be smooth, as a maximum or a median is not."
         )

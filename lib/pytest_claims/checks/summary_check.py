@@ -55,7 +55,9 @@ def decide(question: Question, root: str, trials: TrialChecks) -> Decided:
             values = (part.value for part in _estimates(each.parts, found))
             means[each] = dict(zip(each.tasks, values, strict=True))
     rounding = float(sum(rounding_in(np.float64(side.value)) for side in sides))
-    if isinstance(source, metrics.Columns) and question.verb != "reproduces":
+    if (
+        isinstance(source, metrics.Columns) or source.are_yes_or_no
+    ) and question.verb != "reproduces":
         metrics.refuse_too_few_that_matter(question, estimate, rounding)
     check = estimates.check_on(question, estimate, rounding, basis)
 

@@ -12,6 +12,7 @@ from pytest_claims.checks.question import Question
 from pytest_claims.checks.recorded_check import MOST_TASKS_SHOWN, evaluate
 from pytest_claims.checks.summaries import Across
 from pytest_claims.checks.values import numbers
+from pytest_claims.checks.yes_or_no import are_zero_or_one
 from pytest_claims.errors import ClaimError
 from pytest_claims.record import Basis, TaskSize
 from pytest_claims.rules.best import RowSample
@@ -54,6 +55,9 @@ class Runs:
         runs = [n for each in summaries for n in self._count_runs(each)]
         self.basis = basis_of(summaries[0], len(self._tasks[summaries[0]]), runs)
         self.count = sum(runs[: self.basis.count])
+        self.are_yes_or_no = are_zero_or_one(
+            *(t.values for own in self._tasks.values() for t in own.values())
+        )
         lists = (e.examples is not None for e in question.experiments)
         self.noun = "run" if self.readings else "example" if any(lists) else "seed"
 
