@@ -160,7 +160,7 @@ def test_torch_is_forked_after_it_has_run_on_two_threads(folder, request):
     request.addfinalizer(functools.partial(torch.set_num_threads, torch.get_num_threads()))
     torch.set_num_threads(2)
     multiplies(seed=0)
-    with Session(threads=2) as session:
+    with Session(seed=0, threads=2) as session:
         assert session.claim("Any.").measure(trial(multiplies), seeds=2).values == [1, 2]
 
 

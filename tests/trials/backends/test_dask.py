@@ -255,11 +255,16 @@ def test_an_unreachable_scheduler_is_a_usage_error(project):
 
 def test_a_command_runs_side_by_side_and_its_failure_names_its_folder(project, cluster):
     script = """
-        import random, sys, time
+        import os, random, sys, time
         began, seed = time.time(), int(sys.argv[1])
         if sys.argv[2] == "fail":
             sys.exit("out of memory")
         time.sleep(0.2)
+        if seed in (4, 5):  # these wait for each other, however slowly a worker starts
+            os.makedirs(f"met-{seed}", exist_ok=True)
+            while not os.path.isdir(f"met-{9 - seed}") and time.time() < began + 20:
+                time.sleep(0.01)
+            time.sleep(0.05)
         print(began, time.time(), file=open("calls.log", "a"))
         print(10 + random.Random(seed).random())
     """
