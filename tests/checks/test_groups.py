@@ -174,7 +174,9 @@ def test_a_budget_counts_groups_and_no_other_is_called(session, claim, folder):
     assert claim.usually(trial(scored, example=examples) > 0, share=0.5).size == 11
 
 
-def test_an_example_without_a_group(claim):
+def test_examples_without_a_group_or_all_in_one(claim):
+    with pytest.raises(ClaimError, match="has one passage"):
+        claim.measure(trial(scored, example=sampled_from(passages([9]), group="passage")))
     with pytest.raises(ClaimError, match="Example 1 has no group 'passage'"):
         sampled_from([{"passage": 1}, {}], group="passage")
 

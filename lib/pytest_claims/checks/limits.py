@@ -76,6 +76,8 @@ def _claims_no_harm(question: Question) -> bool:
 
 def measuring(question: Question, seeds: int | None) -> Question:
     if question.examples is not None and seeds is None:
+        if question.examples.count < 2:
+            raise ClaimError(f"The list has one {question.examples.noun}, and a range needs two.")
         seeds = min(question.examples.count, MOST_SEEDS)
     if question.experiments and seeds is None and (question.is_by_seed or not question.summaries):
         raise ClaimError("A measurement needs its number of seeds beforehand, as in seeds=30.")
