@@ -32,9 +32,8 @@ class Counted(NamedTuple):
         if self.source is None:
             return None
         named = grouping.groups_of([self.source], self.source.reading.column.table.group)
-        other = grouping.groups_of([self.source], [column]) if column else None
-        units = len(self.values) if named is None else named.max() + 1
-        return other if other is not None and 1 < other.max() + 1 < units else named
+        other = grouping.coarser_groups(self.source, column, named) if column else None
+        return named if other is None else other
 
 
 def allow_for(

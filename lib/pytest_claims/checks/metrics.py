@@ -127,9 +127,7 @@ def _are_whole(x: np.ndarray) -> bool:
 
 
 def _coarser(read: _Read, column: str) -> Groups | None:
-    groups = grouping.groups_of([read.source], [column]) if read.source else None
-    units = len(read.arrays[0]) if read.groups is None else read.groups.max() + 1
-    return groups if groups is not None and 1 < groups.max() + 1 < units else None
+    return grouping.coarser_groups(read.source, column, read.groups) if read.source else None
 
 
 def _value(metric: Metric, arrays: Sequence[np.ndarray], kept: np.ndarray) -> float:

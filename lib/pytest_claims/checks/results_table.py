@@ -104,9 +104,7 @@ def _negated(sample: RowSample) -> RowSample:
 
 
 def _cell(check: Check, bold: bool) -> Cell:
-    basis, count, noun = check.basis, check.size, check.noun
-    if basis and check.rows:
-        count, noun = (basis.runs[0], noun) if basis.runs else (basis.count, basis.noun)
+    count, noun = check.observations
     return Cell(
         key=check.key,
         mean=check.mean or 0.0,

@@ -186,6 +186,15 @@ class Check(Struct, kw_only=True, frozen=True):
         return (self.basis.noun if self.basis else "example") if self.examples else "seed"
 
     @property
+    def observations(self) -> tuple[int, str]:
+        """How many stand behind it, and their noun. Of several samples or tasks, the fewest."""
+        if not self.rows:
+            return self.size, self.noun
+        if self.basis and not self.basis.runs:
+            return self.basis.count, self.basis.noun
+        return min((self.basis and self.basis.runs) or self.rows.counts), self.noun
+
+    @property
     def is_summary(self) -> bool:
         """Whether its estimate is no mean of its values: a metric, or one number across tasks."""
         return bool(self.rows and self.basis and self.basis.kind != "groups")

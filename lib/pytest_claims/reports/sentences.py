@@ -266,14 +266,7 @@ def _what_was_missed(check: Check) -> str:
     is_t = check.rule == "t" or check.test in ("t", "welch")
     if not is_t or check.verdict != "supported" or check.identical or not check.size:
         return ""
-    count = min(check.rows.counts) if check.rows else check.size
-    noun = check.noun
-    if check.basis and check.rows:
-        count, noun = (
-            (check.basis.runs[0], noun)
-            if check.basis.runs
-            else (check.basis.count, check.basis.noun)
-        )
+    count, noun = check.observations
     rare = 100 * (1 - check.alpha ** (1 / count))
     return f" A failure that strikes under {rare:.2g}% of {noun}s could have been missed."
 

@@ -12,7 +12,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from pytest_claims.rules.ranges import t_quantile
+from pytest_claims.rules.ranges import pooled, t_quantile
 from pytest_claims.rules.sequences import Interval, Values, mean_and_spread
 
 Part = tuple[float, float]  # a standard error, and its degrees of freedom
@@ -100,20 +100,15 @@ class Estimate:
         for shifts in self.samples.values():
             if error := shifts.error:
                 by_size[len(shifts.values)].append((error, shifts.freedom))
-        return list(map(_pooled, by_size.values()))
+        return list(map(pooled, by_size.values()))
 
     @property
     def freedom(self) -> float:
-        return _pooled(self.parts)[1] if self.error else 1.0
+        return pooled(self.parts)[1] if self.error else 1.0
 
     def range(self, level: float) -> Interval:
         half = self.error * t_quantile(self.freedom, (1 - level) / 2)
         return self.value - half, self.value + half
-
-
-def _pooled(parts: list[Part]) -> Part:
-    total = math.hypot(*(error for error, _ in parts))
-    return total, 1 / sum((error / total) ** 4 / freedom for error, freedom in parts)
 
 
 def half_width(parts: Sequence[Part], alpha: float) -> float:

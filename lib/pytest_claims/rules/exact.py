@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from pytest_claims.rules.sequences import Interval, Values
+from pytest_claims.rules.sequences import Interval, Values, lower_end
 
 # Levels at which a beta distribution is integrated over. They are dense in both tails.
 _LEVELS = 1 / (1 + np.exp(-np.linspace(-30, 30, 601)))
@@ -54,8 +54,8 @@ class Counts(NamedTuple):
         """Each end is wrong with a chance of at most alpha."""
         low, high = self.bounds
         return (
-            _lower_end(self.above, low, high, alpha),
-            0.0 - _lower_end(self.mirrored, -high, -low, alpha),
+            lower_end(lambda point: self.above(point) < alpha, low, high),
+            0.0 - lower_end(lambda point: self.mirrored(point) < alpha, -high, -low),
         )
 
 
@@ -83,10 +83,3 @@ def _mean_chance(a: int, b: int, limits: Values) -> float:
 
     chances = betainc(a, b, limits.clip(0, 1)) if a else limits >= 0
     return min(float((chances * _WEIGHTS).sum()), 1.0)
-
-
-def _lower_end(p_value: PValue, excluded: float, possible: float, alpha: float) -> float:
-    for _ in range(40):
-        middle = (excluded + possible) / 2
-        excluded, possible = (middle, possible) if p_value(middle) < alpha else (excluded, middle)
-    return excluded

@@ -37,9 +37,15 @@ def difference_range(a: Values, b: Values, level: float) -> Interval:
 
 def welch_freedom(errors: list[float], sizes: list[int]) -> float:
     """The degrees of freedom, given each sample's standard error and size."""
-    if not (total := math.hypot(*errors)):
+    if not any(errors):
         return min(sizes) - 1
-    return 1 / sum((error / total) ** 4 / (n - 1) for error, n in zip(errors, sizes, strict=True))
+    return pooled([(error, n - 1) for error, n in zip(errors, sizes, strict=True)])[1]
+
+
+def pooled(parts: list[tuple[float, float]]) -> tuple[float, float]:
+    """Standard errors with their degrees of freedom, as one, by Satterthwaite's formula."""
+    total = math.hypot(*(error for error, _ in parts))
+    return total, 1 / sum((error / total) ** 4 / freedom for error, freedom in parts)
 
 
 def share_range(hits: int, count: int, level: float) -> Interval:

@@ -70,6 +70,14 @@ def first(holds: Callable[[int], bool], start: int = 1) -> int | None:
     return n if n <= MOST_SEEDS else None
 
 
+def lower_end(is_excluded: Callable[[float], bool], low: float, high: float) -> float:
+    """Of the values between these that a test leaves possible, by bisection."""
+    for _ in range(40):
+        middle = (low + high) / 2
+        low, high = (middle, high) if is_excluded(middle) else (low, middle)
+    return low
+
+
 @dataclass(frozen=True)
 class TSequence:
     """Wang and Ramdas's t confidence sequence with c = 1, for roughly normal values."""
@@ -85,8 +93,10 @@ class TSequence:
         return self.allows_for_skew * SKEW_ALLOWANCE / (n - (tied - 1) * (4 * tied > n))
 
     def interval(self, x: Values, alpha: float, n: int) -> Interval:
-        tied = max(np.count_nonzero(x == end) for end in (x.min(), x.max()))
-        width = t_width(n, alpha) + float(self._allowance(n, tied * n // len(x)))
+        width = t_width(n, alpha)
+        if self.allows_for_skew:
+            tied = max(np.count_nonzero(x == end) for end in (x.min(), x.max()))
+            width += float(self._allowance(n, tied * n // len(x)))
         if math.isinf(width):
             return OPEN
         mean, spread = mean_and_spread(x)
@@ -193,14 +203,7 @@ class BettingSequence:
         return BettingSequence(-self.high, -self.low)
 
     def _lower_end(self, x: Values, alpha: float, n: int) -> float:
-        excluded, possible = self.low, self.high
-        for _ in range(40):
-            middle = (excluded + possible) / 2
-            if self.above(x, middle, alpha, n):
-                excluded = middle
-            else:
-                possible = middle
-        return excluded
+        return lower_end(lambda point: self.above(x, point, alpha, n), self.low, self.high)
 
     def _lower_ends(self, x: Values, alpha: float, counts: Sequence[int]) -> list[float]:
         span, steps = self.high - self.low, 200

@@ -48,6 +48,13 @@ def groups_of(parts: Sequence[SourceRows], columns: Sequence[str]) -> Array | No
     return renumbered(codes_of(keys, np.zeros(sum(len(rows) for _, rows in parts), int)))
 
 
+def coarser_groups(source: SourceRows, column: str, named: Array | None) -> Array | None:
+    """By this column, if it makes several, and fewer than the `named` groups or else the rows."""
+    groups = groups_of([source], [column])
+    units = len(source.rows) if named is None else named.max() + 1
+    return groups if groups is not None and 1 < groups.max() + 1 < units else None
+
+
 def renumbered(codes: Array) -> Array:
     _, first, inverse = np.unique(codes, return_index=True, return_inverse=True)
     return np.asarray(np.argsort(np.argsort(first))[inverse])
