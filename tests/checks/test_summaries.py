@@ -209,6 +209,7 @@ REFUSED = {
     "only with another metric": lambda c: c.greater(metric(f1, Y, NEW), recorded([1, 2])),
     "inside the experiment": lambda c: metric(f1, trial(run, level=1)),
     "lacks the task '2'": lambda c: c.greater(on_tasks(1), on_tasks(1, count=2)),
+    "lacks the task 'c'": lambda c: c.greater(*(across({"a": [1, 2], n: [3, 5]}) for n in "bc")),
     "lacks the task 'game 6'": lambda c: c.greater(
         by_game("ours"), by_game("base", rows=ROWS[:-5])
     ),

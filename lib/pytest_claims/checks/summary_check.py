@@ -95,7 +95,7 @@ def _refuse_misuse(question: Question) -> None:
             "across, or either with a plain number."
         )
     tasks.refuse_other_tasks(
-        {a.text: a.tasks for a in question.summaries if isinstance(a, Across) and a.tasks}
+        {a: a.tasks for a in question.summaries if isinstance(a, Across) and a.tasks}
     )
 
 

@@ -47,7 +47,7 @@ class Runs:
         self._question, self._chooser, self._run = question, chooser, run
         self.readings: list[ChosenColumn] = []
         self._tasks = {each: dict(sorted(self._read(each).items())) for each in summaries}
-        refuse_other_tasks({each.text: tasks for each, tasks in self._tasks.items()})
+        refuse_other_tasks(self._tasks)
         self.means = {
             each: {name: float(task.values.mean()) for name, task in tasks.items()}
             for each, tasks in self._tasks.items()
@@ -171,14 +171,14 @@ def _samples(
     return [((t.key, each.tobytes()), t.values, each) for t, each in zip(tasks, local, strict=True)]
 
 
-def refuse_other_tasks(tasks: Mapping[str, Collection[str]]) -> None:
-    """`tasks` are those of each side, by its text."""
-    everything = set().union(*tasks.values())
-    for text, own in tasks.items():
+def refuse_other_tasks(sides: Mapping[Across, Collection[str]]) -> None:
+    """Each comes with the names of its tasks."""
+    everything = set().union(*sides.values())
+    for summary, own in sides.items():
         if lacking := sorted(everything - set(own)):
             raise ClaimError(
-                f"{text} lacks {_listed(lacking)}, which the other side has. Both must be across "
-                "the same tasks: add its runs, or leave it out of both."
+                f"{summary.text} lacks {_listed(lacking)}, which the other side has. Both must be "
+                "across the same tasks: add its runs, or leave it out of both."
             )
 
 
