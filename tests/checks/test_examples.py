@@ -175,11 +175,15 @@ def test_a_longer_list_reuses_what_was_paid_for(folder, fn):
     assert paid[0].calls + paid[1].calls == len(calls(folder)) < 160 + 90
 
 
+NOISE = random.Random()  # these trials run in the test's process, so each call moves it on
+
+
 def varies(*, example, model):
-    return is_right(example=example, model=model) + random.SystemRandom().random()
+    return is_right(example=example, model=model) + NOISE.random()
 
 
 def test_an_answer_that_varies_keeps_its_verdict_for_a_few_calls_more(folder):
+    NOISE.seed(0)
     with Session(verify="strict") as session:
         check = session.claim("It is better.").greater(*sides(answers(50, 0, 0), varies))
     assert (check.verdict, check.unverified_cause) == ("supported", "noise")
