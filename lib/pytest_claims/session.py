@@ -48,6 +48,7 @@ class Session:
         headline: bool = False,
         beyond: str | None = None,
         identity: bool = False,
+        setting: str | None = None,
         cites: str | Sequence[str] = (),
     ) -> Claim:
         """A new claim. Its verbs return their check whatever the verdict, and raise on misuse."""
@@ -66,7 +67,7 @@ class Session:
             name = next(each for each in numbered if each not in self._claims)
         self._made[key] = cell, [*earlier, name]
         entry = ClaimEntry(id=name, key=name, statement=statement, verdict=None, outcome="not run")
-        entry.section, entry.expect_refuted = section, expect_refuted
+        entry.section, entry.expect_refuted, entry.setting = section, expect_refuted, setting
         entry.marks, entry.beyond = ["claim_identity"] * identity + ["headline"] * headline, beyond
         self._claims[name] = run = ClaimRun(entry, self._engine, self._refuse_if_closed)
         run.begin()

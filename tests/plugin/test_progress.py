@@ -22,7 +22,7 @@ def test_waits(claim):
 QUICK_LOG = "from pytest_claims.plugin import progress\nprogress._LOG_SECONDS = %s"
 
 
-@pytest.mark.parametrize(("mode", "terminal"), [((), True), (("-n", "2"), False)])
+@pytest.mark.parametrize(("mode", "terminal"), [((), True), (("-n", "2", "-v"), False)])
 def test_progress_shows_while_a_trial_runs(project, mode, terminal):
     project.write(HOLDS + WAITS)
     project.write(QUICK_LOG % 0.2, "conftest.py", prelude="")

@@ -21,6 +21,7 @@ _MARKS = (
     "claim_key(name): the name that follows this claim through a history",
     "headline: a main claim, which leads every view",
     "claim_beyond(reason): the claim goes beyond what the audited source says",
+    "claim_setting(text): what the verdict rests on, such as the data and the model",
     "cites(*phrases): the words of the source text that this claim checks",
     "claim_identity: the claim is arithmetic or true by construction, and is counted apart",
     "claim_order(number): reports list lower numbers first; the default is 0",

@@ -168,6 +168,7 @@ def entry(item: pytest.Item, settings: Settings) -> "ClaimEntry":
         cites=_citations(item),
         expect_refuted=mark_text(item, "expect_refuted"),
         beyond=mark_text(item, "claim_beyond"),
+        setting=mark_text(item, "claim_setting", "text") or None,
         location=f"{item.location[0]}:{(item.location[1] or 0) + 1}",
         command=command(item, settings, *_repeat_options(item.config, settings)),
         verdict=None,

@@ -6,14 +6,25 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import repeat
 from typing import Any
 
 from pytest_claims.record import ClaimEntry
 from pytest_claims.reports import words
 
 _LOG_SECONDS = 8
+# Without -v a log's lines come ever more rarely, though not so rarely that CI takes it for a hang.
+_LOG_SLOWDOWN, _LONGEST_SILENCE = 3, 540
 _SCREEN_SECONDS = 0.5
 _MOST_WORKERS_SHOWN = 6
+
+
+def log_waits(is_verbose: bool) -> Iterator[float]:
+    """The seconds between the lines of a log."""
+    wait = _LOG_SECONDS
+    while True:
+        yield wait
+        wait = wait if is_verbose else min(wait * _LOG_SLOWDOWN, _LONGEST_SILENCE)
 
 
 class Progress:
@@ -61,7 +72,9 @@ class Progress:
             yield
 
     def _run(self) -> None:
-        while not self._stopped.wait(_SCREEN_SECONDS if self._on_screen else _LOG_SECONDS):
+        is_verbose = self._reporter.config.get_verbosity() > 0
+        waits = repeat(_SCREEN_SECONDS) if self._on_screen else log_waits(is_verbose)
+        while not self._stopped.wait(next(waits)):
             decided = sum(claim.outcome != "not run" for claim in list(self._claims.values()))
             if decided == len(self._claims):  # only other tests are left
                 continue

@@ -279,6 +279,7 @@ class ClaimEntry(Struct, kw_only=True):
     cites: list[Citation] = []
     expect_refuted: str | None = None
     beyond: str | None = None
+    setting: str | None = None
     location: str | None = None
     verdict: Verdict | None
     outcome: Outcome

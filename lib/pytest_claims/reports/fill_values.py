@@ -30,6 +30,7 @@ _OF_A_CHECK: dict[str, Callable[[Check], str | None]] = {
         " and ".join(f"{n:,}" for n in check.rows.counts) if check.rows else f"{check.size:,}"
     ),
     "verdict": _verdict,
+    "median": sizes.median,
     "sd": sizes.standard_deviation,
     "size": sizes.size,
     "result": lambda check: str(sizes.result(check)),

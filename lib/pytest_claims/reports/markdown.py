@@ -33,6 +33,8 @@ def table(claims: list[ClaimEntry]) -> str:
         why = words.breakdown(claim)
         statement = f"*{text(why)}* " if why else ""
         statement += text(words.title(claim)) + aside + " *An identity.*" * claim.is_identity
+        if claim.setting:
+            statement += f" Rests on: {text(claim.setting)}"
         if claim.cites:
             statement += " Cites " + ", ".join(f'"{text(c.phrase)}"' for c in claim.cites) + "."
         start, checks = (

@@ -1,5 +1,6 @@
 """What a check measured and what it claimed, as sizes that people can read."""
 
+import statistics
 from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
@@ -162,6 +163,13 @@ def estimate(check: Check) -> str | None:
     """Alone and with its sign, for an author's own sentence: "-3.1 points"."""
     scale = _fitted(check, scale_of(check))
     return None if check.mean is None else scale.text(check.mean, _landmarks(check))
+
+
+def median(check: Check) -> str | None:
+    """Of its values, written like `estimate`. None unless the record has them all."""
+    if check.is_share or check.is_summary or not 0 < len(check.numbers) == check.size:
+        return None
+    return _fitted(check, scale_of(check)).text(statistics.median(check.numbers))
 
 
 def signed_range(check: Check) -> str | None:
