@@ -4,9 +4,10 @@ import pytest
 
 from pytest_claims import trial
 from trainlab.pictures import search_points
-from trainlab.search import BUDGET, search_bowl, step_size_share, tune
+from trainlab.search import CUBE, search_bowl, step_size_share, tune
 
 from .margins import DIGITS, MEASURABLE
+from .settings import SEARCH, on
 from .sweeps import attach_sweep
 
 pytestmark = pytest.mark.claim_order(6)
@@ -19,14 +20,18 @@ grid = trial(tune, method="grid")
 random = trial(tune, method="random")
 
 
+# The first axis is the step size, which matters most.
+SHAPES = (2, 4, 3), CUBE, (4, 3, 2), (6, 2, 2), (9, 1, 3)
+
+
 def accuracy(name, **settings):
     return trial(tune, **settings)["accuracy"].named(name, unit="%")
 
 
-def random_and_grid(shape="grid", **settings):
+def random_and_grid(**settings):
     return (
         accuracy("random search", method="random", **settings),
-        accuracy("grid search", method=shape, **settings),
+        accuracy("grid search", method="grid", **settings),
     )
 
 
@@ -34,15 +39,20 @@ def step_sizes_tried(search):
     return len(set(search["settings"][:, 0]))
 
 
+@SEARCH
 @pytest.mark.headline
 @pytest.mark.cites("usually better than grid")
 def test_random_search_beats_grid_search(claim):
-    """With 27 candidates each, random search usually finds a better network than grid search."""
+    """With as many candidates, random search usually finds a better network than a grid."""
     claim.figure(search_points, grid, random, caption="The candidates of the first seed.")
     by_chance, by_grid = random_and_grid()
-    claim.usually(by_chance > by_grid, **USUALLY)
+    claim.usually(by_chance > by_grid, label="3 x 3 x 3", **USUALLY)
+    # Whoever lays out a grid does not yet know which hyperparameter matters.
+    by_chance, by_grid = random_and_grid(shape=None)
+    claim.usually(by_chance > by_grid, label="any shape of 24", **USUALLY)
 
 
+@SEARCH
 @pytest.mark.claim_beyond("The lesson names no range and no shape of grid.")
 @pytest.mark.slow
 def test_a_well_aimed_grid_keeps_up(claim):
@@ -55,7 +65,7 @@ def test_a_well_aimed_grid_keeps_up(claim):
     level = {
         "2 decades,\nwell aimed": random_and_grid(step_decades=2, step_middle=0.5),
         "1 decade,\nwell aimed": random_and_grid(step_decades=1, step_middle=0.5),
-        "4 decades,\n9 x 1 x 3": random_and_grid("fine grid"),
+        "4 decades,\n9 x 1 x 3": random_and_grid(shape=(9, 1, 3)),
     }
     attach_sweep(
         claim,
@@ -72,14 +82,26 @@ def test_a_well_aimed_grid_keeps_up(claim):
         claim.less(*sides, by=-MEASURABLE, label=" ".join(name.split()), **DIGITS)
 
 
+@SEARCH
 @pytest.mark.slow
 def test_how_far_random_search_leads(claim):
-    """How often random search wins, and by how much."""
-    by_chance, by_grid = random_and_grid()
-    claim.measure((by_chance > by_grid).named("random ahead"), seeds=200, label="random wins")
-    claim.measure(by_chance, by_grid, seeds=200, label="random's lead")
+    """How often random search wins, and by how much, against each shape of grid."""
+    sides = {" x ".join(map(str, shape)): random_and_grid(shape=shape) for shape in SHAPES}
+    attach_sweep(
+        claim,
+        {"random over grid": {name: 100 * (a - b) for name, (a, b) in sides.items()}},
+        x="step sizes x decays x initial scales",
+        y="lead in accuracy (points)",
+        levels={"no lead": 0},
+        caption="Random search has as many candidates as the grid.",
+    )
+    for name, (by_chance, by_grid) in sides.items():
+        ahead = (by_chance > by_grid).named("random ahead")
+        claim.measure(ahead, seeds=200, label=f"wins over {name}")
+        claim.measure(by_chance, by_grid, seeds=200, label=f"lead over {name}")
 
 
+@SEARCH
 @pytest.mark.cites("only a few hyperparameters")
 def test_the_step_size_matters_most(claim):
     """Of the three hyperparameters here, the step size usually explains most of the variance."""
@@ -87,16 +109,18 @@ def test_the_step_size_matters_most(claim):
     claim.usually(explained > 0.5, **USUALLY)
 
 
+@SEARCH
 @pytest.mark.claim_identity
 @pytest.mark.cites("many more different values")
 def test_random_search_tries_more_of_what_matters(claim):
     """Random search tries 27 step sizes to the grid's 3."""
     # The counts are arithmetic, so one seed shows them.
-    for label, search, count in ("random", random, BUDGET), ("grid", grid, 3):
+    for label, search, count in ("random", random, 27), ("grid", grid, 3):
         tried = search.map(step_sizes_tried).named("step sizes tried")
         claim.reproduces(tried, count, seeds=[0], within=0.5, label=label)
 
 
+@on("A synthetic bowl in three dimensions; no network.")
 @pytest.mark.claim_beyond("The lesson says what happens if few matter, and not if all do.")
 def test_the_advantage_needs_few_that_matter(claim):
     """Random search gets nearer the best point if one axis of three matters, a grid if all do."""
@@ -108,6 +132,7 @@ def test_the_advantage_needs_few_that_matter(claim):
     claim.usually(miss("grid", 3) < miss("random", 3), label="all matter", **USUALLY)
 
 
+@SEARCH
 @pytest.mark.claim_beyond("The lesson advises a logarithmic scale, and compares it with nothing.")
 @pytest.mark.cites("logarithmic scale")
 def test_decades_beat_uniform_in_a_wide_range(claim):

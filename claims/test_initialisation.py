@@ -5,16 +5,20 @@ from math import log
 import pytest
 
 from pytest_claims import trial
+from trainlab.depth import STEP_SIZES, train_from
 from trainlab.pictures import signal_by_depth
 from trainlab.propagation import (
     DEPTH,
+    SHAPES,
     gradient,
     one_layer,
     printed_table,
     second_moment_kept,
+    shaped_signal,
     signal,
 )
 
+from .settings import RANDOM_INPUTS, RANDOM_SUMS, on
 from .sweeps import attach_sweep
 
 pytestmark = pytest.mark.claim_order(2)
@@ -28,6 +32,7 @@ MILLION = log(1e6)
 
 WIDE, NARROW = (64, 128, 256, 512), (8, 16)
 AT_OTHER_WIDTHS = pytest.mark.claim_beyond("The lesson tries only layers of 256 neurons.")
+TRAINED = on("800 real digits, split by the seed; hidden layers of 64, with the step size tuned.")
 
 he = trial(signal, scheme="he")
 xavier = trial(signal, scheme="xavier")
@@ -45,6 +50,20 @@ def factor_per_layer(sizes, what="spread"):
     return ((sizes[-1] / sizes[0]) ** (1 / (DEPTH - 1))).named(f"{what} kept per layer", unit="%")
 
 
+def in_shape(scheme, shape):
+    return trial(shaped_signal, scheme=scheme, shape=shape)["std"]
+
+
+def tanh_per_layer(scheme, spread):
+    sums = trial(signal, scheme=scheme, activation="tanh", input_std=spread)["sum_variance"]
+    return per_layer(sums, "variance")
+
+
+def trained(scheme, depth=DEPTH, optimiser="SGD"):
+    accuracy = trial(train_from, scheme=scheme, depth=depth, optimiser=optimiser)
+    return accuracy.named(scheme.capitalize(), unit="%")
+
+
 def at_the_far_end(scheme):
     return (
         trial(signal, scheme=scheme)["std"][-1].log().named("activations after 20 layers"),
@@ -52,6 +71,7 @@ def at_the_far_end(scheme):
     )
 
 
+@RANDOM_INPUTS
 @pytest.mark.cites("fade out layer")
 def test_small_weights_fade(claim):
     """Weights that are too small make activations and gradients fade."""
@@ -60,6 +80,7 @@ def test_small_weights_fade(claim):
     claim.less(gradients, -MILLION, label="gradients")
 
 
+@RANDOM_INPUTS
 @pytest.mark.cites("too large they explode")
 def test_large_weights_explode(claim):
     """Weights that are too large make activations and gradients explode."""
@@ -68,19 +89,24 @@ def test_large_weights_explode(claim):
     claim.greater(gradients, MILLION, label="gradients")
 
 
-@pytest.mark.cites("The right initialisation keeps")
+@RANDOM_INPUTS
+@pytest.mark.claim_beyond("The lesson's theorem is about the weighted sums, not the gradients.")
 def test_he_keeps_the_gradients(claim):
     """With He initialisation, gradients neither fade nor explode on their way back."""
     _, gradients = at_the_far_end("he")
     claim.equal(gradients, 0, within=log(2))  # the same factor of 2 as for the signal
 
 
-@pytest.mark.cites("weighted sums stays constant", "which stays the same")
+@RANDOM_INPUTS
+@pytest.mark.cites(
+    "The right initialisation keeps", "weighted sums stays constant", "which stays the same"
+)
 def test_he_keeps_the_variance_of_the_sums(claim):
     """With ReLU and weight variance 2/n, each layer keeps the variance of the weighted sums."""
     claim.equal(per_layer(he["sum_variance"], "variance"), 0, within=2 * KEPT)
 
 
+@RANDOM_SUMS
 @pytest.mark.claim_identity
 @pytest.mark.cites("For a neuron with")
 def test_variance_of_a_weighted_sum(claim):
@@ -90,6 +116,7 @@ def test_variance_of_a_weighted_sum(claim):
     claim.equal(measured, predicted, within=2 * KEPT)
 
 
+@RANDOM_SUMS
 @pytest.mark.claim_identity
 @pytest.mark.cites("ReLU lets half")
 def test_relu_keeps_half_the_second_moment(claim):
@@ -99,27 +126,27 @@ def test_relu_keeps_half_the_second_moment(claim):
         claim.equal(kept, log(1 / 2), within=2 * KEPT, label=shape)
 
 
+@RANDOM_INPUTS
 @pytest.mark.cites("factor 1/2 is absent")
 def test_tanh_needs_no_factor_two_for_small_signals(claim):
-    """With tanh, weight variance 1/n keeps a small signal's variance, and 2/n amplifies it."""
-    small = {"activation": "tanh", "input_std": 0.01}
-    kept, amplified = (
-        per_layer(trial(signal, scheme=scheme, **small)["sum_variance"], "variance")
-        for scheme in ("xavier", "he")
-    )
-    claim.equal(kept, 0, within=2 * KEPT, label="1/n")
-    claim.greater(amplified, 0, by=2 * KEPT, label="2/n")
+    """With tanh and inputs of spread 0.01, 1/n keeps the variance, and 2/n amplifies it."""
+    # The lesson's argument is that tanh lets the whole signal through, which it does near 0.
+    claim.equal(tanh_per_layer("xavier", 0.01), 0, within=2 * KEPT, label="1/n")
+    claim.greater(tanh_per_layer("he", 0.01), 0, by=2 * KEPT, label="2/n")
 
 
+@RANDOM_INPUTS
 @pytest.mark.claim_beyond(
     "The lesson says that tanh needs no factor of 2, and not for which sizes."
 )
 def test_tanh_shrinks_a_large_signal(claim):
-    """With tanh and weight variance 1/n, the variance of standard-normal inputs still fades."""
-    sums = trial(signal, scheme="xavier", activation="tanh")["sum_variance"]
-    claim.less(per_layer(sums, "variance"), 0, by=2 * KEPT)
+    """With tanh and the lesson's standard-normal inputs, 1/n loses variance, and 2/n loses less."""
+    one, two = tanh_per_layer("xavier", 1.0), tanh_per_layer("he", 1.0)
+    claim.less(one, 0, by=2 * KEPT, label="1/n fades")
+    claim.greater(two.named("2/n"), one.named("1/n"), by=2 * KEPT, label="2/n keeps more")
 
 
+@RANDOM_INPUTS
 @pytest.mark.cites("only He initialisation")
 def test_the_other_three_lose_the_signal(claim):
     """None of the table's other three initialisations keeps the signal through 20 ReLU layers."""
@@ -136,6 +163,7 @@ def printed_row(scheme, cells):
     return pytest.param(scheme, cells, id=scheme, marks=pytest.mark.cites(" ".join(cells.values())))
 
 
+@RANDOM_INPUTS
 @pytest.mark.parametrize(
     ("scheme", "row"),
     [
@@ -155,13 +183,17 @@ def test_printed_activation_table(claim, scheme, row):
         claim.reproduces(std, float(printed), seeds=[0], within=last_digit, label=f"layer {layer}")
 
 
+@RANDOM_INPUTS
 @pytest.mark.headline
 @pytest.mark.cites("preserves the signal", "20 layers of 256")
 def test_he_preserves_the_signal(claim):
     """He initialisation preserves the activations' standard deviation through 20 ReLU layers."""
-    claim.equal(per_layer(he["std"]), 0, within=KEPT)
+    claim.equal(per_layer(he["std"]), 0, within=KEPT, label="256 wide")
+    for shape in SHAPES:
+        claim.equal(per_layer(in_shape("he", shape)), 0, within=KEPT, label=shape)
 
 
+@RANDOM_INPUTS
 @AT_OTHER_WIDTHS
 @pytest.mark.slow
 def test_he_needs_wide_layers(claim):
@@ -183,13 +215,45 @@ def test_he_needs_wide_layers(claim):
         claim.equal(per_layer(std[width]), 0, within=KEPT, max_seeds=500, label=f"width {width}")
 
 
+@RANDOM_INPUTS
 @pytest.mark.headline
 @pytest.mark.cites("halves it (in variance)")
 def test_xavier_halves_the_variance(claim):
     """Under Xavier each ReLU layer halves the variance, so two halve the standard deviation."""
-    claim.equal(per_layer(xavier["std"] ** 2, "variance"), log(1 / 2), within=2 * KEPT)
+    spreads = {"256 wide": xavier["std"]} | {shape: in_shape("xavier", shape) for shape in SHAPES}
+    for label, std in spreads.items():
+        claim.equal(per_layer(std**2, "variance"), log(1 / 2), within=2 * KEPT, label=label)
 
 
+@RANDOM_INPUTS
+@pytest.mark.claim_beyond("The lesson gives Glorot's rule as 1/n, and tries only square layers.")
+@pytest.mark.cites("Xavier or Glorot")
+def test_glorots_rule_differs_in_layers_that_are_not_square(claim):
+    """In layers of 128 and 512 by turns, 2/(inputs + outputs) keeps under half of the variance."""
+    change = per_layer(in_shape("glorot", "alternating") ** 2, "variance")
+    claim.less(change, log(1 / 2), by=2 * KEPT)
+
+
+@TRAINED
+@pytest.mark.claim_beyond("The lesson follows the signal, and trains no network from either start.")
+@pytest.mark.slow
+def test_he_trains_a_deep_network_better(claim):
+    """With SGD, 20 ReLU layers usually reach a higher accuracy from He than from Xavier."""
+    # Some runs never start to learn, so this counts seeds. It is a ranking, with no margin.
+    claim.usually(trained("he") > trained("xavier"), share=0.5)
+
+
+@TRAINED
+@pytest.mark.slow
+def test_how_far_he_leads_after_training(claim):
+    """He's lead in accuracy over Xavier, by depth and optimiser."""
+    for depth in (5, DEPTH):
+        for optimiser in STEP_SIZES:
+            sides = (trained(scheme, depth, optimiser) for scheme in ("he", "xavier"))
+            claim.measure(*sides, seeds=20, label=f"{depth} layers, {optimiser}")
+
+
+@RANDOM_INPUTS
 @AT_OTHER_WIDTHS
 @pytest.mark.slow
 def test_xavier_loses_more_in_narrow_layers(claim):
@@ -212,15 +276,39 @@ def test_xavier_loses_more_in_narrow_layers(claim):
         claim.equal(change, log(1 / 2), within=2 * KEPT, max_seeds=500, label=f"width {width}")
 
 
+@RANDOM_INPUTS
 @pytest.mark.slow
 def test_what_a_layer_keeps(claim):
     """What an average layer does to the signal, under each initialisation."""
     claim.measure(per_layer(he["std"]), seeds=30, label="He")
     claim.measure(per_layer(xavier["std"] ** 2, "variance"), seeds=30, label="Xavier")
-    tanh = trial(signal, scheme="xavier", activation="tanh")["sum_variance"]
-    claim.measure(per_layer(tanh, "variance"), seeds=30, label="tanh")
+    claim.measure(per_layer(xavier["std"]), seeds=30, label="Xavier's spread")
+    for spread in (0.01, 0.1, 1.0):
+        for rule, scheme in ("1/n", "xavier"), ("2/n", "he"):
+            label = f"tanh, {rule}, spread {spread:g}"
+            claim.measure(tanh_per_layer(scheme, spread), seeds=30, label=label)
 
 
+@RANDOM_INPUTS
+@pytest.mark.slow
+def test_what_a_layer_keeps_in_other_shapes(claim):
+    """What an average layer that is not square does to the variance, under Xavier and Glorot."""
+    rules = {"1 / inputs": "xavier", "2 / (inputs + outputs)": "glorot"}
+    variance = {n: {shape: in_shape(s, shape) ** 2 for shape in SHAPES} for n, s in rules.items()}
+    attach_sweep(
+        claim,
+        {n: {s: 100 * factor_per_layer(own[s]) for s in own} for n, own in variance.items()},
+        x="layers of 128 to 512 neurons",
+        y="variance kept per layer (%)",
+        levels={"a half": 50},
+        caption="The two rules are the same only in square layers.",
+    )
+    for name, scheme in rules.items():
+        for shape, values in variance[name].items():
+            claim.measure(per_layer(values, "variance"), seeds=30, label=f"{scheme}, {shape}")
+
+
+@RANDOM_INPUTS
 @pytest.mark.claim_beyond("A common misreading: the lesson rightly says the variance.")
 @pytest.mark.expect_refuted(
     "It is the variance that halves. The standard deviation is its square root, and so halves at "

@@ -5,7 +5,9 @@ import pytest
 from pytest_claims import trial
 from trainlab.metrics import PARTS, confuse_digits, detect_faults, price_false_alarms, price_misses
 from trainlab.pictures import confusion, precision_against_recall
+from trainlab.rare_classes import PROBLEMS, detect_rare
 
+from .settings import LINEAR, RARE_CASES, SYNTHETIC_PARTS, on
 from .sweeps import attach_sweep
 
 pytestmark = pytest.mark.claim_order(5)
@@ -13,7 +15,23 @@ pytestmark = pytest.mark.claim_order(5)
 ONE_PART = 1 / PARTS
 ONE_FAULT = 1 / 100
 
+CLASSIFIERS = {
+    "never": '"never a fault"',
+    "plain": "plain detector",
+    "weighted": "weighted detector",
+}
+HARD_TO_SEE = on(
+    "Real diabetes patients, 5% of them cases, and synthetic parts, 1% of them faulty; "
+    "logistic regression."
+)
+
 scores = trial(detect_faults)
+unweighted = trial(detect_faults, weighted=False)
+
+
+def on_real(data, classifier, metric):
+    found = trial(detect_rare, data=data)[classifier][metric]
+    return found.named(f"{CLASSIFIERS[classifier]}'s {metric}", unit="%")
 
 
 def accuracies(run):
@@ -37,34 +55,92 @@ def costs(best):
     )
 
 
+@HARD_TO_SEE
 @pytest.mark.headline
 @pytest.mark.cites("is misleading when classes")
 def test_accuracy_misleads(claim):
-    """With 1% faults, accuracy ranks "never a fault" above a detector that finds most of them."""
-    found = scores["detector"]["recall"].named("faults that it finds", unit="%")
-    alarms = scores["detector"]["false_alarm_rate"].named("sound parts that it rejects", unit="%")
-    # A ranking needs no margin. The last check rules out a detector that rejects everything.
-    claim.greater(*accuracies(scores), resolution=ONE_PART, label="ranking")
-    claim.greater(found, 0.5, resolution=ONE_FAULT, label="finds most faults")
-    claim.less(alarms, 0.5, resolution=ONE_PART, label="passes most others")
+    """Where faults are rare, accuracy can rank "never a fault" above a detector that costs less."""
+    # Rankings need no margin. The cost counts both classes alike, and is 50% for "never a fault".
+    never, detector = (on_real("diabetes", name, "accuracy") for name in ("never", "weighted"))
+    claim.greater(never, detector, label="diabetes")
+    claim.less(on_real("diabetes", "weighted", "cost"), 0.5, label="diabetes, cost")
+    claim.greater(*accuracies(scores), resolution=ONE_PART, label="parts")
+    cost = scores["detector"]["cost"].named("the detector's cost", unit="%")
+    claim.less(cost, 0.5, label="parts, cost")
 
 
+@HARD_TO_SEE
+@pytest.mark.cites("and is useless")
+def test_an_accurate_detector_can_be_useless(claim):
+    """Without class weights, a detector scores over 90% and finds under a tenth of the faults."""
+    # Nine answers in ten right sounds good, and nine faults in ten missed is of no use.
+    runs = {
+        "diabetes": trial(detect_rare, data="diabetes")["plain"],
+        "parts": unweighted["detector"],
+    }
+    for name, run in runs.items():
+        accuracy, recall = (
+            run[metric].named(metric, unit="%") for metric in ("accuracy", "recall")
+        )
+        claim.usually(recall < 0.1, share=0.5, label=f"{name}, recall")
+        claim.greater(accuracy, 0.9, label=f"{name}, accuracy")
+
+
+@RARE_CASES
+@pytest.mark.claim_beyond("The lesson does not say that accuracy ranks wrongly on every problem.")
+def test_accuracy_ranks_rightly_on_easy_real_data(claim):
+    """For rare eights and rare tumours, accuracy ranks a plain detector first, as the cost does."""
+    for data in ("digits", "breast cancer"):
+        sides = (on_real(data, name, "accuracy") for name in ("plain", "never"))
+        claim.greater(*sides, label=data)
+        claim.less(on_real(data, "plain", "cost"), 0.5, label=f"{data}, cost")
+
+
+@RARE_CASES
+@pytest.mark.slow
+def test_what_each_classifier_scores_on_real_data(claim):
+    """What three classifiers score where 5% are cases. The cost counts both classes alike."""
+    best = dict.fromkeys(("accuracy", "precision", "recall", "f1"), "highest") | {"cost": "lowest"}
+    attach_sweep(
+        claim,
+        {
+            f"detector's {metric}": {d: 100 * on_real(d, "weighted", metric) for d in PROBLEMS}
+            for metric in ("accuracy", "recall")
+        },
+        x="data set",
+        y="score (%)",
+        levels={'accuracy of "never"': 95},
+        caption='The detector has class weights. "Never" has a recall of 0.',
+    )
+    for data in PROBLEMS:
+        cells = {
+            name: {metric: on_real(data, classifier, metric) for metric in best}
+            for classifier, name in CLASSIFIERS.items()
+        }
+        claim.table(cells, seeds=100, best=best, label=f"rare in {data}")
+
+
+@SYNTHETIC_PARTS
 @pytest.mark.slow
 def test_what_the_detector_scores(claim):
-    """What the detector of the headline claim scores on unbalanced classes."""
-    for metric in ("accuracy", "recall", "precision"):
-        name = f"detector's {metric}"
-        claim.measure(scores["detector"][metric].named(name, unit="%"), seeds=100, label=name)
+    """What a detector scores where 1% of parts are faulty, with class weights and without."""
+    for name, run in ("weighted", scores), ("plain", unweighted):
+        for metric in ("accuracy", "recall", "precision", "cost"):
+            value = run["detector"][metric].named(metric, unit="%")
+            claim.measure(value, seeds=100, label=f"{name} {metric}")
 
 
+@SYNTHETIC_PARTS
 @pytest.mark.claim_beyond("The lesson's own example, 99% for no use at all, holds at every size.")
 def test_accuracy_ranks_rightly_when_faults_are_plain(claim):
     """Accuracy ranks the detector first once a fault shifts readings by 1.5, or 1 unweighted."""
-    weighted, unweighted = (
-        {size: accuracies(trial(detect_faults, fault_size=size, weighted=w)) for size in sizes}
-        for w, sizes in ((True, (0.5, 1, 1.5, 2)), (False, (1, 1.5, 2)))
-    )
-    lines = {"with class weights": weighted, "without": unweighted}
+    lines = {
+        name: {
+            size: accuracies(trial(detect_faults, fault_size=size, weighted=weighted))
+            for size in (0.5, 1, 1.5, 2)
+        }
+        for name, weighted in (("with class weights", True), ("without", False))
+    }
     attach_sweep(
         claim,
         {name: {size: 100 * own[size][1] for size in own} for name, own in lines.items()},
@@ -73,13 +149,18 @@ def test_accuracy_ranks_rightly_when_faults_are_plain(claim):
         levels={'"never a fault"': 99},
         caption="Below the line, accuracy prefers the useless classifier.",
     )
-    for size, sides in weighted.items():
+    for size, sides in lines["with class weights"].items():
         ranks = claim.greater if size < 1.5 else claim.less
         ranks(*sides, resolution=ONE_PART, max_seeds=500, label=f"size {size}")
-    for size, sides in unweighted.items():
-        claim.less(*sides, resolution=ONE_PART, label=f"size {size}, no class weights")
+    for size, sides in lines["without"].items():
+        label = f"size {size}, no class weights"
+        if size < 1:  # that detector hardly ever raises an alarm, so the two nearly tie
+            claim.measure(*sides, seeds=30, label=label)
+        else:
+            claim.less(*sides, resolution=ONE_PART, label=label)
 
 
+@SYNTHETIC_PARTS
 @pytest.mark.claim_identity
 @pytest.mark.cites("1 % of cases", "has 99 % accuracy")
 def test_never_a_fault_scores_99_percent(claim):
@@ -90,6 +171,7 @@ def test_never_a_fault_scores_99_percent(claim):
         claim.reproduces(value, printed, seeds=[0], within=ONE_PART / 2, label=metric)
 
 
+@SYNTHETIC_PARTS
 @pytest.mark.cites("trades one for")
 def test_the_threshold_trades_precision_against_recall(claim):
     """Raising the threshold gains precision and loses recall."""
@@ -104,6 +186,7 @@ def test_the_threshold_trades_precision_against_recall(claim):
     claim.less(*recall, resolution=ONE_FAULT, label="recall")
 
 
+@SYNTHETIC_PARTS
 @pytest.mark.cites("emergency braking system")
 def test_the_price_of_a_miss_sets_the_threshold(claim):
     """When a miss costs ten times more, the best threshold is lower, and moving to it pays."""
@@ -113,6 +196,7 @@ def test_the_price_of_a_miss_sets_the_threshold(claim):
     claim.less(*costs(best), label="pays")
 
 
+@SYNTHETIC_PARTS
 @pytest.mark.cites("spam filter the opposite")
 def test_the_price_of_a_false_alarm_sets_the_threshold(claim):
     """When a false alarm costs ten times more, as in a spam filter, the best threshold rises."""
@@ -121,6 +205,7 @@ def test_the_price_of_a_false_alarm_sets_the_threshold(claim):
     claim.less(*costs(best), label="pays")
 
 
+@LINEAR
 @pytest.mark.claim_beyond("The lesson says that it shows errors by class, and not how they differ.")
 @pytest.mark.cites("class by class")
 def test_the_confusion_matrix_shows_what_accuracy_hides(claim):

@@ -12,6 +12,9 @@ from trainlab.normalisation import (
     train_deep,
     train_wine,
 )
+from trainlab.transformer import NORMS, train_transformer
+
+from .settings import FOUR_LAYERS, RANDOM_SUMS, on
 
 pytestmark = pytest.mark.claim_order(3)
 
@@ -27,6 +30,17 @@ ROUNDING = 1e-5
 # The variance is 1 only up to the layer's own epsilon. A hundredth is too little to matter.
 HUNDREDTH = 0.01
 
+UNTRAINED = on("Real 8 x 8 digits; one untrained layer of 64.")
+TRANSFORMER = on(
+    "800 real digits, each as a sequence of 13 to 30 dark pixels; a transformer of two blocks."
+)
+
+
+def in_transformer(norm, batch, step):
+    steps = 600 if batch == 2 else 200  # small batches need more of them
+    accuracy = trial(train_transformer, norm=norm, batch=batch, step=step, steps=steps)
+    return accuracy.named(norm, unit="%")
+
 
 def gain_from(norm, **settings):
     gain = trial(train_deep, norm=norm, **settings) - trial(train_deep, norm=None, **settings)
@@ -38,6 +52,7 @@ def variance_error(**settings):
     return worst.named("worst neuron's distance from variance 1")
 
 
+@UNTRAINED
 @pytest.mark.claim_identity
 @pytest.mark.cites("mean 0, variance 1")
 def test_batch_norm_standardises_each_neuron(claim):
@@ -47,12 +62,14 @@ def test_batch_norm_standardises_each_neuron(claim):
     claim.usually(variance_error() < HUNDREDTH, share=NEARLY_ALL, label="variance")
 
 
+@UNTRAINED
 @pytest.mark.claim_beyond("A limit that the lesson does not mention: the layer adds an epsilon.")
 def test_batch_norm_falls_short_on_a_faint_signal(claim):
     """With a hundredth of He's weights, batch normalisation leaves the variance short of 1."""
     claim.usually(variance_error(weight_scale=0.01) > HUNDREDTH, share=NEARLY_ALL)
 
 
+@RANDOM_SUMS
 @pytest.mark.claim_identity
 @pytest.mark.cites("two learned parameters")
 def test_batch_norm_learns_a_mean_and_a_spread(claim):
@@ -65,6 +82,7 @@ def test_batch_norm_learns_a_mean_and_a_spread(claim):
         claim.usually(error < HUNDREDTH, share=NEARLY_ALL, label=moment)
 
 
+@FOUR_LAYERS
 @pytest.mark.cites("less sensitive to initialisation")
 def test_batch_norm_forgives_the_initialisation(claim):
     """With batch normalisation, weights ten times too small or too large train far better."""
@@ -72,6 +90,7 @@ def test_batch_norm_forgives_the_initialisation(claim):
     claim.usually(gain_from("batch", weight_scale=10) > FAR, share=MOST, label="too large")
 
 
+@FOUR_LAYERS
 @pytest.mark.cites("allows larger steps")
 def test_batch_norm_widens_the_range_of_step_sizes(claim):
     """Batch normalisation trains at the usual step size, and also at one ten times bigger."""
@@ -82,16 +101,42 @@ def test_batch_norm_widens_the_range_of_step_sizes(claim):
     claim.usually(gain_from("batch", step=1.0) > FAR, share=MOST, label="far better at 1")
 
 
+@FOUR_LAYERS
 @pytest.mark.cites("even with small batches")
 def test_layer_norm_works_with_small_batches(claim):
-    """With batches of 2, layer normalisation does about as well as none, and batch far worse."""
+    """With batches of 2, layer normalisation rescues small weights, and beats batch by far."""
     small = {"batch": 2, "step": 0.01, "steps": 600}
-    # This compares single runs, not means, so "about as well" leaves room for three standard errors
-    # of one accuracy on 450 images: 5 points.
-    claim.usually(gain_from("layer", **small) > -0.05, share=MOST, max_seeds=500, label="layer")
-    claim.usually(gain_from("batch", **small) < -FAR, share=MOST, label="batch")
+    # To work is to do what batch normalisation does in large batches, which doing nothing can't.
+    claim.usually(gain_from("layer", weight_scale=0.1, **small) > FAR, share=MOST, label="rescues")
+    lead = trial(train_deep, norm="layer", **small) - trial(train_deep, norm="batch", **small)
+    lead = lead.named("layer's lead over batch normalisation", unit="% points")
+    claim.usually(lead > FAR, share=MOST, label="beats batch")
 
 
+@TRANSFORMER
+@pytest.mark.slow
+@pytest.mark.cites("In transformers layer normalisation", "sequences of variable length")
+def test_layer_norm_works_in_a_transformer(claim):
+    """In batches of 2, a transformer does better with layer than with batch or no normalisation."""
+    # Rankings, with no margin. The lesson's gain over none is that it allows larger steps.
+    for rival, step in ("batch", 0.001), ("none", 0.01):
+        is_ahead = in_transformer("layer", 2, step) > in_transformer(rival, 2, step)
+        claim.usually(is_ahead, share=MOST, max_seeds=500, label=f"over {rival}, step {step}")
+
+
+@TRANSFORMER
+@pytest.mark.slow
+def test_what_each_normalisation_gives_a_transformer(claim):
+    """A transformer's accuracy with each normalisation, by batch size and step size."""
+    settings = [(batch, step) for batch in (2, 32) for step in (0.001, 0.01)]
+    cells = {
+        norm: {f"batch {b}, step {s}": in_transformer(norm, b, s) for b, s in settings}
+        for norm in NORMS
+    }
+    claim.table(cells, seeds=15, label="transformer")
+
+
+@RANDOM_SUMS
 @pytest.mark.claim_identity
 @pytest.mark.cites("a single example", "sequences of variable length")
 def test_layer_norm_treats_each_example_alone(claim):
@@ -103,6 +148,7 @@ def test_layer_norm_treats_each_example_alone(claim):
         claim.usually(alone, share=NEARLY_ALL, label=change.replace("_", " "))
 
 
+@on("Real wines, split by the seed; one hidden layer of 32.")
 @pytest.mark.cites("worsen the conditioning", "must be normalised")
 def test_unequal_scales_hurt(claim):
     """Inputs on very different scales worsen the conditioning, and training with it."""

@@ -8,18 +8,20 @@ from trainlab.pictures import learning_curve
 from trainlab.regularisation import dropout_scaling, noisy_labels, remove_neurons, train_mnist1d
 
 from .margins import DIGITS, MEASURABLE
+from .settings import LESSONS_NETWORK, ONE_LAYER, TWO_LAYERS, on
 from .sweeps import attach_sweep
 
 pytestmark = pytest.mark.claim_order(4)
 
 MNIST1D = {"resolution": 1 / 1000}
 
-# The lesson names no network for augmentation, whose effects take over a hundred seeds.
-SMALL = (128,)
+# The lesson's network is the large one. It names none for augmentation, so we try both.
+SMALL, LARGE = (128,), (1024, 1024)
 
 # The lesson's strength is lost from our copy. This one gives the accuracy that it prints.
 DECAY = 0.01
 
+SYNTHETIC_SIGNALS = on("MNIST-1D, which is synthetic; two hidden layers of 256.")
 ON_MNIST1D = pytest.mark.claim_beyond(
     "The lesson speaks of very large networks on far harder problems. This is a small stand-in."
 )
@@ -40,7 +42,7 @@ def augmented(kind, hidden=SMALL):
     return accuracy(100, hidden=hidden, augment=kind, add_copies=True)
 
 
-def stopped_early(hidden=(1024, 1024)):
+def stopped_early(hidden=LARGE):
     run = trial(train_with_early_stopping, n=100, hidden=hidden)
     return run["accuracy"].named("100 with early stopping", unit="%")
 
@@ -49,6 +51,7 @@ def on_mnist1d(name, **settings):
     return trial(train_mnist1d, **settings)["accuracy"].named(name, unit="%")
 
 
+@LESSONS_NETWORK
 @pytest.mark.digits
 @pytest.mark.headline
 @pytest.mark.cites("most effective remedy")
@@ -57,6 +60,7 @@ def test_more_data_beats_dropout(claim):
     claim.greater(accuracy(200), accuracy(100, dropout=0.5), **DIGITS)
 
 
+@LESSONS_NETWORK
 @pytest.mark.claim_beyond("The lesson tests on one fixed set of 450 images.")
 @pytest.mark.digits
 @pytest.mark.slow
@@ -66,6 +70,7 @@ def test_more_data_beats_dropout_on_any_test_set(claim):
     claim.greater(doubled, accuracy(100, dropout=0.5, draw_split=True), **DIGITS)
 
 
+@TWO_LAYERS
 @pytest.mark.claim_beyond("The lesson tries dropout only at 50 and 100 examples.")
 @pytest.mark.digits
 @pytest.mark.slow
@@ -91,6 +96,7 @@ def test_the_lead_of_more_data_shrinks(claim):
     claim.less(*sides[673], by=-MEASURABLE, label="from 673", **DIGITS)
 
 
+@LESSONS_NETWORK
 @pytest.mark.digits
 @pytest.mark.cites("data matters a lot")
 def test_more_data_helps(claim):
@@ -98,6 +104,7 @@ def test_more_data_helps(claim):
     claim.greater(accuracy(200), accuracy(100), by=MEASURABLE, **DIGITS)
 
 
+@LESSONS_NETWORK
 @pytest.mark.digits
 @pytest.mark.slow
 @pytest.mark.cites("subsets of increasing size")
@@ -113,6 +120,7 @@ def test_learning_curve(claim):
         claim.greater(plain[2 * n], dropout[n], label=f"{2 * n} over {n} with dropout", **DIGITS)
 
 
+@LESSONS_NETWORK
 @pytest.mark.digits
 @pytest.mark.slow
 @pytest.mark.cites("subsets of increasing size")
@@ -121,6 +129,7 @@ def test_all_the_data_is_better_still(claim):
     claim.greater(accuracy(1347), accuracy(400), **DIGITS)
 
 
+@LESSONS_NETWORK
 @pytest.mark.digits
 @pytest.mark.cites("most effective remedy")
 def test_more_data_beats_weight_decay(claim):
@@ -131,9 +140,11 @@ def test_more_data_beats_weight_decay(claim):
 @pytest.mark.parametrize(
     "hidden",
     [
-        pytest.param(SMALL, id="128 hidden"),
+        pytest.param(SMALL, id="128 hidden", marks=ONE_LAYER),
         pytest.param(
-            (1024, 1024), id="lesson's network", marks=[pytest.mark.digits, pytest.mark.slow]
+            LARGE,
+            id="lesson's network",
+            marks=[pytest.mark.digits, pytest.mark.slow, LESSONS_NETWORK],
         ),
     ],
 )
@@ -144,14 +155,16 @@ def test_more_data_beats_other_remedies(claim, hidden):
     claim.greater(accuracy(200, hidden=hidden), others, **DIGITS)
 
 
+@LESSONS_NETWORK
 @pytest.mark.digits
 @pytest.mark.parametrize("n", [100, 50], ids="{} examples".format)
-@pytest.mark.cites("no measurable difference", "regularisation matters little")
+@pytest.mark.cites("no measurable difference")
 def test_dropout_is_within_two_points(claim, n):
     """At {n} examples, dropout 0.5 changes accuracy by less than 2 points."""
     claim.equal(accuracy(n, dropout=0.5), accuracy(n), within=MEASURABLE, **DIGITS)
 
 
+@LESSONS_NETWORK
 @pytest.mark.claim_beyond("The lesson's five seeds can't measure so small a gain, and it says so.")
 @pytest.mark.digits
 @pytest.mark.slow
@@ -160,22 +173,34 @@ def test_dropout_helps_a_little(claim):
     claim.greater(accuracy(100, dropout=0.5), accuracy(100), **DIGITS)
 
 
+@LESSONS_NETWORK
 @pytest.mark.digits
 @pytest.mark.cites("made it slightly worse")
 def test_weight_decay_hurts(claim):
-    """At 100 examples, a weight decay of 0.01 lowers accuracy."""
+    """At 100 examples, a weight decay of 0.01, which we infer is the lesson's, lowers accuracy."""
     claim.less(accuracy(100, weight_decay=DECAY), accuracy(100), **DIGITS)
 
 
+@LESSONS_NETWORK
 @pytest.mark.digits
-@pytest.mark.cites("made it slightly worse")
-def test_weight_decay_hurts_only_slightly(claim):
-    """At 100 examples, that weight decay costs at most 5.1 points."""
-    # The lesson calls its own loss of 3.1 points slight. Ours must not be measurably greater.
-    slight = 0.891 - 0.860 + MEASURABLE
-    claim.greater(accuracy(100, weight_decay=DECAY), accuracy(100), by=-slight, **DIGITS)
+@pytest.mark.slow
+@pytest.mark.cites("regularisation matters little")
+def test_regularisation_matters_little(claim):
+    """No regulariser moves accuracy half as much as going from 50 to 400 examples does."""
+    # The lesson sets "little" against the "lot" that the amount of data matters, and calls its own
+    # 3 points little. So the yardstick is the effect of the data, and little is under half of it.
+    half = ((accuracy(400) - accuracy(50)) / 2).named("half the effect of data", unit="% points")
+    remedies = {
+        "dropout": accuracy(100, dropout=0.5),
+        "weight decay": accuracy(100, weight_decay=DECAY),
+        "augmentation": augmented("all", LARGE),
+        "early stopping": stopped_early(),
+    }
+    moves = {name: abs(remedy - accuracy(100)).named(name) for name, remedy in remedies.items()}
+    claim.greater(half, moves, **DIGITS)
 
 
+@LESSONS_NETWORK
 @pytest.mark.digits
 @pytest.mark.slow
 def test_what_each_remedy_gains(claim):
@@ -184,16 +209,12 @@ def test_what_each_remedy_gains(claim):
     claim.measure(accuracy(200), dropout, seeds=30, label="data over dropout")
     claim.measure(accuracy(200), plain, seeds=30, label="twice the data")
     claim.measure(dropout, plain, seeds=30, label="dropout")
-    claim.measure(accuracy(100, weight_decay=DECAY), plain, seeds=30, label="weight decay")
+    for decay in (0.0001, 0.001, DECAY):  # the lesson's strength is lost, so here is the range
+        claim.measure(accuracy(100, weight_decay=decay), plain, seeds=30, label=f"decay {decay}")
+    claim.measure(augmented("all", LARGE), plain, seeds=30, label="augmentation")
+    claim.measure(accuracy(200), augmented("all", LARGE), seeds=30, label="data over augmentation")
     claim.measure(stopped_early(), plain, seeds=30, label="stopping early")
     claim.measure(accuracy(50), seeds=30, label="50 examples")
-
-
-@pytest.mark.slow
-def test_what_a_weaker_decay_changes(claim):
-    """What a tenth of that decay changes, at 100 examples and 128 hidden neurons."""
-    weaker = accuracy(100, hidden=SMALL, weight_decay=DECAY / 10)
-    claim.measure(weaker, accuracy(100, hidden=SMALL), seeds=60, label="weaker decay")
 
 
 def printed(name, ours, figure, *context):
@@ -206,6 +227,7 @@ def printed(name, ours, figure, *context):
 AS_PRINTED = {"seeds": range(5), "within": 0.005}
 
 
+@LESSONS_NETWORK
 @pytest.mark.digits
 @pytest.mark.cites("for 300 steps", "1024 → 1024", "450 test digits", "over 5 seeds")
 @pytest.mark.parametrize(
@@ -222,6 +244,7 @@ def test_printed_accuracy(claim, ours, figure):
     claim.reproduces(ours, figure, **AS_PRINTED)
 
 
+@LESSONS_NETWORK
 @pytest.mark.claim_identity
 @pytest.mark.digits
 @pytest.mark.cites("86.0 %")
@@ -230,6 +253,7 @@ def test_the_inferred_decay_gives_the_printed_accuracy(claim):
     claim.reproduces(accuracy(100, weight_decay=DECAY), 0.860, **AS_PRINTED)
 
 
+@ONE_LAYER
 @pytest.mark.claim_identity
 @pytest.mark.cites("expected value of each")
 def test_dropout_keeps_expected_values(claim):
@@ -244,6 +268,7 @@ def test_dropout_keeps_expected_values(claim):
         claim.usually(worst < 0.1, share=0.9, max_seeds=500, label=f"each, p = {p}")
 
 
+@ONE_LAYER
 @pytest.mark.cites("prevent neurons from")
 def test_dropout_makes_neurons_independent(claim):
     """A network trained with dropout loses less accuracy when half its neurons are removed."""
@@ -252,6 +277,7 @@ def test_dropout_makes_neurons_independent(claim):
     claim.less(with_dropout, lost[0.0].named("without"), **DIGITS)
 
 
+@ONE_LAYER
 @pytest.mark.slow
 @pytest.mark.cites("new copies of")
 def test_augmentation_helps(claim):
@@ -260,6 +286,7 @@ def test_augmentation_helps(claim):
 
 
 # The lesson lists the four alike, and does not say that each helps on these digits.
+@ONE_LAYER
 @pytest.mark.slow
 @pytest.mark.cites("shifts, rotations, noise, lighting")
 def test_what_each_augmentation_gains(claim):
@@ -270,6 +297,7 @@ def test_what_each_augmentation_gains(claim):
         )
 
 
+@TWO_LAYERS
 @pytest.mark.cites("it starts to rise")
 def test_early_stopping_helps(claim):
     """With 30% of labels redrawn, validation error turns upward, and stopping there helps."""
@@ -286,6 +314,7 @@ def test_early_stopping_helps(claim):
     claim.greater(stopped, at_end, label="stopping helps", **DIGITS)
 
 
+@LESSONS_NETWORK
 @pytest.mark.claim_beyond("The lesson lists early stopping, and does not try it on its digits.")
 @pytest.mark.digits
 @pytest.mark.slow
@@ -294,6 +323,7 @@ def test_early_stopping_hurts_on_clean_digits(claim):
     claim.less(stopped_early(), accuracy(100), **DIGITS)
 
 
+@SYNTHETIC_SIGNALS
 @ON_MNIST1D
 @pytest.mark.slow
 @pytest.mark.cites("give measurable benefits")
@@ -302,9 +332,9 @@ def test_dropout_helps_on_a_harder_problem(claim):
     claim.greater(on_mnist1d("with dropout", dropout=0.3), on_mnist1d("without"), **MNIST1D)
 
 
+@SYNTHETIC_SIGNALS
 @ON_MNIST1D
 @pytest.mark.slow
-@pytest.mark.cites("give measurable benefits")
 def test_an_untuned_decay_hurts_on_a_harder_problem(claim):
     """On MNIST-1D, a weight decay of 0.01 that nobody has tuned lowers accuracy."""
     claim.less(on_mnist1d("with decay", weight_decay=DECAY), on_mnist1d("without"), **MNIST1D)

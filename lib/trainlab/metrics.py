@@ -28,6 +28,10 @@ def score(alarm: Array, faulty: Array) -> dict[str, float]:
         "recall": found / faulty.sum(),
         "precision": found / max(alarm.sum(), 1),
         "false_alarm_rate": np.mean(alarm[~faulty]),
+        "f1": 2 * found / (alarm.sum() + faulty.sum()),
+        # Both classes count alike: a miss costs as many false alarms as there are sound cases to a
+        # faulty one. Ignoring the input costs a half, whichever answer is given.
+        "cost": (np.mean(~alarm[faulty]) + np.mean(alarm[~faulty])) / 2,
     }
 
 

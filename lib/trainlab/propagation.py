@@ -1,6 +1,7 @@
 """The lesson's signal experiment: random inputs through 20 untrained layers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,7 +27,9 @@ def draw_weights(rng: np.random.Generator, scheme: str, width: int = WIDTH) -> M
     return rng.normal(0, np.sqrt(variance), (DEPTH, width, width))
 
 
-def forward(x: Matrix, weights: Matrix, activation: str = "relu") -> dict[str, list[float]]:
+def forward(
+    x: Matrix, weights: Iterable[Matrix], activation: str = "relu"
+) -> dict[str, list[float]]:
     """Per layer: the activations' standard deviation and the weighted sums' variance."""
     std, sum_variance = [], []
     for w in weights:
@@ -43,6 +46,26 @@ def signal(
     rng = np.random.default_rng(seed)
     x = rng.normal(0, input_std, (INPUTS, width))
     return forward(x, draw_weights(rng, scheme, width), activation)
+
+
+# The sizes of the input and of 20 layers that are not square.
+SHAPES = {
+    "narrowing": np.geomspace(512, 128, DEPTH + 1).round().astype(int).tolist(),
+    "widening": np.geomspace(128, 512, DEPTH + 1).round().astype(int).tolist(),
+    "alternating": [128, 512] * (DEPTH // 2) + [128],  # one to four, as in a transformer
+}
+
+
+def shaped_signal(*, seed: int, scheme: str, shape: str) -> dict[str, list[float]]:
+    """Like `signal`. The scheme may also be "glorot", whose variance is 2 / (inputs + outputs)."""
+
+    def variance(inputs: int, outputs: int) -> float:
+        is_glorot = scheme == "glorot"
+        return 2 / (inputs + outputs) if is_glorot else WEIGHT_VARIANCE[scheme] * WIDTH / inputs
+
+    rng, sizes = np.random.default_rng(seed), SHAPES[shape]
+    x = rng.standard_normal((INPUTS, sizes[0]))
+    return forward(x, (rng.normal(0, np.sqrt(variance(*size)), size) for size in pairwise(sizes)))
 
 
 def printed_table(*, seed: int) -> dict[str, list[float]]:

@@ -1,6 +1,7 @@
-"""Grid search against random search, with 27 candidates for three hyperparameters."""
+"""Grid search against random search, for three hyperparameters."""
 
-from itertools import product
+from itertools import permutations, product
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -10,40 +11,45 @@ from torch.nn.functional import cross_entropy
 
 from trainlab.data import Array, digits, draw_digits
 
-BUDGET = 27
+# A grid's cells along each axis. Random search gets as many candidates as the grid has.
+Shape = tuple[int, ...]
+CUBE = (3, 3, 3)
 
-# Cells along each axis. The fine grid is for one who knows that the step size matters most.
-GRIDS = {"grid": (3, 3, 3), "fine grid": (9, 1, 3)}
+# Every way to lay out 24 candidates with at least two values of each hyperparameter.
+SHAPES_OF_24 = sorted({*permutations((4, 3, 2)), *permutations((6, 2, 2))})
 
 # The middle of each range, as a base-10 logarithm: step size, weight decay, initial weights' scale.
 MIDDLE = np.array([-1.0, -4.5, -0.5])
 
 
-def unit_points(rng: np.random.Generator, method: str) -> Array:
-    """27 points of the unit cube: the centres of a grid's cells, or uniform draws."""
-    if method in GRIDS:
-        centres = [(np.arange(cells) + 0.5) / cells for cells in GRIDS[method]]
-        return np.array(list(product(*centres)))
+def unit_points(rng: np.random.Generator, method: str, shape: Shape = CUBE) -> Array:
+    """Points of the unit cube: the centres of a grid's cells, or as many uniform draws."""
+    if method == "grid":
+        return np.array(list(product(*((np.arange(cells) + 0.5) / cells for cells in shape))))
     if method == "random":
-        return rng.random((BUDGET, 3))
-    raise ValueError(f"method must be 'grid', 'fine grid' or 'random', not {method!r}")
+        return rng.random((prod(shape), 3))
+    raise ValueError(f"method must be 'grid' or 'random', not {method!r}")
 
 
 def tune(
     *,
     seed: int,
     method: str,
+    shape: Shape | None = CUBE,
     step_decades: float = 4,
     steps_by_decade: bool = True,
     step_middle: float | None = None,
 ) -> dict[str, Any]:
-    """Search a range that the seed has shifted; choose on validation, score on test."""
+    """Search a range that the seed has shifted; choose on validation, score on test.
+
+    Without a `shape`, the seed draws one of `SHAPES_OF_24`.
+    """
     rng = np.random.default_rng(seed)
     decades = np.array([step_decades, 3, 1])
-    # Half a grid cell either way makes every alignment of the grid with the best setting as likely.
+    # A sixth of the range either way, so that no grid is always aligned with the best setting.
     middle = MIDDLE if step_middle is None else np.array([np.log10(step_middle), *MIDDLE[1:]])
     lowest = middle - decades / 2 + rng.uniform(-decades / 6, decades / 6)
-    points = unit_points(rng, method)
+    points = unit_points(rng, method, shape or SHAPES_OF_24[rng.integers(len(SHAPES_OF_24))])
     settings = 10 ** (lowest + points * decades)
     if not steps_by_decade:
         low, high = 10 ** lowest[0], 10 ** (lowest[0] + decades[0])

@@ -5,7 +5,14 @@ import inspect
 import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.metrics import accuracy_score, confusion_matrix, precision_score, recall_score
+from sklearn.metrics import (
+    accuracy_score,
+    balanced_accuracy_score,
+    confusion_matrix,
+    f1_score,
+    precision_score,
+    recall_score,
+)
 
 from trainlab import data, metrics
 
@@ -27,6 +34,8 @@ def scores(faulty, alarm):
             "recall": recall_score(faulty, alarm),
             "precision": precision_score(faulty, alarm, zero_division=0),
             "false_alarm_rate": 1 - recall_score(faulty, alarm, pos_label=False),
+            "f1": f1_score(faulty, alarm),
+            "cost": 1 - balanced_accuracy_score(faulty, alarm),
         }
     )
 

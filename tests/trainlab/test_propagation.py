@@ -79,3 +79,18 @@ def test_the_second_moment_that_is_positive():
     drawn["laplace"] = rng.laplace(size=n)
     expected = {name: z[z > 0] @ z[z > 0] / (z @ z) for name, z in drawn.items()}
     assert propagation.second_moment_kept(seed=4) == pytest.approx(expected, rel=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("scheme", "variances"),
+    [("he", (2 / 4, 2 / 6)), ("xavier", (1 / 4, 1 / 6)), ("glorot", (2 / 10, 2 / 8))],
+)
+def test_layers_that_are_not_square(few_inputs, monkeypatch, scheme, variances):
+    monkeypatch.setitem(propagation.SHAPES, "odd", [4, 6, 2])
+    rng = np.random.default_rng(4)
+    x, expected = rng.standard_normal((10, 4)), []
+    for size, variance in zip([(4, 6), (6, 2)], variances, strict=True):
+        x = (x @ rng.standard_normal(size) * variance**0.5).clip(0)
+        expected.append(x.std())
+    found = propagation.shaped_signal(seed=4, scheme=scheme, shape="odd")
+    assert found["std"] == pytest.approx(expected)

@@ -1,6 +1,6 @@
 """Both searches get the same budget and range, and choose on validation data."""
 
-from itertools import product
+from itertools import permutations, product
 
 import numpy as np
 import pytest
@@ -20,12 +20,13 @@ def scripted(spy):
 def test_the_points_of_each_method():
     thirds, ninths = [1 / 6, 1 / 2, 5 / 6], [n / 18 for n in range(1, 18, 2)]
     expected = {
-        "grid": list(product(thirds, repeat=3)),
-        "fine grid": list(product(ninths, [0.5], thirds)),
-        "random": np.random.default_rng(1).random((27, 3)),
+        ("grid",): list(product(thirds, repeat=3)),
+        ("grid", (9, 1, 3)): list(product(ninths, [0.5], thirds)),
+        ("random",): np.random.default_rng(1).random((27, 3)),
+        ("random", (6, 2, 2)): np.random.default_rng(1).random((24, 3)),
     }
     for method, points in expected.items():
-        assert np.array_equal(search.unit_points(np.random.default_rng(1), method), points)
+        assert np.array_equal(search.unit_points(np.random.default_rng(1), *method), points)
     with pytest.raises(ValueError, match="or 'random', not 'best'"):
         search.unit_points(None, "best")
 
@@ -54,6 +55,15 @@ def test_both_search_the_same_shifted_range(scripted, method, given, decades, mi
     uniform = search.tune(seed=1, method=method, steps_by_decade=False, **given)["settings"]
     assert uniform[:, 0] == pytest.approx(np.interp(points[:, 0], [0, 1], [low, high]))
     assert np.array_equal(uniform[:, 1:], settings[:, 1:])
+
+
+def test_a_drawn_shape_is_any_of_nine_with_24_candidates(scripted):
+    def shape(seed):
+        settings = search.tune(seed=seed, method="grid", shape=None)["settings"]
+        return tuple(len(set(axis)) for axis in settings.T)
+
+    assert set(map(shape, range(100))) == {*permutations((4, 3, 2)), *permutations((6, 2, 2))}
+    assert len(search.tune(seed=1, method="random", shape=None)["settings"]) == 24
 
 
 def test_candidates_side_by_side_train_as_each_would_alone():
