@@ -6,6 +6,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from pytest_claims import record
+from pytest_claims.history.compare import compare
 from pytest_claims.record.upgrade import upgraded
 from pytest_claims.seeds import block_seeds
 
@@ -59,3 +60,7 @@ def night(number, partial=False, versions=None, **means):
         simulated_claim(name, normal_sample(mean, number), number) for name, mean in means.items()
     ]
     return make_record(claims, number, number, partial, versions=versions or {})
+
+
+def moved_checks(old, new):
+    return [pair.now.key for pair in compare(old, new).moved]

@@ -31,5 +31,6 @@ def test_scaling_wins_on_most_splits(claim):
 def test_the_table(claim):
     """Accuracy with and without scaling."""
     names = ("wine", "breast_cancer", "iris")
-    cells = {side.__name__: {name: side(name) for name in names} for side in (scaled, raw)}
+    rows = {"scaled to \N{GREEK SMALL LETTER SIGMA} = 1": scaled, "raw": raw}
+    cells = {row: {name: side(name) for name in names} for row, side in rows.items()}
     claim.table(cells, seeds=30, label="accuracy")

@@ -29,7 +29,9 @@ def _parser() -> argparse.ArgumentParser:
     report.add_argument("record", type=Path, metavar="RECORD")
     report.add_argument("--out", type=Path, metavar="DIR", help="default: the record's folder")
     report.add_argument("--history", type=Path, metavar="DIR", help="show this history in the page")
-    report.add_argument("--source", type=Path, metavar="FILE", help="also draw source.html")
+    report.add_argument(
+        "--source", action="append", metavar="FILE", help="also draw source.html; may be repeated"
+    )
     report.set_defaults(run=_report)
 
     comparison = commands.add_parser(
@@ -93,7 +95,7 @@ def _write(path: Path, content: str) -> None:
 
 def _report(arguments: argparse.Namespace) -> int:
     folder = arguments.out or arguments.record.parent
-    source = SourceText(arguments.source) if arguments.source else None
+    source = SourceText(*arguments.source) if arguments.source else None
     files.write_files(files.views(load(arguments.record), arguments.history, source), folder)
     _say(f"Wrote {folder / 'report.html'}{', source.html' * bool(source)} and report.md")
     return 0

@@ -23,7 +23,7 @@ class Settings(NamedTuple):
     max_seeds: int | None = None
     threads: int = 1
     title: str | None = None
-    source: str | None = None
+    source: Sequence[str] = ()
     report: str | None = None
     history: str | None = None
     dask: str | None = None
@@ -71,11 +71,13 @@ class Kind(NamedTuple):
         """Any value is read from its text. A path is relative to `base`."""
         if given is None or (given == "default" and self.parse is int):  # to undo a setting
             return None
-        is_listed = self is _PATHS and isinstance(given, list | tuple | os.PathLike)
+        is_list = self in (_PATHS, _FILES)
+        given = [given] if is_list and isinstance(given, os.PathLike) else given
         try:
-            value = self.parse(_joined(given) if is_listed else str(given).strip())
+            is_parsed = is_list and isinstance(given, list | tuple)
+            value: Any = given if is_parsed else self.parse(str(given).strip())
             if self.accepts(value):
-                if self is _PATHS:
+                if is_list:
                     return [_FILE.read(source, path, base) for path in value]
                 return os.path.normpath(base / value) if self in (_FOLDER, _FILE) else value
         except ValueError:
@@ -83,15 +85,12 @@ class Kind(NamedTuple):
         raise ClaimError(f"{source} takes {self.form}, not {given!r}")
 
 
-def _joined(paths: Any) -> str:
-    return shlex.join(map(str, [paths] if isinstance(paths, os.PathLike) else paths))
-
-
 _TRUTH = dict.fromkeys(["true", "yes", "on", "1"], True)
 _TRUTH |= dict.fromkeys(["false", "no", "off", "0"], False)
 _SWITCH = Kind(lambda text: _TRUTH.get(text.lower()), lambda on: on is not None, "true or false")
 _FOLDER = Kind(os.path.expanduser, bool, "a folder")
 _FILE = Kind(os.path.expanduser, bool, "a file")
+_FILES = Kind(str.splitlines, bool, "files, one on each line")
 _PATHS = Kind(shlex.split, all, "files and folders, with spaces between them")
 HASH_SEED = Kind(int, lambda seed: 0 <= seed < 2**32, "an integer from 0 to 4294967295")
 ONE_SEED = Kind(int, lambda seed: 0 <= seed < 2**64, "one seed, a non-negative integer")
@@ -108,7 +107,7 @@ KINDS = {
     "max_seeds": Kind(int, lambda n: 8 <= n <= MOST_SEEDS, f"an integer from 8 to {MOST_SEEDS}"),
     "threads": Kind(int, lambda n: n >= 1, "an integer from 1 up"),
     "title": Kind(lambda text: " ".join(text.split()), bool, "a line of text"),
-    "source": _FILE,
+    "source": _FILES,
     "report": _FOLDER,
     "history": _FOLDER,
     "dask": Kind(str, bool, "a scheduler's address, such as tcp://127.0.0.1:8786"),

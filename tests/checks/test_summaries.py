@@ -10,8 +10,8 @@ from sklearn.metrics import f1_score, roc_auc_score
 
 from harness import write
 from pytest_claims import ClaimError, Session, across, metric, recorded, sampled_from, trial
-from pytest_claims.history.compare import moved_checks
 from pytest_claims.record.files import load
+from records import moved_checks
 
 rng = np.random.default_rng(0)
 Y = rng.random(120) < 0.4

@@ -3,10 +3,10 @@
 import numpy as np
 from msgspec.structs import replace
 
-from pytest_claims.history.compare import compare, moved_checks
+from pytest_claims.history.compare import compare
 from pytest_claims.record.files import dumps, read_history, save_night
 from pytest_claims.reports.overview import Overview
-from records import make_record, night, normal_sample, simulated_claim
+from records import make_record, moved_checks, night, normal_sample, simulated_claim
 
 
 def saved(folder, name, content):
@@ -92,12 +92,12 @@ def test_a_history_shows_the_first_red_night_the_shift_and_the_fragile(tmp_path,
     save_night(night(12, partial=True, steady=-30), tmp_path)
     overview = Overview(read_history(tmp_path))
     trends = {trend.claim.key: trend for trend in overview.trends}
-    assert (trends["steady"].moved, trends["steady"].red, len(trends["steady"].checks)) == (
+    assert (list(trends["steady"].moved), trends["steady"].red, len(trends["steady"].checks)) == (
         [],
         {},
         12,
     )
-    assert (trends["shifts"].moved, overview.version_changes) == ([5], [5])
+    assert (list(trends["shifts"].moved), overview.version_changes) == ([5], [5])
     assert list(trends["breaks"].red) == [8, 9, 10, 11]
     ((fragile, note),) = overview.notes["Fragile claims"]
     assert fragile is trends["fragile"]

@@ -65,7 +65,7 @@ def test_a_change_that_was_reported_is_no_drift(edit):
 def test_the_same_seeds_on_many_nights_count_once():
     claims = [[simulated_claim("a", normal_sample(3 + (n >= 20), 0))] for n in range(40)]
     (trend,) = follow([make_record(each, 0, n) for n, each in enumerate(claims)])
-    assert (trend.moved, trend.drifted, len(trend.pooled())) == ([20], {}, 8)
+    assert (trend.moved, trend.drifted, len(trend.pooled())) == ({20: 19}, {}, 8)
 
 
 def test_a_run_in_twenty_that_diverges_is_flagged_with_the_verb_to_use():

@@ -9,9 +9,9 @@ import pytest
 from experiments import normal
 from harness import HOLDS, INI, wait_for
 from pytest_claims import Session, trial
-from pytest_claims.history.compare import moved_checks
 from pytest_claims.record.files import read_history
 from pytest_claims.seeds import block_seeds
+from records import moved_checks
 
 pytestmark = pytest.mark.usefixtures("slow_clock")
 

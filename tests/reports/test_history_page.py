@@ -37,7 +37,7 @@ def test_the_start_of_a_later_streak_from_the_text_and_by_keyboard(path, visit):
 def test_an_error_is_a_column_and_no_value(path, visit, how):
     page = visit(path, has_touch=True)
     getattr(page.locator("#trend-1 .no-value"), how)(force=True)
-    assert page.inner_text("#trend-1 .reading") == "2026-01-05 03:00 UTC: error"
+    assert page.inner_text("#trend-1 .reading").startswith("2026-01-05 03:00 UTC: error (")
     assert page.get_attribute("#trend-1 .value", "d").count("M") == 9
 
 

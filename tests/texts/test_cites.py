@@ -4,7 +4,7 @@ import pytest
 
 from experiments import normal
 from pytest_claims import ClaimError, Session, trial
-from pytest_claims.texts.files import MOST_BYTES
+from pytest_claims.texts.files import MAX_BYTES
 from pytest_claims.texts.source import SourceText
 
 TEXT = """A <b>paper</b>
@@ -68,7 +68,7 @@ def test_a_part_of_a_word_or_a_comment_is_no_match(tmp_path, name, text, phrase)
 
 
 def test_a_phrase_that_stands_twice_names_its_lines(tmp_path):
-    with pytest.raises(ClaimError, match="more than once: on lines 1, 3"):
+    with pytest.raises(ClaimError, match="more than once: on line 1, line 3"):
         source(tmp_path, "it gains\n\nand it\ngains").find("it gains")
 
 
@@ -95,7 +95,7 @@ def test_an_edited_phrase_is_an_error_before_any_trial(project):
 
 @pytest.mark.parametrize(
     ("content", "words"),
-    [(None, "can't be read"), (b"%PDF\xff\xfe", "not UTF-8 text"), (MOST_BYTES + 1, "20 MB")],
+    [(None, "can't be read"), (b"%PDF\xff\xfe", "not UTF-8 text"), (MAX_BYTES + 1, "20 MB")],
 )
 def test_a_bad_source_is_refused(project, content, words):
     project.write(CLAIMS)
@@ -132,7 +132,7 @@ def test_the_source_page(project, visit):
     source(project.path, TEXT)
     assert project.run("--claims-source=paper.md").code == 0
     page = visit(project.path / "claims-report/source.html", viewport={"width": 360, "height": 700})
-    assert "\n\n".join(page.locator(".text").all_text_contents()) == TEXT
+    assert "\n\n".join(page.locator(".text").all_text_contents()) == TEXT.strip()
     assert (page.locator("script, .text b").count(), page.evaluate("window.hacked")) == (0, None)
     assert page.locator("mark.supported").all_text_contents()[0] == "gains over 3 points"
     assert page.locator("mark.not-run").all_text_contents() == ["baseline fails"]

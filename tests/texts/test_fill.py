@@ -1,11 +1,13 @@
 """`pytest-claims fill`."""
 
+import json
 import shutil
+import subprocess
 
 import pytest
 
 from experiments import normal
-from harness import QUICK, ROOT
+from harness import HOLDS, QUICK, ROOT
 from pytest_claims import Session, trial
 
 OURS = trial(normal, mean=0.9, sd=0.02).named("ours", unit="%")
@@ -18,7 +20,9 @@ def fill(folder, command):
         claim = session.claim("Sizes.", key="sizes")
         claim.measure(OURS, BASE, seeds=10, label="gain")
         claim.measure(BASE, OURS, seeds=10, label="twice")
-        claim.table({"a_b": {"x": OURS}}, seeds=3, label="main")
+        claim.table({"a_b": {"x": OURS}, "λ ≥ 0.1": {"x": BASE}}, seeds=3, label="main")
+        session.claim("Worse.", key="worse").less(OURS, BASE, label="failed")
+        session.claim("Known.", expect_refuted="It is.").less(OURS, BASE, label="known")
         session.claim("Level.", key="level").measure(OURS, seeds=4, label="twice")
         with pytest.raises(ZeroDivisionError):
             session.claim("Broken.").measure(trial(lambda seed: 1 / 0), seeds=2, label="broken")
@@ -74,6 +78,13 @@ def test_latex_and_tables_keep_the_files_line_ends(folder, fill):
         ("b.tex", "\\claim{gain}{5 % }\n", "not closed"),
         ("b.tex", "{\\claim{gain}{5 and \\claim{gain}{5}}", "not closed before the next"),
         ("b.md", "\0", "not UTF-8 text"),
+        ("b.md", marker("failed"), "is refuted, so its size"),
+        ("b.md", f"`{marker('gain')}`", "b.md has no marker"),
+        ("b.md", "<!\u2014 claim: gain \u2014>5<!-- /claim -->", "malformed"),
+        ("b.md", "<!-- claim: gain ->5<!-- /claim -->", "malformed"),
+        ("b.tex", "\\claim{gain} 5", "not closed"),
+        ("b.tex", "\\claim{gain}{} \\input{gone}", "no file for \\input{gone}"),
+        ("b.ipynb", json.dumps({"cells": [marker("main")]}), "can't write safely"),
     ],
 )
 def test_a_bad_marker_leaves_every_file_as_it_was(folder, fill, name, text, words):
@@ -81,6 +92,56 @@ def test_a_bad_marker_leaves_every_file_as_it_was(folder, fill, name, text, word
     (folder / name).write_text(text)
     code, said = fill("a.md", name)
     assert (code, words in said, (folder / "a.md").read_text()) == (2, True, marker("gain")), said
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "values"),
+    [
+        ("a.tex", r"\url{a%20b} \claim{gain}{@}", ["5.0 points"]),
+        ("a.Rnw", "<<>>=\nx %*% y\n\\claim{gain | number}{@}", ["5.0"]),
+        ("a.tex", r"\def\gain{\claimvalue{gain|median}{@}} \gain", ["5.1 points"]),
+        ("a.tex", r"\newif\iflong \iflong\claim{gain}{@}\fi", ["5.0 points"]),
+        ("a.tex", r"\iffalse\claim{old}{}\fi \claim{failed | verdict}{@}", ["refuted, unverified"]),
+        ("a.tex", r"\def\claim#1{#1}\claim{So.} \claimvalue{gain|seeds}{@}", ["10"]),
+        (
+            "a.tex",
+            r"$\claim{sizes\#twice|number}{@}$ $\claim{sizes\#twice}{@}$",
+            [r"\ensuremath{-}5.0", r"\mbox{\ensuremath{-}5.0 points}"],
+        ),
+        ("a.md", "```{note}\n<!-- Claim: gain -->@<!-- /Claim -->\n```", ["5.0 points"]),
+        (
+            "a.md",
+            f"- a\n  - b\n\n    ```\n    {marker('x')}\n    ```\n{marker('gain', '@')}",
+            ["5.0 points"],
+        ),
+        ("a.md", f"    {marker('x')}\n\n| a |\n|---|\n| {marker('known | seeds', '@')} |", ["8"]),
+    ],
+)
+def test_markers_are_found_where_a_reader_sees_their_values(folder, fill, name, text, values):
+    (folder / name).write_text(text)
+    assert (fill(name, "--check")[0], fill(name)[0], fill(name, "--check")[0]) == (1, 0, 0)
+    for value in values:
+        text = text.replace("@", value, 1)
+    assert (folder / name).read_text() == text
+
+
+def test_included_files_are_filled_together_or_not_at_all(folder, fill):
+    (folder / "main.tex").write_text(r"\input{a} \input{a} \input{b}")
+    (folder / "a.tex").write_text(r"\claim{known | number}{99}")
+    (folder / "b.tex").write_text(r"\claim{unknown}{}")
+    assert (fill("main.tex")[0], "99" in (folder / "a.tex").read_text()) == (2, True)
+    (folder / "b.tex").write_text("No marker.")
+    code, said = fill("main.tex", "a.tex", "b.tex", "--check")
+    assert (code, said.count("a.tex: 1 marker, 1 stale")) == (1, 1)
+    assert (fill("main.tex")[0], "99" in (folder / "a.tex").read_text()) == (0, False)
+
+
+def test_a_partial_run_fills_sizes_and_no_counts(project, command):
+    project.write(f"{HOLDS}\ndef test_other(claim):\n    claim.less(trial(normal, mean=3), 0)")
+    project.run("-k", "holds")
+    for name, code in ("test_it::test_holds", 0), ("* | block", 0), ("*", 2), ("* | claims", 2):
+        project.write(marker(name), "a.md", prelude="")
+        assert command("fill", "claims-report/report.json", "a.md")[0] == code
 
 
 def test_an_incomplete_record_fills_nothing(folder, fill):
@@ -93,9 +154,24 @@ def test_an_incomplete_record_fills_nothing(folder, fill):
 
 def test_the_example_paper(project, command):
     shutil.copytree(ROOT / "examples/paper", project.path, dirs_exist_ok=True)
-    check = ("fill", "claims-report/report.json", "paper.md", "--check")
+    check = ("fill", "claims-report/report.json", "paper.md", "paper.tex", "--check")
     assert (project.run().code, command(*check)[0]) == (0, 0)
     for name, old, new in [("models.py", "= 15", "= 3"), ("paper.md", "over 10", "over 40")]:
         (project.path / name).write_text((project.path / name).read_text().replace(old, new))
         run = project.run()
         assert (run.code, command(*check)[0]) == ((0, 1) if name == "models.py" else (1, 2))
+
+
+@pytest.mark.parametrize("kind", ["article", "llncs"])
+def test_the_example_paper_compiles(tmp_path, kind):
+    if not shutil.which("pdflatex"):
+        pytest.skip("No pdflatex was found on the PATH.")
+    if subprocess.run(["kpsewhich", f"{kind}.cls"], capture_output=True).returncode:
+        pytest.skip(f"LaTeX has no class {kind}.")
+    shutil.copytree(ROOT / "examples/paper", tmp_path, dirs_exist_ok=True)
+    main = tmp_path / "paper.tex"
+    main.write_text(main.read_text().replace("{article}", f"{{{kind}}}"))
+    command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "paper.tex"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
+    assert done.returncode == 0, done.stdout
+    assert r"\sigma" in (tmp_path / "results.tex").read_text()

@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 from pytest_claims.history import shifts
 from pytest_claims.history.drifts import Drift
-from pytest_claims.record import Check, ClaimEntry, Environment, Record
+from pytest_claims.history.matching import pairs
+from pytest_claims.record import Check, ClaimEntry, Environment, Record, Run
 
 
 class CheckPair(NamedTuple):
-    """One check in two records."""
+    """One check in two records, each against zero."""
 
     claim: ClaimEntry  # as it is now
     was: Check
@@ -36,6 +37,8 @@ class Comparison:
     moved: list[CheckPair] = field(default_factory=list)
     # Only against a history.
     drifted: list[tuple[ClaimEntry, Check, Drift]] = field(default_factory=list)
+    # Claims that the history's last night did not decide, each with the run of its last result.
+    older_results: list[tuple[ClaimEntry, Run]] = field(default_factory=list)
 
     @property
     def broke_off(self) -> bool:
@@ -46,22 +49,9 @@ class Comparison:
         return bool(self.worse or self.moved or self.drifted or self.broke_off)
 
 
-def checks_by_key(record: Record) -> dict[str, Check]:
-    return {check.key: check for claim in record.claims for check in claim.checks}
-
-
-def moved_checks(old: Record, new: Record) -> list[str]:
-    """The keys of the checks whose effect moved. They share one allowance of false alarms."""
-    before, after = checks_by_key(old), checks_by_key(new)
-    common = [key for key in after if key in before]
-    tests = max(sum(after[key].verb != "reproduces" for key in common), 1)
-    alpha = shifts.FALSE_ALARMS / tests
-    return [key for key in common if shifts.has_moved(before[key], after[key], alpha)]
-
-
 def machine_changes(old: Environment, new: Environment) -> dict[str, tuple[object, object]]:
     """Versions, CPU, GPU and threads; not the commit, which changes on most nights."""
-    pairs: dict[str, tuple[object, object]] = {
+    both: dict[str, tuple[object, object]] = {
         "Python": (old.python, new.python),
         "platform": (old.platform, new.platform),
         "CPU": (old.cpu, new.cpu),
@@ -69,12 +59,8 @@ def machine_changes(old: Environment, new: Environment) -> dict[str, tuple[objec
         "threads": (old.threads, new.threads),
     }
     for name in sorted(old.versions.keys() | new.versions.keys()):
-        pairs[name] = (old.versions.get(name, "absent"), new.versions.get(name, "absent"))
-    return {name: (was, now) for name, (was, now) in pairs.items() if was != now}
-
-
-def _standing(claim: ClaimEntry) -> str:
-    return "finding" if claim.is_refuted_as_expected else claim.status
+        both[name] = (old.versions.get(name, "absent"), new.versions.get(name, "absent"))
+    return {name: (was, now) for name, (was, now) in both.items() if was != now}
 
 
 def _severity(claim: ClaimEntry) -> int:
@@ -85,9 +71,7 @@ def _severity(claim: ClaimEntry) -> int:
 
 def _differs_by_the_rule(was: ClaimEntry, now: ClaimEntry, moved: set[str]) -> bool:
     """Whether each check whose verdict changed has another rule, and was undecided under one."""
-    before = {check.key: check for check in was.checks}
-    pairs = [(before[check.key], check) for check in now.checks if check.key in before]
-    changed = [(a, b) for a, b in pairs if a.verdict != b.verdict]
+    changed = [(a, b) for a, b in pairs(was, now) if a.verdict != b.verdict]
     return bool(changed) and all(
         (a.rules, a.min_seeds) != (b.rules, b.min_seeds)
         and (a.region, a.sides) == (b.region, b.sides)
@@ -98,34 +82,36 @@ def _differs_by_the_rule(was: ClaimEntry, now: ClaimEntry, moved: set[str]) -> b
 
 
 def compare(old: Record, new: Record) -> Comparison:
-    result, moved = Comparison(old, new), set(moved_checks(old, new))
-    before = {claim.key: claim for claim in old.claims}
+    result, before = Comparison(old, new), {claim.key: claim for claim in old.claims}
     for claim in new.claims:
-        earlier = before.pop(claim.key, None)
-        if earlier is None:
+        if earlier := before.pop(claim.key, None):
+            result.kept.append((earlier, claim))
+            _compare_checks(earlier, claim, result)
+        else:
             result.added.append((claim, None))
-            continue
-        result.kept.append((earlier, claim))
-        if _standing(earlier) != _standing(claim) and _differs_by_the_rule(earlier, claim, moved):
-            result.by_the_rule.append((earlier, claim))
-        elif _standing(earlier) != _standing(claim):
-            # A statement that no longer holds is news even if it came with the mark.
-            lost = earlier.is_as_expected and earlier.verdict == "supported"
-            worse = lost or _severity(claim) > _severity(earlier)
-            (result.worse if worse else result.other_verdicts).append((earlier, claim))
-        _compare_checks(earlier, claim, result)
     result.removed += [(claim, None) for claim in before.values()]
-    result.moved = [pair for pair in result.common if pair.now.key in moved]
+    tests = shifts.count_tests(pair.now for pair in result.common)
+    result.moved = [pair for pair in result.common if shifts.has_moved(pair.was, pair.now, tests)]
+    moved = {pair.now.key for pair in result.moved}
+    for was, now in result.kept:
+        if was.status == now.status or (was.is_refuted_as_expected and now.is_refuted_as_expected):
+            continue
+        if _differs_by_the_rule(was, now, moved):
+            result.by_the_rule.append((was, now))
+        else:
+            # A statement that no longer holds is news even if it came with the mark.
+            is_lost = was.is_as_expected and was.verdict == "supported"
+            is_worse = is_lost or _severity(now) > _severity(was)
+            (result.worse if is_worse else result.other_verdicts).append((was, now))
     return result
 
 
 def _compare_checks(earlier: ClaimEntry, claim: ClaimEntry, result: Comparison) -> None:
-    before = {check.key: check for check in earlier.checks}
-    for check in claim.checks:
-        if (was := before.pop(check.key, None)) is None:
-            if earlier.is_as_expected:  # otherwise the old test may just have stopped before it
-                result.added.append((claim, check))
-        elif was.mean is not None and check.mean is not None:
-            result.common.append(CheckPair(claim, was, check))
+    both = pairs(earlier, claim)
+    result.common += [CheckPair(claim, a, b) for a, b in both if None not in (a.mean, b.mean)]
+    old_keys, new_keys = {was.key for was, _ in both}, {now.key for _, now in both}
+    # A claim that failed may just have stopped before a check.
+    if earlier.is_as_expected:
+        result.added += [(claim, check) for check in claim.checks if check.key not in new_keys]
     if claim.is_as_expected:
-        result.removed += [(claim, check) for check in before.values()]
+        result.removed += [(claim, check) for check in earlier.checks if check.key not in old_keys]

@@ -7,6 +7,7 @@ sizes get a half, a quarter, an eighth, ... of alpha. Whichever size is used, th
 """
 
 import math
+from collections.abc import Iterable
 from functools import cache
 
 import numpy as np
@@ -24,11 +25,9 @@ FALSE_ALARMS = 0.004
 _NEGLIGIBLE = 0.01
 
 
-def is_comparable(old: Check, new: Check) -> bool:
-    def kind(check: Check) -> str:
-        return "share" if check.is_share else "figure" if check.verb == "reproduces" else "mean"
-
-    return kind(old) == kind(new) and old.mean is not None and new.mean is not None
+def count_tests(checks: Iterable[Check]) -> int:
+    """Among how many a comparison's allowance of false alarms is shared."""
+    return max(sum(check.verb != "reproduces" for check in checks), 1)
 
 
 def is_paired(old: Check, new: Check) -> bool:
@@ -36,9 +35,9 @@ def is_paired(old: Check, new: Check) -> bool:
     return old.seeds[:shared] == new.seeds[:shared]
 
 
-def has_moved(old: Check, new: Check, alpha: float) -> bool:
-    if not is_comparable(old, new):
-        return False
+def has_moved(old: Check, new: Check, tests: int) -> bool:
+    """Of two checks on one scale, each with an estimate."""
+    alpha = FALSE_ALARMS / tests
     if new.verb == "reproduces":
         low, high = new.region
         tolerance = ((high or 0) - (low or 0)) / 2
@@ -49,7 +48,9 @@ def has_moved(old: Check, new: Check, alpha: float) -> bool:
         return new_low > high or new_high < low
     shared = min(len(old.numbers), len(new.numbers))
     test = _paired_p if is_paired(old, new) else _unpaired_p
-    if old.test and new.test and shared > 1:  # neither stopped by its values, so all of them count
+    if (
+        not (old.rule or new.rule) and shared > 1
+    ):  # neither stopped by its values, so all of them count
         return test(np.array(old.numbers[:shared]), np.array(new.numbers[:shared]), new) < alpha
     if shared < FIRST_LOOK:
         return False
@@ -78,7 +79,8 @@ def _paired_p(before: Values, after: Values, check: Check) -> float:
 
     changes = after - before
     mean, spread = mean_and_spread(changes)
-    if abs(mean) <= _NEGLIGIBLE * mean_and_spread(before)[1] or not mean:
+    level, spread_before = mean_and_spread(before)
+    if abs(mean) <= max(_NEGLIGIBLE * spread_before, 1e-12 * abs(level)):
         return 1.0
     if check.is_share or check.bounds:  # the sign test
         up, down = int((changes > 0).sum()), int((changes < 0).sum())

@@ -10,6 +10,7 @@ class Streak(NamedTuple):
 
     claim: ClaimEntry  # on its latest red night
     start: int
+    first: ClaimEntry  # on that night
     skipped_since: int | None  # a skip hides a red claim, and does not mend it
 
 
@@ -20,7 +21,8 @@ def red_now(nights: list[Record]) -> list[Streak]:
         for claim in record.claims:
             so_far = earlier.get(claim.key)
             if claim.outcome == "failed":
-                streaks[claim.key] = Streak(claim, so_far.start if so_far else night, None)
+                start, first = (so_far.start, so_far.first) if so_far else (night, claim)
+                streaks[claim.key] = Streak(claim, start, first, None)
             elif so_far and claim.verdict is None:
                 streaks[claim.key] = so_far._replace(skipped_since=so_far.skipped_since or night)
     return list(streaks.values())

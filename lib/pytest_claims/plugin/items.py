@@ -82,6 +82,12 @@ def _statement(item: pytest.Item) -> tuple[str, bool]:
     return re.sub(r"\{(\w+)[^{}]*\}", fill, written), bool(named) and named == parameters.keys()
 
 
+def _unescaped(parameters: str) -> str:
+    r"""pytest writes each letter beyond ASCII in a test's id as an escape, such as \xf6."""
+    escape = r"\\\\|\\(?:x[a-f][0-9a-f]|u(?!d[89a-f])[0-9a-f]{4}|U00(?:0[0-9a-f]|10)[0-9a-f]{4})"
+    return re.sub(escape, lambda found: found[0].encode().decode("unicode_escape"), parameters)
+
+
 def title(claims: list[pytest.Item]) -> str:
     """The docstring of the package that holds them all, if one does."""
     packages = {getattr(getattr(item, "module", None), "__package__", None) for item in claims}
@@ -94,7 +100,7 @@ def omitted(item: pytest.Item, reason: str | None) -> "Omitted":
 
     statement, states_parameters = _statement(item)
     if hasattr(item, "callspec") and not states_parameters:
-        statement += f" [{item.callspec.id}]"
+        statement += f" [{_unescaped(item.callspec.id)}]"
     return Omitted(item.nodeid, statement, reason, _citations(item))
 
 
@@ -139,8 +145,7 @@ def _repeat_options(config: pytest.Config, settings: Settings) -> Iterator[str]:
         yield f"--claims-min-seeds={settings.forced_min_seeds}"
     if settings.forced_max_seeds:
         yield f"--claims-max-seeds={settings.forced_max_seeds}"
-    if config.option.claims_source:
-        yield f"--claims-source={config.option.claims_source}"
+    yield from (f"--claims-source={file}" for file in config.option.claims_source or ())
     # Not over the report that its reader has copied the command from.
     folder = Path(settings.report or "", "repeat")
     if folder.is_relative_to(config.rootpath):
@@ -162,7 +167,7 @@ def entry(item: pytest.Item, settings: Settings) -> "ClaimEntry":
         key=key,
         statement=statement,
         states_parameters=states_parameters,
-        parameters=parameters,
+        parameters=parameters and _unescaped(parameters),
         section=_first_paragraph(_docstring(item, "module")) or item.path.stem,
         marks=sorted({mark.name for mark in item.iter_markers()} - {"parametrize"}),
         cites=_citations(item),

@@ -19,7 +19,7 @@ _OPTIONS = {
         "the seeds that each check reads before it may stop (default: 30 to support a mean)",
     ),
     "max_seeds": ("N", "each check's budget of seeds (default 128)"),
-    "source": ("FILE", "the text that the claims cite: plain, Markdown or LaTeX"),
+    "source": ("FILE", "the text that the claims cite: plain, Markdown or LaTeX; may be repeated"),
     "report": ("DIR", "where the reports go (default claims-report)"),
     "history": ("DIR", "add the run's record to this history"),
     "dask": ("ADDRESS", "compute trials on this Dask scheduler's workers"),
@@ -40,10 +40,14 @@ def add_options(parser: pytest.Parser) -> None:
     group = parser.getgroup("claims", "statistical claims over seeds")
     for name, (metavar, text) in _OPTIONS.items():
         if metavar:
-            group.addoption(_flag(name), metavar=metavar, help=text)
+            action = "append" if name == "source" else "store"
+            group.addoption(_flag(name), action=action, metavar=metavar, help=text)
         else:
             group.addoption(_flag(name), action="store_const", const="true", help=text)
-        compat.add_key(parser, f"claims_{name}", text)
+        if name == "source":
+            parser.addini("claims_source", text, "linelist", None)
+        else:
+            compat.add_key(parser, f"claims_{name}", text)
     group.addoption(
         "--claims-replay",
         metavar="SEED",

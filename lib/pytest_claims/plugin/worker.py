@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Generator
 from functools import cached_property
-from pathlib import Path
 from unittest import SkipTest
 
 import pytest
@@ -56,7 +55,7 @@ class Worker:
 
     @cached_property
     def _source(self) -> SourceText | None:
-        return SourceText(Path(self._settings.source)) if self._settings.source else None
+        return SourceText(*self._settings.source) if self._settings.source else None
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:

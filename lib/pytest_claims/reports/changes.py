@@ -6,14 +6,15 @@ from collections.abc import Iterator
 from pytest_claims.history import shifts
 from pytest_claims.history.compare import Comparison, machine_changes
 from pytest_claims.history.drifts import Drift
+from pytest_claims.history.matching import pairs
 from pytest_claims.record import Check, ClaimEntry, Environment, Run, as_interval
 from pytest_claims.reports import sentences, sizes, words
 
 
 def environment(old: Environment, new: Environment) -> list[str]:
     was, now = (f"{(e.commit or 'none')[:12]}{' with local changes' * e.dirty}" for e in (old, new))
-    pairs = {"commit": (was, now), **machine_changes(old, new)}
-    return [f"{name}: {a} -> {b}" for name, (a, b) in pairs.items() if a != b]
+    both = {"commit": (was, now), **machine_changes(old, new)}
+    return [f"{name}: {a} -> {b}" for name, (a, b) in both.items() if a != b]
 
 
 def _state(claim: ClaimEntry) -> str:
@@ -68,13 +69,9 @@ def _passages(was: ClaimEntry, now: ClaimEntry) -> Iterator[str]:
 
 def edits(was: ClaimEntry, now: ClaimEntry) -> Iterator[str]:
     """What changed in the claim itself, or in the rule that decides it."""
-    before = {check.key: check for check in was.checks if check.sides}
-    pairs = [(before[check.key], check) for check in now.checks if check.key in before]
-    yield from dict.fromkeys(f"rule: {line}" for pair in pairs for line in _rules(*pair))
-    for check in now.checks:
-        if check.sides and (earlier := before.get(check.key)):
-            yield from (f"margin: {line}" for line in _margins(earlier, check))
-            yield from (f"experiment: {line}" for line in _experiments(earlier, check))
+    both = [(earlier, check) for earlier, check in pairs(was, now) if earlier.sides and check.sides]
+    for name, differences in ("rule", _rules), ("margin", _margins), ("experiment", _experiments):
+        yield from dict.fromkeys(f"{name}: {line}" for pair in both for line in differences(*pair))
     yield from _passages(was, now)
     if (was.expect_refuted is None) != (now.expect_refuted is None):
         yield f"expect_refuted was {'added' if was.expect_refuted is None else 'removed'}"
@@ -109,8 +106,7 @@ def cause(lines: list[str], when: str, now: Environment) -> str:
     if not lines:
         unseen = "" if now.commit and not now.dirty else ", unless in code that was not committed"
         return f"nothing changed {when} but the seeds{unseen}"
-    more = f"; and {len(lines) - 6} more" if len(lines) > 6 else ""
-    return f"changed {when}: {'; '.join(lines[:6])}{more}"
+    return f"changed {when}: {'; '.join(lines)}"
 
 
 def summary(found: Comparison) -> str:
@@ -126,8 +122,8 @@ def sections(found: Comparison) -> dict[str, list[str]]:
     """Lines by heading."""
     old, new = found.old.run, found.new.run
     worse, by_the_rule, others = (
-        [f"{_name(now)}: {_state(was)} -> {_with_size(now)}" for was, now in pairs]
-        for pairs in (found.worse, found.by_the_rule, found.other_verdicts)
+        [f"{_name(now)}: {_state(was)} -> {_with_size(now)}" for was, now in claims]
+        for claims in (found.worse, found.by_the_rule, found.other_verdicts)
     )
     if found.broke_off:
         worse.append(f"The new run did not finish. {' '.join(new.problems)}")
@@ -168,6 +164,11 @@ def sections(found: Comparison) -> dict[str, list[str]]:
         "Changed margins": margins,
         "Changed experiments": experiments,
         "Changed environment": environment(old.environment, new.environment),
+        "Compared with their last result, which is older": [
+            f"{_name(claim)}: {words.date(run.started)} "
+            f"({cause(environment(run.environment, new.environment), 'since', new.environment)})"
+            for claim, run in found.older_results
+        ],
         "Notes": [
             f"The {name} run was {'partial' if run.complete else 'incomplete'}, so it may lack "
             "claims that exist."

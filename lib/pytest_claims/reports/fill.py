@@ -3,9 +3,8 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import ExitStack
-from difflib import get_close_matches
 from pathlib import Path
 from shutil import copymode
 from typing import NamedTuple
@@ -13,9 +12,10 @@ from typing import NamedTuple
 from pytest_claims import atomic
 from pytest_claims.errors import ClaimError
 from pytest_claims.record import Record
-from pytest_claims.reports.fill_values import Item, Target, value_of
-from pytest_claims.texts import markers
-from pytest_claims.texts.files import is_latex, read_text
+from pytest_claims.reports.fill_values import MarkerValues
+from pytest_claims.texts.document import Marker
+from pytest_claims.texts.files import LATEX_SUFFIXES, MARKDOWN_SUFFIXES
+from pytest_claims.texts.formats import read_documents
 
 
 class Stale(NamedTuple):
@@ -36,13 +36,26 @@ class Filled(NamedTuple):
     stale: list[Stale]
 
 
-def fill(record: Record, paths: Iterable[Path]) -> list[Filled]:
+def fill(record: Record, paths: list[Path]) -> list[Filled]:
     """Writes nothing. Raises ClaimError if any marker can't be filled."""
     if not record.run.complete:
         raise ClaimError(f"The record is of an incomplete run. {' '.join(record.run.problems)}")
-    targets = _targets(record)
-    distinct = {path.resolve(): path for path in paths}.values()
-    return [_filled(path, lambda name: _look_up(targets, name)) for path in distinct]
+    for path in paths:
+        if path.suffix.lower() not in (suffixes := MARKDOWN_SUFFIXES + LATEX_SUFFIXES):
+            raise ClaimError(
+                f"{path} is a kind of file that fill can't write safely. It takes Markdown and "
+                f"LaTeX: {', '.join(suffixes)}."
+            )
+    texts: dict[Path, str] = {}
+    markers: dict[Path, dict[int, Marker]] = defaultdict(dict)  # once, if a file is included twice
+    for document in read_documents(paths):
+        if not document.markers:
+            raise ClaimError(f"{document.path} has no marker outside code and comments.")
+        texts |= document.files
+        for marker in document.markers:
+            markers[marker.place.path.resolve()][marker.start] = marker
+    values = MarkerValues(record)
+    return [_filled(texts[file], found.values(), values) for file, found in markers.items()]
 
 
 def write(files: list[Filled]) -> None:
@@ -57,52 +70,20 @@ def write(files: list[Filled]) -> None:
             copymode(path, temporary)
 
 
-def _targets(record: Record) -> dict[str, list[Target]]:
-    """By label and by key."""
-    found: dict[str, list[Target]] = defaultdict(list, {"*": [Target("*", None, record)]})
-    for claim in record.claims:
-        items: list[Item] = [*claim.checks, *claim.tables]
-        found[" ".join(claim.key.split())].append(Target(claim.key, claim, claim))
-        for item in items:
-            for name in {item.key, item.label or item.key}:
-                found[" ".join(name.split())].append(Target(item.key, claim, item))
-    return found
-
-
-def _look_up(targets: dict[str, list[Target]], asked: str) -> tuple[Target, str]:
-    """The target, and the part of it that is asked for."""
-    name, part = " ".join(asked.replace("\\|", "|").split()), ""
-    if name not in targets and "|" in name:
-        name, _, part = (piece.strip() for piece in name.rpartition("|"))
-    if name not in targets:
-        guess = "".join(f" Did you mean {n!r}?" for n in get_close_matches(name, targets, 1))
-        raise ClaimError(f"the record has no label or key {name!r}.{guess}")
-    if len(found := targets[name]) > 1:
-        keys = ", ".join(target.key for target in found[:5])
-        raise ClaimError(f"the label {name!r} is ambiguous. Use one of the keys {keys}.")
-    return found[0], part
-
-
-def _filled(path: Path, look_up: Callable[[str], tuple[Target, str]]) -> Filled:
-    text, latex = read_text(path), is_latex(path)
-    try:
-        found = list((markers.in_latex if latex else markers.in_markdown)(text))
-    except markers.BadMarker as error:
-        raise ClaimError(f"{path}, {error}") from None
-    pieces, stale, done, line = [], [], 0, 1
-    for name, start, end, _ in found:
-        line += text.count("\n", done, start)
+def _filled(text: str, markers: Iterable[Marker], values: MarkerValues) -> Filled:
+    pieces, stale, done = [], [], 0
+    for marker in (ordered := sorted(markers, key=lambda marker: marker.start)):
         try:
-            value = value_of(*look_up(name), latex)
+            value = values.of(marker)
         except ClaimError as error:
-            raise ClaimError(f"{path}, line {line}: {error}") from None
+            raise ClaimError(f"{marker.place}: {error}") from None
         if "\n" in value:
-            value = value.replace("\n", _line_end(text, start))
-        if value != (was := text[start:end]):
-            stale.append(Stale(line, name.strip(), was, value))
-        pieces += [text[done:start], value]
-        done, line = end, line + was.count("\n")
-    return Filled(path, "".join([*pieces, text[done:]]), len(found), stale)
+            value = value.replace("\n", _line_end(text, marker.start))
+        if value != marker.written:
+            stale.append(Stale(marker.place.line, marker.name.strip(), marker.written, value))
+        pieces += [text[done : marker.start], value]
+        done = marker.start + len(marker.written)
+    return Filled(ordered[0].place.path, "".join([*pieces, text[done:]]), len(ordered), stale)
 
 
 def _line_end(text: str, position: int) -> str:

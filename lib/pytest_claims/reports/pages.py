@@ -55,5 +55,8 @@ def notebook_cell(check: Check) -> str:
 
 
 def notebook_table(table: TableEntry) -> str:
-    template = TEMPLATES.from_string('{% from "table.html" import grid %}{{ grid(table) }}')
+    template = TEMPLATES.from_string(
+        '{% from "table.html" import grid %}{{ grid(results_tables.grid(table)) }}'
+        "<p>{{ results_tables.caption(table) }}</p>"
+    )
     return words.printable(template.render(table=table))

@@ -59,9 +59,14 @@ class _Canvas:
     """Places positions 1..count and values on a plot."""
 
     def __init__(
-        self, count: int, shown: Iterable[float | None], x_label: str, check: Check
+        self,
+        count: int,
+        shown: Iterable[float | None],
+        x_label: str,
+        check: Check,
+        scale: Scale | None = None,
     ) -> None:
-        self._scale = scale = sizes.plot_scale(check)
+        self._scale = scale = scale or sizes.plot_scale(check)
         known = [max(-1e300, min(value, 1e300)) for value in shown if value is not None] or [0.0]
         low, high = min(known), max(known)
         margin = max((high - low) * 0.2, abs(high) * 1e-14, 1e-300) if high > low else abs(high) / 9
@@ -70,7 +75,7 @@ class _Canvas:
         if check.is_share:
             ticks = [tick for tick in ticks if 0 <= tick <= 1]
         labels = [scale.number(tick, ticks, exact=True) for tick in ticks]
-        y_label = sizes.axis_label(check)
+        y_label = sizes.axis_label(check, scale)
         self.plot = Plot(x_label, y_label, left=12 + 6.5 * max(map(len, labels), default=1))
         self.plot.y_ticks = [(self.y(tick), text) for tick, text in zip(ticks, labels, strict=True)]
 
@@ -227,16 +232,17 @@ def _band(canvas: _Canvas, counts: Sequence[int], trace: Sequence[tuple[float, f
 
 
 def nights_plot(trend: Trend, dates: list[str], version_changes: Iterable[int]) -> Plot:
-    """The estimate and range of each night, against that night's region."""
-    checks = {night + 1: check for night, check in trend.checks.items()}
+    """The estimate and range of each night, against that night's region, in the claim's order."""
+    checks = {night + 1: trend.checks[night] for night in trend.measured or trend.checks}
     shown = [end for c in checks.values() for end in (c.mean, *c.region)]
-    shown += checks[max(checks)].range
-    canvas = _Canvas(len(dates), shown, "night", checks[max(checks)])
-    start = min(checks)
+    latest = trend.latest
+    canvas = _Canvas(len(dates), [*shown, *latest.range], "night", latest, sizes.scale_of(latest))
+    start = 0
     for night, check in checks.items():
+        start = start or night
         if night + 1 not in checks or checks[night + 1].region != check.region:
             canvas.region(check.region, start, night)
-            start = min((later for later in checks if later > night), default=night)
+            start = 0
     for night in version_changes:
         canvas.add("version", f"M{canvas.x(night + 0.5)} {TOP}V{BOTTOM}")
     many = " many" if len(dates) > 60 else ""

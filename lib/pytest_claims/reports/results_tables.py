@@ -12,6 +12,7 @@ from pytest_claims.reports.words import percent, plural
 from pytest_claims.units import LOG, PERCENT, POINTS
 
 MISSING = "n/a"
+_LETTERS_ON_A_PAGE = 85
 _ARROWS = {"highest": " ↑", "lowest": " ↓", None: ""}
 
 
@@ -48,6 +49,10 @@ def _number_format(column: list[Cell]) -> str:
     decimals = 1 - math.floor(math.log10(step))
     if column and column[0].unit in (PERCENT, POINTS):  # tenths are what readers expect
         decimals = max(decimals - 1, 1)
+    # No spread is shown as 0, and no share as all, unless it is.
+    short_of_all = [100 - m for m, c in zip(means, column, strict=True) if c.unit == PERCENT]
+    least = min([*noticeable, *(gap for gap in short_of_all if gap > 1e-7)], default=step)
+    decimals = min(max(decimals, -math.floor(math.log10(2 * least))), decimals + 3)
     return f".{max(decimals, 0)}f"
 
 
@@ -85,6 +90,21 @@ def grid(table: TableEntry) -> list[list[ShownCell]]:
             shown.append(ShownCell(text, bool(cell and cell.bold)))
         columns.append(shown)
     return [list(row) for row in zip(*columns, strict=True)]
+
+
+def page_wide_parts(table: TableEntry) -> list[list[list[ShownCell]]]:
+    """The grid in parts that each fit a printed page, and each have the rows' names."""
+    names, *columns = zip(*grid(table), strict=True)
+    parts: list[list[tuple[ShownCell, ...]]] = []
+    for column in columns:
+        if not parts or sum(map(_width, [*parts[-1], column])) > _LETTERS_ON_A_PAGE:
+            parts.append([names])
+        parts[-1].append(column)
+    return [[list(row) for row in zip(*part, strict=True)] for part in parts]
+
+
+def _width(column: tuple[ShownCell, ...]) -> int:
+    return max(len(cell.text) for cell in column) + 3
 
 
 def extent(table: TableEntry) -> str:

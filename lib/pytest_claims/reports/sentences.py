@@ -7,7 +7,7 @@ from pytest_claims.reports import sizes
 from pytest_claims.reports.words import percent, plural, rough_duration
 
 STOPPED_EARLY = (
-    "It stopped early, so this size may be a little too good. claim.measure gives one to publish."
+    "It stopped early, so this size may be exaggerated. claim.measure gives one to publish."
 )
 
 _TESTS = {

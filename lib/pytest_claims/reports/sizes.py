@@ -91,8 +91,11 @@ def _fitted(check: Check, scale: Scale) -> Scale:
     return scale if check.identical else scale.fitted(check.mean or 0, check.range, check.region)
 
 
-def axis_label(check: Check) -> str:
-    scale, names = plot_scale(check), [s.name for s in sides_of(check) if s.constant is None]
+def axis_label(check: Check, scale: Scale | None = None) -> str:
+    scale, names = (
+        scale or plot_scale(check),
+        [s.name for s in sides_of(check) if s.constant is None],
+    )
     if check.is_share:
         return f"% of {check.noun}s"
     names = [shortened(name, 48 // len(names)) for name in names[:: scale.sign]]
@@ -129,12 +132,18 @@ def _ends(scale: Scale, ends: Ends, apart: Sequence[float | None]) -> str | None
     return f"at least {low}" if low else high and f"at most {high}"
 
 
+def _ends_of_difference(
+    scale: Scale, difference: float, ends: Ends, apart: Sequence[float | None]
+) -> str | None:
+    """To follow "3 points less". Ends on both sides of 0 each say which side they are on."""
+    low, high = ends
+    if scale.unit == LOG or low is None or high is None or not low < 0 < high:
+        return _ends(_towards(scale, difference), ends, apart)
+    return f"{scale.number(-low, apart)} less to {scale.number(high, apart)} more"
+
+
 def _in_brackets(level: float, ends: str | None) -> str:
     return f" ({percent(level)} range {ends})" if ends else ""
-
-
-def _quoted_ends(check: Check, scale: Scale) -> str | None:
-    return None if check.identical else _ends(_fitted(check, scale), check.range, _landmarks(check))
 
 
 def deciding_interval(check: Check) -> str | None:
@@ -151,18 +160,22 @@ def size(check: Check) -> str:
     if check.mean is None:
         return "no estimate"
     scale = _fitted(check, scale_of(check))
-    brackets = _in_brackets(check.level, _quoted_ends(check, plot_scale(check)))
+    apart, ends = _landmarks(check), signed_range(check)
     if check.is_share:
-        return f"{check.hits:,} of {count(check)}{brackets}"
-    if not is_difference(check):
-        return scale.text(check.mean, _landmarks(check)) + brackets
-    return _amount(scale, check.mean, _landmarks(check)) + brackets
+        amount = f"{check.hits:,} of {count(check)}"
+    elif is_difference(check):
+        amount = _amount(scale, check.mean, apart)
+        ends = ends and _ends_of_difference(scale, check.mean, check.range, apart)
+    else:
+        amount = scale.text(check.mean, apart)
+    return amount + _in_brackets(check.level, ends)
 
 
-def estimate(check: Check) -> str | None:
+def estimate(check: Check, with_unit: bool = True) -> str | None:
     """Alone and with its sign, for an author's own sentence: "-3.1 points"."""
     scale = _fitted(check, scale_of(check))
-    return None if check.mean is None else scale.text(check.mean, _landmarks(check))
+    write = scale.text if with_unit else scale.number
+    return None if check.mean is None else write(check.mean, _landmarks(check))
 
 
 def median(check: Check) -> str | None:
@@ -174,7 +187,8 @@ def median(check: Check) -> str | None:
 
 def signed_range(check: Check) -> str | None:
     """With the sign of `estimate`."""
-    return _quoted_ends(check, scale_of(check))
+    scale = _fitted(check, scale_of(check))
+    return None if check.identical else _ends(scale, check.range, _landmarks(check))
 
 
 def standard_deviation(check: Check) -> str | None:
@@ -253,15 +267,15 @@ def _share(check: Check) -> Result:
         apart = [difference, *condition.range]
         levels = f"{_level(condition.unit, a, b)} against {_level(condition.unit, b, a)}"
         average = f"{levels}: {_amount(scale, difference, apart)}"
-        scale = _towards(scale, difference)
+        ends = _ends_of_difference(scale, difference, condition.range, apart)
     else:
         is_first = a.constant is None
         scale = Scale(scale.unit, second if is_first else first, 1 if is_first else -1)
         scale = scale.fitted(first - second, condition.range, [0.0])
         apart = [first - second, 0.0, *condition.range]
-        average = scale.text(first - second, apart)
+        average, ends = scale.text(first - second, apart), _ends(scale, condition.range, apart)
     varies = condition.range[0] != condition.range[1]
-    brackets = _in_brackets(check.level, _ends(scale, condition.range, apart) if varies else None)
+    brackets = _in_brackets(check.level, ends if varies else None)
     return Result(before, size(check), f"; on average {average}{brackets}")
 
 

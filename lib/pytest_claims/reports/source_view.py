@@ -6,9 +6,12 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from pytest_claims.errors import ClaimError
-from pytest_claims.record import ClaimEntry, Record
+from pytest_claims.record import Check, ClaimEntry, Record
 from pytest_claims.reports import words
-from pytest_claims.texts.source import SourceText, Span
+from pytest_claims.reports.fill_values import MarkerValues
+from pytest_claims.texts.document import Marker, Run, Tag
+from pytest_claims.texts.files import PLAIN_SUFFIXES
+from pytest_claims.texts.source import SourceText, Span, without_markup, wording
 
 # Where several claims cite the same words, the first of these is the one to show.
 _WORST_FIRST = (
@@ -26,19 +29,28 @@ class Cited(NamedTuple):
 
 
 class Piece(NamedTuple):
-    """Text that the same claims cite throughout, the worst of them first."""
+    """Text in one style that the same claims cite throughout, the worst of them first."""
 
     text: str
+    tags: list[str]
     cited: list[Cited]
     anchors: list[str]  # of the phrases that start here
     ends_a_phrase: bool
 
 
-class Paragraph(NamedTuple):
-    """Its text in pieces, and the claims that cite it."""
+class Filled(NamedTuple):
+    """What the record says of a marker's value: "current", "stale" or "unchecked", and why."""
 
-    pieces: list[Piece]
+    state: str
+    remark: str
+
+
+class ShownBlock(NamedTuple):
+    """Its parts, each with the state of any marker that it is in, and the claims that cite it."""
+
+    parts: list[tuple[Piece | Tag, Filled | None]]
     claims: list[ClaimEntry]
+    stale: list[Filled]
 
 
 class SourceView:
@@ -46,9 +58,11 @@ class SourceView:
 
     def __init__(self, record: Record, source: SourceText) -> None:
         self.name, self._source = source.name, source
+        self.is_plain = all(d.path.suffix.lower() in PLAIN_SUFFIXES for d in source.documents)
         self.in_report = {claim.key for claim in record.claims}
         self.missing: list[tuple[ClaimEntry, str]] = []
-        self._by_paragraph: dict[int, list[Cited]] = defaultdict(list)
+        self.red: dict[str, Cited] = {}  # by key, the first phrase of each claim that has failed
+        self._by_block: dict[int, list[Cited]] = defaultdict(list)
         left_out = [
             ClaimEntry(
                 id=o.id,
@@ -63,15 +77,33 @@ class SourceView:
         for claim in [*record.claims, *left_out]:
             for number, citation in enumerate(claim.cites, 1):
                 self._place(claim, number, citation.phrase, citation.paragraph)
-        cited = [each.claim for found in self._by_paragraph.values() for each in found]
-        self.claims = list({claim.key: claim for claim in cited}.values())
+        values = MarkerValues(record)
+        markers = (marker for document in source.documents for marker in document.markers)
+        self._filled: dict[Marker | None, Filled] = {m: _filled(m, values) for m in markers}
+        self.stale_count = sum(each.state == "stale" for each in self._filled.values())
 
-    def paragraphs(self) -> Iterator[Paragraph]:
-        for number, (start, end) in enumerate(self._source.paragraphs):
-            cited = sorted(self._by_paragraph.get(number, []), key=lambda each: each.span)
-            edges = {start, end, *(min(max(edge, start), end) for c in cited for edge in c.span)}
-            pieces = [self._piece(cited, *span) for span in pairwise(sorted(edges))]
-            yield Paragraph(pieces, list({c.claim.key: c.claim for c in cited}.values()))
+    def blocks(self) -> Iterator[ShownBlock]:
+        for number, block in enumerate(self._source.blocks):
+            start = self._source.block_starts[number]
+            cited = sorted(self._by_block.get(number, []), key=lambda each: each.span)
+            parts: list[tuple[Piece | Tag, Filled | None]] = []
+            markers: dict[Marker | None, None] = {}
+            for part in block:
+                if isinstance(part, Tag):
+                    parts.append((part, None))
+                else:
+                    filled = self._filled.get(marker := part.style.marker)
+                    parts += [(piece, filled) for piece in _pieces(part, start, cited)]
+                    markers[marker] = None
+                start += len(wording(part))
+            claims = {each.claim.key: each.claim for each in cited}.values()
+            stale = [f for m in markers if (f := self._filled.get(m)) and f.state == "stale"]
+            yield ShownBlock(parts, sorted(claims, key=lambda c: c.outcome != "failed"), stale)
+
+    @staticmethod
+    def failing_first(claim: ClaimEntry) -> list[Check]:
+        checks = [check for check in claim.listed_checks if check.mean is not None]
+        return sorted(checks, key=lambda check: check.verdict in ("supported", "measured"))
 
     def _place(self, claim: ClaimEntry, number: int, phrase: str, digest: str | None) -> None:
         source = self._source
@@ -84,17 +116,38 @@ class SourceView:
             self.missing.append(
                 (claim, f"The paragraph with {phrase!r} has changed since the run.")
             )
-        for paragraph in range(source.paragraph_at(start), source.paragraph_at(end - 1) + 1):
-            self._by_paragraph[paragraph].append(
-                Cited(claim, words.cite_anchor(claim, number), span)
-            )
+        cited = Cited(claim, words.cite_anchor(claim, number), span)
+        for block in range(source.block_at(start), source.block_at(end - 1) + 1):
+            self._by_block[block].append(cited)
+        if claim.outcome == "failed":
+            self.red.setdefault(claim.key, cited)
 
-    def _piece(self, cited: list[Cited], start: int, end: int) -> Piece:
-        covering = [each for each in cited if each.span[0] <= start and end <= each.span[1]]
+
+def _filled(marker: Marker, values: MarkerValues) -> Filled:
+    try:
+        value = values.of(marker)
+    except ClaimError as error:
+        return Filled("unchecked", f"Not checked: {error}")
+    if value.split() == marker.written.split():
+        return Filled("current", f"From the record: {marker.name.strip()}")
+    now = "another table" if "\n" in value else without_markup(value, marker.place.path)
+    return Filled("stale", f"{marker.name.strip()} is stale: the record has {now}.")
+
+
+def _pieces(run: Run, start: int, cited: list[Cited]) -> Iterator[Piece]:
+    """The run, cut wherever a phrase starts or ends."""
+    end, tags = start + len(wording(run)), sorted(run.style.tags)
+    near = [each for each in cited if each.span[0] < end and start < each.span[1]]
+    if not near or not run.style.is_wording:
+        yield Piece(run.text, tags, [], [], ends_a_phrase=False)
+        return
+    edges = {start, end, *(edge for each in near for edge in each.span if start < edge < end)}
+    for first, last in pairwise(sorted(edges)):
+        covering = [each for each in near if each.span[0] <= first and last <= each.span[1]]
         covering.sort(key=lambda each: _precedence(each.claim))
-        anchors = [each.anchor for each in covering if each.span[0] == start]
-        ends_a_phrase = any(each.span[1] == end for each in covering)
-        return Piece(self._source.text[start:end], covering, anchors, ends_a_phrase)
+        anchors = [each.anchor for each in covering if each.span[0] == first]
+        ends_a_phrase = any(each.span[1] == last for each in covering)
+        yield Piece(run.text[first - start : last - start], tags, covering, anchors, ends_a_phrase)
 
 
 def _precedence(claim: ClaimEntry) -> tuple[bool, int, bool]:

@@ -29,6 +29,12 @@ def percent(share: float) -> str:
     return f"{100 * share:.6g}%"
 
 
+def range_name(checks: Iterable[Check]) -> str:
+    """For the key of their plots."""
+    levels = sorted({check.level for check in checks})
+    return f"{' or '.join(map(percent, levels))} range".lstrip()
+
+
 def needs_attention(claim: ClaimEntry) -> bool:
     return not claim.is_as_expected and (claim.verdict is not None or claim.outcome == "not run")
 
@@ -58,10 +64,14 @@ def explanation(claim: ClaimEntry) -> str | None:
     return None
 
 
+def first_line(message: str | None) -> str:
+    line = (message or "").strip().partition("\n")[0]
+    return line if len(line) <= 700 else f"{line[:700]}..."
+
+
 def breakdown(claim: ClaimEntry) -> str | None:
     """Why there is no verdict on the statement. A reader should meet this before the statement."""
-    why = (claim.message or "").strip().partition("\n")[0]
-    why = why if len(why) <= 700 else f"{why[:700]}..."
+    why = first_line(claim.message)
     if claim.verdict == "error":
         place = f" ({claim.location})" if claim.location else ""
         return f"This claim could not be run{place}: {why}"
@@ -165,7 +175,7 @@ def facts(record: Record) -> list[str]:
     if early := sum(check.stopped_early for check in checks):
         sizes = "its size" if early == 1 else "their sizes"
         lines.append(
-            f"{plural(early, 'check')} stopped early, so {sizes} may be a little too good. "
+            f"{plural(early, 'check')} stopped early, so {sizes} may be exaggerated. "
             "claim.measure gives a size to publish."
         )
     return lines

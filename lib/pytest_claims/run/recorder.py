@@ -49,7 +49,7 @@ class RunRecorder:
         self._cleanup.enter_context(in_use(settings.cache, settings.run_id))
         try:
             if settings.source:
-                self.source = SourceText(Path(settings.source))
+                self.source = SourceText(*settings.source)
                 self.run.source = self.source.name
             if settings.dask and needs_cluster:
                 from pytest_claims.trials.backends.dask_connection import Connection

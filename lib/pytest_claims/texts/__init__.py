@@ -1,1 +1,1 @@
-"""An author's text: finding the phrases that claims cite, and the markers that `fill` rewrites."""
+"""An author's text, read once for the phrases that claims cite and the markers of `fill`."""

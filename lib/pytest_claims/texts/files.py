@@ -1,21 +1,24 @@
-"""Reading an author's text file."""
+"""Reading the files of an author's text."""
 
 import stat
 from pathlib import Path
 
 from pytest_claims.errors import ClaimError
 
-MOST_BYTES = 20 * 2**20
+MAX_BYTES = 20 * 2**20
+LATEX_SUFFIXES = (".tex", ".ltx", ".latex", ".rnw")
+MARKDOWN_SUFFIXES = (".md", ".markdown", ".mdown", ".mkd", ".qmd", ".rmd")
+PLAIN_SUFFIXES = ("", ".txt")
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, bytes_so_far: int = 0) -> str:
     """With its line ends and any byte order mark, so that it encodes to the same bytes again."""
     try:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):
-            raise ClaimError(f"{path} is not a file. Name one text: plain, Markdown or LaTeX.")
-        if status.st_size > MOST_BYTES:
-            raise ClaimError(f"{path} is over the limit of {MOST_BYTES >> 20} MB for a text.")
+            raise ClaimError(f"{path} is not a file. Name a text: plain, Markdown or LaTeX.")
+        if bytes_so_far + status.st_size > MAX_BYTES:
+            raise ClaimError(f"{path} takes the text over the limit of {MAX_BYTES >> 20} MB.")
         text = path.read_bytes().decode()
     except OSError as error:
         raise ClaimError(f"{path} can't be read: {error.strerror}.") from None
@@ -27,8 +30,4 @@ def read_text(path: Path) -> str:
 
 
 def is_latex(path: Path) -> bool:
-    return path.suffix.lower() in (".tex", ".ltx", ".latex")
-
-
-def line_at(text: str, position: int) -> int:
-    return text.count("\n", 0, position) + 1
+    return path.suffix.lower() in LATEX_SUFFIXES

@@ -21,3 +21,9 @@ for (const button of document.querySelectorAll(".command button, [data-copy]")) 
     setTimeout(() => (button.textContent = name), 2000);
   });
 }
+
+for (const hint of document.querySelectorAll(".scroll-hint")) {
+  const table = hint.nextElementSibling;
+  const show = () => requestAnimationFrame(() => (hint.hidden = table.scrollWidth <= table.clientWidth));
+  new ResizeObserver(show).observe(table);
+}

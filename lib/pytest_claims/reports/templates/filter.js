@@ -44,13 +44,29 @@ form.addEventListener("input", () => {
 });
 form.addEventListener("submit", (event) => event.preventDefault());
 document.addEventListener("click", (event) => {
-  // Following the link that is already in the address changes no hash.
-  if (event.target.closest("a")?.hash === location.hash) reveal(location.hash);
+  const link = event.target.closest("a");
+  if (link && link.pathname !== location.pathname && !(event.ctrlKey || event.metaKey || event.shiftKey)) {
+    const { text, verdict } = form.elements;
+    history.replaceState({ text: text.value, verdict: verdict.value, scroll: scrollY }, "");
+  } else if (link?.hash === location.hash) {
+    reveal(location.hash); // following the link that is already in the address changes no hash
+  }
 });
+// A reader who comes back from another page finds the search and the place as they were.
+function arrive() {
+  const left = history.state;
+  if (!left) return reveal(location.hash);
+  history.replaceState(null, "");
+  form.elements.text.value = left.text;
+  form.elements.verdict.value = left.verdict;
+  filter();
+  scrollTo(0, left.scroll);
+}
+
 for (const arrival of ["hashchange", "popstate", "pageshow"]) {
   // Entering the same address again gives only a popstate.
   // After the browser has restored its own idea of the scroll position.
-  addEventListener(arrival, () => requestAnimationFrame(() => reveal(location.hash)));
+  addEventListener(arrival, () => requestAnimationFrame(arrive));
 }
 form.hidden = false;
 filter();
