@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 
 from pytest_claims.history.budgets import risk
-from pytest_claims.history.compare import checks_by_key
 from pytest_claims.record import Check
 from pytest_claims.record.files import load
 
@@ -22,16 +21,17 @@ def main() -> None:
     for name in sys.argv[1:]:
         record = load(Path(name))
         run, trials = record.run, record.run.trials
-        seeds = sum(len(check.seeds) for check in checks_by_key(record).values())
+        of_record = [check for claim in record.claims for check in claim.checks]
+        seeds = sum(len(check.seeds) for check in of_record)
         print(
             f"block {run.seed}: {'passed' if record.passed else 'FAILED'}, {len(record.claims)} "
             f"claims, {seeds} seeds, {trials.computed} trials, {trials.cpu_seconds:.0f} CPU s, "
             f"{trials.repeated} repeats, "
             f"{run.seconds:.0f} s, {run.seconds * run.workers / trials.cpu_seconds:.2f} of ideal"
         )
-        for key, check in checks_by_key(record).items():
+        for check in of_record:
             if check.rule:
-                checks[key] = check
+                checks[key := check.key] = check
                 values.setdefault(key, {}).update(zip(check.seeds, check.numbers, strict=False))
     risks = {
         key: risk(c.sequential_rule(), np.array(list(values[key].values())), c.max_seeds, RESAMPLES)

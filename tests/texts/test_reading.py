@@ -68,6 +68,8 @@ def outline(source):
         ("a \\sout{struck} \\begin{comment}\nPRIVATE\n\\end{comment} b", "a b"),
         (r"\url{a%20b} and \href{a%20b}{this} \verb|%{| too", "a%20b and this %{ too"),
         (r"na\"ive caf\'{e} $\lambda \geq 1$ ``so'' 1--2", "naïve café λ≥1 “so” 1\u20132"),
+        (r"\excludecomment{x}\begin{x}\begin{y}\end{y} PRIVATE\end{x} a", "a"),
+        (r"\begin{code}\documentclass{}\begin{document}\end{document}\end{code} a", "a"),
         (r"\be x \ee \paragraph{Head.} text\label{PRIVATE}", "x Head. text"),
         (r"\begin{tikzpicture}\draw (0,0);\end{tikzpicture} a \endinput PRIVATE", "a"),
         (r"\def\loop{\loop}\loop \newcommand{\st}{s.t.}\st{} x", "s.t. x"),

@@ -26,7 +26,8 @@ class LatexReader:
         self._footnotes: list[Token] = []
         self._math: str | None = None  # what has opened a formula
         self._in_preamble = False
-        self._open_pictures = self._size = 0
+        self._comment_environments: set[str] = set()
+        self._open_pictures = self._open_examples = self._size = 0
         handlers: dict[str, Callable[[Token], None]] = {
             "begin": self._begin,
             "end": self._end,
@@ -96,7 +97,9 @@ class LatexReader:
         elif self._definitions.follow(token):
             return
         elif name == "documentclass":
-            self._in_preamble = True
+            self._in_preamble |= len(self._styles) <= 2  # deeper than that, it is an example
+        elif name == "excludecomment":
+            self._comment_environments.add(self._name_argument())
         elif name in known.STYLES:
             self._styles[-1] = style.with_tag(known.STYLES[name])
         elif name == known.NOT_WORDING:
@@ -132,8 +135,13 @@ class LatexReader:
         plain = (name := self._name_argument()).rstrip("*")
         signatures = known.ENVIRONMENT_SIGNATURES
         self._stream.arguments(signatures.get(name) or signatures.get(plain, ""))
-        if name == "document":
+        if name in self._comment_environments:
+            self._skip_environment(name)
+            return
+        if name == "document" and self._in_preamble:
             self._in_preamble, self._math, self._styles = False, None, [Style()]
+        elif name == "document":
+            self._open_examples += 1
         self._read(Token("{", "{", token.place))
         self._open_pictures += plain in known.PICTURES
         if not self._math:
@@ -151,8 +159,16 @@ class LatexReader:
                 self._document.close(tag)
             self._document.end_paragraph()
             del self._table_depths[self._document.open_tags.count("table") :]
-        if name == "document":
+        if name == "document" and self._open_examples:
+            self._open_examples -= 1
+        elif name == "document":
             self._end_file(token)
+
+    def _skip_environment(self, name: str) -> None:
+        while token := self._stream.next():
+            self._stream.forget_markers([token])
+            if token[:2] == ("macro", "end") and self._name_argument() == name:
+                break
 
     def _end_paragraph(self, token: Token) -> None:
         self._math = None

@@ -19,7 +19,7 @@ MARKER_NAMES = ("claim", "claimvalue")
 
 # Environments and arguments whose content is not LaTeX.
 _VERBATIM = re.compile(
-    r"\{((?:[Vv]erbatim|lstlisting|minted|comment|filecontents|CCSXML)\*?)\}(?:\[.*\])?"
+    r"\{((?:\w*[Vv]erbatim|lstlisting|minted|comment|filecontents|CCSXML)\*?)\}(?:\[.*\])?"
 )
 _DELIMITED = re.compile(r"\*?(?:\[[^]\n]*\])?(?:\{([^}\n]*)\}|([^\w\s}\\])(.*?)\2)")
 _DELIMITED_MACROS = ("verb", "lstinline", "url", "href", "nolinkurl")
