@@ -13,7 +13,7 @@ from scratch import ROOT
 from pytest_claims import cli
 from pytest_claims.history import soundness
 from pytest_claims.history.compare import compare
-from pytest_claims.history.shifts import FALSE_ALARMS, has_moved
+from pytest_claims.history.shifts import has_moved
 from pytest_claims.history.trends import follow
 from pytest_claims.record import Check, Record
 from pytest_claims.record.files import save_night
@@ -105,11 +105,10 @@ def smallest_shift(seeds: int, checks: int) -> float:
             seeds=list(range(first, first + seeds)),
         )  # fmt: skip
 
-    alpha = FALSE_ALARMS / checks
     return next(
         shift
         for shift in np.arange(0.5, 8, 0.1)
-        if np.mean([has_moved(check(0, 0), check(1, shift), alpha) for _ in range(400)]) >= 0.9
+        if np.mean([has_moved(check(0, 0), check(1, shift), checks) for _ in range(400)]) >= 0.9
     )
 
 

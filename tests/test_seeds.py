@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pytest_claims.rules.sequences import t_width
-from pytest_claims.seeds import _STRIDE, MOST_SEEDS, SEED_LIMIT, block_seeds
+from pytest_claims.seeds import _STRIDE, MAX_SEEDS, SEED_LIMIT, block_seeds
 
 
 def test_block_zero_counts_from_zero():
@@ -21,7 +21,7 @@ def test_other_blocks_are_distinct_scattered_and_fit_31_bits(block, distance):
 
 
 def test_a_thousand_blocks_have_room_for_their_budgets():
-    assert MOST_SEEDS < _STRIDE < (SEED_LIMIT - MOST_SEEDS) / 1000
+    assert MAX_SEEDS < _STRIDE < (SEED_LIMIT - MAX_SEEDS) / 1000
     assert math.gcd(_STRIDE, SEED_LIMIT) == 1
 
 

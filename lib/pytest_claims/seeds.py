@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 from pytest_claims.errors import ClaimError
 
-MOST_SEEDS = 1_000_000
+MAX_SEEDS = 1_000_000
 
 # Every seed fits a signed 32-bit integer, with room for `seed + fold`.
 SEED_LIMIT = 2**31 - 2**16
 
 # A block is a stretch of one shuffled circle of all seeds. This stride shares no factor with the
-# circle's length, and keeps any thousand consecutive blocks more than MOST_SEEDS from each other.
+# circle's length, and keeps any thousand consecutive blocks more than MAX_SEEDS from each other.
 _STRIDE = 2_000_003
 _FACTORS = 0x2C1B3C6D, 0x297A2D39, 0x5851F42D
 _INVERSES = [pow(odd, -1, 2**31) for odd in reversed(_FACTORS)]

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from pytest_claims.errors import ClaimError
-from pytest_claims.seeds import MOST_SEEDS, random_block
+from pytest_claims.seeds import MAX_SEEDS, random_block
 
 
 class Settings(NamedTuple):
@@ -103,8 +103,8 @@ KINDS = {
         "a non-negative integer or the word random",
     ),
     "alpha": Kind(float, lambda a: 0 < a < 0.5, "a number above 0 and below 0.5, such as 0.001"),
-    "min_seeds": Kind(int, lambda n: 2 <= n <= MOST_SEEDS, f"an integer from 2 to {MOST_SEEDS}"),
-    "max_seeds": Kind(int, lambda n: 8 <= n <= MOST_SEEDS, f"an integer from 8 to {MOST_SEEDS}"),
+    "min_seeds": Kind(int, lambda n: 2 <= n <= MAX_SEEDS, f"an integer from 2 to {MAX_SEEDS}"),
+    "max_seeds": Kind(int, lambda n: 8 <= n <= MAX_SEEDS, f"an integer from 8 to {MAX_SEEDS}"),
     "threads": Kind(int, lambda n: n >= 1, "an integer from 1 up"),
     "title": Kind(lambda text: " ".join(text.split()), bool, "a line of text"),
     "source": _FILES,

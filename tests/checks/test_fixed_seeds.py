@@ -48,11 +48,11 @@ def test_too_few_to_decide_is_said_before_any_trial(claim):
 def test_an_inconclusive_check_says_what_these_seeds_could_have_shown(claim):
     check = claim.greater(trial(normal), 0, seeds=5, alpha=0.05)
     half = (check.interval[1] - check.interval[0]) / 2
-    assert f"5 seeds like these could have shown only a value above {half:.3g}." in str(check)
+    assert f"With 5 seeds and alpha 0.05, this check needs a value above {half:.3g}." in str(check)
     share = claim.usually(trial(normal) > 0, 0.5, seeds=10, alpha=0.05)
-    assert "could have shown only at least 9 of 10 seeds" in str(share)
+    assert "this check needs it to hold on 9." in str(share)
     same = claim.equal(trial(normal), 0, within=0.1, seeds=5)
-    assert "only a margin of at least" in str(same)
+    assert "needs a margin of at least" in str(same)
 
 
 def test_two_functions_that_agree_pass_a_gate_once_that_is_most_seeds(claim):

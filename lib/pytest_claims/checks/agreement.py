@@ -13,7 +13,7 @@ from pytest_claims.trials.results import Result
 
 _NEGLIGIBLE = 0.01  # of the spread between seeds
 _RARE_TIES = 0.25  # the chance that two seeds tie, below which one repeat will do
-_MOST_REPEATS = 10
+_MAX_REPEATS = 10
 
 
 class Agreement:
@@ -52,4 +52,4 @@ class Agreement:
         """Where seeds often tie, as with a yes or no, one repeat could agree by chance."""
         if (tie := self.chance_of_a_tie(task)) <= _RARE_TIES:
             return 1
-        return min(_MOST_REPEATS, math.ceil(math.log(0.001, tie))) if tie < 1 else _MOST_REPEATS
+        return min(_MAX_REPEATS, math.ceil(math.log(0.001, tie))) if tie < 1 else _MAX_REPEATS

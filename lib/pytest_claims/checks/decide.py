@@ -23,8 +23,8 @@ from pytest_claims.rules import Rule, rule_for
 from pytest_claims.rules.best import RowSample
 from pytest_claims.rules.fixed import BinomialTest
 from pytest_claims.rules.sequences import Values, leans_out_of, mean_and_spread
-from pytest_claims.rules.verdicts import MOST_IDENTICAL, Conclusion, SequentialRule
-from pytest_claims.seeds import MOST_SEEDS
+from pytest_claims.rules.verdicts import MAX_IDENTICAL, Conclusion, SequentialRule
+from pytest_claims.seeds import MAX_SEEDS
 
 # A look reads the whole sample. Beyond this many seeds the looks thin out, to keep time linear.
 _SEEDS_WITH_EVERY_LOOK = 1024
@@ -131,7 +131,7 @@ def conclude(question: Question, sample: list[Observation], is_noisy: bool) -> D
 
 def _may_stop(question: Question, rule: SequentialRule, tally: _Tally) -> bool:
     if question.verb == "usually" and identical.is_one_run(question, tally.sample):
-        return len(tally.sample) >= MOST_IDENTICAL
+        return len(tally.sample) >= MAX_IDENTICAL
     if not rule.is_decided(tally.x, tally.rounding):
         return False
     if question.examples is not None:  # a long run of ties is normal, and may yet end
@@ -155,7 +155,7 @@ def refuse_undecidable(question: Question, rule: Rule, size: int) -> None:
     if question.examples is not None and size == question.examples.count:
         noun, cure = f"{question.examples.noun}s", " Use a longer one."
         given = f"A list of {size} {noun}"
-    needed = f"at least {fewest}" if fewest else f"over {MOST_SEEDS}"
+    needed = f"at least {fewest}" if fewest else f"over {MAX_SEEDS}"
     step = f" and resolution={question.resolution:g}" if question.resolution else ""
     aim = "refute" if question.expects_refutation else "support"
     refusal = ClaimError(

@@ -11,12 +11,12 @@ from pytest_claims.checks.decide import rule_of
 from pytest_claims.checks.question import Question
 from pytest_claims.checks.recording import concluded
 from pytest_claims.errors import ClaimError
+from pytest_claims.frames import grouping
+from pytest_claims.frames.reading import ChosenColumn
 from pytest_claims.record import Basis, Check, as_ends, as_interval
 from pytest_claims.rules import ranges
 from pytest_claims.rules.estimate import Estimate, Groups
 from pytest_claims.rules.sequences import Values
-from pytest_claims.tables import grouping
-from pytest_claims.tables.reading import ChosenColumn
 from pytest_claims.units import noun_of_group
 
 
@@ -31,7 +31,7 @@ class Counted(NamedTuple):
         """By this column if it makes fewer, and otherwise as the author has named them."""
         if self.source is None:
             return None
-        named = grouping.groups_of([self.source], self.source.reading.column.table.group)
+        named = grouping.groups_of([self.source], self.source.reading.column.frame.group)
         other = grouping.coarser_groups(self.source, column, named) if column else None
         return named if other is None else other
 
@@ -92,13 +92,13 @@ def _by_groups(
     rounding: float,
 ) -> Check:
     found = [
-        (s.source.reading.column.table, g)
+        (s.source.reading.column.frame, g)
         for s, g in zip(samples, named, strict=True)
         if s.source and g is not None
     ]
     noun = noun_of_group(found[0][0].group)
-    for table, groups in found:
-        estimates.refuse_too_few_groups(groups, noun, table.text)
+    for frame, groups in found:
+        estimates.refuse_too_few_groups(groups, noun, frame.text)
     basis = Basis(kind="groups", noun=noun, count=max(int(g.max()) + 1 for _, g in found))
     check = estimates.check_on(question, estimate, rounding, basis)
     if by_rows.yes_or_no or question.verb == "usually":

@@ -8,15 +8,15 @@ from msgspec.structs import replace
 from pytest_claims.checks.question import Question
 from pytest_claims.checks.recording import concluded
 from pytest_claims.errors import ClaimError
+from pytest_claims.frames import grouping
+from pytest_claims.frames.independence import BEYOND_CHANCE
+from pytest_claims.frames.reading import ChosenColumn
 from pytest_claims.record import Basis, Check
 from pytest_claims.rules.estimate import Estimate, Groups, effective_count
 from pytest_claims.rules.fixed import TTest
 from pytest_claims.rules.verdicts import Conclusion, FixedSeedsRule
-from pytest_claims.tables import grouping
-from pytest_claims.tables.independence import BEYOND_CHANCE
-from pytest_claims.tables.reading import ChosenColumn
 
-FEWEST_GROUPS = 5
+MIN_GROUPS = 5
 
 # The estimate if the rows were grouped by a column, with those groups. None if it can't be had.
 ByColumn = Callable[[str], tuple[Estimate, Groups] | None]
@@ -46,10 +46,10 @@ def check_on(question: Question, estimate: Estimate, rounding: float, basis: Bas
 
 def refuse_too_few_groups(groups: Groups, noun: str, text: str) -> None:
     sizes = np.bincount(groups)
-    if len(sizes) < FEWEST_GROUPS:
+    if len(sizes) < MIN_GROUPS:
         raise ClaimError(
             f"{text} has {len(sizes)} {noun}{'s' * (len(sizes) > 1)}, and a check by groups needs "
-            f"{FEWEST_GROUPS}. For a claim about just these, use across."
+            f"{MIN_GROUPS}. For a claim about just these, use across."
         )
     if effective_count(np.sqrt(sizes)) < 2:
         raise ClaimError(
@@ -93,7 +93,7 @@ def _unnamed_group(name: str, count: int, check: Check) -> ClaimError:
         if check.is_measurement
         else f"it would not be {check.verdict}"
     )
-    group = f"group={name!r}" if count >= FEWEST_GROUPS else f"by={name!r}, average=True"
+    group = f"group={name!r}" if count >= MIN_GROUPS else f"by={name!r}, average=True"
     return ClaimError(
         f"The values of this check cluster by {name!r} far beyond chance, and counted by its "
         f"{count:,} values {outcome}. Say what the claim is about. For others like these, give "

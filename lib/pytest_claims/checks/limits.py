@@ -6,7 +6,7 @@ from typing import TypedDict
 from pytest_claims.checks.question import Question, is_whole, plain_number
 from pytest_claims.errors import ClaimError
 from pytest_claims.rules.sequences import FIRST_LOOK, Interval
-from pytest_claims.seeds import MOST_SEEDS
+from pytest_claims.seeds import MAX_SEEDS
 from pytest_claims.settings import KINDS, Settings
 
 BUDGET = 128
@@ -52,7 +52,7 @@ def with_limits(question: Question, options: Limits, settings: Settings) -> Ques
     fewest = settings.forced_min_seeds or own["min_seeds"] or settings.min_seeds
     most = settings.forced_max_seeds or own["max_seeds"] or settings.max_seeds
     if question.examples is not None:
-        most = min(most or MOST_SEEDS, question.examples.count)
+        most = min(most or MAX_SEEDS, question.examples.count)
     most = int(most or max(BUDGET, fewest or 0))
     question = replace(question, min_seeds=fewest and min(int(fewest), most), max_seeds=most)
     if question.verb == "usually" or question.bounds:
@@ -78,7 +78,7 @@ def measuring(question: Question, seeds: int | None) -> Question:
     if question.examples is not None and seeds is None:
         if question.examples.count < 2:
             raise ClaimError(f"The list has one {question.examples.noun}, and a range needs two.")
-        seeds = min(question.examples.count, MOST_SEEDS)
+        seeds = min(question.examples.count, MAX_SEEDS)
     if question.experiments and seeds is None and (question.is_by_seed or not question.summaries):
         raise ClaimError("A measurement needs its number of seeds beforehand, as in seeds=30.")
     return _looking_once(question, seeds, [])
@@ -95,8 +95,8 @@ def _looking_once(question: Question, seeds: int | None, also_given: list[str]) 
         raise ClaimError(
             "To compare trials with recorded runs, say how many to run, as in seeds=5."
         )
-    if not (is_whole(seeds) and 2 <= seeds <= MOST_SEEDS):
-        raise ClaimError(f"seeds must be how many to run, from 2 to {MOST_SEEDS}, not {seeds!r}.")
+    if not (is_whole(seeds) and 2 <= seeds <= MAX_SEEDS):
+        raise ClaimError(f"seeds must be how many to run, from 2 to {MAX_SEEDS}, not {seeds!r}.")
     if also_given:
         raise ClaimError(
             f"seeds= is the exact number, and {also_given[0]}= is for a check that stops by "

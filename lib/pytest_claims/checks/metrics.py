@@ -14,16 +14,16 @@ from pytest_claims.checks.recorded_check import noun_of
 from pytest_claims.checks.summaries import Metric
 from pytest_claims.checks.values import as_array, describe
 from pytest_claims.errors import ClaimError
+from pytest_claims.frames import grouping, pairing
+from pytest_claims.frames.frame import Chooser
+from pytest_claims.frames.reading import ChosenColumn, read_column
 from pytest_claims.record import Basis
 from pytest_claims.rules.estimate import Estimate, Groups, effective_count
 from pytest_claims.rules.jackknife import jackknife
-from pytest_claims.tables import grouping, pairing
-from pytest_claims.tables.reading import ChosenColumn, read_column
-from pytest_claims.tables.table import Chooser
 from pytest_claims.units import noun_of_group
 
-FEWEST_ROWS = 20
-FEWEST_THAT_MATTER = 6
+MIN_ROWS = 20
+MIN_THAT_MATTER = 6
 
 
 class _Read(NamedTuple):
@@ -59,15 +59,13 @@ class Columns:
         }
         self.counts = [len(read.arrays[0]) for read in self._read.values()]
         self.count = max(self.counts)
-        tables = [read.source.reading.column.table for read in self._read.values() if read.source]
-        self.noun = noun_of(tables[0]) if tables else "row"
-        noun = next((noun_of_group(table.group) for table in tables if table.group), "group")
+        frames = [read.source.reading.column.frame for read in self._read.values() if read.source]
+        self.noun = noun_of(frames[0]) if frames else "row"
+        noun = next((noun_of_group(frame.group) for frame in frames if frame.group), "group")
         self.basis = Basis(kind="metric", noun=self.noun, count=self.count)
         for metric, read in self._read.items():
-            if (rows := len(read.arrays[0])) < FEWEST_ROWS:
-                raise ClaimError(
-                    f"{metric.text} has {rows} rows, and a metric needs {FEWEST_ROWS}."
-                )
+            if (rows := len(read.arrays[0])) < MIN_ROWS:
+                raise ClaimError(f"{metric.text} has {rows} rows, and a metric needs {MIN_ROWS}.")
             if read.groups is not None:
                 refuse_too_few_groups(read.groups, noun, metric.text)
                 self.basis = Basis(kind="metric", noun=noun, count=int(read.groups.max()) + 1)
@@ -118,7 +116,7 @@ def _recorded(metric: Metric, readings: Sequence[ChosenColumn], notes: list[str]
     arrays = [x.astype(int) if x.dtype == float and _are_whole(x) else x for x in arrays]
     source = grouping.source_rows(readings, sample, order)
     return _Read(
-        arrays, key, grouping.groups_of([source], source.reading.column.table.group), source
+        arrays, key, grouping.groups_of([source], source.reading.column.frame.group), source
     )
 
 
@@ -154,10 +152,10 @@ def refuse_too_few_that_matter(question: Question, estimate: Estimate, rounding:
     """Where a handful of rows decide a metric or a share, its error is too uncertain."""
     moves = np.concatenate([s.values - s.values.mean() for s in estimate.samples.values()])
     count = effective_count(moves) if np.abs(moves).max() > rounding else 0
-    if count < min(FEWEST_THAT_MATTER, len(moves) / 5):
+    if count < min(MIN_THAT_MATTER, len(moves) / 5):
         measured = " and ".join(str(side) for side in question.sides if side.inputs)
         raise ClaimError(
             f"Too few rows move the result of {measured}: about {count:.0f} in effect, where its "
-            f"error needs {FEWEST_THAT_MATTER}. An outcome may be too rare, the sides may hardly "
+            f"error needs {MIN_THAT_MATTER}. An outcome may be too rare, the sides may hardly "
             "ever differ, or the metric may not be smooth, as a maximum or a median is not."
         )

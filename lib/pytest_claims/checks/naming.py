@@ -13,7 +13,7 @@ def short_texts(sides: Sequence[Quantity]) -> list[str]:
         if side.columns and len(texts[position]) > _LONGEST:
             for column in side.columns:
                 texts[position] = texts[position].replace(
-                    f"{column.table.text}[{column.name!r}]", column.name
+                    f"{column.frame.text}[{column.name!r}]", column.name
                 )
     if all(len(text) <= _LONGEST for text in texts):
         return texts

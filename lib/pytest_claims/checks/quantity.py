@@ -23,7 +23,7 @@ from pytest_claims.checks.values import (
     rounding_in,
 )
 from pytest_claims.errors import ClaimError
-from pytest_claims.tables.table import Column
+from pytest_claims.frames.frame import Column
 from pytest_claims.trials.experiment import Experiment, name_of
 from pytest_claims.trials.results import Unusable
 

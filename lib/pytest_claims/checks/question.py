@@ -13,7 +13,7 @@ from pytest_claims.errors import ClaimError
 from pytest_claims.record import Verb
 from pytest_claims.rules.ranges import USUAL_LEVEL
 from pytest_claims.rules.sequences import Interval
-from pytest_claims.seeds import MOST_SEEDS, block_seeds
+from pytest_claims.seeds import MAX_SEEDS, block_seeds
 from pytest_claims.trials.examples import ExampleList
 from pytest_claims.trials.experiment import Experiment, one_list
 
@@ -73,7 +73,7 @@ class Question:
             return self.seeds
         if self.examples is None:
             return block_seeds(block, self.max_seeds or 0)
-        return self.examples.places(block, self.max_seeds, only_one=self.verb == "usually")
+        return self.examples.indices(block, self.max_seeds, only_one=self.verb == "usually")
 
     @property
     def is_recorded(self) -> bool:
@@ -140,9 +140,9 @@ def as_sides(*given: Quantity | float) -> list[Quantity]:
 
 
 def as_seeds(seeds: Iterable[int]) -> list[int]:
-    listed = list(islice(seeds, MOST_SEEDS + 1)) if isinstance(seeds, Iterable) else []
-    if len(listed) > MOST_SEEDS:
-        raise ClaimError(f"seeds may hold at most {MOST_SEEDS:,} seeds, and these are more.")
+    listed = list(islice(seeds, MAX_SEEDS + 1)) if isinstance(seeds, Iterable) else []
+    if len(listed) > MAX_SEEDS:
+        raise ClaimError(f"seeds may hold at most {MAX_SEEDS:,} seeds, and these are more.")
     valid = listed and all(is_whole(seed) and 0 <= seed < 2**64 for seed in listed)
     if not valid or len(set(listed)) < len(listed):
         raise ClaimError(

@@ -10,10 +10,10 @@ from typing import Any, NoReturn
 from pytest_claims.checks.quantity import Measured, Quantity
 from pytest_claims.checks.question import is_whole
 from pytest_claims.errors import ClaimError
-from pytest_claims.tables.files import Dialect
-from pytest_claims.tables.loaded import joined, refuse_too_many
-from pytest_claims.tables.objects import cleaned, fields_of, part_of_columns, part_of_records
-from pytest_claims.tables.table import Column, FileSource, RowTest, Table
+from pytest_claims.frames.files import Dialect
+from pytest_claims.frames.frame import Column, FileSource, Frame, RowTest
+from pytest_claims.frames.loaded import joined, refuse_too_many
+from pytest_claims.frames.objects import cleaned, fields_of, part_of_columns, part_of_records
 from pytest_claims.trials.cache.project import callers_folder
 from pytest_claims.trials.experiment import name_of
 
@@ -21,18 +21,18 @@ from pytest_claims.trials.experiment import name_of
 class Runs:
     """A table of recorded runs. `runs["accuracy"]` is a quantity."""
 
-    def __init__(self, table: Table) -> None:
-        self._table = table
+    def __init__(self, frame: Frame) -> None:
+        self._frame = frame
 
     def __repr__(self) -> str:
-        return self._table.text
+        return self._frame.text
 
     def __getitem__(self, name: str) -> Quantity:
         if not isinstance(name, str):
             raise ClaimError(f"Pick a column by its name, and rows with .where, not with {name!r}.")
-        quantity = _quantity(Column(self._table, name.strip()), f"{self}[{name!r}]")
-        chosen = [v if isinstance(v, str) else f"{n}={v}" for n, v in self._table.values]
-        quantity.name = " ".join([*chosen, name, *["of some rows"] * bool(self._table.tests)])
+        quantity = _quantity(Column(self._frame, name.strip()), f"{self}[{name!r}]")
+        chosen = [v if isinstance(v, str) else f"{n}={v}" for n, v in self._frame.values]
+        quantity.name = " ".join([*chosen, name, *["of some rows"] * bool(self._frame.tests)])
         return quantity
 
     def where(self, test: RowTest | None = None, /, **values: Any) -> "Runs":
@@ -40,10 +40,10 @@ class Runs:
         if not (callable(test) or (test is None and values)):
             raise ClaimError('where takes values, as in model="ours", or a function of the row.')
         given = [name_of(test)] * bool(test) + [f"{n}={reprlib.repr(v)}" for n, v in values.items()]
-        table = self._table
-        tests = (*table.tests, test) if test else table.tests
+        frame = self._frame
+        tests = (*frame.tests, test) if test else frame.tests
         step = f"where({', '.join(given)})"
-        return self._with(step, values=(*table.values, *values.items()), tests=tests)
+        return self._with(step, values=(*frame.values, *values.items()), tests=tests)
 
     def dropna(self) -> "Runs":
         """Leave out rows with no value in a column that the check reads. The report counts them."""
@@ -65,7 +65,7 @@ class Runs:
         raise TypeError('Recorded runs can\'t be iterated. Pick a column, as in runs["accuracy"].')
 
     def _with(self, step: str, **changes: Any) -> "Runs":
-        return Runs(replace(self._table, text=f"{self}.{step}", **changes))
+        return Runs(replace(self._frame, text=f"{self}.{step}", **changes))
 
 
 def _quantity(column: Column, text: str) -> Quantity:
@@ -117,8 +117,8 @@ def recorded(
     if folds is not None and not (is_whole(folds) and folds >= 2):
         raise ClaimError(f"folds must be the k of the k-fold cross-validation, not {folds!r}.")
     kept = frozenset([keep] if isinstance(keep, str) else keep)
-    table = partial(
-        Table,
+    frame = partial(
+        Frame,
         by=keys,
         average=average,
         keep=kept,
@@ -131,7 +131,7 @@ def recorded(
         dialect = Dialect(decimal, skip, encoding, delimiter, rows, sheet)
         file = FileSource(os.fspath(source), callers_folder(), dialect)
         shown = os.path.basename(file.pattern) if os.path.isabs(file.pattern) else file.pattern
-        return Runs(table(file, f"recorded({shown!r})"))
+        return Runs(frame(file, f"recorded({shown!r})"))
     title = "the table"
     if isinstance(source, Mapping) or hasattr(source, "columns"):
         part = part_of_columns(source, title)
@@ -148,5 +148,5 @@ def recorded(
         # The second column keeps a missing value from being taken for a blank row.
         part = [("value", cleaned(items)), ("position", cleaned(range(len(items))))]
         text = f"recorded({reprlib.repr(items)})"
-        return _quantity(Column(table(joined("the list", {"the list": part}), text), "value"), text)
-    return Runs(table(joined(title, {title: part}, decimal), "recorded(table)"))
+        return _quantity(Column(frame(joined("the list", {"the list": part}), text), "value"), text)
+    return Runs(frame(joined(title, {title: part}, decimal), "recorded(table)"))

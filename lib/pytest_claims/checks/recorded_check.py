@@ -28,6 +28,9 @@ from pytest_claims.checks.trial_checks import TrialChecks
 from pytest_claims.checks.values import conditions, numbers
 from pytest_claims.checks.yes_or_no import SideValues, are_zero_or_one
 from pytest_claims.errors import ClaimError
+from pytest_claims.frames import grouping, pairing
+from pytest_claims.frames.frame import Chooser, Frame
+from pytest_claims.frames.reading import ChosenColumn, read_column
 from pytest_claims.record import Check, Rows, TaskSize
 from pytest_claims.rules import ranges
 from pytest_claims.rules.best import RowSample
@@ -35,13 +38,10 @@ from pytest_claims.rules.exact import Counts
 from pytest_claims.rules.fixed import ExactTest, TTest
 from pytest_claims.rules.sequences import Values, mean_and_spread
 from pytest_claims.rules.verdicts import Conclusion
-from pytest_claims.tables import grouping, pairing
-from pytest_claims.tables.reading import ChosenColumn, read_column
-from pytest_claims.tables.table import Chooser, Table
 from pytest_claims.units import noun_of_group
 
-MOST_KEPT = 2000  # values of a sample, in the record
-MOST_TASKS_SHOWN = 200
+MAX_KEPT = 2000  # values of a sample, in the record
+MAX_TASKS_SHOWN = 200
 _NOUNS = re.compile(r"seed|dataset|example|fold|split|task|run|subject|image|question")
 
 
@@ -70,7 +70,7 @@ class RecordedCheck:
         everything = [reading for side in readings for reading in side]
         both_vary = all(side.inputs for side in question.sides) and len(question.sides) == 2
         is_independent = both_vary and (question.experiments or not pairing.are_paired(everything))
-        if both_vary and all(readings) and (is_independent or everything[0].column.table.average):
+        if both_vary and all(readings) and (is_independent or everything[0].column.frame.average):
             grouping.refuse_other_members(readings[0][0], readings[1][0])
         if is_independent:
             pairing.refuse_overlap(*readings)
@@ -107,8 +107,8 @@ class RecordedCheck:
             raise ClaimError(
                 f"The values, {x.min():g} to {x.max():g}, exceed bounds={question.bounds}."
             )
-        read, table = _values_of(question, sides), readings[0].column.table
-        rounding, noun = sum(side.rounding for side in sides), noun_of(table)
+        read, frame = _values_of(question, sides), readings[0].column.frame
+        rounding, noun = sum(side.rounding for side in sides), noun_of(frame)
         question = replace_fields(question, folds=pairing.folds_of(readings))
         if not question.folds:
             question = yes_or_no.exact_question(question, read) or question
@@ -130,7 +130,7 @@ class RecordedCheck:
             [Counted(x[order], grouping.source_rows(readings, sample, order), identity)],
             rounding,
         )
-        is_listed = sample.numbers is not None and sample.count <= MOST_KEPT
+        is_listed = sample.numbers is not None and sample.count <= MAX_KEPT
         kept = x.tolist() if is_listed else _spread_of(ordered)
         low, high = question.region
         as_claimed = x.sum() if question.verb == "usually" else ((low < x) & (x < high)).sum()
@@ -148,7 +148,7 @@ class RecordedCheck:
                 counts=[len(x)],
                 as_claimed=int(as_claimed),
                 dropped=sample.dropped,
-                averaged=table.average,
+                averaged=frame.average,
             ),
         )
         return Decided(check, RowSample(x[order], identity, rounding, estimate))
@@ -262,26 +262,26 @@ def _remarks(
 
 
 def _spread_of(ordered: Values) -> list[float]:
-    places = np.linspace(0, len(ordered) - 1, min(len(ordered), MOST_KEPT)).round().astype(int)
+    places = np.linspace(0, len(ordered) - 1, min(len(ordered), MAX_KEPT)).round().astype(int)
     return list(ordered[places].tolist())
 
 
-def noun_of(table: Table) -> str:
+def noun_of(frame: Frame) -> str:
     """What sentences call one row."""
-    if table.last is not None and not table.by:
+    if frame.last is not None and not frame.by:
         return "run"
-    found = _NOUNS.search(re.sub(r"[\W_]", "", table.by[0]).lower()) if len(table.by) == 1 else None
+    found = _NOUNS.search(re.sub(r"[\W_]", "", frame.by[0]).lower()) if len(frame.by) == 1 else None
     if found:
         return found[0].replace("dataset", "data set")
-    return noun_of_group(table.by) if table.average else "row"
+    return noun_of_group(frame.by) if frame.average else "row"
 
 
 def _averaged_tasks(
     question: Question, reading: ChosenColumn, sample: pairing.Sample, x: Values
 ) -> list[TaskSize]:
     """For the plot of a check on the averages of a few tasks."""
-    if not reading.column.table.average or len(x) > MOST_TASKS_SHOWN or question.verb == "usually":
+    if not reading.column.frame.average or len(x) > MAX_TASKS_SHOWN or question.verb == "usually":
         return []
-    by, rows = reading.column.table.by, sample.rows_of[reading.column]
+    by, rows = reading.column.frame.by, sample.rows_of[reading.column]
     names = (", ".join(str(reading.rows[name].raw[row]) for name in by) for row in rows)
     return list(map(TaskSize, names, x.tolist()))

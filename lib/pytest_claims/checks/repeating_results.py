@@ -12,9 +12,9 @@ from pytest_claims.errors import ClaimError
 
 Operands = tuple[float, ...]  # what a check reads of one experiment's result
 
-_MOST_SEEDS_READ = 200
+_MAX_SEEDS_READ = 200
 _PROBES = 24
-_MOST_STORED = 200
+_MAX_STORED = 200
 _LONGEST_PERIOD, _WORTH_PROBING, _BEYOND_CHANCE = 5000, 0.01, 1e-9
 CHEAP_SECONDS = 0.05
 
@@ -29,7 +29,7 @@ def refuse_period(
     """`probe` runs one more seed, and `seconds` is about how long that takes."""
     least_ties = 1 if seconds < CHEAP_SECONDS else 2
     period = _evident_period(outcomes, probe) if has_verdict else None
-    outcomes = dict(list(outcomes.items())[:_MOST_SEEDS_READ])
+    outcomes = dict(list(outcomes.items())[:_MAX_SEEDS_READ])
     if period or (_tied_columns(outcomes) and (period := _period(outcomes, probe, least_ties))):
         raise ClaimError(
             f"{call} serves the same few runs again and again: its result depends only on "
@@ -43,7 +43,7 @@ def note_constants(
     call: str, outcomes: dict[int, Operands], constants: Collection[float]
 ) -> Iterator[str]:
     """`constants` are the floats in the experiment's code and data."""
-    columns = _tied_columns(outcomes) if len(constants) < _MOST_STORED else []
+    columns = _tied_columns(outcomes) if len(constants) < _MAX_STORED else []
     if any(not _is_evenly_spaced(c) and all(x in constants for x in c) for c in columns):
         yield (
             f"Every result of {call} is a number written in its code or data. The verdict is about "
@@ -105,5 +105,5 @@ def _recurs(outcomes: dict[int, Operands], period: int, probe: Callable[[int], O
     """The rarest results are tried first, since they are the least likely to recur by chance."""
     counts = Counter(outcomes.values())
     rarest = sorted(outcomes, key=lambda seed: counts[outcomes[seed]])[: _PROBES // 4]
-    beyond = period * (1 + max(_MOST_SEEDS_READ, len(outcomes)) // period)
+    beyond = period * (1 + max(_MAX_SEEDS_READ, len(outcomes)) // period)
     return all(probe(s + beyond * lap) == outcomes[s] for s in rarest for lap in (1, 2, 3, 4))

@@ -12,7 +12,7 @@ from pytest_claims.record import Best, Cell, Check, TableEntry
 from pytest_claims.rules.best import RowSample, unbeaten
 from pytest_claims.rules.estimate import Estimate
 
-MOST_CELLS = 10_000
+MAX_CELLS = 10_000
 
 Place = tuple[int, int]  # a row and a column, each counted from 0
 
@@ -47,9 +47,9 @@ class TableRequest:
                 f"quantity}}}}, not {describe(cells)}."
             )
         columns = list(dict.fromkeys(column for row in cells.values() for column in row))
-        if (count := len(cells) * len(columns)) > MOST_CELLS:
+        if (count := len(cells) * len(columns)) > MAX_CELLS:
             raise ClaimError(
-                f"A table may have at most {MOST_CELLS:,} cells, and {len(cells):,} rows by "
+                f"A table may have at most {MAX_CELLS:,} cells, and {len(cells):,} rows by "
                 f"{len(columns):,} columns are {count:,}."
             )
         questions = {}

@@ -14,7 +14,7 @@ from pytest_claims.checks.recorded import recorded
 from pytest_claims.checks.results_table import TableRequest, distinct_names
 from pytest_claims.checks.values import describe, numbers, single
 from pytest_claims.errors import ClaimError
-from pytest_claims.tables.table import Column, Table
+from pytest_claims.frames.frame import Column, Frame
 from pytest_claims.trials.experiment import name_of
 
 STATISTICS = {"mean": "mean", "iqm": "IQM"}
@@ -150,14 +150,14 @@ def across_column(runs: Quantity, column: str, statistic: str) -> Quantity:
         )
 
     @cache
-    def within_tasks(table: Table) -> Table:
+    def within_tasks(frame: Frame) -> Frame:
         """A seed or an id then has to tell runs apart only within a task."""
-        others = tuple(name for name in table.by if name != column)
-        by = (column, *others) if others or table.average else ()
-        return replace(table, by=by, task=(column,))
+        others = tuple(name for name in frame.by if name != column)
+        by = (column, *others) if others or frame.average else ()
+        return replace(frame, by=by, task=(column,))
 
     def change(read: Column) -> Column:
-        return replace(read, table=within_tasks(read.table))
+        return replace(read, frame=within_tasks(read.frame))
 
     text = f"{runs}.across({column!r}, {statistic!r})"
     quantity = _quantity(Across((runs.reading(change, ""),), statistic, text, column=column), text)

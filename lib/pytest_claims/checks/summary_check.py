@@ -17,10 +17,10 @@ from pytest_claims.checks.summaries import Across, Metric
 from pytest_claims.checks.trial_checks import TrialChecks
 from pytest_claims.checks.values import numbers, rounding_in
 from pytest_claims.errors import ClaimError
+from pytest_claims.frames.frame import Chooser
 from pytest_claims.record import Check, Rows
 from pytest_claims.rules.best import RowSample
 from pytest_claims.rules.estimate import Estimate, Groups
-from pytest_claims.tables.table import Chooser
 
 
 def decide(question: Question, root: str, trials: TrialChecks) -> Decided:

@@ -9,20 +9,20 @@ import numpy as np
 
 from pytest_claims.checks.quantity import Evaluator, Quantity, Summary
 from pytest_claims.checks.question import Question
-from pytest_claims.checks.recorded_check import MOST_TASKS_SHOWN, evaluate
+from pytest_claims.checks.recorded_check import MAX_TASKS_SHOWN, evaluate
 from pytest_claims.checks.summaries import Across
 from pytest_claims.checks.values import numbers
 from pytest_claims.checks.yes_or_no import are_zero_or_one
 from pytest_claims.errors import ClaimError
+from pytest_claims.frames import grouping, pairing
+from pytest_claims.frames.frame import Chooser
+from pytest_claims.frames.reading import ChosenColumn, read_column
 from pytest_claims.record import Basis, TaskSize
 from pytest_claims.rules.best import RowSample
 from pytest_claims.rules.estimate import Estimate, Groups, across_tasks
 from pytest_claims.rules.sequences import Values
-from pytest_claims.tables import grouping, pairing
-from pytest_claims.tables.reading import ChosenColumn, read_column
-from pytest_claims.tables.table import Chooser
 
-FEWEST_FOR_IQM = 15  # runs in all
+MIN_FOR_IQM = 15  # runs in all
 
 
 class _Task(NamedTuple):
@@ -113,10 +113,10 @@ class Runs:
                 "much its runs vary. Add runs. Or make the claim about tasks like these, with "
                 'recorded(..., by="task", average=True).'
             )
-        if summary.statistic == "iqm" and sum(counts) < FEWEST_FOR_IQM:
+        if summary.statistic == "iqm" and sum(counts) < MIN_FOR_IQM:
             raise ClaimError(
                 f"{summary.text} has {sum(counts)} runs in all, and the error of an IQM needs "
-                f'{FEWEST_FOR_IQM}. Add runs, or use "mean".'
+                f'{MIN_FOR_IQM}. Add runs, or use "mean".'
             )
         return counts
 
@@ -149,7 +149,7 @@ def _groups(tasks: Mapping[str, _Task], column: str | None) -> Sequence[Groups |
     sources = [task.source for task in tasks.values() if task.source]
     groups = _by_column(tasks, column) if column else None
     if groups is None and len(sources) == len(tasks):
-        groups = grouping.groups_of(sources, sources[0].reading.column.table.group)
+        groups = grouping.groups_of(sources, sources[0].reading.column.frame.group)
     return [None] * len(tasks) if groups is None else _split(groups, tasks)
 
 
@@ -206,5 +206,5 @@ def sizes(question: Question, means: Mapping[Across, Mapping[str, float]]) -> li
     except ClaimError:  # such as a ratio to a task's mean of 0, which only the plot would need
         return []
     found = sorted(map(TaskSize, names, (first - sum(second)).tolist()), key=lambda task: task.mean)
-    half = MOST_TASKS_SHOWN // 2
-    return found if len(found) <= MOST_TASKS_SHOWN else found[:half] + found[-half:]
+    half = MAX_TASKS_SHOWN // 2
+    return found if len(found) <= MAX_TASKS_SHOWN else found[:half] + found[-half:]

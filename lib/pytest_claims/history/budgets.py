@@ -10,7 +10,7 @@ from pytest_claims.rules.verdicts import SequentialRule
 
 FRAGILE = 0.01
 _RESAMPLES = 400
-_MOST_BUDGET = 10_000
+_MAX_BUDGET = 10_000
 
 
 class Fragility(NamedTuple):
@@ -42,8 +42,8 @@ def fragility(latest: Check, values: Values) -> Fragility | None:
         return None
     if (now := risk(rule, values, budget)) <= FRAGILE:
         return None
-    if rule.verdict(values, n=_MOST_BUDGET // 2) is not None:
-        while (budget := 2 * budget) <= _MOST_BUDGET:
+    if rule.verdict(values, n=_MAX_BUDGET // 2) is not None:
+        while (budget := 2 * budget) <= _MAX_BUDGET:
             if risk(rule, values, budget) <= FRAGILE / 4:
                 return Fragility(now, budget)
     return Fragility(now, None)

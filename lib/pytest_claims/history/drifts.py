@@ -15,7 +15,7 @@ from pytest_claims.rules.sequences import FIRST_LOOK, Values, mean_and_spread
 
 FALSE_ALARMS = 0.001  # a night, for all checks together
 
-_FEWEST_NIGHTS, _MOST_NIGHTS = 4, 16  # on each side
+_MIN_NIGHTS, _MAX_NIGHTS = 4, 16  # on each side
 
 
 class Drift(NamedTuple):
@@ -41,7 +41,7 @@ class Stretch:
         if not is_fresh or len(numbers) < (FIRST_LOOK if check.rule else 1):
             return None
         self._heads.append(numbers[:FIRST_LOOK])
-        if (nights := min(len(self._heads) // 2, _MOST_NIGHTS)) < _FEWEST_NIGHTS:
+        if (nights := min(len(self._heads) // 2, _MAX_NIGHTS)) < _MIN_NIGHTS:
             return None
         before, after = np.concatenate(self._heads[:nights]), np.concatenate(self._heads[-nights:])
         if rank_p(before, after) >= alpha:

@@ -8,11 +8,11 @@ import numpy as np
 from pytest_claims.record import Check
 from pytest_claims.rules.sequences import Values, mean_and_spread
 
-FEWEST_VALUES = 100
+MIN_VALUES = 100
 TOO_WRONG = 10  # times alpha
 RESAMPLES = 2000
-_FEWEST_WRONG = 10  # resamples: with a tiny alpha, fewer may be chance
-_MOST_SEEDS = 256  # a sample that has met its outliers is seldom wrong any more
+_MIN_WRONG = 10  # resamples: with a tiny alpha, fewer may be chance
+_MAX_SEEDS = 256  # a sample that has met its outliers is seldom wrong any more
 _FAR = 6  # deviations of the middle 80% of the values
 _MIDDLE_WIDTH = 2.563  # of normal values, in deviations
 
@@ -33,7 +33,7 @@ class Outliers(NamedTuple):
 
 
 def outliers(check: Check, by_seed: dict[int, float]) -> Outliers | None:
-    if check.is_share or check.yes_or_no or len(by_seed) < FEWEST_VALUES:
+    if check.is_share or check.yes_or_no or len(by_seed) < MIN_VALUES:
         return None
     low, usual, high = map(float, np.quantile(list(by_seed.values()), [0.1, 0.5, 0.9]))
     far = _FAR * max((high - low) / _MIDDLE_WIDTH, check.resolution or 0)
@@ -45,11 +45,11 @@ def outliers(check: Check, by_seed: dict[int, float]) -> Outliers | None:
 def wrong_verdicts(check: Check, values: Values) -> Wrong | None:
     """Only for the t rule: the betting rule keeps its alpha on any values."""
     rule = check.sequential_rule()
-    if not (rule and check.rule == "t" and check.max_seeds) or len(values) < FEWEST_VALUES:
+    if not (rule and check.rule == "t" and check.max_seeds) or len(values) < MIN_VALUES:
         return None
     if rule.is_stuck(values):
         return None
-    shape = RESAMPLES, min(check.max_seeds, _MOST_SEEDS)
+    shape = RESAMPLES, min(check.max_seeds, _MAX_SEEDS)
     noise = np.random.default_rng(0).choice(values - mean_and_spread(values)[0], shape)
     counts = [
         (int(found.sum()), verdict)
@@ -57,5 +57,5 @@ def wrong_verdicts(check: Check, values: Values) -> Wrong | None:
         for verdict, found in rule.verdicts_of_runs(boundary + noise).items()
     ]
     count, verdict = max(counts, default=(0, "supported"))
-    limit = max(TOO_WRONG * rule.alpha * RESAMPLES, _FEWEST_WRONG)
+    limit = max(TOO_WRONG * rule.alpha * RESAMPLES, _MIN_WRONG)
     return Wrong(count / RESAMPLES, verdict, count > limit)

@@ -16,7 +16,7 @@ _LOG_SECONDS = 8
 # Without -v a log's lines come ever more rarely, though not so rarely that CI takes it for a hang.
 _LOG_SLOWDOWN, _LONGEST_SILENCE = 3, 540
 _SCREEN_SECONDS = 0.5
-_MOST_WORKERS_SHOWN = 6
+_MAX_WORKERS_SHOWN = 6
 
 
 def log_waits(is_verbose: bool) -> Iterator[float]:
@@ -84,8 +84,8 @@ class Progress:
                 f"{words.duration(round(time.monotonic() - self._started))}"
             )
             running = [doing for _, doing in sorted(dict(self._doing).items()) if doing]
-            if len(running) > _MOST_WORKERS_SHOWN:
-                running[_MOST_WORKERS_SHOWN:] = [f"and {len(running) - _MOST_WORKERS_SHOWN} more"]
+            if len(running) > _MAX_WORKERS_SHOWN:
+                running[_MAX_WORKERS_SHOWN:] = [f"and {len(running) - _MAX_WORKERS_SHOWN} more"]
             with self._lock:
                 (self._draw if self._on_screen else self._log)(summary, running)
 

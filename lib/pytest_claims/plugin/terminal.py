@@ -10,7 +10,7 @@ from pytest_claims.record import ClaimEntry, Omitted, Record
 from pytest_claims.reports import results_tables, sentences, words
 
 _INDENT = 14
-_MOST_ROWS = 50  # of a table; the reports have them all
+_MAX_ROWS = 50  # of a table; the reports have them all
 # Without -v, every claim is listed only if they are few, or fit on a screen.
 _FEW_CLAIMS, _SCREEN_LINES = 10, 30
 
@@ -57,7 +57,7 @@ def _text(claim: ClaimEntry, details: list[str], rows: Sequence[str] = ()) -> st
 
 def _in_full(claim: ClaimEntry) -> str:
     tables = (words.printable(results_tables.plain(table)) for table in claim.tables)
-    rows = [row for table in tables for row in table.splitlines()[:_MOST_ROWS]]
+    rows = [row for table in tables for row in table.splitlines()[:_MAX_ROWS]]
     return _text(claim, [*map(results_tables.caption, claim.tables), *_details(claim)], rows)
 
 

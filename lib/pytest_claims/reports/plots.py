@@ -18,8 +18,8 @@ from pytest_claims.rules.sequences import OPEN
 from pytest_claims.units import LOG
 
 WIDTH, HEIGHT, RIGHT, TOP, BOTTOM = 380, 200, 368, 20, 166
-_MOST_DOTS = 400
-_MOST_STEPS = 40
+_MAX_DOTS = 400
+_MAX_STEPS = 40
 
 
 @dataclass
@@ -127,7 +127,7 @@ def seeds_plot(check: Check) -> Plot | None:
     shown = [*check.numbers, *check.region, *check.interval, *check.range]
     canvas = _Canvas(count, shown, f"{check.noun}s used", check)
     canvas.region(check.region, 1, count)
-    counts = sorted({int(n) for n in np.linspace(1, count, _MOST_STEPS).round()})
+    counts = sorted({int(n) for n in np.linspace(1, count, _MAX_STEPS).round()})
     if (rule := check.sequential_rule()) and not check.identical:
         trace = rule.sequence.trace(values, check.alpha, counts)
         if check.mean is not None:
@@ -138,7 +138,7 @@ def seeds_plot(check: Check) -> Plot | None:
         running = np.full(count, check.mean)
     canvas.add("mean", canvas.line((n, running[n - 1]) for n in counts))
     _intervals(canvas, count, check)
-    every = math.ceil(count / _MOST_DOTS)
+    every = math.ceil(count / _MAX_DOTS)
     canvas.dots(
         "value" if count <= 60 else "value many", list(enumerate(check.numbers, 1))[::every]
     )
@@ -157,7 +157,7 @@ def _samples_plot(check: Check, first: list[float], second: list[float]) -> Plot
     canvas = _Canvas(3, shown, "", check)
     canvas.region(check.region, 3, 3)
     for place, sample in enumerate(samples, 1):
-        values = sample[:: math.ceil(len(sample) / _MOST_DOTS) or 1]
+        values = sample[:: math.ceil(len(sample) / _MAX_DOTS) or 1]
         across = np.linspace(place - 0.3, place + 0.3, len(values)).tolist()
         canvas.dots(
             "value" if len(values) <= 60 else "value many", zip(across, values, strict=True)

@@ -8,7 +8,7 @@ from itertools import combinations
 from pytest_claims.units import LOG, PERCENT, POINTS
 
 SHARE = "share, %"
-_MOST_DIGITS = 15
+_MAX_DIGITS = 15
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ class Scale:
         others = [self.shown(other) for other in apart if other is not None]
         others = [other for other in others if not math.isclose(other, shown, rel_tol=1e-14)]
         digits = max(self._digits(shown), 3 * exact)
-        while digits < _MOST_DIGITS and any(_alike(shown, other, digits) for other in others):
+        while digits < _MAX_DIGITS and any(_alike(shown, other, digits) for other in others):
             digits += 1
         text = f"{float(f'{shown:.{digits}g}'):.{max(digits, 6)}g}"
         has_tenths = self.unit in (PERCENT, POINTS, LOG) and not exact and abs(shown) < 100

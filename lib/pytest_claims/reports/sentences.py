@@ -173,10 +173,10 @@ def _next_step(check: Check) -> str:
         )
     if check.test:
         needed = sizes.detectable(check)
-        power = f"like these could have shown only {needed}" if needed else "are too few to tell"
         return (
-            f"At alpha {check.alpha:g}, {sizes.count(check)} {power}. Adding runs until it passes "
-            "is no evidence: choose a new number first."
+            f"With {sizes.count(check)} and alpha {check.alpha:g}, this check needs "
+            f"{needed or 'more of them'}. Adding runs until it passes is no evidence: choose a new "
+            "number first."
         )
     if check.more_seeds is None:
         return (

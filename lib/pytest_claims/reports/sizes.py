@@ -317,7 +317,7 @@ def detectable(check: Check) -> str | None:
         return None
     scale, (low, high) = scale_of(check), check.region
     if check.verb == "usually":
-        return f"at least {round(((low or 0) + check.detectable) * check.size):,} of {count(check)}"
+        return f"it to hold on {round(((low or 0) + check.detectable) * check.size):,}"
     if low is not None and high is not None and 2 * check.detectable >= high - low:
         return f"a margin of at least {scale.of_differences.text(check.detectable)} either way"
     narrowed = (

@@ -9,7 +9,7 @@ from pytest_claims.rules.estimate import Estimate, Groups, Shifts, freedom_of
 
 # More observations than this are left out in so many random lots, which bounds the calls. The
 # error then varies by 4% from one choice of lots to another.
-MOST_LOTS = 300
+MAX_LOTS = 300
 
 
 def jackknife(
@@ -17,8 +17,8 @@ def jackknife(
 ) -> Estimate:
     """`fn` gives the value on the rows that a mask keeps."""
     lots = np.arange(count) if groups is None else groups
-    if (units := int(lots.max()) + 1) > MOST_LOTS:
-        lots = (np.argsort(np.random.PCG64(0).random_raw(units)) % MOST_LOTS)[lots]
+    if (units := int(lots.max()) + 1) > MAX_LOTS:
+        lots = (np.argsort(np.random.PCG64(0).random_raw(units)) % MAX_LOTS)[lots]
     value = fn(np.ones(count, bool))
-    moved = np.array([fn(lots != lot) for lot in range(min(units, MOST_LOTS))]) - value
+    moved = np.array([fn(lots != lot) for lot in range(min(units, MAX_LOTS))]) - value
     return Estimate(value, {key: Shifts(moved, freedom_of(lots))})

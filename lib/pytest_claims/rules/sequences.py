@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pytest_claims.seeds import MOST_SEEDS
+from pytest_claims.seeds import MAX_SEEDS
 
 Values = NDArray[np.float64]
 Interval = tuple[float, float]
@@ -66,8 +66,8 @@ def t_width(n: int, alpha: float) -> float:
 
 def first(holds: Callable[[int], bool], start: int = 1) -> int | None:
     """The least n from `start` at which a condition that stays true begins to hold."""
-    n = start + bisect_left(range(start, MOST_SEEDS + 1), True, key=holds)
-    return n if n <= MOST_SEEDS else None
+    n = start + bisect_left(range(start, MAX_SEEDS + 1), True, key=holds)
+    return n if n <= MAX_SEEDS else None
 
 
 def lower_end(is_excluded: Callable[[float], bool], low: float, high: float) -> float:

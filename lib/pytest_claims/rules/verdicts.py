@@ -19,7 +19,7 @@ from pytest_claims.rules.sequences import (
 )
 
 # Values that have all been identical for this long are not going to give a verdict.
-MOST_IDENTICAL = 64
+MAX_IDENTICAL = 64
 
 _Sequence = TSequence | BettingSequence
 # Given a point and the verdict at stake: does the evidence put the mean on one side of that point?
@@ -100,7 +100,7 @@ class SequentialRule:
         if self.is_stuck(x, rounding):
             # A bounded value may be constant but for rare events, and is worth waiting for.
             rare = isinstance(self.sequence, BettingSequence) and abs(x[0]) > rounding
-            return len(x) >= MOST_IDENTICAL and not rare
+            return len(x) >= MAX_IDENTICAL and not rare
         return self.verdict(x, rounding) is not None
 
     def conclude(self, x: Values, rounding: float) -> Conclusion:

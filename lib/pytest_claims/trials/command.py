@@ -23,7 +23,7 @@ from pytest_claims.trials.experiment import Launcher
 from pytest_claims.trials.temporary import trial_folder, using_the_disk
 
 _SHELL_WORDS = {"|", "||", "&", "&&", ";", ">", ">>", "<", "2>", "2>&1"}
-_MOST_BYTES = 64 * 2**20  # of a result, and of the output that is searched for one
+_MAX_BYTES = 64 * 2**20  # of a result, and of the output that is searched for one
 _LINES_SHOWN = 20
 
 
@@ -143,14 +143,14 @@ def _as_json(value: Any) -> Any:
 
 
 def _end_of(stream: IO[bytes]) -> str:
-    stream.seek(max(stream.seek(0, os.SEEK_END) - _MOST_BYTES, 0))
+    stream.seek(max(stream.seek(0, os.SEEK_END) - _MAX_BYTES, 0))
     return stream.read().decode(errors="replace")
 
 
 def _read_file(file: Path) -> Any:
     try:
-        if file.stat().st_size > _MOST_BYTES:
-            raise ValueError(f"it is over {_MOST_BYTES >> 20} MB")
+        if file.stat().st_size > _MAX_BYTES:
+            raise ValueError(f"it is over {_MAX_BYTES >> 20} MB")
         return json.loads(file.read_bytes())
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", error)

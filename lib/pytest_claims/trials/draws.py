@@ -15,7 +15,7 @@ class Draw:
     name: str  # trials of one experiment with the same name stand in for each other
     label: str  # for messages, as in "on seed 3"
     batch: tuple[int, ...] = ()  # for `SEEDS(n)`
-    place: int | None = None  # of an example, in its list
+    index: int | None = None  # of an example, in its list
     example: Any = field(default=None, compare=False, repr=False)
     # Another process can unpickle the example only once it has imported the project.
     pickled_example: bytes | None = field(default=None, compare=False, repr=False)
@@ -26,7 +26,7 @@ class Draw:
 
     @property
     def is_example(self) -> bool:
-        return self.place is not None
+        return self.index is not None
 
     def index_of(self, seed: int) -> int:
         """Which of the trial's results is this seed's."""
@@ -34,9 +34,9 @@ class Draw:
 
 
 class Draws(Protocol):
-    """Gives the draw for each seed of a check. For examples, that number is a place in the list."""
+    """Gives the draw for each number that a check reads: a seed, or an example's index."""
 
-    def __getitem__(self, seed: int, /) -> Draw: ...
+    def __getitem__(self, number: int, /) -> Draw: ...
 
 
 class SingleSeeds:

@@ -21,7 +21,7 @@ from pytest_claims.trials.draws import Draw
 from pytest_claims.trials.placeholders import Placeholder
 from pytest_claims.units import noun_of_group
 
-MOST_EXAMPLES = 20_000_000
+MAX_EXAMPLES = 20_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,11 +40,11 @@ class ExampleList:
     def __len__(self) -> int:
         return len(self.items)
 
-    def at(self, place: int) -> Any:
+    def at(self, index: int) -> Any:
         if not hasattr(self.items, "iloc"):
-            return self.items[place]
+            return self.items[index]
         # As objects, or a row of whole numbers and floats would be all floats.
-        return self.items.iloc[[place]].astype(object).iloc[0]
+        return self.items.iloc[[index]].astype(object).iloc[0]
 
     def is_same(self, other: "ExampleList") -> bool:
         if not np.array_equal(self.groups, other.groups):  # type: ignore[arg-type]
@@ -61,7 +61,7 @@ class ExampleList:
         ranks = np.argsort(_order(block, self.count))
         return order[np.argsort(ranks[self.groups[order]], kind="stable")]
 
-    def places(self, block: int, most: int | None, only_one: bool) -> Iterator[int]:
+    def indices(self, block: int, most: int | None, only_one: bool) -> Iterator[int]:
         """Of at most so many groups, each whole or with `only_one` example. Without groups, all."""
         order = self.order(block)
         if self.groups is not None:
@@ -73,7 +73,7 @@ class ExampleList:
 
 @lru_cache(maxsize=2)
 def _order(block: int, count: int) -> NDArray[np.intp]:
-    """Each place has a random rank of its own, so appending keeps the order of the earlier ones."""
+    """Each index has a random rank of its own, so appending keeps the order of the earlier ones."""
     return np.argsort(np.random.PCG64(block).random_raw(count), kind="stable")
 
 
@@ -110,9 +110,9 @@ def sampled_from(examples: Any, *, group: Any = None, ahead: int = 0) -> Any:
         )
     if not len(examples):
         raise ClaimError("sampled_from was given no examples: the list is empty.")
-    if len(examples) > MOST_EXAMPLES:
+    if len(examples) > MAX_EXAMPLES:
         raise ClaimError(
-            f"sampled_from takes at most {MOST_EXAMPLES:,} examples, not {len(examples):,}. Give "
+            f"sampled_from takes at most {MAX_EXAMPLES:,} examples, not {len(examples):,}. Give "
             "it a random part of them."
         )
     if not isinstance(ahead, Integral) or ahead < 0:
@@ -132,15 +132,15 @@ def _groups(examples: ExampleList, group: Any) -> NDArray[np.intp]:
         dict[Any, int](),
     )
     found = np.empty(len(examples), np.intp)
-    for place in range(len(examples)):
+    for index in range(len(examples)):
         try:
-            label = labels[place] if labels else _label(examples.at(place), group)
+            label = labels[index] if labels else _label(examples.at(index), group)
             if label is None or label != label:
                 raise ValueError(f"it is {label}")
-            found[place] = numbers.setdefault(label, len(numbers))
+            found[index] = numbers.setdefault(label, len(numbers))
         except Exception as error:
             raise ClaimError(
-                f"Example {place} has no group {getattr(group, '__name__', group)!r}: "
+                f"Example {index} has no group {getattr(group, '__name__', group)!r}: "
                 f"{type(error).__name__}: {error}. Each needs a label, such as a text or a number."
             ) from error
     return found
@@ -154,7 +154,7 @@ def _label(example: Any, group: Any) -> Any:
 
 
 class ExampleDraws:
-    """The examples that one check has drawn so far, by their places in the list."""
+    """The examples that one check has drawn so far, by their indices in the list."""
 
     def __init__(
         self, examples: ExampleList, block: int, takes_seed: bool, fingerprint: Fingerprint
@@ -165,40 +165,40 @@ class ExampleDraws:
         self._order = examples.order(block)
         self._drawn: dict[int, Draw] = {}
         self._copies = Counter[str]()
-        self._first_places: dict[str, int] = {}  # by content
+        self._first_indices: dict[str, int] = {}  # by content
         self._are_copies: set[int] = set()
 
-    def is_copy(self, place: int) -> bool:
+    def is_copy(self, index: int) -> bool:
         """Whether an example that is drawn before it is exactly the same."""
-        self[place]
-        return place in self._are_copies
+        self[index]
+        return index in self._are_copies
 
-    def __getitem__(self, place: int) -> Draw:
-        if not 0 <= place < len(self._order):
+    def __getitem__(self, index: int) -> Draw:
+        if not 0 <= index < len(self._order):
             raise ClaimError(
-                f"There is no example {place}: the list has {len(self._order):,}, counted from 0."
+                f"There is no example {index}: the list has {len(self._order):,}, counted from 0."
             )
-        while place not in self._drawn:
+        while index not in self._drawn:
             self._draw(int(self._order[len(self._drawn)]))
-        return self._drawn[place]
+        return self._drawn[index]
 
-    def _draw(self, place: int) -> None:
+    def _draw(self, index: int) -> None:
         """Equal examples are separate trials, numbered in the order in which they are drawn."""
-        example, fingerprint = self._examples.at(place), self._fingerprint
+        example, fingerprint = self._examples.at(index), self._fingerprint
         is_row = hasattr(self._examples.items, "columns") and hasattr(example, "to_dict")
         content = [example.name, example.to_dict()] if is_row else example
         try:
             own = fingerprint.argument(content, strict=False, read_paths=True)
         except CannotIdentify as reason:
             raise ClaimError(
-                f"Example {place} can't be told from the others, because {reason}. Sample from "
+                f"Example {index} can't be told from the others, because {reason}. Sample from "
                 "names or numbers, and look the example up inside the experiment."
             ) from None
         fingerprint.follow_globals()
         bare = fingerprint.argument(content[1], strict=False, read_paths=True) if is_row else own
-        if self._first_places.setdefault(bare, place) != place:
-            self._are_copies.add(place)
+        if self._first_indices.setdefault(bare, index) != index:
+            self._are_copies.add(index)
         self._copies[own] += 1
         name = sha([own, self._copies[own], sorted(fingerprint.context.items()), self._salt])[:24]
         seed = int(name, 16) % SEED_LIMIT
-        self._drawn[place] = Draw(seed, name, f"example {place}", place=place, example=example)
+        self._drawn[index] = Draw(seed, name, f"example {index}", index=index, example=example)

@@ -161,8 +161,8 @@ class Experiment:
         example = draw.example
         if draw.pickled_example:
             example = pickle.loads(draw.pickled_example)
-        elif example is None and draw.place is not None and self.examples is not None:
-            example = self.examples.at(draw.place)  # in a fork, if it could not be pickled
+        elif example is None and draw.index is not None and self.examples is not None:
+            example = self.examples.at(draw.index)  # in a fork, if it could not be pickled
 
         def fill(placeholder: Placeholder) -> object:
             match placeholder.name:

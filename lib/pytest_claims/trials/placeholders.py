@@ -45,15 +45,15 @@ class Placeholder:
 SEED: Any = Placeholder("SEED")
 FOLDER: Any = Placeholder("FOLDER")
 
-MOST_IN_A_BATCH = 10_000
+MAX_IN_A_BATCH = 10_000
 
 
 def SEEDS(count: int) -> Any:
     """Stands for a list of so many seeds. The experiment returns one result for each of them."""
     if isinstance(count, bool) or not (isinstance(count, Integral) and count > 0):
         raise ClaimError(f"SEEDS takes the size of a batch, as in SEEDS(32), not {count!r}.")
-    if count > MOST_IN_A_BATCH:
-        raise ClaimError(f"A batch may have at most {MOST_IN_A_BATCH:,} seeds, not {count:,}.")
+    if count > MAX_IN_A_BATCH:
+        raise ClaimError(f"A batch may have at most {MAX_IN_A_BATCH:,} seeds, not {count:,}.")
     return Placeholder("SEEDS", size=int(count))
 
 

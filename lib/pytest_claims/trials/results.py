@@ -22,7 +22,7 @@ import numpy as np
 
 from pytest_claims.errors import ClaimError
 
-MOST_VALUES = 2_000_000
+MAX_VALUES = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ class _Tagger:
     """Turns what JSON lacks into objects of one key; counts values on the way."""
 
     def __init__(self) -> None:
-        self._room = MOST_VALUES
+        self._room = MAX_VALUES
         self._open: set[int] = set()  # the ids of the fields that are being tagged
         self.half_precision = 0.0
 
@@ -89,7 +89,7 @@ class _Tagger:
         self._room -= count
         if self._room < 0:
             raise ClaimError(
-                f"{MOST_VALUES - self._room:,} values or more, over the limit of {MOST_VALUES:,}. "
+                f"{MAX_VALUES - self._room:,} values or more, over the limit of {MAX_VALUES:,}. "
                 "Return the summary that the claim needs"
             )
 

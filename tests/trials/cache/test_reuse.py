@@ -8,7 +8,7 @@ import pytest
 from experiments import normal
 from harness import PRELUDE, run_script, write
 from pytest_claims.trials.cache.dependencies import machine_digest
-from pytest_claims.trials.cache.store import MOST_MACHINES, Store, trim
+from pytest_claims.trials.cache.store import MAX_MACHINES, Store, trim
 
 pytestmark = pytest.mark.usefixtures("slow_clock")
 
@@ -270,11 +270,11 @@ def test_the_longest_unused_trials_are_dropped_first(tmp_path):
 
 
 def test_only_the_latest_machines_trials_are_kept(tmp_path):
-    for age in range(MOST_MACHINES + 2):
+    for age in range(MAX_MACHINES + 2):
         (tmp_path / str(age)).mkdir()
         os.utime(tmp_path / str(age), (1000 - age, 1000 - age))
     trim(tmp_path)
-    assert sorted(int(path.name) for path in tmp_path.iterdir()) == list(range(MOST_MACHINES))
+    assert sorted(int(path.name) for path in tmp_path.iterdir()) == list(range(MAX_MACHINES))
 
 
 def test_annotated_classes_are_shared_and_reused(project):

@@ -13,8 +13,8 @@ from pathlib import Path
 from pytest_claims.digest import sha
 from pytest_claims.trials.cache.project import CannotIdentify
 
-MOST_FILES = 50_000
-_MOST_BYTES_READ = 256 * 2**20
+MAX_FILES = 50_000
+_MAX_BYTES_READ = 256 * 2**20
 SOURCE_SUFFIXES = (
     *(".py", ".pyx", ".so", ".pyd", ".c", ".cpp", ".cu", ".h", ".sh", ".R", ".jl"),
     *(".yaml", ".yml", ".toml", ".gin"),
@@ -65,7 +65,7 @@ def state_of(path: str) -> str | None:
             return sha(sorted(name for name in os.listdir(path) if not _is_generated(name)))
         if not os.path.isfile(path):
             return None
-        if (status := os.stat(path)).st_size > _MOST_BYTES_READ:  # a trial may read just a part
+        if (status := os.stat(path)).st_size > _MAX_BYTES_READ:  # a trial may read just a part
             return sha([status.st_size, status.st_mtime_ns])
         digest = file_digest(Path(path))
         return _code_digest(path, digest) if path.endswith(".py") else digest
@@ -99,8 +99,8 @@ def _walk(top: Path, sources_only: bool) -> Iterator[Path]:
             continue
         visited.add(real)
         seen += len(files) + len(folders)
-        if seen > MOST_FILES:
-            raise CannotIdentify(f"{top} holds more than {MOST_FILES:,} files")
+        if seen > MAX_FILES:
+            raise CannotIdentify(f"{top} holds more than {MAX_FILES:,} files")
         folders[:] = sorted(
             name
             for name in folders

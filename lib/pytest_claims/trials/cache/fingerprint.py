@@ -26,8 +26,8 @@ from pytest_claims.trials.cache.names import Place, home_of, import_early, is_wr
 from pytest_claims.trials.cache.project import CannotIdentify
 
 ATOMS = {type(None), bool, int, float, complex, str, range, type(...)}
-_MOST_VALUES = 50_000  # of one global, and of one array in it
-_MOST_NOTED = 1000
+_MAX_VALUES = 50_000  # of one global, and of one array in it
+_MAX_NOTED = 1000
 
 # A value's own plain description, and the values that it holds.
 Opened = tuple[object, Iterable[Any]]
@@ -81,7 +81,7 @@ class Fingerprint:
 
     def _digest(self, top: Opened) -> str:
         """Breadth first, and each object once, so depth and cycles cost nothing."""
-        room = _MOST_VALUES if self._is_bounded else sys.maxsize
+        room = _MAX_VALUES if self._is_bounded else sys.maxsize
         description, waiting = [top[0]], deque(top[1])
         seen: dict[int, tuple[int, object]] = {}  # holds the objects, so that no id is used twice
         while waiting:
@@ -103,9 +103,9 @@ class Fingerprint:
         return sha(description)
 
     def _note(self, atom: object) -> None:
-        if type(atom) is float and len(self.numbers) < _MOST_NOTED:
+        if type(atom) is float and len(self.numbers) < _MAX_NOTED:
             self.numbers.add(atom)
-        elif type(atom) is str and len(self.strings) < _MOST_NOTED and 2 < len(atom) < 260:
+        elif type(atom) is str and len(self.strings) < _MAX_NOTED and 2 < len(atom) < 260:
             self.strings.update([atom] if atom.isprintable() else [])
 
     def _open(self, value: Any) -> Opened:
@@ -158,7 +158,7 @@ class Fingerprint:
                 value.shape,
                 value.flags.f_contiguous,
             ]
-            if value.dtype.hasobject or (value.dtype == float and value.size < _MOST_NOTED):
+            if value.dtype.hasobject or (value.dtype == float and value.size < _MAX_NOTED):
                 return layout, (
                     item if value.dtype.hasobject else float(item) for item in value.flat
                 )
@@ -181,8 +181,8 @@ class Fingerprint:
         return None
 
     def _content(self, array: np.ndarray[Any, Any]) -> str:
-        if self._is_bounded and array.size > 20 * _MOST_VALUES:
-            array = array.flat[:: array.size // _MOST_VALUES | 1]
+        if self._is_bounded and array.size > 20 * _MAX_VALUES:
+            array = array.flat[:: array.size // _MAX_VALUES | 1]
         return sha(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
 
     def _other(self, value: Any) -> Opened:

@@ -24,8 +24,8 @@ from pytest_claims.trials.cache.dependencies import Dependencies, are_unchanged
 from pytest_claims.trials.cache.watch import FileStatus, status_of
 from pytest_claims.trials.results import Result
 
-MOST_KEPT_BYTES = 200 * 2**20
-MOST_MACHINES = 4
+MAX_KEPT_BYTES = 200 * 2**20
+MAX_MACHINES = 4
 _BLOCK_BYTES = 4096
 
 
@@ -232,12 +232,12 @@ def _drop_dead_runs(runs: Path) -> None:
                 shutil.rmtree(folder, ignore_errors=True)
 
 
-def trim(kept: Path, most_bytes: int = MOST_KEPT_BYTES) -> None:
+def trim(kept: Path, most_bytes: int = MAX_KEPT_BYTES) -> None:
     """Keep the latest few machines' folders, and the most recently used trials that fit."""
     folders = sorted(kept.iterdir(), key=lambda folder: folder.stat().st_mtime, reverse=True)
-    for folder in folders[MOST_MACHINES:]:
+    for folder in folders[MAX_MACHINES:]:
         shutil.rmtree(folder, ignore_errors=True)
-    files = [(entry.stat(), entry.path) for s in folders[:MOST_MACHINES] for entry in os.scandir(s)]
+    files = [(entry.stat(), entry.path) for s in folders[:MAX_MACHINES] for entry in os.scandir(s)]
     for status, path in sorted(files, key=lambda file: file[0].st_mtime, reverse=True):
         most_bytes -= max(status.st_size, _BLOCK_BYTES)
         if most_bytes < 0:

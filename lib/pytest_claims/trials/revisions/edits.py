@@ -28,7 +28,7 @@ from pytest_claims.trials.revisions import git
 
 _CONSTRUCTORS = ("__new__", "__init__", "__post_init__")
 _SETTINGS_SUFFIXES = (".py", ".yaml", ".yml", ".json", ".toml", ".ini", ".cfg", ".gin", ".env")
-_MOST_BYTES, _MOST_PARTS = 2**20, 1000  # of a changed file, and of an experiment's arguments
+_MAX_BYTES, _MAX_PARTS = 2**20, 1000  # of a changed file, and of an experiment's arguments
 _NUMBER = re.compile(r"(?<![\w.])-?(?:\d[\d_]*\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
 
 
@@ -51,7 +51,7 @@ class Edits:
         for name in git.changed_since(top, commit):
             path = Path(top, name)
             with suppress(OSError, ClaimError):  # one of the two has no such file
-                if name.endswith(_SETTINGS_SUFFIXES) and path.stat().st_size < _MOST_BYTES:
+                if name.endswith(_SETTINGS_SUFFIXES) and path.stat().st_size < _MAX_BYTES:
                     texts = git.text_of(top, commit, name), path.read_text("utf-8", "replace")
                     self._files[path.resolve()] = _File(
                         name, *texts, is_test_file(str(path), test_patterns)
@@ -104,7 +104,7 @@ class Edits:
             # A plain number that the experiment reads by itself may equal an argument by chance.
             and not (place in read and isinstance(value, int | float | str))
         }
-        for name, value in islice(_parts(given), _MOST_PARTS):
+        for name, value in islice(_parts(given), _MAX_PARTS):
             if constants and (place := constants.get(self._digest(value))):
                 yield f"The argument {name} is the value of {'.'.join(place)}"
             for built_by in self._constructors(value, edited):
@@ -164,7 +164,7 @@ def _parts(named: list[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
             ]
         elif not isinstance(value, type | ModuleType):
             parts = dict(enumerate(value)) if isinstance(value, tuple) else parts_of(value)
-            items = islice(parts.items(), _MOST_PARTS)
+            items = islice(parts.items(), _MAX_PARTS)
             named += [(key if isinstance(key, str) else name, part) for key, part in items]
 
 

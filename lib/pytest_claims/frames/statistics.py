@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from pytest_claims.tables.loaded import Array, Cells, LoadedTable
+from pytest_claims.frames.loaded import Array, Cells, LoadedFrame
 
 Statistic = Callable[[Array], float]
 
@@ -80,16 +80,16 @@ def fits(cells: Cells, row: int, group: Array, statistics: list[Statistic]) -> b
     )
 
 
-def is_statistic(table: LoadedTable, name: str, row: int, group: Array, label: str) -> bool:
+def is_statistic(frame: LoadedFrame, name: str, row: int, group: Array, label: str) -> bool:
     """In at least half of the columns that it fills. Settings that never vary say nothing."""
     varying, constant = list[bool](), list[bool]()
-    for other, cells in table.columns.items():
+    for other, cells in frame.columns.items():
         x = cells.numbers[group]
         if other != name and len(x := x[np.isfinite(x)]) and number_in(cells, row):
             is_equal = fits(cells, row, group, statistics_of(label))
             (varying if x.min() < x.max() else constant).append(is_equal)
     if not (verdicts := varying or constant):
-        return all(c.blank[row] for n, c in table.columns.items() if n not in (name, "file"))
+        return all(c.blank[row] for n, c in frame.columns.items() if n not in (name, "file"))
     return 2 * sum(verdicts) >= len(verdicts)
 
 

@@ -10,7 +10,7 @@ from itertools import islice
 import numpy as np
 
 from pytest_claims.errors import ClaimError
-from pytest_claims.tables.loaded import Part, refuse_too_many
+from pytest_claims.frames.loaded import Part, refuse_too_many
 
 _NUMBER = re.compile(r"\s*[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?\s*")
 _LINES_FOR_TITLES = 100
@@ -56,7 +56,7 @@ def _filled(row: list[str]) -> list[str]:
 
 
 def _title_lines(text: str, delimiter: str) -> int:
-    """Lines that are narrower than the table, if neither they nor the next one hold a number."""
+    """Lines that are narrower than the frame, if neither they nor the next one hold a number."""
     reader, rows, start = _reader(text[:1_000_000], delimiter, strict=False), [], 0
     for row in islice(reader, _LINES_FOR_TITLES):
         if cells := _filled(row):

@@ -6,9 +6,9 @@ from collections.abc import Collection
 import numpy as np
 
 from pytest_claims.errors import ClaimError
-from pytest_claims.tables import run_names
-from pytest_claims.tables.keys import codes_of
-from pytest_claims.tables.loaded import Array, LoadedTable
+from pytest_claims.frames import run_names
+from pytest_claims.frames.keys import codes_of
+from pytest_claims.frames.loaded import Array, LoadedFrame
 
 BEYOND_CHANCE = 1e-3
 _FOLD = re.compile(r"(.*[/_. ])?(fold|split)([_ ]?(id|idx|index|no|number))?", re.IGNORECASE)
@@ -16,7 +16,7 @@ _REPEAT = re.compile(r"(.*[/_. ])?(rep|repeat|repetition|seed|random_state)", re
 
 
 def refuse_epochs(
-    table: LoadedTable,
+    frame: LoadedFrame,
     chosen: Array,
     column: str,
     by: Collection[str],
@@ -24,19 +24,19 @@ def refuse_epochs(
     text: str,
 ) -> None:
     """`repeats` are the counters that may number repeats, if the values don't follow them."""
-    if steps := [name for name in run_names.possible_counters(table) if name not in (*by, column)]:
-        runs = run_names.runs_of(table, chosen, run_names.run_columns(table, by))
+    if steps := [name for name in run_names.possible_counters(frame) if name not in (*by, column)]:
+        runs = run_names.runs_of(frame, chosen, run_names.run_columns(frame, by))
         for name in steps:
-            if codes_of([[(table[name], chosen)]], runs).max() == runs.max():
+            if codes_of([[(frame[name], chosen)]], runs).max() == runs.max():
                 continue
             may_be_repeats = name.lower() in repeats
             if may_be_repeats and not _follows(
-                table[column].numbers[chosen], table[name].numbers[chosen], runs
+                frame[column].numbers[chosen], frame[name].numbers[chosen], runs
             ):
                 continue
             raise ClaimError(
                 f"{text} has several rows of one run that differ in {name!r}: "
-                f"{table.places(chosen[runs == np.bincount(runs).argmax()])}. They are not "
+                f"{frame.places(chosen[runs == np.bincount(runs).argmax()])}. They are not "
                 f"separate runs. Take each run's end with .last({name!r}), or choose with "
                 f".where({name}=...). If they are runs, say what tells them apart with by=, or "
                 "give independent=True."
@@ -57,11 +57,11 @@ def _means(values: Array, groups: Array) -> Array:
 
 
 def refuse_folds(
-    table: LoadedTable, chosen: Array, counted_by: Collection[str] | None, text: str
+    frame: LoadedFrame, chosen: Array, counted_by: Collection[str] | None, text: str
 ) -> None:
     """`counted_by` are the columns whose values each count once, or None if each row does."""
-    for name in filter(_FOLD.fullmatch, table.columns):
-        cells = table[name]
+    for name in filter(_FOLD.fullmatch, frame.columns):
+        cells = frame[name]
         labels = set(cells.raw[chosen]) - {None}
         is_numbered = all(re.search(r"\d", str(label)) for label in labels)  # "train" is no fold
         is_of_one_data_set = all(n == name or _REPEAT.fullmatch(n) for n in counted_by or ())
@@ -75,10 +75,10 @@ def refuse_folds(
             )
 
 
-def refuse_search(table: LoadedTable, chosen: Array, text: str) -> None:
+def refuse_search(frame: LoadedFrame, chosen: Array, text: str) -> None:
     """Optuna's table has a row for each trial, and each trial depends on those before it."""
-    is_a_study = {"number", "datetime_start", "datetime_complete"} <= table.columns.keys()
-    if is_a_study and len(chosen) > len(np.unique(table.file_of[chosen])):
+    is_a_study = {"number", "datetime_start", "datetime_complete"} <= frame.columns.keys()
+    if is_a_study and len(chosen) > len(np.unique(frame.file_of[chosen])):
         raise ClaimError(
             f"{text} has the trials of an Optuna study, which are steps of one search and not "
             "separate runs. Run several studies, and compare their best, as in "
@@ -87,24 +87,24 @@ def refuse_search(table: LoadedTable, chosen: Array, text: str) -> None:
         )
 
 
-def refuse_same_run(table: LoadedTable, chosen: Array, tasks: Collection[str], text: str) -> None:
+def refuse_same_run(frame: LoadedFrame, chosen: Array, tasks: Collection[str], text: str) -> None:
     """Of rows with no `by`. An id may start again in each file, but a seed is the same in all."""
     columns = [
-        name for name in run_names.run_columns(table, tasks) if not table[name].blank[chosen].all()
+        name for name in run_names.run_columns(frame, tasks) if not frame[name].blank[chosen].all()
     ]
     if not any(map(run_names.is_seed_or_id, columns)):
         return
-    chosen = chosen[~np.all([table[name].blank[chosen] for name in columns], axis=0)]
+    chosen = chosen[~np.all([frame[name].blank[chosen] for name in columns], axis=0)]
     is_seeded = any("seed" in name.lower() for name in columns)
     runs = codes_of(
-        [[(table[c], chosen)] for c in columns], table.file_of[chosen] * (not is_seeded)
+        [[(frame[c], chosen)] for c in columns], frame.file_of[chosen] * (not is_seeded)
     )
     if runs.max() + 1 < len(chosen):
         twins = chosen[runs == np.bincount(runs).argmax()]
         by = repr(columns[0]) if len(columns) == 1 else columns
         raise ClaimError(
             f"{text} has {len(twins):,} rows with the same {' and '.join(columns)}: "
-            f"{table.places(twins)}. They are not separate runs. Choose one with .where, or count "
+            f"{frame.places(twins)}. They are not separate runs. Choose one with .where, or count "
             f"them once with by={by}, average=True, or give group=. If they are runs, give "
             "independent=True."
         )

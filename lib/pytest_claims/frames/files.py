@@ -17,11 +17,11 @@ from zipfile import BadZipFile
 import numpy as np
 
 from pytest_claims.errors import ClaimError
-from pytest_claims.tables import delimited, json_files
-from pytest_claims.tables.loaded import Cells, LoadedTable, Part, joined, refuse_too_many
-from pytest_claims.tables.objects import cleaned
+from pytest_claims.frames import delimited, json_files
+from pytest_claims.frames.loaded import Cells, LoadedFrame, Part, joined, refuse_too_many
+from pytest_claims.frames.objects import cleaned
 
-MOST_BYTES = 200 * 2**20
+MAX_BYTES = 200 * 2**20
 _NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -58,24 +58,24 @@ def _is_data(file: Path) -> bool:
     return file.is_file() and not file.name.startswith("~$")  # Excel's lock on an open file
 
 
-def read(title: str, files: dict[str, Path], dialect: Dialect) -> LoadedTable:
-    if sum(file.stat().st_size for file in files.values()) > MOST_BYTES:
+def read(title: str, files: dict[str, Path], dialect: Dialect) -> LoadedFrame:
+    if sum(file.stat().st_size for file in files.values()) > MAX_BYTES:
         raise ClaimError(
-            f"{title} is over the limit of {MOST_BYTES >> 20} MB. Keep only the rows and columns "
+            f"{title} is over the limit of {MAX_BYTES >> 20} MB. Keep only the rows and columns "
             "that the claims read."
         )
     found = {name: _read_one(name, file, dialect) for name, file in files.items()}
-    table = joined(title, {name: one.part for name, one in found.items()}, dialect.decimal)
-    table.hints = [hint for one in found.values() for hint in one.hints][:1]
-    table.are_lists = any(one.are_lists for one in found.values())
-    table.titles = sum(one.titles for one in found.values())
-    names = np.array(table.files, dtype=object)[table.file_of]
-    table.columns.setdefault("file", Cells(names))
-    return table
+    frame = joined(title, {name: one.part for name, one in found.items()}, dialect.decimal)
+    frame.hints = [hint for one in found.values() for hint in one.hints][:1]
+    frame.are_lists = any(one.are_lists for one in found.values())
+    frame.titles = sum(one.titles for one in found.values())
+    names = np.array(frame.files, dtype=object)[frame.file_of]
+    frame.columns.setdefault("file", Cells(names))
+    return frame
 
 
 class _File(NamedTuple):
-    """What one file holds. The other fields are described in `LoadedTable`."""
+    """What one file holds. The other fields are described in `LoadedFrame`."""
 
     part: Part
     hints: Sequence[str] = ()
@@ -117,7 +117,7 @@ def _text(file: Path, dialect: Dialect) -> str:
 
 
 def _excel(name: str, file: Path, dialect: Dialect) -> str:
-    """One sheet as CSV text, so that titles and headers are found as in any other table."""
+    """One sheet as CSV text, so that titles and headers are found as in any other frame."""
     try:
         from openpyxl import load_workbook
     except ImportError:
@@ -169,9 +169,9 @@ def _needs_the_extra(name: str, library: str) -> ClaimError:
 def _parquet(name: str, file: Path) -> Part:
     """Folders named key=value give the columns that the file itself lacks."""
     with _duckdb(name) as database:
-        table = database.read_parquet(glob.escape(str(file)), hive_partitioning=False)
-        refuse_too_many(len(table) * len(table.columns), name)
-        part = [(column.strip(), cleaned(cells)) for column, cells in table.fetchnumpy().items()]
+        frame = database.read_parquet(glob.escape(str(file)), hive_partitioning=False)
+        refuse_too_many(len(frame) * len(frame.columns), name)
+        part = [(column.strip(), cleaned(cells)) for column, cells in frame.fetchnumpy().items()]
     folders = dict(unquote(each).split("=", 1) for each in file.parent.parts if "=" in each)
     own = {column.casefold() for column, _ in part}
     return part + [

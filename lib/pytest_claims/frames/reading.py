@@ -1,4 +1,4 @@
-"""Reading one column in the rows that its table means, and refusing rows that are no runs."""
+"""Reading one column in the rows that its frame means, and refusing rows that are no runs."""
 
 import reprlib
 from dataclasses import dataclass
@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from pytest_claims.errors import ClaimError
+from pytest_claims.frames import failures, independence, logs, summaries, trainer_state
+from pytest_claims.frames.frame import Chooser, Column, FileSource
+from pytest_claims.frames.keys import codes_of
+from pytest_claims.frames.loaded import Array, LoadedFrame
 from pytest_claims.record import RowSource, as_ends
-from pytest_claims.tables import failures, independence, logs, summaries, trainer_state
-from pytest_claims.tables.keys import codes_of
-from pytest_claims.tables.loaded import Array, LoadedTable
-from pytest_claims.tables.table import Chooser, Column, FileSource
 
 _ENDS_ON_A_BLANK = (
     " If the blank only means that nothing was logged there, leave the blanks out with .where "
@@ -20,36 +20,36 @@ _ENDS_ON_A_BLANK = (
 
 @dataclass(frozen=True)
 class ChosenColumn:
-    """One column, in the rows that its table means."""
+    """One column, in the rows that its frame means."""
 
     column: Column
-    rows: LoadedTable
+    rows: LoadedFrame
     chosen: Array
     kept: Array  # those with a value
     empty: Array
     source: RowSource  # what the reports say was read
 
     def key_text(self, row: int) -> str:
-        return ", ".join(f"{name}={self.rows[name].raw[row]}" for name in self.column.table.by)
+        return ", ".join(f"{name}={self.rows[name].raw[row]}" for name in self.column.frame.by)
 
 
 def read_column(column: Column, chooser: Chooser) -> ChosenColumn:
-    table = column.table
+    frame = column.frame
     rows, (chosen, left_out) = chooser.rows(column)
-    name, *by = (rows.spelling(each) or each for each in (column.name, *table.by))
-    tasks, groups = ([rows.spelling(n) or n for n in names] for names in (table.task, table.group))
+    name, *by = (rows.spelling(each) or each for each in (column.name, *frame.by))
+    tasks, groups = ([rows.spelling(n) or n for n in names] for names in (frame.task, frame.group))
     if rows.are_lists:
         chosen = chosen[~rows[name].blank[chosen]]
     missing, ends = rows[name].missing, logs.Ends(chosen, [], [])
-    if table.last is not None:
-        named = [rows.spelling(counter) or counter for counter in table.last]
+    if frame.last is not None:
+        named = [rows.spelling(counter) or counter for counter in frame.last]
         ends = logs.last_rows(
             rows, trainer_state.rows_of_kept_model(rows, chosen, name), name, [*by, *tasks], named
         )
     meant = ends.rows
     kept, empty = meant[~missing[meant]], meant[missing[meant]]
     failed = _failed_rows(column, rows, kept)
-    if len(empty) and not (table.drops_empty or column.drops_empty):
+    if len(empty) and not (frame.drops_empty or column.drops_empty):
         raise ClaimError(
             f"{column.name!r} is empty or NaN in {rows.places(empty)}. A run that failed is "
             "evidence too: give it a value, or leave such rows out with .dropna()."
@@ -59,33 +59,33 @@ def read_column(column: Column, chooser: Chooser) -> ChosenColumn:
     left_out = left_out | {"empty value": len(empty), "failed run": len(failed)}
     kept, empty = np.setdiff1d(kept, failed), np.union1d(empty, failed)
     if not len(kept):
-        raise ClaimError(f"{column.name!r} is empty or failed in every row of {table.text}.")
+        raise ClaimError(f"{column.name!r} is empty or failed in every row of {frame.text}.")
     for key in (*by, *groups, *tasks):
         if (unnamed := rows[key].blank[kept]).any():
             does = "pairs" if key in by else "groups"
             raise ClaimError(
                 f"{key!r}, which {does} the rows, is empty in {rows.places(kept[unnamed])}."
             )
-    if not (table.independent or table.folds or rows.folds):
-        independence.refuse_folds(rows, kept, groups or (by if table.average else None), table.text)
-    if not table.independent and table.last is None:
-        if (table.average or not by) and not groups:
+    if not (frame.independent or frame.folds or rows.folds):
+        independence.refuse_folds(rows, kept, groups or (by if frame.average else None), frame.text)
+    if not frame.independent and frame.last is None:
+        if (frame.average or not by) and not groups:
             # Some harnesses call each of several answers to a question an epoch.
             repeats = ["iter", "iteration", "round"] * bool(by or tasks) + ["epoch"] * bool(by)
-            independence.refuse_epochs(rows, kept, name, [*by, *tasks], repeats, table.text)
-        if not (groups or table.average):
-            independence.refuse_search(rows, kept, table.text)
+            independence.refuse_epochs(rows, kept, name, [*by, *tasks], repeats, frame.text)
+        if not (groups or frame.average):
+            independence.refuse_search(rows, kept, frame.text)
         if not (by or groups):
-            independence.refuse_same_run(rows, kept, tasks, table.text)
-        summaries.refuse_unlabelled_mean(rows, kept, name, by, table.keep)
+            independence.refuse_same_run(rows, kept, tasks, frame.text)
+        summaries.refuse_unlabelled_mean(rows, kept, name, by, frame.keep)
     steps = rows[ends.counters[0]].numbers[kept] if ends.counters else None
     source = RowSource(
         column=name,
         runs=int(codes_of([[(rows[key], kept)] for key in by], 0 * kept).max()) + 1
-        if table.average
+        if frame.average
         else len(kept),
         rows=len(chosen),
-        files=len(np.unique(rows.file_of[kept])) if isinstance(table.source, FileSource) else 0,
+        files=len(np.unique(rows.file_of[kept])) if isinstance(frame.source, FileSource) else 0,
         runs_by=ends.run_columns or by,
         ordered_by=ends.counters,
         ends=None if steps is None else as_ends((float(steps.min()), float(steps.max()))),
@@ -94,15 +94,15 @@ def read_column(column: Column, chooser: Chooser) -> ChosenColumn:
     return ChosenColumn(column, rows, chosen, kept, empty, source)
 
 
-def _failed_rows(column: Column, rows: LoadedTable, kept: Array) -> Array:
+def _failed_rows(column: Column, rows: LoadedFrame, kept: Array) -> Array:
     """Those that their file marks as failed. They are an error, unless `dropna` leaves them out."""
-    table = column.table
-    used = {rows.spelling(name) or name for name in (column.name, *dict(table.values))}
-    found = list(failures.marked_rows(rows, kept, used, table.keep))
-    if found and not (table.drops_empty or column.drops_empty):
+    frame = column.frame
+    used = {rows.spelling(name) or name for name in (column.name, *dict(frame.values))}
+    found = list(failures.marked_rows(rows, kept, used, frame.keep))
+    if found and not (frame.drops_empty or column.drops_empty):
         name, marked = found[0]
         raise ClaimError(
-            f"{table.text} marks {rows.places(marked)} as failed or unfinished: {name!r} is "
+            f"{frame.text} marks {rows.places(marked)} as failed or unfinished: {name!r} is "
             f"{reprlib.repr(rows[name].raw[marked[0]])}. Run those again, or leave them out, with "
             "their partners, by .dropna(). If a failure is to count with the value that it has, "
             f"give recorded keep=[{name!r}]."

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from pytest_claims.errors import ClaimError
-from pytest_claims.tables.loaded import Part
-from pytest_claims.tables.objects import part_of_columns, part_of_records
-from pytest_claims.tables.trainer_state import with_best_checkpoint
+from pytest_claims.frames.loaded import Part
+from pytest_claims.frames.objects import part_of_columns, part_of_records
+from pytest_claims.frames.trainer_state import with_best_checkpoint
 
 _SPACE = re.compile(r"\s*")
 
@@ -70,15 +70,15 @@ def _listed(name: str, value: Any, key: str) -> list[Any]:
     return with_best_checkpoint(value, found)
 
 
-def _lists_of_runs(table: dict[str, Any]) -> dict[str, list[Any]]:
+def _lists_of_runs(frame: dict[str, Any]) -> dict[str, list[Any]]:
     """Of an object such as {"maze": [91, 93], "race": [5, 6, 5]}. Empty for any other."""
-    are_lists = all(isinstance(column, list) for column in table.values())
-    is_flat = are_lists and not any(isinstance(v, dict | list) for c in table.values() for v in c)
-    return {n: [math.nan if v is None else v for v in c] for n, c in table.items() if is_flat}
+    are_lists = all(isinstance(column, list) for column in frame.values())
+    is_flat = are_lists and not any(isinstance(v, dict | list) for c in frame.values() for v in c)
+    return {n: [math.nan if v is None else v for v in c] for n, c in frame.items() if is_flat}
 
 
-def _is_from_pandas(table: dict[str, Any]) -> bool:
+def _is_from_pandas(frame: dict[str, Any]) -> bool:
     """Its default form is {column: {row number: value}}."""
-    numbers = [list(column) if isinstance(column, dict) else [] for column in table.values()]
+    numbers = [list(column) if isinstance(column, dict) else [] for column in frame.values()]
     is_numbered = bool(numbers and numbers[0]) and all(map(str.isdecimal, numbers[0]))
     return is_numbered and all(each == numbers[0] for each in numbers)

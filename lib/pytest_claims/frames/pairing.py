@@ -8,11 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from pytest_claims.errors import ClaimError
-from pytest_claims.tables import run_names
-from pytest_claims.tables.keys import codes_of
-from pytest_claims.tables.loaded import Array
-from pytest_claims.tables.reading import ChosenColumn
-from pytest_claims.tables.table import Column
+from pytest_claims.frames import run_names
+from pytest_claims.frames.frame import Column
+from pytest_claims.frames.keys import codes_of
+from pytest_claims.frames.loaded import Array
+from pytest_claims.frames.reading import ChosenColumn
 
 _HINTS = {
     r"-?\d+,\d+": ' If that is a decimal comma, give decimal=",".',
@@ -35,17 +35,17 @@ def folds_of(readings: Sequence[ChosenColumn]) -> int | None:
     """Of the cross-validation, if each counted row is a fold. An average over folds is none."""
     found = []
     for reading in readings:
-        table, own = reading.column.table, reading.rows.folds
-        is_by_fold = own and not table.independent and (not table.average or "split" in table.by)
-        found.append(table.folds or (own if is_by_fold else None))
+        frame, own = reading.column.frame, reading.rows.folds
+        is_by_fold = own and not frame.independent and (not frame.average or "split" in frame.by)
+        found.append(frame.folds or (own if is_by_fold else None))
     return min(filter(None, found), default=None)
 
 
 def are_paired(readings: Sequence[ChosenColumn]) -> bool:
     """By their `by`, or as columns of the same rows."""
-    if not all(reading.column.table.paired for reading in readings):
+    if not all(reading.column.frame.paired for reading in readings):
         return False
-    if all(reading.column.table.by for reading in readings):
+    if all(reading.column.frame.by for reading in readings):
         return True
     first = readings[0]
     # Columns that each drop their own empty cells may be lists of different lengths, side by side.
@@ -71,9 +71,9 @@ def refuse_overlap(ours: Sequence[ChosenColumn], theirs: Sequence[ChosenColumn])
 
 
 def side_by_side(readings: Sequence[ChosenColumn], notes: list[str]) -> Sample:
-    keyed = all(reading.column.table.by for reading in readings)
+    keyed = all(reading.column.frame.by for reading in readings)
     if not keyed and not _are_of_the_same_rows(readings):
-        texts = " and ".join(dict.fromkeys(reading.column.table.text for reading in readings))
+        texts = " and ".join(dict.fromkeys(reading.column.frame.text for reading in readings))
         raise ClaimError(
             f"{texts} are independent samples, which can be compared but not combined row by row. "
             "Make each a side of greater, less or equal, or pair them with by=."
@@ -109,13 +109,13 @@ def side_by_side(readings: Sequence[ChosenColumn], notes: list[str]) -> Sample:
 
 def identity_of_runs(reading: ChosenColumn, sample: Sample) -> tuple[Hashable, Array]:
     """What is equal for two samples that pair up, and the order in which they then do."""
-    table, order = reading.column.table, np.arange(sample.count)
+    frame, order = reading.column.frame, np.arange(sample.count)
     rows = sample.rows_of[reading.column]
-    if not table.paired:
+    if not frame.paired:
         return object(), order
-    if not table.by:
+    if not frame.by:
         return (reading.rows, rows.tobytes()), order
-    keys = [tuple(reading.rows[name].value(row) for name in table.by) for row in rows]
+    keys = [tuple(reading.rows[name].value(row) for name in frame.by) for row in rows]
     return frozenset(keys), np.array(sorted(order, key=lambda position: _sortable(keys[position])))
 
 
@@ -124,12 +124,12 @@ def _sortable(key: tuple[object, ...]) -> list[tuple[bool, object]]:
 
 
 def _keys(readings: Sequence[ChosenColumn]) -> tuple[list[Array], list[Array]]:
-    if len({len(reading.column.table.by) for reading in readings}) > 1:
+    if len({len(reading.column.frame.by) for reading in readings}) > 1:
         raise ClaimError("Paired tables must name equally many columns in by=.")
     parts = [(r, rows) for r in readings for rows in (r.kept, r.empty)]
     keys = [
-        [(r.rows[r.column.table.by[place]], rows) for r, rows in parts]
-        for place in range(len(readings[0].column.table.by))
+        [(r.rows[r.column.frame.by[place]], rows) for r, rows in parts]
+        for place in range(len(readings[0].column.frame.by))
     ]
     ends = np.cumsum([len(rows) for _, rows in parts])
     codes = np.split(codes_of(keys, np.zeros(ends[-1], int)), ends[:-1])
@@ -138,14 +138,14 @@ def _keys(readings: Sequence[ChosenColumn]) -> tuple[list[Array], list[Array]]:
 
 def _rows_as_keys(readings: Sequence[ChosenColumn]) -> tuple[list[Array], list[Array]]:
     first, keys = readings[0], np.arange(len(readings[0].rows))
-    if first.column.table.last is not None:  # two columns may end on different rows of one run
+    if first.column.frame.last is not None:  # two columns may end on different rows of one run
         keys[first.chosen] = run_names.runs_of(first.rows, first.chosen, first.source.runs_by)
     return [keys[r.kept] for r in readings], [keys[r.empty] for r in readings]
 
 
 def _refuse_twins(reading: ChosenColumn, keys: Array, notes: list[str]) -> None:
-    counts, table = np.bincount(keys), reading.column.table
-    for name in table.by if table.average else ():
+    counts, frame = np.bincount(keys), reading.column.frame
+    for name in frame.by if frame.average else ():
         cells = reading.rows[name]
         spellings = {c: cells.parse(c) for c in set(cells.raw[reading.kept]) if isinstance(c, str)}
         for number, count in Counter(
@@ -154,14 +154,14 @@ def _refuse_twins(reading: ChosenColumn, keys: Array, notes: list[str]) -> None:
             if number is not None and count > 1:
                 alike = " and ".join(sorted(repr(c) for c, n in spellings.items() if n == number))
                 raise ClaimError(f"{name!r} has both {alike}, which are one number. Rename one.")
-    if table.average and (fewest := counts[keys].min()) < counts.max():
+    if frame.average and (fewest := counts[keys].min()) < counts.max():
         notes.append(
             f"The averages are of {fewest:,} to {counts.max():,} rows each, and count alike."
         )
-    if counts.max() > 1 and not table.average:
+    if counts.max() > 1 and not frame.average:
         twins = reading.kept[keys == counts.argmax()]
         raise ClaimError(
-            f"{table.text} has {len(twins):,} rows for {reading.key_text(twins[0])}: "
+            f"{frame.text} has {len(twins):,} rows for {reading.key_text(twins[0])}: "
             f"{reading.rows.places(twins)}. Choose one with .where, take a run's last epoch with "
             ".last(), or give average=True if they are repeats."
         )
@@ -171,7 +171,7 @@ def _refuse_lonely(reading: ChosenColumn, lonely: Array, other: ChosenColumn) ->
     if len(rows := reading.kept[lonely]):
         keys = "; ".join(map(reading.key_text, rows[:3])) + "; ..." * (len(rows) > 3)
         raise ClaimError(
-            f"{keys} ({reading.rows.places(rows)}) has no partner in {other.column.table.text}. "
+            f"{keys} ({reading.rows.places(rows)}) has no partner in {other.column.frame.text}. "
             "Add the missing runs, leave these out with .where, or drop by= to compare the two "
             "samples as independent."
         )
@@ -180,8 +180,8 @@ def _refuse_lonely(reading: ChosenColumn, lonely: Array, other: ChosenColumn) ->
 def _by_key(reading: ChosenColumn, rows: Array, keys: Array) -> Array:
     """In the order of the keys, and averaged if a key has several."""
     values = _typed(reading, rows)
-    order = np.lexsort([values, keys]) if reading.column.table.average else np.argsort(keys)
-    if not reading.column.table.average:
+    order = np.lexsort([values, keys]) if reading.column.frame.average else np.argsort(keys)
+    if not reading.column.frame.average:
         return np.asarray(values[order])
     _, starts, counts = np.unique(keys[order], return_index=True, return_counts=True)
     sums = np.add.reduceat(values[order].astype(np.longdouble), starts) if len(keys) else counts
@@ -199,7 +199,7 @@ def _typed(reading: ChosenColumn, rows: Array) -> Array:
     cell = str(cells.raw[bad[0]])
     hint = next((hint for form, hint in _HINTS.items() if re.fullmatch(form, cell)), "")
     is_words = any(map(str.isalpha, "".join(map(str, cells.raw[bad[:20]]))))
-    if 2 * len(bad) > len(rows) and is_words and not (hint or reading.column.table.average):
+    if 2 * len(bad) > len(rows) and is_words and not (hint or reading.column.frame.average):
         return np.asarray(cells.raw[rows].astype(str))
     raise ClaimError(
         f"{name!r} is {cell!r} in {reading.rows.place(bad[0])}, not a finite number.{hint}"
@@ -218,7 +218,7 @@ def _refuse_some_in_per_cent(reading: ChosenColumn, rows: Array) -> None:
 
 
 def _whole_numbers(reading: ChosenColumn, rows: Array) -> list[int] | None:
-    if len(by := reading.column.table.by) != 1:
+    if len(by := reading.column.frame.by) != 1:
         return None
     numbers = reading.rows[by[0]].numbers[rows]
     is_whole = (np.abs(numbers) < 2**53).all() and not (numbers % 1).any()

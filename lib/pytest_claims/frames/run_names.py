@@ -6,8 +6,8 @@ A name is only a guess. `logs` confirms it by the values, and `independence` onl
 import re
 from collections.abc import Collection
 
-from pytest_claims.tables.keys import codes_of
-from pytest_claims.tables.loaded import Array, LoadedTable
+from pytest_claims.frames.keys import codes_of
+from pytest_claims.frames.loaded import Array, LoadedFrame
 
 _WORDS = "epoch|step|iter|iteration|round|timestep|total_timesteps"
 _LOGGERS_PREFIX = "(train|trainer|training|time(?=/total|/iter))/"
@@ -22,16 +22,16 @@ _SEED_OR_ID = re.compile(r"(.*[/_. ])?(seed|run|runid|trial|id)|random_state", r
 _PERHAPS_A_RUN = re.compile(r"(.*[/_. ])?(id|name|version|split)", re.IGNORECASE)
 
 
-def counters(table: LoadedTable) -> list[str]:
+def counters(frame: LoadedFrame) -> list[str]:
     """The columns of numbers whose whole name is a counter's."""
-    return [name for name in table.columns if _COUNTER.fullmatch(name) and not table[name].texts]
+    return [name for name in frame.columns if _COUNTER.fullmatch(name) and not frame[name].texts]
 
 
-def possible_counters(table: LoadedTable) -> list[str]:
+def possible_counters(frame: LoadedFrame) -> list[str]:
     """Also those of whole numbers with a name such as "optimizer_step"."""
-    alike = [name for name in table.columns if _LIKE_A_COUNTER.fullmatch(name)]
-    whole = [n for n in alike if not table[n].texts and not (table[n].numbers % 1 > 0).any()]
-    return list(dict.fromkeys([*counters(table), *whole]))
+    alike = [name for name in frame.columns if _LIKE_A_COUNTER.fullmatch(name)]
+    whole = [n for n in alike if not frame[n].texts and not (frame[n].numbers % 1 > 0).any()]
+    return list(dict.fromkeys([*counters(frame), *whole]))
 
 
 def names_a_run(column: str) -> bool:
@@ -47,15 +47,15 @@ def is_seed_or_id(column: str) -> bool:
     return bool(_SEED_OR_ID.fullmatch(column))
 
 
-def run_columns(table: LoadedTable, by: Collection[str]) -> list[str]:
+def run_columns(frame: LoadedFrame, by: Collection[str]) -> list[str]:
     """A numbered split is a run, but "train" and "val" are parts of one."""
     return [
         name
-        for name, cells in table.columns.items()
+        for name, cells in frame.columns.items()
         if name in by or (names_a_run(name) and not ("split" in name.lower() and cells.texts))
     ]
 
 
-def runs_of(table: LoadedTable, chosen: Array, columns: Collection[str]) -> Array:
+def runs_of(frame: LoadedFrame, chosen: Array, columns: Collection[str]) -> Array:
     """A number for each row, the same for rows of one file that agree in these columns."""
-    return codes_of([[(table.columns[name], chosen)] for name in columns], table.file_of[chosen])
+    return codes_of([[(frame.columns[name], chosen)] for name in columns], frame.file_of[chosen])

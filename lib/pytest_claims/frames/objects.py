@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from pytest_claims.errors import ClaimError
-from pytest_claims.tables.loaded import Array, Part, refuse_too_many
+from pytest_claims.frames.loaded import Array, Part, refuse_too_many
 
 
-def part_of_columns(table: Any, title: str) -> Part:
-    is_frame = hasattr(table, "columns")
-    if any(getattr(getattr(table, "index", None), "names", ())):
-        table = table.reset_index(allow_duplicates=True)
-    columns = list(table.items() if hasattr(table, "items") else table.to_dict().items())
+def part_of_columns(frame: Any, title: str) -> Part:
+    is_frame = hasattr(frame, "columns")
+    if any(getattr(getattr(frame, "index", None), "names", ())):
+        frame = frame.reset_index(allow_duplicates=True)
+    columns = list(frame.items() if hasattr(frame, "items") else frame.to_dict().items())
     lengths = {
         len(c) if hasattr(c, "__len__") and not isinstance(c, str) else -1 for _, c in columns
     }

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pytest_claims.tables.loaded import Array, Cells, LoadedTable
+from pytest_claims.frames.loaded import Array, Cells, LoadedFrame
 
 _STATUS = re.compile(r"(.*[/_. ])?(state|status)([_ ]?code)?", re.IGNORECASE)
 _ERROR = re.compile(
@@ -30,10 +30,10 @@ class Failure(NamedTuple):
 
 
 def marked_rows(
-    table: LoadedTable, rows: Array, exempt: Collection[str], keep: Collection[str]
+    frame: LoadedFrame, rows: Array, exempt: Collection[str], keep: Collection[str]
 ) -> Iterator[Failure]:
     """`exempt` are columns that the author has used, and `keep` columns or cells that may count."""
-    for name, cells in table.columns.items():
+    for name, cells in frame.columns.items():
         find = _unfinished if _STATUS.fullmatch(name) else _ERROR.fullmatch(name) and _errors
         if find and name not in exempt and name not in keep:
             is_marked = find(cells) & ~cells.among(set(keep))

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pytest_claims.errors import ClaimError
-from pytest_claims.tables.loaded import Array, LoadedTable
-from pytest_claims.tables.run_names import names_a_run, surely_names_a_run
-from pytest_claims.tables.statistics import (
+from pytest_claims.frames.loaded import Array, LoadedFrame
+from pytest_claims.frames.run_names import names_a_run, surely_names_a_run
+from pytest_claims.frames.statistics import (
     ANY_LABEL,
     fits,
     is_statistic,
@@ -17,7 +17,7 @@ from pytest_claims.tables.statistics import (
     statistics_of,
 )
 
-_MOST_LABELLED = 2000  # rows of a file that are tested; more make it a setting, as pool="mean" is
+_MAX_LABELLED = 2000  # rows of a file that are tested; more make it a setting, as pool="mean" is
 
 
 class Labelled(NamedTuple):
@@ -29,36 +29,36 @@ class Labelled(NamedTuple):
 
 
 def labelled_rows(
-    table: LoadedTable,
+    frame: LoadedFrame,
     chosen: Array,
     exempt: Collection[str],
     keep: Collection[str],
     by: Collection[str],
 ) -> Labelled:
     found = Labelled({}, {}, {})
-    for name, cells in table.columns.items():
+    for name, cells in frame.columns.items():
         words = set(filter(ANY_LABEL.fullmatch, cells.texts)).difference(keep)
         if name in exempt or not (is_labelled := cells.among(words))[chosen].any():
             continue
-        for file in np.unique(table.file_of[chosen[is_labelled[chosen]]]):
-            in_file = np.arange(*np.searchsorted(table.file_of, [file, file + 1]))
+        for file in np.unique(frame.file_of[chosen[is_labelled[chosen]]]):
+            in_file = np.arange(*np.searchsorted(frame.file_of, [file, file + 1]))
             rows = np.intersect1d(chosen, in_file[is_labelled[in_file]], assume_unique=True)
             others = in_file[~is_labelled[in_file]]
             if len(others) and not (name in by or surely_names_a_run(name)):
-                rows = rows[~_have_own_name(table, name, rows, np.intersect1d(chosen, others), by)]
+                rows = rows[~_have_own_name(frame, name, rows, np.intersect1d(chosen, others), by)]
             if len(others) and (cells.is_text[others].any() or not names_a_run(name)):
-                rows = rows[~_are_only_yes_or_no(table, name, rows, others, by)]
+                rows = rows[~_are_only_yes_or_no(frame, name, rows, others, by)]
             if len(rows):
-                _sort_out(table, name, rows, others, chosen, found)
+                _sort_out(frame, name, rows, others, chosen, found)
     return found._replace(confirmed=dict(sorted(found.confirmed.items())))
 
 
 def _have_own_name(
-    table: LoadedTable, name: str, rows: Array, others: Array, by: Collection[str]
+    frame: LoadedFrame, name: str, rows: Array, others: Array, by: Collection[str]
 ) -> Array:
     """For each row, whether another column gives it an id or a text that no other row has."""
     found = np.zeros(len(rows), bool)
-    for other, cells in table.columns.items():
+    for other, cells in frame.columns.items():
         is_text, known = cells.is_text[others].all(), set(cells.raw[others])
         names_rows = (is_text or other in by or names_a_run(other)) and len(known) == len(
             others
@@ -69,7 +69,7 @@ def _have_own_name(
             if is_text:
                 found[place] |= not ANY_LABEL.fullmatch(str(cell))
             elif cells.numbers[row] % 1 == 0:  # unless the ids were summed up with the results
-                label, x = table[name].raw[row], cells.numbers[others]
+                label, x = frame[name].raw[row], cells.numbers[others]
                 known_as = [f for f in statistics_of(label) if f is not len or "count" in label]
                 found[place] |= row < others[-1] or all(
                     f(x) != cells.numbers[row] for f in known_as
@@ -78,12 +78,12 @@ def _have_own_name(
 
 
 def _are_only_yes_or_no(
-    table: LoadedTable, name: str, rows: Array, others: Array, by: Collection[str]
+    frame: LoadedFrame, name: str, rows: Array, others: Array, by: Collection[str]
 ) -> Array:
     """For each row, whether its results are 0 or 1, as all others' are. A summary's are not."""
     found = [
         np.isin(cells.numbers[rows], (0, 1)) & np.isin(x, (0, 1)).all()
-        for other, cells in table.columns.items()
+        for other, cells in frame.columns.items()
         if not (other == name or other in by or names_a_run(other))
         and len(x := cells.numbers[others][~np.isnan(cells.numbers[others])])
     ]
@@ -91,43 +91,43 @@ def _are_only_yes_or_no(
 
 
 def refuse_unlabelled_mean(
-    table: LoadedTable, chosen: Array, column: str, by: Collection[str], keep: Collection[str]
+    frame: LoadedFrame, chosen: Array, column: str, by: Collection[str], keep: Collection[str]
 ) -> None:
     """One of the last rows that is the mean of those above, under no label that is known."""
     for end in range(max(len(chosen) - 4, 3), len(chosen)):
         row = int(chosen[end])
-        is_kept = any(cells.raw[row] in keep for cells in table.columns.values())
-        if not is_kept and _is_unlabelled_mean(table, column, row, chosen[:end], by):
+        is_kept = any(cells.raw[row] in keep for cells in frame.columns.values())
+        if not is_kept and _is_unlabelled_mean(frame, column, row, chosen[:end], by):
             raise ClaimError(
-                f"{column!r} in {table.place(row)} is the mean of the rows above it, so that row "
+                f"{column!r} in {frame.place(row)} is the mean of the rows above it, so that row "
                 "looks like a summary. Leave it out with .where, or delete it. If it is a run, "
                 "give recorded independent=True."
             )
 
 
 def _is_unlabelled_mean(
-    table: LoadedTable, column: str, row: int, above: Array, by: Collection[str]
+    frame: LoadedFrame, column: str, row: int, above: Array, by: Collection[str]
 ) -> bool:
     """A run may have that value by chance, unless it has many digits. Then its row must be odd."""
-    x, cell = table[column].numbers[above], number_in(table[column], row)
+    x, cell = frame[column].numbers[above], number_in(frame[column], row)
     if not cell or not (np.abs(x) < 1e150).all() or not (spread := x.std()):
         return False
-    (value, slack), columns = cell, table.columns.items()
+    (value, slack), columns = cell, frame.columns.items()
     if any(
         c.blank[row] > c.blank[above].any() or c.is_text[row] > c.is_text[above].any()
         for _, c in columns
     ):
-        return slack < spread / 4 and fits(table[column], row, above, [np.mean])
+        return slack < spread / 4 and fits(frame[column], row, above, [np.mean])
     has_an_id = any((n in by or names_a_run(n)) and c.numbers[row] % 1 == 0 for n, c in columns)
     is_beyond_chance = slack < 1e-6 * spread and value not in x
-    is_in_a_sheet = "file" in table.columns and not has_an_id and not (x % 1 == 0).all()
+    is_in_a_sheet = "file" in frame.columns and not has_an_id and not (x % 1 == 0).all()
     return bool(abs(x.mean() - value) <= 1e-6 * spread and (is_beyond_chance or is_in_a_sheet))
 
 
 def _sort_out(
-    table: LoadedTable, name: str, rows: Array, others: Array, chosen: Array, found: Labelled
+    frame: LoadedFrame, name: str, rows: Array, others: Array, chosen: Array, found: Labelled
 ) -> None:
-    cells = table.columns[name]
+    cells = frame.columns[name]
     among_numbers = len(others) and not cells.is_text[others].any()
     stands_once = len(set(cells.raw[rows])) == len(rows)
     # A label that is as common as the column's other values is one of them.
@@ -135,21 +135,21 @@ def _sort_out(
     is_a_setting &= len(others) > 0 and len(set(cells.raw[others])) <= 2
     if is_a_setting and not (among_numbers and names_a_run(name)):
         return
-    for row in rows.tolist()[:_MOST_LABELLED]:
+    for row in rows.tolist()[:_MAX_LABELLED]:
         label = cells.raw[row]
-        groups = _groups(table, name, row, others, chosen)
-        if any(is_statistic(table, name, row, group, label) for group in groups):
+        groups = _groups(frame, name, row, others, chosen)
+        if any(is_statistic(frame, name, row, group, label) for group in groups):
             found.confirmed[row] = label
         elif among_numbers or (is_surely_a_label(label) and (stands_once or names_a_run(name))):
             found.doubtful[row] = label
         elif stands_once:
             found.counted[row] = label
-    if len(rows) > _MOST_LABELLED and rows[0] in found.confirmed:
-        found.doubtful[row := int(rows[_MOST_LABELLED])] = cells.raw[row]
+    if len(rows) > _MAX_LABELLED and rows[0] in found.confirmed:
+        found.doubtful[row := int(rows[_MAX_LABELLED])] = cells.raw[row]
 
 
 def _groups(
-    table: LoadedTable, name: str, row: int, others: Array, chosen: Array
+    frame: LoadedFrame, name: str, row: int, others: Array, chosen: Array
 ) -> Iterator[Array]:
     """The sets of rows that it may summarise."""
     yield others
@@ -157,7 +157,7 @@ def _groups(
     yield above[np.flatnonzero(np.diff(above, prepend=-2) > 1)[-1] :] if len(above) else above
     yield np.intersect1d(others, chosen, assume_unique=True)
     alike = others
-    for other, cells in table.columns.items():
+    for other, cells in frame.columns.items():
         if other != name and not cells.blank[row]:
             same = alike[cells.raw[alike] == cells.raw[row]]
             if 1 < len(same) < len(alike):

@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from pytest_claims.errors import ClaimError
-from pytest_claims.tables.independence import depends_on
-from pytest_claims.tables.keys import codes_of
-from pytest_claims.tables.loaded import Array, Cells
-from pytest_claims.tables.pairing import Sample
-from pytest_claims.tables.reading import ChosenColumn
+from pytest_claims.frames.independence import depends_on
+from pytest_claims.frames.keys import codes_of
+from pytest_claims.frames.loaded import Array, Cells
+from pytest_claims.frames.pairing import Sample
+from pytest_claims.frames.reading import ChosenColumn
 
-_FEWEST_LABELS = 8
+_MIN_LABELS = 8
 # A test set has its classes by design, and a model's answer or a count follows from the result.
 _NO_GROUP = re.compile(
     r"(.*[/_. ])?(label|class|target|truth|gold|y|true|difficulty|level|pred\w*|answer|output"
@@ -24,7 +24,7 @@ _NO_GROUP = re.compile(
 
 
 class SourceRows(NamedTuple):
-    """The rows of one table that stand behind some of a check's values, in their order."""
+    """The rows of one frame that stand behind some of a check's values, in their order."""
 
     reading: ChosenColumn
     rows: Array
@@ -34,15 +34,15 @@ def source_rows(
     readings: Sequence[ChosenColumn], sample: Sample, order: Array | None = None
 ) -> SourceRows:
     """Of paired tables, the one that names the groups speaks for all."""
-    reading = max(readings, key=lambda reading: bool(reading.column.table.group))
+    reading = max(readings, key=lambda reading: bool(reading.column.frame.group))
     rows = sample.rows_of[reading.column]
     return SourceRows(reading, rows if order is None else rows[order])
 
 
 def groups_of(parts: Sequence[SourceRows], columns: Sequence[str]) -> Array | None:
     """Each row's group, numbered as they turn up. None if a column is lacking."""
-    tables = [reading.rows for reading, _ in parts]
-    if not columns or not all(table.spelling(name) for table in tables for name in columns):
+    frames = [reading.rows for reading, _ in parts]
+    if not columns or not all(frame.spelling(name) for frame in frames for name in columns):
         return None
     keys = [[(reading.rows[name], rows) for reading, rows in parts] for name in columns]
     return renumbered(codes_of(keys, np.zeros(sum(len(rows) for _, rows in parts), int)))
@@ -63,18 +63,18 @@ def renumbered(codes: Array) -> Array:
 def possible_groups(readings: Sequence[ChosenColumn]) -> Iterator[str]:
     """The file, the seed, the columns of `by`, and other labels that the check does not read."""
     read = {
-        r.rows.spelling(name) for r in readings for name in (r.column.name, *r.column.table.task)
+        r.rows.spelling(name) for r in readings for name in (r.column.name, *r.column.frame.task)
     }
     seen = set(read)
-    for reading in (r for r in readings if not r.column.table.independent):
-        by = {reading.rows.spelling(name) for name in reading.column.table.by}
+    for reading in (r for r in readings if not r.column.frame.independent):
+        by = {reading.rows.spelling(name) for name in reading.column.frame.by}
         for name, cells in reading.rows.columns.items():
             if name in seen or name in reading.rows.ambiguous:
                 continue
             seen.add(name)
             is_named = name == "file" or name in by or "seed" in name.lower()
             if is_named or (
-                _are_labels(name, cells) and len(set(cells.raw[reading.kept])) >= _FEWEST_LABELS
+                _are_labels(name, cells) and len(set(cells.raw[reading.kept])) >= _MIN_LABELS
             ):
                 yield name
 
@@ -85,11 +85,11 @@ def _are_labels(name: str, cells: Cells) -> bool:
 
 def refuse_other_members(ours: ChosenColumn, theirs: ChosenColumn) -> None:
     """Of two sides whose averages are compared: one may lack a kind of row that matters."""
-    tables = ours.column.table, theirs.column.table
-    if any(table.independent for table in tables) or ours.rows[ours.column.name].texts:
+    frames = ours.column.frame, theirs.column.frame
+    if any(frame.independent for frame in frames) or ours.rows[ours.column.name].texts:
         return
     parts, split = [SourceRows(r, r.kept) for r in (ours, theirs)], len(ours.kept)
-    keys = groups_of(parts, tables[0].by) if all(table.average for table in tables) else None
+    keys = groups_of(parts, frames[0].by) if all(frame.average for frame in frames) else None
     keys = np.zeros(split + len(theirs.kept), int) if keys is None else keys
     x = np.concatenate([r.rows[r.column.name].numbers[r.kept] for r in (ours, theirs)])
     sides = 2 * keys + (np.arange(len(keys)) >= split)
@@ -112,7 +112,7 @@ def refuse_other_members(ours: ChosenColumn, theirs: ChosenColumn) -> None:
             )
             row = has.kept[place if place < split else place - split]
             raise ClaimError(
-                f"{lacks.column.table.text} lacks rows with {name}={has.rows[name].raw[row]!r} "
+                f"{lacks.column.frame.text} lacks rows with {name}={has.rows[name].raw[row]!r} "
                 f"that the other side has, such as {has.rows.place(row)}, and the results "
                 f"depend on {name!r}. The two averages would be over different things. Add the "
                 "missing rows, leave those out with .where, or give recorded independent=True."

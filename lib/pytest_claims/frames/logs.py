@@ -6,9 +6,9 @@ from typing import NamedTuple, NoReturn
 import numpy as np
 
 from pytest_claims.errors import ClaimError
-from pytest_claims.tables import run_names
-from pytest_claims.tables.keys import codes_of
-from pytest_claims.tables.loaded import Array, LoadedTable
+from pytest_claims.frames import run_names
+from pytest_claims.frames.keys import codes_of
+from pytest_claims.frames.loaded import Array, LoadedFrame
 
 
 class Ends(NamedTuple):
@@ -20,34 +20,34 @@ class Ends(NamedTuple):
 
 
 def last_rows(
-    table: LoadedTable, chosen: Array, column: str, by: Sequence[str], named: Sequence[str]
+    frame: LoadedFrame, chosen: Array, column: str, by: Sequence[str], named: Sequence[str]
 ) -> Ends:
     """`named` are the counters that the author gave, the most significant first."""
-    cells = table[column]
+    cells = frame[column]
     is_logged = (~cells.missing | cells.is_nan)[chosen]
-    counters = list(named) or _counters(table, chosen[is_logged], column)
-    columns = [name for name in run_names.run_columns(table, by) if name not in counters]
-    runs = run_names.runs_of(table, chosen, columns)
+    counters = list(named) or _counters(frame, chosen[is_logged], column)
+    columns = [name for name in run_names.run_columns(frame, by) if name not in counters]
+    runs = run_names.runs_of(frame, chosen, columns)
     order = np.argsort(runs, kind="stable")
-    log = _Log(table, column, counters, chosen[order], runs[order], is_logged[order])
+    log = _Log(frame, column, counters, chosen[order], runs[order], is_logged[order])
     if not named:
         log.refuse_two_orders()
     for name in columns:
         if name not in by:
             log.confirm_run_column(name, [other for other in columns if other != name])
     # A column that is the same throughout a file tells nothing apart.
-    files = len(np.unique(table.file_of[chosen]))
-    varying = [c for c in columns if run_names.runs_of(table, chosen, [c]).max() >= files]
+    files = len(np.unique(frame.file_of[chosen]))
+    varying = [c for c in columns if run_names.runs_of(frame, chosen, [c]).max() >= files]
     return Ends(np.sort(log.ends()), counters, varying)
 
 
-def _counters(table: LoadedTable, rows: Array, column: str) -> list[str]:
-    names = [name for name in run_names.counters(table) if not table[name].missing[rows].any()]
+def _counters(frame: LoadedFrame, rows: Array, column: str) -> list[str]:
+    names = [name for name in run_names.counters(frame) if not frame[name].missing[rows].any()]
     if not names:
-        others = [name for name in run_names.possible_counters(table) if name != column]
+        others = [name for name in run_names.possible_counters(frame) if name != column]
         raise ClaimError(
             f".last() finds no column such as 'epoch' or 'step' that numbers every {column!r} in "
-            f"{table.title}. Name the one that orders the log, as in "
+            f"{frame.title}. Name the one that orders the log, as in "
             f".last({(*others, 'step')[0]!r})."
         )
     return names
@@ -58,21 +58,21 @@ class _Log:
 
     def __init__(
         self,
-        table: LoadedTable,
+        frame: LoadedFrame,
         column: str,
         counters: list[str],
         rows: Array,
         runs: Array,
         is_logged: Array,
     ) -> None:
-        self._table, self._column, self._counters = table, column, counters
+        self._frame, self._column, self._counters = frame, column, counters
         self._rows, self._runs, self._is_logged = rows, runs, is_logged
         for name in counters:
-            if (bad := is_logged & np.isnan(table[name].numbers[rows])).any():
+            if (bad := is_logged & np.isnan(frame[name].numbers[rows])).any():
                 raise ClaimError(
-                    f"{name!r}, which orders the log, is no number in {table.places(rows[bad])}."
+                    f"{name!r}, which orders the log, is no number in {frame.places(rows[bad])}."
                 )
-        self._steps = np.array([table[name].numbers[rows] for name in counters])
+        self._steps = np.array([frame[name].numbers[rows] for name in counters])
         self._is_counted = ~np.isnan(self._steps).any(axis=0)
         # One whole number for all the counters together.
         self._time = np.zeros(len(rows), int)
@@ -97,7 +97,7 @@ class _Log:
     def confirm_run_column(self, name: str, others: list[str]) -> None:
         """Runs each count from their own start. If these follow on, they may be parts of one."""
         own = np.flatnonzero(self._is_logged)
-        groups = run_names.runs_of(self._table, self._rows[own], others) if len(own) else own
+        groups = run_names.runs_of(self._frame, self._rows[own], others) if len(own) else own
         runs, time = self._runs[own], self._time[own]
         if len(np.unique(runs)) == len(np.unique(groups)):
             return
@@ -149,7 +149,7 @@ class _Log:
     def _refuse_split(self, logged: Array) -> None:
         """By a column whose values each have a log of their own."""
         rows, time = self._rows[logged], self._time[logged]
-        for name, cells in self._table.columns.items():
+        for name, cells in self._frame.columns.items():
             if name != self._column and name not in self._counters:
                 codes = codes_of([[(cells, rows)]], np.zeros(len(rows), int))
                 order = np.argsort(codes, kind="stable")
@@ -180,7 +180,7 @@ class _Log:
                 self._refuse_restart(logged[fall], logged[fall + 1])
         latest = logged[falls[-1] + 1 :] if len(falls) else logged
         tied = latest[self._time[latest] == time[-1]]
-        if len(set(self._table[self._column].raw[self._rows[tied]])) > 1:
+        if len(set(self._frame[self._column].raw[self._rows[tied]])) > 1:
             raise ClaimError(
                 f"Two rows end one run: {self._places(tied)}. Choose one with .where, name a finer "
                 "counter in .last(...), or name the column that tells the runs apart in by=."
@@ -188,8 +188,8 @@ class _Log:
 
     def _refuse_restart(self, before: int, after: int) -> NoReturn:
         raise ClaimError(
-            f"{self._counters[0]!r} starts again at {self._table.place(self._rows[after])}, after "
-            f"{self._table.place(self._rows[before])}, so it is not clear where this run ends. If "
+            f"{self._counters[0]!r} starts again at {self._frame.place(self._rows[after])}, after "
+            f"{self._frame.place(self._rows[before])}, so it is not clear where this run ends. If "
             "another training was appended, split the file or choose one with .where; if a column "
             "tells runs apart, name it in by=."
         )
@@ -201,7 +201,7 @@ class _Log:
         leaves blank, or before as many blanks have passed as always lie between two values.
         """
         rows, is_other = self._rows[run], np.zeros(len(run), bool)
-        for cells in self._table.columns.values():
+        for cells in self._frame.columns.values():
             if cells.blank[self._rows[last]]:
                 is_other |= ~cells.blank[rows] & ~self._is_logged[run]
         alike = run[~is_other]
@@ -210,4 +210,4 @@ class _Log:
         return int(last if blanks < min(np.diff(values), default=1) else alike[-1])
 
     def _places(self, positions: Array) -> str:
-        return self._table.places(self._rows[positions])
+        return self._frame.places(self._rows[positions])

@@ -1,4 +1,4 @@
-"""A table of recorded runs as a claim names it: where it comes from, and which rows it means."""
+"""A frame of recorded runs as a claim names it: where it comes from, and which rows it means."""
 
 import reprlib
 from collections.abc import Callable, Iterator, Mapping
@@ -10,9 +10,9 @@ from unicodedata import normalize
 import numpy as np
 
 from pytest_claims.errors import ClaimError
-from pytest_claims.tables import files
-from pytest_claims.tables.loaded import Array, Cells, LoadedTable
-from pytest_claims.tables.summaries import labelled_rows
+from pytest_claims.frames import files
+from pytest_claims.frames.loaded import Array, Cells, LoadedFrame
+from pytest_claims.frames.summaries import labelled_rows
 
 RowTest = Callable[[Mapping[str, Any]], object]
 
@@ -24,9 +24,9 @@ class FileSource:
     pattern: str
     home: Path
     dialect: files.Dialect
-    _latest: tuple[object, LoadedTable] | None = None
+    _latest: tuple[object, LoadedFrame] | None = None
 
-    def rows(self, root: Path) -> LoadedTable:
+    def rows(self, root: Path) -> LoadedFrame:
         found = files.find(self.pattern, [self.home, root])
         state = [(file, file.stat().st_mtime_ns, file.stat().st_size) for file in found.values()]
         if self._latest is None or self._latest[0] != state:
@@ -35,10 +35,10 @@ class FileSource:
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class Frame:
     """All that `recorded` and its methods were told."""
 
-    source: FileSource | LoadedTable
+    source: FileSource | LoadedFrame
     text: str
     by: tuple[str, ...] = ()
     average: bool = False
@@ -56,15 +56,15 @@ class Table:
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """What a quantity reads of a table."""
+    """What a quantity reads of a frame."""
 
-    table: Table
+    frame: Frame
     name: str
     drops_empty: bool = False
 
 
 class Choice(NamedTuple):
-    """The rows that a table means, and how many others were left out, by the reason."""
+    """The rows that a frame means, and how many others were left out, by the reason."""
 
     rows: Array
     left_out: dict[str, int]
@@ -76,40 +76,40 @@ class Chooser:
 
     root: Path
     notes: list[str] = field(default_factory=list)
-    _chosen: dict[tuple[Table, LoadedTable], Choice] = field(default_factory=dict)
+    _chosen: dict[tuple[Frame, LoadedFrame], Choice] = field(default_factory=dict)
 
-    def rows(self, column: Column) -> tuple[LoadedTable, Choice]:
-        table = column.table
+    def rows(self, column: Column) -> tuple[LoadedFrame, Choice]:
+        frame = column.frame
         rows = (
-            table.source if isinstance(table.source, LoadedTable) else table.source.rows(self.root)
+            frame.source if isinstance(frame.source, LoadedFrame) else frame.source.rows(self.root)
         )
-        wanted = {column.name, *table.by}
+        wanted = {column.name, *frame.by}
         if not all(map(rows.spelling, wanted)) and rows.by_fold:
             rows = rows.by_fold
-        for name in (column.name, *table.by, *table.group, *table.task):
+        for name in (column.name, *frame.by, *frame.group, *frame.task):
             rows[name]  # a misspelt name is a better message than any about its rows
-        if (table, rows) not in self._chosen:
-            self._chosen[table, rows] = self._choose(table, rows)
-        return rows, self._chosen[table, rows]
+        if (frame, rows) not in self._chosen:
+            self._chosen[frame, rows] = self._choose(frame, rows)
+        return rows, self._chosen[frame, rows]
 
-    def _choose(self, table: Table, rows: LoadedTable) -> Choice:
+    def _choose(self, frame: Frame, rows: LoadedFrame) -> Choice:
         chosen = np.arange(len(rows))
-        for name, value in table.values:
+        for name, value in frame.values:
             chosen = self._having(rows, chosen, name, value)
-        exempt = {rows.spelling(name) or name for name, _ in table.values}
-        by = {rows.spelling(name) or name for name in table.by}
-        summaries, doubtful, counted = labelled_rows(rows, chosen, exempt, table.keep, by)
+        exempt = {rows.spelling(name) or name for name, _ in frame.values}
+        by = {rows.spelling(name) or name for name in frame.by}
+        summaries, doubtful, counted = labelled_rows(rows, chosen, exempt, frame.keep, by)
         if summaries:
             labels = ", ".join(map(repr, dict.fromkeys(summaries.values())))
             places = rows.places(np.array(list(summaries)))
             self.notes.append(f"Not counted, as summaries and not runs: {labels} ({places}).")
         chosen = np.setdiff1d(chosen, list(summaries), assume_unique=True)
-        for test in table.tests:
+        for test in frame.tests:
             chosen = np.array(
                 [row for row in chosen.tolist() if _passes(test, rows, row)], dtype=int
             )
         if not len(chosen):
-            raise ClaimError(f"{table.text} has no rows.")
+            raise ClaimError(f"{frame.text} has no rows.")
         for row in np.intersect1d(chosen, list(doubtful)).astype(int)[:1]:
             raise ClaimError(
                 f"{doubtful[row]!r} in {rows.place(row)} may label a summary, but its numbers are "
@@ -130,7 +130,7 @@ class Chooser:
         }
         return Choice(chosen, left_out)
 
-    def _having(self, rows: LoadedTable, chosen: Array, name: str, value: Any) -> Array:
+    def _having(self, rows: LoadedFrame, chosen: Array, name: str, value: Any) -> Array:
         cells = rows[name]
         options = list(value) if isinstance(value, list | tuple | set | range) else [value]
         fits = np.any([_equals(cells, option) for option in options], axis=0)[chosen]
@@ -167,7 +167,7 @@ def _equals(cells: Cells, value: Any) -> Array:
 class _Row(Mapping[str, Any]):
     """What a function given to `where` gets."""
 
-    def __init__(self, rows: LoadedTable, row: int) -> None:
+    def __init__(self, rows: LoadedFrame, row: int) -> None:
         self._rows, self._row = rows, row
 
     def __getitem__(self, name: str) -> Any:
@@ -189,7 +189,7 @@ class _Row(Mapping[str, Any]):
         return len(self._rows.columns)
 
 
-def _passes(test: RowTest, rows: LoadedTable, row: int) -> bool:
+def _passes(test: RowTest, rows: LoadedFrame, row: int) -> bool:
     __tracebackhide__ = True
     try:
         return bool(test(_Row(rows, row)))

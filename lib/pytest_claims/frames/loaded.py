@@ -1,4 +1,4 @@
-"""A table's cells as they were saved, and what they mean as numbers."""
+"""A frame's cells as they were saved, and what they mean as numbers."""
 
 import math
 import re
@@ -16,7 +16,7 @@ from pytest_claims.errors import ClaimError
 
 Array = NDArray[Any]
 
-MOST_CELLS = 20_000_000
+MAX_CELLS = 20_000_000
 _MISSING = {"nan", "na", "n/a", "#n/a", "<na>", "null", "none", "-"}
 _TRUTH = {"true": 1.0, "false": 0.0}
 _WORDS = _MISSING | _TRUTH.keys()
@@ -133,8 +133,8 @@ class Cells:
 
 
 @dataclass(eq=False)
-class LoadedTable:
-    """The cells of one table, or of all the files of a glob."""
+class LoadedFrame:
+    """The cells of one frame, or of all the files of a glob."""
 
     title: str
     columns: dict[str, Cells]
@@ -172,7 +172,7 @@ class LoadedTable:
         return ", ".join(map(self.place, rows[:3])) + more
 
     @cached_property
-    def by_fold(self) -> "LoadedTable | None":
+    def by_fold(self) -> "LoadedFrame | None":
         """scikit-learn's `cv_results_` has a column for each fold. This has a row for each."""
         wide = {name: match for name in self.columns if (match := _FOLD.fullmatch(name))}
         if not (folds := sorted({int(match[1]) for match in wide.values()})):
@@ -189,7 +189,7 @@ class LoadedTable:
         decimal = next(iter(self.columns.values())).decimal
         places = np.tile(self.file_of, len(folds)), np.tile(self.number_of, len(folds))
         columns = {name: Cells(raw, decimal) for name, raw in cells.items()}
-        return LoadedTable(self.title, columns, self.files, *places, folds=max(len(folds), 2))
+        return LoadedFrame(self.title, columns, self.files, *places, folds=max(len(folds), 2))
 
     def _instead_of(self, name: str) -> str:
         names = list(self.columns)
@@ -211,8 +211,8 @@ class LoadedTable:
 Part = list[tuple[str, Array]]  # the columns of one file, by name
 
 
-def joined(title: str, parts: Mapping[str, Part], decimal: str = ".") -> LoadedTable:
-    """One table of several files, whose columns may differ. Blank rows are left out."""
+def joined(title: str, parts: Mapping[str, Part], decimal: str = ".") -> LoadedFrame:
+    """One frame of several files, whose columns may differ. Blank rows are left out."""
     parts = _spelled_alike(parts)
     sizes = [len(part[0][1]) if part else 0 for part in parts.values()]
     names = dict.fromkeys(name for part in parts.values() for name, _ in part)
@@ -230,7 +230,7 @@ def joined(title: str, parts: Mapping[str, Part], decimal: str = ".") -> LoadedT
     file_of = np.repeat(np.arange(len(sizes)), sizes)[filled]
     number_of = np.concatenate([np.arange(1, size + 1) for size in sizes])[filled]
     columns = {name: Cells(raw[filled], decimal) for name, raw in cells.items()}
-    return LoadedTable(title, columns, list(parts), file_of, number_of, ambiguous)
+    return LoadedFrame(title, columns, list(parts), file_of, number_of, ambiguous)
 
 
 def _spelled_alike(parts: Mapping[str, Part]) -> dict[str, Part]:
@@ -248,8 +248,8 @@ def _spelled_alike(parts: Mapping[str, Part]) -> dict[str, Part]:
 
 
 def refuse_too_many(cells: int, title: str) -> None:
-    if cells > MOST_CELLS:
+    if cells > MAX_CELLS:
         raise ClaimError(
-            f"{title} has over {MOST_CELLS:,} cells, which is the limit. Keep only the rows and "
+            f"{title} has over {MAX_CELLS:,} cells, which is the limit. Keep only the rows and "
             "columns that the claims read."
         )

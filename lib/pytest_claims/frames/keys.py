@@ -1,10 +1,10 @@
-"""Numbering rows by what they hold, so that equal keys in any table get equal numbers."""
+"""Numbering rows by what they hold, so that equal keys in any frame get equal numbers."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from pytest_claims.tables.loaded import Array, Cells
+from pytest_claims.frames.loaded import Array, Cells
 
 Stretch = tuple[Cells, Array]  # a column, and some of its rows
 

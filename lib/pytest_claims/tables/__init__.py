@@ -1,1 +1,0 @@
-"""Recorded runs: reading a table, choosing its rows, and pairing them."""
