@@ -42,6 +42,7 @@ def source(folder, text, name="paper.md"):
         ("a.md", "> gains <!-- claim: g -->5.0\n> points<!-- /claim -->.", "gains 5.0 points"),
         ("a.tex", "``gains''~\\claim{g}{5\\%} % gains\nmore", '"gains" 5% more'),
         ("a.tex", r"gains 5\% more", r"5\% more"),
+        ("a.tex", r"at $\lambda \geq 1$ and $p<0.05$", "λ ≥ 1 and p < 0.05"),
     ],
 )
 def test_a_phrase_is_found(tmp_path, name, text, phrase):

@@ -65,7 +65,7 @@ class Overview:
         has_ended = (
             trend.checks and tonight and tonight.is_as_expected and tonight is not trend.claim
         )
-        until = f", until {self.dates[max(trend.checks)][:10]}" if has_ended else ""
+        until = f" (until {self.dates[max(trend.checks)][:10]})" if has_ended else ""
         return words.title(trend.claim) + (f" ({label})" if label else "") + until
 
     def reading(self, trend: Trend, night: int) -> str:

@@ -65,7 +65,8 @@ def explanation(claim: ClaimEntry) -> str | None:
 
 
 def first_line(message: str | None) -> str:
-    line = (message or "").strip().partition("\n")[0]
+    """With the next one, if it ends in a colon."""
+    line = re.sub(r":\s*\n\s*", ": ", (message or "").strip(), count=1).partition("\n")[0]
     return line if len(line) <= 700 else f"{line[:700]}..."
 
 

@@ -114,7 +114,7 @@ class LatexReader:
             letter = "".join(filter(str.isalpha, spelled(stream.mandatory())))
             self._write(known.accented(name, letter), token)
         else:
-            self._write(known.symbol(name), token)
+            self._write(known.symbol(name) + " " * stream.upcoming().startswith("="), token)
 
     def _marker(self, token: Token, marker: Marker) -> None:
         marker.in_math |= bool(self._math)

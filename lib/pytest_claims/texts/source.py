@@ -21,6 +21,7 @@ _TO_ONE_QUOTE = str.maketrans(dict.fromkeys(_QUOTES, "'"))
 # Characters that join what is on either side into one word or number: "non-zero", "2.5", "-3".
 _JOINED_BEFORE = re.compile(r"(\w|\w[-'])\Z"), re.compile(r"(\w|\w[-']|\d[.,]|[-\u2212.])\Z")
 _JOINED_AFTER = re.compile(r"\w|[-']\w"), re.compile(r"\w|[-']\w|[.,]\d")
+_SIGNS = "=<>≤≥≈±+\N{MULTIPLICATION SIGN}"
 _CANDIDATES = 100  # places for each word of a phrase, in the search for the nearest passage
 
 
@@ -80,8 +81,10 @@ class SourceText:
 
     def _matches(self, phrase: str) -> Iterator[Span]:
         wanted = _normalised(unicodedata.normalize("NFC", phrase).translate(_TO_ONE_QUOTE))
-        special = {" ": r"\s+", "'": "'+"}
-        pattern = re.compile("".join(special.get(c, re.escape(c)) for c in wanted))
+        # The spaces around a sign such as = are the typesetter's, and need not be in the file.
+        special = {" ": r"\s+", "'": "'+", "\0": r"\s*"}
+        letters = re.sub(f" ?([{_SIGNS}]) ?", "\0\\1\0", wanted).strip("\0").replace("\0\0", "\0")
+        pattern = re.compile("".join(special.get(c, re.escape(c)) for c in letters))
         position = 0
         while wanted and (found := pattern.search(self._text, position)):
             start, position = found.span()
