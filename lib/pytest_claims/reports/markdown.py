@@ -53,7 +53,7 @@ def table(claims: list[ClaimEntry]) -> str:
     return "\n".join(rows)
 
 
-def _results_tables(claims: list[ClaimEntry]) -> list[str]:
+def tables_of(claims: list[ClaimEntry]) -> list[str]:
     return [
         f"**{text(words.title(claim))}** {text(found.label or '')}".rstrip()
         + f"\n\n{results_tables.markdown(found)}"
@@ -107,7 +107,7 @@ def render(record: Record) -> str:
         lines = (f"- **{text(words.title(claim))}** {text(note)}" for claim, note in noted)
         parts += ["## Notes", "\n".join(dict.fromkeys(lines))]
     for section, members in words.sections(claims).items():
-        parts += [f"## {text(section)}", table(members), *_results_tables(members)]
+        parts += [f"## {text(section)}", table(members), *tables_of(members)]
     if omissions := words.omissions(record):
         parts.append("## Left out")
         for why, omitted in omissions.items():

@@ -58,7 +58,7 @@ def _number_format(column: list[Cell]) -> str:
 
 def _cell_text(cell: Cell, number_format: str) -> str:
     mean, spread = _mean_and_spread(cell)
-    text = f"{mean:{number_format}} ± {spread:{number_format}}"
+    text = f"{mean:z{number_format}} ± {spread:{number_format}}"
     if cell.unit == LOG:
         text = f"{mean:{number_format}} \N{MULTIPLICATION SIGN}/÷ {spread:.3g}"
     return text + " †" * cell.unverified
