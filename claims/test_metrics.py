@@ -31,7 +31,7 @@ unweighted = trial(detect_faults, weighted=False)
 
 def on_real(data, classifier, metric):
     found = trial(detect_rare, data=data)[classifier][metric]
-    return found.named(f"{CLASSIFIERS[classifier]}'s {metric}", unit="%")
+    return found.named(f"{metric} of {CLASSIFIERS[classifier]}", unit="%")
 
 
 def accuracies(run):
@@ -70,7 +70,7 @@ def test_accuracy_misleads(claim):
 
 
 @HARD_TO_SEE
-@pytest.mark.cites("and is useless")
+@pytest.mark.cites("is misleading when classes")
 def test_an_accurate_detector_can_be_useless(claim):
     """Without class weights, a detector scores over 90% and finds under a tenth of the faults."""
     # Nine answers in ten right sounds good, and nine faults in ten missed is of no use.
@@ -104,13 +104,13 @@ def test_what_each_classifier_scores_on_real_data(claim):
     attach_sweep(
         claim,
         {
-            f"detector's {metric}": {d: 100 * on_real(d, "weighted", metric) for d in PROBLEMS}
+            metric: {d: 100 * on_real(d, "weighted", metric) for d in PROBLEMS}
             for metric in ("accuracy", "recall")
         },
         x="data set",
-        y="score (%)",
-        levels={'accuracy of "never"': 95},
-        caption='The detector has class weights. "Never" has a recall of 0.',
+        y="the detector's score (%)",
+        levels={'"never a fault"': 95},
+        caption='The detector has class weights. The line is the accuracy of "never a fault".',
     )
     for data in PROBLEMS:
         cells = {
@@ -162,7 +162,7 @@ def test_accuracy_ranks_rightly_when_faults_are_plain(claim):
 
 @SYNTHETIC_PARTS
 @pytest.mark.claim_identity
-@pytest.mark.cites("1 % of cases", "has 99 % accuracy")
+@pytest.mark.cites("1 % of cases", "has 99 % accuracy", "and is useless")
 def test_never_a_fault_scores_99_percent(claim):
     """With 1% faults, "never a fault" scores 99% and finds none."""
     # This is arithmetic, the same on every seed, so one seed shows it.

@@ -175,7 +175,7 @@ def test_dropout_helps_a_little(claim):
 
 @LESSONS_NETWORK
 @pytest.mark.digits
-@pytest.mark.cites("made it slightly worse")
+@pytest.mark.cites("worse")
 def test_weight_decay_hurts(claim):
     """At 100 examples, a weight decay of 0.01, which we infer is the lesson's, lowers accuracy."""
     claim.less(accuracy(100, weight_decay=DECAY), accuracy(100), **DIGITS)
@@ -184,7 +184,7 @@ def test_weight_decay_hurts(claim):
 @LESSONS_NETWORK
 @pytest.mark.digits
 @pytest.mark.slow
-@pytest.mark.cites("regularisation matters little")
+@pytest.mark.cites("regularisation matters little", "made it slightly")
 def test_regularisation_matters_little(claim):
     """No regulariser moves accuracy half as much as going from 50 to 400 examples does."""
     # The lesson sets "little" against the "lot" that the amount of data matters, and calls its own
