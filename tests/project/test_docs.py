@@ -42,7 +42,7 @@ def test_every_block_of_the_guide_runs(project):
     subprocess.run([sys.executable, "-m", *install.split(), *offline], cwd=ROOT, check=True)
     for words in (["init", "-b", "main"], ["add", "."], ["commit", "-m", "Start"]):
         git(project.path, *words)
-    run = project.run()
+    run = project.run("-v")
     assert (run.code, len(run.claims)) == (0, GUIDE.partition(ADDING)[0].count("def test_"))
     assert set(run.verdicts.values()) == {"supported", "refuted", "measured"}
     assert [text for text in outputs if text not in run.text] == []
