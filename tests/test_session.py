@@ -87,6 +87,7 @@ def test_a_bad_setting_is_named(settings, words):
 def test_a_script_needs_no_pytest_and_may_redefine_its_experiment(folder):
     script = """
         import sys
+        sys.modules.update(pytest=None, _pytest=None)  # as if it were not installed
         import numpy as np
         from pytest_claims import Session, trial
 
@@ -94,11 +95,10 @@ def test_a_script_needs_no_pytest_and_may_redefine_its_experiment(folder):
             for shift in (9, -9):
                 exec(f"def score(seed): return {shift} + np.random.normal()")
                 print(session.claim("Positive.").greater(trial(score), 0).verdict)
-        print({"pytest", "_pytest"} & set(sys.modules))
     """
     command = [sys.executable, write(folder / "script.py", script)]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert done.stdout.split() == ["supported", "refuted", "set()"]
+    assert done.stdout.split() == ["supported", "refuted"]
 
 
 def test_a_notebooks_cell_that_is_run_again_replaces_its_claims(session):

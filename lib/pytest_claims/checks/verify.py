@@ -105,7 +105,8 @@ class Verifier:
             found.add("local", f"Unverified: {call} ran in the claim's own process.")
         elif not self._engine.settings.verify:
             found.add("off")
-        elif (left := self._engine.keys.leftovers(task)) and not backend.repeats_locally:
+        # A new interpreter is not sent what a repeat has changed, but it gets a test file as it is.
+        elif left := self._engine.keys.leftovers(task, of_repeats=not backend.repeats_locally):
             names = ", ".join(sorted(map(".".join, left)))
             changed = "which trials in the claim's own process have changed"
             if self._engine.settings.verify == "strict":

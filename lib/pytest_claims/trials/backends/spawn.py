@@ -110,7 +110,7 @@ class Spawn(Backend):
             return self.start_fresh()
         experiment, modules = package.copy()
         process = InProcess(experiment, self._settings.threads, self.task.names, modules)
-        process.on_end(lambda: self._keys.note_changes(self.task))
+        process.on_end(lambda: self._keys.note_changes(self.task, is_repeat=True))
         return _Sending(process, self)
 
     @cached_property

@@ -62,6 +62,7 @@ class Keys:
         self._settings, self._own_packages, self.exact = settings, own_packages, exact
         self.variables, self.folder = process_settings.variables(), os.getcwd()
         self.left_by_trials: dict[Place, str] = {}  # see `note_changes`
+        self._left_by_local: set[Place] = set()  # those of them that `.local()` trials changed
 
     def task(self, experiment: Experiment) -> Task:
         changed, unshared = self._changed_settings(), None
@@ -80,7 +81,7 @@ class Keys:
         task = Task(experiment, digest, digest, None, list(changed), *reached)
         return task.kept_apart(unshared) if unshared else task
 
-    def note_changes(self, task: Task) -> None:
+    def note_changes(self, task: Task, is_repeat: bool = False) -> None:
         """After trials in the claim's own process: what they changed is no part of its set-up."""
         if task.experiment.made_with:
             task.experiment.made_with.accept_changes()
@@ -89,10 +90,12 @@ class Keys:
             with suppress(CannotIdentify):
                 if (now := fingerprint.entry(place, look_up(place))) != digest:
                     self.left_by_trials[place] = now
+                    self._left_by_local.update(() if is_repeat else [place])
 
-    def leftovers(self, task: Task) -> set[Place]:
+    def leftovers(self, task: Task, of_repeats: bool = True) -> set[Place]:
         """The globals that it reads and that are as trials in this process have left them."""
-        return {place for place, _ in task.context.items() & self.left_by_trials.items()}
+        left = {place for place, _ in task.context.items() & self.left_by_trials.items()}
+        return left if of_repeats else left & self._left_by_local
 
     def is_project(self, module: str) -> bool:
         return module.partition(".")[0] in self._own_packages or is_project_module(module)
