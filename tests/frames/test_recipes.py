@@ -12,6 +12,7 @@ import pytest
 from sklearn.datasets import load_iris
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
+from threadpoolctl import threadpool_limits
 
 from harness import ROOT, write
 from pytest_claims import ClaimError, recorded
@@ -88,7 +89,8 @@ def test_transformers(claim, folder):
 
 def test_scikit_learn(claim, folder):
     search = GridSearchCV(KNeighborsClassifier(), {"n_neighbors": [5, 90]})
-    results = search.fit(*load_iris(return_X_y=True)).cv_results_
+    with threadpool_limits(1):  # an old OpenMP's threads would keep later tests from forking
+        results = search.fit(*load_iris(return_X_y=True)).cv_results_
     pd.DataFrame(results).to_csv("cv.csv")
     expected = [results[f"split{fold}_test_score"][0] for fold in range(5)]
     for source in (results, "cv.csv"):
