@@ -11,10 +11,11 @@ import numpy as np
 import pytest
 import sklearn
 from sklearn.linear_model import Ridge
-from threadpoolctl import threadpool_info
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from experiments import normal
 from pytest_claims import Session, trial
+from pytest_claims.trials.backends import fork_safety
 
 pytestmark = pytest.mark.forks
 
@@ -156,10 +157,12 @@ def multiplies(*, seed):
     )
 
 
-def test_torch_is_forked_after_it_has_run_on_two_threads(folder, request):
-    request.addfinalizer(functools.partial(torch.set_num_threads, torch.get_num_threads()))
-    torch.set_num_threads(2)
-    multiplies(seed=0)
+def test_torch_is_forked_after_it_has_run_on_two_threads(folder):
+    torch.get_num_threads()  # the first call sets OpenMP's number
+    # Not torch.set_num_threads, which may start a second pool that can't be ended.
+    with threadpool_limits(2):
+        multiplies(seed=0)
+    assert fork_safety.has_native_threads()
     with Session(seed=0, threads=2) as session:
         assert session.claim("Any.").measure(trial(multiplies), seeds=2).values == [1, 2]
 
