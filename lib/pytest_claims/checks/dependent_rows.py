@@ -10,6 +10,7 @@ from pytest_claims.checks import estimates
 from pytest_claims.checks.decide import rule_of
 from pytest_claims.checks.question import Question
 from pytest_claims.checks.recording import concluded
+from pytest_claims.checks.unnamed_groups import refuse_unnamed_groups
 from pytest_claims.errors import ClaimError
 from pytest_claims.frames import grouping
 from pytest_claims.frames.reading import ChosenColumn
@@ -59,7 +60,7 @@ def allow_for(
         new = [g for g, old in pairs if g is not None and (old is None or (g != old).any())]
         return (_estimate(samples, groups), new[0]) if new else None
 
-    estimates.refuse_unnamed_groups(question, check, readings, estimate, by_column)
+    refuse_unnamed_groups(question, check, readings, estimate, by_column)
     return check, estimate if is_grouped else None
 
 

@@ -203,13 +203,13 @@ class Quantity:
         )
         return changed
 
-    def at(self, revision: str) -> "Quantity":
+    def at(self, revision: str, *, same: Iterable[str] = ()) -> "Quantity":
         """The same, with the project's code as this git revision has it."""
         if not isinstance(revision, str) or self.columns or not self.experiments:
             raise ClaimError(
                 'at takes a revision, as in trial(evaluate).at("main"), on trials only.'
             )
-        moved = self.reading(lambda e: e.at(revision), f".at({revision!r})")
+        moved = self.reading(lambda e: e.at(revision, same), f".at({revision!r})")
         return self._pass_name_to(moved, after=f" at {revision}")
 
     def dropna(self) -> "Quantity":
@@ -315,8 +315,8 @@ class Trial(Quantity):
         self._pass_name_to(changed)
         return changed
 
-    def at(self, revision: str) -> "Trial":
-        moved = super().at(revision)
+    def at(self, revision: str, *, same: Iterable[str] = ()) -> "Trial":
+        moved = super().at(revision, same=same)
         changed = Trial(moved.experiments[0])
         moved._pass_name_to(changed)
         return changed

@@ -15,6 +15,7 @@ from pytest_claims.checks.question import Question
 from pytest_claims.checks.results_table import Decided
 from pytest_claims.checks.summaries import Across, Metric
 from pytest_claims.checks.trial_checks import TrialChecks
+from pytest_claims.checks.unnamed_groups import refuse_unnamed_groups
 from pytest_claims.checks.values import numbers, rounding_in
 from pytest_claims.errors import ClaimError
 from pytest_claims.frames.frame import Chooser
@@ -67,7 +68,7 @@ def decide(question: Question, root: str, trials: TrialChecks) -> Decided:
         first, *second = _estimates(question.sides, source.estimates(name))
         return first - second[0] if second else first, groups
 
-    estimates.refuse_unnamed_groups(question, check, source.readings, estimate, by_column)
+    refuse_unnamed_groups(question, check, source.readings, estimate, by_column)
     # A line for each of many tasks would bury the verdict.
     sources = [reading.source for reading in source.readings if len(source.readings) <= 8]
     check = replace(

@@ -116,7 +116,7 @@ class Experiment:
             takes_seed=takes_seed,
             batch_size=max(sizes, default=0),
             examples=examples,
-            made_with=Snapshot.inside_a_claim([fn, *kwargs.values()]),
+            made_with=Snapshot.take([fn, *kwargs.values()]),
         )
         _check_call(fn, kwargs, text, experiment._gets_seed_keyword)
         return experiment
@@ -151,7 +151,7 @@ class Experiment:
     def kept_local(self) -> "Experiment":
         return replace(self, local=True)
 
-    def at(self, revision: str) -> "Experiment":
+    def at(self, revision: str, same: Iterable[str] = ()) -> "Experiment":
         if self.revision is not None:
             raise ClaimError(f"{self.text} already has a revision.")
         return replace(self, revision=revision, text=f"{self.text}.at({revision!r})")

@@ -35,7 +35,7 @@ class Snapshot:
     variables: list[tuple[str, Callable[[], Any], str | None]]
 
     @classmethod
-    def inside_a_claim(cls, arguments: list[Any]) -> "Snapshot | None":
+    def take(cls, arguments: list[Any]) -> "Snapshot | None":
         """Of the globals, closure variables and environment variables that the functions read."""
         if (claim := open_claim.get()) is None:
             return None
