@@ -74,7 +74,9 @@ class WriteLocks:
         other_seed, other_paths = self._last_writes.setdefault(key, (seed, accesses.written))
         if other_seed != seed:
             # A name made from the time differs from seed to seed, but not between two at once.
-            by_seed = all(str(seed) in path for path in accesses.read_back)
+            # So does one made from a folder's listing, which also shows the other's files.
+            looked_at = accesses.read_back | accesses.listed
+            by_seed = all(str(seed) in path for path in looked_at)
             apart = by_seed and not other_paths & accesses.written
             self._settle(key, WritePattern.BY_SEED if apart else WritePattern.SHARED)
         return True

@@ -7,18 +7,20 @@ that the experiment names.
 
 import math
 import os
+import re
 import sys
 import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from fnmatch import fnmatch
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from pytest_claims.trials.cache import environ
 from pytest_claims.trials.cache.project import is_library_file, is_project_module, module_file
-from pytest_claims.trials.cache.startup import sitecustomize as hook
+from pytest_claims.trials.cache.startup import pytest_claims_hook as hook
 from pytest_claims.trials.temporary import TemporaryFolder, using_the_disk
 
 _MAX_ENTRIES = 2000  # scanned in one folder
@@ -30,6 +32,15 @@ class FileStatus(NamedTuple):
 
     modified: int  # in nanoseconds
     size: int
+
+
+class _Entry(NamedTuple):
+    """One access in the hook's log."""
+
+    kind: str
+    caller: str  # "project", "tracker" or "library"
+    status: FileStatus  # just before the access; zeros if nothing was there
+    path: str
 
 
 def status_of(path: str) -> FileStatus | None:
@@ -57,6 +68,10 @@ class Accesses:
     written: set[str] = field(default_factory=set)  # other than by appending, as to a log
     read_back: set[str] = field(default_factory=set)  # written first, and then read
     made: set[str] = field(default_factory=set)  # new folders
+    listed: set[str] = field(default_factory=set)  # folders that it listed, and wrote in
+    # For each of its files that the project's code then saw in a listing, the like ones beside it.
+    rivals: dict[str, dict[str, FileStatus]] = field(default_factory=dict)
+    had_cache_off: bool = False  # whether that of `datasets` was disabled for it
     started: int = 0
     ended: int = 0
     bytes_written: float = 0
@@ -82,19 +97,27 @@ class Watcher:
         self._folder.remove()
 
     @contextmanager
-    def watching(self, accesses: Accesses, own_folder: Path | None, scans: bool) -> Iterator[None]:
+    def watching(
+        self,
+        accesses: Accesses,
+        own_folder: Path | None,
+        scans: bool,
+        without_caches: bool = False,
+    ) -> Iterator[None]:
         """Fill `accesses`. The caller puts the environment variables back."""
         before = _scan(self._names) if scans else {}
         paths = os.path.dirname(hook.__file__), os.environ.get("PYTHONPATH")
         os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
         os.environ[hook.LOG_VARIABLE] = self._path
+        if without_caches:
+            os.environ[hook.NO_CACHES_VARIABLE] = "1"
         accesses.started = time.time_ns()
         while self._expects_writes and _file_time() < accesses.started:
             time.sleep(0.001)  # so that its writes can be told from earlier ones by their time
         modules, bytes_before = len(sys.modules), _bytes_written()
         try:
             with environ.watching(accesses.variables):
-                hook.log_to(self._path)
+                hook.log_to(self._path, without_caches)
                 yield
         finally:
             hook.log_to(None)
@@ -123,22 +146,28 @@ class Watcher:
         """`scanned` are the files that a scan found changed, and `before` is its first pass."""
         appended, updated = set[str](), set[str]()
         own = set[str]()  # files that hold nothing from before the trial
-        for kind, status, path in self._entries(log, accesses):
+        entries = list(self._entries(log, accesses))
+        for kind, caller, status, path in entries:
+            if kind == "pattern":
+                continue
             real = os.path.realpath(path)
+            # What a tracker reads to keep its records does not reach the trial's result.
+            is_an_input = caller != "tracker"
             if kind in ("write", "append"):
                 (accesses.written if kind == "write" else appended).add(real)
-            else:
+            elif is_an_input:
                 accesses.read |= {path, real}
                 accesses.ran_script |= kind == "argument"
             if kind == "update":
                 updated.add(real)
-            if kind == "write" or (kind in ("append", "update") and not status.modified):
+            is_new = kind in ("append", "update") and not status.modified
+            if kind == "write" or is_new:
                 own.add(real)
             elif kind in ("read", "update") and status.modified and not os.path.isdir(real):
                 is_from_c = real not in appended | updated and accesses.may_have_written(status)
                 if real in own or is_from_c:
                     accesses.read_back.add(real)
-                else:
+                elif is_an_input:
                     accesses.found.setdefault(real, status)
         for path, now in scanned.items():
             growth = now.size - before[path].size if path in before else now.size
@@ -153,20 +182,55 @@ class Watcher:
             if changed and new and (path in updated or accesses.may_have_written(new)):
                 accesses.written.add(path)
         accesses.written |= accesses.read_back
+        self._interpret_listings(entries, appended, accesses)
         accesses.left = {p: new for p in accesses.written | appended if (new := status_of(p))}
         accesses.read = {p for p in accesses.read if os.path.realpath(p) not in accesses.written}
 
-    def _entries(self, log: bytes, accesses: Accesses) -> Iterator[tuple[str, FileStatus, str]]:
+    def _interpret_listings(
+        self, entries: list[_Entry], appended: set[str], accesses: Accesses
+    ) -> None:
+        """Note the folders that the trial both listed and wrote in.
+
+        Code that lists a folder before it writes there is choosing a new name, as a logger does.
+        Code that lists it afterwards may be choosing among the files, as for the best checkpoint.
+        """
+        listings = [entry for entry in entries if entry.kind == "list"]
+        if not listings:
+            return
+        listed_after_a_change = {
+            os.path.realpath(entry.path)
+            for entry in listings
+            if entry.caller == "project" and entry.status.modified >= accesses.started
+        }
+        patterns = [os.path.basename(entry.path) for entry in entries if entry.kind == "pattern"]
+        for folder in listed_after_a_change:
+            files = {path: status for path in _listing(folder) if (status := status_of(path))}
+            own = {
+                path
+                for path in files.keys() - appended
+                if path in accesses.written or accesses.may_have_written(files[path])
+            }
+            accesses.written |= set(filter(self._matters, own))
+            others = {path: files[path] for path in files.keys() - own}
+            accesses.rivals |= _rivals(own, others, patterns)
+
+        outputs = accesses.written | set(map(os.path.realpath, accesses.made))
+        folders = {os.path.realpath(entry.path) for entry in listings}
+        accesses.listed = folders & set(map(os.path.dirname, outputs))
+
+    def _entries(self, log: bytes, accesses: Accesses) -> Iterator[_Entry]:
         for entry in dict.fromkeys(log.split(b"\0")[:-1]):
-            kind, modified, size, path = os.fsdecode(entry).split(" ", 3)
+            kind, caller, modified, size, path = os.fsdecode(entry).split(" ", 4)
             if kind == "temporary":
                 self._temporary |= {path, os.path.realpath(path)}
             elif kind == "folder":
                 accesses.made.update([path] if modified == "0" and self._matters(path) else [])
             elif kind == "module":
-                accesses.ran_script = True
-            elif self._matters(path):
-                yield kind, FileStatus(int(modified), int(size)), path
+                accesses.ran_script |= caller != "tracker"
+            elif kind == "uncached":
+                accesses.had_cache_off = True
+            elif kind == "pattern" or self._matters(path):
+                yield _Entry(kind, caller, FileStatus(int(modified), int(size)), path)
 
     def _matters(self, path: str) -> bool:
         generated = "__pycache__" in path or ".claims_cache" in path or path.endswith(".lock")
@@ -174,6 +238,31 @@ class Watcher:
         if generated or is_device or is_library_file(path):
             return False
         return self._temporary.isdisjoint([path, *map(str, Path(path).parents)])
+
+
+def _rivals(
+    own: set[str], others: dict[str, FileStatus], patterns: list[str]
+) -> dict[str, dict[str, FileStatus]]:
+    """For one own file of each form of name, find the others that a listing offers in its place.
+
+    Their names differ only in numbers, and a pattern of `glob` that finds the one finds them too.
+    """
+
+    def form(path: str) -> str:
+        return re.sub(r"-?\d+(\.\d+)?", "0", os.path.basename(path))
+
+    def is_found(path: str, pattern: str) -> bool:
+        return fnmatch(os.path.basename(path), pattern)
+
+    rivals = {}
+    for own_form, own_file in {form(path): path for path in sorted(own)}.items():
+        used = [pattern for pattern in patterns if is_found(own_file, pattern)] or ["*"]
+        rivals[own_file] = {
+            path: status
+            for path, status in others.items()
+            if form(path) == own_form and any(is_found(path, pattern) for pattern in used)
+        }
+    return rivals
 
 
 def _file_time() -> float:

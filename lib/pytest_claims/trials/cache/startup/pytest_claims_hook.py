@@ -1,0 +1,240 @@
+"""An audit hook that appends each file access to a log, which `cache.watch` reads.
+
+It runs in a trial's process, and `sitecustomize` starts it in each Python program that the trial
+runs. That may be another Python than pytest's, from 3.8 on, so this file needs only the standard
+library. An entry is `kind caller time size path` and a zero byte.
+
+An experiment tracker reads and rewrites the store that all runs share, which would look like state
+between trials. Its folder can't simply be exempt, since checkpoints are kept there too. So each
+entry says whose code made the access, and only a tracker's own record keeping is let off.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+
+TYPE_CHECKING = False  # importing `typing` would slow the start of every program
+if TYPE_CHECKING:
+    from types import FrameType
+    from typing import Any
+
+LOG_VARIABLE = "PYTEST_CLAIMS_ACCESS_LOG"
+NO_CACHES_VARIABLE = "PYTEST_CLAIMS_WITHOUT_CACHES"
+
+_PACKAGE_FOLDERS = ("site-packages", "dist-packages")
+_STANDARD_LIBRARY = ("<frozen", os.path.dirname(os.__file__))
+
+# The beginnings of the full names of the functions with which trackers keep their records. Those
+# that load an artifact, and those that wrap a call of training code, are left out on purpose.
+_RECORD_KEEPING = (
+    "mlflow.store.db.",
+    "mlflow.store.tracking.",
+    "mlflow.store.model_registry.",
+    "mlflow.store.workspace.",
+    "mlflow.store.artifact.local_artifact_repo.log_artifact",
+    "mlflow.telemetry.",
+    "wandb.sdk.",
+    "tensorboard.summary.",
+    "tensorboardX.",
+    "torch.utils.tensorboard.",
+    "lightning.fabric.loggers.",
+    "lightning.pytorch.loggers.",
+    "lightning_fabric.loggers.",
+    "pytorch_lightning.loggers.",
+)
+
+_KINDS = {
+    "open": "open",
+    "os.rename": "write",
+    "os.mkdir": "folder",
+    "os.listdir": "list",
+    "os.scandir": "list",
+    "glob.glob": "pattern",
+    "pathlib.Path.glob": "pattern",
+    "pathlib.Path.rglob": "pattern",
+    "sqlite3.connect": "update",
+    "tempfile.mkstemp": "temporary",
+    "tempfile.mkdtemp": "temporary",
+    "subprocess.Popen": "program",
+    "os.system": "program",
+}
+
+_real_stat = os.stat
+_log: str | None = None
+_has_hook = False
+_is_without_caches = False
+_disabled_cache: Any = None  # the module of `datasets` whose cache has to be enabled again
+
+
+def log_to(path: str | None, without_caches: bool = False) -> None:
+    """Start logging to this file, or stop with None. Python can't remove an audit hook.
+
+    With `without_caches`, the cache of Hugging Face's `datasets` is off in the meantime.
+    """
+    global _log, _has_hook, _is_without_caches
+    _log = path
+    _is_without_caches = without_caches
+    if not _has_hook:
+        _has_hook = True
+        sys.addaudithook(_on_event)
+    if os.stat in (_real_stat, _watched_stat):  # or else a test has put its own there
+        os.stat = _watched_stat if path else _real_stat
+    if without_caches:
+        _disable_cache()
+    else:
+        _enable_cache()
+
+
+def join_the_trial() -> None:
+    """Watch this program as the trial that has started it is watched."""
+    log_to(os.environ.get(LOG_VARIABLE), NO_CACHES_VARIABLE in os.environ)
+
+
+def _disable_cache() -> None:
+    """Make `datasets` compute each `map` and `filter` anew, if it has been imported by now."""
+    global _disabled_cache
+    module: Any = sys.modules.get("datasets.fingerprint")
+    is_loaded = hasattr(module, "disable_caching") and hasattr(module, "is_caching_enabled")
+    if is_loaded and _disabled_cache is None and module.is_caching_enabled():
+        module.disable_caching()
+        _disabled_cache = module
+        _append("uncached", ".")
+
+
+def _enable_cache() -> None:
+    global _disabled_cache
+    if _disabled_cache is not None:
+        _disabled_cache.enable_caching()
+        _disabled_cache = None
+
+
+def _on_event(event: str, args: tuple[Any, ...]) -> None:
+    if not _log or event not in _KINDS:
+        return
+    try:
+        if _is_without_caches:
+            _disable_cache()  # importing `datasets` opens many files after that module's
+        kind = _KINDS[event]
+        frame = sys._getframe(1)
+        module = frame.f_globals.get("__name__", "")
+        is_pythons_own = module in (__name__, "tempfile") or "importlib" in module
+        if event == "subprocess.Popen":
+            _log_program(args[1], args[2], _caller(frame))
+        elif event == "os.system":
+            _log_program(args[0], None, _caller(frame))
+        elif kind == "temporary" or not is_pythons_own:
+            is_second = event.startswith(("os.rename", "pathlib."))
+            path = args[1] if is_second else args[0]
+            kind = _kind_of_open(args[2]) if kind == "open" else kind
+            _append(kind, path or ".", _caller(frame))
+    except (TypeError, ValueError, OSError):  # a descriptor, or a path that the call will refuse
+        return
+
+
+def _caller(frame: FrameType | None) -> str:
+    """Say whose code is running: the "project"'s, a "tracker"'s, or another "library"'s.
+
+    Only the frames below the project's innermost one count, so a callback is the project's.
+    """
+    caller = "project"
+    while frame is not None:
+        file = frame.f_code.co_filename
+        if _is_in_a_package(file):
+            function = f"{frame.f_globals.get('__name__')}.{frame.f_code.co_name}"
+            if function.startswith(_RECORD_KEEPING):
+                return "tracker"
+            caller = "library"
+        elif not file.startswith((*_STANDARD_LIBRARY, "<")):  # "<string>" is generated code
+            break
+        frame = frame.f_back
+    return caller
+
+
+def _is_in_a_package(file: str) -> bool:
+    return any(folder in file for folder in _PACKAGE_FOLDERS)
+
+
+def _kind_of_open(flags: int) -> str:
+    if flags & os.O_APPEND:
+        return "append"
+    if flags & (os.O_WRONLY | os.O_TRUNC):
+        return "write"
+    return "update" if flags & os.O_RDWR else "read"
+
+
+def _log_program(command: Any, folder: Any, caller: str) -> None:
+    """A program may not be Python's, so the files on its command line are taken as its inputs."""
+    arguments = list(map(os.fsdecode, command if isinstance(command, (list, tuple)) else [command]))
+    words = {*arguments, *re.split(r"[\s=]", " ".join(arguments))} - {sys.executable}
+    for word in words:
+        if os.path.isfile(path := os.path.join(os.fsdecode(folder or ""), word)):
+            _append("argument", path, caller)
+    if "-m" in words:
+        _append("module", ".", caller)
+
+
+class _WatchedStat:
+    """Stands in for `os.stat`, which has no audit event: asking for a file's size reads it.
+
+    It passes for the built-in function, as a plain function would not. Up to Python 3.10, `pathlib`
+    keeps `os.stat` in a class, where it must not become a method, and `shutil` looks for it in sets
+    such as `os.supports_follow_symlinks`.
+    """
+
+    __wrapped__ = _real_stat
+
+    def __call__(self, path: Any, *args: Any, **options: Any) -> os.stat_result:
+        status = _real_stat(path, *args, **options)
+        has_a_name = not isinstance(path, int) and options.get("dir_fd") is None
+        if _log and has_a_name and _is_asked_by_the_project(sys._getframe().f_back):
+            _append("read", path)
+        return status
+
+    def __eq__(self, other: object) -> bool:
+        return other is self or other is _real_stat
+
+    def __hash__(self) -> int:
+        return hash(_real_stat)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(_real_stat, name)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from functools import partial
+
+        return partial, (_real_stat,)
+
+
+_watched_stat = _WatchedStat()
+
+
+def _is_asked_by_the_project(frame: FrameType | None) -> bool:
+    if frame and frame.f_code.co_name in ("getsize", "getmtime", "getctime", "stat"):
+        frame = frame.f_back
+    if frame is None:
+        return False
+    file = frame.f_code.co_filename
+    return not file.startswith(_STANDARD_LIBRARY) and not _is_in_a_package(file)
+
+
+def _append(kind: str, given: Any, caller: str = "project") -> None:
+    try:
+        path = os.path.abspath(os.fsdecode(given))
+    except OSError:  # the working directory is gone
+        return
+    try:
+        status = _real_stat(path)
+        entry = f"{kind} {caller} {status.st_mtime_ns} {status.st_size} {path}\0"
+    except OSError:
+        entry = f"{kind} {caller} 0 0 {path}\0"
+    try:
+        # Opened each time, since a program may close all descriptors and use their numbers again.
+        descriptor = os.open(_log or "", os.O_WRONLY | os.O_APPEND | getattr(os, "O_BINARY", 0))
+    except OSError:  # the trial is over
+        return
+    try:
+        os.write(descriptor, os.fsencode(entry))
+    finally:
+        os.close(descriptor)
