@@ -86,7 +86,11 @@ def run_pytest(args, folder, variables, output):
     os.environ.clear()
     os.environ.update(variables)
     sys.dont_write_bytecode = True
-    libraries = [entry for entry in sys.path if entry.startswith((sys.prefix, sys.base_prefix))]
+    libraries = [
+        entry
+        for entry in sys.path
+        if entry.startswith((sys.prefix, sys.base_prefix)) or entry.endswith("site-packages")
+    ]
     sys.path[:] = [folder, *variables["PYTHONPATH"].split(os.pathsep), *libraries]
     del sys.modules["forked"], sys.modules["harness"]  # no part of the scratch project
     # xdist hands its workers the path as it was when xdist was imported.
