@@ -22,7 +22,7 @@ class Agreement:
     def __init__(self, sample: Sample) -> None:
         self._sample = sample
         columns = np.array([[o.value, *o.operands] for o in sample.observations]).T
-        self._negligible = _NEGLIGIBLE * np.array([mean_and_spread(c)[1] for c in columns])
+        self._negligible = _NEGLIGIBLE * np.array([_finite_spread(column) for column in columns])
 
     def agree(self, task: Task, position: int, one: Result, other: Result) -> bool:
         if one.text == other.text:
@@ -38,10 +38,13 @@ class Agreement:
         read = self._sample.observations[position]
         others = self._sample.results(read.seed)
         observed = [self._sample.observe(read.seed, others | {task.key: r}) for r in results]
-        rounding = [2 * max(o.rounding for o in observed), *(1e-6 * abs(x) for x in read.operands)]
+        sizes = [abs(x) if math.isfinite(x) else 0.0 for x in read.operands]
+        rounding = [2 * max(o.rounding for o in observed), *(1e-6 * size for size in sizes)]
         rows = np.array([[o.value, *o.operands] for o in observed])
-        with np.errstate(over="ignore"):
-            scaled = (rows - rows[0]) / np.maximum(self._negligible + rounding, 1e-300)
+        with np.errstate(over="ignore", invalid="ignore"):
+            # Two runs that both diverged agree, though infinity less infinity is NaN.
+            differences = np.where(rows == rows[0], 0.0, rows - rows[0])
+            scaled = differences / np.maximum(self._negligible + rounding, 1e-300)
         return np.asarray(np.clip(scaled, -1e300, 1e300))
 
     def chance_of_a_tie(self, task: Task) -> float:
@@ -53,3 +56,9 @@ class Agreement:
         if (tie := self.chance_of_a_tie(task)) <= _RARE_TIES:
             return 1
         return min(_MAX_REPEATS, math.ceil(math.log(0.001, tie))) if tie < 1 else _MAX_REPEATS
+
+
+def _finite_spread(column: Values) -> float:
+    """Return the spread between those seeds that did not diverge."""
+    finite = column[np.isfinite(column)]
+    return mean_and_spread(finite)[1] if len(finite) else 0.0
