@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 
 import numpy as np
 import pandas as pd
@@ -42,12 +43,15 @@ def test_a_failed_call_is_not_counted_unless_asked_for(claim, column, fine, fail
     def gain(runs):
         return claim.measure(runs.where(model="new")["x"], runs.where(model="old")["x"])
 
-    with pytest.raises(ClaimError, match=r"marks row 6 .* as failed.*\.dropna\(\)") as raised:
-        gain(recorded(listed, by="task"))
-    keep = eval(str(raised.value).rpartition("keep=")[2].removesuffix("."))
+    runs = recorded(listed, by="task")
+    for table in (runs, runs.dropna()):
+        with pytest.raises(ClaimError, match=r"marks row 6 .* as failed.*flatters") as raised:
+            gain(table)
+    message = str(raised.value)
+    keep = eval(message.rpartition("keep=")[2].removesuffix("."))
     assert gain(recorded(listed, by="task", keep=keep)).seeds == [0, 1, 2, 3, 4]
-    without = gain(recorded(listed, by="task").dropna())
-    assert (without.seeds, "1 failed run" in repr(without)) == ([0, 1, 3, 4], True)
+    finished = eval("runs" + re.search(r"\.where\(\w+=.*?\)", message.partition("Run those")[2])[0])
+    assert claim.measure(finished.where(model="old")["x"]).seeds == [0, 1, 3, 4]
 
 
 @pytest.mark.parametrize(

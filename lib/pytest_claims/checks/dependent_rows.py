@@ -1,4 +1,4 @@
-"""The mean of recorded rows that depend on each other: in groups, or as folds."""
+"""The mean of recorded rows that depend on each other: in groups, in time, or as folds."""
 
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
@@ -18,7 +18,6 @@ from pytest_claims.record import Basis, Check, as_ends, as_interval
 from pytest_claims.rules import ranges
 from pytest_claims.rules.estimate import Estimate, Groups
 from pytest_claims.rules.sequences import Values
-from pytest_claims.units import noun_of_group
 
 
 class Counted(NamedTuple):
@@ -28,11 +27,11 @@ class Counted(NamedTuple):
     source: grouping.SourceRows | None  # None for trials
     key: Hashable
 
-    def groups(self, column: str | None = None) -> Groups | None:
+    def groups(self, column: grouping.GroupBy | None = None) -> Groups | None:
         """By this column if it makes fewer, and otherwise as the author has named them."""
         if self.source is None:
             return None
-        named = grouping.groups_of([self.source], self.source.reading.column.frame.group)
+        named = grouping.named_groups([self.source])
         other = grouping.coarser_groups(self.source, column, named) if column else None
         return named if other is None else other
 
@@ -54,7 +53,7 @@ def allow_for(
     if is_grouped:
         check = _by_groups(question, check, samples, named, estimate, rounding)
 
-    def by_column(name: str) -> tuple[Estimate, Groups] | None:
+    def by_column(name: grouping.GroupBy) -> tuple[Estimate, Groups] | None:
         groups = [sample.groups(name) for sample in samples]
         pairs = zip(groups, named, strict=True)
         new = [g for g, old in pairs if g is not None and (old is None or (g != old).any())]
@@ -97,7 +96,7 @@ def _by_groups(
         for s, g in zip(samples, named, strict=True)
         if s.source and g is not None
     ]
-    noun = noun_of_group(found[0][0].group)
+    noun = grouping.noun_of_groups(found[0][0])
     for frame, groups in found:
         estimates.refuse_too_few_groups(groups, noun, frame.text)
     basis = Basis(kind="groups", noun=noun, count=max(int(g.max()) + 1 for _, g in found))

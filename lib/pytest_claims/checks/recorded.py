@@ -13,7 +13,14 @@ from pytest_claims.errors import ClaimError
 from pytest_claims.frames.files import Dialect
 from pytest_claims.frames.frame import Column, FileSource, Frame, RowTest
 from pytest_claims.frames.loaded import joined, refuse_too_many
-from pytest_claims.frames.objects import cleaned, fields_of, part_of_columns, part_of_records
+from pytest_claims.frames.objects import (
+    cleaned,
+    fields_of,
+    frame_of,
+    part_of_columns,
+    part_of_records,
+)
+from pytest_claims.frames.run_names import names_a_fold
 from pytest_claims.trials.cache.project import callers_folder
 from pytest_claims.trials.experiment import name_of
 
@@ -46,7 +53,22 @@ class Runs:
         return self._with(step, values=(*frame.values, *values.items()), tests=tests)
 
     def dropna(self) -> "Runs":
-        """Leave out rows with no value in a column that the check reads. The report counts them."""
+        """Leave out the rows that are empty in a column that the check reads, and no others.
+
+        Their partners go too, and the report counts them. A row that has a value and is marked as
+        failed stays an error: choose with `where`, or give `recorded` its `keep`.
+
+        Returns
+        -------
+        Runs
+            The same table, in which an empty cell is no longer an error.
+
+        Examples
+        --------
+        >>> runs = recorded({"seed": [0, 1, 2], "accuracy": [0.91, None, 0.93]})
+        >>> runs.dropna()["accuracy"]
+        recorded(table).dropna()['accuracy']
+        """
         return self._with("dropna()", drops_empty=True)
 
     def last(self, *counters: str) -> "Runs":
@@ -97,10 +119,66 @@ def recorded(
     independent: bool = False,
     group: str | Sequence[str] | None = None,
     folds: int | None = None,
+    time: str | None = None,
 ) -> Any:
-    """`Runs` from a file or glob, a DataFrame, columns or rows. A quantity from plain numbers."""
+    """Read the results of runs that were done earlier, for the same verbs that judge trials.
+
+    Parameters
+    ----------
+    source : path, DataFrame, dict of columns, list of rows, or list of numbers
+        A path may be a glob. It is relative to the calling file, or else to pytest's root.
+    by : str or list of str, optional
+        The columns that pair the rows of two sides, such as "seed".
+    average : bool, default False
+        Whether rows with the same `by` are averaged, and then count once.
+    paired : bool, default True
+        False says that columns which stand side by side, or share ids, are unrelated samples.
+    keep : list of str, optional
+        Labels of rows that look like summaries or notes and are runs, or columns whose marks of
+        failure are to be ignored.
+    decimal, skip, encoding, delimiter, rows, sheet : optional
+        What a file does not say about itself: its decimal sign, the number of lines above its
+        header, its encoding, its delimiter, the list of a JSON object that holds the rows, and
+        the sheet of a workbook.
+    independent : bool, default False
+        True says that the rows are independent, though they look like epochs, folds or clusters.
+    group : str or list of str, optional
+        The columns whose values make groups of rows that depend on each other.
+    folds : int, optional
+        The k of the k-fold cross-validation whose folds the rows are, however often it was
+        repeated.
+    time : str, optional
+        The column of dates, times or numbers by which the rows follow each other. They are then
+        counted in 8 periods of consecutive rows, whatever their order in the file.
+
+    Returns
+    -------
+    Runs or Quantity
+        A table, of which `runs["accuracy"]` is a quantity. Plain numbers give a quantity at once.
+
+    Raises
+    ------
+    ClaimError
+        If the options contradict each other. A file is read, and so refused, only by a check.
+
+    Examples
+    --------
+    >>> runs = recorded("results.csv", by="seed")
+    >>> runs.where(model="ours")["accuracy"]
+    recorded('results.csv').where(model='ours')['accuracy']
+    >>> recorded("forecasts.csv", time="date")["error"]
+    recorded('forecasts.csv')['error']
+    """
     keys, groups = _names("by", by), _names("group", group)
-    if folds and (average or groups):
+    if time is not None and not (isinstance(time, str) and time):
+        raise ClaimError(f'time takes the name of one column, such as "date", not {time!r}.')
+    if time and (groups or folds):
+        raise ClaimError(
+            "time= makes its own groups, of consecutive rows, so it goes with neither group nor "
+            "folds. Give the one that the rows depend on most."
+        )
+    averages_folds_away = average and not any(map(names_a_fold, keys))
+    if folds and (averages_folds_away or groups):
         raise ClaimError(
             "folds= needs a row for each fold, so it goes with neither average nor group."
         )
@@ -126,6 +204,7 @@ def recorded(
         independent=independent,
         group=groups,
         folds=folds,
+        time=time,
     )
     if isinstance(source, str | os.PathLike):
         dialect = Dialect(decimal, skip, encoding, delimiter, rows, sheet)
@@ -141,12 +220,14 @@ def recorded(
         raise ClaimError("recorded was given no runs.")
     elif fields_of(items[0]) is not None:
         part = part_of_records(items, title)
-    elif keys or groups:
-        raise ClaimError("Plain numbers have no column for by= or group=. Give a dict of lists.")
+    elif keys or groups or time:
+        raise ClaimError(
+            "Plain numbers have no column for by=, group= or time=. Give a dict of lists."
+        )
     else:
         refuse_too_many(len(items), "the list")
-        # The second column keeps a missing value from being taken for a blank row.
+        # The second column keeps a list of missing values from being taken for an empty table.
         part = [("value", cleaned(items)), ("position", cleaned(range(len(items))))]
         text = f"recorded({reprlib.repr(items)})"
         return _quantity(Column(frame(joined("the list", {"the list": part}), text), "value"), text)
-    return Runs(frame(joined(title, {title: part}, decimal), "recorded(table)"))
+    return Runs(frame(frame_of(part, title, decimal), "recorded(table)"))

@@ -27,8 +27,8 @@ from pytest_claims.checks.results_table import Decided
 from pytest_claims.checks.trial_checks import TrialChecks
 from pytest_claims.checks.values import conditions, numbers
 from pytest_claims.checks.yes_or_no import SideValues, are_zero_or_one
-from pytest_claims.errors import ClaimError
-from pytest_claims.frames import grouping, pairing
+from pytest_claims.errors import ClaimError, NotFinite
+from pytest_claims.frames import grouping, overlap, pairing
 from pytest_claims.frames.frame import Chooser, Frame
 from pytest_claims.frames.reading import ChosenColumn, read_column
 from pytest_claims.record import Check, Rows, TaskSize
@@ -70,16 +70,19 @@ class RecordedCheck:
         everything = [reading for side in readings for reading in side]
         both_vary = all(side.inputs for side in question.sides) and len(question.sides) == 2
         is_independent = both_vary and (question.experiments or not pairing.are_paired(everything))
+        if is_independent:
+            overlap.refuse_shared_rows(*readings)
+            overlap.refuse_partly_shared_examples(*readings)
         if both_vary and all(readings) and (is_independent or everything[0].column.frame.average):
             grouping.refuse_other_members(readings[0][0], readings[1][0])
         if is_independent:
-            pairing.refuse_overlap(*readings)
             check, sample = self._independent(question, readings), None
         else:
             check, sample = self._paired(question, everything)
         if check.rows:
             sources = [reading.source for reading in everything]
-            check = replace(check, rows=replace(check.rows, sources=sources))
+            rows = replace(check.rows, sources=sources, time=grouping.time_column(everything))
+            check = replace(check, rows=rows)
         notes = list(dict.fromkeys([*check.notes, *self._notes]))
         return Decided(replace(check, notes=notes, seconds=time.perf_counter() - started), sample)
 
@@ -194,7 +197,10 @@ class RecordedCheck:
             check = replace(check, verified=ran.verified, unverified_cause=ran.unverified_cause)
         dropped = sum(sample.dropped for sample in samples if sample)
         rows = Rows(
-            counts=[len(a), len(b)], dropped=dropped, samples=[_spread_of(a), _spread_of(b)]
+            noun="row" if grouping.time_column([*readings[0], *readings[1]]) else "run",
+            counts=[len(a), len(b)],
+            dropped=dropped,
+            samples=[_spread_of(a), _spread_of(b)],
         )
         return replace(check, estimate=estimate, means=means, rows=rows)
 
@@ -213,7 +219,12 @@ def evaluate(question: Question, side: Quantity, sample: pairing.Sample) -> Side
     __tracebackhide__ = True
     kind, shape = conditions if question.verb == "usually" else numbers, (sample.count,)
     evaluator = _evaluator(sample)
-    value, rounding, compared, is_yes_or_no, _ = evaluator.read(side, kind)
+    try:
+        value, rounding, compared, is_yes_or_no, _ = evaluator.read(side, kind)
+    except NotFinite:
+        if sample.infinity:
+            raise ClaimError(sample.infinity) from None
+        raise
     if side.inputs and value.shape != shape:
         raise ClaimError(f"{side} must give a single value for each row.")
     columns = [np.broadcast_to(each, shape) for each in compared]
@@ -232,9 +243,8 @@ def _values_of(question: Question, sides: list[Side]) -> SideValues:
 
 def _is_one_run(side: Side) -> bool:
     """Whether a condition tests numbers that are the same in every run, and are no yes or no."""
-    return not any(map(np.ptp, (x.astype(float) for x in side.operands))) and not are_zero_or_one(
-        *side.operands
-    )
+    are_constant = all((x == x[0]).all() for x in side.operands)
+    return are_constant and not are_zero_or_one(*(x[np.isfinite(x)] for x in side.operands))
 
 
 def _compare(question: Question, a: Values, b: Values, rounding: float) -> Conclusion:

@@ -8,13 +8,15 @@ from pytest_claims.checks.estimates import MIN_GROUPS, conclusion_on
 from pytest_claims.checks.question import Question
 from pytest_claims.errors import ClaimError
 from pytest_claims.frames import grouping
+from pytest_claims.frames.grouping import GroupBy
 from pytest_claims.frames.independence import BEYOND_CHANCE
+from pytest_claims.frames.periods import Periods
 from pytest_claims.frames.reading import ChosenColumn
 from pytest_claims.record import Check
 from pytest_claims.rules.estimate import Estimate, Groups
 
 # The estimate if the rows were grouped by a column, with those groups. None if it can't be had.
-ByColumn = Callable[[str], tuple[Estimate, Groups] | None]
+ByColumn = Callable[[GroupBy], tuple[Estimate, Groups] | None]
 
 
 def refuse_unnamed_groups(
@@ -32,8 +34,8 @@ def refuse_unnamed_groups(
 
     if check.verdict == "inconclusive" or question.verb == "reproduces" or not estimate.error:
         return
-    for name in grouping.possible_groups(readings):
-        if not (found := by_column(name)):
+    for group_by in grouping.possible_groups(readings):
+        if not (found := by_column(group_by)):
             continue
         other, sizes = found[0], np.bincount(found[1])
         # Leaving out one of few or unequal groups overstates the variance of independent rows so.
@@ -43,15 +45,23 @@ def refuse_unnamed_groups(
             continue
         verdict = conclusion_on(question, other, 0.0).verdict
         if ratio > 4 if check.is_measurement else verdict != check.verdict:
-            raise _unnamed_group(name, len(sizes), check)
+            raise _unnamed_group(group_by, len(sizes), check)
 
 
-def _unnamed_group(name: str, count: int, check: Check) -> ClaimError:
+def _unnamed_group(group_by: GroupBy, count: int, check: Check) -> ClaimError:
     outcome = (
         "its range would be over twice as wide"
         if check.is_measurement
         else f"it would not be {check.verdict}"
     )
+    if isinstance(group_by, Periods):
+        return ClaimError(
+            f"The values of this check follow each other in time: rows that are close in "
+            f"{group_by.column!r} are alike far beyond chance. Counted in {count} periods of "
+            f"consecutive rows, {outcome}. Give recorded time={group_by.column!r}, in place of any "
+            "group=. If the rows are independent all the same, give recorded independent=True."
+        )
+    name = group_by
     group = f"group={name!r}" if count >= MIN_GROUPS else f"by={name!r}, average=True"
     return ClaimError(
         f"The values of this check cluster by {name!r} far beyond chance, and counted by its "

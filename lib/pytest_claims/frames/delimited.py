@@ -105,7 +105,7 @@ def _sections(
 
 
 def _ragged(name: str, line: int, row: list[str], header: list[str], delimiter: str) -> ClaimError:
-    cure = "If a crash cut it off, or it is no row, remove it."
+    cure = "If a crash cut it off, or it is no row, read a copy of the file without that line."
     if len(row) > len(header):
         cure = 'Give decimal="," for decimal commas, or skip= the number of lines above the header.'
     return ClaimError(

@@ -1,57 +1,93 @@
-"""Rows that their own file marks as failed or unfinished. Their values are seldom results."""
+"""Refuses rows that their own table marks as failed or unfinished.
+
+A column's name and words only suggest a failure: "OK" is also Oklahoma, and `error` may hold the
+reason why an answer was wrong. So such rows are never left out here. The author decides.
+"""
 
 import re
-from collections.abc import Collection, Iterator
-from typing import NamedTuple
+import reprlib
+from collections.abc import Collection
 
 import numpy as np
 
+from pytest_claims.errors import ClaimError
 from pytest_claims.frames.loaded import Array, Cells, LoadedFrame
+from pytest_claims.frames.run_names import plain_name
 
-_STATUS = re.compile(r"(.*[/_. ])?(state|status)([_ ]?code)?", re.IGNORECASE)
-_ERROR = re.compile(
-    r"(.*[/_. ])?(error|err|exception|traceback|failed|crashed|timed_out)s?"
-    r"([_. ](message|msg|reason|info)|\.(type|code))?",
-    re.IGNORECASE,
+# docs/recorded.md gives both lists.
+STATUS_COLUMNS = frozenset(
+    {"state", "status", "run_state", "run_status", "job_state", "job_status"}
+    | {"trial_state", "trial_status", "status_code", "http_status"}
 )
+ERROR_COLUMNS = frozenset(
+    {"error", "errors", "err", "error_message", "error_msg", "error_type", "error_code"}
+    | {"exception", "exception_message", "traceback", "failed", "crashed", "timed_out"}
+)
+
 _FINISHED = re.compile(r"finished|completed?|done|ok|pass(ed)?|succe(ss|ssful|eded)", re.IGNORECASE)
 _UNFINISHED = re.compile(
-    r"(.*[_ ])?(fail|crash|kill|error|timeout|timed.out|cancel|abort|running|scheduled|pruned).*",
+    r"(.*[_ ])?(fail|crash|kill|error|timeout|timed.out|cancel|abort|running|scheduled|pruned"
+    r"|oom|diverged|preempted|interrupted).*",
     re.IGNORECASE,
 )
 _NO_ERROR = {"none", "null", "nan", "n/a", "no", "false", "ok", "-", "[]", "{}"}
+_MOST_VALUES_OFFERED = 3
 
 
-class Failure(NamedTuple):
-    """The rows that one column marks."""
+def refuse_failed_rows(
+    frame: LoadedFrame, rows: Array, used: Collection[str], keep: Collection[str], text: str
+) -> None:
+    """Raise an error if a column marks any of these rows as failed.
 
-    column: str
-    rows: Array
-
-
-def marked_rows(
-    frame: LoadedFrame, rows: Array, exempt: Collection[str], keep: Collection[str]
-) -> Iterator[Failure]:
-    """`exempt` are columns that the author has used, and `keep` columns or cells that may count."""
+    `used` are the columns that the author reads or filters by, and so has thought about. `keep`
+    holds the columns, or their cells, that the author lets count.
+    """
+    kept_columns = {frame.spelling(name) for name in keep if isinstance(name, str)}
     for name, cells in frame.columns.items():
-        find = _unfinished if _STATUS.fullmatch(name) else _ERROR.fullmatch(name) and _errors
-        if find and name not in exempt and name not in keep:
-            is_marked = find(cells) & ~cells.among(set(keep))
-            if len(found := rows[is_marked[rows]]):
-                yield Failure(name, found)
+        if name in used or name in kept_columns:
+            continue
+        if plain_name(name) in STATUS_COLUMNS:
+            is_marked = _is_unfinished(name, cells)
+        elif plain_name(name) in ERROR_COLUMNS:
+            is_marked = _has_an_error(cells)
+        else:
+            continue
+        is_failed = (is_marked & ~cells.among(set(keep)))[rows]
+        if is_failed.any():
+            failed, others = rows[is_failed], rows[~is_failed]
+            raise ClaimError(
+                f"{text} marks {frame.places(failed)} as failed or unfinished: {name!r} is "
+                f"{reprlib.repr(cells.raw[failed[0]])}. Run those again, or leave them out with "
+                f".where({_condition_for(name, cells, others)}), and their partners too if the "
+                "rows are paired. Leaving out failures flatters a method. To count them with the "
+                f"values that they have, give recorded keep=[{name!r}]."
+            )
 
 
-def _unfinished(cells: Cells) -> Array:
-    """A column of other states, such as a country's, has none of the known words."""
-    if 200 in cells.numbers:  # HTTP's
+def _condition_for(name: str, cells: Cells, rows: Array) -> str:
+    """Write the argument of `.where` that keeps the rows with these rows' values in the column."""
+    values = list(dict.fromkeys(cells.value(row) for row in rows))
+    if not 0 < len(values) <= _MOST_VALUES_OFFERED:
+        return "..."
+    wanted = values[0] if len(values) == 1 else values
+    if name.isidentifier():
+        return f"{name}={wanted!r}"
+    return f"**{{{name!r}: {wanted!r}}}"
+
+
+def _is_unfinished(name: str, cells: Cells) -> Array:
+    is_state = plain_name(name) == "state"
+    if 200 in cells.numbers and not is_state:  # HTTP's codes
         return np.asarray(cells.numbers >= 400)
     finished = set(filter(_FINISHED.fullmatch, cells.texts))
-    is_a_status = finished or any(map(_UNFINISHED.fullmatch, cells.texts))
-    return cells.among(cells.texts - finished if is_a_status else set())
+    is_oklahoma = is_state and finished == {"OK"}
+    if finished and not is_oklahoma:
+        return cells.among(cells.texts - finished)
+    return cells.among(set(filter(_UNFINISHED.fullmatch, cells.texts)))
 
 
-def _errors(cells: Cells) -> Array:
-    """A message, or true. A number there is a metric, such as a test error."""
+def _has_an_error(cells: Cells) -> Array:
+    """Mark the cells that hold a message, or true. A number is a metric, such as a test error."""
     messages = {text for text in cells.texts if text.lower() not in _NO_ERROR}
     is_true = np.array([str(cell).lower() == "true" for cell in cells.raw], dtype=bool)
     return np.asarray(cells.among(messages) | is_true)

@@ -18,7 +18,14 @@ import numpy as np
 
 from pytest_claims.errors import ClaimError
 from pytest_claims.frames import delimited, json_files
-from pytest_claims.frames.loaded import Cells, LoadedFrame, Part, joined, refuse_too_many
+from pytest_claims.frames.loaded import (
+    Cells,
+    LoadedFrame,
+    Part,
+    joined,
+    refuse_too_many,
+    without_rows,
+)
 from pytest_claims.frames.objects import cleaned
 
 MAX_BYTES = 200 * 2**20
@@ -66,6 +73,11 @@ def read(title: str, files: dict[str, Path], dialect: Dialect) -> LoadedFrame:
         )
     found = {name: _read_one(name, file, dialect) for name, file in files.items()}
     frame = joined(title, {name: one.part for name, one in found.items()}, dialect.decimal)
+    is_laid_out = np.array([one.is_laid_out for one in found.values()])[frame.file_of]
+    frame = without_rows(frame, frame.blank_rows() & is_laid_out)
+    frame.origins = [
+        (file.resolve(), found[name].sheet, dialect.rows) for name, file in files.items()
+    ]
     frame.hints = [hint for one in found.values() for hint in one.hints][:1]
     frame.are_lists = any(one.are_lists for one in found.values())
     frame.titles = sum(one.titles for one in found.values())
@@ -81,6 +93,8 @@ class _File(NamedTuple):
     hints: Sequence[str] = ()
     are_lists: bool = False
     titles: int = 0
+    is_laid_out: bool = False  # whether a blank row is only a gap, and no run without values
+    sheet: str | None = None
 
 
 def _read_one(name: str, file: Path, dialect: Dialect) -> _File:
@@ -95,11 +109,15 @@ def _read_one(name: str, file: Path, dialect: Dialect) -> _File:
                 delimiter = dialect.delimiter or delimited.delimiter_of(
                     text, dialect.skip, dialect.decimal
                 )
+                if delimiter not in text:
+                    # In a single column, pandas and csv write "" where a value is missing.
+                    text = re.sub(r'(?m)^""$', "NaN", text)
                 part, titles = delimited.read(name, text, delimiter, dialect.skip)
-                return _File(part, titles=titles)
+                return _File(part, titles=titles, is_laid_out=True)
             case ".xlsx":
-                part, titles = delimited.read(name, _excel(name, file, dialect), ",", dialect.skip)
-                return _File(part, titles=titles)
+                sheet, text = _excel(name, file, dialect)
+                part, titles = delimited.read(name, text, ",", dialect.skip)
+                return _File(part, titles=titles, is_laid_out=True, sheet=sheet)
     except OSError as error:
         raise ClaimError(f"{name} can't be read: {error.strerror}.") from None
     except (UnicodeError, LookupError) as error:
@@ -116,8 +134,8 @@ def _text(file: Path, dialect: Dialect) -> str:
     return file.read_text(dialect.encoding).removeprefix("\ufeff")
 
 
-def _excel(name: str, file: Path, dialect: Dialect) -> str:
-    """One sheet as CSV text, so that titles and headers are found as in any other frame."""
+def _excel(name: str, file: Path, dialect: Dialect) -> tuple[str | None, str]:
+    """Give one sheet's name, and its cells as CSV text, which is then read like any other."""
     try:
         from openpyxl import load_workbook
     except ImportError:
@@ -127,7 +145,7 @@ def _excel(name: str, file: Path, dialect: Dialect) -> str:
             warnings.catch_warnings(action="ignore"),
             closing(load_workbook(file, read_only=True, data_only=True)) as book,
         ):
-            sheets = {s.title: s for s in book.worksheets if dialect.sheet in (None, s.title)}
+            sheets = _sheets_named(dialect.sheet, {s.title: s for s in book.worksheets})
             filled = {
                 title: rows for title, sheet in sheets.items() if (rows := _cells(name, sheet))
             }
@@ -138,12 +156,22 @@ def _excel(name: str, file: Path, dialect: Dialect) -> str:
     filled = {title: rows for title, rows in filled.items() if _has_a_number(rows)} or filled
     if len(filled) > 1 or not sheets:
         raise ClaimError(f"{name} has the sheets {titles}. Name one, with sheet=.")
-    rows = next(iter(filled.values()), [])
+    title, rows = next(iter(filled.items()), (None, []))
     width = max(map(len, rows), default=0)
     csv.writer(text := io.StringIO(), lineterminator="\n").writerows(
         row + (None,) * (width - len(row)) for row in rows
     )
-    return text.getvalue()
+    return title, text.getvalue()
+
+
+def _sheets_named(wanted: str | None, sheets: dict[str, Any]) -> dict[str, Any]:
+    """Pick the sheet of exactly this name, or else those that differ only in spaces or case."""
+    if wanted is None:
+        return sheets
+    if wanted in sheets:
+        return {wanted: sheets[wanted]}
+    words = str(wanted).casefold().split()
+    return {title: sheet for title, sheet in sheets.items() if title.casefold().split() == words}
 
 
 def _cells(name: str, sheet: Any) -> list[tuple[Any, ...]]:

@@ -51,7 +51,13 @@ class Frame:
     independent: bool = False
     folds: int | None = None
     group: tuple[str, ...] = ()
+    time: str | None = None
     task: tuple[str, ...] = ()  # the column that `across` was given
+
+    @property
+    def grouping_columns(self) -> tuple[str, ...]:
+        """The columns that the author has named to say which rows depend on each other."""
+        return (self.time,) if self.time else self.group
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +74,7 @@ class Choice(NamedTuple):
 
     rows: Array
     left_out: dict[str, int]
+    under_summary: dict[int, int]  # rows that may be notes, each with the summary row above it
 
 
 @dataclass
@@ -86,7 +93,7 @@ class Chooser:
         wanted = {column.name, *frame.by}
         if not all(map(rows.spelling, wanted)) and rows.by_fold:
             rows = rows.by_fold
-        for name in (column.name, *frame.by, *frame.group, *frame.task):
+        for name in (column.name, *frame.by, *frame.grouping_columns, *frame.task):
             rows[name]  # a misspelt name is a better message than any about its rows
         if (frame, rows) not in self._chosen:
             self._chosen[frame, rows] = self._choose(frame, rows)
@@ -98,7 +105,8 @@ class Chooser:
             chosen = self._having(rows, chosen, name, value)
         exempt = {rows.spelling(name) or name for name, _ in frame.values}
         by = {rows.spelling(name) or name for name in frame.by}
-        summaries, doubtful, counted = labelled_rows(rows, chosen, exempt, frame.keep, by)
+        labelled = labelled_rows(rows, chosen, exempt, frame.keep, by)
+        summaries, doubtful, counted = labelled.confirmed, labelled.doubtful, labelled.counted
         if summaries:
             labels = ", ".join(map(repr, dict.fromkeys(summaries.values())))
             places = rows.places(np.array(list(summaries)))
@@ -116,6 +124,13 @@ class Chooser:
                 "not that statistic of the other rows. Leave the row out with .where, or count it "
                 f"with keep=[{doubtful[row]!r}]."
             )
+        for row in np.intersect1d(chosen, list(labelled.ambiguous)).astype(int)[:1]:
+            label = labelled.ambiguous[row]
+            raise ClaimError(
+                f"{label!r} in {rows.place(row)} may label a summary of the other rows, or be the "
+                "name of a run: its numbers fit both. Leave the row out with .where, or count it "
+                f"with keep=[{label!r}]."
+            )
         if len(runs := np.intersect1d(chosen, list(counted)).astype(int)):
             labels = ", ".join(dict.fromkeys(repr(counted[row]) for row in runs))
             self.notes.append(
@@ -128,7 +143,7 @@ class Chooser:
             "summary row": len(summaries),
             "filtered row": filtered,
         }
-        return Choice(chosen, left_out)
+        return Choice(chosen, left_out, labelled.under_summary)
 
     def _having(self, rows: LoadedFrame, chosen: Array, name: str, value: Any) -> Array:
         cells = rows[name]

@@ -7,11 +7,18 @@ from typing import NamedTuple
 import numpy as np
 
 from pytest_claims.errors import ClaimError
+from pytest_claims.frames import periods, times
+from pytest_claims.frames.frame import Frame
 from pytest_claims.frames.independence import depends_on
 from pytest_claims.frames.keys import codes_of
 from pytest_claims.frames.loaded import Array, Cells
 from pytest_claims.frames.pairing import Sample
+from pytest_claims.frames.periods import Periods
 from pytest_claims.frames.reading import ChosenColumn
+from pytest_claims.units import noun_of_group
+
+# A way to group rows that the author has not named: by a column's values, or by its periods.
+GroupBy = str | Periods
 
 _MIN_LABELS = 8
 # A test set has its classes by design, and a model's answer or a count follows from the result.
@@ -34,9 +41,52 @@ def source_rows(
     readings: Sequence[ChosenColumn], sample: Sample, order: Array | None = None
 ) -> SourceRows:
     """Of paired tables, the one that names the groups speaks for all."""
-    reading = max(readings, key=lambda reading: bool(reading.column.frame.group))
+    reading = max(readings, key=lambda reading: bool(reading.column.frame.grouping_columns))
     rows = sample.rows_of[reading.column]
     return SourceRows(reading, rows if order is None else rows[order])
+
+
+def named_groups(parts: Sequence[SourceRows]) -> Array | None:
+    """Give each row's group as the author has named it, by `group=` or `time=`, or else None.
+
+    Each part, such as a task, is cut into its own periods. Their first periods then make one group,
+    and so on, since the same days may have affected them all.
+    """
+    frames = [reading.column.frame for reading, _ in parts]
+    if not any(frame.time for frame in frames):
+        return groups_of(parts, frames[0].group)
+    found = []
+    for reading, rows in parts:
+        frame = reading.column.frame
+        if not frame.time:
+            raise ClaimError(
+                f"{frame.text} has no time=, as other tasks have. Give it to them all."
+            )
+        found.append(periods.periods_of(times.ranks_in_time(reading.rows, frame.time, rows)))
+    return np.concatenate(found)
+
+
+def noun_of_groups(frame: Frame) -> str:
+    """Give the word for one of the groups that the author has named, such as "passage"."""
+    return "period" if frame.time else noun_of_group(frame.group)
+
+
+def time_column(readings: Sequence[ChosenColumn]) -> str | None:
+    """Give the column that the author has named with `time=`, if any."""
+    return next((r.column.frame.time for r in readings if r.column.frame.time), None)
+
+
+def groups_by(parts: Sequence[SourceRows], group_by: GroupBy) -> Array | None:
+    """Give each row's group in a grouping that is only tried, or None if a part lacks it."""
+    if isinstance(group_by, str):
+        return groups_of(parts, [group_by])
+    found = []
+    for reading, rows in parts:
+        own = periods.guessed_periods(reading, rows, group_by.column)
+        if own is None:
+            return None
+        found.append(own)
+    return np.concatenate(found)
 
 
 def groups_of(parts: Sequence[SourceRows], columns: Sequence[str]) -> Array | None:
@@ -48,10 +98,15 @@ def groups_of(parts: Sequence[SourceRows], columns: Sequence[str]) -> Array | No
     return renumbered(codes_of(keys, np.zeros(sum(len(rows) for _, rows in parts), int)))
 
 
-def coarser_groups(source: SourceRows, column: str, named: Array | None) -> Array | None:
-    """By this column, if it makes several, and fewer than the `named` groups or else the rows."""
-    groups = groups_of([source], [column])
-    units = len(source.rows) if named is None else named.max() + 1
+def coarser_groups(source: SourceRows, group_by: GroupBy, named: Array | None) -> Array | None:
+    """Group the rows in this way, or return None if that can't show more than `named` does.
+
+    It can if it makes several groups, and fewer than the named ones, or else than the rows.
+    Periods cut across other groups, so where either grouping is by time, only the rows count.
+    """
+    groups = groups_by([source], group_by)
+    cuts_across = isinstance(group_by, Periods) or source.reading.column.frame.time
+    units = len(source.rows) if named is None or cuts_across else named.max() + 1
     return groups if groups is not None and 1 < groups.max() + 1 < units else None
 
 
@@ -60,13 +115,19 @@ def renumbered(codes: Array) -> Array:
     return np.asarray(np.argsort(np.argsort(first))[inverse])
 
 
-def possible_groups(readings: Sequence[ChosenColumn]) -> Iterator[str]:
-    """The file, the seed, the columns of `by`, and other labels that the check does not read."""
+def possible_groups(readings: Sequence[ChosenColumn]) -> Iterator[GroupBy]:
+    """List the groupings to ask about, among the columns that the check does not read.
+
+    These are the periods of any dates, the file, the seed, the columns of `by`, and other labels.
+    """
     read = {
         r.rows.spelling(name) for r in readings for name in (r.column.name, *r.column.frame.task)
     }
+    doubted = [reading for reading in readings if not reading.column.frame.independent]
+    dated = dict.fromkeys(name for reading in doubted for name in periods.possible_times(reading))
+    yield from (Periods(name) for name in dated if name not in read)
     seen = set(read)
-    for reading in (r for r in readings if not r.column.frame.independent):
+    for reading in doubted:
         by = {reading.rows.spelling(name) for name in reading.column.frame.by}
         for name, cells in reading.rows.columns.items():
             if name in seen or name in reading.rows.ambiguous:

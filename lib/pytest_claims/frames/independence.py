@@ -11,7 +11,6 @@ from pytest_claims.frames.keys import codes_of
 from pytest_claims.frames.loaded import Array, LoadedFrame
 
 BEYOND_CHANCE = 1e-3
-_FOLD = re.compile(r"(.*[/_. ])?(fold|split)([_ ]?(id|idx|index|no|number))?", re.IGNORECASE)
 _REPEAT = re.compile(r"(.*[/_. ])?(rep|repeat|repetition|seed|random_state)", re.IGNORECASE)
 
 
@@ -60,7 +59,7 @@ def refuse_folds(
     frame: LoadedFrame, chosen: Array, counted_by: Collection[str] | None, text: str
 ) -> None:
     """`counted_by` are the columns whose values each count once, or None if each row does."""
-    for name in filter(_FOLD.fullmatch, frame.columns):
+    for name in filter(run_names.names_a_fold, frame.columns):
         cells = frame[name]
         labels = set(cells.raw[chosen]) - {None}
         is_numbered = all(re.search(r"\d", str(label)) for label in labels)  # "train" is no fold
@@ -113,6 +112,11 @@ def refuse_same_run(frame: LoadedFrame, chosen: Array, tasks: Collection[str], t
 def depends_on(x: Array, labels: Array, within: Array) -> bool:
     """By an analysis of variance of the values, each taken from the mean of its own `within`."""
     from scipy.special import fdtrc
+
+    is_finite = np.isfinite(x)
+    x, labels, within = x[is_finite], labels[is_finite], within[is_finite]
+    if not len(x):
+        return False
 
     def means(values: Array, codes: Array) -> Array:
         return np.asarray((np.bincount(codes, values) / np.bincount(codes).clip(1))[codes])

@@ -3,8 +3,8 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from functools import cached_property
 from typing import Any
@@ -146,6 +146,7 @@ class LoadedFrame:
     hints: list[str] = field(default_factory=list)  # for a column that it does not have
     are_lists: bool = False  # whether a blank only pads a column that is shorter than the others
     titles: int = 0  # lines that were left out above a header
+    origins: Sequence[Hashable] = ()  # for each file, the same in any frame that reads its rows
 
     def __len__(self) -> int:
         return len(self.file_of)
@@ -163,6 +164,10 @@ class LoadedFrame:
             return name
         alike = [own for own in self.columns if own.casefold() == name.casefold()]
         return alike[0] if len(alike) == 1 else None
+
+    def blank_rows(self) -> Array:
+        """Mark the rows that have nothing in any column."""
+        return np.asarray(np.all([cells.blank for cells in self.columns.values()], axis=0))
 
     def place(self, row: int) -> str:
         return f"row {self.number_of[row]} of {self.files[self.file_of[row]]}"
@@ -212,7 +217,7 @@ Part = list[tuple[str, Array]]  # the columns of one file, by name
 
 
 def joined(title: str, parts: Mapping[str, Part], decimal: str = ".") -> LoadedFrame:
-    """One frame of several files, whose columns may differ. Blank rows are left out."""
+    """One frame of several files, whose columns may differ. Blank rows are kept."""
     parts = _spelled_alike(parts)
     sizes = [len(part[0][1]) if part else 0 for part in parts.values()]
     names = dict.fromkeys(name for part in parts.values() for name, _ in part)
@@ -224,13 +229,23 @@ def joined(title: str, parts: Mapping[str, Part], decimal: str = ".") -> LoadedF
         for name, raw in part:
             cells[name][start : start + size] = raw
         start += size
-    filled = np.flatnonzero(np.any([~Cells(raw).blank for raw in cells.values()], axis=0))
-    if not len(filled):
+    columns = {name: Cells(raw, decimal) for name, raw in cells.items()}
+    if all(column.blank.all() for column in columns.values()):
         raise ClaimError(f"{title} has no rows.")
-    file_of = np.repeat(np.arange(len(sizes)), sizes)[filled]
-    number_of = np.concatenate([np.arange(1, size + 1) for size in sizes])[filled]
-    columns = {name: Cells(raw[filled], decimal) for name, raw in cells.items()}
+    file_of = np.repeat(np.arange(len(sizes)), sizes)
+    number_of = np.concatenate([np.arange(1, size + 1) for size in sizes])
     return LoadedFrame(title, columns, list(parts), file_of, number_of, ambiguous)
+
+
+def without_rows(frame: LoadedFrame, is_left_out: Array) -> LoadedFrame:
+    """Copy a frame without some of its rows. The others keep their numbers."""
+    if not is_left_out.any():
+        return frame
+    kept = ~is_left_out
+    columns = {name: Cells(cells.raw[kept], cells.decimal) for name, cells in frame.columns.items()}
+    return replace(
+        frame, columns=columns, file_of=frame.file_of[kept], number_of=frame.number_of[kept]
+    )
 
 
 def _spelled_alike(parts: Mapping[str, Part]) -> dict[str, Part]:

@@ -112,7 +112,7 @@ class _Log:
             raise ClaimError(
                 f"{name!r} differs between {self._places(own[starts[pair]])}, but "
                 f"{self._counters[0]!r} goes on counting. If it tells runs apart, give "
-                f"by={name!r}. If these are parts of one run, remove that column."
+                f"by={name!r}. If these are parts of one run, give them one value there."
             )
 
     def ends(self) -> Array:

@@ -9,12 +9,36 @@ from typing import Any
 import numpy as np
 
 from pytest_claims.errors import ClaimError
-from pytest_claims.frames.loaded import Array, Part, refuse_too_many
+from pytest_claims.frames.loaded import (
+    Array,
+    LoadedFrame,
+    Part,
+    joined,
+    refuse_too_many,
+    without_rows,
+)
+from pytest_claims.frames.run_names import names_a_run
+
+
+def frame_of(part: Part, title: str, decimal: str) -> LoadedFrame:
+    """Make a frame of a table that was given in Python.
+
+    A row with nothing in it is a run with no values. But where runs have a name or a number, a
+    row without one is only a gap, as a DataFrame keeps from the sheet that it was read from.
+    """
+    frame = joined(title, {title: part}, decimal)
+    is_blank = frame.blank_rows()
+    if not is_blank.any() or len(frame.columns) == 1:
+        return frame
+    has_labels = any(names_a_run(name) or cells.texts for name, cells in frame.columns.items())
+    return without_rows(frame, is_blank) if has_labels else frame
 
 
 def part_of_columns(frame: Any, title: str) -> Part:
     is_frame = hasattr(frame, "columns")
-    if any(getattr(getattr(frame, "index", None), "names", ())):
+    index = getattr(frame, "index", None)
+    is_dated = type(index).__name__ in ("DatetimeIndex", "PeriodIndex")
+    if is_dated or any(getattr(index, "names", ())):
         frame = frame.reset_index(allow_duplicates=True)
     columns = list(frame.items() if hasattr(frame, "items") else frame.to_dict().items())
     lengths = {
@@ -41,6 +65,8 @@ def cleaned(values: Iterable[Any], nan_is_blank: bool = False) -> Array:
             return value if value == value else None if nan_is_blank else math.nan
         return None if type(value).__name__ in ("NAType", "NaTType") else str(value).strip() or None
 
+    if isinstance(values, np.ndarray) and values.dtype == "datetime64[ns]":
+        values = values.astype("datetime64[us]")  # nanoseconds would come out as plain numbers
     listed = values.tolist() if hasattr(values, "tolist") else values
     return np.fromiter(map(clean, listed), dtype=object)
 

@@ -14,6 +14,8 @@ from pytest_claims.frames.keys import codes_of
 from pytest_claims.frames.loaded import Array
 from pytest_claims.frames.reading import ChosenColumn
 
+# The fewest splits that are commonly repeats are 2 times 3, so up to five are taken for one k-fold.
+_MOST_SPLITS_OF_ONE_ROUND = 5
 _HINTS = {
     r"-?\d+,\d+": ' If that is a decimal comma, give decimal=",".',
     r".*(±|\+/-).*": " That is a summary of runs, and a check needs each run.",
@@ -29,16 +31,30 @@ class Sample:
     dropped: int
     numbers: list[int] | None  # each pair's `by`, if that is one whole number
     rows_of: dict[Column, Array]  # for each position, one of the rows that it comes from
+    infinity: str | None = None  # the message for a check that can't use an infinite value in it
 
 
 def folds_of(readings: Sequence[ChosenColumn]) -> int | None:
-    """Of the cross-validation, if each counted row is a fold. An average over folds is none."""
-    found = []
+    """Give the k of the cross-validation whose folds are the counted rows, or None if they aren't.
+
+    Of several, it is the smallest, which corrects the most.
+    """
+    stated = [r.column.frame.folds for r in readings if r.column.frame.folds]
+    implied = []
     for reading in readings:
-        frame, own = reading.column.frame, reading.rows.folds
-        is_by_fold = own and not frame.independent and (not frame.average or "split" in frame.by)
-        found.append(frame.folds or (own if is_by_fold else None))
-    return min(filter(None, found), default=None)
+        frame, splits = reading.column.frame, reading.rows.folds
+        is_averaged_away = frame.average and not any(map(run_names.names_a_fold, frame.by))
+        if not splits or frame.folds or frame.independent or is_averaged_away:
+            continue
+        if splits > _MOST_SPLITS_OF_ONE_ROUND and not stated:
+            raise ClaimError(
+                f"{frame.text} has {splits} splits, and does not say whether they are one "
+                f"{splits}-fold cross-validation or repeats of a smaller one. Give recorded folds= "
+                "the k of the k-fold: for 10 repeats of 5 folds, folds=5. For random splits that "
+                "each test on a quarter of the data, it is folds=4."
+            )
+        implied.append(splits)
+    return min([*stated, *implied], default=None)
 
 
 def are_paired(readings: Sequence[ChosenColumn]) -> bool:
@@ -60,16 +76,6 @@ def _are_of_the_same_rows(readings: Sequence[ChosenColumn]) -> bool:
     return all(r.rows is first.rows and np.array_equal(r.chosen, first.chosen) for r in readings)
 
 
-def refuse_overlap(ours: Sequence[ChosenColumn], theirs: Sequence[ChosenColumn]) -> None:
-    for a, b in ((a, b) for a in ours for b in theirs if a.column.name == b.column.name):
-        same = a.rows is b.rows or (a.rows.title == b.rows.title and "file" in a.rows.columns)
-        if same and len(shared := np.intersect1d(a.kept, b.kept)):
-            raise ClaimError(
-                f"Both sides count {a.rows.places(shared)}, so they are neither paired nor "
-                "independent. Give each side rows of its own with .where."
-            )
-
-
 def side_by_side(readings: Sequence[ChosenColumn], notes: list[str]) -> Sample:
     keyed = all(reading.column.frame.by for reading in readings)
     if not keyed and not _are_of_the_same_rows(readings):
@@ -83,12 +89,14 @@ def side_by_side(readings: Sequence[ChosenColumn], notes: list[str]) -> Sample:
     for keys in kept[1:]:
         common = np.intersect1d(common, keys)
     values, rows_of, without_partner = {}, {}, 0
+    infinity = None
     for reading, keys in zip(readings, kept, strict=True):
         _refuse_twins(reading, keys, notes)
         for other, its_keys, its_empty in zip(readings, kept, empty, strict=True):
             _refuse_lonely(reading, ~np.isin(keys, np.concatenate([its_keys, its_empty])), other)
         paired = np.isin(keys, common)
         without_partner = max(without_partner, int((~paired).sum()))
+        infinity = infinity or _infinity_in(reading, reading.kept[paired])
         values[reading.column] = _by_key(reading, reading.kept[paired], keys[paired])
         rows_of[reading.column] = reading.kept[paired][
             np.unique(keys[paired], return_index=True)[1]
@@ -100,11 +108,22 @@ def side_by_side(readings: Sequence[ChosenColumn], notes: list[str]) -> Sample:
     if dropped:
         names = ", ".join(dict.fromkeys(repr(r.column.name) for r in readings if len(r.empty)))
         partners = ", each with its partner" if keyed and without_partner else ""
-        has_failed = any("failed run" in r.source.left_out for r in readings)
-        why = f"that failed or had no {names}" if has_failed else f"with no {names}"
-        notes.append(f"Dropped {dropped:,} row{'s' * (dropped != 1)} {why}{partners}.")
+        notes.append(f"Dropped {dropped:,} row{'s' * (dropped != 1)} with no {names}{partners}.")
     numbers = _whole_numbers(readings[0], rows_of[readings[0].column])
-    return Sample(values, len(common), dropped, numbers, rows_of)
+    return Sample(values, len(common), dropped, numbers, rows_of, infinity)
+
+
+def _infinity_in(reading: ChosenColumn, rows: Array) -> str | None:
+    """Say where the first infinite value of these rows is, if they have one."""
+    name = reading.column.name
+    infinite = rows[np.isinf(reading.rows[name].numbers[rows])]
+    if not len(infinite):
+        return None
+    cell = str(reading.rows[name].raw[infinite[0]])
+    return (
+        f"{name!r} is {cell!r} in {reading.rows.place(infinite[0])}, not a finite number. Infinity "
+        "has no mean, but it can take part in a condition, as in claim.usually(a < b, share=0.5)."
+    )
 
 
 def identity_of_runs(reading: ChosenColumn, sample: Sample) -> tuple[Hashable, Array]:
@@ -183,6 +202,9 @@ def _by_key(reading: ChosenColumn, rows: Array, keys: Array) -> Array:
     order = np.lexsort([values, keys]) if reading.column.frame.average else np.argsort(keys)
     if not reading.column.frame.average:
         return np.asarray(values[order])
+    infinity = _infinity_in(reading, rows)
+    if infinity:
+        raise ClaimError(infinity)
     _, starts, counts = np.unique(keys[order], return_index=True, return_counts=True)
     sums = np.add.reduceat(values[order].astype(np.longdouble), starts) if len(keys) else counts
     return np.asarray(sums / counts, dtype=float)
@@ -191,7 +213,7 @@ def _by_key(reading: ChosenColumn, rows: Array, keys: Array) -> Array:
 def _typed(reading: ChosenColumn, rows: Array) -> Array:
     """Numbers, or true and false, or labels."""
     cells = reading.rows[name := reading.column.name]
-    bad = rows[cells.is_text[rows] | np.isinf(cells.numbers[rows])]
+    bad = rows[cells.is_text[rows]]
     if not len(bad):
         _refuse_some_in_per_cent(reading, rows)
         is_truth = all(isinstance(cells.value(row), bool) for row in rows)
@@ -209,6 +231,7 @@ def _typed(reading: ChosenColumn, rows: Array) -> Array:
 def _refuse_some_in_per_cent(reading: ChosenColumn, rows: Array) -> None:
     """Beside "91%", a plain 91 is likelier to have lost its sign than to mean 9,100%."""
     cells = reading.rows[reading.column.name]
+    rows = rows[np.isfinite(cells.numbers[rows])]
     if len(large := rows[np.abs(cells.numbers[rows]) > 1]) and cells.in_per_cent[rows].any():
         for row in large[~cells.in_per_cent[large]][:1]:
             raise ClaimError(

@@ -1,13 +1,12 @@
 """Reading one column in the rows that its frame means, and refusing rows that are no runs."""
 
-import reprlib
 from dataclasses import dataclass
 
 import numpy as np
 
 from pytest_claims.errors import ClaimError
 from pytest_claims.frames import failures, independence, logs, summaries, trainer_state
-from pytest_claims.frames.frame import Chooser, Column, FileSource
+from pytest_claims.frames.frame import Chooser, Column, FileSource, Frame
 from pytest_claims.frames.keys import codes_of
 from pytest_claims.frames.loaded import Array, LoadedFrame
 from pytest_claims.record import RowSource, as_ends
@@ -35,9 +34,10 @@ class ChosenColumn:
 
 def read_column(column: Column, chooser: Chooser) -> ChosenColumn:
     frame = column.frame
-    rows, (chosen, left_out) = chooser.rows(column)
+    rows, (chosen, left_out, under_summary) = chooser.rows(column)
     name, *by = (rows.spelling(each) or each for each in (column.name, *frame.by))
-    tasks, groups = ([rows.spelling(n) or n for n in names] for names in (frame.task, frame.group))
+    tasks = [rows.spelling(each) or each for each in frame.task]
+    groups = [rows.spelling(each) or each for each in frame.grouping_columns]
     if rows.are_lists:
         chosen = chosen[~rows[name].blank[chosen]]
     missing, ends = rows[name].missing, logs.Ends(chosen, [], [])
@@ -48,7 +48,9 @@ def read_column(column: Column, chooser: Chooser) -> ChosenColumn:
         )
     meant = ends.rows
     kept, empty = meant[~missing[meant]], meant[missing[meant]]
-    failed = _failed_rows(column, rows, kept)
+    summaries.refuse_notes(rows, kept, under_summary, frame.keep)
+    used = {rows.spelling(each) or each for each in (name, *dict(frame.values))}
+    failures.refuse_failed_rows(rows, kept, used, frame.keep, frame.text)
     if len(empty) and not (frame.drops_empty or column.drops_empty):
         raise ClaimError(
             f"{column.name!r} is empty or NaN in {rows.places(empty)}. A run that failed is "
@@ -56,15 +58,20 @@ def read_column(column: Column, chooser: Chooser) -> ChosenColumn:
             + _ENDS_ON_A_BLANK
             * bool(ends.counters and rows[name].blank[empty].any())
         )
-    left_out = left_out | {"empty value": len(empty), "failed run": len(failed)}
-    kept, empty = np.setdiff1d(kept, failed), np.union1d(empty, failed)
+    left_out = left_out | {"empty value": len(empty)}
     if not len(kept):
-        raise ClaimError(f"{column.name!r} is empty or failed in every row of {frame.text}.")
+        raise ClaimError(f"{column.name!r} is empty in every row of {frame.text}.")
     for key in (*by, *groups, *tasks):
         if (unnamed := rows[key].blank[kept]).any():
             does = "pairs" if key in by else "groups"
             raise ClaimError(
                 f"{key!r}, which {does} the rows, is empty in {rows.places(kept[unnamed])}."
+            )
+    for key in groups:
+        if varies_within_an_average(frame, rows, kept, key):
+            raise ClaimError(
+                f"{frame.text} averages rows that differ in {key!r}, so an average has no single "
+                f"{key!r}. Add that column to by=, or leave out average=True."
             )
     if not (frame.independent or frame.folds or rows.folds):
         independence.refuse_folds(rows, kept, groups or (by if frame.average else None), frame.text)
@@ -94,17 +101,9 @@ def read_column(column: Column, chooser: Chooser) -> ChosenColumn:
     return ChosenColumn(column, rows, chosen, kept, empty, source)
 
 
-def _failed_rows(column: Column, rows: LoadedFrame, kept: Array) -> Array:
-    """Those that their file marks as failed. They are an error, unless `dropna` leaves them out."""
-    frame = column.frame
-    used = {rows.spelling(name) or name for name in (column.name, *dict(frame.values))}
-    found = list(failures.marked_rows(rows, kept, used, frame.keep))
-    if found and not (frame.drops_empty or column.drops_empty):
-        name, marked = found[0]
-        raise ClaimError(
-            f"{frame.text} marks {rows.places(marked)} as failed or unfinished: {name!r} is "
-            f"{reprlib.repr(rows[name].raw[marked[0]])}. Run those again, or leave them out, with "
-            "their partners, by .dropna(). If a failure is to count with the value that it has, "
-            f"give recorded keep=[{name!r}]."
-        )
-    return np.unique(np.concatenate([kept[:0], *(failure.rows for failure in found)]))
+def varies_within_an_average(frame: Frame, rows: LoadedFrame, kept: Array, column: str) -> bool:
+    """Tell whether any rows that `average=True` makes one value of differ in this column."""
+    if not frame.average:
+        return False
+    averages = codes_of([[(rows[name], kept)] for name in frame.by], np.zeros(len(kept), int))
+    return bool(codes_of([[(rows[column], kept)]], averages).max() > averages.max())

@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection
 
 from pytest_claims.frames.keys import codes_of
-from pytest_claims.frames.loaded import Array, LoadedFrame
+from pytest_claims.frames.loaded import Array, Cells, LoadedFrame
 
 _WORDS = "epoch|step|iter|iteration|round|timestep|total_timesteps"
 _LOGGERS_PREFIX = "(train|trainer|training|time(?=/total|/iter))/"
@@ -20,6 +20,34 @@ _SURELY_A_RUN = re.compile(
 )
 _SEED_OR_ID = re.compile(r"(.*[/_. ])?(seed|run|runid|trial|id)|random_state", re.IGNORECASE)
 _PERHAPS_A_RUN = re.compile(r"(.*[/_. ])?(id|name|version|split)", re.IGNORECASE)
+
+# docs/recorded.md gives this list.
+FOLD_COLUMNS = frozenset(
+    {"fold", "kfold", "k_fold", "cv_fold", "outer_fold", "test_fold", "val_fold"}
+    | {"fold_id", "fold_idx", "fold_index", "fold_no", "fold_number"}
+    | {"split", "cv_split", "split_id", "split_idx", "split_index"}
+)
+
+
+def plain_name(column: str) -> str:
+    """Spell a column's name as the lists of names do: "Run Status" becomes "run_status"."""
+    with_breaks = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", column)
+    return re.sub(r"[\W_]+", "_", with_breaks).strip("_").lower()
+
+
+def names_a_fold(column: str) -> bool:
+    return plain_name(column) in FOLD_COLUMNS
+
+
+def each_row_is_a_run(frame: LoadedFrame, rows: Array) -> bool:
+    """Tell whether a column such as `seed` or `run_id` gives each of these rows its own value."""
+    return any(
+        surely_names_a_run(name) and is_unique(cells, rows) for name, cells in frame.columns.items()
+    )
+
+
+def is_unique(cells: Cells, rows: Array) -> bool:
+    return len(set(cells.raw[rows])) == len(rows)
 
 
 def counters(frame: LoadedFrame) -> list[str]:

@@ -1,6 +1,6 @@
 """Rows such as "Mean" under the runs. A label suggests one, and only its numbers confirm it."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +26,8 @@ class Labelled(NamedTuple):
     confirmed: dict[int, str]
     doubtful: dict[int, str]  # not confirmed, yet hardly runs
     counted: dict[int, str]  # not confirmed, and with a label that a run may have
+    ambiguous: dict[int, str]  # the arithmetic fits, but a run may have both label and numbers
+    under_summary: dict[int, int]  # rows under a file's closing summary, each with that summary
 
 
 def labelled_rows(
@@ -35,7 +37,7 @@ def labelled_rows(
     keep: Collection[str],
     by: Collection[str],
 ) -> Labelled:
-    found = Labelled({}, {}, {})
+    found = Labelled({}, {}, {}, {}, {})
     for name, cells in frame.columns.items():
         words = set(filter(ANY_LABEL.fullmatch, cells.texts)).difference(keep)
         if name in exempt or not (is_labelled := cells.among(words))[chosen].any():
@@ -50,7 +52,56 @@ def labelled_rows(
                 rows = rows[~_are_only_yes_or_no(frame, name, rows, others, by)]
             if len(rows):
                 _sort_out(frame, name, rows, others, chosen, found)
+                _doubt_lone_label(frame, name, rows, others, found)
+                _find_rows_under_summary(frame, name, rows, others, chosen, found)
     return found._replace(confirmed=dict(sorted(found.confirmed.items())))
+
+
+def _doubt_lone_label(
+    frame: LoadedFrame, name: str, rows: Array, others: Array, found: Labelled
+) -> None:
+    """Take back a confirmed label such as "max", if it stands alone among other names.
+
+    A task called "max" that scores 1.0, as another task does, passes the arithmetic by chance.
+    """
+    confirmed = [row for row in rows.tolist() if row in found.confirmed]
+    if len(confirmed) != 1 or is_surely_a_label(found.confirmed[confirmed[0]]):
+        return
+    if frame.columns[name].is_text[others].any() and not surely_names_a_run(name):
+        found.ambiguous[confirmed[0]] = found.confirmed.pop(confirmed[0])
+
+
+def _find_rows_under_summary(
+    frame: LoadedFrame, name: str, rows: Array, others: Array, chosen: Array, found: Labelled
+) -> None:
+    """Note the rows under a file's last summary, if that summarises only rows above it."""
+    confirmed = [row for row in rows.tolist() if row in found.confirmed]
+    if not confirmed:
+        return
+    last = confirmed[-1]
+    above = others[others < last]
+    if not len(above):
+        return
+    groups = _groups(frame, name, last, above, chosen)
+    if any(is_statistic(frame, name, last, group, found.confirmed[last]) for group in groups):
+        for row in np.union1d(rows, others).tolist():
+            if row > last:
+                found.under_summary[row] = last
+
+
+def refuse_notes(
+    frame: LoadedFrame, rows: Array, under_summary: Mapping[int, int], keep: Collection[str]
+) -> None:
+    """Raise an error if one of these rows stands under a summary that leaves it out."""
+    for row in np.intersect1d(rows, list(under_summary)).astype(int).tolist():
+        cells = [str(c.raw[row]) for c in frame.columns.values() if not c.blank[row]]
+        if set(cells).isdisjoint(map(str, keep)):
+            raise ClaimError(
+                f"{cells[0]!r} in {frame.place(row)} stands under the summary in "
+                f"{frame.place(under_summary[row])}, so it may be a note and no run. Leave the row "
+                "out with .where. If it is a run, move it above the summary, or count it with "
+                f"keep=[{cells[0]!r}]."
+            )
 
 
 def _have_own_name(
@@ -100,8 +151,8 @@ def refuse_unlabelled_mean(
         if not is_kept and _is_unlabelled_mean(frame, column, row, chosen[:end], by):
             raise ClaimError(
                 f"{column!r} in {frame.place(row)} is the mean of the rows above it, so that row "
-                "looks like a summary. Leave it out with .where, or delete it. If it is a run, "
-                "give recorded independent=True."
+                "looks like a summary. Leave it out with .where. If it is a run, give recorded "
+                "independent=True."
             )
 
 

@@ -14,7 +14,7 @@ from pytest_claims.rules.verdicts import SequentialRule
 
 FORMAT = 1
 # The edition of the rules. It goes up when the same values could get another verdict.
-RULES = 2
+RULES = 3
 
 Verdict = Literal["supported", "refuted", "inconclusive", "error", "measured"]
 Number = float | Literal["nan", "inf", "-inf"]
@@ -41,10 +41,11 @@ class Condition(Struct, kw_only=True, frozen=True):
     sides: list[str]
     names: list[str | None]
     unit: str | None = None
-    means: list[float]
+    means: list[float | None]  # None for a side that was infinite on some seed
     short_sides: list[str] = []
     constants: list[float | None] = []
     range: Ends = (None, None)  # of the mean of the first less the second
+    infinite: list[int] = []  # on how many seeds each side was infinite; empty if neither ever was
 
 
 class RowSource(Struct, kw_only=True, frozen=True):
@@ -70,6 +71,7 @@ class Rows(Struct, kw_only=True, frozen=True):
     averaged: bool = False  # whether each is the average of several rows
     samples: list[list[float]] = []  # only if they are independent
     sources: list[RowSource] = []
+    time: str | None = None  # the column by which they were cut into periods of consecutive rows
 
 
 class Basis(Struct, kw_only=True, frozen=True):

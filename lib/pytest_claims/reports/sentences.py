@@ -87,6 +87,8 @@ def what_was_read(check: Check) -> list[str]:
     if check.examples and not check.rows:
         return [f"Read {check.size:,} of {plural(_length_of_list(check), check.noun)}."]
     lines = list(dict.fromkeys(map(_read, check.rows.sources))) if check.rows else []
+    if check.rows and check.rows.time:
+        lines.append(f"The rows follow each other by {check.rows.time!r}.")
     if check.basis and check.basis.kind == "tasks":
         lines.append("It speaks of these tasks, and of no others.")
     elif check.rows and check.rows.averaged:
@@ -256,6 +258,7 @@ def _error_from(check: Check) -> str:
     if check.basis and _has_own_error(check):
         unit = f"{check.noun} of each task" if check.basis.kind == "tasks" else check.basis.noun
         unit = "seed" if check.basis.kind == "tasks" and check.noun == "seed" else unit
+        unit = "period" if check.rows and check.rows.time else unit
         smooth = " (which suits a smooth metric)" * (check.basis.kind == "metric")
         return f", with the error from leaving out each {unit}{smooth}"
     return f", with Nadeau and Bengio's correction for {check.folds} folds" if check.folds else ""

@@ -198,15 +198,20 @@ def standard_deviation(check: Check) -> str | None:
 def count(check: Check) -> str:
     """With the unit that counts: "30 seeds", "400 rows in 40 passages", "26 tasks, 5 runs each"."""
     basis = check.basis
+    is_in_time = bool(check.rows and check.rows.time)
+    consecutive = " of consecutive rows" if is_in_time else ""
     if basis and basis.runs:
         fewest, most = basis.runs
-        runs = f"{fewest:,} to " * (fewest < most) + plural(most, check.noun)
+        runs = f"{fewest:,} to " if fewest < most else ""
+        runs += plural(most, "period" if is_in_time else check.noun) + consecutive
         return f"{plural(basis.count, 'task')}, {runs} each"
     if basis and check.rows and (basis.kind == "groups" or basis.count != check.size):
         rows = " and ".join(f"{n:,}" for n in check.rows.counts)
-        return f"{rows} {check.noun}s in {plural(basis.count, basis.noun)}"
+        return f"{rows} {check.noun}s in {plural(basis.count, basis.noun)}{consecutive}"
     if check.rows and len(check.rows.counts) == 2:
         return "{:,} and {:,} independent runs".format(*check.rows.counts)
+    if check.folds:
+        return f"{plural(check.size, check.noun)} of a {check.folds}-fold cross-validation"
     return plural(check.size, check.noun)
 
 
@@ -261,6 +266,8 @@ def _share(check: Check) -> Result:
     )
     before = f"{left} {_RELATIONS.get(condition.symbol, condition.symbol)} {right} on "
     first, second = condition.means
+    if first is None or second is None:
+        return Result(before, size(check), _infinite_sides(condition))
     if a.constant is None and b.constant is None:
         difference = first - second
         scale = scale.of_differences.fitted(difference, condition.range, [0.0])
@@ -277,6 +284,13 @@ def _share(check: Check) -> Result:
     varies = condition.range[0] != condition.range[1]
     brackets = _in_brackets(check.level, ends if varies else None)
     return Result(before, size(check), f"; on average {average}{brackets}")
+
+
+def _infinite_sides(condition: Condition) -> str:
+    """Say how often each side was infinite. A mean of the other runs would flatter that side."""
+    counts = zip(sides_of(condition), condition.infinite, strict=False)
+    parts = [f"{side.name} was infinite on {count:,}" for side, count in counts if count]
+    return f"; {', and '.join(parts)}" if parts else ""
 
 
 def claimed(check: Check) -> str:
