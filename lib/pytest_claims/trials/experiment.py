@@ -17,6 +17,7 @@ from typing import Any
 
 from pytest_claims.digest import sha
 from pytest_claims.errors import ClaimError
+from pytest_claims.trials.call_site import CallSite
 from pytest_claims.trials.draws import Draw
 from pytest_claims.trials.examples import ExampleList, ExamplePlaceholder
 from pytest_claims.trials.placeholders import SEEDS, Placeholder, filled_copy
@@ -61,10 +62,12 @@ class Experiment:
     examples: ExampleList | None = None
     local: bool = False
     made_with: Snapshot | None = None  # what its function read, if it was made inside a claim
+    call_site: CallSite | None = None  # where `trial` was called
+    same: frozenset[str] = frozenset()  # the arguments that are meant to be today's at a revision
 
     def __getstate__(self) -> dict[str, Any]:
         """Another process is sent each example that it needs, and never the list."""
-        return vars(self) | {"examples": None, "made_with": None}
+        return vars(self) | {"examples": None, "made_with": None, "call_site": None}
 
     @classmethod
     def checked(cls, fn: Callable[..., Any], kwargs: dict[str, Any]) -> "Experiment":
@@ -117,6 +120,7 @@ class Experiment:
             batch_size=max(sizes, default=0),
             examples=examples,
             made_with=Snapshot.take([fn, *kwargs.values()]),
+            call_site=CallSite.of_caller(),
         )
         _check_call(fn, kwargs, text, experiment._gets_seed_keyword)
         return experiment
@@ -152,9 +156,11 @@ class Experiment:
         return replace(self, local=True)
 
     def at(self, revision: str, same: Iterable[str] = ()) -> "Experiment":
+        """Return this experiment at a revision. `checked_same` has to have accepted `same`."""
         if self.revision is not None:
             raise ClaimError(f"{self.text} already has a revision.")
-        return replace(self, revision=revision, text=f"{self.text}.at({revision!r})")
+        text = f"{self.text}.at({revision!r})"
+        return replace(self, revision=revision, text=text, same=frozenset(same))
 
     def fresh_call(self, draw: Draw, folder: Path | None = None) -> Callable[[], Any]:
         """The call for one trial, with its placeholders filled in."""

@@ -1,0 +1,83 @@
+"""Finds the syntax of a user's call of `trial`, so that a gate can see which values are literals.
+
+Most trials never need it. So only the caller's code and its current instruction are noted at the
+call, and the source is read when `.at` asks. Python records the span of source behind each
+instruction, which tells apart two calls on one line and does not care what `trial` was imported as.
+
+There is one exception. pytest compiles an `assert` statement anew, and gives each call in it the
+span of the whole statement. Every call there that has the right keywords is then a candidate.
+"""
+
+import ast
+import linecache
+import os
+import sys
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import islice
+from types import CodeType
+
+_BYTES_PER_INSTRUCTION = 2
+
+
+@dataclass(frozen=True)
+class CallSite:
+    """The place in the user's code from which the plugin was called."""
+
+    file: str
+    code: CodeType
+    offset: int  # of the calling instruction, in bytes
+
+    @classmethod
+    def of_caller(cls) -> "CallSite":
+        """Return the innermost call that is being made from outside the plugin."""
+        frame = sys._getframe()
+        while frame.f_back and frame.f_globals.get("__name__", "").startswith("pytest_claims."):
+            frame = frame.f_back
+        file = frame.f_code.co_filename
+        # pytest's cached bytecode still has the old path after the project's folder is moved.
+        module_file = frame.f_globals.get("__file__") or ""
+        if os.path.basename(module_file) == os.path.basename(file):
+            file = module_file
+        return cls(file, frame.f_code, frame.f_lasti)
+
+    def candidates(self, keywords: Collection[str]) -> list[ast.Call]:
+        """Return the calls in the source that this one may be: as a rule one, and none if unknown.
+
+        `keywords` are the names of the arguments that the call has passed.
+        """
+        position = self.offset // _BYTES_PER_INSTRUCTION
+        line, end_line, column, end_column = next(islice(self.code.co_positions(), position, None))
+        linecache.checkcache(self.file)
+        tree = _parse("".join(linecache.getlines(self.file)))
+        # A call is known by its closing bracket: Python moves the start of `a\n.b()` to `b`.
+        ending_there = [
+            node
+            for node in ast.walk(tree)
+            if isinstance(node, ast.Assert | ast.Call)
+            and (node.end_lineno, node.end_col_offset) == (end_line, end_column)
+        ]
+        for node in ending_there:
+            if isinstance(node, ast.Assert) and (node.lineno, node.col_offset) == (line, column):
+                calls = [part for part in ast.walk(node) if isinstance(part, ast.Call)]
+                return [call for call in calls if _may_pass(call, keywords)]
+        return [node for node in ending_there if isinstance(node, ast.Call)]
+
+
+@lru_cache(maxsize=1)  # the gates of one file follow each other
+def _parse(source: str) -> ast.Module:
+    try:
+        return ast.parse(source)
+    except (SyntaxError, ValueError):
+        return ast.Module(body=[], type_ignores=[])
+
+
+def _may_pass(call: ast.Call, keywords: Collection[str]) -> bool:
+    """Say whether this call could have passed one function and exactly these keywords."""
+    if len(call.args) != 1:
+        return False
+    written = {keyword.arg for keyword in call.keywords}
+    if None in written:  # it has **kwargs
+        return written - {None} <= set(keywords)
+    return written == set(keywords)

@@ -1,0 +1,277 @@
+"""Asks the author of a gate about each argument that today's code may have built.
+
+Both sides of `.at(revision)` get today's arguments. If the change under test went into one, such as
+a model that a fixture has loaded, the gate compares today with today and passes. Neither a value
+nor a diff shows where the value came from, so the author has to name such arguments in `same=`.
+
+Two kinds need no answer: what is written out in the call of `trial`, and what each side gets its
+own of, such as a path or a top-level function. Only the call's own syntax is read. No variable is
+followed, since that would be a guess again.
+"""
+
+import ast
+import copyreg
+import inspect
+import json
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from difflib import get_close_matches
+from functools import partial
+from pathlib import Path, PurePath
+from types import MethodType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pytest_claims.errors import ClaimError
+from pytest_claims.trials.cache.names import home_of
+from pytest_claims.trials.experiment import Experiment, Launcher, signature
+from pytest_claims.trials.placeholders import Placeholder
+
+# The name, in `same=`, of the object whose method is the experiment, or which is itself called.
+_OWNER = "self"
+
+# These build a value from their arguments alone, so `float("inf")` is as good as a literal.
+_CONVERSIONS = {"float", "frozenset", "int", "list", "range", "set", "str", "tuple"}
+
+
+class Argument(NamedTuple):
+    """A value that an experiment is given, with the expression that the call has for it, if any."""
+
+    name: str
+    value: Any
+    syntax: ast.expr | None
+
+
+def checked_same(
+    experiments: Sequence[Experiment], revision: str, same: Iterable[str]
+) -> frozenset[str]:
+    """Return the names in `same`, once they cover all that these experiments must be asked about.
+
+    The experiments of a quantity are taken together, so that one `same=` settles them all.
+    """
+    __tracebackhide__ = True
+    names = _as_names(same)
+    known: list[str] = []
+    unanswered: dict[Experiment, list[str]] = {}
+    for experiment in experiments:
+        arguments = arguments_of(experiment)
+        known += [argument.name for argument in arguments]
+        missing = [
+            argument.name
+            for argument in arguments
+            if argument.name not in names and not _needs_no_answer(argument.value, argument.syntax)
+        ]
+        if missing:
+            unanswered[experiment] = missing
+    for name in names:
+        if name not in known:
+            raise _unknown_name(name, known)
+    if unanswered:
+        raise _question(unanswered, revision, names)
+    return frozenset(names)
+
+
+def arguments_of(experiment: Experiment) -> list[Argument]:
+    """List what the experiment is given: what its function carries, and then its keywords.
+
+    A name is listed once for each call in the source that may be the experiment's.
+    """
+    arguments = []
+    for call in _calls_of(experiment) or [None]:
+        function_syntax = call.args[0] if call and call.args else None
+        carried = _carried_by(experiment.fn, function_syntax)
+        arguments += [argument for argument in carried if argument.name not in experiment.kwargs]
+        written = _keywords_in(call)
+        for name, value in experiment.kwargs.items():
+            arguments.append(Argument(name, value, written.get(name)))
+    return arguments
+
+
+def is_path(value: Any) -> bool:
+    """Say whether a value is a path. Text counts only if it is a full path into a git checkout."""
+    if isinstance(value, PurePath):
+        return True
+    if type(value) is not str or not os.path.isabs(value):
+        return False
+    folders = [Path(value), *Path(value).parents]
+    return any(os.path.exists(folder / ".git") for folder in folders)
+
+
+def is_top_level(value: Any) -> bool:
+    """Say whether a value is a function or class that can be looked up by its name."""
+    return isinstance(value, np.ufunc) or (callable(value) and home_of(value) is not None)
+
+
+def _calls_of(experiment: Experiment) -> list[ast.Call]:
+    if experiment.call_site is None:
+        return []
+    return experiment.call_site.candidates(experiment.kwargs.keys())
+
+
+def _keywords_in(call: ast.Call | None) -> dict[str, ast.expr]:
+    """Return a call's keyword arguments by name, with those of a `**{...}` that is written out."""
+    written = {}
+    for keyword in call.keywords if call else []:
+        if keyword.arg is not None:
+            written[keyword.arg] = keyword.value
+        else:
+            written |= _entries_in(keyword.value) or {}
+    return written
+
+
+def _entries_in(syntax: ast.expr | None) -> dict[Any, ast.expr] | None:
+    """Return the entries of `{"a": x}` or `dict(a=x)` by key, or None if any key is not written."""
+    if isinstance(syntax, ast.Dict):
+        keys = [key.value for key in syntax.keys if isinstance(key, ast.Constant)]
+        if len(keys) == len(syntax.values):
+            return dict(zip(keys, syntax.values, strict=True))
+    if isinstance(syntax, ast.Call) and ast.unparse(syntax.func) == "dict" and not syntax.args:
+        entries = {keyword.arg: keyword.value for keyword in syntax.keywords}
+        if None not in entries:
+            return entries
+    return None
+
+
+def _carried_by(function: Any, syntax: ast.expr | None) -> Iterator[Argument]:
+    """Yield the values that a partial, a bound method or a callable object brings along."""
+    if isinstance(function, partial):
+        yield from _carried_by_partial(function, syntax)
+        return
+    is_only_code = inspect.isfunction(function) or inspect.isclass(function)
+    if is_only_code or is_top_level(function) or isinstance(function, Launcher):
+        return
+    owner = function.__self__ if isinstance(function, MethodType) else function
+    if not _is_empty_object(owner):
+        yield Argument(_OWNER, owner, None)
+
+
+def _carried_by_partial(function: "partial[Any]", syntax: ast.expr | None) -> Iterator[Argument]:
+    call = None
+    if isinstance(syntax, ast.Call) and ast.unparse(syntax.func).split(".")[-1] == "partial":
+        call = syntax
+    values = [function.func, *function.args]
+    positional: Sequence[ast.expr | None] = [None] * len(values)
+    if call and _are_one_each(call.args, values):
+        positional = call.args
+    yield from _carried_by(function.func, positional[0])
+    for position, value in enumerate(function.args):
+        yield Argument(_parameter_name(function.func, position), value, positional[position + 1])
+    written = _keywords_in(call)
+    for name, value in function.keywords.items():
+        yield Argument(name, value, written.get(name))
+
+
+def _parameter_name(function: Any, position: int) -> str:
+    """Name the parameter that takes this positional argument, which may be the `*args`."""
+    expected = signature(function)
+    names = [
+        parameter.name
+        for parameter in (expected.parameters.values() if expected else [])
+        if parameter.kind not in (parameter.KEYWORD_ONLY, parameter.VAR_KEYWORD)
+    ]
+    return names[min(position, len(names) - 1)] if names else "args"
+
+
+def _is_empty_object(value: Any) -> bool:
+    """Say whether pickle would save nothing of an object but its class."""
+    try:
+        build, given, *state = value.__reduce_ex__(4)
+    except Exception:
+        return False
+    is_plain = build is vars(copyreg)["__newobj__"] and given == (type(value),)
+    return is_plain and all(part is None for part in state)
+
+
+def _are_one_each(expressions: Sequence[ast.expr], values: Sequence[Any]) -> bool:
+    has_star = any(isinstance(expression, ast.Starred) for expression in expressions)
+    return not has_star and len(expressions) == len(values)
+
+
+def _needs_no_answer(value: Any, syntax: ast.expr | None) -> bool:
+    """Say whether each part of a value is written out in the call, or is each side's own."""
+    if isinstance(value, Placeholder) or is_path(value) or is_top_level(value):
+        return True
+    if _is_literal(syntax):
+        return True
+    if isinstance(value, partial | MethodType):
+        inner = value.func if isinstance(value, partial) else value.__self__
+        is_named = is_top_level(inner) or isinstance(inner, MethodType)
+        carried = _carried_by(value, syntax)
+        return is_named and all(_needs_no_answer(part.value, part.syntax) for part in carried)
+    # A container from a variable is asked about whatever it holds: today's code chose its items.
+    if isinstance(syntax, ast.List | ast.Tuple) and type(value) in (list, tuple):
+        return _are_one_each(syntax.elts, value) and all(map(_needs_no_answer, value, syntax.elts))
+    entries = _entries_in(syntax)
+    if entries is not None and type(value) is dict and entries.keys() == value.keys():
+        return all(_needs_no_answer(value[key], entry) for key, entry in entries.items())
+    return False
+
+
+def _is_literal(syntax: ast.expr | None) -> bool:
+    """Say whether an expression reads no variable, as `-0.5`, `1 / 3` and `[64] * 2` don't."""
+    match syntax:
+        case ast.Constant():
+            return True
+        case ast.UnaryOp(operand=operand):
+            return _is_literal(operand)
+        case ast.BinOp(left=left, right=right):
+            return _is_literal(left) and _is_literal(right)
+        case ast.List(elts=items) | ast.Tuple(elts=items) | ast.Set(elts=items):
+            return all(map(_is_literal, items))
+        case ast.Dict(keys=keys, values=values):
+            return all(map(_is_literal, [*keys, *values]))
+        case ast.Call(func=ast.Name(id=name), args=given, keywords=[]):
+            return name in _CONVERSIONS and all(map(_is_literal, given))
+    return False
+
+
+def _as_names(same: Any) -> list[str]:
+    __tracebackhide__ = True
+    is_one_value = isinstance(same, str) or not isinstance(same, Iterable)
+    names = [same] if is_one_value else list(same)
+    for name in names:
+        if not isinstance(name, str):
+            raise ClaimError(
+                'same= takes the names of arguments as text, as in same=["judge"], and was given '
+                f"a value of type {type(name).__name__}."
+            )
+    return names
+
+
+def _unknown_name(name: str, known: list[str]) -> ClaimError:
+    message = f"same= names {name!r}, but trial was given no such argument."
+    if known:
+        message += f" It was given {_listed(known)}."
+    for close in get_close_matches(name, known, n=1):
+        message += f" Did you mean {close!r}?"
+    return ClaimError(message)
+
+
+def _question(
+    unanswered: dict[Experiment, list[str]], revision: str, answered: list[str]
+) -> ClaimError:
+    """Make the error that names the arguments, and gives both ways out."""
+    missing = list(dict.fromkeys(name for names in unanswered.values() for name in names))
+    them = "it" if len(missing) == 1 else "them"
+    calls = " and ".join(experiment.text for experiment in unanswered)
+    sentences = [
+        f"Both sides of .at({revision!r}) would get today's {_listed(missing)}, so a change that "
+        f"went into {them} would not be tested in {calls}."
+    ]
+    if _OWNER in missing:
+        sentences.append(f"`{_OWNER}` is the object that is called, or whose method is.")
+    if not all(map(_calls_of, unanswered)):
+        sentences.append("The source of that call can't be read, so even a literal counts.")
+    sentences.append(
+        f"Build {them} inside the experiment, so that each side builds its own. Or, if today's "
+        f"{'is' if len(missing) == 1 else 'are'} meant for both sides, say so:"
+    )
+    revision_text = json.dumps(revision, ensure_ascii=False)
+    same_text = json.dumps([*answered, *missing], ensure_ascii=False)
+    return ClaimError(f"{' '.join(sentences)}\n\n    .at({revision_text}, same={same_text})")
+
+
+def _listed(names: Iterable[str]) -> str:
+    *others, last = (f"`{name}`" for name in dict.fromkeys(names))
+    return f"{', '.join(others)} and {last}" if others else last
