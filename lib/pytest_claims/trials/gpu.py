@@ -4,7 +4,7 @@ import gc
 import sys
 
 OUT_OF_MEMORY = (
-    "The GPU's memory ran out. If other workers were using it too, run with "
+    "The GPU's memory ran out. If another experiment or worker was holding some of it, run with "
     "--claims-one-at-a-time, or set claims_one_at_a_time = true."
 )
 

@@ -32,6 +32,7 @@ class Request:
     draw: Draw
     scans: bool = False  # whether to look for files that C code writes
     is_repeat: bool = False  # then its output has been shown before
+    without_caches: bool = False  # whether libraries compute anew what they have cached on disk
 
 
 @dataclass(frozen=True)

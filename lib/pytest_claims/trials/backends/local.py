@@ -70,7 +70,9 @@ class InProcess:
                     self._experiment,
                     request.draw,
                     self._threads,
-                    lambda folder: self._watcher.watching(accesses, folder, request.scans),
+                    lambda folder: self._watcher.watching(
+                        accesses, folder, request.scans, request.without_caches
+                    ),
                     self._awaited,
                 )
         except BaseException as error:
