@@ -23,6 +23,7 @@ from pytest_claims.trials.backends.interface import Backend, Process, Reply, Req
 from pytest_claims.trials.backends.local import InProcess
 from pytest_claims.trials.backends.package import Package, pickling_for
 from pytest_claims.trials.backends.pickling import Pickling
+from pytest_claims.trials.backends.reimport.baseline import Baseline
 from pytest_claims.trials.backends.serve import Server
 from pytest_claims.trials.cache.keys import Keys, Task, warnings_that_raise
 from pytest_claims.trials.cache.project import is_project_file
@@ -96,7 +97,15 @@ class Setup:
 class Spawn(Backend):
     """Its repeat runs in the claim's process, which shows whether the claim's set-up arrived."""
 
-    def __init__(self, task: Task, settings: Settings, keys: Keys, test_patterns: list[str]):
+    def __init__(
+        self,
+        task: Task,
+        settings: Settings,
+        keys: Keys,
+        test_patterns: list[str],
+        baseline: Baseline | None = None,
+    ) -> None:
+        self._baseline = baseline or Baseline.take()
         self.task, self._settings, self._keys, self._patterns = task, settings, keys, test_patterns
         self.starts_slowly = bool(task.revision) or self.is_remote
         self.repeats_locally = not self.starts_slowly
