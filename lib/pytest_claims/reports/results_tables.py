@@ -77,13 +77,12 @@ def _unit_text(unit: str | None) -> str:
 def grid(table: TableEntry) -> list[list[ShownCell]]:
     """The heading row, and then each row with its name first."""
     columns = [[ShownCell(""), *map(ShownCell, table.rows)]]
-    has_arrows = len(set(table.best)) > 1
     for name, best, cells in zip(
         table.columns, table.best, zip(*table.cells, strict=True), strict=True
     ):
         present = [cell for cell in cells if cell]
         unit, number_format = _unit_of(present), _number_format(present)
-        shown = [ShownCell(name + _unit_text(unit) + _ARROWS[best] * has_arrows)]
+        shown = [ShownCell(name + _unit_text(unit) + _ARROWS[best])]
         for cell in cells:
             own_unit = _unit_text(cell.unit) if cell and unit is None else ""
             text = _cell_text(cell, number_format) + own_unit if cell else MISSING
