@@ -34,7 +34,7 @@ good, never = trial(normal, mean=5), trial(unreached)
 CASES = {
     "nan": (lambda c: c.greater(nan, 0), "error", "seed 3, odd(value=nan) is nan"),
     "inf": (lambda c: c.greater(inf, 0), "error", "seed 3, odd(value=inf) is inf"),
-    "inf_compared": (lambda c: c.usually(inf > 0.9, share=0.5), "error", "seed 3, odd("),
+    "inf_compared": (lambda c: c.usually(inf > 0.9, share=0.5), "supported"),
     "nan_negated": (lambda c: c.usually(~(nan < 0.9), share=0.5), "error", "seed 3, odd("),
     "inf_divided_away": (lambda c: c.less(1 / inf, 9), "error", "seed 3, odd("),
     "nan_reproduced": (lambda c: c.reproduces(nan, 5, within=9), "error", "seed 3"),
@@ -168,11 +168,6 @@ CASES = {
         "no keyword 'bounds'",
     ),
     "no_check": (lambda c: None, "error", "makes no check"),
-    "unread_figure": (
-        lambda c: (c.figure(print, never, caption="x"), c.greater(good, 0)),
-        "error",
-        "never runs trials",
-    ),
 }
 
 

@@ -34,13 +34,15 @@ class CheckRunner(Protocol):
     def run_table(self, label: object, build: Callable[[Question], TableRequest]) -> Any:
         """Measure the cells of the table that `build` lays out."""
 
+    def add_figure(self, request: FigureRequest) -> None:
+        """Draw this figure when the claim ends."""
+
 
 class Claim:
     """Each call of a verb is a check. Under pytest it raises unless the check is supported."""
 
     def __init__(self, runner: CheckRunner, settings: Settings) -> None:
         self._runner, self._settings = runner, settings
-        self.figure_requests: list[FigureRequest] = []
 
     @overload
     def greater(self, a: Side, b: Side, by: float = 0, **options: Unpack[MeanOptions]) -> Check: ...
@@ -178,14 +180,37 @@ class Claim:
         return self._runner.run_table(label, build)
 
     def figure(self, draw: Callable[..., object], *quantities: Quantity, caption: str) -> None:
-        """Attach a picture to the report, drawn when the claim ends as `draw(axes, *values)`.
+        """Attach a picture to the report. It is drawn when the claim ends.
 
-        Each value is a list of one quantity's results on the seeds that this claim's checks used,
-        so a figure never runs a trial.
+        Call it before any check that may raise. A quantity that the claim's checks have read is
+        drawn on the seeds that they read. Any other is run for the figure: on the seeds of the
+        figure's other quantities, or else on those of the claim's largest check.
+
+        Parameters
+        ----------
+        draw : callable
+            Is called as `draw(axes, *values)`, with matplotlib axes and, for each quantity, the
+            list of its values.
+        *quantities : Quantity
+            Trials or recorded runs, and anything computed from them.
+        caption : str
+            Stands under the picture.
+
+        Raises
+        ------
+        ClaimError
+            If `draw` is no function, or one of the quantities is none.
+
+        Examples
+        --------
+        >>> def test_the_loss_is_low(claim):
+        ...     loss = trial(train)["loss"]
+        ...     claim.figure(lambda axes, losses: axes.hist(losses), loss, caption="Losses.")
+        ...     claim.less(loss, 0.1)
         """
         if not callable(draw) or not all(isinstance(q, Quantity) for q in quantities):
             raise ClaimError("claim.figure takes a function that draws, then quantities.")
-        self.figure_requests.append(FigureRequest(draw, quantities, str(caption)))
+        self._runner.add_figure(FigureRequest(draw, quantities, str(caption)))
 
     def _compare(self, verb: Verb, a: Side, b: Any, margin: float, options: MeanOptions) -> Any:
         __tracebackhide__ = True

@@ -8,7 +8,6 @@ from typing import Any
 
 from pytest_claims import record
 from pytest_claims.checks.quantity import Quantity
-from pytest_claims.errors import ClaimError
 
 _STYLE: Any = {
     "font.size": 11,
@@ -28,18 +27,12 @@ class FigureRequest:
     quantities: tuple[Quantity, ...]
     caption: str
 
-    def render(self, values_read: Callable[[Quantity], list[Any]]) -> record.Figure:
+    def render(self, values: list[list[Any]]) -> record.Figure:
+        """Draw it, given each quantity's value on each seed."""
         __tracebackhide__ = True
         from matplotlib import rc_context
         from matplotlib.figure import Figure
 
-        values = [values_read(quantity) for quantity in self.quantities]
-        for quantity, found in zip(self.quantities, values, strict=True):
-            if not found:
-                raise ClaimError(
-                    f"The figure {self.caption!r} needs {quantity}, which no check of this claim "
-                    "used. A figure never runs trials of its own."
-                )
         svg = io.StringIO()
         with rc_context(_STYLE), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing")

@@ -1,5 +1,6 @@
 """Checks whose values are the same on every seed: when that is evidence, and what else it means."""
 
+import math
 from collections.abc import Sequence
 
 from pytest_claims.checks.question import Question
@@ -11,12 +12,12 @@ def is_one_run(question: Question, sample: Sequence[Observation]) -> bool:
     """Whether the numbers that it read are the same on every seed, as when the seed is ignored.
 
     A yes or no may rightly be the same every time. So may a 0 or a 1 that a condition tests, or
-    that stands against its opposite.
+    that stands against its opposite, and so may the infinity of a method that always diverges.
     """
     first = sample[0]
     if question.examples is not None or any(o.numbers != first.numbers for o in sample):
         return False
-    if not set(first.numbers) <= {0, 1}:
+    if not set(first.numbers) <= {0, 1, math.inf, -math.inf}:
         return True
     is_condition = question.verb == "usually" or first.is_yes_or_no
     return not (is_condition or sorted(_pair(question, first)) == [0, 1])
@@ -77,4 +78,6 @@ def _pair(question: Question, observation: Observation) -> tuple[float, ...]:
 
 def _agree(question: Question, observation: Observation) -> bool:
     pair = _pair(question, observation)
-    return len(pair) == 2 and abs(pair[0] - pair[1]) <= observation.rounding
+    if len(pair) != 2:
+        return False
+    return pair[0] == pair[1] or abs(pair[0] - pair[1]) <= observation.rounding

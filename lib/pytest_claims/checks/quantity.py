@@ -3,18 +3,24 @@
 import copy
 import operator
 import reprlib
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from itertools import repeat
 from numbers import Integral, Real
-from typing import Any, NamedTuple, NoReturn, Self
+from types import FunctionType
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, Self
 
 import numpy as np
 
 from pytest_claims import units
-from pytest_claims.checks.labels import Labels, labels_of, positions
+from pytest_claims.checks import numpy_functions
+from pytest_claims.checks.labels import labels_of
+from pytest_claims.checks.operations import Measured as Measured
+from pytest_claims.checks.operations import Operation, exactly, in_steps, with_ties
 from pytest_claims.checks.values import (
+    Accepted,
+    Reader,
     conditions,
     describe,
     is_text,
@@ -26,25 +32,32 @@ from pytest_claims.errors import ClaimError
 from pytest_claims.frames.frame import Column
 from pytest_claims.trials.experiment import Experiment, name_of
 from pytest_claims.trials.results import Unusable
+from pytest_claims.trials.revisions.arguments import checked_same
 
-_OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
-    "+": operator.add,
-    "-": operator.sub,
-    "*": operator.mul,
-    "/": operator.truediv,
-    "**": operator.pow,
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-    "==": operator.eq,
-    "!=": operator.ne,
-    "&": operator.and_,
-    "|": operator.or_,
+
+def _comparing(fn: Callable[[Any, Any], Any], reads: Reader = numbers) -> Operation:
+    return Operation(fn, with_ties, reads, Accepted.INFINITE, Accepted.INFINITE)
+
+
+_OPERATORS = {
+    "+": Operation(operator.add),
+    "-": Operation(operator.sub),
+    "*": Operation(operator.mul),
+    "/": Operation(operator.truediv),
+    "**": Operation(operator.pow),
+    "//": Operation(operator.floordiv, in_steps),
+    "%": Operation(operator.mod, in_steps),
+    "<": _comparing(operator.lt),
+    "<=": _comparing(operator.le),
+    ">": _comparing(operator.gt),
+    ">=": _comparing(operator.ge),
+    "==": _comparing(operator.eq, numbers_or_text),
+    "!=": _comparing(operator.ne, numbers_or_text),
+    "&": Operation(operator.and_, exactly, conditions),
+    "|": Operation(operator.or_, exactly, conditions),
 }
 
-
-_COMPARISONS = {_OPERATORS[symbol] for symbol in ("<", "<=", ">", ">=", "==", "!=")}
+_LONGEST_NAME = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,24 +75,11 @@ class Summary:
 Input = Experiment | Column | Summary
 
 
-_KINDS = {"&": conditions, "|": conditions, "==": numbers_or_text, "!=": numbers_or_text}
-
-
-class Comparison(NamedTuple):
-    """The parts of a condition such as `a > b`."""
+class Formula(NamedTuple):
+    """The last step in computing a quantity, such as `a > b`: its symbol, and its operands."""
 
     symbol: str
-    sides: tuple["Quantity", "Quantity"]
-
-
-class Measured(NamedTuple):
-    """A quantity's value on one seed, or on all the rows of recorded runs."""
-
-    value: Any
-    rounding: Any = None  # how far arithmetic may have taken it; None for a raw value
-    compared: tuple[Any, ...] = ()  # the two sides, if the value is that of a comparison
-    is_yes_or_no: bool = False  # whether it was true or false before it was taken as a number
-    labels: Labels | None = None  # of its values, if they come from a pandas Series
+    parts: tuple["Quantity", ...]
 
 
 @dataclass
@@ -92,12 +92,13 @@ class Evaluator:
     # The raw values that were taken as numbers or conditions, each with the quantity that gave it.
     operands: list[tuple["Quantity", Any]] = field(default_factory=list)
     mapped: list[Any] = field(default_factory=list)  # the results that a user's function was given
+    accepted: Accepted = Accepted.FINITE  # in the part of a quantity that is being evaluated
 
-    def read(self, quantity: "Quantity", kind: Callable[[Any, object], Any]) -> Measured:
-        """`kind` is `numbers`, `conditions` or `numbers_or_text`."""
+    def read(self, quantity: "Quantity", kind: Reader) -> Measured:
+        """Evaluate the quantity, and convert its value with `numbers`, `conditions` or the like."""
         __tracebackhide__ = True
         raw, rounding, compared, _, labels = quantity.evaluate(self)
-        value = kind(raw, quantity)
+        value = kind(raw, quantity, self.accepted)
         if rounding is None:
             rounding = rounding_in(value, self.half_precision) if value.dtype == float else 0.0
             if quantity.inputs and not is_text(value):
@@ -111,18 +112,16 @@ def _binary(symbol: str, reflected: bool = False) -> Callable[["Quantity", Any],
         if symbol == "+" and type(other) is int and not other:
             return self  # which is how sum() begins
         left, right = (as_quantity(other), self) if reflected else (self, as_quantity(other))
-        read = _KINDS.get(symbol, numbers)
         # A sum of many is shown as one, and not as sums within sums.
         inside = slice(1, -1) if symbol == "+" and left.is_sum else slice(None)
         text = f"({str(left)[inside]} {symbol} {right})"
-        result = _computed(text, _OPERATORS[symbol], read, left, right)
+        result = _computed(text, _OPERATORS[symbol], left, right)
+        result.formula = Formula(symbol, (left, right))
         result.is_sum = symbol == "+"
         if left.name or right.name:
             name = f"({(left.name or str(left))[inside]} {symbol} {right.name or right})"
-            result.name = name if len(name) <= 200 else None
-        if _OPERATORS[symbol] in _COMPARISONS:
-            result.comparison = Comparison(symbol, (left, right))
-        elif symbol in "+-":
+            result.name = name if len(name) <= _LONGEST_NAME else None
+        if symbol in "+-":
             result.unit = units.of_sum(symbol, [q.unit for q in (left, right) if q.inputs])
         return result
 
@@ -132,7 +131,7 @@ def _binary(symbol: str, reflected: bool = False) -> Callable[["Quantity", Any],
 class Quantity:
     """A value for each seed. Nothing runs until a verb of `claim` reads it."""
 
-    __array_ufunc__ = None  # makes numpy hand `np.float64(2) * q` to us
+    __pandas_priority__ = 5000  # above a DataFrame's, so that pandas hands `series * q` to us
 
     def __init__(
         self,
@@ -151,11 +150,17 @@ class Quantity:
         self.functions = functions  # those that `map` and `combine` apply on the way
         self.name: str | None = None
         self.unit: str | None = None
-        self.comparison: Comparison | None = None
+        self.formula: Formula | None = None
         self.is_sum = False
 
     def __repr__(self) -> str:
         return self._text
+
+    @property
+    def comparison(self) -> Formula | None:
+        """Its symbol and its two sides, if it is a condition such as `a > b`."""
+        operation = self.formula and _OPERATORS.get(self.formula.symbol)
+        return self.formula if operation and operation.apply is with_ties else None
 
     @property
     def constant(self) -> float | None:
@@ -204,13 +209,68 @@ class Quantity:
         return changed
 
     def at(self, revision: str, *, same: Iterable[str] = ()) -> "Quantity":
-        """The same, with the project's code as this git revision has it."""
+        """Return this quantity as computed by the project's code at a git revision.
+
+        Both sides of a comparison get today's arguments, so a change that went into one would not
+        be tested. Each argument must therefore be written as a literal in the call of `trial`, be
+        a placeholder, an example, a path or a top-level function or class, or be named in `same`.
+
+        Parameters
+        ----------
+        revision : str
+            A branch, tag or commit. The checkout is not touched.
+        same : str or iterable of str, optional
+            The names of the arguments whose value from today is meant for both sides. "self"
+            names the object whose method is the experiment.
+
+        Returns
+        -------
+        Quantity
+            The same computation, with each experiment run in a copy of that revision.
+
+        Raises
+        ------
+        ClaimError
+            If an argument needs `same` and is not in it, or `same` names no argument.
+
+        Examples
+        --------
+        >>> def test_no_worse_than_main(claim, judge):
+        ...     today = trial(evaluate, rate=0.1, judge=judge)
+        ...     claim.greater(today, today.at("main", same=["judge"]), by=-0.005)
+        """
+        __tracebackhide__ = True
         if not isinstance(revision, str) or self.columns or not self.experiments:
             raise ClaimError(
                 'at takes a revision, as in trial(evaluate).at("main"), on trials only.'
             )
-        moved = self.reading(lambda e: e.at(revision, same), f".at({revision!r})")
+        names = checked_same(self.experiments, revision, same)
+        moved = self.reading(lambda e: e.at(revision, names), f".at({revision!r})")
         return self._pass_name_to(moved, after=f" at {revision}")
+
+    def local(self) -> "Quantity":
+        """Run this quantity's experiments in the claim's own process.
+
+        Use it for an experiment that needs something which can't reach another process, such as
+        an open connection. No repeat is made, so the verdict is unverified.
+
+        Returns
+        -------
+        Quantity
+            The same values, with the same name and unit.
+
+        Raises
+        ------
+        ClaimError
+            If the quantity is not made of trials.
+
+        Examples
+        --------
+        >>> accuracy = trial(lambda seed: {"accuracy": 0.9})["accuracy"].local()
+        """
+        if self.columns or not self.experiments:
+            raise ClaimError(f"local is for trials, and {self} is not made of trials alone.")
+        return self._pass_name_to(self.reading(Experiment.kept_local, ""))
 
     def dropna(self) -> "Quantity":
         """Leave out the recorded runs that have no value. The report counts them."""
@@ -245,7 +305,7 @@ class Quantity:
         changed = Quantity(
             f"{self}{suffix}", tuple(others[each] for each in self.inputs), evaluate, self.functions
         )
-        changed.comparison = self.comparison
+        changed.formula = self.formula
         return changed
 
     def _pass_name_to(self, derived: "Quantity", before: str = "", after: str = "") -> "Quantity":
@@ -258,25 +318,53 @@ class Quantity:
 
     def log(self) -> "Quantity":
         """The natural logarithm."""
-        logarithm = _computed(f"log({self})", np.log, numbers, self)
+        logarithm = _computed(f"log({self})", Operation(np.log), self)
         logarithm.name, logarithm.unit = self.name, units.LOG
         return logarithm
 
     def __neg__(self) -> "Quantity":
-        return self._pass_name_to(_computed(f"-{self}", operator.neg, numbers, self), "-")
+        return self._pass_name_to(_computed(f"-{self}", Operation(operator.neg), self), "-")
 
     def __abs__(self) -> "Quantity":
         return self._pass_name_to(
-            _computed(f"abs({self})", operator.abs, numbers, self), "abs(", ")"
+            _computed(f"abs({self})", Operation(operator.abs), self), "abs(", ")"
         )
 
     def __invert__(self) -> "Quantity":
-        return self._pass_name_to(_computed(f"~{self}", operator.invert, conditions, self), "not ")
+        negation = Operation(operator.invert, exactly, conditions)
+        return self._pass_name_to(_computed(f"~{self}", negation, self), "not ")
+
+    def __pos__(self) -> "Quantity":
+        return self
+
+    def __round__(self, digits: int = 0) -> "Quantity":
+        return _numpy_call(np.round, (self, digits), {})
+
+    def __matmul__(self, other: Any) -> "Quantity":
+        return _numpy_call(np.matmul, (self, as_quantity(other)), {})
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **keywords: Any) -> Any:
+        """Let numpy's universal functions, as in `np.sqrt(q)` or `array * q`, work seed by seed."""
+        if method != "__call__":
+            return _numpy_call(getattr(ufunc, method), inputs, keywords)
+        # numpy hands over one of its scalars as an array with no dimensions.
+        given = [x[()] if isinstance(x, np.ndarray) and not x.ndim else x for x in inputs]
+        if ufunc not in numpy_functions.METHODS or keywords:
+            return _numpy_call(ufunc, [as_quantity(x) for x in given], keywords)
+        position = 0 if isinstance(given[0], Quantity) else 1
+        own_method = getattr(given.pop(position), numpy_functions.METHODS[ufunc][position])
+        return own_method(*given)
+
+    def __array_function__(self, function: Any, types: Any, args: Any, keywords: Any) -> Any:
+        """Let numpy's other functions, as in `np.mean(q)`, work seed by seed."""
+        return _numpy_call(function, args, keywords)
 
     __add__, __radd__ = _binary("+"), _binary("+", reflected=True)
     __sub__, __rsub__ = _binary("-"), _binary("-", reflected=True)
     __mul__, __rmul__ = _binary("*"), _binary("*", reflected=True)
     __truediv__, __rtruediv__ = _binary("/"), _binary("/", reflected=True)
+    __floordiv__, __rfloordiv__ = _binary("//"), _binary("//", reflected=True)
+    __mod__, __rmod__ = _binary("%"), _binary("%", reflected=True)
     __pow__, __rpow__ = _binary("**"), _binary("**", reflected=True)
     __and__, __rand__ = _binary("&"), _binary("&", reflected=True)
     __or__, __ror__ = _binary("|"), _binary("|", reflected=True)
@@ -291,41 +379,40 @@ class Quantity:
             "A quantity has a value for each seed, so it is neither true nor false. Give it to "
             "claim.greater, claim.less, claim.equal, claim.usually or claim.reproduces. Join "
             "conditions with & | ~, as in (a < b) & (b < c). For max(a, b), write "
-            "combine(max, a, b), and for a mean over tasks, across({...})."
+            "np.maximum(a, b) or combine(max, a, b), for the median of several "
+            "np.median(np.stack([a, b, c])), and for a mean over tasks, across({...})."
+        )
+
+    def __float__(self) -> NoReturn:
+        __tracebackhide__ = True
+        raise TypeError(
+            "A quantity has a value for each seed, so it is no single number. Use numpy's function "
+            "in place of math's, as in np.log(q), or apply any function with q.map(fn). Join "
+            "several quantities with np.stack([a, b, c])."
         )
 
     def __iter__(self) -> NoReturn:
         __tracebackhide__ = True
         raise TypeError("A quantity can't be iterated. Pick with q[key], or reduce with q.map(fn).")
 
+    if not TYPE_CHECKING:  # or else a type checker would accept any misspelt name
 
-class Trial(Quantity):
-    """The whole result of an experiment."""
-
-    def __init__(self, experiment: Experiment) -> None:
-        super().__init__(
-            experiment.text,
-            (experiment,),
-            lambda evaluator: Measured(evaluator.result_of(experiment)),
-        )
-
-    def local(self) -> "Trial":
-        """Run in the claim's own process. No repeat is made, so the verdict is unverified."""
-        changed = Trial(self.experiments[0].kept_local())
-        self._pass_name_to(changed)
-        return changed
-
-    def at(self, revision: str, *, same: Iterable[str] = ()) -> "Trial":
-        moved = super().at(revision, same=same)
-        changed = Trial(moved.experiments[0])
-        moved._pass_name_to(changed)
-        return changed
+        def __getattr__(self, name: str) -> NoReturn:
+            __tracebackhide__ = True
+            raise AttributeError(
+                f"A quantity has no {name!r}. Pick a part of each seed's result with q[{name!r}], "
+                "use a function of numpy, as in np.mean(q) or np.std(np.stack([a, b, c])), or "
+                "apply any function with q.map(fn)."
+            )
 
 
-def trial(fn: Callable[..., Any], /, **kwargs: Any) -> Trial:
+def trial(fn: Callable[..., Any], /, **kwargs: Any) -> Quantity:
     """For each seed, `fn(seed=seed, **kwargs)`."""
     __tracebackhide__ = True
-    return Trial(Experiment.checked(fn, kwargs))
+    experiment = Experiment.checked(fn, kwargs)
+    return Quantity(
+        experiment.text, (experiment,), lambda evaluator: Measured(evaluator.result_of(experiment))
+    )
 
 
 def combine(fn: Callable[..., Any], *quantities: Quantity | float) -> Quantity:
@@ -367,51 +454,103 @@ def functions_of(quantities: Iterable[Quantity]) -> tuple[Any, ...]:
     return tuple({id(f): f for quantity in quantities for f in quantity.functions}.values())
 
 
-def _computed(
-    text: str, fn: Callable[..., Any], kind: Callable[[Any, object], Any], *parts: Quantity
-) -> Quantity:
-    """An operator, whose operands and result must all be finite."""
+def _computed(text: str, operation: Operation, *parts: Quantity) -> Quantity:
+    """Make the quantity that applies an operation to these parts."""
 
     def evaluate(evaluator: Evaluator) -> Measured:
         __tracebackhide__ = True
+        accepted = operation.accepted_in_operands(evaluator.accepted)
+        is_same = accepted is evaluator.accepted
+        of_parts = evaluator if is_same else replace(evaluator, accepted=accepted)
         operands = []
         for part in parts:
-            operands.append(evaluator.read(part, kind))
-        labels = next((operand.labels for operand in operands if operand.labels), None)
-        return apply([_in_order(operand, labels, text) for operand in operands])._replace(
-            labels=labels
+            operands.append(of_parts.read(part, operation.reads))
+        return operation.compute(operands, text, evaluator.accepted)
+
+    if operation.apply is in_steps and _has_summary_of_rows(parts):
+        raise ClaimError(
+            f"{text} moves in steps, which would hide how uncertain the metric or the statistic "
+            "across tasks is. Check it as it is: the report rounds it for you."
+        )
+    computed = Quantity(text, inputs_of(*parts), evaluate, functions_of(parts))
+    computed.formula = Formula("", parts)
+    return computed
+
+
+def _has_summary_of_rows(parts: Sequence[Quantity]) -> bool:
+    return any(not summary.is_by_seed for part in parts for summary in part.summaries)
+
+
+def _numpy_call(function: Any, args: Sequence[Any], keywords: Mapping[str, Any]) -> Quantity:
+    """Make the quantity that calls a function of numpy with the values of each seed."""
+    __tracebackhide__ = True
+    if keywords.get("out") is not None:
+        raise ClaimError("A quantity can't be written into an array. Write x = x + q, not x += q.")
+    arguments = [*args, *keywords.values()]
+    parts = _quantities_in(arguments)
+    is_given_a_list = not all(any(part is each for each in arguments) for part in parts)
+    needs_an_array = numpy_functions.needs_an_array(function) and not is_given_a_list
+    text = _call_text(function, args, keywords, str)
+
+    def call(*values: Any) -> Any:
+        __tracebackhide__ = True
+        if needs_an_array:
+            numpy_functions.refuse_single_numbers(values, text)
+        remaining = iter(values)
+        filled = _with_each_quantity(arguments, lambda _: next(remaining))
+        return function(
+            *filled[: len(args)], **dict(zip(keywords, filled[len(args) :], strict=True))
         )
 
-    def apply(operands: list[Measured]) -> Measured:
-        __tracebackhide__ = True
-        with np.errstate(all="ignore"):
-            if kind is conditions:
-                return Measured(fn(*(operand.value for operand in operands)), 0.0)
-            if texts := sum(is_text(operand.value) for operand in operands):
-                if texts == 1:
-                    raise ClaimError(f"{text} compares text with a number")
-                return Measured(fn(*(operand.value for operand in operands)), 0.0)
-            if fn in _COMPARISONS:
-                (a, in_a, *_), (b, in_b, *_) = operands
-                return Measured(fn(a, np.where(abs(a - b) <= in_a + in_b, a, b)), 0.0, (a, b))
-            return _with_rounding(fn, operands, text)
-
-    return Quantity(text, inputs_of(*parts), evaluate, functions_of(parts))
+    operation = numpy_functions.operation_of(function, call)
+    is_on_rows = any(part.columns for part in parts) or _has_summary_of_rows(parts)
+    if is_on_rows and (is_given_a_list or not operation.is_elementwise):
+        raise numpy_functions.not_for_columns(text)
+    result = _computed(text, operation, *parts)
+    result.functions += tuple(each for each in arguments if isinstance(each, FunctionType))
+    if numpy_functions.keeps_the_unit(function):
+        result.unit = units.shared([part.unit for part in parts])
+    if any(part.name for part in parts):
+        name = _call_text(function, args, keywords, partial(_name_within, result.unit))
+        result.name = name if len(name) <= _LONGEST_NAME else None
+    return result
 
 
-def _in_order(operand: Measured, labels: Labels | None, text: str) -> Measured:
-    if not (labels and operand.labels) or operand.labels == labels:
-        return operand
-    order, rounding = positions(labels, operand.labels, text), operand.rounding
-    return Measured(operand.value[order], rounding[order] if np.ndim(rounding) else rounding)
+def _name_within(unit: str | None, part: Quantity) -> str:
+    """Name an argument of a function whose result has this unit.
+
+    A logarithm's name leaves it to the unit to say what it is, which another unit no longer does.
+    """
+    if part.name and part.unit == units.LOG and unit != units.LOG:
+        return f"log({part.name})"
+    return part.name or str(part)
 
 
-def _with_rounding(fn: Callable[..., Any], operands: list[Measured], text: str) -> Measured:
-    """Each operand is moved by its own rounding, to see how far that moves the result."""
-    values = [operand.value for operand in operands]
-    result = numbers(fn(*values), text)
-    rounding = np.abs(result) * 2.0**-52
-    for position, (value, off, *_) in enumerate(operands):
-        moved = fn(*values[:position], value + off, *values[position + 1 :])
-        rounding = rounding + np.where(np.isfinite(moved), np.abs(moved - result), 0)
-    return Measured(result, rounding[()])
+def _call_text(
+    function: Any,
+    args: Sequence[Any],
+    keywords: Mapping[str, Any],
+    text_of: Callable[[Quantity], str],
+) -> str:
+    def shown(argument: Any) -> str:
+        if isinstance(argument, list | tuple) and _quantities_in(argument):
+            return f"[{', '.join(map(shown, argument))}]"
+        return name_of(argument) if callable(argument) else text_of(as_quantity(argument))
+
+    named = [f"{name}={shown(value)}" for name, value in keywords.items()]
+    return f"{function.__name__}({', '.join([*map(shown, args), *named])})"
+
+
+def _quantities_in(arguments: Sequence[Any]) -> list[Quantity]:
+    found: list[Quantity] = []
+    _with_each_quantity(arguments, found.append)
+    return found
+
+
+def _with_each_quantity(value: Any, change: Callable[[Quantity], Any]) -> Any:
+    """Replace each quantity in the value, which may be nested in lists and tuples."""
+    if isinstance(value, Quantity):
+        return change(value)
+    if type(value) in (list, tuple):
+        return type(value)(_with_each_quantity(item, change) for item in value)
+    return value

@@ -73,23 +73,37 @@ def condition_of(question: Question, compared: Sequence[Values]) -> Condition | 
     if question.verb != "usually" or not comparison or len(compared) != 2:
         return None
     symbol, sides = comparison
-    with np.errstate(over="ignore"):
-        differences = np.sort(compared[0] - compared[1])
-    is_finite = np.isfinite(differences).all()
-    compared_alone = replace_fields(question, verb="measure", sides=sides, region=OPEN)
-    exact = yes_or_no.exact_question(compared_alone, SideValues(compared, False, 2))
+    infinite = [int(np.isinf(values).sum()) for values in compared]
+    # A mean of the runs that did not diverge would flatter their side, so it gets none.
+    means = [
+        None if count else mean_and_spread(np.sort(values))[0]
+        for values, count in zip(compared, infinite, strict=True)
+    ]
+    # That the bound in `loss < inf` is infinite is no news.
+    diverged = [count if side.inputs else 0 for side, count in zip(sides, infinite, strict=True)]
     return Condition(
         symbol=symbol,
         sides=list(map(str, sides)),
         names=[side.name for side in sides],
         unit=_unit_of(sides),
-        means=[mean_and_spread(np.sort(side))[0] for side in compared],
+        means=means,
+        infinite=diverged if any(diverged) else [],
         short_sides=short_texts(sides),
         constants=[side.constant for side in sides],
-        range=as_ends(ranges.range_of(differences, exact.bounds if exact else None, question.level))
-        if is_finite
-        else (None, None),
+        range=as_ends(_range_of_difference(question, sides, compared)),
     )
+
+
+def _range_of_difference(
+    question: Question, sides: Sequence[Quantity], compared: Sequence[Values]
+) -> Interval:
+    with np.errstate(over="ignore", invalid="ignore"):
+        differences = np.sort(compared[0] - compared[1])
+    if not np.isfinite(differences).all():
+        return OPEN
+    compared_alone = replace_fields(question, verb="measure", sides=sides, region=OPEN)
+    exact = yes_or_no.exact_question(compared_alone, SideValues(compared, False, 2))
+    return ranges.range_of(differences, exact.bounds if exact else None, question.level)
 
 
 def concluded(question: Question, found: Conclusion, quoted: Interval, sd: float | None) -> Check:
@@ -124,5 +138,9 @@ def as_yes_or_no(check: Check, read: SideValues, is_over_seeds: bool) -> Check:
 
 
 def never_varied(sides: Sequence[Values]) -> list[bool]:
-    """For each of two sides."""
-    return [bool(len(x) > 1 and np.ptp(x) <= 2 * rounding_in(x[0])) for x in sides if sides[1:]]
+    """Tell for each of two sides whether it gave the same finite number every time."""
+    return [_is_constant(x) for x in sides] if len(sides) > 1 else []
+
+
+def _is_constant(x: Values) -> bool:
+    return bool(len(x) > 1 and np.isfinite(x).all() and np.ptp(x) <= 2 * rounding_in(x[0]))

@@ -61,8 +61,10 @@ def _is_evenly_spaced(distinct: np.ndarray) -> bool:
 
 def _tied_columns(outcomes: dict[int, Operands]) -> list[np.ndarray]:
     """The distinct values of each number, unless no results tie or they are only counts."""
-    distinct = set(outcomes.values())
-    if not 1 < len(distinct) < len(outcomes):
+    # Runs that diverged all tie, and need not be the same run for that.
+    finite = [operands for operands in outcomes.values() if np.isfinite(operands).all()]
+    distinct = set(finite)
+    if not 1 < len(distinct) < len(finite):
         return []
     columns = [np.unique(column) for column in np.array(list(distinct)).T]
     are_counts = all(not (c % 1).any() and (np.diff(c) <= 2).all() for c in columns)

@@ -14,6 +14,7 @@ from pytest_claims.checks.values import as_array, conditions, numbers, single
 from pytest_claims.errors import ClaimError, NotFinite
 from pytest_claims.record import Basis, Check, ExperimentEntry
 from pytest_claims.trials.cache.keys import Task
+from pytest_claims.trials.draws import Draw, WithAllProperties
 from pytest_claims.trials.examples import ExampleDraws
 from pytest_claims.trials.experiment import Experiment
 from pytest_claims.trials.result_buffer import ResultBuffer
@@ -46,6 +47,11 @@ class TrialUse(NamedTuple):
     cpu_seconds: float
     reused: bool
     shareable: bool
+
+    @classmethod
+    def of(cls, task: Task, draw: Draw, result: Result, run_id: str) -> "TrialUse":
+        name = f"{task.trial(draw)}-{result.process}"
+        return cls(name, result.seconds, result.cpu_seconds, result.run != run_id, task.shared)
 
 
 class Origin(NamedTuple):
@@ -80,7 +86,10 @@ class Sample:
         """The seeds, or the places of the examples. Of exact copies, only the first is read."""
         question = self.question
         seeds = question.seeds_in_order(block)
-        draws = next((t.draws for t in self.tasks if isinstance(t.draws, ExampleDraws)), None)
+        plain = [
+            t.draws.plain if isinstance(t.draws, WithAllProperties) else t.draws for t in self.tasks
+        ]
+        draws = next((each for each in plain if isinstance(each, ExampleDraws)), None)
         if draws is None or question.seeds or question.is_by_group:
             yield from seeds
             return
@@ -144,8 +153,7 @@ class Sample:
             if draw.name not in origins:
                 origins[draw.name] = Origin(r.producer, r.process, r.turn, is_reused, [])
                 self.seconds[task.key] += r.seconds
-                name = f"{task.trial(draw)}-{r.process}"
-                self.uses.append(TrialUse(name, r.seconds, r.cpu_seconds, is_reused, task.shared))
+                self.uses.append(TrialUse.of(task, draw, r, self._run_id))
             origins[draw.name].positions.append(len(self.seeds))
         self.seeds.append(seed)
         self.observations.append(self.observe(seed, dict(zip(self.origins, results, strict=True))))
@@ -223,8 +231,14 @@ def _mean_of(members: list[Observation]) -> Observation:
 
 
 def _summary(value: np.ndarray) -> float:
-    """An array's mean will do for telling whether it has changed."""
-    return float((value / max(value.size, 1)).sum() if value.ndim else value)
+    """Reduce an operand to one number, by which to tell whether it has changed.
+
+    An array's mean will do, if an infinite entry does not hide the others. NaN, which would differ
+    from itself, counts as infinity.
+    """
+    if value.ndim:
+        return float((value[np.isfinite(value)] / max(value.size, 1)).sum())
+    return math.inf if math.isnan(value) else float(value)
 
 
 def _summary_of_any(value: object) -> float:

@@ -4,9 +4,10 @@ import os
 import reprlib
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import replace as replace_fields
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
@@ -17,13 +18,18 @@ from pytest_claims.checks.recording import unanswered
 from pytest_claims.checks.repeating_results import CHEAP_SECONDS, note_constants, refuse_period
 from pytest_claims.checks.results_table import Decided
 from pytest_claims.checks.sample import Observation, Sample, TrialUse
+from pytest_claims.checks.values import Accepted
 from pytest_claims.checks.verify import Verification, Verifier
-from pytest_claims.errors import NotFinite, StateError
+from pytest_claims.digest import sha
+from pytest_claims.errors import ClaimError, NotFinite, StateError
 from pytest_claims.record import as_number
 from pytest_claims.trials.cache.keys import Task
+from pytest_claims.trials.draws import WithAllProperties
 from pytest_claims.trials.engine import Engine
+from pytest_claims.trials.examples import ExampleList
 from pytest_claims.trials.experiment import Experiment
 from pytest_claims.trials.pool import Purpose
+from pytest_claims.trials.properties import PropertyLeftOut
 from pytest_claims.trials.result_buffer import ResultBuffer
 from pytest_claims.trials.results import Result
 from pytest_claims.trials.runner import Runner
@@ -34,6 +40,14 @@ Announce = Callable[[str, int], str | None]
 _NOT_BORROWED = "a result computed elsewhere did not hold here"
 
 
+class SeedsRead(NamedTuple):
+    """The seeds that one check has read, or the places in its list of examples."""
+
+    seeds: list[int]
+    examples: ExampleList | None
+    are_fixed: bool  # as those of `reproduces` are, whatever the run's block
+
+
 class TrialChecks:
     """Serves one claim, and remembers the results that its checks have read."""
 
@@ -41,6 +55,9 @@ class TrialChecks:
         self._engine, self._settings, self._announce = engine, engine.settings, announce
         self._buffer = ResultBuffer()
         self._tasks: dict[Experiment, Task] = {}  # the latest of each, for figures
+        self._figure_tasks: dict[Experiment, Task] = {}
+        self._figure_buffer = ResultBuffer()  # apart, since no check has confirmed its results
+        self.samples: list[SeedsRead] = []
         self._replay: str | None = None  # the command for the latest seed
         self._needs_block = False  # whether that command does
         self.uses: list[TrialUse] = []
@@ -67,13 +84,18 @@ class TrialChecks:
         )
         while True:
             with self._sampling(question, tasks) as (sample, runner):
-                found = self._read(sample, runner) or self._verifier.verify(sample, runner)
+                try:
+                    found = self._read(sample, runner) or self._verifier.verify(sample, runner)
+                except PropertyLeftOut:
+                    tasks = _with_missing_properties(sample)
+                    continue
                 if not found.to_recompute:
                     notes += [*found.notes, *self._notes_on_values(sample, runner)]
                     break
             apart = {task.key: task.kept_apart(_NOT_BORROWED) for task in found.to_recompute}
             tasks = {e: apart.get(task.key, task) for e, task in tasks.items()}
         self.uses += sample.uses
+        self.samples.append(SeedsRead(sample.seeds, question.examples, bool(question.seeds)))
         is_noisy = "noise" in found.causes
         check, values = decide.conclude(
             sample.as_read(), [*sample.by_group(sample.observations)], is_noisy
@@ -176,7 +198,7 @@ class TrialChecks:
             try:
                 results = sample.results(sample.seeds[0]) | {task.key: _run(runner, task, seed)}
                 return sample.outcomes(task, [sample.observe(seed, results)])[seed]
-            except Exception:
+            except (Exception, PropertyLeftOut):
                 return ()
 
         has_verdict = decide.conclude(question, observations, False).check.verdict != "inconclusive"
@@ -188,17 +210,85 @@ class TrialChecks:
             if not question.resolution:
                 yield from note_constants(call, outcomes, task.numbers)
 
+    def has_run(self, experiment: Experiment) -> bool:
+        return experiment in self._tasks
+
+    def seeds_read(self, experiments: Sequence[Experiment]) -> list[int]:
+        """List the seeds on which this claim's checks have read all of these experiments."""
+        read = [self._buffer.seeds(self._task_read(experiment)) for experiment in experiments]
+        if not read:
+            return []
+        return [seed for seed in read[0] if all(seed in others for others in read)]
+
     def values_read(self, quantity: Quantity, seeds: Sequence[int] = ()) -> list[Any]:
-        """On these seeds, or else on each for which this claim's checks read all of its trials."""
-        unknown = [e for e in quantity.experiments if e not in self._tasks]
-        self._tasks |= self._engine.tasks(unknown, self._verb)
-        read = [self._buffer.seeds(self._tasks[e]) for e in quantity.experiments]
+        """Evaluate the quantity on these seeds, or else on all that the checks have read of it."""
+        tasks = {experiment: self._task_read(experiment) for experiment in quantity.experiments}
 
         def result(seed: int, experiment: Experiment) -> Any:
-            return self._buffer.get(self._tasks[experiment], seed).value()
+            return self._buffer.get(tasks[experiment], seed).value()
 
-        seeds = seeds or [seed for seed in read[0] if all(seed in others for others in read)]
-        return [quantity.evaluate(Evaluator(partial(result, seed))).value for seed in seeds]
+        seeds = seeds or self.seeds_read(quantity.experiments)
+        evaluators = (Evaluator(partial(result, s), accepted=Accepted.INFINITE) for s in seeds)
+        return [quantity.evaluate(evaluator).value for evaluator in evaluators]
+
+    def _task_read(self, experiment: Experiment) -> Task:
+        """Find the task under which a check has read this experiment, or one just like it."""
+        if experiment not in self._tasks:
+            plain = self._engine.tasks([experiment], self._verb)[experiment]
+            variants = [plain, _with_all_properties(plain)]
+            task = max(variants, key=lambda variant: len(self._buffer.seeds(variant)))
+            if not self._buffer.seeds(task):
+                return task
+            self._tasks[experiment] = task
+        return self._tasks[experiment]
+
+    def results_for_figure(
+        self, experiment: Experiment, seeds: Sequence[int], with_all_properties: bool
+    ) -> dict[int, Result]:
+        """Give the experiment's result on each seed, and run the trials that are still missing."""
+        __tracebackhide__ = True
+        if not with_all_properties and set(seeds) <= set(self.seeds_read([experiment])):
+            return {seed: self._buffer.get(self._tasks[experiment], seed) for seed in seeds}
+        if experiment not in self._figure_tasks:
+            fixed = {seed for sample in self.samples if sample.are_fixed for seed in sample.seeds}
+            keyed = self._engine.tasks([experiment], "figures", set(seeds) <= fixed)
+            self._figure_tasks[experiment] = keyed[experiment]
+        task = self._figure_tasks[experiment]
+        if with_all_properties:
+            task = _with_all_properties(task)
+        missing = [seed for seed in seeds if seed not in self._figure_buffer.seeds(task)]
+        if missing:
+            results = self._confirmed_results(task, missing)
+            if results is None:
+                results = self._confirmed_results(task.kept_apart(_NOT_BORROWED), missing)
+            for seed, result in (results or {}).items():
+                self._figure_buffer.add(task, seed, result)
+        return {seed: self._figure_buffer.get(task, seed) for seed in seeds}
+
+    def _confirmed_results(self, task: Task, seeds: list[int]) -> dict[int, Result] | None:
+        """Run or borrow a figure's trials. Give None if a borrowed result does not hold here."""
+        __tracebackhide__ = True
+        self._engine.files.refuse_blamed(task)
+
+        def announce(position: int, seed: int) -> None:
+            with suppress(ClaimError):  # a Session draws its figures when it is closed already
+                self._announce(f"trial #{position + 1} of a figure", seed)
+
+        with Runner(self._engine, [task], self._producer) as runner:
+            try:
+                results = {seed: result for seed, (result,) in runner.results(seeds, announce)}
+                one_seed_by_producer = {r.producer: seed for seed, r in results.items()}
+                one_seed_by_producer.pop(self._producer, None)
+                for seed in one_seed_by_producer.values() if self._settings.verify else ():
+                    if _run(runner, task, seed).text != results[seed].text:
+                        return None
+            finally:
+                self.repeated += runner.repeated
+                self.calls += runner.calls
+        by_draw = {task.draws[seed]: result for seed, result in results.items()}
+        run_id = self._settings.run_id
+        self.uses += [TrialUse.of(task, draw, result, run_id) for draw, result in by_draw.items()]
+        return results
 
     def replay(self, question: Question, seed: int) -> Iterator[str]:
         """Run one seed in this process, whatever is stored, and describe its results."""
@@ -222,6 +312,23 @@ class TrialChecks:
         self._replay = self._announce(doing, seed)
         if self._replay and self._needs_block:
             self._replay += f" --claims-seed={self._settings.block}"
+
+
+def _with_all_properties(task: Task) -> Task:
+    key = sha([task.key, "with all properties"])[:32]
+    return replace_fields(task, key=key, draws=WithAllProperties(task.draws))
+
+
+def _with_missing_properties(sample: Sample) -> dict[Experiment, Task]:
+    """Give the sample's tasks, with all properties for those that have left one out."""
+    changed = {
+        task.key: _with_all_properties(task)
+        for task in sample.tasks
+        if any(sample.result(task, place).lacks_properties for place in range(len(sample.seeds)))
+    }
+    if not changed:
+        raise ClaimError("A property was read of a result that belongs to another check.")
+    return {experiment: changed.get(task.key, task) for experiment, task in sample.task_of.items()}
 
 
 def _run(runner: Runner, task: Task, seed: int) -> Result:

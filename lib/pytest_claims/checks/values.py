@@ -1,27 +1,45 @@
 """Reading raw results as numbers or conditions, and how much of a number is rounding."""
 
 import reprlib
-from collections.abc import Callable
+from enum import IntEnum
 from numbers import Real
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from pytest_claims.errors import ClaimError, NotFinite
-from pytest_claims.trials.results import Unusable
+from pytest_claims.trials.results import Unusable, properties_of
+
+
+class Accepted(IntEnum):
+    """The numbers that may stand in some part of a quantity. Each includes those before it."""
+
+    FINITE = 0  # in a mean
+    INFINITE = 1  # in a comparison
+    ANYTHING = 2  # NaN too, where the author tests for it or replaces it
+
+
+class Reader(Protocol):
+    """Converts a raw value, or raises a ClaimError that names its `source`."""
+
+    def __call__(self, value: Any, source: object, accepted: Accepted = ..., /) -> Any: ...
 
 
 def describe(value: Any) -> str:
     """What a value is, and what there is to pick from it."""
     if isinstance(value, Unusable):
         return value.what
+    properties = properties_of(value)
     if hasattr(value, "_asdict"):
         value = value._asdict()
     elif type(value).__name__ == "Series":
         value = dict(value)
     if isinstance(value, dict):
-        keys = ", ".join(repr(key) for key in list(value)[:20])
-        return f"a dict with the keys {keys}{', ...' * (len(value) > 20)}" if value else "{}"
+        keys = [*value, *properties]
+        listed = ", ".join(map(repr, keys[:20]))
+        if len(keys) > 20:
+            listed += ", ..."
+        return f"a dict with the keys {listed}" if keys else "{}"
     if isinstance(value, np.ndarray) and value.ndim and is_text(value) and value.size:
         return f"text, such as {str(value.flat[0])!r}"
     if isinstance(value, np.ndarray) and value.ndim:
@@ -42,16 +60,19 @@ def as_array(value: Any) -> np.ndarray[Any, Any] | None:
     return array if array.dtype.kind in "biuf" else None
 
 
-def numbers(value: Any, source: object) -> Any:
-    """The value as finite floats, of any shape."""
+def numbers(value: Any, source: object, accepted: Accepted = Accepted.FINITE) -> Any:
+    """Read the value as floats, of any shape."""
     array = as_array(value)
     if array is None:
         hint = ". Pick one with [key]" if isinstance(value, dict) else ""
         raise ClaimError(f"{source} is {describe(value)}, where a number is needed{hint}")
     array = array.astype(float)
-    if not np.isfinite(array).all():
-        bad = float(array[~np.isfinite(array)][0])
-        raise NotFinite(f"{source} {'contains' if array.ndim else 'is'} {bad}", bad)
+    if accepted is not Accepted.ANYTHING:
+        is_refused = np.isnan(array) if accepted is Accepted.INFINITE else ~np.isfinite(array)
+        if is_refused.any():
+            bad = float(array[is_refused][0])
+            verb = "contains" if array.ndim else "is"
+            raise NotFinite(f"{source} {verb} {bad}", bad)
     return array[()]
 
 
@@ -59,23 +80,32 @@ def is_text(value: Any) -> bool:
     return isinstance(value, str) or (isinstance(value, np.ndarray) and value.dtype.kind == "U")
 
 
-def numbers_or_text(value: Any, source: object) -> Any:
-    """For == and !=, which also compare labels."""
-    return np.asarray(value) if is_text(value) else numbers(value, source)
+def numbers_or_text(value: Any, source: object, accepted: Accepted = Accepted.FINITE) -> Any:
+    """Read the value for == or !=, which also compare labels."""
+    if isinstance(value, list | tuple) and value and all(isinstance(v, str) for v in value):
+        return np.asarray(value)
+    return np.asarray(value) if is_text(value) else numbers(value, source, accepted)
 
 
-def conditions(value: Any, source: object) -> Any:
-    """The value as bools, of any shape."""
+def in_own_type(value: Any, source: object, accepted: Accepted = Accepted.FINITE) -> Any:
+    """Read numbers or text, and let whole numbers and bools stay what they are."""
+    converted = numbers_or_text(value, source, accepted)
+    array = as_array(value)
+    return converted if array is None else array[()]
+
+
+def conditions(value: Any, source: object, accepted: Accepted = Accepted.FINITE) -> Any:
+    """Read the value as bools, of any shape."""
     array = as_array(value)
     if array is None or array.dtype != bool:
-        numbers(value, source)
+        numbers(value, source, Accepted.INFINITE)
         raise ClaimError(
             f"{source} is {describe(value)}, where a condition is needed, such as `q > 0.9`"
         )
     return array[()]
 
 
-def single(value: Any, source: object, read: Callable[[Any, object], Any]) -> float:
+def single(value: Any, source: object, read: Reader) -> float:
     """The value as one finite number, read with `numbers` or `conditions`."""
     result = read(value, source)
     if result.size != 1:
@@ -92,6 +122,7 @@ def rounding_in(x: Any, half_precision: float = 0.0) -> Any:
     A float32 keeps its short mantissa through `.item()`, and so gives itself away. A shorter one
     could be an exact count such as 3/128, and is taken for 16 bits only in a result that has some.
     """
+    x = np.where(np.isfinite(x), x, 0.0)  # infinity is exact
     mantissa = np.frexp(x)[0]
 
     def fits(bits: float) -> Any:

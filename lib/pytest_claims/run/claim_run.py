@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace as with_fields
-from typing import Any, NoReturn, TypeVar
+from typing import NoReturn, TypeVar
 from unittest import SkipTest
 
 from msgspec import Struct
@@ -11,7 +11,9 @@ from msgspec.structs import asdict, replace
 from pytest_claims.checks import summary_check
 from pytest_claims.checks.claim import Claim
 from pytest_claims.checks.decide import Aborted
-from pytest_claims.checks.quantity import Quantity
+from pytest_claims.checks.figure_values import FigureValues
+from pytest_claims.checks.figures import FigureRequest
+from pytest_claims.checks.percentages import with_unit_checked
 from pytest_claims.checks.question import Question
 from pytest_claims.checks.recorded_check import RecordedCheck
 from pytest_claims.checks.recording import unanswered
@@ -25,6 +27,7 @@ from pytest_claims.run.assertions import is_assertion_on
 from pytest_claims.run.judgement import Judgement, failure_of, misuse, of_checks
 from pytest_claims.run.location import location_of
 from pytest_claims.trials.engine import Engine
+from pytest_claims.trials.properties import PropertyLeftOut
 from pytest_claims.trials.snapshot import OpenClaim, open_claim
 
 T = TypeVar("T")
@@ -55,6 +58,7 @@ class ClaimRun:
         self._returned: list[Check] = []  # the objects that the claim's code has been given
         self._keys: set[str] = set()
         self._tables: list[TableEntry] = []
+        self._figures_to_draw: list[FigureValues] = []
         self._figures: list[Figure] = []
         self._replayed: list[str] = []
         self._part_failed: str | None = None
@@ -65,24 +69,58 @@ class ClaimRun:
         """The claim's own code is about to run."""
         open_claim.set(self._open)
 
-    def conclude(self, raised: BaseException | None = None, skipped: bool = False) -> Judgement:
-        """`raised` is what ended the claim's code, and `skipped` whether that was a skip."""
+    def conclude(
+        self,
+        raised: BaseException | None = None,
+        skipped: bool = False,
+        may_run_trials: bool = True,
+    ) -> Judgement:
+        """Judge the claim, and draw its figures.
+
+        `raised` is what ended the claim's code, and `skipped` whether that was a skip. Without
+        `may_run_trials`, the figures that would need further trials are left out.
+        """
         __tracebackhide__ = True
         open_claim.set(None)
         if skipped and raised is self._latest_error:  # the experiment itself skipped
             self._checks[-1] = replace(self._checks[-1], verdict=None, error=None, replay=None)
         judgement = self._judge(raised, skipped)
         if judgement.verdict not in (None, "error"):
+            open_claim.set(self._open)  # so that a figure's trials notice a changed variable
             try:
-                for request in self.claim.figure_requests:
-                    self._figures.append(request.render(self._values_read))
-            except Exception as error:
+                self._draw_figures(may_run_trials)
+            except KeyboardInterrupt:
+                raise
+            except BaseException as error:  # an experiment may also exit, skip or time out
                 # A picture that fails must not hide a red verdict, nor pass unnoticed.
                 if judgement.outcome != "failed":
-                    error.add_note("Raised while drawing a figure.")
-                    return Judgement("error", "failed", error)
+                    return Judgement("error", "failed", _as_error_of_figure(error))
                 self._engine.warn(f"A figure of {self._entry.id} is missing: {explain(error)}")
+            finally:
+                open_claim.set(None)
         return judgement
+
+    def add_figure(self, request: FigureRequest) -> None:
+        figure = FigureValues(request, self._trials, self._engine.settings.root)
+        self._figures_to_draw.append(figure)
+        figure.collect_while_patched()
+
+    def _draw_figures(self, may_run_trials: bool) -> None:
+        __tracebackhide__ = True
+        for figure in self._figures_to_draw:
+            if not may_run_trials and figure.needs_trials():
+                continue
+            try:
+                drawn = figure.request.render(figure.at_the_end())
+            except PropertyLeftOut:  # the function that draws has read it
+                if not may_run_trials:
+                    continue
+                drawn = figure.request.render(figure.at_the_end(with_all_properties=True))
+            self._figures.append(drawn)
+
+    def _collect_for_figures(self) -> None:
+        for figure in self._figures_to_draw:
+            figure.collect_while_patched()
 
     def note_failed_part(self, error: BaseException, lead: str) -> None:
         """Something failed, such as a subtest, and the claim's code may go on."""
@@ -112,6 +150,7 @@ class ClaimRun:
                 errors.append(error)
         if errors:
             raise errors[0]
+        self._collect_for_figures()
         # A verdict that does not fail the claim must not raise: that would hide later checks.
         failing = ["refuted"] * (self._entry.expect_refuted is None)
         failing += ["inconclusive"] * (not self._engine.settings.allow_inconclusive)
@@ -133,6 +172,7 @@ class ClaimRun:
             decided[r, c] = self._decide(with_fields(question, table=key, label=cell))
         if is_replay:
             return ShownTable(**asdict(request.entry(key, given, {})))
+        self._collect_for_figures()
         self._tables.append(request.entry(key, given, decided))
         return ShownTable(**asdict(self._tables[-1]))
 
@@ -169,6 +209,7 @@ class ClaimRun:
                 decided = RecordedCheck(settings.root, self._trials).decide(question)
             else:
                 decided = self._trials.decide(question)
+            decided = decided._replace(check=with_unit_checked(question, decided.check))
         except Aborted as error:
             aborted = error
         except BaseException as error:
@@ -194,13 +235,6 @@ class ClaimRun:
                 if own := [side for side in sides if not side.columns]:
                     self._replayed += self._trials.replay(with_fields(question, sides=own), seed)
 
-    def _values_read(self, quantity: Quantity) -> list[Any]:
-        if not all(each.is_by_seed for each in quantity.summaries):
-            raise ClaimError(f"{quantity} is one number. Give a figure its columns or its tasks.")
-        if quantity.columns:
-            return RecordedCheck(self._engine.settings.root, self._trials).values_read(quantity)
-        return self._trials.values_read(quantity)
-
     def _judge(self, raised: BaseException | None, skipped: bool) -> Judgement:
         expect_refuted = self._entry.expect_refuted
         if expect_refuted == "":
@@ -220,6 +254,13 @@ class ClaimRun:
         if judgement.outcome == "passed" and raised:
             return Judgement("error", "failed", raised)
         return judgement
+
+
+def _as_error_of_figure(error: BaseException) -> Exception:
+    """Wrap what pytest would not report as a failure, such as a skip."""
+    failure = error if isinstance(error, Exception) else ClaimError(explain(error))
+    failure.add_note("Raised while drawing a figure.")
+    return failure
 
 
 def _shown(decided: Decided) -> Check:

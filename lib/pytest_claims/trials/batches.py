@@ -2,10 +2,12 @@
 
 import dataclasses
 from collections.abc import Mapping
+from functools import cache, partial
 from typing import Any
 
 from pytest_claims.errors import ClaimError
-from pytest_claims.trials.results import Fields
+from pytest_claims.trials.properties import Getters, attribute_names, property_names
+from pytest_claims.trials.results import PartOfBatch
 
 
 def by_seed(value: Any, seeds: tuple[int, ...]) -> list[Any]:
@@ -14,13 +16,29 @@ def by_seed(value: Any, seeds: tuple[int, ...]) -> list[Any]:
         return [value[seed] for seed in seeds]
     if (fields := fields_of(value)) is None:
         return _entries(value, seeds, "")
-    columns = [
-        by_seed(part, seeds) if fields_of(part) else _entries(part, seeds, f" in {name!r}")
-        for name, part in fields.items()
-    ]
-    kind = dict if isinstance(value, Mapping) else Fields
-    rows = ([column[place] for column in columns] for place in range(len(seeds)))
-    return [kind(zip(fields, row, strict=True)) for row in rows]
+    columns = {name: _column(name, part, seeds) for name, part in fields.items()}
+    places = range(len(seeds))
+    rows = [{name: column[place] for name, column in columns.items()} for place in places]
+    if isinstance(value, Mapping):
+        return rows
+    is_a_table = not (dataclasses.is_dataclass(value) or isinstance(value, tuple))
+    names = [] if is_a_table else [*property_names(type(value)), *attribute_names(value)]
+
+    @cache
+    def property_column(name: str) -> list[Any]:
+        return _column(name, getattr(value, name), seeds)
+
+    def entry(name: str, place: int) -> Any:
+        return property_column(name)[place]
+
+    def properties(place: int) -> Getters:
+        return {name: partial(entry, name, place) for name in names if name not in fields}
+
+    return [PartOfBatch(type(value), rows[place], properties(place)) for place in places]
+
+
+def _column(name: object, part: Any, seeds: tuple[int, ...]) -> list[Any]:
+    return by_seed(part, seeds) if fields_of(part) else _entries(part, seeds, f" in {name!r}")
 
 
 def fields_of(value: Any) -> dict[Any, Any] | None:

@@ -1,6 +1,6 @@
 """What varies from one trial of an experiment to the next: a seed, or a batch of seeds."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, Protocol
 
@@ -19,6 +19,11 @@ class Draw:
     example: Any = field(default=None, compare=False, repr=False)
     # Another process can unpickle the example only once it has imported the project.
     pickled_example: bytes | None = field(default=None, compare=False, repr=False)
+    # Whether its result keeps even the slow and the huge properties of a dataclass.
+    keeps_all_properties: bool = field(default=False, compare=False, repr=False)
+
+    def with_all_properties(self) -> "Draw":
+        return replace(self, keeps_all_properties=True)
 
     @classmethod
     def of_seed(cls, seed: int) -> "Draw":
@@ -55,6 +60,16 @@ class Batches:
 
     def __getitem__(self, seed: int) -> Draw:
         return _batch(self.block, self.size, position_in_block(self.block, seed) // self.size)
+
+
+@dataclass(frozen=True)
+class WithAllProperties:
+    """Gives the same draws as `plain`, for trials that leave no property out."""
+
+    plain: Draws
+
+    def __getitem__(self, number: int) -> Draw:
+        return self.plain[number].with_all_properties()
 
 
 @lru_cache(maxsize=64)

@@ -9,10 +9,11 @@ import dataclasses
 import json
 import math
 import sys
+import time
 from collections import namedtuple
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from numbers import Real
 from pathlib import PurePath
@@ -21,8 +22,19 @@ from typing import Any, NoReturn
 import numpy as np
 
 from pytest_claims.errors import ClaimError
+from pytest_claims.trials.properties import (
+    Getters,
+    Property,
+    PropertyBudget,
+    PropertyLeftOut,
+    attribute_names,
+    property_names,
+)
 
 MAX_VALUES = 2_000_000
+_MAX_NESTED_PROPERTIES = 3  # as in `result.best.counts.accuracy`
+
+_LEFT_OUT = {"left out": None}  # stands for a property in the text
 
 
 @dataclass(frozen=True)
@@ -41,15 +53,19 @@ class Result:
     def value(self) -> Any:
         return json.loads(self.text, object_hook=_untag)
 
+    @property
+    def lacks_properties(self) -> bool:
+        return '{"left out":null}' in self.text  # within a string, the quotes would be escaped
+
     def parts(self) -> list["Result"]:
         """One for each seed. The text of a batch has a line for each."""
         texts = self.text.split("\n")
         return [dataclasses.replace(self, text=text) for text in texts] if texts[1:] else [self]
 
 
-def encode(values: list[Any]) -> tuple[str, float]:
+def encode(values: list[Any], budget: PropertyBudget | None = None) -> tuple[str, float]:
     """The first two fields of the `Result` of a trial with these values, one for each seed."""
-    tagger = _Tagger()
+    tagger = _Tagger(budget or PropertyBudget())
     try:
         lines = [json.dumps(tagger.tag(v), separators=(",", ":"), allow_nan=False) for v in values]
         return "\n".join(lines), tagger.half_precision
@@ -80,8 +96,10 @@ class Unusable:
 class _Tagger:
     """Turns what JSON lacks into objects of one key; counts values on the way."""
 
-    def __init__(self) -> None:
-        self._room = MAX_VALUES
+    def __init__(self, budget: PropertyBudget) -> None:
+        self._room, self._budget = MAX_VALUES, budget
+        self._property_names: Callable[[type], list[str]] = cache(property_names)
+        self._open_properties: list[Property] = []  # those whose values are being tagged
         self._open: set[int] = set()  # the ids of the fields that are being tagged
         self.half_precision = 0.0
 
@@ -141,7 +159,10 @@ class _Tagger:
             return value
         if isinstance(value, Real):
             return float(value) if math.isfinite(value) else {"float": str(float(value))}
-        if isinstance(value, Fields):  # one seed's part of a batch
+        if isinstance(value, PartOfBatch):
+            tagged = {"fields": self.tag(value.fields)}
+            return self._with_properties(tagged, value.kind, value.properties)
+        if isinstance(value, Fields):
             return {"fields": self.tag(dict(dict.items(value)))}
         if isinstance(value, Mapping):
             self._take(len(value))
@@ -152,15 +173,48 @@ class _Tagger:
         if pandas and isinstance(value, pandas.DataFrame):
             return self.tag(dict(value.items()))
         if dataclasses.is_dataclass(value) and not isinstance(value, type):
-            fields = dataclasses.fields(value)
-            return {"fields": self.tag({f.name: getattr(value, f.name) for f in fields})}
+            fields = {f.name: getattr(value, f.name) for f in dataclasses.fields(value)}
+            tagged = {"fields": self.tag(fields)}
+            return self._with_properties(tagged, type(value), self._getters(value, fields))
         if isinstance(value, tuple) and hasattr(value, "_fields"):
-            return {"named": self.tag([tuple(value._fields), list(value)])}
+            tagged = {"named": self.tag([tuple(value._fields), list(value)])}
+            return self._with_properties(tagged, type(value), self._getters(value, value._fields))
         if isinstance(value, list | tuple):
             self._take(len(value))
             items = list(map(self._field, value))
             return items if isinstance(value, list) else {"tuple": items}
         return self.tag(self._as_numbers(value))
+
+    def _getters(self, value: object, fields: Collection[str]) -> Getters:
+        names = [*self._property_names(type(value)), *attribute_names(value)]
+        return {name: partial(getattr, value, name) for name in names if name not in fields}
+
+    def _with_properties(self, tagged: Any, kind: type, getters: Getters) -> Any:
+        if not getters:
+            return tagged
+        pairs = [[name, self._property((kind.__name__, name), getters[name])] for name in getters]
+        return {"with properties": [tagged, pairs]}
+
+    def _property(self, which: Property, get: Callable[[], object]) -> Any:
+        """Compute and tag a property. If that fails, only a check that reads it gets an error."""
+        label = f"the property {'.'.join(which)}"
+        if which in self._open_properties or len(self._open_properties) >= _MAX_NESTED_PROPERTIES:
+            return {"unusable": f"{label}, which lies too deep within other properties"}
+        if self._budget.is_too_slow(which):
+            return _LEFT_OUT
+        # It has room of its own, so that it can't crowd out a field.
+        room_of_fields, self._room = self._room, MAX_VALUES
+        self._open_properties.append(which)
+        started = time.perf_counter()
+        try:
+            tagged = self._field(get())
+            return tagged if self._budget.take_room(MAX_VALUES - self._room) else _LEFT_OUT
+        except Exception as error:
+            return {"unusable": f"{label}, which raised {type(error).__name__}: {error}"}
+        finally:
+            self._budget.spend(which, time.perf_counter() - started)
+            self._open_properties.pop()
+            self._room = room_of_fields
 
     def _as_numbers(self, value: Any) -> Any:
         """Another library's array or number, such as JAX's or a Decimal."""
@@ -192,23 +246,67 @@ def _refusal(value: object) -> ClaimError:
     )
 
 
-class Fields(dict[str, Any]):
-    """A dataclass as a check sees it: its fields by key, and as attributes."""
+@dataclass(frozen=True)
+class PartOfBatch:
+    """One seed's part of a dataclass or a named tuple whose fields have an entry for each seed."""
+
+    kind: type
+    fields: dict[str, Any]
+    properties: Getters
+
+
+class _HasProperties:
+    """Lets the stored properties of a result be read as attributes. They are no fields of it."""
+
+    _properties: Mapping[str, Any] = {}
+
+    def __getattribute__(self, name: str) -> Any:
+        if not name.startswith("_") and name in self._properties:
+            return self._property(name)
+        return super().__getattribute__(name)
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise AttributeError(
+            f"This result has no {name!r}. A check gets the fields and the public properties of "
+            "what an experiment returns, but not its methods. Call a method in the experiment, or "
+            "make it a property."
+        )
+
+    def _property(self, name: str) -> Any:
+        value = self._properties[name]
+        if value is PropertyLeftOut:
+            raise PropertyLeftOut(name)
+        if isinstance(value, Unusable):
+            raise ClaimError(f"{name!r} is {value.what}")
+        return value
+
+
+class Fields(_HasProperties, dict[str, Any]):
+    """A dataclass as a check sees it: its fields and properties by key, and as attributes."""
 
     def __getattribute__(self, name: str) -> Any:
         return self[name] if name in self else super().__getattribute__(name)
 
+    def __missing__(self, name: str) -> Any:
+        return self._property(name)
+
+
+def properties_of(value: object) -> list[str]:
+    """List the properties that a check can read of a result."""
+    return list(value._properties) if isinstance(value, _HasProperties) else []
+
 
 @cache
 def _named_tuple(names: tuple[str, ...]) -> Any:
-    """Its fields can also be picked by name."""
+    """Make a named tuple whose fields and properties can also be picked by name."""
 
-    def pick(self: tuple[Any, ...], key: Any) -> Any:
-        if isinstance(key, str):
-            return dict(zip(names, self, strict=True))[key]
-        return tuple.__getitem__(self, key)
+    def pick(self: Any, key: Any) -> Any:
+        if not isinstance(key, str):
+            return tuple.__getitem__(self, key)
+        return tuple.__getitem__(self, names.index(key)) if key in names else self._property(key)
 
-    return type("result", (namedtuple("result", names, rename=True),), {"__getitem__": pick})
+    plain = namedtuple("result", names, rename=True)  # type: ignore[misc]
+    return type("result", (_HasProperties, plain), {"__getitem__": pick})
 
 
 def _untag(tagged: dict[str, Any]) -> Any:
@@ -220,5 +318,11 @@ def _untag(tagged: dict[str, Any]) -> Any:
         return import_module("pandas").Series(content[1], index=content[0])
     if tag == "named":
         return _named_tuple(content[0])(*content[1])
+    if tag == "with properties":
+        result, pairs = content
+        result._properties = dict(pairs)
+        return result
+    if tag == "left out":
+        return PropertyLeftOut
     kinds = {"float": float, "dict": dict, "tuple": tuple, "fields": Fields, "unusable": Unusable}
     return kinds[tag](content)
