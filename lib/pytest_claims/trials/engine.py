@@ -48,12 +48,16 @@ class Engine:
         # On a cluster no repeat can see what is patched here, so the key has to.
         exact = bool(settings.dask) or not settings.verify
         self.keys = Keys(
-            (settings.threads, *settings.data), own_packages(Path(settings.root)), exact
+            (settings.threads, *settings.data),
+            own_packages(Path(settings.root)),
+            exact,
+            settings.reuse,
         )
         self.revisions = RevisionResolver(settings.root, self.keys, self._patterns)
         self._tracker = DependencyTracker(settings, self.keys, self._patterns)
         self._own_keys: dict[tuple[Experiment, str], str] = {}
         self._latest_seconds: dict[str, float] = {}  # by key
+        self._pools_with_unkeyed_caches: dict[str, Pool] = {}  # by key
         self._cluster: Connection | None = None
 
     @cached_property
@@ -91,6 +95,14 @@ class Engine:
         return tasks
 
     def pool(self, task: Task) -> Pool:
+        pool = self._new_pool(task)
+        if task.caches.is_all_in_key:
+            self._pools_with_unkeyed_caches.pop(task.key, None)
+        elif task.shared:
+            self._pools_with_unkeyed_caches[task.key] = pool
+        return pool
+
+    def _new_pool(self, task: Task) -> Pool:
         settings = self.settings
         local, backends = Local(task, settings.threads, self.keys), list[Backend]()
         if self._is_local(task.experiment):
@@ -122,8 +134,21 @@ class Engine:
             dependencies, keep = {}, False
             if self.settings.reuse:
                 self.warn(f"Some trials were not kept for reuse, because {reason}.")
+        if self._has_inherited_unkeyed_caches(task):
+            keep = False
+            if self.settings.reuse:
+                self.warn(
+                    f"The trials of {task.experiment.text} were not kept for reuse, because it "
+                    "uses a functools cache that other trials have filled, or that holds an "
+                    "object whose state can't be read."
+                )
         if self.is_worth_storing(task):
             self.store.save(task.trial(draw), result, dependencies, keep)
+
+    def _has_inherited_unkeyed_caches(self, task: Task) -> bool:
+        """A new interpreter fills its own caches, and is seen to read their files."""
+        pool = self._pools_with_unkeyed_caches.get(task.key)
+        return pool is not None and isinstance(pool.backend, Fork | Local)
 
     def warn(self, message: str) -> None:
         # Not a Python warning: `-W error` must not turn a slow run into a red one.
@@ -149,7 +174,8 @@ class Engine:
         task = self.keys.task(experiment)
         if task.is_on_examples and not task.shared:
             # The very same object may still serve several checks, as against rivals.
-            task = replace(task, key=self._own_keys.setdefault((experiment, task.digest), task.key))
+            set_up = sha([task.digest, sorted(task.caches.keyed)])
+            task = replace(task, key=self._own_keys.setdefault((experiment, set_up), task.key))
             if self.settings.reuse:
                 self.warn(f"{experiment.text} can't be reused, because {task.unshared}.")
         if self._is_local(experiment):

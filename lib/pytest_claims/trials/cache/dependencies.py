@@ -29,7 +29,7 @@ from pytest_claims.version import __version__
 # The state of each file or folder by its path, and of each environment variable by $NAME.
 Dependencies = dict[str, str | None]
 
-_STORE_FORMAT = 5  # a new number sets aside all trials that were stored in another form
+_STORE_FORMAT = 6  # a new number sets aside all trials that were stored in another form
 _FILE_NAME = re.compile(r"[^{}%*]*\w\.[A-Za-z]\w{0,7}")
 
 

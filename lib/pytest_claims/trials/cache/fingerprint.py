@@ -22,11 +22,21 @@ import numpy as np
 
 from pytest_claims.digest import sha
 from pytest_claims.trials.cache.contents import content_digest
-from pytest_claims.trials.cache.names import Place, home_of, import_early, is_written, names_used
+from pytest_claims.trials.cache.function_caches import CACHED_FUNCTION, cached_properties
+from pytest_claims.trials.cache.live_objects import describe_live_object
+from pytest_claims.trials.cache.names import (
+    Place,
+    closure_of,
+    home_of,
+    is_written,
+    modules_used,
+    names_used,
+)
 from pytest_claims.trials.cache.project import CannotIdentify
+from pytest_claims.trials.placeholders import Placeholder
 
 ATOMS = {type(None), bool, int, float, complex, str, range, type(...)}
-_MAX_VALUES = 50_000  # of one global, and of one array in it
+MAX_VALUES = 50_000  # of one global, and of one array in it
 _MAX_NOTED = 1000
 
 # A value's own plain description, and the values that it holds.
@@ -40,7 +50,9 @@ class Fingerprint:
     helper between them.
     """
 
-    def __init__(self, is_project: Callable[[str], bool], exact: bool) -> None:
+    def __init__(
+        self, is_project: Callable[[str], bool], exact: bool, max_values: int = MAX_VALUES
+    ) -> None:
         """`exact` reads all of every global, for when no repeat would notice what is missed."""
         self.context: dict[Place, str] = {}
         self.reached: dict[Place, Any] = {}  # the values that those are the digests of
@@ -48,13 +60,22 @@ class Fingerprint:
         # The first few met on the way: names of files, and numbers that may be stored results.
         self.strings: set[str] = set()
         self.numbers: set[float] = set()
+        # Met on the way, by their ids: cached functions and objects with cached properties, and
+        # connections to SQLite, each with the global that holds it.
+        self.caches: dict[int, Any] = {}
+        self.connections: dict[int, tuple[Any, Place | None]] = {}
+        self.is_complete = True  # until a part of some value has been left unread
         self._is_project, self._exact = is_project, exact
+        self._max_values = max_values
+        self._place: Place | None = None
+        self._has_cached_properties: dict[type, bool] = {}
         self._pending: list[tuple[Place, Any]] = []
         self._strict = self._read_paths = self._in_global = False
 
     def argument(self, value: Any, *, strict: bool, read_paths: bool) -> str:
         """`strict` refuses what has no certain identity: lambdas, closures, arbitrary objects."""
         self._strict, self._read_paths, self._in_global = strict, read_paths, False
+        self._place = None
         return self._digest(("argument", [value]))
 
     def follow_globals(self) -> None:
@@ -68,6 +89,7 @@ class Fingerprint:
     def entry(self, place: Place, value: Any) -> str:
         """The digest of one global: a definition where it was defined, otherwise its value."""
         self._strict, self._read_paths, self._in_global = False, False, True
+        self._place = place
         self.modules.add(place[0])
         try:
             at_home = callable(value) and home_of(value) == place
@@ -75,13 +97,18 @@ class Fingerprint:
         except CannotIdentify as error:
             raise CannotIdentify(f"it reads {'.'.join(place)}, and {error}") from None
 
+    def opened(self, value: Any) -> Opened:
+        """Opens one value as a part of a global is opened, and goes no deeper."""
+        self._strict, self._read_paths, self._in_global = False, False, True
+        return self._open(value)
+
     @property
     def _is_bounded(self) -> bool:
         return self._in_global and not self._exact
 
     def _digest(self, top: Opened) -> str:
         """Breadth first, and each object once, so depth and cycles cost nothing."""
-        room = _MAX_VALUES if self._is_bounded else sys.maxsize
+        room = self._max_values if self._is_bounded else sys.maxsize
         description, waiting = [top[0]], deque(top[1])
         seen: dict[int, tuple[int, object]] = {}  # holds the objects, so that no id is used twice
         while waiting:
@@ -100,6 +127,8 @@ class Fingerprint:
                 room -= len(taken)
                 waiting += taken
                 description.append([own, len(taken)])
+        if room == 0:
+            self.is_complete = False
         return sha(description)
 
     def _note(self, atom: object) -> None:
@@ -109,7 +138,27 @@ class Fingerprint:
             self.strings.update([atom] if atom.isprintable() else [])
 
     def _open(self, value: Any) -> Opened:
+        if type(value) not in (list, tuple, dict):
+            self._note_holder(value)
+            live = describe_live_object(value)
+            if live and self._strict:
+                raise CannotIdentify(f"a {type(value).__name__} has no certain identity")
+            if live:
+                return live
         return self._plain_data(value) or self._array(value) or self._other(value)
+
+    def _note_holder(self, value: Any) -> None:
+        """Notes a connection to SQLite, or an object of the project's with cached properties."""
+        kind = type(value)
+        sqlite = sys.modules.get("sqlite3")
+        if sqlite and issubclass(kind, sqlite.Connection | sqlite.Cursor):
+            connection = getattr(value, "connection", value)
+            self.connections.setdefault(id(connection), (connection, self._place))
+        if kind not in self._has_cached_properties:
+            is_ours = self._is_project(str(kind.__module__))
+            self._has_cached_properties[kind] = is_ours and bool(cached_properties(kind))
+        if self._has_cached_properties[kind] and hasattr(value, "__dict__"):
+            self.caches[id(value)] = value
 
     def _plain_data(self, value: Any) -> Opened | None:
         kind = type(value)
@@ -129,6 +178,8 @@ class Fingerprint:
             return "method", [value.__func__, value.__self__]
         if isinstance(value, Path):
             return ["path", content_digest(value) if self._read_paths else None], [str(value)]
+        if isinstance(value, Placeholder):
+            return "placeholder", [value.name, value.below, value.size]
         if isinstance(value, enum.Enum):
             return "enum", [kind, value.name, value.value]
         if callable(value) and (home := home_of(value)):
@@ -181,8 +232,9 @@ class Fingerprint:
         return None
 
     def _content(self, array: np.ndarray[Any, Any]) -> str:
-        if self._is_bounded and array.size > 20 * _MAX_VALUES:
-            array = array.flat[:: array.size // _MAX_VALUES | 1]
+        if self._is_bounded and array.size > 20 * self._max_values:
+            array = array.flat[:: array.size // self._max_values | 1]
+            self.is_complete = False
         return sha(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
 
     def _other(self, value: Any) -> Opened:
@@ -207,6 +259,7 @@ class Fingerprint:
             parts = value.__reduce_ex__(4)
         except Exception:
             if self._is_bounded:
+                self.is_complete = False
                 return "unreadable", [type(value)]
             raise CannotIdentify(f"the state of a {type(value).__name__} can't be read") from None
         if isinstance(parts, str):
@@ -217,6 +270,8 @@ class Fingerprint:
         if isinstance(value, type):
             members = chain.from_iterable(self.members(value).items())
             return ["class", value.__qualname__], [*value.__bases__, *members]
+        if type(value) is CACHED_FUNCTION:
+            self.caches[id(value)] = value
         if not isinstance(value, FunctionType):
             return "wrapper", [type(value), getattr(value, "__wrapped__", None)]
         module = value.__globals__.get("__name__", "")
@@ -225,7 +280,7 @@ class Fingerprint:
         elif hasattr(value, "__wrapped__"):
             return "decorated", [value.__code__, value.__wrapped__]
         state = [value.__code__, value.__defaults__, value.__kwdefaults__, vars(value) or None]
-        return ["function", module], [*state, *_closure_of(value)]
+        return ["function", module], [*state, *closure_of(value).values()]
 
     def members(self, kind: type) -> dict[str, Any]:
         """What the project has put in a class: all that it wrote, or its patches to a library's."""
@@ -241,18 +296,14 @@ class Fingerprint:
         used, known = names_used(function.__code__), function.__globals__
         found = {name: known[name] for name in used.globals_read if name in known}
         self._pending += [((module, name), value) for name, value in found.items()]
-        held = [*found.values(), *_closure_of(function)]
-        modules = [value for value in held if isinstance(value, ModuleType)]
-        modules += import_early(used.imported, known.get("__package__"))
-        modules += [sys.modules[name] for name in used.imported if sys.modules.get(name)]
-        for holder in modules:  # grows as submodules turn up
+        modules = modules_used(function, may_import=True)
+        for holder in modules:
             ours = self._is_project(holder.__name__)
             for name in vars(holder).keys() & used.every:
                 member = vars(holder)[name]
                 if isinstance(member, ModuleType):
-                    if member not in modules:
-                        modules.append(member)
-                elif ours or is_patch(member, self._is_project):
+                    continue
+                if ours or is_patch(member, self._is_project):
                     self._pending.append(((holder.__name__, name), member))
         self.modules |= {module, *(holder.__name__ for holder in modules)}
 
@@ -262,12 +313,6 @@ def is_patch(member: Any, is_project: Callable[[str], bool]) -> bool:
     if isinstance(member, FunctionType):
         return is_project(member.__globals__.get("__name__", ""))
     return type(member).__module__ == "unittest.mock"
-
-
-def _closure_of(function: FunctionType) -> Iterator[Any]:
-    for cell in function.__closure__ or ():
-        with suppress(ValueError):  # not yet assigned
-            yield cell.cell_contents
 
 
 def _is_flat(values: Iterable[object]) -> bool:

@@ -12,6 +12,7 @@ from pytest_claims.trials import process_settings
 from pytest_claims.trials.cache.fingerprint import Fingerprint
 from pytest_claims.trials.cache.names import Place, look_up
 from pytest_claims.trials.cache.project import CannotIdentify, is_project_module
+from pytest_claims.trials.cache.warm_caches import CacheContents, WarmCaches
 from pytest_claims.trials.draws import Draw, Draws, SingleSeeds
 from pytest_claims.trials.experiment import Experiment, signature
 
@@ -24,8 +25,8 @@ class Task:
     """An experiment as a check is about to run it."""
 
     experiment: Experiment
-    digest: str  # of all that is known of the experiment
-    key: str  # trials of one key and draw stand in for each other: the digest, or a random name
+    digest: str  # of all that is known of the experiment, apart from what caches hold
+    key: str  # trials of one key and draw stand in for each other: a digest, or a random name
     unshared: str | None = None  # why its key is a random name
     changed_settings: Collection[str] = ()  # the names of those that the claim has changed
     # What its code and arguments reach: globals, as digests and as values; modules; constants.
@@ -36,6 +37,8 @@ class Task:
     numbers: Collection[float] = ()
     draws: Draws = field(default_factory=SingleSeeds)
     revision: "RevisionCall | None" = None
+    caches: CacheContents = field(default_factory=CacheContents)
+    has_connections: bool = False  # whether it reaches a connection to SQLite that is already open
 
     @property
     def shared(self) -> bool:
@@ -56,9 +59,17 @@ class Keys:
     """Makes tasks of experiments. Changes of the environment count from when this is made."""
 
     def __init__(
-        self, settings: object, own_packages: Collection[str] = (), exact: bool = False
+        self,
+        settings: object,
+        own_packages: Collection[str] = (),
+        exact: bool = False,
+        reuse: bool = False,
     ) -> None:
-        """`settings` are those of the run's that every result depends on."""
+        """`settings` are those of the run's that every result depends on.
+
+        With `reuse`, all of a large cache is read, so that its trials can be kept.
+        """
+        self._caches = WarmCaches(self.is_project, exact or reuse)
         self._settings, self._own_packages, self.exact = settings, own_packages, exact
         self.variables, self.folder = process_settings.variables(), os.getcwd()
         self.left_by_trials: dict[Place, str] = {}  # see `note_changes`
@@ -75,16 +86,25 @@ class Keys:
             except CannotIdentify:
                 name = os.urandom(16).hex()
                 return Task(experiment, name, name, unshared, list(changed))
+        try:
+            caches = self._caches.read(list(found.caches.values()))
+        except CannotIdentify as reason:
+            caches, unshared = CacheContents(), str(reason)
         setting = [changed, warnings_that_raise(), self._settings]
         digest = sha([call, sorted(found.context.items()), setting])[:32]
+        key = sha([digest, sorted(caches.keyed)])[:32]
         reached = found.context, found.reached, found.modules, found.strings, found.numbers
-        task = Task(experiment, digest, digest, None, list(changed), *reached)
+        task = Task(experiment, digest, key, None, list(changed), *reached)
+        has_connections = bool(found.connections) or caches.has_connections
+        task = replace(task, caches=caches, has_connections=has_connections)
         return task.kept_apart(unshared) if unshared else task
 
     def note_changes(self, task: Task, is_repeat: bool = False) -> None:
         """After trials in the claim's own process: what they changed is no part of its set-up."""
         if task.experiment.made_with:
             task.experiment.made_with.accept_changes()
+        with suppress(CannotIdentify):
+            self._caches.note_trials(task.caches)
         fingerprint = Fingerprint(self.is_project, self.exact)
         for place, digest in task.context.items():
             with suppress(CannotIdentify):

@@ -23,6 +23,8 @@ class NamesUsed(NamedTuple):
     globals_read: list[str]
     imported: list[str]
     every: list[str]
+    strings: set[str]  # its constants
+    filled: set[str]  # what it both reads and assigns, as a function that fills a cache does
 
 
 def look_up(place: Place) -> Any:
@@ -57,7 +59,49 @@ def names_used(code: CodeType) -> NamesUsed:
         return sorted({step.argval for step in steps if step.opname in operations})
 
     every = sorted({name for part in _nested(code) for name in part.co_names})
-    return NamesUsed(names("LOAD_GLOBAL", "LOAD_NAME"), names("IMPORT_NAME"), every)
+    strings = {value for part in _nested(code) for value in _constants(part) if type(value) is str}
+    read = names("LOAD_GLOBAL", "LOAD_ATTR", "LOAD_DEREF")
+    assigned = names("STORE_GLOBAL", "STORE_ATTR")
+    assigned += [name for name in names("STORE_DEREF") if name in code.co_freevars]
+    filled = set() if code.co_name == "__init__" else set(read) & set(assigned)
+    return NamesUsed(
+        names("LOAD_GLOBAL", "LOAD_NAME"), names("IMPORT_NAME"), every, strings, filled
+    )
+
+
+def _constants(code: CodeType) -> Iterator[object]:
+    for constant in code.co_consts:
+        if isinstance(constant, tuple | frozenset):
+            yield from constant
+        else:
+            yield constant
+
+
+def closure_of(function: FunctionType) -> dict[str, Any]:
+    """Gives the values of the variables that a function closes over, by name."""
+    values = {}
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with suppress(ValueError):  # not yet assigned
+            values[name] = cell.cell_contents
+    return values
+
+
+def modules_used(function: FunctionType, may_import: bool) -> list[ModuleType]:
+    """Lists the modules that a function names or imports, and the submodules that it names."""
+    used = names_used(function.__code__)
+    known = function.__globals__
+    held = [known[name] for name in used.globals_read if name in known]
+    held += closure_of(function).values()
+    modules = [value for value in held if isinstance(value, ModuleType)]
+    if may_import:
+        modules += import_early(used.imported, known.get("__package__"))
+    modules += [sys.modules[name] for name in used.imported if sys.modules.get(name)]
+    for holder in modules:  # grows as submodules turn up
+        for name in vars(holder).keys() & used.every:
+            member = vars(holder)[name]
+            if isinstance(member, ModuleType) and member not in modules:
+                modules.append(member)
+    return modules
 
 
 def is_written(name: str, member: Any) -> bool:
