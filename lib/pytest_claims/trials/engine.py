@@ -13,6 +13,7 @@ from pytest_claims.settings import Settings
 from pytest_claims.trials.backends.fork import Fork
 from pytest_claims.trials.backends.interface import Backend, Reply
 from pytest_claims.trials.backends.local import Local
+from pytest_claims.trials.backends.reimport.baseline import Baseline
 from pytest_claims.trials.backends.spawn import Spawn
 from pytest_claims.trials.cache.dependencies import DependencyTracker, machine_digest
 from pytest_claims.trials.cache.fingerprint import Fingerprint
@@ -53,6 +54,7 @@ class Engine:
             exact,
             settings.reuse,
         )
+        self._baseline = Baseline.take()
         self.revisions = RevisionResolver(settings.root, self.keys, self._patterns)
         self._tracker = DependencyTracker(settings, self.keys, self._patterns)
         self._own_keys: dict[tuple[Experiment, str], str] = {}
@@ -107,7 +109,7 @@ class Engine:
         local, backends = Local(task, settings.threads, self.keys), list[Backend]()
         if self._is_local(task.experiment):
             return Pool(task, [local], local, self.warn)
-        given = task, settings, self.keys, self._patterns
+        given = task, settings, self.keys, self._patterns, self._baseline
         if settings.dask:
             from pytest_claims.trials.backends.dask import Dask
             from pytest_claims.trials.backends.dask_connection import Connection
