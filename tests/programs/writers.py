@@ -50,6 +50,19 @@ def temporary(*, seed, quality):
         return train("temporary", seed, quality, f"{folder}/best.txt")
 
 
+def by_listing(*, seed, quality):
+    """It leaves nothing behind, so only a trial that runs beside it could be picked."""
+    started = time.time()
+    own = Path("saved", f"best-{seed}.txt")
+    own.parent.mkdir(exist_ok=True)
+    own.write_text(str(normal(seed=[seed, quality], mean=quality, sd=0.01)))
+    time.sleep(0.03)
+    score = float(max(own.parent.iterdir()).read_text())
+    own.unlink()
+    log_call("by_listing", started, time.time())
+    return score
+
+
 def assert_sides_stay_apart(claim, score):
     check = claim.equal(trial(score, quality=5) - trial(score, quality=1), 4, within=0.1)
     assert max(map(abs, check.values)) < 0.1
@@ -61,7 +74,7 @@ def test_shared(claim, score):
     assert_sides_stay_apart(claim, score)
 
 
-@pytest.mark.parametrize("score", [by_seed, temporary])
+@pytest.mark.parametrize("score", [by_seed, temporary, by_listing])
 def test_apart(claim, score):
     gap = trial(score, quality=5) - trial(score, quality=1)
     check = claim.reproduces(gap, 4, seeds=range(30), within=0.1)

@@ -28,6 +28,12 @@ def test_one_that_writes_to_places_of_its_own_still_runs_ahead(project, name):
     assert most_at_once(project.calls()) == 2
 
 
+def test_one_that_lists_the_folder_that_it_writes_in_takes_turns(project):
+    project.copy("writers")
+    assert project.run("-n", "2", "-k", "by_listing").code == 0
+    assert most_at_once(project.calls()) == 1
+
+
 def test_what_c_code_writes_shows_in_the_folders_that_the_experiment_names(folder):
     write(folder / "out/old.h5", "")
     accesses, watcher = Accesses(), Watcher(names=["out", "model_"])

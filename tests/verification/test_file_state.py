@@ -2,6 +2,9 @@
 
 import json
 import os
+import shlex
+import time
+from hashlib import sha256
 from pathlib import Path
 
 import pytest
@@ -115,6 +118,35 @@ def test_the_line_in_the_error_settles_it(project):
     assert project.run().claims["it"]["checks"][0]["verified"]
 
 
+def memoised(*, seed, gain, name):
+    file = Path(name.format(seed=seed, digest=sha256(str(seed).encode()).hexdigest()))
+    if not file.exists():
+        write(file, str(normal(seed=seed)))
+    return float(file.read_text()) + normal(seed=[seed, gain], mean=gain)
+
+
+@pytest.mark.parametrize(
+    ("name", "offered"),
+    [
+        ("cache/splits/{seed}.txt", "cache/"),
+        ("split_{seed}.txt", "split_*.txt"),
+        ("{digest}.txt", "*.txt"),
+        ("run-{seed}/split.txt", "run-*"),
+        ("ELSEWHERE/cache/{seed}.txt", "ELSEWHERE/cache/"),
+        ("ELSEWHERE/cache/split/{digest}/output.txt", "ELSEWHERE/cache/"),
+    ],
+)
+def test_the_line_covers_every_seeds_file_and_no_more(folder, tmp_path_factory, name, offered):
+    elsewhere = tmp_path_factory.mktemp("disk").resolve()
+    write(elsewhere / "checkpoints/best.txt", "")
+    name, offered = (text.replace("ELSEWHERE", str(elsewhere)) for text in (name, offered))
+    gap = trial(memoised, gain=9, name=name) - trial(memoised, gain=0, name=name)
+    data = shlex.split(error_of(gap).partition("claims_data =")[2])
+    assert data == [offered]
+    with Session(data=data, **QUICK) as session:
+        assert session.claim("It holds.").measure(gap, seeds=3).verified
+
+
 @pytest.mark.parametrize("table", [".ini_options", *[""] * (pytest.version_tuple >= (9,))])
 def test_claims_data_in_toml(project, table):
     (project.path / "tox.ini").unlink()
@@ -170,6 +202,75 @@ def test_other_files_are_sound(folder, quantity):
         with Session(**QUICK) as session:
             write(folder / "given.txt", "9")
             check = session.claim("It holds.").greater(quantity, 0)
+        assert (check.verdict, check.verified) == ("supported", True)
+
+
+def save_a_checkpoint(seed, name, save=Path.write_text):
+    Path("saved").mkdir(exist_ok=True)
+    score = normal(seed=seed, mean=9)
+    save(Path("saved", name.format(time=time.time_ns(), score=score, seed=seed)), str(score))
+
+
+def loads_the_latest(*, seed, save):
+    save_a_checkpoint(seed, "best-{time}.txt", save)
+    return float(max(Path("saved").iterdir()).read_text())
+
+
+def reads_the_best_name(*, seed):
+    save_a_checkpoint(seed, "best-{score}.txt")
+    return max(float(file.stem.removeprefix("best-")) for file in Path("saved").glob("best-*"))
+
+
+@pytest.mark.parametrize(
+    "quantity",
+    [
+        trial(loads_the_latest, save=Path.write_text),
+        trial(loads_the_latest, save=write_from_c),
+        trial(reads_the_best_name),
+    ],
+    ids=str,
+)
+def test_choosing_among_the_checkpoints_of_all_trials_is_an_error(folder, quantity):
+    for _ in range(2):
+        message = error_of(quantity)
+        assert message.startswith("State carries over in a file")
+        assert "saved/best-" in message
+
+
+def picks_by_its_seed(*, seed):
+    save_a_checkpoint(seed, "best-{seed}-{score}.txt")
+    (own,) = (name for name in os.listdir("saved") if name.startswith(f"best-{seed}-"))
+    return float(Path("saved", own).read_text())
+
+
+def picks_by_a_pattern(*, seed):
+    began = time.time_ns()
+    save_a_checkpoint(seed, f"{began}-{{score}}.txt")
+    (own,) = Path("saved").glob(f"{began}-*")
+    return float(own.read_text())
+
+
+def takes_the_next_version(*, seed):
+    Path("saved").mkdir(exist_ok=True)
+    name = f"version_{len(os.listdir('saved')) + 100}.txt"
+    save_a_checkpoint(seed, name)
+    return float(Path("saved", name).read_text())
+
+
+def lists_its_data(*, seed):
+    Path("data/predicted-1.txt").write_text("0")
+    levels = [float(file.read_text()) for file in Path("data").glob("part-*")]
+    return normal(seed=seed, mean=sum(levels))
+
+
+@pytest.mark.parametrize(
+    "experiment", [picks_by_its_seed, picks_by_a_pattern, takes_the_next_version, lists_its_data]
+)
+def test_other_listings_are_sound(folder, experiment):
+    write(folder / "data/part-1.txt", "9")
+    for _ in range(2):
+        with Session(**QUICK) as session:
+            check = session.claim("It holds.").greater(trial(experiment), 0)
         assert (check.verdict, check.verified) == ("supported", True)
 
 

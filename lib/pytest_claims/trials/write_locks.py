@@ -5,11 +5,13 @@ and no known writer. A trial that wrote when it was not known to may have met an
 again alone. Trials that write nothing, which is most, then take no lock at all.
 """
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
 
 from pytest_claims.digest import sha
+from pytest_claims.trials.cache.startup.pytest_claims_hook import TRACKERS
 from pytest_claims.trials.cache.store import Store
 from pytest_claims.trials.cache.watch import Accesses
 
@@ -46,7 +48,12 @@ class WriteLocks:
         if self._one_at_a_time:
             return WritePattern.SHARED
         noted = self._store.read_note(key)
-        return WritePattern(noted) if noted else self._settled.get(key, WritePattern.UNKNOWN)
+        if noted:
+            return WritePattern(noted)
+        # Two first trials could take the same version number, and each would be logged twice.
+        has_a_tracker = any(name in sys.modules for name in TRACKERS)
+        at_first = WritePattern.WROTE_ONCE if has_a_tracker else WritePattern.UNKNOWN
+        return self._settled.get(key, at_first)
 
     @contextmanager
     def taking(self, pattern: WritePattern, function: str, seed: int) -> Iterator[bool]:
@@ -71,13 +78,14 @@ class WriteLocks:
         if pattern is not WritePattern.WROTE_ONCE:
             self._settle(key, WritePattern.WROTE_ONCE)
             return False
-        other_seed, other_paths = self._last_writes.setdefault(key, (seed, accesses.written))
+        paths = accesses.written | accesses.listed
+        other_seed, other_paths = self._last_writes.setdefault(key, (seed, paths))
         if other_seed != seed:
             # A name made from the time differs from seed to seed, but not between two at once.
             # So does one made from a folder's listing, which also shows the other's files.
             looked_at = accesses.read_back | accesses.listed
             by_seed = all(str(seed) in path for path in looked_at)
-            apart = by_seed and not other_paths & accesses.written
+            apart = by_seed and not other_paths & paths
             self._settle(key, WritePattern.BY_SEED if apart else WritePattern.SHARED)
         return True
 

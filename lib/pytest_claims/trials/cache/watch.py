@@ -212,7 +212,7 @@ class Watcher:
             }
             accesses.written |= set(filter(self._matters, own))
             others = {path: files[path] for path in files.keys() - own}
-            accesses.rivals |= _rivals(own, others, patterns)
+            accesses.rivals |= _rivals(own & accesses.read_back or own, others, patterns)
 
         outputs = accesses.written | set(map(os.path.realpath, accesses.made))
         folders = {os.path.realpath(entry.path) for entry in listings}

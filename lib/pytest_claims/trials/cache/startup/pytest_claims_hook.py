@@ -17,6 +17,7 @@ import sys
 
 TYPE_CHECKING = False  # importing `typing` would slow the start of every program
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from types import FrameType
     from typing import Any
 
@@ -44,6 +45,7 @@ _RECORD_KEEPING = (
     "lightning_fabric.loggers.",
     "pytorch_lightning.loggers.",
 )
+TRACKERS = {name.partition(".")[0] for name in _RECORD_KEEPING} - {"torch"}
 
 _KINDS = {
     "open": "open",
@@ -65,7 +67,8 @@ _real_stat = os.stat
 _log: str | None = None
 _has_hook = False
 _is_without_caches = False
-_disabled_cache: Any = None  # the module of `datasets` whose cache has to be enabled again
+_is_searching_runs = False
+_put_back: dict[str, Callable[[], object]] = {}  # for each library that has been adapted
 
 
 def log_to(path: str | None, without_caches: bool = False) -> None:
@@ -81,10 +84,10 @@ def log_to(path: str | None, without_caches: bool = False) -> None:
         sys.addaudithook(_on_event)
     if os.stat in (_real_stat, _watched_stat):  # or else a test has put its own there
         os.stat = _watched_stat if path else _real_stat
-    if without_caches:
-        _disable_cache()
-    else:
-        _enable_cache()
+    while _put_back:
+        _put_back.popitem()[1]()
+    if path:
+        _adapt_libraries()
 
 
 def join_the_trial() -> None:
@@ -92,64 +95,91 @@ def join_the_trial() -> None:
     log_to(os.environ.get(LOG_VARIABLE), NO_CACHES_VARIABLE in os.environ)
 
 
-def _disable_cache() -> None:
-    """Make `datasets` compute each `map` and `filter` anew, if it has been imported by now."""
-    global _disabled_cache
-    module: Any = sys.modules.get("datasets.fingerprint")
+def _adapt_libraries() -> None:
+    """Adapt those that are loaded by now.
+
+    Each event calls this too. A library that the trial imports opens many more files after the
+    module that matters here, and so is adapted before it can be used.
+    """
+    if _is_without_caches and "datasets" not in _put_back:
+        _disable_cache(sys.modules.get("datasets.fingerprint"))
+    if "mlflow" not in _put_back:
+        _watch_searches(sys.modules.get("mlflow.store.tracking.abstract_store"))
+
+
+def _disable_cache(module: Any) -> None:
+    """Make `datasets` compute each `map` and `filter` anew."""
     is_loaded = hasattr(module, "disable_caching") and hasattr(module, "is_caching_enabled")
-    if is_loaded and _disabled_cache is None and module.is_caching_enabled():
+    if is_loaded and module.is_caching_enabled():
         module.disable_caching()
-        _disabled_cache = module
+        _put_back["datasets"] = module.enable_caching
         _append("uncached", ".")
 
 
-def _enable_cache() -> None:
-    global _disabled_cache
-    if _disabled_cache is not None:
-        _disabled_cache.enable_caching()
-        _disabled_cache = None
+def _watch_searches(module: Any) -> None:
+    """Count MLflow's `search_runs` as reading its store, since it gives other trials' results.
+
+    A query raises no audit event, and its connection may have been opened long before.
+    """
+    store_class: Any = getattr(module, "AbstractStore", None)
+    real_search = getattr(store_class, "search_runs", None)
+    if real_search is None:
+        return
+
+    def search_runs(store: Any, *args: Any, **options: Any) -> Any:
+        global _is_searching_runs
+        address = str(getattr(store, "db_uri", ""))
+        if address.startswith("sqlite:///"):
+            _append("update", address[len("sqlite:///") :].partition("?")[0])
+        _is_searching_runs = True
+        try:
+            return real_search(store, *args, **options)
+        finally:
+            _is_searching_runs = False
+
+    store_class.search_runs = search_runs
+    _put_back["mlflow"] = lambda: setattr(store_class, "search_runs", real_search)
 
 
 def _on_event(event: str, args: tuple[Any, ...]) -> None:
     if not _log or event not in _KINDS:
         return
     try:
-        if _is_without_caches:
-            _disable_cache()  # importing `datasets` opens many files after that module's
+        _adapt_libraries()
         kind = _KINDS[event]
         frame = sys._getframe(1)
         module = frame.f_globals.get("__name__", "")
         is_pythons_own = module in (__name__, "tempfile") or "importlib" in module
         if event == "subprocess.Popen":
-            _log_program(args[1], args[2], _caller(frame))
+            _log_program(args[1], args[2], caller(frame))
         elif event == "os.system":
-            _log_program(args[0], None, _caller(frame))
+            _log_program(args[0], None, caller(frame))
         elif kind == "temporary" or not is_pythons_own:
             is_second = event.startswith(("os.rename", "pathlib."))
             path = args[1] if is_second else args[0]
             kind = _kind_of_open(args[2]) if kind == "open" else kind
-            _append(kind, path or ".", _caller(frame))
+            _append(kind, path or ".", caller(frame))
     except (TypeError, ValueError, OSError):  # a descriptor, or a path that the call will refuse
         return
 
 
-def _caller(frame: FrameType | None) -> str:
+def caller(frame: FrameType | None) -> str:
     """Say whose code is running: the "project"'s, a "tracker"'s, or another "library"'s.
 
     Only the frames below the project's innermost one count, so a callback is the project's.
     """
-    caller = "project"
+    whose = "project"
     while frame is not None:
         file = frame.f_code.co_filename
         if _is_in_a_package(file):
             function = f"{frame.f_globals.get('__name__')}.{frame.f_code.co_name}"
-            if function.startswith(_RECORD_KEEPING):
+            if function.startswith(_RECORD_KEEPING) and not _is_searching_runs:
                 return "tracker"
-            caller = "library"
+            whose = "library"
         elif not file.startswith((*_STANDARD_LIBRARY, "<")):  # "<string>" is generated code
             break
         frame = frame.f_back
-    return caller
+    return whose
 
 
 def _is_in_a_package(file: str) -> bool:
@@ -164,15 +194,15 @@ def _kind_of_open(flags: int) -> str:
     return "update" if flags & os.O_RDWR else "read"
 
 
-def _log_program(command: Any, folder: Any, caller: str) -> None:
+def _log_program(command: Any, folder: Any, whose: str) -> None:
     """A program may not be Python's, so the files on its command line are taken as its inputs."""
     arguments = list(map(os.fsdecode, command if isinstance(command, (list, tuple)) else [command]))
     words = {*arguments, *re.split(r"[\s=]", " ".join(arguments))} - {sys.executable}
     for word in words:
         if os.path.isfile(path := os.path.join(os.fsdecode(folder or ""), word)):
-            _append("argument", path, caller)
+            _append("argument", path, whose)
     if "-m" in words:
-        _append("module", ".", caller)
+        _append("module", ".", whose)
 
 
 class _WatchedStat:
@@ -219,16 +249,16 @@ def _is_asked_by_the_project(frame: FrameType | None) -> bool:
     return not file.startswith(_STANDARD_LIBRARY) and not _is_in_a_package(file)
 
 
-def _append(kind: str, given: Any, caller: str = "project") -> None:
+def _append(kind: str, given: Any, whose: str = "project") -> None:
     try:
         path = os.path.abspath(os.fsdecode(given))
     except OSError:  # the working directory is gone
         return
     try:
         status = _real_stat(path)
-        entry = f"{kind} {caller} {status.st_mtime_ns} {status.st_size} {path}\0"
+        entry = f"{kind} {whose} {status.st_mtime_ns} {status.st_size} {path}\0"
     except OSError:
-        entry = f"{kind} {caller} 0 0 {path}\0"
+        entry = f"{kind} {whose} 0 0 {path}\0"
     try:
         # Opened each time, since a program may close all descriptors and use their numbers again.
         descriptor = os.open(_log or "", os.O_WRONLY | os.O_APPEND | getattr(os, "O_BINARY", 0))
