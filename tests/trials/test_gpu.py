@@ -83,6 +83,29 @@ def test_workers_that_run_out_of_memory_are_told_of_the_setting(project, monkeyp
     assert "run with --claims-one-at-a-time" in project.run("-k", "9", fresh=True).text
 
 
+KEEPS_ITS_MEMORY = """
+import fcntl
+
+held = []
+
+def train(*, seed, mean):
+    if not held:  # as in TensorFlow, only the end of the process frees the card
+        held.append(os.open("card.lock", os.O_CREAT))
+        fcntl.flock(held[0], fcntl.LOCK_EX | fcntl.LOCK_NB)
+    return normal(seed=[seed, mean], mean=mean)
+
+@pytest.mark.parametrize("mean", [9, 10])
+def test_it(claim, mean):
+    claim.greater(trial(train, mean=mean), trial(train, mean=0), seeds=3, alpha=0.05)
+"""
+
+
+def test_one_at_a_time_ends_an_idle_process_before_another_runs(project, mode):
+    project.write(KEEPS_ITS_MEMORY)
+    run = project.run(*mode, "--claims-one-at-a-time")
+    assert run.verdicts == {"it[9]": "supported", "it[10]": "supported"}, run.output
+
+
 def test_the_record_names_the_card_and_another_ends_reuse(project, monkeypatch, tmp_path):
     project.write(CLAIMS.replace("import torch", "").replace("torch.allocate()", ""))
     script = write(tmp_path / "nvidia-smi", "#!/bin/sh\nprintf 'H100, 580.1\\nH200, 580.1\\n'")

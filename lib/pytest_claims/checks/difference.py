@@ -10,6 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from pytest_claims.checks.agreement import Agreement
+from pytest_claims.checks.remarks import ON_TIMINGS
 from pytest_claims.checks.sample import Origin, Sample
 from pytest_claims.errors import ClaimError, StateError, explain
 from pytest_claims.trials.cache.keys import Task
@@ -58,7 +59,8 @@ class Difference:
         __tracebackhide__ = True
         read = self._sample.result(self._task, self._position)
         is_here = self._runner.pools[self._task.key].backend.repeats_locally
-        self._alone = [] if before or is_here else [again]
+        had_cache_off = self._task.digest in self._files.cache_users
+        self._alone = [] if before or is_here or had_cache_off else [again]
         self._run_alone(_RUNS, read, again)
         if self._has_ties or not (self._never_ties or self._varies()):
             self._run_alone(_RUNS_IF_THEY_TIE, read, again)
@@ -72,7 +74,12 @@ class Difference:
                     return False
                 self._refuse_outside_state(read, origin)
         elif not self._explains(again):
-            self._refuse_other_set_up() if is_here else self._refuse_state(before)
+            if had_cache_off:
+                self._refuse_cached_draws()
+            if is_here:
+                self._refuse_other_set_up()
+            else:
+                self._refuse_state(before)
         return True
 
     def _run_alone(self, most: int, *results: Result) -> None:
@@ -94,9 +101,24 @@ class Difference:
                     f"a new process, and another after other {noun}s, so they are not independent. "
                     "Build the model, and any random generator or data loader, inside the "
                     "experiment. Cache only what no trial changes and no seed affects, and let a "
-                    "cached function use a generator of its own. For a timing, warm up inside the "
-                    "experiment."
+                    f"cached function use a generator of its own. {ON_TIMINGS}"
                 )
+
+    def _refuse_cached_draws(self) -> None:
+        """Raise if the runs alone, which had the cache of `datasets`, differ from those without."""
+        __tracebackhide__ = True
+        uncached = self._run([self._draw] * _CONFIRMATIONS, without_caches=True)
+        explained = [self._explains(result) for result in uncached]
+        if all(explained) or (any(explained) and self._varies()):
+            return
+        noun = self._sample.question.noun
+        raise StateError(
+            f"State carries over in the cache of Hugging Face's datasets: {self._trial} gives one "
+            "result with that cache, and another without it. If a function of map or filter draws "
+            f"at random, every {noun} is served the same draws. Give that call "
+            "load_from_cache_file=False, or pass the seed in fn_kwargs and make the function's "
+            "generator from it."
+        )
 
     def _refuse_outside_state(self, read: Result, origin: Origin) -> None:
         """No earlier trial in its process explains it, but a file that no hook saw read may."""
@@ -108,13 +130,14 @@ class Difference:
             drifts = ((steps > 0).all(0) | (steps < 0).all(0)).any()
             # Discrete noise can change one result in many, and look just like this.
             counts = self._never_ties or (self._matters(read) and not self._task.is_on_examples)
-            if drifts or (counts and not self._explains(read, _FAR)):
-                raise self._files.blame(self._task, written, evidence)
+            has_seen_others = self._task.digest in self._files.listers
+            if drifts or has_seen_others or (counts and not self._explains(read, _FAR)):
+                raise self._files.blame(self._task, written, evidence, self._draw.seed)
         is_measured = self._sample.question.verb == "measure"
         if self._never_ties and not self._varies() and (is_measured or self._matters(read)):
             raise StateError(
                 f"State carries over outside the process: {evidence}. Look for a database or a "
-                "service that trials change."
+                f"service that trials change. {ON_TIMINGS}"
             )
 
     def _refuse_other_set_up(self) -> None:
@@ -127,13 +150,15 @@ class Difference:
             f"The claim's set-up did not reach its experiment: {self._trial} gives one result in a "
             "new interpreter, and another in the claim's process, which could not be forked. A "
             "fixture has changed something that can't be sent, or an earlier repeat has left state "
-            f"there.{order} Move the set-up into the experiment. {USE_LOCAL}"
+            f"there.{order} Move the set-up into the experiment. {USE_LOCAL} {ON_TIMINGS}"
         )
 
-    def _run(self, draws: Sequence[Draw], purpose: Purpose = Purpose.FRESH) -> list[Result]:
+    def _run(
+        self, draws: Sequence[Draw], purpose: Purpose = Purpose.FRESH, without_caches: bool = False
+    ) -> list[Result]:
         """Run these in order in one process, and give each result on this position's seed."""
         __tracebackhide__ = True
-        (results,) = self._runner.run(purpose, [(self._task, draws)])
+        (results,) = self._runner.run(purpose, [(self._task, draws)], without_caches)
         own = (result for draw, result in zip(draws, results, strict=True) if draw == self._draw)
         return [result.parts()[self._draw.index_of(self._seed)] for result in own]
 

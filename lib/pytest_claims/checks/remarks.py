@@ -16,6 +16,7 @@ _SKEWED = (
     "These values are plainly skewed, and the range then misses their true mean more often than it "
     "says. Take .log(), or use more seeds."
 )
+ON_TIMINGS = 'If it is a timing, follow "Timings" in the guide, docs/writing-claims.md.'
 _ENOUGH_FOR_SKEW = 10_000  # values, beyond which a mean is near enough normal
 
 
@@ -32,7 +33,8 @@ def _not_repeatable(question: Question) -> str:
         return "Not repeatable: an example got another answer when asked again, as sampled ones do."
     return (
         "Not repeatable: one seed gives another result in each new process, as timings and some "
-        "GPU operations do. If you did not expect that, find the generator that the seed misses."
+        f"GPU operations do. {ON_TIMINGS} If it should not vary, find the generator that the seed "
+        "misses."
     )
 
 

@@ -175,9 +175,9 @@ class Verifier:
             if names[-1] not in self._done:
                 missing[names[-1]] = task, draws
                 self._announce(seeds[0])
-        self._done.update(
-            zip(missing, runner.run(Purpose.REPEAT, [*missing.values()]), strict=True)
-        )
+        # A cache on disk would serve the repeat what it has served the check, right or wrong.
+        results = runner.run(Purpose.REPEAT, [*missing.values()], without_caches=True)
+        self._done.update(zip(missing, results, strict=True))
         repeats = defaultdict(list)
         for (task, trials), name in zip(plan, names, strict=True):
             for number, result in enumerate(self._done[name]):

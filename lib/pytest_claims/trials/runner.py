@@ -38,6 +38,7 @@ class _Job:
     draws: Sequence[Draw]
     purpose: Purpose = Purpose.SAMPLE
     may_borrow: bool = True
+    without_caches: bool = False
     results: list[Result] = field(default_factory=list)
     error: BaseException | None = None
     # Of its latest start:
@@ -106,11 +107,20 @@ class Runner:
             yield seed, [parts[job][job.draws[0].index_of(seed)] for job in needed]
 
     def run(
-        self, purpose: Purpose, lists: Sequence[tuple[Task, Sequence[Draw]]]
+        self,
+        purpose: Purpose,
+        lists: Sequence[tuple[Task, Sequence[Draw]]],
+        without_caches: bool = False,
     ) -> list[list[Result]]:
-        """Run each list of trials in order in one process, whatever is stored."""
+        """Run each list of trials in order in one process, whatever is stored.
+
+        `without_caches` makes `datasets` compute what it would otherwise load from its cache.
+        """
         __tracebackhide__ = True
-        jobs = [_Job(task, draws, purpose, may_borrow=False) for task, draws in lists]
+        jobs = [
+            _Job(task, draws, purpose, may_borrow=False, without_caches=without_caches)
+            for task, draws in lists
+        ]
         self._finish(jobs, [])
         return [job.results for job in jobs]
 
@@ -239,9 +249,11 @@ class Runner:
         key, draw = job.task.key, job.draws[len(job.results)]
         scans = self._scans[key] > 0 or job.pattern is WritePattern.WROTE_ONCE
         self._scans[key] -= 1
-        self._running[job].submit(Request(draw, scans, is_repeat=not job.may_borrow))
+        is_repeat = not job.may_borrow
+        request = Request(draw, scans, is_repeat, without_caches=job.without_caches)
+        self._running[job].submit(request)
         self.calls += draw.is_example
-        self.repeated += not job.may_borrow
+        self.repeated += is_repeat
 
     def _accept(self, job: _Job, process: Process, reply: Reply) -> None:
         task, draw, pool = job.task, job.draws[len(job.results)], self.pools[job.task.key]
@@ -270,9 +282,21 @@ class Runner:
                 return self._submit(job)
         del self._running[job]
         with job.locks:
-            if reply.result and job.purpose is Purpose.SAMPLE and job.backend is pool.backend:
+            if reply.result and self._may_stay_idle(job):
                 return pool.give_back(process)
             return process.end()
+
+    def _may_stay_idle(self, job: _Job) -> bool:
+        """Say whether the job's process may wait for its experiment's next trial.
+
+        TensorFlow and JAX free a GPU's memory only as their process ends. So where trials are to
+        run one at a time, it ends while it still has its turn, if any other could run next.
+        """
+        backend = self.pools[job.task.key].backend
+        if job.purpose is not Purpose.SAMPLE or job.backend is not backend:
+            return False
+        has_company = self._is_parallel or len(self.pools) > 1
+        return backend.is_local or not (self._engine.settings.one_at_a_time and has_company)
 
     def _retry_or_raise(self, job: _Job, error: BaseException) -> None:
         __tracebackhide__ = True
