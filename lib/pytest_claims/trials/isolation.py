@@ -21,6 +21,7 @@ from pytest_claims.trials.batches import by_seed
 from pytest_claims.trials.cache.project import is_project_file, module_file
 from pytest_claims.trials.draws import Draw
 from pytest_claims.trials.experiment import Experiment
+from pytest_claims.trials.properties import PropertyBudget
 from pytest_claims.trials.results import Result, encode
 from pytest_claims.trials.temporary import trial_folder
 
@@ -59,11 +60,13 @@ def run_isolated(
                     error.add_note(gpu.OUT_OF_MEMORY)
                 raise
             seconds, cpu_seconds = clock() - started, time.process_time() - cpu_started
-        try:
-            values = by_seed(value, draw.batch) if draw.batch else [value]
-            return Result(*encode(values), seconds, cpu_seconds)
-        except ClaimError as error:
-            raise ClaimError(f"On {draw.label}, {experiment.text} returned {error}.") from None
+            # Encoding computes the result's properties, which must be seeded and watched too.
+            budget = PropertyBudget(experiment.text, seconds, draw.keeps_all_properties)
+            try:
+                values = by_seed(value, draw.batch) if draw.batch else [value]
+                return Result(*encode(values, budget), seconds, cpu_seconds)
+            except ClaimError as error:
+                raise ClaimError(f"On {draw.label}, {experiment.text} returned {error}.") from None
 
 
 def _put_settings_back(undo: ExitStack) -> None:

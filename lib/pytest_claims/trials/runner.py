@@ -250,6 +250,8 @@ class Runner:
         scans = self._scans[key] > 0 or job.pattern is WritePattern.WROTE_ONCE
         self._scans[key] -= 1
         is_repeat = not job.may_borrow
+        if is_repeat:  # it must have whichever property the check has read
+            draw = draw.with_all_properties()
         request = Request(draw, scans, is_repeat, without_caches=job.without_caches)
         self._running[job].submit(request)
         self.calls += draw.is_example
