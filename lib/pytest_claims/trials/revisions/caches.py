@@ -1,0 +1,63 @@
+"""Guesses whether an untracked file is a cache that the project's own code has filled.
+
+The revision's copy links to the checkout's untracked files, since data is seldom tracked. If one of
+them holds what the project's code computed earlier, both sides read that and neither computes it,
+so a change to that code goes untested. No trial writes such a file, so watching can't tell it from
+data. This guess only ever refuses, and one line of `claims_data` overrules it.
+"""
+
+import dis
+import inspect
+import re
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import PurePath
+from types import CodeType, FunctionType
+from typing import Any
+
+from pytest_claims.trials.cache.names import names_used
+
+_SAVING = re.compile(
+    r"save(?!fig)\w*|dump|write(_\w+|lines|rows?)?|tofile|to_(csv|parquet|pickle|json|feather|hdf)"
+)
+_LOOKING_FOR_A_FILE = re.compile(
+    r"\w*exists|is_?(file|dir)|access|stat|get(mtime|size)|[ir]?glob|(list|iter|scan)dir|suppress"
+)
+# The folders in which the Hugging Face Hub keeps a download, wherever its cache is put.
+_DOWNLOADS = ("models--", "datasets--")
+
+
+def may_keep_a_cache(reached: Iterable[Any]) -> bool:
+    """Say whether code has both halves of a cache: it saves a file, and looks whether one is there.
+
+    Code that only saves, as a checkpoint or a log is saved, never skips any work for it.
+    """
+    codes = _code_of(reached)
+    names = {name for code in codes for name in names_used(code).every}
+    saves = any(map(_SAVING.fullmatch, names))
+    looks = any(map(_LOOKING_FOR_A_FILE.fullmatch, names)) or any(map(_has_a_try, codes))
+    return saves and looks
+
+
+def may_be_cached(path: PurePath, keeps_a_cache: bool) -> bool:
+    """Say whether the project may have computed this file. `path` is relative to the checkout."""
+    if any(part.startswith(_DOWNLOADS) for part in path.parts):
+        return False
+    return keeps_a_cache or "cache" in str(path).lower()
+
+
+def _code_of(reached: Iterable[Any]) -> list[CodeType]:
+    """List the code of these functions, and of the methods of these classes."""
+    values = list(reached)
+    classes = [value for value in values if isinstance(value, type)]
+    values += [member for kind in classes for member in vars(kind).values()]
+    functions = [inspect.unwrap(value) for value in values if callable(value)]
+    return [function.__code__ for function in functions if isinstance(function, FunctionType)]
+
+
+def _has_a_try(code: CodeType) -> bool:
+    """Say whether code has a `try`, which compiles to a handler that is not that of a `with`."""
+    counts = Counter(instruction.opname for instruction in dis.get_instructions(code))
+    if counts["PUSH_EXC_INFO"] > counts["WITH_EXCEPT_START"]:
+        return True
+    return any(_has_a_try(inner) for inner in code.co_consts if isinstance(inner, CodeType))
