@@ -3,7 +3,7 @@
 import re
 import shutil
 from argparse import Namespace
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 
 from experiments import normal
-from pytest_claims import FOLDER, SEED, ClaimError, trial
+from pytest_claims import FOLDER, SEED, ClaimError, sampled_from, trial
 
 seen = []
 
@@ -54,6 +54,7 @@ def write(*, seed, out, fail=False):
     [
         ({"a": [(SEED,)]}, lambda config: config["a"][0][0]),
         (Config(SEED), seed_of),
+        (Config(**asdict(Config(SEED))), seed_of),
         (Namespace(seed=SEED), seed_of),
         (make_pipeline(Ridge(random_state=SEED)), seed_of_model),
     ],
@@ -89,9 +90,21 @@ def test_the_folder_of_a_failed_trial_is_kept_and_named(claim):
     shutil.rmtree(folder)
 
 
-@pytest.mark.parametrize("misuse", [lambda: f"run-{SEED}", lambda: SEED + 1, lambda: Path(FOLDER)])
-def test_a_placeholder_has_no_value_outside_a_trial(misuse):
-    with pytest.raises(ClaimError, match="has no value until a trial runs"):
+@pytest.mark.parametrize(
+    ("misuse", "way_out"),
+    [
+        (lambda: f"run-{SEED}", "Pass SEED as it is"),
+        (lambda: f"run-{SEED:03d}", "Pass SEED as it is"),
+        (lambda: "run-%d" % SEED, "Pass SEED as it is"),  # noqa: UP031
+        (lambda: SEED + 1, "inside the experiment"),
+        (lambda: float(SEED), "inside the experiment"),
+        (lambda: Path(FOLDER), 'write FOLDER / "name"'),
+        (lambda: f"{FOLDER}/best.pt", 'write FOLDER / "name"'),
+        (lambda: f"Answer this: {sampled_from(['why?'])}", r'example\["name"\]'),
+    ],
+)
+def test_a_placeholder_has_no_value_outside_a_trial(misuse, way_out):
+    with pytest.raises(ClaimError, match=f"has no value until a trial runs.*{way_out}"):
         misuse()
 
 

@@ -77,17 +77,18 @@ def _order(block: int, count: int) -> NDArray[np.intp]:
     return np.argsort(np.random.PCG64(block).random_raw(count), kind="stable")
 
 
-@dataclass(frozen=True, repr=False)
 class ExamplePlaceholder(Placeholder):
     """What `sampled_from` gives. `example["question"]` stands for that field of the example."""
 
-    examples: ExampleList | None = field(default=None, compare=False)
+    def __init__(self, examples: ExampleList | None, below: tuple[Any, ...] = ()) -> None:
+        super().__init__("EXAMPLE", below)
+        self.examples = examples
 
     def __getitem__(self, key: Any) -> "ExamplePlaceholder":
-        return replace(self, below=(*self.below, key))
+        return ExamplePlaceholder(self.examples, (*self.below, key))
 
     def __iter__(self) -> NoReturn:
-        self.__str__()
+        self._refuse()
 
     def __repr__(self) -> str:
         return self.name + "".join(f"[{key!r}]" for key in self.below)
@@ -121,7 +122,7 @@ def sampled_from(examples: Any, *, group: Any = None, ahead: int = 0) -> Any:
     if group is not None:
         noun = group if isinstance(group, str) else ""
         found = replace(found, groups=_groups(found, group), noun=noun_of_group([noun]))
-    return ExamplePlaceholder("EXAMPLE", examples=found)
+    return ExamplePlaceholder(found)
 
 
 def _groups(examples: ExampleList, group: Any) -> NDArray[np.intp]:

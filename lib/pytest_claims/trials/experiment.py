@@ -84,7 +84,7 @@ class Experiment:
         def meet(placeholder: Placeholder) -> Placeholder:
             met.append(placeholder)
             if isinstance(placeholder, ExamplePlaceholder):
-                return replace(placeholder, examples=None)
+                return ExamplePlaceholder(None, placeholder.below)
             return placeholder
 
         def copy_of(name: str, value: Any) -> Any:

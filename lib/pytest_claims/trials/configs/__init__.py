@@ -1,0 +1,1 @@
+"""Lets placeholders into the configurations of libraries that check the types of their values."""
