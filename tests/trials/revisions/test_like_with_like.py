@@ -10,8 +10,6 @@ import dataclasses, json, pathlib, random, time
 EPOCHS = 10
 BASE = 1.0
 STARTED = time.time()
-DEFAULTS = {"rate": 1.0}
-STEP_SIZE = 1.0
 
 @dataclasses.dataclass
 class Config:
@@ -21,14 +19,29 @@ class Config:
     def total(self):
         return self.rate + self.decay
 
-def make():
-    return {"momentum": 0.9}
-
 def score(x):
     return x * 1.0
 
 def evaluate(*, seed, config=None, **_):
     return EPOCHS + (config.total() if config else 0) + random.Random(seed).random() + 0 * STARTED
+
+def judged(*, seed, judge):
+    return judge(evaluate(seed=seed))
+
+def width(*, seed, file):
+    return json.loads(file.read_text())["width"] + random.Random(seed).random()
+
+def saves_a_checkpoint(*, seed, out):
+    data = [pathlib.Path(name).read_text() for name in ("made/data", "made/cache/models--a/b")]
+    out.write_text("weights")
+    return evaluate(seed=seed) + sum(map(float, data))
+
+def cached_with_try(*, seed):
+    try:
+        return float(pathlib.Path(f"made/{seed}").read_text())
+    except OSError:
+        pathlib.Path(f"made/{seed}").write_text(str(evaluate(seed=seed)))
+        return evaluate(seed=seed)
 
 def cached(*, seed):
     if not (file := pathlib.Path(f"made/{seed}")).exists():
@@ -37,10 +50,10 @@ def cached(*, seed):
     return float(file.read_text())
 """
 GATE = """
-import json, pathlib
+import pathlib
 import model
 from model import Config, score
-from pytest_claims import trial
+from pytest_claims import FOLDER, trial
 SHIFT = {"by": 0}
 
 def glue(*, seed):
@@ -51,14 +64,14 @@ def glue(*, seed):
 def test_it(claim):
     %s
     now = %s
-    claim.greater(now, now.at("main"), by=-0.5, seeds=5, alpha=0.05)
+    claim.greater(now, now.at("main", same=%r), by=-0.5, seeds=5, alpha=0.05)
 """
 
 
 @pytest.fixture
 def gate(folder):
-    def run(quantity, edit=("", ""), in_claim="", at_import="", **settings):
-        write(folder / "test_it.py", GATE % (at_import, in_claim, quantity))
+    def run(quantity, edit=("", ""), in_claim="", at_import="", same=(), **settings):
+        write(folder / "test_it.py", GATE % (at_import, in_claim, quantity, same))
         if not (folder / ".git").exists():
             write(folder / "model.py", MODEL)
             write(folder / "settings.json", '{\n"width": 64\n}')
@@ -79,7 +92,7 @@ def gate(folder):
         ("model.evaluate", {"at_import": "model.EPOCHS = 20"}, "model.EPOCHS"),
         (
             "model.evaluate, config=Config()",
-            {"in_claim": "Config.total = lambda _: 9"},
+            {"in_claim": "Config.total = lambda _: 9", "same": "config"},
             "model.Config",
         ),
         ("glue", {"in_claim": "SHIFT['by'] = 10"}, "test_it.SHIFT"),
@@ -97,20 +110,6 @@ def test_a_patch_that_both_sides_make_is_sound(gate):
 @pytest.mark.parametrize(
     ("quantity", "edit", "named"),
     [
-        (
-            "trial(model.evaluate, config=Config())",
-            ("rate: float = 1.0", "rate: float = 0.1"),
-            "Config",
-        ),
-        ("trial(model.evaluate, config=Config())", ("BASE = 1.0", "BASE = 0.1"), "model.BASE"),
-        ("trial(model.evaluate, more=model.DEFAULTS)", ('"rate": 1.0', '"rate": 0.1'), "DEFAULTS"),
-        ("trial(model.evaluate, lr=model.STEP_SIZE)", ("SIZE = 1.0", "SIZE = 0.1"), "STEP_SIZE"),
-        ("trial(model.evaluate, **model.make())", ("0.9", "5e-1"), "momentum=0.5"),
-        (
-            "trial(model.evaluate, more=json.loads(pathlib.Path('settings.json').read_text()))",
-            ("64", "2"),
-            "width=2 is a setting in settings.json",
-        ),
         ("trial(model.evaluate).map(score)", ("x * 1.0", "x * 0.1"), "model.score"),
         ("-trial(model.evaluate).map(lambda x: [score(x)])[0]", ("x * 1.0", "x"), "model.score"),
     ],
@@ -125,12 +124,39 @@ def test_an_edit_that_both_sides_would_get(gate, quantity, edit, named):
 )
 def test_an_edit_that_each_side_has_its_own_of_is_judged(gate, edit):
     quantity = "trial(model.evaluate, config=Config(), layers=1).map(score)"
-    assert gate(f"{quantity} * trial(glue)", edit).verdict == "refuted"
+    assert gate(f"{quantity} * trial(glue)", edit, same="config").verdict == "refuted"
 
 
-@pytest.mark.parametrize("is_filled_already", [False, True])
-def test_a_cache_that_git_ignores(folder, gate, is_filled_already):
+def test_a_lambda_that_is_meant_for_both_sides(gate):
+    quantity = "trial(model.judged, judge=lambda x: factor * x)"
+    check = gate(quantity, ("EPOCHS = 10", "EPOCHS = 9"), in_claim="factor = 3", same="judge")
+    assert (check.verdict, check.estimate) == ("refuted", pytest.approx(-3))
+
+
+def test_an_edited_function_cannot_be_meant_for_both_sides(gate):
+    with pytest.raises(ClaimError, match=r"today's `judge`.*model\.score differs from main"):
+        gate("trial(model.judged, judge=score)", ("x * 1.0", "x * 2.0"), same="judge")
+
+
+def test_a_path_that_is_meant_for_both_sides_is_todays_file(gate):
+    check = gate("trial(model.width, file=pathlib.Path('settings.json'))", ("64", "2"), same="file")
+    assert check.identical
+    assert 2 < check.means[1] < 3
+
+
+def test_untracked_data_and_downloads_are_not_taken_for_caches(folder, gate):
+    write(folder / "made/data", "1")
+    write(folder / "made/cache/models--a/b", "2")
+    check = gate("trial(model.saves_a_checkpoint, out=FOLDER / 'a')", ("EPOCHS = 10", "EPOCHS = 9"))
+    assert (check.verdict, check.estimate) == ("refuted", pytest.approx(-1))
+
+
+@pytest.mark.parametrize(
+    ("experiment", "is_filled_already"),
+    [("cached", False), ("cached", True), ("cached_with_try", True)],
+)
+def test_a_cache_that_git_ignores(folder, gate, experiment, is_filled_already):
     for seed in range(5 * is_filled_already):
         write(folder / f"made/{seed}", f"5.{seed}")
     with pytest.raises(ClaimError, match=r"(?s)reads made/0.*claims_data = made/"):
-        gate("trial(model.cached)", ("EPOCHS = 10", "EPOCHS = 5"))
+        gate(f"trial(model.{experiment})", ("EPOCHS = 10", "EPOCHS = 5"))

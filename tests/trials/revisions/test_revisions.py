@@ -130,5 +130,3 @@ def test_identical_sides_list_the_files_that_differ(folder):
     write(folder / "level.json", "-3")
     check = gate(folder)
     assert (check.identical, "level.json" in check.notes[0]) == (True, True)
-    with pytest.raises(ClaimError, match=r"level=-3 is a setting in level\.json"):
-        gate(folder, "evaluate, level=int(open('level.json').read())")
