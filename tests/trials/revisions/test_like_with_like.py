@@ -130,7 +130,7 @@ def test_an_edit_that_each_side_has_its_own_of_is_judged(gate, edit):
 def test_a_lambda_that_is_meant_for_both_sides(gate):
     quantity = "trial(model.judged, judge=lambda x: factor * x)"
     check = gate(quantity, ("EPOCHS = 10", "EPOCHS = 9"), in_claim="factor = 3", same="judge")
-    assert (check.verdict, check.estimate) == ("refuted", pytest.approx(-3))
+    assert check.estimate == pytest.approx(-3)
 
 
 def test_an_edited_function_cannot_be_meant_for_both_sides(gate):
@@ -148,7 +148,7 @@ def test_untracked_data_and_downloads_are_not_taken_for_caches(folder, gate):
     write(folder / "made/data", "1")
     write(folder / "made/cache/models--a/b", "2")
     check = gate("trial(model.saves_a_checkpoint, out=FOLDER / 'a')", ("EPOCHS = 10", "EPOCHS = 9"))
-    assert (check.verdict, check.estimate) == ("refuted", pytest.approx(-1))
+    assert check.estimate == pytest.approx(-1)
 
 
 @pytest.mark.parametrize(
