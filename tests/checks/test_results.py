@@ -2,7 +2,9 @@
 
 import datetime
 import random
+from collections import deque
 from decimal import Decimal
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -24,6 +26,8 @@ class OtherArray:
 FORMS = {
     "other array": lambda x: {"score": OtherArray(x)},
     "decimal": lambda x: {"score": Decimal(x)},
+    "namespace": lambda x: SimpleNamespace(score=x),
+    "deque": lambda x: {"score": deque([0, x], maxlen=1)},
     "one element": lambda x: {"score": np.array([[x]])},
     "unread fields": lambda x: {"score": x, "day": datetime.date(2020, 1, 1), "fit": object()},
     "masked text": lambda x: {"score": x, "solver": np.ma.array(["svd"], dtype=object)},

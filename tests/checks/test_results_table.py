@@ -115,3 +115,10 @@ def test_one_tables_cells_use_both_workers_and_give_the_same_values(project):
     checks = run.claims["it"]["checks"]
     assert [check["values"][1] for check in checks] == [normal(seed=1, mean=r) for r in range(2)]
     assert all(check["verified"] for check in checks)
+
+
+def test_each_heading_says_which_way_is_better_in_every_view(claim):
+    table = claim.table({row: {"loss": trial(normal, mean=row)} for row in range(2)}, seeds=2)
+    for view in (repr(table), table.to_markdown(caption=False), table._repr_html_()):
+        assert "loss ↑" in view
+    assert r"loss $\uparrow$" in table.to_latex(caption=False)

@@ -91,7 +91,10 @@ class FigureValues:
         return [quantity.evaluate(evaluator).value for evaluator in evaluators]
 
     def _is_read(self, quantity: Quantity) -> bool:
-        return bool(self._trials.seeds_read(quantity.experiments))
+        try:
+            return bool(self._trials.seeds_read(quantity.experiments))
+        except ClaimError:  # what it reads has changed, which matters only if it has yet to run
+            return False
 
     def _seeds_for(self, quantity: Quantity) -> Sequence[int]:
         """Choose the seeds, or the places of the examples, on which to run the quantity.

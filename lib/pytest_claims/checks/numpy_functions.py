@@ -17,7 +17,7 @@ import numpy as np
 
 from pytest_claims.checks import operations
 from pytest_claims.checks.operations import Function, Operation
-from pytest_claims.checks.values import Accepted, conditions, in_own_type
+from pytest_claims.checks.values import Accepted, in_own_type
 from pytest_claims.errors import ClaimError
 
 # Universal functions that a quantity has a method for. The second is for a quantity on the right.
@@ -39,6 +39,8 @@ METHODS = {
     np.logical_and: ("__and__", "__rand__"),
     np.bitwise_or: ("__or__", "__ror__"),
     np.logical_or: ("__or__", "__ror__"),
+    np.bitwise_xor: ("__xor__", "__rxor__"),
+    np.logical_xor: ("__xor__", "__rxor__"),
     np.log: ("log",),
     np.negative: ("__neg__",),
     np.absolute: ("__abs__",),
@@ -70,6 +72,7 @@ _ALSO_FOR_SINGLE_NUMBERS = _names("allclose array_equal atleast_1d append")
 _ACCEPT_INFINITY = _names("minimum maximum clip isclose allclose array_equal")
 _ACCEPT_NAN = _TESTS_FOR_DIVERGENCE | _names("where nan_to_num fmin fmax")
 
+_KEEP_CONDITIONS = _names("where max min amax amin maximum minimum stack concatenate")
 _KEEP_THE_UNIT = _TYPICAL_ENTRY | _names(
     "minimum maximum fmin fmax clip where nan_to_num round around sort stack concatenate positive"
 )
@@ -86,6 +89,8 @@ def operation_of(function: Function, call: Function) -> Operation:
         # It may turn NaN into a number, as argmax does.
         operation = Operation(call, operations.as_it_is, in_own_type, is_elementwise=False)
         operation = replace(operation, accepts_at_most=Accepted.INFINITE)
+    if name in _KEEP_CONDITIONS:
+        operation = replace(operation, keeps_conditions=True)
     if name in _ACCEPT_NAN or name != _without_nan(name):
         anything = Accepted.ANYTHING
         return replace(operation, accepts_at_least=anything, accepts_at_most=anything)
@@ -131,8 +136,6 @@ def _is_elementwise(function: Function) -> bool:
 def _elementwise(name: str, call: Function) -> Operation:
     if name in _TESTS_FOR_DIVERGENCE:
         return Operation(call, operations.exactly)
-    if name in ("logical_xor", "bitwise_xor"):
-        return Operation(call, operations.exactly, conditions)
     if name in ("isclose", "isin"):
         infinite = Accepted.INFINITE
         return Operation(call, operations.exactly, in_own_type, infinite, infinite)

@@ -93,6 +93,7 @@ class Operation:
     accepts_at_least: Accepted = Accepted.FINITE
     accepts_at_most: Accepted = Accepted.ANYTHING
     is_elementwise: bool = True
+    keeps_conditions: bool = False  # whether true and false stay such, and are not made 1 and 0
 
     def accepted_in_operands(self, in_result: Accepted) -> Accepted:
         return min(max(in_result, self.accepts_at_least), self.accepts_at_most)
@@ -102,7 +103,10 @@ class Operation:
         labels = next((operand.labels for operand in operands if operand.labels), None)
         aligned = [_in_order(operand, labels, text) for operand in operands]
         with np.errstate(all="ignore"):
-            result = self.apply(self.fn, aligned, text)
+            if self.keeps_conditions and all(operand.is_yes_or_no for operand in operands):
+                result = Measured(self.fn(*(operand.value.astype(bool) for operand in aligned)))
+            else:
+                result = self.apply(self.fn, aligned, text)
         if result.rounding is not None and np.asarray(result.value).dtype != bool:
             result = result._replace(value=numbers(result.value, text, accepted))
         return result._replace(labels=labels) if self.is_elementwise else result

@@ -55,6 +55,7 @@ _OPERATORS = {
     "!=": _comparing(operator.ne, numbers_or_text),
     "&": Operation(operator.and_, exactly, conditions),
     "|": Operation(operator.or_, exactly, conditions),
+    "^": Operation(operator.xor, exactly, conditions),
 }
 
 _LONGEST_NAME = 200
@@ -97,6 +98,8 @@ class Evaluator:
     def read(self, quantity: "Quantity", kind: Reader) -> Measured:
         """Evaluate the quantity, and convert its value with `numbers`, `conditions` or the like."""
         __tracebackhide__ = True
+        if kind is conditions and self.accepted is Accepted.FINITE:
+            return replace(self, accepted=Accepted.INFINITE).read(quantity, kind)
         raw, rounding, compared, _, labels = quantity.evaluate(self)
         value = kind(raw, quantity, self.accepted)
         if rounding is None:
@@ -337,6 +340,10 @@ class Quantity:
     def __pos__(self) -> "Quantity":
         return self
 
+    def conjugate(self) -> "Quantity":
+        """Return the quantity itself, as a real number does. `np.std([a, b, c])` asks for this."""
+        return self
+
     def __round__(self, digits: int = 0) -> "Quantity":
         return _numpy_call(np.round, (self, digits), {})
 
@@ -368,6 +375,7 @@ class Quantity:
     __pow__, __rpow__ = _binary("**"), _binary("**", reflected=True)
     __and__, __rand__ = _binary("&"), _binary("&", reflected=True)
     __or__, __ror__ = _binary("|"), _binary("|", reflected=True)
+    __xor__, __rxor__ = _binary("^"), _binary("^", reflected=True)
     __lt__, __le__, __gt__, __ge__ = _binary("<"), _binary("<="), _binary(">"), _binary(">=")
     __eq__ = _binary("==")  # type: ignore[assignment]
     __ne__ = _binary("!=")  # type: ignore[assignment]
@@ -401,8 +409,7 @@ class Quantity:
             __tracebackhide__ = True
             raise AttributeError(
                 f"A quantity has no {name!r}. Pick a part of each seed's result with q[{name!r}], "
-                "use a function of numpy, as in np.mean(q) or np.std(np.stack([a, b, c])), or "
-                "apply any function with q.map(fn)."
+                "use a function of numpy, as in np.mean(q), or apply any function with q.map(fn)."
             )
 
 

@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Mapping
 from functools import cache, partial
+from types import SimpleNamespace
 from typing import Any
 
 from pytest_claims.errors import ClaimError
@@ -44,6 +45,8 @@ def _column(name: object, part: Any, seeds: tuple[int, ...]) -> list[Any]:
 def fields_of(value: Any) -> dict[Any, Any] | None:
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if isinstance(value, SimpleNamespace):
+        return vars(value)
     if hasattr(value, "_asdict"):
         return dict(value._asdict())
     is_named = isinstance(value, Mapping) or hasattr(value, "columns")

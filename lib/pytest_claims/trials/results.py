@@ -10,13 +10,14 @@ import json
 import math
 import sys
 import time
-from collections import namedtuple
+from collections import deque, namedtuple
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import cache, partial
 from importlib import import_module
 from numbers import Real
 from pathlib import PurePath
+from types import SimpleNamespace
 from typing import Any, NoReturn
 
 import numpy as np
@@ -179,10 +180,12 @@ class _Tagger:
         if isinstance(value, tuple) and hasattr(value, "_fields"):
             tagged = {"named": self.tag([tuple(value._fields), list(value)])}
             return self._with_properties(tagged, type(value), self._getters(value, value._fields))
-        if isinstance(value, list | tuple):
+        if isinstance(value, SimpleNamespace):
+            return {"fields": self.tag(vars(value))}
+        if isinstance(value, list | tuple | deque | range):
             self._take(len(value))
             items = list(map(self._field, value))
-            return items if isinstance(value, list) else {"tuple": items}
+            return {"tuple": items} if isinstance(value, tuple) else items
         return self.tag(self._as_numbers(value))
 
     def _getters(self, value: object, fields: Collection[str]) -> Getters:
