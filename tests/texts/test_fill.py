@@ -73,7 +73,7 @@ def test_latex_and_tables_keep_the_files_line_ends(folder, fill):
         ("b.md", marker("sizes"), "ambiguous"),
         ("b.md", marker("gain | rang"), "no part 'rang'"),
         ("b.md", marker("broken"), "could not be run"),
-        ("b.md", "\n<!-- claim: gain -->5" + marker("gain"), "line 2: this marker is not closed"),
+        ("b.md", "\n<!-- claim: gain -->5" + marker("gain"), "line 2: This marker is not closed"),
         ("b.md", "<!-- claim gain -->5<!-- /claim -->", "closes nothing"),
         ("b.tex", "\\claim{gain}{5 % }\n", "not closed"),
         ("b.tex", "{\\claim{gain}{5 and \\claim{gain}{5}}", "not closed before the next"),

@@ -3,7 +3,7 @@
 import pytest
 
 from pytest_claims import ClaimError, Session, recorded
-from pytest_claims.texts.document import Run
+from pytest_claims.texts.document import StyledText
 from pytest_claims.texts.source import SourceText, wording
 
 MAIN = r"""\documentclass{article} % PRIVATE
@@ -45,7 +45,9 @@ def seen(source):
 
 def outline(source):
     def shown(part):
-        return part.text if isinstance(part, Run) else f"<{'/' * (not part.is_start)}{part.name}>"
+        if isinstance(part, StyledText):
+            return part.text
+        return f"<{part.name}>" if part.is_start else f"</{part.name}>"
 
     return "".join(shown(part) for block in source.blocks for part in block)
 
@@ -154,7 +156,7 @@ DOUBLING = "".join(
 @pytest.mark.parametrize(
     ("texts", "words"),
     [
-        ({"a_tex": "\n\\input{gone}"}, r"a.tex, line 2: there is no file for \\input\{gone\}"),
+        ({"a_tex": "\n\\input{gone}"}, r"a.tex, line 2: There is no file for \\input\{gone\}"),
         (
             {"a_tex": r"\input{b}", "b_tex": r"\input{a.tex}"},
             r"b.tex, line 1: .*a.tex\} is circular",

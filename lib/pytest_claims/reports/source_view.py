@@ -9,9 +9,10 @@ from pytest_claims.errors import ClaimError
 from pytest_claims.record import Check, ClaimEntry, Record
 from pytest_claims.reports import words
 from pytest_claims.reports.fill_values import MarkerValues
-from pytest_claims.texts.document import Marker, Run, Tag
+from pytest_claims.texts.document import BlockTag, Marker, StyledText
 from pytest_claims.texts.files import PLAIN_SUFFIXES
-from pytest_claims.texts.source import SourceText, Span, without_markup, wording
+from pytest_claims.texts.phrases import Span
+from pytest_claims.texts.source import SourceText, without_markup, wording
 
 # Where several claims cite the same words, the first of these is the one to show.
 _WORST_FIRST = (
@@ -48,7 +49,7 @@ class Filled(NamedTuple):
 class ShownBlock(NamedTuple):
     """Its parts, each with the state of any marker that it is in, and the claims that cite it."""
 
-    parts: list[tuple[Piece | Tag, Filled | None]]
+    parts: list[tuple[Piece | BlockTag, Filled | None]]
     claims: list[ClaimEntry]
     stale: list[Filled]
 
@@ -86,10 +87,10 @@ class SourceView:
         for number, block in enumerate(self._source.blocks):
             start = self._source.block_starts[number]
             cited = sorted(self._by_block.get(number, []), key=lambda each: each.span)
-            parts: list[tuple[Piece | Tag, Filled | None]] = []
+            parts: list[tuple[Piece | BlockTag, Filled | None]] = []
             markers: dict[Marker | None, None] = {}
             for part in block:
-                if isinstance(part, Tag):
+                if isinstance(part, BlockTag):
                     parts.append((part, None))
                 else:
                     filled = self._filled.get(marker := part.style.marker)
@@ -134,7 +135,7 @@ def _filled(marker: Marker, values: MarkerValues) -> Filled:
     return Filled("stale", f"{marker.name.strip()} is stale: the record has {now}.")
 
 
-def _pieces(run: Run, start: int, cited: list[Cited]) -> Iterator[Piece]:
+def _pieces(run: StyledText, start: int, cited: list[Cited]) -> Iterator[Piece]:
     """The run, cut wherever a phrase starts or ends."""
     end, tags = start + len(wording(run)), sorted(run.style.tags)
     near = [each for each in cited if each.span[0] < end and start < each.span[1]]

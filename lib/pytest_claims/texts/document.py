@@ -1,4 +1,12 @@
-"""A text as its reader sees it, in one form for plain text, Markdown and LaTeX."""
+"""A source text as its reader sees it, in one form for plain text, Markdown and LaTeX.
+
+A `Document` is a list of blocks, such as paragraphs and tables. Each block is a flat list of text
+and of start and end tags, which are named as in HTML. The Markdown "- one *two*" becomes:
+
+    <ul>, <li>, "one ", "two" (emphasised), </li>, </ul>
+
+The reader of each format builds a document by calling `open`, `write` and `close`.
+"""
 
 import unicodedata
 from dataclasses import dataclass, field
@@ -7,14 +15,22 @@ from typing import NamedTuple
 
 from pytest_claims.errors import ClaimError
 
+# The deepest nesting of blocks, braces or included files. It is meant to be far more than an author
+# needs, so that only a broken text is refused.
 MAX_NESTING = 100
 
-# The block that text opens by itself, if it stands directly in one of these. None is the top level.
-_IMPLIED = {None: "p", "ul": "li", "ol": "li", "table": "tr", "tr": "td"}
+# Text can't stand directly in these containers, so it first opens the tag that each maps to. For
+# example, text in a table opens a row and then a cell. None stands for the top level.
+_IMPLIED_TAGS = {None: "p", "ul": "li", "ol": "li", "table": "tr", "tr": "td"}
+_ITEMS_ROWS_AND_CELLS = ("li", "tr", "td", "th")
+
+# No more text is joined to a piece of this length. Each join copies the piece, so a very long
+# paragraph would otherwise take quadratic time.
+_MAX_JOINED_LENGTH = 2000
 
 
-class Place(NamedTuple):
-    """A line of a file."""
+class FileLine(NamedTuple):
+    """A line of a file, counted from 1."""
 
     path: Path
     line: int
@@ -25,114 +41,145 @@ class Place(NamedTuple):
 
 @dataclass(eq=False)
 class Marker:
-    """A request for a value of the record. `written` stands from `start` on in its file."""
+    r"""A place in a text into which `pytest-claims fill` writes a value of the record.
 
-    place: Place
+    In \claim{gain}{5 points}, the name is "gain" and the written value is "5 points". A marker is
+    equal only to itself, since two markers may have the same content.
+    """
+
+    place: FileLine
     name: str = ""
-    start: int = 0
-    written: str = ""
-    in_math: bool = False
-    problem: str | None = None  # if it is malformed
+    start: int = 0  # the offset of `written` in the text of its file
+    written: str = ""  # the value that the file has at present
+    in_math: bool = False  # whether the marker stands in a LaTeX formula
+    problem: str | None = None  # the message for the author, if the marker is malformed
 
 
-class Style(NamedTuple):
-    """How a run of text is shown."""
+class TextStyle(NamedTuple):
+    """How a piece of text is shown, and whether a claim can cite it."""
 
-    tags: frozenset[str] = frozenset()  # of HTML: em, strong, code, del
-    marker: Marker | None = None  # whose value it is
-    is_wording: bool = True  # False for struck text, raw tags and references: no phrase matches
+    tags: frozenset[str] = frozenset()  # any of the HTML tags em, strong, code and del
+    marker: Marker | None = None  # the marker whose value the text is, if any
+    # Wording is the text in which phrases are looked for. Struck text, raw HTML tags and the keys
+    # of references are shown, but are not wording.
+    is_wording: bool = True
 
-    def with_tag(self, tag: str) -> "Style":
-        return Style(self.tags | {tag}, self.marker, self.is_wording and tag != "del")
+    def with_tag(self, tag: str) -> "TextStyle":
+        """Return this style with one more HTML tag. Struck text ("del") stops being wording."""
+        is_wording = self.is_wording and tag != "del"
+        return TextStyle(self.tags | {tag}, self.marker, is_wording)
 
 
-class Run(NamedTuple):
-    """Text in one style."""
+class StyledText(NamedTuple):
+    """A piece of text in one style, with the line on which it starts."""
 
     text: str
-    style: Style
-    place: Place
+    style: TextStyle
+    place: FileLine
 
-    def is_continued_by(self, other: "Run") -> bool:
-        """A long run is not, since joining copies it."""
-        path, line = self.place
-        is_alike = len(self.text) < 2000 and self.style == other.style
-        return is_alike and other.place == (path, line + self.text.count("\n"))
+    def can_be_joined_with(self, following: "StyledText") -> bool:
+        """Return whether `following` has the same style, and starts on this piece's last line."""
+        if len(self.text) >= _MAX_JOINED_LENGTH or self.style != following.style:
+            return False
+        last_line = self.place.line + self.text.count("\n")
+        return following.place == FileLine(self.place.path, last_line)
 
 
-class Tag(NamedTuple):
-    """The start or the end of a block, by its name in HTML."""
+class BlockTag(NamedTuple):
+    """The start or the end of a block, by its name in HTML, such as "p" or "td"."""
 
     name: str
     is_start: bool
 
 
-Block = list[Run | Tag]  # a paragraph, heading, list or table, with all that is nested in it
+# A paragraph, heading, list or table at the top level, with all that is nested in it.
+TextBlock = list[StyledText | BlockTag]
 
 
 @dataclass
 class Document:
-    """What the readers of the formats build, block by block."""
+    """The blocks and the markers of one file, and of the files that it includes."""
 
     path: Path
-    files: dict[Path, str] = field(default_factory=dict)  # each one's text, by its real path
+    files: dict[Path, str] = field(default_factory=dict)  # each file's text, by its resolved path
     markers: list[Marker] = field(default_factory=list)
-    blocks: list[Block] = field(default_factory=list)
-    open_tags: list[str] = field(default_factory=list)
+    blocks: list[TextBlock] = field(default_factory=list)
+    open_tags: list[str] = field(default_factory=list)  # not closed yet, the outermost first
 
     @property
-    def innermost(self) -> str | None:
+    def innermost_tag(self) -> str | None:
+        """The tag of the block that is being written, or None at the top level."""
         return self.open_tags[-1] if self.open_tags else None
 
     def open(self, tag: str) -> None:
+        """Start a block inside the current one. This ends an open paragraph."""
         self.end_paragraph()
-        if self.open_tags and tag not in ("li", "tr", "td", "th"):
-            self.enter_implied()
+        if self.open_tags and tag not in _ITEMS_ROWS_AND_CELLS:
+            self.open_implied_tags()
         if len(self.open_tags) >= MAX_NESTING:
-            raise too_deep(self.path)
+            raise nesting_error(self.path)
         if not self.open_tags:
             self.blocks.append([])
         self.open_tags.append(tag)
-        self.blocks[-1].append(Tag(tag, is_start=True))
+        self.blocks[-1].append(BlockTag(tag, is_start=True))
 
     def close(self, tag: str) -> None:
-        """With all the blocks inside it. Does nothing if it is not open."""
-        is_open = tag in self.open_tags
-        while is_open:
-            self.blocks[-1].append(Tag(closed := self.open_tags.pop(), is_start=False))
-            is_open = closed != tag
+        """End the innermost block with this tag, and the blocks inside it, if one is open."""
+        if tag not in self.open_tags:
+            return
+        while self.innermost_tag != tag:
+            self._close_innermost()
+        self._close_innermost()
 
     def close_inside(self, *containers: str) -> None:
-        """All that is open within the innermost of these, if one of them is open."""
+        """End the blocks inside the innermost of these containers, if one of them is open."""
         if any(tag in self.open_tags for tag in containers):
-            while self.innermost not in containers:
-                self.close(self.open_tags[-1])
+            while self.innermost_tag not in containers:
+                self._close_innermost()
 
-    def enter_implied(self) -> None:
-        """Opens the paragraph, item or cell that text needs here."""
-        while self.innermost in _IMPLIED:
-            self.open(_IMPLIED[self.innermost])
+    def open_implied_tags(self) -> None:
+        """Open the paragraph, list item or table cell that text needs at this point."""
+        while self.innermost_tag in _IMPLIED_TAGS:
+            self.open(_IMPLIED_TAGS[self.innermost_tag])
 
     def end_paragraph(self) -> None:
-        if self.innermost == "p":
-            self.close("p")
+        """End the current block if it is a paragraph."""
+        if self.innermost_tag == "p":
+            self._close_innermost()
 
-    def write(self, text: str, style: Style, place: Place) -> None:
-        if not text or (text.isspace() and self.innermost in _IMPLIED):
+    def write(self, text: str, style: TextStyle, place: FileLine) -> None:
+        """Add text to the current block. Space between paragraphs, items or cells is dropped."""
+        is_between_blocks = self.innermost_tag in _IMPLIED_TAGS
+        if not text or (is_between_blocks and text.isspace()):
             return
-        self.enter_implied()
-        block, run = self.blocks[-1], Run(unicodedata.normalize("NFC", text), style, place)
-        if isinstance(last := block[-1], Run) and last.is_continued_by(run):
-            block[-1] = last._replace(text=last.text + run.text)
+        self.open_implied_tags()
+        # NFC gives an accented letter one spelling, however the author's editor has stored it.
+        piece = StyledText(unicodedata.normalize("NFC", text), style, place)
+        block = self.blocks[-1]
+        previous = block[-1]
+        if isinstance(previous, StyledText) and previous.can_be_joined_with(piece):
+            block[-1] = previous._replace(text=previous.text + piece.text)
         else:
-            block.append(run)
+            block.append(piece)
 
-    def finish(self) -> "Document":
-        while self.innermost:
-            self.close(self.innermost)
-        self.blocks = [b for b in self.blocks if any(isinstance(part, Run) for part in b)]
-        return self
+    def finish(self) -> None:
+        """End the blocks that are still open, and drop those that have no text."""
+        while self.open_tags:
+            self._close_innermost()
+        self.blocks = [block for block in self.blocks if _has_text(block)]
+
+    def _close_innermost(self) -> None:
+        tag = self.open_tags.pop()
+        self.blocks[-1].append(BlockTag(tag, is_start=False))
 
 
-def too_deep(where: Path | Place) -> ClaimError:
-    return ClaimError(f"{where} is nested beyond the limit of {MAX_NESTING} levels.")
+def _has_text(block: TextBlock) -> bool:
+    return any(isinstance(part, StyledText) for part in block)
+
+
+def nesting_error(where: Path | FileLine) -> ClaimError:
+    """Return the error for a text that is nested more deeply than `MAX_NESTING`."""
+    return ClaimError(
+        f"{where} is nested beyond the limit of {MAX_NESTING} levels. Look for a brace, a list or "
+        "a quotation that is opened again and again, and never closed."
+    )

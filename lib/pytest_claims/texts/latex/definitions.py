@@ -1,0 +1,204 @@
+r"""The author's own LaTeX macros and switches, and the branches of \if that the switches select.
+
+A *switch* is a yes or no that the author declares with \newif\ifdraft, sets with \drafttrue or
+\draftfalse, and tests with \ifdraft ... \else ... \fi. Most other conditions, such as \ifx and
+\ifnum, would need TeX itself. Both of their branches are read.
+
+A signature such as "*om" lists a macro's arguments: a star, an [optional] and a {mandatory} one.
+"""
+
+import re
+from functools import cache
+from pathlib import Path
+
+from pytest_claims.errors import ClaimError
+from pytest_claims.texts.latex.known import BUILT_IN_MACROS
+from pytest_claims.texts.latex.stream import Macro, TokenStream
+from pytest_claims.texts.latex.tokens import LatexToken, spelled, tokenize
+
+_NEW_COMMANDS = ("newcommand", "renewcommand", "providecommand", "DeclareRobustCommand")
+_DEFS = ("def", "gdef", "edef", "xdef")
+
+# The name of a macro that may set a switch, such as "drafttrue".
+_SWITCH_SETTER = re.compile("(?P<stem>.+)(?P<value>true|false)")
+# The parameters of a \def that has no delimiters between them, such as "#1#2".
+_PLAIN_PARAMETERS = re.compile(r"(#\d)*")
+
+
+class Definitions:
+    """Keeps track of what the author defines in a stream, and expands and branches accordingly."""
+
+    def __init__(self, stream: TokenStream) -> None:
+        self.authors_macros: dict[str, Macro] = {}
+        self._stream = stream
+        # The value of each switch, by the name of the macro that tests it.
+        self._switches = {"iffalse": False, "iftrue": True}
+        # For each \if that waits for its \fi: whether it is known to be true, so that its \else
+        # branch has to be skipped.
+        self._open_conditions: list[bool] = []
+
+    def handle(self, token: LatexToken) -> bool:
+        """Act on a macro that defines, is defined or branches, and return whether this is one.
+
+        The token has just been taken from the stream, and its arguments are taken here.
+        """
+        name = token.value
+        macro = self._look_up(name)
+        if name in _NEW_COMMANDS:
+            self._read_new_command(name)
+        elif name in _DEFS:
+            self._read_def()
+        elif name == "let":
+            self._read_let()
+        elif name == "newif":
+            self._switches[self._take_macro_name()] = False
+        elif self._try_setting_switch(name):
+            return True
+        elif macro:
+            self._stream.expand(token, macro)
+        elif self._starts_condition(token):
+            self._read_if(token)
+        elif name == "else":
+            self._read_else(token)
+        elif name == "fi":
+            self._read_fi()
+        else:
+            return False
+        return True
+
+    def take_expanded_name(self) -> str:
+        """Take an argument as a name or a path, with the author's macros in it expanded."""
+        tokens = []
+        for token in self._stream.take_mandatory():
+            if token.kind == "macro" and token.value in self.authors_macros:
+                tokens.extend(self.authors_macros[token.value].body)
+            else:
+                tokens.append(token)
+        return spelled(tokens)
+
+    def _look_up(self, name: str) -> Macro | None:
+        """Return the author's definition of a macro, or else the built-in one, or else None."""
+        if name in self.authors_macros:
+            return self.authors_macros[name]
+        return _built_in_macro(name) if name in BUILT_IN_MACROS else None
+
+    def _define(self, name: str, macro: Macro) -> None:
+        """Store a definition, unless it uses LaTeX's internal macros, whose names have an @.
+
+        Those can't be expanded here. A heading that is restyled with them stays a heading.
+        """
+        if "@" not in spelled(macro.body):
+            self.authors_macros[name] = macro
+
+    def _take_macro_name(self) -> str:
+        """Take the next argument as the name of a macro."""
+        return spelled(self._stream.take_mandatory())
+
+    def _read_new_command(self, command: str) -> None:
+        r"""Read the rest of \newcommand{\name}[count][default]{body}, or of a command like it."""
+        _star, name_tokens, count_tokens, default, body = self._stream.take_arguments("*moom")
+        name = spelled(name_tokens or [])
+        if command == "providecommand" and self._look_up(name):
+            return
+        count = spelled(count_tokens or [])
+        is_one_digit = len(count) == 1 and count.isdecimal()
+        signature = "m" * int(count) if is_one_digit else ""
+        if default is not None:  # a default makes the first argument optional
+            signature = "o" + signature[1:]
+        self._define(name, Macro(signature, body or [], default or []))
+
+    def _read_def(self) -> None:
+        r"""Read the rest of \def\name#1#2{body}. One with delimited parameters is ignored."""
+        name = self._take_macro_name()
+        parameter_tokens = []
+        while token := self._stream.take():
+            if token.kind == "{":
+                break
+            parameter_tokens.append(token)
+        body = self._stream.take_until("}")
+        parameters = spelled(parameter_tokens)
+        if _PLAIN_PARAMETERS.fullmatch(parameters):
+            signature = "m" * parameters.count("#")
+            self._define(name, Macro(signature, body, default=[]))
+
+    def _read_let(self) -> None:
+        r"""Read the rest of \let\name=\original, which copies a switch or a macro."""
+        name = self._take_macro_name()
+        original = self._stream.take_mandatory()
+        if spelled(original) == "=":  # the sign is optional
+            original = self._stream.take_mandatory()
+        original_name = spelled(original)
+        if original_name in self._switches:
+            self._switches[name] = self._switches[original_name]
+        else:
+            macro = self._look_up(original_name) or Macro(signature="", body=original, default=[])
+            self._define(name, macro)
+
+    def _try_setting_switch(self, name: str) -> bool:
+        r"""Set a switch if the macro is one such as \drafttrue, and return whether it is."""
+        setter = _SWITCH_SETTER.fullmatch(name)
+        if setter is None:
+            return False
+        switch = "if" + setter["stem"]
+        if switch not in self._switches:
+            return False
+        self._switches[switch] = setter["value"] == "true"
+        return True
+
+    def _starts_condition(self, token: LatexToken) -> bool:
+        r"""Return whether the token that was just taken starts a condition that a \fi will end.
+
+        No \fi ends the arrow \iff, or a macro with arguments in braces, such as \ifthenelse.
+        """
+        if token.kind != "macro" or not token.value.startswith("if") or token.value == "iff":
+            return False
+        return token.value in self._switches or self._stream.peek_text() != "{"
+
+    def _read_if(self, token: LatexToken) -> None:
+        """Start a condition, and skip its first branch if the condition is known to be false."""
+        # Authors use \iffalse and \if0 to comment a passage out.
+        is_if_zero = token.value == "if" and self._stream.peek_text().startswith("0")
+        is_commented_out = is_if_zero or token.value == "iffalse"
+        value = False if is_commented_out else self._switches.get(token.value)  # None if unknown
+        if value is not False:
+            self._open_conditions.append(value is True)
+            return
+        skipped = self._skip_branch(token)
+        if is_commented_out:  # markers behind a switch stay, since the author may turn it on
+            self._stream.forget_markers(skipped)
+        if skipped[-1].is_macro("else"):
+            self._open_conditions.append(False)
+
+    def _read_else(self, token: LatexToken) -> None:
+        r"""Skip to the \fi if the open condition is known to be true."""
+        if self._open_conditions and self._open_conditions[-1]:
+            self._open_conditions.pop()
+            self._skip_branch(token)
+
+    def _read_fi(self) -> None:
+        """End the innermost condition, if one is open."""
+        if self._open_conditions:
+            self._open_conditions.pop()
+
+    def _skip_branch(self, opening: LatexToken) -> list[LatexToken]:
+        r"""Take and return a branch's tokens, up to and including the \else or \fi that ends it."""
+        skipped = []
+        inner_conditions = 0
+        while token := self._stream.take():
+            skipped.append(token)
+            if inner_conditions == 0 and (token.is_macro("else") or token.is_macro("fi")):
+                return skipped
+            if self._starts_condition(token):
+                inner_conditions += 1
+            elif token.is_macro("fi"):
+                inner_conditions -= 1
+        raise ClaimError(
+            f"{opening.place}: This \\{opening.value} has no \\fi. Add one where its branch ends."
+        )
+
+
+@cache
+def _built_in_macro(name: str) -> Macro:
+    """Return an entry of `BUILT_IN_MACROS`, with its body cut into tokens."""
+    signature, body = BUILT_IN_MACROS[name]
+    return Macro(signature, tokenize(body, Path()), default=[])

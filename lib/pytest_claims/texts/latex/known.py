@@ -1,0 +1,150 @@
+r"""Tables of what LaTeX's common macros and environments show to a reader.
+
+The files of classes and packages are not read, so these tables stand in for them. A macro that is
+in no table shows nothing itself, and the groups after it are read as text. So a macro needs an
+entry only if that would be wrong, as for \label{key}.
+
+A *signature* describes a macro's arguments, with a letter for each: * for an optional star, o for
+an [optional] argument and m for a {mandatory} one. That of \section*[short]{long} is "*om".
+"""
+
+from functools import cache
+from typing import NamedTuple
+
+from pylatexenc.latex2text import LatexNodes2Text, get_default_latex_context_db
+
+
+class BuiltInMacro(NamedTuple):
+    """A simplified definition of a common macro, written in LaTeX."""
+
+    signature: str
+    body: str  # what takes the macro's place. #1 is the first argument, even if that is a star.
+
+
+def _for_each(names: str, value: str) -> dict[str, str]:
+    """Map each of the space-separated names to the same value."""
+    return dict.fromkeys(names.split(), value)
+
+
+def _macros(names: str, signature: str, body: str = "") -> dict[str, BuiltInMacro]:
+    """Define each of the space-separated names. Without a body, the macros drop their arguments."""
+    return dict.fromkeys(names.split(), BuiltInMacro(signature, body))
+
+
+def _headings(names: str, tag: str) -> dict[str, BuiltInMacro]:
+    """Define each of the space-separated names as a heading with this HTML tag."""
+    return _macros(names, "*om", rf"\begin{{{tag}}}#3\end{{{tag}}}")
+
+
+BUILT_IN_MACROS = {
+    **_headings("title icmltitle", "h1"),
+    **_headings("part chapter section", "h2"),
+    **_headings("subsection", "h3"),
+    **_headings("subsubsection paragraph subparagraph", "h4"),
+    **_macros("caption", "*om", r"\par #3\par"),
+    **_macros("captionof", "*mom", r"\par #4\par"),
+    **_macros("emph textit textsl underline uline", "m", r"{\em #1}"),
+    **_macros("textbf mathbf", "m", r"{\bfseries #1}"),
+    **_macros("texttt", "m", r"{\ttfamily #1}"),
+    **_macros("sout st xout cancel deleted", "om", r"{\claimsstruck #2}"),
+    **_macros("replaced", "omm", r"#2{\claimsstruck #3}"),
+    **_macros("ref eqref autoref cref Cref pageref nameref", "*m", r"{\claimsaside [#2]}"),
+    **_macros(
+        "cite citep citet citealp citealt citeauthor citeyear newcite parencite textcite autocite",
+        "*oom",
+        r"{\claimsaside [#4]}",
+    ),
+    **_macros("frac dfrac tfrac nicefrac", "mm", "#1/#2"),
+    **_macros("SI qty", "omm", "#2 #3"),
+    **_macros("texorpdfstring", "mm", "#1"),
+    **_macros("textless", "", "<"),
+    **_macros("textgreater", "", ">"),
+    **_macros("textbar", "", "|"),
+    **_macros("textasciicircum", "", "^"),
+    **_macros("LaTeX", "", "LaTeX"),
+    **_macros("newline linebreak newblock hfill", "", r"\ "),
+    # The remaining macros show nothing.
+    **_macros("toprule midrule bottomrule addlinespace", "o"),
+    **_macros(
+        # Private notes, and then arguments that are settings and not text.
+        "todo fxnote pdfcomment marginpar missingfigure "
+        "label vspace hspace includegraphics color textcolor colorbox rowcolor cellcolor cline "
+        "bibliography bibliographystyle bibitem nocite index pagestyle thispagestyle phantom "
+        "hphantom vphantom raisebox parbox captionsetup hypersetup lstset tikzset graphicspath "
+        "usepackage adjustbox scalebox rotatebox enlargethispage thanks",
+        "*om",
+    ),
+    **_macros(
+        "setlength addtolength setcounter addtocounter multicolumn resizebox rule fontsize",
+        "*omm",
+    ),
+    **_macros("multirow", "omom"),
+    **_macros("definecolor addcontentsline specialrule", "mmm"),
+    **_macros("newcolumntype", "mom"),
+    **_macros("newenvironment renewenvironment", "*moomm"),
+}
+
+# Two declarations are our own, and occur only in the bodies above. \claimsstruck strikes text out.
+# \claimsaside marks text that is shown but can't be cited, such as the key of a reference.
+UNCITABLE_DECLARATION = "claimsaside"
+
+# The HTML tag for each declaration: a macro that sets the style up to the end of its group.
+STYLE_TAGS = {
+    **_for_each("em it itshape sl slshape", "em"),
+    **_for_each("bf bfseries", "strong"),
+    **_for_each("tt ttfamily", "code"),
+    "claimsstruck": "del",
+}
+
+# The HTML tag for each environment that is more than a paragraph. The environments h1 to h4 are our
+# own, and occur only in the bodies of the headings above.
+ENVIRONMENT_TAGS = {
+    **{tag: tag for tag in ("h1", "h2", "h3", "h4")},
+    **_for_each("itemize description compactitem thebibliography", "ul"),
+    **_for_each("enumerate compactenum", "ol"),
+    **_for_each("tabular tabularx tabulary longtable", "table"),
+    **_for_each("abstract quote quotation", "blockquote"),
+}
+
+# Environments that hold a formula, and those that hold drawing commands and no text.
+FORMULAS = {"equation", "align", "alignat", "gather", "multline", "eqnarray", "displaymath", "math"}
+PICTURES = {"tikzpicture", "pgfpicture", "picture"}
+
+# The arguments after \begin{name} that are settings and not text, such as the columns of a table.
+ENVIRONMENT_SIGNATURES = {
+    **_for_each("figure table algorithm algorithmic itemize enumerate description", "o"),
+    **_for_each("tabular longtable array subfigure subtable multicols thebibliography", "om"),
+    **_for_each("tabular* tabularx tabulary", "mom"),
+    **_for_each("wrapfigure wraptable", "omom"),
+    **_for_each("adjustbox alignat", "m"),
+    "minipage": "ooom",
+}
+
+# These files come with TeX. A paper includes them without having a copy.
+DISTRIBUTED_INPUTS = ("glyphtounicode", "epsf", "xy", "pdfcolor", "insbox")
+
+# The macros that put an accent on a letter, as in \"o and \c{c}.
+ACCENTS = frozenset("'`\"^~=.cHkruv")
+
+_LIBRARY_CONVERTER = LatexNodes2Text()
+_LIBRARY_MACROS = get_default_latex_context_db()
+
+
+@cache
+def symbol_for(macro: str) -> str:
+    r"""Return what a macro without arguments shows, such as λ for \lambda, or "" if unknown."""
+    if macro == "%":
+        return "%"
+    if macro in ("", "\n", "\r"):  # a backslash at the end of the text or of a line
+        return " "
+    replacement = getattr(_LIBRARY_MACROS.get_macro_spec(macro), "simplify_repl", None)
+    # For a macro with arguments, the library has a function or a template such as "%s".
+    if not isinstance(replacement, str) or "%" in replacement:
+        return ""
+    return replacement.replace("\N{SOFT HYPHEN}", "")
+
+
+@cache
+def accented(accent: str, letter: str) -> str:
+    """Return the letter with the accent of one of the macros in `ACCENTS`."""
+    return str(_LIBRARY_CONVERTER.latex_to_text(rf"\{accent}{{{letter}}}"))

@@ -1,0 +1,84 @@
+r"""Finding the markers among the tokens of one LaTeX file: \claim{gain}{5 points}
+
+This is done before any macro is expanded, since `fill` needs each value's offset in the file.
+"""
+
+import re
+
+from pytest_claims.texts.document import Marker
+from pytest_claims.texts.latex.tokens import LatexToken
+
+# The second name is for document classes that define the first, as llncs does.
+_MARKER_MACROS = ("claim", "claimvalue")
+
+# A character that LaTeX makes the author escape, as in the name "top\_5".
+_ESCAPED_CHARACTER = re.compile(r"\\([_%#&$])")
+
+
+def attach_markers(tokens: list[LatexToken], text: str) -> None:
+    """Set the `marker` of each token that starts one. `text` is what the tokens were cut from.
+
+    A faulty marker is attached too, with its `problem`. That stops `fill`, but not a citation.
+    """
+    groups = _BraceGroups(tokens, text)
+    previous_marker: Marker | None = None
+    previous_marker_end = 0  # the index of its last brace
+    for index, token in enumerate(tokens):
+        if token.kind != "macro" or token.value not in _MARKER_MACROS:
+            continue
+        name_brace = groups.opening_after(index)
+        if name_brace is None:  # the macro is only mentioned, as in \newcommand{\claim}
+            continue
+        if previous_marker and index < previous_marker_end:
+            previous_marker.problem = (
+                f"This \\{token.value} is not closed before the next. End its value with a }}."
+            )
+
+        marker = Marker(token.place)
+        tokens[index] = token._replace(marker=marker)
+        value_brace = groups.next_closed_group(name_brace)
+        if value_brace is None:
+            marker.problem = f"This marker is not closed. Write \\{token.value}{{NAME}}{{VALUE}}."
+            continue
+        marker.name = _ESCAPED_CHARACTER.sub(r"\1", groups.content(name_brace))
+        marker.start = tokens[value_brace].start + len("{")
+        marker.written = groups.content(value_brace)
+        previous_marker = marker
+        previous_marker_end = groups.closing_of[value_brace]
+
+
+class _BraceGroups:
+    """The {groups} in a list of tokens. Each is known by the index of its opening brace."""
+
+    def __init__(self, tokens: list[LatexToken], text: str) -> None:
+        self._tokens = tokens
+        self._text = text
+        self.closing_of: dict[int, int] = {}  # the index of each closed group's closing brace
+        open_groups = []
+        for index, token in enumerate(tokens):
+            if token.kind == "{":
+                open_groups.append(index)
+            elif token.kind == "}" and open_groups:
+                self.closing_of[open_groups.pop()] = index
+
+    def opening_after(self, index: int) -> int | None:
+        """Return the index of the next token that is not space, if that is an opening brace."""
+        for later in range(index + 1, len(self._tokens)):
+            token = self._tokens[later]
+            is_space = token.kind == "text" and token.value.isspace()
+            if not is_space:
+                return later if token.kind == "{" else None
+        return None
+
+    def next_closed_group(self, group: int) -> int | None:
+        """Return the group that directly follows this one, or None unless both are closed."""
+        if group not in self.closing_of:
+            return None
+        following = self.opening_after(self.closing_of[group])
+        return following if following in self.closing_of else None
+
+    def content(self, group: int) -> str:
+        """Return the file's text between the braces of a closed group."""
+        opening = self._tokens[group]
+        closing = self._tokens[self.closing_of[group]]
+        return self._text[opening.start + len("{") : closing.start]

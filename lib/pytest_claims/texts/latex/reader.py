@@ -1,0 +1,371 @@
+r"""Reading a LaTeX text into a `Document`, with its included files and the author's macros.
+
+A cited phrase has to be found as it reads on the page, and the source can look quite different:
+words come from macros, passages are switched off, and sections stand in other files. Running TeX
+would need an installation, and would lose the lines and the offsets of the source.
+
+So the reader imitates TeX as far as the wording needs it. It takes one token after another from a
+stream, into which macros and files expand. It writes text to the document, and turns environments
+into blocks.
+
+It does not read the files of classes and packages: the tables in `known.py` stand in for them. It
+leaves out pictures, and all of the preamble but the title. LaTeX that it does not understand is no
+error, and is read as text where possible.
+
+A signature such as "*om" lists a macro's arguments: a star, an [optional] and a {mandatory} one.
+"""
+
+import re
+from collections.abc import Callable
+
+from pytest_claims.texts.document import (
+    MAX_NESTING,
+    Document,
+    FileLine,
+    Marker,
+    TextStyle,
+    nesting_error,
+)
+from pytest_claims.texts.latex import known
+from pytest_claims.texts.latex.definitions import Definitions
+from pytest_claims.texts.latex.includes import INPUT_MACROS, FileIncluder
+from pytest_claims.texts.latex.stream import TokenStream
+from pytest_claims.texts.latex.tokens import LatexToken, spelled
+
+# TeX sets each of these sequences as one character. The longer dash has to be replaced first.
+_LIGATURES = {
+    "---": "\N{EM DASH}",
+    "--": "\N{EN DASH}",
+    "``": "\N{LEFT DOUBLE QUOTATION MARK}",
+    "''": "\N{RIGHT DOUBLE QUOTATION MARK}",
+}
+
+# More groups may be open than a file may nest, since macros add groups of their own.
+_MAX_OPEN_GROUPS = 3 * MAX_NESTING
+
+# \xspace adds a space before a letter, a digit, a "(" or a macro, and none before punctuation.
+_NEEDS_SPACE_BEFORE = re.compile(r"[\w(\\]")
+
+
+class LatexReader:
+    """Reads a LaTeX text token by token, and writes what it shows into a document."""
+
+    def __init__(self, document: Document) -> None:
+        self._document = document
+        self._stream = TokenStream()
+        self._definitions = Definitions(self._stream)
+        self._includer = FileIncluder(document, self._stream, self._definitions)
+
+        # The style outside all groups, and then that of each open {group} or environment.
+        self._styles = [TextStyle()]
+        # For each open table, the length of `_styles` directly inside it.
+        self._table_depths: list[int] = []
+        # The delimiter or the environment that has opened the current formula, such as "$".
+        self._formula_opener: str | None = None
+        self._waiting_footnotes: list[LatexToken] = []
+        self._excluded_environments: set[str] = set()  # named by \excludecomment
+        self._in_preamble = False
+        self._open_pictures = 0
+        # A text about LaTeX may show a whole document as an example. Its end is not the real one.
+        self._open_example_documents = 0
+
+        # These macros give a text its structure. An author's redefinition of one is ignored.
+        self._structural_macros: dict[str, Callable[[LatexToken], None]] = {
+            "begin": self._begin_environment,
+            "end": self._end_environment,
+            "endinput": self._includer.end_file,
+            "item": self._read_item,
+            "bibitem": self._read_bibliography_item,
+            "\\": self._read_line_break,
+            "tabularnewline": self._read_line_break,
+            "par": self._end_paragraph,
+            "footnote": self._postpone_footnote,
+            **dict.fromkeys(INPUT_MACROS, self._includer.read_input),
+        }
+
+    def read(self, text: str) -> None:
+        """Add the blocks and the markers of the main file's text to the document."""
+        tokens = self._includer.push_text(text, self._document.path)
+        self._in_preamble = _has_begin_document(tokens)  # a chapter's file has no preamble
+        # When the stream runs out, a last end of paragraph brings the waiting footnotes back.
+        last_paragraph_end = LatexToken("paragraph", "", FileLine(self._document.path, 1))
+        while self._stream.peek() or self._waiting_footnotes:
+            self._read_token(self._stream.take() or last_paragraph_end)
+        self._document.markers = [
+            marker
+            for marker, macro_name in self._stream.markers.items()
+            if not self._is_authors_own_claim_macro(macro_name)
+        ]
+
+    def _read_token(self, token: LatexToken) -> None:
+        """Act on one token, according to its kind."""
+        match token.kind:
+            case "macro":
+                self._read_macro(token)
+            case "{":
+                self._open_group(token.place)
+            case "}":
+                self._close_group()
+            case "math":
+                self._read_formula_delimiter(token.value)
+            case "paragraph":
+                self._end_paragraph(token)
+            case "code":
+                self._write(token.value, token.place, self._styles[-1].with_tag("code"))
+            case "pre":
+                self._document.open("pre")
+                self._write(token.value.strip("\r\n"), token.place)
+                self._document.close("pre")
+            case "symbol" if token.value == "&" and self._is_directly_in_table():
+                self._end_cell()
+            case "symbol" if token.value in ("&", "~"):
+                self._write(" ", token.place)
+            case "text" | "symbol":
+                self._write(_with_ligatures(token.value), token.place)
+
+    def _write(self, text: str, place: FileLine, style: TextStyle | None = None) -> None:
+        """Write text in the given or the current style, unless it is in a part that is left out."""
+        is_in_title = "h1" in self._document.open_tags
+        if self._open_pictures or (self._in_preamble and not is_in_title):
+            return
+        self._document.write(text, style or self._styles[-1], place)
+
+    def _open_group(self, place: FileLine) -> None:
+        """Start a group, which inherits the current style."""
+        self._styles.append(self._styles[-1])
+        if len(self._styles) > _MAX_OPEN_GROUPS:
+            raise nesting_error(place)
+
+    def _close_group(self) -> None:
+        """End the innermost group, if one is open, and go back to the style outside it."""
+        if len(self._styles) > 1:
+            self._styles.pop()
+
+    def _read_formula_delimiter(self, delimiter: str) -> None:
+        r"""Start or end a formula at a delimiter such as $, $$ or \]."""
+        if self._formula_opener == "$" and delimiter == "$$":
+            return  # in $a$$b$, this ends one formula and starts the next
+        if delimiter in (self._formula_opener, r"\)", r"\]"):
+            self._formula_opener = None
+        else:
+            self._formula_opener = delimiter
+
+    # Macros
+
+    def _read_macro(self, token: LatexToken) -> None:
+        """Act on a macro: as a marker, as structure, by its definition, or else by its name."""
+        name = token.value
+        if token.marker and not self._is_authors_own_claim_macro(name):
+            self._read_marker(token.marker, token.place)
+        elif name in self._structural_macros:
+            self._structural_macros[name](token)
+        else:
+            was_handled = self._definitions.handle(token)
+            if not was_handled:
+                self._read_macro_without_definition(name, token.place)
+
+    def _read_macro_without_definition(self, name: str, place: FileLine) -> None:
+        """Act on a macro that has no body to expand to, such as a style, an accent or a symbol."""
+        if name == "documentclass":
+            # Inside more than one group or environment, it is an example in a text about LaTeX.
+            open_groups = len(self._styles) - 1
+            if open_groups <= 1:
+                self._in_preamble = True
+        elif name == "excludecomment":
+            self._excluded_environments.add(self._definitions.take_expanded_name())
+        elif name in known.STYLE_TAGS:
+            self._styles[-1] = self._styles[-1].with_tag(known.STYLE_TAGS[name])
+        elif name == known.UNCITABLE_DECLARATION:
+            self._styles[-1] = self._styles[-1]._replace(is_wording=False)
+        elif name == "xspace":
+            if _NEEDS_SPACE_BEFORE.match(self._stream.peek_text()):
+                self._write(" ", place)
+        elif name == "cmidrule":
+            self._skip_cmidrule_arguments()
+        elif name in known.ACCENTS:
+            self._write_accented_letter(name, place)
+        else:
+            self._write_symbol(name, place)
+
+    def _skip_cmidrule_arguments(self) -> None:
+        r"""Skip the arguments of \cmidrule(lr){1-2}, of which one may stand in round brackets."""
+        if self._stream.peek_text().startswith("("):
+            self._stream.take()
+        self._stream.take_arguments("om")
+
+    def _write_accented_letter(self, accent: str, place: FileLine) -> None:
+        """Take the argument of an accent's macro, and write its letter with that accent."""
+        argument = spelled(self._stream.take_mandatory())
+        letter = "".join(filter(str.isalpha, argument))
+        self._write(known.accented(accent, letter), place)
+
+    def _write_symbol(self, macro_name: str, place: FileLine) -> None:
+        r"""Write the symbol that a macro such as \lambda stands for. An unknown macro has none."""
+        text = known.symbol_for(macro_name)
+        # The space after a macro's name is no token, so "\lambda = 1" would read "λ= 1". A phrase
+        # would match that too, but the space counts in source.html and in the paragraph's digest.
+        if self._stream.peek_text().startswith("="):
+            text += " "
+        self._write(text, place)
+
+    def _is_authors_own_claim_macro(self, macro_name: str) -> bool:
+        r"""Return whether this is a \claim defined with other arguments than those of a marker."""
+        if macro_name != "claim":
+            return False
+        definition = self._definitions.authors_macros.get("claim")
+        return definition is not None and definition.signature != "mm"
+
+    def _read_marker(self, marker: Marker, place: FileLine) -> None:
+        """Drop a marker's name, and have its value read in a group whose style names the marker."""
+        if self._formula_opener:
+            marker.in_math = True
+        if marker.problem:
+            return
+        _name, value = self._stream.take_arguments("mm")
+        self._styles.append(self._styles[-1]._replace(marker=marker))
+        self._stream.push([*(value or []), LatexToken("}", "}", place)])
+
+    # Environments
+
+    def _begin_environment(self, token: LatexToken) -> None:
+        r"""Read a \begin: drop the environment's settings, and open its group and its block."""
+        full_name = self._definitions.take_expanded_name()
+        name = full_name.rstrip("*")
+        signatures = known.ENVIRONMENT_SIGNATURES
+        self._stream.take_arguments(signatures.get(full_name) or signatures.get(name, ""))
+        if full_name in self._excluded_environments:
+            self._skip_environment(full_name)
+            return
+        if full_name == "document":
+            self._begin_document()
+        self._open_group(token.place)
+        if name in known.PICTURES:
+            self._open_pictures += 1
+        if not self._formula_opener:  # an environment in a formula, such as a matrix, is no block
+            self._open_block(name)
+
+    def _end_environment(self, token: LatexToken) -> None:
+        r"""Read an \end: close the environment's group and its block."""
+        name = self._definitions.take_expanded_name().rstrip("*")
+        self._close_group()
+        if name in known.PICTURES and self._open_pictures:
+            self._open_pictures -= 1
+        if self._formula_opener in (None, name):  # otherwise it is an environment in a formula
+            self._close_block(name)
+        if name == "document":
+            self._end_document(token)
+
+    def _open_block(self, environment: str) -> None:
+        """Open an environment's block, and note whether a table or a formula starts with it."""
+        tag = known.ENVIRONMENT_TAGS.get(environment, "p")
+        self._document.open(tag)
+        if tag == "table":
+            self._table_depths.append(len(self._styles))
+        if environment in known.FORMULAS:
+            self._formula_opener = environment
+
+    def _close_block(self, environment: str) -> None:
+        """Close an environment's block, and any table or formula that ends with it."""
+        self._formula_opener = None
+        if environment in known.ENVIRONMENT_TAGS:
+            self._document.close(known.ENVIRONMENT_TAGS[environment])
+        self._document.end_paragraph()
+        open_tables = self._document.open_tags.count("table")
+        self._table_depths = self._table_depths[:open_tables]
+
+    def _begin_document(self) -> None:
+        """End the preamble, with all that it has left open. After it, a document is an example."""
+        if self._in_preamble:
+            self._in_preamble = False
+            self._formula_opener = None
+            self._styles = [TextStyle()]
+        else:
+            self._open_example_documents += 1
+
+    def _end_document(self, token: LatexToken) -> None:
+        """Skip the rest of the file, as LaTeX does, unless this only ends an example."""
+        if self._open_example_documents:
+            self._open_example_documents -= 1
+        else:
+            self._includer.end_file(token)
+
+    def _skip_environment(self, name: str) -> None:
+        r"""Drop all tokens and markers up to the \end of this environment."""
+        while token := self._stream.take():
+            self._stream.forget_markers([token])
+            if token.is_macro("end") and self._definitions.take_expanded_name() == name:
+                return
+
+    # Paragraphs, lists and tables
+
+    def _end_paragraph(self, token: LatexToken) -> None:
+        """End the paragraph and any formula. Between blocks, have the waiting footnotes read."""
+        self._formula_opener = None
+        self._document.end_paragraph()
+        self._write(" ", token.place)  # separates the paragraphs within an item or a cell
+        is_between_blocks = not self._document.open_tags
+        if is_between_blocks or self._stream.peek() is None:
+            self._stream.push(self._waiting_footnotes)
+            self._waiting_footnotes = []
+
+    def _postpone_footnote(self, token: LatexToken) -> None:
+        """Set a footnote aside until its paragraph has ended, so that it interrupts no phrase."""
+        _number, text = self._stream.take_arguments("om")
+        if not self._in_preamble and self._styles[-1].is_wording:
+            self._waiting_footnotes.extend(text or [])
+            self._waiting_footnotes.append(LatexToken("paragraph", "", token.place))
+
+    def _read_item(self, token: LatexToken) -> None:
+        r"""End the list's previous item at an \item[label], and have the label read as text."""
+        (label,) = self._stream.take_arguments("o")
+        self._document.close_inside("ul", "ol")
+        if label:
+            self._stream.push([*label, LatexToken("text", " ", token.place)])
+
+    def _read_bibliography_item(self, token: LatexToken) -> None:
+        r"""End the list's previous item at a \bibitem[label]{key}, and drop both arguments."""
+        self._stream.take_arguments("om")
+        self._document.close_inside("ul", "ol")
+
+    def _read_line_break(self, token: LatexToken) -> None:
+        r"""Read a \\, which ends the row in a table and the line anywhere else."""
+        self._stream.take_arguments("*o")
+        if self._is_directly_in_table():
+            self._end_row()
+        else:
+            self._write("\n", token.place)
+
+    def _is_directly_in_table(self) -> bool:
+        """Return whether the reading is in a table, and not in a formula or a group inside it."""
+        if self._formula_opener or not self._table_depths:
+            return False
+        return self._table_depths[-1] == len(self._styles)
+
+    def _end_cell(self) -> None:
+        """End the table's current cell, even if it is empty."""
+        self._reset_cell_style()
+        self._document.open_implied_tags()  # an empty cell has not been opened yet
+        self._document.close_inside("tr")
+
+    def _end_row(self) -> None:
+        """End the table's current row."""
+        self._reset_cell_style()
+        self._document.close_inside("table")
+
+    def _reset_cell_style(self) -> None:
+        r"""Go back to the style outside the table, since a \bf holds only within its cell."""
+        self._styles[-1] = self._styles[-2]
+
+
+def _has_begin_document(tokens: list[LatexToken]) -> bool:
+    r"""Return whether \begin{document} stands among the tokens."""
+    values = [token.value for token in tokens]
+    consecutive_triples = zip(values, values[1:], values[2:], strict=False)
+    return ("begin", "{", "document") in consecutive_triples
+
+
+def _with_ligatures(text: str) -> str:
+    """Replace TeX's spellings of dashes and double quotes with those characters."""
+    for spelling, character in _LIGATURES.items():
+        text = text.replace(spelling, character)
+    return text

@@ -1,0 +1,210 @@
+r"""The LaTeX tokens that are still to be read, into which macros and included files expand.
+
+As in TeX, a macro is expanded by putting its body at the front of the stream, and a file is
+included in the same way. An "expansion_end" token is put behind either. When the reading passes it,
+the stream knows that the macro or the file has ended. That is how it notices recursion.
+
+A *signature* describes a macro's arguments, with a letter for each: * for an optional star, o for
+an [optional] argument and m for a {mandatory} one. That of \section*[short]{long} is "*om".
+"""
+
+from collections import Counter
+from pathlib import Path
+from typing import NamedTuple
+
+from pytest_claims.errors import ClaimError
+from pytest_claims.texts.document import FileLine, Marker
+from pytest_claims.texts.latex.tokens import LatexToken
+
+# All macros together may expand to a fixed number of tokens, and to some more for each token of the
+# files. Both numbers are judgements. They are meant to leave room for any real paper, and to stop
+# soon when macros double each other.
+_BASE_EXPANSION_ALLOWANCE = 200_000
+_EXPANSION_ALLOWANCE_PER_TOKEN = 20
+
+# How deeply a macro may be expanded within itself. The condition that ends a loop in TeX is usually
+# one that this reader can't evaluate, so the loop is ended here.
+_MAX_RECURSION = 5
+
+
+class Macro(NamedTuple):
+    """The definition of a macro."""
+
+    signature: str
+    body: list[LatexToken]  # with #1, #2, ... where the arguments go
+    default: list[LatexToken]  # the value of an optional argument that is left out
+
+
+class TokenStream:
+    """The tokens that are still to be read, from all the files and macros that are open."""
+
+    def __init__(self) -> None:
+        # The markers of all included files, each with the name of its macro.
+        self.markers: dict[Marker, str] = {}
+        self._stack: list[LatexToken] = []  # the next token is the last
+        self._expansion_allowance = _BASE_EXPANSION_ALLOWANCE
+        # How many expansions have not ended yet, by the macro's name or the file's resolved path.
+        self._open_expansions: Counter[str] = Counter()
+        self._files: set[Path] = set()  # may still hold files that have ended
+
+    def peek(self) -> LatexToken | None:
+        """Return the next token without taking it, or None at the end of the stream."""
+        while self._stack and self._stack[-1].kind == "expansion_end":
+            ended = self._stack.pop()
+            self._open_expansions[ended.value] -= 1
+        return self._stack[-1] if self._stack else None
+
+    def take(self) -> LatexToken | None:
+        """Remove and return the next token, or return None at the end of the stream."""
+        return self._stack.pop() if self.peek() else None
+
+    def peek_text(self) -> str:
+        """Return the next token as the author wrote it, or "" at the end of the stream."""
+        token = self.peek()
+        if token is None:
+            return ""
+        return "\\" + token.value if token.kind == "macro" else token.value
+
+    def push(self, tokens: list[LatexToken]) -> None:
+        """Put tokens at the front of the stream, so that they are read next."""
+        self._stack.extend(reversed(tokens))
+
+    def push_file(self, tokens: list[LatexToken], path: Path) -> None:
+        """Put the tokens of a file at the front of the stream, and note its markers."""
+        self._expansion_allowance += _EXPANSION_ALLOWANCE_PER_TOKEN * len(tokens)
+        file = path.resolve()
+        self._files.add(file)
+        self._open_expansions[str(file)] += 1
+        self.markers |= {token.marker: token.value for token in tokens if token.marker}
+        self.push([*tokens, LatexToken("expansion_end", str(file), FileLine(path, 1))])
+
+    def open_files(self) -> set[Path]:
+        """Return the resolved paths of the files that have not been read to their end."""
+        self._files = {file for file in self._files if self._open_expansions[str(file)]}
+        return set(self._files)
+
+    def skip_rest_of_file(self, path: Path) -> None:
+        """Drop the remaining tokens of an open file, and the markers among them."""
+        file = str(path.resolve())
+        while self._stack:
+            token = self._stack[-1]
+            if token.kind == "expansion_end":
+                if token.value == file:
+                    return
+                self._open_expansions[token.value] -= 1
+            self._stack.pop()
+            self.forget_markers([token])
+
+    def forget_markers(self, tokens: list[LatexToken]) -> None:
+        """Remove the markers among these skipped tokens, so that `fill` leaves them alone."""
+        for token in tokens:
+            if token.marker:
+                self.markers.pop(token.marker, None)
+
+    def expand(self, call: LatexToken, macro: Macro) -> None:
+        """Replace a macro's arguments with its body. `call` is the name that was just taken."""
+        name = call.value
+        if self._open_expansions[name] >= _MAX_RECURSION:
+            return
+        self._open_expansions[name] += 1
+        arguments = [
+            macro.default if argument is None else argument
+            for argument in self.take_arguments(macro.signature)
+        ]
+        expansion = _substitute_arguments(macro.body, arguments, call.place)
+        if len(expansion) > self._expansion_allowance:
+            raise ClaimError(
+                f"{call.place}: \\{name} expands beyond the limit for macros. Look for macros "
+                "that call each other over and over."
+            )
+        self._expansion_allowance -= len(expansion)
+        self.push([*expansion, LatexToken("expansion_end", name, call.place)])
+
+    def take_arguments(self, signature: str) -> list[list[LatexToken] | None]:
+        """Take an argument for each letter of the signature. One that is left out gives None."""
+        take_by_letter = {"m": self.take_mandatory, "o": self._take_optional, "*": self._take_star}
+        return [take_by_letter[letter]() for letter in signature]
+
+    def take_mandatory(self) -> list[LatexToken]:
+        """Take a mandatory argument: the inside of a {group}, or else one macro or one letter.
+
+        The argument is empty if the enclosing group or the paragraph ends first.
+        """
+        self._skip_space()
+        token = self.peek()
+        if token is None or token.kind in ("}", "paragraph"):
+            return []
+        self.take()
+        if token.kind == "{":
+            return self.take_until("}")
+        text = token.value.lstrip()
+        if token.kind == "text" and len(text) > 1:
+            self.push([token._replace(value=text[1:])])
+            return [token._replace(value=text[0])]
+        return [token]
+
+    def take_until(self, closing: str) -> list[LatexToken]:
+        """Take the tokens up to a closing "}" or "]" outside any inner group, and drop that one.
+
+        A "[" may be plain text that is never closed. So the search for a "]" also stops at the end
+        of the enclosing group or of the paragraph, which is left in the stream.
+        """
+        taken = []
+        depth = 0
+        while token := self.take():
+            if depth == 0 and token.kind in ("}", "symbol") and token.value == closing:
+                break
+            if token.kind == "{":
+                depth += 1
+            elif token.kind == "}":
+                depth -= 1
+            if depth < 0 or (closing == "]" and token.kind == "paragraph"):
+                self.push([token])
+                break
+            taken.append(token)
+        return taken
+
+    def _take_optional(self) -> list[LatexToken] | None:
+        """Take the inside of an [optional] argument, or return None if none follows."""
+        return self.take_until("]") if self._skip_symbol("[") else None
+
+    def _take_star(self) -> list[LatexToken] | None:
+        """Take a star as an empty argument, or return None if none follows."""
+        return [] if self._skip_symbol("*") else None
+
+    def _skip_symbol(self, symbol: str) -> bool:
+        """Drop the next token if it is this symbol, and return whether it was."""
+        token = self.peek()
+        if token is None or not token.is_symbol(symbol):
+            return False
+        self.take()
+        return True
+
+    def _skip_space(self) -> None:
+        while token := self.peek():
+            if token.kind != "text" or token.value.strip():
+                return
+            self.take()
+
+
+def _substitute_arguments(
+    body: list[LatexToken], arguments: list[list[LatexToken]], call_place: FileLine
+) -> list[LatexToken]:
+    """Return a macro's body with the arguments in place of #1, #2 and so on.
+
+    The body's own tokens are given the place of the call, since that is where a reader sees them.
+    """
+    arguments_by_digit = dict(zip("123456789", arguments, strict=False))
+    expansion: list[LatexToken] = []
+    follows_hash = False
+    for token in body:
+        # "#1 and" is two tokens: the symbol "#", and the text "1 and".
+        first_character = token.value[:1]
+        if follows_hash and first_character in arguments_by_digit:
+            expansion.pop()  # the "#"
+            expansion.extend(arguments_by_digit[first_character])
+            token = token._replace(value=token.value[1:])
+        follows_hash = token.is_symbol("#")
+        if token.value:
+            expansion.append(token._replace(place=call_place))
+    return expansion

@@ -1,0 +1,108 @@
+"""Reading a Markdown text into a `Document`.
+
+markdown-it gives a flat list of block tokens, such as "paragraph_open", "inline" and
+"paragraph_close". An "inline" token has the text, as a list of child tokens. A token's `nesting`
+is 1 if it opens an element, -1 if it closes one, and otherwise 0.
+"""
+
+import re
+
+from markdown_it.token import Token
+
+from pytest_claims.texts.document import Document, FileLine, Marker, TextStyle
+from pytest_claims.texts.markdown.comments import LABEL, extract_comments, only_line_breaks
+from pytest_claims.texts.markdown.parser import PARSER_WITHOUT_HTML_BLOCKS, block_tokens
+
+# Settings in YAML at the very start of a file, from a line "---" to a line "---" or "...".
+_FRONT_MATTER = re.compile(
+    r"\A---[ \t]*\r?\n[\w#].*?\n(?:---|\.\.\.)[ \t]*\r?$", re.DOTALL | re.MULTILINE
+)
+
+# The document's tag for each of the parser's tags for emphasised, bold and struck text.
+_STYLE_TAGS = {"em": "em", "strong": "strong", "s": "del"}
+
+# A raw HTML tag, such as <del> or </script>, around text that is struck or never shown.
+_HIDING_HTML_TAG = re.compile(r"<(?P<slash>/?)(?:del|s|strike|script|style)\b", re.IGNORECASE)
+
+
+def read_markdown(text: str, document: Document) -> None:
+    """Add the blocks and the markers of a Markdown text to the document."""
+    text = extract_comments(text, document)
+    text = text.removeprefix("\N{BYTE ORDER MARK}")
+    text = _FRONT_MATTER.sub(lambda match: only_line_breaks(match.group()), text)
+    writer = _MarkdownWriter(document)
+    for token, line in block_tokens(PARSER_WITHOUT_HTML_BLOCKS, text, FileLine(document.path, 1)):
+        writer.add_block_token(token, line)
+
+
+class _MarkdownWriter:
+    """Writes the parser's tokens into a document, as blocks and styled text."""
+
+    def __init__(self, document: Document) -> None:
+        self._document = document
+        self._marker: Marker | None = None  # the marker whose value is being written
+        self._is_hidden_by_html = False  # between raw tags such as <del> and </del>
+
+    def add_block_token(self, token: Token, line: int) -> None:
+        """Write a block token's text, or open or close the block that it stands for."""
+        if token.type == "inline":
+            self._add_inline_tokens(token.children or [], line)
+        elif token.type == "code_block":
+            self._add_code_block(token.content, line)
+        elif token.type == "fence":
+            self._add_code_block(token.content, line + 1)  # the code starts below the ```
+        elif token.hidden or token.tag in ("thead", "tbody"):
+            # A document has no paragraphs in the items of a compact list, which are the hidden
+            # tokens, and its rows stand directly in their table.
+            return
+        elif token.nesting > 0:
+            self._document.open(token.tag)
+        elif token.nesting < 0:
+            self._document.close(token.tag)
+
+    def _add_code_block(self, code: str, line: int) -> None:
+        self._document.open("pre")
+        self._write(code, TextStyle(), line)
+        self._document.close("pre")
+
+    def _add_inline_tokens(self, tokens: list[Token], line: int) -> None:
+        """Write the text of one paragraph, heading or cell, which starts on this line."""
+        open_styles = [TextStyle()]
+        for token in tokens:
+            style = open_styles[-1]
+            text = token.content
+            if token.tag in _STYLE_TAGS and token.nesting > 0:
+                open_styles.append(style.with_tag(_STYLE_TAGS[token.tag]))
+            elif token.tag in _STYLE_TAGS:
+                open_styles.pop()
+            elif token.type == "code_inline":
+                style = style.with_tag("code")
+            elif token.type in ("html_inline", "image"):
+                # A raw tag and an image's description are shown, but can't be cited.
+                style = style._replace(is_wording=False)
+                self._follow_hiding_tag(text)
+            elif token.type in ("softbreak", "hardbreak"):
+                text = "\n"
+            self._write(text, style, line)
+            line += text.count("\n")
+
+    def _follow_hiding_tag(self, html: str) -> None:
+        """Note whether this raw HTML starts or ends text that is struck or never shown."""
+        tag = _HIDING_HTML_TAG.match(html)
+        if tag:
+            self._is_hidden_by_html = not tag["slash"]
+
+    def _write(self, text: str, style: TextStyle, line: int) -> None:
+        """Write text to the document, and tie each marker's value in it to its marker.
+
+        `extract_comments` has put a label with the marker's index before each value, and an empty
+        label after it. The labels themselves are not written.
+        """
+        is_wording = style.is_wording and not self._is_hidden_by_html
+        place = FileLine(self._document.path, line)
+        for index, part in enumerate(LABEL.split(text)):
+            is_label = index % 2 == 1  # `split` gives text and the labels' numbers in turn
+            if is_label:
+                self._marker = self._document.markers[int(part)] if part else None
+            else:
+                self._document.write(part, TextStyle(style.tags, self._marker, is_wording), place)

@@ -1,0 +1,80 @@
+"""Finding the passage that is most like a phrase which the text does not have.
+
+The error for a missing phrase quotes this passage, so that the author sees what has been reworded.
+Comparing the phrase with every passage of a book would take too long. So the candidates are only
+the passages around words of the phrase, and the result may not be the best one of the whole text.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from difflib import SequenceMatcher, get_close_matches
+from itertools import islice
+from typing import NamedTuple
+
+# These limits are judgements. Each trades the chance of a better passage against time.
+_MAX_POSITIONS_PER_WORD = 100
+_MAX_PASSAGE_WORDS = 12
+_MAX_PASSAGE_LENGTH = 200
+_MAX_WORD_LENGTH = 40  # with the space after it
+_VOCABULARY_LENGTH = 200_000  # characters at the start of the text, in which to seek similar words
+_MIN_WORD_SIMILARITY = 0.5  # on difflib's scale from 0 to 1
+
+
+class Passage(NamedTuple):
+    """A few consecutive words of a text."""
+
+    text: str
+    position: int  # in the whole text, of the word around which the passage was taken
+
+
+def nearest_passage(phrase: str, text: str) -> Passage | None:
+    """Return the passage that is most like the phrase, or None if the text has no similar word."""
+    words = phrase.split()
+    positions = _positions_of(words, text)
+    if not positions:
+        longest_word = max(words, key=len)
+        positions = _positions_of(_words_like(longest_word, text), text)
+
+    word_count = min(len(words), _MAX_PASSAGE_WORDS)
+    candidates: list[Passage] = []
+    for position in positions:
+        candidates.extend(_passages_around(position, word_count, text))
+
+    # One matcher serves all candidates, since it keeps what it has worked out about the phrase.
+    matcher = SequenceMatcher(b=phrase.lower(), autojunk=False)
+
+    def similarity_to_phrase(passage: Passage) -> float:
+        matcher.set_seq1(passage.text.lower())
+        return matcher.ratio()
+
+    return max(candidates, key=similarity_to_phrase, default=None)
+
+
+def _positions_of(words: Iterable[str], text: str) -> list[int]:
+    """Return where each of the words starts in the text, up to a limit for each word."""
+    positions: list[int] = []
+    for word in words:
+        matches = re.finditer(re.escape(word), text)
+        positions.extend(match.start() for match in islice(matches, _MAX_POSITIONS_PER_WORD))
+    return positions
+
+
+def _words_like(word: str, text: str) -> list[str]:
+    """Return the few words of the text whose spelling is closest to that of `word`."""
+    vocabulary = set(text[:_VOCABULARY_LENGTH].split())
+    return get_close_matches(word, vocabulary, cutoff=_MIN_WORD_SIMILARITY)
+
+
+def _passages_around(position: int, word_count: int, text: str) -> Iterator[Passage]:
+    """Yield the passages of `word_count` words, or of one more, that cover this position."""
+    reach = _MAX_WORD_LENGTH * word_count
+    before = text[max(position - reach, 0) : position]
+    after = text[position : position + reach]
+    words = (before + after).split()
+    # The "x" stands for the character at the position, which may start a word or continue one.
+    index_at_position = len((before + "x").split()) - 1
+    earliest_start = max(index_at_position - word_count + 1, 0)
+    for start in range(earliest_start, index_at_position + 1):
+        for length in (word_count, word_count + 1):
+            passage = " ".join(words[start : start + length])
+            yield Passage(passage[:_MAX_PASSAGE_LENGTH], position)
