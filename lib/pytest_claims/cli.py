@@ -13,7 +13,7 @@ from pytest_claims.history.compare import Comparison, compare
 from pytest_claims.history.trends import compare_with_history
 from pytest_claims.record import Record
 from pytest_claims.record.files import History, RecordError, load, read_history
-from pytest_claims.reports import changes, escape, files, fill, pages, words
+from pytest_claims.reports import changes, escape, files, fill, ownership, pages, words
 from pytest_claims.reports.overview import Overview
 from pytest_claims.texts.source import SourceText
 
@@ -70,6 +70,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         return int(arguments.run(arguments))
+    except files.InTheWay as error:
+        option = "--markdown" if arguments.run is _compare else "--out"
+        advice = f"Choose another place with {option}, or give your file another name."
+        print(f"pytest-claims: {words.printable(str(error))} {advice}", file=sys.stderr)
+        return BAD_INPUT
     except (RecordError, ClaimError, OSError) as error:
         print(f"pytest-claims: {words.printable(str(error))}", file=sys.stderr)
         return BAD_INPUT
@@ -89,6 +94,7 @@ def _read(folder: Path) -> History:
 def _write(path: Path, content: str) -> None:
     if path.suffix.lower() == ".json":
         raise RecordError(f"{path} is the name of a record, and those are never overwritten")
+    files.refuse_users_files([path])
     path.parent.mkdir(parents=True, exist_ok=True)
     atomic.write(path, content)
 
@@ -137,7 +143,7 @@ def _compare(arguments: argparse.Namespace) -> int:
         _say(f"\n{heading}:" + "".join(f"\n  {line}" for line in lines))
         document += [f"### {heading}", "\n".join(f"- {escape.markdown(line)}" for line in lines)]
     if arguments.markdown:
-        _write(arguments.markdown, "\n\n".join(document) + "\n")
+        _write(arguments.markdown, ownership.sealed("\n\n".join(document) + "\n"))
     return int(found.is_alarm if found else not new.run.complete)
 
 

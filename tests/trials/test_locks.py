@@ -49,6 +49,6 @@ def test_the_lock_file_of_a_dead_worker_holds_nobody_up(project):
 
 def test_reports_are_written_past_a_lock_that_is_never_released(tmp_path, monkeypatch):
     monkeypatch.setattr(files, "LOCK_SECONDS", 0.05)
-    with FileLock(tmp_path / ".lock"):
+    with FileLock(tmp_path / files.LOCK_NAME):
         files.write_files({"report.md": "new"}, tmp_path)
     assert (tmp_path / "report.md").read_text() == "new"

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import NoReturn
 
 from msgspec.structs import replace
 
@@ -16,7 +17,7 @@ from pytest_claims.checks.sample import TrialUse
 from pytest_claims.errors import ClaimError
 from pytest_claims.record import ClaimEntry, Environment, Record, Run, Trials
 from pytest_claims.record.files import save_night
-from pytest_claims.reports.files import write_reports
+from pytest_claims.reports import files as report_files
 from pytest_claims.run.claim_run import ClaimResult
 from pytest_claims.settings import Settings
 from pytest_claims.texts.source import SourceText
@@ -37,6 +38,7 @@ class RunRecorder:
         self._repeated = self._calls = 0
         self.source: SourceText | None = None
         self._cleanup = ExitStack()
+        self._has_written = False
         self._next_checkpoint = time.monotonic() + _CHECKPOINT_SECONDS
         # Claims that would share a key go by their ids, so that no history mixes them up.
         counts = Counter(claim.key for claim in self.claims.values())
@@ -99,6 +101,10 @@ class RunRecorder:
         run.seconds = time.time() - settings.started
         record, history = self.record(), Path(settings.history) if settings.history else None
         try:
+            if settings.report and not self._has_written:  # before any trial, and before a night
+                paths = report_files.report_paths(Path(settings.report), bool(settings.source))
+                report_files.refuse_users_files(paths)
+            self._has_written = True
             try:
                 if history:
                     save_night(record, history)
@@ -110,12 +116,30 @@ class RunRecorder:
                 if settings.report:
                     closed = run.exit_code is not None
                     folder = Path(settings.report)
-                    write_reports(record, folder, history if closed else None, self.source)
+                    report_files.write_reports(
+                        record, folder, history if closed else None, self.source
+                    )
+        except report_files.InTheWay as error:
+            self._refuse(error)
         except OSError as error:
             raise ClaimError(
                 f"The claims' reports can't be written: {error}. "
                 "Choose another folder with --claims-report or --claims-history."
             ) from None
+
+    def _refuse(self, error: report_files.InTheWay) -> NoReturn:
+        """Raises ClaimError, once the reports that are ours say that this run has failed."""
+        message = (
+            f"{error} Choose another folder for the reports with --claims-report (report= in a "
+            "Session), or give your file another name."
+        )
+        run = replace(self.run, problems=[*self.run.problems, message])
+        if run.exit_code == 0:
+            run.exit_code = 1
+        record = Record(run=run, claims=list(self.claims.values()))
+        with suppress(OSError, ClaimError):
+            report_files.renew_own_reports(record, Path(self._settings.report or ""), self.source)
+        raise ClaimError(message) from None
 
     def _count_trials(self) -> Trials:
         """Counts the trials that verdicts rest on, so none that was computed ahead in vain."""
