@@ -13,6 +13,7 @@ from pytest_claims.run.citations import located
 from pytest_claims.run.claim_run import ClaimRun
 from pytest_claims.run.recorder import RunRecorder
 from pytest_claims.settings import KINDS, new_settings
+from pytest_claims.trials.changes import stretches
 from pytest_claims.trials.engine import Engine
 
 
@@ -25,6 +26,7 @@ class Session:
     def __init__(self, **settings: Any) -> None:
         if unknown := settings.keys() - KINDS.keys():
             raise ClaimError(f"Session has no setting {min(unknown)}; it has {', '.join(KINDS)}.")
+        stretches.end_script()
         root = Path.cwd()
         chosen = {name: KINDS[name].read(name, value, root) for name, value in settings.items()}
         self._recorder = RunRecorder(run_settings := new_settings(root, **chosen))
@@ -70,7 +72,9 @@ class Session:
         entry.section, entry.expect_refuted, entry.setting = section, expect_refuted, setting
         entry.marks, entry.beyond = ["claim_identity"] * identity + ["headline"] * headline, beyond
         self._claims[name] = run = ClaimRun(entry, self._engine, self._refuse_if_closed)
+        stretches.end_script()
         run.begin()
+        stretches.continue_script_in_claim()
         phrases = cites if isinstance(cites, list | tuple) else [cites]
         entry.cites = [Citation(p) for p in phrases if isinstance(p, str) and p.strip()]
         try:
@@ -90,8 +94,9 @@ class Session:
         claims, self._claims = self._claims, None
         if claims is None:
             return
+        stretches.end_script()
         for claim_run in claims.values():
-            verdict, outcome, reason = claim_run.conclude()
+            verdict, outcome, reason = claim_run.conclude(may_run_trials=error is None)
             result = claim_run.result(verdict=verdict, outcome=outcome)
             result.claim.message = explain(reason) if reason else None
             result.claim.seconds = sum(check.seconds for check in result.claim.checks)

@@ -10,6 +10,7 @@ from pytest_claims.plugin import compat
 from pytest_claims.plugin.collection import Collection
 from pytest_claims.plugin.controller import Controller, void_earlier_report
 from pytest_claims.plugin.options import add_options, read_settings, restart_for_hash_seed
+from pytest_claims.plugin.stretch_ends import StretchEnds
 from pytest_claims.settings import Settings
 
 if TYPE_CHECKING:
@@ -73,6 +74,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
     config.stash[_worker_key] = worker
     config.pluginmanager.register(Collection(config, settings, send, worker), "claims-collection")
+    config.pluginmanager.register(StretchEnds(), "claims-stretch-ends")
 
 
 @pytest.fixture

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pytest_claims.digest import sha
-from pytest_claims.errors import ClaimError
 from pytest_claims.settings import Settings
 from pytest_claims.trials.backends.fork import Fork
 from pytest_claims.trials.backends.interface import Backend, Reply
@@ -19,7 +18,8 @@ from pytest_claims.trials.cache.dependencies import DependencyTracker, machine_d
 from pytest_claims.trials.cache.fingerprint import Fingerprint
 from pytest_claims.trials.cache.keys import Keys, Task
 from pytest_claims.trials.cache.project import CannotIdentify, own_packages
-from pytest_claims.trials.cache.store import Store
+from pytest_claims.trials.cache.store import Store, run_folder
+from pytest_claims.trials.changes.refusal import ChangeGuard
 from pytest_claims.trials.draws import Batches, Draw
 from pytest_claims.trials.examples import ExampleDraws
 from pytest_claims.trials.experiment import Experiment
@@ -27,7 +27,6 @@ from pytest_claims.trials.file_state import FileState
 from pytest_claims.trials.pool import Pool
 from pytest_claims.trials.results import Result
 from pytest_claims.trials.revisions.experiment import RevisionResolver, close_checkouts
-from pytest_claims.trials.snapshot import open_claim
 from pytest_claims.trials.temporary import remove_abandoned
 from pytest_claims.trials.write_locks import WriteLocks
 
@@ -57,6 +56,7 @@ class Engine:
         self._baseline = Baseline.take()
         self.revisions = RevisionResolver(settings.root, self.keys, self._patterns)
         self._tracker = DependencyTracker(settings, self.keys, self._patterns)
+        self.changes = ChangeGuard()
         self._own_keys: dict[tuple[Experiment, str], str] = {}
         self._latest_seconds: dict[str, float] = {}  # by key
         self._pools_with_unkeyed_caches: dict[str, Pool] = {}  # by key
@@ -90,9 +90,10 @@ class Engine:
         """
         __tracebackhide__ = True
         block = 0 if has_fixed_seeds else self.settings.block
+        by_trials = {".".join(place) for place in self.keys.left_by_trials}
+        self.changes.refuse_changes(experiments, by_trials)
         tasks = {}
         for experiment in experiments:
-            self._refuse_changed_variables(experiment)
             tasks[experiment] = self._with_draws(self._task(experiment, verb, functions), block)
         return tasks
 
@@ -106,6 +107,11 @@ class Engine:
 
     def _new_pool(self, task: Task) -> Pool:
         settings = self.settings
+        if task.has_connections and not task.revision:
+            from pytest_claims.trials import sqlite_state  # Python may be built without SQLite
+
+            notes = run_folder(settings.cache, settings.run_id)
+            task = sqlite_state.guarded(task, self.keys.is_project, tuple(settings.data), notes)
         local, backends = Local(task, settings.threads, self.keys), list[Backend]()
         if self._is_local(task.experiment):
             return Pool(task, [local], local, self.warn)
@@ -194,16 +200,3 @@ class Engine:
         fingerprint = Fingerprint(self.keys.is_project, self.keys.exact)
         draws = ExampleDraws(experiment.examples, block, experiment.takes_seed, fingerprint)
         return replace(task, draws=draws)
-
-    def _refuse_changed_variables(self, experiment: Experiment) -> None:
-        __tracebackhide__ = True
-        snapshot = experiment.made_with
-        if snapshot and snapshot.claim is open_claim.get():
-            by_trials = {".".join(place) for place in self.keys.left_by_trials}
-            if changed := snapshot.changed(ignored=by_trials):
-                raise ClaimError(
-                    f"{experiment.text} reads {', '.join(changed)}, which changed between the call "
-                    "of trial(...) and this check. An experiment runs only when a check needs it, "
-                    "so it would see the new value. Pass the value to trial as an argument, or "
-                    "call trial and the check while it holds."
-                )

@@ -85,7 +85,8 @@ class Keys:
                 call, found = self._call(experiment, strict=False)
             except CannotIdentify:
                 name = os.urandom(16).hex()
-                return Task(experiment, name, name, unshared, list(changed))
+                task = Task(experiment, name, name, unshared, list(changed))
+                return replace(task, has_connections=self._reaches_connections(experiment))
         try:
             caches = self._caches.read(list(found.caches.values()))
         except CannotIdentify as reason:
@@ -130,6 +131,13 @@ class Keys:
             call.append((name, digest))
         fingerprint.follow_globals()
         return call, fingerprint
+
+    def _reaches_connections(self, experiment: Experiment) -> bool:
+        """Looks through an experiment that has no key, as far as its values can be read."""
+        fingerprint = Fingerprint(self.is_project, exact=False)
+        fingerprint.entry(("", ""), [experiment.fn, experiment.kwargs])
+        fingerprint.follow_globals()
+        return bool(fingerprint.connections)
 
     def _changed_settings(self) -> dict[str, object]:
         """Process-wide settings that fixtures change and that a fresh process would not have."""

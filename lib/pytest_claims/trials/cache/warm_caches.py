@@ -54,7 +54,7 @@ class WarmCaches:
         is_read_in_full = True
         has_connections = False
         known = set(map(id, holders))
-        for entry in _entries(holders):  # `holders` grows where an entry leads to another cache
+        for entry in entries_in(holders):  # `holders` grows where an entry leads to another cache
             digest, fingerprint = self._digest(entry)
             holders += [fingerprint.caches[new] for new in fingerprint.caches.keys() - known]
             known.update(fingerprint.caches)
@@ -84,7 +84,7 @@ def _digest_with_code(entry: list[Any], fingerprint: Fingerprint) -> tuple[str, 
     return sha([digest, sorted(fingerprint.context.items())]), fingerprint
 
 
-def _entries(holders: list[Any]) -> Iterator[list[Any]]:
+def entries_in(holders: list[Any]) -> Iterator[list[Any]]:
     """Yields each entry as the cache's name, the arguments and the result."""
     for holder in holders:
         if type(holder) is CACHED_FUNCTION:

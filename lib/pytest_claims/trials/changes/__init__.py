@@ -1,0 +1,1 @@
+"""Noticing that what an experiment reads has changed since `trial` was called."""
