@@ -1,15 +1,20 @@
 """A fork has the claim's whole set-up, and a new interpreter takes over where a fork can't work."""
 
+import bz2
 import ctypes
 import functools
+import gzip
 import http.client
 import http.server
-import multiprocessing
+import lzma
+import multiprocessing.util
 import os
 import sys
+import tarfile
 import threading
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing
 from unittest import mock
 
 import numpy as np
@@ -90,6 +95,46 @@ def test_an_open_log_is_written_once_and_whole(claim, folder):
         claim.measure(trial(lambda seed: log.write(f"{seed}\n") * seed), seeds=3)
         log.write("end\n")
     assert (folder / "run.log").read_text().split() == ["start", "0", "1", "2", "2", "0", "end"]
+
+
+def test_open_archives_stay_whole(session, folder):
+    with ExitStack() as files:
+        logs = [files.enter_context(kind.open(kind.__name__, "wt")) for kind in (gzip, bz2, lzma)]
+        zipped = files.enter_context(zipfile.ZipFile("zip", "w"))
+        tarred = files.enter_context(tarfile.open("tar", "w|gz"))
+
+        def add(name):
+            for log in logs:
+                log.write(f"{name}\n")
+            zipped.writestr(name, name)
+            tarred.addfile(tarfile.TarInfo(name))
+
+        add("before")
+        assert session.claim("It holds.").greater(trial(normal, mean=9), 0).verified
+        writers = {
+            "gzip": lambda seed: logs[0].write("lost"),
+            "zip": lambda seed: zipped.writestr("lost", "") or 0,
+            "tar": lambda seed: tarred.addfile(tarfile.TarInfo("lost")) or 0,
+        }
+        for name, writes in writers.items():
+            with pytest.raises(ClaimError, match=f"writes to .*/{name}, which the claim has open"):
+                session.claim(f"It writes to {name}.").measure(trial(writes), seeds=2)
+        add("after")
+    for kind in (gzip, bz2, lzma):
+        assert kind.decompress((folder / kind.__name__).read_bytes()) == b"before\nafter\n"
+    with zipfile.ZipFile("zip") as zipped, tarfile.open("tar") as tarred:
+        assert [zipped.read(name) for name in zipped.namelist()] == [b"before", b"after"]
+        assert tarred.getnames() == ["before", "after"]
+
+
+def test_a_fork_leaves_no_folder_of_multiprocessing(claim, folder):
+    def needs_a_folder(*, seed):
+        multiprocessing.current_process()._config.pop("tempdir", None)
+        log_call(multiprocessing.util.get_temp_dir())
+        return seed
+
+    claim.measure(trial(needs_a_folder), seeds=2)
+    assert {os.path.exists(made) for made in calls(folder)} == {False}
 
 
 def test_each_fork_has_its_own_place_in_a_file_that_is_open(claim, folder):

@@ -3,7 +3,7 @@
 import atexit
 import importlib
 import logging
-import multiprocessing
+import multiprocessing.util
 import os
 import pickle
 import re
@@ -18,7 +18,7 @@ from typing import Any
 
 from pytest_claims.errors import ClaimError
 from pytest_claims.trials import gpu
-from pytest_claims.trials.backends import fork_safety, relay
+from pytest_claims.trials.backends import fork_safety, open_files, relay
 from pytest_claims.trials.backends.child import Child
 from pytest_claims.trials.backends.group import ProcessGroup, keep_from_forks
 from pytest_claims.trials.backends.interface import Backend, Process, Reply, Request, Unavailable
@@ -83,10 +83,16 @@ class Fork(Backend):
     def _serve(self, requests: int, replies: int, warning_filters: Any) -> None:
         warnings.filters = warning_filters
         atexit._clear()
+        # From Python 3.12 on, this is how a fork comes to remove multiprocessing's `pymp-` folder.
+        atexit.register(vars(multiprocessing.util)["_exit_function"])
         had_connections = fork_safety.separate_from_parent()
+        archives = open_files.InheritedArchives()
 
         def after_trial(reply: Reply) -> Reply:
-            fork_safety.flush_files()
+            open_files.flush()
+            lost_write = archives.lost_write(self.task.experiment.text)
+            if lost_write:
+                return Reply(error=lost_write, accesses=reply.accesses)
             if had_connections and isinstance(reply.error, Exception):
                 reply.error.add_note(_NO_CONNECTIONS)
             return reply
@@ -98,7 +104,7 @@ class Fork(Backend):
         # As an interpreter ends, so that joblib's workers and the like clean up after themselves.
         vars(threading)["_shutdown"]()
         atexit._run_exitfuncs()
-        fork_safety.flush_files(also_own=True)
+        open_files.finish_own()
 
 
 class _ForkedChild(Child):

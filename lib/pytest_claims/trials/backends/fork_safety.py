@@ -2,7 +2,6 @@
 
 import ctypes
 import gc
-import io
 import mmap
 import os
 import re
@@ -14,9 +13,8 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
-from weakref import WeakSet
 
+from pytest_claims.trials.backends import open_files
 from pytest_claims.trials.isolation import thread_pools
 
 _OMP_PAUSE_SOFT = 1
@@ -27,21 +25,15 @@ _MAP_FIXED = 0x10
 _MAX_BYTES_UNSHARED = 2**28  # a larger block was shared on purpose, to save memory
 _SHARED_MEMORY = re.compile(rb"^(\w+)-(\w+) rw-s [^/\n]*/dev/(?:zero|shm/(?!sem\.))", re.MULTILINE)
 
-# Python's buffers over the files that are open for writing, and those files when they were found.
-_writers: "WeakSet[Any]" = WeakSet()
-_writable: set[tuple[int, int]] = set()
-
 
 def prepare() -> None:
     """In the parent, before a fork: end OpenMP's threads, and leave nothing in a file's buffer."""
     for pool in thread_pools() if _native_threads() else ():
         if pause := getattr(pool.dynlib, "omp_pause_resource_all", None):
             pause(_OMP_PAUSE_SOFT)
-    files = {(fd, s.st_ino) for fd, s, is_read_only in _open_files() if not is_read_only}
-    if not files <= _writable:  # the search is slow, so it waits for a new file
-        _writable.update(files)
-        _find_writers()
-    flush_files()
+    open_files.prepare(
+        [(fd, s.st_ino) for fd, s, is_read_only in _open_files() if not is_read_only]
+    )
 
 
 def has_native_threads() -> bool:
@@ -105,26 +97,6 @@ def _disconnect(descriptor: int) -> bool:
             with closed, other_end:
                 os.dup2(closed.fileno(), descriptor, inheritable=False)
             return True
-    return False
-
-
-def flush_files(also_own: bool = False) -> None:
-    """A fork would write its parent's buffers again, and would end without writing its own."""
-    if also_own:
-        _find_writers()
-    for file in list(_writers):
-        with suppress(OSError, ValueError):  # it is closed
-            file.flush()
-
-
-def _find_writers() -> None:
-    kinds = io.TextIOWrapper, io.BufferedWriter
-    _writers.update(each for each in gc.get_objects() if type(each) in kinds and _is_file(each))
-
-
-def _is_file(stream: Any) -> bool:
-    with suppress(OSError, ValueError, AttributeError):
-        return bool(stream.writable()) and stat.S_ISREG(os.fstat(stream.fileno()).st_mode)
     return False
 
 
