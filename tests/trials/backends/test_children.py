@@ -100,9 +100,10 @@ UNDER_PYTEST = """
 """
 
 
-@pytest.mark.parametrize("fork", ["true", "false"])
-def test_what_pytest_shows(project, fork):
+@pytest.mark.parametrize(("fork", "relative_files"), [("true", True), ("false", False)])
+def test_what_pytest_shows(project, fork, relative_files):
     project.write(UNDER_PYTEST)
+    project.write(f"[run]\nrelative_files = {relative_files}", ".coveragerc", prelude="")
     coverage = "-p", "pytest_cov.plugin", "--cov=.", "--cov-report=term-missing"
     run = project.run("-o", f"claims_fork={fork}", "-rs", *coverage)
     assert list(run.verdicts.values()) == ["supported", None, "error"]

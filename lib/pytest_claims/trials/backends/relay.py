@@ -169,8 +169,12 @@ class Covered(NamedTuple):
     def deliver(self) -> None:
         coverage = import_module("coverage")
         (theirs := coverage.CoverageData(no_disk=True)).loads(self.data)
+        current = coverage.Coverage.current()
+        # The child's paths are absolute, and a report would not find them among relative ones.
+        is_relative = current.get_option("run:relative_files")
+        map_path = coverage.files.relative_filename if is_relative else None
         with warnings.catch_warnings(action="ignore"):
-            coverage.Coverage.current().get_data().update(theirs)
+            current.get_data().update(theirs, map_path)
 
 
 Message = Printed | Logged | Warned | Covered
