@@ -7,7 +7,8 @@ from sklearn.datasets import load_digits
 from torch.func import vmap
 from torch.nn.functional import cross_entropy
 
-DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+# `torch.cuda.is_available()` would start the driver here, and no fork could then use the card.
+DEVICE = "cuda" if torch.cuda.device_count() else "cpu"
 EXAMPLES, TESTS, HIDDEN, STEPS = 50, 500, 16, 200
 
 
