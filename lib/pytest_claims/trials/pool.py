@@ -4,7 +4,13 @@ from collections.abc import Callable
 from enum import Enum, auto
 
 from pytest_claims.errors import ClaimError
-from pytest_claims.trials.backends.interface import Backend, Process, Unavailable, WantsDebugger
+from pytest_claims.trials.backends.interface import (
+    Backend,
+    CannotLoad,
+    Process,
+    Unavailable,
+    WantsDebugger,
+)
 from pytest_claims.trials.cache.keys import Task
 
 USE_LOCAL = (
@@ -21,6 +27,7 @@ class Purpose(Enum):
     SAMPLE = auto()  # the check's own trials
     REPEAT = auto()
     FRESH = auto()  # trials that explain a repeat's difference
+    REHASHED = auto()  # the same, with another order of sets
 
 
 class Pool:
@@ -44,9 +51,11 @@ class Pool:
         """Raises `Unavailable`."""
         if purpose is Purpose.SAMPLE:
             return self._idle.pop() if self._idle else self.backend.start()
-        return (
-            self.backend.start_repeat() if purpose is Purpose.REPEAT else self.backend.start_fresh()
-        )
+        if purpose is Purpose.REPEAT:
+            return self.backend.start_repeat()
+        if purpose is Purpose.REHASHED:
+            return self.backend.start_rehashed()
+        return self.backend.start_fresh()
 
     def give_back(self, process: Process) -> None:
         self._idle.insert(0, process)
@@ -74,7 +83,8 @@ class Pool:
             if failed.is_remote:
                 self._warn(f"{call} ran here and not on the cluster, because {refusal}.")
         elif self._task.revision:
-            raise ClaimError(f"{call} can't be loaded at that revision: {refusal}.")
+            action = "be loaded" if isinstance(refusal, CannotLoad) else "run"
+            raise ClaimError(f"{call} can't {action} at that revision: {refusal}.")
         elif own_error := next(filter(None, (r.__cause__ for r in self._refusals)), None):
             own_error.add_note(f"If the fork that it ran in is to blame: {USE_LOCAL}")
             raise own_error

@@ -1,18 +1,18 @@
 """Without a fork, the claim's set-up reaches the new interpreter, or the check is an error."""
 
 import importlib
+import logging
 import multiprocessing
 import os
-import statistics
+import sys
 import threading
 from dataclasses import dataclass
-from unittest import mock
 
 import numpy as np
 import pytest
 
-from experiments import log_call, normal
-from harness import calls, write
+from experiments import normal
+from harness import write
 from pytest_claims import ClaimError, Session, sampled_from, trial
 
 pytestmark = pytest.mark.forks
@@ -77,17 +77,18 @@ def test_what_a_test_file_imports_from_the_project_stays_one_object(claim, model
     assert claim.greater(trial(score), 15).verdict == "supported"
 
 
-def pays(*, seed):
-    log_call(seed)
-    return statistics.median([0]) + normal(seed=seed)
+def test_loggers_and_the_command_line_are_as_the_import_saw_them(folder, monkeypatch):
+    monkeypatch.setattr(sys, "argv", ["train", "9"])
+    source = "import logging, sys\nLOG, LEVEL = logging.getLogger(__name__), int(sys.argv[1])"
+    write(folder / "script.py", source)
+    script, log = importlib.import_module("script"), logging.getLogger("of_the_test")
 
+    def score(*, seed):
+        log.info("%s", script.LOG)
+        return normal(seed=seed, mean=script.LEVEL)
 
-@pytest.mark.parametrize("target", ["statistics.median", "model.helper"])
-def test_a_mock_is_refused_before_any_trial(claim, folder, model, target):
-    refused = pytest.raises(ClaimError, match=rf"{target} has been changed.*\.local\(\)")
-    with mock.patch(target, return_value=9), refused:
-        claim.greater(trial(lambda seed: pays(seed=seed) + model.score(seed=seed)), 0)
-    assert calls(folder) == []
+    with Session(fork=False) as session:
+        assert session.claim("It holds.").greater(trial(score), 5).verified
 
 
 def test_set_up_that_no_key_sees_is_found_by_the_repeat(claim):
@@ -123,9 +124,9 @@ def test_what_a_local_trial_has_left_in_a_test_file_is_an_error(session, monkeyp
 
 
 def test_what_cannot_be_pickled_may_run_locally(claim):
-    lock = threading.Lock()
-    score = trial(lambda seed: lock.locked() + normal(seed=seed, mean=9))
-    with pytest.raises(ClaimError, match=r"can't be pickled.*\.local\(\)"):
+    done = threading.Event()
+    score = trial(lambda seed: done.is_set() + normal(seed=seed, mean=9))
+    with pytest.raises(ClaimError, match=r"its variable done can't be pickled.*\.local\(\)"):
         claim.greater(score, 0)
     assert claim.greater(score.local(), 0).unverified_cause == "local"
 

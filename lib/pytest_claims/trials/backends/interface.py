@@ -80,6 +80,10 @@ class Backend(ABC):
         """A process for the repeat, which also has to confirm the claim's set-up."""
         return self.start_fresh()
 
+    def start_rehashed(self) -> Process:
+        """A fresh process whose sets have another order, where the backend can arrange that."""
+        return self.start_fresh()
+
     def capacity(self) -> int:
         """How many trials it can run at once without taking other workers' slots."""
         return 1

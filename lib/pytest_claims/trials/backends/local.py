@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from types import ModuleType
 from typing import Any
@@ -39,8 +39,10 @@ class InProcess:
         threads: int,
         names: Collection[str],
         modules: Mapping[str, ModuleType] | None = None,
+        around_trial: Callable[[], AbstractContextManager[None]] = nullcontext,
     ) -> None:
         """`modules` take the place of those of their names while a trial runs."""
+        self._around_trial = around_trial
         self._experiment, self._threads, self._modules = experiment, threads, modules or {}
         self._id, self._turn = os.urandom(8).hex(), 0
         self._request: Request | None = None
@@ -65,7 +67,7 @@ class InProcess:
         accesses, turn = Accesses(), self._turn
         self._turn += 1
         try:
-            with replaced_modules(self._modules):
+            with replaced_modules(self._modules), self._around_trial():
                 result = run_isolated(
                     self._experiment,
                     request.draw,

@@ -13,51 +13,69 @@ from typing import Any, Self
 
 from pytest_claims.trials.backends.interface import Unavailable
 from pytest_claims.trials.backends.local import replaced_modules
-from pytest_claims.trials.backends.pickling import Address, Pickling, loads, parts_of
+from pytest_claims.trials.backends.pickling import (
+    MAX_BYTES_OF_A_GLOBAL,
+    Address,
+    Pickling,
+    load_each,
+    parts_of,
+    stand_ins_for,
+)
+from pytest_claims.trials.backends.reimport.active_patches import ActivePatch
+from pytest_claims.trials.backends.reimport.alarm import Alarm
+from pytest_claims.trials.backends.reimport.patcher import Patcher
+from pytest_claims.trials.backends.reimport.plan import ImportPlan
+from pytest_claims.trials.backends.unpicklable import why_unpicklable
 from pytest_claims.trials.cache.fingerprint import ATOMS, Fingerprint, is_patch
 from pytest_claims.trials.cache.keys import Keys, Task
 from pytest_claims.trials.cache.names import Place, home_of, look_up
-from pytest_claims.trials.cache.project import (
-    CannotIdentify,
-    is_test_file,
-    module_file,
-    project_modules,
-)
+from pytest_claims.trials.cache.project import CannotIdentify, project_modules
 from pytest_claims.trials.experiment import Experiment
+from pytest_claims.trials.mocks import is_mock
 
-_MAX_BYTES_OF_A_GLOBAL = 16 * 2**20  # a larger one is taken from its module's import
 _MAX_DEPTH, _MAX_PARTS = 3, 100  # to which the parts of a global are known by name
 
 # By place: whether it is a class that is defined there, and that class's members or else the value.
 Patches = dict[Place, tuple[bool, Any]]
 
 
-def pickling_for(test_patterns: list[str]) -> Pickling:
+def pickling_for(tests: Collection[str], active: list[ActivePatch]) -> Pickling:
     """Sends test files by value, and the globals of the project's other modules by name."""
-    modules = project_modules()
-    tests = {name for name, file in modules.items() if is_test_file(file, test_patterns)}
+    # A name is looked up before any patch is made, so it must not lead through one.
+    patched = {(id(patch.site.holder), patch.site.name) for patch in active}
     waiting: list[tuple[Any, Address]] = [
         (value, ((module, name), ()))
-        for module in modules.keys() - tests
+        for module in project_modules().keys() - tests
         for name, value in vars(sys.modules[module]).items()
-        if not name.startswith("__")
+        if not name.startswith("__") and (id(sys.modules[module]), name) not in patched
     ]
     addresses: dict[int, Address] = {}
     for value, (place, steps) in waiting:  # grows as their parts turn up
         is_named = isinstance(value, ModuleType) or (callable(value) and home_of(value))
         if not (type(value) in (*ATOMS, tuple, bytes) or is_named or id(value) in addresses):
             addresses[id(value)] = place, steps
-            if len(steps) < _MAX_DEPTH and len(parts := parts_of(value)) <= _MAX_PARTS:
-                plain = (key for key in parts if type(key) in ATOMS)
-                waiting += [(parts[key], (place, (*steps, key))) for key in plain]
+            parts = parts_of(value) if len(steps) < _MAX_DEPTH and _owns_its_parts(value) else {}
+            if len(parts) <= _MAX_PARTS:
+                keys = (k for k in parts if type(k) in ATOMS and (id(value), k) not in patched)
+                waiting += [(parts[key], (place, (*steps, key))) for key in keys]
     return Pickling(tests, addresses)
+
+
+def _owns_its_parts(value: Any) -> bool:
+    """A logger leads to all other loggers, which the other process may not have made.
+
+    Such an object pickles in a way of its own, so its parts are never compared or sent.
+    """
+    kind: Any = type(value)
+    has_own_way = kind.__reduce__ is not object.__reduce__ and not issubclass(kind, dict)
+    return issubclass(kind, type) or not (has_own_way or is_mock(value))
 
 
 @dataclass(frozen=True)
 class Package:
     """The other process imports the project, and compares the globals that it needs with ours."""
 
-    experiment: bytes
+    pickled: bytes  # the value of each of the plan's patches, and then the experiment
     by_value: dict[str, str | None]  # the modules that it must not import, and their files
     files: dict[str, str]  # of the modules that it may, unless it is on another machine
     project: frozenset[str]
@@ -67,14 +85,25 @@ class Package:
     required: frozenset[Place]  # if one of these still differs, no trial may run
 
     @classmethod
-    def of(cls, task: Task, keys: Keys, pickling: Pickling, is_remote: bool) -> Self:
-        """A remote process gets no patches: a global may rightly differ on another machine."""
+    def of(
+        cls,
+        task: Task,
+        keys: Keys,
+        pickling: Pickling,
+        is_remote: bool,
+        plan: ImportPlan,
+        patch_values: list[Any],
+    ) -> Self:
+        """A remote process gets none of our globals: one may rightly differ on another machine."""
+        made_by_plan = [] if is_remote else plan.patches
+        replaced = {place for patch in made_by_plan for place in patch.replaced_globals}
+        changed = {place for patch in made_by_plan for place in patch.changed_globals}
         try:
             with warnings.catch_warnings(action="ignore"):  # of what is deprecated for pickling
-                experiment = pickling.dumps(task.experiment)
+                pickled = pickling.dump_each([*patch_values, task.experiment])
                 found = Fingerprint(keys.is_project, keys.exact)
                 values = task.reached | {place: look_up(place) for place in pickling.named}
-                left = keys.leftovers(task)
+                left = keys.leftovers(task) | replaced
                 values = {p: v for p, v in values.items() if p[0] not in pickling.by_value}
                 values = {p: v for p, v in values.items() if p not in left}
                 digests = {p: task.context.get(p) or found.entry(p, v) for p, v in values.items()}
@@ -83,7 +112,7 @@ class Package:
                     None if is_remote else pickling.dumps(_patches(ours, found, pickling), False)
                 )
         except Exception as error:
-            raise Unavailable(f"it can't be pickled ({type(error).__name__}: {error})") from None
+            raise Unavailable(why_unpicklable(task, pickling, error)) from None
         # Without its mock, a trial would make the real call. And without a repeat in the claim's
         # process, which is when keys are exact, nothing else would notice any difference.
         required = frozenset(
@@ -95,26 +124,33 @@ class Package:
         )
         modules = {n: f for n, f in project_modules().items() if n not in pickling.by_value}
         project = frozenset([*modules, *filter(keys.is_project, task.modules), *pickling.by_value])
-        by_value = {name: module_file(name) for name in pickling.by_value}
         files = {} if is_remote else modules
-        return cls(experiment, by_value, files, project, digests, keys.exact, patches, required)
+        by_value = pickling.files_by_value
+        return cls(
+            pickled, by_value, files, project, digests, keys.exact, patches, required - changed
+        )
 
     def prepared(self) -> Self:
         return self
 
-    def load(self) -> tuple[Experiment, dict[str, ModuleType]]:
+    def load(self, plan: ImportPlan, alarm: Alarm) -> tuple[Experiment, dict[str, ModuleType]]:
         """In the other process: import the project, and apply the claim's patches."""
         sys.meta_path.insert(0, self)
-        with replaced_modules(stand_ins := self._stand_ins()):
+        stand_ins = stand_ins_for(self.by_value)
+        unread = load_each(self.pickled, stand_ins)
+
+        def load_experiment(patcher: Patcher) -> Any:
+            patcher.read_values()
+            if patcher.failure:
+                raise Unavailable(f"the claim's patches can't be loaded ({patcher.failure})")
             if self.patches and (differing := self._differing(self.digests)):
-                _apply(loads(self.patches, stand_ins), differing)
+                _apply(next(load_each(self.patches, stand_ins)), differing)
             for place in self._differing(self.required):
                 raise Unavailable(f"{'.'.join(place)} has been changed since it was imported")
-            return loads(self.experiment, stand_ins), stand_ins
+            return next(unread)
 
-    def copy(self) -> tuple[Experiment, dict[str, ModuleType]]:
-        """In the claim's process: it has the project's modules, and its own test files' globals."""
-        return loads(self.experiment, stand_ins := self._stand_ins()), stand_ins
+        with replaced_modules(stand_ins):
+            return plan.carry_out(load_experiment, alarm, unread), stand_ins
 
     def find_spec(self, name: str, path: Any = None, target: object = None) -> ModuleSpec | None:
         """pytest imports some modules in ways of its own, which `sys.path` does not tell."""
@@ -124,12 +160,6 @@ class Package:
         if is_package and not PathFinder.find_spec(name, path):
             return ModuleSpec(name, None, is_package=True)
         return None
-
-    def _stand_ins(self) -> dict[str, ModuleType]:
-        modules = {name: ModuleType(name) for name in self.by_value}
-        for name, file in self.by_value.items():
-            vars(modules[name]).update({"__file__": file} if file else {})
-        return modules
 
     def _differing(self, places: Collection[Place]) -> list[Place]:
         fingerprint, found = Fingerprint(self.project.__contains__, self.exact), {}
@@ -145,7 +175,7 @@ def _patches(values: dict[Place, Any], fingerprint: Fingerprint, pickling: Pickl
 
     def fits(value: Any) -> bool:
         with suppress(Exception):
-            return bool(pickling.dumps(value, False, _MAX_BYTES_OF_A_GLOBAL))
+            return bool(pickling.dumps(value, False, MAX_BYTES_OF_A_GLOBAL))
         return False
 
     patches: Patches = {}

@@ -42,7 +42,8 @@ class Server:
             process = load()
         except BaseException as error:  # a module may also skip itself, or exit
             refusal = error if isinstance(error, Unavailable) else CannotLoad(explain(error))
-            return self._send(after_trial(Reply(error=relay.SentError.of(refusal))))
+            reply = after_trial(Reply(error=refusal))
+            return self._send(replace(reply, error=relay.SentError.of(reply.error)))
         with suppress(EOFError, KeyboardInterrupt):
             while True:
                 reply = after_trial(process.run(pickle.load(self.requests)))
@@ -52,6 +53,10 @@ class Server:
                 self._send(replace(reply, error=sent))
         return process.end()
 
+    def refuse(self, refusal: Unavailable) -> None:
+        """Answer the request in hand with this refusal, without waiting for its trial to end."""
+        self._send(Reply(error=relay.SentError.of(refusal)))
+
     def _send(self, message: relay.Message | Reply) -> None:
         with self._sending, suppress(OSError):  # the parent has gone
             self._replies.write(pickle.dumps(message))
@@ -60,5 +65,5 @@ class Server:
     def _hand_over_to_debugger(self, event: str, _: object) -> None:
         is_breakpoint = event == "builtins.breakpoint" and os.getenv("PYTHONBREAKPOINT") != "0"
         if is_breakpoint or event == "pdb.Pdb":
-            self._send(Reply(error=relay.SentError.of(WantsDebugger("it has a breakpoint"))))
+            self.refuse(WantsDebugger("it has a breakpoint"))
             os._exit(0)

@@ -1,5 +1,6 @@
 """Trials in a new interpreter: where forking is not safe, at a revision, and on a Dask worker."""
 
+import itertools
 import json
 import logging
 import os
@@ -10,7 +11,7 @@ import warnings
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from pytest_claims.errors import ClaimError
@@ -22,11 +23,15 @@ from pytest_claims.trials.backends.group import ProcessGroup
 from pytest_claims.trials.backends.interface import Backend, Process, Reply, Request, Unavailable
 from pytest_claims.trials.backends.local import InProcess
 from pytest_claims.trials.backends.package import Package, pickling_for
-from pytest_claims.trials.backends.pickling import Pickling
+from pytest_claims.trials.backends.pickling import Pickling, stand_ins_for
+from pytest_claims.trials.backends.reimport.active_patches import ActivePatch, active_patches
+from pytest_claims.trials.backends.reimport.alarm import Alarm
 from pytest_claims.trials.backends.reimport.baseline import Baseline
+from pytest_claims.trials.backends.reimport.patcher import with_copies
+from pytest_claims.trials.backends.reimport.plan import ImportPlan
 from pytest_claims.trials.backends.serve import Server
 from pytest_claims.trials.cache.keys import Keys, Task, warnings_that_raise
-from pytest_claims.trials.cache.project import is_project_file
+from pytest_claims.trials.cache.project import is_project_file, is_test_file, project_modules
 from pytest_claims.trials.isolation import seeded_imports
 from pytest_claims.trials.revisions.experiment import RevisionCall
 
@@ -41,6 +46,7 @@ class Setup:
     """All that a new interpreter is told before its first trial."""
 
     program: Package | RevisionCall
+    plan: ImportPlan
     threads: int
     names: Collection[str]
     hash_seed: str
@@ -74,9 +80,13 @@ class Setup:
 
         return Child(process.pid, group, (process.stdin, process.stdout), reap, first_message)
 
-    def load(self) -> InProcess:
+    def load(self, alarm: Alarm) -> InProcess:
+        program = self.program
         with seeded_imports():
-            experiment, modules = self.program.load()
+            if isinstance(program, Package):
+                experiment, modules = program.load(self.plan, alarm)
+            else:
+                experiment, modules = self.plan.carry_out(lambda _: program.load(), alarm)
         if self.surroundings and isinstance(self.program, Package):
             (first, _), (variables, folder) = self.surroundings
             process_settings.set_variables(process_settings.changes(first, variables))
@@ -103,28 +113,54 @@ class Spawn(Backend):
         settings: Settings,
         keys: Keys,
         test_patterns: list[str],
-        baseline: Baseline | None = None,
+        baseline: Baseline,
     ) -> None:
-        self._baseline = baseline or Baseline.take()
+        self._baseline = baseline
         self.task, self._settings, self._keys, self._patterns = task, settings, keys, test_patterns
         self.starts_slowly = bool(task.revision) or self.is_remote
+        self._other_hash_seeds = itertools.count(2)  # its trials have 1 unless the run chose one
         self.repeats_locally = not self.starts_slowly
 
     def start(self) -> Process:
         return _Sending(self.setup.start(), self)
 
+    def start_rehashed(self) -> Process:
+        setup = replace(self.setup, hash_seed=str(next(self._other_hash_seeds)))
+        return _Sending(setup.start(), self)
+
     def start_repeat(self) -> Process:
-        """It runs on a copy, so that nothing in the test file is changed by it."""
+        """It runs on a copy, so that nothing in the test file, and no mock, is changed by it."""
         if not (self.repeats_locally and isinstance(package := self.setup.program, Package)):
             return self.start_fresh()
-        experiment, modules = package.copy()
-        process = InProcess(experiment, self._settings.threads, self.task.names, modules)
+        modules = stand_ins_for(package.by_value)
+        *values, experiment = self._pickling.load_here(package.pickled, modules)
+        patched = partial(with_copies, self.setup.plan.patches, values)
+        process = InProcess(experiment, self._settings.threads, self.task.names, modules, patched)
         process.on_end(lambda: self._keys.note_changes(self.task, is_repeat=True))
         return _Sending(process, self)
 
     @cached_property
+    def _tests(self) -> set[str]:
+        modules = project_modules().items()
+        return {name for name, file in modules if is_test_file(file, self._patterns)}
+
+    @cached_property
+    def _active_patches(self) -> list[ActivePatch]:
+        return active_patches(project_modules().keys() - self._tests)
+
+    @cached_property
     def _pickling(self) -> Pickling:
-        return Pickling() if self.task.revision else pickling_for(self._patterns)
+        return Pickling() if self.task.revision else pickling_for(self._tests, self._active_patches)
+
+    def _program_and_plan(self) -> tuple[Package | RevisionCall, ImportPlan]:
+        task, keys = self.task, self._keys
+        project = self._settings.root, keys.is_project, self._baseline
+        if task.revision:
+            # A patch shares its globals with the experiment if both come from one test file.
+            pickling = Pickling(self._tests - task.revision.layout.test_files.keys())
+            return task.revision, ImportPlan.with_values(*project, pickling)
+        plan, values = ImportPlan.of(*project, self._pickling, self._active_patches)
+        return Package.of(task, keys, self._pickling, self.is_remote, plan, values), plan
 
     @cached_property
     def setup(self) -> Setup:
@@ -136,8 +172,10 @@ class Spawn(Backend):
                 filters.append(pickle.dumps(entry))
         hash_seed = os.environ.get("PYTHONHASHSEED", "")
         first = now if task.revision else (keys.variables, keys.folder)
+        program, plan = self._program_and_plan()
         return Setup(
-            task.revision or Package.of(task, keys, self._pickling, is_remote),
+            program,
+            replace(plan, arguments=None) if is_remote else plan,
             self._settings.threads,
             task.names,
             hash_seed if hash_seed.isdigit() else str(self._settings.hash_seed or 1),
@@ -182,11 +220,16 @@ def main() -> None:
     os.dup2(2, 1)
     with suppress(EOFError, KeyboardInterrupt):
         setup: Setup = pickle.load(server.requests)
+        alarm = Alarm(server.refuse)
 
         def after_trial(reply: Reply) -> Reply:
+            refusal = alarm.refusal()  # a fork of this process may have tripped it
+            if refusal:
+                reply = Reply(error=refusal, accesses=reply.accesses)
             if setup.surroundings or not isinstance(setup.program, Package):
                 return reply
             project = setup.program.project.difference(setup.program.by_value)
             return replace(reply, inventory=inventory.take(project, len(sys.modules)))
 
-        server.serve(setup.load, after_trial, setup.log_level is not None, setup.coverage)
+        load = partial(setup.load, alarm)
+        server.serve(load, after_trial, setup.log_level is not None, setup.coverage)

@@ -4,8 +4,7 @@ import sys
 from dataclasses import dataclass
 from typing import Any, Self
 
-# The standard library's, and the same code as a package of its own.
-MOCK_MODULES = ("unittest.mock", "mock.mock")
+from pytest_claims.trials.mocks import MOCK_MODULES
 
 
 @dataclass(frozen=True)
