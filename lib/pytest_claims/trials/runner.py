@@ -72,6 +72,8 @@ class Runner:
         self.repeated = self.calls = 0
 
     def __enter__(self) -> Self:
+        experiments = [task.experiment for task in self._tasks]
+        self._cleanup.enter_context(self._engine.changes.running_trials(experiments))
         if not any(pool.backend.is_local for pool in self.pools.values()):
             self._cleanup.enter_context(limited_threads(1))  # fewer threads for a fork to lose
         return self
