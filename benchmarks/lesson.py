@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pytest_claims.history.budgets import risk
+from pytest_claims.history.budgets import risk_of_running_out
 from pytest_claims.record import Check
 from pytest_claims.record.files import load
 
@@ -34,7 +34,9 @@ def main() -> None:
                 checks[key := check.key] = check
                 values.setdefault(key, {}).update(zip(check.seeds, check.numbers, strict=False))
     risks = {
-        key: risk(c.sequential_rule(), np.array(list(values[key].values())), c.max_seeds, RESAMPLES)
+        key: risk_of_running_out(
+            c.sequential_rule(), np.array(list(values[key].values())), c.max_seeds, RESAMPLES
+        )
         for key, c in checks.items()
     }
     print(f"chance of an inconclusive check in a run: {sum(risks.values()):.2%}")

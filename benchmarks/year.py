@@ -14,7 +14,7 @@ from pytest_claims import cli
 from pytest_claims.history import soundness
 from pytest_claims.history.compare import compare
 from pytest_claims.history.shifts import has_moved
-from pytest_claims.history.trends import follow
+from pytest_claims.history.trends import follow_checks
 from pytest_claims.record import Check, Record
 from pytest_claims.record.files import save_night
 
@@ -52,17 +52,17 @@ def flags(nights: list[Record]) -> dict[str, dict[str, list[int]]]:
     for number, pair in enumerate(pairwise(nights), 1):
         for was, _ in compare(*pair).worse:
             note(was.key, "worse", number)
-    for trend in follow(nights):
+    for trend in follow_checks(nights):
         for kind, numbers in (("moved", trend.moved), ("drifted", trend.drifted)):
             for number in numbers:
                 note(trend.claim.key, kind, number)
     for number in range(30, len(nights), 30):
-        for trend in follow(nights[: number + 1]):
-            check, by_seed = trend.checks[number], trend.pooled()
-            wrong = soundness.wrong_verdicts(check, np.array(list(by_seed.values())))
+        for trend in follow_checks(nights[: number + 1]):
+            check, by_seed = trend.checks[number], trend.pooled_values()
+            wrong = soundness.wrong_verdict_rate(check, np.array(list(by_seed.values())))
             if wrong and wrong.is_too_often:
                 note(trend.claim.key, "unsuited", number)
-            if soundness.outliers(check, by_seed):
+            if soundness.find_outliers(check, by_seed):
                 note(trend.claim.key, "outliers", number)
     return found
 

@@ -9,7 +9,7 @@ from scipy import stats
 
 from experiments import normal
 from pytest_claims import Session, trial
-from pytest_claims.history.drifts import rank_p
+from pytest_claims.history.drifts import rank_sum_p_value
 from pytest_claims.record.files import History, dumps, read_history, save_night
 from pytest_claims.reports import plots
 from pytest_claims.reports.overview import Overview
@@ -93,7 +93,7 @@ def test_a_measurement_of_five_seeds_that_drifts_is_flagged(folder):
 def test_the_rank_test_takes_samples_of_two_sizes():
     before, after = np.arange(20.0), np.arange(7.0) + 12
     expected = stats.mannwhitneyu(before, after, use_continuity=False, method="asymptotic").pvalue
-    assert rank_p(before, after) == pytest.approx(expected)
+    assert rank_sum_p_value(before, after) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("gap", ["skipped", "absent"])

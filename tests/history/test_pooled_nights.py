@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from scipy import stats
 
 from pytest_claims.history import drifts
-from pytest_claims.history.trends import follow
+from pytest_claims.history.trends import follow_checks
 from pytest_claims.record.files import History, save_night
 from pytest_claims.reports.overview import Overview
 from records import make_record, night, normal_sample, simulated_claim
@@ -38,7 +38,7 @@ def test_a_drift_is_flagged_though_no_two_nights_differ():
 
 def test_a_drift_is_an_alarm_on_the_night_that_first_shows_it(tmp_path, command):
     nights = creeping()
-    first = min(follow(nights)[0].drifted)
+    first = min(follow_checks(nights)[0].drifted)
     for record in nights:
         save_night(record, tmp_path)
     paths = sorted(tmp_path.glob("*.json"))
@@ -57,15 +57,17 @@ def test_a_change_that_was_reported_is_no_drift(edit):
     nights = [night(n, a=3 if n < 20 else 10 if edit == "a step" else 4) for n in range(40)]
     for record in nights[20:] if edit == "another experiment" else []:
         record.claims[0].checks = [replace(record.claims[0].checks[0], sides=["a(lr=9)", "0"])]
-    (trend,) = follow(nights)
+    (trend,) = follow_checks(nights)
     assert not trend.drifted
-    assert trend.pooled().keys() == {s for r in nights[20:] for s in r.claims[0].checks[0].seeds}
+    assert trend.pooled_values().keys() == {
+        s for r in nights[20:] for s in r.claims[0].checks[0].seeds
+    }
 
 
 def test_the_same_seeds_on_many_nights_count_once():
     claims = [[simulated_claim("a", normal_sample(3 + (n >= 20), 0))] for n in range(40)]
-    (trend,) = follow([make_record(each, 0, n) for n, each in enumerate(claims)])
-    assert (trend.moved, trend.drifted, len(trend.pooled())) == ({20: 19}, {}, 8)
+    (trend,) = follow_checks([make_record(each, 0, n) for n, each in enumerate(claims)])
+    assert (trend.moved, trend.drifted, len(trend.pooled_values())) == ({20: 19}, {}, 8)
 
 
 def test_a_run_in_twenty_that_diverges_is_flagged_with_the_verb_to_use():
@@ -73,7 +75,7 @@ def test_a_run_in_twenty_that_diverges_is_flagged_with_the_verb_to_use():
     found = notes(nights)
     assert "wrongly supported" in found[UNSUITED]
     assert "Use claim.usually(a - b > margin)" in found[UNSUITED]
-    pooled = follow(nights)[0].pooled()
+    pooled = follow_checks(nights)[0].pooled_values()
     assert f"{sum(value < -40 for value in pooled.values())} of its" in found["Rare outliers"]
     assert f"--claims-replay={min(pooled, key=pooled.get)}." in found["Rare outliers"]
 
@@ -104,4 +106,4 @@ def test_resampled_verdicts_are_those_of_the_rule(region, resolution):
 def test_the_rank_test_equals_scipys(digits):
     before, after = normal_sample(0, 1).round(digits), normal_sample(0.5, 2).round(digits)
     expected = stats.mannwhitneyu(before, after, use_continuity=False, method="asymptotic").pvalue
-    assert drifts.rank_p(before, after) == pytest.approx(expected)
+    assert drifts.rank_sum_p_value(before, after) == pytest.approx(expected)

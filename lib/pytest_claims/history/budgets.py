@@ -1,4 +1,8 @@
-"""Which checks are likely to run out of seeds. A forecast for planning, and never a verdict."""
+"""Forecasting which checks may run out of seeds before they are decided.
+
+A check's values from many nights are resampled into simulated nights, and the check's own rule is
+asked about each of those. The result is advice on the history's page, and never a verdict.
+"""
 
 from typing import NamedTuple
 
@@ -8,42 +12,81 @@ from pytest_claims.record import Check
 from pytest_claims.rules.sequences import Values
 from pytest_claims.rules.verdicts import SequentialRule
 
-FRAGILE = 0.01
+# A check is *fragile* if its budget leaves it undecided on more than this share of nights.
+_FRAGILE_RISK = 0.01
+# A recommended budget has to do clearly better, so that the check is not soon flagged again.
+_RECOMMENDED_RISK = _FRAGILE_RISK / 4
+_MAX_PRACTICAL_BUDGET = 10_000
+
+# The numbers of simulated nights and seeds are judgements. They trade the precision of the forecast
+# against the time that the history's page takes.
 _RESAMPLES = 400
-_MAX_BUDGET = 10_000
+_QUICK_RESAMPLES = 50
+_MIN_QUICK_BUDGET = 8
+_MAX_QUICK_BUDGET = 256
 
 
 class Fragility(NamedTuple):
-    """Of a check whose budget may run out."""
+    """How likely a fragile check is to run out of seeds, and which budget would be enough."""
 
-    risk: float  # that a night's budget does not decide the check
-    cure: int | None  # None if no practical budget would
+    risk: float  # the share of nights on which its budget would leave it undecided
+    sufficient_budget: int | None  # None if no practical budget is enough
 
 
-def risk(rule: SequentialRule, values: Values, budget: int, resamples: int = _RESAMPLES) -> float:
-    """The share of resampled nights that are undecided at their last seed.
+def fragility(check: Check, values: Values) -> Fragility | None:
+    """Return the forecast for a fragile check, or None if it is not fragile or has no budget.
 
-    It errs high: some of them would have been decided on the way.
+    `check` is from the latest night. `values` are pooled from the nights since it last changed.
     """
-    rng = np.random.default_rng(0)
-    undecided = sum(rule.verdict(rng.choice(values, budget)) is None for _ in range(resamples))
-    return undecided / resamples
+    rule = check.sequential_rule()
+    budget = check.max_seeds
+    if rule is None or not budget or len(values) == 0:
+        return None
+    if rule.is_stuck(values):  # the values never vary, so more seeds would add nothing
+        if check.verdict == "supported":
+            return None
+        return Fragility(risk=1.0, sufficient_budget=None)
+    if _has_seeds_to_spare(rule, values, budget):
+        return None
+    risk = risk_of_running_out(rule, values, budget)
+    if risk <= _FRAGILE_RISK:
+        return None
+    return Fragility(risk, _sufficient_budget(rule, values, budget))
 
 
-def fragility(latest: Check, values: Values) -> Fragility | None:
-    """`values` are those of the recent nights on which the effect was as it is now."""
-    rule, budget = latest.sequential_rule(), latest.max_seeds
-    if not (rule and budget and len(values)):
+def risk_of_running_out(
+    rule: SequentialRule, values: Values, budget: int, resamples: int = _RESAMPLES
+) -> float:
+    """Return the share of simulated nights that are undecided after `budget` seeds.
+
+    The rule is asked only at the last seed. So the share errs on the high side, since some of those
+    nights would have been decided on the way.
+    """
+    rng = np.random.default_rng(0)  # fixed, so that one history always gives the same page
+    nights = (rng.choice(values, size=budget) for _ in range(resamples))
+    undecided_count = sum(rule.verdict(night) is None for night in nights)
+    return undecided_count / resamples
+
+
+def _has_seeds_to_spare(rule: SequentialRule, values: Values, budget: int) -> bool:
+    """Return whether a quarter of the budget decides every one of a few simulated nights.
+
+    This quick test saves the full simulation for a check that is far from fragile.
+    """
+    small_budget = min(budget // 4, _MAX_QUICK_BUDGET)
+    if small_budget < _MIN_QUICK_BUDGET:
+        return False
+    return risk_of_running_out(rule, values, small_budget, _QUICK_RESAMPLES) == 0
+
+
+def _sufficient_budget(rule: SequentialRule, values: Values, budget: int) -> int | None:
+    """Double the budget until the risk is low, and return it, or None if it gets impractical."""
+    # If half of the largest budget would not decide even a typical night, don't simulate any.
+    if rule.verdict(values, n=_MAX_PRACTICAL_BUDGET // 2) is None:
         return None
-    if rule.is_stuck(values):
-        return None if latest.verdict == "supported" else Fragility(1.0, None)
-    # A check that a quarter of its budget would almost always decide needs no closer look.
-    if budget >= 32 and risk(rule, values, min(budget // 4, 256), _RESAMPLES // 8) == 0:
-        return None
-    if (now := risk(rule, values, budget)) <= FRAGILE:
-        return None
-    if rule.verdict(values, n=_MAX_BUDGET // 2) is not None:
-        while (budget := 2 * budget) <= _MAX_BUDGET:
-            if risk(rule, values, budget) <= FRAGILE / 4:
-                return Fragility(now, budget)
-    return Fragility(now, None)
+    larger_budget = 2 * budget
+    while larger_budget <= _MAX_PRACTICAL_BUDGET:
+        if risk_of_running_out(rule, values, larger_budget) <= _RECOMMENDED_RISK:
+            return larger_budget
+        larger_budget *= 2
+    return None

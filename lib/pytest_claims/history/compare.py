@@ -1,117 +1,219 @@
-"""What changed between two records."""
+"""Listing all that changed between two records, for `pytest-claims compare`.
+
+Claims are matched by their record keys, and their checks by `matching.py`. `shifts.py` decides
+whether a check's size has moved. `reports/changes.py` puts the result into words.
+"""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from pytest_claims.history import shifts
 from pytest_claims.history.drifts import Drift
-from pytest_claims.history.matching import pairs
+from pytest_claims.history.matching import matched_checks
 from pytest_claims.record import Check, ClaimEntry, Environment, Record, Run
 
 
-class CheckPair(NamedTuple):
-    """One check in two records, each against zero."""
+class ClaimPair(NamedTuple):
+    """One claim, as it was in the old record and as it is in the new one."""
 
-    claim: ClaimEntry  # as it is now
+    was: ClaimEntry
+    now: ClaimEntry
+
+
+class CheckPair(NamedTuple):
+    """One check in the old record and in the new one, each as `against_zero` gives it."""
+
+    claim: ClaimEntry  # in the new record
     was: Check
     now: Check
 
 
+class ClaimOrCheck(NamedTuple):
+    """A whole claim, or one check of a claim."""
+
+    claim: ClaimEntry
+    check: Check | None = None  # None for the whole claim
+
+
+class DriftedCheck(NamedTuple):
+    """A check whose drift the new record is the first to show."""
+
+    claim: ClaimEntry
+    check: Check
+    drift: Drift
+
+
+class OlderResult(NamedTuple):
+    """A claim that had no verdict on a history's last night, and the last run that gave it one."""
+
+    claim: ClaimEntry
+    run: Run
+
+
+class EnvironmentChange(NamedTuple):
+    """The old and the new value of something such as the CPU or a package's version."""
+
+    was: object
+    now: object
+
+
 @dataclass
-class Comparison:
-    """All that differs between two records."""
+class RecordComparison:
+    """All that differs between an old record and a new one."""
 
     old: Record
     new: Record
-    # Claims, as they were and as they are.
-    worse: list[tuple[ClaimEntry, ClaimEntry]] = field(default_factory=list)
-    other_verdicts: list[tuple[ClaimEntry, ClaimEntry]] = field(default_factory=list)
-    # Decided only under one of two rules, on an effect that did not move.
-    by_the_rule: list[tuple[ClaimEntry, ClaimEntry]] = field(default_factory=list)
-    kept: list[tuple[ClaimEntry, ClaimEntry]] = field(default_factory=list)  # all that both have
-    # A whole claim, or one check of it.
-    added: list[tuple[ClaimEntry, Check | None]] = field(default_factory=list)
-    removed: list[tuple[ClaimEntry, Check | None]] = field(default_factory=list)
-    # The checks that have an estimate in both records, and those of them whose effect moved.
-    common: list[CheckPair] = field(default_factory=list)
+
+    # The claims that both records have.
+    common_claims: list[ClaimPair] = field(default_factory=list)
+    # Each of those whose status has changed is also in one of these three lists.
+    worse: list[ClaimPair] = field(default_factory=list)
+    changed_by_rule: list[ClaimPair] = field(default_factory=list)  # and not by their values
+    other_verdicts: list[ClaimPair] = field(default_factory=list)
+
+    # What only one of the records has.
+    added: list[ClaimOrCheck] = field(default_factory=list)
+    removed: list[ClaimOrCheck] = field(default_factory=list)
+
+    # The checks that have an estimate in both records, and those of them whose size has moved.
+    common_checks: list[CheckPair] = field(default_factory=list)
     moved: list[CheckPair] = field(default_factory=list)
-    # Only against a history.
-    drifted: list[tuple[ClaimEntry, Check, Drift]] = field(default_factory=list)
-    # Claims that the history's last night did not decide, each with the run of its last result.
-    older_results: list[tuple[ClaimEntry, Run]] = field(default_factory=list)
+
+    # Only `trends.compare_with_history` fills these two.
+    drifted: list[DriftedCheck] = field(default_factory=list)
+    older_results: list[OlderResult] = field(default_factory=list)
 
     @property
     def broke_off(self) -> bool:
+        """Whether the new run ended before it had finished."""
         return not self.new.run.complete
 
     @property
     def is_alarm(self) -> bool:
+        """Whether something needs a look, so that `pytest-claims compare` exits with 1."""
         return bool(self.worse or self.moved or self.drifted or self.broke_off)
 
 
-def machine_changes(old: Environment, new: Environment) -> dict[str, tuple[object, object]]:
-    """Versions, CPU, GPU and threads; not the commit, which changes on most nights."""
-    both: dict[str, tuple[object, object]] = {
-        "Python": (old.python, new.python),
-        "platform": (old.platform, new.platform),
-        "CPU": (old.cpu, new.cpu),
-        "GPU": ("; ".join(old.gpus) or "none", "; ".join(new.gpus) or "none"),
-        "threads": (old.threads, new.threads),
+def compare(old: Record, new: Record) -> RecordComparison:
+    """Return all that changed from the old record to the new one."""
+    comparison = RecordComparison(old, new)
+    _match_claims(comparison)
+    comparison.moved = _moved_checks(comparison.common_checks)
+    _classify_changed_claims(comparison)
+    return comparison
+
+
+def machine_changes(old: Environment, new: Environment) -> dict[str, EnvironmentChange]:
+    """Return what differs in Python, the hardware and the packages' versions, each by its name.
+
+    The commit is left out, since it changes on most nights.
+    """
+    values = {
+        "Python": EnvironmentChange(old.python, new.python),
+        "platform": EnvironmentChange(old.platform, new.platform),
+        "CPU": EnvironmentChange(old.cpu, new.cpu),
+        "GPU": EnvironmentChange("; ".join(old.gpus) or "none", "; ".join(new.gpus) or "none"),
+        "threads": EnvironmentChange(old.threads, new.threads),
     }
-    for name in sorted(old.versions.keys() | new.versions.keys()):
-        both[name] = (old.versions.get(name, "absent"), new.versions.get(name, "absent"))
-    return {name: (was, now) for name, (was, now) in both.items() if was != now}
+    for package in sorted(old.versions.keys() | new.versions.keys()):
+        values[package] = EnvironmentChange(
+            was=old.versions.get(package, "absent"), now=new.versions.get(package, "absent")
+        )
+    return {name: change for name, change in values.items() if change.was != change.now}
+
+
+def _match_claims(comparison: RecordComparison) -> None:
+    """Enter each claim and check of both records in the comparison, as common, added or removed."""
+    unmatched_old_claims = {claim.key: claim for claim in comparison.old.claims}
+    for now in comparison.new.claims:
+        was = unmatched_old_claims.pop(now.key, None)
+        if was is None:
+            comparison.added.append(ClaimOrCheck(now))
+        else:
+            comparison.common_claims.append(ClaimPair(was, now))
+            _match_checks_of_claim(was, now, comparison)
+    comparison.removed += [ClaimOrCheck(claim) for claim in unmatched_old_claims.values()]
+
+
+def _match_checks_of_claim(was: ClaimEntry, now: ClaimEntry, comparison: RecordComparison) -> None:
+    """Enter the checks of one claim in the comparison, as common, added or removed."""
+    matched_old_keys = set()
+    matched_new_keys = set()
+    for old_check, new_check in matched_checks(was, now):
+        matched_old_keys.add(old_check.key)
+        matched_new_keys.add(new_check.key)
+        if old_check.mean is not None and new_check.mean is not None:
+            comparison.common_checks.append(CheckPair(now, old_check, new_check))
+
+    # A claim that failed may just have stopped before a check, so it can't show that it lacks one.
+    if was.is_as_expected:
+        added = [check for check in now.checks if check.key not in matched_new_keys]
+        comparison.added += [ClaimOrCheck(now, check) for check in added]
+    if now.is_as_expected:
+        removed = [check for check in was.checks if check.key not in matched_old_keys]
+        comparison.removed += [ClaimOrCheck(now, check) for check in removed]
+
+
+def _moved_checks(pairs: list[CheckPair]) -> list[CheckPair]:
+    """Return the checks whose size has moved. They share one allowance of false alarms."""
+    test_count = shifts.count_tests(pair.now for pair in pairs)
+    return [pair for pair in pairs if shifts.has_moved(pair.was, pair.now, test_count)]
+
+
+def _classify_changed_claims(comparison: RecordComparison) -> None:
+    """Enter each claim whose status has changed as changed by the rule, as worse, or as other."""
+    moved_keys = {pair.now.key for pair in comparison.moved}
+    for claim in comparison.common_claims:
+        was, now = claim
+        stays_refuted_as_expected = was.is_refuted_as_expected and now.is_refuted_as_expected
+        if was.status == now.status or stays_refuted_as_expected:
+            continue
+        if _is_changed_by_rule(was, now, moved_keys):
+            comparison.changed_by_rule.append(claim)
+        elif _has_got_worse(was, now):
+            comparison.worse.append(claim)
+        else:
+            comparison.other_verdicts.append(claim)
+
+
+def _is_changed_by_rule(was: ClaimEntry, now: ClaimEntry, moved_keys: set[str]) -> bool:
+    """Return whether a change of rule explains every check of the claim that has a new verdict.
+
+    `moved_keys` are the record keys of the checks whose size has moved, which no rule explains.
+    """
+    changed = [(old, new) for old, new in matched_checks(was, now) if old.verdict != new.verdict]
+    if not changed:
+        return False
+    return all(_rule_explains(old, new) and new.key not in moved_keys for old, new in changed)
+
+
+def _rule_explains(old: Check, new: Check) -> bool:
+    """Return whether the check asks the same under two rules, and only one of them decides it."""
+    has_other_rule = old.rules != new.rules or old.min_seeds != new.min_seeds
+    asks_the_same = old.region == new.region and old.sides == new.sides
+    verdicts = {old.verdict, new.verdict}
+    is_decided_once = verdicts in ({"inconclusive", "supported"}, {"inconclusive", "refuted"})
+    return has_other_rule and asks_the_same and is_decided_once
+
+
+def _has_got_worse(was: ClaimEntry, now: ClaimEntry) -> bool:
+    """Return whether a claim's change of status is one for the worse."""
+    # Losing support is news even if the claim has been marked `expect_refuted` at the same time.
+    was_supported = was.is_as_expected and was.verdict == "supported"
+    return was_supported or _severity(now) > _severity(was)
 
 
 def _severity(claim: ClaimEntry) -> int:
+    """Rank a claim's result, from 0 for what its author expects to 4 for an error."""
     if claim.is_as_expected:
         return 0
-    return {None: 1, "inconclusive": 2, "error": 4}.get(claim.verdict, 3)
+    if claim.verdict is None:  # skipped or not run
+        return 1
+    if claim.verdict == "inconclusive":
+        return 2
+    if claim.verdict == "error":
+        return 4
+    return 3  # refuted, or failed in spite of its verdict
 
 
-def _differs_by_the_rule(was: ClaimEntry, now: ClaimEntry, moved: set[str]) -> bool:
-    """Whether each check whose verdict changed has another rule, and was undecided under one."""
-    changed = [(a, b) for a, b in pairs(was, now) if a.verdict != b.verdict]
-    return bool(changed) and all(
-        (a.rules, a.min_seeds) != (b.rules, b.min_seeds)
-        and (a.region, a.sides) == (b.region, b.sides)
-        and {a.verdict, b.verdict} in ({"inconclusive", "supported"}, {"inconclusive", "refuted"})
-        and b.key not in moved
-        for a, b in changed
-    )
-
-
-def compare(old: Record, new: Record) -> Comparison:
-    result, before = Comparison(old, new), {claim.key: claim for claim in old.claims}
-    for claim in new.claims:
-        if earlier := before.pop(claim.key, None):
-            result.kept.append((earlier, claim))
-            _compare_checks(earlier, claim, result)
-        else:
-            result.added.append((claim, None))
-    result.removed += [(claim, None) for claim in before.values()]
-    tests = shifts.count_tests(pair.now for pair in result.common)
-    result.moved = [pair for pair in result.common if shifts.has_moved(pair.was, pair.now, tests)]
-    moved = {pair.now.key for pair in result.moved}
-    for was, now in result.kept:
-        if was.status == now.status or (was.is_refuted_as_expected and now.is_refuted_as_expected):
-            continue
-        if _differs_by_the_rule(was, now, moved):
-            result.by_the_rule.append((was, now))
-        else:
-            # A statement that no longer holds is news even if it came with the mark.
-            is_lost = was.is_as_expected and was.verdict == "supported"
-            is_worse = is_lost or _severity(now) > _severity(was)
-            (result.worse if is_worse else result.other_verdicts).append((was, now))
-    return result
-
-
-def _compare_checks(earlier: ClaimEntry, claim: ClaimEntry, result: Comparison) -> None:
-    both = pairs(earlier, claim)
-    result.common += [CheckPair(claim, a, b) for a, b in both if None not in (a.mean, b.mean)]
-    old_keys, new_keys = {was.key for was, _ in both}, {now.key for _, now in both}
-    # A claim that failed may just have stopped before a check.
-    if earlier.is_as_expected:
-        result.added += [(claim, check) for check in claim.checks if check.key not in new_keys]
-    if claim.is_as_expected:
-        result.removed += [(claim, check) for check in earlier.checks if check.key not in old_keys]
+Comparison = RecordComparison  # BRIDGE

@@ -1,8 +1,11 @@
-"""Has an effect crept away, by steps too small to show between two nights?
+"""Testing whether a check's size has crept away, by steps too small to show between two nights.
 
-The latest nights are compared with the first ones since the effect last moved, so no drift is too
-slow. Each night gives its first 8 values, which don't depend on when its check stopped, or all that
-a smaller measurement has. The test is on ranks, so it holds for values of any shape.
+The latest nights are compared with the first ones since the check last changed. That baseline does
+not move along, so no drift is too slow to be seen in the end.
+
+A check stops as soon as it is decided, which biases its whole sample. So each night gives only its
+first `FIRST_LOOK` values, which are read before the check can stop, or all that a smaller
+measurement has. The test is on ranks, so it holds for values of any shape.
 """
 
 import math
@@ -13,50 +16,77 @@ import numpy as np
 from pytest_claims.record import Check, Run
 from pytest_claims.rules.sequences import FIRST_LOOK, Values, mean_and_spread
 
-FALSE_ALARMS = 0.001  # a night, for all checks together
+# The chance of a false alarm on one night, for all checks together. `shifts.FALSE_ALARMS` says how
+# the whole allowance is divided.
+FALSE_ALARMS = 0.001
 
-_MIN_NIGHTS, _MAX_NIGHTS = 4, 16  # on each side
+# How many first nights are compared with as many latest ones. These are judgements: more nights
+# show a smaller drift, and fewer let a recent one show sooner.
+_MIN_NIGHTS = 4
+_MAX_NIGHTS = 16
 
 
 class Drift(NamedTuple):
-    """The means of the first and of the latest nights, which differ."""
+    """A significant difference between a check's first nights and its latest ones."""
 
-    since: Run
-    nights: int  # on each side
-    before: float
-    after: float
+    since: Run  # that of the first night
+    nights: int  # how many first nights were compared with as many latest ones
+    before: float  # the mean of the first nights
+    after: float  # the mean of the latest nights
 
 
-class Stretch:
+class SteadyPeriod:
     """A check's nights since it last moved, drifted or was given another experiment."""
 
     def __init__(self, since: Run) -> None:
+        self.values_by_seed: dict[int, float] = {}  # from all nights, the newest seed last
         self._since = since
-        self._heads: list[list[float]] = []
-        self.values: dict[int, float] = {}  # by seed, the latest last
+        self._first_values_by_night: list[list[float]] = []
 
-    def add(self, check: Check, alpha: float) -> Drift | None:
-        is_fresh = self.values.keys().isdisjoint(check.seeds)
-        self.values.update(zip(check.seeds, numbers := check.numbers, strict=False))
-        if not is_fresh or len(numbers) < (FIRST_LOOK if check.rule else 1):
+    def add_night(self, check: Check, alpha: float) -> Drift | None:
+        """Add one night's values, and return the drift that they reveal at this alpha, if any.
+
+        A night that repeats earlier seeds is no new evidence, and is left out of the test.
+        """
+        values = check.numbers
+        has_only_new_seeds = self.values_by_seed.keys().isdisjoint(check.seeds)
+        self.values_by_seed.update(zip(check.seeds, values, strict=False))
+        # Only a check with a sequential rule can stop early. Any other is unbiased at every size.
+        values_needed = FIRST_LOOK if check.rule else 1
+        if not has_only_new_seeds or len(values) < values_needed:
             return None
-        self._heads.append(numbers[:FIRST_LOOK])
-        if (nights := min(len(self._heads) // 2, _MAX_NIGHTS)) < _MIN_NIGHTS:
+        self._first_values_by_night.append(values[:FIRST_LOOK])
+        return self._test_for_drift(alpha)
+
+    def _test_for_drift(self, alpha: float) -> Drift | None:
+        """Compare the first nights with as many latest ones, once there are enough of both."""
+        nights = min(len(self._first_values_by_night) // 2, _MAX_NIGHTS)
+        if nights < _MIN_NIGHTS:
             return None
-        before, after = np.concatenate(self._heads[:nights]), np.concatenate(self._heads[-nights:])
-        if rank_p(before, after) >= alpha:
+        before = np.concatenate(self._first_values_by_night[:nights])
+        after = np.concatenate(self._first_values_by_night[-nights:])
+        if rank_sum_p_value(before, after) >= alpha:
             return None
-        return Drift(self._since, nights, mean_and_spread(before)[0], mean_and_spread(after)[0])
+        mean_before, _ = mean_and_spread(before)
+        mean_after, _ = mean_and_spread(after)
+        return Drift(self._since, nights, mean_before, mean_after)
 
 
-def rank_p(before: Values, after: Values) -> float:
-    """The two-sided rank-sum test, with ties.
+def rank_sum_p_value(before: Values, after: Values) -> float:
+    """Return the two-sided p-value of the rank-sum test, by the normal approximation with ties.
 
-    A year of 50 checks asks 18,000 times, and scipy's takes over ten times as long for each.
+    A year of 50 checks makes 18,000 tests, and scipy's function takes over ten times as long.
     """
     both = np.concatenate((before, after))
     ordered = np.sort(both)
+    # A value's rank is the middle of the stretch that it and its ties fill in the sorted list.
+    # These ranks run from 0.5, and their mean is half the number of values.
     ranks = (ordered.searchsorted(both, "left") + ordered.searchsorted(both, "right")) / 2
-    if not (error := float(ranks.std()) * math.sqrt(len(before) / len(after) / (len(both) - 1))):
+    expected_mean_rank = len(both) / 2
+    mean_rank_after = ranks[len(before) :].mean()
+    # The standard error of that mean, if the later ranks were drawn from all without replacement.
+    standard_error = float(ranks.std()) * math.sqrt(len(before) / len(after) / (len(both) - 1))
+    if standard_error == 0:  # all values are the same
         return 1.0
-    return math.erfc(abs(ranks[len(before) :].mean() - len(both) / 2) / error / math.sqrt(2))
+    z_score = abs(mean_rank_after - expected_mean_rank) / standard_error
+    return math.erfc(z_score / math.sqrt(2))  # both tails of the normal distribution

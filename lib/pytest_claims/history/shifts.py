@@ -1,9 +1,15 @@
-"""Did an effect move between two runs?
+"""Testing whether a check's size has moved between two runs.
 
-A check stops as soon as it is decided, so its whole sample is biased and a fixed-size test of it
-would raise false alarms. The first k seeds are not: their values don't depend on when the check
-stopped. So the test reads the first 8, 16, 32, ... seeds, the most that both runs have, and these
-sizes get a half, a quarter, an eighth, ... of alpha. Whichever size is used, the sum is the bound.
+A check stops as soon as it is decided. So its whole sample is biased, and an ordinary test of two
+such samples would raise false alarms. But the first k values are not biased: they don't depend on
+when the check stopped.
+
+So the test reads the first 8, 16, 32, ... values, the most that both runs have. These sizes get a
+half, a quarter, an eighth, ... of alpha. Whichever size the two runs leave us with, the chance of a
+false alarm is at most the sum, which is alpha.
+
+docs/nightly.md has a table of the test that each kind of check gets. scipy is imported only where
+it is needed, since it is slow to load.
 """
 
 import math
@@ -16,102 +22,177 @@ from pytest_claims.record import Check, as_interval
 from pytest_claims.rules import ranges
 from pytest_claims.rules.sequences import FIRST_LOOK, Interval, Values, mean_and_spread
 
-# For all checks of one comparison together. With the drifts' share it is half of 1 in 100, and the
-# other half is left for verdicts that get worse by chance.
+# The chance of a false alarm in one comparison, for all checks together. The aim is a false alarm
+# on at most 1 night in 100. This and `drifts.FALSE_ALARMS` use half of that, and the other half is
+# left for verdicts that get worse by chance.
 FALSE_ALARMS = 0.004
 
-# On the same seeds the smallest change is significant. Below this share of the seeds' own spread,
-# or of a published figure's tolerance, it is put down to rounding.
-_NEGLIGIBLE = 0.01
+# On the same seeds, even the smallest change is significant. A change is put down to rounding if it
+# is below this share of the seeds' standard deviation, or of a published figure's tolerance.
+_NEGLIGIBLE_SHARE = 0.01
+# For values that never vary, the limit is this share of the value itself.
+_RELATIVE_ROUNDING = 1e-12
 
 
 def count_tests(checks: Iterable[Check]) -> int:
-    """Among how many a comparison's allowance of false alarms is shared."""
+    """Return among how many tests these checks divide the allowance of false alarms: at least 1.
+
+    A `reproduces` check takes no share, since it keeps its seeds and can't move by chance.
+    """
     return max(sum(check.verb != "reproduces" for check in checks), 1)
 
 
 def is_paired(old: Check, new: Check) -> bool:
-    shared = min(len(old.seeds), len(new.seeds))
-    return old.seeds[:shared] == new.seeds[:shared]
+    """Return whether two checks read the same seeds in the same order, as far as both went."""
+    common_count = min(len(old.seeds), len(new.seeds))
+    return old.seeds[:common_count] == new.seeds[:common_count]
 
 
-def has_moved(old: Check, new: Check, tests: int) -> bool:
-    """Of two checks on one scale, each with an estimate."""
-    alpha = FALSE_ALARMS / tests
+def has_moved(old: Check, new: Check, test_count: int) -> bool:
+    """Return whether a check's size differs significantly between two runs.
+
+    Both checks must have an estimate, on one scale. `test_count` comes from `count_tests`.
+    """
+    alpha = FALSE_ALARMS / test_count
     if new.verb == "reproduces":
-        low, high = new.region
-        tolerance = ((high or 0) - (low or 0)) / 2
-        change = abs((new.mean or 0) - (old.mean or 0))
-        return sorted(old.seeds) == sorted(new.seeds) and change > _NEGLIGIBLE * tolerance
-    if old.rows or new.rows:  # a table's rows have no order, and may not all be in the record
-        (low, high), (new_low, new_high) = _wide_interval(old, alpha), _wide_interval(new, alpha)
-        return new_low > high or new_high < low
-    shared = min(len(old.numbers), len(new.numbers))
-    test = _paired_p if is_paired(old, new) else _unpaired_p
-    if (
-        not (old.rule or new.rule) and shared > 1
-    ):  # neither stopped by its values, so all of them count
-        return test(np.array(old.numbers[:shared]), np.array(new.numbers[:shared]), new) < alpha
-    if shared < FIRST_LOOK:
+        return _has_reproduction_moved(old, new)
+    if old.rows or new.rows:
+        # The rows of recorded runs have no order, and the record may hold only some of them.
+        return _are_ranges_apart(old, new, alpha)
+    return _have_first_values_moved(old, new, alpha)
+
+
+def _has_reproduction_moved(old: Check, new: Check) -> bool:
+    """Return whether a `reproduces` check got another mean from the same seeds."""
+    if sorted(old.seeds) != sorted(new.seeds):
         return False
-    look = (shared // FIRST_LOOK).bit_length()
-    size = FIRST_LOOK * 2 ** (look - 1)
-    before, after = np.array(old.numbers[:size]), np.array(new.numbers[:size])
-    return test(before, after, new) < alpha / (1 << look)
+    low, high = new.region
+    tolerance = ((high or 0) - (low or 0)) / 2
+    change = abs((new.mean or 0) - (old.mean or 0))
+    return change > _NEGLIGIBLE_SHARE * tolerance
 
 
-def _wide_interval(check: Check, alpha: float) -> Interval:
-    """Its range, widened to the share of the comparison's alpha that each of four ends may use."""
-    if None in check.range:
-        return as_interval(check.range)
-    if check.is_share and not check.basis:
-        return ranges.binomial_ends(check.hits, check.size, alpha / 4)
-    (low, high), mean = as_interval(check.range), check.mean or 0.0
-    freedom: float = max(min(check.rows.counts if check.rows else [check.size]) - 1, 1)
-    freedom = (check.basis and check.basis.freedom) or freedom
-    quoted, wanted = (ranges.t_quantile(freedom, p) for p in ((1 - check.level) / 2, alpha / 4))
-    half = (high - low) / 2 * wanted / quoted
-    return mean - half, mean + half
+def _are_ranges_apart(old: Check, new: Check, alpha: float) -> bool:
+    """Return whether the two checks' ranges don't overlap, even when widened to this alpha."""
+    alpha_per_end = alpha / 4  # two ranges have four ends
+    old_low, old_high = _widened_range(old, alpha_per_end)
+    new_low, new_high = _widened_range(new, alpha_per_end)
+    return new_low > old_high or new_high < old_low
 
 
-def _paired_p(before: Values, after: Values, check: Check) -> float:
-    from scipy.special import bdtr
+def _widened_range(check: Check, alpha_per_end: float) -> Interval:
+    """Return the check's range, widened so that each end errs with only this chance."""
+    low, high = as_interval(check.range)
+    if None in check.range:  # with an open end, it has no width to scale
+        return low, high
+    if check.is_share and not check.basis:  # a plain count of yes and no has exact ends
+        return ranges.binomial_ends(check.hits, check.size, alpha_per_end)
+    freedom = _degrees_of_freedom(check)
+    quoted_quantile = ranges.t_quantile(freedom, (1 - check.level) / 2)
+    wanted_quantile = ranges.t_quantile(freedom, alpha_per_end)
+    half_width = (high - low) / 2 * wanted_quantile / quoted_quantile
+    mean = check.mean or 0.0
+    return mean - half_width, mean + half_width
 
+
+def _degrees_of_freedom(check: Check) -> float:
+    """Return the recorded degrees of freedom, or else those of the check's smallest sample."""
+    if check.basis and check.basis.freedom:
+        return check.basis.freedom
+    smallest_sample = min(check.rows.counts) if check.rows else check.size
+    return max(smallest_sample - 1, 1)
+
+
+def _have_first_values_moved(old: Check, new: Check, alpha: float) -> bool:
+    """Return whether two checks on seeds differ, in as many first values as are free of bias."""
+    common_count = min(len(old.numbers), len(new.numbers))
+    could_stop_early = bool(old.rule or new.rule)
+    if not could_stop_early and common_count > 1:
+        return _p_value(old, new, common_count) < alpha
+    if common_count < FIRST_LOOK:
+        return False
+    size = FIRST_LOOK
+    alpha_for_size = alpha / 2
+    while 2 * size <= common_count:
+        size *= 2
+        alpha_for_size /= 2
+    return _p_value(old, new, size) < alpha_for_size
+
+
+def _p_value(old: Check, new: Check, size: int) -> float:
+    """Return the two-sided p-value for a change in the first `size` values of a check."""
+    before = np.array(old.numbers[:size])
+    after = np.array(new.numbers[:size])
+    if is_paired(old, new):
+        return _paired_p_value(before, after, new)
+    return _unpaired_p_value(before, after, new)
+
+
+def _paired_p_value(before: Values, after: Values, check: Check) -> float:
+    """Test values from the same seeds: by their signs if they are bounded, or else by a t-test."""
     changes = after - before
-    mean, spread = mean_and_spread(changes)
-    level, spread_before = mean_and_spread(before)
-    if abs(mean) <= max(_NEGLIGIBLE * spread_before, 1e-12 * abs(level)):
+    mean_change, spread_of_changes = mean_and_spread(changes)
+    mean_before, spread_before = mean_and_spread(before)
+    negligible = max(_NEGLIGIBLE_SHARE * spread_before, _RELATIVE_ROUNDING * abs(mean_before))
+    if abs(mean_change) <= negligible:
         return 1.0
-    if check.is_share or check.bounds:  # the sign test
-        up, down = int((changes > 0).sum()), int((changes < 0).sum())
-        return float(2 * bdtr(min(up, down), up + down, 0.5))
-    return _t_p(mean, spread, len(changes), samples=1, resolution=check.resolution)
+    if check.is_share or check.bounds:
+        return _sign_test_p_value(changes)
+    return _t_test_p_value(
+        mean_change, spread_of_changes, len(changes), sample_count=1, resolution=check.resolution
+    )
 
 
-def _unpaired_p(before: Values, after: Values, check: Check) -> float:
+def _unpaired_p_value(before: Values, after: Values, check: Check) -> float:
+    """Test two independent samples of one size, with the test that suits the check's values."""
     if check.is_share:
-        return _fisher_p(int(before.sum()), int(after.sum()), len(before))
+        return _fisher_p_value(int(before.sum()), int(after.sum()), len(before))
     if check.bounds:
         from scipy.stats import mannwhitneyu
 
         return float(mannwhitneyu(before, after).pvalue)
-    (old_mean, old_spread), (new_mean, new_spread) = map(mean_and_spread, (before, after))
-    spread = math.hypot(old_spread, new_spread) / math.sqrt(2)
-    return _t_p(new_mean - old_mean, spread, len(before), samples=2, resolution=check.resolution)
+    mean_before, spread_before = mean_and_spread(before)
+    mean_after, spread_after = mean_and_spread(after)
+    change = mean_after - mean_before
+    pooled_spread = math.hypot(spread_before, spread_after) / math.sqrt(2)
+    return _t_test_p_value(
+        change, pooled_spread, len(before), sample_count=2, resolution=check.resolution
+    )
 
 
-def _t_p(change: float, spread: float, size: int, samples: int, resolution: float | None) -> float:
-    """Student's two-sided test, for one sample of differences or two samples of one size."""
-    from scipy.special import stdtr
+def _t_test_p_value(
+    change: float, spread: float, size: int, *, sample_count: int, resolution: float | None
+) -> float:
+    """Return the two-sided p-value of Student's t-test for a change in the mean.
 
-    error = max(spread, (resolution or 0) / 2) * math.sqrt(samples / (size - 1))
-    if not error:
+    `sample_count` is 1 for one sample of differences, and 2 for two samples of `size` values each.
+    `spread` is their standard deviation, with a divisor of `size`. `resolution` is the step between
+    the possible values, if they are discrete.
+    """
+    from scipy.special import stdtr as t_distribution
+
+    # Discrete values can all be equal by chance, so their spread counts as at least half a step.
+    spread = max(spread, (resolution or 0) / 2)
+    standard_error = spread * math.sqrt(sample_count / (size - 1))
+    if standard_error == 0:
         return 0.0 if change else 1.0
-    return float(2 * stdtr(samples * (size - 1), -abs(change) / error))
+    freedom = sample_count * (size - 1)
+    return float(2 * t_distribution(freedom, -abs(change) / standard_error))
 
 
-@cache
-def _fisher_p(old_hits: int, new_hits: int, size: int) -> float:
+def _sign_test_p_value(changes: Values) -> float:
+    """Return the two-sided p-value for rises and falls being equally likely. Ties don't count."""
+    from scipy.special import bdtr as binomial_distribution
+
+    rises = int((changes > 0).sum())
+    falls = int((changes < 0).sum())
+    return float(2 * binomial_distribution(min(rises, falls), rises + falls, 0.5))
+
+
+@cache  # a long history asks about the same few counts again and again
+def _fisher_p_value(old_hits: int, new_hits: int, size: int) -> float:
+    """Return the p-value of Fisher's exact test for two counts of yes, each out of `size`."""
     from scipy.stats import fisher_exact
 
-    return float(fisher_exact([[old_hits, size - old_hits], [new_hits, size - new_hits]]).pvalue)
+    counts = [[old_hits, size - old_hits], [new_hits, size - new_hits]]
+    return float(fisher_exact(counts).pvalue)

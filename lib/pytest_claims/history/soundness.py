@@ -1,4 +1,9 @@
-"""Do a check's values suit its rule? One verdict sees too few seeds to tell; many nights do."""
+"""Finding outliers among a check's values, and measuring whether its rule suits those values.
+
+The t rule assumes values that are roughly normal. One verdict sees too few seeds to tell whether
+they are, but the pooled values of many nights can. The results are advice on the history's page,
+and never a verdict.
+"""
 
 import math
 from typing import NamedTuple
@@ -7,55 +12,100 @@ import numpy as np
 
 from pytest_claims.record import Check
 from pytest_claims.rules.sequences import Values, mean_and_spread
+from pytest_claims.rules.verdicts import SequentialRule
 
-MIN_VALUES = 100
-TOO_WRONG = 10  # times alpha
-RESAMPLES = 2000
-_MIN_WRONG = 10  # resamples: with a tiny alpha, fewer may be chance
-_MAX_SEEDS = 256  # a sample that has met its outliers is seldom wrong any more
-_FAR = 6  # deviations of the middle 80% of the values
-_MIDDLE_WIDTH = 2.563  # of normal values, in deviations
+# The limits below are judgements. They trade missed warnings against needless ones and time.
 
+# With fewer pooled values than this, nothing is said about their shape.
+_MIN_VALUES = 100
 
-class Wrong(NamedTuple):
-    """How often the rule gives its commoner wrong verdict, with the true mean on a boundary."""
+RESAMPLES = 2000  # the number of simulated runs
+# A simulated run has at most this many seeds. By then it has usually met its outliers, and is
+# seldom wrong.
+_MAX_SIMULATED_SEEDS = 256
+# A rule does not suit the values if it is wrong this many times as often as its alpha allows.
+_TOLERATED_MULTIPLE_OF_ALPHA = 10
+# With a tiny alpha, this many wrong runs may still be chance.
+_TOLERATED_WRONG_RUNS = 10
 
-    rate: float
-    verdict: str
-    is_too_often: bool
+# An outlier lies more than this many standard deviations from the median.
+_OUTLIER_DEVIATIONS = 6
+# The middle 80% of a normal distribution is this many standard deviations wide: twice 1.2816.
+_DEVIATIONS_IN_MIDDLE_80_PERCENT = 2.563
 
 
 class Outliers(NamedTuple):
-    """Seeds whose values lie far from the usual one."""
+    """The seeds whose values lie far from the median."""
 
     seeds: list[int]  # the farthest first
-    usual: float
+    median: float
 
 
-def outliers(check: Check, by_seed: dict[int, float]) -> Outliers | None:
-    if check.is_share or check.yes_or_no or len(by_seed) < MIN_VALUES:
+class WrongVerdictRate(NamedTuple):
+    """How often a rule gives its commonest wrong verdict, if the true mean is on a boundary."""
+
+    rate: float  # the share of the simulated runs
+    verdict: str  # "supported" or "refuted"
+    is_too_often: bool
+
+
+class _VerdictCount(NamedTuple):
+    """How many simulated runs ended with one verdict."""
+
+    runs: int
+    verdict: str
+
+
+def find_outliers(check: Check, values_by_seed: dict[int, float]) -> Outliers | None:
+    """Return the outliers among a check's pooled values, or None if none can be shown."""
+    if check.is_share or check.yes_or_no or len(values_by_seed) < _MIN_VALUES:
         return None
-    low, usual, high = map(float, np.quantile(list(by_seed.values()), [0.1, 0.5, 0.9]))
-    far = _FAR * max((high - low) / _MIDDLE_WIDTH, check.resolution or 0)
-    seeds = [seed for seed, value in by_seed.items() if abs(value - usual) > far]
-    seeds.sort(key=lambda seed: -abs(by_seed[seed] - usual))
-    return Outliers(seeds, usual) if seeds else None
+    quantiles = np.quantile(list(values_by_seed.values()), [0.1, 0.5, 0.9])
+    low, median, high = map(float, quantiles)
+    # The deviation is taken from the middle of the values, since outliers would inflate the usual
+    # one. For discrete values, it is at least one step.
+    deviation = max((high - low) / _DEVIATIONS_IN_MIDDLE_80_PERCENT, check.resolution or 0)
+    limit = _OUTLIER_DEVIATIONS * deviation
+    distances = {seed: abs(value - median) for seed, value in values_by_seed.items()}
+    seeds = [seed for seed, distance in distances.items() if distance > limit]
+    if not seeds:
+        return None
+    seeds.sort(key=lambda seed: distances[seed], reverse=True)
+    return Outliers(seeds, median)
 
 
-def wrong_verdicts(check: Check, values: Values) -> Wrong | None:
-    """Only for the t rule: the betting rule keeps its alpha on any values."""
+def wrong_verdict_rate(check: Check, values: Values) -> WrongVerdictRate | None:
+    """Simulate how often the check's rule would be wrong on values like these pooled ones.
+
+    Return None if there are too few values, if they never vary, or if the check does not use the t
+    rule. The other sequential rule, the betting rule, keeps its alpha on any values.
+    """
     rule = check.sequential_rule()
-    if not (rule and check.rule == "t" and check.max_seeds) or len(values) < MIN_VALUES:
+    if rule is None or check.rule != "t" or not check.max_seeds:
         return None
-    if rule.is_stuck(values):
+    if len(values) < _MIN_VALUES or rule.is_stuck(values):
         return None
-    shape = RESAMPLES, min(check.max_seeds, _MAX_SEEDS)
-    noise = np.random.default_rng(0).choice(values - mean_and_spread(values)[0], shape)
-    counts = [
-        (int(found.sum()), verdict)
-        for boundary in filter(math.isfinite, rule.region)
-        for verdict, found in rule.verdicts_of_runs(boundary + noise).items()
-    ]
-    count, verdict = max(counts, default=(0, "supported"))
-    limit = max(TOO_WRONG * rule.alpha * RESAMPLES, _MIN_WRONG)
-    return Wrong(count / RESAMPLES, verdict, count > limit)
+    seeds_per_run = min(check.max_seeds, _MAX_SIMULATED_SEEDS)
+    wrong = _commonest_wrong_verdict(rule, values, seeds_per_run)
+    tolerated = max(_TOLERATED_MULTIPLE_OF_ALPHA * rule.alpha * RESAMPLES, _TOLERATED_WRONG_RUNS)
+    return WrongVerdictRate(
+        rate=wrong.runs / RESAMPLES, verdict=wrong.verdict, is_too_often=wrong.runs > tolerated
+    )
+
+
+def _commonest_wrong_verdict(
+    rule: SequentialRule, values: Values, seeds_per_run: int
+) -> _VerdictCount:
+    """Resample runs whose true mean is on a boundary of the region, and count their verdicts.
+
+    On a boundary, both "supported" and "refuted" are wrong. The largest count is returned, of
+    either verdict on either boundary.
+    """
+    mean, _ = mean_and_spread(values)
+    rng = np.random.default_rng(0)  # fixed, so that one history always gives the same page
+    centred_runs = rng.choice(values - mean, size=(RESAMPLES, seeds_per_run))
+    counts = []
+    for boundary in filter(math.isfinite, rule.region):
+        for verdict, has_verdict in rule.verdicts_of_runs(boundary + centred_runs).items():
+            counts.append(_VerdictCount(int(has_verdict.sum()), verdict))
+    return max(counts, default=_VerdictCount(0, "supported"))

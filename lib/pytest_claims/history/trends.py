@@ -1,102 +1,215 @@
-"""Each check followed through the full nights of a history. Nights are counted from 0."""
+"""Following each check through the nights of a history.
+
+Each night's checks are matched with those of earlier nights by `matching.py`, and each is then
+tested for a shift and for a drift. The history's page draws one plot for each resulting `Trend`.
+
+Only full runs should be given as nights. A night is known by its index among them, from 0. A claim
+is *red* on a night on which pytest reported it as failed.
+"""
 
 from collections import defaultdict
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from pytest_claims.history import drifts, shifts
-from pytest_claims.history.compare import Comparison, compare
-from pytest_claims.history.matching import against_zero, match
+from pytest_claims.history.compare import DriftedCheck, OlderResult, RecordComparison, compare
+from pytest_claims.history.matching import against_zero, match_positions
 from pytest_claims.record import Check, ClaimEntry, Record, Run
 
-_MAX_POOLED = 2000
+# The most values of one check that are pooled. This is a judgement: more would show rarer outliers,
+# and would make the history's page slower.
+_MAX_POOLED_VALUES = 2000
 
 
 @dataclass(eq=False)
 class Trend:
-    """One check or measurement, night by night. Its checks are against zero, and on one scale."""
+    """One check or measurement, night by night.
 
-    number: int
+    A claim that has only ever crashed before its first check gets a trend without checks, so that
+    its red nights can be shown.
+    """
+
+    number: int  # among all trends of the history, from 1
     claim: ClaimEntry  # on the latest night that reached this check
-    position: int = 0  # of the check in that claim, from 1; 0 if no night reached it
+    position: int = 0  # of the check in that claim, from 1. It is 0 if no night has reached one.
+    # The check on each night that reached it, as `against_zero` gives it. All are on one scale.
     checks: dict[int, Check] = field(default_factory=dict)
-    measured: list[int] = field(default_factory=list)  # the nights with an estimate
+    # The nights on which the check had an estimate.
+    measured: list[int] = field(default_factory=list)
+    # The claim on each red night that is put down to this check.
     red: dict[int, ClaimEntry] = field(default_factory=dict)
-    moved: dict[int, int] = field(default_factory=dict)  # each with the night that it moved from
+    # For each night on which the size moved, the earlier night that it was compared with.
+    moved: dict[int, int] = field(default_factory=dict)
+    # Each drift, by the night that revealed it.
     drifted: dict[int, drifts.Drift] = field(default_factory=dict)
-    _stretch: drifts.Stretch | None = None
+    _steady_period: drifts.SteadyPeriod | None = None
 
     @property
     def latest(self) -> Check:
-        """With an estimate, if any night has one."""
-        return self.checks[self.measured[-1] if self.measured else max(self.checks)]
+        """The latest check that has an estimate, or the latest of all if none has one."""
+        night = self.measured[-1] if self.measured else max(self.checks)
+        return self.checks[night]
 
-    def pooled(self) -> dict[int, float]:
-        """By seed, the latest values from nights on which the effect was as it is now."""
-        return dict(list(self._stretch.values.items())[-_MAX_POOLED:]) if self._stretch else {}
+    def pooled_values(self) -> dict[int, float]:
+        """Return the latest values by their seeds, from the nights since the check last changed."""
+        if self._steady_period is None:
+            return {}
+        seeds_and_values = list(self._steady_period.values_by_seed.items())
+        return dict(seeds_and_values[-_MAX_POOLED_VALUES:])
 
-    def add_estimate(self, night: int, run: Run, tests: int) -> None:
-        """`tests` is the number of checks that share the night's allowance of false alarms."""
-        check, was = self.checks[night], self.latest if self.measured else None
-        if was and shifts.has_moved(was, check, tests):
-            self.moved[night] = self.measured[-1]
+    def add_estimate(self, night: int, run: Run, test_count: int) -> None:
+        """Count this night as measured, and test its check for a shift and for a drift.
+
+        The check must be in `checks` already. `test_count` is the number of checks that share the
+        night's allowance of false alarms.
+        """
+        check = self.checks[night]
+        is_steady = False
+        if self.measured:
+            previous_night = self.measured[-1]
+            previous = self.checks[previous_night]
+            if shifts.has_moved(previous, check, test_count):
+                self.moved[night] = previous_night
+            else:
+                is_steady = previous.sides == check.sides  # or else the experiment has changed
         self.measured.append(night)
-        if check.rows:
+
+        if check.rows:  # recorded runs have no seeds to pool
             return
-        alpha = drifts.FALSE_ALARMS / tests
-        if self._stretch and was and was.sides == check.sides and night not in self.moved:
-            if (drift := self._stretch.add(check, alpha)) is None:
+        alpha = drifts.FALSE_ALARMS / test_count
+        if is_steady and self._steady_period:
+            drift = self._steady_period.add_night(check, alpha)
+            if drift is None:
                 return
             self.drifted[night] = drift
-        self._stretch = drifts.Stretch(run)
-        self._stretch.add(check, alpha)
+        # The check is new or has changed, so its pooling starts anew with this night.
+        self._steady_period = drifts.SteadyPeriod(since=run)
+        self._steady_period.add_night(check, alpha)
 
 
-def follow(nights: list[Record]) -> list[Trend]:
-    trends: list[Trend] = []
-    of_claim: dict[str, list[Trend]] = defaultdict(list)  # those reached most lately come first
-
-    def new_trend(claim: ClaimEntry) -> Trend:
-        """One that has only crashed so far is continued by the claim's first check."""
-        if not (unreached := [trend for trend in of_claim[claim.key] if not trend.checks]):
-            trends.append(Trend(len(trends) + 1, claim))
-        return unreached[0] if unreached else trends[-1]
-
+def follow_checks(nights: list[Record]) -> list[Trend]:
+    """Return a trend for each check of the nights, in the order in which they first appear."""
+    builder = _TrendBuilder()
     for night, record in enumerate(nights):
-        measured = []
+        builder.add_night(night, record)
+    return builder.trends
+
+
+class _TrendBuilder:
+    """Builds the trends of a history, from one night after another."""
+
+    def __init__(self) -> None:
+        self.trends: list[Trend] = []
+        # The trends of each claim, by its record key. Those that were reached last come first.
+        self._trends_by_claim: dict[str, list[Trend]] = defaultdict(list)
+
+    def add_night(self, night: int, record: Record) -> None:
+        """Add each check of a night's record to its trend, and test those with an estimate."""
+        measured_trends = []
         for claim in record.claims:
-            known = [trend for trend in of_claim[claim.key] if trend.checks]
-            checks, reached = list(map(against_zero, claim.checks)), []
-            continued = match([trend.latest for trend in known], checks)
-            for position, check in enumerate(checks):
-                trend = known[continued[position]] if position in continued else new_trend(claim)
-                trend.claim, trend.position, trend.checks[night] = claim, position + 1, check
-                reached.append(trend)
-            own = list(dict.fromkeys([*reached, *of_claim[claim.key]]))
+            reached = self._add_checks(night, claim)
             if claim.outcome == "failed":
-                # A crash leaves no check behind, and is shown on the claim's first.
-                own = own or [new_trend(claim)]
-                blamed = [t for t in reached if t.checks[night].verdict == claim.verdict]
-                (blamed or own)[0].red[night] = claim
-            of_claim[claim.key] = own
-            measured += [trend for trend in reached if trend.checks[night].mean is not None]
-        tests = shifts.count_tests(trend.checks[night] for trend in measured)
-        for trend in measured:
-            trend.add_estimate(night, record.run, tests)
-    return trends
+                self._trend_to_blame(night, claim, reached).red[night] = claim
+            measured_trends += [trend for trend in reached if trend.checks[night].mean is not None]
+        test_count = shifts.count_tests(trend.checks[night] for trend in measured_trends)
+        for trend in measured_trends:
+            trend.add_estimate(night, record.run, test_count)
+
+    def _add_checks(self, night: int, claim: ClaimEntry) -> list[Trend]:
+        """Put each check of a claim into its trend, and return those trends in order."""
+        claims_trends = self._trends_by_claim[claim.key]
+        candidates = [trend for trend in claims_trends if trend.checks]
+        checks = [against_zero(check) for check in claim.checks]
+        continued = match_positions([trend.latest for trend in candidates], checks)
+        reached = []
+        for position, check in enumerate(checks):
+            if position in continued:
+                trend = candidates[continued[position]]
+            else:
+                trend = self._trend_for_new_check(claim)
+            trend.claim = claim
+            trend.position = position + 1
+            trend.checks[night] = check
+            reached.append(trend)
+        without_repeats = dict.fromkeys(reached + claims_trends)
+        self._trends_by_claim[claim.key] = list(without_repeats)
+        return reached
+
+    def _trend_for_new_check(self, claim: ClaimEntry) -> Trend:
+        """Return the claim's trend that has only crashes so far, or else start a new trend."""
+        for trend in self._trends_by_claim[claim.key]:
+            if not trend.checks:
+                return trend
+        return self._start_trend(claim)
+
+    def _trend_to_blame(self, night: int, claim: ClaimEntry, reached: list[Trend]) -> Trend:
+        """Return the trend on which to show a claim's red night.
+
+        That is the trend of the first check with the claim's verdict. A crash leaves no such check
+        behind, and is shown on the claim's first trend, which is started if there is none.
+        """
+        for trend in reached:
+            if trend.checks[night].verdict == claim.verdict:
+                return trend
+        claims_trends = self._trends_by_claim[claim.key]
+        if not claims_trends:
+            claims_trends.append(self._start_trend(claim))
+        return claims_trends[0]
+
+    def _start_trend(self, claim: ClaimEntry) -> Trend:
+        trend = Trend(number=len(self.trends) + 1, claim=claim)
+        self.trends.append(trend)
+        return trend
 
 
-def compare_with_history(nights: list[Record], new: Record) -> Comparison:
-    """Each claim with its last result, and with the drifts that `new` is the first to show."""
-    last = {c.key: (c, night.run) for night in nights for c in night.claims if c.verdict}
-    decided = [claim for claim in new.claims if claim.verdict and claim.key in last]
-    older = [claim for claim in decided if last[claim.key][1] is not nights[-1].run]
-    before = {claim.key: claim for claim in nights[-1].claims}
-    before |= {claim.key: last[claim.key][0] for claim in older}
-    found, tonight = compare(replace(nights[-1], claims=list(before.values())), new), len(nights)
-    found.older_results = [(claim, last[claim.key][1]) for claim in older]
-    for trend in follow([*nights, new]) if new.is_full else []:
-        if drift := trend.drifted.get(tonight):
-            found.drifted.append((trend.claim, trend.checks[tonight], drift))
-    return found
+class _LastResult(NamedTuple):
+    """A claim on the last night that gave it a verdict, and the run of that night."""
+
+    claim: ClaimEntry
+    run: Run
+
+
+def compare_with_history(nights: list[Record], new: Record) -> RecordComparison:
+    """Compare a new record with the last night of a history, and add the drifts that it reveals.
+
+    A claim that had no verdict on the last night is compared with its last result before that.
+    Otherwise, one skipped night would hide a change.
+    """
+    last_night = nights[-1]
+    last_results = _last_results(nights)
+    old_claims = {claim.key: claim for claim in last_night.claims}
+    older_results = []
+    for claim in new.claims:
+        last_result = last_results.get(claim.key)
+        if claim.verdict and last_result and last_result.run is not last_night.run:
+            old_claims[claim.key] = last_result.claim
+            older_results.append(OlderResult(claim, last_result.run))
+
+    old = replace(last_night, claims=list(old_claims.values()))
+    comparison = compare(old, new)
+    comparison.older_results = older_results
+    if new.is_full:
+        comparison.drifted = _drifts_revealed_by(new, nights)
+    return comparison
+
+
+def _last_results(nights: list[Record]) -> dict[str, _LastResult]:
+    """Return the last result of each claim that has ever had a verdict, by its record key."""
+    results = {}
+    for record in nights:
+        for claim in record.claims:
+            if claim.verdict:
+                results[claim.key] = _LastResult(claim, record.run)
+    return results
+
+
+def _drifts_revealed_by(new: Record, nights: list[Record]) -> list[DriftedCheck]:
+    """Return the drifts that show when the new record is added to the history as its next night."""
+    new_night = len(nights)
+    return [
+        DriftedCheck(trend.claim, trend.checks[new_night], trend.drifted[new_night])
+        for trend in follow_checks([*nights, new])
+        if new_night in trend.drifted
+    ]

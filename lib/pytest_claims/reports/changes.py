@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterator
 
 from pytest_claims.history import shifts
-from pytest_claims.history.compare import Comparison, machine_changes
+from pytest_claims.history.compare import RecordComparison, machine_changes
 from pytest_claims.history.drifts import Drift
-from pytest_claims.history.matching import pairs
+from pytest_claims.history.matching import matched_checks
 from pytest_claims.record import Check, ClaimEntry, Environment, Run, as_interval
 from pytest_claims.reports import sentences, sizes, words
 
@@ -69,7 +69,11 @@ def _passages(was: ClaimEntry, now: ClaimEntry) -> Iterator[str]:
 
 def edits(was: ClaimEntry, now: ClaimEntry) -> Iterator[str]:
     """What changed in the claim itself, or in the rule that decides it."""
-    both = [(earlier, check) for earlier, check in pairs(was, now) if earlier.sides and check.sides]
+    both = [
+        (earlier, check)
+        for earlier, check in matched_checks(was, now)
+        if earlier.sides and check.sides
+    ]
     for name, differences in ("rule", _rules), ("margin", _margins), ("experiment", _experiments):
         yield from dict.fromkeys(f"{name}: {line}" for pair in both for line in differences(*pair))
     yield from _passages(was, now)
@@ -109,37 +113,37 @@ def cause(lines: list[str], when: str, now: Environment) -> str:
     return f"changed {when}: {'; '.join(lines)}"
 
 
-def summary(found: Comparison) -> str:
+def summary(found: RecordComparison) -> str:
     runs = found.old.run, found.new.run
     was, now = (f"{words.date(run.started)} (seed block {run.seed})" for run in runs)
     news = "Something changed" if found.is_alarm else "No verdict got worse and no effect moved"
-    if found.by_the_rule and not found.is_alarm:
+    if found.changed_by_rule and not found.is_alarm:
         news = "No effect moved, but a change of rule changed verdicts"
     return f"{news} from {was} to {now}."
 
 
-def sections(found: Comparison) -> dict[str, list[str]]:
+def sections(found: RecordComparison) -> dict[str, list[str]]:
     """Lines by heading."""
     old, new = found.old.run, found.new.run
     worse, by_the_rule, others = (
         [f"{_name(now)}: {_state(was)} -> {_with_size(now)}" for was, now in claims]
-        for claims in (found.worse, found.by_the_rule, found.other_verdicts)
+        for claims in (found.worse, found.changed_by_rule, found.other_verdicts)
     )
     if found.broke_off:
         worse.append(f"The new run did not finish. {' '.join(new.problems)}")
     margins, experiments = (
         [
             f"{_name(claim, now)}: {line}"
-            for claim, was, now in found.common
+            for claim, was, now in found.common_checks
             for line in of(was, now)
         ]
         for of in (_margins, _experiments)
     )
     statements, passages = (
-        [f"{_name(now)}: {line}" for was, now in found.kept for line in of(was, now)]
+        [f"{_name(now)}: {line}" for was, now in found.common_claims for line in of(was, now)]
         for of in (_statements, _passages)
     )
-    rules = Counter(line for _, was, now in found.common for line in _rules(was, now))
+    rules = Counter(line for _, was, now in found.common_checks for line in _rules(was, now))
     named = {
         "Verdicts that got worse": worse,
         "Effects that moved": [

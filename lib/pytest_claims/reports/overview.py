@@ -6,8 +6,8 @@ from functools import cache
 from itertools import pairwise, takewhile
 
 from pytest_claims.history.compare import machine_changes
-from pytest_claims.history.streaks import Streak, red_now
-from pytest_claims.history.trends import Trend, follow
+from pytest_claims.history.streaks import RedStreak, current_red_streaks
+from pytest_claims.history.trends import Trend, follow_checks
 from pytest_claims.record import ClaimEntry, Record
 from pytest_claims.record.files import History
 from pytest_claims.reports import changes, pooled, sizes, words
@@ -28,13 +28,15 @@ class Overview:
         changes_before = {id(night): self._all_changes(n) for n, night in enumerate(nights)}
         self.summary = _summary(history.records)
         self.dates = [words.date(night.run.started) for night in nights]
-        self.trends = follow(nights)
+        self.trends = follow_checks(nights)
         self.range_name = words.range_name(c for t in self.trends for c in t.checks.values())
         self.version_changes = [n for n, step in enumerate(steps, 1) if machine_changes(*step)]
         self.runs = [(record, changes_before.get(id(record), [])) for record in history.records]
         self.unreadable = history.unreadable
         self.breakage = _breakage(history.records)
-        self.streaks = {self._blamed(streak).number: streak for streak in red_now(nights)}
+        self.streaks = {
+            self._blamed(streak).number: streak for streak in current_red_streaks(nights)
+        }
         still_red = {streak.claim.key for streak in self.streaks.values()}
         pools = [(t, pooled.remarks(t, len(nights) - 1)) for t in self.trends]
         self.wrong_rates = {t.number: pool.wrong_rate for t, pool in pools}
@@ -92,7 +94,7 @@ class Overview:
         starts = [n for n in trend.red if not n or self._last_result(key, n) not in trend.red]
         return [f"Went red on {self._when(key, n)}: {_status(trend.red[n])}." for n in starts[-3:]]
 
-    def _blamed(self, streak: Streak) -> Trend:
+    def _blamed(self, streak: RedStreak) -> Trend:
         own = [trend for trend in self.trends if trend.claim.key == streak.claim.key]
         return max(own, key=lambda trend: max(trend.red, default=-1))
 
@@ -134,7 +136,7 @@ class Overview:
         cause = self._cause(key, since, night) if night else "the history's first night"
         return f"{self.dates[night]} ({cause})"
 
-    def _streak(self, streak: Streak) -> str:
+    def _streak(self, streak: RedStreak) -> str:
         first, latest = _status(streak.first), _status(streak.claim)
         text = f"Red since {self._when(streak.claim.key, streak.start)}: {first}."
         if latest != first:

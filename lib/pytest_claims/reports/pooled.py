@@ -24,9 +24,9 @@ class Remarks(NamedTuple):
 def remarks(trend: Trend, tonight: int) -> Remarks:
     if (check := trend.checks.get(tonight)) is None or check.mean is None or check.rows:
         return Remarks()
-    by_seed = trend.pooled()
+    by_seed = trend.pooled_values()
     values = np.array(list(by_seed.values()))
-    wrong = soundness.wrong_verdicts(check, values)
+    wrong = soundness.wrong_verdict_rate(check, values)
     rate = wrong and _wrong_rate(check, wrong, len(values))
     unsound = None
     if wrong and wrong.is_too_often:
@@ -36,7 +36,7 @@ def remarks(trend: Trend, tonight: int) -> Remarks:
     return Remarks(rate, unsound, _outliers(check, by_seed), fragile)
 
 
-def _wrong_rate(check: Check, wrong: soundness.Wrong, count: int) -> str:
+def _wrong_rate(check: Check, wrong: soundness.WrongVerdictRate, count: int) -> str:
     return (
         f"If its true effect lay on the boundary, values like its latest {count:,} would be "
         f"wrongly {wrong.verdict} in {100 * wrong.rate:.3g}% of {soundness.RESAMPLES:,} resampled "
@@ -45,9 +45,9 @@ def _wrong_rate(check: Check, wrong: soundness.Wrong, count: int) -> str:
 
 
 def _outliers(check: Check, by_seed: dict[int, float]) -> str | None:
-    if (found := soundness.outliers(check, by_seed)) is None:
+    if (found := soundness.find_outliers(check, by_seed)) is None:
         return None
-    values = found.usual, by_seed[seed := found.seeds[0]]
+    values = found.median, by_seed[seed := found.seeds[0]]
     usual, farthest = (sizes.scale_of(check).text(value, values) for value in values)
     return (
         f"{len(found.seeds):,} of its latest {len(by_seed):,} seeds lay far from the usual "
@@ -59,8 +59,8 @@ def _fragile(check: Check, found: budgets.Fragility | None) -> str | None:
     if found is None:
         return None
     cure = "No practical budget would cure it: the effect sits on the boundary, or is constant"
-    if found.cure:
-        cure = f"max_seeds={found.cure} would cure it"
+    if found.sufficient_budget:
+        cure = f"max_seeds={found.sufficient_budget} would cure it"
     return (
         f"Its budget of {check.max_seeds} seeds may run out on {found.risk:.0%} of nights. {cure}."
     )
