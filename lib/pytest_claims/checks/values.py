@@ -1,5 +1,6 @@
 """Reading raw results as numbers or conditions, and how much of a number is rounding."""
 
+import math
 import reprlib
 from enum import IntEnum
 from numbers import Real
@@ -62,6 +63,8 @@ def as_array(value: Any) -> np.ndarray[Any, Any] | None:
 
 def numbers(value: Any, source: object, accepted: Accepted = Accepted.FINITE) -> Any:
     """Read the value as floats, of any shape."""
+    if isinstance(value, float) and math.isfinite(value):  # the usual case, for speed
+        return np.float64(value)
     array = as_array(value)
     if array is None:
         hint = ". Pick one with [key]" if isinstance(value, dict) else ""
