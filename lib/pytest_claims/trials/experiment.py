@@ -239,6 +239,8 @@ def name_of(fn: Any) -> str:
 
 
 def _show(value: Any) -> str:
+    if inspect.ismodule(value):  # numpy has an `ndim` and a `shape` of its own
+        return value.__name__
     if inspect.isclass(value) or inspect.isroutine(value) or isinstance(value, partial):
         return name_of(value)
     if getattr(value, "ndim", 0):

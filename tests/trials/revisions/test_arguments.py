@@ -89,6 +89,7 @@ def test_what_is_written_out_or_each_sides_own_needs_no_answer(build):
         (lambda: trial(evaluate, a=[1, RATE], b={"rate": RATE}, c={**SETTINGS}), ["a", "b", "c"]),
         (lambda: trial(evaluate, a=LAYERS, b=[*LAYERS], c=Model(0.9)), ["a", "b", "c"]),
         (lambda: trial(evaluate, a=MODEL.score, b=lambda: 1, c=BOUND), ["a", "b", "c"]),
+        (lambda: trial(evaluate, backend=np), ["backend"]),
         (lambda: trial(evaluate, steps=3, **SETTINGS), ["rate"]),
         (lambda: next(trial(evaluate, rate=rate) for rate in (0.1, 0.2)), ["rate"]),
         (lambda: partial(trial, model=MODEL)(evaluate, rate=0.1), ["model"]),

@@ -6,7 +6,7 @@ from harness import git, run_script, write
 from pytest_claims import ClaimError
 
 MODEL = """
-import dataclasses, json, pathlib, random, time
+import dataclasses, functools, json, pathlib, random, time
 EPOCHS = 10
 BASE = 1.0
 STARTED = time.time()
@@ -24,6 +24,18 @@ def score(x):
 
 def evaluate(*, seed, config=None, **_):
     return EPOCHS + (config.total() if config else 0) + random.Random(seed).random() + 0 * STARTED
+
+class Offset:
+    def __init__(self, function):
+        functools.update_wrapper(self, function)
+        self.offset = BASE
+
+    def __call__(self, *, seed):
+        return self.__wrapped__(seed=seed) + self.offset
+
+@Offset
+def decorated(*, seed):
+    return evaluate(seed=seed)
 
 def judged(*, seed, judge):
     return judge(evaluate(seed=seed))
@@ -125,6 +137,12 @@ def test_an_edit_that_both_sides_would_get(gate, quantity, edit, named):
 def test_an_edit_that_each_side_has_its_own_of_is_judged(gate, edit):
     quantity = "trial(model.evaluate, config=Config(), layers=1).map(score)"
     assert gate(f"{quantity} * trial(glue)", edit, same="config").verdict == "refuted"
+
+
+def test_a_function_that_a_decorator_has_made_an_object_is_the_revisions(gate):
+    assert gate("trial(model.decorated)", ("BASE = 1.0", "BASE = 0.25")).estimate == pytest.approx(
+        -0.75
+    )
 
 
 def test_a_lambda_that_is_meant_for_both_sides(gate):

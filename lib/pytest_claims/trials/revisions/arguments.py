@@ -24,7 +24,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pytest_claims.errors import ClaimError
-from pytest_claims.trials.cache.names import home_of
+from pytest_claims.trials.cache.names import home_of, look_up
 from pytest_claims.trials.experiment import Experiment, Launcher, signature
 from pytest_claims.trials.placeholders import Placeholder
 
@@ -78,7 +78,8 @@ def arguments_of(experiment: Experiment) -> list[Argument]:
     A name is listed once for each call in the source that may be the experiment's.
     """
     arguments = []
-    for call in _calls_of(experiment) or [None]:
+    calls: Sequence[ast.Call | None] = _calls_of(experiment)
+    for call in calls or [None]:
         function_syntax = call.args[0] if call and call.args else None
         carried = _carried_by(experiment.fn, function_syntax)
         arguments += [argument for argument in carried if argument.name not in experiment.kwargs]
@@ -100,7 +101,21 @@ def is_path(value: Any) -> bool:
 
 def is_top_level(value: Any) -> bool:
     """Say whether a value is a function or class that can be looked up by its name."""
-    return isinstance(value, np.ufunc) or (callable(value) and home_of(value) is not None)
+    if isinstance(value, np.ufunc):
+        return True
+    return callable(value) and home_of(original_of(value)) is not None
+
+
+def original_of(value: Any) -> Any:
+    """Return the top-level object that this is a copy of, if a decorator made it of a function.
+
+    Any other value is returned as it is. `trial` copies such an object, as it does any argument.
+    """
+    if inspect.isroutine(value) or not hasattr(value, "__wrapped__"):
+        return value
+    original = look_up((getattr(value, "__module__", ""), getattr(value, "__qualname__", "")))
+    is_copy = type(original) is type(value) and original.__wrapped__ is value.__wrapped__
+    return original if is_copy else value
 
 
 def _calls_of(experiment: Experiment) -> list[ast.Call]:

@@ -2,6 +2,7 @@
 
 import atexit
 import io
+import operator
 import os
 import pickle
 import sys
@@ -22,7 +23,7 @@ from pytest_claims.trials.cache.names import home_of
 from pytest_claims.trials.cache.project import is_test_file, module_file
 from pytest_claims.trials.experiment import Experiment, Launcher
 from pytest_claims.trials.revisions import git
-from pytest_claims.trials.revisions.arguments import is_path, is_top_level
+from pytest_claims.trials.revisions.arguments import is_path, is_top_level, original_of
 from pytest_claims.trials.revisions.caches import may_be_cached, may_keep_a_cache
 from pytest_claims.trials.revisions.edits import Edits
 from pytest_claims.trials.revisions.installed import Installed, installed_packages
@@ -171,7 +172,12 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         self.modules: set[str] = set()  # those in which something is to be looked up
 
     def reducer_override(self, value: Any) -> Any:
-        home = home_of(value) if callable(value) else None
+        if not callable(value):
+            return super().reducer_override(value)
+        original = original_of(value)
+        if original is not value:
+            return operator.getitem, ([original], 0)  # which unpickles as the original does
+        home = home_of(value)
         if home is None:
             return super().reducer_override(value)
         module, name = home
