@@ -243,7 +243,8 @@ def _show(value: Any) -> str:
         return value.__name__
     if inspect.isclass(value) or inspect.isroutine(value) or isinstance(value, partial):
         return name_of(value)
-    if getattr(value, "ndim", 0):
+    dimensions = getattr(value, "ndim", None)  # a mock has every attribute
+    if isinstance(dimensions, int) and dimensions:
         return f"<{type(value).__name__} of shape {tuple(value.shape)}>"
     # An address would make the same experiment look changed in every run.
     return re.sub(r"\s+", " ", re.sub(r" at 0x[0-9a-fA-F]+", "", _SHORT.repr(value)))

@@ -12,6 +12,10 @@ from importlib import import_module
 from pathlib import Path
 
 from pytest_claims.errors import ClaimError
+from pytest_claims.trials.backends.pickling import Pickling
+from pytest_claims.trials.backends.reimport.alarm import Alarm
+from pytest_claims.trials.backends.reimport.baseline import Baseline
+from pytest_claims.trials.backends.reimport.plan import ImportPlan
 from pytest_claims.trials.cache.fingerprint import Fingerprint
 from pytest_claims.trials.cache.keys import Keys, Task
 from pytest_claims.trials.cache.names import Place, look_up
@@ -38,11 +42,11 @@ class Globals:
                 import_module(module)
         return _digests(self.digests, self.project.__contains__, self.exact)
 
-    def after_import(self) -> dict[Place, str]:
+    def after_import(self, plan: ImportPlan) -> dict[Place, str]:
         """Those that a new interpreter has, with today's code."""
         done = subprocess.run(
             [sys.executable, "-c", _START, json.dumps(list(map(str, sys.path)))],
-            input=pickle.dumps(self),
+            input=pickle.dumps((self, plan)),
             capture_output=True,
         )
         if done.returncode:
@@ -66,6 +70,7 @@ class PatchFinder:
 
     def __init__(self, keys: Keys, test_patterns: list[str]) -> None:
         self._keys, self._patterns = keys, test_patterns
+        self._baseline = Baseline.take()
         self._found: dict[str, Globals] = {}  # by the task's digest
         # A test file is never imported twice in the checkout, so its globals are noted now.
         places = [
@@ -87,10 +92,11 @@ class PatchFinder:
         now = {place: digest for place, digest in today.context.items() if place not in left}
         project = frozenset([*project_modules(), *filter(keys.is_project, today.modules)])
         others = Globals({p: d for p, d in now.items() if p[0] not in tests}, project, keys.exact)
-        imported = others.after_import() if others.digests else {}
+        plan = ImportPlan.with_values(keys.folder, keys.is_project, self._baseline, Pickling(tests))
+        imported = others.after_import(plan) if others.digests else {}
         if any(now[place] != digest for place, digest in imported.items()):
             # What differs on every import, as a time does, is no patch.
-            imported = dict(imported.items() & others.after_import().items())
+            imported = dict(imported.items() & others.after_import(plan).items())
         before = imported | self._of_test_files
         patched = {
             p: digest for p, digest in sorted(now.items()) if before.get(p, digest) != digest
@@ -123,6 +129,12 @@ def _digests(
 def main() -> None:
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # a module may print as it is imported
+    wanted, plan = pickle.load(sys.stdin.buffer)
+
+    def stop(refusal: Exception) -> None:
+        os.write(2, os.fsencode(f"\nThat is because {refusal}."))
+        os._exit(1)
+
     with replies:
-        pickle.dump(pickle.load(sys.stdin.buffer).here(), replies)
+        pickle.dump(plan.carry_out(lambda _: wanted.here(), Alarm(stop)), replies)
     os._exit(0)  # without waiting for any thread that an import has started
