@@ -50,7 +50,7 @@ def test_a_failed_call_is_not_counted_unless_asked_for(claim, column, fine, fail
     message = str(raised.value)
     keep = eval(message.rpartition("keep=")[2].removesuffix("."))
     assert gain(recorded(listed, by="task", keep=keep)).seeds == [0, 1, 2, 3, 4]
-    finished = eval("runs" + re.search(r"\.where\(\w+=.*?\)", message.partition("Run those")[2])[0])
+    finished = eval("runs" + re.search(r"out with (\.where\(.*?\))", message)[1])
     assert claim.measure(finished.where(model="old")["x"]).seeds == [0, 1, 3, 4]
 
 

@@ -70,9 +70,10 @@ def test_every_block_of_the_readme_runs(project):
     assert [line.partition("#")[0].strip() in in_ci for line in commands] == [True, True]
 
 
-def test_the_first_example_of_recorded_runs(project):
+def test_the_examples_of_recorded_runs(project):
     follow(project, (ROOT / "docs/recorded.md").read_text(encoding="utf-8"))
-    assert project.run().verdicts == {"ours_is_better": "supported"}
+    expected = dict.fromkeys(["ours_is_better", "our_forecast_is_better"], "supported")
+    assert project.run().verdicts == expected
 
 
 def test_links_between_the_pages_lead_somewhere():

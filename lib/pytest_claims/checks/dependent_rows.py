@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from pytest_claims.checks import estimates
+from pytest_claims.checks import estimates, streaks
 from pytest_claims.checks.decide import rule_of
 from pytest_claims.checks.question import Question
 from pytest_claims.checks.recording import concluded
@@ -17,7 +17,10 @@ from pytest_claims.frames.reading import ChosenColumn
 from pytest_claims.record import Basis, Check, as_ends, as_interval
 from pytest_claims.rules import ranges
 from pytest_claims.rules.estimate import Estimate, Groups
+from pytest_claims.rules.exact import Counts
+from pytest_claims.rules.fixed import ExactTest
 from pytest_claims.rules.sequences import Values
+from pytest_claims.rules.verdicts import Conclusion
 
 
 class Counted(NamedTuple):
@@ -27,12 +30,12 @@ class Counted(NamedTuple):
     source: grouping.SourceRows | None  # None for trials
     key: Hashable
 
-    def groups(self, column: grouping.GroupBy | None = None) -> Groups | None:
-        """By this column if it makes fewer, and otherwise as the author has named them."""
-        if self.source is None:
-            return None
-        named = grouping.named_groups([self.source])
-        other = grouping.coarser_groups(self.source, column, named) if column else None
+    def named_groups(self) -> Groups | None:
+        return grouping.named_groups([self.source]) if self.source else None
+
+    def regrouped(self, group_by: grouping.GroupBy, named: Groups | None) -> Groups | None:
+        """Group the values in another way, or keep the named groups if that shows nothing new."""
+        other = grouping.coarser_groups(self.source, group_by, named) if self.source else None
         return named if other is None else other
 
 
@@ -48,13 +51,13 @@ def allow_for(
         return check, None
     if question.folds:
         return _over_folds(question, check, samples[0], question.folds, rounding)
-    named = [sample.groups() for sample in samples]
+    named = [sample.named_groups() for sample in samples]
     estimate, is_grouped = _estimate(samples, named), any(g is not None for g in named)
     if is_grouped:
         check = _by_groups(question, check, samples, named, estimate, rounding)
 
-    def by_column(name: grouping.GroupBy) -> tuple[Estimate, Groups] | None:
-        groups = [sample.groups(name) for sample in samples]
+    def by_column(group_by: grouping.GroupBy) -> tuple[Estimate, Groups] | None:
+        groups = [s.regrouped(group_by, old) for s, old in zip(samples, named, strict=True)]
         pairs = zip(groups, named, strict=True)
         new = [g for g, old in pairs if g is not None and (old is None or (g != old).any())]
         return (_estimate(samples, groups), new[0]) if new else None
@@ -101,7 +104,10 @@ def _by_groups(
         estimates.refuse_too_few_groups(groups, noun, frame.text)
     basis = Basis(kind="groups", noun=noun, count=max(int(g.max()) + 1 for _, g in found))
     check = estimates.check_on(question, estimate, rounding, basis)
-    if by_rows.yes_or_no or question.verb == "usually":
+    is_yes_or_no = by_rows.yes_or_no or question.verb == "usually"
+    if is_yes_or_no and any(frame.time for frame, _ in found):
+        check = _as_yes_or_no_in_time(question, check, samples, named)
+    elif is_yes_or_no:
         check = _as_yes_or_no(question, check, by_rows, samples, found[0][1])
     return replace(
         check, sd=by_rows.sd, unit=by_rows.unit, test="binomial" if by_rows.is_share else check.test
@@ -122,6 +128,41 @@ def _as_yes_or_no(
         found = rule_of(question).conclude(once, 0.0)._replace(identical=False, detectable=None)
         check = concluded(question, found, ranges.range_of(once, bounds, question.level), None)
         return replace(check, estimate=by_groups.estimate, basis=by_groups.basis)
+    return _where_both_agree(question, by_groups, by_rows)
+
+
+def _as_yes_or_no_in_time(
+    question: Question,
+    by_periods: Check,
+    samples: Sequence[Counted],
+    named: Sequence[Groups | None],
+) -> Check:
+    """Make the verdict on periods also depend on an exact test that allows for streaks."""
+    tail = (1 - question.level) / 2
+    first, *second = (
+        sample.values
+        if periods is None
+        else streaks.thinned(sample.values, periods, question.alpha or tail)
+        for sample, periods in zip(samples, named, strict=True)
+    )
+    rule = rule_of(question)
+    if not second:
+        found = rule.conclude(first, 0.0)
+        quoted = ranges.range_of(first, question.bounds or (0.0, 1.0), question.level)
+    else:
+        found = Conclusion("measured")
+        if isinstance(rule, ExactTest):
+            found = rule.compare(first, second[0], 0.0)
+        quoted = Counts.of_independent(first, second[0]).interval(tail)
+    exact = concluded(question, found._replace(identical=False, detectable=None), quoted, None)
+    if by_periods.identical:  # as when every row is a yes, which leaves the t test no spread
+        return replace(exact, estimate=by_periods.estimate, basis=by_periods.basis)
+    return _where_both_agree(question, by_periods, exact)
+
+
+def _where_both_agree(question: Question, by_groups: Check, by_rows: Check) -> Check:
+    """Keep a verdict only if both checks give it, and take the wider of their intervals."""
+    bounds = question.bounds or (0.0, 1.0)
 
     def widest(field: str) -> tuple[float | None, float | None]:
         lows, highs = zip(

@@ -137,6 +137,9 @@ class RecordedCheck:
         kept = x.tolist() if is_listed else _spread_of(ordered)
         low, high = question.region
         as_claimed = x.sum() if question.verb == "usually" else ((low < x) & (x < high)).sum()
+        condition = condition_of(question, sides[0].compared)
+        if condition and check.basis:  # its range takes the rows for independent
+            condition = replace(condition, range=(None, None))
         is_constant = never_varied(sides[0].compared or read.sides)
         check = replace(
             check,
@@ -144,7 +147,7 @@ class RecordedCheck:
             seeds=list(sample.numbers or () if is_listed else range(len(kept))),
             values=kept,
             means=[mean_and_spread(np.sort(side.values))[0] for side in sides if len(sides) == 2],
-            condition=condition_of(question, sides[0].compared),
+            condition=condition,
             tasks=_averaged_tasks(question, readings[0], sample, x),
             rows=Rows(
                 noun=noun,
@@ -221,10 +224,8 @@ def evaluate(question: Question, side: Quantity, sample: pairing.Sample) -> Side
     evaluator = _evaluator(sample)
     try:
         value, rounding, compared, is_yes_or_no, _ = evaluator.read(side, kind)
-    except NotFinite:
-        if sample.infinity:
-            raise ClaimError(sample.infinity) from None
-        raise
+    except NotFinite as error:
+        raise ClaimError(sample.infinity or f"{error}. {error.advice}") from None
     if side.inputs and value.shape != shape:
         raise ClaimError(f"{side} must give a single value for each row.")
     columns = [np.broadcast_to(each, shape) for each in compared]

@@ -14,7 +14,7 @@ from pytest_claims.frames.keys import codes_of
 from pytest_claims.frames.loaded import Array
 from pytest_claims.frames.reading import ChosenColumn
 
-# The fewest splits that are commonly repeats are 2 times 3, so up to five are taken for one k-fold.
+# Five is scikit-learn's default k. Repeats of a cross-validation all but always give more splits.
 _MOST_SPLITS_OF_ONE_ROUND = 5
 _HINTS = {
     r"-?\d+,\d+": ' If that is a decimal comma, give decimal=",".',

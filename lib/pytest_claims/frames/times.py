@@ -30,6 +30,8 @@ _TIME_OF_DAY = re.compile(
     r"\s*(?P<half>[AP]M)?\s*(?P<zone>Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)?$",
     re.IGNORECASE,
 )
+_CLOCK_IN_A_FILE_NAME = re.compile(r"(?<=\d)[T_ ](\d\d)-(\d\d)-(\d\d)$")
+_LONGEST_DATE = 60  # characters, with room for a weekday, a month's full name and a time zone
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*", re.IGNORECASE)
 _ORDINAL_ENDING = re.compile(r"(?<=\d)(st|nd|rd|th)\b", re.IGNORECASE)
 _QUARTER = re.compile(r"\bQ([1-4])\b|(?<=\d)Q([1-4])$", re.IGNORECASE)
@@ -75,7 +77,10 @@ def possible_orders(frame: LoadedFrame, column: str, rows: Array) -> list[Array]
 
 def is_date(cell: object) -> bool:
     """Tell whether a cell is text that holds a date, and not a mere number or time of day."""
-    if not isinstance(cell, str) or not re.search(r"\d.*[-/. ].*[-/. ]|\d{4}[-/Q]|[ /]\d{4}", cell):
+    if not isinstance(cell, str) or len(cell) > _LONGEST_DATE:
+        return False
+    is_a_number = re.fullmatch(r"\d*\.?\d*", cell)
+    if is_a_number or _TIME_OF_DAY.match(cell):
         return False
     return bool(_readings([cell]))
 
@@ -120,6 +125,7 @@ def _seconds(moments: Sequence[datetime]) -> Array:
 
 def _moment(text: str, form: str) -> datetime:
     """Read a date in this form, and any time of day after it. Raise ValueError on a misfit."""
+    text = _CLOCK_IN_A_FILE_NAME.sub(r" \1:\2:\3", text)
     clock = _TIME_OF_DAY.search(text)
     date_text = text[: clock.start()] if clock else text
     # With dots, as in 31.01.24, nobody writes a short year first.
@@ -145,7 +151,7 @@ def _parts_of_date(text: str) -> str:
     text = _WEEKDAY.sub("", text)
     text = _ORDINAL_ENDING.sub("", text)
     text = _QUARTER.sub(_last_month_of_quarter, text)
-    parts = re.findall(r"[^-/._,\s]+", text)
+    parts = re.findall(r"\d+|[^-/._,\s\d]+", text)
     return " ".join(part[:3] if part.isalpha() else part for part in parts)
 
 
