@@ -1,7 +1,7 @@
 """`metric` and `across`: quantities that are one number for many rows or tasks."""
 
 import reprlib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any
@@ -12,6 +12,7 @@ from pytest_claims import units
 from pytest_claims.checks.quantity import Evaluator, Measured, Quantity, Summary, functions_of
 from pytest_claims.checks.recorded import recorded
 from pytest_claims.checks.results_table import TableRequest, distinct_names
+from pytest_claims.checks.sentence_scores import CorpusMetric, SentenceScorer, is_sacrebleu_metric
 from pytest_claims.checks.values import describe, numbers, single
 from pytest_claims.errors import ClaimError
 from pytest_claims.frames.frame import Column, Frame
@@ -54,18 +55,57 @@ class Across(Summary):
 
 
 def metric(
-    fn: Callable[..., Any], /, *columns: Any, group: Any = None, **keywords: Any
+    fn: Callable[..., Any] | CorpusMetric, /, *columns: Any, group: Any = None, **keywords: Any
 ) -> Quantity:
-    """`fn(*columns, **keywords)`, on whole columns: recorded ones, or plain arrays or lists.
+    """Make a quantity of a score that belongs to a whole test set, such as F1, AUC or BLEU.
 
-    Text is passed as a list, and numbers as an array. `group` has a label for each plain row.
+    A check finds the score's error by leaving out each row, or each group of rows, in turn.
+
+    Parameters
+    ----------
+    fn : callable, or a metric of sacrebleu
+        Is called as ``fn(*columns, **keywords)``, with numbers as arrays and text as lists. It
+        returns a number, or an object with a ``score`` or a ``statistic``. sacrebleu's ``BLEU()``,
+        ``CHRF()`` and ``TER()`` take the outputs and then one or more columns of references, and
+        score each sentence only once.
+    *columns : recorded columns, or arrays or lists
+        Each has a value for every row of the test set.
+    group : array or list, optional
+        Labels the rows of plain columns that depend on each other, such as those of one patient.
+        For recorded columns, give ``group=`` to `recorded`.
+    **keywords
+        Are passed on to `fn`.
+
+    Returns
+    -------
+    Quantity
+        One number, which can be compared or combined with other metrics and with plain numbers.
+
+    Raises
+    ------
+    ClaimError
+        If the columns differ in length, or mix recorded columns with plain ones. The check raises
+        it if there are under 20 rows, or if the score depends on too few of them.
+
+    Examples
+    --------
+    >>> from sklearn.metrics import f1_score
+    >>> truth, guess = [1, 1, 0, 0, 0] * 40, [1, 0, 0, 0, 0] * 40
+    >>> def test_f1(claim):
+    ...     claim.greater(metric(f1_score, truth, guess), 0.4)
     """
-    if not callable(fn) or not columns:
+    if is_sacrebleu_metric(fn):
+        called = written = _name_of_sacrebleu_metric(fn, columns, keywords)
+        fn = SentenceScorer(fn)
+    elif callable(fn) and columns:
+        called = name_of(fn).replace("<lambda>", "metric")
+        fn = partial(fn, **keywords) if keywords else fn
+        written = name_of(fn)
+    else:
         raise ClaimError(
-            "metric takes a function and its columns, as in metric(f1_score, y, ours)."
+            "metric takes a function and its columns, as in metric(f1_score, y, ours), or one of "
+            "sacrebleu's metrics, as in metric(BLEU(), outputs, references)."
         )
-    called = name_of(fn).replace("<lambda>", "metric")
-    fn = partial(fn, **keywords) if keywords else fn
     parts = tuple(column for column in columns if isinstance(column, Quantity))
     if not parts:
         arrays = tuple(map(_as_column, columns))
@@ -85,10 +125,25 @@ def metric(
         )
     if group is not None:
         raise ClaimError("For recorded columns, give group= to recorded.")
-    text = f"{name_of(fn)}({', '.join(map(str, parts))})"
+    text = f"{written}({', '.join(map(str, parts))})"
     quantity = _quantity(Metric(parts, fn, text), text)
     quantity.name = f"{called}({', '.join(part.name or str(part) for part in parts)})"
     return quantity
+
+
+def _name_of_sacrebleu_metric(
+    scorer: object, columns: Sequence[Any], keywords: Mapping[str, Any]
+) -> str:
+    """Return the name of its class, or raise if `metric` was not given what such a metric needs."""
+    name = scorer.__name__ if isinstance(scorer, type) else type(scorer).__name__
+    # sacrebleu itself takes `[references]`, which here would be a column of one row.
+    is_wrapped = any(isinstance(column, list) and len(column) == 1 for column in columns[1:])
+    if isinstance(scorer, type) or keywords or len(columns) < 2 or is_wrapped:
+        raise ClaimError(
+            f"Write metric({name}(), outputs, references), with any options inside {name}(...), "
+            "and a further column for each further reference."
+        )
+    return name
 
 
 def _as_column(values: Any) -> np.ndarray:

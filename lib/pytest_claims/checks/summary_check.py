@@ -18,10 +18,13 @@ from pytest_claims.checks.trial_checks import TrialChecks
 from pytest_claims.checks.unnamed_groups import refuse_unnamed_groups
 from pytest_claims.checks.values import numbers, rounding_in
 from pytest_claims.errors import ClaimError
+from pytest_claims.frames import grouping, overlap, pairing
 from pytest_claims.frames.frame import Chooser
+from pytest_claims.frames.reading import ChosenColumn
 from pytest_claims.record import Check, Rows
 from pytest_claims.rules.best import RowSample
 from pytest_claims.rules.estimate import Estimate, Groups
+from pytest_claims.rules.scores import Score
 
 
 def decide(question: Question, root: str, trials: TrialChecks) -> Decided:
@@ -46,9 +49,10 @@ def decide(question: Question, root: str, trials: TrialChecks) -> Decided:
         source = metrics.Columns(scores, chooser, is_comparison=not acrosses)
     else:
         source = tasks.Runs(question, acrosses, chooser, run)
+    _refuse_overlap(question, source.readings, bool(acrosses))
     found = source.estimates()
     sides = _estimates(question.sides, found)
-    estimate = sides[0] - sides[1] if sides[1:] else sides[0]
+    estimate = _first_less_second(sides)
     basis, means = source.basis, source.means if isinstance(source, tasks.Runs) else {}
     if acrosses and isinstance(source, metrics.Columns):
         basis = tasks.basis_of(acrosses[0], len(acrosses[0].tasks), source.counts)
@@ -56,17 +60,20 @@ def decide(question: Question, root: str, trials: TrialChecks) -> Decided:
             values = (part.value for part in _estimates(each.parts, found))
             means[each] = dict(zip(each.tasks, values, strict=True))
     rounding = float(sum(rounding_in(np.float64(side.value)) for side in sides))
-    if (
-        isinstance(source, metrics.Columns) or source.are_yes_or_no
-    ) and question.verb != "reproduces":
-        metrics.refuse_too_few_that_matter(question, estimate, rounding)
+    if question.verb != "reproduces":
+        if isinstance(source, metrics.Columns):
+            metrics.refuse_too_few_that_matter(
+                question, estimate, rounding, source.have_measurements
+            )
+            source.refuse_medians(found)
+        elif source.are_yes_or_no:
+            metrics.refuse_too_few_that_matter(question, estimate, rounding, False)
     check = estimates.check_on(question, estimate, rounding, basis)
 
-    def by_column(name: str) -> tuple[Estimate, Groups] | None:
+    def by_column(name: grouping.GroupBy) -> tuple[Estimate, Groups] | None:
         if (groups := source.groups_by(name)) is None:
             return None
-        first, *second = _estimates(question.sides, source.estimates(name))
-        return first - second[0] if second else first, groups
+        return _first_less_second(_estimates(question.sides, source.estimates(name))), groups
 
     refuse_unnamed_groups(question, check, source.readings, estimate, by_column)
     # A line for each of many tasks would bury the verdict.
@@ -74,7 +81,12 @@ def decide(question: Question, root: str, trials: TrialChecks) -> Decided:
     check = replace(
         _with_trials(check, ran, chooser.notes),
         means=[side.value for side in sides if len(sides) == 2],
-        rows=Rows(noun=source.noun, counts=[source.count], sources=sources),
+        rows=Rows(
+            noun=source.noun,
+            counts=[source.count],
+            sources=sources,
+            time=grouping.time_column(source.readings),
+        ),
         tasks=tasks.sizes(question, means) if means else [],
         seconds=time.perf_counter() - started,
     )
@@ -127,8 +139,23 @@ def _measuring(question: Question, part: Quantity) -> Question:
     return measuring(alone, question.max_seeds)
 
 
+def _refuse_overlap(question: Question, readings: Sequence[ChosenColumn], is_across: bool) -> None:
+    """Refuse two recorded sides that were scored on partly different examples."""
+    sides = [[r for r in readings if r.column in side.columns] for side in question.sides]
+    if len(sides) != 2 or not all(sides):
+        return
+    # Paired metrics have been matched row by row already.
+    if is_across or not pairing.are_paired(readings):
+        overlap.refuse_partly_shared_examples(*sides)
+
+
+def _first_less_second(sides: Sequence[Estimate]) -> Estimate:
+    return sides[0] - sides[1] if len(sides) == 2 else sides[0]
+
+
 def _estimates(quantities: Sequence[Quantity], found: dict[Summary, Estimate]) -> list[Estimate]:
     """Arithmetic on summaries is done on their values, and on those without each observation."""
+    kind = Score if any(isinstance(each, Score) for each in found.values()) else Estimate
 
     def function_of(side: Quantity) -> Callable[..., np.ndarray]:
         def fn(*arrays: np.ndarray) -> np.ndarray:
@@ -142,11 +169,9 @@ def _estimates(quantities: Sequence[Quantity], found: dict[Summary, Estimate]) -
         if summary in found:
             return found[summary]
         of_tasks = _estimates(summary.parts, found)  # the mean of a metric for each task
-        return Estimate.combined(lambda *arrays: np.mean(arrays, axis=0), of_tasks)
+        return kind.combined(lambda *arrays: np.mean(arrays, axis=0), of_tasks)
 
-    return [
-        Estimate.combined(function_of(q), list(map(estimate_of, q.summaries))) for q in quantities
-    ]
+    return [kind.combined(function_of(q), list(map(estimate_of, q.summaries))) for q in quantities]
 
 
 def _with_trials(check: Check, ran: Sequence[Check], notes: list[str]) -> Check:

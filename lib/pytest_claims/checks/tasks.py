@@ -120,14 +120,14 @@ class Runs:
             )
         return counts
 
-    def groups_by(self, column: str) -> Groups | None:
+    def groups_by(self, column: grouping.GroupBy) -> Groups | None:
         """Those of the first side whose runs this column groups, within tasks or across them."""
         for tasks in self._tasks.values():
             if (groups := _by_column(tasks, column)) is not None:
                 return groups
         return None
 
-    def estimates(self, column: str | None = None) -> dict[Summary, Estimate]:
+    def estimates(self, column: grouping.GroupBy | None = None) -> dict[Summary, Estimate]:
         found: dict[Summary, Estimate] = {}
         for summary, tasks in self._tasks.items():
             samples = _samples(list(tasks.values()), _groups(tasks, column))
@@ -135,22 +135,28 @@ class Runs:
         return found
 
 
-def _by_column(tasks: Mapping[str, _Task], column: str) -> Groups | None:
+def _by_column(tasks: Mapping[str, _Task], column: grouping.GroupBy) -> Groups | None:
     """Only if each task keeps two groups, and some rows share one."""
     sources = [task.source for task in tasks.values() if task.source]
-    if len(sources) < len(tasks) or (groups := grouping.groups_of(sources, [column])) is None:
+    if len(sources) < len(tasks) or (groups := grouping.groups_by(sources, column)) is None:
         return None
     is_usable = groups.max() + 1 < len(groups) and all(map(np.ptp, _split(groups, tasks)))
     return groups if is_usable else None
 
 
-def _groups(tasks: Mapping[str, _Task], column: str | None) -> Sequence[Groups | None]:
+def _groups(tasks: Mapping[str, _Task], column: grouping.GroupBy | None) -> Sequence[Groups | None]:
     """For each task, by this column or else as the author has named them, in one numbering."""
     sources = [task.source for task in tasks.values() if task.source]
     groups = _by_column(tasks, column) if column else None
-    if groups is None and len(sources) == len(tasks):
-        groups = grouping.groups_of(sources, sources[0].reading.column.frame.group)
-    return [None] * len(tasks) if groups is None else _split(groups, tasks)
+    if groups is not None:
+        return _split(groups, tasks)
+    # Tasks of trials have no groups.
+    recorded = {name: task for name, task in tasks.items() if task.source}
+    named = grouping.named_groups(sources) if sources else None
+    if named is None:
+        return [None] * len(tasks)
+    by_task = dict(zip(recorded, _split(named, recorded), strict=True))
+    return [by_task.get(name) for name in tasks]
 
 
 def _split(groups: Groups, tasks: Mapping[str, _Task]) -> list[Groups]:
@@ -164,6 +170,11 @@ def _samples(
     own = [each for each in groups if each is not None]
     if not own:
         return [(task.key, task.values, None) for task in tasks]
+    if len(own) < len(tasks):
+        pairs = list(zip(tasks, groups, strict=True))
+        of_trials = [task for task, each in pairs if each is None]
+        recorded = [task for task, each in pairs if each is not None]
+        return _samples(of_trials, []) + _samples(recorded, own)
     if sum(len(set(each)) for each in own) > max(each.max() for each in own) + 1:
         key = frozenset(task.key for task in tasks), np.concatenate(own).tobytes()
         return [(key, task.values, each) for task, each in zip(tasks, own, strict=True)]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pytest_claims.rules.estimate import Estimate, half_width
+from pytest_claims.rules.estimate import Estimate
 from pytest_claims.rules.ranges import t_quantile
 from pytest_claims.rules.sequences import Values
 
@@ -29,9 +29,7 @@ def _unbeaten_estimates(rows: Sequence[RowSample], alpha: float) -> list[bool]:
         leads = (
             (estimates[n] - estimates[own], rows[n].rounding + rows[own].rounding) for n in ahead
         )
-        return any(
-            lead.value - rounding > half_width(lead.parts, alpha) for lead, rounding in leads
-        )
+        return any(lead.value - rounding > lead.reach(alpha)[0] for lead, rounding in leads)
 
     return [not is_beaten(own) for own in range(len(rows))]
 

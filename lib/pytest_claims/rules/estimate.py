@@ -7,6 +7,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -17,6 +18,10 @@ from pytest_claims.rules.sequences import Interval, Values, mean_and_spread
 
 Part = tuple[float, float]  # a standard error, and its degrees of freedom
 Groups = NDArray[np.intp]  # each row's group, numbered from 0 without gaps
+
+# Where one of 26 tasks dominates, pooling their errors supports a false claim 2.5% of the time on
+# two runs a task, 0.8% on three, 0.4% on four and 0.3% on five, at an alpha of 0.1%.
+FEWEST_TO_POOL = 5
 
 
 class Shifts(NamedTuple):
@@ -89,25 +94,46 @@ class Estimate:
     def __sub__(self, other: "Estimate") -> "Estimate":
         return self.combined(np.subtract, [self, other])
 
-    @property
+    @cached_property
     def error(self) -> float:
         return math.hypot(*(shifts.error for shifts in self.samples.values()))
 
-    @property
+    @cached_property
     def parts(self) -> list[Part]:
-        """Samples of one size are pooled by Satterthwaite's formula. For others it is too bold."""
+        """Splits the error into the parts that each get their own t quantile.
+
+        Samples of one size are pooled by Satterthwaite's formula. For others it is too bold. It is
+        also too bold for tiny samples, since one that dominates may by chance look no noisier than
+        the rest. So the noisiest of those stays a part of its own.
+        """
         by_size = defaultdict(list)
         for shifts in self.samples.values():
             if error := shifts.error:
                 by_size[len(shifts.values)].append((error, shifts.freedom))
-        return list(map(pooled, by_size.values()))
+        parts = []
+        for size, alike in by_size.items():
+            if size < FEWEST_TO_POOL and len(alike) > 1:
+                *others, noisiest = sorted(alike)
+                parts += [pooled(others), noisiest]
+            else:
+                parts.append(pooled(alike))
+        return parts
 
     @property
     def freedom(self) -> float:
         return pooled(self.parts)[1] if self.error else 1.0
 
+    def reach(self, alpha: float) -> Interval:
+        """Return how far below and above the value the truth may lie, each but for alpha."""
+        half = half_width(self.parts, alpha)
+        return half, half
+
     def range(self, level: float) -> Interval:
-        half = self.error * t_quantile(self.freedom, (1 - level) / 2)
+        alpha = (1 - level) / 2
+        if any(len(shifts.values) < FEWEST_TO_POOL for shifts in self.samples.values()):
+            half = half_width(self.parts, alpha)
+        else:
+            half = self.error * t_quantile(self.freedom, alpha)
         return self.value - half, self.value + half
 
 

@@ -14,6 +14,7 @@ import numpy as np
 from pytest_claims.rules.estimate import Estimate, Part, half_width
 from pytest_claims.rules.exact import Counts
 from pytest_claims.rules.ranges import binomial_ends, t_quantile, welch_freedom
+from pytest_claims.rules.scores import Score
 from pytest_claims.rules.sequences import (
     SKEW_ALLOWANCE,
     BettingSequence,
@@ -56,6 +57,35 @@ def _p_value(parts: list[Part], clearance: float) -> float:
         middle = math.sqrt(low * high)
         low, high = (middle, high) if half_width(parts, middle) > abs(clearance) else (low, middle)
     return high if clearance > 0 else 1 - high
+
+
+def _p_value_of_interval(interval_at: Callable[[float], Interval], region: Interval) -> float:
+    """Find the alpha at which an interval of any shape would just fit into the region.
+
+    If even the narrowest lies outside, it is one less the alpha at which it just reaches in.
+    """
+    from scipy.optimize import brentq
+
+    def room_inside(log_alpha: float) -> float:
+        low, high = interval_at(math.exp(log_alpha))
+        return min(low - region[0], region[1] - high)
+
+    def room_outside(log_alpha: float) -> float:
+        low, high = interval_at(math.exp(log_alpha))
+        return max(region[0] - high, low - region[1])
+
+    widest, narrowest = math.log(1e-100), math.log(0.5)
+
+    def alpha_without(room: Callable[[float], float]) -> float:
+        if room(widest) >= 0:
+            return math.exp(widest)
+        return math.exp(brentq(room, widest, narrowest, disp=False))
+
+    if room_inside(narrowest) > 0:
+        return alpha_without(room_inside)
+    if room_outside(narrowest) > 0:
+        return 1 - alpha_without(room_outside)
+    return 0.5
 
 
 @dataclass(frozen=True)
@@ -102,6 +132,8 @@ class TTest:
         allowance = sum(self._allowance(x * (1 - len(x))) for x in samples if len(samples) <= 2)
         least = self.resolution / 2 / math.sqrt(sum(map(len, samples)))
         parts = [(error * max(least / estimate.error, 1), df) for error, df in estimate.parts]
+        if isinstance(estimate, Score):
+            return self._test_score(estimate, parts, allowance, rounding)
         return self._test(estimate.value, parts, allowance, rounding)
 
     def _error(self, x: Values) -> float:
@@ -130,6 +162,31 @@ class TTest:
             p_value=_p_value(parts, clearance),
             detectable=half_width(parts, self.alpha) + allowance,
             allows_for_skew=bool(allowance) and found.verdict != "refuted",
+        )
+
+    def _test_score(
+        self, score: Score, parts: list[Part], allowance: float, rounding: float
+    ) -> Conclusion:
+        """Judge by an interval that spans the score's own and the one that a mean would get."""
+
+        def interval(alpha: float, more: float = 0.0) -> Interval:
+            as_a_mean = half_width(parts, alpha) + more
+            below, above = score.reach(alpha)
+            return score.value - max(below, as_a_mean), score.value + max(above, as_a_mean)
+
+        for_support = partial(interval, more=allowance)
+        found = _judge(interval, self.region, self.alpha, rounding)
+        if found.verdict != "refuted":
+            found = _judge(for_support, self.region, self.alpha, rounding)
+        low, high = for_support(self.alpha)
+        is_low_end_tighter = low - self.region[0] < self.region[1] - high
+        needed = score.value - low if is_low_end_tighter else high - score.value
+        is_widened = bool(allowance) or score.is_bent
+        return found._replace(
+            p_value=_p_value_of_interval(for_support, self.region),
+            # On a bent scale a better score has another error, so its need can't be told.
+            detectable=None if score.is_bent else needed,
+            allows_for_skew=is_widened and found.verdict != "refuted",
         )
 
 
