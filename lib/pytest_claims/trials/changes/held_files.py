@@ -3,6 +3,9 @@
 A file that is written again with the same content has not changed, and neither has a folder that
 has gained a file. Reading everything would make `trial(...)` slow on a data set, so a large file is
 sampled, and most files of a large folder are known by their size and time alone.
+
+Under xdist every worker imports the test files at once, so a worker may catch a file that another
+is half way through writing. A change is not held against a worker that has written nothing since.
 """
 
 import hashlib
@@ -15,6 +18,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pytest_claims.trials.cache.contents import MAX_FILES, file_digest
+from pytest_claims.trials.cache.watch import _bytes_written
 
 _FILES_READ = 50  # of one folder: more than a folder of configurations has
 _MAX_BYTES_READ = 16 * 2**20  # of one file: a few hundredths of a second
@@ -25,6 +29,7 @@ _BYTES_OF_A_SAMPLE = 4096
 class _FileState(NamedTuple):
     """One file as it was."""
 
+    inode: int
     size: int
     modified: int
     digest: str | None  # None if it was not read
@@ -36,6 +41,7 @@ class HeldFiles:
     def __init__(self, path: str) -> None:
         """`path` is absolute. Only its first files are noted until `note_the_rest` is called."""
         self.path = path
+        self._own_bytes = _bytes_written_by_worker()
         self._unseen: Iterator[str] = _files_at(path)
         first = islice(self._unseen, _FILES_READ)
         self._first = _states(first, is_read=True)
@@ -50,27 +56,39 @@ class HeldFiles:
 
     def changed(self) -> list[str]:
         """Lists the files that are gone or that now hold something else."""
+        own_bytes = _bytes_written_by_worker()
         found = []
         for file, then in self._states.items():
             now = _state_of(file, is_read=then.digest is not None)
-            if now is None or _differ(then, now):
+            if now is None or self._is_changed(then, now, own_bytes):
                 found.append(file)
         return found
 
     def changed_in(self, later: "HeldFiles") -> list[str]:
         """Lists the files that held something else when a later note of this path was made."""
         common = self._states.keys() & later._states.keys()
-        return [file for file in common if _differ(self._states[file], later._states[file])]
+        return [
+            file
+            for file in common
+            if self._is_changed(self._states[file], later._states[file], later._own_bytes)
+        ]
 
     def stamps(self) -> dict[str, object]:
         """Gives each file's size and time as they are now, without reading it."""
         return {file: _state_of(file, is_read=False) for file in self._states}
 
+    def _is_changed(self, then: _FileState, now: _FileState, own_bytes: int | None) -> bool:
+        has_written_nothing = own_bytes is not None and own_bytes == self._own_bytes
+        if has_written_nothing and then.inode == now.inode:  # a rename needs no writing
+            return False
+        if then.digest is None or now.digest is None:
+            return (then.size, then.modified) != (now.size, now.modified)
+        return then.digest != now.digest
 
-def _differ(then: _FileState, now: _FileState) -> bool:
-    if then.digest is None or now.digest is None:
-        return (then.size, then.modified) != (now.size, now.modified)
-    return then.digest != now.digest
+
+def _bytes_written_by_worker() -> int | None:
+    """Gives None outside xdist's workers, and on a system that keeps no count."""
+    return _bytes_written() if "PYTEST_XDIST_WORKER" in os.environ else None
 
 
 def _files_at(path: str) -> Iterator[str]:
@@ -98,7 +116,7 @@ def _state_of(file: str, is_read: bool) -> _FileState | None:
         status = os.stat(file)
         if stat.S_ISREG(status.st_mode):
             digest = _digest(file, status.st_size) if is_read else None
-            return _FileState(status.st_size, status.st_mtime_ns, digest)
+            return _FileState(status.st_ino, status.st_size, status.st_mtime_ns, digest)
     return None
 
 
