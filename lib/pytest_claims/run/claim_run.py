@@ -26,9 +26,9 @@ from pytest_claims.reports.shown import ShownCheck, ShownTable
 from pytest_claims.run.assertions import is_assertion_on
 from pytest_claims.run.judgement import Judgement, failure_of, misuse, of_checks
 from pytest_claims.run.location import location_of
+from pytest_claims.trials.changes.stretches import OpenClaim, open_claim
 from pytest_claims.trials.engine import Engine
 from pytest_claims.trials.properties import PropertyLeftOut
-from pytest_claims.trials.snapshot import OpenClaim, open_claim
 
 T = TypeVar("T")
 

@@ -27,9 +27,7 @@ from pytest_claims.trials.cache.project import is_project_module, own_packages
 from pytest_claims.trials.changes import stretches
 from pytest_claims.trials.changes.held_files import HeldFiles
 from pytest_claims.trials.changes.held_values import QUICK, HeldValue, Limits
-from pytest_claims.trials.changes.stretches import OpenClaim as OpenClaim
-from pytest_claims.trials.changes.stretches import Stretch
-from pytest_claims.trials.changes.stretches import open_claim as open_claim
+from pytest_claims.trials.changes.stretches import OpenClaim, Stretch
 from pytest_claims.trials.changes.variables import (
     UNSET,
     SharedWatches,

@@ -277,6 +277,7 @@ def test_only_the_latest_machines_trials_are_kept(tmp_path):
     assert sorted(int(path.name) for path in tmp_path.iterdir()) == list(range(MAX_MACHINES))
 
 
+@pytest.mark.forks  # or else its trials would fill the cache of the claim's process
 def test_annotated_classes_are_shared_and_reused(project):
     """Python 3.14 keeps annotations in functions, and caches them on the class when asked."""
     program = """
