@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy import signal, stats
 
-from pytest_claims import ClaimError, recorded
+from pytest_claims import ClaimError, metric, recorded
 
 DAYS = pd.date_range("2020-11-20", periods=400)
 
@@ -97,6 +97,22 @@ def test_a_table_compares_by_periods(claim):
         rows = recorded(table, **options)
         cells = claim.table({name: {"x": rows[name]} for name in ("gain", "base")})
         assert cells["base", "x"].bold == is_tied
+
+
+def test_a_metric_and_tasks_count_periods_too(claim):
+    table = shuffled(forecasts())
+    score = claim.measure(metric(np.mean, recorded(table, time="date")["gain"]))
+    assert (score.basis.count, "8 periods of consecutive rows" in repr(score)) == (8, True)
+    shops = pd.concat([table.assign(shop="north"), table.assign(shop="south")])
+    check = claim.measure(recorded(shops, time="date")["gain"].across("shop"))
+    assert check.range == range_of_eight_means(forecasts().gain)
+    assert "2 tasks, 8 periods of consecutive rows each" in repr(check)
+    for quantity in (
+        metric(np.mean, recorded(table)["gain"]),
+        recorded(shops)["gain"].across("shop"),
+    ):
+        with pytest.raises(ClaimError, match="time='date'"):
+            claim.measure(quantity)
 
 
 def test_a_sample_without_a_bad_streak_does_not_rule_one_out(claim):

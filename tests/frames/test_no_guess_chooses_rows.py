@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from harness import ROOT, write
-from pytest_claims import ClaimError, recorded
+from pytest_claims import ClaimError, metric, recorded
 from pytest_claims.frames import failures, run_names
 
 VALUES = [0.91, 0.935, 0.92, 0.95, 0.94, 0.9]
@@ -50,9 +50,11 @@ def scores(column, ids, **options):
 def test_sides_that_share_only_some_examples(claim, column):
     ours, base = scores(column, range(40)), scores(column, range(50))
     message = f"only 40 of their 50 values of '{column}'.*row 41.*paired=False"
-    for sides in ((ours, base), (base, ours)):
+    for sides in ((ours, base), (base, ours), (metric(np.mean, ours), metric(np.mean, base))):
         with pytest.raises(ClaimError, match=message):
             claim.greater(*sides)
+    with pytest.raises(ClaimError, match=message):
+        claim.greater(ours.across("task"), base.across("task"))
     assert claim.measure(scores(column, range(40), paired=False), base).size == 90
     assert claim.measure(scores(column, range(50, 90)), base).size == 90
     assert claim.measure(scores(column, range(50)), base).size == 100
