@@ -269,7 +269,7 @@ def _question(
     """Make the error that names the arguments, and gives both ways out."""
     missing = list(dict.fromkeys(name for names in unanswered.values() for name in names))
     them = "it" if len(missing) == 1 else "them"
-    calls = " and ".join(experiment.text for experiment in unanswered)
+    calls = " and ".join(dict.fromkeys(each.text_with(set()) for each in unanswered))
     sentences = [
         f"Both sides of .at({revision!r}) would get today's {_listed(missing)}, so a change that "
         f"went into {them} would not be tested in {calls}."
