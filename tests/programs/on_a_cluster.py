@@ -42,6 +42,12 @@ def test_patched_library(claim, monkeypatch):
     claim.greater(trial(median), 0)
 
 
+def test_unnamed_patch_that_cannot_be_sent(claim, monkeypatch):
+    answers = (-9 for _ in range(10**6))
+    monkeypatch.setattr("statistics._normal_dist_inv_cdf", lambda *_: next(answers))
+    claim.greater(trial(lambda seed: median(seed=seed)), 0)
+
+
 def checkpoints(*, seed):
     started = time.time()
     Path("best.txt").write_text(str(normal(seed=seed, mean=20)))

@@ -179,11 +179,13 @@ def test_ordinary_code_on_a_cluster(project, cluster, monkeypatch):
     run = project.run(cluster.option)
     assert min(run.values("variable")) > 90
     assert "it reads $ONLY_HERE, which is set only here" in run.text
+    assert "because it uses statistics._normal_dist_inv_cdf, whose patch" in run.text
     assert run.verdicts == {
         "variable": "supported",
         "pool": "supported",
         "noise": "supported",
         "patched_library": "refuted",
+        "unnamed_patch_that_cannot_be_sent": "refuted",
         "checkpoint": "supported",
     }
     assert most_at_once(path.read_text() for path in cluster.folder.glob("span-*")) == 1

@@ -123,7 +123,7 @@ class _BoundedBuffer(io.BytesIO):
     def write(self, data: Any) -> int:
         self.room -= memoryview(data).nbytes
         if self.room < 0:
-            raise TooLarge
+            raise TooLarge("it is too large")
         return super().write(data)
 
 

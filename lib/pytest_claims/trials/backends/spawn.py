@@ -146,7 +146,11 @@ class Spawn(Backend):
 
     @cached_property
     def _active_patches(self) -> list[ActivePatch]:
-        return active_patches(project_modules().keys() - self._tests)
+        patches = active_patches(project_modules().keys() - self._tests)
+        reached = set(map(id, self.task.reached.values()))
+        for patch in patches:
+            patch.is_needed = id(patch.value) in reached and not self.is_remote
+        return patches
 
     @cached_property
     def _pickling(self) -> Pickling:

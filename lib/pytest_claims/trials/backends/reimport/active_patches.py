@@ -30,6 +30,7 @@ class ActivePatch:
     value: Any
     originals: list[Any] = field(default_factory=list)  # in no known order
     patchers: list[Any] = field(default_factory=list)
+    is_needed: bool = False  # whether the experiment is known to read it
 
 
 def active_patches(project: Collection[str]) -> list[ActivePatch]:

@@ -4,7 +4,7 @@ import gc
 import sys
 from collections.abc import Collection, Iterator
 from types import FrameType, FunctionType, ModuleType
-from typing import Any
+from typing import Any, cast
 
 from pytest_claims.trials.backends.pickling import parts_of
 from pytest_claims.trials.backends.reimport.patch_site import ABSENT, Route
@@ -77,10 +77,11 @@ class RouteFinder:
         for steps_left in reversed(range(most_steps)):
             deeper = []
             for (module, steps), holder in level:
-                parts = parts_of(holder)
+                # A lazy subclass of dict may import a module for each item that it is asked for.
+                parts = dict.items(cast(dict[Any, Any], parts_of(holder)))
                 if steps and len(parts) > _MAX_PARTS:
                     continue
-                for key, part in list(parts.items()):
+                for key, part in list(parts):
                     if part is target and type(key) in ATOMS:
                         yield module, (*steps, key)
                     elif steps_left and id(part) not in seen and _may_lead_on(key, part):

@@ -1,5 +1,6 @@
 """Describing the claim's patches so that a new interpreter can make them too."""
 
+import math
 import sys
 import warnings
 from collections.abc import Collection
@@ -66,7 +67,7 @@ def describe(
         class_route = _class_route(site, finder, has_routes=bool(routes))
         if not (routes or class_route) or type(site.name) not in ATOMS:
             continue  # only a test holds it, so it travels with the experiment or not at all
-        unsent = _why_unsent(patch.value, pickling)
+        unsent = _why_unsent(patch, pickling)
         first_import = _first_import(patch, routes, order, baseline)
         label = _label(site, class_route or routes[0])
         sent = Patch(label, routes, site.name, site.is_key, class_route, first_import, unsent)
@@ -102,10 +103,11 @@ def _class_route(site: Site, finder: RouteFinder, has_routes: bool) -> Route | N
     return home[0], tuple(home[1].split("."))
 
 
-def _why_unsent(value: Any, pickling: Pickling) -> str | None:
+def _why_unsent(patch: ActivePatch, pickling: Pickling) -> str | None:
+    max_bytes = math.inf if patch.is_needed else MAX_BYTES_OF_A_GLOBAL
     try:
         with warnings.catch_warnings(action="ignore"):
-            pickled = pickling.dumps(value, max_bytes=MAX_BYTES_OF_A_GLOBAL)
+            pickled = pickling.dumps(patch.value, max_bytes=max_bytes)
             pickling.load_here(pickled, stand_ins_for(pickling.files_by_value))
     except Exception as error:
         return str(error) or type(error).__name__
