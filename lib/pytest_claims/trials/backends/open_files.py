@@ -6,7 +6,6 @@ it. An archive, such as a gzip or a zip file, also has state that no flush empti
 from a fork would corrupt it. The fork is cut off from those, and a trial that writes to one fails.
 """
 
-import gc
 import io
 import os
 import stat
@@ -17,6 +16,7 @@ from typing import Any
 from weakref import WeakKeyDictionary, WeakSet
 
 from pytest_claims.errors import ClaimError
+from pytest_claims.trials.backends.instances import instances_of
 
 _STREAMS = (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)
 # The module and class of each kind of archive, and the attribute that holds the file below it.
@@ -107,8 +107,7 @@ def _search() -> None:
     archives = [kind for kind, _ in _kinds_of_archive()]
     for kind in archives:  # grows as subclasses turn up
         archives += kind.__subclasses__()
-    wanted = {id(kind) for kind in (*_STREAMS, *archives)}
-    for writer in (each for each in gc.get_objects() if id(type(each)) in wanted):
+    for writer in instances_of([*_STREAMS, *archives]):
         descriptor = _descriptor_of(writer)
         if descriptor is None:
             continue

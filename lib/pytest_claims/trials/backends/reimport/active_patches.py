@@ -6,7 +6,6 @@ decorators, `start()` and pytest-mock alike, and costs nothing until a new inter
 reads the patchers' private attributes, since they have no public ones.
 """
 
-import gc
 import os
 import sys
 from collections.abc import Collection, Iterator
@@ -14,6 +13,7 @@ from dataclasses import dataclass, field
 from types import ModuleType
 from typing import Any
 
+from pytest_claims.trials.backends.instances import instances_of
 from pytest_claims.trials.backends.reimport.patch_site import ABSENT, Site
 from pytest_claims.trials.cache.names import home_of
 from pytest_claims.trials.mocks import MOCK_MODULES, is_mock
@@ -67,13 +67,13 @@ def _assigned(project: Collection[str], patch_values: Collection[int]) -> Iterat
 def _changes() -> Iterator[tuple[Any, Site, Any]]:
     """Yield each patcher with each site that it has changed, and with what was there before."""
     for mock in filter(None, map(sys.modules.get, MOCK_MODULES)):
-        for patcher in _instances(mock._patch, mock._patch_dict):
+        for patcher in instances_of([mock._patch, mock._patch_dict]):
             if isinstance(patcher, mock._patch_dict):
                 yield from _changes_of_dict(patcher)
             elif "temp_original" in vars(patcher):  # only between its start and its end
                 yield patcher, Site(patcher.target, patcher.attribute), patcher.temp_original
     if "pytest" in sys.modules:
-        for patcher in _instances(sys.modules["pytest"].MonkeyPatch):
+        for patcher in instances_of([sys.modules["pytest"].MonkeyPatch]):
             for holder, name, original in patcher._setattr:
                 yield patcher, Site(holder, name), _absent_if_unset(original)
             for holder, key, original in patcher._setitem:
@@ -90,10 +90,6 @@ def _changes_of_dict(patcher: Any) -> Iterator[tuple[Any, Site, Any]]:
         site = Site(patcher.in_dict, key, is_key=True)
         if site.get() is value:
             yield patcher, site, before.get(key, ABSENT)
-
-
-def _instances(*kinds: type) -> list[Any]:
-    return [each for each in gc.get_referrers(*kinds) if type(each) in kinds]
 
 
 def _absent_if_unset(original: Any) -> Any:
