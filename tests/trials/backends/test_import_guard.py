@@ -121,7 +121,7 @@ def imports_late(*, seed):
     return importlib.import_module("cleans").run(seed=seed)
 
 
-@pytest.mark.parametrize("how", ["as it loads", "in a trial"])
+@pytest.mark.parametrize("how", ["as it loads", "in a trial", "at a revision"])
 def test_the_error_names_the_module_and_the_line(folder, how):
     write(folder / "cleans.py", CLEANS)
     write(folder / ".gitignore", "out/\n.claims_cache/")

@@ -201,5 +201,5 @@ def test_a_lock_and_a_mock_of_the_test_file_are_sent(claim):
         with LOCK:
             return JUDGE.score() + rival() + normal(seed=seed, sd=0.01)
 
-    check = claim.equal(trial(judged, rival=mock.MagicMock(return_value=1)), 10, within=0.5)
+    check = claim.equal(trial(judged, rival=mock.Mock(return_value=1)), 10, within=0.5)
     assert (check.verdict, check.verified) == ("supported", True)

@@ -66,18 +66,24 @@ def _assigned(project: Collection[str], patch_values: Collection[int]) -> Iterat
 
 def _changes() -> Iterator[tuple[Any, Site, Any]]:
     """Yield each patcher with each site that it has changed, and with what was there before."""
-    for mock in filter(None, map(sys.modules.get, MOCK_MODULES)):
-        for patcher in instances_of([mock._patch, mock._patch_dict]):
-            if isinstance(patcher, mock._patch_dict):
-                yield from _changes_of_dict(patcher)
-            elif "temp_original" in vars(patcher):  # only between its start and its end
-                yield patcher, Site(patcher.target, patcher.attribute), patcher.temp_original
-    if "pytest" in sys.modules:
-        for patcher in instances_of([sys.modules["pytest"].MonkeyPatch]):
-            for holder, name, original in patcher._setattr:
-                yield patcher, Site(holder, name), _absent_if_unset(original)
-            for holder, key, original in patcher._setitem:
-                yield patcher, Site(holder, key, is_key=True), _absent_if_unset(original)
+    mocks = [sys.modules[name] for name in MOCK_MODULES if name in sys.modules]
+    of_attributes = [mock._patch for mock in mocks]
+    of_dicts = [mock._patch_dict for mock in mocks]
+    of_pytest = [sys.modules["pytest"].MonkeyPatch] if "pytest" in sys.modules else []
+    for patcher in instances_of([*of_attributes, *of_dicts, *of_pytest]):
+        if type(patcher) in of_pytest:
+            yield from _changes_of_monkeypatch(patcher)
+        elif type(patcher) in of_dicts:
+            yield from _changes_of_dict(patcher)
+        elif "temp_original" in vars(patcher):  # only between its start and its end
+            yield patcher, Site(patcher.target, patcher.attribute), patcher.temp_original
+
+
+def _changes_of_monkeypatch(patcher: Any) -> Iterator[tuple[Any, Site, Any]]:
+    for holder, name, original in patcher._setattr:
+        yield patcher, Site(holder, name), _absent_if_unset(original)
+    for holder, key, original in patcher._setitem:
+        yield patcher, Site(holder, key, is_key=True), _absent_if_unset(original)
 
 
 def _changes_of_dict(patcher: Any) -> Iterator[tuple[Any, Site, Any]]:
