@@ -1,4 +1,8 @@
-"""Random changes to a batch of flattened 8 x 8 images that leave their labels true."""
+"""Random changes to images of digits that leave their labels true.
+
+Each function takes a batch with one row of 64 pixels for each 8 x 8 image, and returns a changed
+copy. It draws from torch's global generator, so an experiment's `torch.manual_seed` fixes it.
+"""
 
 import math
 from collections.abc import Callable
@@ -7,34 +11,50 @@ import torch
 from torch import Tensor
 from torch.nn.functional import affine_grid, grid_sample, pad
 
+# A function from a batch of inputs to a changed copy.
+Augmentation = Callable[[Tensor], Tensor]
 
-def noise(x: Tensor) -> Tensor:
+_SIDE = 8  # of an image, in pixels
+
+
+def noise(images: Tensor) -> Tensor:
     """Add normal noise with a standard deviation of a tenth of the pixels' range."""
-    return x + 0.1 * torch.randn_like(x)
+    return images + 0.1 * torch.randn_like(images)
 
 
-def lighting(x: Tensor) -> Tensor:
+def lighting(images: Tensor) -> Tensor:
     """Make each image up to a fifth brighter or darker."""
-    return x * torch.empty(len(x), 1).uniform_(0.8, 1.2)
+    brightness = torch.empty(len(images), 1).uniform_(0.8, 1.2)
+    return images * brightness
 
 
-def rotation(x: Tensor) -> Tensor:
+def rotation(images: Tensor) -> Tensor:
     """Turn each image by up to 10 degrees either way."""
-    angle = torch.empty(len(x)).uniform_(-math.radians(10), math.radians(10))
-    cos, sin, zero = angle.cos(), angle.sin(), torch.zeros(len(x))
-    matrices = torch.stack([cos, -sin, zero, sin, cos, zero], dim=1).view(-1, 2, 3)
-    grid = affine_grid(matrices, [len(x), 1, 8, 8], align_corners=False)
-    return grid_sample(x.view(-1, 1, 8, 8), grid, align_corners=False).flatten(1)
+    count = len(images)
+    largest_angle = math.radians(10)
+    angles = torch.empty(count).uniform_(-largest_angle, largest_angle)
+    cos = angles.cos()
+    sin = angles.sin()
+    no_shift = torch.zeros(count)
+    # The affine map of each image is [[cos, -sin, 0], [sin, cos, 0]].
+    maps = torch.stack([cos, -sin, no_shift, sin, cos, no_shift], dim=1).view(count, 2, 3)
+    squares = images.view(count, 1, _SIDE, _SIDE)  # with one colour channel
+    source_points = affine_grid(maps, list(squares.shape), align_corners=False)
+    turned = grid_sample(squares, source_points, align_corners=False)
+    return turned.flatten(start_dim=1)
 
 
-def shift(x: Tensor) -> Tensor:
+def shift(images: Tensor) -> Tensor:
     """Move each image by -1, 0 or 1 pixel along each axis."""
-    windows = pad(x.view(-1, 8, 8), (1, 1, 1, 1)).unfold(1, 8, 1).unfold(2, 8, 1)
-    down, right = torch.randint(3, (2, len(x)))
-    return windows[torch.arange(len(x)), down, right].flatten(1)
+    count = len(images)
+    with_blank_border = pad(images.view(count, _SIDE, _SIDE), (1, 1, 1, 1))
+    # windows[i, top, left] is the 8 x 8 part of bordered image i from that row and column on.
+    windows = with_blank_border.unfold(1, size=_SIDE, step=1).unfold(2, size=_SIDE, step=1)
+    tops, lefts = torch.randint(3, size=(2, count))
+    return windows[torch.arange(count), tops, lefts].flatten(start_dim=1)
 
 
-AUGMENTATIONS: dict[str, Callable[[Tensor], Tensor]] = {
+AUGMENTATIONS: dict[str, Augmentation] = {
     "noise": noise,
     "lighting": lighting,
     "rotation": rotation,
@@ -42,7 +62,10 @@ AUGMENTATIONS: dict[str, Callable[[Tensor], Tensor]] = {
 }
 
 
-def every_change(x: Tensor) -> Tensor:
-    """Each image gets one of the four, drawn at random."""
-    changed = torch.stack([change(x) for change in AUGMENTATIONS.values()])
-    return changed[torch.randint(len(changed), (len(x),)), torch.arange(len(x))]
+def every_change(images: Tensor) -> Tensor:
+    """Give each image one of the `AUGMENTATIONS`, drawn at random."""
+    count = len(images)
+    # versions[a, i] is image i under augmentation a.
+    versions = torch.stack([augment(images) for augment in AUGMENTATIONS.values()])
+    chosen_version = torch.randint(len(versions), size=(count,))
+    return versions[chosen_version, torch.arange(count)]

@@ -1,41 +1,65 @@
-"""What the initialisation does to a deep network that is trained."""
+"""An experiment on how the initialisation affects a deep network that is trained.
+
+`propagation.py` follows a signal through untrained layers. This asks whether the difference still
+matters after training, when each initialisation may use the step size that suits it best.
+"""
 
 from functools import partial
 
 import torch
 from torch import nn
 
-from trainlab.networks import accuracy, adam, fit, minibatches, mlp
+from trainlab.data import CLASSES, PIXELS
+from trainlab.networks import HE_GAIN, accuracy, adam, fit, minibatches, mlp, redraw_weights, sgd
 from trainlab.real_data import split
 
-# The weights' variance, times a neuron's number of inputs.
-GAINS = {"he": 2.0, "xavier": 1.0}
+# For each scheme, the weights' variance times a neuron's number of inputs.
+GAINS = {"he": HE_GAIN, "xavier": 1.0}
+# For each optimiser, the step sizes among which the validation set chooses.
 STEP_SIZES = {"SGD": (0.01, 0.03, 0.1, 0.3), "Adam": (3e-4, 1e-3, 3e-3)}
 
-
-def initialised(scheme: str, depth: int) -> nn.Sequential:
-    network = mlp([64, *[64] * depth, 10])
-    for layer in network:
-        if isinstance(layer, nn.Linear):
-            nn.init.normal_(layer.weight, std=(GAINS[scheme] / layer.in_features) ** 0.5)
-            nn.init.zeros_(layer.bias)
-    return network
+_WIDTH = 64
+_IMAGES_PER_CLASS = 80
+_BATCH_SIZE = 32
 
 
 def train_from(*, seed: int, scheme: str, depth: int, optimiser: str, steps: int = 300) -> float:
-    """Test accuracy on digits, at the step size that does best on the validation set.
+    """Train a deep network on 800 digits from one initialisation, and return its test accuracy.
 
-    The network has `depth` ReLU layers of 64, and trains on 800 images in batches of 32.
+    The network is trained at each of the optimiser's `STEP_SIZES`, from the same weights and on the
+    same batches. The one that does best on the validation set is scored.
+
+    Parameters
+    ----------
+    seed : int
+        Draws the split of the digits, the first weights and the batches.
+    scheme : {"he", "xavier"}
+        The initialisation.
+    depth : int
+        The number of hidden layers, each of 64 neurons.
+    optimiser : {"SGD", "Adam"}
+        The optimiser.
+    steps : int
+        The number of training steps, each on 32 images.
     """
-    parts = split("digits", seed, 80)
+    parts = split("digits", seed, _IMAGES_PER_CLASS)
+    make_optimiser = adam if optimiser == "Adam" else sgd
 
-    def train(step: float) -> nn.Module:
+    def train_at(step_size: float) -> nn.Module:
         torch.manual_seed(seed)
         network = initialised(scheme, depth)
-        descent = torch.optim.SGD(network.parameters(), lr=step, fused=True)
-        chosen = adam(network, step) if optimiser == "Adam" else descent
-        fit(network, chosen, minibatches(parts.training, 32, steps))
+        batches = minibatches(parts.training, _BATCH_SIZE, steps)
+        fit(network, make_optimiser(network, step_size), batches)
         return network
 
-    networks = map(train, STEP_SIZES[optimiser])
-    return accuracy(max(networks, key=partial(accuracy, examples=parts.validation)), parts.test)
+    networks = map(train_at, STEP_SIZES[optimiser])
+    best = max(networks, key=partial(accuracy, examples=parts.validation))
+    return accuracy(best, parts.test)
+
+
+def initialised(scheme: str, depth: int) -> nn.Sequential:
+    """Build a network for digits with `depth` hidden layers, and draw its weights by the scheme."""
+    hidden = [_WIDTH] * depth
+    network = mlp([PIXELS, *hidden, CLASSES])
+    redraw_weights(network, GAINS[scheme])
+    return network

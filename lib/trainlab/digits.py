@@ -1,4 +1,8 @@
-"""The lesson's digits experiment: a network far too large for its training set."""
+"""The lesson's digits experiment: a network that is far too large for its training set.
+
+The defaults are the lesson's recipe. The other settings are remedies for overfitting, which the
+claims compare with each other and with more data.
+"""
 
 from copy import deepcopy
 from itertools import repeat
@@ -7,8 +11,10 @@ import torch
 from torch import nn
 
 from trainlab.augmentation import AUGMENTATIONS, every_change
-from trainlab.data import Examples, digits, draw_digits
+from trainlab.data import CLASSES, PIXELS, Examples, digits, draw_digits
 from trainlab.networks import accuracy, adam, fit, mlp
+
+STEPS_PER_VALIDATION = 10
 
 
 def train(
@@ -23,39 +29,96 @@ def train(
     draw_split: bool = False,
     add_copies: bool = False,
 ) -> dict[str, float]:
-    """Train on n images with full-batch Adam, and score on 450 test images.
+    """Train a network on `n` digits with full-batch Adam, and score it on 450 test images.
 
-    Those are the lesson's, or with `draw_split` ones that the seed draws. `augment` names a
-    change that is drawn anew at each step. With `add_copies` the changed images join the originals,
-    which is what the lesson means by augmentation; without it they replace them.
+    Parameters
+    ----------
+    seed : int
+        Draws the training images, the first weights, the dropout and the augmentation.
+    n : int
+        The number of training images, up to 1,347.
+    dropout : float
+        The chance that a hidden neuron is dropped in training.
+    weight_decay : float
+        Adam's weight decay.
+    augment : {"noise", "lighting", "rotation", "shift", "all"}, optional
+        A change to the images, which is drawn anew at each step. With "all", each image gets one of
+        the other four at random.
+    hidden : tuple of int
+        The widths of the hidden layers.
+    steps : int
+        The number of training steps.
+    draw_split : bool
+        Whether the seed also draws the test images. Otherwise they are the lesson's.
+    add_copies : bool
+        Whether the changed images join the originals, which is what the lesson means by
+        augmentation. Otherwise they replace them.
+
+    Returns
+    -------
+    dict
+        "accuracy": the share of the test images that are classified correctly.
+
+    Examples
+    --------
+    >>> train(seed=0, n=200, hidden=(128,), steps=100)["accuracy"] > 0.85
+    True
     """
     split = seed if draw_split else 0
     torch.manual_seed(seed)
-    network = mlp([64, *hidden, 10], dropout)
-    x, y = draw_digits(seed, n, split)
+    network = mlp([PIXELS, *hidden, CLASSES], dropout)
+    training = draw_digits(seed, n, split)
+    batches = (_augmented(training, augment, add_copies=add_copies) for _ in range(steps))
+    fit(network, adam(network, weight_decay=weight_decay), batches)
+    _, test = digits(split)
+    return {"accuracy": accuracy(network, test)}
 
-    def batch() -> Examples:
-        if not augment:
-            return Examples(x, y)
-        changed = every_change(x) if augment == "all" else AUGMENTATIONS[augment](x)
-        return (
-            Examples(torch.cat([x, changed]), y.repeat(2)) if add_copies else Examples(changed, y)
-        )
 
-    fit(network, adam(network, weight_decay=weight_decay), (batch() for _ in range(steps)))
-    return {"accuracy": accuracy(network, digits(split)[1])}
+def _augmented(examples: Examples, augment: str | None, *, add_copies: bool) -> Examples:
+    """Return the examples with a newly drawn change, according to these settings of `train`."""
+    if not augment:
+        return examples
+    change = every_change if augment == "all" else AUGMENTATIONS[augment]
+    changed_images = change(examples.x)
+    if add_copies:
+        return examples.with_changed_copies(changed_images)
+    return Examples(changed_images, examples.y)
 
 
 def train_with_early_stopping(
     *, seed: int, n: int, hidden: tuple[int, ...] = (1024, 1024), steps: int = 300
 ) -> dict[str, float]:
-    """Like `train`, but a fifth of the n images is set aside to choose when to stop."""
+    """Train a network on digits, with a fifth of the `n` images set aside to choose when to stop.
+
+    Training stops after 10 validations without a new lowest error, and the best network is scored.
+
+    Parameters
+    ----------
+    seed : int
+        Draws the images and the first weights.
+    n : int
+        The number of images, for training and validation together.
+    hidden : tuple of int
+        The widths of the hidden layers.
+    steps : int
+        The most training steps.
+
+    Returns
+    -------
+    dict
+        "accuracy": the share of the lesson's 450 test images that are classified correctly.
+
+    Examples
+    --------
+    >>> train_with_early_stopping(seed=0, n=200, hidden=(128,), steps=100)["accuracy"] > 0.7
+    True
+    """
     torch.manual_seed(seed)
-    network = mlp([64, *hidden, 10])
-    drawn = draw_digits(seed, n)
-    validation, training = drawn.take(slice(n // 5)), drawn.take(slice(n // 5, None))
+    network = mlp([PIXELS, *hidden, CLASSES])
+    validation, training = draw_digits(seed, n).split_at(n // 5)
     best, _ = fit_and_keep_best(network, training, validation, steps, patience=10)
-    return {"accuracy": accuracy(best, digits()[1])}
+    _, test = digits()
+    return {"accuracy": accuracy(best, test)}
 
 
 def fit_and_keep_best(
@@ -65,17 +128,29 @@ def fit_and_keep_best(
     steps: int,
     patience: int | None = None,
 ) -> tuple[nn.Module, list[float]]:
-    """Validate every tenth step; return the best network seen, and the validation errors.
+    """Train with full-batch Adam, and validate after every `STEPS_PER_VALIDATION` steps.
 
-    Training ends early after `patience` validations without a new lowest error.
+    Training ends after `steps` steps, or after `patience` validations without a new lowest error.
+    The given network keeps the weights of the last step.
+
+    Returns
+    -------
+    best : nn.Module
+        A copy of the network at its lowest validation error. Of several such, it is the latest.
+    errors : list of float
+        The error at each validation.
     """
     optimiser = adam(network)
-    best, errors = network, list[float]()
-    for _ in range(steps // 10):
-        fit(network, optimiser, repeat(training, 10))
-        errors.append(1 - accuracy(network, validation))
-        if errors[-1] == min(errors):
+    best = network
+    errors: list[float] = []
+    for _ in range(steps // STEPS_PER_VALIDATION):
+        fit(network, optimiser, repeat(training, STEPS_PER_VALIDATION))
+        error = 1 - accuracy(network, validation)
+        errors.append(error)
+        lowest_error = min(errors)
+        if error == lowest_error:
             best = deepcopy(network)
-        if len(errors) - 1 - errors.index(min(errors)) == patience:
+        validations_since_new_lowest = len(errors) - 1 - errors.index(lowest_error)
+        if validations_since_new_lowest == patience:
             break
     return best, errors

@@ -1,96 +1,250 @@
-"""What accuracy, precision, recall and the confusion matrix each show."""
+"""Experiments on what accuracy, precision, recall and the confusion matrix each show.
 
-from typing import Any
+Most of them simulate a factory that inspects parts, of which a few are faulty. A detector raises an
+*alarm* for each part that it takes for faulty. A *miss* is a faulty part without an alarm, and a
+*false alarm* is an alarm for a sound part.
+"""
+
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import confusion_matrix
 
-from trainlab.data import Array, shuffled_digits
+from trainlab.data import NumpyArray, shuffled_digits
 from trainlab.splitting import linear_classifier
 
-PARTS = 10_000
+PARTS = 10_000  # in each training, validation or test set
+_READINGS_PER_PART = 10
+
+# A detector raises an alarm if its probability of a fault is above a threshold: 0.01, ..., 0.99.
 THRESHOLDS = np.arange(1, 100) / 100
+_REPORTED_THRESHOLDS = THRESHOLDS[4::5]  # 0.05, 0.10, ..., 0.95
+
+
+class InspectedParts(NamedTuple):
+    """The sensors' readings for some parts, with a row for each, and which parts are faulty."""
+
+    readings: NumpyArray
+    faulty: NumpyArray
 
 
 def inspect_parts(
     rng: np.random.Generator, fault_rate: float, fault_size: float = 0.5
-) -> tuple[Array, Array]:
-    """Ten standard-normal readings of each part. A fault raises each by `fault_size`."""
+) -> InspectedParts:
+    """Simulate `PARTS` parts, of which the share `fault_rate` is faulty.
+
+    Each part has ten standard-normal readings, and a fault raises all of them by `fault_size`.
+    """
     faulty = np.arange(PARTS) < round(PARTS * fault_rate)
-    return rng.standard_normal((PARTS, 10)) + fault_size * faulty[:, None], faulty
+    readings = rng.standard_normal((PARTS, _READINGS_PER_PART))
+    readings[faulty] += fault_size
+    return InspectedParts(readings, faulty)
 
 
-def score(alarm: Array, faulty: Array) -> dict[str, float]:
-    found = np.sum(alarm & faulty)
+def score(alarm: NumpyArray, faulty: NumpyArray) -> dict[str, float]:
+    """Score a detector's alarms against the truth.
+
+    Parameters
+    ----------
+    alarm, faulty : array of bool
+        For each case, whether the detector raised an alarm, and whether it should have.
+
+    Returns
+    -------
+    dict
+        "accuracy": the share of all cases that are judged correctly.
+        "recall": the share of the faulty cases that are found.
+        "precision": the share of the alarms that are right, or 0 if there is none.
+        "false_alarm_rate": the share of the sound cases that get an alarm.
+        "f1": the harmonic mean of precision and recall.
+        "cost": the mean of the rates of misses and of false alarms. Both classes count alike,
+        however rare one is, and a detector that ignores its input costs a half.
+
+    Examples
+    --------
+    >>> scores = score(np.array([True, False, False, False]), np.array([True, True, False, False]))
+    >>> print(scores["accuracy"], scores["recall"], scores["precision"])
+    0.75 0.5 1.0
+    """
+    faults_found = np.sum(alarm & faulty)
+    miss_rate = np.mean(~alarm[faulty])
+    false_alarm_rate = np.mean(alarm[~faulty])
     return {
         "accuracy": np.mean(alarm == faulty),
-        "recall": found / faulty.sum(),
-        "precision": found / max(alarm.sum(), 1),
-        "false_alarm_rate": np.mean(alarm[~faulty]),
-        "f1": 2 * found / (alarm.sum() + faulty.sum()),
-        # Both classes count alike: a miss costs as many false alarms as there are sound cases to a
-        # faulty one. Ignoring the input costs a half, whichever answer is given.
-        "cost": (np.mean(~alarm[faulty]) + np.mean(alarm[~faulty])) / 2,
+        "recall": faults_found / faulty.sum(),
+        "precision": faults_found / max(alarm.sum(), 1),
+        "false_alarm_rate": false_alarm_rate,
+        "f1": 2 * faults_found / (alarm.sum() + faulty.sum()),
+        "cost": (miss_rate + false_alarm_rate) / 2,
     }
 
 
 def detect_faults(
     *, seed: int, fault_rate: float = 0.01, fault_size: float = 0.5, weighted: bool = True
 ) -> dict[str, Any]:
-    """Score "never a fault" and a logistic detector on new parts.
+    """Train a logistic detector, and score it on new parts beside one that never raises an alarm.
 
-    A `weighted` detector is trained to count both classes alike, however rare the faults are.
+    Parameters
+    ----------
+    seed : int
+        Draws the readings.
+    fault_rate : float
+        The share of the parts that are faulty.
+    fault_size : float
+        How far a fault raises each reading, in standard deviations.
+    weighted : bool
+        Whether training counts both classes alike, however rare the faults are.
+
+    Returns
+    -------
+    dict
+        "never": the result of `score` for never raising an alarm.
+        "detector": that for the detector, at a threshold of 0.5.
+        "by_threshold": a dict with that for each threshold 0.05, 0.10, ..., 0.95.
+
+    Examples
+    --------
+    >>> never = detect_faults(seed=0)["never"]
+    >>> print(never["accuracy"], never["recall"])
+    0.99 0.0
     """
     rng = np.random.default_rng(seed)
-    detector = LogisticRegression(class_weight="balanced" if weighted else None)
-    detector.fit(*inspect_parts(rng, fault_rate, fault_size))
-    x, faulty = inspect_parts(rng, fault_rate, fault_size)
-    suspicion = detector.predict_proba(x)[:, 1]
+    training = inspect_parts(rng, fault_rate, fault_size)
+    test = inspect_parts(rng, fault_rate, fault_size)
+    detector = _train_detector(training, weighted=weighted)
+    probabilities = _fault_probabilities(detector, test)
     return {
-        "never": score(np.zeros(PARTS, dtype=bool), faulty),
-        "detector": score(suspicion > 0.5, faulty),
-        "by_threshold": {t: score(suspicion > t, faulty) for t in THRESHOLDS[4::5].tolist()},
+        "never": score(np.zeros(PARTS, dtype=bool), test.faulty),
+        "detector": score(probabilities > 0.5, test.faulty),
+        "by_threshold": {
+            threshold: score(probabilities > threshold, test.faulty)
+            for threshold in _REPORTED_THRESHOLDS.tolist()
+        },
     }
 
 
 def price_misses(
     *, seed: int, cheap: float = 10, dear: float = 100, fault_rate: float = 0.01
 ) -> dict[str, float]:
-    """Choose a threshold for each price of a miss, in false alarms; try both on new parts."""
+    """Choose the best threshold for each of two prices of a miss, and try both at the second.
+
+    The thresholds are chosen on a validation set, and their costs come from a test set.
+
+    Parameters
+    ----------
+    seed : int
+        Draws the readings.
+    cheap, dear : float
+        The price of a miss at first and after a change, where a false alarm costs 1.
+    fault_rate : float
+        The share of the parts that are faulty.
+
+    Returns
+    -------
+    dict
+        "threshold_cheap", "threshold_dear": the best threshold for each price.
+        "cost_moved": the cost at the price `dear`, if the threshold is moved to suit it.
+        "cost_unmoved": the cost at that price, if the threshold for `cheap` is kept.
+
+    Examples
+    --------
+    >>> result = price_misses(seed=0)
+    >>> print(result["threshold_dear"] < result["threshold_cheap"])
+    True
+    """
     rng = np.random.default_rng(seed)
-    detector = LogisticRegression(class_weight="balanced").fit(*inspect_parts(rng, fault_rate))
-
-    def costs(parts: tuple[Array, Array], price: float) -> Array:
-        x, faulty = parts
-        alarms = detector.predict_proba(x)[:, 1] > THRESHOLDS[:, None]
-        return np.asarray((alarms & ~faulty).sum(axis=1) + price * (~alarms & faulty).sum(axis=1))
-
-    validation, test = inspect_parts(rng, fault_rate), inspect_parts(rng, fault_rate)
-    for_cheap, for_dear = costs(validation, cheap).argmin(), costs(validation, dear).argmin()
-    dear_costs = costs(test, dear)
+    training = inspect_parts(rng, fault_rate)
+    validation = inspect_parts(rng, fault_rate)
+    test = inspect_parts(rng, fault_rate)
+    detector = _train_detector(training, weighted=True)
+    best_for_cheap = _cost_at_each_threshold(detector, validation, cheap).argmin()
+    best_for_dear = _cost_at_each_threshold(detector, validation, dear).argmin()
+    test_costs = _cost_at_each_threshold(detector, test, dear)
     return {
-        "threshold_cheap": THRESHOLDS[for_cheap],
-        "threshold_dear": THRESHOLDS[for_dear],
-        "cost_moved": dear_costs[for_dear],
-        "cost_unmoved": dear_costs[for_cheap],
+        "threshold_cheap": THRESHOLDS[best_for_cheap],
+        "threshold_dear": THRESHOLDS[best_for_dear],
+        "cost_moved": test_costs[best_for_dear],
+        "cost_unmoved": test_costs[best_for_cheap],
     }
 
 
 def price_false_alarms(*, seed: int, dear: float = 10) -> dict[str, float]:
-    """A spam filter, with half of all mail spam. A false alarm costs 1 miss, and then `dear`."""
+    """Choose a spam filter's best threshold for each of two prices of a false alarm.
+
+    Half of all mail is spam, and at first a false alarm costs as much as a miss.
+
+    Parameters
+    ----------
+    seed : int
+        Draws the readings.
+    dear : float
+        How many misses a false alarm is worth after the change.
+
+    Returns
+    -------
+    dict
+        The keys of `price_misses`. "threshold_dear" is the threshold for dear false alarms.
+    """
+    # Making false alarms dearer is the same as making misses cheaper.
     return price_misses(seed=seed, cheap=1, dear=1 / dear, fault_rate=0.5)
 
 
-def confuse_digits(*, seed: int, n: int = 200) -> dict[str, Any]:
-    """Find the worst digit in one confusion matrix, and measure it in a second.
+def _train_detector(training: InspectedParts, *, weighted: bool) -> LogisticRegression:
+    detector = LogisticRegression(class_weight="balanced" if weighted else None)
+    return detector.fit(training.readings, training.faulty)
 
-    Some class is always the worst by chance; fresh images show whether it really is bad.
+
+def _fault_probabilities(detector: LogisticRegression, parts: InspectedParts) -> NumpyArray:
+    """Return the detector's probability of a fault for each part."""
+    _sound, faulty = detector.predict_proba(parts.readings).T
+    return np.asarray(faulty)
+
+
+def _cost_at_each_threshold(
+    detector: LogisticRegression, parts: InspectedParts, price_of_miss: float
+) -> NumpyArray:
+    """Return the total cost for each of the `THRESHOLDS`, where a false alarm costs 1."""
+    # alarms[t, p] says whether threshold t raises an alarm for part p.
+    alarms = _fault_probabilities(detector, parts) > THRESHOLDS[:, np.newaxis]
+    false_alarms = (alarms & ~parts.faulty).sum(axis=1)
+    misses = (~alarms & parts.faulty).sum(axis=1)
+    return np.asarray(false_alarms + price_of_miss * misses)
+
+
+def confuse_digits(*, seed: int, n: int = 200) -> dict[str, Any]:
+    """Find a classifier's worst digit in one confusion matrix, and measure its error in a second.
+
+    Some digit is always the worst by chance. Other images show whether it really is bad.
+
+    Parameters
+    ----------
+    seed : int
+        Shuffles the digits.
+    n : int
+        The number of images that train a linear classifier. Each matrix gets half of the rest.
+
+    Returns
+    -------
+    dict
+        "matrix": the second confusion matrix, with a row for each true digit.
+        "error": the share of all its images that are classified wrongly.
+        "worst_class_error": that share for the digit that was the worst in the first matrix.
+
+    Examples
+    --------
+    >>> confuse_digits(seed=0)["matrix"].shape
+    (10, 10)
     """
     x, y = shuffled_digits(np.random.default_rng(seed))
-    predicted = linear_classifier(x[:n], y[:n])(x[n:])
-    first, second = (confusion_matrix(y[n:][half::2], predicted[half::2]) for half in (0, 1))
-    worst = np.argmin(first.diagonal() / first.sum(axis=1))
+    classify = linear_classifier(x[:n], y[:n])
+    predicted = classify(x[n:])
+    true = y[n:]
+    # The images go to the two matrices in turn.
+    first = confusion_matrix(true[0::2], predicted[0::2])
+    second = confusion_matrix(true[1::2], predicted[1::2])
+    recall_by_digit = first.diagonal() / first.sum(axis=1)
+    worst = np.argmin(recall_by_digit)
     return {
         "matrix": second,
         "error": 1 - second.trace() / second.sum(),

@@ -1,4 +1,8 @@
-"""The network and the training loop that the experiments have in common."""
+"""The network, the training loop and the score that the experiments have in common.
+
+All randomness here comes from torch's global generator, so an experiment calls `torch.manual_seed`
+first. A `step` is an optimiser's step size, which is also called the learning rate.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import pairwise
@@ -9,11 +13,32 @@ from torch.nn.functional import cross_entropy
 
 from trainlab.data import Examples
 
+# Makes a normalising layer for a given number of neurons, as `nn.LayerNorm` does.
+NormFactory = Callable[[int], nn.Module]
+
+# He's initialisation gives the weights a variance of this, divided by a neuron's number of inputs.
+HE_GAIN = 2.0
+
 
 def mlp(
-    widths: Sequence[int], dropout: float = 0.0, norm: Callable[[int], nn.Module] | None = None
+    widths: Sequence[int], dropout: float = 0.0, norm: NormFactory | None = None
 ) -> nn.Sequential:
-    """A ReLU network: each hidden layer is linear, `norm`, ReLU, dropout."""
+    """Build a multilayer perceptron with ReLU activations and torch's default initialisation.
+
+    Parameters
+    ----------
+    widths : sequence of int
+        The number of inputs, the width of each hidden layer, and the number of classes.
+    dropout : float
+        The chance that a hidden neuron is dropped in training. With 0, there is no such layer.
+    norm : callable, optional
+        Makes the normalising layer that stands before each ReLU.
+
+    Examples
+    --------
+    >>> [type(layer).__name__ for layer in mlp([64, 32, 10], dropout=0.5)]
+    ['Linear', 'ReLU', 'Dropout', 'Linear']
+    """
     layers: list[nn.Module] = []
     for inputs, outputs in pairwise(widths[:-1]):
         layers.append(nn.Linear(inputs, outputs))
@@ -22,31 +47,57 @@ def mlp(
         layers.append(nn.ReLU(inplace=True))
         if dropout:
             layers.append(nn.Dropout(dropout))
-    return nn.Sequential(*layers, nn.Linear(widths[-2], widths[-1]))
+    output_layer = nn.Linear(widths[-2], widths[-1])
+    return nn.Sequential(*layers, output_layer)
+
+
+def redraw_weights(network: nn.Sequential, gain: float, scale: float = 1.0) -> None:
+    """Give each linear layer normal weights and zero biases.
+
+    The weights get a variance of `gain` divided by the layer's inputs, and are then multiplied by
+    `scale`.
+    """
+    for layer in network:
+        if isinstance(layer, nn.Linear):
+            nn.init.normal_(layer.weight, std=scale * (gain / layer.in_features) ** 0.5)
+            nn.init.zeros_(layer.bias)
 
 
 def adam(network: nn.Module, step: float = 1e-3, weight_decay: float = 0.0) -> torch.optim.Adam:
+    """Return an Adam optimiser for the network."""
     return torch.optim.Adam(network.parameters(), lr=step, weight_decay=weight_decay, fused=True)
 
 
+def sgd(network: nn.Module, step: float) -> torch.optim.SGD:
+    """Return an optimiser for the network that does plain stochastic gradient descent."""
+    return torch.optim.SGD(network.parameters(), lr=step, fused=True)
+
+
 def minibatches(examples: Examples, size: int, steps: int) -> Iterator[Examples]:
+    """Yield one batch of `size` examples for each of the steps, drawn with replacement."""
     for rows in torch.randint(len(examples.y), (steps, size)):
         yield examples.take(rows)
 
 
 def fit(network: nn.Module, optimiser: torch.optim.Optimizer, batches: Iterable[Examples]) -> None:
-    """Take one step down the cross-entropy for each batch."""
+    """Train the network in place, with one step down the cross-entropy for each batch."""
     network.train()
     for x, y in batches:
         optimiser.zero_grad()
-        torch.autograd.backward(cross_entropy(network(x), y))
+        loss = cross_entropy(network(x), y)
+        torch.autograd.backward(loss)
         optimiser.step()
 
 
 @torch.no_grad()
 def accuracy(network: nn.Module, examples: Examples) -> float:
-    """The share classified correctly. An output that is not finite counts as a mistake."""
+    """Return the share of the examples that the network classifies correctly, with dropout off.
+
+    An output that is not finite counts as a mistake, so a network that has diverged scores 0.
+    """
     network.eval()
     scores = network(examples.x)
-    correct = (scores.argmax(dim=1) == examples.y) & scores.isfinite().all(dim=1)
-    return int(correct.sum()) / len(examples.y)
+    predicted = scores.argmax(dim=1)
+    is_finite = scores.isfinite().all(dim=1)
+    is_correct = (predicted == examples.y) & is_finite
+    return int(is_correct.sum()) / len(examples.y)

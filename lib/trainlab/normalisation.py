@@ -1,18 +1,31 @@
-"""Normalising the inputs, each batch, or each example."""
+"""Experiments on normalising a network's inputs, each batch, or each example.
 
-from collections.abc import Callable
+Batch normalisation standardises each neuron over the examples of a batch. Layer normalisation
+standardises each example over the neurons of a layer. `transformer.py` tries both on sequences.
+"""
+
 from itertools import repeat
 
 import numpy as np
 import torch
 from sklearn.preprocessing import StandardScaler
-from torch import nn
+from torch import Tensor, nn
 
-from trainlab.data import as_examples, digits, draw_digits
-from trainlab.networks import accuracy, adam, fit, minibatches, mlp
+from trainlab.data import CLASSES, PIXELS, as_examples, digits, draw_digits
+from trainlab.networks import (
+    HE_GAIN,
+    NormFactory,
+    accuracy,
+    adam,
+    fit,
+    minibatches,
+    mlp,
+    redraw_weights,
+    sgd,
+)
 from trainlab.splitting import split_wine
 
-NORMS: dict[str, Callable[[int], nn.Module]] = {"batch": nn.BatchNorm1d, "layer": nn.LayerNorm}
+NORMS: dict[str, NormFactory] = {"batch": nn.BatchNorm1d, "layer": nn.LayerNorm}
 
 
 def train_deep(
@@ -24,84 +37,201 @@ def train_deep(
     batch: int = 64,
     steps: int = 200,
 ) -> float:
-    """Test accuracy of 4 layers of 64 after SGD on digits, from He's weights times a scale."""
+    """Train four hidden layers of 64 on the digits with SGD, and return the test accuracy.
+
+    Parameters
+    ----------
+    seed : int
+        Draws the first weights and the batches.
+    norm : {"batch", "layer"} or None
+        The normalisation before each ReLU.
+    weight_scale : float
+        A factor on the first weights, which are otherwise drawn by He's rule.
+    step : float
+        The step size.
+    batch : int
+        The number of images in each batch.
+    steps : int
+        The number of training steps.
+
+    Examples
+    --------
+    >>> train_deep(seed=0, norm="batch", steps=50) > 0.8
+    True
+    """
     torch.manual_seed(seed)
-    network = mlp([64, 64, 64, 64, 64, 10], norm=NORMS[norm] if norm else None)
-    for layer in network:
-        if isinstance(layer, nn.Linear):
-            nn.init.normal_(layer.weight, std=weight_scale * (2 / layer.in_features) ** 0.5)
-            nn.init.zeros_(layer.bias)
+    network = mlp([PIXELS, 64, 64, 64, 64, CLASSES], norm=NORMS[norm] if norm else None)
+    redraw_weights(network, HE_GAIN, scale=weight_scale)
     training, test = digits()
-    optimiser = torch.optim.SGD(network.parameters(), lr=step, fused=True)
-    fit(network, optimiser, minibatches(training, batch, steps))
+    fit(network, sgd(network, step), minibatches(training, batch, steps))
     return accuracy(network, test)
 
 
 @torch.no_grad()
 def batch_moments(*, seed: int, weight_scale: float = 1.0) -> dict[str, float]:
-    """How far the worst of 64 batch-normalised neurons is from mean 0, and from variance 1."""
+    """Measure how exactly batch normalisation standardises 64 neurons, on a batch of 64 digits.
+
+    Parameters
+    ----------
+    seed : int
+        Draws the weights and the images.
+    weight_scale : float
+        A factor on the weights, which are otherwise drawn by He's rule. A small one makes the
+        signal so faint that the normalising layer's epsilon shows.
+
+    Returns
+    -------
+    dict
+        "mean_error": the largest distance of any neuron's mean from 0.
+        "variance_error": the largest distance of any neuron's variance from 1.
+
+    Examples
+    --------
+    >>> batch_moments(seed=0)["variance_error"] < 0.01
+    True
+    """
+    neurons = 64
     torch.manual_seed(seed)
-    layer = nn.Linear(64, 64, bias=False)
-    nn.init.normal_(layer.weight, std=weight_scale * (2 / 64) ** 0.5)
-    out = nn.BatchNorm1d(64, affine=False)(layer(draw_digits(seed, 64).x))
+    layer = nn.Linear(PIXELS, neurons, bias=False)
+    nn.init.normal_(layer.weight, std=weight_scale * (HE_GAIN / PIXELS) ** 0.5)
+    batch_norm = nn.BatchNorm1d(neurons, affine=False)
+    images = draw_digits(seed, n=64).x
+    outputs = batch_norm(layer(images))
     return {
-        "mean_error": float(out.mean(dim=0).abs().max()),
-        "variance_error": float((out.var(dim=0, correction=0) - 1).abs().max()),
+        "mean_error": _largest_difference(outputs.mean(dim=0), 0),
+        "variance_error": _largest_difference(outputs.var(dim=0, correction=0), 1),
     }
 
 
 def learn_moments(*, seed: int) -> dict[str, float]:
-    """Train batch normalisation alone to give each of 16 neurons a drawn mean and spread.
+    """Train a batch normalisation alone to give each of 16 neurons a random mean and spread.
 
-    Returns how far the worst neuron then is from each, and the layer's parameters per neuron.
+    Parameters
+    ----------
+    seed : int
+        Draws the layer's inputs, and the means and standard deviations that it has to reach.
+
+    Returns
+    -------
+    dict
+        "mean_error": the largest distance of any neuron's mean from the wanted one.
+        "spread_error": the same for the standard deviation.
+        "parameters": how many parameters the layer has for each neuron.
+
+    Examples
+    --------
+    >>> learn_moments(seed=0)["parameters"]
+    2.0
     """
+    neurons = 16
     torch.manual_seed(seed)
-    sums, mean, spread = 3 * torch.randn(64, 16) + 5, torch.randn(16), torch.rand(16) + 0.5
-    wanted = mean + spread * (sums - sums.mean(dim=0)) / sums.std(dim=0, correction=0)
-    layer = nn.BatchNorm1d(16)
+    inputs = 3 * torch.randn(64, neurons) + 5  # a batch that is far from standardised
+    wanted_mean = torch.randn(neurons)
+    wanted_spread = torch.rand(neurons) + 0.5
+    centred = inputs - inputs.mean(dim=0)
+    wanted_outputs = wanted_mean + wanted_spread * centred / inputs.std(dim=0, correction=0)
+
+    layer = nn.BatchNorm1d(neurons)
     optimiser = torch.optim.SGD(layer.parameters(), lr=0.1)
     for _ in range(50):
         optimiser.zero_grad()
-        (layer(sums) - wanted).square().mean(dim=0).sum().backward()
+        loss_by_neuron = (layer(inputs) - wanted_outputs).square().mean(dim=0)
+        loss_by_neuron.sum().backward()
         optimiser.step()
-    out = layer(sums).detach()
+
+    outputs = layer(inputs).detach()
     return {
-        "mean_error": float((out.mean(dim=0) - mean).abs().max()),
-        "spread_error": float((out.std(dim=0, correction=0) - spread).abs().max()),
-        "parameters": sum(parameter.numel() for parameter in layer.parameters()) / 16,
+        "mean_error": _largest_difference(outputs.mean(dim=0), wanted_mean),
+        "spread_error": _largest_difference(outputs.std(dim=0, correction=0), wanted_spread),
+        "parameters": sum(parameter.numel() for parameter in layer.parameters()) / neurons,
     }
 
 
 @torch.no_grad()
 def change_company(*, seed: int, norm: str) -> dict[str, float]:
-    """The largest change in a normalised sequence when only what surrounds it changes."""
+    """Measure how much a normalised sequence changes when only the rest of its batch changes.
+
+    Parameters
+    ----------
+    seed : int
+        Draws the sequences.
+    norm : {"batch", "layer"}
+        The normalisation.
+
+    Returns
+    -------
+    dict
+        "batch_mates": the largest change in the sequence when the other sequences are replaced.
+        "length": the largest change in it when all sequences are continued to twice their length.
+
+    Examples
+    --------
+    >>> change_company(seed=0, norm="layer")["batch_mates"] < 1e-6
+    True
+    >>> change_company(seed=0, norm="batch")["batch_mates"] < 1e-6
+    False
+    """
+    sequences = 4
+    length = 10
+    features = 32
     torch.manual_seed(seed)
-    layer = NORMS[norm](32)
+    layer = NORMS[norm](features)
 
-    def normalise(sequences: torch.Tensor) -> torch.Tensor:
-        tokens: torch.Tensor = layer(sequences.flatten(0, 1))
-        return tokens.view(sequences.shape)
+    def first_sequence_normalised_in(batch: Tensor) -> Tensor:
+        """Normalise all positions of a batch together, and return those that are compared."""
+        row_per_position = batch.flatten(0, 1)
+        normalised: Tensor = layer(row_per_position).view(batch.shape)
+        return normalised[0, :length]
 
-    batch = torch.randn(4, 10, 32)  # sequences, positions, features
-    other_mates = torch.cat([batch[:1], torch.randn(3, 10, 32)])
-    longer = torch.cat([batch, torch.randn(4, 10, 32)], dim=1)
-    before = normalise(batch)[0]
+    original = torch.randn(sequences, length, features)
+    with_other_mates = torch.cat([original[:1], torch.randn(sequences - 1, length, features)])
+    continued = torch.cat([original, torch.randn(sequences, length, features)], dim=1)
+    before = first_sequence_normalised_in(original)
     return {
-        "batch_mates": float((normalise(other_mates)[0] - before).abs().max()),
-        "length": float((normalise(longer)[0, :10] - before).abs().max()),
+        "batch_mates": _largest_difference(first_sequence_normalised_in(with_other_mates), before),
+        "length": _largest_difference(first_sequence_normalised_in(continued), before),
     }
 
 
 def train_wine(*, seed: int, standardise: bool) -> dict[str, float]:
-    """The inputs' condition number, and test accuracy after 100 steps of Adam at 0.01."""
+    """Train a small network on wines, whose 13 features differ widely in scale.
+
+    The network has 32 hidden neurons, and takes 100 steps of full-batch Adam.
+
+    Parameters
+    ----------
+    seed : int
+        Draws the split of the wines and the first weights.
+    standardise : bool
+        Whether each feature is standardised, by its mean and variance in the training set.
+
+    Returns
+    -------
+    dict
+        "condition_number": that of the training inputs' covariance matrix. It is large if their
+        scales differ.
+        "accuracy": the share of the 54 test wines that are classified correctly.
+
+    Examples
+    --------
+    >>> train_wine(seed=0, standardise=True)["accuracy"] > 0.9
+    True
+    """
     x_train, x_test, y_train, y_test = split_wine(seed)
     if standardise:
         scaler = StandardScaler().fit(x_train)
-        x_train, x_test = scaler.transform(x_train), scaler.transform(x_test)
+        x_train = scaler.transform(x_train)
+        x_test = scaler.transform(x_test)
     torch.manual_seed(seed)
     network = mlp([13, 32, 3])
-    fit(network, adam(network, step=0.01), repeat(as_examples(x_train, y_train), 100))
+    batches = repeat(as_examples(x_train, y_train), 100)
+    fit(network, adam(network, step=0.01), batches)
+    covariance = np.cov(x_train, rowvar=False)
     return {
-        "condition_number": float(np.linalg.cond(np.cov(x_train, rowvar=False))),
+        "condition_number": float(np.linalg.cond(covariance)),
         "accuracy": accuracy(network, as_examples(x_test, y_test)),
     }
+
+
+def _largest_difference(values: Tensor, reference: Tensor | float) -> float:
+    return float((values - reference).abs().max())

@@ -1,82 +1,144 @@
-"""The lesson's pictures. Each draws on matplotlib axes, from lists of results by seed."""
+"""The figures that the lesson's claims attach to the report.
 
+A claim gives one of these functions to `claim.figure`, with some quantities. The function is then
+called with matplotlib axes to draw on, and with each quantity's values, one for each seed.
+"""
+
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 
-Results = list[Any]
+from trainlab.data import CLASSES
+
+# The values of one quantity: a number, a list or a dict for each seed.
+ValuesBySeed = list[Any]
+
+_LEARNING_CURVE_SIZES = [50, 100, 200, 400]
 
 
-def sweep(axes: Axes, lines: dict[str, dict[str, Results]], levels: dict[str, float]) -> None:
-    """For each line, its runs at each place: the median, and a bar over the middle 80% of seeds."""
-    places = list(dict.fromkeys(place for runs in lines.values() for place in runs))
-    for number, (line, runs) in enumerate(lines.items()):
-        low, median, high = np.transpose(
-            [np.percentile(run, [10, 50, 90]) for run in runs.values()]
-        )
-        x = [places.index(place) + number / 10 for place in runs]  # apart, to be seen
-        axes.errorbar(x, median, [median - low, high - median], fmt="os"[number], label=line)
-    for (name, level), style in zip(levels.items(), ("--", ":"), strict=False):
-        axes.axhline(level, linestyle=style, color="grey", label=name)
-    axes.set_xticks(range(len(places)), places)
+def sweep(axes: Axes, lines: dict[str, dict[str, ValuesBySeed]], levels: dict[str, float]) -> None:
+    """Draw how a result varies with a setting: its median, and a bar over the middle 80% of seeds.
+
+    Parameters
+    ----------
+    lines : dict
+        For each of one or two names in the legend, the values at each setting along the x axis.
+    levels : dict
+        The heights of up to two horizontal reference lines, by their names in the legend.
+    """
+    settings: list[str] = []
+    for values_by_setting in lines.values():
+        settings += [setting for setting in values_by_setting if setting not in settings]
+
+    markers = ("o", "s")
+    for index, (name, values_by_setting) in enumerate(lines.items()):
+        percentiles = [np.percentile(values, [10, 50, 90]) for values in values_by_setting.values()]
+        low, median, high = np.transpose(percentiles)
+        offset = index / 10  # keeps the bars of the two lines apart
+        x = [settings.index(setting) + offset for setting in values_by_setting]
+        axes.errorbar(x, median, yerr=[median - low, high - median], fmt=markers[index], label=name)
+
+    for (name, level), line_style in zip(levels.items(), ("--", ":"), strict=False):
+        axes.axhline(level, linestyle=line_style, color="grey", label=name)
+    axes.set_xticks(range(len(settings)), settings)
     axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, fontsize="small")
 
 
-def signal_by_depth(axes: Axes, tables: Results) -> None:
-    names = {"large": "variance 1", "he": "He", "xavier": "Xavier", "small": "variance 0.01²"}
-    for (scheme, name), marker in zip(names.items(), "^osv", strict=True):
-        std = tables[0][scheme]
-        axes.semilogy(range(1, len(std) + 1), std, marker=marker, markersize=4, label=name)
+def signal_by_depth(axes: Axes, tables: ValuesBySeed) -> None:
+    """Draw the size of the activations layer by layer, for each of four initialisations.
+
+    `tables` are results of `propagation.printed_table`. Only the first seed's is drawn.
+    """
+    labels = {"large": "variance 1", "he": "He", "xavier": "Xavier", "small": "variance 0.01²"}
+    markers = {"large": "^", "he": "o", "xavier": "s", "small": "v"}
+    for scheme, label in labels.items():
+        std_by_layer = tables[0][scheme]
+        layers = range(1, len(std_by_layer) + 1)
+        axes.semilogy(layers, std_by_layer, marker=markers[scheme], markersize=4, label=label)
     axes.set(xlabel="layer", ylabel="standard deviation of activations", xticks=[1, 5, 10, 15, 20])
-    axes.legend(ncols=2, loc="upper left", fontsize="small").set_in_layout(False)
-    axes.set_ylim(top=1e30)
+    legend = axes.legend(ncols=2, loc="upper left", fontsize="small")
+    legend.set_in_layout(False)
+    axes.set_ylim(top=1e30)  # leaves room for the legend
 
 
-def learning_curve(axes: Axes, *accuracies: Results) -> None:
-    """Accuracies without dropout at 50, 100, 200 and 400 examples, then with it at 50 and 100."""
-    sizes = [50, 100, 200, 400]
-    for runs, label, style in (
-        (accuracies[:4], "plain", "o-"),
-        (accuracies[4:], "dropout 0.5", "s--"),
-    ):
-        mean, spread = ([100 * summary(run) for run in runs] for summary in (np.mean, np.std))
-        x = np.array(sizes[: len(runs)]) * (1 if label == "plain" else 1.03)  # apart, to be seen
-        axes.errorbar(x, mean, spread, fmt=style, capsize=3, label=label)
+def learning_curve(axes: Axes, *accuracies: ValuesBySeed) -> None:
+    """Draw the test accuracy against the number of training images, without and with dropout.
+
+    The first four `accuracies` are without dropout, at 50, 100, 200 and 400 images. The others are
+    with dropout, at the same sizes from 50 on.
+    """
+    sizes = _LEARNING_CURVE_SIZES
+    plain = accuracies[: len(sizes)]
+    with_dropout = accuracies[len(sizes) :]
+    _draw_accuracies(axes, sizes, plain, style="o-", label="plain")
+    nudged_sizes = [1.03 * size for size in sizes]  # keeps the bars of the two curves apart
+    _draw_accuracies(axes, nudged_sizes, with_dropout, style="s--", label="dropout 0.5")
     axes.set(xscale="log", xlabel="training examples", ylabel="test accuracy (%)")
     axes.set_xticks(sizes, map(str, sizes))
     axes.minorticks_off()
     axes.legend(loc="lower right")
 
 
-def precision_against_recall(axes: Axes, sweeps: Results) -> None:
-    thresholds = list(sweeps[0])
-    recall, precision = (
-        [np.mean([sweep[t][metric] for sweep in sweeps]) for t in thresholds]
-        for metric in ("recall", "precision")
-    )
-    axes.plot(recall, precision, "o-", markersize=4)
-    for threshold, x, y in zip(thresholds, recall, precision, strict=True):
+def _draw_accuracies(
+    axes: Axes, sizes: Sequence[float], accuracies: Sequence[ValuesBySeed], style: str, label: str
+) -> None:
+    """Draw the mean and the standard deviation in percent, at each size that has accuracies."""
+    means = [100 * np.mean(values) for values in accuracies]
+    deviations = [100 * np.std(values) for values in accuracies]
+    x = sizes[: len(accuracies)]
+    axes.errorbar(x, means, yerr=deviations, fmt=style, capsize=3, label=label)
+
+
+def precision_against_recall(axes: Axes, scores_by_threshold: ValuesBySeed) -> None:
+    """Draw a detector's mean precision against its mean recall, as its threshold varies.
+
+    Each seed's value is the "by_threshold" of `metrics.detect_faults`.
+    """
+
+    def mean_over_seeds(metric: str, threshold: float) -> float:
+        return float(np.mean([scores[threshold][metric] for scores in scores_by_threshold]))
+
+    thresholds = list(scores_by_threshold[0])
+    recalls = [mean_over_seeds("recall", threshold) for threshold in thresholds]
+    precisions = [mean_over_seeds("precision", threshold) for threshold in thresholds]
+    axes.plot(recalls, precisions, "o-", markersize=4)
+    for threshold, recall, precision in zip(thresholds, recalls, precisions, strict=True):
         if threshold in (0.5, 0.7, 0.9):
-            axes.annotate(f"threshold {threshold}", (x, y), (4, 6), textcoords="offset points")
+            label = f"threshold {threshold}"
+            axes.annotate(label, (recall, precision), xytext=(4, 6), textcoords="offset points")
     axes.set(xlabel="recall", ylabel="precision", xlim=(0, 1.05), ylim=(0, None))
 
 
-def confusion(axes: Axes, matrices: Results) -> None:
-    total = np.sum(matrices, axis=0)
-    percent = 100 * total / total.sum(axis=1, keepdims=True)
-    errors = np.where(np.eye(10, dtype=bool), 0, percent)
-    axes.pcolormesh(range(10), range(10), errors, cmap="Oranges", vmax=1.6 * errors.max())
-    for (true, predicted), share in np.ndenumerate(percent):
-        if share >= 1:
-            axes.text(predicted, true, f"{share:.0f}", ha="center", va="center", fontsize="small")
-    axes.set(xlabel="predicted digit", ylabel="true digit", xticks=range(10), yticks=range(10))
+def confusion(axes: Axes, matrices: ValuesBySeed) -> None:
+    """Draw the sum of the seeds' confusion matrices for digits, in percent of each true digit."""
+    digits = range(CLASSES)
+    counts = np.sum(matrices, axis=0)
+    percentages = 100 * counts / counts.sum(axis=1, keepdims=True)
+    # Only mistakes are coloured, since the diagonal would outshine them.
+    mistakes = percentages.copy()
+    np.fill_diagonal(mistakes, 0)
+    darkest = 1.6 * mistakes.max()  # beyond every cell, so that all numbers stay legible
+    axes.pcolormesh(digits, digits, mistakes, cmap="Oranges", vmax=darkest)
+    for (true, predicted), percent in np.ndenumerate(percentages):
+        if percent >= 1:
+            axes.text(predicted, true, f"{percent:.0f}", ha="center", va="center", fontsize="small")
+    axes.set(xlabel="predicted digit", ylabel="true digit", xticks=digits, yticks=digits)
     axes.invert_yaxis()
 
 
-def search_points(axes: Axes, grids: Results, randoms: Results) -> None:
-    for search, label, marker in (grids[0], "grid", "s"), (randoms[0], "random", "x"):
-        steps = search["settings"][:, 0]
-        axes.semilogx(steps, 100 * search["validation"], marker, alpha=0.7, label=label)
+def search_points(axes: Axes, grid_searches: ValuesBySeed, random_searches: ValuesBySeed) -> None:
+    """Draw each candidate's validation accuracy against its step size, for both kinds of search.
+
+    The searches are results of `search.tune`. Only the first seed's are drawn.
+    """
+    _draw_candidates(axes, grid_searches[0], marker="s", label="grid")
+    _draw_candidates(axes, random_searches[0], marker="x", label="random")
     axes.set(xlabel="step size", ylabel="validation accuracy (%)")
     axes.legend(loc="upper left")
+
+
+def _draw_candidates(axes: Axes, search: dict[str, Any], marker: str, label: str) -> None:
+    step_sizes = search["settings"][:, 0]
+    axes.semilogx(step_sizes, 100 * search["validation"], marker, alpha=0.7, label=label)

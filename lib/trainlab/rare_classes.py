@@ -1,4 +1,7 @@
-"""Finding a rare class in real data."""
+"""An experiment on finding a rare class in real data, where accuracy can mislead.
+
+`metrics.py` asks the same of simulated data. A *case* is a member of the rare class.
+"""
 
 import numpy as np
 from sklearn.datasets import load_diabetes
@@ -7,41 +10,72 @@ from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from trainlab.data import Array
+from trainlab.data import NumpyArray
 from trainlab.metrics import score
 from trainlab.real_data import load
 
-# The lesson's 1% would leave two cases to test on in the smaller data sets.
+# The share of cases. The lesson's 1% would leave two cases to test on in the smaller data sets.
 RATE = 0.05
 PROBLEMS = ("diabetes", "digits", "breast cancer")
 
+# The class that is made rare: the eights, and the malignant tumours.
+_RARE_LABELS = {"digits": 8, "breast cancer": 0}
+# scikit-learn's `class_weight` for each detector.
+_CLASS_WEIGHTS = {"plain": None, "weighted": "balanced"}
 
-def rare_cases(rng: np.random.Generator, data: str, rate: float) -> tuple[Array, Array]:
-    """Examples, and which of them are the rare cases.
 
-    Those are the patients whose diabetes advanced most, or a random few of the eights or of the
-    malignant tumours.
+def detect_rare(*, seed: int, data: str, rate: float = RATE) -> dict[str, dict[str, float]]:
+    """Train detectors of a rare class on half of a data set, and score them on the other half.
+
+    Parameters
+    ----------
+    seed : int
+        Draws the cases that are kept, and the two halves.
+    data : {"diabetes", "digits", "breast cancer"}
+        The data set. `rare_cases` says what its cases are.
+    rate : float
+        The share of cases in the data.
+
+    Returns
+    -------
+    dict
+        "never": the result of `metrics.score` for a detector that never reports a case.
+        "plain": that for a logistic detector.
+        "weighted": that for a logistic detector whose training counts both classes alike.
+
+    Examples
+    --------
+    >>> never = detect_rare(seed=0, data="diabetes")["never"]
+    >>> print(round(never["accuracy"], 2), never["recall"])
+    0.95 0.0
+    """
+    x, is_case = rare_cases(np.random.default_rng(seed), data, rate)
+    x_train, x_test, y_train, y_test = train_test_split(
+        x, is_case, test_size=0.5, random_state=seed, stratify=is_case
+    )
+    no_alarms = np.zeros_like(y_test)
+    scores = {"never": score(no_alarms, y_test)}
+    for name, class_weight in _CLASS_WEIGHTS.items():
+        detector = make_pipeline(StandardScaler(), LogisticRegression(class_weight=class_weight))
+        detector.fit(x_train, y_train)
+        scores[name] = score(detector.predict(x_test), y_test)
+    return scores
+
+
+def rare_cases(rng: np.random.Generator, data: str, rate: float) -> tuple[NumpyArray, NumpyArray]:
+    """Return a data set's inputs, and whether each is a case. The share of cases is `rate`.
+
+    For diabetes, the cases are the patients whose disease advanced most. For the other data sets,
+    they are a random few of the eights or of the malignant tumours, and the rest of those are
+    dropped.
     """
     if data == "diabetes":
         x, progress = load_diabetes(return_X_y=True)
         return x, progress > np.quantile(progress, 1 - rate)
-    x, y = load(data)
-    is_case = y == {"digits": 8, "breast cancer": 0}[data]
-    others = np.flatnonzero(~is_case)
-    cases = rng.permutation(np.flatnonzero(is_case))[: round(len(others) * rate / (1 - rate))]
-    kept = np.concatenate([others, cases])
-    return x[kept], is_case[kept]
-
-
-def detect_rare(*, seed: int, data: str, rate: float = RATE) -> dict[str, dict[str, float]]:
-    """Train on half of the data, and score three classifiers on the rest.
-
-    They are "never", a "plain" logistic detector, and one "weighted" to count both classes alike.
-    """
-    x, y = rare_cases(np.random.default_rng(seed), data, rate)
-    x, x_test, y, y_test = train_test_split(x, y, test_size=0.5, random_state=seed, stratify=y)
-    scores = {"never": score(np.zeros_like(y_test), y_test)}
-    for name, weights in ("plain", None), ("weighted", "balanced"):
-        detector = make_pipeline(StandardScaler(), LogisticRegression(class_weight=weights))
-        scores[name] = score(detector.fit(x, y).predict(x_test), y_test)
-    return scores
+    x, labels = load(data)
+    is_case = labels == _RARE_LABELS[data]
+    other_rows = np.flatnonzero(~is_case)
+    shuffled_case_rows = rng.permutation(np.flatnonzero(is_case))
+    case_count = round(len(other_rows) * rate / (1 - rate))
+    kept_rows = np.concatenate([other_rows, shuffled_case_rows[:case_count]])
+    return x[kept_rows], is_case[kept_rows]

@@ -1,4 +1,8 @@
-"""Four real data sets that come with scikit-learn, split by the seed."""
+"""Four real data sets that come with scikit-learn, each split three ways by a seed.
+
+They show whether a statement holds beyond the lesson's one data set and its one split. Here an
+*example* is one input with its label.
+"""
 
 from functools import cache
 from typing import NamedTuple
@@ -8,13 +12,14 @@ from sklearn.datasets import load_breast_cancer, load_iris, load_wine
 from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import StandardScaler
 
-from trainlab.data import Array, Examples, all_digits, as_examples
+from trainlab.data import Examples, NumpyArray, all_digits, as_examples
 
+# The loaders of the data sets whose inputs are measurements in various units, and not pixels.
 MEASUREMENTS = {"wine": load_wine, "breast cancer": load_breast_cancer, "iris": load_iris}
 DATA_SETS = ("digits", *MEASUREMENTS)
 
 
-class Split(NamedTuple):
+class ThreeWaySplit(NamedTuple):
     """Three parts of a data set that share no example."""
 
     training: Examples
@@ -23,26 +28,55 @@ class Split(NamedTuple):
 
 
 @cache
-def load(name: str) -> tuple[Array, Array]:
-    x, y = all_digits() if name == "digits" else MEASUREMENTS[name](return_X_y=True)
+def load(name: str) -> tuple[NumpyArray, NumpyArray]:
+    """Return the inputs and the labels of one of the `DATA_SETS`."""
+    if name == "digits":
+        return all_digits()
+    x, y = MEASUREMENTS[name](return_X_y=True)
     return x, y
 
 
-def split(name: str, seed: int, per_class: int) -> Split:
-    """A quarter to test, a quarter to validate, and `per_class` examples of each class to train.
+def split(name: str, seed: int, per_class: int) -> ThreeWaySplit:
+    """Split a data set into a small training set, a quarter to validate and a quarter to test.
 
-    With one seed, the first two are always the same, and a smaller training set is part of a larger
-    one. Measurements are standardised by the training set. Pixels already share one scale.
+    Measurements are standardised by the training set. Pixels already share one scale.
+
+    Parameters
+    ----------
+    name : {"digits", "wine", "breast cancer", "iris"}
+        The data set.
+    seed : int
+        Draws the split. With one seed, the validation and test sets are always the same, and a
+        smaller training set is part of a larger one.
+    per_class : int
+        The number of training examples of each class. They come from the remaining half.
+
+    Examples
+    --------
+    >>> [len(part.y) for part in split("iris", seed=0, per_class=10)]
+    [30, 37, 38]
     """
     x, y = load(name)
-    pool, held_out = train_test_split(range(len(y)), test_size=0.5, random_state=seed, stratify=y)
-    validation, test = train_test_split(
-        held_out, test_size=0.5, random_state=seed, stratify=y[held_out]
+    available_rows, held_out_rows = train_test_split(
+        np.arange(len(y)), test_size=0.5, random_state=seed, stratify=y
     )
-    by_class = [np.array(pool)[y[pool] == label] for label in np.unique(y)]
-    if not 0 < per_class <= (most := min(map(len, by_class))):
-        raise ValueError(f"per_class must be between 1 and {most} for {name}, not {per_class}")
-    training = np.concatenate([rows[:per_class] for rows in by_class])
+    validation_rows, test_rows = train_test_split(
+        held_out_rows, test_size=0.5, random_state=seed, stratify=y[held_out_rows]
+    )
+
+    rows_by_class = [available_rows[y[available_rows] == label] for label in np.unique(y)]
+    smallest_class = min(len(rows) for rows in rows_by_class)
+    if not 0 < per_class <= smallest_class:
+        raise ValueError(
+            f"The number of examples, per_class, must be between 1 and {smallest_class} for "
+            f"{name}, not {per_class}."
+        )
+    training_rows = np.concatenate([rows[:per_class] for rows in rows_by_class])
+
     if name in MEASUREMENTS:
-        x = StandardScaler().fit(x[training]).transform(x)
-    return Split(*(as_examples(x[rows], y[rows]) for rows in (training, validation, test)))
+        x = StandardScaler().fit(x[training_rows]).transform(x)
+    return ThreeWaySplit(
+        training=as_examples(x[training_rows], y[training_rows]),
+        validation=as_examples(x[validation_rows], y[validation_rows]),
+        test=as_examples(x[test_rows], y[test_rows]),
+    )

@@ -1,76 +1,195 @@
-"""How dropout, weight decay and early stopping act, beyond the lesson's digits experiment."""
+"""Experiments on how dropout, weight decay and early stopping act.
+
+`digits.py` measures how much these remedies gain in the lesson's own experiment. The experiments
+here look at their mechanisms, and at settings in which they have more to gain.
+"""
 
 from copy import deepcopy
 from itertools import repeat
 
 import torch
+from torch import nn
 
-from trainlab.data import Examples, digits, draw_digits, mnist1d
-from trainlab.digits import fit_and_keep_best
+from trainlab.data import CLASSES, PIXELS, Examples, digits, draw_digits, mnist1d
+from trainlab.digits import STEPS_PER_VALIDATION, fit_and_keep_best
 from trainlab.networks import accuracy, adam, fit, minibatches, mlp
+
+_STEPS = 300  # of full-batch Adam, as in the lesson
+_HIDDEN_NEURONS = 128  # in the experiments on dropout
+_RANDOM_HALVES = 20  # how many `remove_neurons` tries
+
+_MNIST1D_POINTS = 40
+_MNIST1D_BATCH_SIZE = 128
+_MNIST1D_STEPS = 1875  # as many examples as 60 passes over the 4,000 training signals
 
 
 @torch.no_grad()
 def dropout_scaling(*, seed: int, p: float, masks: int = 2000) -> dict[str, float]:
-    """Compare each active neuron of `mlp`, averaged over many masks, with its value in use."""
+    """Compare each hidden neuron's mean value under dropout with its value when dropout is off.
+
+    The ratio of the two should be 1, since dropout scales up the neurons that it keeps. The network
+    is untrained and sees one digit. Only neurons that are active for it count.
+
+    Parameters
+    ----------
+    seed : int
+        Draws the weights, the image and the masks.
+    p : float
+        The chance that a neuron is dropped.
+    masks : int
+        The number of dropout masks that the mean is taken over.
+
+    Returns
+    -------
+    dict
+        "mean_ratio": the mean of the neurons' ratios.
+        "worst_error": the largest distance of any neuron's ratio from 1.
+
+    Examples
+    --------
+    >>> round(dropout_scaling(seed=0, p=0.5)["mean_ratio"], 1)
+    1.0
+    """
     torch.manual_seed(seed)
-    hidden = mlp([64, 128, 10], p)[:-1]
-    image = draw_digits(seed, 1).x
-    in_training, in_use = hidden.train()(image.expand(masks, -1)), hidden.eval()(image)[0]
-    ratios = (in_training.mean(dim=0) / in_use)[in_use > 0]
+    network = mlp([PIXELS, _HIDDEN_NEURONS, CLASSES], dropout=p)
+    hidden_layer = network[:-1]  # all but the output layer
+    image = draw_digits(seed, n=1).x
+
+    hidden_layer.train()
+    copies = image.expand(masks, -1)  # each copy gets a mask of its own
+    mean_with_dropout = hidden_layer(copies).mean(dim=0)
+    hidden_layer.eval()
+    without_dropout = hidden_layer(image)[0]
+
+    is_active = without_dropout > 0
+    ratios = mean_with_dropout[is_active] / without_dropout[is_active]
     return {"mean_ratio": float(ratios.mean()), "worst_error": float((ratios - 1).abs().max())}
 
 
 def remove_neurons(*, seed: int, dropout: float) -> dict[str, float]:
-    """Train 128 hidden neurons on 100 digits, then silence random halves of them."""
-    torch.manual_seed(seed)
-    network = mlp([64, 128, 10], dropout)
-    fit(network, adam(network), repeat(draw_digits(seed, 100), 300))
-    test = digits()[1]
-    whole = accuracy(network, test)
+    """Train 128 hidden neurons on 100 digits, and measure the harm of silencing half of them.
 
-    readout = network.get_parameter(f"{len(network) - 1}.weight")
-    weights = readout.detach().clone()
-    halves = torch.Generator().manual_seed(seed)
-    damaged = []
-    for _ in range(20):
-        kept = torch.randperm(128, generator=halves) < 64
-        readout.data = 2 * weights * kept  # doubled, so that the sums keep their size
-        damaged.append(accuracy(network, test))
-    return {"accuracy": whole, "accuracy_lost": whole - sum(damaged) / len(damaged)}
+    Parameters
+    ----------
+    seed : int
+        Draws the images, the first weights, the dropout and the silenced halves.
+    dropout : float
+        The chance that a hidden neuron is dropped in training.
+
+    Returns
+    -------
+    dict
+        "accuracy": the test accuracy of the whole network.
+        "accuracy_lost": how much lower it is without a random half, on average over 20 halves.
+
+    Examples
+    --------
+    >>> remove_neurons(seed=0, dropout=0.0)["accuracy_lost"] > 0
+    True
+    """
+    torch.manual_seed(seed)
+    network = mlp([PIXELS, _HIDDEN_NEURONS, CLASSES], dropout)
+    training = draw_digits(seed, n=100)
+    fit(network, adam(network), repeat(training, _STEPS))
+    _, test = digits()
+    whole_accuracy = accuracy(network, test)
+    halved_accuracy = _mean_accuracy_of_halves(network, test, seed)
+    return {"accuracy": whole_accuracy, "accuracy_lost": whole_accuracy - halved_accuracy}
+
+
+def _mean_accuracy_of_halves(network: nn.Sequential, test: Examples, seed: int) -> float:
+    """Return the mean accuracy with a random half of the hidden neurons silenced.
+
+    A neuron is silenced by zeroing its weights in the output layer, and these are not restored.
+    """
+    output_layer_index = len(network) - 1
+    output_weights = network.get_parameter(f"{output_layer_index}.weight")
+    trained_weights = output_weights.detach().clone()
+    # With a generator of their own, the halves are the same with and without dropout.
+    generator = torch.Generator().manual_seed(seed)
+    accuracies = []
+    for _ in range(_RANDOM_HALVES):
+        is_kept = torch.randperm(_HIDDEN_NEURONS, generator=generator) < _HIDDEN_NEURONS // 2
+        # The kept weights are doubled, so that the sums keep their size.
+        output_weights.data = torch.where(is_kept, 2 * trained_weights, 0)
+        accuracies.append(accuracy(network, test))
+    return sum(accuracies) / len(accuracies)
 
 
 def noisy_labels(*, seed: int, redrawn: float = 0.3, patience: int = 3) -> dict[str, float]:
-    """Train on 200 digits and validate on 200, with a share of all their labels redrawn.
+    """Compare early stopping with training to the end, on digits of which some have wrong labels.
 
-    One copy of the network takes all 300 steps. Another stops once `patience` validations in a row
-    have brought no new lowest error, and goes back to the lowest.
+    Two copies of a network train on 200 images and validate on 200 more. One takes all 300 steps.
+    The other stops early, and goes back to its lowest validation error.
+
+    Parameters
+    ----------
+    seed : int
+        Draws the images, the first weights and the wrong labels.
+    redrawn : float
+        The chance that a training or validation label is replaced by a random one.
+    patience : int
+        The number of validations without a new lowest error after which training stops.
+
+    Returns
+    -------
+    dict
+        "validation_error_at_10", "validation_error_at_40", "validation_error_at_300": the error
+        after that many steps. The steps are fixed, since the lowest of many noisy errors would be
+        below the last one by chance alone.
+        "stopped_at": the number of steps that the stopping copy took.
+        "accuracy_stopped", "accuracy_at_end": the accuracy of each copy on the true test labels.
     """
     torch.manual_seed(seed)
-    network = mlp([64, 256, 256, 10])
-    x, y = draw_digits(seed, 400)
-    noisy = Examples(x, torch.where(torch.rand(400) < redrawn, torch.randint(10, (400,)), y))
-    parts = noisy.take(slice(200)), noisy.take(slice(200, None))
-    stopped, errors_until_stop = fit_and_keep_best(deepcopy(network), *parts, 300, patience)
-    _, errors = fit_and_keep_best(network, *parts, 300)
-    test = digits()[1]
+    network = mlp([PIXELS, 256, 256, CLASSES])
+    examples = _with_redrawn_labels(draw_digits(seed, n=400), redrawn)
+    training, validation = examples.split_at(200)
+    stopped_network, errors_until_stop = fit_and_keep_best(
+        deepcopy(network), training, validation, _STEPS, patience
+    )
+    _, errors = fit_and_keep_best(network, training, validation, _STEPS)
+    error_after = {STEPS_PER_VALIDATION * count: error for count, error in enumerate(errors, 1)}
+    _, test = digits()
     return {
-        # Fixed steps, since the lowest of many noisy errors is below the last one by chance alone.
-        "validation_error_at_10": errors[0],
-        "validation_error_at_40": errors[3],
-        "validation_error_at_300": errors[-1],
-        "stopped_at": 10 * len(errors_until_stop),
-        "accuracy_stopped": accuracy(stopped, test),
+        "validation_error_at_10": error_after[10],
+        "validation_error_at_40": error_after[40],
+        "validation_error_at_300": error_after[300],
+        "stopped_at": STEPS_PER_VALIDATION * len(errors_until_stop),
+        "accuracy_stopped": accuracy(stopped_network, test),
         "accuracy_at_end": accuracy(network, test),
     }
+
+
+def _with_redrawn_labels(examples: Examples, chance: float) -> Examples:
+    """Return the examples with each label replaced, with this chance, by a random digit."""
+    count = len(examples.y)
+    is_redrawn = torch.rand(count) < chance
+    random_labels = torch.randint(CLASSES, size=(count,))
+    return Examples(examples.x, torch.where(is_redrawn, random_labels, examples.y))
 
 
 def train_mnist1d(
     *, seed: int, dropout: float = 0.0, weight_decay: float = 0.0
 ) -> dict[str, float]:
-    """Train two layers of 256 on MNIST-1D for 60 epochs' worth of batches of 128."""
-    training, test = mnist1d()
+    """Train two hidden layers of 256 with Adam on MNIST-1D, which is harder than the digits.
+
+    Parameters
+    ----------
+    seed : int
+        Draws the first weights, the batches and the dropout.
+    dropout : float
+        The chance that a hidden neuron is dropped in training.
+    weight_decay : float
+        Adam's weight decay.
+
+    Returns
+    -------
+    dict
+        "accuracy": the share of the 1,000 test signals that are classified correctly.
+    """
+    training, test = mnist1d()  # before the seeding, since it reseeds the global generators
     torch.manual_seed(seed)
-    network = mlp([40, 256, 256, 10], dropout)
-    fit(network, adam(network, weight_decay=weight_decay), minibatches(training, 128, 1875))
+    network = mlp([_MNIST1D_POINTS, 256, 256, CLASSES], dropout)
+    batches = minibatches(training, _MNIST1D_BATCH_SIZE, _MNIST1D_STEPS)
+    fit(network, adam(network, weight_decay=weight_decay), batches)
     return {"accuracy": accuracy(network, test)}

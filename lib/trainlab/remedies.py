@@ -1,76 +1,117 @@
-"""The lesson's remedies for overfitting, on any of the real data sets."""
+"""Experiments that try the lesson's remedies for overfitting on each of four real data sets.
 
-from collections.abc import Callable
+In `digits.py`, the claim fixes a remedy's setting. Here each remedy may use the best of several
+settings, so that none loses through a poor choice.
+"""
+
 from functools import partial
 from itertools import repeat
-from typing import Any
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from trainlab.augmentation import AUGMENTATIONS, every_change
-from trainlab.data import Examples
+from trainlab.augmentation import AUGMENTATIONS, Augmentation, every_change
 from trainlab.digits import fit_and_keep_best
 from trainlab.networks import accuracy, adam, fit, mlp
-from trainlab.real_data import Split, split
+from trainlab.real_data import ThreeWaySplit, split
 
-# As in the lesson: ten examples of each class, and 300 steps of full-batch Adam. The network is a
-# quarter as wide as the lesson's, and ten times as quick.
-PER_CLASS, STEPS, HIDDEN = 10, 300, (256, 256)
+# As in the lesson: ten training examples of each class, and 300 steps of full-batch Adam.
+PER_CLASS = 10
+STEPS = 300
+# The network is a quarter as wide as the lesson's, and ten times as quick.
+HIDDEN = (256, 256)
 
 REMEDIES = ("twice the data", "augmentation", "dropout", "weight decay", "early stopping")
 
 
-def jitter(x: Tensor, spread: float) -> Tensor:
-    return x + spread * torch.randn_like(x)
+class RemedySetting(NamedTuple):
+    """How one network is trained. The defaults use no remedy."""
 
-
-def candidates(remedy: str, data: str) -> list[dict[str, Any]]:
-    """The settings of `train_network` among which the validation set chooses."""
-    changes: list[Callable[[Tensor], Tensor]] = [*AUGMENTATIONS.values(), every_change]
-    if data != "digits":  # a row of measurements can't be shifted or turned
-        changes = [partial(jitter, spread=spread) for spread in (0.1, 0.3, 1.0)]
-    settings: dict[str, list[dict[str, Any]]] = {
-        "none": [{}],
-        "twice the data": [{}],
-        "augmentation": [{"change": change} for change in changes],
-        "dropout": [{"dropout": p} for p in (0.2, 0.5, 0.8)],
-        "weight decay": [{"weight_decay": decay} for decay in (1e-4, 1e-3, 1e-2)],
-        "early stopping": [{"stop_early": True}],
-    }
-    return settings[remedy]
-
-
-def train_network(
-    seed: int,
-    parts: Split,
-    dropout: float = 0.0,
-    weight_decay: float = 0.0,
-    change: Callable[[Tensor], Tensor] | None = None,
-    stop_early: bool = False,
-) -> nn.Module:
-    """With `change`, each step also trains on a changed copy of each example."""
-    torch.manual_seed(seed)
-    x, y = parts.training
-    network = mlp([x.shape[1], *HIDDEN, len(set(y.tolist()))], dropout)
-    if stop_early:
-        return fit_and_keep_best(network, parts.training, parts.validation, STEPS)[0]
-    batches = (
-        Examples(torch.cat([x, change(x)]), y.repeat(2)) if change else batch
-        for batch in repeat(parts.training, STEPS)
-    )
-    fit(network, adam(network, weight_decay=weight_decay), batches)
-    return network
+    dropout: float = 0.0
+    weight_decay: float = 0.0
+    augmentation: Augmentation | None = None  # each step also trains on copies changed by this
+    stop_early: bool = False
 
 
 def train_on(*, seed: int, data: str, per_class: int = PER_CLASS, dropout: float = 0.0) -> float:
-    """The test accuracy with one fixed setting."""
+    """Train a network on a few examples of a data set, and return its test accuracy.
+
+    Parameters
+    ----------
+    seed : int
+        Draws the split, the first weights and the dropout.
+    data : {"digits", "wine", "breast cancer", "iris"}
+        The data set.
+    per_class : int
+        The number of training examples of each class.
+    dropout : float
+        The chance that a hidden neuron is dropped in training.
+    """
     parts = split(data, seed, per_class)
-    return accuracy(train_network(seed, parts, dropout), parts.test)
+    network = _train_network(seed, parts, RemedySetting(dropout=dropout))
+    return accuracy(network, parts.test)
 
 
 def tune_remedy(*, seed: int, data: str, remedy: str) -> float:
-    """The test accuracy of a remedy at the setting that does best on the validation set."""
-    parts = split(data, seed, PER_CLASS * (2 if remedy == "twice the data" else 1))
-    networks = (train_network(seed, parts, **setting) for setting in candidates(remedy, data))
-    return accuracy(max(networks, key=partial(accuracy, examples=parts.validation)), parts.test)
+    """Return the test accuracy of a remedy, at the setting that does best on the validation set.
+
+    Parameters
+    ----------
+    seed : int
+        Draws the split, the first weights, the dropout and the augmentation.
+    data : {"digits", "wine", "breast cancer", "iris"}
+        The data set.
+    remedy : str
+        One of `REMEDIES`, or "none" for training without one.
+    """
+    per_class = 2 * PER_CLASS if remedy == "twice the data" else PER_CLASS
+    parts = split(data, seed, per_class)
+    networks = (_train_network(seed, parts, setting) for setting in _settings_to_try(remedy, data))
+    best = max(networks, key=partial(accuracy, examples=parts.validation))
+    return accuracy(best, parts.test)
+
+
+def _settings_to_try(remedy: str, data: str) -> list[RemedySetting]:
+    """Return the settings of a remedy among which the validation set chooses."""
+    settings_by_remedy = {
+        "none": [RemedySetting()],
+        "twice the data": [RemedySetting()],
+        "augmentation": [RemedySetting(augmentation=change) for change in _augmentations_for(data)],
+        "dropout": [RemedySetting(dropout=chance) for chance in (0.2, 0.5, 0.8)],
+        "weight decay": [RemedySetting(weight_decay=decay) for decay in (1e-4, 1e-3, 1e-2)],
+        "early stopping": [RemedySetting(stop_early=True)],
+    }
+    return settings_by_remedy[remedy]
+
+
+def _augmentations_for(data: str) -> list[Augmentation]:
+    """Return the augmentations that suit a data set. Only images can be shifted or turned."""
+    if data == "digits":
+        return [*AUGMENTATIONS.values(), every_change]
+    return [partial(_add_normal_noise, std=std) for std in (0.1, 0.3, 1.0)]
+
+
+def _add_normal_noise(inputs: Tensor, std: float) -> Tensor:
+    return inputs + std * torch.randn_like(inputs)
+
+
+def _train_network(seed: int, parts: ThreeWaySplit, setting: RemedySetting) -> nn.Module:
+    """Train a new network with one setting. Each setting starts from the seed's same weights."""
+    training = parts.training
+    feature_count = training.x.shape[1]
+    class_count = len(set(training.y.tolist()))
+    torch.manual_seed(seed)
+    network = mlp([feature_count, *HIDDEN, class_count], setting.dropout)
+    if setting.stop_early:
+        best, _ = fit_and_keep_best(network, training, parts.validation, STEPS)
+        return best
+
+    optimiser = adam(network, weight_decay=setting.weight_decay)
+    augment = setting.augmentation
+    if augment is None:
+        fit(network, optimiser, repeat(training, STEPS))
+    else:
+        batches = (training.with_changed_copies(augment(training.x)) for _ in range(STEPS))
+        fit(network, optimiser, batches)
+    return network

@@ -1,4 +1,9 @@
-"""Grid search against random search, for three hyperparameters."""
+"""Experiments that compare grid search with random search, for three hyperparameters.
+
+The hyperparameters are, in this order: the step size, the weight decay, and the scale of the first
+weights. A *candidate* is one choice of all three. Both searches first pick points of the unit cube,
+which are then stretched over the hyperparameters' ranges. A *decade* is a factor of ten.
+"""
 
 from itertools import permutations, product
 from math import prod
@@ -9,96 +14,213 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from trainlab.data import Array, digits, draw_digits
+from trainlab.data import CLASSES, PIXELS, Examples, NumpyArray, digits, draw_digits
+from trainlab.networks import HE_GAIN
 
-# A grid's cells along each axis. Random search gets as many candidates as the grid has.
-Shape = tuple[int, ...]
+# How many values of each hyperparameter a grid has. A random search gets as many candidates in all.
+GridShape = tuple[int, ...]
 CUBE = (3, 3, 3)
 
 # Every way to lay out 24 candidates with at least two values of each hyperparameter.
 SHAPES_OF_24 = sorted({*permutations((4, 3, 2)), *permutations((6, 2, 2))})
 
-# The middle of each range, as a base-10 logarithm: step size, weight decay, initial weights' scale.
-MIDDLE = np.array([-1.0, -4.5, -0.5])
+# The middle of each hyperparameter's range, as a base-10 logarithm.
+_LOG_MIDDLES = (-1.0, -4.5, -0.5)
+_WEIGHT_DECAY_DECADES = 3
+_WEIGHT_SCALE_DECADES = 1
+_STEP_SIZE = 0  # its index among the hyperparameters
 
-
-def unit_points(rng: np.random.Generator, method: str, shape: Shape = CUBE) -> Array:
-    """Points of the unit cube: the centres of a grid's cells, or as many uniform draws."""
-    if method == "grid":
-        return np.array(list(product(*((np.arange(cells) + 0.5) / cells for cells in shape))))
-    if method == "random":
-        return rng.random((prod(shape), 3))
-    raise ValueError(f"method must be 'grid' or 'random', not {method!r}")
+# Each candidate's network and training are small, since a claim may need thousands of searches.
+_HIDDEN_NEURONS = 32
+_TRAINING_STEPS = 60
+_TRAINING_IMAGES = 200
+_VALIDATION_IMAGES = 300
 
 
 def tune(
     *,
     seed: int,
     method: str,
-    shape: Shape | None = CUBE,
+    shape: GridShape | None = CUBE,
     step_decades: float = 4,
     steps_by_decade: bool = True,
     step_middle: float | None = None,
 ) -> dict[str, Any]:
-    """Search a range that the seed has shifted; choose on validation, score on test.
+    """Search for the best hyperparameters of a small network on digits, and score the winner.
 
-    Without a `shape`, the seed draws one of `SHAPES_OF_24`.
+    The winner is chosen on a validation set and scored on a test set. The seed shifts each range by
+    up to a sixth either way, so that no grid is always aligned with the best setting.
+
+    Parameters
+    ----------
+    seed : int
+        Shifts the ranges, and draws the random candidates, the images and the first weights.
+    method : {"grid", "random"}
+        The kind of search.
+    shape : tuple of three ints, or None
+        The grid's number of values for each hyperparameter. A random search gets as many
+        candidates. With None, the seed draws one of `SHAPES_OF_24`.
+    step_decades : float
+        The width of the range of step sizes, in decades.
+    steps_by_decade : bool
+        Whether the step sizes are spread evenly on a logarithmic scale, or else on a linear one.
+    step_middle : float, optional
+        The step size in the middle of its range, before the shift. The default is 0.1.
+
+    Returns
+    -------
+    dict
+        "accuracy": the winner's test accuracy.
+        "settings": an array with a row for each candidate, and a column for each hyperparameter.
+        "validation": an array with each candidate's validation accuracy.
+
+    Examples
+    --------
+    >>> tune(seed=0, method="random", shape=(2, 2, 2))["settings"].shape
+    (8, 3)
     """
     rng = np.random.default_rng(seed)
-    decades = np.array([step_decades, 3, 1])
-    # A sixth of the range either way, so that no grid is always aligned with the best setting.
-    middle = MIDDLE if step_middle is None else np.array([np.log10(step_middle), *MIDDLE[1:]])
-    lowest = middle - decades / 2 + rng.uniform(-decades / 6, decades / 6)
-    points = unit_points(rng, method, shape or SHAPES_OF_24[rng.integers(len(SHAPES_OF_24))])
-    settings = 10 ** (lowest + points * decades)
+    decades = np.array([step_decades, _WEIGHT_DECAY_DECADES, _WEIGHT_SCALE_DECADES])
+    log_lowest = _draw_start_of_ranges(rng, decades, step_middle)
+    if not shape:
+        shape = SHAPES_OF_24[rng.integers(len(SHAPES_OF_24))]
+    points = unit_points(rng, method, shape)
+    settings = 10 ** (log_lowest + points * decades)
     if not steps_by_decade:
-        low, high = 10 ** lowest[0], 10 ** (lowest[0] + decades[0])
-        settings[:, 0] = low + points[:, 0] * (high - low)
+        lowest_step = 10 ** log_lowest[_STEP_SIZE]
+        highest_step = 10 ** (log_lowest[_STEP_SIZE] + decades[_STEP_SIZE])
+        settings[:, _STEP_SIZE] = lowest_step + points[:, _STEP_SIZE] * (highest_step - lowest_step)
     validation, test = train_candidates(seed, settings)
-    return {"accuracy": test[validation.argmax()], "settings": settings, "validation": validation}
+    winner = validation.argmax()
+    return {"accuracy": test[winner], "settings": settings, "validation": validation}
 
 
-def train_candidates(seed: int, settings: Array) -> tuple[Array, Array]:
-    """Validation and test accuracy of a 64-32-10 network for each row of settings.
+def _draw_start_of_ranges(
+    rng: np.random.Generator, decades: NumpyArray, step_middle: float | None
+) -> NumpyArray:
+    """Return the logarithm of each range's lower end, shifted by up to a sixth of its width."""
+    log_middles = np.array(_LOG_MIDDLES)
+    if step_middle is not None:
+        log_middles[_STEP_SIZE] = np.log10(step_middle)
+    shifts = rng.uniform(-decades / 6, decades / 6)
+    return np.asarray(log_middles - decades / 2 + shifts)
 
-    The networks lie side by side on the first axis of each tensor and take their 60 steps of
-    gradient descent together, on 200 digits; 300 more validate.
+
+def unit_points(rng: np.random.Generator, method: str, shape: GridShape = CUBE) -> NumpyArray:
+    """Return a search's points in the unit cube, with a row for each.
+
+    They are the centres of a grid's cells, or as many uniform draws. In a grid, the first axis
+    changes most slowly from row to row.
     """
+    if method == "grid":
+        centres_by_axis = [(np.arange(cells) + 0.5) / cells for cells in shape]
+        return np.array(list(product(*centres_by_axis)))
+    if method == "random":
+        return rng.random((prod(shape), 3))
+    raise ValueError(f"The method must be 'grid' or 'random', not {method!r}.")
+
+
+def train_candidates(seed: int, settings: NumpyArray) -> tuple[NumpyArray, NumpyArray]:
+    """Train a network for each row of settings, and return their validation and test accuracies."""
     torch.manual_seed(seed)
-    step, decay, scale = torch.tensor(settings.T, dtype=torch.float32)[:, :, None, None]
-    w1 = scale * torch.randn(32, 64) * (2 / 64) ** 0.5
-    w2 = scale * torch.randn(10, 32) * (2 / 32) ** 0.5
-    b1, b2 = torch.zeros(len(settings), 32, 1), torch.zeros(len(settings), 10, 1)
-    parameters = [p.requires_grad_() for p in (w1, b1, w2, b2)]
+    networks = _CandidateNetworks(settings)
+    drawn = draw_digits(seed, _TRAINING_IMAGES + _VALIDATION_IMAGES)
+    training, validation = drawn.split_at(_TRAINING_IMAGES)
+    for _ in range(_TRAINING_STEPS):
+        networks.take_step(training)
+    _, test = digits()
+    return networks.accuracies(validation), networks.accuracies(test)
 
-    def scores(x: Tensor) -> Tensor:  # candidates, classes, examples
-        return torch.matmul(w2, (w1 @ x.T + b1).relu()) + b2
 
-    drawn = draw_digits(seed, 500)
-    x, y = drawn.take(slice(200))
-    for _ in range(60):
-        loss = cross_entropy(scores(x), y.expand(len(settings), -1), reduction="sum") / len(y)
-        gradients = torch.autograd.grad(loss, parameters)
+class _CandidateNetworks:
+    """A network with one hidden layer for each candidate, all trained at once for speed.
+
+    The first axis of every tensor is the candidate. All networks start from the same weights by
+    He's rule, each multiplied by its candidate's scale.
+    """
+
+    def __init__(self, settings: NumpyArray) -> None:
+        count = len(settings)
+        # Each hyperparameter gets the shape (candidates, 1, 1), to multiply a stack of matrices.
+        hyperparameters = torch.tensor(settings.T, dtype=torch.float32).reshape(3, count, 1, 1)
+        self._step_size, self._weight_decay, scale = hyperparameters
+        self._hidden_weights = _draw_scaled_weights(scale, PIXELS, _HIDDEN_NEURONS)
+        self._output_weights = _draw_scaled_weights(scale, _HIDDEN_NEURONS, CLASSES)
+        self._hidden_biases = torch.zeros(count, _HIDDEN_NEURONS, 1)
+        self._output_biases = torch.zeros(count, CLASSES, 1)
+        self._parameters = [
+            self._hidden_weights,
+            self._hidden_biases,
+            self._output_weights,
+            self._output_biases,
+        ]
+        for parameter in self._parameters:
+            parameter.requires_grad_()
+
+    def take_step(self, training: Examples) -> None:
+        """Take one step of gradient descent with weight decay, in every network."""
+        scores = self._class_scores(training.x)
+        labels_by_candidate = training.y.expand(len(scores), -1)
+        # In the sum of the networks' mean losses, each network's gradient is that of its own loss.
+        loss = cross_entropy(scores, labels_by_candidate, reduction="sum") / len(training.y)
+        gradients = torch.autograd.grad(loss, self._parameters)
         with torch.no_grad():
-            for parameter, gradient in zip(parameters, gradients, strict=True):
-                parameter -= step * (gradient + decay * parameter)
+            for parameter, gradient in zip(self._parameters, gradients, strict=True):
+                parameter -= self._step_size * (gradient + self._weight_decay * parameter)
 
-    def accuracies(x: Tensor, y: Tensor) -> Array:
-        out = scores(x).detach()
-        correct = (out.argmax(dim=1) == y) & out.isfinite().all(dim=1)  # diverged is wrong
-        return correct.double().mean(dim=1).numpy()
+    def accuracies(self, examples: Examples) -> NumpyArray:
+        """Return each network's accuracy. An output that is not finite counts as a mistake."""
+        scores = self._class_scores(examples.x).detach()
+        predicted = scores.argmax(dim=1)
+        is_finite = scores.isfinite().all(dim=1)
+        is_correct = (predicted == examples.y) & is_finite
+        return is_correct.double().mean(dim=1).numpy()
 
-    return accuracies(*drawn.take(slice(200, None))), accuracies(*digits()[1])
+    def _class_scores(self, images: Tensor) -> Tensor:
+        """Return the networks' outputs, with the shape (candidates, classes, images)."""
+        hidden = (self._hidden_weights @ images.T + self._hidden_biases).relu()
+        return self._output_weights @ hidden + self._output_biases
+
+
+def _draw_scaled_weights(scales: Tensor, inputs: int, outputs: int) -> Tensor:
+    """Draw one layer's weights by He's rule, and return a copy multiplied by each of the scales."""
+    he_std: float = (HE_GAIN / inputs) ** 0.5
+    return scales * torch.randn(outputs, inputs) * he_std
 
 
 def step_size_share(result: dict[str, Any]) -> float:
-    """The share of the variance in a grid's validation scores that the step size alone explains."""
-    scores = result["validation"].reshape(3, 9)
-    return float(scores.mean(axis=1).var() / scores.var())
+    """Return the share of the variance in a grid's validation scores that the step size explains.
+
+    `result` comes from `tune`, with the method "grid" and the shape `CUBE`.
+    """
+    # The grid's candidates are in the order of their step sizes, so each row has one step size.
+    scores_by_step_size = result["validation"].reshape(3, 9)
+    return float(scores_by_step_size.mean(axis=1).var() / scores_by_step_size.var())
 
 
 def search_bowl(*, seed: int, method: str, matter: int) -> float:
-    """How near a search comes to a random best point when only `matter` of three axes count."""
+    """Return how near a search of 27 points comes to a random best point of the unit cube.
+
+    No network is trained: the distance to the best point stands for the loss.
+
+    Parameters
+    ----------
+    seed : int
+        Draws the best point and the random search's points.
+    method : {"grid", "random"}
+        The kind of search.
+    matter : int
+        How many of the three axes count in the distance.
+
+    Examples
+    --------
+    A grid has three values on each axis, so along one axis it misses by at most a sixth.
+
+    >>> search_bowl(seed=0, method="grid", matter=1) <= 1 / 6
+    True
+    """
     rng = np.random.default_rng(seed)
-    best = rng.random(3)
-    return float(np.linalg.norm((unit_points(rng, method) - best)[:, :matter], axis=1).min())
+    best_point = rng.random(3)
+    offsets = unit_points(rng, method) - best_point
+    distances = np.linalg.norm(offsets[:, :matter], axis=1)
+    return float(distances.min())

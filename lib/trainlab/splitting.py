@@ -1,4 +1,8 @@
-"""What an estimate of accuracy is worth, depending on how the data were split."""
+"""Experiments on how far an estimate of a model's quality is off, by how the data were split.
+
+To know how far it is off, most of them keep a large part of the data out of reach. The model's
+score on that part stands for the *truth*.
+"""
 
 from collections.abc import Callable
 
@@ -8,85 +12,201 @@ from sklearn.model_selection import KFold, train_test_split
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.preprocessing import StandardScaler
 
-from trainlab.data import Array, shuffled_digits
+from trainlab.data import CLASSES, PIXELS, NumpyArray, shuffled_digits
 
-WINE_TEST_SIZE = 54
+WINE_TEST_SIZE = 54  # of 178 wines
+
+# The sizes in `choose_model`.
+_TRAINING_IMAGES = 300
+_VALIDATION_IMAGES = 100
+_TEST_IMAGES = 100
+_PIXELS_PER_CANDIDATE = 48
+
+# The numbers of steps in a random walk.
+_PAST_STEPS = 400
+_FUTURE_STEPS = 100
 
 
-def linear_classifier(x: Array, y: Array) -> Callable[[Array], Array]:
-    """Ridge regression on one-hot digit labels: quick enough to fit thousands of times."""
-    weights = np.linalg.solve(x.T @ x + np.eye(x.shape[1]), x.T @ np.eye(10)[y])
+def linear_classifier(x: NumpyArray, y: NumpyArray) -> Callable[[NumpyArray], NumpyArray]:
+    """Fit a classifier to images `x` and digits `y`, and return a function from images to digits.
+
+    It is ridge regression on one-hot labels, which is quick enough to fit thousands of times.
+    """
+    one_hot_labels = np.eye(CLASSES)[y]
+    ridge_penalty = np.eye(x.shape[1])
+    weights = np.linalg.solve(x.T @ x + ridge_penalty, x.T @ one_hot_labels)
     return lambda images: (images @ weights).argmax(axis=1)
 
 
 def choose_model(*, seed: int, candidates: int = 32) -> dict[str, float]:
-    """How far the test score of the chosen model lies above its accuracy on unseen images.
+    """Choose the best of several models, and measure how optimistic its test score is.
 
-    Each candidate sees a random 48 of the 64 pixels. 300 images train, 100 validate, 100 test,
-    and the remaining 1,297 stand for the truth.
+    The choice is made once on the test set itself, and once on a validation set. Of the digits, 300
+    train, 100 validate and 100 test. The remaining 1,297 stand for the truth.
+
+    Parameters
+    ----------
+    seed : int
+        Shuffles the digits, and draws each model's pixels.
+    candidates : int
+        The number of models. Each is a linear classifier that sees a random 48 of the 64 pixels.
+
+    Returns
+    -------
+    dict
+        "score_on_test": the test accuracy of the model that is chosen on the test set.
+        "truth_on_test": that model's true accuracy.
+        "on_test": its optimism, which is the first less the second.
+        "score_on_validation", "truth_on_validation", "on_validation": the same three for the model
+        that is chosen on the validation set. Its score, too, is its test accuracy.
+
+    Examples
+    --------
+    >>> result = choose_model(seed=0, candidates=4)
+    >>> print(result["on_test"] == result["score_on_test"] - result["truth_on_test"])
+    True
     """
     rng = np.random.default_rng(seed)
     x, y = shuffled_digits(rng)
-    scores = []
-    for _ in range(candidates):
-        seen = x[:, rng.permutation(64)[:48]]
-        correct = linear_classifier(seen[:300], y[:300])(seen[300:]) == y[300:]
-        scores.append([part.mean() for part in np.split(correct, [100, 200])])
-    validation, test, truth = np.transpose(scores)
-    scored = {}
-    for name, chosen in ("on_test", test.argmax()), ("on_validation", validation.argmax()):
-        scored[f"score_{name}"], scored[f"truth_{name}"] = test[chosen], truth[chosen]
-        scored[name] = test[chosen] - truth[chosen]
-    return scored
+    accuracies = [_score_random_candidate(rng, x, y) for _ in range(candidates)]
+    validation, test, truth = np.transpose(accuracies)  # each has an accuracy for every candidate
+    choices = {"on_test": test.argmax(), "on_validation": validation.argmax()}
+    results = {}
+    for name, chosen in choices.items():
+        results[f"score_{name}"] = test[chosen]
+        results[f"truth_{name}"] = truth[chosen]
+        results[name] = test[chosen] - truth[chosen]
+    return results
+
+
+def _score_random_candidate(rng: np.random.Generator, x: NumpyArray, y: NumpyArray) -> list[float]:
+    """Train a model on random pixels, and return its validation, test and true accuracy."""
+    pixels = rng.permutation(PIXELS)[:_PIXELS_PER_CANDIDATE]
+    images = x[:, pixels]
+    classify = linear_classifier(images[:_TRAINING_IMAGES], y[:_TRAINING_IMAGES])
+    is_correct = classify(images[_TRAINING_IMAGES:]) == y[_TRAINING_IMAGES:]
+    parts = np.split(is_correct, [_VALIDATION_IMAGES, _VALIDATION_IMAGES + _TEST_IMAGES])
+    return [part.mean() for part in parts]
 
 
 def estimate_accuracy(*, seed: int, n: int = 100, folds: int = 5) -> dict[str, float]:
-    """How far two estimates from n digits miss the accuracy of the model trained on all n."""
+    """Measure how far a single split and a cross-validation miss a model's true accuracy.
+
+    Both estimates use only `n` digits. The truth is the accuracy on all other digits, of a linear
+    classifier that is trained on all `n`.
+
+    Parameters
+    ----------
+    seed : int
+        Shuffles the digits.
+    n : int
+        The number of digits that the estimates may use.
+    folds : int
+        The number of folds. The single split is the first of them.
+
+    Returns
+    -------
+    dict
+        "single_split", "cross_validation": the distance of that estimate from the truth.
+
+    Examples
+    --------
+    >>> print(estimate_accuracy(seed=0)["cross_validation"] < 0.2)
+    True
+    """
     x, y = shuffled_digits(np.random.default_rng(seed))
-    truth = np.mean(linear_classifier(x[:n], y[:n])(x[n:]) == y[n:])
-    scores = [
-        np.mean(linear_classifier(x[train], y[train])(x[held_out]) == y[held_out])
-        for train, held_out in KFold(folds).split(x[:n])
-    ]
+
+    def accuracy(training_rows: NumpyArray | slice, test_rows: NumpyArray | slice) -> float:
+        classify = linear_classifier(x[training_rows], y[training_rows])
+        return float(np.mean(classify(x[test_rows]) == y[test_rows]))
+
+    truth = accuracy(training_rows=slice(n), test_rows=slice(n, None))
+    fold_scores = np.array(
+        [accuracy(training, held_out) for training, held_out in KFold(folds).split(x[:n])]
+    )
     return {
-        "single_split": abs(scores[0] - truth),
-        "cross_validation": abs(np.mean(scores) - truth),
+        "single_split": abs(fold_scores[0] - truth),
+        "cross_validation": abs(fold_scores.mean() - truth),
     }
 
 
-def split_wine(seed: int) -> list[Array]:
-    """x_train, x_test, y_train, y_test of the 178 wines, whose 13 features differ in scale."""
+def split_wine(seed: int) -> list[NumpyArray]:
+    """Split the 178 wines by the seed, and return x_train, x_test, y_train and y_test.
+
+    The 13 features of a wine differ widely in scale.
+    """
     x, y = load_wine(return_X_y=True)
     return list(train_test_split(x, y, test_size=WINE_TEST_SIZE, random_state=seed, stratify=y))
 
 
 def standardise_wine(*, seed: int, leak: bool) -> float:
-    """Test accuracy of 5 nearest neighbours. With `leak`, the scaler also sees the test set."""
+    """Return the test accuracy of 5 nearest neighbours on standardised wines.
+
+    Parameters
+    ----------
+    seed : int
+        Draws the split.
+    leak : bool
+        Whether the means and variances come from all wines, the test set included. Otherwise they
+        come from the training set alone.
+
+    Examples
+    --------
+    >>> standardise_wine(seed=0, leak=False) > 0.9
+    True
+    """
     x_train, x_test, y_train, y_test = split_wine(seed)
-    scaler = StandardScaler().fit(np.vstack([x_train, x_test]) if leak else x_train)
+    seen_by_scaler = np.vstack([x_train, x_test]) if leak else x_train
+    scaler = StandardScaler().fit(seen_by_scaler)
     model = KNeighborsClassifier().fit(scaler.transform(x_train), y_train)
     return float(model.score(scaler.transform(x_test), y_test))
 
 
-def random_walk(seed: int) -> Array:
-    return np.random.default_rng(seed).standard_normal(500).cumsum()
+def random_walk(seed: int) -> NumpyArray:
+    """Return the position after each of 500 standard-normal steps."""
+    steps = np.random.default_rng(seed).standard_normal(_PAST_STEPS + _FUTURE_STEPS)
+    return steps.cumsum()
 
 
 def forecast_walk(*, seed: int) -> dict[str, float]:
-    """Predict a random walk from the time. The first 400 steps are the past, 100 more the future.
+    """Compare the errors that two splits of a random walk's past promise with that in its future.
 
-    Returns the mean absolute error that a shuffled split of the past promises, the one that a
-    split by time promises, and the real one.
+    The model predicts the position from the time, by the 5 nearest neighbours. The first 400 steps
+    are the past, and 100 more are the future.
+
+    Parameters
+    ----------
+    seed : int
+        Draws the walk and the shuffled split.
+
+    Returns
+    -------
+    dict
+        "shuffled": the mean absolute error on a random quarter of the past, learnt from the rest.
+        "by_time": the same for the last quarter of the past.
+        "future": the error in the future, learnt from the whole past.
+
+    Examples
+    --------
+    >>> errors = forecast_walk(seed=0)
+    >>> errors["shuffled"] < errors["future"]
+    True
     """
-    walk, time = random_walk(seed), np.arange(500)
-    train, held_out = train_test_split(time[:400], test_size=0.25, random_state=seed)
+    walk = random_walk(seed)
 
-    def error(known: Array, asked: Array) -> float:
-        model = KNeighborsRegressor().fit(known[:, None], walk[known])
-        return float(np.abs(model.predict(asked[:, None]) - walk[asked]).mean())
+    def error(known_times: NumpyArray, asked_times: NumpyArray) -> float:
+        """Learn the walk at some times, and return the mean absolute error at others."""
+        # scikit-learn wants a column for each feature, and the time is the only one.
+        model = KNeighborsRegressor().fit(known_times.reshape(-1, 1), walk[known_times])
+        predicted = model.predict(asked_times.reshape(-1, 1))
+        return float(np.abs(predicted - walk[asked_times]).mean())
 
+    past = np.arange(_PAST_STEPS)
+    future = np.arange(_PAST_STEPS, _PAST_STEPS + _FUTURE_STEPS)
+    random_training, random_test = train_test_split(past, test_size=0.25, random_state=seed)
+    earlier_training, later_test = train_test_split(past, test_size=0.25, shuffle=False)
     return {
-        "shuffled": error(train, held_out),
-        "by_time": error(time[:300], time[300:400]),
-        "future": error(time[:400], time[400:]),
+        "shuffled": error(random_training, random_test),
+        "by_time": error(earlier_training, later_test),
+        "future": error(past, future),
     }

@@ -1,80 +1,126 @@
-"""A tiny transformer that reads a digit as the sequence of its dark pixels.
+"""An experiment on normalisation in a tiny transformer, whose sequences vary in length.
 
-A digit has 13 to 30 of them, so the sequences vary in length.
+The transformer reads a digit as a sequence with a *token* for each dark pixel. A digit has 13 to 30
+of them.
+
+Tokens are held in two forms. *Packed*, they have a row each, with the sequences one after another.
+*Padded*, they have the shape (sequences, positions, features), and the mask `is_token` says which
+positions are real. Only attention and the final mean use the padded form, so padding never enters
+the statistics of a batch normalisation.
 """
-
-from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention
 
-from trainlab.networks import accuracy, adam, fit, minibatches
+from trainlab.data import CLASSES, PIXELS
+from trainlab.networks import NormFactory, accuracy, adam, fit, minibatches
 from trainlab.real_data import split
 
-WIDTH, HEADS, BLOCKS = 32, 2, 2
+WIDTH = 32  # the number of features of a token
+HEADS = 2
+BLOCKS = 2
 
-NORMS: dict[str, Callable[[int], nn.Module]] = {
+NORMS: dict[str, NormFactory] = {
     "layer": nn.LayerNorm,
     "batch": nn.BatchNorm1d,
     "none": nn.Identity,
 }
 
-
-def dark_pixels(images: Tensor) -> tuple[Tensor, Tensor]:
-    """Their places in each image, padded to the longest sequence; and which are not padding."""
-    is_dark, places = (images >= 0.5).sort(dim=1, descending=True, stable=True)
-    longest = int(is_dark.sum(dim=1).max())
-    return places[:, :longest], is_dark[:, :longest]
-
-
-class Block(nn.Module):
-    """Attention and a ReLU layer, each after a normalisation and beside a residual connection."""
-
-    def __init__(self, norm: Callable[[int], nn.Module]) -> None:
-        super().__init__()
-        self.project = nn.Sequential(norm(WIDTH), nn.Linear(WIDTH, 3 * WIDTH))
-        self.merge = nn.Linear(WIDTH, WIDTH)
-        self.dense = nn.Sequential(
-            norm(WIDTH), nn.Linear(WIDTH, 2 * WIDTH), nn.ReLU(), nn.Linear(2 * WIDTH, WIDTH)
-        )
-
-    def forward(self, tokens: Tensor, is_token: Tensor) -> Tensor:
-        """`tokens` has a row for each real token, so padding never enters a batch's statistics."""
-        parts = padded(self.project(tokens), is_token).view(*is_token.shape, 3, HEADS, -1)
-        query, key, value = parts.permute(2, 0, 3, 1, 4)
-        attended = scaled_dot_product_attention(query, key, value, is_token[:, None, None])
-        tokens = tokens + self.merge(attended.transpose(1, 2).flatten(2)[is_token])
-        result: Tensor = tokens + self.dense(tokens)
-        return result
-
-
-def padded(tokens: Tensor, is_token: Tensor) -> Tensor:
-    """Sequences, positions, features, with zeros as padding."""
-    return tokens.new_zeros(*is_token.shape, tokens.shape[1]).index_put((is_token,), tokens)
-
-
-class Transformer(nn.Module):
-    """Scores for the ten digits, from the mean of a sequence's tokens."""
-
-    def __init__(self, norm: str) -> None:
-        super().__init__()
-        self.embed = nn.Embedding(64, WIDTH)
-        self.blocks = nn.ModuleList(Block(NORMS[norm]) for _ in range(BLOCKS))
-        self.read_out = nn.Sequential(NORMS[norm](WIDTH), nn.Linear(WIDTH, 10))
-
-    def forward(self, images: Tensor) -> Tensor:
-        places, is_token = dark_pixels(images)
-        tokens = self.embed(places[is_token])
-        for block in self.blocks:
-            tokens = block(tokens, is_token)
-        return padded(self.read_out(tokens), is_token).sum(1) / is_token.sum(1, keepdim=True)
+_DARK_FROM = 0.5  # on the pixels' scale from 0 to 1
+_IMAGES_PER_CLASS = 80
 
 
 def train_transformer(*, seed: int, norm: str, batch: int, step: float, steps: int = 600) -> float:
-    """Test accuracy after Adam on 800 digits."""
-    parts = split("digits", seed, 80)
+    """Train the transformer on 800 digits with Adam, and return its test accuracy.
+
+    Parameters
+    ----------
+    seed : int
+        Draws the split of the digits, the first weights and the batches.
+    norm : {"layer", "batch", "none"}
+        The normalisation.
+    batch : int
+        The number of images in each batch.
+    step : float
+        The step size.
+    steps : int
+        The number of training steps.
+    """
+    parts = split("digits", seed, _IMAGES_PER_CLASS)
     torch.manual_seed(seed)
     network = Transformer(norm)
     fit(network, adam(network, step), minibatches(parts.training, batch, steps))
     return accuracy(network, parts.test)
+
+
+class Transformer(nn.Module):
+    """A classifier of digits that attends to their dark pixels. `norm` is a key of `NORMS`."""
+
+    def __init__(self, norm: str) -> None:
+        super().__init__()
+        make_norm = NORMS[norm]
+        self.embed = nn.Embedding(PIXELS, WIDTH)
+        self.blocks = nn.ModuleList(TransformerBlock(make_norm) for _ in range(BLOCKS))
+        self.read_out = nn.Sequential(make_norm(WIDTH), nn.Linear(WIDTH, CLASSES))
+
+    def forward(self, images: Tensor) -> Tensor:
+        """Return each image's scores for the ten digits: the mean of its tokens' scores."""
+        pixel_indices, is_token = dark_pixels(images)
+        tokens = self.embed(pixel_indices[is_token])
+        for block in self.blocks:
+            tokens = block(tokens, is_token)
+        token_scores = _padded(self.read_out(tokens), is_token)
+        token_counts = is_token.sum(dim=1, keepdim=True)
+        return token_scores.sum(dim=1) / token_counts
+
+
+class TransformerBlock(nn.Module):
+    """Attention and then a ReLU layer. Each normalises its input, and is added to the tokens."""
+
+    def __init__(self, make_norm: NormFactory) -> None:
+        super().__init__()
+        # One linear layer gives each token's query, key and value, side by side.
+        self.project = nn.Sequential(make_norm(WIDTH), nn.Linear(WIDTH, 3 * WIDTH))
+        self.merge_heads = nn.Linear(WIDTH, WIDTH)
+        self.feed_forward = nn.Sequential(
+            make_norm(WIDTH), nn.Linear(WIDTH, 2 * WIDTH), nn.ReLU(), nn.Linear(2 * WIDTH, WIDTH)
+        )
+
+    def forward(self, tokens: Tensor, is_token: Tensor) -> Tensor:
+        """Return the packed tokens after this block."""
+        after_attention = tokens + self.merge_heads(self._attend(tokens, is_token))
+        after_feed_forward: Tensor = after_attention + self.feed_forward(after_attention)
+        return after_feed_forward
+
+    def _attend(self, tokens: Tensor, is_token: Tensor) -> Tensor:
+        """Let each packed token attend to its own sequence, and return the heads side by side."""
+        sequences, positions = is_token.shape
+        projected = _padded(self.project(tokens), is_token)
+        by_role_and_head = projected.view(sequences, positions, 3, HEADS, WIDTH // HEADS)
+        # Each of the three gets the shape (sequences, heads, positions, features of a head).
+        query, key, value = by_role_and_head.permute(2, 0, 3, 1, 4)
+        # No head and no position may attend to padding.
+        may_attend_to = is_token.reshape(sequences, 1, 1, positions)
+        attended = scaled_dot_product_attention(query, key, value, attn_mask=may_attend_to)
+        heads_side_by_side = attended.transpose(1, 2).reshape(sequences, positions, WIDTH)
+        return heads_side_by_side[is_token]
+
+
+def dark_pixels(images: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the indices of each image's dark pixels, and the mask `is_token` for them.
+
+    Both have a row for each image, which is padded to the length of the longest sequence.
+    """
+    # A stable sort brings each image's dark pixels to the front, and keeps their order.
+    is_dark, pixel_indices = (images >= _DARK_FROM).sort(dim=1, descending=True, stable=True)
+    longest = int(is_dark.sum(dim=1).max())
+    return pixel_indices[:, :longest], is_dark[:, :longest]
+
+
+def _padded(packed_tokens: Tensor, is_token: Tensor) -> Tensor:
+    """Return packed tokens in the padded form, with zeros as padding."""
+    sequences, positions = is_token.shape
+    features = packed_tokens.shape[1]
+    zeros = packed_tokens.new_zeros(sequences, positions, features)
+    return zeros.index_put((is_token,), packed_tokens)

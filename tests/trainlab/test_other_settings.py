@@ -91,11 +91,12 @@ def test_a_transformer_reads_the_dark_pixels_and_no_padding():
 
 def test_a_block_is_torchs_own():
     torch.manual_seed(1)
-    block = transformer.Block(nn.LayerNorm)
+    block = transformer.TransformerBlock(nn.LayerNorm)
     theirs = nn.TransformerEncoderLayer(32, 2, 64, dropout=0, norm_first=True, batch_first=True)
     attention = theirs.self_attn
     attention.in_proj_weight, attention.in_proj_bias = block.project[1].parameters()
-    attention.out_proj, theirs.linear1, theirs.linear2 = block.merge, block.dense[1], block.dense[3]
+    attention.out_proj = block.merge_heads
+    theirs.linear1, theirs.linear2 = block.feed_forward[1], block.feed_forward[3]
     x, is_token = torch.randn(2, 5, 32), torch.arange(5) < torch.tensor([[3], [5]])
     expected = theirs(x, src_key_padding_mask=~is_token)[is_token]
     assert torch.allclose(block(x[is_token], is_token), expected, atol=1e-5)
