@@ -102,7 +102,9 @@ def write_summary(reporter: "pytest.TerminalReporter", record: Record) -> None:
     if is_quiet := not (is_small or _is_verbose(reporter)):
         listing = _essentials(record.claims)
     reporter.write_sep("=", "claims")
-    reporter.write_line(_wrapped(words.subject(record)) + "\n", bold=True)
+    # The default title only names the root directory, which the reader of a terminal is in.
+    if run.title != f"The claims of {reporter.config.rootpath.name}":
+        reporter.write_line(_wrapped(words.subject(record)) + "\n", bold=True)
     for heading, claims in listing.items():
         if claims:
             reporter.write_line(words.printable(heading), bold=True)
