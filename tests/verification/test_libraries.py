@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import random
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -145,7 +146,7 @@ def test_what_another_trial_has_left_in_the_store_is_still_state(then, file):
 
 
 def from_the_global_generator():
-    return importlib.import_module("random").gauss(9, 1)
+    return random.gauss(9, 1)
 
 
 def from_a_new_generator():
@@ -171,6 +172,12 @@ def test_a_cached_map_that_draws_at_random_is_an_error_in_this_run_and_the_next(
     for _ in range(2):
         with pytest.raises(ClaimError, match=r"cache of Hugging Face.*load_from_cache_file=False"):
             decide(trial(maps, function=function))
+
+
+def test_it_is_an_error_even_if_the_cache_holds_the_draws_of_the_repeated_seed(folder):
+    (folder / "hub/from_the_global_generator()").write_text(str(random.Random(7).gauss(9, 1)))
+    with pytest.raises(ClaimError, match="cache of Hugging Face"):
+        decide(trial(maps, function=from_the_global_generator), seeds=8)
 
 
 @pytest.mark.parametrize("function", [from_the_seed, without_chance])

@@ -23,6 +23,7 @@ from pytest_claims.trials.runner import Runner
 # How often the trial is run alone. Discrete noise takes more, since its runs can agree by chance.
 _RUNS, _RUNS_IF_THEY_TIE = 7, 16
 _CONFIRMATIONS = 3
+_OTHER_HASH_SEEDS = 6  # a set of two keeps its order under all of them once in 64 times
 # Noise explains a result within so many of the runs' ranges from them. The first holds where the
 # difference could change the verdict, and the second where it could not, as in a measurement.
 _NEAR, _FAR = 0.5, 10
@@ -101,7 +102,8 @@ class Difference:
                     f"a new process, and another after other {noun}s, so they are not independent. "
                     "Build the model, and any random generator or data loader, inside the "
                     "experiment. Cache only what no trial changes and no seed affects, and let a "
-                    f"cached function use a generator of its own. {ON_TIMINGS}"
+                    "cached function use a generator of its own. For a timing, warm up inside the "
+                    f"experiment. {ON_TIMINGS}"
                 )
 
     def _refuse_cached_draws(self) -> None:
@@ -144,14 +146,27 @@ class Difference:
         __tracebackhide__ = True
         if any(map(self._explains, self._run([self._draw] * _CONFIRMATIONS, Purpose.REPEAT))):
             return
-        has_hash_seed = os.environ.get("PYTHONHASHSEED", "").isdigit()
-        order = "" if has_hash_seed else " If it depends on the order of a set, set PYTHONHASHSEED."
+        self._refuse_order_of_a_set()
         raise ClaimError(
             f"The claim's set-up did not reach its experiment: {self._trial} gives one result in a "
             "new interpreter, and another in the claim's process, which could not be forked. A "
             "fixture has changed something that can't be sent, or an earlier repeat has left state "
-            f"there.{order} Move the set-up into the experiment. {USE_LOCAL} {ON_TIMINGS}"
+            f"there. Move the set-up into the experiment. {USE_LOCAL} {ON_TIMINGS}"
         )
+
+    def _refuse_order_of_a_set(self) -> None:
+        """Raise if another hash seed changes the result. That of the claim's can't be sent."""
+        __tracebackhide__ = True
+        if os.environ.get("PYTHONHASHSEED", "").isdigit():
+            return
+        for _ in range(_OTHER_HASH_SEEDS):
+            (rehashed,) = self._run([self._draw], Purpose.REHASHED)
+            if not self._explains(rehashed):
+                raise ClaimError(
+                    f"The result depends on the order of a set: {self._trial} gives another result "
+                    "when Python hashes strings differently, as each process does. Use sorted(...) "
+                    "where a set becomes a list, or run with PYTHONHASHSEED=0."
+                )
 
     def _run(
         self, draws: Sequence[Draw], purpose: Purpose = Purpose.FRESH, without_caches: bool = False

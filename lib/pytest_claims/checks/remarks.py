@@ -16,7 +16,7 @@ _SKEWED = (
     "These values are plainly skewed, and the range then misses their true mean more often than it "
     "says. Take .log(), or use more seeds."
 )
-ON_TIMINGS = 'If it is a timing, follow "Timings" in the guide, docs/writing-claims.md.'
+ON_TIMINGS = 'The guide has a recipe for timings: see "Timings" in docs/writing-claims.md.'
 _ENOUGH_FOR_SKEW = 10_000  # values, beyond which a mean is near enough normal
 
 

@@ -74,6 +74,9 @@ class Verifier:
         plan = [(t, trials) for t in tasks for trials in self._choose(t, sample, agreement, runner)]
         try:
             repeats = self._repeat(plan, sample, runner)
+            second_plan = self._second_seeds(repeats, sample)
+            for task, more in self._repeat(second_plan, sample, runner).items():
+                repeats[task] += more
         except StateError:
             raise
         except Exception as error:
@@ -151,6 +154,21 @@ class Verifier:
         if (is_cheap or is_exposed) and not any(origins[0] in trials for trials in chosen):
             chosen[0][_MAX_EXAMPLES - 1 :] = [origins[0]]
         return list(filter(None, chosen))
+
+    def _second_seeds(
+        self, repeats: dict[Task, list[_Repeat]], sample: Sample
+    ) -> list[tuple[Task, list[Origin]]]:
+        """Choose one more trial for each user of `datasets` that has had only one repeated.
+
+        The cache may hold the draws of that very seed, which then agrees with its repeat.
+        """
+        plan = []
+        for task, done in repeats.items():
+            if len(done) == 1 and task.digest in self._engine.files.cache_users:
+                others = [o for o in sample.origins[task.key].values() if o != done[0].origin]
+                if others:
+                    plan.append((task, [others[0]]))
+        return plan
 
     def _set_up(self, task: Task, producer: str) -> str:
         """One name for all the other producers whose results a repeat has shown to be alike."""
