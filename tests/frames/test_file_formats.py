@@ -11,7 +11,7 @@ import pytest
 
 from harness import write
 from pytest_claims import ClaimError, recorded
-from pytest_claims.frames import files, loaded
+from pytest_claims.frames.formats import columns, files
 
 CLEAN = "seed,ours,base\n1,0.91,0.85\n2,0.935,0.88\n3,0.92,0.862\n"
 GAINS = pytest.approx([0.06, 0.055, 0.058])
@@ -98,7 +98,7 @@ def test_the_limits(claim, folder, monkeypatch):
         file.truncate(files.MAX_BYTES + 1)
     with pytest.raises(ClaimError, match="over the limit of 200 MB"):
         claim.greater(recorded("huge.csv")["a"], 0)
-    monkeypatch.setattr(loaded, "MAX_CELLS", 8)
+    monkeypatch.setattr(columns, "MAX_CELLS", 8)
     with pytest.raises(ClaimError, match="over 8 cells"):
         gains(claim, folder, CLEAN)
 

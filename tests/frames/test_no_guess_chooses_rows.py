@@ -10,7 +10,8 @@ import pytest
 
 from harness import ROOT, write
 from pytest_claims import ClaimError, metric, recorded
-from pytest_claims.frames import failures, run_names
+from pytest_claims.frames import column_names
+from pytest_claims.frames.refusals import failures
 
 VALUES = [0.91, 0.935, 0.92, 0.95, 0.94, 0.9]
 
@@ -37,7 +38,7 @@ def test_the_guide_lists_the_names_that_are_known():
     assert {kind: set(re.findall(r"\w+", names)) for kind, names in rows.items()} == {
         "status": failures.STATUS_COLUMNS,
         "error": failures.ERROR_COLUMNS,
-        "fold": run_names.FOLD_COLUMNS,
+        "fold": column_names.FOLD_COLUMNS,
     }
 
 

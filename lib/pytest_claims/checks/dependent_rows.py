@@ -12,8 +12,8 @@ from pytest_claims.checks.question import Question
 from pytest_claims.checks.recording import concluded
 from pytest_claims.checks.unnamed_groups import refuse_unnamed_groups
 from pytest_claims.errors import ClaimError
-from pytest_claims.frames import grouping
-from pytest_claims.frames.reading import ChosenColumn
+from pytest_claims.frames.groups import grouping
+from pytest_claims.frames.reading import ColumnReading
 from pytest_claims.record import Basis, Check, as_ends, as_interval
 from pytest_claims.rules import ranges
 from pytest_claims.rules.estimate import Estimate, Groups
@@ -42,7 +42,7 @@ class Counted(NamedTuple):
 def allow_for(
     question: Question,
     check: Check,
-    readings: Sequence[ChosenColumn],
+    readings: Sequence[ColumnReading],
     samples: Sequence[Counted],
     rounding: float,
 ) -> tuple[Check, Estimate | None]:
@@ -95,7 +95,7 @@ def _by_groups(
     rounding: float,
 ) -> Check:
     found = [
-        (s.source.reading.column.frame, g)
+        (s.source.reading.query, g)
         for s, g in zip(samples, named, strict=True)
         if s.source and g is not None
     ]

@@ -29,7 +29,7 @@ from pytest_claims.checks.values import (
     rounding_in,
 )
 from pytest_claims.errors import ClaimError
-from pytest_claims.frames.frame import Column
+from pytest_claims.frames.query import ColumnQuery
 from pytest_claims.trials.experiment import Experiment, name_of
 from pytest_claims.trials.results import Unusable
 from pytest_claims.trials.revisions.arguments import checked_same
@@ -73,7 +73,7 @@ class Summary:
         return False
 
 
-Input = Experiment | Column | Summary
+Input = Experiment | ColumnQuery | Summary
 
 
 class Formula(NamedTuple):
@@ -148,7 +148,7 @@ class Quantity:
         self.summaries = tuple(each for each in inputs if isinstance(each, Summary))
         read = inputs + inputs_of(*(part for each in self.summaries for part in each.parts))
         self.experiments = tuple(each for each in read if isinstance(each, Experiment))
-        self.columns = tuple(each for each in read if isinstance(each, Column))
+        self.columns = tuple(each for each in read if isinstance(each, ColumnQuery))
         self.evaluate = evaluate
         self.functions = functions  # those that `map` and `combine` apply on the way
         self.name: str | None = None

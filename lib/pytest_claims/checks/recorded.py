@@ -10,17 +10,17 @@ from typing import Any, NoReturn
 from pytest_claims.checks.quantity import Measured, Quantity
 from pytest_claims.checks.question import is_whole
 from pytest_claims.errors import ClaimError
-from pytest_claims.frames.files import Dialect
-from pytest_claims.frames.frame import Column, FileSource, Frame, RowTest
-from pytest_claims.frames.loaded import joined, refuse_too_many
-from pytest_claims.frames.objects import (
-    cleaned,
+from pytest_claims.frames.column_names import names_a_fold
+from pytest_claims.frames.formats.columns import join_files, refuse_too_many_cells
+from pytest_claims.frames.formats.files import Dialect
+from pytest_claims.frames.formats.objects import (
+    clean_cells,
+    columns_of_records,
+    columns_of_table,
     fields_of,
-    frame_of,
-    part_of_columns,
-    part_of_records,
+    frame_of_table,
 )
-from pytest_claims.frames.run_names import names_a_fold
+from pytest_claims.frames.query import ColumnQuery, FileSource, FrameQuery, RowTest
 from pytest_claims.trials.cache.project import callers_folder
 from pytest_claims.trials.experiment import name_of
 
@@ -28,7 +28,7 @@ from pytest_claims.trials.experiment import name_of
 class Runs:
     """A table of recorded runs. `runs["accuracy"]` is a quantity."""
 
-    def __init__(self, frame: Frame) -> None:
+    def __init__(self, frame: FrameQuery) -> None:
         self._frame = frame
 
     def __repr__(self) -> str:
@@ -37,9 +37,9 @@ class Runs:
     def __getitem__(self, name: str) -> Quantity:
         if not isinstance(name, str):
             raise ClaimError(f"Pick a column by its name, and rows with .where, not with {name!r}.")
-        quantity = _quantity(Column(self._frame, name.strip()), f"{self}[{name!r}]")
-        chosen = [v if isinstance(v, str) else f"{n}={v}" for n, v in self._frame.values]
-        quantity.name = " ".join([*chosen, name, *["of some rows"] * bool(self._frame.tests)])
+        quantity = _quantity(ColumnQuery(self._frame, name.strip()), f"{self}[{name!r}]")
+        chosen = [v if isinstance(v, str) else f"{n}={v}" for n, v in self._frame.where_values]
+        quantity.name = " ".join([*chosen, name, *["of some rows"] * bool(self._frame.where_tests)])
         return quantity
 
     def where(self, test: RowTest | None = None, /, **values: Any) -> "Runs":
@@ -48,9 +48,11 @@ class Runs:
             raise ClaimError('where takes values, as in model="ours", or a function of the row.')
         given = [name_of(test)] * bool(test) + [f"{n}={reprlib.repr(v)}" for n, v in values.items()]
         frame = self._frame
-        tests = (*frame.tests, test) if test else frame.tests
+        tests = (*frame.where_tests, test) if test else frame.where_tests
         step = f"where({', '.join(given)})"
-        return self._with(step, values=(*frame.values, *values.items()), tests=tests)
+        return self._with(
+            step, where_values=(*frame.where_values, *values.items()), where_tests=tests
+        )
 
     def dropna(self) -> "Runs":
         """Leave out the rows that are empty in a column that the check reads, and no others.
@@ -90,7 +92,7 @@ class Runs:
         return Runs(replace(self._frame, text=f"{self}.{step}", **changes))
 
 
-def _quantity(column: Column, text: str) -> Quantity:
+def _quantity(column: ColumnQuery, text: str) -> Quantity:
     return Quantity(text, (column,), lambda evaluator: Measured(evaluator.result_of(column)))
 
 
@@ -196,7 +198,7 @@ def recorded(
         raise ClaimError(f"folds must be the k of the k-fold cross-validation, not {folds!r}.")
     kept = frozenset([keep] if isinstance(keep, str) else keep)
     frame = partial(
-        Frame,
+        FrameQuery,
         by=keys,
         average=average,
         keep=kept,
@@ -213,21 +215,23 @@ def recorded(
         return Runs(frame(file, f"recorded({shown!r})"))
     title = "the table"
     if isinstance(source, Mapping) or hasattr(source, "columns"):
-        part = part_of_columns(source, title)
+        part = columns_of_table(source, title)
     elif not isinstance(source, Iterable):
         raise ClaimError(f"recorded takes a path, a table or a list, not {reprlib.repr(source)}.")
     elif not (items := source.tolist() if hasattr(source, "tolist") else list(source)):
         raise ClaimError("recorded was given no runs.")
     elif fields_of(items[0]) is not None:
-        part = part_of_records(items, title)
+        part = columns_of_records(items, title)
     elif keys or groups or time:
         raise ClaimError(
             "Plain numbers have no column for by=, group= or time=. Give a dict of lists."
         )
     else:
-        refuse_too_many(len(items), "the list")
+        refuse_too_many_cells(len(items), "the list")
         # The second column keeps a list of missing values from being taken for an empty table.
-        part = [("value", cleaned(items)), ("position", cleaned(range(len(items))))]
+        part = [("value", clean_cells(items)), ("position", clean_cells(range(len(items))))]
         text = f"recorded({reprlib.repr(items)})"
-        return _quantity(Column(frame(joined("the list", {"the list": part}), text), "value"), text)
-    return Runs(frame(frame_of(part, title, decimal), "recorded(table)"))
+        return _quantity(
+            ColumnQuery(frame(join_files("the list", {"the list": part}), text), "value"), text
+        )
+    return Runs(frame(frame_of_table(part, title, decimal), "recorded(table)"))

@@ -28,9 +28,12 @@ from pytest_claims.checks.trial_checks import TrialChecks
 from pytest_claims.checks.values import conditions, numbers
 from pytest_claims.checks.yes_or_no import SideValues, are_zero_or_one
 from pytest_claims.errors import ClaimError, NotFinite
-from pytest_claims.frames import grouping, overlap, pairing
-from pytest_claims.frames.frame import Chooser, Frame
-from pytest_claims.frames.reading import ChosenColumn, read_column
+from pytest_claims.frames import pairing
+from pytest_claims.frames.choosing.chooser import RowChooser
+from pytest_claims.frames.groups import grouping
+from pytest_claims.frames.query import FrameQuery
+from pytest_claims.frames.reading import ColumnReading, read_column
+from pytest_claims.frames.refusals import overlap, unlike_sides
 from pytest_claims.record import Check, Rows, TaskSize
 from pytest_claims.rules import ranges
 from pytest_claims.rules.best import RowSample
@@ -59,7 +62,7 @@ class RecordedCheck:
     """For one check. `trials` gives a side that is not recorded."""
 
     def __init__(self, root: str, trials: TrialChecks) -> None:
-        self._chooser, self._trials = Chooser(Path(root)), trials
+        self._chooser, self._trials = RowChooser(Path(root)), trials
         self._notes = self._chooser.notes
         self._of_trials: Check | None = None  # of a side that is not recorded, by itself
 
@@ -73,8 +76,8 @@ class RecordedCheck:
         if is_independent:
             overlap.refuse_shared_rows(*readings)
             overlap.refuse_partly_shared_examples(*readings)
-        if both_vary and all(readings) and (is_independent or everything[0].column.frame.average):
-            grouping.refuse_other_members(readings[0][0], readings[1][0])
+        if both_vary and all(readings) and (is_independent or everything[0].query.average):
+            unlike_sides.refuse_unlike_rows(readings[0][0], readings[1][0])
         if is_independent:
             check, sample = self._independent(question, readings), None
         else:
@@ -87,10 +90,10 @@ class RecordedCheck:
         return Decided(replace(check, notes=notes, seconds=time.perf_counter() - started), sample)
 
     def values_read(self, quantity: Quantity) -> list[Any]:
-        sample = pairing.side_by_side(self._read(quantity), [])
+        sample = pairing.align(self._read(quantity), [])
         return list(quantity.evaluate(_evaluator(sample)).value.tolist())
 
-    def _read(self, side: Quantity) -> list[ChosenColumn]:
+    def _read(self, side: Quantity) -> list[ColumnReading]:
         if side.columns and side.experiments:
             raise ClaimError(
                 f"{side} combines trials with recorded runs, which are independent. Make each a "
@@ -98,9 +101,9 @@ class RecordedCheck:
             )
         return [read_column(column, self._chooser) for column in side.columns]
 
-    def _paired(self, question: Question, readings: list[ChosenColumn]) -> Decided:
+    def _paired(self, question: Question, readings: list[ColumnReading]) -> Decided:
         __tracebackhide__ = True
-        sample = pairing.side_by_side(readings, self._notes)
+        sample = pairing.align(readings, self._notes)
         _refuse_too_few(sample.count, 1 if question.verb == "reproduces" else 2, question.sides[0])
         refuse_undecidable(question, rule_of(question), sample.count)
         sides = [evaluate(question, side, sample) for side in question.sides]
@@ -110,9 +113,9 @@ class RecordedCheck:
             raise ClaimError(
                 f"The values, {x.min():g} to {x.max():g}, exceed bounds={question.bounds}."
             )
-        read, frame = _values_of(question, sides), readings[0].column.frame
+        read, frame = _values_of(question, sides), readings[0].query
         rounding, noun = sum(side.rounding for side in sides), noun_of(frame)
-        question = replace_fields(question, folds=pairing.folds_of(readings))
+        question = replace_fields(question, folds=pairing.cross_validation_k(readings))
         if not question.folds:
             question = yes_or_no.exact_question(question, read) or question
         ordered = np.sort(x)  # so that not even the rounding of a sum depends on the rows' order
@@ -122,7 +125,7 @@ class RecordedCheck:
         self._notes += _remarks(question, [ordered], sides, found)
         # In a table, cells of the same runs are compared in pairs.
         identity, order = (
-            pairing.identity_of_runs(readings[0], sample)
+            pairing.identify_runs(readings[0], sample)
             if question.table
             else (None, np.arange(len(x)))
         )
@@ -133,7 +136,7 @@ class RecordedCheck:
             [Counted(x[order], grouping.source_rows(readings, sample, order), identity)],
             rounding,
         )
-        is_listed = sample.numbers is not None and sample.count <= MAX_KEPT
+        is_listed = sample.pair_numbers is not None and sample.count <= MAX_KEPT
         kept = x.tolist() if is_listed else _spread_of(ordered)
         low, high = question.region
         as_claimed = x.sum() if question.verb == "usually" else ((low < x) & (x < high)).sum()
@@ -144,7 +147,7 @@ class RecordedCheck:
         check = replace(
             check,
             never_varied=[] if question.is_yes_or_no else is_constant,
-            seeds=list(sample.numbers or () if is_listed else range(len(kept))),
+            seeds=list(sample.pair_numbers or () if is_listed else range(len(kept))),
             values=kept,
             means=[mean_and_spread(np.sort(side.values))[0] for side in sides if len(sides) == 2],
             condition=condition,
@@ -159,15 +162,15 @@ class RecordedCheck:
         )
         return Decided(check, RowSample(x[order], identity, rounding, estimate))
 
-    def _independent(self, question: Question, readings: list[list[ChosenColumn]]) -> Check:
+    def _independent(self, question: Question, readings: list[list[ColumnReading]]) -> Check:
         __tracebackhide__ = True
         if question.bounds:
             raise ClaimError("bounds= is for paired values, and these two samples are independent.")
-        if any(pairing.folds_of(own) for own in readings):
+        if any(pairing.cross_validation_k(own) for own in readings):
             raise ClaimError(
                 'Folds are compared in pairs: give both sides the same folds, and by="split".'
             )
-        samples = [pairing.side_by_side(own, self._notes) if own else None for own in readings]
+        samples = [pairing.align(own, self._notes) if own else None for own in readings]
         for side, sample in zip(question.sides, samples, strict=True):
             _refuse_too_few(sample.count if sample else 2, 2, side)
         sides = [
@@ -214,18 +217,18 @@ class RecordedCheck:
         return Side(sample.values, sample.rounding, [])
 
 
-def _evaluator(sample: pairing.Sample) -> Evaluator:
+def _evaluator(sample: pairing.AlignedColumns) -> Evaluator:
     return Evaluator(sample.values.__getitem__, rows=sample.count)
 
 
-def evaluate(question: Question, side: Quantity, sample: pairing.Sample) -> Side:
+def evaluate(question: Question, side: Quantity, sample: pairing.AlignedColumns) -> Side:
     __tracebackhide__ = True
     kind, shape = conditions if question.verb == "usually" else numbers, (sample.count,)
     evaluator = _evaluator(sample)
     try:
         value, rounding, compared, is_yes_or_no, _ = evaluator.read(side, kind)
     except NotFinite as error:
-        raise ClaimError(sample.infinity or f"{error}. {error.advice}") from None
+        raise ClaimError(sample.infinity_message or f"{error}. {error.advice}") from None
     if side.inputs and value.shape != shape:
         raise ClaimError(f"{side} must give a single value for each row.")
     columns = [np.broadcast_to(each, shape) for each in compared]
@@ -277,7 +280,7 @@ def _spread_of(ordered: Values) -> list[float]:
     return list(ordered[places].tolist())
 
 
-def noun_of(frame: Frame) -> str:
+def noun_of(frame: FrameQuery) -> str:
     """What sentences call one row."""
     if frame.last is not None and not frame.by:
         return "run"
@@ -288,11 +291,11 @@ def noun_of(frame: Frame) -> str:
 
 
 def _averaged_tasks(
-    question: Question, reading: ChosenColumn, sample: pairing.Sample, x: Values
+    question: Question, reading: ColumnReading, sample: pairing.AlignedColumns, x: Values
 ) -> list[TaskSize]:
     """For the plot of a check on the averages of a few tasks."""
-    if not reading.column.frame.average or len(x) > MAX_TASKS_SHOWN or question.verb == "usually":
+    if not reading.query.average or len(x) > MAX_TASKS_SHOWN or question.verb == "usually":
         return []
-    by, rows = reading.column.frame.by, sample.rows_of[reading.column]
-    names = (", ".join(str(reading.rows[name].raw[row]) for name in by) for row in rows)
+    by, rows = reading.query.by, sample.rows_of[reading.column]
+    names = (", ".join(str(reading.frame[name].raw[row]) for name in by) for row in rows)
     return list(map(TaskSize, names, x.tolist()))

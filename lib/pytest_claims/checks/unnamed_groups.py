@@ -7,11 +7,11 @@ import numpy as np
 from pytest_claims.checks.estimates import MIN_GROUPS, conclusion_on
 from pytest_claims.checks.question import Question
 from pytest_claims.errors import ClaimError
-from pytest_claims.frames import grouping
-from pytest_claims.frames.grouping import GroupBy
-from pytest_claims.frames.independence import BEYOND_CHANCE
-from pytest_claims.frames.periods import Periods
-from pytest_claims.frames.reading import ChosenColumn
+from pytest_claims.frames.groups import grouping
+from pytest_claims.frames.groups.dependence import BEYOND_CHANCE
+from pytest_claims.frames.groups.grouping import GroupBy
+from pytest_claims.frames.groups.periods import Periods
+from pytest_claims.frames.reading import ColumnReading
 from pytest_claims.record import Check
 from pytest_claims.rules.estimate import Estimate, Groups
 
@@ -22,7 +22,7 @@ ByColumn = Callable[[GroupBy], tuple[Estimate, Groups] | None]
 def refuse_unnamed_groups(
     question: Question,
     check: Check,
-    readings: Sequence[ChosenColumn],
+    readings: Sequence[ColumnReading],
     estimate: Estimate,
     by_column: ByColumn,
 ) -> None:
@@ -34,7 +34,7 @@ def refuse_unnamed_groups(
 
     if check.verdict == "inconclusive" or question.verb == "reproduces" or not estimate.error:
         return
-    for group_by in grouping.possible_groups(readings):
+    for group_by in grouping.possible_groupings(readings):
         if not (found := by_column(group_by)):
             continue
         other, sizes = found[0], np.bincount(found[1])

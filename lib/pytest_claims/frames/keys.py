@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pytest_claims.frames.loaded import Array, Cells
+from pytest_claims.frames.loaded import Array, ColumnCells
 
-Stretch = tuple[Cells, Array]  # a column, and some of its rows
+ColumnRows = tuple[ColumnCells, Array]  # a column, and some of its rows
 
 
-def codes_of(keys: Sequence[Sequence[Stretch]], codes: Array) -> Array:
+def codes_of(keys: Sequence[Sequence[ColumnRows]], codes: Array) -> Array:
     """From 0 without gaps. Each key is one value for each of `codes`, which it refines."""
     for stretches in keys:
         own = _codes(stretches)
@@ -17,7 +17,7 @@ def codes_of(keys: Sequence[Sequence[Stretch]], codes: Array) -> Array:
     return np.asarray(np.unique(codes, return_inverse=True)[1])
 
 
-def _codes(stretches: Sequence[Stretch]) -> Array:
+def _codes(stretches: Sequence[ColumnRows]) -> Array:
     """1, 1.0 and "1" are one key."""
     numbers = np.concatenate([cells.numbers[rows] for cells, rows in stretches])
     if (np.abs(numbers) < 2**53).all():

@@ -2,8 +2,7 @@
 
 import math
 import re
-from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from functools import cached_property
@@ -16,7 +15,6 @@ from pytest_claims.errors import ClaimError
 
 Array = NDArray[Any]
 
-MAX_CELLS = 20_000_000
 _MISSING = {"nan", "na", "n/a", "#n/a", "<na>", "null", "none", "-"}
 _TRUTH = {"true": 1.0, "false": 0.0}
 _WORDS = _MISSING | _TRUTH.keys()
@@ -24,7 +22,7 @@ _FOLD = re.compile(r"split(\d+)_(.+)")
 
 
 @dataclass
-class Cells:
+class ColumnCells:
     """One column. A blank cell is None."""
 
     raw: Array
@@ -137,7 +135,7 @@ class LoadedFrame:
     """The cells of one frame, or of all the files of a glob."""
 
     title: str
-    columns: dict[str, Cells]
+    columns: dict[str, ColumnCells]
     files: Sequence[str]
     file_of: Array  # each row's place in `files`
     number_of: Array  # each row's number in its file, from 1 under the header
@@ -151,7 +149,7 @@ class LoadedFrame:
     def __len__(self) -> int:
         return len(self.file_of)
 
-    def __getitem__(self, name: str) -> Cells:
+    def __getitem__(self, name: str) -> ColumnCells:
         if (own := self.spelling(name)) is None:
             raise ClaimError(f"{self.title} has no column {name!r}. {self._instead_of(name)}")
         if own in self.ambiguous:
@@ -193,7 +191,7 @@ class LoadedFrame:
         cells["split"] = np.repeat(np.array(folds, dtype=object), len(self))
         decimal = next(iter(self.columns.values())).decimal
         places = np.tile(self.file_of, len(folds)), np.tile(self.number_of, len(folds))
-        columns = {name: Cells(raw, decimal) for name, raw in cells.items()}
+        columns = {name: ColumnCells(raw, decimal) for name, raw in cells.items()}
         return LoadedFrame(self.title, columns, self.files, *places, folds=max(len(folds), 2))
 
     def _instead_of(self, name: str) -> str:
@@ -213,58 +211,14 @@ class LoadedFrame:
         return listed + "".join(f" Did you mean {lower[guess]!r}?" for guess in guesses)
 
 
-Part = list[tuple[str, Array]]  # the columns of one file, by name
-
-
-def joined(title: str, parts: Mapping[str, Part], decimal: str = ".") -> LoadedFrame:
-    """One frame of several files, whose columns may differ. Blank rows are kept."""
-    parts = _spelled_alike(parts)
-    sizes = [len(part[0][1]) if part else 0 for part in parts.values()]
-    names = dict.fromkeys(name for part in parts.values() for name, _ in part)
-    refuse_too_many(sum(sizes) * len(names), title)
-    cells = {name: np.full(sum(sizes), None, dtype=object) for name in names}
-    ambiguous, start = set(), 0
-    for part, size in zip(parts.values(), sizes, strict=True):
-        ambiguous |= {name for name, count in Counter(n for n, _ in part).items() if count > 1}
-        for name, raw in part:
-            cells[name][start : start + size] = raw
-        start += size
-    columns = {name: Cells(raw, decimal) for name, raw in cells.items()}
-    if all(column.blank.all() for column in columns.values()):
-        raise ClaimError(f"{title} has no rows.")
-    file_of = np.repeat(np.arange(len(sizes)), sizes)
-    number_of = np.concatenate([np.arange(1, size + 1) for size in sizes])
-    return LoadedFrame(title, columns, list(parts), file_of, number_of, ambiguous)
-
-
 def without_rows(frame: LoadedFrame, is_left_out: Array) -> LoadedFrame:
     """Copy a frame without some of its rows. The others keep their numbers."""
     if not is_left_out.any():
         return frame
     kept = ~is_left_out
-    columns = {name: Cells(cells.raw[kept], cells.decimal) for name, cells in frame.columns.items()}
+    columns = {
+        name: ColumnCells(cells.raw[kept], cells.decimal) for name, cells in frame.columns.items()
+    }
     return replace(
         frame, columns=columns, file_of=frame.file_of[kept], number_of=frame.number_of[kept]
     )
-
-
-def _spelled_alike(parts: Mapping[str, Part]) -> dict[str, Part]:
-    """Names that differ from file to file only in case are one column, unless a file has both."""
-    counts = (Counter(name.casefold() for name, _ in part) for part in parts.values())
-    twice = {name for count in counts for name, times in count.items() if times > 1}
-    first: dict[str, str] = {}
-    return {
-        file: [
-            (n if n.casefold() in twice else first.setdefault(n.casefold(), n), raw)
-            for n, raw in part
-        ]
-        for file, part in parts.items()
-    }
-
-
-def refuse_too_many(cells: int, title: str) -> None:
-    if cells > MAX_CELLS:
-        raise ClaimError(
-            f"{title} has over {MAX_CELLS:,} cells, which is the limit. Keep only the rows and "
-            "columns that the claims read."
-        )

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from pytest_claims.errors import ClaimError
-from pytest_claims.frames import run_names
-from pytest_claims.frames.frame import Column
+from pytest_claims.frames import column_names
 from pytest_claims.frames.keys import codes_of
 from pytest_claims.frames.loaded import Array
-from pytest_claims.frames.reading import ChosenColumn
+from pytest_claims.frames.query import ColumnQuery
+from pytest_claims.frames.reading import ColumnReading
 
 # Five is scikit-learn's default k. Repeats of a cross-validation all but always give more splits.
 _MOST_SPLITS_OF_ONE_ROUND = 5
@@ -23,27 +23,31 @@ _HINTS = {
 
 
 @dataclass(frozen=True)
-class Sample:
+class AlignedColumns:
     """The columns of a check, with the values of one run at the same position in each."""
 
-    values: dict[Column, Array]
+    values: dict[ColumnQuery, Array]
     count: int
     dropped: int
-    numbers: list[int] | None  # each pair's `by`, if that is one whole number
-    rows_of: dict[Column, Array]  # for each position, one of the rows that it comes from
-    infinity: str | None = None  # the message for a check that can't use an infinite value in it
+    pair_numbers: list[int] | None  # each pair's `by`, if that is one whole number
+    rows_of: dict[ColumnQuery, Array]  # for each position, one of the rows that it comes from
+    infinity_message: str | None = None
+
+    @property
+    def infinity(self) -> str | None:  # BRIDGE
+        return self.infinity_message
 
 
-def folds_of(readings: Sequence[ChosenColumn]) -> int | None:
+def cross_validation_k(readings: Sequence[ColumnReading]) -> int | None:
     """Give the k of the cross-validation whose folds are the counted rows, or None if they aren't.
 
     Of several, it is the smallest, which corrects the most.
     """
-    stated = [r.column.frame.folds for r in readings if r.column.frame.folds]
+    stated = [r.query.folds for r in readings if r.query.folds]
     implied = []
     for reading in readings:
-        frame, splits = reading.column.frame, reading.rows.folds
-        is_averaged_away = frame.average and not any(map(run_names.names_a_fold, frame.by))
+        frame, splits = reading.query, reading.frame.folds
+        is_averaged_away = frame.average and not any(map(column_names.names_a_fold, frame.by))
         if not splits or frame.folds or frame.independent or is_averaged_away:
             continue
         if splits > _MOST_SPLITS_OF_ONE_ROUND and not stated:
@@ -57,29 +61,32 @@ def folds_of(readings: Sequence[ChosenColumn]) -> int | None:
     return min([*stated, *implied], default=None)
 
 
-def are_paired(readings: Sequence[ChosenColumn]) -> bool:
+def are_paired(readings: Sequence[ColumnReading]) -> bool:
     """By their `by`, or as columns of the same rows."""
-    if not all(reading.column.frame.paired for reading in readings):
+    if not all(reading.query.paired for reading in readings):
         return False
-    if all(reading.column.frame.by for reading in readings):
+    if all(reading.query.by for reading in readings):
         return True
     first = readings[0]
     # Columns that each drop their own empty cells may be lists of different lengths, side by side.
     alone = any(reading.column.drops_empty for reading in readings)
     return _are_of_the_same_rows(readings) and not (
-        alone and any(not np.array_equal(r.empty, first.empty) for r in readings)
+        alone and any(not np.array_equal(r.empty_rows, first.empty_rows) for r in readings)
     )
 
 
-def _are_of_the_same_rows(readings: Sequence[ChosenColumn]) -> bool:
+def _are_of_the_same_rows(readings: Sequence[ColumnReading]) -> bool:
     first = readings[0]
-    return all(r.rows is first.rows and np.array_equal(r.chosen, first.chosen) for r in readings)
+    return all(
+        r.frame is first.frame and np.array_equal(r.chosen_rows, first.chosen_rows)
+        for r in readings
+    )
 
 
-def side_by_side(readings: Sequence[ChosenColumn], notes: list[str]) -> Sample:
-    keyed = all(reading.column.frame.by for reading in readings)
+def align(readings: Sequence[ColumnReading], notes: list[str]) -> AlignedColumns:
+    keyed = all(reading.query.by for reading in readings)
     if not keyed and not _are_of_the_same_rows(readings):
-        texts = " and ".join(dict.fromkeys(reading.column.frame.text for reading in readings))
+        texts = " and ".join(dict.fromkeys(reading.query.text for reading in readings))
         raise ClaimError(
             f"{texts} are independent samples, which can be compared but not combined row by row. "
             "Make each a side of greater, less or equal, or pair them with by=."
@@ -96,45 +103,46 @@ def side_by_side(readings: Sequence[ChosenColumn], notes: list[str]) -> Sample:
             _refuse_lonely(reading, ~np.isin(keys, np.concatenate([its_keys, its_empty])), other)
         paired = np.isin(keys, common)
         without_partner = max(without_partner, int((~paired).sum()))
-        infinity = infinity or _infinity_in(reading, reading.kept[paired])
-        values[reading.column] = _by_key(reading, reading.kept[paired], keys[paired])
-        rows_of[reading.column] = reading.kept[paired][
+        infinity = infinity or _infinity_in(reading, reading.counted_rows[paired])
+        values[reading.column] = _by_key(reading, reading.counted_rows[paired], keys[paired])
+        rows_of[reading.column] = reading.counted_rows[paired][
             np.unique(keys[paired], return_index=True)[1]
         ]
     dropped = sum(
-        len(np.unique(np.concatenate([r.empty for r in readings if r.rows is rows])))
-        for rows in {reading.rows for reading in readings}
+        len(np.unique(np.concatenate([r.empty_rows for r in readings if r.frame is rows])))
+        for rows in {reading.frame for reading in readings}
     )
     if dropped:
-        names = ", ".join(dict.fromkeys(repr(r.column.name) for r in readings if len(r.empty)))
+        names = ", ".join(dict.fromkeys(repr(r.column.name) for r in readings if len(r.empty_rows)))
         partners = ", each with its partner" if keyed and without_partner else ""
         notes.append(f"Dropped {dropped:,} row{'s' * (dropped != 1)} with no {names}{partners}.")
     numbers = _whole_numbers(readings[0], rows_of[readings[0].column])
-    return Sample(values, len(common), dropped, numbers, rows_of, infinity)
+    return AlignedColumns(values, len(common), dropped, numbers, rows_of, infinity)
 
 
-def _infinity_in(reading: ChosenColumn, rows: Array) -> str | None:
+def _infinity_in(reading: ColumnReading, rows: Array) -> str | None:
     """Say where the first infinite value of these rows is, if they have one."""
     name = reading.column.name
-    infinite = rows[np.isinf(reading.rows[name].numbers[rows])]
+    infinite = rows[np.isinf(reading.frame[name].numbers[rows])]
     if not len(infinite):
         return None
-    cell = str(reading.rows[name].raw[infinite[0]])
+    cell = str(reading.frame[name].raw[infinite[0]])
     return (
-        f"{name!r} is {cell!r} in {reading.rows.place(infinite[0])}, not a finite number. Infinity "
-        "has no mean, but it can take part in a condition, as in claim.usually(a < b, share=0.5)."
+        f"{name!r} is {cell!r} in {reading.frame.place(infinite[0])}, not a finite number. "
+        "Infinity has no mean, but it can take part in a condition, as in "
+        "claim.usually(a < b, share=0.5)."
     )
 
 
-def identity_of_runs(reading: ChosenColumn, sample: Sample) -> tuple[Hashable, Array]:
+def identify_runs(reading: ColumnReading, sample: AlignedColumns) -> tuple[Hashable, Array]:
     """What is equal for two samples that pair up, and the order in which they then do."""
-    frame, order = reading.column.frame, np.arange(sample.count)
+    frame, order = reading.query, np.arange(sample.count)
     rows = sample.rows_of[reading.column]
     if not frame.paired:
         return object(), order
     if not frame.by:
-        return (reading.rows, rows.tobytes()), order
-    keys = [tuple(reading.rows[name].value(row) for name in frame.by) for row in rows]
+        return (reading.frame, rows.tobytes()), order
+    keys = [tuple(reading.frame[name].value(row) for name in frame.by) for row in rows]
     return frozenset(keys), np.array(sorted(order, key=lambda position: _sortable(keys[position])))
 
 
@@ -142,31 +150,35 @@ def _sortable(key: tuple[object, ...]) -> list[tuple[bool, object]]:
     return [(isinstance(part, str), part) for part in key]
 
 
-def _keys(readings: Sequence[ChosenColumn]) -> tuple[list[Array], list[Array]]:
-    if len({len(reading.column.frame.by) for reading in readings}) > 1:
+def _keys(readings: Sequence[ColumnReading]) -> tuple[list[Array], list[Array]]:
+    if len({len(reading.query.by) for reading in readings}) > 1:
         raise ClaimError("Paired tables must name equally many columns in by=.")
-    parts = [(r, rows) for r in readings for rows in (r.kept, r.empty)]
+    parts = [(r, rows) for r in readings for rows in (r.counted_rows, r.empty_rows)]
     keys = [
-        [(r.rows[r.column.frame.by[place]], rows) for r, rows in parts]
-        for place in range(len(readings[0].column.frame.by))
+        [(r.frame[r.query.by[place]], rows) for r, rows in parts]
+        for place in range(len(readings[0].query.by))
     ]
     ends = np.cumsum([len(rows) for _, rows in parts])
     codes = np.split(codes_of(keys, np.zeros(ends[-1], int)), ends[:-1])
     return codes[::2], codes[1::2]
 
 
-def _rows_as_keys(readings: Sequence[ChosenColumn]) -> tuple[list[Array], list[Array]]:
+def _rows_as_keys(readings: Sequence[ColumnReading]) -> tuple[list[Array], list[Array]]:
     first, keys = readings[0], np.arange(len(readings[0].rows))
-    if first.column.frame.last is not None:  # two columns may end on different rows of one run
-        keys[first.chosen] = run_names.runs_of(first.rows, first.chosen, first.source.runs_by)
-    return [keys[r.kept] for r in readings], [keys[r.empty] for r in readings]
+    if first.query.last is not None:  # two columns may end on different rows of one run
+        keys[first.chosen_rows] = column_names.runs_of(
+            first.frame, first.chosen_rows, first.source.runs_by
+        )
+    return [keys[r.counted_rows] for r in readings], [keys[r.empty_rows] for r in readings]
 
 
-def _refuse_twins(reading: ChosenColumn, keys: Array, notes: list[str]) -> None:
-    counts, frame = np.bincount(keys), reading.column.frame
+def _refuse_twins(reading: ColumnReading, keys: Array, notes: list[str]) -> None:
+    counts, frame = np.bincount(keys), reading.query
     for name in frame.by if frame.average else ():
-        cells = reading.rows[name]
-        spellings = {c: cells.parse(c) for c in set(cells.raw[reading.kept]) if isinstance(c, str)}
+        cells = reading.frame[name]
+        spellings = {
+            c: cells.parse(c) for c in set(cells.raw[reading.counted_rows]) if isinstance(c, str)
+        }
         for number, count in Counter(
             n for c, n in spellings.items() if not c.endswith(".0")
         ).most_common(2):
@@ -178,29 +190,29 @@ def _refuse_twins(reading: ChosenColumn, keys: Array, notes: list[str]) -> None:
             f"The averages are of {fewest:,} to {counts.max():,} rows each, and count alike."
         )
     if counts.max() > 1 and not frame.average:
-        twins = reading.kept[keys == counts.argmax()]
+        twins = reading.counted_rows[keys == counts.argmax()]
         raise ClaimError(
             f"{frame.text} has {len(twins):,} rows for {reading.key_text(twins[0])}: "
-            f"{reading.rows.places(twins)}. Choose one with .where, take a run's last epoch with "
+            f"{reading.frame.places(twins)}. Choose one with .where, take a run's last epoch with "
             ".last(), or give average=True if they are repeats."
         )
 
 
-def _refuse_lonely(reading: ChosenColumn, lonely: Array, other: ChosenColumn) -> None:
-    if len(rows := reading.kept[lonely]):
+def _refuse_lonely(reading: ColumnReading, lonely: Array, other: ColumnReading) -> None:
+    if len(rows := reading.counted_rows[lonely]):
         keys = "; ".join(map(reading.key_text, rows[:3])) + "; ..." * (len(rows) > 3)
         raise ClaimError(
-            f"{keys} ({reading.rows.places(rows)}) has no partner in {other.column.frame.text}. "
+            f"{keys} ({reading.frame.places(rows)}) has no partner in {other.query.text}. "
             "Add the missing runs, leave these out with .where, or drop by= to compare the two "
             "samples as independent."
         )
 
 
-def _by_key(reading: ChosenColumn, rows: Array, keys: Array) -> Array:
+def _by_key(reading: ColumnReading, rows: Array, keys: Array) -> Array:
     """In the order of the keys, and averaged if a key has several."""
     values = _typed(reading, rows)
-    order = np.lexsort([values, keys]) if reading.column.frame.average else np.argsort(keys)
-    if not reading.column.frame.average:
+    order = np.lexsort([values, keys]) if reading.query.average else np.argsort(keys)
+    if not reading.query.average:
         return np.asarray(values[order])
     infinity = _infinity_in(reading, rows)
     if infinity:
@@ -210,9 +222,9 @@ def _by_key(reading: ChosenColumn, rows: Array, keys: Array) -> Array:
     return np.asarray(sums / counts, dtype=float)
 
 
-def _typed(reading: ChosenColumn, rows: Array) -> Array:
+def _typed(reading: ColumnReading, rows: Array) -> Array:
     """Numbers, or true and false, or labels."""
-    cells = reading.rows[name := reading.column.name]
+    cells = reading.frame[name := reading.column.name]
     bad = rows[cells.is_text[rows]]
     if not len(bad):
         _refuse_some_in_per_cent(reading, rows)
@@ -221,28 +233,33 @@ def _typed(reading: ChosenColumn, rows: Array) -> Array:
     cell = str(cells.raw[bad[0]])
     hint = next((hint for form, hint in _HINTS.items() if re.fullmatch(form, cell)), "")
     is_words = any(map(str.isalpha, "".join(map(str, cells.raw[bad[:20]]))))
-    if 2 * len(bad) > len(rows) and is_words and not (hint or reading.column.frame.average):
+    if 2 * len(bad) > len(rows) and is_words and not (hint or reading.query.average):
         return np.asarray(cells.raw[rows].astype(str))
     raise ClaimError(
-        f"{name!r} is {cell!r} in {reading.rows.place(bad[0])}, not a finite number.{hint}"
+        f"{name!r} is {cell!r} in {reading.frame.place(bad[0])}, not a finite number.{hint}"
     )
 
 
-def _refuse_some_in_per_cent(reading: ChosenColumn, rows: Array) -> None:
+def _refuse_some_in_per_cent(reading: ColumnReading, rows: Array) -> None:
     """Beside "91%", a plain 91 is likelier to have lost its sign than to mean 9,100%."""
-    cells = reading.rows[reading.column.name]
+    cells = reading.frame[reading.column.name]
     rows = rows[np.isfinite(cells.numbers[rows])]
     if len(large := rows[np.abs(cells.numbers[rows]) > 1]) and cells.in_per_cent[rows].any():
         for row in large[~cells.in_per_cent[large]][:1]:
             raise ClaimError(
-                f"{reading.column.name!r} is {cells.raw[row]!r} in {reading.rows.place(row)}, and "
+                f"{reading.column.name!r} is {cells.raw[row]!r} in {reading.frame.place(row)}, and "
                 "in per cent in other rows. Write them all alike."
             )
 
 
-def _whole_numbers(reading: ChosenColumn, rows: Array) -> list[int] | None:
-    if len(by := reading.column.frame.by) != 1:
+def _whole_numbers(reading: ColumnReading, rows: Array) -> list[int] | None:
+    if len(by := reading.query.by) != 1:
         return None
-    numbers = reading.rows[by[0]].numbers[rows]
+    numbers = reading.frame[by[0]].numbers[rows]
     is_whole = (np.abs(numbers) < 2**53).all() and not (numbers % 1).any()
     return numbers.astype(int).tolist() if is_whole else None
+
+
+side_by_side = align  # BRIDGE
+folds_of = cross_validation_k  # BRIDGE
+identity_of_runs = identify_runs  # BRIDGE

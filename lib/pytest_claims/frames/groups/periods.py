@@ -12,9 +12,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pytest_claims.frames import run_names, times
+from pytest_claims.frames import column_names
+from pytest_claims.frames.groups import times
 from pytest_claims.frames.loaded import Array
-from pytest_claims.frames.reading import ChosenColumn, varies_within_an_average
+from pytest_claims.frames.reading import ColumnReading, varies_within_an_average
 
 # Fewer periods leave too few degrees of freedom, and more are too short to be independent.
 # benchmarks/rows_in_time.py measures how often this number gives a wrong verdict.
@@ -47,18 +48,18 @@ def periods_of(ranks: Array) -> Array:
     return np.asarray(without_gaps[ranks])
 
 
-def guessed_periods(reading: ChosenColumn, rows: Array, column: str) -> Array | None:
+def guessed_periods(reading: ColumnReading, rows: Array, column: str) -> Array | None:
     """Give each row its period by a column that the author has not named, or None if that fails.
 
     The result can only lead to a question, so any reading of ambiguous dates will do, and rows
     with no date go last.
     """
-    if not reading.rows.spelling(column):
+    if not reading.frame.spelling(column):
         return None
-    is_dated = ~reading.rows[column].missing[rows]
+    is_dated = ~reading.frame[column].missing[rows]
     if not is_dated.any():
         return None
-    orders = times.possible_orders(reading.rows, column, rows[is_dated])
+    orders = times.possible_orders(reading.frame, column, rows[is_dated])
     if not orders:
         return None
     ranks = np.full(len(rows), orders[0].max() + 1)
@@ -66,26 +67,28 @@ def guessed_periods(reading: ChosenColumn, rows: Array, column: str) -> Array | 
     return periods_of(ranks)
 
 
-def possible_times(reading: ChosenColumn) -> Iterator[str]:
+def possible_times(reading: ColumnReading) -> Iterator[str]:
     """Name the columns by which the rows may follow each other."""
-    frame = reading.column.frame
+    frame = reading.query
     if frame.time:
         return
-    by = {reading.rows.spelling(name) for name in frame.by}
+    by = {reading.frame.spelling(name) for name in frame.by}
     # A tracker notes when each run started, but one run does not carry on from the last.
-    are_runs = frame.last is not None or run_names.each_row_is_a_run(reading.rows, reading.kept)
-    for name in reading.rows.columns:
-        if name in reading.rows.ambiguous or (are_runs and name not in by):
+    are_runs = frame.last is not None or column_names.each_row_is_a_run(
+        reading.frame, reading.counted_rows
+    )
+    for name in reading.frame.columns:
+        if name in reading.frame.ambiguous or (are_runs and name not in by):
             continue
         if not _holds_times(reading, name, is_key=name in by):
             continue
-        if not varies_within_an_average(frame, reading.rows, reading.kept, name):
+        if not varies_within_an_average(frame, reading.frame, reading.counted_rows, name):
             yield name
 
 
-def _holds_times(reading: ChosenColumn, name: str, is_key: bool) -> bool:
-    cells = reading.rows[name]
-    filled = reading.kept[~cells.blank[reading.kept]]
+def _holds_times(reading: ColumnReading, name: str, is_key: bool) -> bool:
+    cells = reading.frame[name]
+    filled = reading.counted_rows[~cells.blank[reading.counted_rows]]
     if not len(filled):
         return False
     if _SURELY_A_TIME.fullmatch(name) or times.is_date(cells.raw[filled[0]]):
@@ -93,7 +96,7 @@ def _holds_times(reading: ChosenColumn, name: str, is_key: bool) -> bool:
     if not _PERHAPS_A_TIME.fullmatch(name):
         return False
     # Durations neither pair rows nor come in order.
-    orders = times.possible_orders(reading.rows, name, filled)
+    orders = times.possible_orders(reading.frame, name, filled)
     return any(is_key or _is_sorted(order) for order in orders)
 
 

@@ -6,12 +6,12 @@ from typing import NamedTuple, NoReturn
 import numpy as np
 
 from pytest_claims.errors import ClaimError
-from pytest_claims.frames import run_names
+from pytest_claims.frames import column_names
 from pytest_claims.frames.keys import codes_of
 from pytest_claims.frames.loaded import Array, LoadedFrame
 
 
-class Ends(NamedTuple):
+class LastRows(NamedTuple):
     """One row for each run, and what ordered the rows and told the runs apart."""
 
     rows: Array
@@ -21,13 +21,13 @@ class Ends(NamedTuple):
 
 def last_rows(
     frame: LoadedFrame, chosen: Array, column: str, by: Sequence[str], named: Sequence[str]
-) -> Ends:
+) -> LastRows:
     """`named` are the counters that the author gave, the most significant first."""
     cells = frame[column]
     is_logged = (~cells.missing | cells.is_nan)[chosen]
     counters = list(named) or _counters(frame, chosen[is_logged], column)
-    columns = [name for name in run_names.run_columns(frame, by) if name not in counters]
-    runs = run_names.runs_of(frame, chosen, columns)
+    columns = [name for name in column_names.run_columns(frame, by) if name not in counters]
+    runs = column_names.runs_of(frame, chosen, columns)
     order = np.argsort(runs, kind="stable")
     log = _Log(frame, column, counters, chosen[order], runs[order], is_logged[order])
     if not named:
@@ -37,14 +37,14 @@ def last_rows(
             log.confirm_run_column(name, [other for other in columns if other != name])
     # A column that is the same throughout a file tells nothing apart.
     files = len(np.unique(frame.file_of[chosen]))
-    varying = [c for c in columns if run_names.runs_of(frame, chosen, [c]).max() >= files]
-    return Ends(np.sort(log.ends()), counters, varying)
+    varying = [c for c in columns if column_names.runs_of(frame, chosen, [c]).max() >= files]
+    return LastRows(np.sort(log.ends()), counters, varying)
 
 
 def _counters(frame: LoadedFrame, rows: Array, column: str) -> list[str]:
-    names = [name for name in run_names.counters(frame) if not frame[name].missing[rows].any()]
+    names = [name for name in column_names.counters(frame) if not frame[name].missing[rows].any()]
     if not names:
-        others = [name for name in run_names.possible_counters(frame) if name != column]
+        others = [name for name in column_names.possible_counters(frame) if name != column]
         raise ClaimError(
             f".last() finds no column such as 'epoch' or 'step' that numbers every {column!r} in "
             f"{frame.title}. Name the one that orders the log, as in "
@@ -97,12 +97,12 @@ class _Log:
     def confirm_run_column(self, name: str, others: list[str]) -> None:
         """Runs each count from their own start. If these follow on, they may be parts of one."""
         own = np.flatnonzero(self._is_logged)
-        groups = run_names.runs_of(self._frame, self._rows[own], others) if len(own) else own
+        groups = column_names.runs_of(self._frame, self._rows[own], others) if len(own) else own
         runs, time = self._runs[own], self._time[own]
         if len(np.unique(runs)) == len(np.unique(groups)):
             return
         starts = np.flatnonzero(np.diff(runs, prepend=-1))
-        if len(starts) == len(own) and run_names.surely_names_a_run(name):
+        if len(starts) == len(own) and column_names.surely_names_a_run(name):
             return  # a table with one row for each run
         first, last = np.minimum.reduceat(time, starts), np.maximum.reduceat(time, starts)
         order = np.lexsort([first, groups[starts]])

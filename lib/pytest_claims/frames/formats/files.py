@@ -17,16 +17,10 @@ from zipfile import BadZipFile
 import numpy as np
 
 from pytest_claims.errors import ClaimError
-from pytest_claims.frames import delimited, json_files
-from pytest_claims.frames.loaded import (
-    Cells,
-    LoadedFrame,
-    Part,
-    joined,
-    refuse_too_many,
-    without_rows,
-)
-from pytest_claims.frames.objects import cleaned
+from pytest_claims.frames.formats import delimited, json_files
+from pytest_claims.frames.formats.columns import FileColumns, join_files, refuse_too_many_cells
+from pytest_claims.frames.formats.objects import clean_cells
+from pytest_claims.frames.loaded import ColumnCells, LoadedFrame, without_rows
 
 MAX_BYTES = 200 * 2**20
 _NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
@@ -72,7 +66,7 @@ def read(title: str, files: dict[str, Path], dialect: Dialect) -> LoadedFrame:
             "that the claims read."
         )
     found = {name: _read_one(name, file, dialect) for name, file in files.items()}
-    frame = joined(title, {name: one.part for name, one in found.items()}, dialect.decimal)
+    frame = join_files(title, {name: one.part for name, one in found.items()}, dialect.decimal)
     is_laid_out = np.array([one.is_laid_out for one in found.values()])[frame.file_of]
     frame = without_rows(frame, frame.blank_rows() & is_laid_out)
     frame.origins = [
@@ -82,14 +76,14 @@ def read(title: str, files: dict[str, Path], dialect: Dialect) -> LoadedFrame:
     frame.are_lists = any(one.are_lists for one in found.values())
     frame.titles = sum(one.titles for one in found.values())
     names = np.array(frame.files, dtype=object)[frame.file_of]
-    frame.columns.setdefault("file", Cells(names))
+    frame.columns.setdefault("file", ColumnCells(names))
     return frame
 
 
-class _File(NamedTuple):
+class _ParsedFile(NamedTuple):
     """What one file holds. The other fields are described in `LoadedFrame`."""
 
-    part: Part
+    part: FileColumns
     hints: Sequence[str] = ()
     are_lists: bool = False
     titles: int = 0
@@ -97,13 +91,13 @@ class _File(NamedTuple):
     sheet: str | None = None
 
 
-def _read_one(name: str, file: Path, dialect: Dialect) -> _File:
+def _read_one(name: str, file: Path, dialect: Dialect) -> _ParsedFile:
     try:
         match file.suffix.lower():
             case ".jsonl" | ".ndjson" | ".json":
-                return _File(*json_files.read(name, _text(file, dialect), dialect.rows))
+                return _ParsedFile(*json_files.read(name, _text(file, dialect), dialect.rows))
             case ".parquet":
-                return _File(_parquet(name, file))
+                return _ParsedFile(_parquet(name, file))
             case ".csv" | ".tsv" | ".txt":
                 text = _text(file, dialect)
                 delimiter = dialect.delimiter or delimited.delimiter_of(
@@ -113,11 +107,11 @@ def _read_one(name: str, file: Path, dialect: Dialect) -> _File:
                     # In a single column, pandas and csv write "" where a value is missing.
                     text = re.sub(r'(?m)^""$', "NaN", text)
                 part, titles = delimited.read(name, text, delimiter, dialect.skip)
-                return _File(part, titles=titles, is_laid_out=True)
+                return _ParsedFile(part, titles=titles, is_laid_out=True)
             case ".xlsx":
                 sheet, text = _excel(name, file, dialect)
                 part, titles = delimited.read(name, text, ",", dialect.skip)
-                return _File(part, titles=titles, is_laid_out=True, sheet=sheet)
+                return _ParsedFile(part, titles=titles, is_laid_out=True, sheet=sheet)
     except OSError as error:
         raise ClaimError(f"{name} can't be read: {error.strerror}.") from None
     except (UnicodeError, LookupError) as error:
@@ -179,7 +173,7 @@ def _cells(name: str, sheet: Any) -> list[tuple[Any, ...]]:
     sheet.reset_dimensions()  # some writers state a wrong size
     rows, count = [], 0
     for row in sheet.iter_rows(values_only=True):
-        refuse_too_many(count := count + len(row), name)
+        refuse_too_many_cells(count := count + len(row), name)
         rows.append(tuple(row))
     return rows if any(cell is not None for row in rows for cell in row) else []
 
@@ -194,16 +188,18 @@ def _needs_the_extra(name: str, library: str) -> ClaimError:
     return ClaimError(f'Reading {name} needs {library}: pip install "pytest-claims[tables]".')
 
 
-def _parquet(name: str, file: Path) -> Part:
+def _parquet(name: str, file: Path) -> FileColumns:
     """Folders named key=value give the columns that the file itself lacks."""
     with _duckdb(name) as database:
         frame = database.read_parquet(glob.escape(str(file)), hive_partitioning=False)
-        refuse_too_many(len(frame) * len(frame.columns), name)
-        part = [(column.strip(), cleaned(cells)) for column, cells in frame.fetchnumpy().items()]
+        refuse_too_many_cells(len(frame) * len(frame.columns), name)
+        part = [
+            (column.strip(), clean_cells(cells)) for column, cells in frame.fetchnumpy().items()
+        ]
     folders = dict(unquote(each).split("=", 1) for each in file.parent.parts if "=" in each)
     own = {column.casefold() for column, _ in part}
     return part + [
-        (key, cleaned([None if value == _NO_PARTITION else value] * len(part[0][1])))
+        (key, clean_cells([None if value == _NO_PARTITION else value] * len(part[0][1])))
         for key, value in folders.items()
         if key.casefold() not in own
     ]

@@ -11,8 +11,8 @@ from collections.abc import Collection
 import numpy as np
 
 from pytest_claims.errors import ClaimError
-from pytest_claims.frames.loaded import Array, Cells, LoadedFrame
-from pytest_claims.frames.run_names import plain_name
+from pytest_claims.frames.column_names import plain_name
+from pytest_claims.frames.loaded import Array, ColumnCells, LoadedFrame
 
 # docs/recorded.md gives both lists.
 STATUS_COLUMNS = frozenset(
@@ -64,7 +64,7 @@ def refuse_failed_rows(
             )
 
 
-def _condition_for(name: str, cells: Cells, rows: Array) -> str:
+def _condition_for(name: str, cells: ColumnCells, rows: Array) -> str:
     """Write the argument of `.where` that keeps the rows with these rows' values in the column."""
     values = list(dict.fromkeys(cells.value(row) for row in rows))
     if not 0 < len(values) <= _MOST_VALUES_OFFERED:
@@ -75,7 +75,7 @@ def _condition_for(name: str, cells: Cells, rows: Array) -> str:
     return f"**{{{name!r}: {wanted!r}}}"
 
 
-def _is_unfinished(name: str, cells: Cells) -> Array:
+def _is_unfinished(name: str, cells: ColumnCells) -> Array:
     is_state = plain_name(name) == "state"
     if 200 in cells.numbers and not is_state:  # HTTP's codes
         return np.asarray(cells.numbers >= 400)
@@ -86,7 +86,7 @@ def _is_unfinished(name: str, cells: Cells) -> Array:
     return cells.among(set(filter(_UNFINISHED.fullmatch, cells.texts)))
 
 
-def _has_an_error(cells: Cells) -> Array:
+def _has_an_error(cells: ColumnCells) -> Array:
     """Mark the cells that hold a message, or true. A number is a metric, such as a test error."""
     messages = {text for text in cells.texts if text.lower() not in _NO_ERROR}
     is_true = np.array([str(cell).lower() == "true" for cell in cells.raw], dtype=bool)

@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection
 
 from pytest_claims.frames.keys import codes_of
-from pytest_claims.frames.loaded import Array, Cells, LoadedFrame
+from pytest_claims.frames.loaded import Array, ColumnCells, LoadedFrame
 
 _WORDS = "epoch|step|iter|iteration|round|timestep|total_timesteps"
 _LOGGERS_PREFIX = "(train|trainer|training|time(?=/total|/iter))/"
@@ -46,7 +46,7 @@ def each_row_is_a_run(frame: LoadedFrame, rows: Array) -> bool:
     )
 
 
-def is_unique(cells: Cells, rows: Array) -> bool:
+def is_unique(cells: ColumnCells, rows: Array) -> bool:
     return len(set(cells.raw[rows])) == len(rows)
 
 

@@ -6,9 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pytest_claims.errors import ClaimError
-from pytest_claims.frames.loaded import Array, LoadedFrame
-from pytest_claims.frames.run_names import names_a_run, surely_names_a_run
-from pytest_claims.frames.statistics import (
+from pytest_claims.frames.choosing.summary_labels import (
     ANY_LABEL,
     fits,
     is_statistic,
@@ -16,6 +14,8 @@ from pytest_claims.frames.statistics import (
     number_in,
     statistics_of,
 )
+from pytest_claims.frames.column_names import names_a_run, surely_names_a_run
+from pytest_claims.frames.loaded import Array, LoadedFrame
 
 _MAX_LABELLED = 2000  # rows of a file that are tested; more make it a setting, as pool="mean" is
 

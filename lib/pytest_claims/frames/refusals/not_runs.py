@@ -6,11 +6,11 @@ from collections.abc import Collection
 import numpy as np
 
 from pytest_claims.errors import ClaimError
-from pytest_claims.frames import run_names
+from pytest_claims.frames import column_names
+from pytest_claims.frames.groups.dependence import depends_on
 from pytest_claims.frames.keys import codes_of
 from pytest_claims.frames.loaded import Array, LoadedFrame
 
-BEYOND_CHANCE = 1e-3
 _REPEAT = re.compile(r"(.*[/_. ])?(rep|repeat|repetition|seed|random_state)", re.IGNORECASE)
 
 
@@ -23,8 +23,10 @@ def refuse_epochs(
     text: str,
 ) -> None:
     """`repeats` are the counters that may number repeats, if the values don't follow them."""
-    if steps := [name for name in run_names.possible_counters(frame) if name not in (*by, column)]:
-        runs = run_names.runs_of(frame, chosen, run_names.run_columns(frame, by))
+    if steps := [
+        name for name in column_names.possible_counters(frame) if name not in (*by, column)
+    ]:
+        runs = column_names.runs_of(frame, chosen, column_names.run_columns(frame, by))
         for name in steps:
             if codes_of([[(frame[name], chosen)]], runs).max() == runs.max():
                 continue
@@ -59,7 +61,7 @@ def refuse_folds(
     frame: LoadedFrame, chosen: Array, counted_by: Collection[str] | None, text: str
 ) -> None:
     """`counted_by` are the columns whose values each count once, or None if each row does."""
-    for name in filter(run_names.names_a_fold, frame.columns):
+    for name in filter(column_names.names_a_fold, frame.columns):
         cells = frame[name]
         labels = set(cells.raw[chosen]) - {None}
         is_numbered = all(re.search(r"\d", str(label)) for label in labels)  # "train" is no fold
@@ -89,9 +91,11 @@ def refuse_search(frame: LoadedFrame, chosen: Array, text: str) -> None:
 def refuse_same_run(frame: LoadedFrame, chosen: Array, tasks: Collection[str], text: str) -> None:
     """Of rows with no `by`. An id may start again in each file, but a seed is the same in all."""
     columns = [
-        name for name in run_names.run_columns(frame, tasks) if not frame[name].blank[chosen].all()
+        name
+        for name in column_names.run_columns(frame, tasks)
+        if not frame[name].blank[chosen].all()
     ]
-    if not any(map(run_names.is_seed_or_id, columns)):
+    if not any(map(column_names.is_seed_or_id, columns)):
         return
     chosen = chosen[~np.all([frame[name].blank[chosen] for name in columns], axis=0)]
     is_seeded = any("seed" in name.lower() for name in columns)
@@ -107,24 +111,3 @@ def refuse_same_run(frame: LoadedFrame, chosen: Array, tasks: Collection[str], t
             f"them once with by={by}, average=True, or give group=. If they are runs, give "
             "independent=True."
         )
-
-
-def depends_on(x: Array, labels: Array, within: Array) -> bool:
-    """By an analysis of variance of the values, each taken from the mean of its own `within`."""
-    from scipy.special import fdtrc
-
-    is_finite = np.isfinite(x)
-    x, labels, within = x[is_finite], labels[is_finite], within[is_finite]
-    if not len(x):
-        return False
-
-    def means(values: Array, codes: Array) -> Array:
-        return np.asarray((np.bincount(codes, values) / np.bincount(codes).clip(1))[codes])
-
-    x = x / (np.abs(x).max() or 1)
-    x = x - means(x, within)
-    explained, count = means(x, labels), len(np.unique(labels))
-    if (freedom := len(x) - count - len(np.unique(within)) + 1) < 1 or count < 2:
-        return False
-    ratio = (explained**2).sum() / (count - 1) / max(((x - explained) ** 2).sum() / freedom, 1e-24)
-    return bool(fdtrc(count - 1, freedom, ratio) < BEYOND_CHANCE)

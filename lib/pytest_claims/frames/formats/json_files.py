@@ -7,14 +7,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from pytest_claims.errors import ClaimError
-from pytest_claims.frames.loaded import Part
-from pytest_claims.frames.objects import part_of_columns, part_of_records
-from pytest_claims.frames.trainer_state import with_best_checkpoint
+from pytest_claims.frames.choosing.trainer_state import with_best_checkpoint
+from pytest_claims.frames.formats.columns import FileColumns
+from pytest_claims.frames.formats.objects import columns_of_records, columns_of_table
 
 _SPACE = re.compile(r"\s*")
 
 
-def read(name: str, text: str, key: str | None) -> tuple[Part, list[str], bool]:
+def read(name: str, text: str, key: str | None) -> tuple[FileColumns, list[str], bool]:
     """The columns, hints for a column that is not among them, and whether they are lists of runs.
 
     `key` names a list of rows.
@@ -22,23 +22,23 @@ def read(name: str, text: str, key: str | None) -> tuple[Part, list[str], bool]:
     values = list(_values(name, text))
     if key is not None:
         return (
-            part_of_records((row for v in values for row in _listed(name, v, key)), name),
+            columns_of_records((row for v in values for row in _listed(name, v, key)), name),
             [],
             False,
         )
     if len(values) != 1 or not isinstance(only := values[0], dict):
         rows = (row for value in values for row in (value if isinstance(value, list) else [value]))
-        return part_of_records(rows, name), [], False
+        return columns_of_records(rows, name), [], False
     if _is_from_pandas(only):
         return (
-            part_of_columns({n: list(column.values()) for n, column in only.items()}, name),
+            columns_of_table({n: list(column.values()) for n, column in only.items()}, name),
             [],
             False,
         )
     if columns := _lists_of_runs(only):
         length = max(map(len, columns.values()))
         padded = {n: column + [None] * (length - len(column)) for n, column in columns.items()}
-        return part_of_columns(padded, name), [], True
+        return columns_of_table(padded, name), [], True
     lists = [n for n, v in only.items() if isinstance(v, list) and v and isinstance(v[0], dict)]
     hint = (
         f"{name} is one object, and so one row. Save a list of rows, as pandas does with "
@@ -46,7 +46,7 @@ def read(name: str, text: str, key: str | None) -> tuple[Part, list[str], bool]:
     )
     if lists:
         hint = f"To read the rows in a list of {name}, give rows={lists[0]!r}."
-    return part_of_records(values, name), [hint], False
+    return columns_of_records(values, name), [hint], False
 
 
 def _values(name: str, text: str) -> Iterator[Any]:

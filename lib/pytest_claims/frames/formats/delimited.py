@@ -10,13 +10,13 @@ from itertools import islice
 import numpy as np
 
 from pytest_claims.errors import ClaimError
-from pytest_claims.frames.loaded import Part, refuse_too_many
+from pytest_claims.frames.formats.columns import FileColumns, refuse_too_many_cells
 
 _NUMBER = re.compile(r"\s*[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?\s*")
 _LINES_FOR_TITLES = 100
 
 
-def read(name: str, text: str, delimiter: str, skip: int | None) -> tuple[Part, int]:
+def read(name: str, text: str, delimiter: str, skip: int | None) -> tuple[FileColumns, int]:
     """The columns, and how many lines above the header were left out."""
     if skip is None:
         skip = _title_lines(text, delimiter)
@@ -115,7 +115,7 @@ def _ragged(name: str, line: int, row: list[str], header: list[str], delimiter: 
     )
 
 
-def _one_part(sections: list[tuple[list[str], list[str]]]) -> Part:
+def _one_part(sections: list[tuple[list[str], list[str]]]) -> FileColumns:
     sections = [(header, cells) for header, cells in sections if header]
     count = sum(len(cells) // len(header) for header, cells in sections)
     # Two columns of one name are told apart by their order.
@@ -126,7 +126,7 @@ def _one_part(sections: list[tuple[list[str], list[str]]]) -> Part:
         for place, written in enumerate(header):
             seen[name := written or f"column{place}"] += 1
             if (name, seen[name]) not in columns:
-                refuse_too_many(count * (len(columns) + 1), "The table")
+                refuse_too_many_cells(count * (len(columns) + 1), "The table")
                 columns[name, seen[name]] = np.full(count, None, dtype=object)
             own = [cell.strip() or None for cell in cells[place :: len(header)]]
             columns[name, seen[name]][start : start + size] = own

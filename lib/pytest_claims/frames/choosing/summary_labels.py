@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from pytest_claims.frames.loaded import Array, Cells, LoadedFrame
+from pytest_claims.frames.loaded import Array, ColumnCells, LoadedFrame
 
 Statistic = Callable[[Array], float]
 
@@ -64,7 +64,7 @@ def statistics_of(label: str) -> list[Statistic]:
     return _statistics(label, _SURELY) + _statistics(label, _PERHAPS)
 
 
-def fits(cells: Cells, row: int, group: Array, statistics: list[Statistic]) -> bool:
+def fits(cells: ColumnCells, row: int, group: Array, statistics: list[Statistic]) -> bool:
     """Whether the row's cell is one of these statistics of the group's, to the digits it has."""
     x = cells.numbers[group]
     if not len(x := x[np.isfinite(x)]) or not (cell := number_in(cells, row)):
@@ -93,7 +93,7 @@ def is_statistic(frame: LoadedFrame, name: str, row: int, group: Array, label: s
     return 2 * sum(verdicts) >= len(verdicts)
 
 
-def number_in(cells: Cells, row: int) -> tuple[float, float] | None:
+def number_in(cells: ColumnCells, row: int) -> tuple[float, float] | None:
     """The cell's number, or the mean of "0.9 ± 0.1", with half a unit of its last digit."""
     cell = cells.raw[row]
     if cells.is_text[row] and (first := _FIRST_NUMBER.match(cell)):

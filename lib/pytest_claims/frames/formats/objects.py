@@ -9,24 +9,18 @@ from typing import Any
 import numpy as np
 
 from pytest_claims.errors import ClaimError
-from pytest_claims.frames.loaded import (
-    Array,
-    LoadedFrame,
-    Part,
-    joined,
-    refuse_too_many,
-    without_rows,
-)
-from pytest_claims.frames.run_names import names_a_run
+from pytest_claims.frames.column_names import names_a_run
+from pytest_claims.frames.formats.columns import FileColumns, join_files, refuse_too_many_cells
+from pytest_claims.frames.loaded import Array, LoadedFrame, without_rows
 
 
-def frame_of(part: Part, title: str, decimal: str) -> LoadedFrame:
+def frame_of_table(part: FileColumns, title: str, decimal: str) -> LoadedFrame:
     """Make a frame of a table that was given in Python.
 
     A row with nothing in it is a run with no values. But where runs have a name or a number, a
     row without one is only a gap, as a DataFrame keeps from the sheet that it was read from.
     """
-    frame = joined(title, {title: part}, decimal)
+    frame = join_files(title, {title: part}, decimal)
     is_blank = frame.blank_rows()
     if not is_blank.any() or len(frame.columns) == 1:
         return frame
@@ -34,7 +28,7 @@ def frame_of(part: Part, title: str, decimal: str) -> LoadedFrame:
     return without_rows(frame, is_blank) if has_labels else frame
 
 
-def part_of_columns(frame: Any, title: str) -> Part:
+def columns_of_table(frame: Any, title: str) -> FileColumns:
     is_frame = hasattr(frame, "columns")
     index = getattr(frame, "index", None)
     is_dated = type(index).__name__ in ("DatetimeIndex", "PeriodIndex")
@@ -46,11 +40,11 @@ def part_of_columns(frame: Any, title: str) -> Part:
     }
     if len(lengths) > 1 or -1 in lengths:
         raise ClaimError(f"Each column of {title} must be a list, and all of one length.")
-    refuse_too_many(sum(lengths) * len(columns), title)
-    return [(str(name).strip(), cleaned(column, is_frame)) for name, column in columns]
+    refuse_too_many_cells(sum(lengths) * len(columns), title)
+    return [(str(name).strip(), clean_cells(column, is_frame)) for name, column in columns]
 
 
-def cleaned(values: Iterable[Any], nan_is_blank: bool = False) -> Array:
+def clean_cells(values: Iterable[Any], nan_is_blank: bool = False) -> Array:
     """Text is stripped, and anything else that is no number becomes text.
 
     A DataFrame has NaN also where nothing was logged, so there it counts as a blank.
@@ -71,7 +65,7 @@ def cleaned(values: Iterable[Any], nan_is_blank: bool = False) -> Array:
     return np.fromiter(map(clean, listed), dtype=object)
 
 
-def part_of_records(records: Iterable[Any], title: str) -> Part:
+def columns_of_records(records: Iterable[Any], title: str) -> FileColumns:
     """From a dict, a dataclass or a named tuple for each row. Nested keys are joined by dots."""
     flat, names = [], {}
     for number, record in enumerate(records, 1):
@@ -82,8 +76,8 @@ def part_of_records(records: Iterable[Any], title: str) -> Part:
             )
         flat.append(row := dict(_flattened(fields, "")))
         names.update(row)
-        refuse_too_many(number * len(names), title)
-    return [(name, cleaned([row.get(name) for row in flat])) for name in names]
+        refuse_too_many_cells(number * len(names), title)
+    return [(name, clean_cells([row.get(name) for row in flat])) for name in names]
 
 
 def fields_of(record: Any) -> Mapping[Any, Any] | None:

@@ -1,0 +1,1 @@
+"""A step on the way from a file to aligned columns."""
