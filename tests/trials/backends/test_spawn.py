@@ -4,6 +4,7 @@ import importlib
 import logging
 import multiprocessing
 import os
+import random
 import sys
 import threading
 from dataclasses import dataclass
@@ -95,6 +96,16 @@ def test_set_up_that_no_key_sees_is_found_by_the_repeat(claim):
     score = trial(lambda seed: np.get_printoptions()["precision"] + normal(seed=seed))
     with np.printoptions(precision=1), pytest.raises(ClaimError, match=r"not reach.*\.local\(\)"):
         claim.greater(score, 5)
+
+
+def test_the_order_of_a_set_is_named(claim, monkeypatch):
+    def shuffled(*, seed):
+        order = list({f"word {number}" for number in range(30)})
+        return random.Random(f"{seed} {order}").gauss(9, 1)
+
+    monkeypatch.delenv("PYTHONHASHSEED", raising=False)
+    with pytest.raises(ClaimError, match="The result depends on the order of a set"):
+        claim.greater(trial(shuffled), 0)
 
 
 def test_state_that_a_repeat_has_left_never_makes_a_later_check_green(session, model):
