@@ -57,7 +57,7 @@ def main() -> None:
         sys.path.insert(0, folder)
         lay_out()
         importlib.import_module("model")
-        importlib.import_module("pytest_claims.checks.quantity")
+        importlib.import_module("pytest_claims.quantities.quantity")
         for position, name in enumerate(CASES):
             started = time.process_time()
             importlib.import_module(f"case_{position}")

@@ -16,7 +16,7 @@ import numpy as np
 from scipy import signal, special
 
 from pytest_claims import Session, recorded
-from pytest_claims.checks.streaks import thinned
+from pytest_claims.checks.on_rows.streaks import thinned
 from pytest_claims.frames.groups.periods import periods_of
 from pytest_claims.rules.estimate import Estimate
 from pytest_claims.rules.fixed import BinomialTest, TTest

@@ -21,8 +21,8 @@ from scipy.special import ndtri
 from sklearn.metrics import f1_score, roc_auc_score
 
 from pytest_claims import ClaimError, Quantity, Session, metric, recorded
-from pytest_claims.checks.metrics import too_few_that_matter
-from pytest_claims.rules.estimate import Estimate, Shifts, freedom_of
+from pytest_claims.checks.on_rows.metrics import too_few_that_matter
+from pytest_claims.rules.estimate import Estimate, LeaveOutShifts, freedom_of
 from pytest_claims.rules.fixed import TTest
 from pytest_claims.rules.jackknife import lots_of
 from pytest_claims.rules.scores import Score
@@ -65,7 +65,7 @@ def auc_of(key: Hashable, is_positive: np.ndarray, scores: np.ndarray) -> Score:
     positives_left = len(positives) - np.bincount(lots, is_positive)
     negatives_left = len(negatives) - np.bincount(lots, ~is_positive)
     without = (all_wins - np.bincount(lots, wins) + twice) / positives_left / negatives_left
-    return Score.of(Estimate(value, {key: Shifts(without - value, freedom)}))
+    return Score.of(Estimate(value, {key: LeaveOutShifts(without - value, freedom)}))
 
 
 def scores_with(auc: float, is_positive: np.ndarray, noise: np.ndarray) -> np.ndarray:
@@ -112,7 +112,7 @@ def tasks(runs: int, dominance: float) -> DataSet:
     values = rng.normal(size=(26, runs))
     values[0] *= dominance
     shifts = (values.mean(axis=1, keepdims=True) - values) / (runs - 1) / len(values)
-    samples = {task: Shifts(own, runs - 1) for task, own in enumerate(shifts)}
+    samples = {task: LeaveOutShifts(own, runs - 1) for task, own in enumerate(shifts)}
     rows = {"task": np.arange(values.size) // runs, "score": values.ravel()}
     return DataSet(
         Estimate(values.mean(), samples), 0.0, lambda: [recorded(rows)["score"].across("task"), 0]

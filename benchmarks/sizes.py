@@ -3,7 +3,7 @@
 import numpy as np
 from default_rule import rule_of
 
-from pytest_claims.rules.best import RowSample, unbeaten
+from pytest_claims.rules.best import CheckSample, unbeaten
 from pytest_claims.rules.ranges import mean_range
 
 RUNS, TABLES, BUDGET = 4000, 20_000, 512
@@ -26,7 +26,7 @@ def best_row_is_bold(rows: int, seeds: int) -> float:
     """All rows tie, which is the hardest case for the one that counts as the best."""
     tables = rng.normal(size=(TABLES // rows, rows, seeds))
     # Any of them may count as the best, so each table gives one try for each row.
-    return np.mean([unbeaten([RowSample(x, "seeds") for x in table], 0.95) for table in tables])
+    return np.mean([unbeaten([CheckSample(x, "seeds") for x in table], 0.95) for table in tables])
 
 
 if __name__ == "__main__":

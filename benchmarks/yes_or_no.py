@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 from scipy.stats import binom
 
-from pytest_claims.rules.exact import Counts
+from pytest_claims.rules.exact import ExactPValues
 
 RATES, ROWS = (0.005, 0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98, 0.995), (25, 100, 1000, 5000)
 
@@ -16,14 +16,14 @@ def likely(rows: int, rate: float) -> range:
     return range(int(binom.ppf(1e-4, rows, rate)), int(binom.isf(1e-4, rows, rate)) + 1)
 
 
-def covers(counts: Counts, truth: float) -> bool:
+def covers(counts: ExactPValues, truth: float) -> bool:
     """The range holds each value that neither of its one-sided tests rejects."""
     return min(counts.above(truth), counts.mirrored(-truth)) >= 0.025
 
 
 def alone(rows: int, rate: float) -> float:
     samples = {
-        hits: Counts.of_sample(1.0 * (np.arange(rows) < hits), (0, 1))
+        hits: ExactPValues.of_sample(1.0 * (np.arange(rows) < hits), (0, 1))
         for hits in likely(rows, rate)
     }
     return sum(binom.pmf(k, rows, rate) for k, each in samples.items() if covers(each, rate))
@@ -37,8 +37,10 @@ def paired(rows: int, win: float, loss: float) -> float:
         wins = likely(rest, share)
 
         @cache
-        def counts(n: int, losses: int = losses, rest: int = rest) -> Counts:
-            return Counts.of_sample(np.repeat([1.0, -1.0, 0.0], [n, losses, rest - n]), (-1, 1))
+        def counts(n: int, losses: int = losses, rest: int = rest) -> ExactPValues:
+            return ExactPValues.of_sample(
+                np.repeat([1.0, -1.0, 0.0], [n, losses, rest - n]), (-1, 1)
+            )
 
         first = wins.start + bisect_left(
             wins, True, key=lambda n: counts(n).mirrored(-truth) >= 0.025

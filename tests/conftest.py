@@ -14,7 +14,7 @@ from harness import QUICK, ROOT, Project, forget_modules, start_in_process  # no
 from plugins.slow_clock import clock  # noqa: E402
 from pytest_claims import Session, cli  # noqa: E402
 from pytest_claims.record.files import dumps, loads  # noqa: E402
-from pytest_claims.trials import isolation  # noqa: E402
+from pytest_claims.trials.backends import isolation  # noqa: E402
 from pytest_claims.trials.backends.fork import Fork  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)

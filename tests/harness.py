@@ -58,7 +58,7 @@ def run_forked(*given):
 
 def start_in_process(fork):
     """Takes the place of `Fork.start`."""
-    return InProcess(fork.task.experiment, 1, ())
+    return InProcess(fork.keyed.experiment, 1, ())
 
 
 def wait_for(condition, seconds=60):

@@ -7,14 +7,14 @@ from pytest_claims.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from pytest_claims.checks.claim import Claim
-    from pytest_claims.checks.quantity import Quantity, combine, trial
-    from pytest_claims.checks.recorded import recorded
-    from pytest_claims.checks.summaries import across, metric
     from pytest_claims.errors import CheckFailed, ClaimError
+    from pytest_claims.quantities.quantity import Quantity, combine, trial
+    from pytest_claims.quantities.recorded import recorded
+    from pytest_claims.quantities.summaries import across, metric
     from pytest_claims.session import Session
-    from pytest_claims.trials.command import command
-    from pytest_claims.trials.examples import sampled_from
-    from pytest_claims.trials.placeholders import FOLDER, SEED, SEEDS
+    from pytest_claims.trials.experiments.command import command
+    from pytest_claims.trials.experiments.examples import sampled_from
+    from pytest_claims.trials.experiments.placeholders import FOLDER, SEED, SEEDS
 
 __all__ = [
     "FOLDER",
@@ -35,21 +35,21 @@ __all__ = [
 ]
 
 _HOMES = {
-    "FOLDER": "trials.placeholders",
-    "SEED": "trials.placeholders",
-    "SEEDS": "trials.placeholders",
+    "FOLDER": "trials.experiments.placeholders",
+    "SEED": "trials.experiments.placeholders",
+    "SEEDS": "trials.experiments.placeholders",
     "CheckFailed": "errors",
     "Claim": "checks.claim",
     "ClaimError": "errors",
-    "Quantity": "checks.quantity",
+    "Quantity": "quantities.quantity",
     "Session": "session",
-    "across": "checks.summaries",
-    "combine": "checks.quantity",
-    "command": "trials.command",
-    "metric": "checks.summaries",
-    "recorded": "checks.recorded",
-    "sampled_from": "trials.examples",
-    "trial": "checks.quantity",
+    "across": "quantities.summaries",
+    "combine": "quantities.quantity",
+    "command": "trials.experiments.command",
+    "metric": "quantities.summaries",
+    "recorded": "quantities.recorded",
+    "sampled_from": "trials.experiments.examples",
+    "trial": "quantities.quantity",
 }
 
 

@@ -12,7 +12,7 @@ from harness import most_at_once
 from pytest_claims import recorded, trial
 from pytest_claims.record.files import dumps, loads
 from pytest_claims.reports import escape
-from pytest_claims.rules.best import RowSample, unbeaten
+from pytest_claims.rules.best import CheckSample, unbeaten
 
 
 def score(*, seed, mean, stream):
@@ -35,7 +35,7 @@ def cells():
 def test_bold_is_what_scipys_tests_give(seed, rows, size):
     rng = np.random.default_rng(seed)
     samples = [
-        RowSample(rng.normal(rng.normal(0, 2), 1, size), rng.integers(2)) for _ in range(rows)
+        CheckSample(rng.normal(rng.normal(0, 2), 1, size), rng.integers(2)) for _ in range(rows)
     ]
 
     def beats(one, other):

@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 from pytest_claims import ClaimError, recorded, sampled_from, trial
-from pytest_claims.rules.exact import Counts
+from pytest_claims.rules.exact import ExactPValues
 
 
 def rows(right, total, kind=float):
@@ -102,7 +102,7 @@ def test_a_margin_that_no_yes_or_no_can_reach(by_default):
 def test_the_paired_test_keeps_its_alpha_on_every_possible_sample():
     """All samples of 20 pairs, each weighted by its chance."""
     outcomes = [(w, x, 20 - w - x) for w, x in product(range(21), repeat=2) if w + x <= 20]
-    counts = [Counts.of_sample(np.repeat([1.0, -1, 0], each), (-1, 1)) for each in outcomes]
+    counts = [ExactPValues.of_sample(np.repeat([1.0, -1, 0], each), (-1, 1)) for each in outcomes]
     for win, loss in [(0, 0.15), (0.05, 0), (0.1, 0.3), (0.4, 0.05), (0.5, 0.5), (0.8, 0.01)]:
         chances = stats.multinomial.pmf(outcomes, 20, [win, loss, max(1 - win - loss, 0)])
         p_values = np.array([each.p_value((win - loss, math.inf)) for each in counts])

@@ -3,7 +3,7 @@
 import itertools
 import time
 
-from pytest_claims.trials import isolation
+from pytest_claims.trials.backends import isolation
 
 _readings = itertools.count()
 

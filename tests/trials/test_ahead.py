@@ -17,7 +17,7 @@ pytestmark = pytest.mark.forks
 # Seed 1 lasts until another process has reached the seed named, so no test here depends on timing.
 AHEAD = """
 import functools, warnings
-from pytest_claims.trials.pool import Pool
+from pytest_claims.trials.scheduling.pool import Pool
 
 # On a busy machine a start can take longer than seed 0, and nothing would then run ahead.
 note_time = Pool.note_time

@@ -10,7 +10,7 @@ import pytest
 from experiments import normal
 from harness import write
 from pytest_claims import trial
-from pytest_claims.trials.cache import project
+from pytest_claims.trials.fingerprints import project
 
 pytestmark = pytest.mark.forks
 

@@ -8,7 +8,7 @@ import pytest
 
 from harness import most_at_once, write
 from programs.writers import write_from_c
-from pytest_claims.trials.cache.watch import Accesses, Watcher
+from pytest_claims.trials.watching.watch import Accesses, Watcher
 
 pytestmark = pytest.mark.forks
 

@@ -13,7 +13,7 @@ import pytest
 from experiments import log_call, normal
 from harness import calls, is_gone, wait_for
 from pytest_claims import FOLDER, ClaimError, Session, trial
-from pytest_claims.trials import temporary
+from pytest_claims.trials.system import temporary
 
 pytestmark = pytest.mark.forks
 

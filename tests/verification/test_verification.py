@@ -18,7 +18,7 @@ import pytest
 from experiments import costly, log_call, normal
 from harness import calls, forget_modules, write
 from pytest_claims import SEEDS, ClaimError, Session, sampled_from, trial
-from pytest_claims.trials import isolation
+from pytest_claims.trials.backends import isolation
 
 pytestmark = [pytest.mark.forks, pytest.mark.usefixtures("slow_clock")]
 

@@ -8,11 +8,11 @@ from typing import Any, Protocol, TypeVar, Unpack, overload
 from pytest_claims.checks import question as valid
 from pytest_claims.checks.figures import FigureRequest
 from pytest_claims.checks.limits import Limits, MeanOptions, measuring, with_limits
-from pytest_claims.checks.quantity import Quantity
 from pytest_claims.checks.question import Question
-from pytest_claims.checks.results_table import TableRequest, distinct_names
-from pytest_claims.checks.summaries import overall_column
+from pytest_claims.checks.results_table import TableRequest, overall_column
 from pytest_claims.errors import ClaimError
+from pytest_claims.quantities.quantity import Quantity
+from pytest_claims.quantities.values import distinct_names
 from pytest_claims.record import Best, Check, Verb
 from pytest_claims.rules.ranges import USUAL_LEVEL
 from pytest_claims.settings import Settings

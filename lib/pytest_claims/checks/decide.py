@@ -6,7 +6,9 @@ from dataclasses import replace as replace_fields
 import numpy as np
 from msgspec.structs import replace
 
-from pytest_claims.checks import identical, remarks, yes_or_no
+from pytest_claims.checks import remarks, yes_or_no
+from pytest_claims.checks.on_trials import identical
+from pytest_claims.checks.on_trials.sample import Observation
 from pytest_claims.checks.question import Question
 from pytest_claims.checks.recording import (
     concluded_on,
@@ -14,13 +16,12 @@ from pytest_claims.checks.recording import (
     never_varied,
     unanswered,
 )
-from pytest_claims.checks.results_table import Decided
-from pytest_claims.checks.sample import Observation
+from pytest_claims.checks.results_table import DecidedCheck
 from pytest_claims.checks.yes_or_no import SideValues
 from pytest_claims.errors import ClaimError, explain
 from pytest_claims.record import Check
 from pytest_claims.rules import Rule, rule_for
-from pytest_claims.rules.best import RowSample
+from pytest_claims.rules.best import CheckSample
 from pytest_claims.rules.fixed import BinomialTest
 from pytest_claims.rules.sequences import Values, leans_out_of, mean_and_spread
 from pytest_claims.rules.verdicts import MAX_IDENTICAL, Conclusion, SequentialRule
@@ -102,7 +103,7 @@ def read_until_decided(
             waiting(rule.least if rule.only_waits(tally.x, tally.rounding) else None)
 
 
-def conclude(question: Question, sample: list[Observation], is_noisy: bool) -> Decided:
+def conclude(question: Question, sample: list[Observation], is_noisy: bool) -> DecidedCheck:
     """The verdict on a sample of trials, with the remarks on it."""
     tally = _Tally(question, len(sample))
     for observation in sample:
@@ -126,7 +127,7 @@ def conclude(question: Question, sample: list[Observation], is_noisy: bool) -> D
         notes=list(remarks.on_sample(question, sample, found, is_noisy)),
     )
     pairing = "the run's seeds" if question.examples is None else id(question.examples.items)
-    return Decided(check, RowSample(x, pairing, tally.rounding))
+    return DecidedCheck(check, CheckSample(x, pairing, tally.rounding))
 
 
 def _may_stop(question: Question, rule: SequentialRule, tally: _Tally) -> bool:

@@ -14,15 +14,15 @@ from functools import partial
 from typing import Any
 
 from pytest_claims.checks.figures import FigureRequest
-from pytest_claims.checks.quantity import Evaluator, Quantity
-from pytest_claims.checks.recorded_check import RecordedCheck
-from pytest_claims.checks.trial_checks import TrialChecks
-from pytest_claims.checks.values import Accepted
+from pytest_claims.checks.on_rows.recorded_check import RecordedCheck
+from pytest_claims.checks.on_trials.trial_checks import TrialChecks
 from pytest_claims.errors import ClaimError
-from pytest_claims.trials.examples import ExampleList
-from pytest_claims.trials.experiment import Experiment, one_list
-from pytest_claims.trials.passing_patches import PassingPatches
-from pytest_claims.trials.properties import PropertyLeftOut
+from pytest_claims.quantities.quantity import Evaluator, Quantity
+from pytest_claims.quantities.values import Accepted
+from pytest_claims.trials.experiments.examples import ExampleList
+from pytest_claims.trials.experiments.experiment import Experiment, one_list
+from pytest_claims.trials.experiments.properties import PropertyLeftOut
+from pytest_claims.trials.patches.passing_patches import PassingPatches
 
 __tracebackhide__ = True
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from pytest_claims import record
-from pytest_claims.checks.quantity import Quantity
+from pytest_claims.quantities.quantity import Quantity
 
 _STYLE: Any = {
     "font.size": 11,

@@ -3,8 +3,9 @@
 from dataclasses import replace
 from typing import TypedDict
 
-from pytest_claims.checks.question import Question, is_whole, plain_number
+from pytest_claims.checks.question import Question, plain_number
 from pytest_claims.errors import ClaimError
+from pytest_claims.quantities.values import is_whole
 from pytest_claims.rules.sequences import FIRST_LOOK, Interval
 from pytest_claims.seeds import MAX_SEEDS
 from pytest_claims.settings import KINDS, Settings

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from pytest_claims.checks.quantity import Quantity
+from pytest_claims.quantities.quantity import Quantity
 
 _LONGEST = 48
 

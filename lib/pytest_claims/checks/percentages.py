@@ -8,9 +8,9 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from pytest_claims.checks.quantity import Formula, Quantity
 from pytest_claims.checks.question import Question
 from pytest_claims.errors import ClaimError
+from pytest_claims.quantities.quantity import Formula, Quantity
 from pytest_claims.record import Check
 from pytest_claims.units import PERCENT, POINTS
 

@@ -5,17 +5,16 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
-from numbers import Integral
 
-from pytest_claims.checks.quantity import Quantity, Summary, as_quantity
-from pytest_claims.checks.values import describe, numbers, single
 from pytest_claims.errors import ClaimError
+from pytest_claims.quantities.quantity import Quantity, Summary, as_quantity
+from pytest_claims.quantities.values import describe, is_whole, numbers, single
 from pytest_claims.record import Verb
 from pytest_claims.rules.ranges import USUAL_LEVEL
 from pytest_claims.rules.sequences import Interval
 from pytest_claims.seeds import MAX_SEEDS, block_seeds
-from pytest_claims.trials.examples import ExampleList
-from pytest_claims.trials.experiment import Experiment, one_list
+from pytest_claims.trials.experiments.examples import ExampleList
+from pytest_claims.trials.experiments.experiment import Experiment, one_list
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,10 +86,6 @@ class Question:
     def is_by_seed(self) -> bool:
         """Whether each side has a value on each seed or example."""
         return not self.is_recorded and all(each.is_by_seed for each in self.summaries)
-
-
-def is_whole(value: object) -> bool:
-    return isinstance(value, Integral) and not isinstance(value, bool)
 
 
 def plain_number(name: str, value: object) -> float:

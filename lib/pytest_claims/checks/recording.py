@@ -11,10 +11,10 @@ from msgspec.structs import replace
 from pytest_claims import units
 from pytest_claims.checks import yes_or_no
 from pytest_claims.checks.naming import short_texts
-from pytest_claims.checks.quantity import Quantity
 from pytest_claims.checks.question import Question
-from pytest_claims.checks.values import rounding_in
 from pytest_claims.checks.yes_or_no import SideValues
+from pytest_claims.quantities.quantity import Quantity
+from pytest_claims.quantities.values import rounding_in
 from pytest_claims.record import RULES, Check, Condition, as_ends
 from pytest_claims.rules import ranges
 from pytest_claims.rules.sequences import OPEN, Interval, Values, mean_and_spread

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pytest_claims.checks import identical
+from pytest_claims.checks.on_trials import identical
+from pytest_claims.checks.on_trials.sample import Observation
 from pytest_claims.checks.question import Question
-from pytest_claims.checks.sample import Observation
 from pytest_claims.rules.sequences import Values, long_tail
 from pytest_claims.rules.verdicts import Conclusion
 from pytest_claims.units import LOG

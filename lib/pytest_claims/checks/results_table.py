@@ -1,27 +1,28 @@
 """`claim.table`: what it was given, as one measurement for each cell, and which cells are bold."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from pytest_claims.checks.quantity import Quantity
 from pytest_claims.checks.question import Question
-from pytest_claims.checks.values import describe
 from pytest_claims.errors import ClaimError
+from pytest_claims.quantities.quantity import Quantity
+from pytest_claims.quantities.summaries import across, statistic_name
+from pytest_claims.quantities.values import describe, distinct_names
 from pytest_claims.record import Best, Cell, Check, TableEntry
-from pytest_claims.rules.best import RowSample, unbeaten
+from pytest_claims.rules.best import CheckSample, unbeaten
 from pytest_claims.rules.estimate import Estimate
 
 MAX_CELLS = 10_000
 
-Place = tuple[int, int]  # a row and a column, each counted from 0
+CellPosition = tuple[int, int]  # a row and a column, each counted from 0
 
 
-class Decided(NamedTuple):
+class DecidedCheck(NamedTuple):
     """A check, with the whole sample behind it unless that is two independent ones."""
 
     check: Check
-    sample: RowSample | None
+    sample: CheckSample | None
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class TableRequest:
     columns: list[str]
     best: list[Best | None]
     level: float
-    questions: dict[Place, Question]
+    questions: dict[CellPosition, Question]
 
     @classmethod
     def checked(
@@ -74,7 +75,9 @@ class TableRequest:
         best = [*self.best, self.best[-1]]
         return TableRequest(self.rows, columns, best, self.level, self.questions | added)
 
-    def entry(self, key: str, label: str | None, decided: Mapping[Place, Decided]) -> TableEntry:
+    def entry(
+        self, key: str, label: str | None, decided: Mapping[CellPosition, DecidedCheck]
+    ) -> TableEntry:
         cells: list[list[Cell | None]] = [[None] * len(self.columns) for _ in self.rows]
         is_paired = True
         for c, best in enumerate(self.best):
@@ -98,7 +101,7 @@ class TableRequest:
         )
 
 
-def _negated(sample: RowSample) -> RowSample:
+def _negated(sample: CheckSample) -> CheckSample:
     estimate = sample.estimate and Estimate(0.0) - sample.estimate
     return sample._replace(values=-sample.values, estimate=estimate)
 
@@ -119,17 +122,6 @@ def _cell(check: Check, bold: bool) -> Cell:
     )
 
 
-def distinct_names(given: Sequence[object], what: str) -> list[str]:
-    """As they are shown: on one line."""
-    names = [" ".join(str(name).split()) for name in given]
-    seen = set()
-    for name in names:
-        if name in seen:
-            raise ClaimError(f"Two {what} would both be shown as {name!r}. Rename one.")
-        seen.add(name)
-    return names
-
-
 def _best_by_column(best: Any, columns: list[object]) -> list[Best | None]:
     found = [best] * len(columns)
     if isinstance(best, Mapping):
@@ -144,3 +136,15 @@ def _best_by_column(best: Any, columns: list[object]) -> list[Best | None]:
             f"{len(columns)} columns, not {best!r}."
         )
     return found
+
+
+def overall_column(table: TableRequest, statistic: str) -> tuple[str, dict[int, Quantity]]:
+    """Its name, and the quantity of each row that has all its cells."""
+    if len(set(table.best)) > 1:
+        raise ClaimError("overall= needs columns in which the same way is better.")
+    name, columns = statistic_name(statistic), dict(enumerate(table.columns))
+    return name[0].upper() + name[1:], {
+        r: across({task: table.questions[r, c].sides[0] for c, task in columns.items()}, statistic)
+        for r in range(len(table.rows))
+        if all((r, c) in table.questions for c in columns)
+    }

@@ -12,7 +12,7 @@ from pytest_claims.rules.ranges import t_quantile
 from pytest_claims.rules.sequences import Values
 
 
-class RowSample(NamedTuple):
+class CheckSample(NamedTuple):
     """One row's values, of which higher ones are better."""
 
     values: Values
@@ -21,7 +21,7 @@ class RowSample(NamedTuple):
     estimate: Estimate | None = None  # if the row is no plain mean of its values
 
 
-def _unbeaten_estimates(rows: Sequence[RowSample], alpha: float) -> list[bool]:
+def _unbeaten_estimates(rows: Sequence[CheckSample], alpha: float) -> list[bool]:
     estimates = [row.estimate or Estimate.of_mean(row.pairing, row.values) for row in rows]
 
     def is_beaten(own: int) -> bool:
@@ -34,7 +34,7 @@ def _unbeaten_estimates(rows: Sequence[RowSample], alpha: float) -> list[bool]:
     return [not is_beaten(own) for own in range(len(rows))]
 
 
-def unbeaten(rows: Sequence[RowSample], level: float) -> list[bool]:
+def unbeaten(rows: Sequence[CheckSample], level: float) -> list[bool]:
     """Each of a row's rivals gets a one-sided test at (1 - level) / (rows - 1).
 
     The truly best row is therefore beaten with a chance of at most 1 - level. The test is paired

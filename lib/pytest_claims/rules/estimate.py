@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from pytest_claims.rules.ranges import pooled, t_quantile
 from pytest_claims.rules.sequences import Interval, Values, mean_and_spread
 
-Part = tuple[float, float]  # a standard error, and its degrees of freedom
+ErrorPart = tuple[float, float]  # a standard error, and its degrees of freedom
 Groups = NDArray[np.intp]  # each row's group, numbered from 0 without gaps
 
 # Where one of 26 tasks dominates, pooling their errors supports a false claim 2.5% of the time on
@@ -24,7 +24,7 @@ Groups = NDArray[np.intp]  # each row's group, numbered from 0 without gaps
 FEWEST_TO_POOL = 5
 
 
-class Shifts(NamedTuple):
+class LeaveOutShifts(NamedTuple):
     """For each observation of one sample, what leaving it out adds to the estimate."""
 
     values: Values
@@ -46,13 +46,13 @@ def freedom_of(groups: Groups) -> float:
     return max(effective_count(np.sqrt(np.bincount(groups))) - 1, 1)
 
 
-def shifts_of_mean(x: Values, groups: Groups | None = None, count: int = 0) -> Shifts:
+def shifts_of_mean(x: Values, groups: Groups | None = None, count: int = 0) -> LeaveOutShifts:
     """`count` is the number of groups, if some have no row here."""
     deviations = x - mean_and_spread(x)[0]
     if groups is None:
-        return Shifts(-deviations / max(len(x) - 1, 1), max(len(x) - 1, 1))
+        return LeaveOutShifts(-deviations / max(len(x) - 1, 1), max(len(x) - 1, 1))
     others = (len(x) - np.bincount(groups, minlength=count)).clip(1)
-    return Shifts(-np.bincount(groups, deviations, count) / others, freedom_of(groups))
+    return LeaveOutShifts(-np.bincount(groups, deviations, count) / others, freedom_of(groups))
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class Estimate:
     """`samples` are independent of each other. Two estimates share those with the same key."""
 
     value: float
-    samples: Mapping[Hashable, Shifts] = field(default_factory=dict)
+    samples: Mapping[Hashable, LeaveOutShifts] = field(default_factory=dict)
 
     @classmethod
     def of_mean(cls, key: Hashable, x: Values, groups: Groups | None = None) -> Self:
@@ -75,7 +75,7 @@ class Estimate:
     @classmethod
     def combined(cls, fn: Callable[..., Values], estimates: Sequence["Estimate"]) -> Self:
         """`fn` gets an array for each estimate: its value, then that without each observation."""
-        layout: dict[Hashable, Shifts] = {}
+        layout: dict[Hashable, LeaveOutShifts] = {}
         for key, shifts in (item for each in estimates for item in each.samples.items()):
             layout[key] = min(layout.get(key, shifts), shifts, key=lambda s: s.freedom)
 
@@ -99,7 +99,7 @@ class Estimate:
         return math.hypot(*(shifts.error for shifts in self.samples.values()))
 
     @cached_property
-    def parts(self) -> list[Part]:
+    def parts(self) -> list[ErrorPart]:
         """Splits the error into the parts that each get their own t quantile.
 
         Samples of one size are pooled by Satterthwaite's formula. For others it is too bold. It is
@@ -137,7 +137,7 @@ class Estimate:
         return self.value - half, self.value + half
 
 
-def half_width(parts: Sequence[Part], alpha: float) -> float:
+def half_width(parts: Sequence[ErrorPart], alpha: float) -> float:
     """Banerjee's, which gives each part its own t quantile. For one part it is Student's."""
     return math.hypot(*(error * t_quantile(freedom, alpha) for error, freedom in parts))
 
@@ -156,7 +156,7 @@ def across_tasks(tasks: Sequence[tuple[Hashable, Values, Groups | None]], is_iqm
     # The first runs that are cut, and not the last that are kept: few runs would look too steady.
     inside = np.flatnonzero(kept > 1e-9 / len(x))
     low, high = x[order][np.clip([inside[0] - 1, inside[-1] + 1], 0, len(x) - 1)]
-    samples: dict[Hashable, Shifts] = {}
+    samples: dict[Hashable, LeaveOutShifts] = {}
     counts: dict[Hashable, int] = defaultdict(int)
     for key, _, groups in tasks:
         counts[key] = max(counts[key], 0 if groups is None else int(groups.max()) + 1)

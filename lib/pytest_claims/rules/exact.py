@@ -19,7 +19,7 @@ _WEIGHTS = _LEVELS * (1 - _LEVELS) / (_LEVELS * (1 - _LEVELS)).sum()
 PValue = Callable[[float], float]  # of "the mean is above this point"
 
 
-class Counts(NamedTuple):
+class ExactPValues(NamedTuple):
     """The p-values that some counts give, for a mean that lies within `bounds`."""
 
     above: PValue

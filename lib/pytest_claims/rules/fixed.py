@@ -11,8 +11,8 @@ from functools import partial
 
 import numpy as np
 
-from pytest_claims.rules.estimate import Estimate, Part, half_width
-from pytest_claims.rules.exact import Counts
+from pytest_claims.rules.estimate import ErrorPart, Estimate, half_width
+from pytest_claims.rules.exact import ExactPValues
 from pytest_claims.rules.ranges import binomial_ends, t_quantile, welch_freedom
 from pytest_claims.rules.scores import Score
 from pytest_claims.rules.sequences import (
@@ -45,7 +45,7 @@ def _is_constant(x: Values, rounding: float) -> bool:
     return float(x.max()) - float(x.min()) <= 2 * rounding
 
 
-def _p_value(parts: list[Part], clearance: float) -> float:
+def _p_value(parts: list[ErrorPart], clearance: float) -> float:
     """The alpha at which the interval would just clear the margin."""
     from scipy.special import stdtr
 
@@ -117,7 +117,7 @@ class TTest:
         if _is_constant(a, rounding) and _is_constant(b, rounding):
             return Conclusion("inconclusive", identical=True)
         errors = [self._error(a), self._error(b)]
-        parts: list[Part] = [(errors[0], len(a) - 1), (errors[1], len(b) - 1)]
+        parts: list[ErrorPart] = [(errors[0], len(a) - 1), (errors[1], len(b) - 1)]
         if len(a) == len(b):
             parts = [(math.hypot(*errors), welch_freedom(errors, [len(a), len(b)]))]
         difference = mean_and_spread(a)[0] - mean_and_spread(b)[0]
@@ -146,7 +146,7 @@ class TTest:
         return mean_and_spread(x)[1] * SKEW_ALLOWANCE / len(x) if is_needed else 0.0
 
     def _test(
-        self, mean: float, parts: list[Part], allowance: float, rounding: float
+        self, mean: float, parts: list[ErrorPart], allowance: float, rounding: float
     ) -> Conclusion:
         """Only support has to clear the allowance for skew."""
 
@@ -165,7 +165,7 @@ class TTest:
         )
 
     def _test_score(
-        self, score: Score, parts: list[Part], allowance: float, rounding: float
+        self, score: Score, parts: list[ErrorPart], allowance: float, rounding: float
     ) -> Conclusion:
         """Judge by an interval that spans the score's own and the one that a mean would get."""
 
@@ -205,12 +205,12 @@ class ExactTest:
         return False
 
     def conclude(self, x: Values, rounding: float) -> Conclusion:
-        return self._test(Counts.of_sample(x, self.bounds))
+        return self._test(ExactPValues.of_sample(x, self.bounds))
 
     def compare(self, a: Values, b: Values, rounding: float) -> Conclusion:
-        return self._test(Counts.of_independent(a, b))
+        return self._test(ExactPValues.of_independent(a, b))
 
-    def _test(self, counts: Counts) -> Conclusion:
+    def _test(self, counts: ExactPValues) -> Conclusion:
         found = _judge(counts.interval, self.region, self.alpha, 0.0)
         return found._replace(p_value=counts.p_value(self.region))
 

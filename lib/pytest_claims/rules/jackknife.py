@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable
 import numpy as np
 from numpy.typing import NDArray
 
-from pytest_claims.rules.estimate import Estimate, Groups, Shifts, freedom_of
+from pytest_claims.rules.estimate import Estimate, Groups, LeaveOutShifts, freedom_of
 
 # More observations than this are left out in so many random lots, which bounds the calls. The
 # error then varies by 4% from one choice of lots to another.
@@ -29,4 +29,4 @@ def jackknife(
     lots = lots_of(count, groups)
     value = fn(np.ones(count, bool))
     moved = np.array([fn(lots != lot) for lot in range(lots.max() + 1)]) - value
-    return Estimate(value, {key: Shifts(moved, freedom_of(lots))})
+    return Estimate(value, {key: LeaveOutShifts(moved, freedom_of(lots))})

@@ -2,7 +2,7 @@
 
 import math
 
-from pytest_claims.rules.exact import Counts
+from pytest_claims.rules.exact import ExactPValues
 from pytest_claims.rules.sequences import OPEN, Interval, Values, mean_and_spread
 
 USUAL_LEVEL = 0.95
@@ -66,7 +66,7 @@ def range_of(x: Values, yes_or_no_bounds: Interval | None, level: float) -> Inte
     """Exact for a yes or no, and otherwise Student's."""
     if yes_or_no_bounds is None:
         return mean_range(x, level)
-    return Counts.of_sample(x, yes_or_no_bounds).interval((1 - level) / 2)
+    return ExactPValues.of_sample(x, yes_or_no_bounds).interval((1 - level) / 2)
 
 
 def _around(mean: float, error: float, freedom: float, level: float) -> Interval:

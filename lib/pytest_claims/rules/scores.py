@@ -26,7 +26,13 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from pytest_claims.rules.estimate import Estimate, Part, Shifts, effective_count, half_width
+from pytest_claims.rules.estimate import (
+    ErrorPart,
+    Estimate,
+    LeaveOutShifts,
+    effective_count,
+    half_width,
+)
 from pytest_claims.rules.sequences import Interval, Values
 
 # Of n normal values, about n / 3 make up the variance in effect. Under n / 5 is a heavy tail.
@@ -137,7 +143,7 @@ class Score(Estimate):
         return any(scale.bend for scale in self._scales_of_verdict)
 
     @cached_property
-    def parts(self) -> list[Part]:
+    def parts(self) -> list[ErrorPart]:
         samples = {key: _with_effective_freedom(shifts) for key, shifts in self.samples.items()}
         return Estimate(self.value, samples).parts
 
@@ -205,14 +211,14 @@ def _scale_of_usual_limits(value: float, error: float) -> Scale:
     return Scale(to_zero, to_limit) if value > 0 else Scale(to_limit, to_zero)
 
 
-def _pulls(shifts: Shifts) -> Values:
+def _pulls(shifts: LeaveOutShifts) -> Values:
     """Return what each observation adds to the estimate. Their squares sum to its variance."""
     count = len(shifts.values)
     centre = float(shifts.values.sum()) / count
     return (centre - shifts.values) * math.sqrt((count - 1) / count)
 
 
-def _skew_beyond_chance(samples: Mapping[Hashable, Shifts]) -> float:
+def _skew_beyond_chance(samples: Mapping[Hashable, LeaveOutShifts]) -> float:
     """Return the skewness of the estimate, or 0 if normal values could well have shown as much."""
     if not samples:
         return 0.0
@@ -227,7 +233,7 @@ def _skew_beyond_chance(samples: Mapping[Hashable, Shifts]) -> float:
     return skew if abs(skew) > 2 * error_if_normal else 0.0
 
 
-def _with_effective_freedom(shifts: Shifts) -> Shifts:
+def _with_effective_freedom(shifts: LeaveOutShifts) -> LeaveOutShifts:
     """Lower the degrees of freedom of a sample whose variance comes from a few observations."""
     that_matter = effective_count(_pulls(shifts))
     if not 0 < that_matter < len(shifts.values) / HEAVY_TAIL:

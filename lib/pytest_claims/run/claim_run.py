@@ -8,18 +8,18 @@ from unittest import SkipTest
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from pytest_claims.checks import summary_check
 from pytest_claims.checks.claim import Claim
 from pytest_claims.checks.decide import Aborted
 from pytest_claims.checks.figure_values import FigureValues
 from pytest_claims.checks.figures import FigureRequest
+from pytest_claims.checks.on_rows import summary_check
+from pytest_claims.checks.on_rows.recorded_check import RecordedCheck
+from pytest_claims.checks.on_trials.sample import TrialUse
+from pytest_claims.checks.on_trials.trial_checks import Announce, TrialChecks
 from pytest_claims.checks.percentages import with_unit_checked
 from pytest_claims.checks.question import Question
-from pytest_claims.checks.recorded_check import RecordedCheck
 from pytest_claims.checks.recording import unanswered
-from pytest_claims.checks.results_table import Decided, Place, TableRequest
-from pytest_claims.checks.sample import TrialUse
-from pytest_claims.checks.trial_checks import Announce, TrialChecks
+from pytest_claims.checks.results_table import CellPosition, DecidedCheck, TableRequest
 from pytest_claims.errors import CheckFailed, ClaimError, explain
 from pytest_claims.record import Check, ClaimEntry, Figure, TableEntry, Verb
 from pytest_claims.reports.shown import ShownCheck, ShownTable
@@ -28,7 +28,7 @@ from pytest_claims.run.judgement import Judgement, failure_of, misuse, of_checks
 from pytest_claims.run.location import location_of
 from pytest_claims.trials.changes.stretches import OpenClaim, open_claim
 from pytest_claims.trials.engine import Engine
-from pytest_claims.trials.properties import PropertyLeftOut
+from pytest_claims.trials.experiments.properties import PropertyLeftOut
 
 T = TypeVar("T")
 
@@ -161,7 +161,7 @@ class ClaimRun:
 
     def run_table(self, label: object, build: Callable[[Question], TableRequest]) -> ShownTable:
         __tracebackhide__ = True
-        decided: dict[Place, Decided] = {}
+        decided: dict[CellPosition, DecidedCheck] = {}
         self._trials.begin_verb(f"{self._entry.id}#{len(self._checks)}")
         request = self._built("measure", label, build)
         given = next(iter(request.questions.values())).label
@@ -194,14 +194,14 @@ class ClaimRun:
             aborted = Aborted(unanswered(with_fields(blank, key=self._new_key(blank.label))), error)
         self._fail(aborted)
 
-    def _decide(self, question: Question) -> Decided:
+    def _decide(self, question: Question) -> DecidedCheck:
         """Keeps the check's true verdict, whatever the caller does with an exception."""
         __tracebackhide__ = True
         settings = self._engine.settings
         question = with_fields(question, key=self._new_key(question.label))
         try:
             if settings.replay is not None:
-                decided = Decided(unanswered(question), None)
+                decided = DecidedCheck(unanswered(question), None)
                 self._replay(question, settings.replay)
             elif question.summaries:
                 decided = summary_check.decide(question, settings.root, self._trials)
@@ -263,7 +263,7 @@ def _as_error_of_figure(error: BaseException) -> Exception:
     return failure
 
 
-def _shown(decided: Decided) -> Check:
+def _shown(decided: DecidedCheck) -> Check:
     """A measurement has all its values, of which the record may keep only a part."""
     check, sample = decided
     if check.is_measurement and sample and len(sample.values) > len(check.values):

@@ -3,7 +3,7 @@
 import traceback
 from pathlib import Path
 
-from pytest_claims.trials.cache.project import is_project_file
+from pytest_claims.trials.fingerprints.project import is_project_file
 
 _PLUGIN = Path(__file__).parent.parent
 

@@ -13,7 +13,7 @@ from typing import NoReturn
 from msgspec.structs import replace
 
 from pytest_claims import environment
-from pytest_claims.checks.sample import TrialUse
+from pytest_claims.checks.on_trials.sample import TrialUse
 from pytest_claims.errors import ClaimError
 from pytest_claims.record import ClaimEntry, Environment, Record, Run, Trials
 from pytest_claims.record.files import save_night

@@ -10,7 +10,7 @@ import pytest
 
 from harness import QUICK, ROOT, git, write
 from pytest_claims import ClaimError, Session, trial
-from pytest_claims.trials.backends.reimport.shell import paths_at_risk
+from pytest_claims.trials.reimport.shell import paths_at_risk
 
 pytestmark = pytest.mark.forks
 
@@ -18,8 +18,8 @@ pytestmark = pytest.mark.forks
 TRY_EACH = """
 import json, logging, logging.handlers, os, pathlib, shutil, subprocess, sys, tempfile
 from pytest_claims.trials.backends.interface import Unavailable
-from pytest_claims.trials.backends.reimport.alarm import Alarm
-from pytest_claims.trials.backends.reimport.guard import FileGuard
+from pytest_claims.trials.reimport.alarm import Alarm
+from pytest_claims.trials.reimport.guard import FileGuard
 
 FileGuard([os.getcwd()], [], Alarm(lambda refusal: None)).install()
 stopped = []

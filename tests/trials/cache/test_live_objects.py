@@ -7,7 +7,7 @@ from unittest import mock
 
 import pytest
 
-from pytest_claims.trials.cache.fingerprint import Fingerprint
+from pytest_claims.trials.fingerprints.fingerprint import Fingerprint
 
 
 def digest(value, exact=True):

@@ -8,8 +8,8 @@ import pytest
 from experiments import normal
 from harness import PRELUDE, QUICK, run_script, write
 from pytest_claims import Session, trial
-from pytest_claims.trials.cache.function_caches import entries_of
-from pytest_claims.trials.cache.keys import Keys
+from pytest_claims.trials.cache.keys import KeyMaker
+from pytest_claims.trials.fingerprints.function_caches import entries_of
 
 pytestmark = pytest.mark.usefixtures("slow_clock")
 
@@ -95,7 +95,7 @@ def test_neither_the_order_of_entries_nor_their_use_changes_a_key():
         level.cache_clear()
         for name in names:
             level(name)
-        keys.append(Keys(None).task(trial(uses_the_cache).experiments[0]).key)
+        keys.append(KeyMaker(None).keyed(trial(uses_the_cache).experiments[0]).key)
     assert keys[0] == keys[1] != keys[2]
 
 

@@ -12,10 +12,10 @@ from queue import SimpleQueue
 from typing import IO, Any
 
 from pytest_claims.errors import ClaimError
-from pytest_claims.trials.backends.group import ProcessGroup, keep_from_forks
 from pytest_claims.trials.backends.interface import Reply, Request, news
 from pytest_claims.trials.backends.relay import Covered, Message
-from pytest_claims.trials.temporary import remove_abandoned
+from pytest_claims.trials.system.process_group import ProcessGroup, keep_from_forks
+from pytest_claims.trials.system.temporary import remove_abandoned
 
 # How long a child gets to clean up before it is killed: in the middle of a trial, and otherwise.
 _SECONDS_IF_BUSY, _SECONDS_IF_IDLE = 0.5, 2

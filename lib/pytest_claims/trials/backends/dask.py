@@ -20,7 +20,7 @@ from pytest_claims.trials.backends.interface import (
 )
 from pytest_claims.trials.backends.inventory import Inventory, refuse_other_code
 from pytest_claims.trials.backends.spawn import Spawn
-from pytest_claims.trials.cache.environ import variable_state
+from pytest_claims.trials.watching.environ import variable_state
 
 
 class Dask(Spawn):
@@ -36,8 +36,8 @@ class Dask(Spawn):
         self._accepted: list[Inventory] = []
 
     def start(self) -> Process:
-        if self.task.changed_settings:
-            raise Unavailable(f"it runs with {', '.join(self.task.changed_settings)} changed")
+        if self.keyed.changed_settings:
+            raise Unavailable(f"it runs with {', '.join(self.keyed.changed_settings)} changed")
         return _RemoteProcess(self, self._name, is_own=False)
 
     def start_fresh(self) -> Process:
@@ -51,7 +51,7 @@ class Dask(Spawn):
 
     def checked(self, reply: Reply) -> Reply:
         """Raises if the worker has other code, or lacks something that the experiment reads."""
-        call = self.task.experiment.text
+        call = self.keyed.experiment.text
         if isinstance(reply.error, CannotLoad):
             raise ClaimError(
                 f"A Dask worker can't load {call}: {reply.error}. Install the project and its "

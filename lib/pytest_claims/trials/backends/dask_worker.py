@@ -10,7 +10,7 @@ from typing import Any
 from pytest_claims.trials.backends.child import Child
 from pytest_claims.trials.backends.interface import Reply, Request, news
 from pytest_claims.trials.backends.relay import Message
-from pytest_claims.trials.backends.spawn import Setup
+from pytest_claims.trials.backends.spawn import InterpreterSetup
 
 HOW_TO_START = "Start a cluster with `dask scheduler` and `dask worker --nthreads 1 ADDRESS`."
 
@@ -19,7 +19,9 @@ _IDLE_SECONDS = 120  # after which the child of a run that never said goodbye is
 _idle: dict[str, tuple[Child, threading.Timer]] = {}
 
 
-def run_trial(name: str, setup: Setup, request: Request) -> tuple[str, list[Message], Reply]:
+def run_trial(
+    name: str, setup: InterpreterSetup, request: Request
+) -> tuple[str, list[Message], Reply]:
     """In this worker's child of that name. Gives the worker's address, the output and the reply."""
     from distributed import get_worker
 

@@ -17,14 +17,14 @@ from functools import partial
 from typing import Any
 
 from pytest_claims.errors import ClaimError
-from pytest_claims.trials import gpu
 from pytest_claims.trials.backends import fork_safety, open_files, relay
 from pytest_claims.trials.backends.child import Child
-from pytest_claims.trials.backends.group import ProcessGroup, keep_from_forks
 from pytest_claims.trials.backends.interface import Backend, Process, Reply, Request, Unavailable
 from pytest_claims.trials.backends.local import InProcess
 from pytest_claims.trials.backends.serve import Server
-from pytest_claims.trials.cache.keys import Task
+from pytest_claims.trials.cache.keys import KeyedExperiment
+from pytest_claims.trials.system import gpu
+from pytest_claims.trials.system.process_group import ProcessGroup, keep_from_forks
 
 # These take seconds to import, and importing them changes no result. So the parent imports what a
 # child had to, and the next child finds it ready.
@@ -42,8 +42,8 @@ _NO_CONNECTIONS = (
 class Fork(Backend):
     """Unavailable where native threads run, or where the first trial fails as forks do."""
 
-    def __init__(self, task: Task, threads: int) -> None:
-        self.task, self._threads = task, threads
+    def __init__(self, keyed: KeyedExperiment, threads: int) -> None:
+        self.keyed, self._threads = keyed, threads
         self.has_worked = False
 
     def start(self) -> Process:
@@ -90,15 +90,15 @@ class Fork(Backend):
 
         def after_trial(reply: Reply) -> Reply:
             open_files.flush()
-            lost_write = archives.lost_write(self.task.experiment.text)
+            lost_write = archives.lost_write(self.keyed.experiment.text)
             if lost_write:
                 return Reply(error=lost_write, accesses=reply.accesses)
             if had_connections and isinstance(reply.error, Exception):
                 reply.error.add_note(_NO_CONNECTIONS)
             return reply
 
-        experiment = self.task.experiment
-        load = partial(InProcess, experiment, self._threads, self.task.names)
+        experiment = self.keyed.experiment
+        load = partial(InProcess, experiment, self._threads, self.keyed.names)
         wanted = bool(logging.root.handlers), relay.coverage_options()
         Server(requests, replies).serve(load, after_trial, *wanted)
         # As an interpreter ends, so that joblib's workers and the like clean up after themselves.

@@ -15,7 +15,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from pytest_claims.trials.backends import open_files
-from pytest_claims.trials.isolation import thread_pools
+from pytest_claims.trials.backends.isolation import thread_pools
 
 _OMP_PAUSE_SOFT = 1
 _SECONDS_FOR_THREADS_TO_END = 0.05

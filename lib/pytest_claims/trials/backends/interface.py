@@ -5,9 +5,9 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from pytest_claims.trials.cache.watch import Accesses
-from pytest_claims.trials.draws import Draw
-from pytest_claims.trials.results import Result
+from pytest_claims.trials.experiments.draws import Draw
+from pytest_claims.trials.experiments.results import TrialResult
+from pytest_claims.trials.watching.watch import Accesses
 
 # Set by any thread that has news for `Process.poll`, so that the runner need not spin.
 news = threading.Event()
@@ -39,7 +39,7 @@ class Request:
 class Reply:
     """How a trial ended: with a result, or with an error."""
 
-    result: Result | None = None
+    result: TrialResult | None = None
     error: Any = None  # an exception, or on its way between processes a `relay.SentError`
     accesses: Accesses = field(default_factory=Accesses)
     has_died: bool = False  # whether the error is that its process crashed or deadlocked

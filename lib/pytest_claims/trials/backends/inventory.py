@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from pytest_claims import environment
 from pytest_claims.errors import ClaimError
-from pytest_claims.trials.cache.contents import file_digest
-from pytest_claims.trials.cache.project import module_file, project_modules
+from pytest_claims.trials.fingerprints.contents import file_digest
+from pytest_claims.trials.fingerprints.project import module_file, project_modules
 
 # Loaded by every interpreter that has them, and no part of an experiment.
 _TOOLING = {"setuptools", "pip", "coverage", "pytest-cov"}

@@ -8,12 +8,12 @@ from dataclasses import replace
 from types import ModuleType
 from typing import Any
 
-from pytest_claims.trials import gpu
 from pytest_claims.trials.backends.interface import Backend, Process, Reply, Request, news
-from pytest_claims.trials.cache.keys import Keys, Task
-from pytest_claims.trials.cache.watch import Accesses, Watcher
-from pytest_claims.trials.experiment import Experiment
-from pytest_claims.trials.isolation import run_isolated
+from pytest_claims.trials.backends.isolation import run_isolated
+from pytest_claims.trials.cache.keys import KeyedExperiment, KeyMaker
+from pytest_claims.trials.experiments.experiment import Experiment
+from pytest_claims.trials.system import gpu
+from pytest_claims.trials.watching.watch import Accesses, Watcher
 
 
 class Local(Backend):
@@ -21,12 +21,12 @@ class Local(Backend):
 
     is_local = True
 
-    def __init__(self, task: Task, threads: int, keys: Keys) -> None:
-        self._task, self._threads, self._keys = task, threads, keys
+    def __init__(self, keyed: KeyedExperiment, threads: int, keys: KeyMaker) -> None:
+        self._keyed, self._threads, self._keys = keyed, threads, keys
 
     def start(self) -> Process:
-        process = InProcess(self._task.experiment, self._threads, self._task.names)
-        process.on_end(lambda: self._keys.note_changes(self._task))
+        process = InProcess(self._keyed.experiment, self._threads, self._keyed.names)
+        process.on_end(lambda: self._keys.note_changes(self._keyed))
         return process
 
 

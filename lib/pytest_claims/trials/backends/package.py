@@ -21,22 +21,22 @@ from pytest_claims.trials.backends.pickling import (
     parts_of,
     stand_ins_for,
 )
-from pytest_claims.trials.backends.reimport.active_patches import ActivePatch
-from pytest_claims.trials.backends.reimport.alarm import Alarm
-from pytest_claims.trials.backends.reimport.patcher import Patcher
-from pytest_claims.trials.backends.reimport.plan import ImportPlan
 from pytest_claims.trials.backends.unpicklable import why_unpicklable
-from pytest_claims.trials.cache.fingerprint import ATOMS, Fingerprint, is_patch
-from pytest_claims.trials.cache.keys import Keys, Task
-from pytest_claims.trials.cache.names import Place, home_of, look_up
-from pytest_claims.trials.cache.project import CannotIdentify, project_modules
-from pytest_claims.trials.experiment import Experiment
-from pytest_claims.trials.mocks import is_mock
+from pytest_claims.trials.cache.keys import KeyedExperiment, KeyMaker
+from pytest_claims.trials.experiments.experiment import Experiment
+from pytest_claims.trials.fingerprints.fingerprint import ATOMS, Fingerprint, is_patch
+from pytest_claims.trials.fingerprints.names import GlobalName, home_of, look_up
+from pytest_claims.trials.fingerprints.project import CannotIdentify, project_modules
+from pytest_claims.trials.patches.mocks import is_mock
+from pytest_claims.trials.reimport.active_patches import ActivePatch
+from pytest_claims.trials.reimport.alarm import Alarm
+from pytest_claims.trials.reimport.patcher import Patcher
+from pytest_claims.trials.reimport.plan import ImportPlan
 
 _MAX_DEPTH, _MAX_PARTS = 3, 100  # to which the parts of a global are known by name
 
 # By place: whether it is a class that is defined there, and that class's members or else the value.
-Patches = dict[Place, tuple[bool, Any]]
+Patches = dict[GlobalName, tuple[bool, Any]]
 
 
 def pickling_for(tests: Collection[str], active: list[ActivePatch]) -> Pickling:
@@ -72,23 +72,23 @@ def _owns_its_parts(value: Any) -> bool:
 
 
 @dataclass(frozen=True)
-class Package:
+class ExperimentPackage:
     """The other process imports the project, and compares the globals that it needs with ours."""
 
     pickled: bytes  # the value of each of the plan's patches, and then the experiment
     by_value: dict[str, str | None]  # the modules that it must not import, and their files
     files: dict[str, str]  # of the modules that it may, unless it is on another machine
     project: frozenset[str]
-    digests: dict[Place, str]
+    digests: dict[GlobalName, str]
     exact: bool
     patches: bytes | None  # our values, for the globals that turn out to differ
-    required: frozenset[Place]  # if one of these still differs, no trial may run
+    required: frozenset[GlobalName]  # if one of these still differs, no trial may run
 
     @classmethod
     def of(
         cls,
-        task: Task,
-        keys: Keys,
+        keyed: KeyedExperiment,
+        keys: KeyMaker,
         pickling: Pickling,
         is_remote: bool,
         plan: ImportPlan,
@@ -100,19 +100,19 @@ class Package:
         changed = {place for patch in made_by_plan for place in patch.changed_globals}
         try:
             with warnings.catch_warnings(action="ignore"):  # of what is deprecated for pickling
-                pickled = pickling.dump_each([*patch_values, task.experiment])
+                pickled = pickling.dump_each([*patch_values, keyed.experiment])
                 found = Fingerprint(keys.is_project, keys.exact)
-                values = task.reached | {place: look_up(place) for place in pickling.named}
-                left = keys.leftovers(task) | replaced
+                values = keyed.reached | {place: look_up(place) for place in pickling.named}
+                left = keys.leftovers(keyed) | replaced
                 values = {p: v for p, v in values.items() if p[0] not in pickling.by_value}
                 values = {p: v for p, v in values.items() if p not in left}
-                digests = {p: task.context.get(p) or found.entry(p, v) for p, v in values.items()}
+                digests = {p: keyed.context.get(p) or found.entry(p, v) for p, v in values.items()}
                 ours = {p: v for p, v in values.items() if keys.is_project(p[0])}
                 patches = (
                     None if is_remote else pickling.dumps(_patches(ours, found, pickling), False)
                 )
         except Exception as error:
-            raise Unavailable(why_unpicklable(task, pickling, error)) from None
+            raise Unavailable(why_unpicklable(keyed, pickling, error)) from None
         # Without its mock, a trial would make the real call. And without a repeat in the claim's
         # process, which is when keys are exact, nothing else would notice any difference.
         required = frozenset(
@@ -123,7 +123,7 @@ class Package:
             or (is_patch(value, keys.is_project) and home_of(value) != place)
         )
         modules = {n: f for n, f in project_modules().items() if n not in pickling.by_value}
-        project = frozenset([*modules, *filter(keys.is_project, task.modules), *pickling.by_value])
+        project = frozenset([*modules, *filter(keys.is_project, keyed.modules), *pickling.by_value])
         files = {} if is_remote else modules
         by_value = pickling.files_by_value
         return cls(
@@ -161,7 +161,7 @@ class Package:
             return ModuleSpec(name, None, is_package=True)
         return None
 
-    def _differing(self, places: Collection[Place]) -> list[Place]:
+    def _differing(self, places: Collection[GlobalName]) -> list[GlobalName]:
         fingerprint, found = Fingerprint(self.project.__contains__, self.exact), {}
         for place in places:
             importlib.import_module(place[0])
@@ -170,7 +170,9 @@ class Package:
         return sorted(place for place in places if found.get(place) != self.digests[place])
 
 
-def _patches(values: dict[Place, Any], fingerprint: Fingerprint, pickling: Pickling) -> Patches:
+def _patches(
+    values: dict[GlobalName, Any], fingerprint: Fingerprint, pickling: Pickling
+) -> Patches:
     """Any global may be a patch: only the other process knows what the import gives."""
 
     def fits(value: Any) -> bool:
@@ -188,7 +190,7 @@ def _patches(values: dict[Place, Any], fingerprint: Fingerprint, pickling: Pickl
     return patches
 
 
-def _apply(patches: Patches, places: list[Place]) -> None:
+def _apply(patches: Patches, places: list[GlobalName]) -> None:
     for module, dotted in (place for place in places if place in patches):
         is_class, value = patches[module, dotted]
         outer, _, name = dotted.rpartition(".")

@@ -18,9 +18,9 @@ from typing import Any, cast
 
 import cloudpickle
 
-from pytest_claims.trials.cache.names import Place, home_of, look_up
-from pytest_claims.trials.cache.project import module_file
-from pytest_claims.trials.mocks import reduce_mock
+from pytest_claims.trials.fingerprints.names import GlobalName, home_of, look_up
+from pytest_claims.trials.fingerprints.project import module_file
+from pytest_claims.trials.patches.mocks import reduce_mock
 
 MAX_BYTES_OF_A_GLOBAL = 16 * 2**20  # a larger one is taken from its module's import
 
@@ -30,7 +30,7 @@ _FUNCTION_STATE = ("__name__", "__qualname__", "__module__", "__defaults__", "__
 
 
 # A global, and the keys or attributes that lead from it to one of its parts.
-Address = tuple[Place, tuple[Any, ...]]
+Address = tuple[GlobalName, tuple[Any, ...]]
 
 
 def parts_of(value: Any) -> Mapping[Any, Any]:
@@ -55,9 +55,9 @@ class Pickling:
     ):
         """`globals_` are the objects to send by name, each under its id."""
         self.by_value, self.globals = {*by_value, "__main__"}, globals_ or {}
-        self.named: set[Place] = set()  # the globals that hold those that have been sent
+        self.named: set[GlobalName] = set()  # the globals that hold those that have been sent
         self.patch_values: set[int] = set()  # the ids of what patches have put in place
-        self.originals: dict[Place, Any] = {}  # what those have replaced, if it needs its name
+        self.originals: dict[GlobalName, Any] = {}  # what those have replaced, if it needs its name
 
     @property
     def files_by_value(self) -> dict[str, str | None]:
@@ -91,14 +91,14 @@ class Pickling:
 
 
 def load_each(
-    data: bytes, stand_ins: Mapping[str, ModuleType], known: Mapping[Place, Any] | None = None
+    data: bytes, stand_ins: Mapping[str, ModuleType], known: Mapping[GlobalName, Any] | None = None
 ) -> Iterator[Any]:
     """Yield the values of `Pickling.dump_each`. `known` are globals not to be looked up.
 
     What came by value is also put in its stand-in module, where a `Pool` will look for it.
     """
     stream = io.BytesIO(data)
-    unpickler = _Unpickler(stream, known or {})
+    unpickler = _GlobalsUnpickler(stream, known or {})
     while stream.tell() < len(data):
         value = unpickler.load()
         for (module, name), definition in unpickler.load().items():
@@ -136,8 +136,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         self._globals = pickling.globals if by_name else {}
         originals = pickling.originals.items() if by_name else ()
         self._originals = {id(original): place for place, original in originals}
-        self._cells: dict[int, _Cell] = {}
-        self.defined: dict[Place, Any] = {}
+        self._cells: dict[int, _ClosureCell] = {}
+        self.defined: dict[GlobalName, Any] = {}
 
     def persistent_id(self, value: Any) -> Address | None:
         """After `from model import CONFIG`, both modules must still hold the one object."""
@@ -168,7 +168,9 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             module = value.__globals__.get("__name__")
             is_real = getattr(sys.modules.get(module or ""), "__dict__", None) is value.__globals__
             if is_real and module not in self._by_value:
-                cells = [self._cells.setdefault(id(c), _Cell(c)) for c in value.__closure__ or ()]
+                cells = [
+                    self._cells.setdefault(id(c), _ClosureCell(c)) for c in value.__closure__ or ()
+                ]
                 state = {name: getattr(value, name) for name in _FUNCTION_STATE} | vars(value)
                 return _function, (value.__code__, module, cells), state, None, None, _set_all
         if is_patch_function and not home:
@@ -181,10 +183,10 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         return reduced
 
 
-class _Unpickler(pickle.Unpickler):
+class _GlobalsUnpickler(pickle.Unpickler):
     """Looks up the globals that were sent by name."""
 
-    def __init__(self, file: io.BytesIO, known: Mapping[Place, Any]) -> None:
+    def __init__(self, file: io.BytesIO, known: Mapping[GlobalName, Any]) -> None:
         super().__init__(file)
         self._known = known
 
@@ -195,7 +197,7 @@ class _Unpickler(pickle.Unpickler):
         return functools.reduce(lambda at, key: parts_of(at)[key], address[1], look_up(address[0]))
 
 
-class _Cell:
+class _ClosureCell:
     """Unpickles as a cell, so that two closures which share a variable still do."""
 
     def __init__(self, cell: CellType) -> None:
@@ -208,7 +210,7 @@ class _Cell:
         return _empty_cell, (), state, None, None, _set_all
 
 
-def _place_of_source(function: FunctionType) -> Place:
+def _place_of_source(function: FunctionType) -> GlobalName:
     return function.__globals__.get("__name__", ""), function.__code__.co_qualname
 
 

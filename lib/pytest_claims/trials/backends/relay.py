@@ -21,7 +21,7 @@ from typing import Any, NamedTuple, Self
 _COVERAGE_OPTIONS = ("branch", "source", "source_pkgs", "include", "omit")
 
 
-class _Frame(NamedTuple):
+class _TracebackEntry(NamedTuple):
     """What pytest shows of one frame of a traceback."""
 
     file: str
@@ -73,7 +73,7 @@ class SentError:
     text: str
     attributes: dict[str, Any]  # the plain ones
     notes: list[str]
-    frames: list[_Frame]
+    frames: list[_TracebackEntry]
     cause: "SentError | None"
     context: "SentError | None"
 
@@ -90,7 +90,7 @@ class SentError:
             text,
             {n: v for n, v in vars(error).items() if type(v) in (str, int, bool, type(None))},
             list(map(str, getattr(error, "__notes__", ()))),
-            [_Frame.of(*entry) for entry in traceback.walk_tb(error.__traceback__)],
+            [_TracebackEntry.of(*entry) for entry in traceback.walk_tb(error.__traceback__)],
             *(cls.of(e, depth - 1) if e and depth else None for e in (error.__cause__, context)),
         )
 

@@ -12,9 +12,9 @@ from typing import Any
 
 from pytest_claims.errors import explain
 from pytest_claims.trials.backends import relay
-from pytest_claims.trials.backends.group import keep_from_forks
 from pytest_claims.trials.backends.interface import CannotLoad, Reply, Unavailable, WantsDebugger
 from pytest_claims.trials.backends.local import InProcess
+from pytest_claims.trials.system.process_group import keep_from_forks
 
 
 class Server:

@@ -16,24 +16,24 @@ from typing import Any
 
 from pytest_claims.errors import ClaimError
 from pytest_claims.settings import Settings
-from pytest_claims.trials import process_settings
 from pytest_claims.trials.backends import inventory, relay
 from pytest_claims.trials.backends.child import Child
-from pytest_claims.trials.backends.group import ProcessGroup
 from pytest_claims.trials.backends.interface import Backend, Process, Reply, Request, Unavailable
+from pytest_claims.trials.backends.isolation import seeded_imports
 from pytest_claims.trials.backends.local import InProcess
-from pytest_claims.trials.backends.package import Package, pickling_for
+from pytest_claims.trials.backends.package import ExperimentPackage, pickling_for
 from pytest_claims.trials.backends.pickling import Pickling, stand_ins_for
-from pytest_claims.trials.backends.reimport.active_patches import ActivePatch, active_patches
-from pytest_claims.trials.backends.reimport.alarm import Alarm
-from pytest_claims.trials.backends.reimport.baseline import Baseline
-from pytest_claims.trials.backends.reimport.patcher import with_copies
-from pytest_claims.trials.backends.reimport.plan import ImportPlan
 from pytest_claims.trials.backends.serve import Server
-from pytest_claims.trials.cache.keys import Keys, Task, warnings_that_raise
-from pytest_claims.trials.cache.project import is_project_file, is_test_file, project_modules
-from pytest_claims.trials.isolation import seeded_imports
+from pytest_claims.trials.cache.keys import KeyedExperiment, KeyMaker, warnings_that_raise
+from pytest_claims.trials.fingerprints.project import is_project_file, is_test_file, project_modules
+from pytest_claims.trials.reimport.active_patches import ActivePatch, active_patches
+from pytest_claims.trials.reimport.alarm import Alarm
+from pytest_claims.trials.reimport.baseline import Baseline
+from pytest_claims.trials.reimport.patcher import with_copies
+from pytest_claims.trials.reimport.plan import ImportPlan
 from pytest_claims.trials.revisions.experiment import RevisionCall
+from pytest_claims.trials.system import process_settings
+from pytest_claims.trials.system.process_group import ProcessGroup
 
 _START = (
     "import json, sys; sys.path[:] = json.loads(sys.argv.pop());"
@@ -42,10 +42,10 @@ _START = (
 
 
 @dataclass(frozen=True)
-class Setup:
+class InterpreterSetup:
     """All that a new interpreter is told before its first trial."""
 
-    program: Package | RevisionCall
+    program: ExperimentPackage | RevisionCall
     plan: ImportPlan
     threads: int
     names: Collection[str]
@@ -83,11 +83,11 @@ class Setup:
     def load(self, alarm: Alarm) -> InProcess:
         program = self.program
         with seeded_imports():
-            if isinstance(program, Package):
+            if isinstance(program, ExperimentPackage):
                 experiment, modules = program.load(self.plan, alarm)
             else:
                 experiment, modules = self.plan.carry_out(lambda _: program.load(), alarm)
-        if self.surroundings and isinstance(self.program, Package):
+        if self.surroundings and isinstance(self.program, ExperimentPackage):
             (first, _), (variables, folder) = self.surroundings
             process_settings.set_variables(process_settings.changes(first, variables))
             os.chdir(folder)
@@ -109,15 +109,20 @@ class Spawn(Backend):
 
     def __init__(
         self,
-        task: Task,
+        keyed: KeyedExperiment,
         settings: Settings,
-        keys: Keys,
+        keys: KeyMaker,
         test_patterns: list[str],
         baseline: Baseline,
     ) -> None:
         self._baseline = baseline
-        self.task, self._settings, self._keys, self._patterns = task, settings, keys, test_patterns
-        self.starts_slowly = bool(task.revision) or self.is_remote
+        self.keyed, self._settings, self._keys, self._patterns = (
+            keyed,
+            settings,
+            keys,
+            test_patterns,
+        )
+        self.starts_slowly = bool(keyed.revision) or self.is_remote
         self._other_hash_seeds = itertools.count(2)  # its trials have 1 unless the run chose one
         self.repeats_locally = not self.starts_slowly
 
@@ -130,13 +135,15 @@ class Spawn(Backend):
 
     def start_repeat(self) -> Process:
         """It runs on a copy, so that nothing in the test file, and no mock, is changed by it."""
-        if not (self.repeats_locally and isinstance(package := self.setup.program, Package)):
+        if not (
+            self.repeats_locally and isinstance(package := self.setup.program, ExperimentPackage)
+        ):
             return self.start_fresh()
         modules = stand_ins_for(package.by_value)
         *values, experiment = self._pickling.load_here(package.pickled, modules)
         patched = partial(with_copies, self.setup.plan.patches, values)
-        process = InProcess(experiment, self._settings.threads, self.task.names, modules, patched)
-        process.on_end(lambda: self._keys.note_changes(self.task, is_repeat=True))
+        process = InProcess(experiment, self._settings.threads, self.keyed.names, modules, patched)
+        process.on_end(lambda: self._keys.note_changes(self.keyed, is_repeat=True))
         return _Sending(process, self)
 
     @cached_property
@@ -147,48 +154,50 @@ class Spawn(Backend):
     @cached_property
     def _active_patches(self) -> list[ActivePatch]:
         patches = active_patches(project_modules().keys() - self._tests)
-        reached = set(map(id, self.task.reached.values()))
+        reached = set(map(id, self.keyed.reached.values()))
         for patch in patches:
             patch.is_needed = id(patch.value) in reached and not self.is_remote
         return patches
 
     @cached_property
     def _pickling(self) -> Pickling:
-        return Pickling() if self.task.revision else pickling_for(self._tests, self._active_patches)
+        return (
+            Pickling() if self.keyed.revision else pickling_for(self._tests, self._active_patches)
+        )
 
-    def _program_and_plan(self) -> tuple[Package | RevisionCall, ImportPlan]:
-        task, keys = self.task, self._keys
+    def _program_and_plan(self) -> tuple[ExperimentPackage | RevisionCall, ImportPlan]:
+        keyed, keys = self.keyed, self._keys
         project = self._settings.root, keys.is_project, self._baseline
-        if task.revision:
+        if keyed.revision:
             # A patch shares its globals with the experiment if both come from one test file.
-            pickling = Pickling(self._tests - task.revision.layout.test_files.keys())
-            return task.revision, ImportPlan.with_values(*project, pickling)
+            pickling = Pickling(self._tests - keyed.revision.layout.test_files.keys())
+            return keyed.revision, ImportPlan.with_values(*project, pickling)
         plan, values = ImportPlan.of(*project, self._pickling, self._active_patches)
-        return Package.of(task, keys, self._pickling, self.is_remote, plan, values), plan
+        return ExperimentPackage.of(keyed, keys, self._pickling, self.is_remote, plan, values), plan
 
     @cached_property
-    def setup(self) -> Setup:
-        task, keys, is_remote = self.task, self._keys, self.is_remote
+    def setup(self) -> InterpreterSetup:
+        keyed, keys, is_remote = self.keyed, self._keys, self.is_remote
         now = dict(os.environ), os.getcwd()
         filters = []
         for entry in warnings_that_raise():
             with suppress(Exception):
                 filters.append(pickle.dumps(entry))
         hash_seed = os.environ.get("PYTHONHASHSEED", "")
-        first = now if task.revision else (keys.variables, keys.folder)
+        first = now if keyed.revision else (keys.variables, keys.folder)
         program, plan = self._program_and_plan()
-        return Setup(
+        return InterpreterSetup(
             program,
             replace(plan, arguments=None) if is_remote else plan,
             self._settings.threads,
-            task.names,
+            keyed.names,
             hash_seed if hash_seed.isdigit() else str(self._settings.hash_seed or 1),
             # A Dask worker that shares our disk may have been started elsewhere.
             [entry for entry in sys.path if not is_remote or (entry and is_project_file(entry))],
             process_settings.current(),
             filters,
             logging.root.level if logging.root.handlers else None,
-            None if is_remote or task.revision else relay.coverage_options(),
+            None if is_remote or keyed.revision else relay.coverage_options(),
             None if is_remote else (first, now),
         )
 
@@ -200,7 +209,7 @@ class Spawn(Backend):
         except Exception as error:
             raise ClaimError(
                 f"{draw.label.capitalize()} can't be pickled for the process of "
-                f"{self.task.experiment.text} ({error}). Sample from names or numbers, and look "
+                f"{self.keyed.experiment.text} ({error}). Sample from names or numbers, and look "
                 "the example up inside the experiment, or use .local()."
             ) from None
         return replace(request, draw=replace(draw, example=None, pickled_example=pickled))
@@ -223,14 +232,14 @@ def main() -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     with suppress(EOFError, KeyboardInterrupt):
-        setup: Setup = pickle.load(server.requests)
+        setup: InterpreterSetup = pickle.load(server.requests)
         alarm = Alarm(server.refuse)
 
         def after_trial(reply: Reply) -> Reply:
             refusal = alarm.refusal()  # a fork of this process may have tripped it
             if refusal:
                 reply = Reply(error=refusal, accesses=reply.accesses)
-            if setup.surroundings or not isinstance(setup.program, Package):
+            if setup.surroundings or not isinstance(setup.program, ExperimentPackage):
                 return reply
             project = setup.program.project.difference(setup.program.by_value)
             return replace(reply, inventory=inventory.take(project, len(sys.modules)))

@@ -8,12 +8,12 @@ from types import FunctionType
 from typing import Any
 
 from pytest_claims.trials.backends.pickling import Pickling
-from pytest_claims.trials.cache.keys import Task
+from pytest_claims.trials.cache.keys import KeyedExperiment
 
 
-def why_unpicklable(task: Task, pickling: Pickling, error: Exception) -> str:
+def why_unpicklable(keyed: KeyedExperiment, pickling: Pickling, error: Exception) -> str:
     """Name the part to blame for the error that pickling the whole experiment has raised."""
-    for name, value in _parts_by_value(task, pickling):
+    for name, value in _parts_by_value(keyed, pickling):
         try:
             with warnings.catch_warnings(action="ignore"):
                 pickling.dumps(value)
@@ -27,11 +27,11 @@ def why_unpicklable(task: Task, pickling: Pickling, error: Exception) -> str:
     return f"it can't be pickled ({_described(error)})"
 
 
-def _parts_by_value(task: Task, pickling: Pickling) -> list[tuple[str, Any]]:
+def _parts_by_value(keyed: KeyedExperiment, pickling: Pickling) -> list[tuple[str, Any]]:
     """Plain functions come last, since one fails as soon as anything that it reads does."""
-    experiment = task.experiment
+    experiment = keyed.experiment
     parts = [(f"its argument {name}", value) for name, value in experiment.kwargs.items()]
-    for (module, name), value in task.reached.items():
+    for (module, name), value in keyed.reached.items():
         if module in pickling.by_value:
             parts.append((f"the global {module}.{name}", value))
     function = experiment.fn.func if isinstance(experiment.fn, partial) else experiment.fn

@@ -11,19 +11,19 @@ from pathlib import Path
 from pytest_claims import environment
 from pytest_claims.digest import sha
 from pytest_claims.settings import Settings
-from pytest_claims.trials.cache.contents import source_files, state_of
-from pytest_claims.trials.cache.environ import variable_state
-from pytest_claims.trials.cache.keys import Keys, Task
-from pytest_claims.trials.cache.project import (
+from pytest_claims.trials.cache.keys import KeyedExperiment, KeyMaker
+from pytest_claims.trials.experiments.experiment import Launcher
+from pytest_claims.trials.fingerprints.contents import source_files, state_of
+from pytest_claims.trials.fingerprints.project import (
     CannotIdentify,
     is_library_file,
     is_test_file,
     module_file,
     with_imports,
 )
-from pytest_claims.trials.cache.watch import Accesses
-from pytest_claims.trials.experiment import Launcher
-from pytest_claims.trials.temporary import is_in_temporary_folder
+from pytest_claims.trials.system.temporary import is_in_temporary_folder
+from pytest_claims.trials.watching.environ import variable_state
+from pytest_claims.trials.watching.watch import Accesses
 from pytest_claims.version import __version__
 
 # The state of each file or folder by its path, and of each environment variable by $NAME.
@@ -53,24 +53,24 @@ def are_unchanged(dependencies: Dependencies) -> bool:
 class DependencyTracker:
     """Works out a result's dependencies from what its trial was seen to read."""
 
-    def __init__(self, settings: Settings, keys: Keys, test_patterns: list[str]) -> None:
+    def __init__(self, settings: Settings, keys: KeyMaker, test_patterns: list[str]) -> None:
         self._settings, self._keys = settings, keys
         self._test_patterns = test_patterns
         self._lasting: dict[str, set[str]] = {}
         self._first_seen: dict[str, str | None] = {}
 
-    def of_trial(self, task: Task, accesses: Accesses, is_first: bool) -> Dependencies:
+    def of_trial(self, keyed: KeyedExperiment, accesses: Accesses, is_first: bool) -> Dependencies:
         """What a first trial read counts for all the later ones, which may find it in a cache."""
-        lasting = self._lasting.setdefault(task.key, set())
+        lasting = self._lasting.setdefault(keyed.key, set())
         # A revision's copy of the project is in a temporary folder, and its key has the commit.
         touched = {path for path in accesses.read if not is_in_temporary_folder(path)}
         touched |= {f"${name}" for name in accesses.variables}
-        if task.revision:
+        if keyed.revision:
             lasting |= touched if is_first else set()
         elif is_first or not lasting or accesses.imported or accesses.ran_script:
-            named = _files_named(task.names)  # `__file__` may well be one of the names
+            named = _files_named(keyed.names)  # `__file__` may well be one of the names
             data = {file for file in named if not is_test_file(file, self._test_patterns)}
-            lasting |= self._code_behind(task, accesses) | data | touched
+            lasting |= self._code_behind(keyed, accesses) | data | touched
         changed = accesses.written | accesses.left.keys()
         found = {name: _state(name) for name in (lasting | touched) - changed}
         for name, state in found.items():
@@ -78,11 +78,11 @@ class DependencyTracker:
                 raise CannotIdentify(f"{name} changed after the run began")
         return found
 
-    def _code_behind(self, task: Task, accesses: Accesses) -> set[str]:
+    def _code_behind(self, keyed: KeyedExperiment, accesses: Accesses) -> set[str]:
         """Test files are left out: the key has all of one that an experiment reaches by name."""
         roots = [
             name
-            for name in set(task.modules) - {"__main__"}
+            for name in set(keyed.modules) - {"__main__"}
             if not is_test_file(module_file(name) or "", self._test_patterns)
         ]
         files = {module_file(name) or "" for name in with_imports(roots, self._keys.is_project)}
@@ -95,7 +95,7 @@ class DependencyTracker:
             ):
                 raise CannotIdentify(f"{file} changed after the run began")
             self._first_seen[file] = state_of(file)
-        if accesses.ran_script or isinstance(task.experiment.fn, Launcher):
+        if accesses.ran_script or isinstance(keyed.experiment.fn, Launcher):
             sources = source_files(Path(self._settings.root))
             files |= {f for f in sources if not is_test_file(f, self._test_patterns)}
         return files

@@ -8,20 +8,20 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from pytest_claims.digest import sha
-from pytest_claims.trials import process_settings
-from pytest_claims.trials.cache.fingerprint import Fingerprint
-from pytest_claims.trials.cache.names import Place, look_up
-from pytest_claims.trials.cache.project import CannotIdentify, is_project_module
 from pytest_claims.trials.cache.warm_caches import CacheContents, WarmCaches
-from pytest_claims.trials.draws import Draw, Draws, SingleSeeds
-from pytest_claims.trials.experiment import Experiment, signature
+from pytest_claims.trials.experiments.draws import Draw, Draws, SingleSeeds
+from pytest_claims.trials.experiments.experiment import Experiment, signature
+from pytest_claims.trials.fingerprints.fingerprint import Fingerprint
+from pytest_claims.trials.fingerprints.names import GlobalName, look_up
+from pytest_claims.trials.fingerprints.project import CannotIdentify, is_project_module
+from pytest_claims.trials.system import process_settings
 
 if TYPE_CHECKING:
     from pytest_claims.trials.revisions.experiment import RevisionCall
 
 
 @dataclass(frozen=True, eq=False)
-class Task:
+class KeyedExperiment:
     """An experiment as a check is about to run it."""
 
     experiment: Experiment
@@ -30,8 +30,8 @@ class Task:
     unshared: str | None = None  # why its key is a random name
     changed_settings: Collection[str] = ()  # the names of those that the claim has changed
     # What its code and arguments reach: globals, as digests and as values; modules; constants.
-    context: dict[Place, str] = field(default_factory=dict)
-    reached: dict[Place, Any] = field(default_factory=dict)
+    context: dict[GlobalName, str] = field(default_factory=dict)
+    reached: dict[GlobalName, Any] = field(default_factory=dict)
     modules: Collection[str] = ()
     names: Collection[str] = ()
     numbers: Collection[float] = ()
@@ -51,11 +51,11 @@ class Task:
     def trial(self, draw: Draw) -> str:
         return f"{self.key}-{draw.name}"
 
-    def kept_apart(self, reason: str) -> "Task":
+    def kept_apart(self, reason: str) -> "KeyedExperiment":
         return replace(self, key=os.urandom(16).hex(), unshared=reason)
 
 
-class Keys:
+class KeyMaker:
     """Makes tasks of experiments. Changes of the environment count from when this is made."""
 
     def __init__(
@@ -72,10 +72,10 @@ class Keys:
         self._caches = WarmCaches(self.is_project, exact or reuse)
         self._settings, self._own_packages, self.exact = settings, own_packages, exact
         self.variables, self.folder = process_settings.variables(), os.getcwd()
-        self.left_by_trials: dict[Place, str] = {}  # see `note_changes`
-        self._left_by_local: set[Place] = set()  # those of them that `.local()` trials changed
+        self.left_by_trials: dict[GlobalName, str] = {}  # see `note_changes`
+        self._left_by_local: set[GlobalName] = set()  # those of them that `.local()` trials changed
 
-    def task(self, experiment: Experiment) -> Task:
+    def keyed(self, experiment: Experiment) -> KeyedExperiment:
         changed, unshared = self._changed_settings(), None
         try:
             call, found = self._call(experiment, strict=True)
@@ -85,8 +85,8 @@ class Keys:
                 call, found = self._call(experiment, strict=False)
             except CannotIdentify:
                 name = os.urandom(16).hex()
-                task = Task(experiment, name, name, unshared, list(changed))
-                return replace(task, has_connections=self._reaches_connections(experiment))
+                keyed = KeyedExperiment(experiment, name, name, unshared, list(changed))
+                return replace(keyed, has_connections=self._reaches_connections(experiment))
         try:
             caches = self._caches.read(list(found.caches.values()))
         except CannotIdentify as reason:
@@ -95,27 +95,27 @@ class Keys:
         digest = sha([call, sorted(found.context.items()), setting])[:32]
         key = sha([digest, sorted(caches.keyed)])[:32]
         reached = found.context, found.reached, found.modules, found.strings, found.numbers
-        task = Task(experiment, digest, key, None, list(changed), *reached)
+        keyed = KeyedExperiment(experiment, digest, key, None, list(changed), *reached)
         has_connections = bool(found.connections) or caches.has_connections
-        task = replace(task, caches=caches, has_connections=has_connections)
-        return task.kept_apart(unshared) if unshared else task
+        keyed = replace(keyed, caches=caches, has_connections=has_connections)
+        return keyed.kept_apart(unshared) if unshared else keyed
 
-    def note_changes(self, task: Task, is_repeat: bool = False) -> None:
+    def note_changes(self, keyed: KeyedExperiment, is_repeat: bool = False) -> None:
         """After trials in the claim's own process: what they changed is no part of its set-up."""
-        if task.experiment.made_with:
-            task.experiment.made_with.accept_changes()
+        if keyed.experiment.made_with:
+            keyed.experiment.made_with.accept_changes()
         with suppress(CannotIdentify):
-            self._caches.note_trials(task.caches)
+            self._caches.note_trials(keyed.caches)
         fingerprint = Fingerprint(self.is_project, self.exact)
-        for place, digest in task.context.items():
+        for place, digest in keyed.context.items():
             with suppress(CannotIdentify):
                 if (now := fingerprint.entry(place, look_up(place))) != digest:
                     self.left_by_trials[place] = now
                     self._left_by_local.update(() if is_repeat else [place])
 
-    def leftovers(self, task: Task, of_repeats: bool = True) -> set[Place]:
+    def leftovers(self, keyed: KeyedExperiment, of_repeats: bool = True) -> set[GlobalName]:
         """The globals that it reads and that are as trials in this process have left them."""
-        left = {place for place, _ in task.context.items() & self.left_by_trials.items()}
+        left = {place for place, _ in keyed.context.items() & self.left_by_trials.items()}
         return left if of_repeats else left & self._left_by_local
 
     def is_project(self, module: str) -> bool:

@@ -21,8 +21,8 @@ from filelock import FileLock, Timeout
 from pytest_claims import atomic
 from pytest_claims.digest import sha
 from pytest_claims.trials.cache.dependencies import Dependencies, are_unchanged
-from pytest_claims.trials.cache.watch import FileStatus, status_of
-from pytest_claims.trials.results import Result
+from pytest_claims.trials.experiments.results import TrialResult
+from pytest_claims.trials.watching.watch import FileStatus, status_of
 
 MAX_KEPT_BYTES = 200 * 2**20
 MAX_MACHINES = 4
@@ -61,7 +61,7 @@ def _read_written(note: Path) -> list[_WrittenFile]:
     return []
 
 
-def _checksum(name: str, result: Result, dependencies: Dependencies) -> str:
+def _checksum(name: str, result: TrialResult, dependencies: Dependencies) -> str:
     return sha([name, sha(result.text.encode()), replace(result, text=""), dependencies])
 
 
@@ -84,7 +84,7 @@ class Store:
                 make_folder(root, folder)
                 os.utime(folder)
 
-    def load(self, name: str) -> Result | None:
+    def load(self, name: str) -> TrialResult | None:
         """None if it is missing, or if something that it depends on has changed."""
         result = self._read(self._folder, name)
         if result is None and self._earlier and (result := self._read(self._earlier, name)):
@@ -93,7 +93,7 @@ class Store:
         return result
 
     def save(
-        self, name: str, result: Result, dependencies: Dependencies, keep: bool = True
+        self, name: str, result: TrialResult, dependencies: Dependencies, keep: bool = True
     ) -> None:
         path = self._folder / f"{name}.json"
         content = json.dumps(
@@ -167,12 +167,12 @@ class Store:
         finally:
             lock.release()
 
-    def _read(self, folder: Path, name: str) -> Result | None:
+    def _read(self, folder: Path, name: str) -> TrialResult | None:
         path = folder / f"{name}.json"
         try:
             fields = json.loads(path.read_bytes())
             checksum, dependencies = fields.pop("sha256"), fields.pop("dependencies")
-            result = Result(**fields)
+            result = TrialResult(**fields)
             if checksum == _checksum(name, result, dependencies):
                 return result if are_unchanged(dependencies) else None
         except OSError:  # it is missing, or the disk has a passing fault: nothing is damaged

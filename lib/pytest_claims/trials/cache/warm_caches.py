@@ -15,13 +15,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from pytest_claims.digest import sha
-from pytest_claims.trials.cache.fingerprint import Fingerprint
-from pytest_claims.trials.cache.function_caches import (
+from pytest_claims.trials.fingerprints.fingerprint import Fingerprint
+from pytest_claims.trials.fingerprints.function_caches import (
     CACHED_FUNCTION,
     entries_of,
     filled_properties,
 )
-from pytest_claims.trials.cache.project import CannotIdentify
+from pytest_claims.trials.fingerprints.project import CannotIdentify
 
 
 @dataclass(frozen=True)

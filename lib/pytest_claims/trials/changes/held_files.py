@@ -17,8 +17,8 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from pytest_claims.trials.cache.contents import MAX_FILES, file_digest
-from pytest_claims.trials.cache.watch import _bytes_written
+from pytest_claims.trials.fingerprints.contents import MAX_FILES, file_digest
+from pytest_claims.trials.watching.watch import _bytes_written
 
 _FILES_READ = 50  # of one folder: more than a folder of configurations has
 _MAX_BYTES_READ = 16 * 2**20  # of one file: a few hundredths of a second

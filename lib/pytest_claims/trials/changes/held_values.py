@@ -20,11 +20,11 @@ from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
-from pytest_claims.trials.cache.fingerprint import ATOMS, MAX_VALUES, Fingerprint
-from pytest_claims.trials.cache.function_caches import CACHED_FUNCTION, entries_of
-from pytest_claims.trials.cache.live_objects import describe_live_object
-from pytest_claims.trials.cache.names import closure_of, home_of
-from pytest_claims.trials.cache.project import CannotIdentify
+from pytest_claims.trials.fingerprints.fingerprint import ATOMS, MAX_VALUES, Fingerprint
+from pytest_claims.trials.fingerprints.function_caches import CACHED_FUNCTION, entries_of
+from pytest_claims.trials.fingerprints.live_objects import describe_live_object
+from pytest_claims.trials.fingerprints.names import closure_of, home_of
+from pytest_claims.trials.fingerprints.project import CannotIdentify
 
 
 class Limits(NamedTuple):

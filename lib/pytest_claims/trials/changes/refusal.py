@@ -8,8 +8,8 @@ from itertools import combinations
 from pytest_claims.errors import ClaimError
 from pytest_claims.trials.changes import stretches
 from pytest_claims.trials.changes.held_files import HeldFiles
-from pytest_claims.trials.experiment import Experiment
-from pytest_claims.trials.snapshot import Snapshot
+from pytest_claims.trials.changes.snapshot import Snapshot
+from pytest_claims.trials.experiments.experiment import Experiment
 
 _MAX_NAMED = 4
 

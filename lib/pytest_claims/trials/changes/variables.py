@@ -7,9 +7,9 @@ from functools import partial
 from types import CellType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
-from pytest_claims.trials.cache.fingerprint import ATOMS, is_patch
-from pytest_claims.trials.cache.names import modules_used, names_used
 from pytest_claims.trials.changes.held_values import QUICK, THOROUGH, HeldValue, Limits, is_empty
+from pytest_claims.trials.fingerprints.fingerprint import ATOMS, is_patch
+from pytest_claims.trials.fingerprints.names import modules_used, names_used
 
 UNSET = object()
 

@@ -24,9 +24,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pytest_claims.errors import ClaimError
-from pytest_claims.trials.cache.names import home_of, look_up
-from pytest_claims.trials.experiment import Experiment, Launcher, signature
-from pytest_claims.trials.placeholders import Placeholder
+from pytest_claims.trials.experiments.experiment import Experiment, Launcher, signature
+from pytest_claims.trials.experiments.placeholders import Placeholder
+from pytest_claims.trials.fingerprints.names import home_of, look_up
 
 # The name, in `same=`, of the object whose method is the experiment, or which is itself called.
 _OWNER = "self"

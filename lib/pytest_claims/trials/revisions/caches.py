@@ -15,7 +15,7 @@ from pathlib import PurePath
 from types import CodeType, FunctionType
 from typing import Any
 
-from pytest_claims.trials.cache.names import names_used
+from pytest_claims.trials.fingerprints.names import names_used
 
 _SAVING = re.compile(
     r"save(?!fig)\w*|dump|write(_\w+|lines|rows?)?|tofile|to_(csv|parquet|pickle|json|feather|hdf)"

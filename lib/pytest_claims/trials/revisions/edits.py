@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import Any
 
 from pytest_claims.errors import ClaimError
-from pytest_claims.trials.cache.fingerprint import Fingerprint
-from pytest_claims.trials.cache.names import Place, look_up
-from pytest_claims.trials.cache.project import project_modules
+from pytest_claims.trials.fingerprints.fingerprint import Fingerprint
+from pytest_claims.trials.fingerprints.names import GlobalName, look_up
+from pytest_claims.trials.fingerprints.project import project_modules
 from pytest_claims.trials.revisions import git
 
 
@@ -42,7 +42,7 @@ class Edits:
         return None
 
     @cached_property
-    def _edited(self) -> list[Place]:
+    def _edited(self) -> list[GlobalName]:
         names = git.changed_since(self._top, self._commit)
         changed = {Path(self._top, name).resolve(): name for name in names}
         edited = []

@@ -17,11 +17,11 @@ import cloudpickle
 
 from pytest_claims.digest import sha
 from pytest_claims.errors import ClaimError
-from pytest_claims.trials.cache.contents import state_of
-from pytest_claims.trials.cache.keys import Keys
-from pytest_claims.trials.cache.names import home_of
-from pytest_claims.trials.cache.project import is_test_file, module_file
-from pytest_claims.trials.experiment import Experiment, Launcher
+from pytest_claims.trials.cache.keys import KeyMaker
+from pytest_claims.trials.experiments.experiment import Experiment, Launcher
+from pytest_claims.trials.fingerprints.contents import state_of
+from pytest_claims.trials.fingerprints.names import home_of
+from pytest_claims.trials.fingerprints.project import is_test_file, module_file
 from pytest_claims.trials.revisions import git
 from pytest_claims.trials.revisions.arguments import is_path, is_top_level, original_of
 from pytest_claims.trials.revisions.caches import may_be_cached, may_keep_a_cache
@@ -29,7 +29,7 @@ from pytest_claims.trials.revisions.edits import Edits
 from pytest_claims.trials.revisions.installed import Installed, installed_packages
 from pytest_claims.trials.revisions.loader import Layout, load_in_copy, unplaced
 from pytest_claims.trials.revisions.patches import Globals, PatchFinder
-from pytest_claims.trials.temporary import TemporaryFolder, using_the_disk
+from pytest_claims.trials.system.temporary import TemporaryFolder, using_the_disk
 
 _checkouts: dict[tuple[str, str], TemporaryFolder] = {}  # by repository and commit
 
@@ -83,7 +83,7 @@ class RevisionCall:
 class RevisionResolver:
     """Turns an experiment that names a revision into a call of that commit's code."""
 
-    def __init__(self, root: str, keys: Keys, test_patterns: list[str]) -> None:
+    def __init__(self, root: str, keys: KeyMaker, test_patterns: list[str]) -> None:
         self._root, self._keys, self._patterns = root, keys, test_patterns
         self._patches = PatchFinder(keys, test_patterns)
         self._found: dict[str, tuple[str, str]] = {}  # so that a branch can't move in mid-run
@@ -107,7 +107,7 @@ class RevisionResolver:
         tests = {name: file for name, file in files.items() if is_test_file(file, self._patterns)}
         version = sha([state_of(file) for file in tests.values()])
         layout = Layout(top, "", self._root, os.getcwd(), tests, installed)
-        today = self._keys.task(replace(experiment, revision=None))
+        today = self._keys.keyed(replace(experiment, revision=None))
         _refuse_edited(experiment, functions, Edits(top, commit, self._keys.is_project))
         return RevisionCall(
             commit,

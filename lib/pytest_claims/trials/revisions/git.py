@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from pytest_claims.errors import ClaimError
-from pytest_claims.trials.cache.contents import SOURCE_SUFFIXES
+from pytest_claims.trials.fingerprints.contents import SOURCE_SUFFIXES
 
 _NEVER_LINKED = {"__pycache__", ".claims_cache", ".pytest_cache"}
 

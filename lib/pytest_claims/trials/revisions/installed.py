@@ -15,7 +15,7 @@ from urllib.parse import urlparse
 from urllib.request import url2pathname
 
 from pytest_claims.errors import ClaimError
-from pytest_claims.trials.cache.project import is_library_file
+from pytest_claims.trials.fingerprints.project import is_library_file
 
 
 class Installed(NamedTuple):

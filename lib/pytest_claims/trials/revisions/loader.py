@@ -13,8 +13,8 @@ from types import ModuleType
 from typing import Any
 
 from pytest_claims.errors import ClaimError
-from pytest_claims.trials.cache.project import is_library_file
-from pytest_claims.trials.experiment import Experiment
+from pytest_claims.trials.experiments.experiment import Experiment
+from pytest_claims.trials.fingerprints.project import is_library_file
 from pytest_claims.trials.revisions.installed import Installed
 
 _PACKAGE_FOLDERS = ("", "src", "lib")
@@ -70,7 +70,7 @@ def load_in_copy(layout: Layout, pickled: bytes) -> Experiment:
     _enter_copy(layout)
     os.makedirs(layout.moved(layout.cwd), exist_ok=True)
     os.chdir(layout.moved(layout.cwd))
-    experiment: Experiment = _Unpickler(io.BytesIO(pickled), layout).load()
+    experiment: Experiment = _RevisionUnpickler(io.BytesIO(pickled), layout).load()
     return experiment
 
 
@@ -87,7 +87,7 @@ def _enter_copy(layout: Layout) -> None:
     sys.meta_path.insert(0, layout)
 
 
-class _Unpickler(pickle.Unpickler):
+class _RevisionUnpickler(pickle.Unpickler):
     """Looks each function and class up in the revision's code."""
 
     def __init__(self, file: io.BytesIO, layout: Layout) -> None:

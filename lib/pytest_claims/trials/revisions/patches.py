@@ -13,13 +13,13 @@ from pathlib import Path
 
 from pytest_claims.errors import ClaimError
 from pytest_claims.trials.backends.pickling import Pickling
-from pytest_claims.trials.backends.reimport.alarm import Alarm
-from pytest_claims.trials.backends.reimport.baseline import Baseline
-from pytest_claims.trials.backends.reimport.plan import ImportPlan
-from pytest_claims.trials.cache.fingerprint import Fingerprint
-from pytest_claims.trials.cache.keys import Keys, Task
-from pytest_claims.trials.cache.names import Place, look_up
-from pytest_claims.trials.cache.project import CannotIdentify, is_test_file, project_modules
+from pytest_claims.trials.cache.keys import KeyedExperiment, KeyMaker
+from pytest_claims.trials.fingerprints.fingerprint import Fingerprint
+from pytest_claims.trials.fingerprints.names import GlobalName, look_up
+from pytest_claims.trials.fingerprints.project import CannotIdentify, is_test_file, project_modules
+from pytest_claims.trials.reimport.alarm import Alarm
+from pytest_claims.trials.reimport.baseline import Baseline
+from pytest_claims.trials.reimport.plan import ImportPlan
 
 _START = (
     "import json, sys; sys.path[:] = json.loads(sys.argv.pop());"
@@ -31,18 +31,18 @@ _START = (
 class Globals:
     """The digests of some globals, with what another process needs in order to compare its own."""
 
-    digests: dict[Place, str]
+    digests: dict[GlobalName, str]
     project: frozenset[str]
     exact: bool
 
-    def here(self) -> dict[Place, str]:
+    def here(self) -> dict[GlobalName, str]:
         """Those that this process can import and read."""
         for module in sorted({module for module, _ in self.digests}):
             with suppress(Exception):
                 import_module(module)
         return _digests(self.digests, self.project.__contains__, self.exact)
 
-    def after_import(self, plan: ImportPlan) -> dict[Place, str]:
+    def after_import(self, plan: ImportPlan) -> dict[GlobalName, str]:
         """Those that a new interpreter has, with today's code."""
         done = subprocess.run(
             [sys.executable, "-c", _START, json.dumps(list(map(str, sys.path)))],
@@ -68,7 +68,7 @@ class Globals:
 class PatchFinder:
     """Made before any fixture has run."""
 
-    def __init__(self, keys: Keys, test_patterns: list[str]) -> None:
+    def __init__(self, keys: KeyMaker, test_patterns: list[str]) -> None:
         self._keys, self._patterns = keys, test_patterns
         self._baseline = Baseline.take()
         self._found: dict[str, Globals] = {}  # by the task's digest
@@ -81,13 +81,13 @@ class PatchFinder:
         ]
         self._of_test_files = _digests(places, keys.is_project, keys.exact)
 
-    def patches(self, today: Task) -> Globals:
+    def patches(self, today: KeyedExperiment) -> Globals:
         """What this task reads that is no longer as its import left it."""
         if today.digest not in self._found:
             self._found[today.digest] = self._find(today)
         return self._found[today.digest]
 
-    def _find(self, today: Task) -> Globals:
+    def _find(self, today: KeyedExperiment) -> Globals:
         keys, tests, left = self._keys, self._test_modules(), self._keys.leftovers(today)
         now = {place: digest for place, digest in today.context.items() if place not in left}
         project = frozenset([*project_modules(), *filter(keys.is_project, today.modules)])
@@ -116,8 +116,8 @@ def _has_a_gate() -> bool:
 
 
 def _digests(
-    places: Collection[Place], is_project: Callable[[str], bool], exact: bool
-) -> dict[Place, str]:
+    places: Collection[GlobalName], is_project: Callable[[str], bool], exact: bool
+) -> dict[GlobalName, str]:
     fingerprint, found = Fingerprint(is_project, exact), {}
     for place in places:
         with suppress(CannotIdentify):
