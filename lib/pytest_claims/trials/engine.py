@@ -171,6 +171,32 @@ class Engine:
         close_checkouts()
         remove_abandoned()
 
+    key_experiments = keyed_experiments  # BRIDGE
+
+    make_pool = pool  # BRIDGE
+
+    save_result = save  # BRIDGE
+
+    @property
+    def write_locks(self) -> WriteLocks:  # BRIDGE
+        return self.locks
+
+    @property
+    def file_state(self) -> FileState:  # BRIDGE
+        return self.files
+
+    @property
+    def change_guard(self) -> ChangeGuard:  # BRIDGE
+        return self.changes
+
+    @property
+    def trials_computed(self) -> int:  # BRIDGE
+        return self.computed
+
+    @trials_computed.setter
+    def trials_computed(self, count: int) -> None:
+        self.computed = count
+
     def _is_local(self, experiment: Experiment) -> bool:
         wants_it = experiment.local or self.settings.in_process
         return wants_it and experiment.revision is None
@@ -189,7 +215,7 @@ class Engine:
             set_up = sha([keyed.digest, sorted(keyed.caches.keyed)])
             keyed = replace(keyed, key=self._own_keys.setdefault((experiment, set_up), keyed.key))
             if self.settings.reuse:
-                self.warn(f"{experiment.text} can't be reused, because {keyed.unshared}.")
+                self.warn(f"{experiment.text} can't be reused, because {keyed.why_unshared}.")
         if self._is_local(experiment):
             # No repeat would confirm a result that was borrowed from another set-up.
             keyed = replace(keyed, key=sha([keyed.key, verb])[:32])

@@ -13,7 +13,7 @@ from pytest_claims.digest import sha
 from pytest_claims.settings import Settings
 from pytest_claims.trials.cache.keys import KeyedExperiment, KeyMaker
 from pytest_claims.trials.experiments.experiment import Launcher
-from pytest_claims.trials.fingerprints.contents import source_files, state_of
+from pytest_claims.trials.fingerprints.contents import path_state, source_files
 from pytest_claims.trials.fingerprints.project import (
     CannotIdentify,
     is_library_file,
@@ -43,7 +43,7 @@ def machine_digest() -> str:
 
 
 def _state(name: str) -> str | None:
-    return variable_state(name[1:]) if name.startswith("$") else state_of(name)
+    return variable_state(name[1:]) if name.startswith("$") else path_state(name)
 
 
 def are_unchanged(dependencies: Dependencies) -> bool:
@@ -94,7 +94,7 @@ class DependencyTracker:
                 and self._settings.started < os.path.getmtime(file) <= time.time()
             ):
                 raise CannotIdentify(f"{file} changed after the run began")
-            self._first_seen[file] = state_of(file)
+            self._first_seen[file] = path_state(file)
         if accesses.ran_script or isinstance(keyed.experiment.fn, Launcher):
             sources = source_files(Path(self._settings.root))
             files |= {f for f in sources if not is_test_file(f, self._test_patterns)}

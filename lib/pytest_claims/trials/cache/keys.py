@@ -12,7 +12,7 @@ from pytest_claims.trials.cache.warm_caches import CacheContents, WarmCaches
 from pytest_claims.trials.experiments.draws import Draw, Draws, SingleSeeds
 from pytest_claims.trials.experiments.experiment import Experiment, signature
 from pytest_claims.trials.fingerprints.fingerprint import Fingerprint
-from pytest_claims.trials.fingerprints.names import GlobalName, look_up
+from pytest_claims.trials.fingerprints.names import GlobalName, look_up_global
 from pytest_claims.trials.fingerprints.project import CannotIdentify, is_project_module
 from pytest_claims.trials.system import process_settings
 
@@ -27,7 +27,7 @@ class KeyedExperiment:
     experiment: Experiment
     digest: str  # of all that is known of the experiment, apart from what caches hold
     key: str  # trials of one key and draw stand in for each other: a digest, or a random name
-    unshared: str | None = None  # why its key is a random name
+    why_unshared: str | None = None  # why its key is a random name
     changed_settings: Collection[str] = ()  # the names of those that the claim has changed
     # What its code and arguments reach: globals, as digests and as values; modules; constants.
     context: dict[GlobalName, str] = field(default_factory=dict)
@@ -42,7 +42,7 @@ class KeyedExperiment:
 
     @property
     def shared(self) -> bool:
-        return self.unshared is None
+        return self.why_unshared is None
 
     @property
     def is_on_examples(self) -> bool:
@@ -52,7 +52,39 @@ class KeyedExperiment:
         return f"{self.key}-{draw.name}"
 
     def kept_apart(self, reason: str) -> "KeyedExperiment":
-        return replace(self, key=os.urandom(16).hex(), unshared=reason)
+        return replace(self, key=os.urandom(16).hex(), why_unshared=reason)
+
+    @property
+    def unshared(self) -> str | None:  # BRIDGE
+        return self.why_unshared
+
+    @property
+    def is_shared(self) -> bool:  # BRIDGE
+        return self.shared
+
+    @property
+    def global_digests(self) -> dict[GlobalName, str]:  # BRIDGE
+        return self.context
+
+    @property
+    def global_values(self) -> dict[GlobalName, Any]:  # BRIDGE
+        return self.reached
+
+    @property
+    def reached_modules(self) -> Collection[str]:  # BRIDGE
+        return self.modules
+
+    @property
+    def reached_strings(self) -> Collection[str]:  # BRIDGE
+        return self.names
+
+    @property
+    def reached_floats(self) -> Collection[float]:  # BRIDGE
+        return self.numbers
+
+    trial_name = trial  # BRIDGE
+
+    with_private_key = kept_apart  # BRIDGE
 
 
 class KeyMaker:
@@ -76,21 +108,21 @@ class KeyMaker:
         self._left_by_local: set[GlobalName] = set()  # those of them that `.local()` trials changed
 
     def keyed(self, experiment: Experiment) -> KeyedExperiment:
-        changed, unshared = self._changed_settings(), None
+        changed, why_unshared = self._changed_settings(), None
         try:
             call, found = self._call(experiment, strict=True)
         except CannotIdentify as reason:
-            unshared = str(reason)
+            why_unshared = str(reason)
             try:
                 call, found = self._call(experiment, strict=False)
             except CannotIdentify:
                 name = os.urandom(16).hex()
-                keyed = KeyedExperiment(experiment, name, name, unshared, list(changed))
+                keyed = KeyedExperiment(experiment, name, name, why_unshared, list(changed))
                 return replace(keyed, has_connections=self._reaches_connections(experiment))
         try:
             caches = self._caches.read(list(found.caches.values()))
         except CannotIdentify as reason:
-            caches, unshared = CacheContents(), str(reason)
+            caches, why_unshared = CacheContents(), str(reason)
         setting = [changed, warnings_that_raise(), self._settings]
         digest = sha([call, sorted(found.context.items()), setting])[:32]
         key = sha([digest, sorted(caches.keyed)])[:32]
@@ -98,18 +130,18 @@ class KeyMaker:
         keyed = KeyedExperiment(experiment, digest, key, None, list(changed), *reached)
         has_connections = bool(found.connections) or caches.has_connections
         keyed = replace(keyed, caches=caches, has_connections=has_connections)
-        return keyed.kept_apart(unshared) if unshared else keyed
+        return keyed.kept_apart(why_unshared) if why_unshared else keyed
 
     def note_changes(self, keyed: KeyedExperiment, is_repeat: bool = False) -> None:
         """After trials in the claim's own process: what they changed is no part of its set-up."""
-        if keyed.experiment.made_with:
-            keyed.experiment.made_with.accept_changes()
+        if keyed.experiment.snapshot:
+            keyed.experiment.snapshot.accept_changes()
         with suppress(CannotIdentify):
             self._caches.note_trials(keyed.caches)
         fingerprint = Fingerprint(self.is_project, self.exact)
         for place, digest in keyed.context.items():
             with suppress(CannotIdentify):
-                if (now := fingerprint.entry(place, look_up(place))) != digest:
+                if (now := fingerprint.entry(place, look_up_global(place))) != digest:
                     self.left_by_trials[place] = now
                     self._left_by_local.update(() if is_repeat else [place])
 
@@ -117,6 +149,23 @@ class KeyMaker:
         """The globals that it reads and that are as trials in this process have left them."""
         left = {place for place, _ in keyed.context.items() & self.left_by_trials.items()}
         return left if of_repeats else left & self._left_by_local
+
+    key_experiment = keyed  # BRIDGE
+
+    note_local_trials = note_changes  # BRIDGE
+
+    @property
+    def initial_variables(self) -> dict[str, str]:  # BRIDGE
+        return self.variables
+
+    @property
+    def initial_folder(self) -> str:  # BRIDGE
+        return self.folder
+
+    def globals_left_by_trials(
+        self, keyed: KeyedExperiment, *, include_repeats: bool = True
+    ) -> set[GlobalName]:
+        return self.leftovers(keyed, include_repeats)
 
     def is_project(self, module: str) -> bool:
         return module.partition(".")[0] in self._own_packages or is_project_module(module)

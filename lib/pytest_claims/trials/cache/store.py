@@ -167,6 +167,14 @@ class Store:
         finally:
             lock.release()
 
+    try_lock = holding  # BRIDGE
+
+    writer_of = writer  # BRIDGE
+
+    @property
+    def is_working(self) -> bool:  # BRIDGE
+        return self.working
+
     def _read(self, folder: Path, name: str) -> TrialResult | None:
         path = folder / f"{name}.json"
         try:
@@ -197,7 +205,7 @@ class Store:
 
 
 @contextmanager
-def in_use(root: Path, run_id: str) -> Iterator[None]:
+def store_in_use(root: Path, run_id: str) -> Iterator[None]:
     """Held by the controller for the length of a run; afterwards the store is tidied."""
     folder = run_folder(root, run_id)
     alive = _lock(folder / "alive.lock")
@@ -242,3 +250,6 @@ def trim(kept: Path, most_bytes: int = MAX_KEPT_BYTES) -> None:
         most_bytes -= max(status.st_size, _BLOCK_BYTES)
         if most_bytes < 0:
             os.unlink(path)
+
+
+in_use = store_in_use  # BRIDGE

@@ -54,7 +54,9 @@ class WarmCaches:
         is_read_in_full = True
         has_connections = False
         known = set(map(id, holders))
-        for entry in entries_in(holders):  # `holders` grows where an entry leads to another cache
+        for entry in cache_entries(
+            holders
+        ):  # `holders` grows where an entry leads to another cache
             digest, fingerprint = self._digest(entry)
             holders += [fingerprint.caches[new] for new in fingerprint.caches.keys() - known]
             known.update(fingerprint.caches)
@@ -84,7 +86,7 @@ def _digest_with_code(entry: list[Any], fingerprint: Fingerprint) -> tuple[str, 
     return sha([digest, sorted(fingerprint.context.items())]), fingerprint
 
 
-def entries_in(holders: list[Any]) -> Iterator[list[Any]]:
+def cache_entries(holders: list[Any]) -> Iterator[list[Any]]:
     """Yields each entry as the cache's name, the arguments and the result."""
     for holder in holders:
         if type(holder) is CACHED_FUNCTION:
@@ -97,3 +99,6 @@ def entries_in(holders: list[Any]) -> Iterator[list[Any]]:
             # Python 3.13 and older wrap the arguments in a list of their own that caches its hash.
             plain = tuple(arguments) if isinstance(arguments, list) else arguments
             yield [name, plain, result]
+
+
+entries_in = cache_entries  # BRIDGE

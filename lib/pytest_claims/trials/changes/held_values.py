@@ -20,10 +20,10 @@ from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
-from pytest_claims.trials.fingerprints.fingerprint import ATOMS, MAX_VALUES, Fingerprint
+from pytest_claims.trials.fingerprints.fingerprint import ATOMIC_TYPES, MAX_VALUES, Fingerprint
 from pytest_claims.trials.fingerprints.function_caches import CACHED_FUNCTION, entries_of
 from pytest_claims.trials.fingerprints.live_objects import describe_live_object
-from pytest_claims.trials.fingerprints.names import closure_of, home_of
+from pytest_claims.trials.fingerprints.names import closure_of, importable_name
 from pytest_claims.trials.fingerprints.project import CannotIdentify
 
 
@@ -113,7 +113,7 @@ class HeldValue:
         seen = set()
         while waiting and room > 0:
             value = waiting.popleft()
-            if type(value) in ATOMS or id(value) in seen:
+            if type(value) in ATOMIC_TYPES or id(value) in seen:
                 continue
             seen.add(id(value))
             try:
@@ -123,7 +123,7 @@ class HeldValue:
             if node is not None:
                 self._nodes[id(value)] = node
                 room -= len(node.parts) + 1
-                waiting += [part for part in node.parts.values() if type(part) not in ATOMS]
+                waiting += [part for part in node.parts.values() if type(part) not in ATOMIC_TYPES]
 
     def _node(self, value: Any) -> _Node | None:
         """Copies one object, or gives None if it is known by its identity alone."""
@@ -176,7 +176,7 @@ class HeldValue:
             members = self._members(value)
             if not (is_ours or members):
                 return None
-        elif home_of(value) and not (is_ours or self._is_project(str(value.__module__))):
+        elif importable_name(value) and not (is_ours or self._is_project(str(value.__module__))):
             return None  # a library's own function
         self.code.append(value)
         if not self._opens_code:
@@ -255,7 +255,7 @@ class _Comparison:
 
     def _differs(self, old: Any, new: Any) -> bool:
         """Compares two objects, and queues their parts."""
-        if type(old) in ATOMS or type(new) in ATOMS:
+        if type(old) in ATOMIC_TYPES or type(new) in ATOMIC_TYPES:
             return not _is_same_atom(old, new)
         old_node = self._earlier.node_of(old)
         new_node = self._later.node_of(new)
@@ -272,7 +272,7 @@ class _Comparison:
                     return True
                 continue
             new_part = new_node.parts[key]
-            is_same_atom = old_part is new_part and type(old_part) in ATOMS
+            is_same_atom = old_part is new_part and type(old_part) in ATOMIC_TYPES
             if not (is_same_atom or self._is_empty_cache(old_node, key)):
                 self._waiting.append((old_part, new_part))
         return False

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from itertools import combinations
 
 from pytest_claims.errors import ClaimError
-from pytest_claims.trials.changes import stretches
+from pytest_claims.trials.changes import sections
 from pytest_claims.trials.changes.held_files import HeldFiles
 from pytest_claims.trials.changes.snapshot import Snapshot
 from pytest_claims.trials.experiments.experiment import Experiment
@@ -24,7 +24,7 @@ class ChangeGuard:
         """Raises ClaimError for a change. `by_trials` names globals that trials have changed."""
         __tracebackhide__ = True
         ignored = {*by_trials, *self._written_by_trials}
-        made = [(each.made_with, each.text) for each in experiments if each.made_with]
+        made = [(each.snapshot, each.text) for each in experiments if each.snapshot]
         made.sort(key=lambda pair: pair[0].number)
         for snapshot, text in made:
             changed = set(snapshot.changed()) - ignored
@@ -48,9 +48,9 @@ class ChangeGuard:
     @contextmanager
     def running_trials(self, experiments: Iterable[Experiment]) -> Iterator[None]:
         """Notes the watched files that change meanwhile, such as a log that trials append to."""
-        snapshots = {each.made_with for each in experiments if each.made_with}
+        snapshots = {each.snapshot for each in experiments if each.snapshot}
         snapshots = {each for each in snapshots if each.stretch.is_in_script}
-        for stretch in stretches.running():
+        for stretch in sections.running():
             snapshots.update(each for each in stretch.members if isinstance(each, Snapshot))
         before = _stamps(snapshots)
         try:

@@ -2,7 +2,7 @@
 
 The experiment runs only when a check needs it. If a global has been set again by then, or a file
 written again, it is no longer the experiment that its author wrote down, and two sides that were
-meant to differ get the same value. `stretches` says until when a change counts.
+meant to differ get the same value. `sections` says until when a change counts.
 
 Some changes are mostly innocent: a new environment variable, a setting of torch, or a file that is
 only named by a string. Those are refused only if they came between the two sides of one check.
@@ -20,10 +20,10 @@ from types import FunctionType
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from pytest_claims.trials.changes import stretches
+from pytest_claims.trials.changes import sections
 from pytest_claims.trials.changes.held_files import HeldFiles
 from pytest_claims.trials.changes.held_values import QUICK, HeldValue, Limits
-from pytest_claims.trials.changes.stretches import OpenClaim, Stretch
+from pytest_claims.trials.changes.sections import ClaimSection, CodeSection
 from pytest_claims.trials.changes.variables import (
     UNSET,
     SharedWatches,
@@ -34,7 +34,7 @@ from pytest_claims.trials.changes.variables import (
     undefined_names,
     variables_of_argument,
 )
-from pytest_claims.trials.fingerprints.fingerprint import ATOMS
+from pytest_claims.trials.fingerprints.fingerprint import ATOMIC_TYPES
 from pytest_claims.trials.fingerprints.names import names_used
 from pytest_claims.trials.fingerprints.project import is_project_module, own_packages
 from pytest_claims.trials.system import process_settings
@@ -56,17 +56,17 @@ class _Shared:
         self.changed_watches: dict[tuple[Watch, frozenset[str]], bool] = {}
 
 
-_shared: WeakKeyDictionary[Stretch, _Shared] = WeakKeyDictionary()
+_shared: WeakKeyDictionary[CodeSection, _Shared] = WeakKeyDictionary()
 
 
 class Snapshot:
     """What one experiment read at the call of `trial`. Changes are named by labels and paths."""
 
-    def __init__(self, arguments: list[Any], stretch: Stretch) -> None:
+    def __init__(self, arguments: list[Any], stretch: CodeSection) -> None:
         self.stretch = stretch
         self.number = next(_numbers)
         self.has_been_checked = False
-        self._is_in_claim = isinstance(stretch, OpenClaim)
+        self._is_in_claim = isinstance(stretch, ClaimSection)
         self._is_project = getattr(stretch, "is_project", _is_project_before_any_claim)
         self._settled: list[str] = []
 
@@ -89,14 +89,14 @@ class Snapshot:
     @classmethod
     def take(cls, arguments: list[Any]) -> "Snapshot":
         """Notes what an experiment reads. `arguments` are its function and all that it is given."""
-        stretch = stretches.current()
+        stretch = sections.current()
         snapshot = cls(arguments, stretch)
         stretch.members.add(snapshot)
         return snapshot
 
     def changed(self) -> list[str]:
         """Names what has changed within its stretch."""
-        if self.stretch not in stretches.running():
+        if self.stretch not in sections.running():
             return self._settled
         names = [w.variable.label for w in self._watches.values() if self._differs(w, w.now())]
         files = [file for held in self.files.values() for file in held.changed()]
@@ -282,7 +282,9 @@ def _may_name_a_file(text: str) -> bool:
 
 
 def _may_be_shared(argument: Any) -> bool:
-    return type(argument) not in ATOMS and not isinstance(argument, FunctionType | type | Path)
+    return type(argument) not in ATOMIC_TYPES and not isinstance(
+        argument, FunctionType | type | Path
+    )
 
 
 def _is_project_before_any_claim(module: str) -> bool:

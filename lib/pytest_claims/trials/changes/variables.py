@@ -8,7 +8,7 @@ from types import CellType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 from pytest_claims.trials.changes.held_values import QUICK, THOROUGH, HeldValue, Limits, is_empty
-from pytest_claims.trials.fingerprints.fingerprint import ATOMS, is_patch
+from pytest_claims.trials.fingerprints.fingerprint import ATOMIC_TYPES, is_patch
 from pytest_claims.trials.fingerprints.names import modules_used, names_used
 
 UNSET = object()
@@ -115,7 +115,7 @@ def undefined_names(function: FunctionType) -> list[str]:
 
 def _is_setting(member: Any) -> bool:
     """A library's None is left out, since that is mostly a cache that it fills when it is used."""
-    return type(member) in ATOMS and member is not None
+    return type(member) in ATOMIC_TYPES and member is not None
 
 
 def _contents(cell: CellType) -> Any:

@@ -11,7 +11,7 @@ from pytest_claims.trials.experiments.properties import Getters, attribute_names
 from pytest_claims.trials.experiments.results import PartOfBatch
 
 
-def by_seed(value: Any, seeds: tuple[int, ...]) -> list[Any]:
+def split_batch(value: Any, seeds: tuple[int, ...]) -> list[Any]:
     """From a sequence or an array with an entry for each seed, or from named fields of those."""
     if isinstance(value, Mapping) and value.keys() == set(seeds):
         return [value[seed] for seed in seeds]
@@ -39,7 +39,7 @@ def by_seed(value: Any, seeds: tuple[int, ...]) -> list[Any]:
 
 
 def _column(name: object, part: Any, seeds: tuple[int, ...]) -> list[Any]:
-    return by_seed(part, seeds) if fields_of(part) else _entries(part, seeds, f" in {name!r}")
+    return split_batch(part, seeds) if fields_of(part) else _entries(part, seeds, f" in {name!r}")
 
 
 def fields_of(value: Any) -> dict[Any, Any] | None:
@@ -64,3 +64,6 @@ def _entries(value: Any, seeds: tuple[int, ...], where: str) -> list[Any]:
             "dict of them"
         )
     return list(value)
+
+
+by_seed = split_batch  # BRIDGE

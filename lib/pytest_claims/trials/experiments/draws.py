@@ -37,6 +37,8 @@ class Draw:
         """Which of the trial's results is this seed's."""
         return self.batch.index(seed) if self.batch else 0
 
+    index_in_batch = index_of  # BRIDGE
+
 
 class Draws(Protocol):
     """Gives the draw for each number that a check reads: a seed, or an example's index."""

@@ -61,13 +61,13 @@ class Experiment:
     batch_size: int = 0
     examples: ExampleList | None = None
     local: bool = False
-    made_with: Snapshot | None = None  # what its function read, if it was made inside a claim
+    snapshot: Snapshot | None = None  # what its function read, if it was made inside a claim
     call_site: CallSite | None = None  # where `trial` was called
     same: frozenset[str] = frozenset()  # the arguments that are meant to be today's at a revision
 
     def __getstate__(self) -> dict[str, Any]:
         """Another process is sent each example that it needs, and never the list."""
-        return vars(self) | {"examples": None, "made_with": None, "call_site": None}
+        return vars(self) | {"examples": None, "snapshot": None, "call_site": None}
 
     @classmethod
     def checked(cls, fn: Callable[..., Any], kwargs: dict[str, Any]) -> "Experiment":
@@ -101,7 +101,7 @@ class Experiment:
         fn = copy_of(_FUNCTION, fn)
         names, sizes = frozenset(p.name for p in met), {p.size for p in met if p.size}
         lists = [p.examples for p in met if isinstance(p, ExamplePlaceholder)]
-        examples = one_list(lists, text)
+        examples = common_example_list(lists, text)
         if sizes and (len(sizes) > 1 or names & {"SEED", "EXAMPLE"}):
             raise ClaimError(
                 f"{text}: SEEDS can't be combined with SEED, with sampled_from, or with "
@@ -119,7 +119,7 @@ class Experiment:
             takes_seed=takes_seed,
             batch_size=max(sizes, default=0),
             examples=examples,
-            made_with=Snapshot.take([fn, *kwargs.values()]),
+            snapshot=Snapshot.take([fn, *kwargs.values()]),
             call_site=CallSite.of_caller(),
         )
         _check_call(fn, kwargs, text, experiment._gets_seed_keyword)
@@ -194,8 +194,30 @@ class Experiment:
         kwargs |= {name: own(name, value) for name, value in self.kwargs.items()}
         return partial(own(_FUNCTION, self.fn), **kwargs)
 
+    @property
+    def made_with(self) -> Snapshot | None:  # BRIDGE
+        return self.snapshot
 
-def one_list(lists: Iterable[ExampleList | None], user: str) -> ExampleList | None:
+    @property
+    def function_id(self) -> str:  # BRIDGE
+        return self.function
+
+    @property
+    def code_ids(self) -> frozenset[str]:  # BRIDGE
+        return self.code
+
+    call_for = fresh_call  # BRIDGE
+
+    text_with_only = text_with  # BRIDGE
+
+    as_local = kept_local  # BRIDGE
+
+    @classmethod
+    def from_call(cls, fn: Callable[..., Any], kwargs: dict[str, Any]) -> "Experiment":
+        return cls.checked(fn, kwargs)
+
+
+def common_example_list(lists: Iterable[ExampleList | None], user: str) -> ExampleList | None:
     """The list that they all are, if there is any."""
     found = [each for each in lists if each is not None]
     if other := next((each for each in found if not each.is_same(found[0])), None):
@@ -285,3 +307,7 @@ def _check_call(fn: Callable[..., Any], kwargs: dict[str, Any], text: str, gets_
         expected.bind(**({"seed": 0} if gets_seed else {}), **kwargs)
     except TypeError as error:
         raise ClaimError(f"{text} can't be called: {error}.") from None
+
+
+one_list = common_example_list  # BRIDGE
+signature_of = signature  # BRIDGE

@@ -63,6 +63,8 @@ class TrialResult:
         texts = self.text.split("\n")
         return [dataclasses.replace(self, text=text) for text in texts] if texts[1:] else [self]
 
+    split_by_seed = parts  # BRIDGE
+
 
 def encode(values: list[Any], budget: PropertyBudget | None = None) -> tuple[str, float]:
     """The first two fields of the `TrialResult` of a trial with these values, one for each seed."""
@@ -329,3 +331,6 @@ def _untag(tagged: dict[str, Any]) -> Any:
         return PropertyLeftOut
     kinds = {"float": float, "dict": dict, "tuple": tuple, "fields": Fields, "unusable": Unusable}
     return kinds[tag](content)
+
+
+encode_results = encode  # BRIDGE

@@ -58,7 +58,7 @@ def content_digest(path: Path) -> object:
     return None
 
 
-def state_of(path: str) -> str | None:
+def path_state(path: str) -> str | None:
     """Changes when a file's content does, or a folder's list of names. None where nothing is."""
     try:
         if os.path.isdir(path):
@@ -109,3 +109,6 @@ def _walk(top: Path, sources_only: bool) -> Iterator[Path]:
         for name in sorted(files):
             if not sources_only or name.endswith(SOURCE_SUFFIXES):
                 yield Path(folder, name)
+
+
+state_of = path_state  # BRIDGE

@@ -28,14 +28,14 @@ from pytest_claims.trials.fingerprints.live_objects import describe_live_object
 from pytest_claims.trials.fingerprints.names import (
     GlobalName,
     closure_of,
-    home_of,
+    importable_name,
     is_written,
     modules_used,
     names_used,
 )
 from pytest_claims.trials.fingerprints.project import CannotIdentify
 
-ATOMS = {type(None), bool, int, float, complex, str, range, type(...)}
+ATOMIC_TYPES = {type(None), bool, int, float, complex, str, range, type(...)}
 MAX_VALUES = 50_000  # of one global, and of one array in it
 _MAX_NOTED = 1000
 
@@ -92,7 +92,7 @@ class Fingerprint:
         self._place = place
         self.modules.add(place[0])
         try:
-            at_home = callable(value) and home_of(value) == place
+            at_home = callable(value) and importable_name(value) == place
             return self._digest(self._definition(value) if at_home else ("global", [value]))
         except CannotIdentify as error:
             raise CannotIdentify(f"it reads {'.'.join(place)}, and {error}") from None
@@ -113,7 +113,7 @@ class Fingerprint:
         seen: dict[int, tuple[int, object]] = {}  # holds the objects, so that no id is used twice
         while waiting:
             value = waiting.popleft()
-            if type(value) in ATOMS:
+            if type(value) in ATOMIC_TYPES:
                 self._note(value)
                 description.append(value)
             elif id(value) in seen:
@@ -182,7 +182,7 @@ class Fingerprint:
             return "placeholder", [value.name, value.below, value.size]
         if isinstance(value, enum.Enum):
             return "enum", [kind, value.name, value.value]
-        if callable(value) and (home := home_of(value)):
+        if callable(value) and (home := importable_name(value)):
             if self._is_project(home[0]) or (inspect.isclass(value) and self.members(value)):
                 self._pending.append((home, value))
             return ["name", *home], ()
@@ -292,6 +292,24 @@ class Fingerprint:
             if is_patch(member, self._is_project)
         }
 
+    digest_argument = argument  # BRIDGE
+
+    digest_global = entry  # BRIDGE
+
+    project_members = members  # BRIDGE
+
+    @property
+    def global_digests(self) -> dict[GlobalName, str]:  # BRIDGE
+        return self.context
+
+    @property
+    def global_values(self) -> dict[GlobalName, Any]:  # BRIDGE
+        return self.reached
+
+    def digest_value(self, value: Any) -> str:
+        """Digest a value that is no global, by the same lenient rules as a global."""
+        return self.entry(("", ""), value)
+
     def _follow(self, function: FunctionType, module: str) -> None:
         used, known = names_used(function.__code__), function.__globals__
         found = {name: known[name] for name in used.globals_read if name in known}
@@ -316,10 +334,13 @@ def is_patch(member: Any, is_project: Callable[[str], bool]) -> bool:
 
 
 def _is_flat(values: Iterable[object]) -> bool:
-    return all(type(value) in ATOMS for value in values)
+    return all(type(value) in ATOMIC_TYPES for value in values)
 
 
 def _order_in_a_set(value: Any) -> str:
     """Other objects keep the set's own order, which at worst gives equal sets two digests."""
     plain = _is_flat(value if type(value) is tuple else [value])
     return repr(value) if plain or isinstance(value, bytes | enum.Enum | Path) else ""
+
+
+ATOMS = ATOMIC_TYPES  # BRIDGE

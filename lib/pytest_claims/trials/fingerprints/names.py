@@ -27,7 +27,7 @@ class NamesUsed(NamedTuple):
     filled: set[str]  # what it both reads and assigns, as a function that fills a cache does
 
 
-def look_up(place: GlobalName) -> Any:
+def look_up_global(place: GlobalName) -> Any:
     """What stands at this place now, or None."""
     value = sys.modules.get(place[0])
     for name in place[1].split("."):
@@ -35,11 +35,15 @@ def look_up(place: GlobalName) -> Any:
     return value
 
 
-def home_of(value: Any) -> GlobalName | None:
+def importable_name(value: Any) -> GlobalName | None:
     """Where a function or class can be imported from."""
     module = getattr(value, "__module__", None)
     for name in (getattr(value, "__qualname__", None), getattr(value, "__name__", None)):
-        if isinstance(module, str) and isinstance(name, str) and look_up((module, name)) is value:
+        if (
+            isinstance(module, str)
+            and isinstance(name, str)
+            and look_up_global((module, name)) is value
+        ):
             return module, name
     return None
 
@@ -129,3 +133,7 @@ def import_early(names: list[str], package: str | None) -> list[ModuleType]:
             ):
                 modules.append(importlib.import_module(name))
     return modules
+
+
+look_up = look_up_global  # BRIDGE
+home_of = importable_name  # BRIDGE
