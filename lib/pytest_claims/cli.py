@@ -1,4 +1,8 @@
-"""The `pytest-claims` command. It reads records and never runs a trial."""
+"""The `pytest-claims` command, which works on the records of earlier runs and runs no trial.
+
+Each subcommand has two functions: `_add_NAME_command` declares its arguments, and `_run_NAME`
+carries it out and returns the exit code.
+"""
 
 import argparse
 import io
@@ -6,10 +10,11 @@ import sys
 from collections.abc import Sequence
 from difflib import unified_diff
 from pathlib import Path
+from typing import TypeAlias
 
 from pytest_claims import __version__, atomic
 from pytest_claims.errors import ClaimError
-from pytest_claims.history.compare import Comparison, compare
+from pytest_claims.history.compare import RecordComparison, compare
 from pytest_claims.history.trends import compare_with_history
 from pytest_claims.record import Record
 from pytest_claims.record.files import History, RecordError, load, read_history
@@ -17,147 +22,261 @@ from pytest_claims.reports import changes, escape, files, fill, ownership, pages
 from pytest_claims.reports.overview import Overview
 from pytest_claims.texts.source import SourceText
 
-BAD_INPUT = 2
+_EXIT_OK = 0
+_EXIT_NEEDS_ATTENTION = 1  # `compare` has found a change for the worse, or `fill` a stale number
+_EXIT_BAD_INPUT = 2
 
+# What `add_subparsers` returns. argparse has no public name for it.
+_Subcommands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="pytest-claims", description=__doc__)
-    parser.add_argument("--version", action="version", version=__version__)
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
-
-    report = commands.add_parser("report", help="redraw report.html and report.md from a record")
-    report.add_argument("record", type=Path, metavar="RECORD")
-    report.add_argument("--out", type=Path, metavar="DIR", help="default: the record's folder")
-    report.add_argument("--history", type=Path, metavar="DIR", help="show this history in the page")
-    report.add_argument(
-        "--source", action="append", metavar="FILE", help="also draw source.html; may be repeated"
-    )
-    report.set_defaults(run=_report)
-
-    comparison = commands.add_parser(
-        "compare", help="list what changed; exit 1 if a verdict got worse or an effect moved"
-    )
-    comparison.add_argument(
-        "old",
-        type=Path,
-        metavar="OLD",
-        help="a record, or a history for its last full night before NEW",
-    )
-    comparison.add_argument("new", type=Path, metavar="NEW")
-    comparison.add_argument(
-        "--markdown", type=Path, metavar="FILE", help="also write it as Markdown"
-    )
-    comparison.set_defaults(run=_compare)
-
-    history = commands.add_parser("history", help="summarise a history, and draw its page")
-    history.add_argument("folder", type=Path, metavar="DIR")
-    history.add_argument("--out", type=Path, metavar="FILE", help="default: DIR/history.html")
-    history.set_defaults(run=_history)
-
-    filling = commands.add_parser("fill", help="write a record's numbers into Markdown or LaTeX")
-    filling.add_argument("record", type=Path, metavar="RECORD")
-    filling.add_argument("files", type=Path, nargs="+", metavar="FILE")
-    filling.add_argument(
-        "--check", action="store_true", help="write nothing; exit 1 if any is stale"
-    )
-    filling.set_defaults(run=_fill)
-    return parser
+_RECORD_HELP = "a run's record, such as claims-report/report.json"
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = _parser().parse_args(argv)
+    """Run the command and return its exit code. `argv` defaults to the process's arguments."""
+    arguments = _build_parser().parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
+        # A statement may have characters that the terminal's encoding lacks.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        return int(arguments.run(arguments))
+        exit_code: int = arguments.run(arguments)
     except files.InTheWay as error:
-        option = "--markdown" if arguments.run is _compare else "--out"
-        advice = f"Choose another place with {option}, or give your file another name."
-        print(f"pytest-claims: {words.printable(str(error))} {advice}", file=sys.stderr)
-        return BAD_INPUT
+        option = "--markdown" if arguments.run is _run_compare else "--out"
+        _print_error(f"{error} Choose another place with {option}, or give your file another name.")
+        return _EXIT_BAD_INPUT
     except (RecordError, ClaimError, OSError) as error:
-        print(f"pytest-claims: {words.printable(str(error))}", file=sys.stderr)
-        return BAD_INPUT
+        _print_error(str(error))
+        return _EXIT_BAD_INPUT
+    return exit_code
 
 
-def _say(text: str) -> None:
-    print(words.printable(text))
+def _build_parser() -> argparse.ArgumentParser:
+    """Make the parser of the whole command line. It puts the subcommand's function in `run`."""
+    parser = argparse.ArgumentParser(
+        prog="pytest-claims",
+        description="Work with the results of claims that have already been run. Each run saves "
+        "its results in a record, the file report.json. A history is a folder of such records, "
+        "which `pytest --claims-history=DIR` fills. To run claims, use pytest itself.",
+        epilog="Run `pytest-claims COMMAND --help` for a command's arguments. Every command exits "
+        "with 2 if its input can't be used.",
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
+    _add_report_command(commands)
+    _add_compare_command(commands)
+    _add_history_command(commands)
+    _add_fill_command(commands)
+    return parser
 
 
-def _read(folder: Path) -> History:
+def _add_report_command(commands: _Subcommands) -> None:
+    command = commands.add_parser(
+        "report",
+        help="draw a run's reports again from its record",
+        description="Write report.html and report.md again from the record of a run.",
+    )
+    command.add_argument("record", type=Path, metavar="RECORD", help=_RECORD_HELP)
+    command.add_argument(
+        "--out",
+        type=Path,
+        metavar="DIR",
+        help="the folder to write to (default: the record's folder)",
+    )
+    command.add_argument(
+        "--history", type=Path, metavar="DIR", help="also show the earlier runs of this history"
+    )
+    command.add_argument(
+        "--source",
+        action="append",
+        metavar="FILE",
+        help="a text that the claims cite, to be shown with their verdicts in source.html; "
+        "may be given several times",
+    )
+    command.set_defaults(run=_run_report)
+
+
+def _run_report(arguments: argparse.Namespace) -> int:
+    """Write the reports of one record."""
+    folder = arguments.out or arguments.record.parent
+    source = SourceText(*arguments.source) if arguments.source else None
+    contents = files.views(load(arguments.record), arguments.history, source)
+    files.write_files(contents, folder)
+    source_page = ", source.html" if source else ""
+    _print(f"Wrote {folder / 'report.html'}{source_page} and report.md")
+    return _EXIT_OK
+
+
+def _add_compare_command(commands: _Subcommands) -> None:
+    command = commands.add_parser(
+        "compare",
+        help="list what has changed between two runs",
+        description="List what has changed between two runs. Exit with 1 if a verdict has got "
+        "worse, an effect has moved, or the new run did not finish.",
+    )
+    command.add_argument(
+        "old",
+        type=Path,
+        metavar="OLD",
+        help="the earlier run's record; or a history, to take its last full run before NEW",
+    )
+    command.add_argument("new", type=Path, metavar="NEW", help="the later run's record")
+    command.add_argument(
+        "--markdown", type=Path, metavar="FILE", help="also write the list to this Markdown file"
+    )
+    command.set_defaults(run=_run_compare)
+
+
+def _run_compare(arguments: argparse.Namespace) -> int:
+    """Print what has changed since an earlier run, and write it as Markdown if asked."""
+    new = load(arguments.new)
+    comparison = _compare_with_earlier(arguments.old, new)
+    if comparison is None:
+        summary = "The history has no earlier full night to compare with."
+        if not new.run.complete:
+            summary += f" The new run did not finish. {' '.join(new.run.problems)}"
+        sections = {}
+        needs_attention = not new.run.complete
+    else:
+        summary = changes.summary(comparison)
+        sections = changes.sections(comparison)
+        needs_attention = comparison.is_alarm
+
+    _print(summary)
+    for heading, lines in sections.items():
+        _print(f"\n{heading}:")
+        for line in lines:
+            _print(f"  {line}")
+    if arguments.markdown:
+        _write_view(arguments.markdown, _changes_as_markdown(summary, sections))
+    return _EXIT_NEEDS_ATTENTION if needs_attention else _EXIT_OK
+
+
+def _compare_with_earlier(old: Path, new: Record) -> RecordComparison | None:
+    """Compare `new` with the record or the history at `old`.
+
+    Return None if `old` is a history that has no full night from before `new`.
+    """
+    if not old.is_dir():
+        return compare(load(old), new)
+    nights = _read_history(old).records
+    earlier = [night for night in nights if night.is_full and night.run.started < new.run.started]
+    return compare_with_history(earlier, new) if earlier else None
+
+
+def _changes_as_markdown(summary: str, sections: dict[str, list[str]]) -> str:
+    """Lay a comparison out as a Markdown file, which is marked as one that may be replaced."""
+    blocks = ["## Since the last run", escape.markdown(summary)]
+    for heading, lines in sections.items():
+        blocks.append(f"### {heading}")
+        blocks.append("\n".join(f"- {escape.markdown(line)}" for line in lines))
+    return ownership.sealed("\n\n".join(blocks) + "\n")
+
+
+def _add_history_command(commands: _Subcommands) -> None:
+    command = commands.add_parser(
+        "history",
+        help="show how the claims have fared over many runs",
+        description="Print a summary of all the runs in a history, and draw them on a page.",
+    )
+    command.add_argument(
+        "folder", type=Path, metavar="DIR", help="the folder that was given to --claims-history"
+    )
+    command.add_argument(
+        "--out", type=Path, metavar="FILE", help="the page to write (default: DIR/history.html)"
+    )
+    command.set_defaults(run=_run_history)
+
+
+def _run_history(arguments: argparse.Namespace) -> int:
+    """Print the summary of a history, and write its page."""
+    history = _read_history(arguments.folder)
+    if not history.records:
+        raise RecordError(
+            f"The folder {arguments.folder} holds no records. To add one, run pytest with "
+            f"--claims-history={arguments.folder}."
+        )
+    overview = Overview(history)
+    _print(overview.summary)
+    if overview.breakage:
+        _print(f"\n{overview.breakage}")
+    for heading, notes in overview.notes.items():
+        _print(f"\n{heading}:")
+        for trend, note in notes:
+            _print(f"  {overview.title(trend)}\n    {note}")
+    page = arguments.out or arguments.folder / "history.html"
+    _write_view(page, pages.history_page(overview))
+    _print(f"\nWrote {page}")
+    return _EXIT_OK
+
+
+def _add_fill_command(commands: _Subcommands) -> None:
+    command = commands.add_parser(
+        "fill",
+        help="write a run's numbers into a Markdown or LaTeX text",
+        description="Write the numbers of a run into the places that are marked for them in "
+        "Markdown or LaTeX files. The files are changed in place.",
+    )
+    command.add_argument("record", type=Path, metavar="RECORD", help=_RECORD_HELP)
+    command.add_argument(
+        "files", type=Path, nargs="+", metavar="FILE", help="a Markdown or LaTeX file with markers"
+    )
+    command.add_argument(
+        "--check",
+        action="store_true",
+        help="change nothing, and exit with 1 if any number is out of date",
+    )
+    command.set_defaults(run=_run_fill)
+
+
+def _run_fill(arguments: argparse.Namespace) -> int:
+    """Bring the markers of some texts up to date, or only check them, and print each change."""
+    filled_files = fill.fill(load(arguments.record), arguments.files)
+    if not arguments.check:
+        fill.write(filled_files)
+    state = "stale" if arguments.check else "rewritten"
+    for file in filled_files:
+        for line, name, old_text, new_text in file.stale:
+            _print(f"{file.path}:{line}: {name}:{_describe_change(old_text, new_text)}")
+        _print(f"{file.path}: {words.plural(file.markers, 'marker')}, {len(file.stale)} {state}.")
+    if arguments.check and any(file.stale for file in filled_files):
+        return _EXIT_NEEDS_ATTENTION
+    return _EXIT_OK
+
+
+def _describe_change(old_text: str, new_text: str) -> str:
+    """Show how a marker's text changes: as "old" -> "new", or as a diff if it has several lines."""
+    if "\n" not in old_text and "\n" not in new_text:
+        return f' "{old_text}" -> "{new_text}"'
+    diff = list(unified_diff(old_text.splitlines(), new_text.splitlines(), lineterm="", n=0))
+    # A diff opens with two lines for file names, and has a line "@@ -1 +1 @@" before each change.
+    changed_lines = [line for line in diff[2:] if not line.startswith("@")]
+    return "".join(f"\n  {line}" for line in changed_lines)
+
+
+def _read_history(folder: Path) -> History:
+    """Read a history, and tell the user of each file in it that can't be read."""
     history = read_history(folder)
     for note in history.unreadable:
-        _say(f"Skipped: {note}")
+        _print(f"Skipped: {note}")
     return history
 
 
-def _write(path: Path, content: str) -> None:
+def _write_view(path: Path, content: str) -> None:
+    """Write a page or a Markdown file, but never over a record or a file of the user's."""
     if path.suffix.lower() == ".json":
-        raise RecordError(f"{path} is the name of a record, and those are never overwritten")
+        raise RecordError(
+            f"The name {path} ends in .json, like that of a record, and records are never "
+            "overwritten. Choose a name that ends in .html or .md."
+        )
     files.refuse_users_files([path])
     path.parent.mkdir(parents=True, exist_ok=True)
     atomic.write(path, content)
 
 
-def _report(arguments: argparse.Namespace) -> int:
-    folder = arguments.out or arguments.record.parent
-    source = SourceText(*arguments.source) if arguments.source else None
-    files.write_files(files.views(load(arguments.record), arguments.history, source), folder)
-    _say(f"Wrote {folder / 'report.html'}{', source.html' * bool(source)} and report.md")
-    return 0
+def _print(text: str) -> None:
+    """Print text that may come from a record, without any control characters that it holds."""
+    print(words.printable(text))
 
 
-def _fill(arguments: argparse.Namespace) -> int:
-    filled = fill.fill(load(arguments.record), arguments.files)
-    if not arguments.check:
-        fill.write(filled)
-    for file in filled:
-        for line, name, was, now in file.stale:
-            if "\n" in was + now:
-                lines = unified_diff(was.splitlines(), now.splitlines(), lineterm="", n=0)
-                change = "".join(f"\n  {each}" for each in list(lines)[2:] if each[0] != "@")
-            else:
-                change = f' "{was}" -> "{now}"'
-            _say(f"{file.path}:{line}: {name}:{change}")
-        state = "stale" if arguments.check else "rewritten"
-        _say(f"{file.path}: {words.plural(file.markers, 'marker')}, {len(file.stale)} {state}.")
-    return int(arguments.check and any(file.stale for file in filled))
-
-
-def _comparison(old: Path, new: Record) -> Comparison | None:
-    if not old.is_dir():
-        return compare(load(old), new)
-    earlier = [r for r in _read(old).records if r.is_full and r.run.started < new.run.started]
-    return compare_with_history(earlier, new) if earlier else None
-
-
-def _compare(arguments: argparse.Namespace) -> int:
-    found = _comparison(arguments.old, new := load(arguments.new))
-    nothing = "The history has no earlier full night to compare with."
-    summary = changes.summary(found) if found else nothing
-    if not (found or new.run.complete):
-        summary += f" The new run did not finish. {' '.join(new.run.problems)}"
-    _say(summary)
-    document = ["## Since the last run", escape.markdown(summary)]
-    for heading, lines in (changes.sections(found) if found else {}).items():
-        _say(f"\n{heading}:" + "".join(f"\n  {line}" for line in lines))
-        document += [f"### {heading}", "\n".join(f"- {escape.markdown(line)}" for line in lines)]
-    if arguments.markdown:
-        _write(arguments.markdown, ownership.sealed("\n\n".join(document) + "\n"))
-    return int(found.is_alarm if found else not new.run.complete)
-
-
-def _history(arguments: argparse.Namespace) -> int:
-    history = _read(arguments.folder)
-    if not history.records:
-        raise RecordError(f"{arguments.folder} holds no records")
-    overview = Overview(history)
-    _say(overview.summary)
-    if overview.breakage:
-        _say(f"\n{overview.breakage}")
-    for heading, notes in overview.notes.items():
-        _say(f"\n{heading}:" + "".join(f"\n  {overview.title(t)}\n    {note}" for t, note in notes))
-    page = arguments.out or arguments.folder / "history.html"
-    _write(page, pages.history_page(overview))
-    _say(f"\nWrote {page}")
-    return 0
+def _print_error(message: str) -> None:
+    print(f"pytest-claims: {words.printable(message)}", file=sys.stderr)

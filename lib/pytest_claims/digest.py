@@ -1,10 +1,14 @@
-"""The one way in which values are digested."""
+"""The hash function behind every key, fingerprint and digest of the package."""
 
 import hashlib
 
 
 def sha(data: object) -> str:
-    """Of bytes, or of plain values that their `repr` spells out in full."""
-    return hashlib.sha256(
-        data if isinstance(data, bytes | memoryview) else ascii(data).encode()
-    ).hexdigest()
+    """Return the SHA-256 digest of `data`, as 64 hexadecimal digits.
+
+    Bytes are hashed as they are, and any other value by its `repr`. So pass only plain values,
+    such as numbers, strings and lists of them. The `repr` of an array leaves items out, and that
+    of most objects holds an address that differs from run to run.
+    """
+    content = data if isinstance(data, bytes | memoryview) else ascii(data).encode()
+    return hashlib.sha256(content).hexdigest()

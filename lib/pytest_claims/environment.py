@@ -1,71 +1,133 @@
-"""What a run ran on."""
+"""Facts about the machine and the installation: packages, processor, GPUs and git commit.
+
+The record lists them, so that a reader knows what a run ran on. The store uses the first three to
+keep apart results that were computed on different machines.
+"""
 
 import os
 import platform
 import re
 import subprocess
 from collections.abc import Iterable
-from contextlib import suppress
 from functools import cache
 from importlib import metadata
 from pathlib import Path
+from typing import NamedTuple
+
+# git and nvidia-smi answer at once unless they hang, and a run should not hang with them.
+_COMMAND_TIMEOUT_SECONDS = 10
 
 
 def package_name(name: str) -> str:
+    """Normalise a package's name as pip does: "Scikit_Learn" becomes "scikit-learn"."""
     return re.sub(r"[-_.]+", "-", name).lower()
 
 
 def versions(distributions: Iterable[metadata.Distribution] | None = None) -> dict[str, str]:
-    """Every installed distribution. Of two with one name, the first on the path counts."""
-    found: dict[str, str] = {}
+    """Map the name of each installed package to its version, in alphabetical order.
+
+    A caller that has listed the installed `distributions` already can pass them. If a package is
+    installed twice, the first copy on the path counts, as it does for an import.
+    """
+    version_by_name: dict[str, str] = {}
     for distribution in distributions or metadata.distributions():
-        # Two header lines are all that is needed, and parsing the rest takes ten times as long.
+        # `distribution.metadata` would parse the whole file, which takes ten times as long.
         text = distribution.read_text("METADATA") or distribution.read_text("PKG-INFO") or ""
-        name, version = (re.search(rf"^{key}: *(\S+)", text, re.M) for key in ("Name", "Version"))
+        name = _header_value(text, "Name")
+        version = _header_value(text, "Version")
         if name and version:
-            found.setdefault(package_name(name[1]), version[1])
-    return dict(sorted(found.items()))
+            version_by_name.setdefault(package_name(name), version)
+    return dict(sorted(version_by_name.items()))
+
+
+def _header_value(text: str, header: str) -> str | None:
+    """Return the value on a line of package metadata, such as "1.2" from "Version: 1.2"."""
+    match = re.search(rf"^{header}: *(\S+)", text, re.MULTILINE)
+    return match[1] if match else None
 
 
 @cache
 def cpu() -> str:
-    with suppress(OSError):
-        lines = Path("/proc/cpuinfo").read_text().split("\n\n")[0].splitlines()
-        facts = {key.strip(): value.strip() for key, _, value in (s.partition(":") for s in lines)}
-        if "model name" in facts:
-            # Virtual machines give many generations one name; the numbers tell them apart.
-            numbers = f"family {facts.get('cpu family')}, model {facts.get('model')}"
-            return f"{facts['model name']} ({numbers})"
-        if "CPU part" in facts:
-            return f"{platform.machine()} (part {facts['CPU part']})"
+    """Name the processor's model, as exactly as the operating system tells it."""
+    facts = _read_linux_cpuinfo()
+    if "model name" in facts:
+        # Virtual machines give one name to many generations, and the numbers tell them apart.
+        numbers = f"family {facts.get('cpu family')}, model {facts.get('model')}"
+        return f"{facts['model name']} ({numbers})"
+    if "CPU part" in facts:  # an ARM processor has a part number and no name
+        return f"{platform.machine()} (part {facts['CPU part']})"
     if platform.system() == "Darwin":
-        return _output("sysctl", "-n", "machdep.cpu.brand_string") or platform.machine()
+        return _command_output("sysctl", "-n", "machdep.cpu.brand_string") or platform.machine()
     return platform.processor() or platform.machine()
+
+
+def _read_linux_cpuinfo() -> dict[str, str]:
+    """Return the fields that /proc/cpuinfo has for the first core, or none on another system."""
+    try:
+        text = Path("/proc/cpuinfo").read_text()
+    except OSError:
+        return {}
+    first_core = text.split("\n\n")[0]
+    facts = {}
+    for line in first_core.splitlines():
+        key, _, value = line.partition(":")
+        facts[key.strip()] = value.strip()
+    return facts
 
 
 @cache
 def gpus() -> list[str]:
-    """NVIDIA's cards with their driver. Asking nvidia-smi takes none of their memory."""
-    listed = _output("nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader")
-    cards = [re.sub(r", *", ", driver ", line, count=1) for line in (listed or "").splitlines()]
-    if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is None:
+    """List the NVIDIA cards that this process may use, each as "NVIDIA H100, driver 550.54".
+
+    The list comes from nvidia-smi, because starting CUDA would take some of the cards' memory.
+    """
+    output = _command_output(
+        "nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"
+    )
+    lines = (output or "").splitlines()  # each is "name, driver version"
+    cards = [re.sub(r", *", ", driver ", line, count=1) for line in lines]
+    visible_devices = os.environ.get("CUDA_VISIBLE_DEVICES")
+    if visible_devices is None:
         return cards
-    chosen = [each.strip() for each in visible.split(",")]
-    if all(re.fullmatch(r"-?\d*", each) for each in chosen):
-        return [card for number, card in enumerate(cards) if str(number) in chosen]
-    return [f"{card} ({visible})" for card in dict.fromkeys(cards)]
+    return _visible_cards(cards, visible_devices)
 
 
-def commit(root: str) -> tuple[str | None, bool]:
-    """The checked-out commit, and whether tracked files differ from it."""
+def _visible_cards(cards: list[str], visible_devices: str) -> list[str]:
+    """Narrow the machine's cards down to those that a value of CUDA_VISIBLE_DEVICES selects."""
+    devices = [device.strip() for device in visible_devices.split(",")]
+    # Both "" and "-1" are common ways to select no card.
+    are_numbers = all(re.fullmatch(r"-?\d*", device) for device in devices)
+    if are_numbers:
+        return [card for number, card in enumerate(cards) if str(number) in devices]
+    # Ids such as "GPU-8932f937" can't be matched to the list, so each model is named beside them.
+    models = dict.fromkeys(cards)
+    return [f"{model} ({visible_devices})" for model in models]
+
+
+class GitState(NamedTuple):
+    """The commit that is checked out, and whether any tracked file differs from it."""
+
+    commit: str | None  # None outside a git repository
+    is_dirty: bool
+
+
+def git_state(root: str) -> GitState:
+    """Ask git for the state of the repository that holds the folder `root`."""
+    # Without optional locks, `git status` can't get in the way of the user's own git commands.
     git = ("git", "--no-optional-locks", "-C", root)
-    head = _output(*git, "rev-parse", "--verify", "HEAD")
-    return head, bool(head and _output(*git, "status", "--porcelain", "--untracked-files=no"))
+    commit = _command_output(*git, "rev-parse", "--verify", "HEAD")
+    if not commit:
+        return GitState(commit, is_dirty=False)
+    changes = _command_output(*git, "status", "--porcelain", "--untracked-files=no")
+    return GitState(commit, is_dirty=bool(changes))
 
 
-def _output(*command: str) -> str | None:
+def _command_output(*command: str) -> str | None:
+    """Run a program and return what it prints, or None if it is missing, fails or hangs."""
     try:
-        done = subprocess.run(command, capture_output=True, timeout=10, check=True)
+        process = subprocess.run(
+            command, capture_output=True, timeout=_COMMAND_TIMEOUT_SECONDS, check=True
+        )
     except (OSError, subprocess.SubprocessError):
         return None
-    return done.stdout.decode(errors="replace").strip()
+    return process.stdout.decode(errors="replace").strip()

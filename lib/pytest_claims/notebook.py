@@ -1,4 +1,7 @@
-"""Telling one execution of a notebook's cell from the next."""
+"""Telling one execution of a notebook's cell from the next.
+
+A `Session` needs this, because a cell that is run again replaces the claims that it made before.
+"""
 
 import inspect
 import os
@@ -6,12 +9,20 @@ import sys
 
 
 def current_cell() -> object:
-    """Equal for all calls during one execution of a cell. None in a script, which has no cells."""
+    """Return a token for the execution of a cell that is under way, or None in a script.
+
+    All calls during one execution return equal tokens. Running the cell again gives another.
+    """
     ipython = sys.modules.get("IPython")
-    if shell := ipython and ipython.get_ipython():
+    shell = ipython.get_ipython() if ipython else None
+    if shell:
         return shell.execution_count
+
     # Other notebooks, and Python's own prompt, run each cell as a module that is in no file.
+    # The frame of that module's code is new for each execution, so it serves as the token.
     frame = inspect.currentframe()
-    while frame and frame.f_code.co_name != "<module>":
+    while frame is not None and frame.f_code.co_name != "<module>":
         frame = frame.f_back
-    return frame if frame and not os.path.exists(frame.f_code.co_filename) else None
+    if frame is None or os.path.exists(frame.f_code.co_filename):
+        return None
+    return frame

@@ -1,56 +1,92 @@
-"""Seed blocks: the fixed order in which a run consumes seeds."""
+"""Seed blocks: the fixed sequences of seeds that checks read.
+
+Block 0 is 0, 1, 2 and so on. That is easy to read, but many experiments derive further seeds, as
+in `seed + fold`. Neighbouring seeds then share most of their randomness, their trials are not
+independent, and a check gives wrong verdicts too often.
+
+Every other block therefore has scattered seeds. Think of all valid seeds in one shuffled list that
+wraps around at its end. Block b starts at index `b * _STRIDE` of that list and reads on from there,
+so it never repeats a seed. The list is not stored: `_shuffle` computes the seed at an index, and
+`_unshuffle` the index of a seed.
+
+Records and printed commands name blocks by number, so the sequences must never change.
+"""
 
 from collections.abc import Iterator
 
 from pytest_claims.errors import ClaimError
 
+# The most seeds that one check may read.
 MAX_SEEDS = 1_000_000
 
-# Every seed fits a signed 32-bit integer, with room for `seed + fold`.
+# Seeds lie below this, so that each fits a signed 32-bit integer with room for `seed + fold`.
 SEED_LIMIT = 2**31 - 2**16
 
-# A block is a stretch of one shuffled circle of all seeds. This stride shares no factor with the
-# circle's length, and keeps any thousand consecutive blocks more than MAX_SEEDS from each other.
+# The distance between the starts of consecutive blocks. It shares no factor with SEED_LIMIT, so no
+# two blocks below that limit start alike. It also keeps any thousand consecutive blocks more than
+# MAX_SEEDS from each other, so they have no seed in common.
 _STRIDE = 2_000_003
-_FACTORS = 0x2C1B3C6D, 0x297A2D39, 0x5851F42D
-_INVERSES = [pow(odd, -1, 2**31) for odd in reversed(_FACTORS)]
+
+# The shuffle works on 31-bit numbers. Its multipliers are arbitrary, except that they are odd:
+# only an odd number has an inverse modulo a power of two.
+_MODULUS = 2**31
+_MULTIPLIERS = (0x2C1B3C6D, 0x297A2D39, 0x5851F42D)
+_INVERSE_MULTIPLIERS = [pow(multiplier, -1, _MODULUS) for multiplier in reversed(_MULTIPLIERS)]
 
 
 def block_seeds(block: int, count: int) -> Iterator[int]:
+    """Yield the first `count` seeds of a block."""
     return (seed_at(block, position) for position in range(count))
 
 
 def seed_at(block: int, position: int) -> int:
-    """Block 0 counts from 0. In any other, `seed + 1` is another seed only by chance."""
-    return _shuffled((block * _STRIDE + position) % SEED_LIMIT) if block else position
+    """Return the seed at a position of a block, counting from 0."""
+    if block == 0:
+        return position
+    index = (block * _STRIDE + position) % SEED_LIMIT
+    return _shuffle(index)
 
 
 def position_in_block(block: int, seed: int) -> int:
-    """The inverse of `seed_at`."""
-    if block and seed >= SEED_LIMIT:
-        raise ClaimError(f"{seed} is no seed of block {block}.")
-    return (_unshuffled(seed) - block * _STRIDE) % SEED_LIMIT if block else seed
-
-
-def _shuffled(number: int) -> int:
-    """A permutation of range(SEED_LIMIT): each step is one of 31-bit numbers."""
-    while True:
-        for odd in _FACTORS:
-            number = ((number ^ number >> 15) * odd + 1) % 2**31
-        if number < SEED_LIMIT:
-            return number
-
-
-def _unshuffled(number: int) -> int:
-    while True:
-        for inverse in _INVERSES:
-            number = (number - 1) * inverse % 2**31
-            number ^= number >> 15 ^ number >> 30
-        if number < SEED_LIMIT:
-            return number
+    """Return the position at which a block has this seed. This is the inverse of `seed_at`."""
+    if block == 0:
+        return seed
+    if seed >= SEED_LIMIT:
+        raise ClaimError(
+            f"Seed block {block} has no seed {seed}, since its seeds are all below {SEED_LIMIT}. "
+            "Choose a seed that a run on this block has used."
+        )
+    index = _unshuffle(seed)
+    return (index - block * _STRIDE) % SEED_LIMIT
 
 
 def random_block() -> int:
+    """Choose a block other than 0 at random, whatever the user's code has seeded."""
     from random import SystemRandom
 
     return SystemRandom().randrange(1, SEED_LIMIT)
+
+
+def _shuffle(number: int) -> int:
+    """Map a number below SEED_LIMIT to another, one to one, and scatter neighbours far apart.
+
+    Each round mixes the high bits into the low ones and multiplies, and both steps can be undone.
+    The rounds may give a 31-bit number at or above the limit. They are then applied again until
+    the number is below it ("cycle walking"), which keeps the mapping one to one.
+    """
+    while True:
+        for multiplier in _MULTIPLIERS:
+            number ^= number >> 15
+            number = (number * multiplier + 1) % _MODULUS
+        if number < SEED_LIMIT:
+            return number
+
+
+def _unshuffle(number: int) -> int:
+    """Undo `_shuffle`, by undoing each of its steps in reverse order."""
+    while True:
+        for inverse in _INVERSE_MULTIPLIERS:
+            number = ((number - 1) * inverse) % _MODULUS
+            number ^= (number >> 15) ^ (number >> 30)  # undoes `number ^= number >> 15` in 31 bits
+        if number < SEED_LIMIT:
+            return number

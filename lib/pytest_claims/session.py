@@ -12,7 +12,7 @@ from pytest_claims.record import Citation, ClaimEntry, Record
 from pytest_claims.run.citations import located
 from pytest_claims.run.claim_run import ClaimRun
 from pytest_claims.run.recorder import RunRecorder
-from pytest_claims.settings import KINDS, new_settings
+from pytest_claims.settings import SETTING_TYPES, new_settings
 from pytest_claims.trials.changes import stretches
 from pytest_claims.trials.engine import Engine
 
@@ -24,11 +24,15 @@ class Session:
     """
 
     def __init__(self, **settings: Any) -> None:
-        if unknown := settings.keys() - KINDS.keys():
-            raise ClaimError(f"Session has no setting {min(unknown)}; it has {', '.join(KINDS)}.")
+        if unknown := settings.keys() - SETTING_TYPES.keys():
+            raise ClaimError(
+                f"Session has no setting {min(unknown)}; it has {', '.join(SETTING_TYPES)}."
+            )
         stretches.end_script()
         root = Path.cwd()
-        chosen = {name: KINDS[name].read(name, value, root) for name, value in settings.items()}
+        chosen = {
+            name: SETTING_TYPES[name].read(name, value, root) for name, value in settings.items()
+        }
         self._recorder = RunRecorder(run_settings := new_settings(root, **chosen))
         self._engine = Engine(run_settings, test_patterns=["test_*.py", "*_test.py"])
         self._claims: dict[str, ClaimRun] | None = {}

@@ -1,9 +1,17 @@
-"""The settings of a run, and how each is read from what a user typed."""
+"""The settings of a run, and how each is read from what a user has typed.
+
+pytest's options and the keywords of a `Session` take the same way. `SETTING_TYPES` parses and
+validates each value, and `new_settings` puts the values into the `Settings` that all layers read.
+
+This module loads in every project that has the plugin, so it imports nothing heavy.
+"""
 
 import os
 import shlex
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -12,113 +20,220 @@ from pytest_claims.seeds import MAX_SEEDS, random_block
 
 
 class Settings(NamedTuple):
-    """Plain values only, so that they can be sent to other processes."""
+    """All that is fixed for one run: its identity, and the user's choices or their defaults.
+
+    The fields hold only plain values, because they go to other processes as JSON. Paths are
+    absolute.
+    """
 
     run_id: str
-    started: float
-    root: str
-    seed: int | None = None  # the block of seeds, if one was chosen
+    started: float  # in seconds since the epoch
+    root: str  # pytest's root directory, or the working directory of a Session
+
+    # Each of these is a configuration key `claims_NAME`, and a keyword of `Session`.
+    seed: int | None = None  # the seed block, if the user has chosen one; see `block`
     alpha: float = 0.001
     min_seeds: int | None = None
     max_seeds: int | None = None
-    threads: int = 1
-    title: str | None = None
-    source: Sequence[str] = ()
-    report: str | None = None
-    history: str | None = None
-    dask: str | None = None
-    reuse: bool = False
-    allow_inconclusive: bool = False
+    threads: int = 1  # for each trial
+    title: str | None = None  # the heading of the reports
+    source: Sequence[str] = ()  # the files of the source text
+    report: str | None = None  # the folder for the reports, or None to write none
+    history: str | None = None  # the folder to which the record is added
+    dask: str | None = None  # the address of a Dask scheduler
+    reuse: bool = False  # whether results of earlier runs may be borrowed
+    allow_inconclusive: bool = False  # whether a run may pass with inconclusive claims
+    # Whether trials are repeated. If a repeat raises, "strict" makes the check an error,
+    # and True leaves it unverified.
     verify: bool | Literal["strict"] = "strict"
     data: Sequence[str] = ()  # files and folders that trials may write and share
-    fork: bool = True
-    one_at_a_time: bool = False
-    replay: int | None = None
+    fork: bool = True  # whether trials may run in forks
+    one_at_a_time: bool = False  # whether to keep any two trials from running side by side
+
+    replay: int | None = None  # the one seed to run and print, in place of deciding checks
     in_process: bool = False  # for a replay or a debugger: trials run in the claim's process
-    # For all the processes that the run starts, where the user has set no PYTHONHASHSEED.
-    hash_seed: int | None = None
-    # From the command line, where they overrule a check's own.
+    hash_seed: int | None = None  # the PYTHONHASHSEED for all processes that the run starts
+
+    # These come from pytest's command line. Unlike the three above, they overrule a check's own.
     forced_alpha: float | None = None
     forced_min_seeds: int | None = None
     forced_max_seeds: int | None = None
 
     @property
     def block(self) -> int:
-        """Not 0 by default: there, `seed + fold` overlaps from one seed to the next."""
+        """The seed block that the run uses.
+
+        The default is 1, because in block 0 `seed + fold` overlaps from one seed to the next.
+        """
         return 1 if self.seed is None else self.seed
 
     @property
     def cache(self) -> Path:
+        """The folder of the store."""
         return Path(self.root, ".claims_cache")
 
 
-def new_settings(root: Path, has_workers: bool = False, **chosen: Any) -> Settings:
-    """For a run that starts now. None stands for the default."""
-    if (has_workers or chosen.get("dask")) and not os.environ.get("PYTHONHASHSEED", "").isdigit():
-        chosen["hash_seed"] = chosen.get("hash_seed") or 1 + int.from_bytes(os.urandom(2))
-    given = {name: value for name, value in chosen.items() if value is not None}
-    return Settings(os.urandom(6).hex(), time.time(), str(root), **given)
+def new_settings(root: Path, has_workers: bool = False, **choices: Any) -> Settings:
+    """Make the settings of a run that starts now.
+
+    `has_workers` says whether the run uses xdist. `choices` are fields of `Settings`, where None
+    stands for the default.
+    """
+    fields = {name: value for name, value in choices.items() if value is not None}
+
+    # Python gives each new process a random hash seed, which decides the order of a set of
+    # strings. The processes of one run must agree on that order, so they get one seed.
+    is_distributed = has_workers or bool(fields.get("dask"))
+    is_hash_seed_fixed = os.environ.get("PYTHONHASHSEED", "").isdigit()
+    if is_distributed and not is_hash_seed_fixed and not fields.get("hash_seed"):
+        fields["hash_seed"] = 1 + int.from_bytes(os.urandom(2))
+
+    return Settings(run_id=os.urandom(6).hex(), started=time.time(), root=str(root), **fields)
 
 
-class Kind(NamedTuple):
-    """A kind of value: how to parse it, which values are allowed, and how to say so."""
+@dataclass(frozen=True)
+class SettingType:
+    """The values that a setting may take, and how they are parsed from text."""
 
-    parse: Callable[[str], Any]
-    accepts: Callable[[Any], bool]
-    form: str
+    description: str  # for messages: it completes "This setting takes ..."
+    parse: Callable[[str], Any]  # may raise ValueError
+    accepts: Callable[[Any], bool]  # says whether a parsed value is allowed
 
-    def read(self, source: str, given: object, base: Path = Path()) -> Any:
-        """Any value is read from its text. A path is relative to `base`."""
-        if given is None or (given == "default" and self.parse is int):  # to undo a setting
+    def read(self, name: str, raw_value: object, base: Path = Path()) -> Any:
+        """Parse and validate a user's value. Return None if the setting is left to its default.
+
+        `name` is the setting as the user has spelt it, for the ClaimError on a bad value.
+        A relative path starts from the folder `base`.
+        """
+        if self._means_default(raw_value):
             return None
-        is_list = self in (_PATHS, _FILES)
-        given = [given] if is_list and isinstance(given, os.PathLike) else given
-        try:
-            is_parsed = is_list and isinstance(given, list | tuple)
-            value: Any = given if is_parsed else self.parse(str(given).strip())
+        with suppress(ValueError):
+            value = self._parse_raw(raw_value)
             if self.accepts(value):
-                if is_list:
-                    return [_FILE.read(source, path, base) for path in value]
-                return os.path.normpath(base / value) if self in (_FOLDER, _FILE) else value
-        except ValueError:
-            pass
-        raise ClaimError(f"{source} takes {self.form}, not {given!r}")
+                return self._resolve_paths(name, value, base)
+        raise ClaimError(f"{name} takes {self.description}, not {raw_value!r}.")
+
+    def _means_default(self, raw_value: object) -> bool:
+        """Say whether the user has left the setting open.
+
+        An integer setting also takes the word "default", which undoes the configuration's value.
+        """
+        return raw_value is None or (self.parse is int and raw_value == "default")
+
+    def _parse_raw(self, raw_value: object) -> Any:
+        """Parse a value of any type from its text, so that 8 and "8" mean the same."""
+        return self.parse(str(raw_value).strip())
+
+    def _resolve_paths(self, name: str, value: Any, base: Path) -> Any:
+        """Make the paths in a valid value absolute. Only the subclasses have paths."""
+        return value
+
+    @property
+    def form(self) -> str:  # BRIDGE
+        return self.description
 
 
-_TRUTH = dict.fromkeys(["true", "yes", "on", "1"], True)
-_TRUTH |= dict.fromkeys(["false", "no", "off", "0"], False)
-_SWITCH = Kind(lambda text: _TRUTH.get(text.lower()), lambda on: on is not None, "true or false")
-_FOLDER = Kind(os.path.expanduser, bool, "a folder")
-_FILE = Kind(os.path.expanduser, bool, "a file")
-_FILES = Kind(str.splitlines, bool, "files, one on each line")
-_PATHS = Kind(shlex.split, all, "files and folders, with spaces between them")
-HASH_SEED = Kind(int, lambda seed: 0 <= seed < 2**32, "an integer from 0 to 4294967295")
-ONE_SEED = Kind(int, lambda seed: 0 <= seed < 2**64, "one seed, a non-negative integer")
+class _PathType(SettingType):
+    """The type of a setting that names one file or folder."""
+
+    def _resolve_paths(self, name: str, value: str, base: Path) -> str:
+        return os.path.normpath(base / value)
+
+
+class _PathListType(SettingType):
+    """The type of a setting that names several paths, in a list or in one text."""
+
+    def _parse_raw(self, raw_value: object) -> Any:
+        """Return the paths as a sequence. Only a text has to be split."""
+        if isinstance(raw_value, os.PathLike):
+            return [raw_value]
+        if isinstance(raw_value, list | tuple):
+            return raw_value
+        return super()._parse_raw(raw_value)
+
+    def _resolve_paths(self, name: str, value: Sequence[object], base: Path) -> list[str]:
+        return [_FILE.read(name, path, base) for path in value]
+
+
+def _parse_switch(text: str) -> bool:
+    """Parse any of the usual words for true and false."""
+    word = text.lower()
+    if word in ("true", "yes", "on", "1"):
+        return True
+    if word in ("false", "no", "off", "0"):
+        return False
+    raise ValueError(text)
+
+
+def _parse_switch_or_strict(text: str) -> bool | Literal["strict"]:
+    return "strict" if text.lower() == "strict" else _parse_switch(text)
+
+
+def _parse_seed_block(text: str) -> int:
+    return random_block() if text == "random" else int(text)
+
+
+def _collapse_whitespace(text: str) -> str:
+    return " ".join(text.split())
+
+
+def _is_not_empty(value: Sequence[object]) -> bool:
+    return len(value) > 0
+
+
+def _integer_between(lowest: int, highest: int) -> SettingType:
+    """Make the type of an integer setting whose limits are both allowed."""
+    return SettingType(
+        f"an integer from {lowest} to {highest}",
+        parse=int,
+        accepts=lambda number: lowest <= number <= highest,
+    )
+
+
+_SWITCH = SettingType("true or false", parse=_parse_switch, accepts=lambda _: True)
+_FOLDER = _PathType("a folder", parse=os.path.expanduser, accepts=_is_not_empty)
+_FILE = _PathType("a file", parse=os.path.expanduser, accepts=_is_not_empty)
+
+# The types of two options that only pytest's command line has.
+HASH_SEED_TYPE = _integer_between(0, 2**32 - 1)  # the range of PYTHONHASHSEED
+REPLAY_SEED_TYPE = SettingType(
+    "one seed, a non-negative integer", parse=int, accepts=lambda seed: 0 <= seed < 2**64
+)
 
 # The settings that a user chooses: `claims_NAME` in pytest's configuration, `NAME=` for a Session.
-KINDS = {
-    "seed": Kind(
-        lambda text: random_block() if text == "random" else int(text),
-        lambda block: block >= 0,
+SETTING_TYPES = {
+    "seed": SettingType(
         "a non-negative integer or the word random",
+        parse=_parse_seed_block,
+        accepts=lambda block: block >= 0,
     ),
-    "alpha": Kind(float, lambda a: 0 < a < 0.5, "a number above 0 and below 0.5, such as 0.001"),
-    "min_seeds": Kind(int, lambda n: 2 <= n <= MAX_SEEDS, f"an integer from 2 to {MAX_SEEDS}"),
-    "max_seeds": Kind(int, lambda n: 8 <= n <= MAX_SEEDS, f"an integer from 8 to {MAX_SEEDS}"),
-    "threads": Kind(int, lambda n: n >= 1, "an integer from 1 up"),
-    "title": Kind(lambda text: " ".join(text.split()), bool, "a line of text"),
-    "source": _FILES,
+    "alpha": SettingType(
+        "a number above 0 and below 0.5, such as 0.001",
+        parse=float,
+        accepts=lambda alpha: 0 < alpha < 0.5,
+    ),
+    "min_seeds": _integer_between(2, MAX_SEEDS),
+    "max_seeds": _integer_between(8, MAX_SEEDS),
+    "threads": SettingType("an integer from 1 up", parse=int, accepts=lambda count: count >= 1),
+    "title": SettingType("a line of text", parse=_collapse_whitespace, accepts=_is_not_empty),
+    "source": _PathListType("files, one on each line", parse=str.splitlines, accepts=_is_not_empty),
     "report": _FOLDER,
     "history": _FOLDER,
-    "dask": Kind(str, bool, "a scheduler's address, such as tcp://127.0.0.1:8786"),
+    "dask": SettingType(
+        "a scheduler's address, such as tcp://127.0.0.1:8786", parse=str, accepts=_is_not_empty
+    ),
     "reuse": _SWITCH,
     "allow_inconclusive": _SWITCH,
-    "verify": Kind(
-        lambda text: (_TRUTH | {"strict": "strict"}).get(text.lower()),
-        lambda how: how is not None,
-        "true, false or strict",
+    "verify": SettingType(
+        "true, false or strict", parse=_parse_switch_or_strict, accepts=lambda _: True
     ),
-    "data": _PATHS,
+    "data": _PathListType(
+        "files and folders, with spaces between them",
+        parse=shlex.split,
+        accepts=all,  # the list may be empty, but none of its paths
+    ),
     "fork": _SWITCH,
     "one_at_a_time": _SWITCH,
 }
+
+KINDS = SETTING_TYPES  # BRIDGE

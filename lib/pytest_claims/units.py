@@ -1,27 +1,55 @@
-"""The units that mean more than a word after a number, and how they combine."""
+"""The units that change how a report shows a number, and the noun for a group of rows.
+
+An author gives a quantity its unit with `q.named(name, unit=...)`. Most units are only written
+after the number. The three below also say what the values are. No unit affects a verdict.
+"""
 
 import re
 from collections.abc import Sequence
 
-PERCENT = "%"  # the values are fractions
-POINTS = "% points"  # they are differences of fractions
-LOG = "log"  # they are natural logarithms
+PERCENT = "%"  # the values are fractions: 0.928 is shown as 92.8%
+POINTS = "% points"  # the values are differences of fractions: 0.031 is shown as 3.1 points
+LOG = "log"  # the values are natural logarithms, and a difference is shown as a factor
+
+# The end of a column's name that only marks it as an identifier, as in "passage_id".
+_IDENTIFIER_SUFFIX = re.compile(r"[_ ]?(id|idx|name)$")
+# A few short words whose plural just adds an "s", so that the last letter is not s, x or y.
+_REGULAR_NOUN = re.compile(r"[a-z ]{2,20}[^\W\dsxy]")
 
 
-def shared(units: list[str | None]) -> str | None:
-    """Of values that are compared: one without a unit takes the other's; a clash gives none."""
-    known = set(filter(None, units))
-    return known.pop() if len(known) == 1 else None
+def common_unit(units: list[str | None]) -> str | None:
+    """Return the one unit in which several values are shown, or None if their units clash.
+
+    A value without a unit takes that of the others.
+    """
+    known_units = {unit for unit in units if unit}
+    return known_units.pop() if len(known_units) == 1 else None
 
 
-def of_sum(symbol: str, units: list[str | None]) -> str | None:
-    """Of a sum or a difference, given the units of its terms that are not constants."""
-    unit = shared(units)
-    return POINTS if (symbol, unit, len(units)) == ("-", PERCENT, 2) else unit
+def unit_of_sum(symbol: str, units: list[str | None]) -> str | None:
+    """Return the unit of a sum or a difference.
+
+    `symbol` is "+" or "-", and `units` has an item for each term that is not a plain number.
+    """
+    unit = common_unit(units)
+    is_difference_of_quantities = symbol == "-" and len(units) == 2
+    if is_difference_of_quantities and unit == PERCENT:
+        return POINTS
+    return unit
 
 
 def noun_of_group(columns: Sequence[str]) -> str:
-    """What sentences call one group: "passage" for the column passage_id."""
-    words = re.sub(r"[_ ]?(id|idx|name)$", "", columns[0].lower()).replace("_", " ")
-    is_plain = len(columns) == 1 and re.fullmatch(r"[a-z ]{2,20}[^\W\dsxy]", words)
-    return words.replace("dataset", "data set") if is_plain else "group"
+    """Return what a report calls one group of rows, given the columns that define the groups.
+
+    The column "passage_id" gives "passage". Several columns give "group", and so does a name that
+    would read badly in a sentence.
+    """
+    stem = _IDENTIFIER_SUFFIX.sub("", columns[0].lower())
+    noun = stem.replace("_", " ")
+    if len(columns) == 1 and _REGULAR_NOUN.fullmatch(noun):
+        return noun.replace("dataset", "data set")
+    return "group"
+
+
+shared = common_unit  # BRIDGE
+of_sum = unit_of_sum  # BRIDGE

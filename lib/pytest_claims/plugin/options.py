@@ -8,7 +8,13 @@ import pytest
 
 from pytest_claims.errors import ClaimError
 from pytest_claims.plugin import compat
-from pytest_claims.settings import HASH_SEED, KINDS, ONE_SEED, Settings, new_settings
+from pytest_claims.settings import (
+    HASH_SEED_TYPE,
+    REPLAY_SEED_TYPE,
+    SETTING_TYPES,
+    Settings,
+    new_settings,
+)
 
 # name: (metavar or None for a switch, help). Each is an option and a configuration key.
 _OPTIONS = {
@@ -69,17 +75,19 @@ def read_settings(config: pytest.Config, command_line: object) -> Settings:
     given, here, root = vars(command_line), config.invocation_params.dir, config.rootpath
     chosen = {}
     try:
-        for name, kind in KINDS.items():
+        for name, kind in SETTING_TYPES.items():
             key = f"claims_{name}"
             typed = kind.read(_flag(name), given.get(key), here)
             try:
                 chosen[name] = kind.read(key, compat.read_key(config, key), root)
             except pytest.UsageError as error:
-                raise ClaimError(f"{key} takes {kind.form} ({error})") from None
+                raise ClaimError(f"{key} takes {kind.description} ({error})") from None
             if typed is not None:
                 chosen[f"forced_{name}" if name in _OVERRULING else name] = typed
-        replay = ONE_SEED.read("--claims-replay", given.get("claims_replay"))
-        chosen["hash_seed"] = HASH_SEED.read("--claims-hash-seed", given.get("claims_hash_seed"))
+        replay = REPLAY_SEED_TYPE.read("--claims-replay", given.get("claims_replay"))
+        chosen["hash_seed"] = HASH_SEED_TYPE.read(
+            "--claims-hash-seed", given.get("claims_hash_seed")
+        )
     except ClaimError as error:
         raise pytest.UsageError(str(error)) from None
     chosen["report"] = chosen["report"] or str(root / "claims-report")

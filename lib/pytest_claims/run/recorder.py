@@ -179,7 +179,7 @@ class RunRecorder:
 
 
 def _new_run(settings: Settings) -> Run:
-    commit, dirty = environment.commit(settings.root)
+    commit, dirty = environment.git_state(settings.root)
     return Run(
         id=settings.run_id,
         title=settings.title or f"The claims of {Path(settings.root).name}",
