@@ -82,7 +82,7 @@ def _sections(
     names, a_name, width, done = set[str](), "", 0, 0
     try:
         for row in reader:
-            if len(row) != width or a_name in row or row[0] == header[0]:
+            if not header or len(row) != width or a_name in row or row[0] == header[0]:
                 if not _filled(row):
                     continue
                 if not header or names <= {cell.strip() for cell in row}:
