@@ -55,15 +55,16 @@ def audit(record: Record, folder: Path) -> str:
     run, claims = record.run, record.claims
     parts = [
         f"{words.tally(record)}. This is seed block {run.seed}, with torch "
-        f"{run.environment.versions['torch']} on {run.environment.cpu}. {words.facts(record)[1]}",
+        f"{run.environment.versions['torch']} on {run.environment.cpu}. "
+        f"{words.run_facts(record)[1]}",
         "## Where the main statements stop holding",
         *limits(record, folder),
     ]
     if findings := [claim for claim in claims if claim.is_finding]:
-        parts += ["## Findings", markdown.corrections(findings)]
-    for section, members in words.sections(claims).items():
-        parts += [f"## {section}", markdown.table(list(map(named, members)))]
-        parts += markdown.tables_of(members)
+        parts += ["## Findings", markdown.findings_list(findings)]
+    for section, members in words.by_section(claims).items():
+        parts += [f"## {section}", markdown.verdict_table(list(map(named, members)))]
+        parts += markdown.titled_tables(members)
     return "\n\n".join(parts)
 
 

@@ -23,7 +23,7 @@ def simulated_claim(name, values, block=0, verb="greater", region=(0.0, None), *
     check = replace(
         check,
         verdict=found.verdict,
-        interval=record.as_ends(found.interval),
+        interval=record.as_stored_interval(found.interval),
         max_seeds=len(x),
         seeds=list(block_seeds(block, n)),
         values=x[:n].tolist(),
@@ -39,7 +39,7 @@ def simulated_claim(name, values, block=0, verb="greater", region=(0.0, None), *
 
 def make_record(claims, block=0, night=0, partial=False, **environment):
     started = datetime(2026, 1, 1, 3, tzinfo=UTC) + timedelta(days=night)
-    run = record.Run(
+    run = record.RunEntry(
         id=f"night{night}",
         started=started.isoformat(timespec="milliseconds"),
         seed=block,

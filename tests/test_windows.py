@@ -33,7 +33,7 @@ def test_a_report_that_is_open_takes_no_other_with_it(tmp_path, monkeypatch):
         replace(source, target)
 
     files.write_files({"report.json": "old", "report.html": "old"}, tmp_path)
-    monkeypatch.setattr(files.ownership, "is_users", lambda path: False)
+    monkeypatch.setattr(files.ownership, "belongs_to_user", lambda path: False)
     monkeypatch.setattr(os, "replace", replace_unless_open)
     with pytest.raises(PermissionError):
         files.write_files({"report.json": "new", "report.html": "new"}, tmp_path)

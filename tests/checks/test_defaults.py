@@ -7,7 +7,7 @@ import pytest
 
 from experiments import normal, returns
 from pytest_claims import combine, recorded, sampled_from, trial
-from pytest_claims.reports import sentences
+from pytest_claims.reports import advice, methods, sentences
 from pytest_claims.rules.sequences import t_width
 
 
@@ -89,15 +89,15 @@ def test_a_long_tail_towards_the_margin_widens_one_look_and_gets_no_note(by_defa
     student = x.mean() - 3.24 * x.std(ddof=1) / math.sqrt(60)
     check = by_default.greater(recorded(x), student - 0.01)
     assert (check.verdict, check.allows_for_skew, check.notes) == ("inconclusive", True, [])
-    assert "plainly skewed" in sentences.advice(check)
+    assert "plainly skewed" in advice.advice_on(check)
     away = by_default.greater(recorded(-x), student - 2 * x.mean() - 0.01)
     assert (away.verdict, away.allows_for_skew) == ("supported", False)
 
 
 def test_a_supported_mean_says_once_what_it_could_have_missed(by_default):
     supported, refuted = by_default.greater(HIGH, LOW), by_default.less(HIGH, LOW)
-    assert sentences.rule(supported).endswith("under 21% of seeds could have been missed.")
-    assert "missed" not in sentences.rule(refuted) + sentences.statement(supported)
+    assert methods.describe_rule(supported).endswith("under 21% of seeds could have been missed.")
+    assert "missed" not in methods.describe_rule(refuted) + sentences.verdict_in_full(supported)
 
 
 def reseeded(*, seed, place):

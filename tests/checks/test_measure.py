@@ -9,7 +9,8 @@ from scipy import stats
 from experiments import costly, log_call, normal
 from harness import calls
 from pytest_claims import ClaimError, Session, recorded, trial
-from pytest_claims.reports import sentences, words
+from pytest_claims.reports import words
+from pytest_claims.reports.advice import advice_on
 
 pytestmark = pytest.mark.usefixtures("slow_clock")
 
@@ -92,7 +93,7 @@ def test_a_checks_range_is_the_ordinary_one_whatever_its_alpha(claim):
 
 
 def test_an_inconclusive_check_says_why_its_range_is_not_enough_and_where_it_is_heading(claim):
-    advice = sentences.advice(claim.less(trial(normal, mean=1), 0, max_seeds=10))
+    advice = advice_on(claim.less(trial(normal, mean=1), 0, max_seeds=10))
     assert advice.startswith("The 95% range is clear of the margin, but a verdict needs more")
     assert "heading for refuted: about " in advice
     assert "a second or two of trials" in advice

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from pytest_claims.history.compare import compare
 from pytest_claims.record.files import dumps, read_history, save_night
-from pytest_claims.reports.overview import Overview
+from pytest_claims.reports.overview import HistoryOverview
 from records import make_record, moved_checks, night, normal_sample, simulated_claim
 
 
@@ -90,7 +90,7 @@ def test_a_history_shows_the_first_red_night_the_shift_and_the_fragile(tmp_path,
         means = {"steady": 3, "shifts": 9 if n >= 5 else 3, "breaks": -3 if n >= 8 else 3}
         save_night(night(n, versions=versions, fragile=0.7, **means), tmp_path)
     save_night(night(12, partial=True, steady=-30), tmp_path)
-    overview = Overview(read_history(tmp_path))
+    overview = HistoryOverview(read_history(tmp_path))
     trends = {trend.claim.key: trend for trend in overview.trends}
     assert (list(trends["steady"].moved), trends["steady"].red, len(trends["steady"].checks)) == (
         [],

@@ -12,7 +12,7 @@ from pytest_claims import Session, trial
 from pytest_claims.history.drifts import rank_sum_p_value
 from pytest_claims.record.files import History, dumps, read_history, save_night
 from pytest_claims.reports import plots
-from pytest_claims.reports.overview import Overview
+from pytest_claims.reports.overview import HistoryOverview
 from records import make_record, night
 
 ACCURACY = trial(normal, mean=0.9, sd=0.01).named("accuracy", unit="%")
@@ -23,7 +23,7 @@ def history_of(folder, *nights, same_seeds=False):
     for number, check in enumerate(nights, 1):
         with Session(history="history", seed=1 if same_seeds else number, verify=False) as session:
             check(session.claim("It holds."))
-    return Overview(read_history(folder / "history"))
+    return HistoryOverview(read_history(folder / "history"))
 
 
 def drawn(overview, name):
@@ -46,7 +46,7 @@ def test_an_edited_bar_moves_the_boundary_and_no_value(folder, command, same_see
     assert drawn(overview, "value")[0] == pytest.approx([90] * 3, abs=1)
     assert drawn(overview, "boundary")[0] == pytest.approx([80, 95], abs=0.1)
     assert "Effects that moved" not in overview.notes
-    assert "margin: above 80% -> above 95%" in overview.readings(overview.trends[0])[2]
+    assert "margin: above 80% -> above 95%" in overview.describe_nights(overview.trends[0])[2]
     text = command("compare", *sorted((folder / "history").glob("*.json"))[1:])[1]
     assert ("got worse" in text, "moved:" in text, "experiments" in text) == (True, False, False)
 
@@ -105,7 +105,7 @@ def test_changes_count_from_a_claims_last_result(tmp_path, command, gap):
     ]
     skipped = replace(nights[1].claims[0], verdict=None, outcome="skipped", checks=[])
     nights[1].claims = [skipped] * (gap == "skipped")
-    overview = Overview(History(nights, []))
+    overview = HistoryOverview(History(nights, []))
     (trend,) = overview.trends
     for record in nights[:2]:
         save_night(record, tmp_path)
@@ -114,7 +114,7 @@ def test_changes_count_from_a_claims_last_result(tmp_path, command, gap):
     told = [
         notes[0][1] for notes in (overview.notes["Red now"], overview.notes["Effects that moved"])
     ]
-    for text in [*told, overview.reading(trend, 2), *overview.turns_to_red(trend), compared]:
+    for text in [*told, overview.describe_night(trend, 2), *overview.turns_to_red(trend), compared]:
         assert ("commit: good -> bad" in text, text.count(": 1 -> 2")) == (True, 9)
     assert (code, "supported -> refuted" in compared, "Effects that moved" in compared) == (1, 1, 1)
 
@@ -123,8 +123,8 @@ def test_a_refuted_claim_that_later_crashes():
     nights = [night(n, a=mean) for n, mean in enumerate((3, -3, -3))]
     crash = {"verdict": "error", "checks": [], "message": "KeyError: 'x'\nmore"}
     nights[2].claims = [replace(nights[2].claims[0], **crash)]
-    overview = Overview(History(nights, []))
+    overview = HistoryOverview(History(nights, []))
     ((trend, note),) = overview.notes["Red now"]
     assert note.startswith("Red since 2026-01-02")
     assert note.endswith("): refuted. Now: error, KeyError: 'x'.")
-    assert overview.reading(trend, 2).startswith("error, KeyError: 'x'")
+    assert overview.describe_night(trend, 2).startswith("error, KeyError: 'x'")

@@ -8,7 +8,7 @@ from scipy import stats
 from pytest_claims.history import drifts
 from pytest_claims.history.trends import follow_checks
 from pytest_claims.record.files import History, save_night
-from pytest_claims.reports.overview import Overview
+from pytest_claims.reports.overview import HistoryOverview
 from records import make_record, night, normal_sample, simulated_claim
 
 UNSUITED = "Checks whose rule does not suit their values"
@@ -25,7 +25,7 @@ def diverging(number, **fields):
 
 
 def notes(nights):
-    found = Overview(History(nights, [])).notes
+    found = HistoryOverview(History(nights, [])).notes
     return {heading: " ".join(text for _, text in lines) for heading, lines in found.items()}
 
 

@@ -18,7 +18,10 @@ numbers = st.floats(allow_nan=False, allow_infinity=False)
 
 @given(st.text(st.characters()), st.lists(st.floats()), st.none() | numbers, st.integers(0, 2**80))
 def test_a_record_survives_a_round_trip(text, values, end, block):
-    sample = {"seeds": list(range(len(values))), "values": list(map(record.as_number, values))}
+    sample = {
+        "seeds": list(range(len(values))),
+        "values": list(map(record.as_stored_number, values)),
+    }
     check = record.Check(
         key="k#1", verb="less", verdict="error", region=(None, end), error=text, **sample
     )

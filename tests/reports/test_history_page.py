@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from pytest_claims.record.files import History
 from pytest_claims.reports import pages
-from pytest_claims.reports.overview import Overview
+from pytest_claims.reports.overview import HistoryOverview
 from records import night
 
 
@@ -15,7 +15,7 @@ def path(tmp_path):
     for record in nights:
         record.claims[1].outcome, record.claims[1].expect_refuted = "xfailed", "It never held."
     nights[4].claims[0] = replace(nights[4].claims[0], verdict="error", outcome="failed", checks=[])
-    page = pages.history_page(Overview(History(nights, [])))
+    page = pages.history_page(HistoryOverview(History(nights, [])))
     (file := tmp_path / "history.html").write_text(page, "utf-8")
     return file
 

@@ -10,7 +10,7 @@ from experiments import normal
 from pytest_claims import recorded, trial
 from pytest_claims.record.files import History
 from pytest_claims.reports import markdown, pages, plots
-from pytest_claims.reports.overview import Overview
+from pytest_claims.reports.overview import HistoryOverview
 from records import make_record, night, simulated_claim
 
 OURS = trial(normal, mean=0.8, sd=0.02).named("ours", unit="%")
@@ -33,7 +33,7 @@ def test_a_size_is_quoted_with_its_level_and_its_plot_has_its_sign(session, clai
     low, high = (f"{-100 * end:.1f}" for end in check.range[::-1])
     assert page.inner_text(".claim .estimate").endswith(f"less (95% range {low} to {high})")
     assert page.text_content(".plot text") == "base minus ours, points"
-    assert all(float(tick) >= 0 for _, tick in plots.seeds_plot(check).y_ticks)
+    assert all(float(tick) >= 0 for _, tick in plots.check_plot(check).y_ticks)
     assert "Each end is wrong at most 5% of the time" in page.text_content(".claim dl")
     assert "very probably" not in page.content()
 
@@ -96,7 +96,7 @@ def test_the_night_on_which_a_claim_went_red(tmp_path, visit):
     for record in nights[18:]:
         record.claims[0].checks = [replace(record.claims[0].checks[0], sides=["other()", "0"])]
     file = tmp_path / "history.html"
-    file.write_text(pages.history_page(Overview(History(nights, []))), "utf-8")
+    file.write_text(pages.history_page(HistoryOverview(History(nights, []))), "utf-8")
     page = visit(file)
     page.focus(".nights")
     page.keyboard.press("ArrowLeft")

@@ -79,7 +79,7 @@ def test_a_name_is_text():
 
 
 def test_a_plot_is_in_the_unit_and_shows_the_value_against_a_constant(claim):
-    plot = plots.seeds_plot(claim.greater(0.95, OURS))
+    plot = plots.check_plot(claim.greater(0.95, OURS))
     (lowest_y, lowest), *_, (highest_y, highest) = plot.y_ticks
     assert (plot.y_label, lowest_y > highest_y) == ("ours, %", True)
     assert 90 <= float(lowest) < 92.8 < float(highest) <= 96
@@ -104,7 +104,7 @@ def test_a_record_of_the_first_release_is_drawn():
     page, text = pages.report_page(record), markdown.render(record)
     for claim in record.claims:
         assert f'id="{words.anchor(claim)}"' in page
-        assert markdown.text(words.title(claim)) in text
+        assert markdown.escaped(words.title(claim)) in text
     assert page.count('<svg class="plot"') == sum(
         bool(c.numbers) for e in record.claims for c in e.checks
     )

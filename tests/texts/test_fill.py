@@ -68,7 +68,7 @@ def test_latex_and_tables_keep_the_files_line_ends(folder, fill):
 @pytest.mark.parametrize(
     ("name", "text", "words"),
     [
-        ("b.md", marker("gian"), "line 1: the record has no label or key 'gian'. Did you mean"),
+        ("b.md", marker("gian"), "line 1: The record has no label or key 'gian'. Did you mean"),
         ("b.md", marker("twice"), "ambiguous. Use one of the keys sizes#twice, level#twice"),
         ("b.md", marker("sizes"), "ambiguous"),
         ("b.md", marker("gain | rang"), "no part 'rang'"),

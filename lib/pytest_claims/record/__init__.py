@@ -1,67 +1,104 @@
-"""The record of a run, `report.json`. `schema` defines it, and `files` reads and writes it."""
+"""The record of a run: the file `report.json`, and the objects that it holds.
 
+Every decided check ends up here, and every report and comparison is drawn from here. A record is a
+tree, in which each class is one JSON object:
+
+    Record
+      RunEntry        the seed block, the time, the machine, and the counts of trials
+      ClaimEntry      for each claim: its statement, verdict and outcome
+        Check         for each check: its verdict, estimate and values
+        TableEntry    for each table, with a Cell for each of its measurements
+
+Start with `schema.py`, and read down the tree.
+
+- `schema.py` has `Record` and `RunEntry`, and the rules for changing the format.
+- `claims.py` has `ClaimEntry` and the tables.
+- `checks.py` has `Check`.
+- `stored_numbers.py` says how infinity and NaN are stored.
+- `files.py` reads and writes records, singly and in a history.
+- `upgrade.py` fills in what a record of an older release lacks.
+"""
+
+from pytest_claims.record.checks import (
+    Basis,
+    Check,
+    ConditionEntry,
+    CountedRows,
+    ExperimentEntry,
+    RowSource,
+    TaskSize,
+    UnverifiedCause,
+    Verb,
+    Verdict,
+)
+from pytest_claims.record.claims import (
+    BestDirection,
+    Cell,
+    Citation,
+    ClaimEntry,
+    Figure,
+    Outcome,
+    TableEntry,
+)
 from pytest_claims.record.schema import (
     FORMAT,
     RULES,
-    Basis,
-    Best,
-    Cause,
-    Cell,
-    Check,
-    Citation,
-    ClaimEntry,
-    Condition,
-    Ends,
     Environment,
-    ExperimentEntry,
-    Figure,
-    Number,
-    Omitted,
-    Outcome,
+    OmittedClaim,
     Record,
-    Rows,
-    RowSource,
-    Run,
+    RunEntry,
     Selection,
-    TableEntry,
-    TaskSize,
-    Trials,
-    Verb,
-    Verdict,
-    as_ends,
+    TrialCounts,
+)
+from pytest_claims.record.stored_numbers import (
+    StoredInterval,
+    StoredNumber,
     as_interval,
-    as_number,
+    as_stored_interval,
+    as_stored_number,
 )
 
 __all__ = [
     "FORMAT",
     "RULES",
     "Basis",
-    "Best",
-    "Cause",
+    "BestDirection",
     "Cell",
     "Check",
     "Citation",
     "ClaimEntry",
-    "Condition",
-    "Ends",
+    "ConditionEntry",
+    "CountedRows",
     "Environment",
     "ExperimentEntry",
     "Figure",
-    "Number",
-    "Omitted",
+    "OmittedClaim",
     "Outcome",
     "Record",
     "RowSource",
-    "Rows",
-    "Run",
+    "RunEntry",
     "Selection",
+    "StoredInterval",
+    "StoredNumber",
     "TableEntry",
     "TaskSize",
-    "Trials",
+    "TrialCounts",
+    "UnverifiedCause",
     "Verb",
     "Verdict",
-    "as_ends",
     "as_interval",
-    "as_number",
+    "as_stored_interval",
+    "as_stored_number",
 ]
+
+Best = BestDirection  # BRIDGE
+Cause = UnverifiedCause  # BRIDGE
+Condition = ConditionEntry  # BRIDGE
+Ends = StoredInterval  # BRIDGE
+Number = StoredNumber  # BRIDGE
+Omitted = OmittedClaim  # BRIDGE
+Rows = CountedRows  # BRIDGE
+Run = RunEntry  # BRIDGE
+Trials = TrialCounts  # BRIDGE
+as_ends = as_stored_interval  # BRIDGE
+as_number = as_stored_number  # BRIDGE

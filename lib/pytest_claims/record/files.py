@@ -1,8 +1,11 @@
-"""Records on disk: one file, or a history, which is a folder with a record for each run."""
+"""Reading and writing records: one file, or a history, which is a folder with one for each run.
+
+A record may be years old, or may have been edited or cut short. So reading checks it, and raises a
+`RecordError` that names the file. Otherwise the damage would show as a crash in some report.
+"""
 
 import json
 import math
-import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -11,120 +14,181 @@ import msgspec
 from msgspec.structs import replace
 
 from pytest_claims import atomic
-from pytest_claims.record import FORMAT, Check, Record, TableEntry
+from pytest_claims.record.checks import Check
+from pytest_claims.record.claims import ClaimEntry, TableEntry
+from pytest_claims.record.schema import FORMAT, Record
 from pytest_claims.record.upgrade import upgraded
+
+_ADVICE_ON_DAMAGE = "Use an intact copy, or run the claims again for a new record."
+_ADVICE_ON_OTHER_FILE = "A record is the report.json that a run of the claims writes."
 
 
 class RecordError(Exception):
     """A file is not a record that this release can read."""
 
 
-def dumps(record: Record) -> str:
-    # The standard encoder escapes what UTF-8 can't hold, such as a file name's lone surrogates.
-    return json.dumps(msgspec.to_builtins(record), allow_nan=False, indent=1) + "\n"
-
-
-def _finite(text: str) -> float:
-    if not math.isfinite(value := float(text)):
-        raise ValueError(f"{text} is not a finite number")
-    return value
-
-
-def loads(data: bytes | str) -> Record:
-    """Given bytes, a byte order mark and UTF-16 or UTF-32 are recognised."""
-    try:
-        raw = json.loads(data, parse_constant=_finite, parse_float=_finite)
-    except (ValueError, RecursionError) as error:
-        raise RecordError(f"truncated, or not strict JSON ({error})") from None
-    version = raw.get("format") if isinstance(raw, dict) else None
-    if type(version) is not int or version < 1:
-        raise RecordError('not a pytest-claims record: it has no "format" number')
-    if version > FORMAT:
-        raise RecordError(f"in format {version}, newer than {FORMAT}: upgrade pytest-claims")
-    try:
-        record = msgspec.convert(raw, Record)
-    except msgspec.ValidationError as error:
-        raise RecordError(f"not a pytest-claims record: {error}") from None
-    if record.run.started:
-        record.run.started = _in_utc(record.run.started)
-    for claim in record.claims:
-        claim.key = claim.key or claim.id
-        claim.checks = [
-            replace(check, key=check.key or f"{claim.key}#{check.label or position}")
-            for position, check in enumerate(claim.checks, 1)
-        ]
-        for check in claim.checks:
-            _refuse_contradictions(check)
-        for table in claim.tables:
-            _refuse_ragged(table)
-        claim.checks = list(map(upgraded, claim.checks))
-    return record
-
-
-def _in_utc(started: str) -> str:
-    """One spelling, so that runs sort by this text."""
-    try:
-        time = datetime.fromisoformat(started)
-        time = time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
-    except (ValueError, OverflowError):
-        raise RecordError(f"damaged: its start, {started!r}, is not an ISO 8601 time") from None
-    return time.isoformat(timespec="milliseconds")
-
-
-def _refuse_contradictions(check: Check) -> None:
-    if len(check.seeds) != len(check.values):
-        raise RecordError(f"damaged: {check.key} has not one value for each seed")
-    if check.rows and (not check.rows.counts or len(check.rows.samples) not in (0, 2)):
-        raise RecordError(f"damaged: {check.key} has recorded runs with no counts or odd samples")
-    if (c := check.condition) and not len(c.sides) == len(c.names) == len(c.means) == 2:
-        raise RecordError(f"damaged: the condition of {check.key} has not two sides")
-    if check.has_inference and not 0 < check.alpha < 0.5:
-        raise RecordError(f"damaged: {check.key} has an alpha of {check.alpha}")
-    if check.bounds and not check.bounds[0] < check.bounds[1]:
-        raise RecordError(f"damaged: {check.key} has the bounds {check.bounds}")
-
-
-def _refuse_ragged(table: TableEntry) -> None:
-    widths = {len(table.columns), len(table.best), *map(len, table.cells)}
-    if len(widths) > 1 or len(table.cells) != len(table.rows) or not table.rows:
-        raise RecordError(f"damaged: the table {table.key} has rows of different lengths")
-
-
-def load(path: Path) -> Record:
-    try:
-        return loads(path.read_bytes())
-    except OSError as error:
-        raise RecordError(f"{path} can't be read: {error.strerror}") from None
-    except RecordError as error:
-        raise RecordError(f"{path} is {error}") from None
+class _Damage(Exception):
+    """A record's fields contradict each other. The text says how, and lacks the file's name."""
 
 
 @dataclass(frozen=True)
 class History:
-    """The records of a folder, and a sentence on each file there that is not one."""
+    """What a history's folder holds."""
 
-    records: list[Record]  # oldest first
-    unreadable: list[str]
+    records: list[Record]  # the oldest first
+    unreadable: list[str]  # a message on each JSON file that could not be read as a record
+
+
+def dumps(record: Record) -> str:
+    """Return the text of `report.json` for a record."""
+    # Unlike msgspec's encoder, the standard one escapes what UTF-8 can't hold, such as the lone
+    # surrogates in an odd file name.
+    return json.dumps(msgspec.to_builtins(record), allow_nan=False, indent=1) + "\n"
+
+
+def load(path: Path) -> Record:
+    """Read a record from a file, or raise a RecordError."""
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise RecordError(
+            f"{path} can't be read: {error.strerror}. Check its name and its permissions."
+        ) from None
+    return loads(data, name=str(path))
+
+
+def loads(data: bytes | str, name: str = "The text") -> Record:
+    """Read a record from JSON, or raise a RecordError whose message calls the data by this name.
+
+    Bytes may be in UTF-8, UTF-16 or UTF-32, with or without a byte order mark. A record of an older
+    release gets the fields that can be worked out from its others.
+    """
+    record = _parse(data, name)
+    try:
+        if record.run.started:
+            record.run.started = _in_utc(record.run.started)
+        for claim in record.claims:
+            _fill_in_keys(claim)
+            for check in claim.checks:
+                _refuse_contradictory_check(check)
+            for table in claim.tables:
+                _refuse_ragged_table(table)
+            claim.checks = [upgraded(check) for check in claim.checks]
+    except _Damage as damage:
+        raise RecordError(f"{name} is damaged: {damage}. {_ADVICE_ON_DAMAGE}") from None
+    return record
+
+
+def _parse(data: bytes | str, name: str) -> Record:
+    """Turn JSON into a record, checking its format's version and the type of each field."""
+    try:
+        content = json.loads(data, parse_constant=_finite_float, parse_float=_finite_float)
+    except (ValueError, RecursionError) as error:
+        raise RecordError(
+            f"{name} is truncated, or not strict JSON ({error}). {_ADVICE_ON_DAMAGE}"
+        ) from None
+
+    version = content.get("format") if isinstance(content, dict) else None
+    if type(version) is not int or version < 1:  # isinstance would let True pass
+        raise RecordError(
+            f'{name} is not a pytest-claims record: it has no "format" number. '
+            f"{_ADVICE_ON_OTHER_FILE}"
+        )
+    if version > FORMAT:
+        raise RecordError(
+            f"{name} is in format {version}, newer than {FORMAT}. Upgrade pytest-claims to read it."
+        )
+    try:
+        return msgspec.convert(content, Record)
+    except msgspec.ValidationError as error:
+        raise RecordError(
+            f"{name} is not a pytest-claims record: {error}. {_ADVICE_ON_OTHER_FILE}"
+        ) from None
+
+
+def _finite_float(text: str) -> float:
+    """Read a number of the JSON, and raise a ValueError for one such as NaN, Infinity or 1e999."""
+    value = float(text)
+    if not math.isfinite(value):
+        raise ValueError(f"{text} is not a finite number")
+    return value
+
+
+def _in_utc(started: str) -> str:
+    """Rewrite an ISO 8601 time in UTC and to the millisecond, so that runs sort by this text."""
+    try:
+        time = datetime.fromisoformat(started)
+        time = time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
+        raise _Damage(f"its start, {started!r}, is not an ISO 8601 time") from None
+    return time.isoformat(timespec="milliseconds")
+
+
+def _fill_in_keys(claim: ClaimEntry) -> None:
+    """Give a record key to the claim and to each of its checks, wherever the file has none."""
+    claim.key = claim.key or claim.id
+    for index, check in enumerate(claim.checks):
+        if not check.key:
+            label_or_position = check.label or index + 1
+            claim.checks[index] = replace(check, key=f"{claim.key}#{label_or_position}")
+
+
+def _refuse_contradictory_check(check: Check) -> None:
+    """Raise `_Damage` if the check's fields have the right types but can't all be true."""
+    name = f"the check {check.key}"
+    if len(check.seeds) != len(check.values):
+        raise _Damage(f"{name} has {len(check.values)} values for {len(check.seeds)} seeds")
+    if check.rows and not check.rows.counts:
+        raise _Damage(f"{name} lacks the count of its recorded runs")
+    if check.rows and len(check.rows.samples) not in (0, 2):
+        raise _Damage(f"{name} has independent samples, but not two")
+    condition = check.condition
+    if condition and not len(condition.sides) == len(condition.names) == len(condition.means) == 2:
+        raise _Damage(f"the condition of {name} does not have two sides")
+    if check.has_inference and not 0 < check.alpha < 0.5:
+        raise _Damage(f"{name} has an alpha of {check.alpha}, which is not between 0 and 0.5")
+    if check.bounds and not check.bounds[0] < check.bounds[1]:
+        raise _Damage(f"{name} has the bounds {check.bounds}, of which the first is not the lower")
+
+
+def _refuse_ragged_table(table: TableEntry) -> None:
+    """Raise `_Damage` unless the table has some rows, and a place for a cell in each column."""
+    if not table.rows or len(table.cells) != len(table.rows):
+        raise _Damage(f"the table {table.key} lacks some of its rows or their names")
+    widths = {len(row) for row in table.cells} | {len(table.columns), len(table.best)}
+    if len(widths) > 1:
+        raise _Damage(f"the table {table.key} has rows of different lengths")
 
 
 def save_night(record: Record, folder: Path) -> None:
-    """The run's random id is in the name, so a run can only ever replace its own file."""
+    """Add a record to the history in this folder, under a name such as 20260131T030000Z-ID.json.
+
+    The run's random id is in the name, so a run can only ever replace its own file.
+    """
     folder.mkdir(parents=True, exist_ok=True)
-    when = re.sub(r"[-:]", "", record.run.started[:19])
-    atomic.write(folder / f"{when}Z-{record.run.id}.json", dumps(record))
+    to_the_second = record.run.started[: len("YYYY-MM-DDThh:mm:ss")]
+    timestamp = to_the_second.replace("-", "").replace(":", "")
+    atomic.write(folder / f"{timestamp}Z-{record.run.id}.json", dumps(record))
 
 
 def read_history(folder: Path) -> History:
-    records: dict[str, Record] = {}
+    """Read every JSON file in a folder as a record, without its figures.
+
+    A file that can't be read is skipped, so that one bad night does not hide all the others.
+    """
+    records_by_id: dict[str, Record] = {}  # so that a copy of a file is not a second night
     unreadable = []
     for path in sorted(folder.iterdir()):
-        if path.suffix.lower() == ".json":
-            try:
-                record = load(path)
-            except RecordError as error:
-                unreadable.append(str(error).replace(str(path), path.name))
-                continue
-            for claim in record.claims:
-                claim.figures = []  # most of a record's size, and no part of a trend
-            records[record.run.id or path.name] = record  # a copy is not a second night
-    return History(sorted(records.values(), key=lambda record: record.run.started), unreadable)
+        if path.suffix.lower() != ".json":
+            continue
+        try:
+            record = load(path)
+        except RecordError as error:
+            message_without_folder = str(error).replace(str(path), path.name)
+            unreadable.append(message_without_folder)
+            continue
+        for claim in record.claims:
+            claim.figures = []  # they are most of a record's size, and no trend needs them
+        records_by_id[record.run.id or path.name] = record
+    records = sorted(records_by_id.values(), key=lambda record: record.run.started)
+    return History(records, unreadable)

@@ -1,47 +1,71 @@
-"""Filling in, for a record of an older release, the fields that its other fields determine."""
+"""Filling in the fields that a check from an older release lacks, where its others determine them.
+
+Those are `constants` and `range`, which reports need. The file itself is never changed.
+"""
 
 import re
 
 import numpy as np
 from msgspec.structs import replace
 
-from pytest_claims.record.schema import Check, Condition, Ends, as_ends
+from pytest_claims.record.checks import Check, ConditionEntry
+from pytest_claims.record.stored_numbers import StoredInterval, as_stored_interval
 from pytest_claims.rules import ranges
 
-_NUMBER = re.compile(r"-?[0-9.]+(e[-+][0-9]+)?")
+# How a side that is a plain number is written, as in "-0.5" or "1e-06".
+_PLAIN_NUMBER = re.compile(r"-?[0-9.]+(e[-+][0-9]+)?")
+_NO_RANGE: StoredInterval = (None, None)
 
 
 def upgraded(check: Check) -> Check:
-    if check.constants:  # every check of this release has them, unless it has no sides
+    """Return the check with its `constants` and its `range`, if it is too old to have them."""
+    if check.constants:  # every check that is new enough has them, unless it has no sides
         return check
-    condition = check.condition and replace(check.condition, constants=_constants(check.condition))
-    check = replace(check, constants=_constants(check), condition=condition)
-    return replace(check, range=_range(check))
+    condition = check.condition
+    if condition:
+        condition = replace(condition, constants=_constants(condition))
+    return replace(check, constants=_constants(check), condition=condition, range=_range(check))
 
 
-def _constants(source: Check | Condition) -> list[float | None]:
-    """Older records have a plain number only as rounded text, and sometimes as a mean."""
-    found: list[float | None] = []
-    for text, mean in zip(source.sides, [*source.means, None, None], strict=False):
-        try:
-            found.append(
-                (float(text) if mean is None else mean) if _NUMBER.fullmatch(text) else None
-            )
-        except ValueError:
-            found.append(None)
-    return found
+def _constants(compared: Check | ConditionEntry) -> list[float | None]:
+    """Return the value of each side that is a plain number, and None for a quantity."""
+    constants = []
+    for index, code in enumerate(compared.sides):
+        mean = compared.means[index] if index < len(compared.means) else None
+        constants.append(_constant(code, mean))
+    return constants
 
 
-def _range(check: Check) -> Ends:
-    """Open where the record does not have all the values, as of a large table."""
-    rows, level = check.rows, ranges.USUAL_LEVEL
+def _constant(code: str, mean: float | None) -> float | None:
+    """Return the number that a side's code stands for, or None if the side is a quantity.
+
+    The code has the number only rounded. So the side's mean is used, if the record has it.
+    """
+    if not _PLAIN_NUMBER.fullmatch(code):
+        return None
+    if mean is not None:
+        return mean
+    try:
+        return float(code)
+    except ValueError:  # the pattern also matches text such as "1.2.3"
+        return None
+
+
+def _range(check: Check) -> StoredInterval:
+    """Compute the check's range. It is open if the record lacks some of the values."""
     if check.mean is None or not check.size or check.identical:
-        return None, None
+        return _NO_RANGE
+    level = ranges.USUAL_LEVEL
     if check.is_share:
-        return as_ends(ranges.share_range(check.hits, check.size, level))
-    if rows and rows.samples:
-        a, b = map(np.array, rows.samples)
-        is_whole = [len(a), len(b)] == rows.counts and min(rows.counts) > 1
-        return as_ends(ranges.difference_range(a, b, level)) if is_whole else (None, None)
-    is_whole = len(check.numbers) == check.size
-    return as_ends(ranges.mean_range(np.array(check.numbers), level)) if is_whole else (None, None)
+        return as_stored_interval(ranges.share_range(check.hits, check.size, level))
+
+    if check.rows and check.rows.samples:  # two independent samples
+        first, second = map(np.array, check.rows.samples)
+        has_all_values = [len(first), len(second)] == check.rows.counts
+        if not has_all_values or min(check.rows.counts) < 2:
+            return _NO_RANGE
+        return as_stored_interval(ranges.difference_range(first, second, level))
+
+    if len(check.numbers) != check.size:
+        return _NO_RANGE
+    return as_stored_interval(ranges.mean_range(np.array(check.numbers), level))

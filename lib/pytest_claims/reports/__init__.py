@@ -1,1 +1,39 @@
-"""The views of a run. Each is a function of the record alone."""
+"""The views of a run: words, Markdown, pages and plots.
+
+This is the last stop on the way of a check. Each view is drawn from records alone, so it can be
+drawn again later, on any machine. Nothing here runs a trial or decides a verdict.
+
+Start with `markdown.py`, the simplest whole view, and follow its calls into `sizes.py`.
+
+The words, which all views share, from the smallest to the largest:
+
+- `scales.py` writes a number in its unit. It decides how each estimate and margin is rounded.
+- `sides.py` names a check's sides, and chooses the scale for its values.
+- `sizes.py` says what a check has found, and `regions.py` what it has claimed.
+- `sentences.py` joins those into the sentences on a check.
+- `advice.py` says what to do about an inconclusive check.
+- `methods.py` says which statistical method decided a check.
+- `results_tables.py` writes a table of results.
+- `words.py` has the words for whole claims and runs, and small helpers such as `plural`.
+- `escape.py` makes a user's text safe for Markdown and for LaTeX.
+
+The reports of one run:
+
+- `markdown.py` draws `report.md`.
+- `pages.py` draws the HTML pages, from the Jinja templates, styles and scripts in `templates/`.
+- `plots.py` decides what each plot shows, and `canvas.py` turns that into pixels.
+- `source_view.py` prepares the source text for `source.html`.
+- `files.py` writes the reports, and `ownership.py` keeps it from replacing a file of the user's.
+- `shown.py` has the checks and tables that the verbs return, which can print themselves.
+
+Several runs:
+
+- `changes.py` says what has changed between two records.
+- `overview.py` describes a history, and `pooled.py` what the values of its nights say together.
+
+An author's own text:
+
+- `fill.py` writes a record's numbers into it, and `fill_values.py` finds the value for each marker.
+
+The terminal's summary is in `plugin/terminal.py`, since it needs pytest.
+"""

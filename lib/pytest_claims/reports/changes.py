@@ -1,183 +1,310 @@
-"""A comparison of two records, in words."""
+"""Putting into words what has changed between two records.
+
+`history/compare.py` finds the changes. `summary` and `sections` write them out for `pytest-claims
+compare`. The history's page uses the smaller functions, to say what changed before a night.
+
+Throughout, `was` comes from the earlier record and `now` from the later one. Most changes are
+written with an arrow, as in "alpha 0.001 -> 0.05".
+"""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from pytest_claims.history import shifts
-from pytest_claims.history.compare import RecordComparison, machine_changes
+from pytest_claims.history.compare import ClaimPair, RecordComparison, machine_changes
 from pytest_claims.history.drifts import Drift
 from pytest_claims.history.matching import matched_checks
-from pytest_claims.record import Check, ClaimEntry, Environment, Run, as_interval
-from pytest_claims.reports import sentences, sizes, words
+from pytest_claims.record import Check, ClaimEntry, Environment, RunEntry, as_interval
+from pytest_claims.reports import regions, sentences, sizes, words
+from pytest_claims.reports.sides import scale_of
+
+_SHORT_COMMIT_LENGTH = 12
 
 
-def environment(old: Environment, new: Environment) -> list[str]:
-    was, now = (f"{(e.commit or 'none')[:12]}{' with local changes' * e.dirty}" for e in (old, new))
-    both = {"commit": (was, now), **machine_changes(old, new)}
-    return [f"{name}: {a} -> {b}" for name, (a, b) in both.items() if a != b]
+# A whole comparison
 
 
-def _state(claim: ClaimEntry) -> str:
-    state = "supported, against its expect_refuted mark" if claim.is_outdated else claim.status
-    return f"{state} ({words.doubt(claim.checks)})" if claim.is_unverified else state
+def summary(comparison: RecordComparison) -> str:
+    """Say in one sentence whether anything needs a look, and which two runs were compared."""
+    if comparison.is_alarm:
+        news = "Something changed"
+    elif comparison.changed_by_rule:
+        news = "No effect moved, but a change of rule changed verdicts"
+    else:
+        news = "No verdict got worse and no effect moved"
+    return f"{news} from {_run_name(comparison.old.run)} to {_run_name(comparison.new.run)}."
 
 
-def _with_size(claim: ClaimEntry) -> str:
-    """Its state, and the size of the check that gave it."""
-    deciding = [check for check in claim.listed_checks if check.verdict == claim.verdict]
-    has_size = deciding and deciding[0].mean is not None
-    return _state(claim) + (f", {sizes.size(deciding[0])}" if has_size else "")
+def sections(comparison: RecordComparison) -> dict[str, list[str]]:
+    """Return a line for each change, under headings. The most urgent heading comes first."""
+    old_run = comparison.old.run
+    new_run = comparison.new.run
+    worse = _verdict_lines(comparison.worse)
+    if comparison.broke_off:
+        worse.append(f"The new run did not finish. {' '.join(new_run.problems)}")
+    lines_by_heading = {
+        "Verdicts that got worse": worse,
+        "Effects that moved": _moved_lines(comparison),
+        "Effects that drifted": _drifted_lines(comparison),
+        "Verdicts that changed with the rule, where the effect did not move": _verdict_lines(
+            comparison.changed_by_rule
+        ),
+        "Other changed verdicts": _verdict_lines(comparison.other_verdicts),
+        "Added": _added_lines(comparison),
+        "Removed": _removed_lines(comparison),
+        "Changed statements": _lines_for_claims(comparison, _statement_edits),
+        "Changed paragraphs": _lines_for_claims(comparison, _citation_edits),
+        "Changed rules": _rule_lines(comparison),
+        "Changed margins": _lines_for_checks(comparison, _margin_edits),
+        "Changed experiments": _lines_for_checks(comparison, _experiment_edits),
+        "Changed environment": environment_changes(old_run.environment, new_run.environment),
+        "Compared with their last result, which is older": _older_result_lines(comparison),
+        "Notes": [
+            *_warn_of_missing_claims("old", old_run),
+            *_warn_of_missing_claims("new", new_run),
+        ],
+    }
+    return {heading: lines for heading, lines in lines_by_heading.items() if lines}
+
+
+def _verdict_lines(pairs: list[ClaimPair]) -> list[str]:
+    """Return a line for each claim, with its old status, its new one and its new size."""
+    return [f"{_name(now)}: {_status(was)} -> {_status_with_size(now)}" for was, now in pairs]
+
+
+def _moved_lines(comparison: RecordComparison) -> list[str]:
+    """Return a line for each check whose size has shifted."""
+    lines = []
+    for claim, was, now in comparison.moved:
+        seeds = "the same seeds" if shifts.is_paired(was, now) else "other seeds"
+        lines.append(f"{_name(claim, now)}: {describe_shift(was, now)}, on {seeds}")
+    return lines
+
+
+def _drifted_lines(comparison: RecordComparison) -> list[str]:
+    """Return a line for each check whose drift the new run has revealed."""
+    return [
+        f"{_name(claim, check)}: {describe_drift(check, drift, comparison.new.run)}"
+        for claim, check, drift in comparison.drifted
+    ]
+
+
+def _added_lines(comparison: RecordComparison) -> list[str]:
+    """Return a line for each claim or check that only the new record has."""
+    lines = []
+    for claim, check in comparison.added:
+        if check:
+            lines.append(f"a check of {_name(claim, check)}")
+        else:
+            lines.append(f"{_name(claim)}: {_status_with_size(claim)}")
+    return lines
+
+
+def _removed_lines(comparison: RecordComparison) -> list[str]:
+    """Return a line for each claim or check that only the old record has."""
+    return [
+        f"a check of {_name(claim, check)}" if check else _name(claim)
+        for claim, check in comparison.removed
+    ]
+
+
+def _lines_for_claims(
+    comparison: RecordComparison, find_edits: Callable[[ClaimEntry, ClaimEntry], Iterable[str]]
+) -> list[str]:
+    """Return a line for each edit that `find_edits(was, now)` finds in a claim of both records."""
+    lines = []
+    for was, now in comparison.common_claims:
+        lines += [f"{_name(now)}: {edit}" for edit in find_edits(was, now)]
+    return lines
+
+
+def _lines_for_checks(
+    comparison: RecordComparison, find_edits: Callable[[Check, Check], Iterable[str]]
+) -> list[str]:
+    """Return a line for each edit that `find_edits(was, now)` finds in a check of both records."""
+    lines = []
+    for claim, was, now in comparison.common_checks:
+        lines += [f"{_name(claim, now)}: {edit}" for edit in find_edits(was, now)]
+    return lines
+
+
+def _rule_lines(comparison: RecordComparison) -> list[str]:
+    """Return a line for each change of rule. It only counts the checks, since it may touch all."""
+    check_counts: Counter[str] = Counter()
+    for pair in comparison.common_checks:
+        check_counts.update(_rule_edits(pair.was, pair.now))
+    return [f"{edit}, in {words.plural(count, 'check')}" for edit, count in check_counts.items()]
+
+
+def _older_result_lines(comparison: RecordComparison) -> list[str]:
+    """Return a line for each claim that was compared with a night before the history's last."""
+    environment = comparison.new.run.environment
+    lines = []
+    for claim, older_run in comparison.older_results:
+        changed = environment_changes(older_run.environment, environment)
+        causes = possible_causes(changed, "since", environment)
+        lines.append(f"{_name(claim)}: {words.date(older_run.started)} ({causes})")
+    return lines
+
+
+def _warn_of_missing_claims(old_or_new: str, run: RunEntry) -> Iterator[str]:
+    """Yield a warning if the run did not cover all claims."""
+    if run.partial or not run.complete:
+        kind = "partial" if run.complete else "incomplete"
+        yield f"The {old_or_new} run was {kind}, so it may lack claims that exist."
+
+
+def _run_name(run: RunEntry) -> str:
+    return f"{words.date(run.started)} (seed block {run.seed})"
 
 
 def _name(claim: ClaimEntry, check: Check | None = None) -> str:
-    return f"{words.title(claim)} ({check.key if check else claim.key})"
+    """Name a claim, or one of its checks, by the claim's title and the record key."""
+    key = check.key if check else claim.key
+    return f"{words.title(claim)} ({key})"
 
 
-def _margins(was: Check, now: Check) -> Iterator[str]:
-    if (was.verb, was.region) != (now.verb, now.region):
-        yield f"{sizes.claimed(was)} -> {sizes.claimed(now)}"
+def _status(claim: ClaimEntry) -> str:
+    """Return the claim's status, spelt out if it is "outdated", with any doubt in brackets."""
+    status = "supported, against its expect_refuted mark" if claim.is_outdated else claim.status
+    if claim.is_unverified:
+        status += f" ({words.unverified_label(claim.checks)})"
+    return status
+
+
+def _status_with_size(claim: ClaimEntry) -> str:
+    """Return the claim's status, and the size of the first check that gave it its verdict."""
+    deciding = [check for check in claim.listed_checks if check.verdict == claim.verdict]
+    if deciding and deciding[0].mean is not None:
+        return f"{_status(claim)}, {sizes.size(deciding[0])}"
+    return _status(claim)
+
+
+# What has been edited in a claim
+
+
+def claim_edits(was: ClaimEntry, now: ClaimEntry) -> list[str]:
+    """List what has changed in a claim itself, or in the rule that decides it."""
+    # A check that was written wrongly has no sides, and nothing else that could be compared.
+    pairs = [pair for pair in matched_checks(was, now) if pair.was.sides and pair.now.sides]
+    finders = {"rule": _rule_edits, "margin": _margin_edits, "experiment": _experiment_edits}
+    check_edits = []
+    for kind, find_edits in finders.items():
+        for pair in pairs:
+            check_edits += [f"{kind}: {edit}" for edit in find_edits(pair.was, pair.now)]
+
+    edits = list(dict.fromkeys(check_edits))  # an edit that several checks share is listed once
+    edits += _citation_edits(was, now)
+    if was.expect_refuted is None and now.expect_refuted is not None:
+        edits.append("expect_refuted was added")
+    if was.expect_refuted is not None and now.expect_refuted is None:
+        edits.append("expect_refuted was removed")
+    return edits
+
+
+def _margin_edits(was: Check, now: Check) -> Iterator[str]:
+    """Yield any change of what a check claims, and of its alpha."""
+    if was.verb != now.verb or was.region != now.region:
+        yield f"{regions.claimed(was)} -> {regions.claimed(now)}"
     if was.alpha != now.alpha:
         yield f"alpha {was.alpha:g} -> {now.alpha:g}"
 
 
-def _rules(was: Check, now: Check) -> Iterator[str]:
+def _rule_edits(was: Check, now: Check) -> Iterator[str]:
+    """Yield any change of the edition of the rules that decided a check, and of `min_seeds`."""
     if was.rules != now.rules and now.has_inference:
         yield f"the plugin's rules, edition {was.rules} -> {now.rules}"
     if was.min_seeds != now.min_seeds:
         yield f"min_seeds {was.min_seeds or 'by default'} -> {now.min_seeds or 'by default'}"
 
 
-def _experiments(was: Check, now: Check) -> Iterator[str]:
+def _experiment_edits(was: Check, now: Check) -> Iterator[str]:
+    """Yield any change of the code that a check compares."""
     if was.sides != now.sides:
-        yield f"{sentences.measured(was)} -> {sentences.measured(now)}"
+        yield f"{sentences.measured_code(was)} -> {sentences.measured_code(now)}"
 
 
-def _statements(was: ClaimEntry, now: ClaimEntry) -> Iterator[str]:
+def _statement_edits(was: ClaimEntry, now: ClaimEntry) -> Iterator[str]:
+    """Yield the claim's old statement, if it has changed."""
     if was.statement != now.statement:
         yield f'it said "{was.statement}"'
 
 
-def _passages(was: ClaimEntry, now: ClaimEntry) -> Iterator[str]:
-    before, after = ({c.phrase: c.paragraph for c in claim.cites} for claim in (was, now))
-    if before and before.keys() != after.keys():
-        old, new = (", ".join(f'"{phrase}"' for phrase in each) for each in (before, after))
-        yield f"it cited {old}, and now cites {new or 'nothing'}"
-    for phrase, digest in after.items():
-        if digest and before.get(phrase) not in (None, digest):
+def _citation_edits(was: ClaimEntry, now: ClaimEntry) -> Iterator[str]:
+    """Yield any change of the phrases that a claim cites, and of the paragraphs that hold them."""
+    # Each phrase has the digest of its paragraph, or None if the run did not have the text.
+    old_digests = {citation.phrase: citation.paragraph for citation in was.cites}
+    new_digests = {citation.phrase: citation.paragraph for citation in now.cites}
+    if old_digests and old_digests.keys() != new_digests.keys():
+        yield f"it cited {_quoted(old_digests)}, and now cites {_quoted(new_digests) or 'nothing'}"
+    for phrase, new_digest in new_digests.items():
+        old_digest = old_digests.get(phrase)
+        if old_digest and new_digest and old_digest != new_digest:
             yield f'the paragraph with "{phrase}" has changed'
 
 
-def edits(was: ClaimEntry, now: ClaimEntry) -> Iterator[str]:
-    """What changed in the claim itself, or in the rule that decides it."""
-    both = [
-        (earlier, check)
-        for earlier, check in matched_checks(was, now)
-        if earlier.sides and check.sides
-    ]
-    for name, differences in ("rule", _rules), ("margin", _margins), ("experiment", _experiments):
-        yield from dict.fromkeys(f"{name}: {line}" for pair in both for line in differences(*pair))
-    yield from _passages(was, now)
-    if (was.expect_refuted is None) != (now.expect_refuted is None):
-        yield f"expect_refuted was {'added' if was.expect_refuted is None else 'removed'}"
+def _quoted(phrases: Iterable[str]) -> str:
+    return ", ".join(f'"{phrase}"' for phrase in phrases)
 
 
-def _way(check: Check, *before_and_after: float | None) -> str:
-    if check.is_measurement:
-        before, after = (sizes.scale_of(check).shown(mean or 0) for mean in before_and_after)
-        return "upwards" if after > before else "downwards"
-    low, high = as_interval(check.region)
-    before, after = (min((mean or 0) - low, high - (mean or 0)) for mean in before_and_after)
-    return "in the statement's favour" if after > before else "against the statement"
+# How a size has changed, and what may have caused it
 
 
-def movement(was: Check, now: Check) -> str:
-    return f"{sizes.size(was)} -> {sizes.size(now)}, {_way(now, was.mean, now.mean)}"
+def describe_shift(was: Check, now: Check) -> str:
+    """Give a check's old size and its new one, and say whether the change helps the statement."""
+    direction = _direction(now, before=was.mean or 0, after=now.mean or 0)
+    return f"{sizes.size(was)} -> {sizes.size(now)}, {direction}"
 
 
-def drift(check: Check, found: Drift, tonight: Run) -> str:
-    means = found.before, found.after
-    before, after = (sizes.scale_of(check).text(mean, means) for mean in means)
-    since, until = found.since.started[:10], tonight.started[:10]
-    lines = environment(found.since.environment, tonight.environment)
-    between = cause(lines, "in between", tonight.environment)
+def describe_drift(check: Check, drift: Drift, last_run: RunEntry) -> str:
+    """Give a check's mean on the first and the last nights of a drift, and what changed between.
+
+    `check` is from `last_run`, which has revealed the drift.
+    """
+    scale = scale_of(check)
+    before = scale.text(drift.before, apart_from=[drift.after])
+    after = scale.text(drift.after, apart_from=[drift.before])
+    direction = _direction(check, drift.before, drift.after)
+    changed = environment_changes(drift.since.environment, last_run.environment)
+    causes = possible_causes(changed, "in between", last_run.environment)
     return (
-        f"{before} on {found.nights} nights from {since} -> {after} on {found.nights} nights up to "
-        f"{until}, {_way(check, *means)} ({between})"
+        f"{before} on {drift.nights} nights from {words.day(drift.since.started)} -> "
+        f"{after} on {drift.nights} nights up to {words.day(last_run.started)}, "
+        f"{direction} ({causes})"
     )
 
 
-def cause(lines: list[str], when: str, now: Environment) -> str:
-    if not lines:
-        unseen = "" if now.commit and not now.dirty else ", unless in code that was not committed"
-        return f"nothing changed {when} but the seeds{unseen}"
-    return f"changed {when}: {'; '.join(lines)}"
+def _direction(check: Check, before: float, after: float) -> str:
+    """Say which way a check's mean has gone: for or against its statement, or else up or down."""
+    if check.is_measurement:
+        scale = scale_of(check)
+        return "upwards" if scale.to_shown(after) > scale.to_shown(before) else "downwards"
+    low, high = as_interval(check.region)
+    # The room is the distance to the region's nearer end. It is negative outside the region.
+    room_before = min(before - low, high - before)
+    room_after = min(after - low, high - after)
+    return "in the statement's favour" if room_after > room_before else "against the statement"
 
 
-def summary(found: RecordComparison) -> str:
-    runs = found.old.run, found.new.run
-    was, now = (f"{words.date(run.started)} (seed block {run.seed})" for run in runs)
-    news = "Something changed" if found.is_alarm else "No verdict got worse and no effect moved"
-    if found.changed_by_rule and not found.is_alarm:
-        news = "No effect moved, but a change of rule changed verdicts"
-    return f"{news} from {was} to {now}."
+def environment_changes(old: Environment, new: Environment) -> list[str]:
+    """List what differs in the commit, the machine and the packages: "numpy: 2.1.0 -> 2.2.0"."""
+    values_by_name = {"commit": (_commit_name(old), _commit_name(new)), **machine_changes(old, new)}
+    return [f"{name}: {was} -> {now}" for name, (was, now) in values_by_name.items() if was != now]
 
 
-def sections(found: RecordComparison) -> dict[str, list[str]]:
-    """Lines by heading."""
-    old, new = found.old.run, found.new.run
-    worse, by_the_rule, others = (
-        [f"{_name(now)}: {_state(was)} -> {_with_size(now)}" for was, now in claims]
-        for claims in (found.worse, found.changed_by_rule, found.other_verdicts)
-    )
-    if found.broke_off:
-        worse.append(f"The new run did not finish. {' '.join(new.problems)}")
-    margins, experiments = (
-        [
-            f"{_name(claim, now)}: {line}"
-            for claim, was, now in found.common_checks
-            for line in of(was, now)
-        ]
-        for of in (_margins, _experiments)
-    )
-    statements, passages = (
-        [f"{_name(now)}: {line}" for was, now in found.common_claims for line in of(was, now)]
-        for of in (_statements, _passages)
-    )
-    rules = Counter(line for _, was, now in found.common_checks for line in _rules(was, now))
-    named = {
-        "Verdicts that got worse": worse,
-        "Effects that moved": [
-            f"{_name(claim, now)}: {movement(was, now)}, on "
-            f"{'the same' if shifts.is_paired(was, now) else 'other'} seeds"
-            for claim, was, now in found.moved
-        ],
-        "Effects that drifted": [
-            f"{_name(claim, check)}: {drift(check, creep, new)}"
-            for claim, check, creep in found.drifted
-        ],
-        "Verdicts that changed with the rule, where the effect did not move": by_the_rule,
-        "Other changed verdicts": others,
-        "Added": [
-            f"a check of {_name(claim, check)}" if check else f"{_name(claim)}: {_with_size(claim)}"
-            for claim, check in found.added
-        ],
-        "Removed": [f"{'a check of ' * bool(c)}{_name(claim, c)}" for claim, c in found.removed],
-        "Changed statements": statements,
-        "Changed paragraphs": passages,
-        "Changed rules": [f"{line}, in {words.plural(n, 'check')}" for line, n in rules.items()],
-        "Changed margins": margins,
-        "Changed experiments": experiments,
-        "Changed environment": environment(old.environment, new.environment),
-        "Compared with their last result, which is older": [
-            f"{_name(claim)}: {words.date(run.started)} "
-            f"({cause(environment(run.environment, new.environment), 'since', new.environment)})"
-            for claim, run in found.older_results
-        ],
-        "Notes": [
-            f"The {name} run was {'partial' if run.complete else 'incomplete'}, so it may lack "
-            "claims that exist."
-            for name, run in (("old", old), ("new", new))
-            if run.partial or not run.complete
-        ],
-    }
-    return {heading: lines for heading, lines in named.items() if lines}
+def _commit_name(environment: Environment) -> str:
+    """Name the code that a run used: its commit, and whether there were local changes."""
+    commit = (environment.commit or "none")[:_SHORT_COMMIT_LENGTH]
+    return f"{commit} with local changes" if environment.dirty else commit
+
+
+def possible_causes(changed: list[str], when: str, environment: Environment) -> str:
+    """Join the lines on what has changed into one clause, or say that only the seeds did.
+
+    `when` names the period, as "since" or "in between" do. `environment` is that of the later run.
+    """
+    if changed:
+        return f"changed {when}: {'; '.join(changed)}"
+    is_all_code_known = bool(environment.commit) and not environment.dirty
+    caveat = "" if is_all_code_known else ", unless in code that was not committed"
+    return f"nothing changed {when} but the seeds{caveat}"

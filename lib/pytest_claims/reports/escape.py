@@ -1,14 +1,25 @@
-"""Users' text on one line, with nothing in it that Markdown or LaTeX would act on."""
+"""Escaping a user's text, so that Markdown or LaTeX shows it as it is and acts on none of it.
+
+The result is always one line, so it can stand in a table's cell. Jinja escapes for HTML.
+"""
 
 import re
 
 from pytest_claims.reports.words import printable
 
-_ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "@": "@&#8203;"}  # "@" would notify someone
-_LATEX = {
-    **{letter: f"\\{letter}" for letter in "&%$#_{}"},
+_SPECIAL_IN_MARKDOWN = re.compile(r"[\\`*_\[\]|$~#&<>@]")
+# These are written as HTML entities, and the other special characters get a backslash.
+_MARKDOWN_ENTITIES = {
+    "&": "&amp;",
+    "<": "&lt;",
+    ">": "&gt;",
+    "@": "@&#8203;",  # with a space of no width, or GitHub would notify the user of that name
+}
+
+_LATEX_ESCAPES = {
+    **{character: "\\" + character for character in "&%$#_{}"},
     # After the `\\` that ends a table's row, these would be read as its argument.
-    **{letter: f"{{{letter}}}" for letter in "[]*"},
+    **{character: "{" + character + "}" for character in "[]*"},
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
     "^": r"\textasciicircum{}",
@@ -18,34 +29,62 @@ _LATEX = {
     "|": r"\textbar{}",
     "†": r"\dag{}",
 }
-_MATH = {"±": r"\pm", "\N{MULTIPLICATION SIGN}": r"\times", "÷": r"\div"}
-_MATH |= {"↑": r"\uparrow", "↓": r"\downarrow"}
+# The symbols that our own tables use. Each needs LaTeX's math mode.
+_MATH_SYMBOLS = {
+    "±": r"\pm",
+    "\N{MULTIPLICATION SIGN}": r"\times",
+    "÷": r"\div",
+    "↑": r"\uparrow",
+    "↓": r"\downarrow",
+}
+_HYPHEN_BEFORE_HYPHEN = re.compile(r"-(?=-)")
+# A hyphen that starts a word and stands before a digit, as in "-3" and "(-3)" but not "top-3".
+_MINUS_SIGN = re.compile(r"(?<![^\s(])-(?=\d)")
+_BEYOND_ASCII = re.compile(r"[^\0-~]")
+# How pylatexenc writes a symbol that needs math mode, as in `\ensuremath{\alpha}`.
+_ENSURED_MATH = re.compile(r"\\ensuremath\{(?P<symbol>.*)\}")
 
 
-def _one_line(raw: str) -> str:
-    return " ".join(printable(raw).split())
+def markdown(text: str) -> str:
+    """Return the text on one line, escaped for Markdown."""
+
+    def escaped(match: re.Match[str]) -> str:
+        character = match[0]
+        return _MARKDOWN_ENTITIES.get(character, "\\" + character)
+
+    return _SPECIAL_IN_MARKDOWN.sub(escaped, _on_one_line(text))
 
 
-def markdown(raw: str) -> str:
-    special = r"[\\`*_\[\]|$~#&<>@]"
-    return re.sub(special, lambda match: _ENTITIES.get(match[0], f"\\{match[0]}"), _one_line(raw))
+def latex(text: str, math_template: str = "$%s$") -> str:
+    """Return the text on one line, escaped for LaTeX.
+
+    A symbol that needs math mode is written in the place of the `%s` of `math_template`.
+    """
+    text = _on_one_line(text).translate(str.maketrans(_LATEX_ESCAPES))
+    text = _HYPHEN_BEFORE_HYPHEN.sub("-{}", text)  # LaTeX would join two hyphens into a dash
+    # The replacement is a function, since `sub` would act on the backslashes of a string.
+    text = _MINUS_SIGN.sub(lambda match: math_template % "-", text)
+    return _BEYOND_ASCII.sub(lambda match: _for_pdflatex(match[0], math_template), text)
 
 
-def latex(raw: str, math: str = "$%s$") -> str:
-    """`math` is the form of a symbol that needs math mode."""
-    text = _one_line(raw).translate(str.maketrans(_LATEX))
-    text = re.sub(r"-(?=-)", "-{}", text)  # two would be joined into a dash
-    text = re.sub(r"(?<![^\s(])-(?=\d)", lambda _: math % "-", text)
-    return re.sub(r"[^\0-~]", lambda found: _symbol(found[0], math), text)
+def _for_pdflatex(character: str, math_template: str) -> str:
+    """Return a character beyond ASCII in a form that pdflatex can read.
 
-
-def _symbol(letter: str, math: str) -> str:
-    """pdflatex reads accented letters as they are, but neither Greek nor most of mathematics."""
-    if letter in _MATH:
-        return math % _MATH[letter]
+    pdflatex reads accented letters as they are, but neither Greek nor most of mathematics.
+    """
+    if character in _MATH_SYMBOLS:
+        return math_template % _MATH_SYMBOLS[character]
     from pylatexenc.latexencode import unicode_to_latex
 
-    code = unicode_to_latex(letter, unknown_char_warning=False)
-    if found := re.fullmatch(r"\\ensuremath\{(.*)\}", code):
-        return math % found[1]
-    return code if re.fullmatch("[A-Za-z]", code) else letter  # a Greek letter that looks Latin
+    code = unicode_to_latex(character, unknown_char_warning=False)
+    math_match = _ENSURED_MATH.fullmatch(code)
+    if math_match:
+        return math_template % math_match["symbol"]
+    # LaTeX has no macro for a Greek letter that looks like a Latin one, and uses the Latin letter.
+    is_latin_letter = re.fullmatch("[A-Za-z]", code) is not None
+    return code if is_latin_letter else character
+
+
+def _on_one_line(text: str) -> str:
+    """Remove control characters, and replace each stretch of white space with one space."""
+    return " ".join(printable(text).split())

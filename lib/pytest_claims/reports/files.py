@@ -1,4 +1,8 @@
-"""Writing the report files, and never over a file of the user's."""
+"""Writing a run's report files into their folder, and never over a file of the user's.
+
+Two things must not happen. A user's own report.md must not be lost, which `ownership.py` sees to.
+And a report of an earlier run must not be left to pass for this run's, since it may well be green.
+"""
 
 from collections.abc import Iterable
 from contextlib import ExitStack, suppress
@@ -13,12 +17,17 @@ from pytest_claims.record.files import dumps, read_history
 from pytest_claims.reports import markdown, ownership, pages
 from pytest_claims.texts.source import SourceText
 
+# How long to wait for another run that is writing into the same folder. This is a judgement: far
+# longer than writing takes, and short enough that a run which hangs does not hold this one up.
 LOCK_SECONDS = 10
 LOCK_NAME = ".pytest-claims.lock"
 
 
 class InTheWay(ClaimError):
-    """A file of the user's is where a report would be written."""
+    """A file of the user's is where a report would be written.
+
+    Whoever catches this adds advice on how to choose another place, which depends on the command.
+    """
 
     def __init__(self, paths: list[Path]) -> None:
         listed = " and ".join(map(str, paths))
@@ -30,75 +39,98 @@ class InTheWay(ClaimError):
 
 
 def refuse_users_files(paths: Iterable[Path]) -> None:
-    """Raises InTheWay if any of these paths holds something that pytest-claims did not write."""
-    in_the_way = [path for path in paths if ownership.is_users(path)]
+    """Raise InTheWay if any of these paths holds something that pytest-claims did not write."""
+    in_the_way = [path for path in paths if ownership.belongs_to_user(path)]
     if in_the_way:
         raise InTheWay(in_the_way)
 
 
 def report_paths(folder: Path, has_source: bool) -> list[Path]:
+    """Return the path of each file that a run will write into this folder."""
     names = ["report.json", "report.md", "report.html"]
     if has_source:
         names.append("source.html")
     return [folder / name for name in names]
 
 
-def views(
-    record: Record, history: Path | None = None, source: SourceText | None = None
+def draw_views(
+    record: Record, history_folder: Path | None = None, source: SourceText | None = None
 ) -> dict[str, str]:
-    past = read_history(history) if history else None
-    page = pages.report_page(record, past, has_source=source is not None)
-    found = {"report.md": ownership.sealed(markdown.render(record)), "report.html": page}
-    return found | ({"source.html": pages.source_page(record, source)} if source else {})
-
-
-def write_files(contents: dict[str, str], folder: Path) -> None:
-    """Writes the files by name. Raises InTheWay, and writes none, if one of them is the user's."""
-    folder.mkdir(parents=True, exist_ok=True)
-    with ExitStack() as held:
-        # The lock keeps two runs from leaving a set of files that is partly from each. Where it
-        # can't be had, each file is still whole.
-        with suppress(OSError):
-            held.enter_context(FileLock(folder / LOCK_NAME, timeout=LOCK_SECONDS))
-        refuse_users_files(folder / name for name in contents)
-        try:
-            for name, content in contents.items():
-                atomic.write(folder / name, content)
-        except PermissionError:  # on Windows, the file is open: the other reports are still good
-            raise
-        except OSError:
-            for name in contents:  # on a full disk, no report is better than an earlier run's
-                with suppress(OSError):
-                    (folder / name).unlink()
-            raise
+    """Return the content of report.md, report.html and any source.html, each by its file name."""
+    history = read_history(history_folder) if history_folder else None
+    views = {
+        "report.md": ownership.sealed(markdown.render(record)),
+        "report.html": pages.report_page(record, history, has_source=source is not None),
+    }
+    if source is not None:
+        views["source.html"] = pages.source_page(record, source)
+    return views
 
 
 def write_reports(
-    record: Record, folder: Path, history: Path | None = None, source: SourceText | None = None
+    record: Record,
+    folder: Path,
+    history_folder: Path | None = None,
+    source: SourceText | None = None,
 ) -> None:
-    _remove_stale_source_page(folder, source)
-    write_files(_contents(record, history, source), folder)
+    """Write report.json and all of its views into the folder."""
+    if source is None:
+        _remove_earlier_source_page(folder)
+    write_files(_record_and_views(record, history_folder, source), folder)
 
 
 def renew_own_reports(record: Record, folder: Path, source: SourceText | None) -> None:
-    """Replaces only the reports that are there already, so that none of an earlier run stands."""
-    _remove_stale_source_page(folder, source)
-    own = {
-        name: content
-        for name, content in _contents(record, None, source).items()
-        if (folder / name).is_file() and not ownership.is_users(folder / name)
-    }
-    if own:
-        write_files(own, folder)
+    """Replace only those reports that are in the folder already, and that pytest-claims wrote.
+
+    This is for a run that has found a user's file in the way. It can't write its whole set of
+    reports, but must not leave those of an earlier run standing.
+    """
+    if source is None:
+        _remove_earlier_source_page(folder)
+    renewed = {}
+    for name, content in _record_and_views(record, history_folder=None, source=source).items():
+        path = folder / name
+        if path.is_file() and not ownership.belongs_to_user(path):
+            renewed[name] = content
+    if renewed:
+        write_files(renewed, folder)
 
 
-def _contents(record: Record, history: Path | None, source: SourceText | None) -> dict[str, str]:
-    return {"report.json": dumps(record), **views(record, history, source)}
+def write_files(content_by_name: dict[str, str], folder: Path) -> None:
+    """Write these files into the folder. Raise InTheWay, and write none, if one is the user's."""
+    folder.mkdir(parents=True, exist_ok=True)
+    paths = [folder / name for name in content_by_name]
+    with ExitStack() as locks:
+        # The lock keeps two runs from leaving a set of files that is partly from each. Where it
+        # can't be had, each file is still whole.
+        with suppress(OSError):
+            locks.enter_context(FileLock(folder / LOCK_NAME, timeout=LOCK_SECONDS))
+        refuse_users_files(paths)
+        try:
+            for name, content in content_by_name.items():
+                atomic.write(folder / name, content)
+        except PermissionError:  # on Windows, the file is open: the other reports are still good
+            raise
+        except OSError:  # as on a full disk. To have no report is better than an earlier run's.
+            for path in paths:
+                with suppress(OSError):
+                    path.unlink()
+            raise
 
 
-def _remove_stale_source_page(folder: Path, source: SourceText | None) -> None:
-    """An earlier run's verdicts must not pass for those of a run that has no source."""
+def _record_and_views(
+    record: Record, history_folder: Path | None, source: SourceText | None
+) -> dict[str, str]:
+    """Return the content of report.json and of each view, by its file name."""
+    return {"report.json": dumps(record), **draw_views(record, history_folder, source)}
+
+
+def _remove_earlier_source_page(folder: Path) -> None:
+    """Remove the source.html of an earlier run, which a run without a source text won't replace."""
     page = folder / "source.html"
     with suppress(OSError):
-        if source is None and ownership.is_our_page(page):
+        if ownership.is_our_page(page):
             page.unlink()
+
+
+views = draw_views  # BRIDGE

@@ -1,4 +1,11 @@
-"""`pytest-claims fill`: the numbers and tables in an author's text, from a record."""
+"""Writing a record's numbers and tables into an author's text, for `pytest-claims fill`.
+
+There are two steps. `fill` works out the new text of every file, and changes none. `write` then
+replaces the files. So one bad marker leaves all files as they were, and `--check` stops after the
+first step. Only what a marker encloses is replaced, and every other byte is kept.
+
+`fill_values.py` gives the value of each marker.
+"""
 
 import os
 import re
@@ -17,78 +24,126 @@ from pytest_claims.texts.document import Marker
 from pytest_claims.texts.files import LATEX_SUFFIXES, MARKDOWN_SUFFIXES
 from pytest_claims.texts.formats import read_documents
 
+_LINE_END = re.compile(r"\r\n|\r|\n")
 
-class Stale(NamedTuple):
-    """A marker whose text is not the record's."""
+
+class StaleMarker(NamedTuple):
+    """A marker that encloses something other than the record's value."""
 
     line: int
     name: str
-    was: str
-    now: str
+    was: str  # what the file has
+    now: str  # what the record gives
 
 
-class Filled(NamedTuple):
-    """A file's text as it should be."""
+class FilledFile(NamedTuple):
+    """A file with the record's values in all its markers, before it is written."""
 
     path: Path
     text: str
-    markers: int
-    stale: list[Stale]
+    markers: int  # how many it has
+    stale: list[StaleMarker]  # those of them whose value has changed
 
 
-def fill(record: Record, paths: list[Path]) -> list[Filled]:
-    """Writes nothing. Raises ClaimError if any marker can't be filled."""
-    if not record.run.complete:
-        raise ClaimError(f"The record is of an incomplete run. {' '.join(record.run.problems)}")
-    for path in paths:
-        if path.suffix.lower() not in (suffixes := MARKDOWN_SUFFIXES + LATEX_SUFFIXES):
-            raise ClaimError(
-                f"{path} is a kind of file that fill can't write safely. It takes Markdown and "
-                f"LaTeX: {', '.join(suffixes)}."
-            )
-    texts: dict[Path, str] = {}
-    markers: dict[Path, dict[int, Marker]] = defaultdict(dict)  # once, if a file is included twice
+def fill(record: Record, paths: list[Path]) -> list[FilledFile]:
+    """Return the new text of these files and of those that they include, without writing any.
+
+    Raise a ClaimError if any marker can't be filled.
+    """
+    _refuse_incomplete_run(record)
+    _refuse_other_formats(paths)
+    text_by_file: dict[Path, str] = {}
+    # A file's markers are kept by their offsets, so each counts once if the file is included twice.
+    markers_by_file: dict[Path, dict[int, Marker]] = defaultdict(dict)
     for document in read_documents(paths):
         if not document.markers:
-            raise ClaimError(f"{document.path} has no marker outside code and comments.")
-        texts |= document.files
+            raise ClaimError(
+                f"{document.path} has no marker outside code and comments. Mark each value with "
+                r"<!-- claim: label -->?<!-- /claim --> in Markdown, or \claim{label}{?} in LaTeX."
+            )
+        text_by_file.update(document.files)
         for marker in document.markers:
-            markers[marker.place.path.resolve()][marker.start] = marker
+            markers_by_file[marker.place.path.resolve()][marker.start] = marker
+
     values = MarkerValues(record)
-    return [_filled(texts[file], found.values(), values) for file, found in markers.items()]
+    return [
+        _fill_file(text_by_file[file], markers.values(), values)
+        for file, markers in markers_by_file.items()
+    ]
 
 
-def write(files: list[Filled]) -> None:
-    """No file is replaced before all the new ones have been written whole."""
-    with ExitStack() as replacing:
-        for file in (file for file in files if file.stale):
-            path = file.path.resolve()  # a link stays a link
+def write(files: list[FilledFile]) -> None:
+    """Replace each file that has a stale marker, once all the new files have been written whole."""
+    stale_files = [file for file in files if file.stale]
+    # Leaving this block without an error moves each temporary file into its place.
+    with ExitStack() as replacements:
+        for file in stale_files:
+            path = file.path.resolve()  # so that a link stays a link
             if not os.access(path, os.W_OK):
-                raise ClaimError(f"{file.path} is read-only.")
-            temporary = replacing.enter_context(atomic.replacing(path))
+                raise ClaimError(
+                    f"{file.path} is read-only, so no file was changed. Make it writable, and run "
+                    "fill again."
+                )
+            temporary = replacements.enter_context(atomic.replacing(path))
             temporary.write_bytes(file.text.encode(errors="backslashreplace"))
             copymode(path, temporary)
 
 
-def _filled(text: str, markers: Iterable[Marker], values: MarkerValues) -> Filled:
-    pieces, stale, done = [], [], 0
-    for marker in (ordered := sorted(markers, key=lambda marker: marker.start)):
-        try:
-            value = values.of(marker)
-        except ClaimError as error:
-            raise ClaimError(f"{marker.place}: {error}") from None
-        if "\n" in value:
-            value = value.replace("\n", _line_end(text, marker.start))
+def _refuse_incomplete_run(record: Record) -> None:
+    if not record.run.complete:
+        sentences = [
+            "The record is of an incomplete run.",
+            *record.run.problems,
+            "Run the claims to the end, and fill from that record.",
+        ]
+        raise ClaimError(" ".join(sentences))
+
+
+def _refuse_other_formats(paths: list[Path]) -> None:
+    """Raise a ClaimError unless each file is Markdown or LaTeX, for which values can be escaped."""
+    suffixes = MARKDOWN_SUFFIXES + LATEX_SUFFIXES
+    for path in paths:
+        if path.suffix.lower() not in suffixes:
+            raise ClaimError(
+                f"{path} is a kind of file that fill can't write safely. It takes Markdown and "
+                f"LaTeX: {', '.join(suffixes)}."
+            )
+
+
+def _fill_file(text: str, markers: Iterable[Marker], values: MarkerValues) -> FilledFile:
+    """Put the record's value into each marker of one file's text."""
+    in_order = sorted(markers, key=lambda marker: marker.start)
+    pieces = []
+    stale = []
+    copied_up_to = 0
+    for marker in in_order:
+        value = _value_for(marker, text, values)
         if value != marker.written:
-            stale.append(Stale(marker.place.line, marker.name.strip(), marker.written, value))
-        pieces += [text[done : marker.start], value]
-        done = marker.start + len(marker.written)
-    return Filled(ordered[0].place.path, "".join([*pieces, text[done:]]), len(ordered), stale)
+            name = marker.name.strip()
+            stale.append(StaleMarker(marker.place.line, name, was=marker.written, now=value))
+        pieces += [text[copied_up_to : marker.start], value]
+        copied_up_to = marker.start + len(marker.written)
+    pieces.append(text[copied_up_to:])
+    path = in_order[0].place.path
+    return FilledFile(path, "".join(pieces), markers=len(in_order), stale=stale)
 
 
-def _line_end(text: str, position: int) -> str:
-    """The one before the marker's line, or else the file's first."""
-    if (last := text.rfind("\n", 0, position)) >= 0:
-        return "\r\n" if text[last - 1 : last] == "\r" else "\n"
-    first = re.search(r"\r\n?|\n", text)
-    return first[0] if first else "\n"
+def _value_for(marker: Marker, text: str, values: MarkerValues) -> str:
+    """Return a marker's value with the line ends of its file's text. An error names its line."""
+    try:
+        value = values.value_of(marker)
+    except ClaimError as error:
+        raise ClaimError(f"{marker.place}: {error}") from None
+    if "\n" in value:
+        value = value.replace("\n", _line_end_near(text, marker.start))
+    return value
+
+
+def _line_end_near(text: str, position: int) -> str:
+    """Return the kind of line end that comes last before this position, or else first after it."""
+    previous_line_feed = text.rfind("\n", 0, position)
+    if previous_line_feed >= 0:
+        has_carriage_return = text.endswith("\r", 0, previous_line_feed)
+        return "\r\n" if has_carriage_return else "\n"
+    first_line_end = _LINE_END.search(text)
+    return first_line_end[0] if first_line_end else "\n"

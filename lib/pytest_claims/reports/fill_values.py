@@ -1,9 +1,17 @@
-"""The text that a marker stands for: a part of a check, a table, a claim or the run."""
+"""Finding the text that a marker stands for in a record.
+
+A marker's name has the form "target" or "target | part", as in "gain | range". The *target* is the
+label or the record key of a check, a table or a claim, or "*" for the run. The *part* says what to
+write of it. Without a part, that is a check's estimate, a whole table, or the run's count of
+verdicts. docs/texts.md lists all parts.
+
+A value that would mislead is refused, such as the size of a check that has failed.
+"""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from difflib import get_close_matches
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
 from pytest_claims.errors import ClaimError
 from pytest_claims.record import Check, ClaimEntry, Record, TableEntry
@@ -11,135 +19,218 @@ from pytest_claims.reports import escape, results_tables, sizes, words
 from pytest_claims.texts.document import Marker
 from pytest_claims.texts.files import is_latex
 
-Item = Check | TableEntry
+Entry = TypeVar("Entry", Check, TableEntry, Record)
+
+_MAX_LISTED_KEYS = 5  # in a message
 
 
-class _Target(NamedTuple):
-    """What a marker names."""
+class _MarkerTarget(NamedTuple):
+    """The entry of the record that a marker names."""
 
     key: str
-    claim: ClaimEntry | None
-    item: Item | ClaimEntry | Record
+    claim: ClaimEntry | None  # the claim that the entry is or belongs to. The run has none.
+    entry: Check | TableEntry | ClaimEntry | Record
 
 
-def _verdict(check: Check) -> str:
-    return ", ".join(filter(None, [check.verdict, "unverified" * check.is_unverified]))
+def _check_verdict(check: Check) -> str:
+    """Write a check's verdict with any doubt on it: "supported" or "supported, unverified"."""
+    if check.is_unverified:
+        return f"{check.verdict}, unverified"
+    return check.verdict or ""
 
 
-# None stands for a part that this check does not have.
-_OF_A_CHECK: dict[str, Callable[[Check], str | None]] = {
+def _check_count(check: Check) -> str:
+    """Write a check's number of seeds or rows: "30", or "5 and 8" for independent samples."""
+    counts = check.rows.counts if check.rows else [check.size]
+    return " and ".join(f"{count:,}" for count in counts)
+
+
+def _table_count(table: TableEntry) -> str:
+    """Write the number of seeds or runs behind a table's cells, with no noun: "10" or "3 to 5"."""
+    count, _, _noun = results_tables.sample_size(table).rpartition(" ")
+    return count
+
+
+def _finding_count(record: Record) -> str:
+    return f"{sum(claim.is_finding for claim in record.claims):,}"
+
+
+# The function that writes each part, by the part's name. The name "" is for a marker with no part.
+# A function returns None if this entry lacks the part.
+_CHECK_PARTS: dict[str, Callable[[Check], str | None]] = {
     "": sizes.estimate,
     "number": lambda check: sizes.estimate(check, with_unit=False),
     "range": sizes.signed_range,
-    "seeds": lambda check: (
-        " and ".join(f"{n:,}" for n in check.rows.counts) if check.rows else f"{check.size:,}"
-    ),
-    "verdict": _verdict,
+    "seeds": _check_count,
+    "verdict": _check_verdict,
     "median": sizes.median,
     "sd": sizes.standard_deviation,
     "size": sizes.size,
-    "result": lambda check: str(sizes.result(check)),
+    "result": lambda check: str(sizes.size_phrase(check)),
 }
-_OF_A_TABLE: dict[str, Callable[[TableEntry], str]] = {
-    "seeds": lambda table: results_tables.extent(table).rpartition(" ")[0],
+_TABLE_PARTS: dict[str, Callable[[TableEntry], str]] = {
+    "seeds": _table_count,
     "caption": results_tables.caption,
 }
-_OF_THE_RUN: dict[str, Callable[[Record], str]] = {
+_RUN_PARTS: dict[str, Callable[[Record], str]] = {
     "": words.tally,
     "claims": lambda record: f"{len(record.claims):,}",
-    "findings": lambda record: f"{sum(claim.is_finding for claim in record.claims):,}",
+    "findings": _finding_count,
     "block": lambda record: str(record.run.seed),
 }
+# These two parts of a table are the table itself, with its caption and without.
+_WHOLE_TABLE_PARTS = ("", "bare")
 
 
 class MarkerValues:
-    """All that a record offers to markers, by label and by key."""
+    """The values that one record offers to markers."""
 
     def __init__(self, record: Record) -> None:
-        self._targets = defaultdict(list, {"*": [_Target("*", None, record)]})
+        # Several checks may have the same label, so a name can have several targets.
+        self._targets_by_name: dict[str, list[_MarkerTarget]] = defaultdict(list)
+        self._add("*", _MarkerTarget(key="*", claim=None, entry=record))
         for claim in record.claims:
-            items: list[Item] = [*claim.checks, *claim.tables]
-            self._targets[" ".join(claim.key.split())].append(_Target(claim.key, claim, claim))
-            for item in items:
-                for name in {item.key, item.label or item.key}:
-                    self._targets[" ".join(name.split())].append(_Target(item.key, claim, item))
+            self._add(claim.key, _MarkerTarget(claim.key, claim, entry=claim))
+            entries: list[Check | TableEntry] = [*claim.checks, *claim.tables]
+            for entry in entries:
+                target = _MarkerTarget(entry.key, claim, entry)
+                self._add(entry.key, target)
+                if entry.label and entry.label != entry.key:
+                    self._add(entry.label, target)
 
-    def of(self, marker: Marker) -> str:
-        """In the format of its file. Raises ClaimError if the record has no value for it."""
+    def _add(self, name: str, target: _MarkerTarget) -> None:
+        self._targets_by_name[_single_spaced(name)].append(target)
+
+    def value_of(self, marker: Marker) -> str:
+        """Return the text that belongs inside the marker, in the format of its file.
+
+        Raise a ClaimError if the marker is malformed, or if the record has no value for it.
+        """
         if marker.problem:
             raise ClaimError(marker.problem)
-        latex = is_latex(marker.place.path)
-        value, is_table = _value(*self._look_up(marker.name), latex)
-        if is_table:
-            return f"%\n{value}%\n" if latex else f"\n\n{value}\n\n"
-        if not latex:
-            return escape.markdown(value)
-        has_words = marker.in_math and any(letter.isalpha() or letter == " " for letter in value)
-        escaped = escape.latex(value, math=r"\ensuremath{%s}")
-        return rf"\mbox{{{escaped}}}" if has_words else escaped
+        name, part = self._split_name_and_part(marker.name)
+        key, claim, entry = self._only_target_named(name)
+        if claim:
+            _refuse_claim_without_result(claim)
 
-    def _look_up(self, asked: str) -> tuple[_Target, str]:
-        """The target, and the part of it that is asked for."""
-        targets, name, part = self._targets, " ".join(asked.replace("\\|", "|").split()), ""
-        if name not in targets and "|" in name:
-            name, _, part = (piece.strip() for piece in name.rpartition("|"))
-        if name not in targets:
-            guess = "".join(f" Did you mean {n!r}?" for n in get_close_matches(name, targets, 1))
-            raise ClaimError(f"the record has no label or key {name!r}.{guess}")
-        if len(found := targets[name]) > 1:
-            keys = ", ".join(target.key for target in found[:5])
-            raise ClaimError(f"the label {name!r} is ambiguous. Use one of the keys {keys}.")
-        return found[0], part
+        if isinstance(entry, ClaimEntry):
+            if part == "verdict":
+                return _escaped_for(marker, words.status(entry))
+            entry = _only_check_or_table(entry)
+        if isinstance(entry, TableEntry):
+            if part in _WHOLE_TABLE_PARTS:
+                return _whole_table(marker, entry, with_caption=part != "bare")
+            text = _write_part(entry, key, part, _TABLE_PARTS, other_parts=_WHOLE_TABLE_PARTS)
+        elif isinstance(entry, Record):
+            _refuse_counts_of_partial_run(entry, part)
+            text = _write_part(entry, key, part, _RUN_PARTS)
+        else:
+            if not (claim and claim.is_refuted_as_expected):
+                _refuse_size_of_failed_check(entry, key, part)
+            text = _write_part(entry, key, part, _CHECK_PARTS)
+        return _escaped_for(marker, text)
+
+    def _split_name_and_part(self, marker_name: str) -> tuple[str, str]:
+        """Split "gain | range" into the target's name and the part, which may be ""."""
+        unescaped = marker_name.replace("\\|", "|")  # in a Markdown table, a bar needs a backslash
+        whole = _single_spaced(unescaped)
+        if whole in self._targets_by_name or "|" not in whole:  # a label may have a bar of its own
+            return whole, ""
+        name, _, part = whole.rpartition("|")
+        return name.strip(), part.strip()
+
+    def _only_target_named(self, name: str) -> _MarkerTarget:
+        """Return the target with this label or key. Raise a ClaimError unless there is just one."""
+        targets = self._targets_by_name.get(name, [])
+        if not targets:
+            similar = get_close_matches(name, self._targets_by_name, n=1)
+            if similar:
+                hint = f"Did you mean {similar[0]!r}?"
+            else:
+                hint = "Give a check that label, and run its claim."
+            raise ClaimError(f"The record has no label or key {name!r}. {hint}")
+        if len(targets) > 1:
+            keys = ", ".join(target.key for target in targets[:_MAX_LISTED_KEYS])
+            raise ClaimError(f"The label {name!r} is ambiguous. Use one of the keys {keys}.")
+        return targets[0]
 
 
-def _value(target: _Target, part: str, latex: bool) -> tuple[str, bool]:
-    """Plain text, or a table in the format; and whether it is a table."""
-    key, claim, item = target
-    if claim and claim.verdict in (None, "error"):
-        why = words.breakdown(claim) or "It was not run."
-        raise ClaimError(f"{claim.key} has no result. {why}")
-    if isinstance(item, ClaimEntry):
-        if part == "verdict":
-            return words.status(item), False
-        item = _only_item(item)
-    if isinstance(item, TableEntry):
-        if part in ("", "bare"):
-            return (results_tables.latex if latex else results_tables.markdown)(
-                item, not part
-            ), True
-        return _part(_OF_A_TABLE, part, item, key, also=("bare",)), False
-    if isinstance(item, Record):
-        if not item.is_full and part != "block":
-            raise ClaimError("the run was partial, so its counts would be wrong. Run every claim.")
-        return _part(_OF_THE_RUN, part, item, key), False
-    has_failed = item.verdict in ("refuted", "inconclusive")
-    is_expected = claim and claim.is_refuted_as_expected
-    if has_failed and not is_expected and part not in ("verdict", "seeds"):
+def _single_spaced(name: str) -> str:
+    """Reduce the white space in a name, so that a marker may be wrapped over two lines."""
+    return " ".join(name.split())
+
+
+def _only_check_or_table(claim: ClaimEntry) -> Check | TableEntry:
+    """Return the one check or table that a claim has made, or raise a ClaimError."""
+    entries: list[Check | TableEntry] = [*claim.listed_checks, *claim.tables]
+    if len(entries) != 1:
+        keys = ", ".join(entry.key for entry in entries[:_MAX_LISTED_KEYS])
         raise ClaimError(
-            f"{key} is {item.verdict}, so its size would stand in a statement that has failed. "
-            "Mend the claim, or mark a known refutation with expect_refuted."
+            f"The claim {claim.key} has not exactly one check or table, so its key is ambiguous. "
+            f"Use one of the keys {keys}."
         )
-    return _part(_OF_A_CHECK, part, item, key), False
+    return entries[0]
 
 
-def _only_item(claim: ClaimEntry) -> Item:
-    items: list[Item] = [*claim.listed_checks, *claim.tables]
-    if len(items) != 1:
-        keys = ", ".join(item.key for item in items[:5])
-        raise ClaimError(f"{claim.key} is ambiguous. Use one of the keys {keys}.")
-    return items[0]
+def _refuse_claim_without_result(claim: ClaimEntry) -> None:
+    if claim.verdict in (None, "error"):
+        reason = words.why_undecided(claim) or "It was not run."
+        raise ClaimError(f"The claim {claim.key} has no result. {reason}")
 
 
-def _part(
-    parts: Mapping[str, Callable[[Any], str | None]],
-    part: str,
-    item: object,
+def _refuse_counts_of_partial_run(record: Record, part: str) -> None:
+    is_count = part != "block"
+    if is_count and not record.is_full:
+        raise ClaimError("The run was partial, so its counts would be wrong. Run every claim.")
+
+
+def _refuse_size_of_failed_check(check: Check, key: str, part: str) -> None:
+    is_size = part not in ("verdict", "seeds")
+    if is_size and check.verdict in ("refuted", "inconclusive"):
+        raise ClaimError(
+            f"The check {key} is {check.verdict}, so its size would stand in a statement that has "
+            "failed. Mend the claim, or mark a known refutation with expect_refuted."
+        )
+
+
+def _write_part(
+    entry: Entry,
     key: str,
-    also: tuple[str, ...] = (),
+    part: str,
+    writers: Mapping[str, Callable[[Entry], str | None]],
+    other_parts: Iterable[str] = (),
 ) -> str:
-    if part not in parts:
-        known = ", ".join(filter(None, [*parts, *also]))
-        raise ClaimError(f"{key} has no part {part!r}. Its parts are {known}.")
-    if (value := parts[part](item)) is None:
-        raise ClaimError(f"{key} has no {part or 'estimate'} in the record.")
-    return value
+    """Write one part of an entry as plain text, or raise a ClaimError if it has no such part.
+
+    `key` names the entry in messages. These list `other_parts` too, which the caller writes itself.
+    """
+    if part not in writers:
+        known = ", ".join(name for name in [*writers, *other_parts] if name)
+        raise ClaimError(f"The record has no part {part!r} for {key}. Use one of {known}.")
+    text = writers[part](entry)
+    if text is None:
+        raise ClaimError(
+            f"The record has no {part or 'estimate'} for {key}. Ask for another part of it."
+        )
+    return text
+
+
+def _whole_table(marker: Marker, table: TableEntry, *, with_caption: bool) -> str:
+    """Write a table in the format of the marker's file, on lines of its own."""
+    if is_latex(marker.place.path):
+        latex = results_tables.latex(table, with_caption=with_caption)
+        return f"%\n{latex}%\n"  # each "%" keeps LaTeX from reading a line end as a space
+    markdown = results_tables.markdown(table, with_caption=with_caption)
+    return f"\n\n{markdown}\n\n"
+
+
+def _escaped_for(marker: Marker, text: str) -> str:
+    """Escape plain text for the place where the marker stands: Markdown, LaTeX or a formula."""
+    if not is_latex(marker.place.path):
+        return escape.markdown(text)
+    # Unlike dollar signs, \ensuremath works both inside a formula and outside.
+    latex = escape.latex(text, math_template=r"\ensuremath{%s}")
+    has_words = any(character.isalpha() or character == " " for character in text)
+    if marker.in_math and has_words:  # a formula would set them in italics, without their spaces
+        return r"\mbox{" + latex + "}"
+    return latex

@@ -1,12 +1,16 @@
-"""`report.md`, for a CI job's summary."""
+"""Drawing `report.md`, the report that a CI job shows as its summary.
+
+It has the same parts as `report.html`, without plots or details. Any text that may come from a user
+goes through `escaped`.
+"""
 
 import re
 
 from pytest_claims.record import Check, ClaimEntry, Record
-from pytest_claims.reports import results_tables, sentences, sizes, words
-from pytest_claims.reports.escape import markdown as text
+from pytest_claims.reports import regions, results_tables, sentences, sizes, words
+from pytest_claims.reports.escape import markdown as escaped
 
-_MARKS = {
+_SIGN_BY_STATUS = {
     "supported": "✓",
     "measured": "≈",
     "finding": "◆",
@@ -18,99 +22,212 @@ _MARKS = {
     "skipped": "-",
     "not run": "-",
 }
-
-
-def block(raw: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall(r"`+", raw))])
-    return f"{fence}text\n{words.printable(raw)}\n{fence}"
-
-
-def table(claims: list[ClaimEntry]) -> str:
-    rows = ["| Verdict | Statement | Result | Claimed |", "|---|---|---|---|"]
-    for claim in claims:
-        beyond = "" if claim.beyond is None else f" *Beyond the source. {text(claim.beyond)}"
-        aside = beyond and f"{beyond.rstrip()}*"
-        why = words.breakdown(claim)
-        statement = f"*{text(why)}* " if why else ""
-        statement += text(words.title(claim)) + aside + " *An identity.*" * claim.is_identity
-        if claim.setting:
-            statement += f" Rests on: {text(claim.setting)}"
-        if claim.cites:
-            statement += " Cites " + ", ".join(f'"{text(c.phrase)}"' for c in claim.cites) + "."
-        start, checks = (
-            f"| {_MARKS[claim.status]} {words.status(claim)} | {statement}",
-            claim.listed_checks,
-        )
-        if len(checks) != 1:
-            rows.append(f"{start} | | |")
-        for position, check in enumerate(checks, 1):
-            if len(checks) > 1:
-                verdict = "" if check.verdict == "supported" else str(check.verdict)
-                verdict = ", ".join(filter(None, [verdict, words.doubt([check])]))
-                start = f"| {verdict} | ↳ {text(check.label or f'check {position}')}"
-            claimed = "" if check.is_measurement else text(sizes.claimed(check))
-            rows.append(f"{start} | {_result(check)} | {claimed} |")
-    return "\n".join(rows)
-
-
-def tables_of(claims: list[ClaimEntry]) -> list[str]:
-    return [
-        f"**{text(words.title(claim))}** {text(found.label or '')}".rstrip()
-        + f"\n\n{results_tables.markdown(found)}"
-        for claim in claims
-        for found in claim.tables
-    ]
-
-
-def _result(check: Check) -> str:
-    before, size, after = map(text, sizes.result(check))
-    result = f"{before} **{size}**{' ' * after[:1].isalpha()}{after}".strip()
-    more = " ".join(filter(None, [sentences.agreement(check), *sentences.what_was_read(check)]))
-    return f"{result}. {text(more)}" if more else result
-
-
-def corrections(claims: list[ClaimEntry]) -> str:
-    """Of claims that are refuted as expected. The figures are the record's, and no author's."""
-    return "\n".join(
-        f"- **{text(words.title(claim))}** {text(claim.expect_refuted or '')} Measured: "
-        f"{' '.join(text(sentences.sentence(check)) for check in claim.checks)}"
-        for claim in claims
-    )
-
-
-def _attention(claim: ClaimEntry) -> list[str]:
-    place = f" ({text(claim.location)})" if claim.verdict == "error" and claim.location else ""
-    repeat = f"\nRepeat it with: {claim.command}" if claim.command else ""
-    lead = "Could not be run" if claim.verdict == "error" else claim.status.capitalize()
-    return [
-        f"**{lead}:** {text(words.title(claim))}{place}",
-        block((claim.message or "")[:2000] + repeat),
-    ]
+_MAX_MESSAGE_LENGTH = 2000  # a summary has to stay short, and the record has the whole message
 
 
 def render(record: Record) -> str:
-    run, claims = record.run, record.claims
-    parts = [
-        f"# {text(words.subject(record))}",
-        f"**{words.outcome(record)}:** {words.tally(record)}.",
+    """Return the whole of `report.md`."""
+    claims = record.claims
+    # Each helper gives a list of paragraphs, which is empty if it has nothing to say.
+    paragraphs = [
+        *_opening(record),
+        *_headlines(claims),
+        *_needing_attention(claims),
+        *_findings(claims),
+        *_notes(claims),
+        *_sections(claims),
+        *_left_out(record),
+        "---",
+        " ".join(words.run_facts(record)),
     ]
-    parts += [f"**{text(problem)}**" for problem in run.problems]
-    parts += [f"Warning: {text(warning)}" for warning in run.warnings]
-    if leading := [claim for claim in claims if claim.is_headline]:
-        parts += ["## Headline claims", table(leading)]
-    if troubled := [c for c in claims if c.verdict and words.needs_attention(c)]:
-        parts += ["## Needs attention", *(part for c in troubled for part in _attention(c))]
-    if findings := [claim for claim in claims if claim.is_finding]:
-        lead = "These statements are refuted, as their authors expected."
-        parts += ["## Findings", lead, corrections(findings)]
-    if noted := [(claim, note) for claim in claims for c in claim.checks for note in c.notes]:
-        lines = (f"- **{text(words.title(claim))}** {text(note)}" for claim, note in noted)
-        parts += ["## Notes", "\n".join(dict.fromkeys(lines))]
-    for section, members in words.sections(claims).items():
-        parts += [f"## {text(section)}", table(members), *tables_of(members)]
-    if omissions := words.omissions(record):
-        parts.append("## Left out")
-        for why, omitted in omissions.items():
-            parts += [text(why), "\n".join(f"- {text(claim.statement)}" for claim in omitted)]
-    parts += ["---", " ".join(words.facts(record))]
-    return "\n\n".join(filter(None, parts)) + "\n"
+    return "\n\n".join(paragraphs) + "\n"
+
+
+def _opening(record: Record) -> list[str]:
+    """Return the paragraphs with the run's title, its outcome, and its problems and warnings."""
+    return [
+        f"# {escaped(words.run_title(record))}",
+        f"**{words.outcome(record)}:** {words.tally(record)}.",
+        *(f"**{escaped(problem)}**" for problem in record.run.problems),
+        *(f"Warning: {escaped(warning)}" for warning in record.run.warnings),
+    ]
+
+
+def _headlines(claims: list[ClaimEntry]) -> list[str]:
+    """Return the paragraphs on the claims that are marked `headline`."""
+    headlines = [claim for claim in claims if claim.is_headline]
+    if not headlines:
+        return []
+    return ["## Headline claims", verdict_table(headlines)]
+
+
+def _needing_attention(claims: list[ClaimEntry]) -> list[str]:
+    """Return the paragraphs on the claims whose verdict their author does not expect."""
+    troubled = [claim for claim in claims if claim.verdict and words.needs_attention(claim)]
+    if not troubled:
+        return []
+    paragraphs = ["## Needs attention"]
+    for claim in troubled:
+        paragraphs += _what_went_wrong(claim)
+    return paragraphs
+
+
+def _what_went_wrong(claim: ClaimEntry) -> list[str]:
+    """Return a line that names the claim, and a block with its message and how to repeat it."""
+    if claim.verdict == "error":
+        place = f" ({escaped(claim.location)})" if claim.location else ""
+        heading = f"**Could not be run:** {_title(claim)}{place}"
+    else:
+        heading = f"**{claim.status.capitalize()}:** {_title(claim)}"
+    message = (claim.message or "")[:_MAX_MESSAGE_LENGTH]
+    if claim.command:
+        message += f"\nRepeat it with: {claim.command}"
+    return [heading, _code_block(message)]
+
+
+def _code_block(text: str) -> str:
+    """Put the text between fences, which are longer than any row of backticks inside it."""
+    longest_row = max(map(len, re.findall(r"`+", text)), default=0)
+    fence = "`" * max(3, longest_row + 1)
+    return f"{fence}text\n{words.printable(text)}\n{fence}"
+
+
+def _findings(claims: list[ClaimEntry]) -> list[str]:
+    """Return the paragraphs on the findings."""
+    findings = [claim for claim in claims if claim.is_finding]
+    if not findings:
+        return []
+    lead = "These statements are refuted, as their authors expected."
+    return ["## Findings", lead, findings_list(findings)]
+
+
+def findings_list(findings: list[ClaimEntry]) -> str:
+    """List each finding with its author's reason, and with the size that the record has for it."""
+    items = []
+    for claim in findings:
+        reason = escaped(claim.expect_refuted or "")
+        results = " ".join(escaped(sentences.result_and_claim(check)) for check in claim.checks)
+        items.append(f"- **{_title(claim)}** {reason} Measured: {results}")
+    return "\n".join(items)
+
+
+def _notes(claims: list[ClaimEntry]) -> list[str]:
+    """Return the paragraphs with the notes of all checks, each note once for its claim."""
+    items = []
+    for claim in claims:
+        for check in claim.checks:
+            items += [f"- **{_title(claim)}** {escaped(note)}" for note in check.notes]
+    if not items:
+        return []
+    without_repeats = dict.fromkeys(items)
+    return ["## Notes", "\n".join(without_repeats)]
+
+
+def _sections(claims: list[ClaimEntry]) -> list[str]:
+    """Return the paragraphs of each section: its heading, its verdicts and its tables."""
+    paragraphs = []
+    for heading, members in words.by_section(claims).items():
+        paragraphs += [f"## {escaped(heading)}", verdict_table(members), *titled_tables(members)]
+    return paragraphs
+
+
+def _left_out(record: Record) -> list[str]:
+    """Return the paragraphs on the claims that the run left out."""
+    omissions = words.omissions(record)
+    if not omissions:
+        return []
+    paragraphs = ["## Left out"]
+    for sentence, omitted in omissions.items():
+        paragraphs.append(escaped(sentence))
+        if omitted:
+            paragraphs.append("\n".join(f"- {escaped(claim.statement)}" for claim in omitted))
+    return paragraphs
+
+
+def titled_tables(claims: list[ClaimEntry]) -> list[str]:
+    """Return each table of results that these claims made, under its claim's title and label."""
+    tables = []
+    for claim in claims:
+        for table in claim.tables:
+            heading = f"**{_title(claim)}** {escaped(table.label or '')}".rstrip()
+            tables.append(f"{heading}\n\n{results_tables.markdown(table)}")
+    return tables
+
+
+def verdict_table(claims: list[ClaimEntry]) -> str:
+    """Lay the claims out in columns, with what each has found and what it has claimed."""
+    lines = ["| Verdict | Statement | Result | Claimed |", "|---|---|---|---|"]
+    for claim in claims:
+        lines += _lines_of_claim(claim)
+    return "\n".join(lines)
+
+
+def _lines_of_claim(claim: ClaimEntry) -> list[str]:
+    """Return a claim's lines in the `verdict_table`. Several checks get a line each, below it."""
+    verdict = f"{_SIGN_BY_STATUS[claim.status]} {words.status(claim)}"
+    statement = _annotated_statement(claim)
+    checks = claim.listed_checks
+    if len(checks) == 1:
+        return [_line_with_result(verdict, statement, checks[0])]
+    lines = [f"| {verdict} | {statement} | | |"]
+    for position, check in enumerate(checks, start=1):
+        name = escaped(check.label or f"check {position}")
+        lines.append(_line_with_result(_noteworthy_verdict(check), f"↳ {name}", check))
+    return lines
+
+
+def _line_with_result(verdict: str, statement: str, check: Check) -> str:
+    """Return one line of the `verdict_table`, whose last two columns come from the check."""
+    claimed = "" if check.is_measurement else escaped(regions.claimed(check))
+    return f"| {verdict} | {statement} | {_result(check)} | {claimed} |"
+
+
+def _noteworthy_verdict(check: Check) -> str:
+    """Return the verdict of one check among several, or "" if it is supported and verified."""
+    parts = []
+    if check.verdict != "supported":
+        parts.append(str(check.verdict))
+    if check.is_unverified:
+        parts.append(words.unverified_label([check]))
+    return ", ".join(parts)
+
+
+def _annotated_statement(claim: ClaimEntry) -> str:
+    """Return the claim's statement, with what its marks say and any reason that it is undecided."""
+    text = _title(claim)
+    why_undecided = words.why_undecided(claim)
+    if why_undecided:
+        text = f"*{escaped(why_undecided)}* {text}"
+    if claim.beyond is not None:
+        aside = f"Beyond the source. {escaped(claim.beyond)}".rstrip()
+        text += f" *{aside}*"
+    if claim.is_identity:
+        text += " *An identity.*"
+    if claim.setting:
+        text += f" Rests on: {escaped(claim.setting)}"
+    if claim.cites:
+        phrases = ", ".join(f'"{escaped(citation.phrase)}"' for citation in claim.cites)
+        text += f" Cites {phrases}."
+    return text
+
+
+def _result(check: Check) -> str:
+    """Return what a check has found, with its size in bold, and then what it has read."""
+    phrase = sizes.size_phrase(check)
+    after = escaped(phrase.after)
+    starts_with_word = bool(after) and after[0].isalpha()
+    if starts_with_word:
+        after = f" {after}"  # escaping has stripped this space
+    result = f"{escaped(phrase.before)} **{escaped(phrase.size)}**{after}".strip()
+
+    remarks = sentences.what_was_read(check)
+    agreement = sentences.agreement(check)
+    if agreement:
+        remarks = [agreement, *remarks]
+    if remarks:
+        result += f". {escaped(' '.join(remarks))}"
+    return result
+
+
+def _title(claim: ClaimEntry) -> str:
+    return escaped(words.title(claim))

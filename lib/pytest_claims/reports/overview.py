@@ -1,190 +1,387 @@
-"""A history in words, for its page and for the command line."""
+"""Putting a history into words, for its page and for `pytest-claims history`.
+
+Only a full run counts as a night here, and a night is known by its index among those, from 0. A
+claim is *red* on a night on which pytest reported it as failed. A run is *broken* if it ended
+before every claim had a result.
+
+Wherever something happened to a claim, the text names what had changed since the claim's last
+result, as the likely cause. `NightChanges` finds that, and `HistoryOverview` has the rest.
+"""
 
 from bisect import bisect_left
 from collections import defaultdict
-from functools import cache
-from itertools import pairwise, takewhile
+from typing import NamedTuple
 
 from pytest_claims.history.compare import machine_changes
 from pytest_claims.history.streaks import RedStreak, current_red_streaks
 from pytest_claims.history.trends import Trend, follow_checks
-from pytest_claims.record import ClaimEntry, Record
+from pytest_claims.record import Check, ClaimEntry, Record, RunEntry
 from pytest_claims.record.files import History
-from pytest_claims.reports import changes, pooled, sizes, words
+from pytest_claims.reports import changes, sizes, words
+from pytest_claims.reports.pooled import PooledRemarks, pooled_remarks
+
+# Of a trend's shifts, drifts and turns to red, only this many of each are told: the latest.
+_MAX_EVENTS = 3
 
 
-class Overview:
-    """What there is to say of a history: its trends, its runs, and notes on both."""
+class TrendNote(NamedTuple):
+    """A sentence or two about one trend."""
+
+    trend: Trend
+    text: str
+
+
+class ListedRun(NamedTuple):
+    """One line of the page's list of runs."""
+
+    record: Record
+    changes: list[str]  # what had changed before it. A run that is no night has none.
+
+
+class NightChanges:
+    """Finds what has changed between two nights: in one claim, and in the environment."""
+
+    def __init__(self, nights: list[Record]) -> None:
+        self._nights = nights
+        self._claims_by_night: list[dict[str, ClaimEntry]] = []  # each by its record key
+        self._nights_with_result: dict[str, list[int]] = defaultdict(list)  # by the claim's key
+        for night, record in enumerate(nights):
+            self._claims_by_night.append({claim.key: claim for claim in record.claims})
+            for claim in record.claims:
+                if claim.verdict:
+                    self._nights_with_result[claim.key].append(night)
+        # Every trend asks about the same pairs of nights, so the answers are kept.
+        self._known_environment_changes: dict[tuple[int, int], list[str]] = {}
+
+    def last_result_before(self, key: str, night: int) -> int:
+        """Return the last earlier night that gave the claim a verdict, or else `night - 1`."""
+        last_night = _last_before(night, self._nights_with_result[key])
+        return night - 1 if last_night is None else last_night
+
+    def affecting_claim(self, key: str, since: int, night: int) -> list[str]:
+        """List the changes between two nights that may have affected the claim with this key."""
+        return [*self._in_claim(key, since, night), *self._in_environment(since, night)]
+
+    def before_night(self, night: int) -> list[str]:
+        """List the edits of the claims that are red on a night, and the environment's changes."""
+        if night == 0:
+            return []
+        lines = []
+        for claim in self._nights[night].claims:
+            if claim.outcome == "failed":
+                since = self.last_result_before(claim.key, night)
+                edits = self._in_claim(claim.key, since, night)
+                lines += [f"{claim.key}: {edit}" for edit in edits]
+        return lines + self._in_environment(night - 1, night)
+
+    def possible_causes(self, key: str, since: int, night: int) -> str:
+        """Say in one clause what `affecting_claim` lists, or that only the seeds changed."""
+        if since == night - 1:
+            when = "then"
+        else:
+            when = f"since its last result, on {words.day(_date_of(self._nights[since]))}"
+        environment = self._nights[night].run.environment
+        return changes.possible_causes(self.affecting_claim(key, since, night), when, environment)
+
+    def _in_claim(self, key: str, since: int, night: int) -> list[str]:
+        """List what the claim's author has changed between two nights."""
+        was = self._claims_by_night[since].get(key)
+        if was is None:
+            return ["the claim was added"]
+        return changes.claim_edits(was, self._claims_by_night[night][key])
+
+    def _in_environment(self, since: int, night: int) -> list[str]:
+        """List what differs between two nights in the commit, the machine and the packages."""
+        known = self._known_environment_changes
+        if (since, night) not in known:
+            old = self._nights[since].run.environment
+            new = self._nights[night].run.environment
+            known[since, night] = changes.environment_changes(old, new)
+        return known[since, night]
+
+
+class HistoryOverview:
+    """All that the views say about a history.
+
+    Attributes
+    ----------
+    summary
+        One sentence that counts the nights.
+    breakage
+        A warning if no full night has followed a broken run, or else None.
+    unreadable
+        A sentence on each file in the history that is not a record.
+    dates
+        The date and time of each night.
+    trends
+        Each check, followed through the nights.
+    range_name
+        What the plots' legend calls a range, such as "95% range".
+    version_changes
+        The nights whose machine or packages differ from those of the night before.
+    runs
+        Every run, full or not, the oldest first.
+    streaks
+        The claims that are still red, each by the number of the trend that shows it.
+    wrong_rates
+        Any sentence on how often a check's rule would be wrong, by the number of its trend.
+    notes
+        What a reader should look at, under headings. The most urgent heading comes first.
+    """
 
     def __init__(self, history: History) -> None:
-        self._nights = nights = [record for record in history.records if record.is_full]
-        steps = list(pairwise(night.run.environment for night in nights))
-        self._environment_changes = cache(self._environment_between)
-        self._by_key = [{claim.key: claim for claim in night.claims} for night in nights]
-        self._decided = defaultdict[str, list[int]](list)  # by key, the nights with a result
-        for number, night in enumerate(nights):
-            for claim in night.claims:
-                self._decided[claim.key] += [number] * bool(claim.verdict)
-        changes_before = {id(night): self._all_changes(n) for n, night in enumerate(nights)}
-        self.summary = _summary(history.records)
-        self.dates = [words.date(night.run.started) for night in nights]
-        self.trends = follow_checks(nights)
-        self.range_name = words.range_name(c for t in self.trends for c in t.checks.values())
-        self.version_changes = [n for n, step in enumerate(steps, 1) if machine_changes(*step)]
-        self.runs = [(record, changes_before.get(id(record), [])) for record in history.records]
+        nights = [record for record in history.records if record.is_full]
+        self._nights = nights
+        self._changes = NightChanges(nights)
+        latest_claims = nights[-1].claims if nights else []
+        self._latest_claims = {claim.key: claim for claim in latest_claims}
+
+        self.summary = _count_nights(history.records)
+        self.breakage = _warn_of_broken_runs(history.records)
         self.unreadable = history.unreadable
-        self.breakage = _breakage(history.records)
+        self.dates = [_date_of(record) for record in nights]
+        self.trends = follow_checks(nights)
+        self.range_name = words.range_name(_checks_of(self.trends))
+        self.version_changes = _nights_with_other_versions(nights)
+        self.runs = self._list_runs(history.records)
         self.streaks = {
-            self._blamed(streak).number: streak for streak in current_red_streaks(nights)
+            self._trend_showing(streak).number: streak for streak in current_red_streaks(nights)
         }
-        still_red = {streak.claim.key for streak in self.streaks.values()}
-        pools = [(t, pooled.remarks(t, len(nights) - 1)) for t in self.trends]
-        self.wrong_rates = {t.number: pool.wrong_rate for t, pool in pools}
-        notes = {
-            "Red now": [(self.trends[n - 1], self._streak(s)) for n, s in self.streaks.items()],
-            "Red before": [
-                (t, self._past(t)) for t in self.trends if t.red and t.claim.key not in still_red
-            ],
-            "Effects that moved": [
-                (t, self._move(t, n)) for t in self.trends for n in list(t.moved)[-3:]
-            ],
-            "Effects that drifted": [
-                (t, self._drift(t, n)) for t in self.trends for n in list(t.drifted)[-3:]
-            ],
-            "Checks whose rule does not suit their values": [
-                (t, pool.unsound) for t, pool in pools if pool.unsound
-            ],
-            "Rare outliers": [(t, pool.outliers) for t, pool in pools if pool.outliers],
-            "Fragile claims": [(t, pool.fragile) for t, pool in pools if pool.fragile],
-        }
-        self.notes = {heading: found for heading, found in notes.items() if found}
+        remarks = {trend: pooled_remarks(trend, len(nights) - 1) for trend in self.trends}
+        self.wrong_rates = {trend.number: remarks[trend].wrong_rate for trend in self.trends}
+        self.notes = self._notes_by_heading(remarks)
 
     def title(self, trend: Trend) -> str:
+        """Name a trend by its claim and its check, and say when it ended if the check is gone."""
+        title = words.title(trend.claim)
         checks = trend.claim.checks
         label = checks[trend.position - 1].label if trend.position else None
-        label = label or (f"check {trend.position}" if len(checks) > 1 else None)
-        tonight = self._by_key[-1].get(trend.claim.key)
-        has_ended = (
-            trend.checks and tonight and tonight.is_as_expected and tonight is not trend.claim
-        )
-        until = f" (until {self.dates[max(trend.checks)][:10]})" if has_ended else ""
-        return words.title(trend.claim) + (f" ({label})" if label else "") + until
+        if label:
+            title += f" ({label})"
+        elif len(checks) > 1:
+            title += f" (check {trend.position})"
+        if self._has_ended(trend):
+            last_date = self.dates[max(trend.checks)]
+            title += f" (until {words.day(last_date)})"
+        return title
 
-    def reading(self, trend: Trend, night: int) -> str:
-        """What a reader sees on pointing at a night, with what changed since the last result."""
-        key, check, red = trend.claim.key, trend.checks.get(night), trend.red.get(night)
+    def _has_ended(self, trend: Trend) -> bool:
+        """Return whether the claim passed on the last night without making this trend's check."""
+        latest = self._latest_claims.get(trend.claim.key)
+        if not trend.checks or latest is None:
+            return False
+        # A trend holds the claim of the last night that made its check.
+        return latest.is_as_expected and latest is not trend.claim
+
+    def describe_night(self, trend: Trend, night: int) -> str:
+        """Return what a reader sees on pointing at one night of a trend's plot.
+
+        That is the verdict and the size, and in brackets what had changed since the last result.
+        """
+        key = trend.claim.key
+        check = trend.checks.get(night)
+        red_claim = trend.red.get(night)
+        since = None
         if check and check.mean is not None:
-            verdict = _status(red) if red else check.verdict
-            text = f"{verdict}{' (unverified)' * check.is_unverified}, {sizes.size(check)}"
+            verdict = _status_with_error(red_claim) if red_claim else check.verdict
+            doubt = " (unverified)" if check.is_unverified else ""
+            text = f"{verdict}{doubt}, {sizes.size(check)}"
             since = _last_before(night, trend.measured)
-        elif red:
-            text, since = _status(red), None
+        elif red_claim:
+            text = _status_with_error(red_claim)
         else:
             return "no result"
-        since = self._last_result(key, night) if since is None else since
-        has_news = night and (red or self._changes(key, since, night))
-        return f"{text} ({self._cause(key, since, night)})" if has_news else text
 
-    def readings(self, trend: Trend) -> list[str]:
-        return [self.reading(trend, night) for night in range(len(self.dates))]
-
-    def turns_to_red(self, trend: Trend) -> list[str]:
-        """For the latest three times: the night, and what changed."""
-        key = trend.claim.key
-        starts = [n for n in trend.red if not n or self._last_result(key, n) not in trend.red]
-        return [f"Went red on {self._when(key, n)}: {_status(trend.red[n])}." for n in starts[-3:]]
-
-    def _blamed(self, streak: RedStreak) -> Trend:
-        own = [trend for trend in self.trends if trend.claim.key == streak.claim.key]
-        return max(own, key=lambda trend: max(trend.red, default=-1))
-
-    def _last_result(self, key: str, night: int) -> int:
-        """The night before this one, if the claim has had no result yet."""
-        found = _last_before(night, self._decided[key])
-        return night - 1 if found is None else found
-
-    def _environment_between(self, since: int, night: int) -> list[str]:
-        return changes.environment(*(self._nights[n].run.environment for n in (since, night)))
-
-    def _edits(self, key: str, since: int, night: int) -> list[str]:
-        """What the claim's author changed between these nights."""
-        was, now = self._by_key[since].get(key), self._by_key[night][key]
-        return list(changes.edits(was, now)) if was else ["the claim was added"]
-
-    def _changes(self, key: str, since: int, night: int) -> list[str]:
-        return [*self._edits(key, since, night), *self._environment_changes(since, night)]
-
-    def _all_changes(self, night: int) -> list[str]:
-        """Of the environment, and of the claims that were red on this night."""
-        if not night:
-            return []
-        red = [claim.key for claim in self._nights[night].claims if claim.outcome == "failed"]
-        edits = [
-            f"{k}: {e}" for k in red for e in self._edits(k, self._last_result(k, night), night)
-        ]
-        return [*edits, *self._environment_changes(night - 1, night)]
-
-    def _cause(self, key: str, since: int, night: int) -> str:
-        when = (
-            "then" if since == night - 1 else f"since its last result, on {self.dates[since][:10]}"
-        )
-        environment = self._nights[night].run.environment
-        return changes.cause(self._changes(key, since, night), when, environment)
-
-    def _when(self, key: str, night: int, since: int | None = None) -> str:
-        since = self._last_result(key, night) if since is None else since
-        cause = self._cause(key, since, night) if night else "the history's first night"
-        return f"{self.dates[night]} ({cause})"
-
-    def _streak(self, streak: RedStreak) -> str:
-        first, latest = _status(streak.first), _status(streak.claim)
-        text = f"Red since {self._when(streak.claim.key, streak.start)}: {first}."
-        if latest != first:
-            text += f" Now: {latest}."
-        if streak.skipped_since is not None:
-            text += f" It was skipped while red, from {self.dates[streak.skipped_since]}."
+        if night == 0:
+            return text
+        if since is None:
+            since = self._changes.last_result_before(key, night)
+        if red_claim or self._changes.affecting_claim(key, since, night):
+            text += f" ({self._changes.possible_causes(key, since, night)})"
         return text
 
-    def _past(self, trend: Trend) -> str:
-        last = max(trend.red)
-        return f"Red on {words.plural(len(trend.red), 'night')}, the last {self.dates[last]}."
+    def describe_nights(self, trend: Trend) -> list[str]:
+        """Return the text of `describe_night` for each night of the history."""
+        return [self.describe_night(trend, night) for night in range(len(self.dates))]
 
-    def _move(self, trend: Trend, night: int) -> str:
-        since = trend.moved[night]
-        movement = changes.movement(trend.checks[since], trend.checks[night])
-        return f"{movement}, on {self._when(trend.claim.key, night, since)}."
+    def turns_to_red(self, trend: Trend) -> list[str]:
+        """Return a sentence on each of the last few times that a trend went red."""
+        key = trend.claim.key
+        first_red_nights = [
+            night
+            for night in trend.red
+            if night == 0 or self._changes.last_result_before(key, night) not in trend.red
+        ]
+        sentences = []
+        for night in first_red_nights[-_MAX_EVENTS:]:
+            status = _status_with_error(trend.red[night])
+            sentences.append(f"Went red on {self._date_with_causes(key, night)}: {status}.")
+        return sentences
 
-    def _drift(self, trend: Trend, night: int) -> str:
-        tonight = self._nights[night].run
-        return f"{changes.drift(trend.checks[night], trend.drifted[night], tonight)}."
+    def _list_runs(self, records: list[Record]) -> list[ListedRun]:
+        """Pair each record with what had changed before it, if it is a full night."""
+        runs = []
+        night = 0
+        for record in records:
+            if record.is_full:
+                runs.append(ListedRun(record, self._changes.before_night(night)))
+                night += 1
+            else:
+                runs.append(ListedRun(record, changes=[]))
+        return runs
+
+    def _trend_showing(self, streak: RedStreak) -> Trend:
+        """Return the one of a red claim's trends that was red most recently."""
+        claims_trends = [trend for trend in self.trends if trend.claim.key == streak.claim.key]
+        return max(claims_trends, key=lambda trend: max(trend.red, default=-1))
+
+    def _notes_by_heading(self, remarks: dict[Trend, PooledRemarks]) -> dict[str, list[TrendNote]]:
+        """Collect the notes on all trends, and leave out the headings that have none."""
+        unsuitable_rules = []
+        outliers = []
+        fragile = []
+        for trend, remark in remarks.items():
+            if remark.unsuitable_rule:
+                unsuitable_rules.append(TrendNote(trend, remark.unsuitable_rule))
+            if remark.outliers:
+                outliers.append(TrendNote(trend, remark.outliers))
+            if remark.fragile:
+                fragile.append(TrendNote(trend, remark.fragile))
+        notes_by_heading = {
+            "Red now": self._notes_on_red_now(),
+            "Red before": self._notes_on_red_before(),
+            "Effects that moved": self._notes_on_shifts(),
+            "Effects that drifted": self._notes_on_drifts(),
+            "Checks whose rule does not suit their values": unsuitable_rules,
+            "Rare outliers": outliers,
+            "Fragile claims": fragile,
+        }
+        return {heading: notes for heading, notes in notes_by_heading.items() if notes}
+
+    def _notes_on_red_now(self) -> list[TrendNote]:
+        """Say of each claim that is still red since when it has been, and why."""
+        notes = []
+        for trend_number, streak in self.streaks.items():
+            first_status = _status_with_error(streak.first)
+            latest_status = _status_with_error(streak.claim)
+            start = self._date_with_causes(streak.claim.key, streak.start)
+            text = f"Red since {start}: {first_status}."
+            if latest_status != first_status:
+                text += f" Now: {latest_status}."
+            if streak.skipped_since is not None:
+                text += f" It was skipped while red, from {self.dates[streak.skipped_since]}."
+            notes.append(TrendNote(self.trends[trend_number - 1], text))  # numbers start at 1
+        return notes
+
+    def _notes_on_red_before(self) -> list[TrendNote]:
+        """Say how often each trend has been red, unless its claim still is."""
+        still_red = {streak.claim.key for streak in self.streaks.values()}
+        notes = []
+        for trend in self.trends:
+            if trend.red and trend.claim.key not in still_red:
+                nights = words.plural(len(trend.red), "night")
+                last_date = self.dates[max(trend.red)]
+                notes.append(TrendNote(trend, f"Red on {nights}, the last {last_date}."))
+        return notes
+
+    def _notes_on_shifts(self) -> list[TrendNote]:
+        """Describe the last few shifts of each trend."""
+        notes = []
+        for trend in self.trends:
+            for night, since in list(trend.moved.items())[-_MAX_EVENTS:]:
+                shift = changes.describe_shift(trend.checks[since], trend.checks[night])
+                date = self._date_with_causes(trend.claim.key, night, since)
+                notes.append(TrendNote(trend, f"{shift}, on {date}."))
+        return notes
+
+    def _notes_on_drifts(self) -> list[TrendNote]:
+        """Describe the last few drifts of each trend."""
+        notes = []
+        for trend in self.trends:
+            for night, drift in list(trend.drifted.items())[-_MAX_EVENTS:]:
+                text = changes.describe_drift(trend.checks[night], drift, self._nights[night].run)
+                notes.append(TrendNote(trend, f"{text}."))
+        return notes
+
+    def _date_with_causes(self, key: str, night: int, since: int | None = None) -> str:
+        """Return a night's date, and in brackets what had changed for the claim with this key.
+
+        Changes count from the night `since`, which by default is that of the claim's last result.
+        """
+        if night == 0:
+            return f"{self.dates[night]} (the history's first night)"
+        if since is None:
+            since = self._changes.last_result_before(key, night)
+        return f"{self.dates[night]} ({self._changes.possible_causes(key, since, night)})"
 
 
-def _last_before(night: int, nights: list[int]) -> int | None:
-    return nights[place - 1] if (place := bisect_left(nights, night)) else None
+def _date_of(record: Record) -> str:
+    return words.date(record.run.started)
 
 
-def _status(claim: ClaimEntry) -> str:
-    """With the message of an error."""
-    why = words.first_line(claim.message) if claim.verdict == "error" else ""
-    return f"{claim.status}, {why.rstrip('.')}" if why else claim.status
+def _last_before(night: int, sorted_nights: list[int]) -> int | None:
+    """Return the last of the sorted nights that comes before this one, or None."""
+    earlier_count = bisect_left(sorted_nights, night)
+    return sorted_nights[earlier_count - 1] if earlier_count else None
 
 
-def _summary(records: list[Record]) -> str:
+def _checks_of(trends: list[Trend]) -> list[Check]:
+    """Return the checks of all trends on all nights."""
+    checks: list[Check] = []
+    for trend in trends:
+        checks += trend.checks.values()
+    return checks
+
+
+def _nights_with_other_versions(nights: list[Record]) -> list[int]:
+    """Return the nights whose machine or packages differ from those of the night before."""
+    environments = [record.run.environment for record in nights]
+    return [
+        night
+        for night in range(1, len(nights))
+        if machine_changes(environments[night - 1], environments[night])
+    ]
+
+
+def _status_with_error(claim: ClaimEntry) -> str:
+    """Return the claim's status, and for an error also the first line of its message."""
+    message = words.first_line(claim.message)
+    if claim.verdict == "error" and message:
+        return f"{claim.status}, {message.rstrip('.')}"
+    return claim.status
+
+
+def _count_nights(records: list[Record]) -> str:
+    """Say how many full nights there are and how many are red, and count the other runs."""
     nights = [record for record in records if record.is_full]
+    broken_count = sum(not record.run.complete for record in records)
+    partial_count = len(records) - len(nights) - broken_count
+
     text = words.plural(len(nights), "full night")
     if nights:
-        red = sum(not night.passed for night in nights)
-        text += f" from {nights[0].run.started[:10]} to {nights[-1].run.started[:10]}, {red} red"
-    if broken := sum(not record.run.complete for record in records):
-        text += f"; {words.plural(broken, 'broken night')}"
-    if partial := len(records) - len(nights) - broken:
-        text += f"; {words.plural(partial, 'partial run')} kept out of the trends"
+        first_day = words.day(nights[0].run.started)
+        last_day = words.day(nights[-1].run.started)
+        red_count = sum(not night.passed for night in nights)
+        text += f" from {first_day} to {last_day}, {red_count} red"
+    if broken_count:
+        text += f"; {words.plural(broken_count, 'broken night')}"
+    if partial_count:
+        text += f"; {words.plural(partial_count, 'partial run')} kept out of the trends"
     return f"{text}."
 
 
-def _breakage(records: list[Record]) -> str | None:
-    """If no run has covered all the claims since one broke off."""
-    since = takewhile(lambda record: not record.is_full, reversed(records))
-    if not (broken := [record.run for record in since if not record.run.complete]):
+def _warn_of_broken_runs(records: list[Record]) -> str | None:
+    """Say since when runs have been breaking off and why, or return None if a full one followed."""
+    broken_runs: list[RunEntry] = []  # since the last full night, the oldest first
+    for record in records:
+        if record.is_full:
+            broken_runs = []
+        elif not record.run.complete:
+            broken_runs.append(record.run)
+    if not broken_runs:
         return None
-    return f"Broken since {words.date(broken[-1].started)}. {' '.join(broken[0].problems)}"
+    latest_problems = " ".join(broken_runs[-1].problems)
+    return f"Broken since {words.date(broken_runs[0].started)}. {latest_problems}"
+
+
+Overview = HistoryOverview  # BRIDGE

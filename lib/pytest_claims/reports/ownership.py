@@ -1,12 +1,15 @@
-"""Tells the files that pytest-claims has written from a user's files of the same name.
+"""Telling the files that pytest-claims has written from a user's files of the same name.
 
 Each file is known by its own content, and never by a list that is kept elsewhere. So a run that is
 killed half way leaves nothing that blocks the next one, and a file that the user later puts in the
-place of a report is theirs at once. A page has a generator tag, and a record begins with its
-format. Markdown ends in a comment with a checksum, so an edited report is the user's too.
+place of a report is theirs at once.
 
-Earlier releases marked no Markdown, and the first marked no page. Such a report counts if it has
-the shape of one and a record lies beside it.
+- A page has a generator tag.
+- A record begins with its format.
+- Markdown ends in a *seal*: a comment with a checksum. So an edited report is the user's too.
+
+Earlier releases sealed no Markdown, and the first tagged no page. Such an *unmarked* report counts
+as ours if it has the shape of one, and a record lies beside it.
 """
 
 import json
@@ -16,62 +19,84 @@ from pathlib import Path
 
 from pytest_claims.digest import sha
 
-_GENERATOR = '<meta name="generator" content="pytest-claims">'
-_SEAL = re.compile(r"<!-- Written by pytest-claims, which will replace it\. (\w+) -->")
-_START_OF_RECORD = re.compile(r'\s*\{\s*"format":\s*\d+,\s*"run":\s*\{\s*"id":')
-_HEAD = 500  # characters within which a page has its tag, and a record its format
+_GENERATOR_TAG = '<meta name="generator" content="pytest-claims">'
+_PAGE_HEAD_LENGTH = 500  # the number of characters within which a page has its meta tags
 
-_FACTS = r"Seed block \d+\. Trials: [\d,]+ computed"
-_UNMARKED_REPORT = re.compile(rf"# .*\n\n---\n\n{_FACTS}[^\n]*\n", re.DOTALL)
+# Matches the start of `{"format": 1, "run": {"id": ...`, with any white space.
+_START_OF_RECORD = re.compile(r'\s*\{\s*"format":\s*\d+,\s*"run":\s*\{\s*"id":')
+
+_SEAL = re.compile(r"<!-- Written by pytest-claims, which will replace it\. (?P<checksum>\w+) -->")
+_CHECKSUM_LENGTH = 12
+
+# An unmarked report.md: a title, then anything, then a rule and one last line on the trials.
+_UNMARKED_REPORT = re.compile(
+    r"# .*\n\n---\n\nSeed block \d+\. Trials: [\d,]+ computed[^\n]*\n", re.DOTALL
+)
+# An unmarked comparison: its title and one line, and then any number of headings with their lists.
 _UNMARKED_COMPARISON = re.compile(
     r"## Since the last run\n\n[^\n]+\n(\n### [^\n]+\n\n(- [^\n]+\n)+)*"
 )
-_UNMARKED_PAGE = (
+# An unmarked page is known by this tag, which all our pages have.
+_SECURITY_POLICY_TAG = (
     """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; """
     """style-src 'unsafe-inline'; script-src 'unsafe-inline'">"""
 )
 
 
 def sealed(markdown: str) -> str:
-    """Gives the Markdown with a last line by which it is known again. No renderer shows that."""
+    """Add the last line by which the Markdown is known again as ours. No renderer shows it."""
     seal = f"<!-- Written by pytest-claims, which will replace it. {_checksum(markdown)} -->"
     return f"{markdown}\n{seal}\n"
 
 
-def is_users(path: Path) -> bool:
-    """Tells whether this path holds something that pytest-claims did not write."""
+def belongs_to_user(path: Path) -> bool:
+    """Return whether this path holds something that pytest-claims did not write."""
     if not os.path.lexists(path):
         return False
-    if not path.is_file():
+    if not path.is_file():  # a folder, or a broken link
         return True
     text = _text_of(path)
-    return text != "" and not _is_ours(path, text)  # an empty file, as mktemp makes, loses nothing
+    if text == "":  # an empty file, such as mktemp makes, has nothing to lose
+        return False
+    return not _is_ours(path, text)
 
 
 def is_our_page(path: Path) -> bool:
-    return path.is_file() and _GENERATOR in _text_of(path)[:_HEAD]
+    """Return whether this path holds an HTML page with our generator tag."""
+    return path.is_file() and _GENERATOR_TAG in _text_of(path)[:_PAGE_HEAD_LENGTH]
 
 
 def _is_ours(path: Path, text: str) -> bool:
-    head = text[:_HEAD]
-    if head.startswith("<!doctype html>"):
-        return _GENERATOR in head or (_UNMARKED_PAGE in head and _has_a_record_beside(path))
+    """Return whether the file with this text is a page, record or Markdown that we have written."""
+    if text.startswith("<!doctype html>"):
+        head = text[:_PAGE_HEAD_LENGTH]
+        if _GENERATOR_TAG in head:
+            return True
+        return _SECURITY_POLICY_TAG in head and _has_a_record_beside(path)
     if path.suffix == ".json":
         return _is_record(text)
+    return _is_our_markdown(path, text)
+
+
+def _is_our_markdown(path: Path, text: str) -> bool:
+    """Return whether the text has a seal that fits it, or is unmarked Markdown of ours."""
     seal = _SEAL.search(text)
     if seal:
-        return seal[1] == _checksum(text.replace(seal[0], ""))
+        without_seal = text.replace(seal[0], "")
+        return seal["checksum"] == _checksum(without_seal)
     if _UNMARKED_REPORT.fullmatch(text):
         return _has_a_record_beside(path) or is_our_page(path.with_name("report.html"))
-    return bool(_UNMARKED_COMPARISON.fullmatch(text))
+    return _UNMARKED_COMPARISON.fullmatch(text) is not None
 
 
 def _has_a_record_beside(path: Path) -> bool:
-    """A report has report.json beside it, and a history's page has the nights."""
-    return any(_is_record(_text_of(file)) for file in path.parent.glob("*.json") if file.is_file())
+    """Return whether the file's folder holds a record: report.json, or a night of a history."""
+    json_files = (file for file in path.parent.glob("*.json") if file.is_file())
+    return any(_is_record(_text_of(file)) for file in json_files)
 
 
 def _is_record(text: str) -> bool:
+    """Return whether the text is a record, even one that is cut short or has been reformatted."""
     if _START_OF_RECORD.match(text):
         return True
     try:
@@ -82,9 +107,11 @@ def _is_record(text: str) -> bool:
 
 
 def _checksum(markdown: str) -> str:
-    """Only letters and digits count, so that git's line ends or a formatter make no edit."""
-    words = re.findall(r"[A-Za-z0-9]+", markdown.encode("ascii", "backslashreplace").decode())
-    return sha(words)[:12]
+    """Return a digest of the text's words alone, so that a formatter or git's line ends keep it."""
+    # Characters beyond ASCII become escapes such as \u2713, and so count as words too.
+    as_ascii = markdown.encode("ascii", "backslashreplace").decode()
+    words = re.findall(r"[A-Za-z0-9]+", as_ascii)
+    return sha(words)[:_CHECKSUM_LENGTH]
 
 
 def _text_of(path: Path) -> str:

@@ -1,4 +1,8 @@
-"""The HTML pages. Each is one file that needs no network."""
+"""Drawing the HTML pages, and the HTML that a notebook shows, from the files in `templates/`.
+
+Each page is one file that needs no network: its styles, scripts and pictures are all inside it.
+The templates only lay things out. They call the other modules of this package for words and plots.
+"""
 
 import base64
 from pathlib import Path
@@ -7,15 +11,29 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from pytest_claims.record import Check, Record, TableEntry
 from pytest_claims.record.files import History
-from pytest_claims.reports import plots, results_tables, sentences, sizes, words
-from pytest_claims.reports.overview import Overview
+from pytest_claims.reports import (
+    advice,
+    canvas,
+    methods,
+    plots,
+    results_tables,
+    sentences,
+    sides,
+    sizes,
+    words,
+)
+from pytest_claims.reports.overview import HistoryOverview
 from pytest_claims.reports.source_view import SourceView
 from pytest_claims.texts.source import SourceText
 
 
 def _image_address(svg: str) -> str:
-    # As an image, and not inline, an SVG can't run a script or restyle the page.
-    return "data:image/svg+xml;base64," + base64.b64encode(svg.encode(errors="replace")).decode()
+    """Return a `data:` address that holds the SVG picture, for the `src` of an `<img>`.
+
+    As an image, and not inline, a user's SVG can't run a script or restyle the page.
+    """
+    encoded = base64.b64encode(svg.encode(errors="replace")).decode()
+    return f"data:image/svg+xml;base64,{encoded}"
 
 
 TEMPLATES = Environment(
@@ -25,38 +43,59 @@ TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-TEMPLATES.globals.update(words=words, sentences=sentences, sizes=sizes, plots=plots)
-TEMPLATES.globals.update(image_address=_image_address, results_tables=results_tables)
+# Every template can use these names.
+TEMPLATES.globals.update(
+    advice=advice,
+    canvas=canvas,
+    image_address=_image_address,
+    methods=methods,
+    plots=plots,
+    results_tables=results_tables,
+    sentences=sentences,
+    sides=sides,
+    sizes=sizes,
+    words=words,
+)
 
 
-def report_page(record: Record, history: History | None = None, has_source: bool = False) -> str:
-    page = TEMPLATES.get_template("report.html").render(
+def report_page(record: Record, history: History | None = None, *, has_source: bool = False) -> str:
+    """Draw `report.html`, with a part on the history if there is one.
+
+    With `has_source`, citations link to the `source.html` that will lie beside the page.
+    """
+    claims = record.claims
+    return _render(
+        "report.html",
         record=record,
         has_source=has_source,
-        attention=[c for c in record.claims if c.verdict and words.needs_attention(c)],
-        findings=[claim for claim in record.claims if claim.is_finding],
-        headlines=[claim for claim in record.claims if claim.is_headline],
-        overview=history and Overview(history),
+        attention=[claim for claim in claims if claim.verdict and words.needs_attention(claim)],
+        findings=[claim for claim in claims if claim.is_finding],
+        headlines=[claim for claim in claims if claim.is_headline],
+        overview=HistoryOverview(history) if history else None,
     )
-    return words.printable(page)
 
 
 def source_page(record: Record, source: SourceText) -> str:
-    view = SourceView(record, source)
-    return words.printable(TEMPLATES.get_template("source.html").render(record=record, view=view))
+    """Draw `source.html`: the source text, with each cited phrase marked by its claim's verdict."""
+    return _render("source.html", record=record, view=SourceView(record, source))
 
 
-def history_page(overview: Overview) -> str:
-    return words.printable(TEMPLATES.get_template("history.html").render(overview=overview))
+def history_page(overview: HistoryOverview) -> str:
+    """Draw `history.html`, which follows each check from night to night."""
+    return _render("history.html", overview=overview)
 
 
 def notebook_cell(check: Check) -> str:
-    return words.printable(TEMPLATES.get_template("notebook.html").render(check=check))
+    """Draw a check for a notebook: its verdict in words, and its plot."""
+    return _render("notebook_check.html", check=check)
 
 
 def notebook_table(table: TableEntry) -> str:
-    template = TEMPLATES.from_string(
-        '{% from "table.html" import grid %}{{ grid(results_tables.grid(table)) }}'
-        "<p>{{ results_tables.caption(table) }}</p>"
-    )
-    return words.printable(template.render(table=table))
+    """Draw a table of results for a notebook, with its caption."""
+    return _render("notebook_table.html", table=table)
+
+
+def _render(template_name: str, **variables: object) -> str:
+    """Fill in a template, and remove any control characters that users' texts have brought in."""
+    html = TEMPLATES.get_template(template_name).render(**variables)
+    return words.printable(html)

@@ -1,268 +1,302 @@
-"""The geometry of the pages' plots, which `templates/plot.html` draws as SVG.
+"""Deciding what the pages' plots show: a check's values, its tasks, or its nights.
 
-Inline SVG follows the page's light or dark colours and takes a millisecond a plot.
+`canvas.py` turns positions and values into pixels. The first argument of each drawing method there
+is a CSS class, such as "mean" or "range", to which `templates/style.css` gives its look.
 """
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
 from pytest_claims.history.trends import Trend
-from pytest_claims.record import Check, Ends, as_interval
-from pytest_claims.reports import sizes
-from pytest_claims.reports.scales import Scale
+from pytest_claims.record import Check, as_interval
+from pytest_claims.reports import sides, sizes, words
+from pytest_claims.reports.canvas import (
+    BOTTOM,
+    TOP,
+    WIDTH,
+    Canvas,
+    Plot,
+    Tick,
+    round_numbers_between,
+)
 from pytest_claims.rules.sequences import OPEN
-from pytest_claims.units import LOG
 
-WIDTH, HEIGHT, RIGHT, TOP, BOTTOM = 380, 200, 368, 20, 166
+# These limits are judgements. They trade detail against the size of the page and its legibility.
 _MAX_DOTS = 400
-_MAX_STEPS = 40
+_MAX_LARGE_DOTS = 60  # if there are more, they are drawn smaller
+_MAX_LINE_POINTS = 40  # at which the running mean and the deciding interval are drawn
+_MAX_SEED_STEPS = 7  # between the ticks along the foot
+_MAX_NAME_IN_LABEL = 30  # characters
+_MAX_NAME_IN_TICK = 18
+
+_HALF_DATE_WIDTH = 36  # pixels
 
 
-@dataclass
-class Plot:
-    """Paths are in pixels, and named after the CSS class that draws them."""
-
-    x_label: str
-    y_label: str
-    left: float
-    paths: dict[str, str] = field(default_factory=dict)
-    x_ticks: list[tuple[float, str]] = field(default_factory=list)
-    y_ticks: list[tuple[float, str]] = field(default_factory=list)
+# One check
 
 
-def _round_ticks(low: float, high: float, most: int, least_step: float = 0) -> list[float]:
-    rough = max((high - low) / most, least_step)
-    unit = 10.0 ** math.floor(math.log10(rough))
-    step = next(unit * factor for factor in (1, 2, 5, 10, 20) if unit * factor >= rough)
-    return [n * step for n in range(math.ceil(low / step), math.floor(high / step) + 1)]
-
-
-def _value_ticks(scale: Scale, low: float, high: float) -> list[float]:
-    """Values that are round numbers once they are shown in their unit."""
-    ends = sorted(max(-1e300, min(scale.shown(end), 1e300)) for end in (low, high))
-    if scale.unit == LOG and high - low > 2:
-        powers = [math.log10(max(end, 1e-300)) for end in ends]
-        if powers[1] - powers[0] > 3:
-            return [scale.value(10**power) for power in _round_ticks(powers[0], powers[1], 6, 1)]
-        near = range(math.floor(powers[0]), math.ceil(powers[1]))
-        steps = [step * 10.0**power for power in near for step in (1, 3)]
-        return [scale.value(step) for step in steps if ends[0] <= step <= ends[1]]
-    ticks = _round_ticks(ends[0], ends[1], 6) if ends[0] < ends[1] else []
-    return [scale.value(tick) for tick in ticks]
-
-
-class _Canvas:
-    """Places positions 1..count and values on a plot."""
-
-    def __init__(
-        self,
-        count: int,
-        shown: Iterable[float | None],
-        x_label: str,
-        check: Check,
-        scale: Scale | None = None,
-    ) -> None:
-        self._scale = scale = scale or sizes.plot_scale(check)
-        known = [max(-1e300, min(value, 1e300)) for value in shown if value is not None] or [0.0]
-        low, high = min(known), max(known)
-        margin = max((high - low) * 0.2, abs(high) * 1e-14, 1e-300) if high > low else abs(high) / 9
-        self._low, self._high, self._count = low - (margin or 1), high + (margin or 1), count
-        ticks = _value_ticks(scale, self._low, self._high)
-        if check.is_share:
-            ticks = [tick for tick in ticks if 0 <= tick <= 1]
-        labels = [scale.number(tick, ticks, exact=True) for tick in ticks]
-        y_label = sizes.axis_label(check, scale)
-        self.plot = Plot(x_label, y_label, left=12 + 6.5 * max(map(len, labels), default=1))
-        self.plot.y_ticks = [(self.y(tick), text) for tick, text in zip(ticks, labels, strict=True)]
-
-    def x(self, position: float) -> float:
-        return round(self.plot.left + (position - 0.5) / self._count * (RIGHT - self.plot.left), 1)
-
-    def y(self, value: float) -> float:
-        share = (value - self._low) / (self._high - self._low)
-        share = share if self._scale.sign > 0 else 1 - share
-        return round(BOTTOM - max(0.0, min(share, 1.0)) * (BOTTOM - TOP), 1)
-
-    def add(self, name: str, path: str) -> None:
-        self.plot.paths[name] = self.plot.paths.get(name, "") + path
-
-    def region(self, ends: Ends, first: int, last: int) -> None:
-        if ends == (None, None):  # a measurement claims nothing
-            return
-        left, right = self.x(first - 0.5), self.x(last + 0.5)
-        low, high = as_interval(ends)
-        self.add("region", f"M{left} {self.y(low)}H{right}V{self.y(high)}H{left}Z")
-        for end in ends:
-            if end is not None:
-                self.add("boundary", f"M{left} {self.y(end)}H{right}")
-
-    def line(self, points: Iterable[tuple[float, float]]) -> str:
-        return "M" + "L".join(f"{self.x(position)} {self.y(value)}" for position, value in points)
-
-    def dots(self, name: str, points: Iterable[tuple[float, float]]) -> None:
-        self.add(name, "".join(f"M{self.x(position)} {self.y(v)}h0" for position, v in points))
-
-    def bar(self, name: str, position: int, ends: Ends) -> None:
-        """An end that lies outside the plot gets an arrowhead."""
-        self.add(name, self.line((position, end) for end in as_interval(ends)))
-        for end in as_interval(ends):
-            if not self._low <= end <= self._high:
-                back = 5 if (y := self.y(end)) == TOP else -5
-                self.add("clipped", f"M{self.x(position)} {y}l-3.5 {back}h7Z")
-
-
-def seeds_plot(check: Check) -> Plot | None:
-    """Each seed's value, and the interval narrowing against the claimed region."""
+def check_plot(check: Check) -> Plot | None:
+    """Plot a check against its claimed region, or return None if it has nothing to show."""
     if check.rows and check.rows.samples and len(check.means) == 2:
-        return _samples_plot(check, *check.rows.samples)
+        return _independent_samples_plot(check, check.rows.samples)
     if check.is_summary:
         return _estimate_plot(check)
+    if check.numbers:
+        return _values_plot(check)
+    return None
+
+
+def _values_plot(check: Check) -> Plot:
+    """Plot each value in turn, with the mean so far and the interval narrowing around it."""
+    values = check.numbers
+    count = len(values)
+    x_label = sizes.sample_size(check) if check.rows else f"{check.noun}s used"
+    canvas = _canvas_for(check, count, values, x_label)
+    canvas.draw_region(check.region, first=1, last=count)
+
+    # The lines are drawn through evenly spaced sample sizes, from 1 to all of the values.
+    sample_sizes = sorted({int(n) for n in np.linspace(1, count, _MAX_LINE_POINTS).round()})
+    _draw_narrowing_interval(canvas, check, sample_sizes)
+    _draw_running_mean(canvas, check, sample_sizes)
+    _draw_interval_and_range(canvas, check, position=count)
+
+    points = list(enumerate(values, start=1))
+    canvas.draw_dots(_sized("value", count), points[:: _dot_stride(count)])
+    if not check.rows:  # recorded runs have no order, so their positions mean nothing
+        for position in round_numbers_between(1, count, _MAX_SEED_STEPS, min_step=1):
+            canvas.add_x_tick(position, f"{position:.0f}")
+    return canvas.plot
+
+
+def _draw_narrowing_interval(canvas: Canvas, check: Check, sample_sizes: Sequence[int]) -> None:
+    """Draw a band through the deciding interval at each sample size, if the rule is sequential."""
+    rule = check.sequential_rule()
+    if rule is None or check.identical:
+        return
+    intervals = rule.sequence.trace(np.array(check.numbers), check.alpha, sample_sizes)
+    if check.mean is not None:  # the band ends on the very interval that gave the verdict
+        intervals[-1] = as_interval(check.interval)
+
+    lower_edge: list[tuple[float, float]] = []
+    upper_edge: list[tuple[float, float]] = []
+    for sample_size, (low, high) in zip(sample_sizes, intervals, strict=True):
+        if math.isfinite(low):
+            lower_edge.append((sample_size, low))
+            upper_edge.append((sample_size, high))
+    if not lower_edge:
+        return
+    # One step before its first finite interval, the rule knew nothing and the band fills the plot.
+    first_finite, _ = lower_edge[0]
+    start = max(first_finite - 1, 0.5)  # 0.5 is the plot's left edge
+    open_low, open_high = OPEN
+    corners = [(start, open_low), *lower_edge, *reversed(upper_edge), (start, open_high)]
+    canvas.draw_area("band", corners)
+
+
+def _draw_running_mean(canvas: Canvas, check: Check, sample_sizes: Sequence[int]) -> None:
+    """Draw the mean of the first n values. Recorded runs have no order, and get a level line."""
     values = np.array(check.numbers)
-    if not (count := len(values)):
-        return None
-    shown = [*check.numbers, *check.region, *check.interval, *check.range]
-    canvas = _Canvas(count, shown, f"{check.noun}s used", check)
-    canvas.region(check.region, 1, count)
-    counts = sorted({int(n) for n in np.linspace(1, count, _MAX_STEPS).round()})
-    if (rule := check.sequential_rule()) and not check.identical:
-        trace = rule.sequence.trace(values, check.alpha, counts)
-        if check.mean is not None:
-            trace[-1] = as_interval(check.interval)
-        _band(canvas, counts, trace)
-    running = np.cumsum(values / count) * (count / np.arange(1, count + 1))
-    if check.rows:  # which have no order
-        running = np.full(count, check.mean)
-    canvas.add("mean", canvas.line((n, running[n - 1]) for n in counts))
-    _intervals(canvas, count, check)
-    every = math.ceil(count / _MAX_DOTS)
-    canvas.dots(
-        "value" if count <= 60 else "value many", list(enumerate(check.numbers, 1))[::every]
-    )
+    count = len(values)
     if check.rows:
-        canvas.plot.x_label = sizes.count(check)
-        return canvas.plot
-    ticks = _round_ticks(1, count, 7, least_step=1)
-    canvas.plot.x_ticks = [(canvas.x(tick), f"{tick:.0f}") for tick in ticks]
+        means = np.full(count, check.mean)
+    else:
+        # This is cumsum(values) / n, but dividing first keeps a sum of huge values finite.
+        means = np.cumsum(values / count) * (count / np.arange(1, count + 1))
+    canvas.draw_line("mean", [(n, means[n - 1]) for n in sample_sizes])
+
+
+def _independent_samples_plot(check: Check, samples: list[list[float]]) -> Plot:
+    """Plot two independent samples in a column each, and their difference in a third.
+
+    Each run is shown by its distance from the second side's mean, so that all three share an axis.
+    """
+    second_mean = check.means[1]
+    first_distances = [value - second_mean for value in samples[0]]
+    second_distances = [value - second_mean for value in samples[1]]
+    names = [side.name for side in sides.sides_of(check)]
+    first_name, second_name, *_ = [*names, "", ""]  # a damaged record may lack the sides
+    x_label = f"each run, from the mean of {sides.shortened(second_name, _MAX_NAME_IN_LABEL)}"
+
+    canvas = _canvas_for(check, 3, first_distances + second_distances, x_label)
+    canvas.draw_region(check.region, first=3, last=3)
+    _draw_sample(canvas, first_distances, position=1)
+    _draw_sample(canvas, second_distances, position=2)
+    _draw_interval_and_range(canvas, check, position=3)
+    canvas.add_x_tick(1, sides.shortened(first_name, _MAX_NAME_IN_TICK))
+    canvas.add_x_tick(2, sides.shortened(second_name, _MAX_NAME_IN_TICK))
+    canvas.add_x_tick(3, "difference")
     return canvas.plot
 
 
-def _samples_plot(check: Check, first: list[float], second: list[float]) -> Plot:
-    """Independent samples: each run's distance from the second side's mean."""
-    samples = [[value - check.means[1] for value in sample] for sample in (first, second)]
-    shown = [*samples[0], *samples[1], *check.region, *check.interval, *check.range]
-    canvas = _Canvas(3, shown, "", check)
-    canvas.region(check.region, 3, 3)
-    for place, sample in enumerate(samples, 1):
-        values = sample[:: math.ceil(len(sample) / _MAX_DOTS) or 1]
-        across = np.linspace(place - 0.3, place + 0.3, len(values)).tolist()
-        canvas.dots(
-            "value" if len(values) <= 60 else "value many", zip(across, values, strict=True)
-        )
-    _intervals(canvas, 3, check)
-    first_name, second_name = [*(side.name for side in sizes.sides_of(check)), "", ""][:2]
-    canvas.plot.x_label = f"each run, from the mean of {sizes.shortened(second_name, 30)}"
-    names = (sizes.shortened(first_name, 18), sizes.shortened(second_name, 18), "difference")
-    canvas.plot.x_ticks = [(canvas.x(place), name) for place, name in enumerate(names, 1)]
-    return canvas.plot
+def _draw_sample(canvas: Canvas, sample: list[float], position: int) -> None:
+    """Draw a sample's values as dots, spread across one column so that they don't overlap."""
+    values = sample[:: _dot_stride(len(sample))]
+    positions = np.linspace(position - 0.3, position + 0.3, len(values)).tolist()
+    canvas.draw_dots(_sized("value", len(values)), zip(positions, values, strict=True))
 
 
 def _estimate_plot(check: Check) -> Plot:
-    canvas = _Canvas(
-        1, [check.mean, *check.region, *check.interval, *check.range], sizes.count(check), check
-    )
-    canvas.region(check.region, 1, 1)
-    canvas.add("mean", canvas.line((x, check.mean or 0.0) for x in (0.8, 1.2)))
-    _intervals(canvas, 1, check)
+    """Plot only the estimate and its intervals, for a summary, which has no values of its own."""
+    canvas = _canvas_for(check, 1, [check.mean], x_label=sizes.sample_size(check))
+    canvas.draw_region(check.region, first=1, last=1)
+    mean = check.mean or 0.0
+    canvas.draw_line("mean", [(0.8, mean), (1.2, mean)])  # a dash across the only column
+    _draw_interval_and_range(canvas, check, position=1)
     return canvas.plot
+
+
+def _canvas_for(
+    check: Check, position_count: int, values: Iterable[float | None], x_label: str
+) -> Canvas:
+    """Return a canvas that fits these values, and the check's region, interval and range."""
+    values_to_fit = [*values, *check.region, *check.interval, *check.range]
+    scale = sides.plot_scale(check)
+    y_label = sides.axis_label(check, scale)
+    return Canvas(position_count, values_to_fit, scale, x_label=x_label, y_label=y_label)
+
+
+def _draw_interval_and_range(canvas: Canvas, check: Check, position: int) -> None:
+    """Draw bars for the check's deciding interval and its range, as far as it has them."""
+    if check.mean is None or check.identical:
+        return
+    if check.has_inference:
+        canvas.draw_interval("interval", position, check.interval)
+    if None not in check.range:
+        canvas.draw_interval("range", position, check.range)
+
+
+def _dot_stride(count: int) -> int:
+    """Return n such that drawing every nth of this many values gives at most `_MAX_DOTS`."""
+    return max(math.ceil(count / _MAX_DOTS), 1)
+
+
+def _sized(css_class: str, count: int) -> str:
+    """Return the CSS class for this many dots or bars. With "many" added, they are drawn finer."""
+    return f"{css_class} many" if count > _MAX_LARGE_DOTS else css_class
+
+
+# The tasks of one check
 
 
 class TaskBar(NamedTuple):
-    """One task's size, as a bar from the check's boundary. Places are in per cent of the width."""
+    """One task's size, drawn as a level bar."""
 
     name: str
     size: str
-    left: float
-    width: float
-    falls_short: bool
+    left: float  # where the bar begins, in per cent of the width that all bars share
+    width: float  # in the same per cent
+    falls_short: bool  # whether the task, taken alone, lies outside the claimed region
 
 
 def task_bars(check: Check) -> list[TaskBar]:
-    """The tasks that go against the claim come first."""
-    scale, (low, high) = sizes.plot_scale(check), as_interval(check.region)
-    ends = [end for end in check.region if end is not None]
-    origin = sum(ends) / len(ends) if ends else 0.0
-    shown = [scale.sign * (task.mean - origin) for task in check.tasks]
-    least = min(*shown, 0.0)
-    span = (max(*shown, 0.0) - least) / 100 or 1
-    bars = [
-        TaskBar(
-            task.name,
-            scale.text(task.mean),
-            round((min(x, 0) - least) / span, 1),
-            round(abs(x) / span, 1),
-            not low < task.mean < high,
+    """Return a bar for each task of a check. The tasks that go against the claim come first.
+
+    Bars start from the region's boundary, or from its middle if it has two. For a measurement they
+    start from 0, and the lowest comes first.
+    """
+    scale = sides.plot_scale(check)
+    low, high = as_interval(check.region)
+    boundaries = [end for end in check.region if end is not None]
+    origin = sum(boundaries) / len(boundaries) if boundaries else 0.0
+    lengths = [scale.sign * (task.mean - origin) for task in check.tasks]  # negative to the left
+    leftmost = min(*lengths, 0.0)
+    rightmost = max(*lengths, 0.0)
+    one_percent = (rightmost - leftmost) / 100 or 1
+
+    bars = []
+    sort_keys = []
+    for task, length in zip(check.tasks, lengths, strict=True):
+        bar = TaskBar(
+            name=task.name,
+            size=scale.text(task.mean),
+            left=round((min(length, 0) - leftmost) / one_percent, 1),
+            width=round(abs(length) / one_percent, 1),
+            falls_short=not low < task.mean < high,
         )
-        for task, x in zip(check.tasks, shown, strict=True)
-    ]
-    room = [
-        min(task.mean - low, high - task.mean) if ends else x
-        for task, x in zip(check.tasks, shown, strict=True)
-    ]
-    return [bars[place] for place in np.argsort(room, kind="stable")]
+        bars.append(bar)
+        room_in_region = min(task.mean - low, high - task.mean)  # negative outside it
+        sort_keys.append(room_in_region if boundaries else length)
+    return [bars[index] for index in np.argsort(sort_keys, kind="stable")]
 
 
-def _intervals(canvas: _Canvas, position: int, check: Check) -> None:
-    if check.mean is not None and not check.identical:
-        if check.has_inference:
-            canvas.bar("interval", position, check.interval)
-        if None not in check.range:
-            canvas.bar("range", position, check.range)
-
-
-def _band(canvas: _Canvas, counts: Sequence[int], trace: Sequence[tuple[float, float]]) -> None:
-    bounded = [(n, ends) for n, ends in zip(counts, trace, strict=True) if math.isfinite(ends[0])]
-    if bounded:
-        bounded.insert(0, (bounded[0][0] - 1, OPEN))  # the step before, where it knew nothing
-        lower, upper = ([(max(n, 0.5), ends[side]) for n, ends in bounded] for side in (0, 1))
-        canvas.add("band", canvas.line([*lower, *reversed(upper)]) + "Z")
+# One check over many nights
 
 
 def nights_plot(trend: Trend, dates: list[str], version_changes: Iterable[int]) -> Plot:
-    """The estimate and range of each night, against that night's region, in the claim's order."""
-    checks = {night + 1: trend.checks[night] for night in trend.measured or trend.checks}
-    shown = [end for c in checks.values() for end in (c.mean, *c.region)]
-    latest = trend.latest
-    canvas = _Canvas(len(dates), [*shown, *latest.range], "night", latest, sizes.scale_of(latest))
-    start = 0
-    for night, check in checks.items():
-        start = start or night
-        if night + 1 not in checks or checks[night + 1].region != check.region:
-            canvas.region(check.region, start, night)
-            start = 0
+    """Plot a trend's estimate and range on each night, against the region claimed on that night.
+
+    `dates` has the date of each night of the history. `version_changes` are the nights on which the
+    machine or a package had changed. Nights count from 0, so night n has the position n + 1.
+    """
+    shown_nights = trend.measured or list(trend.checks)
+    checks_by_position = {night + 1: trend.checks[night] for night in shown_nights}
+    values_to_fit: list[float | None] = []
+    for check in checks_by_position.values():
+        values_to_fit += [check.mean, *check.region]
+    values_to_fit += trend.latest.range
+    # The size may change its sign from night to night, so the axis keeps the order of the sides.
+    scale = sides.scale_of(trend.latest)
+    y_label = sides.axis_label(trend.latest, scale)
+    canvas = Canvas(len(dates), values_to_fit, scale, x_label="night", y_label=y_label)
+
+    _draw_nightly_regions(canvas, checks_by_position)
     for night in version_changes:
-        canvas.add("version", f"M{canvas.x(night + 0.5)} {TOP}V{BOTTOM}")
-    many = " many" if len(dates) > 60 else ""
-    for night, check in checks.items():
-        if check.mean is not None:
-            if None not in check.range:
-                canvas.bar(f"nightly{many}", night, check.range)
-            canvas.dots(f"value{many}", [(night, check.mean)])
-    for night in trend.red:
-        mean = trend.checks[night].mean if night in trend.checks else None
-        if mean is None:  # the whole column, since there is no value to mark
-            left, right = canvas.x(night + 0.6), canvas.x(night + 1.4)
-            canvas.add("no-value", f"M{left} {TOP}H{right}V{BOTTOM}H{left}Z")
-        else:
-            canvas.add(
-                "red", f"M{canvas.x(night + 1) - 4:.1f} {canvas.y(mean) - 4:.1f}l8 8m0 -8l-8 8"
-            )
+        edge_before_night = canvas.x(night + 0.5)
+        canvas.add_path("version", f"M{edge_before_night} {TOP}V{BOTTOM}")
+    _draw_nightly_estimates(canvas, checks_by_position, night_count=len(dates))
+    _mark_red_nights(canvas, trend)
     for night in [*trend.moved, *trend.drifted]:
-        canvas.add("moved", f"M{canvas.x(night + 1)} {TOP + 9}l-5 -9h10Z")
-    marks = sorted({0, len(dates) // 2, len(dates) - 1})
-    places = np.clip([canvas.x(night + 1) for night in marks], 36, WIDTH - 36)  # half a date
-    canvas.plot.x_ticks = [(float(x), dates[n][:10]) for x, n in zip(places, marks, strict=True)]
+        triangle_at_top = f"M{canvas.x(night + 1)} {TOP + 9}l-5 -9h10Z"
+        canvas.add_path("moved", triangle_at_top)
+    _label_dates(canvas, dates)
     return canvas.plot
+
+
+def _draw_nightly_regions(canvas: Canvas, checks_by_position: dict[int, Check]) -> None:
+    """Shade the claimed region, in one piece for each unbroken stretch of nights that share it."""
+    first_of_stretch = None
+    for position, check in checks_by_position.items():
+        if first_of_stretch is None:
+            first_of_stretch = position
+        following = checks_by_position.get(position + 1)
+        if following is None or following.region != check.region:
+            canvas.draw_region(check.region, first=first_of_stretch, last=position)
+            first_of_stretch = None
+
+
+def _draw_nightly_estimates(
+    canvas: Canvas, checks_by_position: dict[int, Check], night_count: int
+) -> None:
+    """Draw each night's estimate as a dot, on a bar for its range."""
+    for position, check in checks_by_position.items():
+        if check.mean is None:
+            continue
+        if None not in check.range:
+            canvas.draw_interval(_sized("nightly", night_count), position, check.range)
+        canvas.draw_dots(_sized("value", night_count), [(position, check.mean)])
+
+
+def _mark_red_nights(canvas: Canvas, trend: Trend) -> None:
+    """Cross the estimate of each night on which the claim failed, or shade a night without one."""
+    for night in trend.red:
+        check = trend.checks.get(night)
+        if check is None or check.mean is None:
+            # This covers most of the column, whose middle is at night + 1.
+            left = canvas.x(night + 0.6)
+            right = canvas.x(night + 1.4)
+            canvas.add_path("no-value", f"M{left} {TOP}H{right}V{BOTTOM}H{left}Z")
+        else:
+            # The cross is 8 pixels wide, and is drawn from its top left corner.
+            left = canvas.x(night + 1) - 4
+            top = canvas.y(check.mean) - 4
+            canvas.add_path("red", f"M{left:.1f} {top:.1f}l8 8m0 -8l-8 8")
+
+
+def _label_dates(canvas: Canvas, dates: list[str]) -> None:
+    """Put the day under the first, the middle and the last night, keeping it inside the picture."""
+    for night in sorted({0, len(dates) // 2, len(dates) - 1}):
+        pixel = np.clip(canvas.x(night + 1), _HALF_DATE_WIDTH, WIDTH - _HALF_DATE_WIDTH)
+        canvas.plot.x_ticks.append(Tick(float(pixel), words.day(dates[night])))

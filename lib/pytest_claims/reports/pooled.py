@@ -1,4 +1,9 @@
-"""What the seeds of many nights together say of a check, in words."""
+"""Putting into words what a check's values from many nights say about it.
+
+One night has too few seeds to show rare outliers, or how often a check will run out of seeds. The
+pooled values of a history can. `history/soundness.py` and `history/budgets.py` compute these
+things, and the history's page shows the sentences as advice.
+"""
 
 from typing import NamedTuple
 
@@ -7,60 +12,81 @@ import numpy as np
 from pytest_claims.history import budgets, soundness
 from pytest_claims.history.trends import Trend
 from pytest_claims.record import Check
-from pytest_claims.reports import sizes
+from pytest_claims.reports.sides import scale_of
 
-_CONDITIONS = {"greater": "a - b > margin", "less": "b - a > margin"}
-
-
-class Remarks(NamedTuple):
-    """Sentences on one check, each None where there is nothing to say."""
-
-    wrong_rate: str | None = None
-    unsound: str | None = None
-    outliers: str | None = None
-    fragile: str | None = None
+# The condition with which `claim.usually` can stand in for each verb on a mean.
+_CONDITION_BY_VERB = {"greater": "a - b > margin", "less": "b - a > margin"}
+_CONDITION_FOR_EQUAL = "abs(a - b) < margin"
 
 
-def remarks(trend: Trend, tonight: int) -> Remarks:
-    if (check := trend.checks.get(tonight)) is None or check.mean is None or check.rows:
-        return Remarks()
-    by_seed = trend.pooled_values()
-    values = np.array(list(by_seed.values()))
+class PooledRemarks(NamedTuple):
+    """The sentences on one check. Each is None if there is nothing to say."""
+
+    wrong_rate: str | None = None  # how often its rule would be wrong on such values
+    unsuitable_rule: str | None = None  # the same with advice, if that is too often
+    outliers: str | None = None  # which seeds lay far from the others
+    fragile: str | None = None  # how often it may run out of seeds
+
+
+def pooled_remarks(trend: Trend, last_night: int) -> PooledRemarks:
+    """Return the remarks on a trend. Only a check that read seeds on the last night gets any."""
+    check = trend.checks.get(last_night)
+    if check is None or check.mean is None or check.rows:
+        return PooledRemarks()
+    values_by_seed = trend.pooled_values()
+    values = np.array(list(values_by_seed.values()))
+
+    wrong_rate = None
+    unsuitable_rule = None
     wrong = soundness.wrong_verdict_rate(check, values)
-    rate = wrong and _wrong_rate(check, wrong, len(values))
-    unsound = None
-    if wrong and wrong.is_too_often:
-        condition = _CONDITIONS.get(check.verb, "abs(a - b) < margin")
-        unsound = f"{rate} Use claim.usually({condition}), which assumes nothing of the values."
-    fragile = _fragile(check, budgets.fragility(check, values))
-    return Remarks(rate, unsound, _outliers(check, by_seed), fragile)
+    if wrong is not None:
+        wrong_rate = _describe_wrong_rate(check, wrong, value_count=len(values))
+        if wrong.is_too_often:
+            condition = _CONDITION_BY_VERB.get(check.verb, _CONDITION_FOR_EQUAL)
+            advice = f"Use claim.usually({condition}), which assumes nothing of the values."
+            unsuitable_rule = f"{wrong_rate} {advice}"
+
+    fragility = budgets.fragility(check, values)
+    return PooledRemarks(
+        wrong_rate=wrong_rate,
+        unsuitable_rule=unsuitable_rule,
+        outliers=_describe_outliers(check, values_by_seed),
+        fragile=None if fragility is None else _describe_fragility(check, fragility),
+    )
 
 
-def _wrong_rate(check: Check, wrong: soundness.WrongVerdictRate, count: int) -> str:
+def _describe_wrong_rate(check: Check, wrong: soundness.WrongVerdictRate, value_count: int) -> str:
+    """Say how often the check's rule gave a wrong verdict in simulated runs, beside its alpha."""
     return (
-        f"If its true effect lay on the boundary, values like its latest {count:,} would be "
+        f"If its true effect lay on the boundary, values like its latest {value_count:,} would be "
         f"wrongly {wrong.verdict} in {100 * wrong.rate:.3g}% of {soundness.RESAMPLES:,} resampled "
         f"runs. Its alpha is {100 * check.alpha:g}%."
     )
 
 
-def _outliers(check: Check, by_seed: dict[int, float]) -> str | None:
-    if (found := soundness.find_outliers(check, by_seed)) is None:
+def _describe_outliers(check: Check, values_by_seed: dict[int, float]) -> str | None:
+    """Say how many seeds gave outliers and how to replay the farthest, or return None."""
+    outliers = soundness.find_outliers(check, values_by_seed)
+    if outliers is None:
         return None
-    values = found.median, by_seed[seed := found.seeds[0]]
-    usual, farthest = (sizes.scale_of(check).text(value, values) for value in values)
+    farthest_seed = outliers.seeds[0]
+    farthest_value = values_by_seed[farthest_seed]
+    scale = scale_of(check)
+    usual = scale.text(outliers.median, apart_from=[farthest_value])
+    farthest = scale.text(farthest_value, apart_from=[outliers.median])
     return (
-        f"{len(found.seeds):,} of its latest {len(by_seed):,} seeds lay far from the usual "
-        f"{usual}. The farthest gave {farthest}: see it with --claims-replay={seed}."
+        f"{len(outliers.seeds):,} of its latest {len(values_by_seed):,} seeds lay far from the "
+        f"usual {usual}. The farthest gave {farthest}: see it with --claims-replay={farthest_seed}."
     )
 
 
-def _fragile(check: Check, found: budgets.Fragility | None) -> str | None:
-    if found is None:
-        return None
-    cure = "No practical budget would cure it: the effect sits on the boundary, or is constant"
-    if found.sufficient_budget:
-        cure = f"max_seeds={found.sufficient_budget} would cure it"
+def _describe_fragility(check: Check, fragility: budgets.Fragility) -> str:
+    """Say how often the check may run out of seeds, and which budget would be enough."""
+    if fragility.sufficient_budget:
+        cure = f"max_seeds={fragility.sufficient_budget} would cure it"
+    else:
+        cure = "No practical budget would cure it: the effect sits on the boundary, or is constant"
     return (
-        f"Its budget of {check.max_seeds} seeds may run out on {found.risk:.0%} of nights. {cure}."
+        f"Its budget of {check.max_seeds} seeds may run out on {fragility.risk:.0%} of nights. "
+        f"{cure}."
     )

@@ -1,179 +1,299 @@
-"""A table of results as text: its cells, its caption, and Markdown and LaTeX."""
+"""Writing a table of results: its cells and its caption, in Markdown, LaTeX or plain text.
+
+`grid` turns the table into rows of text, which every format then lays out in its own way. The pages
+do so in `templates/table.html`.
+
+A cell shows a mean and its *spread*: the standard deviation, or the standard error of a summary.
+All cells of a column have the same number of decimals, so that their points line up.
+"""
 
 import math
 import statistics
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from pytest_claims.record import Cell, TableEntry
+from pytest_claims.record import BestDirection, Cell, TableEntry
 from pytest_claims.reports import escape
 from pytest_claims.reports.scales import Scale
 from pytest_claims.reports.words import percent, plural
 from pytest_claims.units import LOG, PERCENT, POINTS
 
-MISSING = "n/a"
-_LETTERS_ON_A_PAGE = 85
+_MISSING = "n/a"
+_UNVERIFIED = "†"
+_TIMES_OR_DIVIDED_BY = "\N{MULTIPLICATION SIGN}/÷"  # is to a geometric mean what ± is to a mean
 _ARROWS = {"highest": " ↑", "lowest": " ↓", None: ""}
+
+# The limits below are judgements of what reads well.
+
+# The characters that fit across a printed page, and those that the gap between two columns takes.
+_PAGE_WIDTH = 85
+_COLUMN_GAP = 3
+# A smaller spread than this share of the column's largest mean is put down to rounding. So is a
+# smaller gap than this to 100%.
+_NEGLIGIBLE = 1e-7
+# A column has no fixed decimals if its numbers lie outside these limits, or differ by this factor.
+_SMALLEST_FIXED_POINT = 1e-4
+_LARGEST_FIXED_POINT = 1e7
+_MAX_RATIO_IN_COLUMN = 1e4
+# The most decimals that a column gains for the sake of one small number.
+_MAX_EXTRA_DECIMALS = 3
 
 
 class ShownCell(NamedTuple):
-    """A cell as text, before any format has escaped it."""
+    """A cell or a heading as text, before any format has escaped it."""
 
     text: str
     bold: bool = False
 
 
-def _cells(table: TableEntry) -> list[Cell]:
-    return [cell for row in table.cells for cell in row if cell]
+Grid = list[list[ShownCell]]  # a list of rows
 
 
-def _mean_and_spread(cell: Cell) -> tuple[float, float]:
-    """In the unit. A logarithm's are the geometric mean, and a factor."""
-    scale = Scale(cell.unit)
-    return scale.shown(cell.mean), scale.shown(cell.sd)
+def markdown(table: TableEntry, *, with_caption: bool = True) -> str:
+    """Write the table in Markdown, with its numbers aligned to the right."""
+    rows = _formatted_rows(table, escape.markdown, bold_template="**%s**")
+    heading, *body = [f"| {' | '.join(row)} |" for row in rows]
+    alignments = "|---|" + "--:|" * len(table.columns)
+    lines = [heading, alignments, *body]
+    if with_caption:
+        lines += ["", escape.markdown(caption(table))]
+    return "\n".join(lines)
 
 
-def _number_format(column: list[Cell]) -> str:
-    """One for the whole column, with two digits of its typical spread, so that points line up."""
-    means = [abs(_mean_and_spread(cell)[0]) for cell in column]
-    spreads = [
-        mean * cell.sd if cell.unit == LOG else _mean_and_spread(cell)[1]
-        for mean, cell in zip(means, column, strict=True)
-    ]
-    largest = max(means, default=0)
-    noticeable = [spread for spread in spreads if spread > 1e-7 * largest]
-    step = statistics.median(noticeable or [largest / 10]) or 1
-    smallest = min(filter(None, means), default=step)
-    if not 1e-4 <= max(largest, step) < 1e7 or largest > 1e4 * max(smallest, step):
-        return ".3g"
-    decimals = 1 - math.floor(math.log10(step))
-    if column and column[0].unit in (PERCENT, POINTS):  # tenths are what readers expect
-        decimals = max(decimals - 1, 1)
-    # No spread is shown as 0, and no share as all, unless it is.
-    short_of_all = [100 - m for m, c in zip(means, column, strict=True) if c.unit == PERCENT]
-    least = min([*noticeable, *(gap for gap in short_of_all if gap > 1e-7)], default=step)
-    decimals = min(max(decimals, -math.floor(math.log10(2 * least))), decimals + 3)
-    return f".{max(decimals, 0)}f"
-
-
-def _cell_text(cell: Cell, number_format: str) -> str:
-    mean, spread = _mean_and_spread(cell)
-    text = f"{mean:z{number_format}} ± {spread:{number_format}}"
-    if cell.unit == LOG:
-        text = f"{mean:{number_format}} \N{MULTIPLICATION SIGN}/÷ {spread:.3g}"
-    return text + " †" * cell.unverified
-
-
-def _unit_of(column: list[Cell]) -> str | None:
-    """None also if the cells differ in it."""
-    units = {cell.unit for cell in column}
-    return units.pop() if len(units) == 1 else None
-
-
-def _unit_text(unit: str | None) -> str:
-    return f" ({Scale(unit).label})" if unit not in (None, "", LOG) else ""
-
-
-def grid(table: TableEntry) -> list[list[ShownCell]]:
-    """The heading row, and then each row with its name first."""
-    columns = [[ShownCell(""), *map(ShownCell, table.rows)]]
-    for name, best, cells in zip(
-        table.columns, table.best, zip(*table.cells, strict=True), strict=True
-    ):
-        present = [cell for cell in cells if cell]
-        unit, number_format = _unit_of(present), _number_format(present)
-        shown = [ShownCell(name + _unit_text(unit) + _ARROWS[best])]
-        for cell in cells:
-            own_unit = _unit_text(cell.unit) if cell and unit is None else ""
-            text = _cell_text(cell, number_format) + own_unit if cell else MISSING
-            shown.append(ShownCell(text, bool(cell and cell.bold)))
-        columns.append(shown)
-    return [list(row) for row in zip(*columns, strict=True)]
-
-
-def page_wide_parts(table: TableEntry) -> list[list[list[ShownCell]]]:
-    """The grid in parts that each fit a printed page, and each have the rows' names."""
-    names, *columns = zip(*grid(table), strict=True)
-    parts: list[list[tuple[ShownCell, ...]]] = []
-    for column in columns:
-        if not parts or sum(map(_width, [*parts[-1], column])) > _LETTERS_ON_A_PAGE:
-            parts.append([names])
-        parts[-1].append(column)
-    return [[list(row) for row in zip(*part, strict=True)] for part in parts]
-
-
-def _width(column: tuple[ShownCell, ...]) -> int:
-    return max(len(cell.text) for cell in column) + 3
-
-
-def extent(table: TableEntry) -> str:
-    """How many seeds or runs are behind a cell: "10 seeds", "3 to 5 runs"."""
-    cells = _cells(table)
-    counts, nouns = [cell.count for cell in cells] or [0], {cell.noun for cell in cells}
-    fewest = f"{min(counts):,} to " if min(counts) < max(counts) else ""
-    return fewest + plural(max(counts), nouns.pop() if len(nouns) == 1 else "run")
-
-
-def caption(table: TableEntry) -> str:
-    cells, ways = _cells(table), set(table.best) - {None}
-    parts = [f"Mean ± standard deviation over {extent(table)}."]
-    if all(cell.is_summary for cell in cells) and cells:
-        parts = [f"Estimate ± standard error, on {extent(table)}."]
-    elif any(cell.is_summary for cell in cells):
-        parts.append("For a metric, or across tasks, ± is the standard error.")
-    if any(cell.unit == LOG for cell in cells):
-        parts.append("\N{MULTIPLICATION SIGN}/÷ joins a geometric mean and its standard deviation.")
-    if ways:
-        test = (
-            "paired t-test"
-            if table.paired
-            else "t-test, paired where rows share their runs and otherwise Welch's,"
-        )
-        way = "arrows show which way is better"
-        if len(set(table.best)) == 1:
-            way = "higher is better" if ways == {"highest"} else "lower is better"
-        parts.append(
-            f"Bold: no other row is better in a one-sided {test} at {percent(1 - table.level)} "
-            f"divided by the number of other rows; {way}."
-        )
-    if len(cells) < len(table.rows) * len(table.columns):
-        parts.append(f"{MISSING}: missing.")
-    if any(cell.unverified for cell in cells):
-        parts.append("†: unverified.")
-    return " ".join(parts)
-
-
-def _lines(table: TableEntry, write: Callable[[str], str], bold: str) -> list[list[str]]:
-    return [
-        [bold % write(cell.text) if cell.bold else write(cell.text) for cell in row]
-        for row in grid(table)
-    ]
-
-
-def markdown(table: TableEntry, with_caption: bool = True) -> str:
-    head, *rows = (f"| {' | '.join(row)} |" for row in _lines(table, escape.markdown, "**%s**"))
-    lines = [head, "|---|" + "--:|" * len(table.columns), *rows]
-    return "\n".join(lines + ["", escape.markdown(caption(table))] * with_caption)
-
-
-def latex(table: TableEntry, with_caption: bool = True) -> str:
-    """It needs the booktabs package. Without its caption it is a bare `tabular`."""
-    head, *rows = (" & ".join(row) + r" \\" for row in _lines(table, escape.latex, r"\textbf{%s}"))
+def latex(table: TableEntry, *, with_caption: bool = True) -> str:
+    """Write the table in LaTeX, for booktabs. Without its caption, it is a bare `tabular`."""
+    rows = _formatted_rows(table, escape.latex, bold_template=r"\textbf{%s}")
+    heading, *body = [" & ".join(row) + r" \\" for row in rows]
+    alignments = "l" + "r" * len(table.columns)
     lines = [
-        rf"\begin{{tabular}}{{l{'r' * len(table.columns)}}}",
-        *(r"\toprule", head, r"\midrule", *rows, r"\bottomrule"),
+        r"\begin{tabular}{" + alignments + "}",
+        r"\toprule",
+        heading,
+        r"\midrule",
+        *body,
+        r"\bottomrule",
         r"\end{tabular}",
     ]
     if with_caption:
-        text = rf"\caption{{{escape.latex(caption(table))}}}"
-        lines = [r"\begin{table}", r"\centering", text, *lines, r"\end{table}"]
+        caption_line = r"\caption{" + escape.latex(caption(table)) + "}"
+        lines = [r"\begin{table}", r"\centering", caption_line, *lines, r"\end{table}"]
     return "\n".join(lines)
 
 
 def plain(table: TableEntry) -> str:
-    """In aligned columns, for a terminal. Stars stand for bold."""
-    lines = _lines(table, str, "*%s*")
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return "\n".join(
-        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in lines
+    """Write the table in aligned columns, for a terminal. Stars stand for bold."""
+    rows = _formatted_rows(table, escape_text=str, bold_template="*%s*")
+    columns = zip(*rows, strict=True)
+    name_width, *cell_widths = [max(map(len, column)) for column in columns]
+    lines = []
+    for name, *cells in rows:
+        padded = [cell.rjust(width) for cell, width in zip(cells, cell_widths, strict=True)]
+        lines.append("  ".join([name.ljust(name_width), *padded]))
+    return "\n".join(lines)
+
+
+def _formatted_rows(
+    table: TableEntry, escape_text: Callable[[str], str], bold_template: str
+) -> list[list[str]]:
+    """Return the grid with each text escaped, and each bold one put into `bold_template`."""
+
+    def formatted(cell: ShownCell) -> str:
+        text = escape_text(cell.text)
+        return bold_template % text if cell.bold else text
+
+    return [list(map(formatted, row)) for row in grid(table)]
+
+
+def grid(table: TableEntry) -> Grid:
+    """Return the table as rows of text: first the headings, and then each row after its name."""
+    return _as_rows(_shown_columns(table))
+
+
+def page_wide_parts(table: TableEntry) -> list[Grid]:
+    """Split the grid into parts that each fit a printed page, and each have the rows' names."""
+    row_names, *columns = _shown_columns(table)
+    parts: list[list[list[ShownCell]]] = []  # each part is a list of columns
+    for column in columns:
+        if parts and _printed_width([*parts[-1], column]) <= _PAGE_WIDTH:
+            parts[-1].append(column)
+        else:
+            parts.append([row_names, column])
+    return [_as_rows(part) for part in parts]
+
+
+def _printed_width(columns: list[list[ShownCell]]) -> int:
+    """Return how many characters these columns take side by side."""
+    width = 0
+    for column in columns:
+        width += max(len(cell.text) for cell in column) + _COLUMN_GAP
+    return width
+
+
+def _as_rows(columns: list[list[ShownCell]]) -> Grid:
+    return [list(row) for row in zip(*columns, strict=True)]
+
+
+def _shown_columns(table: TableEntry) -> list[list[ShownCell]]:
+    """Return the table as columns of text with their headings. The first has the rows' names."""
+    columns = [[ShownCell(name) for name in ["", *table.rows]]]
+    for index, name in enumerate(table.columns):
+        cells = [row[index] for row in table.cells]
+        columns.append(_shown_column(name, table.best[index], cells))
+    return columns
+
+
+def _shown_column(
+    name: str, best: BestDirection | None, cells: Sequence[Cell | None]
+) -> list[ShownCell]:
+    """Return one column's heading and cells. A unit that all cells share goes into the heading."""
+    present = [cell for cell in cells if cell]
+    units = {cell.unit for cell in present}
+    shared_unit = units.pop() if len(units) == 1 else None
+    number_format = _number_format(present)
+
+    column = [ShownCell(name + _unit_in_brackets(shared_unit) + _ARROWS[best])]
+    for cell in cells:
+        if cell is None:
+            column.append(ShownCell(_MISSING))
+            continue
+        text = _cell_text(cell, number_format)
+        if shared_unit is None:
+            text += _unit_in_brackets(cell.unit)
+        column.append(ShownCell(text, bold=cell.bold))
+    return column
+
+
+def _unit_in_brackets(unit: str | None) -> str:
+    """Return the text that follows a heading or a cell to name its unit, such as " (ms)"."""
+    if not unit or unit == LOG:  # a geometric mean is a plain number
+        return ""
+    return f" ({Scale(unit).label})"
+
+
+def _cell_text(cell: Cell, number_format: str) -> str:
+    """Write a cell's mean and spread, as in "92.8 ± 0.4", and mark it if it is unverified."""
+    scale = Scale(cell.unit)
+    mean = scale.to_shown(cell.mean)
+    spread = scale.to_shown(cell.sd)
+    if cell.unit == LOG:  # the mean is geometric, and the spread is a factor
+        text = f"{mean:{number_format}} {_TIMES_OR_DIVIDED_BY} {spread:.3g}"
+    else:
+        text = f"{mean:z{number_format}} ± {spread:{number_format}}"  # "z" writes -0.0 as 0.0
+    return f"{text} {_UNVERIFIED}" if cell.unverified else text
+
+
+def _number_format(column: list[Cell]) -> str:
+    """Choose one format for all numbers of a column, such as ".2f".
+
+    The decimals follow from the column's typical spread, since finer digits are only noise. A
+    column that fixed decimals would not suit gets three significant digits.
+    """
+    magnitudes = [_shown_magnitude(cell) for cell in column]
+    largest = max(magnitudes, default=0)
+    spreads = [spread for spread in map(_shown_spread, column) if spread > _NEGLIGIBLE * largest]
+    # If no cell varies, a tenth of the largest mean stands in, which gives that mean three digits.
+    typical_spread = statistics.median(spreads) if spreads else largest / 10
+    if typical_spread == 0:
+        typical_spread = 1
+    smallest = min((size for size in magnitudes if size != 0), default=typical_spread)
+
+    is_moderate = _SMALLEST_FIXED_POINT <= max(largest, typical_spread) < _LARGEST_FIXED_POINT
+    is_uneven = largest > _MAX_RATIO_IN_COLUMN * max(smallest, typical_spread)
+    if is_uneven or not is_moderate:
+        return ".3g"
+    return f".{_decimals(column, spreads, typical_spread)}f"
+
+
+def _decimals(column: list[Cell], spreads: list[float], typical_spread: float) -> int:
+    """Return the decimals that show two digits of the typical spread, or one for per cents.
+
+    A few are added if another of the `spreads` would look like 0, or a per cent like 100.
+    """
+    decimals = _decimal_place(typical_spread) + 1
+    if column and column[0].unit in (PERCENT, POINTS):
+        decimals = max(decimals - 1, 1)  # readers expect tenths
+
+    gaps_to_100 = [100 - _shown_magnitude(cell) for cell in column if cell.unit == PERCENT]
+    must_not_vanish = spreads + [gap for gap in gaps_to_100 if gap > _NEGLIGIBLE]
+    smallest = min(must_not_vanish, default=typical_spread)
+    needed = _decimal_place(2 * smallest)  # half a unit of the last place is still rounded up
+    if needed > decimals:
+        decimals = min(needed, decimals + _MAX_EXTRA_DECIMALS)
+    return max(decimals, 0)
+
+
+def _decimal_place(number: float) -> int:
+    """Return the decimal place of a positive number's first digit: 2 for 0.03, and 0 for 3."""
+    return -math.floor(math.log10(number))
+
+
+def _shown_magnitude(cell: Cell) -> float:
+    """Return the cell's mean in its unit, without its sign."""
+    return abs(Scale(cell.unit).to_shown(cell.mean))
+
+
+def _shown_spread(cell: Cell) -> float:
+    """Return the cell's spread in its unit, as an amount and never as a factor."""
+    if cell.unit == LOG:  # a small deviation of the logarithm is about that share of the value
+        return _shown_magnitude(cell) * cell.sd
+    return Scale(cell.unit).to_shown(cell.sd)
+
+
+def caption(table: TableEntry) -> str:
+    """Return the sentences that say what the table's numbers, bold cells and signs mean."""
+    cells = _present_cells(table)
+    if cells and all(cell.is_summary for cell in cells):
+        sentences = [f"Estimate ± standard error, on {sample_size(table)}."]
+    else:
+        sentences = [f"Mean ± standard deviation over {sample_size(table)}."]
+        if any(cell.is_summary for cell in cells):
+            sentences.append("For a metric, or across tasks, ± is the standard error.")
+    if any(cell.unit == LOG for cell in cells):
+        sentences.append(
+            f"{_TIMES_OR_DIVIDED_BY} joins a geometric mean and its standard deviation."
+        )
+    if any(table.best):
+        sentences.append(_meaning_of_bold(table))
+    if len(cells) < len(table.rows) * len(table.columns):
+        sentences.append(f"{_MISSING}: missing.")
+    if any(cell.unverified for cell in cells):
+        sentences.append(f"{_UNVERIFIED}: unverified.")
+    return " ".join(sentences)
+
+
+def _meaning_of_bold(table: TableEntry) -> str:
+    """Say which test has chosen the bold cells, and which way is better."""
+    if table.paired:
+        test = "paired t-test"
+    else:
+        test = "t-test, paired where rows share their runs and otherwise Welch's,"
+    if set(table.best) == {"highest"}:
+        direction = "higher is better"
+    elif set(table.best) == {"lowest"}:
+        direction = "lower is better"
+    else:
+        direction = "arrows show which way is better"
+    return (
+        f"Bold: no other row is better in a one-sided {test} at {percent(1 - table.level)} "
+        f"divided by the number of other rows; {direction}."
     )
+
+
+def sample_size(table: TableEntry) -> str:
+    """Say how many seeds or runs are behind each cell: "10 seeds", "3 to 5 runs"."""
+    cells = _present_cells(table)
+    fewest = min((cell.count for cell in cells), default=0)
+    most = max((cell.count for cell in cells), default=0)
+    nouns = {cell.noun for cell in cells}
+    noun = nouns.pop() if len(nouns) == 1 else "run"
+    if fewest < most:
+        return f"{fewest:,} to {plural(most, noun)}"
+    return plural(most, noun)
+
+
+def _present_cells(table: TableEntry) -> list[Cell]:
+    """Return all of the table's cells that are not missing."""
+    cells = []
+    for row in table.cells:
+        cells += [cell for cell in row if cell]
+    return cells

@@ -1,102 +1,194 @@
-"""How a number is written in its unit. Every view's units and rounding are decided here."""
+"""Writing a number in its unit, with enough digits and no more.
+
+A record holds plain values, such as 0.928. A reader should see "92.8%". Every sentence and plot
+takes its units and its rounding from here, so that no two views disagree.
+
+The rounding has one aim: numbers that differ must not look the same. An estimate of 0.9004 that
+has cleared a margin of 0.9 is never written as "0.900". So most methods take `apart_from`, the
+values that stand near this one in the sentence, and add digits until it differs from them all.
+
+Four units are more than a word after the number:
+
+    PERCENT   a fraction                      0.928 is "92.8%"
+    POINTS    a difference of fractions       0.031 is "3.1 points"
+    SHARE     a share of the seeds or rows    0.75 is "75%"
+    LOG       a natural logarithm             -0.693 is the factor "x0.500"
+"""
 
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from itertools import combinations
+from itertools import combinations, product
 
 from pytest_claims.units import LOG, PERCENT, POINTS
 
-SHARE = "share, %"
-_MAX_DIGITS = 15
+SHARE = "share, %"  # only views use this unit, and no record has it
+_UNITS_IN_HUNDREDTHS = (PERCENT, POINTS, SHARE)
+
+_USUAL_DIGITS = 3  # significant digits
+_MAX_DIGITS = 15  # a float has no more that can be trusted
+_ROUNDING = 1e-14  # numbers that differ by a smaller share than this are the same number
+_MAX_EXPONENT = 709  # math.exp overflows a little above this
+
+# Python's format "g" writes a number outside these limits with an exponent.
+_SMALLEST_PLAIN_NUMBER = 1e-4
+_PLAIN_DIGITS = 6
+_LARGEST_PLAIN_NUMBER = 10.0**_PLAIN_DIGITS
+
+# These two limits are a matter of taste.
+_MAX_EXTRA_DECIMALS = 3  # that a whole sentence may get, in order to tell its numbers apart
+_LARGEST_FACTOR_NEAR_ONE = 1.2
 
 
 @dataclass(frozen=True)
 class Scale:
-    """Shows the value v as `offset + sign * v`, in the unit."""
+    """A way of showing values: the value v is shown as `offset + sign * v`, in the unit.
+
+    The offset and the sign undo a check's subtraction. For `greater(0.95, accuracy)`, the record
+    holds `0.95 - accuracy`, and an offset of 0.95 with a sign of -1 shows the accuracy itself.
+    """
 
     unit: str | None = None
     offset: float = 0.0
     sign: int = 1
-    decimals: int | None = None  # by default, each number gets those that it needs
+    decimals: int | None = None  # for all numbers alike. With None, each gets what it needs.
 
     @property
     def of_differences(self) -> "Scale":
+        """The scale for a difference of two such values. Two per cents differ by points."""
         return Scale(POINTS if self.unit == PERCENT else self.unit)
 
     @property
     def label(self) -> str:
-        """For an axis."""
-        return {POINTS: "points", LOG: "factor", None: ""}.get(self.unit, str(self.unit))
-
-    def shown(self, value: float) -> float:
-        value = self.offset + self.sign * value + 0.0
+        """The unit's name, as an axis or the heading of a column shows it."""
+        if self.unit == POINTS:
+            return "points"
         if self.unit == LOG:
-            return math.exp(value) if value < 709 else math.inf
-        return 100 * value if self.unit in (PERCENT, POINTS, SHARE) else value
+            return "factor"
+        return self.unit or ""
 
-    def value(self, shown: float) -> float:
-        """The inverse of `shown`."""
+    def to_shown(self, value: float) -> float:
+        """Convert a value of the record to the number that a reader sees, before any rounding."""
+        value = self.offset + self.sign * value + 0.0  # adding 0.0 turns -0.0 into 0.0
+        if self.unit == LOG:
+            return math.exp(value) if value < _MAX_EXPONENT else math.inf
+        if self.unit in _UNITS_IN_HUNDREDTHS:
+            return 100 * value
+        return value
+
+    def from_shown(self, shown: float) -> float:
+        """Convert a number that a reader sees back to a value of the record."""
         if self.unit == LOG:
             shown = math.log(shown)
-        elif self.unit in (PERCENT, POINTS, SHARE):
+        elif self.unit in _UNITS_IN_HUNDREDTHS:
             shown /= 100
         return self.sign * (shown - self.offset)
 
-    def fitted(
-        self, estimate: float, ends: Iterable[float | None], apart: Iterable[float | None]
+    def with_decimals_for(
+        self, estimate: float, ends: Iterable[float | None], apart_from: Iterable[float | None]
     ) -> "Scale":
-        """With one number of decimals that tells an estimate, its ends and `apart` from each other.
+        """Return this scale with one number of decimals for an estimate and its range's two ends.
 
-        Numbers that are better written with an exponent keep their own digits.
+        It gets the fewest that tell those three from each other and from `apart_from`. The scale
+        stays as it is if an end is open, if the numbers need an exponent, or if too many decimals
+        would be needed.
         """
-        own = [self.shown(value) for value in (estimate, *ends) if value is not None]
-        size = max(abs(own[0]), (max(own) - min(own)) / 2)
-        if len(own) < 3 or self.unit == SHARE or not 1e-4 <= size < 1e6:
+        numbers = self._all_shown([estimate, *ends])
+        has_open_end = len(numbers) < 3
+        if has_open_end or self.unit == SHARE:
             return self
-        others = [self.shown(value) for value in apart if value is not None]
-        pairs = [*combinations(own, 2), *((a, b) for a in own for b in others)]
-        pairs += [(min(own), 0.0)] * (self.unit == LOG)
-        distinct = [(a, b) for a, b in pairs if not math.isclose(a, b, rel_tol=1e-14)]
-        least = max(self._digits(size) - 1 - math.floor(math.log10(size)), 0)
-        for decimals in range(least, least + 4):
-            if all(round(a, decimals) != round(b, decimals) for a, b in distinct):
+        half_width = (max(numbers) - min(numbers)) / 2
+        magnitude = max(abs(numbers[0]), half_width)
+        if not _SMALLEST_PLAIN_NUMBER <= magnitude < _LARGEST_PLAIN_NUMBER:
+            return self
+
+        pairs = [*combinations(numbers, 2), *product(numbers, self._all_shown(apart_from))]
+        if self.unit == LOG:
+            pairs.append((min(numbers), 0.0))  # no factor may be rounded to 0
+        distinct_pairs = [(a, b) for a, b in pairs if not _is_same_number(a, b)]
+
+        fewest = max(self._usual_digits(magnitude) - _digits_before_point(magnitude), 0)
+        for decimals in range(fewest, fewest + _MAX_EXTRA_DECIMALS + 1):
+            if all(round(a, decimals) != round(b, decimals) for a, b in distinct_pairs):
                 return replace(self, decimals=decimals)
         return self
 
-    def number(self, value: float, apart: Iterable[float | None] = (), exact: bool = False) -> str:
-        """With as many digits as tell it from the values `apart`, and no unit.
+    def number(
+        self, value: float, apart_from: Iterable[float | None] = (), *, exact: bool = False
+    ) -> str:
+        """Write a value without its unit, with enough digits to tell it from those of `apart_from`.
 
-        An `exact` number, such as a margin, gets no ".0".
+        Pass `exact` for a number that was chosen and not measured, such as a margin. It is written
+        as "5", where an estimate would be "5.0".
         """
-        shown = self.shown(value)
+        shown = self.to_shown(value)
         if self.decimals is not None:
-            return f"{shown:z.{self.decimals}f}"
-        others = [self.shown(other) for other in apart if other is not None]
-        others = [other for other in others if not math.isclose(other, shown, rel_tol=1e-14)]
-        digits = max(self._digits(shown), 3 * exact)
-        while digits < _MAX_DIGITS and any(_alike(shown, other, digits) for other in others):
-            digits += 1
-        text = f"{float(f'{shown:.{digits}g}'):.{max(digits, 6)}g}"
-        has_tenths = self.unit in (PERCENT, POINTS, LOG) and not exact and abs(shown) < 100
-        return text + ".0" * (has_tenths and text.lstrip("-").isdigit())
+            return f"{shown:z.{self.decimals}f}"  # "z" writes -0.0 as 0.0
+        digits = self._usual_digits(shown)
+        if exact:
+            digits = max(digits, _USUAL_DIGITS)
+        digits = _digits_to_tell_apart(shown, self._all_shown(apart_from), at_least=digits)
 
-    def text(self, value: float, apart: Iterable[float | None] = (), exact: bool = False) -> str:
-        number = self.number(value, apart, exact)
+        # Rounding and writing are two steps, so that 1234 becomes "1230" and not "1.23e+03".
+        rounded = float(f"{shown:.{digits}g}")
+        text = f"{rounded:.{max(digits, _PLAIN_DIGITS)}g}"
+        should_have_tenths = self.unit in (PERCENT, POINTS, LOG) and not exact and abs(shown) < 100
+        is_whole_number = text.lstrip("-").isdigit()
+        if should_have_tenths and is_whole_number:
+            text += ".0"
+        return text
+
+    def text(
+        self, value: float, apart_from: Iterable[float | None] = (), *, exact: bool = False
+    ) -> str:
+        """Write a value as `number` does, and with its unit: "92.8%", "3.1 points", "120 ms"."""
+        number = self.number(value, apart_from, exact=exact)
         if self.unit == LOG:
             return f"x{number}"
         if self.unit in (PERCENT, SHARE):
             return f"{number}%"
         if self.unit == POINTS:
-            return f"{number} point{'s' * (number.lstrip('-') != '1')}"
+            noun = "point" if number in ("1", "-1") else "points"
+            return f"{number} {noun}"
         return f"{number} {self.unit}" if self.unit else number
 
-    def _digits(self, shown: float) -> int:
-        """Significant digits: per cents to a tenth, and a factor near 1 to a thousandth."""
-        if self.unit in (PERCENT, POINTS, SHARE) and 0 < abs(shown) < 1e6:
-            return max(math.floor(math.log10(abs(shown))) + 1 + (self.unit != SHARE), 1)
-        return 4 if self.unit == LOG and 1 <= shown < 1.2 else 3
+    def _all_shown(self, values: Iterable[float | None]) -> list[float]:
+        """Convert each value with `to_shown`, and leave out any None."""
+        return [self.to_shown(value) for value in values if value is not None]
+
+    def _usual_digits(self, shown: float) -> int:
+        """Return the significant digits that a shown number gets if nothing stands near it.
+
+        Shares go to a whole per cent, other per cents and points to a tenth, and a factor just
+        above 1 to a thousandth.
+        """
+        if self.unit in _UNITS_IN_HUNDREDTHS and 0 < abs(shown) < _LARGEST_PLAIN_NUMBER:
+            decimals = 0 if self.unit == SHARE else 1
+            return max(_digits_before_point(shown) + decimals, 1)
+        if self.unit == LOG and 1 <= shown < _LARGEST_FACTOR_NEAR_ONE:
+            return _USUAL_DIGITS + 1
+        return _USUAL_DIGITS
 
 
-def _alike(a: float, b: float, digits: int) -> bool:
+def _digits_before_point(number: float) -> int:
+    """Count the digits before the decimal point: 2 for 92.8, 0 for 0.5, and -1 for 0.05."""
+    return math.floor(math.log10(abs(number))) + 1
+
+
+def _digits_to_tell_apart(number: float, others: list[float], at_least: int) -> int:
+    """Return how many significant digits make the number look unlike each other that differs."""
+    different = [other for other in others if not _is_same_number(other, number)]
+    digits = at_least
+    while digits < _MAX_DIGITS and any(_look_alike(number, other, digits) for other in different):
+        digits += 1
+    return digits
+
+
+def _is_same_number(a: float, b: float) -> bool:
+    """Return whether two numbers differ by no more than floating-point rounding."""
+    return math.isclose(a, b, rel_tol=_ROUNDING)
+
+
+def _look_alike(a: float, b: float, digits: int) -> bool:
+    """Return whether two numbers are written the same with this many significant digits."""
     return f"{a:.{digits}g}" == f"{b:.{digits}g}"

@@ -1,157 +1,259 @@
-"""The source text, cut into the pieces that `source.html` shows."""
+"""Cutting the source text into the pieces that `source.html` shows.
+
+The page shows the text block by block, where a *block* is a paragraph, heading, list or table. Each
+cited phrase is marked with its claim's status, and the claims stand in the margin beside the block.
+
+Phrases may overlap, and may cross emphasis or the end of a block, whereas HTML elements must nest.
+So the text is cut wherever a phrase starts or ends, and each piece is marked by itself.
+
+A position counts characters in the *wording*, which is all of the text that can be cited, without
+markup. A *span* is the pair of positions at which a phrase starts and ends.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from pytest_claims.errors import ClaimError
-from pytest_claims.record import Check, ClaimEntry, Record
+from pytest_claims.record import Check, Citation, ClaimEntry, OmittedClaim, Record
 from pytest_claims.reports import words
 from pytest_claims.reports.fill_values import MarkerValues
-from pytest_claims.texts.document import BlockTag, Marker, StyledText
+from pytest_claims.texts.document import BlockTag, Marker, StyledText, TextBlock
 from pytest_claims.texts.files import PLAIN_SUFFIXES
-from pytest_claims.texts.phrases import Span
 from pytest_claims.texts.source import SourceText, without_markup, wording
 
-# Where several claims cite the same words, the first of these is the one to show.
-_WORST_FIRST = (
-    *("error", "refuted", "outdated", "inconclusive", "finding", "supported"),
-    *("measured", "ruled out", "skipped", "not run"),
+# Where several claims cite the same words, the words get the status that comes first here.
+_STATUSES_WORST_FIRST = (
+    "error",
+    "refuted",
+    "outdated",
+    "inconclusive",
+    "finding",
+    "supported",
+    "measured",
+    "ruled out",
+    "skipped",
+    "not run",
 )
 
 
-class Cited(NamedTuple):
-    """One phrase of one claim, and where it stands."""
+class CitedPhrase(NamedTuple):
+    """A phrase that a claim cites, with its place in the wording."""
 
     claim: ClaimEntry
-    anchor: str
-    span: Span
+    anchor: str  # its HTML id
+    start: int
+    end: int
 
 
-class Piece(NamedTuple):
-    """Text in one style that the same claims cite throughout, the worst of them first."""
+class ChangedCitation(NamedTuple):
+    """A claim whose phrase is not in the text, or stands in a paragraph that has changed."""
+
+    claim: ClaimEntry
+    problem: str
+
+
+class TextPiece(NamedTuple):
+    """A stretch of text that has one style, and is cited by the same claims throughout."""
 
     text: str
-    tags: list[str]
-    cited: list[Cited]
-    anchors: list[str]  # of the phrases that start here
+    tags: list[str]  # the HTML tags of its style, such as "em"
+    phrases: list[CitedPhrase]  # those that cover it. The first gives it its colour.
+    anchors: list[str]  # the HTML ids of the phrases that start with it
     ends_a_phrase: bool
 
 
-class Filled(NamedTuple):
-    """What the record says of a marker's value: "current", "stale" or "unchecked", and why."""
+class MarkerState(NamedTuple):
+    """Whether the value in a marker is still the record's."""
 
-    state: str
-    remark: str
+    state: Literal["current", "stale", "unchecked"]
+    remark: str  # what the page says about it
+
+
+class BlockPart(NamedTuple):
+    """A piece of a block's text, or one of its start and end tags."""
+
+    content: TextPiece | BlockTag
+    marker_state: MarkerState | None = None  # if the text is the value in a marker
 
 
 class ShownBlock(NamedTuple):
-    """Its parts, each with the state of any marker that it is in, and the claims that cite it."""
+    """One block of the text, with what stands in the margin beside it."""
 
-    parts: list[tuple[Piece | BlockTag, Filled | None]]
-    claims: list[ClaimEntry]
-    stale: list[Filled]
+    parts: list[BlockPart]
+    claims: list[ClaimEntry]  # those that cite it, the failed ones first
+    stale_markers: list[MarkerState]
 
 
 class SourceView:
-    """`missing` has the claims whose phrases the text lacks, or has changed around since."""
+    """All that `source.html` shows of one source text and one record.
+
+    Attributes
+    ----------
+    name
+        The names of the text's files.
+    is_plain
+        Whether all of them are plain text, whose line breaks the page has to keep.
+    keys_in_report
+        The record keys of the claims that `report.html` has, and that can be linked to.
+    changed_citations
+        The citations that don't fit the text as it is today.
+    failed_phrases
+        The first phrase of each claim that has failed, by the claim's record key.
+    stale_count
+        How many markers hold a value other than the record's.
+    """
 
     def __init__(self, record: Record, source: SourceText) -> None:
-        self.name, self._source = source.name, source
-        self.is_plain = all(d.path.suffix.lower() in PLAIN_SUFFIXES for d in source.documents)
-        self.in_report = {claim.key for claim in record.claims}
-        self.missing: list[tuple[ClaimEntry, str]] = []
-        self.red: dict[str, Cited] = {}  # by key, the first phrase of each claim that has failed
-        self._by_block: dict[int, list[Cited]] = defaultdict(list)
-        left_out = [
-            ClaimEntry(
-                id=o.id,
-                key=o.id,
-                statement=o.statement,
-                cites=o.cites,
-                verdict=None,
-                outcome="not run",
-            )
-            for o in record.run.selection.omitted
-        ]
-        for claim in [*record.claims, *left_out]:
-            for number, citation in enumerate(claim.cites, 1):
-                self._place(claim, number, citation.phrase, citation.paragraph)
+        self._source = source
+        self.name = source.name
+        suffixes = [document.path.suffix.lower() for document in source.documents]
+        self.is_plain = all(suffix in PLAIN_SUFFIXES for suffix in suffixes)
+        self.keys_in_report = {claim.key for claim in record.claims}
+
+        self.changed_citations: list[ChangedCitation] = []
+        self.failed_phrases: dict[str, CitedPhrase] = {}
+        self._phrases_by_block: dict[int, list[CitedPhrase]] = defaultdict(list)
+        omitted_claims = map(_as_claim_not_run, record.run.selection.omitted)
+        for claim in [*record.claims, *omitted_claims]:
+            for number, citation in enumerate(claim.cites, start=1):
+                self._locate(claim, citation, anchor=words.cite_anchor(claim, number))
+
         values = MarkerValues(record)
-        markers = (marker for document in source.documents for marker in document.markers)
-        self._filled: dict[Marker | None, Filled] = {m: _filled(m, values) for m in markers}
-        self.stale_count = sum(each.state == "stale" for each in self._filled.values())
+        self._marker_states: dict[Marker, MarkerState] = {}
+        for document in source.documents:
+            for marker in document.markers:
+                self._marker_states[marker] = _state_of(marker, values)
+        self.stale_count = sum(state.state == "stale" for state in self._marker_states.values())
+
+    def _locate(self, claim: ClaimEntry, citation: Citation, anchor: str) -> None:
+        """Find a citation's phrase in the text, and enter it under each block that it touches."""
+        source = self._source
+        try:
+            span = source.find(citation.phrase)
+        except ClaimError as error:
+            self.changed_citations.append(ChangedCitation(claim, str(error)))
+            return
+        digest_in_run = citation.paragraph  # None if the run did not have the text
+        if digest_in_run is not None and digest_in_run != source.paragraph_digest(span):
+            problem = f"The paragraph with {citation.phrase!r} has changed since the run."
+            self.changed_citations.append(ChangedCitation(claim, problem))
+
+        start, end = span
+        phrase = CitedPhrase(claim, anchor, start, end)
+        first_block = source.block_at(start)
+        last_block = source.block_at(end - 1)
+        for index in range(first_block, last_block + 1):
+            self._phrases_by_block[index].append(phrase)
+        if claim.outcome == "failed":
+            self.failed_phrases.setdefault(claim.key, phrase)
 
     def blocks(self) -> Iterator[ShownBlock]:
-        for number, block in enumerate(self._source.blocks):
-            start = self._source.block_starts[number]
-            cited = sorted(self._by_block.get(number, []), key=lambda each: each.span)
-            parts: list[tuple[Piece | BlockTag, Filled | None]] = []
-            markers: dict[Marker | None, None] = {}
-            for part in block:
-                if isinstance(part, BlockTag):
-                    parts.append((part, None))
-                else:
-                    filled = self._filled.get(marker := part.style.marker)
-                    parts += [(piece, filled) for piece in _pieces(part, start, cited)]
-                    markers[marker] = None
-                start += len(wording(part))
-            claims = {each.claim.key: each.claim for each in cited}.values()
-            stale = [f for m in markers if (f := self._filled.get(m)) and f.state == "stale"]
-            yield ShownBlock(parts, sorted(claims, key=lambda c: c.outcome != "failed"), stale)
+        """Yield each block of the text, ready to be shown."""
+        for index, block in enumerate(self._source.blocks):
+            phrases = sorted(
+                self._phrases_by_block.get(index, []), key=lambda phrase: (phrase.start, phrase.end)
+            )
+            claims_by_key = {phrase.claim.key: phrase.claim for phrase in phrases}
+            yield ShownBlock(
+                parts=self._parts_of(block, self._source.block_starts[index], phrases),
+                claims=sorted(claims_by_key.values(), key=lambda claim: claim.outcome != "failed"),
+                stale_markers=self._stale_markers_in(block),
+            )
+
+    def _parts_of(
+        self, block: TextBlock, start: int, phrases: list[CitedPhrase]
+    ) -> list[BlockPart]:
+        """Return the tags and text of a block that begins at `start`, cut at its phrases' ends."""
+        parts = []
+        position = start
+        for content in block:
+            if isinstance(content, BlockTag):
+                parts.append(BlockPart(content))
+            else:
+                marker = content.style.marker
+                marker_state = self._marker_states.get(marker) if marker else None
+                pieces = _cut_at_phrases(content, position, phrases)
+                parts += [BlockPart(piece, marker_state) for piece in pieces]
+            position += len(wording(content))
+        return parts
+
+    def _stale_markers_in(self, block: TextBlock) -> list[MarkerState]:
+        """Return the state of each stale marker in a block, once even if it has several styles."""
+        stale: dict[Marker, MarkerState] = {}
+        for content in block:
+            if isinstance(content, StyledText) and content.style.marker:
+                marker_state = self._marker_states.get(content.style.marker)
+                if marker_state and marker_state.state == "stale":
+                    stale[content.style.marker] = marker_state
+        return list(stale.values())
 
     @staticmethod
-    def failing_first(claim: ClaimEntry) -> list[Check]:
+    def checks_failing_first(claim: ClaimEntry) -> list[Check]:
+        """Return a claim's checks that have an estimate, with any that have failed at the front."""
         checks = [check for check in claim.listed_checks if check.mean is not None]
         return sorted(checks, key=lambda check: check.verdict in ("supported", "measured"))
 
-    def _place(self, claim: ClaimEntry, number: int, phrase: str, digest: str | None) -> None:
-        source = self._source
-        try:
-            start, end = span = source.find(phrase)
-        except ClaimError as error:
-            self.missing.append((claim, str(error)))
-            return
-        if digest not in (None, source.paragraph_digest(span)):
-            self.missing.append(
-                (claim, f"The paragraph with {phrase!r} has changed since the run.")
-            )
-        cited = Cited(claim, words.cite_anchor(claim, number), span)
-        for block in range(source.block_at(start), source.block_at(end - 1) + 1):
-            self._by_block[block].append(cited)
-        if claim.outcome == "failed":
-            self.red.setdefault(claim.key, cited)
+
+def _as_claim_not_run(omitted: OmittedClaim) -> ClaimEntry:
+    """Make an entry for a claim that the run left out, so that its phrases are marked too."""
+    return ClaimEntry(
+        id=omitted.id,
+        key=omitted.id,
+        statement=omitted.statement,
+        cites=omitted.cites,
+        verdict=None,
+        outcome="not run",
+    )
 
 
-def _filled(marker: Marker, values: MarkerValues) -> Filled:
+def _state_of(marker: Marker, values: MarkerValues) -> MarkerState:
+    """Compare the value in a marker with the record's, whatever their white space."""
     try:
-        value = values.of(marker)
+        value = values.value_of(marker)
     except ClaimError as error:
-        return Filled("unchecked", f"Not checked: {error}")
+        return MarkerState("unchecked", f"Not checked: {error}")
+    name = marker.name.strip()
     if value.split() == marker.written.split():
-        return Filled("current", f"From the record: {marker.name.strip()}")
-    now = "another table" if "\n" in value else without_markup(value, marker.place.path)
-    return Filled("stale", f"{marker.name.strip()} is stale: the record has {now}.")
+        return MarkerState("current", f"From the record: {name}")
+    is_table = "\n" in value
+    shown_value = "another table" if is_table else without_markup(value, marker.place.path)
+    return MarkerState("stale", f"{name} is stale: the record has {shown_value}.")
 
 
-def _pieces(run: StyledText, start: int, cited: list[Cited]) -> Iterator[Piece]:
-    """The run, cut wherever a phrase starts or ends."""
-    end, tags = start + len(wording(run)), sorted(run.style.tags)
-    near = [each for each in cited if each.span[0] < end and start < each.span[1]]
-    if not near or not run.style.is_wording:
-        yield Piece(run.text, tags, [], [], ends_a_phrase=False)
+def _cut_at_phrases(
+    styled: StyledText, start: int, phrases: list[CitedPhrase]
+) -> Iterator[TextPiece]:
+    """Cut a text that begins at the position `start` wherever one of the phrases starts or ends."""
+    end = start + len(wording(styled))
+    tags = sorted(styled.style.tags)
+    overlapping = [phrase for phrase in phrases if phrase.start < end and start < phrase.end]
+    if not overlapping or not styled.style.is_wording:
+        yield TextPiece(styled.text, tags, phrases=[], anchors=[], ends_a_phrase=False)
         return
-    edges = {start, end, *(edge for each in near for edge in each.span if start < edge < end)}
-    for first, last in pairwise(sorted(edges)):
-        covering = [each for each in near if each.span[0] <= first and last <= each.span[1]]
-        covering.sort(key=lambda each: _precedence(each.claim))
-        anchors = [each.anchor for each in covering if each.span[0] == first]
-        ends_a_phrase = any(each.span[1] == last for each in covering)
-        yield Piece(run.text[first - start : last - start], tags, covering, anchors, ends_a_phrase)
+
+    cuts = {start, end}
+    for phrase in overlapping:
+        cuts.update(edge for edge in (phrase.start, phrase.end) if start < edge < end)
+    for left, right in pairwise(sorted(cuts)):
+        covering = [phrase for phrase in overlapping if phrase.start <= left < right <= phrase.end]
+        covering.sort(key=_precedence)
+        yield TextPiece(
+            text=styled.text[left - start : right - start],
+            tags=tags,
+            phrases=covering,
+            anchors=[phrase.anchor for phrase in covering if phrase.start == left],
+            ends_a_phrase=any(phrase.end == right for phrase in covering),
+        )
 
 
-def _precedence(claim: ClaimEntry) -> tuple[bool, int, bool]:
-    """A claim beyond the source gives no verdict on the words that it cites, so it comes last."""
-    is_beyond = claim.beyond is not None and claim.is_as_expected
-    return is_beyond, _WORST_FIRST.index(claim.status), not claim.is_unverified
+def _precedence(phrase: CitedPhrase) -> tuple[bool, int, bool]:
+    """Return a key that sorts first the phrase whose claim should give shared words their colour.
+
+    That is the claim with the worst status, and of two such an unverified one. A claim beyond the
+    source gives no verdict on the words that it cites, so it comes last unless it has failed.
+    """
+    claim = phrase.claim
+    is_only_beyond = claim.beyond is not None and claim.is_as_expected
+    return is_only_beyond, _STATUSES_WORST_FIRST.index(claim.status), not claim.is_unverified

@@ -1,62 +1,140 @@
-"""Claims and runs in plain words, the same in every view."""
+"""Putting claims and whole runs into plain words, which are the same in every view.
+
+The file goes from small to large: numbers and text, one claim, several claims, and a run. The words
+for a single check are in `sentences.py`.
+
+A claim's *status* is what a view shows in place of its verdict. It also tells a known refutation
+from a new one: see `ClaimEntry.status`.
+"""
 
 import re
 from collections import Counter
 from collections.abc import Iterable
 from urllib.parse import quote
 
-from pytest_claims.record import Check, ClaimEntry, Omitted, Record
+from pytest_claims.record import Check, ClaimEntry, OmittedClaim, Record
 
-STATUSES = (
-    *("supported", "measured", "finding", "ruled out"),
-    *("refuted", "outdated", "inconclusive", "error", "skipped", "not run"),
+# Every status, in the order in which counts are listed.
+_STATUSES = (
+    "supported",
+    "measured",
+    "finding",
+    "ruled out",
+    "refuted",
+    "outdated",
+    "inconclusive",
+    "error",
+    "skipped",
+    "not run",
 )
+_STATUSES_THAT_ARE_NOUNS = ("finding", "error")
 
 _NO_TESTS_RAN = 5  # pytest's exit code, as when every file skipped itself
-_CONTROL = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_MAX_LINE_LENGTH = 700  # of a message's first line; a longer one would swamp a list of claims
+
+# A terminal's colour code, or any control character other than a tab and a line feed.
+_UNPRINTABLE = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_LINE_BREAK_AFTER_COLON = re.compile(r":\s*\n\s*")
+
+_SECONDS_BY_UNIT = {"day": 86400, "hour": 3600, "minute": 60, "second": 1}
+
+
+# Numbers and text
 
 
 def printable(text: str) -> str:
-    """Without control characters and colour codes."""
-    return _CONTROL.sub("", text)
+    """Return the text without control characters and colour codes."""
+    return _UNPRINTABLE.sub("", text)
 
 
 def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    """Write a count with its noun: "1 seed", "1,000 seeds"."""
+    ending = "" if count == 1 else "s"
+    return f"{count:,} {noun}{ending}"
 
 
 def percent(share: float) -> str:
+    """Write a share in per cent, with no needless digits: 0.95 gives "95%"."""
     return f"{100 * share:.6g}%"
 
 
-def range_name(checks: Iterable[Check]) -> str:
-    """For the key of their plots."""
-    levels = sorted({check.level for check in checks})
-    return f"{' or '.join(map(percent, levels))} range".lstrip()
+def duration(seconds: float) -> str:
+    """Write a time that was measured: "0.25 s", "42 s" or "3 min 5 s"."""
+    if 0.01 <= seconds < 10:
+        return f"{seconds:.2g} s"
+    if seconds < 100:
+        return f"{seconds:.0f} s"
+    minutes, rest = divmod(seconds, 60)
+    whole_seconds = rest // 1
+    return f"{minutes:.0f} min {whole_seconds:.0f} s"
 
 
-def needs_attention(claim: ClaimEntry) -> bool:
-    return not claim.is_as_expected and (claim.verdict is not None or claim.outcome == "not run")
+def rough_duration(seconds: float) -> str:
+    """Write a time that is forecast, in the largest unit of which it has at least two."""
+    for unit, unit_seconds in _SECONDS_BY_UNIT.items():
+        if seconds >= 2 * unit_seconds:
+            return plural(round(seconds / unit_seconds), unit)
+    return "a second or two"
+
+
+def day(started: str) -> str:
+    """Return the day of a run's start, which is in ISO 8601 form: "2026-01-31"."""
+    return started[: len("YYYY-MM-DD")]
+
+
+def date(started: str) -> str:
+    """Write a run's start, which is in ISO 8601 form, to the minute: "2026-01-31 03:00 UTC"."""
+    if not started:
+        return "undated"
+    hour_and_minute = started[len("YYYY-MM-DDT") : len("YYYY-MM-DDThh:mm")]
+    return f"{day(started)} {hour_and_minute} UTC"
+
+
+def first_line(message: str | None) -> str:
+    """Return the first line of a message, together with the second if the first ends in a colon."""
+    joined = _LINE_BREAK_AFTER_COLON.sub(": ", (message or "").strip(), count=1)
+    line = joined.partition("\n")[0]
+    if len(line) > _MAX_LINE_LENGTH:
+        return f"{line[:_MAX_LINE_LENGTH]}..."
+    return line
+
+
+# One claim
 
 
 def title(claim: ClaimEntry) -> str:
+    """Return the claim's statement, followed by its parameters unless it states them already."""
     statement = claim.statement or claim.id
-    is_whole = claim.states_parameters or not claim.parameters
-    return statement if is_whole else f"{statement} [{claim.parameters}]"
+    if claim.parameters and not claim.states_parameters:
+        return f"{statement} [{claim.parameters}]"
+    return statement
 
 
-def anchor(claim: ClaimEntry) -> str:
-    """Made from the key alone, so that a link outlives changes to the other claims."""
-    return "claim-" + quote(claim.key, safe=":", errors="backslashreplace")
+def status(claim: ClaimEntry) -> str:
+    """Return the claim's status with any doubt on it: "supported" or "supported, unverified"."""
+    if claim.is_unverified:
+        return f"{claim.status}, {unverified_label(claim.checks)}"
+    return claim.status
 
 
-def cite_anchor(claim: ClaimEntry, number: int) -> str:
-    """Of the claim's phrase with this number, in `source.html`."""
-    return f"cite-{number}-{anchor(claim)}"
+def unverified_label(checks: Iterable[Check]) -> str:
+    """Return the words to show beside a verdict on these checks, or "" if none is unverified."""
+    causes = {check.unverified_cause for check in checks if check.is_unverified}
+    if not causes:
+        return ""
+    if causes == {"noise"}:
+        return "unverified: not repeatable"
+    return "unverified"
 
 
-def explanation(claim: ClaimEntry) -> str | None:
-    """Of a status that the checks alone don't explain."""
+def needs_attention(claim: ClaimEntry) -> bool:
+    """Return whether the claim did not end as its author expects, and was not simply skipped."""
+    was_skipped = claim.verdict is None and claim.outcome != "not run"
+    return not claim.is_as_expected and not was_skipped
+
+
+def expect_refuted_note(claim: ClaimEntry) -> str | None:
+    """Say how an `expect_refuted` mark has decided the claim's status, or return None."""
     if claim.is_refuted_as_expected:
         return f"Refuted, as expected. {claim.expect_refuted}"
     if claim.is_outdated:
@@ -64,70 +142,114 @@ def explanation(claim: ClaimEntry) -> str | None:
     return None
 
 
-def first_line(message: str | None) -> str:
-    """With the next one, if it ends in a colon."""
-    line = re.sub(r":\s*\n\s*", ": ", (message or "").strip(), count=1).partition("\n")[0]
-    return line if len(line) <= 700 else f"{line[:700]}..."
+def why_undecided(claim: ClaimEntry) -> str | None:
+    """Say why the claim ended in an error or was skipped, or return None.
 
-
-def breakdown(claim: ClaimEntry) -> str | None:
-    """Why there is no verdict on the statement. A reader should meet this before the statement."""
-    why = first_line(claim.message)
+    Views put this before the statement, so that nobody takes the statement to have been tested.
+    """
+    reason = first_line(claim.message)
     if claim.verdict == "error":
         place = f" ({claim.location})" if claim.location else ""
-        return f"This claim could not be run{place}: {why}"
-    return f"Skipped: {why}" if claim.outcome == "skipped" and why else None
+        return f"This claim could not be run{place}: {reason}"
+    if claim.outcome == "skipped" and reason:
+        return f"Skipped: {reason}"
+    return None
 
 
-def left_out(omitted: list[Omitted]) -> dict[str, list[Omitted]]:
-    """By a sentence that says how many, and why."""
-    grouped: dict[str | None, list[Omitted]] = {}
+def anchor(claim: ClaimEntry) -> str:
+    """Return the HTML id of the claim in `report.html`.
+
+    It is made from the record key alone, so that a link outlives changes to the other claims.
+    """
+    return "claim-" + quote(claim.key, safe=":", errors="backslashreplace")
+
+
+def cite_anchor(claim: ClaimEntry, number: int) -> str:
+    """Return the HTML id in `source.html` of the claim's citation with this number, from 1."""
+    return f"cite-{number}-{anchor(claim)}"
+
+
+# Several claims
+
+
+def by_section(claims: list[ClaimEntry]) -> dict[str, list[ClaimEntry]]:
+    """Sort the claims under the headings of their sections, keeping their order."""
+    sections: dict[str, list[ClaimEntry]] = {}
+    for claim in claims:
+        heading = claim.section.rstrip(".") or "Claims"
+        sections.setdefault(heading, []).append(claim)
+    return sections
+
+
+def by_category(claims: Iterable[ClaimEntry]) -> dict[str, list[ClaimEntry]]:
+    """Sort the claims into the categories that are counted apart, leaving out empty ones.
+
+    Ordinary claims have the category "". The others are "identities", which are true by
+    construction, and "beyond the source", which test something that the source text does not say.
+    """
+    categories: dict[str, list[ClaimEntry]] = {"": [], "identities": [], "beyond the source": []}
+    for claim in claims:
+        if claim.beyond is not None:
+            categories["beyond the source"].append(claim)
+        elif claim.is_identity:
+            categories["identities"].append(claim)
+        else:
+            categories[""].append(claim)
+    return {name: members for name, members in categories.items() if members}
+
+
+def status_counts(claims: Iterable[ClaimEntry]) -> dict[str, int]:
+    """Count the claims of each status that occurs, in the order in which views list them."""
+    counts = Counter(claim.status for claim in claims)
+    return {name: counts[name] for name in _STATUSES if counts[name]}
+
+
+def status_count_text(status_name: str, claims: Iterable[ClaimEntry]) -> str:
+    """Say how many of the claims have this status: "2 findings", "5 supported (1 unverified)"."""
+    matching = [claim for claim in claims if claim.status == status_name]
+    if status_name in _STATUSES_THAT_ARE_NOUNS:
+        text = plural(len(matching), status_name)
+    else:
+        text = f"{len(matching)} {status_name}"
+    unverified_count = sum(claim.is_unverified for claim in matching)
+    if unverified_count:
+        text += f" ({unverified_count} unverified)"
+    return text
+
+
+def by_reason_left_out(omitted: list[OmittedClaim]) -> dict[str, list[OmittedClaim]]:
+    """Sort omitted claims by their reasons, each under a sentence that says how many and why."""
+    claims_by_reason: dict[str | None, list[OmittedClaim]] = {}
     for claim in omitted:
-        grouped.setdefault(claim.reason, []).append(claim)
+        claims_by_reason.setdefault(claim.reason, []).append(claim)
     return {
-        f"Left out {plural(len(claims), 'claim')}: {reason or 'not selected.'}": claims
-        for reason, claims in grouped.items()
+        _left_out_sentence(len(claims), reason or "not selected."): claims
+        for reason, claims in claims_by_reason.items()
     }
 
 
-def omissions(record: Record) -> dict[str, list[Omitted]]:
-    """Like `left_out`. A record from an older release has only the numbers."""
-    selection = record.run.selection
-    counted = {f"Left out {plural(n, 'claim')}: {why}" for why, n in selection.left_out.items()}
-    found = left_out(selection.omitted) or {sentence: [] for sentence in sorted(counted)}
-    if record.run.partial and record.run.complete and not found:
-        return {f"Only these claims were asked for: {' '.join(selection.args)}": []}
-    return found
+def _left_out_sentence(count: int, reason: str) -> str:
+    return f"Left out {plural(count, 'claim')}: {reason}"
 
 
-def subject(record: Record) -> str:
+def range_name(checks: Iterable[Check]) -> str:
+    """Name the checks' ranges for the legend of their plots: "95% range", "90% or 95% range"."""
+    levels = sorted({check.level for check in checks})
+    if not levels:
+        return "range"
+    return f"{' or '.join(map(percent, levels))} range"
+
+
+# A run
+
+
+def run_title(record: Record) -> str:
+    """Return the heading of the run's reports."""
     return record.run.title or "Claims"
 
 
-def counts(claims: Iterable[ClaimEntry]) -> dict[str, int]:
-    found = Counter(claim.status for claim in claims)
-    return {name: found[name] for name in STATUSES if found[name]}
-
-
-def status(claim: ClaimEntry) -> str:
-    return ", ".join(filter(None, [claim.status, doubt(claim.checks) * claim.is_unverified]))
-
-
-def doubt(checks: Iterable[Check]) -> str:
-    """What stands beside a verdict that rests on these checks. Empty if they are verified."""
-    causes = {check.unverified_cause for check in checks if check.is_unverified}
-    return "unverified: not repeatable" if causes == {"noise"} else "unverified" * bool(causes)
-
-
-def count_text(name: str, claims: Iterable[ClaimEntry]) -> str:
-    """How many of them have this status: "5 supported (1 unverified)"."""
-    found = [claim for claim in claims if claim.status == name]
-    text = plural(len(found), name) if name in ("finding", "error") else f"{len(found)} {name}"
-    unverified = sum(claim.is_unverified for claim in found)
-    return f"{text} ({unverified} unverified)" if unverified else text
-
-
 def outcome(record: Record) -> str:
+    """Say how the run ended: "Passed", "Failed", "Incomplete" or "Nothing was decided"."""
     if not record.run.complete:
         return "Incomplete"
     if not record.has_verdicts and record.run.exit_code in (0, _NO_TESTS_RAN):
@@ -135,73 +257,83 @@ def outcome(record: Record) -> str:
     return "Passed" if record.passed else "Failed"
 
 
-def groups(claims: Iterable[ClaimEntry]) -> dict[str, list[ClaimEntry]]:
-    """What is counted apart, by its name. The experiments on what the source says have none."""
-    found: dict[str, list[ClaimEntry]] = {"": [], "identities": [], "beyond the source": []}
-    for claim in claims:
-        own = "identities" * claim.is_identity
-        found[own if claim.beyond is None else "beyond the source"].append(claim)
-    return {name: members for name, members in found.items() if members}
-
-
 def tally(record: Record) -> str:
-    parts = (
-        ", ".join([group] * bool(group) + [count_text(name, claims) for name in counts(claims)])
-        for group, claims in groups(record.claims).items()
-    )
-    return "; ".join(parts) or "no claims ran"
+    """Count the run's claims by status: "5 supported, 1 finding; identities, 2 supported"."""
+    tallies = []
+    for category, claims in by_category(record.claims).items():
+        parts = [status_count_text(name, claims) for name in status_counts(claims)]
+        if category:
+            parts.insert(0, category)
+        tallies.append(", ".join(parts))
+    return "; ".join(tallies) or "no claims ran"
 
 
-def facts(record: Record) -> list[str]:
-    """What a reader should know about the run as a whole."""
-    run, trials = record.run, record.run.trials
+def omissions(record: Record) -> dict[str, list[OmittedClaim]]:
+    """Return a sentence on each way in which the run left claims out, with those that it names."""
+    selection = record.run.selection
+    if selection.omitted:
+        return by_reason_left_out(selection.omitted)
+    if selection.left_out:  # a record from an older release has only these counts
+        sentences = [_left_out_sentence(count, why) for why, count in selection.left_out.items()]
+        return {sentence: [] for sentence in sorted(sentences)}
+    if record.run.partial and record.run.complete:
+        return {f"Only these claims were asked for: {' '.join(selection.args)}": []}
+    return {}
+
+
+def run_facts(record: Record) -> list[str]:
+    """Return sentences on the whole run: its trials, and how far its results can be trusted."""
+    run = record.run
+    facts = _facts_on_trials(record)
+    if run.error_bound:
+        bound_in_percent = min(100 * run.error_bound, 100)
+        facts.append(f"The chance of any wrong verdict is at most {bound_in_percent:.3g}%.")
+    return facts + _facts_on_checks(record)
+
+
+def _facts_on_trials(record: Record) -> list[str]:
+    """Say which seed block the run used, and how many trials and calls it made."""
+    trials = record.run.trials
     unshared = f" ({trials.unshared:,} of them unshared)" if trials.unshared else ""
-    lines = [
-        f"Seed block {run.seed}. Trials: {trials.computed:,} computed{unshared}, "
+    facts = [
+        f"Seed block {record.run.seed}. Trials: {trials.computed:,} computed{unshared}, "
         f"{trials.shared:,} shared, {trials.reused:,} reused.",
     ]
     if trials.calls:
-        lines.append(
+        facts.append(
             f"Made {plural(trials.calls, 'call')} on examples in all, counting repeats and any "
             "made ahead."
         )
-    if run.error_bound:
-        percent = min(100 * run.error_bound, 100)
-        lines.append(f"The chance of any wrong verdict is at most {percent:.3g}%.")
-    checks = [check for claim in record.claims for check in claim.checks if check.mean is not None]
-    if repeatable := [check for check in checks if check.verified is not None]:
-        verified = sum(bool(check.verified) for check in repeatable)
-        repeats = plural(trials.repeated, "repeated trial")
-        lines.append(f"{verified:,} of {plural(len(repeatable), 'check')} verified, by {repeats}.")
-    if early := sum(check.stopped_early for check in checks):
-        sizes = "its size" if early == 1 else "their sizes"
-        lines.append(
-            f"{plural(early, 'check')} stopped early, so {sizes} may be exaggerated. "
+    return facts
+
+
+def _facts_on_checks(record: Record) -> list[str]:
+    """Say how many of the checks that have an estimate were verified, and stopped early."""
+    checks: list[Check] = []
+    for claim in record.claims:
+        checks += [check for check in claim.checks if check.mean is not None]
+
+    facts = []
+    verifiable = [check for check in checks if check.verified is not None]
+    if verifiable:
+        verified_count = sum(check.verified is True for check in verifiable)
+        repeats = plural(record.run.trials.repeated, "repeated trial")
+        facts.append(
+            f"{verified_count:,} of {plural(len(verifiable), 'check')} verified, by {repeats}."
+        )
+    early_count = sum(check.stopped_early for check in checks)
+    if early_count:
+        sizes = "its size" if early_count == 1 else "their sizes"
+        facts.append(
+            f"{plural(early_count, 'check')} stopped early, so {sizes} may be exaggerated. "
             "claim.measure gives a size to publish."
         )
-    return lines
+    return facts
 
 
-def duration(seconds: float) -> str:
-    if seconds < 100:
-        return f"{seconds:.2g} s" if 0.01 <= seconds < 10 else f"{seconds:.0f} s"
-    return f"{seconds // 60:.0f} min {seconds % 60 // 1:.0f} s"
-
-
-def rough_duration(seconds: float) -> str:
-    for unit, length in (("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1)):
-        if seconds >= 2 * length:
-            return plural(round(seconds / length), unit)
-    return "a second or two"
-
-
-def sections(claims: list[ClaimEntry]) -> dict[str, list[ClaimEntry]]:
-    grouped: dict[str, list[ClaimEntry]] = {}
-    for claim in claims:
-        grouped.setdefault(claim.section.rstrip(".") or "Claims", []).append(claim)
-    return grouped
-
-
-def date(started: str) -> str:
-    """A record's start time, to the minute."""
-    return f"{started[:10]} {started[11:16]} UTC" if started else "undated"
+explanation = expect_refuted_note  # BRIDGE
+breakdown = why_undecided  # BRIDGE
+sections = by_section  # BRIDGE
+left_out = by_reason_left_out  # BRIDGE
+subject = run_title  # BRIDGE
+facts = run_facts  # BRIDGE

@@ -1,0 +1,223 @@
+"""The part of the record's schema that holds one claim, with its tables, citations and figures.
+
+The rules of `schema.py` for changing a field hold here too.
+"""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from pytest_claims.record.checks import Check, Verdict
+from pytest_claims.record.stored_numbers import StoredInterval
+from pytest_claims.rules.ranges import USUAL_LEVEL
+
+Outcome = Literal["passed", "failed", "xfailed", "skipped", "not run"]
+BestDirection = Literal["highest", "lowest"]  # which values of a table's column are the best
+
+
+class Cell(Struct, kw_only=True, frozen=True):
+    """One cell of a table of results, as `table["ours", "digits"]` returns it.
+
+    Its numbers are neither rounded nor converted to their unit.
+
+    Attributes
+    ----------
+    key : str
+        The key of the cell's measurement, which is among its claim's checks and has its values.
+    mean : float
+        The mean of the cell's quantity, or the value of a metric or of a statistic across tasks.
+    sd : float
+        The standard deviation of the values. If `is_summary`, it is the standard error.
+    interval : tuple of (float or None, float or None)
+        The two-sided confidence interval of the mean, at the table's level. None is an open end.
+    count : int
+        How many independent observations the cell rests on.
+    noun : str
+        The word for one of those observations, such as "seed" or "run".
+    unit : str or None
+        The unit that `named` has given the quantity.
+    bold : bool
+        Whether no other row of the column is significantly better.
+    unverified : bool
+        Whether the cell rests on trials that no repeat has confirmed.
+    is_summary : bool
+        Whether the cell is a metric or a statistic across tasks, and not a mean of single values.
+
+    Examples
+    --------
+    >>> from pytest_claims import Session, recorded
+    >>> runs = recorded({"ours": [0.92, 0.93, 0.94], "base": [0.80, 0.82, 0.84]})
+    >>> cells = {"ours": {"digits": runs["ours"]}, "base": {"digits": runs["base"]}}
+    >>> with Session() as session:
+    ...     table = session.claim("The accuracy of each method.").table(cells)
+    >>> cell = table["ours", "digits"]
+    >>> round(cell.mean, 3), round(cell.sd, 3), cell.count, cell.bold
+    (0.93, 0.01, 3, True)
+    """
+
+    key: str
+    mean: float
+    sd: float
+    interval: StoredInterval
+    count: int
+    noun: str = "seed"
+    unit: str | None = None
+    bold: bool = False
+    unverified: bool = False
+    is_summary: bool = False
+
+
+class TableEntry(Struct, kw_only=True, frozen=True):
+    """A table of results, as the record stores it. `claim.table` returns its subclass `Table`."""
+
+    key: str
+    label: str | None = None
+    rows: list[str]  # their names
+    columns: list[str]  # their names
+    best: list[BestDirection | None]  # for each column. One with None has no bold cells.
+    level: float = USUAL_LEVEL  # of each cell's interval, and of the test for bold
+    paired: bool = True  # whether all comparisons for bold were paired
+    cells: list[list[Cell | None]]  # a list for each row, with None for a missing cell
+
+
+class Citation(Struct, frozen=True):
+    """A phrase of the source text that a claim says it tests."""
+
+    phrase: str
+    paragraph: str | None = None  # a digest of the paragraph that holds it, if the run had the text
+
+
+class Figure(Struct):
+    """A picture that a claim has attached with `claim.figure`."""
+
+    caption: str
+    svg: str
+
+
+class ClaimEntry(Struct, kw_only=True):
+    """One claim, as the record stores it: a test, or a call of `Session.claim`.
+
+    Attributes
+    ----------
+    id : str
+        pytest's node id. In a `Session`, it is the key.
+    key : str
+        The name that follows the claim from run to run.
+    statement : str
+        The sentence that the claim tests.
+    parameters : str or None
+        The id of a parametrised test's parameters.
+    states_parameters : bool
+        Whether all of those have been filled into the statement.
+    section : str
+        The heading under which reports list the claim.
+    marks : list of str
+        The names of the test's marks.
+    cites : list of Citation
+        The phrases of the source text that the claim tests.
+    expect_refuted, beyond, setting : str or None
+        The text of the marks `expect_refuted`, `claim_beyond` and `claim_setting`, if it has them.
+        They say why the claim is known to be refuted, how it goes beyond what the source text says,
+        and what its verdict rests on.
+    location : str or None
+        The file and line of an error, or else of the test.
+    verdict : {"supported", "refuted", "inconclusive", "measured", "error"} or None
+        The answer of all its checks together, or None if the claim was skipped or not run.
+    outcome : {"passed", "failed", "xfailed", "skipped", "not run"}
+        What pytest reported.
+    message : str or None
+        Why the claim did not pass.
+    command : str
+        The command that runs the claim again.
+    seconds : float
+        The time that the claim took.
+    checks : list of Check
+        Its checks and measurements, including the cells of its tables.
+    tables : list of TableEntry
+        Its tables of results.
+    figures : list of Figure
+        Its pictures.
+    """
+
+    id: str
+    key: str = ""
+    statement: str = ""
+    parameters: str | None = None
+    states_parameters: bool = False
+    section: str = ""
+    marks: list[str] = []
+    cites: list[Citation] = []
+    expect_refuted: str | None = None
+    beyond: str | None = None
+    setting: str | None = None
+    location: str | None = None
+    verdict: Verdict | None
+    outcome: Outcome
+    message: str | None = None
+    command: str = ""
+    seconds: float = 0.0
+    checks: list[Check] = []
+    tables: list[TableEntry] = []
+    figures: list[Figure] = []
+
+    @property
+    def listed_checks(self) -> list[Check]:
+        """The checks that views list one by one: all but those that are the cells of a table."""
+        table_keys = {table.key for table in self.tables}
+        return [check for check in self.checks if check.table not in table_keys]
+
+    @property
+    def is_headline(self) -> bool:
+        """Whether the claim is marked to lead every view."""
+        return "headline" in self.marks
+
+    @property
+    def is_identity(self) -> bool:
+        """Whether the claim is marked as true by arithmetic or by construction."""
+        return "claim_identity" in self.marks
+
+    @property
+    def is_unverified(self) -> bool:
+        """Whether the claim has a verdict that rests on an unverified check."""
+        if self.verdict in (None, "error"):
+            return False
+        return any(check.is_unverified for check in self.checks)
+
+    @property
+    def is_refuted_as_expected(self) -> bool:
+        """Whether the claim is refuted, and is excused by its `expect_refuted` mark."""
+        is_marked = self.expect_refuted is not None
+        return is_marked and self.verdict == "refuted" and self.outcome == "xfailed"
+
+    @property
+    def is_finding(self) -> bool:
+        """Whether the claim is refuted as expected, and tests what the source text really says."""
+        return self.is_refuted_as_expected and self.beyond is None
+
+    @property
+    def is_as_expected(self) -> bool:
+        """Whether the claim has passed with a verdict, or is refuted as its author expects."""
+        has_passed = self.verdict in ("supported", "measured") and self.outcome == "passed"
+        return has_passed or self.is_refuted_as_expected
+
+    @property
+    def is_outdated(self) -> bool:
+        """Whether the claim is supported although it is marked `expect_refuted`."""
+        return self.verdict == "supported" and self.expect_refuted is not None
+
+    @property
+    def status(self) -> str:
+        """The word that views show for the claim. It is the verdict, except in these cases.
+
+        - "finding": it is refuted as expected.
+        - "ruled out": it is refuted as expected, but goes beyond what the source text says.
+        - "outdated": it is supported, although it is marked `expect_refuted`.
+        - "skipped" or "not run": it has no verdict.
+        """
+        if self.is_refuted_as_expected:
+            return "finding" if self.is_finding else "ruled out"
+        if self.is_outdated:
+            return "outdated"
+        if self.verdict:
+            return self.verdict
+        return "not run" if self.outcome == "not run" else "skipped"

@@ -1,0 +1,124 @@
+"""Telling an author what to do about an inconclusive check, and explaining a puzzling verdict.
+
+A verdict can puzzle because views quote the ordinary range, whereas the deciding interval gives the
+verdict. The range may be clear of the margin while the check is inconclusive. With a large alpha,
+it may also hold the margin while the check is decided.
+"""
+
+import math
+
+from pytest_claims.record import Check, as_interval
+from pytest_claims.reports import regions, sizes
+from pytest_claims.reports.words import percent, plural, rough_duration
+
+# A budget is recommended at this many times the forecast need, since the forecast is rough.
+_BUDGET_FACTOR = 2
+
+
+def advice_on(check: Check) -> str | None:
+    """Return the sentences of advice or explanation on a check, or None if it needs none."""
+    if check.verdict != "inconclusive":
+        return _why_decided_despite_range(check)
+    explanation = _why_undecided_despite_range(check)
+    next_step = _next_step(check)
+    return f"{explanation} {next_step}" if explanation else next_step
+
+
+def _has_range(check: Check) -> bool:
+    """Return whether views quote a range with two ends for this check."""
+    return not check.identical and None not in check.range
+
+
+def _is_range_clear_of_margin(check: Check) -> bool:
+    """Return whether the range lies wholly inside the claimed region, or wholly outside it."""
+    low, high = as_interval(check.range)
+    region_low, region_high = as_interval(check.region)
+    is_inside = region_low < low and high < region_high
+    is_outside = high < region_low or region_high < low
+    return is_inside or is_outside
+
+
+def _why_decided_despite_range(check: Check) -> str | None:
+    """Explain a verdict whose range holds the margin, or return None if this is not one."""
+    # Each end of the range has half of 1 - level, and each end of the test has the whole alpha.
+    is_test_more_lenient = check.has_inference and 2 * check.alpha > 1 - check.level
+    if not is_test_more_lenient or not _has_range(check) or _is_range_clear_of_margin(check):
+        return None
+    return (
+        f"The {percent(check.level)} range includes the margin, but the test is one-sided: at "
+        f"alpha {check.alpha:g} only the {percent(1 - 2 * check.alpha)} range has to clear it."
+    )
+
+
+def _why_undecided_despite_range(check: Check) -> str | None:
+    """Explain an inconclusive check whose range is clear of the margin, or return None."""
+    if not _has_range(check) or not _is_range_clear_of_margin(check):
+        return None
+    is_sequential = check.rule is not None
+    if check.allows_for_skew and not is_sequential:
+        return "The values are plainly skewed, so a verdict needs more room than this range has."
+    looks = ", however often it looks" if is_sequential else ""
+    return (
+        f"The {percent(check.level)} range is clear of the margin, but a verdict needs more: it "
+        f"may be wrong only {percent(check.alpha)} of the time{looks}."
+    )
+
+
+def _next_step(check: Check) -> str:
+    """Say what it would take to decide an inconclusive check."""
+    if check.identical:
+        return _next_step_for_identical_values(check)
+    if check.test:  # it had one look, at a sample that was fixed beforehand
+        needed = regions.needed_for_support(check) or "more of them"
+        return (
+            f"With {sizes.sample_size(check)} and alpha {check.alpha:g}, this check needs "
+            f"{needed}. Adding runs until it passes is no evidence: choose a new number first."
+        )
+    if check.more_seeds is None:
+        return (
+            "The effect sits on the boundary of the claimed region, as far as these "
+            f"{check.noun}s can tell, so more {check.noun}s may never decide it."
+        )
+    return _forecast(check, check.more_seeds)
+
+
+def _next_step_for_identical_values(check: Check) -> str:
+    """Say why values that never vary give no verdict, and what to write in their place."""
+    if check.verb == "usually":
+        return (
+            "The numbers that it tests never varied, so this is one run: the experiment probably "
+            "ignores its seed. If the runs do differ, let the experiment return the yes or no."
+        )
+    if check.rows or check.examples:
+        return "All values are identical, which gives no verdict on a mean. Use claim.usually."
+    return (
+        "All values are identical, which gives no verdict: the experiment probably ignores its "
+        "seed, or the argument that tells the two sides apart. For what really is constant, "
+        "use assert or claim.reproduces. For a score on one test set, such as F1, use metric."
+    )
+
+
+def _forecast(check: Check, more_seeds: int) -> str:
+    """Say which verdict about `more_seeds` further seeds would bring, and what they would cost."""
+    low, high = as_interval(check.region)
+    likely_verdict = "supported" if low < (check.mean or 0) < high else "refuted"
+    rounded_count = _round_up_to_two_digits(more_seeds)
+    seconds_so_far = sum(experiment.seconds for experiment in check.experiments)
+    further_seconds = rounded_count * seconds_so_far / (check.size or 1)
+
+    if check.examples and check.size + more_seeds > check.observations_in_list:
+        remedy = "That takes a longer list."
+    else:
+        budget = _BUDGET_FACTOR * (len(check.seeds) + more_seeds)
+        remedy = f"To leave room, set max_seeds={_round_up_to_two_digits(budget)}."
+    return (
+        f"It is heading for {likely_verdict}: about {plural(rounded_count, f'more {check.noun}')}, "
+        f"{rough_duration(further_seconds)} of trials, if the effect stays as measured. {remedy}"
+    )
+
+
+def _round_up_to_two_digits(count: int) -> int:
+    """Round a count up to two significant digits: 1,234 gives 1,300."""
+    dropped_digits = max(len(str(count)) - 2, 0)
+    step = 10**dropped_digits
+    return int(math.ceil(count / step) * step)

@@ -1,0 +1,130 @@
+"""Saying by which statistical method a check was decided, for the details on its page.
+
+A check's field `rule` names its sequential rule, and `test` names its rule for one look. It has at
+most one of the two. Its field `rules` is the *edition* of the rules in the release that decided it,
+and an old record is described by the method that it really used.
+"""
+
+from pytest_claims.record import Check
+from pytest_claims.reports import sizes
+from pytest_claims.reports.words import percent
+
+_TEST_NAMES = {
+    "t": "One-sided t-test",
+    "welch": "Welch's one-sided test",
+    "exact": "Exact test for a yes or no",
+    "binomial": "Exact binomial test",
+    "betting": "Betting interval, which holds for any distribution",
+}
+# This edition had neither Banerjee's form of Welch's test, nor an exact range for a yes or no.
+_FIRST_EDITION = 1
+
+
+def describe_rule(check: Check) -> str:
+    """Name the check's rule with its limits, and say what its sample can have missed."""
+    if check.is_measurement:
+        return f"No verdict. {describe_range(check)}"
+    if not check.has_inference:
+        return f"No inference: the mean on fixed {check.noun}s is compared with the figure."
+    if check.test:
+        return _describe_one_look(check, check.test)
+    return _describe_sequential_rule(check)
+
+
+def _describe_one_look(check: Check, test: str) -> str:
+    """Name the test that was asked once, with its alpha and its p-value."""
+    name = _TEST_NAMES["t"] if _has_jackknife_error(check) else _TEST_NAMES[test]
+    has_unequal_samples = check.rows is not None and len(set(check.rows.counts)) > 1
+    if test == "welch" and has_unequal_samples and check.rules > _FIRST_EDITION:
+        name += ", in Banerjee's form for unequal sizes"
+    method = name + _source_of_error(check) + _allowance_for_skew(check)
+    p_value = "" if check.p_value is None else f", p = {check.p_value:.2g}"
+    return f"{method}, one look, alpha {check.alpha:g}{p_value}.{_what_could_be_missed(check)}"
+
+
+def _describe_sequential_rule(check: Check) -> str:
+    """Name the sequential rule, with its alpha and the fewest and most seeds that it may read."""
+    seed_limits = f"at most {check.max_seeds} {check.noun}s"
+    fewest = max(check.min_seeds or 0, check.least_seeds or 0)
+    if fewest:
+        # The author's `min_seeds` holds for any verdict, and the default only for support.
+        purpose = "" if check.min_seeds else " for support"
+        seed_limits = f"at least {fewest}{purpose} and {seed_limits}"
+    limits = f"alpha {check.alpha:g}, {seed_limits}"
+    if check.rule == "betting":
+        return f"Betting confidence sequence, {limits}. It holds for any distribution."
+    method = "t confidence sequence" + _allowance_for_skew(check)
+    return f"{method}, {limits}.{_what_could_be_missed(check)}"
+
+
+def describe_range(check: Check) -> str:
+    """Say which kind of confidence interval the check's range is."""
+    if _has_jackknife_error(check):
+        kind = "Student's t"
+    elif check.is_share:
+        kind = "Clopper and Pearson's exact"
+    elif check.yes_or_no and check.rules > _FIRST_EDITION:
+        kind = "an exact"
+    elif check.test == "welch":
+        kind = "Welch's"
+    else:
+        kind = "Student's t"
+    level = percent(check.level)
+    return f"The {level} range is {kind} interval{_source_of_error(check)}, two-sided."
+
+
+def describe_deciding_interval(check: Check) -> str | None:
+    """Give the interval that decided the check and say what it means, or return None."""
+    ends = sizes.deciding_interval(check)
+    if ends is None:
+        return None
+    when = f", at whichever {check.noun} the check stops" if check.rule else ""
+    return (
+        f"{ends}. Each end is wrong at most {percent(check.alpha)} of the time{when}. It gives "
+        "the verdict, and is not for quoting."
+    )
+
+
+def _has_jackknife_error(check: Check) -> bool:
+    """Return whether the check rests on a standard error from leaving out each observation."""
+    return check.basis is not None and check.basis.error is not None and check.test != "exact"
+
+
+def _source_of_error(check: Check) -> str:
+    """Return a clause on where the standard error comes from, or "" for that of a plain mean."""
+    basis = check.basis
+    if basis is None or not _has_jackknife_error(check):
+        if check.folds:
+            return f", with Nadeau and Bengio's correction for {check.folds} folds"
+        return ""
+
+    if check.rows and check.rows.time:
+        observation = "period"
+    elif basis.kind != "tasks":
+        observation = basis.noun
+    elif check.noun == "seed":  # all tasks share each seed, so it is left out of them all at once
+        observation = "seed"
+    else:
+        observation = f"{check.noun} of each task"
+    caveat = " (which suits a smooth metric)" if basis.kind == "metric" else ""
+    return f", with the error from leaving out each {observation}{caveat}"
+
+
+def _allowance_for_skew(check: Check) -> str:
+    """Return a clause that says so if the interval was widened for skewed values, or else ""."""
+    return ", widened for skew" if check.allows_for_skew else ""
+
+
+def _what_could_be_missed(check: Check) -> str:
+    """Return a sentence on how rare a failure the sample could have missed, or "".
+
+    Only a mean that a t rule has supported needs it, since that rule trusts the spread it has seen.
+    For two sides that gave the same values, `sentences.agreement` says this.
+    """
+    is_t_rule = check.rule == "t" or check.test in ("t", "welch")
+    if not is_t_rule or check.verdict != "supported" or check.identical or not check.size:
+        return ""
+    count, noun = check.observations
+    # All observations miss a failure of this rate with the chance (1 - rate) ** count = alpha.
+    rate = 1 - check.alpha ** (1 / count)
+    return f" A failure that strikes under {100 * rate:.2g}% of {noun}s could have been missed."

@@ -1,0 +1,153 @@
+"""How a check's sides are named, and on which scale its values are shown.
+
+A record holds the values of "first side minus second side". What a reader should see depends on
+what the sides are:
+
+- Of two quantities, a view shows the difference: "3.1 points more".
+- Of a quantity and a plain number, it adds the number back, and shows the quantity: "92.8%".
+- Of a condition, it shows the share of the seeds on which that held.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple, TypeVar
+
+from pytest_claims.record import Check, ConditionEntry
+from pytest_claims.reports.scales import SHARE, Scale
+from pytest_claims.units import LOG
+
+Item = TypeVar("Item")
+
+_MAX_NAMES_ON_AXIS = 48  # characters for all names together, so that the label fits its plot
+
+
+class ShownSide(NamedTuple):
+    """One side of a check or of a condition, as views show it."""
+
+    name: str  # the name that the author gave it, or else its code
+    is_named: bool  # whether the author gave it one
+    constant: float | None  # its value if it is a plain number, and None for a quantity
+    mean: float | None
+
+    @property
+    def is_quantity(self) -> bool:
+        return self.constant is None
+
+    @property
+    def before_value(self) -> str:
+        """The text that leads up to its value: "ours " for a name, and "train() = " for code."""
+        return f"{self.name} " if self.is_named else f"{self.name} = "
+
+
+def sides_of(compared: Check | ConditionEntry) -> list[ShownSide]:
+    """Return the sides of a check or a condition, in their order."""
+    sides = []
+    for index, code in enumerate(compared.short_sides or compared.sides):
+        # A record from an older release, or of an error, may lack the names or the means.
+        given_name = _item_or_none(compared.names, index)
+        constant = _item_or_none(compared.constants, index)
+        mean = _item_or_none(compared.means, index)
+        if given_name:
+            name = given_name
+        elif compared.unit == LOG and constant is None:
+            name = _name_as_geometric_mean(code)
+        else:
+            name = code
+        name = _without_outer_brackets(name)
+        sides.append(ShownSide(name, is_named=bool(given_name), constant=constant, mean=mean))
+    return sides
+
+
+def quantity_sides(check: Check) -> list[ShownSide]:
+    """Return those of a check's sides that are not plain numbers."""
+    return [side for side in sides_of(check) if side.is_quantity]
+
+
+def is_difference(check: Check) -> bool:
+    """Return whether the check compares two quantities, so that its size is their difference."""
+    sides = sides_of(check)
+    return len(sides) == 2 and all(side.is_quantity for side in sides)
+
+
+def _item_or_none(items: Sequence[Item], index: int) -> Item | None:
+    return items[index] if index < len(items) else None
+
+
+def _name_as_geometric_mean(code: str) -> str:
+    """Name a logarithm by what views show of it: "log(loss)" gives "geometric mean of loss"."""
+    argument = _without_outer_brackets(code.removeprefix("log"))
+    is_one_call_of_log = code == f"log({argument})"
+    if is_one_call_of_log:
+        return f"geometric mean of {_without_outer_brackets(argument)}"
+    return f"geometric mean of exp({_without_outer_brackets(code)})"
+
+
+def _without_outer_brackets(text: str) -> str:
+    """Remove a pair of brackets that encloses the whole text: "(a - b)", but not "(a) - (b)"."""
+    if not (text.startswith("(") and text.endswith(")")):
+        return text
+    inside = text[1:-1]
+    depth = 0
+    for character in inside:
+        if character == "(":
+            depth += 1
+        elif character == ")":
+            depth -= 1
+        if depth < 0:  # the first bracket is closed before the end
+            return text
+    return inside
+
+
+def shortened(name: str, max_length: int) -> str:
+    """Cut the middle out of a long name. Calls of one function differ at their ends."""
+    if len(name) <= max_length:
+        return name
+    start_length = max_length // 3
+    end_length = max_length - start_length - len("…")
+    return f"{name[:start_length]}…{name[-end_length:]}"
+
+
+def scale_of(check: Check) -> Scale:
+    """Return the scale for a check's values, interval and region. It adds a plain number back."""
+    if check.is_share:
+        return Scale(SHARE)
+    if is_difference(check):
+        return Scale(check.unit).of_differences
+    for index, side in enumerate(sides_of(check)):
+        if side.constant is not None:
+            # The values are "number - quantity" if the number is first, or "quantity - number".
+            sign = -1 if index == 0 else 1
+            return Scale(check.unit, offset=side.constant, sign=sign)
+    return Scale(check.unit)
+
+
+def plot_scale(check: Check) -> Scale:
+    """Return the scale for a check's plot, whose sign agrees with the check's sentence.
+
+    Where the sentence says "5 points less", the plot is around 5 and not around -5.
+    """
+    scale = scale_of(check)
+    if is_difference(check):
+        return scale_of_amount(scale, check.mean or 0.0)
+    return scale
+
+
+def scale_of_amount(scale: Scale, difference: float) -> Scale:
+    """Return a scale that shows this difference as positive, to be followed by "more" or "less".
+
+    A difference of logarithms is shown as a factor, which is positive as it is.
+    """
+    sign = -1 if difference < 0 and scale.unit != LOG else 1
+    return Scale(scale.unit, sign=sign, decimals=scale.decimals)
+
+
+def axis_label(check: Check, scale: Scale) -> str:
+    """Say what an axis on this scale shows of the check: "ours minus base, points"."""
+    if check.is_share:
+        return f"% of {check.noun}s"
+    quantities = quantity_sides(check)
+    names = [shortened(side.name, _MAX_NAMES_ON_AXIS // len(quantities)) for side in quantities]
+    if scale.sign < 0:
+        names.reverse()
+    operation = " over " if scale.unit == LOG else " minus "
+    parts = [operation.join(names), scale.label]
+    return ", ".join(part for part in parts if part)
