@@ -28,6 +28,8 @@ from pytest_claims.trials.experiments.experiment import Experiment, Launcher, si
 from pytest_claims.trials.experiments.placeholders import Placeholder
 from pytest_claims.trials.fingerprints.names import home_of, look_up
 
+__tracebackhide__ = True
+
 # The name, in `same=`, of the object whose method is the experiment, or which is itself called.
 _OWNER = "self"
 
@@ -46,11 +48,11 @@ class Argument(NamedTuple):
 def checked_same(
     experiments: Sequence[Experiment], revision: str, same: Iterable[str]
 ) -> frozenset[str]:
-    """Return the names in `same`, once they cover all that these experiments must be asked about.
+    """Check the author's `same=` for the experiments of one quantity, and return its names.
 
-    The experiments of a quantity are taken together, so that one `same=` settles them all.
+    This raises ClaimError if an argument that needs an answer is not named, or if a name is no
+    argument's. The experiments are taken together, so that one `same=` settles them all.
     """
-    __tracebackhide__ = True
     names = _as_names(same)
     known: list[str] = []
     unanswered: dict[Experiment, list[str]] = {}
@@ -66,9 +68,9 @@ def checked_same(
             unanswered[experiment] = missing
     for name in names:
         if name not in known:
-            raise _unknown_name(name, known)
+            raise _unknown_name_error(name, known)
     if unanswered:
-        raise _question(unanswered, revision, names)
+        raise _unanswered_error(unanswered, revision, names)
     return frozenset(names)
 
 
@@ -79,7 +81,9 @@ def arguments_of(experiment: Experiment) -> list[Argument]:
     """
     arguments = []
     calls: Sequence[ast.Call | None] = _calls_of(experiment)
-    for call in calls or [None]:
+    if not calls:
+        calls = [None]  # without the source, no argument has any syntax
+    for call in calls:
         function_syntax = call.args[0] if call and call.args else None
         carried = _carried_by(experiment.fn, function_syntax)
         arguments += [argument for argument in carried if argument.name not in experiment.kwargs]
@@ -119,6 +123,7 @@ def original_of(value: Any) -> Any:
 
 
 def _calls_of(experiment: Experiment) -> list[ast.Call]:
+    """Return the calls in the user's source that may be the `trial(...)` of this experiment."""
     if experiment.call_site is None:
         return []
     return experiment.call_site.candidates(experiment.kwargs.keys())
@@ -126,8 +131,10 @@ def _calls_of(experiment: Experiment) -> list[ast.Call]:
 
 def _keywords_in(call: ast.Call | None) -> dict[str, ast.expr]:
     """Return a call's keyword arguments by name, with those of a `**{...}` that is written out."""
+    if call is None:
+        return {}
     written = {}
-    for keyword in call.keywords if call else []:
+    for keyword in call.keywords:
         if keyword.arg is not None:
             written[keyword.arg] = keyword.value
         else:
@@ -162,12 +169,13 @@ def _carried_by(function: Any, syntax: ast.expr | None) -> Iterator[Argument]:
 
 
 def _carried_by_partial(function: "partial[Any]", syntax: ast.expr | None) -> Iterator[Argument]:
+    """Yield a partial's arguments. They have syntax only if `partial(...)` is written in place."""
     call = None
     if isinstance(syntax, ast.Call) and ast.unparse(syntax.func).split(".")[-1] == "partial":
         call = syntax
     values = [function.func, *function.args]
     positional: Sequence[ast.expr | None] = [None] * len(values)
-    if call and _are_one_each(call.args, values):
+    if call and _line_up(call.args, values):
         positional = call.args
     yield from _carried_by(function.func, positional[0])
     for position, value in enumerate(function.args):
@@ -180,12 +188,16 @@ def _carried_by_partial(function: "partial[Any]", syntax: ast.expr | None) -> It
 def _parameter_name(function: Any, position: int) -> str:
     """Name the parameter that takes this positional argument, which may be the `*args`."""
     expected = signature(function)
+    if expected is None:
+        return "args"
     names = [
         parameter.name
-        for parameter in (expected.parameters.values() if expected else [])
+        for parameter in expected.parameters.values()
         if parameter.kind not in (parameter.KEYWORD_ONLY, parameter.VAR_KEYWORD)
     ]
-    return names[min(position, len(names) - 1)] if names else "args"
+    if not names:
+        return "args"
+    return names[position] if position < len(names) else names[-1]
 
 
 def _is_empty_object(value: Any) -> bool:
@@ -198,7 +210,8 @@ def _is_empty_object(value: Any) -> bool:
     return is_plain and all(part is None for part in state)
 
 
-def _are_one_each(expressions: Sequence[ast.expr], values: Sequence[Any]) -> bool:
+def _line_up(expressions: Sequence[ast.expr], values: Sequence[Any]) -> bool:
+    """Say whether each value has an expression of its own, which a `*items` among them spoils."""
     has_star = any(isinstance(expression, ast.Starred) for expression in expressions)
     return not has_star and len(expressions) == len(values)
 
@@ -216,7 +229,7 @@ def _needs_no_answer(value: Any, syntax: ast.expr | None) -> bool:
         return is_named and all(_needs_no_answer(part.value, part.syntax) for part in carried)
     # A container from a variable is asked about whatever it holds: today's code chose its items.
     if isinstance(syntax, ast.List | ast.Tuple) and type(value) in (list, tuple):
-        return _are_one_each(syntax.elts, value) and all(map(_needs_no_answer, value, syntax.elts))
+        return _line_up(syntax.elts, value) and all(map(_needs_no_answer, value, syntax.elts))
     entries = _entries_in(syntax)
     if entries is not None and type(value) is dict and entries.keys() == value.keys():
         return all(_needs_no_answer(value[key], entry) for key, entry in entries.items())
@@ -242,7 +255,7 @@ def _is_literal(syntax: ast.expr | None) -> bool:
 
 
 def _as_names(same: Any) -> list[str]:
-    __tracebackhide__ = True
+    """Read `same=` as a list of names. A single name need not be in a list."""
     is_one_value = isinstance(same, str) or not isinstance(same, Iterable)
     names = [same] if is_one_value else list(same)
     for name in names:
@@ -254,7 +267,8 @@ def _as_names(same: Any) -> list[str]:
     return names
 
 
-def _unknown_name(name: str, known: list[str]) -> ClaimError:
+def _unknown_name_error(name: str, known: list[str]) -> ClaimError:
+    """Make the error for a name in `same=` that is none of the `known` arguments."""
     message = f"same= names {name!r}, but trial was given no such argument."
     if known:
         message += f" It was given {_listed(known)}."
@@ -263,10 +277,13 @@ def _unknown_name(name: str, known: list[str]) -> ClaimError:
     return ClaimError(message)
 
 
-def _question(
+def _unanswered_error(
     unanswered: dict[Experiment, list[str]], revision: str, answered: list[str]
 ) -> ClaimError:
-    """Make the error that names the arguments, and gives both ways out."""
+    """Make the error that names the arguments, and gives both ways out.
+
+    `answered` are the names that `same=` has already, which the line that it offers keeps.
+    """
     missing = list(dict.fromkeys(name for names in unanswered.values() for name in names))
     them = "it" if len(missing) == 1 else "them"
     calls = " and ".join(dict.fromkeys(each.text_with(set()) for each in unanswered))
@@ -288,5 +305,6 @@ def _question(
 
 
 def _listed(names: Iterable[str]) -> str:
+    """Write distinct names as a list in a sentence: `a`, `b` and `c`."""
     *others, last = (f"`{name}`" for name in dict.fromkeys(names))
     return f"{', '.join(others)} and {last}" if others else last

@@ -17,9 +17,11 @@ from typing import Any
 
 from pytest_claims.trials.fingerprints.names import names_used
 
+# The names of functions that save a file, such as `save`, `dump` and `to_csv`.
 _SAVING = re.compile(
     r"save(?!fig)\w*|dump|write(_\w+|lines|rows?)?|tofile|to_(csv|parquet|pickle|json|feather|hdf)"
 )
+# The names of functions with which code finds out whether a file is there.
 _LOOKING_FOR_A_FILE = re.compile(
     r"\w*exists|is_?(file|dir)|access|stat|get(mtime|size)|[ir]?glob|(list|iter|scan)dir|suppress"
 )
@@ -30,6 +32,7 @@ _DOWNLOADS = ("models--", "datasets--")
 def may_keep_a_cache(reached: Iterable[Any]) -> bool:
     """Say whether code has both halves of a cache: it saves a file, and looks whether one is there.
 
+    `reached` are the globals that an experiment reaches. A `try` counts as looking for a file.
     Code that only saves, as a checkpoint or a log is saved, never skips any work for it.
     """
     codes = _code_of(reached)
@@ -50,7 +53,8 @@ def _code_of(reached: Iterable[Any]) -> list[CodeType]:
     """List the code of these functions, and of the methods of these classes."""
     values = list(reached)
     classes = [value for value in values if isinstance(value, type)]
-    values += [member for kind in classes for member in vars(kind).values()]
+    for class_ in classes:
+        values += vars(class_).values()
     functions = [inspect.unwrap(value) for value in values if callable(value)]
     return [function.__code__ for function in functions if isinstance(function, FunctionType)]
 

@@ -23,35 +23,38 @@ from pytest_claims.trials.revisions import git
 class Edits:
     """The top-level definitions of the project's loaded modules that differ from one commit's."""
 
-    def __init__(self, top: str, commit: str, is_project: Callable[[str], bool]) -> None:
-        self._top, self._commit, self._is_project = top, commit, is_project
+    def __init__(self, commit: git.Commit, is_project: Callable[[str], bool]) -> None:
+        self._commit = commit
+        self._is_project = is_project
 
     def first_used_by(self, functions: Collection[Any]) -> str | None:
         """Name an edited definition that these functions reach, or return None if there is none."""
         if not functions:
             return None
-        found = Fingerprint(self._is_project, exact=False)
+        fingerprint = Fingerprint(self._is_project, exact=False)
         for function in functions:
-            found.entry(("", ""), function)
-        found.follow_globals()
-        for place in self._edited:
+            fingerprint.entry(("", ""), function)
+        fingerprint.follow_globals()
+        for module, edited_name in self._edited:
+            edited_value = look_up((module, edited_name))
             # After `from model import RATE`, another module has the same name for the same value.
-            for (_, name), value in found.reached.items():
-                if name == place[1] and value is look_up(place):
-                    return ".".join(place)
+            for (_, name), value in fingerprint.reached.items():
+                if name == edited_name and value is edited_value:
+                    return f"{module}.{edited_name}"
         return None
 
     @cached_property
     def _edited(self) -> list[GlobalName]:
-        names = git.changed_since(self._top, self._commit)
-        changed = {Path(self._top, name).resolve(): name for name in names}
+        """The globals that both the commit and the checkout define, but with other code."""
+        commit = self._commit
+        changed = {Path(commit.top, name).resolve(): name for name in git.changed_files(commit)}
         edited = []
         for module, file in project_modules().items():
             path = Path(file).resolve()
             if path not in changed:
                 continue
             try:
-                old = _definitions(git.text_of(self._top, self._commit, changed[path]))
+                old = _definitions(git.file_text(commit, changed[path]))
                 new = _definitions(path.read_text("utf-8", "replace"))
             except (ClaimError, OSError, SyntaxError, ValueError):
                 continue  # one of the two has no such file, or it is not Python
@@ -64,16 +67,22 @@ def _definitions(source: str) -> dict[str, list[str]]:
     tree = ast.parse(source)
     for node in ast.walk(tree):
         if isinstance(node, ast.FunctionDef | ast.ClassDef) and ast.get_docstring(node):
-            del node.body[0]
-    found = defaultdict(list)
+            del node.body[0]  # a docstring changes no result
+    definitions = defaultdict(list)
     for statement in tree.body:
         for name in _names_set_by(statement):
-            found[name].append(ast.dump(statement))
-    return found
+            definitions[name].append(ast.dump(statement))
+    return definitions
 
 
 def _names_set_by(statement: ast.stmt) -> set[str]:
+    """Return the names that a statement defines or assigns to. `CONFIG["a"] = 1` sets CONFIG."""
     if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
         return {statement.name}
-    targets = (n for n in ast.walk(statement) if isinstance(getattr(n, "ctx", None), ast.Store))
-    return {re.split(r"\W", ast.unparse(target))[0] for target in targets}
+    names = set()
+    for node in ast.walk(statement):
+        is_assigned_to = isinstance(getattr(node, "ctx", None), ast.Store)
+        if is_assigned_to:
+            first_word = re.split(r"\W", ast.unparse(node))[0]
+            names.add(first_word)
+    return names

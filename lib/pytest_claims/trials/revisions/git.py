@@ -1,93 +1,131 @@
-"""Finding a revision, and copying its files out of the repository without touching the checkout."""
+"""Finds a revision, and copies its files out of the repository without touching the checkout."""
 
 import os
 import subprocess
 import tempfile
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from pytest_claims.errors import ClaimError
 from pytest_claims.trials.fingerprints.contents import SOURCE_SUFFIXES
 
+# These hold what today's code has produced, so a revision's copy must not see them.
 _NEVER_LINKED = {"__pycache__", ".claims_cache", ".pytest_cache"}
+_MAX_BRANCHES_SHOWN = 10  # in a message
 
 
-def _git(folder: str, *words: str, **variables: str) -> str:
-    try:
-        done = subprocess.run(
-            ["git", "--no-optional-locks", "-C", folder, *words],
-            capture_output=True,
-            env=os.environ | variables,
-        )
-    except OSError as error:
-        raise ClaimError(f".at needs git, which can't be started: {error.strerror}.") from None
-    if done.returncode:
-        raise ClaimError(f".at can't use {folder}. git says: {os.fsdecode(done.stderr).strip()}")
-    return os.fsdecode(done.stdout).removesuffix("\n")
+class Commit(NamedTuple):
+    """One commit of one repository."""
+
+    top: str  # the top folder of the checkout
+    hash: str
 
 
-def find(folder: str, revision: str) -> tuple[str, str]:
-    """The checkout's top folder, and the commit."""
+def find_commit(folder: str, revision: str) -> Commit:
+    """Look up a branch, a tag or a hash in the repository that contains `folder`."""
     top = _git(folder, "rev-parse", "--show-toplevel")
-    for name in (revision, f"origin/{revision}"):  # a pull request's checkout has only the second
+    # The checkout of a pull request has a branch such as main only as origin/main.
+    for name in (revision, f"origin/{revision}"):
         with suppress(ClaimError):
-            return top, _git(top, "rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}")
+            commit_hash = _git(top, "rev-parse", "--verify", "--end-of-options", name + "^{commit}")
+            return Commit(top, commit_hash)
+    raise _unknown_revision_error(top, revision)
+
+
+def _unknown_revision_error(top: str, revision: str) -> ClaimError:
     if _git(top, "rev-parse", "--is-shallow-repository") == "true":
-        raise ClaimError(
+        return ClaimError(
             f"This is a shallow clone, and it lacks the revision {revision!r}. Get it with "
             "`git fetch --unshallow origin '+refs/heads/*:refs/remotes/origin/*'`; in GitHub "
             "Actions, give actions/checkout `fetch-depth: 0`."
         )
     branches = _git(top, "branch", "--all", "--format=%(refname:short)").splitlines()
-    raise ClaimError(
+    listed = ", ".join(branches[:_MAX_BRANCHES_SHOWN]) or "there are none yet"
+    return ClaimError(
         f"git knows no revision {revision!r} in {top}. Run `git fetch`, or name a commit, a tag or "
-        f"one of the branches: {', '.join(branches[:10]) or 'there are none yet'}."
+        f"one of the branches: {listed}."
     )
 
 
-def tracked(top: str, commit: str) -> list[str]:
-    """The files that the commit or the checkout tracks."""
-    listed = _git(top, "ls-tree", "-r", "-z", "--name-only", commit), _git(top, "ls-files", "-z")
-    return sorted({name for names in listed for name in names.split("\0") if name})
+def tracked_files(commit: Commit) -> list[str]:
+    """List the files that the commit or the checkout tracks, relative to the top folder."""
+    in_commit = _git_list(commit.top, "ls-tree", "-r", "-z", "--name-only", commit.hash)
+    in_checkout = _git_list(commit.top, "ls-files", "-z")
+    return sorted({*in_commit, *in_checkout})
 
 
-def changed_since(top: str, commit: str) -> list[str]:
-    """The tracked files whose content in the checkout is not the commit's."""
-    names = _git(
-        top,
-        "-c",
-        "diff.autoRefreshIndex=false",
-        "diff",
-        "--numstat",
-        "--no-renames",
-        "-z",
-        commit,
-        "--",
-    )
-    return [line.split("\t", 2)[2] for line in names.split("\0") if line]
+def changed_files(commit: Commit) -> list[str]:
+    """List the tracked files whose content in the checkout is not the commit's."""
+    # git may not refresh the user's index. Then only --numstat leaves out files that are merely
+    # newer, since it compares their content. Each of its entries is "added TAB removed TAB name".
+    leave_index_alone = ("-c", "diff.autoRefreshIndex=false")
+    diff = ("diff", "--numstat", "--no-renames", "-z", commit.hash, "--")
+    entries = _git_list(commit.top, *leave_index_alone, *diff)
+    return [entry.split("\t", 2)[2] for entry in entries]
 
 
-def text_of(top: str, commit: str, name: str) -> str:
-    return _git(top, "cat-file", "blob", f"{commit}:{name}")
+def file_text(commit: Commit, name: str) -> str:
+    """Return the text of a file as the commit has it. `name` is relative to the top folder."""
+    return _git(commit.top, "cat-file", "blob", f"{commit.hash}:{name}")
 
 
-def export(top: str, commit: str, into: Path) -> None:
-    """What git does not track, such as data, is linked in. New source files are not."""
+def export(commit: Commit, into: Path) -> None:
+    """Copy the commit's files into an empty folder, and link in the checkout's untracked data."""
     with tempfile.TemporaryDirectory() as scratch:
+        # An index of our own leaves the user's staged changes as they are.
         index = {"GIT_INDEX_FILE": os.path.join(scratch, "index")}
-        _git(top, "-c", "core.sparseCheckout=false", "read-tree", commit, **index)
-        _git(top, "checkout-index", "--all", f"--prefix={into}/", **index)
-    untracked = ("ls-files", "-z", "--others", "--exclude-standard")
-    ignored = _git(top, *untracked, "--ignored", "--directory").split("\0")
-    new = [name for name in _git(top, *untracked).split("\0") if not name.endswith(SOURCE_SUFFIXES)]
-    for name in filter(None, [*ignored, *new]):
-        if _NEVER_LINKED.isdisjoint(Path(name).parts) and not os.path.lexists(link := into / name):
-            link.parent.mkdir(parents=True, exist_ok=True)
-            try:
-                link.symlink_to(Path(top, name), Path(top, name).is_dir())
-            except OSError as error:
-                raise ClaimError(
-                    f".at links files that git does not track, such as {name}, into its copy of "
-                    f"the revision, and can't make a link here: {error.strerror}. On Windows, turn "
-                    "on Developer Mode."
-                ) from None
+        _git(commit.top, "-c", "core.sparseCheckout=false", "read-tree", commit.hash, **index)
+        _git(commit.top, "checkout-index", "--all", f"--prefix={into}/", **index)
+    for name in _untracked_data(commit.top):
+        if _NEVER_LINKED.isdisjoint(Path(name).parts) and not os.path.lexists(into / name):
+            _link(name, commit.top, into)
+
+
+def _untracked_data(top: str) -> list[str]:
+    """List all that git ignores, and other untracked files unless they are source code.
+
+    A new source file is part of today's change, so the revision must not find it.
+    """
+    list_untracked = ("ls-files", "-z", "--others", "--exclude-standard")
+    ignored = _git_list(top, *list_untracked, "--ignored", "--directory")
+    new = _git_list(top, *list_untracked)
+    return ignored + [name for name in new if not name.endswith(SOURCE_SUFFIXES)]
+
+
+def _link(name: str, top: str, copy: Path) -> None:
+    """Make a symbolic link in the revision's copy to a file or folder of the checkout."""
+    link = copy / name
+    target = Path(top, name)
+    link.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        link.symlink_to(target, target_is_directory=target.is_dir())
+    except OSError as error:
+        raise ClaimError(
+            f".at links files that git does not track, such as {name}, into its copy of the "
+            f"revision, and can't make a link here: {error.strerror}. On Windows, turn on "
+            "Developer Mode."
+        ) from None
+
+
+def _git_list(folder: str, *words: str) -> list[str]:
+    """Run a git command that has the option -z, and return the entries that it prints."""
+    return [entry for entry in _git(folder, *words).split("\0") if entry]
+
+
+def _git(folder: str, *words: str, **variables: str) -> str:
+    """Run git in a folder, with these further environment variables, and return what it prints."""
+    try:
+        process = subprocess.run(
+            ["git", "--no-optional-locks", "-C", folder, *words],
+            capture_output=True,
+            env=os.environ | variables,
+        )
+    except OSError as error:
+        raise ClaimError(
+            f".at needs git, which can't be started: {error.strerror}. Install git, or put it on "
+            "the PATH."
+        ) from None
+    if process.returncode:
+        raise ClaimError(f".at can't use {folder}. git says: {os.fsdecode(process.stderr).strip()}")
+    return os.fsdecode(process.stdout).removesuffix("\n")

@@ -1,16 +1,21 @@
-"""The repository's own packages that pip has installed, and where the repository has them.
+"""Finds the repository's own modules that pip has installed, and where the repository has them.
 
-An installed copy holds today's code. It would stand in for the revision's unless it is found.
+An installed copy holds today's code. If the revision's interpreter imported it, the gate would
+compare today with today. So for each installed module that may be the repository's, this finds the
+folder of the repository that it was installed from, and the revision imports it from there.
+
+A folder counts only if something confirms it: pip's own note of where the package came from, or a
+file with the same content. A name alone proves nothing, as a library may have the same. A module
+whose folder stays in doubt is called **unplaced**, and importing it at the revision is an error.
 """
 
 import json
 import os
 from collections import defaultdict
-from collections.abc import Iterator
 from contextlib import suppress
 from importlib import metadata, util
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import urlparse
 from urllib.request import url2pathname
 
@@ -18,83 +23,141 @@ from pytest_claims.errors import ClaimError
 from pytest_claims.trials.fingerprints.project import is_library_file
 
 
-class Installed(NamedTuple):
-    """Top-level modules, by name."""
+class InstalledModules(NamedTuple):
+    """The top-level modules that pip has installed, and that are or may be the repository's."""
 
-    folders: dict[str, str]  # the folder that holds each, relative to the repository's top
-    unplaced: list[str]  # these may be the repository's, but nothing confirms where it has them
-
-
-def installed_packages(top: str, tracked: list[str]) -> Installed:
-    """Raises ClaimError if an installed copy is what gets imported, and is out of date."""
-    homes, found = _homes(tracked), Installed({}, [])
-    for name, owners in metadata.packages_distributions().items():
-        for owner in owners if name != "pytest_claims" and name.isidentifier() else ():
-            distribution = metadata.distribution(owner)
-            direct = json.loads(distribution.read_text("direct_url.json") or "{}")
-            source = _local_folder(direct)
-            is_from_here = source is not None and source.is_relative_to(top)
-            if not (name in homes or is_from_here):
-                continue
-            copy = Path(str(distribution.locate_file("")))
-            confirmed = [
-                folder
-                for folder, files in homes.get(name, {}).items()
-                if (is_from_here and Path(top, folder).is_relative_to(source or top))
-                or any(_same_code(Path(top, folder, file), copy / file) for file in files)
-            ]
-            if len(confirmed) > 1:
-                alike = [f for f in confirmed if not any(_stale(top, f, homes[name][f], copy))]
-                confirmed = alike if len(alike) == 1 else confirmed
-            if len(confirmed) == 1:
-                found.folders[name] = confirmed[0]
-                _refuse_stale(
-                    name, list(_stale(top, confirmed[0], homes[name][confirmed[0]], copy))
-                )
-            elif confirmed or direct:
-                found.unplaced.append(name)
-    return found
+    folders: dict[str, str]  # by name: the folder that holds it, relative to the repository's top
+    unplaced: list[str]  # the names of those for which no single folder is confirmed
 
 
-def _homes(tracked: list[str]) -> dict[str, dict[str, list[str]]]:
-    """By top-level name and by the folder that holds it: its Python files, from that folder."""
+class _Candidate(NamedTuple):
+    """A folder of the repository from which a top-level module could be imported."""
+
+    folder: str  # relative to the repository's top, such as "src"
+    files: list[str]  # the module's Python files, relative to that folder
+
+
+def find_installed_modules(top: str, tracked: list[str]) -> InstalledModules:
+    """Find the installed modules of the repository at `top`, which tracks these files.
+
+    This raises ClaimError if an installed copy is what gets imported, and is out of date.
+    """
+    candidates = _candidates_by_module(tracked)
+    installed = InstalledModules(folders={}, unplaced=[])
+    for module, distribution_names in metadata.packages_distributions().items():
+        if module == "pytest_claims" or not module.isidentifier():
+            continue
+        for distribution_name in distribution_names:
+            distribution = metadata.distribution(distribution_name)
+            _place(module, distribution, candidates.get(module, []), Path(top), installed)
+    return installed
+
+
+def _place(
+    module: str,
+    distribution: metadata.Distribution,
+    candidates: list[_Candidate],
+    top: Path,
+    installed: InstalledModules,
+) -> None:
+    """Enter one installed module in `installed`, unless it is plainly another project's."""
+    # pip writes this note for a package from a folder, a file or git, but not from an index.
+    origin = json.loads(distribution.read_text("direct_url.json") or "{}")
+    source = _source_folder(origin, top)
+    if not candidates and source is None:
+        return
+    site_packages = Path(str(distribution.locate_file("")))
+    confirmed = _confirmed_candidates(candidates, top, source, site_packages)
+    if len(confirmed) == 1:
+        installed.folders[module] = confirmed[0].folder
+        _refuse_stale_copy(module, _changed_files(confirmed[0], top, site_packages))
+    elif confirmed or origin:
+        installed.unplaced.append(module)
+
+
+def _candidates_by_module(tracked: list[str]) -> dict[str, list[_Candidate]]:
+    """Return, for each name of a top-level module, the folders that could provide it.
+
+    The file src/lab/net.py gives the module `src` from the top, and `lab` from src/. It also gives
+    `net` from src/lab/, unless that folder is a package.
+    """
     files = [PurePosixPath(name) for name in tracked if name.endswith(".py")]
     packages = {file.parent for file in files if file.name == "__init__.py"}
-    homes: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    files_by_module_and_folder = defaultdict(list)
     for file in files:
-        for folder in reversed(file.parents):
-            if folder in packages and folder.parts:
+        for folder in reversed(file.parents):  # from the top down
+            is_top = not folder.parts
+            if folder in packages and not is_top:
                 break
-            inside = file.relative_to(folder)
-            homes[inside.parts[0].removesuffix(".py")][str(folder)].append(str(inside))
-    return homes
+            relative = file.relative_to(folder)
+            module = relative.parts[0].removesuffix(".py")
+            files_by_module_and_folder[module, str(folder)].append(str(relative))
+
+    candidates = defaultdict(list)
+    for (module, folder_name), module_files in files_by_module_and_folder.items():
+        candidates[module].append(_Candidate(folder_name, module_files))
+    return candidates
 
 
-def _local_folder(direct: dict[str, object]) -> Path | None:
-    address = urlparse(str(direct.get("url", "")))
-    is_folder = address.scheme == "file" and "archive_info" not in direct
-    return Path(url2pathname(address.path)).resolve() if is_folder else None
+def _source_folder(origin: dict[str, Any], top: Path) -> Path | None:
+    """Return the folder that pip's note says a package came from, if that is in the repository."""
+    address = urlparse(str(origin.get("url", "")))
+    if address.scheme != "file" or "archive_info" in origin:
+        return None
+    folder = Path(url2pathname(address.path)).resolve()
+    return folder if folder.is_relative_to(top) else None
 
 
-def _same_code(ours: Path, theirs: Path) -> bool:
-    with suppress(OSError):
-        return bool(code := ours.read_bytes().strip()) and code == theirs.read_bytes().strip()
-    return False
+def _confirmed_candidates(
+    candidates: list[_Candidate], top: Path, source: Path | None, site_packages: Path
+) -> list[_Candidate]:
+    """Keep the candidates that lie in pip's `source`, or have a file like the installed copy's.
+
+    If that leaves several, and only one of them equals the installed copy, it is that one.
+    """
+    confirmed = []
+    for candidate in candidates:
+        folder = top / candidate.folder
+        is_in_source = source is not None and folder.is_relative_to(source)
+        if is_in_source or any(_same_code(folder / f, site_packages / f) for f in candidate.files):
+            confirmed.append(candidate)
+    if len(confirmed) > 1:
+        unchanged = [one for one in confirmed if not _changed_files(one, top, site_packages)]
+        if len(unchanged) == 1:
+            return unchanged
+    return confirmed
 
 
-def _stale(top: str, folder: str, files: list[str], copy: Path) -> Iterator[str]:
-    for file in files:
-        with suppress(OSError):
-            if Path(top, folder, file).read_bytes() != (copy / file).read_bytes():
-                yield os.path.normpath(os.path.join(folder, file))
+def _same_code(first: Path, second: Path) -> bool:
+    """Say whether two files have the same content. Empty ones prove nothing, and don't count."""
+    try:
+        code = first.read_bytes().strip()
+        return bool(code) and code == second.read_bytes().strip()
+    except OSError:
+        return False
 
 
-def _refuse_stale(name: str, files: list[str]) -> None:
-    if files and (spec := util.find_spec(name)):
-        places = [spec.origin] if spec.origin else spec.submodule_search_locations or []
-        if any(map(is_library_file, places)):
-            raise ClaimError(
-                f"The module {name} is imported from an installed copy, and {files[0]} has changed "
-                "since it was installed. Today's side would not be today's code: install it again, "
-                "or with pip install -e."
-            )
+def _changed_files(candidate: _Candidate, top: Path, site_packages: Path) -> list[str]:
+    """List the candidate's files that differ from their installed copies, relative to the top."""
+    changed = []
+    for file in candidate.files:
+        with suppress(OSError):  # an editable install has no copy
+            if (top / candidate.folder / file).read_bytes() != (site_packages / file).read_bytes():
+                changed.append(os.path.normpath(os.path.join(candidate.folder, file)))
+    return changed
+
+
+def _refuse_stale_copy(module: str, changed_files: list[str]) -> None:
+    """Raise if today's side would import an installed copy that lacks today's changes."""
+    if not changed_files:
+        return
+    spec = util.find_spec(module)
+    if spec is None:
+        return
+    locations = [spec.origin] if spec.origin else list(spec.submodule_search_locations or [])
+    if any(is_library_file(location) for location in locations):
+        raise ClaimError(
+            f"The module {module} is imported from an installed copy, and {changed_files[0]} has "
+            "changed since it was installed. Today's side would not be today's code: install it "
+            "again, or with pip install -e."
+        )

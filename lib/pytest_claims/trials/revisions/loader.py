@@ -1,4 +1,9 @@
-"""What turns a new child process into one that sees the project as a revision has it."""
+"""Makes a new interpreter see the project as a revision has it, and loads the experiment there.
+
+Many ways lead back to today's files: `sys.path`, the working directory, an editable install, a path
+in an argument. Each is redirected to the revision's copy. An import that can only come from an
+installed copy of today's code is refused.
+"""
 
 import importlib.util
 import io
@@ -15,103 +20,165 @@ from typing import Any
 from pytest_claims.errors import ClaimError
 from pytest_claims.trials.experiments.experiment import Experiment
 from pytest_claims.trials.fingerprints.project import is_library_file
-from pytest_claims.trials.revisions.installed import Installed
+from pytest_claims.trials.revisions.installed import InstalledModules
 
+# In the experiment's pickle, a path into the checkout has one of these bytes in front. It says
+# whether the argument was a `Path` or text.
+PATH_MARK = b"P"
+TEXT_MARK = b"T"
+
+# Where projects usually keep their packages, below pytest's root directory.
 _PACKAGE_FOLDERS = ("", "src", "lib")
 
 
-def unplaced(module: str) -> ClaimError:
+@dataclass(frozen=True)
+class RevisionLayout:
+    """Where today's checkout is, and where the copy of a revision's files is."""
+
+    top: str  # the checkout's top folder
+    root: str  # pytest's root directory, in the checkout
+    cwd: str  # the claim's working directory
+    test_files: dict[str, str]  # today's test files that the experiment names, by module
+    installed: InstalledModules
+    copy: str = ""  # the copy's top folder, once the copy has been made
+
+    def in_copy(self, path: str) -> str:
+        """Translate a path in the checkout to the same place in the copy. Any other path stays."""
+        real = Path(os.path.realpath(path))
+        if not real.is_relative_to(self.top) or is_library_file(str(real)):
+            return path
+        return os.path.join(self.copy, *real.relative_to(self.top).parts)
+
+
+def load_in_copy(layout: RevisionLayout, pickled: bytes) -> Experiment:
+    """Move this process into the revision's copy, and unpickle the experiment there."""
+    _redirect_imports(layout)
+    working_directory = layout.in_copy(layout.cwd)
+    os.makedirs(working_directory, exist_ok=True)
+    os.chdir(working_directory)
+    experiment: Experiment = _RevisionUnpickler(io.BytesIO(pickled), layout).load()
+    return experiment
+
+
+def installed_copy_error(module: str) -> ClaimError:
+    """Make the error for a module of the project that the revision can't get its own version of."""
     return ClaimError(
         f"The module {module} would come from an installed copy and not from the revision. Add its "
         "folder in the repository to pytest's `pythonpath`, or install it with pip install -e"
     )
 
 
-@dataclass(frozen=True)
-class Layout:
-    """Where the checkout and the copy are. As a finder, it leads imports to the copy."""
+def _redirect_imports(layout: RevisionLayout) -> None:
+    """Make this process, and the Python programs that it starts, import from the copy."""
+    sys.path[:] = [layout.in_copy(entry) for entry in sys.path]
 
-    top: str  # of the checkout
-    copy: str  # of the revision's files
-    root: str  # pytest's
-    cwd: str
-    test_files: dict[str, str]  # by module
-    installed: Installed
+    project_folders = [
+        os.path.join(layout.copy, name) for name in layout.installed.folders.values()
+    ]
+    project_folders += [entry for entry in sys.path if entry.startswith(layout.copy)]
+    project_folders += [os.path.join(layout.in_copy(layout.root), n) for n in _PACKAGE_FOLDERS]
+    # site-packages may have a copy of today's project, so these must come before it.
+    position = _position_of_site_packages()
+    sys.path[position:position] = project_folders
 
-    def moved(self, path: str) -> str:
-        """Where the copy has what the checkout has here. Any other path stays."""
-        real = Path(os.path.realpath(path))
-        if not real.is_relative_to(self.top) or is_library_file(str(real)):
-            return path
-        return os.path.join(self.copy, *real.relative_to(self.top).parts)
+    inherited = os.environ.get("PYTHONPATH", "").split(os.pathsep)
+    redirected = [layout.in_copy(entry) for entry in inherited if entry]
+    os.environ["PYTHONPATH"] = os.pathsep.join(project_folders + redirected)
+
+    sys.meta_path.insert(0, _RevisionFinder(layout))
+
+
+def _position_of_site_packages() -> int:
+    """Return the index of the first folder of installed packages in `sys.path`, or else its end."""
+    for position, entry in enumerate(sys.path):
+        if "-packages" in entry:
+            return position
+    return len(sys.path)
+
+
+class _RevisionFinder:
+    """An import hook that swaps a file of today's checkout for the revision's.
+
+    Changing `sys.path` is not enough. An editable install, or a path that the code adds by itself,
+    would still lead to today's files.
+    """
+
+    def __init__(self, layout: RevisionLayout) -> None:
+        self._layout = layout
 
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: object = None
     ) -> ModuleSpec | None:
-        """An editable install, or a path that the code adds, would lead back to today's files."""
-        others = (finder for finder in sys.meta_path if not isinstance(finder, Layout))
-        spec = next(filter(None, (finder.find_spec(name, path) for finder in others)), None)
-        if not (spec and spec.has_location and spec.origin) or name.startswith("pytest_claims."):
+        """Find a module as Python would, and take it from the copy if it is in the checkout."""
+        layout = self._layout
+        spec = self._find_as_usual(name, path)
+        if spec is None or not spec.has_location or not spec.origin:
             return spec
-        # A link in the copy, such as a strict editable install's, may lead to today's file too.
-        if os.path.realpath(spec.origin).startswith(self.copy + os.sep):
+        if name.startswith("pytest_claims."):
             return spec
-        if (old := self.moved(spec.origin)) == spec.origin:
-            if name.partition(".")[0] in (*self.installed.folders, *self.installed.unplaced):
-                raise unplaced(name)
+        # Links are resolved, since one in the copy may lead back to a file of today's.
+        if os.path.realpath(spec.origin).startswith(layout.copy + os.sep):
             return spec
-        if not os.path.exists(old):
+
+        file_in_copy = layout.in_copy(spec.origin)
+        is_outside_checkout = file_in_copy == spec.origin
+        if is_outside_checkout:
+            package = name.partition(".")[0]
+            if package in layout.installed.folders or package in layout.installed.unplaced:
+                raise installed_copy_error(name)
+            return spec
+        if not os.path.exists(file_in_copy):
             raise ModuleNotFoundError(f"No module named {name!r}", name=name)
-        return importlib.util.spec_from_file_location(name, old)
+        return importlib.util.spec_from_file_location(name, file_in_copy)
 
-
-def load_in_copy(layout: Layout, pickled: bytes) -> Experiment:
-    """Move this process into the copy, and unpickle the experiment there."""
-    _enter_copy(layout)
-    os.makedirs(layout.moved(layout.cwd), exist_ok=True)
-    os.chdir(layout.moved(layout.cwd))
-    experiment: Experiment = _RevisionUnpickler(io.BytesIO(pickled), layout).load()
-    return experiment
-
-
-def _enter_copy(layout: Layout) -> None:
-    sys.path[:] = [layout.moved(entry) for entry in sys.path]
-    ours = [os.path.join(layout.copy, folder) for folder in layout.installed.folders.values()]
-    ours += [entry for entry in sys.path if entry.startswith(layout.copy)]
-    # The project may have been installed as a copy, which these must come before.
-    ours += [os.path.join(layout.moved(layout.root), folder) for folder in _PACKAGE_FOLDERS]
-    libraries = next((n for n, entry in enumerate(sys.path) if "-packages" in entry), len(sys.path))
-    sys.path[libraries:libraries] = ours
-    inherited = os.environ.get("PYTHONPATH", "").split(os.pathsep)
-    os.environ["PYTHONPATH"] = os.pathsep.join([*ours, *map(layout.moved, filter(None, inherited))])
-    sys.meta_path.insert(0, layout)
+    def _find_as_usual(self, name: str, path: Sequence[str] | None) -> ModuleSpec | None:
+        """Return what the first of the other import hooks finds."""
+        for finder in sys.meta_path:
+            if not isinstance(finder, _RevisionFinder):
+                spec = finder.find_spec(name, path)
+                if spec is not None:
+                    return spec
+        return None
 
 
 class _RevisionUnpickler(pickle.Unpickler):
-    """Looks each function and class up in the revision's code."""
+    """Looks each function and class up in the revision's code, and each path in its copy."""
 
-    def __init__(self, file: io.BytesIO, layout: Layout) -> None:
+    def __init__(self, file: io.BytesIO, layout: RevisionLayout) -> None:
         super().__init__(file)
         self._layout = layout
 
-    def persistent_load(self, marked: bytes) -> str | Path:
-        path = self._layout.moved(os.fsdecode(marked[1:]))
-        return Path(path) if marked[0] else path
+    def persistent_load(self, marked_path: bytes) -> str | Path:
+        """Turn a marked path into the checkout into the same path in the copy."""
+        mark = marked_path[:1]
+        path = self._layout.in_copy(os.fsdecode(marked_path[1:]))
+        return Path(path) if mark == PATH_MARK else path
 
     def find_class(self, module: str, name: str) -> Any:
-        """A test file that the revision lacks, as in a gate's first pull request, is today's."""
-        if (today := self._layout.test_files.get(module)) is not None:
-            old = self._layout.moved(today)
-            for file in filter(os.path.exists, (old, today)):
-                if not hasattr(sys.modules.get(module), name.partition(".")[0]):
-                    _execute(module, Path(file).read_bytes(), old)
+        """Look up a function or a class. pickle calls this for each one that it has by name."""
+        if module in self._layout.test_files:
+            self._load_test_file(module, needed=name.partition(".")[0])
         try:
             return super().find_class(module, name)
         except AttributeError:
             raise ClaimError(f"its {module} has no {name}") from None
 
+    def _load_test_file(self, module: str, needed: str) -> None:
+        """Load the revision's version of a test file, or today's if that lacks the `needed` name.
 
-def _execute(name: str, source: bytes, file: str) -> None:
-    module = sys.modules[name] = ModuleType(name)
-    module.__file__, module.__package__ = file, name.rpartition(".")[0]
+        In the pull request that adds a gate, the revision does not have the gate's file yet.
+        """
+        todays_file = self._layout.test_files[module]
+        file_in_copy = self._layout.in_copy(todays_file)
+        for file in (file_in_copy, todays_file):
+            if os.path.exists(file) and not hasattr(sys.modules.get(module), needed):
+                _run_as_module(module, Path(file).read_bytes(), file_in_copy)
+
+
+def _run_as_module(name: str, source: bytes, file: str) -> None:
+    """Run source code as the module of this name, which will believe that it is in `file`."""
+    module = ModuleType(name)
+    module.__file__ = file
+    module.__package__ = name.rpartition(".")[0]
+    sys.modules[name] = module
     exec(compile(source, file, "exec"), vars(module))

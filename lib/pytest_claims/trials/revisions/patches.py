@@ -1,4 +1,12 @@
-"""The globals that a claim's set-up has changed. A revision imports its own, and lacks them."""
+"""Finds the globals that a claim's set-up has changed, which a revision's side would lack.
+
+If a fixture sets `model.EPOCHS = 1`, only today's side gets that, since the revision imports its
+own `model`. The gate would then measure the patch and not the change.
+
+To find such patches, each global that the experiment reads is compared with its value right after
+an import of today's code, in a new interpreter. The revision's process then checks that it has the
+patched values too, as it does if its own test file sets them. If not, the check is an error.
+"""
 
 import json
 import os
@@ -7,7 +15,7 @@ import subprocess
 import sys
 from collections.abc import Callable, Collection
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 
@@ -21,93 +29,142 @@ from pytest_claims.trials.reimport.alarm import Alarm
 from pytest_claims.trials.reimport.baseline import Baseline
 from pytest_claims.trials.reimport.plan import ImportPlan
 
-_START = (
+# The program of the new interpreter. Its last argument is our `sys.path`, as JSON.
+_PROGRAM = (
     "import json, sys; sys.path[:] = json.loads(sys.argv.pop());"
     "from pytest_claims.trials.revisions.patches import main; main()"
 )
 
+# The digest of each of some globals.
+Digests = dict[GlobalName, str]
+
 
 @dataclass(frozen=True)
-class Globals:
+class GlobalDigests:
     """The digests of some globals, with what another process needs in order to compare its own."""
 
-    digests: dict[GlobalName, str]
-    project: frozenset[str]
-    exact: bool
+    digests: Digests
+    project: frozenset[str]  # the names of the project's modules
+    exact: bool  # whether large values were read in full
 
-    def here(self) -> dict[GlobalName, str]:
-        """Those that this process can import and read."""
+    def digests_here(self) -> Digests:
+        """Digest the same globals in this process, leaving out those that it can't import."""
         for module in sorted({module for module, _ in self.digests}):
             with suppress(Exception):
                 import_module(module)
-        return _digests(self.digests, self.project.__contains__, self.exact)
+        return _digest_globals(self.digests, lambda module: module in self.project, self.exact)
 
-    def after_import(self, plan: ImportPlan) -> dict[GlobalName, str]:
-        """Those that a new interpreter has, with today's code."""
-        done = subprocess.run(
-            [sys.executable, "-c", _START, json.dumps(list(map(str, sys.path)))],
+    def digests_after_import(self, plan: ImportPlan) -> Digests:
+        """Digest the same globals in a new interpreter, which imports today's code by this plan."""
+        path = json.dumps([str(entry) for entry in sys.path])
+        process = subprocess.run(
+            [sys.executable, "-c", _PROGRAM, path],
             input=pickle.dumps((self, plan)),
             capture_output=True,
         )
-        if done.returncode:
-            reason = os.fsdecode(done.stderr).strip().rpartition("\n")[2]
-            raise ClaimError(f".at can't import today's code in a new interpreter. {reason}")
-        return dict(pickle.loads(done.stdout))
+        if process.returncode:
+            last_line = os.fsdecode(process.stderr).strip().rpartition("\n")[2]
+            raise ClaimError(f".at can't import today's code in a new interpreter. {last_line}")
+        return dict(pickle.loads(process.stdout))
 
-    def refuse_if_lacking(self) -> None:
-        """In a revision's process, once the experiment has been loaded."""
-        own = self.here()
-        if names := [".".join(p) for p, digest in self.digests.items() if own.get(p) != digest]:
+    def refuse_if_different_here(self) -> None:
+        """In the revision's process, raise unless it has the same values for these globals."""
+        digests_here = self.digests_here()
+        different = [
+            ".".join(name)
+            for name, digest in self.digests.items()
+            if digests_here.get(name) != digest
+        ]
+        if different:
+            # The caller puts this clause into a sentence that names the experiment.
             raise ClaimError(
-                f"the claim or its set-up has changed {', '.join(names)}, and only today's side "
-                "would get that. Pass the value to trial as an argument, or make the change inside "
-                "the experiment"
+                f"the claim or its set-up has changed {', '.join(different)}, and only today's "
+                "side would get that. Pass the value to trial as an argument, or make the change "
+                "inside the experiment"
             )
 
 
 class PatchFinder:
-    """Made before any fixture has run."""
+    """Finds the patched globals that an experiment reads. Make it before any fixture has run."""
 
     def __init__(self, keys: KeyMaker, test_patterns: list[str]) -> None:
-        self._keys, self._patterns = keys, test_patterns
+        self._keys = keys
+        self._test_patterns = test_patterns
         self._baseline = Baseline.take()
-        self._found: dict[str, Globals] = {}  # by the task's digest
-        # A test file is never imported twice in the checkout, so its globals are noted now.
-        places = [
-            (module, name)
-            for module in (self._test_modules() if _has_a_gate() else ())
-            for name in list(vars(sys.modules[module]))
-            if not name.startswith(("__", "@"))
-        ]
-        self._of_test_files = _digests(places, keys.is_project, keys.exact)
+        self._patched: dict[str, GlobalDigests] = {}  # by the experiment's digest
+        # A test file is never imported a second time, so its globals have to be noted now. That
+        # takes time, which a project without gates is spared.
+        self._test_file_digests = self._digest_test_files() if _project_has_a_gate() else {}
 
-    def patches(self, today: KeyedExperiment) -> Globals:
-        """What this task reads that is no longer as its import left it."""
-        if today.digest not in self._found:
-            self._found[today.digest] = self._find(today)
-        return self._found[today.digest]
+    def patched_globals(self, todays_side: KeyedExperiment) -> GlobalDigests:
+        """Return the globals that this experiment reads, and that differ from a new import's."""
+        if todays_side.digest not in self._patched:
+            self._patched[todays_side.digest] = self._find_patched(todays_side)
+        return self._patched[todays_side.digest]
 
-    def _find(self, today: KeyedExperiment) -> Globals:
-        keys, tests, left = self._keys, self._test_modules(), self._keys.leftovers(today)
-        now = {place: digest for place, digest in today.context.items() if place not in left}
-        project = frozenset([*project_modules(), *filter(keys.is_project, today.modules)])
-        others = Globals({p: d for p, d in now.items() if p[0] not in tests}, project, keys.exact)
-        plan = ImportPlan.with_values(keys.folder, keys.is_project, self._baseline, Pickling(tests))
-        imported = others.after_import(plan) if others.digests else {}
-        if any(now[place] != digest for place, digest in imported.items()):
-            # What differs on every import, as a time does, is no patch.
-            imported = dict(imported.items() & others.after_import(plan).items())
-        before = imported | self._of_test_files
-        patched = {
-            p: digest for p, digest in sorted(now.items()) if before.get(p, digest) != digest
+    def _find_patched(self, todays_side: KeyedExperiment) -> GlobalDigests:
+        """Compare each global that the experiment reads with its value after an import."""
+        keys = self._keys
+        changed_by_trials = keys.leftovers(todays_side)
+        current = {
+            name: digest
+            for name, digest in todays_side.context.items()
+            if name not in changed_by_trials
         }
-        return replace(others, digests=patched, project=project if patched else frozenset())
+        reached_modules = [module for module in todays_side.modules if keys.is_project(module)]
+        project = frozenset([*project_modules(), *reached_modules])
+        unpatched = self._digests_after_import(current, project) | self._test_file_digests
+
+        patched = {}
+        for name, digest in sorted(current.items()):
+            if name in unpatched and unpatched[name] != digest:
+                patched[name] = digest
+        # The answer is part of the key, which must not depend on the loaded modules without need.
+        return GlobalDigests(patched, project if patched else frozenset(), keys.exact)
+
+    def _digests_after_import(self, current: Digests, project: frozenset[str]) -> Digests:
+        """Digest those of these globals that are in no test file, as a new import gives them.
+
+        A global that differs on every import, as a time does, is left out: it is no patch.
+        """
+        keys = self._keys
+        test_modules = self._test_modules()
+        importable = {
+            name: digest for name, digest in current.items() if name[0] not in test_modules
+        }
+        if not importable:
+            return {}
+        wanted = GlobalDigests(importable, project, keys.exact)
+        plan = ImportPlan.with_values(
+            keys.folder, keys.is_project, self._baseline, Pickling(test_modules)
+        )
+        first = wanted.digests_after_import(plan)
+        if all(current[name] == digest for name, digest in first.items()):
+            return first
+        second = wanted.digests_after_import(plan)
+        return {name: digest for name, digest in first.items() if second.get(name) == digest}
+
+    def _digest_test_files(self) -> Digests:
+        """Digest the globals of all loaded test files."""
+        names = []
+        for module in self._test_modules():
+            for variable in list(vars(sys.modules[module])):
+                # pytest's rewriting of assertions adds names that begin with "@".
+                if not variable.startswith(("__", "@")):
+                    names.append((module, variable))
+        return _digest_globals(names, self._keys.is_project, self._keys.exact)
 
     def _test_modules(self) -> set[str]:
-        return {n for n, file in project_modules().items() if is_test_file(file, self._patterns)}
+        """Return the names of the loaded modules that are test files."""
+        return {
+            module
+            for module, file in project_modules().items()
+            if is_test_file(file, self._test_patterns)
+        }
 
 
-def _has_a_gate() -> bool:
+def _project_has_a_gate() -> bool:
+    """Say whether the source of any loaded module of the project has a call of `.at`."""
     for file in project_modules().values():
         with suppress(OSError):
             if b".at(" in Path(file).read_bytes():
@@ -115,26 +172,33 @@ def _has_a_gate() -> bool:
     return False
 
 
-def _digests(
-    places: Collection[GlobalName], is_project: Callable[[str], bool], exact: bool
-) -> dict[GlobalName, str]:
-    fingerprint, found = Fingerprint(is_project, exact), {}
-    for place in places:
-        with suppress(CannotIdentify):
-            if place[0] in sys.modules:
-                found[place] = fingerprint.entry(place, look_up(place))
-    return found
+def _digest_globals(
+    names: Collection[GlobalName], is_project: Callable[[str], bool], exact: bool
+) -> Digests:
+    """Digest each of these globals whose module is loaded and whose value can be read."""
+    fingerprint = Fingerprint(is_project, exact)
+    digests = {}
+    for name in names:
+        module, _ = name
+        if module in sys.modules:
+            with suppress(CannotIdentify):
+                digests[name] = fingerprint.entry(name, look_up(name))
+    return digests
 
 
 def main() -> None:
+    """In the new interpreter: import the wanted globals, and send back their digests."""
+    # The reply gets the real standard output, since a module may print as it is imported.
     replies = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # a module may print as it is imported
+    os.dup2(2, 1)
     wanted, plan = pickle.load(sys.stdin.buffer)
 
     def stop(refusal: Exception) -> None:
+        """End this process because an import would do harm, and say why on its last line."""
         os.write(2, os.fsencode(f"\nThat is because {refusal}."))
         os._exit(1)
 
+    digests = plan.carry_out(lambda _: wanted.digests_here(), Alarm(stop))
     with replies:
-        pickle.dump(plan.carry_out(lambda _: wanted.here(), Alarm(stop)), replies)
+        pickle.dump(digests, replies)
     os._exit(0)  # without waiting for any thread that an import has started

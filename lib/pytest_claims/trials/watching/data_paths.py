@@ -26,12 +26,28 @@ _IN_USER_CACHE = (
     "vllm",
 )
 _IN_HOME = (
-    *("scikit_learn_data", "nltk_data", "tensorflow_datasets", "gensim-data", "seaborn-data"),
-    *(".keras", ".matplotlib", ".triton", ".nv", ".cupy"),
+    "scikit_learn_data",
+    "nltk_data",
+    "tensorflow_datasets",
+    "gensim-data",
+    "seaborn-data",
+    ".keras",
+    ".matplotlib",
+    ".triton",
+    ".nv",
+    ".cupy",
 )
 _IN_VARIABLES = (
-    *("HF_HOME", "HF_HUB_CACHE", "HF_DATASETS_CACHE", "TORCH_HOME", "KERAS_HOME", "MPLCONFIGDIR"),
-    *("SCIKIT_LEARN_DATA", "TFDS_DATA_DIR", "TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR"),
+    "HF_HOME",
+    "HF_HUB_CACHE",
+    "HF_DATASETS_CACHE",
+    "TORCH_HOME",
+    "KERAS_HOME",
+    "MPLCONFIGDIR",
+    "SCIKIT_LEARN_DATA",
+    "TFDS_DATA_DIR",
+    "TRITON_CACHE_DIR",
+    "TORCHINDUCTOR_CACHE_DIR",
 )
 _IN_TEMPORARY = ("torchinductor_*", "data-gym-cache*")
 
@@ -43,60 +59,82 @@ _DIGEST = r"(?=[a-f]*\d)[0-9a-f]{8,}"
 
 
 class DataPaths:
-    """Knows the `claims_data` of one run, in which `*` stands for any part of one name."""
+    """The paths that one run's trials may share: its `claims_data`, and libraries' caches.
+
+    In such a path, `*` stands for any part of one name.
+    """
 
     def __init__(self, settings: Settings) -> None:
         self._listed = settings.data
         self._root = Path(settings.root).resolve()
 
     def without_data(self, paths: Collection[str]) -> list[str]:
-        """Return, in order, those of these resolved paths that trials may not share."""
+        """Return, sorted, those of these resolved paths that trials may not share."""
         if not paths:
             return []
-        separator = re.escape(os.sep)
-        shared = (*self._listed, *library_caches())
-        patterns = [re.escape(os.path.realpath(path)) for path in shared]
-        any_of_them = "|".join(patterns).replace(r"\*", f"[^{separator}]*")
-        data = re.compile(f"(?:{any_of_them})(?:{separator}|$)")
-        return sorted(path for path in paths if not data.match(path))
+        is_data = _pattern_for_all_inside([*self._listed, *library_caches()]).match
+        return sorted(path for path in paths if not is_data(path))
 
     def line_for(self, paths: Collection[str], seed: int, touched: Collection[str] = ()) -> str:
-        """Write the setting that adds these files, and their like on other seeds.
+        """Write the `claims_data` line that adds these files, and their like on other seeds.
 
         `touched` are all the files that the trial on this seed has read or left.
         """
-        code = [Path(file).resolve() for file in project_modules().values()]
-        used = {part for path in (*paths, *touched) for part in (Path(path), *Path(path).parents)}
-        covers = [self._cover(Path(path), seed, code, used) for path in sorted(paths)]
+        used = set()
+        for path in [*paths, *touched]:
+            used.add(Path(path))
+            used.update(Path(path).parents)
+        landmarks = self._landmarks()
+        covers = [self._cover(Path(path), seed, landmarks, used) for path in sorted(paths)]
         added = list(dict.fromkeys(covers))[:_MOST_OFFERED]
-        words = [shlex.quote(self.shown(path)) for path in (*self._listed, *added)]
+        words = [shlex.quote(self.shown(path)) for path in [*self._listed, *added]]
         return f"claims_data = {' '.join(words)}"
 
     def shown(self, path: str) -> str:
         """Write a path as a user would: from the root directory, or else from the home folder."""
         shown = Path(os.path.realpath(path))
-        for base, sign in ((self._root, ""), (_home(), "~")):
-            if shown.is_relative_to(base):
-                shown = Path(sign, shown.relative_to(base))
-                break
-        return f"{shown.as_posix()}/" if os.path.isdir(path) else shown.as_posix()
+        if shown.is_relative_to(self._root):
+            shown = shown.relative_to(self._root)
+        elif shown.is_relative_to(_home()):
+            shown = Path("~", shown.relative_to(_home()))
+        ending = "/" if os.path.isdir(path) else ""
+        return shown.as_posix() + ending
 
-    def _cover(self, file: Path, seed: int, code: list[Path], used: set[Path]) -> str:
-        """Choose the folder, or else the pattern of names, that stands for this file."""
-        user_cache = (_home() / ".cache").resolve()
-        landmarks = [self._root, _home(), user_cache, Path(tempfile.gettempdir()).resolve(), *code]
-        of_this_seed = rf"{_DIGEST}|(?<!\d){seed}(?!\d)"
+    def _landmarks(self) -> list[Path]:
+        """List the paths that an offered folder must not contain, as it would cover too much."""
+        code = [Path(file).resolve() for file in project_modules().values()]
+        return [self._root, _home(), _user_cache(), Path(tempfile.gettempdir()).resolve(), *code]
+
+    def _cover(self, file: Path, seed: int, landmarks: list[Path], used: set[Path]) -> str:
+        """Choose the folder, or else the pattern of names, to offer in the place of one file.
+
+        This goes up from the file, for as long as a folder contains none of the `landmarks`.
+        Outside the project and `~/.cache` it is more cautious: beyond the first folder that serves
+        all seeds, it goes on only while a folder holds nothing but the `used` paths.
+        """
+        # A part of a name that is another on the next seed: a digest, or the seed itself.
+        seed_specific = rf"{_DIGEST}|(?<!\d){seed}(?!\d)"
         cover = file
         for folder in file.parents:
             if any(landmark.is_relative_to(folder) for landmark in landmarks):
                 break
-            is_the_projects = folder.is_relative_to(self._root) or folder.is_relative_to(user_cache)
-            is_too_narrow = cover == file or re.search(of_this_seed, cover.name)
-            if not (is_the_projects or is_too_narrow or _holds_only(folder, used)):
+            may_widen = folder.is_relative_to(self._root) or folder.is_relative_to(_user_cache())
+            is_too_narrow = cover == file or re.search(seed_specific, cover.name)
+            if not (may_widen or is_too_narrow or _holds_only(folder, used)):
                 break
             cover = folder
-        varying = f"{_DIGEST}|{_NUMBER}" if cover == file else of_this_seed
-        return str(cover.with_name(re.sub(varying, "*", cover.stem) + cover.suffix))
+        # If no folder will do, any number in the file's name is taken to vary.
+        varying = f"{_DIGEST}|{_NUMBER}" if cover == file else seed_specific
+        name_pattern = re.sub(varying, "*", cover.stem) + cover.suffix
+        return str(cover.with_name(name_pattern))
+
+
+def _pattern_for_all_inside(paths: Collection[str]) -> re.Pattern[str]:
+    """Make a regular expression that matches the start of these paths, and of all below them."""
+    separator = re.escape(os.sep)
+    alternatives = "|".join(re.escape(os.path.realpath(path)) for path in paths)
+    with_wildcards = alternatives.replace(r"\*", f"[^{separator}]*")
+    return re.compile(f"(?:{with_wildcards})(?:{separator}|$)")
 
 
 def library_caches() -> Iterator[str]:
@@ -105,7 +143,7 @@ def library_caches() -> Iterator[str]:
     cache = Path(os.environ.get("XDG_CACHE_HOME") or home / ".cache")
     yield from (str(cache / name) for name in _IN_USER_CACHE)
     yield from (str(home / name) for name in _IN_HOME)
-    yield from filter(None, map(os.environ.get, _IN_VARIABLES))
+    yield from (os.environ[name] for name in _IN_VARIABLES if os.environ.get(name))
     yield from (os.path.join(tempfile.gettempdir(), name) for name in _IN_TEMPORARY)
 
 
@@ -113,7 +151,12 @@ def _home() -> Path:
     return Path(os.path.expanduser("~")).resolve()
 
 
+def _user_cache() -> Path:
+    return (_home() / ".cache").resolve()
+
+
 def _holds_only(folder: Path, paths: set[Path]) -> bool:
+    """Say whether all that is in a folder is among these paths, apart from hidden files."""
     with suppress(OSError):
         return all(entry in paths or entry.name.startswith(".") for entry in folder.iterdir())
     return False

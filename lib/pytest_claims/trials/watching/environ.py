@@ -1,76 +1,119 @@
-"""Noting the environment variables that a trial reads. Reading one raises no audit event."""
+"""Notes the environment variables that a trial reads, since its result may depend on them.
+
+Reading a variable raises no audit event. So while a trial runs, `os.environ` is given a subclass
+that notes each look-up. Changing its class, and not the object, also reaches code that has written
+`from os import environ`. What C code reads with `getenv` is not seen.
+"""
 
 import os
 import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import takewhile
+from types import FrameType
 from typing import Any
 
 from pytest_claims.digest import sha
 from pytest_claims.trials.fingerprints.project import is_library_file
 from pytest_claims.trials.system import process_settings
 
-# The plugin sets these for each trial.
-_OURS = (*process_settings.THREAD_VARIABLES, *process_settings.INCIDENTAL_VARIABLES, "PYTHONPATH")
+# The beginnings of the names of variables that the plugin, pytest or libraries set by themselves.
+_IGNORED = (
+    *process_settings.THREAD_VARIABLES,
+    *process_settings.INCIDENTAL_VARIABLES,
+    "PYTHONPATH",
+)
+# The module that calls the experiment. Any frame beyond it is no part of the trial.
+_CALLER_OF_TRIALS = "pytest_claims.trials.backends.isolation"
 
 
 def variable_state(name: str) -> str | None:
-    """A digest, since a variable may hold a secret."""
-    return None if (text := os.environ.get(name)) is None else sha(text)
+    """Return a digest of an environment variable, or None if it is not set."""
+    return _digest(os.environ.get(name))
+
+
+def _digest(text: str | None) -> str | None:
+    """Digest a variable's value, which may be a secret and must not be stored as it is."""
+    return None if text is None else sha(text)
 
 
 @contextmanager
 def watching(read: dict[str, str | None]) -> Iterator[None]:
-    """Enter in `read` the state of each variable that the project's code reads and has not set."""
+    """Enter in `read` the digest of each variable that the project's code reads in this block.
+
+    A variable that the trial has set itself is no input, and is left out.
+    """
+    if type(os.environ) is not os._Environ:  # a test may have put a dict in its place
+        yield
+        return
     environ: Any = os.environ
-    if is_real := type(os.environ) is os._Environ:  # a test may have put a dict in its place
-        environ.__class__ = _WatchedEnviron
-        environ.read, environ.assigned, environ.being_copied = read, set(), set()
+    environ.__class__ = _WatchedEnviron
+    environ.read = read
+    environ.assigned = set()
+    environ.being_copied = set()
     try:
         yield
     finally:
-        if is_real:
-            environ.__class__ = os._Environ
+        environ.__class__ = os._Environ
 
 
 class _WatchedEnviron(os._Environ):  # type: ignore[type-arg]
-    """Stands in for the class of `os.environ` while a trial runs."""
+    """The class of `os.environ` while a trial runs."""
 
-    read: dict[str, str | None]
-    assigned: set[str]
-    being_copied: set[str]
+    read: dict[str, str | None]  # the digest of each variable that the project's code has read
+    assigned: set[str]  # the variables that the trial has set
+    being_copied: set[str]  # those that a loop over the whole environment has yet to look up
 
     def __iter__(self) -> Iterator[str]:
-        # To copy the whole environment is not to depend on each of its variables.
+        """List the names, and excuse the next look-up of each.
+
+        To copy the whole environment, as for a subprocess, is not to depend on each variable.
+        """
         names: list[str] = list(super().__iter__())
         self.being_copied = set(names)
         return iter(names)
 
     def __getitem__(self, name: str) -> Any:
+        """Look a variable up, and note that it was read, even if it is not set."""
         if name in self.being_copied:
             self.being_copied.remove(name)
             return super().__getitem__(name)
-        frame = sys._getframe(1)
-        while frame.f_back and frame.f_globals.get("__name__") in ("os", "collections.abc"):
-            frame = frame.f_back
         text = None
         try:
-            return (text := super().__getitem__(name))
+            text = super().__getitem__(name)
+            return text
         finally:
-            is_given = (
-                type(name) is str and name not in self.assigned and not name.startswith(_OURS)
-            )
-            if is_given and not is_library_file(frame.f_code.co_filename):
-                self.read.setdefault(name, None if text is None else sha(text))
+            if self._is_an_input(name) and _is_read_by_the_project(sys._getframe(1)):
+                self.read.setdefault(name, _digest(text))
 
     def __setitem__(self, name: str, text: str) -> None:
+        """Set a variable, which from now on is the trial's own and no input."""
         self.assigned.add(name)
         self.read.pop(name, None)
         super().__setitem__(name, text)
-        callers = (frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(None))
-        if "importlib._bootstrap" in takewhile(
-            "pytest_claims.trials.backends.isolation".__ne__, callers
-        ):
+        if _trial_is_importing():
+            # The module may need the variable for good, so it is not put back after the trial.
             process_settings.set_by_imports[name] = text
+
+    def _is_an_input(self, name: object) -> bool:
+        """Say whether a variable comes from the user, and not from the trial or the plugin."""
+        return type(name) is str and name not in self.assigned and not name.startswith(_IGNORED)
+
+
+def _is_read_by_the_project(frame: FrameType) -> bool:
+    """Say whether this frame, which looks up a variable, does so for the project's code."""
+    # `os.getenv` and `os.environ.get` only pass the look-up on, so their caller counts.
+    while frame.f_back and frame.f_globals.get("__name__") in ("os", "collections.abc"):
+        frame = frame.f_back
+    return not is_library_file(frame.f_code.co_filename)
+
+
+def _trial_is_importing() -> bool:
+    """Say whether the running code belongs to the import of a module that the trial asked for."""
+    for frame, _ in traceback.walk_stack(None):
+        module = frame.f_globals.get("__name__")
+        if module == _CALLER_OF_TRIALS:
+            return False
+        if module == "importlib._bootstrap":
+            return True
+    return False

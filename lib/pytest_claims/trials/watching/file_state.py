@@ -1,132 +1,199 @@
-"""A file that one trial writes and another reads is state.
+"""Refuses a trial that has read a file which another trial wrote.
 
-A file outlives a process, so the repeat would read it too, and agree. The store therefore keeps
-the writer of each file, also for later runs, until the file changes.
+Such a file is state, and the repeat can't show it: a file outlives every process, so the repeat
+reads it too, and agrees. The store therefore notes which trial wrote each file, also for later
+runs, until the file changes. Each trial's accesses are checked against those notes.
+
+Files that the author lists in `claims_data`, and libraries' download caches, are exempt. A file
+that only C code reads is not seen here. `FileState.blame` is for those that the repeat finds.
 """
 
 import re
 from collections import deque
 from collections.abc import Collection
-from dataclasses import replace
+from typing import NamedTuple
 
 from pytest_claims.errors import StateError
 from pytest_claims.settings import Settings
 from pytest_claims.trials.cache.keys import KeyedExperiment
 from pytest_claims.trials.cache.store import Store
 from pytest_claims.trials.experiments.draws import Draw
+from pytest_claims.trials.watching.accesses import Accesses
 from pytest_claims.trials.watching.data_paths import DataPaths
-from pytest_claims.trials.watching.watch import Accesses, FileStatus
+from pytest_claims.trials.watching.file_status import FileStatus
+
+# This bounds the memory and the search. It is a judgement: several checks' worth of trials.
+_MAX_RECENT_WRITERS = 1000
+_MAX_PATHS_SHOWN = 2  # in a message
+
+
+class _RecentWriter(NamedTuple):
+    """A trial that wrote some bytes, which C code may have put into any file."""
+
+    trial: str
+    accesses: Accesses  # only its times, and how much it wrote
 
 
 class FileState:
-    """Is told what each trial touched, and refuses a trial that has read another's file."""
+    """Keeps track of which trial wrote which file, and finds trials that read another's.
+
+    Attributes
+    ----------
+    listers
+        The digests of the experiments that have listed other trials' files beside their own.
+    cache_users
+        The digests of the experiments whose repeat has run with the cache of `datasets` off.
+    """
 
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store = store
         self._data = DataPaths(settings)
-        # The latest trials that wrote any bytes: C code may have put those in any file.
-        self._recent: deque[tuple[str, Accesses]] = deque(maxlen=1000)
-        # The digests of the experiments that have listed other trials' files beside their own,
+        self._recent_writers: deque[_RecentWriter] = deque(maxlen=_MAX_RECENT_WRITERS)
         self.listers: set[str] = set()
-        # and of those whose repeat has run with the cache of `datasets` off.
         self.cache_users: set[str] = set()
 
     def check(self, keyed: KeyedExperiment, draw: Draw, accesses: Accesses) -> StateError | None:
-        """Note the trial's writes, and give the error if it has read state."""
+        """Note what a finished trial wrote, and return an error if it has read state."""
         trial = f"{keyed.digest}-{draw.name}"
+        # This comes first, since the trial's own writes replace the notes on earlier writers.
         shared = [
             path
-            for path, status in accesses.found.items()
-            if path in accesses.left or self._writer(path, status) not in (None, trial)
+            for path, status in accesses.preexisting.items()
+            if path in accesses.left or self._is_from_another_trial(path, status, trial)
         ]
-        for path, status in accesses.left.items():
-            self._store.note_writer(path, status, trial)
-        if accesses.bytes_written:
-            span = Accesses(started=accesses.started, ended=accesses.ended)
-            self._recent.append((trial, replace(span, bytes_written=accesses.bytes_written)))
+        self._note_writes(trial, accesses)
         if accesses.had_cache_off:
             self.cache_users.add(keyed.digest)
-
-        state = self.without_data(shared)
-        if not state:
-            choice = self._choice_by_listing(keyed, draw, trial, accesses)
-            return choice or self._cache_of_the_checkout(keyed, draw, accesses)
-        if state[0] in accesses.left:
-            deed = f"reads and then changes {self._listed(state)}"
-        else:
-            deed = f"reads {self._listed(state)}, which another trial wrote"
-        touched = accesses.found.keys() | accesses.left.keys()
-        evidence = f"on {draw.label}, {keyed.experiment.text} {deed}"
-        return self._error(evidence, state, draw.seed, touched)
-
-    def _choice_by_listing(
-        self, keyed: KeyedExperiment, draw: Draw, trial: str, accesses: Accesses
-    ) -> StateError | None:
-        """Refuse a trial that has picked a file from a listing which also offered other trials'.
-
-        It got its own this time, but that rested on how the names or the times happened to sort.
-        """
-        for own, rivals in accesses.rivals.items():
-            others = (
-                path
-                for path in self.without_data(rivals)
-                if self._writer(path, rivals[path]) not in (None, trial)
-            )
-            other = next(others, None)
-            if other is None:
-                continue
-            self.listers.add(keyed.digest)
-            may_pick_by_seed = str(draw.seed) in re.findall(r"\d+", self._data.shown(own))
-            if own in accesses.read_back and not may_pick_by_seed:
-                return StateError(
-                    f"State carries over in a file: on {draw.label}, {keyed.experiment.text} lists "
-                    f"a folder and loads {self._listed([own])} from it, but could as well get "
-                    f"{self._listed([other])}, which another trial wrote. Save each trial's files "
-                    "in a folder of its own, by passing FOLDER to trial."
-                )
-        return None
-
-    def _cache_of_the_checkout(
-        self, keyed: KeyedExperiment, draw: Draw, accesses: Accesses
-    ) -> StateError | None:
-        """It may have been filled outside any trial, as by the project's own script."""
-        found = filter(keyed.revision.may_be_a_cache, accesses.found) if keyed.revision else ()
-        if not (paths := self.without_data(list(found))):
-            return None
-        evidence = f"{keyed.experiment.text} reads {self._listed(paths)} from the checkout"
-        return self._error(f"{evidence}, where today's code may have written it", paths, draw.seed)
+        return (
+            self._check_shared_files(keyed, draw, accesses, shared)
+            or self._check_choice_by_listing(keyed, draw, accesses, trial)
+            or self._check_caches_in_the_checkout(keyed, draw, accesses)
+        )
 
     def blame(
         self, keyed: KeyedExperiment, paths: Collection[str], evidence: str, seed: int = 0
     ) -> StateError:
-        """For files that a repeat has shown to be state, though nothing saw them being read."""
+        """Make the error for files that the repeat has shown to be state, and remember them.
+
+        This is for files that the experiment writes, and that nothing saw it read. `evidence` is a
+        clause that says what the repeat found, on this seed.
+        """
         self._store.note_suspects(keyed.digest, paths)
-        return self._error(f"{evidence}, and it writes {self._listed(sorted(paths))}", paths, seed)
+        evidence = f"{evidence}, and it writes {self._describe(sorted(paths))}"
+        return self._state_error(evidence, paths, seed)
 
     def refuse_blamed(self, keyed: KeyedExperiment) -> None:
-        """By a later run such files may have stopped changing, and every repeat would agree."""
-        if paths := self.without_data(self._store.unchanged_suspects(keyed.digest)):
-            raise self.blame(
-                keyed, paths, f"an earlier check could not repeat {keyed.experiment.text}"
-            )
+        """Raise the error again if files that were blamed for this experiment are unchanged.
+
+        By a later run such files may have stopped changing, and then every repeat would agree.
+        """
+        paths = self.without_data(self._store.unchanged_suspects(keyed.digest))
+        if paths:
+            evidence = f"an earlier check could not repeat {keyed.experiment.text}"
+            raise self.blame(keyed, paths, evidence)
 
     def without_data(self, paths: Collection[str]) -> list[str]:
+        """Return, sorted, those of these paths that trials are not allowed to share."""
         return self._data.without_data(paths)
 
-    def _writer(self, path: str, status: FileStatus) -> str | None:
-        if writer := self._store.writer(path, status):
-            return writer
-        is_recent = self._recent and self._recent[0][1].started <= status.modified
-        if is_recent and not path.endswith(".py"):  # an editor may save one while a trial runs
-            for trial, accesses in reversed(self._recent):
-                if accesses.may_have_written(status):
-                    self._store.note_writer(path, status, trial)
-                    return trial
+    def _note_writes(self, trial: str, accesses: Accesses) -> None:
+        """Remember this trial as the writer of its files, and of any that C code wrote for it."""
+        for path, status in accesses.left.items():
+            self._store.note_writer(path, status, trial)
+        if accesses.bytes_written:
+            summary = Accesses(
+                started=accesses.started, ended=accesses.ended, bytes_written=accesses.bytes_written
+            )
+            self._recent_writers.append(_RecentWriter(trial, summary))
+
+    def _check_shared_files(
+        self, keyed: KeyedExperiment, draw: Draw, accesses: Accesses, shared: list[str]
+    ) -> StateError | None:
+        """Return an error for the `shared` files, which this trial read and some trial changes."""
+        paths = self.without_data(shared)
+        if not paths:
+            return None
+        if paths[0] in accesses.left:
+            action = f"reads and then changes {self._describe(paths)}"
+        else:
+            action = f"reads {self._describe(paths)}, which another trial wrote"
+        evidence = f"on {draw.label}, {keyed.experiment.text} {action}"
+        touched = accesses.preexisting.keys() | accesses.left.keys()
+        return self._state_error(evidence, paths, draw.seed, touched)
+
+    def _check_choice_by_listing(
+        self, keyed: KeyedExperiment, draw: Draw, accesses: Accesses, trial: str
+    ) -> StateError | None:
+        """Return an error if the trial picked a file from a listing that had other trials' too.
+
+        It got its own this time, but that rested on how the names or the times happened to sort.
+        """
+        for own_file, lookalikes in accesses.lookalikes.items():
+            other_file = self._first_from_another_trial(lookalikes, trial)
+            if other_file is None:
+                continue
+            self.listers.add(keyed.digest)
+            numbers_in_path = re.findall(r"\d+", self._data.shown(own_file))
+            may_pick_by_seed = str(draw.seed) in numbers_in_path
+            if own_file in accesses.read_back and not may_pick_by_seed:
+                return StateError(
+                    f"State carries over in a file: on {draw.label}, {keyed.experiment.text} lists "
+                    f"a folder and loads {self._describe([own_file])} from it, but could as well "
+                    f"get {self._describe([other_file])}, which another trial wrote. Save each "
+                    "trial's files in a folder of its own, by passing FOLDER to trial."
+                )
         return None
 
-    def _error(
+    def _check_caches_in_the_checkout(
+        self, keyed: KeyedExperiment, draw: Draw, accesses: Accesses
+    ) -> StateError | None:
+        """Return an error if a trial at a revision read what today's code may have cached.
+
+        No trial need have written such a file: the project's own script may have.
+        """
+        if keyed.revision is None:
+            return None
+        caches = [path for path in accesses.preexisting if keyed.revision.may_be_a_cache(path)]
+        paths = self.without_data(caches)
+        if not paths:
+            return None
+        evidence = (
+            f"{keyed.experiment.text} reads {self._describe(paths)} from the checkout, where "
+            "today's code may have written it"
+        )
+        return self._state_error(evidence, paths, draw.seed)
+
+    def _first_from_another_trial(self, files: dict[str, FileStatus], trial: str) -> str | None:
+        """Return one of these files that another trial wrote and that is no data, if any is."""
+        for path in self.without_data(files):
+            if self._is_from_another_trial(path, files[path], trial):
+                return path
+        return None
+
+    def _is_from_another_trial(self, path: str, status: FileStatus, trial: str) -> bool:
+        """Say whether a trial other than this one left the file with this status."""
+        writer = self._store.writer(path, status) or self._infer_writer(path, status)
+        return writer is not None and writer != trial
+
+    def _infer_writer(self, path: str, status: FileStatus) -> str | None:
+        """Find and note the recent trial whose C code wrote a file, by the file's time and size."""
+        if not self._recent_writers or status.modified < self._recent_writers[0].accesses.started:
+            return None
+        if path.endswith(".py"):  # an editor may save one while a trial runs
+            return None
+        for writer in reversed(self._recent_writers):
+            if writer.accesses.may_have_written(status):
+                self._store.note_writer(path, status, writer.trial)
+                return writer.trial
+        return None
+
+    def _state_error(
         self, evidence: str, paths: Collection[str], seed: int, touched: Collection[str] = ()
     ) -> StateError:
+        """Make the error for state in these files, with the `claims_data` line that allows them.
+
+        `touched` are all the files that the trial on this seed has read or left.
+        """
         return StateError(
             f"State carries over in a file: {evidence}. Keep each trial's files in a folder of its "
             "own, by passing FOLDER to trial. If sharing them can change no result, as with "
@@ -135,6 +202,9 @@ class FileState:
             f"\n\n    {self._data.line_for(paths, seed, touched)}"
         )
 
-    def _listed(self, paths: list[str]) -> str:
-        more = f" and {len(paths) - 2} more" if len(paths) > 2 else ""
-        return ", ".join(map(self._data.shown, paths[:2])) + more
+    def _describe(self, paths: list[str]) -> str:
+        """Name the first few paths for a message, and count the rest."""
+        text = ", ".join(self._data.shown(path) for path in paths[:_MAX_PATHS_SHOWN])
+        if len(paths) > _MAX_PATHS_SHOWN:
+            text += f" and {len(paths) - _MAX_PATHS_SHOWN} more"
+        return text

@@ -27,8 +27,12 @@ from pytest_claims.trials.cache.warm_caches import entries_in
 from pytest_claims.trials.fingerprints.fingerprint import Fingerprint
 from pytest_claims.trials.fingerprints.project import CannotIdentify, is_project_module
 
+__tracebackhide__ = True
+
+# A string, a blob or a number in SQL, such as 'it''s', x'ff' or -1.5e3.
 _LITERALS = re.compile(r"[xX]?'(?:[^']|'')*'|-?\b\d[\d.]*(?:e[-+]?\d+)?")
 _ROLLBACK = re.compile(r"\s*rollback\s*(transaction\s*)?;?\s*", re.IGNORECASE)
+# A BEGIN counts too, since it shows that the statements before it were in no open transaction.
 _COMMIT = re.compile(r"\s*(begin|commit|end)\b", re.IGNORECASE)
 
 
@@ -39,102 +43,146 @@ class _Table(NamedTuple):
     name: str
 
 
+class _Page(NamedTuple):
+    """The first page of a table or of one of its indexes, which is how `EXPLAIN` names them."""
+
+    database: int
+    number: int
+
+
+class _Plan(NamedTuple):
+    """What one statement would do, according to `EXPLAIN`."""
+
+    read: set[_Page]
+    written: set[_Page]
+    returns_rows: bool
+
+
 class _Trace:
-    """The statements that one trial runs on one connection, each kind of them once."""
+    """The statements that one trial runs on one connection.
+
+    Statements that differ only in their literals have one **shape**, and one of them is kept.
+    """
 
     def __init__(self) -> None:
-        self.all: dict[str, str] = {}  # an example, by its text without literals
-        self._committed: set[str] = set()
-        self._pending: set[str] = set()
+        self.statements: dict[str, str] = {}  # by shape
+        self._committed: set[str] = set()  # shapes
+        self._pending: set[str] = set()  # shapes, since the last rollback
 
     def note(self, statement: str) -> None:
+        """Take in a statement that the connection is about to run."""
         if _ROLLBACK.fullmatch(statement):
             self._pending.clear()
         elif _COMMIT.match(statement):
             self._committed |= self._pending
         else:
             shape = _LITERALS.sub("?", statement)
-            self.all.setdefault(shape, statement)
+            self.statements.setdefault(shape, statement)
             self._pending.add(shape)
 
     def was_rolled_back(self, shape: str) -> bool:
+        """Say whether every statement of this shape was undone, and so left nothing behind."""
         return shape not in self._committed and shape not in self._pending
 
 
 @dataclass
-class _Watched:
+class _WatchedConnection:
     """A connection in the process of the trials, and the tables that they have touched so far."""
 
     connection: sqlite3.Connection
-    label: str
+    label: str  # the name of the global that holds it; empty for an argument
     read: set[_Table] = field(default_factory=set)
     written: set[_Table] = field(default_factory=set)
 
 
 @dataclass(frozen=True)
-class _Guard:
-    """All that the process of the trials is told. It is plain, so that it can be sent."""
+class _GuardSettings:
+    """What the wrapper around an experiment needs to know. It is plain, so that it can be sent."""
 
-    text: str  # the experiment's
-    token: str  # names one experiment in one check
-    project: frozenset[str]  # the names of its modules
+    experiment_text: str  # for messages
+    token: str  # a random name for one experiment in one check
+    project: frozenset[str]  # the names of the project's modules
     data: tuple[str, ...]  # the paths of `claims_data`
     notes: str  # a folder in which the run's processes tell each other of tables that they write
 
 
-# The connections of the experiment that ran last in this process, by the token of its guard.
-_latest: dict[str, list[_Watched]] = {}
+# The connections of the experiment that ran last in this process, by its token. Finding them is
+# slow, so it is done for the first trial only.
+_connections_by_token: dict[str, list[_WatchedConnection]] = {}
 
 
 def guarded(
     keyed: KeyedExperiment, is_project: Callable[[str], bool], data: tuple[str, ...], notes: Path
 ) -> KeyedExperiment:
-    """Gives the task with a function that raises StateError for state in an open connection."""
+    """Return the experiment with its function wrapped, so that state in SQLite raises StateError.
+
+    `data` are the paths of `claims_data`. `notes` is a folder that all the run's processes can see.
+    """
     experiment = keyed.experiment
-    project = frozenset(filter(is_project, ["__main__", *keyed.modules]))
-    guard = _Guard(experiment.text, os.urandom(8).hex(), project, data, str(notes))
-    function = partial(_call, guard, experiment.fn)
-    return replace(keyed, experiment=replace(experiment, fn=function))
+    project = frozenset(module for module in ["__main__", *keyed.modules] if is_project(module))
+    guard = _GuardSettings(
+        experiment_text=experiment.text,
+        token=os.urandom(8).hex(),
+        project=project,
+        data=data,
+        notes=str(notes),
+    )
+    wrapped = partial(_call_traced, guard, experiment.fn)
+    return replace(keyed, experiment=replace(experiment, fn=wrapped))
 
 
-def _call(guard: _Guard, function: Callable[..., Any], /, **arguments: Any) -> Any:
-    __tracebackhide__ = True
-    if guard.token not in _latest:
-        _latest.clear()
-        _latest[guard.token] = _find_connections(guard, [function, *arguments.values()])
-    connections = _latest[guard.token]
+def _call_traced(guard: _GuardSettings, function: Callable[..., Any], /, **arguments: Any) -> Any:
+    """Run one trial of the experiment's function, with its connections traced."""
+    if guard.token not in _connections_by_token:
+        _connections_by_token.clear()
+        roots = [function, *arguments.values()]
+        _connections_by_token[guard.token] = _find_connections(guard, roots)
+    connections = _connections_by_token[guard.token]
     with _tracing(guard, connections):
         result = function(**arguments)
-    return _awaited(guard, connections, result) if inspect.isawaitable(result) else result
+    if inspect.isawaitable(result):
+        return _await_traced(guard, connections, result)
+    return result
 
 
-async def _awaited(guard: _Guard, connections: list[_Watched], result: Awaitable[Any]) -> Any:
-    __tracebackhide__ = True
+async def _await_traced(
+    guard: _GuardSettings, connections: list[_WatchedConnection], result: Awaitable[Any]
+) -> Any:
+    """Finish the trial of an `async def` experiment, whose body runs only when it is awaited."""
     with _tracing(guard, connections):
         return await result
 
 
-def _find_connections(guard: _Guard, given: list[Any]) -> list[_Watched]:
+def _find_connections(guard: _GuardSettings, roots: list[Any]) -> list[_WatchedConnection]:
+    """Find the open connections that these values hold, or reach through globals or caches.
+
+    A fingerprint walks through all of those, and lists the connections that it meets.
+    """
+
     def is_project(module: str) -> bool:
         return module in guard.project or is_project_module(module)
 
-    found = Fingerprint(is_project, exact=False)
-    found.entry(("", ""), given)
-    found.follow_globals()
+    fingerprint = Fingerprint(is_project, exact=False)
+    fingerprint.entry(("", ""), roots)
+    fingerprint.follow_globals()
     with suppress(CannotIdentify):
-        for entry in entries_in(list(found.caches.values())):
-            found.entry(("", f"{entry[0]}()"), entry)
-    own_places = {id(value): place for place, value in found.reached.items()}
+        for entry in entries_in(list(fingerprint.caches.values())):
+            cached_function = entry[0]
+            fingerprint.entry(("", f"{cached_function}()"), entry)
+
+    # A connection is best known by the global that it is, or else by the one that holds it.
+    global_names = {id(value): name for name, value in fingerprint.reached.items()}
     watched = []
-    for connection, first_met_in in found.connections.values():
-        place = own_places.get(id(connection)) or first_met_in or ()
-        watched.append(_Watched(connection, ".".join(filter(None, place))))
+    for connection, holder in fingerprint.connections.values():
+        name = global_names.get(id(connection)) or holder or ()
+        label = ".".join(part for part in name if part)
+        watched.append(_WatchedConnection(connection, label))
     return watched
 
 
 @contextmanager
-def _tracing(guard: _Guard, connections: list[_Watched]) -> Iterator[None]:
-    __tracebackhide__ = True
+def _tracing(guard: _GuardSettings, connections: list[_WatchedConnection]) -> Iterator[None]:
+    """Trace the statements that run in this block, and then raise if they show state."""
     traces = []
     with ExitStack() as undo:
         for watched in connections:
@@ -149,7 +197,10 @@ def _tracing(guard: _Guard, connections: list[_Watched]) -> Iterator[None]:
 
 
 def _set_trace(connection: sqlite3.Connection, note: Callable[[str], None] | None) -> bool:
-    """Gives False for a connection that is closed, or that belongs to another thread."""
+    """Have `note` called with each statement of a connection, and return whether that worked.
+
+    It fails for a connection that is closed, or that belongs to another thread.
+    """
     try:
         connection.set_trace_callback(note)
     except sqlite3.Error:
@@ -157,43 +208,52 @@ def _set_trace(connection: sqlite3.Connection, note: Callable[[str], None] | Non
     return True
 
 
-def _note_tables(watched: _Watched, trace: _Trace) -> None:
-    """Adds the tables that the trial's queries have read, and those that it has written."""
-    if not trace.all:
+def _note_tables(watched: _WatchedConnection, trace: _Trace) -> None:
+    """Add to `watched` the tables that the trial's queries have read, and those that it wrote."""
+    if not trace.statements:
         return
     tables = _tables_by_page(watched.connection)
-    for shape, statement in trace.all.items():
-        read, written = set(), set()
-        is_query = False
-        for _, operation, first, second, third, *_ in _rows(
-            watched.connection, f"EXPLAIN {statement}"
-        ):
-            if operation in ("OpenRead", "ReopenIdx"):
-                read.add((third, second))
-            elif operation == "OpenWrite":
-                written.add((third, second))
-            elif operation == "Clear":
-                written.add((second, first))
-            elif operation == "ResultRow":
-                is_query = True
-        if is_query:  # an UPDATE reads too, but tells the trial nothing
-            watched.read |= {tables[page] for page in read if page in tables}
+    for shape, statement in trace.statements.items():
+        plan = _explain(watched.connection, statement)
+        if plan.returns_rows:  # an UPDATE reads too, but tells the trial nothing
+            watched.read |= {tables[page] for page in plan.read if page in tables}
         if not trace.was_rolled_back(shape):
-            watched.written |= {tables[page] for page in written if page in tables}
+            watched.written |= {tables[page] for page in plan.written if page in tables}
 
 
-def _tables_by_page(connection: sqlite3.Connection) -> dict[tuple[int, int], _Table]:
-    """`EXPLAIN` names a table or one of its indexes by the number of a database and of a page."""
+def _explain(connection: sqlite3.Connection, statement: str) -> _Plan:
+    """Ask SQLite which tables a statement opens. This does not run the statement.
+
+    `EXPLAIN` lists the steps of SQLite's virtual machine, each with its operands P1 to P3.
+    """
+    read = set()
+    written = set()
+    returns_rows = False
+    for _, operation, p1, p2, p3, *_ in _rows(connection, f"EXPLAIN {statement}"):
+        if operation in ("OpenRead", "ReopenIdx"):
+            read.add(_Page(database=p3, number=p2))
+        elif operation == "OpenWrite":
+            written.add(_Page(database=p3, number=p2))
+        elif operation == "Clear":
+            written.add(_Page(database=p2, number=p1))
+        elif operation == "ResultRow":
+            returns_rows = True
+    return _Plan(read, written, returns_rows)
+
+
+def _tables_by_page(connection: sqlite3.Connection) -> dict[_Page, _Table]:
+    """Return the table behind each page that `EXPLAIN` may name, in all attached databases."""
     tables = {}
-    for number, database, file in _rows(connection, "PRAGMA database_list"):
-        listing = f'SELECT rootpage, tbl_name FROM "{database}".sqlite_master'
-        for page, name in _rows(connection, listing):
-            tables[number, page] = _Table(os.path.realpath(file) if file else "", name)
+    for database_number, database_name, file in _rows(connection, "PRAGMA database_list"):
+        real_file = os.path.realpath(file) if file else ""
+        listing = f'SELECT rootpage, tbl_name FROM "{database_name}".sqlite_master'
+        for page_number, table_name in _rows(connection, listing):
+            tables[_Page(database_number, page_number)] = _Table(real_file, table_name)
     return tables
 
 
 def _rows(connection: sqlite3.Connection, statement: str) -> list[Any]:
-    """Gives plain rows whatever the connection's settings, and none if SQLite refuses."""
+    """Run a query, and return plain rows whatever the connection's settings, or none on error."""
     text_factory = connection.text_factory
     connection.text_factory = str
     try:
@@ -206,37 +266,40 @@ def _rows(connection: sqlite3.Connection, statement: str) -> list[Any]:
         connection.text_factory = text_factory
 
 
-def _refuse_state(guard: _Guard, watched: _Watched) -> None:
-    __tracebackhide__ = True
+def _refuse_state(guard: _GuardSettings, watched: _WatchedConnection) -> None:
+    """Raise if the trials have read a table that they, or another process's trials, write to."""
     for table in watched.written:
         if table.file:
             with suppress(OSError):
-                _note_of(guard, table).touch()
+                _written_flag(guard, table).touch()
     for table in sorted(watched.read):
-        is_written = table in watched.written or _note_of(guard, table).exists()
+        is_written = table in watched.written or _written_flag(guard, table).exists()
         if is_written and not _is_data(guard, table):
-            raise StateError(_message(guard, watched, table))
+            raise StateError(_state_message(guard, watched, table))
 
 
-def _note_of(guard: _Guard, table: _Table) -> Path:
+def _written_flag(guard: _GuardSettings, table: _Table) -> Path:
+    """Return the path of the empty file that tells other processes that a table is written to."""
     return Path(guard.notes, f"{sha(table)}.table")
 
 
-def _is_data(guard: _Guard, table: _Table) -> bool:
-    places = map(os.path.realpath, guard.data)
-    return bool(table.file) and any(map(Path(table.file).is_relative_to, places))
+def _is_data(guard: _GuardSettings, table: _Table) -> bool:
+    """Say whether the author has listed the table's database in `claims_data`."""
+    if not table.file:
+        return False
+    return any(Path(table.file).is_relative_to(os.path.realpath(path)) for path in guard.data)
 
 
-def _message(guard: _Guard, watched: _Watched, table: _Table) -> str:
+def _state_message(guard: _GuardSettings, watched: _WatchedConnection, table: _Table) -> str:
     connection = (
         f"the connection {watched.label}" if watched.label else "the connection it is given"
     )
     database = os.path.basename(table.file) or "a database in memory"
     message = (
-        f"State carries over in a SQLite database: {guard.text} reads the table {table.name} "
-        f"through {connection}, to {database}, and trials also write to that table. One trial can "
-        "then see another's rows. Return the result without reading it back, or connect inside "
-        'the experiment, to a file in FOLDER or to ":memory:".'
+        f"State carries over in a SQLite database: {guard.experiment_text} reads the table "
+        f"{table.name} through {connection}, to {database}, and trials also write to that table. "
+        "One trial can then see another's rows. Return the result without reading it back, or "
+        'connect inside the experiment, to a file in FOLDER or to ":memory:".'
     )
     if table.file:
         message += (

@@ -1,1 +1,5 @@
-"""Put on PYTHONPATH during a trial, so that each Python program that it starts is watched too."""
+"""The audit hook that logs a trial's file accesses, in `pytest_claims_hook`.
+
+This folder is put on PYTHONPATH during a trial. Each Python program that the trial starts then
+imports `sitecustomize` from here, which starts the hook in that program too.
+"""

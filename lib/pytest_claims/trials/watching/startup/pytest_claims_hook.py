@@ -1,8 +1,14 @@
-"""An audit hook that appends each file access to a log, which `cache.watch` reads.
+"""An audit hook that appends each file access to a log, which `watching.access_log` reads.
 
 It runs in a trial's process, and `sitecustomize` starts it in each Python program that the trial
 runs. That may be another Python than pytest's, from 3.8 on, so this file needs only the standard
-library. An entry is `kind caller time size path` and a zero byte.
+library. An entry is `kind caller time size path` and a zero byte. These are the kinds:
+
+- "read", "write", "append" and "update": a file was opened. "update" is for reading and writing.
+- "list": a folder was listed. "pattern": `glob` was given this pattern.
+- "folder": a folder was made. "temporary": `tempfile` made this path.
+- "argument": a file was on a program's command line. "module": a program was run with `-m`.
+- "uncached": the cache of Hugging Face's `datasets` was turned off.
 
 An experiment tracker reads and rewrites the store that all runs share, which would look like state
 between trials. Its folder can't simply be exempt, since checkpoints are kept there too. So each
@@ -45,8 +51,10 @@ _RECORD_KEEPING = (
     "lightning_fabric.loggers.",
     "pytorch_lightning.loggers.",
 )
+# The trackers' top-level packages. torch only contains one.
 TRACKERS = {name.partition(".")[0] for name in _RECORD_KEEPING} - {"torch"}
 
+# The kind of entry for each audit event. "open" and "program" are refined when they occur.
 _KINDS = {
     "open": "open",
     "os.rename": "write",
@@ -64,11 +72,12 @@ _KINDS = {
 }
 
 _real_stat = os.stat
-_log: str | None = None
+_log: str | None = None  # the path of the log, while a trial runs
 _has_hook = False
 _is_without_caches = False
-_is_searching_runs = False
-_put_back: dict[str, Callable[[], object]] = {}  # for each library that has been adapted
+_is_searching_runs = False  # whether MLflow's `search_runs` is running
+# For each library that has been adapted, the function that undoes this.
+_put_back: dict[str, Callable[[], object]] = {}
 
 
 def log_to(path: str | None, without_caches: bool = False) -> None:
@@ -85,7 +94,8 @@ def log_to(path: str | None, without_caches: bool = False) -> None:
     if os.stat in (_real_stat, _watched_stat):  # or else a test has put its own there
         os.stat = _watched_stat if path else _real_stat
     while _put_back:
-        _put_back.popitem()[1]()
+        _, undo = _put_back.popitem()
+        undo()
     if path:
         _adapt_libraries()
 
@@ -96,10 +106,10 @@ def join_the_trial() -> None:
 
 
 def _adapt_libraries() -> None:
-    """Adapt those that are loaded by now.
+    """Turn off the cache of `datasets` if that is wanted, and watch MLflow's searches.
 
-    Each event calls this too. A library that the trial imports opens many more files after the
-    module that matters here, and so is adapted before it can be used.
+    Only a library that is loaded can be adapted, so each event calls this. A library that the trial
+    imports opens many more files after the module that matters here, and so is adapted in time.
     """
     if _is_without_caches and "datasets" not in _put_back:
         _disable_cache(sys.modules.get("datasets.fingerprint"))
@@ -127,10 +137,12 @@ def _watch_searches(module: Any) -> None:
         return
 
     def search_runs(store: Any, *args: Any, **options: Any) -> Any:
+        """Log an access to the store's database, and then make the real search."""
         global _is_searching_runs
         address = str(getattr(store, "db_uri", ""))
         if address.startswith("sqlite:///"):
-            _append("update", address[len("sqlite:///") :].partition("?")[0])
+            database_file, _, _options = address[len("sqlite:///") :].partition("?")
+            _append("update", database_file)
         _is_searching_runs = True
         try:
             return real_search(store, *args, **options)
@@ -142,25 +154,34 @@ def _watch_searches(module: Any) -> None:
 
 
 def _on_event(event: str, args: tuple[Any, ...]) -> None:
+    """Log an audit event, if it is a file access. Python calls this for every event."""
     if not _log or event not in _KINDS:
         return
     try:
         _adapt_libraries()
-        kind = _KINDS[event]
         frame = sys._getframe(1)
-        module = frame.f_globals.get("__name__", "")
-        is_pythons_own = module in (__name__, "tempfile") or "importlib" in module
         if event == "subprocess.Popen":
-            _log_program(args[1], args[2], caller(frame))
+            _log_program(command=args[1], folder=args[2], whose=caller(frame))
         elif event == "os.system":
-            _log_program(args[0], None, caller(frame))
-        elif kind == "temporary" or not is_pythons_own:
-            is_second = event.startswith(("os.rename", "pathlib."))
-            path = args[1] if is_second else args[0]
-            kind = _kind_of_open(args[2]) if kind == "open" else kind
-            _append(kind, path or ".", caller(frame))
+            _log_program(command=args[0], folder=None, whose=caller(frame))
+        else:
+            _log_access(event, args, frame)
     except (TypeError, ValueError, OSError):  # a descriptor, or a path that the call will refuse
         return
+
+
+def _log_access(event: str, args: tuple[Any, ...], frame: FrameType) -> None:
+    """Log the path of an event that this frame has raised, unless it is Python's own business."""
+    kind = _KINDS[event]
+    module = frame.f_globals.get("__name__", "")
+    is_pythons_own = module in (__name__, "tempfile") or "importlib" in module
+    if is_pythons_own and kind != "temporary":
+        return
+    if kind == "open":
+        kind = _kind_of_open(flags=args[2])
+    # A rename gives its destination second, and so does `Path.glob` its pattern.
+    path = args[1] if event.startswith(("os.rename", "pathlib.")) else args[0]
+    _append(kind, path or ".", caller(frame))
 
 
 def caller(frame: FrameType | None) -> str:
@@ -187,6 +208,7 @@ def _is_in_a_package(file: str) -> bool:
 
 
 def _kind_of_open(flags: int) -> str:
+    """Name the kind of access that these flags of `os.open` ask for."""
     if flags & os.O_APPEND:
         return "append"
     if flags & (os.O_WRONLY | os.O_TRUNC):
@@ -195,11 +217,19 @@ def _kind_of_open(flags: int) -> str:
 
 
 def _log_program(command: Any, folder: Any, whose: str) -> None:
-    """A program may not be Python's, so the files on its command line are taken as its inputs."""
-    arguments = list(map(os.fsdecode, command if isinstance(command, (list, tuple)) else [command]))
-    words = {*arguments, *re.split(r"[\s=]", " ".join(arguments))} - {sys.executable}
+    """Log the files on the command line of a program that is about to start in `folder`.
+
+    The program may not be Python's, and then these are all that is known of its inputs.
+    """
+    if not isinstance(command, (list, tuple)):
+        command = [command]
+    arguments = [os.fsdecode(argument) for argument in command]
+    # A path may also be part of an argument, as in "--config=a.yaml" or in a line for the shell.
+    pieces = re.split(r"[\s=]", " ".join(arguments))
+    words = {*arguments, *pieces} - {sys.executable}
     for word in words:
-        if os.path.isfile(path := os.path.join(os.fsdecode(folder or ""), word)):
+        path = os.path.join(os.fsdecode(folder or ""), word)
+        if os.path.isfile(path):
             _append("argument", path, whose)
     if "-m" in words:
         _append("module", ".", whose)
@@ -216,6 +246,7 @@ class _WatchedStat:
     __wrapped__ = _real_stat
 
     def __call__(self, path: Any, *args: Any, **options: Any) -> os.stat_result:
+        """Do what `os.stat` does, and log a read if the project's own code has asked."""
         status = _real_stat(path, *args, **options)
         has_a_name = not isinstance(path, int) and options.get("dir_fd") is None
         if _log and has_a_name and _is_asked_by_the_project(sys._getframe().f_back):
@@ -232,6 +263,7 @@ class _WatchedStat:
         return getattr(_real_stat, name)
 
     def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle as a call of the real function, since the other process may lack this module."""
         from functools import partial
 
         return partial, (_real_stat,)
@@ -241,6 +273,8 @@ _watched_stat = _WatchedStat()
 
 
 def _is_asked_by_the_project(frame: FrameType | None) -> bool:
+    """Say whether this frame calls `os.stat` for the project's code, and not for a library."""
+    # Wrappers such as `os.path.getsize` and `Path.stat` only pass the question on.
     if frame and frame.f_code.co_name in ("getsize", "getmtime", "getctime", "stat"):
         frame = frame.f_back
     if frame is None:
@@ -249,9 +283,10 @@ def _is_asked_by_the_project(frame: FrameType | None) -> bool:
     return not file.startswith(_STANDARD_LIBRARY) and not _is_in_a_package(file)
 
 
-def _append(kind: str, given: Any, whose: str = "project") -> None:
+def _append(kind: str, given_path: Any, whose: str = "project") -> None:
+    """Add one entry to the log, with the time and the size that the path has just now."""
     try:
-        path = os.path.abspath(os.fsdecode(given))
+        path = os.path.abspath(os.fsdecode(given_path))
     except OSError:  # the working directory is gone
         return
     try:

@@ -9,6 +9,7 @@ import sys
 
 
 def _start():  # type: () -> None
+    """Start the hook, after running any other `sitecustomize` that this file hides."""
     has_audit_hooks = hasattr(sys, "addaudithook")
     hook = __import__("pytest_claims_hook") if has_audit_hooks else None
 

@@ -1,0 +1,154 @@
+"""Turns an experiment that names a revision into a call of that commit's code.
+
+This runs in the claim's process, before any trial. It gathers all that the revision's interpreter
+will need, and refuses a gate whose two sides would share edited code.
+"""
+
+import os
+from collections.abc import Collection
+from dataclasses import replace
+from typing import Any
+
+from pytest_claims.digest import sha
+from pytest_claims.errors import ClaimError
+from pytest_claims.trials.cache.keys import KeyMaker
+from pytest_claims.trials.experiments.experiment import Experiment, Launcher
+from pytest_claims.trials.fingerprints.contents import state_of
+from pytest_claims.trials.fingerprints.project import is_test_file, module_file
+from pytest_claims.trials.revisions import git
+from pytest_claims.trials.revisions.arguments import is_path, is_top_level
+from pytest_claims.trials.revisions.caches import may_keep_a_cache
+from pytest_claims.trials.revisions.call import RevisionCall
+from pytest_claims.trials.revisions.edits import Edits
+from pytest_claims.trials.revisions.installed import InstalledModules, find_installed_modules
+from pytest_claims.trials.revisions.loader import RevisionLayout, installed_copy_error
+from pytest_claims.trials.revisions.patches import PatchFinder
+from pytest_claims.trials.revisions.pickling import pickle_for_revision
+
+_MAX_FILES_SHOWN = 8  # in a note
+
+
+class RevisionResolver:
+    """Prepares the experiments at a revision for all the claims of one process.
+
+    Make it before any fixture has run, so that it can tell later what fixtures have changed. `root`
+    is pytest's root directory, and `test_patterns` are the patterns of the names of test files.
+    """
+
+    def __init__(self, root: str, keys: KeyMaker, test_patterns: list[str]) -> None:
+        self._root = root
+        self._keys = keys
+        self._test_patterns = test_patterns
+        self._patch_finder = PatchFinder(keys, test_patterns)
+        # Each revision is looked up once, so that a branch can't move in the middle of a run.
+        self._commits: dict[str, git.Commit] = {}
+        self._installed: dict[git.Commit, InstalledModules] = {}
+
+    def resolve(
+        self, experiment: Experiment, revision: str, functions: Collection[Any]
+    ) -> RevisionCall:
+        """Return the call of this experiment at a revision, or raise if it can't be like with like.
+
+        `functions` are those that the check applies to the results, through `map` and `combine`.
+        """
+        commit = self._commit(revision)
+        installed = self._installed_modules(commit)
+        if installed.unplaced and isinstance(experiment.fn, Launcher):
+            # What a script imports can't be watched, so any doubtful module has to be refused now.
+            raise installed_copy_error(installed.unplaced[0])
+
+        todays_paths = _todays_paths(experiment)
+        pickled = pickle_for_revision(experiment, commit.top, todays_paths)
+        test_files = self._test_files_among(pickled.modules)
+        layout = RevisionLayout(
+            top=commit.top,
+            root=self._root,
+            cwd=os.getcwd(),
+            test_files=test_files,
+            installed=installed,
+        )
+
+        todays_side = self._keys.keyed(replace(experiment, revision=None))
+        edits = Edits(commit, self._keys.is_project)
+        _refuse_edited_mapping(experiment, functions, edits)
+        _refuse_edited_same(experiment, edits)
+        return RevisionCall(
+            commit=commit.hash,
+            pickled=pickled.data,
+            layout=layout,
+            test_files_digest=sha([state_of(file) for file in test_files.values()]),
+            patched=self._patch_finder.patched_globals(todays_side),
+            keeps_a_cache=may_keep_a_cache(todays_side.reached.values()),
+            todays_paths=tuple(os.path.realpath(path) for path in todays_paths.values()),
+        )
+
+    def note_on_equal_sides(self, revision: str) -> str:
+        """Write the note for a gate whose sides gave the same results.
+
+        It lists the changed files, so that a reader can see whether the change was tested at all.
+        """
+        files = git.changed_files(self._commits[revision])
+        if not files:
+            return f"No tracked file differs from {revision}."
+        listed = ", ".join(files[:_MAX_FILES_SHOWN])
+        if len(files) > _MAX_FILES_SHOWN:
+            listed += f" and {len(files) - _MAX_FILES_SHOWN} more"
+        return f"These files differ from {revision}, and changed no result: {listed}."
+
+    def _commit(self, revision: str) -> git.Commit:
+        if revision not in self._commits:
+            self._commits[revision] = git.find_commit(self._root, revision)
+        return self._commits[revision]
+
+    def _installed_modules(self, commit: git.Commit) -> InstalledModules:
+        if commit not in self._installed:
+            tracked = git.tracked_files(commit)
+            self._installed[commit] = find_installed_modules(commit.top, tracked)
+        return self._installed[commit]
+
+    def _test_files_among(self, modules: Collection[str]) -> dict[str, str]:
+        """Return the file of each of these modules that is a test file, by the module's name."""
+        test_files = {}
+        for module in sorted(modules):
+            file = module_file(module) or ""
+            if is_test_file(file, self._test_patterns):
+                test_files[module] = file
+        return test_files
+
+
+def _refuse_edited_mapping(
+    experiment: Experiment, functions: Collection[Any], edits: Edits
+) -> None:
+    """Refuse an edit to a function of `map` or `combine`, since both sides would get today's."""
+    edited = edits.first_used_by(functions)
+    if edited:
+        raise ClaimError(
+            f"The function given to map or combine uses {edited}, which differs from "
+            f"{experiment.revision}. Both sides would get today's, so {experiment.text} would not "
+            "test that change. Build it inside the experiment."
+        )
+
+
+def _refuse_edited_same(experiment: Experiment, edits: Edits) -> None:
+    """Refuse an edit to a function or class in `same=`, since each side would run its own."""
+    for name, value in experiment.kwargs.items():
+        if name not in experiment.same or not is_top_level(value):
+            continue
+        edited = edits.first_used_by([value])
+        if edited:
+            raise ClaimError(
+                f"same= asks for today's `{name}` on both sides of {experiment.text}, but "
+                f"{edited} differs from {experiment.revision}, and each side runs its own "
+                f"functions and classes. Make that edit in a change of its own, or leave `{name}` "
+                "out of same= to let each side use its own."
+            )
+
+
+def _todays_paths(experiment: Experiment) -> dict[str, Any]:
+    """Return the arguments in `same=` that are paths, as full paths into today's checkout."""
+    paths = {}
+    for name, value in experiment.kwargs.items():
+        if name in experiment.same and is_path(value):
+            str_or_path = type(value)
+            paths[name] = str_or_path(os.path.abspath(value))
+    return paths

@@ -1,0 +1,234 @@
+"""Works out a trial's `Accesses` from the log that the audit hook has written.
+
+The log says only that a file was opened, in which mode, and with which status. What matters is
+whose content the trial saw: its own, or what was there before. So the entries are followed in
+order, and then completed with the writes that the hook can't see, which are those of C code.
+
+Such a write is inferred from a file's time and size. It is missed if the trial neither reads the
+file back, nor lists its folder, nor names the place in its code.
+"""
+
+import os
+import re
+from collections.abc import Iterator
+from fnmatch import fnmatch
+from pathlib import Path
+from typing import NamedTuple
+
+from pytest_claims.trials.fingerprints.project import is_library_file
+from pytest_claims.trials.watching.accesses import Accesses
+from pytest_claims.trials.watching.file_status import FileStatus, status_of
+from pytest_claims.trials.watching.scan import Scan, statuses_of, visible_entries
+
+_NUMBER = re.compile(r"-?\d+(\.\d+)?")  # such as 12 or -0.95
+
+
+class _Entry(NamedTuple):
+    """One access in the hook's log."""
+
+    kind: str  # such as "read" or "write"; `startup/pytest_claims_hook.py` lists them
+    caller: str  # whose code made it: "project", "tracker" or "library"
+    status: FileStatus  # just before the access; zeros if nothing was there
+    path: str
+
+
+class AccessLogReader:
+    """Fills in the `Accesses` of one trial from its log.
+
+    Parameters
+    ----------
+    accesses
+        What is filled in. It already has the trial's times and the bytes that it wrote.
+    temporary
+        The temporary files and folders of this process, which are ignored. Those that the log
+        mentions are added to the set, so that they stay ignored in later trials.
+    """
+
+    def __init__(self, accesses: Accesses, temporary: set[str]) -> None:
+        self._accesses = accesses
+        self._temporary = temporary
+        self._appended: set[str] = set()
+        self._updated: set[str] = set()  # opened for both reading and writing
+        self._own: set[str] = set()  # files that hold nothing from before the trial
+
+    def read(self, log: bytes, scan_before: Scan, scan_after: Scan) -> None:
+        """Fill in the accesses. The scans are from before and after the trial, and may be empty."""
+        accesses = self._accesses
+        entries = []
+        for entry in _parse(log):
+            if self._note_event(entry):
+                continue
+            if entry.kind == "pattern" or self._matters(entry.path):
+                entries.append(entry)
+        for entry in entries:
+            if entry.kind != "pattern":
+                self._note_access(entry)
+
+        self._add_writes_seen_by_scans(scan_before, scan_after)
+        self._add_writes_to_opened_files()
+        accesses.written |= accesses.read_back
+        self._note_listings(entries)
+
+        accesses.left = statuses_of(accesses.written | self._appended)
+        accesses.read = {
+            path for path in accesses.read if os.path.realpath(path) not in accesses.written
+        }
+
+    def _note_event(self, entry: _Entry) -> bool:
+        """Note an entry that neither reads nor writes a file. Return False for any other entry."""
+        if entry.kind == "temporary":
+            self._temporary |= {entry.path, os.path.realpath(entry.path)}
+        elif entry.kind == "folder":
+            is_new = entry.status.modified == 0
+            if is_new and self._matters(entry.path):
+                self._accesses.made.add(entry.path)
+        elif entry.kind == "module":
+            if entry.caller != "tracker":
+                self._accesses.ran_script = True
+        elif entry.kind == "uncached":
+            self._accesses.had_cache_off = True
+        else:
+            return False
+        return True
+
+    def _note_access(self, entry: _Entry) -> None:
+        """Note that the trial has opened a file, listed a folder, or passed a file to a program."""
+        accesses = self._accesses
+        real_path = os.path.realpath(entry.path)
+        # What a tracker such as MLflow reads to keep its records does not reach the result.
+        if entry.kind not in ("write", "append") and entry.caller != "tracker":
+            accesses.read |= {entry.path, real_path}
+            if entry.kind == "argument":
+                accesses.ran_script = True
+
+        if entry.kind == "write":
+            accesses.written.add(real_path)
+        elif entry.kind == "append":
+            self._appended.add(real_path)
+        elif entry.kind == "update":
+            self._updated.add(real_path)
+
+        existed = entry.status.modified != 0
+        is_created = entry.kind in ("append", "update") and not existed
+        if entry.kind == "write" or is_created:
+            self._own.add(real_path)
+        elif entry.kind in ("read", "update") and existed and not os.path.isdir(real_path):
+            self._note_whose_content_was_read(real_path, entry)
+
+    def _note_whose_content_was_read(self, real_path: str, entry: _Entry) -> None:
+        """Note a file that was read as either the trial's own work, or as older than the trial."""
+        changed_from_python = real_path in self._appended or real_path in self._updated
+        written_from_c = not changed_from_python and self._accesses.may_have_written(entry.status)
+        if real_path in self._own or written_from_c:
+            self._accesses.read_back.add(real_path)
+        elif entry.caller != "tracker":
+            self._accesses.preexisting.setdefault(real_path, entry.status)
+
+    def _add_writes_seen_by_scans(self, before: Scan, after: Scan) -> None:
+        """Count a file that changed between the scans as written, if the trial wrote that much."""
+        bytes_written = self._accesses.bytes_written
+        for path, status in after.items():
+            if status == before.get(path) or path in self._appended:
+                continue
+            old_size = before[path].size if path in before else 0
+            growth = status.size - old_size
+            if bytes_written > 0 and bytes_written >= growth and self._matters(path):
+                self._accesses.written.add(path)
+
+    def _add_writes_to_opened_files(self) -> None:
+        """Count a file that the trial has read as written too, if the trial then changed it."""
+        accesses = self._accesses
+        for path in self._updated | accesses.preexisting.keys():
+            status = status_of(path)
+            if status is None or status == accesses.preexisting.get(path):
+                continue
+            if path in self._updated or accesses.may_have_written(status):
+                accesses.written.add(path)
+
+    def _note_listings(self, entries: list[_Entry]) -> None:
+        """Note the folders that the trial both listed and wrote in.
+
+        Code that lists a folder before it writes there is choosing a new name, as a logger does.
+        Code that lists it afterwards may be choosing among the files, as for the best checkpoint.
+        """
+        accesses = self._accesses
+        listings = [entry for entry in entries if entry.kind == "list"]
+        if not listings:
+            return
+        patterns = [os.path.basename(entry.path) for entry in entries if entry.kind == "pattern"]
+        listed_after_a_change = set()
+        for listing in listings:
+            if listing.caller == "project" and listing.status.modified >= accesses.started:
+                listed_after_a_change.add(os.path.realpath(listing.path))
+        for folder in listed_after_a_change:
+            self._note_lookalikes_in(folder, patterns)
+
+        outputs = accesses.written | {os.path.realpath(folder) for folder in accesses.made}
+        folders_with_outputs = {os.path.dirname(output) for output in outputs}
+        listed_folders = {os.path.realpath(listing.path) for listing in listings}
+        accesses.listed = listed_folders & folders_with_outputs
+
+    def _note_lookalikes_in(self, folder: str, patterns: list[str]) -> None:
+        """Note the trial's own files in a folder that it listed, and those that look like them."""
+        accesses = self._accesses
+        own_files = set()
+        other_files = {}
+        for path, status in statuses_of(visible_entries(folder)).items():
+            is_written = path in accesses.written or accesses.may_have_written(status)
+            if is_written and path not in self._appended:
+                own_files.add(path)
+            else:
+                other_files[path] = status
+        accesses.written |= {path for path in own_files if self._matters(path)}
+
+        loaded_files = own_files & accesses.read_back
+        accesses.lookalikes |= _find_lookalikes(loaded_files or own_files, other_files, patterns)
+
+    def _matters(self, path: str) -> bool:
+        """Say whether a path can carry anything from the user, or from one trial to another."""
+        is_generated = "__pycache__" in path or ".claims_cache" in path or path.endswith(".lock")
+        is_device = path.startswith(("/dev/", "/proc/", "/sys/")) and "/shm/" not in path
+        if is_generated or is_device or is_library_file(path):
+            return False
+        path_and_parents = [path, *map(str, Path(path).parents)]
+        return self._temporary.isdisjoint(path_and_parents)
+
+
+def _parse(log: bytes) -> Iterator[_Entry]:
+    """Yield each distinct entry of a log, in the order in which they were first written."""
+    *whole_entries, _unfinished = log.split(b"\0")
+    for text in dict.fromkeys(whole_entries):
+        kind, caller, modified, size, path = os.fsdecode(text).split(" ", 4)
+        yield _Entry(kind, caller, FileStatus(int(modified), int(size)), path)
+
+
+def _find_lookalikes(
+    own_files: set[str], other_files: Scan, patterns: list[str]
+) -> dict[str, Scan]:
+    """Find the files that a listing could offer in the place of a trial's own.
+
+    Their names differ only in numbers, as "best-0.91.pt" and "best-0.87.pt" do. If the trial has
+    used `patterns` of `glob` that find its own file, one of those must find the other file too.
+    Of several own files whose names differ only in numbers, one stands for all.
+    """
+    own_by_form = {_name_without_numbers(path): path for path in sorted(own_files)}
+    lookalikes = {}
+    for form, own_file in own_by_form.items():
+        used_patterns = [pattern for pattern in patterns if _matches(own_file, pattern)] or ["*"]
+        similar = {}
+        for path, status in other_files.items():
+            is_offered = any(_matches(path, pattern) for pattern in used_patterns)
+            if is_offered and _name_without_numbers(path) == form:
+                similar[path] = status
+        lookalikes[own_file] = similar
+    return lookalikes
+
+
+def _name_without_numbers(path: str) -> str:
+    """Return a file's name with each number replaced by 0."""
+    return _NUMBER.sub("0", os.path.basename(path))
+
+
+def _matches(path: str, pattern: str) -> bool:
+    """Say whether a file's name matches a pattern of `glob`."""
+    return fnmatch(os.path.basename(path), pattern)

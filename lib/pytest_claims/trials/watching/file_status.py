@@ -1,0 +1,59 @@
+"""Cheap ways to tell whether a file has changed, and whether this process may have changed it."""
+
+import math
+import os
+import sys
+import time
+from typing import NamedTuple
+
+# The id of Linux's CLOCK_REALTIME_COARSE, for which Python has no constant.
+_COARSE_CLOCK = 5
+
+
+class FileStatus(NamedTuple):
+    """A file's time of modification and its size, which are enough to tell that it has changed."""
+
+    modified: int  # in nanoseconds
+    size: int
+
+
+def status_of(path: str) -> FileStatus | None:
+    """Return the status of the file at this path, or None if there is no regular file."""
+    if not os.path.isfile(path):
+        return None
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return FileStatus(status.st_mtime_ns, status.st_size)
+
+
+def wait_until_files_are_stamped_after(moment: int) -> None:
+    """Wait until a file that is written gets a time of at least `moment`, in nanoseconds.
+
+    Linux stamps files by a clock that lags by a few milliseconds. Without this wait, a file that a
+    trial writes at once could look older than the trial.
+    """
+    while _time_for_files() < moment:
+        time.sleep(0.001)
+
+
+def _time_for_files() -> float:
+    """Return the time that Linux would give a file now. Elsewhere there is no lag to wait for."""
+    if sys.platform == "linux":
+        return time.clock_gettime_ns(_COARSE_CLOCK)
+    return math.inf
+
+
+def bytes_written() -> int | None:
+    """Return how many bytes this process and its finished children have written so far.
+
+    Only Linux counts them. Elsewhere the answer is None.
+    """
+    try:
+        with open("/proc/self/io", "rb", buffering=0) as file:
+            start = file.read(99)  # enough for the first lines, "rchar: N" and "wchar: N"
+    except OSError:
+        return None
+    _, _, _, written, *_ = start.split()
+    return int(written)

@@ -1,0 +1,62 @@
+"""Looks at the folders that an experiment's code names, to find the files that C code writes.
+
+A function such as `torch.save` opens its file in C, which raises no audit event. So the likely
+places are scanned before and after a trial, and the two scans are compared. The strings in the
+experiment's code suggest those places. A file whose path is wholly computed is missed.
+"""
+
+import os
+from collections.abc import Collection
+from itertools import islice
+
+from pytest_claims.trials.watching.file_status import FileStatus, status_of
+
+# These keep a scan quick if a string names a large data set. They are a judgement, and generous
+# for a folder of checkpoints.
+_MAX_ENTRIES_IN_A_FOLDER = 2000
+_MAX_SUBFOLDERS = 100
+
+# The status of each file that a scan has found, by its path.
+Scan = dict[str, FileStatus]
+
+
+def scan_named_places(strings: Collection[str]) -> Scan:
+    """Return the status of each file that these strings from an experiment's code may refer to.
+
+    A string that names a folder stands for the files in it and in its direct subfolders. Any string
+    also stands for the files whose names contain it, as "model_" does for "model_3.pt".
+    """
+    named_folders = {os.path.realpath(string) for string in strings if os.path.isdir(string)}
+    paths = []
+    for folder in named_folders:
+        paths += visible_entries(folder)
+    for possible_subfolder in paths[:_MAX_SUBFOLDERS]:
+        paths += visible_entries(possible_subfolder)
+
+    parent_folders = {os.path.dirname(os.path.realpath(string)) for string in strings}
+    name_parts = {os.path.basename(string) for string in strings} - {""}
+    for folder in parent_folders - named_folders:
+        for path in visible_entries(folder):
+            if any(part in os.path.basename(path) for part in name_parts):
+                paths.append(path)
+    return statuses_of(paths)
+
+
+def statuses_of(paths: Collection[str]) -> Scan:
+    """Return the status of each of these paths that is a regular file."""
+    statuses = {}
+    for path in paths:
+        status = status_of(path)
+        if status is not None:
+            statuses[path] = status
+    return statuses
+
+
+def visible_entries(folder: str) -> list[str]:
+    """List the paths in a folder, without hidden ones. Anything that is no folder has none."""
+    try:
+        with os.scandir(folder) as entries:
+            first_entries = islice(entries, _MAX_ENTRIES_IN_A_FOLDER)
+            return [entry.path for entry in first_entries if not entry.name.startswith(".")]
+    except OSError:
+        return []
