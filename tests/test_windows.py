@@ -9,13 +9,13 @@ import pytest
 from experiments import normal
 from harness import HOLDS, git, write
 from pytest_claims import ClaimError, trial
-from pytest_claims.plugin import items
+from pytest_claims.plugin import commands
 from pytest_claims.reports import files
 from pytest_claims.settings import new_settings
 
 
 def test_a_revision_without_the_right_to_make_links(claim, folder, monkeypatch):
-    def refuse(*_):
+    def refuse(*_, **__):
         raise OSError(22, "A required privilege is not held by the client")
 
     git(folder, "init", "-b", "main")
@@ -42,6 +42,6 @@ def test_a_report_that_is_open_takes_no_other_with_it(tmp_path, monkeypatch):
 
 def test_a_command_has_double_quotes(project, monkeypatch):
     (item,) = project.pytester.inline_genitems(project.write(HOLDS, "my tests/test_it.py"))[0]
-    monkeypatch.setattr(items, "sys", SimpleNamespace(platform="win32"))
-    command = items.command(item, new_settings(project.path))
+    monkeypatch.setattr(commands, "sys", SimpleNamespace(platform="win32"))
+    command = commands.ClaimCommands(item, new_settings(project.path)).base
     assert command == 'pytest "my tests/test_it.py::test_holds"'

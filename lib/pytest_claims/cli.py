@@ -19,7 +19,7 @@ from pytest_claims.history.trends import compare_with_history
 from pytest_claims.record import Record
 from pytest_claims.record.files import History, RecordError, load, read_history
 from pytest_claims.reports import changes, escape, files, fill, ownership, pages, words
-from pytest_claims.reports.overview import Overview
+from pytest_claims.reports.overview import HistoryOverview
 from pytest_claims.texts.source import SourceText
 
 _EXIT_OK = 0
@@ -99,7 +99,7 @@ def _run_report(arguments: argparse.Namespace) -> int:
     """Write the reports of one record."""
     folder = arguments.out or arguments.record.parent
     source = SourceText(*arguments.source) if arguments.source else None
-    contents = files.views(load(arguments.record), arguments.history, source)
+    contents = files.draw_views(load(arguments.record), arguments.history, source)
     files.write_files(contents, folder)
     source_page = ", source.html" if source else ""
     _print(f"Wrote {folder / 'report.html'}{source_page} and report.md")
@@ -195,7 +195,7 @@ def _run_history(arguments: argparse.Namespace) -> int:
             f"The folder {arguments.folder} holds no records. To add one, run pytest with "
             f"--claims-history={arguments.folder}."
         )
-    overview = Overview(history)
+    overview = HistoryOverview(history)
     _print(overview.summary)
     if overview.breakage:
         _print(f"\n{overview.breakage}")

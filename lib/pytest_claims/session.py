@@ -1,47 +1,183 @@
-"""A run without pytest, for scripts and notebooks."""
+"""A run without pytest, for scripts and notebooks.
 
-from collections.abc import Sequence
-from itertools import count
+A `Session` does what the plugin does under pytest: it gives each claim a `ClaimRun`, and keeps the
+record in a `RunRecorder`. A script has no test functions whose ends would end its claims, so all
+claims stay open until the session closes, and are judged then.
+"""
+
+import functools
+import os
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, Self
+from types import TracebackType
+from typing import Literal, NamedTuple, ParamSpec, Self
 
 from pytest_claims.checks.claim import Claim
 from pytest_claims.errors import ClaimError, explain
 from pytest_claims.notebook import current_cell
 from pytest_claims.record import Citation, ClaimEntry, Record
-from pytest_claims.run.citations import located
+from pytest_claims.run.citations import look_up_citations
 from pytest_claims.run.claim_run import ClaimRun
 from pytest_claims.run.recorder import RunRecorder
-from pytest_claims.settings import SETTING_TYPES, new_settings
-from pytest_claims.trials.changes import stretches
+from pytest_claims.settings import SETTING_TYPES, Settings, new_settings
+from pytest_claims.trials.changes import sections
 from pytest_claims.trials.engine import Engine
+
+_Path = str | os.PathLike[str]
+_Parameters = ParamSpec("_Parameters")
+
+# The files that count as tests, and not as the project's own code. These are pytest's defaults.
+_TEST_FILE_PATTERNS = ["test_*.py", "*_test.py"]
+
+
+def _refusing_unknown_settings(init: Callable[_Parameters, None]) -> Callable[_Parameters, None]:
+    """Make `Session.__init__` answer a misspelt keyword with a ClaimError that lists the settings.
+
+    Taking `**keywords` in the method itself would hide the misspelling from type checkers.
+    """
+
+    @functools.wraps(init)
+    def check_keywords_and_init(*args: _Parameters.args, **kwargs: _Parameters.kwargs) -> None:
+        unknown = sorted(name for name in kwargs if name not in SETTING_TYPES)
+        if unknown:
+            raise ClaimError(
+                f"Session has no setting {unknown[0]}. Its settings are {', '.join(SETTING_TYPES)}."
+            )
+        init(*args, **kwargs)
+
+    return check_keywords_and_init
+
+
+class _ClaimsOfKey(NamedTuple):
+    """The claims that one execution of a notebook's cell, or a whole script, made with one key."""
+
+    cell: object  # as `current_cell` gives it
+    claim_ids: list[str]  # in the order in which they were made
 
 
 class Session:
-    """Settings in, claims decided, record out. The keywords are pytest's `claims_*` settings.
+    """A run of claims without pytest, for a script or a notebook.
 
-    Use it in a `with` block or call `close`: until then its report says that it is incomplete.
+    Make each claim with `claim`, and call its verbs as you would on the `claim` fixture. Use the
+    session in a `with` block, or call `close` at the end. Until then no claim has a verdict, and
+    the reports say that the run is incomplete.
+
+    The parameters are pytest's configuration keys without their `claims_`. None always stands for
+    the default. Relative paths start at the working directory, where `.claims_cache/` is made too.
+
+    Parameters
+    ----------
+    seed : int or "random", default 1
+        The seed block, which is the fixed sequence of seeds that the checks read. Another number
+        gives fresh seeds. Block 0 is 0, 1, 2 and so on.
+    alpha : float, default 0.001
+        The chance of a wrong verdict that each check allows, above 0 and below 0.5. A check's own
+        `alpha`, `min_seeds` or `max_seeds` overrules the session's.
+    min_seeds : int, optional
+        The number of seeds that each check reads before any verdict, from 2. By default a mean
+        needs 30 to be supported, and may be refuted sooner.
+    max_seeds : int, default 128
+        The most seeds that each check may read, from 8. A check that is undecided by then is
+        inconclusive.
+    threads : int, default 1
+        The number of threads that each trial may use.
+    title : str, optional
+        The heading of the reports. By default it names the working directory.
+    source : path or list of paths, optional
+        The text that the claims cite, as plain text, Markdown or LaTeX.
+    report : path, optional
+        The folder for `report.html`, `report.md` and `report.json`. By default none is written.
+    history : path, optional
+        A folder to which the run's record is added, to compare runs over time.
+    dask : str, optional
+        The address of a Dask scheduler, whose workers then run the trials.
+    reuse : bool, default False
+        Whether to take results from earlier runs, where nothing that they depend on has changed.
+    allow_inconclusive : bool, default False
+        Whether the run passes even though some claims are inconclusive.
+    verify : bool or "strict", default "strict"
+        Whether each check runs a seed again in a fresh process, to show that seeds do not affect
+        each other. If that extra run fails, "strict" makes the check an error, and True marks it
+        as unverified. False skips the extra run.
+    data : path or list of paths, optional
+        Files and folders that trials may write and share, such as a downloaded data set. A single
+        string is split at its spaces, as a shell would split it.
+    fork : bool, default True
+        Whether trials may run in forks of this process. False starts a new interpreter for each
+        experiment, for libraries that do not survive a fork.
+    one_at_a_time : bool, default False
+        Whether to keep any two trials from running side by side, as when they share one GPU.
+
+    Raises
+    ------
+    ClaimError
+        If a setting is unknown or has a bad value, if the reports can't be written, or if the
+        source text or the cluster can't be used.
+
+    Examples
+    --------
+    >>> from pytest_claims import Session, recorded
+    >>> accuracy = recorded([0.91, 0.93, 0.92, 0.94, 0.90, 0.92])
+    >>> with Session(alpha=0.01) as session:
+    ...     check = session.claim("The model is over 85% accurate.").greater(accuracy, 0.85)
+    >>> check.verdict
+    'supported'
+    >>> session.record.passed
+    True
     """
 
-    def __init__(self, **settings: Any) -> None:
-        if unknown := settings.keys() - SETTING_TYPES.keys():
-            raise ClaimError(
-                f"Session has no setting {min(unknown)}; it has {', '.join(SETTING_TYPES)}."
-            )
-        stretches.end_script()
-        root = Path.cwd()
-        chosen = {
-            name: SETTING_TYPES[name].read(name, value, root) for name, value in settings.items()
-        }
-        self._recorder = RunRecorder(run_settings := new_settings(root, **chosen))
-        self._engine = Engine(run_settings, test_patterns=["test_*.py", "*_test.py"])
-        self._claims: dict[str, ClaimRun] | None = {}
-        self._made: dict[str, tuple[object, list[str]]] = {}  # by key: the cell, and the ids
+    @_refusing_unknown_settings
+    def __init__(
+        self,
+        *,
+        seed: int | Literal["random"] | None = None,
+        alpha: float | None = None,
+        min_seeds: int | None = None,
+        max_seeds: int | None = None,
+        threads: int | None = None,
+        title: str | None = None,
+        source: _Path | Sequence[_Path] | None = None,
+        report: _Path | None = None,
+        history: _Path | None = None,
+        dask: str | None = None,
+        reuse: bool | None = None,
+        allow_inconclusive: bool | None = None,
+        verify: bool | Literal["strict"] | None = None,
+        data: _Path | Sequence[_Path] | None = None,
+        fork: bool | None = None,
+        one_at_a_time: bool | None = None,
+    ) -> None:
+        # Whatever the script changes from here on is a deliberate patch to the experiments that it
+        # has written down so far, and no accident.
+        sections.end_script()
+        settings = _read_settings(
+            seed=seed,
+            alpha=alpha,
+            min_seeds=min_seeds,
+            max_seeds=max_seeds,
+            threads=threads,
+            title=title,
+            source=source,
+            report=report,
+            history=history,
+            dask=dask,
+            reuse=reuse,
+            allow_inconclusive=allow_inconclusive,
+            verify=verify,
+            data=data,
+            fork=fork,
+            one_at_a_time=one_at_a_time,
+        )
+        self._recorder = RunRecorder(settings)
+        self._engine = Engine(settings, test_patterns=_TEST_FILE_PATTERNS)
+        self._claim_runs: dict[str, ClaimRun] = {}  # by the claim's id
+        self._claims_by_key: dict[str, _ClaimsOfKey] = {}
+        self._is_closed = False
         try:
             self._recorder.write()
             self._recorder.open()
         except ClaimError:
-            self._recorder.close([])
+            self._recorder.close(problems=[])
             raise
 
     def claim(
@@ -57,64 +193,223 @@ class Session:
         setting: str | None = None,
         cites: str | Sequence[str] = (),
     ) -> Claim:
-        """A new claim. Its verbs return their check whatever the verdict, and raise on misuse."""
-        if self._claims is None:
-            raise ClaimError("This Session is closed. Start a new one.")
-        name = key = key or statement
-        # A notebook's cell that is run again replaces the claims that it made before.
-        cell = current_cell()
-        made_in, earlier = self._made.get(key, (cell, []))
-        if made_in != cell:
-            for outdated in earlier[1:]:
-                del self._claims[outdated]
-            earlier = []
-        elif name in self._claims:
-            numbered = (f"{key} ({number})" for number in count(len(self._claims) + 1))
-            name = next(each for each in numbered if each not in self._claims)
-        self._made[key] = cell, [*earlier, name]
-        entry = ClaimEntry(id=name, key=name, statement=statement, verdict=None, outcome="not run")
-        entry.section, entry.expect_refuted, entry.setting = section, expect_refuted, setting
-        entry.marks, entry.beyond = ["claim_identity"] * identity + ["headline"] * headline, beyond
-        self._claims[name] = run = ClaimRun(entry, self._engine, self._refuse_if_closed)
-        stretches.end_script()
-        run.begin()
-        stretches.continue_script_in_claim()
-        phrases = cites if isinstance(cites, list | tuple) else [cites]
-        entry.cites = [Citation(p) for p in phrases if isinstance(p, str) and p.strip()]
+        """Start a new claim, and return the object whose verbs check it.
+
+        Unlike under pytest, a verb returns its check whatever the verdict. A misuse, or an
+        exception in an experiment, is still raised.
+
+        Parameters
+        ----------
+        statement : str
+            The sentence that the claim tests, as the reports are to show it.
+        key : str, default the statement
+            The name that follows the claim from run to run in a history. In a notebook, the claim
+            replaces any with this key from an earlier execution of a cell. In a script, or within
+            one cell, a repeated key gets a number.
+        section : str, optional
+            The heading under which the reports list the claim.
+        expect_refuted : str, optional
+            Why the claim is known to be false. It must then make exactly one check. It is listed
+            as a finding if that is refuted, and fails the run otherwise.
+        headline : bool, default False
+            Whether the reports list the claim first.
+        beyond : str, optional
+            How the claim goes beyond what the source text says. It is then counted apart.
+        identity : bool, default False
+            Whether the claim is true by arithmetic or by construction. It is then counted apart.
+        setting : str, optional
+            What the verdict rests on, such as the data and the model. It is shown beside the claim.
+        cites : str or list of str, optional
+            The words of the source text that the claim tests.
+
+        Returns
+        -------
+        Claim
+            The object whose methods are the verbs, such as `greater` and `measure`.
+
+        Raises
+        ------
+        ClaimError
+            If the session is closed, or if a cited phrase is not in the source text exactly once.
+
+        Examples
+        --------
+        >>> from pytest_claims import Session, recorded
+        >>> accuracy = recorded([0.91, 0.93, 0.92, 0.94, 0.90, 0.92])
+        >>> with Session() as session:
+        ...     claim = session.claim("The model is 99% accurate.", expect_refuted="It gets 92%.")
+        ...     print(claim.greater(accuracy, 0.99).verdict)
+        refuted
+        >>> session.record.passed
+        True
+        """
+        if self._is_closed:
+            raise ClaimError("This Session is closed. Start a new one to make further claims.")
+        claim_id = self._make_room_for(key or statement)
+        marks = []
+        if identity:
+            marks.append("claim_identity")
+        if headline:
+            marks.append("headline")
+        entry = ClaimEntry(
+            id=claim_id,
+            key=claim_id,
+            statement=statement,
+            section=section,
+            marks=marks,
+            expect_refuted=expect_refuted,
+            beyond=beyond,
+            setting=setting,
+            verdict=None,
+            outcome="not run",
+        )
+        claim_run = ClaimRun(entry, self._engine, announce=self._refuse_trial_if_closed)
+        self._claim_runs[claim_id] = claim_run
+
+        # The code that follows this call counts as the claim's own, up to the next claim.
+        sections.end_script()
+        claim_run.begin()
+        sections.continue_script_in_claim()
+
         try:
-            entry.cites = located(phrases, self._recorder.source)
+            self._add_citations(entry, cites)
         except ClaimError as error:
-            run.note_failed_part(error, "")
+            claim_run.note_error(error)
             raise
-        return run.claim
+        return claim_run.claim
 
     @property
     def record(self) -> Record:
-        """What `report.json` holds. The claims join it when the session closes."""
+        """The record of the run, as objects that have the same fields as `report.json`.
+
+        The claims join it only when the session closes.
+
+        Returns
+        -------
+        Record
+            Its `claims` have the verdicts and the checks, and its `run` the facts on the whole
+            run. Its `passed` says whether the run is complete and no claim has failed, which is
+            what a script should exit on.
+
+        Examples
+        --------
+        >>> from pytest_claims import Session, recorded
+        >>> accuracy = recorded([0.91, 0.93, 0.92, 0.94, 0.90, 0.92])
+        >>> with Session() as session:
+        ...     check = session.claim("The model is 99% accurate.").greater(accuracy, 0.99)
+        >>> [(claim.statement, claim.verdict) for claim in session.record.claims]
+        [('The model is 99% accurate.', 'refuted')]
+        >>> session.record.passed
+        False
+        """
         return self._recorder.record()
 
     def close(self, error: BaseException | None = None) -> None:
-        """Judge the claims and write the reports. With an error, the run is incomplete."""
-        claims, self._claims = self._claims, None
-        if claims is None:
+        """Judge the claims, draw their figures, and write the reports and the history.
+
+        The end of a `with` block calls this. A second call does nothing.
+
+        Parameters
+        ----------
+        error : BaseException, optional
+            The exception that has cut the session short. The run is then recorded as incomplete,
+            and no figure that would need further trials is drawn.
+
+        Raises
+        ------
+        ClaimError
+            If the reports or the history can't be written.
+
+        Examples
+        --------
+        >>> from pytest_claims import Session, recorded
+        >>> session = Session()
+        >>> accuracy = recorded([0.91, 0.93, 0.92, 0.94, 0.90, 0.92])
+        >>> check = session.claim("The model is over 85% accurate.").greater(accuracy, 0.85)
+        >>> session.record.run.complete
+        False
+        >>> session.close()
+        >>> session.record.run.complete
+        True
+        """
+        if self._is_closed:
             return
-        stretches.end_script()
-        for claim_run in claims.values():
-            verdict, outcome, reason = claim_run.conclude(may_run_trials=error is None)
-            result = claim_run.result(verdict=verdict, outcome=outcome)
-            result.claim.message = explain(reason) if reason else None
-            result.claim.seconds = sum(check.seconds for check in result.claim.checks)
-            self._recorder.add(result)
+        self._is_closed = True
+        sections.end_script()
+        for claim_run in self._claim_runs.values():
+            self._judge_and_record(claim_run, may_run_trials=error is None)
+        self._claim_runs.clear()  # they hold the results of their trials, which may be large
         self._engine.close()
-        self._recorder.close([f"The session was ended by {explain(error)}"] if error else [])
+        problems = [f"The session was ended by {explain(error)}"] if error else []
+        self._recorder.close(problems)
         self._recorder.write()
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+    def __exit__(
+        self,
+        error_type: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
         self.close(error)
 
-    def _refuse_if_closed(self, doing: str, seed: int) -> None:
-        if self._claims is None:
-            raise ClaimError("This claim's Session is closed, so no report would hold the check.")
+    def _make_room_for(self, key: str) -> str:
+        """Return the id for a new claim with this key, and drop the claims that it replaces.
+
+        A notebook's cell that is run again replaces the claims that it made before. Otherwise a
+        key that is taken gets a number, as in "It holds. (2)".
+        """
+        cell = current_cell()
+        earlier = self._claims_by_key.get(key, _ClaimsOfKey(cell, claim_ids=[]))
+        if earlier.cell != cell:
+            # The first is overwritten and not dropped, so that the claim keeps its place.
+            for outdated_id in earlier.claim_ids[1:]:
+                del self._claim_runs[outdated_id]
+            self._claims_by_key[key] = _ClaimsOfKey(cell, claim_ids=[key])
+            return key
+
+        claim_id = key
+        number = len(self._claim_runs)
+        while claim_id in self._claim_runs:
+            number += 1
+            claim_id = f"{key} ({number})"
+        self._claims_by_key[key] = _ClaimsOfKey(cell, [*earlier.claim_ids, claim_id])
+        return claim_id
+
+    def _add_citations(self, entry: ClaimEntry, cites: str | Sequence[str]) -> None:
+        """Look up a claim's phrases for its entry. If that raises, the entry still lists them."""
+        phrases = cites if isinstance(cites, list | tuple) else [cites]
+        entry.cites = [
+            Citation(phrase) for phrase in phrases if isinstance(phrase, str) and phrase.strip()
+        ]
+        entry.cites = look_up_citations(phrases, self._recorder.source)
+
+    def _judge_and_record(self, claim_run: ClaimRun, may_run_trials: bool) -> None:
+        """Give a claim its verdict, and enter it in the record."""
+        judgement = claim_run.conclude(may_run_trials=may_run_trials)
+        finished = claim_run.as_finished()
+        entry = finished.entry
+        entry.verdict = judgement.verdict
+        entry.outcome = judgement.outcome
+        entry.message = explain(judgement.reason) if judgement.reason else None
+        entry.seconds = sum(check.seconds for check in entry.checks)
+        self._recorder.add(finished)
+
+    def _refuse_trial_if_closed(self, description: str, seed: int) -> None:
+        """Refuse a check that is made too late. A `ClaimRun` calls this before each seed."""
+        if self._is_closed:
+            raise ClaimError(
+                "This claim's Session is closed, so no report would hold the check. Make the "
+                "check inside the `with` block, or before calling close()."
+            )
+
+
+def _read_settings(**keywords: object) -> Settings:
+    """Validate the keywords of a Session, and make its settings from them."""
+    root = Path.cwd()
+    choices = {
+        name: SETTING_TYPES[name].read(name, value, base=root) for name, value in keywords.items()
+    }
+    return new_settings(root, **choices)

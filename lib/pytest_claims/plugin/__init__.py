@@ -1,4 +1,33 @@
-"""The pytest plugin. It loads in every project, so it imports nothing heavy."""
+"""The pytest plugin: the `claim` fixture, and the hooks that run claims and report on them.
+
+The plugin has two roles. One runs claims, and the other reports on the run. A plain pytest process
+has both. Under xdist each worker runs claims and the controller reports, so the roles talk only
+through messages. Start with `pytest_configure` below, and then read `running` and `reporting`.
+
+Running claims:
+
+- `collection` finds the claims among the tests, and sends their list to the reporting role.
+- `items` reads the marks of a test, and `entries` makes its entry in the record.
+- `commands` builds the shell commands that run one claim again.
+- `running` opens a `ClaimRun` for each claim, and puts what it found on pytest's test report.
+- `section_ends` notes where imports and fixtures end, to tell a patch from an accidental change.
+
+Reporting:
+
+- `reporting` follows the run through pytest's hooks, and notices a run that breaks off.
+- `tracker` enters each finished claim in the record, and makes pytest's outcomes agree with it.
+- `progress`, `terminal` and `junit` write the progress lines, the summary and JUnit's properties.
+
+Both:
+
+- `options` declares the options and reads them into `Settings`.
+- `messages` has all that crosses from one role to the other.
+- `compat` has every use of a private name of pytest or xdist.
+
+pytest loads this package in every project where it is installed. So this file, and all that it
+imports at the top, must import neither numpy nor msgspec. The rest is imported once a claim is
+found.
+"""
 
 import json
 from collections.abc import Callable, Generator
@@ -7,77 +36,151 @@ from typing import TYPE_CHECKING
 import pytest
 
 from pytest_claims.plugin import compat
-from pytest_claims.plugin.collection import Collection
-from pytest_claims.plugin.controller import Controller, void_earlier_report
+from pytest_claims.plugin.collection import CollectionHooks
 from pytest_claims.plugin.options import add_options, read_settings, restart_for_hash_seed
-from pytest_claims.plugin.stretch_ends import StretchEnds
+from pytest_claims.plugin.reporting import ReportingHooks, replace_earlier_report
+from pytest_claims.plugin.section_ends import SectionEndHooks
 from pytest_claims.settings import Settings
 
 if TYPE_CHECKING:
     from pytest_claims.checks.claim import Claim
-    from pytest_claims.plugin.worker import Worker
+    from pytest_claims.plugin.running import RunningHooks
 
+# The lines of `pytest --markers`.
 _MARKS = (
-    "expect_refuted(reason): the claim's one check is known to be refuted, and is a finding",
-    "claim_key(name): the name that follows this claim through a history",
-    "headline: a main claim, which leads every view",
-    "claim_beyond(reason): the claim goes beyond what the audited source says",
-    "claim_setting(text): what the verdict rests on, such as the data and the model",
-    "cites(*phrases): the words of the source text that this claim checks",
-    "claim_identity: the claim is arithmetic or true by construction, and is counted apart",
-    "claim_order(number): reports list lower numbers first; the default is 0",
-    "claim_left_out(reason): deselect this claim, and say why in the summary",
+    "expect_refuted(reason): this claim is known to be false. It makes one check, and xfails as a "
+    "finding if that is refuted. Any other verdict fails it.",
+    "headline: list this claim first in the terminal's summary and in the reports.",
+    "cites(*phrases): quote the words of the text that this claim tests. With --claims-source, "
+    "each phrase must occur there exactly once.",
+    "claim_setting(text): say what this claim's verdict rests on, such as the data and the model. "
+    "The reports show it beside the claim.",
+    "claim_beyond(reason): this claim tests more than the cited text says, so the reports count "
+    "it apart.",
+    "claim_identity: this claim is true by arithmetic or by construction, so the reports count it "
+    "apart from the experiments.",
+    "claim_key(name): give this claim a lasting name, so that its history goes on when the test "
+    "is renamed or moved.",
+    "claim_order(number): set this claim's place in the reports. Lower numbers come first, and "
+    "the default is 0.",
+    "claim_left_out(reason): do not run this claim, and give the reason in the summary and the "
+    "reports.",
 )
 
-_worker_key = pytest.StashKey[Callable[[], "Worker"]]()
+# Holds the function that gives the `claim` fixture this process's RunningHooks.
+_get_running_hooks_key = pytest.StashKey[Callable[[], "RunningHooks"]]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
+    """Declare the `--claims-*` options and the `claims_*` configuration keys."""
     add_options(parser)
 
 
-@pytest.hookimpl(wrapper=True, tryfirst=True)  # before the output is captured
+@pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, None, None]:
+    """Restart for `--claims-hash-seed`, and let no earlier report outlive a broken conftest.py.
+
+    This hook comes first, because a restart must happen before pytest captures the output.
+    """
     restart_for_hash_seed(early_config)
     try:
         return (yield)
     except Exception:
-        void_earlier_report(early_config, "A conftest.py could not be imported.")
+        replace_earlier_report(early_config, "A conftest.py could not be imported.")
         raise
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_cmdline_main(config: pytest.Config) -> Generator[None, object, object]:
-    if config.option.claims_replay is not None and hasattr(config.option, "numprocesses"):
+    """Turn xdist off for `--claims-replay`, so that a debugger can reach the trial."""
+    has_xdist = hasattr(config.option, "numprocesses")
+    if config.option.claims_replay is not None and has_xdist:
         config.option.numprocesses = 0
     return (yield)
 
 
 def pytest_configure(config: pytest.Config) -> None:
+    """Declare the marks, and register the hooks for the roles that this process has."""
     for mark in _MARKS:
         config.addinivalue_line("markers", mark)
 
-    if given := compat.worker_input(config).get("claims"):
-        settings, send = Settings(*json.loads(given["settings"])), given["channel"].send
+    # `send` takes a message to the reporting role, wherever that is.
+    from_controller = compat.worker_input(config).get("claims")
+    if from_controller:  # this is an xdist worker
+        settings = Settings._make(json.loads(from_controller["settings"]))
+        send = from_controller["channel"].send
     else:
         settings = read_settings(config, config.option)
-        controller = Controller(config, settings)
-        config.pluginmanager.register(controller, "claims-controller")
-        send = controller.receive
+        reporting_hooks = ReportingHooks(config, settings)
+        config.pluginmanager.register(reporting_hooks, "claims-reporting")
+        send = reporting_hooks.receive
 
-    def worker() -> "Worker":
-        from pytest_claims.plugin.worker import Worker
+    def get_running_hooks() -> "RunningHooks":
+        return _get_or_register_running_hooks(config, settings, send)
 
-        if not isinstance(found := config.pluginmanager.get_plugin("claims-worker"), Worker):
-            config.pluginmanager.register(found := Worker(config, settings, send), "claims-worker")
-        return found
+    config.stash[_get_running_hooks_key] = get_running_hooks
+    collection_hooks = CollectionHooks(config, settings, send, on_claims_found=get_running_hooks)
+    config.pluginmanager.register(collection_hooks, "claims-collection")
+    config.pluginmanager.register(SectionEndHooks(), "claims-section-ends")
 
-    config.stash[_worker_key] = worker
-    config.pluginmanager.register(Collection(config, settings, send, worker), "claims-collection")
-    config.pluginmanager.register(StretchEnds(), "claims-stretch-ends")
+
+def _get_or_register_running_hooks(
+    config: pytest.Config, settings: Settings, send: Callable[[str], None]
+) -> "RunningHooks":
+    """Return the hooks that run claims. The first call imports them, and numpy with them."""
+    from pytest_claims.plugin.running import RunningHooks
+
+    hooks = config.pluginmanager.get_plugin("claims-running")
+    if not isinstance(hooks, RunningHooks):
+        hooks = RunningHooks(config, settings, send)
+        config.pluginmanager.register(hooks, "claims-running")
+    return hooks
 
 
 @pytest.fixture
 def claim(request: pytest.FixtureRequest) -> "Claim":
-    """Makes the test a claim: `claim.greater`, `less`, `equal`, `usually`, `measure`, ..."""
-    return request.config.stash[_worker_key]().open_claim(request.node)
+    """Make this test a statistical claim, which passes only if the evidence supports it.
+
+    The first paragraph of the test's docstring is the statement that the reports show. The test
+    checks it by calling at least one verb: `claim.greater`, `less`, `equal`, `usually` or
+    `reproduces`, or else `measure` or `table`, which only estimate.
+
+    A verb raises `CheckFailed` if its check is refuted or inconclusive, and `ClaimError` if it is
+    misused. Catching either does not change the verdict.
+
+    Parameters
+    ----------
+    request : pytest.FixtureRequest
+        The test that asks for the fixture. pytest passes it.
+
+    Returns
+    -------
+    Claim
+        The object whose methods are the verbs.
+
+    Raises
+    ------
+    ClaimError
+        If a phrase of the test's `cites` mark is not in the source text exactly once.
+
+    See Also
+    --------
+    Session : Makes claims without pytest, in a script or a notebook.
+
+    Examples
+    --------
+    >>> from pytest_claims import Session, recorded
+    >>> def test_accuracy(claim):
+    ...     '''The model is right more than 85% of the time.'''
+    ...     accuracy = recorded([0.91, 0.93, 0.92, 0.94, 0.90, 0.92])
+    ...     check = claim.greater(accuracy, 0.85)
+    ...     print(check.verdict)
+
+    pytest passes the fixture to that test. Outside pytest, a `Session` can stand in for it:
+
+    >>> with Session() as session:
+    ...     test_accuracy(session.claim(test_accuracy.__doc__))
+    supported
+    """
+    get_running_hooks = request.config.stash[_get_running_hooks_key]
+    return get_running_hooks().open_claim(request.node)

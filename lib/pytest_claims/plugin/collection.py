@@ -1,107 +1,154 @@
-"""Collection: which claims are to run. An xdist controller has no items, so it is told."""
+"""Finding the claims among the collected tests, and telling the reporting role of them.
+
+Under xdist only the workers collect, so the controller learns of the claims from a `RunPlan`.
+This module loads in every project, so it imports nothing heavy until it has found a claim.
+"""
 
 import re
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pytest
 
-from pytest_claims.plugin import items
+from pytest_claims.plugin.items import is_claim, mark_text, report_order
 from pytest_claims.settings import Settings
 
 if TYPE_CHECKING:
     from pytest_claims.record import ClaimEntry
 
-_TAKES_CLAIM = re.compile(rb"def test\w*\([^)]*\bclaim\b")
+# Matches the start of a test that has a parameter `claim`, as in "def test_it(data, claim".
+_TEST_THAT_TAKES_CLAIM = re.compile(rb"def test\w*\([^)]*\bclaim\b")
+
+# The options with which pytest runs no test, by their names in `config.option`.
+_OPTIONS_THAT_RUN_NO_TEST = (
+    "collectonly",
+    "setuponly",
+    "setupplan",
+    "showfixtures",
+    "show_fixtures_per_test",
+    "cacheshow",
+)
 
 
 def may_hold_claims(file: Path) -> bool:
-    with suppress(OSError):
-        return bool(_TAKES_CLAIM.search(file.read_bytes()))
-    return False
+    """Guess from a file's text whether it has claims, for a file that pytest has not imported."""
+    try:
+        return bool(_TEST_THAT_TAKES_CLAIM.search(file.read_bytes()))
+    except OSError:
+        return False
 
 
-def runs_tests(option: object) -> bool:
-    listing = ("collectonly", "setuponly", "setupplan", "showfixtures", "show_fixtures_per_test")
-    return not any(getattr(option, name, False) for name in (*listing, "cacheshow"))
+def runs_tests(parsed_options: object) -> bool:
+    """Say whether pytest is to run tests, and not only to list things as `--collect-only` does."""
+    return not any(getattr(parsed_options, name, False) for name in _OPTIONS_THAT_RUN_NO_TEST)
 
 
-class Collection:
-    """The hooks that find the claims among the tests, and send the plan to the controller."""
+class CollectionHooks:
+    """Watches pytest's collection, and sends the run's plan to the reporting role at its end."""
 
     def __init__(
         self,
         config: pytest.Config,
         settings: Settings,
         send: Callable[[str], None],
-        start_worker: Callable[[], object],
+        on_claims_found: Callable[[], object],
     ) -> None:
-        self._config, self._settings = config, settings
-        self._send, self._start_worker = send, start_worker
-        self._deselected: list[pytest.Item] = []
-        self._left_out: dict[pytest.Item, str] = {}
-        self._files: set[Path] = set()
-        self._skipped: list[ClaimEntry] = []
+        """`send` takes an encoded message. `on_claims_found` is called if any claim is to run."""
+        self._config = config
+        self._settings = settings
+        self._send = send
+        self._on_claims_found = on_claims_found
+        self._collected_files: set[Path] = set()
+        self._deselected_claims: list[pytest.Item] = []
+        self._reasons_left_out: dict[pytest.Item, str] = {}  # from the mark `claim_left_out`
+        self._claims_of_skipped_files: list[ClaimEntry] = []
 
     def pytest_itemcollected(self, item: pytest.Item) -> None:
-        self._files.add(item.path)
+        """Note the test's file, to tell later which files this run passes over."""
+        self._collected_files.add(item.path)
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        """Note the claims of a file that has skipped itself, as with `pytest.importorskip`."""
+        if not report.skipped or not isinstance(report.longrepr, tuple):
+            return
         file = self._config.rootpath / report.nodeid
-        if report.skipped and isinstance(report.longrepr, tuple) and may_hold_claims(file):
-            reason = report.longrepr[2].removeprefix("Skipped: ")
-            self._skipped += items.skipped_entries(file, report.nodeid, reason)
-            self._files.add(file)
+        if not may_hold_claims(file):
+            return
+        from pytest_claims.plugin.entries import entries_of_skipped_file
+
+        _path, _line, message = report.longrepr
+        reason = message.removeprefix("Skipped: ")
+        self._claims_of_skipped_files += entries_of_skipped_file(file, report.nodeid, reason)
+        self._collected_files.add(file)
 
     def pytest_deselected(self, items: Sequence[pytest.Item]) -> None:
-        self._deselected += _claims_among(items)
+        """Note the claims that an option such as `-k` has deselected."""
+        self._deselected_claims += _claims_among(items)
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
-        reasons = _reasons_to_leave_out(items)
+        """Deselect the tests that are marked `claim_left_out`, after all other selection."""
+        reasons = {}
+        for item in items:
+            reason = mark_text(item, "claim_left_out")
+            if reason is not None:
+                reasons[item] = reason
         if reasons:
-            self._left_out |= reasons
+            self._reasons_left_out.update(reasons)
             items[:] = [item for item in items if item not in reasons]
             self._config.hook.pytest_deselected(items=list(reasons))
 
-    # Before xdist's own hook, so that the plan reaches the controller ahead of the test ids.
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_finish(self, session: pytest.Session) -> None:
+        """Send the plan, if the project has any claims.
+
+        This comes before xdist's own hook, so that the plan reaches the controller ahead of the
+        ids of the tests.
+        """
         if not runs_tests(self._config.option):
             return
-        claims = sorted(_claims_among(session.items), key=items.place)
-        if claims or self._skipped or self._deselected or self._left_out:
-            from pytest_claims.plugin.messages import Plan, encode
-
-            entries = [items.entry(item, self._settings) for item in claims] + self._skipped
-            partial = bool(claims) and self._is_partial(claims)
-            absent = sorted({*self._deselected, *self._left_out}, key=items.place)
-            omitted = [items.omitted(item, self._left_out.get(item)) for item in absent]
-            self._send(encode(Plan(entries, omitted, partial, items.title(claims))))
+        claims = sorted(_claims_among(session.items), key=report_order)
+        omitted = sorted({*self._deselected_claims, *self._reasons_left_out}, key=report_order)
+        if claims or omitted or self._claims_of_skipped_files:
+            self._send_plan(claims, omitted)
         if claims:
-            self._start_worker()
+            self._on_claims_found()
 
-    def _is_partial(self, claims: list[pytest.Item]) -> bool:
-        """Whether there are claims beside the selected ones that this run passes over."""
-        config = self._config
-        named = any("::" in argument for argument in config.args)
-        if self._deselected or named or getattr(config.option, "lf", False):
+    def _send_plan(self, claims: list[pytest.Item], omitted: list[pytest.Item]) -> None:
+        """Tell the reporting role which claims are to run, and which are deselected."""
+        from pytest_claims.plugin import entries
+        from pytest_claims.plugin.messages import RunPlan, encode
+
+        selected_entries = [entries.new_entry(item, self._settings) for item in claims]
+        omitted_entries = [
+            entries.omitted_entry(item, self._reasons_left_out.get(item)) for item in omitted
+        ]
+        plan = RunPlan(
+            claims=selected_entries + self._claims_of_skipped_files,
+            omitted=omitted_entries,
+            is_partial=bool(claims) and self._passes_over_others(claims),
+            title=entries.package_title(claims),
+        )
+        self._send(encode(plan))
+
+    def _passes_over_others(self, claims: list[pytest.Item]) -> bool:
+        """Say whether the project may have claims beside these, which this run does not run.
+
+        pytest does not report what it has never collected. So naming a test or giving `--lf`
+        counts as passing others over, and so does a file of claims that lies beside a collected
+        one.
+        """
+        names_a_test = any("::" in argument for argument in self._config.args)
+        runs_last_failed = getattr(self._config.option, "lf", False)
+        if self._deselected_claims or names_a_test or runs_last_failed:
             return True
-        neighbours = {
-            file
-            for folder in {item.path.parent for item in claims}
-            for pattern in config.getini("python_files")
-            for file in folder.glob(Path(pattern).name)
-        }
-        return any(map(may_hold_claims, neighbours - self._files))
+        test_files: set[Path] = set()
+        for folder in {item.path.parent for item in claims}:
+            for pattern in self._config.getini("python_files"):
+                test_files.update(folder.glob(Path(pattern).name))
+        return any(may_hold_claims(file) for file in test_files - self._collected_files)
 
 
-def _claims_among(candidates: Sequence[pytest.Item]) -> list[pytest.Item]:
-    return list(filter(items.is_claim, candidates))
-
-
-def _reasons_to_leave_out(candidates: list[pytest.Item]) -> dict[pytest.Item, str]:
-    reasons = {item: items.mark_text(item, "claim_left_out") for item in candidates}
-    return {item: reason for item, reason in reasons.items() if reason is not None}
+def _claims_among(items: Iterable[pytest.Item]) -> list[pytest.Item]:
+    return [item for item in items if is_claim(item)]

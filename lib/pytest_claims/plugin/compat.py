@@ -1,4 +1,8 @@
-"""Every use of a name that pytest or xdist does not promise to keep, or that some releases lack."""
+"""Every use of a name that pytest or xdist does not promise to keep, or that some releases lack.
+
+If a new release of either breaks the plugin, the repair should lie in this file. A `node` is the
+object by which the xdist controller knows one of its workers.
+"""
 
 from collections.abc import Callable, Container
 from contextlib import suppress
@@ -6,88 +10,107 @@ from typing import Any
 
 import pytest
 
-# TOML gives numbers and bools as such, and only from 9.2 may a key take several types.
-_INI_TYPE: Any = str | int | float | bool if pytest.version_tuple >= (9, 2) else "string"
+# TOML gives numbers and bools as such, and only from pytest 9.2 may a key take several types.
+_KEY_TYPE: Any = str | int | float | bool if pytest.version_tuple >= (9, 2) else "string"
 
 
-def add_key(parser: pytest.Parser, key: str, text: str) -> None:
-    parser.addini(key, text, _INI_TYPE, None)
+def add_configuration_key(parser: pytest.Parser, key: str, help_text: str) -> None:
+    """Declare a configuration key that takes text, a number or a bool, and is None if unset."""
+    parser.addini(key, help_text, type=_KEY_TYPE, default=None)
 
 
-def read_key(config: Any, key: str) -> object:
+def read_configuration_key(config: Any, key: str) -> object:
+    """Return the value of a configuration key, with the type that the user's file gave it."""
     try:
         return config.getini(key)
     except TypeError:  # pytest 9.0 and 9.1 refuse a number in [tool.pytest]
-        return (vars(config).get("_inicfg") or config.inicfg)[key].value
+        raw_configuration = vars(config).get("_inicfg") or config.inicfg
+        return raw_configuration[key].value
 
 
 def fixtures_named(item: Any, name: str) -> list[pytest.FixtureDef[Any]]:
-    """Those that the item can see, the nearest first."""
+    """Return the fixtures of this name that a test can see. Each overrides those after it."""
     return list(reversed(item._fixtureinfo.name2fixturedefs.get(name, ())))
 
 
-def take_unittest_ending(item: Any) -> BaseException | None:
-    """A `TestCase` raises nothing: pytest keeps its failure or skip, to report it later."""
-    kept = getattr(item, "_excinfo", None)
-    return kept.pop(0).value if kept else None
+def pop_unittest_exception(item: Any) -> BaseException | None:
+    """Take the failure or the skip of a `unittest.TestCase` away from pytest, and return it.
+
+    Such a test raises nothing: pytest keeps its exception, to report it later.
+    """
+    exception_infos = getattr(item, "_excinfo", None)
+    return exception_infos.pop(0).value if exception_infos else None
 
 
 def is_crash(report: pytest.TestReport) -> bool:
-    """Whether xdist made this report up for a worker that died."""
+    """Say whether xdist made this report up for a worker that died."""
     return str(report.when) == "???"
 
 
-def drop_group_from_id(report: pytest.TestReport, known: Container[str]) -> None:
-    """Under `--dist loadgroup`, the report of a crash has "@group" after the test's id."""
-    if report.nodeid not in known and (plain := report.nodeid.rpartition("@")[0]) in known:
-        report.nodeid = plain
+def drop_group_from_id(report: pytest.TestReport, known_ids: Container[str]) -> None:
+    """Strip "@group" from the id in a report, if that turns an unknown id into a known one.
+
+    Under `--dist loadgroup`, the report of a crash has that suffix.
+    """
+    id_without_group = report.nodeid.rpartition("@")[0]
+    if report.nodeid not in known_ids and id_without_group in known_ids:
+        report.nodeid = id_without_group
 
 
-def fail(report: pytest.TestReport) -> None:
+def force_failure(report: pytest.TestReport) -> None:
+    """Turn a report into a plain failure, even if an `xfail` mark has excused it."""
     report.outcome = "failed"
     vars(report).pop("wasxfail", None)
 
 
 def is_xfailed(report: pytest.TestReport) -> bool:
+    """Say whether a report that pytest counts as skipped is really an expected failure."""
     return hasattr(report, "wasxfail")
 
 
 def add_section(report: pytest.TestReport, title: str, text: str) -> None:
-    """Below the traceback, if the report has one."""
-    if add := getattr(report.longrepr, "addsection", None):
-        add(title, text)
+    """Add a titled text below a report's traceback. A report without one stays as it is."""
+    add_to_traceback = getattr(report.longrepr, "addsection", None)
+    if add_to_traceback:
+        add_to_traceback(title, text)
 
 
-def distributes(config: pytest.Config) -> bool:
+def is_xdist_controller(config: pytest.Config) -> bool:
+    """Say whether this process hands its tests to xdist workers."""
     return config.pluginmanager.has_plugin("dsession")
 
 
 def add_junit_error(config: pytest.Config, message: str) -> None:
+    """Add an error that belongs to no test to the JUnit file, if the run writes one."""
     for plugin in config.pluginmanager.get_plugins():
         if type(plugin).__name__ == "LogXML":
             plugin.pytest_internalerror(message)
 
 
 def worker_input(config: pytest.Config) -> dict[str, Any]:
-    """Empty in any process but an xdist worker."""
+    """Return what the controller has given this xdist worker, or {} in any other process."""
     return getattr(config, "workerinput", {})
 
 
 def worker_name(node: Any) -> str:
+    """Return the name of an xdist worker, such as "gw0"."""
     return str(node.gateway.id)
 
 
 def open_channel(node: Any, receive: Callable[[str], None]) -> Any:
-    """For a worker to send on at any time. `receive` is called on another thread."""
+    """Open a channel on which an xdist worker can send to the controller at any time.
+
+    `receive` is called with each message, on a thread other than the main one.
+    """
     channel = node.gateway.newchannel()
     channel.setcallback(receive)
     return channel
 
 
-def survive_sending_to_the_dead(node: Any) -> None:
-    """xdist aborts the run if it sends tests to a worker whose death it has yet to notice.
+def ignore_errors_in_sending_to(node: Any) -> None:
+    """Keep xdist from aborting the run if it sends tests to a worker that has just died.
 
-    A moment later it does notice, reports the crash and hands those tests on.
+    A moment later xdist notices the death, reports the crash and hands those tests on.
     """
     send = node.sendcommand
 

@@ -1,65 +1,83 @@
-"""What a process that runs tests tells the one that reports.
+"""All that passes between the processes that run claims and the one that reports on them.
 
-Each travels as one JSON string: any other type on a report would abort a parallel run.
+A `RunPlan` and an `Activity` are sent as soon as they are known, on a channel of their own. A
+`FinishedClaim` rides on pytest's report of its test, as the attribute `claim_json`. Each travels as
+one JSON string, because xdist aborts the run if it is given a type that it can't send.
+
+Only one thing goes the other way, and that is a file: see `crash_flag_file`.
 """
 
 import json
 import threading
 from collections import Counter
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct
 
 from pytest_claims.digest import sha
-from pytest_claims.record import ClaimEntry, Omitted
-from pytest_claims.run.claim_run import ClaimResult
+from pytest_claims.record import ClaimEntry, OmittedClaim
+from pytest_claims.run.claim_run import FinishedClaim
 from pytest_claims.settings import Settings
 from pytest_claims.trials.cache.store import run_folder
 
 # Each worker's messages arrive in a thread of their own, and msgspec can crash if two threads meet
 # a type for the first time together.
-_DECODING = threading.Lock()
+_DECODING_LOCK = threading.Lock()
 
 
-class Plan(Struct, tag=True):
-    """The result of collection."""
+class RunPlan(Struct, tag=True):
+    """What collection has found: the claims that the run is to decide, and those that it omits."""
 
     claims: list[ClaimEntry] = []
-    omitted: list[Omitted] = []
-    partial: bool = False
-    title: str = ""
+    omitted: list[OmittedClaim] = []  # the deselected claims
+    is_partial: bool = False  # whether the project may have claims that the run passes over
+    title: str = ""  # for the reports, from the docstring of the claims' package
 
-    @property
-    def left_out(self) -> dict[str, int]:
-        return dict(Counter(claim.reason for claim in self.omitted if claim.reason is not None))
+    def count_left_out(self) -> dict[str, int]:
+        """Count the claims that are marked `claim_left_out`, by the reason that the mark gives."""
+        reasons = [claim.reason for claim in self.omitted if claim.reason is not None]
+        return dict(Counter(reasons))
+
+
+class RunningSeed(NamedTuple):
+    """The seed that a process is about to run, for the message in case it kills that process."""
+
+    claim_id: str
+    replay_command: str
 
 
 class Activity(Struct, tag=True):
-    """What a worker is doing, for the progress display and for the report of a crash."""
+    """What a process that runs claims is doing at the moment."""
 
-    worker: str
-    trials_computed: int
-    doing: str | None = None
-    # The claim's id and its replay command, in case the seed at hand kills the process.
-    replay: tuple[str, str] | None = None
+    worker: str  # xdist's name for the process, or "main"
+    trials_computed: int  # by this process, since the run began
+    # These two are None between claims.
+    description: str | None = None  # for the progress lines, as in "test_it, seed #10"
+    running_seed: RunningSeed | None = None
 
 
-def encode(message: Plan | Activity | ClaimResult) -> str:
+def encode(message: RunPlan | Activity | FinishedClaim) -> str:
+    """Turn a message into JSON. Python's encoder keeps NaN, where msgspec's would write null."""
     return json.dumps(msgspec.to_builtins(message))
 
 
-def decode(text: str) -> Plan | Activity:
-    with _DECODING:
-        return msgspec.convert(json.loads(text), Plan | Activity)
+def decode(text: str) -> RunPlan | Activity:
+    """Decode a message that has come on the channel. Its tag says which type it has."""
+    with _DECODING_LOCK:
+        return msgspec.convert(json.loads(text), RunPlan | Activity)
 
 
-def decode_result(text: str) -> ClaimResult:
-    """This one is carried by a test's report."""
-    with _DECODING:
-        return msgspec.convert(json.loads(text), ClaimResult)
+def decode_finished_claim(text: str) -> FinishedClaim:
+    """Decode the `claim_json` of a test's report."""
+    with _DECODING_LOCK:
+        return msgspec.convert(json.loads(text), FinishedClaim)
 
 
-def crash_marker(settings: Settings, claim_id: str) -> Path:
-    """The one thing that the controller tells its workers: this claim has killed one of them."""
+def crash_flag_file(settings: Settings, claim_id: str) -> Path:
+    """Return the path of the file that says that a claim has crashed an xdist worker in this run.
+
+    The controller creates the file, and the other workers then refuse to run that claim.
+    """
     return run_folder(settings.cache, settings.run_id) / f"{sha(claim_id)}.crashed"

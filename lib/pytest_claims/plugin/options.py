@@ -1,8 +1,14 @@
-"""pytest's command-line options and configuration keys, read into `Settings`."""
+"""Declaring pytest's `--claims-*` options and `claims_*` configuration keys, and reading them.
+
+pytest is told to leave the values unparsed. `settings.SETTING_TYPES` validates them, so that the
+command line, the configuration and a `Session` all accept the same values.
+"""
 
 import os
 import subprocess
 import sys
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import pytest
 
@@ -16,93 +22,207 @@ from pytest_claims.settings import (
     new_settings,
 )
 
-# name: (metavar or None for a switch, help). Each is an option and a configuration key.
-_OPTIONS = {
-    "seed": ("N|random", "the block of seeds (default 1)"),
-    "alpha": ("P", "each check's chance of a wrong verdict (default 0.001)"),
-    "min_seeds": (
-        "N",
-        "the seeds that each check reads before it may stop (default: 30 to support a mean)",
+
+class _Option(NamedTuple):
+    """A setting that is both a command-line option and a configuration key."""
+
+    name: str  # of its field in `Settings`
+    metavar: str | None  # what `--help` calls its value, or None for a switch that takes none
+    help: str
+    is_repeatable: bool = False
+
+
+_OPTIONS = (
+    _Option(
+        "seed",
+        "N|random",
+        "Which fixed sequence of seeds the experiments get. Give another number, or 'random', to "
+        "try fresh seeds. Default: 1.",
     ),
-    "max_seeds": ("N", "each check's budget of seeds (default 128)"),
-    "source": ("FILE", "the text that the claims cite: plain, Markdown or LaTeX; may be repeated"),
-    "report": ("DIR", "where the reports go (default claims-report)"),
-    "history": ("DIR", "add the run's record to this history"),
-    "dask": ("ADDRESS", "compute trials on this Dask scheduler's workers"),
-    "reuse": (None, "use earlier runs' trials where nothing has changed"),
-    "one_at_a_time": (None, "never run two trials side by side, as when they share one GPU"),
-    "allow_inconclusive": (None, "let a run with inconclusive claims exit 0"),
-}
+    _Option("alpha", "P", "The chance of a wrong verdict that each check allows. Default: 0.001."),
+    _Option(
+        "min_seeds",
+        "N",
+        "Run at least this many seeds for each check before any verdict. By default, a claim "
+        "about a mean needs 30 to be supported, and may be refuted sooner.",
+    ),
+    _Option(
+        "max_seeds",
+        "N",
+        "Run at most this many seeds for each check. One that is still undecided then is "
+        "inconclusive. Default: 128.",
+    ),
+    _Option(
+        "source",
+        "FILE",
+        "A paper or lesson that the claims quote in their 'cites' marks, as plain text, Markdown "
+        "or LaTeX. There may be several.",
+        is_repeatable=True,
+    ),
+    _Option("report", "DIR", "The folder for the run's reports. Default: claims-report."),
+    _Option(
+        "history", "DIR", "Also keep the run's results in this folder, to compare runs over time."
+    ),
+    _Option("dask", "ADDRESS", "Run the experiments on the Dask cluster that has this scheduler."),
+    _Option(
+        "reuse",
+        None,
+        "Take an experiment's results from earlier runs, if its code and data have not changed.",
+    ),
+    _Option(
+        "one_at_a_time",
+        None,
+        "Never run two experiments or seeds side by side, for example because they share one GPU.",
+    ),
+    _Option(
+        "allow_inconclusive",
+        None,
+        "Report a claim whose evidence is inconclusive as xfailed, so that the run can pass.",
+    ),
+)
 
-
-_OVERRULING = ("alpha", "min_seeds", "max_seeds")  # on the command line, they beat a check's own
-
-
-def _flag(name: str) -> str:
-    return "--claims-" + name.replace("_", "-")
+# A check can set these for itself. Its own value beats the configuration's, but not the command
+# line's, which therefore goes into a field `forced_NAME` of the settings.
+_SETTINGS_OF_A_CHECK = ("alpha", "min_seeds", "max_seeds")
 
 
 def add_options(parser: pytest.Parser) -> None:
-    group = parser.getgroup("claims", "statistical claims over seeds")
-    for name, (metavar, text) in _OPTIONS.items():
-        if metavar:
-            action = "append" if name == "source" else "store"
-            group.addoption(_flag(name), action=action, metavar=metavar, help=text)
+    """Declare all the plugin's options and configuration keys."""
+    group = parser.getgroup("claims", "statistical claims (tests that use the 'claim' fixture)")
+    for option in _OPTIONS:
+        flag = _flag_for(option.name)
+        key = f"claims_{option.name}"
+        if option.is_repeatable:
+            group.addoption(flag, action="append", metavar=option.metavar, help=option.help)
+            parser.addini(key, option.help, type="linelist", default=None)
+        elif option.metavar is None:
+            group.addoption(flag, action="store_const", const="true", help=option.help)
+            compat.add_configuration_key(parser, key, option.help)
         else:
-            group.addoption(_flag(name), action="store_const", const="true", help=text)
-        if name == "source":
-            parser.addini("claims_source", text, "linelist", None)
-        else:
-            compat.add_key(parser, f"claims_{name}", text)
+            group.addoption(flag, metavar=option.metavar, help=option.help)
+            compat.add_configuration_key(parser, key, option.help)
+    _add_options_without_keys(group)
+    _add_keys_without_options(parser)
+
+
+def _add_options_without_keys(group: pytest.OptionGroup) -> None:
+    """Declare the options for looking into one failure, which no configuration should hold."""
     group.addoption(
         "--claims-replay",
         metavar="SEED",
-        help="run this one seed or example in process and print its values",
+        help="Run only this seed, or the example at this place in its list, in pytest's own "
+        "process, and print its values. No verdict is given. Add --pdb to debug an experiment.",
     )
     group.addoption(
-        "--claims-hash-seed", metavar="N", help="start again with this PYTHONHASHSEED, for a replay"
+        "--claims-hash-seed",
+        metavar="N",
+        help="Restart pytest with PYTHONHASHSEED=N, so that sets have the same order as in an "
+        "earlier run. The commands that a parallel run prints include it.",
     )
-    compat.add_key(parser, "claims_verify", "repeat a trial: strict (default), true or false")
+
+
+def _add_keys_without_options(parser: pytest.Parser) -> None:
+    """Declare the configuration keys that describe a project, and seldom change between runs."""
+    compat.add_configuration_key(
+        parser,
+        "claims_verify",
+        "Whether each check runs a seed again in a fresh process, to show that seeds do not affect "
+        "each other. If that extra run fails, 'strict' makes the claim an error, and 'true' marks "
+        "it as unverified. 'false' skips the extra run. Default: strict.",
+    )
     parser.addini(
-        "claims_data", "paths that trials may share: no seed or side affects them", "args"
+        "claims_data",
+        "Files and folders that experiments may write and share, such as a downloaded data set. "
+        "Their content must not depend on the seed, or on which experiment wrote it.",
+        type="args",
     )
-    compat.add_key(parser, "claims_fork", "run trials in forks where that is safe (default true)")
-    compat.add_key(parser, "claims_title", "what is being audited, for the reports")
-    compat.add_key(parser, "claims_threads", "threads for each trial (default 1)")
+    compat.add_configuration_key(
+        parser,
+        "claims_fork",
+        "Whether experiments may run in forks of pytest's process. 'false' starts a new Python "
+        "for each, for libraries that do not survive a fork. Default: true.",
+    )
+    compat.add_configuration_key(parser, "claims_title", "The heading of the reports.")
+    compat.add_configuration_key(
+        parser, "claims_threads", "The number of threads that an experiment may use. Default: 1."
+    )
 
 
-def read_settings(config: pytest.Config, command_line: object) -> Settings:
-    given, here, root = vars(command_line), config.invocation_params.dir, config.rootpath
-    chosen = {}
+def _flag_for(setting_name: str) -> str:
+    """Return "--claims-min-seeds" for "min_seeds"."""
+    return "--claims-" + setting_name.replace("_", "-")
+
+
+def read_settings(config: pytest.Config, parsed_options: object) -> Settings:
+    """Make the run's settings from the command line and the configuration.
+
+    `parsed_options` is `config.option`, or `config.known_args_namespace` before pytest has filled
+    that in. A bad value raises UsageError.
+    """
+    options = vars(parsed_options)
     try:
-        for name, kind in SETTING_TYPES.items():
-            key = f"claims_{name}"
-            typed = kind.read(_flag(name), given.get(key), here)
-            try:
-                chosen[name] = kind.read(key, compat.read_key(config, key), root)
-            except pytest.UsageError as error:
-                raise ClaimError(f"{key} takes {kind.description} ({error})") from None
-            if typed is not None:
-                chosen[f"forced_{name}" if name in _OVERRULING else name] = typed
-        replay = REPLAY_SEED_TYPE.read("--claims-replay", given.get("claims_replay"))
-        chosen["hash_seed"] = HASH_SEED_TYPE.read(
-            "--claims-hash-seed", given.get("claims_hash_seed")
-        )
+        choices = _read_choices(config, options)
+        replay = REPLAY_SEED_TYPE.read("--claims-replay", options.get("claims_replay"))
+        hash_seed = HASH_SEED_TYPE.read("--claims-hash-seed", options.get("claims_hash_seed"))
     except ClaimError as error:
         raise pytest.UsageError(str(error)) from None
-    chosen["report"] = chosen["report"] or str(root / "claims-report")
-    if replay is not None:
-        chosen |= {"replay": replay, "dask": None, "report": None, "history": None}
-    chosen["in_process"] = replay is not None or any(map(given.get, ("usepdb", "trace")))
-    return new_settings(root, has_workers=bool(given.get("tx")), **chosen)
+
+    if replay is not None:  # it runs here, and has no verdicts to write down
+        choices.update(dask=None, report=None, history=None)
+    elif choices["report"] is None:
+        choices["report"] = str(config.rootpath / "claims-report")
+    uses_debugger = bool(options.get("usepdb") or options.get("trace"))
+    return new_settings(
+        config.rootpath,
+        has_workers=bool(options.get("tx")),  # xdist turns `-n` into this list of workers
+        replay=replay,
+        hash_seed=hash_seed,
+        in_process=replay is not None or uses_debugger,
+        **choices,
+    )
+
+
+def _read_choices(config: pytest.Config, options: Mapping[str, object]) -> dict[str, Any]:
+    """Return the user's value for each of `SETTING_TYPES`, or None, by its field in `Settings`.
+
+    The command line beats the configuration, and its paths start where pytest was started.
+    """
+    choices = {}
+    for name, setting_type in SETTING_TYPES.items():
+        from_command_line = setting_type.read(
+            _flag_for(name), options.get(f"claims_{name}"), base=config.invocation_params.dir
+        )
+        choices[name] = _read_from_configuration(config, name)
+        if from_command_line is not None:
+            field = f"forced_{name}" if name in _SETTINGS_OF_A_CHECK else name
+            choices[field] = from_command_line
+    return choices
+
+
+def _read_from_configuration(config: pytest.Config, setting_name: str) -> object:
+    """Return a setting's value in pytest's configuration. Its paths start at the root directory."""
+    key = f"claims_{setting_name}"
+    setting_type = SETTING_TYPES[setting_name]
+    try:
+        raw_value = compat.read_configuration_key(config, key)
+    except pytest.UsageError as error:  # pytest itself has refused the value's type
+        raise ClaimError(f"{key} takes {setting_type.description} ({error})") from None
+    return setting_type.read(key, raw_value, base=config.rootpath)
 
 
 def restart_for_hash_seed(config: pytest.Config) -> None:
-    """Python takes its hash seed only as it starts, so a replay that needs one starts again."""
-    wanted = str(config.known_args_namespace.claims_hash_seed)
-    if wanted.isdigit() and int(wanted) < 2**32 and os.environ.get("PYTHONHASHSEED") != wanted:
-        command = [sys.executable, "-m", "pytest", *map(str, config.invocation_params.args)]
-        variables = os.environ | {"PYTHONHASHSEED": wanted}
-        if sys.platform == "win32":  # there, execve starts a process and does not wait for it
-            sys.exit(subprocess.call(command, env=variables))
-        os.execve(sys.executable, command, variables)
+    """Start pytest again with the PYTHONHASHSEED that `--claims-hash-seed` asks for.
+
+    Python takes its hash seed only as it starts. This returns only if no restart is needed, or if
+    the value is bad, which `read_settings` then reports.
+    """
+    hash_seed = str(config.known_args_namespace.claims_hash_seed)
+    is_valid = hash_seed.isdigit() and HASH_SEED_TYPE.accepts(int(hash_seed))
+    if not is_valid or os.environ.get("PYTHONHASHSEED") == hash_seed:
+        return
+    arguments = [str(argument) for argument in config.invocation_params.args]
+    command = [sys.executable, "-m", "pytest", *arguments]
+    environment = os.environ | {"PYTHONHASHSEED": hash_seed}
+    if sys.platform == "win32":  # there, execve starts a process and does not wait for it
+        sys.exit(subprocess.call(command, env=environment))
+    os.execve(sys.executable, command, environment)

@@ -1,110 +1,176 @@
-"""Signs of life while trials run."""
+"""The progress lines, which show that a run is alive while its trials take their time.
 
+One claim may run for hours, and pytest prints nothing until it ends. So a background thread says
+how many claims are decided and what each process is doing. On a terminal it redraws a few lines
+below pytest's own output. In a log, such as that of CI, it adds a plain line now and then.
+"""
+
+import itertools
 import os
 import shutil
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from itertools import repeat
 from typing import Any
 
 from pytest_claims.record import ClaimEntry
 from pytest_claims.reports import words
 
-_LOG_SECONDS = 8
-# Without -v a log's lines come ever more rarely, though not so rarely that CI takes it for a hang.
-_LOG_SLOWDOWN, _LONGEST_SILENCE = 3, 540
-_SCREEN_SECONDS = 0.5
+# These numbers are judgements, which trade prompt news against clutter.
+_REDRAW_SECONDS = 0.5  # between two drawings on a terminal
+_LOG_SECONDS = 8  # before the first line in a log, and with -v between any two
+_LOG_SLOWDOWN = 3  # without -v, each wait is this many times the one before
+_LONGEST_LOG_SECONDS = 540  # some CI services take ten minutes of silence for a hang
 _MAX_WORKERS_SHOWN = 6
+
+_STDOUT = 1  # the file descriptor
+
+# Escape sequences of the terminal.
+_ERASE_BELOW = "\x1b[J"  # from the cursor to the end of the screen
+_SAVE_CURSOR = "\x1b7"
+_RESTORE_CURSOR = "\x1b8"
+_DOWN_OR_SCROLL = "\x1bD"  # by one line, in the same column
+_UP = "\x1b[{lines}A"
 
 
 def log_waits(is_verbose: bool) -> Iterator[float]:
-    """The seconds between the lines of a log."""
-    wait = _LOG_SECONDS
+    """Yield the seconds to wait before each line of a log, for ever."""
+    seconds = _LOG_SECONDS
     while True:
-        yield wait
-        wait = wait if is_verbose else min(wait * _LOG_SLOWDOWN, _LONGEST_SILENCE)
+        yield seconds
+        if not is_verbose:
+            seconds = min(seconds * _LOG_SLOWDOWN, _LONGEST_LOG_SECONDS)
 
 
-class Progress:
-    """On a terminal, lines redrawn below pytest's own. In a log, a plain line now and then."""
+class ProgressDisplay:
+    """Prints the progress lines from a thread of its own, between `start` and `stop`."""
 
     def __init__(self, reporter: Any, claims: dict[str, ClaimEntry]) -> None:
-        self._reporter, self._claims = reporter, claims
-        self._doing: dict[str, str | None] = {}
-        self._computed: dict[str, int] = {}
-        self._started = time.monotonic()
-        self._lock, self._stopped = threading.RLock(), threading.Event()
-        self._fd: int | None = None
-        self._on_screen = self._drawn = False
-        self._dots_when_logged = 0
+        """`reporter` is pytest's TerminalReporter, or None if that is turned off.
+
+        `claims` is the recorder's own dict, whose entries are replaced as the claims finish.
+        """
+        self._reporter = reporter
+        self._claims = claims
+        self._start_time = time.monotonic()
+        # Other threads change these two and the claims, so the display reads only copies of them.
+        self._activity_by_worker: dict[str, str | None] = {}
+        self._trial_count_by_worker: dict[str, int] = {}
+        self._output_lock = threading.RLock()  # held by whoever prints: this thread, or pytest
+        self._stopped = threading.Event()
+        self._output_fd: int | None = None
+        self._redraws = False  # whether the output is a terminal, and not a log
+        self._is_drawn = False  # whether the terminal shows progress lines at the moment
+        self._column_at_last_log = 0
 
     def start(self) -> None:
+        """Start the thread, unless there is nowhere to print."""
         if self._reporter is None:
             return
         with suppress(OSError):
-            # While a test runs, pytest points the standard output at its capture.
-            self._fd = os.dup(1)
-            capturing = self._reporter.config.option.capture != "no"
-            self._on_screen = capturing and os.isatty(1) and os.environ.get("TERM") != "dumb"
-            threading.Thread(target=self._run, name="claims-progress", daemon=True).start()
+            # While a test runs, pytest points the standard output at its capture. A duplicate
+            # still leads to the real output.
+            self._output_fd = os.dup(_STDOUT)
+            # With `-s`, tests print at any moment, and would run into lines that are redrawn.
+            is_captured = self._reporter.config.option.capture != "no"
+            self._redraws = is_captured and os.isatty(_STDOUT) and os.environ.get("TERM") != "dumb"
+            thread = threading.Thread(
+                target=self._show_until_stopped, name="claims-progress", daemon=True
+            )
+            thread.start()
 
-    def update(self, worker: str, doing: str | None, computed: int | None = None) -> None:
-        self._doing[worker] = doing
-        if computed is not None:
-            self._computed[worker] = computed
+    def update(self, worker: str, description: str | None, trial_count: int | None = None) -> None:
+        """Note what a worker is doing, if anything, and how many trials it has computed so far."""
+        self._activity_by_worker[worker] = description
+        if trial_count is not None:
+            self._trial_count_by_worker[worker] = trial_count
 
     def stop(self) -> None:
+        """Clear the progress lines, and print no more of them."""
         self._stopped.set()
-        with self.out_of_the_way():
-            if self._fd is not None:
-                os.close(self._fd)
-                self._fd = None
+        with self.hidden():
+            if self._output_fd is not None:
+                os.close(self._output_fd)
+                self._output_fd = None
 
     @contextmanager
-    def out_of_the_way(self) -> Iterator[None]:
-        """Leave the terminal to pytest."""
-        with self._lock:
-            if self._drawn:
-                self._write("\x1b[J")
-                self._drawn = False
+    def hidden(self) -> Iterator[None]:
+        """Clear the progress lines, and keep them away while the `with` block prints."""
+        with self._output_lock:
+            if self._is_drawn:
+                self._write(_ERASE_BELOW)
+                self._is_drawn = False
             yield
 
-    def _run(self) -> None:
-        is_verbose = self._reporter.config.get_verbosity() > 0
-        waits = repeat(_SCREEN_SECONDS) if self._on_screen else log_waits(is_verbose)
+    def _show_until_stopped(self) -> None:
+        """Show the progress after each wait. This is the body of the thread."""
+        if self._redraws:
+            waits: Iterator[float] = itertools.repeat(_REDRAW_SECONDS)
+        else:
+            waits = log_waits(is_verbose=self._reporter.config.get_verbosity() > 0)
         while not self._stopped.wait(next(waits)):
-            decided = sum(claim.outcome != "not run" for claim in list(self._claims.values()))
-            if decided == len(self._claims):  # only other tests are left
-                continue
-            summary = (
-                f"claims: {decided} of {len(self._claims)} decided, "
-                f"{words.plural(sum(dict(self._computed).values()), 'trial')} done, "
-                f"{words.duration(round(time.monotonic() - self._started))}"
-            )
-            running = [doing for _, doing in sorted(dict(self._doing).items()) if doing]
-            if len(running) > _MAX_WORKERS_SHOWN:
-                running[_MAX_WORKERS_SHOWN:] = [f"and {len(running) - _MAX_WORKERS_SHOWN} more"]
-            with self._lock:
-                (self._draw if self._on_screen else self._log)(summary, running)
+            self._show()
 
-    def _draw(self, summary: str, running: list[str]) -> None:
-        width = shutil.get_terminal_size().columns - 1
-        lines = [ascii(line)[1:-1][:width] for line in [summary, *(f"  {r}" for r in running)]]
-        # Scroll to make room, save the cursor, draw below it, and go back.
-        room = "\x1bD" * len(lines) + f"\x1b[{len(lines)}A"
-        self._write(f"{room}\x1b7\x1b[J" + "".join(f"\r\n{line}" for line in lines) + "\x1b8")
-        self._drawn = True
+    def _show(self) -> None:
+        """Show the progress once, unless all claims are decided and only other tests are left."""
+        claims = list(self._claims.values())
+        decided_count = sum(claim.outcome != "not run" for claim in claims)
+        if decided_count == len(claims):
+            return
+        trial_count = sum(self._trial_count_by_worker.copy().values())
+        seconds = round(time.monotonic() - self._start_time)
+        summary = (
+            f"claims: {decided_count} of {len(claims)} decided, "
+            f"{words.plural(trial_count, 'trial')} done, {words.duration(seconds)}"
+        )
+        activities = self._describe_busy_workers()
+        with self._output_lock:
+            if self._redraws:
+                self._draw(summary, activities)
+            else:
+                self._log(summary, activities)
 
-    def _log(self, summary: str, running: list[str]) -> None:
-        dots = self._reporter.config.get_terminal_writer().width_of_current_line
-        fresh_line = "\n" if dots not in (0, self._dots_when_logged) else ""
-        self._dots_when_logged = dots
-        now = f"; running {'; '.join(running)}" if running else ""
-        self._write(f"{fresh_line}{words.printable(summary + now)}\n")
+    def _describe_busy_workers(self) -> list[str]:
+        """Say what each of the first few busy workers is doing, and count the rest."""
+        by_worker = sorted(self._activity_by_worker.copy().items())
+        activities = [activity for _worker, activity in by_worker if activity]
+        surplus = len(activities) - _MAX_WORKERS_SHOWN
+        if surplus > 0:
+            return [*activities[:_MAX_WORKERS_SHOWN], f"and {surplus} more"]
+        return activities
+
+    def _draw(self, summary: str, activities: list[str]) -> None:
+        """Draw the progress below the cursor, and leave the cursor where pytest has put it."""
+        lines = [summary, *(f"  {activity}" for activity in activities)]
+        # A saved position is wrong once the screen has scrolled, so any scrolling comes first.
+        make_room = _DOWN_OR_SCROLL * len(lines) + _UP.format(lines=len(lines))
+        text = "".join(f"\r\n{_fit_on_one_row(line)}" for line in lines)
+        self._write(make_room + _SAVE_CURSOR + _ERASE_BELOW + text + _RESTORE_CURSOR)
+        self._is_drawn = True
+
+    def _log(self, summary: str, activities: list[str]) -> None:
+        """Add the progress to a log, on a line of its own."""
+        line = summary
+        if activities:
+            line += f"; running {'; '.join(activities)}"
+        # pytest may be in the middle of a row of dots. It knows nothing of these lines, so if its
+        # column has not moved since the last one, that row has been ended already.
+        column = self._reporter.config.get_terminal_writer().width_of_current_line
+        is_in_a_row = column not in (0, self._column_at_last_log)
+        self._column_at_last_log = column
+        line_break = "\n" if is_in_a_row else ""
+        self._write(f"{line_break}{words.printable(line)}\n")
 
     def _write(self, text: str) -> None:
-        if self._fd is not None:
+        """Write to the real output. Progress is not worth an error, so a failure is ignored."""
+        if self._output_fd is not None:
             with suppress(OSError):
-                os.write(self._fd, text.encode("ascii", "backslashreplace"))
+                os.write(self._output_fd, text.encode("ascii", "backslashreplace"))
+
+
+def _fit_on_one_row(line: str) -> str:
+    """Escape and cut a line so that it can't wrap: each character then takes one column."""
+    escaped = ascii(line)[1:-1]  # without the quotes that `ascii` adds
+    width = shutil.get_terminal_size().columns - 1
+    return escaped[:width]

@@ -1,143 +1,254 @@
-"""The table at the end of a run."""
+"""The summary of the claims that pytest prints at the end of a run.
+
+A small run lists every claim in full, and so does any run with `-v`. A large run would bury the
+few claims that matter, so it lists only headlines, findings, and those that need attention.
+The sentences come from `reports`. This module chooses among them, and wraps and colours them.
+"""
 
 import shutil
 import textwrap
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import pytest
 
-from pytest_claims.record import ClaimEntry, Omitted, Record
+from pytest_claims.record import Check, ClaimEntry, OmittedClaim, Record
 from pytest_claims.reports import results_tables, sentences, words
+from pytest_claims.reports.advice import advice_on
 
-_INDENT = 14
-_MAX_ROWS = 50  # of a table; the reports have them all
-# Without -v, every claim is listed only if they are few, or fit on a screen.
-_FEW_CLAIMS, _SCREEN_LINES = 10, 30
+# A claim's status, such as "supported", stands in a column of this width. Its statement follows,
+# and its details are indented a little further.
+_STATUS_WIDTH = 14
+_DETAIL_INDENT = _STATUS_WIDTH + 2
 
-Listing = dict[str, list[tuple[ClaimEntry, str]]]  # by heading: each claim, with its text
+_DEFAULT_TERMINAL_SIZE = (100, 24)  # columns and lines, for output that goes to a file
+_MIN_COLUMNS = 60
 
+# These are judgements of what a reader takes in at a glance. The reports have everything.
+_MAX_TABLE_LINES = 50
+_FEW_CLAIMS = 10
+_LINES_ON_A_SCREEN = 30
 
-def _colour(claim: ClaimEntry) -> dict[str, bool]:
-    if claim.outcome == "passed":
-        return {"yellow" if claim.is_unverified else "green": True}
-    return {
-        "red" if claim.outcome == "failed" and claim.verdict != "inconclusive" else "yellow": True
-    }
-
-
-def _details(claim: ClaimEntry) -> list[str]:
-    lines: list[str] = []
-    for check in claim.listed_checks:
-        if check.size:
-            lines += filter(
-                None, [sentences.brief(check), sentences.advice(check), sentences.agreement(check)]
-            )
-            lines += [*sentences.what_was_read(check), *check.notes]
-    lines += dict.fromkeys(note for check in claim.checks if check.table for note in check.notes)
-    lines += filter(None, [words.explanation(claim) or words.breakdown(claim)])
-    if claim.setting:
-        lines.append(f"Rests on: {claim.setting}")
-    if claim.beyond is not None:
-        lines.append(f"Beyond the source. {claim.beyond}")
-    return lines
+_HEADLINES_HEADING = "Headline claims"
 
 
-def _wrapped(text: str, indent: int = 0) -> str:
-    width = max(shutil.get_terminal_size((100, 24)).columns, 60) - indent
-    lines = textwrap.wrap(words.printable(text), width, break_on_hyphens=False)
-    return f"\n{' ' * indent}".join(lines)
+class _ListedClaim(NamedTuple):
+    """A claim, with the wrapped text that the summary prints after its status."""
+
+    claim: ClaimEntry
+    text: str
 
 
-def _text(claim: ClaimEntry, details: list[str], rows: Sequence[str] = ()) -> str:
-    """All that follows its status. A table's rows are not wrapped."""
-    title = _wrapped("(unverified) " * claim.is_unverified + words.title(claim), _INDENT)
-    lines = [title, *rows, *(_wrapped(line, _INDENT + 2) for line in details)]
-    return f"\n{' ' * (_INDENT + 2)}".join(lines)
+# The claims that the summary lists, by the heading that they stand under.
+_Listing = dict[str, list[_ListedClaim]]
 
 
-def _in_full(claim: ClaimEntry) -> str:
-    tables = (words.printable(results_tables.plain(table)) for table in claim.tables)
-    rows = [row for table in tables for row in table.splitlines()[:_MAX_ROWS]]
-    return _text(claim, [*map(results_tables.caption, claim.tables), *_details(claim)], rows)
+def write_summary(reporter: "pytest.TerminalReporter", record: Record) -> None:
+    """Print the section "claims": the claims with their verdicts, and then the run's result."""
+    listing = _list_all(record.claims)
+    is_small = len(record.claims) <= _FEW_CLAIMS or _count_lines(listing) <= _LINES_ON_A_SCREEN
+    lists_all = is_small or _is_verbose(reporter)
+    if not lists_all:
+        listing = _list_essentials(record.claims)
+
+    reporter.write_sep("=", "claims")
+    # The default title only names the root directory, which the reader of a terminal is in.
+    if record.run.title != f"The claims of {reporter.config.rootpath.name}":
+        reporter.write_line(_wrap(words.run_title(record)) + "\n", bold=True)
+    _write_listing(reporter, listing)
+    _write_result_of_run(reporter, record)
+    if not lists_all:
+        reporter.line("-v lists every claim, and so do the reports.")
 
 
-def _in_brief(claim: ClaimEntry) -> str:
-    checks = [check for check in claim.listed_checks if check.size]
-    more = f"; and {words.plural(len(checks) - 1, 'more check')}" * (len(checks) > 1)
-    return _text(claim, [sentences.brief(check) + more for check in checks[:1]])
+def write_left_out(reporter: "pytest.TerminalReporter", omitted: list[OmittedClaim]) -> None:
+    """Print why claims were left out by `claim_left_out`, with their names if they are few.
+
+    The other omitted claims get no line, since the user has deselected them with `-k` or `-m`.
+    """
+    marked = [claim for claim in omitted if claim.reason is not None]
+    for sentence, claims in words.by_reason_left_out(marked).items():
+        reporter.write_line(words.printable(sentence))
+        if len(claims) <= _FEW_CLAIMS or _is_verbose(reporter):
+            test_names = [claim.id.rpartition("::")[2] for claim in claims]
+            reporter.write_line("  " + _wrap(", ".join(test_names), indent=2))
 
 
-def _height(listing: Listing) -> int:
-    return sum(2 + sum(text.count("\n") + 1 for _, text in own) for own in listing.values() if own)
-
-
-def _everything(claims: list[ClaimEntry]) -> Listing:
-    headlines = [claim for claim in claims if claim.is_headline]
-    others = words.sections([claim for claim in claims if not claim.is_headline])
-    sections = {"Headline claims": headlines + others.pop("Headline claims", []), **others}
-    return {name: [(claim, _in_full(claim)) for claim in own] for name, own in sections.items()}
-
-
-def _essentials(claims: list[ClaimEntry]) -> Listing:
-    """As many headlines and findings as fit on a screen, and all that needs attention."""
-    listing: Listing = {"Headline claims": [], "Findings": []}
-    for heading, is_wanted in zip(listing, ("is_headline", "is_finding"), strict=True):
-        for claim in claims:
-            if getattr(claim, is_wanted) and claim.is_as_expected:
-                listing[heading].append((claim, _in_brief(claim)))
-                if _height(listing) > _SCREEN_LINES:
-                    listing[heading].pop()
-                    break
-    troubled = [claim for claim in claims if claim.verdict and words.needs_attention(claim)]
-    return listing | {"Needs attention": [(claim, _in_full(claim)) for claim in troubled]}
+def write_replay(
+    reporter: "pytest.TerminalReporter", seed: int | None, lines_by_claim: dict[str, list[str]]
+) -> None:
+    """Print the values that `--claims-replay` has computed, under the id of each claim."""
+    reporter.write_sep("=", f"claims: replay of seed {seed}, no verdicts")
+    for claim_id, lines in lines_by_claim.items():
+        reporter.write_line(words.printable(claim_id), bold=True)
+        for line in lines:
+            reporter.line(f"  {words.printable(line)}")
 
 
 def _is_verbose(reporter: "pytest.TerminalReporter") -> bool:
     return reporter.config.get_verbosity() > 0
 
 
-def write_summary(reporter: "pytest.TerminalReporter", record: Record) -> None:
-    run, listing = record.run, _everything(record.claims)
-    is_small = len(record.claims) <= _FEW_CLAIMS or _height(listing) <= _SCREEN_LINES
-    if is_quiet := not (is_small or _is_verbose(reporter)):
-        listing = _essentials(record.claims)
-    reporter.write_sep("=", "claims")
-    # The default title only names the root directory, which the reader of a terminal is in.
-    if run.title != f"The claims of {reporter.config.rootpath.name}":
-        reporter.write_line(_wrapped(words.subject(record)) + "\n", bold=True)
-    for heading, claims in listing.items():
-        if claims:
-            reporter.write_line(words.printable(heading), bold=True)
-            for claim, text in claims:
-                reporter.write(claim.status.ljust(_INDENT), **_colour(claim))
-                reporter.line(text)
-            reporter.line("")
-    colour = {"red" if not record.passed else "green" if record.has_verdicts else "yellow": True}
-    reporter.line(f"{words.outcome(record)}: {words.tally(record)}.", bold=True, **colour)
-    for problem in run.problems:
+def _write_listing(reporter: "pytest.TerminalReporter", listing: _Listing) -> None:
+    """Print each heading that has claims, and below it each claim's status and text."""
+    for heading, listed_claims in listing.items():
+        if not listed_claims:
+            continue
+        reporter.write_line(words.printable(heading), bold=True)
+        for claim, text in listed_claims:
+            markup = {_colour_of_claim(claim): True}
+            reporter.write(claim.status.ljust(_STATUS_WIDTH), **markup)
+            reporter.line(text)
+        reporter.line("")
+
+
+def _write_result_of_run(reporter: "pytest.TerminalReporter", record: Record) -> None:
+    """Print whether the run has passed, its problems and warnings, and facts such as its seeds."""
+    markup = {"bold": True, _colour_of_run(record): True}
+    reporter.line(f"{words.outcome(record)}: {words.tally(record)}.", **markup)
+    for problem in record.run.problems:
         reporter.line(words.printable(problem), red=True)
-    for warning in run.warnings:
+    for warning in record.run.warnings:
         reporter.line(words.printable(f"Warning: {warning}"), yellow=True)
-    for fact in words.facts(record):
-        reporter.line(_wrapped(fact))
-    if is_quiet:
-        reporter.line("-v lists every claim, and so do the reports.")
+    for fact in words.run_facts(record):
+        reporter.line(_wrap(fact))
 
 
-def write_left_out(reporter: "pytest.TerminalReporter", omitted: list[Omitted]) -> None:
-    """Not those that the user's own -k or -m has passed over."""
-    for why, claims in words.left_out([c for c in omitted if c.reason is not None]).items():
-        reporter.write_line(words.printable(why))
-        if len(claims) <= _FEW_CLAIMS or _is_verbose(reporter):
-            names = ", ".join(claim.id.rpartition("::")[2] for claim in claims)
-            reporter.write_line("  " + _wrapped(names, 2))
+def _colour_of_claim(claim: ClaimEntry) -> str:
+    """Return green for a verified pass, red for a definite failure, and otherwise yellow."""
+    if claim.outcome == "passed" and not claim.is_unverified:
+        return "green"
+    if claim.outcome == "failed" and claim.verdict != "inconclusive":
+        return "red"
+    return "yellow"
 
 
-def write_replay(
-    reporter: "pytest.TerminalReporter", seed: int | None, replayed: dict[str, list[str]]
-) -> None:
-    reporter.write_sep("=", f"claims: replay of seed {seed}, no verdicts")
-    for claim, lines in replayed.items():
-        reporter.write_line(words.printable(claim), bold=True)
-        for line in lines:
-            reporter.line(f"  {words.printable(line)}")
+def _colour_of_run(record: Record) -> str:
+    """Return red for a failed run, yellow for one that has decided nothing, and otherwise green."""
+    if not record.passed:
+        return "red"
+    return "green" if record.has_verdicts else "yellow"
+
+
+def _list_all(claims: list[ClaimEntry]) -> _Listing:
+    """List every claim in full: the headlines first, and then the others by section."""
+    headlines = [claim for claim in claims if claim.is_headline]
+    others = [claim for claim in claims if not claim.is_headline]
+    listing = {_HEADLINES_HEADING: [_in_full(claim) for claim in headlines]}
+    for heading, section in words.by_section(others).items():
+        # An author's section may have the same heading as the headlines.
+        listing.setdefault(heading, []).extend(_in_full(claim) for claim in section)
+    return listing
+
+
+def _list_essentials(claims: list[ClaimEntry]) -> _Listing:
+    """List in brief the headlines and findings that fit on a screen, and in full all trouble."""
+    as_expected = [claim for claim in claims if claim.is_as_expected]
+    headlines = [claim for claim in as_expected if claim.is_headline]
+    findings = [claim for claim in as_expected if claim.is_finding]
+    troubled = [claim for claim in claims if claim.verdict and words.needs_attention(claim)]
+
+    listing: _Listing = {}
+    _add_while_they_fit(listing, _HEADLINES_HEADING, headlines)
+    _add_while_they_fit(listing, "Findings", findings)
+    listing["Needs attention"] = [_in_full(claim) for claim in troubled]
+    return listing
+
+
+def _add_while_they_fit(listing: _Listing, heading: str, claims: list[ClaimEntry]) -> None:
+    """Add claims in brief under a new heading, until one would make the listing exceed a screen."""
+    listing[heading] = []
+    for claim in claims:
+        listing[heading].append(_in_brief(claim))
+        if _count_lines(listing) > _LINES_ON_A_SCREEN:
+            listing[heading].pop()
+            return
+
+
+def _count_lines(listing: _Listing) -> int:
+    """Count the lines that `_write_listing` would print."""
+    count = 0
+    for listed_claims in listing.values():
+        if listed_claims:
+            count += 2  # the heading, and the blank line at the end
+            count += sum(listed.text.count("\n") + 1 for listed in listed_claims)
+    return count
+
+
+def _in_full(claim: ClaimEntry) -> _ListedClaim:
+    """Lay a claim out with its tables, its checks and all notes."""
+    table_lines = []
+    for table in claim.tables:
+        text = words.printable(results_tables.plain(table))
+        table_lines += text.splitlines()[:_MAX_TABLE_LINES]
+    captions = [results_tables.caption(table) for table in claim.tables]
+    return _lay_out(claim, [*captions, *_details_of_claim(claim)], table_lines)
+
+
+def _in_brief(claim: ClaimEntry) -> _ListedClaim:
+    """Lay a claim out with one sentence, on its first check."""
+    checks = _checks_with_values(claim)
+    if not checks:
+        return _lay_out(claim, details=[])
+    sentence = sentences.brief(checks[0])
+    if len(checks) > 1:
+        sentence += f"; and {words.plural(len(checks) - 1, 'more check')}"
+    return _lay_out(claim, details=[sentence])
+
+
+def _checks_with_values(claim: ClaimEntry) -> list[Check]:
+    """Return the checks that get a sentence: those that have a sample, and are in no table."""
+    return [check for check in claim.listed_checks if check.size]
+
+
+def _details_of_claim(claim: ClaimEntry) -> list[str]:
+    """Return the sentences below a claim's statement: on its checks, its ending and its marks."""
+    details = []
+    for check in _checks_with_values(claim):
+        details += _details_of_check(check)
+
+    notes_of_cells = []
+    for check in claim.checks:
+        if check.table:
+            notes_of_cells += check.notes
+    details += dict.fromkeys(notes_of_cells)  # many cells may have the same note
+
+    explanation = words.expect_refuted_note(claim) or words.why_undecided(claim)
+    if explanation:
+        details.append(explanation)
+    if claim.setting:
+        details.append(f"Rests on: {claim.setting}")
+    if claim.beyond is not None:
+        details.append(f"Beyond the source. {claim.beyond}")
+    return details
+
+
+def _details_of_check(check: Check) -> list[str]:
+    """Return the sentences on one check: its result, any advice, what it has read, its notes."""
+    optional = [sentences.brief(check), advice_on(check), sentences.agreement(check)]
+    present = [sentence for sentence in optional if sentence]
+    return [*present, *sentences.what_was_read(check), *check.notes]
+
+
+def _lay_out(
+    claim: ClaimEntry, details: list[str], table_lines: Sequence[str] = ()
+) -> _ListedClaim:
+    """Put a claim's statement, tables and details below each other. Tables are not wrapped."""
+    statement = words.title(claim)
+    if claim.is_unverified:
+        statement = f"(unverified) {statement}"
+    blocks = [_wrap(statement, _STATUS_WIDTH), *table_lines]
+    blocks += [_wrap(detail, _DETAIL_INDENT) for detail in details]
+    return _ListedClaim(claim, _join_indented(blocks, _DETAIL_INDENT))
+
+
+def _wrap(text: str, indent: int = 0) -> str:
+    """Wrap a text to the terminal's width, given that it starts in the column `indent`."""
+    columns = max(shutil.get_terminal_size(_DEFAULT_TERMINAL_SIZE).columns, _MIN_COLUMNS)
+    lines = textwrap.wrap(words.printable(text), columns - indent, break_on_hyphens=False)
+    return _join_indented(lines, indent)
+
+
+def _join_indented(lines: list[str], indent: int) -> str:
+    """Join lines, and indent all but the first, which continues what is printed before it."""
+    return ("\n" + " " * indent).join(lines)

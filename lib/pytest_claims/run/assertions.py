@@ -1,10 +1,22 @@
-"""Telling a failed assertion on a check from a bug in the code that follows the check."""
+"""Telling a failed assertion on a check from a bug in the code that follows the check.
+
+In a claim that is marked `expect_refuted`, the refuted check returns, and the test's code goes on.
+That code may take support for granted:
+
+    check = claim.greater(a, b)
+    gain = check.estimate
+    assert gain > 0
+
+Such a failure only repeats the finding, and is forgiven. Any other exception makes the claim an
+error. To tell them apart, this module reads the source of the failing line, and looks for a
+variable that holds a check or was computed from one. It follows only plain assignments within a
+function. Where it has no source, or loses the trail, the failure counts as an error.
+"""
 
 import ast
 import linecache
 import traceback
 from collections.abc import Sequence
-from contextlib import suppress
 from types import FrameType
 
 from pytest_claims.checks.claim import Claim
@@ -12,33 +24,57 @@ from pytest_claims.record import Check
 
 
 def is_assertion_on(checks: Sequence[Check], error: BaseException | None) -> bool:
-    """As `assert check.estimate > 0` is, or an assertion on a value that was taken from it."""
+    """Say whether `error` is a failed assertion on one of the checks, or on a value taken from one.
+
+    Every frame of the traceback counts, since the assertion may lie in a helper such as
+    `np.testing.assert_allclose(check.estimate, 1)`.
+    """
     if not isinstance(error, AssertionError):
         return False
-    return any(_line_uses(checks, *place) for place in traceback.walk_tb(error.__traceback__))
+    frames_and_lines = traceback.walk_tb(error.__traceback__)
+    return any(_line_uses_a_check(frame, line, checks) for frame, line in frames_and_lines)
 
 
-def _line_uses(checks: Sequence[Check], frame: FrameType, line: int) -> bool:
-    names = {
+def _line_uses_a_check(frame: FrameType, line: int, checks: Sequence[Check]) -> bool:
+    """Say whether the statement at a frame's line mentions a variable that stems from a check."""
+    # The claim itself counts too, for `assert claim.greater(a, b).estimate > 0`.
+    from_checks = {
         name
         for name, value in frame.f_locals.items()
         if isinstance(value, Claim) or any(value is check for check in checks)
     }
-    with suppress(SyntaxError, ValueError):
-        tree = ast.parse("".join(linecache.getlines(frame.f_code.co_filename)) if names else "")
-        statements = [
-            n for n in ast.walk(tree) if isinstance(n, ast.Assign | ast.Assert | ast.Expr)
-        ]
-        for statement in sorted(statements, key=lambda node: node.lineno):
-            if frame.f_code.co_firstlineno <= statement.lineno <= line:
-                mentioned = {n.id for n in ast.walk(statement) if isinstance(n, ast.Name)}
-                if line <= (statement.end_lineno or 0):
-                    return bool(mentioned & names)
-                if isinstance(statement, ast.Assign) and mentioned & names:
-                    names |= {
-                        node.id
-                        for target in statement.targets
-                        for node in ast.walk(target)
-                        if isinstance(node, ast.Name)
-                    }
+    if not from_checks:
+        return False
+    for statement in _statements_up_to(frame, line):
+        uses_a_check = bool(_variables_in(statement) & from_checks)
+        is_failing_statement = line <= (statement.end_lineno or 0)
+        if is_failing_statement:
+            return uses_a_check
+        if uses_a_check and isinstance(statement, ast.Assign):
+            for target in statement.targets:
+                from_checks |= _variables_in(target)
     return False
+
+
+def _statements_up_to(frame: FrameType, last_line: int) -> list[ast.stmt]:
+    """Return the assignments, assertions and calls of a frame's function, in order, up to a line.
+
+    The list is empty if the source can't be read.
+    """
+    source = "".join(linecache.getlines(frame.f_code.co_filename))
+    try:
+        module = ast.parse(source)
+    except (SyntaxError, ValueError):
+        return []
+    first_line = frame.f_code.co_firstlineno
+    statements: list[ast.stmt] = [
+        node
+        for node in ast.walk(module)
+        if isinstance(node, ast.Assign | ast.Assert | ast.Expr)
+        and first_line <= node.lineno <= last_line
+    ]
+    return sorted(statements, key=lambda statement: statement.lineno)
+
+
+def _variables_in(code: ast.AST) -> set[str]:
+    return {node.id for node in ast.walk(code) if isinstance(node, ast.Name)}

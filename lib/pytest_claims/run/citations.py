@@ -1,4 +1,4 @@
-"""Looking a claim's phrases up in the source text, before any of its trials run."""
+"""Looking up a claim's cited phrases in the source text, before any of its trials run."""
 
 from collections.abc import Iterable
 
@@ -7,9 +7,14 @@ from pytest_claims.record import Citation
 from pytest_claims.texts.source import SourceText
 
 
-def located(phrases: Iterable[object], source: SourceText | None) -> list[Citation]:
-    """Raises ClaimError, naming every phrase that the source does not have exactly once."""
-    found, problems = [], []
+def look_up_citations(phrases: Iterable[object], source: SourceText | None) -> list[Citation]:
+    """Return a citation for each distinct phrase, with a digest of the paragraph that holds it.
+
+    The digest lets a later run notice that the paragraph has been edited. A run without a source
+    text gets no digests. A ClaimError names every phrase that the text does not have exactly once.
+    """
+    citations: dict[str, Citation] = {}
+    problems = []
     for phrase in phrases:
         if not isinstance(phrase, str) or not phrase.strip():
             raise ClaimError(
@@ -20,7 +25,7 @@ def located(phrases: Iterable[object], source: SourceText | None) -> list[Citati
         except ClaimError as error:
             problems.append(str(error))
         else:
-            found.append(Citation(phrase, digest))
+            citations[phrase] = Citation(phrase, digest)
     if problems:
         raise ClaimError("\n".join(problems))
-    return list({citation.phrase: citation for citation in found}.values())
+    return list(citations.values())

@@ -1,16 +1,23 @@
-"""One claim, from its first check to its verdict."""
+"""One claim, from its first check to its verdict.
 
+The user's code calls the verbs of a `Claim`. Each verb hands its questions to the claim's
+`ClaimRun`, which has them decided on trials or on recorded runs. The `ClaimRun` keeps every check,
+also one that ends in an exception, before the user's code sees anything. So the claim's verdict
+stays true whatever that code does with the exception.
+
+Whoever drives the run, pytest or a `Session`, calls `begin` before the claim's code, `conclude`
+after it, and then gives `as_finished()` to the recorder.
+"""
+
+import dataclasses
 from collections.abc import Callable
-from dataclasses import replace as with_fields
 from typing import NoReturn, TypeVar
 from unittest import SkipTest
 
-from msgspec import Struct
-from msgspec.structs import asdict, replace
+from msgspec import Struct, structs
 
 from pytest_claims.checks.claim import Claim
 from pytest_claims.checks.decide import Aborted
-from pytest_claims.checks.figure_values import FigureValues
 from pytest_claims.checks.figures import FigureRequest
 from pytest_claims.checks.on_rows import summary_check
 from pytest_claims.checks.on_rows.recorded_check import RecordedCheck
@@ -21,194 +28,231 @@ from pytest_claims.checks.question import Question
 from pytest_claims.checks.recording import unanswered
 from pytest_claims.checks.results_table import CellPosition, DecidedCheck, TableRequest
 from pytest_claims.errors import CheckFailed, ClaimError, explain
-from pytest_claims.record import Check, ClaimEntry, Figure, TableEntry, Verb
-from pytest_claims.reports.shown import ShownCheck, ShownTable
-from pytest_claims.run.assertions import is_assertion_on
-from pytest_claims.run.judgement import Judgement, failure_of, misuse, of_checks
+from pytest_claims.quantities.quantity import Quantity
+from pytest_claims.record import Check, ClaimEntry, TableEntry, Verb
+from pytest_claims.reports.shown import ShownCheck, Table
+from pytest_claims.run.claim_figures import ClaimFigures
+from pytest_claims.run.judgement import ClaimEnding, Judgement, failure_of, judge
 from pytest_claims.run.location import location_of
-from pytest_claims.trials.changes.stretches import OpenClaim, open_claim
+from pytest_claims.trials.changes.sections import ClaimSection, running_section
 from pytest_claims.trials.engine import Engine
-from pytest_claims.trials.experiments.properties import PropertyLeftOut
 
-T = TypeVar("T")
+__tracebackhide__ = True
+
+_Built = TypeVar("_Built")
 
 
-class ClaimResult(Struct):
-    """All that the recorder needs to know of a claim."""
+class FinishedClaim(Struct):
+    """All that the recorder needs to know of a claim. It can be sent to another process."""
 
-    claim: ClaimEntry
-    uses: list[TrialUse] = []
-    repeated: int = 0
-    calls: int = 0
-    replayed: list[str] = []
-    warnings: list[str] = []
+    entry: ClaimEntry
+    trial_uses: list[TrialUse] = []  # one for each time that a check read a trial's result
+    repeat_count: int = 0  # the trials that were run again to verify checks
+    call_count: int = 0  # the calls of experiments on examples, whether or not a check read them
+    replay_lines: list[str] = []  # what `--claims-replay` prints for this claim
+    warnings: list[str] = []  # all that the claim's process has had so far
 
 
 class ClaimRun:
-    """Runs the checks that one claim makes, and then judges the claim."""
+    """Decides the checks that one claim makes, and then judges the claim.
+
+    Its attribute `claim` has the verbs, and is what the user's code is given.
+    """
 
     def __init__(
-        self, entry: ClaimEntry, engine: Engine, announce: Announce, raises: bool = False
+        self,
+        entry: ClaimEntry,
+        engine: Engine,
+        announce: Announce,
+        raises_on_failure: bool = False,
     ) -> None:
-        """With `raises`, a verb raises CheckFailed where its check fails the claim."""
-        self._entry, self._engine, self._raises = entry, engine, raises
-        self._trials = TrialChecks(engine, announce)
-        self._open = OpenClaim(engine.keys.is_project)
-        self._checks: list[Check] = []
-        self._returned: list[Check] = []  # the objects that the claim's code has been given
-        self._keys: set[str] = set()
+        """Prepare to run the claim of `entry`, which has no checks yet.
+
+        `announce` is called before each seed runs. With `raises_on_failure`, as under pytest, a
+        verb raises CheckFailed if its check fails the claim.
+        """
+        self._entry = entry
+        self._engine = engine
+        self._settings = engine.settings
+        self._raises_on_failure = raises_on_failure
+        self._trial_checks = TrialChecks(engine, announce)
+        self._figures = ClaimFigures(self._trial_checks, self._settings.root)
+        # While this is the running section of the user's code, a check refuses an experiment
+        # whose variables the claim has changed since it called `trial`.
+        self._code_section = ClaimSection(engine.keys.is_project)
+        self._checks: list[Check] = []  # as the record will hold them
+        self._returned_checks: list[Check] = []  # the objects that the claim's code was given
         self._tables: list[TableEntry] = []
-        self._figures_to_draw: list[FigureValues] = []
-        self._figures: list[Figure] = []
-        self._replayed: list[str] = []
-        self._part_failed: str | None = None
-        self._latest_error: BaseException | None = None
-        self.claim = Claim(self, engine.settings)
+        self._record_keys: set[str] = set()  # of the checks and tables so far
+        self._replay_lines: list[str] = []
+        self._noted_error: str | None = None  # see `note_error`
+        self._latest_check_error: BaseException | None = None
+        self.claim = Claim(self, self._settings)
+
+    # The methods for pytest and a Session
 
     def begin(self) -> None:
-        """The claim's own code is about to run."""
-        open_claim.set(self._open)
+        """Note that the claim's own code is about to run."""
+        running_section.set(self._code_section)
+
+    def note_error(self, error: BaseException, prefix: str = "") -> None:
+        """Make the claim an error for an exception that does not end its code, as in a subtest.
+
+        The first such exception gives the claim's message, after `prefix`. A CheckFailed is
+        ignored, since its check has been kept already.
+        """
+        if not isinstance(error, CheckFailed) and not self._noted_error:
+            self._noted_error = prefix + explain(error)
 
     def conclude(
         self,
         raised: BaseException | None = None,
-        skipped: bool = False,
+        was_skipped: bool = False,
         may_run_trials: bool = True,
     ) -> Judgement:
-        """Judge the claim, and draw its figures.
+        """Judge the claim now that its code has ended, and draw its figures if it has a verdict.
 
-        `raised` is what ended the claim's code, and `skipped` whether that was a skip. Without
-        `may_run_trials`, the figures that would need further trials are left out.
+        `raised` is the exception that ended the code, and `was_skipped` whether that is a skip.
+        Without `may_run_trials`, the figures that would need further trials are left out.
         """
-        __tracebackhide__ = True
-        open_claim.set(None)
-        if skipped and raised is self._latest_error:  # the experiment itself skipped
-            self._checks[-1] = replace(self._checks[-1], verdict=None, error=None, replay=None)
-        judgement = self._judge(raised, skipped)
-        if judgement.verdict not in (None, "error"):
-            open_claim.set(self._open)  # so that a figure's trials notice a changed variable
-            try:
-                self._draw_figures(may_run_trials)
-            except KeyboardInterrupt:
-                raise
-            except BaseException as error:  # an experiment may also exit, skip or time out
-                # A picture that fails must not hide a red verdict, nor pass unnoticed.
-                if judgement.outcome != "failed":
-                    return Judgement("error", "failed", _as_error_of_figure(error))
-                self._engine.warn(f"A figure of {self._entry.id} is missing: {explain(error)}")
-            finally:
-                open_claim.set(None)
+        running_section.set(None)
+        if was_skipped and raised is self._latest_check_error:
+            # An experiment has skipped. Its check was kept as an error, but only lacks a verdict.
+            self._checks[-1] = structs.replace(
+                self._checks[-1], verdict=None, error=None, replay=None
+            )
+        ending = ClaimEnding(
+            checks=self._checks,
+            returned_checks=self._returned_checks,
+            expect_refuted=self._entry.expect_refuted,
+            raised=raised,
+            was_skipped=was_skipped,
+            noted_error=self._noted_error,
+        )
+        judgement = judge(ending, self._settings.allow_inconclusive)
+        if judgement.verdict in (None, "error"):
+            return judgement
+        return self._draw_figures(judgement, may_run_trials)
+
+    def _draw_figures(self, judgement: Judgement, may_run_trials: bool) -> Judgement:
+        """Draw the figures. Return `judgement`, or an error in its place if a figure fails.
+
+        A claim that has failed anyway keeps its verdict, and the figure's failure is a warning.
+        """
+        running_section.set(self._code_section)  # so that the trials notice a changed variable
+        try:
+            self._figures.draw(may_run_trials)
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:  # an experiment may also exit, skip or time out
+            if judgement.outcome != "failed":
+                return Judgement.of_error(_as_failure_of_figure(error))
+            self._engine.warn(f"A figure of {self._entry.id} is missing: {explain(error)}")
+        finally:
+            running_section.set(None)
         return judgement
 
-    def add_figure(self, request: FigureRequest) -> None:
-        figure = FigureValues(request, self._trials, self._engine.settings.root)
-        self._figures_to_draw.append(figure)
-        figure.collect_while_patched()
+    def as_finished(self) -> FinishedClaim:
+        """Return what the claim has found. The caller fills in the entry's verdict and outcome."""
+        entry = structs.replace(
+            self._entry, checks=self._checks, tables=self._tables, figures=self._figures.drawn
+        )
+        return FinishedClaim(
+            entry,
+            trial_uses=self._trial_checks.uses,
+            repeat_count=self._trial_checks.repeated,
+            call_count=self._trial_checks.calls,
+            replay_lines=self._replay_lines,
+            warnings=self._engine.warnings,
+        )
 
-    def _draw_figures(self, may_run_trials: bool) -> None:
-        __tracebackhide__ = True
-        for figure in self._figures_to_draw:
-            if not may_run_trials and figure.needs_trials():
-                continue
-            try:
-                drawn = figure.request.render(figure.at_the_end())
-            except PropertyLeftOut:  # the function that draws has read it
-                if not may_run_trials:
-                    continue
-                drawn = figure.request.render(figure.at_the_end(with_all_properties=True))
-            self._figures.append(drawn)
-
-    def _collect_for_figures(self) -> None:
-        for figure in self._figures_to_draw:
-            figure.collect_while_patched()
-
-    def note_failed_part(self, error: BaseException, lead: str) -> None:
-        """Something failed, such as a subtest, and the claim's code may go on."""
-        if not isinstance(error, CheckFailed):
-            self._part_failed = self._part_failed or lead + explain(error)
-
-    def result(self, **ending: object) -> ClaimResult:
-        """`ending` has the entry's verdict, outcome, message and seconds."""
-        parts = {"checks": self._checks, "tables": self._tables, "figures": self._figures}
-        entry = replace(self._entry, **parts, **ending)
-        trials = self._trials.uses, self._trials.repeated, self._trials.calls
-        return ClaimResult(entry, *trials, self._replayed, self._engine.warnings)
+    # The methods for the verbs of a Claim
 
     def run_checks(
         self, verb: Verb, label: object, build: Callable[[Question], list[Question]]
     ) -> list[Check]:
-        """One rival's red verdict or error does not keep the later ones from being decided."""
-        __tracebackhide__ = True
-        checks, errors = [], []
-        self._trials.begin_verb(f"{self._entry.id}#{len(self._checks)}")
-        for question in self._built(verb, label, build):
+        """Decide the checks of one call of a verb: a single check, or one for each rival.
+
+        `build` makes the questions out of a blank one, and raises if the verb was misused.
+        """
+        self._begin_verb()
+        questions = self._build_questions(verb, label, build)
+        checks = self._decide_all(questions)
+        self._figures.collect_while_patched()
+        failed_checks = [check for check in checks if self._fails_the_claim(check)]
+        if failed_checks and self._raises_on_failure:
+            raise failure_of(failed_checks)
+        self._returned_checks += checks
+        return checks
+
+    def run_table(self, label: object, build: Callable[[Question], TableRequest]) -> Table:
+        """Measure each cell of a table, which `build` lays out from a blank question."""
+        self._begin_verb()
+        request = self._build_questions("measure", label, build)
+        # Each cell's question starts out with the label that the author gave to the table.
+        table_label = next(iter(request.questions.values())).label
+        table_name = table_label or f"table {len(self._tables) + 1}"
+        table_key = self._new_record_key(table_name)
+
+        cells: dict[CellPosition, DecidedCheck] = {}
+        for position, question in request.questions.items():
+            row, column = position
+            cell_label = f"{table_name}: {request.rows[row]}, {request.columns[column]}"
+            cell_question = dataclasses.replace(question, table=table_key, label=cell_label)
+            cells[position] = self._decide_and_keep(cell_question)
+
+        if self._settings.replay is not None:  # a replay measures nothing, so the table is empty
+            entry = request.entry(table_key, table_label, {})
+        else:
+            self._figures.collect_while_patched()
+            entry = request.entry(table_key, table_label, cells)
+            self._tables.append(entry)
+        return Table(**structs.asdict(entry))
+
+    def add_figure(self, request: FigureRequest) -> None:
+        """Keep a figure, to be drawn when the claim ends."""
+        self._figures.add(request)
+
+    def _begin_verb(self) -> None:
+        """Tell the trials that a new call of a verb starts, under a name that every run repeats."""
+        self._trial_checks.begin_verb(f"{self._entry.id}#{len(self._checks)}")
+
+    def _build_questions(
+        self, verb: Verb, label: object, build: Callable[[Question], _Built]
+    ) -> _Built:
+        """Call a verb's `build` on a blank question. Keep a misuse as a check with an error."""
+        blank = Question(
+            key="",
+            label=None if label is None else str(label),
+            verb=verb,
+            expects_refutation=self._entry.expect_refuted is not None,
+        )
+        try:
+            return build(blank)
+        except BaseException as error:
+            aborted = Aborted(unanswered(self._with_record_key(blank)), error)
+        self._keep_and_raise(aborted)
+
+    def _decide_all(self, questions: list[Question]) -> list[Check]:
+        """Decide every question even if some raise, and then raise the first of those errors."""
+        checks = []
+        errors = []
+        for question in questions:
             try:
-                checks.append(_shown(self._decide(question)))
-            except SkipTest:
+                checks.append(_as_returned_check(self._decide_and_keep(question)))
+            except SkipTest:  # unlike pytest's skip, it is an Exception
                 raise
             except Exception as error:
                 errors.append(error)
         if errors:
             raise errors[0]
-        self._collect_for_figures()
-        # A verdict that does not fail the claim must not raise: that would hide later checks.
-        failing = ["refuted"] * (self._entry.expect_refuted is None)
-        failing += ["inconclusive"] * (not self._engine.settings.allow_inconclusive)
-        if self._raises and (red := [check for check in checks if check.verdict in failing]):
-            raise failure_of(red)
-        self._returned += checks
         return checks
 
-    def run_table(self, label: object, build: Callable[[Question], TableRequest]) -> ShownTable:
-        __tracebackhide__ = True
-        decided: dict[CellPosition, DecidedCheck] = {}
-        self._trials.begin_verb(f"{self._entry.id}#{len(self._checks)}")
-        request = self._built("measure", label, build)
-        given = next(iter(request.questions.values())).label
-        name = given or f"table {len(self._tables) + 1}"
-        key, is_replay = self._new_key(name), self._engine.settings.replay is not None
-        for (r, c), question in request.questions.items():
-            cell = f"{name}: {request.rows[r]}, {request.columns[c]}"
-            decided[r, c] = self._decide(with_fields(question, table=key, label=cell))
-        if is_replay:
-            return ShownTable(**asdict(request.entry(key, given, {})))
-        self._collect_for_figures()
-        self._tables.append(request.entry(key, given, decided))
-        return ShownTable(**asdict(self._tables[-1]))
-
-    def _new_key(self, label: str | None) -> str:
-        position = len(self._checks) + 1
-        key = f"{self._entry.key}#{label or position}"
-        key += f"#{position}" if key in self._keys else ""
-        self._keys.add(key)
-        return key
-
-    def _built(self, verb: Verb, label: object, build: Callable[[Question], T]) -> T:
-        """Misuse is kept as a check that ended in an error, whatever the caller does with it."""
-        __tracebackhide__ = True
-        marked = self._entry.expect_refuted is not None
-        blank = Question("", None if label is None else str(label), verb, expects_refutation=marked)
+    def _decide_and_keep(self, question: Question) -> DecidedCheck:
+        """Decide one question, and keep its check for the record even if that raises."""
+        question = self._with_record_key(question)
         try:
-            return build(blank)
-        except BaseException as error:
-            aborted = Aborted(unanswered(with_fields(blank, key=self._new_key(blank.label))), error)
-        self._fail(aborted)
-
-    def _decide(self, question: Question) -> DecidedCheck:
-        """Keeps the check's true verdict, whatever the caller does with an exception."""
-        __tracebackhide__ = True
-        settings = self._engine.settings
-        question = with_fields(question, key=self._new_key(question.label))
-        try:
-            if settings.replay is not None:
-                decided = DecidedCheck(unanswered(question), None)
-                self._replay(question, settings.replay)
-            elif question.summaries:
-                decided = summary_check.decide(question, settings.root, self._trials)
-            elif question.is_recorded:
-                decided = RecordedCheck(settings.root, self._trials).decide(question)
-            else:
-                decided = self._trials.decide(question)
+            decided = self._decide(question)
             decided = decided._replace(check=with_unit_checked(question, decided.check))
         except Aborted as error:
             aborted = error
@@ -217,55 +261,84 @@ class ClaimRun:
         else:
             self._checks.append(decided.check)
             return decided
-        self._fail(aborted)
+        # This stands outside the handlers, or else the user's traceback would also show Aborted.
+        self._keep_and_raise(aborted)
 
-    def _fail(self, aborted: Aborted) -> NoReturn:
-        __tracebackhide__ = True
-        self._checks.append(aborted.check)
-        self._latest_error = error = aborted.error
-        location = location_of(error, self._engine.settings.root)
-        self._entry.location = location or self._entry.location
-        raise error
+    def _decide(self, question: Question) -> DecidedCheck:
+        """Hand a question to the code that decides its kind. A replay leaves it unanswered."""
+        root = self._settings.root
+        if self._settings.replay is not None:
+            self._replay(question, self._settings.replay)
+            return DecidedCheck(unanswered(question), sample=None)
+        if question.summaries:
+            return summary_check.decide(question, root, self._trial_checks)
+        if question.is_recorded:
+            return RecordedCheck(root, self._trial_checks).decide(question)
+        return self._trial_checks.decide(question)
 
     def _replay(self, question: Question, seed: int) -> None:
-        __tracebackhide__ = True
-        if question.experiments:
-            tasks = [[part] for each in question.summaries for part in each.parts]
-            for sides in tasks or [list(question.sides)]:
-                if own := [side for side in sides if not side.columns]:
-                    self._replayed += self._trials.replay(with_fields(question, sides=own), seed)
+        """Run a question's experiments on one seed, and keep the lines that show their values."""
+        if not question.experiments:
+            return
+        # A summary has no value on a single seed, so each of its parts is replayed on its own.
+        parts: list[Quantity] = []
+        for summary in question.summaries:
+            parts += summary.parts
+        groups_of_sides = [[part] for part in parts] or [list(question.sides)]
+        for sides in groups_of_sides:
+            unrecorded_sides = [side for side in sides if not side.columns]
+            if unrecorded_sides:
+                replayed = dataclasses.replace(question, sides=unrecorded_sides)
+                self._replay_lines += self._trial_checks.replay(replayed, seed)
 
-    def _judge(self, raised: BaseException | None, skipped: bool) -> Judgement:
-        expect_refuted = self._entry.expect_refuted
-        if expect_refuted == "":
-            return misuse('expect_refuted needs a reason: @pytest.mark.expect_refuted("why").')
-        verdicts = {check.verdict for check in self._checks} - {"measured"}
-        is_finding = expect_refuted and verdicts == {"refuted"} and not self._part_failed
-        if is_finding and (skipped or is_assertion_on(self._returned, raised)):
-            raised = None  # the code after a check may take its support for granted
-        if raised and not skipped and not isinstance(raised, CheckFailed):
-            return Judgement("error", "failed", raised)
-        if self._part_failed:
-            return misuse(self._part_failed)
-        allowed = self._engine.settings.allow_inconclusive
-        judgement = of_checks(self._checks, expect_refuted, skipped, allowed)
-        if judgement.outcome == "skipped":
-            return judgement._replace(reason=judgement.reason or raised)
-        if judgement.outcome == "passed" and raised:
-            return Judgement("error", "failed", raised)
-        return judgement
+    def _keep_and_raise(self, aborted: Aborted) -> NoReturn:
+        """Keep a check that has ended in an error, and raise that error for the claim's code."""
+        error = aborted.error
+        self._checks.append(aborted.check)
+        self._latest_check_error = error
+        self._entry.location = location_of(error, self._settings.root) or self._entry.location
+        raise error
+
+    def _fails_the_claim(self, check: Check) -> bool:
+        """Say whether a check's verdict fails the claim.
+
+        No other verdict may raise, since that would keep the claim's later checks from running.
+        """
+        if check.verdict == "refuted":
+            return self._entry.expect_refuted is None
+        return check.verdict == "inconclusive" and not self._settings.allow_inconclusive
+
+    def _with_record_key(self, question: Question) -> Question:
+        return dataclasses.replace(question, key=self._new_record_key(question.label))
+
+    def _new_record_key(self, label: str | None) -> str:
+        """Make the record key of the next check or table: the claim's, "#", and its label.
+
+        Its position among the checks stands in for a missing label, and follows a repeated one.
+        """
+        position = len(self._checks) + 1
+        key = f"{self._entry.key}#{label or position}"
+        if key in self._record_keys:
+            key += f"#{position}"
+        self._record_keys.add(key)
+        return key
 
 
-def _as_error_of_figure(error: BaseException) -> Exception:
-    """Wrap what pytest would not report as a failure, such as a skip."""
+def _as_failure_of_figure(error: BaseException) -> Exception:
+    """Note on an error that a figure raised it. Wrap one that pytest would not call a failure."""
     failure = error if isinstance(error, Exception) else ClaimError(explain(error))
     failure.add_note("Raised while drawing a figure.")
     return failure
 
 
-def _shown(decided: DecidedCheck) -> Check:
-    """A measurement has all its values, of which the record may keep only a part."""
+def _as_returned_check(decided: DecidedCheck) -> Check:
+    """Make the object that a verb returns for a check, which prints as its sentence.
+
+    The record keeps only a part of a very long sample. A measurement gets all its values back,
+    since the user may compute with them.
+    """
     check, sample = decided
     if check.is_measurement and sample and len(sample.values) > len(check.values):
-        check = replace(check, values=sample.values.tolist(), seeds=[*range(len(sample.values))])
-    return ShownCheck(**asdict(check))
+        positions = list(range(len(sample.values)))
+        check = structs.replace(check, values=sample.values.tolist(), seeds=positions)
+    return ShownCheck(**structs.asdict(check))

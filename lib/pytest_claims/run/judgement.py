@@ -1,59 +1,145 @@
-"""From a claim's checks, and how its code ended, to its verdict."""
+"""Turning a claim's checks, and the way its code ended, into one verdict and an outcome.
 
+The verdict comes from the checks that were made, and not from the exceptions that the claim's code
+let through. So no `try`, and no skip after the fact, can hide a check that failed. The first of
+these that applies decides:
+
+1. An exception, a misuse or a check that ended in an error makes the claim an error.
+2. A skip leaves it without a verdict, unless a check has been refuted or inconclusive before.
+3. Otherwise the worst check counts: refuted, then inconclusive, then supported, then measured.
+
+The mark `expect_refuted` leaves the verdict alone, and changes which verdict is a failure.
+"""
+
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from pytest_claims.errors import CheckFailed, ClaimError
 from pytest_claims.record import Check, Outcome, Verdict
-from pytest_claims.reports.sentences import failure, sentence
+from pytest_claims.reports import sentences
+from pytest_claims.run.assertions import is_assertion_on
+
+
+@dataclass(frozen=True)
+class ClaimEnding:
+    """What a claim has done by the time that its code ends."""
+
+    checks: list[Check]  # all of them, with measurements and with those that ended in an error
+    returned_checks: list[Check]  # the very objects that the verbs gave to the claim's code
+    expect_refuted: str | None  # the reason in that mark, or None without the mark
+    raised: BaseException | None  # the exception that ended the code, if one did
+    was_skipped: bool  # whether that exception is a skip
+    noted_error: str | None  # the message of an error that did not end the code, as in a subtest
 
 
 class Judgement(NamedTuple):
     """A claim's verdict, and the outcome that pytest is to report."""
 
-    verdict: Verdict | None
+    verdict: Verdict | None  # None for a claim that is skipped
     outcome: Outcome
     reason: BaseException | None = None  # why it did not pass
 
+    @classmethod
+    def of_error(cls, error: BaseException) -> "Judgement":
+        """Make the judgement of a claim that ends in an error."""
+        return cls("error", "failed", error)
 
-def misuse(message: str) -> Judgement:
-    return Judgement("error", "failed", ClaimError(message))
+
+def judge(ending: ClaimEnding, allow_inconclusive: bool) -> Judgement:
+    """Judge a claim. With `allow_inconclusive`, an inconclusive one xfails and does not fail."""
+    if ending.expect_refuted == "":
+        return _misuse(
+            'The mark expect_refuted needs a reason, as in @pytest.mark.expect_refuted("why").'
+        )
+    raised = None if _follows_from_a_finding(ending) else ending.raised
+    if raised and not ending.was_skipped and not isinstance(raised, CheckFailed):
+        return Judgement.of_error(raised)
+    if ending.noted_error:
+        return _misuse(ending.noted_error)
+
+    judgement = _judge_checks(ending, allow_inconclusive)
+    if judgement.outcome == "skipped":
+        return judgement._replace(reason=judgement.reason or raised)
+    if judgement.outcome == "passed" and raised:  # a CheckFailed that none of these checks raised
+        return Judgement.of_error(raised)
+    return judgement
 
 
 def failure_of(checks: list[Check]) -> CheckFailed:
-    return CheckFailed("\n\n".join(map(failure, checks)))
+    """Make the exception that describes these refuted or inconclusive checks."""
+    return CheckFailed("\n\n".join(sentences.failure_message(check) for check in checks))
 
 
-def of_checks(
-    everything: list[Check], expect_refuted: str | None, skipped: bool, allow_inconclusive: bool
-) -> Judgement:
-    """Of a claim whose code did not end in an error."""
-    if errors := [check.error for check in everything if check.verdict == "error"]:
-        return misuse(f"A check ended in an error that the test caught:\n{errors[0]}")
-    red = [check for check in everything if check.verdict in ("refuted", "inconclusive")]
-    if skipped and not red:
+def _misuse(message: str) -> Judgement:
+    """Make the judgement of a claim that is written wrongly."""
+    return Judgement.of_error(ClaimError(message))
+
+
+def _follows_from_a_finding(ending: ClaimEnding) -> bool:
+    """Say whether a claim was refuted as expected, and then only skipped or asserted on its check.
+
+    Such an exception is forgiven, since the code after a check may take its support for granted.
+    """
+    verdicts = {check.verdict for check in ending.checks} - {"measured"}
+    if not ending.expect_refuted or verdicts != {"refuted"} or ending.noted_error:
+        return False
+    return ending.was_skipped or is_assertion_on(ending.returned_checks, ending.raised)
+
+
+def _judge_checks(ending: ClaimEnding, allow_inconclusive: bool) -> Judgement:
+    """Judge a claim whose code did not end in an error. Its checks may still lack verdicts."""
+    checks = ending.checks
+    errors = [check.error for check in checks if check.verdict == "error"]
+    if errors:
+        return _misuse(f"A check ended in an error that the test caught:\n{errors[0]}")
+    if ending.was_skipped and not _unsupported(checks):
         return Judgement(None, "skipped")
-    if not everything:
-        return misuse(
+    if not checks:
+        return _misuse(
             "This claim makes no check. Call claim.greater, claim.less, claim.equal, "
             "claim.usually or claim.reproduces, or else claim.measure or claim.table."
         )
-    if any(check.verdict is None for check in everything):
-        return Judgement(None, "skipped", ClaimError("replayed one seed: no verdict"))
-    checks = [check for check in everything if not check.is_measurement]
-    if expect_refuted is not None:
-        if len(checks) != 1:
-            return misuse(
-                "A claim marked expect_refuted makes exactly one check, but this one made "
-                f"{len(checks)}. Give each check a test of its own."
-            )
-        if checks[0].verdict == "refuted":
-            return Judgement("refuted", "xfailed", CheckFailed(expect_refuted))
-        if checks[0].verdict == "supported":
-            message = f"The expect_refuted mark is out of date. Supported: {sentence(checks[0])}"
-            return Judgement("supported", "failed", CheckFailed(message))
-    if any(check.verdict == "refuted" for check in red):
-        return Judgement("refuted", "failed", failure_of(red))
-    if red:
-        outcome: Outcome = "xfailed" if allow_inconclusive else "failed"
-        return Judgement("inconclusive", outcome, failure_of(red))
-    return Judgement("supported" if checks else "measured", "passed")
+    if any(check.verdict is None for check in checks):
+        return Judgement(None, "skipped", ClaimError("A replay of one seed gives no verdict."))
+
+    comparisons = [check for check in checks if not check.is_measurement]
+    if ending.expect_refuted is not None:
+        return _judge_expected_refutation(comparisons, ending.expect_refuted, allow_inconclusive)
+    return _judge_by_worst_check(comparisons, allow_inconclusive)
+
+
+def _judge_expected_refutation(
+    comparisons: list[Check], reason: str, allow_inconclusive: bool
+) -> Judgement:
+    """Judge a claim that is marked `expect_refuted(reason)`, by its checks except measurements."""
+    if len(comparisons) != 1:
+        return _misuse(
+            "A claim marked expect_refuted makes exactly one check, but this one made "
+            f"{len(comparisons)}. Give each check a test of its own."
+        )
+    check = comparisons[0]
+    if check.verdict == "refuted":
+        return Judgement("refuted", "xfailed", CheckFailed(reason))
+    if check.verdict == "supported":
+        evidence = sentences.result_and_claim(check)
+        message = f"The expect_refuted mark is out of date. Supported: {evidence}"
+        return Judgement("supported", "failed", CheckFailed(message))
+    return _judge_by_worst_check(comparisons, allow_inconclusive)
+
+
+def _judge_by_worst_check(comparisons: list[Check], allow_inconclusive: bool) -> Judgement:
+    """Give a claim the worst verdict of its checks, which are all decided and no measurements."""
+    if not comparisons:
+        return Judgement("measured", "passed")
+    unsupported = _unsupported(comparisons)
+    if not unsupported:
+        return Judgement("supported", "passed")
+    if any(check.verdict == "refuted" for check in unsupported):
+        return Judgement("refuted", "failed", failure_of(unsupported))
+    outcome: Outcome = "xfailed" if allow_inconclusive else "failed"
+    return Judgement("inconclusive", outcome, failure_of(unsupported))
+
+
+def _unsupported(checks: list[Check]) -> list[Check]:
+    """Return the checks that are refuted or inconclusive."""
+    return [check for check in checks if check.verdict in ("refuted", "inconclusive")]

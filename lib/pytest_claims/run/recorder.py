@@ -1,4 +1,15 @@
-"""The record of a run as it grows, from before its first trial to its end."""
+"""The record of a run as it grows, from before its first trial to its end.
+
+A run may die at any moment, and must not leave an earlier run's green report behind. So the record
+starts out as incomplete, and is written at once. It is written again now and then as claims
+finish, and only `close` can make it complete. A caller takes these steps:
+
+    recorder.write()
+    recorder.open()
+    recorder.add(finished_claim)  # for each claim, perhaps with a `checkpoint`
+    recorder.close(problems)
+    recorder.write()
+"""
 
 import math
 import platform
@@ -7,48 +18,69 @@ from collections import Counter
 from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
+from itertools import chain
 from pathlib import Path
-from typing import NoReturn
 
 from msgspec.structs import replace
 
 from pytest_claims import environment
 from pytest_claims.checks.on_trials.sample import TrialUse
 from pytest_claims.errors import ClaimError
-from pytest_claims.record import ClaimEntry, Environment, Record, Run, Trials
+from pytest_claims.record import Cell, ClaimEntry, Environment, Record, RunEntry, TrialCounts
 from pytest_claims.record.files import save_night
 from pytest_claims.reports import files as report_files
-from pytest_claims.run.claim_run import ClaimResult
+from pytest_claims.run.claim_run import FinishedClaim
 from pytest_claims.settings import Settings
 from pytest_claims.texts.source import SourceText
-from pytest_claims.trials.cache.store import in_use
+from pytest_claims.trials.cache.store import store_in_use
 
+# The problem that a record states until it is closed.
 _UNFINISHED = "The run has not finished: it is still going, or its process died."
-_CHECKPOINT_SECONDS = 30
+
+# These trade how fresh the reports of a running suite are against the time spent on drawing them.
+_MIN_CHECKPOINT_SECONDS = 30
+_CHECKPOINT_WAIT_FACTOR = 200  # times the duration of the last write, so writing takes 0.5%
 
 
 class RunRecorder:
-    """Collects the claims' results, and writes the reports and the history."""
+    """Collects a run's finished claims into its record, and writes the reports and the history.
 
-    def __init__(self, settings: Settings, planned: Iterable[ClaimEntry] = ()) -> None:
+    Attributes
+    ----------
+    run
+        The record's entry on the run as a whole, which the caller may amend.
+    claims
+        The entry of each claim by its id, in the order of the reports.
+    source
+        The source text, once `open` has read it, if the run has one.
+    """
+
+    def __init__(self, settings: Settings, planned_claims: Iterable[ClaimEntry] = ()) -> None:
+        """`planned_claims` stand in the record as "not run" until `add` replaces them."""
         self._settings = settings
-        self.run = _new_run(settings)
-        self.claims = {claim.id: claim for claim in planned}
-        self._uses: dict[str, list[TrialUse]] = {}
-        self._repeated = self._calls = 0
+        self.run = _new_run_entry(settings)
         self.source: SourceText | None = None
-        self._cleanup = ExitStack()
-        self._has_written = False
-        self._next_checkpoint = time.monotonic() + _CHECKPOINT_SECONDS
-        # Claims that would share a key go by their ids, so that no history mixes them up.
-        counts = Counter(claim.key for claim in self.claims.values())
-        self._clashing = {key for key, count in counts.items() if count > 1}
-        self.claims = {name: self._with_unique_key(c) for name, c in self.claims.items()}
+
+        planned_by_id = {claim.id: claim for claim in planned_claims}
+        key_counts = Counter(claim.key for claim in planned_by_id.values())
+        self._ambiguous_keys = {key for key, count in key_counts.items() if count > 1}
+        self.claims = {claim.id: self._with_unique_key(claim) for claim in planned_by_id.values()}
+
+        self._trial_uses_by_claim: dict[str, list[TrialUse]] = {}
+        self._repeat_count = 0
+        self._call_count = 0
+        self._resources = ExitStack()  # what `open` takes and `close` releases
+        self._is_first_write = True
+        self._next_checkpoint = time.monotonic() + _MIN_CHECKPOINT_SECONDS
 
     def open(self, needs_cluster: bool = True) -> None:
-        """After the first `write`: reserve the store, and refuse a bad source or cluster."""
+        """Mark the store as in use, read the source text, and try the Dask cluster if one is set.
+
+        If the text or the cluster can't be used, note that in the record and raise ClaimError.
+        A run that has no trials to compute passes `needs_cluster=False`.
+        """
         settings = self._settings
-        self._cleanup.enter_context(in_use(settings.cache, settings.run_id))
+        self._resources.enter_context(store_in_use(settings.cache, settings.run_id))
         try:
             if settings.source:
                 self.source = SourceText(*settings.source)
@@ -57,146 +89,208 @@ class RunRecorder:
                 from pytest_claims.trials.backends.dask_connection import Connection
 
                 cluster = Connection(settings.dask)
-                self._cleanup.callback(cluster.close)
+                self._resources.callback(cluster.close)
                 cluster.verify()
         except ClaimError as error:
             self.run.problems.append(str(error))
             raise
 
-    def add(self, result: ClaimResult) -> None:
-        self.claims[result.claim.id] = self._with_unique_key(result.claim)
-        self.run.warnings = list(dict.fromkeys([*self.run.warnings, *result.warnings]))
-        if result.claim.id not in self._uses:
-            self._uses[result.claim.id] = result.uses
-            self._repeated += result.repeated
-            self._calls += result.calls
+    def add(self, finished: FinishedClaim) -> None:
+        """Enter a claim in the record, in place of any earlier entry with its id.
+
+        A claim comes a second time if its teardown fails. Its trials are then not counted again.
+        """
+        claim_id = finished.entry.id
+        self.claims[claim_id] = self._with_unique_key(finished.entry)
+        self.run.warnings = _without_duplicates([*self.run.warnings, *finished.warnings])
+        if claim_id not in self._trial_uses_by_claim:
+            self._trial_uses_by_claim[claim_id] = finished.trial_uses
+            self._repeat_count += finished.repeat_count
+            self._call_count += finished.call_count
 
     def checkpoint(self) -> None:
-        """Write now and then, without spending more than a two-hundredth of the time on it."""
-        if (started := time.monotonic()) > self._next_checkpoint:
-            with suppress(ClaimError):  # the last write will say so
-                self.write()
-            spent = time.monotonic() - started
-            self._next_checkpoint = started + max(_CHECKPOINT_SECONDS, 200 * spent)
+        """Write the reports as they stand, unless the last such write was too recent."""
+        started = time.monotonic()
+        if started <= self._next_checkpoint:
+            return
+        with suppress(ClaimError):  # if the fault lasts, the final write reports it
+            self.write()
+        seconds_spent = time.monotonic() - started
+        wait = max(_MIN_CHECKPOINT_SECONDS, _CHECKPOINT_WAIT_FACTOR * seconds_spent)
+        self._next_checkpoint = started + wait
 
     def close(self, problems: Iterable[str], exit_code: int = 0) -> None:
-        """Any problem makes the run incomplete. The caller writes the result."""
-        self._cleanup.close()
+        """End the run in the record, and release what `open` has taken. This writes nothing.
+
+        `problems` are sentences, and any of them makes the run incomplete. An `exit_code` of 0
+        becomes 1 if the run is incomplete or a claim has failed.
+        """
+        self._resources.close()
         run = self.run
-        run.problems = [*run.problems[1:], *dict.fromkeys(problems)]
+        earlier_problems = [problem for problem in run.problems if problem != _UNFINISHED]
+        run.problems = earlier_problems + _without_duplicates(problems)
         run.complete = not run.problems
         run.partial = not run.complete
-        red = any(claim.outcome == "failed" for claim in self.claims.values())
-        run.exit_code = exit_code or int(red or not run.complete)
+        has_failed_claim = any(claim.outcome == "failed" for claim in self.claims.values())
+        if exit_code == 0 and (has_failed_claim or not run.complete):
+            exit_code = 1
+        run.exit_code = exit_code
 
     def record(self) -> Record:
-        run, claims = self.run, list(self.claims.values())
-        run.trials = self._count_trials()
-        run.error_bound = math.fsum(check.alpha for claim in claims for check in claim.checks)
-        return Record(run=run, claims=claims)
+        """Return the record as it stands, with its totals brought up to date."""
+        claims = list(self.claims.values())
+        all_checks = chain.from_iterable(claim.checks for claim in claims)
+        self.run.error_bound = math.fsum(check.alpha for check in all_checks)
+        self.run.trials = self._count_trials()
+        return Record(run=self.run, claims=claims)
 
     def write(self) -> None:
-        """Raises ClaimError if the reports or the history can't be written."""
-        settings, run = self._settings, self.run
-        run.seconds = time.time() - settings.started
-        record, history = self.record(), Path(settings.history) if settings.history else None
+        """Write the record to the history and the reports, as far as the settings ask for them.
+
+        Raise ClaimError if they can't be written, or if a file of the user's is in their way.
+        """
+        self.run.seconds = time.time() - self._settings.started
+        record = self.record()
         try:
-            if settings.report and not self._has_written:  # before any trial, and before a night
-                paths = report_files.report_paths(Path(settings.report), bool(settings.source))
-                report_files.refuse_users_files(paths)
-            self._has_written = True
-            try:
-                if history:
-                    save_night(record, history)
-            except OSError:
-                history, run.exit_code = None, run.exit_code or 1
-                raise
-            finally:
-                # Whatever became of the history, no earlier report may be left standing.
-                if settings.report:
-                    closed = run.exit_code is not None
-                    folder = Path(settings.report)
-                    report_files.write_reports(
-                        record, folder, history if closed else None, self.source
-                    )
+            if self._is_first_write:
+                self._refuse_users_files()
+                self._is_first_write = False
+            self._write_history_and_reports(record)
         except report_files.InTheWay as error:
-            self._refuse(error)
+            message = (
+                f"{error} Choose another folder for the reports with --claims-report (report= in "
+                "a Session), or give your file another name."
+            )
+            self._write_failure_into_own_reports(message)
+            raise ClaimError(message) from None
         except OSError as error:
             raise ClaimError(
                 f"The claims' reports can't be written: {error}. "
                 "Choose another folder with --claims-report or --claims-history."
             ) from None
 
-    def _refuse(self, error: report_files.InTheWay) -> NoReturn:
-        """Raises ClaimError, once the reports that are ours say that this run has failed."""
-        message = (
-            f"{error} Choose another folder for the reports with --claims-report (report= in a "
-            "Session), or give your file another name."
-        )
-        run = replace(self.run, problems=[*self.run.problems, message])
-        if run.exit_code == 0:
-            run.exit_code = 1
-        record = Record(run=run, claims=list(self.claims.values()))
+    def _refuse_users_files(self) -> None:
+        """Raise InTheWay if a report would replace a file of the user's.
+
+        Writing the reports checks that too. This comes earlier, so that a run that is refused
+        adds no night to the history.
+        """
+        if self._settings.report:
+            folder = Path(self._settings.report)
+            paths = report_files.report_paths(folder, has_source=bool(self._settings.source))
+            report_files.refuse_users_files(paths)
+
+    def _write_history_and_reports(self, record: Record) -> None:
+        """Save the record in the history, and write the reports even if that fails."""
+        history = Path(self._settings.history) if self._settings.history else None
+        try:
+            if history:
+                save_night(record, history)
+        except OSError:
+            history = None
+            self.run.exit_code = self.run.exit_code or 1
+            raise
+        finally:  # whatever became of the history, no earlier report may be left standing
+            self._write_reports(record, history)
+
+    def _write_reports(self, record: Record, history: Path | None) -> None:
+        """Write the reports. Only the final ones show the history, which takes time to read."""
+        if not self._settings.report:
+            return
+        is_closed = self.run.exit_code is not None
+        shown_history = history if is_closed else None
+        report_files.write_reports(record, Path(self._settings.report), shown_history, self.source)
+
+    def _write_failure_into_own_reports(self, problem: str) -> None:
+        """Make those reports that are not the user's files say that this run has failed.
+
+        An earlier run's report would otherwise stand beside the file that is in the way.
+        """
+        failed_run = replace(self.run, problems=[*self.run.problems, problem])
+        if failed_run.exit_code == 0:
+            failed_run.exit_code = 1
+        record = Record(run=failed_run, claims=list(self.claims.values()))
         with suppress(OSError, ClaimError):
             report_files.renew_own_reports(record, Path(self._settings.report or ""), self.source)
-        raise ClaimError(message) from None
 
-    def _count_trials(self) -> Trials:
-        """Counts the trials that verdicts rest on, so none that was computed ahead in vain."""
-        tally, seen = Trials(repeated=self._repeated, calls=self._calls), set()
-        for use in (use for uses in self._uses.values() for use in uses):
-            if use.trial in seen:
-                tally.shared += 1
+    def _count_trials(self) -> TrialCounts:
+        """Count the trials that checks have read, by whether they were computed, reused or shared.
+
+        A trial that was computed ahead and never read is not counted.
+        """
+        counts = TrialCounts(repeated=self._repeat_count, calls=self._call_count)
+        seen_trials = set()
+        for use in chain.from_iterable(self._trial_uses_by_claim.values()):
+            if use.trial in seen_trials:
+                counts.shared += 1
             elif use.reused:
-                tally.reused += 1
+                counts.reused += 1
             else:
-                tally.computed += 1
-                tally.unshared += not use.shareable
-                tally.seconds += use.seconds
-                tally.cpu_seconds += use.cpu_seconds
-            seen.add(use.trial)
-        return tally
+                counts.computed += 1
+                counts.seconds += use.seconds
+                counts.cpu_seconds += use.cpu_seconds
+                if not use.shareable:
+                    counts.unshared += 1
+            seen_trials.add(use.trial)
+        return counts
 
     def _with_unique_key(self, claim: ClaimEntry) -> ClaimEntry:
-        if claim.key not in self._clashing:
-            return claim
-
-        def moved(key: str) -> str:
-            return claim.id + key.removeprefix(claim.key)
-
-        checks = [
-            replace(c, key=moved(c.key), table=c.table and moved(c.table)) for c in claim.checks
-        ]
-        tables = [
-            replace(
-                table,
-                key=moved(table.key),
-                cells=[[c and replace(c, key=moved(c.key)) for c in row] for row in table.cells],
-            )
-            for table in claim.tables
-        ]
-        return replace(claim, key=claim.id, checks=checks, tables=tables)
+        """Key a claim by its id if another has the same record key, lest a history mix them up."""
+        return _keyed_by_id(claim) if claim.key in self._ambiguous_keys else claim
 
 
-def _new_run(settings: Settings) -> Run:
-    commit, dirty = environment.git_state(settings.root)
-    return Run(
+def _keyed_by_id(claim: ClaimEntry) -> ClaimEntry:
+    """Return a copy of a claim whose record key is its id, with its checks and tables to match."""
+
+    def new_key(key: str) -> str:
+        """Replace the claim's old key at the start of a check's or a table's."""
+        return claim.id + key.removeprefix(claim.key)
+
+    def new_row(row: list[Cell | None]) -> list[Cell | None]:
+        """Give each cell in a row of a table its new key. A missing cell stays None."""
+        return [replace(cell, key=new_key(cell.key)) if cell else None for cell in row]
+
+    checks = []
+    for check in claim.checks:
+        table_key = new_key(check.table) if check.table else None
+        checks.append(replace(check, key=new_key(check.key), table=table_key))
+    tables = []
+    for table in claim.tables:
+        cells = [new_row(row) for row in table.cells]
+        tables.append(replace(table, key=new_key(table.key), cells=cells))
+    return replace(claim, key=claim.id, checks=checks, tables=tables)
+
+
+def _without_duplicates(sentences: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(sentences))
+
+
+def _new_run_entry(settings: Settings) -> RunEntry:
+    """Make the record's entry for a run that has just started, and so is incomplete."""
+    started = datetime.fromtimestamp(settings.started, UTC)
+    return RunEntry(
         id=settings.run_id,
         title=settings.title or f"The claims of {Path(settings.root).name}",
-        started=datetime.fromtimestamp(settings.started, UTC).isoformat(timespec="milliseconds"),
+        started=started.isoformat(timespec="milliseconds"),
         seed=settings.block,
         seed_chosen=settings.seed is not None,
         complete=False,
         partial=True,
         problems=[_UNFINISHED],
-        environment=Environment(
-            python=platform.python_version(),
-            platform=f"{platform.system()} {platform.machine()}",
-            cpu=environment.cpu(),
-            gpus=environment.gpus(),
-            commit=commit,
-            dirty=dirty,
-            threads=settings.threads,
-            versions=environment.versions(),
-        ),
+        environment=_describe_environment(settings),
+    )
+
+
+def _describe_environment(settings: Settings) -> Environment:
+    """Describe the machine, the installed packages and the commit, for the record."""
+    git = environment.git_state(settings.root)
+    return Environment(
+        python=platform.python_version(),
+        platform=f"{platform.system()} {platform.machine()}",
+        cpu=environment.cpu(),
+        gpus=environment.gpus(),
+        commit=git.commit,
+        dirty=git.is_dirty,
+        threads=settings.threads,
+        versions=environment.versions(),
     )

@@ -1,0 +1,120 @@
+"""The shell commands that run one claim again, which failures print for the user to paste.
+
+One command runs the whole claim on the same seeds, and is shown as "Repeat it with". The other
+runs a single seed in pytest's own process, and is shown as "Replay it with". Both are to be run
+in the folder where pytest was started.
+"""
+
+import os
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from pytest_claims.plugin.items import name_in_file
+from pytest_claims.settings import Settings
+
+
+class ClaimCommands:
+    """Builds the commands for one claim."""
+
+    def __init__(self, item: pytest.Item, settings: Settings) -> None:
+        self._config = item.config
+        self._settings = settings
+        # The start of every command, which selects the claim. It is quoted only once, since a
+        # command to replay is built for every seed.
+        self.base = _quote(["pytest", *_select_test(item), *_configuration_options(item.config)])
+
+    def replay(self, seed: int) -> str:
+        """Return the command that runs one seed of the claim and prints its values."""
+        return self._with_hash_seed(f"{self.base} --claims-replay={seed}")
+
+    def repeat(self) -> str:
+        """Return the command that does for this claim alone what the present run does for it."""
+        if self._settings.replay is not None:
+            return self.replay(self._settings.replay)
+        options = [*self._options_that_affect_verdicts(), self._report_option()]
+        return self._with_hash_seed(f"{self.base} {_quote(options)}")
+
+    def _options_that_affect_verdicts(self) -> list[str]:
+        """Return the seed block, and the limits and sources that the command line has set."""
+        settings = self._settings
+        options = [f"--claims-seed={settings.block}"]
+        if settings.forced_alpha:
+            options.append(f"--claims-alpha={settings.forced_alpha}")
+        if settings.forced_min_seeds:
+            options.append(f"--claims-min-seeds={settings.forced_min_seeds}")
+        if settings.forced_max_seeds:
+            options.append(f"--claims-max-seeds={settings.forced_max_seeds}")
+        for file in self._config.option.claims_source or ():
+            options.append(f"--claims-source={file}")
+        return options
+
+    def _report_option(self) -> str:
+        """Return the option that sends the new reports to a subfolder of this run's.
+
+        They would otherwise replace the report from which the user has copied the command.
+        """
+        folder = Path(self._settings.report or "", "repeat")
+        return f"--claims-report={_path_for_command(folder, self._config)}"
+
+    def _with_hash_seed(self, command: str) -> str:
+        """Add the run's hash seed to a command, if it has one, so that sets keep their order."""
+        if self._settings.hash_seed is None:
+            return command
+        return f"{command} --claims-hash-seed={self._settings.hash_seed}"
+
+
+def _select_test(item: pytest.Item) -> list[str]:
+    """Return the arguments that make pytest run this test alone."""
+    module_name = _name_given_by_pyargs(item)
+    if module_name:
+        return ["--pyargs", f"{module_name}::{name_in_file(item)}"]
+    path = _path_for_command(item.path, item.config)
+    if path.startswith(("-", "@")):  # pytest would take it for an option or a file of options
+        path = f"./{path}"
+    return [f"{path}::{name_in_file(item)}"]
+
+
+def _name_given_by_pyargs(item: pytest.Item) -> str | None:
+    """Return the name of the test's module, if the user has selected its package by `--pyargs`."""
+    module = getattr(item, "module", None)
+    if not item.config.option.pyargs or module is None:
+        return None
+    module_name: str = module.__name__
+    selected_packages = {_top_package(argument) for argument in item.config.args}
+    return module_name if _top_package(module_name) in selected_packages else None
+
+
+def _top_package(name: str) -> str:
+    """Return "package" for a name such as "package.module" or "package::test_it"."""
+    module_name = name.partition("::")[0]
+    return module_name.partition(".")[0]
+
+
+def _configuration_options(config: pytest.Config) -> list[str]:
+    """Return those of pytest's own options that decide how this run is configured."""
+    options = []
+    if config.option.inifilename:
+        options += ["-c", config.option.inifilename]
+    for override in config.option.override_ini or ():
+        options += ["-o", override]
+    if config.option.importmode != "prepend":  # pytest's default
+        options.append(f"--import-mode={config.option.importmode}")
+    return options
+
+
+def _path_for_command(path: Path, config: pytest.Config) -> str:
+    """Make a path in the project relative to where pytest was started. Leave others absolute."""
+    if path.is_relative_to(config.rootpath):
+        return os.path.relpath(path, config.invocation_params.dir)
+    return str(path)
+
+
+def _quote(arguments: list[str]) -> str:
+    """Join arguments into a line for this platform's shell."""
+    if sys.platform == "win32":
+        return subprocess.list2cmdline(arguments)
+    return shlex.join(arguments)

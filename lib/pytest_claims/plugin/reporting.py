@@ -1,0 +1,266 @@
+"""The hooks of the process that reports on the run: pytest itself, or the xdist controller.
+
+Their main duty is that no run without its verdicts looks green. A run can break off at any point:
+in a conftest.py, during collection, or with the death of a worker. So these hooks note what goes
+wrong, and see to it that the report of an earlier run does not pass for this one's.
+
+A project without claims must not notice the plugin. Until a claim turns up, the hooks therefore
+only keep notes, and import nothing heavy. From then on they hand the work to a `RunTracker`.
+"""
+
+import json
+from collections.abc import Generator, Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from pytest_claims.errors import ClaimError
+from pytest_claims.plugin import compat
+from pytest_claims.plugin.collection import may_hold_claims, runs_tests
+from pytest_claims.plugin.options import read_settings
+from pytest_claims.settings import Settings
+
+if TYPE_CHECKING:
+    from pytest_claims.plugin.messages import RunPlan
+    from pytest_claims.plugin.tracker import RunTracker
+
+# The reports quote this much of an error in collection. pytest itself prints all of it.
+_MAX_QUOTED_CHARACTERS = 300
+
+
+def replace_earlier_report(config: pytest.Config, problem: str) -> None:
+    """Replace an earlier run's reports, if there are any, with ones that state `problem`.
+
+    This is for a failure so early that pytest will not call the hooks that end a run. It raises
+    no error of its own, since that would hide the failure.
+    """
+    with suppress(pytest.UsageError, ClaimError):
+        parsed_options = config.known_args_namespace
+        settings = read_settings(config, parsed_options)
+        asks_for_help = getattr(parsed_options, "help", False)
+        if _has_earlier_report(settings) and runs_tests(parsed_options) and not asks_for_help:
+            from pytest_claims.run.recorder import RunRecorder
+
+            recorder = RunRecorder(settings._replace(history=None))
+            recorder.run.problems = [problem]
+            recorder.write()
+
+
+def _has_earlier_report(settings: Settings) -> bool:
+    return settings.report is not None and Path(settings.report, "report.json").exists()
+
+
+class ReportingHooks:
+    """Follows a run from its start to its summary. The hooks stand in the order of their calls."""
+
+    def __init__(self, config: pytest.Config, settings: Settings) -> None:
+        self._config = config
+        self._settings = settings
+        self._plan: RunPlan | None = None
+        self._tracker: RunTracker | None = None  # None for as long as the run has no claims
+        self._worker_channels: list[Any] = []  # kept, since a channel closes when it is dropped
+        self._has_collected = False
+        self._uncollected_paths: list[Path] = []  # files and folders whose collection failed
+        self._problems: list[str] = []  # sentences on what makes the run incomplete
+        # These two have the ids of all tests, and not only of claims.
+        self._unfinished_tests: set[str] = set()
+        self._failed_tests: set[str] = set()
+
+    def receive(self, encoded_message: str) -> None:
+        """Take a message from a process that runs claims. Under xdist this is on another thread."""
+        from pytest_claims.plugin.messages import RunPlan, decode
+
+        message = decode(encoded_message)
+        if isinstance(message, RunPlan):
+            if self._plan is None:  # every worker sends the same plan
+                self._plan = message
+        elif self._tracker:
+            self._tracker.note_activity(message)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_sessionstart(self) -> Generator[None, None, None]:
+        """Replace an earlier report if pytest can't start, since it then calls no later hook."""
+        try:
+            return (yield)
+        except BaseException:
+            replace_earlier_report(self._config, "pytest, or one of its workers, could not start.")
+            raise
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_setupnodes(self) -> None:
+        """Give all xdist workers one hash seed, so that a set has the same order in each."""
+        if self._settings.hash_seed is not None:
+            patch = pytest.MonkeyPatch()
+            self._config.add_cleanup(patch.undo)
+            patch.setenv("PYTHONHASHSEED", str(self._settings.hash_seed))
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        """Give a new xdist worker the run's settings, and a channel for its messages."""
+        channel = compat.open_channel(node, self.receive)
+        self._worker_channels.append(channel)
+        node.workerinput["claims"] = {"settings": json.dumps(self._settings), "channel": channel}
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_collection(self, session: pytest.Session) -> Generator[None, object, object]:
+        """Note the end of collection, in a run without xdist."""
+        hook_result = yield
+        if not compat.is_xdist_controller(self._config):
+            self._end_collection([item.nodeid for item in session.items])
+        return hook_result
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        """Note a file that can't be collected, since any claims in it will get no verdict."""
+        if not report.failed:
+            return
+        cause = _last_error_line(report.longreprtext)[:_MAX_QUOTED_CHARACTERS]
+        problem = f"{report.nodeid or 'A test file'} could not be collected. {cause}"
+        self._problems.append(problem.rstrip())
+        relative_path = report.nodeid.partition("::")[0]
+        self._uncollected_paths.append(self._config.rootpath / relative_path)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_node_collection_finished(self, node: Any, ids: Sequence[str]) -> None:
+        """Note the end of collection in one xdist worker."""
+        self._end_collection(ids)
+        if self._tracker:
+            compat.ignore_errors_in_sending_to(node)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_logstart(self) -> Generator[None, None, None]:
+        """Keep the progress lines away while pytest prints the start of a test."""
+        with self._progress_hidden():
+            return (yield)
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> Generator[None, None, None]:
+        """Take in the report on a test's set-up, call or teardown, before any other plugin does.
+
+        The tracker may amend the report, and the terminal, JUnit and the exit code must all see
+        it as amended.
+        """
+        # A test that calls `request.getfixturevalue("claim")` is a claim that no plan lists.
+        if self._tracker is None and hasattr(report, "claim_json"):
+            self._start_tracking()
+        if self._tracker:
+            self._tracker.add_test_report(report)
+        if report.when == "call" or not report.passed:
+            self._unfinished_tests.discard(report.nodeid)
+        if report.failed:
+            self._failed_tests.add(report.nodeid)
+        with self._progress_hidden():
+            return (yield)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_logfinish(self) -> Generator[None, None, None]:
+        """Keep the progress lines away while pytest prints the end of a test."""
+        with self._progress_hidden():
+            return (yield)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: Any, error: object) -> None:
+        """Note that an xdist worker has run out of tests, or has crashed."""
+        if self._tracker:
+            self._tracker.note_worker_end(compat.worker_name(node), has_crashed=error is not None)
+
+    def pytest_enter_pdb(self) -> None:
+        """Leave the terminal to the debugger."""
+        if self._tracker:
+            self._tracker.progress.stop()
+
+    def pytest_keyboard_interrupt(self) -> None:
+        """Stop the progress lines on Ctrl-C."""
+        if self._tracker:
+            self._tracker.progress.stop()
+
+    def pytest_internalerror(self) -> None:
+        """Note that pytest itself has failed, which makes the run incomplete."""
+        self._problems.append("pytest had an internal error.")
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        """Write the final reports and settle the exit code, before the JUnit file is written."""
+        if self._tracker is None:
+            self._track_if_collection_hid_claims(session)
+        if self._tracker is None:
+            return
+        self._tracker.finish(session, self._problems, self._unfinished_tests, self._failed_tests)
+        # After an internal error pytest skips `pytest_terminal_summary`, and would only say how
+        # many tests have passed.
+        terminal = self._config.pluginmanager.get_plugin("terminalreporter")
+        if terminal and session.exitstatus == pytest.ExitCode.INTERNAL_ERROR:
+            self._tracker.write_summary(terminal)
+
+    def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
+        """Print the claims' verdicts, and name the claims that were left out."""
+        if self._tracker:
+            self._tracker.write_summary(terminalreporter)
+        if self._plan:
+            from pytest_claims.plugin.terminal import write_left_out
+
+            write_left_out(terminalreporter, self._plan.omitted)
+
+    def _end_collection(self, test_ids: Sequence[str]) -> None:
+        """Note which tests are to run, and start tracking if there are claims among them.
+
+        Under xdist this is called for every worker, and only the first call counts.
+        """
+        if self._has_collected:
+            return
+        self._has_collected = True
+        self._unfinished_tests = set(test_ids)
+        if self._plan and self._plan.claims:
+            self._start_tracking()
+
+    def _start_tracking(self) -> None:
+        """Make the tracker, and write a first report, which says that the run is incomplete.
+
+        That report stands if pytest dies. Raise UsageError if it can't be written, or if the
+        source text or the Dask cluster can't be used.
+        """
+        from pytest_claims.plugin.tracker import RunTracker
+
+        worker_count = len(self._worker_channels)
+        tracker = RunTracker(self._config, self._settings, self._plan, worker_count)
+        try:
+            tracker.recorder.write()
+            # From here on the run has a report, and its end must bring that up to date.
+            self._tracker = tracker
+            tracker.recorder.open(needs_cluster=bool(tracker.recorder.claims))
+        except ClaimError as error:
+            raise pytest.UsageError(str(error)) from None
+        if self._settings.replay is None:
+            tracker.progress.start()
+
+    def _track_if_collection_hid_claims(self, session: pytest.Session) -> None:
+        """Start tracking a run that has seen no claim, if a broken collection may be the reason.
+
+        The run then gets an incomplete report. Where it is unknown what was lost, as with a whole
+        folder, an earlier report is the sign that the project has claims.
+        """
+        if not runs_tests(self._config.option):
+            return
+        abrupt_ends = (pytest.ExitCode.INTERRUPTED, pytest.ExitCode.INTERNAL_ERROR)
+        was_cut_short = session.exitstatus in abrupt_ends and not self._has_collected
+        lost_a_folder = not all(path.is_file() for path in self._uncollected_paths)
+        lost_file_of_claims = any(may_hold_claims(path) for path in self._uncollected_paths)
+        lost_unknown_tests = was_cut_short or lost_a_folder
+        if lost_file_of_claims or (lost_unknown_tests and _has_earlier_report(self._settings)):
+            if was_cut_short:
+                self._problems.append("The run ended during collection.")
+            with suppress(pytest.UsageError):
+                self._start_tracking()
+
+    def _progress_hidden(self) -> AbstractContextManager[None]:
+        """Return a context in which pytest can print without meeting any progress lines."""
+        return self._tracker.progress.hidden() if self._tracker else nullcontext()
+
+
+def _last_error_line(traceback_text: str) -> str:
+    """Return the last line that pytest has marked with "E" in a traceback, or "" if none is."""
+    for line in reversed(traceback_text.splitlines()):
+        if line.startswith("E "):
+            return line.removeprefix("E ").strip()
+    return ""

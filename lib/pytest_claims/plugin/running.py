@@ -1,0 +1,224 @@
+"""The hooks of a process that runs claims: an xdist worker, or pytest itself.
+
+A claim passes through three of them:
+
+1. `open_claim`, which the fixture calls, makes the `ClaimRun` that decides the claim's checks.
+2. `pytest_runtest_call` runs the test, and has the claim judged. It then raises what makes pytest
+   report the right outcome, which may differ from what the test itself has raised.
+3. `pytest_runtest_makereport` attaches the finished claim to pytest's report, which takes it to
+   the process that keeps the record.
+"""
+
+import os
+from collections.abc import Callable, Generator
+from functools import cached_property
+from unittest import SkipTest
+
+import pytest
+
+from pytest_claims.checks.claim import Claim
+from pytest_claims.errors import CheckFailed, ClaimError, explain
+from pytest_claims.plugin import compat
+from pytest_claims.plugin.commands import ClaimCommands
+from pytest_claims.plugin.entries import new_entry
+from pytest_claims.plugin.items import cited_phrases, is_claim
+from pytest_claims.plugin.messages import Activity, RunningSeed, crash_flag_file, encode
+from pytest_claims.record import ClaimEntry, Verdict
+from pytest_claims.run.citations import look_up_citations
+from pytest_claims.run.claim_run import ClaimRun, FinishedClaim
+from pytest_claims.run.location import location_of
+from pytest_claims.settings import Settings
+from pytest_claims.texts.source import SourceText
+from pytest_claims.trials.engine import Engine
+
+__tracebackhide__ = True
+
+# The exceptions by which a test ends early on purpose. They are no errors.
+_SKIPS = (pytest.skip.Exception, pytest.xfail.Exception, SkipTest)
+
+# A test's stash holds its ClaimRun from the fixture's set-up to the teardown. It holds the verdict
+# only from the end of the test's call until pytest's report on that call.
+_claim_run_key = pytest.StashKey[ClaimRun]()
+_verdict_key = pytest.StashKey[Verdict | None]()
+
+
+class RunningHooks:
+    """Runs the claims of one process, and sends what they find to the process that reports."""
+
+    def __init__(
+        self, config: pytest.Config, settings: Settings, send: Callable[[str], None]
+    ) -> None:
+        """`send` takes an encoded message to the process that reports."""
+        self._settings = settings
+        self._send = send
+        worker_name = compat.worker_input(config).get("workerid")  # None without xdist
+        self._process_name: str = worker_name or "main"
+        self._engine = Engine(settings, config.getini("python_files"), is_worker=bool(worker_name))
+        self._last_activity: Activity | None = None
+
+    def open_claim(self, item: pytest.Item) -> Claim:
+        """Start the claim of a test, and return the value of its `claim` fixture."""
+        if os.path.exists(crash_flag_file(self._settings, item.nodeid)):
+            # Some of xdist's schedulers hand such a claim on, to kill one worker after another.
+            raise ClaimError(
+                "This claim has crashed a worker, and is not run again. The report of that crash "
+                "has the command that runs it alone."
+            )
+        commands = ClaimCommands(item, self._settings)
+
+        def announce(description: str, seed: int) -> str:
+            """Report the seed that is about to run, and return the command that replays it."""
+            replay_command = commands.replay(seed)
+            running_seed = RunningSeed(item.nodeid, replay_command)
+            self._send_activity(f"{item.name}, {description}", running_seed)
+            return replay_command
+
+        entry = new_entry(item, self._settings)
+        phrases = cited_phrases(item)
+        if phrases:
+            entry.cites = look_up_citations(phrases, self._source_text)
+        claim_run = ClaimRun(entry, self._engine, announce, raises_on_failure=True)
+        item.stash[_claim_run_key] = claim_run
+        return claim_run.claim
+
+    @cached_property
+    def _source_text(self) -> SourceText | None:
+        """The run's source text, if it has one. It is read when a claim first cites it."""
+        return SourceText(*self._settings.source) if self._settings.source else None
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
+        """Run a test, and end it as its claim's verdict demands. Other tests end as they would."""
+        if _claim_run_key in item.stash:
+            item.stash[_claim_run_key].begin()
+        raised = None
+        try:
+            yield
+        except (KeyboardInterrupt, pytest.exit.Exception):
+            raise
+        except BaseException as error:
+            raised = error
+
+        # The stash is read again, since the test's own code may have asked for the fixture.
+        if _claim_run_key in item.stash:
+            raised = _conclude_claim(item, raised)
+        elif not raised and item.get_closest_marker("expect_refuted"):
+            raised = ClaimError(
+                "This test is marked expect_refuted, but it does not take the `claim` fixture. "
+                "Add `claim` to its parameters, or use xfail for an ordinary test."
+            )
+        if raised:
+            raise raised
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        """Attach the finished claim to the report on its call, or on a phase that has raised.
+
+        This wraps all other hooks, so that it sees the report after an `xfail` mark has had its
+        say.
+        """
+        claim_run = item.stash.get(_claim_run_key, None)
+        report = yield
+        if claim_run is None and not is_claim(item):
+            return report
+
+        if call.when != "call":  # the set-up or the teardown
+            if call.when == "teardown" and claim_run:
+                del item.stash[_claim_run_key]  # tests live to the end, and results are large
+            if call.excinfo:
+                self._attach_claim(report, item, call, claim_run, verdict=None)
+        elif claim_run is None:  # the test is marked `expect_refuted`, but lacks the fixture
+            self._attach_claim(report, item, call, claim_run, verdict=None)
+        elif _verdict_key in item.stash:
+            verdict = item.stash[_verdict_key]
+            del item.stash[_verdict_key]
+            self._attach_claim(report, item, call, claim_run, verdict)
+        elif call.excinfo and report.failed:  # the claim is still running, so this is a subtest
+            claim_run.note_error(call.excinfo.value, prefix="A subtest of this claim failed: ")
+        return report
+
+    def _attach_claim(
+        self,
+        report: pytest.TestReport,
+        item: pytest.Item,
+        call: pytest.CallInfo[None],
+        claim_run: ClaimRun | None,
+        verdict: Verdict | None,
+    ) -> None:
+        """Complete the claim's entry with how this phase of its test ended, and attach it.
+
+        `claim_run` is None if the fixture was never set up. `verdict` is None if the claim has
+        none, and any exception but a skip then makes it an error.
+        """
+        if claim_run:
+            finished = claim_run.as_finished()
+        else:
+            finished = FinishedClaim(new_entry(item, self._settings))
+        entry = finished.entry
+        entry.verdict = verdict
+        entry.seconds = call.duration
+
+        error = call.excinfo.value if call.excinfo else None
+        if isinstance(error, _SKIPS):
+            entry.message = str(error)
+        elif error:
+            entry.message = explain(error)
+            entry.verdict = verdict or "error"
+        if entry.verdict == "error":
+            compat.force_failure(report)  # no mark excuses an error
+            entry.location = location_of(error, self._settings.root) or entry.location
+        if report.failed:
+            _describe_failure(report, error, entry)
+        vars(report)["claim_json"] = encode(finished)
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_runtest_logfinish(self) -> None:
+        """Report that this process is between tests."""
+        self._send_activity(description=None, running_seed=None)
+
+    def pytest_sessionfinish(self) -> None:
+        """Release what the trials have used, such as a connection to a cluster."""
+        self._engine.close()
+
+    def _send_activity(self, description: str | None, running_seed: RunningSeed | None) -> None:
+        """Tell the process that reports what this one is doing, if that has changed."""
+        activity = Activity(
+            self._process_name, self._engine.trials_computed, description, running_seed
+        )
+        if activity != self._last_activity:
+            self._last_activity = activity
+            self._send(encode(activity))
+
+
+def _conclude_claim(item: pytest.Item, raised: BaseException | None) -> BaseException | None:
+    """Have a test's claim judged, and keep its verdict for pytest's report.
+
+    `raised` is what the test's own code has raised. Return the exception that makes pytest report
+    the claim's outcome, or None for a pass.
+    """
+    raised = raised or compat.pop_unittest_exception(item)
+    claim_run = item.stash[_claim_run_key]
+    judgement = claim_run.conclude(raised, was_skipped=isinstance(raised, _SKIPS))
+    item.stash[_verdict_key] = judgement.verdict
+    if judgement.outcome == "xfailed":
+        return pytest.xfail.Exception(str(judgement.reason))
+    if judgement.outcome == "skipped":
+        return raised or pytest.skip.Exception(str(judgement.reason))
+    return judgement.reason
+
+
+def _describe_failure(
+    report: pytest.TestReport, error: BaseException | None, entry: ClaimEntry
+) -> None:
+    """Add the claim's statement and its command to what pytest prints for a failure.
+
+    The plugin's own exceptions are whole sentences, so their traceback is dropped. Any other
+    exception, such as an experiment's, keeps it.
+    """
+    repeat = f"Repeat it with: {entry.command}"
+    if isinstance(error, CheckFailed | ClaimError):
+        report.longrepr = f"{entry.message}\n\nThe claim: {entry.statement}\n{repeat}"
+    else:
+        compat.add_section(report, "claim", f"{entry.statement}\n{repeat}")

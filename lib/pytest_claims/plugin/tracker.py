@@ -1,0 +1,208 @@
+"""Entering the claims of a pytest run in its record, and making pytest's outcomes agree with it.
+
+The hooks in `reporting` make a `RunTracker` once the run has a claim, and pass it pytest's report
+on each test. The record and pytest must tell the same story, so the tracker also amends those
+reports and the exit code: a retry can't turn a failed claim green, and an incomplete run fails.
+"""
+
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+from msgspec.structs import replace
+
+from pytest_claims.errors import ClaimError
+from pytest_claims.plugin import compat, junit, terminal
+from pytest_claims.plugin.messages import Activity, RunPlan, crash_flag_file, decode_finished_claim
+from pytest_claims.plugin.progress import ProgressDisplay
+from pytest_claims.record import ClaimEntry, Outcome, Selection
+from pytest_claims.reports.words import plural
+from pytest_claims.run.claim_run import FinishedClaim
+from pytest_claims.run.recorder import RunRecorder
+from pytest_claims.settings import Settings
+from pytest_claims.trials.cache.store import mark_idle
+
+# The sentence on tests that got no result names this many of them.
+_MAX_TESTS_NAMED = 5
+
+
+class RunTracker:
+    """Keeps the record and the progress lines of a pytest run up to date as its tests finish."""
+
+    def __init__(
+        self, config: pytest.Config, settings: Settings, plan: RunPlan | None, worker_count: int
+    ) -> None:
+        """`plan` is None if collection has found no claim, and `worker_count` 0 without xdist."""
+        self._config = config
+        self._settings = settings
+        self._plan = plan or RunPlan()
+        # By claim id: the command that replays its latest seed, and what `--claims-replay` prints.
+        self._latest_replay_commands: dict[str, str] = {}
+        self._replay_lines: dict[str, list[str]] = {}
+        self._has_write_failed = False
+
+        self.recorder = RunRecorder(settings, self._plan.claims)
+        run = self.recorder.run
+        run.workers = max(worker_count, 1)
+        run.title = settings.title or self._plan.title or run.title
+        run.selection = Selection(
+            args=list(config.args),
+            keyword=config.option.keyword,
+            marks=config.option.markexpr,
+            deselected=len(self._plan.omitted),
+            left_out=self._plan.count_left_out(),
+            omitted=self._plan.omitted,
+        )
+        reporter = config.pluginmanager.get_plugin("terminalreporter")
+        self.progress = ProgressDisplay(reporter, self.recorder.claims)
+
+    def note_activity(self, activity: Activity) -> None:
+        """Show what a process is doing, and remember its seed in case that crashes it."""
+        self.progress.update(activity.worker, activity.description, activity.trials_computed)
+        if activity.running_seed:
+            claim_id, replay_command = activity.running_seed
+            self._latest_replay_commands[claim_id] = replay_command
+
+    def note_worker_end(self, worker: str, has_crashed: bool) -> None:
+        """Offer the slot of an xdist worker that has ended to the checks of the others.
+
+        A worker that has crashed is replaced by a new one, which needs the slot.
+        """
+        if not has_crashed:
+            mark_idle(self._settings.cache, self._settings.run_id, worker)
+        self.progress.update(worker, description=None)
+
+    def add_test_report(self, report: pytest.TestReport) -> None:
+        """Take in pytest's report on one phase of any test. A claim's report may be amended."""
+        claims = self.recorder.claims
+        compat.drop_group_from_id(report, known_ids=claims)
+        if compat.is_crash(report) and report.nodeid in claims:
+            self._add_crash(claims[report.nodeid], report)
+        else:
+            # It is taken off the report, since other plugins keep reports to the end of the run.
+            encoded_claim = vars(report).pop("claim_json", None)
+            if encoded_claim:
+                self._add_claim(decode_finished_claim(encoded_claim), report)
+
+        if report.when == "teardown" and report.nodeid in claims:
+            properties = junit.claim_properties(claims[report.nodeid])
+            report.user_properties = [*report.user_properties, *properties]
+            self.recorder.checkpoint()
+
+    def _add_crash(self, entry: ClaimEntry, report: pytest.TestReport) -> None:
+        """Record a claim whose xdist worker has died as an error, and say how to run it again."""
+        with suppress(OSError):
+            crash_flag_file(self._settings, entry.id).touch()
+        message = str(report.longrepr)
+        replay_command = self._latest_replay_commands.get(entry.id)
+        if replay_command:
+            message += f"\nReplay it with: {replay_command}"
+        report.longrepr = f"{message}\nRepeat it with: {entry.command}"
+        self._add_claim(FinishedClaim(replace(entry, verdict="error", message=message)), report)
+
+    def _add_claim(self, finished: FinishedClaim, report: pytest.TestReport) -> None:
+        """Record a claim with the outcome of its test's report, unless an earlier one stands.
+
+        A claim can be reported several times: once more by its teardown, and again by a plugin
+        that retries failures. Retrying until it passes would defeat the statistics.
+        """
+        outcome = _outcome_of(report)
+        earlier = self.recorder.claims.get(report.nodeid)
+        if earlier and earlier.outcome == "failed":
+            if outcome != "failed":
+                compat.force_failure(report)
+                report.longrepr = f"{earlier.message}\n\nA retry does not replace this verdict."
+            return
+        if earlier and report.when == "teardown" and outcome != "failed":
+            return  # a skip in the teardown does not undo the verdict
+
+        entry = finished.entry
+        entry.outcome = outcome
+        if outcome == "failed" and entry.message is None:
+            entry.message = str(report.longrepr)
+        self._replay_lines[entry.id] = finished.replay_lines
+        self.recorder.add(finished)
+
+    def finish(
+        self,
+        session: pytest.Session,
+        problems: list[str],
+        unfinished_tests: set[str],
+        failed_tests: set[str],
+    ) -> None:
+        """Close the record and write the reports. Fail pytest's run if the record has failed.
+
+        `problems` are sentences on what has made the run incomplete. The two sets hold the ids of
+        tests, whether or not they are claims.
+        """
+        self.progress.stop()
+        self._close_record(problems, unfinished_tests, failed_tests, int(session.exitstatus))
+        run = self.recorder.run
+        try:
+            self.recorder.write()
+        except ClaimError as error:
+            self._has_write_failed = True
+            run.exit_code = run.exit_code or 1
+            run.problems.append(str(error))
+
+        if session.exitstatus == pytest.ExitCode.OK and run.exit_code:
+            session.exitstatus = run.exit_code
+        if not run.complete or self._has_write_failed:
+            # Left alone, the JUnit file would list only the tests that passed.
+            compat.add_junit_error(self._config, " ".join(run.problems))
+
+    def _close_record(
+        self,
+        problems: list[str],
+        unfinished_tests: set[str],
+        failed_tests: set[str],
+        exit_code: int,
+    ) -> None:
+        """Close the record, with a sentence on tests that are missing and on others that failed."""
+        claims = self.recorder.claims
+        claims_not_run = {claim.id for claim in claims.values() if claim.outcome == "not run"}
+        missing_tests = unfinished_tests | claims_not_run
+        if missing_tests:
+            problems = [*problems, _describe_missing_tests(missing_tests)]
+        self.recorder.close(problems, exit_code)
+
+        run = self.recorder.run
+        run.partial = run.partial or self._plan.is_partial
+        # This is added after closing, since it does not make the run incomplete.
+        other_failures = failed_tests - claims.keys()
+        if other_failures:
+            run.problems.append(f"{plural(len(other_failures), 'test')} other than claims failed.")
+
+    def write_summary(self, reporter: "pytest.TerminalReporter") -> None:
+        """Print the verdicts and where the reports are, or else the values of a replay."""
+        if self._settings.report is None:  # under pytest, only a replay has no reports
+            terminal.write_replay(reporter, self._settings.replay, self._replay_lines)
+            return
+        terminal.write_summary(reporter, self.recorder.record())
+        if self._has_write_failed:
+            return
+        folder = Path(self._settings.report)
+        working_directory = self._config.invocation_params.dir
+        if folder.is_relative_to(working_directory):
+            folder = folder.relative_to(working_directory)
+        source_page = "source.html, " if self.recorder.source else ""
+        reporter.write_line(
+            f"Reports: {folder / 'report.html'}, {source_page}report.md and report.json"
+        )
+
+
+def _outcome_of(report: pytest.TestReport) -> Outcome:
+    """Translate the outcome of pytest's report into that of the record."""
+    if report.passed:
+        return "passed"
+    if report.skipped:
+        return "xfailed" if compat.is_xfailed(report) else "skipped"
+    return "failed"  # which includes "rerun", for a failure that a plugin is about to retry
+
+
+def _describe_missing_tests(test_ids: set[str]) -> str:
+    """Say how many tests got no result, and name the first few."""
+    names = sorted(test_ids)[:_MAX_TESTS_NAMED]
+    if len(test_ids) > _MAX_TESTS_NAMED:
+        names.append("...")
+    return f"{plural(len(test_ids), 'selected test')} got no result: {', '.join(names)}."

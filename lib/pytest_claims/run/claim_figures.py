@@ -1,0 +1,53 @@
+"""The figures of one claim, from the call of `claim.figure` until they are drawn.
+
+A figure shows the seeds that the claim's checks have read, so it is drawn only when the claim ends.
+`checks.figure_values` gets the values, and may have to run further trials for them.
+"""
+
+from pytest_claims.checks.figure_values import FigureValues
+from pytest_claims.checks.figures import FigureRequest
+from pytest_claims.checks.on_trials.trial_checks import TrialChecks
+from pytest_claims.record import Figure
+from pytest_claims.trials.experiments.properties import PropertyLeftOut
+
+__tracebackhide__ = True
+
+
+class ClaimFigures:
+    """Keeps the figures that a claim has asked for, and draws them at its end."""
+
+    def __init__(self, trial_checks: TrialChecks, root: str) -> None:
+        """`trial_checks` has the results that the claim has read. `root` is the run's folder."""
+        self._trial_checks = trial_checks
+        self._root = root
+        self._pending: list[FigureValues] = []
+        self.drawn: list[Figure] = []
+
+    def add(self, request: FigureRequest) -> None:
+        """Keep a figure to be drawn later. If a patch is in force, its values are collected now."""
+        figure = FigureValues(request, self._trial_checks, self._root)
+        self._pending.append(figure)
+        figure.collect_while_patched()
+
+    def collect_while_patched(self) -> None:
+        """Collect the values of those figures whose patches may end before the claim does.
+
+        This is called after each verb, since its checks may have read more seeds.
+        """
+        for figure in self._pending:
+            figure.collect_while_patched()
+
+    def draw(self, may_run_trials: bool) -> None:
+        """Draw the figures into `drawn`. Unless `may_run_trials`, skip any that needs new ones."""
+        for figure in self._pending:
+            if not may_run_trials and figure.needs_trials():
+                continue
+            try:
+                picture = figure.request.render(figure.at_the_end())
+            except PropertyLeftOut:
+                # The user's function has read a property of a result, which the trials did not
+                # compute because no check reads it. They have to run again.
+                if not may_run_trials:
+                    continue
+                picture = figure.request.render(figure.at_the_end(with_all_properties=True))
+            self.drawn.append(picture)
