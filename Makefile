@@ -19,12 +19,17 @@ READY := $(VENV)/.ready
 CLAIMS := $(BIN)/pytest -n auto claims/ $(if $(SOURCE),--claims-source="$(SOURCE)")
 EVERY_CLAIM := $(CLAIMS) -m "slow or not slow"
 VERSIONS := $(if $(PINS),--constraint $(PINS),--upgrade --upgrade-strategy eager)
-# Much of the tests' time is waiting, so even two cores take three workers. Those that need torch run
-# apart from the rest, whose every fork it would slow.
+# The tests keep their bytecode, or each worker would spend ten seconds on compiling them again.
+PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest
+# Much of the tests' time is waiting, so even two cores take three workers.
+WORKERS ?= 3
+# The tests that need torch run apart from the rest, whose every fork it would slow.
 WITH_TORCH := tests/trainlab tests/trials/test_torch.py
-TESTS := -n 3 --dist worksteal tests/ $(addprefix --ignore=,tests/controls $(WITH_TORCH))
+TORCH_TESTS := --doctest-modules lib/trainlab $(WITH_TORCH)
+TESTS := -n $(WORKERS) --dist worksteal --doctest-modules lib/pytest_claims tests/ \
+	$(addprefix --ignore=,tests/controls $(WITH_TORCH))
 
-.PHONY: claims headline claims-all nightly test lint unit unit-torch controls compat compat-oldest compat-newest audit venv
+.PHONY: claims headline claims-all nightly test quick lint unit unit-torch controls compat compat-oldest compat-newest audit venv
 
 claims: $(READY)
 	$(CLAIMS) $(ARGS)
@@ -47,6 +52,10 @@ nightly: $(READY)
 test: $(READY)
 	$(MAKE) --no-print-directory -j3 lint unit unit-torch
 
+# For the edit loop: the linters, the examples in docstrings, and the tests that start no process.
+quick: $(READY)
+	$(MAKE) --no-print-directory -j3 lint unit unit-torch WORKERS=2 ARGS='-m "not processes" $(ARGS)'
+
 lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -54,14 +63,14 @@ lint: $(READY)
 	$(BIN)/mypy
 
 unit: $(READY)
-	$(BIN)/pytest $(TESTS) $(ARGS)
+	$(PYTEST) $(TESTS) $(ARGS)
 
 unit-torch: $(READY)
-	$(BIN)/pytest $(WITH_TORCH) $(ARGS)
+	$(PYTEST) $(TORCH_TESTS) $(ARGS)
 
 # Each of the lesson's claims, on an experiment in which it is false.
 controls: $(READY)
-	$(BIN)/pytest -n auto tests/controls $(ARGS)
+	$(PYTEST) -n auto tests/controls $(ARGS)
 
 # The plugin's tests without torch: on the lower bounds in pyproject.toml, and on the newest releases.
 compat: compat-oldest compat-newest

@@ -1,8 +1,13 @@
 """For this checkout only. What the lesson's claims need is in claims/conftest.py."""
 
+import contextlib
 import os
+import sys
+import tempfile
+from collections.abc import Generator
 
 import pytest
+from threadpoolctl import threadpool_limits
 
 pytest_plugins = ["pytest_claims.plugin", "pytester"]
 
@@ -17,3 +22,16 @@ def pytest_xdist_auto_num_workers() -> int | None:
     except ImportError:
         return None
     return cpu_count()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item: pytest.Item) -> Generator[None]:
+    """Run each docstring's examples in an empty folder, since they may write files.
+
+    They get one thread, as trials do. With more, torch spins on a busy machine.
+    """
+    if not isinstance(item, pytest.DoctestItem):
+        return (yield)
+    threads = threadpool_limits(1) if "torch" in sys.modules else contextlib.nullcontext()
+    with threads, tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        return (yield)

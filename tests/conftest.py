@@ -1,4 +1,9 @@
+"""The fixtures that all the tests share, and what keeps the tests quick and apart."""
+
+# ruff: noqa: E402 (two settings have to come before the imports that they affect)
+
 import compileall
+import gc
 import importlib
 import os
 import shutil
@@ -9,37 +14,87 @@ import pytest
 from hypothesis import settings
 
 pytest.register_assert_rewrite("harness")
+# OpenBLAS keeps its threads, which a fork has to cope with, but they don't spin while idle. It
+# reads this as numpy loads.
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
 
-from harness import QUICK, ROOT, Project, forget_modules, start_in_process  # noqa: E402
-from plugins.slow_clock import clock  # noqa: E402
-from pytest_claims import Session, cli  # noqa: E402
-from pytest_claims.record.files import dumps, loads  # noqa: E402
-from pytest_claims.trials.backends import isolation  # noqa: E402
-from pytest_claims.trials.backends.fork import Fork  # noqa: E402
+from harness import (
+    QUICK,
+    ROOT,
+    Project,
+    forget_modules,
+    read_installed_metadata_once,
+    start_in_process,
+)
+from plugins.slow_clock import clock
+from process_guard import (  # noqa: F401 (pytest finds these hooks here)
+    pytest_itemcollected,
+    pytest_runtest_call,
+    pytest_runtest_logstart,
+)
+from pytest_claims import Session, cli
+from pytest_claims.record.files import dumps, loads
+from pytest_claims.trials.backends import isolation
+from pytest_claims.trials.backends.fork import Fork
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_collect_file():
+    """Keep `--doctest-modules` out of tests/, whose programs must not be imported here."""
+    collectors = yield
+    return [each for each in collectors if type(each).__name__ != "DoctestModule"]
+
+
+def pytest_collection_finish():
+    """Put what the collection has loaded out of the tests' way.
+
+    A Session takes every loaded test file for a part of its project, and fingerprints the globals
+    of them all. So each is in `sys.modules` only while its own tests run.
+    """
+    for name in list(sys.modules):
+        if name.startswith("test_"):
+            del sys.modules[name]
+    read_installed_metadata_once()
+    gc.freeze()  # or each full collection, and each search of the heap, goes through every library
+
+
+@pytest.fixture(scope="module", autouse=True)
+def loaded_test_file(request):
+    """Put this test file back in `sys.modules`, where pickle and the keys look for it."""
+    sys.modules[request.module.__name__] = request.module
+    yield
+    del sys.modules[request.module.__name__]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def bytecode():
+    """Compile lib/ for the new interpreters that tests start, and let those write no bytecode.
+
+    Python would miss an edit that keeps a file's size within the same second, as tests here make.
+    """
+    compileall.compile_dir(ROOT / "lib", quiet=1)
+    os.environ["PYTHONDONTWRITEBYTECODE"] = "1"
+
+
 @pytest.fixture(scope="session")
-def warmed_up():
-    """The scratch runs write no bytecode, and would each compile the plugin again."""
+def fork_server():
+    """Start the process that the scratch runs are forked from. See forked.py."""
     # pytester forgets what a test imports, and these compiled modules can be loaded only once.
     importlib.import_module("scipy.stats")
-    compileall.compile_dir(ROOT / "lib", quiet=1)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PYTHONPATH", os.pathsep.join([str(ROOT / "lib"), str(ROOT / "tests")]))
         forkserver.ensure_running()
 
 
 @pytest.fixture
-def project(pytester, monkeypatch, warmed_up):
+def project(pytester, monkeypatch, fork_server):
     """A scratch project, whose runs load only this plugin and xdist unless a test adds more."""
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     monkeypatch.setenv("PYTEST_PLUGINS", "pytest_claims.plugin,xdist.plugin")
     monkeypatch.setenv("PYTHONPATH", str(ROOT / "lib"))
-    # Python misses an edit that keeps a file's size within the same second, as tests here make.
-    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
     monkeypatch.setenv("PYTEST_ADDOPTS", "--assert=plain")  # or each run rewrites xdist afresh
     monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin as numpy loads
     monkeypatch.setenv("COLUMNS", "200")

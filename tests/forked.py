@@ -6,34 +6,61 @@ process of a `fresh` run, are new interpreters.
 """
 
 import gc
+import importlib
 import os
 import signal
 import subprocess
 import sys
 from contextlib import suppress
+from importlib import metadata
 
-import distributed  # noqa: F401
 import execnet.gateway_io
-import matplotlib.figure  # noqa: F401
 import pytest
-import scipy.special  # noqa: F401
-import sklearn.datasets
-import sklearn.ensemble
-import sklearn.model_selection
-import sklearn.neighbors  # noqa: F401
-import xdist.dsession
 import xdist.plugin
-import xdist.remote
+from _pytest.config import default_plugins
 
-import pytest_claims.plugin.outcomes
-import pytest_claims.plugin.worker  # noqa: F401
-from harness import start_in_process
+from harness import read_installed_metadata_once, start_in_process
+from pytest_claims import environment
 from pytest_claims.reports import pages
+from pytest_claims.trials.backends import isolation
 from pytest_claims.trials.backends.fork import Fork
 
-for template in pages.TEMPLATES.list_templates():
-    pages.TEMPLATES.get_template(template)
-gc.freeze()
+# What most scratch runs import, and the slow libraries of the examples and the cluster.
+PRELOADED = [
+    *(f"_pytest.{plugin}" for plugin in default_plugins),
+    "_pytest._argcomplete",
+    "pdb",
+    "xdist.dsession",
+    "xdist.newhooks",
+    "xdist.remote",
+    "pytest_claims.plugin.outcomes",
+    "pytest_claims.plugin.worker",
+    "distributed",
+    "matplotlib.figure",
+    "scipy.special",
+    "sklearn.datasets",
+    "sklearn.ensemble",
+    "sklearn.model_selection",
+    "sklearn.neighbors",
+]
+
+
+def warm_up():
+    """Do once, in the server, what every scratch run would do for itself."""
+    gc.disable()
+    for module in PRELOADED:
+        importlib.import_module(module)
+    for template in pages.TEMPLATES.list_templates():
+        pages.TEMPLATES.get_template(template)
+    read_installed_metadata_once()
+    environment.versions()  # this call and the next fill that cache
+    metadata.entry_points()
+    isolation.thread_pools()
+    gc.freeze()
+    gc.enable()
+
+
+warm_up()
 
 
 class WaitingWorker:

@@ -11,6 +11,7 @@ import sys
 import tempfile
 import textwrap
 import time
+from importlib import metadata
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -59,6 +60,29 @@ def run_forked(*given):
 def start_in_process(fork):
     """Takes the place of `Fork.start`."""
     return InProcess(fork.keyed.experiment, 1, ())
+
+
+def read_installed_metadata_once():
+    """Cache the metadata of this environment's packages, all of which each run reads twice.
+
+    The packages that a test makes up are in other folders, and are read afresh. Call this after
+    importing Dask, which replaces the standard library's class of distributions with a backport's.
+    """
+    libraries = {Path(entry) for entry in sys.path if entry.endswith("site-packages")}
+    distribution_class = type(metadata.distribution("pytest"))
+    read_afresh = distribution_class.read_text
+    texts = {}
+
+    def read_text(distribution, name):
+        key = str(distribution._path), name
+        if key in texts:
+            return texts[key]
+        text = read_afresh(distribution, name)
+        if distribution.locate_file("") in libraries:
+            texts[key] = text
+        return text
+
+    distribution_class.read_text = read_text
 
 
 def wait_for(condition, seconds=60):

@@ -84,6 +84,7 @@ def test_a_bad_setting_is_named(settings, words):
         Session(**settings)
 
 
+@pytest.mark.processes
 def test_a_script_needs_no_pytest_and_may_redefine_its_experiment(folder):
     script = """
         import sys

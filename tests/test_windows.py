@@ -14,6 +14,7 @@ from pytest_claims.reports import files
 from pytest_claims.settings import new_settings
 
 
+@pytest.mark.processes
 def test_a_revision_without_the_right_to_make_links(claim, folder, monkeypatch):
     def refuse(*_, **__):
         raise OSError(22, "A required privilege is not held by the client")

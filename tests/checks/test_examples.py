@@ -157,6 +157,7 @@ def test_rivals_and_tables_share_what_was_paid_for(quick, folder, fn):
     assert len(calls(folder)) == len(set(calls(folder))) == 60
 
 
+@pytest.mark.processes
 def test_a_command_gets_the_example_as_json(claim, folder):
     write(folder / "score.py", "import json, sys; print(len(json.loads(sys.argv[1])['text']))")
     texts = [{"text": text} for text in ("it's", '"; rm x', "{}", "é")]

@@ -193,6 +193,7 @@ def test_epochs_are_not_runs(claim, options):
     assert compare(claim, recorded(rows, **options).last()).means[0] == pytest.approx(np.mean(OURS))
 
 
+@pytest.mark.processes
 def test_rows_need_no_table_reader_and_files_say_what_to_install(folder):
     script = """
         import sys

@@ -41,6 +41,7 @@ def nights(clone):
     return sorted(path.name for path in clone.glob("reports/history/*.json"))
 
 
+@pytest.mark.processes
 def test_each_job_keeps_its_own_history_across_checkouts(checkout):
     first, rival = checkout("first", "history/pinned"), checkout("rival", "history/pinned")
     keep(first, "history/pinned", "1.json")
@@ -52,6 +53,7 @@ def test_each_job_keeps_its_own_history_across_checkouts(checkout):
     assert nights(checkout("other", "history/newest")) == ["3.json"]
 
 
+@pytest.mark.processes
 def test_an_unreachable_remote_is_not_taken_for_an_empty_history(tmp_path):
     sh(tmp_path, "git", "init", "-q")
     sh(tmp_path, "git", "remote", "add", "origin", str(tmp_path / "gone"))
@@ -70,6 +72,7 @@ def alarm(folder, report, existing=""):
 
 
 @pytest.mark.parametrize(("existing", "action"), [("", "issue create"), ("7", "issue comment 7")])
+@pytest.mark.processes
 def test_one_tracking_issue_is_opened_or_updated(tmp_path, existing, action):
     output = alarm(tmp_path, "# Failed: $(touch hacked)\n", existing)
     assert output.startswith(action)
@@ -78,6 +81,7 @@ def test_one_tracking_issue_is_opened_or_updated(tmp_path, existing, action):
 
 
 @pytest.mark.parametrize("fence", ["```", "````"])
+@pytest.mark.processes
 def test_a_long_report_is_not_left_inside_a_code_fence(tmp_path, fence):
     inner = f"{fence[1:]}\n" + "a line of a traceback\n" * 5000
     output = alarm(tmp_path, f"```\nshort\n```\n\n{fence}text\n{inner}{fence}\n")

@@ -163,6 +163,7 @@ def test_the_example_paper(project, command):
 
 
 @pytest.mark.parametrize("kind", ["article", "llncs"])
+@pytest.mark.processes
 def test_the_example_paper_compiles(tmp_path, kind):
     if not shutil.which("pdflatex"):
         pytest.skip("No pdflatex was found on the PATH.")

@@ -114,6 +114,7 @@ def test_each_trial_finds_its_own_seed(claim, build, pick):
     assert check.values == [3, 7]
 
 
+@pytest.mark.processes
 def test_a_new_interpreter_fills_them_in_too(folder):
     configs = [OmegaConf.structured(Schema(SEED)), Training(seed=SEED)]
     both = trial(read, config=configs, pick=lambda configs: sum(map(seed_of, configs)))

@@ -46,6 +46,7 @@ def find_python(version):
 
 
 @pytest.mark.parametrize("version", ["2.7", "3.6", "3.8", "3.10"])
+@pytest.mark.processes
 def test_a_command_may_run_an_old_python(claim, folder, monkeypatch, version):
     write(folder / "site/sitecustomize.py", "import sys\nsys.level = 9")
     monkeypatch.setenv("PYTHONPATH", str(folder / "site"))

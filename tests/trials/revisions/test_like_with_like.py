@@ -5,6 +5,8 @@ import pytest
 from harness import git, run_script, write
 from pytest_claims import ClaimError
 
+pytestmark = pytest.mark.processes
+
 MODEL = """
 import dataclasses, functools, json, pathlib, random, time
 EPOCHS = 10

@@ -7,6 +7,8 @@ import pytest
 from harness import git, run_script, write
 from pytest_claims import SEED, ClaimError, Session, trial
 
+pytestmark = pytest.mark.processes
+
 MODEL = """
 import json, pathlib, random
 LEVEL = 5
