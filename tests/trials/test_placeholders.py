@@ -68,7 +68,7 @@ def test_seed_is_filled_in_wherever_it_is_and_no_other_is_passed(claim, config, 
 def test_estimators_that_differ_are_not_shared(session):
     def key(alpha):
         (experiment,) = trial(apply, config=Ridge(alpha, random_state=SEED), pick=seed_of).inputs
-        return session._engine.keyed_experiments([experiment], "")[experiment].key
+        return session._engine.key_experiments([experiment], "")[experiment].key
 
     assert key(1) == key(1) != key(2)
 

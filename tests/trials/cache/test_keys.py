@@ -13,7 +13,8 @@ from hypothesis.extra import numpy as npst
 
 from pytest_claims import trial
 from pytest_claims.trials.cache.keys import KeyMaker
-from pytest_claims.trials.experiments.results import TrialResult, encode
+from pytest_claims.trials.experiments.encoding import encode_results
+from pytest_claims.trials.experiments.results import TrialResult
 
 
 def experiment(*, seed, x=None, y=1):
@@ -21,7 +22,7 @@ def experiment(*, seed, x=None, y=1):
 
 
 def key(fn=experiment, **kwargs):
-    return KeyMaker(None).keyed(trial(fn, **kwargs).experiments[0]).key
+    return KeyMaker(None).key_experiment(trial(fn, **kwargs).experiments[0]).key
 
 
 def spelled_out(value):
@@ -126,7 +127,7 @@ def test_the_same_call_has_one_key():
 
 @given(st.one_of(arguments.filter(lambda value: "b'" not in repr(value)), st.floats()))
 def test_a_result_survives_the_store(value):
-    assert spelled_out(TrialResult(*encode([value])).value()) == spelled_out(value)
+    assert spelled_out(TrialResult(*encode_results([value])).value()) == spelled_out(value)
 
 
 @dataclasses.dataclass(eq=False)

@@ -11,7 +11,7 @@ from pytest_claims.trials.fingerprints.fingerprint import Fingerprint
 
 
 def digest(value, exact=True):
-    return Fingerprint(lambda module: False, exact).entry(("module", "name"), value)
+    return Fingerprint(lambda module: False, exact).digest_global(("module", "name"), value)
 
 
 @pytest.mark.parametrize("exact", [False, True])

@@ -8,7 +8,7 @@ import pytest
 from experiments import normal
 from harness import PRELUDE, run_script, write
 from pytest_claims.trials.cache.dependencies import machine_digest
-from pytest_claims.trials.cache.store import MAX_MACHINES, Store, trim
+from pytest_claims.trials.cache.store import MAX_MACHINES, Store, trim_kept_results
 
 pytestmark = pytest.mark.usefixtures("slow_clock")
 
@@ -265,7 +265,7 @@ def test_the_longest_unused_trials_are_dropped_first(tmp_path):
         path = tmp_path / "stamp" / f"{age}.json"
         path.write_bytes(bytes(5000))
         os.utime(path, (1000 - age, 1000 - age))
-    trim(tmp_path, most_bytes=12_000)
+    trim_kept_results(tmp_path, max_bytes=12_000)
     assert sorted(path.stem for path in tmp_path.glob("*/*")) == ["0", "1"]
 
 
@@ -273,7 +273,7 @@ def test_only_the_latest_machines_trials_are_kept(tmp_path):
     for age in range(MAX_MACHINES + 2):
         (tmp_path / str(age)).mkdir()
         os.utime(tmp_path / str(age), (1000 - age, 1000 - age))
-    trim(tmp_path)
+    trim_kept_results(tmp_path)
     assert sorted(int(path.name) for path in tmp_path.iterdir()) == list(range(MAX_MACHINES))
 
 

@@ -9,7 +9,7 @@ from experiments import normal
 from harness import PRELUDE, QUICK, run_script, write
 from pytest_claims import Session, trial
 from pytest_claims.trials.cache.keys import KeyMaker
-from pytest_claims.trials.fingerprints.function_caches import entries_of
+from pytest_claims.trials.fingerprints.function_caches import cached_results
 
 pytestmark = pytest.mark.usefixtures("slow_clock")
 
@@ -95,7 +95,7 @@ def test_neither_the_order_of_entries_nor_their_use_changes_a_key():
         level.cache_clear()
         for name in names:
             level(name)
-        keys.append(KeyMaker(None).keyed(trial(uses_the_cache).experiments[0]).key)
+        keys.append(KeyMaker(None).key_experiment(trial(uses_the_cache).experiments[0]).key)
     assert keys[0] == keys[1] != keys[2]
 
 
@@ -126,4 +126,4 @@ def test_the_entries_of_a_cache_can_be_listed(size):
     squares = functools.lru_cache(maxsize=size)(lambda number: {"square": number**2})
     for number in (1, 2, 3, 1):
         squares(number)
-    assert entries_of(squares) == {number: {"square": number**2} for number in (1, 2, 3)}
+    assert cached_results(squares) == {number: {"square": number**2} for number in (1, 2, 3)}

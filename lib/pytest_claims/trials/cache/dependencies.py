@@ -1,10 +1,20 @@
-"""What a stored result depends on besides its key. It is borrowed only while all that holds."""
+"""Finds what a stored result depends on besides its key: files, folders and environment variables.
+
+A key is made before a trial runs, and so can't know what the trial will read. That is therefore
+watched, and stored beside the result with the state of each thing. The result is borrowed only
+while all those states are the same. What lies behind every trial alike, such as the installed
+packages, is in `machine_digest`.
+
+A trial may not read all that it depends on. A module is imported once, and the first trial of a
+process may load data that later ones find in memory. So some dependencies are common to all the
+trials of a key. A database or a service is not watched at all.
+"""
 
 import os
 import re
 import sys
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from importlib import metadata
 from pathlib import Path
 
@@ -19,89 +29,127 @@ from pytest_claims.trials.fingerprints.project import (
     is_library_file,
     is_test_file,
     module_file,
-    with_imports,
+    with_imported_modules,
 )
 from pytest_claims.trials.system.temporary import is_in_temporary_folder
+from pytest_claims.trials.watching.accesses import Accesses
 from pytest_claims.trials.watching.environ import variable_state
-from pytest_claims.trials.watching.watch import Accesses
 from pytest_claims.version import __version__
 
-# The state of each file or folder by its path, and of each environment variable by $NAME.
+# The state of each file or folder by its path, and of each environment variable by "$NAME".
+# The state of something that does not exist is None.
 Dependencies = dict[str, str | None]
 
 _STORE_FORMAT = 6  # a new number sets aside all trials that were stored in another form
+# A name with a short suffix, such as "data/train.csv". "run-{}.csv" and "*.csv" are patterns.
 _FILE_NAME = re.compile(r"[^{}%*]*\w\.[A-Za-z]\w{0,7}")
 
 
 def machine_digest() -> str:
-    """What lies behind every trial: Python, the installed packages, the CPU and the GPUs."""
+    """Digest what lies behind every trial: Python, the installed packages, the CPU and the GPUs."""
     distributions = list(metadata.distributions())
-    # A package installed from git or from a folder can change and keep its version.
-    rebuilt = {d.read_text("RECORD") or "" for d in distributions if d.read_text("direct_url.json")}
-    installed = environment.versions(distributions), sorted(rebuilt), __version__
+    # A package that was installed from git or from a folder can change and keep its version.
+    # Such a package has a direct_url.json, and its RECORD has a digest of each of its files.
+    file_lists = {
+        distribution.read_text("RECORD") or ""
+        for distribution in distributions
+        if distribution.read_text("direct_url.json")
+    }
+    installed = (environment.versions(distributions), sorted(file_lists), __version__)
     return sha([_STORE_FORMAT, sys.version, environment.cpu(), environment.gpus(), installed])[:16]
 
 
-def _state(name: str) -> str | None:
-    return variable_state(name[1:]) if name.startswith("$") else path_state(name)
-
-
 def are_unchanged(dependencies: Dependencies) -> bool:
-    return all(_state(name) == state for name, state in dependencies.items())
+    """Say whether each dependency of a stored result is still in the state that it was in."""
+    return all(_current_state(name) == state for name, state in dependencies.items())
+
+
+def _current_state(name: str) -> str | None:
+    """Return the state of one dependency, which is named by a path or by "$NAME"."""
+    if name.startswith("$"):
+        return variable_state(name.removeprefix("$"))
+    return path_state(name)
 
 
 class DependencyTracker:
-    """Works out a result's dependencies from what its trial was seen to read."""
+    """Works out the dependencies of each result, from what its trial was seen to read."""
 
     def __init__(self, settings: Settings, keys: KeyMaker, test_patterns: list[str]) -> None:
-        self._settings, self._keys = settings, keys
+        self._settings = settings
+        self._keys = keys
         self._test_patterns = test_patterns
-        self._lasting: dict[str, set[str]] = {}
-        self._first_seen: dict[str, str | None] = {}
+        self._common_by_key: dict[str, set[str]] = {}  # what all the trials of a key depend on
+        self._first_state_of_code: dict[str, str | None] = {}  # by file, as this run first saw it
 
-    def of_trial(self, keyed: KeyedExperiment, accesses: Accesses, is_first: bool) -> Dependencies:
-        """What a first trial read counts for all the later ones, which may find it in a cache."""
-        lasting = self._lasting.setdefault(keyed.key, set())
+    def dependencies_of(
+        self, keyed: KeyedExperiment, accesses: Accesses, *, is_first: bool
+    ) -> Dependencies:
+        """Return the dependencies of one trial. `is_first` says that it was its process's first.
+
+        Raises CannotIdentify if a file of code has changed during the run, since nothing then
+        tells which version the trial has run.
+        """
         # A revision's copy of the project is in a temporary folder, and its key has the commit.
-        touched = {path for path in accesses.read if not is_in_temporary_folder(path)}
-        touched |= {f"${name}" for name in accesses.variables}
-        if keyed.revision:
-            lasting |= touched if is_first else set()
-        elif is_first or not lasting or accesses.imported or accesses.ran_script:
-            named = _files_named(keyed.names)  # `__file__` may well be one of the names
-            data = {file for file in named if not is_test_file(file, self._test_patterns)}
-            lasting |= self._code_behind(keyed, accesses) | data | touched
-        changed = accesses.written | accesses.left.keys()
-        found = {name: _state(name) for name in (lasting | touched) - changed}
-        for name, state in found.items():
-            if self._first_seen.get(name, state) != state:
-                raise CannotIdentify(f"{name} changed after the run began")
-        return found
+        read = {path for path in accesses.read if not is_in_temporary_folder(path)}
+        read |= {f"${name}" for name in accesses.variables}
 
-    def _code_behind(self, keyed: KeyedExperiment, accesses: Accesses) -> set[str]:
-        """Test files are left out: the key has all of one that an experiment reaches by name."""
-        roots = [
+        common = self._common_by_key.setdefault(keyed.key, set())
+        may_have_loaded_code = accesses.imported or accesses.ran_script
+        if keyed.revision is not None:
+            if is_first:
+                common.update(read)
+        elif is_first or not common or may_have_loaded_code:
+            # `__file__` may well be among the strings.
+            named_files = self._without_test_files(_files_named_by(keyed.reached_strings))
+            common.update(self._code_files(keyed, accesses), named_files, read)
+
+        outputs = accesses.written | accesses.left.keys()
+        dependencies = {name: _current_state(name) for name in (common | read) - outputs}
+        for name, state in dependencies.items():
+            if self._first_state_of_code.get(name, state) != state:
+                raise CannotIdentify(f"{name} changed after the run began")
+        return dependencies
+
+    def _code_files(self, keyed: KeyedExperiment, accesses: Accesses) -> set[str]:
+        """Return the project's files of code that a trial may have run.
+
+        Test files are left out. The key has all that the experiment reaches in them, and an edit
+        to another test should not cost any trial.
+        """
+        reached_modules = [
             name
-            for name in set(keyed.modules) - {"__main__"}
+            for name in set(keyed.reached_modules) - {"__main__"}
             if not is_test_file(module_file(name) or "", self._test_patterns)
         ]
-        files = {module_file(name) or "" for name in with_imports(roots, self._keys.is_project)}
-        files |= {f for f in accesses.project_files if not is_test_file(f, self._test_patterns)}
-        for file in files - self._first_seen.keys():
-            # What is on disk may no longer be what was imported.
-            if (
-                os.path.exists(file)
-                and self._settings.started < os.path.getmtime(file) <= time.time()
-            ):
-                raise CannotIdentify(f"{file} changed after the run began")
-            self._first_seen[file] = path_state(file)
+        modules = with_imported_modules(reached_modules, self._keys.is_project)
+        files = {module_file(name) or "" for name in modules}
+        files |= self._without_test_files(accesses.project_files)
+        for file in files - self._first_state_of_code.keys():
+            self._note_first_state(file)
+
+        # What a script imports can't be followed, so it depends on all of the project's code.
         if accesses.ran_script or isinstance(keyed.experiment.fn, Launcher):
-            sources = source_files(Path(self._settings.root))
-            files |= {f for f in sources if not is_test_file(f, self._test_patterns)}
+            files |= self._without_test_files(source_files(Path(self._settings.root)))
         return files
 
+    def _note_first_state(self, file: str) -> None:
+        """Note the state of a file of code, unless it may differ from what was imported."""
+        if os.path.exists(file):
+            modified = os.path.getmtime(file)
+            # A time in the future shows only that some clock is wrong.
+            if self._settings.started < modified <= time.time():
+                raise CannotIdentify(f"{file} changed after the run began")
+        self._first_state_of_code[file] = path_state(file)
 
-def _files_named(names: Collection[str]) -> set[str]:
-    """For files that C code opens, and those whose mere presence is tested."""
-    paths = {os.path.abspath(name) for name in names if _FILE_NAME.fullmatch(name)}
+    def _without_test_files(self, files: Iterable[str]) -> set[str]:
+        return {file for file in files if not is_test_file(file, self._test_patterns)}
+
+
+def _files_named_by(strings: Collection[str]) -> set[str]:
+    """Return the full paths of those strings that look like the names of files.
+
+    This finds the files that no watch sees: those that C code opens, and those of which a trial
+    only asks whether they exist.
+    """
+    paths = {os.path.abspath(text) for text in strings if _FILE_NAME.fullmatch(text)}
     return {path for path in paths if not is_library_file(path) and not os.path.isdir(path)}

@@ -1,16 +1,30 @@
-"""Deciding which experiments look the same, and so may borrow each other's trials."""
+"""Gives each experiment a key, which decides whose trials it may borrow.
+
+The problem. Many claims run the same experiment, often in different workers, and its trials should
+be computed once. But to borrow a trial from a set-up that differs would give a wrong verdict.
+
+The approach. When a check begins, the key is made of all that the results are known to depend on:
+the function and its arguments, the project's code and globals that those reach, what the project's
+caches hold, and the settings of the process that a fixture may have changed. An experiment that
+can't be identified with certainty, such as a lambda, gets a random key, and so shares nothing.
+
+The limits. A key is made before any trial runs, so it can't know which files a trial will open:
+`dependencies` covers those. It also misses whatever a fingerprint misses, and for that reason the
+repeat confirms a borrowed result.
+"""
 
 import os
 import warnings
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from inspect import Parameter
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pytest_claims.digest import sha
 from pytest_claims.trials.cache.warm_caches import CacheContents, WarmCaches
 from pytest_claims.trials.experiments.draws import Draw, Draws, SingleSeeds
-from pytest_claims.trials.experiments.experiment import Experiment, signature
+from pytest_claims.trials.experiments.experiment import Experiment, signature_of
 from pytest_claims.trials.fingerprints.fingerprint import Fingerprint
 from pytest_claims.trials.fingerprints.names import GlobalName, look_up_global
 from pytest_claims.trials.fingerprints.project import CannotIdentify, is_project_module
@@ -19,76 +33,123 @@ from pytest_claims.trials.system import process_settings
 if TYPE_CHECKING:
     from pytest_claims.trials.revisions.experiment import RevisionCall
 
+KEY_LENGTH = 32  # in hexadecimal digits. A key is a part of the name of a file.
+
 
 @dataclass(frozen=True, eq=False)
 class KeyedExperiment:
-    """An experiment as a check is about to run it."""
+    """An experiment, with its key and all that was learned of it as a check began.
+
+    Attributes
+    ----------
+    digest
+        A digest of its code, arguments and set-up. Unlike the key, it leaves out what caches hold,
+        and stays the same when the experiment gets a private key.
+    key
+        Trials with the same key and draw stand in for each other.
+    why_unshared
+        Why its key is private, as a clause that follows "because". None if the key is shared.
+    changed_settings
+        The names of the settings of the process that the set-up has changed, such as "$HOME".
+    global_digests, global_values
+        The digest and the value of each global that its code and arguments reach.
+    reached_modules
+        The names of the modules that they reach.
+    reached_strings, reached_floats
+        The first constants that they reach. The strings are those that may name a file.
+    draws
+        Gives the draw for each seed, or for each index of an example.
+    revision
+        What a new interpreter needs to run it at a revision. None for today's code.
+    caches
+        What the `functools` caches that it reaches hold.
+    has_connections
+        Whether it reaches a connection to SQLite that is already open.
+    """
 
     experiment: Experiment
-    digest: str  # of all that is known of the experiment, apart from what caches hold
-    key: str  # trials of one key and draw stand in for each other: a digest, or a random name
-    why_unshared: str | None = None  # why its key is a random name
-    changed_settings: Collection[str] = ()  # the names of those that the claim has changed
-    # What its code and arguments reach: globals, as digests and as values; modules; constants.
-    context: dict[GlobalName, str] = field(default_factory=dict)
-    reached: dict[GlobalName, Any] = field(default_factory=dict)
-    modules: Collection[str] = ()
-    names: Collection[str] = ()
-    numbers: Collection[float] = ()
+    digest: str
+    key: str
+    why_unshared: str | None = None
+    changed_settings: Collection[str] = ()
+    global_digests: dict[GlobalName, str] = field(default_factory=dict)
+    global_values: dict[GlobalName, Any] = field(default_factory=dict)
+    reached_modules: Collection[str] = ()
+    reached_strings: Collection[str] = ()
+    reached_floats: Collection[float] = ()
     draws: Draws = field(default_factory=SingleSeeds)
     revision: "RevisionCall | None" = None
     caches: CacheContents = field(default_factory=CacheContents)
-    has_connections: bool = False  # whether it reaches a connection to SQLite that is already open
+    has_connections: bool = False
 
     @property
-    def shared(self) -> bool:
+    def is_shared(self) -> bool:
+        """Whether other claims can arrive at the same key, and so share its trials."""
         return self.why_unshared is None
 
     @property
     def is_on_examples(self) -> bool:
+        """Whether its trials run on the examples of `sampled_from`."""
         return self.experiment.examples is not None
 
-    def trial(self, draw: Draw) -> str:
+    def trial_name(self, draw: Draw) -> str:
+        """Return the name under which the store keeps its trial on this draw."""
         return f"{self.key}-{draw.name}"
 
-    def kept_apart(self, reason: str) -> "KeyedExperiment":
-        return replace(self, key=os.urandom(16).hex(), why_unshared=reason)
+    def with_private_key(self, reason: str) -> "KeyedExperiment":
+        """Return a copy with a random key, which neither borrows trials nor lends any."""
+        return replace(self, key=_random_key(), why_unshared=reason)
+
+    trial = trial_name  # BRIDGE
+    kept_apart = with_private_key  # BRIDGE
 
     @property
     def unshared(self) -> str | None:  # BRIDGE
         return self.why_unshared
 
     @property
-    def is_shared(self) -> bool:  # BRIDGE
-        return self.shared
+    def shared(self) -> bool:  # BRIDGE
+        return self.is_shared
 
     @property
-    def global_digests(self) -> dict[GlobalName, str]:  # BRIDGE
-        return self.context
+    def context(self) -> dict[GlobalName, str]:  # BRIDGE
+        return self.global_digests
 
     @property
-    def global_values(self) -> dict[GlobalName, Any]:  # BRIDGE
-        return self.reached
+    def reached(self) -> dict[GlobalName, Any]:  # BRIDGE
+        return self.global_values
 
     @property
-    def reached_modules(self) -> Collection[str]:  # BRIDGE
-        return self.modules
+    def modules(self) -> Collection[str]:  # BRIDGE
+        return self.reached_modules
 
     @property
-    def reached_strings(self) -> Collection[str]:  # BRIDGE
-        return self.names
+    def names(self) -> Collection[str]:  # BRIDGE
+        return self.reached_strings
 
     @property
-    def reached_floats(self) -> Collection[float]:  # BRIDGE
-        return self.numbers
+    def numbers(self) -> Collection[float]:  # BRIDGE
+        return self.reached_floats
 
-    trial_name = trial  # BRIDGE
 
-    with_private_key = kept_apart  # BRIDGE
+class _CallDigests(NamedTuple):
+    """The digests of an experiment's call, and the fingerprint that has made them."""
+
+    parts: list[object]  # the function's digest, and then a name and a digest for each argument
+    fingerprint: Fingerprint
 
 
 class KeyMaker:
-    """Makes tasks of experiments. Changes of the environment count from when this is made."""
+    """Makes the keys of all the experiments of one process.
+
+    Attributes
+    ----------
+    initial_variables, initial_folder
+        The environment variables and the working directory when this was made. Whatever differs
+        from them later is taken for a part of a claim's set-up.
+    left_by_trials
+        The new digest of each global that trials in this process have changed.
+    """
 
     def __init__(
         self,
@@ -97,119 +158,204 @@ class KeyMaker:
         exact: bool = False,
         reuse: bool = False,
     ) -> None:
-        """`settings` are those of the run's that every result depends on.
+        """`settings` holds, as plain values, the run's settings that every result depends on.
 
-        With `reuse`, all of a large cache is read, so that its trials can be kept.
+        `own_packages` count as the project's, wherever they are installed. With `exact`, large
+        globals are read in full, since no repeat would notice what was missed. With `reuse`, large
+        caches are read in full, so that their trials can be kept for later runs.
         """
-        self._caches = WarmCaches(self.is_project, exact or reuse)
-        self._settings, self._own_packages, self.exact = settings, own_packages, exact
-        self.variables, self.folder = process_settings.variables(), os.getcwd()
-        self.left_by_trials: dict[GlobalName, str] = {}  # see `note_changes`
-        self._left_by_local: set[GlobalName] = set()  # those of them that `.local()` trials changed
+        self.exact = exact
+        self.initial_variables = process_settings.variables()
+        self.initial_folder = os.getcwd()
+        self.left_by_trials: dict[GlobalName, str] = {}
+        self._left_by_local_trials: set[GlobalName] = set()  # as opposed to repeats
+        self._settings = settings
+        self._own_packages = own_packages
+        self._caches = WarmCaches(self.is_project, exact=exact or reuse)
 
-    def keyed(self, experiment: Experiment) -> KeyedExperiment:
-        changed, why_unshared = self._changed_settings(), None
-        try:
-            call, found = self._call(experiment, strict=True)
-        except CannotIdentify as reason:
-            why_unshared = str(reason)
-            try:
-                call, found = self._call(experiment, strict=False)
-            except CannotIdentify:
-                name = os.urandom(16).hex()
-                keyed = KeyedExperiment(experiment, name, name, why_unshared, list(changed))
-                return replace(keyed, has_connections=self._reaches_connections(experiment))
-        try:
-            caches = self._caches.read(list(found.caches.values()))
-        except CannotIdentify as reason:
-            caches, why_unshared = CacheContents(), str(reason)
-        setting = [changed, warnings_that_raise(), self._settings]
-        digest = sha([call, sorted(found.context.items()), setting])[:32]
-        key = sha([digest, sorted(caches.keyed)])[:32]
-        reached = found.context, found.reached, found.modules, found.strings, found.numbers
-        keyed = KeyedExperiment(experiment, digest, key, None, list(changed), *reached)
-        has_connections = bool(found.connections) or caches.has_connections
-        keyed = replace(keyed, caches=caches, has_connections=has_connections)
-        return keyed.kept_apart(why_unshared) if why_unshared else keyed
+    def is_project(self, module: str) -> bool:
+        """Say whether the module of this name is the project's own."""
+        package = module.partition(".")[0]
+        return package in self._own_packages or is_project_module(module)
 
-    def note_changes(self, keyed: KeyedExperiment, is_repeat: bool = False) -> None:
-        """After trials in the claim's own process: what they changed is no part of its set-up."""
-        if keyed.experiment.snapshot:
+    def key_experiment(self, experiment: Experiment) -> KeyedExperiment:
+        """Give an experiment its key, from the set-up as it is now."""
+        changed_settings = self._changed_settings()
+        try:
+            call = self._digest_call(experiment, strict=True)
+        except CannotIdentify as reason:
+            return self._key_privately(experiment, changed_settings, str(reason))
+        return self._key_from_digests(experiment, call, changed_settings)
+
+    def note_local_trials(self, keyed: KeyedExperiment, is_repeat: bool = False) -> None:
+        """Note what this experiment's trials have changed by running in the claim's own process.
+
+        Those changes must not be mistaken for the set-up of a later check.
+        """
+        if keyed.experiment.snapshot is not None:
             keyed.experiment.snapshot.accept_changes()
         with suppress(CannotIdentify):
-            self._caches.note_trials(keyed.caches)
+            self._caches.note_entries_added_by_trials(keyed.caches)
+
         fingerprint = Fingerprint(self.is_project, self.exact)
-        for place, digest in keyed.context.items():
-            with suppress(CannotIdentify):
-                if (now := fingerprint.entry(place, look_up_global(place))) != digest:
-                    self.left_by_trials[place] = now
-                    self._left_by_local.update(() if is_repeat else [place])
-
-    def leftovers(self, keyed: KeyedExperiment, of_repeats: bool = True) -> set[GlobalName]:
-        """The globals that it reads and that are as trials in this process have left them."""
-        left = {place for place, _ in keyed.context.items() & self.left_by_trials.items()}
-        return left if of_repeats else left & self._left_by_local
-
-    key_experiment = keyed  # BRIDGE
-
-    note_local_trials = note_changes  # BRIDGE
-
-    @property
-    def initial_variables(self) -> dict[str, str]:  # BRIDGE
-        return self.variables
-
-    @property
-    def initial_folder(self) -> str:  # BRIDGE
-        return self.folder
+        for name, digest_before in keyed.global_digests.items():
+            try:
+                digest_now = fingerprint.digest_global(name, look_up_global(name))
+            except CannotIdentify:
+                continue
+            if digest_now != digest_before:
+                self.left_by_trials[name] = digest_now
+                if not is_repeat:
+                    self._left_by_local_trials.add(name)
 
     def globals_left_by_trials(
         self, keyed: KeyedExperiment, *, include_repeats: bool = True
     ) -> set[GlobalName]:
-        return self.leftovers(keyed, include_repeats)
+        """Name the globals that an experiment reads, and that are as earlier trials left them.
 
-    def is_project(self, module: str) -> bool:
-        return module.partition(".")[0] in self._own_packages or is_project_module(module)
+        Without `include_repeats`, the globals that only repeats have changed are left out.
+        """
+        names = {
+            name
+            for name, digest in keyed.global_digests.items()
+            if self.left_by_trials.get(name) == digest
+        }
+        return names if include_repeats else names & self._left_by_local_trials
 
-    def _call(self, experiment: Experiment, strict: bool) -> tuple[list[Any], Fingerprint]:
+    keyed = key_experiment  # BRIDGE
+    note_changes = note_local_trials  # BRIDGE
+
+    @property
+    def variables(self) -> dict[str, str]:  # BRIDGE
+        return self.initial_variables
+
+    @property
+    def folder(self) -> str:  # BRIDGE
+        return self.initial_folder
+
+    def leftovers(
+        self, keyed: KeyedExperiment, of_repeats: bool = True
+    ) -> set[GlobalName]:  # BRIDGE
+        return self.globals_left_by_trials(keyed, include_repeats=of_repeats)
+
+    def _digest_call(self, experiment: Experiment, *, strict: bool) -> _CallDigests:
+        """Digest the function, the arguments and the globals of an experiment.
+
+        With `strict`, a lambda, a closure or an arbitrary object raises CannotIdentify.
+        """
         fingerprint = Fingerprint(self.is_project, self.exact)
-        call: list[Any] = [fingerprint.argument(experiment.fn, strict=strict, read_paths=strict)]
-        for name, value in _with_defaults(experiment).items():
-            # A default belongs to the function's definition, whatever kind of value it is.
-            given = name in experiment.kwargs
-            digest = fingerprint.argument(value, strict=strict and given, read_paths=strict)
-            call.append((name, digest))
+        function = fingerprint.digest_argument(experiment.fn, strict=strict, read_paths=strict)
+        parts: list[object] = [function]
+        for name, value in _arguments_with_defaults(experiment).items():
+            # A default belongs to the function's definition, so it may be any kind of value.
+            is_strict = strict and name in experiment.kwargs
+            digest = fingerprint.digest_argument(value, strict=is_strict, read_paths=strict)
+            parts.append((name, digest))
         fingerprint.follow_globals()
-        return call, fingerprint
+        return _CallDigests(parts, fingerprint)
+
+    def _key_from_digests(
+        self, experiment: Experiment, call: _CallDigests, changed_settings: dict[str, object]
+    ) -> KeyedExperiment:
+        """Join the digests of a call with the settings and the caches, into a key."""
+        fingerprint = call.fingerprint
+        why_unshared = None
+        try:
+            caches = self._caches.read(fingerprint.caches.values())
+        except CannotIdentify as reason:
+            caches = CacheContents()
+            why_unshared = str(reason)
+
+        settings = [changed_settings, warnings_that_raise(), self._settings]
+        digest = _key_of([call.parts, sorted(fingerprint.global_digests.items()), settings])
+        keyed = KeyedExperiment(
+            experiment,
+            digest=digest,
+            key=_key_of([digest, sorted(caches.digests_in_key)]),
+            changed_settings=list(changed_settings),
+            global_digests=fingerprint.global_digests,
+            global_values=fingerprint.global_values,
+            reached_modules=fingerprint.modules,
+            reached_strings=fingerprint.strings,
+            reached_floats=fingerprint.floats,
+            caches=caches,
+            has_connections=bool(fingerprint.connections) or caches.has_connections,
+        )
+        return keyed.with_private_key(why_unshared) if why_unshared else keyed
+
+    def _key_privately(
+        self, experiment: Experiment, changed_settings: dict[str, object], reason: str
+    ) -> KeyedExperiment:
+        """Give a random key to an experiment that can't be identified with certainty.
+
+        Its call is still digested as far as possible, since the backends and the repeat need to
+        know which globals it reaches.
+        """
+        try:
+            call = self._digest_call(experiment, strict=False)
+        except CannotIdentify:
+            key = _random_key()
+            return KeyedExperiment(
+                experiment,
+                digest=key,
+                key=key,
+                why_unshared=reason,
+                changed_settings=list(changed_settings),
+                has_connections=self._reaches_connections(experiment),
+            )
+        keyed = self._key_from_digests(experiment, call, changed_settings)
+        return keyed.with_private_key(keyed.why_unshared or reason)
 
     def _reaches_connections(self, experiment: Experiment) -> bool:
-        """Looks through an experiment that has no key, as far as its values can be read."""
+        """Say whether an experiment reaches an open SQLite connection, as far as can be read."""
         fingerprint = Fingerprint(self.is_project, exact=False)
-        fingerprint.entry(("", ""), [experiment.fn, experiment.kwargs])
+        fingerprint.digest_value([experiment.fn, experiment.kwargs])
         fingerprint.follow_globals()
         return bool(fingerprint.connections)
 
     def _changed_settings(self) -> dict[str, object]:
-        """Process-wide settings that fixtures change and that a fresh process would not have."""
-        variables = process_settings.changes(self.variables, process_settings.variables())
-        changed: dict[str, object] = {f"${name}": text for name, text in variables.items()}
-        if os.getcwd() != self.folder:
+        """Return the settings of this process that a fresh one would not have, by their names.
+
+        These are environment variables, the working directory, and the settings of libraries.
+        """
+        variables = process_settings.changes(self.initial_variables, process_settings.variables())
+        changed: dict[str, object] = {f"${name}": value for name, value in variables.items()}
+        if os.getcwd() != self.initial_folder:
             changed["the working directory"] = os.getcwd()
         return changed | process_settings.not_at_default()
 
 
 def warnings_that_raise() -> list[object]:
-    """The filters, down to the last that turns a warning into an error."""
-    last = max((n for n, entry in enumerate(warnings.filters, 1) if entry[0] == "error"), default=0)
-    return list(warnings.filters[:last])
+    """Return the warning filters that decide which warnings become errors.
+
+    Python applies the first filter that matches, so these are all up to the last "error" filter.
+    """
+    count = 0
+    for position, (action, *_) in enumerate(warnings.filters, start=1):
+        if action == "error":
+            count = position
+    return list(warnings.filters[:count])
 
 
-def _with_defaults(experiment: Experiment) -> dict[str, Any]:
-    """The named parameters in the signature's order, then any others in the order given."""
-    expected = signature(experiment.fn)
-    named = {
-        name: experiment.kwargs.get(name, parameter.default)
-        for name, parameter in (expected.parameters if expected else {}).items()
-        if name != "seed"
-        and parameter.kind not in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL)
-    }
-    return named | experiment.kwargs
+def _key_of(plain_values: list[object]) -> str:
+    return sha(plain_values)[:KEY_LENGTH]
+
+
+def _random_key() -> str:
+    return os.urandom(KEY_LENGTH // 2).hex()  # a byte is two digits
+
+
+def _arguments_with_defaults(experiment: Experiment) -> dict[str, Any]:
+    """Return an experiment's arguments in the signature's order, with the defaults filled in.
+
+    The key then depends neither on the order of the keywords, nor on whether a default is spelt
+    out. Arguments for `**kwargs` come last, in the order in which they were given.
+    """
+    signature = signature_of(experiment.fn)
+    defaults = {}
+    if signature is not None:
+        for name, parameter in signature.parameters.items():
+            is_starred = parameter.kind in (Parameter.VAR_KEYWORD, Parameter.VAR_POSITIONAL)
+            if name != "seed" and not is_starred:
+                defaults[name] = parameter.default
+    return defaults | experiment.kwargs

@@ -1,10 +1,18 @@
-"""The trial store, `.claims_cache/`.
+"""The store: the folder `.claims_cache/`, through which processes and runs share their trials.
 
-    runs/<run>/     this run's results and locks, and what its workers tell each other
-    kept/<machine>/ results for --claims-reuse, by the versions and CPU that gave them
-    written/        the files that trials have written, each with the trial that wrote it
+The problem. The workers of one run must share results and take turns, and a later run may reuse
+the results. Any process can die at any moment, and the disk may be full or read-only.
 
-When the store fails, trials are computed again.
+The approach. Everything is a small file, which is written atomically. A result has a checksum, so
+a damaged one is dropped and never misread. Locks are the operating system's, which end with their
+process. The folders are:
+
+    runs/<run>/      this run's results and locks, and the notes that its workers leave each other
+    kept/<machine>/  results for --claims-reuse, by the packages and hardware that gave them
+    written/         which trial has left which file behind, to notice state in later runs too
+
+The limits. The store is only a cache. If it fails, the run warns and computes its trials again,
+and its workers can't take turns.
 """
 
 import json
@@ -15,6 +23,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from filelock import FileLock, Timeout
 
@@ -22,18 +31,193 @@ from pytest_claims import atomic
 from pytest_claims.digest import sha
 from pytest_claims.trials.cache.dependencies import Dependencies, are_unchanged
 from pytest_claims.trials.experiments.results import TrialResult
-from pytest_claims.trials.watching.watch import FileStatus, status_of
+from pytest_claims.trials.watching.file_status import FileStatus, status_of
 
+# These two limits are judgements, which trade room on the disk against trials computed again.
 MAX_KEPT_BYTES = 200 * 2**20
-MAX_MACHINES = 4
-_BLOCK_BYTES = 4096
+MAX_MACHINES = 4  # each upgrade of a package makes a new "machine"
+_DISK_BLOCK_BYTES = 4096  # the least room that a file takes on most file systems
+# A run's folder that is younger may belong to a run that is still collecting, and has no lock yet.
+_MIN_SECONDS_BEFORE_REMOVAL = 600
 
 
-# A file's path, its status as a trial left it, and that trial's name.
-_WrittenFile = tuple[str, FileStatus | None, str]
+class _WrittenFile(NamedTuple):
+    """A file that trials have written, as the folder `written/` notes it."""
+
+    path: str
+    status: FileStatus | None  # as it was when it was noted
+    trial: str  # the name of the trial that wrote it, or "" if that is not known
+
+
+class Store:
+    """The results, locks and notes that the processes of one run share."""
+
+    def __init__(
+        self, root: Path, run_id: str, machine: str | None, reuse: bool, warn: Callable[[str], None]
+    ) -> None:
+        """Open the store in the folder `root`, and make its folders.
+
+        `machine` is the `machine_digest`. If it is None, no result is kept for later runs or taken
+        from earlier ones. Otherwise results are kept, and with `reuse` they are also taken.
+        """
+        self.is_working = True  # until something can't be written or locked
+        self._root = root
+        self._run_folder = run_folder(root, run_id)
+        self._kept_folder = root / "kept" / machine if machine else None
+        self._reuse = reuse
+        self._warn = warn
+        # A copy of what this process has noted in `written/`, in case the disk refuses it.
+        self._written_files: dict[str, list[_WrittenFile]] = {}
+
+        with self._warning_on_disk_error():
+            for folder in (self._run_folder, self._kept_folder):
+                if folder is not None:
+                    _make_folder(root, folder)
+                    os.utime(folder)  # tidying goes by when a folder was last used
+
+    def load(self, trial: str) -> TrialResult | None:
+        """Return the result of the named trial, or None if it is missing or out of date."""
+        result = self._read_result(self._run_folder, trial)
+        if result is not None or not self._reuse or self._kept_folder is None:
+            return result
+        result = self._read_result(self._kept_folder, trial)
+        if result is not None:
+            with suppress(OSError):
+                os.utime(self._kept_folder / f"{trial}.json")  # the longest unused go first
+        return result
+
+    def save(
+        self, trial: str, result: TrialResult, dependencies: Dependencies, *, keep: bool = True
+    ) -> None:
+        """Store the result of the named trial for this run, and with `keep` for later runs too."""
+        path = self._run_folder / f"{trial}.json"
+        checksum = _checksum(trial, result, dependencies)
+        content = json.dumps({**vars(result), "dependencies": dependencies, "sha256": checksum})
+        with self._warning_on_disk_error():
+            atomic.write(path, content)
+        if keep and self._kept_folder is not None:
+            kept_path = self._kept_folder / path.name
+            with self._warning_on_disk_error(), atomic.replacing(kept_path) as temporary:
+                try:
+                    os.link(path, temporary)
+                except OSError:  # a file system without hard links
+                    temporary.write_text(content)
+
+    def note_writer(self, path: str, status: FileStatus, trial: str) -> None:
+        """Remember that the named trial has written a file, and has left it with this status."""
+        self._save_written_files(path, [_WrittenFile(path, status, trial)])
+
+    def writer_of(self, path: str, status: FileStatus) -> str | None:
+        """Name the trial, of this run or an earlier one, that left a file with this status."""
+        for file in self._load_written_files(path):
+            if file.status == status:
+                return file.trial
+        return None
+
+    def note_suspects(self, experiment_digest: str, paths: Collection[str]) -> None:
+        """Remember, as they are now, some files that seem to change an experiment's results."""
+        suspects = []
+        for path in paths:
+            status = status_of(path)
+            if status is not None:
+                suspects.append(_WrittenFile(path, status, trial=""))
+        self._save_written_files(experiment_digest, suspects)
+
+    def unchanged_suspects(self, experiment_digest: str) -> list[str]:
+        """List the files that `note_suspects` was given, and that are still as they were then."""
+        suspects = self._load_written_files(experiment_digest)
+        return [file.path for file in suspects if _is_unchanged(file)]
+
+    def write_note(self, name: str, text: str) -> None:
+        """Leave a text under this name for the run's other processes."""
+        with self._warning_on_disk_error():
+            atomic.write(self._run_folder / f"{name}.note", text)
+
+    def read_note(self, name: str) -> str | None:
+        """Return the text that a process of this run has left under this name, if one has."""
+        try:
+            return (self._run_folder / f"{name}.note").read_text()
+        except OSError:
+            return None
+
+    def idle_workers(self) -> list[str]:
+        """Return a name for each xdist worker that has run out of tests. See `mark_idle`."""
+        return [path.name for path in self._run_folder.glob("*.idle")]
+
+    @contextmanager
+    def try_lock(self, name: str) -> Iterator[bool]:
+        """Take the lock of this name without waiting, and yield False if another holder has it.
+
+        Where locks don't work at all, this yields True, so that the run goes on without them.
+        """
+        lock = _system_lock(self._run_folder / f"{name}.lock")
+        is_taken_by_another = False
+        with self._warning_on_disk_error():
+            try:
+                lock.acquire()
+            except Timeout:
+                is_taken_by_another = True
+        try:
+            yield not is_taken_by_another
+        finally:
+            lock.release()
+
+    holding = try_lock  # BRIDGE
+    writer = writer_of  # BRIDGE
+
+    @property
+    def working(self) -> bool:  # BRIDGE
+        return self.is_working
+
+    def _read_result(self, folder: Path, trial: str) -> TrialResult | None:
+        """Read a trial's result from one folder, if it is there, undamaged and up to date."""
+        path = folder / f"{trial}.json"
+        try:
+            fields = json.loads(path.read_bytes())
+            checksum = fields.pop("sha256")
+            dependencies = fields.pop("dependencies")
+            result = TrialResult(**fields)
+            if checksum == _checksum(trial, result, dependencies):
+                return result if are_unchanged(dependencies) else None
+        except OSError:  # it is missing, or the disk has a passing fault: nothing is damaged
+            return None
+        except (ValueError, TypeError, AttributeError, KeyError, RecursionError):
+            pass  # the file is damaged, just as if its checksum were wrong
+
+        self._warn(f"A stored trial in {self._root} was damaged, and was recomputed.")
+        with suppress(OSError):
+            path.unlink()
+        return None
+
+    def _save_written_files(self, subject: str, files: list[_WrittenFile]) -> None:
+        """Note files in `written/`, under a subject: a path, or the digest of an experiment."""
+        self._written_files[subject] = files
+        folder = self._root / "written"
+        with self._warning_on_disk_error():
+            folder.mkdir(exist_ok=True)
+            atomic.write(folder / sha(subject), json.dumps(files))
+
+    def _load_written_files(self, subject: str) -> list[_WrittenFile]:
+        """Return the files that any process has noted under this subject."""
+        on_disk = _read_written_files(self._root / "written" / sha(subject))
+        return on_disk + self._written_files.get(subject, [])
+
+    @contextmanager
+    def _warning_on_disk_error(self) -> Iterator[None]:
+        """Turn an OSError into a warning, since a run can go on without its store."""
+        try:
+            yield
+        except OSError as error:
+            self.is_working = False
+            self._warn(
+                f"The trial store {self._root} can't be written or locked ({error.strerror}), so "
+                "trials may have run twice or out of turn, and may not be kept. Check the folder's "
+                "permissions and the room on its disk."
+            )
 
 
 def run_folder(root: Path, run_id: str) -> Path:
+    """Return the folder of one run, within the store at `root`."""
     return root / "runs" / run_id
 
 
@@ -43,213 +227,96 @@ def mark_idle(root: Path, run_id: str, worker: str) -> None:
         (run_folder(root, run_id) / f"{worker}.idle").touch()
 
 
-def make_folder(root: Path, folder: Path) -> None:
+def _make_folder(root: Path, folder: Path) -> None:
+    """Make a folder within the store at `root`, and have git ignore the whole store."""
     folder.mkdir(parents=True, exist_ok=True)
     if not (root / ".gitignore").exists():
         atomic.write(root / ".gitignore", "*\n")
 
 
-def _lock(path: Path) -> FileLock:
-    """Never waited for, and only the system's own: a lock file would outlive a dead worker."""
+def _system_lock(path: Path) -> FileLock:
+    """Make a lock that raises Timeout at once if it is taken, and that ends with its process.
+
+    filelock's "soft" fallback is a plain file, which would outlive a worker that has died.
+    """
     return FileLock(path, timeout=0, fallback_to_soft=False)
 
 
-def _read_written(note: Path) -> list[_WrittenFile]:
-    with suppress(OSError, ValueError, TypeError):
+def _checksum(trial: str, result: TrialResult, dependencies: Dependencies) -> str:
+    """Digest all that the file of a stored result says, with the name of its trial."""
+    text_digest = sha(result.text.encode())  # apart, since bytes digest faster than their `repr`
+    return sha([trial, text_digest, replace(result, text=""), dependencies])
+
+
+def _read_written_files(note: Path) -> list[_WrittenFile]:
+    """Read one note of the folder `written/`. A missing or a damaged one lists no file."""
+    try:
         entries = json.loads(note.read_bytes())
-        return [(path, FileStatus(*status), trial) for path, status, trial in entries]
-    return []
+        return [_WrittenFile(path, FileStatus(*status), trial) for path, status, trial in entries]
+    except (OSError, ValueError, TypeError):
+        return []
 
 
-def _checksum(name: str, result: TrialResult, dependencies: Dependencies) -> str:
-    return sha([name, sha(result.text.encode()), replace(result, text=""), dependencies])
-
-
-class Store:
-    """Results, locks and notes that the processes of one run share."""
-
-    def __init__(
-        self, root: Path, run_id: str, machine: str | None, reuse: bool, warn: Callable[[str], None]
-    ) -> None:
-        """Without the machine's digest, nothing is kept, or taken from earlier runs."""
-        self._root = root
-        self._folder = run_folder(root, run_id)
-        self._kept = root / "kept" / machine if machine else None
-        self._earlier = self._kept if reuse else None
-        self._warn = warn
-        self._written: dict[str, list[_WrittenFile]] = {}  # should the disk refuse them
-        self.working = True
-        with self._guarded():
-            for folder in filter(None, (self._folder, self._kept)):
-                make_folder(root, folder)
-                os.utime(folder)
-
-    def load(self, name: str) -> TrialResult | None:
-        """None if it is missing, or if something that it depends on has changed."""
-        result = self._read(self._folder, name)
-        if result is None and self._earlier and (result := self._read(self._earlier, name)):
-            with suppress(OSError):
-                os.utime(self._earlier / f"{name}.json")  # the longest unused are dropped first
-        return result
-
-    def save(
-        self, name: str, result: TrialResult, dependencies: Dependencies, keep: bool = True
-    ) -> None:
-        path = self._folder / f"{name}.json"
-        content = json.dumps(
-            {
-                **vars(result),
-                "dependencies": dependencies,
-                "sha256": _checksum(name, result, dependencies),
-            }
-        )
-        with self._guarded():
-            atomic.write(path, content)
-        if keep and self._kept:
-            with self._guarded(), atomic.replacing(self._kept / path.name) as temporary:
-                try:
-                    os.link(path, temporary)
-                except OSError:  # a file system without hard links
-                    temporary.write_text(content)
-
-    def note_writer(self, path: str, status: FileStatus, trial: str) -> None:
-        self._note_written(path, [(path, status, trial)])
-
-    def writer(self, path: str, status: FileStatus) -> str | None:
-        """The trial, of this run or an earlier one, that left the file as it is."""
-        return next((trial for _, left, trial in self._noted(path) if left == status), None)
-
-    def note_suspects(self, digest: str, paths: Collection[str]) -> None:
-        """Remember, as they are now, files that seem to change this experiment's results."""
-        self._note_written(digest, [(path, now, "") for path in paths if (now := status_of(path))])
-
-    def unchanged_suspects(self, digest: str) -> list[str]:
-        return [path for path, status, _ in self._noted(digest) if status_of(path) == status]
-
-    def _note_written(self, name: str, files: list[_WrittenFile]) -> None:
-        self._written[name] = files
-        with self._guarded():
-            (self._root / "written").mkdir(exist_ok=True)
-            atomic.write(self._root / "written" / sha(name), json.dumps(files))
-
-    def _noted(self, name: str) -> list[_WrittenFile]:
-        return _read_written(self._root / "written" / sha(name)) + self._written.get(name, [])
-
-    def read_note(self, name: str) -> str | None:
-        with suppress(OSError):
-            return (self._folder / f"{name}.note").read_text()
-        return None
-
-    def write_note(self, name: str, text: str) -> None:
-        """For the run's other processes."""
-        with self._guarded():
-            atomic.write(self._folder / f"{name}.note", text)
-
-    def idle_workers(self) -> list[str]:
-        """The names of the xdist workers that have run out of tests."""
-        return [path.name for path in self._folder.glob("*.idle")]
-
-    @contextmanager
-    def holding(self, name: str) -> Iterator[bool]:
-        """Yield whether the caller has the lock of this name: False while another holds it.
-
-        The system releases the lock of a process that dies.
-        """
-        lock = _lock(self._folder / f"{name}.lock")
-        busy = False
-        with self._guarded():
-            try:
-                lock.acquire()
-            except Timeout:
-                busy = True
-        try:
-            yield not busy
-        finally:
-            lock.release()
-
-    try_lock = holding  # BRIDGE
-
-    writer_of = writer  # BRIDGE
-
-    @property
-    def is_working(self) -> bool:  # BRIDGE
-        return self.working
-
-    def _read(self, folder: Path, name: str) -> TrialResult | None:
-        path = folder / f"{name}.json"
-        try:
-            fields = json.loads(path.read_bytes())
-            checksum, dependencies = fields.pop("sha256"), fields.pop("dependencies")
-            result = TrialResult(**fields)
-            if checksum == _checksum(name, result, dependencies):
-                return result if are_unchanged(dependencies) else None
-        except OSError:  # it is missing, or the disk has a passing fault: nothing is damaged
-            return None
-        except (ValueError, TypeError, AttributeError, KeyError, RecursionError):
-            pass
-        self._warn(f"A stored trial in {self._root} was damaged, and was recomputed.")
-        with suppress(OSError):
-            path.unlink()
-        return None
-
-    @contextmanager
-    def _guarded(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            self.working = False
-            self._warn(
-                f"The trial store {self._root} can't be written or locked ({error.strerror}), so "
-                "trials may have run twice or out of turn, and may not be kept."
-            )
+def _is_unchanged(file: _WrittenFile) -> bool:
+    return status_of(file.path) == file.status
 
 
 @contextmanager
 def store_in_use(root: Path, run_id: str) -> Iterator[None]:
-    """Held by the controller for the length of a run; afterwards the store is tidied."""
+    """Mark a run's folder as in use, so that no other run removes it. Afterwards, tidy the store.
+
+    One process of each run enters this: under xdist, the controller.
+    """
     folder = run_folder(root, run_id)
-    alive = _lock(folder / "alive.lock")
+    alive_lock = _system_lock(folder / "alive.lock")
     with suppress(OSError):
-        make_folder(root, folder)
-        alive.acquire()
+        _make_folder(root, folder)
+        alive_lock.acquire()
     try:
         yield
     finally:
-        alive.release()
+        alive_lock.release()
         shutil.rmtree(folder, ignore_errors=True)
         # Another run may be tidying too, and whatever is missed now goes next time.
         with suppress(OSError):
-            _drop_dead_runs(root / "runs")
+            _remove_dead_runs(root / "runs")
         with suppress(OSError):
-            trim(root / "kept")
+            trim_kept_results(root / "kept")
         with suppress(OSError):
-            _drop_changed_files(root / "written")
+            _remove_outdated_notes(root / "written")
 
 
-def _drop_changed_files(folder: Path) -> None:
-    for note in folder.iterdir():
-        if not any(status_of(path) == status for path, status, _ in _read_written(note)):
-            note.unlink()
-
-
-def _drop_dead_runs(runs: Path) -> None:
-    for folder in runs.iterdir():
-        # A young folder may belong to a run that is still collecting, and has no lock yet.
-        if time.time() - folder.stat().st_mtime > 600:
-            with suppress(Timeout), _lock(folder / "alive.lock"):
+def _remove_dead_runs(runs_folder: Path) -> None:
+    """Remove the folders of runs that were killed, which are those whose lock nobody holds."""
+    for folder in runs_folder.iterdir():
+        age_in_seconds = time.time() - folder.stat().st_mtime
+        if age_in_seconds > _MIN_SECONDS_BEFORE_REMOVAL:
+            with suppress(Timeout), _system_lock(folder / "alive.lock"):
                 shutil.rmtree(folder, ignore_errors=True)
 
 
-def trim(kept: Path, most_bytes: int = MAX_KEPT_BYTES) -> None:
-    """Keep the latest few machines' folders, and the most recently used trials that fit."""
-    folders = sorted(kept.iterdir(), key=lambda folder: folder.stat().st_mtime, reverse=True)
-    for folder in folders[MAX_MACHINES:]:
+def _remove_outdated_notes(written_folder: Path) -> None:
+    """Remove each note all of whose files have changed or gone since it was made."""
+    for note in written_folder.iterdir():
+        if not any(_is_unchanged(file) for file in _read_written_files(note)):
+            note.unlink()
+
+
+def trim_kept_results(kept_folder: Path, max_bytes: int = MAX_KEPT_BYTES) -> None:
+    """Keep the folders of the latest few machines, and the most recently used results that fit."""
+    machines = sorted(kept_folder.iterdir(), key=os.path.getmtime, reverse=True)
+    for folder in machines[MAX_MACHINES:]:
         shutil.rmtree(folder, ignore_errors=True)
-    files = [(entry.stat(), entry.path) for s in folders[:MAX_MACHINES] for entry in os.scandir(s)]
-    for status, path in sorted(files, key=lambda file: file[0].st_mtime, reverse=True):
-        most_bytes -= max(status.st_size, _BLOCK_BYTES)
-        if most_bytes < 0:
-            os.unlink(path)
+
+    files: list[os.DirEntry[str]] = []
+    for folder in machines[:MAX_MACHINES]:
+        files += os.scandir(folder)
+    files.sort(key=lambda file: file.stat().st_mtime, reverse=True)
+    total_bytes = 0
+    for file in files:
+        total_bytes += max(file.stat().st_size, _DISK_BLOCK_BYTES)
+        if total_bytes > max_bytes:
+            os.unlink(file.path)
 
 
 in_use = store_in_use  # BRIDGE

@@ -8,97 +8,120 @@ Entries that trials have left in the claim's own process are the exception. Whet
 depends on which claims this worker happened to run, and a key that counted them would end the
 sharing of trials between claims. They are left out, and a fork that inherits one keeps no trial
 for a later run.
+
+A cache here is a cached function, or an object that has cached properties.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from pytest_claims.digest import sha
 from pytest_claims.trials.fingerprints.fingerprint import Fingerprint
 from pytest_claims.trials.fingerprints.function_caches import (
     CACHED_FUNCTION,
-    entries_of,
+    cached_results,
     filled_properties,
 )
 from pytest_claims.trials.fingerprints.project import CannotIdentify
+
+
+class CacheEntry(NamedTuple):
+    """One result that a cache holds."""
+
+    cache_name: str  # the name of the cached function, or of the object's class
+    arguments: Any  # the function's arguments, or the property's name
+    result: Any
 
 
 @dataclass(frozen=True)
 class CacheContents:
     """What the caches that one experiment reaches hold at the start of a check."""
 
-    holders: tuple[Any, ...] = ()  # cached functions, and objects with cached properties
-    digests: frozenset[str] = frozenset()  # of all their entries
-    keyed: frozenset[str] = frozenset()  # those of the digests that are part of the key
-    is_read_in_full: bool = True
+    caches: tuple[Any, ...] = ()
+    digests: frozenset[str] = frozenset()  # one for each of their entries
+    digests_in_key: frozenset[str] = frozenset()  # those of the entries that no trial has added
+    is_read_in_full: bool = True  # False if an entry was too large, or could not be read
     has_connections: bool = False  # whether an entry holds a connection to SQLite
 
     @property
     def is_all_in_key(self) -> bool:
-        return self.is_read_in_full and self.keyed == self.digests
+        """Whether the key covers all that the caches hold."""
+        return self.is_read_in_full and self.digests_in_key == self.digests
 
 
 class WarmCaches:
-    """Reads caches for the keys of one process, and remembers which entries its trials made."""
+    """Reads caches for the keys of one process, and remembers which entries its trials added."""
 
-    def __init__(self, is_project: Callable[[str], bool], exact: bool) -> None:
-        """`exact` reads all of a large entry, and otherwise as much as of a global."""
+    def __init__(self, is_project: Callable[[str], bool], *, exact: bool) -> None:
+        """With `exact`, a large entry is read in full, and otherwise as far as a large global."""
         self._is_project = is_project
         self._exact = exact
-        self._left_by_trials: set[str] = set()
+        self._added_by_trials: set[str] = set()  # the digests of those entries
 
-    def read(self, holders: list[Any]) -> CacheContents:
-        """Digests the entries of these caches. Raises CannotIdentify if one can't be listed."""
+    def read(self, caches: Iterable[Any]) -> CacheContents:
+        """Digest the entries of these caches, and of any cache that an entry leads to.
+
+        Raises CannotIdentify if the entries of one can't be listed.
+        """
+        caches = list(caches)
+        known_ids = set(map(id, caches))
         digests = set()
         is_read_in_full = True
         has_connections = False
-        known = set(map(id, holders))
-        for entry in cache_entries(
-            holders
-        ):  # `holders` grows where an entry leads to another cache
-            digest, fingerprint = self._digest(entry)
-            holders += [fingerprint.caches[new] for new in fingerprint.caches.keys() - known]
-            known.update(fingerprint.caches)
+        for entry in cache_entries(caches):  # this also visits the caches that are appended below
+            digest, fingerprint = self._digest_entry(entry)
             digests.add(digest)
             is_read_in_full &= fingerprint.is_complete
             has_connections |= bool(fingerprint.connections)
-        keyed = frozenset(digests - self._left_by_trials)
+            for new_id in fingerprint.caches.keys() - known_ids:
+                known_ids.add(new_id)
+                caches.append(fingerprint.caches[new_id])
         return CacheContents(
-            tuple(holders), frozenset(digests), keyed, is_read_in_full, has_connections
+            caches=tuple(caches),
+            digests=frozenset(digests),
+            digests_in_key=frozenset(digests - self._added_by_trials),
+            is_read_in_full=is_read_in_full,
+            has_connections=has_connections,
         )
 
-    def note_trials(self, before: CacheContents) -> None:
-        """Notes that trials have run in this process, and so have made any entry that is new."""
-        now = self.read(list(before.holders))
-        self._left_by_trials |= now.digests - before.digests
+    def note_entries_added_by_trials(self, before: CacheContents) -> None:
+        """Note each entry that is new since `before` as the work of trials in this process."""
+        now = self.read(before.caches)
+        self._added_by_trials |= now.digests - before.digests
 
-    def _digest(self, entry: list[Any]) -> tuple[str, Fingerprint]:
+    def _digest_entry(self, entry: CacheEntry) -> tuple[str, Fingerprint]:
+        """Return the digest of an entry, and the fingerprint that has read it."""
         try:
-            return _digest_with_code(entry, Fingerprint(self._is_project, self._exact))
+            fingerprint = Fingerprint(self._is_project, self._exact)
+            digest = _digest_with_globals(entry, fingerprint)
         except CannotIdentify:  # it holds an open file or the like, which only `exact` refuses
-            return _digest_with_code(entry, Fingerprint(self._is_project, exact=False))
+            fingerprint = Fingerprint(self._is_project, exact=False)
+            digest = _digest_with_globals(entry, fingerprint)
+        return digest, fingerprint
 
 
-def _digest_with_code(entry: list[Any], fingerprint: Fingerprint) -> tuple[str, Fingerprint]:
-    digest = fingerprint.entry(("", ""), entry)
+def _digest_with_globals(entry: CacheEntry, fingerprint: Fingerprint) -> str:
+    """Digest an entry together with the project's code and globals that it reaches."""
+    digest = fingerprint.digest_value(list(entry))
     fingerprint.follow_globals()
-    return sha([digest, sorted(fingerprint.context.items())]), fingerprint
+    return sha([digest, sorted(fingerprint.global_digests.items())])
 
 
-def cache_entries(holders: list[Any]) -> Iterator[list[Any]]:
-    """Yields each entry as the cache's name, the arguments and the result."""
-    for holder in holders:
-        if type(holder) is CACHED_FUNCTION:
-            name = getattr(holder, "__qualname__", "")
-            entries = entries_of(holder)
+def cache_entries(caches: list[Any]) -> Iterator[CacheEntry]:
+    """Yield each entry of each of these caches."""
+    for cache in caches:
+        if type(cache) is CACHED_FUNCTION:
+            name = getattr(cache, "__qualname__", "")
+            results = cached_results(cache)
         else:
-            name = type(holder).__qualname__
-            entries = filled_properties(holder)
-        for arguments, result in entries.items():
+            name = type(cache).__qualname__
+            results = filled_properties(cache)
+        for arguments, result in results.items():
             # Python 3.13 and older wrap the arguments in a list of their own that caches its hash.
-            plain = tuple(arguments) if isinstance(arguments, list) else arguments
-            yield [name, plain, result]
+            if isinstance(arguments, list):
+                arguments = tuple(arguments)
+            yield CacheEntry(name, arguments, result)
 
 
 entries_in = cache_entries  # BRIDGE

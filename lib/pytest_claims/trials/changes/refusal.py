@@ -1,90 +1,142 @@
-"""Refuses a check whose experiments are no longer the ones that their author wrote down."""
+"""Refuses a check whose experiments are no longer the ones that their author wrote down.
+
+The engine calls this as each check begins. A snapshot names each change: a file by its absolute
+path, and anything else by a label such as "models.RATE" or "$HOME".
+"""
 
 import os
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import combinations
+from typing import NamedTuple
 
 from pytest_claims.errors import ClaimError
-from pytest_claims.trials.changes import sections
-from pytest_claims.trials.changes.held_files import HeldFiles
+from pytest_claims.trials.changes.path_snapshot import PathSnapshot
+from pytest_claims.trials.changes.sections import sections_in_progress
 from pytest_claims.trials.changes.snapshot import Snapshot
 from pytest_claims.trials.experiments.experiment import Experiment
 
-_MAX_NAMED = 4
+__tracebackhide__ = True
+
+_MAX_CHANGES_NAMED = 4  # in one message
+
+
+class _TrialCall(NamedTuple):
+    """One call of `trial`: the text of its experiment, and what that read at the time."""
+
+    text: str
+    snapshot: Snapshot
 
 
 class ChangeGuard:
-    """Looks at the snapshots of each check, and knows which changes were made by trials."""
+    """Refuses the changes that an author has made after `trial`, but not those made by trials."""
 
     def __init__(self) -> None:
-        self._written_by_trials: set[str] = set()
+        self._files_written_by_trials: set[str] = set()
 
-    def refuse_changes(self, experiments: Iterable[Experiment], by_trials: Collection[str]) -> None:
-        """Raises ClaimError for a change. `by_trials` names globals that trials have changed."""
-        __tracebackhide__ = True
-        ignored = {*by_trials, *self._written_by_trials}
-        made = [(each.snapshot, each.text) for each in experiments if each.snapshot]
-        made.sort(key=lambda pair: pair[0].number)
-        for snapshot, text in made:
-            changed = set(snapshot.changed()) - ignored
-            if changed:
-                raise ClaimError(
-                    f"{text} reads {_listed(changed)}, which changed between the call of "
-                    f"trial(...) and {snapshot.stretch.ending}. An experiment runs only when a "
-                    f"check needs it, so it would see the new value. {_advice(changed)}"
-                )
-        for (earlier, text), (later, later_text) in combinations(made, 2):
-            changed = set(earlier.differences_from(later)) - ignored
-            if changed:
-                raise ClaimError(
-                    f"{text} depends on {_listed(changed)}, which changed between its call of "
-                    f"trial(...) and that of {later_text}. An experiment runs only when a check "
-                    f"needs it, so both would see the same value. {_advice(changed)}"
-                )
-        for snapshot, _ in made:
-            snapshot.has_been_checked = True
+    def refuse_changes(
+        self, experiments: Iterable[Experiment], globals_left_by_trials: Collection[str]
+    ) -> None:
+        """Refuse the experiments of one check if something that one of them reads has changed.
+
+        `globals_left_by_trials` has the dotted names of the globals that trials have changed.
+        """
+        made_by_trials = {*globals_left_by_trials, *self._files_written_by_trials}
+        calls = [
+            _TrialCall(experiment.text, experiment.snapshot)
+            for experiment in experiments
+            if experiment.snapshot is not None
+        ]
+        calls.sort(key=lambda call: call.snapshot.serial_number)
+        for call in calls:
+            _refuse_changes_since(call, ignored=made_by_trials)
+        for earlier, later in combinations(calls, 2):
+            _refuse_changes_between(earlier, later, ignored=made_by_trials)
+        for call in calls:
+            call.snapshot.has_passed_a_check = True
 
     @contextmanager
     def running_trials(self, experiments: Iterable[Experiment]) -> Iterator[None]:
-        """Notes the watched files that change meanwhile, such as a log that trials append to."""
-        snapshots = {each.snapshot for each in experiments if each.snapshot}
-        snapshots = {each for each in snapshots if each.stretch.is_in_script}
-        for stretch in sections.running():
-            snapshots.update(each for each in stretch.members if isinstance(each, Snapshot))
-        before = _stamps(snapshots)
+        """Put down to trials each file of a snapshot that changes within the `with` block.
+
+        Such a file may be a log that trials append to. A later check must not refuse that.
+        """
+        snapshots = _snapshots_still_compared(experiments)
+        before = _sizes_and_times(snapshots)
         try:
             yield
         finally:
-            after = _stamps(snapshots)
-            self._written_by_trials.update(file for file in before if before[file] != after[file])
+            after = _sizes_and_times(snapshots)
+            written = [file for file in before if before[file] != after[file]]
+            self._files_written_by_trials.update(written)
 
 
-def _stamps(snapshots: Iterable[Snapshot]) -> dict[str, object]:
-    by_path: dict[str, HeldFiles] = {}
-    for snapshot in sorted(snapshots, key=lambda each: each.number):
-        by_path |= snapshot.files | snapshot.named_files
-    stamps: dict[str, object] = {}
-    for held in by_path.values():
-        stamps |= held.stamps()
-    return stamps
+def _refuse_changes_since(call: _TrialCall, ignored: set[str]) -> None:
+    """Refuse what has changed between a call of `trial` and the end of its section of code."""
+    changes = set(call.snapshot.changes()) - ignored
+    if changes:
+        raise ClaimError(
+            f"{call.text} reads {_list_changes(changes)}, which changed between the call of "
+            f"trial(...) and {call.snapshot.section.ending}. An experiment runs only when a "
+            f"check needs it, so it would see the new value. {_advice_on(changes)}"
+        )
 
 
-def _listed(changed: Collection[str]) -> str:
-    names = sorted(map(_shown, changed))
-    if len(names) > _MAX_NAMED:
-        return f"{', '.join(names[:_MAX_NAMED])} and {len(names) - _MAX_NAMED:,} more"
-    return ", ".join(names)
+def _refuse_changes_between(earlier: _TrialCall, later: _TrialCall, ignored: set[str]) -> None:
+    """Refuse what has changed between two calls of `trial` that one check uses."""
+    changes = set(earlier.snapshot.changes_until(later.snapshot)) - ignored
+    if changes:
+        raise ClaimError(
+            f"{earlier.text} depends on {_list_changes(changes)}, which changed between its call "
+            f"of trial(...) and that of {later.text}. An experiment runs only when a check "
+            f"needs it, so both would see the same value. {_advice_on(changes)}"
+        )
 
 
-def _shown(name: str) -> str:
-    if not os.path.isabs(name):
-        return name
-    here = os.path.join(os.getcwd(), "")
-    return f"the file {name.removeprefix(here)}"
+def _snapshots_still_compared(experiments: Iterable[Experiment]) -> set[Snapshot]:
+    """Return the snapshots for which a change that is made now could be refused later.
+
+    Those are all of the code that is still running, and these experiments' if a script made them.
+    """
+    snapshots = set()
+    for experiment in experiments:
+        if experiment.snapshot is not None and experiment.snapshot.section.is_in_script:
+            snapshots.add(experiment.snapshot)
+    for section in sections_in_progress():
+        snapshots.update(member for member in section.snapshots if isinstance(member, Snapshot))
+    return snapshots
 
 
-def _advice(changed: Collection[str]) -> str:
-    if all(map(os.path.isabs, changed)):
+def _sizes_and_times(snapshots: Iterable[Snapshot]) -> dict[str, object]:
+    """Return the present size and time of each file that these snapshots know, by its path."""
+    latest_by_path: dict[str, PathSnapshot] = {}
+    for snapshot in sorted(snapshots, key=lambda snapshot: snapshot.serial_number):
+        latest_by_path |= snapshot.all_paths
+    sizes_and_times: dict[str, object] = {}
+    for path_snapshot in latest_by_path.values():
+        sizes_and_times |= path_snapshot.current_sizes_and_times()
+    return sizes_and_times
+
+
+def _list_changes(changes: Collection[str]) -> str:
+    """List the first few changes for a message, and count the rest."""
+    names = sorted(map(_name_in_message, changes))
+    listed = ", ".join(names[:_MAX_CHANGES_NAMED])
+    if len(names) > _MAX_CHANGES_NAMED:
+        listed += f" and {len(names) - _MAX_CHANGES_NAMED:,} more"
+    return listed
+
+
+def _name_in_message(change: str) -> str:
+    """Name a change for a message. A file's path is shortened if it is in the working directory."""
+    if not os.path.isabs(change):
+        return change
+    folder_with_slash = os.path.join(os.getcwd(), "")
+    return f"the file {change.removeprefix(folder_with_slash)}"
+
+
+def _advice_on(changes: Collection[str]) -> str:
+    """Return the sentence that says what to do, which differs if only files have changed."""
+    if all(map(os.path.isabs, changes)):
         return "Give each version of the file its own path, or finish writing it before trial(...)."
     return "Pass the value to trial as an argument, or set it once, before trial(...) is called."

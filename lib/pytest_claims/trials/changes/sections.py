@@ -1,14 +1,14 @@
-"""The sections of a user's code within which an experiment's set-up must stay as it is.
+"""Divides the user's code into sections, within which what an experiment reads must stay as it is.
 
 `trial(...)` only writes an experiment down, and a check runs it later. A value that changes in
 between is either a mistake or a fixture's deliberate patch, and only the moment of the change tells
-which. So each call of `trial` belongs to a stretch. A change within it is refused, and a change
-after its end is a patch.
+which. So each call of `trial` belongs to a section of the user's code. A change within that section
+is refused, and a change after its end is a patch.
 
-- A module's import is a stretch, whether the module is a test file, a conftest or a helper.
+- A module's import is a section, whether the module is a test file, a conftest or a helper.
 - So is a claim's own code.
-- A script or a notebook has no end of import. Its stretch ends as it opens a Session or a claim.
-- A fixture's code is a stretch with no verdict at its end, since a fixture may patch what it has
+- A script or a notebook has no end of import. Its section ends as it opens a Session or a claim.
+- A fixture's code is a section whose changes don't count, since a fixture may patch what it has
   made. Two sides that it makes with different values are still refused.
 
 The pytest plugin loads this module in every project, so it imports only the standard library.
@@ -24,135 +24,142 @@ from types import FrameType
 from typing import Protocol
 from weakref import WeakSet
 
-_SCRIPTS = ("__main__", "__mp_main__")
-_END_OF_SCRIPT = "the opening of the next Session or claim"
+_MODULE_NAMES_OF_SCRIPTS = ("__main__", "__mp_main__")
 
 
-class Member(Protocol):
-    """What was noted for one call of `trial`."""
+class SectionMember(Protocol):
+    """What a section needs of a `Snapshot`, whose module is too heavy to import here."""
 
-    def settle(self) -> None:
-        """Remember what has changed by now, since later changes will not count."""
+    def note_final_changes(self) -> None:
+        """Remember what has changed by now. The section is ending, so later changes won't count."""
 
 
 class CodeSection:
-    """A part of the user's code, and the calls of `trial` that it has made."""
+    """A part of the user's code, with the snapshots of the calls of `trial` that it has made."""
 
-    def __init__(self, ending: str = "this check") -> None:
-        """`ending` names its end in an error's message."""
+    def __init__(self, ending: str = "this check", *, is_in_script: bool = False) -> None:
+        """`ending` names its end in an error's message.
+
+        `is_in_script` marks a section of a script or a notebook, where no fixture patches anything.
+        """
         self.ending = ending
+        self.is_in_script = is_in_script
         self.is_open = True
-        self.is_in_script = False  # or in a notebook, where no fixture patches anything
-        self.members: WeakSet[Member] = WeakSet()
+        self.snapshots: WeakSet[SectionMember] = WeakSet()
 
-    def end(self, settles: bool = True) -> None:
-        """Ends the stretch. `settles` holds whatever has changed by now against its members."""
-        if self.is_open and settles:
-            for member in list(self.members):
-                member.settle()
+    def end(self, *, changes_count: bool = True) -> None:
+        """End the section. With `changes_count`, a later check refuses what has changed by now."""
+        if self.is_open and changes_count:
+            for snapshot in list(self.snapshots):
+                snapshot.note_final_changes()
         self.is_open = False
 
 
 class ClaimSection(CodeSection):
-    """The code of a claim."""
+    """The section that is a claim's own code."""
 
     def __init__(self, is_project: Callable[[str], bool]) -> None:
+        """`is_project` says whether a module is the project's, as the claim's run sees it."""
         super().__init__()
         self.is_project = is_project
 
 
-def _new_script() -> CodeSection:
-    stretch = CodeSection()
-    stretch.is_in_script = True
-    return stretch
-
-
-# The claim or the fixture whose code is running.
+# The section of the claim or the fixture whose code is running, if any is.
 running_section: ContextVar[CodeSection | None] = ContextVar("running_section", default=None)
-_imports: dict[FrameType, CodeSection] = {}  # by the frame that runs the module's code
-_script = _new_script()  # what runs outside all of those
+# The sections of the imports that are under way, by the frame that runs the module's code.
+_import_sections: dict[FrameType, CodeSection] = {}
+# The section of whatever runs outside any claim, fixture or import.
+_script_section = CodeSection(is_in_script=True)
 
 
-def current() -> CodeSection:
-    """Gives the stretch that the caller is in."""
-    # Nothing has reported the end of such an import, so a patch may have followed it already.
-    end_finished_imports(settles=False)
-    frame = _importing_frame()
+def section_of_caller() -> CodeSection:
+    """Return the section that the calling code is in. An import gets one when it first asks."""
+    _end_unreported_imports()
+    frame = _innermost_import_frame()
     if frame is None:
-        return running_section.get() or _script
-    if frame not in _imports:
-        _imports[frame] = CodeSection(ending=f"the end of {_file_name(frame)}")
-        _report_end_of_import(frame.f_globals.get("__spec__"))
-    return _imports[frame]
+        return running_section.get() or _script_section
+    if frame not in _import_sections:
+        file_name = os.path.basename(frame.f_code.co_filename)
+        _import_sections[frame] = CodeSection(ending=f"the end of {file_name}")
+        _watch_for_end_of_import(frame.f_globals.get("__spec__"))
+    return _import_sections[frame]
 
 
-def running() -> list[CodeSection]:
-    """Lists the sections whose code is running now."""
-    end_finished_imports(settles=False)
-    found = [running_section.get(), *_imports.values()]
-    if isinstance(_script, ClaimSection):
-        found.append(_script)
-    return [stretch for stretch in found if stretch is not None]
+def sections_in_progress() -> list[CodeSection]:
+    """List the sections of the claim, the fixture and the imports whose code is running now."""
+    _end_unreported_imports()
+    sections = [running_section.get(), *_import_sections.values()]
+    if isinstance(_script_section, ClaimSection):
+        sections.append(_script_section)
+    return [section for section in sections if section is not None]
 
 
-def end_finished_imports(settles: bool = True) -> None:
-    """Ends the stretch of each module whose code has run to its end."""
-    if not _imports:
+def end_finished_imports(*, changes_count: bool = True) -> None:
+    """End the section of each module whose code has run to its end, in whichever thread."""
+    if not _import_sections:
         return
-    frames: set[FrameType] = set()
-    for top in sys._current_frames().values():
-        frames.update(_frames_from(top))
-    for frame in _imports.keys() - frames:
-        _imports.pop(frame).end(settles)
+    running_frames: set[FrameType] = set()
+    for innermost in sys._current_frames().values():
+        running_frames.update(_frame_and_callers(innermost))
+    for frame in _import_sections.keys() - running_frames:
+        _import_sections.pop(frame).end(changes_count=changes_count)
 
 
 def end_script() -> None:
-    """Ends all that a script or a notebook has run so far, as it opens a Session or a claim."""
-    global _script
-    for stretch in [_script, *running()]:
-        stretch.ending = _END_OF_SCRIPT
-        stretch.end()
-    _script = _new_script()
-    _imports.clear()
+    """End all the sections of a script or a notebook so far, as it opens a Session or a claim."""
+    global _script_section
+    for section in [_script_section, *sections_in_progress()]:
+        section.ending = "the opening of the next Session or claim"
+        section.end()
+    _script_section = CodeSection(is_in_script=True)
+    _import_sections.clear()
     running_section.set(None)
 
 
 def continue_script_in_claim() -> None:
-    """Makes the claim that a Session has just opened the stretch of the code that follows.
+    """Put the rest of a script in the section of the claim that a Session has just opened.
 
-    A notebook may run each cell in a context of its own, where `running_section` is not set.
+    `running_section` is not enough, since a notebook may run each cell in a context of its own.
     """
-    global _script
-    _script = running_section.get() or _script
-    _script.is_in_script = True
+    global _script_section
+    _script_section = running_section.get() or _script_section
+    _script_section.is_in_script = True
 
 
 @contextmanager
 def in_fixture() -> Iterator[None]:
-    """Makes a stretch of the code of one fixture."""
-    stretch = CodeSection()
-    token = running_section.set(stretch)
+    """Run the code of one fixture as a section of its own."""
+    section = CodeSection()
+    token = running_section.set(section)
     try:
         yield
     finally:
-        stretch.end(settles=False)
-        if running_section.get() is stretch:  # or else the fixture has opened a Session's claim
+        section.end(changes_count=False)
+        if running_section.get() is section:  # or else the fixture has opened a Session's claim
             running_section.reset(token)
 
 
-def _frames_from(frame: FrameType | None) -> Iterator[FrameType]:
+def _end_unreported_imports() -> None:
+    """End the sections of imports that have finished unnoticed.
+
+    Their changes can't count, since a deliberate patch may have followed the import already.
+    """
+    end_finished_imports(changes_count=False)
+
+
+def _frame_and_callers(frame: FrameType | None) -> Iterator[FrameType]:
     while frame is not None:
         yield frame
         frame = frame.f_back
 
 
-def _importing_frame() -> FrameType | None:
-    """Finds the frame of the innermost module that is being imported."""
-    for frame in _frames_from(sys._getframe()):
-        name = str(frame.f_globals.get("__name__"))
-        if name.startswith("_pytest."):  # whatever has started pytest is no part of a test
+def _innermost_import_frame() -> FrameType | None:
+    """Return the frame of the innermost module that is being imported, if the caller is in one."""
+    for frame in _frame_and_callers(sys._getframe()):
+        module = str(frame.f_globals.get("__name__"))
+        if module.startswith("_pytest."):  # whatever has started pytest is no part of a test
             return None
-        if frame.f_code.co_name != "<module>" or name in _SCRIPTS:
+        if frame.f_code.co_name != "<module>" or module in _MODULE_NAMES_OF_SCRIPTS:
             continue
         # Text that is given to `exec` looks like a module too, but comes from no module's file.
         if frame.f_code.co_filename.startswith("<") or "__spec__" not in frame.f_globals:
@@ -161,12 +168,8 @@ def _importing_frame() -> FrameType | None:
     return None
 
 
-def _file_name(frame: FrameType) -> str:
-    return os.path.basename(frame.f_code.co_filename)
-
-
-def _report_end_of_import(spec: object) -> None:
-    """Arranges to hear when the module of this spec has been imported.
+def _watch_for_end_of_import(spec: object) -> None:
+    """Arrange for `end_finished_imports` to be called once this spec's module has been imported.
 
     Python has no hook for that, but its import system clears `_initializing` on the spec just then.
     pytest's `--import-mode=importlib` goes round that system, so the plugin reports those ends.
@@ -179,6 +182,7 @@ class _SpecThatReportsItsEnd(ModuleSpec):
     """Stands in for the class of a module's spec until the module has been imported."""
 
     def __setattr__(self, name: str, value: object) -> None:
+        """Set the attribute. If that marks the end of the import, become a plain spec again."""
         super().__setattr__(name, value)
         if name == "_initializing" and not value:
             self.__class__ = ModuleSpec  # type: ignore[assignment]

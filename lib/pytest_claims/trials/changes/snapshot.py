@@ -1,296 +1,399 @@
 """Notes what an experiment reads when `trial` is called, and later names what has changed.
 
-The experiment runs only when a check needs it. If a global has been set again by then, or a file
-written again, it is no longer the experiment that its author wrote down, and two sides that were
-meant to differ get the same value. `sections` says until when a change counts.
+The problem. The experiment runs only when a check needs it. If a global has been set again by then,
+or a file written again, it is no longer the experiment that its author wrote down, and two sides
+that were meant to differ get the same value.
 
-Some changes are mostly innocent: a new environment variable, a setting of torch, or a file that is
-only named by a string. Those are refused only if they came between the two sides of one check.
+The approach. The call of `trial` copies the variables that the experiment's code leads to, the
+files of its `Path` arguments, and the environment. A change counts until the section of the user's
+code that made the call has ended: a claim, a fixture, an import or a part of a script (see
+`sections`). Some changes are mostly innocent: a new environment variable, a setting of torch, or a
+file that is only named by a string. Those count only if they came between two sides of one check.
 
-Variables are found by their names in the code, so one that is reached by `getattr` or `globals()`
-is missed.
+The limits. Variables are found by their names in the code, so one that is reached by `getattr` or
+`globals()` is missed.
 """
 
 import os
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from functools import cache
 from itertools import count
 from pathlib import Path
 from types import FunctionType
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
-from pytest_claims.trials.changes import sections
-from pytest_claims.trials.changes.held_files import HeldFiles
-from pytest_claims.trials.changes.held_values import QUICK, HeldValue, Limits
-from pytest_claims.trials.changes.sections import ClaimSection, CodeSection
+from pytest_claims.trials.changes.path_snapshot import PathSnapshot
+from pytest_claims.trials.changes.sections import (
+    ClaimSection,
+    CodeSection,
+    section_of_caller,
+    sections_in_progress,
+)
+from pytest_claims.trials.changes.shallow_copies import is_project_function
+from pytest_claims.trials.changes.value_snapshot import QUICK, CopyLimits, ValueSnapshot
 from pytest_claims.trials.changes.variables import (
     UNSET,
-    SharedWatches,
+    SharedVariableSnapshots,
     Variable,
-    Watch,
+    VariableId,
+    VariableSnapshot,
     defaults_of,
-    globals_read,
+    globals_read_by,
     undefined_names,
-    variables_of_argument,
+    variables_within,
 )
+from pytest_claims.trials.experiments.launcher import Launcher
 from pytest_claims.trials.fingerprints.fingerprint import ATOMIC_TYPES
 from pytest_claims.trials.fingerprints.names import names_used
 from pytest_claims.trials.fingerprints.project import is_project_module, own_packages
 from pytest_claims.trials.system import process_settings
 
-# Arguments are searched for functions and paths, and not for changes, since each trial has a copy.
-_SEARCH = Limits(width=1000, total=5000)
-_MAX_PATH_LENGTH = 260
+# The arguments are only searched for functions, paths and strings. They can't change, since the
+# experiment has copied them. The limits are judgements, which keep `trial` quick on a data set.
+_ARGUMENT_LIMITS = CopyLimits(per_object=1000, total=5000)
+_MAX_PATHS_PER_VARIABLE = 200
+_MAX_PATH_LENGTH = 260  # that of Windows
 
-_numbers = count()
+_serial_numbers = count()
 
 
-class _Shared:
-    """What the snapshots of one stretch have in common, so that hundreds of them stay cheap."""
+class _SectionCache:
+    """Work that the snapshots of one section share, so that hundreds of them stay cheap."""
 
     def __init__(self) -> None:
-        self.watches = SharedWatches()
-        self.files: dict[str, HeldFiles] = {}  # the latest of each path
-        self.changed_files: dict[HeldFiles, list[str]] = {}  # as the stretch ends
-        self.changed_watches: dict[tuple[Watch, frozenset[str]], bool] = {}
+        self.variables = SharedVariableSnapshots()
+        self.latest_by_path: dict[str, PathSnapshot] = {}
+        self._changed_files: dict[PathSnapshot, list[str]] = {}
+        self._is_changed: dict[tuple[VariableSnapshot, frozenset[str]], bool] = {}
+
+    def is_changed_at_end(self, snapshot: VariableSnapshot, cache_names: frozenset[str]) -> bool:
+        """Say whether a variable has changed as the section ends. It is compared only once."""
+        question = (snapshot, cache_names)
+        if question not in self._is_changed:
+            self._is_changed[question] = snapshot.is_changed_now(cache_names)
+        return self._is_changed[question]
+
+    def files_changed_at_end(self, snapshot: PathSnapshot) -> list[str]:
+        """List the files that have changed as the section ends. They are read only once."""
+        if snapshot not in self._changed_files:
+            self._changed_files[snapshot] = snapshot.changed_files()
+        return self._changed_files[snapshot]
 
 
-_shared: WeakKeyDictionary[CodeSection, _Shared] = WeakKeyDictionary()
+_cache_by_section: WeakKeyDictionary[CodeSection, _SectionCache] = WeakKeyDictionary()
+
+
+class _UndefinedNames(NamedTuple):
+    """The globals that a function names, and that were not yet defined at the call of `trial`.
+
+    They are mostly helpers that stand further down in the file.
+    """
+
+    names: list[str]
+    namespace: dict[str, Any]  # that of the function's module
+    namespace_then: dict[str, Any]  # a shallow copy of it, from the call of `trial`
 
 
 class Snapshot:
-    """What one experiment read at the call of `trial`. Changes are named by labels and paths."""
+    """What one experiment read at the call of `trial`.
 
-    def __init__(self, arguments: list[Any], stretch: CodeSection) -> None:
-        self.stretch = stretch
-        self.number = next(_numbers)
-        self.has_been_checked = False
-        self._is_in_claim = isinstance(stretch, ClaimSection)
-        self._is_project = getattr(stretch, "is_project", _is_project_before_any_claim)
-        self._settled: list[str] = []
+    A change is named by a string: a file by its absolute path, an environment variable as "$NAME",
+    and any other variable by its label, such as "models.RATE".
 
-        self._watches: dict[tuple[int, str], Watch] = {}
-        self._functions: set[FunctionType] = set()
-        # Names that had no value yet, with their module's namespace and a copy of it as it was.
-        self._undefined: list[tuple[list[str], dict[str, Any], dict[str, Any]]] = []
-        given = HeldValue(arguments, self._is_project, _SEARCH, opens_code=False)
-        self._strings = set(given.strings())
-        self._watch_code(given.code)
-        self._filled = frozenset(self._names_in_code("filled"))
+    Attributes
+    ----------
+    section
+        The section of the user's code that called `trial`.
+    serial_number
+        Orders the snapshots of a process by when they were taken.
+    has_passed_a_check
+        Whether a check has found it unchanged. Changes at its section's end then don't count.
+    all_paths
+        A snapshot of each path that the experiment is given or names.
+    """
 
-        self.files = self._hold_files([*given.paths, *self._default_paths(given.code)])
-        self.named_files = self._hold_files(self._paths_named())
-        self._objects = self._hold_objects(arguments)
+    def __init__(self, fn: Any, arguments: Iterable[Any], section: CodeSection) -> None:
+        self.section = section
+        self.serial_number = next(_serial_numbers)
+        self.has_passed_a_check = False
+        self._is_in_claim = isinstance(section, ClaimSection)
+        self._is_project = _project_test_for(section)
+        self._final_changes: list[str] = []  # as noted at the end of the section
+
+        fn_and_arguments = [fn, *arguments]
+        call = ValueSnapshot(
+            fn_and_arguments, self._is_project, _ARGUMENT_LIMITS, copies_code=False
+        )
+        self._argument_strings = set(call.strings())
+        self._is_command = isinstance(fn, Launcher)
+
+        self._functions: set[FunctionType] = set()  # all of the project's that the call leads to
+        self._variables = self._snapshot_variables(call.code)
+        self._undefined_names = _undefined_names_in(self._functions)
+        self._cache_names = _names_filled_by(self._functions)
+
+        self._given_paths = self._snapshot_paths([*call.paths, *_paths_among_defaults(call.code)])
+        self.all_paths = self._given_paths | self._snapshot_paths(self._files_named())
+        self._objects = self._snapshot_objects(fn_and_arguments)
         self._environment = process_settings.variables()
-        self._settings = process_settings.current()
-        self._launches = type(arguments[0]).__module__.startswith("pytest_claims.")
+        self._library_settings = process_settings.current()
 
     @classmethod
-    def take(cls, arguments: list[Any]) -> "Snapshot":
-        """Notes what an experiment reads. `arguments` are its function and all that it is given."""
-        stretch = sections.current()
-        snapshot = cls(arguments, stretch)
-        stretch.members.add(snapshot)
+    def take(cls, fn: Any, arguments: Iterable[Any]) -> "Snapshot":
+        """Note what an experiment reads now, and enter the snapshot in the caller's section."""
+        section = section_of_caller()
+        snapshot = cls(fn, arguments, section)
+        section.snapshots.add(snapshot)
         return snapshot
 
-    def changed(self) -> list[str]:
-        """Names what has changed within its stretch."""
-        if self.stretch not in sections.running():
-            return self._settled
-        names = [w.variable.label for w in self._watches.values() if self._differs(w, w.now())]
-        files = [file for held in self.files.values() for file in held.changed()]
-        return names + files + self._other_changes()
+    def changes(self) -> list[str]:
+        """Name what has changed by now, or by the end of its section if that is over."""
+        if self.section not in sections_in_progress():
+            return self._final_changes
+        changes = []
+        for snapshot in self._variables.values():
+            if snapshot.is_changed_now(self._cache_names):
+                changes.append(snapshot.variable.label)
+        for path_snapshot in self._given_paths.values():
+            changes += path_snapshot.changed_files()
+        return changes + self._changes_in_environment() + self._changes_read_by_new_code()
 
-    def settle(self) -> None:
-        """Remembers what has changed by the end of its stretch, unless a check has accepted it."""
-        if self.has_been_checked:
+    changed = changes  # BRIDGE
+
+    def note_final_changes(self) -> None:
+        """Remember what has changed as its section ends, for a check that comes later."""
+        if self.has_passed_a_check:
             return
-        shared = self._shared()
-        for watch in self._watches.values():
-            question = watch, self._filled
-            if question not in shared.changed_watches:
-                shared.changed_watches[question] = self._differs(watch, watch.now())
-            if shared.changed_watches[question]:
-                self._settled.append(watch.variable.label)
-        for held in self.files.values():
-            if held not in shared.changed_files:
-                shared.changed_files[held] = held.changed()
-            self._settled += shared.changed_files[held]
-        self._settled += self._other_changes()
+        section_cache = self._section_cache()
+        for snapshot in self._variables.values():
+            if section_cache.is_changed_at_end(snapshot, self._cache_names):
+                self._final_changes.append(snapshot.variable.label)
+        for path_snapshot in self._given_paths.values():
+            self._final_changes += section_cache.files_changed_at_end(path_snapshot)
+        self._final_changes += self._changes_in_environment() + self._changes_read_by_new_code()
 
-    def differences_from(self, later: "Snapshot") -> list[str]:
-        """Names what this experiment reads that was different when a later one was made."""
-        is_in_one_script = self.stretch.is_in_script and later.stretch.is_in_script
-        if self.stretch is not later.stretch and not is_in_one_script:
+    def changes_until(self, later: "Snapshot") -> list[str]:
+        """Name what this experiment reads that had changed when a later snapshot was taken."""
+        are_in_one_script = self.section.is_in_script and later.section.is_in_script
+        if self.section is not later.section and not are_in_one_script:
             return []  # a fixture may have patched something for both
 
-        found = []
-        theirs = later._watches | later._objects
-        for identity, watch in (self._watches | self._objects).items():
-            other = theirs.get(identity, watch)
-            if other is not watch and self._differs(watch, other.then):
-                found.append(watch.variable.label)
-        their_files = later.files | later.named_files
-        for path, held in (self.files | self.named_files).items():
-            if their_files.get(path, held) is not held:
-                found += held.changed_in(their_files[path])
-        for name in self._settings.keys() & later._settings.keys():
-            if self._settings[name] != later._settings[name]:
-                found.append(name)
-        return found + self._changed_environment(later._environment, counts_new_names=True)
+        changes = self._variables_changed_in(later)
+        for path, path_snapshot in self.all_paths.items():
+            later_snapshot = later.all_paths.get(path)
+            if later_snapshot is not None and later_snapshot is not path_snapshot:
+                changes += path_snapshot.files_changed_in(later_snapshot)
+        for name in self._library_settings.keys() & later._library_settings.keys():
+            if self._library_settings[name] != later._library_settings[name]:
+                changes.append(name)
+        return changes + self._environment_changed_in(later._environment, new_names_count=True)
 
     def accept_changes(self) -> None:
-        """Starts afresh after trials in the claim's own process, whose changes are no author's."""
-        if self.stretch.is_open or self.stretch.is_in_script:
-            for identity, watch in self._watches.items():
-                self._watches[identity] = Watch(watch.variable, self._is_project)
-            for identity, watch in self._objects.items():
-                self._objects[identity] = Watch(watch.variable, self._is_project, QUICK)
+        """Copy the variables afresh, after trials in the claim's own process have changed them."""
+        if not (self.section.is_open or self.section.is_in_script):
+            return
+        for identity, old in self._variables.items():
+            self._variables[identity] = VariableSnapshot(old.variable, self._is_project)
+        for identity, old in self._objects.items():
+            self._objects[identity] = VariableSnapshot(old.variable, self._is_project, QUICK)
 
-    def _differs(self, watch: Watch, later: HeldValue) -> bool:
-        return watch.is_changed_in(later, self._filled)
+    def _section_cache(self) -> _SectionCache:
+        return _cache_by_section.setdefault(self.section, _SectionCache())
 
-    def _other_changes(self) -> list[str]:
-        now = process_settings.variables()
-        changed = self._changed_environment(now, counts_new_names=self._is_in_claim)
-        return changed + self._changed_behind_new_names()
-
-    def _changed_environment(self, later: dict[str, str], counts_new_names: bool) -> list[str]:
-        found = []
-        for name in process_settings.changes(self._environment, later):
-            is_new = name not in self._environment
-            if is_new and not counts_new_names:
-                continue
-            # The code of a command is out of sight, so it may read any variable.
-            if self._mentions(name) or (self._launches and not is_new):
-                found.append(f"${name}")
-        return found
-
-    def _mentions(self, variable: str) -> bool:
-        """Tells whether a variable's name, or a prefix such as "APP_", is among its strings."""
-        strings = self._strings | self._names_in_code("strings")
-        for watch in self._watches.values():
-            strings.update(watch.then.strings())
-        prefixes = tuple(text for text in strings if text.isupper() and text.endswith("_"))
-        return variable in strings or variable.startswith(prefixes)
-
-    def _names_in_code(self, kind: str) -> set[str]:
-        used = (names_used(function.__code__) for function in self._functions)
-        return {name for names in used for name in getattr(names, kind)}
-
-    def _shared(self) -> _Shared:
-        return _shared.setdefault(self.stretch, _Shared())
-
-    def _watch_code(self, given: list[Any]) -> None:
-        """Watches every variable that these functions and classes lead to."""
+    def _snapshot_variables(self, code: list[Any]) -> dict[VariableId, VariableSnapshot]:
+        """Copy every variable that these functions and classes lead to, and fill `_functions`."""
         waiting: list[Variable] = []
-        for code in given:
-            waiting += variables_of_argument(code, self._is_project)
-        waiting += self._globals_read(given, self._functions)
+        for function_or_class in code:
+            waiting += variables_within(function_or_class, self._is_project)
+        waiting += self._globals_of_new_functions(code, self._functions)
+
+        snapshots = {}
         while waiting:
             variable = waiting.pop()
-            if variable.identity not in self._watches and variable.get() is not UNSET:
-                watch = self._watch(variable)
-                self._watches[variable.identity] = watch
-                waiting += self._globals_read(watch.then.code, self._functions)
-        for function in self._functions:
-            self._note_undefined_names(function)
+            if variable.identity not in snapshots and variable.get() is not UNSET:
+                snapshot = self._snapshot_variable(variable)
+                snapshots[variable.identity] = snapshot
+                waiting += self._globals_of_new_functions(snapshot.then.code, self._functions)
+        return snapshots
 
-    def _globals_read(self, code: list[Any], known: set[FunctionType]) -> list[Variable]:
-        """Lists the globals of the project's functions that are not `known`, and adds those."""
+    def _snapshot_variable(self, variable: Variable) -> VariableSnapshot:
+        """Copy one variable, or share the copy of an earlier call of `trial` in the section."""
+        if self._is_in_claim:
+            # A shared copy is certain only at the section's end, and a check comes before that.
+            return VariableSnapshot(variable, self._is_project)
+        return self._section_cache().variables.snapshot_of(variable, self._is_project)
+
+    def _globals_of_new_functions(self, code: list[Any], seen: set[FunctionType]) -> list[Variable]:
+        """List the globals that the project's functions in `code` read, unless those were `seen`.
+
+        The functions are added to `seen`.
+        """
+        # During an import, to import another module early could change what that module finds.
+        may_import = self._is_in_claim
         variables: list[Variable] = []
         for function in code:
-            if type(function) is not FunctionType or function in known:
-                continue
-            if self._is_project(str(function.__globals__.get("__name__"))):
-                known.add(function)
-                # During an import, to import another module early could change what it finds.
-                variables += globals_read(function, self._is_project, self._is_in_claim)
+            if is_project_function(function, self._is_project) and function not in seen:
+                seen.add(function)
+                variables += globals_read_by(function, self._is_project, may_import=may_import)
         return variables
 
-    def _watch(self, variable: Variable) -> Watch:
-        if (
-            self._is_in_claim
-        ):  # a check may come between two trials, so nothing can wait for the end
-            return Watch(variable, self._is_project)
-        return self._shared().watches.watch(variable, self._is_project)
-
-    def _note_undefined_names(self, function: FunctionType) -> None:
-        namespace = function.__globals__
-        names = undefined_names(function)
-        if names:
-            self._undefined.append((names, namespace, dict(namespace)))
-
-    def _changed_behind_new_names(self) -> list[str]:
-        """Names the globals that have been set again, and that a function defined since reads."""
-        found = []
-        for names, namespace, then in self._undefined:
-            waiting = [Variable.in_namespace(namespace, name) for name in names]
-            seen = set(self._watches)
-            functions = set(self._functions)
-            while waiting:
-                variable = waiting.pop()
-                if variable.identity in seen:
-                    continue
-                seen.add(variable.identity)
-                now = HeldValue(variable.get(), self._is_project, QUICK)
-                waiting += self._globals_read(now.code, functions)
-                holder, name = variable.identity
-                old = then.get(name) if holder == id(namespace) else None
-                if old is not None and old is not now.value and now.again(old).is_changed_in(now):
-                    found.append(variable.label)
-        return found
-
-    def _default_paths(self, given: list[Any]) -> list[Path]:
-        functions = [code for code in given if type(code) is FunctionType]
-        defaults = [value for function in functions for value in defaults_of(function)]
-        return [value for value in defaults if isinstance(value, Path)]
-
-    def _paths_named(self) -> list[str | Path]:
-        """Lists the files that a string among its arguments names, or a Path that it reads."""
-        names: list[str | Path] = [text for text in self._strings if _may_name_a_file(text)]
-        for watch in self._watches.values():
-            names += watch.then.paths[: QUICK.width]
+    def _files_named(self) -> list[str | Path]:
+        """List the existing files that a string argument names, or a `Path` in a variable."""
+        names: list[str | Path] = []
+        names += [text for text in self._argument_strings if _may_name_a_file(text)]
+        for snapshot in self._variables.values():
+            names += snapshot.then.paths[:_MAX_PATHS_PER_VARIABLE]
         return [name for name in names if os.path.isfile(name)]
 
-    def _hold_files(self, paths: Iterable[str | Path]) -> dict[str, HeldFiles]:
-        latest = {} if self._is_in_claim else self._shared().files
-        found = {}
+    def _snapshot_paths(self, paths: Iterable[str | Path]) -> dict[str, PathSnapshot]:
+        """Note the files at each path. Outside a claim, an earlier snapshot may serve again."""
+        latest_by_path = {} if self._is_in_claim else self._section_cache().latest_by_path
+        snapshots = {}
         for path in set(map(os.path.abspath, paths)):
-            held = HeldFiles(path)
-            if path not in latest or not held.begins_like(latest[path]):
-                held.note_the_rest()
-                latest[path] = held
-            found[path] = latest[path]
-        return found
+            snapshot = PathSnapshot(path)
+            latest = latest_by_path.get(path)
+            if latest is None or not snapshot.has_same_first_files(latest):
+                snapshot.note_remaining_files()
+                latest_by_path[path] = snapshot
+            snapshots[path] = latest_by_path[path]
+        return snapshots
 
-    def _hold_objects(self, arguments: list[Any]) -> dict[tuple[int, str], Watch]:
-        """Watches the arguments that could not be copied, such as a client, for the other side."""
-        watches = {}
-        for argument in arguments:
-            if _may_be_shared(argument):
-                variable = Variable.of_object(
-                    argument, f"the {type(argument).__name__} it is given"
-                )
-                watches[variable.identity] = Watch(variable, self._is_project, QUICK)
-        return watches
+    def _snapshot_objects(self, arguments: list[Any]) -> dict[VariableId, VariableSnapshot]:
+        """Copy the state of the arguments that are objects.
+
+        One that the experiment could not copy, such as a client, may also be given to the other
+        side of a check, and may be changed in between.
+        """
+        snapshots = {}
+        for argument in filter(_is_object_with_state, arguments):
+            variable = Variable.of_object(argument, f"the {type(argument).__name__} it is given")
+            snapshots[variable.identity] = VariableSnapshot(variable, self._is_project, QUICK)
+        return snapshots
+
+    def _variables_changed_in(self, later: "Snapshot") -> list[str]:
+        """Name the variables and objects that both snapshots have, and that differ between them."""
+        later_by_identity = later._variables | later._objects
+        changes = []
+        for identity, snapshot in (self._variables | self._objects).items():
+            later_snapshot = later_by_identity.get(identity)
+            if later_snapshot is None or later_snapshot is snapshot:
+                continue
+            if snapshot.is_changed_in(later_snapshot.then, self._cache_names):
+                changes.append(snapshot.variable.label)
+        return changes
+
+    def _changes_in_environment(self) -> list[str]:
+        """Name the environment variables that have changed by now. New ones count in a claim."""
+        now = process_settings.variables()
+        return self._environment_changed_in(now, new_names_count=self._is_in_claim)
+
+    def _environment_changed_in(self, later: dict[str, str], *, new_names_count: bool) -> list[str]:
+        """Name what differs in a later environment, as far as the experiment may read it."""
+        changes = []
+        for name in process_settings.changes(self._environment, later):
+            is_new = name not in self._environment
+            if is_new and not new_names_count:
+                continue
+            # The code of a command is out of sight, so it may read any variable.
+            if self._mentions_environment_variable(name) or (self._is_command and not is_new):
+                changes.append(f"${name}")
+        return changes
+
+    def _mentions_environment_variable(self, name: str) -> bool:
+        """Say whether the experiment's strings include this name, or a prefix such as "APP_"."""
+        strings = set(self._argument_strings)
+        for function in self._functions:
+            strings.update(names_used(function.__code__).strings)
+        for snapshot in self._variables.values():
+            strings.update(snapshot.then.strings())
+        prefixes = tuple(text for text in strings if text.isupper() and text.endswith("_"))
+        return name in strings or name.startswith(prefixes)
+
+    def _changes_read_by_new_code(self) -> list[str]:
+        """Name the globals that were set again, and that only a helper defined since then reads.
+
+        The call of `trial` could not follow such a helper, and so has not copied those globals.
+        They are compared with the values that their module had then.
+        """
+        changes = []
+        for undefined in self._undefined_names:
+            for variable, now in self._follow_undefined_names(undefined).items():
+                if variable.identity.owner_id != id(undefined.namespace):
+                    continue  # another module's, whose old value is not known
+                old_value = undefined.namespace_then.get(variable.identity.name)
+                if old_value is None or old_value is now.value:
+                    continue
+                if now.snapshot_alike(old_value).is_changed_in(now):
+                    changes.append(variable.label)
+        return changes
+
+    def _follow_undefined_names(self, undefined: _UndefinedNames) -> dict[Variable, ValueSnapshot]:
+        """Copy each variable that those names lead to now, unless the snapshot has it already."""
+        waiting = [Variable.in_namespace(undefined.namespace, name) for name in undefined.names]
+        seen_variables = set(self._variables)
+        seen_functions = set(self._functions)
+        snapshots = {}
+        while waiting:
+            variable = waiting.pop()
+            if variable.identity not in seen_variables:
+                seen_variables.add(variable.identity)
+                now = ValueSnapshot(variable.get(), self._is_project, QUICK)
+                snapshots[variable] = now
+                waiting += self._globals_of_new_functions(now.code, seen_functions)
+        return snapshots
+
+
+def _undefined_names_in(functions: Iterable[FunctionType]) -> list[_UndefinedNames]:
+    """Note the names that each function lacks so far, with a copy of its module's namespace."""
+    undefined = []
+    for function in functions:
+        names = undefined_names(function)
+        if names:
+            namespace = function.__globals__
+            undefined.append(_UndefinedNames(names, namespace, namespace_then=dict(namespace)))
+    return undefined
+
+
+def _names_filled_by(functions: Iterable[FunctionType]) -> frozenset[str]:
+    """Return the names that one of these functions both reads and assigns, as it would a cache."""
+    names: set[str] = set()
+    for function in functions:
+        names |= names_used(function.__code__).filled
+    return frozenset(names)
+
+
+def _paths_among_defaults(code: list[Any]) -> list[Path]:
+    """List the `Path` objects that are default values of the functions in `code`."""
+    paths = []
+    for function in code:
+        if type(function) is FunctionType:
+            paths += [value for value in defaults_of(function) if isinstance(value, Path)]
+    return paths
 
 
 def _may_name_a_file(text: str) -> bool:
     return len(text) < _MAX_PATH_LENGTH and "." in text and text.isprintable()
 
 
-def _may_be_shared(argument: Any) -> bool:
-    return type(argument) not in ATOMIC_TYPES and not isinstance(
-        argument, FunctionType | type | Path
-    )
+def _is_object_with_state(argument: Any) -> bool:
+    """Say whether an argument is other than a plain value, a function, a class or a path."""
+    if type(argument) in ATOMIC_TYPES:
+        return False
+    return not isinstance(argument, FunctionType | type | Path)
 
 
-def _is_project_before_any_claim(module: str) -> bool:
-    return module.partition(".")[0] in _own_packages(os.getcwd()) or is_project_module(module)
+def _project_test_for(section: CodeSection) -> Callable[[str], bool]:
+    """Return the function that says whether a module is the project's. Only a claim has its own."""
+    return section.is_project if isinstance(section, ClaimSection) else _is_project_outside_claim
+
+
+def _is_project_outside_claim(module: str) -> bool:
+    """Say whether a module is the project's, with the working directory as the project's root."""
+    package = module.partition(".")[0]
+    return package in _cached_own_packages(os.getcwd()) or is_project_module(module)
 
 
 @cache
-def _own_packages(folder: str) -> Collection[str]:
+def _cached_own_packages(folder: str) -> Collection[str]:
     return own_packages(Path(folder))

@@ -1,124 +1,165 @@
-"""Finds the variables that a function reads, and watches each of them for a change."""
+"""Finds the variables that a function reads, and takes a snapshot of the value of each.
+
+A variable here is anything that an experiment reads by reference, and that its author can therefore
+change after `trial`: a global, a variable of a closure, or the defaults of a function.
+"""
 
 import builtins
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import suppress
 from functools import partial
-from types import CellType, FunctionType, ModuleType
+from types import CellType, FunctionType
 from typing import Any, NamedTuple
 
-from pytest_claims.trials.changes.held_values import QUICK, THOROUGH, HeldValue, Limits, is_empty
+from pytest_claims.trials.changes.shallow_copies import is_project_function
+from pytest_claims.trials.changes.value_snapshot import QUICK, THOROUGH, CopyLimits, ValueSnapshot
 from pytest_claims.trials.fingerprints.fingerprint import ATOMIC_TYPES, is_patch
-from pytest_claims.trials.fingerprints.names import modules_used, names_used
+from pytest_claims.trials.fingerprints.names import (
+    module_attributes_named,
+    modules_used,
+    names_used,
+)
 
-UNSET = object()
+UNSET = object()  # stands for the value of a variable that has none
+
+
+class VariableId(NamedTuple):
+    """Tells one variable from all others."""
+
+    owner_id: int  # the id of the namespace, the cell or the function that has the variable
+    name: str
 
 
 class Variable(NamedTuple):
-    """Something that an experiment reads by reference, and that its author can therefore change."""
+    """A place that holds a value which an experiment reads."""
 
-    identity: tuple[int, str]  # the id of what holds it, and its name there
+    identity: VariableId
     label: str  # how a message names it
-    get: Callable[[], Any]  # gives UNSET if it has no value
+    get: Callable[[], Any]  # returns its present value, or UNSET
 
     @classmethod
     def in_namespace(cls, namespace: Mapping[str, Any], name: str) -> "Variable":
+        """Make the variable that is the global `name` of the module with this namespace."""
         label = f"{namespace.get('__name__')}.{name}"
-        return cls((id(namespace), name), label, partial(namespace.get, name, UNSET))
+        return cls(VariableId(id(namespace), name), label, partial(namespace.get, name, UNSET))
 
     @classmethod
     def of_object(cls, value: Any, label: str) -> "Variable":
-        """Makes a variable that always has this object, so that only its content can change."""
-        return cls((id(value), ""), label, lambda: value)
+        """Make a variable that always has this object, so that only its content can change."""
+        return cls(VariableId(id(value), name=""), label, lambda: value)
 
 
-class Watch:
+class VariableSnapshot:
     """One variable, and what it held when `trial` was called."""
 
     def __init__(
-        self, variable: Variable, is_project: Callable[[str], bool], limits: Limits = THOROUGH
+        self, variable: Variable, is_project: Callable[[str], bool], limits: CopyLimits = THOROUGH
     ) -> None:
         self.variable = variable
-        self.then = HeldValue(variable.get(), is_project, limits)
+        self.then = ValueSnapshot(variable.get(), is_project, limits)
 
-    def now(self) -> HeldValue:
-        return self.then.again(self.variable.get())
+    def is_changed_now(self, cache_names: Collection[str]) -> bool:
+        """Say whether the variable's present value has changed. See `is_changed_in`."""
+        now = self.then.snapshot_alike(self.variable.get())
+        return self.is_changed_in(now, cache_names)
 
-    def is_changed_in(self, later: HeldValue, filled: Collection[str]) -> bool:
-        """`filled` names what the experiment fills itself when it finds it empty."""
-        then = self.then
-        is_cache = self.variable.identity[1] in filled and is_empty(then.value, then)
-        return not is_cache and then.is_changed_in(later, filled)
+    def is_changed_in(self, later: ValueSnapshot, cache_names: Collection[str]) -> bool:
+        """Say whether a later snapshot of the variable's value shows a change.
+
+        `cache_names` are the variables and attributes that the experiment fills itself. One of
+        those that was empty may hold anything later.
+        """
+        if self.variable.identity.name in cache_names and self.then.was_empty(self.then.value):
+            return False
+        return self.then.is_changed_in(later, cache_names)
 
 
-class SharedWatches:
-    """Lets the hundreds of trials of one stretch share a thorough copy of a large variable.
+class SharedVariableSnapshots:
+    """Lets hundreds of calls of `trial` share one thorough snapshot of a large variable.
 
-    A quick copy is made for each, and a new thorough one only if that differs from the last. A
-    change that the quick copy misses is still found, in the first trial's copy, when the stretch
-    ends.
+    Each call takes a quick snapshot, and a new thorough one only if that differs from the last. A
+    change that the quick snapshot misses is still found when the code that makes those calls ends,
+    since the shared snapshot is then compared with the variable.
     """
 
     def __init__(self) -> None:
-        self._latest: dict[tuple[int, str], tuple[HeldValue, Watch]] = {}
+        self._latest_quick: dict[VariableId, ValueSnapshot] = {}
+        self._latest_thorough: dict[VariableId, VariableSnapshot] = {}
 
-    def watch(self, variable: Variable, is_project: Callable[[str], bool]) -> Watch:
-        quick = HeldValue(variable.get(), is_project, QUICK)
-        latest = self._latest.get(variable.identity)
-        if latest is None or not latest[0].is_same_as(quick):
-            latest = quick, Watch(variable, is_project)
-            self._latest[variable.identity] = latest
-        return latest[1]
+    def snapshot_of(
+        self, variable: Variable, is_project: Callable[[str], bool]
+    ) -> VariableSnapshot:
+        """Return a thorough snapshot of a variable, which is the last one if that still holds."""
+        quick = ValueSnapshot(variable.get(), is_project, QUICK)
+        latest_quick = self._latest_quick.get(variable.identity)
+        if latest_quick is None or not latest_quick.is_same_as(quick):
+            self._latest_thorough[variable.identity] = VariableSnapshot(variable, is_project)
+            self._latest_quick[variable.identity] = quick
+        return self._latest_thorough[variable.identity]
 
 
-def variables_of_argument(code: Any, is_project: Callable[[str], bool]) -> Iterator[Variable]:
-    """Yields what can change in a function or a class that `trial` is given.
+def variables_within(code: Any, is_project: Callable[[str], bool]) -> Iterator[Variable]:
+    """Yield what can change within a function or a class that `trial` is given.
 
-    Its own name is not among that: the experiment keeps the object, whatever gets the name later.
+    For a function of the project, that is its closure and its defaults. Anything else counts as a
+    whole. Its own name does not count: the experiment keeps the object, whatever gets that name.
     """
     name = getattr(code, "__qualname__", type(code).__name__)
-    if not (type(code) is FunctionType and is_project(str(code.__globals__.get("__name__")))):
-        yield Variable.of_object(code, name)
+    if not is_project_function(code, is_project):
+        yield Variable.of_object(code, label=name)
         return
-    for free_name, cell in zip(code.__code__.co_freevars, code.__closure__ or (), strict=True):
-        yield Variable((id(cell), free_name), free_name, partial(_contents, cell))
-    yield Variable((id(code), "defaults"), f"a default of {name}", partial(defaults_of, code))
+    cells = code.__closure__ or ()
+    for free_name, cell in zip(code.__code__.co_freevars, cells, strict=True):
+        identity = VariableId(id(cell), free_name)
+        yield Variable(identity, label=free_name, get=partial(_value_in_cell, cell))
+    identity = VariableId(id(code), "defaults")
+    yield Variable(identity, label=f"a default of {name}", get=partial(defaults_of, code))
 
 
 def defaults_of(function: FunctionType) -> list[Any]:
-    return [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
+    """List the default values of all of a function's parameters."""
+    positional = function.__defaults__ or ()
+    keyword_only = function.__kwdefaults__ or {}
+    return [*positional, *keyword_only.values()]
 
 
-def globals_read(
-    function: FunctionType, is_project: Callable[[str], bool], may_import: bool
+def globals_read_by(
+    function: FunctionType, is_project: Callable[[str], bool], *, may_import: bool
 ) -> Iterator[Variable]:
-    """Yields the globals that a function of the project names."""
-    used = names_used(function.__code__)
-    for name in used.globals_read:
+    """Yield the globals that a function names, in its own module and in those that it uses.
+
+    Of a library's globals, only patches and plain settings count. With `may_import`, the project's
+    modules that the function would import as it runs are imported now, and count too.
+    """
+    for name in names_used(function.__code__).globals_read:
         if name in function.__globals__:
             yield Variable.in_namespace(function.__globals__, name)
-    for module in modules_used(function, may_import):
-        is_ours = is_project(module.__name__)
-        for name in vars(module).keys() & used.every:
-            member = vars(module)[name]
-            if isinstance(member, ModuleType):
-                continue
-            if is_ours or is_patch(member, is_project) or _is_setting(member):
+    for module in modules_used(function, may_import=may_import):
+        is_project_module = is_project(module.__name__)
+        for name, value in module_attributes_named(module, function).items():
+            if is_project_module or is_patch(value, is_project) or _is_library_setting(value):
                 yield Variable.in_namespace(vars(module), name)
 
 
 def undefined_names(function: FunctionType) -> list[str]:
-    """Lists the globals that a function names and that its module has not defined yet."""
-    names = names_used(function.__code__).globals_read
-    return [n for n in names if n not in function.__globals__ and not hasattr(builtins, n)]
+    """List the globals that a function names and that its module has not defined yet."""
+    return [
+        name
+        for name in names_used(function.__code__).globals_read
+        if name not in function.__globals__ and not hasattr(builtins, name)
+    ]
 
 
-def _is_setting(member: Any) -> bool:
-    """A library's None is left out, since that is mostly a cache that it fills when it is used."""
-    return type(member) in ATOMIC_TYPES and member is not None
+def _is_library_setting(value: Any) -> bool:
+    """Say whether a library's global looks like a setting: a number, a string or a bool.
+
+    None does not count, since that is mostly a cache that the library fills when it is used.
+    """
+    return type(value) in ATOMIC_TYPES and value is not None
 
 
-def _contents(cell: CellType) -> Any:
-    with suppress(ValueError):
+def _value_in_cell(cell: CellType) -> Any:
+    """Return the value of a closure's variable, or UNSET if it has not been assigned."""
+    try:
         return cell.cell_contents
-    return UNSET
+    except ValueError:
+        return UNSET

@@ -1,4 +1,9 @@
-"""The result of a trial that ran a batch of seeds, taken apart into one for each seed."""
+"""Splits what a trial with `SEEDS(n)` has returned into one result for each seed.
+
+The trial may return a sequence with an entry for each seed, or a dict whose keys are the seeds. It
+may also return named fields that each have such a sequence, which are then read as the columns of
+a table: `{"loss": [0.3, 0.4]}` becomes `[{"loss": 0.3}, {"loss": 0.4}]`.
+"""
 
 import dataclasses
 from collections.abc import Mapping
@@ -8,62 +13,106 @@ from typing import Any
 
 from pytest_claims.errors import ClaimError
 from pytest_claims.trials.experiments.properties import Getters, attribute_names, property_names
-from pytest_claims.trials.experiments.results import PartOfBatch
+
+
+@dataclasses.dataclass(frozen=True)
+class PartOfBatch:
+    """One seed's part of an object, such as a dataclass, whose fields have an entry for each."""
+
+    kind: type  # the class of that object
+    fields: dict[str, Any]
+    properties: Getters  # each gives this seed's entry of a property
 
 
 def split_batch(value: Any, seeds: tuple[int, ...]) -> list[Any]:
-    """From a sequence or an array with an entry for each seed, or from named fields of those."""
+    """Return one result for each seed of a batch, or raise ClaimError if the value has no such."""
     if isinstance(value, Mapping) and value.keys() == set(seeds):
         return [value[seed] for seed in seeds]
-    if (fields := fields_of(value)) is None:
-        return _entries(value, seeds, "")
-    columns = {name: _column(name, part, seeds) for name, part in fields.items()}
-    places = range(len(seeds))
-    rows = [{name: column[place] for name, column in columns.items()} for place in places]
+    fields = fields_of(value)
+    if fields is None:
+        return _split_sequence(value, seeds, where="")
+
+    rows: list[dict[Any, Any]] = [{} for _ in seeds]
+    for name, field in fields.items():
+        for row, entry in zip(rows, _split_field(name, field, seeds), strict=True):
+            row[name] = entry
     if isinstance(value, Mapping):
         return rows
-    is_a_table = not (dataclasses.is_dataclass(value) or isinstance(value, tuple))
-    names = [] if is_a_table else [*property_names(type(value)), *attribute_names(value)]
+    return _with_properties(value, rows, seeds)
+
+
+def _with_properties(
+    value: Any, rows: list[dict[Any, Any]], seeds: tuple[int, ...]
+) -> list[PartOfBatch]:
+    """Join each seed's row of an object's fields with getters for its part of each property."""
+    names = []
+    if dataclasses.is_dataclass(value) or isinstance(value, tuple):  # and not a DataFrame
+        names = [*property_names(type(value)), *attribute_names(value)]
 
     @cache
-    def property_column(name: str) -> list[Any]:
-        return _column(name, getattr(value, name), seeds)
+    def split_property(name: str) -> list[Any]:
+        """Compute a property once for the whole batch, when the first seed asks for it."""
+        return _split_field(name, getattr(value, name), seeds)
 
-    def entry(name: str, place: int) -> Any:
-        return property_column(name)[place]
+    def entry_of_property(name: str, position: int) -> Any:
+        return split_property(name)[position]
 
-    def properties(place: int) -> Getters:
-        return {name: partial(entry, name, place) for name in names if name not in fields}
+    parts = []
+    for position, row in enumerate(rows):
+        getters: Getters = {
+            name: partial(entry_of_property, name, position) for name in names if name not in row
+        }
+        parts.append(PartOfBatch(type(value), row, getters))
+    return parts
 
-    return [PartOfBatch(type(value), rows[place], properties(place)) for place in places]
+
+def _split_field(name: object, field: Any, seeds: tuple[int, ...]) -> list[Any]:
+    """Return each seed's entry of one field, which may have fields of its own."""
+    if fields_of(field):
+        return split_batch(field, seeds)
+    return _split_sequence(field, seeds, where=f" in {name!r}")
 
 
-def _column(name: object, part: Any, seeds: tuple[int, ...]) -> list[Any]:
-    return split_batch(part, seeds) if fields_of(part) else _entries(part, seeds, f" in {name!r}")
+def _split_sequence(value: Any, seeds: tuple[int, ...], where: str) -> list[Any]:
+    """Return the entries of a list or an array, which must have one for each seed.
+
+    The error is a phrase that follows "returned". `where` names the field in it, as " in 'loss'".
+    """
+    is_scalar_array = getattr(value, "ndim", 1) == 0
+    if not hasattr(value, "__len__") or is_scalar_array or isinstance(value, str | bytes | set):
+        returned = "a single value"
+    elif len(value) == len(seeds):
+        return list(value)
+    elif len(value) == 1:
+        returned = "1 result"
+    else:
+        returned = f"{len(value):,} results"
+    raise ClaimError(
+        f"{returned}{where} for its {len(seeds):,} seeds. With SEEDS({len(seeds)}) it must return "
+        "one result for each seed, in their order: a list or an array of that length, or a "
+        "dict of them"
+    )
 
 
 def fields_of(value: Any) -> dict[Any, Any] | None:
+    """Return the named parts of a value by their names, or None if it has no named parts.
+
+    A dataclass, a namespace, a named tuple, a dict and a DataFrame have them.
+    """
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        return dataclass_fields(value)
     if isinstance(value, SimpleNamespace):
         return vars(value)
     if hasattr(value, "_asdict"):
         return dict(value._asdict())
-    is_named = isinstance(value, Mapping) or hasattr(value, "columns")
-    return dict(value.items()) if is_named else None
+    if isinstance(value, Mapping) or hasattr(value, "columns"):
+        return dict(value.items())
+    return None
 
 
-def _entries(value: Any, seeds: tuple[int, ...], where: str) -> list[Any]:
-    has_length = hasattr(value, "__len__") and getattr(value, "ndim", 1) > 0
-    count = len(value) if has_length and not isinstance(value, str | bytes | set) else None
-    if count != len(seeds):
-        found = "a single value" if count is None else f"{count:,} result{'s' * (count != 1)}"
-        raise ClaimError(
-            f"{found}{where} for its {len(seeds):,} seeds. With SEEDS({len(seeds)}) it must return "
-            "one result for each seed, in their order: a list or an array of that length, or a "
-            "dict of them"
-        )
-    return list(value)
+def dataclass_fields(value: Any) -> dict[str, Any]:
+    """Return the fields of a dataclass by name. Unlike `asdict`, this copies nothing."""
+    return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
 
 
 by_seed = split_batch  # BRIDGE

@@ -11,12 +11,13 @@ span of the whole statement. Every call there that has the right keywords is the
 import ast
 import linecache
 import os
-import sys
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
 from types import CodeType
+
+from pytest_claims.trials.fingerprints.project import callers_frame
 
 _BYTES_PER_INSTRUCTION = 2
 
@@ -26,15 +27,13 @@ class CallSite:
     """The place in the user's code from which the plugin was called."""
 
     file: str
-    code: CodeType
-    offset: int  # of the calling instruction, in bytes
+    code: CodeType  # that of the calling function or module
+    offset: int  # the position of the calling instruction in that code, in bytes
 
     @classmethod
     def of_caller(cls) -> "CallSite":
         """Return the innermost call that is being made from outside the plugin."""
-        frame = sys._getframe()
-        while frame.f_back and frame.f_globals.get("__name__", "").startswith("pytest_claims."):
-            frame = frame.f_back
+        frame = callers_frame()
         file = frame.f_code.co_filename
         # pytest's cached bytecode still has the old path after the project's folder is moved.
         module_file = frame.f_globals.get("__file__") or ""
@@ -47,11 +46,12 @@ class CallSite:
 
         `keywords` are the names of the arguments that the call has passed.
         """
-        position = self.offset // _BYTES_PER_INSTRUCTION
-        line, end_line, column, end_column = next(islice(self.code.co_positions(), position, None))
-        linecache.checkcache(self.file)
+        instruction_index = self.offset // _BYTES_PER_INSTRUCTION
+        spans_from_there = islice(self.code.co_positions(), instruction_index, None)
+        line, end_line, column, end_column = next(spans_from_there)
+        linecache.checkcache(self.file)  # forgets the file if it has changed
         tree = _parse("".join(linecache.getlines(self.file)))
-        # A call is known by its closing bracket: Python moves the start of `a\n.b()` to `b`.
+        # Calls are matched by their ends, since Python moves the start of `a\n.b()` to `b`.
         ending_there = [
             node
             for node in ast.walk(tree)
@@ -67,6 +67,7 @@ class CallSite:
 
 @lru_cache(maxsize=1)  # the gates of one file follow each other
 def _parse(source: str) -> ast.Module:
+    """Parse a file's source. One that can't be parsed counts as empty."""
     try:
         return ast.parse(source)
     except (SyntaxError, ValueError):

@@ -1,4 +1,8 @@
-"""What varies from one trial of an experiment to the next: a seed, or a batch of seeds."""
+"""What varies from one trial of an experiment to the next: a seed, a batch of seeds, or an example.
+
+A check counts in seeds, or in the indices of examples. The `Draws` of a keyed experiment turn each
+such number into the `Draw` of the trial that has its result. `examples` has the draws of examples.
+"""
 
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -13,31 +17,33 @@ class Draw:
 
     seed: int  # for the global random generators, and for `seed=` or `SEED`
     name: str  # trials of one experiment with the same name stand in for each other
-    label: str  # for messages, as in "on seed 3"
-    batch: tuple[int, ...] = ()  # for `SEEDS(n)`
-    index: int | None = None  # of an example, in its list
+    label: str  # names it in messages, as in "seed 3"
+    batch: tuple[int, ...] = ()  # the seeds that `SEEDS(n)` stands for
+    index: int | None = None  # the index of the example in its list
     example: Any = field(default=None, compare=False, repr=False)
-    # Another process can unpickle the example only once it has imported the project.
+    # Another process gets the example as bytes, and unpickles it once it has imported the project.
     pickled_example: bytes | None = field(default=None, compare=False, repr=False)
-    # Whether its result keeps even the slow and the huge properties of a dataclass.
+    # Whether the trial's result keeps even the slow and the huge properties of a dataclass.
     keeps_all_properties: bool = field(default=False, compare=False, repr=False)
-
-    def with_all_properties(self) -> "Draw":
-        return replace(self, keeps_all_properties=True)
 
     @classmethod
     def of_seed(cls, seed: int) -> "Draw":
-        return cls(seed, str(seed), f"seed {seed}")
+        """Make the draw of a trial that runs on a single seed."""
+        return cls(seed, name=str(seed), label=f"seed {seed}")
 
     @property
     def is_example(self) -> bool:
         return self.index is not None
 
-    def index_of(self, seed: int) -> int:
-        """Which of the trial's results is this seed's."""
+    def with_all_properties(self) -> "Draw":
+        """Return the same draw, for a trial that leaves no property out of its result."""
+        return replace(self, keeps_all_properties=True)
+
+    def index_in_batch(self, seed: int) -> int:
+        """Return the position of this seed's result among the trial's. Without a batch it is 0."""
         return self.batch.index(seed) if self.batch else 0
 
-    index_in_batch = index_of  # BRIDGE
+    index_of = index_in_batch  # BRIDGE
 
 
 class Draws(Protocol):
@@ -47,7 +53,7 @@ class Draws(Protocol):
 
 
 class SingleSeeds:
-    """One trial for each seed."""
+    """The draws of an ordinary experiment, which has one trial for each seed."""
 
     def __getitem__(self, seed: int) -> Draw:
         return Draw.of_seed(seed)
@@ -55,18 +61,23 @@ class SingleSeeds:
 
 @dataclass(frozen=True)
 class Batches:
-    """Fixed slices of a block's seeds, so that a seed's batch is the same for whoever asks."""
+    """The draws of an experiment with `SEEDS(size)`, whose trials each run a batch of seeds.
+
+    The batches are fixed slices of the seed block, so every check finds a seed in the same batch.
+    """
 
     block: int
     size: int
 
     def __getitem__(self, seed: int) -> Draw:
-        return _batch(self.block, self.size, position_in_block(self.block, seed) // self.size)
+        """Return the draw of the batch that has this seed."""
+        batch_number = position_in_block(self.block, seed) // self.size
+        return _draw_of_batch(self.block, self.size, batch_number)
 
 
 @dataclass(frozen=True)
 class WithAllProperties:
-    """Gives the same draws as `plain`, for trials that leave no property out."""
+    """Gives the same draws as `plain`, for trials that leave no property out of their results."""
 
     plain: Draws
 
@@ -74,8 +85,14 @@ class WithAllProperties:
         return self.plain[number].with_all_properties()
 
 
-@lru_cache(maxsize=64)
-def _batch(block: int, size: int, number: int) -> Draw:
-    seeds = tuple(seed_at(block, number * size + offset) for offset in range(size))
-    label = f"the batch of {size} seeds from seed {seeds[0]}"
-    return Draw(seeds[0], f"batch-{block}-{number}", label, seeds)
+@lru_cache(maxsize=64)  # each seed of a batch asks for the same draw
+def _draw_of_batch(block: int, size: int, batch_number: int) -> Draw:
+    """Make the draw of one batch of a seed block. Batches are counted from 0."""
+    start = batch_number * size
+    seeds = tuple(seed_at(block, position) for position in range(start, start + size))
+    return Draw(
+        seed=seeds[0],
+        name=f"batch-{block}-{batch_number}",
+        label=f"the batch of {size} seeds from seed {seeds[0]}",
+        batch=seeds,
+    )

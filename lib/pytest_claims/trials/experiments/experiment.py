@@ -1,17 +1,18 @@
-"""An experiment: a function, and the arguments that it gets beside the seed."""
+"""An experiment: the user's function, and the arguments that it gets beside the seed.
+
+`trial(fn, **kwargs)` makes one with `Experiment.from_call`, and runs nothing. When a check needs a
+trial, a backend asks `Experiment.call_for` for the call on one draw.
+
+The arguments are copied at both moments. The first copy keeps out what the user changes later, and
+the second keeps one trial's changes from the next. The second also fills in the placeholders.
+"""
 
 import copy
 import inspect
 import pickle
-import re
-import reprlib
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
-from difflib import get_close_matches
-from functools import cached_property, partial, reduce
-from operator import getitem
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -19,295 +20,295 @@ from pytest_claims.digest import sha
 from pytest_claims.errors import ClaimError
 from pytest_claims.trials.changes.snapshot import Snapshot
 from pytest_claims.trials.experiments.call_site import CallSite
+from pytest_claims.trials.experiments.call_text import argument_text, keyword_texts, short_repr
+from pytest_claims.trials.experiments.call_text import name_of as name_of  # BRIDGE
 from pytest_claims.trials.experiments.draws import Draw
 from pytest_claims.trials.experiments.examples import ExampleList, ExamplePlaceholder
+from pytest_claims.trials.experiments.launcher import Launcher as Launcher  # BRIDGE
 from pytest_claims.trials.experiments.placeholders import SEEDS, Placeholder, filled_copy
+from pytest_claims.trials.experiments.signatures import asks_for_seed, refuse_wrong_arguments
+from pytest_claims.trials.experiments.signatures import signature_of as signature_of  # BRIDGE
 
-_FUNCTION = "the function"  # its name among the arguments
-_SHORT = reprlib.Repr()
-_SHORT.maxstring = _SHORT.maxother = 100
-
-
-@dataclass(frozen=True)
-class Launcher(ABC):
-    """A callable whose work is done in another process, so that its own code says nothing."""
-
-    @property
-    @abstractmethod
-    def launches(self) -> str:
-        """Names what it runs."""
-
-    @property
-    def signature(self) -> inspect.Signature:
-        """By default it takes only the seed."""
-        return inspect.Signature([inspect.Parameter("seed", inspect.Parameter.KEYWORD_ONLY)])
-
-    def as_argument(self, example: Any) -> Any:
-        """The form in which it takes an example."""
-        return example
+# The function is copied like an argument, since a `partial` may hold data and placeholders.
+# This is its name among the arguments.
+_FUNCTION = "the function"
 
 
 @dataclass(frozen=True, eq=False)
 class Experiment:
-    """A call that lacks only its seed. `text` is how reports show it."""
+    """A call of the user's function that lacks only its seed.
+
+    Attributes
+    ----------
+    fn, kwargs
+        The function and its arguments, as they were when `trial` was called.
+    text
+        How messages and reports show the call, as in "train(rate=0.1)".
+    copied_arguments
+        The names of the arguments of which each trial gets a copy of its own.
+    placeholders
+        The names of the placeholders within the arguments, such as "SEED" and "FOLDER".
+    revision
+        The revision that `.at(...)` has named. None for today's code.
+    takes_seed
+        Whether a trial gets a seed, as `seed=` or through a placeholder. One on examples may not.
+    batch_size
+        The `n` of `SEEDS(n)`, or 0 if each trial has a single seed.
+    examples
+        The list of `sampled_from`, if an argument holds one of its examples.
+    local
+        Whether `.local()` has asked for trials in the claim's own process.
+    snapshot
+        What the function read when `trial` was called.
+    call_site
+        Where `trial` was called.
+    same
+        The names in `.at(..., same=...)`: the arguments that keep today's values at a revision.
+    """
 
     fn: Callable[..., Any]
     kwargs: dict[str, Any]
     text: str
-    copied: frozenset[str] = frozenset()  # the arguments that each trial gets its own copy of
-    placeholders: frozenset[str] = frozenset()  # the names of those in the arguments
+    copied_arguments: frozenset[str] = frozenset()
+    placeholders: frozenset[str] = frozenset()
     revision: str | None = None
-    takes_seed: bool = True  # as `seed=` or through a placeholder
+    takes_seed: bool = True
     batch_size: int = 0
     examples: ExampleList | None = None
     local: bool = False
-    snapshot: Snapshot | None = None  # what its function read, if it was made inside a claim
-    call_site: CallSite | None = None  # where `trial` was called
-    same: frozenset[str] = frozenset()  # the arguments that are meant to be today's at a revision
+    snapshot: Snapshot | None = None
+    call_site: CallSite | None = None
+    same: frozenset[str] = frozenset()
 
     def __getstate__(self) -> dict[str, Any]:
-        """Another process is sent each example that it needs, and never the list."""
+        """Leave out of a pickle what only the claim's process needs. A draw brings its example."""
         return vars(self) | {"examples": None, "snapshot": None, "call_site": None}
 
     @classmethod
-    def checked(cls, fn: Callable[..., Any], kwargs: dict[str, Any]) -> "Experiment":
-        """Check the call and take copies, so that later changes to an argument don't reach it."""
+    def from_call(cls, fn: Callable[..., Any], kwargs: dict[str, Any]) -> "Experiment":
+        """Make the experiment of `trial(fn, **kwargs)`, or raise ClaimError for a wrong call."""
         if not callable(fn):
             raise ClaimError(
-                f"trial takes the experiment's function, not its result: got {_SHORT.repr(fn)}."
+                f"trial takes the experiment's function, not its result: got {short_repr(fn)}. "
+                "Write trial(train, rate=0.1), and not trial(train(rate=0.1))."
             )
-        arguments = ", ".join(f"{name}={_show(value)}" for name, value in kwargs.items())
-        text = f"{name_of(fn)}({arguments})"
-        copied, filled = set(), set()  # names of arguments; `filled` ones hold a placeholder
-        met: list[Placeholder] = []
+        text = f"{name_of(fn)}({', '.join(keyword_texts(kwargs))})"
+        copier = _ArgumentCopier(text)
+        kwargs = {name: copier.copy(name, value) for name, value in kwargs.items()}
+        fn = copier.copy(_FUNCTION, fn)
 
-        def meet(placeholder: Placeholder) -> Placeholder:
-            met.append(placeholder)
-            if isinstance(placeholder, ExamplePlaceholder):
-                return ExamplePlaceholder(None, placeholder.below)
-            return placeholder
-
-        def copy_of(name: str, value: Any) -> Any:
-            if value is SEEDS:
-                raise ClaimError(f"{text}: SEEDS needs the size of a batch, as in SEEDS(32).")
-            count = len(met)
-            with suppress(Exception):  # then it is passed as it is, and the repeat shows any state
-                value = filled_copy(value, meet)
-                copied.add(name)
-                filled.update([name] if len(met) > count else [])
-            return value
-
-        kwargs = {name: copy_of(name, value) for name, value in kwargs.items()}
-        fn = copy_of(_FUNCTION, fn)
-        names, sizes = frozenset(p.name for p in met), {p.size for p in met if p.size}
-        lists = [p.examples for p in met if isinstance(p, ExamplePlaceholder)]
-        examples = common_example_list(lists, text)
-        if sizes and (len(sizes) > 1 or names & {"SEED", "EXAMPLE"}):
-            raise ClaimError(
-                f"{text}: SEEDS can't be combined with SEED, with sampled_from, or with "
-                "SEEDS of another size."
-            )
-        names_seed = "seed" not in kwargs and _names_seed(fn)
-        takes_seed = examples is None or "SEED" in names or names_seed
+        examples = common_example_list(copier.example_lists, text)
+        batch_size = copier.batch_size()
+        wants_seed = "seed" not in kwargs and asks_for_seed(fn)
+        # A model that answers examples may be large, and is not trained by them.
+        copied_arguments = copier.copied if examples is None else copier.with_placeholders
         experiment = cls(
             fn,
             kwargs,
             text,
-            # A model that answers examples may be large, and is not trained by them.
-            copied=frozenset(copied if examples is None else filled),
-            placeholders=names,
-            takes_seed=takes_seed,
-            batch_size=max(sizes, default=0),
+            copied_arguments=frozenset(copied_arguments),
+            placeholders=frozenset(copier.placeholder_names),
+            takes_seed=examples is None or "SEED" in copier.placeholder_names or wants_seed,
+            batch_size=batch_size,
             examples=examples,
-            snapshot=Snapshot.take([fn, *kwargs.values()]),
+            snapshot=Snapshot.take(fn, kwargs.values()),
             call_site=CallSite.of_caller(),
         )
-        _check_call(fn, kwargs, text, experiment._gets_seed_keyword)
+        refuse_wrong_arguments(fn, kwargs, text, gets_seed=experiment._gets_seed_keyword)
         return experiment
 
     @property
     def _gets_seed_keyword(self) -> bool:
-        return self.takes_seed and not self.placeholders & {"SEED", "SEEDS"}
+        """Whether each trial passes `seed=`. A placeholder for the seed takes the place of that."""
+        return self.takes_seed and self.placeholders.isdisjoint({"SEED", "SEEDS"})
 
     @cached_property
-    def function(self) -> str:
-        """Names the code that is called, whatever arguments are bound to it."""
-        return f"{_code_name(self.fn)}@{self.revision}"
+    def function_id(self) -> str:
+        """A text that identifies its function and revision, whatever the arguments are."""
+        return f"{_code_id(self.fn)}@{self.revision}"
 
     @cached_property
-    def code(self) -> frozenset[str]:
-        """Names that function, and any that it is given as an argument."""
-        given = map(_code_name, filter(callable, self.kwargs.values()))
-        return frozenset([self.function, *given])
+    def code_ids(self) -> frozenset[str]:
+        """The texts that identify its function, and each function or class among its arguments."""
+        argument_ids = [_code_id(value) for value in self.kwargs.values() if callable(value)]
+        return frozenset([self.function_id, *argument_ids])
 
     def differing_arguments(self, other: "Experiment") -> set[str]:
-        ours, theirs = ({(n, _show(v)) for n, v in e.kwargs.items()} for e in (self, other))
-        return {name for name, _ in ours ^ theirs}
+        """Name the arguments that read differently in the two experiments, or that only one has."""
+        ours = {name: argument_text(value) for name, value in self.kwargs.items()}
+        theirs = {name: argument_text(value) for name, value in other.kwargs.items()}
+        return {name for name in ours | theirs if ours.get(name) != theirs.get(name)}
 
-    def text_with(self, arguments: set[str]) -> str:
-        """Its text, with only these of its arguments."""
-        kept = [
-            f"{name}={_show(value)}" for name, value in self.kwargs.items() if name in arguments
-        ]
-        listed = ", ".join(kept + ["..."] * (len(kept) < len(self.kwargs)))
-        return f"{name_of(self.fn)}({listed})" + f".at({self.revision!r})" * bool(self.revision)
+    def text_with_only(self, names: Collection[str]) -> str:
+        """Write out the call with only the named arguments, as in "train(rate=0.1, ...)"."""
+        shown = {name: value for name, value in self.kwargs.items() if name in names}
+        arguments = keyword_texts(shown)
+        if len(shown) < len(self.kwargs):
+            arguments.append("...")
+        text = f"{name_of(self.fn)}({', '.join(arguments)})"
+        return f"{text}.at({self.revision!r})" if self.revision else text
 
-    def kept_local(self) -> "Experiment":
+    def as_local(self) -> "Experiment":
+        """Return this experiment with its trials kept in the claim's own process."""
         return replace(self, local=True)
 
     def at(self, revision: str, same: Iterable[str] = ()) -> "Experiment":
-        """Return this experiment at a revision. `checked_same` has to have accepted `same`."""
+        """Return this experiment at a git revision. The caller has checked the names in `same`."""
         if self.revision is not None:
-            raise ClaimError(f"{self.text} already has a revision.")
+            raise ClaimError(f"{self.text} already has a revision. Call .at(...) only once.")
         text = f"{self.text}.at({revision!r})"
         return replace(self, revision=revision, text=text, same=frozenset(same))
 
-    def fresh_call(self, draw: Draw, folder: Path | None = None) -> Callable[[], Any]:
-        """The call for one trial, with its placeholders filled in."""
-        example = draw.example
-        if draw.pickled_example:
-            example = pickle.loads(draw.pickled_example)
-        elif example is None and draw.index is not None and self.examples is not None:
-            example = self.examples.at(draw.index)  # in a fork, if it could not be pickled
+    def call_for(self, draw: Draw, folder: Path | None = None) -> Callable[[], Any]:
+        """Build the call for one trial, with fresh copies of the arguments.
 
-        def fill(placeholder: Placeholder) -> object:
-            match placeholder.name:
-                case "SEED":
-                    return draw.seed
-                case "SEEDS":
-                    return list(draw.batch)
-                case "FOLDER":
-                    return Path(folder or "", *placeholder.below)
-            try:
-                part = reduce(getitem, placeholder.below, example)
-            except (LookupError, TypeError):
-                raise ClaimError(
-                    f"There is no {placeholder!r} in {draw.label}, which is {_SHORT.repr(example)}."
-                ) from None
-            part = copy.deepcopy(part)
-            return self.fn.as_argument(part) if isinstance(self.fn, Launcher) else part
+        The placeholders are filled in from `draw`, and `FOLDER` from `folder`.
+        """
+        example = self._example_of(draw)
 
-        def own(name: str, value: Any) -> Any:
-            return filled_copy(value, fill) if name in self.copied else value
+        def value_for(placeholder: Placeholder) -> object:
+            if placeholder.name == "SEED":
+                return draw.seed
+            if placeholder.name == "SEEDS":
+                return list(draw.batch)
+            if placeholder.name == "FOLDER":
+                return Path(folder or "", *placeholder.below)
+            return self._part_of_example(example, placeholder, draw)
+
+        def fresh_copy(name: str, value: Any) -> Any:
+            return filled_copy(value, value_for) if name in self.copied_arguments else value
 
         kwargs = {"seed": draw.seed} if self._gets_seed_keyword else {}
-        kwargs |= {name: own(name, value) for name, value in self.kwargs.items()}
-        return partial(own(_FUNCTION, self.fn), **kwargs)
+        for name, value in self.kwargs.items():
+            kwargs[name] = fresh_copy(name, value)
+        return partial(fresh_copy(_FUNCTION, self.fn), **kwargs)
+
+    checked = from_call  # BRIDGE
+    fresh_call = call_for  # BRIDGE
+    text_with = text_with_only  # BRIDGE
+    kept_local = as_local  # BRIDGE
 
     @property
     def made_with(self) -> Snapshot | None:  # BRIDGE
         return self.snapshot
 
     @property
-    def function_id(self) -> str:  # BRIDGE
-        return self.function
+    def function(self) -> str:  # BRIDGE
+        return self.function_id
 
     @property
-    def code_ids(self) -> frozenset[str]:  # BRIDGE
-        return self.code
+    def code(self) -> frozenset[str]:  # BRIDGE
+        return self.code_ids
 
-    call_for = fresh_call  # BRIDGE
+    def _example_of(self, draw: Draw) -> Any:
+        """Return the example of a draw, in whichever way it has reached this process."""
+        if draw.pickled_example:
+            return pickle.loads(draw.pickled_example)
+        if draw.example is None and draw.index is not None and self.examples is not None:
+            return self.examples.at(draw.index)  # it could not be pickled, but a fork has the list
+        return draw.example
 
-    text_with_only = text_with  # BRIDGE
-
-    as_local = kept_local  # BRIDGE
-
-    @classmethod
-    def from_call(cls, fn: Callable[..., Any], kwargs: dict[str, Any]) -> "Experiment":
-        return cls.checked(fn, kwargs)
-
-
-def common_example_list(lists: Iterable[ExampleList | None], user: str) -> ExampleList | None:
-    """The list that they all are, if there is any."""
-    found = [each for each in lists if each is not None]
-    if other := next((each for each in found if not each.is_same(found[0])), None):
-        raise ClaimError(
-            f"{user} samples from two different lists, of {len(found[0]):,} and {len(other):,} "
-            "examples. Both sides must get the same example: call sampled_from once, on a list "
-            "whose entries hold all that they need."
-        )
-    return min(found, key=lambda each: each.ahead, default=None)
-
-
-def _names_seed(fn: Callable[..., Any]) -> bool:
-    """`**kwargs` alone does not ask for a seed, and may be passed on to what refuses one."""
-    outer, inner = (
-        found.parameters if (found := signature(f)) else {} for f in (fn, inspect.unwrap(fn))
-    )
-    return "seed" in outer or (
-        "seed" in inner and any(p.kind is p.VAR_KEYWORD for p in outer.values())
-    )
+    def _part_of_example(self, example: Any, placeholder: Placeholder, draw: Draw) -> Any:
+        """Return a copy of what a placeholder such as `example["question"]` picks of an example."""
+        part = example
+        try:
+            for key in placeholder.below:
+                part = part[key]
+        except (LookupError, TypeError):
+            raise ClaimError(
+                f"There is no {placeholder!r} in {draw.label}, which is {short_repr(example)}."
+            ) from None
+        part = copy.deepcopy(part)
+        return self.fn.as_argument(part) if isinstance(self.fn, Launcher) else part
 
 
-def _code_name(fn: Any) -> str:
+class _ArgumentCopier:
+    """Copies the arguments of one call of `trial`, and notes the placeholders within them."""
+
+    def __init__(self, text: str) -> None:
+        """`text` shows the call in messages."""
+        self.copied: set[str] = set()  # the names of the arguments that could be copied
+        self.with_placeholders: set[str] = set()  # those of them that hold a placeholder
+        self.example_lists: list[ExampleList | None] = []
+        self._text = text
+        self._placeholders: list[Placeholder] = []
+
+    @property
+    def placeholder_names(self) -> set[str]:
+        return {placeholder.name for placeholder in self._placeholders}
+
+    def copy(self, name: str, value: Any) -> Any:
+        """Return a deep copy of an argument, or the argument itself if it can't be copied."""
+        if value is SEEDS:
+            raise ClaimError(f"{self._text}: SEEDS needs the size of a batch, as in SEEDS(32).")
+        count_before = len(self._placeholders)
+        try:
+            value = filled_copy(value, self._note_placeholder)
+        except Exception:
+            return value  # all trials share it, and the repeat shows any state in it
+        self.copied.add(name)
+        if len(self._placeholders) > count_before:
+            self.with_placeholders.add(name)
+        return value
+
+    def batch_size(self) -> int:
+        """Return the `n` of `SEEDS(n)`, or 0 without one. Refuse placeholders that conflict."""
+        sizes = {placeholder.size for placeholder in self._placeholders if placeholder.size}
+        if not sizes:
+            return 0
+        if len(sizes) > 1 or self.placeholder_names & {"SEED", "EXAMPLE"}:
+            raise ClaimError(
+                f"{self._text}: SEEDS can't be combined with SEED, with sampled_from, or with "
+                "SEEDS of another size."
+            )
+        return sizes.pop()
+
+    def _note_placeholder(self, placeholder: Placeholder) -> Placeholder:
+        """Note a placeholder, and return the one that stands for it in the copy."""
+        self._placeholders.append(placeholder)
+        if isinstance(placeholder, ExamplePlaceholder):
+            self.example_lists.append(placeholder.examples)
+            # Without its list, so that the list is not digested or sent with the arguments.
+            return ExamplePlaceholder(None, placeholder.below)
+        return placeholder
+
+
+def common_example_list(lists: Iterable[ExampleList | None], subject: str) -> ExampleList | None:
+    """Return the one list of examples that these all are, or None if there is no list.
+
+    Two different lists are refused, in a message that begins with `subject`. The same list may
+    have been sampled with different values of `ahead=`, and the smallest then holds.
+    """
+    example_lists = [examples for examples in lists if examples is not None]
+    if not example_lists:
+        return None
+    first = example_lists[0]
+    for other in example_lists:
+        if not other.is_same(first):
+            raise ClaimError(
+                f"{subject} samples from two different lists, of {len(first):,} and "
+                f"{len(other):,} examples. Both sides must get the same example: call "
+                "sampled_from once, on a list whose entries hold all that they need."
+            )
+    return min(example_lists, key=lambda examples: examples.ahead)
+
+
+def _code_id(fn: Any) -> str:
+    """Identify the code behind a callable, without any `partial` or decorator around it.
+
+    The id has a digest of the bytecode, since two lambdas can have the same name.
+    """
     while isinstance(fn, partial):
         fn = fn.func
     if isinstance(fn, Launcher):
         return fn.launches
     fn = inspect.unwrap(fn)
-    fn = fn if hasattr(fn, "__qualname__") else type(fn)
+    if not hasattr(fn, "__qualname__"):  # a callable object
+        fn = type(fn)
     code = getattr(fn, "__code__", None)
-    digest = code and sha([code.co_code, code.co_names])
+    digest = None if code is None else sha([code.co_code, code.co_names])
     return f"{getattr(fn, '__module__', None)}.{fn.__qualname__}:{digest}"
 
 
-def name_of(fn: Any) -> str:
-    if isinstance(fn, partial):
-        bound = [*map(_show, fn.args), *(f"{k}={_show(v)}" for k, v in fn.keywords.items())]
-        return f"partial({', '.join([name_of(fn.func), *bound])})"
-    if isinstance(fn, Launcher):
-        return fn.launches
-    return str(getattr(fn, "__name__", type(fn).__name__))
-
-
-def _show(value: Any) -> str:
-    if inspect.ismodule(value):  # numpy has an `ndim` and a `shape` of its own
-        return value.__name__
-    if inspect.isclass(value) or inspect.isroutine(value) or isinstance(value, partial):
-        return name_of(value)
-    dimensions = getattr(value, "ndim", None)  # a mock has every attribute
-    if isinstance(dimensions, int) and dimensions:
-        return f"<{type(value).__name__} of shape {tuple(value.shape)}>"
-    # An address would make the same experiment look changed in every run.
-    return re.sub(r"\s+", " ", re.sub(r" at 0x[0-9a-fA-F]+", "", _SHORT.repr(value)))
-
-
-def signature(fn: Callable[..., Any]) -> inspect.Signature | None:
-    if isinstance(fn, Launcher):
-        return fn.signature
-    # A decorator may add, drop or change arguments, so the wrapped function's word is not enough.
-    try:
-        return inspect.signature(fn, follow_wrapped=False)
-    except (TypeError, ValueError):
-        return None
-
-
-def _check_call(fn: Callable[..., Any], kwargs: dict[str, Any], text: str, gets_seed: bool) -> None:
-    if gets_seed and "seed" in kwargs:
-        raise ClaimError(
-            f"{text}: the plugin supplies the seed. For fixed seeds, use claim.reproduces."
-        )
-    if (expected := signature(fn)) is None:
-        return
-    parameters = expected.parameters.values()
-    if not any(p.kind is p.VAR_KEYWORD for p in parameters):
-        names = [p.name for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
-        if gets_seed and "seed" not in names:
-            raise ClaimError(
-                f"{text}: an experiment must take the keyword `seed` ({{seed}} in a command), or "
-                "have SEED among its arguments, as in random_state=SEED."
-            )
-        for name in kwargs:
-            if name not in names:
-                guess = "".join(f" Did you mean {n!r}?" for n in get_close_matches(name, names, 1))
-                raise ClaimError(
-                    f"{text} has no keyword {name!r}; it takes {', '.join(names)}.{guess}"
-                )
-    try:
-        expected.bind(**({"seed": 0} if gets_seed else {}), **kwargs)
-    except TypeError as error:
-        raise ClaimError(f"{text} can't be called: {error}.") from None
-
-
 one_list = common_example_list  # BRIDGE
-signature_of = signature  # BRIDGE
+signature = signature_of  # BRIDGE

@@ -1,36 +1,46 @@
-"""The properties of a dataclass or a named tuple that a trial returns.
+"""Finds the properties of a dataclass or a named tuple that a trial returns, and limits their cost.
 
 A check never gets the object itself, only its values as text. So properties are computed in the
 trial, where the object still has its tensors and its model, and its code is that of the trial's
 revision. The trial can't know which of them will be read, since later checks share its result, and
 so it computes them all.
 
-That must not make a trial dear whose author never reads a slow or a huge property. Such a property
-is left out once it has shown itself. If a check then reads it after all, `PropertyLeftOut` makes
-the check start again with trials that keep everything. So the limits here decide what a check
-costs, and never what it finds.
+A slow or a huge property that no check reads must not make trials expensive. So a property is left
+out of results once it has proved slow or huge. If a check then reads it after all,
+`PropertyLeftOut` makes the check start again with trials that keep everything. The limits here
+therefore decide what a check costs, and never what it finds.
 """
 
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 # A property is slow if it takes longer than both of these. The first is about what starting a
 # process takes, and the second keeps a long trial from being run again to save a second.
 _SLOW_SECONDS = 0.05
 _SLOW_SHARE_OF_TRIAL = 0.25
-# The values of one result's properties that are stored unasked. They take under a megabyte.
-_MAX_SPARE_VALUES = 50_000
+# So many values of one result's properties are stored unasked. They take under a megabyte.
+_MAX_PROPERTY_VALUES = 50_000
 
+# For each property of one object, by its name, a function that computes it.
 Getters = dict[str, Callable[[], object]]
-Property = tuple[str, str]  # the names of its class and of itself
 
-_slow_by_experiment: dict[str, set[Property]] = defaultdict(set)  # as found in this process
+
+class PropertyName(NamedTuple):
+    """Identifies a property across all the objects of its class."""
+
+    class_name: str
+    attribute: str
+
+
+# The properties that have proved slow in this process, by the text of their experiment.
+_slow_properties: dict[str, set[PropertyName]] = defaultdict(set)
 
 
 class PropertyLeftOut(BaseException):
-    """A property was read that its trial has left out.
+    """Raised when a check reads a property that the trial has left out of its result.
 
     It is no Exception, so that a `try` in the author's function can't take it for a failure.
     """
@@ -38,33 +48,35 @@ class PropertyLeftOut(BaseException):
 
 @dataclass
 class PropertyBudget:
-    """Decides which properties one trial keeps. By default, it keeps them all."""
+    """Decides which properties the result of one trial keeps. By default, it keeps them all."""
 
-    experiment: str = ""
-    trial_seconds: float = 0.0
+    experiment: str = ""  # the text of the trial's experiment
+    trial_seconds: float = 0.0  # how long the trial itself has taken
     keeps_all: bool = True
-    _seconds: dict[Property, float] = field(default_factory=dict)
-    _values: int = 0
+    _seconds_spent: dict[PropertyName, float] = field(default_factory=dict)
+    _values_stored: int = 0
 
-    def is_too_slow(self, which: Property) -> bool:
-        return not self.keeps_all and which in _slow_by_experiment[self.experiment]
+    def is_too_slow(self, name: PropertyName) -> bool:
+        """Say whether to leave a property out, since it was slow in this or an earlier trial."""
+        return not self.keeps_all and name in _slow_properties[self.experiment]
 
-    def spend(self, which: Property, seconds: float) -> None:
-        """Count the time that a property has taken, on one of perhaps many objects."""
-        self._seconds[which] = self._seconds.get(which, 0.0) + seconds
-        if self._seconds[which] > max(_SLOW_SECONDS, _SLOW_SHARE_OF_TRIAL * self.trial_seconds):
-            _slow_by_experiment[self.experiment].add(which)
+    def count_time(self, name: PropertyName, seconds: float) -> None:
+        """Add to the time that a property has taken. A result may have many objects with it."""
+        total = self._seconds_spent.get(name, 0.0) + seconds
+        self._seconds_spent[name] = total
+        if total > max(_SLOW_SECONDS, _SLOW_SHARE_OF_TRIAL * self.trial_seconds):
+            _slow_properties[self.experiment].add(name)
 
-    def take_room(self, values: int) -> bool:
-        """Reserve room for so many values, and tell whether there was any."""
-        if not self.keeps_all and self._values + values > _MAX_SPARE_VALUES:
+    def take_room(self, value_count: int) -> bool:
+        """Reserve room for the values of a property. Return False if there is not enough."""
+        if not self.keeps_all and self._values_stored + value_count > _MAX_PROPERTY_VALUES:
             return False
-        self._values += values
+        self._values_stored += value_count
         return True
 
 
 def property_names(kind: type) -> list[str]:
-    """List the public properties of a class, with the cached and the inherited ones."""
+    """Name the public properties of a class, with the cached and the inherited ones."""
     members: dict[str, object] = {}
     for base in reversed(kind.__mro__):
         members.update(vars(base))
@@ -76,5 +88,5 @@ def property_names(kind: type) -> list[str]:
 
 
 def attribute_names(value: object) -> list[str]:
-    """List an object's own public attributes, such as those that `__post_init__` has set."""
+    """Name an object's own public attributes, such as those that `__post_init__` has set."""
     return [name for name in getattr(value, "__dict__", ()) if not name.startswith("_")]

@@ -1,4 +1,8 @@
-"""Digests of files and folders."""
+"""Digests files and folders, for two purposes.
+
+`content_digest` reads all that a `Path` argument points to, for an experiment's key. `path_state`
+is cheaper, and tells whether a file or a folder that a stored trial has read is still the same.
+"""
 
 import ast
 import hashlib
@@ -6,48 +10,55 @@ import os
 import time
 import warnings
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 from pytest_claims.digest import sha
 from pytest_claims.trials.fingerprints.project import CannotIdentify
 
-MAX_FILES = 50_000
-_MAX_BYTES_READ = 256 * 2**20
+# These two limits are judgements, which keep a key from taking longer than the trials it saves.
+MAX_FILES = 50_000  # in one folder and those below it
+_MAX_BYTES_READ = 256 * 2**20  # of a file that a trial has read, perhaps only in part
+_COARSEST_FILE_CLOCK_SECONDS = 2  # that of FAT
+
 SOURCE_SUFFIXES = (
     *(".py", ".pyx", ".so", ".pyd", ".c", ".cpp", ".cu", ".h", ".sh", ".R", ".jl"),
     *(".yaml", ".yml", ".toml", ".gin"),
 )
-_GENERATED = {"__pycache__", "node_modules", "site-packages", "dist-packages"}
+_GENERATED_FOLDERS = {"__pycache__", "node_modules", "site-packages", "dist-packages"}
 
-_digests: dict[tuple[object, ...], str] = {}
+_digest_by_file_version: dict[tuple[object, ...], str] = {}
 
 
 def file_digest(path: Path) -> str:
+    """Digest the bytes of a file. It is read again only once its size or its times have changed."""
     status = path.stat()
-    identity = (
+    version = (
         path.absolute(),
         status.st_ino,
         status.st_size,
         status.st_mtime_ns,
         status.st_ctime_ns,
     )
-    if identity in _digests:
-        return _digests[identity]
+    if version in _digest_by_file_version:
+        return _digest_by_file_version[version]
     with path.open("rb") as file:
         digest = hashlib.file_digest(file, "sha256").hexdigest()
-    # A file changed within the clock's resolution could change again and keep its times.
-    if time.time() - status.st_ctime > 2:
-        _digests[identity] = digest
+    # A file that has only just changed could change again, and still keep its times.
+    if time.time() - status.st_ctime > _COARSEST_FILE_CLOCK_SECONDS:
+        _digest_by_file_version[version] = digest
     return digest
 
 
 def content_digest(path: Path) -> object:
-    """What a `Path` argument points to: a file, a folder of files, or nothing."""
+    """Digest all that a `Path` argument points to, or raise CannotIdentify if it can't be read.
+
+    The result is a digest for a file, a list of names and digests for a folder, and None for a
+    path where nothing is.
+    """
     try:
         if path.is_dir():
-            files = _walk(path, sources_only=False)
+            files = _files_below(path, sources_only=False)
             return [(str(file.relative_to(path)), content_digest(file)) for file in files]
         if path.is_file():
             return file_digest(path)
@@ -59,56 +70,74 @@ def content_digest(path: Path) -> object:
 
 
 def path_state(path: str) -> str | None:
-    """Changes when a file's content does, or a folder's list of names. None where nothing is."""
+    """Return a digest that changes with a file's content, or with the names in a folder.
+
+    A huge file counts by its size and time, and a Python file without its comments. The result is
+    None for a path that is missing or can't be read.
+    """
     try:
         if os.path.isdir(path):
             return sha(sorted(name for name in os.listdir(path) if not _is_generated(name)))
         if not os.path.isfile(path):
             return None
-        if (status := os.stat(path)).st_size > _MAX_BYTES_READ:  # a trial may read just a part
+        status = os.stat(path)
+        if status.st_size > _MAX_BYTES_READ:
             return sha([status.st_size, status.st_mtime_ns])
         digest = file_digest(Path(path))
-        return _code_digest(path, digest) if path.endswith(".py") else digest
+        return _syntax_digest(path, digest) if path.endswith(".py") else digest
     except (OSError, ValueError):
         return None
 
 
 @cache
-def _code_digest(path: str, content: str) -> str:
-    """Comments and layout change no result, so only the syntax tree counts."""
-    with suppress(SyntaxError, RecursionError), warnings.catch_warnings(action="ignore"):
-        return sha(ast.dump(ast.parse(Path(path).read_bytes())))
-    return content
+def _syntax_digest(path: str, digest_of_bytes: str) -> str:
+    """Digest the syntax tree of a Python file, since comments and layout change no result.
+
+    `digest_of_bytes` keeps the cache up to date, and is the answer for a file that can't be parsed.
+    """
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return sha(ast.dump(ast.parse(Path(path).read_bytes())))
+    except (SyntaxError, RecursionError):
+        return digest_of_bytes
 
 
 def source_files(root: Path) -> list[str]:
-    return [str(file) for file in _walk(root, sources_only=True)]
+    """List the files of code and configuration below a folder, outside virtual environments."""
+    return [str(file) for file in _files_below(root, sources_only=True)]
 
 
 def _is_generated(name: str) -> bool:
-    return name.startswith(".") or name in _GENERATED
+    """Say whether a file or a folder is hidden, or is one that a tool makes."""
+    return name.startswith(".") or name in _GENERATED_FOLDERS
 
 
-def _walk(top: Path, sources_only: bool) -> Iterator[Path]:
-    seen, visited = 0, set()
-    for folder, folders, files in os.walk(top, followlinks=True):
-        real = os.path.realpath(folder)
-        is_environment = folder != str(top) and ("pyvenv.cfg" in files or "conda-meta" in folders)
-        if real in visited or (sources_only and is_environment):
-            folders.clear()
+def _files_below(top: Path, *, sources_only: bool) -> Iterator[Path]:
+    """Yield the files below a folder in a fixed order. Raise CannotIdentify if there are too many.
+
+    With `sources_only`, generated folders, virtual environments and files of data are left out.
+    """
+    entry_count = 0
+    visited = set()  # links are followed, and may lead round in a circle
+    for folder, subfolders, files in os.walk(top, followlinks=True):
+        real_path = os.path.realpath(folder)
+        looks_like_environment = "pyvenv.cfg" in files or "conda-meta" in subfolders
+        is_skipped = sources_only and looks_like_environment and folder != str(top)
+        if real_path in visited or is_skipped:
+            subfolders.clear()  # `os.walk` goes on only into what is left in this list
             continue
-        visited.add(real)
-        seen += len(files) + len(folders)
-        if seen > MAX_FILES:
+        visited.add(real_path)
+
+        entry_count += len(files) + len(subfolders)
+        if entry_count > MAX_FILES:
             raise CannotIdentify(f"{top} holds more than {MAX_FILES:,} files")
-        folders[:] = sorted(
-            name
-            for name in folders
-            if name != ".claims_cache" and not (sources_only and _is_generated(name))
-        )
+
+        subfolders[:] = sorted(name for name in subfolders if name != ".claims_cache")
+        if sources_only:
+            subfolders[:] = [name for name in subfolders if not _is_generated(name)]
+            files = [name for name in files if name.endswith(SOURCE_SUFFIXES)]
         for name in sorted(files):
-            if not sources_only or name.endswith(SOURCE_SUFFIXES):
-                yield Path(folder, name)
+            yield Path(folder, name)
 
 
 state_of = path_state  # BRIDGE

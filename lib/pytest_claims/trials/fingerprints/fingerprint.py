@@ -1,21 +1,30 @@
-"""Digests of values and of the code that they reach.
+"""Digests a value, and all the project's code and globals that the value reaches.
 
-No fingerprint of a Python process is complete, so it only proposes which trials may be shared, and
-the repeat confirms that. Arguments are read in full, and globals up to a limit.
+The problem. Two calls with the same function and arguments can still give different results, since
+a fixture may have patched a constant or a helper between them. To share trials, we must tell such
+calls apart, and must give equal calls the same digest in every process.
+
+The approach. A value is taken apart, level by level, into plain descriptions, which are digested
+together. A function or a class that can be imported enters that digest only by its name. If it is
+the project's, it is also queued as a global, and gets a digest of its own from its bytecode. The
+globals that its bytecode names are queued in turn, and so on. Libraries count by name alone, apart
+from what the project has patched in them.
+
+The limits. Globals are found by the names in the code, so one that is reached by `getattr` is
+missed. Arguments are read in full, but a large global only up to a limit. No fingerprint of a
+Python process can be complete, so it only proposes which trials to share, and the repeat confirms
+that.
 """
 
-import dataclasses
 import enum
 import inspect
 import sys
-from argparse import Namespace
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
-from functools import cached_property, partial
+from collections.abc import Callable, Iterable
+from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
-from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -23,324 +32,382 @@ import numpy as np
 from pytest_claims.digest import sha
 from pytest_claims.trials.experiments.placeholders import Placeholder
 from pytest_claims.trials.fingerprints.contents import content_digest
+from pytest_claims.trials.fingerprints.descriptions import (
+    ValueDescription,
+    describe_builtin,
+    describe_by_fields,
+    describe_by_pickling,
+    describe_bytecode,
+    describe_numpy_value,
+    describe_torch_value,
+)
 from pytest_claims.trials.fingerprints.function_caches import CACHED_FUNCTION, cached_properties
 from pytest_claims.trials.fingerprints.live_objects import describe_live_object
 from pytest_claims.trials.fingerprints.names import (
     GlobalName,
     closure_of,
     importable_name,
-    is_written,
+    is_written_by_author,
+    module_attributes_named,
     modules_used,
     names_used,
 )
 from pytest_claims.trials.fingerprints.project import CannotIdentify
 
+# The types whose values hold no others, and are spelt out in full by their `repr`.
 ATOMIC_TYPES = {type(None), bool, int, float, complex, str, range, type(...)}
-MAX_VALUES = 50_000  # of one global, and of one array in it
-_MAX_NOTED = 1000
 
-# A value's own plain description, and the values that it holds.
-Opened = tuple[object, Iterable[Any]]
+# The limits below are judgements. Each trades the time of every check against what is noticed.
+MAX_VALUES = 50_000  # the values that are read of one global
+_ARRAY_ITEMS_PER_VALUE = 20  # an array's items are much cheaper to read than Python's objects
+_MAX_CONSTANTS_NOTED = 1000  # of strings, and of floats
+_FILE_NAME_LENGTHS = range(3, 260)  # from "a.b" to the longest path on Windows
+_SMALL_TUPLE_LENGTH = 99
 
 
 class Fingerprint:
-    """Digests values, and gathers in `context` every global of the project that they can read.
+    """Digests values, and collects the globals of the project that those values can read.
 
-    The context is what tells two equal calls apart when a fixture has patched a constant or a
-    helper between them.
+    Call `digest_argument` for a function and for each of its arguments, and then `follow_globals`.
+    The attributes add up over all the calls.
+
+    Attributes
+    ----------
+    global_digests, global_values
+        The digest and the value of each global that was reached.
+    modules
+        The names of the modules that were reached.
+    strings
+        The first strings that were met and that may be the names of files.
+    floats
+        The first floats that were met. A result that equals one may have been typed in by hand.
+    caches
+        The cached functions, and the objects with cached properties, by their ids.
+    connections
+        Each open connection to SQLite with the global in which it was first met, by its id.
+    is_complete
+        False once a part of some value has been left unread.
     """
 
     def __init__(
         self, is_project: Callable[[str], bool], exact: bool, max_values: int = MAX_VALUES
     ) -> None:
-        """`exact` reads all of every global, for when no repeat would notice what is missed."""
-        self.context: dict[GlobalName, str] = {}
-        self.reached: dict[GlobalName, Any] = {}  # the values that those are the digests of
+        """`is_project` says whether a module's name is one of the project's.
+
+        With `exact`, every global is read in full, and one that can't be read raises
+        CannotIdentify. Otherwise at most `max_values` values of each global are read.
+        """
+        self.global_digests: dict[GlobalName, str] = {}
+        self.global_values: dict[GlobalName, Any] = {}
         self.modules: set[str] = set()
-        # The first few met on the way: names of files, and numbers that may be stored results.
         self.strings: set[str] = set()
-        self.numbers: set[float] = set()
-        # Met on the way, by their ids: cached functions and objects with cached properties, and
-        # connections to SQLite, each with the global that holds it.
+        self.floats: set[float] = set()
         self.caches: dict[int, Any] = {}
         self.connections: dict[int, tuple[Any, GlobalName | None]] = {}
-        self.is_complete = True  # until a part of some value has been left unread
-        self._is_project, self._exact = is_project, exact
-        self._max_values = max_values
-        self._place: GlobalName | None = None
-        self._has_cached_properties: dict[type, bool] = {}
-        self._pending: list[tuple[GlobalName, Any]] = []
-        self._strict = self._read_paths = self._in_global = False
+        self.is_complete = True
 
-    def argument(self, value: Any, *, strict: bool, read_paths: bool) -> str:
-        """`strict` refuses what has no certain identity: lambdas, closures, arbitrary objects."""
-        self._strict, self._read_paths, self._in_global = strict, read_paths, False
-        self._place = None
-        return self._digest(("argument", [value]))
+        self._is_project = is_project
+        self._exact = exact
+        self._max_values = max_values
+        self._queued_globals: list[tuple[GlobalName, Any]] = []
+        self._has_cached_properties: dict[type, bool] = {}
+
+        # These say how to read the value that is being digested. Each public method sets them.
+        self._is_strict = False
+        self._reads_paths = False
+        self._may_read_in_part = False
+        self._current_global: GlobalName | None = None
+
+    def digest_argument(self, value: Any, *, strict: bool, read_paths: bool) -> str:
+        """Digest an experiment's function or one of its arguments, in full.
+
+        With `strict`, a lambda, a closure or an arbitrary object raises CannotIdentify, since two
+        of those may look alike and still differ. With `read_paths`, a `Path` counts with the
+        content of its files.
+        """
+        self._is_strict = strict
+        self._reads_paths = read_paths
+        self._may_read_in_part = False
+        self._current_global = None
+        return self._digest(ValueDescription("argument", [value]))
 
     def follow_globals(self) -> None:
-        """Fill `context`, once the arguments have been given."""
-        while self._pending:
-            place, value = self._pending.pop()
-            if place not in self.reached:
-                self.reached[place] = value
-                self.context[place] = self.entry(place, value)
+        """Digest every global that the values so far can reach, into `global_digests`."""
+        while self._queued_globals:
+            name, value = self._queued_globals.pop()
+            if name not in self.global_values:
+                self.global_values[name] = value
+                self.global_digests[name] = self.digest_global(name, value)
 
-    def entry(self, place: GlobalName, value: Any) -> str:
-        """The digest of one global: a definition where it was defined, otherwise its value."""
-        self._strict, self._read_paths, self._in_global = False, False, True
-        self._place = place
-        self.modules.add(place[0])
+    def digest_global(self, name: GlobalName, value: Any) -> str:
+        """Digest the value of one global.
+
+        A function or a class counts with its code under the name where it was defined. Under any
+        other name, as after `from helpers import train`, it counts as a reference to that one.
+        """
+        self._use_rules_for_globals(name)
+        module, _ = name
+        self.modules.add(module)
         try:
-            at_home = callable(value) and importable_name(value) == place
-            return self._digest(self._definition(value) if at_home else ("global", [value]))
+            if callable(value) and importable_name(value) == name:
+                return self._digest(self._describe_definition(value))
+            return self._digest(ValueDescription("global", [value]))
         except CannotIdentify as error:
-            raise CannotIdentify(f"it reads {'.'.join(place)}, and {error}") from None
+            raise CannotIdentify(f"it reads {'.'.join(name)}, and {error}") from None
 
-    def opened(self, value: Any) -> Opened:
-        """Opens one value as a part of a global is opened, and goes no deeper."""
-        self._strict, self._read_paths, self._in_global = False, False, True
-        return self._open(value)
+    def digest_value(self, value: Any) -> str:
+        """Digest a value that is no global, by the same rules as if a global held it."""
+        self._use_rules_for_globals(None)
+        return self._digest(ValueDescription("global", [value]))
+
+    def describe(self, value: Any) -> ValueDescription:
+        """Take one object apart as `digest_value` would, and go no deeper."""
+        self._use_rules_for_globals(None)
+        return self._describe(value)
+
+    def project_members(self, kind: type) -> dict[str, Any]:
+        """Return what the project has put in a class: all of its own, or patches to a library's."""
+        members = vars(kind).items()
+        if self._is_project(kind.__module__):
+            return {name: member for name, member in members if is_written_by_author(name, member)}
+        return {name: member for name, member in members if is_patch(member, self._is_project)}
+
+    argument = digest_argument  # BRIDGE
+    entry = digest_global  # BRIDGE
+    members = project_members  # BRIDGE
 
     @property
-    def _is_bounded(self) -> bool:
-        return self._in_global and not self._exact
+    def context(self) -> dict[GlobalName, str]:  # BRIDGE
+        return self.global_digests
 
-    def _digest(self, top: Opened) -> str:
-        """Breadth first, and each object once, so depth and cycles cost nothing."""
-        room = self._max_values if self._is_bounded else sys.maxsize
-        description, waiting = [top[0]], deque(top[1])
-        seen: dict[int, tuple[int, object]] = {}  # holds the objects, so that no id is used twice
+    @property
+    def reached(self) -> dict[GlobalName, Any]:  # BRIDGE
+        return self.global_values
+
+    def _use_rules_for_globals(self, name: GlobalName | None) -> None:
+        """Read the next value leniently, since the author never chose it as an argument."""
+        self._is_strict = False
+        self._reads_paths = False
+        self._may_read_in_part = not self._exact
+        self._current_global = name
+
+    def _digest(self, root: ValueDescription) -> str:
+        """Digest a description, with those of all the values within it.
+
+        The walk is breadth first and describes each object once, so that deep nesting and cycles
+        do no harm.
+        """
+        values_left = self._max_values if self._may_read_in_part else sys.maxsize
+        summaries = [root.summary]
+        waiting = deque(root.parts)
+        position_by_id: dict[int, int] = {}
+        kept_alive = []  # the id of a freed object could be given to another
         while waiting:
             value = waiting.popleft()
             if type(value) in ATOMIC_TYPES:
-                self._note(value)
-                description.append(value)
-            elif id(value) in seen:
-                description.append(["again", seen[id(value)][0]])
+                self._note_constant(value)
+                summaries.append(value)
+            elif id(value) in position_by_id:
+                summaries.append(["again", position_by_id[id(value)]])
             else:
                 # Whether two equal small tuples are one object depends on how code was loaded.
-                if not (type(value) is tuple and len(value) < 99 and _is_flat(value)):
-                    seen[id(value)] = (len(description), value)
-                own, parts = self._open(value)
-                taken = list(islice(parts, room))
-                room -= len(taken)
-                waiting += taken
-                description.append([own, len(taken)])
-        if room == 0:
+                if not _is_small_flat_tuple(value):
+                    position_by_id[id(value)] = len(summaries)
+                    kept_alive.append(value)
+                description = self._describe(value)
+                parts = list(islice(description.parts, values_left))
+                values_left -= len(parts)
+                waiting += parts
+                summaries.append([description.summary, len(parts)])
+        if values_left == 0:
             self.is_complete = False
-        return sha(description)
+        return sha(summaries)
 
-    def _note(self, atom: object) -> None:
-        if type(atom) is float and len(self.numbers) < _MAX_NOTED:
-            self.numbers.add(atom)
-        elif type(atom) is str and len(self.strings) < _MAX_NOTED and 2 < len(atom) < 260:
-            self.strings.update([atom] if atom.isprintable() else [])
+    def _note_constant(self, value: object) -> None:
+        """Add a float to `floats`, or a string that may name a file to `strings`."""
+        if type(value) is float and len(self.floats) < _MAX_CONSTANTS_NOTED:
+            self.floats.add(value)
+        elif type(value) is str and len(self.strings) < _MAX_CONSTANTS_NOTED:
+            may_name_a_file = len(value) in _FILE_NAME_LENGTHS and value.isprintable()
+            if may_name_a_file:
+                self.strings.add(value)
 
-    def _open(self, value: Any) -> Opened:
-        if type(value) not in (list, tuple, dict):
-            self._note_holder(value)
-            live = describe_live_object(value)
-            if live and self._strict:
-                raise CannotIdentify(f"a {type(value).__name__} has no certain identity")
-            if live:
-                return live
-        return self._plain_data(value) or self._array(value) or self._other(value)
-
-    def _note_holder(self, value: Any) -> None:
-        """Notes a connection to SQLite, or an object of the project's with cached properties."""
-        kind = type(value)
+    def _note_connection(self, value: Any) -> None:
+        """Add a connection to SQLite, or the connection of a cursor, to `connections`."""
         sqlite = sys.modules.get("sqlite3")
-        if sqlite and issubclass(kind, sqlite.Connection | sqlite.Cursor):
+        if sqlite and issubclass(type(value), sqlite.Connection | sqlite.Cursor):
             connection = getattr(value, "connection", value)
-            self.connections.setdefault(id(connection), (connection, self._place))
+            self.connections.setdefault(id(connection), (connection, self._current_global))
+
+    def _note_cached_properties(self, value: Any) -> None:
+        """Add an object to `caches` if its class is the project's and has cached properties."""
+        kind = type(value)
         if kind not in self._has_cached_properties:
-            is_ours = self._is_project(str(kind.__module__))
-            self._has_cached_properties[kind] = is_ours and bool(cached_properties(kind))
+            is_project_class = self._is_project(str(kind.__module__))
+            self._has_cached_properties[kind] = is_project_class and bool(cached_properties(kind))
         if self._has_cached_properties[kind] and hasattr(value, "__dict__"):
             self.caches[id(value)] = value
 
-    def _plain_data(self, value: Any) -> Opened | None:
-        kind = type(value)
-        if kind in (bytes, bytearray):
-            return [kind.__name__, sha(bytes(value))], ()
-        if kind in (list, tuple):
-            return kind.__name__, value
-        if kind is dict:
-            return "dict", chain.from_iterable(value.items())
-        if kind in (set, frozenset):
-            return kind.__name__, sorted(value, key=_order_in_a_set)
-        if kind is slice:
-            return "slice", [value.start, value.stop, value.step]
-        if kind is partial:
-            return "partial", [value.func, value.args, value.keywords]
-        if kind is MethodType:
-            return "method", [value.__func__, value.__self__]
+    def _describe(self, value: Any) -> ValueDescription:
+        """Take one object apart, by the first rule that knows its kind."""
+        if type(value) not in (list, tuple, dict):  # the commonest values skip these tests
+            self._note_connection(value)
+            self._note_cached_properties(value)
+            live_object = describe_live_object(value)
+            if live_object is not None:
+                if self._is_strict:
+                    raise _no_certain_identity(value)
+                return live_object
+        return (
+            describe_builtin(value)
+            or _describe_set(value)
+            or self._describe_by_name(value)
+            or describe_by_fields(value)
+            or describe_numpy_value(value, self._digest_array)
+            or describe_torch_value(value, self._digest_array)
+            or self._describe_uncertain(value)
+        )
+
+    def _describe_by_name(self, value: Any) -> ValueDescription | None:
+        """Describe a path, a placeholder, a member of an enum, or an importable callable."""
         if isinstance(value, Path):
-            return ["path", content_digest(value) if self._read_paths else None], [str(value)]
+            content = content_digest(value) if self._reads_paths else None
+            return ValueDescription(["path", content], [str(value)])
         if isinstance(value, Placeholder):
-            return "placeholder", [value.name, value.below, value.size]
+            return ValueDescription("placeholder", [value.name, value.below, value.size])
         if isinstance(value, enum.Enum):
-            return "enum", [kind, value.name, value.value]
-        if callable(value) and (home := importable_name(value)):
-            if self._is_project(home[0]) or (inspect.isclass(value) and self.members(value)):
-                self._pending.append((home, value))
-            return ["name", *home], ()
-        if isinstance(value, tuple) and hasattr(kind, "_fields"):
-            return "namedtuple", [kind, tuple(value), getattr(value, "__dict__", None)]
-        if dataclasses.is_dataclass(kind) and all(
-            dataclasses.is_dataclass(base) or base.__module__ in ("abc", "typing")
-            for base in kind.__mro__[:-1]
-        ):
-            # Fields hidden from repr and ==, slots, and attributes set later all count.
-            return "dataclass", [kind, object.__getstate__(value)]
-        estimator = getattr(sys.modules.get("sklearn.base"), "BaseEstimator", ())
-        if kind in (Namespace, SimpleNamespace) or isinstance(value, estimator):
-            return "attributes", [kind, vars(value)]
-        return None
+            return ValueDescription("enum", [type(value), value.name, value.value])
 
-    def _array(self, value: Any) -> Opened | None:
-        if isinstance(value, np.dtype):
-            return ["dtype", repr(value)], ()
-        if (type(value) is np.ndarray or isinstance(value, np.generic)) and value.dtype.kind != "T":
-            layout = [
-                type(value).__name__,
-                repr(value.dtype),
-                value.shape,
-                value.flags.f_contiguous,
-            ]
-            if value.dtype.hasobject or (value.dtype == float and value.size < _MAX_NOTED):
-                return layout, (
-                    item if value.dtype.hasobject else float(item) for item in value.flat
-                )
-            return [layout, self._content(np.asarray(value))], ()
-        if (torch := sys.modules.get("torch")) is None:
+        name = importable_name(value) if callable(value) else None
+        if name is None:
             return None
-        if isinstance(value, torch.dtype | torch.device):
-            return ["torch", repr(value)], ()
-        if type(value) in (torch.Tensor, torch.nn.Parameter):
-            with suppress(RuntimeError, TypeError):  # sparse, quantised and the like
-                data = value.detach().cpu().contiguous().view(-1).view(torch.uint8).numpy()
-                layout = [
-                    value.dtype,
-                    value.device,
-                    value.shape,
-                    value.stride(),
-                    value.requires_grad,
-                ]
-                return [type(value).__name__, repr(layout), self._content(data)], ()
-        return None
+        module, name_in_module = name
+        if self._is_project(module) or self._is_patched_class(value):
+            self._queued_globals.append((name, value))
+        return ValueDescription(["name", module, name_in_module])
 
-    def _content(self, array: np.ndarray[Any, Any]) -> str:
-        if self._is_bounded and array.size > 20 * self._max_values:
-            array = array.flat[:: array.size // self._max_values | 1]
+    def _is_patched_class(self, library_value: Any) -> bool:
+        """Say whether a library's value is a class in which the project has replaced a member."""
+        return inspect.isclass(library_value) and bool(self.project_members(library_value))
+
+    def _digest_array(self, array: np.ndarray[Any, Any]) -> str:
+        """Digest the bytes of an array, or of evenly spaced items if it is a large global."""
+        if self._may_read_in_part and array.size > _ARRAY_ITEMS_PER_VALUE * self._max_values:
+            step = array.size // self._max_values
+            if step % 2 == 0:  # an even step would read only every other column, or byte
+                step += 1
+            array = array.flat[::step]
             self.is_complete = False
-        return sha(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
+        raw_bytes = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+        return sha(raw_bytes.data)
 
-    def _other(self, value: Any) -> Opened:
-        if self._strict:
+    def _describe_uncertain(self, value: Any) -> ValueDescription:
+        """Describe a value that may hold more than can be seen. A strict digest refuses it."""
+        if self._is_strict:
             if inspect.isroutine(value) or inspect.isclass(value):
                 raise CannotIdentify(f"{value.__name__} is a lambda, a closure or defined locally")
-            raise CannotIdentify(f"a {type(value).__name__} has no certain identity")
+            raise _no_certain_identity(value)
         if isinstance(value, ModuleType):
             self.modules.add(value.__name__)
-            return ["module", value.__name__], ()
+            return ValueDescription(["module", value.__name__])
         if isinstance(value, CodeType):
-            shape = [value.co_argcount, value.co_kwonlyargcount, value.co_varnames, value.co_names]
-            return ["code", sha(value.co_code + value.co_exceptiontable), shape], value.co_consts
+            return describe_bytecode(value)
         if isinstance(value, property):
-            return "property", [value.fget, value.fset]
+            return ValueDescription("property", [value.fget, value.fset])
         if isinstance(value, cached_property):
-            return "property", [value.func]
+            return ValueDescription("property", [value.func])
         if isinstance(value, FunctionType | type) or "__wrapped__" in dir(value):
-            return self._definition(value)
-        try:
-            # What pickle would save. An iterator in it yields the items of a container.
-            parts = value.__reduce_ex__(4)
-        except Exception:
-            if self._is_bounded:
-                self.is_complete = False
-                return "unreadable", [type(value)]
-            raise CannotIdentify(f"the state of a {type(value).__name__} can't be read") from None
-        if isinstance(parts, str):
-            return ["global", parts], ()
-        return "object", chain.from_iterable(p if isinstance(p, Iterator) else [p] for p in parts)
+            return self._describe_definition(value)
+        return describe_by_pickling(value) or self._describe_unreadable(value)
 
-    def _definition(self, value: Any) -> Opened:
+    def _describe_unreadable(self, value: Any) -> ValueDescription:
+        """Describe an object such as an open file by its type alone, where that is allowed."""
+        if not self._may_read_in_part:
+            raise CannotIdentify(f"the state of a {type(value).__name__} can't be read")
+        self.is_complete = False
+        return ValueDescription("unreadable", [type(value)])
+
+    def _describe_definition(self, value: Any) -> ValueDescription:
+        """Describe a class, a function, or an object that wraps a function, by its code."""
         if isinstance(value, type):
-            members = chain.from_iterable(self.members(value).items())
-            return ["class", value.__qualname__], [*value.__bases__, *members]
+            names_and_members = chain.from_iterable(self.project_members(value).items())
+            parts = [*value.__bases__, *names_and_members]
+            return ValueDescription(["class", value.__qualname__], parts)
+        if isinstance(value, FunctionType):
+            return self._describe_function(value)
         if type(value) is CACHED_FUNCTION:
             self.caches[id(value)] = value
-        if not isinstance(value, FunctionType):
-            return "wrapper", [type(value), getattr(value, "__wrapped__", None)]
-        module = value.__globals__.get("__name__", "")
+        return ValueDescription("wrapper", [type(value), getattr(value, "__wrapped__", None)])
+
+    def _describe_function(self, function: FunctionType) -> ValueDescription:
+        """Describe a function by its code, defaults and closure, and queue the globals it reads."""
+        module = function.__globals__.get("__name__", "")
         if self._is_project(module):
-            self._follow(value, module)
-        elif hasattr(value, "__wrapped__"):
-            return "decorated", [value.__code__, value.__wrapped__]
-        state = [value.__code__, value.__defaults__, value.__kwdefaults__, vars(value) or None]
-        return ["function", module], [*state, *closure_of(value).values()]
+            self._queue_globals_of(function, module)
+        elif hasattr(function, "__wrapped__"):
+            # What a library's decorator keeps in its closure is the library's own affair.
+            return ValueDescription("decorated", [function.__code__, function.__wrapped__])
+        parts = [
+            function.__code__,
+            function.__defaults__,
+            function.__kwdefaults__,
+            vars(function) or None,
+            *closure_of(function).values(),
+        ]
+        return ValueDescription(["function", module], parts)
 
-    def members(self, kind: type) -> dict[str, Any]:
-        """What the project has put in a class: all that it wrote, or its patches to a library's."""
-        if self._is_project(kind.__module__):
-            return {name: m for name, m in vars(kind).items() if is_written(name, m)}
-        return {
-            name: member
-            for name, member in vars(kind).items()
-            if is_patch(member, self._is_project)
-        }
-
-    digest_argument = argument  # BRIDGE
-
-    digest_global = entry  # BRIDGE
-
-    project_members = members  # BRIDGE
-
-    @property
-    def global_digests(self) -> dict[GlobalName, str]:  # BRIDGE
-        return self.context
-
-    @property
-    def global_values(self) -> dict[GlobalName, Any]:  # BRIDGE
-        return self.reached
-
-    def digest_value(self, value: Any) -> str:
-        """Digest a value that is no global, by the same lenient rules as a global."""
-        return self.entry(("", ""), value)
-
-    def _follow(self, function: FunctionType, module: str) -> None:
-        used, known = names_used(function.__code__), function.__globals__
-        found = {name: known[name] for name in used.globals_read if name in known}
-        self._pending += [((module, name), value) for name, value in found.items()]
-        modules = modules_used(function, may_import=True)
-        for holder in modules:
-            ours = self._is_project(holder.__name__)
-            for name in vars(holder).keys() & used.every:
-                member = vars(holder)[name]
-                if isinstance(member, ModuleType):
-                    continue
-                if ours or is_patch(member, self._is_project):
-                    self._pending.append(((holder.__name__, name), member))
-        self.modules |= {module, *(holder.__name__ for holder in modules)}
+    def _queue_globals_of(self, function: FunctionType, module: str) -> None:
+        """Queue the globals that a function names, in its own `module` and in those it uses."""
+        self.modules.add(module)
+        for name in names_used(function.__code__).globals_read:
+            if name in function.__globals__:
+                self._queued_globals.append(((module, name), function.__globals__[name]))
+        for used_module in modules_used(function, may_import=True):
+            self.modules.add(used_module.__name__)
+            is_project_module = self._is_project(used_module.__name__)
+            for name, value in module_attributes_named(used_module, function).items():
+                if is_project_module or is_patch(value, self._is_project):
+                    self._queued_globals.append(((used_module.__name__, name), value))
 
 
 def is_patch(member: Any, is_project: Callable[[str], bool]) -> bool:
-    """Whether a library's attribute has been replaced by the project's code or by a mock."""
+    """Say whether an attribute of a library is the project's function or a mock, and so a patch."""
     if isinstance(member, FunctionType):
         return is_project(member.__globals__.get("__name__", ""))
     return type(member).__module__ == "unittest.mock"
 
 
-def _is_flat(values: Iterable[object]) -> bool:
+def _no_certain_identity(value: object) -> CannotIdentify:
+    """Build the error for an argument that may differ from another that looks the same."""
+    return CannotIdentify(f"a {type(value).__name__} has no certain identity")
+
+
+def _are_all_atomic(values: Iterable[object]) -> bool:
     return all(type(value) in ATOMIC_TYPES for value in values)
 
 
-def _order_in_a_set(value: Any) -> str:
-    """Other objects keep the set's own order, which at worst gives equal sets two digests."""
-    plain = _is_flat(value if type(value) is tuple else [value])
-    return repr(value) if plain or isinstance(value, bytes | enum.Enum | Path) else ""
+def _is_small_flat_tuple(value: object) -> bool:
+    """Say whether this is a short tuple of atomic values, as a constant in the code may be."""
+    return type(value) is tuple and len(value) < _SMALL_TUPLE_LENGTH and _are_all_atomic(value)
+
+
+def _describe_set(value: Any) -> ValueDescription | None:
+    """Describe a set with its items sorted, since each process has another order of its own."""
+    if type(value) not in (set, frozenset):
+        return None
+    return ValueDescription(type(value).__name__, sorted(value, key=_sort_key_in_set))
+
+
+def _sort_key_in_set(item: Any) -> str:
+    """Return the `repr` of an item if that is the same in every process, and otherwise "".
+
+    The other items keep the set's own order, which at worst gives two equal sets two digests.
+    """
+    if type(item) in ATOMIC_TYPES or isinstance(item, bytes | enum.Enum | Path):
+        return repr(item)
+    if type(item) is tuple and _are_all_atomic(item):
+        return repr(item)
+    return ""
 
 
 ATOMS = ATOMIC_TYPES  # BRIDGE

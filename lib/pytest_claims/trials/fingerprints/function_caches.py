@@ -1,4 +1,4 @@
-"""Reads what a `functools` cache holds.
+"""Reads what a `functools` cache holds, so that a key or a snapshot can cover it.
 
 `functools` offers no way to list a cache's entries. The garbage collector can list what the cache
 refers to, though, and the entries are among that. Its order is CPython's own affair, so what is
@@ -11,42 +11,45 @@ from typing import Any
 
 from pytest_claims.trials.fingerprints.project import CannotIdentify
 
-CACHED_FUNCTION = type(cache(len))
+CACHED_FUNCTION = type(cache(len))  # the class of what `cache` and `lru_cache` return
+
+_UNREADABLE = "what a functools cache holds can't be read"
 
 
-def entries_of(function: Any) -> dict[Any, Any]:
-    """Gives the results that a cached function holds, by the cache's key for their arguments."""
+def cached_results(function: Any) -> dict[Any, Any]:
+    """Return the results that a cached function holds, by the cache's key for their arguments."""
     info = function.cache_info()
     if info.currsize == 0:
         return {}
     referents = gc.get_referents(function)
-    tables = [each for each in referents if type(each) is dict and each is not vars(function)]
-    # The results of a bounded cache come first, and may be dicts themselves.
-    if not tables or len(tables[-1]) != info.currsize:
-        raise CannotIdentify("what a functools cache holds can't be read")
-    table = tables[-1]
+    dicts = [value for value in referents if type(value) is dict and value is not vars(function)]
+    # The cache's table is the last dict. A bounded cache's results come first, and may be dicts.
+    if not dicts or len(dicts[-1]) != info.currsize:
+        raise CannotIdentify(_UNREADABLE)
+    table = dicts[-1]
     if info.maxsize is None:
         return dict(table)
 
-    # A bounded cache refers to its own type, and then to a key, a result and a type for each entry.
+    # The table of a bounded cache has the keys but not the results. Its referents have both:
+    # [its own type, key 1, result 1, a type, key 2, result 2, a type, ...]
     keys = referents[1::3][: len(table)]
     results = referents[2::3][: len(table)]
     if set(map(id, keys)) != set(map(id, table)):
-        raise CannotIdentify("what a functools cache holds can't be read")
+        raise CannotIdentify(_UNREADABLE)
     return dict(zip(keys, results, strict=True))
 
 
 def filled_properties(value: Any) -> dict[str, Any]:
-    """Gives the values that an object's `cached_property` attributes have computed, by name."""
+    """Return the values that an object's `cached_property` attributes have computed, by name."""
     attributes = vars(value)
     names = cached_properties(type(value))
     return {name: attributes[name] for name in names if name in attributes}
 
 
 def cached_properties(kind: type) -> list[str]:
-    return [
-        name
-        for base in kind.__mro__[:-1]
-        for name, member in vars(base).items()
-        if type(member) is cached_property
-    ]
+    """Name the `cached_property` attributes of a class, with the inherited ones."""
+    names = []
+    classes_below_object = kind.__mro__[:-1]
+    for base in classes_below_object:
+        names += [name for name, member in vars(base).items() if type(member) is cached_property]
+    return names

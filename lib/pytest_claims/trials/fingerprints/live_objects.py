@@ -9,7 +9,11 @@ import sys
 import threading
 from typing import Any
 
-_KNOWN_BY_TYPE = (
+from pytest_claims.trials.fingerprints.descriptions import ValueDescription
+from pytest_claims.trials.patches.mocks import MOCK_MODULES, is_mock
+
+# An object of one of these classes is described by the name of its class alone.
+_LIVE_TYPES = (
     type(threading.Lock()),
     type(threading.RLock()),
     threading.Condition,
@@ -18,65 +22,70 @@ _KNOWN_BY_TYPE = (
     logging.Handler,
     logging.Manager,
 )
-# These are named by module, so that describing a value never imports them.
-_MODULES_KNOWN_BY_TYPE = {
+# So is an object of a class from these modules. They are only named, that none is imported.
+_MODULES_OF_LIVE_TYPES = {
     "asyncio.locks",
     "concurrent.futures.process",
     "concurrent.futures.thread",
     "loguru._logger",
     "multiprocessing.synchronize",
 }
+# Where a mock keeps its `return_value`, its `side_effect` and the object that it wraps.
 _MOCK_SETTINGS = ("_mock_return_value", "_mock_side_effect", "_mock_wraps")
-_MOCK_RECORDS = ("_mock_", "_spec_", "method_calls", "_is_coroutine", "__")
+# The names of a mock's own bookkeeping, such as its list of calls, begin with one of these.
+_MOCK_BOOKKEEPING = ("_mock_", "_spec_", "method_calls", "_is_coroutine", "__")
 
 
-def describe_live_object(value: Any) -> tuple[object, list[Any]] | None:
-    """Gives a plain description of such an object and the values that it holds, or None."""
+def describe_live_object(value: Any) -> ValueDescription | None:
+    """Describe a mock, a logger, a lock or the like. Return None for any other value."""
     kind = type(value)  # `isinstance` would believe a mock that poses as another class
-    if _is_mock(value):
-        return "mock", _settings_of_mock(value)
+    if is_mock(value):
+        return ValueDescription("mock", _settings_of_mock(value))
     if issubclass(kind, logging.Logger):
-        return ["logger", value.name], []
-    if issubclass(kind, _KNOWN_BY_TYPE) or kind.__module__ in _MODULES_KNOWN_BY_TYPE:
-        return ["live", kind.__name__], []
+        return ValueDescription(["logger", value.name])
+    if issubclass(kind, _LIVE_TYPES) or kind.__module__ in _MODULES_OF_LIVE_TYPES:
+        return ValueDescription(["live", kind.__name__])
     return None
 
 
-def _is_mock(value: Any) -> bool:
-    mock = sys.modules.get("unittest.mock")
-    return mock is not None and issubclass(type(value), mock.NonCallableMock)
+def _settings_of_mock(root: Any) -> list[Any]:
+    """List what was set on a mock and on the mocks below it, as a name and a value in turn.
 
-
-def _settings_of_mock(top: Any) -> list[Any]:
-    """Lists what was set on a mock and on the mocks below it, as a name and a value in turn.
-
-    A mock grows a child whenever it is called or asked for an attribute. Such a child adds nothing
-    to the list until something is set on it.
+    An example is `[".fetch._mock_return_value", 3]`. A mock grows a child whenever it is called or
+    asked for an attribute. Such a child adds nothing to the list until something is set on it.
     """
-    not_set = sys.modules["unittest.mock"].DEFAULT
     settings: list[Any] = []
-    waiting = [("", top)]
-    seen = {id(top)}
+    waiting = [("", root)]
+    seen = {id(root)}
     while waiting:
         path, mock = waiting.pop()
         for name, value in sorted(_attributes_of_mock(mock).items()):
-            if _is_mock(value):
+            if is_mock(value):
                 if id(value) not in seen:
                     seen.add(id(value))
                     waiting.append((f"{path}.{name}", value))
-            elif value is not not_set:
+            elif not _means_unset(value):
                 settings += [f"{path}.{name}", value]
     return settings
 
 
+def _means_unset(value: Any) -> bool:
+    """Say whether this is `mock.DEFAULT`, which a mock holds where nothing has been set."""
+    return any(value is sys.modules[name].DEFAULT for name in MOCK_MODULES if name in sys.modules)
+
+
 def _attributes_of_mock(mock: Any) -> dict[str, Any]:
+    """Return the plain attributes, the child mocks and the settings of one mock, by name."""
     state = vars(mock)
-    found = {name: value for name, value in state.items() if not name.startswith(_MOCK_RECORDS)}
+    attributes = {
+        name: value for name, value in state.items() if not name.startswith(_MOCK_BOOKKEEPING)
+    }
     for name, child in state.get("_mock_children", {}).items():
-        if _is_mock(child) and not name.startswith("__"):  # MagicMock sets those up as it is used
-            found[name] = child
+        # MagicMock makes a child for a magic method when that method is first used.
+        if is_mock(child) and not name.startswith("__"):
+            attributes[name] = child
     for name in _MOCK_SETTINGS:
-        # A return value of None is a choice. For the other two, None is the default.
+        # A return value of None is a choice. For the other two settings, None is the default.
         if name in state and (state[name] is not None or name == "_mock_return_value"):
-            found[name] = state[name]
-    return found
+            attributes[name] = state[name]
+    return attributes

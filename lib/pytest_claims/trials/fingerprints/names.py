@@ -1,4 +1,9 @@
-"""Finding what a function refers to by name."""
+"""Finds the globals and modules that a function refers to, by reading the names in its bytecode.
+
+Fingerprints and snapshots use this to learn what an experiment reads without running it. Bytecode
+does not say whose attribute a name is. So `config.RATE` is found by trying every name in the code
+on every module that the code uses, which may find too much, but misses only computed names.
+"""
 
 import dis
 import importlib
@@ -13,7 +18,7 @@ from typing import Any, NamedTuple
 
 from pytest_claims.trials.fingerprints.project import is_project_file
 
-# A module's name, and a dotted name within it.
+# A module's name, and a dotted name within it, such as ("models", "Net.forward").
 GlobalName = tuple[str, str]
 
 
@@ -21,59 +26,65 @@ class NamesUsed(NamedTuple):
     """The names in a function's bytecode, and in that of the functions nested in it."""
 
     globals_read: list[str]
-    imported: list[str]
-    every: list[str]
-    strings: set[str]  # its constants
-    filled: set[str]  # what it both reads and assigns, as a function that fills a cache does
+    imported: list[str]  # the modules that its import statements name
+    every: list[str]  # all its names of globals, attributes and modules
+    strings: set[str]  # its string constants
+    filled: set[str]  # the names that it both reads and assigns, as when it fills a cache
 
 
-def look_up_global(place: GlobalName) -> Any:
-    """What stands at this place now, or None."""
-    value = sys.modules.get(place[0])
-    for name in place[1].split("."):
-        value = getattr(value, name, None)
+def look_up_global(name: GlobalName) -> Any:
+    """Return the present value of a global, or None if it has none. No module is imported."""
+    module, dotted_name = name
+    value = sys.modules.get(module)
+    for attribute in dotted_name.split("."):
+        value = getattr(value, attribute, None)
     return value
 
 
 def importable_name(value: Any) -> GlobalName | None:
-    """Where a function or class can be imported from."""
+    """Return the name by which a function or a class can be imported from its own module.
+
+    The result is None for a lambda or a local function, and where a patch has taken the name.
+    """
     module = getattr(value, "__module__", None)
-    for name in (getattr(value, "__qualname__", None), getattr(value, "__name__", None)):
-        if (
-            isinstance(module, str)
-            and isinstance(name, str)
-            and look_up_global((module, name)) is value
-        ):
+    candidates = [getattr(value, "__qualname__", None), getattr(value, "__name__", None)]
+    if not isinstance(module, str):
+        return None
+    for name in candidates:
+        if isinstance(name, str) and look_up_global((module, name)) is value:
             return module, name
     return None
 
 
-def _nested(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _nested(constant)
-
-
 @cache
 def names_used(code: CodeType) -> NamesUsed:
-    steps = [step for part in _nested(code) for step in dis.get_instructions(part)]
-
-    def names(*operations: str) -> list[str]:
-        return sorted({step.argval for step in steps if step.opname in operations})
-
-    every = sorted({name for part in _nested(code) for name in part.co_names})
-    strings = {value for part in _nested(code) for value in _constants(part) if type(value) is str}
-    read = names("LOAD_GLOBAL", "LOAD_ATTR", "LOAD_DEREF")
-    assigned = names("STORE_GLOBAL", "STORE_ATTR")
-    assigned += [name for name in names("STORE_DEREF") if name in code.co_freevars]
-    filled = set() if code.co_name == "__init__" else set(read) & set(assigned)
+    """Collect the names in a code object and in those nested in it."""
+    instructions: list[dis.Instruction] = []
+    every_name: set[str] = set()
+    strings: set[str] = set()
+    for part in _with_nested_code(code):
+        instructions += dis.get_instructions(part)
+        every_name.update(part.co_names)
+        strings.update(value for value in _constants(part) if type(value) is str)
     return NamesUsed(
-        names("LOAD_GLOBAL", "LOAD_NAME"), names("IMPORT_NAME"), every, strings, filled
+        globals_read=sorted(_operands(instructions, "LOAD_GLOBAL", "LOAD_NAME")),
+        imported=sorted(_operands(instructions, "IMPORT_NAME")),
+        every=sorted(every_name),
+        strings=strings,
+        filled=_names_read_and_assigned(code, instructions),
     )
 
 
+def _with_nested_code(code: CodeType) -> Iterator[CodeType]:
+    """Yield a code object, and those of the functions, lambdas and classes defined within it."""
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _with_nested_code(constant)
+
+
 def _constants(code: CodeType) -> Iterator[object]:
+    """Yield the constants of a code object, with the items of a constant tuple or set."""
     for constant in code.co_consts:
         if isinstance(constant, tuple | frozenset):
             yield from constant
@@ -81,58 +92,105 @@ def _constants(code: CodeType) -> Iterator[object]:
             yield constant
 
 
+def _operands(instructions: list[dis.Instruction], *operations: str) -> set[str]:
+    """Return the names that these operations of the bytecode act on."""
+    return {each.argval for each in instructions if each.opname in operations}
+
+
+def _names_read_and_assigned(code: CodeType, instructions: list[dis.Instruction]) -> set[str]:
+    """Return the globals, attributes and variables of a closure that code both reads and assigns.
+
+    Those may be caches that it fills. A constructor is left out, since it only sets things up.
+    """
+    if code.co_name == "__init__":
+        return set()
+    read = _operands(instructions, "LOAD_GLOBAL", "LOAD_ATTR", "LOAD_DEREF")
+    assigned = _operands(instructions, "STORE_GLOBAL", "STORE_ATTR")
+    assigned_in_closure = _operands(instructions, "STORE_DEREF") & set(code.co_freevars)
+    return read & (assigned | assigned_in_closure)
+
+
 def closure_of(function: FunctionType) -> dict[str, Any]:
-    """Gives the values of the variables that a function closes over, by name."""
+    """Return the values of the variables that a function closes over, by name."""
     values = {}
-    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-        with suppress(ValueError):  # not yet assigned
+    cells = function.__closure__ or ()
+    for name, cell in zip(function.__code__.co_freevars, cells, strict=True):
+        with suppress(ValueError):  # the variable has not been assigned yet
             values[name] = cell.cell_contents
     return values
 
 
-def modules_used(function: FunctionType, may_import: bool) -> list[ModuleType]:
-    """Lists the modules that a function names or imports, and the submodules that it names."""
+def modules_used(function: FunctionType, *, may_import: bool) -> list[ModuleType]:
+    """List the modules that a function names or imports, and the submodules that it names.
+
+    With `may_import`, any of the project's modules that the function would import as it runs are
+    imported now. The function then has the same fingerprint before and after its first call.
+    """
     used = names_used(function.__code__)
-    known = function.__globals__
-    held = [known[name] for name in used.globals_read if name in known]
-    held += closure_of(function).values()
-    modules = [value for value in held if isinstance(value, ModuleType)]
+    namespace = function.__globals__
+    values = [namespace[name] for name in used.globals_read if name in namespace]
+    values += closure_of(function).values()
+
+    modules = [value for value in values if isinstance(value, ModuleType)]
     if may_import:
-        modules += import_early(used.imported, known.get("__package__"))
+        modules += _import_project_modules(used.imported, namespace.get("__package__"))
     modules += [sys.modules[name] for name in used.imported if sys.modules.get(name)]
-    for holder in modules:  # grows as submodules turn up
-        for name in vars(holder).keys() & used.every:
-            member = vars(holder)[name]
-            if isinstance(member, ModuleType) and member not in modules:
-                modules.append(member)
+    for module in modules:  # the list grows as submodules turn up
+        for name in vars(module).keys() & used.every:
+            attribute = vars(module)[name]
+            if isinstance(attribute, ModuleType) and attribute not in modules:
+                modules.append(attribute)
     return modules
 
 
-def is_written(name: str, member: Any) -> bool:
-    """Whether a class's author wrote this member, as opposed to Python's machinery."""
+def module_attributes_named(module: ModuleType, function: FunctionType) -> dict[str, Any]:
+    """Return the attributes of a module whose names occur in a function, apart from submodules."""
+    attributes = vars(module)
+    names = attributes.keys() & names_used(function.__code__).every
+    return {
+        name: attributes[name] for name in names if not isinstance(attributes[name], ModuleType)
+    }
+
+
+def _import_project_modules(names: list[str], package: str | None) -> list[ModuleType]:
+    """Import and return those of the named modules that are the project's.
+
+    The import may have been a relative one, so each name is also tried within `package`.
+    """
+    candidates = list(names)
+    if package:
+        # `from . import x` has an empty name, which stands for the package itself.
+        candidates += [f"{package}.{name}".rstrip(".") for name in names]
+    modules = []
+    for name in candidates:
+        with suppress(Exception):  # the experiment will meet the same error, and report it
+            if _would_import_from_project(name):
+                modules.append(importlib.import_module(name))
+    return modules
+
+
+def _would_import_from_project(module: str) -> bool:
+    """Say whether a module's top-level package lies in the project, without importing it."""
+    top_level_name = module.partition(".")[0]
+    spec = importlib.util.find_spec(top_level_name)
+    if spec is None:
+        return False
+    if spec.origin:
+        return is_project_file(spec.origin)
+    folders = list(spec.submodule_search_locations or [])  # a namespace package has no file
+    return bool(folders) and is_project_file(folders[0])
+
+
+def is_written_by_author(name: str, member: Any) -> bool:
+    """Say whether a member of a class was written by its author, and not generated by Python."""
     # From Python 3.14, annotations are compiled into a function that closes over the class.
     if isinstance(member, FunctionType) and not name.startswith("__annotate"):
         # What it wraps may have no code of its own, as a ufunc has none.
         code = getattr(inspect.unwrap(member), "__code__", member.__code__)
-        return not code.co_filename.startswith("<")
-    machinery = name == "_abc_impl" or (name.startswith("_") and name.endswith("_"))
-    return not machinery and not isinstance(member, MemberDescriptorType)
-
-
-def import_early(names: list[str], package: str | None) -> list[ModuleType]:
-    """The project's modules among those that a function imports as it runs.
-
-    Importing them now gives the function the same context before and after its first call.
-    """
-    modules = []
-    for name in [*names, *(f"{package}.{n}".rstrip(".") for n in names if package)]:
-        with suppress(Exception):  # the experiment will meet the same error, and report it
-            top = importlib.util.find_spec(name.partition(".")[0])
-            if top and is_project_file(
-                top.origin or next(iter(top.submodule_search_locations or ""))
-            ):
-                modules.append(importlib.import_module(name))
-    return modules
+        return not code.co_filename.startswith("<")  # a dataclass's methods come from "<string>"
+    is_bookkeeping = name == "_abc_impl" or (name.startswith("_") and name.endswith("_"))
+    is_slot = isinstance(member, MemberDescriptorType)
+    return not is_bookkeeping and not is_slot
 
 
 look_up = look_up_global  # BRIDGE

@@ -11,29 +11,36 @@ from functools import cache, wraps
 from typing import Any
 
 
-@cache
-def admit(kind: type) -> None:
-    """Make all of OmegaConf's nodes accept values of this class as they are."""
+@cache  # so that the check is wrapped only once
+def admit(placeholder_class: type) -> None:
+    """Make all of OmegaConf's nodes accept the values of this class as they are."""
     node_class = sys.modules["omegaconf"].ValueNode
-    check = node_class.validate_and_convert
+    original_check = node_class.validate_and_convert
 
-    @wraps(check)
-    def check_others(node: Any, value: Any) -> Any:
-        return value if isinstance(value, kind) else check(node, value)
+    @wraps(original_check)
+    def check_unless_placeholder(node: Any, value: Any) -> Any:
+        return value if isinstance(value, placeholder_class) else original_check(node, value)
 
-    node_class.validate_and_convert = check_others
+    node_class.validate_and_convert = check_unless_placeholder
 
 
-def fill_nodes(copies: Iterable[Any], kind: type, fill: Callable[[Any], object]) -> None:
-    """Fill in the nodes among these objects, since a node's deep copy does not copy its value."""
+def fill_nodes(
+    copies: Iterable[Any], placeholder_class: type, fill: Callable[[Any], object]
+) -> None:
+    """Replace the placeholder in each OmegaConf node among `copies` by `fill(placeholder)`.
+
+    `copies` are all the objects that a deep copy has made. That copy fills in every other
+    placeholder on its way, but a node copies itself without copying its value.
+    """
     omegaconf = sys.modules.get("omegaconf")
     if omegaconf is None:
         return
     for node in copies:
-        if not (isinstance(node, omegaconf.ValueNode) and isinstance(node._val, kind)):
+        if not (isinstance(node, omegaconf.ValueNode) and isinstance(node._val, placeholder_class)):
             continue
         value = fill(node._val)
         # An untyped node may get a list of seeds or a whole example, which it would refuse.
-        if not isinstance(value, kind) and not isinstance(node, omegaconf.AnyNode):
+        is_typed = not isinstance(node, omegaconf.AnyNode)
+        if is_typed and not isinstance(value, placeholder_class):
             value = node.validate_and_convert(value)
         node._val = value

@@ -1,13 +1,13 @@
 """Lets SEED through pydantic's validation of a field that is an `int`.
 
 pydantic's compiled validator makes a plain number of what it is given, so SEED can only get through
-by lending it a stand-in. That number must not stay: `config.seed + 1`, or a generator that a
+as a stand-in number. That number must not stay: `config.seed + 1`, or a generator that a
 validator seeds, would silently be the same in every trial.
 
 So SEED is put back before any of the user's code can read the model: when pydantic calls
 a validator, and when it returns. Computing with the field then raises, as it does in a dataclass.
 pydantic has no hook for those two moments, so a profile function (`sys.setprofile`) watches for
-them, from the loan until that one call of pydantic ends.
+them, from when the stand-in is given out until that one call of pydantic ends.
 
 A strict field never asks for a stand-in, and refuses SEED with pydantic's own error.
 """
@@ -26,17 +26,18 @@ _STAND_IN = SEED_LIMIT + 12_345
 
 
 def lend_number(seed: Any, frame: FrameType) -> int:
-    """Return the stand-in, and have `seed` put back wherever pydantic's running call leaves it."""
-    while frame.f_back and is_pydantic(frame.f_back):
-        frame = frame.f_back
-    watch = sys.getprofile()
-    if not (isinstance(watch, _Watch) and watch.outermost is frame):
-        sys.setprofile(_Watch(seed, frame))
+    """Return the stand-in, and arrange for SEED to replace it wherever pydantic puts it.
+
+    `seed` is the placeholder SEED, and `frame` is that of pydantic's code that asks for a number.
+    """
+    outermost = frame
+    while outermost.f_back and is_pydantic(outermost.f_back):
+        outermost = outermost.f_back
+    profiler = sys.getprofile()
+    is_watched_already = isinstance(profiler, _SeedRestorer) and profiler.outermost is outermost
+    if not is_watched_already:
+        sys.setprofile(_SeedRestorer(seed, outermost))
     return _STAND_IN
-
-
-def _package_of(frame: FrameType) -> str:
-    return str(frame.f_globals.get("__name__")).partition(".")[0]
 
 
 def is_pydantic(frame: FrameType) -> bool:
@@ -44,82 +45,113 @@ def is_pydantic(frame: FrameType) -> bool:
     return _package_of(frame) in ("pydantic", "pydantic_core", "pydantic_settings")
 
 
+def _package_of(frame: FrameType) -> str:
+    """Name the top-level package whose code a frame runs."""
+    return str(frame.f_globals.get("__name__")).partition(".")[0]
+
+
 def _is_users_validator(frame: FrameType) -> bool:
+    """Say whether this frame runs a function of the user's that pydantic has called."""
     package = _package_of(frame)
     if is_pydantic(frame) or package == "pytest_claims" or package in sys.stdlib_module_names:
         return False
     return frame.f_back is not None and is_pydantic(frame.f_back)
 
 
-class _Watch:
-    """The profile function for one call of pydantic."""
+class _SeedRestorer:
+    """The profile function that puts SEED in place of the stand-in, during one call of pydantic."""
 
     def __init__(self, seed: Any, outermost: FrameType) -> None:
+        """`outermost` is the frame of that call. When it returns, this function removes itself."""
         self.outermost = outermost
         self._seed = seed
-        self._previous: Any = sys.getprofile()
-        # The running validators that were handed the stand-in itself, each with what it got.
-        self._handed: dict[FrameType, Any] = {}
+        self._previous_profiler: Any = sys.getprofile()
+        # The running validators whose argument still has the stand-in, each with that argument.
+        self._given_stand_in: dict[FrameType, Any] = {}
 
     def __call__(self, frame: FrameType, event: str, result: Any) -> None:
+        """Handle a call or a return. Python reports each one to the profile function."""
         if event == "call" and _is_users_validator(frame):
             self._before_validator(frame)
-        elif event == "return" and frame in self._handed:
-            if result != self._handed.pop(frame):
-                self._stop()
-                raise _no_value(f"The validator {frame.f_code.co_name} changes or refuses it")
+        elif event == "return" and frame in self._given_stand_in:
+            self._after_validator(frame, result)
         elif event == "return" and frame is self.outermost:
-            self._stop()
-            for value in frame.f_locals.values():  # `__init__` returns nothing, and has `self`
-                self._put_back(value, set())
-            if self._put_back(result, set()) is not result:
-                raise _no_value("pydantic was asked for its value")
+            self._after_pydantic(frame, result)
 
     def _before_validator(self, frame: FrameType) -> None:
-        """Put SEED back in what a validator gets. The value of its own field can't be replaced."""
-        for value in frame.f_locals.values():
-            if type(value).__name__ == "ValidationInfo":
-                value = value.data
-            if self._put_back(value, set()) is not value:
-                self._handed[frame] = value
+        """Put SEED back in the arguments of a validator.
 
-    def _stop(self) -> None:
-        if hasattr(self._previous, "enable"):  # cProfile's, which is no Python function
-            self._previous.enable()
+        That can't be done for an argument that is the stand-in itself, or a tuple that holds it.
+        Such a validator is noted, for `_after_validator`.
+        """
+        for argument in frame.f_locals.values():
+            if type(argument).__name__ == "ValidationInfo":
+                argument = argument.data  # the fields that have been validated so far
+            if self._restore(argument, seen=set()) is not argument:
+                self._given_stand_in[frame] = argument
+
+    def _after_validator(self, frame: FrameType, result: Any) -> None:
+        """Refuse a validator that was given the stand-in, unless it has returned that unchanged."""
+        argument = self._given_stand_in.pop(frame)
+        if result != argument:
+            self._uninstall()
+            raise _no_value_error(f"The validator {frame.f_code.co_name} changes or refuses it")
+
+    def _after_pydantic(self, frame: FrameType, result: Any) -> None:
+        """Put SEED back in the model that pydantic has made. Refuse a result that is the number."""
+        self._uninstall()
+        for value in frame.f_locals.values():  # `__init__` returns nothing, but has `self`
+            self._restore(value, seen=set())
+        if self._restore(result, seen=set()) is not result:
+            raise _no_value_error("pydantic was asked for its value")
+
+    def _uninstall(self) -> None:
+        """Put back the profile function that was there before."""
+        if hasattr(self._previous_profiler, "enable"):  # cProfile's, which is no Python function
+            self._previous_profiler.enable()
         else:
-            sys.setprofile(self._previous)
+            sys.setprofile(self._previous_profiler)
 
-    def _put_back(self, value: Any, seen: set[int]) -> Any:
-        """Return the value with SEED for each stand-in. What can be changed in place, is."""
+    def _restore(self, value: Any, seen: set[int]) -> Any:
+        """Return the value with SEED in place of each stand-in within it.
+
+        The result is the same object, unless that is the stand-in or a tuple or a set that holds
+        it. `seen` has the ids of the objects that have been changed in place already.
+        """
         if type(value) in (int, float) and value == _STAND_IN:
             return self._seed
         if isinstance(value, tuple | set | frozenset):
-            items = [self._put_back(item, seen) for item in value]
+            items = [self._restore(item, seen) for item in value]
             if all(new is old for new, old in zip(items, value, strict=True)):
                 return value
-            return getattr(value, "_make", type(value))(items)
-        if id(value) in seen:
-            return value
-        seen.add(id(value))
+            rebuild = getattr(value, "_make", type(value))  # a named tuple has `_make`
+            return rebuild(items)
+        if id(value) not in seen:
+            seen.add(id(value))
+            self._restore_in_place(value, seen)
+        return value
+
+    def _restore_in_place(self, value: Any, seen: set[int]) -> None:
+        """Put SEED back within a dict, a list, a deque, a model or a dataclass."""
         if isinstance(value, dict | list | deque):
             entries = value.items() if isinstance(value, dict) else enumerate(value)
             for key, old in list(entries):
-                new = self._put_back(old, seen)
+                new = self._restore(old, seen)
                 if new is not old:
                     value[key] = new
         elif hasattr(type(value), "__pydantic_fields_set__"):  # a model
-            self._put_back(vars(value), seen)
-            self._put_back(getattr(value, "__pydantic_extra__", None), seen)
+            self._restore(vars(value), seen)
+            self._restore(getattr(value, "__pydantic_extra__", None), seen)
         elif dataclasses.is_dataclass(type(value)):
             for field in dataclasses.fields(value):
                 old = getattr(value, field.name, None)
-                new = self._put_back(old, seen)
+                new = self._restore(old, seen)
                 if new is not old:
-                    object.__setattr__(value, field.name, new)
-        return value
+                    object.__setattr__(value, field.name, new)  # it may be frozen
 
 
-def _no_value(cause: str) -> ClaimError:
+def _no_value_error(cause: str) -> ClaimError:
+    """Build the error for a configuration that needs the value of SEED as it is validated."""
     return ClaimError(
         f"SEED has no value until a trial runs. {cause}, and every trial would get the same result "
         "of that. Build the configuration inside the experiment, from the seed that it is given."

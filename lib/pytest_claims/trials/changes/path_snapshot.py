@@ -1,0 +1,153 @@
+"""Notes what the files at a path hold now, so that a later change to one of them can be named.
+
+A file that is written again with the same content has not changed, and neither has a folder that
+has gained a file. Reading everything would make `trial(...)` slow on a data set, so a large file is
+sampled, and most files of a large folder are known by their size and time alone.
+
+Under xdist every worker imports the test files at once, so a worker may catch a file that another
+is half way through writing. So a worker that has itself written nothing since sees no change.
+"""
+
+import hashlib
+import os
+import stat
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from pytest_claims.trials.fingerprints.contents import MAX_FILES, file_digest
+from pytest_claims.trials.watching.file_status import bytes_written
+
+_MAX_FILES_READ = 50  # of one folder: more than a folder of configurations has
+_MAX_BYTES_READ = 16 * 2**20  # of one file: a few hundredths of a second
+# Of a larger file, so many evenly spaced pieces are read.
+_PIECE_COUNT = 16
+_PIECE_BYTES = 4096
+
+
+class _FileVersion(NamedTuple):
+    """One file as it was at some moment."""
+
+    inode: int
+    size: int
+    modified_ns: int
+    digest: str | None  # None if its content was not read
+
+
+class PathSnapshot:
+    """A file, or the files below a folder, as they were when this was made.
+
+    It is made in two steps, so that a caller can skip the slow one if an earlier snapshot will do.
+    The constructor reads the first few files, and `note_remaining_files` lists the rest.
+    """
+
+    def __init__(self, path: str) -> None:
+        """`path` is absolute, and need not exist."""
+        self._bytes_written_then = _bytes_written_by_worker()
+        self._remaining_files = _files_at(path)
+        first_files = islice(self._remaining_files, _MAX_FILES_READ)
+        self._first_versions = _versions_of(first_files, read_content=True)
+        self._versions = dict(self._first_versions)
+
+    def has_same_first_files(self, other: "PathSnapshot") -> bool:
+        """Say whether the files that the constructor has read are the same in both snapshots."""
+        return self._first_versions == other._first_versions
+
+    def note_remaining_files(self) -> None:
+        """Note the size and time of each file that the constructor has not read."""
+        files = islice(self._remaining_files, MAX_FILES)
+        self._versions |= _versions_of(files, read_content=False)
+        self._remaining_files = iter(())  # lets go of a folder that is still being listed
+
+    def changed_files(self) -> list[str]:
+        """List the files that are gone, or that now hold something else."""
+        bytes_written_now = _bytes_written_by_worker()
+        changed = []
+        for file, then in self._versions.items():
+            now = _version_of(file, read_content=then.digest is not None)
+            if now is None or self._is_changed(then, now, bytes_written_now):
+                changed.append(file)
+        return changed
+
+    def files_changed_in(self, later: "PathSnapshot") -> list[str]:
+        """List the files that hold something else in a later snapshot of the same path."""
+        changed = []
+        for file, then in self._versions.items():
+            now = later._versions.get(file)
+            if now is not None and self._is_changed(then, now, later._bytes_written_then):
+                changed.append(file)
+        return changed
+
+    def current_sizes_and_times(self) -> dict[str, object]:
+        """Return, for each noted file, a value that changes with its present size and time."""
+        return {file: _version_of(file, read_content=False) for file in self._versions}
+
+    def _is_changed(
+        self, then: _FileVersion, now: _FileVersion, bytes_written_now: int | None
+    ) -> bool:
+        """Say whether a file has changed, and by the hand of this process as far as is known."""
+        has_written_nothing = (
+            bytes_written_now is not None and bytes_written_now == self._bytes_written_then
+        )
+        # A new inode means that another file was renamed to this name, which needs no writing.
+        if has_written_nothing and then.inode == now.inode:
+            return False
+        if then.digest is None or now.digest is None:
+            return then.size != now.size or then.modified_ns != now.modified_ns
+        return then.digest != now.digest
+
+
+def _bytes_written_by_worker() -> int | None:
+    """Count the bytes that this xdist worker has written. None elsewhere, or if it is unknown."""
+    return bytes_written() if "PYTEST_XDIST_WORKER" in os.environ else None
+
+
+def _files_at(path: str) -> Iterator[str]:
+    """Yield the path itself, or the files below it if it is a folder, the nearest first.
+
+    Hidden folders and bytecode are passed over, since tools write there at any time.
+    """
+    if not os.path.isdir(path):
+        yield path
+        return
+    folders = [path]
+    for folder in folders:  # the list grows as folders turn up
+        with suppress(OSError), os.scandir(folder) as entries:
+            for entry in entries:
+                if not entry.is_dir(follow_symlinks=False):
+                    yield entry.path
+                elif not entry.name.startswith(".") and entry.name != "__pycache__":
+                    folders.append(entry.path)
+
+
+def _versions_of(files: Iterable[str], *, read_content: bool) -> dict[str, _FileVersion]:
+    """Return the present version of each of these files that has one."""
+    versions = {file: _version_of(file, read_content=read_content) for file in files}
+    return {file: version for file, version in versions.items() if version is not None}
+
+
+def _version_of(file: str, *, read_content: bool) -> _FileVersion | None:
+    """Return the present version of a file, or None if it is no regular file that can be read."""
+    try:
+        status = os.stat(file)
+        if not stat.S_ISREG(status.st_mode):
+            return None
+        digest = _quick_digest(file, status.st_size) if read_content else None
+    except (OSError, ValueError):
+        return None
+    return _FileVersion(status.st_ino, status.st_size, status.st_mtime_ns, digest)
+
+
+def _quick_digest(file: str, size: int) -> str:
+    """Digest all of a small file, or the size and some evenly spaced pieces of a large one."""
+    if size <= _MAX_BYTES_READ:
+        return file_digest(Path(file))
+    digest = hashlib.sha256(str(size).encode())
+    step = (size - _PIECE_BYTES) // (_PIECE_COUNT - 1)
+    with open(file, "rb", buffering=0) as stream:
+        for piece in range(_PIECE_COUNT):
+            stream.seek(piece * step)
+            digest.update(stream.read(_PIECE_BYTES))
+    return digest.hexdigest()

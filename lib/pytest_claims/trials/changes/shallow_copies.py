@@ -1,0 +1,228 @@
+"""Copies one object one level deep, in a form that can be compared with a later copy.
+
+A `ValueSnapshot` is made of such a copy for each object within a value. The parts of an object are
+kept by key, so that a comparison can tell a new key or attribute from one that was set again.
+
+Some objects are not copied at all, such as modules and the functions of libraries. Those are
+compared by their identity, and failing that by their fingerprint.
+"""
+
+import os
+import sys
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from types import CodeType, FunctionType, MethodType, ModuleType
+from typing import Any, NamedTuple
+
+from pytest_claims.trials.fingerprints.fingerprint import Fingerprint
+from pytest_claims.trials.fingerprints.function_caches import CACHED_FUNCTION, cached_results
+from pytest_claims.trials.fingerprints.live_objects import describe_live_object
+from pytest_claims.trials.fingerprints.names import closure_of, importable_name
+from pytest_claims.trials.fingerprints.project import CannotIdentify
+
+# Their objects keep their state where `vars` does not show it, but pickle's methods do.
+_READABLE_LIBRARIES = {*sys.stdlib_module_names, "numpy", "pandas", "torch"}
+
+
+class ShallowCopy(NamedTuple):
+    """One object as it was: a summary, and references to the values that it held."""
+
+    value: Any  # the object itself, kept so that no other object gets its id
+    summary: object  # all about it that is not in its parts, in values that `==` can compare
+    parts: dict[Any, Any]  # by index, by a dict's key, or by AttributeKey
+    is_cache: bool = False  # whether it is a cached function, which may drop entries
+    is_library_object: bool = False  # if so, its private attributes may be caches
+
+    @property
+    def is_empty_list(self) -> bool:
+        return self.summary == [list, 0]
+
+
+class AttributeKey(NamedTuple):
+    """The key under which an attribute is kept among the parts of a ShallowCopy."""
+
+    name: str
+    marker: type = property  # never read: it keeps this from equalling a dict's key `("name",)`
+
+
+class ShallowCopier:
+    """Makes shallow copies, and lists the code and the paths that it meets.
+
+    Attributes
+    ----------
+    code
+        The functions and classes that it was given, apart from those that are wholly a library's.
+    paths
+        The `Path` objects that it was given.
+    fingerprint
+        Takes apart the objects that only pickle can read, and digests those that are not copied.
+    """
+
+    def __init__(
+        self, is_project: Callable[[str], bool], max_parts: int, *, copies_code: bool
+    ) -> None:
+        """Each copy has up to `max_parts` parts. Without `copies_code`, code is only listed."""
+        self.code: list[Any] = []
+        self.paths: list[Path] = []
+        self.fingerprint = Fingerprint(is_project, exact=False, max_values=max_parts)
+        self._is_project = is_project
+        self._max_parts = max_parts
+        self._copies_code = copies_code
+
+    def copy(self, value: Any) -> ShallowCopy | None:
+        """Copy one object, or return None if it is of a kind that is not copied."""
+        kind = type(value)
+        if kind in (list, tuple):
+            return ShallowCopy(value, [kind, len(value)], self._first_parts(enumerate(value)))
+        if kind is dict:
+            return ShallowCopy(value, summary=dict, parts=self._first_parts(value.items()))
+        if kind is CodeType:
+            return ShallowCopy(value, summary=value, parts={})
+        if value is os.environ or issubclass(kind, ModuleType):
+            return None  # a snapshot follows only those of their entries that the code names
+        if describe_live_object(value) is not None:
+            return self._copy_by_fingerprint(value)
+        if issubclass(kind, type):
+            return self._copy_class(value)
+        if kind is FunctionType or _wraps_a_function(value):
+            return self._copy_function(value)
+        if issubclass(kind, Path):
+            self.paths.append(value)
+            return ShallowCopy(value, summary=str(value), parts={})
+        return self._copy_instance(value)
+
+    def _copy_instance(self, value: Any) -> ShallowCopy | None:
+        """Copy an ordinary object: by its attributes if those are all its state, else by pickle."""
+        kind = type(value)
+        package = kind.__module__.partition(".")[0]
+        if package == "pytest_claims":
+            return None
+        if issubclass(kind, dict):
+            parts = self._first_parts(dict.items(value)) | self._attributes_of(value)
+            return ShallowCopy(value, summary=dict, parts=parts)
+        if package == "pandas" and kind.__name__ == "DataFrame":
+            # By column, so that a new column is an addition and no change.
+            parts = self._first_parts((name, column.array) for name, column in value.items())
+            parts[AttributeKey("index")] = value.index
+            return ShallowCopy(value, summary=kind, parts=parts)
+
+        is_project_class = self._is_project(kind.__module__)
+        if _has_only_attributes(value):
+            attributes = self._attributes_of(value)
+            return ShallowCopy(value, "object", attributes, is_library_object=not is_project_class)
+        if is_project_class or package in _READABLE_LIBRARIES or hasattr(value, "__dict__"):
+            return self._copy_by_fingerprint(value)
+        return None  # a compiled object, such as a tokenizer, may change with each use
+
+    def _copy_by_fingerprint(self, value: Any) -> ShallowCopy:
+        """Copy an object as a fingerprint takes it apart. Any addition then counts as a change."""
+        description = self.fingerprint.describe(value)
+        parts = self._first_parts(enumerate(description.parts))
+        return ShallowCopy(value, [description.summary, len(parts)], parts)
+
+    def _copy_class(self, kind: type) -> ShallowCopy | None:
+        """Copy what the project has put in a class. A library's unpatched class is not copied."""
+        members = self._members_of(kind)
+        if not members and not self._is_project(str(kind.__module__)):
+            return None
+        self.code.append(kind)
+        if not self._copies_code:
+            return None
+        return ShallowCopy(kind, ["class", kind.__qualname__], members)
+
+    def _copy_function(self, function: Any) -> ShallowCopy | None:
+        """Copy a function, or an object that wraps one. A library's own function is not copied."""
+        # A library's decorator gives its wrapper the `__module__` of the function that it wraps.
+        is_project_name = self._is_project(str(function.__module__))
+        is_project_code = is_project_function(function, self._is_project)
+        if importable_name(function) and not (is_project_name or is_project_code):
+            return None
+        self.code.append(function)
+        if not self._copies_code:
+            return None
+
+        if type(function) is CACHED_FUNCTION:
+            return self._copy_cache(function)
+        if not is_project_code and hasattr(function, "__wrapped__"):
+            return ShallowCopy(function, "wrapper", {"wrapped": function.__wrapped__})
+        parts: dict[Any, Any] = {
+            "code": function.__code__,
+            "defaults": (function.__defaults__, function.__kwdefaults__),
+            "attributes": vars(function),
+        }
+        for name, value in closure_of(function).items():
+            parts[AttributeKey(name)] = value
+        return ShallowCopy(function, "function", parts)
+
+    def _copy_cache(self, function: Any) -> ShallowCopy:
+        """Copy a cached function with its results, which `settings().bits = 4` would change."""
+        parts = {AttributeKey("wrapped"): function.__wrapped__}
+        with suppress(CannotIdentify):
+            parts |= self._first_parts(cached_results(function).items())
+        return ShallowCopy(function, "cache", parts, is_cache=True)
+
+    def _members_of(self, kind: type) -> dict[AttributeKey, Any]:
+        """Return the members that the project has put in a class or in its base classes.
+
+        With the inherited ones there, a new member that hides one of them counts as a change.
+        """
+        members: dict[str, Any] = {}
+        classes_below_object = kind.__mro__[:-1]
+        for base in reversed(classes_below_object):
+            if base is kind or self._is_project(base.__module__):
+                members |= self.fingerprint.project_members(base)
+        return {AttributeKey(name): member for name, member in members.items()}
+
+    def _attributes_of(self, value: Any) -> dict[AttributeKey, Any]:
+        """Return the attributes of an object, with those of its class if that is the project's.
+
+        With the class's there, a new attribute that hides one of them counts as a change. A cached
+        property is left out, since it is meant to be hidden by its value.
+        """
+        kind = type(value)
+        parts: dict[AttributeKey, Any] = {AttributeKey("__class__"): kind}
+        if self._is_project(kind.__module__):
+            for key, member in self._members_of(kind).items():
+                if type(member) is not cached_property:
+                    parts[key] = member
+        for attributes in _attribute_dicts(value):
+            parts |= self._first_parts(
+                (AttributeKey(name), attribute) for name, attribute in attributes.items()
+            )
+        return parts
+
+    def _first_parts(self, keys_and_parts: Iterable[tuple[Any, Any]]) -> dict[Any, Any]:
+        """Make a dict of as many of these pairs as one copy may hold."""
+        return dict(islice(keys_and_parts, self._max_parts))
+
+
+def is_project_function(value: Any, is_project: Callable[[str], bool]) -> bool:
+    """Say whether a value is a plain function whose code is in one of the project's modules."""
+    return type(value) is FunctionType and is_project(str(value.__globals__.get("__name__")))
+
+
+def _attribute_dicts(value: Any) -> list[dict[str, Any]]:
+    """Return an object's `__dict__` and a dict of its slots, as far as it has any of either."""
+    state: Any = object.__getstate__(value)  # None, a dict, or with slots a pair of those
+    dicts = state if isinstance(state, tuple) else [state]
+    return [attributes for attributes in dicts if attributes]
+
+
+def _wraps_a_function(value: Any) -> bool:
+    """Say whether a value is what a decorator has made of a function, as a cached function is."""
+    # A method shows the attributes of its function, but has to be copied with its object.
+    if not callable(value) or type(value) is MethodType:
+        return False
+    return "__wrapped__" in getattr(value, "__dict__", ())
+
+
+def _has_only_attributes(value: Any) -> bool:
+    """Say whether pickle would save nothing of an object but its class and its attributes."""
+    kind: Any = type(value)
+    if issubclass(kind, list | tuple | set | str | int | float) or not hasattr(value, "__dict__"):
+        return False
+    pickling_methods = ("__reduce_ex__", "__reduce__", "__getstate__")
+    return all(getattr(kind, name) is getattr(object, name) for name in pickling_methods)

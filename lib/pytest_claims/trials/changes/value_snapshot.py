@@ -1,0 +1,202 @@
+"""Notes what a value holds now, so that a later change to it can be told from an addition.
+
+A digest can't tell those apart: a registry that gains an entry gets another digest, just as a
+configuration whose entry is set again does. So each object within the value gets a shallow copy,
+and two such copies are compared part by part. A new key or a new attribute is passed over. A list
+or a set that has grown is a change.
+
+Only so many parts are copied. Beyond those, an object is taken to be unchanged if it is the very
+same one, and is otherwise compared by its fingerprint.
+"""
+
+from collections import deque
+from collections.abc import Callable, Collection, Iterator
+from typing import Any, NamedTuple
+
+from pytest_claims.trials.changes.shallow_copies import AttributeKey, ShallowCopier, ShallowCopy
+from pytest_claims.trials.fingerprints.fingerprint import ATOMIC_TYPES, MAX_VALUES
+
+
+class CopyLimits(NamedTuple):
+    """How many parts of one value are copied."""
+
+    per_object: int
+    total: int
+
+
+THOROUGH = CopyLimits(per_object=MAX_VALUES, total=MAX_VALUES)  # as much as a key reads
+QUICK = CopyLimits(per_object=200, total=1000)  # a large configuration, in under a millisecond
+
+
+class ValueSnapshot:
+    """A value, and what it held when this was made.
+
+    Attributes
+    ----------
+    code
+        The functions and classes within the value, apart from those that are wholly a library's.
+    paths
+        The `Path` objects within the value.
+    """
+
+    def __init__(
+        self,
+        value: Any,
+        is_project: Callable[[str], bool],
+        limits: CopyLimits,
+        *,
+        copies_code: bool = True,
+    ) -> None:
+        """Without `copies_code`, functions and classes are listed in `code` but not looked into."""
+        self.value = value
+        self._is_project = is_project
+        self._limits = limits
+        self._copies_code = copies_code
+        self._copier = ShallowCopier(is_project, limits.per_object, copies_code=copies_code)
+        self._copy_by_id = self._copy_all_objects()
+        self.code = self._copier.code
+        self.paths = self._copier.paths
+
+    def snapshot_alike(self, value: Any) -> "ValueSnapshot":
+        """Take a new snapshot of a value with the limits of this one, so that the two compare."""
+        return ValueSnapshot(value, self._is_project, self._limits, copies_code=self._copies_code)
+
+    def strings(self) -> Iterator[str]:
+        """Yield the strings that the value held, or the value itself if it is one."""
+        if type(self.value) is str:
+            yield self.value
+        for copy in self._copy_by_id.values():
+            yield from (part for part in copy.parts.values() if type(part) is str)
+
+    def is_changed_in(self, later: "ValueSnapshot", cache_names: Collection[str] = ()) -> bool:
+        """Say whether anything that the value held is different in a later snapshot.
+
+        An addition is no change. `cache_names` are the attributes that the experiment fills itself:
+        one of those that was empty may hold anything later.
+        """
+        return _SnapshotComparison(self, later, cache_names, allows_additions=True).finds_change()
+
+    def is_same_as(self, later: "ValueSnapshot") -> bool:
+        """Say whether nothing at all differs in a later snapshot, not even by an addition."""
+        comparison = _SnapshotComparison(self, later, cache_names=(), allows_additions=False)
+        return not comparison.finds_change()
+
+    def copy_of(self, part: Any) -> ShallowCopy | None:
+        """Return the shallow copy of an object within the value, or None if it has none."""
+        return self._copy_by_id.get(id(part))
+
+    def was_empty(self, part: Any) -> bool:
+        """Say whether a part of the value was what a cache starts as: None, False or `[]`."""
+        if part is None or part is False:
+            return True
+        copy = self.copy_of(part)
+        return copy is not None and copy.is_empty_list
+
+    def current_digest_of(self, part: Any) -> str | None:
+        """Digest an object within the value as it is now. Return None if that fails."""
+        try:
+            return self._copier.fingerprint.digest_value(part)
+        except Exception:
+            return None
+
+    def _copy_all_objects(self) -> dict[int, ShallowCopy]:
+        """Copy the objects within the value, breadth first up to the limit. Return them by id."""
+        copy_by_id = {}
+        parts_left = self._limits.total
+        waiting = deque([self.value])
+        seen = set()
+        while waiting and parts_left > 0:
+            value = waiting.popleft()
+            if type(value) in ATOMIC_TYPES or id(value) in seen:
+                continue
+            seen.add(id(value))
+            try:
+                copy = self._copier.copy(value)
+            except Exception:  # an object's own code has failed, which is no reason to refuse it
+                continue
+            if copy is not None:
+                copy_by_id[id(value)] = copy
+                parts_left -= len(copy.parts) + 1
+                waiting += [part for part in copy.parts.values() if type(part) not in ATOMIC_TYPES]
+        return copy_by_id
+
+
+class _SnapshotComparison:
+    """Walks through two snapshots of a value side by side, in search of a change."""
+
+    def __init__(
+        self,
+        earlier: ValueSnapshot,
+        later: ValueSnapshot,
+        cache_names: Collection[str],
+        *,
+        allows_additions: bool,
+    ) -> None:
+        """With `allows_additions`, new parts are no change, nor is what caches do by themselves."""
+        self._earlier = earlier
+        self._later = later
+        self._cache_names = cache_names
+        self._allows_additions = allows_additions
+        self._waiting_pairs = [(earlier.value, later.value)]
+
+    def finds_change(self) -> bool:
+        """Compare each old object with the new one in its place, until two differ."""
+        seen = set()
+        while self._waiting_pairs:
+            old, new = self._waiting_pairs.pop()
+            ids = (id(old), id(new))
+            if ids not in seen:
+                seen.add(ids)
+                if self._objects_differ(old, new):
+                    return True
+        return False
+
+    def _objects_differ(self, old: Any, new: Any) -> bool:
+        """Say whether two objects differ in themselves. If they don't, queue their parts."""
+        if type(old) in ATOMIC_TYPES or type(new) in ATOMIC_TYPES:
+            return not _are_equal_atoms(old, new)
+        old_copy = self._earlier.copy_of(old)
+        new_copy = self._later.copy_of(new)
+        if old_copy is None or new_copy is None:
+            if old is new:
+                return False
+            return self._earlier.current_digest_of(old) != self._later.current_digest_of(new)
+        if old_copy.summary != new_copy.summary or self._keys_differ(old_copy, new_copy):
+            return True
+        self._queue_parts(old_copy, new_copy)
+        return False
+
+    def _keys_differ(self, old: ShallowCopy, new: ShallowCopy) -> bool:
+        """Say whether an object has lost a part, or has gained one where that counts."""
+        if not self._allows_additions:
+            return old.parts.keys() != new.parts.keys()
+        has_all_old_parts = old.parts.keys() <= new.parts.keys()
+        return not has_all_old_parts and not old.is_cache
+
+    def _queue_parts(self, old: ShallowCopy, new: ShallowCopy) -> None:
+        """Queue the pairs of parts that the two copies have under the same key."""
+        for key, old_part in old.parts.items():
+            if key not in new.parts:
+                continue
+            new_part = new.parts[key]
+            is_same_atom = old_part is new_part and type(old_part) in ATOMIC_TYPES  # a short cut
+            if not is_same_atom and not self._was_empty_cache(old, key):
+                self._waiting_pairs.append((old_part, new_part))
+
+    def _was_empty_cache(self, old: ShallowCopy, key: Any) -> bool:
+        """Say whether a part was an attribute that serves as a cache, and was not yet filled."""
+        if type(key) is not AttributeKey:
+            return False
+        is_private_to_library = old.is_library_object and key.name.startswith("_")
+        may_be_cache = key.name in self._cache_names or (
+            is_private_to_library and self._allows_additions
+        )
+        return may_be_cache and self._earlier.was_empty(old.parts[key])
+
+
+def _are_equal_atoms(old: Any, new: Any) -> bool:
+    """Say whether two plain values have the same type and are equal. NaN equals NaN here."""
+    if type(old) is not type(new):
+        return False
+    are_both_nan = old != old and new != new
+    return bool(old == new or are_both_nan)

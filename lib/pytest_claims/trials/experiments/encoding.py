@@ -1,0 +1,285 @@
+"""Turns what a trial has returned into JSON text, in the trial's own process.
+
+JSON has few types, so each other value becomes an object with a single key, its tag, as in
+`{"tuple": [1, 2]}`. `results` lists the tags, and reads the text back.
+
+A result may hold things that no check will read, such as a model beside its score. So a part that
+can't be stored is no error here, and is tagged "unusable". Only a result that can't be stored at
+all raises ClaimError. Each such message is a phrase, which ends "On seed 3, train() returned ...".
+"""
+
+import base64
+import dataclasses
+import json
+import math
+import sys
+import time
+from collections import deque
+from collections.abc import Callable, Collection, Mapping
+from functools import cache, partial
+from numbers import Real
+from pathlib import PurePath
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pytest_claims.errors import ClaimError
+from pytest_claims.trials.experiments.batches import PartOfBatch, dataclass_fields
+from pytest_claims.trials.experiments.properties import (
+    Getters,
+    PropertyBudget,
+    PropertyName,
+    attribute_names,
+    property_names,
+)
+from pytest_claims.trials.experiments.results import Fields
+
+# A judgement: room for a prediction on each example of a large data set, but not for a large model.
+_MAX_VALUES = 2_000_000
+_MAX_NESTED_PROPERTIES = 3  # as in `result.best.counts.accuracy`
+
+# numpy's codes for kinds of dtype.
+_NUMERIC_KINDS = "biuf"  # bool, signed integer, unsigned integer and float
+_OBJECT_AND_STRING_KINDS = "OU"
+
+_FLOAT16_EPSILON = 2**-10
+_BFLOAT16_EPSILON = 2**-7
+
+_LEFT_OUT = {"left out": None}
+_CONTAINS_ITSELF = "something that contains itself"
+
+
+class EncodedResults(NamedTuple):
+    """What one trial has returned, in the form in which a `TrialResult` holds it."""
+
+    text: str  # a line of JSON for each of the trial's seeds
+    half_precision: float  # the epsilon of any 16-bit floats in it, or 0
+
+
+def encode_results(values: list[Any], budget: PropertyBudget | None = None) -> EncodedResults:
+    """Encode what one trial has returned. `values` has one result for each of the trial's seeds.
+
+    `budget` decides which properties are kept. Without one, they all are.
+    """
+    encoder = _ResultEncoder(budget or PropertyBudget())
+    try:
+        lines = [
+            json.dumps(encoder.encode(value), separators=(",", ":"), allow_nan=False)
+            for value in values
+        ]
+    except RecursionError:
+        raise ClaimError(_CONTAINS_ITSELF) from None
+    return EncodedResults("\n".join(lines), encoder.half_precision)
+
+
+class _ResultEncoder:
+    """Turns the values of one trial into what `json.dumps` takes, and limits their size."""
+
+    def __init__(self, budget: PropertyBudget) -> None:
+        self.half_precision = 0.0  # the largest epsilon of any 16-bit floats so far
+        self._budget = budget
+        self._value_count = 0
+        self._property_names: Callable[[type], list[str]] = cache(property_names)
+        # What is being encoded at this moment, around the current value.
+        self._enclosing_ids: set[int] = set()
+        self._enclosing_properties: list[PropertyName] = []
+
+    def encode(self, value: Any) -> Any:
+        """Return the JSON form of a value, or raise ClaimError if it has none."""
+        torch = sys.modules.get("torch")
+        if torch and isinstance(value, torch.Tensor):
+            value = self._tensor_as_array(value)
+        if np.ma.isMaskedArray(value):
+            value = _without_mask(value)
+
+        if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in _NUMERIC_KINDS:
+            if value.dtype == np.float16:
+                self.half_precision = max(self.half_precision, _FLOAT16_EPSILON)
+            if value.ndim > 0:
+                return self._encode_array(value)
+            value = value.item()
+
+        if isinstance(value, PurePath):
+            value = str(value)
+        if isinstance(value, str):
+            self._count_values(len(value))
+            return value
+        if value is None or isinstance(value, int):
+            return value
+        if isinstance(value, Real):
+            return float(value) if math.isfinite(value) else {"float": str(float(value))}
+        return self._encode_container(value)
+
+    def _encode_container(self, value: Any) -> Any:
+        """Encode a value that holds others. Any unknown object is tried as an array or a number."""
+        if isinstance(value, PartOfBatch):
+            encoded = {"fields": self.encode(value.fields)}
+            return self._add_properties(encoded, value.kind, value.properties)
+        if isinstance(value, Fields):
+            plain_dict = dict(dict.items(value))  # `value.items` might be one of its fields
+            return {"fields": self.encode(plain_dict)}
+        if isinstance(value, Mapping):
+            return self._encode_mapping(value)
+
+        pandas = sys.modules.get("pandas")
+        if pandas and isinstance(value, pandas.Series):
+            return self._encode_series(value)
+        if pandas and isinstance(value, pandas.DataFrame):
+            return self._encode_mapping(dict(value.items()))
+
+        if dataclasses.is_dataclass(value) and not isinstance(value, type):
+            fields = dataclass_fields(value)
+            encoded = {"fields": self.encode(fields)}
+            return self._add_properties(encoded, type(value), self._getters_of(value, fields))
+        if isinstance(value, tuple) and hasattr(value, "_fields"):
+            names = tuple(value._fields)
+            encoded = {"named": self.encode([names, list(value)])}
+            return self._add_properties(encoded, type(value), self._getters_of(value, names))
+        if isinstance(value, SimpleNamespace):
+            return {"fields": self.encode(vars(value))}
+        if isinstance(value, list | tuple | deque | range):
+            self._count_values(len(value))
+            items = list(map(self._encode_part, value))
+            return {"tuple": items} if isinstance(value, tuple) else items
+        return self.encode(self._as_array_or_float(value))
+
+    def _encode_array(self, array: Any) -> Any:
+        self._count_values(array.size)
+        data = base64.b64encode(array.tobytes()).decode()
+        return {"array": [array.dtype.str, array.shape, data]}
+
+    def _encode_mapping(self, mapping: Mapping[Any, Any]) -> Any:
+        self._count_values(len(mapping))
+        pairs = [[self._encode_key(key), self._encode_part(item)] for key, item in mapping.items()]
+        return {"dict": pairs}
+
+    def _encode_series(self, series: Any) -> Any:
+        self._count_values(len(series))
+        index = list(map(self._encode_key, series.index))
+        values = list(map(self._encode_part, series))
+        return {"series": [index, values]}
+
+    def _encode_part(self, value: Any) -> Any:
+        """Encode an item or a field of a result. One that can't be stored is tagged "unusable"."""
+        if type(value) in (int, bool) or (type(value) is float and math.isfinite(value)):
+            return value  # a short cut, for long lists of numbers
+        if id(value) in self._enclosing_ids:
+            return {"unusable": _CONTAINS_ITSELF}
+        count_before = self._value_count
+        self._enclosing_ids.add(id(value))
+        try:
+            return self.encode(value)
+        except ClaimError as error:
+            self._value_count = count_before  # none of it is stored
+            return {"unusable": str(error)}
+        finally:
+            self._enclosing_ids.discard(id(value))
+
+    def _encode_key(self, key: Any) -> Any:
+        """Encode the key of a dict. Any object but a tuple or a plain value becomes its text."""
+        encoded = self._encode_part(key)
+        is_tagged = isinstance(encoded, dict)
+        if is_tagged and "tuple" not in encoded and "float" not in encoded:
+            return str(key)
+        return encoded
+
+    def _count_values(self, count: int) -> None:
+        """Count values that are about to be stored, and raise ClaimError if they are too many."""
+        self._value_count += count
+        if self._value_count > _MAX_VALUES:
+            raise ClaimError(
+                f"{self._value_count:,} values or more, over the limit of {_MAX_VALUES:,}. "
+                "Return the summary that the claim needs"
+            )
+
+    def _getters_of(self, value: object, fields: Collection[str]) -> Getters:
+        """Return a getter for each public property or attribute of an object that is no field."""
+        names = [*self._property_names(type(value)), *attribute_names(value)]
+        return {name: partial(getattr, value, name) for name in names if name not in fields}
+
+    def _add_properties(self, encoded: Any, kind: type, getters: Getters) -> Any:
+        """Join the encoded fields of an object of class `kind` with any properties it has."""
+        if not getters:
+            return encoded
+        pairs = [
+            [name, self._encode_property(PropertyName(kind.__name__, name), getter)]
+            for name, getter in getters.items()
+        ]
+        return {"with properties": [encoded, pairs]}
+
+    def _encode_property(self, name: PropertyName, getter: Callable[[], object]) -> Any:
+        """Compute and encode a property. A failure is an error only where a check reads it."""
+        label = f"the property {name.class_name}.{name.attribute}"
+        enclosing = self._enclosing_properties
+        if name in enclosing or len(enclosing) >= _MAX_NESTED_PROPERTIES:
+            return {"unusable": f"{label}, which lies too deep within other properties"}
+        if self._budget.is_too_slow(name):
+            return _LEFT_OUT
+
+        # Its values are counted apart, so that it can't crowd out a field.
+        count_of_fields = self._value_count
+        self._value_count = 0
+        enclosing.append(name)
+        started = time.perf_counter()
+        try:
+            encoded = self._encode_part(getter())
+            return encoded if self._budget.take_room(self._value_count) else _LEFT_OUT
+        except Exception as error:
+            return {"unusable": f"{label}, which raised {type(error).__name__}: {error}"}
+        finally:
+            self._budget.count_time(name, time.perf_counter() - started)
+            enclosing.pop()
+            self._value_count = count_of_fields
+
+    def _tensor_as_array(self, tensor: Any) -> Any:
+        """Convert a tensor of torch to a numpy array."""
+        on_cpu = tensor.detach().cpu()
+        if on_cpu.dtype is sys.modules["torch"].bfloat16:  # numpy has no such dtype
+            on_cpu = on_cpu.float()
+            self.half_precision = _BFLOAT16_EPSILON
+        try:
+            return on_cpu.numpy()
+        except Exception:
+            raise _unstorable_error(tensor) from None
+
+    def _as_array_or_float(self, value: Any) -> Any:
+        """Convert another library's array or number, such as JAX's or a Decimal, or else raise."""
+        if hasattr(type(value), "__array__"):
+            array = _convert_or_refuse(np.asarray, value)
+            if array.dtype.name == "bfloat16":
+                array = array.astype(np.float32)
+                self.half_precision = _BFLOAT16_EPSILON
+            if array.dtype.kind in _NUMERIC_KINDS:
+                return array
+            if array.dtype.kind in _OBJECT_AND_STRING_KINDS and array.ndim > 0:
+                return array.tolist()
+        elif hasattr(type(value), "__float__"):
+            return _convert_or_refuse(float, value)
+        raise _unstorable_error(value)
+
+
+def _without_mask(masked_array: Any) -> Any:
+    """Replace the masked items of an array by NaN, or by None if it is not numeric."""
+    if masked_array.dtype.kind in _NUMERIC_KINDS:
+        return np.ma.filled(masked_array.astype(float), np.nan)
+    return masked_array.tolist()
+
+
+def _convert_or_refuse(convert: Callable[[Any], Any], value: object) -> Any:
+    """Return `convert(value)`. If that fails, the value is one that can't be stored."""
+    try:
+        return convert(value)
+    except Exception:
+        raise _unstorable_error(value) from None
+
+
+def _unstorable_error(value: object) -> ClaimError:
+    """Build the error for a value that can't be stored.
+
+    The message names only its type, since its text may differ between two runs of one trial.
+    """
+    return ClaimError(
+        f"an object of type {type(value).__name__}. A check reads numbers, bools, what converts to "
+        "an array or a float, and dicts, lists, dataclasses, named tuples and Series of them"
+    )

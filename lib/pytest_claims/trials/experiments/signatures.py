@@ -1,0 +1,93 @@
+"""Checks an experiment's arguments against the signature of its function.
+
+A misspelt keyword is then an error on the line that calls `trial`, and not later in a child.
+"""
+
+import inspect
+from collections.abc import Callable, Mapping
+from difflib import get_close_matches
+from inspect import Parameter
+from typing import Any
+
+from pytest_claims.errors import ClaimError
+from pytest_claims.trials.experiments.launcher import Launcher
+
+
+def signature_of(fn: Callable[..., Any]) -> inspect.Signature | None:
+    """Return the signature of an experiment's function, or None if Python can't tell it.
+
+    A decorator may add, drop or change arguments. So for a decorated function this is the
+    signature of the wrapper, and not of the function within.
+    """
+    if isinstance(fn, Launcher):
+        return fn.signature
+    try:
+        return inspect.signature(fn, follow_wrapped=False)
+    except (TypeError, ValueError):
+        return None
+
+
+def asks_for_seed(fn: Callable[..., Any]) -> bool:
+    """Say whether a function has a parameter `seed`, or passes `**kwargs` on to one that it wraps.
+
+    `**kwargs` alone does not ask for a seed, since it may go to a client that would refuse one.
+    """
+    parameters = _parameters_of(fn)
+    wrapped_parameters = _parameters_of(inspect.unwrap(fn))
+    return "seed" in parameters or ("seed" in wrapped_parameters and _takes_any_keyword(parameters))
+
+
+def refuse_wrong_arguments(
+    fn: Callable[..., Any], kwargs: dict[str, Any], text: str, *, gets_seed: bool
+) -> None:
+    """Refuse arguments with which the function can't be called.
+
+    `text` shows the call in messages. `gets_seed` says that each trial will also pass `seed=`.
+    """
+    if gets_seed and "seed" in kwargs:
+        raise ClaimError(
+            f"{text}: the plugin supplies the seed. For fixed seeds, use claim.reproduces."
+        )
+    signature = signature_of(fn)
+    if signature is None:
+        return
+    if not _takes_any_keyword(signature.parameters):
+        _refuse_unknown_keywords(signature, kwargs, text, gets_seed=gets_seed)
+    seed_argument = {"seed": 0} if gets_seed else {}
+    try:
+        signature.bind(**seed_argument, **kwargs)
+    except TypeError as error:
+        raise ClaimError(f"{text} can't be called: {error}.") from None
+
+
+def _refuse_unknown_keywords(
+    signature: inspect.Signature, kwargs: dict[str, Any], text: str, *, gets_seed: bool
+) -> None:
+    """Refuse a keyword that the function has no parameter for, whether `seed` or the user's."""
+    accepted = [
+        name
+        for name, parameter in signature.parameters.items()
+        if parameter.kind in (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY)
+    ]
+    if gets_seed and "seed" not in accepted:
+        raise ClaimError(
+            f"{text}: an experiment must take the keyword `seed` ({{seed}} in a command), or "
+            "have SEED among its arguments, as in random_state=SEED."
+        )
+    for name in kwargs:
+        if name not in accepted:
+            message = f"{text} has no keyword {name!r}; it takes {', '.join(accepted)}."
+            similar_names = get_close_matches(name, accepted, n=1)
+            if similar_names:
+                message += f" Did you mean {similar_names[0]!r}?"
+            raise ClaimError(message)
+
+
+def _parameters_of(fn: Callable[..., Any]) -> Mapping[str, Parameter]:
+    signature = signature_of(fn)
+    return {} if signature is None else signature.parameters
+
+
+def _takes_any_keyword(parameters: Mapping[str, Parameter]) -> bool:
+    """Say whether `**kwargs` is among these parameters."""
+    return any(parameter.kind is Parameter.VAR_KEYWORD for parameter in parameters.values())
