@@ -1,25 +1,36 @@
-"""The columns whose names suggest that they count steps, or tell runs apart.
+"""Guesses from a column's name whether it counts steps, tells runs apart, or numbers folds.
 
-A name is only a guess. `logs` confirms it by the values, and `independence` only refuses by it.
+A name is only a guess. `logs/` confirms it by the column's values, and `refusals/` uses it only
+to stop a check and ask the user.
 """
 
 import re
 from collections.abc import Collection
 
+from pytest_claims.frames.cells import Array
 from pytest_claims.frames.keys import codes_of
-from pytest_claims.frames.loaded import Array, ColumnCells, LoadedFrame
+from pytest_claims.frames.loaded import LoadedFrame
 
-_WORDS = "epoch|step|iter|iteration|round|timestep|total_timesteps"
+# Any words before a name's last one, as in "params.seed", "train/epoch" or "Random Seed".
+ANY_PREFIX = r"(.*[/_. ])?"
+
+_COUNTER_WORD = "(epoch|step|iter|iteration|round|timestep|total_timesteps)"
 _LOGGERS_PREFIX = "(train|trainer|training|time(?=/total|/iter))/"
-_COUNTER = re.compile(
-    rf"({_LOGGERS_PREFIX})?_?((global|train|training|env|current)[_ ])?({_WORDS})", re.IGNORECASE
+# Such as "epoch", "_step", "global_step", "trainer/global_step" or "time/total_timesteps".
+_SURELY_A_COUNTER = re.compile(
+    rf"({_LOGGERS_PREFIX})?_?((global|train|training|env|current)[_ ])?{_COUNTER_WORD}",
+    re.IGNORECASE,
 )
-_LIKE_A_COUNTER = re.compile(rf"(?!(.*[/_. ])?(max|min|n|num|best)[_ ])(.*[/_. ])({_WORDS})", re.I)
+# Such as "optimizer_step", but not a setting or a result such as "max_iter" or "best_epoch".
+_PERHAPS_A_COUNTER = re.compile(
+    rf"(?!{ANY_PREFIX}(max|min|n|num|best)[_ ]).*[/_. ]{_COUNTER_WORD}", re.IGNORECASE
+)
+
 _SURELY_A_RUN = re.compile(
-    r"(.*[/_. ])?(seed|run|run[_ ]?(id|name)|trial|fold)|random_state|name", re.I
+    rf"{ANY_PREFIX}(seed|run|run[_ ]?(id|name)|trial|fold)|random_state|name", re.IGNORECASE
 )
-_SEED_OR_ID = re.compile(r"(.*[/_. ])?(seed|run|runid|trial|id)|random_state", re.IGNORECASE)
-_PERHAPS_A_RUN = re.compile(r"(.*[/_. ])?(id|name|version|split)", re.IGNORECASE)
+_PERHAPS_A_RUN = re.compile(rf"{ANY_PREFIX}(id|name|version|split)", re.IGNORECASE)
+_SEED_OR_ID = re.compile(rf"{ANY_PREFIX}(seed|run|runid|trial|id)|random_state", re.IGNORECASE)
 
 # docs/recorded.md gives this list.
 FOLD_COLUMNS = frozenset(
@@ -28,62 +39,82 @@ FOLD_COLUMNS = frozenset(
     | {"split", "cv_split", "split_id", "split_idx", "split_index"}
 )
 
+_BEFORE_AN_INNER_CAPITAL = re.compile(r"(?<=[a-z])(?=[A-Z])")
+_SEPARATORS = re.compile(r"[\W_]+")
+
 
 def plain_name(column: str) -> str:
-    """Spell a column's name as the lists of names do: "Run Status" becomes "run_status"."""
-    with_breaks = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", column)
-    return re.sub(r"[\W_]+", "_", with_breaks).strip("_").lower()
+    """Spell a column's name in snake case: "Run Status" and "runStatus" become "run_status"."""
+    with_breaks = _BEFORE_AN_INNER_CAPITAL.sub("_", column)
+    return _SEPARATORS.sub("_", with_breaks).strip("_").lower()
 
 
 def names_a_fold(column: str) -> bool:
+    """Tell whether a column has one of the usual names for the fold of a cross-validation."""
     return plain_name(column) in FOLD_COLUMNS
+
+
+def surely_names_a_run(column: str) -> bool:
+    """Tell whether a column's name, such as `seed` or `run_id`, says that it tells runs apart."""
+    return bool(_SURELY_A_RUN.fullmatch(column))
+
+
+def may_name_a_run(column: str) -> bool:
+    """Tell whether a column may tell runs apart. Vaguer names, such as `version`, count too."""
+    return surely_names_a_run(column) or bool(_PERHAPS_A_RUN.fullmatch(column))
+
+
+def is_seed_or_id(column: str) -> bool:
+    """Tell whether a column is named as a seed or an id, which no two runs should share.
+
+    A name or a version is neither, since all the runs of a method may share it.
+    """
+    return bool(_SEED_OR_ID.fullmatch(column))
 
 
 def each_row_is_a_run(frame: LoadedFrame, rows: Array) -> bool:
     """Tell whether a column such as `seed` or `run_id` gives each of these rows its own value."""
     return any(
-        surely_names_a_run(name) and is_unique(cells, rows) for name, cells in frame.columns.items()
+        surely_names_a_run(name) and cells.are_all_different(rows)
+        for name, cells in frame.columns.items()
     )
 
 
-def is_unique(cells: ColumnCells, rows: Array) -> bool:
-    return len(set(cells.raw[rows])) == len(rows)
+def run_columns(frame: LoadedFrame, named: Collection[str]) -> list[str]:
+    """List the columns that tell runs apart: those `named` by the user, and any that seem to."""
+    columns = []
+    for name, cells in frame.columns.items():
+        # A numbered split is a run, but the splits "train" and "val" are parts of one.
+        is_part_of_a_run = "split" in name.lower() and bool(cells.texts)
+        if name in named or (may_name_a_run(name) and not is_part_of_a_run):
+            columns.append(name)
+    return columns
 
 
-def counters(frame: LoadedFrame) -> list[str]:
-    """The columns of numbers whose whole name is a counter's."""
-    return [name for name in frame.columns if _COUNTER.fullmatch(name) and not frame[name].texts]
+def number_runs(frame: LoadedFrame, rows: Array, columns: Collection[str]) -> Array:
+    """Give each row the number of its run, from 0.
+
+    Rows are of one run if they are in the same file and agree in these columns.
+    """
+    key_columns = [frame.columns[name] for name in columns]
+    return codes_of(key_columns, rows, within=frame.file_of_row[rows])
 
 
-def possible_counters(frame: LoadedFrame) -> list[str]:
-    """Also those of whole numbers with a name such as "optimizer_step"."""
-    alike = [name for name in frame.columns if _LIKE_A_COUNTER.fullmatch(name)]
-    whole = [n for n in alike if not frame[n].texts and not (frame[n].numbers % 1 > 0).any()]
-    return list(dict.fromkeys([*counters(frame), *whole]))
-
-
-def names_a_run(column: str) -> bool:
-    return surely_names_a_run(column) or bool(_PERHAPS_A_RUN.fullmatch(column))
-
-
-def surely_names_a_run(column: str) -> bool:
-    return bool(_SURELY_A_RUN.fullmatch(column))
-
-
-def is_seed_or_id(column: str) -> bool:
-    """Unlike a name or a version, which all the runs of a method may share."""
-    return bool(_SEED_OR_ID.fullmatch(column))
-
-
-def run_columns(frame: LoadedFrame, by: Collection[str]) -> list[str]:
-    """A numbered split is a run, but "train" and "val" are parts of one."""
+def sure_counters(frame: LoadedFrame) -> list[str]:
+    """List the columns of numbers whose whole name is a counter's, such as `epoch`."""
     return [
         name
-        for name, cells in frame.columns.items()
-        if name in by or (names_a_run(name) and not ("split" in name.lower() and cells.texts))
+        for name in frame.columns
+        if _SURELY_A_COUNTER.fullmatch(name) and not frame[name].texts
     ]
 
 
-def runs_of(frame: LoadedFrame, chosen: Array, columns: Collection[str]) -> Array:
-    """A number for each row, the same for rows of one file that agree in these columns."""
-    return codes_of([[(frame.columns[name], chosen)] for name in columns], frame.file_of[chosen])
+def possible_counters(frame: LoadedFrame) -> list[str]:
+    """List the sure counters, and then columns of whole numbers such as `optimizer_step`."""
+    counters = sure_counters(frame)
+    for name in frame.columns:
+        if name in counters or not _PERHAPS_A_COUNTER.fullmatch(name):
+            continue
+        if not frame[name].texts and not frame[name].has_fractions():
+            counters.append(name)
+    return counters

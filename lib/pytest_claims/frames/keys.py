@@ -1,30 +1,87 @@
-"""Numbering rows by what they hold, so that equal keys in any frame get equal numbers."""
+"""Numbers rows by what they hold, so that rows can be grouped and paired by whole numbers.
+
+A row's key is its cells in some columns, such as `seed` and `task`. Its code is a number that
+stands for that key. Equal keys get equal codes, and the codes run from 0 without gaps. The cells
+1, 1.0 and "1" count as equal.
+"""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from pytest_claims.frames.loaded import Array, ColumnCells
+from pytest_claims.frames.cells import Array, ColumnCells
 
-ColumnRows = tuple[ColumnCells, Array]  # a column, and some of its rows
-
-
-def codes_of(keys: Sequence[Sequence[ColumnRows]], codes: Array) -> Array:
-    """From 0 without gaps. Each key is one value for each of `codes`, which it refines."""
-    for stretches in keys:
-        own = _codes(stretches)
-        codes = np.unique(codes, return_inverse=True)[1] * (own.max(initial=0) + 1) + own
-    return np.asarray(np.unique(codes, return_inverse=True)[1])
+# From here on, a float can't tell a whole number from the next one.
+FLOAT_PRECISION_LIMIT = 2**53
 
 
-def _codes(stretches: Sequence[ColumnRows]) -> Array:
-    """1, 1.0 and "1" are one key."""
-    numbers = np.concatenate([cells.numbers[rows] for cells, rows in stretches])
-    if (np.abs(numbers) < 2**53).all():
-        return np.asarray(np.unique(numbers, return_inverse=True)[1])
-    raw = np.concatenate([cells.raw[rows] for cells, rows in stretches])
-    keys = np.where(np.abs(numbers) < 2**53, numbers.astype(object), raw)
-    huge = np.abs(numbers) >= 2**53  # floats can't tell these apart
-    keys[huge] = keys[huge].astype(str)
-    code_of = {key: code for code, key in enumerate(dict.fromkeys(keys))}
-    return np.fromiter(map(code_of.__getitem__, keys), int, len(keys))
+class ColumnRows(NamedTuple):
+    """Some rows of one frame, with the columns that make up their keys."""
+
+    columns: Sequence[ColumnCells]
+    rows: Array
+
+
+def codes_of(columns: Sequence[ColumnCells], rows: Array, within: Array | None = None) -> Array:
+    """Give each of these rows the code of its key in these columns.
+
+    `within` has a whole number for each row, such as that of its file. Rows that differ in it
+    get different codes, whatever their cells.
+    """
+    codes = np.zeros(len(rows), int) if within is None else ranks_of(within)
+    for cells in columns:
+        codes = combine_codes(codes, _codes_of_cells(cells.raw[rows], cells.numbers[rows]))
+    return codes
+
+
+def shared_codes_of(parts: Sequence[ColumnRows]) -> list[Array]:
+    """Give the codes of each part's rows, such that a key has the same code in every part.
+
+    The parts may come from different frames, and must have equally many columns.
+    """
+    sizes = [len(part.rows) for part in parts]
+    codes = np.zeros(sum(sizes), int)
+    for index in range(len(parts[0].columns)):
+        raw = np.concatenate([part.columns[index].raw[part.rows] for part in parts])
+        numbers = np.concatenate([part.columns[index].numbers[part.rows] for part in parts])
+        codes = combine_codes(codes, _codes_of_cells(raw, numbers))
+    boundaries = np.cumsum(sizes)[:-1]
+    return np.split(codes, boundaries)
+
+
+def combine_codes(major: Array, minor: Array) -> Array:
+    """Give one code to each pair of codes, in the order of `major` and then of `minor`."""
+    return ranks_of(major * (minor.max(initial=0) + 1) + minor)
+
+
+def count_codes(codes: Array) -> int:
+    """Count the different codes, of which there must be at least one."""
+    return int(codes.max()) + 1
+
+
+def has_commonest_code(codes: Array) -> Array:
+    """Mark the rows that have the most frequent code."""
+    commonest = np.bincount(codes).argmax()
+    return np.asarray(codes == commonest)
+
+
+def ranks_of(values: Array) -> Array:
+    """Number values from the smallest on: [30, 10, 30, 20] gives [2, 0, 2, 1]."""
+    _, ranks = np.unique(values, return_inverse=True)
+    return np.asarray(ranks)
+
+
+def _codes_of_cells(raw: Array, numbers: Array) -> Array:
+    """Give codes to the cells of one column, from the cells as saved and their numbers.
+
+    A column of numbers is coded from the smallest on, and any other in the order of appearance.
+    """
+    is_exact_number = np.abs(numbers) < FLOAT_PRECISION_LIMIT  # false for the NaN of a text
+    if is_exact_number.all():
+        return ranks_of(numbers)
+    keys = np.where(is_exact_number, numbers.astype(object), raw)
+    is_huge = np.abs(numbers) >= FLOAT_PRECISION_LIMIT
+    keys[is_huge] = keys[is_huge].astype(str)  # long ids are compared by their digits
+    code_of_key = {key: code for code, key in enumerate(dict.fromkeys(keys))}
+    return np.fromiter(map(code_of_key.__getitem__, keys), int, len(keys))

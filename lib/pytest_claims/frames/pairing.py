@@ -1,36 +1,54 @@
-"""Pairing the columns of a check, so that their values stand side by side."""
+"""Aligns the columns of a check, so that the values of one run stand at one position in each.
 
-import re
-from collections import Counter
+Each row gets a key, which is a whole number. With `by=`, rows that agree in those columns have the
+same key, in any frame. Without it, the columns must be of the same rows, and each row is its own
+key. The aligned columns have one position for each key that has a value in all of them.
+"""
+
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from pytest_claims.errors import ClaimError
 from pytest_claims.frames import column_names
-from pytest_claims.frames.keys import codes_of
-from pytest_claims.frames.loaded import Array
+from pytest_claims.frames.cells import Array
+from pytest_claims.frames.keys import FLOAT_PRECISION_LIMIT, ColumnRows, shared_codes_of
 from pytest_claims.frames.query import ColumnQuery
 from pytest_claims.frames.reading import ColumnReading
+from pytest_claims.frames.refusals import unpaired
+from pytest_claims.frames.values import describe_infinity, values_by_key
 
 # Five is scikit-learn's default k. Repeats of a cross-validation all but always give more splits.
 _MOST_SPLITS_OF_ONE_ROUND = 5
-_HINTS = {
-    r"-?\d+,\d+": ' If that is a decimal comma, give decimal=",".',
-    r".*(±|\+/-).*": " That is a summary of runs, and a check needs each run.",
-}
 
 
 @dataclass(frozen=True)
 class AlignedColumns:
-    """The columns of a check, with the values of one run at the same position in each."""
+    """The columns of a check, with the values of one run at the same position in each.
+
+    Attributes
+    ----------
+    values
+        Each column's values.
+    count
+        The number of positions, which is the length of every column.
+    dropped
+        How many rows `.dropna()` has left out because they were empty.
+    pair_numbers
+        The `by` of each position, if that is one column of whole numbers, such as seeds.
+    rows_of
+        For each column, the row that each position comes from. For an average it is the first.
+    infinity_message
+        If a value is infinite, the message for a check that can't use it.
+    """
 
     values: dict[ColumnQuery, Array]
     count: int
     dropped: int
-    pair_numbers: list[int] | None  # each pair's `by`, if that is one whole number
-    rows_of: dict[ColumnQuery, Array]  # for each position, one of the rows that it comes from
+    pair_numbers: list[int] | None
+    rows_of: dict[ColumnQuery, Array]
     infinity_message: str | None = None
 
     @property
@@ -38,226 +56,247 @@ class AlignedColumns:
         return self.infinity_message
 
 
-def cross_validation_k(readings: Sequence[ColumnReading]) -> int | None:
-    """Give the k of the cross-validation whose folds are the counted rows, or None if they aren't.
+class RunIdentity(NamedTuple):
+    """Says which runs some aligned columns hold, to pair them with others that were read apart.
 
-    Of several, it is the smallest, which corrects the most.
+    Attributes
+    ----------
+    key
+        A value that is equal for two sets of columns if they hold the same runs.
+    order
+        The positions, rearranged so that two sets with equal keys match run by run.
     """
-    stated = [r.query.folds for r in readings if r.query.folds]
-    implied = []
-    for reading in readings:
-        frame, splits = reading.query, reading.frame.folds
-        is_averaged_away = frame.average and not any(map(column_names.names_a_fold, frame.by))
-        if not splits or frame.folds or frame.independent or is_averaged_away:
-            continue
-        if splits > _MOST_SPLITS_OF_ONE_ROUND and not stated:
-            raise ClaimError(
-                f"{frame.text} has {splits} splits, and does not say whether they are one "
-                f"{splits}-fold cross-validation or repeats of a smaller one. Give recorded folds= "
-                "the k of the k-fold: for 10 repeats of 5 folds, folds=5. For random splits that "
-                "each test on a quarter of the data, it is folds=4."
-            )
-        implied.append(splits)
-    return min([*stated, *implied], default=None)
+
+    key: Hashable
+    order: Array
+
+
+class _KeyedReading(NamedTuple):
+    """A reading, with the key of each of its counted rows and of each of its empty rows."""
+
+    reading: ColumnReading
+    counted_keys: Array
+    empty_keys: Array
 
 
 def are_paired(readings: Sequence[ColumnReading]) -> bool:
-    """By their `by`, or as columns of the same rows."""
+    """Tell whether the readings are paired: by their `by`, or as columns of the same rows."""
     if not all(reading.query.paired for reading in readings):
         return False
-    if all(reading.query.by for reading in readings):
+    if _all_have_by(readings):
         return True
-    first = readings[0]
+    if not _are_of_the_same_rows(readings):
+        return False
     # Columns that each drop their own empty cells may be lists of different lengths, side by side.
-    alone = any(reading.column.drops_empty for reading in readings)
-    return _are_of_the_same_rows(readings) and not (
-        alone and any(not np.array_equal(r.empty_rows, first.empty_rows) for r in readings)
-    )
+    if any(reading.column.drops_empty for reading in readings):
+        first = readings[0]
+        return all(np.array_equal(reading.empty_rows, first.empty_rows) for reading in readings)
+    return True
+
+
+def _all_have_by(readings: Sequence[ColumnReading]) -> bool:
+    return all(reading.query.by for reading in readings)
 
 
 def _are_of_the_same_rows(readings: Sequence[ColumnReading]) -> bool:
+    """Tell whether all the readings have chosen the same rows of the same frame."""
     first = readings[0]
     return all(
-        r.frame is first.frame and np.array_equal(r.chosen_rows, first.chosen_rows)
-        for r in readings
+        reading.frame is first.frame and np.array_equal(reading.chosen_rows, first.chosen_rows)
+        for reading in readings
     )
 
 
 def align(readings: Sequence[ColumnReading], notes: list[str]) -> AlignedColumns:
-    keyed = all(reading.query.by for reading in readings)
-    if not keyed and not _are_of_the_same_rows(readings):
-        texts = " and ".join(dict.fromkeys(reading.query.text for reading in readings))
-        raise ClaimError(
-            f"{texts} are independent samples, which can be compared but not combined row by row. "
-            "Make each a side of greater, less or equal, or pair them with by=."
-        )
-    kept, empty = _keys(readings) if keyed else _rows_as_keys(readings)
-    common = np.unique(kept[0])
-    for keys in kept[1:]:
-        common = np.intersect1d(common, keys)
-    values, rows_of, without_partner = {}, {}, 0
-    infinity = None
-    for reading, keys in zip(readings, kept, strict=True):
-        _refuse_twins(reading, keys, notes)
-        for other, its_keys, its_empty in zip(readings, kept, empty, strict=True):
-            _refuse_lonely(reading, ~np.isin(keys, np.concatenate([its_keys, its_empty])), other)
-        paired = np.isin(keys, common)
-        without_partner = max(without_partner, int((~paired).sum()))
-        infinity = infinity or _infinity_in(reading, reading.counted_rows[paired])
-        values[reading.column] = _by_key(reading, reading.counted_rows[paired], keys[paired])
-        rows_of[reading.column] = reading.counted_rows[paired][
-            np.unique(keys[paired], return_index=True)[1]
-        ]
-    dropped = sum(
-        len(np.unique(np.concatenate([r.empty_rows for r in readings if r.frame is rows])))
-        for rows in {reading.frame for reading in readings}
-    )
+    """Align the readings run by run, and refuse if their rows do not pair up one to one.
+
+    What the report should say about dropped rows and uneven averages is added to `notes`.
+    """
+    keyed_readings = _give_keys(readings)
+    common_keys = np.unique(keyed_readings[0].counted_keys)
+    for keyed in keyed_readings[1:]:
+        common_keys = np.intersect1d(common_keys, keyed.counted_keys)
+
+    values = {}
+    rows_of = {}
+    infinity_message = None
+    has_lost_partners = False
+    for keyed in keyed_readings:
+        reading = keyed.reading
+        _refuse_unpairable_rows(keyed, keyed_readings)
+        _note_uneven_averages(keyed, notes)
+        is_common = np.isin(keyed.counted_keys, common_keys)
+        rows = reading.counted_rows[is_common]
+        keys = keyed.counted_keys[is_common]
+        values[reading.column] = values_by_key(reading, rows, keys)
+        _, first_of_each_key = np.unique(keys, return_index=True)
+        rows_of[reading.column] = rows[first_of_each_key]
+        infinity_message = infinity_message or describe_infinity(reading, rows)
+        has_lost_partners = has_lost_partners or not is_common.all()
+
+    dropped = _count_empty_rows(readings)
     if dropped:
-        names = ", ".join(dict.fromkeys(repr(r.column.name) for r in readings if len(r.empty_rows)))
-        partners = ", each with its partner" if keyed and without_partner else ""
-        notes.append(f"Dropped {dropped:,} row{'s' * (dropped != 1)} with no {names}{partners}.")
-    numbers = _whole_numbers(readings[0], rows_of[readings[0].column])
-    return AlignedColumns(values, len(common), dropped, numbers, rows_of, infinity)
-
-
-def _infinity_in(reading: ColumnReading, rows: Array) -> str | None:
-    """Say where the first infinite value of these rows is, if they have one."""
-    name = reading.column.name
-    infinite = rows[np.isinf(reading.frame[name].numbers[rows])]
-    if not len(infinite):
-        return None
-    cell = str(reading.frame[name].raw[infinite[0]])
-    return (
-        f"{name!r} is {cell!r} in {reading.frame.place(infinite[0])}, not a finite number. "
-        "Infinity has no mean, but it can take part in a condition, as in "
-        "claim.usually(a < b, share=0.5)."
+        with_partners = has_lost_partners and _all_have_by(readings)
+        notes.append(_note_on_dropped_rows(readings, dropped, with_partners=with_partners))
+    pair_numbers = _pair_numbers(readings[0], rows_of[readings[0].column])
+    return AlignedColumns(
+        values, len(common_keys), dropped, pair_numbers, rows_of, infinity_message
     )
 
 
-def identify_runs(reading: ColumnReading, sample: AlignedColumns) -> tuple[Hashable, Array]:
-    """What is equal for two samples that pair up, and the order in which they then do."""
-    frame, order = reading.query, np.arange(sample.count)
-    rows = sample.rows_of[reading.column]
-    if not frame.paired:
-        return object(), order
-    if not frame.by:
-        return (reading.frame, rows.tobytes()), order
-    keys = [tuple(reading.frame[name].value(row) for name in frame.by) for row in rows]
-    return frozenset(keys), np.array(sorted(order, key=lambda position: _sortable(keys[position])))
+def _give_keys(readings: Sequence[ColumnReading]) -> list[_KeyedReading]:
+    """Give keys to the rows of all the readings, and refuse if nothing pairs them."""
+    if _all_have_by(readings):
+        return _keys_from_by(readings)
+    if _are_of_the_same_rows(readings):
+        return _keys_from_rows(readings)
+    texts = " and ".join(dict.fromkeys(reading.query.text for reading in readings))
+    raise ClaimError(
+        f"{texts} are independent samples, which can be compared but not combined row by row. "
+        "Make each a side of greater, less or equal, or pair them with by=."
+    )
 
 
-def _sortable(key: tuple[object, ...]) -> list[tuple[bool, object]]:
-    return [(isinstance(part, str), part) for part in key]
-
-
-def _keys(readings: Sequence[ColumnReading]) -> tuple[list[Array], list[Array]]:
+def _keys_from_by(readings: Sequence[ColumnReading]) -> list[_KeyedReading]:
+    """Give the same key to all rows that agree in the columns of their `by`."""
     if len({len(reading.query.by) for reading in readings}) > 1:
         raise ClaimError("Paired tables must name equally many columns in by=.")
-    parts = [(r, rows) for r in readings for rows in (r.counted_rows, r.empty_rows)]
-    keys = [
-        [(r.frame[r.query.by[place]], rows) for r, rows in parts]
-        for place in range(len(readings[0].query.by))
-    ]
-    ends = np.cumsum([len(rows) for _, rows in parts])
-    codes = np.split(codes_of(keys, np.zeros(ends[-1], int)), ends[:-1])
-    return codes[::2], codes[1::2]
+    parts = []
+    for reading in readings:
+        by_columns = [reading.frame[name] for name in reading.query.by]
+        rows = np.concatenate([reading.counted_rows, reading.empty_rows])
+        parts.append(ColumnRows(by_columns, rows))
+    keyed_readings = []
+    for reading, keys in zip(readings, shared_codes_of(parts), strict=True):
+        counted = len(reading.counted_rows)
+        keyed_readings.append(_KeyedReading(reading, keys[:counted], keys[counted:]))
+    return keyed_readings
 
 
-def _rows_as_keys(readings: Sequence[ColumnReading]) -> tuple[list[Array], list[Array]]:
-    first, keys = readings[0], np.arange(len(readings[0].rows))
+def _keys_from_rows(readings: Sequence[ColumnReading]) -> list[_KeyedReading]:
+    """Give keys to readings of the same rows: each row's index, or in a log its run's number."""
+    first = readings[0]
+    key_of_row = np.arange(len(first.frame))
     if first.query.last is not None:  # two columns may end on different rows of one run
-        keys[first.chosen_rows] = column_names.runs_of(
-            first.frame, first.chosen_rows, first.source.runs_by
-        )
-    return [keys[r.counted_rows] for r in readings], [keys[r.empty_rows] for r in readings]
+        runs = column_names.number_runs(first.frame, first.chosen_rows, first.source.runs_by)
+        key_of_row[first.chosen_rows] = runs
+    return [
+        _KeyedReading(reading, key_of_row[reading.counted_rows], key_of_row[reading.empty_rows])
+        for reading in readings
+    ]
 
 
-def _refuse_twins(reading: ColumnReading, keys: Array, notes: list[str]) -> None:
-    counts, frame = np.bincount(keys), reading.query
-    for name in frame.by if frame.average else ():
-        cells = reading.frame[name]
-        spellings = {
-            c: cells.parse(c) for c in set(cells.raw[reading.counted_rows]) if isinstance(c, str)
-        }
-        for number, count in Counter(
-            n for c, n in spellings.items() if not c.endswith(".0")
-        ).most_common(2):
-            if number is not None and count > 1:
-                alike = " and ".join(sorted(repr(c) for c, n in spellings.items() if n == number))
-                raise ClaimError(f"{name!r} has both {alike}, which are one number. Rename one.")
-    if frame.average and (fewest := counts[keys].min()) < counts.max():
+def _refuse_unpairable_rows(keyed: _KeyedReading, all_keyed: Sequence[_KeyedReading]) -> None:
+    """Refuse if a reading has two rows for a key, or a row whose key another reading lacks."""
+    reading = keyed.reading
+    if reading.query.average:
+        unpaired.refuse_two_spellings_of_a_number(reading)
+    else:
+        unpaired.refuse_repeated_keys(reading, keyed.counted_keys)
+    for other in all_keyed:
+        # An empty row is a partner too. `.dropna()` then leaves out both.
+        keys_of_other = np.concatenate([other.counted_keys, other.empty_keys])
+        has_partner = np.isin(keyed.counted_keys, keys_of_other)
+        unpaired.refuse_missing_partners(reading, has_partner, other.reading)
+
+
+def _note_uneven_averages(keyed: _KeyedReading, notes: list[str]) -> None:
+    """Add a note if some of a reading's averages are of more rows than others."""
+    if not keyed.reading.query.average:
+        return
+    _, sizes = np.unique(keyed.counted_keys, return_counts=True)
+    if sizes.min() < sizes.max():
         notes.append(
-            f"The averages are of {fewest:,} to {counts.max():,} rows each, and count alike."
-        )
-    if counts.max() > 1 and not frame.average:
-        twins = reading.counted_rows[keys == counts.argmax()]
-        raise ClaimError(
-            f"{frame.text} has {len(twins):,} rows for {reading.key_text(twins[0])}: "
-            f"{reading.frame.places(twins)}. Choose one with .where, take a run's last epoch with "
-            ".last(), or give average=True if they are repeats."
+            f"The averages are of {sizes.min():,} to {sizes.max():,} rows each, and count alike."
         )
 
 
-def _refuse_lonely(reading: ColumnReading, lonely: Array, other: ColumnReading) -> None:
-    if len(rows := reading.counted_rows[lonely]):
-        keys = "; ".join(map(reading.key_text, rows[:3])) + "; ..." * (len(rows) > 3)
-        raise ClaimError(
-            f"{keys} ({reading.frame.places(rows)}) has no partner in {other.query.text}. "
-            "Add the missing runs, leave these out with .where, or drop by= to compare the two "
-            "samples as independent."
-        )
+def _count_empty_rows(readings: Sequence[ColumnReading]) -> int:
+    """Count the rows that are empty in any reading. A row that is empty in several counts once."""
+    count = 0
+    for frame in {reading.frame for reading in readings}:
+        empty_rows = [reading.empty_rows for reading in readings if reading.frame is frame]
+        count += len(np.unique(np.concatenate(empty_rows)))
+    return count
 
 
-def _by_key(reading: ColumnReading, rows: Array, keys: Array) -> Array:
-    """In the order of the keys, and averaged if a key has several."""
-    values = _typed(reading, rows)
-    order = np.lexsort([values, keys]) if reading.query.average else np.argsort(keys)
-    if not reading.query.average:
-        return np.asarray(values[order])
-    infinity = _infinity_in(reading, rows)
-    if infinity:
-        raise ClaimError(infinity)
-    _, starts, counts = np.unique(keys[order], return_index=True, return_counts=True)
-    sums = np.add.reduceat(values[order].astype(np.longdouble), starts) if len(keys) else counts
-    return np.asarray(sums / counts, dtype=float)
+def _note_on_dropped_rows(
+    readings: Sequence[ColumnReading], count: int, *, with_partners: bool
+) -> str:
+    """Write a note such as "Dropped 2 rows with no 'loss', each with its partner."."""
+    rows = "1 row" if count == 1 else f"{count:,} rows"
+    names = [repr(reading.column.name) for reading in readings if len(reading.empty_rows)]
+    partners = ", each with its partner" if with_partners else ""
+    return f"Dropped {rows} with no {', '.join(dict.fromkeys(names))}{partners}."
 
 
-def _typed(reading: ColumnReading, rows: Array) -> Array:
-    """Numbers, or true and false, or labels."""
-    cells = reading.frame[name := reading.column.name]
-    bad = rows[cells.is_text[rows]]
-    if not len(bad):
-        _refuse_some_in_per_cent(reading, rows)
-        is_truth = all(isinstance(cells.value(row), bool) for row in rows)
-        return np.asarray(cells.numbers[rows], dtype=bool if is_truth else float)
-    cell = str(cells.raw[bad[0]])
-    hint = next((hint for form, hint in _HINTS.items() if re.fullmatch(form, cell)), "")
-    is_words = any(map(str.isalpha, "".join(map(str, cells.raw[bad[:20]]))))
-    if 2 * len(bad) > len(rows) and is_words and not (hint or reading.query.average):
-        return np.asarray(cells.raw[rows].astype(str))
-    raise ClaimError(
-        f"{name!r} is {cell!r} in {reading.frame.place(bad[0])}, not a finite number.{hint}"
-    )
-
-
-def _refuse_some_in_per_cent(reading: ColumnReading, rows: Array) -> None:
-    """Beside "91%", a plain 91 is likelier to have lost its sign than to mean 9,100%."""
-    cells = reading.frame[reading.column.name]
-    rows = rows[np.isfinite(cells.numbers[rows])]
-    if len(large := rows[np.abs(cells.numbers[rows]) > 1]) and cells.in_per_cent[rows].any():
-        for row in large[~cells.in_per_cent[large]][:1]:
-            raise ClaimError(
-                f"{reading.column.name!r} is {cells.raw[row]!r} in {reading.frame.place(row)}, and "
-                "in per cent in other rows. Write them all alike."
-            )
-
-
-def _whole_numbers(reading: ColumnReading, rows: Array) -> list[int] | None:
-    if len(by := reading.query.by) != 1:
+def _pair_numbers(reading: ColumnReading, rows: Array) -> list[int] | None:
+    """Give the `by` of each of these rows if that is one column of whole numbers, or else None."""
+    if len(reading.query.by) != 1:
         return None
-    numbers = reading.frame[by[0]].numbers[rows]
-    is_whole = (np.abs(numbers) < 2**53).all() and not (numbers % 1).any()
-    return numbers.astype(int).tolist() if is_whole else None
+    numbers = reading.frame[reading.query.by[0]].numbers[rows]
+    are_whole = (np.abs(numbers) < FLOAT_PRECISION_LIMIT).all() and not (numbers % 1).any()
+    return numbers.astype(int).tolist() if are_whole else None
+
+
+def identify_runs(reading: ColumnReading, aligned: AlignedColumns) -> RunIdentity:
+    """Say which runs the aligned columns hold, judging by this one of their readings.
+
+    The cells of a table, or two metrics, are aligned one at a time. Their identities show
+    afterwards whether they are of the same runs, and so can be compared in pairs.
+    """
+    query = reading.query
+    rows = aligned.rows_of[reading.column]
+    unchanged_order = np.arange(aligned.count)
+    if not query.paired:
+        return RunIdentity(key=object(), order=unchanged_order)  # equal to no other
+    if not query.by:
+        return RunIdentity(key=(reading.frame, rows.tobytes()), order=unchanged_order)
+    by_values = [_by_values(reading, row) for row in rows]
+    order = sorted(unchanged_order, key=lambda position: _numbers_first(by_values[position]))
+    return RunIdentity(key=frozenset(by_values), order=np.array(order))
+
+
+def _by_values(reading: ColumnReading, row: int) -> tuple[object, ...]:
+    """Give a row's values in the columns of `by`."""
+    return tuple(reading.frame[name].value(row) for name in reading.query.by)
+
+
+def _numbers_first(values: tuple[object, ...]) -> list[tuple[bool, object]]:
+    """Make a sort key that puts numbers before strings, which Python can't compare."""
+    return [(isinstance(value, str), value) for value in values]
+
+
+def cross_validation_k(readings: Sequence[ColumnReading]) -> int | None:
+    """Give the k of the k-fold cross-validation whose folds the rows are, or None if they aren't.
+
+    The user states k with `folds=`, or else it is the number of splits in scikit-learn's
+    `cv_results_`. Of several, the smallest is taken, since it widens the interval the most.
+    """
+    stated = [reading.query.folds for reading in readings if reading.query.folds]
+    inferred = []
+    for reading in readings:
+        splits = _splits_without_stated_k(reading)
+        if splits is None:
+            continue
+        if splits > _MOST_SPLITS_OF_ONE_ROUND and not stated:
+            raise ClaimError(
+                f"{reading.query.text} has {splits} splits, and does not say whether they are one "
+                f"{splits}-fold cross-validation or repeats of a smaller one. Give recorded folds= "
+                "the k of the k-fold: for 10 repeats of 5 folds, folds=5. For random splits that "
+                "each test on a quarter of the data, it is folds=4."
+            )
+        inferred.append(splits)
+    return min([*stated, *inferred], default=None)
+
+
+def _splits_without_stated_k(reading: ColumnReading) -> int | None:
+    """Count the splits of a `cv_results_`, if each is counted and the user has said no more."""
+    query = reading.query
+    are_averaged_away = query.average and not any(map(column_names.names_a_fold, query.by))
+    if query.folds or query.independent or are_averaged_away:
+        return None
+    return reading.frame.split_count
 
 
 side_by_side = align  # BRIDGE

@@ -1,36 +1,77 @@
-"""A frame of recorded runs as a claim names it: where it comes from, and which rows it means."""
+"""What the user has asked of recorded runs: which frame, which of its rows, and which column.
+
+`recorded` and its methods only build these queries. No file is opened until a check reads one.
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from pytest_claims.frames.formats import files
+from pytest_claims.frames.formats.files import Dialect, find_files, read_files
 from pytest_claims.frames.loaded import LoadedFrame
 
+# A function that is given to `.where`. It gets a row, and says whether to keep it.
 RowTest = Callable[[Mapping[str, Any]], object]
+
+
+class _FileVersion(NamedTuple):
+    """What shows whether a file has changed since it was read."""
+
+    path: Path
+    modified_ns: int
+    size: int
 
 
 @dataclass
 class FileSource:
-    """Read when a check first needs it, and again if a file has changed."""
+    """A path or a glob that was given to `recorded`, with the frame that was last read from it."""
 
     pattern: str
-    home: Path
-    dialect: files.Dialect
-    _latest: tuple[object, LoadedFrame] | None = None
+    home: Path  # the folder of the file that called `recorded`
+    dialect: Dialect
+    _frame: LoadedFrame | None = None
+    _versions: list[_FileVersion] | None = None  # of the files that `_frame` was read from
 
-    def rows(self, root: Path) -> LoadedFrame:
-        found = files.find(self.pattern, [self.home, root])
-        state = [(file, file.stat().st_mtime_ns, file.stat().st_size) for file in found.values()]
-        if self._latest is None or self._latest[0] != state:
-            self._latest = state, files.read(self.pattern, found, self.dialect)
-        return self._latest[1]
+    def load(self, root: Path) -> LoadedFrame:
+        """Give the frame, and read its files again only if they have changed.
+
+        They are looked for in `home`, and then in `root`, which is pytest's root folder.
+        """
+        files = find_files(self.pattern, [self.home, root])
+        versions = []
+        for path in files.values():
+            status = path.stat()
+            versions.append(_FileVersion(path, status.st_mtime_ns, status.st_size))
+        if self._frame is None or versions != self._versions:
+            self._frame = read_files(self.pattern, files, self.dialect)
+            self._versions = versions
+        return self._frame
 
 
 @dataclass(frozen=True, eq=False)
 class FrameQuery:
-    """All that `recorded` and its methods were told."""
+    """All that `recorded` and its methods were told about a frame and its rows.
+
+    Attributes
+    ----------
+    source
+        The files to read, or the frame of a table that was given in Python.
+    text
+        The query as messages show it, such as "recorded('runs.csv').where(model='ours')".
+    by, average, keep, paired, independent, folds, group, time
+        The arguments of `recorded` that have these names. Its docstring describes them.
+    where_values
+        Each column and value that was given to `.where` as a keyword.
+    where_tests
+        Each function that was given to `.where`.
+    drops_empty
+        Whether `.dropna()` was called.
+    last
+        The counters that were given to `.last()`, which may be none. None if it was not called.
+    task
+        The column that was given to `.across`, if any.
+    """
 
     source: FileSource | LoadedFrame
     text: str
@@ -41,23 +82,45 @@ class FrameQuery:
     where_values: tuple[tuple[str, Any], ...] = ()
     where_tests: tuple[RowTest, ...] = ()
     drops_empty: bool = False
-    last: tuple[str, ...] | None = None  # the counters that were given to `.last()`
+    last: tuple[str, ...] | None = None
     independent: bool = False
     folds: int | None = None
     group: tuple[str, ...] = ()
     time: str | None = None
-    task: tuple[str, ...] = ()  # the column that `across` was given
+    task: tuple[str, ...] = ()
 
     @property
     def grouping_columns(self) -> tuple[str, ...]:
-        """The columns that the author has named to say which rows depend on each other."""
+        """Give the columns that the user has named to say which rows depend on each other."""
         return (self.time,) if self.time else self.group
+
+    def where_columns(self, frame: LoadedFrame) -> set[str]:
+        """Give the columns that `.where` filters by keyword, as this frame spells them."""
+        return {frame.respell(name) for name, _ in self.where_values}
+
+
+class NamedColumns(NamedTuple):
+    """The columns that a query names, by their role, and as the frame spells them."""
+
+    value: str  # the column that is read
+    by: list[str]
+    groups: list[str]  # from `group=` or `time=`
+    tasks: list[str]  # from `.across`
 
 
 @dataclass(frozen=True, eq=False)
 class ColumnQuery:
-    """What a quantity reads of a frame."""
+    """One column of a frame, as in `runs["accuracy"]`. It is an input of a quantity."""
 
     frame: FrameQuery
     name: str
-    drops_empty: bool = False
+    drops_empty: bool = False  # whether `.dropna()` was called on the quantity
+
+    def named_columns(self, loaded: LoadedFrame) -> NamedColumns:
+        """Look up how the loaded frame spells each column that this query names."""
+        return NamedColumns(
+            value=loaded.respell(self.name),
+            by=[loaded.respell(name) for name in self.frame.by],
+            groups=[loaded.respell(name) for name in self.frame.grouping_columns],
+            tasks=[loaded.respell(name) for name in self.frame.task],
+        )

@@ -1,38 +1,62 @@
-"""Reading one column in the rows that its frame means, and refusing rows that are no runs."""
+"""Reads one column in the rows that its query means, and refuses rows that are no runs.
+
+`read_column` narrows the rows in three steps. The chosen rows pass `.where` and are no summary
+rows. Of these, `.last()` takes one for each run. Of these, the counted rows have a value, and the
+empty rows have none.
+"""
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from pytest_claims.errors import ClaimError
-from pytest_claims.frames.choosing import logs, summary_rows, trainer_state
+from pytest_claims.frames.cells import Array, ColumnCells
 from pytest_claims.frames.choosing.chooser import RowChooser
-from pytest_claims.frames.keys import codes_of
-from pytest_claims.frames.loaded import Array, LoadedFrame
-from pytest_claims.frames.query import ColumnQuery, FileSource, FrameQuery
-from pytest_claims.frames.refusals import failures, not_runs
+from pytest_claims.frames.keys import codes_of, count_codes
+from pytest_claims.frames.loaded import LoadedFrame
+from pytest_claims.frames.logs.last_rows import LastRows, find_last_rows
+from pytest_claims.frames.logs.trainer_state import rows_of_kept_model
+from pytest_claims.frames.query import ColumnQuery, FileSource, FrameQuery, NamedColumns
+from pytest_claims.frames.refusals.failures import refuse_failed_rows
+from pytest_claims.frames.refusals.not_runs import refuse_rows_that_are_no_runs
+from pytest_claims.frames.refusals.summaries import refuse_rows_under_a_summary
 from pytest_claims.record import RowSource, as_ends
-
-_ENDS_ON_A_BLANK = (
-    " If the blank only means that nothing was logged there, leave the blanks out with .where "
-    "before .last()."
-)
 
 
 @dataclass(frozen=True)
 class ColumnReading:
-    """One column, in the rows that its frame means."""
+    """One column, in the rows that its query means. Rows are indices into `frame`.
+
+    Attributes
+    ----------
+    chosen_rows
+        The rows that pass `.where` and are no summary rows. In a log, each run has many.
+    counted_rows
+        The rows whose values the check uses. After `.last()`, each run has one.
+    empty_rows
+        The rows that would be counted if they had a value, and that `.dropna()` has left out.
+    source
+        What the reports say was read.
+    """
 
     column: ColumnQuery
     frame: LoadedFrame
     chosen_rows: Array
-    counted_rows: Array  # those with a value
+    counted_rows: Array
     empty_rows: Array
-    source: RowSource  # what the reports say was read
+    source: RowSource
 
     @property
     def query(self) -> FrameQuery:
+        """Give what the user has said about the frame and its rows."""
         return self.column.frame
+
+    @property
+    def cells(self) -> ColumnCells:
+        """Give the column's cells, in all the rows of the frame."""
+        return self.frame[self.column.name]
+
+    def describe_key(self, row: int) -> str:
+        """Write a row's cells in the columns of `by`, for a message: "task=maze, seed=3"."""
+        return ", ".join(f"{name}={self.frame[name].raw[row]}" for name in self.query.by)
 
     @property
     def rows(self) -> LoadedFrame:  # BRIDGE
@@ -42,87 +66,129 @@ class ColumnReading:
     def kept(self) -> Array:  # BRIDGE
         return self.counted_rows
 
-    def key_text(self, row: int) -> str:
-        return ", ".join(f"{name}={self.frame[name].raw[row]}" for name in self.column.frame.by)
+
+ChosenColumn = ColumnReading  # BRIDGE
 
 
 def read_column(column: ColumnQuery, chooser: RowChooser) -> ColumnReading:
-    frame = column.frame
-    rows, (chosen, left_out, under_summary) = chooser.rows(column)
-    name, *by = (rows.spelling(each) or each for each in (column.name, *frame.by))
-    tasks = [rows.spelling(each) or each for each in frame.task]
-    groups = [rows.spelling(each) or each for each in frame.grouping_columns]
-    if rows.are_lists:
-        chosen = chosen[~rows[name].blank[chosen]]
-    missing, ends = rows[name].missing, logs.LastRows(chosen, [], [])
-    if frame.last is not None:
-        named = [rows.spelling(counter) or counter for counter in frame.last]
-        ends = logs.last_rows(
-            rows, trainer_state.rows_of_kept_model(rows, chosen, name), name, [*by, *tasks], named
-        )
-    meant = ends.rows
-    kept, empty = meant[~missing[meant]], meant[missing[meant]]
-    summary_rows.refuse_notes(rows, kept, under_summary, frame.keep)
-    used = {rows.spelling(each) or each for each in (name, *dict(frame.where_values))}
-    failures.refuse_failed_rows(rows, kept, used, frame.keep, frame.text)
-    if len(empty) and not (frame.drops_empty or column.drops_empty):
-        raise ClaimError(
-            f"{column.name!r} is empty or NaN in {rows.places(empty)}. A run that failed is "
-            "evidence too: give it a value, or leave such rows out with .dropna()."
-            + _ENDS_ON_A_BLANK
-            * bool(ends.counters and rows[name].blank[empty].any())
-        )
-    left_out = left_out | {"empty value": len(empty)}
-    if not len(kept):
-        raise ClaimError(f"{column.name!r} is empty in every row of {frame.text}.")
-    for key in (*by, *groups, *tasks):
-        if (unnamed := rows[key].blank[kept]).any():
-            does = "pairs" if key in by else "groups"
-            raise ClaimError(
-                f"{key!r}, which {does} the rows, is empty in {rows.places(kept[unnamed])}."
-            )
-    for key in groups:
-        if varies_within_an_average(frame, rows, kept, key):
-            raise ClaimError(
-                f"{frame.text} averages rows that differ in {key!r}, so an average has no single "
-                f"{key!r}. Add that column to by=, or leave out average=True."
-            )
-    if not (frame.independent or frame.folds or rows.folds):
-        not_runs.refuse_folds(rows, kept, groups or (by if frame.average else None), frame.text)
-    if not frame.independent and frame.last is None:
-        if (frame.average or not by) and not groups:
-            # Some harnesses call each of several answers to a question an epoch.
-            repeats = ["iter", "iteration", "round"] * bool(by or tasks) + ["epoch"] * bool(by)
-            not_runs.refuse_epochs(rows, kept, name, [*by, *tasks], repeats, frame.text)
-        if not (groups or frame.average):
-            not_runs.refuse_search(rows, kept, frame.text)
-        if not (by or groups):
-            not_runs.refuse_same_run(rows, kept, tasks, frame.text)
-        summary_rows.refuse_unlabelled_mean(rows, kept, name, by, frame.keep)
-    steps = rows[ends.counters[0]].numbers[kept] if ends.counters else None
+    """Find the rows of a column that count, and refuse if they are not separate, finished runs."""
+    query = column.frame
+    chosen = chooser.choose(column)
+    frame = chosen.frame
+    names = column.named_columns(frame)
+    cells = frame[names.value]
+
+    chosen_rows = chosen.rows
+    if frame.blanks_are_padding:
+        chosen_rows = chosen_rows[~cells.is_blank[chosen_rows]]
+    last = _apply_last(query, frame, chosen_rows, names)
+    is_empty = cells.is_missing[last.rows]
+    counted_rows = last.rows[~is_empty]
+    empty_rows = last.rows[is_empty]
+
+    refuse_rows_under_a_summary(query, frame, counted_rows, chosen.summary_above)
+    refuse_failed_rows(query, frame, counted_rows, names.value)
+    _refuse_empty_cells(column, frame, counted_rows, empty_rows)
+    _refuse_blank_keys(frame, counted_rows, names)
+    _refuse_averages_across_groups(query, frame, counted_rows, names.groups)
+    refuse_rows_that_are_no_runs(query, frame, counted_rows, names)
+
+    left_out = chosen.left_out | {"empty value": len(empty_rows)}
     source = RowSource(
-        column=name,
-        runs=int(codes_of([[(rows[key], kept)] for key in by], 0 * kept).max()) + 1
-        if frame.average
-        else len(kept),
-        rows=len(chosen),
-        files=len(np.unique(rows.file_of[kept])) if isinstance(frame.source, FileSource) else 0,
-        runs_by=ends.run_columns or by,
-        ordered_by=ends.counters,
-        ends=None if steps is None else as_ends((float(steps.min()), float(steps.max()))),
-        left_out={why: n for why, n in left_out.items() if n},
+        column=names.value,
+        runs=_count_runs(query, frame, counted_rows),
+        rows=len(chosen_rows),
+        files=frame.count_files(counted_rows) if isinstance(query.source, FileSource) else 0,
+        runs_by=last.run_columns or names.by,
+        ordered_by=last.counters,
+        ends=_range_of_last_steps(frame, counted_rows, last.counters),
+        left_out={reason: count for reason, count in left_out.items() if count},
     )
-    return ColumnReading(column, rows, chosen, kept, empty, source)
+    return ColumnReading(column, frame, chosen_rows, counted_rows, empty_rows, source)
+
+
+def _apply_last(
+    query: FrameQuery, frame: LoadedFrame, rows: Array, names: NamedColumns
+) -> LastRows:
+    """Take the last row of each run if the query has `.last()`, and otherwise all the rows."""
+    if query.last is None:
+        return LastRows(rows, counters=[], run_columns=[])
+    return find_last_rows(
+        frame,
+        rows_of_kept_model(frame, rows, names.value),
+        names.value,
+        by=[*names.by, *names.tasks],
+        named_counters=[frame.respell(counter) for counter in query.last],
+    )
+
+
+def _refuse_empty_cells(
+    column: ColumnQuery, frame: LoadedFrame, counted_rows: Array, empty_rows: Array
+) -> None:
+    """Refuse if a row has no value and there is no `.dropna()`, or if no row has a value."""
+    query = column.frame
+    if len(empty_rows) and not (query.drops_empty or column.drops_empty):
+        message = (
+            f"The column {column.name!r} is empty or NaN in {frame.places(empty_rows)}. A run that "
+            "failed is evidence too: give it a value, or leave such rows out with .dropna()."
+        )
+        if query.last is not None and frame[column.name].is_blank[empty_rows].any():
+            message += (
+                " If the blank only means that nothing was logged there, leave the blanks out "
+                "with .where before .last()."
+            )
+        raise ClaimError(message)
+    if not len(counted_rows):
+        raise ClaimError(f"The column {column.name!r} is empty in every row of {query.text}.")
+
+
+def _refuse_blank_keys(frame: LoadedFrame, rows: Array, names: NamedColumns) -> None:
+    """Refuse if a column that pairs or groups these rows is blank in any of them."""
+    for name in (*names.by, *names.groups, *names.tasks):
+        blank_rows = rows[frame[name].is_blank[rows]]
+        if len(blank_rows):
+            purpose = "pairs" if name in names.by else "groups"
+            raise ClaimError(
+                f"The column {name!r}, which {purpose} the rows, is empty in "
+                f"{frame.places(blank_rows)}. Fill it in, or leave such rows out with .where."
+            )
+
+
+def _refuse_averages_across_groups(
+    query: FrameQuery, frame: LoadedFrame, rows: Array, group_columns: list[str]
+) -> None:
+    """Refuse if `average=True` would make one value of rows from different groups or times."""
+    for name in group_columns:
+        if varies_within_an_average(query, frame, rows, name):
+            raise ClaimError(
+                f"{query.text} averages rows that differ in {name!r}, so an average has no single "
+                f"{name!r}. Add that column to by=, or leave out average=True."
+            )
 
 
 def varies_within_an_average(
-    frame: FrameQuery, rows: LoadedFrame, kept: Array, column: str
+    query: FrameQuery, frame: LoadedFrame, rows: Array, column: str
 ) -> bool:
     """Tell whether any rows that `average=True` makes one value of differ in this column."""
-    if not frame.average:
+    if not query.average:
         return False
-    averages = codes_of([[(rows[name], kept)] for name in frame.by], np.zeros(len(kept), int))
-    return bool(codes_of([[(rows[column], kept)]], averages).max() > averages.max())
+    averages = codes_of([frame[name] for name in query.by], rows)
+    split_by_column = codes_of([frame[column]], rows, within=averages)
+    return count_codes(split_by_column) > count_codes(averages)
 
 
-ChosenColumn = ColumnReading  # BRIDGE
+def _count_runs(query: FrameQuery, frame: LoadedFrame, rows: Array) -> int:
+    """Count the values that these rows give: one for each row, or one for each average."""
+    if not query.average:
+        return len(rows)
+    return count_codes(codes_of([frame[name] for name in query.by], rows))
+
+
+def _range_of_last_steps(
+    frame: LoadedFrame, last_rows: Array, counters: list[str]
+) -> tuple[float | None, float | None] | None:
+    """Give the steps at which the shortest and the longest run end, or None if this is no log."""
+    if not counters:
+        return None
+    steps = frame[counters[0]].numbers[last_rows]
+    return as_ends((float(steps.min()), float(steps.max())))

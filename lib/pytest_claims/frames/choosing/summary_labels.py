@@ -1,113 +1,88 @@
-"""The statistics that a label such as "Mean" stands for, and whether a cell holds one."""
+"""The labels that a summary row may have, such as "Mean", and the statistics that each can mean."""
 
-import math
 import re
 from collections.abc import Callable
-from decimal import Decimal
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
-from pytest_claims.frames.loaded import Array, ColumnCells, LoadedFrame
+from pytest_claims.frames.cells import Array
 
 Statistic = Callable[[Array], float]
 
 
-def _spreads(power: int, of_the_mean: bool = False) -> list[Statistic]:
-    """Dividing by n and by n - 1."""
-
-    def spread(x: Array, lost: int) -> float:
-        return float(x.std(ddof=min(lost, len(x) - 1)) ** power / len(x) ** (of_the_mean / 2))
-
-    return [partial(spread, lost=0), partial(spread, lost=1)]
+def _standard_deviation(values: Array, ddof: int) -> float:
+    """Compute the standard deviation, dividing by n - `ddof`. That of a single value is 0."""
+    return float(values.std(ddof=min(ddof, len(values) - 1)))
 
 
-# By the word in the label. The second are also ordinary names of tasks and settings.
-_SURELY: dict[str, list[Statistic]] = {
+def _variance(values: Array, ddof: int) -> float:
+    return float(np.float64(_standard_deviation(values, ddof)) ** 2)
+
+
+def _standard_error(values: Array, ddof: int) -> float:
+    return float(_standard_deviation(values, ddof) / len(values) ** 0.5)
+
+
+def _with_either_divisor(spread: Callable[..., float]) -> list[Statistic]:
+    """Give a measure of spread in both usual forms: dividing by n, and by n - 1."""
+    return [partial(spread, ddof=0), partial(spread, ddof=1)]
+
+
+# Each key is a regular expression for the word in a label. Hardly any run is called by these.
+_SURE_WORDS: dict[str, list[Statistic]] = {
     "mean|average|avg": [np.mean],
     "median": [np.median],
-    r"st(an)?d(ard)?\W*err(or)?|sem": _spreads(1, of_the_mean=True),
-    r"st(an)?d(ard)?\W*(dev(iation)?)?|stdev": _spreads(1),
+    # "std err", "Standard Error", "SEM"
+    r"st(an)?d(ard)?\W*err(or)?|sem": _with_either_divisor(_standard_error),
+    # "std", "Std. dev", "Standard deviation", "STDEV"
+    r"st(an)?d(ard)?\W*(dev(iation)?)?|stdev": _with_either_divisor(_standard_deviation),
     "total|overall|summary": [np.mean, np.sum, len],
 }
-_PERHAPS: dict[str, list[Statistic]] = {
+# These words are also ordinary names of tasks and settings.
+_UNSURE_WORDS: dict[str, list[Statistic]] = {
     "min(imum)?": [np.min],
     "max(imum)?": [np.max],
     "sum": [np.sum],
     "count": [len],
     "all": [np.mean, np.sum, len],
-    "var(iance)?": _spreads(2),
-    "sd": _spreads(1),
-    "se": _spreads(1, of_the_mean=True),
-    **{f"{n}%": [partial(np.percentile, q=n)] for n in (25, 50, 75)},
+    "var(iance)?": _with_either_divisor(_variance),
+    "sd": _with_either_divisor(_standard_deviation),
+    "se": _with_either_divisor(_standard_error),
+    "25%": [partial(np.percentile, q=25)],
+    "50%": [partial(np.percentile, q=50)],
+    "75%": [partial(np.percentile, q=75)],
 }
-# A label is a few words, as in "Mean (5 seeds)" or "Average of all runs", and no sentence.
-_AROUND = (
-    r"\W*((grand|overall|sub)\W*)?({})(\W*|\s*[(±:/+].{{,20}}|\s+(of|over|across)(\s+\S+){{1,3}})"
-)
-ANY_LABEL = re.compile(_AROUND.format("|".join([*_SURELY, *_PERHAPS])), re.IGNORECASE)
-_FIRST_NUMBER = re.compile(r"\s*([-+]?[\d.,]+)\s*(±|\+/?-|\()")
+_ALL_WORDS = _SURE_WORDS | _UNSURE_WORDS
 
 
-def _statistics(label: str, known: dict[str, list[Statistic]]) -> list[Statistic]:
-    fitting = (
-        found for word, found in known.items() if re.fullmatch(_AROUND.format(word), label, re.I)
-    )
-    return [statistic for found in fitting for statistic in found]
+@cache
+def _label_pattern(word: str) -> re.Pattern[str]:
+    """Make the pattern for a label around a word. A label is a few words, and never a sentence."""
+    opening = r"\W*((grand|overall|sub)\W*)?"  # "Grand total", "**Mean"
+    punctuation = r"\W*"  # "Mean:"
+    short_remark = r"\s*[(±:/+].{,20}"  # "Mean (5 seeds)", "Mean ± SD"
+    few_words = r"\s+(of|over|across)(\s+\S+){1,3}"  # "Average of all runs"
+    return re.compile(f"{opening}({word})({punctuation}|{short_remark}|{few_words})", re.IGNORECASE)
+
+
+_ANY_LABEL = _label_pattern("|".join(_ALL_WORDS))
+
+
+def may_be_a_label(text: str) -> bool:
+    """Tell whether a cell's text could label a summary row."""
+    return bool(_ANY_LABEL.fullmatch(text))
 
 
 def is_surely_a_label(label: str) -> bool:
-    return bool(_statistics(label, _SURELY))
+    """Tell whether a label, unlike "max" or "count", could hardly be the name of a run."""
+    return any(_label_pattern(word).fullmatch(label) for word in _SURE_WORDS)
 
 
 def statistics_of(label: str) -> list[Statistic]:
-    return _statistics(label, _SURELY) + _statistics(label, _PERHAPS)
-
-
-def fits(cells: ColumnCells, row: int, group: Array, statistics: list[Statistic]) -> bool:
-    """Whether the row's cell is one of these statistics of the group's, to the digits it has."""
-    x = cells.numbers[group]
-    if not len(x := x[np.isfinite(x)]) or not (cell := number_in(cells, row)):
-        return False
-    value, slack = cell
-    decimals = max(map(_decimals, cells.raw[group[:100]]))
-    # The rows themselves may have been rounded after it was computed.
-    rounding = 0.5 * 10.0**-decimals if decimals > 0 else 0.0
-    return any(
-        abs(statistic(x) - value)
-        <= slack + rounding * (math.sqrt(len(x)) if statistic is np.sum else 1) + 1e-7 * abs(value)
-        for statistic in statistics
-    )
-
-
-def is_statistic(frame: LoadedFrame, name: str, row: int, group: Array, label: str) -> bool:
-    """In at least half of the columns that it fills. Settings that never vary say nothing."""
-    varying, constant = list[bool](), list[bool]()
-    for other, cells in frame.columns.items():
-        x = cells.numbers[group]
-        if other != name and len(x := x[np.isfinite(x)]) and number_in(cells, row):
-            is_equal = fits(cells, row, group, statistics_of(label))
-            (varying if x.min() < x.max() else constant).append(is_equal)
-    if not (verdicts := varying or constant):
-        return all(c.blank[row] for n, c in frame.columns.items() if n not in (name, "file"))
-    return 2 * sum(verdicts) >= len(verdicts)
-
-
-def number_in(cells: ColumnCells, row: int) -> tuple[float, float] | None:
-    """The cell's number, or the mean of "0.9 ± 0.1", with half a unit of its last digit."""
-    cell = cells.raw[row]
-    if cells.is_text[row] and (first := _FIRST_NUMBER.match(cell)):
-        cell = first[1]
-    value = cells.parse(cell)
-    return (
-        (value, 0.5 * 10.0 ** -_decimals(cell))
-        if value is not None and math.isfinite(value)
-        else None
-    )
-
-
-def _decimals(cell: object) -> int:
-    try:
-        return -int(Decimal(str(cell).replace(",", ".").lstrip("'")).as_tuple().exponent)
-    except (ArithmeticError, ValueError):
-        return 0
+    """List the statistics that a label may stand for."""
+    statistics = []
+    for word, meanings in _ALL_WORDS.items():
+        if _label_pattern(word).fullmatch(label):
+            statistics += meanings
+    return statistics

@@ -1,215 +1,309 @@
-"""Rows such as "Mean" under the runs. A label suggests one, and only its numbers confirm it."""
+"""Judges rows with a label such as "Mean": is each a summary of other rows, or a run?
 
-from collections.abc import Collection, Iterator, Mapping
-from typing import NamedTuple
+Counting a summary as a run is wrong, and so is leaving out a run whose task is called "count" or
+whose answer is "All of the above". So a label only makes a row a suspect, and its numbers decide:
+a summary must hold that statistic of some other rows of its file. Where label and numbers leave
+doubt, the row is marked as such, and the chooser asks the user.
+
+Each column of each file is judged by itself. The labels are English words only. The section "Rows
+that may not be runs" of docs/recorded.md lists the cases for users.
+"""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from pytest_claims.errors import ClaimError
+from pytest_claims.frames.cells import Array, ColumnCells
 from pytest_claims.frames.choosing.summary_labels import (
-    ANY_LABEL,
-    fits,
-    is_statistic,
     is_surely_a_label,
-    number_in,
+    may_be_a_label,
     statistics_of,
 )
-from pytest_claims.frames.column_names import names_a_run, surely_names_a_run
-from pytest_claims.frames.loaded import Array, LoadedFrame
+from pytest_claims.frames.choosing.summary_numbers import row_summarises
+from pytest_claims.frames.column_names import may_name_a_run, surely_names_a_run
+from pytest_claims.frames.loaded import LoadedFrame
+from pytest_claims.frames.query import FrameQuery
 
-_MAX_LABELLED = 2000  # rows of a file that are tested; more make it a setting, as pool="mean" is
-
-
-class Labelled(NamedTuple):
-    """The labels of rows, by what the arithmetic says of them."""
-
-    confirmed: dict[int, str]
-    doubtful: dict[int, str]  # not confirmed, yet hardly runs
-    counted: dict[int, str]  # not confirmed, and with a label that a run may have
-    ambiguous: dict[int, str]  # the arithmetic fits, but a run may have both label and numbers
-    under_summary: dict[int, int]  # rows under a file's closing summary, each with that summary
+# Testing a row takes a pass over its file, so only this many are tested in each. More than this
+# are most likely a setting, as pool="mean" is.
+_MAX_SUSPECTS_TESTED = 2000
 
 
-def labelled_rows(
-    frame: LoadedFrame,
-    chosen: Array,
-    exempt: Collection[str],
-    keep: Collection[str],
-    by: Collection[str],
-) -> Labelled:
-    found = Labelled({}, {}, {}, {}, {})
-    for name, cells in frame.columns.items():
-        words = set(filter(ANY_LABEL.fullmatch, cells.texts)).difference(keep)
-        if name in exempt or not (is_labelled := cells.among(words))[chosen].any():
+@dataclass
+class LabelledRows:
+    """The rows with a summary's label, by how they were judged. Each maps rows to their labels.
+
+    Attributes
+    ----------
+    summaries
+        The numbers are the label's statistic of other rows.
+    runs
+        The numbers are no such statistic, and the label is one that a run may have.
+    unconfirmed
+        The numbers are no such statistic, yet the row is hardly a run.
+    ambiguous
+        The numbers fit, but a run could have both this label and these numbers.
+    summary_above
+        Unlike the others, this maps each row under a file's last summary to that summary's row.
+    """
+
+    summaries: dict[int, str] = field(default_factory=dict)
+    runs: dict[int, str] = field(default_factory=dict)
+    unconfirmed: dict[int, str] = field(default_factory=dict)
+    ambiguous: dict[int, str] = field(default_factory=dict)
+    summary_above: dict[int, int] = field(default_factory=dict)
+
+
+@dataclass
+class _Suspects:
+    """The rows of one file that have a summary's label in one column.
+
+    Attributes
+    ----------
+    column
+        The name of the column that holds the labels.
+    rows
+        The suspects themselves. They are all among the rows that `.where` has chosen.
+    unlabelled
+        All the file's rows that have no such label in this column, whether chosen or not.
+    chosen
+        The rows of the whole frame that `.where` has chosen.
+    """
+
+    frame: LoadedFrame
+    column: str
+    rows: Array
+    unlabelled: Array
+    chosen: Array
+
+    @property
+    def labels(self) -> ColumnCells:
+        """Give the cells of the column that holds the labels."""
+        return self.frame.columns[self.column]
+
+    @property
+    def stand_among_texts(self) -> bool:
+        """Tell whether any unlabelled row has text in the labels' column, such as a name."""
+        return bool(self.labels.is_text[self.unlabelled].any())
+
+    @property
+    def stand_among_numbers(self) -> bool:
+        """Tell whether the labels are the column's only text, as "Mean" is under seeds 1 to 5."""
+        return len(self.unlabelled) > 0 and not self.stand_among_texts
+
+    def summarises_some_of(self, row: int, label: str, runs: Array) -> bool:
+        """Tell whether a suspect holds the label's statistic of these runs, or of some of them."""
+        return any(
+            row_summarises(self.frame, row, label, self.column, part)
+            for part in self._parts_to_summarise(row, runs)
+        )
+
+    def _parts_to_summarise(self, row: int, runs: Array) -> Iterator[Array]:
+        """Yield each set of these runs that a summary in `row` may have been computed from."""
+        yield runs
+        yield _last_unbroken_block(runs[runs < row])
+        yield np.intersect1d(runs, self.chosen, assume_unique=True)
+        # The runs that share its cell in one other column, such as `model`, then in two, and so on.
+        alike = runs
+        for name, cells in self.frame.columns.items():
+            if name == self.column or cells.is_blank[row]:
+                continue
+            narrower = alike[cells.raw[alike] == cells.raw[row]]
+            if 1 < len(narrower) < len(alike):
+                alike = narrower
+                yield alike
+
+
+def _last_unbroken_block(rows: Array) -> Array:
+    """Give the consecutive rows at the end: [0, 1, 4, 5, 6] gives [4, 5, 6]."""
+    before_gaps = np.flatnonzero(np.diff(rows) > 1)
+    return rows[before_gaps[-1] + 1 :] if len(before_gaps) else rows
+
+
+def judge_labelled_rows(query: FrameQuery, frame: LoadedFrame, chosen: Array) -> LabelledRows:
+    """Judge each of the chosen rows that has a summary's label in any column."""
+    by = {frame.respell(name) for name in query.by}
+    judged = LabelledRows()
+    for suspects in _find_suspects(query, frame, chosen):
+        _clear_evident_runs(suspects, by)
+        if not len(suspects.rows):
             continue
-        for file in np.unique(frame.file_of[chosen[is_labelled[chosen]]]):
-            in_file = np.arange(*np.searchsorted(frame.file_of, [file, file + 1]))
-            rows = np.intersect1d(chosen, in_file[is_labelled[in_file]], assume_unique=True)
-            others = in_file[~is_labelled[in_file]]
-            if len(others) and not (name in by or surely_names_a_run(name)):
-                rows = rows[~_have_own_name(frame, name, rows, np.intersect1d(chosen, others), by)]
-            if len(others) and (cells.is_text[others].any() or not names_a_run(name)):
-                rows = rows[~_are_only_yes_or_no(frame, name, rows, others, by)]
-            if len(rows):
-                _sort_out(frame, name, rows, others, chosen, found)
-                _doubt_lone_label(frame, name, rows, others, found)
-                _find_rows_under_summary(frame, name, rows, others, chosen, found)
-    return found._replace(confirmed=dict(sorted(found.confirmed.items())))
+        if not _labels_are_a_setting(suspects):
+            _judge_by_numbers(suspects, judged)
+        _doubt_lone_summary(suspects, judged)
+        _find_rows_under_last_summary(suspects, judged)
+    return judged
 
 
-def _doubt_lone_label(
-    frame: LoadedFrame, name: str, rows: Array, others: Array, found: Labelled
-) -> None:
-    """Take back a confirmed label such as "max", if it stands alone among other names.
+def _find_suspects(query: FrameQuery, frame: LoadedFrame, chosen: Array) -> Iterator[_Suspects]:
+    """Yield the chosen rows that have a summary's label, for each column and each file.
+
+    The user has vouched for the labels in `keep=`, and for the columns that `.where` names.
+    """
+    where_columns = query.where_columns(frame)
+    for name, cells in frame.columns.items():
+        if name in where_columns:
+            continue
+        labels = {text for text in cells.texts if may_be_a_label(text)} - query.keep
+        is_labelled = cells.is_among(labels)
+        labelled = chosen[is_labelled[chosen]]
+        files = frame.file_of_row[labelled]
+        for file in np.unique(files):
+            start, stop = np.searchsorted(frame.file_of_row, [file, file + 1])
+            in_file = np.arange(start, stop)
+            unlabelled = in_file[~is_labelled[in_file]]
+            yield _Suspects(frame, name, labelled[files == file], unlabelled, chosen)
+
+
+def _clear_evident_runs(suspects: _Suspects, by: Collection[str]) -> None:
+    """Remove the suspects that are runs whatever their label says, such as answers to a quiz."""
+    if not len(suspects.unlabelled):
+        return
+    # A label that stands where the run's name should be is not excused by another name.
+    replaces_the_name = suspects.column in by or surely_names_a_run(suspects.column)
+    if not replaces_the_name:
+        suspects.rows = suspects.rows[~_has_own_name(suspects, by)]
+    replaces_a_number = may_name_a_run(suspects.column) and suspects.stand_among_numbers
+    if not replaces_a_number:
+        suspects.rows = suspects.rows[~_has_only_yes_or_no(suspects, by)]
+
+
+def _has_own_name(suspects: _Suspects, by: Collection[str]) -> Array:
+    """Mark the suspects that have an id or a text of their own in another column, as runs do."""
+    runs = np.intersect1d(suspects.chosen, suspects.unlabelled)
+    has_own_name = np.zeros(len(suspects.rows), bool)
+    if len(runs) < 2:
+        return has_own_name
+    for name, cells in suspects.frame.columns.items():
+        holds_texts = cells.is_text[runs].all()
+        if name == suspects.column or not (holds_texts or name in by or may_name_a_run(name)):
+            continue
+        taken = cells.distinct(runs)
+        names_each_run = len(taken) == len(runs) and None not in taken
+        if not names_each_run:
+            continue
+        for index, row in enumerate(suspects.rows.tolist()):
+            cell = cells.raw[row]
+            if cell is None or cell in taken:
+                continue
+            if holds_texts:
+                has_own_name[index] |= not may_be_a_label(str(cell))
+            else:
+                label = suspects.frame[suspects.column].raw[row]
+                has_own_name[index] |= _is_an_id(cells, row, runs, label)
+    return has_own_name
+
+
+def _is_an_id(ids: ColumnCells, row: int, runs: Array, label: str) -> bool:
+    """Tell whether a labelled row has a real id, and not the statistic of the runs' ids.
+
+    In a spreadsheet, the formula under the results is often dragged across the ids too.
+    """
+    number = ids.numbers[row]
+    if number % 1 != 0:
+        return False
+    if row < runs[-1]:  # a summary would stand under all the runs
+        return True
+    statistics = statistics_of(label)
+    if "count" not in label:
+        # With ids from 0, the next id equals the count of the runs, which so proves nothing.
+        statistics = [statistic for statistic in statistics if statistic is not len]
+    return all(statistic(ids.numbers[runs]) != number for statistic in statistics)
+
+
+def _has_only_yes_or_no(suspects: _Suspects, by: Collection[str]) -> Array:
+    """Mark the suspects whose results are all 0 or 1, if those of all the other rows are too.
+
+    A summary of such results would be a share or a count.
+    """
+    marks_by_column = []
+    for name, cells in suspects.frame.columns.items():
+        if name == suspects.column or name in by or may_name_a_run(name):
+            continue
+        results = cells.numbers[suspects.unlabelled]
+        results = results[~np.isnan(results)]
+        if len(results):
+            is_yes_or_no_column = np.isin(results, (0, 1)).all()
+            is_yes_or_no = np.isin(cells.numbers[suspects.rows], (0, 1))
+            marks_by_column.append(is_yes_or_no & is_yes_or_no_column)
+    if not marks_by_column:
+        return np.zeros(len(suspects.rows), bool)
+    return np.asarray(np.all(marks_by_column, axis=0))
+
+
+def _labels_are_a_setting(suspects: _Suspects) -> bool:
+    """Tell whether the labels are ordinary values of their column, as in pool="mean" or "cls".
+
+    They are if they repeat, the column has only one or two other values, and the labelled rows
+    are at least half as many as those with one of these values.
+    """
+    if suspects.labels.are_all_different(suspects.rows):
+        return False
+    if suspects.stand_among_numbers and may_name_a_run(suspects.column):
+        return False
+    other_values = len(suspects.labels.distinct(suspects.unlabelled))
+    is_common = len(suspects.rows) * other_values >= len(suspects.unlabelled) / 2
+    return other_values in (1, 2) and is_common
+
+
+def _judge_by_numbers(suspects: _Suspects, judged: LabelledRows) -> None:
+    """Enter each suspect in `judged`, by whether its numbers are a statistic of other rows.
+
+    A label that repeats among other texts, and whose numbers do not fit, is an ordinary value.
+    Its row is not entered.
+    """
+    labels = suspects.labels
+    stand_among_numbers = suspects.stand_among_numbers
+    each_stands_once = labels.are_all_different(suspects.rows)
+    are_placed_like_summaries = each_stands_once or may_name_a_run(suspects.column)
+    rows = suspects.rows.tolist()
+    for row in rows[:_MAX_SUSPECTS_TESTED]:
+        label = labels.raw[row]
+        if suspects.summarises_some_of(row, label, suspects.unlabelled):
+            judged.summaries[row] = label
+        elif stand_among_numbers or (are_placed_like_summaries and is_surely_a_label(label)):
+            judged.unconfirmed[row] = label
+        elif each_stands_once:
+            judged.runs[row] = label
+    # If the first ones are summaries, those that were not tested must not pass for runs.
+    if len(rows) > _MAX_SUSPECTS_TESTED and rows[0] in judged.summaries:
+        first_untested = rows[_MAX_SUSPECTS_TESTED]
+        judged.unconfirmed[first_untested] = labels.raw[first_untested]
+
+
+def _doubt_lone_summary(suspects: _Suspects, judged: LabelledRows) -> None:
+    """Judge a summary such as "max" to be ambiguous, if it is the only one among other names.
 
     A task called "max" that scores 1.0, as another task does, passes the arithmetic by chance.
     """
-    confirmed = [row for row in rows.tolist() if row in found.confirmed]
-    if len(confirmed) != 1 or is_surely_a_label(found.confirmed[confirmed[0]]):
+    summaries = _summaries_among(suspects, judged)
+    if len(summaries) != 1:
         return
-    if frame.columns[name].is_text[others].any() and not surely_names_a_run(name):
-        found.ambiguous[confirmed[0]] = found.confirmed.pop(confirmed[0])
-
-
-def _find_rows_under_summary(
-    frame: LoadedFrame, name: str, rows: Array, others: Array, chosen: Array, found: Labelled
-) -> None:
-    """Note the rows under a file's last summary, if that summarises only rows above it."""
-    confirmed = [row for row in rows.tolist() if row in found.confirmed]
-    if not confirmed:
+    row = summaries[0]
+    if is_surely_a_label(judged.summaries[row]):
         return
-    last = confirmed[-1]
-    above = others[others < last]
-    if not len(above):
+    if suspects.stand_among_texts and not surely_names_a_run(suspects.column):
+        judged.ambiguous[row] = judged.summaries.pop(row)
+
+
+def _find_rows_under_last_summary(suspects: _Suspects, judged: LabelledRows) -> None:
+    """Enter the rows under a file's last summary in `judged`, if it summarises rows above it.
+
+    Such rows may be notes. A summary at the top, of the runs under it, casts no such doubt.
+    """
+    summaries = _summaries_among(suspects, judged)
+    if not summaries:
         return
-    groups = _groups(frame, name, last, above, chosen)
-    if any(is_statistic(frame, name, last, group, found.confirmed[last]) for group in groups):
-        for row in np.union1d(rows, others).tolist():
-            if row > last:
-                found.under_summary[row] = last
+    last_summary = summaries[-1]
+    runs_above = suspects.unlabelled[suspects.unlabelled < last_summary]
+    label = judged.summaries[last_summary]
+    if len(runs_above) and suspects.summarises_some_of(last_summary, label, runs_above):
+        for row in np.union1d(suspects.rows, suspects.unlabelled).tolist():
+            if row > last_summary:
+                judged.summary_above[row] = last_summary
 
 
-def refuse_notes(
-    frame: LoadedFrame, rows: Array, under_summary: Mapping[int, int], keep: Collection[str]
-) -> None:
-    """Raise an error if one of these rows stands under a summary that leaves it out."""
-    for row in np.intersect1d(rows, list(under_summary)).astype(int).tolist():
-        cells = [str(c.raw[row]) for c in frame.columns.values() if not c.blank[row]]
-        if set(cells).isdisjoint(map(str, keep)):
-            raise ClaimError(
-                f"{cells[0]!r} in {frame.place(row)} stands under the summary in "
-                f"{frame.place(under_summary[row])}, so it may be a note and no run. Leave the row "
-                "out with .where. If it is a run, move it above the summary, or count it with "
-                f"keep=[{cells[0]!r}]."
-            )
-
-
-def _have_own_name(
-    frame: LoadedFrame, name: str, rows: Array, others: Array, by: Collection[str]
-) -> Array:
-    """For each row, whether another column gives it an id or a text that no other row has."""
-    found = np.zeros(len(rows), bool)
-    for other, cells in frame.columns.items():
-        is_text, known = cells.is_text[others].all(), set(cells.raw[others])
-        names_rows = (is_text or other in by or names_a_run(other)) and len(known) == len(
-            others
-        ) > 1
-        for place, row in enumerate(rows.tolist() if names_rows and other != name else ()):
-            if None in known or (cell := cells.raw[row]) is None or cell in known:
-                continue
-            if is_text:
-                found[place] |= not ANY_LABEL.fullmatch(str(cell))
-            elif cells.numbers[row] % 1 == 0:  # unless the ids were summed up with the results
-                label, x = frame[name].raw[row], cells.numbers[others]
-                known_as = [f for f in statistics_of(label) if f is not len or "count" in label]
-                found[place] |= row < others[-1] or all(
-                    f(x) != cells.numbers[row] for f in known_as
-                )
-    return found
-
-
-def _are_only_yes_or_no(
-    frame: LoadedFrame, name: str, rows: Array, others: Array, by: Collection[str]
-) -> Array:
-    """For each row, whether its results are 0 or 1, as all others' are. A summary's are not."""
-    found = [
-        np.isin(cells.numbers[rows], (0, 1)) & np.isin(x, (0, 1)).all()
-        for other, cells in frame.columns.items()
-        if not (other == name or other in by or names_a_run(other))
-        and len(x := cells.numbers[others][~np.isnan(cells.numbers[others])])
-    ]
-    return np.asarray(np.all(found, axis=0)) if found else np.zeros(len(rows), bool)
-
-
-def refuse_unlabelled_mean(
-    frame: LoadedFrame, chosen: Array, column: str, by: Collection[str], keep: Collection[str]
-) -> None:
-    """One of the last rows that is the mean of those above, under no label that is known."""
-    for end in range(max(len(chosen) - 4, 3), len(chosen)):
-        row = int(chosen[end])
-        is_kept = any(cells.raw[row] in keep for cells in frame.columns.values())
-        if not is_kept and _is_unlabelled_mean(frame, column, row, chosen[:end], by):
-            raise ClaimError(
-                f"{column!r} in {frame.place(row)} is the mean of the rows above it, so that row "
-                "looks like a summary. Leave it out with .where. If it is a run, give recorded "
-                "independent=True."
-            )
-
-
-def _is_unlabelled_mean(
-    frame: LoadedFrame, column: str, row: int, above: Array, by: Collection[str]
-) -> bool:
-    """A run may have that value by chance, unless it has many digits. Then its row must be odd."""
-    x, cell = frame[column].numbers[above], number_in(frame[column], row)
-    if not cell or not (np.abs(x) < 1e150).all() or not (spread := x.std()):
-        return False
-    (value, slack), columns = cell, frame.columns.items()
-    if any(
-        c.blank[row] > c.blank[above].any() or c.is_text[row] > c.is_text[above].any()
-        for _, c in columns
-    ):
-        return slack < spread / 4 and fits(frame[column], row, above, [np.mean])
-    has_an_id = any((n in by or names_a_run(n)) and c.numbers[row] % 1 == 0 for n, c in columns)
-    is_beyond_chance = slack < 1e-6 * spread and value not in x
-    is_in_a_sheet = "file" in frame.columns and not has_an_id and not (x % 1 == 0).all()
-    return bool(abs(x.mean() - value) <= 1e-6 * spread and (is_beyond_chance or is_in_a_sheet))
-
-
-def _sort_out(
-    frame: LoadedFrame, name: str, rows: Array, others: Array, chosen: Array, found: Labelled
-) -> None:
-    cells = frame.columns[name]
-    among_numbers = len(others) and not cells.is_text[others].any()
-    stands_once = len(set(cells.raw[rows])) == len(rows)
-    # A label that is as common as the column's other values is one of them.
-    is_a_setting = not stands_once and len(rows) * len(set(cells.raw[others])) >= len(others) / 2
-    is_a_setting &= len(others) > 0 and len(set(cells.raw[others])) <= 2
-    if is_a_setting and not (among_numbers and names_a_run(name)):
-        return
-    for row in rows.tolist()[:_MAX_LABELLED]:
-        label = cells.raw[row]
-        groups = _groups(frame, name, row, others, chosen)
-        if any(is_statistic(frame, name, row, group, label) for group in groups):
-            found.confirmed[row] = label
-        elif among_numbers or (is_surely_a_label(label) and (stands_once or names_a_run(name))):
-            found.doubtful[row] = label
-        elif stands_once:
-            found.counted[row] = label
-    if len(rows) > _MAX_LABELLED and rows[0] in found.confirmed:
-        found.doubtful[row := int(rows[_MAX_LABELLED])] = cells.raw[row]
-
-
-def _groups(
-    frame: LoadedFrame, name: str, row: int, others: Array, chosen: Array
-) -> Iterator[Array]:
-    """The sets of rows that it may summarise."""
-    yield others
-    above = others[others < row]
-    yield above[np.flatnonzero(np.diff(above, prepend=-2) > 1)[-1] :] if len(above) else above
-    yield np.intersect1d(others, chosen, assume_unique=True)
-    alike = others
-    for other, cells in frame.columns.items():
-        if other != name and not cells.blank[row]:
-            same = alike[cells.raw[alike] == cells.raw[row]]
-            if 1 < len(same) < len(alike):
-                yield (alike := same)
+def _summaries_among(suspects: _Suspects, judged: LabelledRows) -> list[int]:
+    """List the suspects that have been judged to be summaries, from the top down."""
+    return [row for row in suspects.rows.tolist() if row in judged.summaries]

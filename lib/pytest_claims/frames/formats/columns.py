@@ -1,55 +1,134 @@
-"""A frame's cells as they were saved, and what they mean as numbers."""
+"""What a parser gives for one file, and how the columns of several files become one frame."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
 from pytest_claims.errors import ClaimError
-from pytest_claims.frames.loaded import Array, ColumnCells, LoadedFrame
+from pytest_claims.frames.cells import Array, ColumnCells
+from pytest_claims.frames.loaded import LoadedFrame, as_subject
 
+# Each cell is a Python object, so this bounds the memory that a frame takes. It is a judgement.
 MAX_CELLS = 20_000_000
-FileColumns = list[tuple[str, Array]]  # the columns of one file, by name
+
+# The name and the cells of each column of one file. It is a list since two may share a name.
+FileColumns = list[tuple[str, Array]]
 
 
-def join_files(title: str, parts: Mapping[str, FileColumns], decimal: str = ".") -> LoadedFrame:
-    """One frame of several files, whose columns may differ. Blank rows are kept."""
-    parts = _spelled_alike(parts)
-    sizes = [len(part[0][1]) if part else 0 for part in parts.values()]
-    names = dict.fromkeys(name for part in parts.values() for name, _ in part)
-    refuse_too_many_cells(sum(sizes) * len(names), title)
-    cells = {name: np.full(sum(sizes), None, dtype=object) for name in names}
-    ambiguous, start = set(), 0
-    for part, size in zip(parts.values(), sizes, strict=True):
-        ambiguous |= {name for name, count in Counter(n for n, _ in part).items() if count > 1}
-        for name, raw in part:
-            cells[name][start : start + size] = raw
-        start += size
-    columns = {name: ColumnCells(raw, decimal) for name, raw in cells.items()}
-    if all(column.blank.all() for column in columns.values()):
-        raise ClaimError(f"{title} has no rows.")
-    file_of = np.repeat(np.arange(len(sizes)), sizes)
-    number_of = np.concatenate([np.arange(1, size + 1) for size in sizes])
-    return LoadedFrame(title, columns, list(parts), file_of, number_of, ambiguous)
+class ParsedFile(NamedTuple):
+    """The columns of one file, and what its parser has learnt about them.
+
+    Attributes
+    ----------
+    missing_column_hint
+        Advice for when the user asks for a column that is not there.
+    blanks_are_padding
+        Whether the columns are lists of different lengths, which were filled up with blanks.
+    blank_rows_are_gaps
+        Whether a blank row is only layout, as in a spreadsheet, and not a run without values.
+    title_lines
+        How many lines of text above the header were left out.
+    sheet
+        The sheet that was read, if the file is a workbook.
+    """
+
+    columns: FileColumns
+    missing_column_hint: str | None = None
+    blanks_are_padding: bool = False
+    blank_rows_are_gaps: bool = False
+    title_lines: int = 0
+    sheet: str | None = None
 
 
-def _spelled_alike(parts: Mapping[str, FileColumns]) -> dict[str, FileColumns]:
-    """Names that differ from file to file only in case are one column, unless a file has both."""
-    counts = (Counter(name.casefold() for name, _ in part) for part in parts.values())
-    twice = {name for count in counts for name, times in count.items() if times > 1}
-    first: dict[str, str] = {}
-    return {
-        file: [
-            (n if n.casefold() in twice else first.setdefault(n.casefold(), n), raw)
-            for n, raw in part
-        ]
-        for file, part in parts.items()
-    }
+def join_files(title: str, files: Mapping[str, FileColumns], decimal: str = ".") -> LoadedFrame:
+    """Make one frame with the rows of all these files, which are given by their names.
+
+    A column is blank in the rows of a file that lacks it. Blank rows are kept.
+    """
+    tables = _with_one_spelling(list(files.values()))
+    sizes = [count_rows(table) for table in tables]
+    columns = {name: ColumnCells(raw, decimal) for name, raw in _stack(tables, title).items()}
+    if all(cells.is_blank.all() for cells in columns.values()):
+        raise ClaimError(f"{as_subject(title)} has no rows.")
+    duplicate_names: set[str] = set()
+    for table in tables:
+        duplicate_names |= _repeated(name for name, _ in table)
+    return LoadedFrame(
+        title=title,
+        columns=columns,
+        files=list(files),
+        file_of_row=np.repeat(np.arange(len(sizes)), sizes),
+        number_of_row=np.concatenate([np.arange(1, size + 1) for size in sizes]),
+        duplicate_names=duplicate_names,
+    )
 
 
-def refuse_too_many_cells(cells: int, title: str) -> None:
-    if cells > MAX_CELLS:
+def count_rows(columns: FileColumns) -> int:
+    """Count the rows of one file."""
+    if not columns:
+        return 0
+    _, first_cells = columns[0]
+    return len(first_cells)
+
+
+def refuse_too_many_cells(count: int, title: str) -> None:
+    """Refuse a frame of this many cells if that is over the limit."""
+    if count > MAX_CELLS:
         raise ClaimError(
-            f"{title} has over {MAX_CELLS:,} cells, which is the limit. Keep only the rows and "
-            "columns that the claims read."
+            f"{as_subject(title)} has over {MAX_CELLS:,} cells, which is the limit. Read a copy "
+            "with only the rows and columns that the claims need."
         )
+
+
+def missing_library_error(file_name: str, library: str) -> ClaimError:
+    """Make the error for a file whose parser needs a library that is not installed."""
+    return ClaimError(f'Reading {file_name} needs {library}: pip install "pytest-claims[tables]".')
+
+
+def _stack(tables: list[FileColumns], title: str) -> dict[str, Array]:
+    """Put the files' cells under each other, in one array for each column's name."""
+    row_count = sum(map(count_rows, tables))
+    names = dict.fromkeys(_all_names(tables))
+    refuse_too_many_cells(row_count * len(names), title)
+    stacked = {name: np.full(row_count, None, dtype=object) for name in names}
+    start = 0
+    for table in tables:
+        end = start + count_rows(table)
+        for name, cells in table:
+            stacked[name][start:end] = cells
+        start = end
+    return stacked
+
+
+def _with_one_spelling(tables: list[FileColumns]) -> list[FileColumns]:
+    """Rename columns that differ only in letter case to the spelling that comes first.
+
+    "Loss" in one file and "loss" in another are then one column. If any file has both, they are
+    different columns, and keep their names.
+    """
+    to_keep_apart: set[str] = set()
+    for table in tables:
+        to_keep_apart |= _repeated(name.casefold() for name, _ in table)
+    first_spellings: dict[str, str] = {}
+    for name in _all_names(tables):
+        if name.casefold() not in to_keep_apart:
+            first_spellings.setdefault(name.casefold(), name)
+    renamed = []
+    for table in tables:
+        renamed.append([(first_spellings.get(name.casefold(), name), raw) for name, raw in table])
+    return renamed
+
+
+def _all_names(tables: list[FileColumns]) -> list[str]:
+    """List the names of the columns, file after file, with any repeats."""
+    names: list[str] = []
+    for table in tables:
+        names.extend(name for name, _ in table)
+    return names
+
+
+def _repeated(names: Iterable[str]) -> set[str]:
+    """Pick the names that come more than once."""
+    return {name for name, count in Counter(names).items() if count > 1}

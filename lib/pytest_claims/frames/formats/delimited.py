@@ -1,134 +1,166 @@
-"""CSV files. Every line that is not blank is a row, a header or a title; any other is an error."""
+"""Parses CSV text, with any delimiter.
+
+No line is dropped unnoticed. Each line that is not blank is a title above the header, a header,
+or a row that fits its header. Any other line is an error.
+
+A log that was resumed repeats its header, perhaps with more columns. So the text is first cut into
+sections, each under its own header, and their columns are then joined by name.
+"""
 
 import csv
-import io
 import re
 from collections import Counter
-from collections.abc import Iterator
-from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
 from pytest_claims.errors import ClaimError
-from pytest_claims.frames.formats.columns import FileColumns, refuse_too_many_cells
+from pytest_claims.frames.cells import Array
+from pytest_claims.frames.formats.columns import FileColumns, ParsedFile, refuse_too_many_cells
+from pytest_claims.frames.formats.layout import csv_reader, filled_width, guess_lines_above_header
 
-_NUMBER = re.compile(r"\s*[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?\s*")
-_LINES_FOR_TITLES = 100
+_MAX_CHARACTERS_QUOTED = 80  # of a line, in a message
 
 
-def read(name: str, text: str, delimiter: str, skip: int | None) -> tuple[FileColumns, int]:
-    """The columns, and how many lines above the header were left out."""
+class _ColumnId(NamedTuple):
+    """Identifies a column in every section, even if another column has the same name."""
+
+    name: str
+    occurrence: int  # 1 for the first column of this name in a header
+
+
+class _Section:
+    """A header, and the rows under it up to the next header."""
+
+    def __init__(self, header_row: list[str]) -> None:
+        self.header = [cell.strip() for cell in header_row]
+        self.width = len(self.header)
+        self.cells: list[str] = []  # row after row, in one flat list
+        self._names = {name for name in self.header if name}
+        self._first_written_name = next(cell for cell in header_row if cell.strip())
+
+    @property
+    def row_count(self) -> int:
+        return len(self.cells) // self.width
+
+    def is_plainly_data(self, row: list[str]) -> bool:
+        """Tell quickly that a row has the right width, and does not resemble the header."""
+        return (
+            len(row) == self.width
+            and self._first_written_name not in row
+            and row[0] != self.header[0]
+        )
+
+    def is_header_again(self, row: list[str]) -> bool:
+        """Tell whether a row has all the names of this section's header, and perhaps more."""
+        return self._names <= {cell.strip() for cell in row}
+
+    def fits(self, row: list[str]) -> bool:
+        """Tell whether a row is as wide as the header, apart from blanks at the end of either."""
+        return filled_width(row) <= self.width and len(row) >= filled_width(self.header)
+
+    def add_fitted(self, row: list[str]) -> None:
+        """Add a row, after adding or removing blanks at its end to give it the header's width."""
+        padded = row + [""] * self.width
+        self.cells += padded[: self.width]
+
+    def column_ids(self) -> list[_ColumnId]:
+        """Identify each column of the header. One without a name is called "column0" or so."""
+        occurrences = Counter[str]()
+        ids = []
+        for index, written_name in enumerate(self.header):
+            name = written_name or f"column{index}"
+            occurrences[name] += 1
+            ids.append(_ColumnId(name, occurrences[name]))
+        return ids
+
+    def column(self, index: int) -> list[str | None]:
+        """Give the cells of one column without spaces around them, and None for a blank."""
+        return [cell.strip() or None for cell in self.cells[index :: self.width]]
+
+
+def parse_delimited(name: str, text: str, delimiter: str, skip: int | None) -> ParsedFile:
+    """Parse the text of the file `name`. `skip` lines stand above its header, or None to guess."""
     if skip is None:
-        skip = _title_lines(text, delimiter)
-    *above, below = text.split("\n", skip)
-    if delimiter != " " and '" ' in below:  # the strict reader takes no space after a quote
-        below = re.sub(rf'(?<=[^"]") +(?={re.escape(delimiter)}|\n|\Z)', "", below)
-    sections = list(_sections(name, below if len(above) == skip else "", delimiter, skip))
-    return _one_part(sections), sum(bool(line.strip(f" \t{delimiter}")) for line in above)
+        skip = guess_lines_above_header(text, delimiter)
+    *lines_above, body = text.split("\n", maxsplit=skip)
+    if len(lines_above) < skip:  # the file ends before its header
+        body = ""
+    body = _without_spaces_after_quotes(body, delimiter)
+    sections = _split_into_sections(name, body, delimiter, skip)
+    titles = [line for line in lines_above if line.strip(f" \t{delimiter}")]
+    return ParsedFile(_join_sections(sections), title_lines=len(titles), blank_rows_are_gaps=True)
 
 
-def delimiter_of(text: str, skip: int | None, decimal: str) -> str:
-    """The one that splits the most lines into equally many cells, and more than one."""
-    sample = text[:200_000].split("\n", skip or 0)[-1]
-
-    def lines_alike(delimiter: str) -> int:
-        rows = islice(_reader(sample, delimiter, strict=False), _LINES_FOR_TITLES)
-        widths = Counter(len(row) for row in rows if _filled(row) and not row[0].startswith("#"))
-        return max((count for width, count in widths.items() if width > 1), default=0)
-
-    # Of two that do equally well, a comma is the likelier to be a decimal one.
-    best = max("\t;|,", key=lines_alike)
-    is_one_column = best == "," and decimal == "," and "," not in sample.partition("\n")[0]
-    return best if lines_alike(best) and not is_one_column else ";" if decimal == "," else ","
+def _without_spaces_after_quotes(text: str, delimiter: str) -> str:
+    """Turn `"ours" , 0.9` into `"ours", 0.9`, since a strict reader takes only the latter."""
+    if delimiter == " " or '" ' not in text:
+        return text
+    after_a_closing_quote = r'(?<=[^"]")'
+    before_the_cells_end = rf"(?={re.escape(delimiter)}|\n|\Z)"
+    return re.sub(f"{after_a_closing_quote} +{before_the_cells_end}", "", text)
 
 
-def _reader(text: str, delimiter: str, strict: bool) -> "csv._reader.Reader":  # type: ignore[name-defined]
-    csv.field_size_limit(2**31 - 1)
-    return csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=strict)
+def _split_into_sections(name: str, body: str, delimiter: str, skipped: int) -> list[_Section]:
+    """Cut the text into sections, and refuse any row that does not fit its header.
 
-
-def _filled(row: list[str]) -> list[str]:
-    """Without the blank cells at its end."""
-    end = len(row)
-    while end and not row[end - 1].strip():
-        end -= 1
-    return row[:end]
-
-
-def _title_lines(text: str, delimiter: str) -> int:
-    """Lines that are narrower than the frame, if neither they nor the next one hold a number."""
-    reader, rows, start = _reader(text[:1_000_000], delimiter, strict=False), [], 0
-    for row in islice(reader, _LINES_FOR_TITLES):
-        if cells := _filled(row):
-            rows.append((start, cells))
-        start = reader.line_num
-    widths = Counter(len(cells) for _, cells in reversed(rows) if not cells[0].startswith("#"))
-    width = widths.most_common(1)[0][0] if widths else 0
-    for start, cells in rows:
-        if cells[0].startswith("#"):
-            continue
-        if any(map(_NUMBER.fullmatch, cells)):
-            break
-        if len(cells) >= width:
-            return start
-    return 0
-
-
-def _sections(
-    name: str, text: str, delimiter: str, skipped: int
-) -> Iterator[tuple[list[str], list[str]]]:
-    """Each header with its cells, row after row. A log that was resumed repeats its header."""
-    reader, header, cells = _reader(text, delimiter, strict=True), list[str](), list[str]()
-    names, a_name, width, done = set[str](), "", 0, 0
+    `body` is the file's text without the `skipped` lines at its top.
+    """
+    reader = csv_reader(body, delimiter, strict=True)
+    sections: list[_Section] = []
+    last_good_line = 1
     try:
         for row in reader:
-            if not header or len(row) != width or a_name in row or row[0] == header[0]:
-                if not _filled(row):
-                    continue
-                if not header or names <= {cell.strip() for cell in row}:
-                    yield header, cells
-                    header, cells = [cell.strip() for cell in row], []
-                    names, width = set(filter(None, header)), len(row)
-                    a_name = next(cell for cell in row if cell.strip())
-                    continue
-                if len(_filled(row)) > width or len(row) < len(_filled(header)):
-                    raise _ragged(name, skipped + reader.line_num, row, header, delimiter)
-                row = (row + [""] * width)[:width]
-            cells += row
-            done = reader.line_num
+            section = sections[-1] if sections else None
+            if section and section.is_plainly_data(row):
+                section.cells += row
+            elif filled_width(row) == 0:
+                continue
+            elif section is None or section.is_header_again(row):
+                sections.append(_Section(row))
+                continue
+            elif section.fits(row):
+                section.add_fitted(row)
+            else:
+                line = skipped + reader.line_num
+                raise _wrong_width_error(name, line, row, section.width, delimiter)
+            last_good_line = reader.line_num
     except csv.Error as error:
+        # An open quote swallows the lines after it, so the reader's own line number is too high.
         raise ClaimError(
-            f"Line {skipped + max(done, 1) + 1} of {name} can't be read: {error}. A quote may not "
-            "be closed, as when a crash cuts a row off."
+            f"Line {skipped + last_good_line + 1} of {name} can't be read: {error}. A quote may "
+            "not be closed, as when a crash cuts a row off."
         ) from None
-    yield header, cells
+    return sections
 
 
-def _ragged(name: str, line: int, row: list[str], header: list[str], delimiter: str) -> ClaimError:
-    cure = "If a crash cut it off, or it is no row, read a copy of the file without that line."
-    if len(row) > len(header):
+def _wrong_width_error(
+    name: str, line: int, row: list[str], header_width: int, delimiter: str
+) -> ClaimError:
+    """Make the error for a row that has more or fewer cells than its header."""
+    if len(row) > header_width:
         cure = 'Give decimal="," for decimal commas, or skip= the number of lines above the header.'
+    else:
+        cure = "If a crash cut it off, or it is no row, read a copy of the file without that line."
+    quoted = delimiter.join(row)[:_MAX_CHARACTERS_QUOTED]
+    cells = "1 cell" if len(row) == 1 else f"{len(row)} cells"
     return ClaimError(
-        f"Line {line} of {name}, {delimiter.join(row)[:80]!r}, has {len(row)} "
-        f"cell{'s' * (len(row) != 1)} where the header has {len(header)}. {cure} If the cells are "
-        f"not separated by {delimiter!r}, give delimiter=."
+        f"Line {line} of {name}, {quoted!r}, has {cells} where the header has {header_width}. "
+        f"{cure} If the cells are not separated by {delimiter!r}, give delimiter=."
     )
 
 
-def _one_part(sections: list[tuple[list[str], list[str]]]) -> FileColumns:
-    sections = [(header, cells) for header, cells in sections if header]
-    count = sum(len(cells) // len(header) for header, cells in sections)
-    # Two columns of one name are told apart by their order.
-    columns: dict[tuple[str, int], np.ndarray] = {}
+def _join_sections(sections: list[_Section]) -> FileColumns:
+    """Put the sections under each other. A column is blank in a section that lacks it."""
+    row_count = sum(section.row_count for section in sections)
+    columns: dict[_ColumnId, Array] = {}
     start = 0
-    for header, cells in sections:
-        size, seen = len(cells) // len(header), Counter[str]()
-        for place, written in enumerate(header):
-            seen[name := written or f"column{place}"] += 1
-            if (name, seen[name]) not in columns:
-                refuse_too_many_cells(count * (len(columns) + 1), "The table")
-                columns[name, seen[name]] = np.full(count, None, dtype=object)
-            own = [cell.strip() or None for cell in cells[place :: len(header)]]
-            columns[name, seen[name]][start : start + size] = own
-        start += size
-    return [(name, values) for (name, _), values in columns.items()]
+    for section in sections:
+        end = start + section.row_count
+        for index, column_id in enumerate(section.column_ids()):
+            if column_id not in columns:
+                refuse_too_many_cells(row_count * (len(columns) + 1), "the table")
+                columns[column_id] = np.full(row_count, None, dtype=object)
+            columns[column_id][start:end] = section.column(index)
+        start = end
+    return [(column_id.name, cells) for column_id, cells in columns.items()]

@@ -1,219 +1,156 @@
-"""Tables in files. Each format has one parser: csv, json, openpyxl, or DuckDB for Parquet."""
+"""Finds the files of a path or a glob, and reads them into one frame.
 
-import csv
+The suffix of a file decides which parser gets it.
+"""
+
 import glob
-import io
 import os
-import re
-import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
-from urllib.parse import unquote
-from zipfile import BadZipFile
 
 import numpy as np
 
 from pytest_claims.errors import ClaimError
-from pytest_claims.frames.formats import delimited, json_files
-from pytest_claims.frames.formats.columns import FileColumns, join_files, refuse_too_many_cells
-from pytest_claims.frames.formats.objects import clean_cells
-from pytest_claims.frames.loaded import ColumnCells, LoadedFrame, without_rows
+from pytest_claims.frames.cells import ColumnCells
+from pytest_claims.frames.formats.columns import ParsedFile, join_files
+from pytest_claims.frames.formats.delimited import parse_delimited
+from pytest_claims.frames.formats.excel import parse_excel
+from pytest_claims.frames.formats.json_files import parse_json
+from pytest_claims.frames.formats.layout import guess_delimiter
+from pytest_claims.frames.formats.parquet import parse_parquet
+from pytest_claims.frames.loaded import LoadedFrame
 
-MAX_BYTES = 200 * 2**20
-_NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+_MEGABYTE = 2**20
+# Files are parsed whole and in memory, which this bounds. It is a judgement.
+MAX_BYTES = 200 * _MEGABYTE
+_BYTE_ORDER_MARK = "\ufeff"
 
 
 @dataclass(frozen=True)
 class Dialect:
-    """What a file does not say about itself."""
+    """The options of `recorded` that say how to read a file. None leaves one to be guessed."""
 
     decimal: str = "."
-    skip: int | None = None
+    skip: int | None = None  # the number of lines above the header
     encoding: str = "utf-8"
     delimiter: str | None = None
-    rows: str | None = None  # the list in a JSON object that holds the rows
+    rows: str | None = None  # the key of the list in a JSON object that holds the rows
     sheet: str | None = None
 
 
-def find(pattern: str, folders: list[Path]) -> dict[str, Path]:
-    """The files in the first of these folders that has any, by what tells them apart."""
+def find_files(pattern: str, folders: list[Path]) -> dict[str, Path]:
+    """Find the files of a path or a glob, in the first of these folders that has any.
+
+    Each is given under a short name: its path below the folder that holds them all.
+    """
     for folder in folders:
-        if (file := folder / os.path.expanduser(pattern)).is_file():
-            return {file.name: file}
-        # Parquet's writers make a folder of files for one table.
-        wanted = f"{glob.escape(pattern)}/**/*.parquet" if file.is_dir() else pattern
-        names = glob.glob(os.path.expanduser(wanted), root_dir=folder, recursive=True)
-        # Spark and Hadoop write a part under _temporary first, and a failed attempt stays there.
-        names = [n for n in names if "_temporary" in pattern or "_temporary" not in Path(n).parts]
-        if files := sorted(folder / name for name in names if _is_data(folder / name)):
-            shared = os.path.commonpath([file.parent for file in files])
-            return {os.path.relpath(file, shared): file for file in files}
-    places = " or ".join(map(str, dict.fromkeys(folders)))
-    raise ClaimError(f"No file matches {pattern!r} in {places}.")
+        paths = _matching_files(pattern, folder)
+        if paths:
+            return _by_short_name(paths)
+    searched = " or ".join(map(str, dict.fromkeys(folders)))
+    raise ClaimError(f"No file matches {pattern!r} in {searched}.")
 
 
-def _is_data(file: Path) -> bool:
-    return file.is_file() and not file.name.startswith("~$")  # Excel's lock on an open file
+def _matching_files(pattern: str, folder: Path) -> list[Path]:
+    """List the data files that a path or a glob means in this folder, sorted by their paths."""
+    literal_path = folder / os.path.expanduser(pattern)
+    if literal_path.is_file():
+        return [literal_path]
+    # Parquet's writers make a folder of files for one frame.
+    wanted = f"{glob.escape(pattern)}/**/*.parquet" if literal_path.is_dir() else pattern
+    names = glob.glob(os.path.expanduser(wanted), root_dir=folder, recursive=True)
+    # Spark and Hadoop write a part under _temporary first, and a failed attempt stays there.
+    if "_temporary" not in pattern:
+        names = [name for name in names if "_temporary" not in Path(name).parts]
+    paths = [folder / name for name in names]
+    return sorted(path for path in paths if path.is_file() and not _is_excel_lock(path))
 
 
-def read(title: str, files: dict[str, Path], dialect: Dialect) -> LoadedFrame:
-    if sum(file.stat().st_size for file in files.values()) > MAX_BYTES:
+def _is_excel_lock(path: Path) -> bool:
+    """Tell whether this is the file that Excel keeps beside a workbook while it is open."""
+    return path.name.startswith("~$")
+
+
+def _by_short_name(paths: list[Path]) -> dict[str, Path]:
+    """Name each file by its path below the deepest folder that holds them all."""
+    if len(paths) == 1:
+        return {paths[0].name: paths[0]}
+    common_folder = os.path.commonpath([path.parent for path in paths])
+    return {os.path.relpath(path, common_folder): path for path in paths}
+
+
+def read_files(title: str, paths: dict[str, Path], dialect: Dialect) -> LoadedFrame:
+    """Read these files, given by their short names, into one frame with this title.
+
+    The frame gets a column "file" with each row's short name, unless it has such a column.
+    """
+    if sum(path.stat().st_size for path in paths.values()) > MAX_BYTES:
         raise ClaimError(
-            f"{title} is over the limit of {MAX_BYTES >> 20} MB. Keep only the rows and columns "
-            "that the claims read."
+            f"The data in {title} are over the limit of {MAX_BYTES // _MEGABYTE} MB. Read a copy "
+            "with only the rows and columns that the claims need."
         )
-    found = {name: _read_one(name, file, dialect) for name, file in files.items()}
-    frame = join_files(title, {name: one.part for name, one in found.items()}, dialect.decimal)
-    is_laid_out = np.array([one.is_laid_out for one in found.values()])[frame.file_of]
-    frame = without_rows(frame, frame.blank_rows() & is_laid_out)
-    frame.origins = [
-        (file.resolve(), found[name].sheet, dialect.rows) for name, file in files.items()
+    parsed = {name: _parse_or_explain(name, path, dialect) for name, path in paths.items()}
+    files = list(parsed.values())
+    frame = join_files(
+        title, {name: file.columns for name, file in parsed.items()}, dialect.decimal
+    )
+
+    file_has_gaps = np.array([file.blank_rows_are_gaps for file in files])
+    is_gap = frame.is_blank_row() & file_has_gaps[frame.file_of_row]
+    frame = frame.without_rows(is_gap)
+
+    hints = (file.missing_column_hint for file in files if file.missing_column_hint)
+    frame.missing_column_hint = next(hints, None)
+    frame.blanks_are_padding = any(file.blanks_are_padding for file in files)
+    frame.title_lines = sum(file.title_lines for file in files)
+    frame.file_identities = [
+        (path.resolve(), parsed[name].sheet, dialect.rows) for name, path in paths.items()
     ]
-    frame.hints = [hint for one in found.values() for hint in one.hints][:1]
-    frame.are_lists = any(one.are_lists for one in found.values())
-    frame.titles = sum(one.titles for one in found.values())
-    names = np.array(frame.files, dtype=object)[frame.file_of]
-    frame.columns.setdefault("file", ColumnCells(names))
+    file_names = np.array(frame.files, dtype=object)[frame.file_of_row]
+    frame.columns.setdefault("file", ColumnCells(file_names))
     return frame
 
 
-class _ParsedFile(NamedTuple):
-    """What one file holds. The other fields are described in `LoadedFrame`."""
-
-    part: FileColumns
-    hints: Sequence[str] = ()
-    are_lists: bool = False
-    titles: int = 0
-    is_laid_out: bool = False  # whether a blank row is only a gap, and no run without values
-    sheet: str | None = None
-
-
-def _read_one(name: str, file: Path, dialect: Dialect) -> _ParsedFile:
+def _parse_or_explain(name: str, path: Path, dialect: Dialect) -> ParsedFile:
+    """Parse one file, and turn a failure to open or to decode it into a `ClaimError`."""
     try:
-        match file.suffix.lower():
-            case ".jsonl" | ".ndjson" | ".json":
-                return _ParsedFile(*json_files.read(name, _text(file, dialect), dialect.rows))
-            case ".parquet":
-                return _ParsedFile(_parquet(name, file))
-            case ".csv" | ".tsv" | ".txt":
-                text = _text(file, dialect)
-                delimiter = dialect.delimiter or delimited.delimiter_of(
-                    text, dialect.skip, dialect.decimal
-                )
-                if delimiter not in text:
-                    # In a single column, pandas and csv write "" where a value is missing.
-                    text = re.sub(r'(?m)^""$', "NaN", text)
-                part, titles = delimited.read(name, text, delimiter, dialect.skip)
-                return _ParsedFile(part, titles=titles, is_laid_out=True)
-            case ".xlsx":
-                sheet, text = _excel(name, file, dialect)
-                part, titles = delimited.read(name, text, ",", dialect.skip)
-                return _ParsedFile(part, titles=titles, is_laid_out=True, sheet=sheet)
+        return _parse(name, path, dialect)
     except OSError as error:
-        raise ClaimError(f"{name} can't be read: {error.strerror}.") from None
-    except (UnicodeError, LookupError) as error:
+        raise ClaimError(f"The file {name} can't be read: {error.strerror}.") from None
+    except (UnicodeError, LookupError) as error:  # an unknown encoding is a LookupError
         raise ClaimError(
-            f"{name} is not {dialect.encoding} text ({error}). Save it as UTF-8, or give "
+            f"The file {name} is not {dialect.encoding} text ({error}). Save it as UTF-8, or give "
             'encoding=, such as "utf-16" or "cp1252".'
         ) from None
+
+
+def _parse(name: str, path: Path, dialect: Dialect) -> ParsedFile:
+    """Parse one file by its suffix. `name` is what messages call it."""
+    match path.suffix.lower():
+        case ".csv" | ".tsv" | ".txt":
+            return _parse_csv(name, _read_text(path, dialect), dialect)
+        case ".jsonl" | ".ndjson" | ".json":
+            return parse_json(name, _read_text(path, dialect), dialect.rows)
+        case ".xlsx":
+            return parse_excel(name, path, dialect.sheet, dialect.skip)
+        case ".parquet":
+            return parse_parquet(name, path)
     raise ClaimError(
-        f"{name} is no .csv, .tsv, .txt, .jsonl, .json, .xlsx or .parquet file. Save it as one."
+        f"The file {name} is no .csv, .tsv, .txt, .jsonl, .json, .xlsx or .parquet file. Save it "
+        "as one."
     )
 
 
-def _text(file: Path, dialect: Dialect) -> str:
-    return file.read_text(dialect.encoding).removeprefix("\ufeff")
+def _parse_csv(name: str, text: str, dialect: Dialect) -> ParsedFile:
+    """Parse the text of a CSV file, with the user's delimiter or else a guessed one."""
+    delimiter = dialect.delimiter or guess_delimiter(text, dialect.skip, dialect.decimal)
+    is_one_column = delimiter not in text
+    if is_one_column:
+        # There, pandas and csv write "" for a missing value. Such a line is a run, and no gap.
+        lines = ["NaN" if line == '""' else line for line in text.split("\n")]
+        text = "\n".join(lines)
+    return parse_delimited(name, text, delimiter, dialect.skip)
 
 
-def _excel(name: str, file: Path, dialect: Dialect) -> tuple[str | None, str]:
-    """Give one sheet's name, and its cells as CSV text, which is then read like any other."""
-    try:
-        from openpyxl import load_workbook
-    except ImportError:
-        raise _needs_the_extra(name, "openpyxl") from None
-    try:
-        with (
-            warnings.catch_warnings(action="ignore"),
-            closing(load_workbook(file, read_only=True, data_only=True)) as book,
-        ):
-            sheets = _sheets_named(dialect.sheet, {s.title: s for s in book.worksheets})
-            filled = {
-                title: rows for title, sheet in sheets.items() if (rows := _cells(name, sheet))
-            }
-            titles = ", ".join(map(repr, book.sheetnames))
-    except (BadZipFile, KeyError, ValueError, SyntaxError) as error:
-        raise ClaimError(f"{name} can't be read as an Excel file: {error}.") from None
-    # A sheet with no number, beside one with some, holds notes and no results.
-    filled = {title: rows for title, rows in filled.items() if _has_a_number(rows)} or filled
-    if len(filled) > 1 or not sheets:
-        raise ClaimError(f"{name} has the sheets {titles}. Name one, with sheet=.")
-    title, rows = next(iter(filled.items()), (None, []))
-    width = max(map(len, rows), default=0)
-    csv.writer(text := io.StringIO(), lineterminator="\n").writerows(
-        row + (None,) * (width - len(row)) for row in rows
-    )
-    return title, text.getvalue()
-
-
-def _sheets_named(wanted: str | None, sheets: dict[str, Any]) -> dict[str, Any]:
-    """Pick the sheet of exactly this name, or else those that differ only in spaces or case."""
-    if wanted is None:
-        return sheets
-    if wanted in sheets:
-        return {wanted: sheets[wanted]}
-    words = str(wanted).casefold().split()
-    return {title: sheet for title, sheet in sheets.items() if title.casefold().split() == words}
-
-
-def _cells(name: str, sheet: Any) -> list[tuple[Any, ...]]:
-    """No rows at all if the sheet is empty."""
-    sheet.reset_dimensions()  # some writers state a wrong size
-    rows, count = [], 0
-    for row in sheet.iter_rows(values_only=True):
-        refuse_too_many_cells(count := count + len(row), name)
-        rows.append(tuple(row))
-    return rows if any(cell is not None for row in rows for cell in row) else []
-
-
-def _has_a_number(rows: list[tuple[Any, ...]]) -> bool:
-    return any(
-        re.fullmatch(r"[-+]?[\d.,]+ ?%?|True|False", str(cell)) for row in rows for cell in row
-    )
-
-
-def _needs_the_extra(name: str, library: str) -> ClaimError:
-    return ClaimError(f'Reading {name} needs {library}: pip install "pytest-claims[tables]".')
-
-
-def _parquet(name: str, file: Path) -> FileColumns:
-    """Folders named key=value give the columns that the file itself lacks."""
-    with _duckdb(name) as database:
-        frame = database.read_parquet(glob.escape(str(file)), hive_partitioning=False)
-        refuse_too_many_cells(len(frame) * len(frame.columns), name)
-        part = [
-            (column.strip(), clean_cells(cells)) for column, cells in frame.fetchnumpy().items()
-        ]
-    folders = dict(unquote(each).split("=", 1) for each in file.parent.parts if "=" in each)
-    own = {column.casefold() for column, _ in part}
-    return part + [
-        (key, clean_cells([None if value == _NO_PARTITION else value] * len(part[0][1])))
-        for key, value in folders.items()
-        if key.casefold() not in own
-    ]
-
-
-@contextmanager
-def _duckdb(name: str) -> Iterator[Any]:
-    try:
-        import duckdb
-    except ImportError:
-        raise _needs_the_extra(name, "DuckDB") from None
-    try:
-        with duckdb.connect(config={"autoinstall_known_extensions": False, "threads": 1}) as base:
-            yield base
-    except duckdb.Error as error:
-        reason = str(error).partition("Possible fixes")[0].strip()[:500]
-        raise ClaimError(f"{name} can't be read as a table. {reason}") from None
+def _read_text(path: Path, dialect: Dialect) -> str:
+    return path.read_text(dialect.encoding).removeprefix(_BYTE_ORDER_MARK)

@@ -1,84 +1,115 @@
-"""JSON and JSON Lines files. Each object is a row, whether it takes one line or many."""
+"""Parses JSON and JSON Lines files.
+
+As a rule each object is a row, whether it takes one line or many, and whether or not the objects
+stand in a list. A file of one object may also hold whole columns: see `_parse_single_object`.
+"""
 
 import json
 import math
 import re
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 from pytest_claims.errors import ClaimError
-from pytest_claims.frames.choosing.trainer_state import with_best_checkpoint
-from pytest_claims.frames.formats.columns import FileColumns
+from pytest_claims.frames.formats.columns import ParsedFile
 from pytest_claims.frames.formats.objects import columns_of_records, columns_of_table
+from pytest_claims.frames.logs.trainer_state import with_best_checkpoint
 
-_SPACE = re.compile(r"\s*")
+_NOT_A_SPACE = re.compile(r"\S")
 
 
-def read(name: str, text: str, key: str | None) -> tuple[FileColumns, list[str], bool]:
-    """The columns, hints for a column that is not among them, and whether they are lists of runs.
+def parse_json(name: str, text: str, rows_key: str | None) -> ParsedFile:
+    """Parse the text of the file `name`.
 
-    `key` names a list of rows.
+    `rows_key` is the user's `rows=`: the key of the list in each object that holds the rows.
     """
-    values = list(_values(name, text))
-    if key is not None:
-        return (
-            columns_of_records((row for v in values for row in _listed(name, v, key)), name),
-            [],
-            False,
-        )
-    if len(values) != 1 or not isinstance(only := values[0], dict):
-        rows = (row for value in values for row in (value if isinstance(value, list) else [value]))
-        return columns_of_records(rows, name), [], False
-    if _is_from_pandas(only):
-        return (
-            columns_of_table({n: list(column.values()) for n, column in only.items()}, name),
-            [],
-            False,
-        )
-    if columns := _lists_of_runs(only):
-        length = max(map(len, columns.values()))
-        padded = {n: column + [None] * (length - len(column)) for n, column in columns.items()}
-        return columns_of_table(padded, name), [], True
-    lists = [n for n, v in only.items() if isinstance(v, list) and v and isinstance(v[0], dict)]
-    hint = (
-        f"{name} is one object, and so one row. Save a list of rows, as pandas does with "
+    values = list(_decode_values(name, text))
+    if rows_key is not None:
+        lists = (_rows_under_key(name, value, rows_key) for value in values)
+    elif len(values) == 1 and isinstance(values[0], dict):
+        return _parse_single_object(name, values[0])
+    else:
+        lists = (value if isinstance(value, list) else [value] for value in values)
+    return ParsedFile(columns_of_records(chain.from_iterable(lists), name))
+
+
+def _decode_values(name: str, text: str) -> Iterator[Any]:
+    """Decode each of the JSON values that follow each other in the text."""
+    decoder = json.JSONDecoder()
+    next_character = _NOT_A_SPACE.search(text)
+    while next_character:
+        start = next_character.start()
+        try:
+            value, end = decoder.raw_decode(text, start)
+        except (json.JSONDecodeError, RecursionError) as error:
+            first_line = text.count("\n", 0, start) + 1
+            raise _decoding_error(name, first_line, error) from None
+        yield value
+        next_character = _NOT_A_SPACE.search(text, end)
+
+
+def _decoding_error(
+    name: str, first_line: int, error: json.JSONDecodeError | RecursionError
+) -> ClaimError:
+    """Make the error for a value that starts on `first_line` and could not be decoded."""
+    if isinstance(error, RecursionError):
+        return ClaimError(f"Line {first_line} of {name} is nested too deeply.")
+    # A row that was cut off is found out only on the next line, which is not to blame.
+    line = error.lineno if error.lineno > first_line + 1 else first_line
+    return ClaimError(f"Line {line} of {name} is not JSON: {error.msg}.")
+
+
+def _rows_under_key(name: str, value: Any, key: str) -> list[Any]:
+    """Give the list that a JSON object has under this key, and refuse if it has none."""
+    if not isinstance(value, dict) or not isinstance(value.get(key), list):
+        raise ClaimError(f"The file {name} has no list named {key!r}, which rows= asks for.")
+    return with_best_checkpoint(value, value[key])
+
+
+def _parse_single_object(name: str, data: dict[str, Any]) -> ParsedFile:
+    """Parse a file's only object: as columns if it has one of their two forms, or as one row."""
+    if _is_from_pandas(data):
+        table = {column: list(cells.values()) for column, cells in data.items()}
+        return ParsedFile(columns_of_table(table, name))
+    if _is_lists_of_runs(data):
+        return ParsedFile(columns_of_table(_padded(data), name), blanks_are_padding=True)
+    hint = _hint_for_one_row(name, data)
+    return ParsedFile(columns_of_records([data], name), missing_column_hint=hint)
+
+
+def _is_from_pandas(data: dict[str, Any]) -> bool:
+    """Tell whether an object has the default form of pandas' `to_json`: {"loss": {"0": 0.3}}."""
+    if not data or not all(isinstance(cells, dict) for cells in data.values()):
+        return False
+    first_index, *other_indexes = (list(cells) for cells in data.values())
+    is_numbered = bool(first_index) and all(label.isdecimal() for label in first_index)
+    return is_numbered and all(index == first_index for index in other_indexes)
+
+
+def _is_lists_of_runs(data: dict[str, Any]) -> bool:
+    """Tell whether an object has only lists of plain values: {"maze": [91, 93], "race": [5]}."""
+    if not data or not all(isinstance(cells, list) for cells in data.values()):
+        return False
+    return not any(isinstance(cell, dict | list) for cell in chain.from_iterable(data.values()))
+
+
+def _padded(lists: dict[str, list[Any]]) -> dict[str, list[Any]]:
+    """Fill up the shorter lists with None. A null that was saved becomes NaN, to tell it apart."""
+    length = max(map(len, lists.values()))
+    padded = {}
+    for column, cells in lists.items():
+        saved = [math.nan if cell is None else cell for cell in cells]
+        padded[column] = saved + [None] * (length - len(cells))
+    return padded
+
+
+def _hint_for_one_row(name: str, data: dict[str, Any]) -> str:
+    """Say how to get at the rows of an object that was read as a single row."""
+    for key, value in data.items():
+        if isinstance(value, list) and value and isinstance(value[0], dict):
+            return f"To read the rows in a list of {name}, give rows={key!r}."
+    return (
+        f"The file {name} is one object, and so one row. Save a list of rows, as pandas does with "
         'to_json(orient="records").'
     )
-    if lists:
-        hint = f"To read the rows in a list of {name}, give rows={lists[0]!r}."
-    return columns_of_records(values, name), [hint], False
-
-
-def _values(name: str, text: str) -> Iterator[Any]:
-    decoder, position = json.JSONDecoder(), 0
-    while (space := _SPACE.match(text, position)) and (start := space.end()) < len(text):
-        try:
-            value, position = decoder.raw_decode(text, start)
-        except (json.JSONDecodeError, RecursionError) as error:
-            line = text.count("\n", 0, start) + 1
-            if isinstance(error, RecursionError):
-                raise ClaimError(f"Line {line} of {name} is nested too deeply.") from None
-            # A row that was cut off is found out only on the next line.
-            line = error.lineno if error.lineno > line + 1 else line
-            raise ClaimError(f"Line {line} of {name} is not JSON: {error.msg}.") from None
-        yield value
-
-
-def _listed(name: str, value: Any, key: str) -> list[Any]:
-    if not isinstance(value, dict) or not isinstance(found := value.get(key), list):
-        raise ClaimError(f"{name} has no list named {key!r}, which rows= asks for.")
-    return with_best_checkpoint(value, found)
-
-
-def _lists_of_runs(frame: dict[str, Any]) -> dict[str, list[Any]]:
-    """Of an object such as {"maze": [91, 93], "race": [5, 6, 5]}. Empty for any other."""
-    are_lists = all(isinstance(column, list) for column in frame.values())
-    is_flat = are_lists and not any(isinstance(v, dict | list) for c in frame.values() for v in c)
-    return {n: [math.nan if v is None else v for v in c] for n, c in frame.items() if is_flat}
-
-
-def _is_from_pandas(frame: dict[str, Any]) -> bool:
-    """Its default form is {column: {row number: value}}."""
-    numbers = [list(column) if isinstance(column, dict) else [] for column in frame.values()]
-    is_numbered = bool(numbers and numbers[0]) and all(map(str.isdecimal, numbers[0]))
-    return is_numbered and all(each == numbers[0] for each in numbers)

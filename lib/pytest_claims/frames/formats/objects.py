@@ -1,4 +1,7 @@
-"""Tables that are given as Python objects: rows, a dict of columns, or a DataFrame."""
+"""Takes the columns out of Python objects: a DataFrame, a dict of columns, or a list of rows.
+
+DataFrames are known by their attributes, so that neither pandas nor polars need be installed.
+"""
 
 import math
 import reprlib
@@ -9,88 +12,119 @@ from typing import Any
 import numpy as np
 
 from pytest_claims.errors import ClaimError
-from pytest_claims.frames.column_names import names_a_run
+from pytest_claims.frames.cells import Array
+from pytest_claims.frames.column_names import may_name_a_run
 from pytest_claims.frames.formats.columns import FileColumns, join_files, refuse_too_many_cells
-from pytest_claims.frames.loaded import Array, LoadedFrame, without_rows
+from pytest_claims.frames.loaded import LoadedFrame
+
+# The names of some of pandas' types.
+_INDEXES_OF_DATES = ("DatetimeIndex", "PeriodIndex")
+_MISSING_VALUES = ("NAType", "NaTType")
 
 
-def frame_of_table(part: FileColumns, title: str, decimal: str) -> LoadedFrame:
-    """Make a frame of a table that was given in Python.
+def frame_of_table(columns: FileColumns, title: str, decimal: str) -> LoadedFrame:
+    """Make a frame from the columns of a table that was given in Python.
 
     A row with nothing in it is a run with no values. But where runs have a name or a number, a
     row without one is only a gap, as a DataFrame keeps from the sheet that it was read from.
     """
-    frame = join_files(title, {title: part}, decimal)
-    is_blank = frame.blank_rows()
+    frame = join_files(title, {title: columns}, decimal)
+    is_blank = frame.is_blank_row()
     if not is_blank.any() or len(frame.columns) == 1:
         return frame
-    has_labels = any(names_a_run(name) or cells.texts for name, cells in frame.columns.items())
-    return without_rows(frame, is_blank) if has_labels else frame
+    has_labels = any(may_name_a_run(name) or cells.texts for name, cells in frame.columns.items())
+    return frame.without_rows(is_blank) if has_labels else frame
 
 
-def columns_of_table(frame: Any, title: str) -> FileColumns:
-    is_frame = hasattr(frame, "columns")
-    index = getattr(frame, "index", None)
-    is_dated = type(index).__name__ in ("DatetimeIndex", "PeriodIndex")
-    if is_dated or any(getattr(index, "names", ())):
-        frame = frame.reset_index(allow_duplicates=True)
-    columns = list(frame.items() if hasattr(frame, "items") else frame.to_dict().items())
-    lengths = {
-        len(c) if hasattr(c, "__len__") and not isinstance(c, str) else -1 for _, c in columns
-    }
-    if len(lengths) > 1 or -1 in lengths:
+def columns_of_table(table: Any, title: str) -> FileColumns:
+    """Give the columns of a DataFrame or of a dict of lists, which messages call `title`."""
+    is_data_frame = hasattr(table, "columns")
+    if _has_meaningful_index(table):
+        table = table.reset_index(allow_duplicates=True)
+    if not hasattr(table, "items"):  # as in polars
+        table = table.to_dict()
+    columns = list(table.items())
+    are_lists = all(
+        hasattr(cells, "__len__") and not isinstance(cells, str) for _, cells in columns
+    )
+    if not are_lists or len({len(cells) for _, cells in columns}) > 1:
         raise ClaimError(f"Each column of {title} must be a list, and all of one length.")
-    refuse_too_many_cells(sum(lengths) * len(columns), title)
-    return [(str(name).strip(), clean_cells(column, is_frame)) for name, column in columns]
+    refuse_too_many_cells(sum(len(cells) for _, cells in columns), title)
+    # A DataFrame has NaN also where nothing was logged.
+    return [
+        (str(name).strip(), clean_cells(cells, nan_is_blank=is_data_frame))
+        for name, cells in columns
+    ]
 
 
-def clean_cells(values: Iterable[Any], nan_is_blank: bool = False) -> Array:
-    """Text is stripped, and anything else that is no number becomes text.
-
-    A DataFrame has NaN also where nothing was logged, so there it counts as a blank.
-    """
-
-    def clean(value: Any) -> Any:
-        if type(value) is str:
-            return value.strip() or None
-        if hasattr(value, "item") and getattr(value, "ndim", None) == 0:
-            value = value.item()
-        if isinstance(value, int | float) or value is None:
-            return value if value == value else None if nan_is_blank else math.nan
-        return None if type(value).__name__ in ("NAType", "NaTType") else str(value).strip() or None
-
-    if isinstance(values, np.ndarray) and values.dtype == "datetime64[ns]":
-        values = values.astype("datetime64[us]")  # nanoseconds would come out as plain numbers
-    listed = values.tolist() if hasattr(values, "tolist") else values
-    return np.fromiter(map(clean, listed), dtype=object)
+def _has_meaningful_index(table: Any) -> bool:
+    """Tell whether a DataFrame's index has a name or holds dates, and so counts as a column."""
+    index = getattr(table, "index", None)
+    return type(index).__name__ in _INDEXES_OF_DATES or any(getattr(index, "names", ()))
 
 
 def columns_of_records(records: Iterable[Any], title: str) -> FileColumns:
-    """From a dict, a dataclass or a named tuple for each row. Nested keys are joined by dots."""
-    flat, names = [], {}
-    for number, record in enumerate(records, 1):
+    """Give the columns of rows that are each a dict, a dataclass or a named tuple.
+
+    Nested keys are joined by dots. A column is blank in the rows that lack its key.
+    """
+    rows = []
+    names: dict[str, object] = {}  # only its keys matter, in the order of their appearance
+    for number, record in enumerate(records, start=1):
         fields = fields_of(record)
         if fields is None:
             raise ClaimError(
                 f"Row {number} of {title} is {reprlib.repr(record)}, and has no named fields."
             )
-        flat.append(row := dict(_flattened(fields, "")))
+        row = dict(_flatten(fields))
+        rows.append(row)
         names.update(row)
-        refuse_too_many_cells(number * len(names), title)
-    return [(name, clean_cells([row.get(name) for row in flat])) for name in names]
+        refuse_too_many_cells(len(rows) * len(names), title)
+    columns = []
+    for name in names:
+        cells = [row.get(name) for row in rows]
+        columns.append((name, clean_cells(cells)))
+    return columns
 
 
 def fields_of(record: Any) -> Mapping[Any, Any] | None:
-    if isinstance(record, dict | Mapping):
+    """Give the fields of a dict, a dataclass or a named tuple, or None for anything else."""
+    if isinstance(record, dict | Mapping):  # the test for a dict is much the quicker
         return record
     if is_dataclass(record) and not isinstance(record, type):
         return asdict(record)
     return record._asdict() if hasattr(record, "_asdict") else None
 
 
-def _flattened(fields: Mapping[Any, Any], prefix: str) -> Iterator[tuple[str, Any]]:
+def _flatten(fields: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Yield each name with its value, such that {"params": {"lr": 1}} gives ("params.lr", 1)."""
     for name, value in fields.items():
         if isinstance(value, dict):
-            yield from _flattened(value, f"{prefix}{name}.")
+            yield from _flatten(value, f"{prefix}{name}.")
         else:
             yield f"{prefix}{name}".strip(), value
+
+
+def clean_cells(values: Iterable[Any], nan_is_blank: bool = False) -> Array:
+    """Turn a column's values into cells: plain numbers, stripped strings, and None for a blank."""
+    if isinstance(values, np.ndarray) and values.dtype == "datetime64[ns]":
+        values = values.astype("datetime64[us]")  # nanoseconds would come out as plain numbers
+    if hasattr(values, "tolist"):
+        values = values.tolist()
+    cell_for_nan = None if nan_is_blank else math.nan
+    return np.fromiter((_clean_cell(value, cell_for_nan) for value in values), dtype=object)
+
+
+def _clean_cell(value: Any, cell_for_nan: float | None) -> str | float | None:
+    """Turn one value into a cell. Anything that is neither a number nor missing becomes text."""
+    if type(value) is str:
+        return value.strip() or None
+    is_numpy_or_torch_scalar = hasattr(value, "item") and getattr(value, "ndim", None) == 0
+    if is_numpy_or_torch_scalar:
+        value = value.item()
+    if isinstance(value, int | float):
+        is_nan = value != value
+        return cell_for_nan if is_nan else value
+    if value is None or type(value).__name__ in _MISSING_VALUES:
+        return None
+    return str(value).strip() or None

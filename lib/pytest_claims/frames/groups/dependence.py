@@ -1,28 +1,47 @@
-"""Whether values depend on a label."""
+"""Tests whether values depend on a label, by an analysis of variance."""
 
 import numpy as np
 
-from pytest_claims.frames.loaded import Array
+from pytest_claims.frames.cells import Array
 
+# The p-value below which a pattern in the rows stops a check. It is a judgement: many columns are
+# tested in each check, and a false alarm is an error that the user must answer.
 BEYOND_CHANCE = 1e-3
 
+_SMALLEST_VARIANCE = 1e-24  # of values scaled to at most 1. It keeps a perfect fit from giving 0
 
-def depends_on(x: Array, labels: Array, within: Array) -> bool:
-    """By an analysis of variance of the values, each taken from the mean of its own `within`."""
+
+def depends_on(values: Array, labels: Array, within: Array) -> bool:
+    """Tell whether the values differ from label to label far beyond chance, by an F test.
+
+    `labels` and `within` each have a whole number for every value. `within` sorts the values into
+    sets, such as runs, whose own differences are taken out first. Values that are not finite are
+    ignored.
+    """
     from scipy.special import fdtrc
 
-    is_finite = np.isfinite(x)
-    x, labels, within = x[is_finite], labels[is_finite], within[is_finite]
-    if not len(x):
+    is_finite = np.isfinite(values)
+    values = values[is_finite]
+    labels = labels[is_finite]
+    within = within[is_finite]
+    label_count = len(np.unique(labels))
+    label_freedom = label_count - 1
+    residual_freedom = len(values) - label_freedom - len(np.unique(within))
+    if label_freedom < 1 or residual_freedom < 1:
         return False
 
-    def means(values: Array, codes: Array) -> Array:
-        return np.asarray((np.bincount(codes, values) / np.bincount(codes).clip(1))[codes])
+    scaled = values / (np.abs(values).max() or 1)  # so that no square overflows
+    centred = scaled - group_means(scaled, within)
+    explained = group_means(centred, labels)
+    explained_variance = (explained**2).sum() / label_freedom
+    residual_variance = ((centred - explained) ** 2).sum() / residual_freedom
+    f_ratio = explained_variance / max(residual_variance, _SMALLEST_VARIANCE)
+    p_value = fdtrc(label_freedom, residual_freedom, f_ratio)
+    return bool(p_value < BEYOND_CHANCE)
 
-    x = x / (np.abs(x).max() or 1)
-    x = x - means(x, within)
-    explained, count = means(x, labels), len(np.unique(labels))
-    if (freedom := len(x) - count - len(np.unique(within)) + 1) < 1 or count < 2:
-        return False
-    ratio = (explained**2).sum() / (count - 1) / max(((x - explained) ** 2).sum() / freedom, 1e-24)
-    return bool(fdtrc(count - 1, freedom, ratio) < BEYOND_CHANCE)
+
+def group_means(values: Array, groups: Array) -> Array:
+    """Replace each value by the mean of its group. `groups` has a whole number for each value."""
+    sums = np.bincount(groups, weights=values)
+    sizes = np.bincount(groups).clip(min=1)  # a number that no value has must not divide by 0
+    return np.asarray((sums / sizes)[groups])

@@ -4,102 +4,113 @@ Today's forecast error resembles yesterday's, so such rows say far less than as 
 ones. The means of a few long periods are nearly independent, whatever the form of the dependence
 (the method of batch means). This holds only if a period is several times as long as the rows'
 memory. docs/recorded.md says where it falls short.
+
+A row's rank is its place in the order of time, from 0. Rows of the same time have the same rank.
 """
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from pytest_claims.frames import column_names
+from pytest_claims.frames.cells import Array
 from pytest_claims.frames.groups import times
-from pytest_claims.frames.loaded import Array
+from pytest_claims.frames.keys import ranks_of
 from pytest_claims.frames.reading import ColumnReading, varies_within_an_average
 
 # Fewer periods leave too few degrees of freedom, and more are too short to be independent.
 # benchmarks/rows_in_time.py measures how often this number gives a wrong verdict.
 PERIODS = 8
 
-# Numbers under these names are points in time. Under the second they may also be durations.
-_SURELY_A_TIME = re.compile(r"(.*[/_. ])?(date|datetime|timestamp)|day", re.IGNORECASE)
+# Numbers under names such as "date" or "order_date" are points in time.
+_SURELY_A_TIME = re.compile(
+    rf"{column_names.ANY_PREFIX}(date|datetime|timestamp)|day", re.IGNORECASE
+)
+# Numbers under these names may also be durations.
 _PERHAPS_A_TIME = re.compile(r"time|t|minute|hour|week|month|quarter|year|period", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Periods:
-    """A grouping to ask the author about: the periods of a column that seems to hold times."""
+    """A grouping to ask the user about: the periods of a column that seems to hold times."""
 
     column: str
 
 
 def periods_of(ranks: Array) -> Array:
-    """Give each row its period, from its rank in time.
+    """Give each row the number of its period, from its rank in time.
 
     The periods have about equally many rows, and rows of the same time always share one.
     """
-    sizes = np.bincount(ranks)
-    if len(sizes) <= PERIODS:
+    rows_of_rank = np.bincount(ranks)
+    if len(rows_of_rank) <= PERIODS:
         return ranks
-    middles = np.cumsum(sizes) - sizes / 2
-    period_of_rank = (PERIODS * middles / len(ranks)).astype(int)
+    # With the rows sorted by time, each rank goes to the period in which its middle row lies.
+    middle_of_rank = np.cumsum(rows_of_rank) - rows_of_rank / 2
+    period_of_rank = (PERIODS * middle_of_rank / len(ranks)).astype(int)
     # A time with very many rows can fill several periods, and so leave gaps in their numbers.
-    without_gaps = np.unique(period_of_rank, return_inverse=True)[1]
+    without_gaps = ranks_of(period_of_rank)
     return np.asarray(without_gaps[ranks])
 
 
 def guessed_periods(reading: ColumnReading, rows: Array, column: str) -> Array | None:
-    """Give each row its period by a column that the author has not named, or None if that fails.
+    """Give each row its period by a column that the user has not named, or None if that fails.
 
-    The result can only lead to a question, so any reading of ambiguous dates will do, and rows
+    The result can only lead to a question, so any way of reading ambiguous dates will do, and rows
     with no date go last.
     """
     if not reading.frame.spelling(column):
         return None
-    is_dated = ~reading.frame[column].missing[rows]
+    is_dated = ~reading.frame[column].is_missing[rows]
     if not is_dated.any():
         return None
-    orders = times.possible_orders(reading.frame, column, rows[is_dated])
-    if not orders:
+    rankings = times.possible_rankings(reading.frame, column, rows[is_dated])
+    if not rankings:
         return None
-    ranks = np.full(len(rows), orders[0].max() + 1)
-    ranks[is_dated] = orders[0]
+    dated_ranks = rankings[0]
+    ranks = np.full(len(rows), dated_ranks.max() + 1)
+    ranks[is_dated] = dated_ranks
     return periods_of(ranks)
 
 
-def possible_times(reading: ColumnReading) -> Iterator[str]:
-    """Name the columns by which the rows may follow each other."""
-    frame = reading.query
-    if frame.time:
-        return
-    by = {reading.frame.spelling(name) for name in frame.by}
+def possible_time_columns(reading: ColumnReading) -> list[str]:
+    """List the columns by which the rows may follow each other, unless `time=` names one."""
+    query = reading.query
+    frame = reading.frame
+    rows = reading.counted_rows
+    if query.time:
+        return []
+    by = {frame.spelling(name) for name in query.by}
     # A tracker notes when each run started, but one run does not carry on from the last.
-    are_runs = frame.last is not None or column_names.each_row_is_a_run(
-        reading.frame, reading.counted_rows
-    )
-    for name in reading.frame.columns:
-        if name in reading.frame.ambiguous or (are_runs and name not in by):
+    rows_are_runs = query.last is not None or column_names.each_row_is_a_run(frame, rows)
+    columns = []
+    for name in frame.columns:
+        if name in frame.duplicate_names or (rows_are_runs and name not in by):
             continue
-        if not _holds_times(reading, name, is_key=name in by):
+        if not _holds_times(reading, name, pairs_the_rows=name in by):
             continue
-        if not varies_within_an_average(frame, reading.frame, reading.counted_rows, name):
-            yield name
+        if not varies_within_an_average(query, frame, rows, name):
+            columns.append(name)
+    return columns
 
 
-def _holds_times(reading: ColumnReading, name: str, is_key: bool) -> bool:
+def _holds_times(reading: ColumnReading, name: str, *, pairs_the_rows: bool) -> bool:
+    """Tell whether a column seems to hold points in time, by its name or by its first cell."""
     cells = reading.frame[name]
-    filled = reading.counted_rows[~cells.blank[reading.counted_rows]]
-    if not len(filled):
+    filled_rows = reading.counted_rows[~cells.is_blank[reading.counted_rows]]
+    if not len(filled_rows):
         return False
-    if _SURELY_A_TIME.fullmatch(name) or times.is_date(cells.raw[filled[0]]):
+    if _SURELY_A_TIME.fullmatch(name) or times.is_date(cells.raw[filled_rows[0]]):
         return True
     if not _PERHAPS_A_TIME.fullmatch(name):
         return False
     # Durations neither pair rows nor come in order.
-    orders = times.possible_orders(reading.frame, name, filled)
-    return any(is_key or _is_sorted(order) for order in orders)
+    rankings = times.possible_rankings(reading.frame, name, filled_rows)
+    return any(pairs_the_rows or _is_sorted(ranks) for ranks in rankings)
 
 
 def _is_sorted(ranks: Array) -> bool:
-    steps = np.diff(ranks)
-    return bool((steps >= 0).all() or (steps <= 0).all())
+    """Tell whether the ranks never fall, or never rise."""
+    changes = np.diff(ranks)
+    return bool((changes >= 0).all() or (changes <= 0).all())

@@ -1,1 +1,19 @@
-"""A step on the way from a file to aligned columns."""
+"""Stops a check whose rows would give a wrong verdict, and tells the user what to say or change.
+
+Nothing here leaves a row out or changes a value. Each function returns nothing if all is well.
+
+`reading.read_column` asks these about the rows of one column:
+
+- `failures`: the frame marks a row as failed or unfinished.
+- `not_runs`: the rows are epochs, folds, steps of a search, or one run twice. Start here.
+- `summaries`: a row is a mean without a known label, or a note under a summary row.
+
+`pairing.align` asks this about paired columns:
+
+- `unpaired`: a row has no partner, or more than one.
+
+A check asks these about its two sides:
+
+- `overlap`: independent sides count the same rows, or only partly the same examples.
+- `unlike_sides`: one side lacks a kind of row on which the results depend.
+"""

@@ -1,18 +1,19 @@
-"""Refuses rows that their own table marks as failed or unfinished.
+"""Refuses rows that their own frame marks as failed or unfinished.
 
 A column's name and words only suggest a failure: "OK" is also Oklahoma, and `error` may hold the
-reason why an answer was wrong. So such rows are never left out here. The author decides.
+reason why an answer was wrong. So such rows are never left out here. The user decides.
 """
 
 import re
 import reprlib
-from collections.abc import Collection
 
 import numpy as np
 
 from pytest_claims.errors import ClaimError
+from pytest_claims.frames.cells import Array, ColumnCells
 from pytest_claims.frames.column_names import plain_name
-from pytest_claims.frames.loaded import Array, ColumnCells, LoadedFrame
+from pytest_claims.frames.loaded import LoadedFrame
+from pytest_claims.frames.query import FrameQuery
 
 # docs/recorded.md gives both lists.
 STATUS_COLUMNS = frozenset(
@@ -24,70 +25,82 @@ ERROR_COLUMNS = frozenset(
     | {"exception", "exception_message", "traceback", "failed", "crashed", "timed_out"}
 )
 
+# A whole status, such as "finished" or "SUCCESS".
 _FINISHED = re.compile(r"finished|completed?|done|ok|pass(ed)?|succe(ss|ssful|eded)", re.IGNORECASE)
+# A status with a word that starts like one of these, such as "crashed" or "NODE_FAIL".
 _UNFINISHED = re.compile(
     r"(.*[_ ])?(fail|crash|kill|error|timeout|timed.out|cancel|abort|running|scheduled|pruned"
     r"|oom|diverged|preempted|interrupted).*",
     re.IGNORECASE,
 )
-_NO_ERROR = {"none", "null", "nan", "n/a", "no", "false", "ok", "-", "[]", "{}"}
-_MOST_VALUES_OFFERED = 3
+_WORDS_FOR_NO_ERROR = {"none", "null", "nan", "n/a", "no", "false", "ok", "-", "[]", "{}"}
+_HTTP_OK = 200
+_FIRST_HTTP_ERROR = 400
+_MAX_VALUES_SUGGESTED = 3  # for `.where`, in the message
 
 
 def refuse_failed_rows(
-    frame: LoadedFrame, rows: Array, used: Collection[str], keep: Collection[str], text: str
+    query: FrameQuery, frame: LoadedFrame, rows: Array, value_column: str
 ) -> None:
-    """Raise an error if a column marks any of these rows as failed.
+    """Refuse if a column of statuses or of errors marks any of these rows as failed.
 
-    `used` are the columns that the author reads or filters by, and so has thought about. `keep`
-    holds the columns, or their cells, that the author lets count.
+    A column has no say if the user has thought about it: by reading it as `value_column`, by
+    filtering on it, or by naming it in `keep=`. A cell that `keep=` names has none either.
     """
-    kept_columns = {frame.spelling(name) for name in keep if isinstance(name, str)}
+    kept_columns = {frame.spelling(name) for name in query.keep if isinstance(name, str)}
+    exempt_columns = {value_column, *query.where_columns(frame), *kept_columns}
     for name, cells in frame.columns.items():
-        if name in used or name in kept_columns:
+        if name in exempt_columns:
             continue
         if plain_name(name) in STATUS_COLUMNS:
-            is_marked = _is_unfinished(name, cells)
+            is_marked = _has_unfinished_status(name, cells)
         elif plain_name(name) in ERROR_COLUMNS:
             is_marked = _has_an_error(cells)
         else:
             continue
-        is_failed = (is_marked & ~cells.among(set(keep)))[rows]
+        is_kept = cells.is_among(set(query.keep))
+        is_failed = is_marked[rows] & ~is_kept[rows]
         if is_failed.any():
-            failed, others = rows[is_failed], rows[~is_failed]
+            failed_rows = rows[is_failed]
+            condition = _suggest_condition(name, cells, rows[~is_failed])
             raise ClaimError(
-                f"{text} marks {frame.places(failed)} as failed or unfinished: {name!r} is "
-                f"{reprlib.repr(cells.raw[failed[0]])}. Run those again, or leave them out with "
-                f".where({_condition_for(name, cells, others)}), and their partners too if the "
-                "rows are paired. Leaving out failures flatters a method. To count them with the "
-                f"values that they have, give recorded keep=[{name!r}]."
+                f"{query.text} marks {frame.places(failed_rows)} as failed or unfinished: {name!r} "
+                f"is {reprlib.repr(cells.raw[failed_rows[0]])}. Run those again, or leave them out "
+                f"with .where({condition}), and their partners too if the rows are paired. Leaving "
+                "out failures flatters a method. To count them with the values that they have, "
+                f"give recorded keep=[{name!r}]."
             )
 
 
-def _condition_for(name: str, cells: ColumnCells, rows: Array) -> str:
-    """Write the argument of `.where` that keeps the rows with these rows' values in the column."""
-    values = list(dict.fromkeys(cells.value(row) for row in rows))
-    if not 0 < len(values) <= _MOST_VALUES_OFFERED:
+def _has_unfinished_status(name: str, cells: ColumnCells) -> Array:
+    """Mark the cells of a status column that do not say that the run has finished.
+
+    If any cell has a known word for finished, every other text is marked. Otherwise only the
+    known words for a failure are.
+    """
+    may_be_a_place = plain_name(name) == "state"
+    if _HTTP_OK in cells.numbers and not may_be_a_place:
+        return np.asarray(cells.numbers >= _FIRST_HTTP_ERROR)
+    finished = {text for text in cells.texts if _FINISHED.fullmatch(text)}
+    is_oklahoma = may_be_a_place and finished == {"OK"}
+    if finished and not is_oklahoma:
+        return cells.is_among(cells.texts - finished)
+    return cells.is_among({text for text in cells.texts if _UNFINISHED.fullmatch(text)})
+
+
+def _has_an_error(cells: ColumnCells) -> Array:
+    """Mark the cells that hold a message, or true. A number is a result, such as a test error."""
+    messages = {text for text in cells.texts if text.lower() not in _WORDS_FOR_NO_ERROR}
+    is_true = np.array([str(cell).lower() == "true" for cell in cells.raw], dtype=bool)
+    return np.asarray(cells.is_among(messages) | is_true)
+
+
+def _suggest_condition(name: str, cells: ColumnCells, good_rows: Array) -> str:
+    """Write an argument of `.where` that keeps the good rows, such as "status='finished'"."""
+    values = list(dict.fromkeys(cells.value(row) for row in good_rows))
+    if not 0 < len(values) <= _MAX_VALUES_SUGGESTED:
         return "..."
     wanted = values[0] if len(values) == 1 else values
     if name.isidentifier():
         return f"{name}={wanted!r}"
     return f"**{{{name!r}: {wanted!r}}}"
-
-
-def _is_unfinished(name: str, cells: ColumnCells) -> Array:
-    is_state = plain_name(name) == "state"
-    if 200 in cells.numbers and not is_state:  # HTTP's codes
-        return np.asarray(cells.numbers >= 400)
-    finished = set(filter(_FINISHED.fullmatch, cells.texts))
-    is_oklahoma = is_state and finished == {"OK"}
-    if finished and not is_oklahoma:
-        return cells.among(cells.texts - finished)
-    return cells.among(set(filter(_UNFINISHED.fullmatch, cells.texts)))
-
-
-def _has_an_error(cells: ColumnCells) -> Array:
-    """Mark the cells that hold a message, or true. A number is a metric, such as a test error."""
-    messages = {text for text in cells.texts if text.lower() not in _NO_ERROR}
-    is_true = np.array([str(cell).lower() == "true" for cell in cells.raw], dtype=bool)
-    return np.asarray(cells.among(messages) | is_true)

@@ -1,4 +1,9 @@
-"""Signs that the rows which a check counts are not separate, finished runs."""
+"""Refuses rows that a check would count as independent runs, and that show signs of being none.
+
+Counting the epochs of one run, or the folds of one data set, as so many runs makes a result look
+far more certain than it is. The signs are mostly the names of columns, which can mislead, so the
+user can overrule them all with `independent=True`.
+"""
 
 import re
 from collections.abc import Collection
@@ -7,107 +12,156 @@ import numpy as np
 
 from pytest_claims.errors import ClaimError
 from pytest_claims.frames import column_names
-from pytest_claims.frames.groups.dependence import depends_on
-from pytest_claims.frames.keys import codes_of
-from pytest_claims.frames.loaded import Array, LoadedFrame
+from pytest_claims.frames.cells import Array
+from pytest_claims.frames.groups.dependence import depends_on, group_means
+from pytest_claims.frames.keys import codes_of, count_codes, has_commonest_code, ranks_of
+from pytest_claims.frames.loaded import LoadedFrame
+from pytest_claims.frames.query import FrameQuery, NamedColumns
+from pytest_claims.frames.refusals.summaries import refuse_unlabelled_mean
 
-_REPEAT = re.compile(r"(.*[/_. ])?(rep|repeat|repetition|seed|random_state)", re.IGNORECASE)
+# A column that numbers the repeats of a cross-validation, such as "rep" or "cv.seed".
+_NAMES_A_REPEAT = re.compile(
+    rf"{column_names.ANY_PREFIX}(rep|repeat|repetition|seed|random_state)", re.IGNORECASE
+)
+_OPTUNAS_COLUMNS = {"number", "datetime_start", "datetime_complete"}
+
+# Values follow a counter if their correlation with it is strong, or else is this many standard
+# errors from 0. Both are judgements: lower ones would refuse more true repeats by chance.
+_STRONG_CORRELATION = 0.5
+_STANDARD_ERRORS_BEYOND_CHANCE = 4
 
 
-def refuse_epochs(
-    frame: LoadedFrame,
-    chosen: Array,
-    column: str,
-    by: Collection[str],
-    repeats: Collection[str],
-    text: str,
+def refuse_rows_that_are_no_runs(
+    query: FrameQuery, frame: LoadedFrame, rows: Array, names: NamedColumns
 ) -> None:
-    """`repeats` are the counters that may number repeats, if the values don't follow them."""
-    if steps := [
-        name for name in column_names.possible_counters(frame) if name not in (*by, column)
-    ]:
-        runs = column_names.runs_of(frame, chosen, column_names.run_columns(frame, by))
-        for name in steps:
-            if codes_of([[(frame[name], chosen)]], runs).max() == runs.max():
-                continue
-            may_be_repeats = name.lower() in repeats
-            if may_be_repeats and not _follows(
-                frame[column].numbers[chosen], frame[name].numbers[chosen], runs
-            ):
-                continue
-            raise ClaimError(
-                f"{text} has several rows of one run that differ in {name!r}: "
-                f"{frame.places(chosen[runs == np.bincount(runs).argmax()])}. They are not "
-                f"separate runs. Take each run's end with .last({name!r}), or choose with "
-                f".where({name}=...). If they are runs, say what tells them apart with by=, or "
-                "give independent=True."
-            )
+    """Refuse these rows for any sign that they are not separate runs.
+
+    Each sign is skipped if the query has already said how such rows are to be counted.
+    """
+    if query.independent:
+        return
+    if not query.folds and not frame.split_count:
+        _refuse_folds(query, frame, rows, names)
+    if query.last is not None:
+        return
+    if not names.groups:
+        # With `by` alone, pairing refuses two rows of one run anyway.
+        if query.average or not names.by:
+            _refuse_epochs(query, frame, rows, names)
+        if not query.average:
+            _refuse_trials_of_a_search(query, frame, rows)
+        if not names.by:
+            _refuse_repeated_run(query, frame, rows, names.tasks)
+    refuse_unlabelled_mean(query, frame, rows, names)
 
 
-def _follows(values: Array, steps: Array, runs: Array) -> bool:
-    """Whether values plainly change with the counter, within runs."""
-    x, y = (each - _means(each, runs)[runs] for each in (steps, values))
-    with np.errstate(all="ignore"):
-        correlation = (x @ y) / np.sqrt((x @ x) * (y @ y))
-    is_curved = depends_on(values, np.unique(steps, return_inverse=True)[1], runs)
-    return bool(abs(correlation) > min(0.5, 4 / np.sqrt(len(x)))) or is_curved
-
-
-def _means(values: Array, groups: Array) -> Array:
-    return np.asarray(np.bincount(groups, values) / np.bincount(groups))
-
-
-def refuse_folds(
-    frame: LoadedFrame, chosen: Array, counted_by: Collection[str] | None, text: str
-) -> None:
-    """`counted_by` are the columns whose values each count once, or None if each row does."""
+def _refuse_folds(query: FrameQuery, frame: LoadedFrame, rows: Array, names: NamedColumns) -> None:
+    """Refuse if the check would count the folds, or the repeats, of one cross-validation."""
+    # The columns whose values each count once. There are none if each row counts.
+    counted_by = names.groups
+    if query.average and not counted_by:
+        counted_by = names.by
     for name in filter(column_names.names_a_fold, frame.columns):
-        cells = frame[name]
-        labels = set(cells.raw[chosen]) - {None}
-        is_numbered = all(re.search(r"\d", str(label)) for label in labels)  # "train" is no fold
-        is_of_one_data_set = all(n == name or _REPEAT.fullmatch(n) for n in counted_by or ())
-        if len(labels) > 1 and is_numbered and is_of_one_data_set:
+        folds = frame[name].distinct(rows) - {None}
+        are_numbered = all(re.search(r"\d", str(fold)) for fold in folds)  # "train" is no fold
+        # Counting by any other column, such as `dataset`, merges the folds of each.
+        counts_folds_or_repeats = all(
+            column == name or _NAMES_A_REPEAT.fullmatch(column) for column in counted_by
+        )
+        if len(folds) > 1 and are_numbered and counts_folds_or_repeats:
             raise ClaimError(
-                f"{text} has a row for each {name!r}. Folds share their training data, and so do "
-                "repeats of a cross-validation, so they are not independent runs. Count each fold, "
-                f"without average or group, and give recorded folds={len(labels)} if that is the k "
-                'of the k-fold. For several data sets, give by="dataset", average=True. If the '
-                "rows share no data, give independent=True."
+                f"{query.text} has a row for each {name!r}. Folds share their training data, and "
+                "so do repeats of a cross-validation, so they are not independent runs. Count each "
+                f"fold, without average or group, and give recorded folds={len(folds)} if that is "
+                'the k of the k-fold. For several data sets, give by="dataset", average=True. If '
+                "the rows share no data, give independent=True."
             )
 
 
-def refuse_search(frame: LoadedFrame, chosen: Array, text: str) -> None:
-    """Optuna's table has a row for each trial, and each trial depends on those before it."""
-    is_a_study = {"number", "datetime_start", "datetime_complete"} <= frame.columns.keys()
-    if is_a_study and len(chosen) > len(np.unique(frame.file_of[chosen])):
+def _refuse_epochs(query: FrameQuery, frame: LoadedFrame, rows: Array, names: NamedColumns) -> None:
+    """Refuse if one run has several rows that differ in a counter, such as `epoch`."""
+    named_run_columns = [*names.by, *names.tasks]
+    counters = [
+        name
+        for name in column_names.possible_counters(frame)
+        if name != names.value and name not in named_run_columns
+    ]
+    if not counters:
+        return
+    run_columns = column_names.run_columns(frame, named_run_columns)
+    runs = column_names.number_runs(frame, rows, run_columns)
+    for counter in counters:
+        runs_split_by_counter = codes_of([frame[counter]], rows, within=runs)
+        if count_codes(runs_split_by_counter) == count_codes(runs):
+            continue
+        values = frame[names.value].numbers[rows]
+        steps = frame[counter].numbers[rows]
+        if _may_number_repeats(counter, names) and not _follow_the_steps(values, steps, runs):
+            continue
+        longest_run = rows[has_commonest_code(runs)]
         raise ClaimError(
-            f"{text} has the trials of an Optuna study, which are steps of one search and not "
-            "separate runs. Run several studies, and compare their best, as in "
+            f"{query.text} has several rows of one run that differ in {counter!r}: "
+            f"{frame.places(longest_run)}. They are not separate runs. Take each run's end with "
+            f".last({counter!r}), or choose with .where({counter}=...). If they are runs, say what "
+            "tells them apart with by=, or give independent=True."
+        )
+
+
+def _may_number_repeats(counter: str, names: NamedColumns) -> bool:
+    """Tell whether a counter's name is also used for the repeats within a `by` or a task."""
+    if counter.lower() in ("iter", "iteration", "round"):
+        return bool(names.by or names.tasks)
+    # Some harnesses call each of several answers to a question an epoch.
+    return counter.lower() == "epoch" and bool(names.by)
+
+
+def _follow_the_steps(values: Array, steps: Array, runs: Array) -> bool:
+    """Tell whether the values plainly change with the steps within runs, in a line or a curve."""
+    centred_steps = steps - group_means(steps, runs)
+    centred_values = values - group_means(values, runs)
+    with np.errstate(all="ignore"):  # constant values give NaN, which counts as no trend
+        scale = np.sqrt((centred_steps @ centred_steps) * (centred_values @ centred_values))
+        correlation = (centred_steps @ centred_values) / scale
+    beyond_chance = _STANDARD_ERRORS_BEYOND_CHANCE / np.sqrt(len(values))
+    has_a_trend = abs(correlation) > min(_STRONG_CORRELATION, beyond_chance)
+    return bool(has_a_trend) or depends_on(values, ranks_of(steps), within=runs)
+
+
+def _refuse_trials_of_a_search(query: FrameQuery, frame: LoadedFrame, rows: Array) -> None:
+    """Refuse several rows of one Optuna study, in which each trial depends on those before it."""
+    is_a_study = _OPTUNAS_COLUMNS.issubset(frame.columns)
+    if is_a_study and len(rows) > frame.count_files(rows):
+        raise ClaimError(
+            f"{query.text} has the trials of an Optuna study, which are steps of one search and "
+            "not separate runs. Run several studies, and compare their best, as in "
             "recorded([study.best_value for study in studies]). For trials that were drawn at "
             "random, give independent=True."
         )
 
 
-def refuse_same_run(frame: LoadedFrame, chosen: Array, tasks: Collection[str], text: str) -> None:
-    """Of rows with no `by`. An id may start again in each file, but a seed is the same in all."""
+def _refuse_repeated_run(
+    query: FrameQuery, frame: LoadedFrame, rows: Array, task_columns: Collection[str]
+) -> None:
+    """Refuse if two rows have the same seed or id, and agree in all else that tells runs apart."""
     columns = [
         name
-        for name in column_names.run_columns(frame, tasks)
-        if not frame[name].blank[chosen].all()
+        for name in column_names.run_columns(frame, task_columns)
+        if not frame[name].is_blank[rows].all()
     ]
     if not any(map(column_names.is_seed_or_id, columns)):
         return
-    chosen = chosen[~np.all([frame[name].blank[chosen] for name in columns], axis=0)]
-    is_seeded = any("seed" in name.lower() for name in columns)
-    runs = codes_of(
-        [[(frame[c], chosen)] for c in columns], frame.file_of[chosen] * (not is_seeded)
-    )
-    if runs.max() + 1 < len(chosen):
-        twins = chosen[runs == np.bincount(runs).argmax()]
-        by = repr(columns[0]) if len(columns) == 1 else columns
+    is_unnamed = np.all([frame[name].is_blank[rows] for name in columns], axis=0)
+    named_rows = rows[~is_unnamed]
+    # An id may start again in each file, but a seed means the same in all of them.
+    has_a_seed = any("seed" in name.lower() for name in columns)
+    files = None if has_a_seed else frame.file_of_row[named_rows]
+    runs = codes_of([frame[name] for name in columns], named_rows, within=files)
+    repeats = named_rows[has_commonest_code(runs)]
+    if len(repeats) > 1:
+        by = columns[0] if len(columns) == 1 else columns
         raise ClaimError(
-            f"{text} has {len(twins):,} rows with the same {' and '.join(columns)}: "
-            f"{frame.places(twins)}. They are not separate runs. Choose one with .where, or count "
-            f"them once with by={by}, average=True, or give group=. If they are runs, give "
+            f"{query.text} has {len(repeats):,} rows with the same {' and '.join(columns)}: "
+            f"{frame.places(repeats)}. They are not separate runs. Choose one with .where, or "
+            f"count them once with by={by!r}, average=True, or give group=. If they are runs, give "
             "independent=True."
         )

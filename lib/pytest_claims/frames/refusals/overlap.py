@@ -2,28 +2,34 @@
 
 They may count the very same rows. Or they may be scores on one test set, of which one side lacks
 some examples: if those are the hard ones, it looks better than it is.
+
+Throughout, `ours` and `theirs` are the readings of the first and of the second side.
 """
 
 import re
 from collections.abc import Sequence
+from itertools import product
 
 import numpy as np
 
 from pytest_claims.errors import ClaimError
 from pytest_claims.frames import column_names
-from pytest_claims.frames.keys import codes_of
-from pytest_claims.frames.loaded import Array
+from pytest_claims.frames.cells import Array
+from pytest_claims.frames.keys import ColumnRows, shared_codes_of
 from pytest_claims.frames.reading import ColumnReading
 
-# These are matched against a column's plain name, such as "query_id" for "Query ID".
+# The patterns below are matched against a column's plain name, such as "query_id" for "Query ID".
 _EXAMPLE = (
     "example|sample|item|instance|question|query|prompt|problem|task|doc|document|sentence|segment"
     "|utterance|image|img|topic|case"
 )
 _ID = "id|idx|index|no|number|uid|uuid|key"
-_ID_OF_AN_EXAMPLE = re.compile(rf"(.*_)?({_EXAMPLE})_?({_ID})|q_?id")
+# Such as "query_id", "test_doc_no" or "qid".
+_SURELY_AN_EXAMPLE = re.compile(rf"(.*_)?({_EXAMPLE})_?({_ID})|q_?id")
+# Such as "question", "id", "patient_id" or "filename".
 _PERHAPS_AN_EXAMPLE = re.compile(rf"{_EXAMPLE}|(.*_)?(id|idx|uid|uuid)|file_?name")
-_OF_A_RUN = re.compile(
+# Such as "run_id" or "slurm_job_id".
+_ABOUT_A_RUN = re.compile(
     r"(.*_)?(seed|run|trial|job|exp|experiment|rep|repeat|replicate|repetition|episode|fold|split"
     r"|worker|process|gpu|model|config|checkpoint|version)(_.*)?"
 )
@@ -33,95 +39,103 @@ _MOST_NUMBERED_RUNS = 30
 
 
 def refuse_shared_rows(ours: Sequence[ColumnReading], theirs: Sequence[ColumnReading]) -> None:
-    """Raise an error if both sides count the same cell."""
-    for first in ours:
-        for second in theirs:
-            if first.source.column.casefold() != second.source.column.casefold():
-                continue
-            shared = _shared_rows(first, second)
-            if len(shared):
-                raise ClaimError(
-                    f"Both sides count {first.frame.places(shared)}, so they are neither paired "
-                    "nor independent. Give each side rows of its own with .where."
-                )
+    """Refuse if both sides count the same cell."""
+    for first, second in product(ours, theirs):
+        if not _read_the_same_column(first, second):
+            continue
+        shared_rows = _shared_rows(first, second)
+        if len(shared_rows):
+            raise ClaimError(
+                f"Both sides count {first.frame.places(shared_rows)}, so they are neither paired "
+                "nor independent. Give each side rows of its own with .where."
+            )
+
+
+def _read_the_same_column(first: ColumnReading, second: ColumnReading) -> bool:
+    """Tell whether the name of the second reading's column means the first one's in its frame."""
+    return first.frame.spelling(second.source.column) == first.source.column
 
 
 def _shared_rows(first: ColumnReading, second: ColumnReading) -> Array:
-    """Find the first side's rows that the second counts too, however each names their file."""
-    if first.frame.spelling(second.source.column) != first.source.column:
-        return first.counted_rows[:0]  # the table has both spellings, as columns of their own
+    """Find the first reading's rows that the second counts too, however each names their file."""
     if first.frame is second.frame:
         return np.intersect1d(first.counted_rows, second.counted_rows)
+    our_files = first.frame.file_of_row[first.counted_rows]
+    our_numbers = first.frame.number_of_row[first.counted_rows]
+    their_files = second.frame.file_of_row[second.counted_rows]
+    their_numbers = second.frame.number_of_row[second.counted_rows]
+    their_file_of = {identity: file for file, identity in enumerate(second.frame.file_identities)}
+
     is_shared = np.zeros(len(first.counted_rows), bool)
-    second_files = {origin: file for file, origin in enumerate(second.frame.origins)}
-    for file, origin in enumerate(first.frame.origins):
-        if origin not in second_files:
-            continue
-        their_rows = second.counted_rows[
-            second.frame.file_of[second.counted_rows] == second_files[origin]
-        ]
-        is_in_file = first.frame.file_of[first.counted_rows] == file
-        is_theirs = np.isin(
-            first.frame.number_of[first.counted_rows], second.frame.number_of[their_rows]
-        )
-        is_shared |= is_in_file & is_theirs
+    for our_file, identity in enumerate(first.frame.file_identities):
+        if identity in their_file_of:
+            their_numbers_in_file = their_numbers[their_files == their_file_of[identity]]
+            is_shared |= (our_files == our_file) & np.isin(our_numbers, their_numbers_in_file)
     return np.asarray(first.counted_rows[is_shared])
 
 
 def refuse_partly_shared_examples(
     ours: Sequence[ColumnReading], theirs: Sequence[ColumnReading]
 ) -> None:
-    """Raise an error if the sides have some ids of examples in common, but not all."""
-    both = [*ours, *theirs]
-    if not ours or not theirs or not all(reading.query.paired for reading in both):
+    """Refuse if the sides have some examples in common but not all, unless `paired=False`."""
+    readings = [*ours, *theirs]
+    if not ours or not theirs or not all(reading.query.paired for reading in readings):
         return
-    results = {reading.source.column for reading in both}
+    value_columns = {reading.source.column for reading in readings}
     for name in ours[0].frame.columns:
-        if name not in results and _names_examples(name, both):
-            _refuse_partial_overlap(name, ours, theirs)
+        if name not in value_columns and _identifies_examples(name, readings):
+            _refuse_partly_shared_ids(name, ours, theirs)
 
 
-def _names_examples(name: str, readings: Sequence[ColumnReading]) -> bool:
+def _identifies_examples(name: str, readings: Sequence[ColumnReading]) -> bool:
+    """Tell whether all the readings have this column, and it seems to name their examples."""
     for reading in readings:
         spelling = reading.frame.spelling(name)
-        if spelling is None or spelling in reading.frame.ambiguous:
+        if spelling is None or spelling in reading.frame.duplicate_names:
             return False
     plain = column_names.plain_name(name)
-    if _ID_OF_AN_EXAMPLE.fullmatch(plain):
+    if _SURELY_AN_EXAMPLE.fullmatch(plain):
         return True
-    if not _PERHAPS_AN_EXAMPLE.fullmatch(plain) or _OF_A_RUN.fullmatch(plain):
+    if not _PERHAPS_AN_EXAMPLE.fullmatch(plain) or _ABOUT_A_RUN.fullmatch(plain):
         return False
-    if plain in ("id", "idx") and all(len(r.counted_rows) <= _MOST_NUMBERED_RUNS for r in readings):
+    are_few = all(len(reading.counted_rows) <= _MOST_NUMBERED_RUNS for reading in readings)
+    if plain in ("id", "idx") and are_few:
         return False
-    # Under so loose a name, a value that comes twice is a setting or a group.
-    is_unique = all(column_names.is_unique(r.frame[name], r.counted_rows) for r in readings)
-    return is_unique and not any(
-        column_names.each_row_is_a_run(r.frame, r.counted_rows) for r in readings
-    )
+    for reading in readings:
+        # Under so loose a name, a value that comes twice is a setting or a group.
+        if not reading.frame[name].are_all_different(reading.counted_rows):
+            return False
+        if column_names.each_row_is_a_run(reading.frame, reading.counted_rows):
+            return False
+    return True
 
 
-def _refuse_partial_overlap(
+def _refuse_partly_shared_ids(
     name: str, ours: Sequence[ColumnReading], theirs: Sequence[ColumnReading]
 ) -> None:
-    both = [*ours, *theirs]
-    named_rows = [r.counted_rows[~r.frame[name].blank[r.counted_rows]] for r in both]
-    stretches = [(r.frame[name], rows) for r, rows in zip(both, named_rows, strict=True)]
-    ends = np.cumsum([len(rows) for rows in named_rows])
-    ids = np.split(codes_of([stretches], np.zeros(ends[-1], int)), ends[:-1])
-    our_ids = np.concatenate(ids[: len(ours)])
-    their_ids = np.concatenate(ids[len(ours) :])
-    shared = np.intersect1d(our_ids, their_ids)
-    if not len(shared):
+    """Refuse if the sides share some of their values in the column `name`, but not all."""
+    readings = [*ours, *theirs]
+    parts = []
+    for reading in readings:
+        cells = reading.frame[name]
+        rows_with_id = reading.counted_rows[~cells.is_blank[reading.counted_rows]]
+        parts.append(ColumnRows([cells], rows_with_id))
+    ids_by_reading = shared_codes_of(parts)
+    our_ids = np.concatenate(ids_by_reading[: len(ours)])
+    their_ids = np.concatenate(ids_by_reading[len(ours) :])
+    shared_ids = np.intersect1d(our_ids, their_ids)
+    if not len(shared_ids):
         return
-    for reading, rows, own_ids in zip(both, named_rows, ids, strict=True):
-        lonely = rows[~np.isin(own_ids, shared)]
-        if len(lonely):
+    for reading, part, ids in zip(readings, parts, ids_by_reading, strict=True):
+        unshared_rows = part.rows[~np.isin(ids, shared_ids)]
+        if len(unshared_rows):
+            row = unshared_rows[0]
             total = len(np.union1d(our_ids, their_ids))
             raise ClaimError(
-                f"The two sides share only {len(shared):,} of their {total:,} values of {name!r}. "
-                f"For one, {reading.query.text} has {reading.frame[name].raw[lonely[0]]!r} "
-                f"in {reading.frame.place(lonely[0])}, which the other side lacks. They would be "
-                "scored on different examples. Add the missing rows, or keep the shared ones with "
-                f".where, and pair them with by={name!r}. If the sides are unrelated samples, give "
+                f"The two sides share only {len(shared_ids):,} of their {total:,} values of "
+                f"{name!r}. For one, {reading.query.text} has {reading.frame[name].raw[row]!r} in "
+                f"{reading.frame.place(row)}, which the other side lacks. They would be scored on "
+                "different examples. Add the missing rows, or keep the shared ones with .where, "
+                f"and pair them with by={name!r}. If the sides are unrelated samples, give "
                 "recorded paired=False."
             )

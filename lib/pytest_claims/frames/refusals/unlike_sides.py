@@ -1,44 +1,98 @@
-"""Columns whose values may group the rows of a check, so that the rows are not independent."""
+"""Refuses two sides whose averages would be over different things.
+
+Say that one method was run on three data sets, and the other only on the two easy ones. The second
+then has the better mean for no merit of its own. So each column of labels is searched for a label
+that only one side has. That is an error if the results depend on the column.
+
+Unless it says otherwise, an array here has an entry for each counted row of the first side, and
+then for each of the second.
+"""
 
 import numpy as np
 
 from pytest_claims.errors import ClaimError
+from pytest_claims.frames.cells import Array
 from pytest_claims.frames.groups.dependence import depends_on
-from pytest_claims.frames.groups.grouping import SourceRows, _are_labels, groups_of
+from pytest_claims.frames.groups.grouping import SourceRows, groups_of, may_hold_groups
+from pytest_claims.frames.keys import combine_codes
 from pytest_claims.frames.reading import ColumnReading
+
+# Of many labels, two samples have different ones by chance. So a label counts as lacking only if
+# this many of its rows have no counterpart. It is a judgement.
+_FEWEST_UNMATCHED_ROWS = 3
 
 
 def refuse_unlike_rows(ours: ColumnReading, theirs: ColumnReading) -> None:
-    """Of two sides whose averages are compared: one may lack a kind of row that matters."""
-    frames = ours.query, theirs.query
-    if any(frame.independent for frame in frames) or ours.frame[ours.column.name].texts:
+    """Refuse if one side lacks a kind of row that the other has, and the results depend on it."""
+    if ours.query.independent or theirs.query.independent or ours.cells.texts:
         return
-    parts, split = [SourceRows(r, r.counted_rows) for r in (ours, theirs)], len(ours.counted_rows)
-    keys = groups_of(parts, frames[0].by) if all(frame.average for frame in frames) else None
-    keys = np.zeros(split + len(theirs.counted_rows), int) if keys is None else keys
-    x = np.concatenate([r.frame[r.column.name].numbers[r.counted_rows] for r in (ours, theirs)])
-    sides = 2 * keys + (np.arange(len(keys)) >= split)
-    read = {ours.frame.spelling(r.column.name) for r in (ours, theirs)}
-    for name in (n for n in ours.frame.columns if n not in read and n not in ours.frame.ambiguous):
-        cells = ours.frame[name]
-        if (
-            name == "file"
-            or not _are_labels(name, cells)
-            or (labels := groups_of(parts, [name])) is None
-        ):
+    parts = [SourceRows(ours, ours.counted_rows), SourceRows(theirs, theirs.counted_rows)]
+    values = np.concatenate([part.reading.cells.numbers[part.rows] for part in parts])
+    is_ours = np.arange(len(values)) < len(ours.counted_rows)
+    comparisons = _number_comparisons(parts)
+    averages = 2 * comparisons + ~is_ours  # each comparison has one average on each side
+
+    for name in _label_columns(ours, theirs):
+        labels = groups_of(parts, [name])
+        if labels is None:
             continue
-        members = keys * (labels.max() + 1) + labels
-        is_shared = np.isin(members, np.intersect1d(members[:split], members[split:]))
-        # Of many labels, two samples have different ones by chance.
-        lacking = ~is_shared & (np.bincount(labels[~is_shared], minlength=len(labels))[labels] >= 3)
-        if is_shared.any() and lacking.any() and depends_on(x, labels, sides):
-            has, lacks = (
-                (ours, theirs) if (place := int(lacking.argmax())) < split else (theirs, ours)
-            )
-            row = has.counted_rows[place if place < split else place - split]
-            raise ClaimError(
-                f"{lacks.query.text} lacks rows with {name}={has.frame[name].raw[row]!r} "
-                f"that the other side has, such as {has.frame.place(row)}, and the results "
-                f"depend on {name!r}. The two averages would be over different things. Add the "
-                "missing rows, leave those out with .where, or give recorded independent=True."
-            )
+        unmatched = _unmatched_positions(labels, comparisons, is_ours)
+        if not len(unmatched) or not depends_on(values, labels, within=averages):
+            continue
+        row = np.concatenate([part.rows for part in parts])[unmatched[0]]
+        if is_ours[unmatched[0]]:
+            raise _lacking_rows_error(name, row, having=ours, lacking=theirs)
+        raise _lacking_rows_error(name, row, having=theirs, lacking=ours)
+
+
+def _number_comparisons(parts: list[SourceRows]) -> Array:
+    """Give each row the number of the comparison between two averages that it enters.
+
+    If both sides have `average=True`, there is one for each value of `by`. Otherwise there is
+    only one, between the means of the whole sides.
+    """
+    if all(part.reading.query.average for part in parts):
+        comparisons = groups_of(parts, parts[0].reading.query.by)
+        if comparisons is not None:
+            return comparisons
+    return np.zeros(sum(len(part.rows) for part in parts), int)
+
+
+def _label_columns(ours: ColumnReading, theirs: ColumnReading) -> list[str]:
+    """List the first side's columns that may sort rows into kinds, and that neither side reads."""
+    frame = ours.frame
+    value_columns = {frame.spelling(ours.column.name), frame.spelling(theirs.column.name)}
+    excluded = {"file", *value_columns, *frame.duplicate_names}
+    return [
+        name
+        for name, cells in frame.columns.items()
+        if name not in excluded and may_hold_groups(name, cells)
+    ]
+
+
+def _unmatched_positions(labels: Array, comparisons: Array, is_ours: Array) -> Array:
+    """Find the rows whose label the other side of their comparison lacks, as positions in `labels`.
+
+    There are none if the sides share no label at all. The column then only names the sides, as
+    `model` does.
+    """
+    kinds = combine_codes(comparisons, labels)
+    shared_kinds = np.intersect1d(kinds[is_ours], kinds[~is_ours])
+    if not len(shared_kinds):
+        return np.zeros(0, int)
+    is_unmatched = ~np.isin(kinds, shared_kinds)
+    unmatched_of_label = np.bincount(labels[is_unmatched], minlength=len(labels))
+    is_of_lacking_label = unmatched_of_label[labels] >= _FEWEST_UNMATCHED_ROWS
+    return np.flatnonzero(is_unmatched & is_of_lacking_label)
+
+
+def _lacking_rows_error(
+    name: str, row: int, having: ColumnReading, lacking: ColumnReading
+) -> ClaimError:
+    """Make the error for a row of `having` whose label in the column `name` the other lacks."""
+    return ClaimError(
+        f"{lacking.query.text} lacks rows with {name}={having.frame[name].raw[row]!r} that the "
+        f"other side has, such as {having.frame.place(row)}, and the results depend on {name!r}. "
+        "The two averages would be over different things. Add the missing rows, leave those out "
+        "with .where, or give recorded independent=True."
+    )

@@ -1,0 +1,206 @@
+"""One column of a frame: its cells as they were saved, and what they mean as numbers.
+
+Each cell is one of three things: a number, text, or missing. True and false count as the numbers
+1 and 0. A missing cell is either blank, or holds NaN or a word such as "n/a".
+"""
+
+import math
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+_MISSING_WORDS = {"nan", "na", "n/a", "#n/a", "<na>", "null", "none", "-"}
+_TRUTH_WORDS = {"true": 1.0, "false": 0.0}
+_SPECIAL_WORDS = _MISSING_WORDS | _TRUTH_WORDS.keys()
+_QUARTILE_LABELS = {"25%", "50%", "75%"}  # as pandas' describe() labels its rows
+_CODE_OR_PER_CENT = re.compile(r"0\d+|.*%")  # such as "007" or "10%"
+
+
+@dataclass
+class ColumnCells:
+    """The cells of one column. Each property that is an array has an entry for every row.
+
+    Attributes
+    ----------
+    raw
+        The cells as they were saved: strings, numbers, bools, or None for a blank.
+    decimal
+        The decimal sign of numbers that were saved as strings.
+    """
+
+    raw: Array
+    decimal: str = "."
+
+    @cached_property
+    def numbers(self) -> Array:
+        """Give each cell's number, or NaN if the cell is missing or is text."""
+        if self._plain_numbers is not None:
+            return self._plain_numbers
+        # numpy turns the None of a text into NaN.
+        return np.array(list(map(self._number_of_cell.get, self.raw)), dtype=float)
+
+    @cached_property
+    def texts(self) -> set[Any]:
+        """Give the distinct cells that are text."""
+        if self._plain_numbers is not None:
+            return set()
+        return {cell for cell, number in self._number_of_cell.items() if number is None}
+
+    @cached_property
+    def is_text(self) -> Array:
+        """Mark the cells that are text."""
+        return self.is_among(self.texts)
+
+    @cached_property
+    def is_blank(self) -> Array:
+        """Mark the cells that hold nothing at all."""
+        return np.asarray(np.equal(self.raw, None), dtype=bool)  # type: ignore[call-overload]
+
+    @cached_property
+    def is_missing(self) -> Array:
+        """Mark the cells that are blank, NaN, or a word such as "n/a"."""
+        return np.asarray(np.isnan(self.numbers) & ~self.is_text)
+
+    @cached_property
+    def is_saved_nan(self) -> Array:
+        """Mark the cells in which a NaN was saved as such, and not as a blank or as "n/a"."""
+        candidates = np.flatnonzero(self.is_missing & ~self.is_blank)
+        is_nan = np.zeros(len(self.raw), bool)
+        is_nan[candidates] = [
+            str(cell).lower().lstrip("+-") == "nan" for cell in self.raw[candidates]
+        ]
+        return is_nan
+
+    @cached_property
+    def is_in_per_cent(self) -> Array:
+        """Mark the numbers that were saved with a per cent sign."""
+        if self._plain_numbers is not None:
+            return np.zeros(len(self.raw), bool)
+        with_sign = {cell for cell in self._number_of_cell if str(cell).endswith("%")}
+        return self.is_among(with_sign - self.texts)
+
+    def is_among(self, wanted: set[Any]) -> Array:
+        """Mark the cells that equal one of the wanted ones, as they were saved."""
+        if not wanted:
+            return np.zeros(len(self.raw), bool)
+        return np.fromiter(map(wanted.__contains__, self.raw), bool, len(self.raw))
+
+    def has_fractions(self) -> bool:
+        """Tell whether any number in the column is not whole."""
+        return bool((self.numbers % 1 > 0).any())
+
+    def distinct(self, rows: Array) -> set[Any]:
+        """Give the different cells in these rows, as they were saved."""
+        return set(self.raw[rows])
+
+    def are_all_different(self, rows: Array) -> bool:
+        """Tell whether no two of these rows have the same cell."""
+        return len(self.distinct(rows)) == len(rows)
+
+    def value(self, row: int) -> Any:
+        """Give a cell as the user would expect it in Python: "3" as 3, and "n/a" as None."""
+        cell = self.raw[row]
+        if not isinstance(cell, str):
+            is_nan = cell != cell
+            return None if is_nan else cell
+        # A user compares settings such as "none", "007" and "10%" as they are written.
+        if self.is_text[row] or cell.lower() == "none" or _CODE_OR_PER_CENT.fullmatch(cell):
+            return cell
+        number = float(self.numbers[row])
+        if math.isnan(number):
+            return None
+        if cell.lower() in _TRUTH_WORDS:
+            return bool(number)
+        is_whole = cell.removeprefix("-").isdecimal()
+        return int(cell) if is_whole else number
+
+    @cached_property
+    def _plain_numbers(self) -> Array | None:
+        """Convert the whole column at once, which is quick. Give None if it needs more care."""
+        try:
+            numbers = np.where(self.is_blank, np.nan, self.raw).astype(float)
+        except (ValueError, TypeError, OverflowError):
+            return None
+        # Python would read the label "1_000" as a number.
+        has_underscore = any(type(cell) is str and "_" in cell for cell in self.raw)
+        if has_underscore or self.decimal != ".":
+            return None
+        return numbers
+
+    @cached_property
+    def _number_of_cell(self) -> dict[Any, float | None]:
+        """Map each distinct cell to its number, to NaN if it is missing, or to None for text."""
+        number_of_cell = {cell: parse_number(cell, self.decimal) for cell in set(self.raw)}
+        has_text = None in number_of_cell.values()
+        if has_text:
+            for label in _QUARTILE_LABELS & number_of_cell.keys():
+                number_of_cell[label] = None
+        for label in _words_that_are_labels(number_of_cell):
+            number_of_cell[label] = None
+        return number_of_cell
+
+
+def _words_that_are_labels(number_of_cell: dict[Any, float | None]) -> set[str]:
+    """Pick the words such as "none" and "true" that this column uses as ordinary text.
+
+    Beside "batch" and "layer", "none" names a setting. Beside numbers, it is a missing value.
+    """
+    words = {
+        cell for cell in number_of_cell if isinstance(cell, str) and cell.lower() in _SPECIAL_WORDS
+    }
+    other_numbers = [
+        number for cell, number in number_of_cell.items() if cell is not None and cell not in words
+    ]
+    if other_numbers:
+        others_are_text = all(number is None for number in other_numbers)
+        return words if others_are_text else set()
+    is_true_or_false = any(word.lower() in _TRUTH_WORDS for word in words)
+    if is_true_or_false:
+        return set()
+    return {word for word in words if word.lower() == "none"}
+
+
+def parse_number(cell: Any, decimal: str = ".") -> float | None:
+    """Read one cell as a number. Give NaN if it is missing, and None if it is text."""
+    if cell is None:
+        return math.nan
+    word = str(cell).lower()
+    if word in _MISSING_WORDS:
+        return math.nan
+    if word[:1].isalpha() and not word.startswith("inf"):
+        return _TRUTH_WORDS.get(word)
+    if not isinstance(cell, str):
+        return _float_or_none(cell)
+    if "_" in cell:  # Python would read the label "1_000" as a number
+        return None
+    if word.startswith("'-"):  # MLflow's quote keeps a spreadsheet from seeing a formula
+        cell = word.removeprefix("'")
+    if cell.endswith("%"):
+        return _parse_per_cent(cell, decimal)
+    if decimal != "." and "." in cell:  # the dot may set off thousands
+        return None
+    return _float_or_none(cell.replace(decimal, "."))
+
+
+def _parse_per_cent(cell: str, decimal: str) -> float | None:
+    """Read "91.2%" as 0.912. Give None if no number stands before the sign."""
+    if cell.endswith("%%"):
+        return None
+    number = parse_number(cell.removesuffix("%").strip(), decimal)
+    if number is None or math.isnan(number):
+        return None
+    # Rounding to 15 digits takes out the division's error, so the result equals a written 0.912.
+    return float(f"{number / 100:.15g}")
+
+
+def _float_or_none(cell: Any) -> float | None:
+    try:
+        return float(cell)
+    except (ValueError, TypeError, OverflowError):
+        return None

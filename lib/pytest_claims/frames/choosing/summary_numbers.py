@@ -1,0 +1,109 @@
+"""Tests whether the numbers of a row are a statistic of other rows, as those of a summary are.
+
+People round what they save, so numbers are compared only to the digits that they have.
+"""
+
+import math
+import re
+from decimal import Decimal
+from typing import NamedTuple
+
+import numpy as np
+
+from pytest_claims.frames.cells import Array, ColumnCells, parse_number
+from pytest_claims.frames.choosing.summary_labels import Statistic, statistics_of
+from pytest_claims.frames.loaded import LoadedFrame
+
+# The 0.9 in "0.9 ± 0.1", "0.9 +/- 0.1" or "0.9 (0.1)".
+_NUMBER_BEFORE_A_SPREAD = re.compile(r"\s*(?P<number>[-+]?[\d.,]+)\s*(±|\+/?-|\()")
+_ROWS_SEARCHED_FOR_DECIMALS = 100  # enough to see how a column was rounded, and quick
+_RELATIVE_TOLERANCE = 1e-7  # about the precision of a statistic that was computed in float32
+
+
+class WrittenNumber(NamedTuple):
+    """A number in a cell, and how far rounding to its written digits may have moved it."""
+
+    value: float
+    rounding: float  # half a unit of its last digit
+
+
+def row_summarises(
+    frame: LoadedFrame, row: int, label: str, label_column: str, runs: Array
+) -> bool:
+    """Tell whether a row holds the statistic of the rows `runs` that its label names.
+
+    At least half of the row's numbers must fit. A column that is the same in all the runs is a
+    setting, which any run would fit too, so it has a say only if no column varies.
+    """
+    statistics = statistics_of(label)
+    fits_of_varying: list[bool] = []
+    fits_of_constant: list[bool] = []
+    for name, cells in frame.columns.items():
+        numbers = _finite_numbers(cells, runs)
+        if name == label_column or not len(numbers) or written_number(cells, row) is None:
+            continue
+        fits = cell_is_statistic(cells, row, runs, statistics)
+        if numbers.min() < numbers.max():
+            fits_of_varying.append(fits)
+        else:
+            fits_of_constant.append(fits)
+    votes = fits_of_varying or fits_of_constant
+    if not votes:
+        return _has_only_a_label(frame, row, label_column)
+    return 2 * sum(votes) >= len(votes)
+
+
+def _has_only_a_label(frame: LoadedFrame, row: int, label_column: str) -> bool:
+    """Tell whether a row is blank apart from its label, and from the column of the file's name."""
+    return all(
+        cells.is_blank[row]
+        for name, cells in frame.columns.items()
+        if name not in (label_column, "file")
+    )
+
+
+def cell_is_statistic(
+    cells: ColumnCells, row: int, runs: Array, statistics: list[Statistic]
+) -> bool:
+    """Tell whether a row's cell is one of these statistics of its column in the rows `runs`."""
+    numbers = _finite_numbers(cells, runs)
+    written = written_number(cells, row)
+    if not len(numbers) or written is None:
+        return False
+    # The runs themselves may have been rounded after the statistic was computed.
+    decimals = max(map(_count_decimals, cells.raw[runs[:_ROWS_SEARCHED_FOR_DECIMALS]]))
+    rounding_of_a_run = 0.5 * 10.0**-decimals if decimals > 0 else 0.0
+    for statistic in statistics:
+        # In a sum, the runs' independent roundings add up.
+        growth = math.sqrt(len(numbers)) if statistic is np.sum else 1
+        rounding = written.rounding + rounding_of_a_run * growth
+        tolerance = rounding + _RELATIVE_TOLERANCE * abs(written.value)
+        if abs(statistic(numbers) - written.value) <= tolerance:
+            return True
+    return False
+
+
+def written_number(cells: ColumnCells, row: int) -> WrittenNumber | None:
+    """Read a cell's number, or the 0.9 of "0.9 ± 0.1". Give None if it has no finite one."""
+    cell = cells.raw[row]
+    with_spread = _NUMBER_BEFORE_A_SPREAD.match(cell) if cells.is_text[row] else None
+    if with_spread:
+        cell = with_spread["number"]
+    value = parse_number(cell, cells.decimal)
+    if value is None or not math.isfinite(value):
+        return None
+    return WrittenNumber(value, rounding=0.5 * 10.0 ** -_count_decimals(cell))
+
+
+def _finite_numbers(cells: ColumnCells, rows: Array) -> Array:
+    numbers = cells.numbers[rows]
+    return np.asarray(numbers[np.isfinite(numbers)])
+
+
+def _count_decimals(cell: object) -> int:
+    """Count a cell's digits after the decimal sign: 3 for "0.910". Give 0 if it is no number."""
+    text = str(cell).replace(",", ".").lstrip("'")  # MLflow puts a quote before a minus
+    try:
+        return -int(Decimal(text).as_tuple().exponent)
+    except (ArithmeticError, ValueError):
+        return 0

@@ -1,0 +1,108 @@
+"""Parses one sheet of an Excel workbook, with openpyxl.
+
+The sheet is turned into CSV text and parsed as such, so that titles, gaps and repeated headers
+mean the same in both formats.
+"""
+
+import csv
+import io
+import re
+import warnings
+from contextlib import closing
+from itertools import chain
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+
+from pytest_claims.errors import ClaimError
+from pytest_claims.frames.formats.columns import (
+    ParsedFile,
+    missing_library_error,
+    refuse_too_many_cells,
+)
+from pytest_claims.frames.formats.delimited import parse_delimited
+
+_SheetRows = list[tuple[object, ...]]
+
+# Such as "-0.5", "1,000", "91 %" or "True".
+_LIKE_A_RESULT = re.compile(r"[-+]?[\d.,]+ ?%?|True|False")
+
+
+def parse_excel(name: str, path: Path, sheet: str | None, skip: int | None) -> ParsedFile:
+    """Parse the sheet that the user has named, or else the only one that holds results.
+
+    `name` is what messages call the file, and `skip` the number of rows above the header.
+    """
+    all_titles, candidates = _read_sheets(name, path, sheet)
+    filled = {title: rows for title, rows in candidates.items() if _has_a_cell(rows)}
+    # A sheet with no number, beside one with some, holds notes and no results.
+    with_results = {title: rows for title, rows in filled.items() if _has_a_result(rows)}
+    eligible = with_results or filled
+    if len(eligible) > 1 or not candidates:
+        listed = ", ".join(map(repr, all_titles))
+        raise ClaimError(f"The file {name} has the sheets {listed}. Name one, with sheet=.")
+    title, rows = next(iter(eligible.items()), (None, []))  # an empty workbook has no rows
+    return parse_delimited(name, _as_csv(rows), ",", skip)._replace(sheet=title)
+
+
+def _read_sheets(
+    name: str, path: Path, wanted: str | None
+) -> tuple[list[str], dict[str, _SheetRows]]:
+    """Give the titles of all sheets, and the rows of those that `wanted` may mean, by title."""
+    try:
+        from openpyxl import load_workbook
+    except ImportError:
+        raise missing_library_error(name, "openpyxl") from None
+    try:
+        with (
+            warnings.catch_warnings(action="ignore"),
+            closing(load_workbook(path, read_only=True, data_only=True)) as book,
+        ):
+            sheets = {sheet.title: sheet for sheet in book.worksheets}
+            titles = _titles_meant(wanted, list(sheets))
+            return book.sheetnames, {title: _read_rows(name, sheets[title]) for title in titles}
+    except (BadZipFile, KeyError, ValueError, SyntaxError) as error:
+        raise ClaimError(f"The file {name} can't be read as an Excel file: {error}.") from None
+
+
+def _titles_meant(wanted: str | None, titles: list[str]) -> list[str]:
+    """Pick exactly this title, or else those that differ only in spaces or case. None picks all."""
+    if wanted is None:
+        return titles
+    if wanted in titles:
+        return [wanted]
+    words = str(wanted).casefold().split()
+    return [title for title in titles if title.casefold().split() == words]
+
+
+def _read_rows(name: str, sheet: Any) -> _SheetRows:
+    """Read the cells of one of openpyxl's sheets, and stop as soon as they are too many."""
+    sheet.reset_dimensions()  # some writers state a wrong size
+    rows = []
+    cell_count = 0
+    for row in sheet.iter_rows(values_only=True):
+        cell_count += len(row)
+        refuse_too_many_cells(cell_count, name)
+        rows.append(tuple(row))
+    return rows
+
+
+def _has_a_cell(rows: _SheetRows) -> bool:
+    """Tell whether a sheet has any cell that is not blank."""
+    return any(cell is not None for cell in chain.from_iterable(rows))
+
+
+def _has_a_result(rows: _SheetRows) -> bool:
+    """Tell whether a sheet has any cell that is a number, or true or false."""
+    return any(_LIKE_A_RESULT.fullmatch(str(cell)) for cell in chain.from_iterable(rows))
+
+
+def _as_csv(rows: _SheetRows) -> str:
+    """Write the rows as CSV text, each filled up with blanks to the width of the widest."""
+    width = max(map(len, rows), default=0)
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    for row in rows:
+        padding = (None,) * (width - len(row))
+        writer.writerow(row + padding)
+    return text.getvalue()

@@ -1,0 +1,107 @@
+"""Guesses how a CSV file is laid out: what its delimiter is, and on which line its header stands.
+
+Both guesses look only at the first rows, and the user can overrule them with `delimiter=` and
+`skip=`. A line that starts with "#" is taken for a comment, and has no say in either.
+"""
+
+import csv
+import io
+import re
+from collections import Counter
+from itertools import islice
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from _csv import Reader
+
+# How much of a file's start is looked at. More is slower, and less may end among title lines.
+_ROWS_TO_GUESS_FROM = 100
+_CHARACTERS_FOR_THE_DELIMITER = 200_000
+_CHARACTERS_FOR_THE_HEADER = 1_000_000
+
+# Of two that fit equally well, the earlier wins. The comma is last, as it may be a decimal one.
+_DELIMITERS = ("\t", ";", "|", ",")
+# Such as "3", "-0.5", "0,5" or "1e-3".
+_NUMBER = re.compile(r"\s*[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?\s*")
+_LONGEST_CELL = 2**31 - 1  # the highest limit that the csv module takes on every platform
+
+
+class _FilledRow(NamedTuple):
+    """A row that is neither blank nor a comment."""
+
+    lines_above: int
+    cells: list[str]  # without the blank ones at its end
+
+
+def csv_reader(text: str, delimiter: str, *, strict: bool) -> "Reader":
+    """Make a reader that takes cells of any length. If `strict`, a stray quote is an error."""
+    csv.field_size_limit(_LONGEST_CELL)
+    return csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=strict)
+
+
+def filled_width(row: list[str]) -> int:
+    """Count a row's cells up to the last one that is not blank."""
+    width = len(row)
+    while width and not row[width - 1].strip():
+        width -= 1
+    return width
+
+
+def guess_delimiter(text: str, skip: int | None, decimal: str) -> str:
+    """Guess the delimiter: the one that splits the most rows into equally many cells.
+
+    `skip` is the number of lines above the header, if the user has given it.
+    """
+    start = text[:_CHARACTERS_FOR_THE_DELIMITER]
+    sample = start.split("\n", maxsplit=skip or 0)[-1]
+    best = max(_DELIMITERS, key=lambda delimiter: _count_rows_of_one_width(sample, delimiter))
+    first_line = sample.partition("\n")[0]
+    splits_only_decimals = best == "," and decimal == "," and "," not in first_line
+    if _count_rows_of_one_width(sample, best) and not splits_only_decimals:
+        return best
+    # The file has one column, so any delimiter will do that leaves its numbers whole.
+    return ";" if decimal == "," else ","
+
+
+def _count_rows_of_one_width(sample: str, delimiter: str) -> int:
+    """Count the most rows that this delimiter splits into the same number of cells, above one."""
+    rows = islice(csv_reader(sample, delimiter, strict=False), _ROWS_TO_GUESS_FROM)
+    widths = Counter(len(row) for row in rows if _has_content(row))
+    return max((count for width, count in widths.items() if width > 1), default=0)
+
+
+def guess_lines_above_header(text: str, delimiter: str) -> int:
+    """Guess how many lines of titles, comments and blanks stand above the header.
+
+    The header is the first row that is as wide as most rows are. If it or a row above it holds a
+    number, these may be data, and so no line is left out.
+    """
+    rows = _first_filled_rows(text, delimiter)
+    if not rows:
+        return 0
+    # Counted from the bottom, so that a tie goes to the data and not to the titles.
+    widths = Counter(len(row.cells) for row in reversed(rows))
+    usual_width, _ = widths.most_common(1)[0]
+    for row in rows:
+        if any(_NUMBER.fullmatch(cell) for cell in row.cells):
+            return 0
+        if len(row.cells) >= usual_width:
+            return row.lines_above
+    return 0
+
+
+def _first_filled_rows(text: str, delimiter: str) -> list[_FilledRow]:
+    """List the rows at the start of the text, apart from blank ones and comments."""
+    reader = csv_reader(text[:_CHARACTERS_FOR_THE_HEADER], delimiter, strict=False)
+    rows = []
+    lines_above = 0
+    for row in islice(reader, _ROWS_TO_GUESS_FROM):
+        if _has_content(row):
+            rows.append(_FilledRow(lines_above, row[: filled_width(row)]))
+        lines_above = reader.line_num  # a quoted cell may span several lines
+    return rows
+
+
+def _has_content(row: list[str]) -> bool:
+    """Tell whether a row is neither blank nor a comment."""
+    return filled_width(row) > 0 and not row[0].startswith("#")

@@ -1,0 +1,80 @@
+"""The rows of a log, arranged run by run, in the form that the search for their ends needs."""
+
+import numpy as np
+
+from pytest_claims.errors import ClaimError
+from pytest_claims.frames.cells import Array, ColumnCells
+from pytest_claims.frames.keys import combine_codes, ranks_of
+from pytest_claims.frames.loaded import LoadedFrame
+
+
+class OrderedLog:
+    """The rows of a log, run after run, and within a run in the order in which they were written.
+
+    A row in this arrangement is called an entry, and is known by its index in the arrays below.
+
+    Attributes
+    ----------
+    column
+        The name of the column whose last values are wanted.
+    counters
+        The names of the columns that order the log, the slowest first.
+    rows
+        Each entry's row in the frame.
+    runs
+        Each entry's run, numbered from 0.
+    has_value
+        Whether each entry has logged something in `column`. A NaN counts, and a blank does not.
+    steps
+        The counters' numbers, so that `steps[counter, entry]` is one of them.
+    has_steps
+        Whether each entry has a number in all the counters.
+    moments
+        Each entry's rank by all the counters together. A later entry has a higher moment.
+    """
+
+    def __init__(
+        self, frame: LoadedFrame, column: str, counters: list[str], rows: Array, runs: Array
+    ) -> None:
+        """Arrange these rows of the frame. `runs` has the number of each row's run."""
+        self.frame = frame
+        self.column = column
+        self.counters = counters
+        run_by_run = np.argsort(runs, kind="stable")
+        self.rows = rows[run_by_run]
+        self.runs = runs[run_by_run]
+        self.has_value = is_logged(frame[column])[self.rows]
+        self.steps = np.array([self._steps_of(counter) for counter in counters])
+        self.has_steps = ~np.isnan(self.steps).any(axis=0)
+        self.moments = np.zeros(len(rows), int)
+        for steps_of_counter in np.nan_to_num(self.steps):
+            self.moments = combine_codes(self.moments, ranks_of(steps_of_counter))
+
+    def with_value(self, entries: Array) -> Array:
+        """Pick those of the entries that have logged a value."""
+        return np.asarray(entries[self.has_value[entries]])
+
+    def place(self, entry: int) -> str:
+        """Say where an entry is in its file, for a message."""
+        return self.frame.place(self.rows[entry])
+
+    def places(self, entries: Array) -> str:
+        """Say where the first few of these entries are in their files, for a message."""
+        return self.frame.places(self.rows[entries])
+
+    def _steps_of(self, counter: str) -> Array:
+        """Give a counter's number in each entry, and refuse if an entry with a value has none."""
+        steps = self.frame[counter].numbers[self.rows]
+        lacks_step = self.has_value & np.isnan(steps)
+        if lacks_step.any():
+            raise ClaimError(
+                f"The column {counter!r}, which orders the log, is no number in "
+                f"{self.places(np.flatnonzero(lacks_step))}. Fill it in, or leave such rows out "
+                "with .where."
+            )
+        return np.asarray(steps)
+
+
+def is_logged(cells: ColumnCells) -> Array:
+    """Mark the cells in which something was logged. A run that diverged logs NaN, which counts."""
+    return np.asarray(~cells.is_missing | cells.is_saved_nan)

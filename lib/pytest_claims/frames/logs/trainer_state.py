@@ -1,0 +1,71 @@
+"""Keeps `.last()` from reading a discarded model's score in Transformers' `trainer_state.json`.
+
+With `load_best_model_at_end`, the Trainer throws the final model away and loads its best
+checkpoint. The log's last evaluation is then of a model that the user does not have. The file
+names the best checkpoint, but does not say whether it was loaded, so the user is asked. Only an
+evaluation after the end of training is surely of the model that was kept.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from pytest_claims.errors import ClaimError
+from pytest_claims.frames.cells import Array
+from pytest_claims.frames.loaded import LoadedFrame
+
+_BEST_CHECKPOINT = "best_model_checkpoint"  # a path such as "out/checkpoint-500"
+_END_OF_TRAINING = "train_runtime"  # a column that is filled only in the row that ends training
+
+
+def with_best_checkpoint(state: dict[str, Any], rows: list[Any]) -> list[Any]:
+    """Copy the best checkpoint, if a JSON object names one, into each of its rows."""
+    best = state.get(_BEST_CHECKPOINT)
+    if not best:
+        return rows
+    return [row | {_BEST_CHECKPOINT: best} if isinstance(row, dict) else row for row in rows]
+
+
+def rows_of_kept_model(frame: LoadedFrame, rows: Array, column: str) -> Array:
+    """Leave out a Trainer's rows from before the end of training, if it logged `column` after it.
+
+    The rows of any other kind of log are given back as they are.
+    """
+    is_trainers_log = "step" in frame.columns and _END_OF_TRAINING in frame.columns
+    if not is_trainers_log:
+        return rows
+    starts_of_later_files = np.flatnonzero(np.diff(frame.file_of_row[rows])) + 1
+    rows_by_file = np.split(rows, starts_of_later_files)
+    return np.concatenate([_rows_in_one_file(frame, in_file, column) for in_file in rows_by_file])
+
+
+def _rows_in_one_file(frame: LoadedFrame, rows: Array, column: str) -> Array:
+    """Give those of one file's rows in which `.last()` should look for `column`."""
+    training_ends = rows[~frame[_END_OF_TRAINING].is_blank[rows]]
+    logged_rows = rows[~frame[column].is_blank[rows]]
+    if not len(logged_rows) or len(training_ends) > 1:
+        return rows  # with no value, or several trainings, the general rules for logs apply
+    is_logged_after_training = len(training_ends) == 1 and logged_rows[-1] > training_ends[0]
+    if is_logged_after_training:
+        return np.asarray(rows[rows >= training_ends[0]])
+    _refuse_discarded_model(frame, logged_rows, column)
+    return rows
+
+
+def _refuse_discarded_model(frame: LoadedFrame, logged_rows: Array, column: str) -> None:
+    """Refuse if the best checkpoint is that of an earlier evaluation than the last one."""
+    if _BEST_CHECKPOINT not in frame.columns or not column.startswith("eval_"):
+        return
+    last_row = logged_rows[-1]
+    best_path = str(frame[_BEST_CHECKPOINT].raw[last_row])
+    best_step = best_path.rpartition("checkpoint-")[2]
+    steps = frame["step"].numbers[logged_rows]
+    last_step = steps[-1]
+    if best_step.isdecimal() and int(best_step) in steps and int(best_step) != last_step:
+        raise ClaimError(
+            f"The file {frame.file_name(last_row)} has its best checkpoint at step {best_step}, "
+            f"and its last {column!r} at step {last_step:.0f}. With load_best_model_at_end, that "
+            'is of a model that was discarded: read ["best_metric"], without rows= and .last(), '
+            "or call evaluate() before save_state(). If the last model is the one that you kept, "
+            f"choose it with .where(step={last_step:.0f})."
+        )

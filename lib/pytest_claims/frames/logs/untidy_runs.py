@@ -1,0 +1,175 @@
+"""Finds the end of a run whose counter does not simply rise, or whose last row has no value.
+
+A counter that goes back has one of four causes:
+
+- Several logs are mixed, and some column tells them apart. This is refused.
+- The rows were sorted backwards or shuffled. They are put in order.
+- The run was resumed from a checkpoint. Its new end counts.
+- Another training was appended. This is refused.
+
+An "entry" is an index into the arrays of an `OrderedLog`, and so stands for one row. Its "moment"
+is its rank by the counters. Here, `run` is all the entries of one run, and `logged` is those of
+them that have a value.
+"""
+
+import numpy as np
+
+from pytest_claims.errors import ClaimError
+from pytest_claims.frames.cells import Array
+from pytest_claims.frames.keys import codes_of, count_codes
+from pytest_claims.frames.logs.ordered_log import OrderedLog
+
+
+def end_of_untidy_run(log: OrderedLog, run: Array) -> int:
+    """Give the entry on which this run ends. It has no value if the run ends without one."""
+    if not log.has_value[run].any():
+        return int(run[-1])
+    run = _in_order_of_training(log, run)
+    last_logged = log.with_value(run)[-1]
+    _refuse_restart_after_last_value(log, run, last_logged)
+    return _last_value_or_blank(log, run, last_logged)
+
+
+def _in_order_of_training(log: OrderedLog, run: Array) -> Array:
+    """Give a run's entries in the order in which they happened, and refuse if that is unclear."""
+    logged = log.with_value(run)
+    numbered = run[log.has_steps[run]]
+    if len(logged) == 1:
+        # One value shows no order, but the rows around it may.
+        return numbered[::-1] if _always_falls(log.moments[numbered]) else run
+    if _always_rises(log.moments[logged]):
+        return run
+    _refuse_mixed_logs(log, logged)
+    if _always_falls(log.moments[logged]) or _is_shuffled(log, logged):
+        by_moment = np.argsort(log.moments[numbered], kind="stable")
+        return np.asarray(numbered[by_moment])
+    _refuse_appended_training(log, logged)
+    _refuse_two_last_values(log, logged)
+    return run
+
+
+def _always_rises(moments: Array) -> bool:
+    return bool((np.diff(moments) > 0).all())
+
+
+def _always_falls(moments: Array) -> bool:
+    return bool((np.diff(moments) < 0).all())
+
+
+def _refuse_mixed_logs(log: OrderedLog, logged: Array) -> None:
+    """Refuse if some column, such as `task`, splits the run into parts that each count upwards."""
+    for name, cells in log.frame.columns.items():
+        if name == log.column or name in log.counters:
+            continue
+        parts = codes_of([cells], log.rows[logged])
+        # Parts of fewer than two rows, on average, would count upwards whatever the column is.
+        is_a_split = 2 <= count_codes(parts) <= len(logged) // 2
+        if is_a_split and _rises_within_each_part(log.moments[logged], parts):
+            in_other_parts = logged[parts != parts[0]]
+            examples = np.array([logged[0], in_other_parts[0]])
+            raise ClaimError(
+                f"The column {name!r} splits what would be one run: {log.places(examples)} belong "
+                f"to different logs. Choose one with .where({name}=...), or name {name!r} in by= "
+                "if it tells runs apart."
+            )
+
+
+def _rises_within_each_part(moments: Array, parts: Array) -> bool:
+    """Tell whether the moments always rise from one entry to the next entry of the same part."""
+    part_by_part = np.argsort(parts, kind="stable")
+    rises = np.diff(moments[part_by_part]) > 0
+    is_same_part = np.diff(parts[part_by_part]) == 0
+    return bool(rises[is_same_part].all())
+
+
+def _is_shuffled(log: OrderedLog, logged: Array) -> bool:
+    """Tell whether the entries, once sorted, are evenly spaced steps of which none comes twice.
+
+    A run that was resumed or begun anew would repeat steps, or space them unevenly.
+    """
+    moments = log.moments[logged]
+    if len(np.unique(moments)) < len(moments):
+        return False
+    in_order = logged[np.argsort(moments)]
+    return any(_are_evenly_spaced(steps[in_order]) for steps in log.steps)
+
+
+def _are_evenly_spaced(steps: Array) -> bool:
+    """Tell whether steps rise by one amount. The last may rise by less, as training has ended."""
+    gaps = np.diff(steps)
+    usual_gap = gaps[0]
+    return bool(usual_gap > 0 and (gaps[:-1] == usual_gap).all() and gaps[-1] <= usual_gap)
+
+
+def _refuse_appended_training(log: OrderedLog, logged: Array) -> None:
+    """Refuse a counter that goes back, unless the run looks as if it was resumed.
+
+    A resumed run never goes back as far as its start, and ends as far on as it has ever been.
+    """
+    moments = log.moments[logged]
+    ends_early = moments[-1] < moments.max()
+    for before_fall in np.flatnonzero(np.diff(moments) < 0):
+        is_back_at_start = moments[before_fall + 1] <= moments[0]
+        if is_back_at_start or ends_early:
+            raise _restart_error(log, before=logged[before_fall], after=logged[before_fall + 1])
+
+
+def _refuse_two_last_values(log: OrderedLog, logged: Array) -> None:
+    """Refuse if the run has different values at its last moment, since it was last resumed."""
+    before_falls = np.flatnonzero(np.diff(log.moments[logged]) < 0)
+    since_resumed = logged[before_falls[-1] + 1 :] if len(before_falls) else logged
+    last_moment = log.moments[logged[-1]]
+    at_last_moment = since_resumed[log.moments[since_resumed] == last_moment]
+    values = log.frame[log.column].distinct(log.rows[at_last_moment])
+    if len(values) > 1:
+        raise ClaimError(
+            f"Two rows end one run: {log.places(at_last_moment)}. Choose one with .where, name a "
+            "finer counter in .last(...), or name the column that tells the runs apart in by=."
+        )
+
+
+def _refuse_restart_after_last_value(log: OrderedLog, run: Array, last_logged: int) -> None:
+    """Refuse if the counter goes back in the rows that follow the run's last value."""
+    position = np.flatnonzero(run == last_logged)[0]
+    following = run[position + 1 :]
+    goes_back = log.has_steps[following] & (log.moments[following] < log.moments[last_logged])
+    if goes_back.any():
+        raise _restart_error(log, before=last_logged, after=following[goes_back][0])
+
+
+def _restart_error(log: OrderedLog, before: int, after: int) -> ClaimError:
+    """Make the error for a counter that goes back between these two entries."""
+    return ClaimError(
+        f"The column {log.counters[0]!r} starts again at {log.place(after)}, after "
+        f"{log.place(before)}, so it is not clear where this run ends. If another training was "
+        "appended, split the file or choose one with .where; if a column tells runs apart, name "
+        "it in by=."
+    )
+
+
+def _last_value_or_blank(log: OrderedLog, run: Array, last_logged: int) -> int:
+    """Give the entry of the run's last value, or its final blank if another value was due.
+
+    pandas saves NaN as a blank, so blanks at the end may mean that the run diverged. But they may
+    also be rows in which this column is never logged. So a value is due only in a row of the same
+    kind, and only once as many rows have passed as ever lay between two values.
+    """
+    same_kind = run[~_is_another_kind_of_row(log, run, last_logged)]
+    value_positions = np.flatnonzero(log.has_value[same_kind])
+    shortest_interval = min(np.diff(value_positions), default=1)
+    final_blanks = len(same_kind) - 1 - value_positions[-1]
+    is_value_due = final_blanks >= shortest_interval
+    return int(same_kind[-1] if is_value_due else last_logged)
+
+
+def _is_another_kind_of_row(log: OrderedLog, run: Array, last_logged: int) -> Array:
+    """Mark the entries without a value that fill a column which the last value's row leaves blank.
+
+    An example is a row of training losses among rows of validation scores.
+    """
+    rows = log.rows[run]
+    fills_another_column = np.zeros(len(run), bool)
+    for cells in log.frame.columns.values():
+        if cells.is_blank[log.rows[last_logged]]:
+            fills_another_column |= ~cells.is_blank[rows]
+    return np.asarray(fills_another_column & ~log.has_value[run])

@@ -1,0 +1,107 @@
+"""Refuses rows at the foot of a spreadsheet that are no runs, and that no known label gives away.
+
+Summary rows with a label such as "Mean" have been left out by then. What remains are notes under
+such a row, and means with no label or with one in another language.
+"""
+
+from collections.abc import Collection, Mapping
+
+import numpy as np
+
+from pytest_claims.errors import ClaimError
+from pytest_claims.frames.cells import Array
+from pytest_claims.frames.choosing.summary_numbers import cell_is_statistic, written_number
+from pytest_claims.frames.column_names import may_name_a_run
+from pytest_claims.frames.loaded import LoadedFrame
+from pytest_claims.frames.query import FrameQuery, NamedColumns
+
+# These are judgements. Looser ones would find more means, and accuse more runs by chance.
+_LAST_ROWS_TESTED = 4  # a mean may have a few other statistics under it
+_FEWEST_RUNS_ABOVE = 3
+_COARSEST_ROUNDING = 1 / 4  # in standard deviations. A coarser number fits the mean too easily
+_EXACT_MATCH = 1e-6  # in standard deviations
+
+_LARGEST_NUMBER = 1e150  # the square of a much larger one overflows
+
+
+def refuse_rows_under_a_summary(
+    query: FrameQuery, frame: LoadedFrame, rows: Array, summary_above: Mapping[int, int]
+) -> None:
+    """Refuse if one of these rows stands under its file's last summary, and `keep=` lacks it.
+
+    `summary_above` maps each row that stands so to the row of that summary.
+    """
+    kept_cells = {str(cell) for cell in query.keep}
+    for row in np.intersect1d(rows, list(summary_above)).astype(int).tolist():
+        texts = [str(cells.raw[row]) for cells in frame.columns.values() if not cells.is_blank[row]]
+        if kept_cells.isdisjoint(texts):
+            raise ClaimError(
+                f"The cell {texts[0]!r} in {frame.place(row)} stands under the summary in "
+                f"{frame.place(summary_above[row])}, so it may be a note and no run. Leave the row "
+                "out with .where. If it is a run, move it above the summary, or count it with "
+                f"keep=[{texts[0]!r}]."
+            )
+
+
+def refuse_unlabelled_mean(
+    query: FrameQuery, frame: LoadedFrame, rows: Array, names: NamedColumns
+) -> None:
+    """Refuse if one of the last of these rows seems to be the mean of the rows above it."""
+    first_tested = max(len(rows) - _LAST_ROWS_TESTED, _FEWEST_RUNS_ABOVE)
+    for position in range(first_tested, len(rows)):
+        row = int(rows[position])
+        is_kept = any(cells.raw[row] in query.keep for cells in frame.columns.values())
+        if not is_kept and _seems_to_be_the_mean(frame, row, rows[:position], names):
+            raise ClaimError(
+                f"The value of {names.value!r} in {frame.place(row)} is the mean of the rows above "
+                "it, so that row looks like a summary. Leave it out with .where. If it is a run, "
+                "give recorded independent=True."
+            )
+
+
+def _seems_to_be_the_mean(frame: LoadedFrame, row: int, above: Array, names: NamedColumns) -> bool:
+    """Tell whether a row's value is the mean of those in the rows `above`, and not by chance.
+
+    A run may well hit the mean to two or three digits. So it takes a second sign: the row looks
+    unlike the others, it matches to many digits, or it has no id in a file.
+    """
+    cells = frame[names.value]
+    values = cells.numbers[above]
+    written = written_number(cells, row)
+    if written is None or not (np.abs(values) < _LARGEST_NUMBER).all():
+        return False
+    spread = values.std()
+    if spread == 0:
+        return False
+
+    if _looks_unlike(frame, row, above):
+        is_precise = written.rounding < _COARSEST_ROUNDING * spread
+        return is_precise and cell_is_statistic(cells, row, above, [np.mean])
+
+    tolerance = _EXACT_MATCH * spread
+    if abs(values.mean() - written.value) > tolerance:
+        return False
+    has_many_digits = written.rounding < tolerance and written.value not in values
+    is_from_a_file = "file" in frame.columns
+    are_whole = (values % 1 == 0).all()  # whole numbers often hit their mean exactly
+    is_unnamed_in_a_file = is_from_a_file and not _has_an_id(frame, row, names.by)
+    return bool(has_many_digits or (is_unnamed_in_a_file and not are_whole))
+
+
+def _looks_unlike(frame: LoadedFrame, row: int, above: Array) -> bool:
+    """Tell whether a row has a blank, or text, in a column in which no row above it has."""
+    for cells in frame.columns.values():
+        is_first_blank = cells.is_blank[row] and not cells.is_blank[above].any()
+        is_first_text = cells.is_text[row] and not cells.is_text[above].any()
+        if is_first_blank or is_first_text:
+            return True
+    return False
+
+
+def _has_an_id(frame: LoadedFrame, row: int, by: Collection[str]) -> bool:
+    """Tell whether a row has a whole number in a column that may tell runs apart."""
+    return any(
+        cells.numbers[row] % 1 == 0
+        for name, cells in frame.columns.items()
+        if name in by or may_name_a_run(name)
+    )

@@ -1,0 +1,67 @@
+"""Refuses rows that can't be paired one to one by their key: their cells in the columns of `by`."""
+
+from collections import Counter
+
+from pytest_claims.errors import ClaimError
+from pytest_claims.frames.cells import Array, parse_number
+from pytest_claims.frames.keys import has_commonest_code
+from pytest_claims.frames.reading import ColumnReading
+
+_MAX_KEYS_LISTED = 3  # in a message
+
+
+def refuse_repeated_keys(reading: ColumnReading, keys: Array) -> None:
+    """Refuse if two counted rows have the same key. `keys` has a number for each such row."""
+    rows = reading.counted_rows[has_commonest_code(keys)]
+    if len(rows) > 1:
+        raise ClaimError(
+            f"{reading.query.text} has {len(rows):,} rows for {reading.describe_key(rows[0])}: "
+            f"{reading.frame.places(rows)}. Choose one with .where, take a run's last epoch with "
+            ".last(), or give average=True if they are repeats."
+        )
+
+
+def refuse_missing_partners(
+    reading: ColumnReading, has_partner: Array, other: ColumnReading
+) -> None:
+    """Refuse unless every counted row is marked in `has_partner` as having one in `other`."""
+    rows = reading.counted_rows[~has_partner]
+    if not len(rows):
+        return
+    keys = [reading.describe_key(row) for row in rows[:_MAX_KEYS_LISTED]]
+    if len(rows) > _MAX_KEYS_LISTED:
+        keys.append("...")
+    raise ClaimError(
+        f"The run with {'; '.join(keys)} ({reading.frame.places(rows)}) has no partner in "
+        f"{other.query.text}. Add the missing runs, leave these out with .where, or drop by= to "
+        "compare the two samples as independent."
+    )
+
+
+def refuse_two_spellings_of_a_number(reading: ColumnReading) -> None:
+    """Refuse if a column of `by` has cells such as "1.1" and "1.10", which would be averaged.
+
+    Keys are compared as numbers, but these may name two things, such as two versions.
+    """
+    for name in reading.query.by:
+        cells = reading.frame[name]
+        number_of_text = {
+            cell: parse_number(cell, cells.decimal)
+            for cell in cells.distinct(reading.counted_rows)
+            if isinstance(cell, str)
+        }
+        # "1.0" beside "1" only shows that a whole number was once saved as a float.
+        spelling_counts = Counter(
+            number
+            for text, number in number_of_text.items()
+            if number is not None and not text.endswith(".0")
+        )
+        for repeated, count in spelling_counts.most_common():
+            if count > 1:
+                texts = [
+                    repr(text) for text, number in number_of_text.items() if number == repeated
+                ]
+                raise ClaimError(
+                    f"The column {name!r} has both {' and '.join(sorted(texts))}, which are one "
+                    "number. Rename one."
+                )

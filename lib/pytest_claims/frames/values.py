@@ -1,0 +1,105 @@
+"""Turns the cells of a reading into the values of a check: numbers, true and false, or labels."""
+
+import re
+
+import numpy as np
+
+from pytest_claims.errors import ClaimError
+from pytest_claims.frames.cells import Array
+from pytest_claims.frames.reading import ColumnReading
+
+_WITH_A_DECIMAL_COMMA = re.compile(r"-?\d+,\d+")  # such as "0,91"
+_WITH_A_SPREAD = re.compile(r".*(±|\+/-).*")  # such as "0.91 ± 0.02"
+_TEXTS_SEARCHED_FOR_LETTERS = 20
+
+
+def values_by_key(reading: ColumnReading, rows: Array, keys: Array) -> Array:
+    """Give one value for each key, from the lowest key on. `keys` has a number for each row.
+
+    Only with `average=True` may several rows have one key, and their values are then averaged.
+    """
+    values = _typed_values(reading, rows)
+    if not reading.query.average:
+        return np.asarray(values[np.argsort(keys)])
+    infinity_message = describe_infinity(reading, rows)
+    if infinity_message:
+        raise ClaimError(infinity_message)
+    return _average_by_key(values, keys)
+
+
+def describe_infinity(reading: ColumnReading, rows: Array) -> str | None:
+    """Write the error message for the first infinite value in these rows, if there is one."""
+    infinite_rows = rows[np.isinf(reading.cells.numbers[rows])]
+    if not len(infinite_rows):
+        return None
+    return (
+        f"{_not_a_finite_number(reading, infinite_rows[0])} Infinity has no mean, but it can take "
+        "part in a condition, as in claim.usually(a < b, share=0.5)."
+    )
+
+
+def _average_by_key(values: Array, keys: Array) -> Array:
+    """Average the values of each key, from the lowest key on."""
+    if not len(keys):
+        return np.zeros(0)
+    # Sorting the values too keeps the rounding of a sum from depending on the order of the rows.
+    by_key_then_value = np.lexsort([values, keys])
+    _, starts, counts = np.unique(keys[by_key_then_value], return_index=True, return_counts=True)
+    sums = np.add.reduceat(values[by_key_then_value].astype(np.longdouble), starts)
+    return np.asarray(sums / counts, dtype=float)
+
+
+def _typed_values(reading: ColumnReading, rows: Array) -> Array:
+    """Give the cells of these rows as floats, bools or strings. Refuse stray text among numbers."""
+    cells = reading.cells
+    text_rows = rows[cells.is_text[rows]]
+    if not len(text_rows):
+        _refuse_mixed_per_cent(reading, rows)
+        is_true_or_false = all(isinstance(cells.value(row), bool) for row in rows)
+        return np.asarray(cells.numbers[rows], dtype=bool if is_true_or_false else float)
+
+    advice = _advice_on_misread_number(str(cells.raw[text_rows[0]]))
+    is_mostly_text = 2 * len(text_rows) > len(rows)
+    first_texts = "".join(map(str, cells.raw[text_rows[:_TEXTS_SEARCHED_FOR_LETTERS]]))
+    has_letters = any(character.isalpha() for character in first_texts)
+    are_labels = is_mostly_text and has_letters and not advice
+    if are_labels and not reading.query.average:
+        return np.asarray(cells.raw[rows].astype(str))
+    raise ClaimError(_not_a_finite_number(reading, text_rows[0]) + advice)
+
+
+def _advice_on_misread_number(text: str) -> str:
+    """Give advice, after a space, if a text looks like a number in another form. Else give ""."""
+    if _WITH_A_DECIMAL_COMMA.fullmatch(text):
+        return ' If that is a decimal comma, give decimal=",".'
+    if _WITH_A_SPREAD.fullmatch(text):
+        return " That is a summary of runs, and a check needs each run."
+    return ""
+
+
+def _not_a_finite_number(reading: ColumnReading, row: int) -> str:
+    """Write the sentence that says which cell is no finite number."""
+    cell = str(reading.cells.raw[row])
+    return (
+        f"The column {reading.column.name!r} is {cell!r} in {reading.frame.place(row)}, not a "
+        "finite number."
+    )
+
+
+def _refuse_mixed_per_cent(reading: ColumnReading, rows: Array) -> None:
+    """Refuse if some cells have a per cent sign, and a number beyond 1 has none.
+
+    Beside "91%", a plain 91 is likelier to have lost its sign than to mean 9,100%.
+    """
+    cells = reading.cells
+    finite_rows = rows[np.isfinite(cells.numbers[rows])]
+    large_rows = finite_rows[np.abs(cells.numbers[finite_rows]) > 1]
+    if not len(large_rows) or not cells.is_in_per_cent[finite_rows].any():
+        return
+    without_sign = large_rows[~cells.is_in_per_cent[large_rows]]
+    if len(without_sign):
+        row = without_sign[0]
+        raise ClaimError(
+            f"The column {reading.column.name!r} is {cells.raw[row]!r} in "
+            f"{reading.frame.place(row)}, and in per cent in other rows. Write them all alike."
+        )
