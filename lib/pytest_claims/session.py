@@ -38,6 +38,7 @@ def _refusing_unknown_settings(init: Callable[_Parameters, None]) -> Callable[_P
 
     @functools.wraps(init)
     def check_keywords_and_init(*args: _Parameters.args, **kwargs: _Parameters.kwargs) -> None:
+        """Call `init`, unless one of the keywords is no setting."""
         unknown = sorted(name for name in kwargs if name not in SETTING_TYPES)
         if unknown:
             raise ClaimError(
@@ -245,7 +246,7 @@ class Session:
         """
         if self._is_closed:
             raise ClaimError("This Session is closed. Start a new one to make further claims.")
-        claim_id = self._make_room_for(key or statement)
+        claim_id = self._assign_claim_id(key or statement)
         marks = []
         if identity:
             marks.append("claim_identity")
@@ -355,8 +356,8 @@ class Session:
     ) -> None:
         self.close(error)
 
-    def _make_room_for(self, key: str) -> str:
-        """Return the id for a new claim with this key, and drop the claims that it replaces.
+    def _assign_claim_id(self, key: str) -> str:
+        """Choose the id of a new claim with this key, and drop the claims that it replaces.
 
         A notebook's cell that is run again replaces the claims that it made before. Otherwise a
         key that is taken gets a number, as in "It holds. (2)".

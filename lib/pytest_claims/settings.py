@@ -170,6 +170,7 @@ def _parse_switch_or_strict(text: str) -> bool | Literal["strict"]:
 
 
 def _parse_seed_block(text: str) -> int:
+    """Parse the number of a seed block, or choose one for the word "random"."""
     return random_block() if text == "random" else int(text)
 
 

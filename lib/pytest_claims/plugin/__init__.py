@@ -116,6 +116,7 @@ def pytest_configure(config: pytest.Config) -> None:
         send = reporting_hooks.receive
 
     def get_running_hooks() -> "RunningHooks":
+        """Put off loading the hooks that run claims until a claim needs them."""
         return _get_or_register_running_hooks(config, settings, send)
 
     config.stash[_get_running_hooks_key] = get_running_hooks

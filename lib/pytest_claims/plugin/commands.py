@@ -18,7 +18,7 @@ from pytest_claims.settings import Settings
 
 
 class ClaimCommands:
-    """Builds the commands for one claim."""
+    """Builds the two shell commands of one claim: `rerun` for all of it, `replay` for one seed."""
 
     def __init__(self, item: pytest.Item, settings: Settings) -> None:
         self._config = item.config
@@ -31,8 +31,8 @@ class ClaimCommands:
         """Return the command that runs one seed of the claim and prints its values."""
         return self._with_hash_seed(f"{self.base} --claims-replay={seed}")
 
-    def repeat(self) -> str:
-        """Return the command that does for this claim alone what the present run does for it."""
+    def rerun(self) -> str:
+        """Return the command that runs the whole claim again, alone, as this run does."""
         if self._settings.replay is not None:
             return self.replay(self._settings.replay)
         options = [*self._options_that_affect_verdicts(), self._report_option()]

@@ -55,7 +55,7 @@ def new_entry(item: pytest.Item, settings: Settings) -> ClaimEntry:
         beyond=mark_text(item, "claim_beyond"),
         setting=mark_text(item, "claim_setting", keyword="text") or None,
         location=f"{file}:{line_number(item)}",
-        command=ClaimCommands(item, settings).repeat(),
+        command=ClaimCommands(item, settings).rerun(),
         verdict=None,
         outcome="not run",
     )

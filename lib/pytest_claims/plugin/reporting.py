@@ -53,7 +53,7 @@ def _has_earlier_report(settings: Settings) -> bool:
 
 
 class ReportingHooks:
-    """Follows a run from its start to its summary. The hooks stand in the order of their calls."""
+    """Follows a pytest run from its start to its summary, and notes all that goes wrong."""
 
     def __init__(self, config: pytest.Config, settings: Settings) -> None:
         self._config = config

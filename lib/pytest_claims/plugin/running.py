@@ -217,8 +217,8 @@ def _describe_failure(
     The plugin's own exceptions are whole sentences, so their traceback is dropped. Any other
     exception, such as an experiment's, keeps it.
     """
-    repeat = f"Repeat it with: {entry.command}"
+    how_to_rerun = f"Repeat it with: {entry.command}"
     if isinstance(error, CheckFailed | ClaimError):
-        report.longrepr = f"{entry.message}\n\nThe claim: {entry.statement}\n{repeat}"
+        report.longrepr = f"{entry.message}\n\nThe claim: {entry.statement}\n{how_to_rerun}"
     else:
-        compat.add_section(report, "claim", f"{entry.statement}\n{repeat}")
+        compat.add_section(report, "claim", f"{entry.statement}\n{how_to_rerun}")

@@ -44,7 +44,7 @@ _Listing = dict[str, list[_ListedClaim]]
 
 
 def write_summary(reporter: "pytest.TerminalReporter", record: Record) -> None:
-    """Print the section "claims": the claims with their verdicts, and then the run's result."""
+    """Print the section "claims": the claims with their verdicts, and how the run ended."""
     listing = _list_all(record.claims)
     is_small = len(record.claims) <= _FEW_CLAIMS or _count_lines(listing) <= _LINES_ON_A_SCREEN
     lists_all = is_small or _is_verbose(reporter)
@@ -56,7 +56,7 @@ def write_summary(reporter: "pytest.TerminalReporter", record: Record) -> None:
     if record.run.title != f"The claims of {reporter.config.rootpath.name}":
         reporter.write_line(_wrap(words.run_title(record)) + "\n", bold=True)
     _write_listing(reporter, listing)
-    _write_result_of_run(reporter, record)
+    _write_outcome_of_run(reporter, record)
     if not lists_all:
         reporter.line("-v lists every claim, and so do the reports.")
 
@@ -102,7 +102,7 @@ def _write_listing(reporter: "pytest.TerminalReporter", listing: _Listing) -> No
         reporter.line("")
 
 
-def _write_result_of_run(reporter: "pytest.TerminalReporter", record: Record) -> None:
+def _write_outcome_of_run(reporter: "pytest.TerminalReporter", record: Record) -> None:
     """Print whether the run has passed, its problems and warnings, and facts such as its seeds."""
     markup = {"bold": True, _colour_of_run(record): True}
     reporter.line(f"{words.outcome(record)}: {words.tally(record)}.", **markup)
@@ -224,7 +224,7 @@ def _details_of_claim(claim: ClaimEntry) -> list[str]:
 
 
 def _details_of_check(check: Check) -> list[str]:
-    """Return the sentences on one check: its result, any advice, what it has read, its notes."""
+    """Return the sentences on one check: its size, any advice, what it has read, its notes."""
     optional = [sentences.brief(check), advice_on(check), sentences.agreement(check)]
     present = [sentence for sentence in optional if sentence]
     return [*present, *sentences.what_was_read(check), *check.notes]

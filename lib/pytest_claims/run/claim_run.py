@@ -68,8 +68,8 @@ class ClaimRun:
     ) -> None:
         """Prepare to run the claim of `entry`, which has no checks yet.
 
-        `announce` is called before each seed runs. With `raises_on_failure`, as under pytest, a
-        verb raises CheckFailed if its check fails the claim.
+        `announce` is told of each seed before it runs. With `raises_on_failure`, as under pytest,
+        a verb raises CheckFailed if its check fails the claim.
         """
         self._entry = entry
         self._engine = engine
@@ -277,10 +277,11 @@ class ClaimRun:
         return self._trial_checks.decide(question)
 
     def _replay(self, question: Question, seed: int) -> None:
-        """Run a question's experiments on one seed, and keep the lines that show their values."""
+        """For `--claims-replay`, run a question on one seed and keep the lines with its values."""
         if not question.experiments:
             return
-        # A summary has no value on a single seed, so each of its parts is replayed on its own.
+        # A summary has no value on a single seed, so each of its parts, such as one task's
+        # quantity, is replayed on its own. A side that has recorded columns is left out.
         parts: list[Quantity] = []
         for summary in question.summaries:
             parts += summary.parts
@@ -309,6 +310,7 @@ class ClaimRun:
         return check.verdict == "inconclusive" and not self._settings.allow_inconclusive
 
     def _with_record_key(self, question: Question) -> Question:
+        """Return a copy of the question that has the record key of the claim's next check."""
         return dataclasses.replace(question, key=self._new_record_key(question.label))
 
     def _new_record_key(self, label: str | None) -> str:
