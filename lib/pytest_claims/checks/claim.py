@@ -1,129 +1,511 @@
-"""The verbs, measurements and figures: what the `claim` fixture and `Session.claim` give."""
+"""`Claim`, with its verbs: what the `claim` fixture and `Session.claim` give to a user.
 
-import math
+This is where the way of a check starts. A verb binds its arguments to a function of `asking.py`,
+which will make questions of them, and hands that function to the claim's `CheckRunner`. The runner
+calls it, so that misuse is recorded as a check with an error even if the claim's code catches it.
+It then has each question decided, in `on_trials/` or `on_rows/`.
+
+Most of this file is the documentation that `help` and editors show.
+"""
+
+import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
-from typing import Any, Protocol, TypeVar, Unpack, overload
+from functools import partial, wraps
+from typing import Any, NoReturn, Protocol, TypedDict, TypeVar, Unpack, cast, overload
 
-from pytest_claims.checks import question as valid
+import numpy as np
+
+from pytest_claims.checks import asking
 from pytest_claims.checks.figures import FigureRequest
-from pytest_claims.checks.limits import Limits, MeanOptions, measuring, with_limits
+from pytest_claims.checks.limits import RequestedLimits
 from pytest_claims.checks.question import Question
-from pytest_claims.checks.results_table import TableRequest, overall_column
+from pytest_claims.checks.results_table import TableRequest
+from pytest_claims.checks.returned import ReturnedCheck, Table
 from pytest_claims.errors import ClaimError
 from pytest_claims.quantities.quantity import Quantity
-from pytest_claims.quantities.values import distinct_names
-from pytest_claims.record import Best, Check, Verb
+from pytest_claims.quantities.summary_kinds import Statistic
+from pytest_claims.record import BestDirection, Check, Verb
 from pytest_claims.rules.ranges import USUAL_LEVEL
 from pytest_claims.settings import Settings
 
-Side = Quantity | float
-Name = TypeVar("Name")
+__tracebackhide__ = True
 
-_FIRST_FIVE = range(5)
+Side = Quantity | float | np.floating[Any] | np.integer[Any]
+Name = TypeVar("Name")  # of a rival: the type of a dict's keys
+Method = TypeVar("Method", bound=Callable[..., Any])
+# Makes the questions of one call of a verb, from a blank question with the verb and the label.
+Ask = Callable[[Question], list[Question]]
 
 
 class CheckRunner(Protocol):
-    """What the verbs hand their questions to. Misuse raises inside `build`, and so is recorded."""
+    """What the verbs hand their work to. `ClaimRun`, in `run/`, is the one that does it."""
 
-    def run_checks(
-        self, verb: Verb, label: object, build: Callable[[Question], list[Question]]
-    ) -> list[Check]:
-        """Decide all the questions that `build` makes of a blank one."""
+    def run_checks(self, verb: Verb, label: object, ask: Ask, /) -> Sequence[Check]:
+        """Decide and record all the questions that `ask` makes, and return their checks."""
 
-    def run_table(self, label: object, build: Callable[[Question], TableRequest]) -> Any:
-        """Measure the cells of the table that `build` lays out."""
+    def run_table(self, label: object, ask: Callable[[Question], TableRequest], /) -> Table:
+        """Measure and record the cells of the table that `ask` lays out."""
 
-    def add_figure(self, request: FigureRequest) -> None:
+    def add_figure(self, request: FigureRequest, /) -> None:
         """Draw this figure when the claim ends."""
 
 
+class ComparisonOptions(TypedDict, total=False):
+    """The keywords of `greater`, `less` and `equal`, as their overloads tell them to an editor."""
+
+    alpha: float | None
+    min_seeds: int | None
+    max_seeds: int | None
+    seeds: int | None
+    label: str | None
+    resolution: float | None
+    bounds: tuple[float, float] | None
+
+
+def _records_unknown_keywords(method: Method) -> Method:
+    """Decorate a verb, so that a misspelt keyword is recorded as a check that ended in an error.
+
+    Python's own TypeError would come before the verb runs. A claim that caught it would then pass
+    on its other checks, and nothing would show that one is missing.
+    """
+    verb = cast(Verb, method.__name__)
+    parameters = inspect.signature(method).parameters
+    options = inspect.getfullargspec(method).kwonlyargs
+
+    @wraps(method)
+    def checked_method(self: "Claim", /, *arguments: object, **keywords: object) -> object:
+        """Call the verb, unless one of the keywords is unknown to it."""
+        unknown = keywords.keys() - parameters.keys()
+        if unknown:
+            message = f"claim.{verb} has no keyword {min(unknown)!r}, only {', '.join(options)}."
+            self._record_and_raise(verb, keywords.get("label"), TypeError(message))
+        return method(self, *arguments, **keywords)
+
+    return cast(Method, checked_method)
+
+
 class Claim:
-    """Each call of a verb is a check. Under pytest it raises unless the check is supported."""
+    """The verbs with which one claim tests its statement. Each call of a verb makes a check.
+
+    A test gets it as the `claim` fixture, and a script from `Session.claim`; the class is not
+    called directly.
+
+    - `greater`, `less` and `equal` test a mean over seeds, and `usually` tests a share of seeds.
+    - `reproduces` compares the mean on fixed seeds with a published figure.
+    - `measure` and `table` estimate means and assert nothing, and `figure` attaches a picture.
+
+    Under pytest, a check that is refuted or inconclusive raises `CheckFailed`, and catching that
+    does not change the verdict. In a `Session` the check is returned whatever its verdict. A claim
+    that makes no check is an error.
+
+    Examples
+    --------
+    >>> import random
+    >>> from pytest_claims import Claim, Session, trial
+    >>> def accuracy(seed):
+    ...     return random.Random(seed).gauss(0.9, 0.01)
+    >>> def test_accuracy(claim: Claim):
+    ...     claim.greater(trial(accuracy), 0.85)
+
+    pytest passes the fixture to such a test. Without pytest:
+
+    >>> with Session() as session:
+    ...     test_accuracy(session.claim("The accuracy is above 85%."))
+    >>> session.record.passed
+    True
+    """
 
     def __init__(self, runner: CheckRunner, settings: Settings) -> None:
-        self._runner, self._settings = runner, settings
-
-    @overload
-    def greater(self, a: Side, b: Side, by: float = 0, **options: Unpack[MeanOptions]) -> Check: ...
+        self._runner = runner
+        self._settings = settings
 
     @overload
     def greater(
-        self, a: Side, b: Mapping[Name, Side], by: float = 0, **options: Unpack[MeanOptions]
-    ) -> dict[Name, Check]: ...
-
-    def greater(self, a: Side, b: Any, by: float = 0, **options: Unpack[MeanOptions]) -> Any:
-        """mean(a - b) > by. A negative `by` says "at most this much worse".
-
-        `b` may be a dict of rivals. Each then gets a check, and they are returned by name.
-        """
-        __tracebackhide__ = True
-        return self._compare("greater", a, b, by, options)
+        self, a: Side, b: Side, by: float = 0, **options: Unpack[ComparisonOptions]
+    ) -> ReturnedCheck: ...
 
     @overload
-    def less(self, a: Side, b: Side, by: float = 0, **options: Unpack[MeanOptions]) -> Check: ...
+    def greater(
+        self, a: Side, b: Mapping[Name, Side], by: float = 0, **options: Unpack[ComparisonOptions]
+    ) -> dict[Name, ReturnedCheck]: ...
+
+    @_records_unknown_keywords
+    def greater(
+        self,
+        a: Side,
+        b: Side | Mapping[Name, Side],
+        by: float = 0,
+        *,
+        alpha: float | None = None,
+        min_seeds: int | None = None,
+        max_seeds: int | None = None,
+        seeds: int | None = None,
+        label: str | None = None,
+        resolution: float | None = None,
+        bounds: tuple[float, float] | None = None,
+    ) -> ReturnedCheck | dict[Name, ReturnedCheck]:
+        """Check that `a` is greater than `b` on average: mean(a - b) > by.
+
+        Both sides get the same seeds. The check reads seed after seed, and stops as soon as it can
+        say "supported" or "refuted" with a chance of at most `alpha` of being wrong.
+
+        Parameters
+        ----------
+        a : Quantity or number
+            The first side.
+        b : Quantity, number, or dict of these
+            The second side. Each of the rivals in a dict gets a check, labelled with its name.
+        by : float, default=0
+            The margin, in the values' unit. A negative one says "at most this much worse".
+        alpha : float, optional
+            The chance of a wrong verdict, above 0 and below 0.5. By default it is the run's, 0.001.
+        min_seeds : int, optional
+            The seeds to read before any verdict. It replaces the number that support needs by
+            default, which is 30, or 64 for a negative `by`, or 128 on examples.
+        max_seeds : int, optional
+            The budget, from 8. A check that is undecided at its end is inconclusive. By default it
+            is 128, or `min_seeds` if that is more, or the whole list of examples.
+        seeds : int, optional
+            Read exactly this many seeds, from 2, and look once, in place of stopping at the first
+            clear answer. Recorded runs all count, and take none of the three numbers of seeds.
+        label : str, optional
+            Names the check in reports and in its record key.
+        resolution : float, optional
+            The step of a discrete metric, such as 1/200 for an accuracy on 200 examples. It keeps a
+            few equal values from passing for precision.
+        bounds : tuple of (low, high), optional
+            Limits between which a - b always lies. They select a rule that holds for any
+            distribution, and that needs more seeds.
+
+        Returns
+        -------
+        Check, or dict of Check
+            The check, with its `verdict` and its `estimate` of mean(a - b). For rivals, a dict of
+            their checks by name.
+
+        Raises
+        ------
+        CheckFailed
+            Under pytest, if a check is refuted or inconclusive. In a `Session` it is returned.
+        ClaimError
+            If the check is written wrongly, a value is not finite, or seeds affect each other.
+
+        Examples
+        --------
+        >>> import random
+        >>> from pytest_claims import Session, trial
+        >>> def accuracy(seed, width):
+        ...     return random.Random(seed + width).gauss(0.8 + width / 1000, 0.01)
+        >>> wide = trial(accuracy, width=100)
+        >>> narrow = trial(accuracy, width=10)
+        >>> with Session() as session:
+        ...     claim = session.claim("The wide network is better.")
+        ...     check = claim.greater(wide, narrow, by=0.01)
+        ...     checks = claim.greater(wide, {"chance": 0.1, "the record": 0.99})
+        >>> check.verdict, round(check.estimate, 1)
+        ('supported', 0.1)
+        >>> checks["chance"].verdict, checks["the record"].verdict
+        ('supported', 'refuted')
+        """
+        limits = RequestedLimits(alpha=alpha, min_seeds=min_seeds, max_seeds=max_seeds, seeds=seeds)
+        return self._compare(
+            "greater", a, b, by, limits, label=label, resolution=resolution, bounds=bounds
+        )
 
     @overload
     def less(
-        self, a: Side, b: Mapping[Name, Side], by: float = 0, **options: Unpack[MeanOptions]
-    ) -> dict[Name, Check]: ...
-
-    def less(self, a: Side, b: Any, by: float = 0, **options: Unpack[MeanOptions]) -> Any:
-        """mean(a - b) < -by. `b` may be a dict of rivals."""
-        __tracebackhide__ = True
-        return self._compare("less", a, b, by, options)
+        self, a: Side, b: Side, by: float = 0, **options: Unpack[ComparisonOptions]
+    ) -> ReturnedCheck: ...
 
     @overload
-    def equal(self, a: Side, b: Side, within: float, **options: Unpack[MeanOptions]) -> Check: ...
+    def less(
+        self, a: Side, b: Mapping[Name, Side], by: float = 0, **options: Unpack[ComparisonOptions]
+    ) -> dict[Name, ReturnedCheck]: ...
+
+    @_records_unknown_keywords
+    def less(
+        self,
+        a: Side,
+        b: Side | Mapping[Name, Side],
+        by: float = 0,
+        *,
+        alpha: float | None = None,
+        min_seeds: int | None = None,
+        max_seeds: int | None = None,
+        seeds: int | None = None,
+        label: str | None = None,
+        resolution: float | None = None,
+        bounds: tuple[float, float] | None = None,
+    ) -> ReturnedCheck | dict[Name, ReturnedCheck]:
+        """Check that `a` is less than `b` on average: mean(a - b) < -by.
+
+        Both sides get the same seeds. The check reads seed after seed, and stops as soon as it can
+        say "supported" or "refuted" with a chance of at most `alpha` of being wrong.
+
+        Parameters
+        ----------
+        a : Quantity or number
+            The first side.
+        b : Quantity, number, or dict of these
+            The second side. Each of the rivals in a dict gets a check, labelled with its name.
+        by : float, default=0
+            The margin, in the values' unit. A negative one says "at most this much more".
+        alpha : float, optional
+            The chance of a wrong verdict, above 0 and below 0.5. By default it is the run's, 0.001.
+        min_seeds : int, optional
+            The seeds to read before any verdict. It replaces the number that support needs by
+            default, which is 30, or 64 for a negative `by`, or 128 on examples.
+        max_seeds : int, optional
+            The budget, from 8. A check that is undecided at its end is inconclusive. By default it
+            is 128, or `min_seeds` if that is more, or the whole list of examples.
+        seeds : int, optional
+            Read exactly this many seeds, from 2, and look once, in place of stopping at the first
+            clear answer. Recorded runs all count, and take none of the three numbers of seeds.
+        label : str, optional
+            Names the check in reports and in its record key.
+        resolution : float, optional
+            The step of a discrete metric, such as 1/200 for an accuracy on 200 examples. It keeps a
+            few equal values from passing for precision.
+        bounds : tuple of (low, high), optional
+            Limits between which a - b always lies. They select a rule that holds for any
+            distribution, and that needs more seeds.
+
+        Returns
+        -------
+        Check, or dict of Check
+            The check, with its `verdict` and its `estimate` of mean(a - b). For rivals, a dict of
+            their checks by name.
+
+        Raises
+        ------
+        CheckFailed
+            Under pytest, if a check is refuted or inconclusive. In a `Session` it is returned.
+        ClaimError
+            If the check is written wrongly, a value is not finite, or seeds affect each other.
+
+        Examples
+        --------
+        >>> import random
+        >>> from pytest_claims import Session, trial
+        >>> def final_loss(seed):
+        ...     return random.Random(seed).gauss(0.2, 0.02)
+        >>> with Session() as session:
+        ...     session.claim("The loss ends below 0.3.").less(trial(final_loss), 0.3).verdict
+        'supported'
+        """
+        limits = RequestedLimits(alpha=alpha, min_seeds=min_seeds, max_seeds=max_seeds, seeds=seeds)
+        return self._compare(
+            "less", a, b, by, limits, label=label, resolution=resolution, bounds=bounds
+        )
 
     @overload
     def equal(
-        self, a: Side, b: Mapping[Name, Side], within: float, **options: Unpack[MeanOptions]
-    ) -> dict[Name, Check]: ...
+        self, a: Side, b: Side, within: float, **options: Unpack[ComparisonOptions]
+    ) -> ReturnedCheck: ...
 
-    def equal(self, a: Side, b: Any, within: float, **options: Unpack[MeanOptions]) -> Any:
-        """-within < mean(a - b) < within: evidence of sameness. `b` may be a dict of rivals."""
-        __tracebackhide__ = True
-        return self._compare("equal", a, b, within, options)
+    @overload
+    def equal(
+        self, a: Side, b: Mapping[Name, Side], within: float, **options: Unpack[ComparisonOptions]
+    ) -> dict[Name, ReturnedCheck]: ...
 
-    def usually(self, condition: Quantity, share: float, **options: Unpack[Limits]) -> Check:
-        """The condition holds on more than this share of seeds."""
-        __tracebackhide__ = True
+    @_records_unknown_keywords
+    def equal(
+        self,
+        a: Side,
+        b: Side | Mapping[Name, Side],
+        within: float,
+        *,
+        alpha: float | None = None,
+        min_seeds: int | None = None,
+        max_seeds: int | None = None,
+        seeds: int | None = None,
+        label: str | None = None,
+        resolution: float | None = None,
+        bounds: tuple[float, float] | None = None,
+    ) -> ReturnedCheck | dict[Name, ReturnedCheck]:
+        """Check that `a` and `b` are about the same on average: -within < mean(a - b) < within.
 
-        def build(blank: Question) -> list[Question]:
-            if not 0 < (least := valid.plain_number("share", share)) < 1:
-                raise ClaimError(
-                    f"share must lie strictly between 0 and 1, not {share!r}: no number of seeds "
-                    'can show "always" or "never". Try share=0.9.'
-                )
-            question = replace(blank, sides=valid.as_sides(condition), region=(least, math.inf))
-            return [with_limits(question, options, self._settings)]
+        Support is evidence of sameness, and not just a failure to find a difference. Both sides get
+        the same seeds, and the check stops as soon as it has its answer.
 
-        return self._runner.run_checks("usually", options.get("label"), build)[0]
+        Parameters
+        ----------
+        a : Quantity or number
+            The first side.
+        b : Quantity, number, or dict of these
+            The second side. Each of the rivals in a dict gets a check, labelled with its name.
+        within : float
+            The largest difference that does not matter, above 0 and in the values' unit.
+        alpha : float, optional
+            The chance of a wrong verdict, above 0 and below 0.5. By default it is the run's, 0.001.
+        min_seeds : int, optional
+            The seeds to read before any verdict. It replaces the number that support needs by
+            default, which is 64, or 128 on examples.
+        max_seeds : int, optional
+            The budget, from 8. A check that is undecided at its end is inconclusive. By default it
+            is 128, or `min_seeds` if that is more, or the whole list of examples.
+        seeds : int, optional
+            Read exactly this many seeds, from 2, and look once, in place of stopping at the first
+            clear answer. Recorded runs all count, and take none of the three numbers of seeds.
+        label : str, optional
+            Names the check in reports and in its record key.
+        resolution : float, optional
+            The step of a discrete metric, such as 1/200 for an accuracy on 200 examples. It keeps a
+            few equal values from passing for precision.
+        bounds : tuple of (low, high), optional
+            Limits between which a - b always lies. They select a rule that holds for any
+            distribution, and that needs more seeds.
+
+        Returns
+        -------
+        Check, or dict of Check
+            The check, with its `verdict` and its `estimate` of mean(a - b). For rivals, a dict of
+            their checks by name.
+
+        Raises
+        ------
+        CheckFailed
+            Under pytest, if a check is refuted or inconclusive. In a `Session` it is returned.
+        ClaimError
+            If the check is written wrongly, a value is not finite, or seeds affect each other.
+
+        Examples
+        --------
+        >>> import random
+        >>> from pytest_claims import Session, trial
+        >>> def accuracy(seed, bits):
+        ...     return random.Random(seed + bits).gauss(0.9, 0.002)
+        >>> half = trial(accuracy, bits=16)
+        >>> full = trial(accuracy, bits=32)
+        >>> with Session() as session:
+        ...     session.claim("Half precision is as good.").equal(half, full, within=0.01).verdict
+        'supported'
+        """
+        limits = RequestedLimits(alpha=alpha, min_seeds=min_seeds, max_seeds=max_seeds, seeds=seeds)
+        return self._compare(
+            "equal", a, b, within, limits, label=label, resolution=resolution, bounds=bounds
+        )
+
+    @_records_unknown_keywords
+    def usually(
+        self,
+        condition: Quantity,
+        share: float,
+        *,
+        alpha: float | None = None,
+        min_seeds: int | None = None,
+        max_seeds: int | None = None,
+        seeds: int | None = None,
+        label: str | None = None,
+    ) -> ReturnedCheck:
+        """Check that a condition holds on more than this share of seeds.
+
+        Its rule holds for any distribution, and infinity may take part in the condition. So it is
+        the verb for training that can diverge.
+
+        Parameters
+        ----------
+        condition : Quantity
+            A comparison such as ``a > b``, or a result that is true or false.
+        share : float
+            The share to exceed, strictly between 0 and 1. A share near 1 takes many seeds.
+        alpha : float, optional
+            The chance of a wrong verdict, above 0 and below 0.5. By default it is the run's, 0.001.
+        min_seeds : int, optional
+            The seeds to read before any verdict. By default it stops as soon as it can.
+        max_seeds : int, optional
+            The budget, from 8. A check that is undecided at its end is inconclusive. By default it
+            is 128, or `min_seeds` if that is more, or the whole list of examples.
+        seeds : int, optional
+            Read exactly this many seeds, from 2, and look once, in place of stopping at the first
+            clear answer. Recorded runs all count, and take none of the three numbers of seeds.
+        label : str, optional
+            Names the check in reports and in its record key.
+
+        Returns
+        -------
+        Check
+            The check, with its `verdict`. Its `estimate` is the share that was seen.
+
+        Raises
+        ------
+        CheckFailed
+            Under pytest, if a check is refuted or inconclusive. In a `Session` it is returned.
+        ClaimError
+            If the check is written wrongly, a value is NaN, or seeds affect each other.
+
+        Examples
+        --------
+        >>> import random
+        >>> from pytest_claims import Session, trial
+        >>> def final_loss(seed):
+        ...     return random.Random(seed).lognormvariate(-3, 1)
+        >>> converged = trial(final_loss) < 1
+        >>> with Session() as session:
+        ...     session.claim("Most runs converge.").usually(converged, share=0.8).verdict
+        'supported'
+        """
+        limits = RequestedLimits(alpha=alpha, min_seeds=min_seeds, max_seeds=max_seeds, seeds=seeds)
+        ask = partial(
+            asking.ask_usually,
+            condition=condition,
+            share=share,
+            limits=limits,
+            settings=self._settings,
+        )
+        return self._run_checks("usually", label, ask)[0]
 
     def reproduces(
         self,
         a: Quantity,
         figure: float,
-        seeds: Iterable[int] = _FIRST_FIVE,
+        seeds: Iterable[int] | None = None,
         *,
         within: float,
         label: str | None = None,
-    ) -> Check:
-        """The mean on exactly these seeds is within `within` of a published figure."""
-        __tracebackhide__ = True
+    ) -> ReturnedCheck:
+        """Check that the mean on exactly these seeds is near a published figure.
 
-        def build(blank: Question) -> list[Question]:
-            printed, margin = valid.plain_number("figure", figure), valid.as_size("within", within)
-            question = replace(blank, printed=printed, region=(printed - margin, printed + margin))
-            question = replace(question, sides=valid.as_sides(a), seeds=valid.as_seeds(seeds))
-            if (question.is_recorded or not question.experiments) and seeds is not _FIRST_FIVE:
-                raise ClaimError("All recorded runs count. Choose some with .where(seed=[...]).")
-            if question.examples is not None and seeds is _FIRST_FIVE:
-                return [replace(question, seeds=valid.as_seeds(range(len(question.examples))))]
-            return [question]
+        It makes no inference, and so says nothing about other seeds.
 
-        return self._runner.run_checks("reproduces", label, build)[0]
+        Parameters
+        ----------
+        a : Quantity
+            What the figure is the mean of.
+        figure : float
+            The published number.
+        seeds : iterable of int, optional
+            The seeds that it was measured on, by default ``range(5)``. On examples they are indices
+            into the list, by default all. Recorded runs all count, and take no `seeds`.
+        within : float
+            How far the mean may be from the figure, above 0.
+        label : str, optional
+            Names the check in reports and in its record key.
+
+        Returns
+        -------
+        Check
+            The check, with its `verdict` and the mean as its `estimate`. It has no `interval`.
+
+        Raises
+        ------
+        CheckFailed
+            Under pytest, if the check is refuted. In a `Session` it is returned.
+        ClaimError
+            If the check is written wrongly, a value is not finite, or seeds affect each other.
+
+        Examples
+        --------
+        >>> from pytest_claims import Session, trial
+        >>> def accuracy(seed):
+        ...     return 0.90 + seed / 100
+        >>> with Session() as session:
+        ...     claim = session.claim("Table 2 of the paper reports 91%.")
+        ...     claim.reproduces(trial(accuracy), 0.91, seeds=[0, 1, 2], within=0.005).verdict
+        'supported'
+        """
+        ask = partial(asking.ask_reproduces, a=a, figure=figure, seeds=seeds, within=within)
+        return self._run_checks("reproduces", label, ask)[0]
 
     def measure(
         self,
@@ -133,51 +515,113 @@ class Claim:
         seeds: int | None = None,
         level: float = USUAL_LEVEL,
         label: str | None = None,
-    ) -> Check:
-        """The mean of a, or of a - b, on exactly this many seeds. It asserts nothing.
+    ) -> ReturnedCheck:
+        """Estimate the mean of `a`, or of a - b, on a fixed number of seeds. It asserts nothing.
 
-        The result has `.values`, `.mean`, `.sd` and `.interval`. Recorded runs need no `seeds`.
+        Use it for a number to quote. A check that stops at its first clear answer tends to
+        overstate its size, and a measurement does not.
+
+        Parameters
+        ----------
+        a : Quantity
+            What to measure. A condition gives its share.
+        b : Quantity or number, optional
+            What to subtract from it.
+        seeds : int, optional
+            How many seeds to run, from 2. Trials need it, except on examples, where the default is
+            the whole list. Recorded runs all count, and take no `seeds`.
+        level : float, default=0.95
+            The confidence level of the interval.
+        label : str, optional
+            Names the measurement in reports and in its record key.
+
+        Returns
+        -------
+        Check
+            The measurement, with its `values`, their `mean` and `sd`, and the mean's `interval`.
+
+        Raises
+        ------
+        ClaimError
+            If `seeds` is missing or has no use, a value is not finite, or seeds affect each other.
+
+        Examples
+        --------
+        >>> import random
+        >>> from pytest_claims import Session, trial
+        >>> def accuracy(seed):
+        ...     return random.Random(seed).gauss(0.9, 0.01)
+        >>> with Session() as session:
+        ...     size = session.claim("The accuracy.").measure(trial(accuracy), seeds=30)
+        >>> len(size.values), round(size.mean * 100)
+        (30, 90)
+        >>> low, high = size.interval
+        >>> high - low < 0.01
+        True
         """
-        __tracebackhide__ = True
-
-        def build(blank: Question) -> list[Question]:
-            sides = valid.as_sides(a) if b is None else valid.as_sides(a, b)
-            return [measuring(replace(blank, sides=sides, level=valid.as_level(level)), seeds)]
-
-        return self._runner.run_checks("measure", label, build)[0]
+        ask = partial(asking.ask_measure, a=a, b=b, seeds=seeds, level=level)
+        return self._run_checks("measure", label, ask)[0]
 
     def table(
         self,
         cells: Mapping[Any, Mapping[Any, Quantity | None]],
         *,
         seeds: int | None = None,
-        best: Best | Mapping[Any, Best | None] | Sequence[Best | None] | None = "highest",
-        overall: str | None = None,
+        best: BestDirection
+        | Mapping[Any, BestDirection | None]
+        | Sequence[BestDirection | None]
+        | None = "highest",
+        overall: Statistic | None = None,
         level: float = USUAL_LEVEL,
         label: str | None = None,
-    ) -> Any:
-        """Measure each cell of `{row: {column: quantity}}`, and mark each column's unbeaten rows.
+    ) -> Table:
+        """Measure a table of results, and make bold the cells that no other row beats.
 
-        `overall` adds a column with each row's "mean" or "iqm" across the others.
-        The result has `.to_markdown()`, `.to_latex()` and `.to_frame()`.
+        Parameters
+        ----------
+        cells : dict of dicts
+            The quantities, as ``{row: {column: quantity}}``, for at most 10,000 cells. One that is
+            absent or None is shown as missing.
+        seeds : int, optional
+            How many seeds to run for each cell of trials, as for `measure`.
+        best : {"highest", "lowest", None}, or a list or dict of these, default="highest"
+            Which way is better, for all columns or for each. With None, no cell is bold.
+        overall : {"mean", "iqm"}, optional
+            Adds a column with this statistic across the others, for the rows that have all cells.
+        level : float, default=0.95
+            The confidence level of each cell's interval, and of the test for bold.
+        label : str, optional
+            Names the table in reports and in its record key.
+
+        Returns
+        -------
+        Table
+            The table, with `to_markdown`, `to_latex`, `to_frame` and ``table[row, column]``.
+
+        Raises
+        ------
+        ClaimError
+            If the table is laid out wrongly, or a cell can't be measured.
+
+        Examples
+        --------
+        >>> import random
+        >>> from pytest_claims import Session, trial
+        >>> def accuracy(seed, mean):
+        ...     return random.Random(seed + int(100 * mean)).gauss(mean, 0.01)
+        >>> cells = {
+        ...     "ours": {"wine": trial(accuracy, mean=0.9)},
+        ...     "base": {"wine": trial(accuracy, mean=0.8)},
+        ... }
+        >>> with Session() as session:
+        ...     table = session.claim("The accuracy of each method.").table(cells, seeds=10)
+        >>> table["ours", "wine"].bold, table["base", "wine"].bold
+        (True, False)
         """
-        __tracebackhide__ = True
-
-        def build(blank: Question) -> TableRequest:
-            blank = replace(blank, level=valid.as_level(level))
-
-            def build_cell(quantity: Quantity) -> Question:
-                question = replace(blank, sides=valid.as_sides(quantity))
-                return measuring(question, seeds if question.experiments else None)
-
-            request = TableRequest.checked(cells, best, blank.level, build_cell)
-            if overall is not None:
-                request = request.with_column(*overall_column(request, overall), build_cell)
-            if not any(question.experiments for question in request.questions.values()):
-                measuring(next(iter(request.questions.values())), seeds)  # refuses any `seeds`
-            return request
-
-        return self._runner.run_table(label, build)
+        ask = partial(
+            asking.ask_table, cells=cells, seeds=seeds, best=best, overall=overall, level=level
+        )
+        return self._runner.run_table(label, ask)
 
     def figure(self, draw: Callable[..., object], *quantities: Quantity, caption: str) -> None:
         """Attach a picture to the report. It is drawn when the claim ends.
@@ -189,7 +633,7 @@ class Claim:
         Parameters
         ----------
         draw : callable
-            Is called as `draw(axes, *values)`, with matplotlib axes and, for each quantity, the
+            Is called as ``draw(axes, *values)``, with matplotlib axes and, for each quantity, the
             list of its values.
         *quantities : Quantity
             Trials or recorded runs, and anything computed from them.
@@ -199,55 +643,65 @@ class Claim:
         Raises
         ------
         ClaimError
-            If `draw` is no function, or one of the quantities is none.
+            If `draw` is not a function, or one of the others is not a quantity.
 
         Examples
         --------
-        >>> def test_the_loss_is_low(claim):
-        ...     loss = trial(train)["loss"]
+        >>> from pytest_claims import Session, recorded
+        >>> loss = recorded([0.051, 0.047, 0.055, 0.049, 0.052])
+        >>> with Session() as session:
+        ...     claim = session.claim("The loss is low.")
         ...     claim.figure(lambda axes, losses: axes.hist(losses), loss, caption="Losses.")
-        ...     claim.less(loss, 0.1)
+        ...     claim.less(loss, 0.1).verdict
+        'supported'
+        >>> session.record.claims[0].figures[0].caption
+        'Losses.'
         """
-        if not callable(draw) or not all(isinstance(q, Quantity) for q in quantities):
-            raise ClaimError("claim.figure takes a function that draws, then quantities.")
+        are_quantities = all(isinstance(quantity, Quantity) for quantity in quantities)
+        if not callable(draw) or not are_quantities:
+            raise ClaimError(
+                "The method claim.figure takes a function that draws, then quantities."
+            )
         self._runner.add_figure(FigureRequest(draw, quantities, str(caption)))
 
-    def _compare(self, verb: Verb, a: Side, b: Any, margin: float, options: MeanOptions) -> Any:
-        __tracebackhide__ = True
+    def _compare(
+        self,
+        verb: Verb,
+        a: Side,
+        b: Side | Mapping[Name, Side],
+        margin: float,
+        limits: RequestedLimits,
+        *,
+        label: str | None,
+        resolution: float | None,
+        bounds: tuple[float, float] | None,
+    ) -> ReturnedCheck | dict[Name, ReturnedCheck]:
+        """Run `greater`, `less` or `equal`. Return its check, or the checks of rivals by name."""
+        ask = partial(
+            asking.ask_comparison,
+            a=a,
+            b=b,
+            margin=margin,
+            resolution=resolution,
+            bounds=bounds,
+            limits=limits,
+            settings=self._settings,
+        )
+        checks = self._run_checks(verb, label, ask)
+        if isinstance(b, Mapping):
+            return dict(zip(b, checks, strict=True))
+        return checks[0]
 
-        def build(blank: Question) -> list[Question]:
-            if verb == "equal":
-                region = (-(within := valid.as_size("within", margin)), within)
-            else:
-                by = valid.plain_number("by", margin)
-                region = (by, math.inf) if verb == "greater" else (-math.inf, -by)
-            resolution, bounds = options.get("resolution"), options.get("bounds")
-            step = None if resolution is None else valid.as_size("resolution", resolution)
-            ends = None if bounds is None else valid.as_bounds(bounds, region)
-            blank = replace(blank, region=region, resolution=step, bounds=ends)
-            if isinstance(a, Mapping):
-                raise ClaimError(f"The dict of rivals comes second: claim.{verb}(ours, rivals).")
-            if isinstance(b, Mapping):
-                questions = _against_rivals(blank, a, b)
-            else:
-                questions = [replace(blank, sides=valid.as_sides(a, b))]
-            return [with_limits(question, options, self._settings) for question in questions]
+    def _run_checks(self, verb: Verb, label: object, ask: Ask) -> list[ReturnedCheck]:
+        """Have the runner decide the questions that `ask` makes, and return their checks."""
+        # A check that ends in an error is raised, so those that come back have their numbers.
+        return cast(list[ReturnedCheck], self._runner.run_checks(verb, label, ask))
 
-        checks = self._runner.run_checks(verb, options.get("label"), build)
-        return dict(zip(b, checks, strict=True)) if isinstance(b, Mapping) else checks[0]
+    def _record_and_raise(self, verb: Verb, label: object, misuse: Exception) -> None:
+        """Have the runner record a check that ends in this error. The runner then raises it."""
 
+        def ask(blank: Question) -> NoReturn:
+            """Fail in place of making a question."""
+            raise misuse
 
-def _against_rivals(blank: Question, ours: Side, rivals: Mapping[Any, Side]) -> list[Question]:
-    if not rivals:
-        raise ClaimError("There are no rivals: the dict is empty, so nothing would be checked.")
-    questions = []
-    for name, rival in zip(distinct_names(list(rivals), "rivals"), rivals.values(), strict=True):
-        if isinstance(rival, Quantity) and name and not rival.name:
-            rival = rival.named(name)
-        try:
-            sides = valid.as_sides(ours, rival)
-        except ClaimError as error:
-            raise ClaimError(f"Against the rival {name!r}: {error}") from None
-        label = f"{blank.label}: {name}" if blank.label else name
-        questions.append(replace(blank, label=label, sides=sides))
-    return questions
+        self._runner.run_checks(verb, label, ask)

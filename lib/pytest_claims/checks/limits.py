@@ -1,94 +1,138 @@
-"""A check's alpha and its numbers of seeds, from its own keywords and from the run's settings."""
+"""Sets a question's alpha and its numbers of seeds, from the verb's keywords and the settings.
 
-from dataclasses import replace
-from typing import TypedDict
+For each of them, the command line beats a check's own keyword, which beats the configuration.
 
-from pytest_claims.checks.question import Question, plain_number
+A check is sequential if it can be: it reads seed after seed and stops when it has its answer. It
+takes one look at a size fixed beforehand if the author gives `seeds=`, or if it reads recorded runs
+or a summary that has no value on each seed.
+"""
+
+from dataclasses import dataclass, replace
+
+from pytest_claims.checks.question import Question
+from pytest_claims.checks.verb_arguments import as_plain_number
 from pytest_claims.errors import ClaimError
+from pytest_claims.quantities.base import constant_value
 from pytest_claims.quantities.values import is_whole
-from pytest_claims.rules.sequences import FIRST_LOOK, Interval
+from pytest_claims.rules.sequences import FIRST_LOOK
 from pytest_claims.seeds import MAX_SEEDS
-from pytest_claims.settings import KINDS, Settings
+from pytest_claims.settings import SETTING_TYPES, Settings
 
-BUDGET = 128
-# The t rule can't allow for a failure that its sample has not met, so it reads this many before it
-# supports. 30 seeds miss a failure of one run in ten 4% of the time. Where the claim is that there
-# is no harm, 64 miss it 0.1% of the time. On examples, one failure in twenty is ordinary.
-LEAST_SEEDS, LEAST_FOR_NO_HARM, LEAST_EXAMPLES = 30, 64, 128
+# A judgement: a larger budget decides smaller effects, and makes an inconclusive check cost more.
+DEFAULT_BUDGET = 128
 
+# The t rule can't allow for a failure that its sample has not met, so it reads this many seeds
+# before it supports a mean. 30 seeds miss a failure of one run in ten 4% of the time.
+SEEDS_BEFORE_SUPPORT = 30
+# Where the claim is that there is no harm, failures are the point. 64 miss that one 0.1% of times.
+SEEDS_BEFORE_SUPPORT_OF_NO_HARM = 64
+# On examples, one failure in twenty is ordinary. 128 miss it 0.14% of the time.
+EXAMPLES_BEFORE_SUPPORT = 128
 
-class Limits(TypedDict, total=False):
-    """The keywords of every verb that makes an inference."""
-
-    alpha: float | None
-    min_seeds: int | None
-    max_seeds: int | None
-    seeds: int | None
-    label: str | None
+LEAST_SEEDS = SEEDS_BEFORE_SUPPORT  # BRIDGE
 
 
-class MeanOptions(Limits, total=False):
-    """The keywords of the verbs that test a mean."""
+@dataclass(frozen=True)
+class RequestedLimits:
+    """The keywords of these names that a verb was given, not yet checked. None is "not given"."""
 
-    resolution: float | None
-    bounds: Interval | None
+    alpha: float | None = None
+    min_seeds: int | None = None
+    max_seeds: int | None = None
+    seeds: int | None = None
+
+    @property
+    def sequential_keywords(self) -> dict[str, int]:
+        """Those of `min_seeds` and `max_seeds` that were given, by name."""
+        counts = {"min_seeds": self.min_seeds, "max_seeds": self.max_seeds}
+        return {name: count for name, count in counts.items() if count is not None}
 
 
-def with_limits(question: Question, options: Limits, settings: Settings) -> Question:
-    """The command line beats a check's own keyword, which beats the configuration."""
-    known = Limits if question.verb == "usually" else MeanOptions
-    if unknown := options.keys() - known.__annotations__.keys():
-        names = ", ".join(known.__annotations__)
-        raise TypeError(f"claim.{question.verb} has no keyword {min(unknown)!r}, only {names}.")
-    alpha, seeds = options.get("alpha"), options.get("seeds")
-    own = {"min_seeds": options.get("min_seeds"), "max_seeds": options.get("max_seeds")}
-    if alpha is not None and not KINDS["alpha"].accepts(plain_number("alpha", alpha)):
-        raise ClaimError(f"alpha must be {KINDS['alpha'].form}, not {alpha!r}.")
-    for name, count in own.items():
-        if count is not None and not (is_whole(count) and KINDS[name].accepts(count)):
-            raise ClaimError(f"{name} must be {KINDS[name].form}, not {count!r}.")
-    question = replace(question, alpha=float(settings.forced_alpha or alpha or settings.alpha))
-    if seeds is not None or not question.is_by_seed:
-        return _looking_once(question, seeds, [name for name, count in own.items() if count])
-    fewest = settings.forced_min_seeds or own["min_seeds"] or settings.min_seeds
-    most = settings.forced_max_seeds or own["max_seeds"] or settings.max_seeds
+def with_limits(question: Question, requested: RequestedLimits, settings: Settings) -> Question:
+    """Return the question of a verb that makes an inference, with its alpha and its seeds set."""
+    _refuse_out_of_range(requested)
+    alpha = settings.forced_alpha or requested.alpha or settings.alpha
+    question = replace(question, alpha=float(alpha))
+    if requested.seeds is not None or not question.is_by_seed:
+        return _with_one_look(question, requested)
+    return _with_sequential_limits(question, requested, settings)
+
+
+def as_measurement(question: Question, seeds: int | None) -> Question:
+    """Return the question as one look at so many seeds. On examples, the default is all of them."""
+    examples = question.examples
+    if examples is not None and seeds is None:
+        if examples.count < 2:
+            raise ClaimError(f"The list has one {examples.noun}, and a range needs two.")
+        seeds = min(examples.count, MAX_SEEDS)
+    # Such a summary may be over lists of examples, and then reads each list whole.
+    is_summary_of_rows = bool(question.summaries) and not question.is_by_seed
+    if question.experiments and seeds is None and not is_summary_of_rows:
+        raise ClaimError("A measurement needs its number of seeds beforehand, as in seeds=30.")
+    return _with_one_look(question, RequestedLimits(seeds=seeds))
+
+
+measuring = as_measurement  # BRIDGE
+
+
+def _refuse_out_of_range(requested: RequestedLimits) -> None:
+    """Refuse an `alpha`, `min_seeds` or `max_seeds` that the setting of that name would refuse."""
+    alpha = requested.alpha
+    setting = SETTING_TYPES["alpha"]
+    if alpha is not None and not setting.accepts(as_plain_number("alpha", alpha)):
+        raise ClaimError(f"The argument alpha must be {setting.description}, not {alpha!r}.")
+    for name, count in requested.sequential_keywords.items():
+        setting = SETTING_TYPES[name]
+        if not is_whole(count) or not setting.accepts(count):
+            raise ClaimError(f"The argument {name} must be {setting.description}, not {count!r}.")
+
+
+def _with_sequential_limits(
+    question: Question, requested: RequestedLimits, settings: Settings
+) -> Question:
+    """Set the budget, `min_seeds` and the seeds before support. The budget caps the other two."""
+    min_seeds = settings.forced_min_seeds or requested.min_seeds or settings.min_seeds
+    max_seeds = settings.forced_max_seeds or requested.max_seeds or settings.max_seeds
     if question.examples is not None:
-        most = min(most or MAX_SEEDS, question.examples.count)
-    most = int(most or max(BUDGET, fewest or 0))
-    question = replace(question, min_seeds=fewest and min(int(fewest), most), max_seeds=most)
+        budget = int(min(max_seeds or MAX_SEEDS, question.examples.count))
+    else:
+        budget = int(max_seeds or max(DEFAULT_BUDGET, min_seeds or 0))
+    if min_seeds:
+        min_seeds = min(int(min_seeds), budget)
+    question = replace(question, min_seeds=min_seeds, max_seeds=budget)
+
     if question.verb == "usually" or question.bounds:
-        return question
-    least = max(question.min_seeds or _least_by_default(question), FIRST_LOOK)
-    return replace(question, least_seeds=min(least, most))
+        return question  # their rule is exact, and so needs no wait for a rare failure
+    before_support = max(min_seeds or _default_seeds_before_support(question), FIRST_LOOK)
+    return replace(question, least_seeds=min(before_support, budget))
 
 
-def _least_by_default(question: Question) -> int:
+def _default_seeds_before_support(question: Question) -> int:
+    """Return how many seeds a mean needs for support, where the author has set no `min_seeds`."""
     if question.examples is not None:
-        return LEAST_EXAMPLES
-    return LEAST_FOR_NO_HARM if _claims_no_harm(question) else LEAST_SEEDS
+        return EXAMPLES_BEFORE_SUPPORT
+    if _claims_no_harm(question):
+        return SEEDS_BEFORE_SUPPORT_OF_NO_HARM
+    return SEEDS_BEFORE_SUPPORT
 
 
 def _claims_no_harm(question: Question) -> bool:
-    """Whether it would hold of two sides that are the same, also if written as `a - b > -0.01`."""
-    (low, high), (a, b) = question.region, question.sides
-    if_the_same = (a.constant or 0.0) - (b.constant or 0.0)
-    return low < 0 < high or (len(question.experiments) > 1 and low < if_the_same < high)
+    """Tell whether the check would hold of two experiments that give the same results."""
+    low, high = question.region
+    if low < 0 < high:  # as for `equal`, or `greater` with a negative margin
+        return True
+    # The author may have subtracted the experiments already, as in greater(a - b, -0.01). If they
+    # are the same, that side is 0 and only the plain number is left.
+    first, second = question.sides
+    mean_if_same = (constant_value(first) or 0.0) - (constant_value(second) or 0.0)
+    return len(question.experiments) > 1 and low < mean_if_same < high
 
 
-def measuring(question: Question, seeds: int | None) -> Question:
-    if question.examples is not None and seeds is None:
-        if question.examples.count < 2:
-            raise ClaimError(f"The list has one {question.examples.noun}, and a range needs two.")
-        seeds = min(question.examples.count, MAX_SEEDS)
-    if question.experiments and seeds is None and (question.is_by_seed or not question.summaries):
-        raise ClaimError("A measurement needs its number of seeds beforehand, as in seeds=30.")
-    return _looking_once(question, seeds, [])
-
-
-def _looking_once(question: Question, seeds: int | None, also_given: list[str]) -> Question:
+def _with_one_look(question: Question, requested: RequestedLimits) -> Question:
+    """Make the question one look: at exactly `requested.seeds`, or at all that is recorded."""
+    seeds = requested.seeds
     if not question.experiments:
-        if unused := ["seeds"] * (seeds is not None) + also_given:
-            raise ClaimError(f"All recorded runs count, so {unused[0]}= has no use here.")
+        _refuse_counts_for_recorded_runs(requested)
         return replace(question, one_look=True)
     if seeds is None and question.summaries:
         return replace(question, one_look=True)  # a task on examples reads its whole list
@@ -96,16 +140,28 @@ def _looking_once(question: Question, seeds: int | None, also_given: list[str]) 
         raise ClaimError(
             "To compare trials with recorded runs, say how many to run, as in seeds=5."
         )
-    if not (is_whole(seeds) and 2 <= seeds <= MAX_SEEDS):
-        raise ClaimError(f"seeds must be how many to run, from 2 to {MAX_SEEDS}, not {seeds!r}.")
-    if also_given:
+    if not is_whole(seeds) or not 2 <= seeds <= MAX_SEEDS:
         raise ClaimError(
-            f"seeds= is the exact number, and {also_given[0]}= is for a check that stops by "
-            "itself. Give one of them."
+            f"The argument seeds must be how many to run, from 2 to {MAX_SEEDS}, not {seeds!r}."
+        )
+    sequential_keywords = list(requested.sequential_keywords)
+    if sequential_keywords:
+        raise ClaimError(
+            f"The keyword seeds= is the exact number, and {sequential_keywords[0]}= is for a check "
+            "that stops by itself. Give one of them."
         )
     if question.examples is not None and seeds > question.examples.count:
         raise ClaimError(
-            f"seeds={seeds} asks for more than the list's {question.examples.count:,} "
+            f"The keyword seeds={seeds} asks for more than the list's {question.examples.count:,} "
             f"{question.examples.noun}s, and none is read twice."
         )
     return replace(question, one_look=True, max_seeds=int(seeds))
+
+
+def _refuse_counts_for_recorded_runs(requested: RequestedLimits) -> None:
+    """Refuse `seeds`, `min_seeds` and `max_seeds` on a check that runs no trials."""
+    keywords = list(requested.sequential_keywords)
+    if requested.seeds is not None:
+        keywords.insert(0, "seeds")
+    if keywords:
+        raise ClaimError(f"All recorded runs count, so {keywords[0]}= has no use here.")

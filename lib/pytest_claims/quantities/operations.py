@@ -9,77 +9,111 @@ rounding and seeing how far the result moves.
 It must also never average a diverged run away, as `1 / loss` would. Each operation therefore says
 which values it accepts below it: a comparison takes infinity, and arithmetic takes whatever its
 own result may be.
+
+`Operation` describes one operator or function. The `apply_...` functions are the ways of applying
+one, and differ in how they treat rounding. All of them take the function, its operands, and the
+operation's text for error messages.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from pytest_claims.errors import ClaimError
-from pytest_claims.quantities.labels import Labels, positions
-from pytest_claims.quantities.values import Accepted, Reader, is_text, numbers, rounding_in
+from pytest_claims.quantities.values import (
+    FLOAT64_EPSILON,
+    Accepted,
+    Reader,
+    is_series,
+    is_text,
+    read_numbers,
+    rounding_in,
+    scalar_if_single,
+)
 
 __tracebackhide__ = True
 
 Function = Callable[..., Any]
+Labels = tuple[Hashable, ...]  # the index of a pandas Series
+
+_MAX_LABELS_SHOWN = 3
 
 
 class Evaluated(NamedTuple):
     """A quantity's value on one seed, or on all the rows of recorded runs."""
 
     value: Any
-    rounding: Any = None  # how far arithmetic may have taken it; None for a raw value
+    rounding: Any = None  # how far arithmetic may have moved it; None for a raw value
     compared: tuple[Any, ...] = ()  # the two sides, if the value is that of a comparison
     is_yes_or_no: bool = False  # whether it was true or false before it was taken as a number
     labels: Labels | None = None  # of its values, if they come from a pandas Series
 
+    def pick(self, index: Any) -> "Evaluated":
+        """Return `value[index]` with its share of the rounding, and without labels."""
+        value = self.value[index]
+        has_rounding_for_each_entry = np.ndim(self.rounding) > 0
+        rounding = self.rounding[index] if has_rounding_for_each_entry else self.rounding
+        return Evaluated(value, rounding)
 
-def smoothly(fn: Function, operands: Sequence[Evaluated], text: str) -> Evaluated:
+
+def labels_of(value: Any) -> Labels | None:
+    """Return the labels of a pandas Series, or None for any other value."""
+    return tuple(value.index) if is_series(value) else None
+
+
+def apply_smoothly(fn: Function, operands: Sequence[Evaluated], text: str) -> Evaluated:
     """Apply a function without jumps, whose result inherits its operands' rounding."""
-    return _with_rounding(fn, operands, [_moved_up])
+    return _apply_and_estimate_rounding(fn, operands, [_moved_up])
 
 
-def over_entries(fn: Function, operands: Sequence[Evaluated], text: str) -> Evaluated:
+def apply_over_entries(fn: Function, operands: Sequence[Evaluated], text: str) -> Evaluated:
     """Apply a function without jumps that mixes the entries of an array, as a norm does.
 
     Moving all entries the same way need not move such a result, so they also move towards zero.
     """
-    return _with_rounding(fn, operands, [_moved_up, _moved_towards_zero])
+    return _apply_and_estimate_rounding(fn, operands, [_moved_up, _moved_towards_zero])
 
 
-def in_steps(fn: Function, operands: Sequence[Evaluated], text: str) -> Evaluated:
+def apply_in_steps(fn: Function, operands: Sequence[Evaluated], text: str) -> Evaluated:
     """Apply a function with jumps, such as `floor` or `sign`.
 
     A jump is no rounding, so the result inherits none. An operand that is nothing but rounding
-    counts as zero, or else its sign would be taken for a finding.
+    counts as zero, or else its sign would be taken for evidence.
     """
-    values = [np.where(abs(x.value) <= x.rounding, 0.0, x.value) for x in operands]
-    result = np.asarray(fn(*values))[()]
-    return Evaluated(result, rounding_in(result) if result.dtype == float else 0.0)
+    values = []
+    for operand in operands:
+        is_only_rounding = abs(operand.value) <= operand.rounding
+        values.append(np.where(is_only_rounding, 0.0, operand.value))
+    result = scalar_if_single(np.asarray(fn(*values)))
+    rounding = rounding_in(result) if result.dtype == float else 0.0
+    return Evaluated(result, rounding)
 
 
-def exactly(fn: Function, operands: Sequence[Evaluated], text: str) -> Evaluated:
-    """Apply a function that gives true or false."""
-    return Evaluated(fn(*(operand.value for operand in operands)), 0.0)
+def apply_exactly(fn: Function, operands: Sequence[Evaluated], text: str) -> Evaluated:
+    """Apply a function that gives true or false, and so has no rounding."""
+    values = [operand.value for operand in operands]
+    return Evaluated(fn(*values), rounding=0.0)
 
 
-def as_it_is(fn: Function, operands: Sequence[Evaluated], text: str) -> Evaluated:
-    """Apply any other function. Its result counts as a raw value, like that of `map`."""
-    return Evaluated(fn(*(operand.value for operand in operands)))
+def apply_as_it_is(fn: Function, operands: Sequence[Evaluated], text: str) -> Evaluated:
+    """Apply a function of which nothing is known. Its result is a raw value, like that of `map`."""
+    values = [operand.value for operand in operands]
+    return Evaluated(fn(*values))
 
 
-def with_ties(fn: Function, operands: Sequence[Evaluated], text: str) -> Evaluated:
+def apply_with_ties(fn: Function, operands: Sequence[Evaluated], text: str) -> Evaluated:
     """Compare two sides, which count as equal where they differ only by rounding."""
     left, right = operands
     if is_text(left.value) != is_text(right.value):
         raise ClaimError(f"{text} compares text with a number")
     if is_text(left.value):
-        return exactly(fn, operands, text)
+        return apply_exactly(fn, operands, text)
     is_tie = abs(left.value - right.value) <= left.rounding + right.rounding
-    holds = fn(left.value, np.where(is_tie, left.value, right.value))
-    return Evaluated(holds, 0.0, compared=(left.value, right.value))
+    right_with_exact_ties = np.where(is_tie, left.value, right.value)
+    holds = fn(left.value, right_with_exact_ties)
+    return Evaluated(holds, rounding=0.0, compared=(left.value, right.value))
 
 
 @dataclass(frozen=True)
@@ -87,58 +121,84 @@ class Operation:
     """A function, with the way in which it reads its operands and is applied to them."""
 
     fn: Function
-    apply: Callable[[Function, Sequence[Evaluated], str], Evaluated] = smoothly
-    reads: Reader = numbers
+    apply: Callable[[Function, Sequence[Evaluated], str], Evaluated] = apply_smoothly
+    read_operand: Reader = read_numbers
     # Its operands may be whatever its result may be, but no less and no more than this.
     accepts_at_least: Accepted = Accepted.FINITE
     accepts_at_most: Accepted = Accepted.ANYTHING
-    is_elementwise: bool = True
+    is_elementwise: bool = True  # whether it works number by number, and not on whole arrays
     keeps_conditions: bool = False  # whether true and false stay such, and are not made 1 and 0
 
-    def accepted_in_operands(self, in_result: Accepted) -> Accepted:
-        return min(max(in_result, self.accepts_at_least), self.accepts_at_most)
+    def accepted_in_operands(self, accepted_in_result: Accepted) -> Accepted:
+        """Say which numbers the operands may hold, given those that the result may hold."""
+        raised = max(accepted_in_result, self.accepts_at_least)
+        return min(raised, self.accepts_at_most)
 
     def compute(self, operands: Sequence[Evaluated], text: str, accepted: Accepted) -> Evaluated:
-        """Apply the function, and raise NotFinite if its result is not among the `accepted`."""
+        """Apply the function, and raise NotFinite if its result is not among the `accepted`.
+
+        Operands that come from pandas Series are first put into the order of the first of them.
+        """
         labels = next((operand.labels for operand in operands if operand.labels), None)
-        aligned = [_in_order(operand, labels, text) for operand in operands]
-        with np.errstate(all="ignore"):
+        aligned = [_in_order_of_labels(operand, labels, text) for operand in operands]
+        with np.errstate(all="ignore"):  # NaN and infinity get an error of ours, below
             if self.keeps_conditions and all(operand.is_yes_or_no for operand in operands):
-                result = Evaluated(self.fn(*(operand.value.astype(bool) for operand in aligned)))
+                conditions = [operand.value.astype(bool) for operand in aligned]
+                result = Evaluated(self.fn(*conditions))
             else:
                 result = self.apply(self.fn, aligned, text)
-        if result.rounding is not None and np.asarray(result.value).dtype != bool:
-            result = result._replace(value=numbers(result.value, text, accepted))
-        return result._replace(labels=labels) if self.is_elementwise else result
+        is_raw = result.rounding is None  # then whatever uses it will check it
+        if not is_raw and np.asarray(result.value).dtype != bool:
+            result = result._replace(value=read_numbers(result.value, text, accepted))
+        if self.is_elementwise:
+            result = result._replace(labels=labels)
+        return result
 
 
-def _in_order(operand: Evaluated, labels: Labels | None, text: str) -> Evaluated:
-    if not (labels and operand.labels) or operand.labels == labels:
+def _in_order_of_labels(operand: Evaluated, labels: Labels | None, text: str) -> Evaluated:
+    """Reorder an operand from a Series to follow these labels, and refuse one with other labels."""
+    if not labels or not operand.labels or operand.labels == labels:
         return operand
-    order, rounding = positions(labels, operand.labels, text), operand.rounding
-    return Evaluated(operand.value[order], rounding[order] if np.ndim(rounding) else rounding)
+    position_of = {label: position for position, label in enumerate(operand.labels)}
+    unshared = position_of.keys() ^ set(labels)
+    has_repeated_label = not len(position_of) == len(operand.labels) == len(labels)
+    if unshared or has_repeated_label:
+        listed = ", ".join(sorted(map(repr, unshared))[:_MAX_LABELS_SHOWN])
+        problem = f"only one has {listed}" if unshared else "a label stands twice"
+        raise ClaimError(f"{text} joins two Series whose labels do not match: {problem}")
+    return operand.pick([position_of[label] for label in labels])
 
 
-def _with_rounding(
+def _apply_and_estimate_rounding(
     fn: Function, operands: Sequence[Evaluated], moves: Sequence[Callable[[Evaluated], Any]]
 ) -> Evaluated:
-    """Apply the function, and again with each operand moved, to see how far the result moves."""
+    """Apply the function, and again with each operand moved, to see how far the result moves.
+
+    Each of the `moves` returns an operand's value, shifted in some way by its rounding.
+    """
     values = [operand.value for operand in operands]
     result = fn(*values)
-    if not isinstance(result, np.ndarray | np.generic | float) or np.asarray(result).dtype != float:
+    is_numeric = isinstance(result, np.ndarray | np.generic | float)
+    if not is_numeric or np.asarray(result).dtype != float:
         return Evaluated(result)  # such as a count, or several arrays
-    rounding = np.abs(result) * 2.0**-52
+    rounding = np.abs(result) * FLOAT64_EPSILON
     for position, operand in enumerate(operands):
         for move in moves:
-            moved = fn(*values[:position], move(operand), *values[position + 1 :])
-            rounding = rounding + np.where(np.isfinite(moved), np.abs(moved - result), 0)
+            moved_values = values.copy()
+            moved_values[position] = move(operand)
+            moved_result = fn(*moved_values)
+            shift = np.where(np.isfinite(moved_result), np.abs(moved_result - result), 0)
+            rounding = rounding + shift
     # An infinite rounding would make a diverged run tie with every other.
-    return Evaluated(result, np.where(np.isfinite(result), rounding, 0.0)[()])
+    rounding = np.where(np.isfinite(result), rounding, 0.0)
+    return Evaluated(result, scalar_if_single(rounding))
 
 
 def _moved_up(operand: Evaluated) -> Any:
+    """Return the operand's value, raised by its rounding."""
     return operand.value + operand.rounding
 
 
 def _moved_towards_zero(operand: Evaluated) -> Any:
+    """Return the operand's value, moved towards zero by its rounding, but not past zero."""
     return operand.value - np.clip(operand.value, -operand.rounding, operand.rounding)

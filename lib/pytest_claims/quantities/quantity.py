@@ -1,215 +1,218 @@
-"""Quantities: lazy values, one for each seed, that combine seed by seed."""
+"""`Quantity`, the lazy value that a user builds and gives to a verb, with its named methods.
+
+Its operators are in `operators.py`, and its support for numpy is in `numpy_calls.py`. `base.py`
+says what a quantity consists of and how it is evaluated.
+"""
 
 import copy
-import operator
-import reprlib
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import replace
 from functools import cache, partial
 from itertools import repeat
-from numbers import Integral, Real
-from types import FunctionType
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, Self
+from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 import numpy as np
 
 from pytest_claims import units
 from pytest_claims.errors import ClaimError
-from pytest_claims.frames.query import ColumnQuery
-from pytest_claims.quantities import numpy_functions
-from pytest_claims.quantities.labels import labels_of
-from pytest_claims.quantities.operations import Evaluated as Evaluated
-from pytest_claims.quantities.operations import Operation, exactly, in_steps, with_ties
-from pytest_claims.quantities.values import (
-    Accepted,
-    Reader,
-    conditions,
-    describe,
-    is_text,
-    numbers,
-    numbers_or_text,
-    rounding_in,
+from pytest_claims.frames.query import ColumnQuery, FrameQuery
+from pytest_claims.quantities.base import Evaluator as Evaluator  # BRIDGE
+from pytest_claims.quantities.base import Formula as Formula  # BRIDGE
+from pytest_claims.quantities.base import Summary as Summary  # BRIDGE
+from pytest_claims.quantities.base import functions_of, inputs_of, reads_only_columns
+from pytest_claims.quantities.numpy_calls import QuantityInNumpy
+from pytest_claims.quantities.operations import Evaluated as Evaluated  # BRIDGE
+from pytest_claims.quantities.operations import Operation
+from pytest_claims.quantities.summary_kinds import (
+    Across,
+    Metric,
+    Statistic,
+    evaluate_summary,
+    statistic_name,
 )
-from pytest_claims.trials.experiments.experiment import Experiment, name_of
+from pytest_claims.quantities.values import describe, on_one_line
+from pytest_claims.trials.experiments.call_text import name_of
+from pytest_claims.trials.experiments.experiment import Experiment
 from pytest_claims.trials.experiments.results import Unusable
 from pytest_claims.trials.revisions.arguments import checked_same
 
-
-def _comparing(fn: Callable[[Any, Any], Any], reads: Reader = numbers) -> Operation:
-    return Operation(fn, with_ties, reads, Accepted.INFINITE, Accepted.INFINITE)
+__tracebackhide__ = True
 
 
-_OPERATORS = {
-    "+": Operation(operator.add),
-    "-": Operation(operator.sub),
-    "*": Operation(operator.mul),
-    "/": Operation(operator.truediv),
-    "**": Operation(operator.pow),
-    "//": Operation(operator.floordiv, in_steps),
-    "%": Operation(operator.mod, in_steps),
-    "<": _comparing(operator.lt),
-    "<=": _comparing(operator.le),
-    ">": _comparing(operator.gt),
-    ">=": _comparing(operator.ge),
-    "==": _comparing(operator.eq, numbers_or_text),
-    "!=": _comparing(operator.ne, numbers_or_text),
-    "&": Operation(operator.and_, exactly, conditions),
-    "|": Operation(operator.or_, exactly, conditions),
-    "^": Operation(operator.xor, exactly, conditions),
-}
+class Quantity(QuantityInNumpy):
+    """A lazy value, with one number for each seed, example or recorded row.
 
-_LONGEST_NAME = 200
+    `trial`, `recorded`, `metric` and `across` make quantities; the class is not called directly.
+    Nothing runs until a verb of `Claim` reads one. Until then, each of these gives a new quantity,
+    which is computed seed by seed:
 
+    - picking a part of the result, as in ``q["accuracy"]`` or ``q[-1]``;
+    - arithmetic: ``+ - * / ** // % @``, ``-q``, ``abs(q)`` and ``round(q, 2)``;
+    - comparisons, which give conditions: ``< <= > >= == !=``, joined by ``& | ^ ~``;
+    - numpy's functions, as in ``np.sqrt(q)``, and any other function through `map`.
 
-@dataclass(frozen=True, eq=False)
-class Summary:
-    """One number from all the rows or runs of its parts: a metric, or a statistic across tasks."""
+    Numbers that differ only by rounding tie. NaN is an error, and so is infinity outside a
+    condition. A quantity is neither true nor false, so ``if a > b`` raises TypeError.
 
-    parts: tuple["Quantity", ...]
+    Attributes
+    ----------
+    name : str or None
+        What reports call it. Set it with `named`.
+    unit : str or None
+        The unit in which reports show it. Set it with `named`.
 
-    @property
-    def is_by_seed(self) -> bool:
-        """Whether it also has a value on each seed, whose mean it is."""
-        return False
+    Examples
+    --------
+    >>> import random
+    >>> from pytest_claims import Session, trial
+    >>> def train(seed):
+    ...     noise = random.Random(seed)
+    ...     return {"train": noise.gauss(0.99, 0.001), "test": noise.gauss(0.90, 0.01)}
+    >>> run = trial(train)
+    >>> gap = run["train"] - run["test"]
+    >>> gap
+    (train()['train'] - train()['test'])
+    >>> with Session() as session:
+    ...     session.claim("The model overfits.").usually(gap > 0.05, share=0.5).verdict
+    'supported'
+    """
 
+    def __getitem__(self, key: object) -> "Quantity":
+        """Pick a part of each seed's result, as in ``run["accuracy"]`` or ``losses[-1]``.
 
-Input = Experiment | ColumnQuery | Summary
+        Parameters
+        ----------
+        key : object
+            A key of a dict, a field of a dataclass, a label of a Series, or an index or a slice.
 
+        Returns
+        -------
+        Quantity
+            That part, with the same unit. The key is added to any name.
 
-class Formula(NamedTuple):
-    """The last step in computing a quantity, such as `a > b`: its symbol, and its operands."""
+        Raises
+        ------
+        ClaimError
+            If the quantity is a recorded column or a summary. The check raises it if a result has
+            no such part.
 
-    symbol: str
-    parts: tuple["Quantity", ...]
-
-
-@dataclass
-class Evaluator:
-    """Evaluates quantities on one seed, or on all the rows of recorded runs at once."""
-
-    result_of: Callable[[Any], Any]  # of an input; a fresh copy each time
-    half_precision: float = 0.0
-    rows: int | None = None
-    # The raw values that were taken as numbers or conditions, each with the quantity that gave it.
-    operands: list[tuple["Quantity", Any]] = field(default_factory=list)
-    mapped: list[Any] = field(default_factory=list)  # the results that a user's function was given
-    accepted: Accepted = Accepted.FINITE  # in the part of a quantity that is being evaluated
-
-    def read(self, quantity: "Quantity", kind: Reader) -> Evaluated:
-        """Evaluate the quantity, and convert its value with `numbers`, `conditions` or the like."""
-        __tracebackhide__ = True
-        if kind is conditions and self.accepted is Accepted.FINITE:
-            return replace(self, accepted=Accepted.INFINITE).read(quantity, kind)
-        raw, rounding, compared, _, labels = quantity.evaluate(self)
-        value = kind(raw, quantity, self.accepted)
-        if rounding is None:
-            rounding = rounding_in(value, self.half_precision) if value.dtype == float else 0.0
-            if quantity.inputs and not is_text(value):
-                self.operands.append((quantity, value))
-        is_yes_or_no = np.asarray(raw).dtype == bool
-        return Evaluated(value, rounding, compared, is_yes_or_no, labels or labels_of(raw))
-
-
-def _binary(symbol: str, reflected: bool = False) -> Callable[["Quantity", Any], "Quantity"]:
-    def method(self: "Quantity", other: Any) -> "Quantity":
-        if symbol == "+" and type(other) is int and not other:
-            return self  # which is how sum() begins
-        left, right = (as_quantity(other), self) if reflected else (self, as_quantity(other))
-        # A sum of many is shown as one, and not as sums within sums.
-        inside = slice(1, -1) if symbol == "+" and left.is_sum else slice(None)
-        text = f"({str(left)[inside]} {symbol} {right})"
-        result = _computed(text, _OPERATORS[symbol], left, right)
-        result.formula = Formula(symbol, (left, right))
-        result.is_sum = symbol == "+"
-        if left.name or right.name:
-            name = f"({(left.name or str(left))[inside]} {symbol} {right.name or right})"
-            result.name = name if len(name) <= _LONGEST_NAME else None
-        if symbol in "+-":
-            result.unit = units.of_sum(symbol, [q.unit for q in (left, right) if q.inputs])
-        return result
-
-    return method
-
-
-class Quantity:
-    """A value for each seed. Nothing runs until a verb of `claim` reads it."""
-
-    __pandas_priority__ = 5000  # above a DataFrame's, so that pandas hands `series * q` to us
-
-    def __init__(
-        self,
-        text: str,
-        inputs: tuple[Input, ...],
-        evaluate: Callable[[Evaluator], Evaluated],
-        functions: tuple[Any, ...] = (),
-    ) -> None:
-        self._text = text if len(text) <= 600 else f"{text[:300]} ... {text[-250:]}"
-        self.inputs = inputs
-        self.summaries = tuple(each for each in inputs if isinstance(each, Summary))
-        read = inputs + inputs_of(*(part for each in self.summaries for part in each.parts))
-        self.experiments = tuple(each for each in read if isinstance(each, Experiment))
-        self.columns = tuple(each for each in read if isinstance(each, ColumnQuery))
-        self.evaluate = evaluate
-        self.functions = functions  # those that `map` and `combine` apply on the way
-        self.name: str | None = None
-        self.unit: str | None = None
-        self.formula: Formula | None = None
-        self.is_sum = False
-
-    def __repr__(self) -> str:
-        return self._text
-
-    @property
-    def comparison(self) -> Formula | None:
-        """Its symbol and its two sides, if it is a condition such as `a > b`."""
-        operation = self.formula and _OPERATORS.get(self.formula.symbol)
-        return self.formula if operation and operation.apply is with_ties else None
-
-    @property
-    def constant(self) -> float | None:
-        """Its value, if it is a plain number."""
-        value: Any = None if self.inputs else self.evaluate(Evaluator(lambda _: None)).value
-        is_number = np.ndim(value) == 0 and np.asarray(value).dtype.kind in "biuf"
-        return float(value) if is_number and np.isfinite(value) else None
-
-    def __getitem__(self, key: Any) -> "Quantity":
+        Examples
+        --------
+        >>> from pytest_claims import Session, trial
+        >>> def train(seed):
+        ...     return {"losses": [9, 5, seed]}
+        >>> last_loss = trial(train)["losses"][-1]
+        >>> with Session(seed=0) as session:
+        ...     session.claim("The last loss.").measure(last_loss, seeds=3).values
+        [0.0, 1.0, 2.0]
+        """
         if self.columns:
             raise ClaimError(f"{self} is one column already. Choose its rows with .where.")
         if self.summaries:
             raise ClaimError(f"{self} is one number. Pick from each of its parts instead.")
-
-        def pick(evaluator: Evaluator) -> Evaluated:
-            __tracebackhide__ = True
-            whole, rounding, _, _, labels = self.evaluate(evaluator)
-            place = (
-                labels.index(key) if labels and isinstance(key, Hashable) and key in labels else key
-            )
-            try:
-                part = Evaluated(whole[place], rounding[place] if np.ndim(rounding) else rounding)
-            except (LookupError, TypeError):
-                raise ClaimError(f"{self} has no [{key!r}]: it is {describe(whole)}") from None
-            if isinstance(part.value, Unusable):
-                raise ClaimError(f"{self}[{key!r}] is {part.value.what}")
-            return part._replace(labels=labels[key]) if labels and isinstance(key, slice) else part
-
-        picked = Quantity(f"{self}[{key!r}]", self.inputs, pick, self.functions)
-        return self._pass_name_to(picked, after=f" {key}")
+        evaluate = partial(_evaluate_and_pick, self, key)
+        picked = Quantity(f"{self}[{key!r}]", self.inputs, evaluate, self.functions)
+        return picked._named_after(self, suffix=f" {key}")
 
     def named(self, name: str, unit: str | None = None) -> Self:
-        """The same values, as reports are to show them. It changes no key and no verdict.
+        """Return the same values under a name and a unit for reports. No verdict changes.
 
-        With the unit "%" a fraction is shown in per cent, and with "log" a logarithm as a factor.
-        Any other unit is written after the number.
+        Parameters
+        ----------
+        name : str
+            What sentences and plots call the quantity, in place of the code that computes it.
+        unit : str, optional
+            "%" shows a fraction in per cent, and "log" shows a natural logarithm as a factor. Any
+            other unit is written after the number. By default the quantity keeps its unit.
+
+        Returns
+        -------
+        Quantity
+            A copy. This quantity keeps its own name.
+
+        Raises
+        ------
+        ClaimError
+            If the name is empty, or either is not text.
+
+        Examples
+        --------
+        >>> from pytest_claims import Session, recorded
+        >>> accuracy = recorded([0.91, 0.92, 0.93]).named("accuracy", unit="%")
+        >>> with Session() as session:
+        ...     size = session.claim("The accuracy.").measure(accuracy)
+        >>> size.names, size.unit
+        (['accuracy'], '%')
         """
         if not isinstance(name, str) or not name.strip() or not isinstance(unit, str | None):
-            raise ClaimError(f"named takes a name and a unit as text, not {name!r} and {unit!r}.")
-        changed = copy.copy(self)
-        changed.is_sum = False
-        changed.name, changed.unit = (
-            " ".join(name.split()),
-            self.unit if unit is None else unit.strip(),
-        )
-        return changed
+            raise ClaimError(
+                f"The method named takes a name and a unit as text, not {name!r} and {unit!r}."
+            )
+        renamed = copy.copy(self)
+        renamed._is_sum = False  # its new name has no brackets that a further + could open
+        renamed.name = on_one_line(name)
+        if unit is not None:
+            renamed.unit = unit.strip()
+        return renamed
+
+    def map(self, fn: Callable[[Any], object]) -> "Quantity":
+        """Apply any function to each seed's raw value, or to each recorded row's.
+
+        Parameters
+        ----------
+        fn : callable
+            Takes the value as it is, even if that is NaN, infinite or no number.
+
+        Returns
+        -------
+        Quantity
+            The function's results, with no name and no unit.
+
+        Raises
+        ------
+        ClaimError
+            If `fn` is no function.
+
+        See Also
+        --------
+        combine : For a function of several quantities.
+
+        Examples
+        --------
+        >>> import math
+        >>> from pytest_claims import Session, recorded
+        >>> root = recorded([1, 4, 9]).map(math.sqrt)
+        >>> with Session() as session:
+        ...     session.claim("The root.").measure(root).values
+        [1.0, 2.0, 3.0]
+        """
+        return combine(fn, self)
+
+    def log(self) -> "Quantity":
+        """Take the natural logarithm, seed by seed.
+
+        Use it for losses, norms and ratios, whose long tails mislead a mean. A margin on logarithms
+        is a factor: ``by=math.log(2)`` means twice as much.
+
+        Returns
+        -------
+        Quantity
+            The logarithm, with the same name and the unit "log". Reports show it as a factor.
+
+        Examples
+        --------
+        >>> import math
+        >>> from pytest_claims import Session, recorded
+        >>> loss = recorded([1, 10, 100])
+        >>> with Session() as session:
+        ...     size = session.claim("The typical loss.").measure(loss.log())
+        >>> round(math.exp(size.mean), 6)
+        10.0
+        """
+        logarithm = self._from_operation(f"log({self})", Operation(np.log), [self])
+        logarithm.name = self.name
+        logarithm.unit = units.LOG
+        return logarithm
 
     def at(self, revision: str, *, same: Iterable[str] = ()) -> "Quantity":
         """Return this quantity as computed by the project's code at a git revision.
@@ -234,22 +237,32 @@ class Quantity:
         Raises
         ------
         ClaimError
-            If an argument needs `same` and is not in it, or `same` names no argument.
+            If the quantity is not made of trials, an argument needs `same` and is not in it, or
+            `same` names no argument.
 
         Examples
         --------
-        >>> def test_no_worse_than_main(claim, judge):
-        ...     today = trial(evaluate, rate=0.1, judge=judge)
-        ...     claim.greater(today, today.at("main", same=["judge"]), by=-0.005)
+        >>> import random
+        >>> from pytest_claims import trial
+        >>> def evaluate(seed, rate):  # in a module of a project that is under git
+        ...     return random.Random(seed).gauss(0.8 + rate, 0.01)
+        >>> best_rate = 0.1
+        >>> today = trial(evaluate, rate=best_rate)
+        >>> on_main = today.at("main", same=["rate"])
+        >>> on_main
+        evaluate(rate=0.1).at('main')
+        >>> def test_no_worse_than_main(claim):
+        ...     claim.greater(today, on_main, by=-0.005)
         """
-        __tracebackhide__ = True
         if not isinstance(revision, str) or self.columns or not self.experiments:
             raise ClaimError(
-                'at takes a revision, as in trial(evaluate).at("main"), on trials only.'
+                'The method at takes a revision, as in trial(evaluate).at("main"), on trials only.'
             )
-        names = checked_same(self.experiments, revision, same)
-        moved = self.reading(lambda e: e.at(revision, names), f".at({revision!r})")
-        return self._pass_name_to(moved, after=f" at {revision}")
+        same_arguments = checked_same(self.experiments, revision, same)
+        at_revision = self._with_inputs_changed(
+            lambda experiment: experiment.at(revision, same_arguments), f".at({revision!r})"
+        )
+        return at_revision._named_after(self, suffix=f" at {revision}")
 
     def local(self) -> "Quantity":
         """Run this quantity's experiments in the claim's own process.
@@ -269,120 +282,174 @@ class Quantity:
 
         Examples
         --------
-        >>> accuracy = trial(lambda seed: {"accuracy": 0.9})["accuracy"].local()
+        >>> import random
+        >>> from pytest_claims import Session, trial
+        >>> def ask_the_server(seed):
+        ...     return random.Random(seed).gauss(0.9, 0.01)
+        >>> score = trial(ask_the_server).local()
+        >>> with Session() as session:
+        ...     check = session.claim("The score is above 0.8.").greater(score, 0.8)
+        >>> check.verdict, check.verified
+        ('supported', False)
         """
         if self.columns or not self.experiments:
-            raise ClaimError(f"local is for trials, and {self} is not made of trials alone.")
-        return self._pass_name_to(self.reading(Experiment.kept_local, ""))
+            raise ClaimError(
+                f"The method local is for trials, and {self} is not made of trials alone."
+            )
+        return self._with_inputs_changed(Experiment.as_local)._named_after(self)
 
     def dropna(self) -> "Quantity":
-        """Leave out the recorded runs that have no value. The report counts them."""
+        """Leave out the recorded runs that have no value. The report counts them.
+
+        Returns
+        -------
+        Quantity
+            The same values, among which an empty cell is not an error.
+
+        Raises
+        ------
+        ClaimError
+            If the quantity is not made of recorded runs alone.
+
+        Examples
+        --------
+        >>> from pytest_claims import Session, recorded
+        >>> accuracy = recorded([0.91, None, 0.93]).dropna()
+        >>> with Session() as session:
+        ...     session.claim("The accuracy.").measure(accuracy).values
+        [0.91, 0.93]
+        """
         if self.experiments or not self.columns:
-            raise ClaimError("dropna is for recorded runs. A trial's NaN is never dropped.")
-        return self._pass_name_to(self.reading(partial(replace, drops_empty=True), ".dropna()"))
-
-    def across(self, column: str, statistic: str = "mean") -> "Quantity":
-        """The "mean" or the "iqm" over the tasks that this column of recorded runs names."""
-        from pytest_claims.quantities.summaries import across_column
-
-        return across_column(self, column, statistic)
-
-    def reading(self, change: Callable[[Any], Input], suffix: str) -> "Quantity":
-        """The same computation, with each experiment or column changed."""
-        change = cache(change)
-        others: dict[Any, Input] = {
-            each: change(each) for each in (*self.experiments, *self.columns)
-        }
-        for each in self.summaries:
-            others[each] = replace(each, parts=tuple(p.reading(change, suffix) for p in each.parts))
-
-        def evaluate(evaluator: Evaluator) -> Evaluated:
-            __tracebackhide__ = True
-            inner = replace(
-                evaluator, result_of=lambda own: evaluator.result_of(others[own]), operands=[]
+            raise ClaimError(
+                "The method dropna is for recorded runs. A trial's NaN is never dropped."
             )
-            measured = self.evaluate(inner)
-            evaluator.operands += [(changed, value) for _, value in inner.operands]
-            return measured
-
-        changed = Quantity(
-            f"{self}{suffix}", tuple(others[each] for each in self.inputs), evaluate, self.functions
+        without_empty = self._with_inputs_changed(
+            lambda column: replace(column, drops_empty=True), ".dropna()"
         )
-        changed.formula = self.formula
-        return changed
+        return without_empty._named_after(self)
 
-    def _pass_name_to(self, derived: "Quantity", before: str = "", after: str = "") -> "Quantity":
-        derived.name, derived.unit = self.name and f"{before}{self.name}{after}", self.unit
-        return derived
+    def across(self, column: str, statistic: Statistic = "mean") -> "Quantity":
+        """Summarise recorded runs over the tasks that a column names. Each task counts alike.
 
-    def map(self, fn: Callable[[Any], Any]) -> "Quantity":
-        """Apply fn to each seed's raw value, finite or not."""
-        return combine(fn, self)
+        Parameters
+        ----------
+        column : str
+            The column that says which task, such as a data set or a game, each row belongs to.
+        statistic : {"mean", "iqm"}, default="mean"
+            The mean over the tasks, or the interquartile mean, which ignores the lowest and the
+            highest quarter of all runs.
 
-    def log(self) -> "Quantity":
-        """The natural logarithm."""
-        logarithm = _computed(f"log({self})", Operation(np.log), self)
-        logarithm.name, logarithm.unit = self.name, units.LOG
-        return logarithm
+        Returns
+        -------
+        Quantity
+            One number, with the same unit. Its error comes from the runs within each task.
 
-    def __neg__(self) -> "Quantity":
-        return self._pass_name_to(_computed(f"-{self}", Operation(operator.neg), self), "-")
+        Raises
+        ------
+        ClaimError
+            If the quantity is not made of recorded columns alone, or the statistic is unknown.
 
-    def __abs__(self) -> "Quantity":
-        return self._pass_name_to(
-            _computed(f"abs({self})", Operation(operator.abs), self), "abs(", ")"
-        )
+        See Also
+        --------
+        pytest_claims.across : For tasks that are given as a dict, and for trials.
 
-    def __invert__(self) -> "Quantity":
-        negation = Operation(operator.invert, exactly, conditions)
-        return self._pass_name_to(_computed(f"~{self}", negation, self), "not ")
+        Examples
+        --------
+        >>> from pytest_claims import Session, recorded
+        >>> runs = recorded({"game": ["pong"] * 3 + ["go"] * 3, "score": [1, 2, 3, 7, 8, 9]})
+        >>> with Session() as session:
+        ...     size = session.claim("The score.").measure(runs["score"].across("game"))
+        >>> round(size.mean, 6)
+        5.0
+        """
+        if not isinstance(column, str) or not reads_only_columns(self):
+            raise ClaimError(
+                "The method across takes the name of a column of recorded runs, as in "
+                '.across("task"). For trials, write across({task: quantity}).'
+            )
+        # Columns of one frame must stay so, since that pairs them.
+        split_frame = cache(partial(_split_into_tasks, task_column=column))
+        runs = self._with_inputs_changed(lambda old: replace(old, frame=split_frame(old.frame)))
+        text = f"{self}.across({column!r}, {statistic!r})"
+        summary = quantity_of_summary(Across((runs,), statistic, text, column=column))
+        summary.name = f"{self.name or self}, {statistic_name(statistic)}"
+        summary.unit = self.unit
+        return summary
 
-    def __pos__(self) -> "Quantity":
-        return self
+    def conjugate(self) -> Self:
+        """Return the quantity itself, as a real number does. ``np.std([a, b])`` asks for this.
 
-    def conjugate(self) -> "Quantity":
-        """Return the quantity itself, as a real number does. `np.std([a, b, c])` asks for this."""
+        Returns
+        -------
+        Quantity
+            This very quantity.
+
+        Examples
+        --------
+        >>> from pytest_claims import recorded
+        >>> recorded([1, 2, 4]).conjugate()
+        recorded([1, 2, 4])
+        """
         return self
 
     def __round__(self, digits: int = 0) -> "Quantity":
-        return _numpy_call(np.round, (self, digits), {})
+        """Round each seed's value, as in ``round(q, 2)``.
 
-    def __matmul__(self, other: Any) -> "Quantity":
-        return _numpy_call(np.matmul, (self, as_quantity(other)), {})
+        Parameters
+        ----------
+        digits : int, default=0
+            The number of decimal places.
 
-    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **keywords: Any) -> Any:
-        """Let numpy's universal functions, as in `np.sqrt(q)` or `array * q`, work seed by seed."""
-        if method != "__call__":
-            return _numpy_call(getattr(ufunc, method), inputs, keywords)
-        # numpy hands over one of its scalars as an array with no dimensions.
-        given = [x[()] if isinstance(x, np.ndarray) and not x.ndim else x for x in inputs]
-        if ufunc not in numpy_functions.METHODS or keywords:
-            return _numpy_call(ufunc, [as_quantity(x) for x in given], keywords)
-        position = 0 if isinstance(given[0], Quantity) else 1
-        own_method = getattr(given.pop(position), numpy_functions.METHODS[ufunc][position])
-        return own_method(*given)
+        Returns
+        -------
+        Quantity
+            The rounded values, with the same unit.
 
-    def __array_function__(self, function: Any, types: Any, args: Any, keywords: Any) -> Any:
-        """Let numpy's other functions, as in `np.mean(q)`, work seed by seed."""
-        return _numpy_call(function, args, keywords)
+        Raises
+        ------
+        ClaimError
+            If the quantity is a metric, whose uncertainty the rounding would hide.
 
-    __add__, __radd__ = _binary("+"), _binary("+", reflected=True)
-    __sub__, __rsub__ = _binary("-"), _binary("-", reflected=True)
-    __mul__, __rmul__ = _binary("*"), _binary("*", reflected=True)
-    __truediv__, __rtruediv__ = _binary("/"), _binary("/", reflected=True)
-    __floordiv__, __rfloordiv__ = _binary("//"), _binary("//", reflected=True)
-    __mod__, __rmod__ = _binary("%"), _binary("%", reflected=True)
-    __pow__, __rpow__ = _binary("**"), _binary("**", reflected=True)
-    __and__, __rand__ = _binary("&"), _binary("&", reflected=True)
-    __or__, __ror__ = _binary("|"), _binary("|", reflected=True)
-    __xor__, __rxor__ = _binary("^"), _binary("^", reflected=True)
-    __lt__, __le__, __gt__, __ge__ = _binary("<"), _binary("<="), _binary(">"), _binary(">=")
-    __eq__ = _binary("==")  # type: ignore[assignment]
-    __ne__ = _binary("!=")  # type: ignore[assignment]
-    __hash__ = object.__hash__
+        Examples
+        --------
+        >>> from pytest_claims import Session, recorded
+        >>> with Session() as session:
+        ...     session.claim("The loss.").measure(round(recorded([0.14, 0.26]), 1)).values
+        [0.1, 0.3]
+        """
+        return self._from_numpy_call(np.round, (self, digits), {})
+
+    def __matmul__(self, other: object) -> "Quantity":
+        """Take the matrix product of each seed's array with `other`, as in ``q @ weights``.
+
+        Parameters
+        ----------
+        other : Quantity or array
+            The right operand. A plain array is the same on every seed.
+
+        Returns
+        -------
+        Quantity
+            The product on each seed.
+
+        Raises
+        ------
+        ClaimError
+            If an operand is a recorded column or a metric, which has no array on each seed.
+
+        Examples
+        --------
+        >>> from pytest_claims import Session, trial
+        >>> def scores(seed):
+        ...     return [seed, 10]
+        >>> with Session(seed=0) as session:
+        ...     session.claim("The total.").measure(trial(scores) @ [2, 1], seeds=3).values
+        [10.0, 12.0, 14.0]
+        """
+        return self._from_numpy_call(np.matmul, (self, as_quantity(other)), {})
 
     def __bool__(self) -> NoReturn:
-        __tracebackhide__ = True
+        """Raise TypeError, since a quantity is neither true nor false."""
         raise TypeError(
             "A quantity has a value for each seed, so it is neither true nor false. Give it to "
             "claim.greater, claim.less, claim.equal, claim.usually or claim.reproduces. Join "
@@ -391,173 +458,126 @@ class Quantity:
             "np.median(np.stack([a, b, c])), and for a mean over tasks, across({...})."
         )
 
-    def __float__(self) -> NoReturn:
-        __tracebackhide__ = True
-        raise TypeError(
-            "A quantity has a value for each seed, so it is no single number. Use numpy's function "
-            "in place of math's, as in np.log(q), or apply any function with q.map(fn). Join "
-            "several quantities with np.stack([a, b, c])."
-        )
+    # These only explain a mistake. A type checker that saw them would accept it.
+    if not TYPE_CHECKING:
 
-    def __iter__(self) -> NoReturn:
-        __tracebackhide__ = True
-        raise TypeError("A quantity can't be iterated. Pick with q[key], or reduce with q.map(fn).")
+        def __float__(self) -> NoReturn:
+            """Raise TypeError, since a quantity is no single number."""
+            raise TypeError(
+                "A quantity has a value for each seed, so it is no single number. Use numpy's "
+                "function in place of math's, as in np.log(q), or apply any function with "
+                "q.map(fn). Join several quantities with np.stack([a, b, c])."
+            )
 
-    if not TYPE_CHECKING:  # or else a type checker would accept any misspelt name
+        def __iter__(self) -> NoReturn:
+            """Raise TypeError, or else Python would pick q[0], q[1] and so on without end."""
+            raise TypeError(
+                "A quantity can't be iterated. Pick with q[key], or reduce with q.map(fn)."
+            )
 
         def __getattr__(self, name: str) -> NoReturn:
-            __tracebackhide__ = True
+            """Raise AttributeError, with the ways to get at a part of the result."""
             raise AttributeError(
                 f"A quantity has no {name!r}. Pick a part of each seed's result with q[{name!r}], "
                 "use a function of numpy, as in np.mean(q), or apply any function with q.map(fn)."
             )
 
 
-def trial(fn: Callable[..., Any], /, **kwargs: Any) -> Quantity:
-    """For each seed, `fn(seed=seed, **kwargs)`."""
-    __tracebackhide__ = True
-    experiment = Experiment.checked(fn, kwargs)
-    return Quantity(
-        experiment.text, (experiment,), lambda evaluator: Evaluated(evaluator.result_of(experiment))
-    )
+def combine(fn: Callable[..., object], *quantities: Quantity | float) -> Quantity:
+    """Apply any function to the raw values of several quantities, seed by seed or row by row.
 
+    Parameters
+    ----------
+    fn : callable
+        Takes one value of each quantity as it is, even if that is NaN, infinite or no number.
+    *quantities : Quantity or number
+        The function's arguments. A plain number is the same on every seed.
 
-def combine(fn: Callable[..., Any], *quantities: Quantity | float) -> Quantity:
-    """For each seed, fn of the quantities' raw values."""
-    if not callable(fn):
-        raise ClaimError(f"map and combine take a function first, not {describe(fn)}.")
-    parts = [as_quantity(part) for part in quantities]
+    Returns
+    -------
+    Quantity
+        The function's results, with no name and no unit.
 
-    def evaluate(evaluator: Evaluator) -> Evaluated:
-        __tracebackhide__ = True
-        values = []
-        for part in parts:
-            values.append(part.evaluate(evaluator).value)
-            evaluator.mapped += values[-1:] if part.inputs else []
-        if evaluator.rows is None:
-            return Evaluated(fn(*values))
-        pairs = zip(parts, values, strict=True)
-        columns = (value.tolist() if part.inputs else repeat(value) for part, value in pairs)
-        return Evaluated(np.array(list(map(fn, *columns))))
+    Raises
+    ------
+    ClaimError
+        If `fn` is no function.
 
-    text = f"{name_of(fn)}({', '.join(map(str, parts))})"
-    return Quantity(text, inputs_of(*parts), evaluate, (fn, *functions_of(parts)))
-
-
-def as_quantity(value: Any) -> Quantity:
-    if isinstance(value, Quantity):
-        return value
-    text = reprlib.repr(value)
-    if isinstance(value, Real) and not isinstance(value, bool):
-        text = reprlib.repr(int(value)) if isinstance(value, Integral) else f"{float(value):.6g}"
-    return Quantity(text, (), lambda _: Evaluated(value))
-
-
-def inputs_of(*quantities: Quantity) -> tuple[Input, ...]:
-    return tuple(dict.fromkeys(e for quantity in quantities for e in quantity.inputs))
-
-
-def functions_of(quantities: Iterable[Quantity]) -> tuple[Any, ...]:
-    return tuple({id(f): f for quantity in quantities for f in quantity.functions}.values())
-
-
-def _computed(text: str, operation: Operation, *parts: Quantity) -> Quantity:
-    """Make the quantity that applies an operation to these parts."""
-
-    def evaluate(evaluator: Evaluator) -> Evaluated:
-        __tracebackhide__ = True
-        accepted = operation.accepted_in_operands(evaluator.accepted)
-        is_same = accepted is evaluator.accepted
-        of_parts = evaluator if is_same else replace(evaluator, accepted=accepted)
-        operands = []
-        for part in parts:
-            operands.append(of_parts.read(part, operation.reads))
-        return operation.compute(operands, text, evaluator.accepted)
-
-    if operation.apply is in_steps and _has_summary_of_rows(parts):
-        raise ClaimError(
-            f"{text} moves in steps, which would hide how uncertain the metric or the statistic "
-            "across tasks is. Check it as it is: the report rounds it for you."
-        )
-    computed = Quantity(text, inputs_of(*parts), evaluate, functions_of(parts))
-    computed.formula = Formula("", parts)
-    return computed
-
-
-def _has_summary_of_rows(parts: Sequence[Quantity]) -> bool:
-    return any(not summary.is_by_seed for part in parts for summary in part.summaries)
-
-
-def _numpy_call(function: Any, args: Sequence[Any], keywords: Mapping[str, Any]) -> Quantity:
-    """Make the quantity that calls a function of numpy with the values of each seed."""
-    __tracebackhide__ = True
-    if keywords.get("out") is not None:
-        raise ClaimError("A quantity can't be written into an array. Write x = x + q, not x += q.")
-    arguments = [*args, *keywords.values()]
-    parts = _quantities_in(arguments)
-    is_given_a_list = not all(any(part is each for each in arguments) for part in parts)
-    needs_an_array = numpy_functions.needs_an_array(function) and not is_given_a_list
-    text = _call_text(function, args, keywords, str)
-
-    def call(*values: Any) -> Any:
-        __tracebackhide__ = True
-        if needs_an_array:
-            numpy_functions.refuse_single_numbers(values, text)
-        remaining = iter(values)
-        filled = _with_each_quantity(arguments, lambda _: next(remaining))
-        return function(
-            *filled[: len(args)], **dict(zip(keywords, filled[len(args) :], strict=True))
-        )
-
-    operation = numpy_functions.operation_of(function, call)
-    is_on_rows = any(part.columns for part in parts) or _has_summary_of_rows(parts)
-    if is_on_rows and (is_given_a_list or not operation.is_elementwise):
-        raise numpy_functions.not_for_columns(text)
-    result = _computed(text, operation, *parts)
-    result.functions += tuple(each for each in arguments if isinstance(each, FunctionType))
-    if numpy_functions.keeps_the_unit(function):
-        result.unit = units.shared([part.unit for part in parts])
-    if any(part.name for part in parts):
-        name = _call_text(function, args, keywords, partial(_name_within, result.unit))
-        result.name = name if len(name) <= _LONGEST_NAME else None
-    return result
-
-
-def _name_within(unit: str | None, part: Quantity) -> str:
-    """Name an argument of a function whose result has this unit.
-
-    A logarithm's name leaves it to the unit to say what it is, which another unit no longer does.
+    Examples
+    --------
+    >>> from pytest_claims import Session, combine, recorded
+    >>> runs = recorded({"adam": [0.91, 0.85, 0.93], "sgd": [0.88, 0.92, 0.89]})
+    >>> better = combine(max, runs["adam"], runs["sgd"])
+    >>> with Session() as session:
+    ...     session.claim("The better of the two.").measure(better).values
+    [0.91, 0.92, 0.93]
     """
-    if part.name and part.unit == units.LOG and unit != units.LOG:
-        return f"log({part.name})"
-    return part.name or str(part)
+    if not callable(fn):
+        raise ClaimError(f"Both map and combine take a function first, not {describe(fn)}.")
+    parts = [as_quantity(quantity) for quantity in quantities]
+    text = f"{name_of(fn)}({', '.join(map(str, parts))})"
+    evaluate = partial(_evaluate_and_call, fn, parts)
+    return Quantity(text, inputs_of(parts), evaluate, (fn, *functions_of(parts)))
 
 
-def _call_text(
-    function: Any,
-    args: Sequence[Any],
-    keywords: Mapping[str, Any],
-    text_of: Callable[[Quantity], str],
-) -> str:
-    def shown(argument: Any) -> str:
-        if isinstance(argument, list | tuple) and _quantities_in(argument):
-            return f"[{', '.join(map(shown, argument))}]"
-        return name_of(argument) if callable(argument) else text_of(as_quantity(argument))
-
-    named = [f"{name}={shown(value)}" for name, value in keywords.items()]
-    return f"{function.__name__}({', '.join([*map(shown, args), *named])})"
+def as_quantity(value: object) -> Quantity:
+    """Return a quantity as it is, and wrap any other value as a quantity with no inputs."""
+    return Quantity._from_value(value)
 
 
-def _quantities_in(arguments: Sequence[Any]) -> list[Quantity]:
-    found: list[Quantity] = []
-    _with_each_quantity(arguments, found.append)
-    return found
+def quantity_of_input(source: Experiment | ColumnQuery, text: str) -> Quantity:
+    """Make the quantity whose value is an experiment's whole result, or a recorded column."""
+    return Quantity(text, (source,), lambda evaluator: Evaluated(evaluator.result_of(source)))
 
 
-def _with_each_quantity(value: Any, change: Callable[[Quantity], Any]) -> Any:
-    """Replace each quantity in the value, which may be nested in lists and tuples."""
-    if isinstance(value, Quantity):
-        return change(value)
-    if type(value) in (list, tuple):
-        return type(value)(_with_each_quantity(item, change) for item in value)
-    return value
+def quantity_of_summary(summary: Metric | Across) -> Quantity:
+    """Make the quantity whose value is a metric, or a statistic across tasks."""
+    evaluate = partial(evaluate_summary, summary)
+    return Quantity(summary.text, (summary,), evaluate, functions_of(summary.parts))
+
+
+def _evaluate_and_pick(quantity: Quantity, key: Any, evaluator: Evaluator) -> Evaluated:
+    """Compute the value of `quantity[key]`. A label of a Series goes before a position."""
+    whole = quantity.evaluate(evaluator)
+    index = key
+    if whole.labels and isinstance(key, Hashable) and key in whole.labels:
+        index = whole.labels.index(key)
+    try:
+        part = whole.pick(index)
+    except (LookupError, TypeError):
+        raise ClaimError(f"{quantity} has no [{key!r}]: it is {describe(whole.value)}") from None
+    if isinstance(part.value, Unusable):
+        raise ClaimError(f"{quantity}[{key!r}] is {part.value.what}")
+    if whole.labels and isinstance(key, slice):
+        return part._replace(labels=whole.labels[key])
+    return part
+
+
+def _evaluate_and_call(
+    fn: Callable[..., object], parts: Sequence[Quantity], evaluator: Evaluator
+) -> Evaluated:
+    """Compute the value of `combine(fn, *parts)`, with one call for the seed or for each row."""
+    values = []
+    for part in parts:
+        value = part.evaluate(evaluator).value
+        values.append(value)
+        if part.inputs:
+            evaluator.mapped.append(value)
+    if evaluator.rows is None:
+        return Evaluated(fn(*values))
+    columns = []
+    for part, value in zip(parts, values, strict=True):
+        columns.append(value.tolist() if part.inputs else repeat(value))
+    results = list(map(fn, *columns))
+    return Evaluated(np.array(results))
+
+
+def _split_into_tasks(frame: FrameQuery, task_column: str) -> FrameQuery:
+    """Return the query with its task column set, and added to the columns that pair its rows.
+
+    A seed or an id then has to tell runs apart only within a task. The task column alone pairs
+    nothing, unless the rows of each task are averaged.
+    """
+    other_keys = tuple(name for name in frame.by if name != task_column)
+    by = (task_column, *other_keys) if other_keys or frame.average else ()
+    return replace(frame, by=by, task=(task_column,))

@@ -1,11 +1,15 @@
-"""`recorded`: runs that were done earlier, as quantities for the same five verbs."""
+"""`recorded` and `RecordedRuns`: runs that were done earlier, as quantities.
+
+These only check their arguments and note them in a query. `frames/` reads the file and chooses the
+rows when a check asks for a column, and `checks/on_rows/` decides the check.
+"""
 
 import os
 import reprlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, Literal, NoReturn, Protocol, TypedDict, Unpack, overload
 
 from pytest_claims.errors import ClaimError
 from pytest_claims.frames.column_names import names_a_fold
@@ -18,41 +22,118 @@ from pytest_claims.frames.formats.objects import (
     fields_of,
     frame_of_table,
 )
+from pytest_claims.frames.loaded import LoadedFrame
 from pytest_claims.frames.query import ColumnQuery, FileSource, FrameQuery, RowTest
-from pytest_claims.quantities.quantity import Evaluated, Quantity
+from pytest_claims.quantities.quantity import Quantity, quantity_of_input
 from pytest_claims.quantities.values import is_whole
-from pytest_claims.trials.experiments.experiment import name_of
+from pytest_claims.trials.experiments.call_text import name_of
 from pytest_claims.trials.fingerprints.project import callers_folder
+
+__tracebackhide__ = True
+
+# Makes the query from a source and its text. It holds the other arguments of `recorded`.
+QueryMaker = Callable[[FileSource | LoadedFrame, str], FrameQuery]
 
 
 class RecordedRuns:
-    """A table of recorded runs. `runs["accuracy"]` is a quantity."""
+    """The rows of runs that were done earlier. One column, ``runs["accuracy"]``, is a quantity.
 
-    def __init__(self, frame: FrameQuery) -> None:
-        self._frame = frame
+    `recorded` makes these; the class is not called directly. Each method returns a new object and
+    leaves this one as it is. A file is not read until a check needs it.
+
+    Examples
+    --------
+    >>> from pytest_claims import Session, recorded
+    >>> runs = recorded({"model": ["ours"] * 3 + ["base"] * 3, "errors": [3, 4, 5, 21, 22, 23]})
+    >>> ours = runs.where(model="ours")["errors"]
+    >>> base = runs.where(model="base")["errors"]
+    >>> with Session() as session:
+    ...     session.claim("Ours makes fewer errors.").less(ours, base).verdict
+    'supported'
+    """
+
+    def __init__(self, query: FrameQuery) -> None:
+        self._query = query
 
     def __repr__(self) -> str:
-        return self._frame.text
+        return self._query.text
 
     def __getitem__(self, name: str) -> Quantity:
+        """Pick one column, as in ``runs["accuracy"]``.
+
+        Parameters
+        ----------
+        name : str
+            The column's name.
+
+        Returns
+        -------
+        Quantity
+            Its value in each row. Reports name it after the column and the chosen rows.
+
+        Raises
+        ------
+        ClaimError
+            If `name` is not text. The check raises it if there is no such column.
+
+        Examples
+        --------
+        >>> from pytest_claims import Session, recorded
+        >>> runs = recorded({"seed": [0, 1, 2], "accuracy": [0.91, 0.92, 0.93]})
+        >>> with Session() as session:
+        ...     session.claim("The accuracy.").measure(runs["accuracy"]).values
+        [0.91, 0.92, 0.93]
+        """
         if not isinstance(name, str):
             raise ClaimError(f"Pick a column by its name, and rows with .where, not with {name!r}.")
-        quantity = _quantity(ColumnQuery(self._frame, name.strip()), f"{self}[{name!r}]")
-        chosen = [v if isinstance(v, str) else f"{n}={v}" for n, v in self._frame.where_values]
-        quantity.name = " ".join([*chosen, name, *["of some rows"] * bool(self._frame.where_tests)])
+        quantity = quantity_of_input(ColumnQuery(self._query, name.strip()), f"{self}[{name!r}]")
+        quantity.name = self._name_in_reports(name)
         return quantity
 
-    def where(self, test: RowTest | None = None, /, **values: Any) -> "RecordedRuns":
-        """The rows that have these values, or one from a list, and that pass the function."""
-        if not (callable(test) or (test is None and values)):
-            raise ClaimError('where takes values, as in model="ours", or a function of the row.')
-        given = [name_of(test)] * bool(test) + [f"{n}={reprlib.repr(v)}" for n, v in values.items()]
-        frame = self._frame
-        tests = (*frame.where_tests, test) if test else frame.where_tests
-        step = f"where({', '.join(given)})"
-        return self._with(
-            step, where_values=(*frame.where_values, *values.items()), where_tests=tests
-        )
+    def where(self, test: RowTest | None = None, /, **values: object) -> "RecordedRuns":
+        """Keep only the rows that have these values and pass this test.
+
+        Parameters
+        ----------
+        test : callable, optional
+            Takes a row as a mapping from column to value, and returns whether to keep it.
+        **values
+            The value that each named column must have. A list means any of its items. Write a name
+            that is no identifier as ``**{"params.lr": 0.1}``.
+
+        Returns
+        -------
+        RecordedRuns
+            The chosen rows.
+
+        Raises
+        ------
+        ClaimError
+            If given neither values nor a function. The check raises it if no row is left.
+
+        Examples
+        --------
+        >>> from pytest_claims import Session, recorded
+        >>> runs = recorded({"model": ["ours", "base"] * 3, "errors": [3, 21, 4, 22, 50, 23]})
+        >>> chosen = runs.where(lambda row: row["errors"] < 30, model="ours")
+        >>> with Session() as session:
+        ...     session.claim("Our errors.").measure(chosen["errors"]).values
+        [3.0, 4.0]
+        """
+        has_only_values = test is None and bool(values)
+        if not callable(test) and not has_only_values:
+            raise ClaimError(
+                'The method where takes values, as in model="ours", or a function of the row.'
+            )
+        where_values = (*self._query.where_values, *values.items())
+        where_tests = self._query.where_tests
+        arguments = []
+        if test:
+            where_tests += (test,)
+            arguments.append(name_of(test))
+        arguments += [f"{column}={reprlib.repr(value)}" for column, value in values.items()]
+        call_text = f"where({', '.join(arguments)})"
+        return self._changed_by(call_text, where_values=where_values, where_tests=where_tests)
 
     def dropna(self) -> "RecordedRuns":
         """Leave out the rows that are empty in a column that the check reads, and no others.
@@ -62,57 +143,152 @@ class RecordedRuns:
 
         Returns
         -------
-        Runs
-            The same table, in which an empty cell is no longer an error.
+        RecordedRuns
+            The same runs, among which an empty cell is not an error.
 
         Examples
         --------
+        >>> from pytest_claims import Session, recorded
         >>> runs = recorded({"seed": [0, 1, 2], "accuracy": [0.91, None, 0.93]})
-        >>> runs.dropna()["accuracy"]
-        recorded(table).dropna()['accuracy']
+        >>> with Session() as session:
+        ...     session.claim("The accuracy.").measure(runs.dropna()["accuracy"]).values
+        [0.91, 0.93]
         """
-        return self._with("dropna()", drops_empty=True)
+        return self._changed_by("dropna()", drops_empty=True)
 
     def last(self, *counters: str) -> "RecordedRuns":
-        """Of a log with rows for each epoch or step: each run's latest value.
+        """Take each run's latest value from a log, which has a row for each epoch or step.
 
-        Name the column that orders the log, or several with the slowest first. Without one, a
-        column such as "epoch" or "step" is taken, if all such columns give one order.
+        Each file is a run. Within a file, runs are told apart by the `by` of `recorded`, and by
+        columns such as "seed" or "run_id".
+
+        Parameters
+        ----------
+        *counters : str
+            The column that orders the log, or several with the slowest first, as in
+            ``last("epoch", "step")``. Without any, the columns with names such as "epoch" or "step"
+            are taken, if they all give one order.
+
+        Returns
+        -------
+        RecordedRuns
+            One row for each run.
+
+        Raises
+        ------
+        ClaimError
+            If a counter is not text. The check raises it if a run has no single last row.
+
+        Examples
+        --------
+        >>> from pytest_claims import Session, recorded
+        >>> log = recorded({"seed": [0, 0, 1, 1], "step": [1, 2, 1, 2], "loss": [9, 0.2, 8, 0.3]})
+        >>> with Session() as session:
+        ...     session.claim("The final loss.").measure(log.last("step")["loss"]).values
+        [0.2, 0.3]
         """
-        if not all(isinstance(name, str) for name in counters):
+        if not all(isinstance(counter, str) for counter in counters):
             raise ClaimError(
-                f'last takes the name of a column, as in .last("step"), not {counters}.'
+                f'The method last takes the name of a column, as in .last("step"), not {counters}.'
             )
-        return self._with(f"last({', '.join(map(repr, counters))})", last=counters)
+        return self._changed_by(f"last({', '.join(map(repr, counters))})", last=counters)
 
-    def __iter__(self) -> NoReturn:
-        raise TypeError('Recorded runs can\'t be iterated. Pick a column, as in runs["accuracy"].')
+    if not TYPE_CHECKING:  # a type checker that saw this method would accept the mistake
 
-    def _with(self, step: str, **changes: Any) -> "RecordedRuns":
-        return RecordedRuns(replace(self._frame, text=f"{self}.{step}", **changes))
+        def __iter__(self) -> NoReturn:
+            """Raise TypeError, or else Python would ask for runs[0], runs[1] and so on."""
+            raise TypeError(
+                'Recorded runs can\'t be iterated. Pick a column, as in runs["accuracy"].'
+            )
+
+    def _changed_by(self, call_text: str, **changes: Any) -> "RecordedRuns":
+        """Return these runs with some fields of the query changed, and the call in their text."""
+        return RecordedRuns(replace(self._query, text=f"{self}.{call_text}", **changes))
+
+    def _name_in_reports(self, column: str) -> str:
+        """Name a column after the chosen rows, as in "ours depth=4 accuracy"."""
+        words = []
+        for chosen_column, value in self._query.where_values:
+            words.append(value if isinstance(value, str) else f"{chosen_column}={value}")
+        words.append(column)
+        if self._query.where_tests:
+            words.append("of some rows")
+        return " ".join(words)
 
 
-def _quantity(column: ColumnQuery, text: str) -> Quantity:
-    return Quantity(text, (column,), lambda evaluator: Evaluated(evaluator.result_of(column)))
+class ArrayOfNumbers(Protocol):
+    """Stands for a numpy array, a tensor or a pandas Series in a signature."""
+
+    def tolist(self) -> Any:
+        """Return the numbers as a list."""
 
 
-def _names(keyword: str, given: object) -> tuple[str, ...]:
-    names = () if given is None else tuple(given) if isinstance(given, list | tuple) else (given,)
-    if not all(isinstance(name, str) for name in names):
-        raise ClaimError(
-            f"{keyword} takes a column's name or a list of them, not {reprlib.repr(given)}."
-        )
-    return names
+class DataFrameLike(Protocol):
+    """Stands for a DataFrame of pandas or Polars in a signature."""
+
+    @property
+    def columns(self) -> object:
+        """The names of the columns."""
+
+
+class RecordedOptions(TypedDict, total=False):
+    """The keywords of `recorded`, as its overloads tell them to type checkers."""
+
+    average: bool
+    paired: bool
+    keep: Iterable[str]
+    decimal: Literal[".", ","]
+    skip: int | None
+    encoding: str
+    delimiter: str | None
+    rows: str | None
+    sheet: str | None
+    independent: bool
+    group: str | Sequence[str] | None
+    folds: int | None
+    time: str | None
+
+
+# A type checker takes the first overload that fits. A DataFrame can be iterated too, so it has to
+# come before the two that take any iterable.
+@overload
+def recorded(  # type: ignore[overload-overlap]
+    source: Sequence[float | None] | ArrayOfNumbers,
+    by: None = None,
+    **options: Unpack[RecordedOptions],
+) -> Quantity: ...
+
+
+@overload
+def recorded(
+    source: str | os.PathLike[str] | Mapping[Any, object] | DataFrameLike,
+    by: str | Sequence[str] | None = None,
+    **options: Unpack[RecordedOptions],
+) -> RecordedRuns: ...
+
+
+@overload
+def recorded(  # type: ignore[overload-overlap]
+    source: Iterable[float | None], by: None = None, **options: Unpack[RecordedOptions]
+) -> Quantity: ...
+
+
+@overload
+def recorded(
+    source: Iterable[object],
+    by: str | Sequence[str] | None = None,
+    **options: Unpack[RecordedOptions],
+) -> RecordedRuns: ...
 
 
 def recorded(
-    source: Any,
+    source: object,
     by: str | Sequence[str] | None = None,
     *,
     average: bool = False,
     paired: bool = True,
     keep: Iterable[str] = (),
-    decimal: str = ".",
+    decimal: Literal[".", ","] = ".",
     skip: int | None = None,
     encoding: str = "utf-8",
     delimiter: str | None = None,
@@ -122,27 +298,38 @@ def recorded(
     group: str | Sequence[str] | None = None,
     folds: int | None = None,
     time: str | None = None,
-) -> Any:
+) -> RecordedRuns | Quantity:
     """Read the results of runs that were done earlier, for the same verbs that judge trials.
+
+    Every run counts once, so a check on recorded runs takes no `seeds`.
 
     Parameters
     ----------
     source : path, DataFrame, dict of columns, list of rows, or list of numbers
-        A path may be a glob. It is relative to the calling file, or else to pytest's root.
+        A path may be a glob. It is relative to the calling file, or else to pytest's root. A row is
+        a dict, a dataclass or a named tuple.
     by : str or list of str, optional
         The columns that pair the rows of two sides, such as "seed".
-    average : bool, default False
+    average : bool, default=False
         Whether rows with the same `by` are averaged, and then count once.
-    paired : bool, default True
+    paired : bool, default=True
         False says that columns which stand side by side, or share ids, are unrelated samples.
     keep : list of str, optional
         Labels of rows that look like summaries or notes and are runs, or columns whose marks of
         failure are to be ignored.
-    decimal, skip, encoding, delimiter, rows, sheet : optional
-        What a file does not say about itself: its decimal sign, the number of lines above its
-        header, its encoding, its delimiter, the list of a JSON object that holds the rows, and
-        the sheet of a workbook.
-    independent : bool, default False
+    decimal : {".", ","}, default="."
+        The decimal sign of numbers that are written as text.
+    skip : int, optional
+        The number of lines above the file's header.
+    encoding : str, default="utf-8"
+        The encoding of a text file.
+    delimiter : str, optional
+        The character between the cells of a line. By default it is found from the file.
+    rows : str, optional
+        The key under which a JSON object holds its list of rows, such as "log_history".
+    sheet : str, optional
+        The name of the sheet to read from a workbook.
+    independent : bool, default=False
         True says that the rows are independent, though they look like epochs, folds or clusters.
     group : str or list of str, optional
         The columns whose values make groups of rows that depend on each other.
@@ -155,8 +342,9 @@ def recorded(
 
     Returns
     -------
-    Runs or Quantity
-        A table, of which `runs["accuracy"]` is a quantity. Plain numbers give a quantity at once.
+    RecordedRuns or Quantity
+        The runs, of which ``runs["accuracy"]`` is a quantity. Plain numbers give a quantity at
+        once.
 
     Raises
     ------
@@ -165,73 +353,158 @@ def recorded(
 
     Examples
     --------
-    >>> runs = recorded("results.csv", by="seed")
-    >>> runs.where(model="ours")["accuracy"]
-    recorded('results.csv').where(model='ours')['accuracy']
-    >>> recorded("forecasts.csv", time="date")["error"]
-    recorded('forecasts.csv')['error']
+    >>> from pytest_claims import Session, recorded
+    >>> results = {  # or a path, such as "results.csv"
+    ...     "model": ["ours", "ours", "ours", "base", "base", "base"],
+    ...     "seed": [0, 1, 2, 0, 1, 2],
+    ...     "accuracy": [0.910, 0.935, 0.920, 0.850, 0.880, 0.862],
+    ... }
+    >>> runs = recorded(results, by="seed")
+    >>> ours = runs.where(model="ours")["accuracy"]
+    >>> base = runs.where(model="base")["accuracy"]
+    >>> with Session() as session:
+    ...     session.claim("Ours gains a point.").greater(ours, base, by=0.01, alpha=0.05).verdict
+    'supported'
+
+    Plain numbers are a quantity already:
+
+    >>> recorded([0.91, 0.93]) - 0.9
+    (recorded([0.91, 0.93]) - 0.9)
     """
-    keys, groups = _names("by", by), _names("group", group)
-    if time is not None and not (isinstance(time, str) and time):
-        raise ClaimError(f'time takes the name of one column, such as "date", not {time!r}.')
-    if time and (groups or folds):
-        raise ClaimError(
-            "time= makes its own groups, of consecutive rows, so it goes with neither group nor "
-            "folds. Give the one that the rows depend on most."
-        )
-    averages_folds_away = average and not any(map(names_a_fold, keys))
-    if folds and (averages_folds_away or groups):
-        raise ClaimError(
-            "folds= needs a row for each fold, so it goes with neither average nor group."
-        )
-    if average and not keys:
-        raise ClaimError('average=True needs to know what to average over, as in by="dataset".')
-    if keys and not (paired or average):
-        raise ClaimError("by= pairs the rows, so it does not go with paired=False.")
-    if decimal not in (".", ","):
-        raise ClaimError(f'decimal must be "." or ",", not {decimal!r}.')
-    if delimiter is not None and not (isinstance(delimiter, str) and len(delimiter) == 1):
-        raise ClaimError(f'delimiter must be one character, such as ";", not {delimiter!r}.')
-    if skip is not None and not (isinstance(skip, int) and skip >= 0):
-        raise ClaimError(f"skip must be the number of lines above the header, not {skip!r}.")
-    if folds is not None and not (is_whole(folds) and folds >= 2):
-        raise ClaimError(f"folds must be the k of the k-fold cross-validation, not {folds!r}.")
-    kept = frozenset([keep] if isinstance(keep, str) else keep)
-    frame = partial(
+    by_columns = _as_column_names("by", by)
+    group_columns = _as_column_names("group", group)
+    _refuse_bad_time(time, is_grouped_otherwise=bool(group_columns or folds))
+    _refuse_bad_folds(folds, by_columns, group_columns, average=average)
+    _refuse_bad_pairing(by_columns, average=average, paired=paired)
+    dialect = Dialect(decimal, skip, encoding, delimiter, rows, sheet)
+    _refuse_bad_dialect(dialect)
+    make_query = partial(
         FrameQuery,
-        by=keys,
+        by=by_columns,
         average=average,
-        keep=kept,
+        keep=frozenset([keep] if isinstance(keep, str) else keep),
         paired=paired,
         independent=independent,
-        group=groups,
+        group=group_columns,
         folds=folds,
         time=time,
     )
+
     if isinstance(source, str | os.PathLike):
-        dialect = Dialect(decimal, skip, encoding, delimiter, rows, sheet)
-        file = FileSource(os.fspath(source), callers_folder(), dialect)
-        shown = os.path.basename(file.pattern) if os.path.isabs(file.pattern) else file.pattern
-        return RecordedRuns(frame(file, f"recorded({shown!r})"))
+        return _runs_in_file(os.fspath(source), dialect, make_query)
     title = "the table"
     if isinstance(source, Mapping) or hasattr(source, "columns"):
-        part = columns_of_table(source, title)
-    elif not isinstance(source, Iterable):
-        raise ClaimError(f"recorded takes a path, a table or a list, not {reprlib.repr(source)}.")
-    elif not (items := source.tolist() if hasattr(source, "tolist") else list(source)):
-        raise ClaimError("recorded was given no runs.")
-    elif fields_of(items[0]) is not None:
-        part = columns_of_records(items, title)
-    elif keys or groups or time:
-        raise ClaimError(
-            "Plain numbers have no column for by=, group= or time=. Give a dict of lists."
-        )
+        columns = columns_of_table(source, title)
     else:
-        refuse_too_many_cells(len(items), "the list")
-        # The second column keeps a list of missing values from being taken for an empty table.
-        part = [("value", clean_cells(items)), ("position", clean_cells(range(len(items))))]
-        text = f"recorded({reprlib.repr(items)})"
-        return _quantity(
-            ColumnQuery(frame(join_files("the list", {"the list": part}), text), "value"), text
+        items = _as_list(source)
+        if fields_of(items[0]) is None:  # they are no rows
+            if by_columns or group_columns or time:
+                raise ClaimError(
+                    "Plain numbers have no column for by=, group= or time=. Give a dict of lists."
+                )
+            return _quantity_of_numbers(items, make_query)
+        columns = columns_of_records(items, title)
+    return RecordedRuns(make_query(frame_of_table(columns, title, decimal), "recorded(table)"))
+
+
+def _runs_in_file(pattern: str, dialect: Dialect, make_query: QueryMaker) -> RecordedRuns:
+    """Make the runs in the files that a path or a glob names, without reading them yet."""
+    files = FileSource(pattern, callers_folder(), dialect)
+    # An absolute path would make the same check look different on each machine.
+    shown_path = os.path.basename(pattern) if os.path.isabs(pattern) else pattern
+    return RecordedRuns(make_query(files, f"recorded({shown_path!r})"))
+
+
+def _quantity_of_numbers(numbers: Sequence[object], make_query: QueryMaker) -> Quantity:
+    """Make a quantity of plain numbers, by way of a frame with one row for each."""
+    title = "the list"
+    refuse_too_many_cells(len(numbers), title)
+    # The second column keeps a list of missing values from being taken for an empty frame.
+    columns = [("value", clean_cells(numbers)), ("position", clean_cells(range(len(numbers))))]
+    text = f"recorded({reprlib.repr(numbers)})"
+    query = make_query(join_files(title, {title: columns}), text)
+    return quantity_of_input(ColumnQuery(query, "value"), text)
+
+
+def _as_list(source: object) -> list[Any]:
+    """Return the rows or numbers of a source as a list, and refuse a source that has none."""
+    if not isinstance(source, Iterable):
+        raise ClaimError(
+            f"The function recorded takes a path, a table or a list, not {reprlib.repr(source)}."
         )
-    return RecordedRuns(frame(frame_of_table(part, title, decimal), "recorded(table)"))
+    items: list[Any] = source.tolist() if hasattr(source, "tolist") else list(source)
+    if not items:
+        raise ClaimError("The function recorded was given no runs: the list is empty.")
+    return items
+
+
+def _as_column_names(keyword: str, argument: object) -> tuple[str, ...]:
+    """Read the argument of `by=` or `group=`, which is None, one name or a list of names."""
+    if argument is None:
+        return ()
+    names = tuple(argument) if isinstance(argument, list | tuple) else (argument,)
+    if not all(isinstance(name, str) for name in names):
+        raise ClaimError(
+            f"The keyword {keyword} takes a column's name or a list of them, not "
+            f"{reprlib.repr(argument)}."
+        )
+    return names
+
+
+def _refuse_bad_time(time: object, *, is_grouped_otherwise: bool) -> None:
+    """Refuse a `time=` that is no column's name, or that comes with `group=` or `folds=`."""
+    if time is None:
+        return
+    if not isinstance(time, str) or not time:
+        raise ClaimError(
+            f'The keyword time takes the name of one column, such as "date", not {time!r}.'
+        )
+    if is_grouped_otherwise:
+        raise ClaimError(
+            "The keyword time= makes its own groups, of consecutive rows, so it goes with neither "
+            "group nor folds. Give the one that the rows depend on most."
+        )
+
+
+def _refuse_bad_folds(
+    folds: int | None, by_columns: Sequence[str], group_columns: Sequence[str], *, average: bool
+) -> None:
+    """Refuse a `folds=` that is no number of folds, or whose rows would be averaged or grouped."""
+    if folds is None:
+        return
+    averages_folds_away = average and not any(names_a_fold(name) for name in by_columns)
+    if folds and (averages_folds_away or group_columns):
+        raise ClaimError(
+            "The keyword folds= needs a row for each fold, so it goes with neither average nor "
+            "group."
+        )
+    if not is_whole(folds) or folds < 2:
+        raise ClaimError(
+            f"The keyword folds must be the k of the k-fold cross-validation, not {folds!r}."
+        )
+
+
+def _refuse_bad_pairing(by_columns: Sequence[str], *, average: bool, paired: bool) -> None:
+    """Refuse a `by=` that is missing for `average=True`, or that contradicts `paired=False`."""
+    if average and not by_columns:
+        raise ClaimError(
+            'The keyword average=True needs to know what to average over, as in by="dataset".'
+        )
+    if by_columns and not paired and not average:
+        raise ClaimError("The keyword by= pairs the rows, so it does not go with paired=False.")
+
+
+def _refuse_bad_dialect(dialect: Dialect) -> None:
+    """Refuse a decimal sign, a delimiter or a number of lines to skip that no file could have."""
+    if dialect.decimal not in (".", ","):
+        raise ClaimError(f'The keyword decimal must be "." or ",", not {dialect.decimal!r}.')
+    delimiter = dialect.delimiter
+    if delimiter is not None and not (isinstance(delimiter, str) and len(delimiter) == 1):
+        raise ClaimError(
+            f'The keyword delimiter must be one character, such as ";", not {delimiter!r}.'
+        )
+    skip = dialect.skip
+    if skip is not None and not (isinstance(skip, int) and skip >= 0):
+        raise ClaimError(
+            f"The keyword skip must be the number of lines above the header, not {skip!r}."
+        )

@@ -14,6 +14,7 @@ from itertools import zip_longest
 from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pytest_claims.errors import ClaimError
 from pytest_claims.quantities.values import describe
@@ -22,41 +23,57 @@ from pytest_claims.quantities.values import describe
 class CorpusMetric(Protocol):
     """Stands for sacrebleu's `BLEU()`, `CHRF()` or `TER()` in a signature."""
 
-    def corpus_score(self, hypotheses: Any, references: Any) -> Any: ...
+    def corpus_score(self, hypotheses: Any, references: Any) -> Any:
+        """Score the outputs for a whole test set against their references."""
 
 
-def is_sacrebleu_metric(given: object) -> bool:
+def is_sacrebleu_metric(candidate: object) -> bool:
+    """Tell whether this object or class has the two methods of sacrebleu that are used here."""
     methods = ("_extract_corpus_statistics", "_compute_score_from_stats")
-    return all(hasattr(given, method) for method in methods)
+    return all(hasattr(candidate, method) for method in methods)
 
 
 @dataclass(frozen=True)
 class SentenceScorer:
     """Splits one of sacrebleu's metrics into counting each sentence and scoring the counts."""
 
-    scorer: Any
+    scorer: Any  # such as BLEU()
 
-    def count(self, columns: Sequence[np.ndarray], text: str) -> np.ndarray:
-        """Return a row of counts for each sentence. The columns after the first are references."""
-        outputs, *reference_columns = (column.tolist() for column in columns)
-        references = [_references_in(cells) for cells in zip(*reference_columns, strict=True)]
-        for row, (output, own) in enumerate(zip(outputs, references, strict=True), start=1):
-            if not own:
-                raise ClaimError(f"Row {row:,} of {text} has no reference. Each needs one.")
-            for sentence in (output, *own):
-                if not isinstance(sentence, str):
-                    raise ClaimError(
-                        f"Row {row:,} of {text} has {describe(sentence)} in place of a sentence. "
-                        "Give each sentence as one string, and not as tokens."
-                    )
+    def count(self, columns: Sequence[NDArray[Any]], text: str) -> NDArray[Any]:
+        """Return a row of counts for each sentence, such as its matching n-grams.
+
+        The first column has the outputs, and the others have references. `text` names the metric
+        in errors.
+        """
+        outputs = columns[0].tolist()
+        reference_columns = [column.tolist() for column in columns[1:]]
+        references_by_row = [
+            _references_in(cells) for cells in zip(*reference_columns, strict=True)
+        ]
+        rows = zip(outputs, references_by_row, strict=True)
+        for number, (output, references) in enumerate(rows, start=1):
+            _refuse_unless_sentences(output, references, f"Row {number:,} of {text}")
         # sacrebleu takes a list of all first references, one of all second ones, and so on.
-        by_position = list(zip_longest(*references))
-        return np.array(self.scorer._extract_corpus_statistics(outputs, by_position))
+        references_by_position = list(zip_longest(*references_by_row))
+        return np.array(self.scorer._extract_corpus_statistics(outputs, references_by_position))
 
-    def __call__(self, counts: np.ndarray) -> Any:
+    def __call__(self, counts: NDArray[Any]) -> Any:
+        """Return sacrebleu's score for the sentences that have these rows of counts."""
         # A running sum adds in sacrebleu's order, so that TER's fractions round as they do there.
         totals = counts.cumsum(axis=0)[-1]
         return self.scorer._compute_score_from_stats(totals.tolist())
+
+
+def _refuse_unless_sentences(output: object, references: Sequence[object], row_name: str) -> None:
+    """Refuse a row that has no reference, or in which a sentence is not one string."""
+    if not references:
+        raise ClaimError(f"{row_name} has no reference. Each needs one.")
+    for sentence in (output, *references):
+        if not isinstance(sentence, str):
+            raise ClaimError(
+                f"{row_name} has {describe(sentence)} in place of a sentence. "
+                "Give each sentence as one string, and not as tokens."
+            )
 
 
 def _references_in(cells: Sequence[Any]) -> list[Any]:

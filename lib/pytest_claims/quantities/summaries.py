@@ -1,64 +1,46 @@
-"""`metric` and `across`: quantities that are one number for many rows or tasks."""
+"""`metric` and `across`: the functions that make one number of many rows or tasks.
+
+They check their arguments and note them in a `Metric` or an `Across`. A check on such a quantity
+is decided in `checks/on_rows/`, unless it is a plain mean of trials, which is taken on each seed.
+"""
 
 import reprlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pytest_claims import units
 from pytest_claims.errors import ClaimError
-from pytest_claims.frames.frame import Column, Frame
-from pytest_claims.quantities.quantity import Evaluated, Evaluator, Quantity, Summary, functions_of
+from pytest_claims.quantities.base import reads_only_columns
+from pytest_claims.quantities.quantity import Quantity, quantity_of_summary
 from pytest_claims.quantities.recorded import recorded
 from pytest_claims.quantities.sentence_scores import (
     CorpusMetric,
     SentenceScorer,
     is_sacrebleu_metric,
 )
-from pytest_claims.quantities.values import describe, distinct_names, numbers, single
-from pytest_claims.trials.experiments.experiment import name_of
+from pytest_claims.quantities.summary_kinds import Across as Across  # BRIDGE
+from pytest_claims.quantities.summary_kinds import Metric as Metric  # BRIDGE
+from pytest_claims.quantities.summary_kinds import Statistic
+from pytest_claims.quantities.summary_kinds import statistic_name as statistic_name  # BRIDGE
+from pytest_claims.quantities.values import describe, distinct_names
+from pytest_claims.trials.experiments.call_text import name_of
 
-STATISTICS = {"mean": "mean", "iqm": "IQM"}
+__tracebackhide__ = True
 
-
-@dataclass(frozen=True, eq=False)
-class Metric(Summary):
-    """Its columns are either its `parts`, which are recorded, or plain `arrays`."""
-
-    fn: Callable[..., Any]
-    text: str
-    arrays: tuple[np.ndarray, ...] = ()
-    groups: np.ndarray | None = None  # a label for each row of the arrays
-
-
-@dataclass(frozen=True, eq=False)
-class Across(Summary):
-    """It has a part for each of `tasks`, or else one recorded part whose `column` names them."""
-
-    statistic: str
-    text: str
-    tasks: tuple[str, ...] = ()
-    column: str | None = None
-
-    @property
-    def is_by_seed(self) -> bool:
-        experiments = [e for part in self.parts for e in part.experiments]
-        is_over_seeds = not any(part.columns for part in self.parts) and all(
-            e.examples is None for e in experiments
-        )
-        return self.statistic == "mean" and is_over_seeds and not self.metrics
-
-    @property
-    def metrics(self) -> list[Metric]:
-        """Those that its tasks are scored by, in place of runs."""
-        return [each for part in self.parts for each in part.summaries if isinstance(each, Metric)]
+# reprlib shows six items of a list, and "..." if there is a seventh.
+_ITEMS_TO_ABBREVIATE = 7
 
 
 def metric(
-    fn: Callable[..., Any] | CorpusMetric, /, *columns: Any, group: Any = None, **keywords: Any
+    fn: Callable[..., object] | CorpusMetric,
+    /,
+    *columns: object,
+    group: object = None,
+    **keywords: object,
 ) -> Quantity:
     """Make a quantity of a score that belongs to a whole test set, such as F1, AUC or BLEU.
 
@@ -92,99 +74,175 @@ def metric(
 
     Examples
     --------
-    >>> from sklearn.metrics import f1_score
-    >>> truth, guess = [1, 1, 0, 0, 0] * 40, [1, 0, 0, 0, 0] * 40
-    >>> def test_f1(claim):
-    ...     claim.greater(metric(f1_score, truth, guess), 0.4)
+    >>> from pytest_claims import Session, metric
+    >>> def f1(truth, guess):  # or scikit-learn's f1_score
+    ...     return 2 * (truth * guess).sum() / (truth.sum() + guess.sum())
+    >>> truth = [1, 1, 0, 0, 0] * 40
+    >>> guess = [1, 0, 0, 0, 0] * 40
+    >>> with Session() as session:
+    ...     check = session.claim("F1 is above 0.4.").greater(metric(f1, truth, guess), 0.4)
+    >>> check.verdict, round(check.means[0], 2)
+    ('supported', 0.67)
     """
+    score: Callable[..., object]
     if is_sacrebleu_metric(fn):
-        called = written = _name_of_sacrebleu_metric(fn, columns, keywords)
-        fn = SentenceScorer(fn)
+        short_name = fn.__name__ if isinstance(fn, type) else type(fn).__name__
+        _refuse_misused_sacrebleu(fn, short_name, columns, keywords)
+        score = SentenceScorer(fn)
+        full_name = short_name
     elif callable(fn) and columns:
-        called = name_of(fn).replace("<lambda>", "metric")
-        fn = partial(fn, **keywords) if keywords else fn
-        written = name_of(fn)
+        short_name = name_of(fn).replace("<lambda>", "metric")
+        score = partial(fn, **keywords) if keywords else fn
+        full_name = name_of(score)  # with the keywords
     else:
         raise ClaimError(
-            "metric takes a function and its columns, as in metric(f1_score, y, ours), or one of "
-            "sacrebleu's metrics, as in metric(BLEU(), outputs, references)."
+            "The function metric takes a function and its columns, as in metric(f1_score, y, "
+            "ours), or one of sacrebleu's metrics, as in metric(BLEU(), outputs, references)."
         )
-    parts = tuple(column for column in columns if isinstance(column, Quantity))
-    if not parts:
-        arrays = tuple(map(_as_column, columns))
-        labels = None if group is None else _as_column(group)
-        text = f"{called}({', '.join(reprlib.repr(each[:7].tolist()) for each in arrays)})"
-        if len(set(lengths := [len(each) for each in (*arrays, labels) if each is not None])) > 1:
-            raise ClaimError(
-                f"The columns of {called} have different lengths: {', '.join(map(str, lengths))}."
-            )
-        return _quantity(Metric((), fn, text, arrays, labels), text)
-    if len(parts) < len(columns) or any(
-        p.experiments or p.summaries or not p.columns for p in parts
-    ):
-        raise ClaimError(
-            "metric takes either columns of recorded runs or plain arrays, whose rows it can then "
-            "match. For a metric on each seed, compute it inside the experiment."
-        )
+
+    if not any(isinstance(column, Quantity) for column in columns):
+        return _metric_of_arrays(score, short_name, columns, group)
+    parts = _as_recorded_columns(columns)
     if group is not None:
         raise ClaimError("For recorded columns, give group= to recorded.")
-    text = f"{written}({', '.join(map(str, parts))})"
-    quantity = _quantity(Metric(parts, fn, text), text)
-    quantity.name = f"{called}({', '.join(part.name or str(part) for part in parts)})"
+    text = f"{full_name}({', '.join(map(str, parts))})"
+    quantity = quantity_of_summary(Metric(parts, score, text))
+    column_names = [part.name or str(part) for part in parts]
+    quantity.name = f"{short_name}({', '.join(column_names)})"
     return quantity
 
 
-def _name_of_sacrebleu_metric(
-    scorer: object, columns: Sequence[Any], keywords: Mapping[str, Any]
-) -> str:
-    """Return the name of its class, or raise if `metric` was not given what such a metric needs."""
-    name = scorer.__name__ if isinstance(scorer, type) else type(scorer).__name__
+def _refuse_misused_sacrebleu(
+    scorer: object, name: str, columns: Sequence[object], keywords: Mapping[str, object]
+) -> None:
+    """Refuse anything but an instance of a sacrebleu metric with outputs and references."""
+    is_class = isinstance(scorer, type)
+    references = columns[1:]
     # sacrebleu itself takes `[references]`, which here would be a column of one row.
-    is_wrapped = any(isinstance(column, list) and len(column) == 1 for column in columns[1:])
-    if isinstance(scorer, type) or keywords or len(columns) < 2 or is_wrapped:
+    is_wrapped = any(isinstance(column, list) and len(column) == 1 for column in references)
+    if is_class or keywords or not references or is_wrapped:
         raise ClaimError(
             f"Write metric({name}(), outputs, references), with any options inside {name}(...), "
             "and a further column for each further reference."
         )
-    return name
 
 
-def _as_column(values: Any) -> np.ndarray:
-    """Anything but numbers, such as sentences or lists of references, is kept as it is."""
-    if isinstance(values, str | bytes | Mapping) or not hasattr(values, "__len__"):
-        raise ClaimError(f"A column of metric must be an array or a list, not {describe(values)}.")
-    is_listed = isinstance(values, list | tuple)
-    if is_listed and not all(isinstance(v, int | float | np.number | np.bool_) for v in values):
-        return np.fromiter(values, object, len(values))
-    return np.array(values)
+def _metric_of_arrays(
+    score: Callable[..., object], name: str, columns: Sequence[object], group: object
+) -> Quantity:
+    """Make the quantity of a metric whose columns are plain arrays or lists."""
+    arrays = tuple(_as_array(column) for column in columns)
+    lengths = [len(array) for array in arrays]
+    group_labels = None
+    if group is not None:
+        group_labels = _as_array(group)
+        lengths.append(len(group_labels))
+    if len(set(lengths)) > 1:
+        raise ClaimError(
+            f"The columns of {name} have different lengths: {', '.join(map(str, lengths))}. Each "
+            "needs one value for every row."
+        )
+    previews = [reprlib.repr(array[:_ITEMS_TO_ABBREVIATE].tolist()) for array in arrays]
+    text = f"{name}({', '.join(previews)})"
+    return quantity_of_summary(Metric((), score, text, arrays, group_labels))
 
 
-def across(tasks: Mapping[Any, Any], statistic: str = "mean") -> Quantity:
-    """The "mean" or the interquartile mean, "iqm", of `{task: runs}`. Each task counts alike.
+def _as_array(column: Any) -> NDArray[Any]:
+    """Copy a plain column into an array. Items such as sentences or lists are kept as objects."""
+    if isinstance(column, str | bytes | Mapping) or not hasattr(column, "__len__"):
+        raise ClaimError(f"A column of metric must be an array or a list, not {describe(column)}.")
+    if isinstance(column, list | tuple):
+        has_only_numbers = all(
+            isinstance(item, int | float | np.number | np.bool_) for item in column
+        )
+        if not has_only_numbers:
+            # np.array would make a second dimension of lists, and text of everything beside text.
+            return np.fromiter(column, dtype=object, count=len(column))
+    return np.array(column)
 
-    The runs are a quantity, or a list of numbers. For the mean, each task may be a metric.
+
+def _as_recorded_columns(columns: Sequence[object]) -> tuple[Quantity, ...]:
+    """Return a metric's columns, and refuse any that is not computed from recorded rows alone."""
+    parts = []
+    for column in columns:
+        if not isinstance(column, Quantity) or not reads_only_columns(column):
+            raise ClaimError(
+                "The function metric takes either columns of recorded runs or plain arrays, whose "
+                "rows it can then match. For a metric on each seed, compute it inside the "
+                "experiment."
+            )
+        parts.append(column)
+    return tuple(parts)
+
+
+def across(
+    tasks: Mapping[Any, Quantity | Iterable[float]],
+    statistic: Statistic | str = "mean",  # BRIDGE: Statistic
+) -> Quantity:
+    """Summarise several tasks, such as data sets or games, in one number. Each counts alike.
+
+    Parameters
+    ----------
+    tasks : dict
+        The runs of each task, by its name: a quantity of trials or of recorded runs, or a list of
+        numbers. For the mean, every task may instead have a `metric`.
+    statistic : {"mean", "iqm"}, default="mean"
+        The mean over the tasks, or the interquartile mean, which ignores the lowest and the highest
+        quarter of all runs.
+
+    Returns
+    -------
+    Quantity
+        One number, with the unit that the tasks share. Its error comes from the runs within each
+        task, so a verdict speaks of these tasks and of no others.
+
+    Raises
+    ------
+    ClaimError
+        If there are no tasks, a task has a single number in place of its runs, or a task mixes
+        trials, recorded runs and metrics.
+
+    See Also
+    --------
+    Quantity.across : For recorded runs whose tasks are named by a column.
+
+    Examples
+    --------
+    >>> from pytest_claims import Session, across
+    >>> ours = across({"digits": [0.95, 0.96, 0.97, 0.96], "wine": [0.80, 0.81, 0.82, 0.81]})
+    >>> base = across({"digits": [0.85, 0.86, 0.87, 0.86], "wine": [0.70, 0.71, 0.72, 0.71]})
+    >>> with Session() as session:
+    ...     check = session.claim("Ours is better over both data sets.").greater(ours, base)
+    >>> check.verdict, round(check.estimate, 2)
+    ('supported', 0.1)
     """
     if not isinstance(tasks, Mapping) or not tasks:
         raise ClaimError(
-            f'across takes a dict, as in {{"digits": a, "wine": b}}, not {describe(tasks)}.'
+            'The function across takes a dict, as in {"digits": a, "wine": b}, not '
+            f"{describe(tasks)}."
         )
-    names = tuple(distinct_names(list(tasks), "tasks"))
-    parts = tuple(map(_runs_of, names, tasks.values()))
-    is_scored = [bool(part.summaries) for part in parts]
-    if any(is_scored) and not (all(is_scored) and statistic == "mean"):
+    task_names = tuple(distinct_names(list(tasks), "tasks"))
+    parts = tuple(map(_quantity_of_task, task_names, tasks.values()))
+    is_metric = [bool(part.summaries) for part in parts]
+    if any(is_metric) and not (all(is_metric) and statistic == "mean"):
         raise ClaimError(
             'Metrics go across tasks only by their "mean", and with one for each task.'
         )
-    more = f", and {len(parts) - 1} more" * (len(parts) > 1)
-    text = f"{statistic_name(statistic)} across ({names[0]}: {parts[0]}{more})"
-    quantity = _quantity(Across(parts, statistic, text, names), text)
-    if len(own := {part.name for part in parts}) == 1 and (name := own.pop()):
-        quantity.name = f"{name}, {statistic_name(statistic)}"
-    quantity.unit = units.shared([part.unit for part in parts])
+
+    listed = f"{task_names[0]}: {parts[0]}"
+    if len(parts) > 1:
+        listed += f", and {len(parts) - 1} more"
+    text = f"{statistic_name(statistic)} across ({listed})"
+    quantity = quantity_of_summary(Across(parts, statistic, text, task_names))
+    first_name = parts[0].name
+    if first_name and all(part.name == first_name for part in parts):
+        quantity.name = f"{first_name}, {statistic_name(statistic)}"
+    quantity.unit = units.common_unit([part.unit for part in parts])
     return quantity
 
 
-def _runs_of(task: str, runs: Any) -> Quantity:
+def _quantity_of_task(task: str, runs: object) -> Quantity:
+    """Return one task's runs as a quantity, and refuse what `across` can't summarise."""
     if isinstance(runs, Iterable) and not isinstance(runs, Quantity | str | Mapping):
         runs = recorded(runs)
     if not isinstance(runs, Quantity) or not runs.inputs:
@@ -192,51 +250,9 @@ def _runs_of(task: str, runs: Any) -> Quantity:
             f"The task {task!r} has {describe(runs)}, where across needs its runs: a quantity or a "
             "list. A single run says nothing of how much runs vary."
         )
-    kinds = {type(each) for each in runs.inputs}
-    if len(kinds) > 1 or Across in kinds:
+    kinds_of_input = {type(source) for source in runs.inputs}
+    if len(kinds_of_input) > 1 or Across in kinds_of_input:
         raise ClaimError(
             f"The task {task!r} must be trials, recorded runs or a metric, and only one of these."
         )
     return runs
-
-
-def across_column(runs: Quantity, column: str, statistic: str) -> Quantity:
-    if not isinstance(column, str) or not runs.columns or runs.experiments or runs.summaries:
-        raise ClaimError(
-            'q.across takes the name of a column of recorded runs, as in .across("task"). For '
-            "trials, write across({task: quantity})."
-        )
-
-    @cache
-    def within_tasks(frame: Frame) -> Frame:
-        """A seed or an id then has to tell runs apart only within a task."""
-        others = tuple(name for name in frame.by if name != column)
-        by = (column, *others) if others or frame.average else ()
-        return replace(frame, by=by, task=(column,))
-
-    def change(read: Column) -> Column:
-        return replace(read, frame=within_tasks(read.frame))
-
-    text = f"{runs}.across({column!r}, {statistic!r})"
-    quantity = _quantity(Across((runs.reading(change, ""),), statistic, text, column=column), text)
-    quantity.name, quantity.unit = f"{runs.name or runs}, {statistic_name(statistic)}", runs.unit
-    return quantity
-
-
-def statistic_name(statistic: object) -> str:
-    if not isinstance(statistic, str) or statistic not in STATISTICS:
-        raise ClaimError(f'The statistic across tasks is "mean" or "iqm", not {statistic!r}.')
-    return STATISTICS[statistic]
-
-
-def _quantity(summary: Summary, text: str) -> Quantity:
-    def evaluate(evaluator: Evaluator) -> Evaluated:
-        __tracebackhide__ = True
-        if evaluator.rows is not None:
-            return Evaluated(evaluator.result_of(summary))
-        # On one seed, of a summary that `is_by_seed`.
-        read = [evaluator.read(part, numbers) for part in summary.parts]
-        values = [single(each.value, f"A task of {text}", numbers) for each in read]
-        return Evaluated(np.mean(values), np.mean([np.max(each.rounding) for each in read]))
-
-    return Quantity(text, (summary,), evaluate, functions_of(summary.parts))

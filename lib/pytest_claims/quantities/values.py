@@ -1,4 +1,10 @@
-"""Reading raw results as numbers or conditions, and how much of a number is rounding."""
+"""Reads raw results as numbers or conditions, and says how much of a number is rounding.
+
+An experiment may return almost anything. The `read_...` functions turn a value into numpy's numbers
+at the moment when arithmetic or a check needs it, or raise a ClaimError that says what it is
+instead. Their messages are clauses without a full stop, since a check puts the seed or the row
+around them.
+"""
 
 import math
 import reprlib
@@ -8,9 +14,23 @@ from numbers import Integral, Real
 from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pytest_claims.errors import ClaimError, NotFinite
 from pytest_claims.trials.experiments.results import Unusable, properties_of
+
+# numpy's codes for the kinds of dtype that hold real numbers: bool, int, unsigned int and float.
+NUMERIC_KINDS = "biuf"
+
+# The distance from 1 to the next number of each type.
+FLOAT64_EPSILON = 2.0**-52
+_FLOAT32_EPSILON = 2.0**-23
+_FLOAT32_MANTISSA_BITS = 24
+# A real float32 ends within half of its bits only once in 4,096 times. So a number as short as this
+# is far likelier to be an exact fraction, such as an accuracy of 3/128.
+_EXACT_FRACTION_BITS = 12
+
+_MAX_KEYS_SHOWN = 20
 
 
 class Accepted(IntEnum):
@@ -22,133 +42,201 @@ class Accepted(IntEnum):
 
 
 class Reader(Protocol):
-    """Converts a raw value, or raises a ClaimError that names its `source`."""
+    """The signature of the `read_...` functions, which convert a raw value or raise a ClaimError.
+
+    `source` is what gave the value, such as a quantity. It is used only to name it in the error.
+    """
 
     def __call__(self, value: Any, source: object, accepted: Accepted = ..., /) -> Any: ...
 
 
-def describe(value: Any) -> str:
-    """What a value is, and what there is to pick from it."""
-    if isinstance(value, Unusable):
-        return value.what
-    properties = properties_of(value)
-    if hasattr(value, "_asdict"):
-        value = value._asdict()
-    elif type(value).__name__ == "Series":
-        value = dict(value)
-    if isinstance(value, dict):
-        keys = [*value, *properties]
-        listed = ", ".join(map(repr, keys[:20]))
-        if len(keys) > 20:
-            listed += ", ..."
-        return f"a dict with the keys {listed}" if keys else "{}"
-    if isinstance(value, np.ndarray) and value.ndim and is_text(value) and value.size:
-        return f"text, such as {str(value.flat[0])!r}"
-    if isinstance(value, np.ndarray) and value.ndim:
-        return f"an array of shape {value.shape}"
-    if isinstance(value, list | tuple):
-        return f"a {type(value).__name__} of {len(value)} items"
-    return "None" if value is None else f"the {type(value).__name__} {reprlib.repr(value)}"
-
-
-def as_array(value: Any) -> np.ndarray[Any, Any] | None:
-    try:
-        if np.ma.is_masked(value):
-            return np.asarray(np.ma.filled(value.astype(float), np.nan))
-        plain_real = isinstance(value, Real) and not isinstance(value, bool)
-        array = np.asarray(float(value) if plain_real else value)
-    except (ValueError, TypeError, OverflowError, ClaimError):
-        return None
-    return array if array.dtype.kind in "biuf" else None
-
-
-def numbers(value: Any, source: object, accepted: Accepted = Accepted.FINITE) -> Any:
-    """Read the value as floats, of any shape."""
+def read_numbers(value: Any, source: object, accepted: Accepted = Accepted.FINITE) -> Any:
+    """Read the value as one float or an array of floats. Raise NotFinite unless it is accepted."""
     if isinstance(value, float) and math.isfinite(value):  # the usual case, for speed
         return np.float64(value)
-    array = as_array(value)
+    array = as_numeric_array(value)
     if array is None:
         hint = ". Pick one with [key]" if isinstance(value, dict) else ""
         raise ClaimError(f"{source} is {describe(value)}, where a number is needed{hint}")
-    array = array.astype(float)
-    if accepted is not Accepted.ANYTHING:
-        is_refused = np.isnan(array) if accepted is Accepted.INFINITE else ~np.isfinite(array)
-        if is_refused.any():
-            bad = float(array[is_refused][0])
-            verb = "contains" if array.ndim else "is"
-            raise NotFinite(f"{source} {verb} {bad}", bad)
-    return array[()]
+    floats = array.astype(float)
+    _refuse_unaccepted(floats, source, accepted)
+    return scalar_if_single(floats)
 
 
-def is_text(value: Any) -> bool:
-    return isinstance(value, str) or (isinstance(value, np.ndarray) and value.dtype.kind == "U")
+def _refuse_unaccepted(floats: NDArray[Any], source: object, accepted: Accepted) -> None:
+    """Raise NotFinite for the first NaN or infinity that is not accepted."""
+    if accepted is Accepted.ANYTHING:
+        return
+    is_refused = np.isnan(floats) if accepted is Accepted.INFINITE else ~np.isfinite(floats)
+    if is_refused.any():
+        first_refused = float(floats[is_refused][0])
+        wording = "contains" if floats.ndim else "is"
+        raise NotFinite(f"{source} {wording} {first_refused}", first_refused)
 
 
-def numbers_or_text(value: Any, source: object, accepted: Accepted = Accepted.FINITE) -> Any:
-    """Read the value for == or !=, which also compare labels."""
-    if isinstance(value, list | tuple) and value and all(isinstance(v, str) for v in value):
+def read_numbers_or_text(value: Any, source: object, accepted: Accepted = Accepted.FINITE) -> Any:
+    """Read the value for == or !=, which compare text as well as numbers."""
+    if is_text(value) or _is_list_of_strings(value):
         return np.asarray(value)
-    return np.asarray(value) if is_text(value) else numbers(value, source, accepted)
+    return read_numbers(value, source, accepted)
 
 
-def in_own_type(value: Any, source: object, accepted: Accepted = Accepted.FINITE) -> Any:
-    """Read numbers or text, and let whole numbers and bools stay what they are."""
-    converted = numbers_or_text(value, source, accepted)
-    array = as_array(value)
-    return converted if array is None else array[()]
+def _is_list_of_strings(value: object) -> bool:
+    if not isinstance(value, list | tuple) or not value:
+        return False
+    return all(isinstance(item, str) for item in value)
 
 
-def conditions(value: Any, source: object, accepted: Accepted = Accepted.FINITE) -> Any:
-    """Read the value as bools, of any shape."""
-    array = as_array(value)
-    if array is None or array.dtype != bool:
-        numbers(value, source, Accepted.INFINITE)
-        raise ClaimError(
-            f"{source} is {describe(value)}, where a condition is needed, such as `q > 0.9`"
-        )
-    return array[()]
+def read_in_own_type(value: Any, source: object, accepted: Accepted = Accepted.FINITE) -> Any:
+    """Read numbers or text, and let arrays of whole numbers and bools keep their type."""
+    converted = read_numbers_or_text(value, source, accepted)  # raises for an unusable value
+    array = as_numeric_array(value)
+    if array is None:
+        return converted
+    return scalar_if_single(array)
 
 
-def single(value: Any, source: object, read: Reader) -> float:
-    """The value as one finite number, read with `numbers` or `conditions`."""
-    result = read(value, source)
-    if result.size != 1:
+def read_conditions(value: Any, source: object, accepted: Accepted = Accepted.FINITE) -> Any:
+    """Read the value as one bool or an array of bools. `accepted` is there to fit `Reader`."""
+    array = as_numeric_array(value)
+    if array is not None and array.dtype == bool:
+        return scalar_if_single(array)
+    # NaN, or a value that is no number at all, gets the more telling error of `read_numbers`.
+    read_numbers(value, source, Accepted.INFINITE)
+    raise ClaimError(
+        f"{source} is {describe(value)}, where a condition is needed, such as `q > 0.9`"
+    )
+
+
+def read_single_number(value: Any, source: object, read: Reader = read_numbers) -> float:
+    """Read the value as one finite number. With `read_conditions` as `read`, that is 0 or 1."""
+    converted = read(value, source)
+    if converted.size != 1:
         raise ClaimError(
             f"{source} is {describe(value)}, where a single value is needed. "
             "Pick one with [index], or reduce it with .map(fn)"
         )
-    return float(result.item())
+    return float(converted.item())
 
 
-def rounding_in(x: Any, half_precision: float = 0.0) -> Any:
-    """A few units of each number's last place, at the precision that it really has.
+def as_numeric_array(value: Any) -> NDArray[Any] | None:
+    """Return the value as an array of numbers or bools, or None if it can't be made one.
 
-    A float32 keeps its short mantissa through `.item()`, and so gives itself away. A shorter one
-    could be an exact count such as 3/128, and is taken for 16 bits only in a result that has some.
+    The masked entries of a masked array become NaN.
     """
-    x = np.where(np.isfinite(x), x, 0.0)  # infinity is exact
-    mantissa = np.frexp(x)[0]
+    try:
+        if np.ma.is_masked(value):
+            return np.asarray(np.ma.filled(value.astype(float), np.nan))
+        if isinstance(value, Real) and not isinstance(value, bool):
+            value = float(value)  # numpy would keep a Fraction or a huge int as an object
+        array = np.asarray(value)
+    except (ValueError, TypeError, OverflowError, ClaimError):
+        return None
+    return array if array.dtype.kind in NUMERIC_KINDS else None
 
-    def fits(bits: float) -> Any:
-        return np.ldexp(mantissa, int(bits)) % 1 == 0
 
-    is_whole = x % 1 == 0
-    epsilon = np.where(fits(24) & ~fits(12) & ~is_whole, 2 * 2.0**-23, 2 * 2.0**-52)
+def scalar_if_single(array: Any) -> Any:
+    """Turn an array with no dimensions into a numpy scalar, and return any other array whole."""
+    return array[()]
+
+
+def rounding_in(values: Any, half_precision: float = 0.0) -> Any:
+    """Estimate each number's rounding: two epsilons of the precision that it really has.
+
+    A float32 keeps its short mantissa when it is made a Python float, and so gives itself away. A
+    number with a still shorter mantissa could be an exact fraction. It is taken for a 16-bit float
+    only if the result is known to hold some: `half_precision` is then the epsilon of their type.
+    """
+    finite = np.where(np.isfinite(values), values, 0.0)  # infinity is exact
+    mantissas, _ = np.frexp(finite)
+    is_whole_number = finite % 1 == 0
+    is_float32 = (
+        _fits_in_bits(mantissas, _FLOAT32_MANTISSA_BITS)
+        & ~_fits_in_bits(mantissas, _EXACT_FRACTION_BITS)
+        & ~is_whole_number
+    )
+    relative_rounding = np.where(is_float32, 2 * _FLOAT32_EPSILON, 2 * FLOAT64_EPSILON)
     if half_precision:
-        epsilon = np.where(fits(1 - np.log2(half_precision)) & ~is_whole, half_precision, epsilon)
-    return (epsilon * np.abs(x))[()]
+        mantissa_bits = int(1 - np.log2(half_precision))
+        is_16_bit = _fits_in_bits(mantissas, mantissa_bits) & ~is_whole_number
+        relative_rounding = np.where(is_16_bit, half_precision, relative_rounding)
+    return scalar_if_single(relative_rounding * np.abs(finite))
+
+
+def _fits_in_bits(mantissas: Any, bits: int) -> Any:
+    """Tell for each mantissa whether it ends within so many binary digits after the point."""
+    shifted = np.ldexp(mantissas, bits)  # mantissas * 2**bits
+    return shifted % 1 == 0
+
+
+def is_text(value: object) -> bool:
+    """Tell whether the value is a string or a numpy array of strings."""
+    return isinstance(value, str) or (isinstance(value, np.ndarray) and value.dtype.kind == "U")
 
 
 def is_whole(value: object) -> bool:
+    """Tell whether the value is an integer of Python or numpy. A bool is not."""
     return isinstance(value, Integral) and not isinstance(value, bool)
 
 
-def distinct_names(given: Sequence[object], what: str) -> list[str]:
-    """As they are shown: on one line."""
-    names = [" ".join(str(name).split()) for name in given]
+def is_series(value: object) -> bool:
+    """Tell whether the value is a pandas Series, without importing pandas."""
+    return type(value).__name__ == "Series"
+
+
+def describe(value: Any) -> str:
+    """Say for an error message what a value is, as in "a dict with the keys 'loss', 'steps'"."""
+    if isinstance(value, Unusable):
+        return value.what
+    property_names = properties_of(value)
+    if hasattr(value, "_asdict"):  # a named tuple
+        value = value._asdict()
+    elif is_series(value):
+        value = dict(value)
+
+    if isinstance(value, dict):
+        return _describe_dict([*value, *property_names])
+    if isinstance(value, np.ndarray) and value.ndim:
+        if is_text(value) and value.size:
+            return f"text, such as {str(value.flat[0])!r}"
+        return f"an array of shape {value.shape}"
+    if isinstance(value, list | tuple):
+        return f"a {type(value).__name__} of {len(value)} items"
+    if value is None:
+        return "None"
+    return f"the {type(value).__name__} {reprlib.repr(value)}"
+
+
+def _describe_dict(keys: Sequence[object]) -> str:
+    """Describe a dict by the keys that can be picked from it."""
+    if not keys:
+        return "{}"
+    listed = ", ".join(map(repr, keys[:_MAX_KEYS_SHOWN]))
+    if len(keys) > _MAX_KEYS_SHOWN:
+        listed += ", ..."
+    return f"a dict with the keys {listed}"
+
+
+def on_one_line(name: object) -> str:
+    """Return a name as reports show it: as text, with one space for each run of white space."""
+    return " ".join(str(name).split())
+
+
+def distinct_names(keys: Sequence[object], plural_noun: str) -> list[str]:
+    """Return the keys of a user's dict as reports show them, and refuse two that look the same.
+
+    `plural_noun` says in the error what they name, such as "rivals" or "rows".
+    """
+    names = [on_one_line(key) for key in keys]
     seen = set()
     for name in names:
         if name in seen:
-            raise ClaimError(f"Two {what} would both be shown as {name!r}. Rename one.")
+            raise ClaimError(f"Two {plural_noun} would both be shown as {name!r}. Rename one.")
         seen.add(name)
     return names
+
+
+numbers = read_numbers  # BRIDGE
+conditions = read_conditions  # BRIDGE
+single = read_single_number  # BRIDGE
+as_array = as_numeric_array  # BRIDGE

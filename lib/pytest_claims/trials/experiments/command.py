@@ -1,4 +1,9 @@
-"""`command`: a script as an experiment."""
+"""`command`: a script or any other program as an experiment.
+
+`command` checks a template of a command line, and returns a `Command`. To `trial` that is a
+function like any other: each call fills in the template, runs the program without a shell, and
+reads its result as JSON.
+"""
 
 import inspect
 import json
@@ -17,70 +22,157 @@ from typing import IO, Any
 
 from pytest_claims.errors import ClaimError
 from pytest_claims.trials.experiments.batches import fields_of
-from pytest_claims.trials.experiments.experiment import Launcher
+from pytest_claims.trials.experiments.launcher import Launcher
 from pytest_claims.trials.fingerprints.project import callers_folder
 from pytest_claims.trials.system.process_group import run_in_group
 from pytest_claims.trials.system.temporary import trial_folder, using_the_disk
 
-_SHELL_WORDS = {"|", "||", "&", "&&", ";", ">", ">>", "<", "2>", "2>&1"}
-_MAX_BYTES = 64 * 2**20  # of a result, and of the output that is searched for one
-_LINES_SHOWN = 20
+__tracebackhide__ = True
+
+_SHELL_OPERATORS = {"|", "||", "&", "&&", ";", ">", ">>", "<", "2>", "2>&1"}
+
+# The most that is read into memory of a result file, or of the end of what the program prints.
+_MAX_MEGABYTES = 64
+_MAX_BYTES = _MAX_MEGABYTES * 2**20
+
+# How much an error quotes: enough for a traceback, and not a whole progress bar.
+_STDERR_LINES_SHOWN = 20
+_STDERR_LINE_LENGTH_SHOWN = 500
+_BAD_JSON_LENGTH_SHOWN = 200
 
 
 def command(
-    template: str | Sequence[str],
+    template: str | Sequence[str | os.PathLike[str]],
     result: str | None = None,
     *,
     timeout: float | None = None,
     cwd: str | os.PathLike[str] | None = None,
 ) -> "Command":
-    """An experiment that runs this command line, with `{seed}`, `{folder}` and `{name}` filled in.
+    """Make an experiment of a command line, to give to `trial` in place of a function.
 
-    Its result is the JSON file `result` in the trial's folder, or else the last JSON line printed.
+    Parameters
+    ----------
+    template : str or list of str
+        The command line, which runs without a shell. In it, ``{seed}`` is the trial's seed,
+        ``{folder}`` is a new, empty folder, and any other ``{name}`` is a keyword of `trial`.
+        Write a brace itself twice. ``python`` is the interpreter that runs the claim.
+    result : str, optional
+        The JSON file in ``{folder}`` to which the program writes its result. By default the result
+        is the last line of JSON that the program prints.
+    timeout : float, optional
+        The seconds after which a trial is ended, and is an error.
+    cwd : str or path, optional
+        The folder to run in, relative to the calling file. By default it is where the script is
+        found: beside the calling file, in the working directory, or above the calling file.
+
+    Returns
+    -------
+    Command
+        The experiment.
+
+    Raises
+    ------
+    ClaimError
+        If the template can't be read or needs a shell, or `result` is not inside ``{folder}``. The
+        check raises it if the program fails or leaves no JSON.
+
+    Examples
+    --------
+    >>> from pytest_claims import Session, command, trial
+    >>> train = command("python -c 'print({seed} + {bonus})'")  # or "python train.py --seed {seed}"
+    >>> with Session(seed=0) as session:
+    ...     session.claim("The score.").measure(trial(train, bonus=10), seeds=2).values
+    [10.0, 11.0]
     """
     try:
-        words = tuple(shlex.split(template) if isinstance(template, str) else map(str, template))
-        names = _names_in([*words, result or ""])
+        words = _split_into_words(template)
+        names = _field_names([*words, result or ""])
     except (ValueError, TypeError) as error:
         raise ClaimError(f"The command {template!r} can't be read: {error}.") from None
-    if not words or _SHELL_WORDS.intersection(words) or "=" in words[0]:
+    if not words or _needs_a_shell(words):
         raise ClaimError(
             f"{template!r} is no plain command, and it runs without a shell. Put pipes and "
             "redirections in a script, and set a variable with `env NAME=value ...`."
         )
-    if result is not None and ("folder" not in _names_in(words) or os.path.isabs(result)):
+    if result is not None and ("folder" not in _field_names(words) or os.path.isabs(result)):
         raise ClaimError(
-            f"result={result!r} is looked for in the trial's own folder, so it must be a relative "
-            "path, and the command must be told {folder}."
+            f"The file result={result!r} is looked for in the trial's own folder, so it must be a "
+            "relative path, and the command must be told {folder}."
         )
     if timeout is not None and not (isinstance(timeout, Real) and float(timeout) > 0):
-        raise ClaimError(f"timeout must be a number of seconds above 0, not {timeout!r}.")
-    home = callers_folder()
-    folder = _folder_of_the_script(words, home) if cwd is None else home / cwd
+        raise ClaimError(f"The timeout must be a number of seconds above 0, not {timeout!r}.")
+    calling_folder = callers_folder()
+    folder = _folder_of_the_script(words, calling_folder) if cwd is None else calling_folder / cwd
     return Command(words, names, result, timeout, str(folder))
 
 
-def _names_in(words: Sequence[str]) -> tuple[str, ...]:
-    fields = [field for word in words for _, field, _, _ in string.Formatter().parse(word)]
-    for field in fields:
-        if field is not None and not field.isidentifier():
-            raise ValueError(f"{{{field}}} is not a name; write a brace itself as {{{{ or }}}}")
-    return tuple(dict.fromkeys(filter(None, fields)))
+def _split_into_words(template: str | Sequence[object]) -> tuple[str, ...]:
+    """Split a command line as a shell would. A list is split already."""
+    if isinstance(template, str):
+        return tuple(shlex.split(template))
+    return tuple(str(word) for word in template)
 
 
-def _folder_of_the_script(words: Sequence[str], home: Path) -> Path:
-    """So that it does not matter where pytest was started."""
-    modules = [after.replace(".", "/") for word, after in pairwise(words) if word == "-m"]
-    names = [*words, *(module + end for module in modules for end in (".py", "/__main__.py"))]
-    for folder in (home, Path.cwd(), *home.parents):
-        if any(not os.path.isabs(name) and os.path.isfile(folder / name) for name in names):
+def _needs_a_shell(words: Sequence[str]) -> bool:
+    """Tell whether the words have a pipe or a redirection, or start by setting a variable."""
+    return any(word in _SHELL_OPERATORS for word in words) or "=" in words[0]
+
+
+def _field_names(words: Sequence[str]) -> tuple[str, ...]:
+    """Return each `{name}` in the words once. Raise ValueError for braces around anything else."""
+    names = []
+    for word in words:
+        for _text, name, _format, _conversion in string.Formatter().parse(word):
+            if name is None:  # plain text, with no field after it
+                continue
+            if not name.isidentifier():
+                raise ValueError(f"{{{name}}} is not a name; write a brace itself as {{{{ or }}}}")
+            names.append(name)
+    return tuple(dict.fromkeys(names))
+
+
+def _folder_of_the_script(words: Sequence[str], calling_folder: Path) -> Path:
+    """Find the folder in which some word names a file, or else return the working directory.
+
+    The command runs there, so it does not matter where pytest was started.
+    """
+    paths = list(words)
+    for word, next_word in pairwise(words):
+        if word == "-m":  # as in python -m package.train
+            module_path = next_word.replace(".", "/")
+            paths += [f"{module_path}.py", f"{module_path}/__main__.py"]
+    relative_paths = [path for path in paths if not os.path.isabs(path)]
+    for folder in (calling_folder, Path.cwd(), *calling_folder.parents):
+        if any(os.path.isfile(folder / path) for path in relative_paths):
             return folder
     return Path.cwd()
 
 
 @dataclass(frozen=True)
 class Command(Launcher):
-    """What `command` returns: a function of the names in its template."""
+    """A command line as an experiment: a function of the names in its template.
+
+    `command` makes one, and `trial` takes it; the class is not called directly.
+
+    Attributes
+    ----------
+    words : tuple of str
+        The template, split into the program and its arguments.
+    names : tuple of str
+        The names that stand in braces in `words` and in `result`.
+    result : str or None
+        The JSON file in the trial's folder, or None if the result is printed.
+    timeout : float or None
+        The seconds that one trial may take.
+    cwd : str
+        The folder in which the program runs.
+
+    Examples
+    --------
+    >>> from pytest_claims import command
+    >>> command("python train.py --seed {seed} --rate {rate}").names
+    ('seed', 'rate')
+    """
 
     words: tuple[str, ...]
     names: tuple[str, ...]
@@ -90,77 +182,131 @@ class Command(Launcher):
 
     @property
     def launches(self) -> str:
+        """The template in backticks, which is what reports call the experiment."""
         return f"`{' '.join(self.words)}`"
 
     @property
     def signature(self) -> inspect.Signature:
-        wanted = [name for name in self.names if name != "folder"]
-        return inspect.Signature(
-            [inspect.Parameter(n, inspect.Parameter.KEYWORD_ONLY) for n in wanted]
-        )
+        """The keywords that `trial` must supply: all the template's names except `folder`."""
+        keywords = [name for name in self.names if name != "folder"]
+        parameters = [inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY) for name in keywords]
+        return inspect.Signature(parameters)
 
-    def as_argument(self, example: Any) -> Any:
-        """Text, a number or a path as it is, and anything else as JSON."""
+    def as_argument(self, example: object) -> object:
+        """Prepare an example from `sampled_from` for its place on the command line.
+
+        Parameters
+        ----------
+        example : object
+            The example, or one field of it.
+
+        Returns
+        -------
+        object
+            Text, a number or a path as it is, and anything else as JSON text.
+
+        Examples
+        --------
+        >>> from pytest_claims import command
+        >>> command("python answer.py {question}").as_argument({"text": "Why?"})
+        '{"text": "Why?"}'
+        """
         if isinstance(example, str | Real | Path):
             return example
-        return json.dumps(example, default=_as_json)
+        return json.dumps(example, default=_as_json_value)
 
-    def __call__(self, /, **given: Any) -> Any:
-        __tracebackhide__ = True
-        with trial_folder() if "folder" in self.names else nullcontext() as folder:
-            values = {n: v.absolute() if isinstance(v, Path) else v for n, v in given.items()}
+    def __call__(self, /, **keywords: object) -> object:
+        """Run the program once, with these values for its names, and return its result."""
+        values: dict[str, object] = {}
+        for name, value in keywords.items():
+            # The program may run in another folder than the one that a path is relative to.
+            values[name] = value.absolute() if isinstance(value, Path) else value
+        folder_if_needed = trial_folder() if "folder" in self.names else nullcontext()
+        with folder_if_needed as folder:
             arguments = [word.format(**values, folder=folder) for word in self.words]
-            file = self.result and Path(folder or "", self.result.format(**values, folder=folder))
-            with using_the_disk():
-                output, errors = tempfile.TemporaryFile(), tempfile.TemporaryFile()  # noqa: SIM115
-            with output, errors:
-                try:
-                    self._run(arguments, output, errors)
-                    return _read_file(file) if file else _last_json_line(_end_of(output))
-                except ClaimError as error:
-                    lines = _end_of(errors).splitlines()[-_LINES_SHOWN:]
-                    ending = "".join(f"\n  {line[-500:]}" for line in lines)
-                    stderr = f"The end of its stderr:{ending}" if ending else "Its stderr is empty."
-                    raise ClaimError(f"`{shlex.join(arguments)}` {error}.\n{stderr}") from None
+            result_file = None
+            if self.result:
+                result_file = Path(folder or "", self.result.format(**values, folder=folder))
+            return self._run_and_read_result(arguments, result_file)
 
-    def _run(self, arguments: list[str], output: IO[bytes], errors: IO[bytes]) -> None:
+    def _run_and_read_result(self, arguments: list[str], result_file: Path | None) -> object:
+        """Run the program, and read its result from the file or else from what it has printed."""
+        with using_the_disk():
+            stdout = tempfile.TemporaryFile()  # noqa: SIM115
+            stderr = tempfile.TemporaryFile()  # noqa: SIM115
+        with stdout, stderr:
+            try:
+                self._run(arguments, stdout, stderr)
+                if result_file:
+                    return _read_json_file(result_file)
+                return _last_json_line(_read_end(stdout))
+            except ClaimError as failure:
+                # Each failure is worded to follow the command line, as in "ended with exit code 1".
+                message = f"`{shlex.join(arguments)}` {failure}.\n{_quote_stderr(stderr)}"
+                raise ClaimError(message) from None
+
+    def _run(self, arguments: list[str], stdout: IO[bytes], stderr: IO[bytes]) -> None:
+        """Run the program to its end, and raise ClaimError unless it succeeds."""
         # `python` is the interpreter of the tests, whether or not its environment was activated.
-        path = os.pathsep.join([os.path.dirname(sys.executable), *os.get_exec_path()])
-        variables = {"PYTHONHASHSEED": "0", **os.environ, "PATH": path}
+        search_path = os.pathsep.join([os.path.dirname(sys.executable), *os.get_exec_path()])
+        # A fixed hash seed gives sets of strings the same order in every trial.
+        variables = {"PYTHONHASHSEED": "0", **os.environ, "PATH": search_path}
         # A Dask worker on another machine has the project where it was started.
         cwd = self.cwd if os.path.isdir(self.cwd) else None
-        streams = {"stdout": output, "stderr": errors}
-        if code := run_in_group(arguments, self.timeout, cwd=cwd, env=variables, **streams):
-            raise ClaimError(f"ended with exit code {code}")
+        exit_code = run_in_group(
+            arguments, self.timeout, cwd=cwd, env=variables, stdout=stdout, stderr=stderr
+        )
+        if exit_code:
+            raise ClaimError(f"ended with exit code {exit_code}")
 
 
-def _as_json(value: Any) -> Any:
+def _as_json_value(value: Any) -> object:
+    """Convert a value that `json.dumps` does not know into a dict, a list or text."""
     if hasattr(value, "to_dict"):  # a DataFrame's row
         return value.to_dict()
-    if (fields := fields_of(value)) is not None:
+    fields = fields_of(value)
+    if fields is not None:
         return fields
-    return value.tolist() if hasattr(value, "tolist") else str(value)
+    if hasattr(value, "tolist"):  # an array, or one of numpy's numbers
+        return value.tolist()
+    return str(value)
 
 
-def _end_of(stream: IO[bytes]) -> str:
-    stream.seek(max(stream.seek(0, os.SEEK_END) - _MAX_BYTES, 0))
+def _read_end(stream: IO[bytes]) -> str:
+    """Return what the program has written to a stream, or the end of it if it is very long."""
+    size = stream.seek(0, os.SEEK_END)
+    stream.seek(max(size - _MAX_BYTES, 0))
     return stream.read().decode(errors="replace")
 
 
-def _read_file(file: Path) -> Any:
+def _quote_stderr(stderr: IO[bytes]) -> str:
+    """Write the part of an error message that shows the last lines of the program's stderr."""
+    last_lines = _read_end(stderr).splitlines()[-_STDERR_LINES_SHOWN:]
+    if not last_lines:
+        return "Its stderr is empty."
+    indented = [f"  {line[-_STDERR_LINE_LENGTH_SHOWN:]}" for line in last_lines]
+    return "\n".join(["The end of its stderr:", *indented])
+
+
+def _read_json_file(file: Path) -> object:
+    """Return the result that the program has written to this file."""
     try:
         if file.stat().st_size > _MAX_BYTES:
-            raise ValueError(f"it is over {_MAX_BYTES >> 20} MB")
+            raise ValueError(f"it is over {_MAX_MEGABYTES} MB")
         return json.loads(file.read_bytes())
     except (OSError, ValueError) as error:
-        reason = getattr(error, "strerror", error)
+        reason = error.strerror if isinstance(error, OSError) else error
         raise ClaimError(f"left no JSON result in {file}: {reason}") from None
 
 
-def _last_json_line(text: str) -> Any:
-    for line in map(str.strip, reversed(text.splitlines())):
+def _last_json_line(printed: str) -> object:
+    """Return the value of the last line that is JSON, among all that the program has printed."""
+    for raw_line in reversed(printed.splitlines()):
+        line = raw_line.strip()
         with suppress(ValueError):
             return json.loads(line)
-        if line.startswith("{"):  # an earlier line would be an earlier epoch's result
-            raise ClaimError(f"printed {line[:200]}, which is not JSON: use json.dumps")
+        # This line was meant as the result. An earlier one would be an earlier epoch's.
+        if line.startswith("{"):
+            shown = line[:_BAD_JSON_LENGTH_SHOWN]
+            raise ClaimError(f"printed {shown}, which is not JSON: use json.dumps")
     raise ClaimError("printed no line of JSON. Print json.dumps(result), or name a file in result=")

@@ -1,13 +1,21 @@
-"""`sampled_from`: a list of examples, the order in which it is read, and each one's identity."""
+"""`sampled_from`: a list of examples, the order in which it is read, and each one's identity.
+
+A check on examples reads the user's list in a random order, which the seed block fixes, and never
+reads an example twice. Where a check would otherwise count in seeds, it counts in indices into the
+list.
+
+A stored result must follow its example when the list is reordered or extended. So `ExampleDraws`
+names each trial by the example's content, and not by its index.
+"""
 
 import reprlib
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from numbers import Integral
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn, Protocol, TypeVar, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,133 +29,281 @@ from pytest_claims.trials.fingerprints.fingerprint import Fingerprint
 from pytest_claims.trials.fingerprints.project import CannotIdentify
 from pytest_claims.units import noun_of_group
 
+__tracebackhide__ = True
+
+# The random order takes 16 bytes for each example while it is made, so 320 MB at this limit.
 MAX_EXAMPLES = 20_000_000
+
+_DRAW_NAME_LENGTH = 24  # hexadecimal digits of a digest
+
+Example = TypeVar("Example")
 
 
 @dataclass(frozen=True, eq=False)
 class ExampleList:
-    """The user's own list. It is never copied, and only the examples that are drawn are read."""
+    """The list that `sampled_from` was given. It is never copied, and is read only where drawn.
+
+    Attributes
+    ----------
+    items : sequence or DataFrame
+        The user's own object.
+    ahead : int
+        How many trials may be in flight at once, before the check has asked for their results.
+    groups : array or None
+        The number of each example's group, counted from 0. None if they are independent.
+    noun : str
+        What reports call one observation: "example", or a word for a group, such as "passage".
+    """
 
     items: Any = field(repr=False)
-    ahead: int  # how many calls may be in flight
-    groups: NDArray[np.intp] | None = field(default=None, repr=False)  # each example's, from 0
-    noun: str = "example"  # for what counts once
+    ahead: int
+    groups: NDArray[np.intp] | None = field(default=None, repr=False)
+    noun: str = "example"
 
     @property
     def count(self) -> int:
+        """The number of observations: of groups if there are any, and otherwise of examples."""
         return len(self) if self.groups is None else int(self.groups.max()) + 1
 
     def __len__(self) -> int:
         return len(self.items)
 
     def at(self, index: int) -> Any:
+        """Return the example at this position, which for a DataFrame is a row."""
         if not hasattr(self.items, "iloc"):
             return self.items[index]
-        # As objects, or a row of whole numbers and floats would be all floats.
-        return self.items.iloc[[index]].astype(object).iloc[0]
+        # It is taken as objects, or else a row of whole numbers and floats would be all floats.
+        one_row_frame = self.items.iloc[[index]].astype(object)
+        return one_row_frame.iloc[0]
 
     def is_same(self, other: "ExampleList") -> bool:
+        """Tell whether the other list surely has the same examples, in the same groups."""
         if not np.array_equal(self.groups, other.groups):  # type: ignore[arg-type]
             return False
-        with suppress(Exception):  # arrays, and lists of them, have no single answer
-            return self.items is other.items or (self.items == other.items) is True
+        if self.items is other.items:
+            return True
+        with suppress(Exception):  # == on arrays, and on lists of them, has no single answer
+            return (self.items == other.items) is True
         return False
 
     def order(self, block: int) -> NDArray[np.intp]:
-        """The examples of a group stand together."""
-        order = _order(block, len(self))
+        """Return all indices in the order for this seed block, each group's standing together."""
+        shuffled = _random_order(block, len(self))
         if self.groups is None:
-            return order
-        ranks = np.argsort(_order(block, self.count))
-        return order[np.argsort(ranks[self.groups[order]], kind="stable")]
+            return shuffled
+        # argsort turns an order of the groups into each group's rank in that order.
+        rank_of_group = np.argsort(_random_order(block, self.count))
+        group_ranks = rank_of_group[self.groups[shuffled]]
+        return shuffled[np.argsort(group_ranks, kind="stable")]
 
-    def indices(self, block: int, most: int | None, only_one: bool) -> Iterator[int]:
-        """Of at most so many groups, each whole or with `only_one` example. Without groups, all."""
+    def indices(self, block: int, max_groups: int | None, *, only_one: bool) -> Iterator[int]:
+        """Iterate over the indices that a check may read, in the order for this seed block.
+
+        Without groups, these are all the indices. With groups, they are those of the first
+        `max_groups` groups, or with `only_one` just the first index of each of those groups.
+        """
         order = self.order(block)
-        if self.groups is not None:
-            starts = np.flatnonzero(np.diff(self.groups[order], prepend=-1, append=-1))
-            starts = starts[: (most or self.count) + 1]
-            order = order[starts[:-1]] if only_one else order[: starts[-1]]
-        return map(int, order)
+        if self.groups is None:
+            return map(int, order)
+        # Where each group starts in `order`, and lastly where the final one ends. No group is -1.
+        boundaries = np.flatnonzero(np.diff(self.groups[order], prepend=-1, append=-1))
+        boundaries = boundaries[: (max_groups or self.count) + 1]
+        if only_one:
+            starts = boundaries[:-1]
+            return map(int, order[starts])
+        end = boundaries[-1]
+        return map(int, order[:end])
 
 
-@lru_cache(maxsize=2)
-def _order(block: int, count: int) -> NDArray[np.intp]:
-    """Each index has a random rank of its own, so appending keeps the order of the earlier ones."""
-    return np.argsort(np.random.PCG64(block).random_raw(count), kind="stable")
+@lru_cache(maxsize=2)  # a check needs one order of the examples, and one of their groups
+def _random_order(block: int, count: int) -> NDArray[np.intp]:
+    """Return the numbers below `count` in the random order that this seed block gives.
+
+    Each is sorted by a random number of its own, so a longer list keeps the order of a shorter one.
+    """
+    sort_keys = np.random.PCG64(block).random_raw(count)
+    return np.argsort(sort_keys, kind="stable")
 
 
 class ExamplePlaceholder(Placeholder):
-    """What `sampled_from` gives. `example["question"]` stands for that field of the example."""
+    """What `sampled_from` returns: it stands for one example, or for one field of it."""
+
+    _advice = (
+        'Pass it as it is, or one field as example["name"], and make the text or the number '
+        "inside the experiment."
+    )
 
     def __init__(self, examples: ExampleList | None, below: tuple[Any, ...] = ()) -> None:
         super().__init__("EXAMPLE", below)
+        # None in an experiment's own copy of its arguments, which may be sent to another process.
         self.examples = examples
 
-    def __getitem__(self, key: Any) -> "ExamplePlaceholder":
-        return ExamplePlaceholder(self.examples, (*self.below, key))
+    def __getitem__(self, key: object) -> "ExamplePlaceholder":
+        """Stand for one field of the example, as in ``example["question"]``.
 
-    def __iter__(self) -> NoReturn:
-        self._refuse()
+        Parameters
+        ----------
+        key : object
+            A key or an index that each example has.
+
+        Returns
+        -------
+        Placeholder
+            The placeholder for that field.
+
+        Examples
+        --------
+        >>> from pytest_claims import sampled_from
+        >>> sampled_from([{"question": "Why?"}, {"question": "How?"}])["question"]
+        EXAMPLE['question']
+        """
+        return ExamplePlaceholder(self.examples, (*self.below, key))
 
     def __repr__(self) -> str:
         return self.name + "".join(f"[{key!r}]" for key in self.below)
 
+    if not TYPE_CHECKING:  # a type checker that saw this method would accept the mistake
 
-def sampled_from(examples: Any, *, group: Any = None, ahead: int = 0) -> Any:
-    """Stands in a trial's arguments for one example after another, drawn without replacement.
+        def __iter__(self) -> NoReturn:
+            """Raise ClaimError, or else Python would pick [0], [1] and so on without end."""
+            self._refuse()
 
-    `examples` is a sequence, or a DataFrame's rows. `group` is a field or a function of the
-    example: whole groups are then drawn, and each counts once. With `ahead`, so many calls are kept
-    in flight, and up to so many examples are computed that the check may never read.
+
+class IndexedExamples(Protocol):
+    """Stands in a signature for a DataFrame, an array or a data set: what has rows by position."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, index: Any, /) -> object: ...
+
+
+@overload
+def sampled_from(
+    examples: Sequence[Example],
+    *,
+    group: str | int | Callable[[Example], Hashable] | None = None,
+    ahead: int = 0,
+) -> Example: ...
+
+
+@overload
+def sampled_from(
+    examples: IndexedExamples,
+    *,
+    group: str | int | Callable[[Any], Hashable] | None = None,
+    ahead: int = 0,
+) -> ExamplePlaceholder: ...
+
+
+def sampled_from(
+    examples: Sequence[Any] | IndexedExamples,
+    *,
+    group: str | int | Callable[[Any], Hashable] | None = None,
+    ahead: int = 0,
+) -> object:
+    """Stand for one example after another in the arguments of `trial`.
+
+    The examples are drawn at random and without replacement, and a check stops as soon as it has
+    read enough of them. Its keywords that say "seeds" then count examples. Give the same
+    placeholder to both sides, so that they get the same example.
+
+    Parameters
+    ----------
+    examples : sequence or DataFrame
+        Up to 20,000,000 examples, such as the questions of a test set. A DataFrame gives its rows.
+    group : str, int or callable, optional
+        A field of the example, or a function of it, that is the same for examples which depend on
+        each other. Whole groups are then drawn, and each counts once.
+    ahead : int, default=0
+        How many calls to keep in flight, as for a remote model. Up to so many examples may be
+        computed that the check never reads.
+
+    Returns
+    -------
+    Placeholder
+        The placeholder. ``example["name"]`` stands for one field of it. A type checker takes it for
+        an item of the sequence.
+
+    Raises
+    ------
+    ClaimError
+        If `examples` is empty or can't be read by position, or an example has no group.
+
+    Examples
+    --------
+    >>> from pytest_claims import Session, sampled_from, trial
+    >>> sums = [{"terms": (n, n + 1), "answer": 2 * n + 1} for n in range(500)]
+    >>> def is_right(terms, answer):
+    ...     return sum(terms) == answer
+    >>> example = sampled_from(sums)
+    >>> correct = trial(is_right, terms=example["terms"], answer=example["answer"])
+    >>> with Session() as session:
+    ...     check = session.claim("Over 80% of the sums are right.").usually(correct, share=0.8)
+    >>> check.verdict, check.size < len(sums)
+    ('supported', True)
     """
-    __tracebackhide__ = True
+    _refuse_unless_list_of_examples(examples)
+    if not isinstance(ahead, Integral) or ahead < 0:
+        raise ClaimError(
+            f"The keyword ahead must be a number of examples, such as 8, not {ahead!r}."
+        )
+    example_list = ExampleList(examples, int(ahead))
+    if group is not None:
+        field_name = group if isinstance(group, str) else ""
+        groups = _number_the_groups(example_list, group)
+        example_list = replace(example_list, groups=groups, noun=noun_of_group([field_name]))
+    return ExamplePlaceholder(example_list)
+
+
+def _refuse_unless_list_of_examples(examples: Any) -> None:
+    """Refuse what can't be counted and read by position, or has no examples or too many."""
     is_sequence = hasattr(examples, "__len__") and hasattr(examples, "__getitem__")
     if not is_sequence or isinstance(examples, str | bytes | Mapping):
         raise ClaimError(
-            "sampled_from takes a list, another sequence or a DataFrame, whose examples it can "
-            f"count and pick by position. Got the {type(examples).__name__} "
+            "The function sampled_from takes a list, another sequence or a DataFrame, whose "
+            f"examples it can count and pick by position. Got the {type(examples).__name__} "
             f"{reprlib.repr(examples)}: make a list of the examples first."
         )
-    if not len(examples):
-        raise ClaimError("sampled_from was given no examples: the list is empty.")
+    if len(examples) == 0:
+        raise ClaimError("The function sampled_from was given no examples: the list is empty.")
     if len(examples) > MAX_EXAMPLES:
         raise ClaimError(
-            f"sampled_from takes at most {MAX_EXAMPLES:,} examples, not {len(examples):,}. Give "
-            "it a random part of them."
+            f"The function sampled_from takes at most {MAX_EXAMPLES:,} examples, not "
+            f"{len(examples):,}. Give it a random part of them."
         )
-    if not isinstance(ahead, Integral) or ahead < 0:
-        raise ClaimError(f"ahead must be a number of examples, such as 8, not {ahead!r}.")
-    found = ExampleList(examples, int(ahead))
-    if group is not None:
-        noun = group if isinstance(group, str) else ""
-        found = replace(found, groups=_groups(found, group), noun=noun_of_group([noun]))
-    return ExamplePlaceholder(found)
 
 
-def _groups(examples: ExampleList, group: Any) -> NDArray[np.intp]:
-    __tracebackhide__ = True
-    is_column = not callable(group) and hasattr(examples.items, "columns")
-    labels, numbers = (
-        list(examples.items[group]) if is_column and group in examples.items.columns else None,
-        dict[Any, int](),
-    )
-    found = np.empty(len(examples), np.intp)
+def _number_the_groups(examples: ExampleList, group: Any) -> NDArray[np.intp]:
+    """Return each example's group as a number. Groups are numbered as they first appear."""
+    column_of_labels = _column_named(examples.items, group)
+    number_of_label: dict[Hashable, int] = {}
+    groups = np.empty(len(examples), np.intp)
     for index in range(len(examples)):
         try:
-            label = labels[index] if labels else _label(examples.at(index), group)
-            if label is None or label != label:
+            if column_of_labels:
+                label = column_of_labels[index]
+            else:
+                label = _group_label(examples.at(index), group)
+            if label is None or label != label:  # only NaN and its like differ from themselves
                 raise ValueError(f"it is {label}")
-            found[index] = numbers.setdefault(label, len(numbers))
+            groups[index] = number_of_label.setdefault(label, len(number_of_label))
         except Exception as error:
             raise ClaimError(
                 f"Example {index} has no group {getattr(group, '__name__', group)!r}: "
                 f"{type(error).__name__}: {error}. Each needs a label, such as a text or a number."
             ) from error
-    return found
+    return groups
 
 
-def _label(example: Any, group: Any) -> Any:
+def _column_named(items: Any, group: Any) -> list[Any] | None:
+    """Return the column of a DataFrame that `group` names, if any. Row by row would be slow."""
+    if callable(group) or not hasattr(items, "columns") or group not in items.columns:
+        return None
+    return list(items[group])
+
+
+def _group_label(example: Any, group: Any) -> Any:
+    """Return the label of an example's group. `group` is a function, an attribute or a key."""
     if callable(group):
         return group(example)
     is_attribute = isinstance(group, str) and not hasattr(example, "keys")
@@ -155,51 +311,78 @@ def _label(example: Any, group: Any) -> Any:
 
 
 class ExampleDraws:
-    """The examples that one check has drawn so far, by their indices in the list."""
+    """Gives the `Draw` for each index of a list of examples, within one check.
+
+    A draw's name and seed come from the example's content. Examples that are equal are still
+    separate trials, so they are numbered as they are drawn. That is why examples are always drawn
+    in the order of the seed block, whichever index is asked for first.
+    """
 
     def __init__(
         self, examples: ExampleList, block: int, takes_seed: bool, fingerprint: Fingerprint
     ) -> None:
-        self._examples, self._fingerprint = examples, fingerprint
+        self._examples = examples
+        self._fingerprint = fingerprint
         # An answer that depends on no seed holds in every block, and need not be paid for again.
-        self._salt = block if takes_seed else None
+        self._block_in_names = block if takes_seed else None
         self._order = examples.order(block)
-        self._drawn: dict[int, Draw] = {}
-        self._copies = Counter[str]()
-        self._first_indices: dict[str, int] = {}  # by content
-        self._are_copies: set[int] = set()
-
-    def is_copy(self, index: int) -> bool:
-        """Whether an example that is drawn before it is exactly the same."""
-        self[index]
-        return index in self._are_copies
+        self._drawn: dict[int, Draw] = {}  # by index
+        self._times_drawn = Counter[str]()  # by the digest that identifies an example
+        self._contents_seen: set[str] = set()  # digests, without the labels of a DataFrame's rows
+        self._indices_of_copies: set[int] = set()
 
     def __getitem__(self, index: int) -> Draw:
+        """Return the draw for the example at this index of the list."""
+        self._draw_up_to(index)
+        return self._drawn[index]
+
+    def is_copy(self, index: int) -> bool:
+        """Tell whether an example that is drawn before this one has exactly the same content."""
+        self._draw_up_to(index)
+        return index in self._indices_of_copies
+
+    def _draw_up_to(self, index: int) -> None:
+        """Draw further examples in their order, until the one at this index is among them."""
         if not 0 <= index < len(self._order):
             raise ClaimError(
                 f"There is no example {index}: the list has {len(self._order):,}, counted from 0."
             )
         while index not in self._drawn:
-            self._draw(int(self._order[len(self._drawn)]))
-        return self._drawn[index]
+            next_index = int(self._order[len(self._drawn)])
+            self._drawn[next_index] = self._draw(next_index)
 
-    def _draw(self, index: int) -> None:
-        """Equal examples are separate trials, numbered in the order in which they are drawn."""
-        example, fingerprint = self._examples.at(index), self._fingerprint
+    def _draw(self, index: int) -> Draw:
+        """Make the draw for the next example in the order, and note whether it is a copy."""
+        example = self._examples.at(index)
         is_row = hasattr(self._examples.items, "columns") and hasattr(example, "to_dict")
-        content = [example.name, example.to_dict()] if is_row else example
+        if is_row:
+            # The experiment can read the row's label, so that identifies the trial too. But a row
+            # is a copy of another whatever their labels are.
+            cells = example.to_dict()
+            identity = self._digest([example.name, cells], index)
+            self._fingerprint.follow_globals()
+            content = self._digest(cells, index)
+        else:
+            identity = content = self._digest(example, index)
+            self._fingerprint.follow_globals()
+
+        if content in self._contents_seen:
+            self._indices_of_copies.add(index)
+        self._contents_seen.add(content)
+        self._times_drawn[identity] += 1
+
+        globals_reached = sorted(self._fingerprint.global_digests.items())
+        digest = sha([identity, self._times_drawn[identity], globals_reached, self._block_in_names])
+        name = digest[:_DRAW_NAME_LENGTH]
+        seed = int(name, 16) % SEED_LIMIT
+        return Draw(seed, name, f"example {index}", index=index, example=example)
+
+    def _digest(self, value: object, index: int) -> str:
+        """Return the fingerprint of the example at `index`, with the files that its paths name."""
         try:
-            own = fingerprint.argument(content, strict=False, read_paths=True)
+            return self._fingerprint.digest_argument(value, strict=False, read_paths=True)
         except CannotIdentify as reason:
             raise ClaimError(
                 f"Example {index} can't be told from the others, because {reason}. Sample from "
                 "names or numbers, and look the example up inside the experiment."
             ) from None
-        fingerprint.follow_globals()
-        bare = fingerprint.argument(content[1], strict=False, read_paths=True) if is_row else own
-        if self._first_indices.setdefault(bare, index) != index:
-            self._are_copies.add(index)
-        self._copies[own] += 1
-        name = sha([own, self._copies[own], sorted(fingerprint.context.items()), self._salt])[:24]
-        seed = int(name, 16) % SEED_LIMIT
-        self._drawn[index] = Draw(seed, name, f"example {index}", index=index, example=example)

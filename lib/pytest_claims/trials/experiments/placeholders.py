@@ -1,4 +1,14 @@
-"""What stands in an experiment's arguments until a trial fills it in, such as `SEED`."""
+"""What stands in an experiment's arguments until a trial fills it in: `SEED`, `SEEDS`, `FOLDER`.
+
+A placeholder may lie anywhere inside an argument, as in `Config(model=Forest(random_state=SEED))`.
+To find it without knowing any of those classes, `filled_copy` deep-copies the argument, and each
+placeholder answers `copy.deepcopy` with its value for the trial.
+
+A placeholder has no value before that, so making a number or a text of it raises: the result would
+silently be the same in every trial. pydantic and OmegaConf check the types of what they hold, and
+`configs/` has what lets a placeholder past them. The placeholder for an example is in
+`examples.py`.
+"""
 
 import copy
 import inspect
@@ -7,45 +17,61 @@ import sys
 from collections.abc import Callable
 from numbers import Integral
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
 
 from pytest_claims.errors import ClaimError
 from pytest_claims.trials.experiments.configs import omegaconf_nodes, pydantic_fields
 
-_FILLER = -1  # a key of deepcopy's memo that no object's id can be
+__tracebackhide__ = True
 
-_WAYS_OUT = {
-    "SEED": (
-        "Pass SEED as it is, as in trial(train, run=SEED), and make the text or the number inside "
-        'the experiment, as in name = f"run-{run}". For a file of the trial\'s own, pass '
-        'FOLDER / "name". In a command, write {seed} in a plain string, and in OmegaConf "${seed}".'
-    ),
-    "FOLDER": (
-        'For a path inside it, write FOLDER / "name". Make anything else from it inside the '
-        "experiment. In a command, write {folder} in a plain string."
-    ),
-    "SEEDS": "Pass it as it is, and work with the list of seeds inside the experiment.",
-    "EXAMPLE": (
-        'Pass it as it is, or one field as example["name"], and make the text or the number '
-        "inside the experiment."
-    ),
-}
+MAX_IN_A_BATCH = 10_000
+
+# Under this key, `filled_copy` puts its function into deepcopy's memo. No object's id is negative.
+_MEMO_KEY_OF_FILL = -1
+
+# To a type checker, each placeholder is also what it stands for, so that `random_state=SEED` is
+# accepted. At run time it must not be, or it would have a value.
+if TYPE_CHECKING:
+    _CheckedAsInt = int
+    _CheckedAsListOfInts = list[int]
+    _CheckedAsPath = Path
+else:
+    _CheckedAsInt = _CheckedAsListOfInts = _CheckedAsPath = object
 
 
 class Placeholder:
-    """Stands for a value that each trial fills in as it deep-copies the arguments.
+    """Stands in the arguments of `trial` for a value that each trial fills in.
 
-    Making text or a number of it raises, since that would be the same in every trial. It is not a
-    dataclass, which `asdict` and libraries of configurations would take apart.
+    This is the type of `SEED`, `SEEDS(n)`, `FOLDER` and what `sampled_from` returns; the class is
+    not called directly. Pass a placeholder as it is. It has no value until a trial runs, so making
+    text or a number of it raises ClaimError.
+
+    Examples
+    --------
+    >>> from pytest_claims import FOLDER, SEED, Placeholder
+    >>> isinstance(SEED, Placeholder), isinstance(FOLDER / "model.pt", Placeholder)
+    (True, True)
+    >>> f"run-{SEED}"  # doctest: +ELLIPSIS
+    Traceback (most recent call last):
+    pytest_claims.errors.ClaimError: SEED has no value until a trial runs, ...
     """
 
+    # This is no dataclass, since `asdict` and libraries of configurations would take that apart.
+
+    _advice: ClassVar[str]  # what to write in place of computing with the placeholder
+    _class_for_pydantic: ClassVar[type | None] = None
+
     def __init__(self, name: str, below: tuple[Any, ...] = (), size: int = 0) -> None:
-        self.name = name
-        self.below = below  # a path inside the folder, or keys into the example
-        self.size = size  # of a batch of seeds
+        self.name = name  # "SEED", "SEEDS", "FOLDER" or "EXAMPLE"
+        self.below = below  # the parts of a path inside the folder, or the keys into the example
+        self.size = size  # of a batch of seeds, and otherwise 0
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Any:
-        return memo[_FILLER](self) if _FILLER in memo else self
+        """Give the trial's value inside `filled_copy`, and stay a placeholder in any other copy."""
+        if _MEMO_KEY_OF_FILL not in memo:
+            return self
+        fill = memo[_MEMO_KEY_OF_FILL]
+        return fill(self)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Placeholder) and repr(self) == repr(other)
@@ -54,69 +80,192 @@ class Placeholder:
         return hash(repr(self))
 
     def __repr__(self) -> str:
-        if self.size:
-            return f"{self.name}({self.size})"
-        return " / ".join([self.name, *map(repr, self.below)])
+        return self.name
 
-    def __truediv__(self, part: str) -> "Placeholder":
-        if self.name != "FOLDER":
-            self._refuse()
-        return Placeholder(self.name, (*self.below, os.fspath(part)))
-
-    @property  # type: ignore[misc]
-    def __class__(self) -> type:
-        """Answer `isinstance`, which is the first that a library of configurations asks.
-
-        OmegaConf is then made to accept placeholders. To pydantic alone, FOLDER is a `Path`.
-        """
-        asking = sys._getframe(1)
-        if asking.f_globals.get("__name__", "").startswith("omegaconf."):
-            omegaconf_nodes.admit(Placeholder)
-        elif self.name == "FOLDER" and pydantic_fields.is_pydantic(asking):
-            return Path
-        return type(self)
-
-    def __float__(self) -> float:
-        """Lend pydantic a number, which is how it reads an unknown value for an `int`."""
-        asking = sys._getframe(1)
-        if not (self.name == "SEED" and pydantic_fields.is_pydantic(asking)):
-            self._refuse()
-        return float(pydantic_fields.lend_number(self, asking))
-
-    def _refuse(self, *_: object) -> NoReturn:
-        __tracebackhide__ = True
+    def _refuse(self, *_operands: object) -> NoReturn:
+        """Raise ClaimError, since nothing can be computed from a placeholder."""
         raise ClaimError(
             f"{self!r} has no value until a trial runs, so nothing can be made from it here. "
-            + _WAYS_OUT[self.name]
+            f"{self._advice}"
         )
 
-    __str__ = __format__ = __fspath__ = __index__ = __neg__ = _refuse
-    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = _refuse
-    __rtruediv__ = __floordiv__ = __mod__ = __pow__ = __xor__ = __rxor__ = __and__ = _refuse
-    __lt__ = __le__ = __gt__ = __ge__ = _refuse
+    if not TYPE_CHECKING:  # to a type checker, these would clash with those of int, list and Path
+
+        @property
+        def __class__(self) -> type:
+            """The class that `isinstance` sees, which depends on the library that asks.
+
+            `isinstance` is the first that a library of configurations asks of a value. So this is
+            the moment to make OmegaConf accept placeholders, and to pass for a Path with pydantic.
+            """
+            caller = sys._getframe(1)
+            if caller.f_globals.get("__name__", "").startswith("omegaconf."):
+                omegaconf_nodes.admit(Placeholder)
+            elif self._class_for_pydantic and pydantic_fields.is_pydantic(caller):
+                return self._class_for_pydantic
+            return type(self)
+
+        __str__ = __format__ = __fspath__ = __index__ = __float__ = __neg__ = _refuse
+        __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = _refuse
+        __truediv__ = __rtruediv__ = __floordiv__ = __mod__ = __pow__ = _refuse
+        __xor__ = __rxor__ = __and__ = __lt__ = __le__ = __gt__ = __ge__ = _refuse
 
 
-SEED: Any = Placeholder("SEED")
-FOLDER: Any = Placeholder("FOLDER")
+class SeedPlaceholder(Placeholder, _CheckedAsInt):
+    """`SEED` stands for the trial's seed, anywhere in the arguments of `trial`.
 
-MAX_IN_A_BATCH = 10_000
+    Use it where the experiment takes its seed under another name, or inside a configuration or a
+    model. The keyword `seed` is then not passed. A type checker takes it for an int.
+
+    Examples
+    --------
+    >>> import random
+    >>> from pytest_claims import SEED, Session, trial
+    >>> def train(config):
+    ...     return random.Random(config["random_state"]).gauss(0.9, 0.01)
+    >>> accuracy = trial(train, config={"depth": 3, "random_state": SEED})
+    >>> with Session() as session:
+    ...     session.claim("The accuracy is above 85%.").greater(accuracy, 0.85).verdict
+    'supported'
+    """
+
+    _advice = (
+        "Pass SEED as it is, as in trial(train, run=SEED), and make the text or the number inside "
+        'the experiment, as in name = f"run-{run}". For a file of the trial\'s own, pass '
+        'FOLDER / "name". In a command, write {seed} in a plain string, and in OmegaConf "${seed}".'
+    )
+
+    def __init__(self) -> None:
+        super().__init__("SEED")
+
+    def __float__(self) -> float:
+        """Lend a number to pydantic, which reads an unknown value for an `int` field this way."""
+        caller = sys._getframe(1)
+        if not pydantic_fields.is_pydantic(caller):
+            self._refuse()
+        return float(pydantic_fields.lend_number(self, caller))
 
 
-def SEEDS(count: int) -> Any:
-    """Stands for a list of so many seeds. The experiment returns one result for each of them."""
-    if isinstance(count, bool) or not (isinstance(count, Integral) and count > 0):
+class BatchPlaceholder(Placeholder, _CheckedAsListOfInts):  # type: ignore[misc]
+    """What `SEEDS(n)` returns: it stands for a list of n seeds."""
+
+    _advice = "Pass it as it is, and work with the list of seeds inside the experiment."
+
+    def __init__(self, size: int) -> None:
+        super().__init__("SEEDS", size=size)
+
+    def __repr__(self) -> str:
+        return f"{self.name}({self.size})"
+
+
+class FolderPlaceholder(Placeholder, _CheckedAsPath):
+    """`FOLDER` stands for a new, empty folder of the trial's own, in the arguments of `trial`.
+
+    The experiment gets a `Path`, and the folder is removed afterwards unless the trial fails. Keep
+    checkpoints there, so that no trial can read another's. ``FOLDER / "name"`` stands for a path
+    inside it. A type checker takes it for a Path.
+
+    Examples
+    --------
+    >>> from pytest_claims import FOLDER, Session, trial
+    >>> def train(seed, checkpoint):
+    ...     is_fresh = not checkpoint.exists()
+    ...     checkpoint.write_text("weights")
+    ...     return is_fresh
+    >>> starts_afresh = trial(train, checkpoint=FOLDER / "model.pt")
+    >>> with Session() as session:
+    ...     session.claim("No run resumes another.").usually(starts_afresh, share=0.5).verdict
+    'supported'
+    """
+
+    _advice = (
+        'For a path inside it, write FOLDER / "name". Make anything else from it inside the '
+        "experiment. In a command, write {folder} in a plain string."
+    )
+    _class_for_pydantic = Path
+
+    def __init__(self, below: tuple[str, ...] = ()) -> None:
+        super().__init__("FOLDER", below)
+
+    def __repr__(self) -> str:
+        return " / ".join([self.name, *map(repr, self.below)])
+
+    def __truediv__(self, part: str | os.PathLike[str]) -> "FolderPlaceholder":
+        """Stand for a path inside the trial's folder.
+
+        Parameters
+        ----------
+        part : str or path
+            The name of a file or a folder in it. Nothing of that name is created.
+
+        Returns
+        -------
+        Placeholder
+            The placeholder for that path.
+
+        Examples
+        --------
+        >>> from pytest_claims import FOLDER
+        >>> FOLDER / "logs" / "loss.csv"
+        FOLDER / 'logs' / 'loss.csv'
+        """
+        return FolderPlaceholder((*self.below, os.fspath(part)))
+
+
+SEED = SeedPlaceholder()
+"""Stands for the trial's seed in the arguments of `trial`, as in ``random_state=SEED``."""
+
+FOLDER = FolderPlaceholder()
+"""Stands for a new, empty folder of the trial's own, as in ``checkpoint=FOLDER / "model.pt"``."""
+
+
+def SEEDS(count: int) -> BatchPlaceholder:
+    """Stand for a list of seeds in the arguments of `trial`, so that one call runs a whole batch.
+
+    Use it where many seeds at once are much cheaper than one at a time, as with `vmap` on a GPU.
+    The experiment returns one result for each seed, in their order, and no seed's result may depend
+    on the others in its batch.
+
+    Parameters
+    ----------
+    count : int
+        The number of seeds in each batch, from 1 to 10,000.
+
+    Returns
+    -------
+    Placeholder
+        The placeholder, which a type checker takes for a list of ints.
+
+    Raises
+    ------
+    ClaimError
+        If `count` is not such a number.
+
+    Examples
+    --------
+    >>> import random
+    >>> from pytest_claims import SEEDS, Session, trial
+    >>> def train_many(seeds):
+    ...     return [random.Random(seed).gauss(0.9, 0.01) for seed in seeds]
+    >>> accuracy = trial(train_many, seeds=SEEDS(32))
+    >>> with Session() as session:
+    ...     session.claim("The accuracy is above 85%.").greater(accuracy, 0.85).verdict
+    'supported'
+    """
+    if isinstance(count, bool) or not isinstance(count, Integral) or count <= 0:
         raise ClaimError(f"SEEDS takes the size of a batch, as in SEEDS(32), not {count!r}.")
     if count > MAX_IN_A_BATCH:
         raise ClaimError(f"A batch may have at most {MAX_IN_A_BATCH:,} seeds, not {count:,}.")
-    return Placeholder("SEEDS", size=int(count))
+    return BatchPlaceholder(int(count))
 
 
 def filled_copy(value: Any, fill: Callable[[Placeholder], object]) -> Any:
     """Return a deep copy that has the result of `fill` in the place of each placeholder."""
-    # A sentinel means something only by its identity, and a module can't be copied.
+    # A bare object() is a sentinel, known only by its identity, and a module can't be copied.
     if type(value) is object or inspect.ismodule(value):
         return value
-    memo: dict[int, Any] = {_FILLER: fill}
+    memo: dict[int, Any] = {_MEMO_KEY_OF_FILL: fill}
     copied = copy.deepcopy(value, memo)
+    # By now the memo also holds the copy of every object inside the value.
     omegaconf_nodes.fill_nodes(memo.values(), Placeholder, fill)
     return copied

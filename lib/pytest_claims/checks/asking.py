@@ -1,0 +1,165 @@
+"""Turns the arguments of each verb into the questions that it asks.
+
+Each `ask_...` function starts from a blank question, which has only the verb, the label and whether
+the claim expects to be refuted. It fills in the sides, the region and the limits, and raises
+ClaimError for misuse. `verb_arguments.py` checks the single arguments, and `limits.py` works out
+alpha and the numbers of seeds.
+"""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from pytest_claims.checks.limits import RequestedLimits, as_measurement, with_limits
+from pytest_claims.checks.question import Question
+from pytest_claims.checks.results_table import TableRequest, overall_column
+from pytest_claims.checks.verb_arguments import (
+    as_bounds,
+    as_level,
+    as_plain_number,
+    as_positive_number,
+    as_seeds,
+    as_share,
+    as_sides,
+)
+from pytest_claims.errors import ClaimError
+from pytest_claims.quantities.quantity import Quantity
+from pytest_claims.quantities.summary_kinds import Statistic
+from pytest_claims.quantities.values import distinct_names
+from pytest_claims.record import Verb
+from pytest_claims.rules.sequences import Interval
+from pytest_claims.settings import Settings
+
+# Papers and lessons most often report the mean of the seeds 0 to 4.
+_DEFAULT_SEEDS_TO_REPRODUCE = range(5)
+
+
+def ask_comparison(
+    blank: Question,
+    *,
+    a: object,
+    b: object,
+    margin: object,
+    resolution: object,
+    bounds: object,
+    limits: RequestedLimits,
+    settings: Settings,
+) -> list[Question]:
+    """Make the question of `greater`, `less` or `equal`, or one for each rival if `b` is a dict."""
+    region = _region_of(blank.verb, margin)
+    template = replace(blank, region=region)
+    if resolution is not None:
+        template = replace(template, resolution=as_positive_number("resolution", resolution))
+    if bounds is not None:
+        template = replace(template, bounds=as_bounds(bounds, region))
+
+    if isinstance(a, Mapping):
+        raise ClaimError(f"The dict of rivals comes second: claim.{blank.verb}(ours, rivals).")
+    if isinstance(b, Mapping):
+        questions = _one_for_each_rival(template, a, b)
+    else:
+        questions = [replace(template, sides=as_sides(a, b))]
+    return [with_limits(question, limits, settings) for question in questions]
+
+
+def _region_of(verb: Verb, margin: object) -> Interval:
+    """Return where `greater`, `less` or `equal` with this margin claims that mean(a - b) lies."""
+    if verb == "equal":
+        within = as_positive_number("within", margin)
+        return (-within, within)
+    by = as_plain_number("by", margin)
+    if verb == "greater":
+        return (by, math.inf)
+    return (-math.inf, -by)
+
+
+def _one_for_each_rival(
+    template: Question, ours: object, rivals: Mapping[Any, object]
+) -> list[Question]:
+    """Copy the question for each rival, with that rival as its second side and in its label."""
+    if not rivals:
+        raise ClaimError("There are no rivals: the dict is empty, so nothing would be checked.")
+    names = distinct_names(list(rivals), "rivals")
+    questions = []
+    for name, rival in zip(names, rivals.values(), strict=True):
+        if isinstance(rival, Quantity) and name and not rival.name:
+            rival = rival.named(name)
+        try:
+            sides = as_sides(ours, rival)
+        except ClaimError as error:
+            raise ClaimError(f"Against the rival {name!r}: {error}") from None
+        label = f"{template.label}: {name}" if template.label else name
+        questions.append(replace(template, label=label, sides=sides))
+    return questions
+
+
+def ask_usually(
+    blank: Question,
+    *,
+    condition: object,
+    share: object,
+    limits: RequestedLimits,
+    settings: Settings,
+) -> list[Question]:
+    """Make the question of `usually`: whether the mean of a yes or no is above the share."""
+    region = (as_share(share), math.inf)
+    question = replace(blank, sides=as_sides(condition), region=region)
+    return [with_limits(question, limits, settings)]
+
+
+def ask_reproduces(
+    blank: Question, *, a: object, figure: object, seeds: Iterable[int] | None, within: object
+) -> list[Question]:
+    """Make the question of `reproduces`: whether the mean on fixed seeds is near the figure."""
+    printed = as_plain_number("figure", figure)
+    margin = as_positive_number("within", within)
+    question = replace(
+        blank,
+        printed=printed,
+        region=(printed - margin, printed + margin),
+        sides=as_sides(a),
+        seeds=as_seeds(_DEFAULT_SEEDS_TO_REPRODUCE if seeds is None else seeds),
+    )
+    if seeds is not None and (question.is_recorded or not question.experiments):
+        raise ClaimError("All recorded runs count. Choose some with .where(seed=[...]).")
+    if question.examples is not None and seeds is None:
+        whole_list = range(len(question.examples))
+        question = replace(question, seeds=as_seeds(whole_list))
+    return [question]
+
+
+def ask_measure(
+    blank: Question, *, a: object, b: object, seeds: int | None, level: object
+) -> list[Question]:
+    """Make the question of `measure`, for the mean of `a`, or of `a - b` unless `b` is None."""
+    sides = as_sides(a) if b is None else as_sides(a, b)
+    question = replace(blank, sides=sides, level=as_level(level))
+    return [as_measurement(question, seeds)]
+
+
+def ask_table(
+    blank: Question,
+    *,
+    cells: object,
+    seeds: int | None,
+    best: object,
+    overall: Statistic | None,
+    level: object,
+) -> TableRequest:
+    """Lay out the table of `Claim.table`, with the question of a measurement for each cell."""
+    template = replace(blank, level=as_level(level))
+
+    def ask_cell(quantity: Quantity) -> Question:
+        """Make one cell's question. A table may mix trials with recorded runs, which all count."""
+        question = replace(template, sides=as_sides(quantity))
+        return as_measurement(question, seeds if question.experiments else None)
+
+    request = TableRequest.checked(cells, best, template.level, ask_cell)
+    if overall is not None:
+        heading, quantities_by_row = overall_column(request, overall)
+        request = request.with_column(heading, quantities_by_row, ask_cell)
+    runs_trials = any(question.experiments for question in request.questions.values())
+    if seeds is not None and not runs_trials:
+        raise ClaimError("All recorded runs count, so seeds= has no use here.")
+    return request

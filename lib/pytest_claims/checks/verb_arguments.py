@@ -1,0 +1,103 @@
+"""Checks the arguments of the verbs one by one, and converts each to what a `Question` holds.
+
+Each function returns the converted value, or raises a ClaimError that says what is wrong with it.
+Where one takes a `name`, that is the name of the verb's parameter, for the error.
+"""
+
+import math
+from collections.abc import Iterable
+from itertools import islice
+
+from pytest_claims.errors import ClaimError
+from pytest_claims.quantities.quantity import Quantity, as_quantity
+from pytest_claims.quantities.values import describe, is_whole, read_single_number
+from pytest_claims.rules.sequences import Interval
+from pytest_claims.seeds import MAX_SEEDS
+
+_SEEDS_BELOW = 2**64  # torch takes no larger seed
+
+
+def as_plain_number(name: str, value: object) -> float:
+    """Return an argument that must be one finite number, and neither a quantity nor a bool."""
+    if isinstance(value, Quantity | bool):
+        raise ClaimError(f"The argument {name} must be a plain number, not {value!r}.")
+    return read_single_number(value, f"The argument {name}")
+
+
+def as_positive_number(name: str, value: object) -> float:
+    """Return an argument that must be above 0, such as `within` or `resolution`."""
+    number = as_plain_number(name, value)
+    if number <= 0:
+        raise ClaimError(
+            f"The argument {name} must be above 0, not {value!r}: it is a size, in the values' "
+            "unit."
+        )
+    return number
+
+
+def as_level(level: object) -> float:
+    """Return the confidence level of a measurement or a table."""
+    number = as_plain_number("level", level)
+    if not 0 < number < 1:
+        raise ClaimError(
+            f"The level must lie strictly between 0 and 1, such as 0.95, not {level!r}."
+        )
+    return number
+
+
+def as_share(share: object) -> float:
+    """Return the share of seeds that `usually` is to show."""
+    number = as_plain_number("share", share)
+    if not 0 < number < 1:
+        raise ClaimError(
+            f"The share must lie strictly between 0 and 1, not {share!r}: no number of seeds "
+            'can show "always" or "never". Try share=0.9.'
+        )
+    return number
+
+
+def as_bounds(bounds: object, region: Interval) -> Interval:
+    """Return the limits of the values, and refuse any that would alone decide the check."""
+    if not isinstance(bounds, tuple | list) or len(bounds) != 2:
+        raise ClaimError(f"The bounds must be a pair (low, high), not {describe(bounds)}.")
+    low = as_plain_number("bounds[0]", bounds[0])
+    high = as_plain_number("bounds[1]", bounds[1])
+    if low >= high or math.isinf(high - low):
+        raise ClaimError(f"The bounds must be (low, high) with low < high, not {bounds!r}.")
+    region_low, region_high = region
+    if region_low < low and high < region_high:
+        raise ClaimError(f"This check can't fail: all of bounds={bounds!r} is inside the margin.")
+    if high <= region_low or region_high <= low:
+        raise ClaimError(f"This check can't pass: all of bounds={bounds!r} is outside the margin.")
+    return low, high
+
+
+def as_sides(*arguments: object) -> list[Quantity]:
+    """Return a check's sides as quantities. One must vary, and a plain one must be one number."""
+    sides = [as_quantity(argument) for argument in arguments]
+    if not any(side.inputs for side in sides):
+        raise ClaimError(
+            f"A check needs a quantity made with trial or recorded, but got only plain values: "
+            f"{', '.join(map(str, sides))}. They don't vary with the seed, so use assert."
+        )
+    for argument in arguments:
+        if not isinstance(argument, Quantity):
+            read_single_number(argument, "One side of the check")  # raises for anything else
+    return sides
+
+
+def as_seeds(seeds: Iterable[int]) -> list[int]:
+    """Return the very seeds that `reproduces` is to run."""
+    listed = []
+    if isinstance(seeds, Iterable):
+        listed = list(islice(seeds, MAX_SEEDS + 1))  # it may be endless
+    if len(listed) > MAX_SEEDS:
+        raise ClaimError(
+            f"The argument seeds may hold at most {MAX_SEEDS:,} seeds, and these are more."
+        )
+    are_seeds = all(is_whole(seed) and 0 <= seed < _SEEDS_BELOW for seed in listed)
+    if not listed or not are_seeds or len(set(listed)) < len(listed):
+        raise ClaimError(
+            f"The seeds must be distinct non-negative integers, such as range(5), not {seeds!r}."
+        )
+    return [int(seed) for seed in listed]

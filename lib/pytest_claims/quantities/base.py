@@ -1,0 +1,313 @@
+"""What a quantity consists of, and how a check gets its values.
+
+A quantity holds its inputs, and a function `evaluate` that computes its value from theirs. Each
+operator or method makes a new quantity, whose `evaluate` calls those of its parts. Nothing is
+computed until a check passes an `Evaluator`, which supplies the value of each input.
+
+`BaseQuantity` is all of a quantity that checks read. What users call is added to it by
+`operators.py`, `numpy_calls.py` and `quantity.py`, and every quantity is in fact a `Quantity`.
+"""
+
+import reprlib
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+from numbers import Integral, Real
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from pytest_claims.errors import ClaimError
+from pytest_claims.frames.query import ColumnQuery
+from pytest_claims.quantities.operations import Evaluated, Operation, apply_in_steps, labels_of
+from pytest_claims.quantities.values import (
+    NUMERIC_KINDS,
+    Accepted,
+    Reader,
+    is_text,
+    read_conditions,
+    rounding_in,
+)
+from pytest_claims.trials.experiments.experiment import Experiment
+
+__tracebackhide__ = True
+
+# A quantity's text holds those of its parts, and so can double with each step. A longer one keeps
+# only its start and its end.
+_MAX_TEXT_LENGTH = 600
+_KEPT_OF_START = 300
+_KEPT_OF_END = 250
+# A name that is put together from others is dropped beyond this, since no sentence could hold it.
+_MAX_NAME_LENGTH = 200
+
+
+@dataclass(frozen=True, eq=False)
+class Summary:
+    """One number from all the rows or runs of its parts: a metric, or a statistic across tasks."""
+
+    parts: tuple[Any, ...]  # BRIDGE: tuple["BaseQuantity", ...]
+
+    @property
+    def is_by_seed(self) -> bool:
+        """Whether the summary also has a value on each seed, and is the mean of those values."""
+        return False
+
+
+Input = Experiment | ColumnQuery | Summary
+
+
+class Formula(NamedTuple):
+    """The last step in computing a quantity, such as `a > b`."""
+
+    symbol: str  # of the operator between two parts, or "" for any other step
+    parts: tuple[Any, ...]  # BRIDGE: tuple["BaseQuantity", ...]
+
+
+class Operand(NamedTuple):
+    """A raw value as it entered arithmetic or a comparison, with the quantity that gave it."""
+
+    quantity: Any  # BRIDGE: "BaseQuantity"
+    value: Any
+
+
+@dataclass
+class Evaluator:
+    """Evaluates quantities on one seed, or on all the rows of recorded runs at once.
+
+    It also keeps the raw values that it meets. By those, a check can tell whether an experiment
+    varies with its seed, and whether a repeat agrees.
+
+    Attributes
+    ----------
+    result_of : callable
+        Returns the value of an input, as a fresh copy each time.
+    half_precision : float
+        The epsilon of the 16-bit floats in the results, or 0 if there are none.
+    rows : int or None
+        The number of rows, if each input's value is a whole column. None on one seed.
+    operands : list of Operand
+        The raw values that have been read as numbers or conditions.
+    mapped : list
+        The raw values that a user's function has been given, by `map` or `combine`.
+    accepted : Accepted
+        Whether infinity or NaN may stand in the part of a quantity that is being evaluated.
+    """
+
+    result_of: Callable[[Any], Any]
+    half_precision: float = 0.0
+    rows: int | None = None
+    operands: list[Operand] = field(default_factory=list)
+    mapped: list[Any] = field(default_factory=list)
+    accepted: Accepted = Accepted.FINITE
+
+    def read(self, quantity: "BaseQuantity", reader: Reader) -> Evaluated:
+        """Evaluate the quantity, and convert its value with a reader such as `read_numbers`.
+
+        Unlike that of `quantity.evaluate`, the result always has a rounding.
+        """
+        if reader is read_conditions and self.accepted is Accepted.FINITE:
+            # Infinity has no mean, but it can take part in a condition.
+            return self.accepting(Accepted.INFINITE).read(quantity, reader)
+        evaluated = quantity.evaluate(self)
+        value = reader(evaluated.value, quantity, self.accepted)
+        rounding = evaluated.rounding
+        if rounding is None:  # the value is raw
+            rounding = rounding_in(value, self.half_precision) if value.dtype == float else 0.0
+            if quantity.inputs and not is_text(value):
+                self.operands.append(Operand(quantity, value))
+        is_yes_or_no = np.asarray(evaluated.value).dtype == bool
+        labels = evaluated.labels or labels_of(evaluated.value)
+        return Evaluated(value, rounding, evaluated.compared, is_yes_or_no, labels)
+
+    def accepting(self, accepted: Accepted) -> "Evaluator":
+        """Return an evaluator that accepts these numbers, and adds to the same two lists."""
+        if accepted is self.accepted:
+            return self
+        return replace(self, accepted=accepted)
+
+
+class BaseQuantity:
+    """The part of a `Quantity` that checks read: its inputs, and how to evaluate it.
+
+    Attributes
+    ----------
+    inputs : tuple of Input
+        What it is computed from. A plain number has no inputs.
+    summaries : tuple of Summary
+        The summaries among its inputs.
+    experiments, columns : tuple of Experiment, tuple of ColumnQuery
+        All the experiments and recorded columns that it reads, also through its summaries.
+    evaluate : callable
+        Computes its value with an `Evaluator`.
+    functions : tuple of callable
+        The user's functions that are applied on the way, as by `map` and `combine`.
+    name, unit : str or None
+        How reports are to show it. Without a name they show its text, which is its `repr`.
+    formula : Formula or None
+        The last step in computing it, if that is an operator or a function of numpy.
+    comparison : Formula or None
+        That same step, if it is a comparison such as `a > b`.
+    """
+
+    def __init__(
+        self,
+        text: str,
+        inputs: tuple[Input, ...],
+        evaluate: Callable[[Evaluator], Evaluated],
+        functions: tuple[Any, ...] = (),
+    ) -> None:
+        self._text = _shortened(text)
+        self.inputs = inputs
+        self.summaries = tuple(source for source in inputs if isinstance(source, Summary))
+        summarised: list[BaseQuantity] = []
+        for summary in self.summaries:
+            summarised += summary.parts
+        sources = inputs + inputs_of(summarised)
+        self.experiments = tuple(source for source in sources if isinstance(source, Experiment))
+        self.columns = tuple(source for source in sources if isinstance(source, ColumnQuery))
+        self.evaluate = evaluate
+        self.functions = functions
+        self.name: str | None = None
+        self.unit: str | None = None
+        self.formula: Formula | None = None
+        self.comparison: Formula | None = None
+        self._is_sum = False  # whether a further + extends its text, as in (a + b + c)
+
+    def __repr__(self) -> str:
+        return self._text
+
+    @property
+    def constant(self) -> float | None:  # BRIDGE
+        return constant_value(self)
+
+    @classmethod
+    def _from_value(cls, value: object) -> Self:
+        """Return a quantity as it is, and wrap any other value as a quantity with no inputs."""
+        if isinstance(value, cls):
+            return value
+        return cls(text_of_plain_value(value), (), lambda _: Evaluated(value))
+
+    @classmethod
+    def _from_operation(
+        cls, text: str, operation: Operation, parts: Sequence["BaseQuantity"]
+    ) -> Self:
+        """Make the quantity that applies an operation to these parts."""
+        if operation.apply is apply_in_steps and has_summary_of_rows(parts):
+            raise ClaimError(
+                f"{text} moves in steps, which would hide how uncertain the metric or the "
+                "statistic across tasks is. Check it as it is: the report rounds it for you."
+            )
+
+        def evaluate(evaluator: Evaluator) -> Evaluated:
+            """Read each part as the operation wants it, and compute the result."""
+            part_evaluator = evaluator.accepting(operation.accepted_in_operands(evaluator.accepted))
+            # A comprehension would add a frame at each level, and a long sum nests deeply.
+            operands = []
+            for part in parts:
+                operands.append(part_evaluator.read(part, operation.read_operand))
+            return operation.compute(operands, text, evaluator.accepted)
+
+        result = cls(text, inputs_of(parts), evaluate, functions_of(parts))
+        result.formula = Formula("", tuple(parts))
+        return result
+
+    def _with_inputs_changed(self, change: Callable[[Any], Input], text_suffix: str = "") -> Self:
+        """Return the same computation on other inputs, without its name and its unit.
+
+        `change` takes each experiment or recorded column, and returns what replaces it.
+        """
+        # Inputs are known by their identity, so one that is met twice must be changed only once.
+        change = cache(change)
+        replacements: dict[Input, Input] = {}
+        for source in self.experiments + self.columns:
+            replacements[source] = change(source)
+        for summary in self.summaries:
+            parts = [part._with_inputs_changed(change, text_suffix) for part in summary.parts]
+            replacements[summary] = replace(summary, parts=tuple(parts))
+
+        def evaluate(evaluator: Evaluator) -> Evaluated:
+            """Evaluate the original quantity, and give it each replacement's value."""
+            redirected = replace(
+                evaluator,
+                result_of=lambda source: evaluator.result_of(replacements[source]),
+                operands=[],
+            )
+            evaluated = self.evaluate(redirected)
+            # The operands name the original's parts, which are not what was read.
+            for operand in redirected.operands:
+                evaluator.operands.append(Operand(changed, operand.value))
+            return evaluated
+
+        inputs = tuple(replacements[source] for source in self.inputs)
+        changed = type(self)(f"{self}{text_suffix}", inputs, evaluate, self.functions)
+        changed.formula = self.formula
+        changed.comparison = self.comparison
+        return changed
+
+    def _named_after(self, original: "BaseQuantity", prefix: str = "", suffix: str = "") -> Self:
+        """Give this new quantity the unit of the original, and any name of it. Return itself."""
+        self.name = f"{prefix}{original.name}{suffix}" if original.name else None
+        self.unit = original.unit
+        return self
+
+
+def constant_value(quantity: BaseQuantity) -> float | None:
+    """Return the quantity's value if it is one plain, finite number, and otherwise None."""
+    if quantity.inputs:
+        return None
+    value = quantity.evaluate(Evaluator(result_of=lambda _: None)).value
+    is_one_number = np.ndim(value) == 0 and np.asarray(value).dtype.kind in NUMERIC_KINDS
+    if is_one_number and np.isfinite(value):
+        return float(value)
+    return None
+
+
+def inputs_of(quantities: Iterable[BaseQuantity]) -> tuple[Input, ...]:
+    """Return the inputs of all these quantities, each once and in their order."""
+    inputs: list[Input] = []
+    for quantity in quantities:
+        inputs += quantity.inputs
+    return tuple(dict.fromkeys(inputs))
+
+
+def functions_of(quantities: Iterable[BaseQuantity]) -> tuple[Any, ...]:
+    """Return the user's functions in all these quantities, each once and in their order."""
+    functions_by_id = {}  # a callable object need not be hashable
+    for quantity in quantities:
+        for function in quantity.functions:
+            functions_by_id[id(function)] = function
+    return tuple(functions_by_id.values())
+
+
+def reads_only_columns(quantity: BaseQuantity) -> bool:
+    """Tell whether the quantity is computed row by row from recorded columns, and nothing else."""
+    return bool(quantity.columns) and not quantity.experiments and not quantity.summaries
+
+
+def has_summary_of_rows(quantities: Iterable[BaseQuantity]) -> bool:
+    """Tell whether any of these reads a summary that has no value on a single seed."""
+    for quantity in quantities:
+        if not all(summary.is_by_seed for summary in quantity.summaries):
+            return True
+    return False
+
+
+def text_of_plain_value(value: object) -> str:
+    """Write a value that is no quantity as it stands in a quantity's text, such as "0.333333"."""
+    if isinstance(value, bool) or not isinstance(value, Real):
+        return reprlib.repr(value)
+    if isinstance(value, Integral):
+        return reprlib.repr(int(value))
+    return f"{float(value):.6g}"
+
+
+def name_unless_too_long(name: str) -> str | None:
+    """Return a name that was put together from others, or None if it is too long for a report."""
+    return name if len(name) <= _MAX_NAME_LENGTH else None
+
+
+def _shortened(text: str) -> str:
+    """Cut the middle out of a text that is too long."""
+    if len(text) <= _MAX_TEXT_LENGTH:
+        return text
+    return f"{text[:_KEPT_OF_START]} ... {text[-_KEPT_OF_END:]}"

@@ -1,0 +1,216 @@
+"""Lets a quantity be an argument of numpy's functions, as in `np.sqrt(q)` or `np.mean([a, b])`.
+
+numpy hands such a call over to the quantity, through `__array_ufunc__` or `__array_function__`. The
+call is noted as a `NumpyCall`, and becomes a quantity that makes it on each seed's values.
+`numpy_functions.py` says what each function then means.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from types import FunctionType
+from typing import Any, Self
+
+import numpy as np
+
+from pytest_claims import units
+from pytest_claims.errors import ClaimError
+from pytest_claims.quantities import numpy_functions
+from pytest_claims.quantities.base import (
+    BaseQuantity,
+    has_summary_of_rows,
+    name_unless_too_long,
+    text_of_plain_value,
+)
+from pytest_claims.quantities.operations import Function
+from pytest_claims.quantities.operators import QuantityOperators
+from pytest_claims.quantities.values import scalar_if_single
+from pytest_claims.trials.experiments.call_text import name_of
+
+__tracebackhide__ = True
+
+# The universal functions that a quantity has a method for. The first method is for a quantity on
+# the left, and the second for a quantity on the right.
+_METHODS_OF_UFUNCS = {
+    np.add: ("__add__", "__radd__"),
+    np.subtract: ("__sub__", "__rsub__"),
+    np.multiply: ("__mul__", "__rmul__"),
+    np.divide: ("__truediv__", "__rtruediv__"),
+    np.floor_divide: ("__floordiv__", "__rfloordiv__"),
+    np.remainder: ("__mod__", "__rmod__"),
+    np.power: ("__pow__", "__rpow__"),
+    np.less: ("__lt__", "__gt__"),
+    np.less_equal: ("__le__", "__ge__"),
+    np.greater: ("__gt__", "__lt__"),
+    np.greater_equal: ("__ge__", "__le__"),
+    np.equal: ("__eq__", "__eq__"),
+    np.not_equal: ("__ne__", "__ne__"),
+    np.bitwise_and: ("__and__", "__rand__"),
+    np.logical_and: ("__and__", "__rand__"),
+    np.bitwise_or: ("__or__", "__ror__"),
+    np.logical_or: ("__or__", "__ror__"),
+    np.bitwise_xor: ("__xor__", "__rxor__"),
+    np.logical_xor: ("__xor__", "__rxor__"),
+    np.log: ("log",),
+    np.negative: ("__neg__",),
+    np.absolute: ("__abs__",),
+    np.fabs: ("__abs__",),
+    np.invert: ("__invert__",),
+    np.logical_not: ("__invert__",),
+}
+
+
+class NumpyCall:
+    """A call of one of numpy's functions, some of whose arguments are quantities.
+
+    Attributes
+    ----------
+    arguments : list
+        The positional arguments, followed by the values of the keywords.
+    parts : list of BaseQuantity
+        The quantities among the arguments, also those inside lists and tuples.
+    is_given_a_list : bool
+        Whether a quantity stands inside a list or a tuple, as in `np.mean([a, b])`.
+    text : str
+        The call as a quantity's text shows it.
+    """
+
+    def __init__(
+        self, function: Function, positional: Sequence[Any], keywords: Mapping[str, Any]
+    ) -> None:
+        self._function = function
+        self._positional = positional
+        self._keywords = keywords
+        self.arguments = [*positional, *keywords.values()]
+        self.parts = _quantities_in(self.arguments)
+        ids_of_arguments = {id(argument) for argument in self.arguments}
+        self.is_given_a_list = any(id(part) not in ids_of_arguments for part in self.parts)
+        self.text = self.write(text_of=str)
+        self._needs_an_array = numpy_functions.needs_an_array(function) and not self.is_given_a_list
+
+    def __call__(self, *values: Any) -> Any:
+        """Call the function with these values in the places of `parts`."""
+        if self._needs_an_array and all(np.ndim(value) == 0 for value in values):
+            raise ClaimError(
+                f"{self.text} was given a single number. numpy's functions work on one seed at a "
+                "time, and never across seeds. A check already takes the mean over seeds, so give "
+                "it the quantity itself. For a median, use claim.usually(q > x, share=0.5). For "
+                "any other statistic, take the .values of claim.measure(q, seeds=30)"
+            )
+        remaining = iter(values)
+        arguments = _replace_quantities(self.arguments, lambda _: next(remaining))
+        count = len(self._positional)
+        keywords = dict(zip(self._keywords, arguments[count:], strict=True))
+        return self._function(*arguments[:count], **keywords)
+
+    def write(self, text_of: Callable[[BaseQuantity], str]) -> str:
+        """Write the call as in "clip(loss, 0, 1)", with `text_of` for each quantity in it."""
+        written = [_write_argument(argument, text_of) for argument in self._positional]
+        for keyword, argument in self._keywords.items():
+            written.append(f"{keyword}={_write_argument(argument, text_of)}")
+        return f"{self._function.__name__}({', '.join(written)})"
+
+
+class QuantityInNumpy(QuantityOperators):
+    """The part of a `Quantity` that lets numpy's functions work on it, seed by seed."""
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **keywords: Any) -> Self:
+        """Take over a call of a universal function, as in `np.sqrt(q)` or `array * q`."""
+        if method != "__call__":  # as in np.add.reduce(q)
+            return self._from_numpy_call(getattr(ufunc, method), inputs, keywords)
+        operands = [_as_written(operand) for operand in inputs]
+        if ufunc not in _METHODS_OF_UFUNCS or keywords:
+            quantities = [self._from_value(operand) for operand in operands]
+            return self._from_numpy_call(ufunc, quantities, keywords)
+        # `np.add(a, b)` is to be the very same as `a + b`, with its text, its name and its unit.
+        position = 0 if isinstance(operands[0], BaseQuantity) else 1
+        quantity = operands.pop(position)
+        own_method = getattr(quantity, _METHODS_OF_UFUNCS[ufunc][position])
+        result: Self = own_method(*operands)
+        return result
+
+    def __array_function__(self, func: Any, types: Any, args: Any, kwargs: Any) -> Self:
+        """Take over a call of any other function of numpy, as in `np.mean(q)`."""
+        return self._from_numpy_call(func, args, kwargs)
+
+    @classmethod
+    def _from_numpy_call(
+        cls, function: Function, positional: Sequence[Any], keywords: Mapping[str, Any]
+    ) -> Self:
+        """Make the quantity that calls a function of numpy with the values of each seed."""
+        if keywords.get("out") is not None:
+            raise ClaimError(
+                "A quantity can't be written into an array. Write x = x + q, not x += q."
+            )
+        call = NumpyCall(function, positional, keywords)
+        operation = numpy_functions.operation_of(function, call)
+        if call.is_given_a_list or not operation.is_elementwise:
+            _refuse_recorded_rows(call)
+
+        result = cls._from_operation(call.text, operation, call.parts)
+        for argument in call.arguments:
+            if isinstance(argument, FunctionType):  # as in np.apply_along_axis(fn, 0, q)
+                result.functions += (argument,)
+        if numpy_functions.keeps_the_unit(function):
+            result.unit = units.common_unit([part.unit for part in call.parts])
+        if any(part.name for part in call.parts):
+            name = call.write(text_of=partial(_name_as_argument, result_unit=result.unit))
+            result.name = name_unless_too_long(name)
+        return result
+
+
+def _refuse_recorded_rows(call: NumpyCall) -> None:
+    """Refuse a call that works on whole arrays, if it is given a recorded column or a metric."""
+    if any(part.columns for part in call.parts) or has_summary_of_rows(call.parts):
+        raise ClaimError(
+            f"{call.text} works on a whole array, but a recorded column or a metric is read one "
+            "number at a time. A check already takes the mean over rows, so give it the column "
+            "itself. For another statistic of a column, write metric(fn, column). For a function "
+            "of each row, write combine(fn, a, b)."
+        )
+
+
+def _as_written(operand: Any) -> Any:
+    """Undo numpy's habit of handing over one of its scalars as an array with no dimensions."""
+    if isinstance(operand, np.ndarray) and operand.ndim == 0:
+        return scalar_if_single(operand)
+    return operand
+
+
+def _name_as_argument(part: BaseQuantity, result_unit: str | None) -> str:
+    """Return what a quantity is called inside the name of a function's result.
+
+    `loss.log()` is named just "loss", since its unit says that it is a logarithm. If the result
+    does not keep that unit, the name has to say so.
+    """
+    if part.name and part.unit == units.LOG and result_unit != units.LOG:
+        return f"log({part.name})"
+    return part.name or str(part)
+
+
+def _write_argument(argument: Any, text_of: Callable[[BaseQuantity], str]) -> str:
+    """Write one argument of a call, with `text_of` for each quantity in it."""
+    if isinstance(argument, BaseQuantity):
+        return text_of(argument)
+    if isinstance(argument, list | tuple) and _quantities_in(argument):
+        items = [_write_argument(item, text_of) for item in argument]
+        return f"[{', '.join(items)}]"
+    if callable(argument):
+        return name_of(argument)
+    return text_of_plain_value(argument)
+
+
+def _quantities_in(value: Any) -> list[BaseQuantity]:
+    """List the quantities in a value, in the order in which `_replace_quantities` meets them."""
+    quantities: list[BaseQuantity] = []
+    _replace_quantities(value, quantities.append)
+    return quantities
+
+
+def _replace_quantities(value: Any, replacement_of: Callable[[BaseQuantity], Any]) -> Any:
+    """Return the value with each quantity replaced, also inside nested lists and tuples."""
+    if isinstance(value, BaseQuantity):
+        return replacement_of(value)
+    if type(value) in (list, tuple):
+        items = [_replace_quantities(item, replacement_of) for item in value]
+        return type(value)(items)
+    return value
