@@ -18,6 +18,8 @@ _TEST_NAMES = {
 }
 # This edition had neither Banerjee's form of Welch's test, nor an exact range for a yes or no.
 _FIRST_EDITION = 1
+# From this edition on, a metric's range is that of `rules/scores.py`, and not Student's.
+_EDITION_WITH_SCORE_RANGES = 3
 
 
 def describe_rule(check: Check) -> str:
@@ -59,6 +61,12 @@ def _describe_sequential_rule(check: Check) -> str:
 
 def describe_range(check: Check) -> str:
     """Say which kind of confidence interval the check's range is."""
+    is_metric = check.basis is not None and check.basis.kind == "metric"
+    if is_metric and check.rules >= _EDITION_WITH_SCORE_RANGES:
+        return (
+            f"The {percent(check.level)} range is the jackknife's interval"
+            f"{_source_of_error(check)}, two-sided. It allows for the metric's limits and bias."
+        )
     if _has_jackknife_error(check):
         kind = "Student's t"
     elif check.is_share:
