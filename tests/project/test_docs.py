@@ -146,8 +146,9 @@ def test_the_reference_lists_every_option_and_field():
     from pytest_claims import record, settings
 
     reference = (ROOT / "docs" / "reference.md").read_text()
-    structs = [record.Run, record.ClaimEntry, record.Check, record.Trials, record.Environment]
-    structs += [record.Rows, record.Condition, record.Selection, record.TableEntry, record.Cell]
+    structs = [record.RunEntry, record.ClaimEntry, record.Check, record.TrialCounts]
+    structs += [record.Environment, record.CountedRows, record.ConditionEntry, record.Selection]
+    structs += [record.TableEntry, record.Cell]
     structs += [record.RowSource, record.Citation]
     names = {field for struct in structs for field in struct.__struct_fields__}
     names |= {f"claims_{name}" for name in settings.KINDS}

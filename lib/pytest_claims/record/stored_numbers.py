@@ -25,6 +25,7 @@ def as_stored_interval(interval: tuple[float, float]) -> StoredInterval:
 
 
 def _as_stored_end(end: float) -> float | None:
+    """Return a finite end as a plain float, and an open one as None."""
     if not math.isfinite(end):
         return None
     return float(end) + 0.0  # a plain float and not numpy's. Adding 0.0 turns -0.0 into 0.0.

@@ -146,6 +146,7 @@ class Canvas:
                 self.add_path("clipped", f"M{self.x(position)} {tip}l-3.5 {step_to_base}h7Z")
 
     def _path_through(self, points: Iterable[Point]) -> str:
+        """Return the SVG path that joins these points with straight lines."""
         return "M" + "L".join(f"{self.x(position)} {self.y(value)}" for position, value in points)
 
 
@@ -164,6 +165,7 @@ def _axis_limits(values: Iterable[float | None]) -> tuple[float, float]:
 
 
 def _clamped(value: float) -> float:
+    """Return the value, or the nearer of -`_HUGE` and `_HUGE` if it lies beyond them."""
     return max(-_HUGE, min(value, _HUGE))
 
 

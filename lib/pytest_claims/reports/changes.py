@@ -155,6 +155,7 @@ def _warn_of_missing_claims(old_or_new: str, run: RunEntry) -> Iterator[str]:
 
 
 def _run_name(run: RunEntry) -> str:
+    """Name a run by its date and its seed block."""
     return f"{words.date(run.started)} (seed block {run.seed})"
 
 
@@ -185,7 +186,7 @@ def _status_with_size(claim: ClaimEntry) -> str:
 
 def claim_edits(was: ClaimEntry, now: ClaimEntry) -> list[str]:
     """List what has changed in a claim itself, or in the rule that decides it."""
-    # A check that was written wrongly has no sides, and nothing else that could be compared.
+    # A check that ended in an error before it had sides has nothing that could be compared.
     pairs = [pair for pair in matched_checks(was, now) if pair.was.sides and pair.now.sides]
     finders = {"rule": _rule_edits, "margin": _margin_edits, "experiment": _experiment_edits}
     check_edits = []
@@ -244,6 +245,7 @@ def _citation_edits(was: ClaimEntry, now: ClaimEntry) -> Iterator[str]:
 
 
 def _quoted(phrases: Iterable[str]) -> str:
+    """List the phrases, each in quotation marks."""
     return ", ".join(f'"{phrase}"' for phrase in phrases)
 
 

@@ -131,6 +131,3 @@ def _remove_earlier_source_page(folder: Path) -> None:
     with suppress(OSError):
         if ownership.is_our_page(page):
             page.unlink()
-
-
-views = draw_views  # BRIDGE

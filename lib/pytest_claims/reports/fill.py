@@ -90,6 +90,7 @@ def write(files: list[FilledFile]) -> None:
 
 
 def _refuse_incomplete_run(record: Record) -> None:
+    """Raise a ClaimError if the run broke off, since its numbers may be missing or unfinished."""
     if not record.run.complete:
         sentences = [
             "The record is of an incomplete run.",

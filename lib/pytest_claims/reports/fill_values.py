@@ -52,6 +52,7 @@ def _table_count(table: TableEntry) -> str:
 
 
 def _finding_count(record: Record) -> str:
+    """Write how many of the run's claims are findings."""
     return f"{sum(claim.is_finding for claim in record.claims):,}"
 
 
@@ -99,6 +100,7 @@ class MarkerValues:
                     self._add(entry.label, target)
 
     def _add(self, name: str, target: _MarkerTarget) -> None:
+        """Let markers reach the target by this name."""
         self._targets_by_name[_single_spaced(name)].append(target)
 
     def value_of(self, marker: Marker) -> str:
@@ -173,18 +175,21 @@ def _only_check_or_table(claim: ClaimEntry) -> Check | TableEntry:
 
 
 def _refuse_claim_without_result(claim: ClaimEntry) -> None:
+    """Raise a ClaimError if the claim was skipped, was not run or ended in an error."""
     if claim.verdict in (None, "error"):
         reason = words.why_undecided(claim) or "It was not run."
         raise ClaimError(f"The claim {claim.key} has no result. {reason}")
 
 
 def _refuse_counts_of_partial_run(record: Record, part: str) -> None:
+    """Raise a ClaimError if the part counts claims, and the run did not cover them all."""
     is_count = part != "block"
     if is_count and not record.is_full:
         raise ClaimError("The run was partial, so its counts would be wrong. Run every claim.")
 
 
 def _refuse_size_of_failed_check(check: Check, key: str, part: str) -> None:
+    """Raise a ClaimError if the part gives a size, and the check is refuted or inconclusive."""
     is_size = part not in ("verdict", "seeds")
     if is_size and check.verdict in ("refuted", "inconclusive"):
         raise ClaimError(

@@ -230,4 +230,5 @@ def _result(check: Check) -> str:
 
 
 def _title(claim: ClaimEntry) -> str:
+    """Return the claim's title, escaped for Markdown."""
     return escaped(words.title(claim))

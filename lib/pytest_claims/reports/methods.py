@@ -35,6 +35,7 @@ def describe_rule(check: Check) -> str:
 
 def _describe_one_look(check: Check, test: str) -> str:
     """Name the test that was asked once, with its alpha and its p-value."""
+    # Whatever the record's `test` says, an error from the jackknife is judged by a t-test.
     name = _TEST_NAMES["t"] if _has_jackknife_error(check) else _TEST_NAMES[test]
     has_unequal_samples = check.rows is not None and len(set(check.rows.counts)) > 1
     if test == "welch" and has_unequal_samples and check.rules > _FIRST_EDITION:

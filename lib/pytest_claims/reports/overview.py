@@ -316,6 +316,7 @@ class HistoryOverview:
 
 
 def _date_of(record: Record) -> str:
+    """Write the date and the time at which the record's run started."""
     return words.date(record.run.started)
 
 
@@ -382,6 +383,3 @@ def _warn_of_broken_runs(records: list[Record]) -> str | None:
         return None
     latest_problems = " ".join(broken_runs[-1].problems)
     return f"Broken since {words.date(broken_runs[0].started)}. {latest_problems}"
-
-
-Overview = HistoryOverview  # BRIDGE

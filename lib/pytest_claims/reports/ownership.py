@@ -115,4 +115,5 @@ def _checksum(markdown: str) -> str:
 
 
 def _text_of(path: Path) -> str:
+    """Read any file as text. Bytes that are not UTF-8 are replaced, and raise no error."""
     return path.read_text(encoding="utf-8", errors="replace")

@@ -130,6 +130,7 @@ def _printed_width(columns: list[list[ShownCell]]) -> int:
 
 
 def _as_rows(columns: list[list[ShownCell]]) -> Grid:
+    """Turn a list of columns into a list of rows."""
     return [list(row) for row in zip(*columns, strict=True)]
 
 

@@ -186,7 +186,4 @@ def _last_steps(source: RowSource) -> str:
     return f" ({' to '.join(distinct_steps)})"
 
 
-advice = advice_on  # BRIDGE
-failure = failure_message  # BRIDGE
-sentence = result_and_claim  # BRIDGE
 statement = verdict_in_full  # BRIDGE

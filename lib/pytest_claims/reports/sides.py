@@ -30,6 +30,7 @@ class ShownSide(NamedTuple):
 
     @property
     def is_quantity(self) -> bool:
+        """Whether the side is a quantity, and not a plain number."""
         return self.constant is None
 
     @property
@@ -69,6 +70,7 @@ def is_difference(check: Check) -> bool:
 
 
 def _item_or_none(items: Sequence[Item], index: int) -> Item | None:
+    """Return the item at this index, or None if the list is too short."""
     return items[index] if index < len(items) else None
 
 

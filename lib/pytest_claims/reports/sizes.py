@@ -104,8 +104,8 @@ def _what_held(check: Check) -> str:
     """Write what leads up to the size of a share: "ours above base on ", or just "holds on "."""
     condition = check.condition
     if condition is None:
-        given_names = [side.name for side in sides_of(check) if side.is_named]
-        return f"{given_names[0]} on " if given_names and given_names[0] else "holds on "
+        given_name = next((side.name for side in sides_of(check) if side.is_named), None)
+        return f"{given_name} on " if given_name else "holds on "
     left, right = (_name_or_number(side, condition.unit) for side in sides_of(condition))
     relation = _WORDS_BY_SYMBOL.get(condition.symbol, condition.symbol)
     return f"{left} {relation} {right} on "
@@ -278,6 +278,7 @@ def _ends_text(
     """Write an interval as "1.1 to 5.0" or "at least 1.1". Return None if both ends are open."""
 
     def written(end: float) -> str | None:
+        """Write one end as a number, or return None if it is open."""
         if end not in interval:  # it is the infinity that stands for an open end
             return None
         if scale.unit == SHARE:
@@ -309,4 +310,5 @@ def _ends_of_difference(
 
 
 def _range_in_brackets(level: float, ends: str | None) -> str:
+    """Write " (95% range 1.1 to 5.0)" around the ends, or "" if there are none."""
     return f" ({percent(level)} range {ends})" if ends else ""

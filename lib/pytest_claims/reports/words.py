@@ -329,11 +329,3 @@ def _facts_on_checks(record: Record) -> list[str]:
             "claim.measure gives a size to publish."
         )
     return facts
-
-
-explanation = expect_refuted_note  # BRIDGE
-breakdown = why_undecided  # BRIDGE
-sections = by_section  # BRIDGE
-left_out = by_reason_left_out  # BRIDGE
-subject = run_title  # BRIDGE
-facts = run_facts  # BRIDGE
