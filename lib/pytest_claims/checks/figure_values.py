@@ -1,26 +1,22 @@
-"""The values that a figure draws, and the trials that it runs to get those that no check has read.
+"""Collecting the values that a figure draws, from recorded rows, from checks or from new trials.
 
 A figure is drawn when its claim ends, since only then is it known what the checks have read, and on
 which seeds. Fixtures are still in force at that time, but a patch by a `with` block or a decorator
 is not. So a figure that is asked for under such a patch collects its values early: at once, and
 again after each check, for as long as the patch lasts.
-
-No verdict rests on a figure's trials, so they get no repeat in search of state. Results that they
-borrow are confirmed, though, since those may come from a claim with other patches.
 """
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 from pytest_claims.checks.figures import FigureRequest
 from pytest_claims.checks.on_rows.recorded_check import RecordedCheck
+from pytest_claims.checks.on_trials.results_read import evaluate_on_seeds
 from pytest_claims.checks.on_trials.trial_checks import TrialChecks
 from pytest_claims.errors import ClaimError
-from pytest_claims.quantities.quantity import Evaluator, Quantity
-from pytest_claims.quantities.values import Accepted
+from pytest_claims.quantities.quantity import Quantity
 from pytest_claims.trials.experiments.examples import ExampleList
-from pytest_claims.trials.experiments.experiment import Experiment, one_list
+from pytest_claims.trials.experiments.experiment import Experiment, common_example_list
 from pytest_claims.trials.experiments.properties import PropertyLeftOut
 from pytest_claims.trials.patches.passing_patches import PassingPatches
 
@@ -30,98 +26,127 @@ FigureData = list[list[Any]]  # for each quantity, its value on each seed
 
 
 class FigureValues:
-    """Collects the values of one figure."""
+    """Collects the values of one figure.
+
+    Several methods take `with_all_properties`. That runs every trial of the figure again, to get
+    the slow or huge properties that trials leave out of their results by default.
+    """
 
     def __init__(self, request: FigureRequest, trials: TrialChecks, root: str) -> None:
-        self.request, self._trials, self._root = request, trials, root
-        experiments = [e for quantity in request.quantities for e in quantity.experiments]
-        may_need_trials = not all(map(trials.has_run, experiments))
-        self._patches = PassingPatches.now() if may_need_trials else PassingPatches()
-        self._early: FigureData | Exception | None = None
+        """`trials` has the claim's trials, and `root` is the run's root directory."""
+        self.request = request
+        self._trials = trials
+        self._read = trials.read
+        self._root = root
+        self._experiments: list[Experiment] = []
+        for quantity in request.quantities:
+            self._experiments += quantity.experiments
+        # The patches that are in force now, and that may end before the claim does.
+        have_all_run = all(self._read.has_run(experiment) for experiment in self._experiments)
+        self._patches = PassingPatches() if have_all_run else PassingPatches.now()
+        # What the latest collection under those patches has given.
+        self._collected_early: FigureData | Exception | None = None
 
     def collect_while_patched(self) -> None:
         """Collect the values now if a patch may end before the claim does. An error can wait."""
-        if self._patches.are_in_force() and self._trials.samples and self.needs_trials():
+        if self._patches.are_in_force() and self._read.by_check and self.needs_trials():
             try:
-                self._early = self._collect(with_all_properties=False)
+                self._collected_early = self._collect(with_all_properties=False)
             except Exception as error:
-                self._early = error
+                self._collected_early = error
 
     def needs_trials(self) -> bool:
+        """Tell whether the figure draws any trials that the claim's checks have not read."""
         on_trials = [quantity for quantity in self.request.quantities if not quantity.columns]
-        return not all(map(self._is_read, on_trials))
+        return not all(self._is_read_by_checks(quantity) for quantity in on_trials)
 
     def at_the_end(self, with_all_properties: bool = False) -> FigureData:
-        """Give the values to draw. With all properties, every trial of the figure runs again."""
-        if not self._patches.have_ended() or not (with_all_properties or self.needs_trials()):
+        """Return the values to draw as the claim ends: new ones, or those collected early."""
+        would_run_unpatched = self._patches.have_ended() and (
+            with_all_properties or self.needs_trials()
+        )
+        if not would_run_unpatched:
             return self._collect(with_all_properties)
-        if isinstance(self._early, Exception):
-            raise self._early
-        if self._early is None or with_all_properties:
+        if isinstance(self._collected_early, Exception):
+            raise self._collected_early
+        if self._collected_early is None or with_all_properties:
             raise ClaimError(
                 f"The figure {self.request.caption!r} was asked for under a patch, which ended "
                 "before its trials could run. Make a check while the patch holds, such as "
                 "claim.measure(q, seeds=10) on what the figure draws."
             )
-        return self._early
+        return self._collected_early
 
     def _collect(self, with_all_properties: bool) -> FigureData:
+        """Get the values of every quantity. If a result lacks a property, start again with all."""
+        quantities = self.request.quantities
         try:
-            return [self._values(each, with_all_properties) for each in self.request.quantities]
+            return [self._values_of(quantity, with_all_properties) for quantity in quantities]
         except PropertyLeftOut:
-            return [self._values(each, True) for each in self.request.quantities]
+            return [self._values_of(quantity, with_all_properties=True) for quantity in quantities]
 
-    def _values(self, quantity: Quantity, with_all_properties: bool) -> list[Any]:
-        if not all(each.is_by_seed for each in quantity.summaries):
+    def _values_of(self, quantity: Quantity, with_all_properties: bool) -> list[Any]:
+        """Get one quantity's values from its rows, from the checks' results, or from new trials."""
+        if not all(summary.is_by_seed for summary in quantity.summaries):
             raise ClaimError(f"{quantity} is one number. Give a figure its columns or its tasks.")
         if quantity.columns:
             return RecordedCheck(self._root, self._trials).values_read(quantity)
-        if self._is_read(quantity) and not with_all_properties:
-            return self._trials.values_read(quantity)
+        if self._is_read_by_checks(quantity) and not with_all_properties:
+            return self._read.values_of(quantity)
         seeds = self._seeds_for(quantity)
         results = {
-            experiment: self._trials.results_for_figure(experiment, seeds, with_all_properties)
+            experiment: self._trials.for_figures.results(experiment, seeds, with_all_properties)
             for experiment in quantity.experiments
         }
+        return evaluate_on_seeds(
+            quantity, seeds, lambda experiment, seed: results[experiment][seed]
+        )
 
-        def result_of(seed: int, experiment: Experiment) -> Any:
-            return results[experiment][seed].value()
-
-        evaluators = (Evaluator(partial(result_of, s), accepted=Accepted.INFINITE) for s in seeds)
-        return [quantity.evaluate(evaluator).value for evaluator in evaluators]
-
-    def _is_read(self, quantity: Quantity) -> bool:
+    def _is_read_by_checks(self, quantity: Quantity) -> bool:
+        """Tell whether the checks have read all the quantity's experiments on some common seed."""
         try:
-            return bool(self._trials.seeds_read(quantity.experiments))
-        except ClaimError:  # what it reads has changed, which matters only if it has yet to run
+            return bool(self._read.seeds_of(quantity.experiments))
+        except ClaimError:
+            # A global that an experiment reads has changed. That is raised again if it has to run.
             return False
 
     def _seeds_for(self, quantity: Quantity) -> Sequence[int]:
-        """Choose the seeds, or the places of the examples, on which to run the quantity.
+        """Choose the seeds, or the indices of the examples, on which to run the quantity.
 
         They are those of what has been read of the quantity itself, or else of the rest of the
         figure, so that a scatter plot gets pairs. Otherwise they are those of the largest check.
         """
-        examples = one_list((e.examples for e in quantity.experiments), "This figure")
-        of_the_figure = [e for each in self.request.quantities for e in each.experiments]
-        for experiments in (quantity.experiments, of_the_figure):
-            alike = [e for e in experiments if _is_same_list(e.examples, examples)]
-            read = [e for e in alike if self._trials.seeds_read([e])]
-            seeds = self._trials.seeds_read(read)
-            if seeds:
-                return seeds
-        samples = [s.seeds for s in self._trials.samples if _is_same_list(s.examples, examples)]
-        if samples:
-            return max(samples, key=len)
-        unit = "seeds" if examples is None else "examples of that list"
+        lists = [experiment.examples for experiment in quantity.experiments]
+        examples = common_example_list(lists, "This figure")
+        seeds = self._seeds_read_among(quantity.experiments, examples) or self._seeds_read_among(
+            self._experiments, examples
+        )
+        if seeds:
+            return seeds
+        checks = [check for check in self._read.by_check if _is_same_list(check.examples, examples)]
+        if checks:
+            return max((check.seeds for check in checks), key=len)
+        noun = "seeds" if examples is None else "examples of that list"
         raise ClaimError(
-            f"The figure {self.request.caption!r} draws {quantity} on the {unit} that this claim's "
+            f"The figure {self.request.caption!r} draws {quantity} on the {noun} that this claim's "
             "checks have read, and they have read none. Say how many it is to get, as in "
             "claim.measure(q, seeds=10)."
         )
 
+    def _seeds_read_among(
+        self, experiments: Sequence[Experiment], examples: ExampleList | None
+    ) -> list[int]:
+        """List the seeds common to those experiments that checks have read on these `examples`."""
+        read = [
+            experiment
+            for experiment in experiments
+            if _is_same_list(experiment.examples, examples) and self._read.seeds_of([experiment])
+        ]
+        return self._read.seeds_of(read)
+
 
 def _is_same_list(one: ExampleList | None, other: ExampleList | None) -> bool:
+    """Tell whether two lists of examples are the same. None stands for plain seeds."""
     if one is None or other is None:
         return one is other
     return one.is_same(other)

@@ -14,6 +14,8 @@ from pytest_claims.quantities.quantity import Formula, Quantity
 from pytest_claims.record import Check
 from pytest_claims.units import PERCENT, POINTS
 
+__tracebackhide__ = True
+
 # People write a ratio in per cent up to a few hundred, and beyond that as so many times. An error
 # rate in per cent can lie in that same range, which therefore gets a note and no error.
 _DOUBTFUL_ABOVE = 2
@@ -21,45 +23,62 @@ _REFUSED_ABOVE = 5
 
 
 def with_unit_checked(question: Question, check: Check) -> Check:
-    """Raise ClaimError if a side is plainly no fraction, and add a note if it may be none."""
-    __tracebackhide__ = True
+    """Return the check, with a note for each side in "%" whose mean is doubtful as a fraction.
+
+    Raises ClaimError if such a mean is plainly no fraction.
+    """
     for side, mean in _sides_in_per_cent(question, check):
         if abs(mean) <= _DOUBTFUL_ABOVE or _is_a_ratio(side):
             continue
-        shown = f"{100 * mean:,.0f}{' points' if side.unit == POINTS else '%'}"
-        message = (
-            f'The unit "%" is for fractions, such as 0.908, but {side.name or side} averages '
-            f"{mean:.3g}, which reads as {shown}. If the values are in per cent already, give "
-            'unit="percent", or divide them and the margin by 100. For a large ratio, give '
-            'unit="times".'
-        )
+        message = _no_fraction_message(side, mean)
         if abs(mean) > _REFUSED_ABOVE:
             raise ClaimError(message)
         check = replace(check, notes=[*check.notes, message])
     return check
 
 
+def _no_fraction_message(side: Quantity, mean: float) -> str:
+    suffix = " points" if side.unit == POINTS else "%"
+    return (
+        f'The unit "%" is for fractions, such as 0.908, but {side.name or side} averages '
+        f"{mean:.3g}, which reads as {100 * mean:,.0f}{suffix}. If the values are in per cent "
+        'already, give unit="percent", or divide them and the margin by 100. For a large ratio, '
+        'give unit="times".'
+    )
+
+
 def _sides_in_per_cent(question: Question, check: Check) -> Iterator[tuple[Quantity, float]]:
-    """Yield each side that has been given such a unit, with its mean."""
+    """Yield each varying side whose unit is "%" or points, with its mean.
+
+    In `usually(a > b)`, it is `a` and `b` that have units, so they count as the sides.
+    """
     comparison = question.sides[0].comparison
     sides = question.sides
     means: Sequence[float | None] = check.means or (check.mean,)
     if check.condition and comparison:
-        sides, means = comparison.parts, check.condition.means
+        sides = comparison.parts
+        means = check.condition.means
     for side, mean in zip(sides, means, strict=False):
         if side.inputs and side.unit in (PERCENT, POINTS) and mean is not None:
             yield side, mean
 
 
 def _is_a_ratio(side: Quantity) -> bool:
-    """Tell whether the claim itself divides by a quantity, and does not scale that by 100."""
-    formulas = list(_formulas_in(side))
-    divides = any(symbol == "/" and parts[1].inputs for symbol, parts in formulas)
-    scales = any(part.constant == 100 for _, parts in formulas for part in parts)
-    return divides and not scales
+    """Tell whether the side is a ratio such as `a / b`, which may rightly be far above 1.
+
+    `100 * a / b` does not count, since that is in per cent already.
+    """
+    divides_by_a_quantity = False
+    for formula in _formulas_in(side):
+        if any(part.constant == 100 for part in formula.parts):
+            return False
+        if formula.symbol == "/" and formula.parts[1].inputs:
+            divides_by_a_quantity = True
+    return divides_by_a_quantity
 
 
 def _formulas_in(quantity: Quantity) -> Iterator[Formula]:
+    """Yield each step of arithmetic in the quantity, however deeply it is nested."""
     waiting = [quantity]
     while waiting:
         formula = waiting.pop().formula

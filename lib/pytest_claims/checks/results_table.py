@@ -1,94 +1,101 @@
-"""`claim.table`: what it was given, as one measurement for each cell, and which cells are bold."""
+"""Laying out `claim.table` as one measurement for each cell, and finding which cells are bold.
+
+`TableRequest.checked` turns the author's dict of rows into questions. `ClaimRun` decides each of
+them like any other check, and `TableRequest.entry` then puts the answers together for the record.
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
+from pytest_claims.checks.decision import DecidedCheck as DecidedCheck  # BRIDGE
 from pytest_claims.checks.question import Question
 from pytest_claims.errors import ClaimError
 from pytest_claims.quantities.quantity import Quantity
 from pytest_claims.quantities.summaries import across, statistic_name
 from pytest_claims.quantities.values import describe, distinct_names
-from pytest_claims.record import Best, Cell, Check, TableEntry
+from pytest_claims.record import BestDirection, Cell, Check, TableEntry
 from pytest_claims.rules.best import CheckSample, unbeaten
 from pytest_claims.rules.estimate import Estimate
 
+__tracebackhide__ = True
+
+# This is far more than anyone reads. It stops a dict of raw results that was passed by mistake.
 MAX_CELLS = 10_000
 
 CellPosition = tuple[int, int]  # a row and a column, each counted from 0
-
-
-class DecidedCheck(NamedTuple):
-    """A check, with the whole sample behind it unless that is two independent ones."""
-
-    check: Check
-    sample: CheckSample | None
+BuildQuestion = Callable[[Quantity], Question]  # makes the measurement of one cell's quantity
+_Grid = Mapping[Any, Mapping[Any, Quantity | None]]  # as in {"ours": {"digits": quantity}}
 
 
 @dataclass(frozen=True)
 class TableRequest:
-    """A table's layout, and the measurement of each cell that is not missing."""
+    """A table that a claim has asked for: its layout, and the question of each cell.
+
+    Attributes
+    ----------
+    rows, columns
+        Their names, in order.
+    best
+        For each column, whether its highest or its lowest cells are bold, or None if none are.
+    level
+        The confidence level of the cells' ranges, and of the tests for bold.
+    questions
+        The measurement of each cell. A cell that the author has left out has none.
+    """
 
     rows: list[str]
     columns: list[str]
-    best: list[Best | None]
+    best: list[BestDirection | None]
     level: float
     questions: dict[CellPosition, Question]
 
     @classmethod
     def checked(
-        cls, cells: object, best: object, level: float, build: Callable[[Quantity], Question]
+        cls, cells: object, best: object, level: float, build: BuildQuestion
     ) -> "TableRequest":
-        """`build` makes the question for a cell's quantity."""
-        if not isinstance(cells, Mapping) or not all(
-            isinstance(r, Mapping) for r in cells.values()
-        ):
-            raise ClaimError(
-                'claim.table takes a dict of rows, each a dict of cells, as in {"ours": {"digits": '
-                f"quantity}}}}, not {describe(cells)}."
-            )
-        columns = list(dict.fromkeys(column for row in cells.values() for column in row))
-        if (count := len(cells) * len(columns)) > MAX_CELLS:
-            raise ClaimError(
-                f"A table may have at most {MAX_CELLS:,} cells, and {len(cells):,} rows by "
-                f"{len(columns):,} columns are {count:,}."
-            )
-        questions = {}
-        for r, (name, row) in enumerate(cells.items()):
-            for c, column in enumerate(columns):
-                if (quantity := row.get(column)) is not None:
-                    try:
-                        questions[r, c] = build(quantity)
-                    except ClaimError as error:
-                        raise ClaimError(f"In row {name!r}, column {column!r}: {error}") from None
-        if not questions:
-            raise ClaimError("This table has no cells to measure.")
-        names = distinct_names(list(cells), "rows"), distinct_names(columns, "columns")
-        return cls(*names, _best_by_column(best, columns), level, questions)
+        """Make a request of the arguments of `claim.table`. Raises ClaimError for misuse."""
+        grid = _as_grid(cells)
+        column_keys = _column_keys(grid)
+        _refuse_too_many_cells(len(grid), len(column_keys))
+        questions = _questions_of_cells(grid, column_keys, build)
+        return cls(
+            rows=distinct_names(list(grid), "rows"),
+            columns=distinct_names(column_keys, "columns"),
+            best=_best_by_column(best, column_keys),
+            level=level,
+            questions=questions,
+        )
 
     def with_column(
-        self, name: str, cells: Mapping[int, Quantity], build: Callable[[Quantity], Question]
+        self, name: str, cells: Mapping[int, Quantity], build: BuildQuestion
     ) -> "TableRequest":
-        """`cells` are by row. The same way is better as in the last column."""
+        """Return the table with one more column, whose `cells` are given by row number.
+
+        The new column gets the `best` of the column before it.
+        """
         columns = distinct_names([*self.columns, name], "columns")
-        added = {(r, len(self.columns)): build(quantity) for r, quantity in cells.items()}
+        new_column = len(self.columns)
+        added = {(row, new_column): build(quantity) for row, quantity in cells.items()}
         best = [*self.best, self.best[-1]]
         return TableRequest(self.rows, columns, best, self.level, self.questions | added)
 
     def entry(
         self, key: str, label: str | None, decided: Mapping[CellPosition, DecidedCheck]
     ) -> TableEntry:
+        """Build the table's entry in the record from its measured cells, and mark the bold ones."""
         cells: list[list[Cell | None]] = [[None] * len(self.columns) for _ in self.rows]
-        is_paired = True
-        for c, best in enumerate(self.best):
-            present = {r: decided[r, c] for r in range(len(self.rows)) if (r, c) in decided}
-            samples = [found.sample for found in present.values() if found.sample]
-            if best == "lowest":
-                samples = list(map(_negated, samples))
-            bold = unbeaten(samples, self.level) if best else [False] * len(samples)
-            is_paired &= not best or len({sample.pairing for sample in samples}) < 2
-            for (r, found), is_bold in zip(present.items(), bold, strict=True):
-                cells[r][c] = _cell(found.check, is_bold)
+        is_paired = True  # whether all tests for bold compared values in pairs
+        for column, best in enumerate(self.best):
+            rows = [row for row in range(len(self.rows)) if (row, column) in decided]
+            measured = [decided[row, column] for row in rows]
+            samples = [cell.sample for cell in measured if cell.sample]
+            bold = _bold_cells(samples, best, self.level)
+            for row, is_bold in zip(rows, bold, strict=True):
+                cells[row][column] = _cell(decided[row, column].check, is_bold)
+            pairings = {sample.pairing for sample in samples}
+            if best and len(pairings) > 1:
+                is_paired = False
         return TableEntry(
             key=key,
             label=label,
@@ -101,50 +108,136 @@ class TableRequest:
         )
 
 
+def overall_column(table: TableRequest, statistic: str) -> tuple[str, dict[int, Quantity]]:
+    """Return the heading and the cells of a column with each row's mean or IQM across the others.
+
+    The cells are by row number. A row that lacks any of its other cells gets none.
+    """
+    if len(set(table.best)) > 1:
+        raise ClaimError(
+            "overall= needs columns in which the same way is better. Give all columns the same "
+            "best=, or leave overall= out."
+        )
+    name = statistic_name(statistic)
+    heading = name[0].upper() + name[1:]  # `capitalize` would turn "IQM" into "Iqm"
+    cells = {}
+    for row in range(len(table.rows)):
+        tasks = _quantities_in_row(table, row)
+        if len(tasks) == len(table.columns):
+            cells[row] = across(tasks, statistic)
+    return heading, cells
+
+
+def _quantities_in_row(table: TableRequest, row: int) -> dict[str, Quantity]:
+    """Return the quantity of each cell that the row has, by the name of its column."""
+    quantities = {}
+    for column, name in enumerate(table.columns):
+        if (row, column) in table.questions:
+            quantities[name] = table.questions[row, column].sides[0]
+    return quantities
+
+
+def _as_grid(cells: object) -> _Grid:
+    """Return the author's `cells` if they are a dict of dicts, and refuse anything else."""
+    if isinstance(cells, Mapping) and all(isinstance(row, Mapping) for row in cells.values()):
+        return cells
+    example = '{"ours": {"digits": quantity}}'
+    raise ClaimError(
+        f"claim.table takes a dict of rows, each a dict of cells, as in {example}, not "
+        f"{describe(cells)}."
+    )
+
+
+def _column_keys(grid: _Grid) -> list[object]:
+    """List the keys that any row has, in the order in which they first appear."""
+    keys: dict[object, None] = {}
+    for row in grid.values():
+        keys.update(dict.fromkeys(row))
+    return list(keys)
+
+
+def _refuse_too_many_cells(rows: int, columns: int) -> None:
+    if rows * columns > MAX_CELLS:
+        raise ClaimError(
+            f"A table may have at most {MAX_CELLS:,} cells, and {rows:,} rows by {columns:,} "
+            f"columns are {rows * columns:,}. Split it into several tables."
+        )
+
+
+def _questions_of_cells(
+    grid: _Grid, column_keys: list[object], build: BuildQuestion
+) -> dict[CellPosition, Question]:
+    """Build the question of each cell that has a quantity. An error names its cell."""
+    questions = {}
+    for row, (row_key, cells) in enumerate(grid.items()):
+        for column, column_key in enumerate(column_keys):
+            quantity = cells.get(column_key)
+            if quantity is None:
+                continue
+            try:
+                questions[row, column] = build(quantity)
+            except ClaimError as error:
+                raise ClaimError(f"In row {row_key!r}, column {column_key!r}: {error}") from None
+    if not questions:
+        raise ClaimError("This table has no cells to measure. Give at least one a quantity.")
+    return questions
+
+
+def _best_by_column(best: object, column_keys: list[object]) -> list[BestDirection | None]:
+    """Return the author's `best=` as a list. It may be a dict, a list, or one value for all."""
+    by_column: list[Any]
+    if isinstance(best, Mapping):
+        _refuse_other_keys(best, column_keys)
+        by_column = [best[key] for key in column_keys]
+    elif isinstance(best, list | tuple):
+        by_column = list(best)
+    else:
+        by_column = [best] * len(column_keys)
+    are_valid = all(way in ("highest", "lowest", None) for way in by_column)
+    if len(by_column) != len(column_keys) or not are_valid:
+        raise ClaimError(
+            'best must be "highest", "lowest" or None, or one of these for each of the '
+            f"{len(column_keys)} columns, not {best!r}."
+        )
+    return by_column
+
+
+def _refuse_other_keys(best: Mapping[object, object], column_keys: list[object]) -> None:
+    """Refuse a dict for `best=` whose keys are not exactly the table's columns."""
+    for key in [*best, *column_keys]:
+        if key not in best or key not in column_keys:
+            raise ClaimError(f"best= must name each column and no other, which {key!r} breaks.")
+
+
+def _bold_cells(samples: list[CheckSample], best: BestDirection | None, level: float) -> list[bool]:
+    """Tell for each cell of one column whether it is bold, which it is if no other beats it."""
+    if best is None:
+        return [False] * len(samples)
+    if best == "lowest":
+        samples = [_negated(sample) for sample in samples]
+    return unbeaten(samples, level)
+
+
 def _negated(sample: CheckSample) -> CheckSample:
-    estimate = sample.estimate and Estimate(0.0) - sample.estimate
+    """Flip the sign of a sample, so that the lowest becomes the highest."""
+    estimate = None if sample.estimate is None else Estimate(0.0) - sample.estimate
     return sample._replace(values=-sample.values, estimate=estimate)
 
 
-def _cell(check: Check, bold: bool) -> Cell:
+def _cell(check: Check, is_bold: bool) -> Cell:
+    """Reduce a measurement to what a table shows of it."""
     count, noun = check.observations
+    # A summary is one number, which has no standard deviation. Its standard error stands in.
+    spread = check.basis.error if check.basis and check.is_summary else check.sd
     return Cell(
         key=check.key,
         mean=check.mean or 0.0,
-        sd=(check.basis.error if check.basis and check.is_summary else check.sd) or 0.0,
+        sd=spread or 0.0,
         interval=check.interval,
         count=count,
         noun=noun,
         is_summary=check.is_summary,
         unit=check.unit,
-        bold=bold,
+        bold=is_bold,
         unverified=check.is_unverified,
     )
-
-
-def _best_by_column(best: Any, columns: list[object]) -> list[Best | None]:
-    found = [best] * len(columns)
-    if isinstance(best, Mapping):
-        if odd := [name for name in [*best, *columns] if name not in best or name not in columns]:
-            raise ClaimError(f"best= must name each column and no other, which {odd[0]!r} breaks.")
-        found = [best[column] for column in columns]
-    elif isinstance(best, list | tuple):
-        found = list(best)
-    if len(found) != len(columns) or any(way not in ("highest", "lowest", None) for way in found):
-        raise ClaimError(
-            f'best must be "highest", "lowest" or None, or one of these for each of the '
-            f"{len(columns)} columns, not {best!r}."
-        )
-    return found
-
-
-def overall_column(table: TableRequest, statistic: str) -> tuple[str, dict[int, Quantity]]:
-    """Its name, and the quantity of each row that has all its cells."""
-    if len(set(table.best)) > 1:
-        raise ClaimError("overall= needs columns in which the same way is better.")
-    name, columns = statistic_name(statistic), dict(enumerate(table.columns))
-    return name[0].upper() + name[1:], {
-        r: across({task: table.questions[r, c].sides[0] for c, task in columns.items()}, statistic)
-        for r in range(len(table.rows))
-        if all((r, c) in table.questions for c in columns)
-    }

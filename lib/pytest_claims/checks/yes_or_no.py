@@ -1,4 +1,17 @@
-"""Results that are only yes or no. They get exact rules, in trials and in recorded rows alike."""
+"""Recognising values that are only yes or no, so that they get an exact rule.
+
+The problem: the t rule suits values that are roughly normal. On a yes or no, such as whether an
+answer is right, it is too bold where one answer is rare, and gives no verdict while all agree.
+Exact rules have neither fault, but they need to know the bounds of the values.
+
+The approach: the author declares nothing. `exact_question` looks at the values that have been
+read, of trials and of recorded rows alike. If they are yes or no, it returns the question with
+`is_yes_or_no` set and with those bounds, for which `rule_of` picks an exact rule.
+
+The limits: `True` and `False` are certain, but the numbers 0 and 1 may be counts that have been
+small so far. So numbers are taken for a yes or no only if the margin and any `bounds=` fit that,
+and a check on trials asks again at every look. Once another value turns up, the t rule takes over.
+"""
 
 import math
 from collections.abc import Sequence
@@ -12,57 +25,116 @@ from pytest_claims.checks.question import Question
 from pytest_claims.errors import ClaimError
 from pytest_claims.rules.sequences import Interval, Values
 
+__tracebackhide__ = True
+
 
 class SideValues(NamedTuple):
-    """What a check has read of each of its sides."""
+    """The values that a check has read of its sides, and what they were computed from.
+
+    Attributes
+    ----------
+    sides
+        An array of values for each side of the question.
+    are_conditions
+        Whether each side that is no plain number gave `True` or `False`.
+    operands
+        How many operands went into each observation: 1 for `a`, and 2 for `a - b`.
+    are_operands_zero_or_one
+        Whether those operands were themselves all 0 or 1.
+    """
 
     sides: Sequence[Values]
-    are_conditions: bool  # whether each side that is no plain number gave true or false
-    operands: int  # how many results the sides were computed from
+    are_conditions: bool
+    operands: int
     are_operands_zero_or_one: bool = True
 
 
 def are_zero_or_one(*samples: Values) -> bool:
-    return all(((x == 0) | (x == 1)).all() for x in samples)
+    """Tell whether every value of every sample is 0 or 1."""
+    return all(((values == 0) | (values == 1)).all() for values in samples)
 
 
 def exact_question(question: Question, read: SideValues) -> Question | None:
-    """The question with the rule for a yes or no, if these values are such."""
-    if question.verb in ("usually", "reproduces") or not (bounds := _bounds(question, read)):
+    """Return the question as one on a yes or no, or None if the values read are not such."""
+    if question.verb in ("usually", "reproduces"):
+        return None  # their rules are the same whatever the values
+    bounds = _bounds_if_yes_or_no(question, read)
+    if bounds is None:
         return None
-    (low, high), (least, most) = question.region, bounds
     if read.are_conditions:
-        cannot_fail, cannot_pass = low < least and most < high, most <= low or high <= least
-        if question.verb != "measure" and (cannot_fail or cannot_pass):
-            raise ClaimError(
-                f"This check can't {'fail' if cannot_fail else 'pass'}: its results are yes or no, "
-                "and its margin is beyond what they can reach. Give it as a fraction, such as 0.05."
-            )
+        _refuse_margin_beyond_reach(question, bounds)
         return replace(question, bounds=bounds, least_seeds=None, is_yes_or_no=True)
-    # Numbers may be counts that have been small so far. Wider bounds or a wide margin say so.
-    is_in_reach = question.verb == "measure" or least < low < most or least < high < most
-    if not is_in_reach or not np.allclose(question.bounds or bounds, bounds):
+    if not _question_fits_bounds(question, bounds):
         return None
-    waits = question.least_seeds if read.operands == 1 else None
-    return replace(
-        question, bounds=bounds, least_seeds=waits and min(waits, LEAST_SEEDS), is_yes_or_no=True
-    )
+    # One side of numbers waits for support, in case a value other than 0 or 1 turns up.
+    seeds_before_support = None
+    if read.operands == 1 and question.least_seeds is not None:
+        seeds_before_support = min(question.least_seeds, LEAST_SEEDS)
+    return replace(question, bounds=bounds, least_seeds=seeds_before_support, is_yes_or_no=True)
 
 
-def _bounds(question: Question, read: SideValues) -> Interval | None:
-    """Of the first side less any second."""
-    varying = [x for side, x in zip(question.sides, read.sides, strict=True) if side.inputs]
+def _bounds_if_yes_or_no(question: Question, read: SideValues) -> Interval | None:
+    """Return the bounds of the first side less any second, or None if they are no yes or no."""
+    sides_with_values = zip(question.sides, read.sides, strict=True)
+    varying = [values for side, values in sides_with_values if side.inputs]
     if len(varying) == 2:
         return (-1.0, 1.0) if are_zero_or_one(*varying) else None
-    # A difference of two scores may be 0 for long, and is no yes or no for that.
-    is_of_scores = read.operands > 1 and not (read.are_conditions or read.are_operands_zero_or_one)
-    if is_of_scores or not are_zero_or_one(np.abs(varying[0])):
+
+    # A difference of two scores may be 0 on many seeds, and is no yes or no for that.
+    has_scores = not (read.are_conditions or read.are_operands_zero_or_one)
+    if read.operands > 1 and has_scores:
         return None
+    values = varying[0]
+    if not are_zero_or_one(np.abs(values)):
+        return None
+
+    constant = sum(side.constant or 0.0 for side in question.sides)  # the other side, if any
+    is_share = read.are_conditions or _cannot_be_negative(question, read, values, constant)
+    lowest = 0.0 if is_share else -1.0
+    if question.sides[0].inputs:
+        return lowest - constant, 1 - constant
+    return constant - 1, constant - lowest
+
+
+def _cannot_be_negative(
+    question: Question, read: SideValues, values: Values, constant: float
+) -> bool:
+    """Tell whether the only varying side, whose `values` are numbers, can be taken for 0 or 1.
+
+    Otherwise it may also be -1, as a difference may, or a judge's win, tie or loss with no loss so
+    far. That must be so if it is compared with 0 or less, since no share could be below that.
+    `constant` is the other side.
+    """
+    if read.operands != 1 or values.min() < 0:
+        return False
     sign = 1 if question.sides[0].inputs else -1
-    level = sum(side.constant or 0.0 for side in question.sides)
-    # One side of numbers may be a difference, or a judge's win, tie or loss, with no loss so far.
-    # It must be, if it is compared with a level that no share is below.
-    ends = [level + sign * end for end in question.region if math.isfinite(end)]
-    is_share = read.operands == 1 and varying[0].min() >= 0 and min(ends, default=1) > 0
-    least = 0.0 if read.are_conditions or is_share else -1.0
-    return (least - level, 1 - level) if sign > 0 else (level - 1, level - least)
+    thresholds = [constant + sign * end for end in question.region if math.isfinite(end)]
+    return all(threshold > 0 for threshold in thresholds)
+
+
+def _question_fits_bounds(question: Question, bounds: Interval) -> bool:
+    """Tell whether the author's margin and `bounds=` suit values that stay within `bounds`.
+
+    A wider margin, or other bounds, show that the author expects other numbers too.
+    """
+    lowest, highest = bounds
+    has_boundary_in_reach = any(lowest < end < highest for end in question.region)
+    if question.verb != "measure" and not has_boundary_in_reach:
+        return False
+    return question.bounds is None or bool(np.allclose(question.bounds, bounds))
+
+
+def _refuse_margin_beyond_reach(question: Question, bounds: Interval) -> None:
+    """Refuse a check whose verdict is the same for all values within `bounds`."""
+    if question.verb == "measure":
+        return
+    low, high = question.region
+    lowest, highest = bounds
+    cannot_fail = low < lowest and highest < high
+    cannot_pass = highest <= low or high <= lowest
+    if cannot_fail or cannot_pass:
+        outcome = "fail" if cannot_fail else "pass"
+        raise ClaimError(
+            f"This check can't {outcome}: its results are yes or no, and its margin is beyond "
+            "what they can reach. Give it as a fraction, such as 0.05."
+        )

@@ -1,4 +1,17 @@
-"""When two results of one trial count as the same, and how many seeds it takes to be sure."""
+"""Judging whether two results of one trial count as the same.
+
+The problem: a repeat rarely has to match bit for bit. A result may hold a duration that the check
+never reads, and a sum on a GPU may differ in its last digits. Neither can change a verdict. On the
+other hand, results that are a yes or no often match by chance.
+
+The approach: compare only what the check reads, which is its value and each of its operands. Each
+of those numbers has a tolerance: a hundredth of its spread between seeds, plus its rounding. Two
+results agree if no number differs by more than its tolerance. Where seeds often tie, several
+trials are repeated.
+
+The limits: state whose effect stays within the tolerance goes unnoticed, and so does state in a
+part of the result that this check does not read.
+"""
 
 import math
 from collections import Counter
@@ -6,63 +19,106 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from pytest_claims.checks.on_trials.observation import Observation
 from pytest_claims.checks.on_trials.sample import TrialSample
 from pytest_claims.rules.sequences import Values, mean_and_spread
 from pytest_claims.trials.cache.keys import KeyedExperiment
 from pytest_claims.trials.experiments.results import TrialResult
 
-_NEGLIGIBLE = 0.01  # of the spread between seeds
-_RARE_TIES = 0.25  # the chance that two seeds tie, below which one repeat will do
+__tracebackhide__ = True
+
+# A difference of this share of the spread between seeds is too small to matter to a verdict.
+_NEGLIGIBLE_SHARE_OF_SPREAD = 0.01
+# An operand may be off by this share of its size, which is some eight epsilons of float32.
+_OPERAND_ROUNDING = 1e-6
+# These keep a tolerance above 0, and a difference in tolerances finite.
+_TINY = 1e-300
+_HUGE = 1e300
+
+# If two seeds tie with at most this chance, one repeat will do. Otherwise there are as many as it
+# takes for all to agree by luck once in 1,000 checks, up to a limit on their cost.
+_RARE_TIES = 0.25
+_CHANCE_OF_LUCKY_AGREEMENT = 0.001
 _MAX_REPEATS = 10
 
 
 class Agreement:
-    """Compares only what the check reads, so a duration elsewhere in a result may differ."""
+    """Compares results of the trials of one finished sample, by what its check reads of them."""
 
     def __init__(self, sample: TrialSample) -> None:
         self._sample = sample
-        columns = np.array([[o.value, *o.operands] for o in sample.observations]).T
-        self._negligible = _NEGLIGIBLE * np.array([_finite_spread(column) for column in columns])
+        spreads = [_spread_of_finite(column) for column in _numbers_read(sample.observations).T]
+        self._negligible = _NEGLIGIBLE_SHARE_OF_SPREAD * np.array(spreads)
 
     def agree(
         self, keyed: KeyedExperiment, position: int, one: TrialResult, other: TrialResult
     ) -> bool:
+        """Tell whether two results of the experiment, on the seed at this position, agree."""
         if one.text == other.text:
             return True
         try:
-            a, b = self.numbers(keyed, position, [one, other])
+            differences = self.differences_in_tolerances(keyed, position, [one, other])
         except Exception:  # such as a NaN in only one of them
             return False
-        return bool((abs(a - b) <= 1).all())
+        return bool((abs(differences[1]) <= 1).all())
 
-    def numbers(
+    def differences_in_tolerances(
         self, keyed: KeyedExperiment, position: int, results: Sequence[TrialResult]
     ) -> Values:
-        """A row for each result: what the check reads of it, in units of what is negligible."""
-        read = self._sample.observations[position]
-        others = self._sample.results(read.seed)
-        observed = [self._sample.observe(read.seed, others | {keyed.key: r}) for r in results]
-        sizes = [abs(x) if math.isfinite(x) else 0.0 for x in read.operands]
-        rounding = [2 * max(o.rounding for o in observed), *(1e-6 * size for size in sizes)]
-        rows = np.array([[o.value, *o.operands] for o in observed])
+        """Measure how far each of several results of one trial lies from the first of them.
+
+        The array has a row for each result, and a column for each number that the check reads.
+        Each entry is a signed difference, divided by that number's tolerance. So the first row is
+        all 0, and entries between -1 and 1 are negligible.
+        """
+        original = self._sample.observations[position]
+        observations = self._sample.observe_with(original.seed, keyed, results)
+        rows = _numbers_read(observations)
         with np.errstate(over="ignore", invalid="ignore"):
             # Two runs that both diverged agree, though infinity less infinity is NaN.
             differences = np.where(rows == rows[0], 0.0, rows - rows[0])
-            scaled = differences / np.maximum(self._negligible + rounding, 1e-300)
-        return np.asarray(np.clip(scaled, -1e300, 1e300))
+            scaled = differences / self._tolerances(original, observations)
+        return np.asarray(np.clip(scaled, -_HUGE, _HUGE))
+
+    def _tolerances(self, original: Observation, compared: list[Observation]) -> Values:
+        """Return the tolerance of the check's value, followed by that of each operand.
+
+        `original` is the sample's own observation of the seed on which the others are `compared`.
+        """
+        rounding = [2 * max(observation.rounding for observation in compared)]
+        for operand in original.operands:
+            size = abs(operand) if math.isfinite(operand) else 0.0
+            rounding.append(_OPERAND_ROUNDING * size)
+        return np.asarray(np.maximum(self._negligible + rounding, _TINY))
 
     def chance_of_a_tie(self, keyed: KeyedExperiment) -> float:
-        counts, n = Counter(self._sample.outcomes(keyed).values()), len(self._sample.observations)
-        return sum(count * (count - 1) for count in counts.values()) / max(n * (n - 1), 1)
+        """Return the share of all pairs of seeds on which the experiment gave the same operands."""
+        size = len(self._sample.observations)
+        counts = Counter(self._sample.operands_by_seed(keyed).values())
+        tied_pairs = sum(math.comb(count, 2) for count in counts.values())
+        return tied_pairs / max(math.comb(size, 2), 1)
 
     def repeats_needed(self, keyed: KeyedExperiment) -> int:
-        """Where seeds often tie, as with a yes or no, one repeat could agree by chance."""
-        if (tie := self.chance_of_a_tie(keyed)) <= _RARE_TIES:
+        """Return how many trials must be repeated, so that they can hardly all agree by chance."""
+        chance = self.chance_of_a_tie(keyed)
+        if chance <= _RARE_TIES:
             return 1
-        return min(_MAX_REPEATS, math.ceil(math.log(0.001, tie))) if tie < 1 else _MAX_REPEATS
+        if chance >= 1:
+            return _MAX_REPEATS
+        # The smallest n for which chance ** n is small enough.
+        needed = math.ceil(math.log(_CHANCE_OF_LUCKY_AGREEMENT, chance))
+        return min(needed, _MAX_REPEATS)
 
 
-def _finite_spread(column: Values) -> float:
+def _numbers_read(observations: Sequence[Observation]) -> Values:
+    """Return an array with a row for each observation: its value, and then its operands."""
+    return np.array([[observation.value, *observation.operands] for observation in observations])
+
+
+def _spread_of_finite(values: Values) -> float:
     """Return the spread between those seeds that did not diverge."""
-    finite = column[np.isfinite(column)]
-    return mean_and_spread(finite)[1] if len(finite) else 0.0
+    finite = values[np.isfinite(values)]
+    if len(finite) == 0:
+        return 0.0
+    _, spread = mean_and_spread(finite)
+    return spread

@@ -1,83 +1,157 @@
-"""Checks whose values are the same on every seed: when that is evidence, and what else it means."""
+"""Interpreting a sample whose values are the same on every seed.
+
+The problem: values that never vary have a standard error of 0, and so would decide any check.
+Usually they are no evidence at all. The experiment ignores its seed, so that many seeds are one
+run, or it ignores the argument in which the two sides differ. The t rule therefore gives no
+verdict on them. But sometimes they are just what is claimed: after a refactoring, the old and the
+new function should agree on every seed.
+
+The approach: a rule sees only the differences of the sides. The functions here also look at the
+raw numbers behind those, and at which functions the sides call, and so tell the cases apart.
+
+The limits: two functions that have always agreed may still differ on a rare seed, so such a check
+reads its whole budget. The causes that are named are guesses, and only go into notes.
+"""
 
 import math
 from collections.abc import Sequence
 
-from pytest_claims.checks.on_trials.sample import Observation
+from pytest_claims.checks.on_trials.observation import Observation
 from pytest_claims.checks.question import Question
 from pytest_claims.rules.verdicts import seeds_for_most
 
+# The numbers that a working experiment may give on every seed: a no, a yes, and a diverged run.
+_MAY_BE_CONSTANT = {0, 1, math.inf, -math.inf}
 
-def is_one_run(question: Question, sample: Sequence[Observation]) -> bool:
-    """Whether the numbers that it read are the same on every seed, as when the seed is ignored.
 
-    A yes or no may rightly be the same every time. So may a 0 or a 1 that a condition tests, or
-    that stands against its opposite, and so may the infinity of a method that always diverges.
+def is_one_run(question: Question, observations: Sequence[Observation]) -> bool:
+    """Tell whether the sample is in effect a single run, as it is when the seed is ignored.
+
+    That is so if the raw numbers are the same on every seed, unless they may rightly be: a yes or
+    no, a 0, 1 or infinity that a condition tests, or a 1 on one side against a 0 on the other.
     """
-    first = sample[0]
-    if question.examples is not None or any(o.numbers != first.numbers for o in sample):
+    if question.examples is not None or not _never_varies(observations):
         return False
-    if not set(first.numbers) <= {0, 1, math.inf, -math.inf}:
+    first = observations[0]
+    if not set(first.raw_numbers) <= _MAY_BE_CONSTANT:
         return True
     is_condition = question.verb == "usually" or first.is_yes_or_no
-    return not (is_condition or sorted(_pair(question, first)) == [0, 1])
+    is_yes_against_no = sorted(_compared_numbers(question, first)) == [0, 1]
+    return not (is_condition or is_yes_against_no)
 
 
-def is_evidence(question: Question, sample: list[Observation]) -> bool:
-    """Two different functions vary with the seed and agree, on enough seeds to say "on most"."""
-    if question.verb in ("usually", "reproduces", "measure") or not _agree(question, sample[-1]):
+def is_evidence_of_sameness(question: Question, observations: Sequence[Observation]) -> bool:
+    """Tell whether sides that agree on every seed support the check, though no rule can say so.
+
+    They do if they call different functions, vary with the seed, and have agreed on enough seeds.
+    """
+    if question.verb in ("usually", "reproduces", "measure"):
         return False
     if question.examples is not None:
         return False  # ties are normal there, and a rule has to judge them
-    low, high = question.region
-    alpha = question.alpha
-    enough = (
-        0.5 ** len(sample) < alpha if question.one_look else len(sample) >= seeds_for_most(alpha)
-    )
     return (
-        enough
-        and len({experiment.code for experiment in question.experiments}) > 1
-        and all(
-            _agree(question, o) and low + o.rounding < o.value < high - o.rounding for o in sample
-        )
-        and all(abs(o.value - sample[0].value) <= o.rounding + sample[0].rounding for o in sample)
-        and len({_pair(question, o)[0] for o in sample}) > 1
+        _sides_agree(question, observations[-1])  # a quick way out for most samples
+        and _is_enough_to_say_most(question, len(observations))
+        and _count_functions(question) > 1
+        and _sides_always_agree(question, observations)
+        and _is_constant_inside_region(question, observations)
+        and _first_side_varies(question, observations)
     )
 
 
-def ignores_an_argument(question: Question, sample: list[Observation]) -> bool:
-    """One function, called in two ways, gave the same on every seed."""
-    code = {experiment.code for experiment in question.experiments}
-    one_function = len({experiment.text for experiment in question.experiments}) > len(code) == 1
-    return one_function and all(_agree(question, o) for o in sample)
+def ignores_an_argument(question: Question, observations: Sequence[Observation]) -> bool:
+    """Tell whether one function, called in different ways, gave the same on every seed."""
+    calls = {experiment.text for experiment in question.experiments}
+    return (
+        _count_functions(question) == 1
+        and len(calls) > 1
+        and _sides_always_agree(question, observations)
+    )
 
 
-def likely_cause(question: Question, sample: list[Observation]) -> str | None:
-    """Of identical values that gave no verdict."""
+def likely_cause(question: Question, observations: Sequence[Observation]) -> str | None:
+    """Write a note on why the values are identical, or return None if no cause suggests itself."""
     calls = list(dict.fromkeys(experiment.text for experiment in question.experiments))
     noun = question.noun
-    if all(o.numbers == sample[0].numbers for o in sample):
+    if _never_varies(observations):
         return f"No result varied with the {noun}. Check that {calls[0]} uses its {noun}."
-    if not all(_agree(question, o) for o in sample):
+    if not _sides_always_agree(question, observations):
         return None
-    first, *others = question.experiments
-    if any(other.code != first.code for other in others):
-        return f"{' and '.join(calls)} agree on every {noun}, so there is no difference to show."
-    if ignored := sorted({name for other in others for name in first.differing_arguments(other)}):
-        return (
-            f"{' and '.join(calls)} agree on every {noun}. Check that it uses {', '.join(ignored)}."
-        )
+    agreement = f"{' and '.join(calls)} agree on every {noun}"
+    if _count_functions(question) > 1:
+        return f"{agreement}, so there is no difference to show."
+    ignored = _differing_arguments(question)
+    if ignored:
+        return f"{agreement}. Check that it uses {', '.join(ignored)}."
     return "Both sides read the same result."
 
 
-def _pair(question: Question, observation: Observation) -> tuple[float, ...]:
-    """What is compared, whether written as `(a, b)`, as `(a - b, 0)` or as `a >= b`."""
-    both_run = sum(bool(side.inputs) for side in question.sides) == 2
-    return observation.sides if both_run else observation.operands
+def _never_varies(observations: Sequence[Observation]) -> bool:
+    """Tell whether all observations have exactly the same raw numbers."""
+    first = observations[0].raw_numbers
+    return all(observation.raw_numbers == first for observation in observations)
 
 
-def _agree(question: Question, observation: Observation) -> bool:
-    pair = _pair(question, observation)
-    if len(pair) != 2:
+def _compared_numbers(question: Question, observation: Observation) -> tuple[float, ...]:
+    """Return `a` and `b` on one seed, whether the check has `(a, b)`, `(a - b, 0)` or `a >= b`.
+
+    A check of another form may give fewer numbers, or more.
+    """
+    varying_sides = [side for side in question.sides if side.inputs]
+    return observation.sides if len(varying_sides) == 2 else observation.operands
+
+
+def _sides_agree(question: Question, observation: Observation) -> bool:
+    """Tell whether the check compares two numbers, and they tie on this seed."""
+    numbers = _compared_numbers(question, observation)
+    if len(numbers) != 2:
         return False
-    return pair[0] == pair[1] or abs(pair[0] - pair[1]) <= observation.rounding
+    a, b = numbers
+    return a == b or abs(a - b) <= observation.rounding  # `==` is for two infinities
+
+
+def _sides_always_agree(question: Question, observations: Sequence[Observation]) -> bool:
+    return all(_sides_agree(question, observation) for observation in observations)
+
+
+def _first_side_varies(question: Question, observations: Sequence[Observation]) -> bool:
+    values = {_compared_numbers(question, observation)[0] for observation in observations}
+    return len(values) > 1
+
+
+def _is_enough_to_say_most(question: Question, count: int) -> bool:
+    """Tell whether `count` ties in a row show, at alpha, that the sides tie on most seeds."""
+    if question.one_look:
+        chance_if_only_half_tie = 0.5**count
+        return chance_if_only_half_tie < question.alpha
+    return count >= seeds_for_most(question.alpha)
+
+
+def _is_constant_inside_region(question: Question, observations: Sequence[Observation]) -> bool:
+    """Tell whether all values are the same, and inside the region, allowing for their rounding."""
+    low, high = question.region
+    first = observations[0]
+    for observation in observations:
+        rounding = observation.rounding
+        is_inside = low + rounding < observation.value < high - rounding
+        is_like_first = abs(observation.value - first.value) <= rounding + first.rounding
+        if not (is_inside and is_like_first):
+            return False
+    return True
+
+
+def _count_functions(question: Question) -> int:
+    """Count the different pieces of code that the experiments run.
+
+    `train(relu)` and `train(tanh)` are two, since a function that is an argument counts as code.
+    """
+    return len({experiment.code_ids for experiment in question.experiments})
+
+
+def _differing_arguments(question: Question) -> list[str]:
+    """List the names of the arguments in which any experiment differs from the first."""
+    first, *others = question.experiments
+    names: set[str] = set()
+    for other in others:
+        names.update(first.differing_arguments(other))
+    return sorted(names)

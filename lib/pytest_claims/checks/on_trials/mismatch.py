@@ -1,18 +1,32 @@
 """Telling state from noise, once a repeat has given another result than the check read.
 
-The trial is run alone in new processes. It is noise if those runs vary enough to explain the
-difference. It is state if the odd result comes back whenever its earlier trials have run first.
+The problem: state makes a verdict worthless, and must be an error. Noise, as in a timing or on a
+GPU, leaves the seeds independent, and must not be. Both look the same at first: two results differ.
+
+The approach: run the trial alone, in several fresh processes (`runs_alone.py`). Those runs
+"explain" a result if they vary enough to have given it. If they explain both results, it is noise.
+Otherwise one of the two is odd, and each possible cause is tried in turn:
+
+- The original is odd. The cause may be the trials that ran before it in its process, or else a
+  file or a service outside that process.
+- The repeat is odd. The cause may be the repeats that ran before it, the cache of Hugging Face's
+  `datasets`, which it ran without, or the claim's own process, if it ran there.
+
+A cause within a process is believed only if it brings an odd result back several times in a row.
+A difference that no cause accounts for is taken for rare noise.
+
+The limits: state that is no larger than the noise passes for noise. The numbers of runs are
+judgements, which weigh the time of a noisy check against the chance of a false alarm.
 """
 
 import os
-from collections.abc import Sequence
-
-import numpy as np
+from typing import NamedTuple
 
 from pytest_claims.checks.on_trials.agreement import Agreement
+from pytest_claims.checks.on_trials.runs_alone import RunsAlone
 from pytest_claims.checks.on_trials.sample import TrialOrigin, TrialSample
 from pytest_claims.checks.remarks import ON_TIMINGS
-from pytest_claims.errors import ClaimError, StateError, explain
+from pytest_claims.errors import ClaimError, StateError
 from pytest_claims.trials.cache.keys import KeyedExperiment
 from pytest_claims.trials.engine import Engine
 from pytest_claims.trials.experiments.draws import Draw
@@ -20,186 +34,249 @@ from pytest_claims.trials.experiments.results import TrialResult
 from pytest_claims.trials.scheduling.pool import USE_LOCAL, Purpose
 from pytest_claims.trials.scheduling.runner import Runner
 
-# How often the trial is run alone. Discrete noise takes more, since its runs can agree by chance.
-_RUNS, _RUNS_IF_THEY_TIE = 7, 16
+__tracebackhide__ = True
+
+# How often the trial is run alone at most. Discrete noise takes more: its runs can tie by chance.
+_MAX_RUNS = 7
+_MAX_RUNS_IF_THEY_MAY_TIE = 16
+# How many odd results in a row it takes to believe in a cause.
 _CONFIRMATIONS = 3
-_OTHER_HASH_SEEDS = 6  # a set of two keeps its order under all of them once in 64 times
-# Noise explains a result within so many of the runs' ranges from them. The first holds where the
-# difference could change the verdict, and the second where it could not, as in a measurement.
-_NEAR, _FAR = 0.5, 10
+# A set of two strings keeps its order under all of so many hash seeds once in 64 times.
+_OTHER_HASH_SEEDS = 6
+
+
+class RepeatedTrial(NamedTuple):
+    """One trial of a sample, and the result that its repeat gave."""
+
+    origin: TrialOrigin
+    repeated_before: list[TrialOrigin]  # the trials that the repeat's process had run first
+    result: TrialResult
+
+
+class Mismatch(NamedTuple):
+    """A seed on which an experiment's repeat does not agree with the result that the check read.
+
+    Attributes
+    ----------
+    position
+        Where the seed stands in the sample.
+    origin
+        Where the original trial ran.
+    is_borrowed
+        Whether another call of a verb computed the original.
+    original, repeated
+        The two results.
+    repeated_before
+        The trials that the repeat's process had run first.
+    """
+
+    keyed: KeyedExperiment
+    position: int
+    origin: TrialOrigin
+    is_borrowed: bool
+    original: TrialResult
+    repeated: TrialResult
+    repeated_before: list[TrialOrigin]
 
 
 class MismatchDiagnosis:
-    """Of one experiment, at one position of the sample."""
+    """Decides whether a repeat differed because of noise or because of leaked state."""
 
     def __init__(
         self,
-        engine: Engine,
-        runner: Runner,
+        mismatch: Mismatch,
         sample: TrialSample,
+        runner: Runner,
         agreement: Agreement,
-        keyed: KeyedExperiment,
-        position: int,
+        engine: Engine,
     ) -> None:
-        self._files, self._runner, self._sample = engine.files, runner, sample
-        self._agreement, self._keyed, self._position = agreement, keyed, position
-        self._seed = sample.seeds[position]
-        self._draw = keyed.draws[self._seed]
-        self._trial = f"on {sample.question.noun} {self._seed}, {keyed.experiment.text}"
-        self._has_ties = agreement.repeats_needed(keyed) > 1
-        self._never_ties = not agreement.chance_of_a_tie(keyed)
-        self._alone: list[TrialResult] = []
+        keyed = mismatch.keyed
+        self._mismatch = mismatch
+        self._keyed = keyed
+        self._sample = sample
+        self._runner = runner
+        self._file_state = engine.file_state
+        self._runs = RunsAlone(keyed, mismatch.position, sample, runner, agreement)
+        self._noun = sample.question.noun
+        # For messages, as in "on seed 19, train(depth=2)".
+        self._trial_phrase = f"on {self._noun} {self._runs.seed}, {keyed.experiment.text}"
+        # Ties between the sample's seeds show that the results are discrete, as a yes or no is.
+        self._seeds_often_tie = agreement.repeats_needed(keyed) > 1
+        self._seeds_never_tie = agreement.chance_of_a_tie(keyed) == 0
+        self._repeat_was_local = runner.backend_of(keyed).repeats_locally
+        self._repeat_had_cache_off = keyed.digest in self._file_state.cache_users
 
-    def is_noise(
-        self, origin: TrialOrigin, before: list[TrialOrigin], again: TrialResult, is_borrowed: bool
-    ) -> bool:
-        """False for a borrowed result that nothing explains. Raises ClaimError for any other.
+    def is_noise(self) -> bool:
+        """Return True for noise, and False for a borrowed result that must be computed again.
 
-        The repeat gave `again`, in a process that had repeated the trials `before`.
+        Raises ClaimError if the cause is state, or a set-up that did not reach the trials.
         """
-        __tracebackhide__ = True
-        read = self._sample.result(self._keyed, self._position)
-        is_here = self._runner.pools[self._keyed.key].backend.repeats_locally
-        had_cache_off = self._keyed.digest in self._files.cache_users
-        self._alone = [] if before or is_here or had_cache_off else [again]
-        self._run_alone(_RUNS, read, again)
-        if self._has_ties or not (self._never_ties or self._varies()):
-            self._run_alone(_RUNS_IF_THEY_TIE, read, again)
-        if not self._explains(read):
-            origins = self._sample.origins[self._keyed.key].values()
-            earlier = [o for o in origins if o.process == origin.process and o.turn < origin.turn]
-            self._refuse_state(earlier)
-            self._run_alone(0 if self._varies() else _RUNS_IF_THEY_TIE, read)
-            if not self._explains(read):
-                if is_borrowed:
-                    return False
-                self._refuse_outside_state(read, origin)
-        elif not self._explains(again):
-            if had_cache_off:
-                self._refuse_cached_draws()
-            if is_here:
-                self._refuse_other_set_up()
-            else:
-                self._refuse_state(before)
+        mismatch = self._mismatch
+        self._run_alone()
+        if not self._runs.explain(mismatch.original):
+            return self._is_odd_original_noise()
+        if not self._runs.explain(mismatch.repeated):
+            self._refuse_cause_of_odd_repeat()
         return True
 
-    def _run_alone(self, most: int, *results: TrialResult) -> None:
-        """Until the runs explain these results, or there are so many."""
-        __tracebackhide__ = True
-        while len(self._alone) < most and not (self._alone and all(map(self._explains, results))):
-            self._alone += self._run([self._draw])
+    def _run_alone(self) -> None:
+        """Run the trial alone until that explains both results, or more runs would hardly help."""
+        mismatch = self._mismatch
+        repeat_ran_alone = not (
+            mismatch.repeated_before or self._repeat_was_local or self._repeat_had_cache_off
+        )
+        if repeat_ran_alone:
+            self._runs.add(mismatch.repeated)
+        both_results = [mismatch.original, mismatch.repeated]
+        self._runs.run_until_explained(both_results, _MAX_RUNS)
+        seeds_can_tie = not self._seeds_never_tie
+        runs_may_tie_by_chance = self._seeds_often_tie or (seeds_can_tie and not self._runs.vary())
+        if runs_may_tie_by_chance:
+            self._runs.run_until_explained(both_results, _MAX_RUNS_IF_THEY_MAY_TIE)
 
-    def _refuse_state(self, earlier: list[TrialOrigin]) -> None:
-        """Most state shows after one trial. Only for the rest is the whole history run again."""
-        __tracebackhide__ = True
-        history = [self._keyed.draws[self._sample.seeds[o.positions[0]]] for o in earlier]
-        for first in [history[:1], history][: len(history)]:
-            rounds = [self._draw, first[-1]] * _CONFIRMATIONS
-            if not any(map(self._explains, self._run([*first, *rounds[:-1]])[-_CONFIRMATIONS:])):
-                noun = self._sample.question.noun
-                raise StateError(
-                    f"State carries over from {noun} to {noun}: {self._trial} gives one result in "
-                    f"a new process, and another after other {noun}s, so they are not independent. "
-                    "Build the model, and any random generator or data loader, inside the "
-                    "experiment. Cache only what no trial changes and no seed affects, and let a "
-                    "cached function use a generator of its own. For a timing, warm up inside the "
-                    f"experiment. {ON_TIMINGS}"
-                )
+    def _is_odd_original_noise(self) -> bool:
+        """Look for the cause of an original that the runs don't explain. Returns as `is_noise`."""
+        original = self._mismatch.original
+        self._refuse_state_left_by(self._trials_before_original())
+        if not self._runs.vary():  # noise that is rare may show in further runs
+            self._runs.run_until_explained([original], _MAX_RUNS_IF_THEY_MAY_TIE)
+        if self._runs.explain(original):
+            return True
+        if self._mismatch.is_borrowed:
+            return False
+        self._refuse_state_in_files()
+        self._refuse_state_in_a_service()
+        return True
+
+    def _refuse_cause_of_odd_repeat(self) -> None:
+        """Try each way in which the repeat ran unlike the runs alone, which don't explain it."""
+        if self._repeat_had_cache_off:
+            self._refuse_cached_draws()
+        if self._repeat_was_local:
+            self._refuse_other_set_up()
+        else:
+            self._refuse_state_left_by(self._mismatch.repeated_before)
+
+    def _trials_before_original(self) -> list[TrialOrigin]:
+        """List the sample's trials that ran before the original one, in the same process."""
+        original = self._mismatch.origin
+        return [
+            trial
+            for trial in self._sample.origins(self._keyed)
+            if trial.process == original.process and trial.turn < original.turn
+        ]
+
+    def _refuse_state_left_by(self, earlier_trials: list[TrialOrigin]) -> None:
+        """Raise if the trial always gives an odd result once these earlier trials have run."""
+        draws = [self._keyed.draws[self._sample.first_seed(trial)] for trial in earlier_trials]
+        if not draws:
+            return
+        # Most state shows after one trial. Only for the rest are all of them run again.
+        is_state = self._is_always_odd_after([draws[0]])
+        if not is_state and len(draws) > 1:
+            is_state = self._is_always_odd_after(draws)
+        if is_state:
+            noun = self._noun
+            raise StateError(
+                f"State carries over from {noun} to {noun}: {self._trial_phrase} gives one result "
+                f"in a new process, and another after other {noun}s, so they are not independent. "
+                "Build the model, and any random generator or data loader, inside the experiment. "
+                "Cache only what no trial changes and no seed affects, and let a cached function "
+                "use a generator of its own. For a timing, warm up inside the experiment. "
+                f"{ON_TIMINGS}"
+            )
+
+    def _is_always_odd_after(self, earlier_draws: list[Draw]) -> bool:
+        """Run these draws and then the trial several times, and tell whether it is odd each time.
+
+        The last earlier draw runs again in between, in case only the latest trial leaves the state.
+        """
+        draws = [*earlier_draws, self._runs.draw]
+        for _ in range(_CONFIRMATIONS - 1):
+            draws += [earlier_draws[-1], self._runs.draw]
+        results = self._runs.run_in_one_process(draws)
+        return not any(self._runs.explain(result) for result in results)
+
+    def _refuse_state_in_files(self) -> None:
+        """Raise if the files that the trials write are the likely cause of an odd original.
+
+        Nothing saw those files being read, but C code or a shell script may have read them. Only
+        the first trial of a process is judged so, since no state in memory can have reached that.
+        """
+        written = self._file_state.without_data(self._runner.paths_written_by(self._keyed))
+        if not written or self._mismatch.origin.turn > 0:
+            return
+        has_listed_other_trials_files = self._keyed.digest in self._file_state.listers
+        if self._runs.drift() or has_listed_other_trials_files or self._is_original_far_off():
+            evidence = self._changed_result_phrase()
+            raise self._file_state.blame(self._keyed, written, evidence, self._runs.draw.seed)
+
+    def _is_original_far_off(self) -> bool:
+        """Tell whether the original lies too far from the runs alone to pass for rare noise."""
+        original = self._mismatch.original
+        is_far_off = not self._runs.explain(original, leniently=True)
+        if self._seeds_never_tie:
+            return is_far_off
+        # Discrete noise can change one result in many, and look just like this. So it counts only
+        # if it matters, and never on examples, whose answers are often sampled.
+        matters = self._runs.could_change_verdict(original)
+        return is_far_off and matters and not self._keyed.is_on_examples
+
+    def _refuse_state_in_a_service(self) -> None:
+        """Raise if the trial shows no noise at all, and yet its result has changed for good."""
+        if not self._seeds_never_tie or self._runs.vary():
+            return
+        is_measurement = self._sample.question.verb == "measure"  # any difference changes that
+        if is_measurement or self._runs.could_change_verdict(self._mismatch.original):
+            raise StateError(
+                f"State carries over outside the process: {self._changed_result_phrase()}. Look "
+                f"for a database or a service that trials change. {ON_TIMINGS}"
+            )
+
+    def _changed_result_phrase(self) -> str:
+        return f"{self._trial_phrase} gave one result at first, and gives another now"
 
     def _refuse_cached_draws(self) -> None:
-        """Raise if the runs alone, which had the cache of `datasets`, differ from those without."""
-        __tracebackhide__ = True
-        uncached = self._run([self._draw] * _CONFIRMATIONS, without_caches=True)
-        explained = [self._explains(result) for result in uncached]
-        if all(explained) or (any(explained) and self._varies()):
+        """Raise if the runs alone, which had the cache of `datasets`, differ from runs without."""
+        draws = [self._runs.draw] * _CONFIRMATIONS
+        uncached = self._runs.run_in_one_process(draws, without_caches=True)
+        explained = [self._runs.explain(result) for result in uncached]
+        if all(explained) or (any(explained) and self._runs.vary()):
             return
-        noun = self._sample.question.noun
         raise StateError(
-            f"State carries over in the cache of Hugging Face's datasets: {self._trial} gives one "
-            "result with that cache, and another without it. If a function of map or filter draws "
-            f"at random, every {noun} is served the same draws. Give that call "
+            f"State carries over in the cache of Hugging Face's datasets: {self._trial_phrase} "
+            "gives one result with that cache, and another without it. If a function of map or "
+            f"filter draws at random, every {self._noun} is served the same draws. Give that call "
             "load_from_cache_file=False, or pass the seed in fn_kwargs and make the function's "
             "generator from it."
         )
 
-    def _refuse_outside_state(self, read: TrialResult, origin: TrialOrigin) -> None:
-        """No earlier trial in its process explains it, but a file that no hook saw read may."""
-        __tracebackhide__ = True
-        evidence = f"{self._trial} gave one result at first, and gives another now"
-        written = self._files.without_data(self._runner.written[self._keyed.key])
-        if written and not origin.turn:
-            steps = np.diff(self._numbers(self._alone), axis=0)
-            drifts = ((steps > 0).all(0) | (steps < 0).all(0)).any()
-            # Discrete noise can change one result in many, and look just like this.
-            counts = self._never_ties or (self._matters(read) and not self._keyed.is_on_examples)
-            has_seen_others = self._keyed.digest in self._files.listers
-            if drifts or has_seen_others or (counts and not self._explains(read, _FAR)):
-                raise self._files.blame(self._keyed, written, evidence, self._draw.seed)
-        is_measured = self._sample.question.verb == "measure"
-        if self._never_ties and not self._varies() and (is_measured or self._matters(read)):
-            raise StateError(
-                f"State carries over outside the process: {evidence}. Look for a database or a "
-                f"service that trials change. {ON_TIMINGS}"
-            )
-
     def _refuse_other_set_up(self) -> None:
-        __tracebackhide__ = True
-        if any(map(self._explains, self._run([self._draw] * _CONFIRMATIONS, Purpose.REPEAT))):
+        """Raise if the claim's process always gives another result than a new interpreter does."""
+        draws = [self._runs.draw] * _CONFIRMATIONS
+        local_results = self._runs.run_in_one_process(draws, Purpose.REPEAT)
+        if any(self._runs.explain(result) for result in local_results):
             return
         self._refuse_order_of_a_set()
         raise ClaimError(
-            f"The claim's set-up did not reach its experiment: {self._trial} gives one result in a "
-            "new interpreter, and another in the claim's process, which could not be forked. A "
-            "fixture has changed something that can't be sent, or an earlier repeat has left state "
-            f"there. Move the set-up into the experiment. {USE_LOCAL} {ON_TIMINGS}"
+            f"The claim's set-up did not reach its experiment: {self._trial_phrase} gives one "
+            "result in a new interpreter, and another in the claim's process, which could not be "
+            "forked. A fixture has changed something that can't be sent, or an earlier repeat has "
+            f"left state there. Move the set-up into the experiment. {USE_LOCAL} {ON_TIMINGS}"
         )
 
     def _refuse_order_of_a_set(self) -> None:
-        """Raise if another hash seed changes the result. That of the claim's can't be sent."""
-        __tracebackhide__ = True
+        """Raise if the result depends on Python's hash seed, which orders sets of strings.
+
+        Unless PYTHONHASHSEED fixes it, a new interpreter can't be given the claim's hash seed.
+        """
         if os.environ.get("PYTHONHASHSEED", "").isdigit():
             return
         for _ in range(_OTHER_HASH_SEEDS):
-            (rehashed,) = self._run([self._draw], Purpose.REHASHED)
-            if not self._explains(rehashed):
+            (result,) = self._runs.run_in_one_process([self._runs.draw], Purpose.REHASHED)
+            if not self._runs.explain(result):
                 raise ClaimError(
-                    f"The result depends on the order of a set: {self._trial} gives another result "
-                    "when Python hashes strings differently, as each process does. Use sorted(...) "
-                    "where a set becomes a list, or run with PYTHONHASHSEED=0."
+                    f"The result depends on the order of a set: {self._trial_phrase} gives another "
+                    "result when Python hashes strings differently, as each process does. Use "
+                    "sorted(...) where a set becomes a list, or run with PYTHONHASHSEED=0."
                 )
-
-    def _run(
-        self, draws: Sequence[Draw], purpose: Purpose = Purpose.FRESH, without_caches: bool = False
-    ) -> list[TrialResult]:
-        """Run these in order in one process, and give each result on this position's seed."""
-        __tracebackhide__ = True
-        (results,) = self._runner.run(purpose, [(self._keyed, draws)], without_caches)
-        own = (result for draw, result in zip(draws, results, strict=True) if draw == self._draw)
-        return [result.parts()[self._draw.index_of(self._seed)] for result in own]
-
-    def _varies(self) -> bool:
-        return len(self._alone) > 1 and bool((np.ptp(self._numbers(self._alone), axis=0) > 1).any())
-
-    def _explains(self, result: TrialResult, ranges: float | None = None) -> bool:
-        """Whether the runs alone vary enough to have given this result."""
-        own, *rows = self._numbers([result, *self._alone])
-        low, high = np.min(rows, axis=0), np.max(rows, axis=0)
-        ranges = ranges or (_NEAR if self._matters(result) else _FAR)
-        return bool((np.maximum(low - own, own - high) <= 1 + ranges * (high - low)).all())
-
-    def _matters(self, result: TrialResult) -> bool:
-        """Whether, on every seed, its difference would take the mean halfway to the margin."""
-        sample, others = self._sample, self._sample.results(self._seed)
-        own, *alone = (
-            sample.observe(self._seed, others | {self._keyed.key: each}).value
-            for each in (result, *self._alone)
-        )
-        mean = np.mean([observation.value for observation in sample.observations])
-        room = min(abs(mean - end) for end in sample.question.region)
-        return bool(abs(own - np.mean(alone)) >= room / 2)
-
-    def _numbers(self, results: list[TrialResult]) -> np.ndarray:
-        try:
-            return self._agreement.numbers(self._keyed, self._position, results)
-        except Exception as error:
-            raise ClaimError(f"A repeat's result can't be read. {explain(error)}") from None

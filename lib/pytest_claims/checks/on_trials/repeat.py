@@ -1,259 +1,296 @@
-"""The repeat: a trial that had others before it must give the same result without them.
+"""The repeat: running some trials of a sample again, to show that no state has affected them.
 
-Experiments never share a process, so only state from one seed to the next is left to find. The
-repeat has the claim's set-up, and so also confirms results that were borrowed.
+The problem: every rule assumes that seeds are independent. But the trials of one experiment run one
+after another in one process, so a model or a generator that is built only once ties them together.
+And a borrowed result was computed under another claim's set-up, which may have differed in a way
+that the key does not show.
+
+The approach: a trial that had others before it must give the same result in a fresh process. Two
+experiments never share a process, so only state from one seed to the next is left to find. The
+fresh process has this claim's set-up, and so the same repeat also confirms borrowed results.
+`repeat_plan.py` chooses the trials, and `agreement.py` compares the results. If they differ, there
+are three outcomes, which `mismatch.py` tells apart:
+
+- State is an error.
+- Noise leaves the verdict standing, and marks it as unverified.
+- A borrowed result that does not hold here is computed again.
+
+The limits: only a few trials are repeated, so state that changes none of them gets past. So does
+state that is no larger than the experiment's noise. docs/trials.md has the whole list.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from itertools import zip_longest
-from typing import NamedTuple
 
 from pytest_claims.checks.on_trials.agreement import Agreement
-from pytest_claims.checks.on_trials.mismatch import MismatchDiagnosis
-from pytest_claims.checks.on_trials.sample import TrialOrigin, TrialSample
-from pytest_claims.checks.on_trials.stored_runs import CHEAP_SECONDS
+from pytest_claims.checks.on_trials.mismatch import Mismatch, MismatchDiagnosis, RepeatedTrial
+from pytest_claims.checks.on_trials.repeat_plan import PlannedRepeat, RepeatPlanner, SetUps
+from pytest_claims.checks.on_trials.sample import TrialSample
 from pytest_claims.errors import StateError, explain
-from pytest_claims.record import Cause
+from pytest_claims.record import UnverifiedCause
 from pytest_claims.trials.cache.keys import KeyedExperiment
 from pytest_claims.trials.engine import Engine
 from pytest_claims.trials.experiments.results import TrialResult
 from pytest_claims.trials.scheduling.pool import USE_LOCAL, Purpose
-from pytest_claims.trials.scheduling.runner import Runner
+from pytest_claims.trials.scheduling.runner import Runner, TrialSequence
 
-_MAX_PROCESSES = 4  # of a check's own, whose last trials are repeated
-_MAX_EXAMPLES, _MAX_REUSED_EXAMPLES = 5, 2  # of one experiment, since a call may be paid for
-_MAX_NEW_INTERPRETERS = 2
-_SLOW_SECONDS = 1
-_REPEAT_FAILED = (
-    "That was a repeat: a trial that had succeeded, run again in another process. If it trips over "
-    "its own earlier files, write them to FOLDER."
-)
+__tracebackhide__ = True
+
+_RepeatsByExperiment = dict[KeyedExperiment, list[RepeatedTrial]]
 
 
 @dataclass
 class Verification:
-    """With no cause and nothing to recompute, the check is verified."""
+    """What the repeat has found out about a sample. If it is empty, the check is verified.
 
-    causes: set[Cause] = field(default_factory=set)
+    Attributes
+    ----------
+    causes
+        The reasons why the check is unverified.
+    notes
+        Sentences for the report, which explain those reasons.
+    to_recompute
+        The experiments whose borrowed results don't hold here. With any, the sample is read again.
+    """
+
+    causes: set[UnverifiedCause] = field(default_factory=set)
     notes: list[str] = field(default_factory=list)
-    to_recompute: list[KeyedExperiment] = field(
-        default_factory=list
-    )  # their borrowed results don't hold here
+    to_recompute: list[KeyedExperiment] = field(default_factory=list)
 
-    def add(self, cause: Cause, *notes: str) -> None:
+    def mark_unverified(self, cause: UnverifiedCause, note: str | None = None) -> None:
         self.causes.add(cause)
-        self.notes += notes
+        if note is not None:
+            self.notes.append(note)
 
     @property
-    def cause(self) -> Cause | None:
-        """Noise is named only if there is no other, since it is no fault."""
-        return min(self.causes, key=lambda cause: (cause == "noise", cause), default=None)
+    def main_cause(self) -> UnverifiedCause | None:
+        """The one cause that the record names. Noise is no fault, and so gives way to any other."""
+        faults = sorted(cause for cause in self.causes if cause != "noise")
+        if faults:
+            return faults[0]
+        return "noise" if self.causes else None
 
 
-class _Repeat(NamedTuple):
-    """One trial as the repeat gave it."""
-
-    origin: TrialOrigin
-    before: list[TrialOrigin]  # the trials that the repeat's process had run first
-    result: TrialResult
+def without_borrowing(keyed: KeyedExperiment) -> KeyedExperiment:
+    """Give a private key to an experiment whose borrowed result has failed to hold here."""
+    return keyed.with_private_key("a result computed elsewhere did not hold here")
 
 
 class Verifier:
-    """Serves the checks of one call of a verb, which have one set-up and so share their repeats."""
+    """Verifies the checks of one call of a verb.
+
+    Those checks, such as one for each rival, have the same set-up, and so share their repeats.
+    """
 
     def __init__(self, engine: Engine, producer: str, announce: Callable[[int], None]) -> None:
-        """`producer` marks the verb's own results, and `announce` is told each repeated seed."""
-        self._engine, self._producer, self._announce = engine, producer, announce
-        self._done: dict[tuple[str, ...], list[TrialResult]] = {}  # by the names of their trials
+        """`producer` marks the verb's own results, and `announce` is told of a repeated seed."""
+        self._engine = engine
+        self._producer = producer
+        self._announce = announce
+        # The results of each process of repeats so far, by the names of the trials that it ran.
+        self._results: dict[tuple[str, ...], list[TrialResult]] = {}
 
     def verify(self, sample: TrialSample, runner: Runner) -> Verification:
-        """Raises ClaimError if state carries over, or if the set-up did not reach the trials."""
-        __tracebackhide__ = True
-        found, agreement = Verification(), Agreement(sample)
-        keyed_experiments = [
-            keyed
-            for keyed in sample.keyed_experiments
-            if self._can_be_repeated(keyed, runner, found)
-        ]
-        plan = [
-            (t, trials)
-            for t in keyed_experiments
-            for trials in self._choose(t, sample, agreement, runner)
-        ]
+        """Repeat some of the sample's trials, and return what that shows.
+
+        Raises ClaimError if state carries over, or if the set-up did not reach the trials.
+        """
+        verification = Verification()
+        agreement = Agreement(sample)
+        plan = self._plan(sample, runner, agreement, verification)
         try:
-            repeats = self._repeat(plan, sample, runner)
-            second_plan = self._second_seeds(repeats, sample)
-            for keyed, more in self._repeat(second_plan, sample, runner).items():
-                repeats[keyed] += more
+            repeats = self._run_plan(plan, sample, runner)
+            second_plan = self._plan_second_seeds(repeats, sample)
+            for keyed, further in self._run_plan(second_plan, sample, runner).items():
+                repeats[keyed] += further
         except StateError:
             raise
         except Exception as error:
-            if self._engine.settings.verify == "strict":
-                error.add_note(_REPEAT_FAILED)
-                raise
-            found.add("unknown", f"Unverified: a repeat failed. {explain(error).splitlines()[0]}")
-            return found
-        for keyed in keyed_experiments:
-            differences = self._differences(keyed, repeats[keyed], sample, agreement, runner)
-            for position, (origin, before, again) in differences.items():
-                is_borrowed = origin.producer != self._producer
-                difference = MismatchDiagnosis(
-                    self._engine, runner, sample, agreement, keyed, position
-                )
-                # Borrowed seeds are computed again, which keeps noise from hiding a patch. Answers
-                # to examples may have been paid for, so they first get the benefit of the doubt.
-                is_stale = is_borrowed and not keyed.is_on_examples
-                if is_stale or not difference.is_noise(origin, before, again, is_borrowed):
-                    found.to_recompute.append(keyed)
-                    break
-                found.add("noise")
-            if not differences:
-                self._note_alike(keyed, {o.producer for o in sample.origins[keyed.key].values()})
-        return found
+            self._handle_failed_repeat(error, verification)
+            return verification
+        for keyed, repeated in repeats.items():
+            mismatches = self._mismatches_to_explain(keyed, repeated, sample, runner, agreement)
+            if mismatches:
+                self._explain(mismatches, sample, runner, agreement, verification)
+            else:
+                producers = {trial.producer for trial in sample.origins(keyed)}
+                self._set_ups.note_alike(keyed, producers)
+        return verification
 
-    def _can_be_repeated(self, keyed: KeyedExperiment, runner: Runner, found: Verification) -> bool:
-        """Also adds to `found` whatever keeps a repeat from verifying it."""
-        call, backend = keyed.experiment.text, runner.pools[keyed.key].backend
-        if backend.is_local:
-            found.add("local", f"Unverified: {call} ran in the claim's own process.")
-        elif not self._engine.settings.verify:
-            found.add("off")
-        # A new interpreter is not sent what a repeat has changed, but it gets a test file as it is.
-        elif left := self._engine.keys.leftovers(keyed, of_repeats=not backend.repeats_locally):
-            names = ", ".join(sorted(map(".".join, left)))
-            changed = "which trials in the claim's own process have changed"
-            if self._engine.settings.verify == "strict":
-                raise StateError(
-                    f"State carries over from another experiment: {call} reads {names}, {changed}. "
-                    f"Build that inside the experiment. {USE_LOCAL}"
-                )
-            found.add("local", f"Unverified: {call} reads {names}, {changed}.")
-        return bool(self._engine.settings.verify) and not backend.is_local
+    @property
+    def _set_ups(self) -> SetUps:
+        # This is not made in `__init__`, since a claim without trials should not open the store.
+        return SetUps(self._engine.store, self._producer)
 
-    def _choose(
-        self, keyed: KeyedExperiment, sample: TrialSample, agreement: Agreement, runner: Runner
-    ) -> list[list[TrialOrigin]]:
-        """The trials to repeat, as one list for each process."""
-        origins, count = list(sample.origins[keyed.key].values()), agreement.repeats_needed(keyed)
-        seconds, backend = sample.seconds[keyed.key] / len(origins), runner.pools[keyed.key].backend
-
-        def exposure(origin: TrialOrigin) -> tuple[object, ...]:
-            # A verdict on examples rests on those where the sides differ.
-            counts = not keyed.is_on_examples or bool(
-                sample.observations[origin.positions[0]].value
-            )
-            return origin.turn > 0, counts, origin.turn, origin.positions[0]
-
-        ranked = sorted(origins, key=exposure, reverse=True)
-        set_ups = {name: self._set_up(keyed, name) for name in {o.producer for o in origins}}
-        by_set_up = _grouped(ranked, lambda origin: set_ups[origin.producer])
-        if keyed.is_on_examples:
-            # They share one process, so that a model is loaded only once more.
-            most = _MAX_REUSED_EXAMPLES if all(o.is_reused for o in origins) else _MAX_EXAMPLES
-            chosen = [_interleaved(by_set_up.values())[: max(min(count, most), len(by_set_up))]]
-        else:
-            by_process = _grouped(by_set_up.pop(self._producer, []), lambda o: o.process).values()
-            used = sum(trials[0].turn > 0 for trials in by_process)
-            own = _interleaved(by_process)[: max(count, min(used, _MAX_PROCESSES))]
-            borrowed = [origin for trials in by_set_up.values() for origin in trials[:count]]
-            if borrowed and seconds > _SLOW_SECONDS:  # one with a like past then stands for both
-                own = [o for o in own if o.turn > 2 * max(other.turn for other in borrowed)]
-            processes = _MAX_NEW_INTERPRETERS if backend.starts_slowly else len(own + borrowed)
-            chosen = [(own + borrowed)[n::processes] for n in range(processes)]
-        # State outside the process reaches the repeat too, but had not reached the first trial.
-        is_cheap = seconds < CHEAP_SECONDS and not keyed.is_on_examples
-        is_exposed = runner.written[keyed.key] or backend.repeats_locally
-        if (is_cheap or is_exposed) and not any(origins[0] in trials for trials in chosen):
-            chosen[0][_MAX_EXAMPLES - 1 :] = [origins[0]]
-        return list(filter(None, chosen))
-
-    def _second_seeds(
-        self, repeats: dict[KeyedExperiment, list[_Repeat]], sample: TrialSample
-    ) -> list[tuple[KeyedExperiment, list[TrialOrigin]]]:
-        """Choose one more trial for each user of `datasets` that has had only one repeated.
-
-        The cache may hold the draws of that very seed, which then agrees with its repeat.
-        """
+    def _plan(
+        self, sample: TrialSample, runner: Runner, agreement: Agreement, verification: Verification
+    ) -> list[PlannedRepeat]:
+        """Plan the repeats of every experiment, and note in `verification` why any can't be had."""
         plan = []
-        for keyed, done in repeats.items():
-            if len(done) == 1 and keyed.digest in self._engine.files.cache_users:
-                others = [o for o in sample.origins[keyed.key].values() if o != done[0].origin]
-                if others:
-                    plan.append((keyed, [others[0]]))
+        for keyed in sample.keyed_experiments:
+            if runner.backend_of(keyed).is_local:
+                note = f"Unverified: {keyed.experiment.text} ran in the claim's own process."
+                verification.mark_unverified("local", note)
+            elif not self._engine.settings.verify:
+                verification.mark_unverified("off")
+            else:
+                self._check_inherited_globals(keyed, runner, verification)
+                needed = agreement.repeats_needed(keyed)
+                plan += RepeatPlanner(keyed, sample, runner, self._set_ups, needed).plan()
         return plan
 
-    def _set_up(self, keyed: KeyedExperiment, producer: str) -> str:
-        """One name for all the other producers whose results a repeat has shown to be alike."""
-        if producer == self._producer:
-            return producer
-        return self._engine.store.read_note(f"{keyed.digest}-{producer}") or f"as {producer}"
+    def _check_inherited_globals(
+        self, keyed: KeyedExperiment, runner: Runner, verification: Verification
+    ) -> None:
+        """Object if the experiment reads a global that trials in the claim's process have changed.
 
-    def _note_alike(self, keyed: KeyedExperiment, producers: set[str]) -> None:
-        names = {self._set_up(keyed, producer) for producer in producers - {self._producer}}
-        for producer in producers if names and len(producers) > 1 else ():
-            self._engine.store.write_note(f"{keyed.digest}-{producer}", min(names))
+        Its trials and its repeat would all inherit that state, and agree. With strict
+        verification this is an error, and otherwise it leaves the check unverified.
+        """
+        # The backend that repeats locally is the new interpreter. That is not sent what its
+        # repeats have changed, so only what `.local()` trials have changed can reach it.
+        include_repeats = not runner.backend_of(keyed).repeats_locally
+        changed = self._engine.keys.globals_left_by_trials(keyed, include_repeats=include_repeats)
+        if not changed:
+            return
+        names = ", ".join(sorted(f"{module}.{name}" for module, name in changed))
+        finding = (
+            f"{keyed.experiment.text} reads {names}, which trials in the claim's own process have "
+            "changed."
+        )
+        if self._engine.settings.verify == "strict":
+            raise StateError(
+                f"State carries over from another experiment: {finding} Build that inside the "
+                f"experiment. {USE_LOCAL}"
+            )
+        verification.mark_unverified("local", f"Unverified: {finding}")
 
-    def _repeat(
-        self,
-        plan: list[tuple[KeyedExperiment, list[TrialOrigin]]],
-        sample: TrialSample,
-        runner: Runner,
-    ) -> dict[KeyedExperiment, list[_Repeat]]:
-        __tracebackhide__ = True
-        names, missing = [], {}
-        for keyed, trials in plan:
-            seeds = [sample.seeds[origin.positions[0]] for origin in trials]
-            draws = [keyed.draws[seed] for seed in seeds]
-            names.append(tuple(map(keyed.trial, draws)))
-            if names[-1] not in self._done:
-                missing[names[-1]] = keyed, draws
-                self._announce(seeds[0])
+    def _plan_second_seeds(
+        self, repeats: _RepeatsByExperiment, sample: TrialSample
+    ) -> list[PlannedRepeat]:
+        """Plan one more repeat for each user of Hugging Face's `datasets` that has had only one.
+
+        That library's cache may hold the random draws of the very seed that was repeated, which
+        then agrees with its repeat. Only the first repeat reveals that the library is in use.
+        """
+        plan = []
+        for keyed, repeated in repeats.items():
+            if len(repeated) == 1 and keyed.digest in self._engine.file_state.cache_users:
+                others = [trial for trial in sample.origins(keyed) if trial != repeated[0].origin]
+                if others:
+                    plan.append(PlannedRepeat(keyed, [others[0]]))
+        return plan
+
+    def _run_plan(
+        self, plan: list[PlannedRepeat], sample: TrialSample, runner: Runner
+    ) -> _RepeatsByExperiment:
+        """Run the planned repeats, except those that an earlier check of this verb has run."""
+        sequences = [_as_sequence(planned, sample) for planned in plan]
+        to_run = {}
+        for planned, sequence in zip(plan, sequences, strict=True):
+            names = _trial_names(sequence)
+            if names not in self._results:
+                to_run[names] = sequence
+                self._announce(sample.first_seed(planned.trials[0]))
         # A cache on disk would serve the repeat what it has served the check, right or wrong.
-        results = runner.run(Purpose.REPEAT, [*missing.values()], without_caches=True)
-        self._done.update(zip(missing, results, strict=True))
+        new_results = runner.run(Purpose.REPEAT, list(to_run.values()), without_caches=True)
+        self._results.update(zip(to_run, new_results, strict=True))
+
         repeats = defaultdict(list)
-        for (keyed, trials), name in zip(plan, names, strict=True):
-            for number, result in enumerate(self._done[name]):
-                repeats[keyed].append(_Repeat(trials[number], trials[:number], result))
+        for (keyed, trials), sequence in zip(plan, sequences, strict=True):
+            for number, result in enumerate(self._results[_trial_names(sequence)]):
+                repeats[keyed].append(RepeatedTrial(trials[number], trials[:number], result))
         return repeats
 
-    def _differences(
+    def _handle_failed_repeat(self, error: Exception, verification: Verification) -> None:
+        """Raise the error of a repeat, or only note it if verification is not strict."""
+        if self._engine.settings.verify == "strict":
+            error.add_note(
+                "That was a repeat: a trial that had succeeded, run again in another process. If "
+                "it trips over its own earlier files, write them to FOLDER."
+            )
+            raise error
+        first_line = explain(error).splitlines()[0]
+        verification.mark_unverified("unknown", f"Unverified: a repeat failed. {first_line}")
+
+    def _mismatches_to_explain(
         self,
         keyed: KeyedExperiment,
-        repeats: list[_Repeat],
+        repeated: list[RepeatedTrial],
+        sample: TrialSample,
+        runner: Runner,
+        agreement: Agreement,
+    ) -> list[Mismatch]:
+        """Find the repeats that differ from the sample, and choose those that need a diagnosis.
+
+        A diagnosis takes many trials, so one usually stands for all. There are two exceptions.
+        """
+        compared = (self._find_mismatch(keyed, repeat, sample, agreement) for repeat in repeated)
+        mismatches = [mismatch for mismatch in compared if mismatch is not None]
+        if not mismatches:
+            return []
+        chosen = [mismatches[0]]
+        # Noise in the check's own trials says nothing of borrowed ones, so one of those goes first.
+        borrowed = [mismatch for mismatch in mismatches if mismatch.is_borrowed]
+        if borrowed:
+            chosen.insert(0, borrowed[0])
+        # A file that keeps changing looks like noise on every trial but the sample's first.
+        if runner.paths_written_by(keyed):
+            chosen += [mismatch for mismatch in mismatches if 0 in mismatch.origin.positions]
+        one_per_position = {mismatch.position: mismatch for mismatch in chosen}
+        return list(one_per_position.values())
+
+    def _find_mismatch(
+        self,
+        keyed: KeyedExperiment,
+        repeat: RepeatedTrial,
         sample: TrialSample,
         agreement: Agreement,
+    ) -> Mismatch | None:
+        """Return the first seed on which a repeat differs, or None. A batch has several seeds."""
+        results_of_batch = repeat.result.split_by_seed()
+        for position in repeat.origin.positions:
+            seed = sample.seeds[position]
+            original = sample.result_at(keyed, position)
+            repeated = results_of_batch[keyed.draws[seed].index_in_batch(seed)]
+            if not agreement.agree(keyed, position, original, repeated):
+                return Mismatch(
+                    keyed=keyed,
+                    position=position,
+                    origin=repeat.origin,
+                    is_borrowed=repeat.origin.producer != self._producer,
+                    original=original,
+                    repeated=repeated,
+                    repeated_before=repeat.repeated_before,
+                )
+        return None
+
+    def _explain(
+        self,
+        mismatches: list[Mismatch],
+        sample: TrialSample,
         runner: Runner,
-    ) -> dict[int, _Repeat]:
-        """The repeats that need explaining, by position, each with its result at that position."""
-        found = []
-        for repeat in repeats:
-            parts = repeat.result.parts()
-            for position in repeat.origin.positions:
-                again = parts[keyed.draws[seed := sample.seeds[position]].index_of(seed)]
-                if not agreement.agree(keyed, position, sample.result(keyed, position), again):
-                    found.append((position, repeat._replace(result=again)))
-                    break
-        # One will do, but noise in the check's own trials says nothing of borrowed ones, and a file
-        # that keeps changing looks like noise on every trial but the first.
-        borrowed = [(p, repeat) for p, repeat in found if repeat.origin.producer != self._producer]
-        first = [
-            (p, r) for p, r in found if r.origin.positions[0] == 0 and runner.written[keyed.key]
-        ]
-        return dict([*borrowed[:1], *found[:1], *first])
+        agreement: Agreement,
+        verification: Verification,
+    ) -> None:
+        """Diagnose the mismatches of one experiment. State raises, and the rest is noted."""
+        for mismatch in mismatches:
+            # Borrowed seeds are simply computed again, which keeps noise from hiding a patch.
+            # Answers to examples may have been paid for, so they get the benefit of a diagnosis.
+            is_borrowed_seed = mismatch.is_borrowed and not mismatch.keyed.is_on_examples
+            diagnosis = MismatchDiagnosis(mismatch, sample, runner, agreement, self._engine)
+            if is_borrowed_seed or not diagnosis.is_noise():
+                verification.to_recompute.append(mismatch.keyed)
+                return
+            verification.mark_unverified("noise")
 
 
-def _grouped(
-    origins: list[TrialOrigin], name: Callable[[TrialOrigin], str]
-) -> dict[str, list[TrialOrigin]]:
-    groups = defaultdict(list)
-    for origin in origins:
-        groups[name(origin)].append(origin)
-    return groups
+def _as_sequence(planned: PlannedRepeat, sample: TrialSample) -> TrialSequence:
+    """Turn a planned repeat into what a `Runner` takes, by looking up the draw of each trial."""
+    draws = [planned.keyed.draws[sample.first_seed(trial)] for trial in planned.trials]
+    return TrialSequence(planned.keyed, draws)
 
 
-def _interleaved(lists: Iterable[list[TrialOrigin]]) -> list[TrialOrigin]:
-    """The first of each list, then the second of each, and so on."""
-    return [origin for rank in zip_longest(*lists) for origin in rank if origin]
+def _trial_names(sequence: TrialSequence) -> tuple[str, ...]:
+    return tuple(sequence.keyed.trial_name(draw) for draw in sequence.draws)

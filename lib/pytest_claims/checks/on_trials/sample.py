@@ -1,17 +1,20 @@
-"""The trials that one check has read, and the observations that it makes of them."""
+"""The trials that one check has read so far, and the observations that it has made of them.
 
-import math
+Two words recur. A "seed" is the number that picks a draw, so on examples it is an index into their
+list. A "position" counts the seeds from 0, in the order in which the check has read them.
+"""
+
 from collections.abc import Iterable, Iterator
 from dataclasses import replace as replace_fields
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
+from pytest_claims.checks.on_trials.observation import Observation, mean_of_group, observe
+from pytest_claims.checks.on_trials.usage import TrialUse as TrialUse  # BRIDGE
 from pytest_claims.checks.question import Question
-from pytest_claims.errors import ClaimError, NotFinite
 from pytest_claims.quantities.quantity import Evaluator, Quantity
-from pytest_claims.quantities.values import as_array, conditions, numbers, single
 from pytest_claims.record import Basis, Check, ExperimentEntry
 from pytest_claims.trials.cache.keys import KeyedExperiment
 from pytest_claims.trials.experiments.draws import Draw, WithAllProperties
@@ -21,41 +24,27 @@ from pytest_claims.trials.experiments.results import TrialResult
 from pytest_claims.trials.scheduling.result_buffer import ResultBuffer
 from pytest_claims.units import PERCENT
 
+__tracebackhide__ = True
 
-class Observation(NamedTuple):
-    """What a check reads on one seed."""
-
-    seed: int
-    value: float  # the first side, less any second
-    sides: tuple[float, ...]
-    rounding: float  # how far the value may be off
-    operands: tuple[float, ...]  # the raw numbers that the sides were computed from
-    compared: tuple[float, ...] = ()  # the two sides of a condition that compares single numbers
-    is_yes_or_no: bool = False  # whether every side that varies gave true or false
-    mapped: tuple[float, ...] = ()  # what `map` and `combine` were given; NaN if it is no number
-
-    @property
-    def numbers(self) -> tuple[float, ...]:
-        return self.operands + self.mapped
-
-
-class TrialUse(NamedTuple):
-    """One reading of a trial's result by a check."""
-
-    trial: str
-    seconds: float
-    cpu_seconds: float
-    reused: bool
-    shareable: bool
-
-    @classmethod
-    def of(cls, keyed: KeyedExperiment, draw: Draw, result: TrialResult, run_id: str) -> "TrialUse":
-        name = f"{keyed.trial(draw)}-{result.process}"
-        return cls(name, result.seconds, result.cpu_seconds, result.run != run_id, keyed.shared)
+Operands = tuple[float, ...]  # the raw numbers that a check reads of one experiment on one seed
 
 
 class TrialOrigin(NamedTuple):
-    """Where one trial ran, and the positions in the sample that it serves: a batch has several."""
+    """Where one trial of a sample ran, from which the repeat tells what may have affected it.
+
+    Attributes
+    ----------
+    producer
+        The call of a verb that computed it.
+    process
+        The id of the process that it ran in.
+    turn
+        How many trials that process had run before it.
+    is_reused
+        Whether it comes from an earlier run.
+    positions
+        The positions in the sample that it gave results for. Only a batch has more than one.
+    """
 
     producer: str
     process: str
@@ -65,7 +54,21 @@ class TrialOrigin(NamedTuple):
 
 
 class TrialSample:
-    """Grows seed by seed. A position counts the seeds in the order in which they were read."""
+    """The sample of one check on trials, which grows seed by seed.
+
+    Attributes
+    ----------
+    keyed_of
+        The keyed form of each experiment of the question.
+    keyed_experiments
+        Those keyed forms, with one for each key: experiments that have the same key run once.
+    seeds
+        The seed at each position.
+    observations
+        The observation at each position. The last is missing if its results could not be evaluated.
+    uses
+        An entry for each trial that was read.
+    """
 
     def __init__(
         self,
@@ -74,202 +77,209 @@ class TrialSample:
         buffer: ResultBuffer,
         run_id: str,
     ) -> None:
-        self.question, self.keyed_of, self._buffer, self._run_id = (
-            question,
-            keyed_of,
-            buffer,
-            run_id,
-        )
-        self.keyed_experiments = list({keyed.key: keyed for keyed in keyed_of.values()}.values())
+        """Start an empty sample, which will keep its results in the claim's `buffer`."""
+        by_key = {keyed.key: keyed for keyed in keyed_of.values()}
+        self.question = question
+        self.keyed_of = keyed_of
+        self.keyed_experiments = list(by_key.values())
         self.seeds: list[int] = []
         self.observations: list[Observation] = []
-        # By key, and then by the name of the draw.
-        self.origins: dict[str, dict[str, TrialOrigin]] = {
-            keyed.key: {} for keyed in self.keyed_experiments
-        }
-        self.seconds = dict.fromkeys(self.origins, 0.0)
         self.uses: list[TrialUse] = []
-        self._operands: list[Quantity] = []
-        self._copies = 0
-        self._distinct: int | None = None  # examples, once the list has run out
+        self._buffer = buffer
+        self._run_id = run_id
+        # By key, and then by the name of the draw.
+        self._origins: dict[str, dict[str, TrialOrigin]] = {key: {} for key in by_key}
+        self._seconds = dict.fromkeys(by_key, 0.0)
+        # The quantity that gave each of an observation's operands.
+        self._operand_sources: list[Quantity] = []
+        self._copies_skipped = 0
+        self._distinct_examples: int | None = None  # known only once the list has run out
 
-    def to_read(self, block: int) -> Iterator[int]:
-        """The seeds, or the places of the examples. Of exact copies, only the first is read."""
-        question = self.question
-        seeds = question.seeds_in_order(block)
-        plain = [
-            t.draws.plain if isinstance(t.draws, WithAllProperties) else t.draws
-            for t in self.keyed_experiments
-        ]
-        draws = next((each for each in plain if isinstance(each, ExampleDraws)), None)
-        if draws is None or question.seeds or question.is_by_group:
+    # Reading
+
+    def seeds_to_read(self, block: int) -> Iterator[int]:
+        """Yield the seeds in the order in which to read them, up to the budget.
+
+        An exact copy of an earlier example is no new evidence, and is skipped. Fixed seeds and
+        groups are read as they are.
+        """
+        seeds = self.question.seeds_in_order(block)
+        example_draws = self._example_draws()
+        if example_draws is None or self.question.seeds or self.question.is_by_group:
             yield from seeds
             return
         count = 0
-        for place in seeds:
-            if draws.is_copy(place):
-                self._copies += 1
+        for index in seeds:
+            if example_draws.is_copy(index):
+                self._copies_skipped += 1
                 continue
-            yield place
-            if (count := count + 1) == question.max_seeds:
+            yield index
+            count += 1
+            if count == self.question.max_seeds:
                 return
-        self._distinct = count
+        self._distinct_examples = count
 
-    def by_group(self, observations: Iterable[Observation]) -> Iterator[Observation]:
-        """Each group of examples as one observation, as soon as it is whole."""
-        __tracebackhide__ = True
+    def _example_draws(self) -> ExampleDraws | None:
+        """Return the draws of the first experiment that is on examples, if any is."""
+        for keyed in self.keyed_experiments:
+            draws = keyed.draws
+            if isinstance(draws, WithAllProperties):
+                draws = draws.plain
+            if isinstance(draws, ExampleDraws):
+                return draws
+        return None
+
+    def add(self, seed: int, results: list[TrialResult]) -> Observation:
+        """Add a seed's results, one for each of `keyed_experiments`, and return its observation.
+
+        The seed and its results are kept even if evaluating them raises.
+        """
+        by_key = {}
+        for keyed, result in zip(self.keyed_experiments, results, strict=True):
+            self._buffer.add(keyed, seed, result)
+            self._note_origin(keyed, keyed.draws[seed], result)
+            by_key[keyed.key] = result
+        self.seeds.append(seed)
+        observation = self.observe(seed, by_key)
+        self.observations.append(observation)
+        return observation
+
+    def _note_origin(self, keyed: KeyedExperiment, draw: Draw, result: TrialResult) -> None:
+        """Note which trial serves the next position. A batch is counted only for its first seed."""
+        origins = self._origins[keyed.key]
+        if draw.name not in origins:
+            use = TrialUse.from_result(keyed, draw, result, self._run_id)
+            self.uses.append(use)
+            self._seconds[keyed.key] += result.seconds
+            origins[draw.name] = TrialOrigin(
+                result.producer, result.process, result.turn, is_reused=use.reused, positions=[]
+            )
+        origins[draw.name].positions.append(len(self.seeds))
+
+    def observe(self, seed: int, results: dict[str, TrialResult]) -> Observation:
+        """Evaluate the question on one seed's results, given by key, without adding them."""
+
+        def value_of(experiment: Experiment) -> Any:
+            return results[self.keyed_of[experiment].key].value()
+
+        half_precision = max(result.half_precision for result in results.values())
+        evaluator = Evaluator(value_of, half_precision)
+        observation = observe(self.question, seed, evaluator)
+        self._operand_sources = [quantity for quantity, _ in evaluator.operands]
+        return observation
+
+    def merge_groups(self, observations: Iterable[Observation]) -> Iterator[Observation]:
+        """Yield one observation for each group of examples, as soon as the group is whole.
+
+        The examples of a group arrive one after another. Without groups, and for `usually`, which
+        reads only one example of each, the observations pass through as they are.
+        """
         examples = self.question.examples
         groups = examples.groups if examples and self.question.is_by_group else None
         if groups is None or self.question.verb == "usually":
             yield from observations
             return
-        sizes, members = np.bincount(groups), list[Observation]()
+        group_sizes = np.bincount(groups)  # `groups` has the number of each example's group
+        members: list[Observation] = []
         for observation in observations:
             members.append(observation)
-            if len(members) == sizes[groups[observation.seed]]:
-                yield _mean_of(members)
+            group = groups[observation.seed]
+            if len(members) == group_sizes[group]:
+                yield mean_of_group(members)
                 members = []
 
-    def as_read(self) -> Question:
-        """With the limits that a list allows which has turned out shorter, for its copies."""
-        question, most = self.question, self._distinct
-        if most is None:
-            return question
-        least = question.least_seeds and min(question.least_seeds, most)
-        return replace_fields(question, max_seeds=most, least_seeds=least)
+    # Looking back at what was read
 
-    def described(self, check: Check) -> Check:
-        """With what counted as one observation."""
-        examples = self.question.examples
-        if examples is not None and self.question.is_by_group:
-            is_share = all(o.is_yes_or_no for o in self.observations) and not check.is_share
-            basis = Basis(kind="groups", noun=examples.noun, count=examples.count)
-            return replace(check, basis=basis, unit=check.unit or (PERCENT if is_share else None))
-        if not self._copies or examples is None:
-            return check
-        count = self._distinct or len(examples) - self._copies
-        note = f"Skipped exact copies of examples that were read already: {self._copies:,}."
-        basis = Basis(kind="groups", noun="example", count=count)
-        return replace(check, basis=basis, notes=[*check.notes, note])
-
-    def add(self, seed: int, results: list[TrialResult]) -> Observation:
-        """`results` are in the order of `tasks`. They are kept even if they can't be read."""
-        __tracebackhide__ = True
-        for keyed, r in zip(self.keyed_experiments, results, strict=True):
-            self._buffer.add(keyed, seed, r)
-            draw, origins, is_reused = (
-                keyed.draws[seed],
-                self.origins[keyed.key],
-                r.run != self._run_id,
-            )
-            if draw.name not in origins:
-                origins[draw.name] = TrialOrigin(r.producer, r.process, r.turn, is_reused, [])
-                self.seconds[keyed.key] += r.seconds
-                self.uses.append(TrialUse.of(keyed, draw, r, self._run_id))
-            origins[draw.name].positions.append(len(self.seeds))
-        self.seeds.append(seed)
-        self.observations.append(self.observe(seed, dict(zip(self.origins, results, strict=True))))
-        return self.observations[-1]
-
-    def result(self, keyed: KeyedExperiment, position: int) -> TrialResult:
+    def result_at(self, keyed: KeyedExperiment, position: int) -> TrialResult:
         return self._buffer.get(keyed, self.seeds[position])
 
-    def results(self, seed: int) -> dict[str, TrialResult]:
+    def results_on(self, seed: int) -> dict[str, TrialResult]:
+        """Return each experiment's result on a seed that has been read, by key."""
         return {keyed.key: self._buffer.get(keyed, seed) for keyed in self.keyed_experiments}
 
-    def entries(self) -> list[ExperimentEntry]:
-        return [
-            ExperimentEntry(
-                call=t.experiment.text, unshared=t.unshared, seconds=self.seconds[t.key]
-            )
-            for t in self.keyed_experiments
-        ]
+    def origins(self, keyed: KeyedExperiment) -> list[TrialOrigin]:
+        """List the experiment's trials, in the order in which they were read."""
+        return list(self._origins[keyed.key].values())
 
-    def observe(self, seed: int, results: dict[str, TrialResult]) -> Observation:
-        """What the check reads of these results, which are by key."""
-        __tracebackhide__ = True
-        precision = max(result.half_precision for result in results.values())
-        evaluator = Evaluator(
-            lambda experiment: results[self.keyed_of[experiment].key].value(), precision
-        )
-        kind = conditions if self.question.verb == "usually" else numbers
-        sides, rounding, is_yes_or_no = [], 0.0, True
-        for side in self.question.sides:
-            try:
-                measured = evaluator.read(side, kind)
-                sides.append(single(measured.value, side, kind))
-            except NotFinite as error:
-                raise error.on_seed(seed, self.question.noun) from None
-            except ClaimError as error:
-                raise ClaimError(f"On {self.question.noun} {seed}, {error}.") from None
-            except Exception as error:
-                error.add_note(f"Raised while computing {side} on {self.question.noun} {seed}.")
-                raise
-            rounding += float(np.max(measured.rounding))
-            is_yes_or_no &= measured.is_yes_or_no or not side.inputs
-        self._operands = [quantity for quantity, _ in evaluator.operands]
-        operands = tuple(_summary(value) for _, value in evaluator.operands)
-        compared = tuple(float(np.max(each)) for each in measured.compared if np.size(each) == 1)
-        value = _value_of(self.question, seed, sides)
-        mapped = tuple(map(_summary_of_any, evaluator.mapped))
-        return Observation(
-            seed, value, tuple(sides), rounding, operands, compared, is_yes_or_no, mapped
-        )
+    def first_seed(self, origin: TrialOrigin) -> int:
+        """Return the seed of a trial, or of a batch the first seed that was read."""
+        return self.seeds[origin.positions[0]]
 
-    def outcomes(
-        self, keyed: KeyedExperiment, observations: list[Observation] | None = None
-    ) -> dict[int, tuple[float, ...]]:
-        """By seed, the operands that came of this task: in the sample, or in these observations."""
-        columns = [
-            column
-            for column, quantity in enumerate(self._operands)
-            if any(
-                self.keyed_of[experiment].key == keyed.key for experiment in quantity.experiments
-            )
-        ]
+    def seconds(self, keyed: KeyedExperiment) -> float:
+        """Return how long all the experiment's trials took together."""
+        return self._seconds[keyed.key]
+
+    def observe_with(
+        self, seed: int, keyed: KeyedExperiment, results: Iterable[TrialResult]
+    ) -> list[Observation]:
+        """Return what the check would have seen on a seed, had `keyed` given each of `results`."""
+        actual = self.results_on(seed)
+        return [self.observe(seed, actual | {keyed.key: result}) for result in results]
+
+    def operands_by_seed(self, keyed: KeyedExperiment) -> dict[int, Operands]:
+        """Return, for each seed of the sample, the operands that came from this experiment."""
+        indices = self._operand_indices(keyed)
         return {
-            o.seed: tuple(o.operands[column] for column in columns)
-            for o in observations or self.observations
+            observation.seed: _operands_at(observation, indices)
+            for observation in self.observations
         }
 
+    def operands_in(self, keyed: KeyedExperiment, observation: Observation) -> Operands:
+        """Return those of an observation's operands that came from this experiment."""
+        return _operands_at(observation, self._operand_indices(keyed))
 
-def _mean_of(members: list[Observation]) -> Observation:
-    sides = np.array([o.sides for o in members])
-    return Observation(
-        seed=members[0].seed,
-        value=float(np.mean([o.value for o in members])),
-        sides=tuple(sides.mean(axis=0).tolist()),
-        rounding=max(o.rounding for o in members),
-        operands=tuple(np.mean([o.operands for o in members], axis=0).tolist()),
-    )
+    def _operand_indices(self, keyed: KeyedExperiment) -> list[int]:
+        """Find which of an observation's operands come from this experiment."""
+        indices = []
+        for index, source in enumerate(self._operand_sources):
+            keys = [self.keyed_of[experiment].key for experiment in source.experiments]
+            if keyed.key in keys:
+                indices.append(index)
+        return indices
+
+    # Describing the sample in the record
+
+    def question_as_read(self) -> Question:
+        """Return the question, with its limits cut to the distinct examples if those ran out."""
+        available = self._distinct_examples
+        if available is None:
+            return self.question
+        seeds_before_support = self.question.least_seeds
+        if seeds_before_support is not None:
+            seeds_before_support = min(seeds_before_support, available)
+        return replace_fields(self.question, max_seeds=available, least_seeds=seeds_before_support)
+
+    def with_basis(self, check: Check) -> Check:
+        """Add the basis to a check whose observations were groups, or examples less copies."""
+        examples = self.question.examples
+        if examples is None:
+            return check
+        if self.question.is_by_group:
+            basis = Basis(kind="groups", noun=examples.noun, count=examples.count)
+            return replace(check, basis=basis, unit=self._unit_of_groups(check))
+        if not self._copies_skipped:
+            return check
+        count = self._distinct_examples or len(examples) - self._copies_skipped
+        basis = Basis(kind="groups", noun="example", count=count)
+        note = f"Skipped exact copies of examples that were read already: {self._copies_skipped:,}."
+        return replace(check, basis=basis, notes=[*check.notes, note])
+
+    def _unit_of_groups(self, check: Check) -> str | None:
+        """Return the check's unit, which is "%" by default if each example gave a yes or no."""
+        if check.unit:
+            return check.unit
+        are_yes_or_no = all(observation.is_yes_or_no for observation in self.observations)
+        return PERCENT if are_yes_or_no and not check.is_share else None
+
+    def experiment_entries(self) -> list[ExperimentEntry]:
+        """Describe each experiment for the record."""
+        return [
+            ExperimentEntry(
+                call=keyed.experiment.text, unshared=keyed.why_unshared, seconds=self.seconds(keyed)
+            )
+            for keyed in self.keyed_experiments
+        ]
 
 
-def _summary(value: np.ndarray) -> float:
-    """Reduce an operand to one number, by which to tell whether it has changed.
-
-    An array's mean will do, if an infinite entry does not hide the others. NaN, which would differ
-    from itself, counts as infinity.
-    """
-    if value.ndim:
-        return float((value[np.isfinite(value)] / max(value.size, 1)).sum())
-    return math.inf if math.isnan(value) else float(value)
-
-
-def _summary_of_any(value: object) -> float:
-    """Each NaN is a new one, and so differs from every other seed's."""
-    array = as_array(value)
-    return _summary(array) if array is not None and np.isfinite(array).all() else float("nan")
-
-
-def _value_of(question: Question, seed: int, sides: list[float]) -> float:
-    value, bounds = sides[0] - sum(sides[1:]), question.bounds
-    if not math.isfinite(value):
-        raise NotFinite("the difference of the two sides overflows", value).on_seed(
-            seed, question.noun
-        )
-    if bounds and not bounds[0] <= value <= bounds[1]:
-        measured = " - ".join(map(str, question.sides))
-        raise ClaimError(
-            f"On {question.noun} {seed}, {measured} is {value!r}, outside bounds={bounds}."
-        )
-    return value
+def _operands_at(observation: Observation, indices: list[int]) -> Operands:
+    return tuple(observation.operands[index] for index in indices)

@@ -1,111 +1,236 @@
-"""Telling a few stored runs, served again and again, from a metric that merely has ties.
+"""Finding an experiment that serves a few stored runs again and again.
 
-A new process agrees with `rows[seed % 10]`, so the repeat can't show that it is only ten runs.
+The problem: an experiment that returns `rows[seed % 10]` is ten runs, however many seeds read it.
+To count 64 seeds of it as 64 runs would make up evidence. The repeat can't show this, since a new
+process gives the same result. Nor do ties show it, since an accuracy on 100 examples often ties.
+
+The approach: look for a period, which is a number k such that the result depends only on
+`seed % k`. A period that the sample suggests is then probed: further seeds with the same remainders
+are run, and must give exactly the results that it predicts. A confirmed period is an error. An
+experiment that picks from stored numbers at random has no period. It gets a note if all its results
+are numbers that stand in its code or data.
+
+The limits: a period shows only if the sample has several seeds with the same remainder. Probing
+runs further trials, so with `claims_verify = false` only quick experiments are searched. All the
+thresholds here are judgements, which trade further trials against periods that go unnoticed.
 """
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
+from functools import partial
+from itertools import islice
 
 import numpy as np
 
+from pytest_claims.checks.on_trials.repeat_plan import CHEAP_SECONDS
+from pytest_claims.checks.on_trials.sample import Operands, TrialSample
 from pytest_claims.errors import ClaimError
+from pytest_claims.rules.sequences import Values
+from pytest_claims.trials.cache.keys import KeyedExperiment
+from pytest_claims.trials.experiments.properties import PropertyLeftOut
+from pytest_claims.trials.scheduling.runner import Runner
 
-Operands = tuple[float, ...]  # what a check reads of one experiment's result
+__tracebackhide__ = True
 
-_MAX_SEEDS_READ = 200
-_PROBES = 24
-_MAX_STORED = 200
-_LONGEST_PERIOD, _WORTH_PROBING, _BEYOND_CHANCE = 5000, 0.01, 1e-9
-CHEAP_SECONDS = 0.05
+_OperandsBySeed = dict[int, Operands]  # what the check has read of one experiment
+_Probe = Callable[[int], Operands]  # runs that experiment on one more seed
 
-
-def refuse_period(
-    call: str,
-    outcomes: dict[int, Operands],
-    seconds: float,
-    probe: Callable[[int], Operands],
-    has_verdict: bool,
-) -> None:
-    """`probe` runs one more seed, and `seconds` is about how long that takes."""
-    least_ties = 1 if seconds < CHEAP_SECONDS else 2
-    period = _evident_period(outcomes, probe) if has_verdict else None
-    outcomes = dict(list(outcomes.items())[:_MAX_SEEDS_READ])
-    if period or (_tied_columns(outcomes) and (period := _period(outcomes, probe, least_ties))):
-        raise ClaimError(
-            f"{call} serves the same few runs again and again: its result depends only on "
-            f"seed % {period}. Counting them as further seeds would make up evidence. Let "
-            "every seed do a new run. Or count each once: stored runs with recorded(...), and "
-            "test examples with sampled_from(...)."
-        )
+# The search by ties takes quadratic time, and so reads only the first seeds of a sample.
+_MAX_SEEDS_SEARCHED = 200
+# Beyond block 0 seeds are scattered, so that a period longer than the sample can cause ties too.
+_MAX_PERIOD_PER_SEED = 5
+_MAX_EVIDENT_PERIOD = 5000
+# A period that luck would fit to the sample with less than the first chance is probed. With less
+# than the second, it needs no probing.
+_CHANCE_WORTH_PROBING = 0.01
+_CHANCE_BEYOND_DOUBT = 1e-9
+# A period is confirmed by 24 trials, which are 4 for each of 6 seeds. A false one fails at once.
+_SEEDS_PROBED = 6
+_PROBES_PER_SEED = 4
+# Among more floats than this in an experiment's code and data, a result may stand by chance.
+_MAX_CONSTANTS = 200
 
 
-def note_constants(
-    call: str, outcomes: dict[int, Operands], constants: Collection[float]
-) -> Iterator[str]:
-    """`constants` are the floats in the experiment's code and data."""
-    columns = _tied_columns(outcomes) if len(constants) < _MAX_STORED else []
-    if any(not _is_evenly_spaced(c) and all(x in constants for x in c) for c in columns):
-        yield (
-            f"Every result of {call} is a number written in its code or data. The verdict is about "
-            "choosing among those numbers. For one about new runs like them, use recorded(...)."
-        )
+def examine(
+    sample: TrialSample, runner: Runner, has_verdict: bool, may_run_slow_trials: bool
+) -> list[str]:
+    """Refuse an experiment that has a period, and return notes on those that pick from constants.
+
+    `has_verdict` says that the sample is not inconclusive, and so deserves a wider search.
+    """
+    notes = []
+    for keyed in sample.keyed_experiments:
+        call = keyed.experiment.text
+        operands = sample.operands_by_seed(keyed)
+        is_cheap = sample.seconds(keyed) / len(sample.observations) < CHEAP_SECONDS
+        if is_cheap or may_run_slow_trials:
+            probe = partial(_run_further_seed, sample, runner, keyed)
+            period = _find_period(operands, probe, has_verdict=has_verdict, is_cheap=is_cheap)
+            if period is not None:
+                raise _period_error(call, period)
+        # With `resolution=`, the author has said that the results take few values.
+        if not sample.question.resolution and _picks_from(operands, keyed.reached_floats):
+            notes.append(
+                f"Every result of {call} is a number written in its code or data. The verdict is "
+                "about choosing among those numbers. For one about new runs like them, use "
+                "recorded(...)."
+            )
+    return notes
 
 
-def _is_evenly_spaced(distinct: np.ndarray) -> bool:
-    """As a share of 100 examples is. Steps may be left out."""
-    if len(distinct) < 3:
-        return len(distinct) < 2
-    steps = np.diff(distinct) / np.diff(distinct).min()
-    return bool(np.allclose(steps, steps.round()) and np.median(steps) < 1.5)
+def _period_error(call: str, period: int) -> ClaimError:
+    return ClaimError(
+        f"{call} serves the same few runs again and again: its result depends only on "
+        f"seed % {period}. Counting them as further seeds would make up evidence. Let every seed "
+        "do a new run. Or count each once: stored runs with recorded(...), and test examples with "
+        "sampled_from(...)."
+    )
 
 
-def _tied_columns(outcomes: dict[int, Operands]) -> list[np.ndarray]:
-    """The distinct values of each number, unless no results tie or they are only counts."""
-    # Runs that diverged all tie, and need not be the same run for that.
-    finite = [operands for operands in outcomes.values() if np.isfinite(operands).all()]
-    distinct = set(finite)
-    if not 1 < len(distinct) < len(finite):
-        return []
-    columns = [np.unique(column) for column in np.array(list(distinct)).T]
-    are_counts = all(not (c % 1).any() and (np.diff(c) <= 2).all() for c in columns)
-    return [] if are_counts else columns
+def _run_further_seed(
+    sample: TrialSample, runner: Runner, keyed: KeyedExperiment, seed: int
+) -> Operands:
+    """Run the experiment on a seed beyond the sample. Return its operands, or none if it fails."""
+    try:
+        # The check's other experiments need not run, so they lend the results of their first seed.
+        results = sample.results_on(sample.seeds[0])
+        results[keyed.key] = runner.run_one(keyed, seed)
+        return sample.operands_in(keyed, sample.observe(seed, results))
+    except (Exception, PropertyLeftOut):
+        return ()
 
 
-def _evident_period(outcomes: dict[int, Operands], probe: Callable[[int], Operands]) -> int | None:
-    """One that the sample itself suggests, even if its results are only yes or no."""
-    counts, size = Counter(outcomes.values()), len(outcomes)
-    if not 1 < len(counts) < size:
+def _find_period(
+    operands: _OperandsBySeed, probe: _Probe, has_verdict: bool, is_cheap: bool
+) -> int | None:
+    """Return a confirmed period of the results, or None if neither of two searches finds one."""
+    if has_verdict:
+        period = _evident_period(operands, probe)
+        if period is not None:
+            return period
+    first_seeds = dict(islice(operands.items(), _MAX_SEEDS_SEARCHED))
+    if not _values_of_tied_operands(first_seeds):
         return None
-    likeliest = max(counts.values()) / size
-    for period in range(2, min(size, _LONGEST_PERIOD)):
-        first: dict[int, Operands] = {}
-        if all(first.setdefault(seed % period, found) == found for seed, found in outcomes.items()):
-            chance = likeliest ** (size - len(first))
-            is_confirmed = chance < _WORTH_PROBING and _recurs(outcomes, period, probe)
-            return period if chance < _BEYOND_CHANCE or is_confirmed else None
+    # A single tie is often chance, and is worth probing only if that costs little.
+    return _period_behind_ties(first_seeds, probe, min_ties=1 if is_cheap else 2)
+
+
+def _evident_period(operands: _OperandsBySeed, probe: _Probe) -> int | None:
+    """Return the shortest period that the whole sample fits, if luck can hardly explain that fit.
+
+    This search also works on a yes or no, where ties in themselves mean nothing.
+    """
+    size = len(operands)
+    counts = Counter(operands.values())
+    if not 1 < len(counts) < size:
+        return None  # the results are all the same, or all different
+    candidates = range(2, min(size, _MAX_EVIDENT_PERIOD))
+    period = next((k for k in candidates if _fits_period(operands, k)), None)
+    if period is None:
+        return None
+    # Each tie would come about by luck with at most the share of the commonest result.
+    commonest_share = max(counts.values()) / size
+    chance_of_fit = commonest_share ** _count_predicted_ties(operands, period)
+    is_confirmed = chance_of_fit < _CHANCE_WORTH_PROBING and _recurs(operands, period, probe)
+    if is_confirmed or chance_of_fit < _CHANCE_BEYOND_DOUBT:
+        return period
     return None
 
 
-def _period(
-    outcomes: dict[int, Operands], probe: Callable[[int], Operands], least_ties: int
-) -> int | None:
-    """A k for which the result is a function of seed % k, confirmed on further seeds."""
-    seeds, counts = list(outcomes), Counter(outcomes.values())
-    ties = len(seeds) - len(counts)
-    for period in range(2, 5 * len(seeds)):
-        explained = len(seeds) - len({seed % period for seed in seeds})
-        consistent = (
-            len({(seed % period, outcomes[seed]) for seed in seeds}) == len(seeds) - explained
-        )
-        is_likely = consistent and explained >= max(least_ties, ties / 2)
-        if is_likely and _recurs(outcomes, period, probe):
+def _period_behind_ties(operands: _OperandsBySeed, probe: _Probe, min_ties: int) -> int | None:
+    """Return the shortest period that explains half of the ties or more, and that probes confirm.
+
+    It must also explain at least `min_ties` of them.
+    """
+    ties = len(operands) - len(set(operands.values()))
+    ties_to_explain = max(min_ties, ties / 2)
+    for period in range(2, _MAX_PERIOD_PER_SEED * len(operands)):
+        if (
+            _fits_period(operands, period)
+            and _count_predicted_ties(operands, period) >= ties_to_explain
+            and _recurs(operands, period, probe)
+        ):
             return period
     return None
 
 
-def _recurs(outcomes: dict[int, Operands], period: int, probe: Callable[[int], Operands]) -> bool:
-    """The rarest results are tried first, since they are the least likely to recur by chance."""
-    counts = Counter(outcomes.values())
-    rarest = sorted(outcomes, key=lambda seed: counts[outcomes[seed]])[: _PROBES // 4]
-    beyond = period * (1 + max(_MAX_SEEDS_READ, len(outcomes)) // period)
-    return all(probe(s + beyond * lap) == outcomes[s] for s in rarest for lap in (1, 2, 3, 4))
+def _fits_period(operands: _OperandsBySeed, period: int) -> bool:
+    """Tell whether all seeds with the same `seed % period` have given the same result."""
+    first_by_remainder: dict[int, Operands] = {}
+    for seed, result in operands.items():
+        first = first_by_remainder.setdefault(seed % period, result)
+        if result != first:
+            return False
+    return True
+
+
+def _count_predicted_ties(seeds: Collection[int], period: int) -> int:
+    """Count the seeds that have the same `seed % period` as an earlier one."""
+    remainders = {seed % period for seed in seeds}
+    return len(seeds) - len(remainders)
+
+
+def _recurs(operands: _OperandsBySeed, period: int, probe: _Probe) -> bool:
+    """Tell whether new seeds give exactly the results that the period predicts for them.
+
+    The rarest results are tried, since they are the least likely to recur by chance.
+    """
+    counts = Counter(operands.values())
+    rarest_first = sorted(operands, key=lambda seed: counts[operands[seed]])
+    # The smallest multiple of the period that leads beyond the seeds that have been read.
+    stride = period * (1 + max(_MAX_SEEDS_SEARCHED, len(operands)) // period)
+    for seed in rarest_first[:_SEEDS_PROBED]:
+        for strides in range(1, _PROBES_PER_SEED + 1):
+            if probe(seed + strides * stride) != operands[seed]:
+                return False
+    return True
+
+
+def _picks_from(operands: _OperandsBySeed, constants: Collection[float]) -> bool:
+    """Tell whether some operand only ever takes values from `constants`, and repeats them.
+
+    `constants` are the floats in the experiment's code and data. Evenly spaced values don't count,
+    since 0.25, 0.5 and 0.75 may well be both computed shares and constants.
+    """
+    if len(constants) >= _MAX_CONSTANTS:
+        return False
+    for values in _values_of_tied_operands(operands):
+        if not _is_evenly_spaced(values) and all(value in constants for value in values):
+            return True
+    return False
+
+
+def _values_of_tied_operands(operands: _OperandsBySeed) -> list[Values]:
+    """Return each operand's distinct values in order, if the results tie in a suspicious way.
+
+    The list is empty if no results tie, if all do, or if they are only counts.
+    """
+    # Runs that diverged all tie, and need not be the same run for that.
+    finite = [result for result in operands.values() if np.isfinite(result).all()]
+    distinct = set(finite)
+    if not 1 < len(distinct) < len(finite):
+        return []
+    by_operand = np.array(list(distinct)).T  # a row for each operand
+    values_by_operand = [np.unique(row) for row in by_operand]
+    if all(_are_counts(values) for values in values_by_operand):
+        return []
+    return values_by_operand
+
+
+def _are_counts(values: Values) -> bool:
+    """Tell whether sorted distinct values are whole numbers close together, such as 3, 4, 6, 7."""
+    are_whole = (values % 1 == 0).all()
+    return bool(are_whole and (np.diff(values) <= 2).all())
+
+
+def _is_evenly_spaced(values: Values) -> bool:
+    """Tell whether sorted distinct values lie on a grid with few gaps, as 0.91, 0.92, 0.93 do."""
+    if len(values) == 1:
+        return True
+    if len(values) == 2:
+        return False  # any two values lie on some grid, which shows nothing
+    gaps = np.diff(values)
+    steps = gaps / gaps.min()
+    are_whole_steps = np.allclose(steps, steps.round())
+    are_mostly_neighbours = np.median(steps) < 1.5
+    return bool(are_whole_steps and are_mostly_neighbours)

@@ -1,356 +1,298 @@
-"""Deciding a claim's checks on trials: key the experiments, read seeds, repeat, conclude."""
+"""Deciding a claim's checks on trials. `TrialChecks.decide` is the whole way of one check.
+
+1. Key the experiments, as the claim's set-up stands at this moment.
+2. Read seeds until the rule is satisfied (`stopping.py`). A `Runner` supplies their results.
+3. Repeat some trials, to show that no state has affected them (`repeat.py`), and look for stored
+   runs that only pose as new ones (`stored_runs.py`).
+4. Conclude (`concluding.py`).
+
+Steps 2 and 3 start again with other keys in two cases: a borrowed result does not hold under this
+claim's set-up, or the check reads a property that its trials have left out.
+"""
 
 import os
-import reprlib
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import replace as replace_fields
-from functools import partial
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
 
 from msgspec.structs import replace
 
-from pytest_claims.checks import decide
-from pytest_claims.checks.on_trials.repeat import Verification, Verifier
-from pytest_claims.checks.on_trials.sample import Observation, TrialSample, TrialUse
-from pytest_claims.checks.on_trials.stored_runs import CHEAP_SECONDS, note_constants, refuse_period
+from pytest_claims.checks.build_check import unanswered_check
+from pytest_claims.checks.choose_rule import refuse_undecidable, rule_of
+from pytest_claims.checks.decision import Aborted, DecidedCheck
+from pytest_claims.checks.on_trials import stored_runs
+from pytest_claims.checks.on_trials.all_properties import rekey_for_missing_properties
+from pytest_claims.checks.on_trials.announcer import Announce as Announce  # BRIDGE
+from pytest_claims.checks.on_trials.announcer import Announcer
+from pytest_claims.checks.on_trials.concluding import conclude
+from pytest_claims.checks.on_trials.figure_trials import FigureTrials
+from pytest_claims.checks.on_trials.repeat import Verification, Verifier, without_borrowing
+from pytest_claims.checks.on_trials.replay import replay_seed
+from pytest_claims.checks.on_trials.results_read import ResultsRead, SeedsRead
+from pytest_claims.checks.on_trials.sample import TrialSample
+from pytest_claims.checks.on_trials.stopping import read_until_decided
+from pytest_claims.checks.on_trials.usage import TrialUsage, TrialUse
 from pytest_claims.checks.question import Question
-from pytest_claims.checks.recording import unanswered
-from pytest_claims.checks.results_table import DecidedCheck
-from pytest_claims.digest import sha
-from pytest_claims.errors import ClaimError, NotFinite, StateError
-from pytest_claims.quantities.quantity import Evaluator, Quantity
-from pytest_claims.quantities.values import Accepted
-from pytest_claims.record import as_number
+from pytest_claims.errors import NotFinite, StateError
+from pytest_claims.quantities.quantity import Quantity
+from pytest_claims.record import Check, as_stored_number
 from pytest_claims.trials.cache.keys import KeyedExperiment
 from pytest_claims.trials.engine import Engine
-from pytest_claims.trials.experiments.draws import WithAllProperties
-from pytest_claims.trials.experiments.examples import ExampleList
 from pytest_claims.trials.experiments.experiment import Experiment
 from pytest_claims.trials.experiments.properties import PropertyLeftOut
-from pytest_claims.trials.experiments.results import TrialResult
-from pytest_claims.trials.scheduling.pool import Purpose
-from pytest_claims.trials.scheduling.result_buffer import ResultBuffer
 from pytest_claims.trials.scheduling.runner import Runner
 
-# Is told what is about to run and on which seed, and gives the command that replays that seed.
-Announce = Callable[[str, int], str | None]
+__tracebackhide__ = True
 
-_NOT_BORROWED = "a result computed elsewhere did not hold here"
-
-
-class SeedsRead(NamedTuple):
-    """The seeds that one check has read, or the places in its list of examples."""
-
-    seeds: list[int]
-    examples: ExampleList | None
-    are_fixed: bool  # as those of `reproduces` are, whatever the run's block
+_KeyedOf = dict[Experiment, KeyedExperiment]  # the keyed form of each experiment of a question
 
 
 class TrialChecks:
-    """Serves one claim, and remembers the results that its checks have read."""
+    """Decides those checks of one claim that are on trials.
+
+    Attributes
+    ----------
+    usage
+        The trials that the claim has used so far.
+    read
+        The results that its checks have read.
+    for_figures
+        Runs the further trials that its figures need.
+    """
 
     def __init__(self, engine: Engine, announce: Announce) -> None:
-        self._engine, self._settings, self._announce = engine, engine.settings, announce
-        self._buffer = ResultBuffer()
-        self._keyed_experiments: dict[
-            Experiment, KeyedExperiment
-        ] = {}  # the latest of each, for figures
-        self._figure_tasks: dict[Experiment, KeyedExperiment] = {}
-        self._figure_buffer = ResultBuffer()  # apart, since no check has confirmed its results
-        self.samples: list[SeedsRead] = []
-        self._replay: str | None = None  # the command for the latest seed
-        self._needs_block = False  # whether that command does
-        self.uses: list[TrialUse] = []
-        self.repeated = self.calls = 0
+        self._engine = engine
+        self._settings = engine.settings
+        self._announcer = Announcer(announce, engine.settings.block)
+        self.usage = TrialUsage()
+        self.read = ResultsRead(self._key_one)
+        self.for_figures = FigureTrials(engine, self._announcer, self.read, self.usage)
         self.begin_verb("")
 
-    def begin_verb(self, name: str) -> None:
-        """The claim's code may have changed the set-up. `name` is the same in the next run."""
-        self._verb, self._producer = name, os.urandom(8).hex()
-        self._verifier = Verifier(self._engine, self._producer, partial(self._tell, "repeating"))
+    def begin_verb(self, call_name: str) -> None:
+        """Start a new call of a verb, with a new producer, since the set-up may have changed.
+
+        Unlike the producer, `call_name` identifies this call in the next run too.
+        """
+        self._call_name = call_name
+        self._producer = os.urandom(8).hex()
+        self._verifier = Verifier(self._engine, self._producer, self._announcer.announce_repeat)
+        self.for_figures.producer = self._producer
 
     def decide(self, question: Question, with_remarks: bool = True) -> DecidedCheck:
-        """Key, read, repeat and conclude. Raises `Aborted` in place of any error.
+        """Answer the question from trials. An error while they are read is raised as `Aborted`.
 
-        If a borrowed result does not hold here, the sample is read again without it.
+        A check that is only a part of another passes `with_remarks=False`. That leaves out the
+        notes on its skew, ties and margin, which would not hold for the whole.
         """
-        __tracebackhide__ = True
-        started, notes = time.perf_counter(), []
+        started = time.perf_counter()
         if question.max_seeds:
-            decide.refuse_undecidable(question, decide.rule_of(question), question.max_seeds)
-        functions = [f for side in question.sides for f in side.functions]
-        keyed_experiments = self._engine.keyed_experiments(
-            question.experiments, self._verb, bool(question.seeds), functions
+            refuse_undecidable(question, rule_of(question), question.max_seeds)
+        sample, verification = self._verified_sample(question)
+        self.usage.uses += sample.uses
+        self.read.by_check.append(
+            SeedsRead(sample.seeds, question.examples, are_fixed=bool(question.seeds))
         )
+        check, values = _conclude_sample(sample, verification, with_remarks)
+        check = replace(check, seconds=time.perf_counter() - started)
+        return DecidedCheck(check, values)
+
+    def replay(self, question: Question, seed: int) -> Iterator[str]:
+        """Run one seed in place of deciding the question, and yield lines that show its results."""
+        return replay_seed(self._engine, question, seed, self.read.buffer, self._producer)
+
+    def _verified_sample(self, question: Question) -> tuple[TrialSample, Verification]:
+        """Read a sample and repeat some of its trials, as often as it takes for one to stand."""
+        keyed_of = self._key_all(question)
         while True:
-            with self._sampling(question, keyed_experiments) as (sample, runner):
+            with self._sampling(question, keyed_of) as (sample, runner):
                 try:
-                    found = self._read(sample, runner) or self._verifier.verify(sample, runner)
+                    verification = self._read_and_repeat(sample, runner)
                 except PropertyLeftOut:
-                    keyed_experiments = _with_missing_properties(sample)
+                    keyed_of = rekey_for_missing_properties(sample)
                     continue
-                if not found.to_recompute:
-                    notes += [*found.notes, *self._notes_on_values(sample, runner)]
-                    break
-            apart = {keyed.key: keyed.kept_apart(_NOT_BORROWED) for keyed in found.to_recompute}
-            keyed_experiments = {
-                e: apart.get(keyed.key, keyed) for e, keyed in keyed_experiments.items()
-            }
-        self.uses += sample.uses
-        self.samples.append(SeedsRead(sample.seeds, question.examples, bool(question.seeds)))
-        is_noisy = "noise" in found.causes
-        check, values = decide.conclude(
-            sample.as_read(), [*sample.by_group(sample.observations)], is_noisy
+                if not verification.to_recompute:
+                    verification.notes += self._examine_values(sample, runner)
+                    return sample, verification
+            keyed_of = _rekey_to_recompute(keyed_of, verification.to_recompute)
+
+    def _key_all(self, question: Question) -> _KeyedOf:
+        """Key the question's experiments, as the set-up stands now."""
+        functions: list[Any] = []  # those that `map` and `combine` apply to the results
+        for side in question.sides:
+            functions += side.functions
+        return self._engine.key_experiments(
+            question.experiments,
+            self._call_name,
+            has_fixed_seeds=bool(question.seeds),
+            functions=functions,
         )
-        check = sample.described(check)
-        remarks = check.notes if with_remarks else check.notes[:is_noisy]
-        check = replace(check, verified=found.cause is None, unverified_cause=found.cause)
-        check = replace(check, experiments=sample.entries(), notes=notes + remarks)
-        return DecidedCheck(replace(check, seconds=time.perf_counter() - started), values)
+
+    def _key_one(self, experiment: Experiment) -> KeyedExperiment:
+        return self._engine.key_experiments([experiment], self._call_name)[experiment]
 
     @contextmanager
     def _sampling(
-        self, question: Question, keyed_experiments: dict[Experiment, KeyedExperiment]
+        self, question: Question, keyed_of: _KeyedOf
     ) -> Iterator[tuple[TrialSample, Runner]]:
-        """An empty sample and its runner. An error leaves as `Aborted`, with what had been read."""
-        __tracebackhide__ = True
-        sample = TrialSample(question, keyed_experiments, self._buffer, self._settings.run_id)
+        """Provide an empty sample, and a runner whose processes end with the `with` block.
+
+        An error in the block leaves it as `Aborted`, with what had been read by then.
+        """
+        sample = TrialSample(question, keyed_of, self.read.buffer, self._settings.run_id)
         runner = Runner(self._engine, sample.keyed_experiments, self._producer)
-        self._keyed_experiments |= keyed_experiments
-        # The block decides which seeds share a batch, and which seed an example gets.
-        self._needs_block = any(e.examples is not None or e.batch_size for e in keyed_experiments)
-        self._replay = None
+        self.read.note_keys(keyed_of)
+        self._announcer.begin_sample(question)
         try:
             with runner:
                 yield sample, runner
         except BaseException as error:
-            self.uses += sample.uses
-            if isinstance(error, Exception) and question.examples is not None:
-                self._offer_reuse(error, sample)
-            read = [(o.seed, o.value) for o in sample.observations]
-            read += [(error.seed, error.value)] if isinstance(error, NotFinite) else []
-            check = replace(
-                unanswered(question),
-                seeds=[seed for seed, _ in read],
-                values=[as_number(value) for _, value in read],
-                experiments=sample.entries(),
-                replay=self._replay,
-            )
-            raise decide.Aborted(check, error) from None
+            self.usage.uses += sample.uses
+            _offer_reuse_of_answers(error, sample)
+            check = _check_so_far(sample, error, self._announcer.replay_command)
+            raise Aborted(check, error) from None
         finally:
-            self.repeated += runner.repeated
-            self.calls += runner.calls
+            self.usage.add_counts(runner)
 
-    def _read(self, sample: TrialSample, runner: Runner) -> Verification | None:
-        """Fill the sample, and end its processes. Gives None unless it has to be read again."""
-        __tracebackhide__ = True
-        question = sample.question
+    def _read_and_repeat(self, sample: TrialSample, runner: Runner) -> Verification:
+        """Fill the sample until its rule is satisfied, and then verify it."""
         for keyed in sample.keyed_experiments:
-            self._engine.files.refuse_blamed(keyed)
-
-        waits_for: int | None = None
-
-        def waiting(least: int | None) -> None:
-            nonlocal waits_for
-            waits_for = least
-
-        def announce(position: int, seed: int) -> None:
-            why = f", clear so far, waiting for the least number, {waits_for}" if waits_for else ""
-            self._tell(f"{question.noun} #{position + 1}{why}", seed)
-
-        def observations() -> Iterator[Observation]:
-            __tracebackhide__ = True
-            for seed, results in runner.results(sample.to_read(self._settings.block), announce):
-                yield sample.add(seed, results)
-
+            self._engine.file_state.refuse_blamed(keyed)
+        # All three are lazy: a trial runs only when `read_until_decided` asks for its observation.
+        seeds = sample.seeds_to_read(self._settings.block)
+        results_by_seed = runner.results(seeds, self._announcer.announce_seed)
+        observations = (sample.add(seed, results) for seed, results in results_by_seed)
         try:
-            decide.read_until_decided(question, sample.by_group(observations()), waiting)
+            read_until_decided(
+                sample.question, sample.merge_groups(observations), self._announcer.note_waiting
+            )
         except Exception:
-            # An unreadable result that was borrowed is an error only if this claim gets it too.
-            is_unreadable = len(sample.seeds) > len(sample.observations) and self._settings.verify
-            for keyed in sample.keyed_experiments if is_unreadable else ():
-                read, seed = sample.result(keyed, -1), sample.seeds[-1]
-                if read.producer != self._producer and _run(runner, keyed, seed).text != read.text:
-                    return Verification(to_recompute=[keyed])
-            raise
+            to_blame = self._borrowed_result_to_blame(sample, runner)
+            if to_blame is None:
+                raise
+            return Verification(to_recompute=[to_blame])
         runner.end_processes()
+        return self._verifier.verify(sample, runner)
+
+    def _borrowed_result_to_blame(
+        self, sample: TrialSample, runner: Runner
+    ) -> KeyedExperiment | None:
+        """After an error, find an experiment whose last result was borrowed and differs here.
+
+        A borrowed result that can't be evaluated, such as a NaN, may be due to another claim's
+        patch. It is an error of this claim only if this claim's own trial gives it too.
+        """
+        failed_to_evaluate = len(sample.seeds) > len(sample.observations)
+        if not (failed_to_evaluate and self._settings.verify):
+            return None
+        seed = sample.seeds[-1]
+        for keyed in sample.keyed_experiments:
+            result = sample.result_at(keyed, -1)
+            is_borrowed = result.producer != self._producer
+            if is_borrowed and runner.run_one(keyed, seed).text != result.text:
+                return keyed
         return None
 
-    def _offer_reuse(self, error: Exception, sample: TrialSample) -> None:
-        kept = sum(use.shareable for use in sample.uses)
-        if kept and not isinstance(error, StateError):
-            error.add_note(
-                f"The {kept:,} answers so far are kept. To go on from here without making those "
-                "calls again, run with --claims-reuse (reuse=True in a Session)."
-            )
+    def _examine_values(self, sample: TrialSample, runner: Runner) -> list[str]:
+        """Look for what no repeat shows: a revision without effect, and stored runs.
 
-    def _notes_on_values(self, sample: TrialSample, runner: Runner) -> Iterator[str]:
-        """Raises ClaimError for an experiment that only serves a few stored runs."""
-        __tracebackhide__ = True
-        question, observations = sample.question, sample.observations
-        self._replay = None
-        if len(question.sides) == 2 and all(abs(o.value) <= o.rounding for o in observations):
-            revisions = sorted({e.revision for e in question.experiments if e.revision})
-            yield from map(self._engine.revisions.note_on_equal_sides, revisions)
+        Returns notes on them, and raises ClaimError for stored runs that would make up evidence.
+        """
+        question = sample.question
+        self._announcer.replay_command = None  # no single seed is to blame for an error here
+        notes = self._notes_on_equal_revisions(sample)
         if question.verb == "reproduces" or question.examples is not None:
-            return
-
-        def probe(keyed: KeyedExperiment, seed: int) -> tuple[float, ...]:
-            """What the check would read of the task on one more seed. Nothing, if that fails."""
-            try:
-                results = sample.results(sample.seeds[0]) | {keyed.key: _run(runner, keyed, seed)}
-                return sample.outcomes(keyed, [sample.observe(seed, results)])[seed]
-            except (Exception, PropertyLeftOut):
-                return ()
-
-        has_verdict = decide.conclude(question, observations, False).check.verdict != "inconclusive"
-        for keyed in sample.keyed_experiments:
-            call, outcomes = keyed.experiment.text, sample.outcomes(keyed)
-            seconds = sample.seconds[keyed.key] / len(observations)
-            if self._settings.verify or seconds < CHEAP_SECONDS:  # it may take further trials
-                refuse_period(call, outcomes, seconds, partial(probe, keyed), has_verdict)
-            if not question.resolution:
-                yield from note_constants(call, outcomes, keyed.numbers)
-
-    def has_run(self, experiment: Experiment) -> bool:
-        return experiment in self._keyed_experiments
-
-    def seeds_read(self, experiments: Sequence[Experiment]) -> list[int]:
-        """List the seeds on which this claim's checks have read all of these experiments."""
-        read = [self._buffer.seeds(self._task_read(experiment)) for experiment in experiments]
-        if not read:
-            return []
-        return [seed for seed in read[0] if all(seed in others for others in read)]
-
-    def values_read(self, quantity: Quantity, seeds: Sequence[int] = ()) -> list[Any]:
-        """Evaluate the quantity on these seeds, or else on all that the checks have read of it."""
-        keyed_experiments = {
-            experiment: self._task_read(experiment) for experiment in quantity.experiments
-        }
-
-        def result(seed: int, experiment: Experiment) -> Any:
-            return self._buffer.get(keyed_experiments[experiment], seed).value()
-
-        seeds = seeds or self.seeds_read(quantity.experiments)
-        evaluators = (Evaluator(partial(result, s), accepted=Accepted.INFINITE) for s in seeds)
-        return [quantity.evaluate(evaluator).value for evaluator in evaluators]
-
-    def _task_read(self, experiment: Experiment) -> KeyedExperiment:
-        """Find the task under which a check has read this experiment, or one just like it."""
-        if experiment not in self._keyed_experiments:
-            plain = self._engine.keyed_experiments([experiment], self._verb)[experiment]
-            variants = [plain, _with_all_properties(plain)]
-            keyed = max(variants, key=lambda variant: len(self._buffer.seeds(variant)))
-            if not self._buffer.seeds(keyed):
-                return keyed
-            self._keyed_experiments[experiment] = keyed
-        return self._keyed_experiments[experiment]
-
-    def results_for_figure(
-        self, experiment: Experiment, seeds: Sequence[int], with_all_properties: bool
-    ) -> dict[int, TrialResult]:
-        """Give the experiment's result on each seed, and run the trials that are still missing."""
-        __tracebackhide__ = True
-        if not with_all_properties and set(seeds) <= set(self.seeds_read([experiment])):
-            return {
-                seed: self._buffer.get(self._keyed_experiments[experiment], seed) for seed in seeds
-            }
-        if experiment not in self._figure_tasks:
-            fixed = {seed for sample in self.samples if sample.are_fixed for seed in sample.seeds}
-            by_experiment = self._engine.keyed_experiments(
-                [experiment], "figures", set(seeds) <= fixed
-            )
-            self._figure_tasks[experiment] = by_experiment[experiment]
-        keyed = self._figure_tasks[experiment]
-        if with_all_properties:
-            keyed = _with_all_properties(keyed)
-        missing = [seed for seed in seeds if seed not in self._figure_buffer.seeds(keyed)]
-        if missing:
-            results = self._confirmed_results(keyed, missing)
-            if results is None:
-                results = self._confirmed_results(keyed.kept_apart(_NOT_BORROWED), missing)
-            for seed, result in (results or {}).items():
-                self._figure_buffer.add(keyed, seed, result)
-        return {seed: self._figure_buffer.get(keyed, seed) for seed in seeds}
-
-    def _confirmed_results(
-        self, keyed: KeyedExperiment, seeds: list[int]
-    ) -> dict[int, TrialResult] | None:
-        """Run or borrow a figure's trials. Give None if a borrowed result does not hold here."""
-        __tracebackhide__ = True
-        self._engine.files.refuse_blamed(keyed)
-
-        def announce(position: int, seed: int) -> None:
-            with suppress(ClaimError):  # a Session draws its figures when it is closed already
-                self._announce(f"trial #{position + 1} of a figure", seed)
-
-        with Runner(self._engine, [keyed], self._producer) as runner:
-            try:
-                results = {seed: result for seed, (result,) in runner.results(seeds, announce)}
-                one_seed_by_producer = {r.producer: seed for seed, r in results.items()}
-                one_seed_by_producer.pop(self._producer, None)
-                for seed in one_seed_by_producer.values() if self._settings.verify else ():
-                    if _run(runner, keyed, seed).text != results[seed].text:
-                        return None
-            finally:
-                self.repeated += runner.repeated
-                self.calls += runner.calls
-        by_draw = {keyed.draws[seed]: result for seed, result in results.items()}
-        run_id = self._settings.run_id
-        self.uses += [TrialUse.of(keyed, draw, result, run_id) for draw, result in by_draw.items()]
-        return results
-
-    def replay(self, question: Question, seed: int) -> Iterator[str]:
-        """Run one seed in this process, whatever is stored, and describe its results."""
-        __tracebackhide__ = True
-        shown = reprlib.Repr()
-        shown.maxlist = shown.maxdict = shown.maxtuple = 30
-        shown.maxother = shown.maxstring = 400
-        keyed_experiments = self._engine.keyed_experiments(
-            question.experiments, "", bool(question.seeds)
+            return notes
+        provisional = conclude(question, sample.observations, is_noisy=False).check
+        return notes + stored_runs.examine(
+            sample,
+            runner,
+            has_verdict=provisional.verdict != "inconclusive",
+            may_run_slow_trials=bool(self._settings.verify),
         )
-        sample = TrialSample(question, keyed_experiments, self._buffer, self._settings.run_id)
-        with Runner(self._engine, sample.keyed_experiments, self._producer) as runner:
-            for keyed in sample.keyed_experiments:
-                if not self._buffer.seeds(keyed):
-                    if (draw := keyed.draws[seed]).is_example and keyed is sample.keyed_experiments[
-                        0
-                    ]:
-                        yield f"{draw.label} = {shown.repr(draw.example)}"
-                    self._buffer.add(keyed, seed, result := _run(runner, keyed, seed))
-                    yield f"{keyed.experiment.text} = {shown.repr(result.value())}"
-        value = sample.observe(seed, sample.results(seed)).value
-        yield f"{question.verb}: {' - '.join(map(str, question.sides))} = {value!r}"
 
-    def _tell(self, doing: str, seed: int) -> None:
-        self._replay = self._announce(doing, seed)
-        if self._replay and self._needs_block:
-            self._replay += f" --claims-seed={self._settings.block}"
+    def _notes_on_equal_revisions(self, sample: TrialSample) -> list[str]:
+        """If two sides tie on every seed, return a note for each revision that they run."""
+        question = sample.question
+        always_tie = len(question.sides) == 2 and all(
+            abs(observation.value) <= observation.rounding for observation in sample.observations
+        )
+        if not always_tie:
+            return []
+        names = {experiment.revision for experiment in question.experiments if experiment.revision}
+        return [self._engine.revisions.note_on_equal_sides(name) for name in sorted(names)]
 
+    def values_read(self, quantity: Quantity, seeds: Sequence[int] = ()) -> list[Any]:  # BRIDGE
+        return self.read.values_of(quantity, seeds)
 
-def _with_all_properties(keyed: KeyedExperiment) -> KeyedExperiment:
-    key = sha([keyed.key, "with all properties"])[:32]
-    return replace_fields(keyed, key=key, draws=WithAllProperties(keyed.draws))
+    @property
+    def uses(self) -> list[TrialUse]:  # BRIDGE
+        return self.usage.uses
 
+    @property
+    def repeated(self) -> int:  # BRIDGE
+        return self.usage.repeated
 
-def _with_missing_properties(sample: TrialSample) -> dict[Experiment, KeyedExperiment]:
-    """Give the sample's tasks, with all properties for those that have left one out."""
-    changed = {
-        keyed.key: _with_all_properties(keyed)
-        for keyed in sample.keyed_experiments
-        if any(sample.result(keyed, place).lacks_properties for place in range(len(sample.seeds)))
-    }
-    if not changed:
-        raise ClaimError("A property was read of a result that belongs to another check.")
-    return {
-        experiment: changed.get(keyed.key, keyed) for experiment, keyed in sample.keyed_of.items()
-    }
+    @property
+    def calls(self) -> int:  # BRIDGE
+        return self.usage.calls
 
 
-def _run(runner: Runner, keyed: KeyedExperiment, seed: int) -> TrialResult:
-    """One more trial, which no verdict counts."""
-    __tracebackhide__ = True
-    ((whole,),) = runner.run(Purpose.SAMPLE, [(keyed, [draw := keyed.draws[seed]])])
-    return whole.parts()[draw.index_of(seed)]
+def _conclude_sample(
+    sample: TrialSample, verification: Verification, with_remarks: bool
+) -> DecidedCheck:
+    """Conclude a finished sample, and add how it was read and what the repeat found."""
+    is_noisy = "noise" in verification.causes
+    observations = list(sample.merge_groups(sample.observations))
+    check, values = conclude(sample.question_as_read(), observations, is_noisy=is_noisy)
+    check = sample.with_basis(check)
+    notes = list(verification.notes)
+    if with_remarks:
+        notes += check.notes
+    elif is_noisy:
+        notes.append(check.notes[0])  # the note on noise, which holds for the whole check too
+    check = replace(
+        check,
+        verified=verification.main_cause is None,
+        unverified_cause=verification.main_cause,
+        experiments=sample.experiment_entries(),
+        notes=notes,
+    )
+    return DecidedCheck(check, values)
+
+
+def _rekey_to_recompute(keyed_of: _KeyedOf, to_recompute: list[KeyedExperiment]) -> _KeyedOf:
+    """Return `keyed_of` with new keys for `to_recompute`, under which nothing can be borrowed."""
+    rekeyed = {keyed.key: without_borrowing(keyed) for keyed in to_recompute}
+    return {experiment: rekeyed.get(keyed.key, keyed) for experiment, keyed in keyed_of.items()}
+
+
+def _offer_reuse_of_answers(error: BaseException, sample: TrialSample) -> None:
+    """Add a note to the error of a check on examples, whose answers may have been paid for."""
+    if sample.question.examples is None:
+        return
+    if not isinstance(error, Exception) or isinstance(error, StateError):
+        return  # Ctrl-C needs no advice, and answers that state has spoilt are not worth reusing
+    kept = sum(use.shareable for use in sample.uses)
+    if kept:
+        error.add_note(
+            f"The {kept:,} answers so far are kept. To go on from here without making those "
+            "calls again, run with --claims-reuse (reuse=True in a Session)."
+        )
+
+
+def _check_so_far(sample: TrialSample, error: BaseException, replay_command: str | None) -> Check:
+    """Return a check with the values that were read before the error, and any that caused it."""
+    seeds = [observation.seed for observation in sample.observations]
+    values = [observation.value for observation in sample.observations]
+    if isinstance(error, NotFinite):
+        seeds.append(error.seed)
+        values.append(error.value)
+    return replace(
+        unanswered_check(sample.question),
+        seeds=seeds,
+        values=[as_stored_number(value) for value in values],
+        experiments=sample.experiment_entries(),
+        replay=replay_command,
+    )

@@ -1,4 +1,4 @@
-"""The processes of one experiment in one check, from the first backend that can run it."""
+"""Supplying one experiment's processes in one check, from the first backend that can run it."""
 
 from collections.abc import Callable
 from enum import Enum, auto
@@ -13,25 +13,30 @@ from pytest_claims.trials.backends.interface import (
 )
 from pytest_claims.trials.cache.keys import KeyedExperiment
 
+__tracebackhide__ = True
+
+# The advice that ends each message about an experiment that fails outside the claim's process.
 USE_LOCAL = (
     "To run it in the claim's own process, which leaves the verdict unverified, write "
     "trial(...).local()."
 )
 
+# A quicker trial does not run ahead, since a further process would cost about as much as it saves.
+# This is a judgement.
 _WORTH_A_PROCESS_SECONDS = 0.02
 
 
 class Purpose(Enum):
-    """What a process is wanted for."""
+    """What a process is wanted for, which decides how its backend starts it."""
 
-    SAMPLE = auto()  # the check's own trials
-    REPEAT = auto()
-    FRESH = auto()  # trials that explain a repeat's difference
-    REHASHED = auto()  # the same, with another order of sets
+    SAMPLE = auto()  # a check's own trials, for which a used process will do
+    REPEAT = auto()  # the repeat, which also has to confirm the claim's set-up
+    FRESH = auto()  # trials that explain a repeat's difference, in a process where none has run
+    REHASHED = auto()  # the same, with another hash seed and so another order of sets
 
 
 class Pool:
-    """Keeps idle processes for the next trials, and moves on when a backend is unavailable."""
+    """Starts an experiment's processes, keeps idle ones, and moves on if a backend can't run it."""
 
     def __init__(
         self,
@@ -40,19 +45,24 @@ class Pool:
         local: Backend,
         warn: Callable[[str], None],
     ) -> None:
-        """`backends` are in order of preference, and `local` is for a breakpoint."""
-        self._keyed, self._backends, self._local, self._warn = keyed, backends, local, warn
-        self._idle: list[Process] = []
-        self._refusals: list[Unavailable] = []
-        self._seconds: list[float] = []  # of the trials so far
-        self._start_seconds = 0.0
+        """`backends` are in order of preference. `local` takes over if a breakpoint is reached."""
+        self._keyed = keyed
+        self._backends = backends
+        self._local = local
+        self._warn = warn
+        self._idle: list[Process] = []  # the last has been idle for longest
+        self._refusals: list[Unavailable] = []  # why each backend so far could not run it
+        self._latest_trial_seconds = 0.0
+        self._total_trial_seconds = 0.0
+        self._seconds_to_start = 0.0  # the longest that a process has been seen to take
 
     @property
     def backend(self) -> Backend:
+        """The backend that is in use."""
         return self._backends[0]
 
     def take(self, purpose: Purpose) -> Process:
-        """Raises `Unavailable`."""
+        """Return a process for this purpose. Raises `Unavailable` if the backend can't start it."""
         if purpose is Purpose.SAMPLE:
             return self._idle.pop() if self._idle else self.backend.start()
         if purpose is Purpose.REPEAT:
@@ -62,41 +72,54 @@ class Pool:
         return self.backend.start_fresh()
 
     def give_back(self, process: Process) -> None:
+        """Keep a process that has finished its trial, for a later trial of the sample."""
         self._idle.insert(0, process)
 
     def note_time(self, trial_seconds: float, waited: float = 0.0) -> None:
-        """`waited` is how long the check waited for that trial, with any start of a process."""
-        self._seconds = [sum(self._seconds), trial_seconds]
-        self._start_seconds = max(self._start_seconds, waited - trial_seconds)
+        """Note how long a trial took, and how long it was `waited` for with its process's start."""
+        self._latest_trial_seconds = trial_seconds
+        self._total_trial_seconds += trial_seconds
+        self._seconds_to_start = max(self._seconds_to_start, waited - trial_seconds)
 
     def is_worth_running_ahead(self) -> bool:
-        """Not for quick trials, nor before they have taken as long as starting a process does."""
-        is_slow = bool(self._seconds) and self._seconds[-1] >= _WORTH_A_PROCESS_SECONDS
-        return is_slow and sum(self._seconds) >= self._start_seconds
+        """Tell whether the trials are slow enough to pay for a further process.
 
-    def give_up(self, refusal: Unavailable) -> None:
-        """Move on from the current backend. Raises if there is no other."""
-        __tracebackhide__ = True
-        call, failed = self._keyed.experiment.text, self.backend
+        The latest must not be quick, and all together must have taken as long as a start does.
+        """
+        is_slow = self._latest_trial_seconds >= _WORTH_A_PROCESS_SECONDS
+        return is_slow and self._total_trial_seconds >= self._seconds_to_start
+
+    def switch_backend(self, refusal: Unavailable) -> None:
+        """Move on from a backend that can't run the experiment. Raises if there is no other."""
         self.close()
         self._refusals.append(refusal)
         if isinstance(refusal, WantsDebugger) and not self._keyed.revision:
             self._backends = [self._local]
-        elif self._backends[1:]:
-            del self._backends[0]
-            if failed.is_remote:
-                self._warn(f"{call} ran here and not on the cluster, because {refusal}.")
-        elif self._keyed.revision:
-            action = "be loaded" if isinstance(refusal, CannotLoad) else "run"
-            raise ClaimError(f"{call} can't {action} at that revision: {refusal}.")
-        elif own_error := next(filter(None, (r.__cause__ for r in self._refusals)), None):
-            own_error.add_note(f"If the fork that it ran in is to blame: {USE_LOCAL}")
-            raise own_error
-        else:
-            reasons = "; ".join(map(str, self._refusals))
-            raise ClaimError(f"{call} can't run in a process of its own: {reasons}. {USE_LOCAL}")
+            return
+        if len(self._backends) == 1:
+            raise self._error_of_no_backend(refusal)
+        abandoned = self._backends.pop(0)
+        if abandoned.is_remote:
+            call = self._keyed.experiment.text
+            self._warn(f"{call} ran here and not on the cluster, because {refusal}.")
+
+    def _error_of_no_backend(self, last_refusal: Unavailable) -> BaseException:
+        """Return the error that best tells the user why no backend could run the experiment."""
+        call = self._keyed.experiment.text
+        if self._keyed.revision:
+            action = "be loaded" if isinstance(last_refusal, CannotLoad) else "run"
+            return ClaimError(f"{call} can't {action} at that revision: {last_refusal}.")
+        for refusal in self._refusals:
+            # A fork gives way if its first trial raises. That is probably the experiment's own bug.
+            experiments_error = refusal.__cause__
+            if experiments_error is not None:
+                experiments_error.add_note(f"If the fork that it ran in is to blame: {USE_LOCAL}")
+                return experiments_error
+        reasons = "; ".join(str(refusal) for refusal in self._refusals)
+        return ClaimError(f"{call} can't run in a process of its own: {reasons}. {USE_LOCAL}")
 
     def close(self) -> None:
+        """End the idle processes, and let the backend clean up. The pool can still be used."""
         while self._idle:
             self._idle.pop().end()
         self.backend.close()

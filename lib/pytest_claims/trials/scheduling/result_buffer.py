@@ -1,37 +1,53 @@
-"""The results that a claim has read, kept on disk once they are large.
+"""Keeping the results that a claim has read: in memory at first, and on disk once they are large.
 
-Only verification or a figure reads them again, and a figure may be asked for after the check.
+Only the repeat or a figure reads them again. But a figure may be asked for after the check, so all
+of them are kept until the claim ends.
 """
 
+import os
 import pickle
 import weakref
+from collections.abc import KeysView
 from tempfile import SpooledTemporaryFile
 
 from pytest_claims.trials.cache.keys import KeyedExperiment
 from pytest_claims.trials.experiments.results import TrialResult
 from pytest_claims.trials.system.temporary import using_the_disk
 
+_MAX_BYTES_IN_MEMORY = 4 * 2**20  # most claims stay below this, and never touch the disk
+
 
 class ResultBuffer:
-    """Results by task and seed."""
+    """Holds results by keyed experiment and seed, pickled one after another in a temporary file."""
 
     def __init__(self) -> None:
-        self._file = SpooledTemporaryFile(max_size=2**22)  # noqa: SIM115
+        self._file = SpooledTemporaryFile(max_size=_MAX_BYTES_IN_MEMORY)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
-        self._offsets: dict[tuple[str, int], dict[int, int]] = {}
+        self._offsets: dict[tuple[str, int], dict[int, int]] = {}  # see `_offsets_by_seed`
 
     def add(self, keyed: KeyedExperiment, seed: int, result: TrialResult) -> None:
+        """Keep a result. It replaces any earlier one of the same experiment and seed."""
         with using_the_disk():
-            self.seeds(keyed)[seed] = self._file.seek(0, 2)
+            end_of_file = self._file.seek(0, os.SEEK_END)
+            self._offsets_by_seed(keyed)[seed] = end_of_file
             pickle.dump(result, self._file)
             self._file.flush()
 
     def get(self, keyed: KeyedExperiment, seed: int) -> TrialResult:
-        self._file.seek(self.seeds(keyed)[seed])
+        self._file.seek(self._offsets_by_seed(keyed)[seed])
         result: TrialResult = pickle.load(self._file)
         return result
 
-    def seeds(self, keyed: KeyedExperiment) -> dict[int, int]:
-        """Its keys are the seeds, in the order in which they were read."""
-        examples = keyed.experiment.examples  # two lists have different examples in the same place
-        return self._offsets.setdefault((keyed.key, id(examples and examples.items)), {})
+    def seeds(self, keyed: KeyedExperiment) -> KeysView[int]:
+        """Return the seeds that have a result of this experiment, in the order of their arrival."""
+        return self._offsets_by_seed(keyed).keys()
+
+    def _offsets_by_seed(self, keyed: KeyedExperiment) -> dict[int, int]:
+        """Return where in the file each of the experiment's results starts.
+
+        On examples, a "seed" is an index into their list. The key does not say which list that
+        is, so each list gets offsets of its own.
+        """
+        examples = keyed.experiment.examples
+        items = None if examples is None else examples.items
+        return self._offsets.setdefault((keyed.key, id(items)), {})

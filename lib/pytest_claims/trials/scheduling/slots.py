@@ -1,4 +1,8 @@
-"""A run has one slot for each xdist worker. A busy check takes those of workers that are done."""
+"""Lending the slots of xdist workers that have run out of tests to checks that are still busy.
+
+A run has one slot for each worker, so that it never runs more trials at once than `-n` says. A slot
+is taken by holding the store's lock that is named after its idle worker.
+"""
 
 from contextlib import ExitStack
 
@@ -6,25 +10,28 @@ from pytest_claims.trials.cache.store import Store
 
 
 class Slots:
-    """The slots that one check holds beside its own worker's."""
+    """The slots that one check holds beside its own worker's. `len` gives their number."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._held: dict[str, ExitStack] = {}
+        self._locks: dict[str, ExitStack] = {}  # by the name of the idle worker
 
     def __len__(self) -> int:
-        return len(self._held)
+        return len(self._locks)
 
-    def take(self) -> bool:
-        """Take one more, if one is free."""
-        for name in set(self._store.idle_workers()) - self._held.keys():
+    def try_take(self) -> bool:
+        """Take one more slot, and tell whether one was free."""
+        for worker in set(self._store.idle_workers()) - self._locks.keys():
             with ExitStack() as lock:
-                if lock.enter_context(self._store.holding(name)) and self._store.working:
-                    self._held[name] = lock.pop_all()
+                is_locked = lock.enter_context(self._store.try_lock(worker))
+                # A store that can't write grants every lock, so that proves nothing.
+                if is_locked and self._store.is_working:
+                    self._locks[worker] = lock.pop_all()  # so it outlasts this block
                     return True
         return False
 
-    def keep(self, count: int) -> None:
-        """Give back all but so many."""
-        while len(self._held) > max(count, 0):
-            self._held.popitem()[1].close()
+    def keep_at_most(self, count: int) -> None:
+        """Give back all slots beyond `count`, or all of them if that is negative."""
+        while len(self._locks) > max(count, 0):
+            _, lock = self._locks.popitem()
+            lock.close()

@@ -1,98 +1,146 @@
 """Keeping trials that write to the same place from running at the same time.
 
-Until its first trial has been watched, an experiment runs beside no other trial of its function
-and no known writer. A trial that wrote when it was not known to may have met another, and is done
-again alone. Trials that write nothing, which is most, then take no lock at all.
+The problem: two trials that both save `checkpoint.pt` and load it again are fine one after the
+other, and get each other's model if they run side by side. Nobody declares what an experiment
+writes, and most write nothing, so it would be a waste to make all of them take turns.
+
+The approach: learn each experiment's `WritePattern` from what its trials are seen to write, and
+share that with the other workers through the store.
+
+1. At first it is UNKNOWN. The trial runs beside no other such trial of its function, and beside no
+   known writer. If it writes nothing, the pattern becomes NO_WRITES, which takes no lock at all.
+2. A trial that writes when it was not known to may have met another. Its result is dropped, the
+   pattern becomes WROTE_ONCE, and it runs again alone. If it then writes nothing, it had only
+   filled a cache.
+3. Otherwise the paths of two seeds are compared. If they are apart, the pattern is BY_SEED, and
+   different seeds run side by side. If not, it is SHARED, and each trial runs alone.
+
+The limits: BY_SEED and SHARED are final, so two seeds decide for all. Appending to a file, as to a
+log, does not count as writing. On a file system without locks, nothing keeps trials apart.
 """
 
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
+from typing import NamedTuple
 
 from pytest_claims.digest import sha
 from pytest_claims.trials.cache.store import Store
 from pytest_claims.trials.watching.startup.pytest_claims_hook import TRACKERS
 from pytest_claims.trials.watching.watch import Accesses
 
-# Trials that may run beside each other hold one of these locks. One that runs alone holds _ALONE,
-# and starts only when none of these is held.
-_BESIDE = [f"beside-{number}" for number in range(32)]
-_ALONE = "alone"
+# File locks have no shared mode, so these make one. A trial that may run beside others holds one of
+# the side-by-side locks, and starts only if the lock for running alone is free. A trial that runs
+# alone holds that lock, and starts only if all the others are free. More side-by-side locks would
+# mean fewer needless waits, and more locks for it to test.
+_SIDE_BY_SIDE_LOCKS = [f"beside-{number}" for number in range(32)]
+_ALONE_LOCK = "alone"
 
 
 class WritePattern(StrEnum):
     """Where an experiment's trials have been seen to write."""
 
-    UNKNOWN = "unknown"
-    WROTE_ONCE = "wrote once"  # perhaps it only filled a cache
+    UNKNOWN = "unknown"  # none has been watched yet
+    WROTE_ONCE = "wrote once"  # one has written, but perhaps it only filled a cache
     NO_WRITES = "no writes"
     BY_SEED = "by seed"  # to other places on each seed, though two sides may share them
-    SHARED = "shared"
+    SHARED = "shared"  # to the same place on different seeds
 
     @property
     def allows_parallel(self) -> bool:
+        """Whether different seeds of the experiment are known to be safe side by side."""
         return self in (WritePattern.NO_WRITES, WritePattern.BY_SEED)
 
 
+class _FirstWrites(NamedTuple):
+    """The paths that an experiment used on the first seed that wrote while it ran alone."""
+
+    seed: int
+    paths: set[str]
+
+
 class WriteLocks:
-    """Learns each experiment's pattern, and holds the locks that the pattern calls for."""
+    """Learns each experiment's write pattern, and takes the locks that a pattern calls for.
+
+    An experiment is known here by the `digest` of its `KeyedExperiment`.
+    """
 
     def __init__(self, store: Store, one_at_a_time: bool) -> None:
         """With `one_at_a_time`, every trial is treated as one that writes to a shared place."""
-        self._store, self._one_at_a_time = store, one_at_a_time
-        self._settled: dict[str, WritePattern] = {}
-        self._last_writes: dict[str, tuple[int, set[str]]] = {}
+        self._store = store
+        self._one_at_a_time = one_at_a_time
+        self._patterns: dict[str, WritePattern] = {}  # in case the store can't keep its notes
+        self._first_writes: dict[str, _FirstWrites] = {}
 
-    def pattern(self, key: str) -> WritePattern:
+    def pattern_of(self, digest: str) -> WritePattern:
+        """Return the experiment's pattern, as far as any worker has learnt it."""
         if self._one_at_a_time:
             return WritePattern.SHARED
-        noted = self._store.read_note(key)
+        noted = self._store.read_note(digest)
         if noted:
             return WritePattern(noted)
-        # Two first trials could take the same version number, and each would be logged twice.
-        has_a_tracker = any(name in sys.modules for name in TRACKERS)
-        at_first = WritePattern.WROTE_ONCE if has_a_tracker else WritePattern.UNKNOWN
-        return self._settled.get(key, at_first)
+        if digest in self._patterns:
+            return self._patterns[digest]
+        # With an experiment tracker, even the first trial runs alone. Otherwise two could take the
+        # same version number, and each would be run again and so be logged twice.
+        has_a_tracker = any(module in sys.modules for module in TRACKERS)
+        return WritePattern.WROTE_ONCE if has_a_tracker else WritePattern.UNKNOWN
 
     @contextmanager
-    def taking(self, pattern: WritePattern, function: str, seed: int) -> Iterator[bool]:
-        """Yield whether the trial may run now."""
+    def try_lock(self, pattern: WritePattern, function_id: str, seed: int) -> Iterator[bool]:
+        """Take the lock for one trial without waiting, and yield whether the trial may run now."""
         if pattern is WritePattern.NO_WRITES:
             yield True
             return
-        number = seed if pattern is WritePattern.BY_SEED else int(sha(function), 16)
-        alone = pattern in (WritePattern.WROTE_ONCE, WritePattern.SHARED)
-        mine, others = (_ALONE, _BESIDE) if alone else (_BESIDE[number % len(_BESIDE)], [_ALONE])
-        with self._store.holding(mine) as held:
-            yield held and all(map(self._is_free, others))
+        if pattern in (WritePattern.WROTE_ONCE, WritePattern.SHARED):
+            lock = _ALONE_LOCK
+            must_be_free = _SIDE_BY_SIDE_LOCKS
+        else:
+            # Trials that may clash get the same lock: those of one seed, or of one function.
+            number = seed if pattern is WritePattern.BY_SEED else int(sha(function_id), 16)
+            lock = _SIDE_BY_SIDE_LOCKS[number % len(_SIDE_BY_SIDE_LOCKS)]
+            must_be_free = [_ALONE_LOCK]
+        with self._store.try_lock(lock) as is_locked:
+            yield is_locked and all(self._is_free(other) for other in must_be_free)
 
-    def learn(self, key: str, pattern: WritePattern, seed: int, accesses: Accesses) -> bool:
-        """Return whether the result stands. `pattern` is the one that the trial ran under."""
+    def learn(self, digest: str, pattern: WritePattern, seed: int, accesses: Accesses) -> bool:
+        """Update the experiment's pattern from a trial that has run under `pattern`.
+
+        Returns whether the trial's result stands. It does not if the trial wrote unexpectedly,
+        since it then lacked the lock that would have kept others away.
+        """
         if pattern in (WritePattern.SHARED, WritePattern.BY_SEED):
             return True
         if not accesses.written:
             if pattern is not WritePattern.NO_WRITES:
-                self._settle(key, WritePattern.NO_WRITES)
+                self._set_pattern(digest, WritePattern.NO_WRITES)
             return True
         if pattern is not WritePattern.WROTE_ONCE:
-            self._settle(key, WritePattern.WROTE_ONCE)
+            self._set_pattern(digest, WritePattern.WROTE_ONCE)
             return False
-        paths = accesses.written | accesses.listed
-        other_seed, other_paths = self._last_writes.setdefault(key, (seed, paths))
-        if other_seed != seed:
-            # A name made from the time differs from seed to seed, but not between two at once.
-            # So does one made from a folder's listing, which also shows the other's files.
-            looked_at = accesses.read_back | accesses.listed
-            by_seed = all(str(seed) in path for path in looked_at)
-            apart = by_seed and not other_paths & paths
-            self._settle(key, WritePattern.BY_SEED if apart else WritePattern.SHARED)
+        self._compare_with_first_seed(digest, seed, accesses)
         return True
 
-    def _settle(self, key: str, pattern: WritePattern) -> None:
-        self._settled[key] = pattern
-        self._store.write_note(key, pattern)
+    def _compare_with_first_seed(self, digest: str, seed: int, accesses: Accesses) -> None:
+        """Settle on BY_SEED or SHARED, if another seed has written too. Else remember this one."""
+        paths = accesses.written | accesses.listed
+        first = self._first_writes.setdefault(digest, _FirstWrites(seed, paths))
+        if first.seed == seed:
+            return
+        # Different paths are not enough. A name that is made from the time or from a folder's
+        # listing differs from seed to seed, but not between two trials that run at once. So
+        # whatever the trial looks at again must have its seed in its path.
+        looked_at = accesses.read_back | accesses.listed
+        are_named_by_seed = all(str(seed) in path for path in looked_at)
+        are_apart = are_named_by_seed and paths.isdisjoint(first.paths)
+        self._set_pattern(digest, WritePattern.BY_SEED if are_apart else WritePattern.SHARED)
 
-    def _is_free(self, name: str) -> bool:
-        with self._store.holding(name) as held:
-            return held
+    def _set_pattern(self, digest: str, pattern: WritePattern) -> None:
+        self._patterns[digest] = pattern
+        self._store.write_note(digest, pattern)
+
+    def _is_free(self, lock: str) -> bool:
+        """Tell whether nobody holds this lock, by taking it for a moment."""
+        with self._store.try_lock(lock) as is_locked:
+            return is_locked

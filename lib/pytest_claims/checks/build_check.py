@@ -1,0 +1,230 @@
+"""Building the `Check` that the record keeps, from a question and a rule's conclusion.
+
+This is the last step of a check, on trials and on recorded rows alike. Each of the three main
+functions adds to the one before:
+
+- `unanswered_check` has the fields that the question alone settles.
+- `concluded_check` adds the verdict and the intervals.
+- `check_of_sample` computes the estimate and the range from one sample of values.
+
+The other public functions give single fields, which a caller adds where they apply.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace as replace_fields
+from typing import Literal
+
+import numpy as np
+from msgspec.structs import replace
+
+from pytest_claims import units
+from pytest_claims.checks.question import Question
+from pytest_claims.checks.short_texts import short_texts
+from pytest_claims.checks.yes_or_no import SideValues, exact_question
+from pytest_claims.quantities.quantity import Quantity
+from pytest_claims.quantities.values import rounding_in
+from pytest_claims.record import RULES, Check, ConditionEntry, as_stored_interval
+from pytest_claims.rules import ranges
+from pytest_claims.rules.sequences import OPEN, Interval, Values, mean_and_spread
+from pytest_claims.rules.verdicts import Conclusion
+
+
+def unanswered_check(question: Question) -> Check:
+    """Return a check that describes the question, and has no verdict and no values."""
+    return Check(
+        key=question.key,
+        label=question.label,
+        table=question.table,
+        verb=question.verb,
+        verdict=None,
+        region=as_stored_interval(question.region),
+        alpha=question.alpha,
+        rule=_name_of_sequential_rule(question),
+        test=_name_of_one_look_rule(question),
+        resolution=question.resolution,
+        bounds=question.bounds,
+        yes_or_no=question.is_yes_or_no,
+        examples=_length_of_example_list(question),
+        level=question.level,
+        folds=question.folds,
+        rules=RULES,
+        min_seeds=question.min_seeds,
+        least_seeds=question.least_seeds,
+        max_seeds=question.max_seeds,
+        printed=question.printed,
+        sides=[str(side) for side in question.sides],
+        short_sides=short_texts(question.sides),
+        constants=[side.constant for side in question.sides],
+        names=[side.name for side in question.sides],
+        unit=None if question.verb == "usually" else _common_unit(question.sides),
+    )
+
+
+def _name_of_sequential_rule(question: Question) -> Literal["t", "betting"] | None:
+    """Name the question's rule for the record, or return None if that is not sequential."""
+    if question.one_look or not question.alpha:
+        return None
+    if question.verb == "usually" or question.bounds:
+        return "betting"
+    return "t"
+
+
+def _name_of_one_look_rule(
+    question: Question,
+) -> Literal["t", "binomial", "exact", "betting"] | None:
+    """Name the question's rule for the record, or return None if that is not for one look."""
+    if not question.one_look:
+        return None
+    if question.verb == "usually":
+        return "binomial"
+    if question.is_yes_or_no:
+        return "exact"
+    if question.bounds:
+        return "betting"
+    return "t"
+
+
+def _length_of_example_list(question: Question) -> int | None:
+    """Count the examples that the question samples from, or return None if it has no one list."""
+    if question.summaries:
+        return None  # each task has a list of its own
+    # `question.examples` would raise for two different lists, and such an error needs a check too.
+    for experiment in question.experiments:
+        if experiment.examples is not None:
+            return len(experiment.examples)
+    return None
+
+
+def _common_unit(sides: Sequence[Quantity]) -> str | None:
+    return units.common_unit([side.unit for side in sides])
+
+
+def concluded_check(
+    question: Question, conclusion: Conclusion, quoted_range: Interval, sd: float | None
+) -> Check:
+    """Return the question's check with a rule's conclusion, and as yet with no estimate.
+
+    `quoted_range` is the range that reports quote, and `sd` the standard deviation of the values.
+    A measurement decides nothing, so its range also serves as its interval.
+    """
+    interval = quoted_range if question.verb == "measure" else conclusion.interval
+    return replace(
+        unanswered_check(question),
+        verdict=conclusion.verdict,
+        interval=as_stored_interval(interval),
+        more_seeds=conclusion.more_seeds,
+        identical=conclusion.identical,
+        allows_for_skew=conclusion.allows_for_skew,
+        p_value=conclusion.p_value,
+        detectable=conclusion.detectable,
+        range=as_stored_interval(quoted_range),
+        sd=sd if sd is not None and math.isfinite(sd) else None,
+    )
+
+
+def check_of_sample(
+    question: Question, conclusion: Conclusion, values: Values, read: SideValues
+) -> Check:
+    """Return the question's check with a conclusion, and with the mean and range of `values`.
+
+    `values` are those of a single side, or the differences of two paired sides.
+    """
+    bounds = _bounds_for_exact_range(question)
+    sd = ranges.standard_deviation(values) if len(values) > 1 else None
+    quoted_range = ranges.range_of(values, bounds, question.level)
+    mean, _ = mean_and_spread(values)
+    check = replace(concluded_check(question, conclusion, quoted_range, sd), estimate=mean)
+    if not question.is_yes_or_no:
+        return check
+    measures_a_share = question.verb == "measure" and len(question.sides) == 1 and bounds == (0, 1)
+    if measures_a_share:
+        check = replace(check, test="binomial")
+    is_over_seeds = not (question.examples or question.is_recorded)
+    return adjust_for_yes_or_no(check, read, is_over_seeds=is_over_seeds)
+
+
+def _bounds_for_exact_range(question: Question) -> Interval | None:
+    """Return the bounds of values that are yes or no, or None if they get Student's range."""
+    if question.verb == "usually":
+        return 0.0, 1.0
+    return question.bounds if question.is_yes_or_no else None
+
+
+def adjust_for_yes_or_no(check: Check, read: SideValues, is_over_seeds: bool) -> Check:
+    """Return a check on a yes or no, with "%" as its default unit and not marked as identical.
+
+    Such values may rightly all be alike, so that is nothing to warn of. Their mean is a share,
+    except that numbers which are 0 or 1 on every seed may be small counts, and so get no unit.
+    """
+    is_share = check.is_share or read.are_conditions or not is_over_seeds
+    default_unit = units.PERCENT if is_share else None
+    return replace(check, identical=False, unit=check.unit or default_unit)
+
+
+def describe_condition(question: Question, compared: Sequence[Values]) -> ConditionEntry | None:
+    """Describe `a` and `b` of `usually(a > b)` for the record. Return None for other checks.
+
+    `compared` has the values of `a` and those of `b`. They may be infinite, where runs diverged.
+    """
+    comparison = question.sides[0].comparison
+    if question.verb != "usually" or not comparison or len(compared) != 2:
+        return None
+    parts = comparison.parts
+    diverged = [_count_diverged(part, values) for part, values in zip(parts, compared, strict=True)]
+    return ConditionEntry(
+        symbol=comparison.symbol,
+        sides=[str(part) for part in parts],
+        names=[part.name for part in parts],
+        unit=_common_unit(parts),
+        means=[_mean_unless_diverged(values) for values in compared],
+        infinite=diverged if any(diverged) else [],
+        short_sides=short_texts(parts),
+        constants=[part.constant for part in parts],
+        range=as_stored_interval(_range_of_difference(question, parts, compared)),
+    )
+
+
+def _count_diverged(part: Quantity, values: Values) -> int:
+    """Count a quantity's infinite values. The plain bound in `loss < inf` has not diverged."""
+    return int(np.isinf(values).sum()) if part.inputs else 0
+
+
+def _mean_unless_diverged(values: Values) -> float | None:
+    """Return the mean, or None if any value is infinite: a mean of the others would flatter."""
+    if np.isinf(values).any():
+        return None
+    # The values are sorted so that not even the rounding of their sum depends on their order.
+    mean, _ = mean_and_spread(np.sort(values))
+    return mean
+
+
+def _range_of_difference(
+    question: Question, parts: Sequence[Quantity], compared: Sequence[Values]
+) -> Interval:
+    """Return the range that `measure(a, b)` would give for the two parts of a condition."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        differences = np.sort(compared[0] - compared[1])
+    if not np.isfinite(differences).all():
+        return OPEN
+    measurement = replace_fields(question, verb="measure", sides=parts, region=OPEN)
+    exact = exact_question(measurement, SideValues(compared, are_conditions=False, operands=2))
+    bounds = exact.bounds if exact else None
+    return ranges.range_of(differences, bounds, question.level)
+
+
+def never_varied(sides: Sequence[Values]) -> list[bool]:
+    """Tell for each of two sides whether it gave the same finite number every time.
+
+    For a single side the list is empty.
+    """
+    if len(sides) < 2:
+        return []
+    return [_is_constant(values) for values in sides]
+
+
+def _is_constant(values: Values) -> bool:
+    """Tell whether there are several values, all finite and the same but for rounding."""
+    if len(values) < 2 or not np.isfinite(values).all():
+        return False
+    return bool(np.ptp(values) <= 2 * rounding_in(values[0]))

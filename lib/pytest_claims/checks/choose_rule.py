@@ -1,0 +1,82 @@
+"""Choosing the rule for a question, and refusing a sample that is too small for that rule.
+
+Checks on trials and checks on recorded rows both do this before they compute anything.
+"""
+
+from typing import NamedTuple
+
+from pytest_claims.checks.build_check import unanswered_check
+from pytest_claims.checks.decision import Aborted
+from pytest_claims.checks.question import Question
+from pytest_claims.errors import ClaimError
+from pytest_claims.rules import Rule, rule_for
+from pytest_claims.rules.fixed import BinomialTest
+from pytest_claims.seeds import MAX_SEEDS
+
+__tracebackhide__ = True
+
+
+def rule_of(question: Question) -> Rule:
+    """Return the statistical test that answers the question."""
+    return rule_for(
+        question.verb,
+        question.region,
+        question.alpha,
+        question.resolution,
+        question.bounds,
+        one_look=question.one_look,
+        is_yes_or_no=question.is_yes_or_no,
+        allows_for_skew=question.allows_for_skew,
+        least=question.least_seeds,
+    )
+
+
+def refuse_undecidable(question: Question, rule: Rule, size: int) -> None:
+    """Raise `Aborted` if no sample of this size could give the verdict that the claim needs.
+
+    That verdict is "supported", or "refuted" if the claim is marked `expect_refuted`.
+    """
+    if question.expects_refutation and question.verb != "measure":
+        if not isinstance(rule, BinomialTest):
+            return  # no other rule can tell how many seeds a refutation takes
+        # To refute "on more than 90% of seeds" is to support "not on more than 10%".
+        rule = BinomialTest(1 - rule.share, rule.alpha)
+    fewest = rule.fewest_seeds()
+    if fewest is None or fewest > size:
+        error = ClaimError(_too_small_message(question, size, fewest))
+        raise Aborted(unanswered_check(question), error)
+
+
+class _SizeWording(NamedTuple):
+    """The words in which a message speaks of the size of a sample."""
+
+    subject: str  # such as "A list of 5 examples"
+    plural_noun: str
+    advice: str
+
+
+def _too_small_message(question: Question, size: int, fewest: int | None) -> str:
+    """Say that `size` observations are too few. `fewest` would do, or None if no number would."""
+    wording = _size_wording(question, size)
+    aim = "refute" if question.expects_refutation else "support"
+    terms = f"alpha {question.alpha:g}"
+    if question.resolution:
+        terms += f" and resolution={question.resolution:g}"
+    needed = f"at least {fewest}" if fewest else f"over {MAX_SEEDS}"
+    return (
+        f"{wording.subject} can never {aim} this check: at {terms} it takes {needed} "
+        f"{wording.plural_noun} even if every one agrees. {wording.advice}"
+    )
+
+
+def _size_wording(question: Question, size: int) -> _SizeWording:
+    """Name what limits the sample: a list of examples, recorded runs, `seeds=` or the budget."""
+    examples = question.examples
+    if examples is not None and size == examples.count:
+        plural = f"{examples.noun}s"
+        return _SizeWording(f"A list of {size} {plural}", plural, "Use a longer one.")
+    if question.one_look:
+        subject = f"{size} recorded runs" if question.is_recorded else f"seeds={size}"
+        return _SizeWording(subject, "runs", "Use more, or a larger alpha.")
+    advice = "Raise max_seeds, or use a larger alpha."
+    return _SizeWording(f"A budget of max_seeds={size}", "seeds", advice)

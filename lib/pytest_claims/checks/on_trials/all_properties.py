@@ -1,0 +1,45 @@
+"""Having trials run again so that their results keep every property.
+
+A trial that returns a dataclass leaves its slow and its huge properties out of the result
+(`trials/experiments/properties.py`). To read such a property raises `PropertyLeftOut`. The check or
+figure then starts again, with the keyed experiments that this module makes.
+"""
+
+from dataclasses import replace
+
+from pytest_claims.checks.on_trials.sample import TrialSample
+from pytest_claims.digest import sha
+from pytest_claims.errors import ClaimError
+from pytest_claims.trials.cache.keys import KeyedExperiment
+from pytest_claims.trials.experiments.draws import WithAllProperties
+from pytest_claims.trials.experiments.experiment import Experiment
+
+__tracebackhide__ = True
+
+_KEY_LENGTH = 32  # hexadecimal digits, as in every other key
+
+
+def keeping_all_properties(keyed: KeyedExperiment) -> KeyedExperiment:
+    """Return a variant of the experiment whose trials leave no property out.
+
+    It has a key of its own, so that it does not borrow the results that lack one.
+    """
+    key = sha([keyed.key, "with all properties"])[:_KEY_LENGTH]
+    return replace(keyed, key=key, draws=WithAllProperties(keyed.draws))
+
+
+def rekey_for_missing_properties(sample: TrialSample) -> dict[Experiment, KeyedExperiment]:
+    """Return the sample's `keyed_of`, with that variant for each experiment that left one out."""
+    variants = {}
+    for keyed in sample.keyed_experiments:
+        results = (sample.result_at(keyed, position) for position in range(len(sample.seeds)))
+        if any(result.lacks_properties for result in results):
+            variants[keyed.key] = keeping_all_properties(keyed)
+    if not variants:
+        raise ClaimError(
+            "A property was read of a result that belongs to another check. Let the functions of "
+            "map and combine read only the results that they are given."
+        )
+    return {
+        experiment: variants.get(keyed.key, keyed) for experiment, keyed in sample.keyed_of.items()
+    }

@@ -1,0 +1,121 @@
+"""Concluding a check on trials: the verdict on its whole sample, and the notes on that sample."""
+
+import numpy as np
+from msgspec.structs import replace
+
+from pytest_claims.checks import remarks
+from pytest_claims.checks.build_check import check_of_sample, describe_condition, never_varied
+from pytest_claims.checks.choose_rule import rule_of
+from pytest_claims.checks.decision import DecidedCheck
+from pytest_claims.checks.on_trials import identical
+from pytest_claims.checks.on_trials.observation import Observation
+from pytest_claims.checks.on_trials.tally import Tally
+from pytest_claims.checks.question import Question
+from pytest_claims.record import Check
+from pytest_claims.rules.best import CheckSample
+from pytest_claims.rules.sequences import mean_and_spread
+from pytest_claims.rules.verdicts import Conclusion
+
+__tracebackhide__ = True
+
+
+def conclude(question: Question, observations: list[Observation], is_noisy: bool) -> DecidedCheck:
+    """Give the verdict on these observations, as a check with its values and notes.
+
+    `is_noisy` says that the repeat has found noise. The first note then says so.
+    """
+    tally = Tally(question, capacity=len(observations))
+    for observation in observations:
+        tally.add(observation)
+    question = tally.fitted_question()
+    conclusion = _conclusion(question, tally)
+
+    check = check_of_sample(question, conclusion, tally.values, tally.side_values)
+    check = replace(
+        _with_sides_described(check, question, tally),
+        seeds=[observation.seed for observation in observations],
+        values=tally.values.tolist(),
+        notes=_notes(question, observations, conclusion, is_noisy),
+    )
+    # The cells of a table are compared in pairs if they have read the same seeds or the same list.
+    pairing = "the run's seeds" if question.examples is None else id(question.examples.items)
+    return DecidedCheck(check, CheckSample(tally.values, pairing, tally.rounding))
+
+
+def _conclusion(question: Question, tally: Tally) -> Conclusion:
+    """Ask the rule, and overrule it in the two cases of identical values that it can't judge."""
+    conclusion = rule_of(question).conclude(tally.values, tally.rounding)
+    if question.verb == "usually" and identical.is_one_run(question, tally.observations):
+        return Conclusion("inconclusive", identical=True)
+    if conclusion.identical and identical.is_evidence_of_sameness(question, tally.observations):
+        return conclusion._replace(verdict="supported")
+    return conclusion
+
+
+def _with_sides_described(check: Check, question: Question, tally: Tally) -> Check:
+    """Add the mean of each of two sides, or of the parts of a condition, and which never varied."""
+    sides = tally.side_values.sides
+    # Transposed, so that `a` and `b` of `usually(a > b)` get an array each.
+    compared = list(np.array([observation.compared for observation in tally.observations]).T)
+    condition = describe_condition(question, compared)
+    if len(sides) == 2:
+        check = replace(check, means=[mean_and_spread(side)[0] for side in sides])
+    # It is not suspicious if a side gets every example right.
+    may_be_constant = question.examples is not None and question.is_yes_or_no
+    if not may_be_constant:
+        check = replace(check, never_varied=never_varied(compared if condition else sides))
+    return replace(check, condition=condition)
+
+
+def _notes(
+    question: Question, observations: list[Observation], conclusion: Conclusion, is_noisy: bool
+) -> list[str]:
+    """List what a reader should know of the sample: its noise, skew, ties and margin."""
+    notes = _notes_on_spread(question, observations, conclusion, is_noisy)
+    if _has_suspicious_ties(question, observations, conclusion):
+        cause = identical.likely_cause(question, observations)
+        if cause:
+            notes.append(cause)
+    if question.verb != "usually":
+        largest = max(_largest_number(observation) for observation in observations)
+        notes += remarks.on_margin(question, largest, conclusion)
+    return notes
+
+
+def _notes_on_spread(
+    question: Question, observations: list[Observation], conclusion: Conclusion, is_noisy: bool
+) -> list[str]:
+    """Return one note on noise and skew, or none. They share it since timings have both."""
+    sentences = []
+    if is_noisy:
+        sentences.append(_note_on_noise(question))
+    if not conclusion.identical:
+        values = np.array([observation.value for observation in observations])
+        sentences += remarks.on_skew(question, values)
+    return [" ".join(sentences)] if sentences else []
+
+
+def _note_on_noise(question: Question) -> str:
+    if question.examples is not None:
+        return "Not repeatable: an example got another answer when asked again, as sampled ones do."
+    return (
+        "Not repeatable: one seed gives another result in each new process, as timings and some "
+        f"GPU operations do. {remarks.ON_TIMINGS} If it should not vary, find the generator that "
+        "the seed misses."
+    )
+
+
+def _has_suspicious_ties(
+    question: Question, observations: list[Observation], conclusion: Conclusion
+) -> bool:
+    """Tell whether the values are alike in a way that suggests an ignored seed or argument."""
+    has_exact_rule = question.is_yes_or_no or question.verb == "usually"
+    # An exact rule gives a verdict on ties too, so its conclusion does not show them.
+    if has_exact_rule and identical.ignores_an_argument(question, observations):
+        return True
+    return conclusion.identical and conclusion.verdict != "supported" and not question.is_yes_or_no
+
+
+def _largest_number(observation: Observation) -> float:
+    """Return the greatest absolute value among an observation's sides and operands."""
+    return max(abs(number) for number in observation.sides + observation.operands)

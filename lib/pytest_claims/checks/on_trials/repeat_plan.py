@@ -1,0 +1,191 @@
+"""Choosing which trials of a sample to repeat, and which of them share a process.
+
+Each repeat costs a trial and perhaps a process, so only those are chosen that can show the most:
+
+- The check's own trials that had the most others before them, since state builds up in a process.
+- A borrowed trial from each other set-up, to confirm that it holds under this claim's.
+- The very first trial, if state may have been left outside the process, as in a file.
+
+The limits on their number are judgements, which weigh a check's time against what it may miss.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from itertools import zip_longest
+from typing import NamedTuple
+
+from pytest_claims.checks.on_trials.sample import TrialOrigin, TrialSample
+from pytest_claims.trials.cache.keys import KeyedExperiment
+from pytest_claims.trials.cache.store import Store
+from pytest_claims.trials.scheduling.runner import Runner
+
+__tracebackhide__ = True
+
+# A trial under this many seconds is cheap: a few more go unnoticed beside the rest of a check.
+CHEAP_SECONDS = 0.05
+# A trial over this many seconds is slow: each repeat that can be saved is worth saving.
+_SLOW_SECONDS = 1
+# Of the processes that ran a check's own trials, so many at most get one of them repeated.
+_MAX_PROCESSES_COVERED = 4
+# A new interpreter has to import everything again, so the repeats share at most so many.
+_MAX_NEW_INTERPRETERS = 2
+# A call on an example may be paid for, and a run that reuses all its answers should be nearly free.
+_MAX_EXAMPLES = 5
+_MAX_REUSED_EXAMPLES = 2
+
+
+class PlannedRepeat(NamedTuple):
+    """Trials of one experiment that are to be repeated in one fresh process, in this order."""
+
+    keyed: KeyedExperiment
+    trials: list[TrialOrigin]
+
+
+class SetUps:
+    """Knows which producers had set-ups that give an experiment the same results.
+
+    A check may borrow from many producers. If one repeat has shown that several of them are alike,
+    the store gets a note of that, and later checks need to confirm only one of them.
+    """
+
+    def __init__(self, store: Store, own_producer: str) -> None:
+        self.own_producer = own_producer
+        self._store = store
+
+    def name_of(self, keyed: KeyedExperiment, producer: str) -> str:
+        """Return a name that the producer shares with all that are known to be like it.
+
+        The check's own producer is always a set-up by itself, whose name is its id.
+        """
+        if producer == self.own_producer:
+            return producer
+        return self._store.read_note(_note_name(keyed, producer)) or f"as {producer}"
+
+    def note_alike(self, keyed: KeyedExperiment, producers: set[str]) -> None:
+        """Give one name to these producers, all of whose repeated results have agreed."""
+        if len(producers) < 2:
+            return
+        others = producers - {self.own_producer}
+        common_name = min(self.name_of(keyed, producer) for producer in others)
+        for producer in producers:
+            self._store.write_note(_note_name(keyed, producer), common_name)
+
+
+def _note_name(keyed: KeyedExperiment, producer: str) -> str:
+    """Return the name under which the store keeps the producer's set-up for this experiment."""
+    return f"{keyed.digest}-{producer}"
+
+
+class RepeatPlanner:
+    """Plans the repeats of one experiment in a finished sample."""
+
+    def __init__(
+        self,
+        keyed: KeyedExperiment,
+        sample: TrialSample,
+        runner: Runner,
+        set_ups: SetUps,
+        repeats_needed: int,
+    ) -> None:
+        """`repeats_needed` is how many must agree for that to be more than chance."""
+        self._keyed = keyed
+        self._sample = sample
+        self._set_ups = set_ups
+        self._repeats_needed = repeats_needed
+        self._trials = sample.origins(keyed)
+        self._seconds_per_trial = sample.seconds(keyed) / len(self._trials)
+        self._backend = runner.backend_of(keyed)
+        self._writes_files = bool(runner.paths_written_by(keyed))
+
+    def plan(self) -> list[PlannedRepeat]:
+        """Return the trials to repeat, with one entry for each process."""
+        by_set_up = self._ranked_by_set_up()
+        if self._keyed.is_on_examples:
+            # They share one process, so that a model is loaded only once more.
+            processes = [self._choose_examples(by_set_up)]
+        else:
+            processes = self._deal_to_processes(self._choose_seeds(by_set_up))
+        first_trial = self._trials[0]
+        is_chosen = any(first_trial in trials for trials in processes)
+        if self._should_repeat_first_trial() and not is_chosen:
+            # It may displace others, so that examples stay within their limit.
+            processes[0] = [*processes[0][: _MAX_EXAMPLES - 1], first_trial]
+        return [PlannedRepeat(self._keyed, trials) for trials in processes if trials]
+
+    def _ranked_by_set_up(self) -> dict[str, list[TrialOrigin]]:
+        """Group the trials by the name of their set-up, each group with the most telling first."""
+        ranked = sorted(self._trials, key=self._priority, reverse=True)
+        producers = {trial.producer for trial in self._trials}
+        names = {producer: self._set_ups.name_of(self._keyed, producer) for producer in producers}
+        return _group_by(ranked, lambda trial: names[trial.producer])
+
+    def _priority(self, trial: TrialOrigin) -> tuple[bool, bool, int, int]:
+        """Return a sort key that is the greater, the more a repeat of this trial could show."""
+        position = trial.positions[0]
+        had_predecessors = trial.turn > 0
+        # A verdict on examples rests on those where the sides differ.
+        is_tie = self._keyed.is_on_examples and self._sample.observations[position].value == 0
+        return had_predecessors, not is_tie, trial.turn, position
+
+    def _choose_examples(self, by_set_up: dict[str, list[TrialOrigin]]) -> list[TrialOrigin]:
+        """Choose as many examples as are needed and affordable, and at least one of each set-up."""
+        are_all_reused = all(trial.is_reused for trial in self._trials)
+        affordable = _MAX_REUSED_EXAMPLES if are_all_reused else _MAX_EXAMPLES
+        count = max(min(self._repeats_needed, affordable), len(by_set_up))
+        return _interleaved(by_set_up.values())[:count]
+
+    def _choose_seeds(self, by_set_up: dict[str, list[TrialOrigin]]) -> list[TrialOrigin]:
+        """Choose trials of the check's own, and then as many as are needed of each other set-up."""
+        own: list[TrialOrigin] = []
+        borrowed: list[TrialOrigin] = []
+        for name, ranked in by_set_up.items():
+            if name == self._set_ups.own_producer:
+                own = self._choose_own_seeds(ranked)
+            else:
+                borrowed += ranked[: self._repeats_needed]
+        if borrowed and self._seconds_per_trial > _SLOW_SECONDS:
+            # The repeat of a borrowed trial shows state too. So a slow trial of the check's own is
+            # repeated as well only if it had over twice as many trials before it.
+            latest_borrowed_turn = max(trial.turn for trial in borrowed)
+            own = [trial for trial in own if trial.turn > 2 * latest_borrowed_turn]
+        return own + borrowed
+
+    def _choose_own_seeds(self, ranked: list[TrialOrigin]) -> list[TrialOrigin]:
+        """Choose the last trial of each process that ran several, and more if more are needed."""
+        by_process = _group_by(ranked, lambda trial: trial.process).values()
+        processes_that_ran_several = sum(trials[0].turn > 0 for trials in by_process)
+        processes_covered = min(processes_that_ran_several, _MAX_PROCESSES_COVERED)
+        return _interleaved(by_process)[: max(self._repeats_needed, processes_covered)]
+
+    def _deal_to_processes(self, trials: list[TrialOrigin]) -> list[list[TrialOrigin]]:
+        """Give each trial a process of its own, or deal them out to a few if those start slowly."""
+        count = _MAX_NEW_INTERPRETERS if self._backend.starts_slowly else len(trials)
+        return [trials[start::count] for start in range(count)]
+
+    def _should_repeat_first_trial(self) -> bool:
+        """Tell whether to look for state outside the trials' process, too.
+
+        Such state reaches the repeat of a late trial just as it reached that trial, so the two may
+        agree. Only the first trial ran without it. That is repeated if there is reason to suspect
+        such state, or if it costs next to nothing.
+        """
+        is_cheap = self._seconds_per_trial < CHEAP_SECONDS and not self._keyed.is_on_examples
+        return is_cheap or self._writes_files or self._backend.repeats_locally
+
+
+def _group_by(
+    trials: list[TrialOrigin], name_of: Callable[[TrialOrigin], str]
+) -> dict[str, list[TrialOrigin]]:
+    """Group the trials by a name, and keep their order within each group."""
+    groups = defaultdict(list)
+    for trial in trials:
+        groups[name_of(trial)].append(trial)
+    return groups
+
+
+def _interleaved(groups: Iterable[list[TrialOrigin]]) -> list[TrialOrigin]:
+    """List the first trial of each group, then the second of each, and so on."""
+    trials = []
+    for same_rank in zip_longest(*groups):
+        trials += [trial for trial in same_rank if trial is not None]
+    return trials

@@ -1,0 +1,102 @@
+"""Remembering the results that a claim's checks have read, so that they can be read again.
+
+A figure draws them when the claim ends, and a check across tasks takes each task's mean from them.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+from pytest_claims.checks.on_trials.all_properties import keeping_all_properties
+from pytest_claims.quantities.quantity import Evaluator, Quantity
+from pytest_claims.quantities.values import Accepted
+from pytest_claims.trials.cache.keys import KeyedExperiment
+from pytest_claims.trials.experiments.examples import ExampleList
+from pytest_claims.trials.experiments.experiment import Experiment
+from pytest_claims.trials.experiments.results import TrialResult
+from pytest_claims.trials.scheduling.result_buffer import ResultBuffer
+
+__tracebackhide__ = True
+
+
+class SeedsRead(NamedTuple):
+    """The seeds that one check has read. With `examples`, they are indices into that list."""
+
+    seeds: list[int]
+    examples: ExampleList | None
+    are_fixed: bool  # as those of `reproduces` are, whatever the run's block
+
+
+class ResultsRead:
+    """The results that the checks of one claim have read, by experiment and seed.
+
+    Attributes
+    ----------
+    buffer
+        The results themselves, which each check adds as it reads them.
+    by_check
+        The seeds of each check that has been decided.
+    """
+
+    def __init__(self, key_experiment: Callable[[Experiment], KeyedExperiment]) -> None:
+        """`key_experiment` gives the key that an experiment would get in a check at this moment."""
+        self.buffer = ResultBuffer()
+        self.by_check: list[SeedsRead] = []
+        self._key_experiment = key_experiment
+        self._keyed_of: dict[Experiment, KeyedExperiment] = {}
+
+    def note_keys(self, keyed_of: dict[Experiment, KeyedExperiment]) -> None:
+        """Note the keys under which a check is about to read. They replace any earlier ones."""
+        self._keyed_of |= keyed_of
+
+    def has_run(self, experiment: Experiment) -> bool:
+        """Tell whether a check is known to have used the experiment, without keying it."""
+        return experiment in self._keyed_of
+
+    def seeds_of(self, experiments: Sequence[Experiment]) -> list[int]:
+        """List the seeds on which the checks have read all of these experiments."""
+        if not experiments:
+            return []
+        first, *others = [self.buffer.seeds(self._keyed(experiment)) for experiment in experiments]
+        return [seed for seed in first if all(seed in seeds for seeds in others)]
+
+    def result_of(self, experiment: Experiment, seed: int) -> TrialResult:
+        return self.buffer.get(self._keyed(experiment), seed)
+
+    def values_of(self, quantity: Quantity, seeds: Sequence[int] = ()) -> list[Any]:
+        """Evaluate the quantity on these seeds, or else on all that the checks have read of it."""
+        seeds = seeds or self.seeds_of(quantity.experiments)
+        return evaluate_on_seeds(quantity, seeds, self.result_of)
+
+    def _keyed(self, experiment: Experiment) -> KeyedExperiment:
+        """Find the key under which a check has read this experiment, or one just like it.
+
+        A second call of `trial` with the same arguments makes another `Experiment`, but that has
+        the same key. If nothing has been read under its key, the buffer has no seeds for it.
+        """
+        if experiment in self._keyed_of:
+            return self._keyed_of[experiment]
+        plain = self._key_experiment(experiment)
+        variants = [plain, keeping_all_properties(plain)]
+        most_read = max(variants, key=lambda variant: len(self.buffer.seeds(variant)))
+        if self.buffer.seeds(most_read):
+            self._keyed_of[experiment] = most_read
+        return most_read
+
+
+def evaluate_on_seeds(
+    quantity: Quantity, seeds: Iterable[int], result_of: Callable[[Experiment, int], TrialResult]
+) -> list[Any]:
+    """Return the quantity's value on each seed, from results that exist already.
+
+    Unlike a side of a check, a value may be of any type, and may be infinite.
+    """
+
+    def value_of(experiment: Experiment, seed: int) -> Any:
+        return result_of(experiment, seed).value()
+
+    values = []
+    for seed in seeds:
+        evaluator = Evaluator(partial(value_of, seed=seed), accepted=Accepted.INFINITE)
+        values.append(quantity.evaluate(evaluator).value)
+    return values

@@ -1,0 +1,127 @@
+"""Running one trial alone in many fresh processes, to learn how much it varies by noise alone.
+
+No other trial has run in such a process, so no state in memory can have affected these runs. They
+are the yardstick by which `mismatch.py` judges a result: the runs *explain* it if it lies near
+enough to them that it could have been one of them.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pytest_claims.checks.on_trials.agreement import Agreement
+from pytest_claims.checks.on_trials.sample import TrialSample
+from pytest_claims.errors import ClaimError, explain
+from pytest_claims.rules.sequences import Values
+from pytest_claims.trials.cache.keys import KeyedExperiment
+from pytest_claims.trials.experiments.draws import Draw
+from pytest_claims.trials.experiments.results import TrialResult
+from pytest_claims.trials.scheduling.pool import Purpose
+from pytest_claims.trials.scheduling.runner import Runner, TrialSequence
+
+__tracebackhide__ = True
+
+# How far outside the runs a result may lie and still be explained, in multiples of the distance
+# from the lowest run to the highest. The strict reach is for a difference that could change the
+# verdict. The lenient one is for any other, so that an outlier among timings is not taken for
+# state. Both are judgements.
+_STRICT_REACH = 0.5
+_LENIENT_REACH = 10
+
+
+class RunsAlone:
+    """The results of one experiment on one seed of a sample, each from a process of its own.
+
+    Differences are measured in the tolerances of `Agreement`, so that up to 1 is negligible.
+    """
+
+    def __init__(
+        self,
+        keyed: KeyedExperiment,
+        position: int,
+        sample: TrialSample,
+        runner: Runner,
+        agreement: Agreement,
+    ) -> None:
+        """Start with no runs of the trial at this position of the sample."""
+        self.seed = sample.seeds[position]
+        self.draw = keyed.draws[self.seed]
+        self._keyed = keyed
+        self._position = position
+        self._sample = sample
+        self._runner = runner
+        self._agreement = agreement
+        self._results: list[TrialResult] = []
+
+    def add(self, result: TrialResult) -> None:
+        """Count a result that was computed elsewhere, and likewise alone, as one of the runs."""
+        self._results.append(result)
+
+    def run_until_explained(self, results: Sequence[TrialResult], max_runs: int) -> None:
+        """Add runs until they explain all of these results, or until there are `max_runs`."""
+        while len(self._results) < max_runs:
+            if self._results and all(self.explain(result) for result in results):
+                return
+            self._results += self.run_in_one_process([self.draw])
+
+    def run_in_one_process(
+        self, draws: Sequence[Draw], purpose: Purpose = Purpose.FRESH, without_caches: bool = False
+    ) -> list[TrialResult]:
+        """Run the draws in order, and return a result for each time that this seed's is among them.
+
+        The results are not added to the runs. The options are those of `Runner.run`.
+        """
+        sequence = TrialSequence(self._keyed, draws)
+        (results,) = self._runner.run(purpose, [sequence], without_caches=without_caches)
+        index = self.draw.index_in_batch(self.seed)
+        return [
+            result.split_by_seed()[index]
+            for draw, result in zip(draws, results, strict=True)
+            if draw == self.draw
+        ]
+
+    def vary(self) -> bool:
+        """Tell whether the runs differ among themselves by more than is negligible."""
+        if len(self._results) < 2:
+            return False
+        highest_less_lowest = np.ptp(self._differences(self._results), axis=0)
+        return bool((highest_less_lowest > 1).any())
+
+    def drift(self) -> bool:
+        """Tell whether some number rises with every run, or falls with every run."""
+        steps = np.diff(self._differences(self._results), axis=0)
+        always_rises = (steps > 0).all(axis=0)
+        always_falls = (steps < 0).all(axis=0)
+        return bool((always_rises | always_falls).any())
+
+    def explain(self, result: TrialResult, leniently: bool = False) -> bool:
+        """Tell whether the runs vary enough that the result could have been one of them.
+
+        The test is strict only if the difference could change the verdict, and not `leniently`.
+        """
+        of_result, *of_runs = self._differences([result, *self._results])
+        lowest = np.min(of_runs, axis=0)
+        highest = np.max(of_runs, axis=0)
+        distance_outside = np.maximum(lowest - of_result, of_result - highest)
+        is_strict = not leniently and self.could_change_verdict(result)
+        reach = _STRICT_REACH if is_strict else _LENIENT_REACH
+        return bool((distance_outside <= 1 + reach * (highest - lowest)).all())
+
+    def could_change_verdict(self, result: TrialResult) -> bool:
+        """Tell whether the result differs from the runs by enough to matter to the check.
+
+        It does if that difference, on every seed, would take the mean halfway to the margin.
+        """
+        sample = self._sample
+        of_result, *of_runs = sample.observe_with(self.seed, self._keyed, [result, *self._results])
+        difference = of_result.value - np.mean([run.value for run in of_runs])
+        sample_mean = np.mean([observation.value for observation in sample.observations])
+        distance_to_margin = min(abs(sample_mean - end) for end in sample.question.region)
+        return bool(abs(difference) >= distance_to_margin / 2)
+
+    def _differences(self, results: list[TrialResult]) -> Values:
+        """Return a row for each result, with its differences from the first in tolerances."""
+        try:
+            return self._agreement.differences_in_tolerances(self._keyed, self._position, results)
+        except Exception as error:
+            raise ClaimError(f"A repeat's result can't be read. {explain(error)}") from None

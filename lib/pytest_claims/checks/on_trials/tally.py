@@ -1,0 +1,80 @@
+"""A check's observations as arrays, which is the form in which a rule takes them."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pytest_claims.checks.on_trials import identical
+from pytest_claims.checks.on_trials.observation import Observation
+from pytest_claims.checks.question import Question
+from pytest_claims.checks.yes_or_no import SideValues, exact_question
+from pytest_claims.rules.sequences import Values, leans_out_of
+
+__tracebackhide__ = True
+
+
+class Tally:
+    """Collects observations in arrays, and fits the question to the kind of values that they have.
+
+    A rule is asked after every seed, so the arrays are allocated once and filled as seeds arrive.
+
+    Attributes
+    ----------
+    observations
+        All that have been added, in order.
+    rounding
+        The largest rounding of any of them.
+    """
+
+    def __init__(self, question: Question, capacity: int) -> None:
+        """Make room for `capacity` observations."""
+        self.observations: list[Observation] = []
+        self.rounding = 0.0
+        self._question = question
+        self._values = np.empty(capacity)
+        self._sides = np.empty((len(question.sides), capacity))  # a row for each side
+        self._are_conditions = True
+        self._are_operands_zero_or_one = True
+
+    def add(self, observation: Observation) -> None:
+        position = len(self.observations)
+        self._values[position] = observation.value
+        self._sides[:, position] = observation.sides
+        self.observations.append(observation)
+        self.rounding = max(self.rounding, observation.rounding)
+        if not observation.is_yes_or_no:
+            self._are_conditions = False
+        if any(operand not in (0, 1) for operand in observation.operands):
+            self._are_operands_zero_or_one = False
+
+    @property
+    def values(self) -> Values:
+        """The value of each observation: its first side, less any second."""
+        return self._values[: len(self.observations)]
+
+    @property
+    def side_values(self) -> SideValues:
+        """The values of each side by itself, and what they were computed from."""
+        return SideValues(
+            sides=list(self._sides[:, : len(self.observations)]),
+            are_conditions=self._are_conditions,
+            operands=len(self.observations[0].operands),
+            are_operands_zero_or_one=self._are_operands_zero_or_one,
+        )
+
+    def fitted_question(self) -> Question:
+        """Return the question with the two settings that depend on the values so far.
+
+        These are whether the values are yes or no, and otherwise whether to allow for their skew.
+        """
+        question = self._question
+        side_values = self.side_values
+        # An ignored seed that happens to give 0 or 1 must not pass for a unanimous yes or no.
+        if not identical.is_one_run(question, self.observations):
+            exact = exact_question(question, side_values)
+            if exact is not None:
+                return exact
+        # The skews of two varying sides cancel. Against a side that is constant, they don't.
+        has_constant_side = any(np.ptp(side) <= 2 * self.rounding for side in side_values.sides)
+        allows_for_skew = has_constant_side or leans_out_of(question.region, self.values)
+        return replace(question, allows_for_skew=allows_for_skew)

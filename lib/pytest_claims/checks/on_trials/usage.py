@@ -1,0 +1,68 @@
+"""Counting the trials that a claim has used, for the totals in the run's record."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from pytest_claims.trials.cache.keys import KeyedExperiment
+from pytest_claims.trials.experiments.draws import Draw
+from pytest_claims.trials.experiments.results import TrialResult
+from pytest_claims.trials.scheduling.runner import Runner
+
+
+class TrialUse(NamedTuple):
+    """One use of a trial's result by a check or a figure.
+
+    Attributes
+    ----------
+    trial
+        A name for the trial and the process that ran it. Uses of one shared result have the same.
+    seconds, cpu_seconds
+        How long the trial took when it was computed.
+    reused
+        Whether it was computed in an earlier run.
+    shareable
+        Whether its experiment has a key under which others can borrow it.
+    """
+
+    trial: str
+    seconds: float
+    cpu_seconds: float
+    reused: bool
+    shareable: bool
+
+    @classmethod
+    def from_result(
+        cls, keyed: KeyedExperiment, draw: Draw, result: TrialResult, run_id: str
+    ) -> "TrialUse":
+        """Describe a use of `result` in the run that has the id `run_id`."""
+        return cls(
+            trial=f"{keyed.trial_name(draw)}-{result.process}",
+            seconds=result.seconds,
+            cpu_seconds=result.cpu_seconds,
+            reused=result.run != run_id,
+            shareable=keyed.is_shared,
+        )
+
+
+@dataclass
+class TrialUsage:
+    """The trials that all the checks and figures of one claim have used.
+
+    Attributes
+    ----------
+    uses
+        The results that they have read.
+    repeated
+        How many further trials ran only to verify those results.
+    calls
+        How many trials on examples were started, for whatever purpose. Each may be paid for.
+    """
+
+    uses: list[TrialUse] = field(default_factory=list)
+    repeated: int = 0
+    calls: int = 0
+
+    def add_counts(self, runner: Runner) -> None:
+        """Add the repeats and the calls of a runner that has done its work."""
+        self.repeated += runner.repeats_started
+        self.calls += runner.examples_started

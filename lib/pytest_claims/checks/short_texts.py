@@ -1,0 +1,62 @@
+"""Short texts for the sides of a check, for reports in which the whole calls would not fit.
+
+`train(depth=8, width=64, lr=0.1)` against `train(depth=2, width=64, lr=0.1)` keeps only `depth`,
+the argument in which the two differ.
+"""
+
+from collections.abc import Sequence
+
+from pytest_claims.quantities.quantity import Quantity
+from pytest_claims.trials.experiments.experiment import Experiment
+
+# These lengths are in characters, and are chosen by eye. Two short texts fit on one line.
+_SHORT = 48
+_LONGEST = 2 * _SHORT  # a text that is still longer loses its middle
+_KEPT_AT_START = 60
+_KEPT_AT_END = 30
+
+
+def short_texts(sides: Sequence[Quantity]) -> list[str]:
+    """Return a text for each side, shortened only as far as is needed."""
+    texts = [_with_bare_columns_if_long(side) for side in sides]
+    if all(len(text) <= _SHORT for text in texts):
+        return texts
+    experiments = _experiments_shown(sides, texts)
+    for experiment in experiments:
+        short_call = _call_with_differing_arguments(experiment, experiments)
+        texts = [text.replace(experiment.text, short_call) for text in texts]
+    return [_without_middle_if_long(text) for text in texts]
+
+
+def _with_bare_columns_if_long(side: Quantity) -> str:
+    """Return the side's text. In a long one, `recorded('runs.csv')['loss']` becomes `loss`."""
+    text = str(side)
+    if len(text) > _SHORT:
+        for column in side.columns:
+            text = text.replace(f"{column.frame.text}[{column.name!r}]", column.name)
+    return text
+
+
+def _experiments_shown(sides: Sequence[Quantity], texts: list[str]) -> list[Experiment]:
+    """List the experiments that the texts name. A summary of many tasks names only its first."""
+    all_texts = " ".join(texts)
+    experiments = []
+    for side in sides:
+        for experiment in side.experiments:
+            if not side.summaries or experiment.text in all_texts:
+                experiments.append(experiment)
+    return experiments
+
+
+def _call_with_differing_arguments(experiment: Experiment, others: list[Experiment]) -> str:
+    """Write the experiment's call with only the arguments that tell it from the others."""
+    differing: set[str] = set()
+    for other in others:
+        differing.update(experiment.differing_arguments(other))
+    return experiment.text_with_only(differing)
+
+
+def _without_middle_if_long(text: str) -> str:
+    if len(text) <= _LONGEST:
+        return text
+    return f"{text[:_KEPT_AT_START]}...{text[-_KEPT_AT_END:]}"
