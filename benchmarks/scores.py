@@ -65,7 +65,9 @@ def auc_of(key: Hashable, is_positive: np.ndarray, scores: np.ndarray) -> Score:
     positives_left = len(positives) - np.bincount(lots, is_positive)
     negatives_left = len(negatives) - np.bincount(lots, ~is_positive)
     without = (all_wins - np.bincount(lots, wins) + twice) / positives_left / negatives_left
-    return Score.of(Estimate(value, {key: LeaveOutShifts(without - value, freedom)}))
+    return Score.with_guessed_limits(
+        Estimate(value, {key: LeaveOutShifts(without - value, freedom)})
+    )
 
 
 def scores_with(auc: float, is_positive: np.ndarray, noise: np.ndarray) -> np.ndarray:

@@ -1,22 +1,41 @@
-"""Pure statistics. A `Rule` says when a sample is enough, and what it shows."""
+"""The statistics. A `Rule` says when a sample is enough, and what the sample shows.
+
+Everything here is a pure function of numbers, and knows nothing of trials, files or pytest.
+docs/statistics.md gives the formulas. Start with `rule_for` below, which picks a check's rule.
+
+- `samples` has the basic types, and the mean, spread and skew of a sample.
+- `sequences` has the intervals that may be looked at after every seed.
+- `verdicts` makes a `SequentialRule` of such an interval, and defines a rule's `Conclusion`.
+- `fixed` has the rules for one look. Those for a yes or no get their p-values from `exact`.
+- `estimate` gives the error of a mean of groups or folds, and `across` that of a mean of tasks.
+- `jackknife` gives the error of a metric, `scores` its interval, and `medians` spots a bad metric.
+- `ranges` has the ordinary intervals that reports quote.
+- `best` decides which cells of a table are bold.
+- `bisection` has the two searches that the others share.
+"""
 
 from typing import Protocol
 
 from pytest_claims.rules.fixed import BinomialTest, BoundedTest, ExactTest, TTest
-from pytest_claims.rules.sequences import BettingSequence, Interval, TSequence, Values
+from pytest_claims.rules.samples import Interval, Values
+from pytest_claims.rules.sequences import BettingSequence, TSequence
 from pytest_claims.rules.verdicts import Conclusion, FixedSeedsRule, NoVerdictRule, SequentialRule
 
 
 class Rule(Protocol):
-    """Each value may be off by `rounding`, and so much is never evidence."""
+    """A statistical test of a sample `x`.
+
+    Each value may be off by `rounding`, and a difference that small is never evidence.
+    """
 
     def fewest_seeds(self) -> int | None:
-        """The smallest sample that could give support. None if no practical one could."""
+        """Return the size of the smallest sample that could give support, or None if none could."""
 
     def is_decided(self, x: Values, rounding: float) -> bool:
-        """Whether sampling may stop here."""
+        """Say whether the check may stop reading seeds. A rule for one look never says so."""
 
-    def conclude(self, x: Values, rounding: float) -> Conclusion: ...
+    def conclude(self, x: Values, rounding: float) -> Conclusion:
+        """Give the verdict on the whole sample."""
 
 
 def rule_for(
@@ -30,19 +49,38 @@ def rule_for(
     allows_for_skew: bool = False,
     least: int | None = None,
 ) -> Rule:
+    """Choose the rule for a check.
+
+    Parameters
+    ----------
+    verb, region, alpha
+        What the check claims, and its chance of a wrong verdict.
+    resolution
+        The step of a discrete metric, if the author has given it.
+    bounds
+        The least and the greatest possible value, if they are known.
+    one_look
+        Whether the size of the sample was fixed beforehand.
+    is_yes_or_no
+        Whether the values are a yes or no, or the difference of two.
+    allows_for_skew
+        Whether a sequential t rule widens its interval for skewed values.
+    least
+        The seeds that a sequential rule needs before support.
+    """
     if verb == "measure":
         return NoVerdictRule()
     if verb == "reproduces":
         return FixedSeedsRule(region)
-    if one_look and verb == "usually":
-        return BinomialTest(region[0], alpha)
-    if one_look and bounds and is_yes_or_no:
-        return ExactTest(bounds, region, alpha)
-    if one_look and bounds:
-        return BoundedTest(BettingSequence(*bounds), region, alpha)
     if one_look:
+        if verb == "usually":
+            return BinomialTest(share=region[0], alpha=alpha)
+        if bounds and is_yes_or_no:
+            return ExactTest(bounds, region, alpha)
+        if bounds:
+            return BoundedTest(BettingSequence(*bounds), region, alpha)
         return TTest(region, alpha, resolution or 0.0)
     if verb == "usually":
         return SequentialRule(BettingSequence(), region, alpha, needs_spread=False)
     sequence = BettingSequence(*bounds) if bounds else TSequence(resolution or 0.0, allows_for_skew)
-    return SequentialRule(sequence, region, alpha, not is_yes_or_no, least or 0)
+    return SequentialRule(sequence, region, alpha, needs_spread=not is_yes_or_no, least=least or 0)

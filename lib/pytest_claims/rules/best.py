@@ -1,4 +1,8 @@
-"""Which rows of a table's column may be the best: those that no other row beats."""
+"""Decides which cells of one column of a table are bold: those that no other cell beats.
+
+Marking only the highest mean would claim a difference that may be chance. So each cell is tested
+against every cell that is ahead of it, and cells that can't be told from the best are all bold.
+"""
 
 import math
 from collections import defaultdict
@@ -6,72 +10,108 @@ from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pytest_claims.rules.estimate import Estimate
 from pytest_claims.rules.ranges import t_quantile
-from pytest_claims.rules.sequences import Values
+from pytest_claims.rules.samples import Values, power_of_two_below
 
 
 class CheckSample(NamedTuple):
-    """One row's values, of which higher ones are better."""
+    """The values behind one check or one cell, once all of them have been read."""
 
     values: Values
-    pairing: Hashable  # rows for which this is equal have values that pair up, position by position
+    pairing: Hashable  # samples for which this is equal have values that pair up, one by one
     rounding: float = 0.0  # a difference no larger than this is a tie
-    estimate: Estimate | None = None  # if the row is no plain mean of its values
+    estimate: Estimate | None = None  # for a check whose estimate is no plain mean of its values
 
 
-def _unbeaten_estimates(rows: Sequence[CheckSample], alpha: float) -> list[bool]:
-    estimates = [row.estimate or Estimate.of_mean(row.pairing, row.values) for row in rows]
+def unbeaten(cells: Sequence[CheckSample], level: float) -> list[bool]:
+    """Say for each cell of a column whether no other beats it. Higher values are better.
 
-    def is_beaten(own: int) -> bool:
-        ahead = (n for n, other in enumerate(estimates) if other.value > estimates[own].value)
-        leads = (
-            (estimates[n] - estimates[own], rows[n].rounding + rows[own].rounding) for n in ahead
-        )
-        return any(lead.value - rounding > lead.reach(alpha)[0] for lead, rounding in leads)
-
-    return [not is_beaten(own) for own in range(len(rows))]
-
-
-def unbeaten(rows: Sequence[CheckSample], level: float) -> list[bool]:
-    """Each of a row's rivals gets a one-sided test at (1 - level) / (rows - 1).
-
-    The truly best row is therefore beaten with a chance of at most 1 - level. The test is paired
-    where the rows are, and otherwise as in `TTest.compare`.
+    Each comparison is a one-sided test at (1 - level) / (cells - 1), so the truly best cell is
+    beaten with a chance of at most 1 - level. The test is paired where the two cells are.
     """
-    from scipy.special import stdtrit
+    if len(cells) < 2:
+        return [True] * len(cells)
+    alpha = (1 - level) / (len(cells) - 1)
+    sizes = {len(cell.values) for cell in cells}
+    if len(sizes) == 1 and not any(cell.estimate for cell in cells):
+        return _EqualSizedMeans(cells, alpha).unbeaten()
+    return _unbeaten_estimates(cells, alpha)
 
-    if len(rows) < 2:
-        return [True] * len(rows)
-    alpha = (1 - level) / (len(rows) - 1)
-    if any(row.estimate for row in rows) or len({len(row.values) for row in rows}) > 1:
-        return _unbeaten_estimates(rows, alpha)
-    # Scaled, so that no square overflows.
-    unit = math.ldexp(0.5, math.frexp(max(float(np.abs(row.values).max()) for row in rows))[1])
-    samples = [row.values / unit for row in rows]
-    means, sizes = np.array([x.mean() for x in samples]), np.array([len(x) for x in samples])
-    variances = np.array([x.var(ddof=1) for x in samples]) / sizes
-    rounding = np.array([row.rounding for row in rows]) / unit
-    members: dict[Hashable, list[int]] = defaultdict(list)
-    for position, row in enumerate(rows):
-        members[row.pairing].append(position)
 
-    result = [True] * len(rows)
-    for group in members.values():
-        matrix, size = np.array([samples[position] for position in group]), sizes[group[0]]
-        is_independent = ~np.isin(np.arange(len(rows)), group)
-        paired_quantile = t_quantile(size - 1, alpha)
-        for own in group:
-            lead = means - means[own] - rounding - rounding[own]
-            ahead = lead[group] > 0
-            errors = (matrix[ahead] - samples[own]).std(axis=1, ddof=1) / math.sqrt(size)
-            others = np.flatnonzero(is_independent & (lead > 0))
-            both = variances[others] + variances[own]
-            spread = variances[others] ** 2 / (sizes[others] - 1) + variances[own] ** 2 / (size - 1)
-            freedom = np.divide(both**2, spread, out=np.ones(len(others)), where=spread > 0)
-            result[own] = not (
-                (lead[group][ahead] > paired_quantile * errors).any()
-                or (lead[others] > -stdtrit(freedom, alpha) * np.sqrt(both)).any()
+def _unbeaten_estimates(cells: Sequence[CheckSample], alpha: float) -> list[bool]:
+    """Compare the cells two at a time, as estimates. This serves any column, but is slow."""
+    estimates = [cell.estimate or Estimate.of_mean(cell.pairing, cell.values) for cell in cells]
+
+    def beats(winner: int, loser: int) -> bool:
+        """Say whether the cell at one position is significantly ahead of that at another."""
+        if estimates[winner].value <= estimates[loser].value:
+            return False
+        lead = estimates[winner] - estimates[loser]
+        rounding = cells[winner].rounding + cells[loser].rounding
+        lead_needed, _ = lead.reach(alpha)
+        return lead.value - rounding > lead_needed
+
+    positions = range(len(cells))
+    return [not any(beats(other, position) for other in positions) for position in positions]
+
+
+class _EqualSizedMeans:
+    """Compares the cells of the usual column, whose cells are plain means of equally many values.
+
+    Each cell is tested against all the others at once, which keeps a long column quick.
+    """
+
+    def __init__(self, cells: Sequence[CheckSample], alpha: float) -> None:
+        self._alpha = alpha
+        self._pairings = [cell.pairing for cell in cells]
+        self._size = len(cells[0].values)
+        # The values are scaled, so that no square overflows.
+        unit = power_of_two_below(max(float(np.abs(cell.values).max()) for cell in cells))
+        self._values = np.array([cell.values / unit for cell in cells])  # a row for each cell
+        self._roundings = np.array([cell.rounding for cell in cells]) / unit
+        self._means = self._values.mean(axis=1)
+        self._squared_errors = self._values.var(axis=1, ddof=1) / self._size
+
+    def unbeaten(self) -> list[bool]:
+        """Say for each cell whether no other beats it."""
+        positions_by_pairing = defaultdict(list)
+        for position, pairing in enumerate(self._pairings):
+            positions_by_pairing[pairing].append(position)
+
+        is_unbeaten = []
+        for position, pairing in enumerate(self._pairings):
+            is_paired = np.zeros(len(self._pairings), bool)
+            is_paired[positions_by_pairing[pairing]] = True
+            leads = (
+                self._means - self._means[position] - self._roundings - self._roundings[position]
             )
-    return result
+            is_ahead = leads > 0
+            loses_in_pairs = self._loses_paired_test(position, is_ahead & is_paired, leads)
+            loses_apart = self._loses_welch_test(position, is_ahead & ~is_paired, leads)
+            is_unbeaten.append(not (loses_in_pairs or loses_apart))
+        return is_unbeaten
+
+    def _loses_paired_test(self, position: int, others: NDArray[np.bool_], leads: Values) -> bool:
+        """Say whether any of the `others`, with these `leads`, beats one cell in a paired test."""
+        differences = self._values[others] - self._values[position]
+        errors = differences.std(axis=1, ddof=1) / math.sqrt(self._size)
+        leads_needed = t_quantile(self._size - 1, self._alpha) * errors
+        return bool((leads[others] > leads_needed).any())
+
+    def _loses_welch_test(self, position: int, others: NDArray[np.bool_], leads: Values) -> bool:
+        """Say whether any of the `others`, with these `leads`, beats one cell in Welch's test."""
+        from scipy.special import stdtrit
+
+        ours = self._squared_errors[position]
+        theirs = self._squared_errors[others]
+        squared_errors = theirs + ours
+        # Welch's degrees of freedom. Where neither cell varies, the error is 0 and any will do.
+        divisors = theirs**2 / (self._size - 1) + ours**2 / (self._size - 1)
+        freedom = np.divide(
+            squared_errors**2, divisors, out=np.ones(len(theirs)), where=divisors > 0
+        )
+        leads_needed = -stdtrit(freedom, self._alpha) * np.sqrt(squared_errors)
+        return bool((leads[others] > leads_needed).any())

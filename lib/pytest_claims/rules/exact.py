@@ -1,8 +1,13 @@
 """Exact tests and intervals for a yes or no: alone, in pairs, or in two independent samples.
 
-Alone they are Clopper and Pearson's. The others are melded from two such intervals, after Fay and
-Lumbard (2021) and Fay, Proschan and Brittain (2015). At a margin of 0 they agree with McNemar's
-exact test and with Fisher's.
+The t test misjudges rare events, so these rest on the binomial distribution instead. For one share,
+the p-value of "it is above p" is the chance that a beta(hits, misses + 1) variable is at most p.
+That gives Clopper and Pearson's interval.
+
+A difference involves two shares. Each gets such a beta variable, and the p-value is averaged over
+the second. These are the "melded" intervals of Fay and Lumbard (2021) for pairs, and of Fay,
+Proschan and Brittain (2015) for independent samples. At a margin of 0 they agree with McNemar's
+exact test and with Fisher's. All of them are cautious, and hold for one look only.
 """
 
 from collections.abc import Callable
@@ -10,75 +15,103 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from pytest_claims.rules.sequences import Interval, Values, lower_end
+from pytest_claims.rules.bisection import lower_end
+from pytest_claims.rules.samples import Interval, Values
 
-# Levels at which a beta distribution is integrated over. They are dense in both tails.
+# An average over a beta distribution is taken at these quantiles, with these weights. The levels
+# are evenly spaced on the logit scale, and so dense in both tails, where small p-values come from.
 _LEVELS = 1 / (1 + np.exp(-np.linspace(-30, 30, 601)))
 _WEIGHTS = _LEVELS * (1 - _LEVELS) / (_LEVELS * (1 - _LEVELS)).sum()
 
-PValue = Callable[[float], float]  # of "the mean is above this point"
+# Takes a point, and gives the p-value of "the mean is above this point".
+PValue = Callable[[float], float]
 
 
 class ExactPValues(NamedTuple):
-    """The p-values that some counts give, for a mean that lies within `bounds`."""
+    """The p-values that a sample of yes or no gives for any claim about its mean."""
 
     above: PValue
-    mirrored: PValue  # the same for the values with their signs changed
-    bounds: Interval
+    mirrored: PValue  # the same for the negated values: `mirrored(-point)` tests "below the point"
+    bounds: Interval  # the least and the greatest possible mean
 
     @classmethod
     def of_sample(cls, x: Values, bounds: Interval) -> Self:
-        """Each value is on a bound or, like a tie between two sides, halfway between them."""
+        """Make the p-values for one sample, or for the differences of two paired ones.
+
+        Each value is a win on the upper bound, a loss on the lower, or a tie halfway between them.
+        """
         low, high = bounds
-        losses, ties, wins = np.bincount(np.rint(2 * (x - low) / (high - low)).astype(int), None, 3)
-        above, mirrored = _paired(wins, losses, ties), _paired(losses, wins, ties)
-        middle, half = (low + high) / 2, (high - low) / 2
+        outcomes = np.rint(2 * (x - low) / (high - low)).astype(int)  # 0, 1 or 2
+        losses, ties, wins = np.bincount(outcomes, minlength=3)
+        above = _paired_p_value(wins, losses, ties)
+        mirrored = _paired_p_value(losses, wins, ties)
+        # Those two take a point from -1 to 1.
+        middle = (low + high) / 2
+        half_span = (high - low) / 2
         return cls(
-            lambda point: above((point - middle) / half),
-            lambda point: mirrored((point + middle) / half),
-            bounds,
+            above=lambda point: above((point - middle) / half_span),
+            mirrored=lambda point: mirrored((point + middle) / half_span),
+            bounds=bounds,
         )
 
     @classmethod
     def of_independent(cls, a: Values, b: Values) -> Self:
-        """For the share of ones in `a`, less that in `b`."""
-        return cls(_independent(a, b), _independent(b, a), (-1.0, 1.0))
+        """Make the p-values for the share of ones in `a`, less that in the independent `b`."""
+        return cls(_independent_p_value(a, b), _independent_p_value(b, a), (-1.0, 1.0))
 
     def p_value(self, region: Interval) -> float:
-        (low, high), (least, most) = region, self.bounds
-        return max(
-            self.above(low) if low >= least else 0.0, self.mirrored(-high) if high <= most else 0.0
-        )
+        """Return the p-value of "the mean is inside the region", which is its weaker end's."""
+        low, high = region
+        least, greatest = self.bounds
+        of_low_end = self.above(low) if low >= least else 0.0
+        of_high_end = self.mirrored(-high) if high <= greatest else 0.0
+        return max(of_low_end, of_high_end)
 
     def interval(self, alpha: float) -> Interval:
-        """Each end is wrong with a chance of at most alpha."""
-        low, high = self.bounds
-        return (
-            lower_end(lambda point: self.above(point) < alpha, low, high),
-            0.0 - lower_end(lambda point: self.mirrored(point) < alpha, -high, -low),
-        )
+        """Return the interval for the mean. Each end is wrong with a chance of at most alpha."""
+        least, greatest = self.bounds
+        low = lower_end(lambda point: self.above(point) < alpha, least, greatest)
+        negated_high = lower_end(lambda point: self.mirrored(point) < alpha, -greatest, -least)
+        return low, 0.0 - negated_high  # a plain minus could give -0.0
 
 
-def _paired(wins: int, losses: int, ties: int) -> PValue:
-    """The mean is the share that is no tie, times twice the wins' share of those, less one."""
-    decided = _quantiles(wins + losses + 1, ties)
-    return lambda point: _mean_chance(wins, losses + 1, (1 + point / decided) / 2)
+def _paired_p_value(wins: int, losses: int, ties: int) -> PValue:
+    """Make the p-value for the mean of pairs that score 1 for a win, -1 for a loss, 0 for a tie.
+
+    If a share d of all pairs is decided, and a share w of those is won, the mean is d (2w - 1). So
+    the mean is above a point exactly if w is above (1 + point / d) / 2.
+    """
+    decided_shares = _beta_quantiles(wins + losses + 1, ties)
+
+    def p_value(point: float) -> float:
+        win_shares_needed = (1 + point / decided_shares) / 2
+        return _average_beta_chance(wins, losses + 1, win_shares_needed)
+
+    return p_value
 
 
-def _independent(a: Values, b: Values) -> PValue:
-    ours, theirs = round(a.sum()), round(b.sum())
-    their_share = _quantiles(theirs + 1, len(b) - theirs)
-    return lambda point: _mean_chance(ours, len(a) - ours + 1, their_share + point)
+def _independent_p_value(a: Values, b: Values) -> PValue:
+    """Make the p-value for the share of ones in `a`, less that in `b`."""
+    hits_a = round(a.sum())
+    hits_b = round(b.sum())
+    shares_b = _beta_quantiles(hits_b + 1, len(b) - hits_b)
+    return lambda point: _average_beta_chance(hits_a, len(a) - hits_a + 1, shares_b + point)
 
 
-def _quantiles(a: int, b: int) -> Values:
+def _beta_quantiles(a: int, b: int) -> Values:
+    """Return the quantiles of beta(a, b) at `_LEVELS`. With b = 0, that variable is always 1."""
     from scipy.special import betaincinv
 
-    return np.asarray(betaincinv(a, b, _LEVELS)) if b else np.ones(1)
+    if b == 0:
+        return np.ones(1)
+    return np.asarray(betaincinv(a, b, _LEVELS))
 
 
-def _mean_chance(a: int, b: int, limits: Values) -> float:
-    """That a beta(a, b) value is at most the limit, on average over `_quantiles`."""
+def _average_beta_chance(a: int, b: int, limits: Values) -> float:
+    """Return the chance that a beta(a, b) variable is at most a limit, averaged over the limits.
+
+    There is a limit for each of `_LEVELS`, or one for all. With a = 0, the variable is always 0.
+    """
     from scipy.special import betainc
 
     chances = betainc(a, b, limits.clip(0, 1)) if a else limits >= 0

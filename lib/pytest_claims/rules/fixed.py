@@ -1,6 +1,10 @@
-"""The rules for a sample whose size was fixed beforehand, and which is looked at once.
+"""The rules for one look: a sample whose size was fixed beforehand, and which is judged once.
 
-Only one end of an interval can cause a wrong support, so each end gets the whole alpha.
+Each rule builds a confidence interval, and compares it with the claimed region. Only one end of an
+interval can cause a wrong support, so each end gets the whole alpha. These rules are narrower than
+the sequential ones, and become invalid if seeds are added until they pass.
+
+Each class has the methods of `Rule`. `is_decided` is always false, since no seed may be left out.
 """
 
 import math
@@ -9,192 +13,165 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-import numpy as np
-
-from pytest_claims.rules.estimate import ErrorPart, Estimate, half_width
+from pytest_claims.rules.bisection import smallest_size
+from pytest_claims.rules.estimate import Estimate, half_width
 from pytest_claims.rules.exact import ExactPValues
-from pytest_claims.rules.ranges import binomial_ends, t_quantile, welch_freedom
-from pytest_claims.rules.scores import Score
-from pytest_claims.rules.sequences import (
+from pytest_claims.rules.ranges import ErrorPart, binomial_ends, t_quantile, welch_freedom
+from pytest_claims.rules.samples import (
     SKEW_ALLOWANCE,
-    BettingSequence,
     Interval,
     Values,
-    first,
+    is_constant,
     leans_out_of,
     mean_and_spread,
 )
+from pytest_claims.rules.scores import Score
+from pytest_claims.rules.sequences import BettingSequence
 from pytest_claims.rules.verdicts import Conclusion
 
+# Takes an alpha, and gives the interval whose ends are each wrong with that chance.
+_IntervalAt = Callable[[float], Interval]
 
-def _judge(
-    interval_at: Callable[[float], Interval], region: Interval, alpha: float, rounding: float
-) -> Conclusion:
-    low, high = region
-    interval = interval_at(alpha)
-    if low + rounding < interval[0] and interval[1] < high - rounding:
-        return Conclusion("supported", interval)
-    # Either end of a two-sided region can refute wrongly, so each gets half.
-    wider = interval_at(alpha / 2) if math.isfinite(high - low) else interval
-    if wider[1] < low - rounding or high + rounding < wider[0]:
-        return Conclusion("refuted", wider)
-    return Conclusion("inconclusive", interval)
-
-
-def _is_constant(x: Values, rounding: float) -> bool:
-    return float(x.max()) - float(x.min()) <= 2 * rounding
-
-
-def _p_value(parts: list[ErrorPart], clearance: float) -> float:
-    """The alpha at which the interval would just clear the margin."""
-    from scipy.special import stdtr
-
-    # It lies between those of each part's degrees of freedom, taken for the whole error.
-    t = abs(clearance) / math.hypot(*(error for error, _ in parts))
-    ends = [float(stdtr(freedom, -t)) for _, freedom in parts]
-    low, high = max(min(ends), 1e-100), max(ends)
-    while high > low * (1 + 1e-9):
-        middle = math.sqrt(low * high)
-        low, high = (middle, high) if half_width(parts, middle) > abs(clearance) else (low, middle)
-    return high if clearance > 0 else 1 - high
-
-
-def _p_value_of_interval(interval_at: Callable[[float], Interval], region: Interval) -> float:
-    """Find the alpha at which an interval of any shape would just fit into the region.
-
-    If even the narrowest lies outside, it is one less the alpha at which it just reaches in.
-    """
-    from scipy.optimize import brentq
-
-    def room_inside(log_alpha: float) -> float:
-        low, high = interval_at(math.exp(log_alpha))
-        return min(low - region[0], region[1] - high)
-
-    def room_outside(log_alpha: float) -> float:
-        low, high = interval_at(math.exp(log_alpha))
-        return max(region[0] - high, low - region[1])
-
-    widest, narrowest = math.log(1e-100), math.log(0.5)
-
-    def alpha_without(room: Callable[[float], float]) -> float:
-        if room(widest) >= 0:
-            return math.exp(widest)
-        return math.exp(brentq(room, widest, narrowest, disp=False))
-
-    if room_inside(narrowest) > 0:
-        return alpha_without(room_inside)
-    if room_outside(narrowest) > 0:
-        return 1 - alpha_without(room_outside)
-    return 0.5
+_SMALLEST_P_VALUE = 1e-100  # at which a search for a p-value stops
 
 
 @dataclass(frozen=True)
 class TTest:
-    """Student's, for one sample or for differences, and its kin for two independent samples."""
+    """Student's t test, for one sample, for two independent ones, or for an `Estimate`."""
 
     region: Interval
     alpha: float
+    # The step of a discrete metric. The spread counts as at least half of it.
     resolution: float = 0.0
 
     def fewest_seeds(self) -> int | None:
+        """Return the seeds at which the narrowest possible interval would fit into the region."""
         room = self.region[1] - self.region[0]
-        return first(
-            lambda n: self.resolution * t_quantile(n - 1, self.alpha) / math.sqrt(n) < room, 2
-        )
+
+        def could_fit(n: int) -> bool:
+            return self.resolution * t_quantile(n - 1, self.alpha) / math.sqrt(n) < room
+
+        return smallest_size(could_fit, start=2)
 
     def is_decided(self, x: Values, rounding: float) -> bool:
         return False
 
     def conclude(self, x: Values, rounding: float) -> Conclusion:
-        if _is_constant(x, rounding):
+        """Test the mean of one sample, or of the differences of two paired ones."""
+        if is_constant(x, rounding):
             return Conclusion("inconclusive", identical=True)
-        mean, allowance = mean_and_spread(x)[0], self._allowance(x)
-        error = self._error(x)
-        return self._test(mean, [(error, len(x) - 1)], allowance, rounding)
+        mean, _ = mean_and_spread(x)
+        parts: list[ErrorPart] = [(self._standard_error(x), len(x) - 1)]
+        return self._test_mean(mean, parts, self._skew_allowance(x), rounding)
 
     def compare(self, a: Values, b: Values, rounding: float) -> Conclusion:
-        """Welch's test for equal sizes. For others it is too bold, and Banerjee's never is."""
-        if _is_constant(a, rounding) and _is_constant(b, rounding):
+        """Test the difference of the means of two independent samples.
+
+        Equal sizes get Welch's test. That is too bold for others, which get Banerjee's interval.
+        """
+        if is_constant(a, rounding) and is_constant(b, rounding):
             return Conclusion("inconclusive", identical=True)
-        errors = [self._error(a), self._error(b)]
-        parts: list[ErrorPart] = [(errors[0], len(a) - 1), (errors[1], len(b) - 1)]
+        errors = [self._standard_error(a), self._standard_error(b)]
+        parts: list[ErrorPart]
         if len(a) == len(b):
             parts = [(math.hypot(*errors), welch_freedom(errors, [len(a), len(b)]))]
-        difference = mean_and_spread(a)[0] - mean_and_spread(b)[0]
-        allowance = self._allowance(a) + self._allowance(-b)
-        return self._test(difference, parts, allowance, rounding)
+        else:
+            parts = [(errors[0], len(a) - 1), (errors[1], len(b) - 1)]
+        mean_a, _ = mean_and_spread(a)
+        mean_b, _ = mean_and_spread(b)
+        allowance = self._skew_allowance(a) + self._skew_allowance(-b)
+        return self._test_mean(mean_a - mean_b, parts, allowance, rounding)
 
     def judge(self, estimate: Estimate, rounding: float) -> Conclusion:
+        """Test an estimate whose error comes from the jackknife, such as a metric's."""
         samples = [shifts.values for shifts in estimate.samples.values()]
-        if all(_is_constant(x, rounding / len(x)) for x in samples):
+        if all(is_constant(shifts, rounding / len(shifts)) for shifts in samples):
             return Conclusion("inconclusive", identical=True)
-        # Each observation's pull on the estimate stands where its value would in a mean.
-        allowance = sum(self._allowance(x * (1 - len(x))) for x in samples if len(samples) <= 2)
-        least = self.resolution / 2 / math.sqrt(sum(map(len, samples)))
-        parts = [(error * max(least / estimate.error, 1), df) for error, df in estimate.parts]
+
+        # Leaving a value out of a mean shifts it by -1 / (n - 1) of that value's deviation. Undoing
+        # this gives the values whose skew matters. Over many samples, the skews average out.
+        allowance = 0.0
+        if len(samples) <= 2:
+            allowance = sum(self._skew_allowance(shifts * (1 - len(shifts))) for shifts in samples)
+
+        count = sum(len(shifts) for shifts in samples)
+        least_error = self.resolution / 2 / math.sqrt(count)
+        widening = max(least_error / estimate.error, 1)
+        parts = [(error * widening, freedom) for error, freedom in estimate.parts]
         if isinstance(estimate, Score):
             return self._test_score(estimate, parts, allowance, rounding)
-        return self._test(estimate.value, parts, allowance, rounding)
+        return self._test_mean(estimate.value, parts, allowance, rounding)
 
-    def _error(self, x: Values) -> float:
-        return max(
-            mean_and_spread(x)[1] / math.sqrt(len(x) - 1), self.resolution / 2 / len(x) ** 0.5
-        )
+    def _standard_error(self, x: Values) -> float:
+        """Return the standard error of a sample's mean, or the least that the resolution allows."""
+        _, spread = mean_and_spread(x)
+        return max(spread / math.sqrt(len(x) - 1), self.resolution / 2 / len(x) ** 0.5)
 
-    def _allowance(self, x: Values) -> float:
-        is_needed = leans_out_of(self.region, x)
-        return mean_and_spread(x)[1] * SKEW_ALLOWANCE / len(x) if is_needed else 0.0
+    def _skew_allowance(self, x: Values) -> float:
+        """Return how much wider the interval must be for support, if the sample is skewed."""
+        if not leans_out_of(self.region, x):
+            return 0.0
+        _, spread = mean_and_spread(x)
+        return spread * SKEW_ALLOWANCE / len(x)
 
-    def _test(
+    def _test_mean(
         self, mean: float, parts: list[ErrorPart], allowance: float, rounding: float
     ) -> Conclusion:
-        """Only support has to clear the allowance for skew."""
+        """Judge a mean by a symmetric interval. Only support has to clear the skew `allowance`."""
 
-        def interval(alpha: float, more: float = 0.0) -> Interval:
-            half = half_width(parts, alpha) + more
-            return mean - half, mean + half
+        def interval_at(alpha: float, extra: float = 0.0) -> Interval:
+            distance = half_width(parts, alpha) + extra
+            return mean - distance, mean + distance
 
-        found = _judge(interval, self.region, self.alpha, rounding)
-        if found.verdict != "refuted":
-            found = _judge(partial(interval, more=allowance), self.region, self.alpha, rounding)
-        clearance = min(mean - self.region[0], self.region[1] - mean) - allowance
-        return found._replace(
-            p_value=_p_value(parts, clearance),
+        conclusion = self._refute_or_support(
+            interval_at, partial(interval_at, extra=allowance), rounding
+        )
+        low, high = self.region
+        clearance = min(mean - low, high - mean) - allowance
+        return conclusion._replace(
+            p_value=_p_value_of_clearance(parts, clearance),
             detectable=half_width(parts, self.alpha) + allowance,
-            allows_for_skew=bool(allowance) and found.verdict != "refuted",
+            allows_for_skew=bool(allowance) and conclusion.verdict != "refuted",
         )
 
     def _test_score(
         self, score: Score, parts: list[ErrorPart], allowance: float, rounding: float
     ) -> Conclusion:
-        """Judge by an interval that spans the score's own and the one that a mean would get."""
+        """Judge a score by an interval that spans its own and the one that a mean would get."""
 
-        def interval(alpha: float, more: float = 0.0) -> Interval:
-            as_a_mean = half_width(parts, alpha) + more
+        def interval_at(alpha: float, extra: float = 0.0) -> Interval:
+            as_a_mean = half_width(parts, alpha) + extra
             below, above = score.reach(alpha)
             return score.value - max(below, as_a_mean), score.value + max(above, as_a_mean)
 
-        for_support = partial(interval, more=allowance)
-        found = _judge(interval, self.region, self.alpha, rounding)
-        if found.verdict != "refuted":
-            found = _judge(for_support, self.region, self.alpha, rounding)
+        for_support = partial(interval_at, extra=allowance)
+        conclusion = self._refute_or_support(interval_at, for_support, rounding)
         low, high = for_support(self.alpha)
         is_low_end_tighter = low - self.region[0] < self.region[1] - high
-        needed = score.value - low if is_low_end_tighter else high - score.value
+        distance_needed = score.value - low if is_low_end_tighter else high - score.value
         is_widened = bool(allowance) or score.is_bent
-        return found._replace(
+        return conclusion._replace(
             p_value=_p_value_of_interval(for_support, self.region),
-            # On a bent scale a better score has another error, so its need can't be told.
-            detectable=None if score.is_bent else needed,
-            allows_for_skew=is_widened and found.verdict != "refuted",
+            # On a logit scale a better score has another error, so what it needs can't be told.
+            detectable=None if score.is_bent else distance_needed,
+            allows_for_skew=is_widened and conclusion.verdict != "refuted",
         )
+
+    def _refute_or_support(
+        self, for_refutation: _IntervalAt, for_support: _IntervalAt, rounding: float
+    ) -> Conclusion:
+        """Refute by the first interval if it can. Otherwise judge by the second, which is wider."""
+        conclusion = _judge(for_refutation, self.region, self.alpha, rounding)
+        if conclusion.verdict == "refuted":
+            return conclusion
+        return _judge(for_support, self.region, self.alpha, rounding)
 
 
 @dataclass(frozen=True)
 class ExactTest:
-    """For the mean of a yes or no, or for the difference of two."""
+    """The exact test for the mean of a yes or no, or for the difference of two."""
 
-    bounds: Interval
+    bounds: Interval  # the least and the greatest possible value
     region: Interval
     alpha: float
 
@@ -205,48 +182,55 @@ class ExactTest:
         return False
 
     def conclude(self, x: Values, rounding: float) -> Conclusion:
+        """Test the mean of one sample, or of the differences of two paired ones."""
         return self._test(ExactPValues.of_sample(x, self.bounds))
 
     def compare(self, a: Values, b: Values, rounding: float) -> Conclusion:
+        """Test the difference of the shares in two independent samples."""
         return self._test(ExactPValues.of_independent(a, b))
 
-    def _test(self, counts: ExactPValues) -> Conclusion:
-        found = _judge(counts.interval, self.region, self.alpha, 0.0)
-        return found._replace(p_value=counts.p_value(self.region))
+    def _test(self, p_values: ExactPValues) -> Conclusion:
+        conclusion = _judge(p_values.interval, self.region, self.alpha, rounding=0.0)
+        return conclusion._replace(p_value=p_values.p_value(self.region))
 
 
 @dataclass(frozen=True)
 class BinomialTest:
-    """Exact, with Clopper and Pearson's interval."""
+    """The exact test of `usually`: whether a condition holds on over a `share` of all seeds."""
 
     share: float
     alpha: float
 
     def fewest_seeds(self) -> int | None:
-        return first(lambda n: self.share**n < self.alpha)
+        """Return the seeds that support would take if the condition held on every one."""
+        return smallest_size(lambda n: self.share**n < self.alpha)
 
     def is_decided(self, x: Values, rounding: float) -> bool:
         return False
 
     def conclude(self, x: Values, rounding: float) -> Conclusion:
+        """Test a sample of ones and zeros, by Clopper and Pearson's interval."""
         from scipy.special import bdtrc
 
-        n, hits = len(x), round(float(x.sum()))
-
-        def interval(alpha: float) -> Interval:
-            return binomial_ends(hits, n, alpha)
+        n = len(x)
+        hits = round(float(x.sum()))
 
         def p_value(count: int) -> float:
+            """Return the chance of `count` or more hits, if the true share were the claimed one."""
             return float(bdtrc(count - 1, n, self.share))
 
-        needed = bisect_left(range(n + 1), True, key=lambda count: p_value(count) < self.alpha)
-        found = _judge(interval, (self.share, math.inf), self.alpha, 0.0)
-        return found._replace(p_value=p_value(hits), detectable=needed / n - self.share)
+        hits_needed = bisect_left(range(n + 1), True, key=lambda count: p_value(count) < self.alpha)
+        interval_at = partial(binomial_ends, hits, n)
+        conclusion = _judge(interval_at, (self.share, math.inf), self.alpha, rounding=0.0)
+        return conclusion._replace(p_value=p_value(hits), detectable=hits_needed / n - self.share)
 
 
 @dataclass(frozen=True)
 class BoundedTest:
-    """The betting sequence's interval at the last value. It holds for any distribution."""
+    """The test for a mean with `bounds=`, which holds for any distribution.
+
+    It uses the interval of the betting sequence after the last value.
+    """
 
     sequence: BettingSequence
     region: Interval
@@ -259,8 +243,84 @@ class BoundedTest:
         return False
 
     def conclude(self, x: Values, rounding: float) -> Conclusion:
-        if _is_constant(x, rounding):
+        if is_constant(x, rounding):
             return Conclusion("inconclusive", identical=True)
-        interval = partial(self.sequence.interval, x, n=len(x))
-        found = _judge(interval, self.region, self.alpha, rounding)
-        return found._replace(detectable=float(np.diff(found.interval)[0]) / 2)
+        interval_at = partial(self.sequence.interval, x, n=len(x))
+        conclusion = _judge(interval_at, self.region, self.alpha, rounding)
+        low, high = conclusion.interval
+        return conclusion._replace(detectable=(high - low) / 2)
+
+
+def _judge(interval_at: _IntervalAt, region: Interval, alpha: float, rounding: float) -> Conclusion:
+    """Support if the interval is inside the region, and refute if it is outside.
+
+    Either way, it must clear the boundary by more than `rounding`.
+    """
+    region_low, region_high = region
+    interval = interval_at(alpha)
+    low, high = interval
+    if region_low + rounding < low and high < region_high - rounding:
+        return Conclusion("supported", interval)
+
+    # Either end of a two-sided region can refute wrongly, so there each gets half of alpha.
+    is_two_sided = math.isfinite(region_high - region_low)
+    low, high = interval_at(alpha / 2) if is_two_sided else interval
+    if high < region_low - rounding or region_high + rounding < low:
+        return Conclusion("refuted", (low, high))
+    return Conclusion("inconclusive", interval)
+
+
+def _p_value_of_clearance(parts: list[ErrorPart], clearance: float) -> float:
+    """Find the alpha at which a symmetric interval with these errors would just fit the region.
+
+    `clearance` is how far inside the region the estimate lies. It is negative for one outside.
+    """
+    from scipy.special import stdtr
+
+    # Give the whole error each part's degrees of freedom in turn. The answer lies between those
+    # p-values, and is found by bisection on the logarithmic scale.
+    t = abs(clearance) / math.hypot(*(error for error, _ in parts))
+    p_values = [float(stdtr(freedom, -t)) for _, freedom in parts]
+    low = max(min(p_values), _SMALLEST_P_VALUE)
+    high = max(p_values)
+    while high > low * (1 + 1e-9):
+        middle = math.sqrt(low * high)
+        if half_width(parts, middle) > abs(clearance):
+            low = middle
+        else:
+            high = middle
+    return high if clearance > 0 else 1 - high
+
+
+def _p_value_of_interval(interval_at: _IntervalAt, region: Interval) -> float:
+    """Find the alpha at which an interval of any shape would just fit into the region.
+
+    If even the narrowest interval lies outside, the p-value is 1 less the alpha at which the
+    interval would just touch the region.
+    """
+    from scipy.optimize import brentq
+
+    widest = math.log(_SMALLEST_P_VALUE)
+    narrowest = math.log(0.5)
+
+    def room_inside(log_alpha: float) -> float:
+        """Return how far inside the region the interval lies, which is negative if it does not."""
+        low, high = interval_at(math.exp(log_alpha))
+        return min(low - region[0], region[1] - high)
+
+    def room_outside(log_alpha: float) -> float:
+        """Return how far outside the region the interval lies, which is negative if it does not."""
+        low, high = interval_at(math.exp(log_alpha))
+        return max(region[0] - high, low - region[1])
+
+    def alpha_that_uses_up(room: Callable[[float], float]) -> float:
+        """Find the alpha at which the interval has grown so wide that this room is 0."""
+        if room(widest) >= 0:
+            return math.exp(widest)
+        return math.exp(brentq(room, widest, narrowest, disp=False))
+
+    if room_inside(narrowest) > 0:
+        return alpha_that_uses_up(room_inside)
+    if room_outside(narrowest) > 0:
+        return 1 - alpha_that_uses_up(room_outside)
+    return 0.5

@@ -1,4 +1,8 @@
-"""The estimate of any smooth function of whole columns."""
+"""Estimates any smooth function of whole columns, by computing it without each row in turn.
+
+A large test set would take too many calls. So its rows or groups are dealt into random "lots", and
+a whole lot is left out at a time.
+"""
 
 from collections.abc import Callable, Hashable
 
@@ -14,19 +18,25 @@ MAX_LOTS = 300
 
 def lots_of(count: int, groups: Groups | None) -> Groups:
     """Number each row by the lot with which it is left out. The rows of a group stay together."""
-    lots = np.arange(count) if groups is None else groups
-    units = int(lots.max()) + 1
-    if units <= MAX_LOTS:
-        return lots
-    lot_of_unit = np.argsort(np.random.PCG64(0).random_raw(units)) % MAX_LOTS
-    return lot_of_unit[lots]
+    observation_of_row = np.arange(count) if groups is None else groups
+    observations = int(observation_of_row.max()) + 1
+    if observations <= MAX_LOTS:
+        return observation_of_row
+    # The shuffle has a fixed seed, so that two sides with the same rows get the same lots.
+    shuffled = np.argsort(np.random.PCG64(0).random_raw(observations))
+    lot_of_observation = shuffled % MAX_LOTS
+    return lot_of_observation[observation_of_row]
 
 
 def jackknife(
     key: Hashable, fn: Callable[[NDArray[np.bool_]], float], count: int, groups: Groups | None
 ) -> Estimate:
-    """`fn` gives the value on the rows that a mask keeps."""
+    """Estimate a function of `count` rows, which may be in groups.
+
+    `fn` is given a mask of the rows to keep, and returns its value on those. `key` names the rows,
+    so that two estimates on the same rows are paired.
+    """
     lots = lots_of(count, groups)
     value = fn(np.ones(count, bool))
-    moved = np.array([fn(lots != lot) for lot in range(lots.max() + 1)]) - value
-    return Estimate(value, {key: LeaveOutShifts(moved, freedom_of(lots))})
+    without_each_lot = np.array([fn(lots != lot) for lot in range(lots.max() + 1)])
+    return Estimate(value, {key: LeaveOutShifts(without_each_lot - value, freedom_of(lots))})

@@ -18,11 +18,13 @@ from numpy.typing import NDArray
 
 from pytest_claims.rules.estimate import Estimate
 
+# Takes a mask of the rows to keep, and gives the metric on those.
 OnRows = Callable[[NDArray[np.bool_]], float]
 
 # Eight steps cross four gaps, and one of those is nearly always half as large again as the next.
 STEPS = 8
 JUMP = 1.5
+# Half of all rows move a median in each direction, so this many nearly always hold STEPS alike.
 ROWS_TRIED = 24
 
 
@@ -33,13 +35,18 @@ def may_be_a_median(estimate: Estimate) -> bool:
 
 
 def moves_like_a_median(on_rows: OnRows, value: float, count: int) -> bool:
-    """Leave out like rows one after another, and look for equal steps as well as a jump."""
+    """Say whether a metric of `count` rows, which is `value` on all of them, acts as a median.
+
+    Rows that move it alike are left out one after another. A median then takes pairs of equal
+    steps, with a jump in size from one pair to the next.
+    """
     kept = np.ones(count, bool)
     values = [value]
     for row in _rows_that_move_it_alike(on_rows, value, count):
         kept[row] = False
         values.append(on_rows(kept))
-    neighbours = list(pairwise(np.abs(np.diff(values)).tolist()))
+    step_sizes = np.abs(np.diff(values)).tolist()
+    neighbours = list(pairwise(step_sizes))
     equal_steps = sum(a > 0 and math.isclose(a, b, rel_tol=1e-6) for a, b in neighbours)
     has_a_jump = any(max(a, b) > JUMP * min(a, b) for a, b in neighbours)
     return equal_steps >= STEPS // 2 - 1 and has_a_jump

@@ -1,59 +1,51 @@
-"""Ordinary two-sided intervals, for quoting a size. They decide nothing."""
+"""The ordinary two-sided intervals that reports quote, and the quantiles behind them.
+
+A range decides nothing. `level` is the chance that it covers the truth. scipy is imported inside
+the functions, since it is slow to load.
+"""
 
 import math
 
 from pytest_claims.rules.exact import ExactPValues
-from pytest_claims.rules.sequences import OPEN, Interval, Values, mean_and_spread
+from pytest_claims.rules.samples import OPEN, Interval, Values, mean_and_spread
 
 USUAL_LEVEL = 0.95
 
-
-def t_quantile(freedom: float, alpha: float) -> float:
-    """The t value that is exceeded with chance alpha."""
-    from scipy.special import stdtrit
-
-    return -float(stdtrit(freedom, alpha))
+# One independent part of an estimate's error: a standard error, and its degrees of freedom.
+ErrorPart = tuple[float, float]
 
 
-def standard_deviation(x: Values) -> float:
-    """Of a sample of at least two values, dividing by n - 1."""
-    return mean_and_spread(x)[1] * math.sqrt(len(x) / (len(x) - 1))
+def range_of(x: Values, yes_or_no_bounds: Interval | None, level: float) -> Interval:
+    """Return the range of a mean: exact for a yes or no with these bounds, or else Student's."""
+    if yes_or_no_bounds is None:
+        return mean_range(x, level)
+    return ExactPValues.of_sample(x, yes_or_no_bounds).interval((1 - level) / 2)
 
 
 def mean_range(x: Values, level: float) -> Interval:
-    """Student's t interval."""
+    """Return Student's t interval for the mean of a sample. It is open for a single value."""
     if len(x) < 2:
         return OPEN
-    error = standard_deviation(x) / math.sqrt(len(x))
-    return _around(mean_and_spread(x)[0], error, len(x) - 1, level)
+    mean, _ = mean_and_spread(x)
+    return _t_range(mean, _standard_error(x), len(x) - 1, level)
 
 
 def difference_range(a: Values, b: Values, level: float) -> Interval:
-    """Welch's interval for the difference of the means of two independent samples."""
-    errors = [standard_deviation(x) / math.sqrt(len(x)) for x in (a, b)]
-    difference = mean_and_spread(a)[0] - mean_and_spread(b)[0]
-    return _around(difference, math.hypot(*errors), welch_freedom(errors, [len(a), len(b)]), level)
-
-
-def welch_freedom(errors: list[float], sizes: list[int]) -> float:
-    """The degrees of freedom, given each sample's standard error and size."""
-    if not any(errors):
-        return min(sizes) - 1
-    return pooled([(error, n - 1) for error, n in zip(errors, sizes, strict=True)])[1]
-
-
-def pooled(parts: list[tuple[float, float]]) -> tuple[float, float]:
-    """Standard errors with their degrees of freedom, as one, by Satterthwaite's formula."""
-    total = math.hypot(*(error for error, _ in parts))
-    return total, 1 / sum((error / total) ** 4 / freedom for error, freedom in parts)
+    """Return Welch's interval for the difference of the means of two independent samples."""
+    mean_a, _ = mean_and_spread(a)
+    mean_b, _ = mean_and_spread(b)
+    errors = [_standard_error(a), _standard_error(b)]
+    freedom = welch_freedom(errors, [len(a), len(b)])
+    return _t_range(mean_a - mean_b, math.hypot(*errors), freedom, level)
 
 
 def share_range(hits: int, count: int, level: float) -> Interval:
+    """Return the exact interval for the share of a condition that held `hits` times in `count`."""
     return binomial_ends(hits, count, (1 - level) / 2)
 
 
 def binomial_ends(hits: int, count: int, alpha: float) -> Interval:
-    """Clopper and Pearson's exact interval. Each end is wrong with a chance of at most alpha."""
+    """Return Clopper and Pearson's interval for a share. Each end errs with a chance of alpha."""
     from scipy.special import betaincinv
 
     misses = count - hits
@@ -62,13 +54,39 @@ def binomial_ends(hits: int, count: int, alpha: float) -> Interval:
     return float(low), float(high)
 
 
-def range_of(x: Values, yes_or_no_bounds: Interval | None, level: float) -> Interval:
-    """Exact for a yes or no, and otherwise Student's."""
-    if yes_or_no_bounds is None:
-        return mean_range(x, level)
-    return ExactPValues.of_sample(x, yes_or_no_bounds).interval((1 - level) / 2)
+def t_quantile(freedom: float, alpha: float) -> float:
+    """Return the value that Student's t exceeds with a chance of alpha."""
+    from scipy.special import stdtrit
+
+    return -float(stdtrit(freedom, alpha))
 
 
-def _around(mean: float, error: float, freedom: float, level: float) -> Interval:
-    half = error * t_quantile(freedom, (1 - level) / 2)
-    return mean - half, mean + half
+def standard_deviation(x: Values) -> float:
+    """Return the standard deviation of at least two values, dividing by n - 1."""
+    _, spread = mean_and_spread(x)
+    return spread * math.sqrt(len(x) / (len(x) - 1))
+
+
+def welch_freedom(errors: list[float], sizes: list[int]) -> float:
+    """Return Welch's degrees of freedom, given the standard error and the size of each sample."""
+    if not any(errors):
+        return min(sizes) - 1
+    _, freedom = pooled([(error, size - 1) for error, size in zip(errors, sizes, strict=True)])
+    return freedom
+
+
+def pooled(parts: list[ErrorPart]) -> ErrorPart:
+    """Join independent errors into one, with Satterthwaite's degrees of freedom."""
+    total_error = math.hypot(*(error for error, _ in parts))
+    inverse_freedom = sum((error / total_error) ** 4 / freedom for error, freedom in parts)
+    return total_error, 1 / inverse_freedom
+
+
+def _standard_error(x: Values) -> float:
+    return standard_deviation(x) / math.sqrt(len(x))
+
+
+def _t_range(mean: float, error: float, freedom: float, level: float) -> Interval:
+    """Return the two-sided t interval around a mean with this standard error."""
+    half_width = error * t_quantile(freedom, (1 - level) / 2)
+    return mean - half_width, mean + half_width

@@ -14,6 +14,10 @@ only as far as the rows bear them out: a score near a limit has a long tail of r
 away from that limit. A verdict must clear the plain interval as well, so a wrong guess can cost a
 verdict but never gives one. Where the rows pull as normal values would, the interval is Student's.
 
+Two words recur below. An observation's "pull" is what it adds to the estimate. A scale's "bend" is
+how much the error grows as the score rises: it is positive near a lower limit, negative near an
+upper one, and 0 on the plain scale.
+
 Nothing here can allow for a kind of bad row that the test set has never met.
 `benchmarks/scores.py` measures what is left.
 """
@@ -27,13 +31,13 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from pytest_claims.rules.estimate import (
-    ErrorPart,
     Estimate,
     LeaveOutShifts,
     effective_count,
     half_width,
 )
-from pytest_claims.rules.sequences import Interval, Values
+from pytest_claims.rules.ranges import ErrorPart
+from pytest_claims.rules.samples import Interval, Values
 
 # Of n normal values, about n / 3 make up the variance in effect. Under n / 5 is a heavy tail.
 HEAVY_TAIL = 5
@@ -50,7 +54,7 @@ MOST_BEND_PER_SKEW = 3
 _LARGEST_EXPONENT = 50.0
 
 
-class Scale(NamedTuple):
+class LogitScale(NamedTuple):
     """A logit scale, given by how near the estimate is to each limit.
 
     A nearness is the standard error over the distance to that limit. With one nearness of 0 the
@@ -61,7 +65,8 @@ class Scale(NamedTuple):
     to_upper: float = 0.0
 
     @classmethod
-    def with_bend(cls, bend: float) -> "Scale":
+    def with_bend(cls, bend: float) -> "LogitScale":
+        """Make the logarithmic scale that has this bend: one with a limit on one side only."""
         return cls(to_lower=max(bend, 0.0), to_upper=max(-bend, 0.0))
 
     @property
@@ -70,7 +75,10 @@ class Scale(NamedTuple):
         return self.to_lower - self.to_upper
 
     def unbent(self, steps: float) -> float:
-        """Convert standard errors on this scale to standard errors on the plain one."""
+        """Convert a distance from the estimate on this scale to one on the plain scale.
+
+        Both are in standard errors. This inverts the logit, so the result never passes a limit.
+        """
         nearness = self.to_lower + self.to_upper
         if not nearness:
             return steps
@@ -78,28 +86,32 @@ class Scale(NamedTuple):
         return math.expm1(exponent) / (self.to_lower + self.to_upper * math.exp(exponent))
 
 
-PLAIN = Scale()
+PLAIN = LogitScale()
 
 
 @dataclass(frozen=True)
 class Score(Estimate):
     """The estimate of a metric, or of arithmetic on metrics, with an interval that suits it."""
 
-    limits: Scale = PLAIN  # as guessed, if it is a single score that is near one
+    limits: LogitScale = PLAIN  # as guessed, if it is a single score that is near one
     # If it is made of several scores, any of which may have been lucky: by how much their limits
     # bend its interval downwards and upwards.
     bend_down: float = 0.0
     bend_up: float = 0.0
 
     @classmethod
-    def of(cls, estimate: Estimate) -> "Score":
-        """Guess the limits of a metric, and keep as much of them as its skew bears out."""
+    def with_guessed_limits(cls, estimate: Estimate) -> "Score":
+        """Make a score of a metric's estimate, by guessing the metric's limits.
+
+        The guess is believed only as far as the estimate is skewed away from the nearer limit.
+        """
         scale = _scale_of_usual_limits(estimate.value, estimate.error)
         skew = _skew_beyond_chance(estimate.samples)
-        if scale.bend * skew <= 0:
+        is_borne_out = scale.bend * skew > 0
+        if not is_borne_out:
             return cls(estimate.value, estimate.samples)
         trust = min(MOST_BEND_PER_SKEW * skew / scale.bend, 1.0)
-        trusted = Scale(scale.to_lower * trust, scale.to_upper * trust)
+        trusted = LogitScale(scale.to_lower * trust, scale.to_upper * trust)
         return cls(estimate.value, estimate.samples, trusted)
 
     @classmethod
@@ -112,38 +124,48 @@ class Score(Estimate):
         whole = Estimate.combined(fn, estimates)
         if not whole.error:
             return cls(whole.value, whole.samples)
-        terms = [
-            (each if slope > 0 else each._mirrored(), abs(slope) * each.error)
-            for each, slope in zip(estimates, _slopes(fn, estimates), strict=True)
-            if slope and isinstance(each, Score)
-        ]
+        # Each score that the result depends on, with the error that it contributes.
+        terms = []
+        for estimate, slope in zip(estimates, _slopes(fn, estimates), strict=True):
+            if slope and isinstance(estimate, Score):
+                # If the result falls as a score rises, that score's upper limit is a lower one.
+                score = estimate if slope > 0 else estimate._mirrored()
+                terms.append((score, abs(slope) * estimate.error))
         if len(terms) == 1:
-            only = terms[0][0]
+            only, _ = terms[0]
             return cls(whole.value, whole.samples, only.limits, only.bend_down, only.bend_up)
-        down, up = [], []
+        bends_down = []
+        bends_up = []
         for score, error in terms:
             share_of_variance = min(error / whole.error, 1.0) ** 2
-            down.append(max(score.bend_down, -score.limits.bend) * share_of_variance)
-            up.append(max(score.bend_up, score.limits.bend) * share_of_variance)
-        return cls(whole.value, whole.samples, PLAIN, math.hypot(*down), math.hypot(*up))
+            bends_down.append(max(score.bend_down, -score.limits.bend) * share_of_variance)
+            bends_up.append(max(score.bend_up, score.limits.bend) * share_of_variance)
+        return cls(
+            whole.value, whole.samples, PLAIN, math.hypot(*bends_down), math.hypot(*bends_up)
+        )
 
     def __rsub__(self, other: Estimate) -> Self:
+        """Subtract this score from a plain estimate, so that the result is a score too."""
         return self.combined(np.subtract, [other, self])
 
     def _mirrored(self) -> Self:
-        limits = Scale(to_lower=self.limits.to_upper, to_upper=self.limits.to_lower)
+        """Return this score with its lower and upper limits swapped, as for its negative."""
+        limits = LogitScale(to_lower=self.limits.to_upper, to_upper=self.limits.to_lower)
         return replace(self, limits=limits, bend_down=self.bend_up, bend_up=self.bend_down)
 
     @property
     def is_near_a_limit(self) -> bool:
+        """Whether it is a single score whose guessed limits are borne out, and so are used."""
         return bool(self.limits.bend)
 
     @property
     def is_bent(self) -> bool:
+        """Whether the interval of a verdict is drawn on any scale but the plain one."""
         return any(scale.bend for scale in self._scales_of_verdict)
 
     @cached_property
     def parts(self) -> list[ErrorPart]:
+        """The parts of the error, with fewer degrees of freedom where a few rows make it up."""
         samples = {key: _with_effective_freedom(shifts) for key, shifts in self.samples.items()}
         return Estimate(self.value, samples).parts
 
@@ -157,26 +179,29 @@ class Score(Estimate):
         return sum((len(moves) - 1) * float(moves.mean()) for moves in samples)
 
     def reach(self, alpha: float) -> Interval:
+        """Return the distances from the value down and up to the ends of a verdict's interval."""
         return self._reach_on(self._scales_of_verdict, alpha)
 
     def range(self, level: float) -> Interval:
+        """Return the two-sided interval that reports quote."""
         below, above = self._reach_on(self._scales_of_range, (1 - level) / 2)
         return self.value - below, self.value + above
 
     @cached_property
-    def _scales_of_range(self) -> list[Scale]:
-        """The scale of its limits, and that of its skew if the limits don't allow for as much."""
-        from_skew = Scale.with_bend(BEND_PER_SKEW * _skew_beyond_chance(self.samples))
+    def _scales_of_range(self) -> list[LogitScale]:
+        """The scales that the range spans: that of the limits, and a more bent one for any skew."""
+        from_skew = LogitScale.with_bend(BEND_PER_SKEW * _skew_beyond_chance(self.samples))
         if abs(from_skew.bend) <= abs(self.limits.bend):
             return [self.limits]
         return [self.limits, from_skew]
 
     @property
-    def _scales_of_verdict(self) -> list[Scale]:
-        of_terms = [Scale.with_bend(-self.bend_down), Scale.with_bend(self.bend_up)]
+    def _scales_of_verdict(self) -> list[LogitScale]:
+        """The scales that a verdict must clear: the plain one, the range's, and its terms'."""
+        of_terms = [LogitScale.with_bend(-self.bend_down), LogitScale.with_bend(self.bend_up)]
         return [PLAIN, *self._scales_of_range, *of_terms]
 
-    def _reach_on(self, scales: Sequence[Scale], alpha: float) -> Interval:
+    def _reach_on(self, scales: Sequence[LogitScale], alpha: float) -> Interval:
         """Span the interval on each scale, around both the value and the value less its bias."""
         steps = half_width(self.parts, alpha) / self.error if self.error else 0.0
         below = self.error * max(-scale.unbent(-steps) for scale in scales)
@@ -189,26 +214,32 @@ def _slopes(fn: Callable[..., Values], estimates: Sequence[Estimate]) -> list[fl
 
     Each is moved in turn to a value that it took in the jackknife, where `fn` is known to work.
     """
+    # `fn` gets an array for each estimate. Element 0 moves none of them, and element k the k-th.
     steps = []
     arguments = []
     for position, estimate in enumerate(estimates, start=1):
-        moves = np.concatenate([[0.0], *(shifts.values for shifts in estimate.samples.values())])
-        steps.append(float(moves[np.abs(moves).argmax()]))
-        arguments.append(np.full(len(estimates) + 1, estimate.value))
-        arguments[-1][position] += steps[-1]
+        shifts = np.concatenate([[0.0], *(sample.values for sample in estimate.samples.values())])
+        largest_shift = float(shifts[np.abs(shifts).argmax()])
+        argument = np.full(len(estimates) + 1, estimate.value)
+        argument[position] += largest_shift
+        steps.append(largest_shift)
+        arguments.append(argument)
     unmoved, *moved = fn(*arguments).tolist()
-    pairs = zip(moved, steps, strict=True)
-    return [(result - unmoved) / step if step else 0.0 for result, step in pairs]
+    slopes = []
+    for result, step in zip(moved, steps, strict=True):
+        slopes.append((result - unmoved) / step if step else 0.0)
+    return slopes
 
 
-def _scale_of_usual_limits(value: float, error: float) -> Scale:
-    """Take a score to lie between 0 and 1, or else between 0 and 100, or their negatives."""
+def _scale_of_usual_limits(value: float, error: float) -> LogitScale:
+    """Guess a score's scale: from 0 to 1, or else from 0 to 100, or the negative of either."""
     size = abs(value)
     if size in (0, 1) or size >= 100:
-        return Scale()
+        return LogitScale()
     limit = 1 if size < 1 else 100
-    to_zero, to_limit = error / size, error / (limit - size)
-    return Scale(to_zero, to_limit) if value > 0 else Scale(to_limit, to_zero)
+    to_zero = error / size
+    to_limit = error / (limit - size)
+    return LogitScale(to_zero, to_limit) if value > 0 else LogitScale(to_limit, to_zero)
 
 
 def _pulls(shifts: LeaveOutShifts) -> Values:
@@ -225,7 +256,7 @@ def _skew_beyond_chance(samples: Mapping[Hashable, LeaveOutShifts]) -> float:
     pulls = np.concatenate([_pulls(shifts) for shifts in samples.values()])
     if not pulls.any():
         return 0.0
-    pulls /= np.abs(pulls).max()
+    pulls /= np.abs(pulls).max()  # so that no cube underflows
     squares = pulls * pulls
     skew = float(squares @ pulls / squares.sum() ** 1.5)
     count = len(pulls)

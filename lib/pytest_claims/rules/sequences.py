@@ -1,215 +1,253 @@
 """Confidence sequences: intervals for a mean that hold at every sample size at once.
 
-Every method that takes `n` answers for a sample that looks like `x` but has n values. With
-n = len(x) that is the sequence itself; with a larger n it is a forecast.
+A check looks at its sample after every seed, and stops at the first clear answer. With an ordinary
+interval, that would make wrong verdicts many times as likely as alpha. A confidence sequence is
+wider, and in return stays valid however often it is looked at.
+
+`TSequence` is for roughly normal values, and can be fooled by a rare failure that the sample has
+not met. `BettingSequence` holds for any values within known bounds, but needs more seeds.
+
+A method that takes `n` answers for a sample that looks like `x` but has n values. With n = len(x)
+that is the sequence itself, and with a larger n it is a forecast.
 """
 
 import math
-from bisect import bisect_left
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pytest_claims.seeds import MAX_SEEDS
+from pytest_claims.rules.bisection import lower_end, smallest_size
+from pytest_claims.rules.samples import FIRST_LOOK as FIRST_LOOK  # BRIDGE
+from pytest_claims.rules.samples import OPEN as OPEN  # BRIDGE
+from pytest_claims.rules.samples import SKEW_ALLOWANCE
+from pytest_claims.rules.samples import Interval as Interval  # BRIDGE
+from pytest_claims.rules.samples import Values as Values  # BRIDGE
+from pytest_claims.rules.samples import leans_out_of as leans_out_of  # BRIDGE
+from pytest_claims.rules.samples import long_tail as long_tail  # BRIDGE
+from pytest_claims.rules.samples import mean_and_spread as mean_and_spread  # BRIDGE
 
-Values = NDArray[np.float64]
-Interval = tuple[float, float]
+# The betting sequence spreads a wealth of 1 over eleven gamblers. Ten of them start with 0.05, and
+# stake 5%, 15%, ..., 95% of their wealth on each value. The last starts with 0.5 and stakes all,
+# which is the quickest way to decide a sample in which no seed misses.
+_STAKES = np.append(np.linspace(0.05, 0.95, 10), 1.0)
+_LOG_STARTING_WEALTH = np.log(np.append(np.full(10, 0.05), 0.5))
 
-FIRST_LOOK = 8
-# Skew moves the end of an interval by some standard deviations over n. On real runs, this many
-# keep wrong support near alpha.
-SKEW_ALLOWANCE = 20
-OPEN: Interval = (-math.inf, math.inf)
-
-_BETS = np.append(np.linspace(0.05, 0.95, 10), 1.0)
-_LOG_WEIGHTS = np.log(np.append(np.full(10, 0.05), 0.5))
-
-
-def mean_and_spread(x: Values) -> tuple[float, float]:
-    """Mean and standard deviation (ddof 0), scaled first so that no square over- or underflows."""
-    unit = math.ldexp(0.5, math.frexp(float(np.abs(x).max()))[1])
-    scaled = x / unit
-    mean = float(scaled.sum()) / len(x)
-    deviations = scaled - mean
-    return mean * unit, math.sqrt(float((deviations * deviations).sum()) / len(x)) * unit
-
-
-def long_tail(x: Values) -> int:
-    """-1 if the values are plainly skewed downwards, 1 if upwards, and otherwise 0.
-
-    Plainly is by more than 1, and by three standard errors more than normal values would be.
-    """
-    (mean, spread), n = mean_and_spread(x), len(x)
-    if n < FIRST_LOOK or not spread:
-        return 0
-    error = math.sqrt(6 * (n - 2) / ((n + 1) * (n + 3)))
-    skewness = float((((x - mean) / spread) ** 3).mean())
-    return int(np.sign(skewness)) if abs(skewness) > max(1, 3 * error) else 0
-
-
-def leans_out_of(region: Interval, x: Values) -> bool:
-    """Whether a long tail points at a boundary. A sample has met too little of such a tail."""
-    tail = long_tail(x)
-    return bool(tail) and math.isfinite(region[tail > 0])
+# A plot shows the ends of a betting interval to one part in this many of the bounds.
+_PLOT_STEPS = 200
 
 
 def t_width(n: int, alpha: float) -> float:
-    """Half the t interval's width, in standard deviations; each end errs with chance alpha."""
+    """Return half the width of the t sequence after n values, in standard deviations.
+
+    Each end is wrong with a chance of alpha. The formula is Wang and Ramdas's (2023), with c = 1.
+    """
     if n < FIRST_LOOK:
         return math.inf
     r = (n + 1) * math.exp((math.log(4 / (n + 1)) + 2 * math.log(alpha)) / n)
-    return math.sqrt((n + 1 - r) / (r - 1)) if r > 1 else math.inf
-
-
-def first(holds: Callable[[int], bool], start: int = 1) -> int | None:
-    """The least n from `start` at which a condition that stays true begins to hold."""
-    n = start + bisect_left(range(start, MAX_SEEDS + 1), True, key=holds)
-    return n if n <= MAX_SEEDS else None
-
-
-def lower_end(is_excluded: Callable[[float], bool], low: float, high: float) -> float:
-    """Of the values between these that a test leaves possible, by bisection."""
-    for _ in range(40):
-        middle = (low + high) / 2
-        low, high = (middle, high) if is_excluded(middle) else (low, middle)
-    return low
+    if r <= 1:
+        return math.inf
+    return math.sqrt((n + 1 - r) / (r - 1))
 
 
 @dataclass(frozen=True)
 class TSequence:
-    """Wang and Ramdas's t confidence sequence with c = 1, for roughly normal values."""
+    """Wang and Ramdas's t confidence sequence, for the mean of roughly normal values."""
 
+    # The step of a discrete metric. The spread counts as at least half of it, so that a few equal
+    # values don't pass for precision.
     resolution: float = 0.0
-    allows_for_skew: bool = False
-
-    def _allowance(self, n: Any, tied: Any = 0) -> Any:
-        """`tied` values lie on the sample's greatest or least.
-
-        Many on such a ceiling say nothing of the tail below it, and count as one.
-        """
-        return self.allows_for_skew * SKEW_ALLOWANCE / (n - (tied - 1) * (4 * tied > n))
+    allows_for_skew: bool = False  # whether the interval is widened by the allowance for skew
 
     def interval(self, x: Values, alpha: float, n: int) -> Interval:
+        """Return the interval for the mean. It is open while the values are few or all equal."""
         width = t_width(n, alpha)
         if self.allows_for_skew:
-            tied = max(np.count_nonzero(x == end) for end in (x.min(), x.max()))
-            width += float(self._allowance(n, tied * n // len(x)))
+            tied = max(np.count_nonzero(x == x.min()), np.count_nonzero(x == x.max()))
+            width += float(self._skew_allowance(n, tied * n // len(x)))
         if math.isinf(width):
             return OPEN
         mean, spread = mean_and_spread(x)
-        return self._ends(mean, spread, width) if spread else OPEN
-
-    def intervals(self, runs: Values, alpha: float) -> tuple[Values, Values]:
-        """For each row, the ends after each of its values. NaN where the interval is open."""
-        unit, counts = float(np.abs(runs).max()), np.arange(1, runs.shape[1] + 1)
-        x = (runs - runs[:, :1]) / unit
-        means = x.cumsum(axis=1) / counts
-        spreads = np.sqrt(np.maximum((x * x).cumsum(axis=1) / counts - means * means, 0))
-        widths = np.array([t_width(int(n), alpha) for n in counts])
-        widths = widths + self._allowance(counts, np.maximum(*map(_tied_at_the_top, (runs, -runs))))
-        spreads = np.where(spreads > 0, spreads * unit, np.nan)
-        return self._ends(runs[:, :1] + means * unit, spreads, widths)
-
-    def _ends(self, mean: Any, spread: Any, width: Any) -> tuple[Any, Any]:
-        least = self.resolution / 2
-        half = (np.maximum(spread, least) if np.ndim(spread) else max(spread, least)) * width
-        return mean - half, mean + half
+        if not spread:
+            return OPEN
+        half_width = max(spread, self.resolution / 2) * width
+        return mean - half_width, mean + half_width
 
     def above(self, x: Values, point: float, alpha: float, n: int) -> bool:
-        return self.interval(x, alpha, n)[0] > point
+        """Say whether the evidence puts the mean above this point."""
+        low, _ = self.interval(x, alpha, n)
+        return low > point
 
     def below(self, x: Values, point: float, alpha: float, n: int) -> bool:
-        return self.interval(x, alpha, n)[1] < point
+        """Say whether the evidence puts the mean below this point."""
+        _, high = self.interval(x, alpha, n)
+        return high < point
 
     def fewest_seeds(self, region: Interval, alpha: float) -> int | None:
-        """The resolution sets a least width, and the interval has to fit in the region."""
+        """Return the seeds after which the narrowest possible interval would fit the region."""
         room = region[1] - region[0]
-        return first(lambda n: math.isfinite(w := t_width(n, alpha)) and self.resolution * w < room)
+
+        def could_fit(n: int) -> bool:
+            width = t_width(n, alpha)
+            return math.isfinite(width) and self.resolution * width < room
+
+        return smallest_size(could_fit)
 
     def trace(self, x: Values, alpha: float, counts: Sequence[int]) -> list[Interval]:
-        """The interval after each of these numbers of seeds."""
+        """Return the interval after each of these numbers of seeds, for a plot."""
         return [self.interval(x[:n], alpha, n) for n in counts]
 
+    def intervals(self, runs: Values, alpha: float) -> tuple[Values, Values]:
+        """Compute `interval` for many samples at once, and after each of their values.
 
-def _tied_at_the_top(runs: Values) -> Any:
-    """For each row, after each of its values: how many so far equal the greatest so far."""
-    top = np.maximum.accumulate(runs, axis=1)
-    count = (runs == top).cumsum(axis=1)
-    is_new = np.diff(top, axis=1, prepend=-np.inf) > 0
-    return count - np.maximum.accumulate(np.where(is_new, count - 1, 0), axis=1)
+        `runs` has a row for each sample. The low and the high ends come back in its shape, with
+        NaN or infinity where an interval is open. Simulations use this, for its speed.
+        """
+        counts = np.arange(1, runs.shape[1] + 1)
+        # Each row is taken from its first value, and scaled, so that the running sums stay exact.
+        first_values = runs[:, :1]
+        unit = float(np.abs(runs).max())
+        scaled = (runs - first_values) / unit
+        scaled_means = scaled.cumsum(axis=1) / counts
+        variances = (scaled * scaled).cumsum(axis=1) / counts - scaled_means * scaled_means
+        scaled_spreads = np.sqrt(np.maximum(variances, 0))
+        means = first_values + scaled_means * unit
+        spreads = np.where(scaled_spreads > 0, scaled_spreads * unit, np.nan)
+
+        tied = np.maximum(_ties_with_running_maximum(runs), _ties_with_running_maximum(-runs))
+        widths = np.array([t_width(int(n), alpha) for n in counts])
+        widths = widths + self._skew_allowance(counts, tied)
+        half_widths = np.maximum(spreads, self.resolution / 2) * widths
+        return means - half_widths, means + half_widths
+
+    def _skew_allowance(self, n: Any, tied: Any) -> Any:
+        """Return what skew adds to the half-width, in standard deviations, for numbers or arrays.
+
+        `tied` of the n values equal the sample's greatest or least. If over a quarter do, as on a
+        ceiling, they say nothing of the tail below it, and count as one.
+        """
+        if not self.allows_for_skew:
+            return 0.0
+        informative = np.where(4 * tied > n, n - tied + 1, n)
+        return SKEW_ALLOWANCE / informative
 
 
-def _log_gains(z: Values, p: Values) -> Values:
-    """What each bet on "mean > p" gains over all of z: a row for each p, a column for each bet."""
-    with np.errstate(divide="ignore", over="ignore"):
-        factors = 1 + _BETS[:, None] * (z / p[:, None, None] - 1)
-        return np.asarray(np.log(factors).sum(axis=-1))
+def _ties_with_running_maximum(runs: Values) -> Any:
+    """Count, for each row and after each of its values, how many so far equal the greatest so far.
 
-
-def _wins(gains: Values, alpha: float) -> NDArray[np.bool_]:
-    return np.asarray(np.logaddexp.reduce(gains + _LOG_WEIGHTS, axis=-1) >= -math.log(alpha))
-
-
-def _mean_exceeds(z: Values, p: float, alpha: float, n: int) -> bool:
-    if p <= 0:
-        return p < 0 or bool(z.any())
-    if p >= 1:
-        return False
-    # Most looks end here, without a logarithm. Since log(1 + y) <= y - p y² / 2 for every y up to
-    # 1 / p - 1, no bet gains more than lead² / (2 p squares).
-    ahead = z - p
-    lead, squares = float(ahead.sum()), float(np.einsum("i,i", ahead, ahead))
-    if lead <= 0 or lead * lead * n / len(z) < -2 * p * squares * math.log(alpha):
-        return False
-    return bool(_wins(_log_gains(z, np.array([p])) * (n / len(z)), alpha)[0])
+    For the row 1, 3, 3, 2, 5 the counts are 1, 1, 2, 2, 1.
+    """
+    running_maximum = np.maximum.accumulate(runs, axis=1)
+    times_at_a_maximum = (runs == running_maximum).cumsum(axis=1)
+    is_new_maximum = np.diff(running_maximum, axis=1, prepend=-np.inf) > 0
+    before_each_maximum = np.where(is_new_maximum, times_at_a_maximum - 1, 0)
+    times_at_earlier_maxima = np.maximum.accumulate(before_each_maximum, axis=1)
+    return times_at_a_maximum - times_at_earlier_maxima
 
 
 @dataclass(frozen=True)
 class BettingSequence:
-    """Waudby-Smith and Ramdas's betting confidence sequence, for any values within bounds."""
+    """Waudby-Smith and Ramdas's betting confidence sequence, for any values from `low` to `high`.
+
+    To test whether the mean is above a point, gamblers bet on each value at odds that would be fair
+    if the mean were that point. If it is no higher, their wealth reaches 1 / alpha with a chance of
+    at most alpha, whenever they stop. So such wealth is evidence that the mean is higher.
+    """
 
     low: float = 0.0
     high: float = 1.0
 
     def above(self, x: Values, point: float, alpha: float, n: int) -> bool:
+        """Say whether the evidence puts the mean above this point."""
         span = self.high - self.low
         return _mean_exceeds((x - self.low) / span, (point - self.low) / span, alpha, n)
 
     def below(self, x: Values, point: float, alpha: float, n: int) -> bool:
-        return self._mirror().above(-x, -point, alpha, n)
+        """Say whether the evidence puts the mean below this point."""
+        return self._mirrored().above(-x, -point, alpha, n)
 
     def interval(self, x: Values, alpha: float, n: int) -> Interval:
-        return self._lower_end(x, alpha, n), 0.0 - self._mirror()._lower_end(-x, alpha, n)
+        """Return the interval of the means that neither `above` nor `below` rules out."""
+        low = self._lower_end(x, alpha, n)
+        high = 0.0 - self._mirrored()._lower_end(-x, alpha, n)  # a plain minus could give -0.0
+        return low, high
 
     def fewest_seeds(self, region: Interval, alpha: float) -> int | None:
-        """How many seeds support would take if each were as favourable as the bounds allow."""
-        top, bottom = np.array([self.high]), np.array([self.low])
-        return first(
-            lambda n: (
-                self.above(top, region[0], alpha, n) and self.below(bottom, region[1], alpha, n)
-            )
-        )
+        """Return the seeds that support would take if each were as favourable as can be."""
+        highest = np.array([self.high])
+        lowest = np.array([self.low])
+
+        def could_clear_both_ends(n: int) -> bool:
+            clears_low = self.above(highest, region[0], alpha, n)
+            return clears_low and self.below(lowest, region[1], alpha, n)
+
+        return smallest_size(could_clear_both_ends)
 
     def trace(self, x: Values, alpha: float, counts: Sequence[int]) -> list[Interval]:
-        """The interval after each of these rising numbers of seeds, rounded outwards for a plot."""
-        lows = self._lower_ends(x, alpha, counts)
-        highs = self._mirror()._lower_ends(-x, alpha, counts)
-        return [(low, -high) for low, high in zip(lows, highs, strict=True)]
+        """Return the interval after each of these rising numbers of seeds, roughly, for a plot."""
+        lows = self._rough_lower_ends(x, alpha, counts)
+        negated_highs = self._mirrored()._rough_lower_ends(-x, alpha, counts)
+        return [(low, -high) for low, high in zip(lows, negated_highs, strict=True)]
 
-    def _mirror(self) -> "BettingSequence":
+    def _mirrored(self) -> "BettingSequence":
+        """Return the sequence for the negated values, whose lower end is this one's upper end."""
         return BettingSequence(-self.high, -self.low)
 
     def _lower_end(self, x: Values, alpha: float, n: int) -> float:
         return lower_end(lambda point: self.above(x, point, alpha, n), self.low, self.high)
 
-    def _lower_ends(self, x: Values, alpha: float, counts: Sequence[int]) -> list[float]:
-        span, steps = self.high - self.low, 200
-        grid = np.arange(1.0, steps) / steps
-        gains, ends = np.zeros((len(grid), len(_BETS))), []
-        for chunk in np.split((x - self.low) / span, counts)[:-1]:
-            gains += _log_gains(chunk, grid)
-            ends.append(self.low + span * int(_wins(gains, alpha).sum()) / steps)
+    def _rough_lower_ends(self, x: Values, alpha: float, counts: Sequence[int]) -> list[float]:
+        """Return the lower end after each of these numbers of seeds, rounded down to a grid.
+
+        The bets against all points of the grid run side by side, so the sample is read only once.
+        """
+        span = self.high - self.low
+        points = np.arange(1.0, _PLOT_STEPS) / _PLOT_STEPS
+        *chunks, _after_the_last_count = np.split((x - self.low) / span, counts)
+        log_gains = np.zeros((len(points), len(_STAKES)))
+        ends = []
+        for chunk in chunks:
+            log_gains += _log_gains(chunk, points)
+            points_ruled_out = int(_is_rich_enough(log_gains, alpha).sum())
+            ends.append(self.low + span * points_ruled_out / _PLOT_STEPS)
         return ends
+
+
+def _mean_exceeds(z: Values, point: float, alpha: float, n: int) -> bool:
+    """Say whether the bets show that the mean is above a point, for values `z` from 0 to 1."""
+    if point < 0:
+        return True
+    if point == 0:
+        return bool(z.any())
+    if point >= 1:
+        return False
+
+    # Most looks end at this bound, which needs no logarithm. Since log(1 + y) <= y - point y² / 2
+    # for every y up to 1 / point - 1, no gambler's log gain exceeds lead² / (2 point squares).
+    excesses = z - point
+    lead = float(excesses.sum())
+    squares = float(np.einsum("i,i", excesses, excesses))
+    if lead <= 0 or lead * lead * n / len(z) < -2 * point * squares * math.log(alpha):
+        return False
+
+    log_gains = _log_gains(z, np.array([point])) * (n / len(z))
+    return bool(_is_rich_enough(log_gains, alpha)[0])
+
+
+def _log_gains(z: Values, points: Values) -> Values:
+    """Return the logarithm of the factor by which betting on all of `z` multiplies a wealth.
+
+    The result has a row for each point that the mean is bet to exceed, and a column for each stake.
+    """
+    with np.errstate(divide="ignore", over="ignore"):
+        returns = z / points[:, None, None] - 1  # on a stake of 1, for each point and each value
+        factors = 1 + _STAKES[:, None] * returns
+        return np.asarray(np.log(factors).sum(axis=-1))
+
+
+def _is_rich_enough(log_gains: Values, alpha: float) -> NDArray[np.bool_]:
+    """Say, for each row of gains, whether the gamblers' total wealth has reached 1 / alpha."""
+    log_wealth = np.logaddexp.reduce(log_gains + _LOG_STARTING_WEALTH, axis=-1)
+    return np.asarray(log_wealth >= -math.log(alpha))

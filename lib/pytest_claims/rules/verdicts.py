@@ -1,4 +1,9 @@
-"""The rules: from a sample and a claimed region to a verdict."""
+"""The rule that may stop after any seed, and the two rules that infer nothing.
+
+`SequentialRule` turns a confidence sequence into a verdict: supported once the interval lies inside
+the claimed region, and refuted once it lies outside. Support has more hurdles than a refutation,
+since a wrong green does more harm: it waits for a least number of seeds, and may allow for skew.
+"""
 
 import math
 from collections.abc import Callable
@@ -8,22 +13,18 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from pytest_claims.rules.sequences import (
-    OPEN,
-    BettingSequence,
-    Interval,
-    TSequence,
-    Values,
-    first,
-    mean_and_spread,
-)
+from pytest_claims.rules.bisection import smallest_size
+from pytest_claims.rules.samples import OPEN, Interval, Values, is_constant, mean_and_spread
+from pytest_claims.rules.sequences import BettingSequence, TSequence
 
-# Values that have all been identical for this long are not going to give a verdict.
+# A check gives up on values that have all been identical for this many seeds. A variation that
+# strikes one seed in ten would by then have shown with a chance of 99.9%.
 MAX_IDENTICAL = 64
 
-_Sequence = TSequence | BettingSequence
-# Given a point and the verdict at stake: does the evidence put the mean on one side of that point?
-_Shows = Callable[[float, str], Any]
+_ConfidenceSequence = TSequence | BettingSequence
+# Takes a point and the verdict at stake, and says whether the mean is shown to be beyond the point.
+# The answer is a bool, or an array of them for many samples at once.
+_IsBeyond = Callable[[float, str], Any]
 
 
 class Conclusion(NamedTuple):
@@ -31,31 +32,34 @@ class Conclusion(NamedTuple):
 
     verdict: Literal["supported", "refuted", "inconclusive", "measured"]
     interval: Interval = OPEN  # on which the verdict, or the lack of one, rests
-    more_seeds: int | None = None
-    identical: bool = False
-    allows_for_skew: bool = False
-    # Of a fixed-size test: the p-value of support, and how far inside the region the estimate of
-    # a sample like this one has to be.
+    more_seeds: int | None = None  # a forecast of what an inconclusive check would still need
+    identical: bool = False  # whether all the values were the same
+    allows_for_skew: bool = False  # whether the interval has been widened for skew
+    # These two are only for one look: the p-value of support, and how far inside the region the
+    # estimate of a sample like this one would have to be.
     p_value: float | None = None
     detectable: float | None = None
 
 
 class NoVerdictRule:
-    """For a measurement, which reads all its seeds and asserts nothing."""
+    """The rule of a measurement, which reads all its seeds and asserts nothing."""
 
     def fewest_seeds(self) -> int:
-        return 2
+        return 2  # for a standard deviation
 
     def is_decided(self, x: Values, rounding: float) -> bool:
         return False
 
     def conclude(self, x: Values, rounding: float) -> Conclusion:
-        return Conclusion("measured", identical=float(x.max()) - float(x.min()) <= 2 * rounding)
+        return Conclusion("measured", identical=is_constant(x, rounding))
 
 
 @dataclass(frozen=True)
 class FixedSeedsRule:
-    """Is the mean of the whole sample inside the region? It infers nothing about other seeds."""
+    """The rule of `reproduces`: the mean of exactly these seeds must lie inside the region.
+
+    It infers nothing about other seeds.
+    """
 
     region: Interval
 
@@ -66,116 +70,147 @@ class FixedSeedsRule:
         return False
 
     def conclude(self, x: Values, rounding: float) -> Conclusion:
-        inside = self.region[0] - rounding <= mean_and_spread(x)[0] <= self.region[1] + rounding
-        return Conclusion("supported" if inside else "refuted")
+        mean, _ = mean_and_spread(x)
+        low, high = self.region
+        is_inside = low - rounding <= mean <= high + rounding
+        return Conclusion("supported" if is_inside else "refuted")
 
 
 @dataclass(frozen=True)
 class SequentialRule:
-    """Is the mean inside the region? May be asked after every seed."""
+    """Tests whether the mean is inside the region, and may be asked after every seed."""
 
-    sequence: _Sequence
+    sequence: _ConfidenceSequence
     region: Interval
     alpha: float
-    # Identical values are what an ignored seed looks like, so only a yes or no is decided on them.
+    # Whether identical values give no verdict. They are what an ignored seed looks like, so only a
+    # yes or no is decided on them.
     needs_spread: bool = True
-    least: int = 0  # seeds before it may say "supported"
-
-    def terms(self, verdict: str | None) -> tuple[_Sequence, float]:
-        """The sequence and the alpha on which this verdict rests. Only support allows for skew.
-
-        Either end of a two-sided region can refute wrongly, so each gets half of alpha.
-        """
-        if verdict != "refuted":
-            return self.sequence, self.alpha
-        alpha = self.alpha / 2 if all(map(math.isfinite, self.region)) else self.alpha
-        if isinstance(self.sequence, TSequence):
-            return replace(self.sequence, allows_for_skew=False), alpha
-        return self.sequence, alpha
+    least: int = 0  # the seeds before support
 
     def fewest_seeds(self) -> int | None:
         return self.sequence.fewest_seeds(self.region, self.alpha)
 
     def is_decided(self, x: Values, rounding: float) -> bool:
-        if self.is_stuck(x, rounding):
-            # A bounded value may be constant but for rare events, and is worth waiting for.
-            rare = isinstance(self.sequence, BettingSequence) and abs(x[0]) > rounding
-            return len(x) >= MAX_IDENTICAL and not rare
-        return self.verdict(x, rounding) is not None
+        """Say whether the check may stop: it has a verdict, or its values have long been stuck."""
+        if not self.is_stuck(x, rounding):
+            return self.verdict(x, rounding) is not None
+        # A bounded value may be constant but for rare events, which are worth waiting for. One that
+        # is always 0 is more likely the difference of two sides that are the same.
+        may_have_rare_events = isinstance(self.sequence, BettingSequence) and abs(x[0]) > rounding
+        return len(x) >= MAX_IDENTICAL and not may_have_rare_events
 
     def conclude(self, x: Values, rounding: float) -> Conclusion:
-        verdict = self.verdict(x, rounding)
+        """Give the verdict with its interval, and a forecast if there is no verdict yet."""
         if self.is_stuck(x, rounding):
             return Conclusion("inconclusive", identical=True)
+        verdict = self.verdict(x, rounding)
         sequence, alpha = self.terms(verdict)
-        interval = sequence.interval(x, alpha, len(x))
-        needed = None if verdict else self.seeds_to_decide(x)
-        found = Conclusion(verdict or "inconclusive", interval, needed and needed - len(x))
-        return found._replace(
-            allows_for_skew=isinstance(sequence, TSequence) and sequence.allows_for_skew
+        seeds_needed = self.seeds_to_decide(x) if verdict is None else None
+        return Conclusion(
+            verdict=verdict or "inconclusive",
+            interval=sequence.interval(x, alpha, len(x)),
+            more_seeds=None if seeds_needed is None else seeds_needed - len(x),
+            allows_for_skew=isinstance(sequence, TSequence) and sequence.allows_for_skew,
         )
 
     def is_stuck(self, x: Values, rounding: float = 0.0) -> bool:
-        return self.needs_spread and float(x.max()) - float(x.min()) <= 2 * rounding
+        """Say whether the values are all the same, and this rule can give no verdict on such."""
+        return self.needs_spread and is_constant(x, rounding)
 
     def verdict(
         self, x: Values, rounding: float = 0.0, n: int | None = None
     ) -> Literal["supported", "refuted"] | None:
-        """None while undecided. The mean has to clear a boundary by more than `rounding`."""
+        """Return the verdict on this sample, or None while it is undecided.
+
+        The mean has to clear a boundary by more than `rounding`. With `n`, the answer is a forecast
+        for a sample that looks like `x` and has n values.
+        """
         if self.is_stuck(x, rounding):
             return None
         size = n or len(x)
 
-        def above(point: float, verdict: str) -> bool:
+        def is_above(point: float, verdict: str) -> bool:
             sequence, alpha = self.terms(verdict)
             return math.isfinite(point) and sequence.above(x, point, alpha, size)
 
-        def below(point: float, verdict: str) -> bool:
+        def is_below(point: float, verdict: str) -> bool:
             sequence, alpha = self.terms(verdict)
             return math.isfinite(point) and sequence.below(x, point, alpha, size)
 
-        supported, refuted = self._judge(above, below, size, rounding)
-        return "supported" if supported else "refuted" if refuted else None
+        supported, refuted = self._judge(is_above, is_below, size, rounding)
+        if supported:
+            return "supported"
+        return "refuted" if refuted else None
+
+    def terms(self, verdict: str | None) -> tuple[_ConfidenceSequence, float]:
+        """Return the sequence and the alpha that are used to reach this verdict.
+
+        A refutation makes no allowance for skew. And either end of a two-sided region can refute
+        wrongly, so there each end gets half of alpha.
+        """
+        if verdict != "refuted":
+            return self.sequence, self.alpha
+        low, high = self.region
+        is_two_sided = math.isfinite(low) and math.isfinite(high)
+        alpha = self.alpha / 2 if is_two_sided else self.alpha
+        if isinstance(self.sequence, TSequence):
+            return replace(self.sequence, allows_for_skew=False), alpha
+        return self.sequence, alpha
 
     def only_waits(self, x: Values, rounding: float) -> bool:
-        """Whether it would be supported by now, but for its least number of seeds."""
+        """Say whether the check would be supported by now, but for its least number of seeds."""
         return len(x) < self.least and replace(self, least=0).verdict(x, rounding) == "supported"
 
+    def seeds_to_decide(self, x: Values) -> int | None:
+        """Forecast how many seeds in all would decide a sample like this one.
+
+        The answer is None if the mean is within a standard error of a boundary, since any forecast
+        would then be noise.
+        """
+        mean, spread = mean_and_spread(x)
+        distance_to_boundary = min(abs(mean - end) for end in self.region)
+        if distance_to_boundary <= spread / math.sqrt(len(x)):
+            return None
+        return smallest_size(lambda n: self.verdict(x, n=n) is not None, start=len(x) + 1)
+
     def verdicts_of_runs(self, runs: Values) -> dict[str, Values]:
-        """Which rows the t rule would support and refute, if each stopped once it was decided."""
-        ends = {}
+        """Simulate this rule, which must be a t rule, on many samples at once.
+
+        Each row of `runs` is a sample that stops at its first verdict. The result says, under
+        "supported" and under "refuted", which rows got that verdict.
+        """
+        lows = {}
+        highs = {}
         for verdict in ("supported", "refuted"):
             sequence, alpha = self.terms(verdict)
             assert isinstance(sequence, TSequence)
-            ends[verdict] = sequence.intervals(runs, alpha)
+            lows[verdict], highs[verdict] = sequence.intervals(runs, alpha)
         supported, refuted = self._judge(
-            lambda point, verdict: ends[verdict][0] > point,
-            lambda point, verdict: ends[verdict][1] < point,
-            np.arange(1, runs.shape[1] + 1),
+            is_above=lambda point, verdict: lows[verdict] > point,
+            is_below=lambda point, verdict: highs[verdict] < point,
+            n=np.arange(1, runs.shape[1] + 1),
         )
-        at_the_stop = np.arange(len(runs)), (supported | refuted).argmax(axis=1)
-        return {"supported": supported[at_the_stop], "refuted": refuted[at_the_stop]}
+        rows = np.arange(len(runs))
+        stops = (supported | refuted).argmax(axis=1)  # the position of each row's first verdict
+        return {"supported": supported[rows, stops], "refuted": refuted[rows, stops]}
 
-    def _judge(self, above: _Shows, below: _Shows, n: Any, rounding: float = 0) -> tuple[Any, Any]:
-        """Whether it is supported and whether it is refuted, as single answers or as arrays."""
-        low, high = self.region
-        clears_low = math.isinf(low) or above(low + rounding, "supported")
-        clears_high = math.isinf(high) or below(high - rounding, "supported")
-        refuted = below(low - rounding, "refuted") | above(high + rounding, "refuted")
-        return clears_low & clears_high & (n >= self.least), refuted
+    def _judge(
+        self, is_above: _IsBeyond, is_below: _IsBeyond, n: Any, rounding: float = 0
+    ) -> tuple[Any, Any]:
+        """Return whether the claim is supported, and whether it is refuted, after n seeds.
 
-    def seeds_to_decide(self, x: Values) -> int | None:
-        """The seeds in all that would decide a sample like this one.
-
-        None when the mean is within a standard error of a boundary: any forecast would be noise.
+        This serves one sample and arrays of many alike, which is why it uses & and |.
         """
-        mean, spread = mean_and_spread(x)
-        if min(abs(mean - end) for end in self.region) <= spread / math.sqrt(len(x)):
-            return None
-        return first(lambda n: self.verdict(x, n=n) is not None, start=len(x) + 1)
+        low, high = self.region
+        clears_low = math.isinf(low) or is_above(low + rounding, "supported")
+        clears_high = math.isinf(high) or is_below(high - rounding, "supported")
+        supported = clears_low & clears_high & (n >= self.least)
+        refuted = is_below(low - rounding, "refuted") | is_above(high + rounding, "refuted")
+        return supported, refuted
 
 
 @cache
 def seeds_for_most(alpha: float) -> float:
-    """How many seeds in a row show that something holds on more than half of all seeds."""
+    """Return how many seeds in a row show that something holds on more than half of all seeds."""
     return BettingSequence().fewest_seeds((0.5, math.inf), alpha) or math.inf

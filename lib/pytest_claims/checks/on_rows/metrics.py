@@ -95,7 +95,9 @@ class MetricColumns:
             groups = read.groups if coarser is None else coarser
             key = read.key, groups is None or groups.tobytes()
             on_rows = partial(_value, metric, read.arrays)
-            found[metric] = Score.of(jackknife(key, on_rows, len(read.arrays[0]), groups))
+            found[metric] = Score.with_guessed_limits(
+                jackknife(key, on_rows, len(read.arrays[0]), groups)
+            )
         return found
 
     def refuse_medians(self, found: Mapping[Summary, Estimate]) -> None:

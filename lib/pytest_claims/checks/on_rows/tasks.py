@@ -18,8 +18,9 @@ from pytest_claims.quantities.quantity import Evaluator, Quantity, Summary
 from pytest_claims.quantities.summaries import Across
 from pytest_claims.quantities.values import numbers
 from pytest_claims.record import Basis, TaskSize
+from pytest_claims.rules.across import across_tasks
 from pytest_claims.rules.best import CheckSample
-from pytest_claims.rules.estimate import Estimate, Groups, across_tasks
+from pytest_claims.rules.estimate import Estimate, Groups
 from pytest_claims.rules.sequences import Values
 
 MIN_FOR_IQM = 15  # runs in all

@@ -1,0 +1,32 @@
+"""Two searches by bisection: for the size that a sample needs, and for the end of an interval."""
+
+from bisect import bisect_left
+from collections.abc import Callable
+
+from pytest_claims.seeds import MAX_SEEDS
+
+_HALVINGS = 40  # which find an end to within a trillionth of the distance between the bounds
+
+
+def smallest_size(is_enough: Callable[[int], bool], start: int = 1) -> int | None:
+    """Return the least n from `start` that is enough, or None if `MAX_SEEDS` are not.
+
+    Once an n is enough, every larger one must be too.
+    """
+    too_small = bisect_left(range(start, MAX_SEEDS + 1), True, key=is_enough)
+    size = start + too_small
+    return size if size <= MAX_SEEDS else None
+
+
+def lower_end(is_excluded: Callable[[float], bool], low: float, high: float) -> float:
+    """Return the lower end of a confidence interval that lies between `low` and `high`.
+
+    `is_excluded` says whether a test rules out a mean as low as the point that it is given.
+    """
+    for _ in range(_HALVINGS):
+        middle = (low + high) / 2
+        if is_excluded(middle):
+            low = middle
+        else:
+            high = middle
+    return low

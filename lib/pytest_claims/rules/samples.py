@@ -1,0 +1,71 @@
+"""The types that all rules share, and what they need to know of a sample's shape."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+Values = NDArray[np.float64]
+Interval = tuple[float, float]  # the low end and the high end, either of which may be infinite
+
+OPEN: Interval = (-math.inf, math.inf)  # an interval that rules nothing out
+
+# The t rule gives no verdict on fewer values, and their skew is not judged.
+FIRST_LOOK = 8
+
+# Skew moves the end of an interval by some standard deviations divided by n. On resampled real
+# runs (benchmarks/real_runs.py), allowing for this many keeps wrong support near alpha.
+SKEW_ALLOWANCE = 20
+
+
+def power_of_two_below(size: float) -> float:
+    """Return the greatest power of two that is at most `size`, as a unit in which to compute.
+
+    Dividing by it is exact, and brings the values near 1, where no square overflows or underflows.
+    """
+    _, exponent = math.frexp(size)
+    return math.ldexp(0.5, exponent)
+
+
+def mean_and_spread(x: Values) -> tuple[float, float]:
+    """Return a sample's mean, and its standard deviation dividing by n, which is its "spread"."""
+    unit = power_of_two_below(float(np.abs(x).max()))
+    scaled = x / unit
+    mean = float(scaled.sum()) / len(x)
+    deviations = scaled - mean
+    variance = float((deviations * deviations).sum()) / len(x)
+    return mean * unit, math.sqrt(variance) * unit
+
+
+def is_constant(x: Values, rounding: float) -> bool:
+    """Say whether all the values are the same, given that each may be off by `rounding`."""
+    return float(x.max()) - float(x.min()) <= 2 * rounding
+
+
+def long_tail(x: Values) -> int:
+    """Return -1 if the values are plainly skewed downwards, 1 if upwards, and otherwise 0.
+
+    "Plainly" is a skewness of over 1 in size, and of over three standard errors of normal values.
+    """
+    mean, spread = mean_and_spread(x)
+    n = len(x)
+    if n < FIRST_LOOK or not spread:
+        return 0
+    error_if_normal = math.sqrt(6 * (n - 2) / ((n + 1) * (n + 3)))
+    skewness = float((((x - mean) / spread) ** 3).mean())
+    if abs(skewness) > max(1, 3 * error_if_normal):
+        return int(np.sign(skewness))
+    return 0
+
+
+def leans_out_of(region: Interval, x: Values) -> bool:
+    """Say whether the values have a long tail that points at a boundary of the region.
+
+    A sample has usually met too little of such a tail, so its mean lies too far inside the region.
+    """
+    tail = long_tail(x)
+    if tail == 0:
+        return False
+    low, high = region
+    boundary = high if tail > 0 else low
+    return math.isfinite(boundary)
