@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from experiments import normal
 from pytest_claims import Session, trial
-from pytest_claims.trials.backends import fork_safety
+from pytest_claims.trials.backends.fork import safety
 
 pytestmark = pytest.mark.forks
 
@@ -162,7 +162,7 @@ def test_torch_is_forked_after_it_has_run_on_two_threads(folder):
     # Not torch.set_num_threads, which may start a second pool that can't be ended.
     with threadpool_limits(2):
         multiplies(seed=0)
-    assert fork_safety.has_native_threads()
+    assert safety.has_native_threads()
     with Session(seed=0, threads=2) as session:
         assert session.claim("Any.").measure(trial(multiplies), seeds=2).values == [1, 2]
 

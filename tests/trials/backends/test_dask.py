@@ -81,8 +81,8 @@ def own_cluster(tmp_path_factory):
 
 
 IMPATIENT = """
-from pytest_claims.trials.backends import dask_connection
-dask_connection.ANSWER_SECONDS = 1.5
+from pytest_claims.trials.backends.dask import connection
+connection.ANSWER_SECONDS = 1.5
 """
 EXPERIMENT = """
 import helper

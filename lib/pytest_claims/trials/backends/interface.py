@@ -1,20 +1,32 @@
-"""What the runner asks of every place in which trials can run."""
+"""What the runner asks of every place in which trials can run.
+
+A `Backend` starts a `Process`. The runner submits a `Request` to the process, and polls it until
+it gives a `Reply`. A backend that turns out to be unable to run an experiment says so with
+`Unavailable`, and the experiment's pool then moves on to the next backend.
+"""
 
 import threading
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from pytest_claims.trials.experiments.draws import Draw
 from pytest_claims.trials.experiments.results import TrialResult
-from pytest_claims.trials.watching.watch import Accesses
+from pytest_claims.trials.watching.accesses import Accesses
 
-# Set by any thread that has news for `Process.poll`, so that the runner need not spin.
+if TYPE_CHECKING:
+    from pytest_claims.trials.backends.new_interpreter.inventory import Inventory
+
+# Any thread sets this when `Process.poll` has something new to give. The runner waits on it between
+# its polls, so that it neither spins nor oversleeps.
 news = threading.Event()
 
 
 class Unavailable(Exception):
-    """This backend can't run the experiment, and the next one may. The message says why."""
+    """This backend can't run the experiment, though the next one may.
+
+    The message says why, as a clause that fits after "because", such as "it has a breakpoint".
+    """
 
 
 class CannotLoad(Unavailable):
@@ -27,66 +39,83 @@ class WantsDebugger(Unavailable):
 
 @dataclass(frozen=True)
 class Request:
-    """Run one trial."""
+    """Asks a process to run one trial of its experiment.
+
+    Attributes:
+        draw: The seed, batch or example to run.
+        scans: Whether to scan for files that C code writes. That is slow, so few trials do it.
+        is_repeat: Whether the trial has run before. Its output is then not shown a second time.
+        without_caches: Whether libraries must compute anew what they have cached on disk.
+    """
 
     draw: Draw
-    scans: bool = False  # whether to look for files that C code writes
-    is_repeat: bool = False  # then its output has been shown before
-    without_caches: bool = False  # whether libraries compute anew what they have cached on disk
+    scans: bool = False
+    is_repeat: bool = False
+    without_caches: bool = False
 
 
 @dataclass(frozen=True)
 class Reply:
-    """How a trial ended: with a result, or with an error."""
+    """Tells how a trial ended: with a result, or with an error.
+
+    Attributes:
+        result: What the trial returned, or None if it failed.
+        error: The exception of a trial that failed. Between processes it is a `SentError`.
+        accesses: The files and environment variables that the trial read and wrote.
+        has_died: Whether the trial's process crashed or deadlocked. The error's text is then the
+            end of a sentence about the experiment, such as "ended its process, with exit code 1".
+        inventory: The code that the process has loaded, if it is on a Dask worker.
+        may_keep: Whether a later run may reuse the result.
+    """
 
     result: TrialResult | None = None
-    error: Any = None  # an exception, or on its way between processes a `relay.SentError`
+    error: Any = None
     accesses: Accesses = field(default_factory=Accesses)
-    has_died: bool = False  # whether the error is that its process crashed or deadlocked
-    inventory: Any = None  # from a Dask worker: the code that it has loaded
-    may_keep: bool = True  # whether a later run may reuse the result
+    has_died: bool = False
+    inventory: "Inventory | None" = None
+    may_keep: bool = True
 
 
 class Process(Protocol):
     """Runs the trials of one experiment, one after another, and nothing else."""
 
     def submit(self, request: Request) -> None:
-        """Start a trial, once the last one's reply has come."""
+        """Start a trial. The reply to the previous one must have come."""
 
     def poll(self) -> Reply | None:
-        """Pass on the trial's output so far, and give its reply once there is one."""
+        """Pass on the trial's output so far, and return its reply once there is one."""
 
     def end(self) -> None:
         """Interrupt any trial, and leave nothing running."""
 
 
 class Backend(ABC):
-    """Starts the processes of one experiment. Its methods may raise `Unavailable`."""
+    """Starts the processes for one experiment in one check. Each start may raise `Unavailable`."""
 
-    # Whether its trials, or their repeats, run in the claim's own process.
-    is_local = repeats_locally = False
-    starts_slowly = False  # whether a process for the repeat has to import everything again
+    is_local = False  # whether the trials run in the claim's own process
     is_remote = False  # whether they run on other machines
+    repeats_locally = False  # whether only their repeat runs in the claim's own process
+    starts_slowly = False  # whether a process for the repeat has to import everything again
 
     @abstractmethod
     def start(self) -> Process:
-        """A process for the check's own trials."""
+        """Start a process for the trials of the check's sample."""
 
     def start_fresh(self) -> Process:
-        """A process in which no trial has run."""
+        """Start a process in which no trial has run."""
         return self.start()
 
     def start_repeat(self) -> Process:
-        """A process for the repeat, which also has to confirm the claim's set-up."""
+        """Start a process for the repeat, which also has to confirm the claim's set-up."""
         return self.start_fresh()
 
     def start_rehashed(self) -> Process:
-        """A fresh process whose sets have another order, where the backend can arrange that."""
+        """Start a fresh process that orders its sets differently, if the backend is able to."""
         return self.start_fresh()
 
     def capacity(self) -> int:
-        """How many trials it can run at once without taking other workers' slots."""
+        """Return how many trials can run at once without taking other xdist workers' slots."""
         return 1
 
     def close(self) -> None:  # noqa: B027
-        """The check is over, and each of its processes has been ended."""
+        """Release what the backend still holds, once each of its processes has been ended."""

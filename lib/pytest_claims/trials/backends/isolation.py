@@ -1,31 +1,38 @@
-"""Running one trial with seeded global generators, and putting the process back afterwards."""
+"""Running one trial so that it starts as every other does, and leaves the process as it was.
 
-import importlib.util
+This is where the user's function is called, whatever the backend. Before the call, the global
+random generators are seeded and the threads are limited. Afterwards those are put back, as are the
+working directory, the environment variables and the settings of libraries.
+
+The project's own globals are not put back. It is the repeat that notices if they carry state.
+"""
+
 import inspect
 import os
 import random
 import sys
 import time
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
-from importlib.machinery import ModuleSpec
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from pytest_claims.errors import ClaimError
-from pytest_claims.trials.experiments.batches import by_seed
+from pytest_claims.trials.backends.after_import import once_imported
+from pytest_claims.trials.backends.threads import limited_threads as limited_threads  # BRIDGE
+from pytest_claims.trials.experiments.batches import split_batch
 from pytest_claims.trials.experiments.draws import Draw
 from pytest_claims.trials.experiments.experiment import Experiment
 from pytest_claims.trials.experiments.properties import PropertyBudget
-from pytest_claims.trials.experiments.results import TrialResult, encode
-from pytest_claims.trials.fingerprints.project import is_project_file, module_file
-from pytest_claims.trials.system import gpu, process_settings
+from pytest_claims.trials.experiments.results import TrialResult, encode_results
+from pytest_claims.trials.system import gpu, library_settings, process_settings
 from pytest_claims.trials.system.temporary import trial_folder
 
-clock = time.perf_counter  # what trials are timed by
+__tracebackhide__ = True
+
+clock = time.perf_counter  # Trials are timed by this. The plugin's tests replace it.
 
 
 def run_isolated(
@@ -33,162 +40,129 @@ def run_isolated(
     draw: Draw,
     threads: int,
     watching: Callable[[Path | None], AbstractContextManager[None]],
-    awaited: Callable[[Awaitable[Any]], Any],
+    run_async: Callable[[Awaitable[Any]], Any],
 ) -> TrialResult:
-    """`watching` is given the trial's own folder, and `awaited` finishes an async experiment."""
-    __tracebackhide__ = True
-    seed = draw.seed
-    with trial_folder() if "FOLDER" in experiment.placeholders else nullcontext() as folder:
-        call = experiment.fresh_call(draw, folder)
+    """Run one trial and return its result, or raise what the experiment raises.
+
+    `watching` takes the trial's `FOLDER`, if it has one, and returns the context that records the
+    trial's accesses. `run_async` runs the coroutine of an async experiment to its end.
+    """
+    needs_folder = "FOLDER" in experiment.placeholders
+    with trial_folder() if needs_folder else nullcontext() as folder:
+        call = experiment.call_for(draw, folder)
         with ExitStack() as undo:
-            _put_settings_back(undo)
+            _restore_library_settings_later(undo)
+            _restore_environment_later(undo)
+            undo.callback(os.chdir, os.getcwd())
             undo.enter_context(limited_threads(threads))
             os.environ.update(dict.fromkeys(process_settings.THREAD_VARIABLES, str(threads)))
-            _once_imported("torch", lambda torch: _seed_torch(torch, seed, undo), undo)
-            undo.callback(random.setstate, random.getstate())
-            undo.callback(np.random.set_state, np.random.get_state())
-            random.seed(seed)
-            np.random.seed(seed % 2**32)
+            _seed_generators(draw.seed, undo)
             undo.enter_context(watching(folder))
-            started, cpu_started = clock(), time.process_time()
-            try:
-                if inspect.isawaitable(value := call()):
-                    value = awaited(value)
-            except BaseException as error:
-                error.add_note(f"Raised by {experiment.text} on {draw.label}.")
-                if gpu.is_out_of_memory(error):
-                    error.add_note(gpu.OUT_OF_MEMORY)
-                raise
-            seconds, cpu_seconds = clock() - started, time.process_time() - cpu_started
-            # Encoding computes the result's properties, which must be seeded and watched too.
-            budget = PropertyBudget(experiment.text, seconds, draw.keeps_all_properties)
-            try:
-                values = by_seed(value, draw.batch) if draw.batch else [value]
-                return TrialResult(*encode(values, budget), seconds, cpu_seconds)
-            except ClaimError as error:
-                raise ClaimError(f"On {draw.label}, {experiment.text} returned {error}.") from None
+            # Encoding computes the result's properties, so it has to be seeded and watched too.
+            return _call_and_encode(call, experiment.text, draw, run_async)
 
 
-def _put_settings_back(undo: ExitStack) -> None:
-    def put_variables_back(before: dict[Any, Any]) -> None:
-        for name in {name for name, _ in variables.items() ^ before.items()}:
-            if not process_settings.is_set_by_import(text := os.fsdecode(name)):
-                old = os.fsdecode(before[name]) if name in before else None
-                process_settings.set_variables({text: old})
+def _call_and_encode(
+    call: Callable[[], Any],
+    experiment_text: str,
+    draw: Draw,
+    run_async: Callable[[Awaitable[Any]], Any],
+) -> TrialResult:
+    """Call the user's function, time it, and encode what it returns.
 
-    def remember(_: object) -> None:
-        settings.update(process_settings.current() | settings)
+    `call` is that function with all its arguments. `experiment_text` names it in messages.
+    """
+    start_time = clock()
+    cpu_start_time = time.process_time()
+    try:
+        value = call()
+        if inspect.isawaitable(value):
+            value = run_async(value)
+    except BaseException as error:
+        error.add_note(f"Raised by {experiment_text} on {draw.label}.")
+        if gpu.is_out_of_memory(error):
+            error.add_note(gpu.OUT_OF_MEMORY_ADVICE)
+        raise
+    seconds = clock() - start_time
+    cpu_seconds = time.process_time() - cpu_start_time
 
-    settings = process_settings.current()
-    undo.callback(process_settings.apply, settings)
-    variables = getattr(os.environ, "_data", os.environ)  # far quicker than decoding them all
-    undo.callback(put_variables_back, dict(variables))
-    undo.callback(os.chdir, os.getcwd())
-    for library in process_settings.LIBRARIES.keys() - sys.modules.keys():
-        _once_imported(library, remember, undo)
-
-
-class _ThreadPools:
-    """The native libraries' pools. Looking for them takes milliseconds, so they are remembered."""
-
-    def __init__(self) -> None:
-        self._modules_seen = 0
-        self._pools: list[Any] = []
-
-    def __call__(self) -> list[Any]:
-        if len(sys.modules) != self._modules_seen:
-            # The project's own Python files can add a pool only by importing something else.
-            files = filter(None, map(module_file, list(sys.modules)[self._modules_seen :]))
-            if not all(file.endswith(".py") and is_project_file(file) for file in files):
-                self._pools = ThreadpoolController().lib_controllers
-            self._modules_seen = len(sys.modules)
-        return self._pools
+    budget = PropertyBudget(experiment_text, seconds, draw.keeps_all_properties)
+    try:
+        values = split_batch(value, draw.batch) if draw.batch else [value]
+        return TrialResult(*encode_results(values, budget), seconds, cpu_seconds)
+    except ClaimError as error:
+        raise ClaimError(f"On {draw.label}, {experiment_text} returned {error}.") from None
 
 
-thread_pools = _ThreadPools()
+def _restore_library_settings_later(undo: ExitStack) -> None:
+    """Have `undo` put back the libraries' settings, also those of one that the trial imports."""
+    saved = process_settings.current()
+    undo.callback(process_settings.apply, saved)
+
+    def save_new_settings(_library: object) -> None:
+        """Add the settings of a library that has just been imported to those that are saved."""
+        for name, value in process_settings.current().items():
+            saved.setdefault(name, value)
+
+    for library in library_settings.LIBRARIES:
+        if library not in sys.modules:
+            once_imported(library, save_new_settings, undo)
 
 
-@contextmanager
-def limited_threads(threads: int) -> Iterator[None]:
-    """Limit torch, OpenMP and BLAS, and afterwards give each the number that it had."""
+def _restore_environment_later(undo: ExitStack) -> None:
+    """Have `undo` put back the environment variables."""
+    # `_data` holds the variables as bytes. Copying it is far quicker than decoding them all.
+    raw_environment = getattr(os.environ, "_data", os.environ)
+    undo.callback(_restore_environment, raw_environment, saved=dict(raw_environment))
 
-    def limit_torch(torch: Any) -> None:
-        undo.callback(torch.set_num_threads, torch.get_num_threads())
-        torch.set_num_threads(threads)
 
-    def set_pools(counts: dict[str, int], otherwise: int) -> None:
-        for pool in thread_pools():
-            # Any call makes OpenBLAS start the threads that it has stopped for a fork.
-            if pool.num_threads != (count := counts.get(pool.filepath) or otherwise):
-                pool.set_num_threads(count)
+def _restore_environment(current: Mapping[Any, Any], saved: Mapping[Any, Any]) -> None:
+    """Put back each variable that differs from the saved ones, unless an import has set it.
 
-    before = {pool.filepath: pool.num_threads for pool in thread_pools()}
-    with ExitStack() as undo:
-        # A library that loads in the meantime gets what the others had.
-        undo.callback(set_pools, before, max(filter(None, before.values()), default=threads))
-        _once_imported("torch", limit_torch, undo)
-        set_pools({}, threads)
-        yield
+    Names and values may be bytes, in both mappings.
+    """
+    differing_items = current.items() ^ saved.items()
+    for raw_name in {raw_name for raw_name, _ in differing_items}:
+        name = os.fsdecode(raw_name)
+        if not process_settings.is_set_by_import(name):
+            saved_text = os.fsdecode(saved[raw_name]) if raw_name in saved else None
+            process_settings.set_variables({name: saved_text})
+
+
+def _seed_generators(seed: int, undo: ExitStack) -> None:
+    """Seed the global generators of torch, `random` and numpy. `undo` restores their states."""
+    once_imported("torch", lambda torch: _seed_torch(torch, seed, undo), undo)
+    undo.callback(random.setstate, random.getstate())
+    undo.callback(np.random.set_state, np.random.get_state())
+    random.seed(seed)
+    np.random.seed(seed % 2**32)  # numpy's global generator takes only 32 bits.
 
 
 def _seed_torch(torch: Any, seed: int, undo: ExitStack) -> None:
+    """Seed torch's generators, on the CPU and on each GPU. `undo` restores their states."""
     undo.callback(torch.set_rng_state, torch.get_rng_state())
     if torch.cuda.is_initialized():
         undo.callback(torch.cuda.set_rng_state_all, torch.cuda.get_rng_state_all())
     # torch formats the stack for each accelerator that it seeds, which would take a millisecond.
-    limit = vars(sys).get("tracebacklimit")
+    # With a limit of 0 there are no frames to format.
+    previous_limit = vars(sys).get("tracebacklimit")
     sys.tracebacklimit = 0
     try:
         torch.manual_seed(seed)
     finally:
         del sys.tracebacklimit
-        if limit is not None:
-            sys.tracebacklimit = limit
+        if previous_limit is not None:
+            sys.tracebacklimit = previous_limit
 
 
 @contextmanager
 def seeded_imports() -> Iterator[None]:
-    """A model that a module builds as it is imported gets the same weights in every child."""
+    """Seed the global generators with 0 for a `with` block that imports the project.
+
+    A model that a module builds as it is imported then has the same weights in every child.
+    """
     random.seed(0)
     np.random.seed(0)
-    with ExitStack() as undo:
-        _once_imported("torch", lambda torch: torch.manual_seed(0), undo)
+    with ExitStack() as scope:
+        once_imported("torch", lambda torch: torch.manual_seed(0), scope)
         yield
-
-
-def _once_imported(library: str, action: Callable[[Any], None], undo: ExitStack) -> None:
-    """Call `action` with the library now, or as soon as it is imported before `undo` closes."""
-    if module := sys.modules.get(library):
-        action(module)
-    else:
-        sys.meta_path.insert(0, finder := _AfterImport(library, action))
-        undo.callback(sys.meta_path.remove, finder)
-
-
-class _AfterImport:
-    """Catches an experiment that imports a library itself, as in `import torch` in its body."""
-
-    def __init__(self, library: str, action: Callable[[Any], None]) -> None:
-        self._library, self._action = library, action
-        self._looking = False
-
-    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        if name != self._library or self._looking:
-            return None
-        self._looking = True
-        try:
-            spec = importlib.util.find_spec(name)
-        finally:
-            self._looking = False
-        if spec and spec.loader:
-            loader: Any = spec.loader
-            execute = loader.exec_module
-
-            def execute_then_act(module: Any) -> None:
-                vars(loader).pop("exec_module", None)
-                execute(module)
-                if self in sys.meta_path:
-                    self._action(module)
-
-            loader.exec_module = execute_then_act
-        return spec

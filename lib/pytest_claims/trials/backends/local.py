@@ -1,81 +1,111 @@
-"""Running trials in the current process: in a child, or with `.local()` in the claim's own."""
+"""Running trials in the current process.
+
+`InProcess` does that for every backend, since a child uses it too once it has its experiment.
+`Local` is the backend that uses it directly in the claim's process, as for `.local()`.
+"""
 
 import os
 import sys
 from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import replace
+from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pytest_claims.trials.backends.interface import Backend, Process, Reply, Request, news
 from pytest_claims.trials.backends.isolation import run_isolated
 from pytest_claims.trials.cache.keys import KeyedExperiment, KeyMaker
 from pytest_claims.trials.experiments.experiment import Experiment
 from pytest_claims.trials.system import gpu
-from pytest_claims.trials.watching.watch import Accesses, Watcher
+from pytest_claims.trials.watching.accesses import Accesses
+from pytest_claims.trials.watching.watch import Watcher
+
+if TYPE_CHECKING:
+    import asyncio
+
+__tracebackhide__ = True
 
 
 class Local(Backend):
-    """The claim's own process. Nothing can confirm what runs there."""
+    """Runs trials in the claim's own process, where no repeat can verify them."""
 
     is_local = True
 
     def __init__(self, keyed: KeyedExperiment, threads: int, keys: KeyMaker) -> None:
-        self._keyed, self._threads, self._keys = keyed, threads, keys
+        self._keyed = keyed
+        self._threads = threads
+        self._keys = keys
 
     def start(self) -> Process:
-        process = InProcess(self._keyed.experiment, self._threads, self._keyed.names)
-        process.on_end(lambda: self._keys.note_changes(self._keyed))
+        process = InProcess(self._keyed.experiment, self._threads, self._keyed.reached_strings)
+        # The globals that these trials change must not be taken for a later claim's set-up.
+        process.on_end(lambda: self._keys.note_local_trials(self._keyed))
         return process
 
 
 class InProcess:
-    """A `Process` that is this one. Its trial runs when it is polled."""
+    """A `Process` that runs its trials in the current process. A trial runs when it is polled."""
 
     def __init__(
         self,
         experiment: Experiment,
         threads: int,
-        names: Collection[str],
-        modules: Mapping[str, ModuleType] | None = None,
+        reached_strings: Collection[str],
+        stand_ins: Mapping[str, ModuleType] | None = None,
         around_trial: Callable[[], AbstractContextManager[None]] = nullcontext,
     ) -> None:
-        """`modules` take the place of those of their names while a trial runs."""
+        """Prepare to run an experiment, with libraries such as torch limited to `threads`.
+
+        `reached_strings` are the strings in the experiment's code, which may name files to watch.
+        While a trial runs, `stand_ins` replace the modules of their names in `sys.modules`, and
+        the context `around_trial()` is entered.
+        """
+        self._experiment = experiment
+        self._threads = threads
+        self._stand_ins = stand_ins or {}
         self._around_trial = around_trial
-        self._experiment, self._threads, self._modules = experiment, threads, modules or {}
-        self._id, self._turn = os.urandom(8).hex(), 0
-        self._request: Request | None = None
-        self._loop: Any = None
-        self._watcher, self._cleanup = Watcher(names), ExitStack()
+        self._id = os.urandom(8).hex()  # marks the results that come from this process
+        self._trials_started = 0
+        self._waiting_request: Request | None = None
+        self._event_loop: asyncio.AbstractEventLoop | None = None
+        self._cleanup = ExitStack()
+        self._watcher = Watcher(reached_strings)
         self.on_end(self._watcher.close)
 
     def on_end(self, action: Callable[[], object]) -> None:
+        """Have `end` call this action. The action that was added last is called first."""
         self._cleanup.callback(action)
 
     def submit(self, request: Request) -> None:
-        self._request = request
+        """Note a trial for the next `poll` to run."""
+        self._waiting_request = request
         news.set()
 
     def poll(self) -> Reply | None:
-        __tracebackhide__ = True
-        request, self._request = self._request, None
-        return self.run(request) if request else None
+        """Run the trial that has been submitted, if there is one, and return its reply."""
+        request = self._waiting_request
+        if request is None:
+            return None
+        self._waiting_request = None
+        return self.run(request)
 
     def run(self, request: Request) -> Reply:
-        __tracebackhide__ = True
-        accesses, turn = Accesses(), self._turn
-        self._turn += 1
+        """Run one trial now. Whatever it raises, even Ctrl-C, is returned in the reply."""
+        turn = self._trials_started
+        self._trials_started += 1
+        accesses = Accesses()
+
+        def watching(trial_folder: Path | None) -> AbstractContextManager[None]:
+            """Return the context that records in `accesses` what the trial reads and writes."""
+            return self._watcher.watching(
+                accesses, trial_folder, scans=request.scans, without_caches=request.without_caches
+            )
+
         try:
-            with replaced_modules(self._modules), self._around_trial():
+            with replaced_modules(self._stand_ins), self._around_trial():
                 result = run_isolated(
-                    self._experiment,
-                    request.draw,
-                    self._threads,
-                    lambda folder: self._watcher.watching(
-                        accesses, folder, request.scans, request.without_caches
-                    ),
-                    self._awaited,
+                    self._experiment, request.draw, self._threads, watching, self._run_async
                 )
         except BaseException as error:
             return Reply(error=error, accesses=accesses)
@@ -84,33 +114,48 @@ class InProcess:
         return Reply(replace(result, process=self._id, turn=turn), accesses=accesses)
 
     def end(self) -> None:
-        self._request = None
+        """Drop any trial that has not run yet, and call the actions that `on_end` was given."""
+        self._waiting_request = None
         self._cleanup.close()
 
-    def _awaited(self, awaitable: Awaitable[Any]) -> Any:
-        """One event loop serves all trials, since a client that they share is bound to its loop."""
-        __tracebackhide__ = True
+    def _run_async(self, awaitable: Awaitable[Any]) -> Any:
+        """Run an async experiment's coroutine to its end, and return its value.
+
+        One event loop serves all trials, since a client that they share is bound to its loop.
+        """
         import asyncio
         from concurrent.futures import ThreadPoolExecutor
 
-        if self._loop is None:
-            self._loop = asyncio.new_event_loop()
-            self.on_end(self._loop.close)
-        try:
-            asyncio.get_running_loop()
-        except RuntimeError:
-            pass
-        else:  # as in a notebook, where only another thread can run a second loop
-            with ThreadPoolExecutor(1) as thread:
-                return thread.submit(self._loop.run_until_complete, awaitable).result()
-        return self._loop.run_until_complete(awaitable)
+        if self._event_loop is None:
+            self._event_loop = asyncio.new_event_loop()
+            self.on_end(self._event_loop.close)
+        if not _is_event_loop_running():
+            return self._event_loop.run_until_complete(awaitable)
+        # A notebook runs a loop of its own, and only another thread can run a second one.
+        with ThreadPoolExecutor(max_workers=1) as thread:
+            return thread.submit(self._event_loop.run_until_complete, awaitable).result()
+
+
+def _is_event_loop_running() -> bool:
+    """Say whether this thread is inside an event loop."""
+    import asyncio
+
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return False
+    return True
 
 
 @contextmanager
-def replaced_modules(modules: Mapping[str, ModuleType]) -> Iterator[None]:
-    real = {name: sys.modules[name] for name in modules if name in sys.modules}
-    sys.modules.update(modules)
+def replaced_modules(stand_ins: Mapping[str, ModuleType]) -> Iterator[None]:
+    """Put these modules in `sys.modules` during a `with` block, and then put the real ones back.
+
+    A stand-in stays if there was no real module of its name.
+    """
+    real_modules = {name: sys.modules[name] for name in stand_ins if name in sys.modules}
+    sys.modules.update(stand_ins)
     try:
         yield
     finally:
-        sys.modules.update(real)
+        sys.modules.update(real_modules)

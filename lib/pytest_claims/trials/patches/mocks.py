@@ -1,50 +1,79 @@
 """Recognising and pickling the mocks of `unittest.mock`.
 
-Each mock has a class of its own, which holds its magic methods. It answers any question with
-another mock, and remembers that it was asked. So it is taken apart here without a question.
+A mock can't be pickled in the usual way. Each has a class of its own, which holds its magic
+methods. And it answers a request for any attribute with another mock, and remembers the request.
+So this module reads only a mock's real type and its `vars`.
 """
 
 import sys
-from typing import Any
+from typing import Any, NamedTuple
 
-# The standard library's, and the same code as a package of its own.
+# The standard library's module, and the same code as a package of its own.
 MOCK_MODULES = ("unittest.mock", "mock.mock")
 
 
 def is_mock(value: Any) -> bool:
-    """A mock with a spec lies to `isinstance`, so this looks at its real type."""
-    return _is_of(type(value), "NonCallableMock")
+    """Say whether a value is a mock, even one with a spec, which misleads `isinstance`."""
+    return _derives_from(type(value), "NonCallableMock")
 
 
 def reduce_mock(value: Any) -> tuple[Any, ...] | None:
-    """Return what pickle needs for a mock or for its record of a call, and otherwise None."""
-    kind = type(value)
+    """Tell pickle how to rebuild a mock, or a mock's record of a call, as `__reduce__` would.
+
+    Return None for any other value.
+    """
     if is_mock(value):
-        made_by_python = ("__dict__", "__weakref__")
-        members = {name: m for name, m in vars(kind).items() if name not in made_by_python}
-        state = members, dict(vars(value))
-        return _empty_mock, (kind.__name__, kind.__bases__), state, None, None, _fill_mock
-    if _is_of(kind, "_Call"):
-        # The arguments of earlier calls stay behind. They may be anything, and change no answer.
-        name = tuple(value)[:-2]
-        return kind, ((*name, (), {}), "", None, not name)
+        return _reduce_mock_object(value)
+    if _derives_from(type(value), "_Call"):
+        return _reduce_call_record(value)
     return None
 
 
-def _is_of(kind: type, name: str) -> bool:
+def _derives_from(cls: type, base_name: str) -> bool:
+    """Say whether a class derives from the class of this name in a mock module that is loaded."""
     for module in MOCK_MODULES:
-        base = getattr(sys.modules.get(module), name, None)
-        if base is not None and issubclass(kind, base):
+        base = getattr(sys.modules.get(module), base_name, None)
+        if base is not None and issubclass(cls, base):
             return True
     return False
 
 
+class _MockState(NamedTuple):
+    """All that one mock holds."""
+
+    class_members: dict[str, Any]  # those of the class that was made for this mock alone
+    attributes: dict[str, Any]
+
+
+def _reduce_mock_object(mock: Any) -> tuple[Any, ...]:
+    """Tell pickle to rebuild a mock with `_empty_mock`, and then to call `_fill_mock` on it."""
+    cls = type(mock)
+    made_by_python = ("__dict__", "__weakref__")
+    members = {name: member for name, member in vars(cls).items() if name not in made_by_python}
+    state = _MockState(members, dict(vars(mock)))
+    # The two Nones are for the items of a list or a dict, which a mock does not have.
+    return _empty_mock, (cls.__name__, cls.__bases__), state, None, None, _fill_mock
+
+
 def _empty_mock(name: str, bases: tuple[type, ...]) -> Any:
+    """Make a new class, and an instance of it whose `__init__` has not run."""
     return object.__new__(type(name, bases, {}))
 
 
-def _fill_mock(mock: Any, state: tuple[dict[str, Any], dict[str, Any]]) -> None:
-    members, attributes = state
-    for name, member in members.items():
+def _fill_mock(mock: Any, state: _MockState) -> None:
+    """Give an empty mock and its class the state of the mock that was pickled."""
+    for name, member in state.class_members.items():
         setattr(type(mock), name, member)
-    vars(mock).update(attributes)
+    vars(mock).update(state.attributes)
+
+
+def _reduce_call_record(call: Any) -> tuple[Any, ...]:
+    """Tell pickle to rebuild a mock's record of an earlier call, but without the call's arguments.
+
+    The arguments may be unpicklable, and they have no effect on what the mock returns.
+    """
+    # A record is `(args, kwargs)`, or `(name, args, kwargs)` for a call of a mock's method.
+    is_pair = len(call) == 2
+    without_arguments: tuple[Any, ...] = ((), {}) if is_pair else (call[0], (), {})
+    # These are the parameters of `_Call`: value, name, parent and two.
+    return type(call), (without_arguments, "", None, is_pair)

@@ -1,8 +1,9 @@
 """Ending a new interpreter's work in a way that the user's code can't swallow.
 
-An exception alone is not enough. `rmtree(ignore_errors=True)`, a retry loop or a fallback value
-would hide it, and the verdict would rest on a trial that the claim's process never would have run.
-So the parent is told first, and the exception only stops the call.
+The alarm is tripped when an import would destroy a file, or when a trial uses a patch that could
+not be sent. An exception alone is not enough. `rmtree(ignore_errors=True)`, a retry loop or a
+fallback value would hide it, and the verdict would rest on a trial that the claim's process never
+would have run. So the parent is told first, and the exception only stops the call.
 """
 
 import mmap
@@ -16,25 +17,28 @@ _MAX_REASON_BYTES = 4096  # one page of memory
 
 
 class Alarm:
-    """Reports the first thing that was stopped, also if a fork of this process attempted it."""
+    """Remembers and reports the first thing that had to be stopped in this process or its forks."""
 
-    def __init__(self, report: Callable[[Unavailable], object]) -> None:
-        self._report = report
-        self._process = os.getpid()
-        self._reason = mmap.mmap(-1, _MAX_REASON_BYTES)  # forks share it, but not our pipes
+    def __init__(self, tell_parent: Callable[[Unavailable], object]) -> None:
+        self._tell_parent = tell_parent
+        self._pid = os.getpid()
+        # A fork of this process, such as a DataLoader's worker, has no pipe to the parent. It does
+        # share this memory, which is all zeros until the alarm is tripped.
+        self._shared_reason = mmap.mmap(-1, _MAX_REASON_BYTES)
 
     def trip(self, reason: str) -> NoReturn:
-        """Tell the parent the reason, and raise it."""
-        refusal = Unavailable(reason)
-        if self.refusal() is None:
+        """Raise `Unavailable` for this reason. The first reason is also noted, and reported."""
+        error = Unavailable(reason)
+        if self.first_error() is None:
             encoded = reason.encode(errors="replace")[:_MAX_REASON_BYTES]
-            self._reason[: len(encoded)] = encoded
-            if os.getpid() == self._process:
-                self._report(refusal)
-        raise refusal
+            self._shared_reason[: len(encoded)] = encoded
+            if os.getpid() == self._pid:
+                self._tell_parent(error)
+        raise error
 
-    def refusal(self) -> Unavailable | None:
-        """Return what tripped the alarm, if anything has."""
-        if not self._reason[0]:
+    def first_error(self) -> Unavailable | None:
+        """Return the error with which the alarm was first tripped, or None if it has not been."""
+        if self._shared_reason[0] == 0:
             return None
-        return Unavailable(self._reason[:].rstrip(b"\0").decode(errors="replace"))
+        encoded = self._shared_reason[:].rstrip(b"\0")
+        return Unavailable(encoded.decode(errors="replace"))

@@ -1,4 +1,4 @@
-"""The claim's process as it was before any fixture or claim had run."""
+"""The state of the claim's process before any fixture or claim has run."""
 
 import sys
 from dataclasses import dataclass
@@ -9,16 +9,21 @@ from pytest_claims.trials.patches.mocks import MOCK_MODULES
 
 @dataclass(frozen=True)
 class Baseline:
-    """Tells how the modules that are loaded by now were imported."""
+    """The modules that were loaded before any fixture ran, and what they were imported under.
+
+    A new interpreter imports these modules with the same `sys.argv`, and without any patch that
+    a fixture or a claim has made since.
+    """
 
     modules: frozenset[str]
-    arguments: list[str]  # `sys.argv`
-    started_patches: list[Any]  # those that are in force already, as from a conftest.py
+    argv: list[str]
+    started_patchers: list[Any]  # of each `mock.patch(...).start()` so far, as in a conftest.py
 
     @classmethod
     def take(cls) -> Self:
-        started = []
+        """Note the state of this process as it is now."""
+        started_patchers = []
         for name in MOCK_MODULES:
             if name in sys.modules:
-                started += sys.modules[name]._patch._active_patches
-        return cls(frozenset(sys.modules), list(sys.argv), started)
+                started_patchers += sys.modules[name]._patch._active_patches
+        return cls(frozenset(sys.modules), list(sys.argv), started_patchers)

@@ -5,25 +5,31 @@ import os
 import struct
 import sys
 
-# From Linux's <linux/stat.h> and <fcntl.h>. Python's `os.stat` gives no time of birth there.
-_AT_FDCWD = -100
+# From Linux's <linux/stat.h> and <fcntl.h>.
+_AT_FDCWD = -100  # A relative path starts at the working directory.
 _AT_SYMLINK_NOFOLLOW = 0x100
-_STATX_BTIME = 0x800
-_STATX_BYTES = 256
-_BTIME_OFFSET = 80
+_STATX_BTIME = 0x800  # the bit that stands for the time of birth
+_STATX_BYTES = 256  # the size of `struct statx`
+_BTIME_OFFSET = 80  # where `stx_btime` is in that struct
 
 
 def birth_time(path: str) -> float | None:
-    """Return the seconds since the epoch, or None if the system does not keep them."""
-    if sys.platform != "linux":
-        return getattr(os.lstat(path), "st_birthtime", None)
+    """Return when a file was made, in seconds since the epoch, or None if that is not recorded."""
+    if sys.platform == "linux":
+        return _birth_time_on_linux(path)
+    return getattr(os.lstat(path), "st_birthtime", None)
+
+
+def _birth_time_on_linux(path: str) -> float | None:
+    """Ask the C library's `statx` for the time of birth, which `os.stat` lacks on Linux."""
     statx = getattr(ctypes.CDLL(None), "statx", None)
-    answer = ctypes.create_string_buffer(_STATX_BYTES)
     if statx is None:
         return None
-    failed = statx(_AT_FDCWD, os.fsencode(path), _AT_SYMLINK_NOFOLLOW, _STATX_BTIME, answer)
-    (fields_given,) = struct.unpack_from("I", answer)
-    if failed or not fields_given & _STATX_BTIME:
+    answer = ctypes.create_string_buffer(_STATX_BYTES)
+    has_failed = statx(_AT_FDCWD, os.fsencode(path), _AT_SYMLINK_NOFOLLOW, _STATX_BTIME, answer)
+    # The struct begins with a 32-bit mask of the fields that the file system has filled in.
+    (filled_fields,) = struct.unpack_from("I", answer)
+    if has_failed or not filled_fields & _STATX_BTIME:
         return None
     seconds, nanoseconds = struct.unpack_from("qI", answer, _BTIME_OFFSET)
     return float(seconds + nanoseconds / 1e9)

@@ -1,11 +1,11 @@
-"""Keeping a second import of the project from destroying what the first one has led to.
+"""Keeping a second import of the project from destroying the user's files.
 
 A training script often empties its output folder as it is imported. The claim's process did that
 once, as its user expects. A new interpreter would do it again, perhaps after a day of training.
 
-An audit hook runs before the operation that it is told of, so it can stop it. This one acts while
-the interpreter loads its experiment, and while a trial imports a module that the claim's process
-had imported already. The trials themselves may do as they like.
+An audit hook (`sys.addaudithook`) runs before the operation that it is told of, so it can stop it.
+This one acts while the interpreter loads its experiment, and while a trial imports a module that
+the claim's process had imported already. The trials themselves may do as they like.
 
 C code raises no audit event. `torch.save` is wrapped for that reason, but other such writers, as of
 HDF5 or Parquet, go unseen. So do the insides of a script, and a file that is opened for updating.
@@ -34,171 +34,219 @@ from pytest_claims.trials.watching.startup.pytest_claims_hook import caller
 # These modules keep a cache in whatever folder they are given, which may be in the project.
 _CACHE_KEEPERS = ("joblib.memory", "huggingface_hub.file_download", "datasets.builder", "diskcache")
 
+_MACOS_MAX_PATH_BYTES = 1024  # MAXPATHLEN, which is the size of buffer that F_GETPATH needs
+
 
 class FileGuard:
-    """Trips the alarm before an import removes, replaces or truncates a file of the user's."""
+    """Trips the alarm before an import removes, replaces or truncates a file of the user's.
+
+    Each `_on_...` method takes the arguments of one audit event. Each `_protect_...` method trips
+    the alarm if the user would lose something. Its `verb`, such as "erase", goes into the message.
+    """
 
     def __init__(self, folders: Collection[str], modules: Collection[str], alarm: Alarm) -> None:
-        """`folders` hold the project, and the claim's process has imported its `modules`."""
-        self.is_loading = True
+        """`folders` hold the project. `modules` are those of it that the claim's process has."""
         self._users_files = UsersFiles(folders)
-        self._modules = modules
+        self._imported_before = modules
         self._alarm = alarm
-        self._started = time.time()
-        self._created: set[str] = set()  # for a file system that keeps no times of birth
-        self._handlers: dict[str, Callable[..., None]] = {
+        self._is_loading = True
+        self._start_time = time.time()
+        self._created_files: set[str] = set()  # for a file system that keeps no times of birth
+        self._handlers_by_event: dict[str, Callable[..., None]] = {
             "open": self._on_open,
             "os.truncate": self._on_truncate,
             "os.remove": self._on_remove,
             "shutil.rmtree": self._on_remove,
             "os.rename": self._on_rename,
-            "os.system": self._on_command,
-            "subprocess.Popen": self._on_program,
+            "os.system": self._on_system,
+            "subprocess.Popen": self._on_popen,
         }
 
     def install(self) -> None:
         """Start guarding, for the rest of this process's life."""
         sys.addaudithook(self._on_event)
-        around_each_import(self._wrapping_torch)
-        self._append_to_logs()
+        around_each_import(self._wrap_torch_save_after_import)
+        self._make_logs_append()
+        self._skip_rotation(logging.handlers.RotatingFileHandler)
+        self._skip_rotation(logging.handlers.TimedRotatingFileHandler)
 
-    def _on_event(self, event: str, arguments: tuple[Any, ...]) -> None:
-        handler = self._handlers.get(event)
-        if handler and self._is_active():
-            with suppress(OSError, TypeError, ValueError):  # the call itself will refuse that path
-                handler(*arguments)
+    def start_trials(self) -> None:
+        """Note that the experiment is loaded. From here on, only second imports are guarded."""
+        self._is_loading = False
 
-    def _is_active(self) -> bool:
-        return self.is_loading or any(map(self._is_second_import, _callers()))
+    def _is_guarding(self) -> bool:
+        """Say whether the code that is running has to be kept from the user's files."""
+        return self._is_loading or any(map(self._is_second_import, _calling_frames()))
 
     def _is_second_import(self, frame: FrameType) -> bool:
+        """Say whether a frame imports a module that the claim's process has, or a revision's."""
         if frame.f_code.co_name != "<module>":
             return False
-        # A trial that reloads a module does so in the claim's process too.
+        # This is false in `importlib.reload`. A trial would reload in the claim's process too.
         is_import = getattr(frame.f_globals.get("__spec__"), "_initializing", False)
-        is_of_a_revision = is_in_temporary_folder(frame.f_code.co_filename)
-        is_known = frame.f_globals.get("__name__") in self._modules
-        return is_import and (is_known or is_of_a_revision)
+        is_from_a_revision = is_in_temporary_folder(frame.f_code.co_filename)
+        was_imported_before = frame.f_globals.get("__name__") in self._imported_before
+        return is_import and (was_imported_before or is_from_a_revision)
+
+    def _on_event(self, event: str, arguments: tuple[Any, ...]) -> None:
+        """Pass an audit event on to its handler, if it has one and the guard is acting."""
+        handler = self._handlers_by_event.get(event)
+        if handler and self._is_guarding():
+            # These come from a bad path, for which the call itself will raise the proper error.
+            with suppress(OSError, TypeError, ValueError):
+                handler(*arguments)
 
     def _on_open(self, path: Any, mode: object, flags: int) -> None:
-        if isinstance(path, int) or not flags & (os.O_CREAT | os.O_TRUNC):
+        """Note a file that is being created, and protect one that would be emptied."""
+        is_descriptor = isinstance(path, int)
+        if is_descriptor or not flags & (os.O_CREAT | os.O_TRUNC):
             return
         if not os.path.exists(path):
-            self._created.add(_target(path))
-        elif flags & os.O_TRUNC and not flags & os.O_EXCL:
-            self._check_content(_target(path), "overwrite")
+            self._created_files.add(_path_written(path))
+        elif flags & os.O_TRUNC and not flags & os.O_EXCL:  # With O_EXCL the call will fail.
+            self._protect_content(_path_written(path), "overwrite")
 
     def _on_truncate(self, path: Any, length: int) -> None:
+        """Protect a file that would be cut short."""
         if length < os.path.getsize(path):
-            self._check_content(_target(path), "truncate")
+            self._protect_content(_path_written(path), "truncate")
 
-    def _on_remove(self, path: Any, folder: int | None) -> None:
-        self._check_tree(_entry(path, folder), "erase")
+    def _on_remove(self, path: Any, dir_fd: int | None) -> None:
+        """Protect a file or a folder that would be removed."""
+        self._protect_tree(_path_removed(path, dir_fd), "erase")
 
-    def _on_rename(self, source: Any, target: Any, source_folder: int, target_folder: int) -> None:
-        source, target = _entry(source, source_folder), _entry(target, target_folder)
-        self._check_tree(source, "move")
+    def _on_rename(self, source: Any, target: Any, source_dir_fd: int, target_dir_fd: int) -> None:
+        """Protect what would be moved away, and what it would replace."""
+        source = _path_removed(source, source_dir_fd)
+        target = _path_removed(target, target_dir_fd)
+        self._protect_tree(source, "move")
         if not os.path.lexists(target):
-            self._created.add(target)
-        elif not os.path.isdir(target):  # the system replaces a folder only if it is empty
-            self._check_tree(target, "replace")
+            self._created_files.add(target)
+        elif not os.path.isdir(target):  # The system replaces a folder only if it is empty.
+            self._protect_tree(target, "replace")
 
-    def _on_command(self, line: Any) -> None:
-        self._on_program(None, os.fsdecode(line), None, None)
+    def _on_system(self, line: Any) -> None:
+        """Protect what a shell line of `os.system` would destroy."""
+        self._protect_from_command(os.fsdecode(line), os.curdir)
 
-    def _on_program(self, program: object, words: Any, folder: Any, variables: object) -> None:
-        command = words if isinstance(words, str) else [os.fsdecode(word) for word in words]
-        for path in shell.paths_at_risk(command, _target(folder or os.curdir)):
-            self._check_tree(_entry(path, None), "run a command that destroys")
+    def _on_popen(self, executable: object, arguments: Any, cwd: Any, env: object) -> None:
+        """Protect what a program of `subprocess` would destroy."""
+        is_one_line = isinstance(arguments, str)
+        command = arguments if is_one_line else [os.fsdecode(word) for word in arguments]
+        self._protect_from_command(command, cwd or os.curdir)
 
-    def _check_content(self, file: str, verb: str) -> None:
-        if os.path.isfile(file) and os.path.getsize(file):
-            self._check_file(file, verb)
+    def _protect_from_command(self, command: str | list[str], working_directory: Any) -> None:
+        """Protect each path that a command line would destroy."""
+        for path in shell.paths_at_risk(command, _path_written(working_directory)):
+            self._protect_tree(_path_removed(path), "run a command that destroys")
 
-    def _check_tree(self, path: str, verb: str) -> None:
+    def _protect_content(self, file: str, verb: str) -> None:
+        """Protect a file from losing its content. An empty file has none to lose."""
+        if os.path.isfile(file) and os.path.getsize(file) > 0:
+            self._protect_file(file, verb)
+
+    def _protect_tree(self, path: str, verb: str) -> None:
+        """Protect a file or a link, or else every file in a folder."""
         if os.path.islink(path) or os.path.isfile(path):
-            self._check_file(path, verb)
+            self._protect_file(path, verb)
             return
-        for folder, _, names in os.walk(path):
-            for name in names:
-                self._check_file(os.path.join(folder, name), verb)
+        for folder, _, file_names in os.walk(path):
+            for name in file_names:
+                self._protect_file(os.path.join(folder, name), verb)
 
-    def _check_file(self, file: str, verb: str) -> None:
-        is_lock = file.endswith(".lock") and not os.lstat(file).st_size
+    def _protect_file(self, file: str, verb: str) -> None:
+        """Trip the alarm if this file is the user's, and was there before this process."""
+        is_lock = file.endswith(".lock") and os.lstat(file).st_size == 0
         if is_lock or self._is_new(file):
             return
-        frames = list(_callers())
-        actor = caller(frames[0])
-        if actor == "tracker" or _is_keeping_a_cache(frames):
+        frames = list(_calling_frames())
+        whose_code = caller(frames[0])
+        # A tracker, such as MLflow, and a cache may tidy up their own files.
+        if whose_code == "tracker" or _is_keeping_a_cache(frames):
             return
-        if self._users_files.include(file, is_by_library=actor == "library"):
-            line = import_line(frames) or "a thread that an import has started"
+        if self._users_files.include(file, is_by_library=whose_code == "library"):
+            line = describe_importing_line(frames) or "a thread that an import has started"
+            shown_file = file.removeprefix(os.path.join(os.getcwd(), ""))
             self._alarm.trip(
                 f"a new interpreter has to import the project again, and {line} "
-                f"would then {verb} {_shown(file)}. That was stopped, and the file is unharmed. "
+                f"would then {verb} {shown_file}. That was stopped, and the file is unharmed. "
                 'Put that line into a function, or under `if __name__ == "__main__":`'
             )
 
     def _is_new(self, file: str) -> bool:
-        return file in self._created or (birth_time(file) or 0) >= self._started
+        """Say whether a file was made after this guard was."""
+        if file in self._created_files:
+            return True
+        born = birth_time(file)
+        return born is not None and born >= self._start_time
 
-    def _append_to_logs(self) -> None:
-        """Make a log that an import opens afresh, or rotates, go on where it was."""
-        file_handler: Any = logging.FileHandler
-        open_log = file_handler.__init__
+    def _make_logs_append(self) -> None:
+        """Make a log file that an import opens afresh go on where it was."""
+        handler_class: Any = logging.FileHandler
+        real_init = handler_class.__init__
 
-        @functools.wraps(open_log)
-        def open_to_append(
-            handler: Any, filename: Any, mode: str = "a", *more: Any, **named: Any
+        @functools.wraps(real_init)
+        def init_to_append(
+            handler: Any, filename: Any, mode: str = "a", *arguments: Any, **keywords: Any
         ) -> None:
-            if self._is_active():
+            if self._is_guarding():
                 mode = mode.replace("w", "a").replace("x", "a")
-            open_log(handler, filename, mode, *more, **named)
+            real_init(handler, filename, mode, *arguments, **keywords)
 
-        file_handler.__init__ = open_to_append
-        self._skip_rotation(logging.handlers.RotatingFileHandler)
-        self._skip_rotation(logging.handlers.TimedRotatingFileHandler)
+        handler_class.__init__ = init_to_append
 
-    def _skip_rotation(self, kind: Any) -> None:
-        rotate = kind.doRollover
+    def _skip_rotation(self, handler_class: Any) -> None:
+        """Keep this class of log handlers from rotating its files during an import."""
+        real_rotate = handler_class.doRollover
 
-        @functools.wraps(rotate)
+        @functools.wraps(real_rotate)
         def rotate_unless_importing(handler: Any) -> None:
-            if not self._is_active():
-                rotate(handler)
+            if not self._is_guarding():
+                real_rotate(handler)
 
-        kind.doRollover = rotate_unless_importing
+        handler_class.doRollover = rotate_unless_importing
 
     @contextmanager
-    def _wrapping_torch(self, spec: ModuleSpec) -> Iterator[None]:
+    def _wrap_torch_save_after_import(self, spec: ModuleSpec) -> Iterator[None]:
+        """Surround any module's import, and wrap `torch.save` if that module has defined it."""
         yield
-        if spec.name != "torch.serialization":
-            return
-        serialization: Any = sys.modules[spec.name]
-        save = serialization.save
+        if spec.name == "torch.serialization":
+            self._wrap_torch_save(sys.modules[spec.name])
 
-        @functools.wraps(save)
-        def save_unless_overwriting(obj: Any, f: Any, *more: Any, **named: Any) -> Any:
-            if isinstance(f, str | os.PathLike):
+    def _wrap_torch_save(self, serialization: Any) -> None:
+        """Make `torch.save`, which writes from C, tell the guard of its file as `open` would."""
+        real_save = serialization.save
+
+        @functools.wraps(real_save)
+        def guarded_save(obj: Any, f: Any, *arguments: Any, **keywords: Any) -> Any:
+            if isinstance(f, str | os.PathLike):  # `obj` and `f` are torch's names.
                 self._on_event("open", (f, "wb", os.O_CREAT | os.O_TRUNC))
-            return save(obj, f, *more, **named)
+            return real_save(obj, f, *arguments, **keywords)
 
-        serialization.save = save_unless_overwriting
+        serialization.save = guarded_save
 
 
-def import_line(frames: list[FrameType]) -> str | None:
-    """Name the module and line that these frames, innermost first, are importing."""
-    imports = [frame for frame in frames if frame.f_code.co_name == "<module>"]
-    imports = [frame for frame in imports if "__file__" in frame.f_globals]
-    of_project = [frame for frame in imports if not is_library_file(frame.f_code.co_filename)]
-    if not imports:
+def describe_importing_line(frames: list[FrameType]) -> str | None:
+    """Name the line of the module that is being imported, or return None if none is.
+
+    `frames` begin with the innermost. A module of the project is named before one of a library.
+    """
+    module_frames = [
+        frame
+        for frame in frames
+        if frame.f_code.co_name == "<module>" and "__file__" in frame.f_globals
+    ]
+    if not module_frames:
         return None
-    frame = (of_project or imports)[0]
+    project_frames = [
+        frame for frame in module_frames if not is_library_file(frame.f_code.co_filename)
+    ]
+    frame = project_frames[0] if project_frames else module_frames[0]
     file = os.path.basename(frame.f_code.co_filename)
     return f"line {frame.f_lineno} of the module {frame.f_globals.get('__name__')} ({file})"
 
 
-def _callers() -> Iterator[FrameType]:
+def _calling_frames() -> Iterator[FrameType]:
     """Yield this thread's frames from the innermost on, apart from those of this module."""
     frame: FrameType | None = sys._getframe(1)
     while frame is not None:
@@ -208,32 +256,37 @@ def _callers() -> Iterator[FrameType]:
 
 
 def _is_keeping_a_cache(frames: list[FrameType]) -> bool:
-    """Only the frames below the project's innermost one count, since a cache calls back."""
+    """Say whether one of `_CACHE_KEEPERS` is at work in these frames, given innermost first.
+
+    A cache calls the project's function that it wraps, and what that function does is not the
+    cache's work. So the search stops at the first frame of the project.
+    """
     for frame in frames:
         if not is_library_file(frame.f_code.co_filename):
-            break
+            return False
         if str(frame.f_globals.get("__name__")).startswith(_CACHE_KEEPERS):
             return True
     return False
 
 
-def _target(path: Any) -> str:
-    """Resolve a path or a descriptor to the file that writing to it would change."""
-    if not isinstance(path, int):
-        return os.path.realpath(os.fsdecode(path))
+def _path_written(path_or_descriptor: Any) -> str:
+    """Return the full path that writing to a path or a descriptor changes. Links are followed."""
+    if not isinstance(path_or_descriptor, int):
+        return os.path.realpath(os.fsdecode(path_or_descriptor))
     if sys.platform == "darwin":
         import fcntl
 
-        return os.fsdecode(fcntl.fcntl(path, fcntl.F_GETPATH, bytes(1024)).rstrip(b"\0"))
-    return os.readlink(f"/proc/self/fd/{path}")
+        padded = fcntl.fcntl(path_or_descriptor, fcntl.F_GETPATH, bytes(_MACOS_MAX_PATH_BYTES))
+        return os.fsdecode(padded.rstrip(b"\0"))
+    return os.readlink(f"/proc/self/fd/{path_or_descriptor}")
 
 
-def _entry(path: Any, folder: int | None) -> str:
-    """Resolve a path to what removing it would take away, which for a link is the link."""
-    start = os.curdir if folder is None or folder < 0 else _target(folder)
+def _path_removed(path: Any, dir_fd: int | None = None) -> str:
+    """Return the full path that removing a path takes away. For a link, that is the link itself.
+
+    A relative path starts at the folder that is open as `dir_fd`, as in `os.remove`. If that is
+    None or negative, it starts at the working directory.
+    """
+    start = os.curdir if dir_fd is None or dir_fd < 0 else _path_written(dir_fd)
     parent, name = os.path.split(os.path.join(start, os.fsdecode(path)))
     return os.path.normpath(os.path.join(os.path.realpath(parent), name))
-
-
-def _shown(file: str) -> str:
-    return file.removeprefix(os.path.join(os.getcwd(), ""))

@@ -1,8 +1,9 @@
 """Running code before and after each module's import.
 
 A finder on `sys.meta_path` sees only the modules that no earlier finder takes, and would have to
-replace their loaders. So this wraps the one function through which importlib runs every module. It
-holds that module's lock meanwhile, which keeps other threads waiting until the wrapper is done.
+replace their loaders. So this wraps the one function through which importlib runs every module.
+importlib holds that module's lock meanwhile, which keeps other threads waiting until the wrapper
+is done.
 """
 
 import importlib
@@ -13,7 +14,7 @@ from typing import Any
 
 
 def around_each_import(context: Callable[[ModuleSpec], AbstractContextManager[None]]) -> None:
-    """Import every later module inside `context(spec)`, for the rest of this process's life."""
+    """Import every later module inside `with context(spec)`, for as long as this process lives."""
     bootstrap: Any = importlib.import_module("importlib._bootstrap")
     load = bootstrap._load_unlocked
 

@@ -5,168 +5,242 @@ the real function, and no library was loaded with a mock in the place of `open`.
 test imports under a patch must get that patch again, or its import would make a real call. So each
 import runs with the patches that it had the first time, and the trials run with all of them.
 
+A *moment* is a point in the history of the claim's process, given as a number. Moment 3 is the
+import of the project's third module. A patch is *due* from the moment of its `first_import` on. A
+new interpreter may import in another order, so around each import it moves to that module's
+moment, and then back. With each move, patches are made or undone.
+
 No module is imported for a patch's sake. It is patched if and when the experiment imports it.
 """
 
 import importlib
 import math
-import sys
 import threading
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from importlib.machinery import ModuleSpec
-from typing import Any
+from typing import Any, NamedTuple
 
 from pytest_claims.trials.fingerprints.project import is_library_file
+from pytest_claims.trials.patches.routes import Route
+from pytest_claims.trials.patches.site import ABSENT, Site
 from pytest_claims.trials.reimport.alarm import Alarm
 from pytest_claims.trials.reimport.import_hook import around_each_import
-from pytest_claims.trials.reimport.patch_site import ABSENT, Route, Site
-from pytest_claims.trials.reimport.routes import follow
-from pytest_claims.trials.reimport.sent_patches import Patch
+from pytest_claims.trials.reimport.sent_patches import BEFORE_ALL_IMPORTS, SentPatch
 from pytest_claims.trials.reimport.trap import Trap
 
-# A moment is the number of one of the project's imports (see `Patch.first_import`), or else:
-_BEFORE_THE_PROJECT = -1
-_WITH_STUBS_ONLY = 0
+# The moments that are not the import of one of the project's modules.
+_WITHOUT_PATCHES = -1
+_WITH_STUBS_ONLY = BEFORE_ALL_IMPORTS  # A stub is a fake module in `sys.modules`.
 _IN_TRIALS = math.inf
 
 
+class _PatchedSite(NamedTuple):
+    """A site at which a patch has been made, with what has to be put back to undo it."""
+
+    site: Site
+    original: Any
+
+
 class Patcher:
-    """Keeps in force the patches that belong to the current moment."""
+    """Keeps in force the patches that are due at the current moment, and no others.
+
+    A patch's value is unpickled only once it is due, since unpickling may import modules. A patch
+    whose value is not at hand gets a `Trap` in its place.
+    """
 
     def __init__(
-        self, patches: list[Patch], order: dict[str, int], libraries: Collection[str], alarm: Alarm
+        self,
+        patches: list[SentPatch],
+        order: dict[str, int],
+        libraries: Collection[str],
+        alarm: Alarm,
     ) -> None:
-        """The claim's process has imported the project in this `order`, and these `libraries`."""
+        """`patches` are sorted by their first import, and `order` has each project module's moment.
+
+        `libraries` names the other modules that the claim's process has imported.
+        """
         self._patches = patches
         self._order = order
         self._libraries = libraries
         self._alarm = alarm
-        self._moment: float = _BEFORE_THE_PROJECT
-        self._unread: Iterator[Any] = iter(())
-        self._values: list[Any] = []  # those of the first patches, as far as they have been read
-        self._is_reading = False
-        self.failure: str | None = None  # why the other values can't be read
-        self._made: dict[int, list[tuple[Site, Any]]] = {}  # each patch's sites, with originals
+        self._moment: float = _WITHOUT_PATCHES
         self._lock = threading.RLock()
+        self._made: dict[int, list[_PatchedSite]] = {}  # by the index of each patch in force
+
+        self._values: list[Any] = []  # those of the first patches, as far as they have been read
+        self._unread_values: Iterator[Any] = iter(())
+        self._is_reading = False
+        self.read_failure: str | None = None  # why the remaining values can't be read
 
     def install(self, values: Iterator[Any]) -> None:
-        """Start following imports. `values` unpickles the value of each patch, when it is due."""
-        self._unread = values
+        """Start following imports. Each step of `values` unpickles the next patch's value."""
+        self._unread_values = values
         if self._patches:
             around_each_import(self._importing)
 
-    def read_values(self, count: float = math.inf) -> None:
-        """Unpickle the values of the first `count` patches. One that fails leaves traps."""
-        if self._is_reading:  # a value has imported a module
+    def start_trials(self) -> None:
+        """Put all the patches in force."""
+        self._move_to(_IN_TRIALS)
+
+    def read_all_values(self) -> None:
+        """Unpickle every patch's value that is still unread. A failure sets `read_failure`."""
+        self._read_values(len(self._patches))
+
+    def _read_values(self, count: int) -> None:
+        """Unpickle values until the first `count` patches have theirs, or until one fails."""
+        if self._is_reading:  # Unpickling a value has imported a module, and that has led here.
             return
         self._is_reading = True
         try:
-            while len(self._values) < min(count, len(self._patches)):
+            while len(self._values) < count:
+                index = len(self._values)
                 with self._at(min(self._moment, _WITH_STUBS_ONLY)):
-                    self._values.append(next(self._unread))
-                self._lift(len(self._values) - 1)  # any trap that stood in for it meanwhile
-        except StopIteration:
+                    self._values.append(next(self._unread_values))
+                self._undo(index)  # A trap may have stood in for the value meanwhile.
+        except StopIteration:  # An earlier failure has ended the iterator.
             pass
         except Exception as error:
-            self.failure = f"{type(error).__name__}: {error}"
+            self.read_failure = f"{type(error).__name__}: {error}"
         finally:
             self._is_reading = False
 
-    def start_trials(self) -> None:
-        self._move_to(_IN_TRIALS)
-
     @contextmanager
     def _importing(self, spec: ModuleSpec) -> Iterator[None]:
-        moment = self._moment
-        if spec.name in self._order:
-            moment = self._order[spec.name]
-        elif spec.name in self._libraries:
-            moment = min(moment, _WITH_STUBS_ONLY)
-        elif spec.has_location and not is_library_file(spec.origin or ""):
-            moment = max(moment, _WITH_STUBS_ONLY)
-        if self._moment == _IN_TRIALS and threading.active_count() > 1:
-            moment = _IN_TRIALS  # or another thread could make a real call meanwhile
-        with self._at(moment):
+        """Surround one module's import with the patches that it should see."""
+        with self._at(self._moment_for_import(spec)):
             yield
             self._import_patched_submodules(spec.name)
 
+    def _moment_for_import(self, spec: ModuleSpec) -> float:
+        """Choose the moment at which a module is imported."""
+        if self._moment == _IN_TRIALS and threading.active_count() > 1:
+            return _IN_TRIALS  # With a patch undone, another thread could make a real call.
+        if spec.name in self._order:
+            return self._order[spec.name]
+        if spec.name in self._libraries:
+            return min(self._moment, _WITH_STUBS_ONLY)
+        # The claim's process has not imported this module. One of the project needs the stubs.
+        if spec.has_location and not is_library_file(spec.origin or ""):
+            return max(self._moment, _WITH_STUBS_ONLY)
+        return self._moment
+
     def _import_patched_submodules(self, package: str) -> None:
-        """Imported later, a submodule would take its place in the package back from its patch."""
+        """Import each submodule of a package whose place in the package a patch is going to take.
+
+        Importing `package.name` sets the attribute `name` of the package. If that happened after
+        the patch was made, it would overwrite the patch.
+        """
         for patch in self._patches:
-            name = f"{package}.{patch.name}"
-            if (package, ()) in patch.routes and (name in self._order or name in self._libraries):
-                with self._at(min(self._moment, patch.first_import - 1)), suppress(ImportError):
-                    importlib.import_module(name)
+            submodule = f"{package}.{patch.name}"
+            is_known_module = submodule in self._order or submodule in self._libraries
+            if is_known_module and Route(package) in patch.routes:
+                before_the_patch = min(self._moment, patch.first_import - 1)
+                with self._at(before_the_patch), suppress(ImportError):
+                    importlib.import_module(submodule)
 
     @contextmanager
     def _at(self, moment: float) -> Iterator[None]:
-        before = self._moment
+        """Move to a moment for the length of a `with` block, and then back."""
+        previous_moment = self._moment
         self._move_to(moment)
         try:
             yield
         finally:
-            has_moved_on = self._moment == _IN_TRIALS  # if a thread's import outlasts the loading
-            self._move_to(_IN_TRIALS if has_moved_on else before)
+            # Another thread may have started the trials while this one was importing.
+            have_trials_started = self._moment == _IN_TRIALS
+            self._move_to(_IN_TRIALS if have_trials_started else previous_moment)
 
     def _move_to(self, moment: float) -> None:
-        due = [n for n, patch in enumerate(self._patches) if patch.first_import <= moment]
-        self.read_values(len(due))  # the patches are in the order of their first imports
+        """Undo the patches that are not due at a moment, and make those that are."""
+        due = [index for index, patch in enumerate(self._patches) if patch.first_import <= moment]
+        self._read_values(len(due))  # The patches are sorted, so those that are due come first.
         with self._lock:
             self._moment = moment
-            for number in sorted(self._made.keys() - due, reverse=True):
-                self._lift(number)
-            for number in due:
-                if number not in self._made:
-                    self._make(number)
+            for index in sorted(self._made.keys() - due, reverse=True):
+                self._undo(index)
+            for index in due:
+                if index not in self._made:
+                    self._make(index)
 
-    def _make(self, number: int) -> None:
-        patch = self._patches[number]
-        sites = _sites(patch)
-        unsent = patch.unsent
-        if not unsent and number >= len(self._values):
-            unsent = self.failure or "its value needs a module that uses it as it is imported"
-        is_expected = not patch.routes or any(map(_is_loaded, patch.routes))
-        if not sites and is_expected and patch.class_route and _is_loaded(patch.class_route):
-            sites = [Site(follow(patch.class_route), patch.name)]
-            unsent = "it is on an object that a new interpreter does not have"
+    def _make(self, index: int) -> None:
+        """Make one patch at those of its sites that exist so far, or set traps there."""
+        patch = self._patches[index]
+        sites = _existing_sites(patch)
+        why_trap = self._why_value_is_missing(index)
+        if not sites:
+            class_site = _class_site_for_missing_instance(patch)
+            if class_site is None:
+                return
+            sites = [class_site]
+            why_trap = "it is on an object that a new interpreter does not have"
         for site in sites:
             original = site.get()
-            value = self._trap(patch, unsent, original) if unsent else self._values[number]
-            with suppress(AttributeError, TypeError):  # a revision's object may take no patch
+            value = self._trap(patch, why_trap, original) if why_trap else self._values[index]
+            with suppress(AttributeError, TypeError):  # A revision's object may take no patch.
                 site.put(value)
-                self._made.setdefault(number, []).append((site, original))
+                self._made.setdefault(index, []).append(_PatchedSite(site, original))
 
-    def _lift(self, number: int) -> None:
-        for site, original in reversed(self._made.pop(number, [])):
+    def _undo(self, index: int) -> None:
+        """Undo one patch, if it is in force."""
+        for site, original in reversed(self._made.pop(index, [])):
             site.put(original)
 
-    def _trap(self, patch: Patch, unsent: str, original: Any) -> Trap:
+    def _why_value_is_missing(self, index: int) -> str | None:
+        """Say why a patch's value is not at hand, or return None if it is."""
+        why_unsent = self._patches[index].why_unsent
+        if why_unsent:
+            return why_unsent
+        if index >= len(self._values):
+            return self.read_failure or "its value needs a module that uses it as it is imported"
+        return None
+
+    def _trap(self, patch: SentPatch, why_missing: str, original: Any) -> Trap:
+        """Make the trap that stands in for a patch's missing value."""
         reason = (
-            f"it uses {patch.label}, whose patch can't be sent to a new interpreter ({unsent}). "
-            "The real one was not called. Make the patch inside the experiment"
+            f"it uses {patch.label}, whose patch can't be sent to a new interpreter "
+            f"({why_missing}). The real one was not called. Make the patch inside the experiment"
         )
         return Trap(reason, self._alarm, original)
 
 
 @contextmanager
-def with_copies(patches: list[Patch], values: list[Any]) -> Iterator[None]:
-    """In the claim's process: replace each patch's value by the copy that a repeat shares."""
+def patched_with_copies(patches: list[SentPatch], copies: list[Any]) -> Iterator[None]:
+    """In the claim's process, replace each patch's value by its copy during a `with` block.
+
+    A repeat runs there on a copy of the experiment. With copies of the mocks too, the repeat's
+    calls are not recorded on the test's own mocks.
+    """
     with ExitStack() as undo:
-        for patch, value in zip(patches, values, strict=True):
-            for site in [] if patch.unsent else _sites(patch):
+        for patch, copy in zip(patches, copies, strict=True):
+            if patch.why_unsent:
+                continue
+            for site in _existing_sites(patch):
                 undo.callback(site.put, site.get())
-                site.put(value)
+                site.put(copy)
         yield
 
 
-def _sites(patch: Patch) -> list[Site]:
-    holders = [follow(route) for route in patch.routes if _is_loaded(route)]
-    found = {id(each): each for each in holders if each is not ABSENT and each is not None}
-    return [Site(holder, patch.name, patch.is_key) for holder in found.values()]
+def _existing_sites(patch: SentPatch) -> list[Site]:
+    """List the sites that a patch's routes lead to in the modules that are loaded, each once."""
+    holders_by_id = {}
+    for route in patch.routes:
+        if route.is_loaded():
+            holder = route.follow()
+            if holder is not ABSENT and holder is not None:
+                holders_by_id[id(holder)] = holder
+    return [Site(holder, patch.name, patch.is_key) for holder in holders_by_id.values()]
 
 
-def _is_loaded(route: Route) -> bool:
-    module = sys.modules.get(route[0])
-    spec = getattr(module, "__dict__", {}).get("__spec__")
-    return module is not None and not getattr(spec, "_initializing", False)
+def _class_site_for_missing_instance(patch: SentPatch) -> Site | None:
+    """Return the class's method as the site for a trap, for a patched instance that was not found.
+
+    Return None if the patch is not on an instance's method, or if a later import may yet bring the
+    instance or its class.
+    """
+    if patch.class_route is None or not patch.class_route.is_loaded():
+        return None
+    awaits_an_import = bool(patch.routes) and not any(route.is_loaded() for route in patch.routes)
+    if awaits_an_import:
+        return None
+    return Site(patch.class_route.follow(), patch.name)

@@ -1,4 +1,8 @@
-"""All that a new interpreter needs in order to import the project as the claim's process did."""
+"""All that a new interpreter needs in order to import the project as the claim's process did.
+
+The claim's process makes an `ImportPlan` and pickles it. The new interpreter carries it out: it
+installs the `FileGuard` and the `Patcher`, and then loads its experiment under them.
+"""
 
 import os
 import sys
@@ -6,98 +10,145 @@ import traceback
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 from pytest_claims.trials.backends.pickling import Pickling, load_each, stand_ins_for
 from pytest_claims.trials.fingerprints.project import module_file, project_modules
-from pytest_claims.trials.reimport import sent_patches
-from pytest_claims.trials.reimport.active_patches import ActivePatch, active_patches
+from pytest_claims.trials.patches.active_patches import ActivePatch, active_patches
 from pytest_claims.trials.reimport.alarm import Alarm
 from pytest_claims.trials.reimport.baseline import Baseline
-from pytest_claims.trials.reimport.guard import FileGuard, import_line
+from pytest_claims.trials.reimport.guard import FileGuard, describe_importing_line
 from pytest_claims.trials.reimport.patcher import Patcher
-from pytest_claims.trials.reimport.sent_patches import Patch
+from pytest_claims.trials.reimport.sent_patches import (
+    SentPatch,
+    describe_patches,
+    import_order,
+    register_patches,
+)
 
 T = TypeVar("T")
 
 
+class ArgvByPhase(NamedTuple):
+    """The values of `sys.argv`, which a fixture may have changed since the project was imported."""
+
+    for_imports: list[str]
+    for_trials: list[str]
+
+
 @dataclass(frozen=True)
 class ImportPlan:
-    """It is made in the claim's process, and carried out once in the new interpreter."""
+    """Tells a new interpreter how to import the project, and which patches to make.
 
-    folders: frozenset[str]  # those that hold the project
-    order: dict[str, int]  # the project's modules that are loaded, numbered as they were imported
-    libraries: frozenset[str]  # the other modules that are loaded
-    arguments: tuple[list[str], list[str]] | None  # `sys.argv` for imports, and for trials
-    patches: list[Patch]
-    by_value: dict[str, str | None]  # the modules that it must not import, and their files
-    values: bytes = b""  # unless they are pickled with the experiment
+    Attributes:
+        folders: The folders that hold the project.
+        order: The project's modules that the claim's process has, numbered in the order of import.
+        libraries: The other modules that it has. They are listed only if there are patches.
+        argv: What `sys.argv` is to be, or None to leave it as it is.
+        patches: The claim's patches, without their values.
+        files_by_value: The modules that must not be imported, such as test files, with their files.
+        pickled_values: The patches' values. It is empty if they are pickled with the experiment.
+    """
+
+    folders: frozenset[str]
+    order: dict[str, int]
+    libraries: frozenset[str]
+    argv: ArgvByPhase | None
+    patches: list[SentPatch]
+    files_by_value: dict[str, str | None]
+    pickled_values: bytes = b""
 
     @classmethod
-    def of(
+    def without_values(
         cls,
         root: str,
         is_project: Callable[[str], bool],
         baseline: Baseline,
         pickling: Pickling,
-        active: list[ActivePatch],
+        patches: list[ActivePatch],
     ) -> tuple[Self, list[Any]]:
-        """Return the plan, and the values of its patches for the caller to pickle."""
-        files = {name: module_file(name) for name in list(sys.modules) if is_project(name)}
-        folders = {root, *(os.path.dirname(file) for file in files.values() if file)}
-        order = sent_patches.import_order(files, baseline)
-        sent_patches.tell_of(active, pickling)
-        described = sent_patches.describe(active, pickling, order, baseline)
+        """Make a plan for these patches. Return it with their values, for the caller to pickle.
+
+        The caller can pickle the values along with the experiment, so that an object which both
+        hold is still one object afterwards. `root` is the project's root folder, and `is_project`
+        tells the project's modules by their names.
+        """
+        project_files = {name: module_file(name) for name in list(sys.modules) if is_project(name)}
+        module_folders = {os.path.dirname(file) for file in project_files.values() if file}
+        order = import_order(project_files, baseline)
+        register_patches(patches, pickling)
+        described = describe_patches(patches, pickling, order, baseline)
+        libraries = sys.modules.keys() - project_files if described else set()
         plan = cls(
-            frozenset(folders),
-            order,
-            libraries=frozenset(sys.modules.keys() - files if described else ()),
-            arguments=(baseline.arguments, list(sys.argv)),
-            patches=[patch for patch, _ in described],
-            by_value=pickling.files_by_value,
+            folders=frozenset({root, *module_folders}),
+            order=order,
+            libraries=frozenset(libraries),
+            argv=ArgvByPhase(for_imports=baseline.argv, for_trials=list(sys.argv)),
+            patches=[entry.patch for entry in described],
+            files_by_value=pickling.files_by_value,
         )
-        return plan, [value for _, value in described]
+        return plan, [entry.value for entry in described]
 
     @classmethod
     def with_values(
         cls, root: str, is_project: Callable[[str], bool], baseline: Baseline, pickling: Pickling
     ) -> Self:
-        """Return a plan that carries the values of its patches itself."""
-        active = active_patches(project_modules().keys() - pickling.by_value)
-        plan, values = cls.of(root, is_project, baseline, pickling, active)
-        return replace(plan, values=pickling.dump_each(values))
+        """Make a plan for the patches that are in force, which carries their values itself."""
+        importable_modules = project_modules().keys() - pickling.modules_by_value
+        patches = active_patches(importable_modules)
+        plan, values = cls.without_values(root, is_project, baseline, pickling, patches)
+        return replace(plan, pickled_values=pickling.dump_each(values))
 
     def carry_out(
-        self, load: Callable[[Patcher], T], alarm: Alarm, values: Iterator[Any] | None = None
+        self, load: Callable[[Patcher], T], alarm: Alarm, patch_values: Iterator[Any] | None = None
     ) -> T:
-        """Call `load`, which imports the project, and then leave all the patches in force."""
+        """In the new interpreter, call `load` with the files guarded, and return what it returns.
+
+        `load` is what imports the project. Afterwards all the patches are left in force. A plan
+        that was made `without_values` needs `patch_values`, which unpickles them one by one.
+        """
         guard = FileGuard([*self.folders, os.getcwd()], self.order, alarm)
         guard.install()
+        if patch_values is None:
+            patch_values = load_each(self.pickled_values, stand_ins_for(self.files_by_value))
         patcher = Patcher(self.patches, self.order, self.libraries, alarm)
-        patcher.install(values or load_each(self.values, stand_ins_for(self.by_value)))
-        if self.arguments:
-            sys.argv[:] = self.arguments[0]
+        patcher.install(patch_values)
+
+        if self.argv is not None:
+            sys.argv[:] = self.argv.for_imports
         try:
-            loaded = _with_or_without_arguments(partial(load, patcher))
+            loaded = _load_or_retry_without_arguments(partial(load, patcher))
         except BaseException as error:
-            frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
-            line = import_line(frames[::-1])
-            if line:
-                error.add_note(f"That came from {line}, as a new interpreter imported it")
+            _note_importing_line(error)
             raise
-        if self.arguments:
-            sys.argv[:] = self.arguments[1]
+
+        if self.argv is not None:
+            sys.argv[:] = self.argv.for_trials
         patcher.start_trials()
-        guard.is_loading = False
+        guard.start_trials()
         return loaded
 
 
-def _with_or_without_arguments(load: Callable[[], T]) -> T:
-    """A module whose parser rejects pytest's arguments must have been imported with others."""
+def _load_or_retry_without_arguments(load: Callable[[], T]) -> T:
+    """Call `load`. If that exits, call it once more without any arguments in `sys.argv`.
+
+    A module may parse `sys.argv` as it is imported, and exit on pytest's arguments. The claim's
+    process can only have imported such a module with other arguments, most likely with none.
+    """
     try:
         return load()
     except SystemExit:
-        if len(sys.argv) == 1:
+        has_no_arguments = len(sys.argv) == 1
+        if has_no_arguments:
             raise
     del sys.argv[1:]
     return load()
+
+
+def _note_importing_line(error: BaseException) -> None:
+    """Add a note to an error that names the module whose import has raised it, if one has."""
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    frames.reverse()  # The innermost comes first.
+    line = describe_importing_line(frames)
+    if line:
+        error.add_note(f"That came from {line}, as a new interpreter imported it")

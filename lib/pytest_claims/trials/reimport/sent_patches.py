@@ -1,109 +1,184 @@
-"""Describing the claim's patches so that a new interpreter can make them too."""
+"""Describing the claim's patches, in its process, so that a new interpreter can make them too.
+
+Each description says *where* the patch goes, as routes from a module to the patched object. It
+also says *when* the patch begins, since a module that was imported before it must not see it. For
+that, the project's modules are numbered from 1 in the order of their import. The `Patcher` reads
+the descriptions in the new interpreter.
+"""
 
 import math
 import sys
 import warnings
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from types import FunctionType, ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 from pytest_claims.trials.backends.pickling import MAX_BYTES_OF_A_GLOBAL, Pickling, stand_ins_for
-from pytest_claims.trials.fingerprints.fingerprint import ATOMS
-from pytest_claims.trials.fingerprints.names import GlobalName, home_of
+from pytest_claims.trials.fingerprints.fingerprint import ATOMIC_TYPES
+from pytest_claims.trials.fingerprints.names import GlobalName, importable_name
+from pytest_claims.trials.patches.active_patches import ActivePatch
 from pytest_claims.trials.patches.mocks import is_mock
-from pytest_claims.trials.reimport.active_patches import ActivePatch
+from pytest_claims.trials.patches.routes import (
+    STEPS_TO_GLOBALS,
+    Route,
+    RouteFinder,
+    route_to_definition,
+)
+from pytest_claims.trials.patches.site import ABSENT, Site
 from pytest_claims.trials.reimport.baseline import Baseline
-from pytest_claims.trials.reimport.patch_site import ABSENT, Route, Site
-from pytest_claims.trials.reimport.routes import RouteFinder
+
+# The `first_import` of a stub, which is a fake module that a patch has added to `sys.modules`. It
+# has to be there for every import, since the real module may not be installed.
+BEFORE_ALL_IMPORTS = 0
 
 
 @dataclass(frozen=True)
-class Patch:
-    """Where and when a patch applies. Its value is pickled apart, along with the experiment."""
+class SentPatch:
+    """Says where and when one patch applies. Its value is pickled separately.
 
-    label: str  # for messages
-    routes: list[Route]  # to the object that is patched
+    Attributes:
+        label: The patch as messages name it, such as "billing.ask".
+        routes: The routes to the object that is patched.
+        name: The attribute or the key of that object which the patch sets.
+        is_key: Whether `name` is a key.
+        class_route: For a patched method of one instance, the route to the instance's class. If
+            the new interpreter lacks the instance, as when a function makes it on first use, the
+            class gets a trap in place of the method.
+        first_import: The number of the first of the project's modules that may have been imported
+            under the patch, or `BEFORE_ALL_IMPORTS`.
+        why_unsent: Why the patch's value can't be sent, or None if it can.
+    """
+
+    label: str
+    routes: list[Route]
     name: Any
     is_key: bool
-    # For a patched method of one instance, the route to its class. Should the other process not
-    # have that instance, as when a function makes it on first use, the class gets a trap.
     class_route: Route | None
-    # The project's modules count from 1 in the order of their import. This is the first that may
-    # have been imported under the patch. With 0 it is a stub of a module, which all imports get.
     first_import: int
-    unsent: str | None  # why its value can't be sent
+    why_unsent: str | None
 
     @property
     def replaced_globals(self) -> set[GlobalName]:
-        """The global that it replaces, unless it patches something inside one."""
-        return {(module, self.name) for module, steps in self.routes if not steps}
+        """The globals that the patch replaces as a whole."""
+        return {(route.module, self.name) for route in self.routes if not route.steps}
 
     @property
     def changed_globals(self) -> set[GlobalName]:
-        """The globals, such as a class or a dict, inside which it patches something."""
-        return {(module, steps[0]) for module, steps in self.routes if steps}
+        """The globals, such as a class or a dict, inside which the patch replaces something."""
+        return {(route.module, route.steps[0]) for route in self.routes if route.steps}
+
+
+class PatchAndValue(NamedTuple):
+    """The description of a patch, with the value that is still to be pickled for it."""
+
+    patch: SentPatch
+    value: Any  # None if it can't be sent
 
 
 def import_order(project: Collection[str], baseline: Baseline) -> dict[str, int]:
     """Number the project's modules from 1, in the order in which their imports ended."""
     loaded = [name for name in list(sys.modules) if name in project]
-    loaded.sort(key=lambda name: name not in baseline.modules)
-    return {name: number for number, name in enumerate(loaded, 1)}
+    before_fixtures = [name for name in loaded if name in baseline.modules]
+    later = [name for name in loaded if name not in baseline.modules]
+    return {name: number for number, name in enumerate(before_fixtures + later, start=1)}
 
 
-def describe(
-    active: list[ActivePatch], pickling: Pickling, order: dict[str, int], baseline: Baseline
-) -> list[tuple[Patch, Any]]:
-    """Describe each patch that another process could meet, and give its value if it can be sent."""
-    if not active:
-        return []
-    values = {id(patch.value) for patch in active}
-    finder = RouteFinder(order, pickling.by_value, values)
-    described = []
-    for patch in active:
+def register_patches(patches: list[ActivePatch], pickling: Pickling) -> None:
+    """Tell `pickling` which values are patches, and which originals they have displaced.
+
+    Pickle sends a function or a class by its name, and a patch has taken that name over. In the new
+    interpreter the name still means the original. So the patch's value must not be sent by that
+    name, while the original, which a wrapper may hold, has to be.
+    """
+    for patch in patches:
+        pickling.patch_value_ids.add(id(patch.value))
         site = patch.site
-        routes = [] if is_mock(site.holder) else finder.routes(site.holder)
-        class_route = _class_route(site, finder, has_routes=bool(routes))
-        if not (routes or class_route) or type(site.name) not in ATOMS:
-            continue  # only a test holds it, so it travels with the experiment or not at all
-        unsent = _why_unsent(patch, pickling)
-        first_import = _first_import(patch, routes, order, baseline)
-        label = _label(site, class_route or routes[0])
-        sent = Patch(label, routes, site.name, site.is_key, class_route, first_import, unsent)
-        if routes[:1] and routes[0][1] == ("__dict__",):
-            sent = replace(sent, routes=[(routes[0][0], ())], is_key=False)
-        described.append((sent, None if unsent else patch.value))
-    return sorted(described, key=lambda pair: pair[0].first_import)
-
-
-def tell_of(active: list[ActivePatch], pickling: Pickling) -> None:
-    """Keep a pickle from naming a patch by its site, and let it name the original that way."""
-    for patch in active:
-        site, (original, *others) = patch.site, patch.originals
-        pickling.patch_values.add(id(patch.value))
-        is_in_a_module = type(site.holder) is ModuleType and not site.is_key
-        if others or not is_in_a_module or site.holder.__name__ in pickling.by_value:
+        is_global = type(site.holder) is ModuleType and not site.is_key
+        if not is_global or site.holder.__name__ in pickling.modules_by_value:
             continue
-        # A function is sent as its code. A class, or anything written in C, needs a name.
-        needs_a_name = callable(original) and not isinstance(original, FunctionType)
-        if needs_a_name and not is_mock(original) and not home_of(original):
+        if len(patch.originals) > 1:  # It is not known which of them is the real one.
+            continue
+        original = patch.originals[0]
+        if _has_lost_the_name_it_needs(original):
             pickling.originals[site.holder.__name__, site.name] = original
 
 
-def _class_route(site: Site, finder: RouteFinder, has_routes: bool) -> Route | None:
-    holder, kind = site.holder, type(site.holder)
-    if site.is_key or is_mock(holder) or issubclass(kind, type | ModuleType):
+def _has_lost_the_name_it_needs(original: Any) -> bool:
+    """Say whether a displaced value can be pickled only by a name that leads elsewhere now.
+
+    A Python function can be sent as its code. A class, or anything written in C, needs its name.
+    """
+    needs_a_name = callable(original) and not isinstance(original, FunctionType)
+    return needs_a_name and not is_mock(original) and not importable_name(original)
+
+
+def describe_patches(
+    patches: list[ActivePatch], pickling: Pickling, order: dict[str, int], baseline: Baseline
+) -> list[PatchAndValue]:
+    """Describe each patch whose site a new interpreter could have, the earliest patch first.
+
+    `order` is what `import_order` has returned.
+    """
+    if not patches:
+        return []
+    patch_value_ids = {id(patch.value) for patch in patches}
+    finder = RouteFinder(order, unimportable=pickling.modules_by_value, avoided_ids=patch_value_ids)
+    described = []
+    for patch in patches:
+        sent = _describe_patch(patch, finder, pickling, order, baseline)
+        if sent is not None:
+            value = None if sent.why_unsent else patch.value
+            described.append(PatchAndValue(sent, value))
+    return sorted(described, key=lambda entry: entry.patch.first_import)
+
+
+def _describe_patch(
+    patch: ActivePatch,
+    finder: RouteFinder,
+    pickling: Pickling,
+    order: dict[str, int],
+    baseline: Baseline,
+) -> SentPatch | None:
+    """Describe one patch, or return None if a new interpreter could not find its site.
+
+    Only a test holds such a site, so it travels inside the experiment or not at all.
+    """
+    site = patch.site
+    routes = [] if is_mock(site.holder) else finder.routes(site.holder)
+    class_route = _class_route(site, finder, has_routes=bool(routes))
+    if not (routes or class_route) or type(site.name) not in ATOMIC_TYPES:
         return None
-    home = home_of(kind)
-    if not home or not callable(getattr(kind, site.name, None)):
+    why_unsent = _why_unsent(patch, pickling)
+    first_import = _first_import(patch, routes, order, baseline)
+    label = _label(site, class_route or routes[0])
+    is_key = site.is_key
+    if routes and routes[0].steps == STEPS_TO_GLOBALS:
+        # A key in the dict of a module's globals is the same as an attribute of the module.
+        routes = [Route(routes[0].module)]
+        is_key = False
+    return SentPatch(label, routes, site.name, is_key, class_route, first_import, why_unsent)
+
+
+def _class_route(site: Site, finder: RouteFinder, *, has_routes: bool) -> Route | None:
+    """Return the route to the holder's class if the site is a method of one instance, or else None.
+
+    `has_routes` says whether the instance itself has any. One that only a test holds gives None.
+    """
+    cls = type(site.holder)
+    is_instance = not is_mock(site.holder) and not issubclass(cls, type | ModuleType)
+    if site.is_key or not is_instance:
         return None
-    if not (has_routes or finder.is_held(holder)):
+    route = route_to_definition(cls)
+    if route is None or not callable(getattr(cls, site.name, None)):
         return None
-    return home[0], tuple(home[1].split("."))
+    if has_routes or finder.is_held(site.holder):
+        return route
+    return None
 
 
 def _why_unsent(patch: ActivePatch, pickling: Pickling) -> str | None:
+    """Try to pickle and unpickle a patch's value. Return why that fails, or None if it works."""
     max_bytes = math.inf if patch.is_needed else MAX_BYTES_OF_A_GLOBAL
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -117,17 +192,23 @@ def _why_unsent(patch: ActivePatch, pickling: Pickling) -> str | None:
 def _first_import(
     patch: ActivePatch, routes: list[Route], order: dict[str, int], baseline: Baseline
 ) -> int:
-    """Find the first of the project's modules whose import may have come after the patch."""
-    if patch.site.holder is sys.modules and any(old is ABSENT for old in patch.originals):
-        return 0
+    """Return the number of the first module that may have been imported under the patch."""
+    adds_a_key = any(original is ABSENT for original in patch.originals)
+    if patch.site.holder is sys.modules and adds_a_key:
+        return BEFORE_ALL_IMPORTS
     # An object can be patched only once a module that holds it has been imported.
-    before = [min((order.get(module, 0) for module, _ in routes), default=0)]
-    if not any(patcher in baseline.started_patches for patcher in patch.patchers):
-        before += [number for name, number in order.items() if name in baseline.modules]
-    return max(before) + 1
+    first_holder = min((order.get(route.module, 0) for route in routes), default=0)
+    is_older_than_fixtures = any(patcher in baseline.started_patchers for patcher in patch.patchers)
+    if is_older_than_fixtures:
+        return first_holder + 1
+    # A fixture or the claim has made the patch, after all the modules of the baseline.
+    baseline_numbers = [number for name, number in order.items() if name in baseline.modules]
+    return max([first_holder, *baseline_numbers]) + 1
 
 
 def _label(site: Site, route: Route) -> str:
-    module, steps = route
-    holder = ".".join([module, *map(str, steps)])
-    return f"{holder}[{site.name!r}]" if site.is_key else f"{holder}.{site.name}"
+    """Name a site for messages, as in "billing.ask". `route` leads to its holder."""
+    holder = ".".join([route.module, *map(str, route.steps)])
+    if site.is_key:
+        return f"{holder}[{site.name!r}]"
+    return f"{holder}.{site.name}"

@@ -1,7 +1,10 @@
 """Reading a command line for the files that it would erase or overwrite.
 
-No audit hook sees what another program does, so its command line is all there is to go on. This
-knows the common programs and redirection. It does not look inside a script.
+The `FileGuard` can't see what another program does, so that program's command line is all there is
+to go on. This module knows redirection and the common programs, such as `rm`, `mv` and `cp`. It
+does not look inside a script.
+
+Throughout, `folder` is the working directory in which the command would run.
 """
 
 import glob
@@ -9,125 +12,187 @@ import os
 import re
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
+from dataclasses import dataclass
+from itertools import dropwhile, pairwise
 
 _SHELLS = {"sh", "bash", "zsh", "dash"}
+# These words may stand before a program's name.
 _PREFIXES = {"sudo", "env", "command", "nohup", "exec", "time", "then", "else", "do", "{"}
-_ERASERS = {"rm", "unlink", "shred", "del", "erase", "rd"}
+_ERASING_PROGRAMS = {"rm", "unlink", "shred", "del", "erase", "rd"}
+# For each program that downloads, the options that name the file to write.
 _OUTPUT_OPTIONS = {"curl": ("-o", "--output"), "wget": ("-O", "--output-document")}
 _OVERWRITING_REDIRECTIONS = {">", ">|", "&>"}
-_PUNCTUATION = "();<>|&\n"
+_OPERATOR_CHARACTERS = "();<>|&\n"
+
+_ASSIGNMENT = re.compile(r"\w+=")  # as at the start of "DEBUG=1 rm file"
+_COMMAND_OPTION = re.compile(r"-[a-z]*c")  # as in "sh -c" or "bash -lc"
 
 
 def paths_at_risk(command: str | Sequence[str], folder: str) -> Iterator[str]:
     """Yield the files and folders that a shell line, or a list of arguments, would destroy."""
     if isinstance(command, str):
-        return _of_shell_line(command, folder)
-    return _of_program(list(command), folder)
+        return _at_risk_from_shell_line(command, folder)
+    return _at_risk_from_program(list(command), folder)
 
 
-def _of_shell_line(line: str, folder: str) -> Iterator[str]:
-    words: list[str] = []
-    redirection = None
-    for token in [*_tokens(line), ";"]:
-        is_operator = bool(token) and not token.strip(_PUNCTUATION)
-        if is_operator and ("<" in token or ">" in token):
+def _at_risk_from_shell_line(line: str, folder: str) -> Iterator[str]:
+    """Yield the paths that the programs and the redirections of a shell line would destroy."""
+    words: list[str] = []  # of the program that is being read
+    redirection = None  # an operator such as ">", until its file has been read
+    for token in [*_tokens(line), ";"]:  # The added ";" ends the last program.
+        if _is_redirection(token):
             redirection = token
-        elif is_operator:
+        elif _is_operator(token):
             if len(words) == 2 and words[0] == "cd":
                 folder = os.path.join(folder, words[1])
-            yield from _of_program(words, folder)
+            yield from _at_risk_from_program(words, folder)
             words = []
         elif redirection:
             if redirection in _OVERWRITING_REDIRECTIONS:
-                yield from _written(_expanded(token, folder), folder)
+                yield from _existing_files(_expanded(token, folder), folder)
             redirection = None
         else:
             words += _expanded(token, folder)
 
 
 def _tokens(line: str) -> list[str]:
-    lexer = shlex.shlex(line, posix=True, punctuation_chars=_PUNCTUATION)
+    """Split a shell line into words and operators. A line break counts as an operator."""
+    lexer = shlex.shlex(line, posix=True, punctuation_chars=_OPERATOR_CHARACTERS)
     lexer.whitespace = " \t\r"
     lexer.whitespace_split = True
     if os.name == "nt":
-        lexer.escape = ""
+        lexer.escape = ""  # A backslash is part of a path there.
     try:
         return list(lexer)
-    except ValueError:  # a quotation is not closed
+    except ValueError:  # A quotation is not closed.
         return line.split()
 
 
+def _is_operator(token: str) -> bool:
+    return token != "" and all(character in _OPERATOR_CHARACTERS for character in token)
+
+
+def _is_redirection(token: str) -> bool:
+    return _is_operator(token) and ("<" in token or ">" in token)
+
+
 def _expanded(word: str, folder: str) -> list[str]:
+    """Expand the variables, the `~` and the wildcards of a word, as a shell would."""
     word = os.path.expanduser(os.path.expandvars(word))
     return sorted(glob.glob(word, root_dir=folder)) or [word]
 
 
-def _of_program(words: list[str], folder: str) -> Iterator[str]:
-    while words and (words[0] in _PREFIXES or re.match(r"\w+=", words[0])):
-        words = words[1:]
+@dataclass(frozen=True)
+class _ProgramCall:
+    """One program with its arguments, such as `rm -r out`."""
+
+    program: str  # its name, without a folder
+    arguments: list[str]
+    folder: str
+
+    def has(self, *words: str) -> bool:
+        """Say whether any of these words is among the arguments."""
+        return any(word in self.arguments for word in words)
+
+    @property
+    def paths(self) -> list[str]:
+        """The arguments that are not options, each as a path from the working directory."""
+        operands = [word for word in self.arguments if word and not word.startswith("-")]
+        return [os.path.join(self.folder, word) for word in operands]
+
+
+def _at_risk_from_program(words: list[str], folder: str) -> Iterator[str]:
+    """Yield the paths that one program would destroy. `words` are its name and its arguments."""
+    words = list(dropwhile(_precedes_a_program, words))
     if not words:
         return
-    program, arguments = os.path.basename(words[0]), words[1:]
-    options = [word for word in arguments if word.startswith("-")]
-    operands = [os.path.join(folder, word) for word in arguments if word and word not in options]
+    call = _ProgramCall(os.path.basename(words[0]), words[1:], folder)
 
-    if program in _SHELLS:
-        for option, line in pairwise(arguments):
-            if re.fullmatch(r"-[a-z]*c", option):
-                yield from _of_shell_line(line, folder)
-    elif program in _ERASERS or (program == "rmdir" and "/s" in map(str.lower, arguments)):
-        yield from operands
-    elif program == "find" and {"-delete", "rm"}.intersection(arguments):
-        yield from _found(arguments, folder)
-    elif program == "git" and _discards_work(arguments):
+    if call.program in _SHELLS:
+        for option, line in pairwise(call.arguments):
+            if _COMMAND_OPTION.fullmatch(option):
+                yield from _at_risk_from_shell_line(line, folder)
+    elif _erases_its_paths(call):
+        yield from call.paths
+    elif _overwrites_its_paths(call):
+        yield from _existing_files(call.paths, folder)
+    elif call.program == "find" and call.has("-delete", "rm"):
+        yield from _matches_of_find(call)
+    elif call.program == "git" and _git_discards_work(call):
         yield folder
-    elif program in ("mv", "cp", "rsync") and len(operands) > 1:
-        if program == "mv":
-            yield from operands[:-1]
-        if "--delete" in options:
-            yield operands[-1]
-        elif not {"-n", "--no-clobber", "--ignore-existing"}.intersection(options):
-            yield from _written(_destinations(operands[:-1], operands[-1]), folder)
-    elif program == "truncate" or (program == "tee" and not {"-a", "--append"} & set(options)):
-        yield from _written(operands, folder)
-    elif program in _OUTPUT_OPTIONS:
-        for option, path in pairwise(arguments):
-            if option in _OUTPUT_OPTIONS[program]:
-                yield from _written([path], folder)
+    elif call.program in ("mv", "cp", "rsync") and len(call.paths) > 1:
+        yield from _at_risk_from_copying(call)
+    elif call.program in _OUTPUT_OPTIONS:
+        for option, path in pairwise(call.arguments):
+            if option in _OUTPUT_OPTIONS[call.program]:
+                yield from _existing_files([path], folder)
 
 
-def _found(arguments: list[str], folder: str) -> list[str]:
-    """Return what `find` would match. Of its tests, only `-name` narrows the answer."""
-    start = os.path.join(folder, "" if arguments[0].startswith("-") else arguments[0])
-    is_by_one_name = arguments.count("-name") == 1 and not {"!", "-not", "-o"} & set(arguments)
+def _precedes_a_program(word: str) -> bool:
+    """Say whether a word is one such as "sudo" or "DEBUG=1", after which the program is named."""
+    return word in _PREFIXES or _ASSIGNMENT.match(word) is not None
+
+
+def _erases_its_paths(call: _ProgramCall) -> bool:
+    if call.program == "rmdir":  # Only Windows' "rmdir /s" removes a folder that is not empty.
+        return call.has("/s", "/S")
+    return call.program in _ERASING_PROGRAMS
+
+
+def _overwrites_its_paths(call: _ProgramCall) -> bool:
+    if call.program == "tee":
+        return not call.has("-a", "--append")
+    return call.program == "truncate"
+
+
+def _git_discards_work(call: _ProgramCall) -> bool:
+    """Say whether a call of git is one such as `git clean` or `git reset --hard`."""
+    really_cleans = call.has("clean") and not call.has("-n", "--dry-run")
+    return really_cleans or call.has("--hard")
+
+
+def _matches_of_find(call: _ProgramCall) -> list[str]:
+    """Return the paths that `find` could match.
+
+    A single `-name` narrows the answer. With any other tests, it is the whole folder of the search.
+    """
+    arguments = call.arguments
+    start_name = "" if arguments[0].startswith("-") else arguments[0]
+    start = os.path.join(call.folder, start_name)
+    is_by_one_name = arguments.count("-name") == 1 and not call.has("!", "-not", "-o")
     if not is_by_one_name:
         return [start]
-    pattern = arguments[arguments.index("-name") + 1]
-    everywhere = os.path.join(glob.escape(start), "**", pattern)
-    return glob.glob(everywhere, recursive=True, include_hidden=True)
+    name_pattern = arguments[arguments.index("-name") + 1]
+    at_any_depth = os.path.join(glob.escape(start), "**", name_pattern)
+    return glob.glob(at_any_depth, recursive=True, include_hidden=True)
 
 
-def _discards_work(git_arguments: list[str]) -> bool:
-    is_dry_run = bool({"-n", "--dry-run"}.intersection(git_arguments))
-    return ("clean" in git_arguments and not is_dry_run) or "--hard" in git_arguments
+def _at_risk_from_copying(call: _ProgramCall) -> Iterator[str]:
+    """Yield the paths that `mv`, `cp` or `rsync` would move away, erase or overwrite."""
+    *sources, target = call.paths
+    if call.program == "mv":
+        yield from sources
+    if call.has("--delete"):
+        yield target
+    elif not call.has("-n", "--no-clobber", "--ignore-existing"):
+        yield from _existing_files(_destinations(sources, target), call.folder)
 
 
 def _destinations(sources: list[str], target: str) -> Iterator[str]:
     """Yield where each file arrives when these files and folders are copied to `target`."""
     for source in sources:
-        arrival = target
+        destination = target
         if os.path.isdir(target):
-            arrival = os.path.join(target, os.path.basename(source))
-        yield arrival
-        for inner, _, names in os.walk(source):
-            for name in names:
-                yield os.path.join(arrival, os.path.relpath(inner, source), name)
+            destination = os.path.join(target, os.path.basename(source))
+        yield destination
+        for subfolder, _, file_names in os.walk(source):
+            for name in file_names:
+                yield os.path.join(destination, os.path.relpath(subfolder, source), name)
 
 
-def _written(paths: Iterable[str], folder: str) -> Iterator[str]:
-    """Yield the files behind these paths, since writing follows a link."""
+def _existing_files(paths: Iterable[str], folder: str) -> Iterator[str]:
+    """Yield the existing files that writing to these paths would change. Writing follows links."""
     for path in paths:
-        real = os.path.realpath(os.path.join(folder, path))
-        if os.path.isfile(real):
-            yield real
+        real_path = os.path.realpath(os.path.join(folder, path))
+        if os.path.isfile(real_path):
+            yield real_path

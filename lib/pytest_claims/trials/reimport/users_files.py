@@ -1,4 +1,7 @@
-"""Telling a user's files from bytecode, temporary files and libraries' caches, by their paths."""
+"""Telling a user's files from bytecode, temporary files and libraries' caches, by their paths.
+
+The `FileGuard` protects only the user's files, since a harmless import may well rewrite a cache.
+"""
 
 import os
 import sys
@@ -13,44 +16,70 @@ from pytest_claims.trials.watching.data_paths import library_caches
 
 
 class UsersFiles:
-    """Takes a file for the user's unless it is in a place that is known to hold no work."""
+    """The files that may hold the user's work: all but those in places known to hold none.
+
+    A *scratch folder* is one such as /tmp or ~/.cache. Its files are not the user's, unless the
+    project itself lives there.
+    """
 
     def __init__(self, project_folders: Iterable[str]) -> None:
-        self._project = _resolved(project_folders)
+        self._project_folders = _resolved(project_folders)
         self._home = Path(os.path.expanduser("~")).resolve()
-        self._temporary = _resolved([tempfile.gettempdir(), "/tmp", "/dev/shm"])
-        caches = [os.environ.get("XDG_CACHE_HOME") or self._home / ".cache", sys.pycache_prefix]
-        self._caches = _resolved([*filter(None, caches), self._home / "Library/Caches"])
-        self._cache_patterns = [os.path.realpath(pattern) for pattern in library_caches()]
+        self._scratch_folders = _resolved(_usual_scratch_folders(self._home))
+        self._library_cache_patterns = [os.path.realpath(pattern) for pattern in library_caches()]
 
-    def include(self, path: str, is_by_library: bool) -> bool:
-        """Say whether this resolved path is the user's. A library may keep settings at home."""
-        if "__pycache__" in Path(path).parts or path.endswith(".pyc"):
+    def include(self, path: str, *, is_by_library: bool) -> bool:
+        """Say whether the file at this resolved path is the user's.
+
+        `is_by_library` says that a library is about to change the file, and not the project's own
+        code. A library may keep its settings in a hidden folder at home, such as ~/.keras.
+        """
+        if self._is_never_the_users(path):
             return False
+        file = Path(path)
+        scratch_folders = [
+            folder for folder in self._scratch_folders if file.is_relative_to(folder)
+        ]
+        if is_by_library:
+            scratch_folders += filter(self._is_hidden_at_home, file.parents)
+        if not scratch_folders:
+            return True
+        innermost = max(scratch_folders, key=lambda folder: len(folder.parts))
+        return self._is_near_the_project(file, innermost)
+
+    def _is_never_the_users(self, path: str) -> bool:
+        """Say whether a file is bytecode, or belongs to a library, its cache, or this plugin."""
+        if "__pycache__" in Path(path).parts or path.endswith(".pyc"):
+            return True
         # The plugin's own temporary folders hold, among other things, the copies of revisions.
         if is_library_file(path) or is_in_temporary_folder(path):
-            return False
-        if any(fnmatch(path, os.path.join(pattern, "*")) for pattern in self._cache_patterns):
-            return False
-        disposable = [*self._temporary, *self._caches]
-        if is_by_library:
-            disposable += self._hidden_at_home(Path(path))
-        around = [folder for folder in disposable if Path(path).is_relative_to(folder)]
-        if not around:
             return True
-        innermost = max(around, key=lambda folder: len(folder.parts))
-        return self._is_with_the_project(Path(path), innermost)
+        patterns = self._library_cache_patterns
+        return any(fnmatch(path, os.path.join(pattern, "*")) for pattern in patterns)
 
-    def _hidden_at_home(self, path: Path) -> list[Path]:
-        hidden = (parent for parent in path.parents if parent.name.startswith("."))
-        return [folder for folder in hidden if folder.parent == self._home]
+    def _is_hidden_at_home(self, folder: Path) -> bool:
+        return folder.name.startswith(".") and folder.parent == self._home
 
-    def _is_with_the_project(self, path: Path, disposable: Path) -> bool:
-        """A project in /tmp/work/code makes all of /tmp/work the user's, with its ../data."""
-        if disposable in self._project:
+    def _is_near_the_project(self, file: Path, scratch_folder: Path) -> bool:
+        """Say whether a file is in the same subfolder of a scratch folder as the project is.
+
+        A project in /tmp/work/code makes all of /tmp/work the user's, with its ../data.
+        """
+        if scratch_folder in self._project_folders:
             return True
-        branch = disposable.joinpath(*path.relative_to(disposable).parts[:1])
-        return any(folder.is_relative_to(branch) for folder in self._project)
+        first_step = file.relative_to(scratch_folder).parts[:1]
+        subfolder = scratch_folder.joinpath(*first_step)
+        return any(folder.is_relative_to(subfolder) for folder in self._project_folders)
+
+
+def _usual_scratch_folders(home: Path) -> list[str | Path]:
+    """List the folders in which Linux, macOS and Python keep temporary files and caches."""
+    folders: list[str | Path] = [tempfile.gettempdir(), "/tmp", "/dev/shm"]
+    folders.append(os.environ.get("XDG_CACHE_HOME") or home / ".cache")
+    folders.append(home / "Library/Caches")
+    if sys.pycache_prefix:
+        folders.append(sys.pycache_prefix)
+    return folders
 
 
 def _resolved(paths: Iterable[str | Path]) -> set[Path]:

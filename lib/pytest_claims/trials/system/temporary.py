@@ -16,12 +16,16 @@ from filelock import FileLock
 
 from pytest_claims.errors import ClaimError
 
-_KEPT = ".kept"  # marks a folder that was left on purpose, for its user to look at
+# A file of this name marks a folder that was left on purpose, for its user to look at.
+_KEPT_MARK = ".kept"
+
+# The name of a `TemporaryFolder` as one part of a path, as in "/tmp/claims-4711-0a1b2c3d/log".
+_FOLDER_IN_PATH = re.compile(r"[/\\]claims-\d+-[0-9a-f]{8}([/\\]|$)")
 
 
 @contextmanager
 def using_the_disk() -> Iterator[None]:
-    """Around the plugin's own temporary files: says where the trouble is, and what to do."""
+    """Turn an `OSError` from writing temporary files into a `ClaimError` that says what to do."""
     try:
         yield
     except OSError as error:
@@ -33,54 +37,73 @@ def using_the_disk() -> Iterator[None]:
 
 
 class TemporaryFolder:
-    """A new, empty folder. Its path is resolved, as are the paths that a trial is seen to open."""
+    """A new, empty folder, which is locked until `keep` or `remove` is called.
+
+    Its `path` has no links in it, like the paths that a trial is seen to open.
+    """
 
     def __init__(self) -> None:
         name = f"claims-{os.getpid()}-{os.urandom(4).hex()}"
         with using_the_disk():
             self.path = Path(tempfile.gettempdir(), name).resolve()
             self._lock = FileLock(f"{self.path}.lock", fallback_to_soft=False, thread_local=False)
-            with suppress(OSError):  # without locks, the folder is only never taken for abandoned
+            # On a file system without locks the folder still works, but no later run removes it.
+            with suppress(OSError):
                 self._lock.acquire()
             self.path.mkdir(mode=0o700)
 
     def keep(self) -> None:
+        """Leave the folder for the user to look at. No later run removes it."""
         with suppress(OSError):
-            (self.path / _KEPT).touch()
+            (self.path / _KEPT_MARK).touch()
         self._unlock()
 
     def remove(self) -> None:
+        """Remove the folder with all that is in it."""
         shutil.rmtree(self.path, ignore_errors=True)
         self._unlock()
 
     def _unlock(self) -> None:
+        """Release the lock, and remove its file."""
         self._lock.release()
         with suppress(OSError):
             os.unlink(self._lock.lock_file)
 
 
 def is_in_temporary_folder(path: str) -> bool:
-    return bool(re.search(r"[/\\]claims-\d+-[0-9a-f]{8}([/\\]|$)", path))
+    """Say whether a path leads into a `TemporaryFolder` of any process."""
+    return _FOLDER_IN_PATH.search(path) is not None
 
 
 def remove_abandoned() -> None:
+    """Remove the temporary folders whose processes have died without cleaning up."""
     with suppress(OSError):
-        for lock in Path(tempfile.gettempdir()).glob("claims-*-*.lock"):
-            with suppress(OSError), FileLock(lock, timeout=0, fallback_to_soft=False):
-                if not lock.with_suffix("").joinpath(_KEPT).exists():
-                    shutil.rmtree(lock.with_suffix(""), ignore_errors=True)
-                lock.unlink()
+        for lock_file in Path(tempfile.gettempdir()).glob("claims-*-*.lock"):
+            folder = lock_file.with_suffix("")
+            # The lock of a living process raises a `Timeout`, which is an `OSError`.
+            with suppress(OSError), FileLock(lock_file, timeout=0, fallback_to_soft=False):
+                if not (folder / _KEPT_MARK).exists():
+                    shutil.rmtree(folder, ignore_errors=True)
+                lock_file.unlink()
 
 
 @contextmanager
 def trial_folder() -> Iterator[Path]:
-    """New and empty. It is removed afterwards, unless the trial fails."""
-    folder, failed = TemporaryFolder(), False
+    """Give one trial a new, empty folder, and remove it afterwards.
+
+    If the trial fails, the folder is kept, and a note on the error says where it is.
+    """
+    folder = TemporaryFolder()
+    has_failed = False
     try:
         yield folder.path
     except BaseException as error:
-        if failed := not isinstance(error, KeyboardInterrupt):
+        has_failed = not isinstance(error, KeyboardInterrupt)
+        if has_failed:
             error.add_note(f"The trial's folder is kept: {folder.path}")
         raise
     finally:
-        (folder.keep if failed else folder.remove)()
+        if has_failed:
+            folder.keep()
+        else:
+            folder.remove()

@@ -1,0 +1,59 @@
+"""Acting on a library at once if it is loaded, and otherwise as soon as it is imported.
+
+An experiment may run `import torch` in its own body. torch has to be seeded and limited all the
+same, but the plugin must not import it for a project that does not use it.
+"""
+
+import importlib.util
+import sys
+from collections.abc import Callable
+from contextlib import ExitStack
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+
+def once_imported(library: str, action: Callable[[Any], object], scope: ExitStack) -> None:
+    """Call `action` with a library's module: now, or when it is imported before `scope` closes."""
+    module = sys.modules.get(library)
+    if module:
+        action(module)
+    else:
+        finder = _ActingFinder(library, action)
+        sys.meta_path.insert(0, finder)
+        scope.callback(sys.meta_path.remove, finder)
+
+
+class _ActingFinder:
+    """A finder for `sys.meta_path` that has one library's import end with an action."""
+
+    def __init__(self, library: str, action: Callable[[Any], object]) -> None:
+        self._library = library
+        self._action = action
+        self._is_asking_others = False
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        """Let the other finders find the library, and add the action to its loader."""
+        if name != self._library or self._is_asking_others:
+            return None
+        self._is_asking_others = True  # `find_spec` asks every finder, including this one.
+        try:
+            spec = importlib.util.find_spec(name)
+        finally:
+            self._is_asking_others = False
+        if spec and spec.loader:
+            self._add_action_to(spec.loader)
+        return spec
+
+    def _add_action_to(self, loader: Any) -> None:
+        """Make a loader call the action after the next module that it runs."""
+        real_exec_module = loader.exec_module
+
+        def exec_module_and_act(module: ModuleType) -> None:
+            vars(loader).pop("exec_module", None)  # This uncovers the loader's own method again.
+            real_exec_module(module)
+            is_scope_open = self in sys.meta_path
+            if is_scope_open:
+                self._action(module)
+
+        loader.exec_module = exec_module_and_act

@@ -1,0 +1,158 @@
+"""The parent's end of a child process, whether that is a fork or a new interpreter.
+
+A child may hang or die at any time, and one thread has to watch several children. So each `Child`
+has a thread of its own for the reads and writes that could block, and hears from that thread
+through a queue. The child's end is in `server`.
+"""
+
+import os
+import pickle
+import signal
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from queue import SimpleQueue
+from typing import IO, NamedTuple
+
+from pytest_claims.errors import ClaimError
+from pytest_claims.trials.backends.children.relay import Covered, Message
+from pytest_claims.trials.backends.children.sent_error import SentError
+from pytest_claims.trials.backends.interface import Reply, Request, news
+from pytest_claims.trials.system.process_group import ProcessGroup, keep_from_forks
+from pytest_claims.trials.system.temporary import remove_abandoned
+
+# How long a child gets to end by itself before it is killed. Both are judgements. A busy child may
+# be stuck, and nobody needs its trial. An idle one may have files to finish and workers to end.
+_SECONDS_TO_END_IF_BUSY = 0.5
+_SECONDS_TO_END_IF_IDLE = 2
+
+
+class Pipes(NamedTuple):
+    """The parent's ends of the two pipes that it shares with a child."""
+
+    to_child: IO[bytes]
+    from_child: IO[bytes]
+
+
+class Child:
+    """A `Process` that runs its trials in a child process, which the caller has started."""
+
+    def __init__(
+        self,
+        pid: int,
+        group: ProcessGroup,
+        pipes: Pipes,
+        reap: Callable[[], int | None],
+        first_message: bytes = b"",
+    ) -> None:
+        """Take charge of a running child, which is in this process group.
+
+        `reap` kills the child if it still runs, waits for it, and returns its exit code.
+        `first_message` is written to the child before any request.
+        """
+        self.pid = pid
+        self._group = group
+        self._reap = reap
+        self._request: Request | None = None  # the one whose reply is awaited
+        self._has_ended = False
+        self._exit_code: int | None = None
+        # These have pickled requests, and then None to make the thread hang up.
+        self._outgoing: SimpleQueue[bytes | None] = SimpleQueue()
+        # These have what the child has sent, and then None once it is gone.
+        self._incoming: SimpleQueue[Message | Reply | None] = SimpleQueue()
+        for pipe in pipes:
+            keep_from_forks(pipe)
+        self._thread = threading.Thread(
+            target=self._serve_pipes, args=(pipes, first_message), daemon=True
+        )
+        self._thread.start()
+
+    def submit(self, request: Request) -> None:
+        """Send the child a trial to run."""
+        self._request = request
+        self._outgoing.put(pickle.dumps(request))
+
+    def poll(self) -> Reply | None:
+        """Show the trial's output so far, and return its reply once there is one."""
+        reply = self.receive(on_message=lambda message: message.deliver())
+        if reply is None:
+            return None
+        return with_rebuilt_error(reply)
+
+    def receive(self, on_message: Callable[[Message], None]) -> Reply | None:
+        """Hand each message so far to `on_message`, and return the trial's reply if it has come.
+
+        The reply's error may still be a `SentError`, so that a Dask worker can send it on.
+        """
+        while self._request and not self._incoming.empty():
+            received = self._incoming.get()
+            if received is None:
+                self.end()
+                return self._reply_for_death(f"ended its process, with exit code {self._exit_code}")
+            if isinstance(received, Reply):
+                self._request = None
+                return received
+            # A repeat's output was shown when the trial first ran, but its coverage still counts.
+            if isinstance(received, Covered) or not self._request.is_repeat:
+                on_message(received)
+        return None
+
+    def _reply_for_death(self, what_it_did: str) -> Reply:
+        """Stop awaiting the child's reply, and return one that says how the experiment died."""
+        self._request = None
+        return Reply(error=ClaimError(what_it_did), has_died=True)
+
+    def end(self) -> None:
+        """Interrupt any trial, give the child a moment to end, and kill all that is left of it."""
+        if self._has_ended:
+            return
+        self._has_ended = True
+        is_busy = self._request is not None
+        try:
+            if is_busy and self._thread.is_alive() and sys.platform != "win32":
+                with suppress(ProcessLookupError):
+                    os.kill(self.pid, signal.SIGINT)
+            self._outgoing.put(None)
+            self._thread.join(_SECONDS_TO_END_IF_BUSY if is_busy else _SECONDS_TO_END_IF_IDLE)
+        finally:
+            self._group.kill()
+            self._exit_code = self._reap()
+        if self._exit_code:  # It may not have removed its temporary folders.
+            remove_abandoned()
+
+    def _serve_pipes(self, pipes: Pipes, first_message: bytes) -> None:
+        """In the thread: write the requests and read the answers, until the child is gone."""
+        with pipes.from_child, suppress(EOFError, OSError, pickle.UnpicklingError):
+            # Leaving this block closes the pipe, which tells the child to end.
+            with suppress(BrokenPipeError), pipes.to_child:
+                pipes.to_child.write(first_message)
+                while pickled_request := self._outgoing.get():
+                    pipes.to_child.write(pickled_request)
+                    pipes.to_child.flush()
+                    self._read_up_to_reply(pipes.from_child)
+            # Even a child that has broken the pipe may have left a reply. An EOFError ends this.
+            while True:
+                self._read_up_to_reply(pipes.from_child)
+        self._pass_on(None)
+
+    def _read_up_to_reply(self, from_child: IO[bytes]) -> None:
+        """In the thread: pass on all that the child sends, up to and including its next reply."""
+        while True:
+            received = pickle.load(from_child)
+            self._pass_on(received)
+            if isinstance(received, Reply):
+                return
+
+    def _pass_on(self, received: Message | Reply | None) -> None:
+        """In the thread: queue something for `receive`, and wake whoever waits for news."""
+        self._incoming.put(received)
+        news.set()
+
+
+def with_rebuilt_error(reply: Reply) -> Reply:
+    """Return the reply with a real exception in the place of a `SentError`, if it has one."""
+    if isinstance(reply.error, SentError):
+        return replace(reply, error=reply.error.rebuild())
+    return reply

@@ -1,0 +1,186 @@
+"""Making a child's prints, logs, warnings and coverage appear in its parent.
+
+pytest captures these in the claim's process, for its report and for fixtures such as `capsys` and
+`caplog`. What a child wrote to its own copy of that machinery would be lost.
+
+So the child replaces `sys.stdout`, `sys.stderr`, the root logger's handlers and
+`warnings.showwarning` with stand-ins, which send each piece of output as a `Message`. The parent
+calls the message's `deliver`, which does there what the child was about to do.
+
+What C code writes, and the output of a process that the experiment starts, is not relayed. It goes
+to the file descriptors that the child has inherited.
+"""
+
+import logging
+import os
+import sys
+import warnings
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any, NamedTuple
+
+from pytest_claims.trials.backends.children.sent_error import SentError
+
+# The options of coverage.py that say what to measure.
+_COVERAGE_OPTIONS = ("branch", "source", "source_pkgs", "include", "omit")
+
+
+class Printed(NamedTuple):
+    """Text that the child has written to a standard stream."""
+
+    stream_name: str  # "stdout" or "stderr"
+    text: str
+
+    def deliver(self) -> None:
+        """In the parent: write the text to the same stream."""
+        print(self.text, end="", file=getattr(sys, self.stream_name), flush=True)
+
+
+class Logged(NamedTuple):
+    """A log record that has reached the child's root logger."""
+
+    record_attributes: dict[str, Any]
+
+    def deliver(self) -> None:
+        """In the parent: hand the record to the root logger's handlers, which include pytest's."""
+        logging.root.callHandlers(logging.makeLogRecord(self.record_attributes))
+
+
+class Warned(NamedTuple):
+    """A warning that the child's filters have let through."""
+
+    warning: SentError
+    file: str
+    line: int
+
+    def deliver(self) -> None:
+        """In the parent: issue the warning again, for the filters here to hide or record."""
+        warning: Any = self.warning.rebuild()
+        try:
+            warnings.warn_explicit(warning, type(warning), self.file, self.line)
+        except Warning:
+            # A filter here makes it an error. The child had that filter too and did not raise, so
+            # the experiment has overruled it with one of its own.
+            warnings.showwarning(warning, type(warning), self.file, self.line)
+
+
+class Covered(NamedTuple):
+    """The lines that the child has run so far, in coverage.py's own format."""
+
+    data: bytes
+
+    def deliver(self) -> None:
+        """In the parent: add the lines to the coverage that is being measured."""
+        coverage = import_module("coverage")
+        childs_data = coverage.CoverageData(no_disk=True)
+        childs_data.loads(self.data)
+        measurement = coverage.Coverage.current()
+        # The child's paths are absolute, and a report would not find them among relative ones.
+        uses_relative_paths = measurement.get_option("run:relative_files")
+        map_path = coverage.files.relative_filename if uses_relative_paths else None
+        with warnings.catch_warnings(action="ignore"):
+            measurement.get_data().update(childs_data, map_path)
+
+
+Message = Printed | Logged | Warned | Covered
+
+
+def coverage_options() -> dict[str, Any] | None:
+    """Return the options with which coverage.py is measuring this process, or None if it is not."""
+    coverage = sys.modules.get("coverage")
+    measurement = coverage.Coverage.current() if coverage else None
+    if not measurement:
+        return None
+    return {name: measurement.get_option(f"run:{name}") for name in _COVERAGE_OPTIONS}
+
+
+class CoverageMeter:
+    """Measures a child's coverage in memory, from the moment at which it is made."""
+
+    def __init__(self, options: dict[str, Any]) -> None:
+        """`options` are what `coverage_options` has returned in the parent."""
+        coverage = import_module("coverage")
+        self._measurement = coverage.Coverage(data_file=None, config_file=False, **options)
+        # One experiment may well run none of the code that is measured.
+        unwanted = ["no-data-collected", "module-not-imported", "module-not-measured"]
+        self._measurement.set_option("run:disable_warnings", unwanted)
+        self._measurement.start()
+
+    def covered_so_far(self) -> Covered:
+        """Return the message that reports all the lines that have run."""
+        return Covered(self._measurement.get_data().dumps())
+
+
+def redirect_output(send: Callable[[Message], None], *, sends_logs: bool) -> None:
+    """In the child: pass all later prints and warnings to `send`, and log records if asked to."""
+    channel = _Channel(send)
+    sys.stdout = _RelayedStream("stdout", channel)
+    sys.stderr = _RelayedStream("stderr", channel)
+    _relay_warnings(channel)
+    if sends_logs:
+        logging.root.handlers = [_RelayingHandler(channel)]
+
+
+class _Channel:
+    """The child's way of sending messages to its parent."""
+
+    def __init__(self, send: Callable[[Message], None]) -> None:
+        self.send = send
+        self._child_pid = os.getpid()
+
+    def is_open(self) -> bool:
+        """Say whether this process can send. One that the experiment has forked lacks the pipe."""
+        return os.getpid() == self._child_pid
+
+
+class _RelayedStream:
+    """Stands in for `sys.stdout` or `sys.stderr`, and sends what is written to the parent."""
+
+    def __init__(self, stream_name: str, channel: _Channel) -> None:
+        self._stream_name = stream_name
+        self._real_stream = getattr(sys, stream_name)
+        self._channel = channel
+
+    def write(self, text: str) -> int:
+        """Send text to the parent. What can't be sent is left to the real stream."""
+        if not self._channel.is_open() or not isinstance(text, str):
+            return int(self._real_stream.write(text) or 0)
+        self._channel.send(Printed(self._stream_name, str(text)))
+        return len(text)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._real_stream, name)
+
+
+class _RelayingHandler(logging.Handler):
+    """Stands in for the root logger's handlers, and sends each record to the parent."""
+
+    def __init__(self, channel: _Channel) -> None:
+        super().__init__()
+        self._channel = channel
+
+    def emit(self, record: logging.LogRecord) -> None:
+        """Send a record's plain attributes, with its message already formatted."""
+        if not self._channel.is_open():
+            return
+        attributes: dict[str, Any] = {
+            name: value for name, value in vars(record).items() if type(value) in (str, int, float)
+        }
+        # The formatted message has the arguments and any traceback in it, so those are dropped.
+        attributes.update(msg=self.format(record), args=None, exc_text=None)
+        self._channel.send(Logged(attributes))
+
+
+def _relay_warnings(channel: _Channel) -> None:
+    """Replace `warnings.showwarning` by a function that sends each warning to the parent."""
+    real_showwarning = warnings.showwarning
+
+    def send_warning(message: Any, category: Any, file: str, line: int, *others: Any) -> None:
+        """Send a warning, which is given as an instance, or as a text and its category."""
+        if channel.is_open():
+            warning = message if isinstance(message, Warning) else category(message)
+            channel.send(Warned(SentError.from_exception(warning), file, line))
+        else:
+            real_showwarning(message, category, file, line, *others)
+
+    warnings.showwarning = send_warning  # type: ignore[assignment]

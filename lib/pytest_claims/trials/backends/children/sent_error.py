@@ -1,0 +1,197 @@
+"""Carrying an exception from a child to its parent, so that pytest shows it as if it were local.
+
+Pickle alone won't do. It drops the traceback and the cause, and many exceptions can't be pickled
+or unpickled at all, such as that of `pytest.skip`.
+
+So the child describes the exception in plain values. The parent uses the pickle if it works, and
+otherwise makes an exception of a look-alike class. For the traceback it makes real frames, which
+have the right files, lines and arguments. They have no other local variables, and each argument is
+only its `repr`.
+"""
+
+import ast
+import pickle
+import reprlib
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from types import FrameType, TracebackType
+from typing import Any, NamedTuple, Self
+
+# How far a chain of causes and contexts is followed. Some limit is needed, as one may be circular.
+_MAX_CHAIN_LENGTH = 8
+
+_PLAIN_TYPES = (str, int, bool, type(None))
+
+
+class _ClassName(NamedTuple):
+    """Names a class in a way that another process understands."""
+
+    module: str
+    name: str
+
+
+class _Repr(str):
+    """Stands for a value of which only the `repr` was sent. It is shown without quotes."""
+
+    __repr__ = str.__str__
+
+
+class _SentFrame(NamedTuple):
+    """All that pytest shows of one frame of a traceback."""
+
+    file: str
+    function_name: str
+    first_line: int  # of the function
+    line: int  # the one that was running
+    argument_reprs: dict[str, str]
+    is_hidden: bool  # whether pytest leaves it out
+
+    @classmethod
+    def from_frame(cls, frame: FrameType, line: int) -> Self:
+        """Describe a frame that was running this line. The plugin's own frames are hidden."""
+        code = frame.f_code
+        variables = frame.f_locals
+        parameters = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+        argument_reprs = {
+            name: reprlib.repr(variables[name])
+            for name in parameters
+            if name in variables and name.isidentifier()  # A comprehension's is named ".0".
+        }
+        is_of_plugin = str(frame.f_globals.get("__name__")).startswith("pytest_claims.")
+        return cls(
+            file=code.co_filename,
+            function_name=code.co_name,
+            first_line=code.co_firstlineno,
+            line=line or 1,
+            argument_reprs=argument_reprs,
+            is_hidden=variables.get("__tracebackhide__") is True or is_of_plugin,
+        )
+
+    def rebuild(self) -> FrameType:
+        """Make a real frame with the same file, name, line and arguments.
+
+        Python has no constructor for frames. So this compiles a function that seems to come from
+        that file and line, and calls it. All that the function does is to return its own frame.
+        """
+        parameters = ", ".join(self.argument_reprs)
+        body = f"__tracebackhide__ = {self.is_hidden}; return __frame__()"
+        tree = ast.parse(f"def function({parameters}): {body}")
+        definition = tree.body[0]
+        for node in ast.walk(tree):
+            line = self.first_line if node is definition else self.line
+            # A column of -1 means that it is unknown, so no part of the line is underlined.
+            vars(node).update(lineno=line, end_lineno=line, col_offset=-1, end_col_offset=-1)
+
+        namespace: dict[str, Any] = {"__frame__": sys._getframe}
+        exec(compile(tree, self.file, "exec"), namespace)
+        function = namespace.pop("function")
+        name = self.function_name
+        function.__code__ = function.__code__.replace(co_name=name, co_qualname=name)
+        arguments = [_Repr(text) for text in self.argument_reprs.values()]
+        frame: FrameType = function(*arguments)
+        return frame
+
+
+@dataclass(frozen=True)
+class SentError:
+    """A description of an exception, which can always be pickled."""
+
+    pickled: bytes  # the exception itself, or nothing if it can't be pickled
+    classes: list[_ClassName]  # its class, and then that one's bases
+    text: str
+    plain_attributes: dict[str, Any]
+    notes: list[str]
+    frames: list[_SentFrame]  # from the outermost on
+    cause: "SentError | None"
+    context: "SentError | None"
+
+    @classmethod
+    def from_exception(cls, error: BaseException, depth: int = _MAX_CHAIN_LENGTH) -> Self:
+        """In the child: describe an exception, and up to `depth` links of the chain behind it."""
+        text = type(error).__name__
+        pickled = b""
+        with suppress(Exception):
+            text = str(error)
+            pickled = pickle.dumps(error)
+
+        cause = context = None
+        if depth > 0 and error.__cause__:
+            cause = cls.from_exception(error.__cause__, depth - 1)
+        if depth > 0 and not error.__suppress_context__ and error.__context__:
+            context = cls.from_exception(error.__context__, depth - 1)
+
+        attributes = vars(error).items()
+        frames = traceback.walk_tb(error.__traceback__)
+        return cls(
+            pickled=pickled,
+            classes=[_ClassName(base.__module__, base.__name__) for base in type(error).__mro__],
+            text=text,
+            plain_attributes={name: value for name, value in attributes if _is_plain(value)},
+            notes=[str(note) for note in getattr(error, "__notes__", ())],
+            frames=[_SentFrame.from_frame(frame, line) for frame, line in frames],
+            cause=cause,
+            context=context,
+        )
+
+    def rebuild(self) -> BaseException:
+        """In the parent: make an exception with the same text, notes, causes and traceback."""
+        error: BaseException = next(filter(self._has_same_text, self._candidates()))
+        error.__notes__ = self.notes
+        error.__context__ = self.context.rebuild() if self.context else None
+        if self.cause:
+            error.__cause__ = self.cause.rebuild()
+        # This replaces any traceback that came in the pickle, as Dask teaches pickle to keep one.
+        error.__traceback__ = self._rebuild_traceback()
+        return error
+
+    def _rebuild_traceback(self) -> TracebackType | None:
+        """Link the rebuilt frames into a traceback, from the innermost outwards."""
+        rebuilt = None
+        for sent_frame in reversed(self.frames):
+            frame = sent_frame.rebuild()
+            rebuilt = TracebackType(rebuilt, frame, frame.f_lasti, sent_frame.line)
+        return rebuilt
+
+    def _candidates(self) -> Iterator[Any]:
+        """Yield the objects that could serve as the exception, the most faithful first.
+
+        The first is the exception itself, if it unpickles. Then comes a look-alike for its class
+        and for each of that one's bases, as far as this process has them. `BaseException` is the
+        last, and always works.
+        """
+        with suppress(Exception):
+            yield pickle.loads(self.pickled)
+        known_classes = _exception_classes()
+        for class_name in self.classes:
+            if class_name in known_classes:
+                with suppress(Exception):  # Not every class can be subclassed.
+                    yield self._look_alike(known_classes[class_name])
+
+    def _look_alike(self, base: type[BaseException]) -> BaseException:
+        """Make an exception with the original's class name and text, as a subclass of `base`."""
+        original_class = self.classes[0]
+        members = {"__module__": original_class.module, "__str__": lambda _: self.text}
+        subclass: Any = type(original_class.name, (base,), members)
+        error: BaseException = base.__new__(subclass)  # Its `__init__` may need any arguments.
+        error.args = (self.text,)
+        vars(error).update(self.plain_attributes)
+        return error
+
+    def _has_same_text(self, candidate: object) -> bool:
+        """Say whether a candidate reads as the original did. Unpickling can garble the text."""
+        return isinstance(candidate, BaseException) and str(candidate) == self.text
+
+
+def _is_plain(value: object) -> bool:
+    return type(value) in _PLAIN_TYPES
+
+
+def _exception_classes() -> dict[_ClassName, type[BaseException]]:
+    """Return every exception class that this process has defined, by its name."""
+    classes = [BaseException]
+    for cls in classes:  # The list grows as subclasses turn up.
+        classes += type.__subclasses__(cls)
+    return {_ClassName(cls.__module__, cls.__name__): cls for cls in classes}

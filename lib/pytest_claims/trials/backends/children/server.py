@@ -1,0 +1,97 @@
+"""The child's end: it loads one experiment, and runs trials of it until its parent hangs up.
+
+A fork and a new interpreter both use this. The parent's end is in `child`.
+"""
+
+import os
+import pickle
+import signal
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from pytest_claims.errors import explain
+from pytest_claims.trials.backends.children import relay
+from pytest_claims.trials.backends.children.sent_error import SentError
+from pytest_claims.trials.backends.interface import CannotLoad, Reply, Unavailable, WantsDebugger
+from pytest_claims.trials.backends.local import InProcess
+from pytest_claims.trials.system.process_group import keep_from_forks
+
+
+class Server:
+    """Reads the parent's requests from one pipe, and writes messages and replies to another."""
+
+    def __init__(self, input_descriptor: int, output_descriptor: int) -> None:
+        # The pipes stay open until this process is gone, which is how the parent can tell.
+        self._from_parent = os.fdopen(input_descriptor, "rb", closefd=False)
+        self._to_parent = os.fdopen(output_descriptor, "wb", closefd=False)
+        keep_from_forks(self._from_parent)
+        keep_from_forks(self._to_parent)
+        self._send_lock = threading.RLock()  # Any thread of the experiment may print.
+
+    def receive(self) -> Any:
+        """Wait for the next object from the parent. Raise `EOFError` once it has hung up."""
+        return pickle.load(self._from_parent)
+
+    def serve(
+        self,
+        load: Callable[[], InProcess],
+        amend_reply: Callable[[Reply], Reply],
+        *,
+        sends_logs: bool,
+        coverage_options: dict[str, Any] | None,
+    ) -> None:
+        """Load the experiment, and then answer requests until the parent hangs up or interrupts.
+
+        Each reply passes through `amend_reply` before it is sent. `sends_logs` says whether the
+        parent wants log records. `coverage_options` are None unless it is measuring coverage.
+        """
+        # The parent interrupts a trial with SIGINT, and may have passed down that it is ignored.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        sys.addaudithook(self._exit_at_breakpoint)
+        relay.redirect_output(self._send, sends_logs=sends_logs)
+        coverage = None if coverage_options is None else relay.CoverageMeter(coverage_options)
+        try:
+            process = load()
+        except BaseException as error:  # A module may also skip itself, or exit.
+            unavailable = error if isinstance(error, Unavailable) else CannotLoad(explain(error))
+            self._send(_with_sendable_error(amend_reply(Reply(error=unavailable))))
+            return
+        with suppress(EOFError, KeyboardInterrupt):
+            while True:
+                reply = amend_reply(process.run(self.receive()))
+                reply = _with_sendable_error(reply)
+                if coverage:
+                    self._send(coverage.covered_so_far())
+                self._send(reply)
+        process.end()
+
+    def report_unavailable(self, error: Unavailable) -> None:
+        """Answer the current request with this error at once, while its trial is still running."""
+        self._send(_with_sendable_error(Reply(error=error)))
+
+    def _send(self, message: relay.Message | Reply) -> None:
+        """Write a message or a reply to the parent, unless the parent has gone."""
+        with self._send_lock, suppress(OSError):
+            self._to_parent.write(pickle.dumps(message))
+            self._to_parent.flush()
+
+    def _exit_at_breakpoint(self, event: str, _arguments: object) -> None:
+        """As an audit hook, end this child if the experiment starts a debugger.
+
+        A child has no terminal. So it tells the parent, which then runs the trial itself.
+        """
+        is_breakpoint = event == "builtins.breakpoint" and os.getenv("PYTHONBREAKPOINT") != "0"
+        if is_breakpoint or event == "pdb.Pdb":
+            self.report_unavailable(WantsDebugger("it has a breakpoint"))
+            os._exit(0)
+
+
+def _with_sendable_error(reply: Reply) -> Reply:
+    """Return the reply with a `SentError` in the place of its exception, if the trial failed."""
+    if reply.result is not None:
+        return reply
+    return replace(reply, error=SentError.from_exception(reply.error))

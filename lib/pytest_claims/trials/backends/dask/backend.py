@@ -1,0 +1,185 @@
+"""Running trials on a Dask cluster.
+
+Each trial is one task for Dask, which any worker may take. The worker passes it on to a child, a
+new interpreter that it keeps for the experiment under a random name. The repeat runs on the cluster
+too, since the experiment may need hardware that this machine lacks.
+
+A worker has its own code and its own environment variables. So every reply is checked for signs
+that the trial would have gone differently here.
+"""
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from pytest_claims import environment
+from pytest_claims.errors import ClaimError
+from pytest_claims.settings import Settings
+from pytest_claims.trials.backends.children.child import with_rebuilt_error
+from pytest_claims.trials.backends.dask.connection import Connection
+from pytest_claims.trials.backends.dask.worker import WorkerAnswer, run_trial
+from pytest_claims.trials.backends.interface import (
+    CannotLoad,
+    Process,
+    Reply,
+    Request,
+    Unavailable,
+    news,
+)
+from pytest_claims.trials.backends.new_interpreter import NewInterpreter
+from pytest_claims.trials.backends.new_interpreter.inventory import Inventory, refuse_other_code
+from pytest_claims.trials.cache.keys import KeyedExperiment, KeyMaker
+from pytest_claims.trials.reimport.baseline import Baseline
+from pytest_claims.trials.watching.environ import variable_state
+
+
+class Dask(NewInterpreter):
+    """Runs an experiment's trials in new interpreters on the workers of a Dask cluster."""
+
+    is_remote = True
+
+    def __init__(
+        self,
+        cluster: Connection,
+        warn: Callable[[str], None],
+        keyed: KeyedExperiment,
+        settings: Settings,
+        keys: KeyMaker,
+        test_patterns: list[str],
+        baseline: Baseline,
+    ) -> None:
+        """`warn` adds a warning to the run. The later parameters are those of `NewInterpreter`."""
+        super().__init__(keyed, settings, keys, test_patterns, baseline)
+        self.cluster = cluster
+        self._warn = warn
+        self._sample_child_name = _new_child_name()  # Each worker has one child for the sample.
+        self._accepted_inventories: list[Inventory] = []
+
+    def start(self) -> Process:
+        """Return a process whose trials go to whichever worker is free."""
+        changed_settings = self.keyed.changed_settings
+        if changed_settings:
+            raise Unavailable(f"it runs with {', '.join(changed_settings)} changed")
+        return _RemoteProcess(self, self._sample_child_name, has_own_child=False)
+
+    def start_fresh(self) -> Process:
+        """Return a process whose trials all go to one new child, on one worker."""
+        return _RemoteProcess(self, _new_child_name(), has_own_child=True)
+
+    def capacity(self) -> int:
+        """Return the number of workers, or 1 while there are none."""
+        return max(self.cluster.count_workers(), 1)
+
+    def close(self) -> None:
+        """End the child that each worker has kept for the sample."""
+        self.cluster.end_children(self._sample_child_name)
+
+    def check_reply(self, reply: Reply) -> Reply:
+        """Make sure that a worker's reply is what this machine would have got, and return it.
+
+        Raise `ClaimError` if the worker lacks the project or has other code, and `Unavailable` if
+        the trial has read an environment variable that differs there. A result from another kind
+        of CPU is returned, but marked so that no later run reuses it.
+        """
+        if isinstance(reply.error, CannotLoad):
+            raise ClaimError(
+                f"A Dask worker can't load {self.keyed.experiment.text}: {reply.error}. Install "
+                "the project and its libraries on every worker."
+            )
+        inventory = reply.inventory
+        if inventory and inventory not in self._accepted_inventories:
+            refuse_other_code(inventory)
+            self._accepted_inventories.append(inventory)
+        _require_same_variables(reply.accesses.variables)
+        if inventory and inventory.cpu != environment.cpu():
+            self._warn(
+                "A Dask worker has another CPU than this machine. Its values can differ in "
+                "their last digits, and were not kept for --claims-reuse."
+            )
+            return replace(reply, may_keep=False)
+        return reply
+
+
+def _new_child_name() -> str:
+    return os.urandom(8).hex()
+
+
+def _require_same_variables(read_on_worker: Mapping[str, str | None]) -> None:
+    """Raise `Unavailable` if an environment variable that a trial has read is not the same here.
+
+    Each variable is given with a digest of its text on the worker, or None if it is not set there.
+    """
+    for name, workers_digest in read_on_worker.items():
+        if workers_digest is None and name in os.environ:
+            raise Unavailable(f"it reads ${name}, which is set only here")
+        selects_a_gpu = name.endswith("_VISIBLE_DEVICES")  # Each worker may have its own.
+        if workers_digest != variable_state(name) and not selects_a_gpu:
+            raise Unavailable(f"it reads ${name}, which differs on a Dask worker")
+
+
+class _RemoteProcess:
+    """A `Process` that sends its trials to the cluster, for the workers' children of one name."""
+
+    def __init__(self, backend: Dask, child_name: str, *, has_own_child: bool) -> None:
+        """With `has_own_child`, all trials go to the worker of the first, and `end` ends its child.
+
+        Otherwise any worker may take a trial, and other processes use the same children.
+        """
+        self._backend = backend
+        self._cluster = backend.cluster
+        self._instructions = backend.instructions
+        self._child_name = child_name
+        self._has_own_child = has_own_child
+        self._worker_address: str | None = None  # of the worker that has the own child
+        self._request: Request | None = None  # the latest one
+        self._future: Any = None  # Dask's, while a trial is running
+
+    def submit(self, request: Request) -> None:
+        """Send a trial to the cluster."""
+        self._request = request
+        self._future = self._cluster.submit(
+            run_trial,
+            self._child_name,
+            self._instructions,
+            self._backend.with_pickled_example(request),
+            preferred_worker=self._worker_address,
+        )
+        self._future.add_done_callback(lambda _: news.set())
+
+    def poll(self) -> Reply | None:
+        """Return the trial's reply once there is one. Its output arrives only with the reply."""
+        if self._future is None:
+            return None
+        self._cluster.count_workers()  # This raises once the cluster is lost.
+        if not self._future.done():
+            return None
+        answer = self._cluster.result_or_exception(self._future)
+        self._future = None
+        if answer is None:  # The cluster was restarted, and has forgotten the trial.
+            assert self._request is not None
+            self.submit(self._request)
+            return None
+        if isinstance(answer, BaseException):
+            return Reply(error=answer)
+        return self._accept(answer)
+
+    def _accept(self, answer: WorkerAnswer) -> Reply:
+        """Show a finished trial's output, and return its reply, or the error of checking it."""
+        if self._has_own_child:
+            self._worker_address = answer.worker_address
+        for message in answer.messages:
+            message.deliver()
+        try:
+            return self._backend.check_reply(with_rebuilt_error(answer.reply))
+        except (ClaimError, Unavailable) as error:
+            return Reply(error=error)
+
+    def end(self) -> None:
+        """Cancel any trial that is running, and end the own child if there is one."""
+        future = self._future
+        self._future = None
+        if future:
+            future.release()
+        if self._has_own_child:
+            self._cluster.end_children(self._child_name)

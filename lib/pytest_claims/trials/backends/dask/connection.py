@@ -1,0 +1,180 @@
+"""Reaching a Dask cluster, noticing its loss, and refusing one that can't run trials properly.
+
+Dask by itself waits without end for a scheduler that has gone silent, or for workers that never
+come. A run has to end with an error instead, so each call here has a time limit.
+"""
+
+import importlib.util
+import os
+import platform
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from pytest_claims.errors import ClaimError
+from pytest_claims.trials.backends.dask.worker import HOW_TO_START, end_child
+from pytest_claims.version import __version__
+
+# These times are judgements. Longer ones bear with a slower cluster, and delay the error for one
+# that is lost.
+ANSWER_SECONDS = 5  # for the scheduler to answer. Calls that do more get a multiple of it.
+_MAX_SECONDS_WITHOUT_WORKERS = 30
+_SECONDS_BETWEEN_COUNTS = 1
+_SECONDS_TO_CLOSE = 2
+
+# Gives a worker's version of Python, and that of this package or None. It is an expression for
+# `eval`, since a worker that lacks this package could not load a function from it.
+_VERSIONS_EXPRESSION = (
+    "(__import__('platform').python_version(), "
+    "__import__('importlib.util').util.find_spec('pytest_claims') "
+    "and __import__('pytest_claims').__version__)"
+)
+
+
+class Connection:
+    """A connection to a Dask scheduler, which is made on first use.
+
+    Any trouble with the cluster is raised as a `ClaimError`. Once the cluster is lost, every later
+    call raises the same error at once, so that the remaining claims don't each wait for it.
+    """
+
+    def __init__(self, address: str) -> None:
+        self._address = address
+        self._client: Any = None  # Dask's `Client`
+        self._loss_message: str | None = None  # set once the cluster is lost
+        self._worker_count = 0
+        self._counted_at = 0.0  # when the workers were last counted, by `time.monotonic`
+        self._had_workers_at = 0.0
+
+    def verify(self) -> None:
+        """Refuse a cluster that can't be reached, or whose workers have other versions."""
+        self.count_workers()
+        with self._connected_client() as client:
+            versions_by_worker = client.run(
+                eval, _VERSIONS_EXPRESSION, {}, callback_timeout=6 * ANSWER_SECONDS
+            )
+        our_python = platform.python_version()
+        for worker, (python, plugin) in versions_by_worker.items():
+            if _major_and_minor(python) != _major_and_minor(our_python) or plugin != __version__:
+                raise ClaimError(
+                    f"The Dask worker {worker} has Python {python} and pytest-claims "
+                    f"{plugin or 'not installed'}, but this run has {our_python} and "
+                    f"{__version__}. Install the same versions on every worker."
+                )
+
+    def count_workers(self) -> int:
+        """Return the number of workers, for which the scheduler is asked at most once a second.
+
+        Calling this while waiting for a trial is also how a lost cluster is noticed.
+        """
+        is_count_stale = time.monotonic() - self._counted_at > _SECONDS_BETWEEN_COUNTS
+        if is_count_stale or self._loss_message:
+            with self._connected_client() as client:
+                threads_by_worker = client.nthreads(callback_timeout=2 * ANSWER_SECONDS)
+            _refuse_several_threads(threads_by_worker)
+            self._note_worker_count(len(threads_by_worker))
+        return self._worker_count
+
+    def _note_worker_count(self, count: int) -> None:
+        """Remember a new count, and give the cluster up if it has had no workers for too long."""
+        now = time.monotonic()
+        # There may have been workers during a long pause between counts, so the wait starts anew.
+        has_paused = now - self._counted_at > _MAX_SECONDS_WITHOUT_WORKERS / 2
+        if count > 0 or has_paused:
+            self._had_workers_at = now
+        self._worker_count = count
+        self._counted_at = now
+        if now - self._had_workers_at > _MAX_SECONDS_WITHOUT_WORKERS:
+            self._loss_message = (
+                f"The Dask scheduler at {self._address} has had no workers for "
+                f"{_MAX_SECONDS_WITHOUT_WORKERS} s. {HOW_TO_START}"
+            )
+            raise ClaimError(self._loss_message)
+
+    def submit(
+        self, function: Callable[..., object], *arguments: object, preferred_worker: str | None
+    ) -> Any:
+        """Have a worker call a function, and return Dask's future for that call.
+
+        The worker at the address `preferred_worker` gets it, if one is named and is still there.
+        """
+        placement = {}
+        if preferred_worker:
+            placement = {"workers": [preferred_worker], "allow_other_workers": True}
+        with self._connected_client() as client:
+            # Dask would run two calls with the same key only once.
+            unique_key = f"trial-{os.urandom(8).hex()}"
+            return client.submit(function, *arguments, key=unique_key, retries=2, **placement)
+
+    def result_or_exception(self, future: Any) -> Any:
+        """Return what a finished call has returned or raised, or None if a restart cancelled it."""
+        with self._connected_client(), suppress(CancelledError):
+            if future.status == "error":
+                return future.exception(timeout=2 * ANSWER_SECONDS)
+            if future.status == "finished":
+                return future.result()
+        return None
+
+    def end_children(self, child_name: str) -> None:
+        """Have every worker end its child of this name, if the cluster can still be reached."""
+        if self._client is not None and not self._loss_message:
+            with suppress(Exception):
+                self._client.run(end_child, child_name, callback_timeout=ANSWER_SECONDS)
+
+    def close(self) -> None:
+        """Disconnect from the scheduler. The cluster keeps running."""
+        if self._client is not None:
+            with suppress(Exception):
+                self._client.close(timeout=_SECONDS_TO_CLOSE)
+
+    @contextmanager
+    def _connected_client(self) -> Iterator[Any]:
+        """Give Dask's client to a `with` block. Any exception there counts as a lost cluster."""
+        if self._loss_message:
+            raise ClaimError(self._loss_message)
+        if self._client is None and importlib.util.find_spec("distributed") is None:
+            raise ClaimError(
+                "The option --claims-dask needs Dask, which is not installed. Install "
+                "pytest-claims with its dask extra."
+            )
+        try:
+            # Dask warns of large arguments and of its own packages' versions. The project's
+            # `filterwarnings = error` is about the project's code.
+            with warnings.catch_warnings(action="ignore"):
+                if self._client is None:
+                    distributed = importlib.import_module("distributed")
+                    self._client = distributed.Client(
+                        self._address, timeout=ANSWER_SECONDS, set_as_default=False
+                    )
+                if self._client.status != "running":
+                    raise ConnectionError("the connection closed")
+                yield self._client
+        except Exception as error:
+            self._loss_message = self._describe_loss(error)
+            raise ClaimError(self._loss_message) from None
+
+    def _describe_loss(self, error: Exception) -> str:
+        """Return the message for an error that came while connecting, or at any time after that."""
+        cause = f"{type(error).__name__}: {error}".rstrip(": ")
+        if self._client is None:
+            return (
+                f"The Dask scheduler at {self._address} can't be reached ({cause}). {HOW_TO_START}"
+            )
+        return (
+            f"The Dask scheduler at {self._address} was lost ({cause}). Finished trials are kept: "
+            "resume with --claims-reuse."
+        )
+
+
+def _major_and_minor(version: str) -> list[str]:
+    return version.split(".")[:2]
+
+
+def _refuse_several_threads(threads_by_worker: dict[str, int]) -> None:
+    """Refuse a worker with more than one thread, since it would run several trials at once."""
+    for worker, threads in threads_by_worker.items():
+        if threads > 1:
+            raise ClaimError(f"The Dask worker {worker} has {threads} threads. {HOW_TO_START}")

@@ -1,0 +1,10 @@
+"""Running trials in a fork of the claim's process, which is the usual way on Linux.
+
+- `backend` starts the fork, and notices when forking is to blame for a failure. Start there.
+- `safety` deals with the threads, files, memory and connections that a fork loses or shares.
+- `open_files` deals with the buffers of the files that are open for writing.
+"""
+
+from pytest_claims.trials.backends.fork.backend import Fork
+
+__all__ = ["Fork"]

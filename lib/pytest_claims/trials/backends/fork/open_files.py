@@ -1,0 +1,184 @@
+"""Keeping a fork from corrupting the files that the claim's process holds open for writing.
+
+A fork gets a copy of each buffer, and shares each file's position with its parent. For a *stream*,
+which is what `open` returns, it is enough to empty the buffers before the fork and after each
+trial, and both can then write to it. An *archive*, such as a gzip or a zip file, also has state
+that no flush empties, so a single byte from a fork would corrupt it. The fork is cut off from
+those, and a trial that writes to one fails.
+
+Python keeps no list of these objects, so they are searched for among all that the garbage collector
+knows. A buffer that C code keeps is not found.
+"""
+
+import io
+import os
+import stat
+import sys
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary, WeakSet
+
+from pytest_claims.errors import ClaimError
+from pytest_claims.trials.system.objects import instances_of
+
+_STREAM_CLASSES = (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)
+# The module and class of each kind of archive, and its attribute for the file that it writes to.
+_ARCHIVE_KINDS = (
+    ("gzip", "GzipFile", "fileobj"),
+    ("bz2", "BZ2File", "_fp"),
+    ("lzma", "LZMAFile", "_fp"),
+    ("compression.zstd", "ZstdFile", "_fp"),
+    ("zipfile", "ZipFile", "fp"),
+    ("tarfile", "TarFile", "fileobj"),
+    ("tarfile", "_Stream", "fileobj"),
+    ("tarfile", "_LowLevelFile", "fd"),
+)
+
+
+class OpenFile(NamedTuple):
+    """A file that this process has open. The inode tells it from a later one of that descriptor."""
+
+    descriptor: int
+    inode: int
+    is_writable: bool
+
+
+# What the searches so far have found.
+_streams: WeakSet[Any] = WeakSet()
+_archives: WeakKeyDictionary[Any, int] = WeakKeyDictionary()  # each with its file's descriptor
+_files_without_writer: set[OpenFile] = set()  # No stream or archive writes these, only C code.
+
+
+def flush_before_fork(writable_files: Collection[OpenFile]) -> None:
+    """In the parent: find the objects that write these files, and flush the streams."""
+    # The search is slow, so it waits for a file that earlier searches don't account for.
+    if _with_unknown_writer(writable_files) - _files_without_writer:
+        _search_for_writers()
+        _files_without_writer.update(_with_unknown_writer(writable_files))
+    flush_streams()
+
+
+def flush_streams() -> None:
+    """Empty the buffer of each stream that has been found."""
+    for stream in list(_streams):
+        with suppress(OSError, ValueError):  # It is closed.
+            stream.flush()
+
+
+def finish_own_files() -> None:
+    """As a fork ends: write out what its trials have left open, as an interpreter's end would."""
+    inherited_archives = set(_archives)
+    _search_for_writers()  # The parent's objects are frozen, so this finds only the fork's own.
+    flush_streams()
+    own_archives = [archive for archive in _archives if archive not in inherited_archives]
+    # A .tar.gz is one archive that writes to another. Closing the outer one finishes both.
+    inner_ids = {id(_underlying_file(archive)) for archive in own_archives}
+    for archive in own_archives:
+        if id(archive) not in inner_ids:
+            with suppress(OSError, ValueError):
+                archive.close()
+    flush_streams()
+
+
+class InheritedArchives:
+    """In a fork: cuts the parent's open archives off from their files, and notices writes."""
+
+    def __init__(self) -> None:
+        still_open = {
+            archive: descriptor
+            for archive, descriptor in _archives.items()
+            if _descriptor_of(archive) == descriptor
+        }
+        self._paths = {
+            archive: os.readlink(f"/proc/self/fd/{descriptor}")
+            for archive, descriptor in still_open.items()
+        }
+        for descriptor in set(still_open.values()):
+            _divert_to_memory(descriptor)
+        self._positions_at_fork = {archive: _position(archive) for archive in still_open}
+
+    def error_if_written(self, experiment_text: str) -> ClaimError | None:
+        """Return the error to report if the experiment has written to one of the archives."""
+        for archive, path in self._paths.items():
+            if _position(archive) != self._positions_at_fork[archive]:
+                return ClaimError(
+                    f"{experiment_text} writes to {path}, which the claim has open. Only one "
+                    "process can write to a compressed file or an archive, so that write was left "
+                    "out and the file is whole. Return the data from the experiment, write it to "
+                    "FOLDER, or use .local()."
+                )
+        return None
+
+
+def _divert_to_memory(descriptor: int) -> None:
+    """Point a descriptor at a new file in memory, at the same position, so writes do no harm."""
+    position = os.lseek(descriptor, 0, os.SEEK_CUR)
+    in_memory = os.memfd_create("archive")
+    os.lseek(in_memory, position, os.SEEK_SET)
+    os.dup2(in_memory, descriptor, inheritable=False)
+    os.close(in_memory)
+
+
+def _position(archive: Any) -> object:
+    """Return how far an archive has been written, or None if it can't tell, as when closed."""
+    with suppress(OSError, ValueError, AttributeError):
+        if hasattr(archive, "tell"):
+            return archive.tell()
+        return _underlying_file(archive).tell()
+    return None
+
+
+def _with_unknown_writer(files: Collection[OpenFile]) -> set[OpenFile]:
+    """Return those of the files for which no stream or archive has been found."""
+    known_descriptors = {_descriptor_of(writer) for writer in (*_streams, *_archives)}
+    return {file for file in files if file.descriptor not in known_descriptors}
+
+
+def _search_for_writers() -> None:
+    """Add each object that writes to a regular file to `_streams` or to `_archives`."""
+    archive_classes = [cls for cls, _ in _loaded_archive_classes()]
+    for cls in archive_classes:  # The list grows as subclasses turn up.
+        archive_classes += cls.__subclasses__()
+    for writer in instances_of([*_STREAM_CLASSES, *archive_classes]):
+        descriptor = _descriptor_of(writer)
+        if descriptor is None:
+            continue
+        if type(writer) in _STREAM_CLASSES:
+            _streams.add(writer)
+        else:
+            _archives[writer] = descriptor
+
+
+def _loaded_archive_classes() -> Iterator[tuple[type, str]]:
+    """Yield each archive class whose module is loaded, with its attribute for its file."""
+    for module, class_name, attribute in _ARCHIVE_KINDS:
+        cls = getattr(sys.modules.get(module), class_name, None)
+        if isinstance(cls, type):
+            yield cls, attribute
+
+
+def _underlying_file(archive: Any) -> Any:
+    """Return the stream, archive or descriptor that an archive writes to, or else None."""
+    for cls, attribute in _loaded_archive_classes():
+        if isinstance(archive, cls):
+            return getattr(archive, attribute, None)
+    return None
+
+
+def _descriptor_of(writer: Any) -> int | None:
+    """Return the descriptor of the regular file that a stream or an archive writes to, or None."""
+    innermost = writer
+    while _underlying_file(innermost) is not None:
+        innermost = _underlying_file(innermost)
+    with suppress(OSError, ValueError, AttributeError):
+        descriptor = innermost if isinstance(innermost, int) else innermost.fileno()
+        if is_writable(descriptor) and stat.S_ISREG(os.fstat(descriptor).st_mode):
+            return int(descriptor)
+    return None
+
+
+def is_writable(descriptor: int) -> bool:
+    """Say whether a descriptor was opened for writing. Its link in /proc has that as its mode."""
+    link_mode = os.lstat(f"/proc/self/fd/{descriptor}").st_mode
+    return bool(link_mode & stat.S_IWUSR)

@@ -1,0 +1,207 @@
+"""What a fork on Linux loses or shares with its parent, and what is done about each.
+
+A fork *loses* every thread but the one that forked. A *native* thread is one that a library has
+started outside Python, and that library would wait for it for ever. So the parent ends those that
+it can, and a fork is not used if any are left. `is_blocked` finds the deadlocks that get past this.
+
+A fork *shares* its parent's positions in open files, its shared memory and its connections. Through
+these a trial could change what the claim or another trial sees. So the fork takes its own copy of
+each, or closes it. Files that are open for writing are dealt with in `open_files`.
+
+Most of the facts come from Linux's /proc.
+"""
+
+import ctypes
+import gc
+import mmap
+import os
+import re
+import signal
+import socket
+import stat
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from pytest_claims.trials.backends.fork import open_files
+from pytest_claims.trials.backends.fork.open_files import OpenFile
+from pytest_claims.trials.backends.threads import thread_pools
+
+# From the headers of OpenMP and of Linux.
+_OMP_PAUSE_SOFT = 1
+_FUTEX_CALL_NUMBERS = {"x86_64": "202", "aarch64": "98"}  # by the machine's architecture
+_FUTEX_PRIVATE_FLAG = 0x80
+_MAP_FIXED = 0x10
+
+# A thread that has been told to end takes a moment to go. This is a judgement: with a thread that
+# stays, each attempt to fork waits this long.
+_SECONDS_FOR_THREADS_TO_END = 0.05
+
+# 256 MB, a judgement. A larger block is taken to be shared on purpose, to save memory.
+_MAX_BYTES_TO_UNSHARE = 2**28
+
+# A line of /proc/self/maps for writable shared memory ("rw-s") that is not a semaphore, such as
+# "7f00a000-7f00b000 rw-s 00000000 00:01 42 /dev/shm/torch_1". It captures the two addresses.
+_SHARED_MEMORY = re.compile(rb"^(\w+)-(\w+) rw-s [^/\n]*/dev/(?:zero|shm/(?!sem\.))", re.MULTILINE)
+
+
+def prepare_to_fork() -> None:
+    """In the parent: end OpenMP's threads, and leave nothing in a file's buffer."""
+    if _count_native_threads() > 0:
+        _end_openmp_threads()
+    writable_files = [file for file in _open_regular_files() if file.is_writable]
+    open_files.flush_before_fork(writable_files)
+
+
+def _end_openmp_threads() -> None:
+    """Ask each OpenMP library to end its threads. It starts new ones when it next needs them."""
+    for pool in thread_pools():
+        pause = getattr(pool.dynlib, "omp_pause_resource_all", None)
+        if pause:
+            pause(_OMP_PAUSE_SOFT)
+
+
+def has_native_threads() -> bool:
+    """Say whether this process still has native threads, after a short wait for them to end."""
+    deadline = time.monotonic() + _SECONDS_FOR_THREADS_TO_END
+    while _count_native_threads() > 0 and time.monotonic() < deadline:
+        time.sleep(0.001)
+    return _count_native_threads() > 0
+
+
+def _count_native_threads() -> int:
+    """Count the threads that are not Python's. jemalloc's are left out: no fork misses them."""
+    python_threads = len(sys._current_frames())
+    all_threads = 0
+    for thread_id in os.listdir("/proc/self/task"):
+        with suppress(OSError):  # The thread has just ended.
+            thread_name = Path(f"/proc/self/task/{thread_id}/comm").read_text()
+            if "jemalloc" not in thread_name:
+                all_threads += 1
+    return max(all_threads - python_threads, 0)
+
+
+def separate_from_parent() -> None:
+    """In a new fork: stop sharing garbage, signals, read positions, memory and worker processes."""
+    # The parent's garbage must not be finalised here, as that could remove its temporary folder.
+    gc.freeze()
+    signal.set_wakeup_fd(-1)  # Otherwise a signal to the fork would wake the parent's event loop.
+    for file in list(_open_regular_files()):
+        if not file.is_writable:
+            _unshare_read_position(file.descriptor)
+    _unshare_memory()
+    _forget_parents_workers()
+
+
+def _unshare_read_position(descriptor: int) -> None:
+    """Open a file again under the same descriptor, so that reading it moves no other process on."""
+    with suppress(OSError), open(f"/proc/self/fd/{descriptor}", "rb", buffering=0) as reopened:
+        position = os.lseek(descriptor, 0, os.SEEK_CUR)
+        reopened.seek(position)
+        os.dup2(reopened.fileno(), descriptor, inheritable=os.get_inheritable(descriptor))
+
+
+def _unshare_memory() -> None:
+    """Take a copy of shared memory, such as holds a DataLoader's batches. Locks stay shared."""
+    with open("/proc/self/maps", "rb") as maps:
+        address_ranges = _SHARED_MEMORY.findall(maps.read())
+    for start_in_hex, end_in_hex in address_ranges:
+        start = int(start_in_hex, 16)
+        size = int(end_in_hex, 16) - start
+        if size <= _MAX_BYTES_TO_UNSHARE:
+            _replace_by_private_memory(start, size)
+
+
+def _replace_by_private_memory(start: int, size: int) -> None:
+    """Map private memory over a shared block, at the same address and with the same content."""
+    content = ctypes.string_at(start, size)
+    address = ctypes.c_void_p(start)
+    protection = mmap.PROT_READ | mmap.PROT_WRITE
+    flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _MAP_FIXED
+    no_file = -1
+    offset = ctypes.c_long(0)
+    # Python's own `mmap` can't be told an address, so this calls the C library's.
+    ctypes.CDLL(None).mmap(address, ctypes.c_size_t(size), protection, flags, no_file, offset)
+    ctypes.memmove(address, content, size)
+
+
+def _forget_parents_workers() -> None:
+    """Make joblib and multiprocessing forget the processes that only the parent can use."""
+    loky = sys.modules.get("joblib.externals.loky.reusable_executor")
+    if loky:
+        vars(loky)["_executor"] = None
+    forkserver = sys.modules.get("multiprocessing.forkserver")
+    if forkserver:
+        forkserver._forkserver.__init__()
+
+
+def close_network_connections() -> bool:
+    """In a new fork: close the connections that it has inherited, and say whether it had any.
+
+    Two processes that used one connection would get each other's answers. The parent's stay open.
+    """
+    had_connections = False
+    for descriptor, status in _open_descriptors():
+        if stat.S_ISSOCK(status.st_mode) and _close_if_connected(descriptor):
+            had_connections = True
+    return had_connections
+
+
+def _close_if_connected(descriptor: int) -> bool:
+    """Replace a TCP connection by a socket whose other end is closed. Say whether it was one.
+
+    To the library that owns the connection, its server has hung up. Most then open another.
+    """
+    with suppress(OSError), socket.socket(fileno=os.dup(descriptor)) as inherited:
+        if inherited.family != socket.AF_UNIX and inherited.type == socket.SOCK_STREAM:
+            inherited.getpeername()  # This raises for a listening socket, which is left as it is.
+            replacement, other_end = socket.socketpair()
+            with replacement, other_end:
+                os.dup2(replacement.fileno(), descriptor, inheritable=False)
+            return True
+    return False
+
+
+def _open_descriptors() -> Iterator[tuple[int, os.stat_result]]:
+    """Yield each open file descriptor of this process, with its `os.fstat`."""
+    for name in os.listdir("/proc/self/fd"):
+        descriptor = int(name)
+        with suppress(OSError):  # The descriptor that made the listing is closed by now.
+            yield descriptor, os.fstat(descriptor)
+
+
+def _open_regular_files() -> Iterator[OpenFile]:
+    """Yield the regular files that are open, apart from lock files and those without a name."""
+    for descriptor, status in _open_descriptors():
+        has_a_name = status.st_nlink > 0
+        if not (stat.S_ISREG(status.st_mode) and has_a_name):
+            continue
+        with suppress(OSError):
+            path = os.readlink(f"/proc/self/fd/{descriptor}")
+            if not path.endswith(".lock"):
+                yield OpenFile(descriptor, status.st_ino, open_files.is_writable(descriptor))
+
+
+def is_blocked(pid: int) -> bool:
+    """Say whether all of a process's threads wait for its own locks, which none can release."""
+    with suppress(OSError, ValueError):
+        system_calls = [file.read_text() for file in Path(f"/proc/{pid}/task").glob("*/syscall")]
+        return bool(system_calls) and all(map(_waits_for_ever, system_calls))
+    return False
+
+
+def _waits_for_ever(system_call: str) -> bool:
+    """Say whether a thread is waiting, with no time limit, for a lock of its own process.
+
+    `system_call` is the content of the thread's `syscall` file in /proc. That has the number of the
+    call that the thread is in, and then the call's arguments in hexadecimal. A thread waits for a
+    lock in `futex(address, operation, value, timeout, ...)`.
+    """
+    number, *arguments = system_call.split()
+    if number != _FUTEX_CALL_NUMBERS.get(os.uname().machine):
+        return False
+    _address, operation, _value, timeout, *_ = arguments
+    is_private = int(operation, 16) & _FUTEX_PRIVATE_FLAG != 0
+    return is_private and timeout == "0x0"

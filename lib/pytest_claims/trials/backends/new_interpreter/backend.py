@@ -1,0 +1,243 @@
+"""Running trials in a new interpreter, where a fork is not safe or would have the wrong code.
+
+A new interpreter has nothing of the claim's set-up. If a fixture's patch or setting did not reach
+it, its trials would test something else than the claim means, and nothing would fail.
+
+So the claim's process sends all of the set-up that it can find: the experiment, the patches, the
+project's changed globals, the environment, and the settings of libraries, warnings and logging.
+Together these are the `Instructions`. The interpreter imports the project for itself.
+
+Some set-up can't be found or sent. That is why the repeat runs in the claim's own process, where
+all of it is in force: if the two results agree, the set-up has arrived. At a revision or on another
+machine that is not possible, and the repeat gets another new interpreter.
+"""
+
+import itertools
+import logging
+import os
+import pickle
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property, partial
+
+from pytest_claims.errors import ClaimError
+from pytest_claims.settings import Settings
+from pytest_claims.trials.backends.children import relay
+from pytest_claims.trials.backends.interface import Backend, Process, Reply, Request
+from pytest_claims.trials.backends.local import InProcess
+from pytest_claims.trials.backends.new_interpreter.instructions import Instructions, Surroundings
+from pytest_claims.trials.backends.new_interpreter.package import ExperimentPackage, pack_experiment
+from pytest_claims.trials.backends.pickling import Pickling, stand_ins_for
+from pytest_claims.trials.backends.pickling.addresses import find_addresses
+from pytest_claims.trials.cache.keys import KeyedExperiment, KeyMaker, warnings_that_raise
+from pytest_claims.trials.experiments.revision_program import RevisionProgram
+from pytest_claims.trials.fingerprints.project import is_project_file, is_test_file, project_modules
+from pytest_claims.trials.patches.active_patches import ActivePatch, active_patches
+from pytest_claims.trials.reimport.baseline import Baseline
+from pytest_claims.trials.reimport.patcher import patched_with_copies
+from pytest_claims.trials.reimport.plan import ImportPlan
+from pytest_claims.trials.system import process_settings
+
+# Unless the run has chosen one, all interpreters get this PYTHONHASHSEED, so that they order their
+# sets alike.
+_DEFAULT_HASH_SEED = 1
+
+
+class NewInterpreter(Backend):
+    """Runs an experiment's trials in new interpreters, which all get the same instructions."""
+
+    def __init__(
+        self,
+        keyed: KeyedExperiment,
+        settings: Settings,
+        keys: KeyMaker,
+        test_patterns: list[str],
+        baseline: Baseline,
+    ) -> None:
+        """`test_patterns`, such as "test_*.py", match the files that must not be imported again.
+
+        `baseline` is the state of this process before any fixture had run.
+        """
+        self.keyed = keyed
+        self._settings = settings
+        self._keys = keys
+        self._test_patterns = test_patterns
+        self._baseline = baseline
+        self._other_hash_seeds = itertools.count(_DEFAULT_HASH_SEED + 1)
+        self.repeats_locally = keyed.revision is None and not self.is_remote
+        self.starts_slowly = not self.repeats_locally
+
+    def start(self) -> Process:
+        """Start a new interpreter. Raise `Unavailable` if the experiment can't be pickled."""
+        child = self.instructions.start_interpreter()
+        return _ProcessWithPickledExamples(child, self.with_pickled_example)
+
+    def start_rehashed(self) -> Process:
+        """Start a new interpreter with another PYTHONHASHSEED than the earlier ones had."""
+        instructions = replace(self.instructions, hash_seed=str(next(self._other_hash_seeds)))
+        child = instructions.start_interpreter()
+        return _ProcessWithPickledExamples(child, self.with_pickled_example)
+
+    def start_repeat(self) -> Process:
+        """Prepare the repeat in the claim's process if it can run there, or else start afresh."""
+        if self.repeats_locally and isinstance(self.instructions.program, ExperimentPackage):
+            process = self._copy_in_this_process(self.instructions.program)
+            return _ProcessWithPickledExamples(process, self.with_pickled_example)
+        return self.start_fresh()
+
+    def _copy_in_this_process(self, package: ExperimentPackage) -> InProcess:
+        """Return an `InProcess` for an unpickled copy of the experiment and of the patches' values.
+
+        Since it runs on copies, the repeat changes nothing in the test file, and no mock.
+        """
+        stand_ins = stand_ins_for(package.files_by_value)
+        *patch_values, experiment = self._pickling.load_here(package.pickled, stand_ins)
+        process = InProcess(
+            experiment,
+            self._settings.threads,
+            self.keyed.reached_strings,
+            stand_ins,
+            around_trial=partial(patched_with_copies, self.instructions.plan.patches, patch_values),
+        )
+        # The project's globals that the repeat changes must not be taken for a later set-up.
+        process.on_end(lambda: self._keys.note_local_trials(self.keyed, is_repeat=True))
+        return process
+
+    def with_pickled_example(self, request: Request) -> Request:
+        """Return the request with its example, if it has one, pickled as the experiment was."""
+        draw = request.draw
+        if not draw.is_example:
+            return request
+        try:
+            pickled = self._pickling.dumps(draw.example, use_addresses=False)
+        except Exception as error:
+            raise ClaimError(
+                f"{draw.label.capitalize()} can't be pickled for the process of "
+                f"{self.keyed.experiment.text} ({error}). Sample from names or numbers, and look "
+                "the example up inside the experiment, or use .local()."
+            ) from None
+        return replace(request, draw=replace(draw, example=None, pickled_example=pickled))
+
+    @cached_property
+    def instructions(self) -> Instructions:
+        """All that each of the experiment's interpreters is told. It is gathered on first use."""
+        current_surroundings = Surroundings(dict(os.environ), os.getcwd())
+        warning_filters = _pickled_filters_that_raise()
+        if self.keyed.revision:
+            program, plan = self._program_at_revision(self.keyed.revision)
+            import_surroundings = current_surroundings
+        else:
+            program, plan = self._todays_program()
+            # The claim's process imported the project before any fixture had changed these.
+            import_surroundings = Surroundings(
+                self._keys.initial_variables, self._keys.initial_folder
+            )
+        is_covered = not self.is_remote and not self.keyed.revision
+        return Instructions(
+            program=program,
+            plan=replace(plan, argv=None) if self.is_remote else plan,
+            threads=self._settings.threads,
+            reached_strings=self.keyed.reached_strings,
+            hash_seed=self._hash_seed(),
+            sys_path=self._sys_path(),
+            library_settings=process_settings.current(),
+            warning_filters=warning_filters,
+            log_level=logging.root.level if logging.root.handlers else None,
+            coverage_options=relay.coverage_options() if is_covered else None,
+            import_surroundings=None if self.is_remote else import_surroundings,
+            trial_surroundings=None if self.is_remote else current_surroundings,
+        )
+
+    def _todays_program(self) -> tuple[ExperimentPackage | RevisionProgram, ImportPlan]:
+        """Pickle an experiment that runs today's code, and plan the import for it."""
+        plan, patch_values = ImportPlan.without_values(
+            self._settings.root,
+            self._keys.is_project,
+            self._baseline,
+            self._pickling,
+            self._active_patches,
+        )
+        package = pack_experiment(
+            self.keyed, self._keys, self._pickling, plan, patch_values, is_remote=self.is_remote
+        )
+        return package, plan
+
+    def _program_at_revision(
+        self, revision: RevisionProgram
+    ) -> tuple[ExperimentPackage | RevisionProgram, ImportPlan]:
+        """Plan the import for an experiment at a revision, which has been pickled already."""
+        # The revision imports the test file of its experiment. A patch from that file is not sent
+        # by value, so that it shares its globals with the experiment.
+        pickling = Pickling(self._test_modules - revision.layout.test_files.keys())
+        plan = ImportPlan.with_values(
+            self._settings.root, self._keys.is_project, self._baseline, pickling
+        )
+        return revision, plan
+
+    def _hash_seed(self) -> str:
+        """Choose the interpreters' PYTHONHASHSEED: this process's, the run's, or the default."""
+        from_environment = os.environ.get("PYTHONHASHSEED", "")
+        if from_environment.isdigit():
+            return from_environment
+        return str(self._settings.hash_seed or _DEFAULT_HASH_SEED)
+
+    def _sys_path(self) -> list[str]:
+        """Return the entries of `sys.path` that the interpreters get."""
+        if not self.is_remote:
+            return list(sys.path)
+        # A Dask worker has its own libraries. It may share this disk, yet have been started in
+        # another folder, so it is told where the project is.
+        return [entry for entry in sys.path if entry and is_project_file(entry)]
+
+    @cached_property
+    def _test_modules(self) -> set[str]:
+        """The names of the test files that are loaded."""
+        modules = project_modules().items()
+        return {name for name, file in modules if is_test_file(file, self._test_patterns)}
+
+    @cached_property
+    def _active_patches(self) -> list[ActivePatch]:
+        """The patches that are in force. Those that the experiment reads are sent at any size."""
+        patches = active_patches(project_modules().keys() - self._test_modules)
+        if not self.is_remote:
+            reached_ids = {id(value) for value in self.keyed.global_values.values()}
+            for patch in patches:
+                patch.is_needed = id(patch.value) in reached_ids
+        return patches
+
+    @cached_property
+    def _pickling(self) -> Pickling:
+        """Sends test files by value, and what the project's other modules hold by name."""
+        if self.keyed.revision:
+            return Pickling()  # It is needed only for examples.
+        patched_sites = [patch.site for patch in self._active_patches]
+        addresses = find_addresses(project_modules().keys() - self._test_modules, patched_sites)
+        return Pickling(self._test_modules, addresses)
+
+
+def _pickled_filters_that_raise() -> list[bytes]:
+    """Pickle each filter that decides which warnings are errors. Leave out any that fails."""
+    pickled_filters = []
+    for warning_filter in warnings_that_raise():
+        with suppress(Exception):
+            pickled_filters.append(pickle.dumps(warning_filter))
+    return pickled_filters
+
+
+class _ProcessWithPickledExamples:
+    """Wraps a `Process`, and pickles the example of each request before passing it on."""
+
+    def __init__(self, process: Process, pickle_example: Callable[[Request], Request]) -> None:
+        self._process = process
+        self._pickle_example = pickle_example
+
+    def submit(self, request: Request) -> None:
+        self._process.submit(self._pickle_example(request))
+
+    def poll(self) -> Reply | None:
+        return self._process.poll()
+
+    def end(self) -> None:
+        self._process.end()

@@ -1,0 +1,216 @@
+"""Making a new interpreter's globals agree with those of the claim's process.
+
+A fixture may set `model.RATE = 0.5` by plain assignment, which leaves no trace. The claim's process
+can't tell that value from one that the import gave. Only a process that has just imported the
+module can.
+
+So the claim's process sends a digest of each global that the experiment reads, and the values too.
+The new interpreter compares the digests with those of its own globals, and takes the sent value
+wherever they differ. A value may be too large or impossible to pickle. For most globals, the repeat
+then shows whether the difference matters. The others are *required*: no trial runs if they differ.
+
+Another machine is sent no values, since a global such as a path may rightly differ there.
+"""
+
+import importlib
+import sys
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Any
+
+from pytest_claims.trials.backends.interface import Unavailable
+from pytest_claims.trials.backends.pickling import MAX_BYTES_OF_A_GLOBAL, Pickling, load_each
+from pytest_claims.trials.cache.keys import KeyedExperiment, KeyMaker
+from pytest_claims.trials.fingerprints.fingerprint import Fingerprint, is_patch
+from pytest_claims.trials.fingerprints.names import GlobalName, importable_name, look_up_global
+from pytest_claims.trials.fingerprints.project import CannotIdentify, project_modules
+from pytest_claims.trials.reimport.sent_patches import SentPatch
+
+
+@dataclass(frozen=True)
+class ExpectedGlobals:
+    """The globals that an experiment reads, as the claim's process has them.
+
+    Attributes:
+        digests: The digest of each global.
+        pickled_values: A pickled dict with a `_SentValue` or a `_SentClass` for each global that
+            can be sent. It is None for another machine.
+        required: The globals that have to agree, or no trial may run.
+        project: The names of the project's modules, which a fingerprint has to know.
+        exact: Whether the fingerprints read all of each global, however large it is.
+    """
+
+    digests: dict[GlobalName, str]
+    pickled_values: bytes | None
+    required: frozenset[GlobalName]
+    project: frozenset[str]
+    exact: bool
+
+    def establish(self, stand_ins: Mapping[str, ModuleType]) -> None:
+        """In the new interpreter: import the globals' modules, and set the globals that differ.
+
+        Raise `Unavailable` if a required global still differs afterwards. `stand_ins` are the
+        modules that take the place of test files.
+        """
+        if self.pickled_values:
+            differing = self._differing(self.digests)
+            if differing:
+                sent_values = next(load_each(self.pickled_values, stand_ins))
+                for global_name in differing:
+                    if global_name in sent_values:
+                        sent_values[global_name].assign_to(global_name)
+        still_differing = self._differing(self.required)
+        if still_differing:
+            dotted_name = ".".join(still_differing[0])
+            raise Unavailable(f"{dotted_name} has been changed since it was imported")
+
+    def _differing(self, global_names: Collection[GlobalName]) -> list[GlobalName]:
+        """List those of the globals whose digests in this process are not the expected ones."""
+        fingerprint = Fingerprint(self.project.__contains__, self.exact)
+        digests_here = {}
+        for global_name in global_names:
+            module, _ = global_name
+            importlib.import_module(module)
+            with suppress(CannotIdentify):  # It then counts as differing.
+                value = look_up_global(global_name)
+                digests_here[global_name] = fingerprint.digest_global(global_name, value)
+        return sorted(name for name in global_names if digests_here.get(name) != self.digests[name])
+
+
+@dataclass(frozen=True)
+class _SentValue:
+    """The value of a global, which replaces the new interpreter's own."""
+
+    value: Any
+
+    def assign_to(self, global_name: GlobalName) -> None:
+        """Set the global. With a name such as "Model.rate", that is an attribute of a class."""
+        module, dotted_name = global_name
+        holder_name, _, name = dotted_name.rpartition(".")
+        holder = look_up_global((module, holder_name)) if holder_name else sys.modules.get(module)
+        _set_if_possible(holder, name, self.value)
+
+
+@dataclass(frozen=True)
+class _SentClass:
+    """The members of a class. The new interpreter keeps its own class, which may have instances."""
+
+    members: dict[str, Any]
+
+    def assign_to(self, global_name: GlobalName) -> None:
+        """Set each member on the class that this process has under that name."""
+        cls = look_up_global(global_name)
+        for name, member in self.members.items():
+            _set_if_possible(cls, name, member)
+
+
+def _set_if_possible(holder: Any, name: str, value: Any) -> None:
+    """Set an attribute, unless it is read-only, as an enum's members are in every process."""
+    with suppress(AttributeError, TypeError):
+        setattr(holder, name, value)
+
+
+def describe_globals(
+    keyed: KeyedExperiment,
+    keys: KeyMaker,
+    pickling: Pickling,
+    patches: list[SentPatch],
+    *,
+    is_remote: bool,
+) -> ExpectedGlobals:
+    """In the claim's process: describe the globals that an experiment reads.
+
+    `pickling` must have pickled the experiment already, since the globals that it has sent by name
+    count too. `patches` are those that the new interpreter is going to make.
+    """
+    # On this machine, a global that a patch changes is left to that patch. For another machine it
+    # is compared like any other, so an experiment that reads it does not run there.
+    replaced_by_patches: set[GlobalName] = set()
+    changed_by_patches: set[GlobalName] = set()
+    if not is_remote:
+        for patch in patches:
+            replaced_by_patches |= patch.replaced_globals
+            changed_by_patches |= patch.changed_globals
+
+    values = _globals_to_compare(keyed, keys, pickling, replaced_by_patches)
+    fingerprint = Fingerprint(keys.is_project, keys.exact)
+    digests = {
+        name: keyed.global_digests.get(name) or fingerprint.digest_global(name, value)
+        for name, value in values.items()
+    }
+    pickled_values = None if is_remote else _pickle_values(values, keys, fingerprint, pickling)
+    required = {name for name, value in values.items() if _is_required(name, value, keys)}
+    reached_project_modules = filter(keys.is_project, keyed.reached_modules)
+    return ExpectedGlobals(
+        digests=digests,
+        pickled_values=pickled_values,
+        required=frozenset(required - changed_by_patches),
+        project=frozenset(
+            [*project_modules(), *reached_project_modules, *pickling.modules_by_value]
+        ),
+        exact=keys.exact,
+    )
+
+
+def _globals_to_compare(
+    keyed: KeyedExperiment, keys: KeyMaker, pickling: Pickling, excluded: set[GlobalName]
+) -> dict[GlobalName, Any]:
+    """Return the values of the globals that the experiment reads or that its pickle refers to.
+
+    A test file's globals are left out, since they travel with the experiment. So are those that
+    earlier trials in this process have changed, which are no part of the claim's set-up.
+    """
+    sent_by_name = {name: look_up_global(name) for name in pickling.globals_sent_by_name}
+    left_out = excluded | keys.globals_left_by_trials(keyed)
+    values = {}
+    for global_name, value in (keyed.global_values | sent_by_name).items():
+        module, _ = global_name
+        if module not in pickling.modules_by_value and global_name not in left_out:
+            values[global_name] = value
+    return values
+
+
+def _is_required(global_name: GlobalName, value: Any, keys: KeyMaker) -> bool:
+    """Say whether no trial may run if this global differs in the new interpreter."""
+    # Keys are exact when no repeat runs in the claim's process, so nothing else would notice.
+    if keys.exact:
+        return True
+    # The rest are patches, without which a trial would make the real call. A library's global is
+    # compared only if it has been patched.
+    module, _ = global_name
+    if not keys.is_project(module):
+        return True
+    return is_patch(value, keys.is_project) and importable_name(value) != global_name
+
+
+def _pickle_values(
+    values: dict[GlobalName, Any], keys: KeyMaker, fingerprint: Fingerprint, pickling: Pickling
+) -> bytes:
+    """Pickle a `_SentValue` or a `_SentClass` for each of the project's globals that can be sent.
+
+    A function is left out where it is defined, since the import gives the same one.
+    """
+    sent: dict[GlobalName, _SentValue | _SentClass] = {}
+    for global_name, value in values.items():
+        module, _ = global_name
+        if not keys.is_project(module):
+            continue
+        is_defined_here = callable(value) and importable_name(value) == global_name
+        if is_defined_here and isinstance(value, type):
+            members = fingerprint.project_members(value).items()
+            sendable = {name: member for name, member in members if _can_send(member, pickling)}
+            sent[global_name] = _SentClass(sendable)
+        elif not is_defined_here and _can_send(value, pickling):
+            sent[global_name] = _SentValue(value)
+    return pickling.dumps(sent, use_addresses=False)
+
+
+def _can_send(value: Any, pickling: Pickling) -> bool:
+    """Say whether a value can be pickled within the size that is allowed for a global."""
+    try:
+        pickling.dumps(value, use_addresses=False, max_bytes=MAX_BYTES_OF_A_GLOBAL)
+    except Exception:
+        return False
+    return True

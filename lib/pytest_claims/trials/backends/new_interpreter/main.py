@@ -1,0 +1,112 @@
+"""The program that a new interpreter runs.
+
+It reads its `Instructions` from its parent, imports the project, takes on the claim's settings, and
+then runs trials until the parent hangs up.
+"""
+
+import logging
+import os
+import pickle
+import sys
+import warnings
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from pytest_claims.trials.backends.children.server import Server
+from pytest_claims.trials.backends.interface import Reply
+from pytest_claims.trials.backends.isolation import seeded_imports
+from pytest_claims.trials.backends.local import InProcess
+from pytest_claims.trials.backends.new_interpreter.instructions import Instructions
+from pytest_claims.trials.backends.new_interpreter.inventory import take_inventory
+from pytest_claims.trials.backends.new_interpreter.package import ExperimentPackage
+from pytest_claims.trials.reimport.alarm import Alarm
+from pytest_claims.trials.system import process_settings
+
+_STDIN, _STDOUT, _STDERR = 0, 1, 2
+
+
+def main() -> None:
+    """Serve the parent that has started this interpreter."""
+    server = _take_over_standard_streams()
+    with suppress(EOFError, KeyboardInterrupt):
+        instructions: Instructions = server.receive()
+        alarm = Alarm(server.report_unavailable)
+        server.serve(
+            load=partial(_load_experiment, instructions, alarm),
+            amend_reply=partial(_amend_reply, instructions, alarm),
+            sends_logs=instructions.log_level is not None,
+            coverage_options=instructions.coverage_options,
+        )
+
+
+def _take_over_standard_streams() -> Server:
+    """Return a server on the pipes to the parent, which arrive as standard input and output.
+
+    An experiment that read or wrote those would garble the messages. So its standard input becomes
+    empty, and its standard output leads to standard error.
+    """
+    server = Server(os.dup(_STDIN), os.dup(_STDOUT))
+    os.dup2(os.open(os.devnull, os.O_RDONLY), _STDIN)
+    os.dup2(_STDERR, _STDOUT)
+    return server
+
+
+def _load_experiment(instructions: Instructions, alarm: Alarm) -> InProcess:
+    """Import the project, load the experiment, and give this process the claim's settings."""
+    program = instructions.program
+    with seeded_imports():
+        if isinstance(program, ExperimentPackage):
+            experiment, stand_ins = program.load(instructions.plan, alarm)
+        else:
+            experiment, stand_ins = instructions.plan.carry_out(lambda _: program.load(), alarm)
+    if isinstance(
+        program, ExperimentPackage
+    ):  # A revision has started in its trials' surroundings.
+        _enter_trial_surroundings(instructions)
+    process_settings.apply(instructions.library_settings)
+    if instructions.log_level is not None:
+        logging.root.setLevel(instructions.log_level)
+    _install_warning_filters(instructions.warning_filters)
+    return InProcess(experiment, instructions.threads, instructions.reached_strings, stand_ins)
+
+
+def _enter_trial_surroundings(instructions: Instructions) -> None:
+    """Change the environment and the working directory as the claim's set-up has changed them.
+
+    A variable that the import has set stays, unless the set-up has changed it too.
+    """
+    at_import = instructions.import_surroundings
+    for_trials = instructions.trial_surroundings
+    if at_import is None or for_trials is None:  # This is another machine.
+        return
+    changed = process_settings.changes(at_import.variables, for_trials.variables)
+    process_settings.set_variables(changed)
+    os.chdir(for_trials.folder)
+
+
+def _install_warning_filters(pickled_filters: list[bytes]) -> None:
+    """Make the same warnings errors as in the claim's process, so that `-W error` holds here too.
+
+    Any other warning is passed on to the parent, whose own filters decide whether it is shown.
+    """
+    warnings.resetwarnings()
+    filters: Any = warnings.filters
+    for pickled in pickled_filters:
+        with suppress(Exception):  # A warning that can't be imported here can't be raised here.
+            filters.append(pickle.loads(pickled))
+    warnings.simplefilter("default", append=True)  # scikit-learn complains if there is no filter.
+
+
+def _amend_reply(instructions: Instructions, alarm: Alarm, reply: Reply) -> Reply:
+    """Fail a reply if the alarm has been tripped, and on another machine add the inventory."""
+    # A fork of this process, such as a DataLoader's worker, can't tell the parent by itself.
+    alarm_error = alarm.first_error()
+    if alarm_error:
+        reply = Reply(error=alarm_error, accesses=reply.accesses)
+    program = instructions.program
+    if instructions.is_remote and isinstance(program, ExperimentPackage):
+        inventory = take_inventory(program.importable_modules, module_count=len(sys.modules))
+        reply = replace(reply, inventory=inventory)
+    return reply

@@ -1,0 +1,136 @@
+"""An experiment as a new interpreter gets it, with as much of the claim's set-up as can be sent.
+
+The claim's process calls `pack_experiment`, and the new interpreter calls `load` on the result. A
+test file is never imported there. Its functions are sent *by value*, with their code, and go into
+a *stand-in*, which is an empty module of the same name.
+"""
+
+import importlib.util
+import sys
+import warnings
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from importlib.machinery import ModuleSpec, PathFinder
+from types import ModuleType
+from typing import Any
+
+from pytest_claims.trials.backends.interface import Unavailable
+from pytest_claims.trials.backends.local import replaced_modules
+from pytest_claims.trials.backends.new_interpreter.expected_globals import (
+    ExpectedGlobals,
+    describe_globals,
+)
+from pytest_claims.trials.backends.new_interpreter.unpicklable import why_unpicklable
+from pytest_claims.trials.backends.pickling import Pickling, load_each, stand_ins_for
+from pytest_claims.trials.cache.keys import KeyedExperiment, KeyMaker
+from pytest_claims.trials.experiments.experiment import Experiment
+from pytest_claims.trials.fingerprints.project import project_modules
+from pytest_claims.trials.reimport.alarm import Alarm
+from pytest_claims.trials.reimport.patcher import Patcher
+from pytest_claims.trials.reimport.plan import ImportPlan
+
+
+@dataclass(frozen=True)
+class ExperimentPackage:
+    """A pickled experiment, with what a new interpreter needs in order to load it.
+
+    Attributes:
+        pickled: The value of each patch in the `ImportPlan`, and then the experiment.
+        files_by_value: The modules that must not be imported, each with its file.
+        files_to_import: The project's other modules, each with its file. It is empty for another
+            machine, which has its files elsewhere.
+        expected_globals: The globals that the experiment reads, as the claim's process has them.
+    """
+
+    pickled: bytes
+    files_by_value: dict[str, str | None]
+    files_to_import: dict[str, str]
+    expected_globals: ExpectedGlobals
+
+    @property
+    def importable_modules(self) -> frozenset[str]:
+        """The names of the project's modules, without those that are sent by value."""
+        return self.expected_globals.project.difference(self.files_by_value)
+
+    def load(self, plan: ImportPlan, alarm: Alarm) -> tuple[Experiment, dict[str, ModuleType]]:
+        """In the new interpreter: import the project, and return the experiment and the stand-ins.
+
+        Afterwards the claim's patches are in force.
+        """
+        sys.meta_path.insert(0, _ProjectFinder(self.files_to_import))
+        stand_ins = stand_ins_for(self.files_by_value)
+        unread = load_each(self.pickled, stand_ins)
+        load_experiment = partial(self._load_experiment, unread, stand_ins)
+        with replaced_modules(stand_ins):
+            experiment = plan.carry_out(load_experiment, alarm, patch_values=unread)
+        return experiment, stand_ins
+
+    def _load_experiment(
+        self, unread: Iterator[Any], stand_ins: Mapping[str, ModuleType], patcher: Patcher
+    ) -> Experiment:
+        """Unpickle the patches' values, set the globals, and then unpickle the experiment.
+
+        `unread` yields the contents of `pickled`. The patcher takes its values from it too.
+        """
+        patcher.read_all_values()
+        if patcher.read_failure:
+            raise Unavailable(f"the claim's patches can't be loaded ({patcher.read_failure})")
+        self.expected_globals.establish(stand_ins)
+        experiment: Experiment = next(unread)
+        return experiment
+
+
+def pack_experiment(
+    keyed: KeyedExperiment,
+    keys: KeyMaker,
+    pickling: Pickling,
+    plan: ImportPlan,
+    patch_values: list[Any],
+    *,
+    is_remote: bool,
+) -> ExperimentPackage:
+    """In the claim's process: pickle an experiment, and describe the globals that it reads.
+
+    `patch_values` belong to the patches of the `plan`. They go into one pickle with the experiment,
+    so that an object which both hold stays one object. `is_remote` says that the package is for
+    another machine. If something can't be pickled, this raises `Unavailable` and names it.
+    """
+    try:
+        with warnings.catch_warnings(action="ignore"):  # Pickling some values is deprecated.
+            pickled = pickling.dump_each([*patch_values, keyed.experiment])
+            expected_globals = describe_globals(
+                keyed, keys, pickling, plan.patches, is_remote=is_remote
+            )
+    except Exception as error:
+        raise Unavailable(why_unpicklable(keyed, pickling, error)) from None
+    files_to_import = {
+        name: file
+        for name, file in project_modules().items()
+        if name not in pickling.modules_by_value
+    }
+    return ExperimentPackage(
+        pickled=pickled,
+        files_by_value=pickling.files_by_value,
+        files_to_import={} if is_remote else files_to_import,
+        expected_globals=expected_globals,
+    )
+
+
+class _ProjectFinder:
+    """A finder for `sys.meta_path` that uses the same files as the claim's process did.
+
+    pytest imports some modules in ways of its own, so `sys.path` alone would not lead to them.
+    """
+
+    def __init__(self, files: Mapping[str, str]) -> None:
+        self._files = files
+
+    def find_spec(self, name: str, path: Any = None, target: object = None) -> ModuleSpec | None:
+        """Find a module of the project, or make up an empty package that holds one."""
+        if name in self._files:
+            return importlib.util.spec_from_file_location(name, self._files[name])
+        is_package = any(module.startswith(f"{name}.") for module in self._files)
+        if is_package and not PathFinder.find_spec(name, path):
+            return ModuleSpec(name, loader=None, is_package=True)
+        return None

@@ -1,0 +1,103 @@
+"""Naming the objects that the project's modules hold, so that a pickle can refer to them.
+
+If an experiment's argument is `model.CONFIG`, the new interpreter must get its own `model.CONFIG`
+for it, and not a copy. Otherwise the experiment and the module would no longer share one object.
+Pickle does that only for functions and classes. So the project's other globals, and their nearer
+parts, are each given an `Address`, which is sent in their place.
+"""
+
+import importlib
+import sys
+from collections import deque
+from collections.abc import Collection, Iterator
+from types import ModuleType
+from typing import Any, NamedTuple
+
+from pytest_claims.trials.fingerprints.fingerprint import ATOMIC_TYPES
+from pytest_claims.trials.fingerprints.names import GlobalName, importable_name, look_up_global
+from pytest_claims.trials.patches.mocks import is_mock
+from pytest_claims.trials.patches.site import Site
+from pytest_claims.trials.system.objects import parts_of
+
+# A part of a global gets no address if it is more steps away than this, or if its holder has more
+# parts than that. It is then sent as a copy. Both are judgements, which keep the search quick.
+_MAX_STEPS = 3
+_MAX_PARTS = 100
+
+
+class Address(NamedTuple):
+    """A global, and the attributes, keys or indices that lead from it to one of its parts."""
+
+    global_name: GlobalName
+    steps: tuple[Any, ...] = ()
+
+    def look_up(self) -> Any:
+        """Import the global's module, and return the object that is at this address here."""
+        module, _ = self.global_name
+        importlib.import_module(module)
+        reached = look_up_global(self.global_name)
+        for step in self.steps:
+            reached = parts_of(reached)[step]
+        return reached
+
+
+def find_addresses(modules: Collection[str], patched_sites: Collection[Site]) -> dict[int, Address]:
+    """Return the shortest address of each object that these modules hold, by the object's `id`.
+
+    The new interpreter looks an address up before it has made any patch. So no address leads
+    through one of the `patched_sites`.
+    """
+    patched = {(id(site.holder), site.name) for site in patched_sites}
+    waiting: deque[tuple[Any, Address]] = deque()
+    for module_name in modules:
+        module = sys.modules[module_name]
+        for name, value in vars(module).items():
+            if not name.startswith("__") and (id(module), name) not in patched:
+                waiting.append((value, Address((module_name, name))))
+
+    addresses: dict[int, Address] = {}
+    while waiting:
+        value, address = waiting.popleft()
+        if id(value) in addresses or not _needs_an_address(value):
+            continue
+        addresses[id(value)] = address
+        if len(address.steps) < _MAX_STEPS:
+            for key, part in _addressable_parts(value):
+                if (id(value), key) not in patched:
+                    waiting.append((part, Address(address.global_name, (*address.steps, key))))
+    return addresses
+
+
+def _needs_an_address(value: Any) -> bool:
+    """Say whether pickle would copy a value, and the copy could be told from the original."""
+    is_immutable = type(value) in (*ATOMIC_TYPES, tuple, bytes)
+    if is_immutable or isinstance(value, ModuleType):
+        return False
+    is_pickled_by_name = callable(value) and importable_name(value) is not None
+    return not is_pickled_by_name
+
+
+def _addressable_parts(value: Any) -> Iterator[tuple[Any, Any]]:
+    """Yield those parts of an object that may get an address, each after its key."""
+    if not _has_same_parts_everywhere(value):
+        return
+    parts = parts_of(value)
+    if len(parts) > _MAX_PARTS:
+        return
+    for key in parts:
+        if type(key) in ATOMIC_TYPES:
+            yield key, parts[key]
+
+
+def _has_same_parts_everywhere(value: Any) -> bool:
+    """Say whether the new interpreter's version of an object can be expected to have its parts.
+
+    That is not so for a mock, or for an object that pickles in a way of its own, whose parts are
+    never compared or sent. A logger, for one, leads to all other loggers, which the new interpreter
+    may not have made.
+    """
+    cls: Any = type(value)
+    if issubclass(cls, type):
+        return True
+    pickles_in_its_own_way = cls.__reduce__ is not object.__reduce__ and not issubclass(cls, dict)
+    return not pickles_in_its_own_way and not is_mock(value)

@@ -1,0 +1,128 @@
+"""Telling pickle how to rebuild the values that it can't send, or would send wrongly.
+
+Each `reduce_...` function returns what a `__reduce__` method would: a function that the other
+process calls to make the value, the arguments for it, and perhaps a state to set afterwards.
+"""
+
+import functools
+import importlib
+import marshal
+import pickle
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from types import CellType, CodeType, FunctionType, ModuleType
+from typing import Any
+
+Reduction = tuple[Any, ...]
+
+_LOCK_CLASS = type(threading.Lock())
+_REENTRANT_LOCK_CLASS = type(threading.RLock())
+_FUNCTION_ATTRIBUTES = ("__name__", "__qualname__", "__module__", "__defaults__", "__kwdefaults__")
+
+
+def _make_and_set(
+    make: Callable[..., Any], arguments: tuple[Any, ...], attributes: dict[str, Any]
+) -> Reduction:
+    """Return the reduction that calls `make(*arguments)`, and sets attributes on the result.
+
+    The attributes are unpickled after the object has been made, so they may refer back to it.
+    """
+    # The two Nones are for the items of a list or a dict.
+    return make, arguments, attributes, None, None, _set_attributes
+
+
+def _set_attributes(target: object, attributes: dict[str, Any]) -> None:
+    for name, value in attributes.items():
+        setattr(target, name, value)
+
+
+def reduce_lock(value: Any) -> Reduction | None:
+    """Send a free lock or a semaphore as a new one, as a fork would have. Other values give None.
+
+    Raise `PicklingError` for one that the other process would wait on for ever.
+    """
+    cls = type(value)
+    if cls is threading.Condition:  # A queue and an event each hold one.
+        raise pickle.PicklingError("it waits for threads that only the claim's process has")
+    if cls in (threading.Semaphore, threading.BoundedSemaphore):
+        return cls, (value._value,)
+    if cls not in (_LOCK_CLASS, _REENTRANT_LOCK_CLASS):
+        return None
+    if not value.acquire(blocking=False):
+        raise pickle.PicklingError("it holds a lock that is taken")
+    value.release()
+    return _new_lock, (cls is _REENTRANT_LOCK_CLASS,)
+
+
+def _new_lock(is_reentrant: bool) -> object:
+    return threading.RLock() if is_reentrant else threading.Lock()
+
+
+def reduce_stub_module(module: ModuleType) -> Reduction:
+    """Send a module that a test has made by hand, and that can't be imported, with its content."""
+    return _make_and_set(ModuleType, (module.__name__,), dict(vars(module)))
+
+
+def reduce_code(code: CodeType) -> Reduction:
+    """Send a code object whole. cloudpickle would drop its file name, which tracebacks need."""
+    return marshal.loads, (marshal.dumps(code),)
+
+
+def reduce_cached_function(cached: Any) -> Reduction:
+    """Send a function under `functools.lru_cache` as that function under a new, empty cache."""
+    return _with_new_cache, (cached.__wrapped__, cached.cache_parameters())
+
+
+def _with_new_cache(function: Callable[..., Any], cache_parameters: dict[str, Any]) -> Any:
+    return functools.lru_cache(**cache_parameters)(function)
+
+
+class SentCell:
+    """Stands for a closure's variable in a pickle, and unpickles as a cell with the same content.
+
+    Two closures that share a variable are given the same `SentCell`, and so still share it.
+    """
+
+    def __init__(self, cell: CellType) -> None:
+        self._cell = cell
+
+    def __reduce__(self) -> Reduction:
+        attributes = {}
+        with suppress(ValueError):  # The variable has not been assigned yet.
+            attributes["cell_contents"] = self._cell.cell_contents
+        return _make_and_set(_empty_cell, (), attributes)
+
+
+def _empty_cell() -> CellType:
+    """Make a cell. A pickle can't call `CellType` itself, which has no importable name."""
+    return CellType()
+
+
+def reduce_function_in_module(
+    function: FunctionType, module: str, cells: list[SentCell]
+) -> Reduction:
+    """Send a function as its code, to run with the globals that the other process has in `module`.
+
+    cloudpickle would give it a private copy of the globals that it reads. `cells` is its closure.
+    """
+    attributes = {name: getattr(function, name) for name in _FUNCTION_ATTRIBUTES}
+    attributes |= vars(function)
+    return _make_and_set(_function_in_module, (function.__code__, module, cells), attributes)
+
+
+def _function_in_module(code: CodeType, module: str, cells: list[CellType]) -> FunctionType:
+    """Make a function whose globals are those of a module, which is imported if need be."""
+    module_globals = vars(importlib.import_module(module))
+    return FunctionType(code, module_globals, closure=tuple(cells))
+
+
+def as_separate_class(reduction: Reduction) -> Reduction:
+    """Change cloudpickle's reduction of a class so that it always unpickles as a new class.
+
+    cloudpickle gives each class that it sends by value a tracking id. In the process that pickled
+    it, it would find the original by that id, and overwrite the original's members with copies.
+    """
+    make, arguments, *state_and_setter = reduction
+    *definition, tracking_id, extra = arguments
+    return make, (*definition, f"{tracking_id}-copy", extra), *state_and_setter

@@ -1,0 +1,79 @@
+"""Limiting the threads of torch, OpenMP and BLAS.
+
+The number of threads changes the order in which floats are added, and so a trial's result. And a
+fork is safe only while these libraries run no threads.
+"""
+
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from threadpoolctl import ThreadpoolController
+
+from pytest_claims.trials.backends.after_import import once_imported
+from pytest_claims.trials.fingerprints.project import is_project_file, module_file
+
+
+class _ThreadPoolCache:
+    """Remembers the native libraries' thread pools, since a search for them takes milliseconds."""
+
+    def __init__(self) -> None:
+        self._module_count = 0  # how many modules were loaded at the latest call
+        self._pools: list[Any] = []
+
+    def pools(self) -> list[Any]:
+        """Return the pools, after a new search if an import may have loaded another."""
+        if len(sys.modules) != self._module_count:
+            new_modules = list(sys.modules)[self._module_count :]
+            if any(map(_may_bring_a_pool, new_modules)):
+                self._pools = ThreadpoolController().lib_controllers
+            self._module_count = len(sys.modules)
+        return self._pools
+
+
+def _may_bring_a_pool(module: str) -> bool:
+    """Say whether importing this module may have loaded a native library.
+
+    A Python file of the project can do that only by importing another module.
+    """
+    file = module_file(module)
+    if not file:
+        return False
+    return not (file.endswith(".py") and is_project_file(file))
+
+
+_cache = _ThreadPoolCache()
+
+
+def thread_pools() -> list[Any]:
+    """Return threadpoolctl's controller for each OpenMP or BLAS library that is loaded."""
+    return _cache.pools()
+
+
+@contextmanager
+def limited_threads(threads: int) -> Iterator[None]:
+    """Limit torch, OpenMP and BLAS during a `with` block, and then give each its number back."""
+    previous_counts = {pool.filepath: pool.num_threads for pool in thread_pools()}
+    # A library that is loaded during the block has no previous number, and gets the largest.
+    largest_count = max((count for count in previous_counts.values() if count), default=threads)
+    with ExitStack() as undo:
+        undo.callback(_resize_pools, previous_counts, default=largest_count)
+        once_imported("torch", lambda torch: _limit_torch(torch, threads, undo), undo)
+        _resize_pools({}, default=threads)
+        yield
+
+
+def _limit_torch(torch: Any, threads: int, undo: ExitStack) -> None:
+    """Set torch's number of threads until `undo` closes."""
+    undo.callback(torch.set_num_threads, torch.get_num_threads())
+    torch.set_num_threads(threads)
+
+
+def _resize_pools(counts_by_file: Mapping[str, int], default: int) -> None:
+    """Give each pool the number of threads that is listed for its library's file, or `default`."""
+    for pool in thread_pools():
+        count = counts_by_file.get(pool.filepath) or default
+        # Even a call that changes nothing makes OpenBLAS restart the threads that a fork stopped.
+        if pool.num_threads != count:
+            pool.set_num_threads(count)

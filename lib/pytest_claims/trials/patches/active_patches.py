@@ -1,0 +1,148 @@
+"""Finding the patches by `unittest.mock` and `monkeypatch` that are in force in this process.
+
+Following the experiment's code would miss a patch deep inside a library. But each patch is made by
+a *patcher*: a `MonkeyPatch`, or what `mock.patch` or `mock.patch.dict` returns. A patcher keeps
+what it has to undo, and the garbage collector can list the patchers. That covers `with`,
+decorators, `start()` and pytest-mock alike, and costs nothing until a new interpreter is needed.
+
+This reads the patchers' private attributes, since they have no public ones. A patch by plain
+assignment has no patcher, and is found only if it puts a mock in a module of the project.
+"""
+
+import os
+import sys
+from collections.abc import Collection, Hashable, Iterator
+from dataclasses import dataclass, field
+from types import ModuleType
+from typing import Any, NamedTuple
+
+from pytest_claims.trials.fingerprints.names import importable_name
+from pytest_claims.trials.patches.mocks import MOCK_MODULES, is_mock
+from pytest_claims.trials.patches.site import ABSENT, Site
+from pytest_claims.trials.system.objects import instances_of
+
+# What is patched in these packages is part of running tests, and no part of an experiment.
+_TEST_TOOLS = ("_pytest", "pytest", "pytest_claims", "pytest_mock", "xdist")
+
+
+@dataclass
+class ActivePatch:
+    """A site that is patched now. Several patchers may have changed it, one after another."""
+
+    site: Site
+    value: Any  # what the site holds now
+    originals: list[Any] = field(default_factory=list)  # what each patcher found there, unordered
+    patchers: list[Any] = field(default_factory=list)
+    is_needed: bool = False  # whether the experiment is known to read the value
+
+
+class _Replacement(NamedTuple):
+    """What one patcher has done to one site."""
+
+    patcher: Any
+    site: Site
+    original: Any  # what it found there, or ABSENT
+
+
+def active_patches(project: Collection[str]) -> list[ActivePatch]:
+    """List the patches in force, apart from those of `os.environ`, which is sent as a whole.
+
+    `project` names the project's modules, without its test files.
+    """
+    by_site: dict[Hashable, ActivePatch] = {}
+    for patcher, site, original in _all_replacements():
+        if site.holder is os.environ or _belongs_to_a_test_tool(site.holder):
+            continue
+        patch = by_site.setdefault(site.identity, ActivePatch(site, site.get()))
+        patch.originals.append(original)
+        patch.patchers.append(patcher)
+    patches = [patch for patch in by_site.values() if _changes_anything(patch)]
+
+    patch_value_ids = {id(patch.value) for patch in patches}
+    for site in _sites_with_fakes(project, patch_value_ids):
+        has_patcher = site.identity in by_site
+        if not has_patcher:
+            patches.append(ActivePatch(site, site.get(), originals=[ABSENT]))
+    return patches
+
+
+def _changes_anything(patch: ActivePatch) -> bool:
+    """Say whether the site holds something else than a patcher found there."""
+    return any(original is not patch.value for original in patch.originals)
+
+
+def _sites_with_fakes(project: Collection[str], patch_value_ids: Collection[int]) -> Iterator[Site]:
+    """Yield the entries of `sys.modules` and the project's globals that hold a mock or a fake.
+
+    These may have no patcher. A test can assign a mock with `=`, and a module that runs
+    `from billing import ask` under a patch gets the patch's value as a global of its own.
+    A fake is such a value that is callable, and that can't be imported by its own name.
+    """
+    for module_name, module in list(sys.modules.items()):
+        if is_mock(module):
+            yield Site(sys.modules, module_name, is_key=True)
+        elif module_name in project:
+            for name, value in list(vars(module).items()):
+                is_fake = (
+                    id(value) in patch_value_ids and callable(value) and not importable_name(value)
+                )
+                if is_fake or is_mock(value):
+                    yield Site(module, name)
+
+
+def _all_replacements() -> Iterator[_Replacement]:
+    """Yield what each patcher in this process has replaced and not yet put back."""
+    mock_modules = [sys.modules[name] for name in MOCK_MODULES if name in sys.modules]
+    patch_classes = [module._patch for module in mock_modules]
+    patch_dict_classes = [module._patch_dict for module in mock_modules]
+    monkeypatch_classes = [sys.modules["pytest"].MonkeyPatch] if "pytest" in sys.modules else []
+    for patcher in instances_of([*patch_classes, *patch_dict_classes, *monkeypatch_classes]):
+        if type(patcher) in monkeypatch_classes:
+            yield from _replacements_by_monkeypatch(patcher)
+        elif type(patcher) in patch_dict_classes:
+            yield from _replacements_by_patch_dict(patcher)
+        elif "temp_original" in vars(patcher):  # `patch` has this only while it is in force.
+            site = Site(patcher.target, patcher.attribute)
+            yield _Replacement(patcher, site, patcher.temp_original)
+
+
+def _replacements_by_monkeypatch(patcher: Any) -> Iterator[_Replacement]:
+    """Yield the attributes and the items that a `MonkeyPatch` has replaced."""
+    for holder, name, original in patcher._setattr:
+        yield _Replacement(patcher, Site(holder, name), _absent_if_unset(original))
+    for holder, key, original in patcher._setitem:
+        yield _Replacement(patcher, Site(holder, key, is_key=True), _absent_if_unset(original))
+
+
+def _absent_if_unset(original: Any) -> Any:
+    """Turn pytest's private mark for "there was nothing" into ABSENT. Return any other value."""
+    is_unset = type(original).__module__.startswith("_pytest.")
+    return ABSENT if is_unset else original
+
+
+def _replacements_by_patch_dict(patcher: Any) -> Iterator[_Replacement]:
+    """Yield the items that a `patch.dict` has replaced or cleared.
+
+    Such a patcher looks the same after it has ended. So an item counts only if the dict still has
+    the patcher's value for it.
+    """
+    original_items = patcher._original
+    if original_items is None:  # It has not begun.
+        return
+    cleared_items = dict.fromkeys(original_items, ABSENT) if patcher.clear else {}
+    for key, value in (cleared_items | patcher.values).items():
+        site = Site(patcher.in_dict, key, is_key=True)
+        if site.get() is value:
+            yield _Replacement(patcher, site, original_items.get(key, ABSENT))
+
+
+def _belongs_to_a_test_tool(holder: Any) -> bool:
+    """Say whether a patched module, class or instance comes from one of `_TEST_TOOLS`."""
+    if isinstance(holder, ModuleType) and not is_mock(holder):
+        module = holder.__name__
+    elif isinstance(holder, type):
+        module = holder.__module__
+    else:
+        module = type(holder).__module__
+    package = str(module).partition(".")[0]
+    return package in _TEST_TOOLS

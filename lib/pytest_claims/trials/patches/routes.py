@@ -1,0 +1,179 @@
+"""Finding a way from a module to a patched object, which another process can follow too.
+
+A patcher knows the object that it has patched, but not by any name. A new interpreter builds its
+own objects as it imports the project, and has to find the one that corresponds. So the claim's
+process searches its modules for the object, breadth first, and sends the routes that it has found.
+
+An object that is too many steps away, or that only a cache or a closure holds, has no route.
+"""
+
+import gc
+import sys
+from collections.abc import Collection, Iterator
+from types import FrameType, FunctionType, ModuleType
+from typing import Any, NamedTuple, cast
+
+from pytest_claims.trials.fingerprints.fingerprint import ATOMIC_TYPES
+from pytest_claims.trials.fingerprints.names import importable_name
+from pytest_claims.trials.patches.mocks import is_mock
+from pytest_claims.trials.patches.site import ABSENT
+from pytest_claims.trials.system.objects import parts_of
+
+# These limits are judgements, which trade the time of a search against what it misses.
+# An object is looked for this many steps from a module. `model.AGENT.client.chat.completions` takes
+# four. Each step into the libraries takes several times as long as the one before.
+_STEPS_IN_PROJECT = 5
+_STEPS_IN_LIBRARIES = 2
+_MAX_PARTS = 1000  # A larger container holds data, and is not searched.
+_MAX_REFERENCES = 10  # The longest chain by which a cache or a closure is seen to hold an object.
+
+# The steps of a route that leads to the dict of a module's globals.
+STEPS_TO_GLOBALS = ("__dict__",)
+
+
+class Route(NamedTuple):
+    """A way to an object. `model.AGENT.client` is `Route("model", ("AGENT", "client"))`."""
+
+    module: str
+    steps: tuple[Any, ...] = ()  # names of attributes, keys of dicts, or indices of lists
+
+    def then(self, step: Any) -> "Route":
+        """Return the route that goes one step further."""
+        return Route(self.module, (*self.steps, step))
+
+    def is_loaded(self) -> bool:
+        """Say whether this process has imported the route's module, to the end."""
+        module = sys.modules.get(self.module)
+        spec = getattr(module, "__dict__", {}).get("__spec__")
+        is_being_imported = getattr(spec, "_initializing", False)
+        return module is not None and not is_being_imported
+
+    def follow(self) -> Any:
+        """Return the object at the end of the route, or ABSENT. The module must be loaded."""
+        reached: Any = sys.modules[self.module]
+        if self.steps == STEPS_TO_GLOBALS:
+            return vars(reached)
+        for step in self.steps:
+            parts = parts_of(reached)
+            if step not in parts:
+                return ABSENT
+            reached = parts[step]
+        return reached
+
+
+def route_to_definition(definition: Any) -> Route | None:
+    """Return the route by which a function or a class is imported, or None if it can't be."""
+    home = importable_name(definition)
+    if home is None:
+        return None
+    module, dotted_name = home
+    return Route(module, tuple(dotted_name.split(".")))
+
+
+class RouteFinder:
+    """Searches for objects in the modules that another process can import."""
+
+    def __init__(
+        self, project: Collection[str], unimportable: Collection[str], avoided_ids: Collection[int]
+    ) -> None:
+        """`project` names the project's modules, which are searched more deeply than libraries.
+
+        No route starts in an `unimportable` module, or leads through an object of `avoided_ids`.
+        """
+        self._project = project
+        self._avoided_ids = avoided_ids
+        self._modules = {
+            name: module
+            for name, module in list(sys.modules.items())
+            if _is_real_module(module) and name not in unimportable
+        }
+
+    def routes(self, target: Any) -> list[Route]:
+        """Return the routes to an object. It has none if only a test holds it."""
+        if target is sys.modules:
+            return [Route("sys", ("modules",))]
+        if _is_real_module(target):
+            return [Route(name) for name, module in self._modules.items() if module is target]
+        if callable(target) and not is_mock(target):
+            route = route_to_definition(target)
+            if route and route.module in self._modules:
+                return [route]
+        project = [name for name in self._modules if name in self._project]
+        libraries = [name for name in self._modules if name not in self._project]
+        return [
+            *self._search(target, project, _STEPS_IN_PROJECT),
+            *self._search(target, libraries, _STEPS_IN_LIBRARIES),
+        ]
+
+    def is_held(self, instance: Any) -> bool:
+        """Say whether the project or the instance's own library holds it, even without a route.
+
+        This follows every reference that the garbage collector knows, as into caches and closures.
+        """
+        library = type(instance).__module__.partition(".")[0]
+        reached: list[Any] = []
+        for name, module in self._modules.items():
+            if name in self._project or name.partition(".")[0] == library:
+                reached += vars(module).values()
+        # The search enters no other module's globals and no frame, since those lead to the test.
+        seen_ids = {
+            id(vars(module)) for module in sys.modules.values() if hasattr(module, "__dict__")
+        }
+        for _ in range(_MAX_REFERENCES):
+            new_by_id = {id(value): value for value in reached if id(value) not in seen_ids}
+            if id(instance) in new_by_id:
+                return True
+            seen_ids.update(new_by_id)
+            holders = [value for value in new_by_id.values() if type(value) is not FrameType]
+            reached = gc.get_referents(*holders)
+        return False
+
+    def _search(self, target: Any, modules: list[str], max_steps: int) -> Iterator[Route]:
+        """Yield the routes from these modules to the target within `max_steps`, shortest first."""
+        # The objects to look into next, each after its route.
+        holders: list[tuple[Route, Any]] = []
+        for name in modules:
+            module_globals = vars(self._modules[name])
+            if module_globals is target:
+                yield Route(name, STEPS_TO_GLOBALS)
+            holders.append((Route(name), module_globals))
+
+        seen_ids = set(self._avoided_ids)
+        for step_number in range(1, max_steps + 1):
+            may_go_deeper = step_number < max_steps
+            deeper_holders = []
+            for route, holder in holders:
+                for key, part in _parts_to_search(holder, is_module=not route.steps):
+                    if part is target and type(key) in ATOMIC_TYPES:
+                        yield route.then(key)
+                    elif (
+                        may_go_deeper and id(part) not in seen_ids and _is_worth_entering(key, part)
+                    ):
+                        seen_ids.add(id(part))
+                        deeper_holders.append((route.then(key), part))
+            holders = deeper_holders
+
+
+def _parts_to_search(holder: Any, *, is_module: bool) -> list[tuple[Any, Any]]:
+    """List an object's parts, each after its key. Skip a large object, unless it is a module."""
+    # The `items` of a lazy subclass of dict may import a module for each item, so it is bypassed.
+    parts = dict.items(cast(dict[Any, Any], parts_of(holder)))
+    if len(parts) > _MAX_PARTS and not is_module:
+        return []
+    return list(parts)
+
+
+def _is_worth_entering(key: Any, part: Any) -> bool:
+    """Say whether a route may lead through this part of an object, which is held under `key`."""
+    if type(key) not in ATOMIC_TYPES:  # Another process could not be told such a key.
+        return False
+    if type(key) is str and key.startswith("__"):  # It is Python's own machinery.
+        return False
+    if type(part) in ATOMIC_TYPES or type(part) is FunctionType:
+        return False
+    return not _is_real_module(part) and not is_mock(part)  # Each module is searched by itself.
+
+
+def _is_real_module(value: Any) -> bool:
+    """Say whether a value is a module. A mock with a module's spec would pass `isinstance`."""
+    return issubclass(type(value), ModuleType)

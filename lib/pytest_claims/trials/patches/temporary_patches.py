@@ -1,0 +1,56 @@
+"""Telling whether the patch of a `with` block or of a decorator is still in force.
+
+Such a patch may end before its test does, unlike a fixture's. Neither `unittest.mock` nor pytest
+keeps a list of them, so they are looked for among all the objects that the garbage collector
+knows. That takes up to a tenth of a second with torch loaded.
+
+A *patcher* is the object that has made a patch and will undo it: what `mock.patch` or
+`mock.patch.dict` returns, or the generator behind `MonkeyPatch.context()`.
+"""
+
+import sys
+import weakref
+from collections.abc import Iterable
+from types import GeneratorType
+from typing import Any, Self
+
+from pytest_claims.trials.system.objects import instances_of
+
+
+class TemporaryPatches:
+    """The patches of `with` blocks and decorators that were in force at one moment."""
+
+    def __init__(self, patchers: Iterable[object] = ()) -> None:
+        # The references are weak, since `patch.dict` is known to have ended only once it is gone.
+        self._patchers = [weakref.ref(patcher) for patcher in patchers]
+
+    @classmethod
+    def now(cls) -> Self:
+        """Find those that are in force now. One that was begun with `.start()` is not temporary."""
+        patcher_classes: list[type] = [GeneratorType]
+        started = []
+        mock = sys.modules.get("unittest.mock")
+        if mock:
+            patcher_classes += [mock._patch, mock._patch_dict]
+            started = mock._patch._active_patches
+        in_force = filter(_is_in_force, instances_of(patcher_classes))
+        return cls(patcher for patcher in in_force if patcher not in started)
+
+    def are_in_force(self) -> bool:
+        """Say whether there is at least one patch, and none has ended."""
+        return bool(self._patchers) and not self.have_ended()
+
+    def have_ended(self) -> bool:
+        """Say whether any of the patches has ended."""
+        return not all(_is_in_force(reference()) for reference in self._patchers)
+
+
+def _is_in_force(patcher: Any) -> bool:
+    """Say whether a patcher's patch holds. None stands for a patcher that is gone."""
+    if isinstance(patcher, GeneratorType):
+        return patcher.gi_code.co_qualname == "MonkeyPatch.context" and patcher.gi_suspended
+    # `patch` has this attribute only while it holds.
+    if hasattr(patcher, "is_local"):
+        return True
+    # `patch.dict` sets this one as it begins, and keeps it afterwards.
+    return getattr(patcher, "_original", None) is not None

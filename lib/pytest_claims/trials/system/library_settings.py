@@ -1,0 +1,189 @@
+"""The process-wide settings of numpy, scikit-learn and torch that can change a trial's result.
+
+This module lists them, each with a way to read and to set it. `process_settings` uses the lists.
+No library is imported here: each function is given a module that the project has loaded.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from functools import partial
+from typing import Any, NamedTuple
+
+# Attributes of `torch.backends`, each with its default. None stands for a default that depends on
+# the release.
+_TORCH_FLAGS = {
+    "cudnn.enabled": True,
+    "cudnn.benchmark": False,
+    "cudnn.deterministic": False,
+    "cudnn.allow_tf32": True,
+    "cuda.matmul.allow_fp16_reduced_precision_reduction": True,
+    "cuda.matmul.allow_bf16_reduced_precision_reduction": True,
+    "cuda.matmul.allow_fp16_accumulation": False,
+    "mkldnn.enabled": True,
+    "mkldnn.deterministic": False,
+    "opt_einsum.enabled": None,
+    "opt_einsum.strategy": None,
+    "quantized.engine": None,
+}
+# The attributes of torch's newer interface to TF32, likewise. Setting one overwrites those that
+# follow it, so they are put back in this order.
+_TORCH_PRECISIONS = {
+    "fp32_precision": "none",
+    "cudnn.fp32_precision": None,
+    "mkldnn.fp32_precision": None,
+    "cuda.matmul.fp32_precision": None,
+    "cudnn.conv.fp32_precision": None,
+    "cudnn.rnn.fp32_precision": None,
+    "mkldnn.matmul.fp32_precision": None,
+    "mkldnn.conv.fp32_precision": None,
+    "mkldnn.rnn.fp32_precision": None,
+}
+
+
+class ProcessSetting(NamedTuple):
+    """One setting of a library, with the functions that read and set it.
+
+    Its values are plain ones, so that a process can unpickle them without importing the library.
+    """
+
+    name: str  # as messages show it
+    getter: Callable[[], Any]
+    setter: Callable[[Any], object]
+    default: object = None  # None if the default is not known
+
+    def get(self) -> Any:
+        """Return the current value, or None if it can't be read.
+
+        An older release may lack the setting. And torch won't tell an older TF32 setting once its
+        newer interface has been used too.
+        """
+        try:
+            return self.getter()
+        except (AttributeError, RuntimeError):
+            return None
+
+    def put(self, value: object) -> None:
+        """Set a value that `get` has returned. None leaves the setting as it is."""
+        if value is not None and self.get() != value:
+            with suppress(RuntimeError):  # `torch.backends.disable_global_flags()` forbids it.
+                self.setter(value)
+
+
+def _numpy_settings(numpy: Any) -> Iterator[ProcessSetting]:
+    """Yield numpy's one setting: what it does on a floating-point error."""
+    yield ProcessSetting(
+        "numpy's error handling",
+        getter=numpy.geterr,
+        setter=lambda handling: numpy.seterr(**handling),
+        default={"divide": "warn", "over": "warn", "under": "ignore", "invalid": "warn"},
+    )
+
+
+def _sklearn_settings(sklearn: Any) -> Iterator[ProcessSetting]:
+    """Yield scikit-learn's whole configuration as one setting."""
+    yield ProcessSetting(
+        "scikit-learn's configuration",
+        getter=sklearn.get_config,
+        setter=lambda configuration: sklearn.set_config(**configuration),
+    )
+
+
+def _torch_settings(torch: Any) -> Iterator[ProcessSetting]:
+    """Yield torch's settings, in the order in which they have to be put back."""
+    yield _torch_dtype(torch)
+    yield _torch_device(torch)
+    yield _torch_determinism(torch)
+    yield ProcessSetting(
+        "torch's grad mode", torch.is_grad_enabled, torch.set_grad_enabled, default=True
+    )
+    # Setting one of torch's older TF32 flags stops the newer ones from inheriting. So the newer go
+    # first, which mostly leaves the older nothing to do, and again last, in case it did not.
+    yield from _torch_backend_attributes(torch, _TORCH_PRECISIONS)
+    yield ProcessSetting(
+        "torch's matmul precision",
+        torch.get_float32_matmul_precision,
+        torch.set_float32_matmul_precision,
+        default="highest",
+    )
+    yield from _torch_backend_attributes(torch, _TORCH_FLAGS)
+    yield from _torch_backend_attributes(torch, _TORCH_PRECISIONS)
+    yield from _torch_attention_kernels(torch)
+
+
+def _torch_dtype(torch: Any) -> ProcessSetting:
+    """Return the setting for the default dtype, whose value is a name such as "float32"."""
+    return ProcessSetting(
+        "torch's default dtype",
+        getter=lambda: str(torch.get_default_dtype()).removeprefix("torch."),
+        setter=lambda name: torch.set_default_dtype(getattr(torch, name)),
+        default="float32",
+    )
+
+
+def _torch_device(torch: Any) -> ProcessSetting:
+    """Return the setting for the default device, whose value is a name such as "cuda:0"."""
+    return ProcessSetting(
+        "torch's default device",
+        getter=lambda: str(torch.empty(0).device),
+        setter=lambda name: torch.set_default_device(None if name == "cpu" else name),
+        default="cpu",
+    )
+
+
+def _torch_determinism(torch: Any) -> ProcessSetting:
+    """Return the setting for deterministic algorithms, whose value is `(is_on, only_warns)`."""
+
+    def get_determinism() -> tuple[bool, bool]:
+        is_on = torch.are_deterministic_algorithms_enabled()
+        only_warns = is_on and torch.is_deterministic_algorithms_warn_only_enabled()
+        return is_on, only_warns
+
+    def set_determinism(value: tuple[bool, bool]) -> None:
+        is_on, only_warns = value
+        torch.use_deterministic_algorithms(is_on, warn_only=only_warns)
+
+    return ProcessSetting(
+        "torch's determinism", get_determinism, set_determinism, default=(False, False)
+    )
+
+
+def _torch_backend_attributes(
+    torch: Any, defaults: Mapping[str, object]
+) -> Iterator[ProcessSetting]:
+    """Yield a setting for each of these attributes of `torch.backends` that this release has.
+
+    `defaults` gives each attribute's default under its dotted path, such as "cudnn.enabled".
+    """
+    for path, default in defaults.items():
+        *holder_names, name = path.split(".")
+        try:
+            holder = torch.backends
+            for holder_name in holder_names:
+                holder = getattr(holder, holder_name)
+            with suppress(RuntimeError):  # It exists, but the newer TF32 interface is in use.
+                getattr(holder, name)
+        except (AttributeError, AssertionError):  # An older release raises either if it lacks it.
+            continue
+        yield ProcessSetting(
+            f"torch.backends.{path}",
+            getter=partial(getattr, holder, name),
+            setter=partial(setattr, holder, name),
+            default=default,
+        )
+
+
+def _torch_attention_kernels(torch: Any) -> Iterator[ProcessSetting]:
+    """Yield the switch of each kernel for scaled dot-product attention that this release has."""
+    for kernel in ("flash", "mem_efficient", "math", "cudnn"):
+        with suppress(AttributeError):
+            getter = getattr(torch.backends.cuda, f"{kernel}_sdp_enabled")
+            setter = getattr(torch.backends.cuda, f"enable_{kernel}_sdp")
+            yield ProcessSetting(f"torch's {kernel} attention", getter, setter)
+
+
+# For each library's name, the function that takes its module and yields its settings.
+LIBRARIES: dict[str, Callable[[Any], Iterator[ProcessSetting]]] = {
+    "numpy": _numpy_settings,
+    "sklearn": _sklearn_settings,
+    "torch": _torch_settings,
+}
