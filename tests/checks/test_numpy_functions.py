@@ -9,7 +9,7 @@ from scipy.special import expit
 
 from experiments import normal
 from pytest_claims import ClaimError, metric, recorded, trial
-from pytest_claims.quantities.quantity import Evaluator
+from pytest_claims.quantities.base import Evaluator
 
 RESULT = {"a": 4.0, "b": -2.5, "curve": np.array([3.0, -4.0, 0.5]), "labels": [2, 0, 2]}
 RUN = trial(normal)

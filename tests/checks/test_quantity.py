@@ -5,7 +5,7 @@ import pytest
 
 from experiments import normal
 from pytest_claims import combine, trial
-from pytest_claims.quantities.quantity import Evaluator
+from pytest_claims.quantities.base import Evaluator
 
 
 def value_of(quantity, result):

@@ -13,8 +13,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial, wraps
 from typing import Any, NoReturn, Protocol, TypedDict, TypeVar, Unpack, cast, overload
 
-import numpy as np
-
 from pytest_claims.checks import asking
 from pytest_claims.checks.figures import FigureRequest
 from pytest_claims.checks.limits import RequestedLimits
@@ -22,7 +20,7 @@ from pytest_claims.checks.question import Question
 from pytest_claims.checks.results_table import TableRequest
 from pytest_claims.checks.returned import ReturnedCheck, Table
 from pytest_claims.errors import ClaimError
-from pytest_claims.quantities.quantity import Quantity
+from pytest_claims.quantities.quantity import Quantity, QuantityLike
 from pytest_claims.quantities.summary_kinds import Statistic
 from pytest_claims.record import BestDirection, Check, Verb
 from pytest_claims.rules.ranges import USUAL_LEVEL
@@ -30,7 +28,7 @@ from pytest_claims.settings import Settings
 
 __tracebackhide__ = True
 
-Side = Quantity | float | np.floating[Any] | np.integer[Any]
+Side = QuantityLike | float
 Name = TypeVar("Name")  # of a rival: the type of a dict's keys
 Method = TypeVar("Method", bound=Callable[..., Any])
 # Makes the questions of one call of a verb, from a blank question with the verb and the label.
@@ -389,7 +387,7 @@ class Claim:
     @_records_unknown_keywords
     def usually(
         self,
-        condition: Quantity,
+        condition: QuantityLike,
         share: float,
         *,
         alpha: float | None = None,
@@ -457,7 +455,7 @@ class Claim:
 
     def reproduces(
         self,
-        a: Quantity,
+        a: QuantityLike,
         figure: float,
         seeds: Iterable[int] | None = None,
         *,
@@ -509,7 +507,7 @@ class Claim:
 
     def measure(
         self,
-        a: Quantity,
+        a: QuantityLike,
         b: Side | None = None,
         *,
         seeds: int | None = None,
@@ -564,7 +562,7 @@ class Claim:
 
     def table(
         self,
-        cells: Mapping[Any, Mapping[Any, Quantity | None]],
+        cells: Mapping[Any, Mapping[Any, QuantityLike | None]],
         *,
         seeds: int | None = None,
         best: BestDirection
@@ -623,7 +621,7 @@ class Claim:
         )
         return self._runner.run_table(label, ask)
 
-    def figure(self, draw: Callable[..., object], *quantities: Quantity, caption: str) -> None:
+    def figure(self, draw: Callable[..., object], *quantities: QuantityLike, caption: str) -> None:
         """Attach a picture to the report. It is drawn when the claim ends.
 
         Call it before any check that may raise. A quantity that the claim's checks have read is
@@ -657,12 +655,12 @@ class Claim:
         >>> session.record.claims[0].figures[0].caption
         'Losses.'
         """
-        are_quantities = all(isinstance(quantity, Quantity) for quantity in quantities)
-        if not callable(draw) or not are_quantities:
+        to_draw = tuple(quantity for quantity in quantities if isinstance(quantity, Quantity))
+        if not callable(draw) or len(to_draw) < len(quantities):
             raise ClaimError(
                 "The method claim.figure takes a function that draws, then quantities."
             )
-        self._runner.add_figure(FigureRequest(draw, quantities, str(caption)))
+        self._runner.add_figure(FigureRequest(draw, to_draw, str(caption)))
 
     def _compare(
         self,

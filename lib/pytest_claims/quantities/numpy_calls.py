@@ -8,7 +8,7 @@ call is noted as a `NumpyCall`, and becomes a quantity that makes it on each see
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from types import FunctionType
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -27,6 +27,13 @@ from pytest_claims.quantities.values import scalar_if_single
 from pytest_claims.trials.experiments.call_text import name_of
 
 __tracebackhide__ = True
+
+# numpy's stubs take only numbers and arrays for most arguments. So a type checker is told that a
+# quantity is a number, of the kind that has the fewest methods to be wrong about.
+if TYPE_CHECKING:
+    _CheckedAsNumber = complex
+else:
+    _CheckedAsNumber = object
 
 # The universal functions that a quantity has a method for. The first method is for a quantity on
 # the left, and the second for a quantity on the right.
@@ -110,7 +117,7 @@ class NumpyCall:
         return f"{self._function.__name__}({', '.join(written)})"
 
 
-class QuantityInNumpy(QuantityOperators):
+class QuantityInNumpy(QuantityOperators, _CheckedAsNumber):  # type: ignore[misc]
     """The part of a `Quantity` that lets numpy's functions work on it, seed by seed."""
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **keywords: Any) -> Self:

@@ -483,7 +483,15 @@ class Quantity(QuantityInNumpy):
             )
 
 
-def combine(fn: Callable[..., object], *quantities: Quantity | float) -> Quantity:
+# What the public functions take for a quantity. By numpy's stubs, `np.mean(q)` is one of numpy's
+# numbers and `np.where(q > 0, q, 0)` is an array, though at run time both are quantities.
+if TYPE_CHECKING:
+    QuantityLike = Quantity | np.generic | np.ndarray[Any, Any]
+else:
+    QuantityLike = Quantity
+
+
+def combine(fn: Callable[..., object], *quantities: QuantityLike | float) -> Quantity:
     """Apply any function to the raw values of several quantities, seed by seed or row by row.
 
     Parameters

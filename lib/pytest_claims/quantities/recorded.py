@@ -6,7 +6,7 @@ rows when a check asks for a column, and `checks/on_rows/` decides the check.
 
 import os
 import reprlib
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, ValuesView
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, NoReturn, Protocol, TypedDict, Unpack, overload
@@ -249,8 +249,9 @@ class RecordedOptions(TypedDict, total=False):
     time: str | None
 
 
-# A type checker takes the first overload that fits. A DataFrame can be iterated too, so it has to
-# come before the two that take any iterable.
+# The overloads are for arrays and lists of numbers, for files and frames, for any other iterable of
+# numbers, and for rows. A DataFrame can be iterated too, so it comes before the third. An array
+# must not also fit the last, or else mypy would give up and say Any.
 @overload
 def recorded(  # type: ignore[overload-overlap]
     source: Sequence[float | None] | ArrayOfNumbers,
@@ -275,7 +276,7 @@ def recorded(  # type: ignore[overload-overlap]
 
 @overload
 def recorded(
-    source: Iterable[object],
+    source: Sequence[object] | Iterator[object] | ValuesView[object],
     by: str | Sequence[str] | None = None,
     **options: Unpack[RecordedOptions],
 ) -> RecordedRuns: ...

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from pytest_claims import units
 from pytest_claims.errors import ClaimError
 from pytest_claims.quantities.base import reads_only_columns
-from pytest_claims.quantities.quantity import Quantity, quantity_of_summary
+from pytest_claims.quantities.quantity import Quantity, QuantityLike, quantity_of_summary
 from pytest_claims.quantities.recorded import recorded
 from pytest_claims.quantities.sentence_scores import (
     CorpusMetric,
@@ -176,7 +176,7 @@ def _as_recorded_columns(columns: Sequence[object]) -> tuple[Quantity, ...]:
 
 
 def across(
-    tasks: Mapping[Any, Quantity | Iterable[float]],
+    tasks: Mapping[Any, QuantityLike | Iterable[float]],
     statistic: Statistic | str = "mean",  # BRIDGE: Statistic
 ) -> Quantity:
     """Summarise several tasks, such as data sets or games, in one number. Each counts alike.

@@ -10,7 +10,7 @@ names each trial by the example's content, and not by its index.
 
 import reprlib
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -36,7 +36,7 @@ MAX_EXAMPLES = 20_000_000
 
 _DRAW_NAME_LENGTH = 24  # hexadecimal digits of a digest
 
-Example = TypeVar("Example")
+Example_co = TypeVar("Example_co", covariant=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -169,34 +169,42 @@ class ExamplePlaceholder(Placeholder):
             self._refuse()
 
 
-class IndexedExamples(Protocol):
-    """Stands in a signature for a DataFrame, an array or a data set: what has rows by position."""
+class IndexedExamples(Protocol[Example_co]):
+    """Stands in a signature for a list or a data set: whatever has its examples by position."""
 
     def __len__(self) -> int: ...
 
-    def __getitem__(self, index: Any, /) -> object: ...
+    def __getitem__(self, index: int, /) -> Example_co: ...
+
+
+class FrameOfExamples(Protocol):
+    """Stands in a signature for a pandas DataFrame, whose rows are the examples."""
+
+    @property
+    def iloc(self) -> object:
+        """Picks rows by their position."""
 
 
 @overload
 def sampled_from(
-    examples: Sequence[Example],
-    *,
-    group: str | int | Callable[[Example], Hashable] | None = None,
-    ahead: int = 0,
-) -> Example: ...
-
-
-@overload
-def sampled_from(
-    examples: IndexedExamples,
+    examples: FrameOfExamples,
     *,
     group: str | int | Callable[[Any], Hashable] | None = None,
     ahead: int = 0,
 ) -> ExamplePlaceholder: ...
 
 
+@overload
 def sampled_from(
-    examples: Sequence[Any] | IndexedExamples,
+    examples: IndexedExamples[Example_co],
+    *,
+    group: str | int | Callable[[Example_co], Hashable] | None = None,
+    ahead: int = 0,
+) -> Example_co: ...
+
+
+def sampled_from(
+    examples: FrameOfExamples | IndexedExamples[object],
     *,
     group: str | int | Callable[[Any], Hashable] | None = None,
     ahead: int = 0,
