@@ -22,11 +22,13 @@ import numpy as np
 from pytest_claims.errors import ClaimError
 from pytest_claims.trials.backends.after_import import once_imported
 from pytest_claims.trials.backends.threads import limited_threads as limited_threads  # BRIDGE
+from pytest_claims.trials.backends.threads import thread_pools as thread_pools  # BRIDGE
 from pytest_claims.trials.experiments.batches import split_batch
 from pytest_claims.trials.experiments.draws import Draw
+from pytest_claims.trials.experiments.encoding import encode_results
 from pytest_claims.trials.experiments.experiment import Experiment
 from pytest_claims.trials.experiments.properties import PropertyBudget
-from pytest_claims.trials.experiments.results import TrialResult, encode_results
+from pytest_claims.trials.experiments.results import TrialResult
 from pytest_claims.trials.system import gpu, library_settings, process_settings
 from pytest_claims.trials.system.temporary import trial_folder
 
@@ -89,9 +91,10 @@ def _call_and_encode(
     budget = PropertyBudget(experiment_text, seconds, draw.keeps_all_properties)
     try:
         values = split_batch(value, draw.batch) if draw.batch else [value]
-        return TrialResult(*encode_results(values, budget), seconds, cpu_seconds)
+        encoded = encode_results(values, budget)
     except ClaimError as error:
         raise ClaimError(f"On {draw.label}, {experiment_text} returned {error}.") from None
+    return TrialResult(encoded.text, encoded.half_precision, seconds, cpu_seconds)
 
 
 def _restore_library_settings_later(undo: ExitStack) -> None:
