@@ -69,12 +69,13 @@ class Engine:
         self.trials_computed = 0
         self._test_patterns = [*test_patterns, "conftest.py"]
 
-        # A repeat here would notice a patch that a key has missed. Without one, none may be missed.
-        has_no_repeat_here = bool(settings.dask) or not settings.verify
+        # A key may skip the rest of a huge global only if a repeat would notice a patch in it. A
+        # repeat on a cluster would not, since it can't see what is patched here.
+        must_read_all = bool(settings.dask) or not settings.verify
         self.keys = KeyMaker(
             settings=(settings.threads, *settings.data),
             own_packages=own_packages(Path(settings.root)),
-            exact=has_no_repeat_here,
+            exact=must_read_all,
             reuse=settings.reuse,
         )
         self._baseline = Baseline.take()
@@ -95,7 +96,7 @@ class Engine:
         settings = self.settings
         # A replay has to run its trial, so it takes nothing from earlier runs and keeps nothing.
         machine = machine_digest() if settings.replay is None else None
-        return Store(settings.cache, settings.run_id, machine, settings.reuse, self.warn)
+        return Store(settings.cache, settings.run_id, machine, reuse=settings.reuse, warn=self.warn)
 
     @cached_property
     def write_locks(self) -> WriteLocks:
@@ -104,13 +105,13 @@ class Engine:
 
     @cached_property
     def file_state(self) -> FileState:
-        """The judge of whether one trial has left state for another in a file."""
+        """The object that notices when one trial has left state for another in a file."""
         return FileState(self.store, self.settings)
 
     def key_experiments(
         self,
         experiments: Sequence[Experiment],
-        verb: str,
+        producer: str,
         has_fixed_seeds: bool = False,
         functions: Collection[Any] = (),
     ) -> dict[Experiment, KeyedExperiment]:
@@ -120,8 +121,8 @@ class Engine:
 
         Parameters
         ----------
-        verb
-            The random id of this call of a verb, which its results carry as their producer.
+        producer
+            The random id of this call of a verb.
         has_fixed_seeds
             Whether the check reads seed block 0, whichever block the run has.
         functions
@@ -134,7 +135,7 @@ class Engine:
         keyed_experiments = {}
         for experiment in experiments:
             if experiment.revision is None:
-                keyed = self._key_todays_code(experiment, verb)
+                keyed = self._key_todays_code(experiment, producer)
             else:
                 keyed = self._key_at_revision(experiment, experiment.revision, functions)
             keyed_experiments[experiment] = self._with_draws(keyed, block)

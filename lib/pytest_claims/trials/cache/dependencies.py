@@ -84,8 +84,9 @@ class DependencyTracker:
     def dependencies_of(
         self, keyed: KeyedExperiment, accesses: Accesses, *, is_first: bool
     ) -> Dependencies:
-        """Return the dependencies of one trial. `is_first` says that it was its process's first.
+        """Return the dependencies of one trial. `accesses` are what it was seen to use.
 
+        `is_first` marks the first trial of a process, whose reads count for all the later ones.
         Raises CannotIdentify if a file of code has changed during the run, since nothing then
         tells which version the trial has run.
         """
@@ -133,7 +134,10 @@ class DependencyTracker:
         return files
 
     def _note_first_state(self, file: str) -> None:
-        """Note the state of a file of code, unless it may differ from what was imported."""
+        """Note the state of a file of code, when a trial first depends on it.
+
+        Raises CannotIdentify if it was saved during the run, and so may not be what was imported.
+        """
         if os.path.exists(file):
             modified = os.path.getmtime(file)
             # A time in the future shows only that some clock is wrong.

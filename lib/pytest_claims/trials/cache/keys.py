@@ -338,6 +338,7 @@ def warnings_that_raise() -> list[object]:
 
 
 def _key_of(plain_values: list[object]) -> str:
+    """Digest some plain values, to the length of a key."""
     return sha(plain_values)[:KEY_LENGTH]
 
 

@@ -27,7 +27,7 @@ _PIECE_COUNT = 16
 _PIECE_BYTES = 4096
 
 
-class _FileVersion(NamedTuple):
+class _FileAtMoment(NamedTuple):
     """One file as it was at some moment."""
 
     inode: int
@@ -85,9 +85,12 @@ class PathSnapshot:
         return {file: _version_of(file, read_content=False) for file in self._versions}
 
     def _is_changed(
-        self, then: _FileVersion, now: _FileVersion, bytes_written_now: int | None
+        self, then: _FileAtMoment, now: _FileAtMoment, bytes_written_now: int | None
     ) -> bool:
-        """Say whether a file has changed, and by the hand of this process as far as is known."""
+        """Say whether a file differs between two versions, unless another worker has written it.
+
+        `bytes_written_now` is what `_bytes_written_by_worker` gave at the time of `now`.
+        """
         has_written_nothing = (
             bytes_written_now is not None and bytes_written_now == self._bytes_written_then
         )
@@ -122,13 +125,13 @@ def _files_at(path: str) -> Iterator[str]:
                     folders.append(entry.path)
 
 
-def _versions_of(files: Iterable[str], *, read_content: bool) -> dict[str, _FileVersion]:
+def _versions_of(files: Iterable[str], *, read_content: bool) -> dict[str, _FileAtMoment]:
     """Return the present version of each of these files that has one."""
     versions = {file: _version_of(file, read_content=read_content) for file in files}
     return {file: version for file, version in versions.items() if version is not None}
 
 
-def _version_of(file: str, *, read_content: bool) -> _FileVersion | None:
+def _version_of(file: str, *, read_content: bool) -> _FileAtMoment | None:
     """Return the present version of a file, or None if it is no regular file that can be read."""
     try:
         status = os.stat(file)
@@ -137,7 +140,7 @@ def _version_of(file: str, *, read_content: bool) -> _FileVersion | None:
         digest = _quick_digest(file, status.st_size) if read_content else None
     except (OSError, ValueError):
         return None
-    return _FileVersion(status.st_ino, status.st_size, status.st_mtime_ns, digest)
+    return _FileAtMoment(status.st_ino, status.st_size, status.st_mtime_ns, digest)
 
 
 def _quick_digest(file: str, size: int) -> str:

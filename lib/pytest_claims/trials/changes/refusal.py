@@ -57,7 +57,7 @@ class ChangeGuard:
 
     @contextmanager
     def running_trials(self, experiments: Iterable[Experiment]) -> Iterator[None]:
-        """Put down to trials each file of a snapshot that changes within the `with` block.
+        """Note the files of snapshots that change within the `with` block as written by trials.
 
         Such a file may be a log that trials append to. A later check must not refuse that.
         """
@@ -96,7 +96,8 @@ def _refuse_changes_between(earlier: _TrialCall, later: _TrialCall, ignored: set
 def _snapshots_still_compared(experiments: Iterable[Experiment]) -> set[Snapshot]:
     """Return the snapshots for which a change that is made now could be refused later.
 
-    Those are all of the code that is still running, and these experiments' if a script made them.
+    Those are the snapshots of each section of code that is still running, and the snapshots of
+    these experiments if a script has made them.
     """
     snapshots = set()
     for experiment in experiments:

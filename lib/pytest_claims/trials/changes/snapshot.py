@@ -49,8 +49,8 @@ from pytest_claims.trials.fingerprints.names import names_used
 from pytest_claims.trials.fingerprints.project import is_project_module, own_packages
 from pytest_claims.trials.system import process_settings
 
-# The arguments are only searched for functions, paths and strings. They can't change, since the
-# experiment has copied them. The limits are judgements, which keep `trial` quick on a data set.
+# The arguments are only searched for functions, paths and strings, since the experiment has its own
+# copies of them. The limits are judgements, which keep `trial` quick on a data set.
 _ARGUMENT_LIMITS = CopyLimits(per_object=1000, total=5000)
 _MAX_PATHS_PER_VARIABLE = 200
 _MAX_PATH_LENGTH = 260  # that of Windows
@@ -114,11 +114,12 @@ class Snapshot:
     """
 
     def __init__(self, fn: Any, arguments: Iterable[Any], section: CodeSection) -> None:
+        """Note the variables, the files and the settings that a call of `fn` would read now."""
         self.section = section
         self.serial_number = next(_serial_numbers)
         self.has_passed_a_check = False
         self._is_in_claim = isinstance(section, ClaimSection)
-        self._is_project = _project_test_for(section)
+        self._is_project = _choose_is_project(section)
         self._final_changes: list[str] = []  # as noted at the end of the section
 
         fn_and_arguments = [fn, *arguments]
@@ -131,8 +132,10 @@ class Snapshot:
         self._functions: set[FunctionType] = set()  # all of the project's that the call leads to
         self._variables = self._snapshot_variables(call.code)
         self._undefined_names = _undefined_names_in(self._functions)
+        # The variables and attributes that the experiment fills itself, and that so may change.
         self._cache_names = _names_filled_by(self._functions)
 
+        # A change to a given path always counts. A path that is only named counts between sides.
         self._given_paths = self._snapshot_paths([*call.paths, *_paths_among_defaults(call.code)])
         self.all_paths = self._given_paths | self._snapshot_paths(self._files_named())
         self._objects = self._snapshot_objects(fn_and_arguments)
@@ -199,6 +202,7 @@ class Snapshot:
             self._objects[identity] = VariableSnapshot(old.variable, self._is_project, QUICK)
 
     def _section_cache(self) -> _SectionCache:
+        """Return what this snapshot shares with the others of its section."""
         return _cache_by_section.setdefault(self.section, _SectionCache())
 
     def _snapshot_variables(self, code: list[Any]) -> dict[VariableId, VariableSnapshot]:
@@ -220,7 +224,7 @@ class Snapshot:
     def _snapshot_variable(self, variable: Variable) -> VariableSnapshot:
         """Copy one variable, or share the copy of an earlier call of `trial` in the section."""
         if self._is_in_claim:
-            # A shared copy is certain only at the section's end, and a check comes before that.
+            # What a shared copy misses is found at the section's end, too late for a claim's check.
             return VariableSnapshot(variable, self._is_project)
         return self._section_cache().variables.snapshot_of(variable, self._is_project)
 
@@ -383,8 +387,8 @@ def _is_object_with_state(argument: Any) -> bool:
     return not isinstance(argument, FunctionType | type | Path)
 
 
-def _project_test_for(section: CodeSection) -> Callable[[str], bool]:
-    """Return the function that says whether a module is the project's. Only a claim has its own."""
+def _choose_is_project(section: CodeSection) -> Callable[[str], bool]:
+    """Return the function that says whether a module is the project's. A claim brings its own."""
     return section.is_project if isinstance(section, ClaimSection) else _is_project_outside_claim
 
 

@@ -25,7 +25,7 @@ class PartOfBatch:
 
 
 def split_batch(value: Any, seeds: tuple[int, ...]) -> list[Any]:
-    """Return one result for each seed of a batch, or raise ClaimError if the value has no such."""
+    """Return one result for each seed of a batch, or raise ClaimError if the count is wrong."""
     if isinstance(value, Mapping) and value.keys() == set(seeds):
         return [value[seed] for seed in seeds]
     fields = fields_of(value)
@@ -55,6 +55,7 @@ def _with_properties(
         return _split_field(name, getattr(value, name), seeds)
 
     def entry_of_property(name: str, position: int) -> Any:
+        """Return the entry of a property for the seed at this position in the batch."""
         return split_property(name)[position]
 
     parts = []

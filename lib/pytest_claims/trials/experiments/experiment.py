@@ -167,6 +167,7 @@ class Experiment:
         example = self._example_of(draw)
 
         def value_for(placeholder: Placeholder) -> object:
+            """Return what stands in place of a placeholder in this trial."""
             if placeholder.name == "SEED":
                 return draw.seed
             if placeholder.name == "SEEDS":
@@ -176,6 +177,7 @@ class Experiment:
             return self._part_of_example(example, placeholder, draw)
 
         def fresh_copy(name: str, value: Any) -> Any:
+            """Copy an argument with its placeholders filled in, unless all trials share it."""
             return filled_copy(value, value_for) if name in self.copied_arguments else value
 
         kwargs = {"seed": draw.seed} if self._gets_seed_keyword else {}
@@ -229,7 +231,7 @@ class _ArgumentCopier:
         """`text` shows the call in messages."""
         self.copied: set[str] = set()  # the names of the arguments that could be copied
         self.with_placeholders: set[str] = set()  # those of them that hold a placeholder
-        self.example_lists: list[ExampleList | None] = []
+        self.example_lists: list[ExampleList | None] = []  # one for each placeholder of an example
         self._text = text
         self._placeholders: list[Placeholder] = []
 

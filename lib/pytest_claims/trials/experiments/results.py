@@ -85,6 +85,7 @@ class Unusable:
     __float__ = __bool__ = __len__ = __iter__ = __getitem__ = __call__ = _refuse_use
 
     def __getattr__(self, name: str) -> NoReturn:
+        """Refuse to give any attribute, as for every other use."""
         if name.startswith("_"):  # numpy and `copy` probe for such names, and expect this error
             raise AttributeError(name)
         self._refuse_use()
@@ -144,6 +145,7 @@ def _named_tuple_class(field_names: tuple[str, ...]) -> Any:
     """Make a class of named tuples that also allows `result["loss"]`, for a field or a property."""
 
     def get_item(self: Any, key: Any) -> Any:
+        """Pick by position as a tuple does, or by the name of a field or a property."""
         if not isinstance(key, str):
             return tuple.__getitem__(self, key)
         if key in field_names:

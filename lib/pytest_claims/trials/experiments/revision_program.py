@@ -1,6 +1,6 @@
 """What the rest of `trials` needs to know of an experiment that runs at a git revision.
 
-`revisions.experiment.RevisionCall` is the one implementation. It is built with the help of keys,
+`revisions.call.RevisionCall` is the one implementation. It is built with the help of keys,
 and a keyed experiment holds one, so naming that class in `cache.keys` would be a circle of imports.
 """
 
@@ -11,8 +11,8 @@ from typing import Protocol, Self
 from pytest_claims.trials.experiments.experiment import Experiment
 
 
-class RevisionLayout(Protocol):
-    """Says where the files lie that an experiment at a revision needs."""
+class HasTestFiles(Protocol):
+    """The part of a revision's layout of files that a backend needs."""
 
     @property
     def test_files(self) -> Mapping[str, str]:
@@ -27,7 +27,7 @@ class RevisionProgram(Protocol):
         """The full hash of the commit."""
 
     @property
-    def layout(self) -> RevisionLayout:
+    def layout(self) -> HasTestFiles:
         """Where the files lie that the experiment needs."""
 
     def may_be_a_cache(self, path: str) -> bool:

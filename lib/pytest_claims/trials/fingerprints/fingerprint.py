@@ -265,7 +265,7 @@ class Fingerprint:
             or describe_by_fields(value)
             or describe_numpy_value(value, self._digest_array)
             or describe_torch_value(value, self._digest_array)
-            or self._describe_uncertain(value)
+            or self._describe_other(value)
         )
 
     def _describe_by_name(self, value: Any) -> ValueDescription | None:
@@ -301,8 +301,11 @@ class Fingerprint:
         raw_bytes = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
         return sha(raw_bytes.data)
 
-    def _describe_uncertain(self, value: Any) -> ValueDescription:
-        """Describe a value that may hold more than can be seen. A strict digest refuses it."""
+    def _describe_other(self, value: Any) -> ValueDescription:
+        """Describe any other value: a module, code that can't be imported, or an arbitrary object.
+
+        Such a value may hold more than can be seen, so a strict digest refuses it.
+        """
         if self._is_strict:
             if inspect.isroutine(value) or inspect.isclass(value):
                 raise CannotIdentify(f"{value.__name__} is a lambda, a closure or defined locally")
