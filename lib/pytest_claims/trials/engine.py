@@ -17,7 +17,7 @@ from pytest_claims.settings import Settings
 from pytest_claims.trials.backends.fork import Fork
 from pytest_claims.trials.backends.interface import Backend, Reply
 from pytest_claims.trials.backends.local import Local
-from pytest_claims.trials.backends.spawn import Spawn
+from pytest_claims.trials.backends.new_interpreter import NewInterpreter
 from pytest_claims.trials.cache.dependencies import DependencyTracker, machine_digest
 from pytest_claims.trials.cache.keys import KEY_LENGTH, KeyedExperiment, KeyMaker
 from pytest_claims.trials.cache.store import Store, run_folder
@@ -37,7 +37,7 @@ from pytest_claims.trials.system.temporary import remove_abandoned
 from pytest_claims.trials.watching.file_state import FileState
 
 if TYPE_CHECKING:  # Dask is optional, and slow to import
-    from pytest_claims.trials.backends.dask_connection import Connection
+    from pytest_claims.trials.backends.dask import Connection
 
 __tracebackhide__ = True
 
@@ -309,13 +309,14 @@ class Engine:
             backends.append(self._dask_backend(keyed, settings.dask))
         if settings.fork and sys.platform == "linux" and keyed.revision is None:
             backends.append(Fork(keyed, settings.threads))
-        backends.append(Spawn(keyed, settings, self.keys, self._test_patterns, self._baseline))
+        backends.append(
+            NewInterpreter(keyed, settings, self.keys, self._test_patterns, self._baseline)
+        )
         return backends
 
     def _dask_backend(self, keyed: KeyedExperiment, address: str) -> Backend:
         """Make an experiment's Dask backend. All of those share one connection to the scheduler."""
-        from pytest_claims.trials.backends.dask import Dask
-        from pytest_claims.trials.backends.dask_connection import Connection
+        from pytest_claims.trials.backends.dask import Connection, Dask
 
         if self._dask_connection is None:
             self._dask_connection = Connection(address)

@@ -19,19 +19,17 @@ from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from inspect import Parameter
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from pytest_claims.digest import sha
 from pytest_claims.trials.cache.warm_caches import CacheContents, WarmCaches
 from pytest_claims.trials.experiments.draws import Draw, Draws, SingleSeeds
 from pytest_claims.trials.experiments.experiment import Experiment, signature_of
+from pytest_claims.trials.experiments.revision_program import RevisionProgram
 from pytest_claims.trials.fingerprints.fingerprint import Fingerprint
 from pytest_claims.trials.fingerprints.names import GlobalName, look_up_global
 from pytest_claims.trials.fingerprints.project import CannotIdentify, is_project_module
 from pytest_claims.trials.system import process_settings
-
-if TYPE_CHECKING:
-    from pytest_claims.trials.revisions.experiment import RevisionCall
 
 KEY_LENGTH = 32  # in hexadecimal digits. A key is a part of the name of a file.
 
@@ -78,7 +76,7 @@ class KeyedExperiment:
     reached_strings: Collection[str] = ()
     reached_floats: Collection[float] = ()
     draws: Draws = field(default_factory=SingleSeeds)
-    revision: "RevisionCall | None" = None
+    revision: RevisionProgram | None = None
     caches: CacheContents = field(default_factory=CacheContents)
     has_connections: bool = False
 
