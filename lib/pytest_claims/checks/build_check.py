@@ -22,11 +22,11 @@ from pytest_claims import units
 from pytest_claims.checks.question import Question
 from pytest_claims.checks.short_texts import short_texts
 from pytest_claims.checks.yes_or_no import SideValues, exact_question
-from pytest_claims.quantities.quantity import Quantity
+from pytest_claims.quantities.base import BaseQuantity, Formula, constant_value
 from pytest_claims.quantities.values import rounding_in
 from pytest_claims.record import RULES, Check, ConditionEntry, as_stored_interval
 from pytest_claims.rules import ranges
-from pytest_claims.rules.sequences import OPEN, Interval, Values, mean_and_spread
+from pytest_claims.rules.samples import OPEN, Interval, Values, is_constant, mean_and_spread
 from pytest_claims.rules.verdicts import Conclusion
 
 
@@ -55,7 +55,7 @@ def unanswered_check(question: Question) -> Check:
         printed=question.printed,
         sides=[str(side) for side in question.sides],
         short_sides=short_texts(question.sides),
-        constants=[side.constant for side in question.sides],
+        constants=[constant_value(side) for side in question.sides],
         names=[side.name for side in question.sides],
         unit=None if question.verb == "usually" else _common_unit(question.sides),
     )
@@ -96,7 +96,7 @@ def _length_of_example_list(question: Question) -> int | None:
     return None
 
 
-def _common_unit(sides: Sequence[Quantity]) -> str | None:
+def _common_unit(sides: Sequence[BaseQuantity]) -> str | None:
     return units.common_unit([side.unit for side in sides])
 
 
@@ -180,12 +180,12 @@ def describe_condition(question: Question, compared: Sequence[Values]) -> Condit
         means=[_mean_unless_diverged(values) for values in compared],
         infinite=diverged if any(diverged) else [],
         short_sides=short_texts(parts),
-        constants=[part.constant for part in parts],
-        range=as_stored_interval(_range_of_difference(question, parts, compared)),
+        constants=[constant_value(part) for part in parts],
+        range=as_stored_interval(_range_of_difference(question, comparison, compared)),
     )
 
 
-def _count_diverged(part: Quantity, values: Values) -> int:
+def _count_diverged(part: BaseQuantity, values: Values) -> int:
     """Count a quantity's infinite values. The plain bound in `loss < inf` has not diverged."""
     return int(np.isinf(values).sum()) if part.inputs else 0
 
@@ -200,14 +200,14 @@ def _mean_unless_diverged(values: Values) -> float | None:
 
 
 def _range_of_difference(
-    question: Question, parts: Sequence[Quantity], compared: Sequence[Values]
+    question: Question, comparison: Formula, compared: Sequence[Values]
 ) -> Interval:
     """Return the range that `measure(a, b)` would give for the two parts of a condition."""
     with np.errstate(over="ignore", invalid="ignore"):
         differences = np.sort(compared[0] - compared[1])
     if not np.isfinite(differences).all():
         return OPEN
-    measurement = replace_fields(question, verb="measure", sides=parts, region=OPEN)
+    measurement = replace_fields(question, verb="measure", sides=comparison.parts, region=OPEN)
     exact = exact_question(measurement, SideValues(compared, are_conditions=False, operands=2))
     bounds = exact.bounds if exact else None
     return ranges.range_of(differences, bounds, question.level)
@@ -220,11 +220,11 @@ def never_varied(sides: Sequence[Values]) -> list[bool]:
     """
     if len(sides) < 2:
         return []
-    return [_is_constant(values) for values in sides]
+    return [_gave_one_number(values) for values in sides]
 
 
-def _is_constant(values: Values) -> bool:
+def _gave_one_number(values: Values) -> bool:
     """Tell whether there are several values, all finite and the same but for rounding."""
     if len(values) < 2 or not np.isfinite(values).all():
         return False
-    return bool(np.ptp(values) <= 2 * rounding_in(values[0]))
+    return bool(is_constant(values, rounding_in(values[0])))

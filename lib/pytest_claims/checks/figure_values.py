@@ -18,7 +18,7 @@ from pytest_claims.quantities.quantity import Quantity
 from pytest_claims.trials.experiments.examples import ExampleList
 from pytest_claims.trials.experiments.experiment import Experiment, common_example_list
 from pytest_claims.trials.experiments.properties import PropertyLeftOut
-from pytest_claims.trials.patches.passing_patches import PassingPatches
+from pytest_claims.trials.patches.temporary_patches import TemporaryPatches
 
 __tracebackhide__ = True
 
@@ -43,7 +43,7 @@ class FigureValues:
             self._experiments += quantity.experiments
         # The patches that are in force now, and that may end before the claim does.
         have_all_run = all(self._read.has_run(experiment) for experiment in self._experiments)
-        self._patches = PassingPatches() if have_all_run else PassingPatches.now()
+        self._patches = TemporaryPatches() if have_all_run else TemporaryPatches.now()
         # What the latest collection under those patches has given.
         self._collected_early: FigureData | Exception | None = None
 

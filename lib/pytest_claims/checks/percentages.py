@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from pytest_claims.checks.question import Question
 from pytest_claims.errors import ClaimError
-from pytest_claims.quantities.quantity import Formula, Quantity
+from pytest_claims.quantities.base import BaseQuantity, Formula, constant_value
 from pytest_claims.record import Check
 from pytest_claims.units import PERCENT, POINTS
 
@@ -37,7 +37,7 @@ def with_unit_checked(question: Question, check: Check) -> Check:
     return check
 
 
-def _no_fraction_message(side: Quantity, mean: float) -> str:
+def _no_fraction_message(side: BaseQuantity, mean: float) -> str:
     suffix = " points" if side.unit == POINTS else "%"
     return (
         f'The unit "%" is for fractions, such as 0.908, but {side.name or side} averages '
@@ -47,7 +47,7 @@ def _no_fraction_message(side: Quantity, mean: float) -> str:
     )
 
 
-def _sides_in_per_cent(question: Question, check: Check) -> Iterator[tuple[Quantity, float]]:
+def _sides_in_per_cent(question: Question, check: Check) -> Iterator[tuple[BaseQuantity, float]]:
     """Yield each varying side whose unit is "%" or points, with its mean.
 
     In `usually(a > b)`, it is `a` and `b` that have units, so they count as the sides.
@@ -63,21 +63,21 @@ def _sides_in_per_cent(question: Question, check: Check) -> Iterator[tuple[Quant
             yield side, mean
 
 
-def _is_a_ratio(side: Quantity) -> bool:
+def _is_a_ratio(side: BaseQuantity) -> bool:
     """Tell whether the side is a ratio such as `a / b`, which may rightly be far above 1.
 
     `100 * a / b` does not count, since that is in per cent already.
     """
     divides_by_a_quantity = False
     for formula in _formulas_in(side):
-        if any(part.constant == 100 for part in formula.parts):
+        if any(constant_value(part) == 100 for part in formula.parts):
             return False
         if formula.symbol == "/" and formula.parts[1].inputs:
             divides_by_a_quantity = True
     return divides_by_a_quantity
 
 
-def _formulas_in(quantity: Quantity) -> Iterator[Formula]:
+def _formulas_in(quantity: BaseQuantity) -> Iterator[Formula]:
     """Yield each step of arithmetic in the quantity, however deeply it is nested."""
     waiting = [quantity]
     while waiting:

@@ -7,7 +7,7 @@ list with one note or none.
 import math
 
 from pytest_claims.checks.question import Question
-from pytest_claims.rules.sequences import Values, long_tail
+from pytest_claims.rules.samples import Values, long_tail
 from pytest_claims.rules.verdicts import Conclusion
 from pytest_claims.units import LOG
 

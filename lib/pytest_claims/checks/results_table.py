@@ -12,7 +12,8 @@ from pytest_claims.checks.decision import DecidedCheck as DecidedCheck  # BRIDGE
 from pytest_claims.checks.question import Question
 from pytest_claims.errors import ClaimError
 from pytest_claims.quantities.quantity import Quantity
-from pytest_claims.quantities.summaries import across, statistic_name
+from pytest_claims.quantities.summaries import across
+from pytest_claims.quantities.summary_kinds import Statistic, statistic_name
 from pytest_claims.quantities.values import describe, distinct_names
 from pytest_claims.record import BestDirection, Cell, Check, TableEntry
 from pytest_claims.rules.best import CheckSample, unbeaten
@@ -108,7 +109,7 @@ class TableRequest:
         )
 
 
-def overall_column(table: TableRequest, statistic: str) -> tuple[str, dict[int, Quantity]]:
+def overall_column(table: TableRequest, statistic: Statistic) -> tuple[str, dict[int, Quantity]]:
     """Return the heading and the cells of a column with each row's mean or IQM across the others.
 
     The cells are by row number. A row that lacks any of its other cells gets none.

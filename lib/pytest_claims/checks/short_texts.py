@@ -6,7 +6,7 @@ the argument in which the two differ.
 
 from collections.abc import Sequence
 
-from pytest_claims.quantities.quantity import Quantity
+from pytest_claims.quantities.base import BaseQuantity
 from pytest_claims.trials.experiments.experiment import Experiment
 
 # These lengths are in characters, and are chosen by eye. Two short texts fit on one line.
@@ -16,7 +16,7 @@ _KEPT_AT_START = 60
 _KEPT_AT_END = 30
 
 
-def short_texts(sides: Sequence[Quantity]) -> list[str]:
+def short_texts(sides: Sequence[BaseQuantity]) -> list[str]:
     """Return a text for each side, shortened only as far as is needed."""
     texts = [_with_bare_columns_if_long(side) for side in sides]
     if all(len(text) <= _SHORT for text in texts):
@@ -28,7 +28,7 @@ def short_texts(sides: Sequence[Quantity]) -> list[str]:
     return [_without_middle_if_long(text) for text in texts]
 
 
-def _with_bare_columns_if_long(side: Quantity) -> str:
+def _with_bare_columns_if_long(side: BaseQuantity) -> str:
     """Return the side's text. In a long one, `recorded('runs.csv')['loss']` becomes `loss`."""
     text = str(side)
     if len(text) > _SHORT:
@@ -37,7 +37,7 @@ def _with_bare_columns_if_long(side: Quantity) -> str:
     return text
 
 
-def _experiments_shown(sides: Sequence[Quantity], texts: list[str]) -> list[Experiment]:
+def _experiments_shown(sides: Sequence[BaseQuantity], texts: list[str]) -> list[Experiment]:
     """List the experiments that the texts name. A summary of many tasks names only its first."""
     all_texts = " ".join(texts)
     experiments = []

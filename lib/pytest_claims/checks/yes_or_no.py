@@ -20,10 +20,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pytest_claims.checks.limits import LEAST_SEEDS
+from pytest_claims.checks.limits import SEEDS_BEFORE_SUPPORT
 from pytest_claims.checks.question import Question
 from pytest_claims.errors import ClaimError
-from pytest_claims.rules.sequences import Interval, Values
+from pytest_claims.quantities.base import constant_value
+from pytest_claims.rules.samples import Interval, Values
 
 __tracebackhide__ = True
 
@@ -69,7 +70,7 @@ def exact_question(question: Question, read: SideValues) -> Question | None:
     # One side of numbers waits for support, in case a value other than 0 or 1 turns up.
     seeds_before_support = None
     if read.operands == 1 and question.least_seeds is not None:
-        seeds_before_support = min(question.least_seeds, LEAST_SEEDS)
+        seeds_before_support = min(question.least_seeds, SEEDS_BEFORE_SUPPORT)
     return replace(question, bounds=bounds, least_seeds=seeds_before_support, is_yes_or_no=True)
 
 
@@ -88,7 +89,8 @@ def _bounds_if_yes_or_no(question: Question, read: SideValues) -> Interval | Non
     if not are_zero_or_one(np.abs(values)):
         return None
 
-    constant = sum(side.constant or 0.0 for side in question.sides)  # the other side, if any
+    # This is the other side, which is a plain number, or 0 if the check has only one side.
+    constant = sum(constant_value(side) or 0.0 for side in question.sides)
     is_share = read.are_conditions or _cannot_be_negative(question, read, values, constant)
     lowest = 0.0 if is_share else -1.0
     if question.sides[0].inputs:

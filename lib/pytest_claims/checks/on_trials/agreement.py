@@ -21,7 +21,7 @@ import numpy as np
 
 from pytest_claims.checks.on_trials.observation import Observation
 from pytest_claims.checks.on_trials.sample import TrialSample
-from pytest_claims.rules.sequences import Values, mean_and_spread
+from pytest_claims.rules.samples import Values, mean_and_spread
 from pytest_claims.trials.cache.keys import KeyedExperiment
 from pytest_claims.trials.experiments.results import TrialResult
 

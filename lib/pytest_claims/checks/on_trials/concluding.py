@@ -13,7 +13,7 @@ from pytest_claims.checks.on_trials.tally import Tally
 from pytest_claims.checks.question import Question
 from pytest_claims.record import Check
 from pytest_claims.rules.best import CheckSample
-from pytest_claims.rules.sequences import mean_and_spread
+from pytest_claims.rules.samples import mean_and_spread
 from pytest_claims.rules.verdicts import Conclusion
 
 __tracebackhide__ = True

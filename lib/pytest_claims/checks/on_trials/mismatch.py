@@ -90,6 +90,7 @@ class MismatchDiagnosis:
         agreement: Agreement,
         engine: Engine,
     ) -> None:
+        """Gather what is known of the mismatch. Nothing runs until `is_noise` is called."""
         keyed = mismatch.keyed
         self._mismatch = mismatch
         self._keyed = keyed
@@ -234,6 +235,7 @@ class MismatchDiagnosis:
             )
 
     def _changed_result_phrase(self) -> str:
+        """Say for a message that the trial's result has changed since the check read it."""
         return f"{self._trial_phrase} gave one result at first, and gives another now"
 
     def _refuse_cached_draws(self) -> None:

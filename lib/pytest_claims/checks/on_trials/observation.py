@@ -8,8 +8,13 @@ import numpy as np
 
 from pytest_claims.checks.question import Question
 from pytest_claims.errors import ClaimError, NotFinite
-from pytest_claims.quantities.quantity import Evaluator, Quantity
-from pytest_claims.quantities.values import as_array, conditions, numbers, single
+from pytest_claims.quantities.base import BaseQuantity, Evaluator
+from pytest_claims.quantities.values import (
+    as_numeric_array,
+    read_conditions,
+    read_numbers,
+    read_single_number,
+)
 
 __tracebackhide__ = True
 
@@ -72,7 +77,7 @@ def observe(question: Question, seed: int, evaluator: Evaluator) -> Observation:
         value=value,
         sides=side_values,
         rounding=sum(side.rounding for side in sides),
-        operands=tuple(_as_one_number(operand) for _, operand in evaluator.operands),
+        operands=tuple(_as_one_number(operand.value) for operand in evaluator.operands),
         compared=_single_numbers(sides[-1].compared),  # for `usually`, which has only one side
         is_yes_or_no=all(side.is_yes_or_no for side in sides),
         mapped=tuple(_as_one_number_or_nan(argument) for argument in evaluator.mapped),
@@ -93,13 +98,13 @@ def mean_of_group(members: Sequence[Observation]) -> Observation:
 
 
 def _evaluate_side(
-    question: Question, side: Quantity, seed: int, evaluator: Evaluator
+    question: Question, side: BaseQuantity, seed: int, evaluator: Evaluator
 ) -> _SideOnSeed:
     """Evaluate one side to a single number. Any error is made to name the seed."""
-    convert = conditions if question.verb == "usually" else numbers
+    reader = read_conditions if question.verb == "usually" else read_numbers
     try:
-        evaluated = evaluator.read(side, convert)
-        value = single(evaluated.value, side, convert)
+        evaluated = evaluator.read(side, reader)
+        value = read_single_number(evaluated.value, side, reader)
     except NotFinite as error:
         raise error.on_seed(seed, question.noun) from None
     except ClaimError as error:
@@ -151,7 +156,7 @@ def _as_one_number(operand: np.ndarray) -> float:
 
 def _as_one_number_or_nan(value: object) -> float:
     """Reduce finite numbers to one. Anything else gives a NaN, and so counts as varying."""
-    array = as_array(value)
+    array = as_numeric_array(value)
     if array is None or not np.isfinite(array).all():
         # This must be a new object: two tuples that both hold `math.nan` compare as equal.
         return float("nan")

@@ -59,6 +59,7 @@ class Verification:
     to_recompute: list[KeyedExperiment] = field(default_factory=list)
 
     def mark_unverified(self, cause: UnverifiedCause, note: str | None = None) -> None:
+        """Add a reason why the check is unverified, and any note that explains it."""
         self.causes.add(cause)
         if note is not None:
             self.notes.append(note)
@@ -120,7 +121,10 @@ class Verifier:
 
     @property
     def _set_ups(self) -> SetUps:
-        # This is not made in `__init__`, since a claim without trials should not open the store.
+        """What the store knows of other producers' set-ups.
+
+        This is made on demand, since a claim without trials should not open the store.
+        """
         return SetUps(self._engine.store, self._producer)
 
     def _plan(
@@ -293,4 +297,5 @@ def _as_sequence(planned: PlannedRepeat, sample: TrialSample) -> TrialSequence:
 
 
 def _trial_names(sequence: TrialSequence) -> tuple[str, ...]:
+    """Name the trials of a sequence, so that another check can tell that it has been run."""
     return tuple(sequence.keyed.trial_name(draw) for draw in sequence.draws)

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from pytest_claims.checks.on_trials.all_properties import keeping_all_properties
-from pytest_claims.quantities.quantity import Evaluator, Quantity
+from pytest_claims.quantities.base import BaseQuantity, Evaluator
 from pytest_claims.quantities.values import Accepted
 from pytest_claims.trials.cache.keys import KeyedExperiment
 from pytest_claims.trials.experiments.examples import ExampleList
@@ -61,9 +61,10 @@ class ResultsRead:
         return [seed for seed in first if all(seed in seeds for seeds in others)]
 
     def result_of(self, experiment: Experiment, seed: int) -> TrialResult:
+        """Return a result that a check has read."""
         return self.buffer.get(self._keyed(experiment), seed)
 
-    def values_of(self, quantity: Quantity, seeds: Sequence[int] = ()) -> list[Any]:
+    def values_of(self, quantity: BaseQuantity, seeds: Sequence[int] = ()) -> list[Any]:
         """Evaluate the quantity on these seeds, or else on all that the checks have read of it."""
         seeds = seeds or self.seeds_of(quantity.experiments)
         return evaluate_on_seeds(quantity, seeds, self.result_of)
@@ -85,7 +86,9 @@ class ResultsRead:
 
 
 def evaluate_on_seeds(
-    quantity: Quantity, seeds: Iterable[int], result_of: Callable[[Experiment, int], TrialResult]
+    quantity: BaseQuantity,
+    seeds: Iterable[int],
+    result_of: Callable[[Experiment, int], TrialResult],
 ) -> list[Any]:
     """Return the quantity's value on each seed, from results that exist already.
 

@@ -12,7 +12,7 @@ import numpy as np
 from pytest_claims.checks.on_trials.agreement import Agreement
 from pytest_claims.checks.on_trials.sample import TrialSample
 from pytest_claims.errors import ClaimError, explain
-from pytest_claims.rules.sequences import Values
+from pytest_claims.rules.samples import Values
 from pytest_claims.trials.cache.keys import KeyedExperiment
 from pytest_claims.trials.experiments.draws import Draw
 from pytest_claims.trials.experiments.results import TrialResult

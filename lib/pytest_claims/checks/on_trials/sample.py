@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from pytest_claims.checks.on_trials.observation import Observation, mean_of_group, observe
 from pytest_claims.checks.on_trials.usage import TrialUse as TrialUse  # BRIDGE
 from pytest_claims.checks.question import Question
-from pytest_claims.quantities.quantity import Evaluator, Quantity
+from pytest_claims.quantities.base import BaseQuantity, Evaluator
 from pytest_claims.record import Basis, Check, ExperimentEntry
 from pytest_claims.trials.cache.keys import KeyedExperiment
 from pytest_claims.trials.experiments.draws import Draw, WithAllProperties
@@ -91,7 +91,7 @@ class TrialSample:
         self._origins: dict[str, dict[str, TrialOrigin]] = {key: {} for key in by_key}
         self._seconds = dict.fromkeys(by_key, 0.0)
         # The quantity that gave each of an observation's operands.
-        self._operand_sources: list[Quantity] = []
+        self._operand_sources: list[BaseQuantity] = []
         self._copies_skipped = 0
         self._distinct_examples: int | None = None  # known only once the list has run out
 
@@ -160,12 +160,13 @@ class TrialSample:
         """Evaluate the question on one seed's results, given by key, without adding them."""
 
         def value_of(experiment: Experiment) -> Any:
+            """Decode the experiment's result, as a fresh copy."""
             return results[self.keyed_of[experiment].key].value()
 
         half_precision = max(result.half_precision for result in results.values())
         evaluator = Evaluator(value_of, half_precision)
         observation = observe(self.question, seed, evaluator)
-        self._operand_sources = [quantity for quantity, _ in evaluator.operands]
+        self._operand_sources = [operand.quantity for operand in evaluator.operands]
         return observation
 
     def merge_groups(self, observations: Iterable[Observation]) -> Iterator[Observation]:
@@ -191,6 +192,7 @@ class TrialSample:
     # Looking back at what was read
 
     def result_at(self, keyed: KeyedExperiment, position: int) -> TrialResult:
+        """Return the experiment's result on the seed at this position."""
         return self._buffer.get(keyed, self.seeds[position])
 
     def results_on(self, seed: int) -> dict[str, TrialResult]:

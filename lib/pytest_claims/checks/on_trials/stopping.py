@@ -48,6 +48,7 @@ def read_until_decided(
 
 
 def _most_observations(question: Question) -> int:
+    """Return how many observations the check may read: its fixed seeds, or its budget."""
     if question.seeds:
         return len(question.seeds)
     return question.max_seeds or 0

@@ -25,7 +25,7 @@ import numpy as np
 from pytest_claims.checks.on_trials.repeat_plan import CHEAP_SECONDS
 from pytest_claims.checks.on_trials.sample import Operands, TrialSample
 from pytest_claims.errors import ClaimError
-from pytest_claims.rules.sequences import Values
+from pytest_claims.rules.samples import Values
 from pytest_claims.trials.cache.keys import KeyedExperiment
 from pytest_claims.trials.experiments.properties import PropertyLeftOut
 from pytest_claims.trials.scheduling.runner import Runner

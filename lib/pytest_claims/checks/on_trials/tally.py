@@ -8,7 +8,7 @@ from pytest_claims.checks.on_trials import identical
 from pytest_claims.checks.on_trials.observation import Observation
 from pytest_claims.checks.question import Question
 from pytest_claims.checks.yes_or_no import SideValues, exact_question
-from pytest_claims.rules.sequences import Values, leans_out_of
+from pytest_claims.rules.samples import Values, is_constant, leans_out_of
 
 __tracebackhide__ = True
 
@@ -37,6 +37,7 @@ class Tally:
         self._are_operands_zero_or_one = True
 
     def add(self, observation: Observation) -> None:
+        """Append an observation, and update what is known of the whole sample."""
         position = len(self.observations)
         self._values[position] = observation.value
         self._sides[:, position] = observation.sides
@@ -75,6 +76,6 @@ class Tally:
             if exact is not None:
                 return exact
         # The skews of two varying sides cancel. Against a side that is constant, they don't.
-        has_constant_side = any(np.ptp(side) <= 2 * self.rounding for side in side_values.sides)
+        has_constant_side = any(is_constant(side, self.rounding) for side in side_values.sides)
         allows_for_skew = has_constant_side or leans_out_of(question.region, self.values)
         return replace(question, allows_for_skew=allows_for_skew)

@@ -35,7 +35,7 @@ from pytest_claims.checks.on_trials.stopping import read_until_decided
 from pytest_claims.checks.on_trials.usage import TrialUsage, TrialUse
 from pytest_claims.checks.question import Question
 from pytest_claims.errors import NotFinite, StateError
-from pytest_claims.quantities.quantity import Quantity
+from pytest_claims.quantities.base import BaseQuantity
 from pytest_claims.record import Check, as_stored_number
 from pytest_claims.trials.cache.keys import KeyedExperiment
 from pytest_claims.trials.engine import Engine
@@ -130,6 +130,7 @@ class TrialChecks:
         )
 
     def _key_one(self, experiment: Experiment) -> KeyedExperiment:
+        """Key one experiment as a check of the latest call of a verb would."""
         return self._engine.key_experiments([experiment], self._call_name)[experiment]
 
     @contextmanager
@@ -223,7 +224,7 @@ class TrialChecks:
         names = {experiment.revision for experiment in question.experiments if experiment.revision}
         return [self._engine.revisions.note_on_equal_sides(name) for name in sorted(names)]
 
-    def values_read(self, quantity: Quantity, seeds: Sequence[int] = ()) -> list[Any]:  # BRIDGE
+    def values_read(self, quantity: BaseQuantity, seeds: Sequence[int] = ()) -> list[Any]:  # BRIDGE
         return self.read.values_of(quantity, seeds)
 
     @property

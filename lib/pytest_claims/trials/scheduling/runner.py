@@ -20,7 +20,7 @@ from contextlib import ExitStack
 from typing import NamedTuple, Self
 
 from pytest_claims.trials.backends.interface import Backend
-from pytest_claims.trials.backends.isolation import limited_threads
+from pytest_claims.trials.backends.threads import limited_threads
 from pytest_claims.trials.cache.keys import KeyedExperiment
 from pytest_claims.trials.engine import Engine
 from pytest_claims.trials.experiments.draws import Draw
@@ -103,6 +103,7 @@ class Runner:
         self._cleanup = ExitStack()
 
     def __enter__(self) -> Self:
+        """Prepare the claim's process for running trials, until the `with` block ends."""
         experiments = [keyed.experiment for keyed in self._keyed_experiments]
         self._cleanup.enter_context(self._engine.change_guard.running_trials(experiments))
         if not any(pool.backend.is_local for pool in self._pools.values()):
@@ -150,6 +151,7 @@ class Runner:
                 return
 
     def _may_plan_another(self, queue: _SeedQueue) -> bool:
+        """Tell whether to plan one more seed: up to `ahead=`, or while parallel trials pay."""
         if self._examples_ahead is not None:
             return len(queue.planned) <= self._examples_ahead
         capacity = self._scheduler.capacity()

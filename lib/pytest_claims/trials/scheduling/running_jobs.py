@@ -187,7 +187,7 @@ class RunningJobs:
         return self._write_locks.learn(job.keyed.digest, job.write_pattern, seed, reply.accesses)
 
     def _keep_result(self, job: Job, result: TrialResult, reply: Reply) -> None:
-        """Mark the result as this producer's, add it to the job, and save it unless a repeat's."""
+        """Add the result to the job as this producer's. Unless it is a repeat's, save it too."""
         draw = job.current_draw
         result = replace(result, run=self._engine.settings.run_id, producer=self._producer)
         job.results.append(result)

@@ -48,6 +48,7 @@ class Scheduler:
         return max(self._examples_ahead or 1, *capacities)
 
     def release_slots(self) -> None:
+        """Give back all the slots that were taken from finished workers."""
         self._slots.keep_at_most(0)
 
     def finish(self, needed: list[Job], later: list[Job]) -> None:

@@ -27,8 +27,8 @@ from typing import NamedTuple
 
 from pytest_claims.digest import sha
 from pytest_claims.trials.cache.store import Store
+from pytest_claims.trials.watching.accesses import Accesses
 from pytest_claims.trials.watching.startup.pytest_claims_hook import TRACKERS
-from pytest_claims.trials.watching.watch import Accesses
 
 # File locks have no shared mode, so these make one. A trial that may run beside others holds one of
 # the side-by-side locks, and starts only if the lock for running alone is free. A trial that runs
@@ -137,6 +137,7 @@ class WriteLocks:
         self._set_pattern(digest, WritePattern.BY_SEED if are_apart else WritePattern.SHARED)
 
     def _set_pattern(self, digest: str, pattern: WritePattern) -> None:
+        """Remember the experiment's pattern, and tell the other workers through the store."""
         self._patterns[digest] = pattern
         self._store.write_note(digest, pattern)
 
