@@ -40,12 +40,16 @@ _KEPT_OF_END = 250
 # A name that is put together from others is dropped beyond this, since no sentence could hold it.
 _MAX_NAME_LENGTH = 200
 
+# A quantity that is part of another. Checks use it as the `Quantity` that it is, but that class
+# lies above this module and can't be named here.
+Part = Any
+
 
 @dataclass(frozen=True, eq=False)
 class Summary:
     """One number from all the rows or runs of its parts: a metric, or a statistic across tasks."""
 
-    parts: tuple[Any, ...]  # BRIDGE: tuple["BaseQuantity", ...]
+    parts: tuple[Part, ...]
 
     @property
     def is_by_seed(self) -> bool:
@@ -60,13 +64,13 @@ class Formula(NamedTuple):
     """The last step in computing a quantity, such as `a > b`."""
 
     symbol: str  # of the operator between two parts, or "" for any other step
-    parts: tuple[Any, ...]  # BRIDGE: tuple["BaseQuantity", ...]
+    parts: tuple[Part, ...]
 
 
 class Operand(NamedTuple):
     """A raw value as it entered arithmetic or a comparison, with the quantity that gave it."""
 
-    quantity: Any  # BRIDGE: "BaseQuantity"
+    quantity: Part
     value: Any
 
 

@@ -21,8 +21,7 @@ from pytest_claims.quantities.base import Formula as Formula  # BRIDGE
 from pytest_claims.quantities.base import Summary as Summary  # BRIDGE
 from pytest_claims.quantities.base import functions_of, inputs_of, reads_only_columns
 from pytest_claims.quantities.numpy_calls import QuantityInNumpy
-from pytest_claims.quantities.operations import Evaluated as Evaluated  # BRIDGE
-from pytest_claims.quantities.operations import Operation
+from pytest_claims.quantities.operations import Evaluated, Operation
 from pytest_claims.quantities.summary_kinds import (
     Across,
     Metric,
