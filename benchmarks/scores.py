@@ -21,7 +21,7 @@ from scipy.special import ndtri
 from sklearn.metrics import f1_score, roc_auc_score
 
 from pytest_claims import ClaimError, Quantity, Session, metric, recorded
-from pytest_claims.checks.on_rows.metrics import too_few_that_matter
+from pytest_claims.checks.on_rows.smoothness import moving_rows_if_too_few
 from pytest_claims.rules.estimate import Estimate, LeaveOutShifts, freedom_of
 from pytest_claims.rules.fixed import TTest
 from pytest_claims.rules.jackknife import lots_of
@@ -152,7 +152,10 @@ def row_of(draw: Callable[[], DataSet]) -> str:
         data = draw()
         estimate, truth = data.estimate, data.truth
         is_a_score = isinstance(estimate, Score)
-        if is_a_score and too_few_that_matter(estimate, ROUNDING, True) is not None:
+        if (
+            is_a_score
+            and moving_rows_if_too_few(estimate, ROUNDING, has_continuous_column=True) is not None
+        ):
             continue
         judged += 1
         # No interval is narrower than the estimate's reach, so most data sets need no test.

@@ -203,7 +203,7 @@ REFUSED = {
     "with 1 of its rows left out": lambda c: c.measure(only_one_positive()),
     "must return one number": lambda c: c.measure(metric(np.cumsum, Y)),
     "Too few rows move": lambda c: c.measure(metric(np.max, np.arange(50.0))),
-    "about 2 in effect": lambda c: c.greater(across(dict.fromkeys("ab", [1] * 99 + [0])), 0.96),
+    "only about 2 rows": lambda c: c.greater(across(dict.fromkeys("ab", [1] * 99 + [0])), 0.96),
     "has 9 rows": lambda c: c.measure(metric(f1, Y[:9], NEW[:9])),
     "usually can't count": lambda c: c.usually(metric(f1, Y, NEW) > 0.5, share=0.5),
     "only with another metric": lambda c: c.greater(metric(f1, Y, NEW), recorded([1, 2])),

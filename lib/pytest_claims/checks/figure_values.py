@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from pytest_claims.checks.figures import FigureRequest
-from pytest_claims.checks.on_rows.recorded_check import RecordedCheck
+from pytest_claims.checks.on_rows import recorded_check
 from pytest_claims.checks.on_trials.results_read import evaluate_on_seeds
 from pytest_claims.checks.on_trials.trial_checks import TrialChecks
 from pytest_claims.errors import ClaimError
@@ -90,7 +90,7 @@ class FigureValues:
         if not all(summary.is_by_seed for summary in quantity.summaries):
             raise ClaimError(f"{quantity} is one number. Give a figure its columns or its tasks.")
         if quantity.columns:
-            return RecordedCheck(self._root, self._trials).values_read(quantity)
+            return recorded_check.values_of(quantity, self._root)
         if self._is_read_by_checks(quantity) and not with_all_properties:
             return self._read.values_of(quantity)
         seeds = self._seeds_for(quantity)

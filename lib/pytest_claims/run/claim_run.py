@@ -19,8 +19,7 @@ from msgspec import Struct, structs
 from pytest_claims.checks.claim import Claim
 from pytest_claims.checks.decide import Aborted
 from pytest_claims.checks.figures import FigureRequest
-from pytest_claims.checks.on_rows import summary_check
-from pytest_claims.checks.on_rows.recorded_check import RecordedCheck
+from pytest_claims.checks.on_rows import recorded_check, summary_check
 from pytest_claims.checks.on_trials.sample import TrialUse
 from pytest_claims.checks.on_trials.trial_checks import Announce, TrialChecks
 from pytest_claims.checks.percentages import with_unit_checked
@@ -273,7 +272,7 @@ class ClaimRun:
         if question.summaries:
             return summary_check.decide(question, root, self._trial_checks)
         if question.is_recorded:
-            return RecordedCheck(root, self._trial_checks).decide(question)
+            return recorded_check.decide(question, root, self._trial_checks)
         return self._trial_checks.decide(question)
 
     def _replay(self, question: Question, seed: int) -> None:

@@ -1,50 +1,92 @@
-"""A verdict on an `Estimate`."""
+"""Turning an `Estimate` into a verdict and a `Check`.
+
+Groups, folds, metrics and statistics across tasks all end here, since each gives an estimate.
+"""
+
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 from msgspec.structs import replace
 
+from pytest_claims.checks.build_check import concluded_check
 from pytest_claims.checks.question import Question
-from pytest_claims.checks.recording import concluded
 from pytest_claims.errors import ClaimError
 from pytest_claims.record import Basis, Check
 from pytest_claims.rules.estimate import Estimate, Groups, effective_count
 from pytest_claims.rules.fixed import TTest
 from pytest_claims.rules.verdicts import Conclusion, FixedSeedsRule
 
+__tracebackhide__ = True
+
+# The fewest groups that a check accepts. It is a judgement: a lower number would admit smaller data
+# sets, but so few groups say little of how much groups vary.
 MIN_GROUPS = 5
 
 
-def conclusion_on(question: Question, estimate: Estimate, rounding: float) -> Conclusion:
+def sample_key(rows_key: Hashable, groups: Groups | None) -> Hashable:
+    """Make the key under which an `Estimate` holds a sample. `rows_key` names the sample's rows.
+
+    Estimates are paired on samples with equal keys. That is right only if they have the same rows
+    in the same groups, so the key includes the groups.
+    """
+    return rows_key, b"" if groups is None else groups.tobytes()
+
+
+def first_less_second(estimates: Sequence[Estimate]) -> Estimate:
+    """Return the difference of two estimates, or the estimate itself if there is only one."""
+    if len(estimates) == 2:
+        return estimates[0] - estimates[1]
+    return estimates[0]
+
+
+def conclude_estimate(question: Question, estimate: Estimate, rounding: float) -> Conclusion:
+    """Judge an estimate by the t test, unless the question's verb infers nothing."""
     if question.verb == "reproduces":
         return FixedSeedsRule(question.region).conclude(np.array([estimate.value]), rounding)
     if question.verb == "measure":
         return Conclusion("measured", identical=estimate.error <= rounding)
-    return TTest(question.region, question.alpha, question.resolution or 0).judge(
-        estimate, rounding
-    )
+    rule = TTest(question.region, question.alpha, question.resolution or 0)
+    return rule.judge(estimate, rounding)
 
 
-def check_on(question: Question, estimate: Estimate, rounding: float, basis: Basis | None) -> Check:
-    if question.bounds and not question.is_yes_or_no:
+def check_of_estimate(
+    question: Question, estimate: Estimate, rounding: float, basis: Basis | None
+) -> Check:
+    """Judge an estimate, and return the question's check with that verdict and the range."""
+    has_bounds_from_author = question.bounds and not question.is_yes_or_no
+    if has_bounds_from_author:
         raise ClaimError(
-            "bounds= is for the mean of independent values, and not for groups, folds, a metric or "
-            "across. To bound the means of groups, give recorded by= and average=True."
+            "The option bounds= is for the mean of independent values, and not for groups, folds, "
+            "a metric or across. To bound the means of groups, give recorded by= and average=True."
         )
-    found = conclusion_on(question, estimate, rounding)
-    check = concluded(question, found, estimate.range(question.level), None)
-    basis = basis and replace(basis, error=estimate.error, freedom=estimate.freedom)
-    return replace(check, estimate=estimate.value, basis=basis, test=check.test and "t")
+    conclusion = conclude_estimate(question, estimate, rounding)
+    check = concluded_check(question, conclusion, estimate.range(question.level), sd=None)
+    if basis is not None:
+        basis = replace(basis, error=estimate.error, freedom=estimate.freedom)
+    if check.test is not None:
+        # An estimate gets the t test even where the question's own rule is an exact one.
+        check = replace(check, test="t")
+    return replace(check, estimate=estimate.value, basis=basis)
 
 
-def refuse_too_few_groups(groups: Groups, noun: str, text: str) -> None:
-    sizes = np.bincount(groups)
-    if len(sizes) < MIN_GROUPS:
+def refuse_too_few_groups(groups: Groups, noun: str, subject: str) -> None:
+    """Refuse groups that are too few to give an error, or of which one outweighs all the others.
+
+    For the message, `noun` is the word for one group, and `subject` names what has the rows.
+    """
+    group_sizes = np.bincount(groups)
+    count = len(group_sizes)
+    if count < MIN_GROUPS:
+        nouns = f"{noun}s" if count > 1 else noun
         raise ClaimError(
-            f"{text} has {len(sizes)} {noun}{'s' * (len(sizes) > 1)}, and a check by groups needs "
-            f"{MIN_GROUPS}. For a claim about just these, use across."
+            f"{subject} has {count} {nouns}, and a check by groups needs {MIN_GROUPS}. For a claim "
+            "about just these, use across."
         )
-    if effective_count(np.sqrt(sizes)) < 2:
+    # This is the number of equal groups that would say as much: sum(sizes)² / sum(sizes²).
+    equivalent_count = effective_count(np.sqrt(group_sizes))
+    if equivalent_count < 2:
         raise ClaimError(
-            f"One {noun} has {sizes.max():,} of the {len(groups):,} rows of {text}, so there "
-            "are too few groups in effect. To count each once, give by= and average=True."
+            f"One {noun} has {group_sizes.max():,} of the {len(groups):,} rows of {subject}, so it "
+            "outweighs the others, and there are too few groups in effect. To count each once, "
+            "give recorded by= and average=True."
         )

@@ -1,245 +1,285 @@
-"""The whole columns that a check's metrics get, and their estimates."""
+"""Reading the columns of a check's metrics, and estimating each metric with its error.
+
+A metric, such as F1, is a function of whole columns and has no value on a single row. So its error
+comes from calling it again with each row or group left out (the jackknife). `summary_check.py`
+makes the verdict of these estimates.
+"""
 
 import math
-from collections.abc import Hashable, Mapping, Sequence
-from functools import partial
-from typing import Any, NamedTuple
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from pytest_claims.checks.on_rows.estimates import refuse_too_few_groups
-from pytest_claims.checks.on_rows.recorded_check import noun_of
-from pytest_claims.checks.question import Question
+from pytest_claims.checks.on_rows.estimates import refuse_too_few_groups, sample_key
+from pytest_claims.checks.on_rows.for_reports import noun_of_row
+from pytest_claims.checks.on_rows.sides import evaluator_of
 from pytest_claims.errors import ClaimError
-from pytest_claims.frames import grouping, pairing
-from pytest_claims.frames.frame import Chooser
-from pytest_claims.frames.reading import ChosenColumn, read_column
-from pytest_claims.quantities.quantity import Evaluator, Summary
+from pytest_claims.frames import pairing
+from pytest_claims.frames.choosing.chooser import RowChooser
+from pytest_claims.frames.groups import grouping
+from pytest_claims.frames.reading import ColumnReading, read_column
+from pytest_claims.quantities.base import Summary
 from pytest_claims.quantities.sentence_scores import SentenceScorer
-from pytest_claims.quantities.summaries import Metric
-from pytest_claims.quantities.values import as_array, describe
+from pytest_claims.quantities.summary_kinds import Metric
+from pytest_claims.quantities.values import as_numeric_array, describe
 from pytest_claims.record import Basis
-from pytest_claims.rules import medians
-from pytest_claims.rules.estimate import Estimate, Groups, effective_count
+from pytest_claims.rules.estimate import Estimate, Groups
 from pytest_claims.rules.jackknife import jackknife
 from pytest_claims.rules.scores import Score
 
+__tracebackhide__ = True
+
+# The fewest rows that a metric accepts. It is a judgement: the jackknife's error is only
+# approximate, and the more so the fewer rows there are.
 MIN_ROWS = 20
-MIN_THAT_MATTER = 6
-# An AUC with one misplaced row counts about 4 by the sizes of its moves, and a maximum counts 1.
-MIN_NEAR_A_LIMIT = 3
+_INT32_LIMIT = 2**31  # whole numbers below this fit into an integer on every platform
 
 
-class _Read(NamedTuple):
-    """The columns of one metric. Metrics with equal keys have the same rows in the same order."""
+@dataclass(frozen=True)
+class MetricSample:
+    """One metric with the rows that it is computed on.
 
-    arrays: Sequence[np.ndarray]
+    Attributes
+    ----------
+    columns
+        The arguments of the metric's function, aligned row by row.
+    key
+        A value that is equal for two metrics if they have the same rows in the same order.
+    groups
+        The groups that the author has named, if any.
+    source
+        The rows of the frame, or None if the columns were given as plain arrays.
+    """
+
+    metric: Metric
+    columns: Sequence[NDArray[Any]]
     key: Hashable
     groups: Groups | None
     source: grouping.SourceRows | None = None
 
+    @property
+    def row_count(self) -> int:
+        return len(self.columns[0])
+
+    def coarser_groups(self, group_by: grouping.GroupBy) -> Groups | None:
+        """Group the rows by `group_by`, or return None if that is impossible or merges none."""
+        if self.source is None:
+            return None
+        return grouping.coarser_groups(self.source, group_by, self.groups)
+
+    def estimate(self, group_by: grouping.GroupBy | None) -> Score:
+        """Estimate the metric, in the groups of `group_by` if it gives any, or else as named."""
+        coarser = self.coarser_groups(group_by) if group_by else None
+        groups = self.groups if coarser is None else coarser
+        estimate = jackknife(sample_key(self.key, groups), self.value_on, self.row_count, groups)
+        return Score.with_guessed_limits(estimate)
+
+    def value_on(self, is_kept: NDArray[np.bool_]) -> float:
+        """Call the metric's function on the rows for which `is_kept` is true."""
+        text = self.metric.text
+        arguments = [_as_argument(column[is_kept]) for column in self.columns]
+        try:
+            result = self.metric.fn(*arguments)
+        except Exception as error:
+            raise ClaimError(
+                f"{text} raised {type(error).__name__} {_on_which_rows(is_kept)}: {error}"
+            ) from error
+        value = _number_in(result)
+        if value is None:
+            raise ClaimError(f"{text} must return one number, and gave {describe(result)}.")
+        if not math.isfinite(value):
+            raise ClaimError(
+                f"{text} is {value} {_on_which_rows(is_kept)}. A class may be too rare. If so, add "
+                "rows of that class."
+            )
+        return float(value)
+
+
+def _as_argument(column: NDArray[Any]) -> NDArray[Any] | list[Any]:
+    """Give a column the form that metrics expect: an array for numbers, and a list for text."""
+    holds_text_or_objects = column.dtype.kind in "UO"
+    return column.tolist() if holds_text_or_objects else column
+
+
+def _number_in(result: object) -> float | None:
+    """Return the single number that a metric's function has returned, or None if it has not.
+
+    The number may be an attribute: `score` in sacrebleu's results, and `statistic` in scipy's.
+    """
+    statistic = getattr(result, "statistic", result)
+    array = as_numeric_array(getattr(result, "score", statistic))
+    if array is None or array.size != 1:
+        return None
+    number: float = array.item()
+    return number
+
+
+def _on_which_rows(is_kept: NDArray[np.bool_]) -> str:
+    """Say for a message which rows a metric was called on."""
+    if is_kept.all():
+        return "on all rows"
+    return f"with {(~is_kept).sum():,} of its rows left out, which its error needs"
+
 
 class MetricColumns:
-    """Of all the metrics of one check."""
+    """The input columns of a check's metrics, aligned row by row.
 
-    def __init__(self, metrics: Sequence[Metric], chooser: Chooser, is_comparison: bool) -> None:
-        __tracebackhide__ = True
-        own = {m: [read_column(c, chooser) for p in m.parts for c in p.columns] for m in metrics}
-        self.readings = [reading for readings in own.values() for reading in readings]
-        if pairing.folds_of(self.readings):
-            raise ClaimError("metric is for the rows of a test set, and does not go with folds=.")
-        # Two sides must have the same rows. Among more metrics, those that do are paired by key.
-        is_paired = (
-            len(metrics) == 2
-            and all(own.values())
-            and is_comparison
-            and pairing.are_paired(self.readings)
-        )
-        self._read = {
-            m: _recorded(m, self.readings if is_paired else own[m], chooser.notes)
-            if m.parts
-            else _plain(m, metrics)
-            for m in metrics
-        }
-        self.counts = [len(read.arrays[0]) for read in self._read.values()]
-        self.count = max(self.counts)
-        frames = [read.source.reading.column.frame for read in self._read.values() if read.source]
-        self.noun = noun_of(frames[0]) if frames else "row"
-        noun = next((grouping.noun_of_groups(f) for f in frames if f.grouping_columns), "group")
-        self.basis = Basis(kind="metric", noun=self.noun, count=self.count)
-        for metric, read in self._read.items():
-            if (rows := len(read.arrays[0])) < MIN_ROWS:
-                raise ClaimError(f"{metric.text} has {rows} rows, and a metric needs {MIN_ROWS}.")
-            if read.groups is not None:
-                refuse_too_few_groups(read.groups, noun, metric.text)
-                self.basis = Basis(kind="metric", noun=noun, count=int(read.groups.max()) + 1)
-            if isinstance(metric.fn, SentenceScorer):
-                counts = metric.fn.count(read.arrays, metric.text)
-                self._read[metric] = read._replace(arrays=[counts])
+    Attributes
+    ----------
+    readings
+        The recorded columns of all the metrics.
+    samples
+        The rows of each metric.
+    counts, count
+        The number of rows of each metric, and the largest of those numbers.
+    noun
+        The word that sentences use for one row.
+    basis
+        What counts as one observation, for the record.
+    """
 
-    @property
-    def have_measurements(self) -> bool:
-        return any(_looks_measured(x) for read in self._read.values() for x in read.arrays)
+    def __init__(self, metrics: Sequence[Metric], chooser: RowChooser, *, are_tasks: bool) -> None:
+        """Read the columns, and refuse a metric that has too few rows or groups.
 
-    def groups_by(self, column: grouping.GroupBy) -> Groups | None:
-        """Those of the first metric for which this column makes fewer than it has."""
-        return next(
-            (g for read in self._read.values() if (g := _coarser(read, column)) is not None), None
-        )
-
-    def estimates(self, column: grouping.GroupBy | None = None) -> dict[Summary, Estimate]:
-        __tracebackhide__ = True
-        found: dict[Summary, Estimate] = {}
-        for metric, read in self._read.items():
-            coarser = _coarser(read, column) if column else None
-            groups = read.groups if coarser is None else coarser
-            key = read.key, groups is None or groups.tobytes()
-            on_rows = partial(_value, metric, read.arrays)
-            found[metric] = Score.with_guessed_limits(
-                jackknife(key, on_rows, len(read.arrays[0]), groups)
+        `are_tasks` says that the metrics score the tasks of an `across`, whose rows may differ.
+        """
+        readings_of = {metric: _read_columns(metric, chooser) for metric in metrics}
+        self.readings = [reading for readings in readings_of.values() for reading in readings]
+        if pairing.cross_validation_k(self.readings):
+            raise ClaimError(
+                "A metric is for the rows of a test set, and does not go with folds=. Record each "
+                "fold's score, and check that column."
             )
-        return found
+        # Two paired sides must have the same rows, so all their columns are aligned together. Any
+        # other metrics are aligned one by one, and are paired if their keys turn out to be equal.
+        are_two_recorded_sides = len(metrics) == 2 and not are_tasks and all(readings_of.values())
+        if are_two_recorded_sides and pairing.are_paired(self.readings):
+            readings_of = dict.fromkeys(metrics, self.readings)
 
-    def refuse_medians(self, found: Mapping[Summary, Estimate]) -> None:
-        """Raise if a metric is a median, whose error the jackknife can't estimate."""
-        for metric, read in self._read.items():
-            if _is_a_median(metric, read.arrays, found[metric]):
-                raise ClaimError(
-                    f"Too few rows decide {metric.text}: it moves as a median does, by the gap "
-                    "between the middle rows, which says too little of its error. To show that a "
-                    "median is under a limit, write claim.usually(recorded(values) < limit, "
-                    "share=0.5). Or compare a mean, a trimmed mean or the mean of a logarithm."
-                )
+        samples = []
+        for metric, readings in readings_of.items():
+            if metric.parts:
+                samples.append(_sample_of_recorded(metric, readings, chooser.notes))
+            else:
+                samples.append(_sample_of_arrays(metric, metrics))
+        self.counts = [sample.row_count for sample in samples]
+        self.count = max(self.counts)
+        self.noun, group_noun = _nouns_of_row_and_group(samples)
+
+        self.basis = Basis(kind="metric", noun=self.noun, count=self.count)
+        self.samples: list[MetricSample] = []
+        for sample in samples:
+            _refuse_too_small(sample, group_noun)
+            if sample.groups is not None:
+                group_count = int(sample.groups.max()) + 1
+                self.basis = Basis(kind="metric", noun=group_noun, count=group_count)
+            self.samples.append(_with_sentences_scored(sample))
+
+    def groups_by(self, group_by: grouping.GroupBy) -> Groups | None:
+        """Group the rows by `group_by`, or return None if that merges none in any metric.
+
+        The groups that are returned are those of the first metric in which it does merge some.
+        """
+        for sample in self.samples:
+            groups = sample.coarser_groups(group_by)
+            if groups is not None:
+                return groups
+        return None
+
+    def estimates(self, group_by: grouping.GroupBy | None = None) -> dict[Summary, Estimate]:
+        """Estimate each metric. With `group_by`, its groups replace those that the author named."""
+        return {sample.metric: sample.estimate(group_by) for sample in self.samples}
 
 
-def _is_a_median(metric: Metric, arrays: Sequence[np.ndarray], estimate: Estimate) -> bool:
-    if not medians.may_be_a_median(estimate):
-        return False
-    # Scores of classes, such as macro-F1, can also move in equal steps. Their values repeat.
-    if not any(_looks_measured(x) and len(np.unique(x)) > len(x) / 2 for x in arrays):
-        return False
-    on_rows = partial(_value, metric, arrays)
+def _read_columns(metric: Metric, chooser: RowChooser) -> list[ColumnReading]:
+    """Read the recorded columns behind a metric's arguments. Plain arrays have none."""
+    readings = []
+    for part in metric.parts:
+        readings += [read_column(column, chooser) for column in part.columns]
+    return readings
+
+
+def _sample_of_arrays(metric: Metric, all_metrics: Sequence[Metric]) -> MetricSample:
+    """Make the sample of a metric whose columns were given as plain arrays.
+
+    Metrics with arrays of one length are paired by position, which does no harm if they are in fact
+    unrelated. So the key is that length, and the first `group=` of that length serves them all.
+    """
+    row_count = len(metric.arrays[0])
+    groups = None
+    for other in all_metrics:
+        if other.groups is not None and len(other.groups) == row_count:
+            groups = grouping.renumbered(other.groups.astype(str))
+            break
+    return MetricSample(metric, metric.arrays, key=row_count, groups=groups)
+
+
+def _sample_of_recorded(
+    metric: Metric, readings: Sequence[ColumnReading], notes: list[str]
+) -> MetricSample:
+    """Make the sample of a metric whose columns are recorded, and add any remarks to `notes`."""
     try:
-        return medians.moves_like_a_median(on_rows, estimate.value, len(arrays[0]))
-    except ClaimError:  # a class has run out of rows, which does not happen to a median
-        return False
-
-
-def _looks_measured(column: np.ndarray) -> bool:
-    """Tell a column of scores or measurements from one of a few classes, or of text."""
-    return column.dtype.kind in "iuf" and len(np.unique(column)) >= MIN_ROWS
-
-
-def _plain(metric: Metric, all_metrics: Sequence[Metric]) -> _Read:
-    """Arrays of one length pair up by position, which also does no harm if they are unrelated."""
-    count = len(metric.arrays[0])
-    given = (m.groups for m in all_metrics if m.groups is not None and len(m.groups) == count)
-    labels = next(given, None)
-    groups = None if labels is None else grouping.renumbered(labels.astype(str))
-    return _Read(metric.arrays, count, groups)
-
-
-def _recorded(metric: Metric, readings: Sequence[ChosenColumn], notes: list[str]) -> _Read:
-    __tracebackhide__ = True
-    try:
-        sample = pairing.side_by_side(readings, notes)
+        aligned = pairing.align(readings, notes)
     except ClaimError as error:
-        lengths = dict.fromkeys(f"{len(reading.kept):,}" for reading in readings)
-        differ = (
-            f" have different lengths, {' and '.join(lengths)}"
-            if len(lengths) > 1
-            else " don't match"
-        )
-        raise ClaimError(f"The columns of {metric.text}{differ}: {error}") from None
-    if sample.infinity:
-        raise ClaimError(sample.infinity)
-    key, order = pairing.identity_of_runs(readings[0], sample)
-    evaluator = Evaluator(sample.values.__getitem__, rows=sample.count)
-    arrays = [np.asarray(part.evaluate(evaluator).value)[order] for part in metric.parts]
-    # Classes are read from a table as floats.
-    arrays = [x.astype(int) if x.dtype == float and _are_whole(x) else x for x in arrays]
-    source = grouping.source_rows(readings, sample, order)
-    return _Read(arrays, key, grouping.named_groups([source]), source)
+        raise ClaimError(f"The columns of {metric.text} {_how_unlike(readings)}: {error}") from None
+    if aligned.infinity_message:
+        raise ClaimError(aligned.infinity_message)
+    key, order = pairing.identify_runs(readings[0], aligned)
+    evaluator = evaluator_of(aligned)
+    columns = []
+    for part in metric.parts:
+        column = np.asarray(part.evaluate(evaluator).value)[order]
+        columns.append(_as_integers_if_whole(column))
+    source = grouping.source_rows(readings, aligned, order)
+    return MetricSample(metric, columns, key, grouping.named_groups([source]), source)
 
 
-def _are_whole(x: np.ndarray) -> bool:
-    return bool((np.abs(x) < 2**31).all() and not (x % 1).any())
+def _how_unlike(readings: Sequence[ColumnReading]) -> str:
+    """Say for a message what is wrong with columns that could not be aligned."""
+    distinct_lengths = dict.fromkeys(f"{len(reading.counted_rows):,}" for reading in readings)
+    if len(distinct_lengths) > 1:
+        return f"have different lengths, {' and '.join(distinct_lengths)}"
+    return "don't match"
 
 
-def _coarser(read: _Read, column: grouping.GroupBy) -> Groups | None:
-    return grouping.coarser_groups(read.source, column, read.groups) if read.source else None
+def _as_integers_if_whole(column: NDArray[Any]) -> NDArray[Any]:
+    """Turn a column of whole floats into integers, since a frame holds even classes as floats."""
+    if column.dtype != float or not (np.abs(column) < _INT32_LIMIT).all():
+        return column
+    has_fractions = (column % 1).any()
+    return column if has_fractions else column.astype(int)
 
 
-def _value(metric: Metric, arrays: Sequence[np.ndarray], kept: np.ndarray) -> float:
-    __tracebackhide__ = True
-    columns: list[Any] = [x[kept].tolist() if x.dtype.kind in "OU" else x[kept] for x in arrays]
-    where = (
-        "on all rows"
-        if kept.all()
-        else f"with {(~kept).sum():,} of its rows left out, which its error needs"
-    )
-    try:
-        result = metric.fn(*columns)
-    except Exception as error:
-        raise ClaimError(f"{metric.text} raised {type(error).__name__} {where}: {error}") from error
-    value = as_array(getattr(result, "score", getattr(result, "statistic", result)))
-    if value is None or value.size != 1:
-        raise ClaimError(f"{metric.text} must return one number, and gave {describe(result)}.")
-    if not math.isfinite(value.item()):
-        raise ClaimError(f"{metric.text} is {value.item()} {where}. A class may be too rare.")
-    return float(value.item())
+def _nouns_of_row_and_group(samples: Sequence[MetricSample]) -> tuple[str, str]:
+    """Choose the words for one row and for one group, from the first queries that tell."""
+    queries = [sample.source.reading.query for sample in samples if sample.source]
+    grouped_queries = [query for query in queries if query.grouping_columns]
+    row_noun = noun_of_row(queries[0]) if queries else "row"
+    group_noun = grouping.noun_of_groups(grouped_queries[0]) if grouped_queries else "group"
+    return row_noun, group_noun
 
 
-def refuse_too_few_that_matter(
-    question: Question, estimate: Estimate, rounding: float, is_of_measurements: bool
-) -> None:
-    """Raise if a handful of rows decide a metric or a share, since its error is then unknown."""
-    count = too_few_that_matter(estimate, rounding, is_of_measurements)
-    if count is None:
-        return
-    measured = " and ".join(str(side) for side in question.sides if side.inputs)
-    if not count:
+def _refuse_too_small(sample: MetricSample, group_noun: str) -> None:
+    """Refuse a metric that has too few rows or groups for its error to be estimated."""
+    text = sample.metric.text
+    if sample.row_count < MIN_ROWS:
         raise ClaimError(
-            f"Too few rows move the result of {measured}: none does, so its error can't be "
-            "estimated. The score may be perfect, or the sides may never differ. Add rows, or "
-            "check a yes or no for each row, such as whether it is right, which has an exact test."
+            f"{text} has {sample.row_count} rows, and a metric needs {MIN_ROWS}. Add rows, or "
+            "check a value that each row has, such as whether it is right."
         )
-    raise ClaimError(
-        f"Too few rows move the result of {measured}: about {count:.0f} in effect, where its "
-        f"error needs {MIN_THAT_MATTER}. An outcome may be too rare, the sides may hardly "
-        "ever differ, or the metric may not be smooth, as a maximum is not. Add rows, or check a "
-        "yes or no for each row, such as whether it is right, which has an exact test."
-    )
+    if sample.groups is not None:
+        refuse_too_few_groups(sample.groups, group_noun, text)
 
 
-def too_few_that_matter(
-    estimate: Estimate, rounding: float, is_of_measurements: bool
-) -> float | None:
-    """Return the number of rows that move an estimate if they are too few, and otherwise None.
+def _with_sentences_scored(sample: MetricSample) -> MetricSample:
+    """For a metric such as BLEU, replace the texts by the counts that each sentence contributes.
 
-    Rows of classes are right or wrong, and those that matter all move it by about as much. Rows of
-    measurements, such as the scores behind an AUC, move it by any amount, and are counted so too.
+    The jackknife calls the metric hundreds of times, and each call then only adds up those counts.
     """
-    samples = [shifts.values for shifts in estimate.samples.values()]
-    moves = np.concatenate([values - values.mean() for values in samples])
-    if np.abs(moves).max() <= rounding:
-        return 0
-    count = effective_count(moves)
-    if is_of_measurements and isinstance(estimate, Score):
-        count = max(count, _count_that_move(estimate, rounding))
-    return count if count < min(MIN_THAT_MATTER, len(moves) / 5) else None
-
-
-def _count_that_move(score: Score, rounding: float) -> float:
-    """Count the rows that move a score, each by the size of its move and not by the square.
-
-    A score's degrees of freedom allow for a few rows that move it far more than the others do. Near
-    a limit that is the rule, so there every row that moves it counts in full, unless one or two
-    rows make up nearly all of the moves.
-    """
-    samples = (shifts.values for shifts in score.samples.values())
-    sizes = np.concatenate([np.abs(values - np.median(values)) for values in samples])
-    by_size = effective_count(np.sqrt(sizes))
-    if score.is_near_a_limit and by_size >= MIN_NEAR_A_LIMIT:
-        return float(np.count_nonzero(sizes > rounding))
-    return by_size
+    metric = sample.metric
+    if not isinstance(metric.fn, SentenceScorer):
+        return sample
+    return replace(sample, columns=[metric.fn.count(sample.columns, metric.text)])

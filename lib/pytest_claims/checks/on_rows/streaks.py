@@ -13,28 +13,42 @@ import numpy as np
 
 from pytest_claims.rules.estimate import Groups, shifts_of_mean
 from pytest_claims.rules.ranges import t_quantile
-from pytest_claims.rules.sequences import Values
+from pytest_claims.rules.samples import Values
 
-# Both were chosen by simulation, on rows that each keep up to 0.95 of the last.
-# benchmarks/rows_in_time.py measures what they give.
+# These two make the cap. Both were chosen by simulation, on rows that each keep up to 0.95 of the
+# last. benchmarks/rows_in_time.py measures what they give.
 _ROWS_OF_AN_UNSEEN_STREAK = 10
 _LOWEST_CAP = 64
 
 
 def thinned(values: Values, periods: Groups, alpha: float) -> Values:
-    """Give a smaller sample with about the same share of each outcome."""
-    count = _rows_in_effect(values, periods, alpha)
-    places = (np.arange(count) + 0.5) * len(values) / count
-    return np.asarray(np.sort(values)[places.astype(int)])
+    """Return as many values as the sample is worth, with about the same share of each outcome.
+
+    `periods` has the period of each row, and `alpha` is that of the exact test to come.
+    """
+    kept_count = _effective_sample_size(values, periods, alpha)
+    # Cut the sorted values into that many equal slices, and keep the middle value of each.
+    middles = (np.arange(kept_count) + 0.5) * len(values) / kept_count
+    return np.asarray(np.sort(values)[middles.astype(int)])
 
 
-def _rows_in_effect(values: Values, periods: Groups, alpha: float) -> int:
-    count = len(values)
-    rare = count - np.unique(values, return_counts=True)[1].max()
-    cap = max(_LOWEST_CAP, count / _ROWS_OF_AN_UNSEEN_STREAK) + rare
+def _effective_sample_size(values: Values, periods: Groups, alpha: float) -> int:
+    """Return how many independent rows say as much as these. Each period is worth at least one."""
+    row_count = len(values)
+    _, rows_per_outcome = np.unique(values, return_counts=True)
+    rare_count = row_count - rows_per_outcome.max()  # the rows without the commonest outcome
+
+    # The mean of n independent rows has a squared error of variance / n. Solve that for n.
     by_periods = shifts_of_mean(values, periods)
-    worth = values.var() / by_periods.error**2 if rare and by_periods.error else count
+    if rare_count and by_periods.error:
+        equivalent_rows = values.var() / by_periods.error**2
+    else:
+        equivalent_rows = row_count
     # The error is estimated from a few periods, and the exact test takes it as known.
-    discount = (t_quantile(count - 1, alpha) / t_quantile(by_periods.freedom, alpha)) ** 2
-    fewest = int(periods.max()) + 1
-    return max(round(min(worth * discount, cap, count)), fewest)
+    discount = (t_quantile(row_count - 1, alpha) / t_quantile(by_periods.freedom, alpha)) ** 2
+
+    # The more of the rare outcome a sample has seen, the better its periods show the streaks.
+    cap = max(_LOWEST_CAP, row_count / _ROWS_OF_AN_UNSEEN_STREAK) + rare_count
+    size: int = round(min(equivalent_rows * discount, cap, row_count))
+    period_count = int(periods.max()) + 1
+    return max(size, period_count)

@@ -1,184 +1,257 @@
-"""Deciding a question on metrics, or on a statistic across tasks, in one look."""
+"""Deciding a question on summaries: on metrics, or on a statistic across tasks.
+
+A summary is one number for many rows, so it can't be judged row by row. `metrics.py` or `tasks.py`
+reads the rows and gives each summary an `Estimate`. This module combines those into one estimate of
+the first side less any second, refuses it if its error can't be trusted, and judges it in one look.
+
+The exception is a plain mean across tasks of trials. That has a value on each seed, and so is
+decided in `on_trials/` like any other quantity.
+"""
 
 import time
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import replace as replace_fields
+from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from msgspec.structs import replace
 
-from pytest_claims.checks.limits import measuring
-from pytest_claims.checks.on_rows import estimates, metrics, tasks
-from pytest_claims.checks.on_rows.unnamed_groups import refuse_unnamed_groups
+from pytest_claims.checks.decision import DecidedCheck
+from pytest_claims.checks.on_rows import smoothness
+from pytest_claims.checks.on_rows.estimates import check_of_estimate, first_less_second
+from pytest_claims.checks.on_rows.metrics import MetricColumns
+from pytest_claims.checks.on_rows.summary_arithmetic import (
+    TaskMeans,
+    estimate_quantities,
+    sizes_by_task,
+)
+from pytest_claims.checks.on_rows.tasks import TaskSamples, basis_of_tasks, refuse_different_tasks
+from pytest_claims.checks.on_rows.unnamed_groups import Regrouped, refuse_unnamed_groups
 from pytest_claims.checks.on_trials.trial_checks import TrialChecks
 from pytest_claims.checks.question import Question
-from pytest_claims.checks.results_table import DecidedCheck
 from pytest_claims.errors import ClaimError
-from pytest_claims.frames import grouping, overlap, pairing
-from pytest_claims.frames.frame import Chooser
-from pytest_claims.frames.reading import ChosenColumn
-from pytest_claims.quantities.quantity import Evaluator, Quantity, Summary
-from pytest_claims.quantities.summaries import Across, Metric
-from pytest_claims.quantities.values import numbers, rounding_in
-from pytest_claims.record import Check, Rows
+from pytest_claims.frames import pairing
+from pytest_claims.frames.choosing.chooser import RowChooser
+from pytest_claims.frames.groups import grouping
+from pytest_claims.frames.reading import ColumnReading
+from pytest_claims.frames.refusals import overlap
+from pytest_claims.quantities.base import Input, Summary
+from pytest_claims.quantities.summary_kinds import Across, Metric
+from pytest_claims.quantities.values import rounding_in
+from pytest_claims.record import Basis, Check, CountedRows
 from pytest_claims.rules.best import CheckSample
-from pytest_claims.rules.estimate import Estimate, Groups
-from pytest_claims.rules.scores import Score
+from pytest_claims.rules.estimate import Estimate
+
+__tracebackhide__ = True
+
+# Reports have a line for each column that was read. With more than these, as over many tasks, the
+# lines would bury the verdict, so none is kept.
+_MAX_SOURCES_SHOWN = 8
+
+# The rows behind a check's summaries. Both classes have `readings`, `estimates` and `groups_by`.
+_SummaryRows = MetricColumns | TaskSamples
 
 
 def decide(question: Question, root: str, trials: TrialChecks) -> DecidedCheck:
-    __tracebackhide__ = True
-    _refuse_misuse(question)
-    if question.is_by_seed:
-        return _by_seed(question, trials)
-    started, chooser, ran = time.perf_counter(), Chooser(Path(root)), list[Check]()
+    """Answer a question that has a metric or an `across` in it.
 
-    def run(part: Quantity) -> CheckSample:
-        __tracebackhide__ = True
-        check, sample = trials.decide(_measuring(question, part), with_remarks=False)
-        ran.append(check)
-        assert sample
-        return sample
-
-    acrosses = [each for each in question.summaries if isinstance(each, Across)]
-    scores = [each for each in question.summaries if isinstance(each, Metric)]
-    scores += [metric for each in acrosses for metric in each.metrics]
-    source: metrics.MetricColumns | tasks.TaskSamples
-    if scores:
-        source = metrics.MetricColumns(scores, chooser, is_comparison=not acrosses)
-    else:
-        source = tasks.TaskSamples(question, acrosses, chooser, run)
-    _refuse_overlap(question, source.readings, bool(acrosses))
-    found = source.estimates()
-    sides = _estimates(question.sides, found)
-    estimate = _first_less_second(sides)
-    basis, means = source.basis, source.means if isinstance(source, tasks.TaskSamples) else {}
-    if acrosses and isinstance(source, metrics.MetricColumns):
-        basis = tasks.basis_of(acrosses[0], len(acrosses[0].tasks), source.counts)
-        for each in acrosses:
-            values = (part.value for part in _estimates(each.parts, found))
-            means[each] = dict(zip(each.tasks, values, strict=True))
-    rounding = float(sum(rounding_in(np.float64(side.value)) for side in sides))
-    if question.verb != "reproduces":
-        if isinstance(source, metrics.MetricColumns):
-            metrics.refuse_too_few_that_matter(
-                question, estimate, rounding, source.have_measurements
-            )
-            source.refuse_medians(found)
-        elif source.are_yes_or_no:
-            metrics.refuse_too_few_that_matter(question, estimate, rounding, False)
-    check = estimates.check_on(question, estimate, rounding, basis)
-
-    def by_column(name: grouping.GroupBy) -> tuple[Estimate, Groups] | None:
-        if (groups := source.groups_by(name)) is None:
-            return None
-        return _first_less_second(_estimates(question.sides, source.estimates(name))), groups
-
-    refuse_unnamed_groups(question, check, source.readings, estimate, by_column)
-    # A line for each of many tasks would bury the verdict.
-    sources = [reading.source for reading in source.readings if len(source.readings) <= 8]
-    check = replace(
-        _with_trials(check, ran, chooser.notes),
-        means=[side.value for side in sides if len(sides) == 2],
-        rows=Rows(
-            noun=source.noun,
-            counts=[source.count],
-            sources=sources,
-            time=grouping.time_column(source.readings),
-        ),
-        tasks=tasks.sizes(question, means) if means else [],
-        seconds=time.perf_counter() - started,
+    `root` is the folder in which relative paths are looked up. `trials` runs any tasks that are
+    made of trials.
+    """
+    if not question.is_by_seed:
+        _refuse_misused_summaries(question)
+    # Tasks that a column names are not known yet. `TaskSamples` compares them once they are read.
+    refuse_different_tasks(
+        {summary: summary.tasks for summary in _across_summaries(question) if summary.tasks}
     )
-    key: Hashable = frozenset(estimate.samples)
-    return DecidedCheck(check, CheckSample(np.empty(0), key, rounding, estimate))
+    if question.is_by_seed:
+        return _decide_seed_by_seed(question, trials)
+    return _decide_in_one_look(question, RowChooser(Path(root)), trials)
 
 
-def _refuse_misuse(question: Question) -> None:
-    if question.verb == "usually" and not question.is_by_seed:
+def _across_summaries(question: Question) -> list[Across]:
+    return [summary for summary in question.summaries if isinstance(summary, Across)]
+
+
+def _refuse_misused_summaries(question: Question) -> None:
+    """Refuse `usually` on a summary, and a question that mixes different kinds of input."""
+    if question.verb == "usually":
         raise ClaimError(
             "A metric, or a statistic across tasks, is one number, which usually can't count. Use "
             "greater, less or equal."
         )
-    inputs = [each for side in question.sides for each in side.inputs]
-    kinds = {(type(each), isinstance(each, Across) and bool(each.metrics)) for each in inputs}
-    if len(kinds) > 1 and not question.is_by_seed:
+    kinds = {_kind_of(source) for side in question.sides for source in side.inputs}
+    if len(kinds) > 1:
         raise ClaimError(
             "A metric can be compared or combined only with another metric, and across only with "
             "across, or either with a plain number."
         )
-    tasks.refuse_other_tasks(
-        {a: a.tasks for a in question.summaries if isinstance(a, Across) and a.tasks}
-    )
 
 
-def _by_seed(question: Question, trials: TrialChecks) -> DecidedCheck:
-    """A mean across tasks has a value on each seed, and so is decided like any other."""
-    __tracebackhide__ = True
+def _kind_of(source: Input) -> str:
+    """Name an input's kind. An `across` of metrics is another kind than an `across` of runs."""
+    if isinstance(source, Across) and source.metrics:
+        return "Across of metrics"
+    return type(source).__name__
+
+
+def _decide_seed_by_seed(question: Question, trials: TrialChecks) -> DecidedCheck:
+    """Decide a mean across tasks as an ordinary check on trials, and then describe its tasks."""
     check, sample = trials.decide(question)
-    summaries = [each for each in question.summaries if isinstance(each, Across)]
-    means = {
-        each: {
-            name: float(np.mean(trials.values_read(part, check.seeds)))
-            for name, part in zip(each.tasks, each.parts, strict=True)
+    summaries = _across_summaries(question)
+    means: dict[Across, dict[str, float]] = {}
+    for summary in summaries:
+        means[summary] = {
+            name: float(np.mean(trials.read.values_of(quantity, check.seeds)))
+            for name, quantity in zip(summary.tasks, summary.parts, strict=True)
         }
-        for each in summaries
-    }
-    basis = tasks.basis_of(summaries[0], len(summaries[0].tasks), [check.size])
-    is_only_tasks = all(set(side.inputs) == set(side.summaries) for side in question.sides)
-    sizes = tasks.sizes(question, means) if is_only_tasks and question.verb != "usually" else []
+    basis = basis_of_tasks(summaries[0], len(summaries[0].tasks), run_counts=[check.size])
+    # An input outside any `across`, such as a lone trial, has no value on a single task.
+    has_only_summaries = all(set(side.inputs) == set(side.summaries) for side in question.sides)
+    can_plot_tasks = has_only_summaries and question.verb != "usually"
+    sizes = sizes_by_task(question, means) if can_plot_tasks else []
     return DecidedCheck(replace(check, basis=basis, tasks=sizes), sample)
 
 
-def _measuring(question: Question, part: Quantity) -> Question:
-    alone = Question(question.key, question.label, "measure", [part], seeds=question.seeds)
-    if question.seeds:
-        return replace_fields(alone, verb="reproduces")
-    if alone.examples is None and not question.max_seeds:
-        raise ClaimError("Across these tasks, say how many seeds to run on each, as in seeds=10.")
-    return measuring(alone, question.max_seeds)
+def _decide_in_one_look(
+    question: Question, chooser: RowChooser, trials: TrialChecks
+) -> DecidedCheck:
+    """Estimate the question's summaries from all their rows, and judge the result once."""
+    started = time.perf_counter()
+    rows = _read_rows(question, chooser, trials)
+    _refuse_partly_shared_examples(question, rows.readings)
+
+    of_summaries = rows.estimates()
+    of_sides = estimate_quantities(question.sides, of_summaries)
+    estimate = first_less_second(of_sides)
+    task_means = _task_means(question, rows, of_summaries)
+    rounding = float(sum(rounding_in(np.float64(side.value)) for side in of_sides))
+    if question.verb != "reproduces":  # which needs no error
+        _refuse_unreliable_error(question, rows, of_summaries, estimate, rounding)
+
+    check = check_of_estimate(question, estimate, rounding, _basis(question, rows))
+    regroup = partial(_regroup, question, rows)
+    refuse_unnamed_groups(question, check, rows.readings, estimate, regroup)
+
+    trial_checks = rows.trial_checks if isinstance(rows, TaskSamples) else []
+    check = replace(
+        _with_trials_and_notes(check, trial_checks, chooser.notes),
+        means=[side.value for side in of_sides] if len(of_sides) == 2 else [],
+        rows=_count_rows(rows),
+        tasks=sizes_by_task(question, task_means) if task_means else [],
+        seconds=time.perf_counter() - started,
+    )
+    # A summary has no value for each row, so a table compares its cells by their estimates.
+    sample = CheckSample(np.empty(0), frozenset(estimate.samples), rounding, estimate)
+    return DecidedCheck(check, sample)
 
 
-def _refuse_overlap(question: Question, readings: Sequence[ChosenColumn], is_across: bool) -> None:
+def _read_rows(question: Question, chooser: RowChooser, trials: TrialChecks) -> _SummaryRows:
+    """Read the columns of the question's metrics, or if it has none, the runs of its tasks."""
+    across_summaries = _across_summaries(question)
+    metrics = [summary for summary in question.summaries if isinstance(summary, Metric)]
+    for summary in across_summaries:
+        metrics += summary.metrics
+    if metrics:
+        return MetricColumns(metrics, chooser, are_tasks=bool(across_summaries))
+    return TaskSamples(question, across_summaries, chooser, trials)
+
+
+def _refuse_partly_shared_examples(question: Question, readings: Sequence[ColumnReading]) -> None:
     """Refuse two recorded sides that were scored on partly different examples."""
-    sides = [[r for r in readings if r.column in side.columns] for side in question.sides]
-    if len(sides) != 2 or not all(sides):
+    if len(question.sides) != 2:
         return
-    # Paired metrics have been matched row by row already.
-    if is_across or not pairing.are_paired(readings):
-        overlap.refuse_partly_shared_examples(*sides)
+    first_side, second_side = question.sides
+    first = [reading for reading in readings if reading.column in first_side.columns]
+    second = [reading for reading in readings if reading.column in second_side.columns]
+    if not first or not second:
+        return
+    are_matched_already = not _across_summaries(question) and pairing.are_paired(readings)
+    if not are_matched_already:
+        overlap.refuse_partly_shared_examples(first, second)
 
 
-def _first_less_second(sides: Sequence[Estimate]) -> Estimate:
-    return sides[0] - sides[1] if len(sides) == 2 else sides[0]
+def _task_means(
+    question: Question, rows: _SummaryRows, of_summaries: Mapping[Summary, Estimate]
+) -> TaskMeans:
+    """Return the value of each task: the mean of its runs, or its metric. Empty without tasks."""
+    if isinstance(rows, TaskSamples):
+        return rows.means
+    means = {}
+    for summary in _across_summaries(question):
+        of_tasks = estimate_quantities(summary.parts, of_summaries)
+        means[summary] = {
+            name: estimate.value for name, estimate in zip(summary.tasks, of_tasks, strict=True)
+        }
+    return means
 
 
-def _estimates(quantities: Sequence[Quantity], found: dict[Summary, Estimate]) -> list[Estimate]:
-    """Arithmetic on summaries is done on their values, and on those without each observation."""
-    kind = Score if any(isinstance(each, Score) for each in found.values()) else Estimate
+def _refuse_unreliable_error(
+    question: Question,
+    rows: _SummaryRows,
+    of_summaries: Mapping[Summary, Estimate],
+    estimate: Estimate,
+    rounding: float,
+) -> None:
+    """Refuse a metric, or a yes or no across tasks, if too few rows decide the check's estimate."""
+    if isinstance(rows, MetricColumns):
+        is_continuous = smoothness.any_column_is_continuous(rows.samples)
+        smoothness.refuse_too_few_moving_rows(
+            question, estimate, rounding, has_continuous_column=is_continuous
+        )
+        smoothness.refuse_medians(rows.samples, of_summaries)
+    elif rows.are_yes_or_no:
+        smoothness.refuse_too_few_moving_rows(
+            question, estimate, rounding, has_continuous_column=False
+        )
 
-    def function_of(side: Quantity) -> Callable[..., np.ndarray]:
-        def fn(*arrays: np.ndarray) -> np.ndarray:
-            given = dict(zip(side.summaries, arrays, strict=True))
-            evaluator = Evaluator(given.__getitem__, rows=len(arrays[0]) if arrays else 1)
-            return np.atleast_1d(evaluator.read(side, numbers).value)
 
-        return fn
-
-    def estimate_of(summary: Summary) -> Estimate:
-        if summary in found:
-            return found[summary]
-        of_tasks = _estimates(summary.parts, found)  # the mean of a metric for each task
-        return kind.combined(lambda *arrays: np.mean(arrays, axis=0), of_tasks)
-
-    return [kind.combined(function_of(q), list(map(estimate_of, q.summaries))) for q in quantities]
+def _basis(question: Question, rows: _SummaryRows) -> Basis:
+    """Say what the check has counted. For metrics that score tasks, that is the tasks."""
+    across_summaries = _across_summaries(question)
+    if across_summaries and isinstance(rows, MetricColumns):
+        first = across_summaries[0]
+        return basis_of_tasks(first, len(first.tasks), run_counts=rows.counts)
+    return rows.basis
 
 
-def _with_trials(check: Check, ran: Sequence[Check], notes: list[str]) -> Check:
+def _regroup(
+    question: Question, rows: _SummaryRows, group_by: grouping.GroupBy
+) -> Regrouped | None:
+    """Estimate again with the rows grouped by `group_by`, or return None if they can't be."""
+    groups = rows.groups_by(group_by)
+    if groups is None:
+        return None
+    of_sides = estimate_quantities(question.sides, rows.estimates(group_by))
+    return Regrouped(first_less_second(of_sides), groups)
+
+
+def _count_rows(rows: _SummaryRows) -> CountedRows:
+    """Say for the record how many rows were read, and from where."""
+    sources = []
+    if len(rows.readings) <= _MAX_SOURCES_SHOWN:
+        sources = [reading.source for reading in rows.readings]
+    time_column = grouping.time_column(rows.readings)
+    return CountedRows(noun=rows.noun, counts=[rows.count], sources=sources, time=time_column)
+
+
+def _with_trials_and_notes(
+    check: Check, trial_checks: Sequence[Check], notes_on_rows: Sequence[str]
+) -> Check:
+    """Add to a check what the checks that ran its tasks' trials have found, and all the notes."""
+    experiments = []
+    notes = []
+    unverified_causes = []
+    for trial_check in trial_checks:
+        experiments += trial_check.experiments
+        notes += trial_check.notes
+        if trial_check.unverified_cause:
+            unverified_causes.append(trial_check.unverified_cause)
+    are_all_verified = all(trial_check.verified for trial_check in trial_checks)
     return replace(
         check,
-        experiments=[entry for each in ran for entry in each.experiments],
-        verified=all(each.verified for each in ran) if ran else None,
-        unverified_cause=next(filter(None, (each.unverified_cause for each in ran)), None),
-        notes=list(dict.fromkeys([*(note for each in ran for note in each.notes), *notes])),
+        experiments=experiments,
+        verified=are_all_verified if trial_checks else None,
+        unverified_cause=unverified_causes[0] if unverified_causes else None,
+        notes=list(dict.fromkeys([*notes, *notes_on_rows])),
     )

@@ -1,224 +1,247 @@
-"""The runs of each task behind a check's `across`, and their estimates."""
+"""Reading the runs of each task of a check's `across`, and estimating the statistic across them.
+
+The statistic is the mean or the interquartile mean (IQM). The tasks are fixed, so its error comes
+only from the runs within them. `summary_check.py` makes the verdict of these estimates.
+"""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
-from dataclasses import replace as replace_fields
-from typing import NamedTuple
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from pytest_claims.checks.on_rows.recorded_check import MAX_TASKS_SHOWN, evaluate
+from pytest_claims.checks.limits import as_measurement
+from pytest_claims.checks.on_rows import task_runs
+from pytest_claims.checks.on_rows.sides import evaluate_side
+from pytest_claims.checks.on_rows.task_runs import TaskRuns
+from pytest_claims.checks.on_trials.trial_checks import TrialChecks
 from pytest_claims.checks.question import Question
 from pytest_claims.checks.yes_or_no import are_zero_or_one
 from pytest_claims.errors import ClaimError
-from pytest_claims.frames import grouping, pairing
-from pytest_claims.frames.frame import Chooser
-from pytest_claims.frames.reading import ChosenColumn, read_column
-from pytest_claims.quantities.quantity import Evaluator, Quantity, Summary
-from pytest_claims.quantities.summaries import Across
-from pytest_claims.quantities.values import numbers
-from pytest_claims.record import Basis, TaskSize
+from pytest_claims.frames import pairing
+from pytest_claims.frames.choosing.chooser import RowChooser
+from pytest_claims.frames.groups import grouping
+from pytest_claims.frames.reading import ColumnReading, read_column
+from pytest_claims.quantities.base import Summary
+from pytest_claims.quantities.quantity import Quantity
+from pytest_claims.quantities.summary_kinds import Across
+from pytest_claims.record import Basis, Check
 from pytest_claims.rules.across import across_tasks
-from pytest_claims.rules.best import CheckSample
 from pytest_claims.rules.estimate import Estimate, Groups
-from pytest_claims.rules.sequences import Values
 
-MIN_FOR_IQM = 15  # runs in all
+__tracebackhide__ = True
 
-
-class _TaskRuns(NamedTuple):
-    """Tasks with equal keys have the same runs in the same order."""
-
-    values: Values
-    key: Hashable
-    source: grouping.SourceRows | None = None
+# The fewest runs, of all tasks together, that an IQM accepts. It is a judgement: an IQM keeps only
+# the middle half of the runs, and a handful of those say little of its error.
+_MIN_RUNS_FOR_IQM = 15
 
 
 class TaskSamples:
-    """Of all the `across` of one check. `run` gives the trials of one task."""
+    """The runs of every task of a check, for each of its `across` summaries.
+
+    Attributes
+    ----------
+    readings
+        The recorded columns of all the tasks.
+    trial_checks
+        For each task that is made of trials, the measurement that has run them.
+    means
+        For each summary, the mean of each of its tasks, by the name of the task.
+    basis
+        The number of tasks and of their runs, for the record.
+    count
+        The number of runs in all the tasks of the first summary. A group counts as one run.
+    """
 
     def __init__(
         self,
         question: Question,
         summaries: Sequence[Across],
-        chooser: Chooser,
-        run: Callable[[Quantity], CheckSample],
+        chooser: RowChooser,
+        trials: TrialChecks,
     ) -> None:
-        __tracebackhide__ = True
-        self._question, self._chooser, self._run = question, chooser, run
-        self.readings: list[ChosenColumn] = []
-        self._tasks = {each: dict(sorted(self._read(each).items())) for each in summaries}
-        refuse_other_tasks(self._tasks)
-        self.means = {
-            each: {name: float(task.values.mean()) for name, task in tasks.items()}
-            for each, tasks in self._tasks.items()
-        }
-        runs = [n for each in summaries for n in self._count_runs(each)]
-        self.basis = basis_of(summaries[0], len(self._tasks[summaries[0]]), runs)
-        self.count = sum(runs[: self.basis.count])
-        self.are_yes_or_no = are_zero_or_one(
-            *(t.values for own in self._tasks.values() for t in own.values())
-        )
-        lists = (e.examples is not None for e in question.experiments)
-        self.noun = "run" if self.readings else "example" if any(lists) else "seed"
+        """Read or run every task, and refuse tasks that differ by side or have too few runs."""
+        self._question = question
+        self._chooser = chooser
+        self._trials = trials
+        self.readings: list[ColumnReading] = []
+        self.trial_checks: list[Check] = []
+        self._tasks_of = {summary: self._obtain_tasks(summary) for summary in summaries}
+        self.means = self._task_means()
+        refuse_different_tasks(self.means)
 
-    def _read(self, summary: Across) -> dict[str, _TaskRuns]:
-        __tracebackhide__ = True
-        if summary.column is None:
-            return {
-                name: self._task(name, p)
-                for name, p in zip(summary.tasks, summary.parts, strict=True)
-            }
-        whole = self._task("", summary.parts[0])
-        assert whole.source
-        reading, rows = whole.source
-        places = defaultdict(list)
-        for place, row in enumerate(rows.tolist()):
-            places[str(reading.rows[summary.column].value(row))].append(place)
-        return {
-            name: _TaskRuns(
-                whole.values[own], (name, whole.key), grouping.SourceRows(reading, rows[own])
-            )
-            for name, own in places.items()
-        }
+        run_counts = []
+        for summary, tasks in self._tasks_of.items():
+            counts = _count_runs(tasks)
+            if question.verb != "reproduces":  # which needs no error
+                _refuse_too_few_runs(summary, tasks, counts)
+            run_counts += counts
+        task_count = len(self._tasks_of[summaries[0]])
+        self.basis = basis_of_tasks(summaries[0], task_count, run_counts)
+        self.count = sum(run_counts[:task_count])
 
-    def _task(self, name: str, part: Quantity) -> _TaskRuns:
-        """Trials of one seed may be alike in all tasks, so there the seed is the observation."""
-        __tracebackhide__ = True
-        if part.experiments:
-            ran = self._run(part)
-            return _TaskRuns(ran.values, (ran.pairing, len(ran.values)))
-        self.readings += (
-            readings := [read_column(column, self._chooser) for column in part.columns]
-        )
-        if pairing.folds_of(readings):
-            raise ClaimError(
-                'across needs independent runs, not folds: give by="dataset", average=True.'
-            )
-        sample = pairing.side_by_side(readings, self._chooser.notes)
-        key, order = pairing.identity_of_runs(readings[0], sample)
-        values = evaluate(replace_fields(self._question, verb="measure"), part, sample).values
-        return _TaskRuns(values[order], (name, key), grouping.source_rows(readings, sample, order))
+    @property
+    def noun(self) -> str:
+        """The word that sentences use for one run."""
+        if self.readings:
+            return "run"
+        if any(experiment.examples is not None for experiment in self._question.experiments):
+            return "example"
+        return "seed"
 
-    def _count_runs(self, summary: Across) -> list[int]:
-        tasks = self._tasks[summary]
-        counts = [
-            len(t.values) if g is None else len(set(g))
-            for t, g in zip(tasks.values(), _groups(tasks, None), strict=True)
-        ]
-        if self._question.verb == "reproduces":
-            return counts
-        if single := [name for name, count in zip(tasks, counts, strict=True) if count < 2]:
-            raise ClaimError(
-                f"In {summary.text}, {_listed(single)} has a single run, which says nothing of how "
-                "much its runs vary. Add runs. Or make the claim about tasks like these, with "
-                'recorded(..., by="task", average=True).'
-            )
-        if summary.statistic == "iqm" and sum(counts) < MIN_FOR_IQM:
-            raise ClaimError(
-                f"{summary.text} has {sum(counts)} runs in all, and the error of an IQM needs "
-                f'{MIN_FOR_IQM}. Add runs, or use "mean".'
-            )
-        return counts
+    @property
+    def are_yes_or_no(self) -> bool:
+        """Whether every run of every task is 0 or 1."""
+        all_tasks = [task for tasks in self._tasks_of.values() for task in tasks]
+        return all(are_zero_or_one(task.values) for task in all_tasks)
 
-    def groups_by(self, column: grouping.GroupBy) -> Groups | None:
-        """Those of the first side whose runs this column groups, within tasks or across them."""
-        for tasks in self._tasks.values():
-            if (groups := _by_column(tasks, column)) is not None:
-                return groups
+    def groups_by(self, group_by: grouping.GroupBy) -> Groups | None:
+        """Group the runs by `group_by`, or return None if that is of use in no summary.
+
+        The groups that are returned are those of the first summary in which it is, for all tasks.
+        """
+        for tasks in self._tasks_of.values():
+            groups_by_task = task_runs.tried_groups(tasks, group_by)
+            if groups_by_task is not None:
+                return np.concatenate(groups_by_task)
         return None
 
-    def estimates(self, column: grouping.GroupBy | None = None) -> dict[Summary, Estimate]:
-        found: dict[Summary, Estimate] = {}
-        for summary, tasks in self._tasks.items():
-            samples = _samples(list(tasks.values()), _groups(tasks, column))
-            found[summary] = across_tasks(samples, summary.statistic == "iqm")
-        return found
+    def estimates(self, group_by: grouping.GroupBy | None = None) -> dict[Summary, Estimate]:
+        """Estimate each summary. With `group_by`, its groups replace any that the author named."""
+        estimates: dict[Summary, Estimate] = {}
+        for summary, tasks in self._tasks_of.items():
+            tried = task_runs.tried_groups(tasks, group_by) if group_by else None
+            groups_by_task = task_runs.named_groups(tasks) if tried is None else tried
+            task_values = task_runs.as_task_values(tasks, groups_by_task)
+            estimates[summary] = across_tasks(task_values, is_iqm=summary.statistic == "iqm")
+        return estimates
 
+    def _task_means(self) -> dict[Across, dict[str, float]]:
+        """Compute for each summary the mean of each of its tasks, by the task's name."""
+        means = {}
+        for summary, tasks in self._tasks_of.items():
+            means[summary] = {task.name: float(task.values.mean()) for task in tasks}
+        return means
 
-def _by_column(tasks: Mapping[str, _TaskRuns], column: grouping.GroupBy) -> Groups | None:
-    """Only if each task keeps two groups, and some rows share one."""
-    sources = [task.source for task in tasks.values() if task.source]
-    if len(sources) < len(tasks) or (groups := grouping.groups_by(sources, column)) is None:
-        return None
-    is_usable = groups.max() + 1 < len(groups) and all(map(np.ptp, _split(groups, tasks)))
-    return groups if is_usable else None
+    def _obtain_tasks(self, summary: Across) -> list[TaskRuns]:
+        """Read or run all the tasks of one summary, and return them in the order of their names."""
+        if summary.column is not None:
+            all_runs = self._read_task(name="", quantity=summary.parts[0])
+            tasks = _split_into_tasks(all_runs, summary.column)
+        else:
+            tasks = []
+            for name, quantity in zip(summary.tasks, summary.parts, strict=True):
+                if quantity.experiments:
+                    tasks.append(self._run_task(name, quantity))
+                else:
+                    tasks.append(self._read_task(name, quantity))
+        return sorted(tasks, key=lambda task: task.name)
 
+    def _run_task(self, name: str, quantity: Quantity) -> TaskRuns:
+        """Run the trials of one task.
 
-def _groups(
-    tasks: Mapping[str, _TaskRuns], column: grouping.GroupBy | None
-) -> Sequence[Groups | None]:
-    """For each task, by this column or else as the author has named them, in one numbering."""
-    sources = [task.source for task in tasks.values() if task.source]
-    groups = _by_column(tasks, column) if column else None
-    if groups is not None:
-        return _split(groups, tasks)
-    # Tasks of trials have no groups.
-    recorded = {name: task for name, task in tasks.items() if task.source}
-    named = grouping.named_groups(sources) if sources else None
-    if named is None:
-        return [None] * len(tasks)
-    by_task = dict(zip(recorded, _split(named, recorded), strict=True))
-    return [by_task.get(name) for name in tasks]
+        A seed may affect all tasks alike, so it must be left out of them all at once. That is why
+        the key names only the seeds, and not the task.
+        """
+        question = _question_for_task(self._question, quantity)
+        check, sample = self._trials.decide(question, with_remarks=False)
+        assert sample is not None
+        self.trial_checks.append(check)
+        return TaskRuns(name, sample.values, key=(sample.pairing, len(sample.values)))
 
-
-def _split(groups: Groups, tasks: Mapping[str, _TaskRuns]) -> list[Groups]:
-    return np.split(groups, np.cumsum([len(task.values) for task in tasks.values()])[:-1])
-
-
-def _samples(
-    tasks: Sequence[_TaskRuns], groups: Sequence[Groups | None]
-) -> list[tuple[Hashable, Values, Groups | None]]:
-    """Groups that reach across tasks, as a trained model's do, make all the tasks one sample."""
-    own = [each for each in groups if each is not None]
-    if not own:
-        return [(task.key, task.values, None) for task in tasks]
-    if len(own) < len(tasks):
-        pairs = list(zip(tasks, groups, strict=True))
-        of_trials = [task for task, each in pairs if each is None]
-        recorded = [task for task, each in pairs if each is not None]
-        return _samples(of_trials, []) + _samples(recorded, own)
-    if sum(len(set(each)) for each in own) > max(each.max() for each in own) + 1:
-        key = frozenset(task.key for task in tasks), np.concatenate(own).tobytes()
-        return [(key, task.values, each) for task, each in zip(tasks, own, strict=True)]
-    local = map(grouping.renumbered, own)
-    return [((t.key, each.tobytes()), t.values, each) for t, each in zip(tasks, local, strict=True)]
-
-
-def refuse_other_tasks(sides: Mapping[Across, Collection[str]]) -> None:
-    """Each comes with the names of its tasks."""
-    everything = set().union(*sides.values())
-    for summary, own in sides.items():
-        if lacking := sorted(everything - set(own)):
+    def _read_task(self, name: str, quantity: Quantity) -> TaskRuns:
+        """Read the recorded runs of one task."""
+        readings = [read_column(column, self._chooser) for column in quantity.columns]
+        self.readings += readings
+        if pairing.cross_validation_k(readings):
             raise ClaimError(
-                f"{summary.text} lacks {_listed(lacking)}, which the other side has. Both must be "
-                "across the same tasks: add its runs, or leave it out of both."
+                "A check with across needs independent runs, not folds. To count each data set "
+                'once, give recorded by="dataset", average=True.'
+            )
+        aligned = pairing.align(readings, self._chooser.notes)
+        runs_key, order = pairing.identify_runs(readings[0], aligned)
+        values = evaluate_side(quantity, aligned).values[order]
+        source = grouping.source_rows(readings, aligned, order)
+        return TaskRuns(name, values, key=(name, runs_key), source=source)
+
+
+def _question_for_task(question: Question, quantity: Quantity) -> Question:
+    """Make the question that runs one task's trials, on the seeds that the whole check asks for."""
+    measurement = Question(
+        question.key, question.label, "measure", [quantity], seeds=question.seeds
+    )
+    if question.seeds:  # only `reproduces` lists its very seeds
+        return replace(measurement, verb="reproduces")
+    if measurement.examples is None and not question.max_seeds:
+        raise ClaimError("Across these tasks, say how many seeds to run on each, as in seeds=10.")
+    return as_measurement(measurement, question.max_seeds)
+
+
+def _split_into_tasks(all_runs: TaskRuns, column: str) -> list[TaskRuns]:
+    """Sort recorded runs into tasks, by the task that each run's row names in `column`."""
+    assert all_runs.source is not None
+    reading, rows = all_runs.source
+    positions_by_name = defaultdict(list)
+    for position, row in enumerate(rows.tolist()):
+        name = str(reading.frame[column].value(row))
+        positions_by_name[name].append(position)
+
+    tasks = []
+    for name, positions in positions_by_name.items():
+        source = grouping.SourceRows(reading, rows[positions])
+        values = all_runs.values[positions]
+        tasks.append(TaskRuns(name, values, key=(name, all_runs.key), source=source))
+    return tasks
+
+
+def _count_runs(tasks: Sequence[TaskRuns]) -> list[int]:
+    """Count the runs of each task. The runs of one group count as one."""
+    return [
+        len(task.values) if groups is None else len(set(groups))
+        for task, groups in zip(tasks, task_runs.named_groups(tasks), strict=True)
+    ]
+
+
+def _refuse_too_few_runs(summary: Across, tasks: Sequence[TaskRuns], counts: Sequence[int]) -> None:
+    """Refuse a summary whose tasks have too few runs for its error. `counts` has their numbers."""
+    with_one_run = [task.name for task, count in zip(tasks, counts, strict=True) if count < 2]
+    if with_one_run:
+        raise ClaimError(
+            f"In {summary.text}, {_name_tasks(with_one_run)} has a single run, which says nothing "
+            "of how much its runs vary. Add runs. Or make the claim about tasks like these, with "
+            'recorded(..., by="task", average=True).'
+        )
+    if summary.statistic == "iqm" and sum(counts) < _MIN_RUNS_FOR_IQM:
+        raise ClaimError(
+            f"{summary.text} has {sum(counts)} runs in all, and the error of an IQM needs "
+            f'{_MIN_RUNS_FOR_IQM}. Add runs, or use "mean".'
+        )
+
+
+def refuse_different_tasks(task_names_of: Mapping[Across, Collection[str]]) -> None:
+    """Refuse the summaries of a check unless they are all across the same tasks."""
+    all_names = set().union(*task_names_of.values())
+    for summary, names in task_names_of.items():
+        lacking = sorted(all_names - set(names))
+        if lacking:
+            raise ClaimError(
+                f"{summary.text} lacks {_name_tasks(lacking)}, which the other side has. Both must "
+                "be across the same tasks: add its runs, or leave it out of both."
             )
 
 
-def _listed(names: Sequence[str]) -> str:
-    return f"the task {names[0]!r}" + f" (and {len(names) - 1} more)" * (len(names) > 1)
+def _name_tasks(names: Sequence[str]) -> str:
+    """Name the first task for a message, and count the others: "the task 'a' (and 2 more)"."""
+    first = f"the task {names[0]!r}"
+    return f"{first} (and {len(names) - 1} more)" if len(names) > 1 else first
 
 
-def basis_of(summary: Across, count: int, runs: Sequence[int]) -> Basis:
+def basis_of_tasks(summary: Across, task_count: int, run_counts: Sequence[int]) -> Basis:
+    """Describe a check's tasks for the record. `run_counts` has the number of runs of each."""
     return Basis(
         kind="tasks",
         noun="task",
-        count=count,
+        count=task_count,
         statistic=summary.statistic,
-        runs=(min(runs), max(runs)),
+        runs=(min(run_counts), max(run_counts)),
     )
-
-
-def sizes(question: Question, means: Mapping[Across, Mapping[str, float]]) -> list[TaskSize]:
-    """The first side less any second, on each task's means. Of many tasks, the two extremes."""
-    names = list(next(iter(means.values())))
-    columns = {each: np.array([own[name] for name in names]) for each, own in means.items()}
-    try:
-        evaluator = Evaluator(columns.__getitem__, rows=len(names))
-        first, *second = (evaluator.read(side, numbers).value for side in question.sides)
-    except ClaimError:  # such as a ratio to a task's mean of 0, which only the plot would need
-        return []
-    found = sorted(map(TaskSize, names, (first - sum(second)).tolist()), key=lambda task: task.mean)
-    half = MAX_TASKS_SHOWN // 2
-    return found if len(found) <= MAX_TASKS_SHOWN else found[:half] + found[-half:]

@@ -1,22 +1,40 @@
-"""Asking the author about rows that cluster by a column which they have not named as a group."""
+"""Refusing a verdict on rows that cluster by a column which the author has not named as a group.
+
+The problem: an author who forgets `group=` or `time=` gets too narrow an interval, and no sign of
+it. But to group the rows unasked would be to guess what the claim is about.
+
+The approach: each column that may hold groups is tried in turn. The check ends in an error that
+asks the author only if both of these hold: the values cluster by that column far beyond chance, and
+counting its groups would change the answer.
+"""
 
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from pytest_claims.checks.on_rows.estimates import MIN_GROUPS, conclusion_on
+from pytest_claims.checks.on_rows.estimates import MIN_GROUPS, conclude_estimate
 from pytest_claims.checks.question import Question
 from pytest_claims.errors import ClaimError
 from pytest_claims.frames.groups import grouping
 from pytest_claims.frames.groups.dependence import BEYOND_CHANCE
-from pytest_claims.frames.groups.grouping import GroupBy
 from pytest_claims.frames.groups.periods import Periods
 from pytest_claims.frames.reading import ColumnReading
 from pytest_claims.record import Check
 from pytest_claims.rules.estimate import Estimate, Groups
 
-# The estimate if the rows were grouped by a column, with those groups. None if it can't be had.
-ByColumn = Callable[[GroupBy], tuple[Estimate, Groups] | None]
+__tracebackhide__ = True
+
+# A measurement has no verdict that could change, so it is refused if its variance would grow by
+# more than this factor. Its range would then be over twice as wide.
+_MOST_VARIANCE_RATIO_OF_A_MEASUREMENT = 4
+
+
+class Regrouped(NamedTuple):
+    """The estimate that a check would have if its rows were in other groups, with those groups."""
+
+    estimate: Estimate
+    groups: Groups
 
 
 def refuse_unnamed_groups(
@@ -24,48 +42,71 @@ def refuse_unnamed_groups(
     check: Check,
     readings: Sequence[ColumnReading],
     estimate: Estimate,
-    by_column: ByColumn,
+    regroup: Callable[[grouping.GroupBy], Regrouped | None],
 ) -> None:
-    """If the values cluster by a column, and counting by that column would not give this verdict.
+    """Refuse a check whose values cluster by a column, if counting by it would change the answer.
 
-    A measurement has none. There the error would have to be twice as large.
+    `estimate` is that of the check as it stands. `regroup` estimates again with the rows grouped by
+    a column or by its periods, and returns None if they can't be grouped so.
     """
-    from scipy.special import fdtrc
-
     if check.verdict == "inconclusive" or question.verb == "reproduces" or not estimate.error:
         return
     for group_by in grouping.possible_groupings(readings):
-        if not (found := by_column(group_by)):
+        regrouped = regroup(group_by)
+        if regrouped is None:
             continue
-        other, sizes = found[0], np.bincount(found[1])
-        # Leaving out one of few or unequal groups overstates the variance of independent rows so.
-        inflation = (1 - 1 / len(sizes)) * (sizes / (sizes.sum() - sizes)).sum()
-        ratio = (other.error / estimate.error) ** 2 / inflation
-        if fdtrc(other.freedom, estimate.freedom, ratio) >= BEYOND_CHANCE:
+        variance_ratio = _variance_ratio(regrouped, estimate)
+        if _could_be_chance(variance_ratio, regrouped.estimate, estimate):
             continue
-        verdict = conclusion_on(question, other, 0.0).verdict
-        if ratio > 4 if check.is_measurement else verdict != check.verdict:
-            raise _unnamed_group(group_by, len(sizes), check)
+        verdict_by_groups = conclude_estimate(question, regrouped.estimate, rounding=0.0).verdict
+        if check.is_measurement:
+            changes_the_answer = variance_ratio > _MOST_VARIANCE_RATIO_OF_A_MEASUREMENT
+        else:
+            changes_the_answer = verdict_by_groups != check.verdict
+        if changes_the_answer:
+            group_count = int(regrouped.groups.max()) + 1
+            raise ClaimError(_ask_about_groups(group_by, group_count, check))
 
 
-def _unnamed_group(group_by: GroupBy, count: int, check: Check) -> ClaimError:
-    outcome = (
-        "its range would be over twice as wide"
-        if check.is_measurement
-        else f"it would not be {check.verdict}"
-    )
+def _variance_ratio(regrouped: Regrouped, estimate: Estimate) -> float:
+    """Return how many times the new groups raise the variance: about 1 for independent rows."""
+    sizes = np.bincount(regrouped.groups)
+    # Leaving out one of few or unequal groups overstates the variance by this factor, even if the
+    # rows are independent.
+    overstatement = (1 - 1 / len(sizes)) * (sizes / (sizes.sum() - sizes)).sum()
+    return float((regrouped.estimate.error / estimate.error) ** 2 / overstatement)
+
+
+def _could_be_chance(variance_ratio: float, by_groups: Estimate, estimate: Estimate) -> bool:
+    """Tell by an F test whether independent rows could well give so large a ratio of variances."""
+    from scipy.special import fdtrc  # it is slow to load
+
+    p_value = fdtrc(by_groups.freedom, estimate.freedom, variance_ratio)
+    return bool(p_value >= BEYOND_CHANCE)
+
+
+def _ask_about_groups(group_by: grouping.GroupBy, group_count: int, check: Check) -> str:
+    """Write the message that says how the rows cluster, and how the author can settle it."""
+    if check.is_measurement:
+        consequence = "its range would be over twice as wide"
+    else:
+        consequence = f"it would not be {check.verdict}"
+
     if isinstance(group_by, Periods):
-        return ClaimError(
-            f"The values of this check follow each other in time: rows that are close in "
-            f"{group_by.column!r} are alike far beyond chance. Counted in {count} periods of "
-            f"consecutive rows, {outcome}. Give recorded time={group_by.column!r}, in place of any "
-            "group=. If the rows are independent all the same, give recorded independent=True."
+        return (
+            "The values of this check follow each other in time: rows that are close in "
+            f"{group_by.column!r} are alike far beyond chance. Counted in {group_count} periods of "
+            f"consecutive rows, {consequence}. Give recorded time={group_by.column!r}, in place of "
+            "any group=. If the rows are independent all the same, give recorded independent=True."
         )
-    name = group_by
-    group = f"group={name!r}" if count >= MIN_GROUPS else f"by={name!r}, average=True"
-    return ClaimError(
-        f"The values of this check cluster by {name!r} far beyond chance, and counted by its "
-        f"{count:,} values {outcome}. Say what the claim is about. For others like these, give "
-        f"recorded {group}. For just these {count:,}, write .across({name!r}) on each side. If "
-        "the rows are independent all the same, give recorded independent=True."
+    if group_count >= MIN_GROUPS:
+        option = f"group={group_by!r}"
+    else:
+        option = f"by={group_by!r}, average=True"
+    return (
+        f"The values of this check cluster by {group_by!r} far beyond chance, and counted by its "
+        f"{group_count:,} values {consequence}. Say what the claim is about. For others like "
+        f"these, give recorded {option}. For just these {group_count:,}, write "
+        f".across({group_by!r}) on each side. If the rows are independent all the same, give "
+        "recorded independent=True."
     )

@@ -1,0 +1,40 @@
+"""What the record keeps of a check's rows, so that reports can name and plot them.
+
+Nothing here affects a verdict. The limits are judgements, which trade the detail of a plot against
+the size of the record.
+"""
+
+import re
+
+import numpy as np
+
+from pytest_claims.frames.query import FrameQuery
+from pytest_claims.rules.samples import Values
+from pytest_claims.units import noun_of_group
+
+MAX_KEPT_VALUES = 2000  # of one sample
+MAX_TASKS_SHOWN = 200  # in the plot of a check task by task
+
+# Words that say what a row is, if they occur in the name of the column that is given as `by`.
+_ROW_NOUNS = re.compile(r"seed|dataset|example|fold|split|task|run|subject|image|question")
+_NOT_A_LETTER_OR_DIGIT = re.compile(r"[\W_]")
+
+
+def evenly_spaced(sorted_values: Values) -> list[float]:
+    """Return all the sorted values, or if they are too many to keep, some at even steps of rank."""
+    kept_count = min(len(sorted_values), MAX_KEPT_VALUES)
+    positions = np.linspace(0, len(sorted_values) - 1, kept_count).round().astype(int)
+    return list(sorted_values[positions].tolist())
+
+
+def noun_of_row(query: FrameQuery) -> str:
+    """Choose the word that sentences use for one row, such as "seed" for `by="params.seed"`."""
+    is_end_of_log = query.last is not None
+    if is_end_of_log and not query.by:
+        return "run"
+    if len(query.by) == 1:
+        plain_name = _NOT_A_LETTER_OR_DIGIT.sub("", query.by[0]).lower()
+        known_noun = _ROW_NOUNS.search(plain_name)
+        if known_noun:
+            return known_noun.group().replace("dataset", "data set")
+    return noun_of_group(query.by) if query.average else "row"

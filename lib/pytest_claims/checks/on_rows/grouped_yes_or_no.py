@@ -1,0 +1,136 @@
+"""Confirming by an exact test the verdict on a yes or no whose rows are in groups or in time.
+
+The problem: neither of the two tests at hand is safe alone. The t test on groups allows for rows
+that depend on each other, but is too bold where one answer is rare. The exact test is right for a
+rare answer, but takes the rows for independent.
+
+The approach: a verdict stands only if both tests give it, and the interval spans both of theirs.
+
+`dependent_rows.py` has made the check by the t test, and calls this module last. In the functions
+here, `samples` holds one array of values, or one for each of two independent sides.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec.structs import replace
+
+from pytest_claims.checks.build_check import concluded_check
+from pytest_claims.checks.choose_rule import rule_of
+from pytest_claims.checks.on_rows import streaks
+from pytest_claims.checks.question import Question
+from pytest_claims.record import Check, StoredInterval, as_interval, as_stored_interval
+from pytest_claims.rules import ranges
+from pytest_claims.rules.estimate import Groups
+from pytest_claims.rules.exact import ExactPValues
+from pytest_claims.rules.fixed import ExactTest
+from pytest_claims.rules.samples import Interval, Values
+from pytest_claims.rules.verdicts import Conclusion
+
+__tracebackhide__ = True
+
+
+def confirm(
+    question: Question, by_groups: Check, by_rows: Check, samples: Sequence[Values], groups: Groups
+) -> Check:
+    """Combine the t test on groups, `by_groups`, with the exact test on rows, `by_rows`.
+
+    If each group amounts to one yes or no, the exact test on those answers is valid, and so takes
+    the place of both.
+    """
+    answers = _one_answer_per_group(samples[0], groups) if len(samples) == 1 else None
+    if answers is None:
+        return _where_both_agree(question, by_groups, by_rows)
+    exact = _exact_check(question, [answers])
+    return replace(exact, estimate=by_groups.estimate, basis=by_groups.basis)
+
+
+def confirm_in_time(
+    question: Question,
+    by_periods: Check,
+    samples: Sequence[Values],
+    periods_by_sample: Sequence[Groups | None],
+) -> Check:
+    """Combine the t test on periods of time, `by_periods`, with an exact test on fewer rows.
+
+    A rare answer comes in streaks, so each sample that has periods is first shrunk to the number of
+    independent rows that it is worth.
+    """
+    alpha = question.alpha or _tail_of_range(question)  # a measurement has no alpha
+    thinned_samples = [
+        values if periods is None else streaks.thinned(values, periods, alpha)
+        for values, periods in zip(samples, periods_by_sample, strict=True)
+    ]
+    exact = _exact_check(question, thinned_samples)
+    if by_periods.identical:  # as when every row is a yes, which leaves the t test no spread
+        return replace(exact, estimate=by_periods.estimate, basis=by_periods.basis)
+    return _where_both_agree(question, by_periods, exact)
+
+
+def _one_answer_per_group(values: Values, groups: Groups) -> Values | None:
+    """Return the one value of each group, or None if those can't stand for the rows.
+
+    They can if the rows within each group agree, and the groups' mean is that of the rows. For
+    that, the groups must all have the same size, or else all the same value.
+    """
+    _, first_row_of_each_group = np.unique(groups, return_index=True)
+    answers = values[first_row_of_each_group]
+    rows_agree_with_their_group = (values == answers[groups]).all()
+    group_sizes = np.bincount(groups)
+    has_same_mean = group_sizes.min() == group_sizes.max() or values.min() == values.max()
+    return answers if rows_agree_with_their_group and has_same_mean else None
+
+
+def _exact_check(question: Question, samples: Sequence[Values]) -> Check:
+    """Decide the question by its exact rule, taking the values of these samples as independent."""
+    rule = rule_of(question)
+    if len(samples) == 1:
+        conclusion = rule.conclude(samples[0], rounding=0.0)
+        exact_range = ranges.range_of(samples[0], _bounds_of(question), question.level)
+    else:
+        first, second = samples
+        if isinstance(rule, ExactTest):
+            conclusion = rule.compare(first, second, rounding=0.0)
+        else:
+            conclusion = Conclusion("measured")
+        exact_range = ExactPValues.of_independent(first, second).interval(_tail_of_range(question))
+    # A yes or no may rightly never vary. And the size that this test could detect would be that of
+    # a sample which the reader of the report does not see.
+    conclusion = conclusion._replace(identical=False, detectable=None)
+    return concluded_check(question, conclusion, exact_range, sd=None)
+
+
+def _where_both_agree(question: Question, by_t_test: Check, exact: Check) -> Check:
+    """Return the t test's check, but with a verdict only if the exact test gives the same.
+
+    Its interval, its range and its p-value become the more careful of the two.
+    """
+    bounds = _bounds_of(question)
+    p_values = [check.p_value for check in (by_t_test, exact) if check.p_value is not None]
+    return replace(
+        by_t_test,
+        verdict=exact.verdict if exact.verdict == by_t_test.verdict else "inconclusive",
+        interval=_spanning(by_t_test.interval, exact.interval, bounds),
+        range=_spanning(by_t_test.range, exact.range, bounds),
+        p_value=max(p_values, default=None),
+        detectable=None,
+    )
+
+
+def _spanning(first: StoredInterval, second: StoredInterval, bounds: Interval) -> StoredInterval:
+    """Return the interval that covers two others, cut off at the bounds of the values."""
+    first_low, first_high = as_interval(first)
+    second_low, second_high = as_interval(second)
+    low = min(first_low, second_low)
+    high = max(first_high, second_high)
+    return as_stored_interval((max(low, bounds[0]), min(high, bounds[1])))
+
+
+def _bounds_of(question: Question) -> Interval:
+    """Return the least and the greatest possible value. Those of `usually` are 0 and 1."""
+    return question.bounds or (0.0, 1.0)
+
+
+def _tail_of_range(question: Question) -> float:
+    """Return the chance that the truth lies beyond one end of the range: 0.025 for a 95% range."""
+    return (1 - question.level) / 2

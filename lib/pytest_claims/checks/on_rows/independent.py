@@ -1,0 +1,187 @@
+"""Deciding a question on two independent samples, of which at least one is recorded.
+
+The other may be made of trials, as when new runs are compared with a recorded baseline. The samples
+are first compared with each row as an observation, by Welch's test or an exact one.
+`dependent_rows.py` then allows for any groups.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace as replace_fields
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from pytest_claims.checks.build_check import adjust_for_yes_or_no, concluded_check, never_varied
+from pytest_claims.checks.choose_rule import rule_of
+from pytest_claims.checks.on_rows.dependent_rows import RowSample, allow_for_dependence
+from pytest_claims.checks.on_rows.for_reports import evenly_spaced
+from pytest_claims.checks.on_rows.sides import (
+    EvaluatedSide,
+    as_side_values,
+    evaluate_side,
+    notes_on_skew_and_margin,
+    refuse_too_few_runs,
+)
+from pytest_claims.checks.on_trials.trial_checks import TrialChecks
+from pytest_claims.checks.question import Question
+from pytest_claims.checks.yes_or_no import SideValues, exact_question
+from pytest_claims.errors import ClaimError
+from pytest_claims.frames import pairing
+from pytest_claims.frames.groups import grouping
+from pytest_claims.frames.reading import ColumnReading
+from pytest_claims.quantities.quantity import Quantity
+from pytest_claims.quantities.values import read_numbers
+from pytest_claims.record import Check, CountedRows
+from pytest_claims.rules import ranges
+from pytest_claims.rules.exact import ExactPValues
+from pytest_claims.rules.fixed import ExactTest, TTest
+from pytest_claims.rules.samples import Values, mean_and_spread
+from pytest_claims.rules.verdicts import Conclusion
+
+__tracebackhide__ = True
+
+
+class _IndependentSide(NamedTuple):
+    """The values of one side, with where they come from: recorded rows, or trials."""
+
+    evaluated: EvaluatedSide
+    source: grouping.SourceRows | None = None  # the rows of a recorded side
+    dropped: int = 0  # how many rows `.dropna()` has left out of a recorded side
+    trial_check: Check | None = None  # the check that has run a side of trials
+
+
+def decide_independent(
+    question: Question,
+    readings_by_side: Sequence[Sequence[ColumnReading]],
+    trials: TrialChecks,
+    notes: list[str],
+) -> Check:
+    """Answer the question from two independent samples, and add any remarks to `notes`.
+
+    A side that has no readings is made of trials, which `trials` runs.
+    """
+    _refuse_what_needs_pairs(question, readings_by_side)
+    sides = _obtain_sides(question, readings_by_side, trials, notes)
+    evaluated = [side.evaluated for side in sides]
+    first, second = (np.sort(side.values) for side in evaluated)
+    rounding = sum(side.rounding for side in evaluated)
+    side_values = as_side_values(question, evaluated)
+    question = exact_question(question, side_values) or question
+
+    conclusion = _conclude(question, first, second, rounding)
+    notes += notes_on_skew_and_margin(question, [first, second], evaluated, conclusion)
+    first_mean, _ = mean_and_spread(first)
+    second_mean, _ = mean_and_spread(second)
+    difference = float(read_numbers(first_mean - second_mean, "The difference"))
+    by_rows = _check_by_rows(question, conclusion, first, second, side_values)
+
+    readings = [reading for of_side in readings_by_side for reading in of_side]
+    samples = [  # their keys differ, so that they are never paired
+        RowSample(side.evaluated.values, side.source, key=position)
+        for position, side in enumerate(sides)
+    ]
+    check, _ = allow_for_dependence(question, by_rows, readings, samples, rounding)
+
+    rows = CountedRows(
+        noun="row" if grouping.time_column(readings) else "run",
+        counts=[len(first), len(second)],
+        dropped=sum(side.dropped for side in sides),
+        samples=[evenly_spaced(first), evenly_spaced(second)],
+    )
+    check = _with_facts_on_trials(check, sides)
+    return replace(check, estimate=difference, means=[first_mean, second_mean], rows=rows)
+
+
+def _refuse_what_needs_pairs(
+    question: Question, readings_by_side: Sequence[Sequence[ColumnReading]]
+) -> None:
+    """Refuse `bounds=` and folds, for which there are only rules on paired values."""
+    if question.bounds:
+        raise ClaimError(
+            "The option bounds= is for paired values, and these two samples are independent. Leave "
+            "it out, or pair the rows by giving recorded by= on both sides."
+        )
+    if any(pairing.cross_validation_k(readings) for readings in readings_by_side):
+        raise ClaimError(
+            'Folds are compared in pairs: give both sides the same folds, and by="split".'
+        )
+
+
+def _obtain_sides(
+    question: Question,
+    readings_by_side: Sequence[Sequence[ColumnReading]],
+    trials: TrialChecks,
+    notes: list[str],
+) -> list[_IndependentSide]:
+    """Get the values of both sides. Rows are counted first, since trials may take long to run."""
+    aligned_by_side = [
+        pairing.align(readings, notes) if readings else None for readings in readings_by_side
+    ]
+    for quantity, aligned in zip(question.sides, aligned_by_side, strict=True):
+        if aligned is not None:
+            refuse_too_few_runs(quantity, aligned.count, needed=2)
+
+    sides = []
+    for quantity, readings, aligned in zip(
+        question.sides, readings_by_side, aligned_by_side, strict=True
+    ):
+        if aligned is None:
+            sides.append(_run_trials(question, quantity, trials))
+        else:
+            evaluated = evaluate_side(quantity, aligned)
+            source = grouping.source_rows(readings, aligned)
+            sides.append(_IndependentSide(evaluated, source, aligned.dropped))
+    return sides
+
+
+def _run_trials(question: Question, side: Quantity, trials: TrialChecks) -> _IndependentSide:
+    """Run a side of trials as a check of its own, whose verdict is not used."""
+    side_alone = replace_fields(question, sides=[side])
+    check, sample = trials.decide(side_alone, with_remarks=False)
+    assert sample is not None
+    return _IndependentSide(EvaluatedSide(sample.values, sample.rounding), trial_check=check)
+
+
+def _conclude(question: Question, first: Values, second: Values, rounding: float) -> Conclusion:
+    """Ask the question's rule to compare the samples, with each row as one observation."""
+    rule = rule_of(question)
+    if isinstance(rule, TTest | ExactTest):
+        return rule.compare(first, second, rounding)
+    # Any other rule is that of a measurement, which only tells whether a sample varies.
+    neither_varies = all(rule.conclude(sample, rounding).identical for sample in (first, second))
+    return Conclusion("measured", identical=neither_varies)
+
+
+def _check_by_rows(
+    question: Question,
+    conclusion: Conclusion,
+    first: Values,
+    second: Values,
+    side_values: SideValues,
+) -> Check:
+    """Make the check of a conclusion, with an exact range for a yes or no, and else Welch's."""
+    sd = math.hypot(ranges.standard_deviation(first), ranges.standard_deviation(second))
+    if question.is_yes_or_no:
+        tail = (1 - question.level) / 2
+        exact_range = ExactPValues.of_independent(first, second).interval(tail)
+        check = concluded_check(question, conclusion, exact_range, sd)
+        return adjust_for_yes_or_no(check, side_values, is_over_seeds=False)
+    welch_range = ranges.difference_range(first, second, question.level)
+    check = concluded_check(question, conclusion, welch_range, sd)
+    return replace(check, test="welch", never_varied=never_varied([first, second]))
+
+
+def _with_facts_on_trials(check: Check, sides: Sequence[_IndependentSide]) -> Check:
+    """Add the experiments, the notes and the result of the repeat, if a side is made of trials."""
+    for side in sides:
+        if side.trial_check is not None:
+            return replace(
+                check,
+                experiments=side.trial_check.experiments,
+                notes=side.trial_check.notes,
+                verified=side.trial_check.verified,
+                unverified_cause=side.trial_check.unverified_cause,
+            )
+    return check

@@ -1,0 +1,138 @@
+"""Refusing a summary that only a few rows decide, since the jackknife can't estimate its error.
+
+The problem: the jackknife takes the error from how far the result moves when each row is left out.
+That suits a smooth metric, which many rows move a little. A perfect score is moved by no row, a
+maximum by one, and a median only by the gap between its middle rows. Each of them would get an
+error that means little, and so may get a wrong verdict.
+
+The approach: count the rows that move the result, and look for the pattern in which a median moves.
+
+The limits: other quantiles are no smoother than a median, and go unnoticed.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pytest_claims.checks.on_rows.metrics import MIN_ROWS, MetricSample
+from pytest_claims.checks.question import Question
+from pytest_claims.errors import ClaimError
+from pytest_claims.quantities.base import Summary
+from pytest_claims.rules import medians
+from pytest_claims.rules.estimate import Estimate, effective_count
+from pytest_claims.rules.scores import Score
+
+__tracebackhide__ = True
+
+# The fewest rows that must move a result. A lower number would admit rarer outcomes, with a less
+# reliable error. benchmarks/scores.py measures the verdicts on the scores that pass.
+_MIN_MOVING_ROWS = 6
+# A small sample needs only one in so many of its observations to move the result.
+_OBSERVATIONS_PER_MOVING_ROW = 5
+# An AUC with one misplaced row counts about 4 by the sizes of its moves, and a maximum counts 1.
+# This number lies between the two.
+_MIN_MOVING_ROWS_NEAR_A_LIMIT = 3
+
+_ADVICE = (
+    "Add rows, or check a yes or no for each row, such as whether it is right, which has an exact "
+    "test."
+)
+
+
+def refuse_too_few_moving_rows(
+    question: Question, estimate: Estimate, rounding: float, *, has_continuous_column: bool
+) -> None:
+    """Refuse a metric or a share that a handful of rows decide, since its error is then unknown."""
+    count = moving_rows_if_too_few(estimate, rounding, has_continuous_column=has_continuous_column)
+    if count is None:
+        return
+    subject = " and ".join(str(side) for side in question.sides if side.inputs)
+    if count == 0:
+        raise ClaimError(
+            f"Too few rows move the result of {subject}: it stays the same whichever row is left "
+            "out, so its error can't be estimated. The score may be perfect, or the sides may "
+            f"never differ. {_ADVICE}"
+        )
+    rows = "row" if round(count) == 1 else "rows"
+    raise ClaimError(
+        f"Too few rows move the result of {subject}: it depends on only about {count:.0f} {rows}, "
+        f"and estimating its error takes {_MIN_MOVING_ROWS}. An outcome may be too rare, the sides "
+        f"may hardly ever differ, or the metric may not be smooth, as a maximum is not. {_ADVICE}"
+    )
+
+
+def moving_rows_if_too_few(
+    estimate: Estimate, rounding: float, *, has_continuous_column: bool
+) -> float | None:
+    """Return about how many rows move an estimate if they are too few, and otherwise None.
+
+    Rows of classes are right or wrong, and those that matter all move it by about as much. A
+    continuous column, such as the scores behind an AUC, lets rows move it by any amount. There the
+    rows are also counted in a more lenient way.
+    """
+    shifts_by_sample = [shifts.values for shifts in estimate.samples.values()]
+    moves = np.concatenate([shifts - shifts.mean() for shifts in shifts_by_sample])
+    if np.abs(moves).max() <= rounding:
+        return 0
+    count = effective_count(moves)
+    if has_continuous_column and isinstance(estimate, Score):
+        count = max(count, _count_moving_rows_leniently(estimate, rounding))
+    needed = min(_MIN_MOVING_ROWS, len(moves) / _OBSERVATIONS_PER_MOVING_ROW)
+    return count if count < needed else None
+
+
+def _count_moving_rows_leniently(score: Score, rounding: float) -> float:
+    """Count the rows that move a score, each by the size of its move and not by the square.
+
+    That is safe because a score's degrees of freedom allow for a few rows that move it far more
+    than the others do. Such rows are usual near a limit, as for an AUC near 1. So there every row
+    that moves the score counts in full, unless one or two make up nearly all of the moves.
+    """
+    shifts_by_sample = [shifts.values for shifts in score.samples.values()]
+    sizes = np.concatenate([np.abs(shifts - np.median(shifts)) for shifts in shifts_by_sample])
+    count_by_size = effective_count(np.sqrt(sizes))  # which squares what it is given
+    if score.is_near_a_limit and count_by_size >= _MIN_MOVING_ROWS_NEAR_A_LIMIT:
+        return float(np.count_nonzero(sizes > rounding))
+    return count_by_size
+
+
+def any_column_is_continuous(samples: Sequence[MetricSample]) -> bool:
+    """Tell whether any of the metrics reads scores or measured values, and not only classes."""
+    return any(_is_continuous(column) for sample in samples for column in sample.columns)
+
+
+def _is_continuous(column: NDArray[Any]) -> bool:
+    """Tell whether a column has many different numbers, as opposed to a few classes or text."""
+    holds_integers_or_floats = column.dtype.kind in "iuf"
+    return holds_integers_or_floats and len(np.unique(column)) >= MIN_ROWS
+
+
+def refuse_medians(samples: Sequence[MetricSample], estimates: Mapping[Summary, Estimate]) -> None:
+    """Refuse any of the metrics that behaves like a median."""
+    for sample in samples:
+        if _is_a_median(sample, estimates[sample.metric]):
+            raise ClaimError(
+                f"Too few rows decide {sample.metric.text}: it moves as a median does, by the gap "
+                "between the middle rows, which says too little of its error. To show that a "
+                "median is under a limit, write claim.usually(recorded(values) < limit, "
+                "share=0.5). Or compare a mean, a trimmed mean or the mean of a logarithm."
+            )
+
+
+def _is_a_median(sample: MetricSample, estimate: Estimate) -> bool:
+    """Tell whether a metric moves like a median. Only the last test calls the metric again."""
+    if not medians.may_be_a_median(estimate):
+        return False
+    # A score of classes, such as macro-F1, can also move in equal steps. But classes repeat.
+    if not any(_is_mostly_distinct_numbers(column) for column in sample.columns):
+        return False
+    try:
+        return medians.moves_like_a_median(sample.value_on, estimate.value, sample.row_count)
+    except ClaimError:  # a class has run out of rows, which does not happen to a median
+        return False
+
+
+def _is_mostly_distinct_numbers(column: NDArray[Any]) -> bool:
+    return _is_continuous(column) and len(np.unique(column)) > len(column) / 2
