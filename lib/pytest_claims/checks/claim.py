@@ -8,6 +8,9 @@ It then has each question decided, in `on_trials/` or `on_rows/`.
 Most of this file is the documentation that `help` and editors show.
 """
 
+# With this, `help` shows the annotations as they are written, and not with all their modules.
+from __future__ import annotations
+
 import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial, wraps
@@ -71,7 +74,7 @@ def _records_unknown_keywords(method: Method) -> Method:
     options = inspect.getfullargspec(method).kwonlyargs
 
     @wraps(method)
-    def checked_method(self: "Claim", /, *arguments: object, **keywords: object) -> object:
+    def checked_method(self: Claim, /, *arguments: object, **keywords: object) -> object:
         """Call the verb, unless one of the keywords is unknown to it."""
         unknown = keywords.keys() - parameters.keys()
         if unknown:

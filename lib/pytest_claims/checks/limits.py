@@ -29,8 +29,6 @@ SEEDS_BEFORE_SUPPORT_OF_NO_HARM = 64
 # On examples, one failure in twenty is ordinary. 128 miss it 0.14% of the time.
 EXAMPLES_BEFORE_SUPPORT = 128
 
-LEAST_SEEDS = SEEDS_BEFORE_SUPPORT  # BRIDGE
-
 
 @dataclass(frozen=True)
 class RequestedLimits:

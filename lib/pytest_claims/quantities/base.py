@@ -180,10 +180,6 @@ class BaseQuantity:
     def __repr__(self) -> str:
         return self._text
 
-    @property
-    def constant(self) -> float | None:  # BRIDGE
-        return constant_value(self)
-
     @classmethod
     def _from_value(cls, value: object) -> Self:
         """Return a quantity as it is, and wrap any other value as a quantity with no inputs."""

@@ -17,7 +17,6 @@ from pytest_claims import units
 from pytest_claims.errors import ClaimError
 from pytest_claims.frames.query import ColumnQuery, FrameQuery
 from pytest_claims.quantities.base import Evaluator as Evaluator  # BRIDGE
-from pytest_claims.quantities.base import Formula as Formula  # BRIDGE
 from pytest_claims.quantities.base import Summary as Summary  # BRIDGE
 from pytest_claims.quantities.base import functions_of, inputs_of, reads_only_columns
 from pytest_claims.quantities.numpy_calls import QuantityInNumpy

@@ -238,5 +238,4 @@ def distinct_names(keys: Sequence[object], plural_noun: str) -> list[str]:
 
 numbers = read_numbers  # BRIDGE
 conditions = read_conditions  # BRIDGE
-single = read_single_number  # BRIDGE
 as_array = as_numeric_array  # BRIDGE
