@@ -113,3 +113,9 @@ def test_random_logs_give_their_true_ends_or_an_error(claim, folder):
         assert sorted(values) == sorted(ends), number
         answered += 1
     assert answered > 50
+
+
+def test_a_log_whose_column_is_an_empty_list_is_refused(claim, folder):
+    write(folder / "log.json", '{"loss": [], "step": [1, 2]}')
+    with pytest.raises(ClaimError, match="'loss' is empty in every row"):
+        claim.measure(recorded("log.json").last()["loss"])
