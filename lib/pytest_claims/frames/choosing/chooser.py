@@ -86,7 +86,7 @@ class RowChooser:
         for test in query.where_tests:
             rows = rows_passing(frame, rows, test)
         if not len(rows):
-            raise ClaimError(f"{query.text} has no rows.")
+            raise ClaimError(f"{query.text} has no rows. Check what was given to .where.")
         _refuse_labels_in_doubt(frame, rows, labelled)
         self._note_labelled_runs(frame, rows, labelled)
 

@@ -17,7 +17,7 @@ def _standard_deviation(values: Array, ddof: int) -> float:
 
 
 def _variance(values: Array, ddof: int) -> float:
-    return float(np.float64(_standard_deviation(values, ddof)) ** 2)
+    return float(np.square(_standard_deviation(values, ddof)))
 
 
 def _standard_error(values: Array, ddof: int) -> float:

@@ -160,10 +160,11 @@ def _clear_evident_runs(suspects: _Suspects, by: Collection[str]) -> None:
     """Remove the suspects that are runs whatever their label says, such as answers to a quiz."""
     if not len(suspects.unlabelled):
         return
-    # A label that stands where the run's name should be is not excused by another name.
+    # If the label stands where the run's own name should, no other column can clear the row.
     replaces_the_name = suspects.column in by or surely_names_a_run(suspects.column)
     if not replaces_the_name:
         suspects.rows = suspects.rows[~_has_own_name(suspects, by)]
+    # If it stands among numbered seeds or ids, results of 0 and 1 can't clear the row.
     replaces_a_number = may_name_a_run(suspects.column) and suspects.stand_among_numbers
     if not replaces_a_number:
         suspects.rows = suspects.rows[~_has_only_yes_or_no(suspects, by)]
@@ -207,7 +208,7 @@ def _is_an_id(ids: ColumnCells, row: int, runs: Array, label: str) -> bool:
         return True
     statistics = statistics_of(label)
     if "count" not in label:
-        # With ids from 0, the next id equals the count of the runs, which so proves nothing.
+        # "Total" may mean a count. But with ids from 0, the next real id equals that count too.
         statistics = [statistic for statistic in statistics if statistic is not len]
     return all(statistic(ids.numbers[runs]) != number for statistic in statistics)
 

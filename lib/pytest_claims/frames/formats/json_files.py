@@ -25,13 +25,20 @@ def parse_json(name: str, text: str, rows_key: str | None) -> ParsedFile:
     `rows_key` is the user's `rows=`: the key of the list in each object that holds the rows.
     """
     values = list(_decode_values(name, text))
-    if rows_key is not None:
-        lists = (_rows_under_key(name, value, rows_key) for value in values)
-    elif len(values) == 1 and isinstance(values[0], dict):
+    if rows_key is None and len(values) == 1 and isinstance(values[0], dict):
         return _parse_single_object(name, values[0])
-    else:
-        lists = (value if isinstance(value, list) else [value] for value in values)
-    return ParsedFile(columns_of_records(chain.from_iterable(lists), name))
+    return ParsedFile(columns_of_records(_rows_in(name, values, rows_key), name))
+
+
+def _rows_in(name: str, values: list[Any], rows_key: str | None) -> Iterator[Any]:
+    """Yield the rows of a file's values, each of which is a row or holds a list of rows."""
+    for value in values:
+        if rows_key is not None:
+            yield from _rows_under_key(name, value, rows_key)
+        elif isinstance(value, list):
+            yield from value
+        else:
+            yield value
 
 
 def _decode_values(name: str, text: str) -> Iterator[Any]:
@@ -54,10 +61,13 @@ def _decoding_error(
 ) -> ClaimError:
     """Make the error for a value that starts on `first_line` and could not be decoded."""
     if isinstance(error, RecursionError):
-        return ClaimError(f"Line {first_line} of {name} is nested too deeply.")
+        return ClaimError(f"Line {first_line} of {name} is nested too deeply. Save flatter rows.")
     # A row that was cut off is found out only on the next line, which is not to blame.
     line = error.lineno if error.lineno > first_line + 1 else first_line
-    return ClaimError(f"Line {line} of {name} is not JSON: {error.msg}.")
+    return ClaimError(
+        f"Line {line} of {name} is not JSON: {error.msg}. If a crash cut it off, read a copy of "
+        "the file without that line."
+    )
 
 
 def _rows_under_key(name: str, value: Any, key: str) -> list[Any]:

@@ -103,9 +103,9 @@ def _refuse_counters_that_disagree(log: OrderedLog) -> None:
 def _refuse_doubtful_run_column(log: OrderedLog, name: str, run_columns: list[str]) -> None:
     """Refuse if the column `name` was guessed to tell runs apart, but may only cut one into parts.
 
-    Call runs siblings if they differ in no other of the `run_columns`. Real runs each count from
-    their own start. If every sibling begins after the one before it has ended, they may be one
-    run, which got a new id whenever it was resumed.
+    Runs that differ in no other of the `run_columns` are siblings, and make up a family. Real runs
+    each count from their own start. If every sibling begins after the one before it has ended,
+    they may be one run, which got a new id whenever it was resumed.
     """
     entries = np.flatnonzero(log.has_value)
     if not len(entries):
@@ -114,8 +114,8 @@ def _refuse_doubtful_run_column(log: OrderedLog, name: str, run_columns: list[st
     families = column_names.number_runs(log.frame, log.rows[entries], other_columns)
     _, run_starts = np.unique(log.runs[entries], return_index=True)
     has_siblings = len(run_starts) > count_codes(families)
-    is_one_row_a_run = len(run_starts) == len(entries) and column_names.surely_names_a_run(name)
-    if not has_siblings or is_one_row_a_run:
+    is_each_row_a_run = len(run_starts) == len(entries) and column_names.surely_names_a_run(name)
+    if not has_siblings or is_each_row_a_run:
         return
 
     # These have one item for each run.

@@ -27,10 +27,12 @@ def refuse_unlike_rows(ours: ColumnReading, theirs: ColumnReading) -> None:
     if ours.query.independent or theirs.query.independent or ours.cells.texts:
         return
     parts = [SourceRows(ours, ours.counted_rows), SourceRows(theirs, theirs.counted_rows)]
+    rows = np.concatenate([part.rows for part in parts])
     values = np.concatenate([part.reading.cells.numbers[part.rows] for part in parts])
     is_ours = np.arange(len(values)) < len(ours.counted_rows)
     comparisons = _number_comparisons(parts)
-    averages = 2 * comparisons + ~is_ours  # each comparison has one average on each side
+    sides = np.where(is_ours, 0, 1)
+    averages = 2 * comparisons + sides  # numbers the two averages of each comparison
 
     for name in _label_columns(ours, theirs):
         labels = groups_of(parts, [name])
@@ -39,8 +41,9 @@ def refuse_unlike_rows(ours: ColumnReading, theirs: ColumnReading) -> None:
         unmatched = _unmatched_positions(labels, comparisons, is_ours)
         if not len(unmatched) or not depends_on(values, labels, within=averages):
             continue
-        row = np.concatenate([part.rows for part in parts])[unmatched[0]]
-        if is_ours[unmatched[0]]:
+        position = unmatched[0]
+        row = rows[position]
+        if is_ours[position]:
             raise _lacking_rows_error(name, row, having=ours, lacking=theirs)
         raise _lacking_rows_error(name, row, having=theirs, lacking=ours)
 
