@@ -4,11 +4,12 @@ import json
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 from experiments import normal
 from harness import HOLDS, write
-from pytest_claims import ClaimError, Session, trial
+from pytest_claims import ClaimError, Session, metric, recorded, trial
 from pytest_claims.record.files import load, read_history
 
 positive = trial(normal, mean=3)
@@ -72,6 +73,20 @@ def test_a_closed_session_takes_no_more(session, claim):
     for late in (lambda: session.claim("Late."), lambda: claim.greater(positive, 0)):
         with pytest.raises(ClaimError, match="closed"):
             late()
+
+
+def test_a_closed_session_takes_no_check_on_recorded_runs(session, claim):
+    accuracy = recorded([0.91, 0.93, 0.92, 0.94, 0.90, 0.92])
+    claim.greater(accuracy, 0.5)
+    session.close()
+    for late in (
+        lambda: claim.less(accuracy, 0.5),
+        lambda: claim.measure(metric(np.mean, np.arange(30.0))),
+        lambda: claim.table({"ours": {"accuracy": accuracy}}),
+    ):
+        with pytest.raises(ClaimError, match="Session is closed"):
+            late()
+    assert len(session.record.claims[0].checks) == 1
 
 
 @pytest.mark.usefixtures("folder")

@@ -264,7 +264,9 @@ class Session:
             verdict=None,
             outcome="not run",
         )
-        claim_run = ClaimRun(entry, self._engine, announce=self._refuse_trial_if_closed)
+        claim_run = ClaimRun(
+            entry, self._engine, _announce_nothing, before_verb=self._refuse_check_if_closed
+        )
         self._claim_runs[claim_id] = claim_run
 
         # The code that follows this call counts as the claim's own, up to the next claim.
@@ -398,13 +400,17 @@ class Session:
         entry.seconds = sum(check.seconds for check in entry.checks)
         self._recorder.add(finished)
 
-    def _refuse_trial_if_closed(self, description: str, seed: int) -> None:
-        """Refuse a check that is made too late. A `ClaimRun` calls this before each seed."""
+    def _refuse_check_if_closed(self) -> None:
+        """Refuse a check that is made too late. A `ClaimRun` calls this before each verb."""
         if self._is_closed:
             raise ClaimError(
                 "This claim's Session is closed, so no report would hold the check. Make the "
                 "check inside the `with` block, or before calling close()."
             )
+
+
+def _announce_nothing(activity: str, seed: int) -> None:
+    """Ignore the news that a seed is about to run, since a script has no progress display."""
 
 
 def _read_settings(**keywords: object) -> Settings:

@@ -64,16 +64,19 @@ class ClaimRun:
         engine: Engine,
         announce: Announce,
         raises_on_failure: bool = False,
+        before_verb: Callable[[], None] | None = None,
     ) -> None:
         """Prepare to run the claim of `entry`, which has no checks yet.
 
         `announce` is told of each seed before it runs. With `raises_on_failure`, as under pytest,
-        a verb raises CheckFailed if its check fails the claim.
+        a verb raises CheckFailed if its check fails the claim. `before_verb` is called at the start
+        of each verb or table, and may raise to refuse it.
         """
         self._entry = entry
         self._engine = engine
         self._settings = engine.settings
         self._raises_on_failure = raises_on_failure
+        self._before_verb = before_verb
         self._trial_checks = TrialChecks(engine, announce)
         self._figures = ClaimFigures(self._trial_checks, self._settings.root)
         # While this is the running section of the user's code, a check refuses an experiment
@@ -213,7 +216,9 @@ class ClaimRun:
         self._figures.add(request)
 
     def _begin_verb(self) -> None:
-        """Tell the trials that a new call of a verb starts, under a name that every run repeats."""
+        """Start a new call of a verb, and tell the trials its name, which every run repeats."""
+        if self._before_verb is not None:
+            self._before_verb()
         self._trial_checks.begin_verb(f"{self._entry.id}#{len(self._checks)}")
 
     def _build_questions(

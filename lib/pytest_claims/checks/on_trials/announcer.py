@@ -1,10 +1,8 @@
 """Telling the progress display which seed a claim is about to run, and why."""
 
 from collections.abc import Callable
-from contextlib import suppress
 
 from pytest_claims.checks.question import Question
-from pytest_claims.errors import ClaimError
 
 __tracebackhide__ = True
 
@@ -57,8 +55,7 @@ class Announcer:
         self._announce_and_keep_replay("repeating", seed)
 
     def announce_figure_trial(self, position: int, seed: int) -> None:
-        with suppress(ClaimError):  # a Session draws its figures when it is closed already
-            self._announce(f"trial #{position + 1} of a figure", seed)
+        self._announce(f"trial #{position + 1} of a figure", seed)
 
     def _announce_and_keep_replay(self, activity: str, seed: int) -> None:
         """Announce a seed, and keep the command that replays it in `replay_command`."""
