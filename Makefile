@@ -52,9 +52,9 @@ nightly: $(READY)
 test: $(READY)
 	$(MAKE) --no-print-directory -j3 lint unit unit-torch
 
-# For the edit loop: the linters, the examples in docstrings, and the tests that start no process.
+# For the edit loop: the linters, and those of the plugin's tests and examples that start no process.
 quick: $(READY)
-	$(MAKE) --no-print-directory -j3 lint unit unit-torch WORKERS=2 ARGS='-m "not processes" $(ARGS)'
+	$(MAKE) --no-print-directory -j2 lint unit WORKERS=2 ARGS='-m "not processes" $(ARGS)'
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -32,7 +32,7 @@ from process_guard import (  # noqa: F401 (pytest finds these hooks here)
     pytest_runtest_call,
     pytest_runtest_logstart,
 )
-from pytest_claims import Session, cli
+from pytest_claims import Session, cli, environment
 from pytest_claims.record.files import dumps, loads
 from pytest_claims.trials.backends import isolation
 from pytest_claims.trials.backends.fork import Fork
@@ -46,6 +46,11 @@ def pytest_collect_file():
     """Keep `--doctest-modules` out of tests/, whose programs must not be imported here."""
     collectors = yield
     return [each for each in collectors if type(each).__name__ != "DoctestModule"]
+
+
+def pytest_sessionstart():
+    # The default of 700 allocations sets off hundreds of collections while the libraries load.
+    gc.set_threshold(50_000)
 
 
 def pytest_collection_finish():
@@ -110,8 +115,9 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    loaded_before = set(sys.modules)
     yield tmp_path
-    forget_modules(tmp_path)
+    forget_modules(tmp_path, keep=loaded_before)
 
 
 @pytest.fixture
@@ -130,6 +136,14 @@ def trials_in_process(request, monkeypatch):
     if not request.node.get_closest_marker("forks"):
         monkeypatch.setattr(Fork, "start", start_in_process)
         monkeypatch.setenv("TRIALS_IN_PROCESS", "1")  # for scratch runs
+
+
+@pytest.fixture(autouse=True)
+def without_git(request, monkeypatch):
+    """Spare a test that starts no process the call of git with which each Session begins."""
+    if not request.node.get_closest_marker("processes"):
+        outside_a_repository = environment.GitState(None, is_dirty=False)
+        monkeypatch.setattr(environment, "git_state", lambda root: outside_a_repository)
 
 
 @pytest.fixture

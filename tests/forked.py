@@ -1,4 +1,4 @@
-"""Real pytest processes, forked from a server that has already paid for the slow imports.
+"""Real pytest and Dask processes, forked from a server that has paid for the slow imports.
 
 A new interpreter takes over a second, most of it importing. The first xdist workers of a run are
 forked too, and talk to it through execnet's own pipes. Their replacements, and every
@@ -14,13 +14,13 @@ import sys
 from contextlib import suppress
 from importlib import metadata
 
+import dask.config
 import execnet.gateway_io
 import pytest
 import xdist.plugin
 from _pytest.config import default_plugins
 
 from harness import read_installed_metadata_once, start_in_process
-from pytest_claims import environment
 from pytest_claims.reports import pages
 from pytest_claims.trials.backends import isolation
 from pytest_claims.trials.backends.fork import Fork
@@ -53,7 +53,7 @@ def warm_up():
     for template in pages.TEMPLATES.list_templates():
         pages.TEMPLATES.get_template(template)
     read_installed_metadata_once()
-    environment.versions()  # this call and the next fill that cache
+    metadata.packages_distributions()  # this call and the next fill that cache
     metadata.entry_points()
     isolation.thread_pools()
     gc.freeze()
@@ -106,7 +106,8 @@ def fork_workers(count):
     execnet.gateway_io.Popen2IOMaster.__init__ = start_worker
 
 
-def run_pytest(args, folder, variables, output):
+def become_a_new_program(folder, variables, output):
+    """Give this fork what `python -m` would have if it were started in that folder."""
     os.setsid()
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job is deaf to it
     os.chdir(folder)
@@ -120,12 +121,24 @@ def run_pytest(args, folder, variables, output):
     ]
     sys.path[:] = [folder, *variables["PYTHONPATH"].split(os.pathsep), *libraries]
     del sys.modules["forked"], sys.modules["harness"]  # no part of the scratch project
-    # xdist hands its workers the path as it was when xdist was imported.
-    xdist.plugin._sys_path[:] = sys.path
     with open(output, "w") as file:
         os.dup2(file.fileno(), 1)
         os.dup2(file.fileno(), 2)
-    if "TRIALS_IN_PROCESS" in variables:
+
+
+def run_pytest(args):
+    # xdist hands its workers the path as it was when xdist was imported.
+    xdist.plugin._sys_path[:] = sys.path
+    if "TRIALS_IN_PROCESS" in os.environ:
         Fork.start = start_in_process
-    fork_workers(2 * ("-n" in args))
+    fork_workers(2 if "-n" in args else 0)
     sys.exit(int(pytest.main(args)))
+
+
+def run_dask(args):
+    dask.config.refresh()  # from this fork's environment variables
+    command, *options = args
+    importlib.import_module(f"distributed.cli.dask_{command}").main(options)
+
+
+PROGRAMS = {"pytest": run_pytest, "dask": run_dask}

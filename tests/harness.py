@@ -51,10 +51,24 @@ def test_holds(claim):
 '''
 
 
-def run_forked(*given):
-    from forked import run_pytest
+def start_forked(program, args, folder, variables, output):
+    """Start "pytest" or "dask" in a process group of its own, as a fork of the warm server.
 
-    run_pytest(*given)
+    The process writes to the file `output`, which it keeps as an attribute of that name.
+    """
+    output.touch()
+    settings = {"folder": str(folder), "variables": dict(variables), "output": output}
+    process = FORK_SERVER.Process(target=_run_in_fork, args=(program, args), kwargs=settings)
+    process.start()
+    process.output = output
+    return process
+
+
+def _run_in_fork(program, args, **settings):
+    import forked  # only the server loads it
+
+    forked.become_a_new_program(**settings)
+    forked.PROGRAMS[program](args)
 
 
 def start_in_process(fork):
@@ -63,26 +77,32 @@ def start_in_process(fork):
 
 
 def read_installed_metadata_once():
-    """Cache the metadata of this environment's packages, all of which each run reads twice.
+    """Cache the metadata of this environment's packages, which each run would read again.
 
     The packages that a test makes up are in other folders, and are read afresh. Call this after
     importing Dask, which replaces the standard library's class of distributions with a backport's.
     """
     libraries = {Path(entry) for entry in sys.path if entry.endswith("site-packages")}
+
+    def cached(read_afresh):
+        answers = {}
+
+        def read(distribution, *arguments):
+            key = distribution._path, arguments
+            if key in answers:
+                return answers[key]
+            answer = read_afresh(distribution, *arguments)
+            if distribution.locate_file("") in libraries:
+                answers[key] = answer
+            return answer
+
+        return read
+
     distribution_class = type(metadata.distribution("pytest"))
-    read_afresh = distribution_class.read_text
-    texts = {}
-
-    def read_text(distribution, name):
-        key = str(distribution._path), name
-        if key in texts:
-            return texts[key]
-        text = read_afresh(distribution, name)
-        if distribution.locate_file("") in libraries:
-            texts[key] = text
-        return text
-
-    distribution_class.read_text = read_text
+    distribution_class.read_text = cached(distribution_class.read_text)
+    for name in ("entry_points", "files", "metadata"):
+        read_afresh = getattr(distribution_class, name).fget
+        setattr(distribution_class, name, property(cached(read_afresh)))
 
 
 def wait_for(condition, seconds=60):
@@ -111,9 +131,11 @@ def assert_named_outcomes(run):
     assert found == {name: name.partition("_")[0] for name in found} != {}, run.output
 
 
-def forget_modules(folder):
-    for name, module in list(sys.modules.items()):
-        if str(getattr(module, "__dict__", {}).get("__file__")).startswith(str(folder)):
+def forget_modules(folder, keep=()):
+    """Unload the modules that come from this folder. Those named in `keep` are not looked at."""
+    for name in sys.modules.keys() - keep:
+        file = getattr(sys.modules[name], "__dict__", {}).get("__file__")
+        if str(file).startswith(str(folder)):
             del sys.modules[name]
     importlib.invalidate_caches()
 
@@ -230,11 +252,7 @@ class Project:
         """pytest in a process group of its own."""
         scratch = Path(tempfile.mkdtemp(dir=self.path.parent))
         args = ["--junitxml=junit.xml", f"--basetemp={scratch / 'tmp'}", *map(str, args)]
-        given = args, str(self.path), dict(os.environ), scratch / "output"
-        process = FORK_SERVER.Process(target=run_forked, args=given)
-        process.start()
-        process.output = scratch / "output"
-        return process
+        return start_forked("pytest", args, self.path, os.environ, scratch / "output")
 
     def finish(self, process):
         process.join(120)

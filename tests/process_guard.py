@@ -22,10 +22,10 @@ def note_process(event, arguments):
 
 
 def is_a_look_at_the_machine(frame):
-    """Tell whether this frame runs a program only to ask what is installed or checked out.
+    """Tell whether this frame runs a program only to ask what this machine has.
 
-    Every Session asks git for the commit. Libraries run such programs as `fc-list` and `ldconfig`
-    on first use, which may fall in any test.
+    The plugin asks once which GPUs there are. Libraries run such programs as `fc-list` and
+    `ldconfig` on first use, which may fall in any test.
     """
     if frame.f_globals.get("__name__") != "subprocess":
         return False

@@ -37,7 +37,7 @@ def test_a_large_run_shows_the_headlines_and_what_failed(project):
         assert text in green.text
     assert "Claim number" not in green.text
     assert "Left out 300 claims: too slow" in green.text
-    assert "Needs attention refuted It is negative." in project.run().text
+    assert "Needs attention refuted It is negative." in project.run("-k", "not main").text
 
 
 def test_verbose_and_small_runs_show_every_claim(project):

@@ -15,7 +15,17 @@ BASE = trial(normal, mean=0.85, sd=0.01).named("base")
 
 
 @pytest.fixture
-def fill(folder, command):
+def fill(folder, command, runs):
+    """Runs the command on a record in out/, which is made once and then copied."""
+    if runs:
+        shutil.copytree(runs["reports"], folder / "out")
+    else:
+        write_the_record()
+        runs["reports"] = shutil.copytree(folder / "out", folder.with_name(f"{folder.name}-out"))
+    return lambda *args: command("fill", "out/report.json", *args)
+
+
+def write_the_record():
     with Session(report="out", verify=False, **QUICK) as session:
         claim = session.claim("Sizes.", key="sizes")
         claim.measure(OURS, BASE, seeds=10, label="gain")
@@ -26,7 +36,6 @@ def fill(folder, command):
         session.claim("Level.", key="level").measure(OURS, seeds=4, label="twice")
         with pytest.raises(ZeroDivisionError):
             session.claim("Broken.").measure(trial(lambda seed: 1 / 0), seeds=2, label="broken")
-    return lambda *args: command("fill", "out/report.json", *args)
 
 
 def marker(name, value="?"):
@@ -158,7 +167,7 @@ def test_the_example_paper(project, command):
     assert (project.run().code, command(*check)[0]) == (0, 0)
     for name, old, new in [("models.py", "= 15", "= 3"), ("paper.md", "over 10", "over 40")]:
         (project.path / name).write_text((project.path / name).read_text().replace(old, new))
-        run = project.run()
+        run = project.run("--claims-reuse")
         assert (run.code, command(*check)[0]) == ((0, 1) if name == "models.py" else (1, 2))
 
 

@@ -71,16 +71,16 @@ def with_a_card(project, monkeypatch, tmp_path):
 
 def test_the_cache_is_released_for_the_repeat(project, monkeypatch, tmp_path):
     with_a_card(project, monkeypatch, tmp_path)
-    run = project.run("-k", "9", "-o", "claims_verify=strict", fresh=True)
+    run = project.run("-k", "9", "-o", "claims_verify=strict")
     assert run.verdicts == {"it[9]": "supported"}, run.output
 
 
 def test_workers_that_run_out_of_memory_are_told_of_the_setting(project, monkeypatch, tmp_path):
     with_a_card(project, monkeypatch, tmp_path)
-    run = project.run("-n", "2", "--claims-one-at-a-time", "-o", "claims_verify=strict", fresh=True)
+    run = project.run("-n", "2", "--claims-one-at-a-time", "-o", "claims_verify=strict")
     assert (run.code, most_at_once(project.calls())) == (0, 1), run.output
     (tmp_path / "site-packages/torch/card").mkdir()
-    assert "run with --claims-one-at-a-time" in project.run("-k", "9", fresh=True).text
+    assert "run with --claims-one-at-a-time" in project.run("-k", "9").text
 
 
 KEEPS_ITS_MEMORY = """

@@ -16,7 +16,7 @@ import numpy as np
 import pytest
 
 from experiments import costly, log_call, normal
-from harness import calls, forget_modules, write
+from harness import QUICK, calls, forget_modules, write
 from pytest_claims import SEEDS, ClaimError, Session, sampled_from, trial
 from pytest_claims.trials.backends import isolation
 
@@ -246,12 +246,15 @@ def test_a_side_is_not_quicker_for_coming_second(claim):
     assert claim.greater(old, new, by=0.5).verdict == "refuted"
 
 
-def test_a_local_trial_is_unverified_and_what_reads_its_changes_is_an_error(session, monkeypatch):
+@pytest.mark.usefixtures("folder")
+@pytest.mark.parametrize("fork", [True, False], ids=["fork", "new interpreter"])
+def test_a_local_trial_is_unverified_and_what_reads_its_changes_is_an_error(monkeypatch, fork):
     monkeypatch.setitem(globals(), "GAIN", 5)
-    local = session.claim("Local.").less(trial(ablated).local(), 2)
-    assert (GAIN, local.verdict, local.unverified_cause) == (0, "supported", "local")
-    with pytest.raises(ClaimError, match=r"plain\(\) reads \w+\.GAIN.*\.local\(\)"):
-        session.claim("Later.").less(trial(plain), 2)
+    with Session(fork=fork, **QUICK) as session:
+        local = session.claim("Local.").less(trial(ablated).local(), 2)
+        assert (GAIN, local.verdict, local.unverified_cause) == (0, "supported", "local")
+        with pytest.raises(ClaimError, match=r"plain\(\) reads \w+\.GAIN.*\.local\(\)"):
+            session.claim("Later.").less(trial(plain), 2)
 
 
 # Results borrowed from another setting

@@ -19,46 +19,62 @@ from harness import (
     assert_examples_and_batches,
     assert_named_outcomes,
     most_at_once,
+    start_forked,
     wait_for,
 )
 
 pytestmark = pytest.mark.forks
 
 
+# An idle scheduler or worker would otherwise sample itself a hundred times a second.
+NO_SELF_MONITORING = {
+    "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
+    "DASK_DISTRIBUTED__ADMIN__TICK__INTERVAL": "1s",
+    "DASK_DISTRIBUTED__ADMIN__SYSTEM_MONITOR__INTERVAL": "10s",
+    "DASK_DISTRIBUTED__WORKER__MEMORY__MONITOR_INTERVAL": "10s",
+}
+ON_LOOPBACK = ["--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"]
+
+
 class Cluster:
+    """A scheduler and its workers, which are killed when `stack` closes."""
+
     def __init__(self, folder, stack):
         self.folder, self.stack = folder, stack
         file = folder / "scheduler.json"
-        self.scheduler = self._start("scheduler", "--port=0", f"--scheduler-file={file}",
-                                     "--dashboard-address=127.0.0.1:0")  # fmt: skip
+        self.scheduler = self._start(["scheduler", "--port=0", f"--scheduler-file={file}"])
         wait_for(lambda: file.exists() and file.read_text().rstrip().endswith("}"))
         self.address = json.loads(file.read_text())["address"]
         self.option = f"--claims-dask={self.address}"
 
-    def _start(self, *args):
+    def _start(self, args, fresh=False):
+        """Run `dask` with these arguments: in a new interpreter if `fresh`, or else in a fork."""
+        args = [*args, *ON_LOOPBACK]
         log = self.folder / f"{len(list(self.folder.glob('*.log')))}.log"
         path = self.folder, self.folder / "site-packages", ROOT / "lib"
-        process = subprocess.Popen(
-            [sys.executable, "-m", "dask", *args, "--host=127.0.0.1", "--no-dashboard"],
-            cwd=self.folder,
-            start_new_session=True,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, path))},
-            stderr=self.stack.enter_context(log.open("w")),
-        )
-        process.log = log
-        self.stack.callback(process.wait)
-        self.stack.callback(os.killpg, process.pid, signal.SIGKILL)  # with a nanny's worker
+        variables = os.environ | NO_SELF_MONITORING
+        variables["PYTHONPATH"] = os.pathsep.join(map(str, path))
+        if fresh:
+            process = subprocess.Popen(
+                [sys.executable, "-m", "dask", *args],
+                cwd=self.folder,
+                start_new_session=True,
+                env=variables,
+                stderr=self.stack.enter_context(log.open("w")),
+            )
+            process.output = log
+            self.stack.callback(process.wait)
+            self.stack.callback(os.killpg, process.pid, signal.SIGKILL)  # with a nanny's worker
+        else:
+            process = start_forked("dask", args, self.folder, variables, log)
+            self.stack.callback(process.join)
+            self.stack.callback(process.kill)
         return process
 
-    def add_workers(self, count, threads=1, nanny=False):
-        options = (
-            f"--nthreads={threads}",
-            "--nanny" if nanny else "--no-nanny",
-            "--dashboard-address=127.0.0.1:0",
-        )
-        workers = [self._start("worker", self.address, *options) for _ in range(count)]
-        wait_for(lambda: all("Registered to" in worker.log.read_text() for worker in workers))
-        return workers
+    def add_workers(self, count, threads=1, nanny=False, fresh=False):
+        options = f"--nthreads={threads}", "--nanny" if nanny else "--no-nanny"
+        workers = [self._start(["worker", self.address, *options], fresh) for _ in range(count)]
+        wait_for(lambda: all("Registered to" in worker.output.read_text() for worker in workers))
 
 
 @contextmanager
@@ -68,14 +84,14 @@ def new_cluster(factory):
 
 
 @pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
+def cluster(tmp_path_factory, fork_server):
     with new_cluster(tmp_path_factory) as made:
-        made.add_workers(2)
+        made.add_workers(2, fresh=True)
         yield made
 
 
 @pytest.fixture
-def own_cluster(tmp_path_factory):
+def own_cluster(tmp_path_factory, fork_server):
     with new_cluster(tmp_path_factory) as made:
         yield made
 
@@ -200,7 +216,7 @@ def test_trials_survive_a_restart_and_dasks_own_warnings(project, own_cluster):
     pretend = "import toolz\ntoolz.__version__ = '0.0.1'\n"
     (own_cluster.folder / "site-packages").mkdir()
     (own_cluster.folder / "site-packages/sitecustomize.py").write_text(pretend)
-    own_cluster.add_workers(1, nanny=True)
+    own_cluster.add_workers(1, nanny=True, fresh=True)
     write(project, seed=3, then="time.sleep(600 * (not os.path.exists('restarted')))")
     process = project.start(own_cluster.option, "-o", "filterwarnings=error")
     wait_for(lambda: any(line.startswith("3 ") for line in project.calls()))
@@ -237,7 +253,7 @@ def test_a_lost_scheduler_is_an_error_and_keeps_the_trials(project, own_cluster,
     process = project.start(own_cluster.option)
     wait_for(lambda: any(line.startswith("3 ") for line in project.calls()))
     with suppress(ProcessLookupError):
-        own_cluster.scheduler.send_signal(how)
+        os.kill(own_cluster.scheduler.pid, how)
     run = project.finish(process)
     assert run.verdicts == {"it": "error", "holds": "error"}
     assert "was lost" in run.claims["it"]["message"]

@@ -114,26 +114,6 @@ def test_state_that_a_repeat_has_left_never_makes_a_later_check_green(session, m
             session.claim("It holds.").usually(trial(model.saturates) > 5, share=0.5)
 
 
-GAIN = 5
-
-
-def plain(*, seed):
-    return normal(seed=seed, mean=GAIN)
-
-
-def ablated(*, seed):
-    global GAIN
-    GAIN = 0
-    return plain(seed=seed)
-
-
-def test_what_a_local_trial_has_left_in_a_test_file_is_an_error(session, monkeypatch):
-    monkeypatch.setitem(globals(), "GAIN", 5)
-    assert session.claim("Local.").less(trial(ablated).local(), 2).verdict == "supported"
-    with pytest.raises(ClaimError, match=r"plain\(\) reads \w+\.GAIN"):
-        session.claim("Later.").less(trial(plain), 2)
-
-
 def test_what_cannot_be_pickled_may_run_locally(claim):
     done = threading.Event()
     score = trial(lambda seed: done.is_set() + normal(seed=seed, mean=9))
