@@ -51,10 +51,6 @@ class AlignedColumns:
     rows_of: dict[ColumnQuery, Array]
     infinity_message: str | None = None
 
-    @property
-    def infinity(self) -> str | None:  # BRIDGE
-        return self.infinity_message
-
 
 class RunIdentity(NamedTuple):
     """Says which runs some aligned columns hold, to pair them with others that were read apart.
@@ -297,8 +293,3 @@ def _splits_without_stated_k(reading: ColumnReading) -> int | None:
     if query.folds or query.independent or are_averaged_away:
         return None
     return reading.frame.split_count
-
-
-side_by_side = align  # BRIDGE
-folds_of = cross_validation_k  # BRIDGE
-identity_of_runs = identify_runs  # BRIDGE

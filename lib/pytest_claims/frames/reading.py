@@ -58,17 +58,6 @@ class ColumnReading:
         """Write a row's cells in the columns of `by`, for a message: "task=maze, seed=3"."""
         return ", ".join(f"{name}={self.frame[name].raw[row]}" for name in self.query.by)
 
-    @property
-    def rows(self) -> LoadedFrame:  # BRIDGE
-        return self.frame
-
-    @property
-    def kept(self) -> Array:  # BRIDGE
-        return self.counted_rows
-
-
-ChosenColumn = ColumnReading  # BRIDGE
-
 
 def read_column(column: ColumnQuery, chooser: RowChooser) -> ColumnReading:
     """Find the rows of a column that count, and refuse if they are not separate, finished runs."""
