@@ -19,6 +19,6 @@ The user's files:
 The claim's patches, which `trials.patches` has found:
 
 - `sent_patches` describes them, in the claim's process.
-- `patcher` makes them again, in the new interpreter.
+- `patch_applier` makes them again, in the new interpreter.
 - `trap` stands in for a patch whose value can't be sent.
 """

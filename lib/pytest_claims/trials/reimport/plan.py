@@ -1,7 +1,7 @@
 """All that a new interpreter needs in order to import the project as the claim's process did.
 
 The claim's process makes an `ImportPlan` and pickles it. The new interpreter carries it out: it
-installs the `FileGuard` and the `Patcher`, and then loads its experiment under them.
+installs the `FileGuard` and the `PatchApplier`, and then loads its experiment under them.
 """
 
 import os
@@ -18,7 +18,7 @@ from pytest_claims.trials.patches.active_patches import ActivePatch, active_patc
 from pytest_claims.trials.reimport.alarm import Alarm
 from pytest_claims.trials.reimport.baseline import Baseline
 from pytest_claims.trials.reimport.guard import FileGuard, describe_importing_line
-from pytest_claims.trials.reimport.patcher import Patcher
+from pytest_claims.trials.reimport.patch_applier import PatchApplier
 from pytest_claims.trials.reimport.sent_patches import (
     SentPatch,
     describe_patches,
@@ -100,7 +100,10 @@ class ImportPlan:
         return replace(plan, pickled_values=pickling.dump_each(values))
 
     def carry_out(
-        self, load: Callable[[Patcher], T], alarm: Alarm, patch_values: Iterator[Any] | None = None
+        self,
+        load: Callable[[PatchApplier], T],
+        alarm: Alarm,
+        patch_values: Iterator[Any] | None = None,
     ) -> T:
         """In the new interpreter, call `load` with the files guarded, and return what it returns.
 
@@ -111,20 +114,20 @@ class ImportPlan:
         guard.install()
         if patch_values is None:
             patch_values = load_each(self.pickled_values, stand_ins_for(self.files_by_value))
-        patcher = Patcher(self.patches, self.order, self.libraries, alarm)
-        patcher.install(patch_values)
+        applier = PatchApplier(self.patches, self.order, self.libraries, alarm)
+        applier.install(patch_values)
 
         if self.argv is not None:
             sys.argv[:] = self.argv.for_imports
         try:
-            loaded = _load_or_retry_without_arguments(partial(load, patcher))
+            loaded = _load_or_retry_without_arguments(partial(load, applier))
         except BaseException as error:
             _note_importing_line(error)
             raise
 
         if self.argv is not None:
             sys.argv[:] = self.argv.for_trials
-        patcher.start_trials()
+        applier.start_trials()
         guard.start_trials()
         return loaded
 

@@ -2,8 +2,8 @@
 
 Each description says *where* the patch goes, as routes from a module to the patched object. It
 also says *when* the patch begins, since a module that was imported before it must not see it. For
-that, the project's modules are numbered from 1 in the order of their import. The `Patcher` reads
-the descriptions in the new interpreter.
+that, the project's modules are numbered from 1 in the order of their import. The `PatchApplier`
+reads the descriptions in the new interpreter.
 """
 
 import math

@@ -36,7 +36,7 @@ from pytest_claims.trials.experiments.revision_program import RevisionProgram
 from pytest_claims.trials.fingerprints.project import is_project_file, is_test_file, project_modules
 from pytest_claims.trials.patches.active_patches import ActivePatch, active_patches
 from pytest_claims.trials.reimport.baseline import Baseline
-from pytest_claims.trials.reimport.patcher import patched_with_copies
+from pytest_claims.trials.reimport.patch_applier import patched_with_copies
 from pytest_claims.trials.reimport.plan import ImportPlan
 from pytest_claims.trials.system import process_settings
 
@@ -134,7 +134,7 @@ class NewInterpreter(Backend):
             import_surroundings = Surroundings(
                 self._keys.initial_variables, self._keys.initial_folder
             )
-        is_covered = not self.is_remote and not self.keyed.revision
+        measures_coverage = not self.is_remote and not self.keyed.revision
         return Instructions(
             program=program,
             plan=replace(plan, argv=None) if self.is_remote else plan,
@@ -145,7 +145,7 @@ class NewInterpreter(Backend):
             library_settings=process_settings.current(),
             warning_filters=warning_filters,
             log_level=logging.root.level if logging.root.handlers else None,
-            coverage_options=relay.coverage_options() if is_covered else None,
+            coverage_options=relay.coverage_options() if measures_coverage else None,
             import_surroundings=None if self.is_remote else import_surroundings,
             trial_surroundings=None if self.is_remote else current_surroundings,
         )

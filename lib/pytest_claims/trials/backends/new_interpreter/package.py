@@ -27,7 +27,7 @@ from pytest_claims.trials.cache.keys import KeyedExperiment, KeyMaker
 from pytest_claims.trials.experiments.experiment import Experiment
 from pytest_claims.trials.fingerprints.project import project_modules
 from pytest_claims.trials.reimport.alarm import Alarm
-from pytest_claims.trials.reimport.patcher import Patcher
+from pytest_claims.trials.reimport.patch_applier import PatchApplier
 from pytest_claims.trials.reimport.plan import ImportPlan
 
 
@@ -67,15 +67,15 @@ class ExperimentPackage:
         return experiment, stand_ins
 
     def _load_experiment(
-        self, unread: Iterator[Any], stand_ins: Mapping[str, ModuleType], patcher: Patcher
+        self, unread: Iterator[Any], stand_ins: Mapping[str, ModuleType], applier: PatchApplier
     ) -> Experiment:
         """Unpickle the patches' values, set the globals, and then unpickle the experiment.
 
-        `unread` yields the contents of `pickled`. The patcher takes its values from it too.
+        `unread` yields the contents of `pickled`. The applier takes its values from it too.
         """
-        patcher.read_all_values()
-        if patcher.read_failure:
-            raise Unavailable(f"the claim's patches can't be loaded ({patcher.read_failure})")
+        applier.read_all_values()
+        if applier.read_failure:
+            raise Unavailable(f"the claim's patches can't be loaded ({applier.read_failure})")
         self.expected_globals.establish(stand_ins)
         experiment: Experiment = next(unread)
         return experiment

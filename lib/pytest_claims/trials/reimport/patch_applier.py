@@ -42,7 +42,7 @@ class _PatchedSite(NamedTuple):
     original: Any
 
 
-class Patcher:
+class PatchApplier:
     """Keeps in force the patches that are due at the current moment, and no others.
 
     A patch's value is unpickled only once it is due, since unpickling may import modules. A patch

@@ -1,3 +1,0 @@
-from pytest_claims.trials.backends.new_interpreter import NewInterpreter  # BRIDGE
-
-Spawn = NewInterpreter  # BRIDGE
