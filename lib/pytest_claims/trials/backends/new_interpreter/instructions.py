@@ -22,10 +22,14 @@ from pytest_claims.trials.reimport.plan import ImportPlan
 from pytest_claims.trials.system.process_group import ProcessGroup
 
 # The program for `python -c`. Its one argument is `sys.path` as JSON, which it may need even to
-# find this package.
+# find this package. The modules that it imports stay for good, so the garbage collector is kept
+# from walking them, both during the import and afterwards. None of the project's code has run yet.
 _START_UP_CODE = (
-    "import json, sys; sys.path[:] = json.loads(sys.argv.pop());"
-    "from pytest_claims.trials.backends.new_interpreter.main import main; main()"
+    "import gc, json, sys; sys.path[:] = json.loads(sys.argv.pop());"
+    "gc.disable();"
+    "from pytest_claims.trials.backends.new_interpreter.main import main;"
+    "gc.freeze(); gc.enable();"
+    "main()"
 )
 
 

@@ -9,6 +9,7 @@ import os
 import pickle
 import sys
 import warnings
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -19,7 +20,6 @@ from pytest_claims.trials.backends.interface import Reply
 from pytest_claims.trials.backends.isolation import seeded_imports
 from pytest_claims.trials.backends.local import InProcess
 from pytest_claims.trials.backends.new_interpreter.instructions import Instructions
-from pytest_claims.trials.backends.new_interpreter.inventory import take_inventory
 from pytest_claims.trials.backends.new_interpreter.package import ExperimentPackage
 from pytest_claims.trials.reimport.alarm import Alarm
 from pytest_claims.trials.system import process_settings
@@ -35,7 +35,7 @@ def main() -> None:
         alarm = Alarm(server.report_unavailable)
         server.serve(
             load=partial(_load_experiment, instructions, alarm),
-            amend_reply=partial(_amend_reply, instructions, alarm),
+            amend_reply=_reply_amender(instructions, alarm),
             sends_logs=instructions.log_level is not None,
             coverage_options=instructions.coverage_options,
         )
@@ -99,14 +99,33 @@ def _install_warning_filters(pickled_filters: list[bytes]) -> None:
     warnings.simplefilter("default", append=True)  # scikit-learn complains if there is no filter.
 
 
-def _amend_reply(instructions: Instructions, alarm: Alarm, reply: Reply) -> Reply:
-    """Fail a reply if the alarm has been tripped, and on another machine add the inventory."""
-    # A fork of this process, such as a DataLoader's worker, can't tell the parent by itself.
+def _reply_amender(instructions: Instructions, alarm: Alarm) -> Callable[[Reply], Reply]:
+    """Return the function that each reply passes through before it is sent.
+
+    That function fails the reply if the alarm has been tripped. On another machine, it also adds
+    the inventory of the code that is loaded.
+    """
+    program = instructions.program
+    if not instructions.is_remote or not isinstance(program, ExperimentPackage):
+        return partial(_failed_if_tripped, alarm)
+
+    # This is slow to import, so it waits until it is needed. No patch is in force yet.
+    from pytest_claims.trials.backends.new_interpreter.inventory import take_inventory
+
+    def amend_remote_reply(reply: Reply) -> Reply:
+        reply = _failed_if_tripped(alarm, reply)
+        inventory = take_inventory(program.importable_modules, module_count=len(sys.modules))
+        return replace(reply, inventory=inventory)
+
+    return amend_remote_reply
+
+
+def _failed_if_tripped(alarm: Alarm, reply: Reply) -> Reply:
+    """Return a reply with the alarm's error if it has been tripped, or else the reply as it is.
+
+    A fork of this process, such as a DataLoader's worker, can trip it but can't tell the parent.
+    """
     alarm_error = alarm.first_error()
     if alarm_error:
-        reply = Reply(error=alarm_error, accesses=reply.accesses)
-    program = instructions.program
-    if instructions.is_remote and isinstance(program, ExperimentPackage):
-        inventory = take_inventory(program.importable_modules, module_count=len(sys.modules))
-        reply = replace(reply, inventory=inventory)
+        return Reply(error=alarm_error, accesses=reply.accesses)
     return reply
