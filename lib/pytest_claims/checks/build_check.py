@@ -50,7 +50,7 @@ def unanswered_check(question: Question) -> Check:
         folds=question.folds,
         rules=RULES,
         min_seeds=question.min_seeds,
-        least_seeds=question.least_seeds,
+        least_seeds=question.seeds_before_support,
         max_seeds=question.max_seeds,
         printed=question.printed,
         sides=[str(side) for side in question.sides],

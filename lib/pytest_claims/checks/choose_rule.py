@@ -27,7 +27,7 @@ def rule_of(question: Question) -> Rule:
         one_look=question.one_look,
         is_yes_or_no=question.is_yes_or_no,
         allows_for_skew=question.allows_for_skew,
-        least=question.least_seeds,
+        least=question.seeds_before_support,
     )
 
 

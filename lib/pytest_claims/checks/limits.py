@@ -102,7 +102,7 @@ def _with_sequential_limits(
     if question.verb == "usually" or question.bounds:
         return question  # their rule is exact, and so needs no wait for a rare failure
     before_support = max(min_seeds or _default_seeds_before_support(question), FIRST_LOOK)
-    return replace(question, least_seeds=min(before_support, budget))
+    return replace(question, seeds_before_support=min(before_support, budget))
 
 
 def _default_seeds_before_support(question: Question) -> int:

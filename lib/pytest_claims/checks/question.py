@@ -77,7 +77,7 @@ class Question:
     alpha: float = 0.0
     level: float = USUAL_LEVEL
     min_seeds: int | None = None
-    least_seeds: int | None = None
+    seeds_before_support: int | None = None
     max_seeds: int | None = None
     one_look: bool = False
     resolution: float | None = None

@@ -64,14 +64,16 @@ def exact_question(question: Question, read: SideValues) -> Question | None:
         return None
     if read.are_conditions:
         _refuse_margin_beyond_reach(question, bounds)
-        return replace(question, bounds=bounds, least_seeds=None, is_yes_or_no=True)
+        return replace(question, bounds=bounds, seeds_before_support=None, is_yes_or_no=True)
     if not _question_fits_bounds(question, bounds):
         return None
     # One side of numbers waits for support, in case a value other than 0 or 1 turns up.
     seeds_before_support = None
-    if read.operands == 1 and question.least_seeds is not None:
-        seeds_before_support = min(question.least_seeds, SEEDS_BEFORE_SUPPORT)
-    return replace(question, bounds=bounds, least_seeds=seeds_before_support, is_yes_or_no=True)
+    if read.operands == 1 and question.seeds_before_support is not None:
+        seeds_before_support = min(question.seeds_before_support, SEEDS_BEFORE_SUPPORT)
+    return replace(
+        question, bounds=bounds, seeds_before_support=seeds_before_support, is_yes_or_no=True
+    )
 
 
 def _bounds_if_yes_or_no(question: Question, read: SideValues) -> Interval | None:

@@ -176,8 +176,7 @@ def _as_recorded_columns(columns: Sequence[object]) -> tuple[Quantity, ...]:
 
 
 def across(
-    tasks: Mapping[Any, QuantityLike | Iterable[float]],
-    statistic: Statistic | str = "mean",  # BRIDGE: Statistic
+    tasks: Mapping[Any, QuantityLike | Iterable[float]], statistic: Statistic = "mean"
 ) -> Quantity:
     """Summarise several tasks, such as data sets or games, in one number. Each counts alike.
 

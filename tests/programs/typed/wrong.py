@@ -3,7 +3,7 @@
 import math
 
 import pytest_claims
-from pytest_claims import SEEDS, Claim, Quantity, Session, recorded, sampled_from, trial
+from pytest_claims import SEEDS, Claim, Quantity, Session, across, recorded, sampled_from, trial
 
 
 def misspelt_names(claim: Claim, q: Quantity) -> None:
@@ -31,6 +31,7 @@ def misspelt_keywords(claim: Claim, q: Quantity) -> None:
 def wrong_values(claim: Claim, q: Quantity) -> None:
     claim.table({"ours": {"wine": q}}, overall="meen")  # wrong
     claim.table({"ours": {"wine": q}}, best="higest")  # wrong
+    across({"wine": q}, "median")  # wrong
     q.across("task", "median")  # wrong
     claim.equal(q, q)  # wrong
     claim.greater(recorded("runs.csv"), 0)  # wrong

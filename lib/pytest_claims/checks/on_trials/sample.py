@@ -246,10 +246,12 @@ class TrialSample:
         available = self._distinct_examples
         if available is None:
             return self.question
-        seeds_before_support = self.question.least_seeds
+        seeds_before_support = self.question.seeds_before_support
         if seeds_before_support is not None:
             seeds_before_support = min(seeds_before_support, available)
-        return replace_fields(self.question, max_seeds=available, least_seeds=seeds_before_support)
+        return replace_fields(
+            self.question, max_seeds=available, seeds_before_support=seeds_before_support
+        )
 
     def with_basis(self, check: Check) -> Check:
         """Add the basis to a check whose observations were groups, or examples less copies."""
