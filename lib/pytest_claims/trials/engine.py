@@ -211,30 +211,6 @@ class Engine:
         remove_copies()
         remove_abandoned()
 
-    keyed_experiments = key_experiments  # BRIDGE
-    pool = make_pool  # BRIDGE
-    save = save_result  # BRIDGE
-
-    @property
-    def locks(self) -> WriteLocks:  # BRIDGE
-        return self.write_locks
-
-    @property
-    def files(self) -> FileState:  # BRIDGE
-        return self.file_state
-
-    @property
-    def changes(self) -> ChangeGuard:  # BRIDGE
-        return self.change_guard
-
-    @property
-    def computed(self) -> int:  # BRIDGE
-        return self.trials_computed
-
-    @computed.setter
-    def computed(self, count: int) -> None:  # BRIDGE
-        self.trials_computed = count
-
     def _warn_if_reusing(self, message: str) -> None:
         """Give a warning that matters only to a run with `--claims-reuse`."""
         if self.settings.reuse:

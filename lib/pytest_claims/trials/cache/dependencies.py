@@ -22,7 +22,7 @@ from pytest_claims import environment
 from pytest_claims.digest import sha
 from pytest_claims.settings import Settings
 from pytest_claims.trials.cache.keys import KeyedExperiment, KeyMaker
-from pytest_claims.trials.experiments.experiment import Launcher
+from pytest_claims.trials.experiments.launcher import Launcher
 from pytest_claims.trials.fingerprints.contents import path_state, source_files
 from pytest_claims.trials.fingerprints.project import (
     CannotIdentify,

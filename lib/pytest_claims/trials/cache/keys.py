@@ -24,8 +24,9 @@ from typing import Any, NamedTuple
 from pytest_claims.digest import sha
 from pytest_claims.trials.cache.warm_caches import CacheContents, WarmCaches
 from pytest_claims.trials.experiments.draws import Draw, Draws, SingleSeeds
-from pytest_claims.trials.experiments.experiment import Experiment, signature_of
+from pytest_claims.trials.experiments.experiment import Experiment
 from pytest_claims.trials.experiments.revision_program import RevisionProgram
+from pytest_claims.trials.experiments.signatures import signature_of
 from pytest_claims.trials.fingerprints.fingerprint import Fingerprint
 from pytest_claims.trials.fingerprints.names import GlobalName, look_up_global
 from pytest_claims.trials.fingerprints.project import CannotIdentify, is_project_module
@@ -98,17 +99,6 @@ class KeyedExperiment:
         """Return a copy with a random key, which neither borrows trials nor lends any."""
         return replace(self, key=_random_key(), why_unshared=reason)
 
-    trial = trial_name  # BRIDGE
-    kept_apart = with_private_key  # BRIDGE
-
-    @property
-    def unshared(self) -> str | None:  # BRIDGE
-        return self.why_unshared
-
-    @property
-    def shared(self) -> bool:  # BRIDGE
-        return self.is_shared
-
     @property
     def context(self) -> dict[GlobalName, str]:  # BRIDGE
         return self.global_digests
@@ -120,14 +110,6 @@ class KeyedExperiment:
     @property
     def modules(self) -> Collection[str]:  # BRIDGE
         return self.reached_modules
-
-    @property
-    def names(self) -> Collection[str]:  # BRIDGE
-        return self.reached_strings
-
-    @property
-    def numbers(self) -> Collection[float]:  # BRIDGE
-        return self.reached_floats
 
 
 class _CallDigests(NamedTuple):
@@ -221,11 +203,6 @@ class KeyMaker:
         return names if include_repeats else names & self._left_by_local_trials
 
     keyed = key_experiment  # BRIDGE
-    note_changes = note_local_trials  # BRIDGE
-
-    @property
-    def variables(self) -> dict[str, str]:  # BRIDGE
-        return self.initial_variables
 
     @property
     def folder(self) -> str:  # BRIDGE

@@ -162,12 +162,7 @@ class Store:
         finally:
             lock.release()
 
-    holding = try_lock  # BRIDGE
     writer = writer_of  # BRIDGE
-
-    @property
-    def working(self) -> bool:  # BRIDGE
-        return self.is_working
 
     def _read_result(self, folder: Path, trial: str) -> TrialResult | None:
         """Read a trial's result from one folder, if it is there, undamaged and up to date."""
@@ -317,6 +312,3 @@ def trim_kept_results(kept_folder: Path, max_bytes: int = MAX_KEPT_BYTES) -> Non
         total_bytes += max(file.stat().st_size, _DISK_BLOCK_BYTES)
         if total_bytes > max_bytes:
             os.unlink(file.path)
-
-
-in_use = store_in_use  # BRIDGE

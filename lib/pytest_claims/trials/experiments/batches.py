@@ -114,6 +114,3 @@ def fields_of(value: Any) -> dict[Any, Any] | None:
 def dataclass_fields(value: Any) -> dict[str, Any]:
     """Return the fields of a dataclass by name. Unlike `asdict`, this copies nothing."""
     return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-
-
-by_seed = split_batch  # BRIDGE

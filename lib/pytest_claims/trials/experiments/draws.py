@@ -43,8 +43,6 @@ class Draw:
         """Return the position of this seed's result among the trial's. Without a batch it is 0."""
         return self.batch.index(seed) if self.batch else 0
 
-    index_of = index_in_batch  # BRIDGE
-
 
 class Draws(Protocol):
     """Gives the draw for each number that a check reads: a seed, or an example's index."""

@@ -20,8 +20,12 @@ from pytest_claims.digest import sha
 from pytest_claims.errors import ClaimError
 from pytest_claims.trials.changes.snapshot import Snapshot
 from pytest_claims.trials.experiments.call_site import CallSite
-from pytest_claims.trials.experiments.call_text import argument_text, keyword_texts, short_repr
-from pytest_claims.trials.experiments.call_text import name_of as name_of  # BRIDGE
+from pytest_claims.trials.experiments.call_text import (
+    argument_text,
+    keyword_texts,
+    name_of,
+    short_repr,
+)
 from pytest_claims.trials.experiments.draws import Draw
 from pytest_claims.trials.experiments.examples import ExampleList, ExamplePlaceholder
 from pytest_claims.trials.experiments.launcher import Launcher as Launcher  # BRIDGE
@@ -185,22 +189,11 @@ class Experiment:
             kwargs[name] = fresh_copy(name, value)
         return partial(fresh_copy(_FUNCTION, self.fn), **kwargs)
 
-    checked = from_call  # BRIDGE
-    fresh_call = call_for  # BRIDGE
     text_with = text_with_only  # BRIDGE
-    kept_local = as_local  # BRIDGE
 
     @property
     def made_with(self) -> Snapshot | None:  # BRIDGE
         return self.snapshot
-
-    @property
-    def function(self) -> str:  # BRIDGE
-        return self.function_id
-
-    @property
-    def code(self) -> frozenset[str]:  # BRIDGE
-        return self.code_ids
 
     def _example_of(self, draw: Draw) -> Any:
         """Return the example of a draw, in whichever way it has reached this process."""
@@ -312,5 +305,4 @@ def _code_id(fn: Any) -> str:
     return f"{getattr(fn, '__module__', None)}.{fn.__qualname__}:{digest}"
 
 
-one_list = common_example_list  # BRIDGE
 signature = signature_of  # BRIDGE

@@ -62,8 +62,6 @@ class TrialResult:
             return [self]
         return [replace(self, text=line) for line in lines]
 
-    parts = split_by_seed  # BRIDGE
-
 
 class Unusable:
     """Stands for a part of a result that can't be stored, such as a model.
@@ -186,12 +184,3 @@ def _decode_tagged(tagged: dict[str, Any]) -> Any:
     if tag == "left out":
         return PropertyLeftOut  # the class serves as the mark
     return _CLASS_BY_TAG[tag](content)
-
-
-def encode_results(values: list[Any], budget: Any = None) -> tuple[str, float]:  # BRIDGE
-    from pytest_claims.trials.experiments import encoding
-
-    return encoding.encode_results(values, budget)
-
-
-encode = encode_results  # BRIDGE

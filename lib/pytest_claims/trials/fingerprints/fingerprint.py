@@ -172,13 +172,7 @@ class Fingerprint:
             return {name: member for name, member in members if is_written_by_author(name, member)}
         return {name: member for name, member in members if is_patch(member, self._is_project)}
 
-    argument = digest_argument  # BRIDGE
     entry = digest_global  # BRIDGE
-    members = project_members  # BRIDGE
-
-    @property
-    def context(self) -> dict[GlobalName, str]:  # BRIDGE
-        return self.global_digests
 
     @property
     def reached(self) -> dict[GlobalName, Any]:  # BRIDGE
@@ -411,6 +405,3 @@ def _sort_key_in_set(item: Any) -> str:
     if type(item) is tuple and _are_all_atomic(item):
         return repr(item)
     return ""
-
-
-ATOMS = ATOMIC_TYPES  # BRIDGE
