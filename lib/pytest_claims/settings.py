@@ -128,10 +128,6 @@ class SettingType:
         """Make the paths in a valid value absolute. Only the subclasses have paths."""
         return value
 
-    @property
-    def form(self) -> str:  # BRIDGE
-        return self.description
-
 
 class _PathType(SettingType):
     """The type of a setting that names one file or folder."""
@@ -236,5 +232,3 @@ SETTING_TYPES = {
     "fork": _SWITCH,
     "one_at_a_time": _SWITCH,
 }
-
-KINDS = SETTING_TYPES  # BRIDGE

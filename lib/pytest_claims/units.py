@@ -49,7 +49,3 @@ def noun_of_group(columns: Sequence[str]) -> str:
     if len(columns) == 1 and _REGULAR_NOUN.fullmatch(noun):
         return noun.replace("dataset", "data set")
     return "group"
-
-
-shared = common_unit  # BRIDGE
-of_sum = unit_of_sum  # BRIDGE

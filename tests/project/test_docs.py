@@ -151,7 +151,7 @@ def test_the_reference_lists_every_option_and_field():
     structs += [record.TableEntry, record.Cell]
     structs += [record.RowSource, record.Citation]
     names = {field for struct in structs for field in struct.__struct_fields__}
-    names |= {f"claims_{name}" for name in settings.KINDS}
+    names |= {f"claims_{name}" for name in settings.SETTING_TYPES}
     assert not {name for name in names if f"`{name}`" not in reference}
 
 

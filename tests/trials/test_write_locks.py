@@ -8,7 +8,8 @@ import pytest
 
 from harness import most_at_once, write
 from programs.writers import write_from_c
-from pytest_claims.trials.watching.watch import Accesses, Watcher
+from pytest_claims.trials.watching.accesses import Accesses
+from pytest_claims.trials.watching.watch import Watcher
 
 pytestmark = pytest.mark.forks
 

@@ -28,7 +28,7 @@ from pytest_claims.quantities.quantity import Quantity
 from pytest_claims.quantities.summary_kinds import Statistic
 from pytest_claims.quantities.values import distinct_names
 from pytest_claims.record import Verb
-from pytest_claims.rules.sequences import Interval
+from pytest_claims.rules.samples import Interval
 from pytest_claims.settings import Settings
 
 # Papers and lessons most often report the mean of the seeds 0 to 4.

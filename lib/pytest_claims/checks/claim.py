@@ -33,7 +33,7 @@ __tracebackhide__ = True
 
 Side = QuantityLike | float
 Name = TypeVar("Name")  # of a rival: the type of a dict's keys
-Method = TypeVar("Method", bound=Callable[..., Any])
+_VerbMethod = TypeVar("_VerbMethod", bound=Callable[..., Any])
 # Makes the questions of one call of a verb, from a blank question with the verb and the label.
 Ask = Callable[[Question], list[Question]]
 
@@ -63,7 +63,7 @@ class ComparisonOptions(TypedDict, total=False):
     bounds: tuple[float, float] | None
 
 
-def _records_unknown_keywords(method: Method) -> Method:
+def _records_unknown_keywords(method: _VerbMethod) -> _VerbMethod:
     """Decorate a verb, so that a misspelt keyword is recorded as a check that ended in an error.
 
     Python's own TypeError would come before the verb runs. A claim that caught it would then pass
@@ -82,7 +82,7 @@ def _records_unknown_keywords(method: Method) -> Method:
             self._record_and_raise(verb, keywords.get("label"), TypeError(message))
         return method(self, *arguments, **keywords)
 
-    return cast(Method, checked_method)
+    return cast(_VerbMethod, checked_method)
 
 
 class Claim:

@@ -14,7 +14,7 @@ from pytest_claims.checks.verb_arguments import as_plain_number
 from pytest_claims.errors import ClaimError
 from pytest_claims.quantities.base import constant_value
 from pytest_claims.quantities.values import is_whole
-from pytest_claims.rules.sequences import FIRST_LOOK
+from pytest_claims.rules.samples import FIRST_LOOK
 from pytest_claims.seeds import MAX_SEEDS
 from pytest_claims.settings import SETTING_TYPES, Settings
 
@@ -68,9 +68,6 @@ def as_measurement(question: Question, seeds: int | None) -> Question:
     if question.experiments and seeds is None and not is_summary_of_rows:
         raise ClaimError("A measurement needs its number of seeds beforehand, as in seeds=30.")
     return _with_one_look(question, RequestedLimits(seeds=seeds))
-
-
-measuring = as_measurement  # BRIDGE
 
 
 def _refuse_out_of_range(requested: RequestedLimits) -> None:

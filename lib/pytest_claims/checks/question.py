@@ -14,7 +14,7 @@ from pytest_claims.quantities.base import Summary
 from pytest_claims.quantities.quantity import Quantity
 from pytest_claims.record import Verb
 from pytest_claims.rules.ranges import USUAL_LEVEL
-from pytest_claims.rules.sequences import Interval
+from pytest_claims.rules.samples import Interval
 from pytest_claims.seeds import block_seeds
 from pytest_claims.trials.experiments.examples import ExampleList
 from pytest_claims.trials.experiments.experiment import Experiment, common_example_list

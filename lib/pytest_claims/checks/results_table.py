@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from pytest_claims.checks.decision import DecidedCheck as DecidedCheck  # BRIDGE
+from pytest_claims.checks.decision import DecidedCheck
 from pytest_claims.checks.question import Question
 from pytest_claims.errors import ClaimError
 from pytest_claims.quantities.quantity import Quantity
@@ -26,7 +26,7 @@ MAX_CELLS = 10_000
 
 CellPosition = tuple[int, int]  # a row and a column, each counted from 0
 BuildQuestion = Callable[[Quantity], Question]  # makes the measurement of one cell's quantity
-_Grid = Mapping[Any, Mapping[Any, Quantity | None]]  # as in {"ours": {"digits": quantity}}
+_CellsByRow = Mapping[Any, Mapping[Any, Quantity | None]]  # as in {"ours": {"digits": quantity}}
 
 
 @dataclass(frozen=True)
@@ -138,7 +138,7 @@ def _quantities_in_row(table: TableRequest, row: int) -> dict[str, Quantity]:
     return quantities
 
 
-def _as_grid(cells: object) -> _Grid:
+def _as_grid(cells: object) -> _CellsByRow:
     """Return the author's `cells` if they are a dict of dicts, and refuse anything else."""
     if isinstance(cells, Mapping) and all(isinstance(row, Mapping) for row in cells.values()):
         return cells
@@ -149,7 +149,7 @@ def _as_grid(cells: object) -> _Grid:
     )
 
 
-def _column_keys(grid: _Grid) -> list[object]:
+def _column_keys(grid: _CellsByRow) -> list[object]:
     """List the keys that any row has, in the order in which they first appear."""
     keys: dict[object, None] = {}
     for row in grid.values():
@@ -166,7 +166,7 @@ def _refuse_too_many_cells(rows: int, columns: int) -> None:
 
 
 def _questions_of_cells(
-    grid: _Grid, column_keys: list[object], build: BuildQuestion
+    grid: _CellsByRow, column_keys: list[object], build: BuildQuestion
 ) -> dict[CellPosition, Question]:
     """Build the question of each cell that has a quantity. An error names its cell."""
     questions = {}

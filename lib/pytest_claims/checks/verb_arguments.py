@@ -11,7 +11,7 @@ from itertools import islice
 from pytest_claims.errors import ClaimError
 from pytest_claims.quantities.quantity import Quantity, as_quantity
 from pytest_claims.quantities.values import describe, is_whole, read_single_number
-from pytest_claims.rules.sequences import Interval
+from pytest_claims.rules.samples import Interval
 from pytest_claims.seeds import MAX_SEEDS
 
 _SEEDS_BELOW = 2**64  # torch takes no larger seed

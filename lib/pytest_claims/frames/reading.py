@@ -18,7 +18,7 @@ from pytest_claims.frames.query import ColumnQuery, FileSource, FrameQuery, Name
 from pytest_claims.frames.refusals.failures import refuse_failed_rows
 from pytest_claims.frames.refusals.not_runs import refuse_rows_that_are_no_runs
 from pytest_claims.frames.refusals.summaries import refuse_rows_under_a_summary
-from pytest_claims.record import RowSource, as_ends
+from pytest_claims.record import RowSource, as_stored_interval
 
 
 @dataclass(frozen=True)
@@ -180,4 +180,4 @@ def _range_of_last_steps(
     if not counters:
         return None
     steps = frame[counters[0]].numbers[last_rows]
-    return as_ends((float(steps.min()), float(steps.max())))
+    return as_stored_interval((float(steps.min()), float(steps.max())))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pytest_claims.record import Check
-from pytest_claims.rules.sequences import Values
+from pytest_claims.rules.samples import Values
 from pytest_claims.rules.verdicts import SequentialRule
 
 # A check is *fragile* if its budget leaves it undecided on more than this share of nights.

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from pytest_claims.history import shifts
 from pytest_claims.history.drifts import Drift
 from pytest_claims.history.matching import matched_checks
-from pytest_claims.record import Check, ClaimEntry, Environment, Record, Run
+from pytest_claims.record import Check, ClaimEntry, Environment, Record, RunEntry
 
 
 class ClaimPair(NamedTuple):
@@ -47,7 +47,7 @@ class OlderResult(NamedTuple):
     """A claim that had no verdict on a history's last night, and the last run that gave it one."""
 
     claim: ClaimEntry
-    run: Run
+    run: RunEntry
 
 
 class EnvironmentChange(NamedTuple):
@@ -214,6 +214,3 @@ def _severity(claim: ClaimEntry) -> int:
     if claim.verdict == "error":
         return 4
     return 3  # refuted, or failed in spite of its verdict
-
-
-Comparison = RecordComparison  # BRIDGE

@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pytest_claims.record import Check, Run
-from pytest_claims.rules.sequences import FIRST_LOOK, Values, mean_and_spread
+from pytest_claims.record import Check, RunEntry
+from pytest_claims.rules.samples import FIRST_LOOK, Values, mean_and_spread
 
 # The chance of a false alarm on one night, for all checks together. `shifts.FALSE_ALARMS` says how
 # the whole allowance is divided.
@@ -29,7 +29,7 @@ _MAX_NIGHTS = 16
 class Drift(NamedTuple):
     """A significant difference between a check's first nights and its latest ones."""
 
-    since: Run  # that of the first night
+    since: RunEntry  # that of the first night
     nights: int  # how many first nights were compared with as many latest ones
     before: float  # the mean of the first nights
     after: float  # the mean of the latest nights
@@ -38,7 +38,7 @@ class Drift(NamedTuple):
 class SteadyPeriod:
     """A check's nights since it last moved, drifted or was given another experiment."""
 
-    def __init__(self, since: Run) -> None:
+    def __init__(self, since: RunEntry) -> None:
         self.values_by_seed: dict[int, float] = {}  # from all nights, the newest seed last
         self._since = since
         self._first_values_by_night: list[list[float]] = []

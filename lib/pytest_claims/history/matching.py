@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from pytest_claims.record import Check, ClaimEntry, Ends
+from pytest_claims.record import Check, ClaimEntry, StoredInterval
 
 
 class MatchedChecks(NamedTuple):
@@ -94,7 +94,7 @@ def _constants_of_both_sides(check: Check) -> list[float | None]:
     return padded[:2]
 
 
-def _add_to_ends(ends: Ends, offset: float) -> Ends:
+def _add_to_ends(ends: StoredInterval, offset: float) -> StoredInterval:
     """Move an interval by the offset. An open end, which is None, stays open."""
     low, high = (None if end is None else end + offset for end in ends)
     return low, high

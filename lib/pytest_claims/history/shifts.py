@@ -20,7 +20,7 @@ import numpy as np
 
 from pytest_claims.record import Check, as_interval
 from pytest_claims.rules import ranges
-from pytest_claims.rules.sequences import FIRST_LOOK, Interval, Values, mean_and_spread
+from pytest_claims.rules.samples import FIRST_LOOK, Interval, Values, mean_and_spread
 
 # The chance of a false alarm in one comparison, for all checks together. The aim is a false alarm
 # on at most 1 night in 100. This and `drifts.FALSE_ALARMS` use half of that, and the other half is

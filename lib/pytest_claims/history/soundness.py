@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pytest_claims.record import Check
-from pytest_claims.rules.sequences import Values, mean_and_spread
+from pytest_claims.rules.samples import Values, mean_and_spread
 from pytest_claims.rules.verdicts import SequentialRule
 
 # The limits below are judgements. They trade missed warnings against needless ones and time.

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from pytest_claims.history import drifts, shifts
 from pytest_claims.history.compare import DriftedCheck, OlderResult, RecordComparison, compare
 from pytest_claims.history.matching import against_zero, match_positions
-from pytest_claims.record import Check, ClaimEntry, Record, Run
+from pytest_claims.record import Check, ClaimEntry, Record, RunEntry
 
 # The most values of one check that are pooled. This is a judgement: more would show rarer outliers,
 # and would make the history's page slower.
@@ -59,7 +59,7 @@ class Trend:
         seeds_and_values = list(self._steady_period.values_by_seed.items())
         return dict(seeds_and_values[-_MAX_POOLED_VALUES:])
 
-    def add_estimate(self, night: int, run: Run, test_count: int) -> None:
+    def add_estimate(self, night: int, run: RunEntry, test_count: int) -> None:
         """Count this night as measured, and test its check for a shift and for a drift.
 
         The check must be in `checks` already. `test_count` is the number of checks that share the
@@ -168,7 +168,7 @@ class _LastResult(NamedTuple):
     """A claim on the last night that gave it a verdict, and the run of that night."""
 
     claim: ClaimEntry
-    run: Run
+    run: RunEntry
 
 
 def compare_with_history(nights: list[Record], new: Record) -> RecordComparison:

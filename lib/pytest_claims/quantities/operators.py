@@ -28,7 +28,7 @@ from pytest_claims.quantities.values import (
 
 __tracebackhide__ = True
 
-Method = TypeVar("Method", bound=Callable[..., Any])
+_OperatorMethod = TypeVar("_OperatorMethod", bound=Callable[..., Any])
 
 
 def _comparison(fn: Function, read_operand: Reader = read_numbers) -> Operation:
@@ -84,13 +84,15 @@ Examples
 """
 
 
-def _documented(example: str, gives: Sequence[float]) -> Callable[[Method], Method]:
+def _documented(
+    example: str, gives: Sequence[float]
+) -> Callable[[_OperatorMethod], _OperatorMethod]:
     """Return a decorator that adds the shared sections to an operator's one-line docstring.
 
     `example` is an expression in `q`. It `gives` these values where `q` is 1, 2 and 4.
     """
 
-    def add_sections(method: Method) -> Method:
+    def add_sections(method: _OperatorMethod) -> _OperatorMethod:
         """Extend the method's docstring in place."""
         sections = [f"{method.__doc__}\n"]
         if "other" in inspect.signature(method).parameters:

@@ -16,9 +16,12 @@ import numpy as np
 from pytest_claims import units
 from pytest_claims.errors import ClaimError
 from pytest_claims.frames.query import ColumnQuery, FrameQuery
-from pytest_claims.quantities.base import Evaluator as Evaluator  # BRIDGE
-from pytest_claims.quantities.base import Summary as Summary  # BRIDGE
-from pytest_claims.quantities.base import functions_of, inputs_of, reads_only_columns
+from pytest_claims.quantities.base import (
+    Evaluator,
+    functions_of,
+    inputs_of,
+    reads_only_columns,
+)
 from pytest_claims.quantities.numpy_calls import QuantityInNumpy
 from pytest_claims.quantities.operations import Evaluated, Operation
 from pytest_claims.quantities.summary_kinds import (

@@ -22,10 +22,7 @@ from pytest_claims.quantities.sentence_scores import (
     SentenceScorer,
     is_sacrebleu_metric,
 )
-from pytest_claims.quantities.summary_kinds import Across as Across  # BRIDGE
-from pytest_claims.quantities.summary_kinds import Metric as Metric  # BRIDGE
-from pytest_claims.quantities.summary_kinds import Statistic
-from pytest_claims.quantities.summary_kinds import statistic_name as statistic_name  # BRIDGE
+from pytest_claims.quantities.summary_kinds import Across, Metric, Statistic, statistic_name
 from pytest_claims.quantities.values import describe, distinct_names
 from pytest_claims.trials.experiments.call_text import name_of
 

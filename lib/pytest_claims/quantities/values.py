@@ -234,8 +234,3 @@ def distinct_names(keys: Sequence[object], plural_noun: str) -> list[str]:
             raise ClaimError(f"Two {plural_noun} would both be shown as {name!r}. Rename one.")
         seen.add(name)
     return names
-
-
-numbers = read_numbers  # BRIDGE
-conditions = read_conditions  # BRIDGE
-as_array = as_numeric_array  # BRIDGE

@@ -90,12 +90,3 @@ __all__ = [
     "as_stored_interval",
     "as_stored_number",
 ]
-
-Best = BestDirection  # BRIDGE
-Cause = UnverifiedCause  # BRIDGE
-Condition = ConditionEntry  # BRIDGE
-Ends = StoredInterval  # BRIDGE
-Rows = CountedRows  # BRIDGE
-Run = RunEntry  # BRIDGE
-as_ends = as_stored_interval  # BRIDGE
-as_number = as_stored_number  # BRIDGE

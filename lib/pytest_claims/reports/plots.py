@@ -22,7 +22,7 @@ from pytest_claims.reports.canvas import (
     Tick,
     round_numbers_between,
 )
-from pytest_claims.rules.sequences import OPEN
+from pytest_claims.rules.samples import OPEN
 
 # These limits are judgements. They trade detail against the size of the page and its legibility.
 _MAX_DOTS = 400

@@ -184,6 +184,3 @@ def _last_steps(source: RowSource) -> str:
         return ""
     distinct_steps = dict.fromkeys(steps)
     return f" ({' to '.join(distinct_steps)})"
-
-
-statement = verdict_in_full  # BRIDGE

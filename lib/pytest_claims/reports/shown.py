@@ -13,7 +13,7 @@ class ShownCheck(Check, frozen=True):
     """A `Check` that prints as its verdict and its size, and that a notebook shows with a plot."""
 
     def __repr__(self) -> str:
-        return sentences.statement(self)
+        return sentences.verdict_in_full(self)
 
     def _repr_html_(self) -> str:
         """Return the HTML that a notebook shows for this check."""
@@ -42,6 +42,3 @@ class ShownTable(returned.Table, frozen=True):
         from pytest_claims.reports.pages import notebook_table
 
         return notebook_table(self)
-
-
-Table = ShownTable  # BRIDGE

@@ -20,14 +20,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pytest_claims.rules.bisection import lower_end, smallest_size
-from pytest_claims.rules.samples import FIRST_LOOK as FIRST_LOOK  # BRIDGE
-from pytest_claims.rules.samples import OPEN as OPEN  # BRIDGE
-from pytest_claims.rules.samples import SKEW_ALLOWANCE
-from pytest_claims.rules.samples import Interval as Interval  # BRIDGE
-from pytest_claims.rules.samples import Values as Values  # BRIDGE
-from pytest_claims.rules.samples import leans_out_of as leans_out_of  # BRIDGE
-from pytest_claims.rules.samples import long_tail as long_tail  # BRIDGE
-from pytest_claims.rules.samples import mean_and_spread as mean_and_spread  # BRIDGE
+from pytest_claims.rules.samples import (
+    FIRST_LOOK,
+    OPEN,
+    SKEW_ALLOWANCE,
+    Interval,
+    Values,
+    mean_and_spread,
+)
 
 # The betting sequence spreads a wealth of 1 over eleven gamblers. Ten of them start with 0.05, and
 # stake 5%, 15%, ..., 95% of their wealth on each value. The last starts with 0.5 and stakes all,

@@ -16,20 +16,21 @@ from unittest import SkipTest
 
 from msgspec import Struct, structs
 
+from pytest_claims.checks.build_check import unanswered_check
 from pytest_claims.checks.claim import Claim
-from pytest_claims.checks.decide import Aborted
+from pytest_claims.checks.decision import Aborted, DecidedCheck
 from pytest_claims.checks.figures import FigureRequest
 from pytest_claims.checks.on_rows import recorded_check, summary_check
-from pytest_claims.checks.on_trials.sample import TrialUse
-from pytest_claims.checks.on_trials.trial_checks import Announce, TrialChecks
+from pytest_claims.checks.on_trials.announcer import Announce
+from pytest_claims.checks.on_trials.trial_checks import TrialChecks
+from pytest_claims.checks.on_trials.usage import TrialUse
 from pytest_claims.checks.percentages import with_unit_checked
 from pytest_claims.checks.question import Question
-from pytest_claims.checks.recording import unanswered
-from pytest_claims.checks.results_table import CellPosition, DecidedCheck, TableRequest
+from pytest_claims.checks.results_table import CellPosition, TableRequest
 from pytest_claims.errors import CheckFailed, ClaimError, explain
 from pytest_claims.quantities.quantity import Quantity
 from pytest_claims.record import Check, ClaimEntry, TableEntry, Verb
-from pytest_claims.reports.shown import ShownCheck, Table
+from pytest_claims.reports.shown import ShownCheck, ShownTable
 from pytest_claims.run.claim_figures import ClaimFigures
 from pytest_claims.run.judgement import ClaimEnding, Judgement, failure_of, judge
 from pytest_claims.run.location import location_of
@@ -161,9 +162,9 @@ class ClaimRun:
         )
         return FinishedClaim(
             entry,
-            trial_uses=self._trial_checks.uses,
-            repeat_count=self._trial_checks.repeated,
-            call_count=self._trial_checks.calls,
+            trial_uses=self._trial_checks.usage.uses,
+            repeat_count=self._trial_checks.usage.repeated,
+            call_count=self._trial_checks.usage.calls,
             replay_lines=self._replay_lines,
             warnings=self._engine.warnings,
         )
@@ -187,7 +188,7 @@ class ClaimRun:
         self._returned_checks += checks
         return checks
 
-    def run_table(self, label: object, build: Callable[[Question], TableRequest]) -> Table:
+    def run_table(self, label: object, build: Callable[[Question], TableRequest]) -> ShownTable:
         """Measure each cell of a table, which `build` lays out from a blank question."""
         self._begin_verb()
         request = self._build_questions("measure", label, build)
@@ -209,7 +210,7 @@ class ClaimRun:
             self._figures.collect_while_patched()
             entry = request.entry(table_key, table_label, cells)
             self._tables.append(entry)
-        return Table(**structs.asdict(entry))
+        return ShownTable(**structs.asdict(entry))
 
     def add_figure(self, request: FigureRequest) -> None:
         """Keep a figure, to be drawn when the claim ends."""
@@ -234,7 +235,7 @@ class ClaimRun:
         try:
             return build(blank)
         except BaseException as error:
-            aborted = Aborted(unanswered(self._with_record_key(blank)), error)
+            aborted = Aborted(unanswered_check(self._with_record_key(blank)), error)
         self._keep_and_raise(aborted)
 
     def _decide_all(self, questions: list[Question]) -> list[Check]:
@@ -261,7 +262,7 @@ class ClaimRun:
         except Aborted as error:
             aborted = error
         except BaseException as error:
-            aborted = Aborted(unanswered(question), error)
+            aborted = Aborted(unanswered_check(question), error)
         else:
             self._checks.append(decided.check)
             return decided
@@ -273,7 +274,7 @@ class ClaimRun:
         root = self._settings.root
         if self._settings.replay is not None:
             self._replay(question, self._settings.replay)
-            return DecidedCheck(unanswered(question), sample=None)
+            return DecidedCheck(unanswered_check(question), sample=None)
         if question.summaries:
             return summary_check.decide(question, root, self._trial_checks)
         if question.is_recorded:

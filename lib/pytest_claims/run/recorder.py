@@ -24,7 +24,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from pytest_claims import environment
-from pytest_claims.checks.on_trials.sample import TrialUse
+from pytest_claims.checks.on_trials.usage import TrialUse
 from pytest_claims.errors import ClaimError
 from pytest_claims.record import Cell, ClaimEntry, Environment, Record, RunEntry, TrialCounts
 from pytest_claims.record.files import save_night
@@ -86,7 +86,7 @@ class RunRecorder:
                 self.source = SourceText(*settings.source)
                 self.run.source = self.source.name
             if settings.dask and needs_cluster:
-                from pytest_claims.trials.backends.dask_connection import Connection
+                from pytest_claims.trials.backends.dask import Connection
 
                 cluster = Connection(settings.dask)
                 self._resources.callback(cluster.close)

@@ -12,7 +12,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from pytest_claims.checks.on_trials.observation import Observation, mean_of_group, observe
-from pytest_claims.checks.on_trials.usage import TrialUse as TrialUse  # BRIDGE
+from pytest_claims.checks.on_trials.usage import TrialUse
 from pytest_claims.checks.question import Question
 from pytest_claims.quantities.base import BaseQuantity, Evaluator
 from pytest_claims.record import Basis, Check, ExperimentEntry

@@ -12,7 +12,7 @@ claim's set-up, or the check reads a property that its trials have left out.
 
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -23,8 +23,7 @@ from pytest_claims.checks.choose_rule import refuse_undecidable, rule_of
 from pytest_claims.checks.decision import Aborted, DecidedCheck
 from pytest_claims.checks.on_trials import stored_runs
 from pytest_claims.checks.on_trials.all_properties import rekey_for_missing_properties
-from pytest_claims.checks.on_trials.announcer import Announce as Announce  # BRIDGE
-from pytest_claims.checks.on_trials.announcer import Announcer
+from pytest_claims.checks.on_trials.announcer import Announce, Announcer
 from pytest_claims.checks.on_trials.concluding import conclude
 from pytest_claims.checks.on_trials.figure_trials import FigureTrials
 from pytest_claims.checks.on_trials.repeat import Verification, Verifier, without_borrowing
@@ -32,10 +31,9 @@ from pytest_claims.checks.on_trials.replay import replay_seed
 from pytest_claims.checks.on_trials.results_read import ResultsRead, SeedsRead
 from pytest_claims.checks.on_trials.sample import TrialSample
 from pytest_claims.checks.on_trials.stopping import read_until_decided
-from pytest_claims.checks.on_trials.usage import TrialUsage, TrialUse
+from pytest_claims.checks.on_trials.usage import TrialUsage
 from pytest_claims.checks.question import Question
 from pytest_claims.errors import NotFinite, StateError
-from pytest_claims.quantities.base import BaseQuantity
 from pytest_claims.record import Check, as_stored_number
 from pytest_claims.trials.cache.keys import KeyedExperiment
 from pytest_claims.trials.engine import Engine
@@ -223,21 +221,6 @@ class TrialChecks:
             return []
         names = {experiment.revision for experiment in question.experiments if experiment.revision}
         return [self._engine.revisions.note_on_equal_sides(name) for name in sorted(names)]
-
-    def values_read(self, quantity: BaseQuantity, seeds: Sequence[int] = ()) -> list[Any]:  # BRIDGE
-        return self.read.values_of(quantity, seeds)
-
-    @property
-    def uses(self) -> list[TrialUse]:  # BRIDGE
-        return self.usage.uses
-
-    @property
-    def repeated(self) -> int:  # BRIDGE
-        return self.usage.repeated
-
-    @property
-    def calls(self) -> int:  # BRIDGE
-        return self.usage.calls
 
 
 def _conclude_sample(

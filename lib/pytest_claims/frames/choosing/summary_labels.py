@@ -8,7 +8,7 @@ import numpy as np
 
 from pytest_claims.frames.cells import Array
 
-Statistic = Callable[[Array], float]
+SummaryFunction = Callable[[Array], float]
 
 
 def _standard_deviation(values: Array, ddof: int) -> float:
@@ -24,13 +24,13 @@ def _standard_error(values: Array, ddof: int) -> float:
     return float(_standard_deviation(values, ddof) / len(values) ** 0.5)
 
 
-def _with_either_divisor(spread: Callable[..., float]) -> list[Statistic]:
+def _with_either_divisor(spread: Callable[..., float]) -> list[SummaryFunction]:
     """Give a measure of spread in both usual forms: dividing by n, and by n - 1."""
     return [partial(spread, ddof=0), partial(spread, ddof=1)]
 
 
 # Each key is a regular expression for the word in a label. Hardly any run is called by these.
-_SURE_WORDS: dict[str, list[Statistic]] = {
+_SURE_WORDS: dict[str, list[SummaryFunction]] = {
     "mean|average|avg": [np.mean],
     "median": [np.median],
     # "std err", "Standard Error", "SEM"
@@ -40,7 +40,7 @@ _SURE_WORDS: dict[str, list[Statistic]] = {
     "total|overall|summary": [np.mean, np.sum, len],
 }
 # These words are also ordinary names of tasks and settings.
-_UNSURE_WORDS: dict[str, list[Statistic]] = {
+_UNSURE_WORDS: dict[str, list[SummaryFunction]] = {
     "min(imum)?": [np.min],
     "max(imum)?": [np.max],
     "sum": [np.sum],
@@ -79,7 +79,7 @@ def is_surely_a_label(label: str) -> bool:
     return any(_label_pattern(word).fullmatch(label) for word in _SURE_WORDS)
 
 
-def statistics_of(label: str) -> list[Statistic]:
+def statistics_of(label: str) -> list[SummaryFunction]:
     """List the statistics that a label may stand for."""
     statistics = []
     for word, meanings in _ALL_WORDS.items():

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pytest_claims.frames.cells import Array, ColumnCells, parse_number
-from pytest_claims.frames.choosing.summary_labels import Statistic, statistics_of
+from pytest_claims.frames.choosing.summary_labels import SummaryFunction, statistics_of
 from pytest_claims.frames.loaded import LoadedFrame
 
 # The 0.9 in "0.9 ± 0.1", "0.9 +/- 0.1" or "0.9 (0.1)".
@@ -63,7 +63,7 @@ def _has_only_a_label(frame: LoadedFrame, row: int, label_column: str) -> bool:
 
 
 def cell_is_statistic(
-    cells: ColumnCells, row: int, runs: Array, statistics: list[Statistic]
+    cells: ColumnCells, row: int, runs: Array, statistics: list[SummaryFunction]
 ) -> bool:
     """Tell whether a row's cell is one of these statistics of its column in the rows `runs`."""
     numbers = _finite_numbers(cells, runs)

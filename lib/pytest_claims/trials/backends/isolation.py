@@ -22,7 +22,6 @@ import numpy as np
 from pytest_claims.errors import ClaimError
 from pytest_claims.trials.backends.after_import import once_imported
 from pytest_claims.trials.backends.threads import limited_threads
-from pytest_claims.trials.backends.threads import thread_pools as thread_pools  # BRIDGE
 from pytest_claims.trials.experiments.batches import split_batch
 from pytest_claims.trials.experiments.draws import Draw
 from pytest_claims.trials.experiments.encoding import encode_results

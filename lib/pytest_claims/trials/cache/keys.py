@@ -99,18 +99,6 @@ class KeyedExperiment:
         """Return a copy with a random key, which neither borrows trials nor lends any."""
         return replace(self, key=_random_key(), why_unshared=reason)
 
-    @property
-    def context(self) -> dict[GlobalName, str]:  # BRIDGE
-        return self.global_digests
-
-    @property
-    def reached(self) -> dict[GlobalName, Any]:  # BRIDGE
-        return self.global_values
-
-    @property
-    def modules(self) -> Collection[str]:  # BRIDGE
-        return self.reached_modules
-
 
 class _CallDigests(NamedTuple):
     """The digests of an experiment's call, and the fingerprint that has made them."""
@@ -201,17 +189,6 @@ class KeyMaker:
             if self.left_by_trials.get(name) == digest
         }
         return names if include_repeats else names & self._left_by_local_trials
-
-    keyed = key_experiment  # BRIDGE
-
-    @property
-    def folder(self) -> str:  # BRIDGE
-        return self.initial_folder
-
-    def leftovers(
-        self, keyed: KeyedExperiment, of_repeats: bool = True
-    ) -> set[GlobalName]:  # BRIDGE
-        return self.globals_left_by_trials(keyed, include_repeats=of_repeats)
 
     def _digest_call(self, experiment: Experiment, *, strict: bool) -> _CallDigests:
         """Digest the function, the arguments and the globals of an experiment.

@@ -162,8 +162,6 @@ class Store:
         finally:
             lock.release()
 
-    writer = writer_of  # BRIDGE
-
     def _read_result(self, folder: Path, trial: str) -> TrialResult | None:
         """Read a trial's result from one folder, if it is there, undamaged and up to date."""
         path = folder / f"{trial}.json"

@@ -122,6 +122,3 @@ def cache_entries(caches: list[Any]) -> Iterator[CacheEntry]:
             if isinstance(arguments, list):
                 arguments = tuple(arguments)
             yield CacheEntry(name, arguments, result)
-
-
-entries_in = cache_entries  # BRIDGE

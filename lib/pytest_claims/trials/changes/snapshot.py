@@ -162,8 +162,6 @@ class Snapshot:
             changes += path_snapshot.changed_files()
         return changes + self._changes_in_environment() + self._changes_read_by_new_code()
 
-    changed = changes  # BRIDGE
-
     def note_final_changes(self) -> None:
         """Remember what has changed as its section ends, for a check that comes later."""
         if self.has_passed_a_check:

@@ -28,10 +28,12 @@ from pytest_claims.trials.experiments.call_text import (
 )
 from pytest_claims.trials.experiments.draws import Draw
 from pytest_claims.trials.experiments.examples import ExampleList, ExamplePlaceholder
-from pytest_claims.trials.experiments.launcher import Launcher as Launcher  # BRIDGE
+from pytest_claims.trials.experiments.launcher import Launcher
 from pytest_claims.trials.experiments.placeholders import SEEDS, Placeholder, filled_copy
-from pytest_claims.trials.experiments.signatures import asks_for_seed, refuse_wrong_arguments
-from pytest_claims.trials.experiments.signatures import signature_of as signature_of  # BRIDGE
+from pytest_claims.trials.experiments.signatures import (
+    asks_for_seed,
+    refuse_wrong_arguments,
+)
 
 # The function is copied like an argument, since a `partial` may hold data and placeholders.
 # This is its name among the arguments.
@@ -189,12 +191,6 @@ class Experiment:
             kwargs[name] = fresh_copy(name, value)
         return partial(fresh_copy(_FUNCTION, self.fn), **kwargs)
 
-    text_with = text_with_only  # BRIDGE
-
-    @property
-    def made_with(self) -> Snapshot | None:  # BRIDGE
-        return self.snapshot
-
     def _example_of(self, draw: Draw) -> Any:
         """Return the example of a draw, in whichever way it has reached this process."""
         if draw.pickled_example:
@@ -303,6 +299,3 @@ def _code_id(fn: Any) -> str:
     code = getattr(fn, "__code__", None)
     digest = None if code is None else sha([code.co_code, code.co_names])
     return f"{getattr(fn, '__module__', None)}.{fn.__qualname__}:{digest}"
-
-
-signature = signature_of  # BRIDGE

@@ -138,6 +138,3 @@ def _files_below(top: Path, *, sources_only: bool) -> Iterator[Path]:
             files = [name for name in files if name.endswith(SOURCE_SUFFIXES)]
         for name in sorted(files):
             yield Path(folder, name)
-
-
-state_of = path_state  # BRIDGE

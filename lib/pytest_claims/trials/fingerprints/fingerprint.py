@@ -172,12 +172,6 @@ class Fingerprint:
             return {name: member for name, member in members if is_written_by_author(name, member)}
         return {name: member for name, member in members if is_patch(member, self._is_project)}
 
-    entry = digest_global  # BRIDGE
-
-    @property
-    def reached(self) -> dict[GlobalName, Any]:  # BRIDGE
-        return self.global_values
-
     def _use_rules_for_globals(self, name: GlobalName | None) -> None:
         """Read the next value leniently, since the author never chose it as an argument."""
         self._is_strict = False

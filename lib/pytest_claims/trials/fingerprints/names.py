@@ -191,7 +191,3 @@ def is_written_by_author(name: str, member: Any) -> bool:
     is_bookkeeping = name == "_abc_impl" or (name.startswith("_") and name.endswith("_"))
     is_slot = isinstance(member, MemberDescriptorType)
     return not is_bookkeeping and not is_slot
-
-
-look_up = look_up_global  # BRIDGE
-home_of = importable_name  # BRIDGE

@@ -24,9 +24,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pytest_claims.errors import ClaimError
-from pytest_claims.trials.experiments.experiment import Experiment, Launcher, signature
+from pytest_claims.trials.experiments.experiment import Experiment
+from pytest_claims.trials.experiments.launcher import Launcher
 from pytest_claims.trials.experiments.placeholders import Placeholder
-from pytest_claims.trials.fingerprints.names import home_of, look_up
+from pytest_claims.trials.experiments.signatures import signature_of
+from pytest_claims.trials.fingerprints.names import importable_name, look_up_global
 
 __tracebackhide__ = True
 
@@ -107,7 +109,7 @@ def is_top_level(value: Any) -> bool:
     """Say whether a value is a function or class that can be looked up by its name."""
     if isinstance(value, np.ufunc):
         return True
-    return callable(value) and home_of(original_of(value)) is not None
+    return callable(value) and importable_name(original_of(value)) is not None
 
 
 def original_of(value: Any) -> Any:
@@ -117,7 +119,9 @@ def original_of(value: Any) -> Any:
     """
     if inspect.isroutine(value) or not hasattr(value, "__wrapped__"):
         return value
-    original = look_up((getattr(value, "__module__", ""), getattr(value, "__qualname__", "")))
+    original = look_up_global(
+        (getattr(value, "__module__", ""), getattr(value, "__qualname__", ""))
+    )
     is_copy = type(original) is type(value) and original.__wrapped__ is value.__wrapped__
     return original if is_copy else value
 
@@ -187,7 +191,7 @@ def _carried_by_partial(function: "partial[Any]", syntax: ast.expr | None) -> It
 
 def _parameter_name(function: Any, position: int) -> str:
     """Name the parameter that takes this positional argument, which may be the `*args`."""
-    expected = signature(function)
+    expected = signature_of(function)
     if expected is None:
         return "args"
     names = [
@@ -286,7 +290,7 @@ def _unanswered_error(
     """
     missing = list(dict.fromkeys(name for names in unanswered.values() for name in names))
     them = "it" if len(missing) == 1 else "them"
-    calls = " and ".join(dict.fromkeys(each.text_with(set()) for each in unanswered))
+    calls = " and ".join(dict.fromkeys(each.text_with_only(set()) for each in unanswered))
     sentences = [
         f"Both sides of .at({revision!r}) would get today's {_listed(missing)}, so a change that "
         f"went into {them} would not be tested in {calls}."

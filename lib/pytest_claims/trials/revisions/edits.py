@@ -15,7 +15,7 @@ from typing import Any
 
 from pytest_claims.errors import ClaimError
 from pytest_claims.trials.fingerprints.fingerprint import Fingerprint
-from pytest_claims.trials.fingerprints.names import GlobalName, look_up
+from pytest_claims.trials.fingerprints.names import GlobalName, look_up_global
 from pytest_claims.trials.fingerprints.project import project_modules
 from pytest_claims.trials.revisions import git
 
@@ -33,12 +33,12 @@ class Edits:
             return None
         fingerprint = Fingerprint(self._is_project, exact=False)
         for function in functions:
-            fingerprint.entry(("", ""), function)
+            fingerprint.digest_value(function)
         fingerprint.follow_globals()
         for module, edited_name in self._edited:
-            edited_value = look_up((module, edited_name))
+            edited_value = look_up_global((module, edited_name))
             # After `from model import RATE`, another module has the same name for the same value.
-            for (_, name), value in fingerprint.reached.items():
+            for (_, name), value in fingerprint.global_values.items():
                 if name == edited_name and value is edited_value:
                     return f"{module}.{edited_name}"
         return None

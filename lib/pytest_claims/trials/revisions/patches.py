@@ -23,7 +23,7 @@ from pytest_claims.errors import ClaimError
 from pytest_claims.trials.backends.pickling import Pickling
 from pytest_claims.trials.cache.keys import KeyedExperiment, KeyMaker
 from pytest_claims.trials.fingerprints.fingerprint import Fingerprint
-from pytest_claims.trials.fingerprints.names import GlobalName, look_up
+from pytest_claims.trials.fingerprints.names import GlobalName, look_up_global
 from pytest_claims.trials.fingerprints.project import CannotIdentify, is_test_file, project_modules
 from pytest_claims.trials.reimport.alarm import Alarm
 from pytest_claims.trials.reimport.baseline import Baseline
@@ -105,13 +105,15 @@ class PatchFinder:
     def _find_patched(self, todays_side: KeyedExperiment) -> GlobalDigests:
         """Compare each global that the experiment reads with its value after an import."""
         keys = self._keys
-        changed_by_trials = keys.leftovers(todays_side)
+        changed_by_trials = keys.globals_left_by_trials(todays_side)
         current = {
             name: digest
-            for name, digest in todays_side.context.items()
+            for name, digest in todays_side.global_digests.items()
             if name not in changed_by_trials
         }
-        reached_modules = [module for module in todays_side.modules if keys.is_project(module)]
+        reached_modules = [
+            module for module in todays_side.reached_modules if keys.is_project(module)
+        ]
         project = frozenset([*project_modules(), *reached_modules])
         unpatched = self._digests_after_import(current, project) | self._test_file_digests
 
@@ -136,7 +138,7 @@ class PatchFinder:
             return {}
         wanted = GlobalDigests(importable, project, keys.exact)
         plan = ImportPlan.with_values(
-            keys.folder, keys.is_project, self._baseline, Pickling(test_modules)
+            keys.initial_folder, keys.is_project, self._baseline, Pickling(test_modules)
         )
         first = wanted.digests_after_import(plan)
         if all(current[name] == digest for name, digest in first.items()):
@@ -182,7 +184,7 @@ def _digest_globals(
         module, _ = name
         if module in sys.modules:
             with suppress(CannotIdentify):
-                digests[name] = fingerprint.entry(name, look_up(name))
+                digests[name] = fingerprint.digest_global(name, look_up_global(name))
     return digests
 
 

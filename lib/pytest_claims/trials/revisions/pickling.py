@@ -21,7 +21,7 @@ import cloudpickle
 
 from pytest_claims.errors import ClaimError
 from pytest_claims.trials.experiments.experiment import Experiment
-from pytest_claims.trials.fingerprints.names import home_of
+from pytest_claims.trials.fingerprints.names import importable_name
 from pytest_claims.trials.revisions.arguments import is_top_level, original_of
 from pytest_claims.trials.revisions.loader import PATH_MARK, TEXT_MARK
 
@@ -77,7 +77,7 @@ class _RevisionPickler(cloudpickle.Pickler):  # type: ignore[misc]
         if original is not value:
             # This unpickles as `[original][0]`, and so as the original does.
             return operator.getitem, ([original], 0)
-        home = home_of(value)
+        home = importable_name(value)
         if home is None:
             return super().reducer_override(value)
         module, name = home

@@ -12,8 +12,9 @@ from typing import Any
 from pytest_claims.digest import sha
 from pytest_claims.errors import ClaimError
 from pytest_claims.trials.cache.keys import KeyMaker
-from pytest_claims.trials.experiments.experiment import Experiment, Launcher
-from pytest_claims.trials.fingerprints.contents import state_of
+from pytest_claims.trials.experiments.experiment import Experiment
+from pytest_claims.trials.experiments.launcher import Launcher
+from pytest_claims.trials.fingerprints.contents import path_state
 from pytest_claims.trials.fingerprints.project import is_test_file, module_file
 from pytest_claims.trials.revisions import git
 from pytest_claims.trials.revisions.arguments import is_path, is_top_level
@@ -68,7 +69,7 @@ class RevisionResolver:
             installed=installed,
         )
 
-        todays_side = self._keys.keyed(replace(experiment, revision=None))
+        todays_side = self._keys.key_experiment(replace(experiment, revision=None))
         edits = Edits(commit, self._keys.is_project)
         _refuse_edited_mapping(experiment, functions, edits)
         _refuse_edited_same(experiment, edits)
@@ -76,9 +77,9 @@ class RevisionResolver:
             commit=commit.hash,
             pickled=pickled.data,
             layout=layout,
-            test_files_digest=sha([state_of(file) for file in test_files.values()]),
+            test_files_digest=sha([path_state(file) for file in test_files.values()]),
             patched=self._patch_finder.patched_globals(todays_side),
-            keeps_a_cache=may_keep_a_cache(todays_side.reached.values()),
+            keeps_a_cache=may_keep_a_cache(todays_side.global_values.values()),
             todays_paths=tuple(os.path.realpath(path) for path in todays_paths.values()),
         )
 

@@ -23,7 +23,7 @@ from pytest_claims.trials.watching.scan import Scan, statuses_of, visible_entrie
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")  # such as 12 or -0.95
 
 
-class _Entry(NamedTuple):
+class _LogEntry(NamedTuple):
     """One access in the hook's log."""
 
     kind: str  # such as "read" or "write"; `startup/pytest_claims_hook.py` lists them
@@ -74,7 +74,7 @@ class AccessLogReader:
             path for path in accesses.read if os.path.realpath(path) not in accesses.written
         }
 
-    def _note_event(self, entry: _Entry) -> bool:
+    def _note_event(self, entry: _LogEntry) -> bool:
         """Note an entry that neither reads nor writes a file. Return False for any other entry."""
         if entry.kind == "temporary":
             self._temporary |= {entry.path, os.path.realpath(entry.path)}
@@ -91,7 +91,7 @@ class AccessLogReader:
             return False
         return True
 
-    def _note_access(self, entry: _Entry) -> None:
+    def _note_access(self, entry: _LogEntry) -> None:
         """Note that the trial has opened a file, listed a folder, or passed a file to a program."""
         accesses = self._accesses
         real_path = os.path.realpath(entry.path)
@@ -115,7 +115,7 @@ class AccessLogReader:
         elif entry.kind in ("read", "update") and existed and not os.path.isdir(real_path):
             self._note_whose_content_was_read(real_path, entry)
 
-    def _note_whose_content_was_read(self, real_path: str, entry: _Entry) -> None:
+    def _note_whose_content_was_read(self, real_path: str, entry: _LogEntry) -> None:
         """Note a file that was read as either the trial's own work, or as older than the trial."""
         changed_from_python = real_path in self._appended or real_path in self._updated
         written_from_c = not changed_from_python and self._accesses.may_have_written(entry.status)
@@ -145,7 +145,7 @@ class AccessLogReader:
             if path in self._updated or accesses.may_have_written(status):
                 accesses.written.add(path)
 
-    def _note_listings(self, entries: list[_Entry]) -> None:
+    def _note_listings(self, entries: list[_LogEntry]) -> None:
         """Note the folders that the trial both listed and wrote in.
 
         Code that lists a folder before it writes there is choosing a new name, as a logger does.
@@ -194,12 +194,12 @@ class AccessLogReader:
         return self._temporary.isdisjoint(path_and_parents)
 
 
-def _parse(log: bytes) -> Iterator[_Entry]:
+def _parse(log: bytes) -> Iterator[_LogEntry]:
     """Yield each distinct entry of a log, in the order in which they were first written."""
     *whole_entries, _unfinished = log.split(b"\0")
     for text in dict.fromkeys(whole_entries):
         kind, caller, modified, size, path = os.fsdecode(text).split(" ", 4)
-        yield _Entry(kind, caller, FileStatus(int(modified), int(size)), path)
+        yield _LogEntry(kind, caller, FileStatus(int(modified), int(size)), path)
 
 
 def _find_lookalikes(

@@ -172,7 +172,7 @@ class FileState:
 
     def _is_from_another_trial(self, path: str, status: FileStatus, trial: str) -> bool:
         """Say whether a trial other than this one left the file with this status."""
-        writer = self._store.writer(path, status) or self._infer_writer(path, status)
+        writer = self._store.writer_of(path, status) or self._infer_writer(path, status)
         return writer is not None and writer != trial
 
     def _infer_writer(self, path: str, status: FileStatus) -> str | None:

@@ -23,7 +23,7 @@ from typing import Any, NamedTuple
 from pytest_claims.digest import sha
 from pytest_claims.errors import StateError
 from pytest_claims.trials.cache.keys import KeyedExperiment
-from pytest_claims.trials.cache.warm_caches import entries_in
+from pytest_claims.trials.cache.warm_caches import cache_entries
 from pytest_claims.trials.fingerprints.fingerprint import Fingerprint
 from pytest_claims.trials.fingerprints.project import CannotIdentify, is_project_module
 
@@ -36,7 +36,7 @@ _ROLLBACK = re.compile(r"\s*rollback\s*(transaction\s*)?;?\s*", re.IGNORECASE)
 _COMMIT = re.compile(r"\s*(begin|commit|end)\b", re.IGNORECASE)
 
 
-class _Table(NamedTuple):
+class _DatabaseTable(NamedTuple):
     """A table, and the file of its database, which is empty for one in memory."""
 
     file: str
@@ -91,8 +91,8 @@ class _WatchedConnection:
 
     connection: sqlite3.Connection
     label: str  # the name of the global that holds it; empty for an argument
-    read: set[_Table] = field(default_factory=set)
-    written: set[_Table] = field(default_factory=set)
+    read: set[_DatabaseTable] = field(default_factory=set)
+    written: set[_DatabaseTable] = field(default_factory=set)
 
 
 @dataclass(frozen=True)
@@ -119,7 +119,9 @@ def guarded(
     `data` are the paths of `claims_data`. `notes` is a folder that all the run's processes can see.
     """
     experiment = keyed.experiment
-    project = frozenset(module for module in ["__main__", *keyed.modules] if is_project(module))
+    project = frozenset(
+        module for module in ["__main__", *keyed.reached_modules] if is_project(module)
+    )
     guard = _GuardSettings(
         experiment_text=experiment.text,
         token=os.urandom(8).hex(),
@@ -163,15 +165,16 @@ def _find_connections(guard: _GuardSettings, roots: list[Any]) -> list[_WatchedC
         return module in guard.project or is_project_module(module)
 
     fingerprint = Fingerprint(is_project, exact=False)
-    fingerprint.entry(("", ""), roots)
+    fingerprint.digest_value(roots)
     fingerprint.follow_globals()
     with suppress(CannotIdentify):
-        for entry in entries_in(list(fingerprint.caches.values())):
+        for entry in cache_entries(list(fingerprint.caches.values())):
+            # A connection in a cache has no global of its own, so it is named after the function.
             cached_function = entry[0]
-            fingerprint.entry(("", f"{cached_function}()"), entry)
+            fingerprint.digest_global(("", f"{cached_function}()"), entry)
 
     # A connection is best known by the global that it is, or else by the one that holds it.
-    global_names = {id(value): name for name, value in fingerprint.reached.items()}
+    global_names = {id(value): name for name, value in fingerprint.global_values.items()}
     watched = []
     for connection, holder in fingerprint.connections.values():
         name = global_names.get(id(connection)) or holder or ()
@@ -241,14 +244,14 @@ def _explain(connection: sqlite3.Connection, statement: str) -> _Plan:
     return _Plan(read, written, returns_rows)
 
 
-def _tables_by_page(connection: sqlite3.Connection) -> dict[_Page, _Table]:
+def _tables_by_page(connection: sqlite3.Connection) -> dict[_Page, _DatabaseTable]:
     """Return the table behind each page that `EXPLAIN` may name, in all attached databases."""
     tables = {}
     for database_number, database_name, file in _rows(connection, "PRAGMA database_list"):
         real_file = os.path.realpath(file) if file else ""
         listing = f'SELECT rootpage, tbl_name FROM "{database_name}".sqlite_master'
         for page_number, table_name in _rows(connection, listing):
-            tables[_Page(database_number, page_number)] = _Table(real_file, table_name)
+            tables[_Page(database_number, page_number)] = _DatabaseTable(real_file, table_name)
     return tables
 
 
@@ -278,19 +281,21 @@ def _refuse_state(guard: _GuardSettings, watched: _WatchedConnection) -> None:
             raise StateError(_state_message(guard, watched, table))
 
 
-def _written_flag(guard: _GuardSettings, table: _Table) -> Path:
+def _written_flag(guard: _GuardSettings, table: _DatabaseTable) -> Path:
     """Return the path of the empty file that tells other processes that a table is written to."""
     return Path(guard.notes, f"{sha(table)}.table")
 
 
-def _is_data(guard: _GuardSettings, table: _Table) -> bool:
+def _is_data(guard: _GuardSettings, table: _DatabaseTable) -> bool:
     """Say whether the author has listed the table's database in `claims_data`."""
     if not table.file:
         return False
     return any(Path(table.file).is_relative_to(os.path.realpath(path)) for path in guard.data)
 
 
-def _state_message(guard: _GuardSettings, watched: _WatchedConnection, table: _Table) -> str:
+def _state_message(
+    guard: _GuardSettings, watched: _WatchedConnection, table: _DatabaseTable
+) -> str:
     connection = (
         f"the connection {watched.label}" if watched.label else "the connection it is given"
     )

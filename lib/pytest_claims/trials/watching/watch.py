@@ -21,17 +21,13 @@ from pytest_claims.trials.fingerprints.project import is_project_module, module_
 from pytest_claims.trials.system.temporary import TemporaryFolder, using_the_disk
 from pytest_claims.trials.watching import environ
 from pytest_claims.trials.watching.access_log import AccessLogReader
-from pytest_claims.trials.watching.accesses import Accesses as Accesses  # BRIDGE
-from pytest_claims.trials.watching.file_status import FileStatus as FileStatus  # BRIDGE
+from pytest_claims.trials.watching.accesses import Accesses
 from pytest_claims.trials.watching.file_status import (
     bytes_written,
     wait_until_files_are_stamped_after,
 )
-from pytest_claims.trials.watching.file_status import status_of as status_of  # BRIDGE
 from pytest_claims.trials.watching.scan import scan_named_places
 from pytest_claims.trials.watching.startup import pytest_claims_hook as hook
-
-_bytes_written = bytes_written  # BRIDGE
 
 
 class Watcher:

@@ -1,1 +1,0 @@
-from pytest_claims.trials.backends.dask import Connection as Connection  # BRIDGE
