@@ -14,6 +14,7 @@ from pytest_claims.errors import ClaimError
 from pytest_claims.trials.changes.path_snapshot import PathSnapshot
 from pytest_claims.trials.changes.sections import sections_in_progress
 from pytest_claims.trials.changes.snapshot import Snapshot
+from pytest_claims.trials.changes.variables import without_place
 from pytest_claims.trials.experiments.experiment import Experiment
 
 __tracebackhide__ = True
@@ -73,7 +74,7 @@ class ChangeGuard:
 
 def _refuse_changes_since(call: _TrialCall, ignored: set[str]) -> None:
     """Refuse what has changed between a call of `trial` and the end of its section of code."""
-    changes = set(call.snapshot.changes()) - ignored
+    changes = _not_ignored(call.snapshot.changes(), ignored)
     if changes:
         raise ClaimError(
             f"{call.text} reads {_list_changes(changes)}, which changed between the call of "
@@ -84,13 +85,18 @@ def _refuse_changes_since(call: _TrialCall, ignored: set[str]) -> None:
 
 def _refuse_changes_between(earlier: _TrialCall, later: _TrialCall, ignored: set[str]) -> None:
     """Refuse what has changed between two calls of `trial` that one check uses."""
-    changes = set(earlier.snapshot.changes_until(later.snapshot)) - ignored
+    changes = _not_ignored(earlier.snapshot.changes_until(later.snapshot), ignored)
     if changes:
         raise ClaimError(
             f"{earlier.text} depends on {_list_changes(changes)}, which changed between its call "
             f"of trial(...) and that of {later.text}. An experiment runs only when a check "
             f"needs it, so both would see the same value. {_advice_on(changes)}"
         )
+
+
+def _not_ignored(changes: Iterable[str], ignored: set[str]) -> set[str]:
+    """Return the changes that are not to one of the ignored variables and files."""
+    return {change for change in changes if without_place(change) not in ignored}
 
 
 def _snapshots_still_compared(experiments: Iterable[Experiment]) -> set[Snapshot]:

@@ -17,6 +17,7 @@ from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
+from pytest_claims.trials.changes.container_uses import DEFAULTS
 from pytest_claims.trials.fingerprints.fingerprint import Fingerprint
 from pytest_claims.trials.fingerprints.function_caches import CACHED_FUNCTION, cached_results
 from pytest_claims.trials.fingerprints.live_objects import describe_live_object
@@ -37,8 +38,9 @@ class ShallowCopy(NamedTuple):
     is_library_object: bool = False  # if so, its private attributes may be caches
 
     @property
-    def is_empty_list(self) -> bool:
-        return self.summary == [list, 0]
+    def is_empty_collection(self) -> bool:
+        """Whether the object was a list or a set with nothing in it."""
+        return self.summary in ([list, 0], [set, 0])
 
 
 class AttributeKey(NamedTuple):
@@ -79,6 +81,8 @@ class ShallowCopier:
             return ShallowCopy(value, [kind, len(value)], self._first_parts(enumerate(value)))
         if kind is dict:
             return ShallowCopy(value, summary=dict, parts=self._first_parts(value.items()))
+        if kind is set and not value:
+            return ShallowCopy(value, [kind, 0], parts={})
         if kind is CodeType:
             return ShallowCopy(value, summary=value, parts={})
         if value is os.environ or issubclass(kind, ModuleType):
@@ -89,6 +93,8 @@ class ShallowCopier:
             return self._copy_class(value)
         if kind is FunctionType or _wraps_a_function(value):
             return self._copy_function(value)
+        if kind in (classmethod, staticmethod):
+            return ShallowCopy(value, summary=kind, parts={"wrapped": value.__func__})
         if issubclass(kind, Path):
             self.paths.append(value)
             return ShallowCopy(value, summary=str(value), parts={})
@@ -103,7 +109,7 @@ class ShallowCopier:
         if issubclass(kind, dict):
             parts = self._first_parts(dict.items(value)) | self._attributes_of(value)
             return ShallowCopy(value, summary=dict, parts=parts)
-        if package == "pandas" and kind.__name__ == "DataFrame":
+        if is_data_frame(value):
             # By column, so that a new column is an addition and no change.
             parts = self._first_parts((name, column.array) for name, column in value.items())
             parts[AttributeKey("index")] = value.index
@@ -150,7 +156,7 @@ class ShallowCopier:
             return ShallowCopy(function, "wrapper", {"wrapped": function.__wrapped__})
         parts: dict[Any, Any] = {
             "code": function.__code__,
-            "defaults": (function.__defaults__, function.__kwdefaults__),
+            DEFAULTS: (function.__defaults__, function.__kwdefaults__),
             "attributes": vars(function),
         }
         for name, value in closure_of(function).items():
@@ -197,6 +203,17 @@ class ShallowCopier:
     def _first_parts(self, keys_and_parts: Iterable[tuple[Any, Any]]) -> dict[Any, Any]:
         """Make a dict of as many of these pairs as one copy may hold."""
         return dict(islice(keys_and_parts, self._max_parts))
+
+
+def name_of_key(key: object) -> object:
+    """Return the name of an attribute's key. A dict's key or an index is returned as it is."""
+    return key.name if type(key) is AttributeKey else key
+
+
+def is_data_frame(value: object) -> bool:
+    """Say whether a value is a DataFrame of pandas, without importing that."""
+    kind = type(value)
+    return kind.__module__.partition(".")[0] == "pandas" and kind.__name__ == "DataFrame"
 
 
 def is_project_function(value: Any, is_project: Callable[[str], bool]) -> bool:

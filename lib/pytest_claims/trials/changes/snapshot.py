@@ -9,6 +9,7 @@ files of its `Path` arguments, and the environment. A change counts until the se
 code that made the call has ended: a claim, a fixture, an import or a part of a script (see
 `sections`). Some changes are mostly innocent: a new environment variable, a setting of torch, or a
 file that is only named by a string. Those count only if they came between two sides of one check.
+So does a new key, attribute or column that the earlier side would see (see `additions`).
 
 The limits. Variables are found by their names in the code, so one that is reached by `getattr` or
 `globals()` is missed.
@@ -16,13 +17,15 @@ The limits. Variables are found by their names in the code, so one that is reach
 
 import os
 from collections.abc import Callable, Collection, Iterable
-from functools import cache
+from functools import cache, cached_property, partial
 from itertools import count
 from pathlib import Path
 from types import FunctionType
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
+from pytest_claims.trials.changes.additions import Side, is_seen_by_earlier_side
+from pytest_claims.trials.changes.container_uses import ContainerUses
 from pytest_claims.trials.changes.path_snapshot import PathSnapshot
 from pytest_claims.trials.changes.sections import (
     ClaimSection,
@@ -31,7 +34,12 @@ from pytest_claims.trials.changes.sections import (
     sections_in_progress,
 )
 from pytest_claims.trials.changes.shallow_copies import is_project_function
-from pytest_claims.trials.changes.value_snapshot import QUICK, CopyLimits, ValueSnapshot
+from pytest_claims.trials.changes.value_snapshot import (
+    QUICK,
+    CopyLimits,
+    Differences,
+    ValueSnapshot,
+)
 from pytest_claims.trials.changes.variables import (
     UNSET,
     SharedVariableSnapshots,
@@ -65,14 +73,16 @@ class _SectionCache:
         self.variables = SharedVariableSnapshots()
         self.latest_by_path: dict[str, PathSnapshot] = {}
         self._changed_files: dict[PathSnapshot, list[str]] = {}
-        self._is_changed: dict[tuple[VariableSnapshot, frozenset[str]], bool] = {}
+        self._differences: dict[tuple[VariableSnapshot, frozenset[str]], Differences] = {}
 
-    def is_changed_at_end(self, snapshot: VariableSnapshot, cache_names: frozenset[str]) -> bool:
-        """Say whether a variable has changed as the section ends. It is compared only once."""
+    def differences_at_end(
+        self, snapshot: VariableSnapshot, cache_names: frozenset[str]
+    ) -> Differences:
+        """Compare a variable with its value as the section ends. It is compared only once."""
         question = (snapshot, cache_names)
-        if question not in self._is_changed:
-            self._is_changed[question] = snapshot.is_changed_now(cache_names)
-        return self._is_changed[question]
+        if question not in self._differences:
+            self._differences[question] = snapshot.differences_now(cache_names)
+        return self._differences[question]
 
     def files_changed_at_end(self, snapshot: PathSnapshot) -> list[str]:
         """List the files that have changed as the section ends. They are read only once."""
@@ -156,8 +166,9 @@ class Snapshot:
             return self._final_changes
         changes = []
         for snapshot in self._variables.values():
-            if snapshot.is_changed_now(self._cache_names):
-                changes.append(snapshot.variable.label)
+            differences = self._apart_from_caches(snapshot.differences_now)
+            if differences.changed_at is not None:
+                changes.append(snapshot.variable.label_at(differences.changed_at))
         for path_snapshot in self._given_paths.values():
             changes += path_snapshot.changed_files()
         return changes + self._changes_in_environment() + self._changes_read_by_new_code()
@@ -168,8 +179,11 @@ class Snapshot:
             return
         section_cache = self._section_cache()
         for snapshot in self._variables.values():
-            if section_cache.is_changed_at_end(snapshot, self._cache_names):
-                self._final_changes.append(snapshot.variable.label)
+            differences = self._apart_from_caches(
+                partial(section_cache.differences_at_end, snapshot)
+            )
+            if differences.changed_at is not None:
+                self._final_changes.append(snapshot.variable.label_at(differences.changed_at))
         for path_snapshot in self._given_paths.values():
             self._final_changes += section_cache.files_changed_at_end(path_snapshot)
         self._final_changes += self._changes_in_environment() + self._changes_read_by_new_code()
@@ -198,6 +212,22 @@ class Snapshot:
             self._variables[identity] = VariableSnapshot(old.variable, self._is_project)
         for identity, old in self._objects.items():
             self._objects[identity] = VariableSnapshot(old.variable, self._is_project, QUICK)
+
+    @cached_property
+    def _side(self) -> Side:
+        """What the experiment's code and arguments name. Its source is read on first use."""
+        return Side(ContainerUses(self._functions), self._argument_strings)
+
+    def _apart_from_caches(self, compare: Callable[[frozenset[str]], Differences]) -> Differences:
+        """Call `compare` with the names of the experiment's caches, and return what it finds.
+
+        Only the source shows the lists and sets that serve as caches. Reading that takes time, so
+        they are left out unless something has changed.
+        """
+        differences = compare(self._cache_names)
+        if differences.changed_at is None:
+            return differences
+        return compare(self._cache_names | self._side.uses.lazily_filled)
 
     def _section_cache(self) -> _SectionCache:
         """Return what this snapshot shares with the others of its section."""
@@ -281,8 +311,15 @@ class Snapshot:
             later_snapshot = later_by_identity.get(identity)
             if later_snapshot is None or later_snapshot is snapshot:
                 continue
-            if snapshot.is_changed_in(later_snapshot.then, self._cache_names):
-                changes.append(snapshot.variable.label)
+            variable = snapshot.variable
+            differences = self._apart_from_caches(
+                partial(snapshot.differences_in, later_snapshot.then)
+            )
+            if differences.changed_at is not None:
+                changes.append(variable.label_at(differences.changed_at))
+            for addition in differences.additions:
+                if is_seen_by_earlier_side(addition, identity.name, self._side, later._side):
+                    changes.append(variable.label_at((addition.key,)))
         return changes
 
     def _changes_in_environment(self) -> list[str]:
@@ -326,7 +363,7 @@ class Snapshot:
                 old_value = undefined.namespace_then.get(variable.identity.name)
                 if old_value is None or old_value is now.value:
                     continue
-                if now.snapshot_alike(old_value).is_changed_in(now):
+                if now.snapshot_alike(old_value).differences_in(now).changed_at is not None:
                     changes.append(variable.label)
         return changes
 

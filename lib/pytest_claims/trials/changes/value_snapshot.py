@@ -2,7 +2,7 @@
 
 A digest can't tell those apart: a registry that gains an entry gets another digest, just as a
 configuration whose entry is set again does. So each object within the value gets a shallow copy,
-and two such copies are compared part by part. A new key or a new attribute is passed over. A list
+and two such copies are compared part by part. A new key or a new attribute is only noted. A list
 or a set that has grown is a change.
 
 Only so many parts are copied. Beyond those, an object is taken to be unchanged if it is the very
@@ -26,6 +26,24 @@ class CopyLimits(NamedTuple):
 
 THOROUGH = CopyLimits(per_object=MAX_VALUES, total=MAX_VALUES)  # as much as a key reads
 QUICK = CopyLimits(per_object=200, total=1000)  # a large configuration, in under a millisecond
+
+# The keys, indices and attributes that lead from a value to an object within it.
+Route = tuple[Any, ...]
+
+
+class Addition(NamedTuple):
+    """A new key, attribute or column, with the object that has gained it and the route to that."""
+
+    container: Any
+    route: Route
+    key: Any
+
+
+class Differences(NamedTuple):
+    """How a later snapshot of a value differs from an earlier one."""
+
+    changed_at: Route | None  # the route to the first change that was found, if any was
+    additions: list[Addition]
 
 
 class ValueSnapshot:
@@ -68,29 +86,33 @@ class ValueSnapshot:
         for copy in self._copy_by_id.values():
             yield from (part for part in copy.parts.values() if type(part) is str)
 
-    def is_changed_in(self, later: "ValueSnapshot", cache_names: Collection[str] = ()) -> bool:
-        """Say whether anything that the value held is different in a later snapshot.
+    def differences_in(
+        self, later: "ValueSnapshot", cache_names: Collection[str] = ()
+    ) -> Differences:
+        """Compare what the value held with a later snapshot.
 
         An addition is no change. `cache_names` are the attributes that the experiment fills itself:
         one of those that was empty may hold anything later.
         """
-        return _SnapshotComparison(self, later, cache_names, allows_additions=True).finds_change()
+        comparison = _SnapshotComparison(self, later, cache_names, allows_additions=True)
+        changed_at = comparison.find_change()
+        return Differences(changed_at, comparison.additions)
 
     def is_same_as(self, later: "ValueSnapshot") -> bool:
         """Say whether nothing at all differs in a later snapshot, not even by an addition."""
         comparison = _SnapshotComparison(self, later, cache_names=(), allows_additions=False)
-        return not comparison.finds_change()
+        return comparison.find_change() is None
 
     def copy_of(self, part: Any) -> ShallowCopy | None:
         """Return the shallow copy of an object within the value, or None if it has none."""
         return self._copy_by_id.get(id(part))
 
     def was_empty(self, part: Any) -> bool:
-        """Say whether a part of the value was what a cache starts as: None, False or `[]`."""
+        """Say whether a part of the value was what a cache starts as: None, False or empty."""
         if part is None or part is False:
             return True
         copy = self.copy_of(part)
-        return copy is not None and copy.is_empty_list
+        return copy is not None and copy.is_empty_collection
 
     def current_digest_of(self, part: Any) -> str | None:
         """Digest an object within the value as it is now. Return None if that fails."""
@@ -121,6 +143,15 @@ class ValueSnapshot:
         return copy_by_id
 
 
+class _Pair(NamedTuple):
+    """An object in the earlier snapshot, and the one in its place in the later snapshot."""
+
+    old: Any
+    new: Any
+    route: Route = ()
+    is_private_to_library: bool = False  # whether a library's private attribute is on the route
+
+
 class _SnapshotComparison:
     """Walks through two snapshots of a value side by side, in search of a change."""
 
@@ -137,22 +168,24 @@ class _SnapshotComparison:
         self._later = later
         self._cache_names = cache_names
         self._allows_additions = allows_additions
-        self._waiting_pairs = [(earlier.value, later.value)]
+        self._waiting_pairs = [_Pair(earlier.value, later.value)]
+        self.additions: list[Addition] = []  # those that `find_change` has come across
 
-    def finds_change(self) -> bool:
-        """Compare each old object with the new one in its place, until two differ."""
+    def find_change(self) -> Route | None:
+        """Compare each old object with the new one in its place. Return where two first differ."""
         seen = set()
         while self._waiting_pairs:
-            old, new = self._waiting_pairs.pop()
-            ids = (id(old), id(new))
+            pair = self._waiting_pairs.pop()
+            ids = (id(pair.old), id(pair.new))
             if ids not in seen:
                 seen.add(ids)
-                if self._objects_differ(old, new):
-                    return True
-        return False
+                if self._objects_differ(pair):
+                    return pair.route
+        return None
 
-    def _objects_differ(self, old: Any, new: Any) -> bool:
+    def _objects_differ(self, pair: _Pair) -> bool:
         """Say whether two objects differ in themselves. If they don't, queue their parts."""
+        old, new = pair.old, pair.new
         if type(old) in ATOMIC_TYPES or type(new) in ATOMIC_TYPES:
             return not _are_equal_atoms(old, new)
         old_copy = self._earlier.copy_of(old)
@@ -163,7 +196,8 @@ class _SnapshotComparison:
             return self._earlier.current_digest_of(old) != self._later.current_digest_of(new)
         if old_copy.summary != new_copy.summary or self._keys_differ(old_copy, new_copy):
             return True
-        self._queue_parts(old_copy, new_copy)
+        self._note_additions(pair, old_copy, new_copy)
+        self._queue_parts(pair, old_copy, new_copy)
         return False
 
     def _keys_differ(self, old: ShallowCopy, new: ShallowCopy) -> bool:
@@ -173,7 +207,15 @@ class _SnapshotComparison:
         has_all_old_parts = old.parts.keys() <= new.parts.keys()
         return not has_all_old_parts and not old.is_cache
 
-    def _queue_parts(self, old: ShallowCopy, new: ShallowCopy) -> None:
+    def _note_additions(self, pair: _Pair, old: ShallowCopy, new: ShallowCopy) -> None:
+        """Note the parts that an object has gained, unless a cache or a library keeps them."""
+        if len(new.parts) == len(old.parts) or old.is_cache or pair.is_private_to_library:
+            return
+        for key in new.parts:
+            if key not in old.parts and not _is_private_to_library(old, key):
+                self.additions.append(Addition(new.value, pair.route, key))
+
+    def _queue_parts(self, pair: _Pair, old: ShallowCopy, new: ShallowCopy) -> None:
         """Queue the pairs of parts that the two copies have under the same key."""
         for key, old_part in old.parts.items():
             if key not in new.parts:
@@ -181,17 +223,24 @@ class _SnapshotComparison:
             new_part = new.parts[key]
             is_same_atom = old_part is new_part and type(old_part) in ATOMIC_TYPES  # a short cut
             if not is_same_atom and not self._was_empty_cache(old, key):
-                self._waiting_pairs.append((old_part, new_part))
+                is_private = pair.is_private_to_library or _is_private_to_library(old, key)
+                self._waiting_pairs.append(
+                    _Pair(old_part, new_part, (*pair.route, key), is_private)
+                )
 
     def _was_empty_cache(self, old: ShallowCopy, key: Any) -> bool:
         """Say whether a part was an attribute that serves as a cache, and was not yet filled."""
         if type(key) is not AttributeKey:
             return False
-        is_private_to_library = old.is_library_object and key.name.startswith("_")
         may_be_cache = key.name in self._cache_names or (
-            is_private_to_library and self._allows_additions
+            _is_private_to_library(old, key) and self._allows_additions
         )
         return may_be_cache and self._earlier.was_empty(old.parts[key])
+
+
+def _is_private_to_library(copy: ShallowCopy, key: Any) -> bool:
+    """Say whether a part is a private attribute of a library's object."""
+    return copy.is_library_object and type(key) is AttributeKey and key.name.startswith("_")
 
 
 def _are_equal_atoms(old: Any, new: Any) -> bool:

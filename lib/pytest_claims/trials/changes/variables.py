@@ -10,8 +10,16 @@ from functools import partial
 from types import CellType, FunctionType
 from typing import Any, NamedTuple
 
-from pytest_claims.trials.changes.shallow_copies import is_project_function
-from pytest_claims.trials.changes.value_snapshot import QUICK, THOROUGH, CopyLimits, ValueSnapshot
+from pytest_claims.trials.changes.container_uses import DEFAULTS
+from pytest_claims.trials.changes.shallow_copies import is_project_function, name_of_key
+from pytest_claims.trials.changes.value_snapshot import (
+    QUICK,
+    THOROUGH,
+    CopyLimits,
+    Differences,
+    Route,
+    ValueSnapshot,
+)
 from pytest_claims.trials.fingerprints.fingerprint import ATOMIC_TYPES, is_patch
 from pytest_claims.trials.fingerprints.names import (
     module_attributes_named,
@@ -47,6 +55,11 @@ class Variable(NamedTuple):
         """Make a variable that always has this object, so that only its content can change."""
         return cls(VariableId(id(value), name=""), label, lambda: value)
 
+    def label_at(self, route: Route) -> str:
+        """Name a place within the variable by its first name, as in "models.OPTIONS (at 'lr')"."""
+        names = [name for name in map(name_of_key, route) if isinstance(name, str)]
+        return f"{self.label} (at {names[0]!r})" if names else self.label
+
 
 class VariableSnapshot:
     """One variable, and what it held when `trial` was called."""
@@ -57,20 +70,20 @@ class VariableSnapshot:
         self.variable = variable
         self.then = ValueSnapshot(variable.get(), is_project, limits)
 
-    def is_changed_now(self, cache_names: Collection[str]) -> bool:
-        """Say whether the variable's present value has changed. See `is_changed_in`."""
+    def differences_now(self, cache_names: Collection[str]) -> Differences:
+        """Compare what the variable held with its present value. See `differences_in`."""
         now = self.then.snapshot_alike(self.variable.get())
-        return self.is_changed_in(now, cache_names)
+        return self.differences_in(now, cache_names)
 
-    def is_changed_in(self, later: ValueSnapshot, cache_names: Collection[str]) -> bool:
-        """Say whether a later snapshot of the variable's value shows a change.
+    def differences_in(self, later: ValueSnapshot, cache_names: Collection[str]) -> Differences:
+        """Compare what the variable held with a later snapshot of its value.
 
         `cache_names` are the variables and attributes that the experiment fills itself. One of
         those that was empty may hold anything later.
         """
         if self.variable.identity.name in cache_names and self.then.was_empty(self.then.value):
-            return False
-        return self.then.is_changed_in(later, cache_names)
+            return Differences(changed_at=None, additions=[])
+        return self.then.differences_in(later, cache_names)
 
 
 class SharedVariableSnapshots:
@@ -97,6 +110,11 @@ class SharedVariableSnapshots:
         return self._latest_thorough[variable.identity]
 
 
+def without_place(label: str) -> str:
+    """Return a variable's own label, given one that `Variable.label_at` may have added to."""
+    return label.partition(" (at ")[0]
+
+
 def variables_within(code: Any, is_project: Callable[[str], bool]) -> Iterator[Variable]:
     """Yield what can change within a function or a class that `trial` is given.
 
@@ -111,7 +129,7 @@ def variables_within(code: Any, is_project: Callable[[str], bool]) -> Iterator[V
     for free_name, cell in zip(code.__code__.co_freevars, cells, strict=True):
         identity = VariableId(id(cell), free_name)
         yield Variable(identity, label=free_name, get=partial(_value_in_cell, cell))
-    identity = VariableId(id(code), "defaults")
+    identity = VariableId(id(code), DEFAULTS)
     yield Variable(identity, label=f"a default of {name}", get=partial(defaults_of, code))
 
 

@@ -1,0 +1,187 @@
+"""Reads from the source of functions how they use dicts, lists and the attributes of objects.
+
+The problem. A new key is harmless in a registry or a cache, and is another experiment in a dict of
+options. Only the code that reads the dict tells which it is.
+
+The approach. A container is known by its *holder*, which is the last name that leads to it in the
+code: `OPTIONS` in `config.OPTIONS`, and `inner` in `OPTIONS["inner"]`.
+
+The limits. An alias is not followed, and a function without source is taken to use nothing. The
+source is read only once something has changed, so an ordinary check does not pay for it.
+"""
+
+import ast
+import linecache
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cache
+from types import FunctionType
+
+DEFAULTS = "defaults"  # the holder of a function's default values, in a snapshot
+_NO_HOLDER = ""
+
+_FILLING_METHODS = ("append", "extend", "insert", "add", "update")
+_LISTING_METHODS = ("items", "keys", "values")
+_LISTING_FUNCTIONS = ("len", "list", "tuple", "set", "dict", "sorted", "sum", "enumerate", "vars")
+
+_Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
+
+
+class ContainerUses:
+    """What some functions do with keys, attributes and containers, each as a set of names.
+
+    Attributes
+    ----------
+    mentioned
+        The string constants and the names of attributes.
+    optional
+        The keys and attributes that may be missing, as in `get("full")` or `hasattr(x, "full")`.
+    stored
+        The keys and attributes that are assigned by name, as in `cache["data"] = ...`.
+    filled
+        The holders that gain entries which are not named, as in `cache[path] = ...` or `extend`.
+    tested
+        The holders in the condition of an `if`.
+    listed
+        The holders whose entries are all gone through, counted or copied.
+    passed_as_keywords
+        The holders that are unpacked in a call, as in `Model(**OPTIONS)`.
+    """
+
+    def __init__(self, functions: Iterable[FunctionType]) -> None:
+        self.mentioned: set[str] = set()
+        self.optional: set[str] = set()
+        self.stored: set[str] = set()
+        self.filled: set[str] = set()
+        self.tested: set[str] = set()
+        self.listed: set[str] = set()
+        self.passed_as_keywords: set[str] = set()
+        for function in functions:
+            for definition in _definitions_of(function):
+                self._note_tree(definition, function)
+            if self.filled.intersection(_parameters_with_defaults(function)):
+                self.filled.add(DEFAULTS)  # as in `def load(path, cache={})`
+        for holders in (self.filled, self.tested, self.listed, self.passed_as_keywords):
+            holders.discard(_NO_HOLDER)
+
+    @property
+    def lazily_filled(self) -> set[str]:
+        """The holders that are tested and filled, as in `if not WORDS: WORDS.extend(...)`."""
+        return self.filled & self.tested
+
+    def _note_tree(self, tree: ast.AST, function: FunctionType) -> None:
+        """Note the uses in a part of a function. An error's message may list a registry freely."""
+        if isinstance(tree, ast.Raise | ast.Assert):
+            return
+        self._note_node(tree, function)
+        for child in ast.iter_child_nodes(tree):
+            self._note_tree(child, function)
+
+    def _note_node(self, node: ast.AST, function: FunctionType) -> None:
+        """Note the use that one node of a function's syntax tree makes, if it makes any."""
+        match node:
+            case ast.Constant(value=str(text)):
+                self.mentioned.add(text)
+            case ast.Attribute(attr=name, ctx=ast.Load()):
+                self.mentioned.add(name)
+            case ast.Attribute(attr=name, value=owner, ctx=ast.Store()):
+                sets_up_new_object = function.__name__ == "__init__" and _holder(owner) == "self"
+                if not sets_up_new_object:
+                    self.stored.add(name)
+            case ast.Subscript(value=container, slice=key, ctx=ast.Store()):
+                self._note_store(container, key)
+            case ast.Compare(
+                left=ast.Constant(value=str(name)),
+                ops=[ast.In() | ast.NotIn()],
+                comparators=[where],
+            ):
+                # A local variable may well be a string, as in `"resnet" in name`.
+                if _holder(where) not in function.__code__.co_varnames:
+                    self.optional.add(name)
+            case ast.If(test=condition):
+                self.tested.update(map(_holder, ast.walk(condition)))
+            case ast.For(iter=container) | ast.comprehension(iter=container):
+                self.listed.add(_holder(container))
+            case ast.Dict(keys=keys, values=values):
+                unpacked = [value for key, value in zip(keys, values, strict=True) if key is None]
+                self.listed.update(map(_holder, unpacked))
+            case ast.keyword(arg=None, value=container):
+                self.passed_as_keywords.add(_holder(container))
+            case ast.Call(func=ast.Attribute(value=container, attr=method), args=arguments):
+                self._note_method_call(container, method, arguments)
+            case ast.Call(func=ast.Name(id=name), args=arguments):
+                self._note_function_call(name, arguments)
+
+    def _note_method_call(
+        self, container: ast.expr, method: str, arguments: list[ast.expr]
+    ) -> None:
+        """Note what a call of a method does with its container."""
+        match method, arguments:
+            case "get", [ast.Constant(value=str(key)), *_]:
+                self.optional.add(key)
+            case "setdefault", [key_expression, *_]:
+                self._note_store(container, key_expression)
+            case _ if method in _FILLING_METHODS:
+                self.filled.add(_holder(container))
+            case _ if method in _LISTING_METHODS:
+                self.listed.add(_holder(container))
+
+    def _note_function_call(self, name: str, arguments: list[ast.expr]) -> None:
+        """Note what a call of a built-in function does with its first argument."""
+        match name, arguments:
+            case "getattr" | "hasattr", [_, ast.Constant(value=str(attribute)), *_]:
+                self.optional.add(attribute)
+            case "setattr", [owner, attribute_expression, _]:
+                self._note_store(owner, attribute_expression)
+            case _, [container, *_] if name in _LISTING_FUNCTIONS:
+                self.listed.add(_holder(container))
+
+    def _note_store(self, container: ast.expr, key: ast.expr) -> None:
+        """Note an assignment to a key. `cache[a][b] = ...` counts as filling `cache`."""
+        if isinstance(key, ast.Constant) and isinstance(key.value, str):
+            self.stored.add(key.value)
+            return
+        while isinstance(container, ast.Subscript) and _holder(container) == _NO_HOLDER:
+            container = container.value
+        self.filled.add(_holder(container))
+
+
+def _holder(expression: ast.AST) -> str:
+    """Return the last name in an expression such as `a`, `x.a` or `x["a"]`, if it has one."""
+    match expression:
+        case ast.Name(id=name) | ast.Attribute(attr=name):
+            return name
+        case ast.Subscript(slice=ast.Constant(value=str(key))):
+            return key
+    return _NO_HOLDER
+
+
+def _parameters_with_defaults(function: FunctionType) -> list[str]:
+    """List the names of a function's parameters that have a default value."""
+    code = function.__code__
+    first_with_default = code.co_argcount - len(function.__defaults__ or ())
+    positional = code.co_varnames[first_with_default : code.co_argcount]
+    return [*positional, *(function.__kwdefaults__ or {})]
+
+
+def _definitions_of(function: FunctionType) -> list[_Definition]:
+    """Return the syntax tree of a function, with those of any others that start on its line."""
+    code = function.__code__
+    source = "".join(linecache.getlines(code.co_filename, function.__globals__))
+    return _definitions_by_line(source).get(code.co_firstlineno, [])
+
+
+@cache
+def _definitions_by_line(source: str) -> dict[int, list[_Definition]]:
+    """Find the functions in a file's text, by their first line, which may be a decorator's."""
+    try:
+        tree = ast.parse(source)
+    except SyntaxError:  # the file has been edited since its import
+        return {}
+    definitions = defaultdict(list)
+    for node in ast.walk(tree):
+        if isinstance(node, _Definition):
+            decorators = getattr(node, "decorator_list", [])
+            first_line = min(part.lineno for part in [node, *decorators])
+            definitions[first_line].append(node)
+    return definitions
