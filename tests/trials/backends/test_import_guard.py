@@ -3,8 +3,10 @@
 import importlib
 import json
 import os
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
 
@@ -102,6 +104,44 @@ def test_what_a_shell_line_would_destroy(folder, line, destroyed):
     write(folder / "out/best.pt", "")
     write(folder / "best.pt", "")
     assert list(map(os.path.relpath, paths_at_risk(line, str(folder)))) == destroyed
+
+
+DATABASE = """\
+import sqlite3
+connection = sqlite3.connect("results.db", isolation_level=None)
+connection.execute("create table if not exists results(score)")
+connection.execute({statement!r})
+connection.executescript("create table own(a); insert into own values (1); drop table own")
+
+def run(*, seed):
+    with sqlite3.connect("results.db") as in_trial:
+        in_trial.execute("delete from results where score < 0")
+    return seed
+"""
+
+
+def measure_with_database(folder, statement):
+    """Import a module that runs this statement, add a row, and measure in a new interpreter."""
+    write(folder / "database.py", DATABASE.format(statement=statement))
+    database = importlib.import_module("database")
+    with closing(database.connection) as connection:
+        connection.executescript(
+            "create table if not exists results(score); insert into results values (9)"
+        )
+    with Session(fork=False, **QUICK) as session:
+        return session.claim("It holds.").measure(trial(database.run), seeds=2)
+
+
+@pytest.mark.parametrize("statement", ["drop table results", "delete from results"])
+def test_an_import_may_not_empty_a_table(folder, statement):
+    with pytest.raises(ClaimError, match=r"line 4 of the module database .* table results of"):
+        measure_with_database(folder, statement)
+    with closing(sqlite3.connect("results.db")) as connection:
+        assert connection.execute("select * from results").fetchall() == [(9,)]
+
+
+def test_an_import_may_read_a_table_and_a_trial_may_delete(folder):
+    assert measure_with_database(folder, "select * from results").verdict == "measured"
 
 
 CLEANS = """\

@@ -12,6 +12,7 @@ real call that a mock was there to prevent. Start reading at `plan`, which ties 
 The user's files:
 
 - `guard` stops an import that is about to destroy a file.
+- `databases` tells it when SQLite is about to drop a table or delete from one.
 - `users_files` tells the user's files from caches and temporary files.
 - `birth` tells when a file was made.
 - `shell` reads a command line for the files that it would destroy.

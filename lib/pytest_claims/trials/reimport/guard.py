@@ -7,8 +7,9 @@ An audit hook (`sys.addaudithook`) runs before the operation that it is told of,
 This one acts while the interpreter loads its experiment, and while a trial imports a module that
 the claim's process had imported already. The trials themselves may do as they like.
 
-C code raises no audit event. `torch.save` is wrapped for that reason, but other such writers, as of
-HDF5 or Parquet, go unseen. So do the insides of a script, and a file that is opened for updating.
+C code raises no audit event. `torch.save` and SQLite (see `databases`) are wrapped for that reason,
+but other such writers, as of HDF5 or Parquet, go unseen. So do the insides of a script, and a file
+that is opened for updating.
 """
 
 import functools
@@ -26,6 +27,7 @@ from pytest_claims.trials.fingerprints.project import is_library_file
 from pytest_claims.trials.reimport import shell
 from pytest_claims.trials.reimport.alarm import Alarm
 from pytest_claims.trials.reimport.birth import birth_time
+from pytest_claims.trials.reimport.databases import DatabaseGuard
 from pytest_claims.trials.reimport.import_hook import around_each_import
 from pytest_claims.trials.reimport.users_files import UsersFiles
 from pytest_claims.trials.system.temporary import is_in_temporary_folder
@@ -66,6 +68,7 @@ class FileGuard:
         """Start guarding, for the rest of this process's life."""
         sys.addaudithook(self._on_event)
         around_each_import(self._wrap_torch_save_after_import)
+        DatabaseGuard(self._is_guarding, self._protect_file).install()
         self._make_logs_append()
         self._skip_rotation(logging.handlers.RotatingFileHandler)
         self._skip_rotation(logging.handlers.TimedRotatingFileHandler)

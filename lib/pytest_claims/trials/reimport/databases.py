@@ -1,0 +1,97 @@
+"""Telling the `FileGuard` when SQLite is about to drop a table or delete from one.
+
+SQLite writes from C, so no audit event shows what it does. But it asks a connection's *authorizer*
+before it runs a statement. The event `sqlite3.connect/handle` comes before a connection is ready to
+be given one, so `sqlite3.connect` is wrapped instead.
+
+Only tables that had rows when this process first connected are protected. An `UPDATE`, an attached
+database, and a connection that gets another authorizer go unseen.
+"""
+
+import functools
+import sqlite3
+import sys
+from collections.abc import Callable
+from typing import Any
+
+_MODULES_WITH_CONNECT = ("sqlite3", "sqlite3.dbapi2", "_sqlite3")
+_VERB_BY_ACTION = {
+    sqlite3.SQLITE_DROP_TABLE: "drop",
+    sqlite3.SQLITE_DROP_VTABLE: "drop",
+    sqlite3.SQLITE_DELETE: "delete from",
+}
+
+
+class DatabaseGuard:
+    """Watches the connections that an import opens, for statements that would destroy rows."""
+
+    def __init__(
+        self, is_guarding: Callable[[], bool], protect_file: Callable[[str, str], None]
+    ) -> None:
+        """`protect_file` takes a file and a verb for its message, and may raise to stop SQLite."""
+        self._is_guarding = is_guarding
+        self._protect_file = protect_file
+        self._protected_tables_by_file: dict[str, set[str]] = {}
+
+    def install(self) -> None:
+        """Wrap `sqlite3.connect`, for the rest of this process's life."""
+        real_connect = sqlite3.connect
+
+        @functools.wraps(real_connect)
+        def guarded_connect(*arguments: Any, **keywords: Any) -> Any:
+            connection = real_connect(*arguments, **keywords)
+            if self._is_guarding():
+                self._watch(connection)
+            return connection
+
+        for name in _MODULES_WITH_CONNECT:
+            vars(sys.modules[name])["connect"] = guarded_connect
+
+    def _watch(self, connection: sqlite3.Connection) -> None:
+        """Give a new connection an authorizer, if its file has rows to lose."""
+        cursor = sqlite3.Cursor(connection)
+        try:
+            _, _, file = cursor.execute("PRAGMA database_list").fetchall()[0]
+            if file not in self._protected_tables_by_file:
+                self._protected_tables_by_file[file] = _tables_with_rows(cursor)
+        except sqlite3.Error:  # The file can't be read, as the import will find for itself.
+            return
+        if file and self._protected_tables_by_file[file]:  # A database in memory has no file.
+            connection.set_authorizer(functools.partial(self._authorize, file))
+
+    def _authorize(
+        self,
+        file: str,
+        action: int,
+        table: str | None,
+        detail: str | None,
+        database: str | None,
+        trigger: str | None,
+    ) -> int:
+        """Allow one step of a statement, or raise. SQLite takes an exception for a refusal."""
+        is_protected = database == "main" and table in self._protected_tables_by_file[file]
+        if action in _VERB_BY_ACTION and is_protected and self._is_guarding():
+            self._protect_file(file, f"{_VERB_BY_ACTION[action]} the table {table} of")
+        return sqlite3.SQLITE_OK
+
+
+def _tables_with_rows(cursor: sqlite3.Cursor) -> set[str]:
+    """Name the user's tables that have rows. A virtual table is taken to have some.
+
+    SQLite's own tables are left out. So are those in which a virtual table, such as a full-text
+    index, keeps its data: SQLite prepares to delete from them even when it only reads.
+    """
+    query = "SELECT name, rootpage FROM sqlite_master WHERE type = 'table'"
+    first_page_by_table = dict(cursor.execute(query).fetchall())
+    virtual_tables = {name for name, page in first_page_by_table.items() if not page}
+    internal_prefixes = ("sqlite_", *(f"{name}_" for name in virtual_tables))
+    tables = set(virtual_tables)
+    for name in first_page_by_table.keys() - virtual_tables:
+        if not name.startswith(internal_prefixes) and _has_rows(cursor, name):
+            tables.add(name)
+    return tables
+
+
+def _has_rows(cursor: sqlite3.Cursor, table: str) -> bool:
+    escaped_name = table.replace('"', '""')
+    return bool(cursor.execute(f'SELECT 1 FROM "{escaped_name}" LIMIT 1').fetchall())
