@@ -47,7 +47,9 @@ def scores(column, ids, **options):
     return recorded({column: list(ids), "task": ["one"] * len(ids), "x": values}, **options)["x"]
 
 
-@pytest.mark.parametrize("column", ["query_id", "Question ID", "docId", "qid", "id", "patient_id"])
+@pytest.mark.parametrize(
+    "column", ["query_id", "Question ID", "docId", "qid", "id", "index", "patient_id"]
+)
 def test_sides_that_share_only_some_examples(claim, column):
     ours, base = scores(column, range(40)), scores(column, range(50))
     message = f"only 40 of their 50 values of '{column}'.*row 41.*paired=False"
@@ -61,7 +63,9 @@ def test_sides_that_share_only_some_examples(claim, column):
     assert claim.measure(scores(column, range(50)), base).size == 100
 
 
-@pytest.mark.parametrize(("column", "count"), [("seed", 40), ("run_id", 40), ("id", 5)])
+@pytest.mark.parametrize(
+    ("column", "count"), [("seed", 40), ("run_id", 40), ("id", 5), ("index", 5)]
+)
 def test_sides_may_share_some_seeds_or_runs(claim, column, count):
     check = claim.measure(scores(column, range(count)), scores(column, range(count + 3)))
     assert check.rows.counts == [count, count + 3]

@@ -26,15 +26,15 @@ _EXAMPLE = (
 _ID = "id|idx|index|no|number|uid|uuid|key"
 # Such as "query_id", "test_doc_no" or "qid".
 _SURELY_AN_EXAMPLE = re.compile(rf"(.*_)?({_EXAMPLE})_?({_ID})|q_?id")
-# Such as "question", "id", "patient_id" or "filename".
-_PERHAPS_AN_EXAMPLE = re.compile(rf"{_EXAMPLE}|(.*_)?(id|idx|uid|uuid)|file_?name")
+# Such as "question", "id", "patient_id", "filename", or the "index" that `reset_index` makes.
+_PERHAPS_AN_EXAMPLE = re.compile(rf"{_EXAMPLE}|(.*_)?(id|idx|uid|uuid)|index|file_?name")
 # Such as "run_id" or "slurm_job_id".
 _ABOUT_A_RUN = re.compile(
     r"(.*_)?(seed|run|trial|job|exp|experiment|rep|repeat|replicate|repetition|episode|fold|split"
     r"|worker|process|gpu|model|config|checkpoint|version)(_.*)?"
 )
-# A bare `id` numbers runs as often as examples. Few studies have more runs than this, and few
-# test sets have fewer examples.
+# A bare `id` or `index` numbers runs as often as examples. Few studies have more runs than this,
+# and few test sets have fewer examples.
 _MOST_NUMBERED_RUNS = 30
 
 
@@ -99,7 +99,7 @@ def _identifies_examples(name: str, readings: Sequence[ColumnReading]) -> bool:
     if not _PERHAPS_AN_EXAMPLE.fullmatch(plain) or _ABOUT_A_RUN.fullmatch(plain):
         return False
     are_few = all(len(reading.counted_rows) <= _MOST_NUMBERED_RUNS for reading in readings)
-    if plain in ("id", "idx") and are_few:
+    if plain in ("id", "idx", "index") and are_few:
         return False
     for reading in readings:
         # Under so loose a name, a value that comes twice is a setting or a group.
