@@ -1,4 +1,4 @@
-"""Good AUCs, a task that dominates, and macro-F1: wrong verdicts, and the range's cover.
+"""Good AUCs, a task that dominates, quantiles and macro-F1: wrong verdicts, and the range's cover.
 
     python benchmarks/scores.py [DATA_SETS [WORD OF A DESIGN]]
 
@@ -8,6 +8,7 @@ Each data set is tested against its true value, at an alpha of 0.1%. "Too high" 
 Calling `roc_auc_score` 301 times for each of 20,000 data sets would take days. So what leaving out
 each lot does to an AUC is computed in closed form, and handed to the plugin's own rule. The first
 data sets of each design also go through `claim.greater`, which must give the same intervals.
+Likewise, a quantile is computed on all its subsets of rows at once.
 """
 
 import math
@@ -25,6 +26,7 @@ from pytest_claims.checks.on_rows.smoothness import moving_rows_if_too_few
 from pytest_claims.rules.estimate import Estimate, LeaveOutShifts, freedom_of
 from pytest_claims.rules.fixed import TTest
 from pytest_claims.rules.jackknife import lots_of
+from pytest_claims.rules.medians import estimate_from_halves, random_halves
 from pytest_claims.rules.scores import Score
 
 DATA_SETS = int(sys.argv[1]) if sys.argv[1:] else 20_000
@@ -39,6 +41,8 @@ class DataSet(NamedTuple):
     estimate: Estimate
     truth: float
     sides: Callable[[], list[Quantity | float]]
+    # For a quantile, the plain jackknife's estimate, which tells whether too few rows move it.
+    plain: Estimate | None = None
 
 
 @cache
@@ -121,6 +125,54 @@ def tasks(runs: int, dominance: float) -> DataSet:
     )
 
 
+@cache
+def subsets_of(rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the numbers of the rows that are kept without each lot, and those in each half."""
+    lots = lots_of(rows, None)
+    count = lots.max() + 1
+    without_each = [np.flatnonzero(lots != lot) for lot in range(count)]
+    in_halves = [np.flatnonzero(half[lots]) for half in random_halves(count)]
+    return np.array(without_each), np.array(in_halves)
+
+
+def quantile_of(values: np.ndarray, share: float) -> tuple[Estimate, Score]:
+    """Estimate a quantile by halves, and by the plain jackknife."""
+
+    def on_each(subsets: np.ndarray) -> np.ndarray:
+        """Equals `np.quantile` along each subset, which takes several times as long."""
+        ordered = np.sort(values[subsets], axis=1)
+        below, fraction = divmod((subsets.shape[1] - 1) * share, 1)
+        return ordered[:, int(below)] * (1 - fraction) + ordered[:, int(below) + 1] * fraction
+
+    without_each, in_halves = subsets_of(len(values))
+    value = np.quantile(values, share)
+    shifts = LeaveOutShifts(on_each(without_each) - value, len(without_each) - 1)
+    plain = Score.with_guessed_limits(Estimate(value, {0: shifts}))
+    return estimate_from_halves(plain, on_each(in_halves), rows_per_group=1), plain
+
+
+def one_quantile(share: float, rows: int, shape: Callable) -> DataSet:
+    """`shape` turns normal values into those of the design, and keeps their order."""
+    values = shape(rng.normal(size=rows))
+    estimate, plain = quantile_of(values, share)
+    truth = shape(ndtri(share))
+    return DataSet(estimate, truth, lambda: [metric(np.quantile, values, q=share), 0], plain)
+
+
+def paired_medians(rows: int, shape: Callable) -> DataSet:
+    """Two sides have half of their noise in common, and the second is twice as large."""
+    noises = (rng.normal(size=rows) + rng.normal(size=(2, rows))) / math.sqrt(2)
+    both = [shape(noises[0]), 2 * shape(noises[1])]
+    first, plain_first = quantile_of(both[0], 0.5)
+    second, plain_second = quantile_of(both[1], 0.5)
+    return DataSet(
+        first - second,
+        -shape(0.0),
+        lambda: [metric(np.median, values) for values in both],
+        plain_first - plain_second,
+    )
+
+
 DESIGNS: dict[str, Callable[[], DataSet]] = {
     **{
         f"AUC {auc}, {positives} positives of {rows}": partial(one_auc, auc, positives, rows)
@@ -137,6 +189,12 @@ DESIGNS: dict[str, Callable[[], DataSet]] = {
         for runs, times in ((2, 25), (2, 300), (3, 25))
     },
 }
+for kind, shape in {"normal": np.positive, "lognormal": np.exp}.items():
+    for size in (30, 200, 600):
+        DESIGNS[f"median, {size} {kind} rows"] = partial(one_quantile, 0.5, size, shape)
+        DESIGNS[f"paired medians, {size} {kind} rows"] = partial(paired_medians, size, shape)
+    for size in (200, 600):
+        DESIGNS[f"95th percentile, {size} {kind} rows"] = partial(one_quantile, 0.95, size, shape)
 
 
 def compare_with_a_check(data: DataSet, interval: tuple[float, float]) -> None:
@@ -151,10 +209,11 @@ def row_of(draw: Callable[[], DataSet]) -> str:
     for _ in range(DATA_SETS):
         data = draw()
         estimate, truth = data.estimate, data.truth
-        is_a_score = isinstance(estimate, Score)
+        plain = data.plain or estimate
+        is_a_score = isinstance(plain, Score)
         if (
             is_a_score
-            and moving_rows_if_too_few(estimate, ROUNDING, has_continuous_column=True) is not None
+            and moving_rows_if_too_few(plain, ROUNDING, has_continuous_column=True) is not None
         ):
             continue
         judged += 1

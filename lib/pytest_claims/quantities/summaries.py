@@ -141,7 +141,7 @@ def _metric_of_arrays(
         )
     previews = [reprlib.repr(array[:_ITEMS_TO_ABBREVIATE].tolist()) for array in arrays]
     text = f"{name}({', '.join(previews)})"
-    return quantity_of_summary(Metric((), score, text, arrays, group_labels))
+    return quantity_of_summary(Metric((), score, text, arrays, group_labels, function_name=name))
 
 
 def _as_array(column: Any) -> NDArray[Any]:

@@ -34,6 +34,12 @@ class Metric(Summary):
     text: str
     arrays: tuple[NDArray[Any], ...] = ()
     groups: NDArray[Any] | None = None  # the label of its group, for each row of the arrays
+    function_name: str = ""  # given only with arrays
+
+    @property
+    def short_text(self) -> str:
+        """The text for messages, which leaves out the first numbers of any plain arrays."""
+        return f"{self.function_name}(...)" if self.arrays else self.text
 
 
 @dataclass(frozen=True, eq=False)

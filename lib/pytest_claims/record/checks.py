@@ -81,6 +81,7 @@ class Basis(Struct, kw_only=True, frozen=True):
     freedom: float | None = None  # the degrees of freedom of that error
     statistic: str | None = None  # across tasks: "mean" or "iqm"
     runs: tuple[int, int] | None = None  # across tasks: the fewest and the most runs of any task
+    halves: bool = False  # whether the error is from leaving out random halves, as for a median
 
 
 class TaskSize(Struct, frozen=True):

@@ -62,8 +62,9 @@ def _describe_sequential_rule(check: Check) -> str:
 
 def describe_range(check: Check) -> str:
     """Say which kind of confidence interval the check's range is."""
-    is_metric = check.basis is not None and check.basis.kind == "metric"
-    if is_metric and check.rules >= _EDITION_WITH_SCORE_RANGES:
+    basis = check.basis
+    is_smooth_metric = basis is not None and basis.kind == "metric" and not basis.halves
+    if is_smooth_metric and check.rules >= _EDITION_WITH_SCORE_RANGES:
         return (
             f"The {percent(check.level)} range is the jackknife's interval"
             f"{_source_of_error(check)}, two-sided. It allows for the metric's limits and bias."
@@ -107,6 +108,8 @@ def _source_of_error(check: Check) -> str:
             return f", with Nadeau and Bengio's correction for {check.folds} folds"
         return ""
 
+    if basis.halves:
+        return ", with the error from leaving out random halves of the data (which suits a median)"
     if check.rows and check.rows.time:
         observation = "period"
     elif basis.kind != "tasks":

@@ -8,7 +8,7 @@ docs/statistics.md gives the formulas. Start with `rule_for` below, which picks 
 - `verdicts` makes a `SequentialRule` of such an interval, and defines a rule's `Conclusion`.
 - `fixed` has the rules for one look. Those for a yes or no get their p-values from `exact`.
 - `estimate` gives the error of a mean of groups or folds, and `across` that of a mean of tasks.
-- `jackknife` gives the error of a metric, `scores` its interval, and `medians` spots a bad metric.
+- `jackknife` gives the error of a metric, `scores` its interval, and `medians` a quantile's error.
 - `ranges` has the ordinary intervals that reports quote.
 - `best` decides which cells of a table are bold.
 - `bisection` has the two searches that the others share.

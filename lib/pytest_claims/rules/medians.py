@@ -1,64 +1,139 @@
-"""Telling a median from a smooth metric.
+"""Tells a median or another quantile from a smooth metric, and estimates its error.
 
-Leaving out any row moves a median by half the gap between the middle values. So every row seems to
-matter, but the jackknife's error rests on that one gap, which is often tiny by chance.
+The problem: leaving out one row moves a quantile by a share of the gap between two neighbouring
+values. The plain jackknife's error then rests on that one gap, which is often tiny by chance.
 
-A median gives itself away when rows on one side of it are left out one after another. It then
-walks from gap to gap, in two equal steps for each. A sum takes equal steps throughout, and the
-steps of a mean or a ratio change a little each time. Other quantiles are not noticed.
+The approach: leave out half of the rows at a time, which moves a quantile across many gaps (Shao
+and Wu, 1989). A user's function does not say that it is a quantile, so its numbers are nudged by a
+tiny amount. A mean follows all of them, a score of ranks or classes follows none, and a quantile
+follows only the one or two that it lies between. No verdict is computed from nudged numbers.
+
+The limits: a function that mixes a quantile with a smooth statistic, such as a median over a mean,
+passes for smooth. So does one that only compares values with a quantile.
 """
 
 import math
-from collections import defaultdict
 from collections.abc import Callable
-from itertools import pairwise
+from functools import cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pytest_claims.rules.estimate import Estimate
+from pytest_claims.rules.estimate import Estimate, Groups, LeaveOutShifts, effective_count
+from pytest_claims.rules.jackknife import lots_of
+from pytest_claims.rules.samples import Values
 
-# Takes a mask of the rows to keep, and gives the metric on those.
-OnRows = Callable[[NDArray[np.bool_]], float]
+# The number of random halves. The error then varies by 4% from one choice of halves to another.
+HALVES = 300
+# A quantile's error is known about as well as a mean's is from the square root of as many rows.
+# This factor on that root keeps wrong support under three times alpha in benchmarks/scores.py.
+_FREEDOM_PER_ROOT_OF_ROWS = 1.25
+# A quantile among equal values is moved by no single row. It gets this many degrees of freedom.
+_LEAST_FREEDOM = 3
 
-# Eight steps cross four gaps, and one of those is nearly always half as large again as the next.
-STEPS = 8
-JUMP = 1.5
-# Half of all rows move a median in each direction, so this many nearly always hold STEPS alike.
-ROWS_TRIED = 24
+# A column with fewer different values than this is taken to hold classes. It is a judgement.
+_FEWEST_DISTINCT_VALUES = 10
+# A nudge is this share of the usual gap between values, so that it hardly ever reorders them.
+_NUDGE_PER_GAP = 1e-4
+# The values are nudged in this many batches. More would take more calls of the function.
+_BATCHES = 24
+# A quantile lies between two values, and an interquartile range between twice two.
+_MOST_BATCHES_FOLLOWED = 4
+# A smaller change than this share of the result could be lost in rounding once it is split up.
+_LEAST_RELATIVE_CHANGE = 1e-13
 
 
-def may_be_a_median(estimate: Estimate) -> bool:
-    """Tell whether the jackknife gave only a few different values, as it does for a median."""
-    samples = (shifts.values for shifts in estimate.samples.values())
-    return all(len(np.unique(moves)) <= len(moves) / 5 for moves in samples)
+def is_quantile_of(column: NDArray[Any], fn: Callable[[Values], float]) -> bool:
+    """Tell whether `fn` follows just a few of a column's numbers, as a quantile or a maximum does.
 
-
-def moves_like_a_median(on_rows: OnRows, value: float, count: int) -> bool:
-    """Say whether a metric of `count` rows, which is `value` on all of them, acts as a median.
-
-    Rows that move it alike are left out one after another. A median then takes pairs of equal
-    steps, with a jump in size from one pair to the next.
+    `fn` is given a nudged copy of the column, and returns the metric's value with that copy.
     """
-    kept = np.ones(count, bool)
-    values = [value]
-    for row in _rows_that_move_it_alike(on_rows, value, count):
-        kept[row] = False
-        values.append(on_rows(kept))
-    step_sizes = np.abs(np.diff(values)).tolist()
-    neighbours = list(pairwise(step_sizes))
-    equal_steps = sum(a > 0 and math.isclose(a, b, rel_tol=1e-6) for a, b in neighbours)
-    has_a_jump = any(max(a, b) > JUMP * min(a, b) for a, b in neighbours)
-    return equal_steps >= STEPS // 2 - 1 and has_a_jump
+    holds_integers_or_floats = column.dtype.kind in "iuf"
+    if not holds_integers_or_floats:
+        return False
+    numbers = column.astype(float)
+    distinct = np.unique(numbers[np.isfinite(numbers)])
+    if len(distinct) < _FEWEST_DISTINCT_VALUES:
+        return False
+
+    # Larger values are nudged further. That keeps their order and their ties, and changes a spread.
+    ranks = _rank_of_each_row(numbers)
+    usual_gap = np.median(np.diff(distinct))
+    nudges = _NUDGE_PER_GAP * usual_gap * (1 + ranks / len(numbers))
+    value = fn(numbers.copy())
+    change = fn(numbers + nudges) - value
+    if abs(change) <= _LEAST_RELATIVE_CHANGE * abs(value):
+        return False
+    # A count jumps if a value that lay on its threshold is nudged, but then it moves no further.
+    change_by_double = fn(numbers + 2 * nudges) - value
+    if not math.isclose(change_by_double, 2 * change, rel_tol=0.25):
+        return False
+
+    batches_followed = 0
+    for batch in range(_BATCHES):
+        is_in_batch = ranks % _BATCHES == batch
+        if fn(np.where(is_in_batch, numbers + nudges, numbers)) != value:
+            batches_followed += 1
+        if batches_followed > _MOST_BATCHES_FOLLOWED:
+            return False
+    return True
 
 
-def _rows_that_move_it_alike(on_rows: OnRows, value: float, count: int) -> list[int]:
-    """Find `STEPS` rows that each move the value by the same amount, or else return none."""
-    rows_by_result = defaultdict(list)
-    for row in np.linspace(0, count - 1, min(count, ROWS_TRIED), dtype=int).tolist():
-        result = on_rows(np.arange(count) != row)
-        rows_by_result[result].append(row)
-        is_moved = not math.isclose(result, value, rel_tol=1e-12)
-        if is_moved and len(rows_by_result[result]) == STEPS:
-            return rows_by_result[result]
-    return []
+def _rank_of_each_row(numbers: Values) -> NDArray[np.intp]:
+    """Rank the rows by their first numbers, with equal ranks for ties.
+
+    The result has as many axes as `numbers`, so that it can be added to rows that are vectors.
+    """
+    first_numbers = numbers.reshape(len(numbers), -1)[:, 0]
+    _, ranks = np.unique(first_numbers, return_inverse=True)
+    return np.expand_dims(ranks, axis=tuple(range(1, numbers.ndim)))
+
+
+def jackknife_by_halves(
+    plain: Estimate, fn: Callable[[NDArray[np.bool_]], float], count: int, groups: Groups | None
+) -> Estimate:
+    """Estimate a function of `count` rows from its values on random halves of the rows or groups.
+
+    `plain` is what `jackknife` has returned for the same `fn`, `count` and `groups`.
+    """
+    lots = lots_of(count, groups)
+    halves = random_halves(int(lots.max()) + 1)
+    on_halves = np.array([fn(is_lot_kept[lots]) for is_lot_kept in halves])
+    rows_per_group = 1 if groups is None else count / (int(groups.max()) + 1)
+    return estimate_from_halves(plain, on_halves, rows_per_group)
+
+
+@cache
+def random_halves(lot_count: int) -> NDArray[np.bool_]:
+    """Return a mask of the lots to keep for each half. An odd lot is kept, and not left out.
+
+    The seed is fixed, so that two sides with the same rows get the same halves.
+    """
+    shuffles = np.argsort(np.random.PCG64(1).random_raw((HALVES, lot_count)), axis=1)
+    return shuffles < lot_count / 2
+
+
+def estimate_from_halves(plain: Estimate, on_halves: Values, rows_per_group: float) -> Estimate:
+    """Give the plain jackknife's estimate a new error, from its values on the `random_halves`."""
+    [(key, plain_shifts)] = plain.samples.items()
+    lot_count = len(plain_shifts.values)
+    # The estimate's variance is that of the halves, times the lots kept over the lots left out.
+    lots_left_out = lot_count // 2
+    variance_factor = (lot_count - lots_left_out) / lots_left_out
+    # `LeaveOutShifts` multiplies a variance by one less than its number of shifts, so undo that.
+    shifts = (on_halves - on_halves.mean()) * math.sqrt(variance_factor / (HALVES - 1))
+    freedom = _freedom_of_quantile(plain_shifts, rows_per_group)
+    # These shifts pair up only with those of other halves, so they get a key of their own.
+    return Estimate(plain.value, {(key, "halves"): LeaveOutShifts(shifts, freedom)})
+
+
+def _freedom_of_quantile(plain_shifts: LeaveOutShifts, rows_per_group: float) -> float:
+    """Return the degrees of freedom of a quantile's error, given the plain jackknife's shifts.
+
+    They follow the rows that move it: all for a median, and those beyond it for a high percentile.
+    """
+    moves = plain_shifts.values - plain_shifts.values.mean()
+    moving_rows = effective_count(moves) * rows_per_group
+    freedom = max(_FREEDOM_PER_ROOT_OF_ROWS * math.sqrt(moving_rows), _LEAST_FREEDOM)
+    return min(freedom, plain_shifts.freedom)

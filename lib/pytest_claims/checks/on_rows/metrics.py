@@ -1,13 +1,15 @@
 """Reading the columns of a check's metrics, and estimating each metric with its error.
 
 A metric, such as F1, is a function of whole columns and has no value on a single row. So its error
-comes from calling it again with each row or group left out (the jackknife). `summary_check.py`
-makes the verdict of these estimates.
+comes from calling it again with each row or group left out (the jackknife). A quantile needs
+half of them left out at a time. `summary_check.py` makes the verdict of these estimates.
 """
 
 import math
+import warnings
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -28,6 +30,8 @@ from pytest_claims.quantities.values import as_numeric_array, describe
 from pytest_claims.record import Basis
 from pytest_claims.rules.estimate import Estimate, Groups
 from pytest_claims.rules.jackknife import jackknife
+from pytest_claims.rules.medians import is_quantile_of, jackknife_by_halves
+from pytest_claims.rules.samples import Values
 from pytest_claims.rules.scores import Score
 
 __tracebackhide__ = True
@@ -70,16 +74,42 @@ class MetricSample:
             return None
         return grouping.coarser_groups(self.source, group_by, self.groups)
 
-    def estimate(self, group_by: grouping.GroupBy | None) -> Score:
-        """Estimate the metric, in the groups of `group_by` if it gives any, or else as named."""
-        coarser = self.coarser_groups(group_by) if group_by else None
-        groups = self.groups if coarser is None else coarser
-        estimate = jackknife(sample_key(self.key, groups), self.value_on, self.row_count, groups)
-        return Score.with_guessed_limits(estimate)
+    def regrouped(self, group_by: grouping.GroupBy) -> "MetricSample":
+        """Return this sample in the groups of `group_by`, or as it is if that merges no rows."""
+        coarser = self.coarser_groups(group_by)
+        return self if coarser is None else replace(self, groups=coarser)
+
+    @cached_property
+    def plain_estimate(self) -> Score:
+        """The estimate from leaving out each row or group in turn, which suits a smooth metric."""
+        key = sample_key(self.key, self.groups)
+        return Score.with_guessed_limits(jackknife(key, self.value_on, self.row_count, self.groups))
+
+    def estimate_by_halves(self) -> Estimate:
+        """Estimate the metric from random halves of its rows or groups, which suits a quantile."""
+        return jackknife_by_halves(self.plain_estimate, self.value_on, self.row_count, self.groups)
+
+    def is_a_quantile(self) -> bool:
+        """Tell whether the metric acts as a median or another quantile of any of its columns."""
+        for position, column in enumerate(self.columns):
+            try:
+                # Warnings about nudged numbers would only puzzle the author.
+                with warnings.catch_warnings(action="ignore"):
+                    if is_quantile_of(column, partial(self._value_with_column, position)):
+                        return True
+            except ClaimError:  # the function takes no fractions there, as for classes
+                continue
+        return False
+
+    def _value_with_column(self, position: int, column: Values) -> float:
+        """Call the metric's function on all rows, with `column` as the argument at `position`."""
+        columns = list(self.columns)
+        columns[position] = column
+        return replace(self, columns=columns).value_on(np.ones(self.row_count, bool))
 
     def value_on(self, is_kept: NDArray[np.bool_]) -> float:
         """Call the metric's function on the rows for which `is_kept` is true."""
-        text = self.metric.text
+        text = self.metric.short_text
         arguments = [_as_argument(column[is_kept]) for column in self.columns]
         try:
             result = self.metric.fn(*arguments)
@@ -189,9 +219,23 @@ class MetricColumns:
                 return groups
         return None
 
+    @cached_property
+    def has_a_quantile(self) -> bool:
+        """Whether any metric is a quantile. All are then estimated by halves, so that they pair."""
+        return any(sample.is_a_quantile() for sample in self.samples)
+
+    def plain_estimates(self) -> dict[Summary, Estimate]:
+        """Estimate each metric by leaving out each row or group in turn, even a quantile."""
+        return {sample.metric: sample.plain_estimate for sample in self.samples}
+
     def estimates(self, group_by: grouping.GroupBy | None = None) -> dict[Summary, Estimate]:
         """Estimate each metric. With `group_by`, its groups replace those that the author named."""
-        return {sample.metric: sample.estimate(group_by) for sample in self.samples}
+        samples = self.samples
+        if group_by:
+            samples = [sample.regrouped(group_by) for sample in samples]
+        if self.has_a_quantile:
+            return {sample.metric: sample.estimate_by_halves() for sample in samples}
+        return {sample.metric: sample.plain_estimate for sample in samples}
 
 
 def _read_columns(metric: Metric, chooser: RowChooser) -> list[ColumnReading]:
@@ -264,7 +308,7 @@ def _nouns_of_row_and_group(samples: Sequence[MetricSample]) -> tuple[str, str]:
 
 def _refuse_too_small(sample: MetricSample, group_noun: str) -> None:
     """Refuse a metric that has too few rows or groups for its error to be estimated."""
-    text = sample.metric.text
+    text = sample.metric.short_text
     if sample.row_count < MIN_ROWS:
         raise ClaimError(
             f"{text} has {sample.row_count} rows, and a metric needs {MIN_ROWS}. Add rows, or "
@@ -282,4 +326,4 @@ def _with_sentences_scored(sample: MetricSample) -> MetricSample:
     metric = sample.metric
     if not isinstance(metric.fn, SentenceScorer):
         return sample
-    return replace(sample, columns=[metric.fn.count(sample.columns, metric.text)])
+    return replace(sample, columns=[metric.fn.count(sample.columns, metric.short_text)])

@@ -1,16 +1,15 @@
 """Refusing a summary that only a few rows decide, since the jackknife can't estimate its error.
 
 The problem: the jackknife takes the error from how far the result moves when each row is left out.
-That suits a smooth metric, which many rows move a little. A perfect score is moved by no row, a
-maximum by one, and a median only by the gap between its middle rows. Each of them would get an
-error that means little, and so may get a wrong verdict.
+That suits a smooth metric, which many rows move a little. A perfect score is moved by no row, and a
+maximum by one. Each would get an error that means little, and so may get a wrong verdict.
 
-The approach: count the rows that move the result, and look for the pattern in which a median moves.
+The approach: count the rows that move the result.
 
-The limits: other quantiles are no smoother than a median, and go unnoticed.
+The limits: every row moves a median, which is not smooth either. `rules/medians.py` sees to that.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -19,8 +18,8 @@ from numpy.typing import NDArray
 from pytest_claims.checks.on_rows.metrics import MIN_ROWS, MetricSample
 from pytest_claims.checks.question import Question
 from pytest_claims.errors import ClaimError
-from pytest_claims.quantities.base import Summary
-from pytest_claims.rules import medians
+from pytest_claims.quantities.quantity import Quantity
+from pytest_claims.quantities.summary_kinds import Metric
 from pytest_claims.rules.estimate import Estimate, effective_count
 from pytest_claims.rules.scores import Score
 
@@ -48,7 +47,7 @@ def refuse_too_few_moving_rows(
     count = moving_rows_if_too_few(estimate, rounding, has_continuous_column=has_continuous_column)
     if count is None:
         return
-    subject = " and ".join(str(side) for side in question.sides if side.inputs)
+    subject = " and ".join(_short_text(side) for side in question.sides if side.inputs)
     if count == 0:
         raise ClaimError(
             f"Too few rows move the result of {subject}: it stays the same whichever row is left "
@@ -61,6 +60,15 @@ def refuse_too_few_moving_rows(
         f"and estimating its error takes {_MIN_MOVING_ROWS}. An outcome may be too rare, the sides "
         f"may hardly ever differ, or the metric may not be smooth, as a maximum is not. {_ADVICE}"
     )
+
+
+def _short_text(side: Quantity) -> str:
+    """Write a side for a message, in which a metric of plain arrays goes by its function's name."""
+    text = str(side)
+    for summary in side.summaries:
+        if isinstance(summary, Metric):
+            text = text.replace(summary.text, summary.short_text)
+    return text
 
 
 def moving_rows_if_too_few(
@@ -107,32 +115,3 @@ def _is_continuous(column: NDArray[Any]) -> bool:
     """Tell whether a column has many different numbers, as opposed to a few classes or text."""
     holds_integers_or_floats = column.dtype.kind in "iuf"
     return holds_integers_or_floats and len(np.unique(column)) >= MIN_ROWS
-
-
-def refuse_medians(samples: Sequence[MetricSample], estimates: Mapping[Summary, Estimate]) -> None:
-    """Refuse any of the metrics that behaves like a median."""
-    for sample in samples:
-        if _is_a_median(sample, estimates[sample.metric]):
-            raise ClaimError(
-                f"Too few rows decide {sample.metric.text}: it moves as a median does, by the gap "
-                "between the middle rows, which says too little of its error. To show that a "
-                "median is under a limit, write claim.usually(recorded(values) < limit, "
-                "share=0.5). Or compare a mean, a trimmed mean or the mean of a logarithm."
-            )
-
-
-def _is_a_median(sample: MetricSample, estimate: Estimate) -> bool:
-    """Tell whether a metric moves like a median. Only the last test calls the metric again."""
-    if not medians.may_be_a_median(estimate):
-        return False
-    # A score of classes, such as macro-F1, can also move in equal steps. But classes repeat.
-    if not any(_is_mostly_distinct_numbers(column) for column in sample.columns):
-        return False
-    try:
-        return medians.moves_like_a_median(sample.value_on, estimate.value, sample.row_count)
-    except ClaimError:  # a class has run out of rows, which does not happen to a median
-        return False
-
-
-def _is_mostly_distinct_numbers(column: NDArray[Any]) -> bool:
-    return _is_continuous(column) and len(np.unique(column)) > len(column) / 2

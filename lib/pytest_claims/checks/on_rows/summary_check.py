@@ -127,7 +127,7 @@ def _decide_in_one_look(
     task_means = _task_means(question, rows, of_summaries)
     rounding = float(sum(rounding_in(np.float64(side.value)) for side in of_sides))
     if question.verb != "reproduces":  # which needs no error
-        _refuse_unreliable_error(question, rows, of_summaries, estimate, rounding)
+        _refuse_unreliable_error(question, rows, estimate, rounding)
 
     check = check_of_estimate(question, estimate, rounding, _basis(question, rows))
     regroup = partial(_regroup, question, rows)
@@ -187,19 +187,17 @@ def _task_means(
 
 
 def _refuse_unreliable_error(
-    question: Question,
-    rows: _SummaryRows,
-    of_summaries: Mapping[Summary, Estimate],
-    estimate: Estimate,
-    rounding: float,
+    question: Question, rows: _SummaryRows, estimate: Estimate, rounding: float
 ) -> None:
     """Refuse a metric, or a yes or no across tasks, if too few rows decide the check's estimate."""
     if isinstance(rows, MetricColumns):
+        if rows.has_a_quantile:  # the shifts of halves don't tell how many rows move it
+            of_sides = estimate_quantities(question.sides, rows.plain_estimates())
+            estimate = first_less_second(of_sides)
         is_continuous = smoothness.any_column_is_continuous(rows.samples)
         smoothness.refuse_too_few_moving_rows(
             question, estimate, rounding, has_continuous_column=is_continuous
         )
-        smoothness.refuse_medians(rows.samples, of_summaries)
     elif rows.are_yes_or_no:
         smoothness.refuse_too_few_moving_rows(
             question, estimate, rounding, has_continuous_column=False
@@ -208,11 +206,14 @@ def _refuse_unreliable_error(
 
 def _basis(question: Question, rows: _SummaryRows) -> Basis:
     """Say what the check has counted. For metrics that score tasks, that is the tasks."""
+    if not isinstance(rows, MetricColumns):
+        return rows.basis
+    basis = rows.basis
     across_summaries = _across_summaries(question)
-    if across_summaries and isinstance(rows, MetricColumns):
+    if across_summaries:
         first = across_summaries[0]
-        return basis_of_tasks(first, len(first.tasks), run_counts=rows.counts)
-    return rows.basis
+        basis = basis_of_tasks(first, len(first.tasks), run_counts=rows.counts)
+    return replace(basis, halves=rows.has_a_quantile)
 
 
 def _regroup(
