@@ -11,11 +11,13 @@ source is read only once something has changed, so an ordinary check does not pa
 """
 
 import ast
+import dis
 import linecache
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cache
-from types import FunctionType
+from itertools import pairwise
+from types import CodeType, FunctionType
 
 DEFAULTS = "defaults"  # the holder of a function's default values, in a snapshot
 _NO_HOLDER = ""
@@ -144,6 +146,21 @@ class ContainerUses:
         while isinstance(container, ast.Subscript) and _holder(container) == _NO_HOLDER:
             container = container.value
         self.filled.add(_holder(container))
+
+
+@cache
+def holders_filled_directly(code: CodeType) -> set[str]:
+    """Name the holders on which this code calls a method such as `append`.
+
+    The functions that it defines or calls don't count. It reads bytecode, so it serves for the code
+    of a module or of a notebook's cell too.
+    """
+    holders = set()
+    for load, next_load in pairwise(dis.get_instructions(code)):
+        loads_a_method = next_load.opname in ("LOAD_METHOD", "LOAD_ATTR")
+        if loads_a_method and next_load.argval in _FILLING_METHODS:
+            holders.add(str(load.argval))
+    return holders
 
 
 def _holder(expression: ast.AST) -> str:

@@ -20,7 +20,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from importlib.machinery import ModuleSpec
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Protocol
 from weakref import WeakSet
 
@@ -83,6 +83,18 @@ def section_of_caller() -> CodeSection:
         _import_sections[frame] = CodeSection(ending=f"the end of {file_name}")
         _watch_for_end_of_import(frame.f_globals.get("__spec__"))
     return _import_sections[frame]
+
+
+def code_of_caller() -> list[CodeType]:
+    """List the code of the user's calls that are under way, up to the claim or the module."""
+    codes = []
+    for frame in _frame_and_callers(sys._getframe()):
+        package = str(frame.f_globals.get("__name__")).partition(".")[0]
+        if package in ("_pytest", "importlib"):
+            break
+        if package != "pytest_claims":
+            codes.append(frame.f_code)
+    return codes
 
 
 def sections_in_progress() -> list[CodeSection]:

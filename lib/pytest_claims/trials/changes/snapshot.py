@@ -25,11 +25,12 @@ from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from pytest_claims.trials.changes.additions import Side, is_seen_by_earlier_side
-from pytest_claims.trials.changes.container_uses import ContainerUses
+from pytest_claims.trials.changes.container_uses import ContainerUses, holders_filled_directly
 from pytest_claims.trials.changes.path_snapshot import PathSnapshot
 from pytest_claims.trials.changes.sections import (
     ClaimSection,
     CodeSection,
+    code_of_caller,
     section_of_caller,
     sections_in_progress,
 )
@@ -130,6 +131,7 @@ class Snapshot:
         self.has_passed_a_check = False
         self._is_in_claim = isinstance(section, ClaimSection)
         self._is_project = _choose_is_project(section)
+        self._calling_code = code_of_caller()
         self._final_changes: list[str] = []  # as noted at the end of the section
 
         fn_and_arguments = [fn, *arguments]
@@ -222,12 +224,16 @@ class Snapshot:
         """Call `compare` with the names of the experiment's caches, and return what it finds.
 
         Only the source shows the lists and sets that serve as caches. Reading that takes time, so
-        they are left out unless something has changed.
+        they are left out unless something has changed. One that the caller of `trial` also appends
+        to is no cache.
         """
         differences = compare(self._cache_names)
         if differences.changed_at is None:
             return differences
-        return compare(self._cache_names | self._side.uses.lazily_filled)
+        lazily_filled = self._side.uses.lazily_filled
+        for code in self._calling_code:
+            lazily_filled -= holders_filled_directly(code)
+        return compare(self._cache_names | lazily_filled)
 
     def _section_cache(self) -> _SectionCache:
         """Return what this snapshot shares with the others of its section."""
