@@ -1,14 +1,17 @@
 """What each verb decides, and what its check then holds."""
 
 import re
+from typing import get_args
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from experiments import normal
-from pytest_claims import Session, trial
-from pytest_claims.record import Check
+from harness import ROOT
+from pytest_claims import Claim, Session, trial
+from pytest_claims.record import Check, Verb
+from pytest_claims.reports.pooled import CONDITION_BY_VERB
 
 standard, own_seed = trial(normal), trial(lambda seed: seed)
 
@@ -76,3 +79,25 @@ def test_a_check_overrules_the_settings():
         claim = session.claim("It is small.")
         checks = claim.less(standard, 9), claim.less(standard, 9, alpha=0.01, max_seeds=20)
     assert [(check.alpha, check.max_seeds) for check in checks] == [(0.02, 30), (0.01, 20)]
+
+
+# A new verb fails the next test until it has its arguments here, and a place in each list.
+ARGUMENTS_OF_A_TRUE_CLAIM = {
+    "greater": {"a": standard, "b": -3},
+    "less": {"a": standard, "b": 3},
+    "equal": {"a": standard, "b": 0, "within": 3},
+    "usually": {"condition": standard < 5, "share": 0.5},
+    "reproduces": {"a": standard, "figure": 0, "within": 3},
+    "measure": {"a": standard, "seeds": 5},
+}
+
+
+@pytest.mark.parametrize("verb", get_args(Verb))
+def test_each_verb_works_with_the_default_settings_and_is_listed(by_default, verb):
+    check = getattr(by_default, verb)(**ARGUMENTS_OF_A_TRUE_CLAIM[verb])
+    assert (check.verb, check.verdict) == (verb, "measured" if verb == "measure" else "supported")
+    assert (verb in CONDITION_BY_VERB) == (check.rule == "t")
+    assert verb in Claim.__doc__
+    assert f"`{verb}`" in (ROOT / "docs/development.md").read_text(encoding="utf-8")
+    for page in ("reference.md", "writing-claims.md"):
+        assert f"claim.{verb}(" in (ROOT / "docs" / page).read_text(encoding="utf-8")

@@ -48,6 +48,8 @@ class RequestedLimits:
 
 def with_limits(question: Question, requested: RequestedLimits, settings: Settings) -> Question:
     """Return the question of a verb that makes an inference, with its alpha and its seeds set."""
+    # The allowance for skew looks for a side that never varies, and would miss an absent one.
+    assert question.verb == "usually" or len(question.sides) == 2, "Give a mean the second side 0."
     _refuse_out_of_range(requested)
     alpha = settings.forced_alpha or requested.alpha or settings.alpha
     question = replace(question, alpha=float(alpha))

@@ -35,7 +35,8 @@ class Question:
     verb : Verb
         The method of `Claim` that asks it.
     sides : sequence of Quantity
-        One or two sides. A plain number is a quantity with no inputs.
+        A plain number is a quantity with no inputs. A test of a mean always has two sides, of which
+        the second may be the number 0. `usually` and `reproduces` have one, and `measure` either.
     region : Interval
         Where the check claims that the mean lies.
     alpha : float

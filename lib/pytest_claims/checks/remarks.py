@@ -4,8 +4,6 @@ A note stands beside a verdict in the report, and never changes it. Each functio
 list with one note or none.
 """
 
-import math
-
 from pytest_claims.checks.question import Question
 from pytest_claims.rules.samples import Values, long_tail
 from pytest_claims.rules.verdicts import Conclusion
@@ -59,6 +57,4 @@ def _tolerance(question: Question) -> float:
     For a check that demands a gain, the result is 0 or less.
     """
     low, high = question.region
-    if math.isfinite(high - low):
-        return (high - low) / 2
-    return min(-low, high)
+    return min(-low, high)  # the distance from 0 to the nearer end

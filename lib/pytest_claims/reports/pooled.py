@@ -15,8 +15,11 @@ from pytest_claims.record import Check
 from pytest_claims.reports.sides import scale_of
 
 # The condition with which `claim.usually` can stand in for each verb on a mean.
-_CONDITION_BY_VERB = {"greater": "a - b > margin", "less": "b - a > margin"}
-_CONDITION_FOR_EQUAL = "abs(a - b) < margin"
+CONDITION_BY_VERB = {
+    "greater": "a - b > margin",
+    "less": "b - a > margin",
+    "equal": "abs(a - b) < margin",
+}
 
 
 class PooledRemarks(NamedTuple):
@@ -42,7 +45,7 @@ def pooled_remarks(trend: Trend, last_night: int) -> PooledRemarks:
     if wrong is not None:
         wrong_rate = _describe_wrong_rate(check, wrong, value_count=len(values))
         if wrong.is_too_often:
-            condition = _CONDITION_BY_VERB.get(check.verb, _CONDITION_FOR_EQUAL)
+            condition = CONDITION_BY_VERB[check.verb]
             advice = f"Use claim.usually({condition}), which assumes nothing of the values."
             unsuitable_rule = f"{wrong_rate} {advice}"
 
