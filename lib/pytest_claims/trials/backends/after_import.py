@@ -25,7 +25,7 @@ def once_imported(library: str, action: Callable[[Any], object], scope: ExitStac
 
 
 class _ActingFinder:
-    """A finder for `sys.meta_path` that has one library's import end with an action."""
+    """A finder for `sys.meta_path` that calls `action(module)` once a library has been imported."""
 
     def __init__(self, library: str, action: Callable[[Any], object]) -> None:
         self._library = library
@@ -46,10 +46,11 @@ class _ActingFinder:
         return spec
 
     def _add_action_to(self, loader: Any) -> None:
-        """Make a loader call the action after the next module that it runs."""
+        """Wrap the loader's `exec_module`, so that its next call is followed by the action."""
         real_exec_module = loader.exec_module
 
         def exec_module_and_act(module: ModuleType) -> None:
+            """Run the module's code, and then act, unless the scope has removed this finder."""
             vars(loader).pop("exec_module", None)  # This uncovers the loader's own method again.
             real_exec_module(module)
             is_scope_open = self in sys.meta_path

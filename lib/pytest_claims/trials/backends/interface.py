@@ -17,9 +17,9 @@ from pytest_claims.trials.watching.accesses import Accesses
 if TYPE_CHECKING:
     from pytest_claims.trials.backends.new_interpreter.inventory import Inventory
 
-# Any thread sets this when `Process.poll` has something new to give. The runner waits on it between
-# its polls, so that it neither spins nor oversleeps.
-news = threading.Event()
+# Any thread sets this when some `Process.poll` has something new to give: output, or a reply. The
+# loop that polls sleeps on it, so that it neither spins nor oversleeps.
+reply_may_be_ready = threading.Event()
 
 
 class Unavailable(Exception):
@@ -60,7 +60,8 @@ class Reply:
 
     Attributes:
         result: What the trial returned, or None if it failed.
-        error: The exception of a trial that failed. Between processes it is a `SentError`.
+        error: The exception of a trial that failed. On its way from one process to another, it is
+            a `SentError`, which describes an exception and can always be pickled.
         accesses: The files and environment variables that the trial read and wrote.
         has_died: Whether the trial's process crashed or deadlocked. The error's text is then the
             end of a sentence about the experiment, such as "ended its process, with exit code 1".
@@ -106,11 +107,18 @@ class Backend(ABC):
         return self.start()
 
     def start_repeat(self) -> Process:
-        """Start a process for the repeat, which also has to confirm the claim's set-up."""
+        """Start a process for the repeat.
+
+        Any fresh process will do if it has all of the claim's set-up, as a fork does. A backend
+        whose processes may lack some of the set-up overrides this.
+        """
         return self.start_fresh()
 
     def start_rehashed(self) -> Process:
-        """Start a fresh process that orders its sets differently, if the backend is able to."""
+        """Start a fresh process with another PYTHONHASHSEED, which changes the order of sets.
+
+        A backend that can't choose the hash seed starts an ordinary fresh process.
+        """
         return self.start_fresh()
 
     def capacity(self) -> int:

@@ -56,6 +56,7 @@ def run_isolated(
             _restore_environment_later(undo)
             undo.callback(os.chdir, os.getcwd())
             undo.enter_context(limited_threads(threads))
+            # A library that the trial loads takes its number of threads from these variables.
             os.environ.update(dict.fromkeys(process_settings.THREAD_VARIABLES, str(threads)))
             _seed_generators(draw.seed, undo)
             undo.enter_context(watching(folder))
@@ -72,6 +73,9 @@ def _call_and_encode(
     """Call the user's function, time it, and encode what it returns.
 
     `call` is that function with all its arguments. `experiment_text` names it in messages.
+
+    An error of the function is raised again, with a note that names the trial. A value that can't
+    be encoded raises `ClaimError`.
     """
     start_time = clock()
     cpu_start_time = time.process_time()
@@ -87,17 +91,23 @@ def _call_and_encode(
     seconds = clock() - start_time
     cpu_seconds = time.process_time() - cpu_start_time
 
+    # The properties of a returned dataclass are encoded too, unless they are too slow or too large.
     budget = PropertyBudget(experiment_text, seconds, draw.keeps_all_properties)
     try:
         values = split_batch(value, draw.batch) if draw.batch else [value]
         encoded = encode_results(values, budget)
     except ClaimError as error:
+        # The error's text describes the value, and so completes this sentence.
         raise ClaimError(f"On {draw.label}, {experiment_text} returned {error}.") from None
     return TrialResult(encoded.text, encoded.half_precision, seconds, cpu_seconds)
 
 
 def _restore_library_settings_later(undo: ExitStack) -> None:
-    """Have `undo` put back the libraries' settings, also those of one that the trial imports."""
+    """Have `undo` put back the settings of numpy, scikit-learn and torch.
+
+    If the trial imports one of these, that library goes back to the settings that it had straight
+    after its import.
+    """
     saved = process_settings.current()
     undo.callback(process_settings.apply, saved)
 
@@ -119,11 +129,12 @@ def _restore_environment_later(undo: ExitStack) -> None:
 
 
 def _restore_environment(current: Mapping[Any, Any], saved: Mapping[Any, Any]) -> None:
-    """Put back each variable that differs from the saved ones, unless an import has set it.
+    """Put back each environment variable whose `current` value differs from its `saved` one.
 
-    Names and values may be bytes, in both mappings.
+    A variable that a module has set as it was imported stays, since the module may need it from
+    then on. Names and values may be bytes, in both mappings.
     """
-    differing_items = current.items() ^ saved.items()
+    differing_items = current.items() ^ saved.items()  # the (name, value) pairs in only one of them
     for raw_name in {raw_name for raw_name, _ in differing_items}:
         name = os.fsdecode(raw_name)
         if not process_settings.is_set_by_import(name):

@@ -13,7 +13,13 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from pytest_claims.trials.backends.interface import Backend, Process, Reply, Request, news
+from pytest_claims.trials.backends.interface import (
+    Backend,
+    Process,
+    Reply,
+    Request,
+    reply_may_be_ready,
+)
 from pytest_claims.trials.backends.isolation import run_isolated
 from pytest_claims.trials.cache.keys import KeyedExperiment, KeyMaker
 from pytest_claims.trials.experiments.experiment import Experiment
@@ -38,8 +44,10 @@ class Local(Backend):
         self._keys = keys
 
     def start(self) -> Process:
+        """Return a process that runs its trials right here, in the claim's process."""
         process = InProcess(self._keyed.experiment, self._threads, self._keyed.reached_strings)
-        # The globals that these trials change must not be taken for a later claim's set-up.
+        # At the end, tell the key maker which globals these trials have changed. It would otherwise
+        # take the changes for a later claim's set-up.
         process.on_end(lambda: self._keys.note_local_trials(self._keyed))
         return process
 
@@ -78,9 +86,9 @@ class InProcess:
         self._cleanup.callback(action)
 
     def submit(self, request: Request) -> None:
-        """Note a trial for the next `poll` to run."""
+        """Note a trial for the next `poll` to run, and wake the loop that polls."""
         self._waiting_request = request
-        news.set()
+        reply_may_be_ready.set()
 
     def poll(self) -> Reply | None:
         """Run the trial that has been submitted, if there is one, and return its reply."""
@@ -92,7 +100,7 @@ class InProcess:
 
     def run(self, request: Request) -> Reply:
         """Run one trial now. Whatever it raises, even Ctrl-C, is returned in the reply."""
-        turn = self._trials_started
+        turn = self._trials_started  # how many trials have run here before this one
         self._trials_started += 1
         accesses = Accesses()
 
@@ -149,9 +157,10 @@ def _is_event_loop_running() -> bool:
 
 @contextmanager
 def replaced_modules(stand_ins: Mapping[str, ModuleType]) -> Iterator[None]:
-    """Put these modules in `sys.modules` during a `with` block, and then put the real ones back.
+    """Put each stand-in into `sys.modules`, under its name, during a `with` block.
 
-    A stand-in stays if there was no real module of its name.
+    Afterwards the real modules are put back. A stand-in stays if there was no real module of its
+    name.
     """
     real_modules = {name: sys.modules[name] for name in stand_ins if name in sys.modules}
     sys.modules.update(stand_ins)

@@ -23,8 +23,13 @@ class _ThreadPoolCache:
         self._pools: list[Any] = []
 
     def pools(self) -> list[Any]:
-        """Return the pools, after a new search if an import may have loaded another."""
+        """Return threadpoolctl's controller for each pool.
+
+        The search is made again only if a module imported since the last call may have added a
+        pool.
+        """
         if len(sys.modules) != self._module_count:
+            # `sys.modules` is in the order of import, so the new modules are at its end.
             new_modules = list(sys.modules)[self._module_count :]
             if any(map(_may_bring_a_pool, new_modules)):
                 self._pools = ThreadpoolController().lib_controllers
@@ -53,14 +58,18 @@ def thread_pools() -> list[Any]:
 
 @contextmanager
 def limited_threads(threads: int) -> Iterator[None]:
-    """Limit torch, OpenMP and BLAS during a `with` block, and then give each its number back."""
+    """Limit torch, OpenMP and BLAS to this many threads each, during a `with` block.
+
+    That includes a torch that is imported within the block. Afterwards, each library gets back the
+    number of threads that it had before.
+    """
     previous_counts = {pool.filepath: pool.num_threads for pool in thread_pools()}
     # A library that is loaded during the block has no previous number, and gets the largest.
     largest_count = max((count for count in previous_counts.values() if count), default=threads)
     with ExitStack() as undo:
         undo.callback(_resize_pools, previous_counts, default=largest_count)
         once_imported("torch", lambda torch: _limit_torch(torch, threads, undo), undo)
-        _resize_pools({}, default=threads)
+        _resize_pools(counts_by_file={}, default=threads)
         yield
 
 

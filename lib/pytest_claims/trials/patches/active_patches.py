@@ -5,6 +5,9 @@ a *patcher*: a `MonkeyPatch`, or what `mock.patch` or `mock.patch.dict` returns.
 what it has to undo, and the garbage collector can list the patchers. That covers `with`,
 decorators, `start()` and pytest-mock alike, and costs nothing until a new interpreter is needed.
 
+A `Site` is the place that a patch changes: an attribute or a key of some object, its `holder`.
+`site.get()` returns what is there, or `ABSENT` if the attribute or the key does not exist.
+
 This reads the patchers' private attributes, since they have no public ones. A patch by plain
 assignment has no patcher, and is found only if it puts a mock in a module of the project.
 """
@@ -33,7 +36,8 @@ class ActivePatch:
     value: Any  # what the site holds now
     originals: list[Any] = field(default_factory=list)  # what each patcher found there, unordered
     patchers: list[Any] = field(default_factory=list)
-    is_needed: bool = False  # whether the experiment is known to read the value
+    # The caller sets this if the experiment reads the value, which is then sent however large.
+    is_needed: bool = False
 
 
 class _Replacement(NamedTuple):
@@ -49,6 +53,7 @@ def active_patches(project: Collection[str]) -> list[ActivePatch]:
 
     `project` names the project's modules, without its test files.
     """
+    # First, the patches that patchers have made.
     by_site: dict[Hashable, ActivePatch] = {}
     for patcher, site, original in _all_replacements():
         if site.holder is os.environ or _belongs_to_a_test_tool(site.holder):
@@ -58,36 +63,47 @@ def active_patches(project: Collection[str]) -> list[ActivePatch]:
         patch.patchers.append(patcher)
     patches = [patch for patch in by_site.values() if _changes_anything(patch)]
 
+    # Then those without a patcher: mocks that were assigned, and patches that an import has copied.
     patch_value_ids = {id(patch.value) for patch in patches}
-    for site in _sites_with_fakes(project, patch_value_ids):
+    for site in _sites_with_mocks_or_copied_patches(project, patch_value_ids):
         has_patcher = site.identity in by_site
         if not has_patcher:
+            # Nothing has kept the original, so the site is treated as if it had been empty.
             patches.append(ActivePatch(site, site.get(), originals=[ABSENT]))
     return patches
 
 
 def _changes_anything(patch: ActivePatch) -> bool:
-    """Say whether the site holds something else than a patcher found there."""
+    """Say whether the site's value differs from what at least one of its patchers found there."""
     return any(original is not patch.value for original in patch.originals)
 
 
-def _sites_with_fakes(project: Collection[str], patch_value_ids: Collection[int]) -> Iterator[Site]:
-    """Yield the entries of `sys.modules` and the project's globals that hold a mock or a fake.
+def _sites_with_mocks_or_copied_patches(
+    project: Collection[str], patch_value_ids: Collection[int]
+) -> Iterator[Site]:
+    """Yield the sites that look patched, whether or not a patcher knows of them.
 
-    These may have no patcher. A test can assign a mock with `=`, and a module that runs
-    `from billing import ask` under a patch gets the patch's value as a global of its own.
-    A fake is such a value that is callable, and that can't be imported by its own name.
+    These are the entries of `sys.modules` that hold a mock, and the project's globals that hold a
+    mock or a copied patch. `patch_value_ids` has the `id` of each value that a patcher has put in
+    place.
     """
     for module_name, module in list(sys.modules.items()):
         if is_mock(module):
             yield Site(sys.modules, module_name, is_key=True)
         elif module_name in project:
             for name, value in list(vars(module).items()):
-                is_fake = (
-                    id(value) in patch_value_ids and callable(value) and not importable_name(value)
-                )
-                if is_fake or is_mock(value):
+                if _is_copied_patch(value, patch_value_ids) or is_mock(value):
                     yield Site(module, name)
+
+
+def _is_copied_patch(value: Any, patch_value_ids: Collection[int]) -> bool:
+    """Say whether a global seems to have got its value by importing a patched name.
+
+    A module that runs `from billing import ask` while `billing.ask` is patched gets the patch's
+    value as a global of its own. But a global may hold the same object as a patch for other
+    reasons: a plain value such as None, or a function that anyone can import. Those don't count.
+    """
+    return id(value) in patch_value_ids and callable(value) and not importable_name(value)
 
 
 def _all_replacements() -> Iterator[_Replacement]:
@@ -129,10 +145,13 @@ def _replacements_by_patch_dict(patcher: Any) -> Iterator[_Replacement]:
     original_items = patcher._original
     if original_items is None:  # It has not begun.
         return
+    # `in_dict`, `values` and `clear` are the arguments of `patch.dict(in_dict, values, clear)`.
+    # While the patch is in force, a key that it has cleared is ABSENT, unless `values` sets it.
     cleared_items = dict.fromkeys(original_items, ABSENT) if patcher.clear else {}
-    for key, value in (cleared_items | patcher.values).items():
+    expected_items = cleared_items | patcher.values
+    for key, expected_value in expected_items.items():
         site = Site(patcher.in_dict, key, is_key=True)
-        if site.get() is value:
+        if site.get() is expected_value:
             yield _Replacement(patcher, site, original_items.get(key, ABSENT))
 
 

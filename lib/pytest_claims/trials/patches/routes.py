@@ -4,7 +4,9 @@ A patcher knows the object that it has patched, but not by any name. A new inter
 own objects as it imports the project, and has to find the one that corresponds. So the claim's
 process searches its modules for the object, breadth first, and sends the routes that it has found.
 
-An object that is too many steps away, or that only a cache or a closure holds, has no route.
+Each *step* of a route leads from an object to one of its *parts*: an attribute, a dict's value or a
+list's item. An object has no route if it is too many steps away, or if only a cache or a closure
+holds it.
 """
 
 import gc
@@ -42,14 +44,17 @@ class Route(NamedTuple):
         return Route(self.module, (*self.steps, step))
 
     def is_loaded(self) -> bool:
-        """Say whether this process has imported the route's module, to the end."""
+        """Say whether this process has finished importing the route's module."""
         module = sys.modules.get(self.module)
         spec = getattr(module, "__dict__", {}).get("__spec__")
         is_being_imported = getattr(spec, "_initializing", False)
         return module is not None and not is_being_imported
 
     def follow(self) -> Any:
-        """Return the object at the end of the route, or ABSENT. The module must be loaded."""
+        """Return the object at the end of the route, or ABSENT if a step leads nowhere.
+
+        The route's module must be loaded.
+        """
         reached: Any = sys.modules[self.module]
         if self.steps == STEPS_TO_GLOBALS:
             return vars(reached)
@@ -89,7 +94,11 @@ class RouteFinder:
         }
 
     def routes(self, target: Any) -> list[Route]:
-        """Return the routes to an object. It has none if only a test holds it."""
+        """Return the routes to an object. It has none if only a test holds it.
+
+        `sys.modules`, a module, and a function or class that can be imported are known by their
+        names. Anything else is searched for, first in the project and then in the libraries.
+        """
         if target is sys.modules:
             return [Route("sys", ("modules",))]
         if _is_real_module(target):
@@ -106,19 +115,22 @@ class RouteFinder:
         ]
 
     def is_held(self, instance: Any) -> bool:
-        """Say whether the project or the instance's own library holds it, even without a route.
+        """Say whether the project, or the library of the instance's class, holds an instance.
 
-        This follows every reference that the garbage collector knows, as into caches and closures.
+        This finds an instance that has no route. It starts at those modules' globals, and follows
+        every reference that the garbage collector knows, as into caches and closures.
         """
         library = type(instance).__module__.partition(".")[0]
         reached: list[Any] = []
         for name, module in self._modules.items():
             if name in self._project or name.partition(".")[0] == library:
                 reached += vars(module).values()
-        # The search enters no other module's globals and no frame, since those lead to the test.
+        # The search must not enter a module's dict of globals or a frame, since those lead to the
+        # test. Marking the dicts as seen keeps it out of them.
         seen_ids = {
             id(vars(module)) for module in sys.modules.values() if hasattr(module, "__dict__")
         }
+        # Each round goes one reference further from the globals.
         for _ in range(_MAX_REFERENCES):
             new_by_id = {id(value): value for value in reached if id(value) not in seen_ids}
             if id(instance) in new_by_id:
@@ -130,7 +142,7 @@ class RouteFinder:
 
     def _search(self, target: Any, modules: list[str], max_steps: int) -> Iterator[Route]:
         """Yield the routes from these modules to the target within `max_steps`, shortest first."""
-        # The objects to look into next, each after its route.
+        # The objects to look into next, each with its route. The first are the modules' globals.
         holders: list[tuple[Route, Any]] = []
         for name in modules:
             module_globals = vars(self._modules[name])
@@ -144,18 +156,18 @@ class RouteFinder:
             deeper_holders = []
             for route, holder in holders:
                 for key, part in _parts_to_search(holder, is_module=not route.steps):
+                    # A step has to be a plain key, such as a string, to be sent to another process.
                     if part is target and type(key) in ATOMIC_TYPES:
                         yield route.then(key)
-                    elif (
-                        may_go_deeper and id(part) not in seen_ids and _is_worth_entering(key, part)
-                    ):
+                        continue
+                    if may_go_deeper and id(part) not in seen_ids and _is_worth_entering(key, part):
                         seen_ids.add(id(part))
                         deeper_holders.append((route.then(key), part))
             holders = deeper_holders
 
 
 def _parts_to_search(holder: Any, *, is_module: bool) -> list[tuple[Any, Any]]:
-    """List an object's parts, each after its key. Skip a large object, unless it is a module."""
+    """List an object's parts as `(key, part)`. A large object gives none, unless it is a module."""
     # The `items` of a lazy subclass of dict may import a module for each item, so it is bypassed.
     parts = dict.items(cast(dict[Any, Any], parts_of(holder)))
     if len(parts) > _MAX_PARTS and not is_module:

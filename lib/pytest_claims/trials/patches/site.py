@@ -34,13 +34,18 @@ class Site:
         return id(self.holder), self.name, self.is_key
 
     def get(self) -> Any:
-        """Return what is stored here, or ABSENT. A method that is only inherited is absent."""
+        """Return the value that is stored at this site, or ABSENT if there is none.
+
+        A method that the holder only inherits counts as absent. Giving the result to `put` later
+        then removes a patch, and does not leave a copy of the method on the holder.
+        """
         if self.is_key:
             # A `defaultdict` must not gain the key, and not every holder has a method `get`.
             return self.holder[self.name] if self.name in self.holder else ABSENT  # noqa: SIM401
         attributes: Mapping[str, Any] = getattr(self.holder, "__dict__", {})
         if self.name in attributes or isinstance(self.holder, type | ModuleType):
             return attributes.get(self.name, ABSENT)
+        # The holder is an instance, and its `__dict__` lacks the name.
         inherited = getattr(type(self.holder), self.name, None)
         if callable(inherited):
             return ABSENT

@@ -26,8 +26,11 @@ class TemporaryPatches:
 
     @classmethod
     def now(cls) -> Self:
-        """Find those that are in force now. One that was begun with `.start()` is not temporary."""
-        patcher_classes: list[type] = [GeneratorType]
+        """Find the temporary patches that are in force now.
+
+        A patch that was begun with `.start()` is not temporary, and is left out.
+        """
+        patcher_classes: list[type] = [GeneratorType]  # for `MonkeyPatch.context()`
         started = []
         mock = sys.modules.get("unittest.mock")
         if mock:
@@ -46,8 +49,9 @@ class TemporaryPatches:
 
 
 def _is_in_force(patcher: Any) -> bool:
-    """Say whether a patcher's patch holds. None stands for a patcher that is gone."""
+    """Say whether a patcher's patch is in force. `patcher` is None if it has been freed."""
     if isinstance(patcher, GeneratorType):
+        # The generator is suspended at its `yield` for as long as its `with` block runs.
         return patcher.gi_code.co_qualname == "MonkeyPatch.context" and patcher.gi_suspended
     # `patch` has this attribute only while it holds.
     if hasattr(patcher, "is_local"):

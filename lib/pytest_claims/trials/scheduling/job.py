@@ -44,10 +44,11 @@ class Job:
 
     # These describe its latest start.
     backend: Backend | None = None
-    write_pattern: WritePattern = WritePattern.NO_WRITES  # as far as it was known then
+    # Where its experiment was then known to write files, which decided the locks that it took.
+    write_pattern: WritePattern = WritePattern.NO_WRITES
     locks: ExitStack = field(default_factory=ExitStack)  # closing this releases them
     started: float = 0.0  # by `time.monotonic`
-    had_company: bool = False  # whether it ran ahead, or beside another job
+    had_company: bool = False  # whether it ran before it was needed, or beside another job
 
     @property
     def is_done(self) -> bool:

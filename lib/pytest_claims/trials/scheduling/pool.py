@@ -76,23 +76,33 @@ class Pool:
         self._idle.insert(0, process)
 
     def note_time(self, trial_seconds: float, waited: float = 0.0) -> None:
-        """Note how long a trial took, and how long it was `waited` for with its process's start."""
+        """Note how long a trial took, for `is_worth_running_ahead`.
+
+        `waited` is the time in seconds from asking for a process to getting the result, or 0 for a
+        borrowed result. What it has beyond `trial_seconds` is taken as the time to start a process.
+        """
         self._latest_trial_seconds = trial_seconds
         self._total_trial_seconds += trial_seconds
         self._seconds_to_start = max(self._seconds_to_start, waited - trial_seconds)
 
     def is_worth_running_ahead(self) -> bool:
-        """Tell whether the trials are slow enough to pay for a further process.
+        """Tell whether to start a further process, for trials that the check does not need yet.
 
-        The latest must not be quick, and all together must have taken as long as a start does.
+        That pays if the latest trial was slow, and the trials so far have together taken at least
+        as long as it takes to start a process.
         """
         is_slow = self._latest_trial_seconds >= _WORTH_A_PROCESS_SECONDS
         return is_slow and self._total_trial_seconds >= self._seconds_to_start
 
     def switch_backend(self, refusal: Unavailable) -> None:
-        """Move on from a backend that can't run the experiment. Raises if there is no other."""
+        """Move on to the next backend, since the current one has refused to run the experiment.
+
+        This ends the idle processes, and warns if the trials thereby leave the cluster. If no
+        backend is left, it raises an error for the user.
+        """
         self.close()
         self._refusals.append(refusal)
+        # A breakpoint works only in the claim's process, where a revision's code can't run.
         if isinstance(refusal, WantsDebugger) and not self._keyed.revision:
             self._backends = [self._local]
             return
@@ -110,7 +120,8 @@ class Pool:
             action = "be loaded" if isinstance(last_refusal, CannotLoad) else "run"
             return ClaimError(f"{call} can't {action} at that revision: {last_refusal}.")
         for refusal in self._refusals:
-            # A fork gives way if its first trial raises. That is probably the experiment's own bug.
+            # A refusal has a cause if a trial raised an error in a fork, and forking was suspected.
+            # That error is probably a bug in the experiment, so it is the one to show.
             experiments_error = refusal.__cause__
             if experiments_error is not None:
                 experiments_error.add_note(f"If the fork that it ran in is to blame: {USE_LOCAL}")

@@ -43,10 +43,11 @@ class ResultBuffer:
         return self._offsets_by_seed(keyed).keys()
 
     def _offsets_by_seed(self, keyed: KeyedExperiment) -> dict[int, int]:
-        """Return where in the file each of the experiment's results starts.
+        """Return the dict that says where in the file the experiment's result for each seed starts.
 
-        On examples, a "seed" is an index into their list. The key does not say which list that
-        is, so each list gets offsets of its own.
+        It is made on first use, and the caller may add to it. For an experiment on examples, a
+        "seed" is an index into the list of examples. The key does not name the list, so each list
+        gets a dict of its own.
         """
         examples = keyed.experiment.examples
         items = None if examples is None else examples.items

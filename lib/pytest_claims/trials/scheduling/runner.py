@@ -4,13 +4,14 @@ The problem: a check reads one seed at a time, and can't know which will be its 
 trial at a time would leave idle workers unused. But to run ahead must not change the verdict, and
 a seed that the check never reads must not be able to fail it.
 
-The approach: the `Runner` turns each seed into a job for each experiment. The jobs of the seed that
-the check has asked for are *needed*. Where that pays, it also plans the jobs of *later* seeds. The
-`Scheduler` finishes the needed jobs, and starts later ones where there is room. Results are handed
-out strictly in the order of their seeds, and a job's error is raised only once that job is needed.
+The approach: the `Runner` turns each seed into a `Job` for each experiment. A job is the work of
+one process: one trial, or several for a repeat. The jobs of the seed that the check has asked for
+are *needed*. Where that pays, the runner also plans the jobs of *later* seeds, which *run ahead*.
+The `Scheduler` finishes the needed jobs, and starts later ones where there is room. Results are
+handed out strictly in the order of their seeds, and a job's error is raised only once it is needed.
 
 The limits: the trials that are still running ahead when the check stops are wasted. Nothing runs
-ahead without xdist, Dask, or `ahead=` on a list of examples.
+ahead without xdist, Dask, or the `ahead=` of `sampled_from`, which says how many examples may.
 """
 
 import itertools
@@ -58,12 +59,12 @@ class _SeedQueue:
         """`seeds` is consumed only as far as seeds are planned."""
         self._unplanned = iter(seeds)
         self._keyed_experiments = keyed_experiments
-        self._latest_jobs: dict[str, Job] = {}  # by key
+        self._latest_jobs: dict[str, Job] = {}  # each experiment's latest, by its key
         self.planned: deque[_SeedJobs] = deque()
         self.jobs: dict[Job, None] = {}  # those of the planned seeds, as an ordered set
 
     def plan_next(self) -> bool:
-        """Plan one more seed. Return False if there is none left."""
+        """Queue the next seed, with a job for each experiment. Return False if none is left."""
         seed = next(self._unplanned, None)
         if seed is None:
             return False
@@ -105,6 +106,8 @@ class Runner:
     def __enter__(self) -> Self:
         """Prepare the claim's process for running trials, until the `with` block ends."""
         experiments = [keyed.experiment for keyed in self._keyed_experiments]
+        # The guard refuses an experiment whose files have changed since `trial` was called. This
+        # tells it that changes from here on are made by trials, and are allowed.
         self._cleanup.enter_context(self._engine.change_guard.running_trials(experiments))
         if not any(pool.backend.is_local for pool in self._pools.values()):
             # A fork loses its parent's threads, so this process should have as few as possible.
@@ -126,7 +129,8 @@ class Runner:
         queue = _SeedQueue(seeds, self._keyed_experiments)
         results_by_job: dict[Job, list[TrialResult]] = {}
         for position in itertools.count():
-            if not queue.planned and not queue.plan_next():
+            has_another_seed = bool(queue.planned) or queue.plan_next()
+            if not has_another_seed:
                 return
             if position > 0:
                 self._plan_ahead(queue)
@@ -138,10 +142,7 @@ class Runner:
                     self._scheduler.finish([job], later=[])
             else:
                 self._scheduler.finish(needed, later=list(queue.jobs))
-            # A batch's result is split once, and kept for as long as its seeds are being read.
-            results_by_job = {
-                job: results_by_job.get(job) or job.results[0].split_by_seed() for job in needed
-            }
+            results_by_job = _split_results(needed, already_split=results_by_job)
             yield seed, [results_by_job[job][job.draws[0].index_in_batch(seed)] for job in needed]
 
     def _plan_ahead(self, queue: _SeedQueue) -> None:
@@ -151,10 +152,14 @@ class Runner:
                 return
 
     def _may_plan_another(self, queue: _SeedQueue) -> bool:
-        """Tell whether to plan one more seed: up to `ahead=`, or while parallel trials pay."""
+        """Tell whether to plan one more seed.
+
+        On examples, the author's `ahead=` alone decides. On seeds, trials must be able to run in
+        parallel, that must be worth it, and the queue must not be full.
+        """
         if self._examples_ahead is not None:
             return len(queue.planned) <= self._examples_ahead
-        capacity = self._scheduler.capacity()
+        capacity = self._scheduler.capacity()  # how many jobs the backends can run at once
         has_slow_trials = any(pool.is_worth_running_ahead() for pool in self._pools.values())
         is_worth_it = capacity > 1 or has_slow_trials
         max_jobs = _MAX_TRIALS_AHEAD * len(self._keyed_experiments) + capacity
@@ -163,10 +168,11 @@ class Runner:
     def run(
         self, purpose: Purpose, sequences: Sequence[TrialSequence], without_caches: bool = False
     ) -> list[list[TrialResult]]:
-        """Run each sequence in a process for that purpose, and return the results of each.
+        """Run each sequence's trials in one process, and return the results of each.
 
-        These trials are no part of the sample, and run whatever is stored. `without_caches` makes
-        Hugging Face's `datasets` compute what it would otherwise load from its cache.
+        `purpose` says which kind of process, such as a fresh one. These trials are no part of the
+        sample, and run even if the store has their results. `without_caches` makes Hugging Face's
+        `datasets` compute what it would otherwise load from its cache.
         """
         jobs = [
             Job(keyed, draws, purpose, is_repeat=True, without_caches=without_caches)
@@ -176,7 +182,10 @@ class Runner:
         return [job.results for job in jobs]
 
     def run_one(self, keyed: KeyedExperiment, seed: int) -> TrialResult:
-        """Run one seed outside the sample, whatever is stored. Its process need not be fresh."""
+        """Run one seed outside the sample, even if the store has its result, and return the result.
+
+        Its process may be one that has run trials of the sample.
+        """
         draw = keyed.draws[seed]
         (results,) = self.run(Purpose.SAMPLE, [TrialSequence(keyed, [draw])])
         return results[0].split_by_seed()[draw.index_in_batch(seed)]
@@ -207,6 +216,17 @@ class Runner:
     def examples_started(self) -> int:
         """How many trials on examples have been started, for whatever purpose."""
         return self._running.examples_started
+
+
+def _split_results(
+    jobs: list[Job], already_split: dict[Job, list[TrialResult]]
+) -> dict[Job, list[TrialResult]]:
+    """Return, for each finished job of one trial, a result for each seed that the trial has run.
+
+    That is a single result, unless the trial ran a batch. A batch's job is needed again for each of
+    its seeds, so its results are taken from `already_split` if they are there.
+    """
+    return {job: already_split.get(job) or job.results[0].split_by_seed() for job in jobs}
 
 
 def _examples_ahead(keyed_experiments: Sequence[KeyedExperiment]) -> int | None:

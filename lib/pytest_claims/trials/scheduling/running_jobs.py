@@ -1,7 +1,13 @@
 """The life of one job: borrowing its result, or else taking its locks, running it and saving it.
 
-The `Scheduler` says which job is next. Nothing here waits. A job that can't have its locks is left
-as it is, and the scheduler offers it again.
+A `Job` is the work of one process: one trial, or several for a repeat. The `Scheduler` says which
+job is next. Nothing here waits. A job that can't have its locks is left as it is, and the scheduler
+offers it again.
+
+A job takes up to two locks. One keeps other workers from computing the same trial. The other keeps
+away trials that may write to the same files. That one depends on the experiment's `WritePattern`,
+which is learnt from its trials: it writes nothing, or to other paths on each seed, or to shared
+ones. A trial that writes unexpectedly lacked that lock, so it may have been *disturbed* by another.
 """
 
 import time
@@ -37,7 +43,10 @@ class RunningJobs:
     def __init__(
         self, engine: Engine, pools: dict[str, Pool], producer: str, is_parallel: bool
     ) -> None:
-        """`pools` are by key. `is_parallel` says that trials may run beside any others."""
+        """`pools` has each experiment's pool by its key, and `producer` marks the results.
+
+        `is_parallel` says that other trials, of this check or another, may run at the same time.
+        """
         self.paths_written: dict[str, set[str]] = {key: set() for key in pools}
         self.repeats_started = 0
         self.examples_started = 0
@@ -83,7 +92,10 @@ class RunningJobs:
         return pattern
 
     def try_start(self, job: Job) -> None:
-        """Start the job if it can have its locks. A backend's refusal becomes the job's error."""
+        """Start the job if it can have its locks, and otherwise leave it as it is.
+
+        If the backend can't start a process, its `Unavailable` becomes the job's error.
+        """
         pool = self._pools[job.keyed.key]
         pattern = self.write_pattern_of(job)
         with ExitStack() as locks:
@@ -98,6 +110,7 @@ class RunningJobs:
                 job.error = refusal
                 return
             job.locks = locks.pop_all()  # so they outlast this block, until the job ends
+        # The scheduler gives a job that fails beside others a second try alone.
         if len(self._processes) > 1:
             for running_job in self._processes:
                 running_job.had_company = True
@@ -106,7 +119,8 @@ class RunningJobs:
     def _reserve_trial(self, job: Job, locks: ExitStack) -> bool:
         """Keep other workers from computing the same trial, by adding its lock to `locks`.
 
-        Returns False if another worker is computing it, or has just done so.
+        Return whether the job should run. It should not if another worker is computing the trial,
+        or has just done so. In the second case, the job is finished with that result.
         """
         if not (self._uses_store(job) and self._engine.is_parallel):
             return True
@@ -124,13 +138,16 @@ class RunningJobs:
         return may_run and pattern is self.write_pattern_of(job)
 
     def _submit_current_draw(self, job: Job) -> None:
-        """Send the job's next trial to its process."""
+        """Send the job's next trial to its process, and count it as started."""
         key = job.keyed.key
         is_among_first = self._trials_started[key] < _TRIALS_SCANNED
         self._trials_started[key] += 1
         draw = job.current_draw
-        if job.is_repeat:  # it must have whichever property the check has read
+        # A result may leave out the slow properties of a dataclass that the trial returns. A
+        # repeat must not, since the check may have read any of them.
+        if job.is_repeat:
             draw = draw.with_all_properties()
+        # With WROTE_ONCE, this trial's writes decide the pattern, so none of them may be missed.
         request = Request(
             draw,
             scans=is_among_first or job.write_pattern is WritePattern.WROTE_ONCE,
@@ -155,12 +172,16 @@ class RunningJobs:
     def _accept(self, job: Job, reply: Reply) -> None:
         """Give the job its trial's result or error, and go on to its next draw or end it.
 
-        A trial that may have met another in a file gives neither, so that it is started again.
+        If the trial may have been disturbed, the job ends with neither a result nor an error, so
+        that the scheduler starts it again.
         """
         keyed = job.keyed
         draw = job.current_draw
         self._engine.trials_computed += 1
+        # `left` has the files that the trial changed and did not delete, and `made` its new
+        # folders.
         self.paths_written[keyed.key].update(reply.accesses.left, reply.accesses.made)
+        # This notes what the trial wrote, and gives an error if it has read state from a file.
         state_error = self._engine.file_state.check(keyed, draw, reply.accesses)
         was_undisturbed = self._learn_write_pattern(job, reply)
 
@@ -180,14 +201,17 @@ class RunningJobs:
         self._end_job(job, has_result=reply.result is not None)
 
     def _learn_write_pattern(self, job: Job, reply: Reply) -> bool:
-        """Tell the write locks what the trial wrote. Return False if it may have met another."""
+        """Tell the write locks what the trial wrote. Return False if it may have been disturbed."""
         if not self._is_parallel or job.is_repeat:
             return True
         seed = job.current_draw.seed
         return self._write_locks.learn(job.keyed.digest, job.write_pattern, seed, reply.accesses)
 
     def _keep_result(self, job: Job, result: TrialResult, reply: Reply) -> None:
-        """Add the result to the job as this producer's. Unless it is a repeat's, save it too."""
+        """Mark the result with this run and producer, and add it to the job.
+
+        Unless it is a repeat's, also tell the pool how long it took, and offer it to the store.
+        """
         draw = job.current_draw
         result = replace(result, run=self._engine.settings.run_id, producer=self._producer)
         job.results.append(result)
@@ -210,8 +234,9 @@ class RunningJobs:
     def _may_keep_process(self, job: Job) -> bool:
         """Tell whether the job's process may wait for its experiment's next trial.
 
-        TensorFlow and JAX free a GPU's memory only as their process ends. So where the settings
-        ask for one trial at a time, the process ends if any other could run next.
+        Only a process that was started for the sample may, and only if its backend is still in use.
+        There is one more limit, since TensorFlow and JAX free a GPU's memory only as their process
+        ends: with `--claims-one-at-a-time`, a child ends if another experiment could run next.
         """
         backend = self._pools[job.keyed.key].backend
         if job.purpose is not Purpose.SAMPLE or job.backend is not backend:

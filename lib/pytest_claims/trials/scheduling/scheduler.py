@@ -1,8 +1,9 @@
 """Deciding which of a check's jobs starts next, and what to do when one fails.
 
-A job is *needed* if the check is waiting for its result, and *later* if it only may be read.
-Needed jobs come first, and one of them can always run. Later jobs use the room that is left: what
-the backend can run at once, and the slots of xdist workers that have finished.
+A `Job` is the work of one process: one trial, or several for a repeat. It is *needed* if the check
+is waiting for its result. It is *later* if the check may yet ask for it, and to start it early is
+to *run ahead*. Needed jobs come first, and one of them can always run. Later jobs use the room that
+is left: what the backend can run at once, and the slots of xdist workers that have finished.
 
 Running side by side must not change an outcome. So a needed job that fails beside others is run
 again alone, and the rest of the check then runs one job at a time.
@@ -10,7 +11,7 @@ again alone, and the rest of the check then runs one job at a time.
 
 from itertools import chain
 
-from pytest_claims.trials.backends.interface import Unavailable, news
+from pytest_claims.trials.backends.interface import Unavailable, reply_may_be_ready
 from pytest_claims.trials.engine import Engine
 from pytest_claims.trials.scheduling.job import Job
 from pytest_claims.trials.scheduling.pool import Pool
@@ -34,7 +35,11 @@ class Scheduler:
         running: RunningJobs,
         examples_ahead: int | None,
     ) -> None:
-        """`pools` are by key, and `examples_ahead` is the `ahead=` of the check's list, if any."""
+        """`pools` has each experiment's pool by its key, and `running` starts and holds the jobs.
+
+        `examples_ahead` is how many examples the author lets run ahead, or None for a check on
+        seeds.
+        """
         self._engine = engine
         self._pools = pools
         self._running = running
@@ -52,7 +57,10 @@ class Scheduler:
         self._slots.keep_at_most(0)
 
     def finish(self, needed: list[Job], later: list[Job]) -> None:
-        """Return once the needed jobs are done. Meanwhile, later ones run where there is room."""
+        """Return once the needed jobs are done. Meanwhile, later ones run where there is room.
+
+        Raise the error of a needed job that has failed, unless another try may help.
+        """
         while True:
             for job in needed:
                 if job.error is not None:
@@ -61,21 +69,29 @@ class Scheduler:
                 self._start_jobs(needed, later)
             if _are_done(needed):  # they may just have been borrowed
                 return
-            self._wait_for_news(needed)
+            self._wait_for_a_reply(needed)
             self._running.collect_replies()
 
-    def _wait_for_news(self, needed: list[Job]) -> None:
-        """Sleep until a process may have replied, unless a needed job has failed to start."""
+    def _wait_for_a_reply(self, needed: list[Job]) -> None:
+        """Sleep until a process may have replied, or for `_POLL_SECONDS` at most.
+
+        There is no sleep if a needed job has failed to start, since `finish` can deal with that at
+        once. If the sleep is interrupted, the needed jobs are ended, and the error is raised with
+        the traceback of the trial that was running.
+        """
         try:
             if not any(job.error for job in needed):
-                news.wait(_POLL_SECONDS)
+                reply_may_be_ready.wait(_POLL_SECONDS)
         except BaseException as error:  # Ctrl-C, or pytest-timeout's limit
             self._running.show_where_interrupted(needed, error)
             raise error from None
-        news.clear()
+        reply_may_be_ready.clear()
 
     def _start_jobs(self, needed: list[Job], later: list[Job]) -> None:
-        """Borrow or start jobs in order, until there is no more room."""
+        """Borrow the result of each job in turn, or else start the job, while there is room.
+
+        Afterwards, give back the slots that no running job uses.
+        """
         capacity = self.capacity()
         candidates = needed if self._runs_one_at_a_time else chain(needed, later)
         for job in candidates:
@@ -83,19 +99,20 @@ class Scheduler:
                 continue
             is_needed = job in needed
             if not is_needed and _are_done(needed):
-                break  # the check can go on at once, and may stop here
+                break  # The needed results were borrowed, and the check may want no more.
             if self._running.try_borrow(job):
                 continue
             if not is_needed and not self._may_run_ahead(job, capacity):
                 continue
             # One needed job can always run, so that a later one that hangs never blocks the check.
-            is_entitled = is_needed and not any(other in self._running for other in needed)
-            if not is_entitled and not self._find_room(job, capacity):
+            runs_without_room = is_needed and not any(other in self._running for other in needed)
+            if not runs_without_room and not self._find_room(job, capacity):
                 break
             self._running.try_start(job)
             if not is_needed:
-                job.had_company = True
-        self._slots.keep_at_most(len(self._running) - capacity)
+                job.had_company = True  # If it fails, `_retry_or_raise` then runs it again alone.
+        slots_in_use = len(self._running) - capacity
+        self._slots.keep_at_most(slots_in_use)
 
     def _may_run_ahead(self, job: Job, capacity: int) -> bool:
         """Tell whether it is both useful and safe to start a job before it is needed."""
@@ -103,6 +120,7 @@ class Scheduler:
         is_worth_it = capacity > 1 or pool.is_worth_running_ahead()
         if not is_worth_it or pool.backend.is_local:
             return False
+        # It is safe once the experiment's seeds are known not to write to the same files.
         return self._running.write_pattern_of(job).allows_parallel
 
     def _find_room(self, job: Job, capacity: int) -> bool:
@@ -115,7 +133,12 @@ class Scheduler:
         return self._engine.is_parallel and is_worth_a_slot and self._slots.try_take()
 
     def _retry_or_raise(self, job: Job, error: BaseException) -> None:
-        """Raise a needed job's error, unless its backend or the jobs beside it may be to blame."""
+        """Reset a needed job that has failed, so that it starts again, or else raise its error.
+
+        There are two reasons to try again. If the backend is `Unavailable`, the pool moves on to
+        its next backend. If the job ran beside others (`had_company`), all jobs run one at a time
+        from here on.
+        """
         pool = self._pools[job.keyed.key]
         if isinstance(error, Unavailable):
             if job.backend is pool.backend:  # otherwise another job has made the pool move on

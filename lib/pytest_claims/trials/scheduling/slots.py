@@ -24,7 +24,7 @@ class Slots:
         for worker in set(self._store.idle_workers()) - self._locks.keys():
             with ExitStack() as lock:
                 is_locked = lock.enter_context(self._store.try_lock(worker))
-                # A store that can't write grants every lock, so that proves nothing.
+                # A store that can't write to its folder grants every lock, even a taken one.
                 if is_locked and self._store.is_working:
                     self._locks[worker] = lock.pop_all()  # so it outlasts this block
                     return True

@@ -44,7 +44,7 @@ class WritePattern(StrEnum):
     UNKNOWN = "unknown"  # none has been watched yet
     WROTE_ONCE = "wrote once"  # one has written, but perhaps it only filled a cache
     NO_WRITES = "no writes"
-    BY_SEED = "by seed"  # to other places on each seed, though two sides may share them
+    BY_SEED = "by seed"  # each seed to its own paths, which another experiment may also use
     SHARED = "shared"  # to the same place on different seeds
 
     @property
@@ -74,7 +74,10 @@ class WriteLocks:
         self._first_writes: dict[str, _FirstWrites] = {}
 
     def pattern_of(self, digest: str) -> WritePattern:
-        """Return the experiment's pattern, as far as any worker has learnt it."""
+        """Return the experiment's pattern, as far as any worker has learnt it.
+
+        Workers tell each other of a pattern by a note in the store, under the experiment's digest.
+        """
         if self._one_at_a_time:
             return WritePattern.SHARED
         noted = self._store.read_note(digest)
@@ -82,14 +85,18 @@ class WriteLocks:
             return WritePattern(noted)
         if digest in self._patterns:
             return self._patterns[digest]
-        # With an experiment tracker, even the first trial runs alone. Otherwise two could take the
-        # same version number, and each would be run again and so be logged twice.
+        # If a library that logs training runs has been loaded, even the first trial runs alone, as
+        # WROTE_ONCE demands. Otherwise two trials could take the same version number for their
+        # logs, and each would be run again and so be logged twice.
         has_a_tracker = any(module in sys.modules for module in TRACKERS)
         return WritePattern.WROTE_ONCE if has_a_tracker else WritePattern.UNKNOWN
 
     @contextmanager
     def try_lock(self, pattern: WritePattern, function_id: str, seed: int) -> Iterator[bool]:
-        """Take the lock for one trial without waiting, and yield whether the trial may run now."""
+        """Take the lock for one trial without waiting, and yield whether the trial may run now.
+
+        `function_id` names the experiment's function. The lock is held until the `with` block ends.
+        """
         if pattern is WritePattern.NO_WRITES:
             yield True
             return
@@ -97,7 +104,9 @@ class WriteLocks:
             lock = _ALONE_LOCK
             must_be_free = _SIDE_BY_SIDE_LOCKS
         else:
-            # Trials that may clash get the same lock: those of one seed, or of one function.
+            # Trials that may clash get the same lock. With BY_SEED, those are the trials of one
+            # seed. With UNKNOWN, they are all the trials of one function, whose id is hashed to a
+            # number.
             number = seed if pattern is WritePattern.BY_SEED else int(sha(function_id), 16)
             lock = _SIDE_BY_SIDE_LOCKS[number % len(_SIDE_BY_SIDE_LOCKS)]
             must_be_free = [_ALONE_LOCK]
@@ -110,27 +119,32 @@ class WriteLocks:
         Returns whether the trial's result stands. It does not if the trial wrote unexpectedly,
         since it then lacked the lock that would have kept others away.
         """
-        if pattern in (WritePattern.SHARED, WritePattern.BY_SEED):
+        if pattern in (WritePattern.SHARED, WritePattern.BY_SEED):  # These are final.
             return True
         if not accesses.written:
             if pattern is not WritePattern.NO_WRITES:
                 self._set_pattern(digest, WritePattern.NO_WRITES)
             return True
-        if pattern is not WritePattern.WROTE_ONCE:
+        if pattern is not WritePattern.WROTE_ONCE:  # It was not expected to write.
             self._set_pattern(digest, WritePattern.WROTE_ONCE)
             return False
         self._compare_with_first_seed(digest, seed, accesses)
         return True
 
     def _compare_with_first_seed(self, digest: str, seed: int, accesses: Accesses) -> None:
-        """Settle on BY_SEED or SHARED, if another seed has written too. Else remember this one."""
+        """Settle on BY_SEED or SHARED, by comparing this seed's paths with the first seed's.
+
+        If this is the first seed that has written, its paths are only remembered.
+        """
+        # `listed` has the folders that the trial both wrote in and listed.
         paths = accesses.written | accesses.listed
         first = self._first_writes.setdefault(digest, _FirstWrites(seed, paths))
         if first.seed == seed:
             return
         # Different paths are not enough. A name that is made from the time or from a folder's
-        # listing differs from seed to seed, but not between two trials that run at once. So
-        # whatever the trial looks at again must have its seed in its path.
+        # listing differs from seed to seed, but not between two trials that run at once. So each
+        # file that the trial wrote and read back, and each listed folder, must have the seed in its
+        # path.
         looked_at = accesses.read_back | accesses.listed
         are_named_by_seed = all(str(seed) in path for path in looked_at)
         are_apart = are_named_by_seed and paths.isdisjoint(first.paths)

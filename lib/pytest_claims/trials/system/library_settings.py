@@ -2,6 +2,9 @@
 
 This module lists them, each with a way to read and to set it. `process_settings` uses the lists.
 No library is imported here: each function is given a module that the project has loaded.
+
+TF32 is a faster and less precise kind of float32 arithmetic. torch has two interfaces to it: older
+flags such as `allow_tf32`, and the newer `fp32_precision` attributes. They affect each other.
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -54,8 +57,8 @@ class ProcessSetting(NamedTuple):
     def get(self) -> Any:
         """Return the current value, or None if it can't be read.
 
-        An older release may lack the setting. And torch won't tell an older TF32 setting once its
-        newer interface has been used too.
+        An older release may lack the setting, which raises `AttributeError`. And torch raises
+        `RuntimeError` for an older TF32 flag once the newer interface has been used too.
         """
         try:
             return self.getter()
@@ -96,8 +99,9 @@ def _torch_settings(torch: Any) -> Iterator[ProcessSetting]:
     yield ProcessSetting(
         "torch's grad mode", torch.is_grad_enabled, torch.set_grad_enabled, default=True
     )
-    # Setting one of torch's older TF32 flags stops the newer ones from inheriting. So the newer go
-    # first, which mostly leaves the older nothing to do, and again last, in case it did not.
+    # The newer TF32 attributes are listed twice. Setting an older flag has a side effect: the newer
+    # attributes stop inheriting from each other. So the newer ones are put back first, after which
+    # the older flags mostly need no setting. In case one did, the newer ones are put back again.
     yield from _torch_backend_attributes(torch, _TORCH_PRECISIONS)
     yield ProcessSetting(
         "torch's matmul precision",
@@ -160,7 +164,9 @@ def _torch_backend_attributes(
             holder = torch.backends
             for holder_name in holder_names:
                 holder = getattr(holder, holder_name)
-            with suppress(RuntimeError):  # It exists, but the newer TF32 interface is in use.
+            # Read the attribute only to see whether it exists. A RuntimeError means that it does,
+            # but can't be read while the newer TF32 interface is in use.
+            with suppress(RuntimeError):
                 getattr(holder, name)
         except (AttributeError, AssertionError):  # An older release raises either if it lacks it.
             continue

@@ -20,6 +20,7 @@ def instances_of(classes: Collection[type]) -> list[Any]:
     all_objects = gc.get_objects()
     is_wanted_class = set(classes).__contains__
     try:
+        # These two lines mean `[value for value in all_objects if type(value) in classes]`.
         is_wanted = map(is_wanted_class, map(type, all_objects))
         return list(compress(all_objects, is_wanted))
     except TypeError:  # A metaclass has made its classes unhashable.

@@ -60,6 +60,7 @@ class ProcessGroup:
     """
 
     def __init__(self) -> None:
+        """Start the watchdog, which makes the group and leads it."""
         self._watchdog: subprocess.Popen[bytes] | None = None
         if sys.platform != "win32":
             self._watchdog = subprocess.Popen(
@@ -78,7 +79,10 @@ class ProcessGroup:
         return self._watchdog.pid if self._watchdog else None
 
     def popen(self, arguments: list[str], **options: Any) -> "subprocess.Popen[bytes]":
-        """Start a program in this group, with the options of `Popen`. A failure ends the group."""
+        """Start a program in this group, with the options of `Popen`.
+
+        If it can't be started, the group is killed and the error is raised.
+        """
         try:
             return subprocess.Popen(arguments, process_group=self.id, **options)
         except BaseException:
@@ -99,8 +103,9 @@ class ProcessGroup:
 def run_in_group(arguments: list[str], timeout: float | None, **options: Any) -> int:
     """Run a program to its end, end all that it has started, and return its exit code.
 
-    `timeout` is in seconds, and `options` are those of `Popen`. The text of any `ClaimError` is the
-    second half of a sentence, which the caller begins with the name of the command.
+    `timeout` is in seconds, and `options` are those of `Popen`. Raise `ClaimError` if the program
+    can't be started or takes too long. That error's text is the second half of a sentence, which
+    the caller begins with the name of the command.
     """
     if sys.platform == "win32":
         raise ClaimError("needs process groups, which Windows lacks")

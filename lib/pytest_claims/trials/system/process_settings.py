@@ -63,6 +63,7 @@ def _settings_of_loaded_libraries() -> list[ProcessSetting]:
 
 @cache
 def _settings_of(library: ModuleType) -> list[ProcessSetting]:
+    """Return the settings of one loaded library, each with its getter and setter."""
     list_settings = LIBRARIES[library.__name__]
     return list(list_settings(library))
 
@@ -73,7 +74,7 @@ def is_set_by_import(name: str) -> bool:
 
 
 def variables() -> dict[str, str]:
-    """Return the environment variables that an experiment may depend on."""
+    """Return the environment variables, without the `INCIDENTAL_VARIABLES` of tools."""
     return {
         name: text for name, text in os.environ.items() if not name.startswith(INCIDENTAL_VARIABLES)
     }

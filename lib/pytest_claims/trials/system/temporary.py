@@ -46,6 +46,8 @@ class TemporaryFolder:
         name = f"claims-{os.getpid()}-{os.urandom(4).hex()}"
         with using_the_disk():
             self.path = Path(tempfile.gettempdir(), name).resolve()
+            # A "soft" lock is a mere file, which the system would not release if this process died.
+            # Without `thread_local`, any thread may release the lock.
             self._lock = FileLock(f"{self.path}.lock", fallback_to_soft=False, thread_local=False)
             # On a file system without locks the folder still works, but no later run removes it.
             with suppress(OSError):
@@ -91,7 +93,8 @@ def remove_abandoned() -> None:
 def trial_folder() -> Iterator[Path]:
     """Give one trial a new, empty folder, and remove it afterwards.
 
-    If the trial fails, the folder is kept, and a note on the error says where it is.
+    If the trial raises anything but Ctrl-C, the folder is kept, and a note on the error says where
+    it is.
     """
     folder = TemporaryFolder()
     has_failed = False

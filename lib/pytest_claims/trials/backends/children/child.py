@@ -19,7 +19,7 @@ from typing import IO, NamedTuple
 from pytest_claims.errors import ClaimError
 from pytest_claims.trials.backends.children.relay import Covered, Message
 from pytest_claims.trials.backends.children.sent_error import SentError
-from pytest_claims.trials.backends.interface import Reply, Request, news
+from pytest_claims.trials.backends.interface import Reply, Request, reply_may_be_ready
 from pytest_claims.trials.system.process_group import ProcessGroup, keep_from_forks
 from pytest_claims.trials.system.temporary import remove_abandoned
 
@@ -58,11 +58,12 @@ class Child:
         self._request: Request | None = None  # the one whose reply is awaited
         self._has_ended = False
         self._exit_code: int | None = None
-        # These have pickled requests, and then None to make the thread hang up.
+        # For the thread to write: pickled requests, and then None to make it close the pipe.
         self._outgoing: SimpleQueue[bytes | None] = SimpleQueue()
-        # These have what the child has sent, and then None once it is gone.
+        # What the thread has read from the child, and then None once the child is gone.
         self._incoming: SimpleQueue[Message | Reply | None] = SimpleQueue()
         for pipe in pipes:
+            # A later fork must not hold the pipe open, or the child would never see it close.
             keep_from_forks(pipe)
         self._thread = threading.Thread(
             target=self._serve_pipes, args=(pipes, first_message), daemon=True
@@ -82,9 +83,13 @@ class Child:
         return with_rebuilt_error(reply)
 
     def receive(self, on_message: Callable[[Message], None]) -> Reply | None:
-        """Hand each message so far to `on_message`, and return the trial's reply if it has come.
+        """Return the trial's reply if it has come, or else None. This does not wait.
 
-        The reply's error may still be a `SentError`, so that a Dask worker can send it on.
+        Each message that has come before it, such as printed text, is handed to `on_message`. If
+        the child has died, this cleans up after it, and returns a reply that says so.
+
+        Unlike `poll`, this leaves a reply's error as the picklable `SentError` that the child has
+        sent, so that a Dask worker can send it on.
         """
         while self._request and not self._incoming.empty():
             received = self._incoming.get()
@@ -100,7 +105,10 @@ class Child:
         return None
 
     def _reply_for_death(self, what_it_did: str) -> Reply:
-        """Stop awaiting the child's reply, and return one that says how the experiment died."""
+        """Stop awaiting the child's reply, and return one that says how the experiment died.
+
+        `what_it_did` ends a sentence about the experiment, as in "ended its process".
+        """
         self._request = None
         return Reply(error=ClaimError(what_it_did), has_died=True)
 
@@ -114,12 +122,14 @@ class Child:
             if is_busy and self._thread.is_alive() and sys.platform != "win32":
                 with suppress(ProcessLookupError):
                     os.kill(self.pid, signal.SIGINT)
+            # The thread then closes the pipe, which tells the child to end. The thread itself ends
+            # once the child is gone.
             self._outgoing.put(None)
             self._thread.join(_SECONDS_TO_END_IF_BUSY if is_busy else _SECONDS_TO_END_IF_IDLE)
         finally:
             self._group.kill()
             self._exit_code = self._reap()
-        if self._exit_code:  # It may not have removed its temporary folders.
+        if self._exit_code:  # A child that crashed or was killed may have left temporary folders.
             remove_abandoned()
 
     def _serve_pipes(self, pipes: Pipes, first_message: bytes) -> None:
@@ -132,7 +142,8 @@ class Child:
                     pipes.to_child.write(pickled_request)
                     pipes.to_child.flush()
                     self._read_up_to_reply(pipes.from_child)
-            # Even a child that has broken the pipe may have left a reply. An EOFError ends this.
+            # Read whatever the child still sends: one that stopped reading early may have left a
+            # reply. The loop ends with an EOFError once the child is gone.
             while True:
                 self._read_up_to_reply(pipes.from_child)
         self._pass_on(None)
@@ -146,9 +157,9 @@ class Child:
                 return
 
     def _pass_on(self, received: Message | Reply | None) -> None:
-        """In the thread: queue something for `receive`, and wake whoever waits for news."""
+        """In the thread: queue something for `receive`, and wake the loop that polls."""
         self._incoming.put(received)
-        news.set()
+        reply_may_be_ready.set()
 
 
 def with_rebuilt_error(reply: Reply) -> Reply:

@@ -49,7 +49,7 @@ class Logged(NamedTuple):
 class Warned(NamedTuple):
     """A warning that the child's filters have let through."""
 
-    warning: SentError
+    warning: SentError  # a picklable description, from which `rebuild` makes the warning again
     file: str
     line: int
 
@@ -59,8 +59,8 @@ class Warned(NamedTuple):
         try:
             warnings.warn_explicit(warning, type(warning), self.file, self.line)
         except Warning:
-            # A filter here makes it an error. The child had that filter too and did not raise, so
-            # the experiment has overruled it with one of its own.
+            # A filter here makes this warning an error. The child had the same filter and did not
+            # raise, so the experiment must have overruled the filter. Only show the warning.
             warnings.showwarning(warning, type(warning), self.file, self.line)
 
 
@@ -129,7 +129,7 @@ class _Channel:
         self._child_pid = os.getpid()
 
     def is_open(self) -> bool:
-        """Say whether this process can send. One that the experiment has forked lacks the pipe."""
+        """Say whether this process is the child. One that the experiment forks can't send."""
         return os.getpid() == self._child_pid
 
 
@@ -142,7 +142,11 @@ class _RelayedStream:
         self._channel = channel
 
     def write(self, text: str) -> int:
-        """Send text to the parent. What can't be sent is left to the real stream."""
+        """Send text to the parent, and return its length.
+
+        The real stream gets the call instead in a fork that the experiment has made, or if `text`
+        is not a string.
+        """
         if not self._channel.is_open() or not isinstance(text, str):
             return int(self._real_stream.write(text) or 0)
         self._channel.send(Printed(self._stream_name, str(text)))

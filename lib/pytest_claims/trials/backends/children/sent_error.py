@@ -58,14 +58,15 @@ class _SentFrame(NamedTuple):
         argument_reprs = {
             name: reprlib.repr(variables[name])
             for name in parameters
-            if name in variables and name.isidentifier()  # A comprehension's is named ".0".
+            # A comprehension has a hidden parameter ".0", which `rebuild` could not declare.
+            if name in variables and name.isidentifier()
         }
         is_of_plugin = str(frame.f_globals.get("__name__")).startswith("pytest_claims.")
         return cls(
             file=code.co_filename,
             function_name=code.co_name,
             first_line=code.co_firstlineno,
-            line=line or 1,
+            line=line or 1,  # Python may know no line number.
             argument_reprs=argument_reprs,
             is_hidden=variables.get("__tracebackhide__") is True or is_of_plugin,
         )
@@ -76,6 +77,7 @@ class _SentFrame(NamedTuple):
         Python has no constructor for frames. So this compiles a function that seems to come from
         that file and line, and calls it. All that the function does is to return its own frame.
         """
+        # Write the function, and move all of its syntax tree to the original's line numbers.
         parameters = ", ".join(self.argument_reprs)
         body = f"__tracebackhide__ = {self.is_hidden}; return __frame__()"
         tree = ast.parse(f"def function({parameters}): {body}")
@@ -85,6 +87,7 @@ class _SentFrame(NamedTuple):
             # A column of -1 means that it is unknown, so no part of the line is underlined.
             vars(node).update(lineno=line, end_lineno=line, col_offset=-1, end_col_offset=-1)
 
+        # Compile it under the original's file name, give it the original's name, and call it.
         namespace: dict[str, Any] = {"__frame__": sys._getframe}
         exec(compile(tree, self.file, "exec"), namespace)
         function = namespace.pop("function")
@@ -102,7 +105,7 @@ class SentError:
     pickled: bytes  # the exception itself, or nothing if it can't be pickled
     classes: list[_ClassName]  # its class, and then that one's bases
     text: str
-    plain_attributes: dict[str, Any]
+    plain_attributes: dict[str, Any]  # those of its attributes that have one of `_PLAIN_TYPES`
     notes: list[str]
     frames: list[_SentFrame]  # from the outermost on
     cause: "SentError | None"
@@ -111,6 +114,7 @@ class SentError:
     @classmethod
     def from_exception(cls, error: BaseException, depth: int = _MAX_CHAIN_LENGTH) -> Self:
         """In the child: describe an exception, and up to `depth` links of the chain behind it."""
+        # These two defaults stay if `str` or pickling fails.
         text = type(error).__name__
         pickled = b""
         with suppress(Exception):
@@ -138,12 +142,13 @@ class SentError:
 
     def rebuild(self) -> BaseException:
         """In the parent: make an exception with the same text, notes, causes and traceback."""
-        error: BaseException = next(filter(self._has_same_text, self._candidates()))
+        faithful_candidates = filter(self._has_same_text, self._candidates())
+        error: BaseException = next(faithful_candidates)
         error.__notes__ = self.notes
         error.__context__ = self.context.rebuild() if self.context else None
         if self.cause:
             error.__cause__ = self.cause.rebuild()
-        # This replaces any traceback that came in the pickle, as Dask teaches pickle to keep one.
+        # Once Dask is loaded, a pickle keeps an exception's traceback. This replaces that one too.
         error.__traceback__ = self._rebuild_traceback()
         return error
 
@@ -158,9 +163,9 @@ class SentError:
     def _candidates(self) -> Iterator[Any]:
         """Yield the objects that could serve as the exception, the most faithful first.
 
-        The first is the exception itself, if it unpickles. Then comes a look-alike for its class
-        and for each of that one's bases, as far as this process has them. `BaseException` is the
-        last, and always works.
+        The first is the exception itself, if it unpickles. The others are look-alikes: one that
+        derives from the exception's class, and then one for each base of that class. A class that
+        this process lacks is skipped. The last derives from `BaseException`, and always works.
         """
         with suppress(Exception):
             yield pickle.loads(self.pickled)

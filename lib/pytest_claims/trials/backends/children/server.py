@@ -25,7 +25,8 @@ class Server:
     """Reads the parent's requests from one pipe, and writes messages and replies to another."""
 
     def __init__(self, input_descriptor: int, output_descriptor: int) -> None:
-        # The pipes stay open until this process is gone, which is how the parent can tell.
+        # The parent learns that this process is gone from the closing of the pipes. So they are
+        # never closed earlier, and no fork of this process may hold them open.
         self._from_parent = os.fdopen(input_descriptor, "rb", closefd=False)
         self._to_parent = os.fdopen(output_descriptor, "wb", closefd=False)
         keep_from_forks(self._from_parent)
@@ -46,10 +47,15 @@ class Server:
     ) -> None:
         """Load the experiment, and then answer requests until the parent hangs up or interrupts.
 
+        `load` returns the object that runs the trials. If it fails, the only reply is an
+        `Unavailable` error, which makes the parent try another backend.
+
         Each reply passes through `amend_reply` before it is sent. `sends_logs` says whether the
-        parent wants log records. `coverage_options` are None unless it is measuring coverage.
+        parent wants log records. `coverage_options` are None unless the parent is measuring
+        coverage.
         """
-        # The parent interrupts a trial with SIGINT, and may have passed down that it is ignored.
+        # The parent interrupts a trial with SIGINT. If the parent ignores that signal itself, this
+        # process has inherited that, so the usual handler is put back.
         signal.signal(signal.SIGINT, signal.default_int_handler)
         sys.addaudithook(self._exit_at_breakpoint)
         relay.redirect_output(self._send, sends_logs=sends_logs)
@@ -62,7 +68,8 @@ class Server:
             return
         with suppress(EOFError, KeyboardInterrupt):
             while True:
-                reply = amend_reply(process.run(self.receive()))
+                request = self.receive()
+                reply = amend_reply(process.run(request))
                 reply = _with_sendable_error(reply)
                 if coverage:
                     self._send(coverage.covered_so_far())
@@ -91,7 +98,7 @@ class Server:
 
 
 def _with_sendable_error(reply: Reply) -> Reply:
-    """Return the reply with a `SentError` in the place of its exception, if the trial failed."""
+    """Return the reply with its exception, if any, turned into a picklable `SentError`."""
     if reply.result is not None:
         return reply
     return replace(reply, error=SentError.from_exception(reply.error))

@@ -25,7 +25,7 @@ from pytest_claims.trials.backends.interface import (
     Reply,
     Request,
     Unavailable,
-    news,
+    reply_may_be_ready,
 )
 from pytest_claims.trials.backends.new_interpreter import NewInterpreter
 from pytest_claims.trials.backends.new_interpreter.inventory import Inventory, refuse_other_code
@@ -57,7 +57,12 @@ class Dask(NewInterpreter):
         self._accepted_inventories: list[Inventory] = []
 
     def start(self) -> Process:
-        """Return a process whose trials go to whichever worker is free."""
+        """Return a process whose trials go to whichever worker is free.
+
+        Raise `Unavailable` if the set-up has changed an environment variable, the working directory
+        or a library's setting. Such a trial runs here, since a worker has its own environment and
+        folder.
+        """
         changed_settings = self.keyed.changed_settings
         if changed_settings:
             raise Unavailable(f"it runs with {', '.join(changed_settings)} changed")
@@ -81,6 +86,8 @@ class Dask(NewInterpreter):
         Raise `ClaimError` if the worker lacks the project or has other code, and `Unavailable` if
         the trial has read an environment variable that differs there. A result from another kind
         of CPU is returned, but marked so that no later run reuses it.
+
+        The reply's `inventory` lists the worker's libraries, source files and CPU.
         """
         if isinstance(reply.error, CannotLoad):
             raise ClaimError(
@@ -119,24 +126,28 @@ def _require_same_variables(read_on_worker: Mapping[str, str | None]) -> None:
 
 
 class _RemoteProcess:
-    """A `Process` that sends its trials to the cluster, for the workers' children of one name."""
+    """A `Process` that sends its trials to the cluster.
+
+    A worker runs each trial in the child that it keeps under the name `child_name`.
+    """
 
     def __init__(self, backend: Dask, child_name: str, *, has_own_child: bool) -> None:
-        """With `has_own_child`, all trials go to the worker of the first, and `end` ends its child.
+        """Prepare to send trials. `has_own_child` says that no other process uses `child_name`.
 
-        Otherwise any worker may take a trial, and other processes use the same children.
+        All trials then go to the worker that ran the first, and `end` ends the child there.
+        Otherwise any worker may take a trial, and the children stay until the backend closes.
         """
         self._backend = backend
         self._cluster = backend.cluster
         self._instructions = backend.instructions
         self._child_name = child_name
         self._has_own_child = has_own_child
-        self._worker_address: str | None = None  # of the worker that has the own child
+        self._worker_address: str | None = None  # set only with `has_own_child`
         self._request: Request | None = None  # the latest one
         self._future: Any = None  # Dask's, while a trial is running
 
     def submit(self, request: Request) -> None:
-        """Send a trial to the cluster."""
+        """Send a trial to the cluster, and have its end wake the loop that polls."""
         self._request = request
         self._future = self._cluster.submit(
             run_trial,
@@ -145,7 +156,7 @@ class _RemoteProcess:
             self._backend.with_pickled_example(request),
             preferred_worker=self._worker_address,
         )
-        self._future.add_done_callback(lambda _: news.set())
+        self._future.add_done_callback(lambda _: reply_may_be_ready.set())
 
     def poll(self) -> Reply | None:
         """Return the trial's reply once there is one. Its output arrives only with the reply."""
@@ -165,8 +176,12 @@ class _RemoteProcess:
         return self._accept(answer)
 
     def _accept(self, answer: WorkerAnswer) -> Reply:
-        """Show a finished trial's output, and return its reply, or the error of checking it."""
+        """Show a finished trial's output, and return its reply.
+
+        If `Dask.check_reply` rejects the reply, return one with that error instead.
+        """
         if self._has_own_child:
+            # Later trials have to go to the same worker, since the child is there.
             self._worker_address = answer.worker_address
         for message in answer.messages:
             message.deliver()
@@ -176,10 +191,10 @@ class _RemoteProcess:
             return Reply(error=error)
 
     def end(self) -> None:
-        """Cancel any trial that is running, and end the own child if there is one."""
+        """Cancel any trial that is running. With `has_own_child`, also end the child."""
         future = self._future
         self._future = None
         if future:
-            future.release()
+            future.release()  # Dask cancels a task that nobody holds a future for.
         if self._has_own_child:
             self._cluster.end_children(self._child_name)

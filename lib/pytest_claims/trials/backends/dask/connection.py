@@ -47,11 +47,11 @@ class Connection:
         self._loss_message: str | None = None  # set once the cluster is lost
         self._worker_count = 0
         self._counted_at = 0.0  # when the workers were last counted, by `time.monotonic`
-        self._had_workers_at = 0.0
+        self._had_workers_at = 0.0  # when the wait for workers began, if there are none
 
     def verify(self) -> None:
         """Refuse a cluster that can't be reached, or whose workers have other versions."""
-        self.count_workers()
+        self.count_workers()  # This connects, and refuses a worker with several threads.
         with self._connected_client() as client:
             versions_by_worker = client.run(
                 eval, _VERSIONS_EXPRESSION, {}, callback_timeout=6 * ANSWER_SECONDS
@@ -71,6 +71,7 @@ class Connection:
         Calling this while waiting for a trial is also how a lost cluster is noticed.
         """
         is_count_stale = time.monotonic() - self._counted_at > _SECONDS_BETWEEN_COUNTS
+        # If the cluster is lost, `_connected_client` raises, so no old count is returned.
         if is_count_stale or self._loss_message:
             with self._connected_client() as client:
                 threads_by_worker = client.nthreads(callback_timeout=2 * ANSWER_SECONDS)
@@ -79,7 +80,10 @@ class Connection:
         return self._worker_count
 
     def _note_worker_count(self, count: int) -> None:
-        """Remember a new count, and give the cluster up if it has had no workers for too long."""
+        """Remember a new count of the workers.
+
+        If there have been none for too long, mark the cluster as lost and raise `ClaimError`.
+        """
         now = time.monotonic()
         # There may have been workers during a long pause between counts, so the wait starts anew.
         has_paused = now - self._counted_at > _MAX_SECONDS_WITHOUT_WORKERS / 2
@@ -105,8 +109,9 @@ class Connection:
         if preferred_worker:
             placement = {"workers": [preferred_worker], "allow_other_workers": True}
         with self._connected_client() as client:
-            # Dask would run two calls with the same key only once.
+            # Dask names each call by a key, and would run two with the same key only once.
             unique_key = f"trial-{os.urandom(8).hex()}"
+            # With `retries`, Dask runs a call again if it raises, as one that was cancelled does.
             return client.submit(function, *arguments, key=unique_key, retries=2, **placement)
 
     def result_or_exception(self, future: Any) -> Any:
@@ -132,7 +137,11 @@ class Connection:
 
     @contextmanager
     def _connected_client(self) -> Iterator[Any]:
-        """Give Dask's client to a `with` block. Any exception there counts as a lost cluster."""
+        """Give Dask's client to a `with` block, after connecting if that has not been done yet.
+
+        Any exception, also from within the block, marks the cluster as lost and becomes a
+        `ClaimError`.
+        """
         if self._loss_message:
             raise ClaimError(self._loss_message)
         if self._client is None and importlib.util.find_spec("distributed") is None:
@@ -141,8 +150,8 @@ class Connection:
                 "pytest-claims with its dask extra."
             )
         try:
-            # Dask warns of large arguments and of its own packages' versions. The project's
-            # `filterwarnings = error` is about the project's code.
+            # Dask warns of large arguments and of its own packages' versions. These warnings are
+            # hidden, so that a project's `filterwarnings = error` does not turn them into errors.
             with warnings.catch_warnings(action="ignore"):
                 if self._client is None:
                     distributed = importlib.import_module("distributed")

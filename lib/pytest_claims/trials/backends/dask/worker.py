@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from pytest_claims.trials.backends.children.child import Child
 from pytest_claims.trials.backends.children.relay import Message
-from pytest_claims.trials.backends.interface import Reply, Request, news
+from pytest_claims.trials.backends.interface import Reply, Request, reply_may_be_ready
 from pytest_claims.trials.backends.new_interpreter.instructions import Instructions
 
 HOW_TO_START = "Start a cluster with `dask scheduler` and `dask worker --nthreads 1 ADDRESS`."
@@ -44,7 +44,12 @@ _idle_children: dict[str, _IdleChild] = {}  # by name
 
 
 def run_trial(child_name: str, instructions: Instructions, request: Request) -> WorkerAnswer:
-    """Run one trial in this worker's child of that name, which is started if there is none."""
+    """Run one trial in this worker's child of that name, which is started if there is none.
+
+    Afterwards the child is kept for its next trial. If the trial has failed, the child is ended
+    instead, since it may be in no state to run another. Raise `RuntimeError` if Dask cancels the
+    trial, or if the worker has several threads and so would run several trials at once.
+    """
     from distributed import get_worker
 
     worker: Any = get_worker()
@@ -55,21 +60,30 @@ def run_trial(child_name: str, instructions: Instructions, request: Request) -> 
     child.submit(request)
 
     messages: list[Message] = []
+    reply = _wait_for_reply(child, messages, worker, task_key)
+    has_failed = reply.result is None
+    if has_failed:
+        child.end()
+    else:
+        _keep_idle(child_name, child)
+    return WorkerAnswer(worker.address, messages, reply)
+
+
+def _wait_for_reply(child: Child, messages: list[Message], worker: Any, task_key: object) -> Reply:
+    """Wait for the child's reply and return it. Meanwhile, add the trial's output to `messages`.
+
+    If Dask cancels the worker's task of this key, end the child and raise `RuntimeError`.
+    """
     reply = child.receive(on_message=messages.append)
     while reply is None:
         if _is_cancelled(worker, task_key):
             child.end()
             # If the trial is wanted again after all, Dask retries it.
             raise RuntimeError("The trial was cancelled, since no check needs it any more.")
-        news.wait(_POLL_SECONDS)
-        news.clear()
+        reply_may_be_ready.wait(_POLL_SECONDS)  # `Child` sets this whenever something arrives.
+        reply_may_be_ready.clear()
         reply = child.receive(on_message=messages.append)
-
-    if reply.result is None:
-        child.end()
-    else:
-        _keep_idle(child_name, child)
-    return WorkerAnswer(worker.address, messages, reply)
+    return reply
 
 
 def _is_cancelled(worker: Any, task_key: object) -> bool:

@@ -69,7 +69,11 @@ class Fork(Backend):
         self.has_worked = False  # whether any trial of the experiment has succeeded in a fork
 
     def start(self) -> Process:
-        """Fork this process. Raise `Unavailable` if that fails, or if the fork could hang."""
+        """Fork this process, and return the fork as a `Process`.
+
+        Raise `Unavailable` if forking fails, or if a library has native threads, which are threads
+        started outside Python. The fork would lack those, and could wait for them for ever.
+        """
         if multiprocessing.current_process().daemon:
             raise Unavailable("a daemonic process can't fork")
         _preload_modules()
@@ -77,7 +81,7 @@ class Fork(Backend):
         safety.prepare_to_fork()
         group = ProcessGroup()
         process, pipes = self._fork_into(group)
-        # This can be told only now, since OpenBLAS stops its threads as the process forks.
+        # The threads are counted after the fork, since OpenBLAS stops its own as a process forks.
         could_hang = safety.has_native_threads()
         child = _ForkedChild(self, process, group, pipes)
         if could_hang:
@@ -92,17 +96,18 @@ class Fork(Backend):
         from_child, childs_output = os.pipe()
         pipes = Pipes(os.fdopen(to_child, "wb"), os.fdopen(from_child, "rb"))
         for pipe in pipes:
-            keep_from_forks(pipe)
+            keep_from_forks(pipe)  # The fork must not hold the parent's ends open.
         process: Any = multiprocessing.get_context("fork").Process(
             target=self._run_in_fork, args=(childs_input, childs_output, warnings.filters)
         )
-        # Otherwise "fork" would become the default there, for the experiment's own workers too.
+        # multiprocessing would make "fork" the default start method inside the fork, and so change
+        # how the experiment starts its own workers. This prevents that.
         process._start_method = None
         try:
             # Python warns of forking while there are threads. `start` makes its own check of those.
             with warnings.catch_warnings(action="ignore"):
                 process.start()
-            os.setpgid(process.pid, group.id or 0)
+            os.setpgid(process.pid, group.id or 0)  # On Linux, a new group always has an id.
         except OSError as error:
             group.kill()
             raise Unavailable(f"this process can't be forked ({error.strerror})") from None
@@ -119,6 +124,7 @@ class Fork(Backend):
         _forget_parents_exit_functions()
         safety.separate_from_parent()
         had_connections = safety.close_network_connections()
+        # Making this object cuts the fork off from the parent's open zip files and the like.
         archives = open_files.InheritedArchives()
         Server(input_descriptor, output_descriptor).serve(
             load=partial(
@@ -137,8 +143,9 @@ class Fork(Backend):
     ) -> Reply:
         """In the fork: flush what a trial has written, and return the reply to send for it.
 
-        The fork has been cut off from its parent's `archives`, such as open zip files, and from
-        any network connections. If that may have hit the trial, the reply says so.
+        If the trial wrote to one of the parent's open `archives`, such as a zip file, that write
+        was lost, so the reply becomes an error. `had_connections` says that the fork has closed
+        network connections of its parent. An error then gets a note, since that may be its cause.
         """
         open_files.flush_streams()
         lost_write_error = archives.error_if_written(self.keyed.experiment.text)
@@ -152,7 +159,8 @@ class Fork(Backend):
 def _forget_parents_exit_functions() -> None:
     """In a fork: drop the parent's `atexit` functions, which would clean up what it still uses."""
     atexit._clear()
-    # From Python 3.12 on, this is how a fork comes to remove multiprocessing's `pymp-` folder.
+    # One of them is still needed. From Python 3.12 on, a fork relies on this function to remove
+    # the temporary `pymp-` folder that multiprocessing makes for it.
     atexit.register(vars(multiprocessing.util)["_exit_function"])
 
 
@@ -173,7 +181,7 @@ class _ForkedChild(Child):
         """`process` is the fork's `multiprocessing.Process`."""
         super().__init__(process.pid, group, pipes, reap=partial(_reap, process))
         self._backend = backend
-        self._next_sighting_time = 0.0
+        self._next_sighting_time = 0.0  # when to look next whether the fork is blocked
         self._times_seen_blocked = 0  # in a row, during the current trial
 
     def submit(self, request: Request) -> None:
@@ -187,7 +195,9 @@ class _ForkedChild(Child):
     def poll(self) -> Reply | None:
         """Return the trial's reply once there is one, or once the fork is found to be deadlocked.
 
-        Until a trial has worked in a fork, a failure that may be due to forking is `Unavailable`.
+        Until a trial has worked in a fork, an error that may be due to forking is replaced by
+        `Unavailable`, so that a new interpreter takes over. This also notes the slow modules that
+        the trial has imported, for the parent to import before it next forks.
         """
         reply = super().poll() or self._end_if_deadlocked()
         if reply is None:
@@ -229,13 +239,15 @@ def _with_pickled_example(request: Request) -> Request:
 
 
 def _blame_the_fork_if_plausible(reply: Reply) -> Reply:
-    """Turn a failed trial's error into `Unavailable` if forking may have caused it.
+    """Return a failed trial's reply, with `Unavailable` as its error if forking may be the cause.
 
-    Any other error is the experiment's own, and a new interpreter would only raise it again.
+    That is so if the fork has died, or if the error's text has one of `_WORDS_OF_FORK_ERRORS`. Any
+    other error is left as it is, since a new interpreter would only raise it again.
     """
     if reply.has_died:
         return replace(reply, error=Unavailable(f"in a fork it {reply.error}"), has_died=False)
     error = reply.error
+    # Neither an exit or a skip, nor one of the plugin's own errors, comes from forking.
     if not isinstance(error, Exception) or isinstance(error, ClaimError | Unavailable):
         return reply
     if not _WORDS_OF_FORK_ERRORS.search(str(error)):

@@ -37,7 +37,10 @@ _ARCHIVE_KINDS = (
 
 
 class OpenFile(NamedTuple):
-    """A file that this process has open. The inode tells it from a later one of that descriptor."""
+    """A file that this process has open.
+
+    The inode is kept because a descriptor's number is used again once its file has been closed.
+    """
 
     descriptor: int
     inode: int
@@ -52,9 +55,11 @@ _files_without_writer: set[OpenFile] = set()  # No stream or archive writes thes
 
 def flush_before_fork(writable_files: Collection[OpenFile]) -> None:
     """In the parent: find the objects that write these files, and flush the streams."""
-    # The search is slow, so it waits for a file that earlier searches don't account for.
-    if _with_unknown_writer(writable_files) - _files_without_writer:
+    # The search is slow, so it is done only for a file that earlier searches don't account for.
+    new_files = _with_unknown_writer(writable_files) - _files_without_writer
+    if new_files:
         _search_for_writers()
+        # A file that still has no known writer is not searched for again.
         _files_without_writer.update(_with_unknown_writer(writable_files))
     flush_streams()
 
@@ -69,7 +74,8 @@ def flush_streams() -> None:
 def finish_own_files() -> None:
     """As a fork ends: write out what its trials have left open, as an interpreter's end would."""
     inherited_archives = set(_archives)
-    _search_for_writers()  # The parent's objects are frozen, so this finds only the fork's own.
+    # The fork began with `gc.freeze()`, which hides the parent's objects from this search.
+    _search_for_writers()
     flush_streams()
     own_archives = [archive for archive in _archives if archive not in inherited_archives]
     # A .tar.gz is one archive that writes to another. Closing the outer one finishes both.
@@ -78,13 +84,14 @@ def finish_own_files() -> None:
         if id(archive) not in inner_ids:
             with suppress(OSError, ValueError):
                 archive.close()
-    flush_streams()
+    flush_streams()  # Closing an archive may have written to a stream.
 
 
 class InheritedArchives:
     """In a fork: cuts the parent's open archives off from their files, and notices writes."""
 
     def __init__(self) -> None:
+        """Send all later writes to the open archives into memory, and note each one's position."""
         still_open = {
             archive: descriptor
             for archive, descriptor in _archives.items()
@@ -138,7 +145,8 @@ def _with_unknown_writer(files: Collection[OpenFile]) -> set[OpenFile]:
 def _search_for_writers() -> None:
     """Add each object that writes to a regular file to `_streams` or to `_archives`."""
     archive_classes = [cls for cls, _ in _loaded_archive_classes()]
-    for cls in archive_classes:  # The list grows as subclasses turn up.
+    # `instances_of` matches exact classes, so add all subclasses. The loop visits those too.
+    for cls in archive_classes:
         archive_classes += cls.__subclasses__()
     for writer in instances_of([*_STREAM_CLASSES, *archive_classes]):
         descriptor = _descriptor_of(writer)
@@ -179,6 +187,6 @@ def _descriptor_of(writer: Any) -> int | None:
 
 
 def is_writable(descriptor: int) -> bool:
-    """Say whether a descriptor was opened for writing. Its link in /proc has that as its mode."""
+    """Say whether a descriptor was opened for writing. The mode of its link in /proc tells."""
     link_mode = os.lstat(f"/proc/self/fd/{descriptor}").st_mode
     return bool(link_mode & stat.S_IWUSR)

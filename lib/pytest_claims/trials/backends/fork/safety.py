@@ -58,6 +58,7 @@ def prepare_to_fork() -> None:
 def _end_openmp_threads() -> None:
     """Ask each OpenMP library to end its threads. It starts new ones when it next needs them."""
     for pool in thread_pools():
+        # `dynlib` is the loaded C library. Only an OpenMP library has this function.
         pause = getattr(pool.dynlib, "omp_pause_resource_all", None)
         if pause:
             pause(_OMP_PAUSE_SOFT)
@@ -72,7 +73,10 @@ def has_native_threads() -> bool:
 
 
 def _count_native_threads() -> int:
-    """Count the threads that are not Python's. jemalloc's are left out: no fork misses them."""
+    """Count the threads that are not Python's.
+
+    Those of the memory allocator jemalloc are not counted, since a fork works without them.
+    """
     python_threads = len(sys._current_frames())
     all_threads = 0
     for thread_id in os.listdir("/proc/self/task"):
@@ -96,7 +100,7 @@ def separate_from_parent() -> None:
 
 
 def _unshare_read_position(descriptor: int) -> None:
-    """Open a file again under the same descriptor, so that reading it moves no other process on."""
+    """Open a file again under the same descriptor, so that the fork has its own position in it."""
     with suppress(OSError), open(f"/proc/self/fd/{descriptor}", "rb", buffering=0) as reopened:
         position = os.lseek(descriptor, 0, os.SEEK_CUR)
         reopened.seek(position)
@@ -104,7 +108,10 @@ def _unshare_read_position(descriptor: int) -> None:
 
 
 def _unshare_memory() -> None:
-    """Take a copy of shared memory, such as holds a DataLoader's batches. Locks stay shared."""
+    """Replace each block of shared memory by a private copy, apart from the very large ones.
+
+    A DataLoader's batches, for example, are in such blocks. Semaphores stay shared.
+    """
     with open("/proc/self/maps", "rb") as maps:
         address_ranges = _SHARED_MEMORY.findall(maps.read())
     for start_in_hex, end_in_hex in address_ranges:
@@ -131,10 +138,11 @@ def _forget_parents_workers() -> None:
     """Make joblib and multiprocessing forget the processes that only the parent can use."""
     loky = sys.modules.get("joblib.externals.loky.reusable_executor")
     if loky:
+        # loky is joblib's pool of workers. Without an executor, it starts a new one when needed.
         vars(loky)["_executor"] = None
     forkserver = sys.modules.get("multiprocessing.forkserver")
     if forkserver:
-        forkserver._forkserver.__init__()
+        forkserver._forkserver.__init__()  # This resets it to "no server has been started".
 
 
 def close_network_connections() -> bool:
@@ -173,7 +181,10 @@ def _open_descriptors() -> Iterator[tuple[int, os.stat_result]]:
 
 
 def _open_regular_files() -> Iterator[OpenFile]:
-    """Yield the regular files that are open, apart from lock files and those without a name."""
+    """Yield the regular files that are open, apart from lock files and those without a name.
+
+    A file has no name once it has been deleted, as a `tempfile.TemporaryFile` is from the start.
+    """
     for descriptor, status in _open_descriptors():
         has_a_name = status.st_nlink > 0
         if not (stat.S_ISREG(status.st_mode) and has_a_name):
@@ -185,7 +196,11 @@ def _open_regular_files() -> Iterator[OpenFile]:
 
 
 def is_blocked(pid: int) -> bool:
-    """Say whether all of a process's threads wait for its own locks, which none can release."""
+    """Say whether a process looks deadlocked: each of its threads waits for a lock without end.
+
+    Only locks that are private to the process count, since no other process can release those. The
+    answer is False if /proc can't be read.
+    """
     with suppress(OSError, ValueError):
         system_calls = [file.read_text() for file in Path(f"/proc/{pid}/task").glob("*/syscall")]
         return bool(system_calls) and all(map(_waits_for_ever, system_calls))

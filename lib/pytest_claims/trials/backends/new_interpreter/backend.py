@@ -10,6 +10,11 @@ Together these are the `Instructions`. The interpreter imports the project for i
 Some set-up can't be found or sent. That is why the repeat runs in the claim's own process, where
 all of it is in force: if the two results agree, the set-up has arrived. At a revision or on another
 machine that is not possible, and the repeat gets another new interpreter.
+
+A test file is never imported again. Its functions are pickled *by value*, with their code, and are
+unpickled into a *stand-in*, an empty module of the same name. An object that the project's other
+modules hold is pickled *by name*: as an *address*, such as `model.CONFIG`, which the interpreter
+looks up in its own import.
 """
 
 import itertools
@@ -81,7 +86,7 @@ class NewInterpreter(Backend):
         return _ProcessWithPickledExamples(child, self.with_pickled_example)
 
     def start_repeat(self) -> Process:
-        """Prepare the repeat in the claim's process if it can run there, or else start afresh."""
+        """Return a process for the repeat: the claim's own if possible, or a new interpreter."""
         if self.repeats_locally and isinstance(self.instructions.program, ExperimentPackage):
             process = self._copy_in_this_process(self.instructions.program)
             return _ProcessWithPickledExamples(process, self.with_pickled_example)
@@ -93,6 +98,7 @@ class NewInterpreter(Backend):
         Since it runs on copies, the repeat changes nothing in the test file, and no mock.
         """
         stand_ins = stand_ins_for(package.files_by_value)
+        # The pickle holds the value of each patch, and then the experiment.
         *patch_values, experiment = self._pickling.load_here(package.pickled, stand_ins)
         process = InProcess(
             experiment,
@@ -101,7 +107,8 @@ class NewInterpreter(Backend):
             stand_ins,
             around_trial=partial(patched_with_copies, self.instructions.plan.patches, patch_values),
         )
-        # The project's globals that the repeat changes must not be taken for a later set-up.
+        # At the end, tell the key maker which of the project's globals the repeat has changed. It
+        # would otherwise take the changes for a later claim's set-up.
         process.on_end(lambda: self._keys.note_local_trials(self.keyed, is_repeat=True))
         return process
 
@@ -130,13 +137,16 @@ class NewInterpreter(Backend):
             import_surroundings = current_surroundings
         else:
             program, plan = self._todays_program()
-            # The claim's process imported the project before any fixture had changed these.
+            # The claim's process imported the project before any fixture had changed the
+            # environment or the working directory. So the interpreter imports it under the initial
+            # ones too.
             import_surroundings = Surroundings(
                 self._keys.initial_variables, self._keys.initial_folder
             )
         measures_coverage = not self.is_remote and not self.keyed.revision
         return Instructions(
             program=program,
+            # On another machine, `sys.argv` is left as it is.
             plan=replace(plan, argv=None) if self.is_remote else plan,
             threads=self._settings.threads,
             reached_strings=self.keyed.reached_strings,
@@ -151,7 +161,11 @@ class NewInterpreter(Backend):
         )
 
     def _todays_program(self) -> tuple[ExperimentPackage | RevisionProgram, ImportPlan]:
-        """Pickle an experiment that runs today's code, and plan the import for it."""
+        """Pickle an experiment that runs today's code, and plan the import for it.
+
+        The plan is made without the patches' values. Those are pickled along with the experiment,
+        so that an object which both hold stays one object.
+        """
         plan, patch_values = ImportPlan.without_values(
             self._settings.root,
             self._keys.is_project,
@@ -167,9 +181,10 @@ class NewInterpreter(Backend):
     def _program_at_revision(
         self, revision: RevisionProgram
     ) -> tuple[ExperimentPackage | RevisionProgram, ImportPlan]:
-        """Plan the import for an experiment at a revision, which has been pickled already."""
-        # The revision imports the test file of its experiment. A patch from that file is not sent
-        # by value, so that it shares its globals with the experiment.
+        """Return a revision's experiment, which is pickled already, and a plan for its import."""
+        # Unlike today's code, a revision does import the test file that defines its experiment. So
+        # that file is not sent by value, and a patch from it shares its globals with the
+        # experiment.
         pickling = Pickling(self._test_modules - revision.layout.test_files.keys())
         plan = ImportPlan.with_values(
             self._settings.root, self._keys.is_project, self._baseline, pickling
@@ -199,7 +214,11 @@ class NewInterpreter(Backend):
 
     @cached_property
     def _active_patches(self) -> list[ActivePatch]:
-        """The patches that are in force. Those that the experiment reads are sent at any size."""
+        """The patches that are in force.
+
+        A patch whose value the experiment reads is marked `is_needed`, so that the value is sent
+        however large it is. No patch is marked for another machine.
+        """
         patches = active_patches(project_modules().keys() - self._test_modules)
         if not self.is_remote:
             reached_ids = {id(value) for value in self.keyed.global_values.values()}
@@ -209,7 +228,7 @@ class NewInterpreter(Backend):
 
     @cached_property
     def _pickling(self) -> Pickling:
-        """Sends test files by value, and what the project's other modules hold by name."""
+        """The pickler for this experiment: test files go by value, and other globals by name."""
         if self.keyed.revision:
             return Pickling()  # It is needed only for examples.
         patched_sites = [patch.site for patch in self._active_patches]

@@ -39,7 +39,8 @@ class ExpectedGlobals:
             can be sent. It is None for another machine.
         required: The globals that have to agree, or no trial may run.
         project: The names of the project's modules, which a fingerprint has to know.
-        exact: Whether the fingerprints read all of each global, however large it is.
+        exact: Whether the fingerprints read all of each global, however large it is. They do if
+            the repeat is off or runs on a cluster, since it then can't notice a difference.
     """
 
     digests: dict[GlobalName, str]
@@ -68,7 +69,8 @@ class ExpectedGlobals:
 
     def _differing(self, global_names: Collection[GlobalName]) -> list[GlobalName]:
         """List those of the globals whose digests in this process are not the expected ones."""
-        fingerprint = Fingerprint(self.project.__contains__, self.exact)
+        is_project = self.project.__contains__
+        fingerprint = Fingerprint(is_project, self.exact)
         digests_here = {}
         for global_name in global_names:
             module, _ = global_name
@@ -95,7 +97,11 @@ class _SentValue:
 
 @dataclass(frozen=True)
 class _SentClass:
-    """The members of a class. The new interpreter keeps its own class, which may have instances."""
+    """The members of a class that is a global.
+
+    They are set on the new interpreter's class. That class is not replaced, since it may have
+    instances already.
+    """
 
     members: dict[str, Any]
 
@@ -122,13 +128,15 @@ def describe_globals(
 ) -> ExpectedGlobals:
     """In the claim's process: describe the globals that an experiment reads.
 
-    `pickling` must have pickled the experiment already, since the globals that it has sent by name
-    count too. `patches` are those that the new interpreter is going to make.
+    `pickling` must have pickled the experiment already. That pickle refers to some globals by name,
+    in place of a copy, and those globals have to agree too. `patches` are the patches that the new
+    interpreter is going to make. `is_remote` says that it is on another machine.
     """
-    # On this machine, a global that a patch changes is left to that patch. For another machine it
-    # is compared like any other, so an experiment that reads it does not run there.
-    replaced_by_patches: set[GlobalName] = set()
-    changed_by_patches: set[GlobalName] = set()
+    # The new interpreter compares its globals before all the patches are in force, so a patched
+    # global is bound to differ. On this machine that is excused, since the patch will follow. For
+    # another machine it is not, so an experiment that reads a patched global does not run there.
+    replaced_by_patches: set[GlobalName] = set()  # as a whole. These are not compared at all.
+    changed_by_patches: set[GlobalName] = set()  # in a part, such as a method. These may differ.
     if not is_remote:
         for patch in patches:
             replaced_by_patches |= patch.replaced_globals
@@ -136,6 +144,7 @@ def describe_globals(
 
     values = _globals_to_compare(keyed, keys, pickling, replaced_by_patches)
     fingerprint = Fingerprint(keys.is_project, keys.exact)
+    # The key has a digest of most of them already.
     digests = {
         name: keyed.global_digests.get(name) or fingerprint.digest_global(name, value)
         for name, value in values.items()
@@ -159,8 +168,9 @@ def _globals_to_compare(
 ) -> dict[GlobalName, Any]:
     """Return the values of the globals that the experiment reads or that its pickle refers to.
 
-    A test file's globals are left out, since they travel with the experiment. So are those that
-    earlier trials in this process have changed, which are no part of the claim's set-up.
+    Three kinds are left out: the `excluded` ones; a test file's globals, which are pickled with the
+    experiment; and globals that earlier trials in this process have changed, which are no part of
+    the claim's set-up.
     """
     sent_by_name = {name: look_up_global(name) for name in pickling.globals_sent_by_name}
     left_out = excluded | keys.globals_left_by_trials(keyed)
@@ -174,23 +184,28 @@ def _globals_to_compare(
 
 def _is_required(global_name: GlobalName, value: Any, keys: KeyMaker) -> bool:
     """Say whether no trial may run if this global differs in the new interpreter."""
-    # Keys are exact when no repeat runs in the claim's process, so nothing else would notice.
+    # `exact` is set if the repeat is off or runs on a cluster. Nothing else would then notice that
+    # a global differs, so all are required.
     if keys.exact:
         return True
-    # The rest are patches, without which a trial would make the real call. A library's global is
-    # compared only if it has been patched.
+    # Otherwise only patched globals are, since without its patch a trial would make the real call.
+    # A library's global is among those that are compared only if it has been patched.
     module, _ = global_name
     if not keys.is_project(module):
         return True
+    # A global of the project counts as patched if it holds a mock or one of the project's
+    # functions, unless that function was defined under this very name.
     return is_patch(value, keys.is_project) and importable_name(value) != global_name
 
 
 def _pickle_values(
     values: dict[GlobalName, Any], keys: KeyMaker, fingerprint: Fingerprint, pickling: Pickling
 ) -> bytes:
-    """Pickle a `_SentValue` or a `_SentClass` for each of the project's globals that can be sent.
+    """Pickle a dict with the value to send for each of the project's globals that can be sent.
 
-    A function is left out where it is defined, since the import gives the same one.
+    A class that was defined under the global's name is sent as a `_SentClass`, with the members
+    that can be pickled. A function that was defined under that name is left out, since the import
+    gives the same one. Anything else is sent as a `_SentValue`.
     """
     sent: dict[GlobalName, _SentValue | _SentClass] = {}
     for global_name, value in values.items():
@@ -204,6 +219,7 @@ def _pickle_values(
             sent[global_name] = _SentClass(sendable)
         elif not is_defined_here and _can_send(value, pickling):
             sent[global_name] = _SentValue(value)
+    # With addresses, each value would be sent as a mere reference to the global that it is to set.
     return pickling.dumps(sent, use_addresses=False)
 
 

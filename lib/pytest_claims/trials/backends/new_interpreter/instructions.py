@@ -56,8 +56,9 @@ class Instructions:
         warning_filters: The filters that decide which warnings are errors, each pickled alone.
         log_level: The root logger's level, or None if the claim's process takes no log records.
         coverage_options: What coverage.py is to measure, or None to measure nothing.
-        import_surroundings: Those in which to import the project. None on another machine.
-        trial_surroundings: Those in which to run the trials. None on another machine.
+        import_surroundings: The environment and the working directory in which to import the
+            project. None on another machine.
+        trial_surroundings: The same for running the trials, after the set-up's changes.
     """
 
     program: ExperimentPackage | RevisionProgram
@@ -79,10 +80,13 @@ class Instructions:
         return self.import_surroundings is None
 
     def start_interpreter(self) -> Child:
-        """Start a new interpreter as a child of this process, and send it these instructions."""
+        """Start a new interpreter as a child of this process, and send it these instructions.
+
+        Raise `Unavailable` if no process can be started.
+        """
         program = self.program
         if not isinstance(program, ExperimentPackage):
-            program = program.prepared()  # A revision's files have to be on this machine.
+            program = program.prepared()  # This copies the revision's files onto this machine.
         pickled_instructions = pickle.dumps(replace(self, program=program))
         try:
             group = ProcessGroup()

@@ -37,11 +37,13 @@ class Inventory(NamedTuple):
 
 @lru_cache(maxsize=1)
 def take_inventory(project: frozenset[str], module_count: int) -> Inventory:
-    """On the worker: list what is loaded. `project` names the claim's modules of the project.
+    """On the worker: list the libraries and the project's source files that are loaded.
 
-    `module_count` is `len(sys.modules)`. It serves only as a key of the cache, so that the
-    inventory is taken again once something has been imported.
+    `project` names the modules that the claim's process counts as the project's. `module_count` is
+    `len(sys.modules)`. It serves only as a key of the cache, so that the inventory is taken again
+    once something has been imported.
     """
+    # Take the modules that either the claim's process or this one counts as the project's.
     files = {name: module_file(name) for name in project} | project_modules()
     source_digests = {
         name: file_digest(Path(file))

@@ -2,6 +2,11 @@
 
 It reads its `Instructions` from its parent, imports the project, takes on the claim's settings, and
 then runs trials until the parent hangs up.
+
+The instructions' `program` is an `ExperimentPackage` for today's code, or else the experiment at a
+revision. The `Alarm` is *tripped* when the user's code has to be stopped: an import would destroy a
+file, or a trial uses a patch that could not be sent. It tells the parent at once, so the user's
+code can't hide the problem by catching an exception.
 """
 
 import logging
@@ -57,13 +62,14 @@ def _load_experiment(instructions: Instructions, alarm: Alarm) -> InProcess:
     """Import the project, load the experiment, and give this process the claim's settings."""
     program = instructions.program
     with seeded_imports():
+        # Either way, the plan puts the claim's patches in force around the imports. `stand_ins` are
+        # the modules that take the place of test files, which are not imported again.
         if isinstance(program, ExperimentPackage):
             experiment, stand_ins = program.load(instructions.plan, alarm)
         else:
             experiment, stand_ins = instructions.plan.carry_out(lambda _: program.load(), alarm)
-    if isinstance(
-        program, ExperimentPackage
-    ):  # A revision has started in its trials' surroundings.
+    # For a revision, the interpreter was started with the trials' environment and folder already.
+    if isinstance(program, ExperimentPackage):
         _enter_trial_surroundings(instructions)
     process_settings.apply(instructions.library_settings)
     if instructions.log_level is not None:
@@ -109,7 +115,8 @@ def _reply_amender(instructions: Instructions, alarm: Alarm) -> Callable[[Reply]
     if not instructions.is_remote or not isinstance(program, ExperimentPackage):
         return partial(_failed_if_tripped, alarm)
 
-    # This is slow to import, so it waits until it is needed. No patch is in force yet.
+    # This is slow to import, so only a remote interpreter does. It is imported here, and not in
+    # the function below, because none of the claim's patches is in force yet.
     from pytest_claims.trials.backends.new_interpreter.inventory import take_inventory
 
     def amend_remote_reply(reply: Reply) -> Reply:
@@ -121,9 +128,10 @@ def _reply_amender(instructions: Instructions, alarm: Alarm) -> Callable[[Reply]
 
 
 def _failed_if_tripped(alarm: Alarm, reply: Reply) -> Reply:
-    """Return a reply with the alarm's error if it has been tripped, or else the reply as it is.
+    """Return a reply with the alarm's error if the alarm has been tripped, or else `reply`.
 
-    A fork of this process, such as a DataLoader's worker, can trip it but can't tell the parent.
+    This is for an alarm that was tripped in a fork of this process, such as a DataLoader's worker.
+    A fork has no pipe on which to tell the parent itself.
     """
     alarm_error = alarm.first_error()
     if alarm_error:

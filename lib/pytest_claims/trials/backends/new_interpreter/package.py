@@ -56,10 +56,15 @@ class ExperimentPackage:
     def load(self, plan: ImportPlan, alarm: Alarm) -> tuple[Experiment, dict[str, ModuleType]]:
         """In the new interpreter: import the project, and return the experiment and the stand-ins.
 
-        Afterwards the claim's patches are in force.
+        Unpickling is what imports the project. It runs inside `plan.carry_out`, which gives each
+        import the patches that it had in the claim's process, and leaves all the patches in force
+        at the end. The plan uses `alarm` to tell the parent if an import would destroy a file, or
+        if a patch that could not be sent is used.
         """
         sys.meta_path.insert(0, _ProjectFinder(self.files_to_import))
         stand_ins = stand_ins_for(self.files_by_value)
+        # Each step of this iterator unpickles one more object. The plan takes the patches' values
+        # from it, and `_load_experiment` then takes the last object, which is the experiment.
         unread = load_each(self.pickled, stand_ins)
         load_experiment = partial(self._load_experiment, unread, stand_ins)
         with replaced_modules(stand_ins):
@@ -71,11 +76,15 @@ class ExperimentPackage:
     ) -> Experiment:
         """Unpickle the patches' values, set the globals, and then unpickle the experiment.
 
-        `unread` yields the contents of `pickled`. The applier takes its values from it too.
+        `unread` yields the patches' values and then the experiment. `applier`, which makes the
+        patches, holds the same iterator. Raise `Unavailable` if a patch's value can't be loaded, or
+        if a global that has to agree with the claim's process does not.
         """
-        applier.read_all_values()
+        applier.read_all_values()  # This advances `unread` until only the experiment is left.
         if applier.read_failure:
             raise Unavailable(f"the claim's patches can't be loaded ({applier.read_failure})")
+        # The globals come first, since the experiment's pickle may refer to one by name, and has to
+        # get the value that the claim's process has.
         self.expected_globals.establish(stand_ins)
         experiment: Experiment = next(unread)
         return experiment

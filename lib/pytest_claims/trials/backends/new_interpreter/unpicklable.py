@@ -48,6 +48,7 @@ def _suspects(keyed: KeyedExperiment, pickling: Pickling) -> list[_Suspect]:
         _Suspect(f"its argument {name}", value) for name, value in experiment.kwargs.items()
     ]
     for (module, name), value in keyed.global_values.items():
+        # These modules are the test files, whose globals are pickled along with their functions.
         if module in pickling.modules_by_value:
             suspects.append(_Suspect(f"the global {module}.{name}", value))
     function = experiment.fn.func if isinstance(experiment.fn, partial) else experiment.fn
@@ -57,7 +58,7 @@ def _suspects(keyed: KeyedExperiment, pickling: Pickling) -> list[_Suspect]:
 
 
 def _variables_of(function: FunctionType, pickling: Pickling) -> list[_Suspect]:
-    """List the variables that a function closes over, and its globals if those travel with it."""
+    """List the variables that a function closes over, and its globals if it is in a test file."""
     try:
         variables = inspect.getclosurevars(function)
     except ValueError:  # One of them has not been assigned yet.
@@ -83,5 +84,6 @@ def _is_compiled_by_torch(value: Any) -> bool:
 def _describe_error(error: Exception) -> str:
     """Give an error of pickling as a user can understand it."""
     if isinstance(error, RecursionError):
+        # pickle also recurses without end on an object whose `__getattr__` answers every name.
         return "it is nested too deeply, or makes up any attribute that is asked for"
     return f"{type(error).__name__}: {error}"

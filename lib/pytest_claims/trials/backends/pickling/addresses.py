@@ -26,7 +26,10 @@ _MAX_PARTS = 100
 
 
 class Address(NamedTuple):
-    """A global, and the attributes, keys or indices that lead from it to one of its parts."""
+    """A global, and the attributes, keys or indices that lead from it to one of its parts.
+
+    `model.CONFIG["optimizer"]` is `Address(("model", "CONFIG"), steps=("optimizer",))`.
+    """
 
     global_name: GlobalName
     steps: tuple[Any, ...] = ()
@@ -44,10 +47,12 @@ class Address(NamedTuple):
 def find_addresses(modules: Collection[str], patched_sites: Collection[Site]) -> dict[int, Address]:
     """Return the shortest address of each object that these modules hold, by the object's `id`.
 
-    The new interpreter looks an address up before it has made any patch. So no address leads
-    through one of the `patched_sites`.
+    `patched_sites` are the attributes and keys that patches have changed, each given as a `holder`
+    object and a `name` in it. No address leads through one of them, since the new interpreter looks
+    an address up before it has made any patch.
     """
     patched = {(id(site.holder), site.name) for site in patched_sites}
+    # The search is breadth first, from the globals, so an object's first address is its shortest.
     waiting: deque[tuple[Any, Address]] = deque()
     for module_name in modules:
         module = sys.modules[module_name]
@@ -78,26 +83,27 @@ def _needs_an_address(value: Any) -> bool:
 
 
 def _addressable_parts(value: Any) -> Iterator[tuple[Any, Any]]:
-    """Yield those parts of an object that may get an address, each after its key."""
+    """Yield `(key, part)` for each attribute or item of an object that may get an address."""
     if not _has_same_parts_everywhere(value):
         return
     parts = parts_of(value)
     if len(parts) > _MAX_PARTS:
         return
     for key in parts:
-        if type(key) in ATOMIC_TYPES:
+        if type(key) in ATOMIC_TYPES:  # Only a plain key, such as a string, can be a step.
             yield key, parts[key]
 
 
 def _has_same_parts_everywhere(value: Any) -> bool:
-    """Say whether the new interpreter's version of an object can be expected to have its parts.
+    """Say whether an object can be expected to have the same parts in the new interpreter.
 
-    That is not so for a mock, or for an object that pickles in a way of its own, whose parts are
-    never compared or sent. A logger, for one, leads to all other loggers, which the new interpreter
-    may not have made.
+    A class, a dict and an ordinary instance can. A mock can't, and nor can an object with a
+    `__reduce__` of its own, whose parts are never compared or sent. A logger is an example: its
+    parts lead to all other loggers, which the new interpreter may not have made.
     """
     cls: Any = type(value)
-    if issubclass(cls, type):
+    is_a_class = issubclass(cls, type)
+    if is_a_class:
         return True
     pickles_in_its_own_way = cls.__reduce__ is not object.__reduce__ and not issubclass(cls, dict)
     return not pickles_in_its_own_way and not is_mock(value)

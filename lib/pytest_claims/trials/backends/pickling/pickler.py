@@ -3,7 +3,8 @@
 A value is sent in one of two ways:
 
 - *By name*, if a module of the project or a library holds it. The new interpreter imports that
-  module and uses its own object, so all that shared the object here still share it there.
+  module and uses its own object, so all that shared the object here still share it there. The
+  pickle holds only an *address*: a global and the way to one of its parts, as in `model.CONFIG.lr`.
 - *By value*, as a copy, otherwise. A test file is never imported again, since that could run
   anything, so its functions and classes are sent with their code. They are put into a *stand-in*,
   which is an empty module of the test file's name.
@@ -46,12 +47,17 @@ class TooLarge(Exception):
 class Pickling:
     """Pickles values for one other process, and knows what to send by name and what by value.
 
+    If there are patches, the caller fills in `patch_value_ids` and `originals` before it pickles.
+
     Attributes:
         modules_by_value: The modules that the other process can't import, such as test files.
         addresses: The address of each object to send by name, under the object's `id`.
-        globals_sent_by_name: The globals that the addresses in the pickles so far start from.
+        globals_sent_by_name: An output. Whenever an address is pickled, its global is added here,
+            so that the caller can make sure that the global is the same in the other process.
         patch_value_ids: The `id` of each value that a patch has put in place.
-        originals: What patches have displaced and can be sent only by name, under that name.
+        originals: The classes and C functions that patches have replaced, each under the name that
+            it had. If a patch has replaced `time.time`, this holds the real function. It is sent
+            as that name, which still means the real one when the other process unpickles it.
     """
 
     def __init__(
@@ -87,13 +93,17 @@ class Pickling:
             pickler = _Pickler(buffer, self, use_addresses=use_addresses)
             for value in values:
                 pickler.dump(value)
+                # Each value is followed by the functions and classes that have been sent by value
+                # so far, which `load_each` puts into the stand-ins.
                 pickler.dump(dict(pickler.definitions))  # `load_each` puts these in the stand-ins.
         return buffer.getvalue()
 
     def load_here(self, pickled: bytes, stand_ins: Mapping[str, ModuleType]) -> list[Any]:
         """Unpickle copies of values in the process that has pickled them.
 
-        The patches are in force here, so the names of their originals can't be looked up.
+        This serves to test that a pickle loads, and to give a repeat its own copy of an experiment.
+        The patches are in force here, so looking up an original's name would find the patch. Such
+        values are taken from `originals` instead.
         """
         return list(load_each(pickled, stand_ins, known_globals=self.originals))
 
@@ -163,7 +173,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         # The top-level functions and classes that have been sent by value so far.
         self.definitions: dict[GlobalName, Any] = {}
         self._pickling = pickling
-        self._cells_by_id: dict[int, reducers.SentCell] = {}
+        # What is sent for each variable of a closure, by the `id` of the cell that holds it.
+        self._closure_cells_by_id: dict[int, reducers.SentCell] = {}
         self._addresses: Mapping[int, Address] = {}
         self._names_of_originals: dict[int, GlobalName] = {}
         if use_addresses:
@@ -172,7 +183,12 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
                 self._names_of_originals[id(original)] = name
 
     def persistent_id(self, value: Any) -> Address | None:
-        """Return the address to send in a value's place, or None to pickle the value itself."""
+        """Return the address to send in a value's place, or None to pickle the value itself.
+
+        The address's global is also added to `globals_sent_by_name`, unless the value is an
+        original that a patch has replaced. That global holds the patch here, so it is not expected
+        to be the same in the other process.
+        """
         if id(value) in self._names_of_originals:
             return Address(self._names_of_originals[id(value)])
         address = self._addresses.get(id(value))
@@ -181,27 +197,33 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         return address
 
     def reducer_override(self, value: Any) -> Any:
-        """Return how to rebuild a value, as `__reduce__` would, or NotImplemented to leave that."""
+        """Return how to rebuild a value, as `__reduce__` would.
+
+        NotImplemented, which cloudpickle's method may return, leaves the value to pickle.
+        """
         reduction = reduce_mock(value) or reducers.reduce_lock(value)
         if reduction:
             return reduction
-        if self._is_patch(value) and type(value) is ModuleType and value.__spec__ is None:
+        if self._is_module_made_by_a_patch(value):
             return reducers.reduce_stub_module(value)
         if isinstance(value, CodeType):
-            return reducers.reduce_code(value)
+            return reducers.reduce_code(value)  # cloudpickle would drop its file name.
         if callable(value):
             return self._reduce_callable(value)
         return super().reducer_override(value)
 
     def _reduce_callable(self, value: Any) -> Any:
-        """Return how to rebuild a function, a class or another callable, as `reducer_override`."""
+        """Return how to rebuild a function, a class or another callable.
+
+        One that a test file defines at its top level is also added to `definitions`.
+        """
         modules_by_value = self._pickling.modules_by_value
         global_name = self._true_name(value)
         if global_name:
-            module, dotted_name = global_name
-            if module in modules_by_value and "." not in dotted_name:
-                self.definitions[global_name] = value
+            self._note_definition(global_name, value)
 
+        # A function under `functools.cache` always pickles as its name. That is of no use if the
+        # other process can't import it, so it is then sent as its code, with an empty cache.
         is_cached_function = isinstance(value, _CACHED_FUNCTION_CLASS)
         if is_cached_function and (value.__module__ in modules_by_value or not global_name):
             return reducers.reduce_cached_function(value)
@@ -211,30 +233,47 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         reduction = super().reducer_override(value)
         # cloudpickle's reduction of a class has a third item, its members, if it goes by value.
         if isinstance(value, type) and isinstance(reduction, tuple) and len(reduction) > 2:
+            # In `load_here`, cloudpickle would recognise the original class, and overwrite its
+            # members with copies. This makes it build a new class instead.
             return reducers.as_separate_class(reduction)
         return reduction
 
-    def _true_name(self, value: Any) -> GlobalName | None:
-        """Return the global that a callable was defined as, or None if it is not found as one.
+    def _note_definition(self, global_name: GlobalName, value: Any) -> None:
+        """Add a callable to `definitions` if it is at the top level of a module sent by value."""
+        module, dotted_name = global_name
+        if module in self._pickling.modules_by_value and "." not in dotted_name:
+            self.definitions[global_name] = value
 
-        A patch's function may have taken over both the name and the place of its original, as with
-        `functools.wraps`. The other process has the original there, so that name does not count.
+    def _true_name(self, value: Any) -> GlobalName | None:
+        """Return the `(module, name)` by which the other process finds a callable, or else None.
+
+        A patch can seem to have such a name. If `billing.ask` is patched with a function `fake`
+        under `functools.wraps(billing.ask)`, then `fake` calls itself `billing.ask`, and is found
+        there. But the other process has the original there. So a patch's name counts only if its
+        source code has the same name.
         """
         global_name = importable_name(value)
         if self._is_patch(value) and isinstance(value, FunctionType):
-            name_in_source = value.__globals__.get("__name__", ""), value.__code__.co_qualname
+            module_in_source = value.__globals__.get("__name__", "")
+            name_in_source: GlobalName = (module_in_source, value.__code__.co_qualname)
             if global_name != name_in_source:
                 return None
         return global_name
 
     def _reduce_nameless_function(self, function: FunctionType) -> Any:
-        """Return how to rebuild a function that can't be imported, such as a lambda."""
+        """Return how to rebuild a function that can't be imported, such as a lambda.
+
+        Its code is always sent. If the other process can import the function's module, the function
+        uses that module's real globals there. Otherwise, as for a test file, cloudpickle gives it a
+        copy of the globals that it reads.
+        """
         module = function.__globals__.get("__name__") or ""
         module_globals = getattr(sys.modules.get(module), "__dict__", None)
         is_of_a_loaded_module = module_globals is function.__globals__
         if is_of_a_loaded_module and module not in self._pickling.modules_by_value:
+            # Two closures that share a variable get the same `SentCell`, and so still share it.
             cells = [
-                self._cells_by_id.setdefault(id(cell), reducers.SentCell(cell))
+                self._closure_cells_by_id.setdefault(id(cell), reducers.SentCell(cell))
                 for cell in function.__closure__ or ()
             ]
             return reducers.reduce_function_in_module(function, module, cells)
@@ -242,6 +281,10 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             # cloudpickle could take it for the original and send its name. This sends its code.
             return self._dynamic_function_reduce(function)
         return super().reducer_override(function)
+
+    def _is_module_made_by_a_patch(self, value: Any) -> bool:
+        """Say whether a patch's value is a module made by hand, which has no spec to import by."""
+        return self._is_patch(value) and type(value) is ModuleType and value.__spec__ is None
 
     def _is_patch(self, value: Any) -> bool:
         """Say whether a patch has put this very value in place."""
@@ -256,7 +299,7 @@ class _Unpickler(pickle.Unpickler):
         self._known_globals = known_globals
 
     def persistent_load(self, address: Address) -> Any:
-        """Return this process's own object for an address."""
+        """Return this process's own object for an address, from `known_globals` if it is there."""
         if address.global_name in self._known_globals:
             return self._known_globals[address.global_name]
         return address.look_up()

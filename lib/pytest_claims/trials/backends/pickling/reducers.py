@@ -38,15 +38,16 @@ def _set_attributes(target: object, attributes: dict[str, Any]) -> None:
 
 
 def reduce_lock(value: Any) -> Reduction | None:
-    """Send a free lock or a semaphore as a new one, as a fork would have. Other values give None.
+    """Send a lock that is free, or a semaphore, as a new one. Return None for any other value.
 
-    Raise `PicklingError` for one that the other process would wait on for ever.
+    Raise `PicklingError` for a lock that is taken and for a `Condition`, since the other process
+    would wait on its copy for ever.
     """
     cls = type(value)
     if cls is threading.Condition:  # A queue and an event each hold one.
         raise pickle.PicklingError("it waits for threads that only the claim's process has")
     if cls in (threading.Semaphore, threading.BoundedSemaphore):
-        return cls, (value._value,)
+        return cls, (value._value,)  # The new semaphore starts at the current count.
     if cls not in (_LOCK_CLASS, _REENTRANT_LOCK_CLASS):
         return None
     if not value.acquire(blocking=False):
@@ -123,6 +124,7 @@ def as_separate_class(reduction: Reduction) -> Reduction:
     cloudpickle gives each class that it sends by value a tracking id. In the process that pickled
     it, it would find the original by that id, and overwrite the original's members with copies.
     """
+    # Only the tracking id changes. It is the last but one argument of the call to `make`.
     make, arguments, *state_and_setter = reduction
     *definition, tracking_id, extra = arguments
     return make, (*definition, f"{tracking_id}-copy", extra), *state_and_setter
