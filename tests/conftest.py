@@ -197,7 +197,10 @@ def browser():
     if not (path := next(filter(None, map(shutil.which, names)), None)):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("No Chromium was found on the PATH.")
     with sync_playwright() as playwright:
-        launched = playwright.chromium.launch(executable_path=path)
+        # A third of the time for each page would go on the address bar, and on a spare process.
+        unused = "WebUIOmniboxPopup,WebUIOmniboxAimPopup,SpareRendererForSitePerProcess"
+        options = [f"--disable-features={unused}", "--disable-gpu"]
+        launched = playwright.chromium.launch(executable_path=path, args=options)
         yield launched
         launched.close()
 

@@ -131,7 +131,9 @@ def run_pytest(args):
     xdist.plugin._sys_path[:] = sys.path
     if "TRIALS_IN_PROCESS" in os.environ:
         Fork.start = start_in_process
-    fork_workers(2 if "-n" in args else 0)
+    if "-n" in args:
+        count = args[args.index("-n") + 1]
+        fork_workers(int(count) if count.isdigit() else 2)
     sys.exit(int(pytest.main(args)))
 
 

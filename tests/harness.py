@@ -25,6 +25,9 @@ ROOT = Path(__file__).parent.parent
 FORK_SERVER = multiprocessing.get_context("forkserver")
 FORK_SERVER.set_forkserver_preload(["forked"])
 
+# A run that takes longer has hung. On a very busy machine, a sound one can take minutes.
+RUN_SECONDS = 300
+
 # For the tests that are not about the defaults: seeds that count from 0, and few of them.
 QUICK = {"seed": 0, "min_seeds": 8}
 INI = "[pytest]\n" + "".join(f"claims_{name} = {value}\n" for name, value in QUICK.items())
@@ -231,7 +234,9 @@ class Project:
         """
         (self.path / "junit.xml").unlink(missing_ok=True)
         if fresh:
-            result = self.pytester.runpytest_subprocess("--junitxml=junit.xml", *args, timeout=120)
+            result = self.pytester.runpytest_subprocess(
+                "--junitxml=junit.xml", *args, timeout=RUN_SECONDS
+            )
             run = Run(int(result.ret), f"{result.stdout}\n{result.stderr}", self.path)
         else:
             run = self.finish(self.start(*args))
@@ -244,7 +249,12 @@ class Project:
         """Run a printed command as a user would, in a shell."""
         python = f"{shlex.quote(sys.executable)} -m "
         done = subprocess.run(
-            python + command, shell=True, cwd=self.path, capture_output=True, text=True, timeout=120
+            python + command,
+            shell=True,
+            cwd=self.path,
+            capture_output=True,
+            text=True,
+            timeout=RUN_SECONDS,
         )
         return Run(done.returncode, done.stdout + done.stderr, self.path, "claims-report/repeat")
 
@@ -255,7 +265,7 @@ class Project:
         return start_forked("pytest", args, self.path, os.environ, scratch / "output")
 
     def finish(self, process):
-        process.join(120)
+        process.join(RUN_SECONDS)
         if process.exitcode is None:
             os.killpg(process.pid, signal.SIGKILL)
             raise TimeoutError(process.output.read_text())

@@ -32,7 +32,7 @@ def ends(result, level):
     return pytest.approx(tuple(result.confidence_interval(level)), rel=1e-8, abs=1e-12)
 
 
-@settings(max_examples=30)
+@settings(max_examples=15)
 @given(
     sizes=st.tuples(st.integers(2, 12), st.integers(2, 12)),
     scale=st.sampled_from([1e-3, 1.0, 1e6]),

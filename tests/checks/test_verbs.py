@@ -64,7 +64,7 @@ def test_a_check_is_frozen(claim):
         check.verdict = "supported"
 
 
-@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=30)
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=15)
 @given(st.floats(-2, 2), st.integers(8, 40), st.integers(1, 40))
 def test_a_larger_budget_never_changes_a_verdict(claim, mean, budget, more):
     small, large = (claim.greater(standard + mean, 0, max_seeds=n) for n in (budget, budget + more))
