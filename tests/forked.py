@@ -22,7 +22,7 @@ from _pytest.config import default_plugins
 
 from harness import read_installed_metadata_once, start_in_process
 from pytest_claims.reports import pages
-from pytest_claims.trials.backends import isolation
+from pytest_claims.trials.backends import threads
 from pytest_claims.trials.backends.fork import Fork
 
 # What most scratch runs import, and the slow libraries of the examples and the cluster.
@@ -55,7 +55,7 @@ def warm_up():
     read_installed_metadata_once()
     metadata.packages_distributions()  # this call and the next fill that cache
     metadata.entry_points()
-    isolation.thread_pools()
+    threads.thread_pools()
     gc.freeze()
     gc.enable()
 
