@@ -77,7 +77,10 @@ def _region_of(verb: Verb, margin: object) -> Interval:
 def _one_for_each_rival(
     template: Question, ours: object, rivals: Mapping[Any, object]
 ) -> list[Question]:
-    """Copy the question for each rival, with that rival as its second side and in its label."""
+    """Copy the question for each rival, with that rival as its second side and in its label.
+
+    A rival that has no name of its own is named by its key in the dict.
+    """
     if not rivals:
         raise ClaimError("There are no rivals: the dict is empty, so nothing would be checked.")
     names = distinct_names(list(rivals), "rivals")
@@ -111,8 +114,12 @@ def ask_usually(
 def ask_reproduces(
     blank: Question, *, a: object, figure: object, seeds: Iterable[int] | None, within: object
 ) -> list[Question]:
-    """Make the question of `reproduces`: whether the mean on fixed seeds is near the figure."""
-    printed = as_plain_number("figure", figure)
+    """Make the question of `reproduces`: whether the mean on fixed seeds is near the figure.
+
+    Without `seeds`, it reads the seeds 0 to 4, or the whole list of examples. `seeds` is refused
+    for recorded runs.
+    """
+    printed = as_plain_number("figure", figure)  # the number that the source text has printed
     margin = as_positive_number("within", within)
     question = replace(
         blank,
@@ -151,7 +158,7 @@ def ask_table(
     template = replace(blank, level=as_level(level))
 
     def ask_cell(quantity: Quantity) -> Question:
-        """Make one cell's question. A table may mix trials with recorded runs, which all count."""
+        """Make one cell's question. `seeds` applies only to the cells that are made of trials."""
         question = replace(template, sides=as_sides(quantity))
         return as_measurement(question, seeds if question.experiments else None)
 

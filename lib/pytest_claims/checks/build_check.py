@@ -48,11 +48,11 @@ def unanswered_check(question: Question) -> Check:
         examples=_length_of_example_list(question),
         level=question.level,
         folds=question.folds,
-        rules=RULES,
+        rules=RULES,  # the edition of the statistical rules
         min_seeds=question.min_seeds,
         least_seeds=question.seeds_before_support,
         max_seeds=question.max_seeds,
-        printed=question.printed,
+        printed=question.printed,  # the published figure of `reproduces`
         sides=[str(side) for side in question.sides],
         short_sides=short_texts(question.sides),
         constants=[constant_value(side) for side in question.sides],
@@ -62,7 +62,11 @@ def unanswered_check(question: Question) -> Check:
 
 
 def _name_of_sequential_rule(question: Question) -> Literal["t", "betting"] | None:
-    """Name the question's rule for the record, or return None if that is not sequential."""
+    """Name the question's rule for the record, or return None if that is not sequential.
+
+    "betting" is the rule for values with known bounds. `measure` and `reproduces`, whose alpha is
+    0, have no sequential rule.
+    """
     if question.one_look or not question.alpha:
         return None
     if question.verb == "usually" or question.bounds:
@@ -73,7 +77,11 @@ def _name_of_sequential_rule(question: Question) -> Literal["t", "betting"] | No
 def _name_of_one_look_rule(
     question: Question,
 ) -> Literal["t", "binomial", "exact", "betting"] | None:
-    """Name the question's rule for the record, or return None if that is not for one look."""
+    """Name the question's rule for the record, or return None if that is not for one look.
+
+    "binomial" is for a share, "exact" for any other yes or no, and "betting" for other values with
+    known bounds.
+    """
     if not question.one_look:
         return None
     if question.verb == "usually":
@@ -128,7 +136,8 @@ def check_of_sample(
 ) -> Check:
     """Return the question's check with a conclusion, and with the mean and range of `values`.
 
-    `values` are those of a single side, or the differences of two paired sides.
+    `values` are those of a single side, or the differences of two paired sides. `read` describes
+    each side by itself, and only helps to choose the unit of a yes or no.
     """
     bounds = _bounds_for_exact_range(question)
     sd = ranges.standard_deviation(values) if len(values) > 1 else None
@@ -139,7 +148,7 @@ def check_of_sample(
         return check
     measures_a_share = question.verb == "measure" and len(question.sides) == 1 and bounds == (0, 1)
     if measures_a_share:
-        check = replace(check, test="binomial")
+        check = replace(check, test="binomial")  # by this, the record marks a share
     is_over_seeds = not (question.examples or question.is_recorded)
     return adjust_for_yes_or_no(check, read, is_over_seeds=is_over_seeds)
 
@@ -152,10 +161,11 @@ def _bounds_for_exact_range(question: Question) -> Interval | None:
 
 
 def adjust_for_yes_or_no(check: Check, read: SideValues, is_over_seeds: bool) -> Check:
-    """Return a check on a yes or no, with "%" as its default unit and not marked as identical.
+    """Adjust a check on a yes or no: clear `identical`, and make "%" the default unit of a share.
 
-    Such values may rightly all be alike, so that is nothing to warn of. Their mean is a share,
-    except that numbers which are 0 or 1 on every seed may be small counts, and so get no unit.
+    `identical` warns that all values were the same, which a yes or no may rightly be. The mean is
+    taken for a share in all cases but one: the numbers 0 and 1 from seeds (`is_over_seeds`), as
+    opposed to examples or rows, may be small counts, and get no unit.
     """
     is_share = check.is_share or read.are_conditions or not is_over_seeds
     default_unit = units.PERCENT if is_share else None
@@ -186,7 +196,10 @@ def describe_condition(question: Question, compared: Sequence[Values]) -> Condit
 
 
 def _count_diverged(part: BaseQuantity, values: Values) -> int:
-    """Count a quantity's infinite values. The plain bound in `loss < inf` has not diverged."""
+    """Count the infinite values of one part of a condition.
+
+    A plain number, such as the `inf` in `loss < inf`, has no inputs and has not diverged.
+    """
     return int(np.isinf(values).sum()) if part.inputs else 0
 
 
@@ -202,11 +215,16 @@ def _mean_unless_diverged(values: Values) -> float | None:
 def _range_of_difference(
     question: Question, comparison: Formula, compared: Sequence[Values]
 ) -> Interval:
-    """Return the range that `measure(a, b)` would give for the two parts of a condition."""
+    """Return the range that `measure(a, b)` would give for the two parts of a condition `a > b`.
+
+    `compared` has the values of `a` and of `b`. If a difference is not finite, the range is `OPEN`,
+    from minus to plus infinity.
+    """
     with np.errstate(over="ignore", invalid="ignore"):
         differences = np.sort(compared[0] - compared[1])
     if not np.isfinite(differences).all():
         return OPEN
+    # Pose that measurement, to learn whether `a` and `b` are yes or no and get an exact range.
     measurement = replace_fields(question, verb="measure", sides=comparison.parts, region=OPEN)
     exact = exact_question(measurement, SideValues(compared, are_conditions=False, operands=2))
     bounds = exact.bounds if exact else None

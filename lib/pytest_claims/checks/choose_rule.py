@@ -37,8 +37,10 @@ def refuse_undecidable(question: Question, rule: Rule, size: int) -> None:
     That verdict is "supported", or "refuted" if the claim is marked `expect_refuted`.
     """
     if question.expects_refutation and question.verb != "measure":
+        # `fewest_seeds` counts the seeds for support. Only the binomial test, which answers
+        # `usually` in one look, can be turned round to count those for a refutation.
         if not isinstance(rule, BinomialTest):
-            return  # no other rule can tell how many seeds a refutation takes
+            return
         # To refute "on more than 90% of seeds" is to support "not on more than 10%".
         rule = BinomialTest(1 - rule.share, rule.alpha)
     fewest = rule.fewest_seeds()
@@ -56,7 +58,10 @@ class _SizeWording(NamedTuple):
 
 
 def _too_small_message(question: Question, size: int, fewest: int | None) -> str:
-    """Say that `size` observations are too few. `fewest` would do, or None if no number would."""
+    """Write the error for a sample of `size` observations, which is too small for its rule.
+
+    `fewest` is the smallest size that would do, or None if no size would.
+    """
     wording = _size_wording(question, size)
     aim = "refute" if question.expects_refutation else "support"
     terms = f"alpha {question.alpha:g}"

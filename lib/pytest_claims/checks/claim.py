@@ -117,6 +117,7 @@ class Claim:
     """
 
     def __init__(self, runner: CheckRunner, settings: Settings) -> None:
+        """`runner` decides and records the checks, and `settings` has the run's defaults."""
         self._runner = runner
         self._settings = settings
 

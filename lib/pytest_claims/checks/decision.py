@@ -33,6 +33,7 @@ class Aborted(Exception):
     """
 
     def __init__(self, check: Check, error: BaseException) -> None:
+        """Put the error's text into the check, and the check's replay command into the error."""
         if check.replay:
             error.add_note(f"Replay it with: {check.replay}")
         self.check = replace(check, verdict="error", error=explain(error))

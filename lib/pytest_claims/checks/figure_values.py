@@ -28,12 +28,17 @@ FigureData = list[list[Any]]  # for each quantity, its value on each seed
 class FigureValues:
     """Collects the values of one figure.
 
-    Several methods take `with_all_properties`. That runs every trial of the figure again, to get
-    the slow or huge properties that trials leave out of their results by default.
+    By default, a trial that returns a dataclass leaves its slow or huge properties out of the
+    result, and reading one raises `PropertyLeftOut`. Where a method takes `with_all_properties`,
+    True runs every trial of the figure again with those properties kept.
     """
 
     def __init__(self, request: FigureRequest, trials: TrialChecks, root: str) -> None:
-        """`trials` has the claim's trials, and `root` is the run's root directory."""
+        """Note what the figure draws, and which temporary patches are in force at this moment.
+
+        `trials` has the results of the claim's checks, and runs further trials. `root` is the
+        folder in which the paths of recorded runs are looked up.
+        """
         self.request = request
         self._trials = trials
         self._read = trials.read
@@ -41,14 +46,19 @@ class FigureValues:
         self._experiments: list[Experiment] = []
         for quantity in request.quantities:
             self._experiments += quantity.experiments
-        # The patches that are in force now, and that may end before the claim does.
-        have_all_run = all(self._read.has_run(experiment) for experiment in self._experiments)
-        self._patches = TemporaryPatches() if have_all_run else TemporaryPatches.now()
+        # The patches that are in force now, and that may end before the claim does. They matter
+        # only to new trials, so none are tracked if checks have used all the figure's experiments.
+        are_all_used = all(self._read.has_noted_key(experiment) for experiment in self._experiments)
+        self._patches = TemporaryPatches() if are_all_used else TemporaryPatches.now()
         # What the latest collection under those patches has given.
         self._collected_early: FigureData | Exception | None = None
 
     def collect_while_patched(self) -> None:
-        """Collect the values now if a patch may end before the claim does. An error can wait."""
+        """Collect the values now, if they need new trials under a patch that may soon end.
+
+        This waits for the claim's first check on trials, which settles the seeds to draw. An error
+        is kept for `at_the_end` to raise.
+        """
         if self._patches.are_in_force() and self._read.by_check and self.needs_trials():
             try:
                 self._collected_early = self._collect(with_all_properties=False)
@@ -57,11 +67,17 @@ class FigureValues:
 
     def needs_trials(self) -> bool:
         """Tell whether the figure draws any trials that the claim's checks have not read."""
+        # A quantity that has `columns` is recorded, and needs no trials.
         on_trials = [quantity for quantity in self.request.quantities if not quantity.columns]
         return not all(self._is_read_by_checks(quantity) for quantity in on_trials)
 
     def at_the_end(self, with_all_properties: bool = False) -> FigureData:
-        """Return the values to draw as the claim ends: new ones, or those collected early."""
+        """Return the values to draw as the claim ends.
+
+        They are collected now, unless that would run trials without a patch that the figure was
+        asked for under. In that case the early collection stands, with its values or its error.
+        Raises ClaimError if there was none, or if all properties are wanted, which it may lack.
+        """
         would_run_unpatched = self._patches.have_ended() and (
             with_all_properties or self.needs_trials()
         )
@@ -87,7 +103,8 @@ class FigureValues:
 
     def _values_of(self, quantity: Quantity, with_all_properties: bool) -> list[Any]:
         """Get one quantity's values from its rows, from the checks' results, or from new trials."""
-        if not all(summary.is_by_seed for summary in quantity.summaries):
+        has_value_on_each_seed = all(summary.is_by_seed for summary in quantity.summaries)
+        if not has_value_on_each_seed:
             raise ClaimError(f"{quantity} is one number. Give a figure its columns or its tasks.")
         if quantity.columns:
             return recorded_check.values_of(quantity, self._root)
@@ -107,14 +124,19 @@ class FigureValues:
         try:
             return bool(self._read.seeds_of(quantity.experiments))
         except ClaimError:
-            # A global that an experiment reads has changed. That is raised again if it has to run.
+            # Looking up an experiment's key fails if a global that it reads has changed. The same
+            # error is raised again if the figure goes on to run the experiment.
             return False
 
     def _seeds_for(self, quantity: Quantity) -> Sequence[int]:
         """Choose the seeds, or the indices of the examples, on which to run the quantity.
 
-        They are those of what has been read of the quantity itself, or else of the rest of the
-        figure, so that a scatter plot gets pairs. Otherwise they are those of the largest check.
+        The first of these that exists is taken, and ClaimError is raised if none does:
+
+        - the seeds on which checks have read the quantity's experiments;
+        - those on which they have read the figure's other experiments, so that a scatter plot gets
+          pairs;
+        - those of the claim's largest check on the same list of examples, or on plain seeds.
         """
         lists = [experiment.examples for experiment in quantity.experiments]
         examples = common_example_list(lists, "This figure")
@@ -136,7 +158,11 @@ class FigureValues:
     def _seeds_read_among(
         self, experiments: Sequence[Experiment], examples: ExampleList | None
     ) -> list[int]:
-        """List the seeds common to those experiments that checks have read on these `examples`."""
+        """List the seeds on which the checks have read all of these experiments.
+
+        An experiment is ignored if no check has read it, or if it does not sample from `examples`,
+        where None stands for plain seeds.
+        """
         read = [
             experiment
             for experiment in experiments

@@ -47,7 +47,11 @@ class RequestedLimits:
 
 
 def with_limits(question: Question, requested: RequestedLimits, settings: Settings) -> Question:
-    """Return the question of a verb that makes an inference, with its alpha and its seeds set."""
+    """Return the question with its alpha and its numbers of seeds set, or refuse the keywords.
+
+    This serves `greater`, `less`, `equal` and `usually`. In `settings`, a `forced_...` value comes
+    from the command line, and the plain one from the configuration.
+    """
     # The allowance for skew looks for a side that never varies, and would miss an absent one.
     assert question.verb == "usually" or len(question.sides) == 2, "Give a mean the second side 0."
     _refuse_out_of_range(requested)
@@ -59,13 +63,18 @@ def with_limits(question: Question, requested: RequestedLimits, settings: Settin
 
 
 def as_measurement(question: Question, seeds: int | None) -> Question:
-    """Return the question as one look at so many seeds. On examples, the default is all of them."""
+    """Return the question as one look at `seeds` seeds.
+
+    `seeds` may be None on examples, where it means the whole list, and must be None on recorded
+    runs. Trials on seeds are refused without it.
+    """
     examples = question.examples
     if examples is not None and seeds is None:
         if examples.count < 2:
             raise ClaimError(f"The list has one {examples.noun}, and a range needs two.")
         seeds = min(examples.count, MAX_SEEDS)
-    # Such a summary may be over lists of examples, and then reads each list whole.
+    # A summary with no value on each seed may be over lists of examples. It then reads each list
+    # whole, and needs no `seeds`.
     is_summary_of_rows = bool(question.summaries) and not question.is_by_seed
     if question.experiments and seeds is None and not is_summary_of_rows:
         raise ClaimError("A measurement needs its number of seeds beforehand, as in seeds=30.")
@@ -90,7 +99,7 @@ def _with_sequential_limits(
     """Set the budget, `min_seeds` and the seeds before support. The budget caps the other two."""
     min_seeds = settings.forced_min_seeds or requested.min_seeds or settings.min_seeds
     max_seeds = settings.forced_max_seeds or requested.max_seeds or settings.max_seeds
-    if question.examples is not None:
+    if question.examples is not None:  # the default is the whole list, which is also the limit
         budget = int(min(max_seeds or MAX_SEEDS, question.examples.count))
     else:
         budget = int(max_seeds or max(DEFAULT_BUDGET, min_seeds or 0))
@@ -100,6 +109,8 @@ def _with_sequential_limits(
 
     if question.verb == "usually" or question.bounds:
         return question  # their rule is exact, and so needs no wait for a rare failure
+    # The author's `min_seeds` replaces the default, but the t rule gives no verdict on fewer than
+    # `FIRST_LOOK` values.
     before_support = max(min_seeds or _default_seeds_before_support(question), FIRST_LOOK)
     return replace(question, seeds_before_support=min(before_support, budget))
 
@@ -126,7 +137,11 @@ def _claims_no_harm(question: Question) -> bool:
 
 
 def _with_one_look(question: Question, requested: RequestedLimits) -> Question:
-    """Make the question one look: at exactly `requested.seeds`, or at all that is recorded."""
+    """Make the question one look: at exactly `requested.seeds`, or at all that is recorded.
+
+    Refuses `seeds` if it is missing for trials, out of range, or given together with `min_seeds` or
+    `max_seeds`. The number of seeds is stored as the question's `max_seeds`.
+    """
     seeds = requested.seeds
     if not question.experiments:
         _refuse_counts_for_recorded_runs(requested)

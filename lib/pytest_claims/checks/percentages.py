@@ -38,6 +38,7 @@ def with_unit_checked(question: Question, check: Check) -> Check:
 
 
 def _no_fraction_message(side: BaseQuantity, mean: float) -> str:
+    """Write the note or error that says that the side's mean is too large for a fraction."""
     suffix = " points" if side.unit == POINTS else "%"
     return (
         f'The unit "%" is for fractions, such as 0.908, but {side.name or side} averages '
@@ -54,12 +55,13 @@ def _sides_in_per_cent(question: Question, check: Check) -> Iterator[tuple[BaseQ
     """
     comparison = question.sides[0].comparison
     sides = question.sides
-    means: Sequence[float | None] = check.means or (check.mean,)
+    means: Sequence[float | None] = check.means or (check.mean,)  # `means` is only for two sides
     if check.condition and comparison:
         sides = comparison.parts
         means = check.condition.means
     for side, mean in zip(sides, means, strict=False):
-        if side.inputs and side.unit in (PERCENT, POINTS) and mean is not None:
+        is_varying = bool(side.inputs)  # a plain number has no inputs
+        if is_varying and side.unit in (PERCENT, POINTS) and mean is not None:
             yield side, mean
 
 
@@ -78,7 +80,10 @@ def _is_a_ratio(side: BaseQuantity) -> bool:
 
 
 def _formulas_in(quantity: BaseQuantity) -> Iterator[Formula]:
-    """Yield each step of arithmetic in the quantity, however deeply it is nested."""
+    """Yield each step of arithmetic in the quantity, however deeply it is nested.
+
+    A `Formula` is one operation: its `symbol`, such as "/", and the `parts` that it combines.
+    """
     waiting = [quantity]
     while waiting:
         formula = waiting.pop().formula

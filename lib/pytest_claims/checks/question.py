@@ -109,7 +109,10 @@ class Question:
 
     @cached_property
     def examples(self) -> ExampleList | None:
-        """The list that the experiments sample from, if any. Seeds are then indices into it."""
+        """The list that the experiments sample from, if any. Seeds are then indices into it.
+
+        Raises ClaimError if they sample from different lists, or mix examples with `SEEDS(n)`.
+        """
         if self.summaries:
             return None  # each task has a list of its own
         lists = [experiment.examples for experiment in self.experiments]
@@ -136,11 +139,17 @@ class Question:
 
     @property
     def is_by_group(self) -> bool:
-        """Whether each group of examples gives one observation. `reproduces` ignores groups."""
+        """Whether each group of examples gives one observation.
+
+        `reproduces`, the only verb that sets `seeds`, reads exactly those and ignores groups.
+        """
         return self.examples is not None and self.examples.groups is not None and not self.seeds
 
     def seeds_in_order(self, block: int) -> Iterable[int]:
-        """Return the seeds, or the indices of examples, in the order that the check reads them."""
+        """Return the seeds, or the indices of examples, in the order that the check reads them.
+
+        `block` is the run's seed block. It also decides how a list of examples is shuffled.
+        """
         if self.seeds:
             return self.seeds
         if self.examples is None:

@@ -39,7 +39,8 @@ def on_margin(question: Question, largest: float, conclusion: Conclusion) -> lis
 
     `largest` is the greatest absolute value of any number that the check has read.
     """
-    is_a_factor = any(side.unit == LOG for side in question.sides)  # so it has no unit to mistake
+    # On logarithms the margin stands for a factor, and so has no unit that could be mistaken.
+    is_a_factor = any(side.unit == LOG for side in question.sides)
     if conclusion.verdict != "supported" or is_a_factor:
         return []
     tolerance = _tolerance(question)
@@ -57,4 +58,5 @@ def _tolerance(question: Question) -> float:
     For a check that demands a gain, the result is 0 or less.
     """
     low, high = question.region
+    # The region is (by, inf), (-inf, -by) or (-within, within).
     return min(-low, high)  # the distance from 0 to the nearer end

@@ -55,7 +55,10 @@ class TableRequest:
     def checked(
         cls, cells: object, best: object, level: float, build: BuildQuestion
     ) -> "TableRequest":
-        """Make a request of the arguments of `claim.table`. Raises ClaimError for misuse."""
+        """Check the arguments of `claim.table`, and make a request of them.
+
+        `build` makes the question of one cell. Raises ClaimError for misuse.
+        """
         grid = _as_grid(cells)
         column_keys = _column_keys(grid)
         _refuse_too_many_cells(len(grid), len(column_keys))
@@ -84,7 +87,10 @@ class TableRequest:
     def entry(
         self, key: str, label: str | None, decided: Mapping[CellPosition, DecidedCheck]
     ) -> TableEntry:
-        """Build the table's entry in the record from its measured cells, and mark the bold ones."""
+        """Build the table's entry in the record from its measured cells, and mark the bold ones.
+
+        `key` is the table's record key, and `decided` has the answer to each of `questions`.
+        """
         cells: list[list[Cell | None]] = [[None] * len(self.columns) for _ in self.rows]
         is_paired = True  # whether all tests for bold compared values in pairs
         for column, best in enumerate(self.best):
@@ -94,6 +100,7 @@ class TableRequest:
             bold = _bold_cells(samples, best, self.level)
             for row, is_bold in zip(rows, bold, strict=True):
                 cells[row][column] = _cell(decided[row, column].check, is_bold)
+            # Two samples pair up if their `pairing` is equal. A column without `best` has no tests.
             pairings = {sample.pairing for sample in samples}
             if best and len(pairings) > 1:
                 is_paired = False
@@ -112,7 +119,8 @@ class TableRequest:
 def overall_column(table: TableRequest, statistic: Statistic) -> tuple[str, dict[int, Quantity]]:
     """Return the heading and the cells of a column with each row's mean or IQM across the others.
 
-    The cells are by row number. A row that lacks any of its other cells gets none.
+    The IQM is the interquartile mean. The cells are by row number, and a row with a missing cell
+    gets none. Refuses a table whose columns differ in `best`.
     """
     if len(set(table.best)) > 1:
         raise ClaimError(
@@ -221,13 +229,14 @@ def _bold_cells(samples: list[CheckSample], best: BestDirection | None, level: f
 
 def _negated(sample: CheckSample) -> CheckSample:
     """Flip the sign of a sample, so that the lowest becomes the highest."""
+    # Only a sample that is no plain mean, such as a metric's, has an estimate of its own.
     estimate = None if sample.estimate is None else Estimate(0.0) - sample.estimate
     return sample._replace(values=-sample.values, estimate=estimate)
 
 
 def _cell(check: Check, is_bold: bool) -> Cell:
     """Reduce a measurement to what a table shows of it."""
-    count, noun = check.observations
+    count, noun = check.observations  # such as (30, "seed")
     # A summary is one number, which has no standard deviation. Its standard error stands in.
     spread = check.basis.error if check.basis and check.is_summary else check.sd
     return Cell(

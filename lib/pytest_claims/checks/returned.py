@@ -138,6 +138,7 @@ class Table(TableEntry, frozen=True):
         >>> table["ours", "wine"] is None
         True
         """
+        # The table stores each name as one line of text, so the given names are converted likewise.
         row, column = map(on_one_line, place)
         if row not in self.rows or column not in self.columns:
             raise KeyError(place)

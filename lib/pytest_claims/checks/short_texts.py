@@ -17,7 +17,12 @@ _KEPT_AT_END = 30
 
 
 def short_texts(sides: Sequence[BaseQuantity]) -> list[str]:
-    """Return a text for each side, shortened only as far as is needed."""
+    """Return a text for each side, shortened only as far as is needed.
+
+    A long text first loses the frames of its recorded columns. If any is still long, every call
+    loses the arguments that all the experiments have in common. The last resort is to cut out the
+    middle.
+    """
     texts = [_with_bare_columns_if_long(side) for side in sides]
     if all(len(text) <= _SHORT for text in texts):
         return texts
@@ -38,7 +43,10 @@ def _with_bare_columns_if_long(side: BaseQuantity) -> str:
 
 
 def _experiments_shown(sides: Sequence[BaseQuantity], texts: list[str]) -> list[Experiment]:
-    """List the experiments that the texts name. A summary of many tasks names only its first."""
+    """List the experiments of the sides, except those that a summary's text leaves out.
+
+    The text of a summary across many tasks shows only the first task's experiment.
+    """
     all_texts = " ".join(texts)
     experiments = []
     for side in sides:

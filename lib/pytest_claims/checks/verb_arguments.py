@@ -57,7 +57,11 @@ def as_share(share: object) -> float:
 
 
 def as_bounds(bounds: object, region: Interval) -> Interval:
-    """Return the limits of the values, and refuse any that would alone decide the check."""
+    """Return `bounds=` as (low, high), the limits between which every value lies.
+
+    Bounds that lie wholly inside or wholly outside the check's `region` are refused, since they
+    would settle the verdict without any trial.
+    """
     if not isinstance(bounds, tuple | list) or len(bounds) != 2:
         raise ClaimError(f"The bounds must be a pair (low, high), not {describe(bounds)}.")
     low = as_plain_number("bounds[0]", bounds[0])
@@ -73,7 +77,11 @@ def as_bounds(bounds: object, region: Interval) -> Interval:
 
 
 def as_sides(*arguments: object) -> list[Quantity]:
-    """Return a check's sides as quantities. One must vary, and a plain one must be one number."""
+    """Return a check's sides as quantities.
+
+    At least one side must vary, which means that it has inputs. A side that is no quantity must be
+    a single number.
+    """
     sides = [as_quantity(argument) for argument in arguments]
     if not any(side.inputs for side in sides):
         raise ClaimError(
@@ -87,8 +95,8 @@ def as_sides(*arguments: object) -> list[Quantity]:
 
 
 def as_seeds(seeds: Iterable[int]) -> list[int]:
-    """Return the very seeds that `reproduces` is to run."""
-    listed = []
+    """Return the seeds that `reproduces` is to run, as a list of distinct whole numbers."""
+    listed = []  # stays empty, and so is refused below, if `seeds` is no iterable
     if isinstance(seeds, Iterable):
         listed = list(islice(seeds, MAX_SEEDS + 1))  # it may be endless
     if len(listed) > MAX_SEEDS:

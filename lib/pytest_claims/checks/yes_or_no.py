@@ -56,7 +56,11 @@ def are_zero_or_one(*samples: Values) -> bool:
 
 
 def exact_question(question: Question, read: SideValues) -> Question | None:
-    """Return the question as one on a yes or no, or None if the values read are not such."""
+    """Return the question set up for an exact rule, or None if the values are no yes or no.
+
+    The new question has `is_yes_or_no` and the `bounds` of the values. Raises ClaimError if the
+    values are `True` or `False`, and the margin alone would settle the verdict.
+    """
     if question.verb in ("usually", "reproduces"):
         return None  # their rules are the same whatever the values
     bounds = _bounds_if_yes_or_no(question, read)
@@ -67,7 +71,8 @@ def exact_question(question: Question, read: SideValues) -> Question | None:
         return replace(question, bounds=bounds, seeds_before_support=None, is_yes_or_no=True)
     if not _question_fits_bounds(question, bounds):
         return None
-    # One side of numbers waits for support, in case a value other than 0 or 1 turns up.
+    # The values are numbers. If they come from a single operand, support still waits for some
+    # seeds, in case a value other than 0 or 1 turns up.
     seeds_before_support = None
     if read.operands == 1 and question.seeds_before_support is not None:
         seeds_before_support = min(question.seeds_before_support, SEEDS_BEFORE_SUPPORT)
@@ -77,24 +82,29 @@ def exact_question(question: Question, read: SideValues) -> Question | None:
 
 
 def _bounds_if_yes_or_no(question: Question, read: SideValues) -> Interval | None:
-    """Return the bounds of the first side less any second, or None if they are no yes or no."""
+    """Return the bounds of the first side less any second, or None if the values are no yes or no.
+
+    Two sides that are each 0 or 1 give (-1, 1). One such side against 0.9 gives (-0.9, 0.1).
+    """
     sides_with_values = zip(question.sides, read.sides, strict=True)
     varying = [values for side, values in sides_with_values if side.inputs]
     if len(varying) == 2:
         return (-1.0, 1.0) if are_zero_or_one(*varying) else None
 
-    # A difference of two scores may be 0 on many seeds, and is no yes or no for that.
+    # Only one side varies. If it is computed from several scores, as `a - b` is, it may be 0 on
+    # many seeds without being a yes or no.
     has_scores = not (read.are_conditions or read.are_operands_zero_or_one)
     if read.operands > 1 and has_scores:
         return None
     values = varying[0]
-    if not are_zero_or_one(np.abs(values)):
+    if not are_zero_or_one(np.abs(values)):  # -1 is allowed too, as for a loss beside a win or tie
         return None
 
-    # This is the other side, which is a plain number, or 0 if the check has only one side.
+    # `constant` is the side that is a plain number, or 0 if the check has only one side.
     constant = sum(constant_value(side) or 0.0 for side in question.sides)
     is_share = read.are_conditions or _cannot_be_negative(question, read, values, constant)
     lowest = 0.0 if is_share else -1.0
+    # The varying side lies between `lowest` and 1. It may be the first side or the second.
     if question.sides[0].inputs:
         return lowest - constant, 1 - constant
     return constant - 1, constant - lowest
@@ -103,14 +113,16 @@ def _bounds_if_yes_or_no(question: Question, read: SideValues) -> Interval | Non
 def _cannot_be_negative(
     question: Question, read: SideValues, values: Values, constant: float
 ) -> bool:
-    """Tell whether the only varying side, whose `values` are numbers, can be taken for 0 or 1.
+    """Tell whether the one varying side can be taken to be only 0 or 1, and never -1.
 
-    Otherwise it may also be -1, as a difference may, or a judge's win, tie or loss with no loss so
-    far. That must be so if it is compared with 0 or less, since no share could be below that.
-    `constant` is the other side.
+    `values` are that side's numbers, and `constant` is the other side. A difference can be -1, and
+    so can a judge's win, tie or loss, even if there has been no loss so far. A comparison with 0 or
+    less shows that the author expects a -1, since no share could lie below 0.
     """
     if read.operands != 1 or values.min() < 0:
         return False
+    # The region is for the first side less the second. Convert its ends to thresholds for the
+    # varying side alone: for `greater(a, 0.5, by=0.1)`, the threshold is 0.6.
     sign = 1 if question.sides[0].inputs else -1
     thresholds = [constant + sign * end for end in question.region if math.isfinite(end)]
     return all(threshold > 0 for threshold in thresholds)

@@ -65,7 +65,7 @@ def allow_for_dependence(
         _refuse_counting_folds(question)
         estimate = Estimate.of_folds(samples[0].key, samples[0].values, question.folds)
         by_folds = estimates.check_of_estimate(question, estimate, rounding, basis=None)
-        return replace(by_folds, sd=by_rows.sd), estimate
+        return replace(by_folds, sd=by_rows.sd), estimate  # an estimate has no sd of its own
 
     groups_by_sample = [
         grouping.named_groups([sample.source]) if sample.source else None for sample in samples
@@ -75,6 +75,7 @@ def allow_for_dependence(
     check = by_rows
     if is_grouped:
         check = _check_by_groups(question, by_rows, samples, groups_by_sample, estimate, rounding)
+    # Whether or not the author has named groups, the rows may cluster by some other column.
     regroup = partial(_regroup, samples, groups_by_sample)
     refuse_unnamed_groups(question, check, readings, estimate, regroup)
     return check, estimate if is_grouped else None
@@ -105,7 +106,9 @@ def _regroup(
 ) -> Regrouped | None:
     """Estimate again with the rows grouped by `group_by`, or return None if that changes nothing.
 
-    A sample that can't be grouped in this way keeps the groups that the author has named, if any.
+    `named_by_sample` has the groups that the author has named for each sample, if any. A sample
+    keeps those unless `group_by` gives it fewer, larger groups. The groups that are returned with
+    the estimate are those of the first sample whose groups have changed.
     """
     groups_by_sample = []
     new_groups = []
@@ -130,7 +133,11 @@ def _check_by_groups(
     estimate: Estimate,
     rounding: float,
 ) -> Check:
-    """Decide the question with each group as one observation. `estimate` has counted them so."""
+    """Decide the question with each group as one observation, as `estimate` has counted them.
+
+    The t test gives the verdict. For a yes or no, an exact test must confirm it. The standard
+    deviation and the unit stay those of `by_rows`, the check with each row as an observation.
+    """
     named = []
     for sample, groups in zip(samples, groups_by_sample, strict=True):
         if sample.source and groups is not None:

@@ -40,7 +40,11 @@ def first_less_second(estimates: Sequence[Estimate]) -> Estimate:
 
 
 def conclude_estimate(question: Question, estimate: Estimate, rounding: float) -> Conclusion:
-    """Judge an estimate by the t test, unless the question's verb infers nothing."""
+    """Judge an estimate by the t test, unless the question's verb infers nothing.
+
+    `reproduces` only asks whether the value lies in the region. A measurement only notes whether
+    the values were identical, which an error within the rounding shows.
+    """
     if question.verb == "reproduces":
         return FixedSeedsRule(question.region).conclude(np.array([estimate.value]), rounding)
     if question.verb == "measure":
@@ -52,7 +56,12 @@ def conclude_estimate(question: Question, estimate: Estimate, rounding: float) -
 def check_of_estimate(
     question: Question, estimate: Estimate, rounding: float, basis: Basis | None
 ) -> Check:
-    """Judge an estimate, and return the question's check with that verdict and the range."""
+    """Judge an estimate, and return the question's check with that verdict and the range.
+
+    `basis` says what one observation is, and gets the estimate's error added. An author's `bounds=`
+    is refused, since the t test can't use it.
+    """
+    # A yes or no has bounds too, but those were set automatically.
     has_bounds_from_author = question.bounds and not question.is_yes_or_no
     if has_bounds_from_author:
         raise ClaimError(
@@ -63,6 +72,8 @@ def check_of_estimate(
     check = concluded_check(question, conclusion, estimate.range(question.level), sd=None)
     if basis is not None:
         basis = replace(basis, error=estimate.error, freedom=estimate.freedom)
+    # `test` names the question's own rule for one look, which may be an exact one. But an estimate
+    # always gets the t test. `reproduces` has no test.
     if check.test is not None:
         # An estimate gets the t test even where the question's own rule is an exact one.
         check = replace(check, test="t")
@@ -82,7 +93,8 @@ def refuse_too_few_groups(groups: Groups, noun: str, subject: str) -> None:
             f"{subject} has {count} {nouns}, and a check by groups needs {MIN_GROUPS}. For a claim "
             "about just these, use across."
         )
-    # This is the number of equal groups that would say as much: sum(sizes)² / sum(sizes²).
+    # The number of equal groups that would say as much is sum(sizes)² / sum(sizes²).
+    # `effective_count` squares its argument, hence the square root.
     equivalent_count = effective_count(np.sqrt(group_sizes))
     if equivalent_count < 2:
         raise ClaimError(

@@ -28,7 +28,11 @@ def evenly_spaced(sorted_values: Values) -> list[float]:
 
 
 def noun_of_row(query: FrameQuery) -> str:
-    """Choose the word that sentences use for one row, such as "seed" for `by="params.seed"`."""
+    """Choose the word that sentences use for one row, such as "seed" for `by="params.seed"`.
+
+    The last row of each log is a "run". Otherwise the word comes from the name of the `by` column,
+    if that holds a known noun or if the rows are averaged by it. The default is "row".
+    """
     is_end_of_log = query.last is not None
     if is_end_of_log and not query.by:
         return "run"

@@ -35,8 +35,9 @@ def confirm(
 ) -> Check:
     """Combine the t test on groups, `by_groups`, with the exact test on rows, `by_rows`.
 
-    If each group amounts to one yes or no, the exact test on those answers is valid, and so takes
-    the place of both.
+    `groups` has the group of each row of the first sample. If that is the only sample, and all rows
+    of a group have the same answer, each group is one independent yes or no. An exact test on those
+    answers is then valid, and takes the place of both tests.
     """
     answers = _one_answer_per_group(samples[0], groups) if len(samples) == 1 else None
     if answers is None:
@@ -75,7 +76,8 @@ def _one_answer_per_group(values: Values, groups: Groups) -> Values | None:
     """
     _, first_row_of_each_group = np.unique(groups, return_index=True)
     answers = values[first_row_of_each_group]
-    rows_agree_with_their_group = (values == answers[groups]).all()
+    answer_of_each_rows_group = answers[groups]
+    rows_agree_with_their_group = (values == answer_of_each_rows_group).all()
     group_sizes = np.bincount(groups)
     has_same_mean = group_sizes.min() == group_sizes.max() or values.min() == values.max()
     return answers if rows_agree_with_their_group and has_same_mean else None
@@ -91,11 +93,12 @@ def _exact_check(question: Question, samples: Sequence[Values]) -> Check:
         first, second = samples
         if isinstance(rule, ExactTest):
             conclusion = rule.compare(first, second, rounding=0.0)
-        else:
+        else:  # a measurement, whose rule has nothing to compare
             conclusion = Conclusion("measured")
         exact_range = ExactPValues.of_independent(first, second).interval(_tail_of_range(question))
-    # A yes or no may rightly never vary. And the size that this test could detect would be that of
-    # a sample which the reader of the report does not see.
+    # `identical` warns of values that never vary, which a yes or no may rightly do. `detectable`,
+    # the smallest effect that the test could show, would be that of a sample which the report does
+    # not show.
     conclusion = conclusion._replace(identical=False, detectable=None)
     return concluded_check(question, conclusion, exact_range, sd=None)
 
@@ -103,7 +106,8 @@ def _exact_check(question: Question, samples: Sequence[Values]) -> Check:
 def _where_both_agree(question: Question, by_t_test: Check, exact: Check) -> Check:
     """Return the t test's check, but with a verdict only if the exact test gives the same.
 
-    Its interval, its range and its p-value become the more careful of the two.
+    Its interval and its range span those of both tests, and its p-value is the larger of the two.
+    It has no `detectable`, the smallest effect that could be shown, which holds for one test only.
     """
     bounds = _bounds_of(question)
     p_values = [check.p_value for check in (by_t_test, exact) if check.p_value is not None]

@@ -65,11 +65,13 @@ def decide_independent(
     _refuse_what_needs_pairs(question, readings_by_side)
     sides = _obtain_sides(question, readings_by_side, trials, notes)
     evaluated = [side.evaluated for side in sides]
+    # The values are sorted so that not even the rounding of a sum depends on the order of the rows.
     first, second = (np.sort(side.values) for side in evaluated)
     rounding = sum(side.rounding for side in evaluated)
     side_values = as_side_values(question, evaluated)
     question = exact_question(question, side_values) or question
 
+    # First decide with each row as one observation. `read_numbers` refuses an overflow.
     conclusion = _conclude(question, first, second, rounding)
     notes += notes_on_skew_and_margin(question, [first, second], evaluated, conclusion)
     first_mean, _ = mean_and_spread(first)
@@ -77,13 +79,15 @@ def decide_independent(
     difference = float(read_numbers(first_mean - second_mean, "The difference"))
     by_rows = _check_by_rows(question, conclusion, first, second, side_values)
 
+    # Then allow for groups or periods. The samples get different keys, so that they are not paired.
     readings = [reading for of_side in readings_by_side for reading in of_side]
-    samples = [  # their keys differ, so that they are never paired
+    samples = [
         RowSample(side.evaluated.values, side.source, key=position)
         for position, side in enumerate(sides)
     ]
     check, _ = allow_for_dependence(question, by_rows, readings, samples, rounding)
 
+    # Last, describe the samples for the record, which keeps only a selection of many values.
     rows = CountedRows(
         noun="row" if grouping.time_column(readings) else "run",
         counts=[len(first), len(second)],
@@ -115,7 +119,11 @@ def _obtain_sides(
     trials: TrialChecks,
     notes: list[str],
 ) -> list[_IndependentSide]:
-    """Get the values of both sides. Rows are counted first, since trials may take long to run."""
+    """Get the values of both sides, from their recorded rows or by running their trials.
+
+    A recorded side with too few rows is refused before any trial runs, since trials may take long.
+    """
+    # Aligning matches the columns within one side row by row. A side of trials gets None.
     aligned_by_side = [
         pairing.align(readings, notes) if readings else None for readings in readings_by_side
     ]
@@ -161,10 +169,14 @@ def _check_by_rows(
     second: Values,
     side_values: SideValues,
 ) -> Check:
-    """Make the check of a conclusion, with an exact range for a yes or no, and else Welch's."""
+    """Make the check of a conclusion, with the range of the difference of the two means.
+
+    The range is exact for a yes or no, and otherwise Welch's.
+    """
+    # The standard deviation of the difference between one value of each sample.
     sd = math.hypot(ranges.standard_deviation(first), ranges.standard_deviation(second))
     if question.is_yes_or_no:
-        tail = (1 - question.level) / 2
+        tail = (1 - question.level) / 2  # the chance beyond each end: 0.025 for a 95% range
         exact_range = ExactPValues.of_independent(first, second).interval(tail)
         check = concluded_check(question, conclusion, exact_range, sd)
         return adjust_for_yes_or_no(check, side_values, is_over_seeds=False)

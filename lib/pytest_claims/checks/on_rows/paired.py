@@ -102,7 +102,7 @@ def _pair_rows(
 ) -> _PairedRows:
     """Match the readings row by row and compute the sample. Refuse one that can't be judged."""
     aligned = pairing.align(readings, notes)
-    runs_needed = 1 if question.verb == "reproduces" else 2
+    runs_needed = 1 if question.verb == "reproduces" else 2  # the other verbs need a spread
     refuse_too_few_runs(question.sides[0], aligned.count, runs_needed)
     refuse_undecidable(question, rule_of(question), aligned.count)
 
@@ -132,7 +132,10 @@ def _refuse_values_out_of_bounds(question: Question, values: Values) -> None:
 def _adapt_to_rows(
     question: Question, readings: Sequence[ColumnReading], side_values: SideValues
 ) -> Question:
-    """Mark the question as one on folds, or else on a yes or no, if the rows turn out to be so."""
+    """Return the question with what the rows turn out to be: folds, or else a yes or no.
+
+    Folds are judged by a corrected t test, and so never get the exact rule of a yes or no.
+    """
     question = replace_fields(question, folds=pairing.cross_validation_k(readings))
     if question.folds:
         return question
@@ -140,7 +143,11 @@ def _adapt_to_rows(
 
 
 def _conclude(question: Question, rows: _PairedRows) -> Conclusion:
-    """Ask the question's rule for its conclusion, with each row as one observation."""
+    """Ask the question's rule for its conclusion, with each row as one observation.
+
+    `usually` is inconclusive if the rows are runs that all seem to be copies of one. Rows of other
+    kinds, such as examples, may rightly all have the same score.
+    """
     counts_runs = question.verb == "usually" and rows.noun in ("seed", "run")
     if counts_runs and _looks_like_copies_of_one_run(rows.sides[0]):
         return Conclusion("inconclusive", identical=True)
@@ -177,8 +184,9 @@ def _as_row_sample(question: Question, rows: _PairedRows) -> RowSample:
 def _with_kept_values(check: Check, rows: _PairedRows) -> Check:
     """Add the values that the record keeps, each with a number in the field `seeds`.
 
-    A few rows that are paired by a whole number, such as their seed, keep that number. Other values
-    are kept in ascending order, and numbered from 0.
+    If the rows are paired by a whole number, such as their seed, and are few enough to keep them
+    all, each keeps that number. Otherwise the values are sorted, thinned out if they are too many,
+    and numbered from 0.
     """
     pair_numbers = rows.aligned.pair_numbers
     if pair_numbers is not None and rows.aligned.count <= MAX_KEPT_VALUES:
@@ -189,7 +197,7 @@ def _with_kept_values(check: Check, rows: _PairedRows) -> Check:
 
 def _with_facts_on_sides(check: Check, question: Question, rows: _PairedRows) -> Check:
     """Add what reports say of each side, or of each part of a condition, such as its mean."""
-    compared = rows.sides[0].compared
+    compared = rows.sides[0].compared  # the values of `a` and `b` in `usually(a > b)`, or empty
     condition = describe_condition(question, compared)
     if condition and check.basis:
         # The rows are in groups, and the condition's range would take them for independent.
@@ -202,12 +210,18 @@ def _with_facts_on_sides(check: Check, question: Question, rows: _PairedRows) ->
             mean, _ = mean_and_spread(np.sort(values))
             means.append(mean)
 
+    # Reports warn of a side that never varied, but a yes or no may rightly be constant.
     constant_sides = [] if question.is_yes_or_no else never_varied(compared or values_by_side)
     return replace(check, condition=condition, means=means, never_varied=constant_sides)
 
 
 def _task_sizes(question: Question, rows: _PairedRows) -> list[TaskSize]:
-    """Name each difference for the plot, if the rows are the averages of a few tasks."""
+    """Return each row's difference with the name of its task, for the plot of the check.
+
+    With `recorded(..., by="dataset", average=True)`, each row is the average of one task, and is
+    named by its cells in the `by` columns. The list is empty for other rows, for too many tasks,
+    and for `usually`, which has no differences.
+    """
     reading = rows.readings[0]
     are_few_averages = reading.query.average and rows.aligned.count <= MAX_TASKS_SHOWN
     if not are_few_averages or question.verb == "usually":
@@ -221,7 +235,10 @@ def _task_sizes(question: Question, rows: _PairedRows) -> list[TaskSize]:
 
 
 def _count_rows(question: Question, rows: _PairedRows) -> CountedRows:
-    """Count the rows for the record: all of them, those that are as claimed, and those dropped."""
+    """Count the rows for the record: all of them, those that are as claimed, and those dropped.
+
+    A row is as claimed if its condition holds, or if its own difference lies inside the region.
+    """
     if question.verb == "usually":
         as_claimed = rows.differences.sum()  # each is 1 if the condition holds, and otherwise 0
     else:

@@ -75,9 +75,10 @@ def _are_independent(question: Question, readings: Sequence[ColumnReading]) -> b
 def _refuse_unfit_independent_sides(
     first: Sequence[ColumnReading], second: Sequence[ColumnReading]
 ) -> None:
-    """Refuse independent sides that share rows or some examples, or that are of unlike rows.
+    """Refuse two sides that can't be compared as independent samples.
 
-    A side that is made of trials has no readings.
+    They can't if they share rows, if they share some of their examples, or if their rows are of
+    different kinds, such as other languages. A side that is made of trials has no readings.
     """
     overlap.refuse_shared_rows(first, second)
     overlap.refuse_partly_shared_examples(first, second)

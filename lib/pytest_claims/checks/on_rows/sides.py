@@ -66,13 +66,17 @@ def evaluator_of(aligned: AlignedColumns) -> Evaluator:
 def evaluate_side(
     side: Quantity, aligned: AlignedColumns, *, is_condition: bool = False
 ) -> EvaluatedSide:
-    """Compute a side's value in each row. With `is_condition`, each must be true or false."""
+    """Compute a side's value in each row. With `is_condition`, each must be true or false.
+
+    Raises ClaimError if a value is not finite, or if the side does not give one value per row.
+    """
     evaluator = evaluator_of(aligned)
     try:
         evaluated = evaluator.read(side, read_conditions if is_condition else read_numbers)
     except NotFinite as error:
         # If a column itself holds the infinity, its message can name the row.
         raise ClaimError(aligned.infinity_message or f"{error}. {error.advice}") from None
+    # A plain number, which has no inputs, is repeated to this shape. Any other side must have it.
     one_per_row = (aligned.count,)
     if side.inputs and evaluated.value.shape != one_per_row:
         raise ClaimError(f"{side} must give a single value for each row.")

@@ -22,9 +22,10 @@ _LOWEST_CAP = 64
 
 
 def thinned(values: Values, periods: Groups, alpha: float) -> Values:
-    """Return as many values as the sample is worth, with about the same share of each outcome.
+    """Return a smaller sample, of the size that `values` are worth as independent rows.
 
-    `periods` has the period of each row, and `alpha` is that of the exact test to come.
+    It has about the same share of each outcome. `periods` has the period of each row, and `alpha`
+    is that of the exact test to come.
     """
     kept_count = _effective_sample_size(values, periods, alpha)
     # Cut the sorted values into that many equal slices, and keep the middle value of each.
@@ -38,16 +39,20 @@ def _effective_sample_size(values: Values, periods: Groups, alpha: float) -> int
     _, rows_per_outcome = np.unique(values, return_counts=True)
     rare_count = row_count - rows_per_outcome.max()  # the rows without the commonest outcome
 
-    # The mean of n independent rows has a squared error of variance / n. Solve that for n.
+    # This gives the mean's standard `error` from leaving out each period in turn, and the degrees
+    # of `freedom` of that error.
     by_periods = shifts_of_mean(values, periods)
+    # The mean of n independent rows has a squared error of variance / n. Solve that for n.
     if rare_count and by_periods.error:
         equivalent_rows = values.var() / by_periods.error**2
     else:
-        equivalent_rows = row_count
-    # The error is estimated from a few periods, and the exact test takes it as known.
+        equivalent_rows = row_count  # with no spread to go by, only the cap below applies
+    # The error is estimated from only a few periods, but the exact test takes it as known. This
+    # factor, which is below 1, widens that test's interval by as much as the t test would.
     discount = (t_quantile(row_count - 1, alpha) / t_quantile(by_periods.freedom, alpha)) ** 2
 
-    # The more of the rare outcome a sample has seen, the better its periods show the streaks.
+    # A sample may have missed the long streaks, so it is worth only a fraction of its rows. Each
+    # row with the rare outcome adds one, since it helps the periods to show how long streaks are.
     cap = max(_LOWEST_CAP, row_count / _ROWS_OF_AN_UNSEEN_STREAK) + rare_count
     size: int = round(min(equivalent_rows * discount, cap, row_count))
     period_count = int(periods.max()) + 1

@@ -32,7 +32,11 @@ def estimate_quantities(
 ) -> list[Estimate]:
     """Estimate each of the quantities, from the `known` estimates of the summaries in them.
 
-    An `across` whose tasks are metrics is not among the known. It is the mean of those metrics.
+    `Estimate.combined(function, estimates)` applies a function to the estimates' values, and to
+    their values without each observation, and so gives the result with its error.
+
+    An `across` whose tasks are metrics is not in `known`. Its `parts`, one for each task, are
+    estimated in the same way, and then averaged.
     """
     # A metric's estimate is a `Score`, which allows for the metric's limits. Arithmetic keeps that.
     has_scores = any(isinstance(estimate, Score) for estimate in known.values())
@@ -52,13 +56,15 @@ def estimate_quantities(
 
 
 def _elementwise_mean(*arrays: Values) -> Values:
+    """Average arrays of equal length, position by position."""
     return np.asarray(np.mean(arrays, axis=0))
 
 
 def _evaluate(quantity: Quantity, *summary_values: Values) -> Values:
     """Compute a quantity element by element, given an array of values for each of its summaries.
 
-    A plain number has no summaries, and gives an array of length one.
+    `Estimate.combined` passes such arrays, to have all the cases with one observation left out
+    computed at once. A plain number has no summaries, and gives an array of length one.
     """
     values_of = dict(zip(quantity.summaries, summary_values, strict=True))
     length = len(summary_values[0]) if summary_values else 1
@@ -73,6 +79,7 @@ def sizes_by_task(question: Question, means: TaskMeans) -> list[TaskSize]:
     """
     means_of_first_summary = next(iter(means.values()))
     names = list(means_of_first_summary)  # all summaries have the same tasks
+    # Each summary is replaced by the array of its tasks' means, so that a side gives one per task.
     values_of = {}
     for summary, mean_by_name in means.items():
         values_of[summary] = np.array([mean_by_name[name] for name in names])
@@ -80,7 +87,8 @@ def sizes_by_task(question: Question, means: TaskMeans) -> list[TaskSize]:
     evaluator = Evaluator(result_of=lambda summary: values_of[summary], rows=len(names))
     try:
         first, *others = [evaluator.read(side, read_numbers).value for side in question.sides]
-    except ClaimError:  # such as a ratio to a task's mean of 0, which only the plot would need
+    except ClaimError:
+        # A side may fail on one task, as a ratio to a mean of 0 does. That only costs the plot.
         return []
     differences = (first - sum(others)).tolist()
     sizes = [TaskSize(name, mean) for name, mean in zip(names, differences, strict=True)]

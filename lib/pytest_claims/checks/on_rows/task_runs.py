@@ -9,6 +9,9 @@ The error of a statistic across tasks comes from leaving out each observation in
 
 `across_tasks` tells these apart by the keys of the tasks: those with equal keys share their
 observations. This module finds the groups, and chooses the keys.
+
+`Groups` is an array with the number of each run's group. The numbers count from 0 without gaps, so
+the greatest plus 1 is the number of groups.
 """
 
 from collections.abc import Hashable, Sequence
@@ -42,20 +45,16 @@ def named_groups(tasks: Sequence[TaskRuns]) -> list[Groups | None]:
     if groups is None:
         return [None] * len(tasks)
     recorded_tasks = [task for task in tasks if task.source]
-    groups_by_name = {
-        task.name: groups_of_task
-        for task, groups_of_task in zip(
-            recorded_tasks, _split_by_task(groups, recorded_tasks), strict=True
-        )
-    }
+    recorded_names = [task.name for task in recorded_tasks]
+    groups_by_name = dict(zip(recorded_names, _split_by_task(groups, recorded_tasks), strict=True))
     return [groups_by_name.get(task.name) for task in tasks]
 
 
 def tried_groups(tasks: Sequence[TaskRuns], group_by: grouping.GroupBy) -> list[Groups] | None:
-    """Return each task's groups by `group_by`, which the author has not named, if they are of use.
+    """Group each task's runs by a column or by its periods, or return None if that is of no use.
 
-    They are of use if all tasks are recorded, some runs share a group, and each task keeps at least
-    two groups. Otherwise this returns None.
+    This serves the search for groups that the author has not named. The groups are of use if all
+    tasks are recorded, some runs share a group, and each task keeps at least two groups.
     """
     sources = [task.source for task in tasks if task.source]
     if len(sources) < len(tasks):
@@ -70,7 +69,7 @@ def tried_groups(tasks: Sequence[TaskRuns], group_by: grouping.GroupBy) -> list[
 
 
 def _split_by_task(groups: Groups, tasks: Sequence[TaskRuns]) -> list[Groups]:
-    """Cut the groups of the runs of all the tasks, which follow each other, into one array each."""
+    """Cut an array with the group of every run, task after task, into one array for each task."""
     task_ends = np.cumsum([len(task.values) for task in tasks])
     return np.split(groups, task_ends[:-1])
 

@@ -60,7 +60,11 @@ class TaskSamples:
         chooser: RowChooser,
         trials: TrialChecks,
     ) -> None:
-        """Read or run every task, and refuse tasks that differ by side or have too few runs."""
+        """Read or run every task of every summary.
+
+        Refuses summaries that are across different tasks, and tasks with too few runs. `chooser`
+        picks the rows of recorded tasks, and `trials` runs the others.
+        """
         self._question = question
         self._chooser = chooser
         self._trials = trials
@@ -70,10 +74,10 @@ class TaskSamples:
         self.means = self._task_means()
         refuse_different_tasks(self.means)
 
-        run_counts = []
+        run_counts = []  # for each task of the first summary, then of the second, and so on
         for summary, tasks in self._tasks_of.items():
             counts = _count_runs(tasks)
-            if question.verb != "reproduces":  # which needs no error
+            if question.verb != "reproduces":  # that verb needs no standard error
                 _refuse_too_few_runs(summary, tasks, counts)
             run_counts += counts
         task_count = len(self._tasks_of[summaries[0]])
@@ -96,9 +100,10 @@ class TaskSamples:
         return all(are_zero_or_one(task.values) for task in all_tasks)
 
     def groups_by(self, group_by: grouping.GroupBy) -> Groups | None:
-        """Group the runs by `group_by`, or return None if that is of use in no summary.
+        """Group the runs by a column or by its periods, to look for groups that were not named.
 
-        The groups that are returned are those of the first summary in which it is, for all tasks.
+        Returns the group of each run, task after task, for the first summary whose runs can
+        usefully be grouped so. Returns None if there is no such summary.
         """
         for tasks in self._tasks_of.values():
             groups_by_task = task_runs.tried_groups(tasks, group_by)
@@ -107,7 +112,11 @@ class TaskSamples:
         return None
 
     def estimates(self, group_by: grouping.GroupBy | None = None) -> dict[Summary, Estimate]:
-        """Estimate each summary. With `group_by`, its groups replace any that the author named."""
+        """Estimate each summary, with the groups that the author has named.
+
+        With `group_by`, a summary whose runs can usefully be grouped by it gets those groups
+        instead.
+        """
         estimates: dict[Summary, Estimate] = {}
         for summary, tasks in self._tasks_of.items():
             tried = task_runs.tried_groups(tasks, group_by) if group_by else None
@@ -126,9 +135,11 @@ class TaskSamples:
     def _obtain_tasks(self, summary: Across) -> list[TaskRuns]:
         """Read or run all the tasks of one summary, and return them in the order of their names."""
         if summary.column is not None:
+            # One recorded quantity has all the runs, and this column names the task of each.
             all_runs = self._read_task(name="", quantity=summary.parts[0])
             tasks = _split_into_tasks(all_runs, summary.column)
         else:
+            # Each task has a name and a quantity of its own.
             tasks = []
             for name, quantity in zip(summary.tasks, summary.parts, strict=True):
                 if quantity.experiments:
@@ -138,10 +149,11 @@ class TaskSamples:
         return sorted(tasks, key=lambda task: task.name)
 
     def _run_task(self, name: str, quantity: Quantity) -> TaskRuns:
-        """Run the trials of one task.
+        """Run the trials of one task, and add their measurement to `trial_checks`.
 
-        A seed may affect all tasks alike, so it must be left out of them all at once. That is why
-        the key names only the seeds, and not the task.
+        Tasks with equal keys are taken to share their observations. A seed may affect all tasks
+        alike, so the key leaves out the task's name. It has only `sample.pairing`, which stands for
+        the seeds or the list of examples, and the number of runs.
         """
         question = _question_for_task(self._question, quantity)
         check, sample = self._trials.decide(question, with_remarks=False)
@@ -150,7 +162,11 @@ class TaskSamples:
         return TaskRuns(name, sample.values, key=(sample.pairing, len(sample.values)))
 
     def _read_task(self, name: str, quantity: Quantity) -> TaskRuns:
-        """Read the recorded runs of one task."""
+        """Read the recorded runs of one task, and add its columns to `readings`. Refuse folds.
+
+        The key includes the task's name, since the recorded runs of different tasks are
+        independent.
+        """
         readings = [read_column(column, self._chooser) for column in quantity.columns]
         self.readings += readings
         if pairing.cross_validation_k(readings):
@@ -159,6 +175,8 @@ class TaskSamples:
                 'once, give recorded by="dataset", average=True.'
             )
         aligned = pairing.align(readings, self._chooser.notes)
+        # The same runs get the same key and order in another summary, so that the two can be
+        # paired.
         runs_key, order = pairing.identify_runs(readings[0], aligned)
         values = evaluate_side(quantity, aligned).values[order]
         source = grouping.source_rows(readings, aligned, order)
@@ -168,7 +186,7 @@ class TaskSamples:
 def _question_for_task(question: Question, quantity: Quantity) -> Question:
     """Make the question that runs one task's trials, on the seeds that the whole check asks for."""
     measurement = Question(
-        question.key, question.label, "measure", [quantity], seeds=question.seeds
+        question.key, question.label, verb="measure", sides=[quantity], seeds=question.seeds
     )
     if question.seeds:  # only `reproduces` lists its very seeds
         return replace(measurement, verb="reproduces")

@@ -49,6 +49,7 @@ def refuse_unnamed_groups(
     `estimate` is that of the check as it stands. `regroup` estimates again with the rows grouped by
     a column or by its periods, and returns None if they can't be grouped so.
     """
+    # In these cases there is no verdict to lose, no inference, or no error to compare with.
     if check.verdict == "inconclusive" or question.verb == "reproduces" or not estimate.error:
         return
     for group_by in grouping.possible_groupings(readings):
@@ -71,8 +72,9 @@ def refuse_unnamed_groups(
 def _variance_ratio(regrouped: Regrouped, estimate: Estimate) -> float:
     """Return how many times the new groups raise the variance: about 1 for independent rows."""
     sizes = np.bincount(regrouped.groups)
-    # Leaving out one of few or unequal groups overstates the variance by this factor, even if the
-    # rows are independent.
+    # Even for independent rows, leaving out groups of unequal sizes overstates the variance. For G
+    # groups with n of the N rows each, the expected factor is (1 - 1/G) * sum(n / (N - n)). That is
+    # 1 if the groups are equal.
     overstatement = (1 - 1 / len(sizes)) * (sizes / (sizes.sum() - sizes)).sum()
     return float((regrouped.estimate.error / estimate.error) ** 2 / overstatement)
 
@@ -81,6 +83,7 @@ def _could_be_chance(variance_ratio: float, by_groups: Estimate, estimate: Estim
     """Tell by an F test whether independent rows could well give so large a ratio of variances."""
     from scipy.special import fdtrc  # it is slow to load
 
+    # `fdtrc` is the upper tail of the F distribution with these two degrees of freedom.
     p_value = fdtrc(by_groups.freedom, estimate.freedom, variance_ratio)
     return bool(p_value >= BEYOND_CHANCE)
 
@@ -101,7 +104,7 @@ def _ask_about_groups(group_by: grouping.GroupBy, group_count: int, check: Check
         )
     if group_count >= MIN_GROUPS:
         option = f"group={group_by!r}"
-    else:
+    else:  # `group=` would be refused for so few groups
         option = f"by={group_by!r}, average=True"
     return (
         f"The values of this check cluster by {group_by!r} far beyond chance, and counted by its "

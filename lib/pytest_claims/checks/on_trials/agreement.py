@@ -46,7 +46,9 @@ class Agreement:
     """Compares results of the trials of one finished sample, by what its check reads of them."""
 
     def __init__(self, sample: TrialSample) -> None:
+        """Measure the spread between the sample's seeds, on which the tolerances rest."""
         self._sample = sample
+        # For each number that the check reads: the difference that is small beside its spread.
         spreads = [_spread_of_finite(column) for column in _numbers_read(sample.observations).T]
         self._negligible = _NEGLIGIBLE_SHARE_OF_SPREAD * np.array(spreads)
 
@@ -60,7 +62,8 @@ class Agreement:
             differences = self.differences_in_tolerances(keyed, position, [one, other])
         except Exception:  # such as a NaN in only one of them
             return False
-        return bool((abs(differences[1]) <= 1).all())
+        other_less_one = differences[1]
+        return bool((abs(other_less_one) <= 1).all())
 
     def differences_in_tolerances(
         self, keyed: KeyedExperiment, position: int, results: Sequence[TrialResult]
@@ -83,8 +86,10 @@ class Agreement:
     def _tolerances(self, original: Observation, compared: list[Observation]) -> Values:
         """Return the tolerance of the check's value, followed by that of each operand.
 
-        `original` is the sample's own observation of the seed on which the others are `compared`.
+        `compared` are the observations that are being compared, which are all of one seed.
+        `original` is the sample's observation of that seed, and gives the size of each operand.
         """
+        # Either of two values may be off by its rounding, so their difference by twice that.
         rounding = [2 * max(observation.rounding for observation in compared)]
         for operand in original.operands:
             size = abs(operand) if math.isfinite(operand) else 0.0

@@ -29,7 +29,12 @@ def keeping_all_properties(keyed: KeyedExperiment) -> KeyedExperiment:
 
 
 def rekey_for_missing_properties(sample: TrialSample) -> dict[Experiment, KeyedExperiment]:
-    """Return the sample's `keyed_of`, with that variant for each experiment that left one out."""
+    """Return new keyed experiments for a sample that has raised `PropertyLeftOut`.
+
+    Each experiment whose results lack a property is replaced by its `keeping_all_properties`
+    variant. If there is none, the property was read of a result from outside the sample, which is
+    refused.
+    """
     variants = {}
     for keyed in sample.keyed_experiments:
         results = (sample.result_at(keyed, position) for position in range(len(sample.seeds)))

@@ -41,7 +41,11 @@ class Announcer:
         )
 
     def note_waiting(self, seeds_before_support: int | None) -> None:
-        """Note the number of seeds that alone holds support back, or None if that is not so."""
+        """Note that the check would be supported but for its seeds before support.
+
+        The announcements that follow then name that number. None says that the check is not
+        waiting.
+        """
         self._seeds_awaited = seeds_before_support
 
     def announce_seed(self, position: int, seed: int) -> None:
@@ -52,13 +56,15 @@ class Announcer:
         self._announce_and_keep_replay(activity, seed)
 
     def announce_repeat(self, seed: int) -> None:
+        """Announce a seed that is about to be repeated."""
         self._announce_and_keep_replay("repeating", seed)
 
     def announce_figure_trial(self, position: int, seed: int) -> None:
+        """Announce a trial that runs for a figure. `replay_command` stays as it is."""
         self._announce(f"trial #{position + 1} of a figure", seed)
 
     def _announce_and_keep_replay(self, activity: str, seed: int) -> None:
         """Announce a seed, and keep the command that replays it in `replay_command`."""
         self.replay_command = self._announce(activity, seed)
-        if self.replay_command and self._replay_needs_block:
+        if self.replay_command and self._replay_needs_block:  # that option sets the seed block
             self.replay_command += f" --claims-seed={self._block}"

@@ -27,7 +27,7 @@ def conclude(question: Question, observations: list[Observation], is_noisy: bool
     tally = Tally(question, capacity=len(observations))
     for observation in observations:
         tally.add(observation)
-    question = tally.fitted_question()
+    question = tally.fitted_question()  # allows for values that are yes or no, or skewed
     conclusion = _conclusion(question, tally)
 
     check = check_of_sample(question, conclusion, tally.values, tally.side_values)
@@ -37,13 +37,18 @@ def conclude(question: Question, observations: list[Observation], is_noisy: bool
         values=tally.values.tolist(),
         notes=_notes(question, observations, conclusion, is_noisy),
     )
-    # The cells of a table are compared in pairs if they have read the same seeds or the same list.
+    # `pairing` is a token that is only compared for equality. Two cells of a table have the same,
+    # and so are compared in pairs, if both have read plain seeds or the same list of examples.
     pairing = "the run's seeds" if question.examples is None else id(question.examples.items)
     return DecidedCheck(check, CheckSample(tally.values, pairing, tally.rounding))
 
 
 def _conclusion(question: Question, tally: Tally) -> Conclusion:
-    """Ask the rule, and overrule it in the two cases of identical values that it can't judge."""
+    """Ask the rule, and overrule it in the two cases of identical values that it can't judge.
+
+    `usually` is inconclusive if the experiment seems to ignore its seed. A comparison is supported
+    if two different functions have agreed on every seed, and that is what it claims.
+    """
     conclusion = rule_of(question).conclude(tally.values, tally.rounding)
     if question.verb == "usually" and identical.is_one_run(question, tally.observations):
         return Conclusion("inconclusive", identical=True)
@@ -55,7 +60,8 @@ def _conclusion(question: Question, tally: Tally) -> Conclusion:
 def _with_sides_described(check: Check, question: Question, tally: Tally) -> Check:
     """Add the mean of each of two sides, or of the parts of a condition, and which never varied."""
     sides = tally.side_values.sides
-    # Transposed, so that `a` and `b` of `usually(a > b)` get an array each.
+    # Each observation of `usually(a > b)` has the pair (a, b). Transposing gives one array for `a`
+    # and one for `b`. For other checks the list is empty.
     compared = list(np.array([observation.compared for observation in tally.observations]).T)
     condition = describe_condition(question, compared)
     if len(sides) == 2:
@@ -85,7 +91,10 @@ def _notes(
 def _notes_on_spread(
     question: Question, observations: list[Observation], conclusion: Conclusion, is_noisy: bool
 ) -> list[str]:
-    """Return one note on noise and skew, or none. They share it since timings have both."""
+    """Return a list with one note on noise and skew, or an empty list.
+
+    The two go into one note, since timings usually have both.
+    """
     sentences = []
     if is_noisy:
         sentences.append(_note_on_noise(question))
@@ -96,6 +105,7 @@ def _notes_on_spread(
 
 
 def _note_on_noise(question: Question) -> str:
+    """Write the note for an experiment that gives another result each time that it is run."""
     if question.examples is not None:
         return "Not repeatable: an example got another answer when asked again, as sampled ones do."
     return (
@@ -108,9 +118,14 @@ def _note_on_noise(question: Question) -> str:
 def _has_suspicious_ties(
     question: Question, observations: list[Observation], conclusion: Conclusion
 ) -> bool:
-    """Tell whether the values are alike in a way that suggests an ignored seed or argument."""
+    """Tell whether the values are alike in a way that suggests an ignored seed or argument.
+
+    Identical values are not suspicious if they have supported the check, or if they are a yes or
+    no.
+    """
     has_exact_rule = question.is_yes_or_no or question.verb == "usually"
-    # An exact rule gives a verdict on ties too, so its conclusion does not show them.
+    # An exact rule gives a verdict on ties too, and does not mark them as `identical`. So the
+    # observations themselves are searched for an ignored argument.
     if has_exact_rule and identical.ignores_an_argument(question, observations):
         return True
     return conclusion.identical and conclusion.verdict != "supported" and not question.is_yes_or_no

@@ -29,7 +29,8 @@ class FigureTrials:
     Attributes
     ----------
     producer
-        That of the claim's latest call of a verb. It marks the results that are computed here.
+        The producer of the claim's latest call of a verb, which `TrialChecks` keeps up to date. It
+        also marks the results that are computed here.
     """
 
     def __init__(
@@ -49,7 +50,8 @@ class FigureTrials:
     ) -> ResultsBySeed:
         """Return the experiment's result on each seed, and run the trials that are still missing.
 
-        `with_all_properties` asks for results that leave out no property, however slow or huge.
+        The checks' results are used if they cover all these seeds. But by default a result leaves
+        out the slow or huge properties of a dataclass, so `with_all_properties` needs other trials.
         """
         if not with_all_properties and set(seeds) <= set(self._read.seeds_of([experiment])):
             return {seed: self._read.result_of(experiment, seed) for seed in seeds}
@@ -62,12 +64,17 @@ class FigureTrials:
         return {seed: self._buffer.get(keyed, seed) for seed in seeds}
 
     def _keyed(self, experiment: Experiment, seeds: Sequence[int]) -> KeyedExperiment:
-        """Key the experiment when a figure first needs it, and return that key ever after."""
+        """Key the experiment when a figure first needs it, and return that key ever after.
+
+        A `reproduces` check has fixed seeds, whose draws do not depend on the run's seed block. If
+        the figure draws only such `seeds`, it gets the same draws.
+        """
         if experiment not in self._keyed_of:
             fixed_seeds: set[int] = set()
             for check in self._read.by_check:
                 if check.are_fixed:
                     fixed_seeds.update(check.seeds)
+            # "figures" takes the place of the name of a verb's call.
             self._keyed_of |= self._engine.key_experiments(
                 [experiment], "figures", has_fixed_seeds=set(seeds) <= fixed_seeds
             )
@@ -83,7 +90,11 @@ class FigureTrials:
             self._buffer.add(keyed, seed, result)
 
     def _confirmed_results(self, keyed: KeyedExperiment, seeds: list[int]) -> ResultsBySeed | None:
-        """Run or borrow the trials. Return None if a borrowed result does not hold here."""
+        """Run or borrow the trials. Return None if a borrowed result does not hold here.
+
+        The trials are added to the claim's usage.
+        """
+        # If an earlier check found state in files that are still there, raise that error again.
         self._engine.file_state.refuse_blamed(keyed)
         results = {}
         with Runner(self._engine, [keyed], self.producer) as runner:

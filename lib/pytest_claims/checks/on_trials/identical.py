@@ -9,6 +9,9 @@ new function should agree on every seed.
 The approach: a rule sees only the differences of the sides. The functions here also look at the
 raw numbers behind those, and at which functions the sides call, and so tell the cases apart.
 
+The "raw numbers" of an observation are all that it has read of the trials' results, before any
+arithmetic: its operands, and the arguments of the author's functions in `map` and `combine`.
+
 The limits: two functions that have always agreed may still differ on a rare seed, so such a check
 reads its whole budget. The causes that are named are guesses, and only go into notes.
 """
@@ -27,8 +30,10 @@ _MAY_BE_CONSTANT = {0, 1, math.inf, -math.inf}
 def is_one_run(question: Question, observations: Sequence[Observation]) -> bool:
     """Tell whether the sample is in effect a single run, as it is when the seed is ignored.
 
-    That is so if the raw numbers are the same on every seed, unless they may rightly be: a yes or
-    no, a 0, 1 or infinity that a condition tests, or a 1 on one side against a 0 on the other.
+    That is so if the raw numbers are the same on every seed. But a working experiment may always
+    give 0, 1 or infinity, so those numbers are excused in two cases: the check is on a condition,
+    or it compares a 1 on one side with a 0 on the other. Examples are never one run, since many of
+    them may rightly get the same score.
     """
     if question.examples is not None or not _never_varies(observations):
         return False
@@ -43,10 +48,11 @@ def is_one_run(question: Question, observations: Sequence[Observation]) -> bool:
 def is_evidence_of_sameness(question: Question, observations: Sequence[Observation]) -> bool:
     """Tell whether sides that agree on every seed support the check, though no rule can say so.
 
-    They do if they call different functions, vary with the seed, and have agreed on enough seeds.
+    They do if they call different functions, vary with the seed, have agreed on enough seeds, and a
+    tie lies inside the region, as it does for `equal`.
     """
     if question.verb in ("usually", "reproduces", "measure"):
-        return False
+        return False  # these verbs do not test the difference of two sides
     if question.examples is not None:
         return False  # ties are normal there, and a rule has to judge them
     return (
@@ -80,6 +86,7 @@ def likely_cause(question: Question, observations: Sequence[Observation]) -> str
     agreement = f"{' and '.join(calls)} agree on every {noun}"
     if _count_functions(question) > 1:
         return f"{agreement}, so there is no difference to show."
+    # Both sides call one function, so it seems to ignore the arguments in which they differ.
     ignored = _differing_arguments(question)
     if ignored:
         return f"{agreement}. Check that it uses {', '.join(ignored)}."
@@ -93,9 +100,11 @@ def _never_varies(observations: Sequence[Observation]) -> bool:
 
 
 def _compared_numbers(question: Question, observation: Observation) -> tuple[float, ...]:
-    """Return `a` and `b` on one seed, whether the check has `(a, b)`, `(a - b, 0)` or `a >= b`.
+    """Return the two numbers `a` and `b` that the check compares, on one seed.
 
-    A check of another form may give fewer numbers, or more.
+    They are the sides in `greater(a, b)`. They are the operands if only one side varies, as in
+    `greater(a - b, 0)` or `usually(a >= b)`. Such a side may have fewer or more operands than two,
+    and all are returned.
     """
     varying_sides = [side for side in question.sides if side.inputs]
     return observation.sides if len(varying_sides) == 2 else observation.operands
@@ -115,6 +124,7 @@ def _sides_always_agree(question: Question, observations: Sequence[Observation])
 
 
 def _first_side_varies(question: Question, observations: Sequence[Observation]) -> bool:
+    """Tell whether `a`, the first of the compared numbers, differs between seeds."""
     values = {_compared_numbers(question, observation)[0] for observation in observations}
     return len(values) > 1
 
@@ -124,7 +134,7 @@ def _is_enough_to_say_most(question: Question, count: int) -> bool:
     if question.one_look:
         chance_if_only_half_tie = 0.5**count
         return chance_if_only_half_tie < question.alpha
-    return count >= seeds_for_most(question.alpha)
+    return count >= seeds_for_most(question.alpha)  # the same test, valid at every look
 
 
 def _is_constant_inside_region(question: Question, observations: Sequence[Observation]) -> bool:

@@ -104,7 +104,10 @@ class MismatchDiagnosis:
         # Ties between the sample's seeds show that the results are discrete, as a yes or no is.
         self._seeds_often_tie = agreement.repeats_needed(keyed) > 1
         self._seeds_never_tie = agreement.chance_of_a_tie(keyed) == 0
+        # Trials in a new interpreter are repeated in the claim's own process, to confirm its
+        # set-up.
         self._repeat_was_local = runner.backend_of(keyed).repeats_locally
+        # A repeat runs without the cache of Hugging Face's `datasets`, if the experiment uses that.
         self._repeat_had_cache_off = keyed.digest in self._file_state.cache_users
 
     def is_noise(self) -> bool:
@@ -121,7 +124,10 @@ class MismatchDiagnosis:
         return True
 
     def _run_alone(self) -> None:
-        """Run the trial alone until that explains both results, or more runs would hardly help."""
+        """Run the trial alone until that explains both results, or more runs would hardly help.
+
+        The repeat counts as the first of these runs if it ran just as they do.
+        """
         mismatch = self._mismatch
         repeat_ran_alone = not (
             mismatch.repeated_before or self._repeat_was_local or self._repeat_had_cache_off
@@ -130,13 +136,20 @@ class MismatchDiagnosis:
             self._runs.add(mismatch.repeated)
         both_results = [mismatch.original, mismatch.repeated]
         self._runs.run_until_explained(both_results, _MAX_RUNS)
+        # Discrete results can all be the same by chance, which hides their noise. They get more
+        # runs.
         seeds_can_tie = not self._seeds_never_tie
         runs_may_tie_by_chance = self._seeds_often_tie or (seeds_can_tie and not self._runs.vary())
         if runs_may_tie_by_chance:
             self._runs.run_until_explained(both_results, _MAX_RUNS_IF_THEY_MAY_TIE)
 
     def _is_odd_original_noise(self) -> bool:
-        """Look for the cause of an original that the runs don't explain. Returns as `is_noise`."""
+        """Look for the cause of an original result that the runs alone don't explain.
+
+        Raises ClaimError for state: in earlier trials, in files or in a service. Returns False for
+        a borrowed result, which another set-up may have changed. Returns True, for noise, if
+        further runs explain the result or if no cause is found.
+        """
         original = self._mismatch.original
         self._refuse_state_left_by(self._trials_before_original())
         if not self._runs.vary():  # noise that is rare may show in further runs
@@ -150,7 +163,10 @@ class MismatchDiagnosis:
         return True
 
     def _refuse_cause_of_odd_repeat(self) -> None:
-        """Try each way in which the repeat ran unlike the runs alone, which don't explain it."""
+        """Raise if a cause can be found for a repeat that the runs alone don't explain.
+
+        The suspects are the ways in which the repeat ran differently from those runs.
+        """
         if self._repeat_had_cache_off:
             self._refuse_cached_draws()
         if self._repeat_was_local:
@@ -172,7 +188,7 @@ class MismatchDiagnosis:
         draws = [self._keyed.draws[self._sample.first_seed(trial)] for trial in earlier_trials]
         if not draws:
             return
-        # Most state shows after one trial. Only for the rest are all of them run again.
+        # Most state shows after a single earlier trial, so that cheap test comes first.
         is_state = self._is_always_odd_after([draws[0]])
         if not is_state and len(draws) > 1:
             is_state = self._is_always_odd_after(draws)
@@ -188,9 +204,10 @@ class MismatchDiagnosis:
             )
 
     def _is_always_odd_after(self, earlier_draws: list[Draw]) -> bool:
-        """Run these draws and then the trial several times, and tell whether it is odd each time.
+        """Tell whether the trial gives an odd result every time after these earlier draws.
 
-        The last earlier draw runs again in between, in case only the latest trial leaves the state.
+        For earlier draws A, B and the trial T, one process runs A, B, T, B, T, B, T. B runs again
+        in between, in case only the latest trial leaves the state.
         """
         draws = [*earlier_draws, self._runs.draw]
         for _ in range(_CONFIRMATIONS - 1):
@@ -201,9 +218,12 @@ class MismatchDiagnosis:
     def _refuse_state_in_files(self) -> None:
         """Raise if the files that the trials write are the likely cause of an odd original.
 
-        Nothing saw those files being read, but C code or a shell script may have read them. Only
-        the first trial of a process is judged so, since no state in memory can have reached that.
+        The watch on files did not see them being read, but C code or a shell script may have read
+        them. This applies only if the original was the first trial of its process, since state in
+        memory is then ruled out. The files are blamed if the runs alone rise or fall steadily, if
+        the experiment has listed a folder with other trials' files, or if the original is far off.
         """
+        # Data that trials are allowed to share, such as a library's cache, is not blamed.
         written = self._file_state.without_data(self._runner.paths_written_by(self._keyed))
         if not written or self._mismatch.origin.turn > 0:
             return
@@ -218,16 +238,22 @@ class MismatchDiagnosis:
         is_far_off = not self._runs.explain(original, leniently=True)
         if self._seeds_never_tie:
             return is_far_off
-        # Discrete noise can change one result in many, and look just like this. So it counts only
-        # if it matters, and never on examples, whose answers are often sampled.
+        # The results are discrete, and such noise can change one result in many by a whole step. So
+        # being far off counts only if it could change the verdict, and never on examples, whose
+        # answers are often sampled at random.
         matters = self._runs.could_change_verdict(original)
         return is_far_off and matters and not self._keyed.is_on_examples
 
     def _refuse_state_in_a_service(self) -> None:
-        """Raise if the trial shows no noise at all, and yet its result has changed for good."""
+        """Raise if the trial shows no noise at all, and yet its result has changed for good.
+
+        Discrete results are exempt, since their noise can be too rare to show. So is a change that
+        is too small to matter to the check.
+        """
         if not self._seeds_never_tie or self._runs.vary():
             return
-        is_measurement = self._sample.question.verb == "measure"  # any difference changes that
+        # A measurement has no verdict, and any difference changes its number.
+        is_measurement = self._sample.question.verb == "measure"
         if is_measurement or self._runs.could_change_verdict(self._mismatch.original):
             raise StateError(
                 f"State carries over outside the process: {self._changed_result_phrase()}. Look "
@@ -243,6 +269,7 @@ class MismatchDiagnosis:
         draws = [self._runs.draw] * _CONFIRMATIONS
         uncached = self._runs.run_in_one_process(draws, without_caches=True)
         explained = [self._runs.explain(result) for result in uncached]
+        # The cache is innocent if the uncached runs match. With noise, one match is enough.
         if all(explained) or (any(explained) and self._runs.vary()):
             return
         raise StateError(
@@ -254,7 +281,11 @@ class MismatchDiagnosis:
         )
 
     def _refuse_other_set_up(self) -> None:
-        """Raise if the claim's process always gives another result than a new interpreter does."""
+        """Raise if the claim's process always gives another result than a new interpreter does.
+
+        The runs alone were in new interpreters, and `Purpose.REPEAT` runs in the claim's process.
+        The error blames the order of a set if that can be shown, and otherwise the claim's set-up.
+        """
         draws = [self._runs.draw] * _CONFIRMATIONS
         local_results = self._runs.run_in_one_process(draws, Purpose.REPEAT)
         if any(self._runs.explain(result) for result in local_results):
@@ -274,7 +305,7 @@ class MismatchDiagnosis:
         """
         if os.environ.get("PYTHONHASHSEED", "").isdigit():
             return
-        for _ in range(_OTHER_HASH_SEEDS):
+        for _ in range(_OTHER_HASH_SEEDS):  # each `REHASHED` process gets another hash seed
             (result,) = self._runs.run_in_one_process([self._runs.draw], Purpose.REHASHED)
             if not self._runs.explain(result):
                 raise ClaimError(

@@ -67,7 +67,11 @@ class _SideOnSeed(NamedTuple):
 
 
 def observe(question: Question, seed: int, evaluator: Evaluator) -> Observation:
-    """Evaluate the question's sides with a new `evaluator`, which holds this seed's results."""
+    """Evaluate the question's sides with a new `evaluator`, which holds this seed's results.
+
+    The evaluator keeps the raw values that it meets, which become `operands` and `mapped`. Raises
+    ClaimError for a value that is not finite, or that lies outside the author's `bounds=`.
+    """
     sides = [_evaluate_side(question, side, seed, evaluator) for side in question.sides]
     side_values = tuple(side.value for side in sides)
     value = side_values[0] - sum(side_values[1:])
@@ -145,8 +149,9 @@ def _refuse_impossible_value(question: Question, seed: int, value: float) -> Non
 def _as_one_number(operand: np.ndarray) -> float:
     """Reduce an operand to one number, by which to tell whether it has changed.
 
-    An array's mean will do, if an infinite entry does not hide the others. NaN, which would differ
-    from itself, counts as infinity.
+    A single number stays as it is, except that NaN, which would differ from itself, becomes
+    infinity. An array gives its mean. Entries that are not finite count as 0 in that, so that they
+    do not hide a change in the others.
     """
     if operand.ndim == 0:
         return math.inf if math.isnan(operand) else float(operand)
@@ -155,7 +160,11 @@ def _as_one_number(operand: np.ndarray) -> float:
 
 
 def _as_one_number_or_nan(value: object) -> float:
-    """Reduce finite numbers to one. Anything else gives a NaN, and so counts as varying."""
+    """Reduce an argument of `map` or `combine` to one number, as `_as_one_number` does.
+
+    Anything but finite numbers gives a NaN. That equals no other value, so the argument counts as
+    varying from seed to seed.
+    """
     array = as_numeric_array(value)
     if array is None or not np.isfinite(array).all():
         # This must be a new object: two tuples that both hold `math.nan` compare as equal.

@@ -85,11 +85,16 @@ class Verifier:
     """
 
     def __init__(self, engine: Engine, producer: str, announce: Callable[[int], None]) -> None:
-        """`producer` marks the verb's own results, and `announce` is told of a repeated seed."""
+        """Start with no repeats.
+
+        `producer` is the id that marks the results of this call of the verb. `announce` is called
+        with a seed that is about to be repeated, for the progress display.
+        """
         self._engine = engine
         self._producer = producer
         self._announce = announce
-        # The results of each process of repeats so far, by the names of the trials that it ran.
+        # The repeats so far, with an entry for each process: the names of the trials that it ran,
+        # and their results.
         self._results: dict[tuple[str, ...], list[TrialResult]] = {}
 
     def verify(self, sample: TrialSample, runner: Runner) -> Verification:
@@ -106,7 +111,7 @@ class Verifier:
             for keyed, further in self._run_plan(second_plan, sample, runner).items():
                 repeats[keyed] += further
         except StateError:
-            raise
+            raise  # state is an error even if verification is not strict
         except Exception as error:
             self._handle_failed_repeat(error, verification)
             return verification
@@ -115,6 +120,7 @@ class Verifier:
             if mismatches:
                 self._explain(mismatches, sample, runner, agreement, verification)
             else:
+                # All repeats agree, so later checks need to confirm only one of these set-ups.
                 producers = {trial.producer for trial in sample.origins(keyed)}
                 self._set_ups.note_alike(keyed, producers)
         return verification
@@ -130,7 +136,10 @@ class Verifier:
     def _plan(
         self, sample: TrialSample, runner: Runner, agreement: Agreement, verification: Verification
     ) -> list[PlannedRepeat]:
-        """Plan the repeats of every experiment, and note in `verification` why any can't be had."""
+        """Plan the repeats of every experiment.
+
+        Where the repeat is off, or could not show state, `verification` is marked as unverified.
+        """
         plan = []
         for keyed in sample.keyed_experiments:
             if runner.backend_of(keyed).is_local:
@@ -152,8 +161,9 @@ class Verifier:
         Its trials and its repeat would all inherit that state, and agree. With strict
         verification this is an error, and otherwise it leaves the check unverified.
         """
-        # The backend that repeats locally is the new interpreter. That is not sent what its
-        # repeats have changed, so only what `.local()` trials have changed can reach it.
+        # A fork inherits all changes, including those by repeats that ran in the claim's process. A
+        # new interpreter, whose repeats run there (`repeats_locally`), is not sent the changes by
+        # repeats, so only those by `.local()` trials count for it.
         include_repeats = not runner.backend_of(keyed).repeats_locally
         changed = self._engine.keys.globals_left_by_trials(keyed, include_repeats=include_repeats)
         if not changed:
@@ -173,14 +183,17 @@ class Verifier:
     def _plan_second_seeds(
         self, repeats: _RepeatsByExperiment, sample: TrialSample
     ) -> list[PlannedRepeat]:
-        """Plan one more repeat for each user of Hugging Face's `datasets` that has had only one.
+        """Plan a second repeat for each experiment that uses Hugging Face's `datasets`.
 
-        That library's cache may hold the random draws of the very seed that was repeated, which
-        then agrees with its repeat. Only the first repeat reveals that the library is in use.
+        That library's cache may serve one seed's random draws to all other seeds. If the one
+        repeated seed is the seed that filled the cache, its repeat agrees and shows nothing. So an
+        experiment that had only one repeat gets another. This can't be planned earlier, since only
+        a repeat reveals that the library is in use.
         """
         plan = []
         for keyed, repeated in repeats.items():
-            if len(repeated) == 1 and keyed.digest in self._engine.file_state.cache_users:
+            uses_datasets = keyed.digest in self._engine.file_state.cache_users
+            if len(repeated) == 1 and uses_datasets:
                 others = [trial for trial in sample.origins(keyed) if trial != repeated[0].origin]
                 if others:
                     plan.append(PlannedRepeat(keyed, [others[0]]))
@@ -189,7 +202,11 @@ class Verifier:
     def _run_plan(
         self, plan: list[PlannedRepeat], sample: TrialSample, runner: Runner
     ) -> _RepeatsByExperiment:
-        """Run the planned repeats, except those that an earlier check of this verb has run."""
+        """Run the planned repeats, and return each repeated trial with its result, by experiment.
+
+        Repeats that an earlier check of this verb has run are not run again, and their results are
+        used.
+        """
         sequences = [_as_sequence(planned, sample) for planned in plan]
         to_run = {}
         for planned, sequence in zip(plan, sequences, strict=True):
@@ -204,7 +221,9 @@ class Verifier:
         repeats = defaultdict(list)
         for (keyed, trials), sequence in zip(plan, sequences, strict=True):
             for number, result in enumerate(self._results[_trial_names(sequence)]):
-                repeats[keyed].append(RepeatedTrial(trials[number], trials[:number], result))
+                repeats[keyed].append(
+                    RepeatedTrial(trials[number], repeated_before=trials[:number], result=result)
+                )
         return repeats
 
     def _handle_failed_repeat(self, error: Exception, verification: Verification) -> None:
@@ -228,14 +247,16 @@ class Verifier:
     ) -> list[Mismatch]:
         """Find the repeats that differ from the sample, and choose those that need a diagnosis.
 
-        A diagnosis takes many trials, so one usually stands for all. There are two exceptions.
+        A diagnosis takes many trials, so the first mismatch stands for the rest. Two others may be
+        added, since noise in the first would not explain them: the first borrowed one, and the one
+        at the sample's first position if the trials write files.
         """
         compared = (self._find_mismatch(keyed, repeat, sample, agreement) for repeat in repeated)
         mismatches = [mismatch for mismatch in compared if mismatch is not None]
         if not mismatches:
             return []
         chosen = [mismatches[0]]
-        # Noise in the check's own trials says nothing of borrowed ones, so one of those goes first.
+        # A borrowed result may differ because of another set-up, so it is diagnosed first.
         borrowed = [mismatch for mismatch in mismatches if mismatch.is_borrowed]
         if borrowed:
             chosen.insert(0, borrowed[0])
@@ -252,7 +273,10 @@ class Verifier:
         sample: TrialSample,
         agreement: Agreement,
     ) -> Mismatch | None:
-        """Return the first seed on which a repeat differs, or None. A batch has several seeds."""
+        """Compare a repeat with the sample, and return the mismatch, or None if they agree.
+
+        A batch has several seeds, and the first on which it differs is returned.
+        """
         results_of_batch = repeat.result.split_by_seed()
         for position in repeat.origin.positions:
             seed = sample.seeds[position]
@@ -278,10 +302,15 @@ class Verifier:
         agreement: Agreement,
         verification: Verification,
     ) -> None:
-        """Diagnose the mismatches of one experiment. State raises, and the rest is noted."""
+        """Diagnose the mismatches of one experiment, and put the outcome into `verification`.
+
+        Noise marks the check as unverified. A borrowed result that does not hold here puts the
+        experiment into `to_recompute`, and ends the diagnosis. State raises an error.
+        """
         for mismatch in mismatches:
-            # Borrowed seeds are simply computed again, which keeps noise from hiding a patch.
-            # Answers to examples may have been paid for, so they get the benefit of a diagnosis.
+            # A borrowed seed is computed again without a diagnosis, in which noise could hide
+            # another claim's patch. Examples are diagnosed first, since each new answer may cost
+            # money.
             is_borrowed_seed = mismatch.is_borrowed and not mismatch.keyed.is_on_examples
             diagnosis = MismatchDiagnosis(mismatch, sample, runner, agreement, self._engine)
             if is_borrowed_seed or not diagnosis.is_noise():

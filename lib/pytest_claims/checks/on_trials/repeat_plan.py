@@ -6,6 +6,9 @@ Each repeat costs a trial and perhaps a process, so only those are chosen that c
 - A borrowed trial from each other set-up, to confirm that it holds under this claim's.
 - The very first trial, if state may have been left outside the process, as in a file.
 
+A trial's `turn` is the number of trials that its process had run before it. The check's "own"
+trials are those that its call of a verb has computed, as opposed to borrowed.
+
 The limits on their number are judgements, which weigh a check's time against what it may miss.
 """
 
@@ -53,18 +56,21 @@ class SetUps:
         self._store = store
 
     def name_of(self, keyed: KeyedExperiment, producer: str) -> str:
-        """Return a name that the producer shares with all that are known to be like it.
+        """Name the producer's set-up. Producers that are known to be alike get the same name.
 
-        The check's own producer is always a set-up by itself, whose name is its id.
+        The check's own producer is always a set-up by itself, named by its id. Any other has the
+        name that `note_alike` has stored, or else "as <id>", which it shares with none.
         """
         if producer == self.own_producer:
             return producer
         return self._store.read_note(_note_name(keyed, producer)) or f"as {producer}"
 
     def note_alike(self, keyed: KeyedExperiment, producers: set[str]) -> None:
-        """Give one name to these producers, all of whose repeated results have agreed."""
+        """Store one set-up name for these producers, all of whose repeated results have agreed."""
         if len(producers) < 2:
             return
+        # The name is taken from the other producers, since a bare id is reserved for a check's own
+        # set-up. Any of their names would do.
         others = producers - {self.own_producer}
         common_name = min(self.name_of(keyed, producer) for producer in others)
         for producer in producers:
@@ -108,19 +114,23 @@ class RepeatPlanner:
         first_trial = self._trials[0]
         is_chosen = any(first_trial in trials for trials in processes)
         if self._should_repeat_first_trial() and not is_chosen:
-            # It may displace others, so that examples stay within their limit.
+            # Add it to the first process, and cut that short so that examples keep to their limit.
             processes[0] = [*processes[0][: _MAX_EXAMPLES - 1], first_trial]
         return [PlannedRepeat(self._keyed, trials) for trials in processes if trials]
 
     def _ranked_by_set_up(self) -> dict[str, list[TrialOrigin]]:
-        """Group the trials by the name of their set-up, each group with the most telling first."""
+        """Group the trials by the name of their set-up, each group in falling `_priority`."""
         ranked = sorted(self._trials, key=self._priority, reverse=True)
         producers = {trial.producer for trial in self._trials}
         names = {producer: self._set_ups.name_of(self._keyed, producer) for producer in producers}
         return _group_by(ranked, lambda trial: names[trial.producer])
 
     def _priority(self, trial: TrialOrigin) -> tuple[bool, bool, int, int]:
-        """Return a sort key that is the greater, the more a repeat of this trial could show."""
+        """Return a sort key that is greater for a trial whose repeat could show more.
+
+        It prefers, in this order: a trial that had others before it in its process, an example on
+        which the sides differ, a later turn, and a later position in the sample.
+        """
         position = trial.positions[0]
         had_predecessors = trial.turn > 0
         # A verdict on examples rests on those where the sides differ.
@@ -135,7 +145,7 @@ class RepeatPlanner:
         return _interleaved(by_set_up.values())[:count]
 
     def _choose_seeds(self, by_set_up: dict[str, list[TrialOrigin]]) -> list[TrialOrigin]:
-        """Choose trials of the check's own, and then as many as are needed of each other set-up."""
+        """Choose some of the check's own trials, and `repeats_needed` of each other set-up."""
         own: list[TrialOrigin] = []
         borrowed: list[TrialOrigin] = []
         for name, ranked in by_set_up.items():
@@ -152,6 +162,7 @@ class RepeatPlanner:
 
     def _choose_own_seeds(self, ranked: list[TrialOrigin]) -> list[TrialOrigin]:
         """Choose the last trial of each process that ran several, and more if more are needed."""
+        # The ranking puts each process's last trial first, so interleaving starts with those.
         by_process = _group_by(ranked, lambda trial: trial.process).values()
         processes_that_ran_several = sum(trials[0].turn > 0 for trials in by_process)
         processes_covered = min(processes_that_ran_several, _MAX_PROCESSES_COVERED)
@@ -166,8 +177,9 @@ class RepeatPlanner:
         """Tell whether to look for state outside the trials' process, too.
 
         Such state reaches the repeat of a late trial just as it reached that trial, so the two may
-        agree. Only the first trial ran without it. That is repeated if there is reason to suspect
-        such state, or if it costs next to nothing.
+        agree. Only the first trial ran without it. So the first trial is repeated if that costs
+        next to nothing, or if there is a place for such state: the trials write files, or the
+        repeats run in the claim's own process (`repeats_locally`), which is not fresh.
         """
         is_cheap = self._seconds_per_trial < CHEAP_SECONDS and not self._keyed.is_on_examples
         return is_cheap or self._writes_files or self._backend.repeats_locally

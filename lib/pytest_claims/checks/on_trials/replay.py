@@ -27,17 +27,20 @@ def replay_seed(
 
     There is a line for the example, if any, one for each result, and one for the check's value.
     `buffer` has what the claim's earlier checks have replayed, which is not run or shown again.
+    `producer` marks the new results, which are added to `buffer`.
     """
+    # The empty text stands for the name of the verb's call, which only decides who may borrow a
+    # result. A replay borrows none.
     keyed_of = engine.key_experiments(
         question.experiments, "", has_fixed_seeds=bool(question.seeds)
     )
     sample = TrialSample(question, keyed_of, buffer, engine.settings.run_id)
     with Runner(engine, sample.keyed_experiments, producer) as runner:
         for number, keyed in enumerate(sample.keyed_experiments):
-            if buffer.seeds(keyed):
+            if buffer.seeds(keyed):  # an earlier check has replayed this experiment
                 continue
             draw = keyed.draws[seed]
-            if draw.is_example and number == 0:
+            if draw.is_example and number == 0:  # all experiments get the same example
                 yield f"{draw.label} = {_abridged(draw.example)}"
             result = runner.run_one(keyed, seed)
             buffer.add(keyed, seed, result)

@@ -49,8 +49,12 @@ class ResultsRead:
         """Note the keys under which a check is about to read. They replace any earlier ones."""
         self._keyed_of |= keyed_of
 
-    def has_run(self, experiment: Experiment) -> bool:
-        """Tell whether a check is known to have used the experiment, without keying it."""
+    def has_noted_key(self, experiment: Experiment) -> bool:
+        """Tell whether a key has been noted for this very `Experiment`, as when a check uses it.
+
+        No key is computed here. So an identical experiment from a second call of `trial` gives
+        False, until another method has looked it up.
+        """
         return experiment in self._keyed_of
 
     def seeds_of(self, experiments: Sequence[Experiment]) -> list[int]:
@@ -72,12 +76,17 @@ class ResultsRead:
     def _keyed(self, experiment: Experiment) -> KeyedExperiment:
         """Find the key under which a check has read this experiment, or one just like it.
 
-        A second call of `trial` with the same arguments makes another `Experiment`, but that has
-        the same key. If nothing has been read under its key, the buffer has no seeds for it.
+        A second call of `trial` with the same arguments makes another `Experiment`, for which no
+        key has been noted. Its key is then computed, and is noted if the buffer has results for it.
+        If no check has read it, the buffer simply has no seeds under the key that is returned.
         """
         if experiment in self._keyed_of:
             return self._keyed_of[experiment]
         plain = self._key_experiment(experiment)
+        # A trial that returns a dataclass leaves its slow or huge properties out of the result. A
+        # check that needs one abandons the plain key at that seed, and reads its whole sample under
+        # a second key, which keeps all properties. So the key with more seeds has the finished
+        # sample.
         variants = [plain, keeping_all_properties(plain)]
         most_read = max(variants, key=lambda variant: len(self.buffer.seeds(variant)))
         if self.buffer.seeds(most_read):
@@ -96,6 +105,7 @@ def evaluate_on_seeds(
     """
 
     def value_of(experiment: Experiment, seed: int) -> Any:
+        """Decode the experiment's result on the seed."""
         return result_of(experiment, seed).value()
 
     values = []

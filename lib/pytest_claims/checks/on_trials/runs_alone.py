@@ -67,13 +67,15 @@ class RunsAlone:
     def run_in_one_process(
         self, draws: Sequence[Draw], purpose: Purpose = Purpose.FRESH, without_caches: bool = False
     ) -> list[TrialResult]:
-        """Run the draws in order, and return a result for each time that this seed's is among them.
+        """Run the draws in order in one new process, and return the results of this seed's draw.
 
-        The results are not added to the runs. The options are those of `Runner.run`.
+        `self.draw` may occur several times among `draws`, and gives a result each time. These
+        results are not added to the runs. `purpose` tells the backend which kind of process to use,
+        and `without_caches` turns off the cache of Hugging Face's `datasets`.
         """
         sequence = TrialSequence(self._keyed, draws)
         (results,) = self._runner.run(purpose, [sequence], without_caches=without_caches)
-        index = self.draw.index_in_batch(self.seed)
+        index = self.draw.index_in_batch(self.seed)  # a batch gives a result for each of its seeds
         return [
             result.split_by_seed()[index]
             for draw, result in zip(draws, results, strict=True)
@@ -97,20 +99,24 @@ class RunsAlone:
     def explain(self, result: TrialResult, leniently: bool = False) -> bool:
         """Tell whether the runs vary enough that the result could have been one of them.
 
-        The test is strict only if the difference could change the verdict, and not `leniently`.
+        Each number that the check reads must lie within reach of the runs. The reach is strict if
+        the difference could change the verdict, unless `leniently` is set.
         """
         of_result, *of_runs = self._differences([result, *self._results])
         lowest = np.min(of_runs, axis=0)
         highest = np.max(of_runs, axis=0)
+        # For each number, how far the result lies beyond the runs. It is negative between them.
         distance_outside = np.maximum(lowest - of_result, of_result - highest)
         is_strict = not leniently and self.could_change_verdict(result)
         reach = _STRICT_REACH if is_strict else _LENIENT_REACH
-        return bool((distance_outside <= 1 + reach * (highest - lowest)).all())
+        allowed = 1 + reach * (highest - lowest)  # the 1 is the tolerance, which is always allowed
+        return bool((distance_outside <= allowed).all())
 
     def could_change_verdict(self, result: TrialResult) -> bool:
         """Tell whether the result differs from the runs by enough to matter to the check.
 
-        It does if that difference, on every seed, would take the mean halfway to the margin.
+        Suppose that every seed were off by as much. The difference matters if it would then move
+        the sample's mean at least half as far as the nearer end of the region lies.
         """
         sample = self._sample
         of_result, *of_runs = sample.observe_with(self.seed, self._keyed, [result, *self._results])

@@ -77,7 +77,10 @@ class TrialSample:
         buffer: ResultBuffer,
         run_id: str,
     ) -> None:
-        """Start an empty sample, which will keep its results in the claim's `buffer`."""
+        """Start an empty sample, which will keep its results in the claim's `buffer`.
+
+        `run_id` is the id of this run, by which a result from an earlier run is recognised.
+        """
         by_key = {keyed.key: keyed for keyed in keyed_of.values()}
         self.question = question
         self.keyed_of = keyed_of
@@ -87,9 +90,9 @@ class TrialSample:
         self.uses: list[TrialUse] = []
         self._buffer = buffer
         self._run_id = run_id
-        # By key, and then by the name of the draw.
+        # The trials that were read, by the experiment's key and then by the name of the draw.
         self._origins: dict[str, dict[str, TrialOrigin]] = {key: {} for key in by_key}
-        self._seconds = dict.fromkeys(by_key, 0.0)
+        self._seconds = dict.fromkeys(by_key, 0.0)  # the total time of each key's trials
         # The quantity that gave each of an observation's operands.
         self._operand_sources: list[BaseQuantity] = []
         self._copies_skipped = 0
@@ -100,8 +103,10 @@ class TrialSample:
     def seeds_to_read(self, block: int) -> Iterator[int]:
         """Yield the seeds in the order in which to read them, up to the budget.
 
-        An exact copy of an earlier example is no new evidence, and is skipped. Fixed seeds and
-        groups are read as they are.
+        An example that is an exact copy of an earlier one is no new evidence, so it is skipped and
+        counted. If the list ends before the budget does, the number of distinct examples is noted
+        for `question_as_read`. Nothing is skipped in groups, or among the fixed seeds of
+        `reproduces`.
         """
         seeds = self.question.seeds_in_order(block)
         example_draws = self._example_draws()
@@ -123,7 +128,7 @@ class TrialSample:
         """Return the draws of the first experiment that is on examples, if any is."""
         for keyed in self.keyed_experiments:
             draws = keyed.draws
-            if isinstance(draws, WithAllProperties):
+            if isinstance(draws, WithAllProperties):  # a wrapper around the ordinary draws
                 draws = draws.plain
             if isinstance(draws, ExampleDraws):
                 return draws
@@ -145,7 +150,11 @@ class TrialSample:
         return observation
 
     def _note_origin(self, keyed: KeyedExperiment, draw: Draw, result: TrialResult) -> None:
-        """Note which trial serves the next position. A batch is counted only for its first seed."""
+        """Note that this trial gives the result at the sample's next position.
+
+        A trial that is new to the sample is also added to `uses` and to the total time. A batch
+        serves several positions, and is new only at the first.
+        """
         origins = self._origins[keyed.key]
         if draw.name not in origins:
             use = TrialUse.from_result(keyed, draw, result, self._run_id)
@@ -157,12 +166,16 @@ class TrialSample:
         origins[draw.name].positions.append(len(self.seeds))
 
     def observe(self, seed: int, results: dict[str, TrialResult]) -> Observation:
-        """Evaluate the question on one seed's results, given by key, without adding them."""
+        """Evaluate the question on one seed's results, given by key, without adding them.
+
+        It also notes which quantity gave each operand, for `operands_by_seed` and `operands_in`.
+        """
 
         def value_of(experiment: Experiment) -> Any:
             """Decode the experiment's result, as a fresh copy."""
             return results[self.keyed_of[experiment].key].value()
 
+        # Results with 16-bit floats have a coarser rounding. This is their epsilon, or else 0.
         half_precision = max(result.half_precision for result in results.values())
         evaluator = Evaluator(value_of, half_precision)
         observation = observe(self.question, seed, evaluator)
@@ -204,7 +217,7 @@ class TrialSample:
         return list(self._origins[keyed.key].values())
 
     def first_seed(self, origin: TrialOrigin) -> int:
-        """Return the seed of a trial, or of a batch the first seed that was read."""
+        """Return the seed of a trial. For a batch, return the first of its seeds that was read."""
         return self.seeds[origin.positions[0]]
 
     def seconds(self, keyed: KeyedExperiment) -> float:
@@ -214,7 +227,11 @@ class TrialSample:
     def observe_with(
         self, seed: int, keyed: KeyedExperiment, results: Iterable[TrialResult]
     ) -> list[Observation]:
-        """Return what the check would have seen on a seed, had `keyed` given each of `results`."""
+        """Return what the check would have seen on a seed, had `keyed` given each of `results`.
+
+        There is one observation for each of `results`. The other experiments keep their actual
+        results.
+        """
         actual = self.results_on(seed)
         return [self.observe(seed, actual | {keyed.key: result}) for result in results]
 
@@ -242,7 +259,10 @@ class TrialSample:
     # Describing the sample in the record
 
     def question_as_read(self) -> Question:
-        """Return the question, with its limits cut to the distinct examples if those ran out."""
+        """Return the question, with its limits lowered if the list had too few distinct examples.
+
+        Neither the budget nor the seeds before support then exceed the number of those examples.
+        """
         available = self._distinct_examples
         if available is None:
             return self.question
@@ -254,7 +274,11 @@ class TrialSample:
         )
 
     def with_basis(self, check: Check) -> Check:
-        """Add the basis to a check whose observations were groups, or examples less copies."""
+        """Return the check with a basis, if its observations were not simply seeds or examples.
+
+        That is so if the examples are in groups, or if copies of examples were skipped. The record
+        treats an example and its copies as one group, and the check gets a note on them.
+        """
         examples = self.question.examples
         if examples is None:
             return check
@@ -263,13 +287,17 @@ class TrialSample:
             return replace(check, basis=basis, unit=self._unit_of_groups(check))
         if not self._copies_skipped:
             return check
+        # Unless the list was read to its end, only the copies that were met can be subtracted.
         count = self._distinct_examples or len(examples) - self._copies_skipped
         basis = Basis(kind="groups", noun="example", count=count)
         note = f"Skipped exact copies of examples that were read already: {self._copies_skipped:,}."
         return replace(check, basis=basis, notes=[*check.notes, note])
 
     def _unit_of_groups(self, check: Check) -> str | None:
-        """Return the check's unit, which is "%" by default if each example gave a yes or no."""
+        """Return a grouped check's unit: the author's, or else "%" if each example is yes or no.
+
+        A check that the record marks as a share is shown in per cent anyway, and needs no unit.
+        """
         if check.unit:
             return check.unit
         are_yes_or_no = all(observation.is_yes_or_no for observation in self.observations)

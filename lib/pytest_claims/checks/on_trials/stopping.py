@@ -27,9 +27,14 @@ def read_until_decided(
 ) -> None:
     """Take observations until the rule is satisfied, or until there are no more.
 
-    `report_waiting` is called after each look that does not stop. If the check would be supported
-    already, it gets the number of seeds before support, and otherwise None.
+    Nothing is returned, since `observations` is lazy and fills the caller's sample as it is read. A
+    check that is not sequential simply reads them all.
+
+    `report_waiting` is called after each look that does not stop, for the progress display. If the
+    check would be supported but for its seeds before support, it gets that number, and otherwise
+    None.
     """
+    # The alpha is 0 for `measure` and `reproduces`.
     is_sequential = bool(question.alpha) and not question.one_look
     min_seeds = question.min_seeds or 0
     tally = Tally(question, capacity=_most_observations(question))
@@ -39,6 +44,8 @@ def read_until_decided(
         if not is_sequential or count < next_look:
             continue
         next_look = count + 1 + count // _SEEDS_WITH_EVERY_LOOK
+        # The rule is chosen anew at each look, since it depends on the values so far: on whether
+        # they are yes or no, and on their skew.
         fitted = tally.fitted_question()
         rule = _sequential_rule(fitted)
         if count >= min_seeds and _may_stop(fitted, rule, tally):
@@ -58,20 +65,26 @@ def _sequential_rule(question: Question) -> SequentialRule:
     """Return the question's rule, made to withhold support until `min_seeds` have been read."""
     rule = rule_of(question)
     assert isinstance(rule, SequentialRule)
-    return replace(rule, least=max(rule.least, question.min_seeds or 0))
+    seeds_before_support = max(rule.least, question.min_seeds or 0)
+    return replace(rule, least=seeds_before_support)
 
 
 def _may_stop(question: Question, rule: SequentialRule, tally: Tally) -> bool:
-    """Tell whether to stop reading. The rule says so, except where the values are all alike."""
+    """Tell whether to stop reading. The rule decides that, except where the values are all alike.
+
+    A rule is "decided" once it has a verdict, or has given up on values that never vary.
+    """
     if question.verb == "usually" and identical.is_one_run(question, tally.observations):
-        # One run, seen again and again, would look like a condition that always holds.
+        # The experiment seems to ignore its seed, which the rule would take for a condition that
+        # always holds. Read on in case it varies after all, and give up at `MAX_IDENTICAL` seeds.
         return len(tally.observations) >= MAX_IDENTICAL
     if not rule.is_decided(tally.values, tally.rounding):
         return False
     if question.examples is not None:
-        # The rule gives up on a long run of ties. On examples that is normal, and may yet end.
+        # A rule is stuck if all values are the same. On examples a long run of ties is normal, and
+        # may yet end, so the check reads on.
         return not rule.is_stuck(tally.values, tally.rounding)
     if question.is_yes_or_no:
-        return True
+        return True  # an exact rule can judge values that are all alike
     # Sides that have always agreed may yet differ on a rare seed, so they read the whole budget.
     return not identical.is_evidence_of_sameness(question, tally.observations)

@@ -56,7 +56,8 @@ def examine(
 ) -> list[str]:
     """Refuse an experiment that has a period, and return notes on those that pick from constants.
 
-    `has_verdict` says that the sample is not inconclusive, and so deserves a wider search.
+    `has_verdict` says that the sample is not inconclusive, and so deserves a wider search. Without
+    `may_run_slow_trials`, only experiments with cheap trials are searched for a period.
     """
     notes = []
     for keyed in sample.keyed_experiments:
@@ -68,7 +69,8 @@ def examine(
             period = _find_period(operands, probe, has_verdict=has_verdict, is_cheap=is_cheap)
             if period is not None:
                 raise _period_error(call, period)
-        # With `resolution=`, the author has said that the results take few values.
+        # With `resolution=`, the author has said that the results take few values. `reached_floats`
+        # are the floats that stand in the experiment's code and data.
         if not sample.question.resolution and _picks_from(operands, keyed.reached_floats):
             notes.append(
                 f"Every result of {call} is a number written in its code or data. The verdict is "
@@ -90,7 +92,10 @@ def _period_error(call: str, period: int) -> ClaimError:
 def _run_further_seed(
     sample: TrialSample, runner: Runner, keyed: KeyedExperiment, seed: int
 ) -> Operands:
-    """Run the experiment on a seed beyond the sample. Return its operands, or none if it fails."""
+    """Run the experiment on a seed beyond the sample, and return its operands.
+
+    Any failure gives an empty tuple, which matches no result and so confirms no period.
+    """
     try:
         # The check's other experiments need not run, so they lend the results of their first seed.
         results = sample.results_on(sample.seeds[0])
@@ -103,7 +108,12 @@ def _run_further_seed(
 def _find_period(
     operands: _OperandsBySeed, probe: _Probe, has_verdict: bool, is_cheap: bool
 ) -> int | None:
-    """Return a confirmed period of the results, or None if neither of two searches finds one."""
+    """Return a confirmed period of the results, or None if neither of two searches finds one.
+
+    The first search reads the whole sample, and is made only if a verdict is at stake. The second
+    reads the first seeds, and is made only if their results tie suspiciously. It also tries periods
+    that are longer than the sample.
+    """
     if has_verdict:
         period = _evident_period(operands, probe)
         if period is not None:
@@ -118,7 +128,8 @@ def _find_period(
 def _evident_period(operands: _OperandsBySeed, probe: _Probe) -> int | None:
     """Return the shortest period that the whole sample fits, if luck can hardly explain that fit.
 
-    This search also works on a yes or no, where ties in themselves mean nothing.
+    An unlikely fit must also be confirmed by probes, unless it is so unlikely as to be beyond
+    doubt. This search also works on a yes or no, where ties in themselves mean nothing.
     """
     size = len(operands)
     counts = Counter(operands.values())
@@ -140,7 +151,8 @@ def _evident_period(operands: _OperandsBySeed, probe: _Probe) -> int | None:
 def _period_behind_ties(operands: _OperandsBySeed, probe: _Probe, min_ties: int) -> int | None:
     """Return the shortest period that explains half of the ties or more, and that probes confirm.
 
-    It must also explain at least `min_ties` of them.
+    A tie is a seed with the same result as an earlier one. The period explains it if the two seeds
+    have the same remainder. At least `min_ties` ties must be explained.
     """
     ties = len(operands) - len(set(operands.values()))
     ties_to_explain = max(min_ties, ties / 2)
@@ -177,7 +189,8 @@ def _recurs(operands: _OperandsBySeed, period: int, probe: _Probe) -> bool:
     """
     counts = Counter(operands.values())
     rarest_first = sorted(operands, key=lambda seed: counts[operands[seed]])
-    # The smallest multiple of the period that leads beyond the seeds that have been read.
+    # Adding a multiple of the period to a seed keeps its remainder. This multiple is larger than
+    # the sample, so that even the consecutive seeds of block 0 lead to seeds that were not read.
     stride = period * (1 + max(_MAX_SEEDS_SEARCHED, len(operands)) // period)
     for seed in rarest_first[:_SEEDS_PROBED]:
         for strides in range(1, _PROBES_PER_SEED + 1):
@@ -201,11 +214,12 @@ def _picks_from(operands: _OperandsBySeed, constants: Collection[float]) -> bool
 
 
 def _values_of_tied_operands(operands: _OperandsBySeed) -> list[Values]:
-    """Return each operand's distinct values in order, if the results tie in a suspicious way.
+    """Return the sorted distinct values of each operand, if the results tie suspiciously.
 
-    The list is empty if no results tie, if all do, or if they are only counts.
+    Ties are suspicious if some seeds have the same result, but not all. Otherwise the list is
+    empty. It is also empty if the results are small counts, which tie by nature.
     """
-    # Runs that diverged all tie, and need not be the same run for that.
+    # Runs that diverged all tie at infinity without being the same run, so they are left out.
     finite = [result for result in operands.values() if np.isfinite(result).all()]
     distinct = set(finite)
     if not 1 < len(distinct) < len(finite):
@@ -230,7 +244,7 @@ def _is_evenly_spaced(values: Values) -> bool:
     if len(values) == 2:
         return False  # any two values lie on some grid, which shows nothing
     gaps = np.diff(values)
-    steps = gaps / gaps.min()
+    steps = gaps / gaps.min()  # each gap in steps of the grid, where 1 is between neighbours
     are_whole_steps = np.allclose(steps, steps.round())
     are_mostly_neighbours = np.median(steps) < 1.5
     return bool(are_whole_steps and are_mostly_neighbours)

@@ -64,9 +64,10 @@ class Tally:
         )
 
     def fitted_question(self) -> Question:
-        """Return the question with the two settings that depend on the values so far.
+        """Return the question with the settings that depend on the values so far.
 
-        These are whether the values are yes or no, and otherwise whether to allow for their skew.
+        If the values are yes or no, it is set up for an exact rule. Otherwise `allows_for_skew`
+        says whether to widen the interval for skewed values.
         """
         question = self._question
         side_values = self.side_values
@@ -75,7 +76,9 @@ class Tally:
             exact = exact_question(question, side_values)
             if exact is not None:
                 return exact
-        # The skews of two varying sides cancel. Against a side that is constant, they don't.
+        # The skews of two varying sides tend to cancel in their difference, but against a constant
+        # side they don't. Any other sample gets the allowance only once it has a long tail that
+        # points at a boundary of the region (`leans_out_of`).
         has_constant_side = any(is_constant(side, self.rounding) for side in side_values.sides)
         allows_for_skew = has_constant_side or leans_out_of(question.region, self.values)
         return replace(question, allows_for_skew=allows_for_skew)

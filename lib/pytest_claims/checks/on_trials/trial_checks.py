@@ -60,18 +60,20 @@ class TrialChecks:
     """
 
     def __init__(self, engine: Engine, announce: Announce) -> None:
+        """`engine` runs and stores trials, and `announce` shows each seed in the progress line."""
         self._engine = engine
         self._settings = engine.settings
         self._announcer = Announcer(announce, engine.settings.block)
         self.usage = TrialUsage()
         self.read = ResultsRead(self._key_one)
         self.for_figures = FigureTrials(engine, self._announcer, self.read, self.usage)
-        self.begin_verb("")
+        self.begin_verb("")  # sets the remaining attributes, until the first real call
 
     def begin_verb(self, call_name: str) -> None:
         """Start a new call of a verb, with a new producer, since the set-up may have changed.
 
-        Unlike the producer, `call_name` identifies this call in the next run too.
+        `call_name` is made of the claim's id and its number of checks so far. Unlike the random
+        producer, it is the same in the next run.
         """
         self._call_name = call_name
         self._producer = os.urandom(8).hex()
@@ -88,20 +90,25 @@ class TrialChecks:
         if question.max_seeds:
             refuse_undecidable(question, rule_of(question), question.max_seeds)
         sample, verification = self._verified_sample(question)
+        # Note what was read, for the run's totals and for the claim's figures.
         self.usage.uses += sample.uses
         self.read.by_check.append(
             SeedsRead(sample.seeds, question.examples, are_fixed=bool(question.seeds))
         )
-        check, values = _conclude_sample(sample, verification, with_remarks)
+        check, check_sample = _conclude_sample(sample, verification, with_remarks)
         check = replace(check, seconds=time.perf_counter() - started)
-        return DecidedCheck(check, values)
+        return DecidedCheck(check, check_sample)
 
     def replay(self, question: Question, seed: int) -> Iterator[str]:
         """Run one seed in place of deciding the question, and yield lines that show its results."""
         return replay_seed(self._engine, question, seed, self.read.buffer, self._producer)
 
     def _verified_sample(self, question: Question) -> tuple[TrialSample, Verification]:
-        """Read a sample and repeat some of its trials, as often as it takes for one to stand."""
+        """Read a sample and repeat some of its trials. Return it with what the repeat has found.
+
+        The sample is read again under new keys if the check needs a dataclass's slow or huge
+        property, which results leave out by default, or if a borrowed result does not hold here.
+        """
         keyed_of = self._key_all(question)
         while True:
             with self._sampling(question, keyed_of) as (sample, runner):
@@ -137,7 +144,8 @@ class TrialChecks:
     ) -> Iterator[tuple[TrialSample, Runner]]:
         """Provide an empty sample, and a runner whose processes end with the `with` block.
 
-        An error in the block leaves it as `Aborted`, with what had been read by then.
+        An error in the block is raised as `Aborted`, with what had been read by then. The trials
+        that ran are added to the claim's usage even so.
         """
         sample = TrialSample(question, keyed_of, self.read.buffer, self._settings.run_id)
         runner = Runner(self._engine, sample.keyed_experiments, self._producer)
@@ -155,7 +163,12 @@ class TrialChecks:
             self.usage.add_counts(runner)
 
     def _read_and_repeat(self, sample: TrialSample, runner: Runner) -> Verification:
-        """Fill the sample until its rule is satisfied, and then verify it."""
+        """Fill the sample until its rule is satisfied, and then verify it.
+
+        If reading fails because of a borrowed result that does not hold here, the error is dropped,
+        and the `Verification` asks for that experiment to be computed again.
+        """
+        # If an earlier check found state in files that are still there, raise that error again.
         for keyed in sample.keyed_experiments:
             self._engine.file_state.refuse_blamed(keyed)
         # All three are lazy: a trial runs only when `read_until_decided` asks for its observation.
@@ -171,7 +184,7 @@ class TrialChecks:
             if to_blame is None:
                 raise
             return Verification(to_recompute=[to_blame])
-        runner.end_processes()
+        runner.end_processes()  # stops the trials that were running ahead of the rule
         return self._verifier.verify(sample, runner)
 
     def _borrowed_result_to_blame(
@@ -182,6 +195,7 @@ class TrialChecks:
         A borrowed result that can't be evaluated, such as a NaN, may be due to another claim's
         patch. It is an error of this claim only if this claim's own trial gives it too.
         """
+        # A seed whose results could not be evaluated is in `seeds`, but has no observation.
         failed_to_evaluate = len(sample.seeds) > len(sample.observations)
         if not (failed_to_evaluate and self._settings.verify):
             return None
@@ -202,7 +216,7 @@ class TrialChecks:
         self._announcer.replay_command = None  # no single seed is to blame for an error here
         notes = self._notes_on_equal_revisions(sample)
         if question.verb == "reproduces" or question.examples is not None:
-            return notes
+            return notes  # fixed seeds infer nothing, and examples are counted once each
         provisional = conclude(question, sample.observations, is_noisy=False).check
         return notes + stored_runs.examine(
             sample,
@@ -212,7 +226,11 @@ class TrialChecks:
         )
 
     def _notes_on_equal_revisions(self, sample: TrialSample) -> list[str]:
-        """If two sides tie on every seed, return a note for each revision that they run."""
+        """If two sides tie on every seed, return a note for each revision that they run.
+
+        The note lists the files that differ from the revision, so that a reader can see whether the
+        change was tested at all.
+        """
         question = sample.question
         always_tie = len(question.sides) == 2 and all(
             abs(observation.value) <= observation.rounding for observation in sample.observations
@@ -226,16 +244,19 @@ class TrialChecks:
 def _conclude_sample(
     sample: TrialSample, verification: Verification, with_remarks: bool
 ) -> DecidedCheck:
-    """Conclude a finished sample, and add how it was read and what the repeat found."""
+    """Conclude a finished sample, and add how it was read and what the repeat found.
+
+    Without `with_remarks`, the check keeps only the repeat's notes and the note on noise.
+    """
     is_noisy = "noise" in verification.causes
     observations = list(sample.merge_groups(sample.observations))
-    check, values = conclude(sample.question_as_read(), observations, is_noisy=is_noisy)
+    check, check_sample = conclude(sample.question_as_read(), observations, is_noisy=is_noisy)
     check = sample.with_basis(check)
     notes = list(verification.notes)
     if with_remarks:
         notes += check.notes
     elif is_noisy:
-        notes.append(check.notes[0])  # the note on noise, which holds for the whole check too
+        notes.append(check.notes[0])  # `conclude` puts the note on noise first
     check = replace(
         check,
         verified=verification.main_cause is None,
@@ -243,7 +264,7 @@ def _conclude_sample(
         experiments=sample.experiment_entries(),
         notes=notes,
     )
-    return DecidedCheck(check, values)
+    return DecidedCheck(check, check_sample)
 
 
 def _rekey_to_recompute(keyed_of: _KeyedOf, to_recompute: list[KeyedExperiment]) -> _KeyedOf:
@@ -253,7 +274,10 @@ def _rekey_to_recompute(keyed_of: _KeyedOf, to_recompute: list[KeyedExperiment])
 
 
 def _offer_reuse_of_answers(error: BaseException, sample: TrialSample) -> None:
-    """Add a note to the error of a check on examples, whose answers may have been paid for."""
+    """Add a note to the error of a check on examples, on how to reuse the results so far.
+
+    Each of those results may be the answer to a paid call of an API.
+    """
     if sample.question.examples is None:
         return
     if not isinstance(error, Exception) or isinstance(error, StateError):
@@ -267,7 +291,10 @@ def _offer_reuse_of_answers(error: BaseException, sample: TrialSample) -> None:
 
 
 def _check_so_far(sample: TrialSample, error: BaseException, replay_command: str | None) -> Check:
-    """Return a check with the values that were read before the error, and any that caused it."""
+    """Return a check with the values that were read before the error.
+
+    If the error is a value that is not finite, that value and its seed come last.
+    """
     seeds = [observation.seed for observation in sample.observations]
     values = [observation.value for observation in sample.observations]
     if isinstance(error, NotFinite):

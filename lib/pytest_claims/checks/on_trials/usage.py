@@ -15,7 +15,8 @@ class TrialUse(NamedTuple):
     Attributes
     ----------
     trial
-        A name for the trial and the process that ran it. Uses of one shared result have the same.
+        Names the trial and the process that ran it. Two uses of one result have the same name, so
+        that the totals can count it once.
     seconds, cpu_seconds
         How long the trial took when it was computed.
     reused
@@ -55,7 +56,8 @@ class TrialUsage:
     repeated
         How many further trials ran only to verify those results.
     calls
-        How many trials on examples were started, for whatever purpose. Each may be paid for.
+        How many trials on examples were started, for whatever purpose. They are counted apart,
+        since each may be a paid call of an API.
     """
 
     uses: list[TrialUse] = field(default_factory=list)
