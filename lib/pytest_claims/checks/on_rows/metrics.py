@@ -69,7 +69,11 @@ class MetricSample:
         return len(self.columns[0])
 
     def coarser_groups(self, group_by: grouping.GroupBy) -> Groups | None:
-        """Group the rows by `group_by`, or return None if that is impossible or merges none."""
+        """Return the group of each row by `group_by`, which is a column or its periods of time.
+
+        Returns None unless that gives several groups, and fewer than the sample counts already.
+        Plain arrays have no other columns to group by.
+        """
         if self.source is None:
             return None
         return grouping.coarser_groups(self.source, group_by, self.groups)
@@ -81,7 +85,11 @@ class MetricSample:
 
     @cached_property
     def plain_estimate(self) -> Score:
-        """The estimate from leaving out each row or group in turn, which suits a smooth metric."""
+        """The estimate from leaving out each row or group in turn, which suits a smooth metric.
+
+        A `Score` is an `Estimate` that allows for the metric's limits, which are guessed: such as 0
+        and 1.
+        """
         key = sample_key(self.key, self.groups)
         return Score.with_guessed_limits(jackknife(key, self.value_on, self.row_count, self.groups))
 
@@ -90,14 +98,18 @@ class MetricSample:
         return jackknife_by_halves(self.plain_estimate, self.value_on, self.row_count, self.groups)
 
     def is_a_quantile(self) -> bool:
-        """Tell whether the metric acts as a median or another quantile of any of its columns."""
+        """Tell whether the metric acts as a median or another quantile of any of its columns.
+
+        `is_quantile_of` finds that out by nudging a column's numbers slightly and calling the
+        metric again, since a quantile follows only one or two of them.
+        """
         for position, column in enumerate(self.columns):
             try:
                 # Warnings about nudged numbers would only puzzle the author.
                 with warnings.catch_warnings(action="ignore"):
                     if is_quantile_of(column, partial(self._value_with_column, position)):
                         return True
-            except ClaimError:  # the function takes no fractions there, as for classes
+            except ClaimError:  # the metric rejects nudged numbers, as in a column of classes
                 continue
         return False
 
@@ -108,7 +120,10 @@ class MetricSample:
         return replace(self, columns=columns).value_on(np.ones(self.row_count, bool))
 
     def value_on(self, is_kept: NDArray[np.bool_]) -> float:
-        """Call the metric's function on the rows for which `is_kept` is true."""
+        """Call the metric's function on the rows for which `is_kept` is true.
+
+        Raises ClaimError if the function raises, or returns anything but one finite number.
+        """
         text = self.metric.short_text
         arguments = [_as_argument(column[is_kept]) for column in self.columns]
         try:
@@ -191,7 +206,7 @@ class MetricColumns:
 
         samples = []
         for metric, readings in readings_of.items():
-            if metric.parts:
+            if metric.parts:  # its arguments are recorded quantities, and not plain arrays
                 samples.append(_sample_of_recorded(metric, readings, chooser.notes))
             else:
                 samples.append(_sample_of_arrays(metric, metrics))
@@ -199,6 +214,8 @@ class MetricColumns:
         self.count = max(self.counts)
         self.noun, group_noun = _nouns_of_row_and_group(samples)
 
+        # An observation is a row, unless some metric has groups. Then the last such metric's groups
+        # are counted.
         self.basis = Basis(kind="metric", noun=self.noun, count=self.count)
         self.samples: list[MetricSample] = []
         for sample in samples:
@@ -209,9 +226,10 @@ class MetricColumns:
             self.samples.append(_with_sentences_scored(sample))
 
     def groups_by(self, group_by: grouping.GroupBy) -> Groups | None:
-        """Group the rows by `group_by`, or return None if that merges none in any metric.
+        """Group the rows by a column or by its periods, to look for groups that were not named.
 
-        The groups that are returned are those of the first metric in which it does merge some.
+        Returns the group of each row, for the first metric in which that merges some rows. Returns
+        None if it merges none in any metric.
         """
         for sample in self.samples:
             groups = sample.coarser_groups(group_by)
@@ -221,7 +239,11 @@ class MetricColumns:
 
     @cached_property
     def has_a_quantile(self) -> bool:
-        """Whether any metric is a quantile. All are then estimated by halves, so that they pair."""
+        """Whether any metric is a quantile.
+
+        If so, all the metrics are estimated from random halves of the rows. Two metrics can be
+        compared in pairs only if the same rows were left out of both.
+        """
         return any(sample.is_a_quantile() for sample in self.samples)
 
     def plain_estimates(self) -> dict[Summary, Estimate]:
@@ -229,7 +251,10 @@ class MetricColumns:
         return {sample.metric: sample.plain_estimate for sample in self.samples}
 
     def estimates(self, group_by: grouping.GroupBy | None = None) -> dict[Summary, Estimate]:
-        """Estimate each metric. With `group_by`, its groups replace those that the author named."""
+        """Estimate each metric: from random halves if any is a quantile, or else row by row.
+
+        With `group_by`, a metric whose rows it merges gets those groups in place of the author's.
+        """
         samples = self.samples
         if group_by:
             samples = [sample.regrouped(group_by) for sample in samples]
@@ -256,7 +281,7 @@ def _sample_of_arrays(metric: Metric, all_metrics: Sequence[Metric]) -> MetricSa
     groups = None
     for other in all_metrics:
         if other.groups is not None and len(other.groups) == row_count:
-            groups = grouping.renumbered(other.groups.astype(str))
+            groups = grouping.renumbered(other.groups.astype(str))  # labels become 0, 1, 2, ...
             break
     return MetricSample(metric, metric.arrays, key=row_count, groups=groups)
 
@@ -271,6 +296,7 @@ def _sample_of_recorded(
         raise ClaimError(f"The columns of {metric.text} {_how_unlike(readings)}: {error}") from None
     if aligned.infinity_message:
         raise ClaimError(aligned.infinity_message)
+    # Two metrics of the same rows get the same key and the same order, so that they can be paired.
     key, order = pairing.identify_runs(readings[0], aligned)
     evaluator = evaluator_of(aligned)
     columns = []
@@ -290,7 +316,10 @@ def _how_unlike(readings: Sequence[ColumnReading]) -> str:
 
 
 def _as_integers_if_whole(column: NDArray[Any]) -> NDArray[Any]:
-    """Turn a column of whole floats into integers, since a frame holds even classes as floats."""
+    """Turn a column of whole floats into integers, and return any other column as it is.
+
+    A frame holds all numbers as floats, but a metric may need its classes as integers.
+    """
     if column.dtype != float or not (np.abs(column) < _INT32_LIMIT).all():
         return column
     has_fractions = (column % 1).any()
@@ -298,7 +327,11 @@ def _as_integers_if_whole(column: NDArray[Any]) -> NDArray[Any]:
 
 
 def _nouns_of_row_and_group(samples: Sequence[MetricSample]) -> tuple[str, str]:
-    """Choose the words for one row and for one group, from the first queries that tell."""
+    """Choose the words that sentences use for one row and for one group, in that order.
+
+    They come from the first recorded metric and from the first with groups, or are "row" and
+    "group".
+    """
     queries = [sample.source.reading.query for sample in samples if sample.source]
     grouped_queries = [query for query in queries if query.grouping_columns]
     row_noun = noun_of_row(queries[0]) if queries else "row"

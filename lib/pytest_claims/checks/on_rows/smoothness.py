@@ -4,7 +4,9 @@ The problem: the jackknife takes the error from how far the result moves when ea
 That suits a smooth metric, which many rows move a little. A perfect score is moved by no row, and a
 maximum by one. Each would get an error that means little, and so may get a wrong verdict.
 
-The approach: count the rows that move the result.
+The approach: count the rows that move the result. An `Estimate` holds, for each of its `samples`,
+the "shifts": how far the result changes when each row is left out. A `Score` is the estimate of a
+metric, which also knows the metric's limits, such as 0 and 1.
 
 The limits: every row moves a median, which is not smooth either. `rules/medians.py` sees to that.
 """
@@ -76,14 +78,17 @@ def moving_rows_if_too_few(
 ) -> float | None:
     """Return about how many rows move an estimate if they are too few, and otherwise None.
 
-    Rows of classes are right or wrong, and those that matter all move it by about as much. A
-    continuous column, such as the scores behind an AUC, lets rows move it by any amount. There the
-    rows are also counted in a more lenient way.
+    With columns of classes, a row is right or wrong, and all rows that matter move the estimate by
+    about as much. With a continuous column, such as the scores behind an AUC, a row may move it by
+    any amount. The rows are then also counted in a more lenient way, and the higher count is taken.
     """
     shifts_by_sample = [shifts.values for shifts in estimate.samples.values()]
+    # A row's move is how far its shift lies from the mean shift of its sample.
     moves = np.concatenate([shifts - shifts.mean() for shifts in shifts_by_sample])
     if np.abs(moves).max() <= rounding:
         return 0
+    # This is n if n rows have equal moves and the others have none, and near 1 if a single move
+    # outweighs all the others. Each move is weighted by its square.
     count = effective_count(moves)
     if has_continuous_column and isinstance(estimate, Score):
         count = max(count, _count_moving_rows_leniently(estimate, rounding))
@@ -92,15 +97,18 @@ def moving_rows_if_too_few(
 
 
 def _count_moving_rows_leniently(score: Score, rounding: float) -> float:
-    """Count the rows that move a score, each by the size of its move and not by the square.
+    """Count the rows that move a score, weighting each by its move and not by the move's square.
 
-    That is safe because a score's degrees of freedom allow for a few rows that move it far more
-    than the others do. Such rows are usual near a limit, as for an AUC near 1. So there every row
-    that moves the score counts in full, unless one or two make up nearly all of the moves.
+    A few large moves then hide fewer of the small ones. That is safe, because a score's degrees of
+    freedom allow for a few rows that move it far more than the others do.
+
+    Such rows are usual near a limit, as for an AUC near 1. There every row that moves the score
+    counts in full, unless one or two make up nearly all of the movement.
     """
     shifts_by_sample = [shifts.values for shifts in score.samples.values()]
     sizes = np.concatenate([np.abs(shifts - np.median(shifts)) for shifts in shifts_by_sample])
-    count_by_size = effective_count(np.sqrt(sizes))  # which squares what it is given
+    # `effective_count` squares its argument, hence the square root.
+    count_by_size = effective_count(np.sqrt(sizes))
     if score.is_near_a_limit and count_by_size >= _MIN_MOVING_ROWS_NEAR_A_LIMIT:
         return float(np.count_nonzero(sizes > rounding))
     return count_by_size

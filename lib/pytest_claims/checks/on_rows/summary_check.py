@@ -58,9 +58,11 @@ def decide(question: Question, root: str, trials: TrialChecks) -> DecidedCheck:
     `root` is the folder in which relative paths are looked up. `trials` runs any tasks that are
     made of trials.
     """
+    # A question is "by seed" if its summaries are all plain means across tasks of seeded trials.
     if not question.is_by_seed:
         _refuse_misused_summaries(question)
-    # Tasks that a column names are not known yet. `TaskSamples` compares them once they are read.
+    # An `across` that takes its tasks from a column does not know them yet, and is skipped here.
+    # `TaskSamples` compares its tasks once they are read.
     refuse_different_tasks(
         {summary: summary.tasks for summary in _across_summaries(question) if summary.tasks}
     )
@@ -99,6 +101,8 @@ def _decide_seed_by_seed(question: Question, trials: TrialChecks) -> DecidedChec
     """Decide a mean across tasks as an ordinary check on trials, and then describe its tasks."""
     check, sample = trials.decide(question)
     summaries = _across_summaries(question)
+    # Each task's mean is computed from the results that the check has just read. `parts` has the
+    # quantity of each task.
     means: dict[Across, dict[str, float]] = {}
     for summary in summaries:
         means[summary] = {
@@ -116,23 +120,29 @@ def _decide_seed_by_seed(question: Question, trials: TrialChecks) -> DecidedChec
 def _decide_in_one_look(
     question: Question, chooser: RowChooser, trials: TrialChecks
 ) -> DecidedCheck:
-    """Estimate the question's summaries from all their rows, and judge the result once."""
+    """Estimate the question's summaries from all their rows, and judge the result once.
+
+    Refuses the check if too few rows decide it, or if the rows cluster in groups that the author
+    has not named.
+    """
     started = time.perf_counter()
     rows = _read_rows(question, chooser, trials)
     _refuse_partly_shared_examples(question, rows.readings)
 
+    # Estimate each summary, then each side, and then the first side less any second.
     of_summaries = rows.estimates()
     of_sides = estimate_quantities(question.sides, of_summaries)
     estimate = first_less_second(of_sides)
     task_means = _task_means(question, rows, of_summaries)
     rounding = float(sum(rounding_in(np.float64(side.value)) for side in of_sides))
-    if question.verb != "reproduces":  # which needs no error
+    if question.verb != "reproduces":  # that verb needs no standard error
         _refuse_unreliable_error(question, rows, estimate, rounding)
 
     check = check_of_estimate(question, estimate, rounding, _basis(question, rows))
     regroup = partial(_regroup, question, rows)
     refuse_unnamed_groups(question, check, rows.readings, estimate, regroup)
 
+    # The verdict stands. The rest describes it for the record.
     trial_checks = rows.trial_checks if isinstance(rows, TaskSamples) else []
     check = replace(
         _with_trials_and_notes(check, trial_checks, chooser.notes),
@@ -141,7 +151,8 @@ def _decide_in_one_look(
         tasks=sizes_by_task(question, task_means) if task_means else [],
         seconds=time.perf_counter() - started,
     )
-    # A summary has no value for each row, so a table compares its cells by their estimates.
+    # A summary has no value for each row, so a table compares its cells by their estimates. Two
+    # cells are paired if the keys of their estimates' samples are the same.
     sample = CheckSample(np.empty(0), frozenset(estimate.samples), rounding, estimate)
     return DecidedCheck(check, sample)
 
@@ -166,6 +177,8 @@ def _refuse_partly_shared_examples(question: Question, readings: Sequence[Column
     second = [reading for reading in readings if reading.column in second_side.columns]
     if not first or not second:
         return
+    # Two paired metrics have been aligned row by row, which refuses rows that don't match. The
+    # tasks of an `across` are aligned only one by one.
     are_matched_already = not _across_summaries(question) and pairing.are_paired(readings)
     if not are_matched_already:
         overlap.refuse_partly_shared_examples(first, second)
@@ -174,7 +187,10 @@ def _refuse_partly_shared_examples(question: Question, readings: Sequence[Column
 def _task_means(
     question: Question, rows: _SummaryRows, of_summaries: Mapping[Summary, Estimate]
 ) -> TaskMeans:
-    """Return the value of each task: the mean of its runs, or its metric. Empty without tasks."""
+    """Return the value of each task, for each `across`: the mean of its runs, or else its metric.
+
+    The result is empty if the question has no `across`.
+    """
     if isinstance(rows, TaskSamples):
         return rows.means
     means = {}
@@ -191,7 +207,9 @@ def _refuse_unreliable_error(
 ) -> None:
     """Refuse a metric, or a yes or no across tasks, if too few rows decide the check's estimate."""
     if isinstance(rows, MetricColumns):
-        if rows.has_a_quantile:  # the shifts of halves don't tell how many rows move it
+        if rows.has_a_quantile:
+            # The estimate comes from leaving out half of the rows at a time, which does not show
+            # how many single rows move it. So judge the one from leaving out each row in turn.
             of_sides = estimate_quantities(question.sides, rows.plain_estimates())
             estimate = first_less_second(of_sides)
         is_continuous = smoothness.any_column_is_continuous(rows.samples)
@@ -205,7 +223,11 @@ def _refuse_unreliable_error(
 
 
 def _basis(question: Question, rows: _SummaryRows) -> Basis:
-    """Say what the check has counted. For metrics that score tasks, that is the tasks."""
+    """Describe for the record what the check has counted: rows, groups or tasks.
+
+    Metrics within an `across` count as tasks. `halves` records that the error of metrics comes from
+    random halves of the rows, as it does for a quantile.
+    """
     if not isinstance(rows, MetricColumns):
         return rows.basis
     basis = rows.basis
