@@ -41,6 +41,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         exit_code: int = arguments.run(arguments)
     except files.InTheWay as error:
+        # A file of the user's is where the output would go. This option chooses another place.
         option = "--markdown" if arguments.run is _run_compare else "--out"
         _print_error(f"{error} Choose another place with {option}, or give your file another name.")
         return _EXIT_BAD_INPUT
@@ -127,7 +128,10 @@ def _add_compare_command(commands: _Subcommands) -> None:
 
 
 def _run_compare(arguments: argparse.Namespace) -> int:
-    """Print what has changed since an earlier run, and write it as Markdown if asked."""
+    """Print what has changed since an earlier run, and write it as Markdown if asked.
+
+    The exit code is 1 if a verdict has got worse, a size has moved, or the new run did not finish.
+    """
     new = load(arguments.new)
     comparison = _compare_with_earlier(arguments.old, new)
     if comparison is None:
@@ -138,7 +142,7 @@ def _run_compare(arguments: argparse.Namespace) -> int:
         needs_attention = not new.run.complete
     else:
         summary = changes.summary(comparison)
-        sections = changes.sections(comparison)
+        sections = changes.sections(comparison)  # the lines to print, by their heading
         needs_attention = comparison.is_alarm
 
     _print(summary)
@@ -164,7 +168,10 @@ def _compare_with_earlier(old: Path, new: Record) -> RecordComparison | None:
 
 
 def _changes_as_markdown(summary: str, sections: dict[str, list[str]]) -> str:
-    """Lay a comparison out as a Markdown file, which is marked as one that may be replaced."""
+    """Lay a comparison out as a Markdown file. `sections` has the lines under each heading.
+
+    The file ends in a hidden comment, by which a later run knows that it may replace the file.
+    """
     blocks = ["## Since the last run", escape.markdown(summary)]
     for heading, lines in sections.items():
         blocks.append(f"### {heading}")
@@ -197,11 +204,11 @@ def _run_history(arguments: argparse.Namespace) -> int:
         )
     overview = HistoryOverview(history)
     _print(overview.summary)
-    if overview.breakage:
+    if overview.breakage:  # a warning that a run broke off, and that no full night has followed
         _print(f"\n{overview.breakage}")
     for heading, notes in overview.notes.items():
         _print(f"\n{heading}:")
-        for trend, note in notes:
+        for trend, note in notes:  # each says of one trend what a reader should look at
             _print(f"  {overview.title(trend)}\n    {note}")
     page = arguments.out or arguments.folder / "history.html"
     _write_view(page, pages.history_page(overview))
@@ -229,8 +236,12 @@ def _add_fill_command(commands: _Subcommands) -> None:
 
 
 def _run_fill(arguments: argparse.Namespace) -> int:
-    """Bring the markers of some texts up to date, or only check them, and print each change."""
-    filled_files = fill.fill(load(arguments.record), arguments.files)
+    """Bring the markers of some texts up to date, or only check them, and print each change.
+
+    A marker is stale if its text differs from the record's value. With `--check`, nothing is
+    written, and the exit code is 1 if any marker is stale.
+    """
+    filled_files = fill.fill(load(arguments.record), arguments.files)  # only in memory so far
     if not arguments.check:
         fill.write(filled_files)
     state = "stale" if arguments.check else "rewritten"

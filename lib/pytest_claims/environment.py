@@ -93,13 +93,16 @@ def gpus() -> list[str]:
 
 
 def _visible_cards(cards: list[str], visible_devices: str) -> list[str]:
-    """Narrow the machine's cards down to those that a value of CUDA_VISIBLE_DEVICES selects."""
+    """Narrow the machine's cards down to those that a value of CUDA_VISIBLE_DEVICES selects.
+
+    The value lists either positions, as in "0,2", or ids, as in "GPU-8932f937".
+    """
     devices = [device.strip() for device in visible_devices.split(",")]
-    # Both "" and "-1" are common ways to select no card.
+    # The pattern also matches "" and "-1", which are common ways to select no card.
     are_numbers = all(re.fullmatch(r"-?\d*", device) for device in devices)
     if are_numbers:
         return [card for number, card in enumerate(cards) if str(number) in devices]
-    # Ids such as "GPU-8932f937" can't be matched to the list, so each model is named beside them.
+    # `cards` has no ids to match. So each distinct model is listed, with the ids in brackets.
     models = dict.fromkeys(cards)
     return [f"{model} ({visible_devices})" for model in models]
 

@@ -44,7 +44,7 @@ class NotFinite(ClaimError):
     def __init__(self, message: str, value: float, seed: int = 0) -> None:
         super().__init__(message)
         self.value = value  # the NaN or the infinity
-        self.seed = seed
+        self.seed = seed  # means nothing until `on_seed` has made a copy with the true seed
 
     @property
     def advice(self) -> str:

@@ -83,10 +83,14 @@ def _shuffle(number: int) -> int:
 
 
 def _unshuffle(number: int) -> int:
-    """Undo `_shuffle`, by undoing each of its steps in reverse order."""
+    """Undo `_shuffle`, by undoing each of its steps in reverse order.
+
+    To undo `y = x ^ (x >> 15)`, note that `y ^ (y >> 15) ^ (y >> 30)` is `x ^ (x >> 45)`, since all
+    other terms cancel. That is `x` itself, which has only 31 bits.
+    """
     while True:
         for inverse in _INVERSE_MULTIPLIERS:
             number = ((number - 1) * inverse) % _MODULUS
-            number ^= (number >> 15) ^ (number >> 30)  # undoes `number ^= number >> 15` in 31 bits
+            number ^= (number >> 15) ^ (number >> 30)
         if number < SEED_LIMIT:
             return number

@@ -3,6 +3,11 @@
 A `Session` does what the plugin does under pytest: it gives each claim a `ClaimRun`, and keeps the
 record in a `RunRecorder`. A script has no test functions whose ends would end its claims, so all
 claims stay open until the session closes, and are judged then.
+
+A check refuses an experiment if what it reads has changed since `trial` was called, and within the
+same section of the user's code. A change in a later section counts as a deliberate patch. A script
+has no natural sections, so the session starts a new one when it opens, at each claim, and when it
+closes. That is what the calls of `code_sections` are for.
 """
 
 import functools
@@ -20,7 +25,7 @@ from pytest_claims.run.citations import look_up_citations
 from pytest_claims.run.claim_run import ClaimRun
 from pytest_claims.run.recorder import RunRecorder
 from pytest_claims.settings import SETTING_TYPES, Settings, new_settings
-from pytest_claims.trials.changes import sections
+from pytest_claims.trials.changes import sections as code_sections
 from pytest_claims.trials.engine import Engine
 
 _Path = str | os.PathLike[str]
@@ -148,9 +153,7 @@ class Session:
         fork: bool | None = None,
         one_at_a_time: bool | None = None,
     ) -> None:
-        # Whatever the script changes from here on is a deliberate patch to the experiments that it
-        # has written down so far, and no accident.
-        sections.end_script()
+        _start_new_code_section()
         settings = _read_settings(
             seed=seed,
             alpha=alpha,
@@ -170,15 +173,18 @@ class Session:
             one_at_a_time=one_at_a_time,
         )
         self._recorder = RunRecorder(settings)
-        self._engine = Engine(settings, test_patterns=_TEST_FILE_PATTERNS)
+        self._engine = Engine(settings, test_patterns=_TEST_FILE_PATTERNS)  # runs the trials
         self._claim_runs: dict[str, ClaimRun] = {}  # by the claim's id
         self._claims_by_key: dict[str, _ClaimsOfKey] = {}
         self._is_closed = False
         try:
+            # Reports that say "incomplete" are written first. An earlier run's reports are then
+            # gone, even if the next step fails or the process dies.
             self._recorder.write()
+            # This marks the store as in use, reads the source text, and tries any Dask cluster.
             self._recorder.open()
         except ClaimError:
-            self._recorder.close(problems=[])
+            self._recorder.close(problems=[])  # releases what `open` has taken so far
             raise
 
     def claim(
@@ -247,7 +253,7 @@ class Session:
         if self._is_closed:
             raise ClaimError("This Session is closed. Start a new one to make further claims.")
         claim_id = self._assign_claim_id(key or statement)
-        marks = []
+        marks = []  # the record has these two as the names of pytest's marks
         if identity:
             marks.append("claim_identity")
         if headline:
@@ -268,16 +274,12 @@ class Session:
             entry, self._engine, _announce_nothing, before_verb=self._refuse_check_if_closed
         )
         self._claim_runs[claim_id] = claim_run
-
-        # The code that follows this call counts as the claim's own, up to the next claim.
-        sections.end_script()
-        claim_run.begin()
-        sections.continue_script_in_claim()
+        _start_code_section_of_claim(claim_run)
 
         try:
             self._add_citations(entry, cites)
         except ClaimError as error:
-            claim_run.note_error(error)
+            claim_run.note_error(error)  # the claim is an error, even if the script catches this
             raise
         return claim_run.claim
 
@@ -338,7 +340,7 @@ class Session:
         if self._is_closed:
             return
         self._is_closed = True
-        sections.end_script()
+        _start_new_code_section()  # the last claim's own code ends here
         for claim_run in self._claim_runs.values():
             self._judge_and_record(claim_run, may_run_trials=error is None)
         self._claim_runs.clear()  # they hold the results of their trials, which may be large
@@ -361,29 +363,45 @@ class Session:
     def _assign_claim_id(self, key: str) -> str:
         """Choose the id of a new claim with this key, and drop the claims that it replaces.
 
-        A notebook's cell that is run again replaces the claims that it made before. Otherwise a
-        key that is taken gets a number, as in "It holds. (2)".
+        In a notebook, the new claim replaces those that an earlier execution of a cell made with
+        this key. In a script, or within one execution, it is added to them under an id of its own.
         """
         cell = current_cell()
-        earlier = self._claims_by_key.get(key, _ClaimsOfKey(cell, claim_ids=[]))
-        if earlier.cell != cell:
-            # The first is overwritten and not dropped, so that the claim keeps its place.
+        earlier = self._claims_by_key.get(key)
+        if earlier is not None and earlier.cell != cell:
+            # The first earlier claim is not deleted. The caller overwrites it in `_claim_runs`, so
+            # that the new claim takes over its place in the order of the reports.
             for outdated_id in earlier.claim_ids[1:]:
                 del self._claim_runs[outdated_id]
             self._claims_by_key[key] = _ClaimsOfKey(cell, claim_ids=[key])
             return key
 
+        earlier_ids = [] if earlier is None else earlier.claim_ids
+        claim_id = self._unused_claim_id(key)
+        self._claims_by_key[key] = _ClaimsOfKey(cell, [*earlier_ids, claim_id])
+        return claim_id
+
+    def _unused_claim_id(self, key: str) -> str:
+        """Return the key itself if no claim has it as its id, and otherwise the key with a number.
+
+        The number is the new claim's position among all claims, or the next that is free. So if the
+        eleventh claim repeats the key "It holds.", its id is "It holds. (11)".
+        """
         claim_id = key
         number = len(self._claim_runs)
         while claim_id in self._claim_runs:
             number += 1
             claim_id = f"{key} ({number})"
-        self._claims_by_key[key] = _ClaimsOfKey(cell, [*earlier.claim_ids, claim_id])
         return claim_id
 
     def _add_citations(self, entry: ClaimEntry, cites: str | Sequence[str]) -> None:
-        """Look up a claim's phrases for its entry. If that raises, the entry still lists them."""
+        """Look up a claim's phrases in the source text, and put the citations into its entry.
+
+        Raise ClaimError if a phrase is blank, is no string, or is not in the text exactly once.
+        """
         phrases = cites if isinstance(cites, list | tuple) else [cites]
+        # This is the fallback if the look-up raises: the record then still lists each phrase that
+        # is proper text. The look-up gets all of them, since it is what refuses the others.
         entry.cites = [
             Citation(phrase) for phrase in phrases if isinstance(phrase, str) and phrase.strip()
         ]
@@ -409,8 +427,24 @@ class Session:
             )
 
 
+def _start_new_code_section() -> None:
+    """End the sections of the script's code so far. The code that follows is in a new one.
+
+    From here on, a change to what an earlier call of `trial` reads counts as a deliberate patch.
+    """
+    code_sections.end_script()
+
+
+def _start_code_section_of_claim(claim_run: ClaimRun) -> None:
+    """Make the script's code from here to the next claim count as this claim's own section."""
+    _start_new_code_section()
+    claim_run.begin()  # makes the claim's section the running one, in a context variable
+    # A notebook may run each cell in a new context, so the section is also noted outside of it.
+    code_sections.continue_script_in_claim()
+
+
 def _announce_nothing(activity: str, seed: int) -> None:
-    """Ignore the news that a seed is about to run, since a script has no progress display."""
+    """Do nothing when a seed is about to run, since a script has no progress display."""
 
 
 def _read_settings(**keywords: object) -> Settings:

@@ -54,7 +54,8 @@ class Settings(NamedTuple):
     in_process: bool = False  # for a replay or a debugger: trials run in the claim's process
     hash_seed: int | None = None  # the PYTHONHASHSEED for all processes that the run starts
 
-    # These come from pytest's command line. Unlike the three above, they overrule a check's own.
+    # These come from pytest's command line. Unlike `alpha`, `min_seeds` and `max_seeds`, which are
+    # only defaults, they overrule the keywords that a verb was given.
     forced_alpha: float | None = None
     forced_min_seeds: int | None = None
     forced_max_seeds: int | None = None
@@ -63,7 +64,9 @@ class Settings(NamedTuple):
     def block(self) -> int:
         """The seed block that the run uses.
 
-        The default is 1, because in block 0 `seed + fold` overlaps from one seed to the next.
+        The default is block 1, whose seeds are scattered. Block 0 is 0, 1, 2 and so on. There, an
+        experiment that derives further seeds, as in `seed + fold`, would use the same ones in
+        neighbouring trials, which would then not be independent.
         """
         return 1 if self.seed is None else self.seed
 
@@ -77,7 +80,7 @@ def new_settings(root: Path, has_workers: bool = False, **choices: Any) -> Setti
     """Make the settings of a run that starts now.
 
     `has_workers` says whether the run uses xdist. `choices` are fields of `Settings`, where None
-    stands for the default.
+    stands for the default. If the run spans workers and has no hash seed yet, it gets a random one.
     """
     fields = {name: value for name, value in choices.items() if value is not None}
 
@@ -86,7 +89,7 @@ def new_settings(root: Path, has_workers: bool = False, **choices: Any) -> Setti
     is_distributed = has_workers or bool(fields.get("dask"))
     is_hash_seed_fixed = os.environ.get("PYTHONHASHSEED", "").isdigit()
     if is_distributed and not is_hash_seed_fixed and not fields.get("hash_seed"):
-        fields["hash_seed"] = 1 + int.from_bytes(os.urandom(2))
+        fields["hash_seed"] = 1 + int.from_bytes(os.urandom(2))  # from 1 to 65,536
 
     return Settings(run_id=os.urandom(6).hex(), started=time.time(), root=str(root), **fields)
 
@@ -107,7 +110,7 @@ class SettingType:
         """
         if self._means_default(raw_value):
             return None
-        with suppress(ValueError):
+        with suppress(ValueError):  # a value that can't be parsed gets the ClaimError below
             value = self._parse_raw(raw_value)
             if self.accepts(value):
                 return self._resolve_paths(name, value, base)
@@ -125,7 +128,10 @@ class SettingType:
         return self.parse(str(raw_value).strip())
 
     def _resolve_paths(self, name: str, value: Any, base: Path) -> Any:
-        """Make the paths in a valid value absolute. Only the subclasses have paths."""
+        """Make the paths in a valid value absolute. Only the subclasses have paths.
+
+        `name` is for the ClaimError that a list of paths raises if one of its items is bad.
+        """
         return value
 
 
@@ -148,7 +154,11 @@ class _PathListType(SettingType):
         return super()._parse_raw(raw_value)
 
     def _resolve_paths(self, name: str, value: Sequence[object], base: Path) -> list[str]:
-        return [_FILE.read(name, path, base) for path in value]
+        """Read each item as a setting of one path, whether that is a file or a folder.
+
+        That expands "~" and makes the path absolute. It raises ClaimError for an empty item.
+        """
+        return [_ONE_PATH.read(name, path, base) for path in value]
 
 
 def _parse_switch(text: str) -> bool:
@@ -189,7 +199,7 @@ def _integer_between(lowest: int, highest: int) -> SettingType:
 
 _SWITCH = SettingType("true or false", parse=_parse_switch, accepts=lambda _: True)
 _FOLDER = _PathType("a folder", parse=os.path.expanduser, accepts=_is_not_empty)
-_FILE = _PathType("a file", parse=os.path.expanduser, accepts=_is_not_empty)
+_ONE_PATH = _PathType("a file", parse=os.path.expanduser, accepts=_is_not_empty)
 
 # The types of two options that only pytest's command line has.
 HASH_SEED_TYPE = _integer_between(0, 2**32 - 1)  # the range of PYTHONHASHSEED

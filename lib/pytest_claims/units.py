@@ -13,7 +13,8 @@ LOG = "log"  # the values are natural logarithms, and a difference is shown as a
 
 # The end of a column's name that only marks it as an identifier, as in "passage_id".
 _IDENTIFIER_SUFFIX = re.compile(r"[_ ]?(id|idx|name)$")
-# A few short words whose plural just adds an "s", so that the last letter is not s, x or y.
+# A noun whose plural just adds an "s": 3 to 21 letters or spaces that do not end in s, x or y. The
+# last class reads "a character of a word, but no digit, s, x or y".
 _REGULAR_NOUN = re.compile(r"[a-z ]{2,20}[^\W\dsxy]")
 
 
@@ -29,7 +30,8 @@ def common_unit(units: list[str | None]) -> str | None:
 def unit_of_sum(symbol: str, units: list[str | None]) -> str | None:
     """Return the unit of a sum or a difference.
 
-    `symbol` is "+" or "-", and `units` has an item for each term that is not a plain number.
+    `symbol` is "+" or "-", and `units` has an item for each term that is not a plain number. The
+    terms' unit is kept, except that the difference of two percentages is in points.
     """
     unit = common_unit(units)
     is_difference_of_quantities = symbol == "-" and len(units) == 2

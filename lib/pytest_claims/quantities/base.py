@@ -47,13 +47,16 @@ Part = Any
 
 @dataclass(frozen=True, eq=False)
 class Summary:
-    """One number from all the rows or runs of its parts: a metric, or a statistic across tasks."""
+    """One number from all the rows or runs of some quantities: a metric, or a mean across tasks."""
 
-    parts: tuple[Part, ...]
+    parts: tuple[Part, ...]  # those quantities: a metric's recorded columns, or the tasks' runs
 
     @property
     def is_by_seed(self) -> bool:
-        """Whether the summary also has a value on each seed, and is the mean of those values."""
+        """Whether the summary also has a value on each seed, and is the mean of those values.
+
+        That can be true only of a mean across tasks, whose subclass overrides this.
+        """
         return False
 
 
@@ -78,8 +81,9 @@ class Operand(NamedTuple):
 class Evaluator:
     """Evaluates quantities on one seed, or on all the rows of recorded runs at once.
 
-    It also keeps the raw values that it meets. By those, a check can tell whether an experiment
-    varies with its seed, and whether a repeat agrees.
+    A value is "raw" if no operator has computed it: it comes straight from an input or from a
+    user's function. The evaluator keeps the raw values that it meets, so that a check can tell
+    whether an experiment varies with its seed, and whether a repeat agrees.
 
     Attributes
     ----------
@@ -107,7 +111,9 @@ class Evaluator:
     def read(self, quantity: "BaseQuantity", reader: Reader) -> Evaluated:
         """Evaluate the quantity, and convert its value with a reader such as `read_numbers`.
 
-        Unlike that of `quantity.evaluate`, the result always has a rounding.
+        `quantity.evaluate` gives a raw value no rounding. This method estimates one, and adds the
+        raw value to `operands`, unless it is text or a plain number that the author has written.
+        The reader raises ClaimError for a value that it can't convert.
         """
         if reader is read_conditions and self.accepted is Accepted.FINITE:
             # Infinity has no mean, but it can take part in a condition.
@@ -115,16 +121,19 @@ class Evaluator:
         evaluated = quantity.evaluate(self)
         value = reader(evaluated.value, quantity, self.accepted)
         rounding = evaluated.rounding
-        if rounding is None:  # the value is raw
+        is_raw = rounding is None
+        if is_raw:
             rounding = rounding_in(value, self.half_precision) if value.dtype == float else 0.0
             if quantity.inputs and not is_text(value):
                 self.operands.append(Operand(quantity, value))
+        # The conversion turns bools into floats and drops the labels of a pandas Series, so these
+        # two look at the value from before it.
         is_yes_or_no = np.asarray(evaluated.value).dtype == bool
         labels = evaluated.labels or labels_of(evaluated.value)
         return Evaluated(value, rounding, evaluated.compared, is_yes_or_no, labels)
 
     def accepting(self, accepted: Accepted) -> "Evaluator":
-        """Return an evaluator that accepts these numbers, and adds to the same two lists."""
+        """Return an evaluator with another `accepted`, which shares `operands` and `mapped`."""
         if accepted is self.accepted:
             return self
         return replace(self, accepted=accepted)
@@ -160,13 +169,14 @@ class BaseQuantity:
         evaluate: Callable[[Evaluator], Evaluated],
         functions: tuple[Any, ...] = (),
     ) -> None:
+        """`text` is the code that computes the quantity, such as "(train()['loss'] - 1)"."""
         self._text = _shortened(text)
         self.inputs = inputs
         self.summaries = tuple(source for source in inputs if isinstance(source, Summary))
-        summarised: list[BaseQuantity] = []
+        parts_of_summaries: list[BaseQuantity] = []
         for summary in self.summaries:
-            summarised += summary.parts
-        sources = inputs + inputs_of(summarised)
+            parts_of_summaries += summary.parts
+        sources = inputs + inputs_of(parts_of_summaries)
         self.experiments = tuple(source for source in sources if isinstance(source, Experiment))
         self.columns = tuple(source for source in sources if isinstance(source, ColumnQuery))
         self.evaluate = evaluate
@@ -191,8 +201,13 @@ class BaseQuantity:
     def _from_operation(
         cls, text: str, operation: Operation, parts: Sequence["BaseQuantity"]
     ) -> Self:
-        """Make the quantity that applies an operation to these parts."""
-        if operation.apply is apply_in_steps and has_summary_of_rows(parts):
+        """Make the quantity that applies an operation, such as + or `np.sqrt`, to these parts.
+
+        `text` is the new quantity's text. An operation with jumps, such as `floor`, is refused on
+        a summary that has no value on a single seed.
+        """
+        has_jumps = operation.apply is apply_in_steps
+        if has_jumps and has_summary_of_rows(parts):
             raise ClaimError(
                 f"{text} moves in steps, which would hide how uncertain the metric or the "
                 "statistic across tasks is. Check it as it is: the report rounds it for you."
@@ -200,8 +215,9 @@ class BaseQuantity:
 
         def evaluate(evaluator: Evaluator) -> Evaluated:
             """Read each part as the operation wants it, and compute the result."""
+            # Parts may accept more than the result: `loss < 1` allows an infinite loss.
             part_evaluator = evaluator.accepting(operation.accepted_in_operands(evaluator.accepted))
-            # A comprehension would add a frame at each level, and a long sum nests deeply.
+            # A long sum recurses deeply here, and a comprehension would add a frame at each level.
             operands = []
             for part in parts:
                 operands.append(part_evaluator.read(part, operation.read_operand))
@@ -214,7 +230,12 @@ class BaseQuantity:
     def _with_inputs_changed(self, change: Callable[[Any], Input], text_suffix: str = "") -> Self:
         """Return the same computation on other inputs, without its name and its unit.
 
-        `change` takes each experiment or recorded column, and returns what replaces it.
+        `change` takes each experiment or recorded column, and returns what replaces it. For
+        example, `q.at("main")` replaces each experiment by the one at that revision, and gives
+        ".at('main')" as the `text_suffix` to append to the quantity's text.
+
+        The computation is not rebuilt. The new quantity runs the original's `evaluate`, and
+        whenever that asks for an input's value, it gets the value of the replacement.
         """
         # Inputs are known by their identity, so one that is met twice must be changed only once.
         change = cache(change)
@@ -233,7 +254,8 @@ class BaseQuantity:
                 operands=[],
             )
             evaluated = self.evaluate(redirected)
-            # The operands name the original's parts, which are not what was read.
+            # Each operand names a part of the original, though its value is a replacement's. So it
+            # is passed on under the new quantity, `changed`, which is made below.
             for operand in redirected.operands:
                 evaluator.operands.append(Operand(changed, operand.value))
             return evaluated
@@ -245,7 +267,10 @@ class BaseQuantity:
         return changed
 
     def _named_after(self, original: "BaseQuantity", prefix: str = "", suffix: str = "") -> Self:
-        """Give this new quantity the unit of the original, and any name of it. Return itself."""
+        """Give this new quantity the original's unit, and its name between a prefix and a suffix.
+
+        If the original has no name, this quantity gets none. Return this quantity.
+        """
         self.name = f"{prefix}{original.name}{suffix}" if original.name else None
         self.unit = original.unit
         return self
@@ -285,7 +310,7 @@ def reads_only_columns(quantity: BaseQuantity) -> bool:
 
 
 def has_summary_of_rows(quantities: Iterable[BaseQuantity]) -> bool:
-    """Tell whether any of these reads a summary that has no value on a single seed."""
+    """Tell whether any quantity reads a summary that has no value on a single seed, such as F1."""
     for quantity in quantities:
         if not all(summary.is_by_seed for summary in quantity.summaries):
             return True

@@ -90,12 +90,18 @@ class NumpyCall:
         self.arguments = [*positional, *keywords.values()]
         self.parts = _quantities_in(self.arguments)
         ids_of_arguments = {id(argument) for argument in self.arguments}
+        # A part that is not an argument itself lies inside one. `in` on the quantities themselves
+        # would not do, since their == makes a new quantity.
         self.is_given_a_list = any(id(part) not in ids_of_arguments for part in self.parts)
         self.text = self.write(text_of=str)
+        # `np.std(q)` is pointless unless each seed gives an array. `np.std([a, b])` has its array.
         self._needs_an_array = numpy_functions.needs_an_array(function) and not self.is_given_a_list
 
     def __call__(self, *values: Any) -> Any:
-        """Call the function with these values in the places of `parts`."""
+        """Call the function with one value in the place of each quantity in `parts`.
+
+        Refuse single numbers if the function is pointless on them, as `np.std` is.
+        """
         if self._needs_an_array and all(np.ndim(value) == 0 for value in values):
             raise ClaimError(
                 f"{self.text} was given a single number. numpy's functions work on one seed at a "
@@ -103,11 +109,12 @@ class NumpyCall:
                 "it the quantity itself. For a median, use claim.usually(q > x, share=0.5). For "
                 "any other statistic, take the .values of claim.measure(q, seeds=30)"
             )
-        remaining = iter(values)
-        arguments = _replace_quantities(self.arguments, lambda _: next(remaining))
-        count = len(self._positional)
-        keywords = dict(zip(self._keywords, arguments[count:], strict=True))
-        return self._function(*arguments[:count], **keywords)
+        # The quantities are met in the order of `parts`, so each takes the next of the values.
+        remaining_values = iter(values)
+        arguments = _replace_quantities(self.arguments, lambda _: next(remaining_values))
+        positional_count = len(self._positional)
+        keywords = dict(zip(self._keywords, arguments[positional_count:], strict=True))
+        return self._function(*arguments[:positional_count], **keywords)
 
     def write(self, text_of: Callable[[BaseQuantity], str]) -> str:
         """Write the call as in "clip(loss, 0, 1)", with `text_of` for each quantity in it."""
@@ -121,18 +128,23 @@ class QuantityInNumpy(QuantityOperators, _CheckedAsNumber):  # type: ignore[misc
     """The part of a `Quantity` that lets numpy's functions work on it, seed by seed."""
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **keywords: Any) -> Self:
-        """Take over a call of a universal function, as in `np.sqrt(q)` or `array * q`."""
+        """Take over a call of a universal function, as in `np.sqrt(q)` or `array * q`.
+
+        numpy passes the function, the name of its method that was called, and the arguments.
+        """
         if method != "__call__":  # as in np.add.reduce(q)
             return self._from_numpy_call(getattr(ufunc, method), inputs, keywords)
         operands = [_as_written(operand) for operand in inputs]
-        if ufunc not in _METHODS_OF_UFUNCS or keywords:
+        if ufunc not in _METHODS_OF_UFUNCS or keywords:  # no operator of a quantity does the same
+            # Plain operands become quantities too, and so are read and checked like the others.
             quantities = [self._from_value(operand) for operand in operands]
             return self._from_numpy_call(ufunc, quantities, keywords)
         # `np.add(a, b)` is to be the very same as `a + b`, with its text, its name and its unit.
+        # So `np.add(q, 1)` calls `q.__add__(1)`, and `np.add(1, q)` calls `q.__radd__(1)`.
         position = 0 if isinstance(operands[0], BaseQuantity) else 1
-        quantity = operands.pop(position)
-        own_method = getattr(quantity, _METHODS_OF_UFUNCS[ufunc][position])
-        result: Self = own_method(*operands)
+        method_name = _METHODS_OF_UFUNCS[ufunc][position]
+        quantity = operands.pop(position)  # which leaves the other operand, if there is one
+        result: Self = getattr(quantity, method_name)(*operands)
         return result
 
     def __array_function__(self, func: Any, types: Any, args: Any, kwargs: Any) -> Self:
@@ -143,8 +155,12 @@ class QuantityInNumpy(QuantityOperators, _CheckedAsNumber):  # type: ignore[misc
     def _from_numpy_call(
         cls, function: Function, positional: Sequence[Any], keywords: Mapping[str, Any]
     ) -> Self:
-        """Make the quantity that calls a function of numpy with the values of each seed."""
-        if keywords.get("out") is not None:
+        """Make the quantity that calls a function of numpy with the values of each seed.
+
+        It gets a name if any argument has one, and the arguments' unit if the function keeps that.
+        A function of whole arrays is refused on recorded columns and on metrics.
+        """
+        if keywords.get("out") is not None:  # numpy passes this for `array += q`
             raise ClaimError(
                 "A quantity can't be written into an array. Write x = x + q, not x += q."
             )
@@ -154,6 +170,7 @@ class QuantityInNumpy(QuantityOperators, _CheckedAsNumber):  # type: ignore[misc
             _refuse_recorded_rows(call)
 
         result = cls._from_operation(call.text, operation, call.parts)
+        # `functions` lists all the user's functions that a quantity applies.
         for argument in call.arguments:
             if isinstance(argument, FunctionType):  # as in np.apply_along_axis(fn, 0, q)
                 result.functions += (argument,)

@@ -5,8 +5,15 @@ Each is applied seed by seed, as arithmetic is. That is plainly right for `np.sq
 `np.std(q)` means the spread over seeds, and seed by seed it would be 0. So a function that works on
 whole arrays refuses single numbers and recorded columns, and says what to write instead.
 
-The lists below hold names, which differ between the releases of numpy. A function on none of them
-still works: it is taken for one on whole arrays, and keeps neither the unit nor the rounding.
+An `Operation` describes one function. Its main fields are:
+
+- `apply`, one of the `operations.apply_...` functions, which says how rounding is passed on;
+- `read_operand`, which converts each operand, by default to floats;
+- `accepts_at_least` and `accepts_at_most`. An operand may hold infinity or NaN if the result may,
+  but always within these two limits. `Accepted` rises from FINITE over INFINITE to ANYTHING.
+
+The sets below hold names, since the functions differ between the releases of numpy. A function in
+none of them still works: it counts as one on whole arrays, and keeps neither unit nor rounding.
 """
 
 from dataclasses import replace
@@ -23,7 +30,7 @@ def _names(separated_by_spaces: str) -> frozenset[str]:
     return frozenset(separated_by_spaces.split())
 
 
-# These work number by number, as every universal function does.
+# These work number by number, as numpy's universal functions (`np.ufunc`) do too.
 _TESTS_FOR_DIVERGENCE = _names("isfinite isinf isnan isposinf isneginf")
 _WITH_JUMPS = _names("floor ceil trunc rint fix round around sign signbit heaviside fmod digitize")
 _ELEMENTWISE = _names("clip where nan_to_num isclose isin interp polyval sinc")
@@ -61,7 +68,7 @@ def operation_of(function: Function, call: Function) -> Operation:
         operation = _whole_array_operation(name, call)
     if name in _KEEP_CONDITIONS:
         operation = replace(operation, keeps_conditions=True)
-    skips_nan = name != _without_nan_prefix(name)
+    skips_nan = name != _without_nan_prefix(name)  # as nanmean does
     if name in _ACCEPT_NAN or skips_nan:
         return replace(
             operation, accepts_at_least=Accepted.ANYTHING, accepts_at_most=Accepted.ANYTHING
@@ -77,12 +84,12 @@ def keeps_the_unit(function: Function) -> bool:
 
 
 def needs_an_array(function: Function) -> bool:
-    """Tell whether the function makes no sense of single numbers, as `np.std` does not."""
+    """Tell whether the function is pointless on a single number. `np.std` would always give 0."""
     return not _is_elementwise(function) and function.__name__ not in _ALSO_FOR_SINGLE_NUMBERS
 
 
 def _is_elementwise(function: Function) -> bool:
-    """Tell whether the function gives one number for each number, whatever stands beside it."""
+    """Tell whether the function treats each entry of an array by itself, as `np.sqrt` does."""
     if isinstance(function, np.ufunc):
         # One with a signature works on whole axes, as matmul does. `nout` counts its results.
         return function.signature is None and function.nout == 1
@@ -91,9 +98,10 @@ def _is_elementwise(function: Function) -> bool:
 
 def _elementwise_operation(name: str, call: Function) -> Operation:
     """Return the operation for the function of this name, which works number by number."""
-    if name in _TESTS_FOR_DIVERGENCE:
+    if name in _TESTS_FOR_DIVERGENCE:  # they give true or false, which has no rounding
         return Operation(call, operations.apply_exactly)
-    if name in ("isclose", "isin"):  # they are comparisons
+    if name in ("isclose", "isin"):
+        # These are comparisons. Like ==, they also take text and infinity, and never NaN.
         return Operation(
             call,
             operations.apply_exactly,
@@ -101,13 +109,17 @@ def _elementwise_operation(name: str, call: Function) -> Operation:
             accepts_at_least=Accepted.INFINITE,
             accepts_at_most=Accepted.INFINITE,
         )
-    if name in _WITH_JUMPS:
+    if name in _WITH_JUMPS:  # a jump is no rounding, so the result must not inherit it as such
         return Operation(call, operations.apply_in_steps)
     return Operation(call, operations.apply_smoothly)
 
 
 def _whole_array_operation(name: str, call: Function) -> Operation:
-    """Return the operation for the function of this name, which works on whole arrays."""
+    """Return the operation for the function of this name, which works on whole arrays.
+
+    A function that is known to have no jumps, such as `sum`, passes its operands' rounding on. Any
+    other gets its operands in their own type, and its result is treated like an experiment's.
+    """
     if _without_nan_prefix(name) in _SMOOTH_OVER_ENTRIES:
         return Operation(call, operations.apply_over_entries, is_elementwise=False)
     return Operation(

@@ -7,8 +7,9 @@ as a tie. Each result therefore carries an estimate, which comes from moving eac
 rounding and seeing how far the result moves.
 
 It must also never average a diverged run away, as `1 / loss` would. Each operation therefore says
-which values it accepts below it: a comparison takes infinity, and arithmetic takes whatever its
-own result may be.
+whether its operands may hold infinity or NaN. A comparison allows infinity. Arithmetic allows what
+is allowed in its result, so an infinite loss is an error in `1 / loss`, but not in `1 / loss < 2`.
+`Accepted` has the three levels, which rise from FINITE over INFINITE to ANYTHING (NaN too).
 
 `Operation` describes one operator or function. The `apply_...` functions are the ways of applying
 one, and differ in how they treat rounding. All of them take the function, its operands, and the
@@ -42,7 +43,11 @@ _MAX_LABELS_SHOWN = 3
 
 
 class Evaluated(NamedTuple):
-    """A quantity's value on one seed, or on all the rows of recorded runs."""
+    """A quantity's value on one seed, or on all the rows of recorded runs.
+
+    A value is "raw" if it comes straight from an input or from a user's function. It has then not
+    been checked or converted to numbers, and its rounding has not been estimated.
+    """
 
     value: Any
     rounding: Any = None  # how far arithmetic may have moved it; None for a raw value
@@ -71,7 +76,8 @@ def apply_smoothly(fn: Function, operands: Sequence[Evaluated], text: str) -> Ev
 def apply_over_entries(fn: Function, operands: Sequence[Evaluated], text: str) -> Evaluated:
     """Apply a function without jumps that mixes the entries of an array, as a norm does.
 
-    Moving all entries the same way need not move such a result, so they also move towards zero.
+    Raising all entries by their rounding may leave the result where it was, as with the norm of
+    [1, -1]. So the estimate of its rounding also tries moving all entries towards zero.
     """
     return _apply_and_estimate_rounding(fn, operands, [_moved_up, _moved_towards_zero])
 
@@ -79,8 +85,9 @@ def apply_over_entries(fn: Function, operands: Sequence[Evaluated], text: str) -
 def apply_in_steps(fn: Function, operands: Sequence[Evaluated], text: str) -> Evaluated:
     """Apply a function with jumps, such as `floor` or `sign`.
 
-    A jump is no rounding, so the result inherits none. An operand that is nothing but rounding
-    counts as zero, or else its sign would be taken for evidence.
+    The result inherits no rounding, since moving an operand across a jump would make a whole step
+    look like rounding. An operand that is within its rounding of zero counts as zero. Otherwise
+    `sign(0.1 + 0.2 - 0.3)` would be 1, and be taken for evidence.
     """
     values = []
     for operand in operands:
@@ -111,6 +118,7 @@ def apply_with_ties(fn: Function, operands: Sequence[Evaluated], text: str) -> E
     if is_text(left.value):
         return apply_exactly(fn, operands, text)
     is_tie = abs(left.value - right.value) <= left.rounding + right.rounding
+    # At a tie the left value is compared with itself, so that <= and == hold, and < does not.
     right_with_exact_ties = np.where(is_tie, left.value, right.value)
     holds = fn(left.value, right_with_exact_ties)
     return Evaluated(holds, rounding=0.0, compared=(left.value, right.value))
@@ -122,32 +130,37 @@ class Operation:
 
     fn: Function
     apply: Callable[[Function, Sequence[Evaluated], str], Evaluated] = apply_smoothly
-    read_operand: Reader = read_numbers
-    # Its operands may be whatever its result may be, but no less and no more than this.
+    read_operand: Reader = read_numbers  # converts each operand's raw value, by default to floats
+    # The operands may hold infinity or NaN if the result may, but always within these two limits.
     accepts_at_least: Accepted = Accepted.FINITE
     accepts_at_most: Accepted = Accepted.ANYTHING
     is_elementwise: bool = True  # whether it works number by number, and not on whole arrays
-    keeps_conditions: bool = False  # whether true and false stay such, and are not made 1 and 0
+    keeps_conditions: bool = False  # whether conditions give a condition, as with `np.maximum`
 
     def accepted_in_operands(self, accepted_in_result: Accepted) -> Accepted:
         """Say which numbers the operands may hold, given those that the result may hold."""
-        raised = max(accepted_in_result, self.accepts_at_least)
-        return min(raised, self.accepts_at_most)
+        within_lower_limit = max(accepted_in_result, self.accepts_at_least)
+        return min(within_lower_limit, self.accepts_at_most)
 
     def compute(self, operands: Sequence[Evaluated], text: str, accepted: Accepted) -> Evaluated:
         """Apply the function, and raise NotFinite if its result is not among the `accepted`.
 
-        Operands that come from pandas Series are first put into the order of the first of them.
+        Operands that come from pandas Series are matched by their labels, in the order of the first
+        Series. The result keeps those labels if the function works number by number. `text` names
+        the operation in errors.
         """
         labels = next((operand.labels for operand in operands if operand.labels), None)
         aligned = [_in_order_of_labels(operand, labels, text) for operand in operands]
         with np.errstate(all="ignore"):  # NaN and infinity get an error of ours, below
             if self.keeps_conditions and all(operand.is_yes_or_no for operand in operands):
+                # Reading the operands has made them 1.0 and 0.0, so they are turned back.
                 conditions = [operand.value.astype(bool) for operand in aligned]
                 result = Evaluated(self.fn(*conditions))
             else:
                 result = self.apply(self.fn, aligned, text)
-        is_raw = result.rounding is None  # then whatever uses it will check it
+        # `read_numbers` is what raises NotFinite. A condition needs no such test, and a raw result
+        # gets it later, when it is read as an operand or as a side.
+        is_raw = result.rounding is None
         if not is_raw and np.asarray(result.value).dtype != bool:
             result = result._replace(value=read_numbers(result.value, text, accepted))
         if self.is_elementwise:
@@ -160,11 +173,12 @@ def _in_order_of_labels(operand: Evaluated, labels: Labels | None, text: str) ->
     if not labels or not operand.labels or operand.labels == labels:
         return operand
     position_of = {label: position for position, label in enumerate(operand.labels)}
-    unshared = position_of.keys() ^ set(labels)
-    has_repeated_label = not len(position_of) == len(operand.labels) == len(labels)
-    if unshared or has_repeated_label:
-        listed = ", ".join(sorted(map(repr, unshared))[:_MAX_LABELS_SHOWN])
-        problem = f"only one has {listed}" if unshared else "a label stands twice"
+    in_only_one = position_of.keys() ^ set(labels)
+    # If both Series have the same set of labels, only a repeated label can make these differ.
+    are_counts_equal = len(position_of) == len(operand.labels) == len(labels)
+    if in_only_one or not are_counts_equal:
+        listed = ", ".join(sorted(map(repr, in_only_one))[:_MAX_LABELS_SHOWN])
+        problem = f"only one has {listed}" if in_only_one else "a label stands twice"
         raise ClaimError(f"{text} joins two Series whose labels do not match: {problem}")
     return operand.pick([position_of[label] for label in labels])
 
@@ -172,21 +186,24 @@ def _in_order_of_labels(operand: Evaluated, labels: Labels | None, text: str) ->
 def _apply_and_estimate_rounding(
     fn: Function, operands: Sequence[Evaluated], moves: Sequence[Callable[[Evaluated], Any]]
 ) -> Evaluated:
-    """Apply the function, and again with each operand moved, to see how far the result moves.
+    """Apply the function, and return its result with an estimate of the result's rounding.
 
-    Each of the `moves` returns an operand's value, shifted in some way by its rounding.
+    Each of the `moves` returns an operand's value, shifted in some way by its rounding. The
+    function is applied again for each operand and each move, and the shifts of its result are added
+    up. A result that is not made of floats is returned as a raw value.
     """
     values = [operand.value for operand in operands]
     result = fn(*values)
     is_numeric = isinstance(result, np.ndarray | np.generic | float)
     if not is_numeric or np.asarray(result).dtype != float:
         return Evaluated(result)  # such as a count, or several arrays
-    rounding = np.abs(result) * FLOAT64_EPSILON
+    rounding = np.abs(result) * FLOAT64_EPSILON  # what this step itself adds
     for position, operand in enumerate(operands):
         for move in moves:
             moved_values = values.copy()
             moved_values[position] = move(operand)
             moved_result = fn(*moved_values)
+            # A move may leave the function's domain, as for arccos(1), and then counts for nothing.
             shift = np.where(np.isfinite(moved_result), np.abs(moved_result - result), 0)
             rounding = rounding + shift
     # An infinite rounding would make a diverged run tie with every other.

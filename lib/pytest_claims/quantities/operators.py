@@ -32,7 +32,10 @@ _OperatorMethod = TypeVar("_OperatorMethod", bound=Callable[..., Any])
 
 
 def _comparison(fn: Function, read_operand: Reader = read_numbers) -> Operation:
-    """Describe a comparison, which accepts infinity in its operands and never NaN."""
+    """Make the operation for a comparison such as <, whose operands may be infinite but not NaN.
+
+    Numbers that differ only by rounding count as equal. `read_operand` converts each operand.
+    """
     return Operation(
         fn,
         apply_with_ties,
@@ -271,7 +274,10 @@ class QuantityOperators(BaseQuantity):
 
     @classmethod
     def _from_operator(cls, left_operand: object, symbol: str, right_operand: object) -> Self:
-        """Make the quantity `left symbol right`, where either operand may be a plain value."""
+        """Make the quantity `left symbol right`, where either operand may be a plain value.
+
+        It gets a name if either operand has one, and a unit only if it is a sum or a difference.
+        """
         left = cls._from_value(left_operand)
         right = cls._from_value(right_operand)
         operation = _OPERATIONS[symbol]
@@ -280,8 +286,10 @@ class QuantityOperators(BaseQuantity):
         text = _joined(str(left), symbol, str(right), extends_a_sum=extends_a_sum)
         result = cls._from_operation(text, operation, [left, right])
         result._is_sum = symbol == "+"
+        # Checks look at these two to find the operands, as `usually(a > b)` does to report a and b.
         result.formula = Formula(symbol, (left, right))
-        if operation.apply is apply_with_ties:
+        is_comparison = operation.apply is apply_with_ties
+        if is_comparison:
             result.comparison = result.formula
         if left.name or right.name:
             left_name = left.name or str(left)
@@ -289,13 +297,17 @@ class QuantityOperators(BaseQuantity):
             name = _joined(left_name, symbol, right_name, extends_a_sum=extends_a_sum)
             result.name = name_unless_too_long(name)
         if symbol in ("+", "-"):
-            varying_units = [part.unit for part in (left, right) if part.inputs]
-            result.unit = units.unit_of_sum(symbol, varying_units)
+            # A plain number, which has no inputs, has no say in the unit.
+            units_of_quantities = [part.unit for part in (left, right) if part.inputs]
+            result.unit = units.unit_of_sum(symbol, units_of_quantities)
         return result
 
 
 def _is_start_of_sum(operand: object) -> bool:
-    """Tell whether the operand is the integer 0, to which Python's `sum` adds its first item."""
+    """Tell whether the operand is the integer 0, to which Python's `sum` adds its first item.
+
+    Skipping it makes `sum([a, b])` read "(a + b)", and not "(0 + a + b)".
+    """
     return type(operand) is int and operand == 0
 
 

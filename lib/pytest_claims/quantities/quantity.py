@@ -150,7 +150,9 @@ class Quantity(QuantityInNumpy):
                 f"The method named takes a name and a unit as text, not {name!r} and {unit!r}."
             )
         renamed = copy.copy(self)
-        renamed._is_sum = False  # its new name has no brackets that a further + could open
+        # A further + extends a sum's name, from "(a + b)" to "(a + b + c)", by stripping its
+        # brackets. The new name has none to strip.
+        renamed._is_sum = False
         renamed.name = on_one_line(name)
         if unit is not None:
             renamed.unit = unit.strip()
@@ -259,7 +261,7 @@ class Quantity(QuantityInNumpy):
             raise ClaimError(
                 'The method at takes a revision, as in trial(evaluate).at("main"), on trials only.'
             )
-        same_arguments = checked_same(self.experiments, revision, same)
+        same_arguments = checked_same(self.experiments, revision, same)  # raises for a bad `same`
         at_revision = self._with_inputs_changed(
             lambda experiment: experiment.at(revision, same_arguments), f".at({revision!r})"
         )
@@ -368,9 +370,12 @@ class Quantity(QuantityInNumpy):
                 "The method across takes the name of a column of recorded runs, as in "
                 '.across("task"). For trials, write across({task: quantity}).'
             )
-        # Columns of one frame must stay so, since that pairs them.
+        # A check chooses rows once for each `FrameQuery` object. With the cache, two columns that
+        # shared a query before share the new one too, and so get the very same rows.
         split_frame = cache(partial(_split_into_tasks, task_column=column))
-        runs = self._with_inputs_changed(lambda old: replace(old, frame=split_frame(old.frame)))
+        runs = self._with_inputs_changed(
+            lambda column_query: replace(column_query, frame=split_frame(column_query.frame))
+        )
         text = f"{self}.across({column!r}, {statistic!r})"
         summary = quantity_of_summary(Across((runs,), statistic, text, column=column))
         summary.name = f"{self.name or self}, {statistic_name(statistic)}"
@@ -459,7 +464,8 @@ class Quantity(QuantityInNumpy):
             "np.median(np.stack([a, b, c])), and for a mean over tasks, across({...})."
         )
 
-    # These only explain a mistake. A type checker that saw them would accept it.
+    # These methods only explain a mistake, such as `float(q)`. They are hidden from type checkers,
+    # which would otherwise take the mistake for valid code.
     if not TYPE_CHECKING:
 
         def __float__(self) -> NoReturn:
@@ -546,7 +552,11 @@ def quantity_of_summary(summary: Metric | Across) -> Quantity:
 
 
 def _evaluate_and_pick(quantity: Quantity, key: Any, evaluator: Evaluator) -> Evaluated:
-    """Compute the value of `quantity[key]`. A label of a Series goes before a position."""
+    """Compute the value of `quantity[key]`, and refuse a part that is missing or was not stored.
+
+    Arithmetic turns a pandas Series into a plain array, and keeps its index in `labels`. A key
+    that is among those labels means the label, even if it could also be a position.
+    """
     whole = quantity.evaluate(evaluator)
     index = key
     if whole.labels and isinstance(key, Hashable) and key in whole.labels:
@@ -555,9 +565,9 @@ def _evaluate_and_pick(quantity: Quantity, key: Any, evaluator: Evaluator) -> Ev
         part = whole.pick(index)
     except (LookupError, TypeError):
         raise ClaimError(f"{quantity} has no [{key!r}]: it is {describe(whole.value)}") from None
-    if isinstance(part.value, Unusable):
+    if isinstance(part.value, Unusable):  # it stands for what a result can't hold, such as a model
         raise ClaimError(f"{quantity}[{key!r}] is {part.value.what}")
-    if whole.labels and isinstance(key, slice):
+    if whole.labels and isinstance(key, slice):  # `pick` drops the labels, but a slice keeps some
         return part._replace(labels=whole.labels[key])
     return part
 
@@ -565,15 +575,21 @@ def _evaluate_and_pick(quantity: Quantity, key: Any, evaluator: Evaluator) -> Ev
 def _evaluate_and_call(
     fn: Callable[..., object], parts: Sequence[Quantity], evaluator: Evaluator
 ) -> Evaluated:
-    """Compute the value of `combine(fn, *parts)`, with one call for the seed or for each row."""
+    """Compute the value of `combine(fn, *parts)`, with one call for the seed or for each row.
+
+    The values that `fn` gets are also noted in `evaluator.mapped`, apart from plain numbers. A
+    check uses them to tell whether an experiment varies, and whether a repeat agrees.
+    """
     values = []
     for part in parts:
         value = part.evaluate(evaluator).value
         values.append(value)
         if part.inputs:
             evaluator.mapped.append(value)
-    if evaluator.rows is None:
+    is_one_seed = evaluator.rows is None
+    if is_one_seed:
         return Evaluated(fn(*values))
+    # Each value is a whole column, except that a plain number has to be repeated for every row.
     columns = []
     for part, value in zip(parts, values, strict=True):
         columns.append(value.tolist() if part.inputs else repeat(value))
@@ -582,11 +598,13 @@ def _evaluate_and_call(
 
 
 def _split_into_tasks(frame: FrameQuery, task_column: str) -> FrameQuery:
-    """Return the query with its task column set, and added to the columns that pair its rows.
+    """Return a copy of the query in which `task_column` says which task each row belongs to.
 
-    A seed or an id then has to tell runs apart only within a task. The task column alone pairs
-    nothing, unless the rows of each task are averaged.
+    `frame.by` names the columns that pair the rows of two sides. The task column joins them, so
+    that by="seed" becomes ("game", "seed"), and the same seed may occur in every task.
     """
     other_keys = tuple(name for name in frame.by if name != task_column)
-    by = (task_column, *other_keys) if other_keys or frame.average else ()
+    # A task has many rows, so its column alone can pair them only if they are averaged into one.
+    can_pair_rows = bool(other_keys) or frame.average
+    by = (task_column, *other_keys) if can_pair_rows else ()
     return replace(frame, by=by, task=(task_column,))

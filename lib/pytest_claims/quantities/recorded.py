@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal, NoReturn, Protocol, TypedDict, U
 
 from pytest_claims.errors import ClaimError
 from pytest_claims.frames.column_names import names_a_fold
-from pytest_claims.frames.formats.columns import join_files, refuse_too_many_cells
+from pytest_claims.frames.formats.columns import FileColumns, join_files, refuse_too_many_cells
 from pytest_claims.frames.formats.files import Dialect
 from pytest_claims.frames.formats.objects import (
     clean_cells,
@@ -31,8 +31,11 @@ from pytest_claims.trials.fingerprints.project import callers_folder
 
 __tracebackhide__ = True
 
-# Makes the query from a source and its text. It holds the other arguments of `recorded`.
+# Makes a query from its source and the text that messages show for it. The other arguments of
+# `recorded` are bound to it already.
 QueryMaker = Callable[[FileSource | LoadedFrame, str], FrameQuery]
+
+_TABLE_TITLE = "the table"  # what messages call rows that were given in Python, and not in a file
 
 
 class RecordedRuns:
@@ -138,8 +141,9 @@ class RecordedRuns:
     def dropna(self) -> "RecordedRuns":
         """Leave out the rows that are empty in a column that the check reads, and no others.
 
-        Their partners go too, and the report counts them. A row that has a value and is marked as
-        failed stays an error: choose with `where`, or give `recorded` its `keep`.
+        The rows that are paired with them on the other side go too, and the report counts them.
+        A row that has a value, and that a column such as "status" marks as failed, is still an
+        error. Leave it out with `where`, or name that column in `keep=` of `recorded`.
 
         Returns
         -------
@@ -206,7 +210,11 @@ class RecordedRuns:
         return RecordedRuns(replace(self._query, text=f"{self}.{call_text}", **changes))
 
     def _name_in_reports(self, column: str) -> str:
-        """Name a column after the chosen rows, as in "ours depth=4 accuracy"."""
+        """Name a column after the chosen rows, as in "ours depth=4 accuracy".
+
+        That is the name after `.where(model="ours", depth=4)`. A function that was given to `where`
+        can't be put into words, and adds "of some rows".
+        """
         words = []
         for chosen_column, value in self._query.where_values:
             words.append(value if isinstance(value, str) else f"{chosen_column}={value}")
@@ -377,7 +385,7 @@ def recorded(
     _refuse_bad_time(time, is_grouped_otherwise=bool(group_columns or folds))
     _refuse_bad_folds(folds, by_columns, group_columns, average=average)
     _refuse_bad_pairing(by_columns, average=average, paired=paired)
-    dialect = Dialect(decimal, skip, encoding, delimiter, rows, sheet)
+    dialect = Dialect(decimal, skip, encoding, delimiter, rows, sheet)  # how to read a file
     _refuse_bad_dialect(dialect)
     make_query = partial(
         FrameQuery,
@@ -393,19 +401,23 @@ def recorded(
 
     if isinstance(source, str | os.PathLike):
         return _runs_in_file(os.fspath(source), dialect, make_query)
-    title = "the table"
-    if isinstance(source, Mapping) or hasattr(source, "columns"):
-        columns = columns_of_table(source, title)
-    else:
-        items = _as_list(source)
-        if fields_of(items[0]) is None:  # they are no rows
-            if by_columns or group_columns or time:
-                raise ClaimError(
-                    "Plain numbers have no column for by=, group= or time=. Give a dict of lists."
-                )
-            return _quantity_of_numbers(items, make_query)
-        columns = columns_of_records(items, title)
-    return RecordedRuns(make_query(frame_of_table(columns, title, decimal), "recorded(table)"))
+    if isinstance(source, Mapping) or hasattr(source, "columns"):  # a dict of lists or a DataFrame
+        return _runs_in_memory(columns_of_table(source, _TABLE_TITLE), decimal, make_query)
+    items = _as_list(source)
+    are_rows = fields_of(items[0]) is not None  # dicts, dataclasses or named tuples
+    if are_rows:
+        return _runs_in_memory(columns_of_records(items, _TABLE_TITLE), decimal, make_query)
+    if by_columns or group_columns or time:
+        raise ClaimError(
+            "Plain numbers have no column for by=, group= or time=. Give a dict of lists."
+        )
+    return _quantity_of_numbers(items, make_query)
+
+
+def _runs_in_memory(columns: FileColumns, decimal: str, make_query: QueryMaker) -> RecordedRuns:
+    """Make the runs from the named columns of a DataFrame, a dict of lists or a list of rows."""
+    frame = frame_of_table(columns, _TABLE_TITLE, decimal)
+    return RecordedRuns(make_query(frame, "recorded(table)"))
 
 
 def _runs_in_file(pattern: str, dialect: Dialect, make_query: QueryMaker) -> RecordedRuns:
@@ -418,12 +430,13 @@ def _runs_in_file(pattern: str, dialect: Dialect, make_query: QueryMaker) -> Rec
 
 def _quantity_of_numbers(numbers: Sequence[object], make_query: QueryMaker) -> Quantity:
     """Make a quantity of plain numbers, by way of a frame with one row for each."""
-    title = "the list"
+    title = "the list"  # what messages call the frame
     refuse_too_many_cells(len(numbers), title)
     # The second column keeps a list of missing values from being taken for an empty frame.
     columns = [("value", clean_cells(numbers)), ("position", clean_cells(range(len(numbers))))]
     text = f"recorded({reprlib.repr(numbers)})"
-    query = make_query(join_files(title, {title: columns}), text)
+    frame = join_files(title, {title: columns})  # as if the columns were those of a single file
+    query = make_query(frame, text)
     return quantity_of_input(ColumnQuery(query, "value"), text)
 
 
@@ -473,8 +486,10 @@ def _refuse_bad_folds(
     """Refuse a `folds=` that is no number of folds, or whose rows would be averaged or grouped."""
     if folds is None:
         return
+    # `average` merges the rows that agree in `by`. So the folds stay apart only if `by` has a
+    # column with a name such as "fold".
     averages_folds_away = average and not any(names_a_fold(name) for name in by_columns)
-    if folds and (averages_folds_away or group_columns):
+    if folds and (averages_folds_away or group_columns):  # folds=0 is left to the next error
         raise ClaimError(
             "The keyword folds= needs a row for each fold, so it goes with neither average nor "
             "group."
@@ -491,6 +506,7 @@ def _refuse_bad_pairing(by_columns: Sequence[str], *, average: bool, paired: boo
         raise ClaimError(
             'The keyword average=True needs to know what to average over, as in by="dataset".'
         )
+    # With `average`, `by` also says which rows to merge, and so has a use without pairing.
     if by_columns and not paired and not average:
         raise ClaimError("The keyword by= pairs the rows, so it does not go with paired=False.")
 

@@ -53,13 +53,15 @@ class SentenceScorer:
         rows = zip(outputs, references_by_row, strict=True)
         for number, (output, references) in enumerate(rows, start=1):
             _refuse_unless_sentences(output, references, f"Row {number:,} of {text}")
-        # sacrebleu takes a list of all first references, one of all second ones, and so on.
+        # sacrebleu takes a list of all first references, one of all second ones, and so on. A row
+        # with fewer references than others is padded with None.
         references_by_position = list(zip_longest(*references_by_row))
         return np.array(self.scorer._extract_corpus_statistics(outputs, references_by_position))
 
     def __call__(self, counts: NDArray[Any]) -> Any:
         """Return sacrebleu's score for the sentences that have these rows of counts."""
-        # A running sum adds in sacrebleu's order, so that TER's fractions round as they do there.
+        # The last row of a running sum is the total. Unlike `sum`, it always adds in sacrebleu's
+        # order, so that TER's fractional counts round as they do there.
         totals = counts.cumsum(axis=0)[-1]
         return self.scorer._compute_score_from_stats(totals.tolist())
 

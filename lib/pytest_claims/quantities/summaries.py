@@ -81,8 +81,10 @@ def metric(
     >>> check.verdict, round(check.means[0], 2)
     ('supported', 0.67)
     """
+    # `short_name` is the function's name, for reports. `full_name` adds the keywords, for the text.
     score: Callable[..., object]
     if is_sacrebleu_metric(fn):
+        # The class in place of an instance is a mistake, whose error needs the name too.
         short_name = fn.__name__ if isinstance(fn, type) else type(fn).__name__
         _refuse_misused_sacrebleu(fn, short_name, columns, keywords)
         score = SentenceScorer(fn)
@@ -90,7 +92,7 @@ def metric(
     elif callable(fn) and columns:
         short_name = name_of(fn).replace("<lambda>", "metric")
         score = partial(fn, **keywords) if keywords else fn
-        full_name = name_of(score)  # with the keywords
+        full_name = name_of(score)
     else:
         raise ClaimError(
             "The function metric takes a function and its columns, as in metric(f1_score, y, "
@@ -99,6 +101,20 @@ def metric(
 
     if not any(isinstance(column, Quantity) for column in columns):
         return _metric_of_arrays(score, short_name, columns, group)
+    return _metric_of_recorded_columns(score, short_name, full_name, columns, group)
+
+
+def _metric_of_recorded_columns(
+    score: Callable[..., object],
+    short_name: str,
+    full_name: str,
+    columns: Sequence[object],
+    group: object,
+) -> Quantity:
+    """Make the quantity of a metric whose columns are recorded, and refuse a `group=` for it.
+
+    The quantity's text starts with `full_name`, and its name in reports with `short_name`.
+    """
     parts = _as_recorded_columns(columns)
     if group is not None:
         raise ClaimError("For recorded columns, give group= to recorded.")
@@ -127,7 +143,7 @@ def _refuse_misused_sacrebleu(
 def _metric_of_arrays(
     score: Callable[..., object], name: str, columns: Sequence[object], group: object
 ) -> Quantity:
-    """Make the quantity of a metric whose columns are plain arrays or lists."""
+    """Make the quantity of a metric whose columns are plain arrays or lists, all of one length."""
     arrays = tuple(_as_array(column) for column in columns)
     lengths = [len(array) for array in arrays]
     group_labels = None
@@ -153,7 +169,7 @@ def _as_array(column: Any) -> NDArray[Any]:
             isinstance(item, int | float | np.number | np.bool_) for item in column
         )
         if not has_only_numbers:
-            # np.array would make a second dimension of lists, and text of everything beside text.
+            # np.array would turn [[1, 2], [3, 4]] into a matrix, and ["a", 1] into two strings.
             return np.fromiter(column, dtype=object, count=len(column))
     return np.array(column)
 
@@ -219,12 +235,14 @@ def across(
         )
     task_names = tuple(distinct_names(list(tasks), "tasks"))
     parts = tuple(map(_quantity_of_task, task_names, tasks.values()))
-    is_metric = [bool(part.summaries) for part in parts]
-    if any(is_metric) and not (all(is_metric) and statistic == "mean"):
+    is_metric = [bool(part.summaries) for part in parts]  # a task can hold no other summary
+    is_mean_of_metrics = all(is_metric) and statistic == "mean"
+    if any(is_metric) and not is_mean_of_metrics:
         raise ClaimError(
             'Metrics go across tasks only by their "mean", and with one for each task.'
         )
 
+    # The text shows only the first task, as in "mean across (digits: train(), and 2 more)".
     listed = f"{task_names[0]}: {parts[0]}"
     if len(parts) > 1:
         listed += f", and {len(parts) - 1} more"
@@ -246,6 +264,7 @@ def _quantity_of_task(task: str, runs: object) -> Quantity:
             f"The task {task!r} has {describe(runs)}, where across needs its runs: a quantity or a "
             "list. A single run says nothing of how much runs vary."
         )
+    # Each input is an experiment, a recorded column, a `Metric`, or the `Across` of another call.
     kinds_of_input = {type(source) for source in runs.inputs}
     if len(kinds_of_input) > 1 or Across in kinds_of_input:
         raise ClaimError(

@@ -27,11 +27,12 @@ _STATISTIC_NAMES = {"mean": "mean", "iqm": "IQM"}
 class Metric(Summary):
     """A function of whole columns, such as F1.
 
-    Its columns are either recorded, and then they are its `parts`, or else plain `arrays`.
+    Recorded columns are quantities, and stand in the inherited field `parts`. Plain columns stand
+    in `arrays`. One of the two is empty.
     """
 
-    fn: Callable[..., Any]
-    text: str
+    fn: Callable[..., Any]  # takes the columns, and returns the score
+    text: str  # the call as messages show it
     arrays: tuple[NDArray[Any], ...] = ()
     groups: NDArray[Any] | None = None  # the label of its group, for each row of the arrays
     function_name: str = ""  # given only with arrays
@@ -46,18 +47,25 @@ class Metric(Summary):
 class Across(Summary):
     """The mean or the interquartile mean over several tasks, each of which counts alike.
 
-    It has either one part for each of its `tasks`, or else a single recorded part, in which the
-    values of `column` say which task each row belongs to.
+    The inherited field `parts` holds quantities, in one of two ways:
+
+    - After `across({"pong": a, "go": b})`, there is one for each name in `tasks`.
+    - After `runs["score"].across("game")`, there is a single recorded one, and the values of
+      `column` say which task each row belongs to.
     """
 
     statistic: str  # "mean" or "iqm"
-    text: str
+    text: str  # the summary as messages show it
     tasks: tuple[str, ...] = ()  # their names
     column: str | None = None
 
     @property
     def is_by_seed(self) -> bool:
-        """Whether this is a plain mean of trials on seeds, which can be taken on each seed."""
+        """Whether each seed gives one mean across the tasks, so that a check can go seed by seed.
+
+        That needs the statistic "mean", and every task to come from trials on seeds: not from a
+        metric, a recorded column or a list of examples.
+        """
         if self.statistic != "mean" or self.metrics:
             return False
         for part in self.parts:
@@ -83,11 +91,18 @@ def statistic_name(statistic: object) -> str:
 
 
 def evaluate_summary(summary: Metric | Across, evaluator: Evaluator) -> Evaluated:
-    """Return a summary's value: the one that the check has computed, or its mean on one seed."""
-    if evaluator.rows is not None:
+    """Return a summary's value, either for all the rows or on one seed.
+
+    For all the rows, the check has computed the value beforehand, and the evaluator only hands it
+    over. On one seed, the summary is one that `is_by_seed`, and its value is the tasks' mean.
+    """
+    is_computed_by_check = evaluator.rows is not None  # `rows` is None on one seed
+    if is_computed_by_check:
         return Evaluated(evaluator.result_of(summary))
-    # Only a summary that `is_by_seed` is evaluated on one seed.
-    tasks = [evaluator.read(part, read_numbers) for part in summary.parts]
-    values = [read_single_number(task.value, f"A task of {summary.text}") for task in tasks]
-    roundings = [np.max(task.rounding) for task in tasks]
+    evaluated_parts = [evaluator.read(part, read_numbers) for part in summary.parts]
+    source = f"A task of {summary.text}"
+    values = [read_single_number(part.value, source) for part in evaluated_parts]
+    # A task's one number may come as an array of one item, and `np.max` unwraps its rounding.
+    roundings = [np.max(part.rounding) for part in evaluated_parts]
+    # If each value may be off by its rounding, their mean may be off by the roundings' mean.
     return Evaluated(np.mean(values), np.mean(roundings))

@@ -88,10 +88,10 @@ def _is_list_of_strings(value: object) -> bool:
 
 
 def read_in_own_type(value: Any, source: object, accepted: Accepted = Accepted.FINITE) -> Any:
-    """Read numbers or text, and let arrays of whole numbers and bools keep their type."""
+    """Read numbers or text, without making floats of arrays of whole numbers or of bools."""
     converted = read_numbers_or_text(value, source, accepted)  # raises for an unusable value
     array = as_numeric_array(value)
-    if array is None:
+    if array is None:  # the value is text
         return converted
     return scalar_if_single(array)
 
@@ -141,14 +141,20 @@ def scalar_if_single(array: Any) -> Any:
 
 
 def rounding_in(values: Any, half_precision: float = 0.0) -> Any:
-    """Estimate each number's rounding: two epsilons of the precision that it really has.
+    """Estimate each number's rounding, from the type of float in which it seems to be computed.
 
-    A float32 keeps its short mantissa when it is made a Python float, and so gives itself away. A
-    number with a still shorter mantissa could be an exact fraction. It is taken for a 16-bit float
-    only if the result is known to hold some: `half_precision` is then the epsilon of their type.
+    All values arrive as float64. But one that was computed in a smaller type keeps that type's
+    short mantissa, followed by zeros. So the rounding, relative to the number, is:
+
+    - two epsilons of float32, if the mantissa has 13 to 24 bits;
+    - `half_precision`, if that is not 0 and the mantissa fits a 16-bit float. The caller gives the
+      epsilon of the 16-bit floats that the result is known to hold. Without that knowledge, so
+      short a mantissa is more likely an exact fraction, such as 3/128;
+    - otherwise two epsilons of float64. That includes whole numbers, whose short mantissas say
+      nothing of their type.
     """
-    finite = np.where(np.isfinite(values), values, 0.0)  # infinity is exact
-    mantissas, _ = np.frexp(finite)
+    finite = np.where(np.isfinite(values), values, 0.0)  # so that infinity gets no rounding
+    mantissas, _ = np.frexp(finite)  # each number is its mantissa times a power of two
     is_whole_number = finite % 1 == 0
     is_float32 = (
         _fits_in_bits(mantissas, _FLOAT32_MANTISSA_BITS)
@@ -157,7 +163,7 @@ def rounding_in(values: Any, half_precision: float = 0.0) -> Any:
     )
     relative_rounding = np.where(is_float32, 2 * _FLOAT32_EPSILON, 2 * FLOAT64_EPSILON)
     if half_precision:
-        mantissa_bits = int(1 - np.log2(half_precision))
+        mantissa_bits = int(1 - np.log2(half_precision))  # since epsilon is 2 ** (1 - bits)
         is_16_bit = _fits_in_bits(mantissas, mantissa_bits) & ~is_whole_number
         relative_rounding = np.where(is_16_bit, half_precision, relative_rounding)
     return scalar_if_single(relative_rounding * np.abs(finite))
@@ -186,8 +192,9 @@ def is_series(value: object) -> bool:
 
 def describe(value: Any) -> str:
     """Say for an error message what a value is, as in "a dict with the keys 'loss', 'steps'"."""
-    if isinstance(value, Unusable):
+    if isinstance(value, Unusable):  # it stands for what a result can't hold, such as a model
         return value.what
+    # A result's class may define properties, which a user can pick just like its fields.
     property_names = properties_of(value)
     if hasattr(value, "_asdict"):  # a named tuple
         value = value._asdict()

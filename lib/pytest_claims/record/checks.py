@@ -13,6 +13,10 @@ from pytest_claims.rules import rule_for
 from pytest_claims.rules.ranges import USUAL_LEVEL
 from pytest_claims.rules.verdicts import SequentialRule
 
+# Every verb other than "usually", "reproduces" and "measure" is treated as a test of a mean: that
+# the mean lies in the check's region. The code singles out those three by name, as `rule_for` does,
+# so a new verb gets a mean's rules unless it is given branches of its own. A new verb needs no new
+# `FORMAT`, though earlier releases can't open a record that has it.
 Verb = Literal["greater", "less", "equal", "usually", "reproduces", "measure"]
 Verdict = Literal["supported", "refuted", "inconclusive", "error", "measured"]
 # Why a check is not verified. `Check.unverified_cause` explains each.
@@ -50,7 +54,7 @@ class RowSource(Struct, kw_only=True, frozen=True):
     files: int = 0  # how many files they are in, or 0 if the frame was given in Python
     runs_by: list[str] = []  # the columns that tell the runs of a log apart
     ordered_by: list[str] = []  # the counters by which each run's last row was found
-    # The least and the greatest value that the first of those counters has at the end of a run.
+    # Where the shortest and the longest run ended, by the first counter: epochs (90, 100), say.
     ends: StoredInterval | None = None
     left_out: dict[str, int] = {}  # how many rows or runs were left out, by the reason
 
@@ -74,9 +78,10 @@ class CountedRows(Struct, kw_only=True, frozen=True):
 class Basis(Struct, kw_only=True, frozen=True):
     """What counts as one observation, where that is not one seed, example or row."""
 
+    # The estimate is a mean of groups, a metric of whole columns, or a statistic across tasks.
     kind: Literal["groups", "metric", "tasks"]
-    noun: str  # what sentences call one of them, such as "passage"
-    count: int
+    noun: str  # what sentences call one of the things that are counted, such as "passage"
+    count: int  # how many of them there are
     error: float | None = None  # the standard error, if it is not that of a plain mean
     freedom: float | None = None  # the degrees of freedom of that error
     statistic: str | None = None  # across tasks: "mean" or "iqm"
@@ -314,13 +319,13 @@ class Check(Struct, kw_only=True, frozen=True):
 
         Where there are two samples or several tasks, the number is that of the smallest.
         """
-        if not self.rows:
+        if not self.rows:  # trials, with one value for each observation
             return self.size, self.noun
-        if not self.basis:
+        if not self.basis:  # recorded runs, each of which is an observation
             return min(self.rows.counts), self.noun
         if self.basis.runs:  # across tasks
             return min(self.basis.runs), self.noun
-        return self.basis.count, self.basis.noun
+        return self.basis.count, self.basis.noun  # groups of rows, or a metric
 
     @property
     def observations_in_list(self) -> int:
@@ -337,6 +342,7 @@ class Check(Struct, kw_only=True, frozen=True):
     @property
     def on_claimed_side(self) -> int:
         """How many single seeds or rows have a value in the claimed region."""
+        # The record may keep only some values of recorded runs, but this count is of them all.
         if self.rows and self.rows.as_claimed is not None:
             return self.rows.as_claimed
         low, high = as_interval(self.region)
@@ -349,7 +355,11 @@ class Check(Struct, kw_only=True, frozen=True):
 
     @property
     def is_share(self) -> bool:
-        """Whether the estimate is the share of the seeds or rows on which a condition held."""
+        """Whether the estimate is the share of the seeds or rows on which a condition held.
+
+        That is so for `usually`. The record marks any other share, such as a measurement of a yes
+        or no, by setting its `test` to "binomial".
+        """
         return self.verb == "usually" or self.test == "binomial"
 
     @property
@@ -374,7 +384,9 @@ class Check(Struct, kw_only=True, frozen=True):
     def stopped_early(self) -> bool:
         """Whether the check stopped because its values decided it, which exaggerates its size.
 
-        A check that stopped at its least number of seeds, or at its budget, has no such bias.
+        A check that stops as soon as its values look convincing tends to stop on a lucky stretch.
+        There is no such bias if the count of seeds was not up to the values: the check had no
+        sequential rule, or stopped at the fewest seeds that it had to read, or at its budget.
         """
         if not self.rule or self.identical or self.verdict not in ("supported", "refuted"):
             return False
@@ -384,7 +396,7 @@ class Check(Struct, kw_only=True, frozen=True):
         return required_seeds < self.size < (self.max_seeds or 0)
 
     def sequential_rule(self) -> SequentialRule | None:
-        """Build the sequential rule that decided this check again, or return None if it had none.
+        """Rebuild the sequential rule that decided this check, or return None if it had none.
 
         Plots and forecasts use it to see what the rule would say of other samples.
         """

@@ -191,7 +191,10 @@ class ClaimEntry(Struct, kw_only=True):
 
     @property
     def is_finding(self) -> bool:
-        """Whether the claim is refuted as expected, and tests what the source text really says."""
+        """Whether the claim is refuted as expected, and tests what the source text really says.
+
+        A claim with the mark `claim_beyond` says more than the text, and so can't show it wrong.
+        """
         return self.is_refuted_as_expected and self.beyond is None
 
     @property

@@ -60,8 +60,9 @@ def load(path: Path) -> Record:
 def loads(data: bytes | str, name: str = "The text") -> Record:
     """Read a record from JSON, or raise a RecordError whose message calls the data by this name.
 
-    Bytes may be in UTF-8, UTF-16 or UTF-32, with or without a byte order mark. A record of an older
-    release gets the fields that can be worked out from its others.
+    Bytes may be in UTF-8, UTF-16 or UTF-32, with or without a byte order mark. The run's start
+    is rewritten in UTC. If a record of an older release lacks fields that follow from the rest,
+    such as the record keys, they are filled in.
     """
     record = _parse(data, name)
     try:
@@ -99,6 +100,7 @@ def _parse(data: bytes | str, name: str) -> Record:
             f"{name} is in format {version}, newer than {FORMAT}. Upgrade pytest-claims to read it."
         )
     try:
+        # This also refuses an unknown value of a `Literal`, such as a verb of a later release.
         return msgspec.convert(content, Record)
     except msgspec.ValidationError as error:
         raise RecordError(
@@ -143,9 +145,11 @@ def _refuse_contradictory_check(check: Check) -> None:
     if check.rows and len(check.rows.samples) not in (0, 2):
         raise _Damage(f"{name} has independent samples, but not two")
     condition = check.condition
-    if condition and not len(condition.sides) == len(condition.names) == len(condition.means) == 2:
-        raise _Damage(f"the condition of {name} does not have two sides")
-    if check.has_inference and not 0 < check.alpha < 0.5:
+    if condition:  # the `a > b` of `usually(a > b)`
+        lengths = {len(condition.sides), len(condition.names), len(condition.means)}
+        if lengths != {2}:
+            raise _Damage(f"the condition of {name} does not have two sides")
+    if check.has_inference and not 0 < check.alpha < 0.5:  # without a statistical test, it is 0
         raise _Damage(f"{name} has an alpha of {check.alpha}, which is not between 0 and 0.5")
     if check.bounds and not check.bounds[0] < check.bounds[1]:
         raise _Damage(f"{name} has the bounds {check.bounds}, of which the first is not the lower")
@@ -155,6 +159,7 @@ def _refuse_ragged_table(table: TableEntry) -> None:
     """Raise `_Damage` unless the table has some rows, and a place for a cell in each column."""
     if not table.rows or len(table.cells) != len(table.rows):
         raise _Damage(f"the table {table.key} lacks some of its rows or their names")
+    # Each row of cells has one item for each column, and so have `columns` and `best`.
     widths = {len(row) for row in table.cells} | {len(table.columns), len(table.best)}
     if len(widths) > 1:
         raise _Damage(f"the table {table.key} has rows of different lengths")

@@ -5,13 +5,17 @@ that object's keys.
 
 Stored records are users' data, and every later release has to open them. So a new field needs a
 default, and no field may be renamed, removed or given another meaning.
+
+A new value of a `Literal`, such as a new verb, needs no new `FORMAT`. Earlier releases can't open a
+record that has the new value, but they still open every record that lacks it.
 """
 
 from msgspec import Struct, field
 
 from pytest_claims.record.claims import Citation, ClaimEntry
 
-# The version of the file's format. A record with a higher number is refused.
+# The version of the file's format. A record with a higher number is refused. It stays as it is for
+# a new value of a `Literal`: see above.
 FORMAT = 1
 # The edition of the rules. It goes up when the same values could get another verdict.
 RULES = 3
@@ -20,12 +24,12 @@ RULES = 3
 class TrialCounts(Struct, kw_only=True):
     """How many trials a run computed, borrowed and repeated. A batch of seeds is one trial."""
 
-    computed: int = 0  # distinct trials, without those that were computed ahead in vain
+    computed: int = 0  # distinct trials, without those that ran ahead of a check and were not read
     shared: int = 0  # further readings of a result within this run
     reused: int = 0  # distinct results from earlier runs
     unshared: int = 0  # those of the computed trials that no other check could borrow
     repeated: int = 0  # trials that were run again, to verify a check
-    calls: int = 0  # all calls on examples, whether or not a verdict rests on them
+    calls: int = 0  # all trials that were started on examples, even if no check read the result
     seconds: float = 0.0  # the wall time of the computed trials
     cpu_seconds: float = 0.0
 
@@ -44,9 +48,9 @@ class Environment(Struct, kw_only=True):
 
 
 class OmittedClaim(Struct):
-    """A claim that was collected and then left out of the run."""
+    """A claim that was collected and then deselected, by a mark or by an option such as -k."""
 
-    id: str
+    id: str  # pytest's node id
     statement: str
     reason: str | None = None  # from its `claim_left_out` mark, or None if it was not selected
     cites: list[Citation] = []
@@ -158,6 +162,7 @@ class Record(Struct, kw_only=True):
     def passed(self) -> bool:
         """Whether the run was complete, and neither a claim nor anything else in it failed."""
         has_failed_claim = any(claim.outcome == "failed" for claim in self.claims)
+        # The exit code also reflects other failures, such as that of a test which is no claim.
         return self.run.complete and not self.run.exit_code and not has_failed_claim
 
     @property

@@ -1,6 +1,7 @@
 """Filling in the fields that a check from an older release lacks, where its others determine them.
 
-Those are `constants` and `range`, which reports need. The file itself is never changed.
+Those are `range`, and `constants`, which has the value of each side that is a plain number. Reports
+need both. The file itself is never changed.
 """
 
 import re
@@ -21,7 +22,7 @@ def upgraded(check: Check) -> Check:
     """Return the check with its `constants` and its `range`, if it is too old to have them."""
     if check.constants:  # every check that is new enough has them, unless it has no sides
         return check
-    condition = check.condition
+    condition = check.condition  # the `a > b` of `usually(a > b)`, which has two sides of its own
     if condition:
         condition = replace(condition, constants=_constants(condition))
     return replace(check, constants=_constants(check), condition=condition, range=_range(check))
@@ -52,11 +53,15 @@ def _constant(code: str, mean: float | None) -> float | None:
 
 
 def _range(check: Check) -> StoredInterval:
-    """Compute the check's range. It is open if the record lacks some of the values."""
+    """Compute the check's range from what the record has kept of its sample.
+
+    There is no range if the check has no estimate, if all its values were identical, or if the
+    record keeps only some of them, as it does for a large frame. A share needs only its counts.
+    """
     if check.mean is None or not check.size or check.identical:
         return _NO_RANGE
     level = ranges.USUAL_LEVEL
-    if check.is_share:
+    if check.is_share:  # a condition held on `hits` of the seeds or rows
         return as_stored_interval(ranges.share_range(check.hits, check.size, level))
 
     if check.rows and check.rows.samples:  # two independent samples
@@ -66,6 +71,7 @@ def _range(check: Check) -> StoredInterval:
             return _NO_RANGE
         return as_stored_interval(ranges.difference_range(first, second, level))
 
-    if len(check.numbers) != check.size:
+    has_all_values = len(check.numbers) == check.size
+    if not has_all_values:
         return _NO_RANGE
     return as_stored_interval(ranges.mean_range(np.array(check.numbers), level))

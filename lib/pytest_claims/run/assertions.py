@@ -36,7 +36,11 @@ def is_assertion_on(checks: Sequence[Check], error: BaseException | None) -> boo
 
 
 def _line_uses_a_check(frame: FrameType, line: int, checks: Sequence[Check]) -> bool:
-    """Say whether the statement at a frame's line mentions a variable that stems from a check."""
+    """Say whether the statement at a frame's line mentions a variable that stems from a check.
+
+    This starts from the local variables that hold a check. It then goes through the function's
+    statements, and adds each variable that is assigned from one of those, until it reaches `line`.
+    """
     # The claim itself counts too, for `assert claim.greater(a, b).estimate > 0`.
     from_checks = {
         name
@@ -47,6 +51,7 @@ def _line_uses_a_check(frame: FrameType, line: int, checks: Sequence[Check]) -> 
         return False
     for statement in _statements_up_to(frame, line):
         uses_a_check = bool(_variables_in(statement) & from_checks)
+        # Every statement here starts at or before `line`, so one that ends at or after it holds it.
         is_failing_statement = line <= (statement.end_lineno or 0)
         if is_failing_statement:
             return uses_a_check

@@ -2,6 +2,10 @@
 
 A figure shows the seeds that the claim's checks have read, so it is drawn only when the claim ends.
 `checks.figure_values` gets the values, and may have to run further trials for them.
+
+Those trials must see the patches that held when the figure was asked for. But a patch by a `with`
+block or a decorator is over when the claim ends. A figure under such a patch therefore collects its
+values early, and again after each verb for as long as the patch lasts.
 """
 
 from pytest_claims.checks.figure_values import FigureValues
@@ -38,16 +42,21 @@ class ClaimFigures:
             figure.collect_while_patched()
 
     def draw(self, may_run_trials: bool) -> None:
-        """Draw the figures into `drawn`. Unless `may_run_trials`, skip any that needs new ones."""
+        """Draw the figures, and add them to `drawn`.
+
+        Without `may_run_trials`, a figure that would need further trials is left out.
+        """
         for figure in self._pending:
             if not may_run_trials and figure.needs_trials():
                 continue
             try:
-                picture = figure.request.render(figure.at_the_end())
+                values = figure.at_the_end()
+                picture = figure.request.render(values)
             except PropertyLeftOut:
-                # The user's function has read a property of a result, which the trials did not
-                # compute because no check reads it. They have to run again.
+                # A trial leaves slow or huge `@property` values out of its result. The user's
+                # drawing function has read one, so the trials have to run again and keep them all.
                 if not may_run_trials:
                     continue
-                picture = figure.request.render(figure.at_the_end(with_all_properties=True))
+                values = figure.at_the_end(with_all_properties=True)
+                picture = figure.request.render(values)
             self.drawn.append(picture)

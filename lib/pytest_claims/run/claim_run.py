@@ -50,7 +50,7 @@ class FinishedClaim(Struct):
     repeat_count: int = 0  # the trials that were run again to verify checks
     call_count: int = 0  # the calls of experiments on examples, whether or not a check read them
     replay_lines: list[str] = []  # what `--claims-replay` prints for this claim
-    warnings: list[str] = []  # all that the claim's process has had so far
+    warnings: list[str] = []  # all so far in the claim's process, also those of earlier claims
 
 
 class ClaimRun:
@@ -69,16 +69,17 @@ class ClaimRun:
     ) -> None:
         """Prepare to run the claim of `entry`, which has no checks yet.
 
-        `announce` is told of each seed before it runs. With `raises_on_failure`, as under pytest,
-        a verb raises CheckFailed if its check fails the claim. `before_verb` is called at the start
-        of each verb or table, and may raise to refuse it.
+        `engine` has the run's settings and runs its trials. `announce` is told of each seed before
+        it runs. With `raises_on_failure`, as under pytest, a verb raises CheckFailed if its check
+        fails the claim. `before_verb` is called at the start of each verb or table, and may raise
+        to refuse it.
         """
         self._entry = entry
         self._engine = engine
         self._settings = engine.settings
         self._raises_on_failure = raises_on_failure
         self._before_verb = before_verb
-        self._trial_checks = TrialChecks(engine, announce)
+        self._trial_checks = TrialChecks(engine, announce)  # decides the checks that need trials
         self._figures = ClaimFigures(self._trial_checks, self._settings.root)
         # While this is the running section of the user's code, a check refuses an experiment
         # whose variables the claim has changed since it called `trial`.
@@ -89,13 +90,13 @@ class ClaimRun:
         self._record_keys: set[str] = set()  # of the checks and tables so far
         self._replay_lines: list[str] = []
         self._noted_error: str | None = None  # see `note_error`
-        self._latest_check_error: BaseException | None = None
+        self._latest_check_error: BaseException | None = None  # set by `_keep_and_raise`
         self.claim = Claim(self, self._settings)
 
     # The methods for pytest and a Session
 
     def begin(self) -> None:
-        """Note that the claim's own code is about to run."""
+        """Make the claim's section the running one, since its own code is about to run."""
         running_section.set(self._code_section)
 
     def note_error(self, error: BaseException, prefix: str = "") -> None:
@@ -118,9 +119,11 @@ class ClaimRun:
         `raised` is the exception that ended the code, and `was_skipped` whether that is a skip.
         Without `may_run_trials`, the figures that would need further trials are left out.
         """
-        running_section.set(None)
-        if was_skipped and raised is self._latest_check_error:
-            # An experiment has skipped. Its check was kept as an error, but only lacks a verdict.
+        running_section.set(None)  # undoes `begin`
+        was_skipped_within_check = was_skipped and raised is self._latest_check_error
+        if was_skipped_within_check:
+            # An experiment has called `pytest.skip`. Like any exception, that made the last check
+            # an error. But a skip is no error, so the check is changed to one without a verdict.
             self._checks[-1] = structs.replace(
                 self._checks[-1], verdict=None, error=None, replay=None
             )
@@ -142,7 +145,9 @@ class ClaimRun:
 
         A claim that has failed anyway keeps its verdict, and the figure's failure is a warning.
         """
-        running_section.set(self._code_section)  # so that the trials notice a changed variable
+        # A figure may run trials. As for a check, an experiment is then refused if the claim has
+        # changed its variables since calling `trial`.
+        running_section.set(self._code_section)
         try:
             self._figures.draw(may_run_trials)
         except KeyboardInterrupt:
@@ -176,12 +181,15 @@ class ClaimRun:
     ) -> list[Check]:
         """Decide the checks of one call of a verb: a single check, or one for each rival.
 
-        `build` makes the questions out of a blank one, and raises if the verb was misused.
+        `build` gets a blank question, which has little more than the verb and the author's `label`.
+        It returns the complete questions, and raises if the verb was misused.
+
+        With `raises_on_failure`, this raises CheckFailed if any of the checks fails the claim.
         """
         self._begin_verb()
         questions = self._build_questions(verb, label, build)
         checks = self._decide_all(questions)
-        self._figures.collect_while_patched()
+        self._update_patched_figures()
         failed_checks = [check for check in checks if self._fails_the_claim(check)]
         if failed_checks and self._raises_on_failure:
             raise failure_of(failed_checks)
@@ -189,11 +197,16 @@ class ClaimRun:
         return checks
 
     def run_table(self, label: object, build: Callable[[Question], TableRequest]) -> ShownTable:
-        """Measure each cell of a table, which `build` lays out from a blank question."""
+        """Measure each cell of a table, keep the table for the record, and return it for the user.
+
+        `build` gets a blank question, as in `run_checks`. It returns the names of the rows and the
+        columns, and a question for each cell.
+        """
         self._begin_verb()
         request = self._build_questions("measure", label, build)
         # Each cell's question starts out with the label that the author gave to the table.
-        table_label = next(iter(request.questions.values())).label
+        first_question = next(iter(request.questions.values()))
+        table_label = first_question.label
         table_name = table_label or f"table {len(self._tables) + 1}"
         table_key = self._new_record_key(table_name)
 
@@ -207,25 +220,37 @@ class ClaimRun:
         if self._settings.replay is not None:  # a replay measures nothing, so the table is empty
             entry = request.entry(table_key, table_label, {})
         else:
-            self._figures.collect_while_patched()
+            self._update_patched_figures()
             entry = request.entry(table_key, table_label, cells)
             self._tables.append(entry)
-        return ShownTable(**structs.asdict(entry))
+        return ShownTable(**structs.asdict(entry))  # the same fields, in a class that can print
 
     def add_figure(self, request: FigureRequest) -> None:
         """Keep a figure, to be drawn when the claim ends."""
         self._figures.add(request)
 
     def _begin_verb(self) -> None:
-        """Start a new call of a verb, and tell the trials its name, which every run repeats."""
+        """Start a new call of a verb, unless `before_verb` refuses it by raising."""
         if self._before_verb is not None:
             self._before_verb()
-        self._trial_checks.begin_verb(f"{self._entry.id}#{len(self._checks)}")
+        # The call gets a new producer, which is random. This name identifies it in later runs too.
+        call_name = f"{self._entry.id}#{len(self._checks)}"
+        self._trial_checks.begin_verb(call_name)
+
+    def _update_patched_figures(self) -> None:
+        """Let the figures that were asked for under a temporary patch collect their values now.
+
+        A verb may have read more seeds, and the patch may be over when the figures are drawn.
+        """
+        self._figures.collect_while_patched()
 
     def _build_questions(
         self, verb: Verb, label: object, build: Callable[[Question], _Built]
     ) -> _Built:
-        """Call a verb's `build` on a blank question. Keep a misuse as a check with an error."""
+        """Call a verb's `build` on a blank question, and return what it makes.
+
+        If `build` raises, keep a check with that error for the record, and raise the error again.
+        """
         blank = Question(
             key="",
             label=None if label is None else str(label),
@@ -235,7 +260,9 @@ class ClaimRun:
         try:
             return build(blank)
         except BaseException as error:
+            # `Aborted` pairs an error with its check, which it gives the verdict "error".
             aborted = Aborted(unanswered_check(self._with_record_key(blank)), error)
+        # This stands outside the handler, as in `_decide_and_keep`.
         self._keep_and_raise(aborted)
 
     def _decide_all(self, questions: list[Question]) -> list[Check]:
@@ -245,7 +272,8 @@ class ClaimRun:
         for question in questions:
             try:
                 checks.append(_as_returned_check(self._decide_and_keep(question)))
-            except SkipTest:  # unlike pytest's skip, it is an Exception
+            except SkipTest:
+                # A skip ends the verb at once. pytest's does so anyway, since it is no Exception.
                 raise
             except Exception as error:
                 errors.append(error)
@@ -258,15 +286,16 @@ class ClaimRun:
         question = self._with_record_key(question)
         try:
             decided = self._decide(question)
+            # This adds a note, or raises, if a side with the unit "%" seems to be no fraction.
             decided = decided._replace(check=with_unit_checked(question, decided.check))
-        except Aborted as error:
+        except Aborted as error:  # it holds the original error, and what was known of the check
             aborted = error
         except BaseException as error:
             aborted = Aborted(unanswered_check(question), error)
         else:
             self._checks.append(decided.check)
             return decided
-        # This stands outside the handlers, or else the user's traceback would also show Aborted.
+        # Within a handler, Python would chain `Aborted` to the error in the user's traceback.
         self._keep_and_raise(aborted)
 
     def _decide(self, question: Question) -> DecidedCheck:
@@ -286,19 +315,23 @@ class ClaimRun:
         if not question.experiments:
             return
         # A summary has no value on a single seed, so each of its parts, such as one task's
-        # quantity, is replayed on its own. A side that has recorded columns is left out.
+        # quantity, is replayed on its own. Without summaries, the sides are replayed together.
         parts: list[Quantity] = []
         for summary in question.summaries:
             parts += summary.parts
-        groups_of_sides = [[part] for part in parts] or [list(question.sides)]
-        for sides in groups_of_sides:
+        sides_of_each_replay = [[part] for part in parts] if parts else [list(question.sides)]
+        for sides in sides_of_each_replay:
+            # A side that reads recorded columns has no seed to replay.
             unrecorded_sides = [side for side in sides if not side.columns]
             if unrecorded_sides:
                 replayed = dataclasses.replace(question, sides=unrecorded_sides)
                 self._replay_lines += self._trial_checks.replay(replayed, seed)
 
     def _keep_and_raise(self, aborted: Aborted) -> NoReturn:
-        """Keep a check that has ended in an error, and raise that error for the claim's code."""
+        """Keep a check that has ended in an error, and raise that error for the claim's code.
+
+        The claim's location in the record becomes the user's line at which the error arose.
+        """
         error = aborted.error
         self._checks.append(aborted.check)
         self._latest_check_error = error
@@ -306,9 +339,10 @@ class ClaimRun:
         raise error
 
     def _fails_the_claim(self, check: Check) -> bool:
-        """Say whether a check's verdict fails the claim.
+        """Say whether a check's verdict fails the claim, so that its verb may raise CheckFailed.
 
-        No other verdict may raise, since that would keep the claim's later checks from running.
+        An expected refutation or an allowed inconclusive check does not. Raising for one of them
+        would keep the claim's later checks from running.
         """
         if check.verdict == "refuted":
             return self._entry.expect_refuted is None
@@ -319,9 +353,10 @@ class ClaimRun:
         return dataclasses.replace(question, key=self._new_record_key(question.label))
 
     def _new_record_key(self, label: str | None) -> str:
-        """Make the record key of the next check or table: the claim's, "#", and its label.
+        """Make the record key of the next check or table, and note that the key is taken.
 
-        Its position among the checks stands in for a missing label, and follows a repeated one.
+        The third check of the claim "test_a" gets "test_a#gain" if its label is "gain", and
+        "test_a#3" if it has none. If that label is taken already, it gets "test_a#gain#3".
         """
         position = len(self._checks) + 1
         key = f"{self._entry.key}#{label or position}"
@@ -332,7 +367,11 @@ class ClaimRun:
 
 
 def _as_failure_of_figure(error: BaseException) -> Exception:
-    """Note on an error that a figure raised it. Wrap one that pytest would not call a failure."""
+    """Return the error with a note that a figure raised it.
+
+    One that is no Exception, such as a skip or an exit, is first turned into a ClaimError, so that
+    pytest reports it as a failure.
+    """
     failure = error if isinstance(error, Exception) else ClaimError(explain(error))
     failure.add_note("Raised while drawing a figure.")
     return failure
@@ -346,6 +385,7 @@ def _as_returned_check(decided: DecidedCheck) -> Check:
     """
     check, sample = decided
     if check.is_measurement and sample and len(sample.values) > len(check.values):
+        # `seeds` needs an item for each value, and was cut short with them. Positions stand in.
         positions = list(range(len(sample.values)))
         check = structs.replace(check, values=sample.values.tolist(), seeds=positions)
     return ShownCheck(**structs.asdict(check))

@@ -46,12 +46,16 @@ class Judgement(NamedTuple):
 
 
 def judge(ending: ClaimEnding, allow_inconclusive: bool) -> Judgement:
-    """Judge a claim. With `allow_inconclusive`, an inconclusive one xfails and does not fail."""
+    """Give a claim its verdict and its outcome, by the three steps at the top of this module.
+
+    With `allow_inconclusive`, an inconclusive claim xfails and does not fail.
+    """
     if ending.expect_refuted == "":
         return _misuse(
             'The mark expect_refuted needs a reason, as in @pytest.mark.expect_refuted("why").'
         )
     raised = None if _follows_from_a_finding(ending) else ending.raised
+    # Neither a skip nor a verb's CheckFailed is an error. After those, the checks decide.
     if raised and not ending.was_skipped and not isinstance(raised, CheckFailed):
         return Judgement.of_error(raised)
     if ending.noted_error:
@@ -59,8 +63,11 @@ def judge(ending: ClaimEnding, allow_inconclusive: bool) -> Judgement:
 
     judgement = _judge_checks(ending, allow_inconclusive)
     if judgement.outcome == "skipped":
+        # A replay brings its own reason. Otherwise the reason is the skip that the code raised.
         return judgement._replace(reason=judgement.reason or raised)
-    if judgement.outcome == "passed" and raised:  # a CheckFailed that none of these checks raised
+    if judgement.outcome == "passed" and raised:
+        # The code ended in a CheckFailed, though none of this claim's checks failed. It comes from
+        # elsewhere, and so is an error like any other exception.
         return Judgement.of_error(raised)
     return judgement
 
@@ -76,18 +83,25 @@ def _misuse(message: str) -> Judgement:
 
 
 def _follows_from_a_finding(ending: ClaimEnding) -> bool:
-    """Say whether a claim was refuted as expected, and then only skipped or asserted on its check.
+    """Say whether the exception that ended the code only follows from an expected refutation.
 
-    Such an exception is forgiven, since the code after a check may take its support for granted.
+    With the mark `expect_refuted`, a refuted check returns and the code goes on. That code may take
+    support for granted, as in `assert check.estimate > 0`. So a failed assertion on the check is
+    forgiven, and so is a skip.
     """
     verdicts = {check.verdict for check in ending.checks} - {"measured"}
-    if not ending.expect_refuted or verdicts != {"refuted"} or ending.noted_error:
+    is_refuted_as_expected = bool(ending.expect_refuted) and verdicts == {"refuted"}
+    if not is_refuted_as_expected or ending.noted_error:
         return False
     return ending.was_skipped or is_assertion_on(ending.returned_checks, ending.raised)
 
 
 def _judge_checks(ending: ClaimEnding, allow_inconclusive: bool) -> Judgement:
-    """Judge a claim whose code did not end in an error. Its checks may still lack verdicts."""
+    """Judge a claim by its checks, given that its code did not end in an error.
+
+    The claim is still an error if one of its checks is, or if it made none. It has no verdict after
+    a replay, or after a skip that hides no refuted or inconclusive check.
+    """
     checks = ending.checks
     errors = [check.error for check in checks if check.verdict == "error"]
     if errors:
@@ -99,7 +113,7 @@ def _judge_checks(ending: ClaimEnding, allow_inconclusive: bool) -> Judgement:
             "This claim makes no check. Call claim.greater, claim.less, claim.equal, "
             "claim.usually or claim.reproduces, or else claim.measure or claim.table."
         )
-    if any(check.verdict is None for check in checks):
+    if any(check.verdict is None for check in checks):  # as `--claims-replay` leaves them
         return Judgement(None, "skipped", ClaimError("A replay of one seed gives no verdict."))
 
     comparisons = [check for check in checks if not check.is_measurement]
@@ -111,7 +125,12 @@ def _judge_checks(ending: ClaimEnding, allow_inconclusive: bool) -> Judgement:
 def _judge_expected_refutation(
     comparisons: list[Check], reason: str, allow_inconclusive: bool
 ) -> Judgement:
-    """Judge a claim that is marked `expect_refuted(reason)`, by its checks except measurements."""
+    """Judge a claim that is marked `expect_refuted(reason)`.
+
+    `comparisons` are its checks without the measurements, and there must be exactly one. If that is
+    refuted, the claim xfails. If it is supported, the claim fails. If it is inconclusive, the mark
+    makes no difference.
+    """
     if len(comparisons) != 1:
         return _misuse(
             "A claim marked expect_refuted makes exactly one check, but this one made "

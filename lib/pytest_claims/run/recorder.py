@@ -61,14 +61,15 @@ class RunRecorder:
         self.run = _new_run_entry(settings)
         self.source: SourceText | None = None
 
+        # Two claims may have one record key. `_with_unique_key` then keys each by its id instead.
         planned_by_id = {claim.id: claim for claim in planned_claims}
         key_counts = Counter(claim.key for claim in planned_by_id.values())
         self._ambiguous_keys = {key for key, count in key_counts.items() if count > 1}
         self.claims = {claim.id: self._with_unique_key(claim) for claim in planned_by_id.values()}
 
         self._trial_uses_by_claim: dict[str, list[TrialUse]] = {}
-        self._repeat_count = 0
-        self._call_count = 0
+        self._repeat_count = 0  # the trials that were run again to verify checks
+        self._call_count = 0  # the trials that were started on examples, even if never read
         self._resources = ExitStack()  # what `open` takes and `close` releases
         self._is_first_write = True
         self._next_checkpoint = time.monotonic() + _MIN_CHECKPOINT_SECONDS
@@ -76,6 +77,7 @@ class RunRecorder:
     def open(self, needs_cluster: bool = True) -> None:
         """Mark the store as in use, read the source text, and try the Dask cluster if one is set.
 
+        The mark keeps other runs from removing this run's results, and lasts until `close`.
         If the text or the cluster can't be used, note that in the record and raise ClaimError.
         A run that has no trials to compute passes `needs_cluster=False`.
         """
@@ -130,7 +132,7 @@ class RunRecorder:
         earlier_problems = [problem for problem in run.problems if problem != _UNFINISHED]
         run.problems = earlier_problems + _without_duplicates(problems)
         run.complete = not run.problems
-        run.partial = not run.complete
+        run.partial = not run.complete  # an incomplete run may lack claims
         has_failed_claim = any(claim.outcome == "failed" for claim in self.claims.values())
         if exit_code == 0 and (has_failed_claim or not run.complete):
             exit_code = 1
@@ -147,7 +149,8 @@ class RunRecorder:
     def write(self) -> None:
         """Write the record to the history and the reports, as far as the settings ask for them.
 
-        Raise ClaimError if they can't be written, or if a file of the user's is in their way.
+        Raise ClaimError if they can't be written, or if a report would replace a file of the
+        user's. In the second case, the reports that an earlier run left are made to say so.
         """
         self.run.seconds = time.time() - self._settings.started
         record = self.record()
@@ -181,7 +184,10 @@ class RunRecorder:
             report_files.refuse_users_files(paths)
 
     def _write_history_and_reports(self, record: Record) -> None:
-        """Save the record in the history, and write the reports even if that fails."""
+        """Save the record in the history, and write the reports even if that fails.
+
+        If it fails, the reports show a failed run and no history, and the OSError is raised again.
+        """
         history = Path(self._settings.history) if self._settings.history else None
         try:
             if history:
@@ -202,9 +208,11 @@ class RunRecorder:
         report_files.write_reports(record, Path(self._settings.report), shown_history, self.source)
 
     def _write_failure_into_own_reports(self, problem: str) -> None:
-        """Make those reports that are not the user's files say that this run has failed.
+        """Rewrite the reports that an earlier run has left, to say that this run has `problem`.
 
-        An earlier run's report would otherwise stand beside the file that is in the way.
+        This is for a run that can't write its reports, because one would replace a user's file. The
+        other reports would otherwise go on showing the earlier run's verdicts. An error in writing
+        them is ignored, since the caller is about to raise `problem`.
         """
         failed_run = replace(self.run, problems=[*self.run.problems, problem])
         if failed_run.exit_code == 0:
@@ -216,7 +224,8 @@ class RunRecorder:
     def _count_trials(self) -> TrialCounts:
         """Count the trials that checks have read, by whether they were computed, reused or shared.
 
-        A trial that was computed ahead and never read is not counted.
+        A trial's first use counts as reused if an earlier run computed it, and otherwise as
+        computed. Each further use counts as shared. A trial that no check has read is not counted.
         """
         counts = TrialCounts(repeated=self._repeat_count, calls=self._call_count)
         seen_trials = set()
@@ -229,13 +238,16 @@ class RunRecorder:
                 counts.computed += 1
                 counts.seconds += use.seconds
                 counts.cpu_seconds += use.cpu_seconds
-                if not use.shareable:
+                if not use.shareable:  # its experiment has a private key
                     counts.unshared += 1
             seen_trials.add(use.trial)
         return counts
 
     def _with_unique_key(self, claim: ClaimEntry) -> ClaimEntry:
-        """Key a claim by its id if another has the same record key, lest a history mix them up."""
+        """Return the claim, with its id as its record key if another claim has the same key.
+
+        A history would otherwise mix the two claims up.
+        """
         return _keyed_by_id(claim) if claim.key in self._ambiguous_keys else claim
 
 
@@ -243,7 +255,7 @@ def _keyed_by_id(claim: ClaimEntry) -> ClaimEntry:
     """Return a copy of a claim whose record key is its id, with its checks and tables to match."""
 
     def new_key(key: str) -> str:
-        """Replace the claim's old key at the start of a check's or a table's."""
+        """Turn the record key of a check or a table from "OLD_KEY#label" into "ID#label"."""
         return claim.id + key.removeprefix(claim.key)
 
     def new_row(row: list[Cell | None]) -> list[Cell | None]:
