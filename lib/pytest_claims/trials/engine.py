@@ -69,8 +69,9 @@ class Engine:
         self.trials_computed = 0
         self._test_patterns = [*test_patterns, "conftest.py"]
 
-        # A key may skip the rest of a huge global only if a repeat would notice a patch in it. A
-        # repeat on a cluster would not, since it can't see what is patched here.
+        # To save time, a key normally reads only a part of a huge global, and the repeat notices
+        # any patch in the rest. Keys must read it all if repeats are off, or run on a Dask cluster,
+        # which can't see what is patched here.
         must_read_all = bool(settings.dask) or not settings.verify
         self.keys = KeyMaker(
             settings=(settings.threads, *settings.data),
@@ -78,6 +79,7 @@ class Engine:
             exact=must_read_all,
             reuse=settings.reuse,
         )
+        # The modules that are loaded before any fixture runs, which a new interpreter imports too.
         self._baseline = Baseline.take()
         self.revisions = RevisionResolver(settings.root, self.keys, self._test_patterns)
         self.change_guard = ChangeGuard()
@@ -87,14 +89,16 @@ class Engine:
         # By the experiment and a digest of its set-up. See `_with_lasting_private_key`.
         self._private_keys: dict[tuple[Experiment, str], str] = {}
         self._latest_seconds_by_key: dict[str, float] = {}
-        # By key, the pools of the experiments whose `functools` caches hold more than the key says.
+        # A `functools` cache is "unkeyed" if it has entries that the key does not cover. These are
+        # the pools of the experiments that reach one, by key. See `_has_inherited_unkeyed_caches`.
         self._pools_with_unkeyed_caches: dict[str, Pool] = {}
 
     @cached_property
     def store(self) -> Store:
         """The run's store. It is opened on first use, so that a worker with no claim ends soon."""
         settings = self.settings
-        # A replay has to run its trial, so it takes nothing from earlier runs and keeps nothing.
+        # Kept results are filed under a digest of the machine, and None turns keeping and reuse
+        # off. That is for a replay, which has to run its trial.
         machine = machine_digest() if settings.replay is None else None
         return Store(settings.cache, settings.run_id, machine, reuse=settings.reuse, warn=self.warn)
 
@@ -124,10 +128,13 @@ class Engine:
         producer
             The random id of this call of a verb.
         has_fixed_seeds
-            Whether the check reads seed block 0, whichever block the run has.
+            Whether the check names its own seeds. Its draws then come from seed block 0 (which is
+            0, 1, 2, ...), and not from the run's block.
         functions
-            The functions that the check applies to the results. A gate refuses an edit to those.
+            The functions that the check applies to the results. A gate is refused if one of them
+            has been edited since the revision.
         """
+        # A global that an earlier trial has changed in this process is no change by the user.
         left_by_trials = {".".join(name) for name in self.keys.left_by_trials}
         self.change_guard.refuse_changes(experiments, left_by_trials)
 
@@ -142,7 +149,12 @@ class Engine:
         return keyed_experiments
 
     def make_pool(self, keyed: KeyedExperiment) -> Pool:
-        """Make the pool that runs an experiment's trials for one check."""
+        """Make the pool that runs an experiment's trials for one check.
+
+        The pool gets the backends to try, and the local one for a trial that reaches a breakpoint.
+        If the experiment reaches a `functools` cache with entries that its key does not cover, the
+        pool is remembered, since `save_result` must then know which backend has run the trials.
+        """
         guarded = self._with_sqlite_guard(keyed)
         local = Local(guarded, self.settings.threads, self.keys)
         if self._runs_locally(keyed.experiment):
@@ -160,7 +172,7 @@ class Engine:
     def is_worth_storing(self, keyed: KeyedExperiment) -> bool:
         """Say whether an experiment's results go into the store, and are looked for there."""
         if keyed.is_on_examples:
-            return True  # however quickly an answer came, it may have been paid for
+            return True  # even a quick result may have cost money, as a remote model's answer does
         latest_seconds = self._latest_seconds_by_key.get(keyed.key)
         may_be_slow = latest_seconds is None or latest_seconds >= WORTH_STORING_SECONDS
         return keyed.is_shared and may_be_slow
@@ -170,13 +182,16 @@ class Engine:
     ) -> None:
         """Store a result if that is worth it, and keep it for later runs if that is safe.
 
-        `reply` is the backend's answer for this trial, which says what the trial has read.
+        `reply` is the backend's answer for this trial, which says what the trial has read. If a
+        result can't be kept, a run with `--claims-reuse` gets a warning that says why.
         """
         self._latest_seconds_by_key[keyed.key] = result.seconds
-        is_first = result.turn == 0
+        is_first = result.turn == 0  # no trial has run before it in its process
         is_worth_storing = self.is_worth_storing(keyed)
-        # What a first trial has read counts for the later ones, even if it is not stored itself.
-        if not is_worth_storing and not (keyed.is_shared and is_first):
+        # A process's first trial may load files that its later trials find in memory. So
+        # `dependencies_of` has to see that trial and remember its files, even if it is not stored.
+        must_note_dependencies = keyed.is_shared and is_first
+        if not is_worth_storing and not must_note_dependencies:
             return
 
         keep = reply.may_keep and keyed.is_shared
@@ -208,8 +223,8 @@ class Engine:
         """Disconnect from Dask, and remove the temporary folders that are left."""
         if self._dask_connection is not None:
             self._dask_connection.close()
-        remove_copies()
-        remove_abandoned()
+        remove_copies()  # of the commits that revisions have run
+        remove_abandoned()  # the folders of processes that have died
 
     def _warn_if_reusing(self, message: str) -> None:
         """Give a warning that matters only to a run with `--claims-reuse`."""
@@ -230,16 +245,19 @@ class Engine:
                 f"{experiment.text} can't be reused, because {keyed.why_unshared}."
             )
         if self._runs_locally(experiment):
-            # No repeat would confirm a result from another set-up, so only this call may borrow.
+            # Local trials get no repeat in a fresh process, so a result that was borrowed from
+            # another set-up would go unconfirmed. With the producer in the key, only this call of
+            # the verb shares the results.
             keyed = replace(keyed, key=sha([keyed.key, producer])[:KEY_LENGTH])
         return keyed
 
     def _with_lasting_private_key(self, keyed: KeyedExperiment) -> KeyedExperiment:
         """Give an unshared experiment the random key that it had before under the same set-up.
 
-        The very same experiment may serve several checks, as against rivals. Its answers to
-        examples are then paid for only once.
+        One `Experiment` object may serve several checks, as when it is compared with each rival.
+        With a new random key for each check, it would run on the same examples again and again.
         """
+        # `digest` covers the code, arguments and globals, and the rest covers `functools` caches.
         set_up = sha([keyed.digest, sorted(keyed.caches.digests_in_key)])
         first_key = self._private_keys.setdefault((keyed.experiment, set_up), keyed.key)
         return replace(keyed, key=first_key)
@@ -247,10 +265,14 @@ class Engine:
     def _key_at_revision(
         self, experiment: Experiment, revision: str, functions: Collection[Any]
     ) -> KeyedExperiment:
-        """Give its key to an experiment at a revision, and add the commit to its text."""
+        """Give its key to an experiment at a revision, and add the commit to its text.
+
+        `functions` are those that the check applies to the results, as in `key_experiments`.
+        """
         call = self.revisions.resolve(experiment, revision, functions)
-        # Today's code must stay out of the key, and `call` has all that the revision will run. So
-        # the key is that of a stand-in, whose function is a builtin and whose argument is `call`.
+        # `call` holds all that the revision will run, so the key must depend on `call` and not on
+        # today's code. It is therefore the key of a stand-in experiment whose only argument is
+        # `call`. The stand-in never runs, and `repr` is just a function with no project code.
         stand_in = replace(experiment, fn=repr, kwargs={"call": call})
         keyed = self.keys.key_experiment(stand_in)
         text = f"{experiment.text} = {call.commit[:_SHORT_COMMIT_LENGTH]}"
@@ -263,12 +285,16 @@ class Engine:
             return replace(keyed, draws=Batches(block, experiment.batch_size))
         if experiment.examples is None:
             return keyed
+        # The examples are digested by the same rules as the key, but with a fresh fingerprint.
         fingerprint = Fingerprint(self.keys.is_project, self.keys.exact)
         draws = ExampleDraws(experiment.examples, block, experiment.takes_seed, fingerprint)
         return replace(keyed, draws=draws)
 
     def _with_sqlite_guard(self, keyed: KeyedExperiment) -> KeyedExperiment:
-        """Have trials watched for state in any open SQLite connection that they can reach."""
+        """Wrap an experiment's function to detect state in the SQLite connections that it reaches.
+
+        An experiment that reaches no open connection, or runs at a revision, is returned as it is.
+        """
         if not keyed.has_connections or keyed.revision is not None:
             return keyed
         from pytest_claims.trials.watching import sqlite_state  # few projects need sqlite3 loaded
@@ -309,8 +335,9 @@ class Engine:
     def _has_inherited_unkeyed_caches(self, keyed: KeyedExperiment) -> bool:
         """Say whether an experiment's trials have found cache entries that its key does not cover.
 
-        Only a fork or a local trial can. A new interpreter fills its own caches, and is seen to
-        read their files.
+        Such an entry may hold a file's content, and a trial that uses it is never seen to open the
+        file. Only a fork or a local trial inherits entries. A new interpreter starts with empty
+        caches, so its reads are seen.
         """
         pool = self._pools_with_unkeyed_caches.get(keyed.key)
         return pool is not None and isinstance(pool.backend, Fork | Local)

@@ -56,6 +56,7 @@ def machine_digest() -> str:
         if distribution.read_text("direct_url.json")
     }
     installed = (environment.versions(distributions), sorted(file_lists), __version__)
+    # The digest is shortened, since it is the name of a folder in the store.
     return sha([_STORE_FORMAT, sys.version, environment.cpu(), environment.gpus(), installed])[:16]
 
 
@@ -84,52 +85,79 @@ class DependencyTracker:
     def dependencies_of(
         self, keyed: KeyedExperiment, accesses: Accesses, *, is_first: bool
     ) -> Dependencies:
-        """Return the dependencies of one trial. `accesses` are what it was seen to use.
+        """Return the dependencies of one trial, and remember those that later trials share.
 
-        `is_first` marks the first trial of a process, whose reads count for all the later ones.
-        Raises CannotIdentify if a file of code has changed during the run, since nothing then
-        tells which version the trial has run.
+        `accesses` are what the trial was seen to use, and `is_first` marks the first trial of a
+        process. Raises CannotIdentify if a file of code has changed during the run, since nothing
+        then tells which version the trial has run.
         """
-        # A revision's copy of the project is in a temporary folder, and its key has the commit.
+        # The plugin's temporary folders are no dependencies. One of them holds a revision's copy of
+        # the project, which the commit in the key already covers.
         read = {path for path in accesses.read if not is_in_temporary_folder(path)}
         read |= {f"${name}" for name in accesses.variables}
 
         common = self._common_by_key.setdefault(keyed.key, set())
-        may_have_loaded_code = accesses.imported or accesses.ran_script
-        if keyed.revision is not None:
-            if is_first:
-                common.update(read)
-        elif is_first or not common or may_have_loaded_code:
-            # `__file__` may well be among the strings.
-            named_files = self._without_test_files(_files_named_by(keyed.reached_strings))
-            common.update(self._code_files(keyed, accesses), named_files, read)
+        common.update(self._new_common_dependencies(keyed, accesses, read, is_first=is_first))
 
+        # What the trial has written is its output, and no input. `left` adds the files that it has
+        # only appended to, such as a log, which would differ after every further trial.
         outputs = accesses.written | accesses.left.keys()
         dependencies = {name: _current_state(name) for name in (common | read) - outputs}
+        # Only files of code have a first state, so any other dependency passes this test.
         for name, state in dependencies.items():
             if self._first_state_of_code.get(name, state) != state:
                 raise CannotIdentify(f"{name} changed after the run began")
         return dependencies
 
-    def _code_files(self, keyed: KeyedExperiment, accesses: Accesses) -> set[str]:
+    def _new_common_dependencies(
+        self, keyed: KeyedExperiment, accesses: Accesses, read: set[str], *, is_first: bool
+    ) -> set[str]:
+        """Return what this trial adds to the dependencies that all the trials of its key share.
+
+        `read` has the files and variables that it has read. Those of a process's first trial are
+        shared, since later trials may find the same data in memory.
+        """
+        if keyed.revision is not None:
+            # A revision runs the commit's copy of the project, so today's files don't count.
+            return read if is_first else set()
+
+        # A later trial adds something only if no trial of this key has done so yet, or if it has
+        # imported a module or started a program, and so may have run further code.
+        is_nothing_known = not self._common_by_key[keyed.key]
+        may_have_loaded_code = accesses.imported or accesses.ran_script
+        if not (is_first or is_nothing_known or may_have_loaded_code):
+            return set()
+        # `reached_strings` are the strings in the experiment's code, globals and arguments. One may
+        # be a test module's `__file__`, and an edit to a test file must not discard trials.
+        named_files = self._without_test_files(_files_named_by(keyed.reached_strings))
+        return self._collect_code_files(keyed, accesses) | named_files | read
+
+    def _collect_code_files(self, keyed: KeyedExperiment, accesses: Accesses) -> set[str]:
         """Return the project's files of code that a trial may have run.
 
-        Test files are left out. The key has all that the experiment reaches in them, and an edit
-        to another test should not cost any trial.
+        Test files and `__main__` are left out. The key has all that the experiment reaches in them,
+        and an edit to another test should not discard any trial.
+
+        This also calls `_note_first_state` for each imported file, which may raise CannotIdentify.
         """
+        # The modules that the experiment names, and all that they import. Test modules are dropped
+        # beforehand, so that their imports are not followed.
         reached_modules = [
             name
             for name in set(keyed.reached_modules) - {"__main__"}
             if not is_test_file(module_file(name) or "", self._test_patterns)
         ]
         modules = with_imported_modules(reached_modules, self._keys.is_project)
-        files = {module_file(name) or "" for name in modules}
+        files = {module_file(name) or "" for name in modules}  # each of these modules has a file
+        # `project_files` are those of the modules that the trial has imported as it ran.
         files |= self._without_test_files(accesses.project_files)
         for file in files - self._first_state_of_code.keys():
             self._note_first_state(file)
 
-        # What a script imports can't be followed, so it depends on all of the project's code.
-        if accesses.ran_script or isinstance(keyed.experiment.fn, Launcher):
+        # What another program imports can't be followed, so the trial depends on all the project's
+        # code. These files need no first state, since each trial's program reads them afresh.
+        is_command = isinstance(keyed.experiment.fn, Launcher)  # made by `command(...)`
+        if accesses.ran_script or is_command:
             files |= self._without_test_files(source_files(Path(self._settings.root)))
         return files
 

@@ -55,7 +55,8 @@ class KeyedExperiment:
     reached_modules
         The names of the modules that they reach.
     reached_strings, reached_floats
-        The first constants that they reach. The strings are those that may name a file.
+        The constants that they reach, up to a limit. The strings are those that may name a file.
+        The floats serve to notice a result that was typed in by hand.
     draws
         Gives the draw for each seed, or for each index of an example.
     revision
@@ -136,7 +137,8 @@ class KeyMaker:
         self.initial_variables = process_settings.variables()
         self.initial_folder = os.getcwd()
         self.left_by_trials: dict[GlobalName, str] = {}
-        self._left_by_local_trials: set[GlobalName] = set()  # as opposed to repeats
+        # The names in `left_by_trials` that an ordinary local trial has changed, and not a repeat.
+        self._left_by_local_trials: set[GlobalName] = set()
         self._settings = settings
         self._own_packages = own_packages
         self._caches = WarmCaches(self.is_project, exact=exact or reuse)
@@ -147,7 +149,10 @@ class KeyMaker:
         return package in self._own_packages or is_project_module(module)
 
     def key_experiment(self, experiment: Experiment) -> KeyedExperiment:
-        """Give an experiment its key, from the set-up as it is now."""
+        """Give an experiment its key, from the set-up as it is now.
+
+        The key is private if the function or an argument can't be identified with certainty.
+        """
         changed_settings = self._changed_settings()
         try:
             call = self._digest_call(experiment, strict=True)
@@ -158,7 +163,10 @@ class KeyMaker:
     def note_local_trials(self, keyed: KeyedExperiment, is_repeat: bool = False) -> None:
         """Note what this experiment's trials have changed by running in the claim's own process.
 
-        Those changes must not be mistaken for the set-up of a later check.
+        Those changes must not be mistaken for the set-up of a later check. So the experiment's
+        snapshot is brought up to date, new entries of caches are noted, and each global whose
+        digest has changed is entered in `left_by_trials`. `is_repeat` says that the trials were
+        repeats, which `globals_left_by_trials` can leave out.
         """
         if keyed.experiment.snapshot is not None:
             keyed.experiment.snapshot.accept_changes()
@@ -169,7 +177,7 @@ class KeyMaker:
         for name, digest_before in keyed.global_digests.items():
             try:
                 digest_now = fingerprint.digest_global(name, look_up_global(name))
-            except CannotIdentify:
+            except CannotIdentify:  # it can't be read any more, so there is no digest to note
                 continue
             if digest_now != digest_before:
                 self.left_by_trials[name] = digest_now
@@ -193,7 +201,8 @@ class KeyMaker:
     def _digest_call(self, experiment: Experiment, *, strict: bool) -> _CallDigests:
         """Digest the function, the arguments and the globals of an experiment.
 
-        With `strict`, a lambda, a closure or an arbitrary object raises CannotIdentify.
+        `strict` is for a key that will be shared. A lambda, a closure or an arbitrary object then
+        raises CannotIdentify, and a `Path` counts with the content of its files.
         """
         fingerprint = Fingerprint(self.is_project, self.exact)
         function = fingerprint.digest_argument(experiment.fn, strict=strict, read_paths=strict)
@@ -203,13 +212,16 @@ class KeyMaker:
             is_strict = strict and name in experiment.kwargs
             digest = fingerprint.digest_argument(value, strict=is_strict, read_paths=strict)
             parts.append((name, digest))
-        fingerprint.follow_globals()
+        fingerprint.follow_globals()  # fills `global_digests` with what those values have reached
         return _CallDigests(parts, fingerprint)
 
     def _key_from_digests(
         self, experiment: Experiment, call: _CallDigests, changed_settings: dict[str, object]
     ) -> KeyedExperiment:
-        """Join the digests of a call with the settings and the caches, into a key."""
+        """Join the digests of a call with the settings and the caches, into a key.
+
+        The key is private if a `functools` cache that the call reaches can't be read.
+        """
         fingerprint = call.fingerprint
         why_unshared = None
         try:
@@ -245,7 +257,7 @@ class KeyMaker:
         """
         try:
             call = self._digest_call(experiment, strict=False)
-        except CannotIdentify:
+        except CannotIdentify:  # even a lenient digest fails, so its globals stay unknown
             key = _random_key()
             return KeyedExperiment(
                 experiment,
@@ -260,6 +272,8 @@ class KeyMaker:
 
     def _reaches_connections(self, experiment: Experiment) -> bool:
         """Say whether an experiment reaches an open SQLite connection, as far as can be read."""
+        # The digests are not wanted. The fingerprint only walks through the values and their
+        # globals, and lists the connections that it meets. `exact=False` skips what it can't read.
         fingerprint = Fingerprint(self.is_project, exact=False)
         fingerprint.digest_value([experiment.fn, experiment.kwargs])
         fingerprint.follow_globals()
@@ -302,7 +316,8 @@ def _arguments_with_defaults(experiment: Experiment) -> dict[str, Any]:
     """Return an experiment's arguments in the signature's order, with the defaults filled in.
 
     The key then depends neither on the order of the keywords, nor on whether a default is spelt
-    out. Arguments for `**kwargs` come last, in the order in which they were given.
+    out. Arguments for `**kwargs` come last, in the order in which they were given. The parameter
+    `seed` gets no default, since each trial supplies it.
     """
     signature = signature_of(experiment.fn)
     defaults = {}

@@ -57,8 +57,9 @@ class Store:
     ) -> None:
         """Open the store in the folder `root`, and make its folders.
 
-        `machine` is the `machine_digest`. If it is None, no result is kept for later runs or taken
-        from earlier ones. Otherwise results are kept, and with `reuse` they are also taken.
+        `machine` is a digest of the installed packages and the hardware. If it is None, no result
+        is kept for later runs or taken from earlier ones. Otherwise results are kept, and with
+        `reuse` they are also taken. `warn` adds a warning to the run's summary.
         """
         self.is_working = True  # until something can't be written or locked
         self._root = root
@@ -76,14 +77,18 @@ class Store:
                     os.utime(folder)  # tidying goes by when a folder was last used
 
     def load(self, trial: str) -> TrialResult | None:
-        """Return the result of the named trial, or None if it is missing or out of date."""
+        """Return the result of the named trial, or None if it is missing or out of date.
+
+        This run's results are tried first, and then, with `reuse`, those kept from earlier runs.
+        """
         result = self._read_result(self._run_folder, trial)
         if result is not None or not self._reuse or self._kept_folder is None:
             return result
         result = self._read_result(self._kept_folder, trial)
         if result is not None:
+            # Mark the file as just used, since `trim_kept_results` removes the longest unused.
             with suppress(OSError):
-                os.utime(self._kept_folder / f"{trial}.json")  # the longest unused go first
+                os.utime(self._kept_folder / f"{trial}.json")
         return result
 
     def save(
@@ -97,6 +102,8 @@ class Store:
             atomic.write(path, content)
         if keep and self._kept_folder is not None:
             kept_path = self._kept_folder / path.name
+            # A hard link to this run's file saves writing it twice. The link is made under a
+            # temporary name, which `replacing` renames to `kept_path` when the block ends.
             with self._warning_on_disk_error(), atomic.replacing(kept_path) as temporary:
                 try:
                     os.link(path, temporary)
@@ -163,7 +170,10 @@ class Store:
             lock.release()
 
     def _read_result(self, folder: Path, trial: str) -> TrialResult | None:
-        """Read a trial's result from one folder, if it is there, undamaged and up to date."""
+        """Read a trial's result from one folder. Return None if it is missing or out of date.
+
+        A damaged file also gives None. It is deleted, and the run gets a warning.
+        """
         path = folder / f"{trial}.json"
         try:
             fields = json.loads(path.read_bytes())
@@ -183,7 +193,11 @@ class Store:
         return None
 
     def _save_written_files(self, subject: str, files: list[_WrittenFile]) -> None:
-        """Note files in `written/`, under a subject: a path, or the digest of an experiment."""
+        """Note files in `written/`, in place of any earlier note on the same subject.
+
+        The subject is a file's path for `note_writer`, and an experiment's digest for
+        `note_suspects`.
+        """
         self._written_files[subject] = files
         folder = self._root / "written"
         with self._warning_on_disk_error():
@@ -197,7 +211,7 @@ class Store:
 
     @contextmanager
     def _warning_on_disk_error(self) -> Iterator[None]:
-        """Turn an OSError into a warning, since a run can go on without its store."""
+        """Turn an OSError into a warning and clear `is_working`. A run can do without its store."""
         try:
             yield
         except OSError as error:
@@ -237,7 +251,9 @@ def _system_lock(path: Path) -> FileLock:
 
 def _checksum(trial: str, result: TrialResult, dependencies: Dependencies) -> str:
     """Digest all that the file of a stored result says, with the name of its trial."""
-    text_digest = sha(result.text.encode())  # apart, since bytes digest faster than their `repr`
+    # `sha` digests bytes directly, and anything else by its `repr`, which is slow for a long text.
+    # So the result's text is digested separately, as bytes.
+    text_digest = sha(result.text.encode())
     return sha([trial, text_digest, replace(result, text=""), dependencies])
 
 
@@ -258,7 +274,8 @@ def _is_unchanged(file: _WrittenFile) -> bool:
 def store_in_use(root: Path, run_id: str) -> Iterator[None]:
     """Mark a run's folder as in use, so that no other run removes it. Afterwards, tidy the store.
 
-    One process of each run enters this: under xdist, the controller.
+    The mark is a lock, `alive.lock`. When the block ends, the run's own folder is deleted too. One
+    process of each run enters this: under xdist, the controller.
     """
     folder = run_folder(root, run_id)
     alive_lock = _system_lock(folder / "alive.lock")
@@ -296,7 +313,11 @@ def _remove_outdated_notes(written_folder: Path) -> None:
 
 
 def trim_kept_results(kept_folder: Path, max_bytes: int = MAX_KEPT_BYTES) -> None:
-    """Keep the folders of the latest few machines, and the most recently used results that fit."""
+    """Delete the kept results that have gone unused for longest.
+
+    `kept_folder` has a subfolder for each "machine": one set of packages and hardware. Only the
+    `MAX_MACHINES` most recently used stay, and of their results the latest that fit in `max_bytes`.
+    """
     machines = sorted(kept_folder.iterdir(), key=os.path.getmtime, reverse=True)
     for folder in machines[MAX_MACHINES:]:
         shutil.rmtree(folder, ignore_errors=True)

@@ -54,7 +54,10 @@ class WarmCaches:
     """Reads caches for the keys of one process, and remembers which entries its trials added."""
 
     def __init__(self, is_project: Callable[[str], bool], *, exact: bool) -> None:
-        """With `exact`, a large entry is read in full, and otherwise as far as a large global."""
+        """`is_project` says whether a module's name is one of the project's.
+
+        With `exact`, every entry is read in full. Otherwise a large one is read only up to a limit.
+        """
         self._is_project = is_project
         self._exact = exact
         self._added_by_trials: set[str] = set()  # the digests of those entries
@@ -62,7 +65,8 @@ class WarmCaches:
     def read(self, caches: Iterable[Any]) -> CacheContents:
         """Digest the entries of these caches, and of any cache that an entry leads to.
 
-        Raises CannotIdentify if the entries of one can't be listed.
+        An entry's result may itself hold a cache, which the entry's fingerprint then lists in its
+        `caches`. Raises CannotIdentify if the entries of some cache can't be listed.
         """
         caches = list(caches)
         known_ids = set(map(id, caches))
@@ -91,11 +95,15 @@ class WarmCaches:
         self._added_by_trials |= now.digests - before.digests
 
     def _digest_entry(self, entry: CacheEntry) -> tuple[str, Fingerprint]:
-        """Return the digest of an entry, and the fingerprint that has read it."""
+        """Return the digest of an entry, and the fingerprint that has read it.
+
+        With `exact`, an unreadable part such as an open file raises CannotIdentify. The entry is
+        then read again without `exact`, which skips that part and marks the fingerprint incomplete.
+        """
         try:
             fingerprint = Fingerprint(self._is_project, self._exact)
             digest = _digest_with_globals(entry, fingerprint)
-        except CannotIdentify:  # it holds an open file or the like, which only `exact` refuses
+        except CannotIdentify:
             fingerprint = Fingerprint(self._is_project, exact=False)
             digest = _digest_with_globals(entry, fingerprint)
         return digest, fingerprint
@@ -104,7 +112,7 @@ class WarmCaches:
 def _digest_with_globals(entry: CacheEntry, fingerprint: Fingerprint) -> str:
     """Digest an entry together with the project's code and globals that it reaches."""
     digest = fingerprint.digest_value(list(entry))
-    fingerprint.follow_globals()
+    fingerprint.follow_globals()  # fills `global_digests` with what that value has reached
     return sha([digest, sorted(fingerprint.global_digests.items())])
 
 

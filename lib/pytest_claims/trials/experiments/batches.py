@@ -17,11 +17,14 @@ from pytest_claims.trials.experiments.properties import Getters, attribute_names
 
 @dataclasses.dataclass(frozen=True)
 class PartOfBatch:
-    """One seed's part of an object, such as a dataclass, whose fields have an entry for each."""
+    """One seed's part of an object that a batch has returned, such as a dataclass.
 
-    kind: type  # the class of that object
+    The first part of `Scores(loss=[0.3, 0.4])` has the kind `Scores` and the fields {"loss": 0.3}.
+    """
+
+    kind: type
     fields: dict[str, Any]
-    properties: Getters  # each gives this seed's entry of a property
+    properties: Getters  # for each `@property` by name, a function that gives this seed's entry
 
 
 def split_batch(value: Any, seeds: tuple[int, ...]) -> list[Any]:
@@ -32,6 +35,7 @@ def split_batch(value: Any, seeds: tuple[int, ...]) -> list[Any]:
     if fields is None:
         return _split_sequence(value, seeds, where="")
 
+    # Turn the columns into rows: each seed gets a dict with its entry of every field.
     rows: list[dict[Any, Any]] = [{} for _ in seeds]
     for name, field in fields.items():
         for row, entry in zip(rows, _split_field(name, field, seeds), strict=True):
@@ -44,7 +48,11 @@ def split_batch(value: Any, seeds: tuple[int, ...]) -> list[Any]:
 def _with_properties(
     value: Any, rows: list[dict[Any, Any]], seeds: tuple[int, ...]
 ) -> list[PartOfBatch]:
-    """Join each seed's row of an object's fields with getters for its part of each property."""
+    """Make a `PartOfBatch` for each seed, from its row of fields and the properties of `value`.
+
+    A property is split like a field. It is not computed here, since it may be slow or may raise:
+    each part gets functions that compute its entries when they are called.
+    """
     names = []
     if dataclasses.is_dataclass(value) or isinstance(value, tuple):  # and not a DataFrame
         names = [*property_names(type(value)), *attribute_names(value)]
@@ -77,7 +85,8 @@ def _split_field(name: object, field: Any, seeds: tuple[int, ...]) -> list[Any]:
 def _split_sequence(value: Any, seeds: tuple[int, ...], where: str) -> list[Any]:
     """Return the entries of a list or an array, which must have one for each seed.
 
-    The error is a phrase that follows "returned". `where` names the field in it, as " in 'loss'".
+    Otherwise this raises ClaimError, with a phrase that completes "train() returned ...". `where`
+    names the field for that phrase, as in " in 'loss'", and is empty for a whole result.
     """
     is_scalar_array = getattr(value, "ndim", 1) == 0
     if not hasattr(value, "__len__") or is_scalar_array or isinstance(value, str | bytes | set):

@@ -44,8 +44,10 @@ class CallSite:
     def candidates(self, keywords: Collection[str]) -> list[ast.Call]:
         """Return the calls in the source that this one may be: as a rule one, and none if unknown.
 
-        `keywords` are the names of the arguments that the call has passed.
+        `keywords` are the names of the arguments that the call has passed. They narrow the choice
+        inside an `assert` statement, where the position alone does not tell the calls apart.
         """
+        # `co_positions` yields one span of source for each instruction, in their order.
         instruction_index = self.offset // _BYTES_PER_INSTRUCTION
         spans_from_there = islice(self.code.co_positions(), instruction_index, None)
         line, end_line, column, end_column = next(spans_from_there)
@@ -58,6 +60,7 @@ class CallSite:
             if isinstance(node, ast.Assert | ast.Call)
             and (node.end_lineno, node.end_col_offset) == (end_line, end_column)
         ]
+        # If the span is that of a whole `assert`, the call may be any of those within it.
         for node in ending_there:
             if isinstance(node, ast.Assert) and (node.lineno, node.col_offset) == (line, column):
                 calls = [part for part in ast.walk(node) if isinstance(part, ast.Call)]
@@ -79,6 +82,6 @@ def _may_pass(call: ast.Call, keywords: Collection[str]) -> bool:
     if len(call.args) != 1:
         return False
     written = {keyword.arg for keyword in call.keywords}
-    if None in written:  # it has **kwargs
+    if None in written:  # None stands for `**kwargs`, which may supply all the other keywords
         return written - {None} <= set(keywords)
     return written == set(keywords)

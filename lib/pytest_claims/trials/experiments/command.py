@@ -134,7 +134,8 @@ def _field_names(words: Sequence[str]) -> tuple[str, ...]:
 def _folder_of_the_script(words: Sequence[str], calling_folder: Path) -> Path:
     """Find the folder in which some word names a file, or else return the working directory.
 
-    The command runs there, so it does not matter where pytest was started.
+    For "python train.py", this is the folder that has train.py. The command runs there, so it does
+    not matter where pytest was started. `calling_folder` is that of the file that calls `command`.
     """
     paths = list(words)
     for word, next_word in pairwise(words):
@@ -152,7 +153,8 @@ def _folder_of_the_script(words: Sequence[str], calling_folder: Path) -> Path:
 class Command(Launcher):
     """A command line as an experiment: a function of the names in its template.
 
-    `command` makes one, and `trial` takes it; the class is not called directly.
+    `command` makes one, and `trial` takes it; the class is not called directly. Its base class
+    marks a callable whose work is done by another program.
 
     Attributes
     ----------
@@ -231,7 +233,7 @@ class Command(Launcher):
 
     def _run_and_read_result(self, arguments: list[str], result_file: Path | None) -> object:
         """Run the program, and read its result from the file or else from what it has printed."""
-        with using_the_disk():
+        with using_the_disk():  # turns a full disk into a ClaimError
             stdout = tempfile.TemporaryFile()  # noqa: SIM115
             stderr = tempfile.TemporaryFile()  # noqa: SIM115
         with stdout, stderr:
@@ -251,8 +253,10 @@ class Command(Launcher):
         search_path = os.pathsep.join([os.path.dirname(sys.executable), *os.get_exec_path()])
         # A fixed hash seed gives sets of strings the same order in every trial.
         variables = {"PYTHONHASHSEED": "0", **os.environ, "PATH": search_path}
-        # A Dask worker on another machine has the project where it was started.
+        # On a Dask worker on another machine, `self.cwd` may not exist. The program then runs in
+        # the worker's own working directory, which is where that machine has the project.
         cwd = self.cwd if os.path.isdir(self.cwd) else None
+        # A process group lets any programs that this one has started be ended with it.
         exit_code = run_in_group(
             arguments, self.timeout, cwd=cwd, env=variables, stdout=stdout, stderr=stderr
         )
@@ -305,7 +309,8 @@ def _last_json_line(printed: str) -> object:
         line = raw_line.strip()
         with suppress(ValueError):
             return json.loads(line)
-        # This line was meant as the result. An earlier one would be an earlier epoch's.
+        # A line that starts like a dict was meant as the result. To go on to an earlier line would
+        # be wrong, since that may be the result of an earlier epoch.
         if line.startswith("{"):
             shown = line[:_BAD_JSON_LENGTH_SHOWN]
             raise ClaimError(f"printed {shown}, which is not JSON: use json.dumps")

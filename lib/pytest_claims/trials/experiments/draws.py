@@ -23,7 +23,8 @@ class Draw:
     example: Any = field(default=None, compare=False, repr=False)
     # Another process gets the example as bytes, and unpickles it once it has imported the project.
     pickled_example: bytes | None = field(default=None, compare=False, repr=False)
-    # Whether the trial's result keeps even the slow and the huge properties of a dataclass.
+    # If a trial returns a dataclass, each `@property` of it is computed and stored, apart from the
+    # slow and the huge ones. This asks for those too, when a check has turned out to read one.
     keeps_all_properties: bool = field(default=False, compare=False, repr=False)
 
     @classmethod
@@ -75,7 +76,7 @@ class Batches:
 
 @dataclass(frozen=True)
 class WithAllProperties:
-    """Gives the same draws as `plain`, for trials that leave no property out of their results."""
+    """Gives the same draws as `plain`, but with `keeps_all_properties` set in each."""
 
     plain: Draws
 

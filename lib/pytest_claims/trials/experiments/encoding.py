@@ -54,13 +54,15 @@ class EncodedResults(NamedTuple):
     """What one trial has returned, in the form in which a `TrialResult` holds it."""
 
     text: str  # a line of JSON for each of the trial's seeds
-    half_precision: float  # the epsilon of any 16-bit floats in it, or 0
+    # The epsilon of any 16-bit floats in it, or 0. A check allows for their coarse rounding.
+    half_precision: float
 
 
 def encode_results(values: list[Any], budget: PropertyBudget | None = None) -> EncodedResults:
     """Encode what one trial has returned. `values` has one result for each of the trial's seeds.
 
-    `budget` decides which properties are kept. Without one, they all are.
+    Each `@property` of a returned dataclass or named tuple is computed and stored too. `budget` may
+    leave out the slow and the huge ones. Without a budget, they are all kept.
     """
     encoder = _ResultEncoder(budget or PropertyBudget())
     try:
@@ -79,14 +81,18 @@ class _ResultEncoder:
     def __init__(self, budget: PropertyBudget) -> None:
         self.half_precision = 0.0  # the largest epsilon of any 16-bit floats so far
         self._budget = budget
-        self._value_count = 0
+        self._value_count = 0  # the items and characters so far, which `_MAX_VALUES` limits
         self._property_names: Callable[[type], list[str]] = cache(property_names)
-        # What is being encoded at this moment, around the current value.
+        # The containers and the properties that the current value lies within. They reveal cycles.
         self._enclosing_ids: set[int] = set()
         self._enclosing_properties: list[PropertyName] = []
 
     def encode(self, value: Any) -> Any:
-        """Return the JSON form of a value, or raise ClaimError if it has none."""
+        """Return the JSON form of a value, or raise ClaimError if it has none.
+
+        A value is made simpler step by step: a tensor becomes an array, and an array with no
+        dimensions becomes a plain number. Any 16-bit floats are noted in `half_precision`.
+        """
         torch = sys.modules.get("torch")
         if torch and isinstance(value, torch.Tensor):
             value = self._tensor_as_array(value)
@@ -113,10 +119,10 @@ class _ResultEncoder:
 
     def _encode_container(self, value: Any) -> Any:
         """Encode a value that holds others. Any unknown object is tried as an array or a number."""
-        if isinstance(value, PartOfBatch):
+        if isinstance(value, PartOfBatch):  # one seed's part of a dataclass that a batch returned
             encoded = {"fields": self.encode(value.fields)}
             return self._add_properties(encoded, value.kind, value.properties)
-        if isinstance(value, Fields):
+        if isinstance(value, Fields):  # a dataclass that has been decoded from an earlier result
             plain_dict = dict(dict.items(value))  # `value.items` might be one of its fields
             return {"fields": self.encode(plain_dict)}
         if isinstance(value, Mapping):
@@ -179,6 +185,8 @@ class _ResultEncoder:
     def _encode_key(self, key: Any) -> Any:
         """Encode the key of a dict. Any object but a tuple or a plain value becomes its text."""
         encoded = self._encode_part(key)
+        # A key must be hashable once it is decoded. Of the tagged values, tuples and floats such as
+        # NaN are.
         is_tagged = isinstance(encoded, dict)
         if is_tagged and "tuple" not in encoded and "float" not in encoded:
             return str(key)
@@ -194,7 +202,10 @@ class _ResultEncoder:
             )
 
     def _getters_of(self, value: object, fields: Collection[str]) -> Getters:
-        """Return a getter for each public property or attribute of an object that is no field."""
+        """Return, by name, a function that reads each public property or attribute of an object.
+
+        The names in `fields` are left out, since they are stored as fields already.
+        """
         names = [*self._property_names(type(value)), *attribute_names(value)]
         return {name: partial(getattr, value, name) for name in names if name not in fields}
 
@@ -209,7 +220,12 @@ class _ResultEncoder:
         return {"with properties": [encoded, pairs]}
 
     def _encode_property(self, name: PropertyName, getter: Callable[[], object]) -> Any:
-        """Compute and encode a property. A failure is an error only where a check reads it."""
+        """Compute a property by calling `getter`, and encode its value.
+
+        The result is "left out" if the budget finds the property too slow or too large. It is
+        "unusable" if the property raises or is nested too deeply, which is an error only if a check
+        reads it. The time that the property takes is charged to the budget.
+        """
         label = f"the property {name.class_name}.{name.attribute}"
         enclosing = self._enclosing_properties
         if name in enclosing or len(enclosing) >= _MAX_NESTED_PROPERTIES:
@@ -217,7 +233,7 @@ class _ResultEncoder:
         if self._budget.is_too_slow(name):
             return _LEFT_OUT
 
-        # Its values are counted apart, so that it can't crowd out a field.
+        # The property's values are counted from 0, so that they use up none of the fields' limit.
         count_of_fields = self._value_count
         self._value_count = 0
         enclosing.append(name)
@@ -233,7 +249,7 @@ class _ResultEncoder:
             self._value_count = count_of_fields
 
     def _tensor_as_array(self, tensor: Any) -> Any:
-        """Convert a tensor of torch to a numpy array."""
+        """Convert a tensor of torch to a numpy array, and note bfloat16 in `half_precision`."""
         on_cpu = tensor.detach().cpu()
         if on_cpu.dtype is sys.modules["torch"].bfloat16:  # numpy has no such dtype
             on_cpu = on_cpu.float()
@@ -244,7 +260,10 @@ class _ResultEncoder:
             raise _unstorable_error(tensor) from None
 
     def _as_array_or_float(self, value: Any) -> Any:
-        """Convert another library's array or number, such as JAX's or a Decimal, or else raise."""
+        """Convert another library's array or number, such as JAX's or a Decimal, or else raise.
+
+        An array of strings or objects becomes a list. bfloat16 is noted in `half_precision`.
+        """
         if hasattr(type(value), "__array__"):
             array = _convert_or_refuse(np.asarray, value)
             if array.dtype.name == "bfloat16":

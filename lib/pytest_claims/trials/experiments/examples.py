@@ -15,7 +15,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, NoReturn, Protocol, TypeVar, overload
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, Protocol, TypeVar, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -48,7 +48,7 @@ class ExampleList:
     items : sequence or DataFrame
         The user's own object.
     ahead : int
-        How many trials may be in flight at once, before the check has asked for their results.
+        How many trials may be started early, before the check has asked for their results.
     groups : array or None
         The number of each example's group, counted from 0. None if they are independent.
     noun : str
@@ -78,6 +78,7 @@ class ExampleList:
 
     def is_same(self, other: "ExampleList") -> bool:
         """Tell whether the other list surely has the same examples, in the same groups."""
+        # `array_equal` also takes None, which equals only None.
         if not np.array_equal(self.groups, other.groups):  # type: ignore[arg-type]
             return False
         if self.items is other.items:
@@ -87,27 +88,33 @@ class ExampleList:
         return False
 
     def order(self, block: int) -> NDArray[np.intp]:
-        """Return all indices in the order for this seed block, each group's standing together."""
+        """Return the indices of all the examples, in the random order that this seed block gives.
+
+        With groups, the groups come in a random order, and each group's examples stand together.
+        """
         shuffled = _random_order(block, len(self))
         if self.groups is None:
             return shuffled
-        # argsort turns an order of the groups into each group's rank in that order.
-        rank_of_group = np.argsort(_random_order(block, self.count))
-        group_ranks = rank_of_group[self.groups[shuffled]]
-        return shuffled[np.argsort(group_ranks, kind="stable")]
+        # argsort inverts an order. If the groups come as [2, 0, 1], their places are [1, 2, 0].
+        place_by_group = np.argsort(_random_order(block, self.count))
+        # Sort the shuffled examples by the places of their groups. A stable sort leaves the
+        # examples within each group shuffled.
+        group_of_each_example = self.groups[shuffled]
+        sort_keys = place_by_group[group_of_each_example]
+        return shuffled[np.argsort(sort_keys, kind="stable")]
 
     def indices(self, block: int, max_groups: int | None, *, only_one: bool) -> Iterator[int]:
         """Iterate over the indices that a check may read, in the order for this seed block.
 
-        Without groups, these are all the indices. With groups, they are those of the first
-        `max_groups` groups, or with `only_one` just the first index of each of those groups.
+        Without groups, these are all the indices, and the last two arguments are ignored. With
+        groups, they are the indices in the first `max_groups` groups, or in all groups for None.
+        `only_one` asks for only one example of each of those groups: the first.
         """
         order = self.order(block)
         if self.groups is None:
             return map(int, order)
-        # Where each group starts in `order`, and lastly where the final one ends. No group is -1.
-        boundaries = np.flatnonzero(np.diff(self.groups[order], prepend=-1, append=-1))
-        boundaries = boundaries[: (max_groups or self.count) + 1]
+        group_count = max_groups or self.count
+        boundaries = _group_boundaries(self.groups[order])[: group_count + 1]
         if only_one:
             starts = boundaries[:-1]
             return map(int, order[starts])
@@ -115,11 +122,23 @@ class ExampleList:
         return map(int, order[:end])
 
 
+def _group_boundaries(group_numbers: NDArray[np.intp]) -> NDArray[np.intp]:
+    """Return the position at which each group starts, and lastly where the final group ends.
+
+    For example, [4, 4, 0, 7, 7] gives [0, 2, 3, 5].
+    """
+    # A boundary is where a number differs from the one before it. Since -1 is never a group's
+    # number, padding with it makes both ends count as boundaries.
+    differences = np.diff(group_numbers, prepend=-1, append=-1)
+    return np.flatnonzero(differences)
+
+
 @lru_cache(maxsize=2)  # a check needs one order of the examples, and one of their groups
 def _random_order(block: int, count: int) -> NDArray[np.intp]:
     """Return the numbers below `count` in the random order that this seed block gives.
 
-    Each is sorted by a random number of its own, so a longer list keeps the order of a shorter one.
+    Each number gets a random sort key, which does not depend on `count`. So when examples are added
+    to the end of a list, the earlier ones keep their order among themselves.
     """
     sort_keys = np.random.PCG64(block).random_raw(count)
     return np.argsort(sort_keys, kind="stable")
@@ -128,14 +147,19 @@ def _random_order(block: int, count: int) -> NDArray[np.intp]:
 class ExamplePlaceholder(Placeholder):
     """What `sampled_from` returns: it stands for one example, or for one field of it."""
 
+    # The end of the error that `Placeholder` raises if the user computes with this object.
     _advice = (
         'Pass it as it is, or one field as example["name"], and make the text or the number '
         "inside the experiment."
     )
 
-    def __init__(self, examples: ExampleList | None, below: tuple[Any, ...] = ()) -> None:
-        super().__init__("EXAMPLE", below)
-        # None in an experiment's own copy of its arguments, which may be sent to another process.
+    def __init__(self, examples: ExampleList | None, key_path: tuple[Any, ...] = ()) -> None:
+        """Stand for a part of each example. `example["a"][0]` has the `key_path` ("a", 0).
+
+        `examples` is None in the copy that an experiment keeps among its arguments. The arguments
+        are digested and sent to other processes, and the whole list must not go with them.
+        """
+        super().__init__("EXAMPLE", below=key_path)
         self.examples = examples
 
     def __getitem__(self, key: object) -> "ExamplePlaceholder":
@@ -165,7 +189,7 @@ class ExamplePlaceholder(Placeholder):
     if not TYPE_CHECKING:  # a type checker that saw this method would accept the mistake
 
         def __iter__(self) -> NoReturn:
-            """Raise ClaimError, or else Python would pick [0], [1] and so on without end."""
+            """Raise ClaimError. Without this, a loop would ask for [0], [1] and so on for ever."""
             self._refuse()
 
 
@@ -257,6 +281,7 @@ def sampled_from(
         )
     example_list = ExampleList(examples, int(ahead))
     if group is not None:
+        # Reports name a group after its field: "passage_id" gives "passage", and "" gives "group".
         field_name = group if isinstance(group, str) else ""
         groups = _number_the_groups(example_list, group)
         example_list = replace(example_list, groups=groups, noun=noun_of_group([field_name]))
@@ -282,7 +307,11 @@ def _refuse_unless_list_of_examples(examples: Any) -> None:
 
 
 def _number_the_groups(examples: ExampleList, group: Any) -> NDArray[np.intp]:
-    """Return each example's group as a number. Groups are numbered as they first appear."""
+    """Return each example's group as a number. Groups are numbered as they first appear.
+
+    `group` is the keyword of `sampled_from`, and gives each example a label, such as a passage's
+    id. An example without a usable label is refused.
+    """
     column_of_labels = _column_named(examples.items, group)
     number_of_label: dict[Hashable, int] = {}
     groups = np.empty(len(examples), np.intp)
@@ -304,7 +333,10 @@ def _number_the_groups(examples: ExampleList, group: Any) -> NDArray[np.intp]:
 
 
 def _column_named(items: Any, group: Any) -> list[Any] | None:
-    """Return the column of a DataFrame that `group` names, if any. Row by row would be slow."""
+    """Return the column that `group` names if `items` is a DataFrame, and otherwise None.
+
+    This is a short cut, since reading a DataFrame's labels row by row would be slow.
+    """
     if callable(group) or not hasattr(items, "columns") or group not in items.columns:
         return None
     return list(items[group])
@@ -318,25 +350,37 @@ def _group_label(example: Any, group: Any) -> Any:
     return getattr(example, group) if is_attribute else example[group]
 
 
+class _ExampleDigests(NamedTuple):
+    """The two digests of one example. They are the same, except for a row of a DataFrame."""
+
+    identity: str  # all that a trial can read, which includes a row's label in the index
+    content: str  # without that label, since rows with the same cells are copies of each other
+
+
 class ExampleDraws:
     """Gives the `Draw` for each index of a list of examples, within one check.
 
-    A draw's name and seed come from the example's content. Examples that are equal are still
-    separate trials, so they are numbered as they are drawn. That is why examples are always drawn
-    in the order of the seed block, whichever index is asked for first.
+    A draw has a name, under which its result is stored, and a seed. Both come from a digest of the
+    example. Equal examples are still separate trials, so the name also says whether this is the
+    first of them, the second, and so on. To keep that count fixed, examples are always drawn in the
+    order of the seed block, whichever index is asked for first.
     """
 
     def __init__(
         self, examples: ExampleList, block: int, takes_seed: bool, fingerprint: Fingerprint
     ) -> None:
+        """`takes_seed` says whether the experiment's function is given a seed beside the example.
+
+        `fingerprint` is a new one, with which all the examples are digested.
+        """
         self._examples = examples
         self._fingerprint = fingerprint
-        # An answer that depends on no seed holds in every block, and need not be paid for again.
-        self._block_in_names = block if takes_seed else None
+        # Without a seed, a draw's name omits the block, so that all blocks share its stored result.
+        self._block_for_name = block if takes_seed else None
         self._order = examples.order(block)
         self._drawn: dict[int, Draw] = {}  # by index
-        self._times_drawn = Counter[str]()  # by the digest that identifies an example
-        self._contents_seen: set[str] = set()  # digests, without the labels of a DataFrame's rows
+        self._times_drawn = Counter[str]()  # by `_ExampleDigests.identity`
+        self._contents_seen: set[str] = set()  # each `_ExampleDigests.content` so far
         self._indices_of_copies: set[int] = set()
 
     def __getitem__(self, index: int) -> Draw:
@@ -362,31 +406,46 @@ class ExampleDraws:
     def _draw(self, index: int) -> Draw:
         """Make the draw for the next example in the order, and note whether it is a copy."""
         example = self._examples.at(index)
-        is_row = hasattr(self._examples.items, "columns") and hasattr(example, "to_dict")
-        if is_row:
-            # The experiment can read the row's label, so that identifies the trial too. But a row
-            # is a copy of another whatever their labels are.
-            cells = example.to_dict()
-            identity = self._digest([example.name, cells], index)
-            self._fingerprint.follow_globals()
-            content = self._digest(cells, index)
-        else:
-            identity = content = self._digest(example, index)
-            self._fingerprint.follow_globals()
-
+        identity, content = self._digests_of(example, index)
         if content in self._contents_seen:
             self._indices_of_copies.add(index)
         self._contents_seen.add(content)
         self._times_drawn[identity] += 1
 
+        # An example may hold a function or a class of the project, and an edit to that code must
+        # change the name. All draws share one fingerprint, so these are the globals that this
+        # example and the earlier ones reach. Examples of plain data reach none.
         globals_reached = sorted(self._fingerprint.global_digests.items())
-        digest = sha([identity, self._times_drawn[identity], globals_reached, self._block_in_names])
+        digest = sha([identity, self._times_drawn[identity], globals_reached, self._block_for_name])
         name = digest[:_DRAW_NAME_LENGTH]
         seed = int(name, 16) % SEED_LIMIT
         return Draw(seed, name, f"example {index}", index=index, example=example)
 
+    def _digests_of(self, example: Any, index: int) -> _ExampleDigests:
+        """Digest an example, and add the globals that it reaches to the fingerprint's.
+
+        Digesting a value only queues its globals. `follow_globals` then digests the queued ones,
+        into the fingerprint's `global_digests`.
+        """
+        is_row = hasattr(self._examples.items, "columns") and hasattr(example, "to_dict")
+        if not is_row:
+            digest = self._digest(example, index)
+            self._fingerprint.follow_globals()
+            return _ExampleDigests(identity=digest, content=digest)
+
+        cells = example.to_dict()
+        row_label = example.name
+        identity = self._digest([row_label, cells], index)
+        self._fingerprint.follow_globals()
+        # The cells are a part of the identity, so they reach no further globals.
+        return _ExampleDigests(identity, content=self._digest(cells, index))
+
     def _digest(self, value: object, index: int) -> str:
-        """Return the fingerprint of the example at `index`, with the files that its paths name."""
+        """Digest the example at `index`, or raise ClaimError if a part of it can't be read.
+
+        It may be any kind of object (`strict=False`), and a `Path` in it counts with the content of
+        its files (`read_paths=True`).
+        """
         try:
             return self._fingerprint.digest_argument(value, strict=False, read_paths=True)
         except CannotIdentify as reason:

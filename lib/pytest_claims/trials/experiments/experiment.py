@@ -51,13 +51,14 @@ class Experiment:
     text
         How messages and reports show the call, as in "train(rate=0.1)".
     copied_arguments
-        The names of the arguments of which each trial gets a copy of its own.
+        The names of the arguments that are copied for each trial. All trials share the others.
     placeholders
         The names of the placeholders within the arguments, such as "SEED" and "FOLDER".
     revision
         The revision that `.at(...)` has named. None for today's code.
     takes_seed
-        Whether a trial gets a seed, as `seed=` or through a placeholder. One on examples may not.
+        Whether a trial gets a seed, as `seed=` or through a placeholder. This is False only for
+        an experiment on examples that does not ask for a seed.
     batch_size
         The `n` of `SEEDS(n)`, or 0 if each trial has a single seed.
     examples
@@ -87,7 +88,10 @@ class Experiment:
     same: frozenset[str] = frozenset()
 
     def __getstate__(self) -> dict[str, Any]:
-        """Leave out of a pickle what only the claim's process needs. A draw brings its example."""
+        """Leave out of a pickle what only the claim's process needs.
+
+        Another process can do without the list of examples, since each draw carries its example.
+        """
         return vars(self) | {"examples": None, "snapshot": None, "call_site": None}
 
     @classmethod
@@ -106,7 +110,11 @@ class Experiment:
         examples = common_example_list(copier.example_lists, text)
         batch_size = copier.batch_size()
         wants_seed = "seed" not in kwargs and asks_for_seed(fn)
-        # A model that answers examples may be large, and is not trained by them.
+        # Trials on seeds always get a seed, and trials on examples only if they ask for one.
+        takes_seed = examples is None or "SEED" in copier.placeholder_names or wants_seed
+        # A trial on a seed may train its arguments, so it gets copies of them all. A trial on an
+        # example only queries a model, which may be large, so only arguments with a placeholder
+        # are copied.
         copied_arguments = copier.copied if examples is None else copier.with_placeholders
         experiment = cls(
             fn,
@@ -114,7 +122,7 @@ class Experiment:
             text,
             copied_arguments=frozenset(copied_arguments),
             placeholders=frozenset(copier.placeholder_names),
-            takes_seed=examples is None or "SEED" in copier.placeholder_names or wants_seed,
+            takes_seed=takes_seed,
             batch_size=batch_size,
             examples=examples,
             snapshot=Snapshot.take(fn, kwargs.values()),
@@ -140,7 +148,7 @@ class Experiment:
         return frozenset([self.function_id, *argument_ids])
 
     def differing_arguments(self, other: "Experiment") -> set[str]:
-        """Name the arguments that read differently in the two experiments, or that only one has."""
+        """Name the arguments whose texts differ in the two experiments, or that only one has."""
         ours = {name: argument_text(value) for name, value in self.kwargs.items()}
         theirs = {name: argument_text(value) for name, value in other.kwargs.items()}
         return {name for name in ours | theirs if ours.get(name) != theirs.get(name)}
@@ -179,6 +187,7 @@ class Experiment:
             if placeholder.name == "SEEDS":
                 return list(draw.batch)
             if placeholder.name == "FOLDER":
+                # `below` is the path within the folder: ("a", "b") for `FOLDER / "a" / "b"`.
                 return Path(folder or "", *placeholder.below)
             return self._part_of_example(example, placeholder, draw)
 
@@ -192,24 +201,29 @@ class Experiment:
         return partial(fresh_copy(_FUNCTION, self.fn), **kwargs)
 
     def _example_of(self, draw: Draw) -> Any:
-        """Return the example of a draw, in whichever way it has reached this process."""
+        """Return the example of a draw, or None if the draw is a seed or a batch.
+
+        In the claim's process, the draw holds the example itself. A draw that was sent to another
+        process holds it as a pickle, or holds only its index if it could not be pickled.
+        """
         if draw.pickled_example:
             return pickle.loads(draw.pickled_example)
         if draw.example is None and draw.index is not None and self.examples is not None:
-            return self.examples.at(draw.index)  # it could not be pickled, but a fork has the list
+            return self.examples.at(draw.index)  # a fork has inherited the list
         return draw.example
 
     def _part_of_example(self, example: Any, placeholder: Placeholder, draw: Draw) -> Any:
         """Return a copy of what a placeholder such as `example["question"]` picks of an example."""
         part = example
         try:
-            for key in placeholder.below:
+            for key in placeholder.below:  # ("a", 0) for `example["a"][0]`
                 part = part[key]
         except (LookupError, TypeError):
             raise ClaimError(
                 f"There is no {placeholder!r} in {draw.label}, which is {short_repr(example)}."
             ) from None
         part = copy.deepcopy(part)
+        # A `Launcher` runs a command line, on which a dict or a list has to be written as text.
         return self.fn.as_argument(part) if isinstance(self.fn, Launcher) else part
 
 
@@ -229,11 +243,16 @@ class _ArgumentCopier:
         return {placeholder.name for placeholder in self._placeholders}
 
     def copy(self, name: str, value: Any) -> Any:
-        """Return a deep copy of an argument, or the argument itself if it can't be copied."""
+        """Return a deep copy of an argument, or the argument itself if it can't be copied.
+
+        This notes the placeholders within the argument, and enters its name in `copied` and
+        `with_placeholders` where it belongs there.
+        """
         if value is SEEDS:
             raise ClaimError(f"{self._text}: SEEDS needs the size of a batch, as in SEEDS(32).")
         count_before = len(self._placeholders)
         try:
+            # This is a deep copy that calls `_note_placeholder` for each placeholder that it meets.
             value = filled_copy(value, self._note_placeholder)
         except Exception:
             return value  # all trials share it, and the repeat shows any state in it
@@ -259,13 +278,14 @@ class _ArgumentCopier:
         self._placeholders.append(placeholder)
         if isinstance(placeholder, ExamplePlaceholder):
             self.example_lists.append(placeholder.examples)
-            # Without its list, so that the list is not digested or sent with the arguments.
-            return ExamplePlaceholder(None, placeholder.below)
+            # The copy picks the same part of an example, but lacks the list of examples. That list
+            # must not be digested or sent to another process with the arguments.
+            return ExamplePlaceholder(examples=None, key_path=placeholder.below)
         return placeholder
 
 
 def common_example_list(lists: Iterable[ExampleList | None], subject: str) -> ExampleList | None:
-    """Return the one list of examples that these all are, or None if there is no list.
+    """Return the list of examples that all the entries agree on, or None if every entry is None.
 
     Two different lists are refused, in a message that begins with `subject`. The same list may
     have been sampled with different values of `ahead=`, and the smallest then holds.
@@ -291,7 +311,7 @@ def _code_id(fn: Any) -> str:
     """
     while isinstance(fn, partial):
         fn = fn.func
-    if isinstance(fn, Launcher):
+    if isinstance(fn, Launcher):  # such as `command(...)`, whose code is its command line
         return fn.launches
     fn = inspect.unwrap(fn)
     if not hasattr(fn, "__qualname__"):  # a callable object

@@ -10,8 +10,8 @@ from typing import Any
 class Launcher(ABC):
     """A callable whose work is done by another program, such as one that `command` makes.
 
-    Its own Python code says nothing about the experiment, so it is asked for its name and its
-    signature, which would otherwise be read from that code.
+    An ordinary function's name and signature are read from its Python code. A launcher's code is
+    the same for every program, so a launcher states them itself, in `launches` and `signature`.
     """
 
     @property

@@ -59,12 +59,14 @@ class Placeholder:
     # This is no dataclass, since `asdict` and libraries of configurations would take that apart.
 
     _advice: ClassVar[str]  # what to write in place of computing with the placeholder
-    _class_for_pydantic: ClassVar[type | None] = None
+    _class_for_pydantic: ClassVar[type | None] = None  # what it poses as there; see `__class__`
 
     def __init__(self, name: str, below: tuple[Any, ...] = (), size: int = 0) -> None:
         self.name = name  # "SEED", "SEEDS", "FOLDER" or "EXAMPLE"
-        self.below = below  # the parts of a path inside the folder, or the keys into the example
-        self.size = size  # of a batch of seeds, and otherwise 0
+        # The way down into a folder or an example: ("a", "b") for `FOLDER / "a" / "b"`, and for
+        # `example["a"]["b"]`.
+        self.below = below
+        self.size = size  # the `n` of `SEEDS(n)`, and otherwise 0
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Any:
         """Give the trial's value inside `filled_copy`, and stay a placeholder in any other copy."""
@@ -95,8 +97,9 @@ class Placeholder:
         def __class__(self) -> type:
             """The class that `isinstance` sees, which depends on the library that asks.
 
-            `isinstance` is the first that a library of configurations asks of a value. So this is
-            the moment to make OmegaConf accept placeholders, and to pass for a Path with pydantic.
+            A library of configurations calls `isinstance` on a value before anything else, and so
+            this is the hook for getting past its checks. If OmegaConf asks, it is patched to accept
+            placeholders. If pydantic asks, `FOLDER` poses as a Path. Others get the true class.
             """
             caller = sys._getframe(1)
             if caller.f_globals.get("__name__", "").startswith("omegaconf."):
@@ -139,7 +142,11 @@ class SeedPlaceholder(Placeholder, _CheckedAsInt):
         super().__init__("SEED")
 
     def __float__(self) -> float:
-        """Lend a number to pydantic, which reads an unknown value for an `int` field this way."""
+        """Raise ClaimError, unless it is pydantic that asks.
+
+        pydantic calls this to validate an `int` field. It gets a temporary number, which
+        `lend_number` replaces by SEED again before the user's code can read it.
+        """
         caller = sys._getframe(1)
         if not pydantic_fields.is_pydantic(caller):
             self._refuse()
@@ -264,8 +271,10 @@ def filled_copy(value: Any, fill: Callable[[Placeholder], object]) -> Any:
     # A bare object() is a sentinel, known only by its identity, and a module can't be copied.
     if type(value) is object or inspect.ismodule(value):
         return value
+    # deepcopy hands its memo to each `Placeholder.__deepcopy__`, which finds `fill` in there.
     memo: dict[int, Any] = {_MEMO_KEY_OF_FILL: fill}
     copied = copy.deepcopy(value, memo)
-    # By now the memo also holds the copy of every object inside the value.
+    # OmegaConf's nodes copy themselves without copying their values, so placeholders in them are
+    # still unfilled. The memo has the copy of every object inside the value, and so those nodes.
     omegaconf_nodes.fill_nodes(memo.values(), Placeholder, fill)
     return copied

@@ -54,14 +54,18 @@ class PropertyBudget:
     trial_seconds: float = 0.0  # how long the trial itself has taken
     keeps_all: bool = True
     _seconds_spent: dict[PropertyName, float] = field(default_factory=dict)
-    _values_stored: int = 0
+    _values_stored: int = 0  # the numbers, characters and items in the properties kept so far
 
     def is_too_slow(self, name: PropertyName) -> bool:
         """Say whether to leave a property out, since it was slow in this or an earlier trial."""
         return not self.keeps_all and name in _slow_properties[self.experiment]
 
     def count_time(self, name: PropertyName, seconds: float) -> None:
-        """Add to the time that a property has taken. A result may have many objects with it."""
+        """Add to the time that a property has taken, and mark it as slow if that is too long.
+
+        The times add up, since one result may hold many objects with the same property. The mark
+        lasts for all the experiment's later trials in this process.
+        """
         total = self._seconds_spent.get(name, 0.0) + seconds
         self._seconds_spent[name] = total
         if total > max(_SLOW_SECONDS, _SLOW_SHARE_OF_TRIAL * self.trial_seconds):
@@ -78,7 +82,7 @@ class PropertyBudget:
 def property_names(kind: type) -> list[str]:
     """Name the public properties of a class, with the cached and the inherited ones."""
     members: dict[str, object] = {}
-    for base in reversed(kind.__mro__):
+    for base in reversed(kind.__mro__):  # base classes first, so that a subclass overrides them
         members.update(vars(base))
     return [
         name

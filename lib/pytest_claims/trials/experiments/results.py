@@ -114,7 +114,8 @@ class _HasProperties:
     def _read_property(self, name: str) -> Any:
         """Return a stored property, or raise if the trial has left it out or could not store it."""
         value = self._properties[name]
-        if value is PropertyLeftOut:
+        if value is PropertyLeftOut:  # `_decode_tagged` puts this class in place of the value
+            # The check catches this, and starts again with trials that keep every property.
             raise PropertyLeftOut(name)
         if isinstance(value, Unusable):
             raise ClaimError(f"{name!r} is {value.what}")
@@ -150,6 +151,7 @@ def _named_tuple_class(field_names: tuple[str, ...]) -> Any:
             return tuple.__getitem__(self, field_names.index(key))
         return self._read_property(key)
 
+    # `rename` replaces any name that `namedtuple` would refuse. `get_item` still knows it.
     plain_class = namedtuple("result", field_names, rename=True)  # type: ignore[misc]
     return type("result", (_HasProperties, plain_class), {"__getitem__": get_item})
 
@@ -165,7 +167,10 @@ _CLASS_BY_TAG = {
 
 
 def _decode_tagged(tagged: dict[str, Any]) -> Any:
-    """Rebuild the value that one JSON object stands for. Its content is already rebuilt."""
+    """Rebuild the value that one JSON object stands for. The module's docstring lists the tags.
+
+    `json.loads` calls this for the innermost objects first, so the content is already rebuilt.
+    """
     [(tag, content)] = tagged.items()
     if tag == "array":
         dtype, shape, data = content
@@ -182,5 +187,5 @@ def _decode_tagged(tagged: dict[str, Any]) -> Any:
         result._properties = dict(pairs)
         return result
     if tag == "left out":
-        return PropertyLeftOut  # the class serves as the mark
+        return PropertyLeftOut  # the class itself is the mark, which `_read_property` looks for
     return _CLASS_BY_TAG[tag](content)

@@ -12,7 +12,7 @@ from pytest_claims.trials.experiments.experiment import Experiment
 
 
 class HasTestFiles(Protocol):
-    """The part of a revision's layout of files that a backend needs."""
+    """The type of `RevisionProgram.layout`, of which a backend needs only the test files."""
 
     @property
     def test_files(self) -> Mapping[str, str]:
@@ -31,7 +31,10 @@ class RevisionProgram(Protocol):
         """Where the files lie that the experiment needs."""
 
     def may_be_a_cache(self, path: str) -> bool:
-        """Say whether a file that a trial has read may have been written by today's code."""
+        """Say whether a file that a trial has read may have been written by today's code.
+
+        The revision would then be working with today's results, and not with its own.
+        """
 
     def prepared(self) -> Self:
         """Copy the commit's files onto this machine, and return a program that uses the copy."""

@@ -19,7 +19,7 @@ def signature_of(fn: Callable[..., Any]) -> inspect.Signature | None:
     A decorator may add, drop or change arguments. So for a decorated function this is the
     signature of the wrapper, and not of the function within.
     """
-    if isinstance(fn, Launcher):
+    if isinstance(fn, Launcher):  # such as `command(...)`, which knows the keywords that it takes
         return fn.signature
     try:
         return inspect.signature(fn, follow_wrapped=False)
@@ -28,9 +28,10 @@ def signature_of(fn: Callable[..., Any]) -> inspect.Signature | None:
 
 
 def asks_for_seed(fn: Callable[..., Any]) -> bool:
-    """Say whether a function has a parameter `seed`, or passes `**kwargs` on to one that it wraps.
+    """Say whether a function has a parameter `seed`.
 
-    `**kwargs` alone does not ask for a seed, since it may go to a client that would refuse one.
+    A decorator's wrapper counts too, if it takes `**kwargs` and the function within has `seed`.
+    `**kwargs` alone does not count, since it may be passed to a client that would refuse a seed.
     """
     parameters = _parameters_of(fn)
     wrapped_parameters = _parameters_of(inspect.unwrap(fn))
@@ -53,7 +54,7 @@ def refuse_wrong_arguments(
         return
     if not _takes_any_keyword(signature.parameters):
         _refuse_unknown_keywords(signature, kwargs, text, gets_seed=gets_seed)
-    seed_argument = {"seed": 0} if gets_seed else {}
+    seed_argument = {"seed": 0} if gets_seed else {}  # any value will do, as nothing is called
     try:
         signature.bind(**seed_argument, **kwargs)
     except TypeError as error:

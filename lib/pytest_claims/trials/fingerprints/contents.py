@@ -44,7 +44,8 @@ def file_digest(path: Path) -> str:
         return _digest_by_file_version[version]
     with path.open("rb") as file:
         digest = hashlib.file_digest(file, "sha256").hexdigest()
-    # A file that has only just changed could change again, and still keep its times.
+    # The digest is remembered only for a file that has been unchanged for a while. A second change
+    # within one tick of the file system's clock would leave the times as they are.
     if time.time() - status.st_ctime > _COARSEST_FILE_CLOCK_SECONDS:
         _digest_by_file_version[version] = digest
     return digest
@@ -93,10 +94,11 @@ def path_state(path: str) -> str | None:
 def _syntax_digest(path: str, digest_of_bytes: str) -> str:
     """Digest the syntax tree of a Python file, since comments and layout change no result.
 
-    `digest_of_bytes` keeps the cache up to date, and is the answer for a file that can't be parsed.
+    `digest_of_bytes` is the answer for a file that can't be parsed. It is also a part of `@cache`'s
+    key, so that a file that has changed is parsed again.
     """
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings(action="ignore"):  # parsing may give a SyntaxWarning
             return sha(ast.dump(ast.parse(Path(path).read_bytes())))
     except (SyntaxError, RecursionError):
         return digest_of_bytes
@@ -115,7 +117,8 @@ def _is_generated(name: str) -> bool:
 def _files_below(top: Path, *, sources_only: bool) -> Iterator[Path]:
     """Yield the files below a folder in a fixed order. Raise CannotIdentify if there are too many.
 
-    With `sources_only`, generated folders, virtual environments and files of data are left out.
+    The store's folder is always left out. With `sources_only`, so are generated folders, files of
+    data, and any virtual environment other than `top` itself.
     """
     entry_count = 0
     visited = set()  # links are followed, and may lead round in a circle

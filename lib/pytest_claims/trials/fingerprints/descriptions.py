@@ -90,7 +90,11 @@ def _is_sklearn_estimator(value: Any) -> bool:
 
 
 def describe_numpy_value(value: Any, digest_array: ArrayDigester) -> ValueDescription | None:
-    """Describe an array, a scalar or a dtype of numpy. `digest_array` digests an array's bytes."""
+    """Describe an array, a scalar or a dtype of numpy. `digest_array` digests an array's bytes.
+
+    A subclass of array may have more state, and the bytes of a `StringDType` array are only
+    pointers. Both give None, and so are left to other rules.
+    """
     if isinstance(value, np.dtype):
         return ValueDescription(["dtype", repr(value)])
     if type(value) is not np.ndarray and not isinstance(value, np.generic):
@@ -99,8 +103,10 @@ def describe_numpy_value(value: Any, digest_array: ArrayDigester) -> ValueDescri
         return None
 
     layout = [type(value).__name__, repr(value.dtype), value.shape, value.flags.f_contiguous]
-    if value.dtype.hasobject:
+    if value.dtype.hasobject:  # the bytes are only pointers, so the objects become the parts
         return ValueDescription(layout, value.flat)
+    # A fingerprint collects the floats that it meets, to notice a result that was typed in by hand.
+    # So the items of a small array are handed over one by one.
     if value.dtype == float and value.size < _SMALL_ARRAY_SIZE:
         return ValueDescription(layout, map(float, value.flat))
     return ValueDescription([layout, digest_array(np.asarray(value))])

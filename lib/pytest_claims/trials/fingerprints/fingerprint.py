@@ -84,7 +84,8 @@ class Fingerprint:
     caches
         The cached functions, and the objects with cached properties, by their ids.
     connections
-        Each open connection to SQLite with the global in which it was first met, by its id.
+        For each open connection to SQLite, by its id: the connection, and the name of the global
+        in which it was first met, or None if that was no global.
     is_complete
         False once a part of some value has been left unread.
     """
@@ -113,9 +114,9 @@ class Fingerprint:
         self._has_cached_properties: dict[type, bool] = {}
 
         # These say how to read the value that is being digested. Each public method sets them.
-        self._is_strict = False
-        self._reads_paths = False
-        self._may_read_in_part = False
+        self._is_strict = False  # see `digest_argument`
+        self._reads_paths = False  # likewise
+        self._may_read_in_part = False  # whether `max_values` applies
         self._current_global: GlobalName | None = None
 
     def digest_argument(self, value: Any, *, strict: bool, read_paths: bool) -> str:
@@ -143,7 +144,8 @@ class Fingerprint:
         """Digest the value of one global.
 
         A function or a class counts with its code under the name where it was defined. Under any
-        other name, as after `from helpers import train`, it counts as a reference to that one.
+        other name, as after `from helpers import train`, it counts only as a reference to
+        `helpers.train`, which is queued as a global in turn. The global's module joins `modules`.
         """
         self._use_rules_for_globals(name)
         module, _ = name
@@ -166,14 +168,22 @@ class Fingerprint:
         return self._describe(value)
 
     def project_members(self, kind: type) -> dict[str, Any]:
-        """Return what the project has put in a class: all of its own, or patches to a library's."""
+        """Return, by name, the members of a class that come from the project.
+
+        In a class of the project, these are all that its author has written. In a library's class,
+        they are the members that the project has patched.
+        """
         members = vars(kind).items()
         if self._is_project(kind.__module__):
             return {name: member for name, member in members if is_written_by_author(name, member)}
         return {name: member for name, member in members if is_patch(member, self._is_project)}
 
     def _use_rules_for_globals(self, name: GlobalName | None) -> None:
-        """Read the next value leniently, since the author never chose it as an argument."""
+        """Set the rules by which the next value is read to those for the global of this name.
+
+        The author never chose a global as an argument, so the rules are lenient: any kind of object
+        is accepted, the files of a `Path` are not read, and a large value may be read in part.
+        """
         self._is_strict = False
         self._reads_paths = False
         self._may_read_in_part = not self._exact
@@ -182,14 +192,18 @@ class Fingerprint:
     def _digest(self, root: ValueDescription) -> str:
         """Digest a description, with those of all the values within it.
 
+        A description has a `summary` in plain values, and `parts`, which are the values that the
+        object holds. The parts are described in turn, and the list of all summaries is digested.
+
         The walk is breadth first and describes each object once, so that deep nesting and cycles
-        do no harm.
+        do no harm. An object that is met again is recorded by the position of its first summary.
+        Once the limit on values is used up, further parts are dropped and `is_complete` is False.
         """
         values_left = self._max_values if self._may_read_in_part else sys.maxsize
         summaries = [root.summary]
         waiting = deque(root.parts)
         position_by_id: dict[int, int] = {}
-        kept_alive = []  # the id of a freed object could be given to another
+        kept_alive = []  # holds each object with a noted id, or Python could reuse that id
         while waiting:
             value = waiting.popleft()
             if type(value) in ATOMIC_TYPES:
@@ -198,7 +212,8 @@ class Fingerprint:
             elif id(value) in position_by_id:
                 summaries.append(["again", position_by_id[id(value)]])
             else:
-                # Whether two equal small tuples are one object depends on how code was loaded.
+                # A small tuple is described anew each time. Python may or may not merge equal
+                # constants into one object, and the digest must not depend on that.
                 if not _is_small_flat_tuple(value):
                     position_by_id[id(value)] = len(summaries)
                     kept_alive.append(value)
@@ -212,7 +227,7 @@ class Fingerprint:
         return sha(summaries)
 
     def _note_constant(self, value: object) -> None:
-        """Add a float to `floats`, or a string that may name a file to `strings`."""
+        """Add a float to `floats`, or a possible file name to `strings`, until the set is full."""
         if type(value) is float and len(self.floats) < _MAX_CONSTANTS_NOTED:
             self.floats.add(value)
         elif type(value) is str and len(self.strings) < _MAX_CONSTANTS_NOTED:
@@ -237,10 +252,14 @@ class Fingerprint:
             self.caches[id(value)] = value
 
     def _describe(self, value: Any) -> ValueDescription:
-        """Take one object apart, by the first rule that knows its kind."""
+        """Take one object apart, by the first rule that knows its kind. The others return None.
+
+        On the way, this notes the object in `connections` or `caches` if it belongs there.
+        """
         if type(value) not in (list, tuple, dict):  # the commonest values skip these tests
             self._note_connection(value)
             self._note_cached_properties(value)
+            # A "live" object is a mock, a logger, a lock or the like, whose inner state is ignored.
             live_object = describe_live_object(value)
             if live_object is not None:
                 if self._is_strict:
@@ -257,7 +276,11 @@ class Fingerprint:
         )
 
     def _describe_by_name(self, value: Any) -> ValueDescription | None:
-        """Describe a path, a placeholder, a member of an enum, or an importable callable."""
+        """Describe a path, a placeholder, a member of an enum, or an importable callable.
+
+        A callable is described by its name alone. If the project has written or patched it, it is
+        also queued as a global, so that its code is digested too. Any other value gives None.
+        """
         if isinstance(value, Path):
             content = content_digest(value) if self._reads_paths else None
             return ValueDescription(["path", content], [str(value)])
@@ -279,7 +302,10 @@ class Fingerprint:
         return inspect.isclass(library_value) and bool(self.project_members(library_value))
 
     def _digest_array(self, array: np.ndarray[Any, Any]) -> str:
-        """Digest the bytes of an array, or of evenly spaced items if it is a large global."""
+        """Digest the bytes of an array.
+
+        Of a large array in a global, only evenly spaced items are read, and `is_complete` is False.
+        """
         if self._may_read_in_part and array.size > _ARRAY_ITEMS_PER_VALUE * self._max_values:
             step = array.size // self._max_values
             if step % 2 == 0:  # an even step would read only every other column, or byte
@@ -319,7 +345,10 @@ class Fingerprint:
         return ValueDescription("unreadable", [type(value)])
 
     def _describe_definition(self, value: Any) -> ValueDescription:
-        """Describe a class, a function, or an object that wraps a function, by its code."""
+        """Describe a class, a function, or an object that wraps a function, by its code.
+
+        A function that is wrapped by `functools.cache` or `lru_cache` is also noted in `caches`.
+        """
         if isinstance(value, type):
             names_and_members = chain.from_iterable(self.project_members(value).items())
             parts = [*value.__bases__, *names_and_members]
@@ -336,19 +365,25 @@ class Fingerprint:
         if self._is_project(module):
             self._queue_globals_of(function, module)
         elif hasattr(function, "__wrapped__"):
-            # What a library's decorator keeps in its closure is the library's own affair.
+            # This is the wrapper that a library's decorator has made. Its closure holds only the
+            # library's internals, so it is left out.
             return ValueDescription("decorated", [function.__code__, function.__wrapped__])
         parts = [
             function.__code__,
             function.__defaults__,
             function.__kwdefaults__,
-            vars(function) or None,
+            vars(function) or None,  # any attributes that were set on the function
             *closure_of(function).values(),
         ]
         return ValueDescription(["function", module], parts)
 
     def _queue_globals_of(self, function: FunctionType, module: str) -> None:
-        """Queue the globals that a function names, in its own `module` and in those it uses."""
+        """Queue the globals that a function names, and add their modules to `modules`.
+
+        These are the globals of the function's own `module`, and attributes of other modules, as in
+        `config.RATE`. A library's attribute counts only if it is a patch. Any of the project's
+        modules that the function would import as it runs are imported here, so as to be read.
+        """
         self.modules.add(module)
         for name in names_used(function.__code__).globals_read:
             if name in function.__globals__:

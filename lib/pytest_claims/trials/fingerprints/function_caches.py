@@ -17,13 +17,17 @@ _UNREADABLE = "what a functools cache holds can't be read"
 
 
 def cached_results(function: Any) -> dict[Any, Any]:
-    """Return the results that a cached function holds, by the cache's key for their arguments."""
+    """Return the results that a cached function holds, by the cache's key for their arguments.
+
+    Raises CannotIdentify if CPython does not lay the cache out as expected. A "bounded" cache is
+    one with a `maxsize`, and the "table" is the dict in which a cache looks up its keys.
+    """
     info = function.cache_info()
     if info.currsize == 0:
         return {}
     referents = gc.get_referents(function)
     dicts = [value for value in referents if type(value) is dict and value is not vars(function)]
-    # The cache's table is the last dict. A bounded cache's results come first, and may be dicts.
+    # The table is the last of the dicts. Any earlier ones are results of a bounded cache.
     if not dicts or len(dicts[-1]) != info.currsize:
         raise CannotIdentify(_UNREADABLE)
     table = dicts[-1]
@@ -32,6 +36,7 @@ def cached_results(function: Any) -> dict[Any, Any]:
 
     # The table of a bounded cache has the keys but not the results. Its referents have both:
     # [its own type, key 1, result 1, a type, key 2, result 2, a type, ...]
+    # So every third referent is a key, from index 1, or a result, from index 2.
     keys = referents[1::3][: len(table)]
     results = referents[2::3][: len(table)]
     if set(map(id, keys)) != set(map(id, table)):

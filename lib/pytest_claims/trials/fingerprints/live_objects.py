@@ -22,7 +22,7 @@ _LIVE_TYPES = (
     logging.Handler,
     logging.Manager,
 )
-# So is an object of a class from these modules. They are only named, that none is imported.
+# So is an object of a class from these modules. They are given by name, to avoid importing them.
 _MODULES_OF_LIVE_TYPES = {
     "asyncio.locks",
     "concurrent.futures.process",
@@ -37,7 +37,11 @@ _MOCK_BOOKKEEPING = ("_mock_", "_spec_", "method_calls", "_is_coroutine", "__")
 
 
 def describe_live_object(value: Any) -> ValueDescription | None:
-    """Describe a mock, a logger, a lock or the like. Return None for any other value."""
+    """Describe a mock, a logger, a lock or the like. Return None for any other value.
+
+    A description is what a fingerprint digests in place of the object: a summary in plain values,
+    and optionally the values within the object, which are digested in turn.
+    """
     kind = type(value)  # `isinstance` would believe a mock that poses as another class
     if is_mock(value):
         return ValueDescription("mock", _settings_of_mock(value))
@@ -71,6 +75,7 @@ def _settings_of_mock(root: Any) -> list[Any]:
 
 def _means_unset(value: Any) -> bool:
     """Say whether this is `mock.DEFAULT`, which a mock holds where nothing has been set."""
+    # `unittest.mock` and the separate package `mock` each have a DEFAULT of their own.
     return any(value is sys.modules[name].DEFAULT for name in MOCK_MODULES if name in sys.modules)
 
 
@@ -81,7 +86,8 @@ def _attributes_of_mock(mock: Any) -> dict[str, Any]:
         name: value for name, value in state.items() if not name.startswith(_MOCK_BOOKKEEPING)
     }
     for name, child in state.get("_mock_children", {}).items():
-        # MagicMock makes a child for a magic method when that method is first used.
+        # Magic methods such as `__len__` are skipped: MagicMock makes their children on first use,
+        # so they would make the description depend on whether the mock has been used.
         if is_mock(child) and not name.startswith("__"):
             attributes[name] = child
     for name in _MOCK_SETTINGS:

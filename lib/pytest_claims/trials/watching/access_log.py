@@ -6,6 +6,24 @@ order, and then completed with the writes that the hook can't see, which are tho
 
 Such a write is inferred from a file's time and size. It is missed if the trial neither reads the
 file back, nor lists its folder, nor names the place in its code.
+Some words that are used here:
+
+- A file's **status** is its time of modification and its size. `Accesses.may_have_written(status)`
+  says that the file changed while the trial ran, and is no larger than all that the trial wrote.
+- A **scan** has the status of each file in the places that the experiment's code names.
+- A **tracker** is a library such as MLflow, whose reads of its own records don't reach the result.
+
+These fields of `Accesses` are filled in:
+
+- `read`: what the trial read or listed, and did not write. Its result depends on these paths.
+- `preexisting`: the files that it read with content from before the trial, with their status then.
+- `read_back`: the files that it wrote first and then read.
+- `written`: the files that it changed other than by appending.
+- `left`: all the files that it changed, with their status at its end.
+- `made`, `listed`: the folders that it created, and those that it both listed and wrote in.
+- `lookalikes`: the files that a listing could have given it in place of its own.
+- `ran_script`: whether it started another program on a file or a module.
+- `had_cache_off`: whether the cache of Hugging Face's `datasets` was off.
 """
 
 import os
@@ -26,7 +44,10 @@ _NUMBER = re.compile(r"-?\d+(\.\d+)?")  # such as 12 or -0.95
 class _LogEntry(NamedTuple):
     """One access in the hook's log."""
 
-    kind: str  # such as "read" or "write"; `startup/pytest_claims_hook.py` lists them
+    # "read", "write", "append" or "update" (for reading and writing) if a file was opened, "list"
+    # for a folder, "pattern" for a call of `glob`, and "argument" for a file on a program's command
+    # line. `AccessLogReader._note_event` has the other kinds.
+    kind: str
     caller: str  # whose code made it: "project", "tracker" or "library"
     status: FileStatus  # just before the access; zeros if nothing was there
     path: str
@@ -54,6 +75,7 @@ class AccessLogReader:
     def read(self, log: bytes, scan_before: Scan, scan_after: Scan) -> None:
         """Fill in the accesses. The scans are from before and after the trial, and may be empty."""
         accesses = self._accesses
+        # A `glob` pattern is no path. It is only kept for `_note_listings`.
         entries = []
         for entry in _parse(log):
             if self._note_event(entry):
@@ -64,9 +86,10 @@ class AccessLogReader:
             if entry.kind != "pattern":
                 self._note_access(entry)
 
+        # Add the writes that the log does not show.
         self._add_writes_seen_by_scans(scan_before, scan_after)
         self._add_writes_to_opened_files()
-        accesses.written |= accesses.read_back
+        accesses.written |= accesses.read_back  # C code may have written some of those
         self._note_listings(entries)
 
         accesses.left = statuses_of(accesses.written | self._appended)
@@ -75,17 +98,17 @@ class AccessLogReader:
         }
 
     def _note_event(self, entry: _LogEntry) -> bool:
-        """Note an entry that neither reads nor writes a file. Return False for any other entry."""
-        if entry.kind == "temporary":
+        """Note an entry that neither reads nor writes a file, and return whether it was one."""
+        if entry.kind == "temporary":  # `tempfile` has made this path
             self._temporary |= {entry.path, os.path.realpath(entry.path)}
-        elif entry.kind == "folder":
-            is_new = entry.status.modified == 0
+        elif entry.kind == "folder":  # `mkdir` was called
+            is_new = entry.status.modified == 0  # nothing was there before
             if is_new and self._matters(entry.path):
                 self._accesses.made.add(entry.path)
-        elif entry.kind == "module":
+        elif entry.kind == "module":  # a program was run with `-m`
             if entry.caller != "tracker":
                 self._accesses.ran_script = True
-        elif entry.kind == "uncached":
+        elif entry.kind == "uncached":  # the cache of `datasets` was turned off
             self._accesses.had_cache_off = True
         else:
             return False
@@ -95,8 +118,9 @@ class AccessLogReader:
         """Note that the trial has opened a file, listed a folder, or passed a file to a program."""
         accesses = self._accesses
         real_path = os.path.realpath(entry.path)
-        # What a tracker such as MLflow reads to keep its records does not reach the result.
-        if entry.kind not in ("write", "append") and entry.caller != "tracker":
+        is_input = entry.kind not in ("write", "append") and entry.caller != "tracker"
+        if is_input:
+            # Both paths count, since a symbolic link may later point elsewhere.
             accesses.read |= {entry.path, real_path}
             if entry.kind == "argument":
                 accesses.ran_script = True
@@ -108,6 +132,8 @@ class AccessLogReader:
         elif entry.kind == "update":
             self._updated.add(real_path)
 
+        # A file that is overwritten or newly created holds only the trial's own content from now
+        # on. For a file that is read, it remains to tell whose content that was.
         existed = entry.status.modified != 0
         is_created = entry.kind in ("append", "update") and not existed
         if entry.kind == "write" or is_created:
@@ -116,7 +142,12 @@ class AccessLogReader:
             self._note_whose_content_was_read(real_path, entry)
 
     def _note_whose_content_was_read(self, real_path: str, entry: _LogEntry) -> None:
-        """Note a file that was read as either the trial's own work, or as older than the trial."""
+        """Add a file that the trial has read to `read_back`, or else to `preexisting`.
+
+        It is read back if its content is the trial's own: Python has overwritten or created it, or
+        its status suggests that the trial's C code wrote it. A file that Python has appended to or
+        updated gets a new status too, but may still hold older content, so it can't be judged so.
+        """
         changed_from_python = real_path in self._appended or real_path in self._updated
         written_from_c = not changed_from_python and self._accesses.may_have_written(entry.status)
         if real_path in self._own or written_from_c:
@@ -125,7 +156,11 @@ class AccessLogReader:
             self._accesses.preexisting.setdefault(real_path, entry.status)
 
     def _add_writes_seen_by_scans(self, before: Scan, after: Scan) -> None:
-        """Count a file that changed between the scans as written, if the trial wrote that much."""
+        """Count each file that has changed between the two scans as written by the trial.
+
+        There are two exceptions. A file that the trial has only appended to is no `written` file.
+        And a file that has grown by more than the trial wrote must be another process's work.
+        """
         bytes_written = self._accesses.bytes_written
         for path, status in after.items():
             if status == before.get(path) or path in self._appended:
@@ -142,14 +177,18 @@ class AccessLogReader:
             status = status_of(path)
             if status is None or status == accesses.preexisting.get(path):
                 continue
+            # The file has changed. That was this trial if it had the file open for writing, or if
+            # the time and the size fit a write by its C code.
             if path in self._updated or accesses.may_have_written(status):
                 accesses.written.add(path)
 
     def _note_listings(self, entries: list[_LogEntry]) -> None:
-        """Note the folders that the trial both listed and wrote in.
+        """Fill in `lookalikes`, and `listed`: the folders that the trial listed and wrote in.
 
         Code that lists a folder before it writes there is choosing a new name, as a logger does.
         Code that lists it afterwards may be choosing among the files, as for the best checkpoint.
+        So lookalikes are sought only in a folder that had changed since the trial began when the
+        project's code listed it.
         """
         accesses = self._accesses
         listings = [entry for entry in entries if entry.kind == "list"]
@@ -169,7 +208,11 @@ class AccessLogReader:
         accesses.listed = listed_folders & folders_with_outputs
 
     def _note_lookalikes_in(self, folder: str, patterns: list[str]) -> None:
-        """Note the trial's own files in a folder that it listed, and those that look like them."""
+        """Add to `lookalikes` the files in a listed folder that resemble the trial's own there.
+
+        The trial's own files are also added to `written`, since C code may have written them
+        unseen. `patterns` are those that the trial has given to `glob`.
+        """
         accesses = self._accesses
         own_files = set()
         other_files = {}
@@ -181,12 +224,15 @@ class AccessLogReader:
                 other_files[path] = status
         accesses.written |= {path for path in own_files if self._matters(path)}
 
+        # The files that the trial has loaded matter most. If it was seen to load none, C code may
+        # have loaded any of them.
         loaded_files = own_files & accesses.read_back
         accesses.lookalikes |= _find_lookalikes(loaded_files or own_files, other_files, patterns)
 
     def _matters(self, path: str) -> bool:
         """Say whether a path can carry anything from the user, or from one trial to another."""
         is_generated = "__pycache__" in path or ".claims_cache" in path or path.endswith(".lock")
+        # /dev/shm is an exception, since it holds ordinary files.
         is_device = path.startswith(("/dev/", "/proc/", "/sys/")) and "/shm/" not in path
         if is_generated or is_device or is_library_file(path):
             return False
@@ -196,6 +242,7 @@ class AccessLogReader:
 
 def _parse(log: bytes) -> Iterator[_LogEntry]:
     """Yield each distinct entry of a log, in the order in which they were first written."""
+    # An entry is "kind caller time size path" and a zero byte. Only the path may contain spaces.
     *whole_entries, _unfinished = log.split(b"\0")
     for text in dict.fromkeys(whole_entries):
         kind, caller, modified, size, path = os.fsdecode(text).split(" ", 4)
@@ -207,10 +254,11 @@ def _find_lookalikes(
 ) -> dict[str, Scan]:
     """Find the files that a listing could offer in the place of a trial's own.
 
-    Their names differ only in numbers, as "best-0.91.pt" and "best-0.87.pt" do. If the trial has
-    used `patterns` of `glob` that find its own file, one of those must find the other file too.
-    Of several own files whose names differ only in numbers, one stands for all.
+    The result maps an own file to its lookalikes among `other_files`. A lookalike's name differs
+    only in numbers, as "best-0.87.pt" does from "best-0.91.pt". If some of the trial's `glob`
+    `patterns` match the own file, one of them must match the lookalike too.
     """
+    # A name's "form" is the name without its numbers. One own file stands for all of its form.
     own_by_form = {_name_without_numbers(path): path for path in sorted(own_files)}
     lookalikes = {}
     for form, own_file in own_by_form.items():

@@ -11,7 +11,7 @@ class Accesses:
 
     Libraries' own files and the trial's temporary files are left out. The fields up to `ran_script`
     say what the result depends on. The later ones say how the trial may meet other trials, and
-    their paths have symbolic links resolved.
+    their paths have symbolic links resolved. A file's status is its time of modification and size.
 
     Attributes
     ----------
@@ -38,8 +38,8 @@ class Accesses:
     listed
         The folders that it both listed and wrote in.
     lookalikes
-        For each of its own files that the project's code then saw in a listing, the files with
-        similar names beside it. The trial could have picked one of those in place of its own.
+        If the trial wrote a file and then listed its folder, this maps the file to the others there
+        whose names differ only in numbers. The trial could have picked one in place of its own.
     had_cache_off
         Whether the cache of Hugging Face's `datasets` was turned off for it.
     started, ended

@@ -80,18 +80,19 @@ class DataPaths:
 
         `touched` are all the files that the trial on this seed has read or left.
         """
-        used = set()
+        used = set()  # the trial's files, and all the folders that lead to them
         for path in [*paths, *touched]:
             used.add(Path(path))
             used.update(Path(path).parents)
         landmarks = self._landmarks()
         covers = [self._cover(Path(path), seed, landmarks, used) for path in sorted(paths)]
-        added = list(dict.fromkeys(covers))[:_MOST_OFFERED]
+        distinct_covers = list(dict.fromkeys(covers))
+        added = distinct_covers[:_MOST_OFFERED]
         words = [shlex.quote(self.shown(path)) for path in [*self._listed, *added]]
         return f"claims_data = {' '.join(words)}"
 
     def shown(self, path: str) -> str:
-        """Write a path as a user would: from the root directory, or else from the home folder."""
+        """Write a path as a user would: from the project's root, or else from the home folder."""
         shown = Path(os.path.realpath(path))
         if shown.is_relative_to(self._root):
             shown = shown.relative_to(self._root)
@@ -106,14 +107,32 @@ class DataPaths:
         return [self._root, _home(), _user_cache(), Path(tempfile.gettempdir()).resolve(), *code]
 
     def _cover(self, file: Path, seed: int, landmarks: list[Path], used: set[Path]) -> str:
-        """Choose the folder, or else the pattern of names, to offer in the place of one file.
+        """Choose the entry of `claims_data` that covers one file, and its like on other seeds.
 
-        This goes up from the file, for as long as a folder contains none of the `landmarks`.
-        Outside the project and `~/.cache` it is more cautious: beyond the first folder that serves
-        all seeds, it goes on only while a folder holds nothing but the `used` paths.
+        That is a folder where one will do: "cache/3/a.npy" on seed 3 may give "cache". Otherwise it
+        is a pattern of file names: "a_3.npy" in the project's root gives "a_*.npy".
         """
-        # A part of a name that is another on the next seed: a digest, or the seed itself.
+        # This matches the parts of a name that change with the seed: a digest, or the seed itself
+        # where it is no part of a longer number.
         seed_specific = rf"{_DIGEST}|(?<!\d){seed}(?!\d)"
+        cover = self._widest_safe_path(file, seed_specific, landmarks, used)
+        # If no folder will do, any number in the file's name is taken to vary.
+        varying = f"{_DIGEST}|{_NUMBER}" if cover == file else seed_specific
+        name_pattern = re.sub(varying, "*", cover.stem) + cover.suffix
+        return str(cover.with_name(name_pattern))
+
+    def _widest_safe_path(
+        self, file: Path, seed_specific: str, landmarks: list[Path], used: set[Path]
+    ) -> Path:
+        """Return the highest folder above a file that may be offered, or else the file itself.
+
+        The folder must contain none of the `landmarks`. Within the project and `~/.cache`, that is
+        the only limit. Elsewhere, a step up to the next folder needs one of two reasons:
+
+        - The path so far would not serve other seeds: it is the file itself, or its name matches
+          the regular expression `seed_specific`.
+        - The folder holds nothing but the `used` paths, which are those that the trial has touched.
+        """
         cover = file
         for folder in file.parents:
             if any(landmark.is_relative_to(folder) for landmark in landmarks):
@@ -123,16 +142,17 @@ class DataPaths:
             if not (may_widen or is_too_narrow or _holds_only(folder, used)):
                 break
             cover = folder
-        # If no folder will do, any number in the file's name is taken to vary.
-        varying = f"{_DIGEST}|{_NUMBER}" if cover == file else seed_specific
-        name_pattern = re.sub(varying, "*", cover.stem) + cover.suffix
-        return str(cover.with_name(name_pattern))
+        return cover
 
 
 def _pattern_for_all_inside(paths: Collection[str]) -> re.Pattern[str]:
-    """Make a regular expression that matches the start of these paths, and of all below them."""
+    """Make a regular expression whose `match` accepts these paths, and all that lies below them.
+
+    "/data/run-*" accepts "/data/run-3" and "/data/run-3/a.npy". "/data" does not accept "/dataset".
+    """
     separator = re.escape(os.sep)
     alternatives = "|".join(re.escape(os.path.realpath(path)) for path in paths)
+    # Each `*`, which has just been escaped, stands for any characters within one name.
     with_wildcards = alternatives.replace(r"\*", f"[^{separator}]*")
     return re.compile(f"(?:{with_wildcards})(?:{separator}|$)")
 

@@ -62,12 +62,13 @@ class _WatchedEnviron(os._Environ):  # type: ignore[type-arg]
 
     read: dict[str, str | None]  # the digest of each variable that the project's code has read
     assigned: set[str]  # the variables that the trial has set
-    being_copied: set[str]  # those that a loop over the whole environment has yet to look up
+    being_copied: set[str]  # those whose next look-up is ignored; see `__iter__`
 
     def __iter__(self) -> Iterator[str]:
-        """List the names, and excuse the next look-up of each.
+        """List the names, and arrange for the next look-up of each to go unnoted.
 
-        To copy the whole environment, as for a subprocess, is not to depend on each variable.
+        Code that copies the whole environment, as for a subprocess, lists the names and then looks
+        up each one. That must not make the trial depend on every variable.
         """
         names: list[str] = list(super().__iter__())
         self.being_copied = set(names)
@@ -82,7 +83,7 @@ class _WatchedEnviron(os._Environ):  # type: ignore[type-arg]
         try:
             text = super().__getitem__(name)
             return text
-        finally:
+        finally:  # this also runs after the KeyError for an unset variable, with `text` still None
             if self._is_an_input(name) and _is_read_by_the_project(sys._getframe(1)):
                 self.read.setdefault(name, _digest(text))
 
@@ -92,7 +93,8 @@ class _WatchedEnviron(os._Environ):  # type: ignore[type-arg]
         self.read.pop(name, None)
         super().__setitem__(name, text)
         if _trial_is_importing():
-            # The module may need the variable for good, so it is not put back after the trial.
+            # Variables are normally put back after a trial. A module is imported only once and may
+            # go on needing what it has set, so `set_by_imports` lists the variables that stay.
             process_settings.set_by_imports[name] = text
 
     def _is_an_input(self, name: object) -> bool:
@@ -109,7 +111,11 @@ def _is_read_by_the_project(frame: FrameType) -> bool:
 
 
 def _trial_is_importing() -> bool:
-    """Say whether the running code belongs to the import of a module that the trial asked for."""
+    """Say whether the running code belongs to the import of a module that the trial asked for.
+
+    This walks outwards through the stack. An import counts only if it is met before the code that
+    has called the trial, since the whole check may itself be running within an import.
+    """
     for frame, _ in traceback.walk_stack(None):
         module = frame.f_globals.get("__name__")
         if module == _CALLER_OF_TRIALS:

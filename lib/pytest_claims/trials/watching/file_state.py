@@ -6,6 +6,15 @@ runs, until the file changes. Each trial's accesses are checked against those no
 
 Files that the author lists in `claims_data`, and libraries' download caches, are exempt. A file
 that only C code reads is not seen here. `FileState.blame` is for those that the repeat finds.
+
+In this module, **data** means those exempt files, and a file's **status** is its time of
+modification and its size. These fields of a trial's `Accesses` are used:
+
+- `preexisting`: the files that it read with content from before the trial, with their status then.
+- `left`: the files that it changed, with their status at its end.
+- `read_back`: the files that it wrote first and then read.
+- `lookalikes`: for each file of its own in a folder that it listed, the files there whose names
+  differ only in numbers, as "best-0.91.pt" and "best-0.87.pt" do.
 """
 
 import re
@@ -30,7 +39,7 @@ _MAX_PATHS_SHOWN = 2  # in a message
 class _RecentWriter(NamedTuple):
     """A trial that wrote some bytes, which C code may have put into any file."""
 
-    trial: str
+    trial: str  # its name: the digest of its experiment, and the name of its draw
     accesses: Accesses  # only its times, and how much it wrote
 
 
@@ -40,9 +49,12 @@ class FileState:
     Attributes
     ----------
     listers
-        The digests of the experiments that have listed other trials' files beside their own.
+        The digests of the experiments that have listed a folder with other trials' files in it.
     cache_users
-        The digests of the experiments whose repeat has run with the cache of `datasets` off.
+        The digests of the experiments that use Hugging Face's `datasets`, and whose repeat has run
+        with that library's cache off.
+
+    Both sets are only filled here. The repeat reads them, to find the cause of a mismatch.
     """
 
     def __init__(self, store: Store, settings: Settings) -> None:
@@ -55,7 +67,9 @@ class FileState:
     def check(self, keyed: KeyedExperiment, draw: Draw, accesses: Accesses) -> StateError | None:
         """Note what a finished trial wrote, and return an error if it has read state."""
         trial = f"{keyed.digest}-{draw.name}"
-        # This comes first, since the trial's own writes replace the notes on earlier writers.
+        # A file that the trial has read is shared if the trial then changed it, for the next trial
+        # to read, or if another trial wrote it. This comes before `_note_writes`, which replaces
+        # the notes on earlier writers.
         shared = [
             path
             for path, status in accesses.preexisting.items()
@@ -78,7 +92,7 @@ class FileState:
         This is for files that the experiment writes, and that nothing saw it read. `evidence` is a
         clause that says what the repeat found, on this seed.
         """
-        self._store.note_suspects(keyed.digest, paths)
+        self._store.note_suspects(keyed.digest, paths)  # for `refuse_blamed`
         evidence = f"{evidence}, and it writes {self._describe(sorted(paths))}"
         return self._state_error(evidence, paths, seed)
 
@@ -97,7 +111,11 @@ class FileState:
         return self._data.without_data(paths)
 
     def _note_writes(self, trial: str, accesses: Accesses) -> None:
-        """Remember this trial as the writer of its files, and of any that C code wrote for it."""
+        """Remember this trial as the writer of the files that it was seen to change.
+
+        It may have written others from C code, unseen. So a trial that wrote any bytes also joins
+        the recent writers, among which `_infer_writer` searches.
+        """
         for path, status in accesses.left.items():
             self._store.note_writer(path, status, trial)
         if accesses.bytes_written:
@@ -109,7 +127,10 @@ class FileState:
     def _check_shared_files(
         self, keyed: KeyedExperiment, draw: Draw, accesses: Accesses, shared: list[str]
     ) -> StateError | None:
-        """Return an error for the `shared` files, which this trial read and some trial changes."""
+        """Return an error for the `shared` files, or None if they are all data.
+
+        This trial has read each of them, and either it or another trial has changed the file.
+        """
         paths = self.without_data(shared)
         if not paths:
             return None
@@ -124,9 +145,12 @@ class FileState:
     def _check_choice_by_listing(
         self, keyed: KeyedExperiment, draw: Draw, accesses: Accesses, trial: str
     ) -> StateError | None:
-        """Return an error if the trial picked a file from a listing that had other trials' too.
+        """Return an error if the trial loaded a file from a listing that had other trials' too.
 
-        It got its own this time, but that rested on how the names or the times happened to sort.
+        An example is a trial that loads the best checkpoint in a shared folder. It got its own file
+        this time, but only because of how the names or the times happened to sort. There is no
+        error if the seed is in the file's path, since the trial may have picked the file by that.
+        Even without an error, an experiment that has seen other trials' files joins `listers`.
         """
         for own_file, lookalikes in accesses.lookalikes.items():
             other_file = self._first_from_another_trial(lookalikes, trial)
@@ -149,7 +173,8 @@ class FileState:
     ) -> StateError | None:
         """Return an error if a trial at a revision read what today's code may have cached.
 
-        No trial need have written such a file: the project's own script may have.
+        The checkout is the user's working tree. The notes on writers are no help here, since such
+        a file may come from a run of the project's own script, and not from a trial.
         """
         if keyed.revision is None:
             return None
@@ -176,8 +201,15 @@ class FileState:
         return writer is not None and writer != trial
 
     def _infer_writer(self, path: str, status: FileStatus) -> str | None:
-        """Find and note the recent trial whose C code wrote a file, by the file's time and size."""
-        if not self._recent_writers or status.modified < self._recent_writers[0].accesses.started:
+        """Name the recent trial whose C code seems to have written a file, or return None.
+
+        That is the latest trial that was running when the file changed, and that wrote at least as
+        many bytes as the file has. It is noted in the store as the file's writer.
+        """
+        if not self._recent_writers:
+            return None
+        oldest_writer = self._recent_writers[0]
+        if status.modified < oldest_writer.accesses.started:
             return None
         if path.endswith(".py"):  # an editor may save one while a trial runs
             return None

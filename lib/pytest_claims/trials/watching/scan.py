@@ -26,6 +26,7 @@ def scan_named_places(strings: Collection[str]) -> Scan:
     A string that names a folder stands for the files in it and in its direct subfolders. Any string
     also stands for the files whose names contain it, as "model_" does for "model_3.pt".
     """
+    # First take the strings that name folders.
     named_folders = {os.path.realpath(string) for string in strings if os.path.isdir(string)}
     paths = []
     for folder in named_folders:
@@ -33,6 +34,8 @@ def scan_named_places(strings: Collection[str]) -> Scan:
     for possible_subfolder in paths[:_MAX_SUBFOLDERS]:
         paths += visible_entries(possible_subfolder)
 
+    # Then take each string as a part of a path: "out/model_" means "model_" in the folder "out".
+    # Every such part is tried in every such folder that has not been listed above.
     parent_folders = {os.path.dirname(os.path.realpath(string)) for string in strings}
     name_parts = {os.path.basename(string) for string in strings} - {""}
     for folder in parent_folders - named_folders:
@@ -53,7 +56,10 @@ def statuses_of(paths: Collection[str]) -> Scan:
 
 
 def visible_entries(folder: str) -> list[str]:
-    """List the paths in a folder, without hidden ones. Anything that is no folder has none."""
+    """List the paths in a folder, up to a limit and without hidden ones.
+
+    The list is empty if `folder` is a file, is missing or can't be read.
+    """
     try:
         with os.scandir(folder) as entries:
             first_entries = islice(entries, _MAX_ENTRIES_IN_A_FOLDER)

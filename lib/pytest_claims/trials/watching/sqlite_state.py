@@ -66,11 +66,11 @@ class _Trace:
 
     def __init__(self) -> None:
         self.statements: dict[str, str] = {}  # by shape
-        self._committed: set[str] = set()  # shapes
-        self._pending: set[str] = set()  # shapes, since the last rollback
+        self._committed: set[str] = set()  # the shapes that a commit has made permanent
+        self._pending: set[str] = set()  # the shapes that have run since the last rollback
 
     def note(self, statement: str) -> None:
-        """Take in a statement that the connection is about to run."""
+        """Record a statement that the connection is about to run, or apply a commit or rollback."""
         if _ROLLBACK.fullmatch(statement):
             self._pending.clear()
         elif _COMMIT.match(statement):
@@ -119,6 +119,7 @@ def guarded(
     `data` are the paths of `claims_data`. `notes` is a folder that all the run's processes can see.
     """
     experiment = keyed.experiment
+    # The wrapper is sent to other processes, so it gets the answers of `is_project` as plain names.
     project = frozenset(
         module for module in ["__main__", *keyed.reached_modules] if is_project(module)
     )
@@ -136,7 +137,7 @@ def guarded(
 def _call_traced(guard: _GuardSettings, function: Callable[..., Any], /, **arguments: Any) -> Any:
     """Run one trial of the experiment's function, with its connections traced."""
     if guard.token not in _connections_by_token:
-        _connections_by_token.clear()
+        _connections_by_token.clear()  # forget the previous experiment
         roots = [function, *arguments.values()]
         _connections_by_token[guard.token] = _find_connections(guard, roots)
     connections = _connections_by_token[guard.token]
@@ -158,27 +159,36 @@ async def _await_traced(
 def _find_connections(guard: _GuardSettings, roots: list[Any]) -> list[_WatchedConnection]:
     """Find the open connections that these values hold, or reach through globals or caches.
 
-    A fingerprint walks through all of those, and lists the connections that it meets.
+    A fingerprint walks through all of those as it digests them, and lists the connections that it
+    meets in `connections`. Only that list is wanted here, so the digests are dropped.
     """
 
     def is_project(module: str) -> bool:
         return module in guard.project or is_project_module(module)
 
-    fingerprint = Fingerprint(is_project, exact=False)
+    fingerprint = Fingerprint(is_project, exact=False)  # skips what it can't read
     fingerprint.digest_value(roots)
     fingerprint.follow_globals()
-    with suppress(CannotIdentify):
+    # The walk has listed the `functools` caches that it met, but has not entered them.
+    with suppress(CannotIdentify):  # a cache can't be read
         for entry in cache_entries(list(fingerprint.caches.values())):
-            # A connection in a cache has no global of its own, so it is named after the function.
-            cached_function = entry[0]
-            fingerprint.digest_global(("", f"{cached_function}()"), entry)
+            # The entry poses as a global of no module, so that messages say "connect()" or so.
+            made_up_name = ("", f"{entry.cache_name}()")
+            fingerprint.digest_global(made_up_name, entry)
+    return _labelled_connections(fingerprint)
 
-    # A connection is best known by the global that it is, or else by the one that holds it.
+
+def _labelled_connections(fingerprint: Fingerprint) -> list[_WatchedConnection]:
+    """Return the connections that a fingerprint has met, each with a label for messages.
+
+    The label names the global whose value is the connection, as "db.CONNECTION" does. Failing that,
+    it names the global within which the connection was met. For an argument it is empty.
+    """
     global_names = {id(value): name for name, value in fingerprint.global_values.items()}
     watched = []
-    for connection, holder in fingerprint.connections.values():
-        name = global_names.get(id(connection)) or holder or ()
-        label = ".".join(part for part in name if part)
+    for connection, enclosing_global in fingerprint.connections.values():
+        module_and_name = global_names.get(id(connection)) or enclosing_global or ()
+        label = ".".join(part for part in module_and_name if part)
         watched.append(_WatchedConnection(connection, label))
     return watched
 
@@ -227,7 +237,9 @@ def _note_tables(watched: _WatchedConnection, trace: _Trace) -> None:
 def _explain(connection: sqlite3.Connection, statement: str) -> _Plan:
     """Ask SQLite which tables a statement opens. This does not run the statement.
 
-    `EXPLAIN` lists the steps of SQLite's virtual machine, each with its operands P1 to P3.
+    `EXPLAIN` lists the steps of SQLite's virtual machine. Each row has the step's number, its
+    operation, and its operands P1 to P3. Which operand means what depends on the operation, as
+    https://sqlite.org/opcode.html sets out.
     """
     read = set()
     written = set()
@@ -237,7 +249,7 @@ def _explain(connection: sqlite3.Connection, statement: str) -> _Plan:
             read.add(_Page(database=p3, number=p2))
         elif operation == "OpenWrite":
             written.add(_Page(database=p3, number=p2))
-        elif operation == "Clear":
+        elif operation == "Clear":  # empties a whole table, as a DELETE without WHERE does
             written.add(_Page(database=p2, number=p1))
         elif operation == "ResultRow":
             returns_rows = True
@@ -270,7 +282,11 @@ def _rows(connection: sqlite3.Connection, statement: str) -> list[Any]:
 
 
 def _refuse_state(guard: _GuardSettings, watched: _WatchedConnection) -> None:
-    """Raise if the trials have read a table that they, or another process's trials, write to."""
+    """Raise if the trials have read a table that they, or another process's trials, write to.
+
+    First this tells the other processes which tables are written here, by a flag file for each. A
+    database in memory needs none, since no other process can read it.
+    """
     for table in watched.written:
         if table.file:
             with suppress(OSError):

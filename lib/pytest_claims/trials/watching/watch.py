@@ -26,7 +26,7 @@ from pytest_claims.trials.watching.file_status import (
     bytes_written,
     wait_until_files_are_stamped_after,
 )
-from pytest_claims.trials.watching.scan import scan_named_places
+from pytest_claims.trials.watching.scan import Scan, scan_named_places
 from pytest_claims.trials.watching.startup import pytest_claims_hook as hook
 
 
@@ -40,10 +40,12 @@ class Watcher:
         self._names = names
         self._log_folder = TemporaryFolder()
         self._log_path = str(self._log_folder.path / "accesses")
-        with using_the_disk():
+        with using_the_disk():  # turns a full disk into a ClaimError
+            # The hook appends to this file, and each `read` here gives the entries that are new.
             self._log = open(self._log_path, "w+b", buffering=0)  # noqa: SIM115
+        # Accesses within these paths are ignored. Each trial's temporary files are added to them.
         self._temporary_paths = {str(self._log_folder.path)}
-        self._expects_writes = True  # until a trial has written nothing
+        self._expects_writes = True  # at first, and later if the previous trial has written a file
 
     def close(self) -> None:
         self._log.close()
@@ -72,32 +74,51 @@ class Watcher:
         without_caches
             Whether to turn off the cache of Hugging Face's `datasets` for this trial.
         """
+        # A scan has the time and the size of each file that `names` may refer to.
         scan_before = scan_named_places(self._names) if scans else {}
         self._pass_hook_to_subprocesses(without_caches)
         accesses.started = time.time_ns()
+        # A file counts as the trial's only if its time lies after `started`, and the clock for
+        # files lags a little. The wait takes milliseconds, so trials that write nothing skip it.
         if self._expects_writes:
             wait_until_files_are_stamped_after(accesses.started)
         modules_before = len(sys.modules)
         bytes_before = bytes_written()
         try:
-            with environ.watching(accesses.variables):
+            with environ.watching(accesses.variables):  # notes the variables that the trial reads
                 hook.log_to(self._log_path, without_caches)
                 yield
         finally:
             hook.log_to(None)
             log = self._log.read()
             accesses.ended = time.time_ns()
+            # The process has written the log too, which is none of the trial's own writing.
             accesses.bytes_written = _bytes_written_since(bytes_before) - len(log)
             _note_new_modules(accesses, modules_before)
             scan_after = scan_named_places(self._names) if scans else {}
-            if own_folder:
-                self._temporary_paths.add(str(own_folder))
-            AccessLogReader(accesses, self._temporary_paths).read(log, scan_before, scan_after)
-            self._temporary_paths.discard(str(own_folder))
+            self._enter_files(accesses, own_folder, log, scan_before, scan_after)
             self._expects_writes = bool(accesses.written)
 
+    def _enter_files(
+        self,
+        accesses: Accesses,
+        own_folder: Path | None,
+        log: bytes,
+        scan_before: Scan,
+        scan_after: Scan,
+    ) -> None:
+        """Enter in `accesses` the files that the log and the scans show, outside `own_folder`."""
+        # The folder is ignored like a temporary path, but only for this one trial.
+        if own_folder:
+            self._temporary_paths.add(str(own_folder))
+        AccessLogReader(accesses, self._temporary_paths).read(log, scan_before, scan_after)
+        self._temporary_paths.discard(str(own_folder))
+
     def _pass_hook_to_subprocesses(self, without_caches: bool) -> None:
-        """Set the environment variables that make a new Python program start the hook too."""
+        """Set the environment variables that make a new Python program start the hook too.
+
+        The hook's folder has a `sitecustomize.py`, which Python runs if it is on PYTHONPATH.
+        """
         folders = [os.path.dirname(hook.__file__)]
         if os.environ.get("PYTHONPATH"):
             folders.append(os.environ["PYTHONPATH"])
@@ -115,7 +136,10 @@ def _bytes_written_since(earlier_count: int | None) -> float:
 
 
 def _note_new_modules(accesses: Accesses, modules_before: int) -> None:
-    """Enter in `accesses` the modules that were imported after the first `modules_before`."""
+    """Enter in `accesses` the modules that the trial has imported, and the project's files of them.
+
+    `modules_before` is the earlier length of `sys.modules`, which is in the order of import.
+    """
     if len(sys.modules) <= modules_before:
         return
     accesses.imported = list(sys.modules)[modules_before:]

@@ -38,8 +38,9 @@ def fill_nodes(
     for node in copies:
         if not (isinstance(node, omegaconf.ValueNode) and isinstance(node._val, placeholder_class)):
             continue
-        value = fill(node._val)
-        # An untyped node may get a list of seeds or a whole example, which it would refuse.
+        value = fill(node._val)  # `_val` is the node's value, without OmegaConf's checks
+        # A typed node, such as an int's, checks the new value, unless that is still a placeholder.
+        # An untyped node is not asked, since it would refuse a list of seeds or a whole example.
         is_typed = not isinstance(node, omegaconf.AnyNode)
         if is_typed and not isinstance(value, placeholder_class):
             value = node.validate_and_convert(value)

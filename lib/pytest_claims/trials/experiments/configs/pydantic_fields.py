@@ -30,6 +30,7 @@ def lend_number(seed: Any, frame: FrameType) -> int:
 
     `seed` is the placeholder SEED, and `frame` is that of pydantic's code that asks for a number.
     """
+    # Find the frame at which pydantic was entered. The watch lasts until that frame returns.
     outermost = frame
     while outermost.f_back and is_pydantic(outermost.f_back):
         outermost = outermost.f_back
@@ -81,13 +82,14 @@ class _SeedRestorer:
     def _before_validator(self, frame: FrameType) -> None:
         """Put SEED back in the arguments of a validator.
 
-        That can't be done for an argument that is the stand-in itself, or a tuple that holds it.
-        Such a validator is noted, for `_after_validator`.
+        An argument can only be changed in place, which is impossible for the stand-in itself or for
+        a tuple that holds it. Such an argument is noted, so that `_after_validator` can check it.
         """
         for argument in frame.f_locals.values():
             if type(argument).__name__ == "ValidationInfo":
                 argument = argument.data  # the fields that have been validated so far
-            if self._restore(argument, seen=set()) is not argument:
+            restored = self._restore(argument, seen=set())
+            if restored is not argument:  # it could not be changed in place
                 self._given_stand_in[frame] = argument
 
     def _after_validator(self, frame: FrameType, result: Any) -> None:
@@ -98,7 +100,10 @@ class _SeedRestorer:
             raise _no_value_error(f"The validator {frame.f_code.co_name} changes or refuses it")
 
     def _after_pydantic(self, frame: FrameType, result: Any) -> None:
-        """Put SEED back in the model that pydantic has made. Refuse a result that is the number."""
+        """Stop watching, and put SEED back in the model that pydantic has made.
+
+        A result that can't be changed in place, such as the bare stand-in, is refused.
+        """
         self._uninstall()
         for value in frame.f_locals.values():  # `__init__` returns nothing, but has `self`
             self._restore(value, seen=set())
@@ -115,8 +120,9 @@ class _SeedRestorer:
     def _restore(self, value: Any, seen: set[int]) -> Any:
         """Return the value with SEED in place of each stand-in within it.
 
-        The result is the same object, unless that is the stand-in or a tuple or a set that holds
-        it. `seen` has the ids of the objects that have been changed in place already.
+        Most values are changed in place, and returned. A different object comes back only for the
+        stand-in itself, and for a tuple or a set that holds it. `seen` has the ids of the objects
+        that have been visited already, so that a cycle does no harm.
         """
         if type(value) in (int, float) and value == _STAND_IN:
             return self._seed

@@ -2,7 +2,8 @@
 
 It runs in a trial's process, and `sitecustomize` starts it in each Python program that the trial
 runs. That may be another Python than pytest's, from 3.8 on, so this file needs only the standard
-library. An entry is `kind caller time size path` and a zero byte. These are the kinds:
+library. An entry is `kind caller time size path` and a zero byte. The time and the size are the
+file's, just before the access. These are the kinds:
 
 - "read", "write", "append" and "update": a file was opened. "update" is for reading and writing.
 - "list": a folder was listed. "pattern": `glob` was given this pattern.
@@ -10,9 +11,10 @@ library. An entry is `kind caller time size path` and a zero byte. These are the
 - "argument": a file was on a program's command line. "module": a program was run with `-m`.
 - "uncached": the cache of Hugging Face's `datasets` was turned off.
 
-An experiment tracker reads and rewrites the store that all runs share, which would look like state
-between trials. Its folder can't simply be exempt, since checkpoints are kept there too. So each
-entry says whose code made the access, and only a tracker's own record keeping is let off.
+A **tracker** is a library such as MLflow or wandb. It reads and rewrites files that all trials
+share, which would look like state. Its folder can't simply be exempt, since checkpoints are kept
+there too. So each entry says whose code made the access, and only a tracker's own record keeping is
+exempt.
 """
 
 from __future__ import annotations
@@ -81,7 +83,10 @@ _put_back: dict[str, Callable[[], object]] = {}
 
 
 def log_to(path: str | None, without_caches: bool = False) -> None:
-    """Start logging to this file, or stop with None. Python can't remove an audit hook.
+    """Start logging to this file, or stop with None.
+
+    Python can't remove an audit hook, so it is added once, and does nothing while there is no log.
+    While there is one, `os.stat` is replaced too, and some libraries are adapted.
 
     With `without_caches`, the cache of Hugging Face's `datasets` is off in the meantime.
     """
@@ -91,8 +96,9 @@ def log_to(path: str | None, without_caches: bool = False) -> None:
     if not _has_hook:
         _has_hook = True
         sys.addaudithook(_on_event)
-    if os.stat in (_real_stat, _watched_stat):  # or else a test has put its own there
+    if os.stat in (_real_stat, _watched_stat):  # a user's patch of `os.stat` is left alone
         os.stat = _watched_stat if path else _real_stat
+    # Undo what `_adapt_libraries` has done for the previous log.
     while _put_back:
         _, undo = _put_back.popitem()
         undo()
@@ -101,15 +107,16 @@ def log_to(path: str | None, without_caches: bool = False) -> None:
 
 
 def join_the_trial() -> None:
-    """Watch this program as the trial that has started it is watched."""
+    """In a program that a trial has started, begin logging to that trial's log."""
     log_to(os.environ.get(LOG_VARIABLE), NO_CACHES_VARIABLE in os.environ)
 
 
 def _adapt_libraries() -> None:
     """Turn off the cache of `datasets` if that is wanted, and watch MLflow's searches.
 
-    Only a library that is loaded can be adapted, so each event calls this. A library that the trial
-    imports opens many more files after the module that matters here, and so is adapted in time.
+    Only a library that is loaded can be adapted, so this is called again on each event. That is
+    soon enough if the trial imports the library itself: the import goes on to open many more files
+    after the module that is needed here, and each of them is an event.
     """
     if _is_without_caches and "datasets" not in _put_back:
         _disable_cache(sys.modules.get("datasets.fingerprint"))
@@ -118,7 +125,10 @@ def _adapt_libraries() -> None:
 
 
 def _disable_cache(module: Any) -> None:
-    """Make `datasets` compute each `map` and `filter` anew."""
+    """Make `datasets` compute each `map` and `filter` anew, and log that its cache is off.
+
+    `module` is `datasets.fingerprint`. Nothing is done while that is None or only partly imported.
+    """
     is_loaded = hasattr(module, "disable_caching") and hasattr(module, "is_caching_enabled")
     if is_loaded and module.is_caching_enabled():
         module.disable_caching()
@@ -129,7 +139,8 @@ def _disable_cache(module: Any) -> None:
 def _watch_searches(module: Any) -> None:
     """Count MLflow's `search_runs` as reading its store, since it gives other trials' results.
 
-    A query raises no audit event, and its connection may have been opened long before.
+    A query raises no audit event, and its connection may have been opened long before. So the
+    method is wrapped. `module` is the one that defines it, or None if MLflow is not loaded.
     """
     store_class: Any = getattr(module, "AbstractStore", None)
     real_search = getattr(store_class, "search_runs", None)
@@ -137,7 +148,10 @@ def _watch_searches(module: Any) -> None:
         return
 
     def search_runs(store: Any, *args: Any, **options: Any) -> Any:
-        """Log an access to the store's database, and then make the real search."""
+        """Log an access to the store's database, and then make the real search.
+
+        While `_is_searching_runs` is set, `caller` does not excuse MLflow's reads as a tracker's.
+        """
         global _is_searching_runs
         address = str(getattr(store, "db_uri", ""))
         if address.startswith("sqlite:///"):
@@ -159,8 +173,8 @@ def _on_event(event: str, args: tuple[Any, ...]) -> None:
         return
     try:
         _adapt_libraries()
-        frame = sys._getframe(1)
-        if event == "subprocess.Popen":
+        frame = sys._getframe(1)  # the code that has raised the event
+        if event == "subprocess.Popen":  # its `args` are (executable, command, cwd, env)
             _log_program(command=args[1], folder=args[2], whose=caller(frame))
         elif event == "os.system":
             _log_program(command=args[0], folder=None, whose=caller(frame))
@@ -171,23 +185,29 @@ def _on_event(event: str, args: tuple[Any, ...]) -> None:
 
 
 def _log_access(event: str, args: tuple[Any, ...], frame: FrameType) -> None:
-    """Log the path of an event that this frame has raised, unless it is Python's own business."""
+    """Log the path of an event that this frame has raised.
+
+    Accesses by an import, by `tempfile` or by this hook itself are skipped, except for the event by
+    which `tempfile` announces a new temporary path.
+    """
     kind = _KINDS[event]
     module = frame.f_globals.get("__name__", "")
     is_pythons_own = module in (__name__, "tempfile") or "importlib" in module
     if is_pythons_own and kind != "temporary":
         return
-    if kind == "open":
+    if kind == "open":  # its `args` are (path, mode, flags)
         kind = _kind_of_open(flags=args[2])
     # A rename gives its destination second, and so does `Path.glob` its pattern.
     path = args[1] if event.startswith(("os.rename", "pathlib.")) else args[0]
-    _append(kind, path or ".", caller(frame))
+    _append(kind, path or ".", caller(frame))  # `os.listdir()` has no path, and lists "."
 
 
 def caller(frame: FrameType | None) -> str:
     """Say whose code is running: the "project"'s, a "tracker"'s, or another "library"'s.
 
-    Only the frames below the project's innermost one count, so a callback is the project's.
+    This walks from `frame` outwards through its callers, passes over the standard library, and
+    stops at the first frame of the project. So a callback of the project's counts as "project",
+    even if a tracker has called it.
     """
     whose = "project"
     while frame is not None:
@@ -219,7 +239,8 @@ def _kind_of_open(flags: int) -> str:
 def _log_program(command: Any, folder: Any, whose: str) -> None:
     """Log the files on the command line of a program that is about to start in `folder`.
 
-    The program may not be Python's, and then these are all that is known of its inputs.
+    The program may not be Python's, and then these are all that is known of its inputs. A `-m` gets
+    an entry too, since it runs code that no path names. `whose` is the answer of `caller`.
     """
     if not isinstance(command, (list, tuple)):
         command = [command]
@@ -248,6 +269,7 @@ class _WatchedStat:
     def __call__(self, path: Any, *args: Any, **options: Any) -> os.stat_result:
         """Do what `os.stat` does, and log a read if the project's own code has asked."""
         status = _real_stat(path, *args, **options)
+        # A descriptor, or a path that is relative to one, can't be logged as a full path.
         has_a_name = not isinstance(path, int) and options.get("dir_fd") is None
         if _log and has_a_name and _is_asked_by_the_project(sys._getframe().f_back):
             _append("read", path)
@@ -284,7 +306,10 @@ def _is_asked_by_the_project(frame: FrameType | None) -> bool:
 
 
 def _append(kind: str, given_path: Any, whose: str = "project") -> None:
-    """Add one entry to the log, with the time and the size that the path has just now."""
+    """Add one entry to the log, with the time and the size that the path has just now.
+
+    Both are 0 if nothing is at the path. `whose` is the answer of `caller`.
+    """
     try:
         path = os.path.abspath(os.fsdecode(given_path))
     except OSError:  # the working directory is gone

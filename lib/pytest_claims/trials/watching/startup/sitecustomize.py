@@ -13,12 +13,14 @@ def _start():  # type: () -> None
     has_audit_hooks = hasattr(sys, "addaudithook")
     hook = __import__("pytest_claims_hook") if has_audit_hooks else None
 
-    # Import the module of this name that Python would have found without this one.
+    # Import the `sitecustomize` that Python would have found without this file. For that, this
+    # folder must leave `sys.path`, and this module `sys.modules`. The hook lies in this folder, and
+    # so had to be imported first.
     sys.path[:] = [entry for entry in sys.path if entry != os.path.dirname(__file__)]
     this_module = sys.modules.pop(__name__)
     try:
         __import__(__name__)
-    except ImportError:
+    except ImportError:  # there is no other, and the running import expects to find a module
         sys.modules[__name__] = this_module
 
     if hook:
