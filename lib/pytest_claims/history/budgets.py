@@ -37,12 +37,15 @@ def fragility(check: Check, values: Values) -> Fragility | None:
     """Return the forecast for a fragile check, or None if it is not fragile or has no budget.
 
     `check` is from the latest night. `values` are pooled from the nights since it last changed.
+
+    If those values never vary and the rule needs them to, more seeds would add nothing. The risk is
+    then 1, unless the check is supported as it is.
     """
     rule = check.sequential_rule()
     budget = check.max_seeds
     if rule is None or not budget or len(values) == 0:
         return None
-    if rule.is_stuck(values):  # the values never vary, so more seeds would add nothing
+    if rule.is_stuck(values):  # the values never vary, and the rule needs them to
         if check.verdict == "supported":
             return None
         return Fragility(risk=1.0, sufficient_budget=None)
@@ -74,15 +77,17 @@ def _has_seeds_to_spare(rule: SequentialRule, values: Values, budget: int) -> bo
     This quick test saves the full simulation for a check that is far from fragile.
     """
     small_budget = min(budget // 4, _MAX_QUICK_BUDGET)
-    if small_budget < _MIN_QUICK_BUDGET:
+    if small_budget < _MIN_QUICK_BUDGET:  # too few seeds for a verdict
         return False
     return risk_of_running_out(rule, values, small_budget, _QUICK_RESAMPLES) == 0
 
 
 def _sufficient_budget(rule: SequentialRule, values: Values, budget: int) -> int | None:
     """Double the budget until the risk is low, and return it, or None if it gets impractical."""
-    # If half of the largest budget would not decide even a typical night, don't simulate any.
-    if rule.verdict(values, n=_MAX_PRACTICAL_BUDGET // 2) is None:
+    # With `n`, the rule forecasts its verdict on a typical sample of n such values. If half of the
+    # largest budget would not decide even that sample, the slow simulations can be skipped.
+    typical_verdict = rule.verdict(values, n=_MAX_PRACTICAL_BUDGET // 2)
+    if typical_verdict is None:
         return None
     larger_budget = 2 * budget
     while larger_budget <= _MAX_PRACTICAL_BUDGET:

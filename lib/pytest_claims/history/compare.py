@@ -2,6 +2,10 @@
 
 Claims are matched by their record keys, and their checks by `matching.py`. `shifts.py` decides
 whether a check's size has moved. `reports/changes.py` puts the result into words.
+
+A claim's *status* is the word that views show for it: its verdict, or a word such as "finding" or
+"skipped". A claim `is_as_expected` if it has passed with a verdict, or is refuted as its
+`expect_refuted` mark says.
 """
 
 from dataclasses import dataclass, field
@@ -21,7 +25,11 @@ class ClaimPair(NamedTuple):
 
 
 class CheckPair(NamedTuple):
-    """One check in the old record and in the new one, each as `against_zero` gives it."""
+    """One check, as it was in the old record and as it is in the new one.
+
+    In both, a plain number on a side has been moved into the region by `matching.against_zero`. So
+    their values can be compared even if the author has edited that number.
+    """
 
     claim: ClaimEntry  # in the new record
     was: Check
@@ -68,7 +76,8 @@ class RecordComparison:
     common_claims: list[ClaimPair] = field(default_factory=list)
     # Each of those whose status has changed is also in one of these three lists.
     worse: list[ClaimPair] = field(default_factory=list)
-    changed_by_rule: list[ClaimPair] = field(default_factory=list)  # and not by their values
+    # A change of rule explains the new verdicts of these claims, and no change of size does.
+    changed_by_rule: list[ClaimPair] = field(default_factory=list)
     other_verdicts: list[ClaimPair] = field(default_factory=list)
 
     # What only one of the records has.
@@ -145,7 +154,8 @@ def _match_checks_of_claim(was: ClaimEntry, now: ClaimEntry, comparison: RecordC
         if old_check.mean is not None and new_check.mean is not None:
             comparison.common_checks.append(CheckPair(now, old_check, new_check))
 
-    # A claim that failed may just have stopped before a check, so it can't show that it lacks one.
+    # A claim that failed may have stopped before it reached a check. So a check counts as added or
+    # removed only if the claim ended as expected in the record that lacks the check.
     if was.is_as_expected:
         added = [check for check in now.checks if check.key not in matched_new_keys]
         comparison.added += [ClaimOrCheck(now, check) for check in added]
@@ -155,7 +165,10 @@ def _match_checks_of_claim(was: ClaimEntry, now: ClaimEntry, comparison: RecordC
 
 
 def _moved_checks(pairs: list[CheckPair]) -> list[CheckPair]:
-    """Return the checks whose size has moved. They share one allowance of false alarms."""
+    """Return the checks whose size has moved from the old record to the new one.
+
+    The chance of a false alarm is divided among the checks, so each test is told their number.
+    """
     test_count = shifts.count_tests(pair.now for pair in pairs)
     return [pair for pair in pairs if shifts.has_moved(pair.was, pair.now, test_count)]
 
@@ -165,6 +178,7 @@ def _classify_changed_claims(comparison: RecordComparison) -> None:
     moved_keys = {pair.now.key for pair in comparison.moved}
     for claim in comparison.common_claims:
         was, now = claim
+        # Such a claim's status changes with its `claim_beyond` mark, though its verdict does not.
         stays_refuted_as_expected = was.is_refuted_as_expected and now.is_refuted_as_expected
         if was.status == now.status or stays_refuted_as_expected:
             continue
@@ -188,7 +202,12 @@ def _is_changed_by_rule(was: ClaimEntry, now: ClaimEntry, moved_keys: set[str]) 
 
 
 def _rule_explains(old: Check, new: Check) -> bool:
-    """Return whether the check asks the same under two rules, and only one of them decides it."""
+    """Return whether a change of rule can account for a check's new verdict.
+
+    The check must ask the same in both records, and be inconclusive in just one. Another rule may
+    need more or less evidence, but does not explain a turn from supported to refuted.
+    """
+    # The field `rules` numbers the edition of the plugin's rules that decided the check.
     has_other_rule = old.rules != new.rules or old.min_seeds != new.min_seeds
     asks_the_same = old.region == new.region and old.sides == new.sides
     verdicts = {old.verdict, new.verdict}

@@ -36,7 +36,11 @@ class Drift(NamedTuple):
 
 
 class SteadyPeriod:
-    """A check's nights since it last moved, drifted or was given another experiment."""
+    """Collects a check's values night by night, and tests them for a drift.
+
+    A period covers the nights since the check last changed: since it shifted, drifted or was given
+    another experiment. The caller starts a new period at each such change.
+    """
 
     def __init__(self, since: RunEntry) -> None:
         self.values_by_seed: dict[int, float] = {}  # from all nights, the newest seed last
@@ -46,7 +50,8 @@ class SteadyPeriod:
     def add_night(self, check: Check, alpha: float) -> Drift | None:
         """Add one night's values, and return the drift that they reveal at this alpha, if any.
 
-        A night that repeats earlier seeds is no new evidence, and is left out of the test.
+        The values always go into `values_by_seed`. But the night is left out of the test if it
+        repeats earlier seeds, and so is no new evidence, or if it has too few values.
         """
         values = check.numbers
         has_only_new_seeds = self.values_by_seed.keys().isdisjoint(check.seeds)

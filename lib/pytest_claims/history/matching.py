@@ -24,17 +24,17 @@ class MatchedChecks(NamedTuple):
 
 
 class _ValueScale(NamedTuple):
-    """What has to be the same for two checks' values to be compared, or drawn on one axis."""
+    """A check's *scale*: what two checks must share for their values to be comparable."""
 
     is_share: bool  # the values are yes or no, and the estimate is how often
-    is_reproduction: bool
+    is_reproduction: bool  # the verb is `reproduces`, whose values are no differences
     unit: str | None
     first_side_is_quantity: bool  # and not a plain number
     second_side_is_quantity: bool
 
 
 def matched_checks(was: ClaimEntry, now: ClaimEntry) -> list[MatchedChecks]:
-    """Return the checks that two entries of one claim have in common, each against zero."""
+    """Return the checks that two entries of one claim share, as `against_zero` gives them."""
     earlier = [against_zero(check) for check in was.checks]
     later = [against_zero(check) for check in now.checks]
     continued = match_positions(earlier, later)
@@ -65,6 +65,7 @@ def against_zero(check: Check) -> Check:
     values stay the same when the author edits the 0.8.
     """
     offset = _offset_of_constants(check)
+    # The values of a share are yes or no, and have had nothing subtracted from them.
     if check.is_share or not offset:
         return check
     sides = zip(check.sides, check.constants, strict=False)
@@ -72,6 +73,7 @@ def against_zero(check: Check) -> Check:
         check,
         sides=[text if constant is None else "0" for text, constant in sides],
         constants=[None if constant is None else 0.0 for constant in check.constants],
+        # `mean` is the estimate if that is a finite number, and otherwise None.
         estimate=check.estimate if check.mean is None else check.mean + offset,
         # The record holds a value that is not finite as a string, such as "nan".
         values=[value if isinstance(value, str) else value + offset for value in check.values],
@@ -83,7 +85,11 @@ def against_zero(check: Check) -> Check:
 
 
 def _offset_of_constants(check: Check) -> float:
-    """Return what to add to the values, "first side minus second", to take plain numbers out."""
+    """Return the number that, added to a check's values, takes its plain numbers out of them.
+
+    The values are "first side minus second". So `accuracy - 0.8` gives 0.8, and `0.8 - accuracy`
+    gives -0.8.
+    """
     first, second = _constants_of_both_sides(check)
     return (second or 0.0) - (first or 0.0)
 
@@ -137,7 +143,8 @@ class _CheckMatcher:
 
 def _measures_the_same(was: Check, now: Check) -> bool:
     """Return whether two checks have the same verb, sides and scale, and no different labels."""
-    # The key of a check without a label may have changed with its position.
+    # A label is part of the record key, so the keys of labelled checks must agree. The key of a
+    # check without a label holds its position instead, and may have changed.
     is_labelled = bool(was.label or now.label)
     if is_labelled and was.key != now.key:
         return False
@@ -145,17 +152,20 @@ def _measures_the_same(was: Check, now: Check) -> bool:
 
 
 def _is_edited_version(was: Check, now: Check) -> bool:
-    """Return whether a check is an edit of the earlier one with its key, and not a new check.
+    """Return whether `now` is an edit of `was`, and not a new check with the same record key.
 
-    An edit keeps the scale, and also a label, the quantities' names or the sides.
+    An edit keeps the scale, and at least one of these: the check's label, the names that the author
+    gave to its sides, or the code of its sides.
     """
     if was.mean is None or now.mean is None:  # without an estimate, only the key can tell
         return True
+    # A label is part of the record key, so if `now` has a label, `was` has the same.
     is_related = bool(now.label) or was.names == now.names or was.sides == now.sides
     return is_related and _scale_of(was) == _scale_of(now)
 
 
 def _scale_of(check: Check) -> _ValueScale:
+    """Return the facts about a check that say what kind of values it has."""
     first_constant, second_constant = _constants_of_both_sides(check)
     return _ValueScale(
         is_share=check.is_share,

@@ -4,9 +4,9 @@ A check stops as soon as it is decided. So its whole sample is biased, and an or
 such samples would raise false alarms. But the first k values are not biased: they don't depend on
 when the check stopped.
 
-So the test reads the first 8, 16, 32, ... values, the most that both runs have. These sizes get a
-half, a quarter, an eighth, ... of alpha. Whichever size the two runs leave us with, the chance of a
-false alarm is at most the sum, which is alpha.
+So the test reads only the first values: 8 (`FIRST_LOOK`), 16, 32, ..., whichever is the largest of
+these sizes that both runs have reached. The sizes get a half, a quarter, an eighth, ... of alpha.
+Whichever size is used, the chance of a false alarm is at most the sum, which is alpha.
 
 docs/nightly.md has a table of the test that each kind of check gets. scipy is imported only where
 it is needed, since it is slow to load.
@@ -35,9 +35,9 @@ _RELATIVE_ROUNDING = 1e-12
 
 
 def count_tests(checks: Iterable[Check]) -> int:
-    """Return among how many tests these checks divide the allowance of false alarms: at least 1.
+    """Count the checks among which the chance of a false alarm is divided. Return at least 1.
 
-    A `reproduces` check takes no share, since it keeps its seeds and can't move by chance.
+    A `reproduces` check is not counted, since it keeps its seeds and can't move by chance.
     """
     return max(sum(check.verb != "reproduces" for check in checks), 1)
 
@@ -63,10 +63,14 @@ def has_moved(old: Check, new: Check, test_count: int) -> bool:
 
 
 def _has_reproduction_moved(old: Check, new: Check) -> bool:
-    """Return whether a `reproduces` check got another mean from the same seeds."""
+    """Return whether a `reproduces` check got another mean from the same seeds.
+
+    Means from different seeds are not compared, and give False.
+    """
     if sorted(old.seeds) != sorted(new.seeds):
         return False
     low, high = new.region
+    # The region is the published figure plus or minus the tolerance.
     tolerance = ((high or 0) - (low or 0)) / 2
     change = abs((new.mean or 0) - (old.mean or 0))
     return change > _NEGLIGIBLE_SHARE * tolerance
@@ -81,11 +85,15 @@ def _are_ranges_apart(old: Check, new: Check, alpha: float) -> bool:
 
 
 def _widened_range(check: Check, alpha_per_end: float) -> Interval:
-    """Return the check's range, widened so that each end errs with only this chance."""
+    """Return the check's range, widened so that each end errs with only this chance.
+
+    The recorded range is taken as a t interval at the confidence `check.level`. Its half width is
+    stretched by the ratio of two t quantiles: that of the wanted chance, and that of the level.
+    """
     low, high = as_interval(check.range)
     if None in check.range:  # with an open end, it has no width to scale
         return low, high
-    if check.is_share and not check.basis:  # a plain count of yes and no has exact ends
+    if check.is_share and not check.basis:  # `hits` yeses in `size` independent rows: exact ends
         return ranges.binomial_ends(check.hits, check.size, alpha_per_end)
     freedom = _degrees_of_freedom(check)
     quoted_quantile = ranges.t_quantile(freedom, (1 - check.level) / 2)
@@ -99,14 +107,19 @@ def _degrees_of_freedom(check: Check) -> float:
     """Return the recorded degrees of freedom, or else those of the check's smallest sample."""
     if check.basis and check.basis.freedom:
         return check.basis.freedom
+    # Recorded runs have one count for paired sides, and two for independent samples.
     smallest_sample = min(check.rows.counts) if check.rows else check.size
     return max(smallest_sample - 1, 1)
 
 
 def _have_first_values_moved(old: Check, new: Check, alpha: float) -> bool:
-    """Return whether two checks on seeds differ, in as many first values as are free of bias."""
+    """Return whether two checks on seeds differ significantly in their first values.
+
+    If neither check could stop early, all the values that both have are tested. Otherwise the size
+    and its share of alpha are chosen as the module's docstring says, and under 8 values give False.
+    """
     common_count = min(len(old.numbers), len(new.numbers))
-    could_stop_early = bool(old.rule or new.rule)
+    could_stop_early = bool(old.rule or new.rule)  # `rule` is set only for a sequential rule
     if not could_stop_early and common_count > 1:
         return _p_value(old, new, common_count) < alpha
     if common_count < FIRST_LOOK:
@@ -129,7 +142,11 @@ def _p_value(old: Check, new: Check, size: int) -> float:
 
 
 def _paired_p_value(before: Values, after: Values, check: Check) -> float:
-    """Test values from the same seeds: by their signs if they are bounded, or else by a t-test."""
+    """Return the p-value for a change between two runs' values on the same seeds.
+
+    A change so small that it may be rounding gives 1. Values that are yes or no, or that have
+    `bounds`, are not assumed to be normal, and get the sign test. Others get a paired t-test.
+    """
     changes = after - before
     mean_change, spread_of_changes = mean_and_spread(changes)
     mean_before, spread_before = mean_and_spread(before)
@@ -144,7 +161,11 @@ def _paired_p_value(before: Values, after: Values, check: Check) -> float:
 
 
 def _unpaired_p_value(before: Values, after: Values, check: Check) -> float:
-    """Test two independent samples of one size, with the test that suits the check's values."""
+    """Return the p-value for a difference between two independent samples of one size.
+
+    Values that are yes or no get Fisher's exact test. Values with `bounds` are not assumed to be
+    normal, and get the Mann-Whitney test of ranks. Others get a t-test.
+    """
     if check.is_share:
         return _fisher_p_value(int(before.sum()), int(after.sum()), len(before))
     if check.bounds:
@@ -154,6 +175,7 @@ def _unpaired_p_value(before: Values, after: Values, check: Check) -> float:
     mean_before, spread_before = mean_and_spread(before)
     mean_after, spread_after = mean_and_spread(after)
     change = mean_after - mean_before
+    # The root of the mean of the two variances.
     pooled_spread = math.hypot(spread_before, spread_after) / math.sqrt(2)
     return _t_test_p_value(
         change, pooled_spread, len(before), sample_count=2, resolution=check.resolution
@@ -173,6 +195,7 @@ def _t_test_p_value(
 
     # Discrete values can all be equal by chance, so their spread counts as at least half a step.
     spread = max(spread, (resolution or 0) / 2)
+    # The variances of the samples' means add up. Dividing by `size - 1` corrects the divisor.
     standard_error = spread * math.sqrt(sample_count / (size - 1))
     if standard_error == 0:
         return 0.0 if change else 1.0

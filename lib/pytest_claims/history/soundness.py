@@ -57,13 +57,16 @@ class _VerdictCount(NamedTuple):
 
 
 def find_outliers(check: Check, values_by_seed: dict[int, float]) -> Outliers | None:
-    """Return the outliers among a check's pooled values, or None if none can be shown."""
+    """Return the outliers among a check's pooled values, or None if there are none.
+
+    Values that are only yes or no have no outliers, and too few values can't show any.
+    """
     if check.is_share or check.yes_or_no or len(values_by_seed) < _MIN_VALUES:
         return None
     quantiles = np.quantile(list(values_by_seed.values()), [0.1, 0.5, 0.9])
     low, median, high = map(float, quantiles)
-    # The deviation is taken from the middle of the values, since outliers would inflate the usual
-    # one. For discrete values, it is at least one step.
+    # The standard deviation is estimated from the middle 80% of the values, since outliers would
+    # inflate the usual formula. For discrete values, it is at least their step, the `resolution`.
     deviation = max((high - low) / _DEVIATIONS_IN_MIDDLE_80_PERCENT, check.resolution or 0)
     limit = _OUTLIER_DEVIATIONS * deviation
     distances = {seed: abs(value - median) for seed, value in values_by_seed.items()}
@@ -83,10 +86,11 @@ def wrong_verdict_rate(check: Check, values: Values) -> WrongVerdictRate | None:
     rule = check.sequential_rule()
     if rule is None or check.rule != "t" or not check.max_seeds:
         return None
-    if len(values) < _MIN_VALUES or rule.is_stuck(values):
+    if len(values) < _MIN_VALUES or rule.is_stuck(values):  # stuck: the values never vary
         return None
     seeds_per_run = min(check.max_seeds, _MAX_SIMULATED_SEEDS)
     wrong = _commonest_wrong_verdict(rule, values, seeds_per_run)
+    # Alpha itself allows `alpha * RESAMPLES` wrong runs.
     tolerated = max(_TOLERATED_MULTIPLE_OF_ALPHA * rule.alpha * RESAMPLES, _TOLERATED_WRONG_RUNS)
     return WrongVerdictRate(
         rate=wrong.runs / RESAMPLES, verdict=wrong.verdict, is_too_often=wrong.runs > tolerated
@@ -103,9 +107,12 @@ def _commonest_wrong_verdict(
     """
     mean, _ = mean_and_spread(values)
     rng = np.random.default_rng(0)  # fixed, so that one history always gives the same page
+    # Each row is one simulated run with a true mean of 0. Adding a boundary moves its mean there.
     centred_runs = rng.choice(values - mean, size=(RESAMPLES, seeds_per_run))
     counts = []
     for boundary in filter(math.isfinite, rule.region):
-        for verdict, has_verdict in rule.verdicts_of_runs(boundary + centred_runs).items():
+        # For each verdict, an array that is true for the runs which got it.
+        flags_by_verdict = rule.verdicts_of_runs(boundary + centred_runs)
+        for verdict, has_verdict in flags_by_verdict.items():
             counts.append(_VerdictCount(int(has_verdict.sum()), verdict))
     return max(counts, default=_VerdictCount(0, "supported"))

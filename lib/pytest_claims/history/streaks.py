@@ -32,7 +32,11 @@ def current_red_streaks(nights: list[Record]) -> list[RedStreak]:
 
 
 def _streak_after(claim: ClaimEntry, night: int, so_far: RedStreak | None) -> RedStreak | None:
-    """Return the claim's streak after one more night, or None if it is not red then."""
+    """Return the claim's streak after one more night, or None if it has none then.
+
+    `so_far` is its streak up to the night before. A failure starts or extends a streak, any other
+    verdict ends it, and a night without a verdict leaves it standing.
+    """
     if claim.outcome == "failed":
         if so_far is None:
             return RedStreak(claim, start=night, first=claim)

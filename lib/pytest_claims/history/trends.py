@@ -34,7 +34,8 @@ class Trend:
     number: int  # among all trends of the history, from 1
     claim: ClaimEntry  # on the latest night that reached this check
     position: int = 0  # of the check in that claim, from 1. It is 0 if no night has reached one.
-    # The check on each night that reached it, as `against_zero` gives it. All are on one scale.
+    # The check on each night that reached it. `against_zero` has moved any plain number on its
+    # sides into its region, so that the nights can be compared even if that number was edited.
     checks: dict[int, Check] = field(default_factory=dict)
     # The nights on which the check had an estimate.
     measured: list[int] = field(default_factory=list)
@@ -44,6 +45,7 @@ class Trend:
     moved: dict[int, int] = field(default_factory=dict)
     # Each drift, by the night that revealed it.
     drifted: dict[int, drifts.Drift] = field(default_factory=dict)
+    # Holds the values since the check last changed, and tests them for a drift.
     _steady_period: drifts.SteadyPeriod | None = None
 
     @property
@@ -60,10 +62,10 @@ class Trend:
         return dict(seeds_and_values[-_MAX_POOLED_VALUES:])
 
     def add_estimate(self, night: int, run: RunEntry, test_count: int) -> None:
-        """Count this night as measured, and test its check for a shift and for a drift.
+        """Add a night to `measured`, and to `moved` or `drifted` if it shows a shift or a drift.
 
-        The check must be in `checks` already. `test_count` is the number of checks that share the
-        night's allowance of false alarms.
+        The night's check must be in `checks` already. `test_count` is the number of checks among
+        which the night's chance of a false alarm is divided.
         """
         check = self.checks[night]
         is_steady = False
@@ -73,18 +75,26 @@ class Trend:
             if shifts.has_moved(previous, check, test_count):
                 self.moved[night] = previous_night
             else:
-                is_steady = previous.sides == check.sides  # or else the experiment has changed
+                # Sides with other code mean that the author has changed the experiment.
+                is_steady = previous.sides == check.sides
         self.measured.append(night)
+        if not check.rows:  # recorded runs have no seeds to pool
+            self._pool_values(night, run, test_count, is_steady=is_steady)
 
-        if check.rows:  # recorded runs have no seeds to pool
-            return
+    def _pool_values(self, night: int, run: RunEntry, test_count: int, *, is_steady: bool) -> None:
+        """Pool a night's values with the earlier ones, and note any drift in `drifted`.
+
+        `is_steady` says that the check has neither shifted nor been edited since its last estimate.
+        If it has, or if it has drifted, the earlier values are dropped.
+        """
+        check = self.checks[night]
         alpha = drifts.FALSE_ALARMS / test_count
         if is_steady and self._steady_period:
             drift = self._steady_period.add_night(check, alpha)
             if drift is None:
                 return
             self.drifted[night] = drift
-        # The check is new or has changed, so its pooling starts anew with this night.
+        # The check is new, has changed or has just drifted, so pooling starts anew with this night.
         self._steady_period = drifts.SteadyPeriod(since=run)
         self._steady_period.add_night(check, alpha)
 
@@ -102,7 +112,8 @@ class _TrendBuilder:
 
     def __init__(self) -> None:
         self.trends: list[Trend] = []
-        # The trends of each claim, by its record key. Those that were reached last come first.
+        # The trends of each claim, by its record key. Those whose check was made most recently
+        # come first, so that they win if several trends fit a new check.
         self._trends_by_claim: dict[str, list[Trend]] = defaultdict(list)
 
     def add_night(self, night: int, record: Record) -> None:
@@ -111,17 +122,23 @@ class _TrendBuilder:
         for claim in record.claims:
             reached = self._add_checks(night, claim)
             if claim.outcome == "failed":
-                self._trend_to_blame(night, claim, reached).red[night] = claim
+                blamed_trend = self._trend_to_blame(night, claim, reached)
+                blamed_trend.red[night] = claim
             measured_trends += [trend for trend in reached if trend.checks[night].mean is not None]
         test_count = shifts.count_tests(trend.checks[night] for trend in measured_trends)
         for trend in measured_trends:
             trend.add_estimate(night, record.run, test_count)
 
     def _add_checks(self, night: int, claim: ClaimEntry) -> list[Trend]:
-        """Put each check of a claim into its trend, and return those trends in order."""
+        """Put each check of a claim into its trend, and return those trends in the checks' order.
+
+        A check that continues no earlier check gets a new trend.
+        """
         claims_trends = self._trends_by_claim[claim.key]
         candidates = [trend for trend in claims_trends if trend.checks]
         checks = [against_zero(check) for check in claim.checks]
+        # Maps the position of a check to the position in `candidates` of the trend that it
+        # continues.
         continued = match_positions([trend.latest for trend in candidates], checks)
         reached = []
         for position, check in enumerate(checks):
@@ -133,8 +150,8 @@ class _TrendBuilder:
             trend.position = position + 1
             trend.checks[night] = check
             reached.append(trend)
-        without_repeats = dict.fromkeys(reached + claims_trends)
-        self._trends_by_claim[claim.key] = list(without_repeats)
+        # Move this night's trends to the front of the claim's list. The dict drops the repeats.
+        self._trends_by_claim[claim.key] = list(dict.fromkeys(reached + claims_trends))
         return reached
 
     def _trend_for_new_check(self, claim: ClaimEntry) -> Trend:
@@ -147,8 +164,9 @@ class _TrendBuilder:
     def _trend_to_blame(self, night: int, claim: ClaimEntry, reached: list[Trend]) -> Trend:
         """Return the trend on which to show a claim's red night.
 
-        That is the trend of the first check with the claim's verdict. A crash leaves no such check
-        behind, and is shown on the claim's first trend, which is started if there is none.
+        `reached` are the trends of the checks that the claim made on that night. The first whose
+        check has the claim's own verdict is chosen. A crash may leave no such check behind, and is
+        then shown on the claim's first trend, which is started if there is none.
         """
         for trend in reached:
             if trend.checks[night].verdict == claim.verdict:
@@ -159,6 +177,7 @@ class _TrendBuilder:
         return claims_trends[0]
 
     def _start_trend(self, claim: ClaimEntry) -> Trend:
+        """Add an empty trend for this claim to `trends`, and return it."""
         trend = Trend(number=len(self.trends) + 1, claim=claim)
         self.trends.append(trend)
         return trend
@@ -174,8 +193,8 @@ class _LastResult(NamedTuple):
 def compare_with_history(nights: list[Record], new: Record) -> RecordComparison:
     """Compare a new record with the last night of a history, and add the drifts that it reveals.
 
-    A claim that had no verdict on the last night is compared with its last result before that.
-    Otherwise, one skipped night would hide a change.
+    A claim that had no verdict on the last night is compared with its last result before that, and
+    is listed in `older_results`. Otherwise, one skipped night would hide a change.
     """
     last_night = nights[-1]
     last_results = _last_results(nights)
@@ -187,10 +206,11 @@ def compare_with_history(nights: list[Record], new: Record) -> RecordComparison:
             old_claims[claim.key] = last_result.claim
             older_results.append(OlderResult(claim, last_result.run))
 
+    # This is the last night's record, with the older results standing in for the missing ones.
     old = replace(last_night, claims=list(old_claims.values()))
     comparison = compare(old, new)
     comparison.older_results = older_results
-    if new.is_full:
+    if new.is_full:  # only a run that covered all claims counts as a night
         comparison.drifted = _drifts_revealed_by(new, nights)
     return comparison
 

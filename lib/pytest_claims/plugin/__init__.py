@@ -78,9 +78,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, None, None]:
-    """Restart for `--claims-hash-seed`, and let no earlier report outlive a broken conftest.py.
+    """Restart pytest if `--claims-hash-seed` asks for it, and watch the import of conftest.py.
 
-    This hook comes first, because a restart must happen before pytest captures the output.
+    If that import fails, pytest calls no later hook. So an earlier run's report, which may be
+    green, is replaced here. This hook comes first, because a restart must happen before pytest
+    captures the output.
     """
     restart_for_hash_seed(early_config)
     try:
@@ -106,7 +108,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
     # `send` takes a message to the reporting role, wherever that is.
     from_controller = compat.worker_input(config).get("claims")
-    if from_controller:  # this is an xdist worker
+    if from_controller:  # this is an xdist worker, and the settings come as a JSON list of fields
         settings = Settings._make(json.loads(from_controller["settings"]))
         send = from_controller["channel"].send
     else:
@@ -116,7 +118,7 @@ def pytest_configure(config: pytest.Config) -> None:
         send = reporting_hooks.receive
 
     def get_running_hooks() -> "RunningHooks":
-        """Put off loading the hooks that run claims until a claim needs them."""
+        """Return the hooks that run claims, which are loaded only when a claim first needs them."""
         return _get_or_register_running_hooks(config, settings, send)
 
     config.stash[_get_running_hooks_key] = get_running_hooks
@@ -128,7 +130,10 @@ def pytest_configure(config: pytest.Config) -> None:
 def _get_or_register_running_hooks(
     config: pytest.Config, settings: Settings, send: Callable[[str], None]
 ) -> "RunningHooks":
-    """Return the hooks that run claims. The first call imports them, and numpy with them."""
+    """Return the hooks that run claims. The first call imports them and registers them.
+
+    Their import brings numpy with it. `send` takes an encoded message to the reporting role.
+    """
     from pytest_claims.plugin.running import RunningHooks
 
     hooks = config.pluginmanager.get_plugin("claims-running")

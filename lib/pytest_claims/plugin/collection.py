@@ -1,6 +1,9 @@
 """Finding the claims among the collected tests, and telling the reporting role of them.
 
-Under xdist only the workers collect, so the controller learns of the claims from a `RunPlan`.
+The *reporting role* is the process that writes the reports: pytest itself, or the xdist controller.
+Under xdist only the workers collect. So the reporting role learns of the claims from a message, the
+*plan* (`RunPlan`), which lists those that are to run and those that are omitted.
+
 This module loads in every project, so it imports nothing heavy until it has found a claim.
 """
 
@@ -70,6 +73,7 @@ class CollectionHooks:
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         """Note the claims of a file that has skipped itself, as with `pytest.importorskip`."""
+        # For a skip, pytest gives `longrepr` as the tuple (path, line, message).
         if not report.skipped or not isinstance(report.longrepr, tuple):
             return
         file = self._config.rootpath / report.nodeid
@@ -96,15 +100,15 @@ class CollectionHooks:
                 reasons[item] = reason
         if reasons:
             self._reasons_left_out.update(reasons)
-            items[:] = [item for item in items if item not in reasons]
+            items[:] = [item for item in items if item not in reasons]  # pytest reads this list
             self._config.hook.pytest_deselected(items=list(reasons))
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_finish(self, session: pytest.Session) -> None:
-        """Send the plan, if the project has any claims.
+        """Send the plan if there are any claims, and call `on_claims_found` if any is to run.
 
-        This comes before xdist's own hook, so that the plan reaches the controller ahead of the
-        ids of the tests.
+        This comes before xdist's own hook, so that the plan reaches the controller ahead of the ids
+        of the tests.
         """
         if not runs_tests(self._config.option):
             return
@@ -135,9 +139,9 @@ class CollectionHooks:
     def _passes_over_others(self, claims: list[pytest.Item]) -> bool:
         """Say whether the project may have claims beside these, which this run does not run.
 
-        pytest does not report what it has never collected. So naming a test or giving `--lf`
-        counts as passing others over, and so does a file of claims that lies beside a collected
-        one.
+        pytest does not report what it has never collected, so this is a guess. The answer is yes if
+        claims were deselected, if the command line names a single test or has `--lf`, or if a
+        folder of these claims holds another file of claims that was not collected.
         """
         names_a_test = any("::" in argument for argument in self._config.args)
         runs_last_failed = getattr(self._config.option, "lf", False)
@@ -145,6 +149,7 @@ class CollectionHooks:
             return True
         test_files: set[Path] = set()
         for folder in {item.path.parent for item in claims}:
+            # These patterns say which files hold tests, as "test_*.py" does.
             for pattern in self._config.getini("python_files"):
                 test_files.update(folder.glob(Path(pattern).name))
         return any(may_hold_claims(file) for file in test_files - self._collected_files)

@@ -32,14 +32,21 @@ class ClaimCommands:
         return self._with_hash_seed(f"{self.base} --claims-replay={seed}")
 
     def rerun(self) -> str:
-        """Return the command that runs the whole claim again, alone, as this run does."""
+        """Return the command that runs the whole claim again, alone, on this run's seeds.
+
+        If this run is itself a replay of one seed, return the command of that replay.
+        """
         if self._settings.replay is not None:
             return self.replay(self._settings.replay)
         options = [*self._options_that_affect_verdicts(), self._report_option()]
         return self._with_hash_seed(f"{self.base} {_quote(options)}")
 
     def _options_that_affect_verdicts(self) -> list[str]:
-        """Return the seed block, and the limits and sources that the command line has set."""
+        """Return the options for this run's seed block, alpha, limits on seeds and source text.
+
+        Apart from the seed block, only what the command line has set is included, which `Settings`
+        calls "forced". The new run reads the configuration file for itself.
+        """
         settings = self._settings
         options = [f"--claims-seed={settings.block}"]
         if settings.forced_alpha:

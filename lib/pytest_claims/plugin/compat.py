@@ -10,7 +10,8 @@ from typing import Any
 
 import pytest
 
-# TOML gives numbers and bools as such, and only from pytest 9.2 may a key take several types.
+# A TOML file gives numbers and bools as such, but only from pytest 9.2 may a key be declared with
+# several types. Before that, a key is declared as text.
 _KEY_TYPE: Any = str | int | float | bool if pytest.version_tuple >= (9, 2) else "string"
 
 
@@ -20,10 +21,17 @@ def add_configuration_key(parser: pytest.Parser, key: str, help_text: str) -> No
 
 
 def read_configuration_key(config: Any, key: str) -> object:
-    """Return the value of a configuration key, with the type that the user's file gave it."""
+    """Return the value of a configuration key: text, a number or a bool, or None if it is unset.
+
+    An ini file always gives text, while TOML has types. pytest 9.0 and 9.1 raise TypeError for a
+    number in [tool.pytest], since the key had to be declared as text. The value is then taken from
+    the file's raw content.
+    """
     try:
         return config.getini(key)
-    except TypeError:  # pytest 9.0 and 9.1 refuse a number in [tool.pytest]
+    except TypeError:
+        # Newer releases keep the raw content in `_inicfg`, and warn if `inicfg` is used. Older ones
+        # have only `inicfg`.
         raw_configuration = vars(config).get("_inicfg") or config.inicfg
         return raw_configuration[key].value
 
@@ -50,7 +58,8 @@ def is_crash(report: pytest.TestReport) -> bool:
 def drop_group_from_id(report: pytest.TestReport, known_ids: Container[str]) -> None:
     """Strip "@group" from the id in a report, if that turns an unknown id into a known one.
 
-    Under `--dist loadgroup`, the report of a crash has that suffix.
+    Under `--dist loadgroup`, xdist adds the name of a test's `xdist_group` to the id in the report
+    of a crash: "test_a.py::test_it@gpu".
     """
     id_without_group = report.nodeid.rpartition("@")[0]
     if report.nodeid not in known_ids and id_without_group in known_ids:
@@ -83,7 +92,7 @@ def is_xdist_controller(config: pytest.Config) -> bool:
 def add_junit_error(config: pytest.Config, message: str) -> None:
     """Add an error that belongs to no test to the JUnit file, if the run writes one."""
     for plugin in config.pluginmanager.get_plugins():
-        if type(plugin).__name__ == "LogXML":
+        if type(plugin).__name__ == "LogXML":  # pytest's private class that writes that file
             plugin.pytest_internalerror(message)
 
 

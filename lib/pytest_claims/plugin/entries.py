@@ -46,8 +46,10 @@ def new_entry(item: pytest.Item, settings: Settings) -> ClaimEntry:
         id=item.nodeid,
         key=_record_key(item),
         statement=statement.text,
+        # Whether the statement shows the parameters' values, so that reports need not add them.
         states_parameters=statement.has_all_parameters,
         parameters=None if parameter_id is None else _unescape(parameter_id),
+        # The heading under which the reports list the claim.
         section=_first_paragraph_of(getattr(item, "module", None)) or item.path.stem,
         marks=sorted(mark_names - {"parametrize"}),
         cites=_citations(item),
@@ -123,7 +125,10 @@ def package_title(claims: list[pytest.Item]) -> str:
 
 
 def _record_key(item: pytest.Item) -> str:
-    """Return the name that follows the claim from run to run, which `claim_key` can pin."""
+    """Return the name that follows the claim from run to run, such as "test_model::test_it[3]".
+
+    The mark `claim_key` gives a name in place of the file's and the test's.
+    """
     pinned_key = mark_text(item, "claim_key", keyword="name")
     if not pinned_key:
         return f"{item.path.stem}::{name_in_file(item)}"
@@ -134,7 +139,8 @@ def _record_key(item: pytest.Item) -> str:
 def _citations(item: pytest.Item) -> list[Citation]:
     """Return a citation for each distinct phrase that the test cites, without looking it up.
 
-    What is no phrase is passed over here, and is refused when the claim runs.
+    An argument of `cites` that is blank or is not text is skipped here. It is refused when the
+    claim runs.
     """
     phrases = [
         phrase for phrase in cited_phrases(item) if isinstance(phrase, str) and phrase.strip()
@@ -151,7 +157,11 @@ class _Statement(NamedTuple):
 
 
 def _statement_of(item: pytest.Item) -> _Statement:
-    """Take a test's statement from its docstring, or else its name, and fill in each {field}."""
+    """Return a test's statement: the first paragraph of its docstring, or else its name.
+
+    Fields that name the test's parameters are filled in, so that "Depth {n} helps" becomes "Depth 3
+    helps". Any other braces stay as they are.
+    """
     function_name = item.name.partition("[")[0]
     template = _first_paragraph_of(getattr(item, "function", None)) or function_name
     parameters = item.callspec.params if hasattr(item, "callspec") else {}
@@ -168,13 +178,15 @@ def _statement_of(item: pytest.Item) -> _Statement:
         return text
 
     text = _FORMAT_FIELD.sub(fill_in, template)
-    return _Statement(text, bool(filled_names) and filled_names == parameters.keys())
+    has_all_parameters = bool(filled_names) and filled_names == parameters.keys()
+    return _Statement(text, has_all_parameters)
 
 
 def _format_parameter(field: str, name: str, value: object) -> str:
-    """Format a parameter's value as a field such as "{rate:.0%}" asks, the same in every run.
+    """Format the value of the parameter `name` as a field such as "{rate:.0%}" asks.
 
-    In a plain field, a function or a class is shown by its name.
+    The text is on one line, and has no memory addresses, so that it is the same in every run. In a
+    field without a format, such as "{model}", a function or a class is shown by its name.
     """
     text = field.format(**{name: value})
     is_plain_field = field == "{" + name + "}"

@@ -13,15 +13,15 @@ from pytest_claims.plugin import compat
 def is_claim(item: pytest.Item) -> bool:
     """Say whether a test is a claim, which it is if it uses the plugin's `claim` fixture.
 
-    A test that is marked `expect_refuted` counts too, so that it can be told if it lacks the
-    fixture.
+    A test that is marked `expect_refuted` counts too. If it lacks the fixture, it then gets an
+    error that says so.
     """
     if item.get_closest_marker("expect_refuted"):
         return True
     if "claim" not in getattr(item, "fixturenames", ()):
         return False
-    # A project may have a `claim` of its own, as a fixture or as a parameter. Such a fixture leads
-    # on to ours only if it takes `claim` itself.
+    # A project may use the name `claim` for a parameter, or for a fixture that overrides ours. The
+    # fixtures come with the overriding one first, and each uses the next only if it takes `claim`.
     for fixture in compat.fixtures_named(item, "claim"):
         if fixture.func.__module__ == "pytest_claims.plugin":
             return True

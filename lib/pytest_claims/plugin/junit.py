@@ -51,7 +51,7 @@ def _describe_region(check: Check) -> str:
 
     def show(number: float) -> str:
         """Round a number, but keep enough digits to tell it from the check's other numbers."""
-        return Scale().number(number, neighbours)
+        return Scale().number(number, apart_from=neighbours)  # a bare `Scale` has no unit
 
     if published_figure is not None and high is not None:
         return f"{show(published_figure)} +/- {high - published_figure:.3g}"

@@ -4,7 +4,7 @@ A `RunPlan` and an `Activity` are sent as soon as they are known, on a channel o
 `FinishedClaim` rides on pytest's report of its test, as the attribute `claim_json`. Each travels as
 one JSON string, because xdist aborts the run if it is given a type that it can't send.
 
-Only one thing goes the other way, and that is a file: see `crash_flag_file`.
+The reporting process tells the workers only one thing, and does so by a file: `crash_flag_file`.
 """
 
 import json

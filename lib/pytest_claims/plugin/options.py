@@ -81,8 +81,8 @@ _OPTIONS = (
     ),
 )
 
-# A check can set these for itself. Its own value beats the configuration's, but not the command
-# line's, which therefore goes into a field `forced_NAME` of the settings.
+# A verb also takes these as keywords. The command line overrules the keyword, and the keyword
+# overrules the configuration. So `Settings` keeps the command line's value apart, as `forced_NAME`.
 _SETTINGS_OF_A_CHECK = ("alpha", "min_seeds", "max_seeds")
 
 
@@ -95,7 +95,7 @@ def add_options(parser: pytest.Parser) -> None:
         if option.is_repeatable:
             group.addoption(flag, action="append", metavar=option.metavar, help=option.help)
             parser.addini(key, option.help, type="linelist", default=None)
-        elif option.metavar is None:
+        elif option.metavar is None:  # a switch. It gives the text "true", as an ini file would.
             group.addoption(flag, action="store_const", const="true", help=option.help)
             compat.add_configuration_key(parser, key, option.help)
         else:
@@ -167,7 +167,7 @@ def read_settings(config: pytest.Config, parsed_options: object) -> Settings:
     except ClaimError as error:
         raise pytest.UsageError(str(error)) from None
 
-    if replay is not None:  # it runs here, and has no verdicts to write down
+    if replay is not None:  # a replay runs in this process, and has no verdicts to write down
         choices.update(dask=None, report=None, history=None)
     elif choices["report"] is None:
         choices["report"] = str(config.rootpath / "claims-report")
@@ -177,7 +177,7 @@ def read_settings(config: pytest.Config, parsed_options: object) -> Settings:
         has_workers=bool(options.get("tx")),  # xdist turns `-n` into this list of workers
         replay=replay,
         hash_seed=hash_seed,
-        in_process=replay is not None or uses_debugger,
+        in_process=replay is not None or uses_debugger,  # a debugger can't reach a child
         **choices,
     )
 
@@ -185,7 +185,9 @@ def read_settings(config: pytest.Config, parsed_options: object) -> Settings:
 def _read_choices(config: pytest.Config, options: Mapping[str, object]) -> dict[str, Any]:
     """Return the user's value for each of `SETTING_TYPES`, or None, by its field in `Settings`.
 
-    The command line beats the configuration, and its paths start where pytest was started.
+    A value from the command line replaces the one from the configuration. For a setting in
+    `_SETTINGS_OF_A_CHECK` both are kept, the command line's as `forced_NAME`. A relative path on
+    the command line starts where pytest was started. A bad value raises ClaimError.
     """
     choices = {}
     for name, setting_type in SETTING_TYPES.items():

@@ -47,9 +47,10 @@ class ProgressDisplay:
     """Prints the progress lines from a thread of its own, between `start` and `stop`."""
 
     def __init__(self, reporter: Any, claims: dict[str, ClaimEntry]) -> None:
-        """`reporter` is pytest's TerminalReporter, or None if that is turned off.
+        """Prepare the display. `reporter` is pytest's TerminalReporter, or None if that is off.
 
-        `claims` is the recorder's own dict, whose entries are replaced as the claims finish.
+        `claims` has each claim's entry by its id. The caller replaces entries in that same dict as
+        the claims finish, which is how the display learns of them.
         """
         self._reporter = reporter
         self._claims = claims
@@ -62,7 +63,7 @@ class ProgressDisplay:
         self._output_fd: int | None = None
         self._redraws = False  # whether the output is a terminal, and not a log
         self._is_drawn = False  # whether the terminal shows progress lines at the moment
-        self._column_at_last_log = 0
+        self._column_at_last_log = 0  # where pytest's cursor stood at the last line of the log
 
     def start(self) -> None:
         """Start the thread, unless there is nowhere to print."""
@@ -143,7 +144,8 @@ class ProgressDisplay:
     def _draw(self, summary: str, activities: list[str]) -> None:
         """Draw the progress below the cursor, and leave the cursor where pytest has put it."""
         lines = [summary, *(f"  {activity}" for activity in activities)]
-        # A saved position is wrong once the screen has scrolled, so any scrolling comes first.
+        # A saved position is wrong once the screen has scrolled. So the cursor first goes down and
+        # back up, which makes any scrolling happen before the position is saved.
         make_room = _DOWN_OR_SCROLL * len(lines) + _UP.format(lines=len(lines))
         text = "".join(f"\r\n{_fit_on_one_row(line)}" for line in lines)
         self._write(make_room + _SAVE_CURSOR + _ERASE_BELOW + text + _RESTORE_CURSOR)
@@ -154,8 +156,9 @@ class ProgressDisplay:
         line = summary
         if activities:
             line += f"; running {'; '.join(activities)}"
-        # pytest may be in the middle of a row of dots. It knows nothing of these lines, so if its
-        # column has not moved since the last one, that row has been ended already.
+        # pytest may be in the middle of a row of dots, which a line break must end first. But
+        # pytest goes on counting its column as if no progress line had been written. If the column
+        # is the same as at the last progress line, no dot has followed, and no break is needed.
         column = self._reporter.config.get_terminal_writer().width_of_current_line
         is_in_a_row = column not in (0, self._column_at_last_log)
         self._column_at_last_log = column

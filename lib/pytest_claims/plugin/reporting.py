@@ -5,7 +5,11 @@ in a conftest.py, during collection, or with the death of a worker. So these hoo
 wrong, and see to it that the report of an earlier run does not pass for this one's.
 
 A project without claims must not notice the plugin. Until a claim turns up, the hooks therefore
-only keep notes, and import nothing heavy. From then on they hand the work to a `RunTracker`.
+only keep notes, and import nothing heavy. From then on they hand the work to the *tracker*, a
+`RunTracker`, which keeps the record and shows the progress lines.
+
+The processes that run claims send two kinds of message: the *plan*, which lists the claims that
+collection has found, and an *activity*, which says what one process is doing at the moment.
 """
 
 import json
@@ -43,7 +47,7 @@ def replace_earlier_report(config: pytest.Config, problem: str) -> None:
         if _has_earlier_report(settings) and runs_tests(parsed_options) and not asks_for_help:
             from pytest_claims.run.recorder import RunRecorder
 
-            recorder = RunRecorder(settings._replace(history=None))
+            recorder = RunRecorder(settings._replace(history=None))  # writes only the reports
             recorder.run.problems = [problem]
             recorder.write()
 
@@ -69,7 +73,10 @@ class ReportingHooks:
         self._failed_tests: set[str] = set()
 
     def receive(self, encoded_message: str) -> None:
-        """Take a message from a process that runs claims. Under xdist this is on another thread."""
+        """Keep the plan, or pass an activity on to the tracker.
+
+        Under xdist, this is called on a thread other than the main one.
+        """
         from pytest_claims.plugin.messages import RunPlan, decode
 
         message = decode(encoded_message)
@@ -125,7 +132,7 @@ class ReportingHooks:
     def pytest_xdist_node_collection_finished(self, node: Any, ids: Sequence[str]) -> None:
         """Note the end of collection in one xdist worker."""
         self._end_collection(ids)
-        if self._tracker:
+        if self._tracker:  # a claim may crash this worker, and that must not abort the run
             compat.ignore_errors_in_sending_to(node)
 
     @pytest.hookimpl(wrapper=True)
@@ -141,11 +148,13 @@ class ReportingHooks:
         The tracker may amend the report, and the terminal, JUnit and the exit code must all see
         it as amended.
         """
-        # A test that calls `request.getfixturevalue("claim")` is a claim that no plan lists.
+        # Only a claim's report has `claim_json`. A test that asks for the fixture as it runs, by
+        # `request.getfixturevalue("claim")`, is in no plan, so there may be no tracker yet.
         if self._tracker is None and hasattr(report, "claim_json"):
             self._start_tracking()
         if self._tracker:
             self._tracker.add_test_report(report)
+        # A test has its result after its call, or once its set-up has failed or skipped.
         if report.when == "call" or not report.passed:
             self._unfinished_tests.discard(report.nodeid)
         if report.failed:
@@ -228,17 +237,21 @@ class ReportingHooks:
             tracker.recorder.write()
             # From here on the run has a report, and its end must bring that up to date.
             self._tracker = tracker
+            # `open` reads the source text, and tries the Dask cluster if there are claims to run.
             tracker.recorder.open(needs_cluster=bool(tracker.recorder.claims))
         except ClaimError as error:
             raise pytest.UsageError(str(error)) from None
-        if self._settings.replay is None:
+        if self._settings.replay is None:  # a replay of one seed gets no progress lines
             tracker.progress.start()
 
     def _track_if_collection_hid_claims(self, session: pytest.Session) -> None:
         """Start tracking a run that has seen no claim, if a broken collection may be the reason.
 
-        The run then gets an incomplete report. Where it is unknown what was lost, as with a whole
-        folder, an earlier report is the sign that the project has claims.
+        The run then gets a report that says that it is incomplete. That happens in two cases:
+
+        - A file could not be collected, and its text looks as if it has claims.
+        - Unknown tests were lost, since a folder could not be collected or collection was cut
+          short, and an earlier report shows that the project has claims.
         """
         if not runs_tests(self._config.option):
             return
@@ -250,7 +263,7 @@ class ReportingHooks:
         if lost_file_of_claims or (lost_unknown_tests and _has_earlier_report(self._settings)):
             if was_cut_short:
                 self._problems.append("The run ended during collection.")
-            with suppress(pytest.UsageError):
+            with suppress(pytest.UsageError):  # the run has failed already
                 self._start_tracking()
 
     def _progress_hidden(self) -> AbstractContextManager[None]:

@@ -53,13 +53,20 @@ class RunningHooks:
         self._send = send
         worker_name = compat.worker_input(config).get("workerid")  # None without xdist
         self._process_name: str = worker_name or "main"
+        # The engine runs the trials of all claims. "python_files" tells it which files hold tests.
         self._engine = Engine(settings, config.getini("python_files"), is_worker=bool(worker_name))
         self._last_activity: Activity | None = None
 
     def open_claim(self, item: pytest.Item) -> Claim:
-        """Start the claim of a test, and return the value of its `claim` fixture."""
+        """Start the claim of a test, and return the value of its `claim` fixture.
+
+        The claim's `ClaimRun` goes into the test's stash, for the other hooks. Raise ClaimError if
+        the claim has already crashed a worker in this run, or if a phrase that it cites can't be
+        found in the source text exactly once.
+        """
         if os.path.exists(crash_flag_file(self._settings, item.nodeid)):
-            # Some of xdist's schedulers hand such a claim on, to kill one worker after another.
+            # Some of xdist's schedulers give a claim that has crashed to another worker. It would
+            # then kill one worker after another.
             raise ClaimError(
                 "This claim has crashed a worker, and is not run again. The report of that crash "
                 "has the command that runs it alone."
@@ -90,7 +97,7 @@ class RunningHooks:
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
         """Run a test, and end it as its claim's verdict demands. Other tests end as they would."""
         if _claim_run_key in item.stash:
-            item.stash[_claim_run_key].begin()
+            item.stash[_claim_run_key].begin()  # notes that the claim's own code starts here
         raised = None
         try:
             yield
@@ -114,10 +121,13 @@ class RunningHooks:
     def pytest_runtest_makereport(
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-        """Attach the finished claim to the report on its call, or on a phase that has raised.
+        """Attach the finished claim to pytest's report on one phase of a claim's test.
 
-        This wraps all other hooks, so that it sees the report after an `xfail` mark has had its
-        say.
+        The phases are the set-up, the call and the teardown. The call's report always gets the
+        claim, and the other two get it only if they have raised. pytest also calls this hook for
+        each subtest, whose failure makes the claim an error.
+
+        This wraps all other hooks, so that it sees the report as an `xfail` mark has left it.
         """
         claim_run = item.stash.get(_claim_run_key, None)
         report = yield
@@ -126,12 +136,13 @@ class RunningHooks:
 
         if call.when != "call":  # the set-up or the teardown
             if call.when == "teardown" and claim_run:
-                del item.stash[_claim_run_key]  # tests live to the end, and results are large
+                # pytest keeps each test until the run ends, and a ClaimRun holds large results.
+                del item.stash[_claim_run_key]
             if call.excinfo:
                 self._attach_claim(report, item, call, claim_run, verdict=None)
         elif claim_run is None:  # the test is marked `expect_refuted`, but lacks the fixture
             self._attach_claim(report, item, call, claim_run, verdict=None)
-        elif _verdict_key in item.stash:
+        elif _verdict_key in item.stash:  # the usual case: the call has ended and been judged
             verdict = item.stash[_verdict_key]
             del item.stash[_verdict_key]
             self._attach_claim(report, item, call, claim_run, verdict)
@@ -147,10 +158,11 @@ class RunningHooks:
         claim_run: ClaimRun | None,
         verdict: Verdict | None,
     ) -> None:
-        """Complete the claim's entry with how this phase of its test ended, and attach it.
+        """Complete the claim's entry, and put it on the report as JSON, in `claim_json`.
 
         `claim_run` is None if the fixture was never set up. `verdict` is None if the claim has
-        none, and any exception but a skip then makes it an error.
+        none, and any exception but a skip then makes the verdict "error". The report is amended
+        too: an error makes it a failure, and a failure gets the claim's statement and command.
         """
         if claim_run:
             finished = claim_run.as_finished()
@@ -198,6 +210,7 @@ def _conclude_claim(item: pytest.Item, raised: BaseException | None) -> BaseExce
     `raised` is what the test's own code has raised. Return the exception that makes pytest report
     the claim's outcome, or None for a pass.
     """
+    # A `unittest.TestCase` raises nothing, since pytest holds its exception back.
     raised = raised or compat.pop_unittest_exception(item)
     claim_run = item.stash[_claim_run_key]
     judgement = claim_run.conclude(raised, was_skipped=isinstance(raised, _SKIPS))
@@ -206,7 +219,7 @@ def _conclude_claim(item: pytest.Item, raised: BaseException | None) -> BaseExce
         return pytest.xfail.Exception(str(judgement.reason))
     if judgement.outcome == "skipped":
         return raised or pytest.skip.Exception(str(judgement.reason))
-    return judgement.reason
+    return judgement.reason  # the exception that fails the claim, or None if it has passed
 
 
 def _describe_failure(

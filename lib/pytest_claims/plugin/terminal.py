@@ -3,6 +3,9 @@
 A small run lists every claim in full, and so does any run with `-v`. A large run would bury the
 few claims that matter, so it lists only headlines, findings, and those that need attention.
 The sentences come from `reports`. This module chooses among them, and wraps and colours them.
+
+A claim's *status* is the word shown for it: its verdict, or a word such as "finding" or "skipped".
+A claim *needs attention* if it did not end as its author expects, and was not simply skipped.
 """
 
 import shutil
@@ -67,6 +70,7 @@ def write_left_out(reporter: "pytest.TerminalReporter", omitted: list[OmittedCla
     The other omitted claims get no line, since the user has deselected them with `-k` or `-m`.
     """
     marked = [claim for claim in omitted if claim.reason is not None]
+    # Each sentence gives one reason, as in "Left out 3 claims: too slow".
     for sentence, claims in words.by_reason_left_out(marked).items():
         reporter.write_line(words.printable(sentence))
         if len(claims) <= _FEW_CLAIMS or _is_verbose(reporter):
@@ -142,7 +146,11 @@ def _list_all(claims: list[ClaimEntry]) -> _Listing:
 
 
 def _list_essentials(claims: list[ClaimEntry]) -> _Listing:
-    """List in brief the headlines and findings that fit on a screen, and in full all trouble."""
+    """List only the claims that matter most, for a large run.
+
+    Headlines and findings are listed in brief, as far as they fit on one screen. Each claim that
+    needs attention is listed in full.
+    """
     as_expected = [claim for claim in claims if claim.is_as_expected]
     headlines = [claim for claim in as_expected if claim.is_headline]
     findings = [claim for claim in as_expected if claim.is_finding]
@@ -209,22 +217,23 @@ def _details_of_claim(claim: ClaimEntry) -> list[str]:
 
     notes_of_cells = []
     for check in claim.checks:
-        if check.table:
+        if check.table:  # a cell of a table gets no sentence, but its notes are shown
             notes_of_cells += check.notes
     details += dict.fromkeys(notes_of_cells)  # many cells may have the same note
 
     explanation = words.expect_refuted_note(claim) or words.why_undecided(claim)
     if explanation:
         details.append(explanation)
-    if claim.setting:
+    if claim.setting:  # the text of the mark `claim_setting`
         details.append(f"Rests on: {claim.setting}")
-    if claim.beyond is not None:
+    if claim.beyond is not None:  # the text of the mark `claim_beyond`, which may be empty
         details.append(f"Beyond the source. {claim.beyond}")
     return details
 
 
 def _details_of_check(check: Check) -> list[str]:
     """Return the sentences on one check: its size, any advice, what it has read, its notes."""
+    # `agreement` is a caveat for a check that is supported because its sides never differed.
     optional = [sentences.brief(check), advice_on(check), sentences.agreement(check)]
     present = [sentence for sentence in optional if sentence]
     return [*present, *sentences.what_was_read(check), *check.notes]

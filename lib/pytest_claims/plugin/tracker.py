@@ -32,7 +32,11 @@ class RunTracker:
     def __init__(
         self, config: pytest.Config, settings: Settings, plan: RunPlan | None, worker_count: int
     ) -> None:
-        """`plan` is None if collection has found no claim, and `worker_count` 0 without xdist."""
+        """Start the run's record, with each planned claim as "not run", and its progress lines.
+
+        `plan` lists the claims that collection has found, and is None if it found none.
+        `worker_count` is 0 without xdist. Nothing is written or printed yet.
+        """
         self._config = config
         self._settings = settings
         self._plan = plan or RunPlan()
@@ -64,22 +68,28 @@ class RunTracker:
             self._latest_replay_commands[claim_id] = replay_command
 
     def note_worker_end(self, worker: str, has_crashed: bool) -> None:
-        """Offer the slot of an xdist worker that has ended to the checks of the others.
+        """Take an xdist worker that has ended off the progress lines, and free its slot.
 
-        A worker that has crashed is replaced by a new one, which needs the slot.
+        `mark_idle` offers the slot to the checks of the other workers. A worker that has crashed
+        keeps its slot, since xdist starts a new worker in its place.
         """
         if not has_crashed:
             mark_idle(self._settings.cache, self._settings.run_id, worker)
         self.progress.update(worker, description=None)
 
     def add_test_report(self, report: pytest.TestReport) -> None:
-        """Take in pytest's report on one phase of any test. A claim's report may be amended."""
+        """Take in pytest's report on the set-up, the call or the teardown of any test.
+
+        A claim that the report carries, or whose worker has crashed, is entered in the record, and
+        its report may be amended. The report on a claim's teardown also gets the JUnit properties.
+        """
         claims = self.recorder.claims
-        compat.drop_group_from_id(report, known_ids=claims)
+        compat.drop_group_from_id(report, known_ids=claims)  # xdist may have added "@group" to it
         if compat.is_crash(report) and report.nodeid in claims:
             self._add_crash(claims[report.nodeid], report)
         else:
-            # It is taken off the report, since other plugins keep reports to the end of the run.
+            # The process that ran the claim has attached it as JSON. That is taken off the report
+            # to save memory, since other plugins keep reports to the end of the run.
             encoded_claim = vars(report).pop("claim_json", None)
             if encoded_claim:
                 self._add_claim(decode_finished_claim(encoded_claim), report)
@@ -87,10 +97,11 @@ class RunTracker:
         if report.when == "teardown" and report.nodeid in claims:
             properties = junit.claim_properties(claims[report.nodeid])
             report.user_properties = [*report.user_properties, *properties]
-            self.recorder.checkpoint()
+            self.recorder.checkpoint()  # writes the reports so far, unless it did so recently
 
     def _add_crash(self, entry: ClaimEntry, report: pytest.TestReport) -> None:
         """Record a claim whose xdist worker has died as an error, and say how to run it again."""
+        # This file tells the other workers not to run the claim, which would kill them too.
         with suppress(OSError):
             crash_flag_file(self._settings, entry.id).touch()
         message = str(report.longrepr)
@@ -101,10 +112,11 @@ class RunTracker:
         self._add_claim(FinishedClaim(replace(entry, verdict="error", message=message)), report)
 
     def _add_claim(self, finished: FinishedClaim, report: pytest.TestReport) -> None:
-        """Record a claim with the outcome of its test's report, unless an earlier one stands.
+        """Record a claim with the outcome of its test's report, unless an earlier outcome stands.
 
-        A claim can be reported several times: once more by its teardown, and again by a plugin
-        that retries failures. Retrying until it passes would defeat the statistics.
+        A claim can be reported several times: once more by its teardown, and again by a plugin that
+        retries failures. Retrying until it passes would defeat the statistics. So a claim that has
+        failed stays failed, and a later report that says otherwise is made a failure.
         """
         outcome = _outcome_of(report)
         earlier = self.recorder.claims.get(report.nodeid)
@@ -158,7 +170,11 @@ class RunTracker:
         failed_tests: set[str],
         exit_code: int,
     ) -> None:
-        """Close the record, with a sentence on tests that are missing and on others that failed."""
+        """End the run in the record, with sentences on what has gone wrong.
+
+        To `problems`, this adds a sentence on tests that got no result, and one on failed tests
+        that are not claims.
+        """
         claims = self.recorder.claims
         claims_not_run = {claim.id for claim in claims.values() if claim.outcome == "not run"}
         missing_tests = unfinished_tests | claims_not_run
@@ -167,8 +183,9 @@ class RunTracker:
         self.recorder.close(problems, exit_code)
 
         run = self.recorder.run
+        # A run is partial if the project may have claims that it did not cover.
         run.partial = run.partial or self._plan.is_partial
-        # This is added after closing, since it does not make the run incomplete.
+        # Any problem given to `close` makes the run incomplete. This one must not, so it is last.
         other_failures = failed_tests - claims.keys()
         if other_failures:
             run.problems.append(f"{plural(len(other_failures), 'test')} other than claims failed.")

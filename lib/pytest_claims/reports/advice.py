@@ -26,6 +26,7 @@ def advice_on(check: Check) -> str | None:
 
 def _has_range(check: Check) -> bool:
     """Return whether views quote a range with two ends for this check."""
+    # A check is `identical` if all its values were the same, and None is an open end.
     return not check.identical and None not in check.range
 
 
@@ -39,8 +40,12 @@ def _is_range_clear_of_margin(check: Check) -> bool:
 
 
 def _why_decided_despite_range(check: Check) -> str | None:
-    """Explain a verdict whose range holds the margin, or return None if this is not one."""
-    # Each end of the range has half of 1 - level, and each end of the test has the whole alpha.
+    """Explain why a check has a verdict although its range holds the margin, or return None.
+
+    This happens with a large alpha, which makes the deciding interval narrower than the range.
+    """
+    # Each end of a 95% range errs with a chance of 2.5%, and each end of the deciding interval with
+    # alpha. `has_inference` is false for `measure` and `reproduces`, which make no test.
     is_test_more_lenient = check.has_inference and 2 * check.alpha > 1 - check.level
     if not is_test_more_lenient or not _has_range(check) or _is_range_clear_of_margin(check):
         return None
@@ -55,6 +60,7 @@ def _why_undecided_despite_range(check: Check) -> str | None:
     if not _has_range(check) or not _is_range_clear_of_margin(check):
         return None
     is_sequential = check.rule is not None
+    # With `allows_for_skew`, the deciding interval was widened because the values are skewed.
     if check.allows_for_skew and not is_sequential:
         return "The values are plainly skewed, so a verdict needs more room than this range has."
     looks = ", however often it looks" if is_sequential else ""
@@ -68,12 +74,13 @@ def _next_step(check: Check) -> str:
     """Say what it would take to decide an inconclusive check."""
     if check.identical:
         return _next_step_for_identical_values(check)
-    if check.test:  # it had one look, at a sample that was fixed beforehand
+    if check.test:  # this is set if the check had one look, at a sample fixed beforehand
         needed = regions.needed_for_support(check) or "more of them"
         return (
             f"With {sizes.sample_size(check)} and alpha {check.alpha:g}, this check needs "
             f"{needed}. Adding runs until it passes is no evidence: choose a new number first."
         )
+    # `more_seeds` forecasts the further seeds needed. An estimate on the boundary has no forecast.
     if check.more_seeds is None:
         return (
             "The effect sits on the boundary of the claimed region, as far as these "
@@ -89,7 +96,7 @@ def _next_step_for_identical_values(check: Check) -> str:
             "The numbers that it tests never varied, so this is one run: the experiment probably "
             "ignores its seed. If the runs do differ, let the experiment return the yes or no."
         )
-    if check.rows or check.examples:
+    if check.rows or check.examples:  # recorded runs or examples, which have no seed to ignore
         return "All values are identical, which gives no verdict on a mean. Use claim.usually."
     return (
         "All values are identical, which gives no verdict: the experiment probably ignores its "
@@ -99,7 +106,11 @@ def _next_step_for_identical_values(check: Check) -> str:
 
 
 def _forecast(check: Check, more_seeds: int) -> str:
-    """Say which verdict about `more_seeds` further seeds would bring, and what they would cost."""
+    """Say which verdict about `more_seeds` further seeds would bring, and what they would cost.
+
+    The text ends with the budget to set. If the check reads a list of examples that would run out
+    first, it asks for a longer list instead.
+    """
     low, high = as_interval(check.region)
     likely_verdict = "supported" if low < (check.mean or 0) < high else "refuted"
     rounded_count = _round_up_to_two_digits(more_seeds)

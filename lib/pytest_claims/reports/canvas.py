@@ -64,7 +64,8 @@ class Plot:
 class Canvas:
     """Draws shapes on a new `Plot`, given their positions and their values as the record has them.
 
-    The plot has `position_count` columns, and is tall enough for all of `values_to_fit`.
+    The plot has `position_count` columns, and is tall enough for all of `values_to_fit`. `scale`
+    converts a value of the record to the number that a reader sees, such as 0.928 to 92.8 (%).
     """
 
     def __init__(
@@ -76,13 +77,15 @@ class Canvas:
         x_label: str,
         y_label: str,
     ) -> None:
+        """Choose the limits and the ticks of the value axis, and leave room for their labels."""
         self._position_count = position_count
         self._scale = scale
         self._low, self._high = _axis_limits(values_to_fit)
 
         tick_values = _value_ticks(scale, self._low, self._high)
-        if scale.unit == SHARE:
+        if scale.unit == SHARE:  # a share of the seeds can't lie below 0% or above 100%
             tick_values = [value for value in tick_values if 0 <= value <= 1]
+        # Each label gets enough digits to differ from the others. `exact` writes "5" and not "5.0".
         labels = [scale.number(value, apart_from=tick_values, exact=True) for value in tick_values]
         longest_label = max(map(len, labels), default=1)
         self.plot = Plot(x_label, y_label, left=_LEFT_PADDING + _CHARACTER_WIDTH * longest_label)
@@ -97,7 +100,7 @@ class Canvas:
     def y(self, value: float) -> float:
         """Return the pixel of a value. One that lies beyond the plot is put on its edge."""
         share_of_height = (value - self._low) / (self._high - self._low)
-        if self._scale.sign < 0:
+        if self._scale.sign < 0:  # the scale negates the values, so the largest is at the bottom
             share_of_height = 1 - share_of_height
         share_of_height = max(0.0, min(share_of_height, 1.0))
         return round(BOTTOM - share_of_height * (BOTTOM - TOP), 1)
@@ -114,7 +117,7 @@ class Canvas:
         """Shade a claimed region between two positions, with a line along each closed end."""
         if region == (None, None):  # a measurement claims nothing
             return
-        left = self.x(first - 0.5)
+        left = self.x(first - 0.5)  # a column reaches half a position to either side
         right = self.x(last + 0.5)
         low, high = as_interval(region)
         self.add_path("region", f"M{left} {self.y(low)}H{right}V{self.y(high)}H{left}Z")
@@ -142,6 +145,7 @@ class Canvas:
         for end in ends:
             if not self._low <= end <= self._high:
                 tip = self.y(end)
+                # The arrowhead is 7 pixels wide and 5 high, with its tip on the plot's edge.
                 step_to_base = 5 if tip == TOP else -5
                 self.add_path("clipped", f"M{self.x(position)} {tip}l-3.5 {step_to_base}h7Z")
 
@@ -172,12 +176,13 @@ def _clamped(value: float) -> float:
 def _value_ticks(scale: Scale, low: float, high: float) -> list[float]:
     """Return values between these limits that are round numbers once the scale has shown them."""
     shown_low, shown_high = sorted(_clamped(scale.to_shown(end)) for end in (low, high))
-    # Round factors in equal steps would crowd at the top of an axis that spans over e² = 7.4 times.
+    # With the unit LOG, the values are natural logarithms, and are shown as factors. If the highest
+    # factor is over e² = 7.4 times the lowest, ticks such as 2, 4, 6, 8 would crowd at the top.
     if scale.unit == LOG and high - low > 2:
         shown_ticks = _logarithmic_ticks(shown_low, shown_high)
     elif shown_low < shown_high:
         shown_ticks = round_numbers_between(shown_low, shown_high, _MAX_VALUE_STEPS)
-    else:
+    else:  # the limits are shown as the same number
         shown_ticks = []
     return [scale.from_shown(tick) for tick in shown_ticks]
 
@@ -186,7 +191,7 @@ def _logarithmic_ticks(low: float, high: float) -> list[float]:
     """Return 1, 3, 10, 30, ... between two factors, or only powers of 10 if they are far apart."""
     low_power = math.log10(max(low, _TINY))
     high_power = math.log10(max(high, _TINY))
-    if high_power - low_power > 3:
+    if high_power - low_power > 3:  # `high` is over 1,000 times `low`
         powers = round_numbers_between(low_power, high_power, _MAX_VALUE_STEPS, min_step=1)
         return [10**power for power in powers]
     candidates = []

@@ -4,7 +4,8 @@
 compare`. The history's page uses the smaller functions, to say what changed before a night.
 
 Throughout, `was` comes from the earlier record and `now` from the later one. Most changes are
-written with an arrow, as in "alpha 0.001 -> 0.05".
+written with an arrow, as in "alpha 0.001 -> 0.05". A claim's *status* is the word that views show
+for it: its verdict, or a word such as "finding" or "skipped".
 """
 
 from collections import Counter
@@ -26,7 +27,7 @@ _SHORT_COMMIT_LENGTH = 12
 
 def summary(comparison: RecordComparison) -> str:
     """Say in one sentence whether anything needs a look, and which two runs were compared."""
-    if comparison.is_alarm:
+    if comparison.is_alarm:  # a verdict got worse, a size moved or drifted, or the run broke off
         news = "Something changed"
     elif comparison.changed_by_rule:
         news = "No effect moved, but a change of rule changed verdicts"
@@ -129,7 +130,10 @@ def _lines_for_checks(
 
 
 def _rule_lines(comparison: RecordComparison) -> list[str]:
-    """Return a line for each change of rule. It only counts the checks, since it may touch all."""
+    """Return a line for each change of rule, with the number of checks that it affects.
+
+    The checks are not named, since one such change may affect them all.
+    """
     check_counts: Counter[str] = Counter()
     for pair in comparison.common_checks:
         check_counts.update(_rule_edits(pair.was, pair.now))
@@ -137,7 +141,11 @@ def _rule_lines(comparison: RecordComparison) -> list[str]:
 
 
 def _older_result_lines(comparison: RecordComparison) -> list[str]:
-    """Return a line for each claim that was compared with a night before the history's last."""
+    """Return a line for each claim that was compared with a night before the history's last.
+
+    Such a claim had no verdict on the last night. Its line gives the date of the older night, and
+    what has changed in the environment since.
+    """
     environment = comparison.new.run.environment
     lines = []
     for claim, older_run in comparison.older_results:
@@ -166,7 +174,10 @@ def _name(claim: ClaimEntry, check: Check | None = None) -> str:
 
 
 def _status(claim: ClaimEntry) -> str:
-    """Return the claim's status, spelt out if it is "outdated", with any doubt in brackets."""
+    """Return the claim's status, followed by a note in brackets if the claim is unverified.
+
+    The status "outdated", for a supported claim that is marked `expect_refuted`, is spelt out.
+    """
     status = "supported, against its expect_refuted mark" if claim.is_outdated else claim.status
     if claim.is_unverified:
         status += f" ({words.unverified_label(claim.checks)})"
@@ -175,6 +186,7 @@ def _status(claim: ClaimEntry) -> str:
 
 def _status_with_size(claim: ClaimEntry) -> str:
     """Return the claim's status, and the size of the first check that gave it its verdict."""
+    # `listed_checks` are all checks but the cells of tables.
     deciding = [check for check in claim.listed_checks if check.verdict == claim.verdict]
     if deciding and deciding[0].mean is not None:
         return f"{_status(claim)}, {sizes.size(deciding[0])}"
@@ -185,7 +197,11 @@ def _status_with_size(claim: ClaimEntry) -> str:
 
 
 def claim_edits(was: ClaimEntry, now: ClaimEntry) -> list[str]:
-    """List what has changed in a claim itself, or in the rule that decides it."""
+    """List the edits of a claim's rules, margins, experiments, citations and `expect_refuted` mark.
+
+    An edit of a check starts with its kind: "margin: alpha 0.001 ->
+    0.05".
+    """
     # A check that ended in an error before it had sides has nothing that could be compared.
     pairs = [pair for pair in matched_checks(was, now) if pair.was.sides and pair.now.sides]
     finders = {"rule": _rule_edits, "margin": _margin_edits, "experiment": _experiment_edits}
@@ -213,6 +229,8 @@ def _margin_edits(was: Check, now: Check) -> Iterator[str]:
 
 def _rule_edits(was: Check, now: Check) -> Iterator[str]:
     """Yield any change of the edition of the rules that decided a check, and of `min_seeds`."""
+    # The edition, in `rules`, rises with each release that could give the same values another
+    # verdict. It does not affect `measure` or `reproduces`, which have no inference.
     if was.rules != now.rules and now.has_inference:
         yield f"the plugin's rules, edition {was.rules} -> {now.rules}"
     if was.min_seeds != now.min_seeds:
@@ -264,6 +282,7 @@ def describe_drift(check: Check, drift: Drift, last_run: RunEntry) -> str:
     `check` is from `last_run`, which has revealed the drift.
     """
     scale = scale_of(check)
+    # `apart_from` adds digits until the two means look different.
     before = scale.text(drift.before, apart_from=[drift.after])
     after = scale.text(drift.after, apart_from=[drift.before])
     direction = _direction(check, drift.before, drift.after)

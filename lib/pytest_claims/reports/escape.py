@@ -70,7 +70,8 @@ def latex(text: str, math_template: str = "$%s$") -> str:
 def _for_pdflatex(character: str, math_template: str) -> str:
     """Return a character beyond ASCII in a form that pdflatex can read.
 
-    pdflatex reads accented letters as they are, but neither Greek nor most of mathematics.
+    pdflatex reads accented letters as they are, but neither Greek nor most of mathematics. So a
+    symbol or a Greek letter becomes a macro inside `math_template`, and most others are unchanged.
     """
     if character in _MATH_SYMBOLS:
         return math_template % _MATH_SYMBOLS[character]
@@ -80,7 +81,8 @@ def _for_pdflatex(character: str, math_template: str) -> str:
     math_match = _ENSURED_MATH.fullmatch(code)
     if math_match:
         return math_template % math_match["symbol"]
-    # LaTeX has no macro for a Greek letter that looks like a Latin one, and uses the Latin letter.
+    # A Greek letter that looks like a Latin one, such as capital alpha, has no macro. For such a
+    # letter, pylatexenc gives the Latin letter, here "A".
     is_latin_letter = re.fullmatch("[A-Za-z]", code) is not None
     return code if is_latin_letter else character
 

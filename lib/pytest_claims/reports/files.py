@@ -4,8 +4,8 @@ Two things must not happen. A user's own report.md must not be lost, which `owne
 And a report of an earlier run must not be left to pass for this run's, since it may well be green.
 """
 
-from collections.abc import Iterable
-from contextlib import ExitStack, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock
@@ -59,6 +59,7 @@ def draw_views(
     """Return the content of report.md, report.html and any source.html, each by its file name."""
     history = read_history(history_folder) if history_folder else None
     views = {
+        # The seal is a comment with a checksum, by which a later run knows the file as ours.
         "report.md": ownership.sealed(markdown.render(record)),
         "report.html": pages.report_page(record, history, has_source=source is not None),
     }
@@ -73,7 +74,10 @@ def write_reports(
     history_folder: Path | None = None,
     source: SourceText | None = None,
 ) -> None:
-    """Write report.json and all of its views into the folder."""
+    """Write report.json and all of its views into the folder.
+
+    A run without a source text also removes the source.html of an earlier run.
+    """
     if source is None:
         _remove_earlier_source_page(folder)
     write_files(_record_and_views(record, history_folder, source), folder)
@@ -97,25 +101,38 @@ def renew_own_reports(record: Record, folder: Path, source: SourceText | None) -
 
 
 def write_files(content_by_name: dict[str, str], folder: Path) -> None:
-    """Write these files into the folder. Raise InTheWay, and write none, if one is the user's."""
+    """Write these files into the folder. Raise InTheWay, and write none, if one is the user's.
+
+    If a write fails, as on a full disk, all these files are deleted before the error is raised, so
+    that no earlier run's report is left standing. After a PermissionError nothing is deleted. On
+    Windows that error only means that one file is open, and the other reports are still good.
+    """
     folder.mkdir(parents=True, exist_ok=True)
     paths = [folder / name for name in content_by_name]
-    with ExitStack() as locks:
-        # The lock keeps two runs from leaving a set of files that is partly from each. Where it
-        # can't be had, each file is still whole.
-        with suppress(OSError):
-            locks.enter_context(FileLock(folder / LOCK_NAME, timeout=LOCK_SECONDS))
+    with _locked_if_possible(folder):
         refuse_users_files(paths)
         try:
             for name, content in content_by_name.items():
                 atomic.write(folder / name, content)
-        except PermissionError:  # on Windows, the file is open: the other reports are still good
+        except OSError as error:
+            if not isinstance(error, PermissionError):
+                for path in paths:
+                    with suppress(OSError):
+                        path.unlink()
             raise
-        except OSError:  # as on a full disk. To have no report is better than an earlier run's.
-            for path in paths:
-                with suppress(OSError):
-                    path.unlink()
-            raise
+
+
+@contextmanager
+def _locked_if_possible(folder: Path) -> Iterator[None]:
+    """Hold the folder's lock during the `with` block, or go on without it if it can't be had.
+
+    The lock keeps two runs from leaving a set of files that is partly from each. Without it, each
+    file is still whole.
+    """
+    with ExitStack() as locks:
+        with suppress(OSError):  # a file system without locks, or filelock's Timeout
+            locks.enter_context(FileLock(folder / LOCK_NAME, timeout=LOCK_SECONDS))
+        yield
 
 
 def _record_and_views(

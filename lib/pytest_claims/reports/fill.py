@@ -48,7 +48,8 @@ class FilledFile(NamedTuple):
 def fill(record: Record, paths: list[Path]) -> list[FilledFile]:
     """Return the new text of these files and of those that they include, without writing any.
 
-    Raise a ClaimError if any marker can't be filled.
+    Raise a ClaimError if the run is incomplete, if a file is neither Markdown nor LaTeX, if a
+    document has no marker, or if any marker can't be filled.
     """
     _refuse_incomplete_run(record)
     _refuse_other_formats(paths)
@@ -63,7 +64,8 @@ def fill(record: Record, paths: list[Path]) -> list[FilledFile]:
             )
         text_by_file.update(document.files)
         for marker in document.markers:
-            markers_by_file[marker.place.path.resolve()][marker.start] = marker
+            file = marker.place.path.resolve()
+            markers_by_file[file][marker.start] = marker
 
     values = MarkerValues(record)
     return [
@@ -73,7 +75,11 @@ def fill(record: Record, paths: list[Path]) -> list[FilledFile]:
 
 
 def write(files: list[FilledFile]) -> None:
-    """Replace each file that has a stale marker, once all the new files have been written whole."""
+    """Replace each file that has a stale marker with its new text, keeping its permissions.
+
+    Each text is first written to a temporary file, and no file is replaced until all are written.
+    Raise a ClaimError if one of the files is read-only.
+    """
     stale_files = [file for file in files if file.stale]
     # Leaving this block without an error moves each temporary file into its place.
     with ExitStack() as replacements:
@@ -112,7 +118,11 @@ def _refuse_other_formats(paths: list[Path]) -> None:
 
 
 def _fill_file(text: str, markers: Iterable[Marker], values: MarkerValues) -> FilledFile:
-    """Put the record's value into each marker of one file's text."""
+    """Put the record's value into each marker of one file's text, and list the stale markers.
+
+    A marker's `written` is the value that the file has at present, and `start` is where that value
+    begins in `text`.
+    """
     in_order = sorted(markers, key=lambda marker: marker.start)
     pieces = []
     stale = []
@@ -130,7 +140,10 @@ def _fill_file(text: str, markers: Iterable[Marker], values: MarkerValues) -> Fi
 
 
 def _value_for(marker: Marker, text: str, values: MarkerValues) -> str:
-    """Return a marker's value with the line ends of its file's text. An error names its line."""
+    """Return the record's value for a marker, with the same kind of line ends as the file's text.
+
+    If the record has none, raise a ClaimError that names the marker's file and line.
+    """
     try:
         value = values.value_of(marker)
     except ClaimError as error:
@@ -146,5 +159,5 @@ def _line_end_near(text: str, position: int) -> str:
     if previous_line_feed >= 0:
         has_carriage_return = text.endswith("\r", 0, previous_line_feed)
         return "\r\n" if has_carriage_return else "\n"
-    first_line_end = _LINE_END.search(text)
+    first_line_end = _LINE_END.search(text)  # no line feed comes before the position
     return first_line_end[0] if first_line_end else "\n"

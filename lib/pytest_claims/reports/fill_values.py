@@ -33,7 +33,7 @@ class _MarkerTarget(NamedTuple):
 
 
 def _check_verdict(check: Check) -> str:
-    """Write a check's verdict with any doubt on it: "supported" or "supported, unverified"."""
+    """Write a check's verdict, and whether it is unverified: "supported, unverified"."""
     if check.is_unverified:
         return f"{check.verdict}, unverified"
     return check.verdict or ""
@@ -47,7 +47,8 @@ def _check_count(check: Check) -> str:
 
 def _table_count(table: TableEntry) -> str:
     """Write the number of seeds or runs behind a table's cells, with no noun: "10" or "3 to 5"."""
-    count, _, _noun = results_tables.sample_size(table).rpartition(" ")
+    count_with_noun = results_tables.sample_size(table)  # such as "3 to 5 runs"
+    count, _, _noun = count_with_noun.rpartition(" ")
     return count
 
 
@@ -88,6 +89,7 @@ class MarkerValues:
 
     def __init__(self, record: Record) -> None:
         # Several checks may have the same label, so a name can have several targets.
+        """Index the run, and each claim, check and table, by the names that a marker may use."""
         self._targets_by_name: dict[str, list[_MarkerTarget]] = defaultdict(list)
         self._add("*", _MarkerTarget(key="*", claim=None, entry=record))
         for claim in record.claims:
@@ -118,6 +120,7 @@ class MarkerValues:
         if isinstance(entry, ClaimEntry):
             if part == "verdict":
                 return _escaped_for(marker, words.status(entry))
+            # For any other part, a claim stands for its only check or table.
             entry = _only_check_or_table(entry)
         if isinstance(entry, TableEntry):
             if part in _WHOLE_TABLE_PARTS:
@@ -127,6 +130,7 @@ class MarkerValues:
             _refuse_counts_of_partial_run(entry, part)
             text = _write_part(entry, key, part, _RUN_PARTS)
         else:
+            # This is a check. Its size may be quoted if its author expects it to be refuted.
             if not (claim and claim.is_refuted_as_expected):
                 _refuse_size_of_failed_check(entry, key, part)
             text = _write_part(entry, key, part, _CHECK_PARTS)
@@ -183,7 +187,7 @@ def _refuse_claim_without_result(claim: ClaimEntry) -> None:
 
 def _refuse_counts_of_partial_run(record: Record, part: str) -> None:
     """Raise a ClaimError if the part counts claims, and the run did not cover them all."""
-    is_count = part != "block"
+    is_count = part != "block"  # the seed block is the run's only part that counts nothing
     if is_count and not record.is_full:
         raise ClaimError("The run was partial, so its counts would be wrong. Run every claim.")
 
@@ -207,7 +211,9 @@ def _write_part(
 ) -> str:
     """Write one part of an entry as plain text, or raise a ClaimError if it has no such part.
 
-    `key` names the entry in messages. These list `other_parts` too, which the caller writes itself.
+    `writers` has the function that writes each part. `key` names the entry in error messages.
+    `other_parts` are parts that the caller writes itself, and serve only to complete the list of
+    known parts in an error message.
     """
     if part not in writers:
         known = ", ".join(name for name in [*writers, *other_parts] if name)

@@ -2,6 +2,9 @@
 
 It has the same parts as `report.html`, without plots or details. Any text that may come from a user
 goes through `escaped`.
+
+A claim's *status* is the word shown for it: its verdict, or one of the other keys of
+`_SIGN_BY_STATUS`. Its *title* is its statement, with the parameters of a parametrised test.
 """
 
 import re
@@ -137,6 +140,7 @@ def _left_out(record: Record) -> list[str]:
     if not omissions:
         return []
     paragraphs = ["## Left out"]
+    # Each sentence gives a reason, as in "Left out 3 claims: too slow", and its claims follow it.
     for sentence, omitted in omissions.items():
         paragraphs.append(escaped(sentence))
         if omitted:
@@ -163,10 +167,14 @@ def verdict_table(claims: list[ClaimEntry]) -> str:
 
 
 def _lines_of_claim(claim: ClaimEntry) -> list[str]:
-    """Return a claim's lines in the `verdict_table`. Several checks get a line each, below it."""
+    """Return a claim's lines in the `verdict_table`.
+
+    A claim with one check has one line. Any other has a line for itself, and one below for each
+    check.
+    """
     verdict = f"{_SIGN_BY_STATUS[claim.status]} {words.status(claim)}"
     statement = _annotated_statement(claim)
-    checks = claim.listed_checks
+    checks = claim.listed_checks  # all but the cells of its tables
     if len(checks) == 1:
         return [_line_with_result(verdict, statement, checks[0])]
     lines = [f"| {verdict} | {statement} | | |"]
@@ -198,12 +206,12 @@ def _annotated_statement(claim: ClaimEntry) -> str:
     why_undecided = words.why_undecided(claim)
     if why_undecided:
         text = f"*{escaped(why_undecided)}* {text}"
-    if claim.beyond is not None:
+    if claim.beyond is not None:  # the text of the mark `claim_beyond`, which may be empty
         aside = f"Beyond the source. {escaped(claim.beyond)}".rstrip()
         text += f" *{aside}*"
-    if claim.is_identity:
+    if claim.is_identity:  # it is marked as true by arithmetic or by construction
         text += " *An identity.*"
-    if claim.setting:
+    if claim.setting:  # the text of the mark `claim_setting`
         text += f" Rests on: {escaped(claim.setting)}"
     if claim.cites:
         phrases = ", ".join(f'"{escaped(citation.phrase)}"' for citation in claim.cites)
@@ -212,16 +220,20 @@ def _annotated_statement(claim: ClaimEntry) -> str:
 
 
 def _result(check: Check) -> str:
-    """Return what a check has found, with its size in bold, and then what it has read."""
+    """Return what a check has found, with its size in bold, and then what it has read.
+
+    For example: "ours **92.8% (95% range 92.6 to 93.0)**, 30 seeds". `size_phrase` gives that text
+    in three parts: what comes before the size, the size, and what comes after it.
+    """
     phrase = sizes.size_phrase(check)
     after = escaped(phrase.after)
     starts_with_word = bool(after) and after[0].isalpha()
     if starts_with_word:
-        after = f" {after}"  # escaping has stripped this space
+        after = f" {after}"  # escaping has stripped the space between the size and that word
     result = f"{escaped(phrase.before)} **{escaped(phrase.size)}**{after}".strip()
 
     remarks = sentences.what_was_read(check)
-    agreement = sentences.agreement(check)
+    agreement = sentences.agreement(check)  # a caveat, if the two sides never differed
     if agreement:
         remarks = [agreement, *remarks]
     if remarks:

@@ -3,6 +3,9 @@
 A check's field `rule` names its sequential rule, and `test` names its rule for one look. It has at
 most one of the two. Its field `rules` is the *edition* of the rules in the release that decided it,
 and an old record is described by the method that it really used.
+
+The field `basis` is set if one observation is not a plain seed, example or row. Its `kind` is then
+"groups", "metric" or "tasks". `check.noun` is the word for what gave each value, such as "seed".
 """
 
 from pytest_claims.record import Check
@@ -26,7 +29,7 @@ def describe_rule(check: Check) -> str:
     """Name the check's rule with its limits, and say what its sample can have missed."""
     if check.is_measurement:
         return f"No verdict. {describe_range(check)}"
-    if not check.has_inference:
+    if not check.has_inference:  # this is `reproduces`, which compares with a published figure
         return f"No inference: the mean on fixed {check.noun}s is compared with the figure."
     if check.test:
         return _describe_one_look(check, check.test)
@@ -37,6 +40,7 @@ def _describe_one_look(check: Check, test: str) -> str:
     """Name the test that was asked once, with its alpha and its p-value."""
     # Whatever the record's `test` says, an error from the jackknife is judged by a t-test.
     name = _TEST_NAMES["t"] if _has_jackknife_error(check) else _TEST_NAMES[test]
+    # `rows.counts` has one count for paired recorded runs, and two for independent samples.
     has_unequal_samples = check.rows is not None and len(set(check.rows.counts)) > 1
     if test == "welch" and has_unequal_samples and check.rules > _FIRST_EDITION:
         name += ", in Banerjee's form for unequal sizes"
@@ -50,7 +54,7 @@ def _describe_sequential_rule(check: Check) -> str:
     seed_limits = f"at most {check.max_seeds} {check.noun}s"
     fewest = max(check.min_seeds or 0, check.least_seeds or 0)
     if fewest:
-        # The author's `min_seeds` holds for any verdict, and the default only for support.
+        # The author's `min_seeds` holds for any verdict, and `least_seeds` only for support.
         purpose = "" if check.min_seeds else " for support"
         seed_limits = f"at least {fewest}{purpose} and {seed_limits}"
     limits = f"alpha {check.alpha:g}, {seed_limits}"
@@ -61,8 +65,12 @@ def _describe_sequential_rule(check: Check) -> str:
 
 
 def describe_range(check: Check) -> str:
-    """Say which kind of confidence interval the check's range is."""
+    """Say which kind of confidence interval the check's range is.
+
+    For example: "The 95% range is Student's t interval, two-sided."
+    """
     basis = check.basis
+    # `halves` is set for a metric such as a median, whose error comes from halves of the data.
     is_smooth_metric = basis is not None and basis.kind == "metric" and not basis.halves
     if is_smooth_metric and check.rules >= _EDITION_WITH_SCORE_RANGES:
         return (
@@ -71,9 +79,9 @@ def describe_range(check: Check) -> str:
         )
     if _has_jackknife_error(check):
         kind = "Student's t"
-    elif check.is_share:
+    elif check.is_share:  # the estimate is how often a condition held
         kind = "Clopper and Pearson's exact"
-    elif check.yes_or_no and check.rules > _FIRST_EDITION:
+    elif check.yes_or_no and check.rules > _FIRST_EDITION:  # a mean of sides that are yes or no
         kind = "an exact"
     elif check.test == "welch":
         kind = "Welch's"
@@ -97,11 +105,16 @@ def describe_deciding_interval(check: Check) -> str | None:
 
 def _has_jackknife_error(check: Check) -> bool:
     """Return whether the check rests on a standard error from leaving out each observation."""
+    # `basis.error` holds that standard error. The exact test makes no use of it.
     return check.basis is not None and check.basis.error is not None and check.test != "exact"
 
 
 def _source_of_error(check: Check) -> str:
-    """Return a clause on where the standard error comes from, or "" for that of a plain mean."""
+    """Return a clause on where the standard error comes from, or "" for that of a plain mean.
+
+    For the jackknife, the clause names what was left out: ", with the error from leaving out each
+    passage".
+    """
     basis = check.basis
     if basis is None or not _has_jackknife_error(check):
         if check.folds:
@@ -110,7 +123,7 @@ def _source_of_error(check: Check) -> str:
 
     if basis.halves:
         return ", with the error from leaving out random halves of the data (which suits a median)"
-    if check.rows and check.rows.time:
+    if check.rows and check.rows.time:  # the rows follow each other in time
         observation = "period"
     elif basis.kind != "tasks":
         observation = basis.noun
@@ -130,13 +143,14 @@ def _allowance_for_skew(check: Check) -> str:
 def _what_could_be_missed(check: Check) -> str:
     """Return a sentence on how rare a failure the sample could have missed, or "".
 
-    Only a mean that a t rule has supported needs it, since that rule trusts the spread it has seen.
-    For two sides that gave the same values, `sentences.agreement` says this.
+    A t-test trusts the spread that it has seen, so a rare bad run that it never met could overturn
+    its support. Only a check that a t-test has supported gets the sentence. If all its values are
+    identical, `sentences.agreement` gives a similar sentence instead.
     """
     is_t_rule = check.rule == "t" or check.test in ("t", "welch")
     if not is_t_rule or check.verdict != "supported" or check.identical or not check.size:
         return ""
     count, noun = check.observations
-    # All observations miss a failure of this rate with the chance (1 - rate) ** count = alpha.
+    # All observations miss a failure with the chance (1 - rate) ** count. This rate makes it alpha.
     rate = 1 - check.alpha ** (1 / count)
     return f" A failure that strikes under {100 * rate:.2g}% of {noun}s could have been missed."

@@ -1,8 +1,17 @@
 """Putting a history into words, for its page and for `pytest-claims history`.
 
-Only a full run counts as a night here, and a night is known by its index among those, from 0. A
-claim is *red* on a night on which pytest reported it as failed. A run is *broken* if it ended
-before every claim had a result.
+A run is *full* if it covered all claims, *partial* if only some were selected, and *broken* if it
+ended before every selected claim had a result. Only a full run counts as a night here, and a night
+is known by its index among those, from 0. A claim is *red* on a night on which pytest reported it
+as failed. Its *status* is its verdict, or a word such as "finding" or "skipped".
+
+A trend has these fields, in which nights are known by their indices:
+
+    checks     the check, by each night that made it
+    measured   the nights on which the check had an estimate
+    red        the claim, by each red night that is put down to this check
+    moved      the night that it was compared with, by each night on which the size shifted
+    drifted    the drift, by each night that revealed one
 
 Wherever something happened to a claim, the text names what had changed since the claim's last
 result, as the likely cause. `NightChanges` finds that, and `HistoryOverview` has the rest.
@@ -147,6 +156,7 @@ class HistoryOverview:
         self.streaks = {
             self._trend_showing(streak).number: streak for streak in current_red_streaks(nights)
         }
+        # The remarks are what a check's values from all nights show, such as rare outliers.
         remarks = {trend: pooled_remarks(trend, len(nights) - 1) for trend in self.trends}
         self.wrong_rates = {trend.number: remarks[trend].wrong_rate for trend in self.trends}
         self.notes = self._notes_by_heading(remarks)
@@ -155,6 +165,7 @@ class HistoryOverview:
         """Name a trend by its claim and its check, and say when it ended if the check is gone."""
         title = words.title(trend.claim)
         checks = trend.claim.checks
+        # `position` counts the claim's checks from 1, and is 0 if the claim has only ever crashed.
         label = checks[trend.position - 1].label if trend.position else None
         if label:
             title += f" ({label})"
@@ -170,18 +181,20 @@ class HistoryOverview:
         latest = self._latest_claims.get(trend.claim.key)
         if not trend.checks or latest is None:
             return False
-        # A trend holds the claim of the last night that made its check.
+        # `trend.claim` is the claim's entry on the last night that made this check. If that is not
+        # the entry of the history's last night, then the last night did not make the check.
         return latest.is_as_expected and latest is not trend.claim
 
     def describe_night(self, trend: Trend, night: int) -> str:
         """Return what a reader sees on pointing at one night of a trend's plot.
 
-        That is the verdict and the size, and in brackets what had changed since the last result.
+        That is the verdict and the size, or only the status of a red claim without an estimate.
+        If the night is red or anything has changed, the possible causes follow in brackets.
         """
         key = trend.claim.key
         check = trend.checks.get(night)
         red_claim = trend.red.get(night)
-        since = None
+        since = None  # the earlier night from which changes are counted
         if check and check.mean is not None:
             verdict = _status_with_error(red_claim) if red_claim else check.verdict
             doubt = " (unverified)" if check.is_unverified else ""
@@ -192,9 +205,9 @@ class HistoryOverview:
         else:
             return "no result"
 
-        if night == 0:
+        if night == 0:  # there is no earlier night to compare with
             return text
-        if since is None:
+        if since is None:  # no earlier estimate applies, so use the claim's last verdict
             since = self._changes.last_result_before(key, night)
         if red_claim or self._changes.affecting_claim(key, since, night):
             text += f" ({self._changes.possible_causes(key, since, night)})"
@@ -207,6 +220,7 @@ class HistoryOverview:
     def turns_to_red(self, trend: Trend) -> list[str]:
         """Return a sentence on each of the last few times that a trend went red."""
         key = trend.claim.key
+        # A red night is a turn to red unless the claim's previous result was red too.
         first_red_nights = [
             night
             for night in trend.red
@@ -233,7 +247,12 @@ class HistoryOverview:
     def _trend_showing(self, streak: RedStreak) -> Trend:
         """Return the one of a red claim's trends that was red most recently."""
         claims_trends = [trend for trend in self.trends if trend.claim.key == streak.claim.key]
-        return max(claims_trends, key=lambda trend: max(trend.red, default=-1))
+
+        def last_red_night(trend: Trend) -> int:
+            """Return the last night on which the trend was red, or -1 if it never was."""
+            return max(trend.red, default=-1)
+
+        return max(claims_trends, key=last_red_night)
 
     def _notes_by_heading(self, remarks: dict[Trend, PooledRemarks]) -> dict[str, list[TrendNote]]:
         """Collect the notes on all trends, and leave out the headings that have none."""
@@ -245,7 +264,7 @@ class HistoryOverview:
                 unsuitable_rules.append(TrendNote(trend, remark.unsuitable_rule))
             if remark.outliers:
                 outliers.append(TrendNote(trend, remark.outliers))
-            if remark.fragile:
+            if remark.fragile:  # the check may run out of seeds before it is decided
                 fragile.append(TrendNote(trend, remark.fragile))
         notes_by_heading = {
             "Red now": self._notes_on_red_now(),
@@ -372,7 +391,10 @@ def _count_nights(records: list[Record]) -> str:
 
 
 def _warn_of_broken_runs(records: list[Record]) -> str | None:
-    """Say since when runs have been breaking off and why, or return None if a full one followed."""
+    """Say since when runs have been breaking off, and why the latest did.
+
+    Return None if no run has broken off since the last full night.
+    """
     broken_runs: list[RunEntry] = []  # since the last full night, the oldest first
     for record in records:
         if record.is_full:

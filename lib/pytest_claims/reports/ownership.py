@@ -72,14 +72,19 @@ def _is_ours(path: Path, text: str) -> bool:
         head = text[:_PAGE_HEAD_LENGTH]
         if _GENERATOR_TAG in head:
             return True
-        return _SECURITY_POLICY_TAG in head and _has_a_record_beside(path)
+        return _SECURITY_POLICY_TAG in head and _has_a_record_beside(path)  # an unmarked page
     if path.suffix == ".json":
         return _is_record(text)
     return _is_our_markdown(path, text)
 
 
 def _is_our_markdown(path: Path, text: str) -> bool:
-    """Return whether the text has a seal that fits it, or is unmarked Markdown of ours."""
+    """Return whether the text is Markdown that we have written, and that nobody has edited.
+
+    A sealed text must still match its checksum. An unmarked report must have a record or a page of
+    ours beside it. An unmarked comparison, from `pytest-claims compare`, is known by its shape
+    alone.
+    """
     seal = _SEAL.search(text)
     if seal:
         without_seal = text.replace(seal[0], "")
@@ -107,7 +112,10 @@ def _is_record(text: str) -> bool:
 
 
 def _checksum(markdown: str) -> str:
-    """Return a digest of the text's words alone, so that a formatter or git's line ends keep it."""
+    """Return a digest of the text's words alone, without punctuation or white space.
+
+    So the digest stays the same if a formatter reflows the text, or git changes its line ends.
+    """
     # Characters beyond ASCII become escapes such as \u2713, and so count as words too.
     as_ascii = markdown.encode("ascii", "backslashreplace").decode()
     words = re.findall(r"[A-Za-z0-9]+", as_ascii)

@@ -68,6 +68,7 @@ def report_page(record: Record, history: History | None = None, *, has_source: b
         "report.html",
         record=record,
         has_source=has_source,
+        # The claims with a verdict that their author does not expect.
         attention=[claim for claim in claims if claim.verdict and words.needs_attention(claim)],
         findings=[claim for claim in claims if claim.is_finding],
         headlines=[claim for claim in claims if claim.is_headline],

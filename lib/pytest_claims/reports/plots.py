@@ -2,6 +2,10 @@
 
 `canvas.py` turns positions and values into pixels. The first argument of each drawing method there
 is a CSS class, such as "mean" or "range", to which `templates/style.css` gives its look.
+
+*Positions* 1, 2, 3, ... run along the foot of a plot. Each is the middle of a column, which reaches
+half a position to either side. `check.numbers` are a check's finite values, `check.rows` is set if
+they come from recorded runs, and `check.identical` says that they are all the same.
 """
 
 import math
@@ -40,6 +44,7 @@ _HALF_DATE_WIDTH = 36  # pixels
 
 def check_plot(check: Check) -> Plot | None:
     """Plot a check against its claimed region, or return None if it has nothing to show."""
+    # `rows.samples` has each side's values, and is filled only if the sides are independent.
     if check.rows and check.rows.samples and len(check.means) == 2:
         return _independent_samples_plot(check, check.rows.samples)
     if check.is_summary:
@@ -64,7 +69,8 @@ def _values_plot(check: Check) -> Plot:
     _draw_interval_and_range(canvas, check, position=count)
 
     points = list(enumerate(values, start=1))
-    canvas.draw_dots(_sized("value", count), points[:: _dot_stride(count)])
+    shown_points = points[:: _dot_stride(count)]
+    canvas.draw_dots(_sized("value", count), shown_points)
     if not check.rows:  # recorded runs have no order, so their positions mean nothing
         for position in round_numbers_between(1, count, _MAX_SEED_STEPS, min_step=1):
             canvas.add_x_tick(position, f"{position:.0f}")
@@ -76,6 +82,7 @@ def _draw_narrowing_interval(canvas: Canvas, check: Check, sample_sizes: Sequenc
     rule = check.sequential_rule()
     if rule is None or check.identical:
         return
+    # The interval that the rule had after the first n values, for each n of `sample_sizes`.
     intervals = rule.sequence.trace(np.array(check.numbers), check.alpha, sample_sizes)
     if check.mean is not None:  # the band ends on the very interval that gave the verdict
         intervals[-1] = as_interval(check.interval)
@@ -91,20 +98,23 @@ def _draw_narrowing_interval(canvas: Canvas, check: Check, sample_sizes: Sequenc
     # One step before its first finite interval, the rule knew nothing and the band fills the plot.
     first_finite, _ = lower_edge[0]
     start = max(first_finite - 1, 0.5)  # 0.5 is the plot's left edge
-    open_low, open_high = OPEN
+    open_low, open_high = OPEN  # minus and plus infinity, which are drawn on the plot's edges
+    # The outline goes right along the lower edge, and back along the upper edge.
     corners = [(start, open_low), *lower_edge, *reversed(upper_edge), (start, open_high)]
     canvas.draw_area("band", corners)
 
 
 def _draw_running_mean(canvas: Canvas, check: Check, sample_sizes: Sequence[int]) -> None:
-    """Draw the mean of the first n values. Recorded runs have no order, and get a level line."""
+    """Draw the mean of the first n values. Recorded runs have no order, and get a flat line."""
     values = np.array(check.numbers)
     count = len(values)
     if check.rows:
         means = np.full(count, check.mean)
     else:
-        # This is cumsum(values) / n, but dividing first keeps a sum of huge values finite.
-        means = np.cumsum(values / count) * (count / np.arange(1, count + 1))
+        # This is cumsum(values) / counts_so_far. Dividing by `count` before the sum, and
+        # multiplying by it afterwards, keeps a sum of huge values from overflowing.
+        counts_so_far = np.arange(1, count + 1)
+        means = np.cumsum(values / count) * (count / counts_so_far)
     canvas.draw_line("mean", [(n, means[n - 1]) for n in sample_sizes])
 
 
@@ -162,7 +172,7 @@ def _draw_interval_and_range(canvas: Canvas, check: Check, position: int) -> Non
     """Draw bars for the check's deciding interval and its range, as far as it has them."""
     if check.mean is None or check.identical:
         return
-    if check.has_inference:
+    if check.has_inference:  # `measure` and `reproduces` have no deciding interval
         canvas.draw_interval("interval", position, check.interval)
     if None not in check.range:
         canvas.draw_interval("range", position, check.range)
@@ -182,7 +192,7 @@ def _sized(css_class: str, count: int) -> str:
 
 
 class TaskBar(NamedTuple):
-    """One task's size, drawn as a level bar."""
+    """One task's size, drawn as a horizontal bar."""
 
     name: str
     size: str
@@ -201,18 +211,21 @@ def task_bars(check: Check) -> list[TaskBar]:
     low, high = as_interval(check.region)
     boundaries = [end for end in check.region if end is not None]
     origin = sum(boundaries) / len(boundaries) if boundaries else 0.0
-    lengths = [scale.sign * (task.mean - origin) for task in check.tasks]  # negative to the left
+    # A bar with a negative length points left. `scale.sign` is -1 if the check's sentence shows its
+    # values negated, as in "5 points less", so that the bars agree with that sentence.
+    lengths = [scale.sign * (task.mean - origin) for task in check.tasks]
     leftmost = min(*lengths, 0.0)
     rightmost = max(*lengths, 0.0)
-    one_percent = (rightmost - leftmost) / 100 or 1
+    one_percent = (rightmost - leftmost) / 100 or 1  # 1 avoids dividing by 0 if all lengths are 0
 
     bars = []
     sort_keys = []
     for task, length in zip(check.tasks, lengths, strict=True):
+        left_end = min(length, 0)  # a bar that points right begins at the origin
         bar = TaskBar(
             name=task.name,
             size=scale.text(task.mean),
-            left=round((min(length, 0) - leftmost) / one_percent, 1),
+            left=round((left_end - leftmost) / one_percent, 1),
             width=round(abs(length) / one_percent, 1),
             falls_short=not low < task.mean < high,
         )
@@ -231,28 +244,41 @@ def nights_plot(trend: Trend, dates: list[str], version_changes: Iterable[int]) 
     `dates` has the date of each night of the history. `version_changes` are the nights on which the
     machine or a package had changed. Nights count from 0, so night n has the position n + 1.
     """
+    # These are the nights with an estimate or, if there are none, all nights that made the check.
     shown_nights = trend.measured or list(trend.checks)
     checks_by_position = {night + 1: trend.checks[night] for night in shown_nights}
     values_to_fit: list[float | None] = []
     for check in checks_by_position.values():
         values_to_fit += [check.mean, *check.region]
-    values_to_fit += trend.latest.range
-    # The size may change its sign from night to night, so the axis keeps the order of the sides.
+    values_to_fit += trend.latest.range  # an earlier night's range may be cut off at the edge
+    # `plot_scale` would flip the axis to make one night's size positive. But the sign may change
+    # from night to night, so this axis is never flipped for it.
     scale = sides.scale_of(trend.latest)
     y_label = sides.axis_label(trend.latest, scale)
     canvas = Canvas(len(dates), values_to_fit, scale, x_label="night", y_label=y_label)
 
     _draw_nightly_regions(canvas, checks_by_position)
-    for night in version_changes:
-        edge_before_night = canvas.x(night + 0.5)
-        canvas.add_path("version", f"M{edge_before_night} {TOP}V{BOTTOM}")
+    _mark_version_changes(canvas, version_changes)
     _draw_nightly_estimates(canvas, checks_by_position, night_count=len(dates))
     _mark_red_nights(canvas, trend)
-    for night in [*trend.moved, *trend.drifted]:
-        triangle_at_top = f"M{canvas.x(night + 1)} {TOP + 9}l-5 -9h10Z"
-        canvas.add_path("moved", triangle_at_top)
+    _mark_shifts_and_drifts(canvas, trend)
     _label_dates(canvas, dates)
     return canvas.plot
+
+
+def _mark_version_changes(canvas: Canvas, nights: Iterable[int]) -> None:
+    """Draw an upright line along the left edge of each of these nights' columns."""
+    for night in nights:
+        left_edge = canvas.x(night + 0.5)  # the column's middle is at night + 1
+        canvas.add_path("version", f"M{left_edge} {TOP}V{BOTTOM}")
+
+
+def _mark_shifts_and_drifts(canvas: Canvas, trend: Trend) -> None:
+    """Draw a triangle at the top of the plot, over each night with a shift or a drift."""
+    for night in [*trend.moved, *trend.drifted]:
+        # The triangle is 10 pixels wide and 9 high. It points down, and is drawn from its tip.
+        triangle = f"M{canvas.x(night + 1)} {TOP + 9}l-5 -9h10Z"
+        canvas.add_path("moved", triangle)
 
 
 def _draw_nightly_regions(canvas: Canvas, checks_by_position: dict[int, Check]) -> None:
@@ -280,7 +306,10 @@ def _draw_nightly_estimates(
 
 
 def _mark_red_nights(canvas: Canvas, trend: Trend) -> None:
-    """Cross the estimate of each night on which the claim failed, or shade a night without one."""
+    """Mark each night on which the claim failed.
+
+    The night's estimate gets a cross. If the night has no estimate, its column is shaded.
+    """
     for night in trend.red:
         check = trend.checks.get(night)
         if check is None or check.mean is None:

@@ -32,7 +32,11 @@ class PooledRemarks(NamedTuple):
 
 
 def pooled_remarks(trend: Trend, last_night: int) -> PooledRemarks:
-    """Return the remarks on a trend. Only a check that read seeds on the last night gets any."""
+    """Return the remarks on a trend, from its values on all nights since the check last changed.
+
+    `last_night` is the index of the history's last night. There are remarks only if the check had
+    an estimate on that night, from seeds and not from recorded runs.
+    """
     check = trend.checks.get(last_night)
     if check is None or check.mean is None or check.rows:
         return PooledRemarks()
@@ -75,6 +79,7 @@ def _describe_outliers(check: Check, values_by_seed: dict[int, float]) -> str | 
     farthest_seed = outliers.seeds[0]
     farthest_value = values_by_seed[farthest_seed]
     scale = scale_of(check)
+    # `apart_from` adds digits until the two numbers look different.
     usual = scale.text(outliers.median, apart_from=[farthest_value])
     farthest = scale.text(farthest_value, apart_from=[outliers.median])
     return (

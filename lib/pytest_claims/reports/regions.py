@@ -1,4 +1,13 @@
-"""Putting a check's claimed region into words, such as "over 1 point more" or "above 50%"."""
+"""Putting a check's claimed region into words, such as "over 1 point more" or "above 50%".
+
+A record holds the region of "first side minus second", with None for an open end. A `Scale` writes
+such a value for a reader: in its unit, and with any plain number on a side added back. For
+`greater(accuracy, 0.8)`, it writes the region's end 0 as "80%".
+
+`Scale.text` takes two options. `apart_from` lists other values in the same sentence, and digits are
+added until the number looks different from them. `exact` is for a number that the author has
+chosen, and writes "5%" where an estimate would be "5.0%".
+"""
 
 from msgspec.structs import replace
 
@@ -14,18 +23,27 @@ def claimed(check: Check) -> str:
     if check.is_measurement:
         return "nothing"
     scale = scale_of(check)
-    low, high = check.region
-    if scale.sign < 0:  # the scale turns the region upside down
-        low, high = high, low
-
-    if check.printed is not None and high is not None:  # the published figure of `reproduces`
-        figure = scale.text(check.printed, apart_from=check.region, exact=True)
-        margin = scale.of_differences.text(high - check.printed, exact=True)
+    _low, high = check.region
+    published_figure = check.printed  # only `reproduces` has one
+    if published_figure is not None and high is not None:
+        figure = scale.text(published_figure, apart_from=check.region, exact=True)
+        margin = scale.of_differences.text(high - published_figure, exact=True)
         return f"{figure} within {margin}"
+    # With the unit LOG, a difference of logarithms is shown as a factor. A factor is not "more" or
+    # "less" by some amount, so it is worded like a single value: "above x1.1".
     if is_difference(check) and scale.unit != LOG:
         return _claimed_difference(check, scale.unit)
+    return _claimed_value(check, scale)
 
-    apart_from = quoted_values(check)
+
+def _claimed_value(check: Check, scale: Scale) -> str:
+    """Say where one value is claimed to lie: "above 80%", "between 1 and 2" or the like."""
+    low, high = check.region
+    # If the first side is the plain number, as in `greater(0.8, error)`, the scale negates the
+    # values. The region's low end is then the higher one for the reader.
+    if scale.sign < 0:
+        low, high = high, low
+    apart_from = quoted_values(check)  # the estimate, and the ends of the range and the region
     ends = [scale.text(end, apart_from, exact=True) for end in (low, high) if end is not None]
     if not ends:
         return "anything"
@@ -42,13 +60,13 @@ def _claimed_difference(check: Check, unit: str | None) -> str:
     boundary = low if high is None else high
     if boundary is None:
         return "anything"
-    without_sign = Scale(unit, sign=-1 if boundary < 0 else 1)
-    amount = without_sign.text(boundary, quoted_values(check), exact=True)
-    if low is not None and high is not None:
+    amount = _without_sign(boundary, unit, check)
+    if low is not None and high is not None:  # `equal` claims the region from -margin to +margin
         return f"within {amount}"
 
+    # `greater(a, b, by=margin)` claims that a - b lies above +margin, and `less` below -margin.
     claims_more = high is None
-    margin = boundary if claims_more else -boundary  # the author's `by=`
+    margin = boundary if claims_more else -boundary
     direction = "more" if claims_more else "less"
     if margin == 0:
         return direction
@@ -59,11 +77,23 @@ def _claimed_difference(check: Check, unit: str | None) -> str:
     return f"at most {amount} {opposite}"
 
 
+def _without_sign(boundary: float, unit: str | None, check: Check) -> str:
+    """Write an end of the check's region without its sign: -0.02 gives "2 points"."""
+    # `abs` would not do. The scale also negates the check's other values, so that the boundary is
+    # still compared with them when its digits are chosen.
+    scale = Scale(unit, sign=-1 if boundary < 0 else 1)
+    return scale.text(boundary, apart_from=quoted_values(check), exact=True)
+
+
 def needed_for_support(check: Check) -> str | None:
     """Say what a check with one look would have had to find, in words that can follow "needs".
 
-    Its field `detectable` is how far inside the region the estimate had to be, given the spread and
-    the size of its sample. Return None if the record lacks that.
+    `check.detectable` is how far inside the region the estimate had to be for support. Return None
+    if the record lacks it. The words complete one of three kinds of sentence:
+
+    - For `usually`: "With 40 seeds, this check needs [it to hold on 37]."
+    - For a region that is too narrow: "... needs [a margin of at least 2 points either way]."
+    - Otherwise: "... needs [a difference over 3 points more]", or "[a value above 83%]".
     """
     if check.detectable is None:
         return None
@@ -76,7 +106,9 @@ def needed_for_support(check: Check) -> str | None:
         margin = scale_of(check).of_differences.text(check.detectable)
         return f"a margin of at least {margin} either way"
 
-    distance = float(f"{check.detectable:.3g}")  # rounded, since it is written like a margin
+    # The estimate had to lie in a narrower region, whose ends are moved inwards by `detectable`.
+    # `claimed` puts that region into words, given a copy of the check that claims it.
+    distance = float(f"{check.detectable:.3g}")  # three significant digits
     inner_low = None if low is None else low + distance
     inner_high = None if high is None else high - distance
     stricter_check = replace(check, region=(inner_low, inner_high))

@@ -5,6 +5,10 @@ do so in `templates/table.html`.
 
 A cell shows a mean and its *spread*: the standard deviation, or the standard error of a summary.
 All cells of a column have the same number of decimals, so that their points line up.
+
+`Scale(unit).to_shown` converts a number of the record to the one that a reader sees. With the units
+PERCENT and POINTS, 0.928 is shown as 92.8. With LOG, the record holds logarithms, so their mean is
+shown as a geometric mean, and their spread as a factor.
 """
 
 import math
@@ -146,7 +150,11 @@ def _shown_columns(table: TableEntry) -> list[list[ShownCell]]:
 def _shown_column(
     name: str, best: BestDirection | None, cells: Sequence[Cell | None]
 ) -> list[ShownCell]:
-    """Return one column's heading and cells. A unit that all cells share goes into the heading."""
+    """Return one column's heading and cells. A unit that all cells share goes into the heading.
+
+    `best` says whether the highest or the lowest value is the best, which an arrow shows. A cell
+    that is None is missing.
+    """
     present = [cell for cell in cells if cell]
     units = {cell.unit for cell in present}
     shared_unit = units.pop() if len(units) == 1 else None
@@ -192,11 +200,11 @@ def _number_format(column: list[Cell]) -> str:
     magnitudes = [_shown_magnitude(cell) for cell in column]
     largest = max(magnitudes, default=0)
     spreads = [spread for spread in map(_shown_spread, column) if spread > _NEGLIGIBLE * largest]
-    # If no cell varies, a tenth of the largest mean stands in, which gives that mean three digits.
-    typical_spread = statistics.median(spreads) if spreads else largest / 10
-    if typical_spread == 0:
-        typical_spread = 1
+    typical_spread = _typical_spread(spreads, largest_mean=largest)
     smallest = min((size for size in magnitudes if size != 0), default=typical_spread)
+
+    # Fixed decimals would give long rows of digits if the numbers are tiny or huge, or if the
+    # largest mean dwarfs both the smallest mean and the spread.
 
     is_moderate = _SMALLEST_FIXED_POINT <= max(largest, typical_spread) < _LARGEST_FIXED_POINT
     is_uneven = largest > _MAX_RATIO_IN_COLUMN * max(smallest, typical_spread)
@@ -205,10 +213,23 @@ def _number_format(column: list[Cell]) -> str:
     return f".{_decimals(column, spreads, typical_spread)}f"
 
 
-def _decimals(column: list[Cell], spreads: list[float], typical_spread: float) -> int:
-    """Return the decimals that show two digits of the typical spread, or one for per cents.
+def _typical_spread(spreads: list[float], largest_mean: float) -> float:
+    """Return the median of a column's spreads, or a positive stand-in if no cell varies.
 
-    A few are added if another of the `spreads` would look like 0, or a per cent like 100.
+    The stand-in is a tenth of the largest mean, so that this mean is shown with three digits.
+    """
+    typical_spread = statistics.median(spreads) if spreads else largest_mean / 10
+    if typical_spread == 0:  # every mean is 0 too
+        return 1
+    return typical_spread
+
+
+def _decimals(column: list[Cell], spreads: list[float], typical_spread: float) -> int:
+    """Return how many decimals a column's numbers get.
+
+    That is enough to show two digits of the typical spread: 3 for a spread of 0.034. Per cents and
+    points get one decimal fewer, but at least one. A few more are added if one of the `spreads`
+    would otherwise be rounded to 0, or a per cent such as 99.98 to 100.
     """
     decimals = _decimal_place(typical_spread) + 1
     if column and column[0].unit in (PERCENT, POINTS):
@@ -217,7 +238,8 @@ def _decimals(column: list[Cell], spreads: list[float], typical_spread: float) -
     gaps_to_100 = [100 - _shown_magnitude(cell) for cell in column if cell.unit == PERCENT]
     must_not_vanish = spreads + [gap for gap in gaps_to_100 if gap > _NEGLIGIBLE]
     smallest = min(must_not_vanish, default=typical_spread)
-    needed = _decimal_place(2 * smallest)  # half a unit of the last place is still rounded up
+    # The number is doubled since rounding helps it: 0.006 shows as 0.01, and needs only 2 decimals.
+    needed = _decimal_place(2 * smallest)
     if needed > decimals:
         decimals = min(needed, decimals + _MAX_EXTRA_DECIMALS)
     return max(decimals, 0)
@@ -235,7 +257,7 @@ def _shown_magnitude(cell: Cell) -> float:
 
 def _shown_spread(cell: Cell) -> float:
     """Return the cell's spread in its unit, as an amount and never as a factor."""
-    if cell.unit == LOG:  # a small deviation of the logarithm is about that share of the value
+    if cell.unit == LOG:  # a deviation of 0.02 in the logarithm is about 2% of the value
         return _shown_magnitude(cell) * cell.sd
     return Scale(cell.unit).to_shown(cell.sd)
 
@@ -253,7 +275,7 @@ def caption(table: TableEntry) -> str:
         sentences.append(
             f"{_TIMES_OR_DIVIDED_BY} joins a geometric mean and its standard deviation."
         )
-    if any(table.best):
+    if any(table.best):  # some column says which way is better, and so has bold cells
         sentences.append(_meaning_of_bold(table))
     if len(cells) < len(table.rows) * len(table.columns):
         sentences.append(f"{_MISSING}: missing.")

@@ -87,31 +87,44 @@ class Scale:
     def with_decimals_for(
         self, estimate: float, ends: Iterable[float | None], apart_from: Iterable[float | None]
     ) -> "Scale":
-        """Return this scale with one number of decimals for an estimate and its range's two ends.
+        """Return this scale with `decimals` set, to write an estimate and its range's two ends.
 
-        It gets the fewest that tell those three from each other and from `apart_from`. The scale
-        stays as it is if an end is open, if the numbers need an exponent, or if too many decimals
-        would be needed.
+        The three numbers then have the same decimals, as in "3.1 (95% range 2.2 to 4.0)". They get
+        the fewest that make them look different from each other and from `apart_from`.
+
+        The scale is returned unchanged if an end is open (None), if the unit is SHARE, if the
+        numbers need an exponent, or if too many decimals would be needed.
         """
         numbers = self._all_shown([estimate, *ends])
         has_open_end = len(numbers) < 3
         if has_open_end or self.unit == SHARE:
             return self
         half_width = (max(numbers) - min(numbers)) / 2
-        magnitude = max(abs(numbers[0]), half_width)
+        # The usual digits are counted on the estimate, or on the range if the estimate is near 0.
+        shown_estimate = numbers[0]
+        magnitude = max(abs(shown_estimate), half_width)
         if not _SMALLEST_PLAIN_NUMBER <= magnitude < _LARGEST_PLAIN_NUMBER:
             return self
 
-        pairs = [*combinations(numbers, 2), *product(numbers, self._all_shown(apart_from))]
-        if self.unit == LOG:
-            pairs.append((min(numbers), 0.0))  # no factor may be rounded to 0
-        distinct_pairs = [(a, b) for a, b in pairs if not _is_same_number(a, b)]
-
+        distinct_pairs = self._pairs_to_tell_apart(numbers, self._all_shown(apart_from))
+        # Three significant digits of 92.8, of which two stand before the point, are one decimal.
         fewest = max(self._usual_digits(magnitude) - _digits_before_point(magnitude), 0)
         for decimals in range(fewest, fewest + _MAX_EXTRA_DECIMALS + 1):
             if all(round(a, decimals) != round(b, decimals) for a, b in distinct_pairs):
                 return replace(self, decimals=decimals)
         return self
+
+    def _pairs_to_tell_apart(
+        self, numbers: list[float], others: list[float]
+    ) -> list[tuple[float, float]]:
+        """Return the pairs of shown numbers that differ, and so must not be written alike.
+
+        Each of `numbers` is paired with the rest of them, and with each of `others`.
+        """
+        pairs = [*combinations(numbers, 2), *product(numbers, others)]
+        if self.unit == LOG:
+            pairs.append((min(numbers), 0.0))  # no factor may be rounded to 0
+        return [(a, b) for a, b in pairs if not _is_same_number(a, b)]
 
     def number(
         self, value: float, apart_from: Iterable[float | None] = (), *, exact: bool = False
@@ -125,13 +138,15 @@ class Scale:
         if self.decimals is not None:
             return f"{shown:z.{self.decimals}f}"  # "z" writes -0.0 as 0.0
         digits = self._usual_digits(shown)
-        if exact:
+        if exact:  # a chosen number such as 0.25 points must not be cut to a tenth
             digits = max(digits, _USUAL_DIGITS)
         digits = _digits_to_tell_apart(shown, self._all_shown(apart_from), at_least=digits)
 
         # Rounding and writing are two steps, so that 1234 becomes "1230" and not "1.23e+03".
         rounded = float(f"{shown:.{digits}g}")
         text = f"{rounded:.{max(digits, _PLAIN_DIGITS)}g}"
+        # The format "g" drops trailing zeros, so a measured 93.0% would look less precise than it
+        # is.
         should_have_tenths = self.unit in (PERCENT, POINTS, LOG) and not exact and abs(shown) < 100
         is_whole_number = text.lstrip("-").isdigit()
         if should_have_tenths and is_whole_number:
@@ -159,8 +174,8 @@ class Scale:
     def _usual_digits(self, shown: float) -> int:
         """Return the significant digits that a shown number gets if nothing stands near it.
 
-        Shares go to a whole per cent, other per cents and points to a tenth, and a factor just
-        above 1 to a thousandth.
+        A share is written to a whole per cent ("75"), other per cents and points to a tenth
+        ("92.8"), and a factor just above 1 to a thousandth ("1.025"). Any other number gets three.
         """
         if self.unit in _UNITS_IN_HUNDREDTHS and 0 < abs(shown) < _LARGEST_PLAIN_NUMBER:
             decimals = 0 if self.unit == SHARE else 1
@@ -176,7 +191,10 @@ def _digits_before_point(number: float) -> int:
 
 
 def _digits_to_tell_apart(number: float, others: list[float], at_least: int) -> int:
-    """Return how many significant digits make the number look unlike each other that differs."""
+    """Return the fewest significant digits with which the number looks unlike all of `others`.
+
+    Any of `others` that is the same number is ignored. The result is never below `at_least`.
+    """
     different = [other for other in others if not _is_same_number(other, number)]
     digits = at_least
     while digits < _MAX_DIGITS and any(_look_alike(number, other, digits) for other in different):

@@ -3,7 +3,8 @@
 `brief` is one line for a list, and `verdict_in_full` is all that there is to say. The others are
 single sentences, from which a view chooses. Those return None where they have nothing to say.
 
-The numbers come from `sizes.py`, and what was claimed from `regions.py`.
+The numbers come from `sizes.py`, and what was claimed from `regions.py`. `check.mean` is the
+estimate, or None if there is none. `check.rows` is set if the check read recorded runs.
 """
 
 import math
@@ -22,7 +23,8 @@ STOPPED_EARLY = (
 def brief(check: Check) -> str:
     """Say in one line, with no verdict, what the check has found and what it has claimed."""
     text = str(sizes.size_phrase(check))
-    if check.label and not text.startswith(f"{check.label} "):  # a side may have the same name
+    # The text starts with a side's name. If that is also the label, it is not written twice.
+    if check.label and not text.startswith(f"{check.label} "):
         text = f"{check.label}: {text}"
     if check.mean is not None and not check.is_measurement:
         text += f"; claimed: {regions.claimed(check)}"
@@ -69,6 +71,7 @@ def what_was_claimed(check: Check) -> str:
     """Say what the check has claimed, and add any `agreement`. A measurement gives ""."""
     if check.is_measurement:
         return ""
+    # `printed` is the published figure of a `reproduces` check.
     heading = "Claimed" if check.printed is None else "Published"
     text = f"{heading}: {regions.claimed(check)}."
     caveat = agreement(check)
@@ -76,12 +79,15 @@ def what_was_claimed(check: Check) -> str:
 
 
 def agreement(check: Check) -> str | None:
-    """Say how much is left open if a check is supported because its sides never differed."""
+    """Return a caveat for a check that is supported because its sides never differed, or None.
+
+    The caveat says on how large a share of seeds the sides could still differ, unnoticed.
+    """
     if not (check.identical and check.verdict == "supported" and check.size):
         return None
-    # All seeds miss a difference of this rate with the chance (1 - rate) ** size = alpha.
+    # All seeds miss a difference with the chance (1 - rate) ** size. This rate makes that alpha.
     rate = 1 - check.alpha ** (1 / check.size)
-    rate_rounded_up = math.ceil(1000 * rate) / 1000
+    rate_rounded_up = math.ceil(1000 * rate) / 1000  # to a tenth of a per cent
     return (
         f"The two sides agree on all {sizes.sample_size(check)}. Up to {percent(rate_rounded_up)} "
         "of seeds could still differ."
@@ -89,9 +95,10 @@ def agreement(check: Check) -> str | None:
 
 
 def how_many_met_the_margin(check: Check) -> str | None:
-    """Say how many single seeds or tasks were as claimed. Unlike the verdict, this assumes nothing.
+    """Say how many single seeds or tasks were as claimed, or return None if there is no count.
 
-    `equal` gets no count: single seeds often lie outside a margin that their mean is well within.
+    Unlike the verdict, such a count assumes nothing of the values. Only `greater` and `less` get
+    one. For `equal`, single seeds often lie outside a margin that their mean is well within.
     """
     if check.verb not in ("greater", "less") or check.mean is None:
         return None
@@ -99,10 +106,13 @@ def how_many_met_the_margin(check: Check) -> str | None:
         low, high = as_interval(check.region)
         met = sum(low < task.mean < high for task in check.tasks)
         return f"Taken singly, {met:,} of the {len(check.tasks):,} in the plot met the margin."
-    if check.is_summary or (check.rows and check.rows.samples):  # no row has a value of its own
+    # A summary has no value for each row, and independent samples have no difference for each.
+    has_independent_samples = bool(check.rows and check.rows.samples)
+    if check.is_summary or has_independent_samples:
         return None
-    has_all_values = check.size == len(check.values)
+    has_all_values = check.size == len(check.values)  # of many rows, the record keeps only some
     if check.yes_or_no and is_difference(check) and has_all_values:
+        # Each value is the first side minus the second, where a yes is 1 and a no is 0.
         only_first = check.numbers.count(1)
         only_second = check.numbers.count(-1)
         return (
@@ -116,7 +126,10 @@ def how_many_met_the_margin(check: Check) -> str | None:
 
 
 def spread(check: Check) -> str | None:
-    """Give the standard deviation of a measurement whose values vary, unless it is a share."""
+    """Give the standard deviation of a measurement, or return None.
+
+    There is none to give if the values never vary, or if they only say whether a condition held.
+    """
     if not check.is_measurement or not check.sd or check.is_share:
         return None
     return f"Standard deviation {sizes.standard_deviation(check)}."
@@ -137,7 +150,11 @@ def verification(check: Check) -> str | None:
 
 
 def what_was_read(check: Check) -> list[str]:
-    """Say how much the check read of its examples or its recorded runs, and what it speaks of."""
+    """Return sentences on how much the check read of its examples or its recorded runs.
+
+    Where the observations are not single runs, a last sentence says what the verdict covers. A
+    check on plain seeds gets no sentence.
+    """
     rows = check.rows
     if check.examples and not rows:
         return [f"Read {check.size:,} of {plural(check.observations_in_list, check.noun)}."]
@@ -145,11 +162,11 @@ def what_was_read(check: Check) -> list[str]:
     if rows:
         # Both sides may have read the same column alike, and one line then serves for both.
         lines += dict.fromkeys(_describe_reading(source) for source in rows.sources)
-        if rows.time:
+        if rows.time:  # the column by which the rows were cut into periods
             lines.append(f"The rows follow each other by {rows.time!r}.")
     if check.basis and check.basis.kind == "tasks":
         lines.append("It speaks of these tasks, and of no others.")
-    elif rows and rows.averaged:
+    elif rows and rows.averaged:  # each observation is the average of several rows
         lines.append(f"It speaks of {check.noun}s like these.")
     return lines
 
@@ -168,9 +185,9 @@ def _describe_reading(source: RowSource) -> str:
         origins.append(plural(source.files, "file"))
     if origins:
         text += f" from {' of '.join(origins)}"
-    if source.runs_by:
+    if source.runs_by:  # the columns that tell the runs of a log apart
         text += f", told apart by {' and '.join(map(repr, source.runs_by))}"
-    if source.ordered_by:
+    if source.ordered_by:  # the counters by which each run's last row was found
         text += f", each at its last {' and '.join(map(repr, source.ordered_by))}"
         text += _last_steps(source)
     left_out = ", ".join(plural(count, reason) for reason, count in source.left_out.items())
@@ -179,6 +196,7 @@ def _describe_reading(source: RowSource) -> str:
 
 def _last_steps(source: RowSource) -> str:
     """Say in brackets at which steps the runs of a log ended: " (90 to 100)", " (100)" or ""."""
+    # `ends` has the lowest and the highest step at which a run ended.
     steps = [f"{step:,.10g}" for step in source.ends or () if step is not None]
     if not steps:
         return ""

@@ -1,7 +1,7 @@
 """Lets the checks and tables that the verbs return show themselves.
 
-`record/` and `checks/` lie below `reports/`, and can't put anything into words. These subclasses
-add that, for a terminal and for a notebook.
+`record/` and `checks/` may not import `reports/`, so their classes can't put anything into words.
+These subclasses add that, for a terminal and for a notebook.
 """
 
 from pytest_claims.checks import returned

@@ -5,7 +5,10 @@ what the sides are:
 
 - Of two quantities, a view shows the difference: "3.1 points more".
 - Of a quantity and a plain number, it adds the number back, and shows the quantity: "92.8%".
-- Of a condition, it shows the share of the seeds on which that held.
+- Of a condition, it shows the share of the seeds on which that held. Such a check `is_share`.
+
+A `Scale` shows the value v as `offset + sign * v`, in a unit. With the unit LOG, the values are
+natural logarithms. A view then shows a mean as a geometric mean, and a difference as a factor.
 """
 
 from collections.abc import Sequence
@@ -40,22 +43,33 @@ class ShownSide(NamedTuple):
 
 
 def sides_of(compared: Check | ConditionEntry) -> list[ShownSide]:
-    """Return the sides of a check or a condition, in their order."""
+    """Return the sides of a check or a condition, in their order, with the names to show."""
+    # `sides` has each side's code. `short_sides` has it shortened, but an old record lacks that.
+    codes = compared.short_sides or compared.sides
     sides = []
-    for index, code in enumerate(compared.short_sides or compared.sides):
+    for index, code in enumerate(codes):
         # A record from an older release, or of an error, may lack the names or the means.
         given_name = _item_or_none(compared.names, index)
         constant = _item_or_none(compared.constants, index)
         mean = _item_or_none(compared.means, index)
-        if given_name:
-            name = given_name
-        elif compared.unit == LOG and constant is None:
-            name = _name_as_geometric_mean(code)
-        else:
-            name = code
-        name = _without_outer_brackets(name)
+        is_logarithm = compared.unit == LOG and constant is None
+        name = _shown_name(given_name, code, is_logarithm=is_logarithm)
         sides.append(ShownSide(name, is_named=bool(given_name), constant=constant, mean=mean))
     return sides
+
+
+def _shown_name(given_name: str | None, code: str, *, is_logarithm: bool) -> str:
+    """Return the name that the author gave a side, or else the side's code.
+
+    An unnamed quantity that is a logarithm is named as the geometric mean that views show of it.
+    """
+    if given_name:
+        name = given_name
+    elif is_logarithm:
+        name = _name_as_geometric_mean(code)
+    else:
+        name = code
+    return _without_outer_brackets(name)
 
 
 def quantity_sides(check: Check) -> list[ShownSide]:
@@ -75,12 +89,27 @@ def _item_or_none(items: Sequence[Item], index: int) -> Item | None:
 
 
 def _name_as_geometric_mean(code: str) -> str:
-    """Name a logarithm by what views show of it: "log(loss)" gives "geometric mean of loss"."""
-    argument = _without_outer_brackets(code.removeprefix("log"))
-    is_one_call_of_log = code == f"log({argument})"
-    if is_one_call_of_log:
+    """Name a logarithm by what views show of it: exp of its mean, which is a geometric mean.
+
+    "log(loss)" gives "geometric mean of loss". Code that is not a single call of `log` is put into
+    `exp`, so "log(a) - log(b)" gives "geometric mean of exp(log(a) - log(b))".
+    """
+    argument = _argument_of_log(code)
+    if argument is not None:
+        # The argument may have brackets of its own, as in "log((a / b))".
         return f"geometric mean of {_without_outer_brackets(argument)}"
     return f"geometric mean of exp({_without_outer_brackets(code)})"
+
+
+def _argument_of_log(code: str) -> str | None:
+    """Return "x" for the code "log(x)", or None if the code is not a single call of `log`."""
+    if not code.startswith("log("):
+        return None
+    in_brackets = code.removeprefix("log")
+    argument = _without_outer_brackets(in_brackets)
+    if argument == in_brackets:  # no one pair of brackets encloses it, as in "(a) - log(b)"
+        return None
+    return argument
 
 
 def _without_outer_brackets(text: str) -> str:
@@ -100,7 +129,10 @@ def _without_outer_brackets(text: str) -> str:
 
 
 def shortened(name: str, max_length: int) -> str:
-    """Cut the middle out of a long name. Calls of one function differ at their ends."""
+    """Cut the middle out of a long name, and put "…" in its place.
+
+    More of the end is kept than of the start, since two calls of one function differ at their ends.
+    """
     if len(name) <= max_length:
         return name
     start_length = max_length // 3
@@ -109,11 +141,15 @@ def shortened(name: str, max_length: int) -> str:
 
 
 def scale_of(check: Check) -> Scale:
-    """Return the scale for a check's values, interval and region. It adds a plain number back."""
+    """Return the scale for a check's values, interval and region.
+
+    If one side is a plain number, the scale adds that number back, and so shows the quantity
+    itself.
+    """
     if check.is_share:
         return Scale(SHARE)
     if is_difference(check):
-        return Scale(check.unit).of_differences
+        return Scale(check.unit).of_differences  # two per cents differ by "points"
     for index, side in enumerate(sides_of(check)):
         if side.constant is not None:
             # The values are "number - quantity" if the number is first, or "quantity - number".
@@ -129,26 +165,30 @@ def plot_scale(check: Check) -> Scale:
     """
     scale = scale_of(check)
     if is_difference(check):
-        return scale_of_amount(scale, check.mean or 0.0)
+        return scale_showing_as_positive(scale, check.mean or 0.0)
     return scale
 
 
-def scale_of_amount(scale: Scale, difference: float) -> Scale:
+def scale_showing_as_positive(scale: Scale, difference: float) -> Scale:
     """Return a scale that shows this difference as positive, to be followed by "more" or "less".
 
-    A difference of logarithms is shown as a factor, which is positive as it is.
+    `scale` is for differences, so it has no offset, and only its sign is replaced. A difference of
+    logarithms is shown as a factor, which is positive as it is.
     """
     sign = -1 if difference < 0 and scale.unit != LOG else 1
     return Scale(scale.unit, sign=sign, decimals=scale.decimals)
 
 
 def axis_label(check: Check, scale: Scale) -> str:
-    """Say what an axis on this scale shows of the check: "ours minus base, points"."""
+    """Say what an axis on this scale shows of the check.
+
+    Two quantities give "ours minus base, points", and one quantity gives "ours, %".
+    """
     if check.is_share:
         return f"% of {check.noun}s"
     quantities = quantity_sides(check)
     names = [shortened(side.name, _MAX_NAMES_ON_AXIS // len(quantities)) for side in quantities]
-    if scale.sign < 0:
+    if scale.sign < 0:  # a negated difference is the second side minus the first
         names.reverse()
     operation = " over " if scale.unit == LOG else " minus "
     parts = [operation.join(names), scale.label]

@@ -5,8 +5,12 @@
     ours 92.8%, base 89.8%: 3.1 points more (95% range 2.2 to 4.0), 16 seeds
                             ------------- `size` ----------------  `sample_size`
 
-A parameter `apart_from` lists values from which a number must visibly differ. `scales.py` explains
-that, and `sides.py` chooses each check's scale.
+A check's values are "first side minus second". A `Scale` shows the value v as `offset + sign * v`,
+in a unit: its method `text` writes the unit, and `number` does not. Both add digits until the
+number looks different from each value in `apart_from`. `sides.py` chooses each check's scale.
+
+A check `is_share` if its estimate is how often a condition held, and it is `identical` if all its
+values were the same. With the unit LOG, values are logarithms, and are shown as factors: "x0.50".
 """
 
 import statistics
@@ -21,7 +25,7 @@ from pytest_claims.reports.sides import (
     plot_scale,
     quantity_sides,
     scale_of,
-    scale_of_amount,
+    scale_showing_as_positive,
     sides_of,
 )
 from pytest_claims.reports.words import percent, plural
@@ -55,7 +59,7 @@ def size_phrase(check: Check) -> SizePhrase:
     """Write all that a check has found: its sides, its size with the range, and its sample."""
     if check.mean is None:
         return SizePhrase("", "no estimate", f" after {plural(len(check.numbers), check.noun)}")
-    if check.is_share:  # its size, "11 of 12 seeds", already counts the sample
+    if check.is_share:  # the size of a share, "11 of 12 seeds", already counts the sample
         before = _what_held(check)
         after = _on_average(check.condition, check.level) if check.condition else ""
     else:
@@ -89,7 +93,7 @@ def _sides_that_never_varied(check: Check) -> str:
     """Return a clause that names any quantity which had the same value every time, or ""."""
     if check.identical:  # other sentences deal with a check whose values are all the same
         return ""
-    sides = sides_of(check.condition or check)
+    sides = sides_of(check.condition or check)  # for `usually(a > b)`, these are a and b
     names = [
         side.name
         for side, never_varied in zip(sides, check.never_varied, strict=False)
@@ -103,7 +107,7 @@ def _sides_that_never_varied(check: Check) -> str:
 def _what_held(check: Check) -> str:
     """Write what leads up to the size of a share: "ours above base on ", or just "holds on "."""
     condition = check.condition
-    if condition is None:
+    if condition is None:  # the yes or no is no comparison of two sides
         given_name = next((side.name for side in sides_of(check) if side.is_named), None)
         return f"{given_name} on " if given_name else "holds on "
     left, right = (_name_or_number(side, condition.unit) for side in sides_of(condition))
@@ -115,21 +119,24 @@ def _name_or_number(side: ShownSide, unit: str | None) -> str:
     """Return the name of a quantity, or a plain number written in the unit."""
     if side.constant is None:
         return side.name
-    return Scale(unit).text(side.constant, exact=True)
+    return Scale(unit).text(side.constant, exact=True)  # `exact` writes "5%" and not "5.0%"
 
 
 def _on_average(condition: ConditionEntry, level: float) -> str:
     """Return a clause on the means of a condition's sides, to follow how often it held.
 
     It reads "; on average 92.8% against 89.7%: 3.1 points more (95% range 2.9 to 3.3)". Against a
-    plain number, it reads "; on average 92.8% (95% range 92.6 to 93.0)".
+    plain number, it reads "; on average 92.8% (95% range 92.6 to 93.0)". `level` is the confidence
+    level of that range.
     """
     first, second = sides_of(condition)
-    if first.mean is None or second.mean is None:
+    if first.mean is None or second.mean is None:  # a side that was ever infinite has no mean
         return _infinite_sides(condition)
     difference = first.mean - second.mean
     unit = condition.unit
 
+    # `condition.range` is the range of `difference`. Both get decimals enough to differ from each
+    # other and from 0, where the sides are equal.
     if first.is_quantity and second.is_quantity:
         scale = Scale(unit).of_differences.with_decimals_for(difference, condition.range, [0.0])
         apart_from = [difference, *condition.range]
@@ -150,12 +157,16 @@ def _on_average(condition: ConditionEntry, level: float) -> str:
         ends = _ends_text(scale, condition.range, apart_from)
 
     low, high = condition.range
-    brackets = "" if low == high else _range_in_brackets(level, ends)
+    has_width = low != high
+    brackets = _range_in_brackets(level, ends) if has_width else ""
     return f"; on average {average}{brackets}"
 
 
 def _infinite_sides(condition: ConditionEntry) -> str:
-    """Say how often each side was infinite. A mean of the other runs would flatter that side."""
+    """Return a clause that says how often each side of a condition was infinite, or "".
+
+    It stands in place of the means, since a mean of only the finite runs would flatter that side.
+    """
     counts = zip(sides_of(condition), condition.infinite, strict=False)
     parts = [f"{side.name} was infinite on {count:,}" for side, count in counts if count]
     return f"; {', and '.join(parts)}" if parts else ""
@@ -175,7 +186,7 @@ def size(check: Check) -> str:
         amount = f"{check.hits:,} of {sample_size(check)}"
     elif is_difference(check):
         amount = _more_or_less(scale, check.mean, apart_from)
-        if ends:  # the amount has no sign, so the ends are written again to go with it
+        if ends:  # "3 points less" has no minus sign, so the signed ends are rewritten to match
             ends = _ends_of_difference(scale, check.mean, check.range, apart_from)
     else:
         amount = scale.text(check.mean, apart_from)
@@ -200,7 +211,10 @@ def signed_range(check: Check) -> str | None:
 
 
 def median(check: Check) -> str | None:
-    """Write the median of the values like `estimate`. Return None if the record lacks some."""
+    """Write the median of the values, with its sign and its unit.
+
+    Return None for a share or a summary, and if the record holds only some of the values.
+    """
     values = check.numbers
     has_all_values = bool(values) and len(values) == check.size
     if check.is_share or check.is_summary or not has_all_values:
@@ -217,7 +231,7 @@ def standard_deviation(check: Check) -> str | None:
 
 def deciding_interval(check: Check) -> str | None:
     """Write the interval that gave the verdict as the plot shows it, or return None if none did."""
-    if not check.has_inference or check.identical:
+    if not check.has_inference or check.identical:  # `measure` and `reproduces` have no inference
         return None
     scale = plot_scale(check)
     ends = _ends_text(scale, check.interval, apart_from=[*check.interval, *check.region])
@@ -229,19 +243,21 @@ def deciding_interval(check: Check) -> str | None:
 def sample_size(check: Check) -> str:
     """Count the observations: "30 seeds", "400 rows in 40 passages" or "26 tasks, 5 runs each"."""
     basis = check.basis
-    rows = check.rows
-    is_in_time = bool(rows and rows.time)
+    rows = check.rows  # None unless the check read recorded runs
+    is_in_time = bool(rows and rows.time)  # the rows were cut into periods
     consecutive = " of consecutive rows" if is_in_time else ""
-    if basis and basis.runs:  # across tasks
+    if basis and basis.runs:  # across tasks, `runs` has the fewest and the most runs of any task
         fewest, most = basis.runs
         per_task = plural(most, "period" if is_in_time else check.noun)
         if fewest < most:
             per_task = f"{fewest:,} to {per_task}"
         return f"{plural(basis.count, 'task')}, {per_task}{consecutive} each"
-    if basis and rows and (basis.kind == "groups" or basis.count != check.size):  # rows in groups
+    # The rows are in groups if the basis says so. For a metric, the sign of groups is that the
+    # number of observations, `basis.count`, differs from the number of rows.
+    if basis and rows and (basis.kind == "groups" or basis.count != check.size):
         row_counts = " and ".join(f"{count:,}" for count in rows.counts)
         return f"{row_counts} {check.noun}s in {plural(basis.count, basis.noun)}{consecutive}"
-    if rows and len(rows.counts) == 2:
+    if rows and len(rows.counts) == 2:  # paired sides would have one count
         first_count, second_count = rows.counts
         return f"{first_count:,} and {second_count:,} independent runs"
     if check.folds:
@@ -268,7 +284,7 @@ def _more_or_less(scale: Scale, difference: float, apart_from: Sequence[float | 
         return scale.text(difference, apart_from)
     if difference == 0:
         return "no difference"
-    amount = scale_of_amount(scale, difference).text(difference, apart_from)
+    amount = scale_showing_as_positive(scale, difference).text(difference, apart_from)
     return f"{amount} more" if difference > 0 else f"{amount} less"
 
 
@@ -285,6 +301,7 @@ def _ends_text(
             return scale.text(end, apart_from)
         return scale.number(end, apart_from)
 
+    # A scale with a sign of -1 negates the ends, which swaps their order.
     lowest_shown_first = sorted(as_interval(interval), key=lambda end: scale.sign * end)
     low, high = map(written, lowest_shown_first)
     if low and high:
@@ -304,9 +321,10 @@ def _ends_of_difference(
     If the range holds 0, each end says on which side it lies: "0.5 less to 0.1 more".
     """
     low, high = interval
+    # A factor is written without "more" or "less", so its range needs no such words either.
     if scale.unit != LOG and low is not None and high is not None and low < 0 < high:
         return f"{scale.number(-low, apart_from)} less to {scale.number(high, apart_from)} more"
-    return _ends_text(scale_of_amount(scale, difference), interval, apart_from)
+    return _ends_text(scale_showing_as_positive(scale, difference), interval, apart_from)
 
 
 def _range_in_brackets(level: float, ends: str | None) -> str:

@@ -8,6 +8,9 @@ So the text is cut wherever a phrase starts or ends, and each piece is marked by
 
 A position counts characters in the *wording*, which is all of the text that can be cited, without
 markup. A *span* is the pair of positions at which a phrase starts and ends.
+
+A block is a list of `StyledText`, for each stretch of text in one style, and of `BlockTag`, for the
+HTML tags between them. A claim's *status* is its verdict, or a word such as "finding" or "skipped".
 """
 
 from collections import defaultdict
@@ -106,6 +109,7 @@ class SourceView:
     """
 
     def __init__(self, record: Record, source: SourceText) -> None:
+        """Locate each cited phrase in the text, and compare each marker with the record."""
         self._source = source
         self.name = source.name
         suffixes = [document.path.suffix.lower() for document in source.documents]
@@ -128,7 +132,12 @@ class SourceView:
         self.stale_count = sum(state.state == "stale" for state in self._marker_states.values())
 
     def _locate(self, claim: ClaimEntry, citation: Citation, anchor: str) -> None:
-        """Find a citation's phrase in the text, and enter it under each block that it touches."""
+        """Find a citation's phrase in the text, and enter it under each block that it touches.
+
+        `anchor` is the HTML id for the phrase. If the phrase can't be found, or its paragraph has
+        changed since the run, that is noted in `changed_citations`. The first phrase of a failed
+        claim also goes into `failed_phrases`.
+        """
         source = self._source
         try:
             span = source.find(citation.phrase)
@@ -156,9 +165,12 @@ class SourceView:
                 self._phrases_by_block.get(index, []), key=lambda phrase: (phrase.start, phrase.end)
             )
             claims_by_key = {phrase.claim.key: phrase.claim for phrase in phrases}
+            failed_first = sorted(
+                claims_by_key.values(), key=lambda claim: claim.outcome != "failed"
+            )
             yield ShownBlock(
                 parts=self._parts_of(block, self._source.block_starts[index], phrases),
-                claims=sorted(claims_by_key.values(), key=lambda claim: claim.outcome != "failed"),
+                claims=failed_first,
                 stale_markers=self._stale_markers_in(block),
             )
 
@@ -209,7 +221,10 @@ def _as_claim_not_run(omitted: OmittedClaim) -> ClaimEntry:
 
 
 def _state_of(marker: Marker, values: MarkerValues) -> MarkerState:
-    """Compare the value in a marker with the record's, whatever their white space."""
+    """Compare the value in a marker with the record's, whatever their white space.
+
+    A marker for which the record has no value is "unchecked".
+    """
     try:
         value = values.value_of(marker)
     except ClaimError as error:
@@ -229,6 +244,7 @@ def _cut_at_phrases(
     end = start + len(wording(styled))
     tags = sorted(styled.style.tags)
     overlapping = [phrase for phrase in phrases if phrase.start < end and start < phrase.end]
+    # Some text is shown but is no wording, such as struck text. No phrase can cover it.
     if not overlapping or not styled.style.is_wording:
         yield TextPiece(styled.text, tags, phrases=[], anchors=[], ends_a_phrase=False)
         return
@@ -249,10 +265,11 @@ def _cut_at_phrases(
 
 
 def _precedence(phrase: CitedPhrase) -> tuple[bool, int, bool]:
-    """Return a key that sorts first the phrase whose claim should give shared words their colour.
+    """Return a key by which to sort the phrases that cover the same words.
 
-    That is the claim with the worst status, and of two such an unverified one. A claim beyond the
-    source gives no verdict on the words that it cites, so it comes last unless it has failed.
+    The first phrase gives those words their colour. It is the one whose claim has the worst status,
+    and among equals an unverified one. A claim that is marked `claim_beyond` tests more than the
+    words that it cites, so it comes last if it has ended as expected.
     """
     claim = phrase.claim
     is_only_beyond = claim.beyond is not None and claim.is_as_expected

@@ -3,8 +3,12 @@
 The file goes from small to large: numbers and text, one claim, several claims, and a run. The words
 for a single check are in `sentences.py`.
 
-A claim's *status* is what a view shows in place of its verdict. It also tells a known refutation
-from a new one: see `ClaimEntry.status`.
+A claim's *status* is the word that views show for it. That is its verdict, except in these cases:
+
+- "finding": it is refuted, as its `expect_refuted` mark says.
+- "ruled out": the same, but its `claim_beyond` mark says that it tests more than the source text.
+- "outdated": it is supported, although it is marked `expect_refuted`.
+- "skipped" or "not run": it has no verdict.
 """
 
 import re
@@ -65,7 +69,7 @@ def duration(seconds: float) -> str:
     if seconds < 100:
         return f"{seconds:.0f} s"
     minutes, rest = divmod(seconds, 60)
-    whole_seconds = rest // 1
+    whole_seconds = rest // 1  # rounded down, so that 59.7 is not written as "60 s"
     return f"{minutes:.0f} min {whole_seconds:.0f} s"
 
 
@@ -111,7 +115,7 @@ def title(claim: ClaimEntry) -> str:
 
 
 def status(claim: ClaimEntry) -> str:
-    """Return the claim's status with any doubt on it: "supported" or "supported, unverified"."""
+    """Return the claim's status, and whether it is unverified: "supported, unverified"."""
     if claim.is_unverified:
         return f"{claim.status}, {unverified_label(claim.checks)}"
     return claim.status
@@ -122,7 +126,7 @@ def unverified_label(checks: Iterable[Check]) -> str:
     causes = {check.unverified_cause for check in checks if check.is_unverified}
     if not causes:
         return ""
-    if causes == {"noise"}:
+    if causes == {"noise"}:  # the experiments' results vary by themselves, as timings do
         return "unverified: not repeatable"
     return "unverified"
 
@@ -269,14 +273,17 @@ def tally(record: Record) -> str:
 
 
 def omissions(record: Record) -> dict[str, list[OmittedClaim]]:
-    """Return a sentence on each way in which the run left claims out, with those that it names."""
+    """Return sentences on the claims that the run did not cover, each with the claims it means.
+
+    A sentence has an empty list if the record does not name its claims.
+    """
     selection = record.run.selection
     if selection.omitted:
         return by_reason_left_out(selection.omitted)
     if selection.left_out:  # a record from an older release has only these counts
         sentences = [_left_out_sentence(count, why) for why, count in selection.left_out.items()]
         return {sentence: [] for sentence in sorted(sentences)}
-    if record.run.partial and record.run.complete:
+    if record.run.partial and record.run.complete:  # only some files or tests were asked for
         return {f"Only these claims were asked for: {' '.join(selection.args)}": []}
     return {}
 
@@ -285,7 +292,7 @@ def run_facts(record: Record) -> list[str]:
     """Return sentences on the whole run: its trials, and how far its results can be trusted."""
     run = record.run
     facts = _facts_on_trials(record)
-    if run.error_bound:
+    if run.error_bound:  # the sum of all checks' alphas, which may exceed 1
         bound_in_percent = min(100 * run.error_bound, 100)
         facts.append(f"The chance of any wrong verdict is at most {bound_in_percent:.3g}%.")
     return facts + _facts_on_checks(record)
@@ -299,7 +306,7 @@ def _facts_on_trials(record: Record) -> list[str]:
         f"Seed block {record.run.seed}. Trials: {trials.computed:,} computed{unshared}, "
         f"{trials.shared:,} shared, {trials.reused:,} reused.",
     ]
-    if trials.calls:
+    if trials.calls:  # every call of an experiment on an example, even if no check read its result
         facts.append(
             f"Made {plural(trials.calls, 'call')} on examples in all, counting repeats and any "
             "made ahead."
@@ -314,6 +321,7 @@ def _facts_on_checks(record: Record) -> list[str]:
         checks += [check for check in claim.checks if check.mean is not None]
 
     facts = []
+    # `verified` is None where there was nothing to repeat, as for recorded runs.
     verifiable = [check for check in checks if check.verified is not None]
     if verifiable:
         verified_count = sum(check.verified is True for check in verifiable)
