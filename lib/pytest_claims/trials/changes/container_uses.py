@@ -20,7 +20,7 @@ from itertools import pairwise
 from types import CodeType, FunctionType
 
 DEFAULTS = "defaults"  # the holder of a function's default values, in a snapshot
-_NO_HOLDER = ""
+_NO_HOLDER = ""  # for an expression that ends in no name, such as `load()`
 
 _FILLING_METHODS = ("append", "extend", "insert", "add", "update")
 _LISTING_METHODS = ("items", "keys", "values")
@@ -61,8 +61,10 @@ class ContainerUses:
         for function in functions:
             for definition in _definitions_of(function):
                 self._note_tree(definition, function)
+            # `def load(path, cache={})` may fill its default value. A snapshot has all of a
+            # function's defaults under the one name DEFAULTS, and not under "cache".
             if self.filled.intersection(_parameters_with_defaults(function)):
-                self.filled.add(DEFAULTS)  # as in `def load(path, cache={})`
+                self.filled.add(DEFAULTS)
         for holders in (self.filled, self.tested, self.listed, self.passed_as_keywords):
             holders.discard(_NO_HOLDER)
 
@@ -72,7 +74,10 @@ class ContainerUses:
         return self.filled & self.tested
 
     def _note_tree(self, tree: ast.AST, function: FunctionType) -> None:
-        """Note the uses in a part of a function. An error's message may list a registry freely."""
+        """Note the uses in a part of a function's syntax tree, apart from `raise` and `assert`.
+
+        Those are skipped since an error's message may list a registry, which affects no result.
+        """
         if isinstance(tree, ast.Raise | ast.Assert):
             return
         self._note_node(tree, function)
@@ -86,28 +91,30 @@ class ContainerUses:
                 self.mentioned.add(text)
             case ast.Attribute(attr=name, ctx=ast.Load()):
                 self.mentioned.add(name)
-            case ast.Attribute(attr=name, value=owner, ctx=ast.Store()):
+            case ast.Attribute(attr=name, value=owner, ctx=ast.Store()):  # owner.name = ...
+                # What `__init__` assigns is the object's configuration, and no cache.
                 sets_up_new_object = function.__name__ == "__init__" and _holder(owner) == "self"
                 if not sets_up_new_object:
                     self.stored.add(name)
-            case ast.Subscript(value=container, slice=key, ctx=ast.Store()):
+            case ast.Subscript(value=container, slice=key, ctx=ast.Store()):  # x[key] = ...
                 self._note_store(container, key)
             case ast.Compare(
                 left=ast.Constant(value=str(name)),
                 ops=[ast.In() | ast.NotIn()],
                 comparators=[where],
             ):
-                # A local variable may well be a string, as in `"resnet" in name`.
+                # `"full" in OPTIONS` asks for a key that may be missing. A local variable does not
+                # count, since it may well be a string, as in `"resnet" in name`.
                 if _holder(where) not in function.__code__.co_varnames:
                     self.optional.add(name)
             case ast.If(test=condition):
                 self.tested.update(map(_holder, ast.walk(condition)))
             case ast.For(iter=container) | ast.comprehension(iter=container):
                 self.listed.add(_holder(container))
-            case ast.Dict(keys=keys, values=values):
+            case ast.Dict(keys=keys, values=values):  # in `{**container}`, the key is None
                 unpacked = [value for key, value in zip(keys, values, strict=True) if key is None]
                 self.listed.update(map(_holder, unpacked))
-            case ast.keyword(arg=None, value=container):
+            case ast.keyword(arg=None, value=container):  # f(**container)
                 self.passed_as_keywords.add(_holder(container))
             case ast.Call(func=ast.Attribute(value=container, attr=method), args=arguments):
                 self._note_method_call(container, method, arguments)
@@ -139,7 +146,11 @@ class ContainerUses:
                 self.listed.add(_holder(container))
 
     def _note_store(self, container: ast.expr, key: ast.expr) -> None:
-        """Note an assignment to a key. `cache[a][b] = ...` counts as filling `cache`."""
+        """Note an assignment to `container[key]`, in `stored` or else in `filled`.
+
+        A key that is written out as a string is stored. Any other key fills the container's holder.
+        `cache[a][b] = ...` counts as filling `cache`, since `cache[a]` has no holder.
+        """
         if isinstance(key, ast.Constant) and isinstance(key.value, str):
             self.stored.add(key.value)
             return
@@ -156,6 +167,7 @@ def holders_filled_directly(code: CodeType) -> set[str]:
     of a module or of a notebook's cell too.
     """
     holders = set()
+    # `WORDS.append` compiles to one instruction that loads WORDS, and one that loads `append`.
     for load, next_load in pairwise(dis.get_instructions(code)):
         loads_a_method = next_load.opname in ("LOAD_METHOD", "LOAD_ATTR")
         if loads_a_method and next_load.argval in _FILLING_METHODS:

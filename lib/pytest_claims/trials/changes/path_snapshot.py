@@ -5,7 +5,8 @@ has gained a file. Reading everything would make `trial(...)` slow on a data set
 sampled, and most files of a large folder are known by their size and time alone.
 
 Under xdist every worker imports the test files at once, so a worker may catch a file that another
-is half way through writing. So a worker that has itself written nothing since sees no change.
+is half way through writing. So a change is ignored if this worker has written no byte to any file
+since the snapshot, since the worker's own code can't have made it.
 """
 
 import hashlib
@@ -45,7 +46,7 @@ class PathSnapshot:
 
     def __init__(self, path: str) -> None:
         """`path` is absolute, and need not exist."""
-        self._bytes_written_then = _bytes_written_by_worker()
+        self._worker_bytes_then = _bytes_written_by_worker()
         self._remaining_files = _files_at(path)
         first_files = islice(self._remaining_files, _MAX_FILES_READ)
         self._first_versions = _versions_of(first_files, read_content=True)
@@ -63,43 +64,51 @@ class PathSnapshot:
 
     def changed_files(self) -> list[str]:
         """List the files that are gone, or that now hold something else."""
-        bytes_written_now = _bytes_written_by_worker()
+        is_worker_idle = self._has_worker_written_nothing(_bytes_written_by_worker())
         changed = []
         for file, then in self._versions.items():
             now = _version_of(file, read_content=then.digest is not None)
-            if now is None or self._is_changed(then, now, bytes_written_now):
+            if now is None or _is_changed(then, now, is_worker_idle=is_worker_idle):
                 changed.append(file)
         return changed
 
     def files_changed_in(self, later: "PathSnapshot") -> list[str]:
         """List the files that hold something else in a later snapshot of the same path."""
+        is_worker_idle = self._has_worker_written_nothing(later._worker_bytes_then)
         changed = []
         for file, then in self._versions.items():
             now = later._versions.get(file)
-            if now is not None and self._is_changed(then, now, later._bytes_written_then):
+            if now is not None and _is_changed(then, now, is_worker_idle=is_worker_idle):
                 changed.append(file)
         return changed
 
-    def current_sizes_and_times(self) -> dict[str, object]:
-        """Return, for each noted file, a value that changes with its present size and time."""
+    def current_sizes_and_times(self) -> dict[str, _FileAtMoment | None]:
+        """Return the present size, time and inode of each noted file, or None if it is gone.
+
+        A caller compares two of these results, to learn which files were written in between.
+        """
         return {file: _version_of(file, read_content=False) for file in self._versions}
 
-    def _is_changed(
-        self, then: _FileAtMoment, now: _FileAtMoment, bytes_written_now: int | None
-    ) -> bool:
-        """Say whether a file differs between two versions, unless another worker has written it.
+    def _has_worker_written_nothing(self, worker_bytes_later: int | None) -> bool:
+        """Say whether this is an xdist worker that has written to no file since the snapshot.
 
-        `bytes_written_now` is what `_bytes_written_by_worker` gave at the time of `now`.
+        `worker_bytes_later` is a later answer of `_bytes_written_by_worker`.
         """
-        has_written_nothing = (
-            bytes_written_now is not None and bytes_written_now == self._bytes_written_then
-        )
-        # A new inode means that another file was renamed to this name, which needs no writing.
-        if has_written_nothing and then.inode == now.inode:
-            return False
-        if then.digest is None or now.digest is None:
-            return then.size != now.size or then.modified_ns != now.modified_ns
-        return then.digest != now.digest
+        return worker_bytes_later is not None and worker_bytes_later == self._worker_bytes_then
+
+
+def _is_changed(then: _FileAtMoment, now: _FileAtMoment, *, is_worker_idle: bool) -> bool:
+    """Say whether a file has changed: by its content if that was read, or else by size and time.
+
+    `is_worker_idle` says that this xdist worker has written nothing in between. A change in place
+    is then another process's, and is ignored.
+    """
+    # A new inode means that another file was renamed to this name, which needs no writing.
+    if is_worker_idle and then.inode == now.inode:
+        return False
+    if then.digest is None or now.digest is None:
+        return then.size != now.size or then.modified_ns != now.modified_ns
+    return then.digest != now.digest
 
 
 def _bytes_written_by_worker() -> int | None:
@@ -148,6 +157,7 @@ def _quick_digest(file: str, size: int) -> str:
     if size <= _MAX_BYTES_READ:
         return file_digest(Path(file))
     digest = hashlib.sha256(str(size).encode())
+    # The first piece begins the file, and the last one is at its end.
     step = (size - _PIECE_BYTES) // (_PIECE_COUNT - 1)
     with open(file, "rb", buffering=0) as stream:
         for piece in range(_PIECE_COUNT):

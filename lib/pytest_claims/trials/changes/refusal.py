@@ -53,14 +53,16 @@ class ChangeGuard:
             _refuse_changes_since(call, ignored=made_by_trials)
         for earlier, later in combinations(calls, 2):
             _refuse_changes_between(earlier, later, ignored=made_by_trials)
+        # What changes after a check that has passed is not held against the end of the section.
         for call in calls:
             call.snapshot.has_passed_a_check = True
 
     @contextmanager
     def running_trials(self, experiments: Iterable[Experiment]) -> Iterator[None]:
-        """Note the files of snapshots that change within the `with` block as written by trials.
+        """Surround the running of trials, and note which of the snapshots' files change meanwhile.
 
-        Such a file may be a log that trials append to. A later check must not refuse that.
+        The trials have written those files, as when they append to a log. So `refuse_changes`
+        ignores them from then on.
         """
         snapshots = _snapshots_still_compared(experiments)
         before = _sizes_and_times(snapshots)
@@ -95,15 +97,19 @@ def _refuse_changes_between(earlier: _TrialCall, later: _TrialCall, ignored: set
 
 
 def _not_ignored(changes: Iterable[str], ignored: set[str]) -> set[str]:
-    """Return the changes that are not to one of the ignored variables and files."""
+    """Return the changes that are not to one of the ignored variables and files.
+
+    A change such as "models.OPTIONS (at 'lr')" is looked up without its place, as "models.OPTIONS".
+    """
     return {change for change in changes if without_place(change) not in ignored}
 
 
 def _snapshots_still_compared(experiments: Iterable[Experiment]) -> set[Snapshot]:
     """Return the snapshots for which a change that is made now could be refused later.
 
-    Those are the snapshots of each section of code that is still running, and the snapshots of
-    these experiments if a script has made them.
+    Those are the snapshots of each section of code that is still running. The snapshots of these
+    experiments count too if a script has made them, since two sides from one script are compared
+    with each other even if their sections differ.
     """
     snapshots = set()
     for experiment in experiments:
@@ -116,6 +122,7 @@ def _snapshots_still_compared(experiments: Iterable[Experiment]) -> set[Snapshot
 
 def _sizes_and_times(snapshots: Iterable[Snapshot]) -> dict[str, object]:
     """Return the present size and time of each file that these snapshots know, by its path."""
+    # Many snapshots may have the same path. The latest is used, so that each path is read once.
     latest_by_path: dict[str, PathSnapshot] = {}
     for snapshot in sorted(snapshots, key=lambda snapshot: snapshot.serial_number):
         latest_by_path |= snapshot.all_paths

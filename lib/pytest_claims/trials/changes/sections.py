@@ -38,7 +38,7 @@ class CodeSection:
     """A part of the user's code, with the snapshots of the calls of `trial` that it has made."""
 
     def __init__(self, ending: str = "this check", *, is_in_script: bool = False) -> None:
-        """`ending` names its end in an error's message.
+        """`ending` names the section's end in messages, as in "between trial(...) and this check".
 
         `is_in_script` marks a section of a script or a notebook, where no fixture patches anything.
         """
@@ -73,7 +73,11 @@ _script_section = CodeSection(is_in_script=True)
 
 
 def section_of_caller() -> CodeSection:
-    """Return the section that the calling code is in. An import gets one when it first asks."""
+    """Return the section that the calling code is in.
+
+    That is the innermost import under way, or else the running claim or fixture, or else the
+    script. An import's section is made here on first use, and is arranged to end with the import.
+    """
     _end_unreported_imports()
     frame = _innermost_import_frame()
     if frame is None:
@@ -90,7 +94,7 @@ def code_of_caller() -> list[CodeType]:
     codes = []
     for frame in _frame_and_callers(sys._getframe()):
         package = str(frame.f_globals.get("__name__")).partition(".")[0]
-        if package in ("_pytest", "importlib"):
+        if package in ("_pytest", "importlib"):  # what has called the claim, or imports the module
             break
         if package != "pytest_claims":
             codes.append(frame.f_code)
@@ -101,13 +105,16 @@ def sections_in_progress() -> list[CodeSection]:
     """List the sections of the claim, the fixture and the imports whose code is running now."""
     _end_unreported_imports()
     sections = [running_section.get(), *_import_sections.values()]
-    if isinstance(_script_section, ClaimSection):
+    if isinstance(_script_section, ClaimSection):  # see `continue_script_in_claim`
         sections.append(_script_section)
     return [section for section in sections if section is not None]
 
 
 def end_finished_imports(*, changes_count: bool = True) -> None:
-    """End the section of each module whose code has run to its end, in whichever thread."""
+    """End the section of each import whose frame is no longer on the stack of any thread.
+
+    `changes_count` is passed on to `CodeSection.end`.
+    """
     if not _import_sections:
         return
     running_frames: set[FrameType] = set()
@@ -118,7 +125,10 @@ def end_finished_imports(*, changes_count: bool = True) -> None:
 
 
 def end_script() -> None:
-    """End all the sections of a script or a notebook so far, as it opens a Session or a claim."""
+    """End all the sections of a script or a notebook so far, as it opens a Session or a claim.
+
+    The script itself goes on, in a new section.
+    """
     global _script_section
     for section in [_script_section, *sections_in_progress()]:
         section.ending = "the opening of the next Session or claim"
@@ -147,7 +157,8 @@ def in_fixture() -> Iterator[None]:
         yield
     finally:
         section.end(changes_count=False)
-        if running_section.get() is section:  # or else the fixture has opened a Session's claim
+        # If the fixture has opened a claim of a Session, that claim's section has to stay running.
+        if running_section.get() is section:
             running_section.reset(token)
 
 
@@ -169,7 +180,8 @@ def _innermost_import_frame() -> FrameType | None:
     """Return the frame of the innermost module that is being imported, if the caller is in one."""
     for frame in _frame_and_callers(sys._getframe()):
         module = str(frame.f_globals.get("__name__"))
-        if module.startswith("_pytest."):  # whatever has started pytest is no part of a test
+        # The frames beyond pytest's are those of whatever has started pytest, and not a test's.
+        if module.startswith("_pytest."):
             return None
         if frame.f_code.co_name != "<module>" or module in _MODULE_NAMES_OF_SCRIPTS:
             continue
@@ -184,7 +196,8 @@ def _watch_for_end_of_import(spec: object) -> None:
     """Arrange for `end_finished_imports` to be called once this spec's module has been imported.
 
     Python has no hook for that, but its import system clears `_initializing` on the spec just then.
-    pytest's `--import-mode=importlib` goes round that system, so the plugin reports those ends.
+    So the spec is given a class that notices the assignment. pytest's `--import-mode=importlib`
+    does not use that system, and there the plugin calls `end_finished_imports` itself.
     """
     if type(spec) is ModuleSpec and getattr(spec, "_initializing", False):
         spec.__class__ = _SpecThatReportsItsEnd

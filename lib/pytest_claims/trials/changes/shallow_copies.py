@@ -75,18 +75,24 @@ class ShallowCopier:
         self._copies_code = copies_code
 
     def copy(self, value: Any) -> ShallowCopy | None:
-        """Copy one object, or return None if it is of a kind that is not copied."""
+        """Copy one object, or return None if it is of a kind that is not copied.
+
+        A path is also listed in `paths`, and the project's function or class in `code`.
+        """
         kind = type(value)
         if kind in (list, tuple):
+            # The length is in the summary, so that a new item is a change. A dict's is not.
             return ShallowCopy(value, [kind, len(value)], self._first_parts(enumerate(value)))
         if kind is dict:
             return ShallowCopy(value, summary=dict, parts=self._first_parts(value.items()))
         if kind is set and not value:
+            # It may be a cache that is yet to be filled, which `is_empty_collection` has to see.
             return ShallowCopy(value, [kind, 0], parts={})
         if kind is CodeType:
             return ShallowCopy(value, summary=value, parts={})
         if value is os.environ or issubclass(kind, ModuleType):
             return None  # a snapshot follows only those of their entries that the code names
+        # A mock, a logger or a lock changes with each use. A fingerprint reads only what doesn't.
         if describe_live_object(value) is not None:
             return self._copy_by_fingerprint(value)
         if issubclass(kind, type):
@@ -101,7 +107,11 @@ class ShallowCopier:
         return self._copy_instance(value)
 
     def _copy_instance(self, value: Any) -> ShallowCopy | None:
-        """Copy an ordinary object: by its attributes if those are all its state, else by pickle."""
+        """Copy an ordinary object, or return None for a compiled one or one of this plugin's.
+
+        A dict's subclass is copied by its items, and a DataFrame by its columns. Another object is
+        copied by its attributes if those are all its state, and otherwise as pickle would read it.
+        """
         kind = type(value)
         package = kind.__module__.partition(".")[0]
         if package == "pytest_claims":
@@ -124,7 +134,10 @@ class ShallowCopier:
         return None  # a compiled object, such as a tokenizer, may change with each use
 
     def _copy_by_fingerprint(self, value: Any) -> ShallowCopy:
-        """Copy an object as a fingerprint takes it apart. Any addition then counts as a change."""
+        """Copy an object by the summary and the parts that a fingerprint finds in it.
+
+        Those parts have no names. So their number goes into the summary, and a new one is a change.
+        """
         description = self.fingerprint.describe(value)
         parts = self._first_parts(enumerate(description.parts))
         return ShallowCopy(value, [description.summary, len(parts)], parts)
@@ -140,17 +153,23 @@ class ShallowCopier:
         return ShallowCopy(kind, ["class", kind.__qualname__], members)
 
     def _copy_function(self, function: Any) -> ShallowCopy | None:
-        """Copy a function, or an object that wraps one. A library's own function is not copied."""
-        # A library's decorator gives its wrapper the `__module__` of the function that it wraps.
+        """List a function, or an object that wraps one, in `code`, and copy what may change in it.
+
+        A library's own function is neither listed nor copied. Of a library's wrapper around another
+        function, the only part is that function.
+        """
+        # These two may differ: a library's decorator gives its wrapper, which is the library's
+        # code, the `__module__` of the project's function that it wraps.
         is_project_name = self._is_project(str(function.__module__))
         is_project_code = is_project_function(function, self._is_project)
+        # A library's function that can't be imported, as a closure, may hold the project's values.
         if importable_name(function) and not (is_project_name or is_project_code):
             return None
         self.code.append(function)
         if not self._copies_code:
             return None
 
-        if type(function) is CACHED_FUNCTION:
+        if type(function) is CACHED_FUNCTION:  # what `functools.cache` makes
             return self._copy_cache(function)
         if not is_project_code and hasattr(function, "__wrapped__"):
             return ShallowCopy(function, "wrapper", {"wrapped": function.__wrapped__})
@@ -164,7 +183,10 @@ class ShallowCopier:
         return ShallowCopy(function, "function", parts)
 
     def _copy_cache(self, function: Any) -> ShallowCopy:
-        """Copy a cached function with its results, which `settings().bits = 4` would change."""
+        """Copy a cached function, with the results that it holds if they can be read.
+
+        An author can change such a result: `settings().bits = 4` does, if `settings` is cached.
+        """
         parts = {AttributeKey("wrapped"): function.__wrapped__}
         with suppress(CannotIdentify):
             parts |= self._first_parts(cached_results(function).items())
@@ -173,7 +195,7 @@ class ShallowCopier:
     def _members_of(self, kind: type) -> dict[AttributeKey, Any]:
         """Return the members that the project has put in a class or in its base classes.
 
-        With the inherited ones there, a new member that hides one of them counts as a change.
+        Inherited members are included, so that overriding one later is a change and no addition.
         """
         members: dict[str, Any] = {}
         classes_below_object = kind.__mro__[:-1]
@@ -185,8 +207,9 @@ class ShallowCopier:
     def _attributes_of(self, value: Any) -> dict[AttributeKey, Any]:
         """Return the attributes of an object, with those of its class if that is the project's.
 
-        With the class's there, a new attribute that hides one of them counts as a change. A cached
-        property is left out, since it is meant to be hidden by its value.
+        The class's members are included so that `config.bits = 4` is a change, and no addition,
+        where the class has a `bits`. A `cached_property` is left out, since its first use stores
+        its value on the object in just that way.
         """
         kind = type(value)
         parts: dict[AttributeKey, Any] = {AttributeKey("__class__"): kind}
@@ -239,6 +262,7 @@ def _wraps_a_function(value: Any) -> bool:
 def _has_only_attributes(value: Any) -> bool:
     """Say whether pickle would save nothing of an object but its class and its attributes."""
     kind: Any = type(value)
+    # A subclass of a built-in type has content that is in no attribute.
     if issubclass(kind, list | tuple | set | str | int | float) or not hasattr(value, "__dict__"):
         return False
     pickling_methods = ("__reduce_ex__", "__reduce__", "__getstate__")

@@ -79,11 +79,14 @@ class _SectionCache:
     def differences_at_end(
         self, snapshot: VariableSnapshot, cache_names: frozenset[str]
     ) -> Differences:
-        """Compare a variable with its value as the section ends. It is compared only once."""
-        question = (snapshot, cache_names)
-        if question not in self._differences:
-            self._differences[question] = snapshot.differences_now(cache_names)
-        return self._differences[question]
+        """Compare a variable with its value as the section ends. It is compared only once.
+
+        `cache_names` are the variables and attributes that the experiment may fill itself.
+        """
+        comparison = (snapshot, cache_names)
+        if comparison not in self._differences:
+            self._differences[comparison] = snapshot.differences_now(cache_names)
+        return self._differences[comparison]
 
     def files_changed_at_end(self, snapshot: PathSnapshot) -> list[str]:
         """List the files that have changed as the section ends. They are read only once."""
@@ -121,7 +124,9 @@ class Snapshot:
     has_passed_a_check
         Whether a check has found it unchanged. Changes at its section's end then don't count.
     all_paths
-        A snapshot of each path that the experiment is given or names.
+        A snapshot of each path that the experiment is given or names. A path is *given* if it is a
+        `Path` among the arguments or their defaults. A file is only *named* if a string argument
+        is its path, or if a variable holds its `Path`.
     """
 
     def __init__(self, fn: Any, arguments: Iterable[Any], section: CodeSection) -> None:
@@ -131,28 +136,31 @@ class Snapshot:
         self.has_passed_a_check = False
         self._is_in_claim = isinstance(section, ClaimSection)
         self._is_project = _choose_is_project(section)
-        self._calling_code = code_of_caller()
+        self._calling_code = code_of_caller()  # the user's functions that are calling `trial`
         self._final_changes: list[str] = []  # as noted at the end of the section
 
         fn_and_arguments = [fn, *arguments]
+        # This only searches the call: for functions and classes (`code`), `paths` and `strings`.
         call = ValueSnapshot(
             fn_and_arguments, self._is_project, _ARGUMENT_LIMITS, copies_code=False
         )
         self._argument_strings = set(call.strings())
-        self._is_command = isinstance(fn, Launcher)
+        self._is_command = isinstance(fn, Launcher)  # whether another program does the work
 
-        self._functions: set[FunctionType] = set()  # all of the project's that the call leads to
+        # All the project's functions that the call leads to. `_snapshot_variables` fills this.
+        self._functions: set[FunctionType] = set()
         self._variables = self._snapshot_variables(call.code)
         self._undefined_names = _undefined_names_in(self._functions)
         # The variables and attributes that the experiment fills itself, and that so may change.
         self._cache_names = _names_filled_by(self._functions)
 
-        # A change to a given path always counts. A path that is only named counts between sides.
+        # A change to a given path always counts. A change to a file that is only named, or to one
+        # of the objects, counts only if it comes between the two sides of a check.
         self._given_paths = self._snapshot_paths([*call.paths, *_paths_among_defaults(call.code)])
         self.all_paths = self._given_paths | self._snapshot_paths(self._files_named())
         self._objects = self._snapshot_objects(fn_and_arguments)
         self._environment = process_settings.variables()
-        self._library_settings = process_settings.current()
+        self._library_settings = process_settings.current()  # such as torch's, by name
 
     @classmethod
     def take(cls, fn: Any, arguments: Iterable[Any]) -> "Snapshot":
@@ -191,10 +199,14 @@ class Snapshot:
         self._final_changes += self._changes_in_environment() + self._changes_read_by_new_code()
 
     def changes_until(self, later: "Snapshot") -> list[str]:
-        """Name what this experiment reads that had changed when a later snapshot was taken."""
+        """Name what this experiment reads, and has changed between this snapshot and a later one.
+
+        The two are the sides of one check. They are compared only if one section, or one script,
+        has made both.
+        """
         are_in_one_script = self.section.is_in_script and later.section.is_in_script
         if self.section is not later.section and not are_in_one_script:
-            return []  # a fixture may have patched something for both
+            return []  # in between, a fixture may have made a patch that is meant for both sides
 
         changes = self._variables_changed_in(later)
         for path, path_snapshot in self.all_paths.items():
@@ -207,9 +219,12 @@ class Snapshot:
         return changes + self._environment_changed_in(later._environment, new_names_count=True)
 
     def accept_changes(self) -> None:
-        """Copy the variables afresh, after trials in the claim's own process have changed them."""
+        """Copy the variables afresh, after trials in the claim's own process have changed them.
+
+        A later check then does not take what those trials did for a change by the author.
+        """
         if not (self.section.is_open or self.section.is_in_script):
-            return
+            return  # the changes were noted for good as the section ended
         for identity, old in self._variables.items():
             self._variables[identity] = VariableSnapshot(old.variable, self._is_project)
         for identity, old in self._objects.items():
@@ -217,20 +232,24 @@ class Snapshot:
 
     @cached_property
     def _side(self) -> Side:
-        """What the experiment's code and arguments name. Its source is read on first use."""
+        """How the experiment's code uses dicts and lists, and the strings in its arguments.
+
+        This parses the source of the functions, which is slow, and so waits until it is needed.
+        """
         return Side(ContainerUses(self._functions), self._argument_strings)
 
     def _apart_from_caches(self, compare: Callable[[frozenset[str]], Differences]) -> Differences:
-        """Call `compare` with the names of the experiment's caches, and return what it finds.
+        """Return the differences that `compare` finds, apart from the filling of caches.
 
-        Only the source shows the lists and sets that serve as caches. Reading that takes time, so
-        they are left out unless something has changed. One that the caller of `trial` also appends
-        to is no cache.
+        `compare` takes the names of the variables and attributes that count as caches. It is first
+        given those that the bytecode shows. Only if it then finds a change is the source read,
+        which is slow, for caches such as `if not WORDS: WORDS.extend(...)`, and it is called again.
         """
         differences = compare(self._cache_names)
         if differences.changed_at is None:
             return differences
         lazily_filled = self._side.uses.lazily_filled
+        # If the code that calls `trial` appends to such a list too, the author is changing it.
         for code in self._calling_code:
             lazily_filled -= holders_filled_directly(code)
         return compare(self._cache_names | lazily_filled)
@@ -240,7 +259,10 @@ class Snapshot:
         return _cache_by_section.setdefault(self.section, _SectionCache())
 
     def _snapshot_variables(self, code: list[Any]) -> dict[VariableId, VariableSnapshot]:
-        """Copy every variable that these functions and classes lead to, and fill `_functions`."""
+        """Copy every variable that these functions and classes lead to, and fill `_functions`.
+
+        A variable's value may hold further functions, whose globals are then followed in turn.
+        """
         waiting: list[Variable] = []
         for function_or_class in code:
             waiting += variables_within(function_or_class, self._is_project)
@@ -258,7 +280,8 @@ class Snapshot:
     def _snapshot_variable(self, variable: Variable) -> VariableSnapshot:
         """Copy one variable, or share the copy of an earlier call of `trial` in the section."""
         if self._is_in_claim:
-            # What a shared copy misses is found at the section's end, too late for a claim's check.
+            # Sharing rests on a quick comparison, which may miss a change until the section ends.
+            # A claim's check comes before that end, so a claim always makes a copy of its own.
             return VariableSnapshot(variable, self._is_project)
         return self._section_cache().variables.snapshot_of(variable, self._is_project)
 
@@ -285,7 +308,11 @@ class Snapshot:
         return [name for name in names if os.path.isfile(name)]
 
     def _snapshot_paths(self, paths: Iterable[str | Path]) -> dict[str, PathSnapshot]:
-        """Note the files at each path. Outside a claim, an earlier snapshot may serve again."""
+        """Return a snapshot of the files at each path, by the absolute path.
+
+        Listing a large folder is slow. So outside a claim, the section's latest snapshot of a path
+        is used again if the first few files, which a new snapshot reads at once, are unchanged.
+        """
         latest_by_path = {} if self._is_in_claim else self._section_cache().latest_by_path
         snapshots = {}
         for path in set(map(os.path.abspath, paths)):
@@ -300,8 +327,8 @@ class Snapshot:
     def _snapshot_objects(self, arguments: list[Any]) -> dict[VariableId, VariableSnapshot]:
         """Copy the state of the arguments that are objects.
 
-        One that the experiment could not copy, such as a client, may also be given to the other
-        side of a check, and may be changed in between.
+        An experiment keeps copies of its arguments, but some objects, such as a client, can't be
+        copied. Two sides may then share one object, which the author has changed in between.
         """
         snapshots = {}
         for argument in filter(_is_object_with_state, arguments):
@@ -310,7 +337,10 @@ class Snapshot:
         return snapshots
 
     def _variables_changed_in(self, later: "Snapshot") -> list[str]:
-        """Name the variables and objects that both snapshots have, and that differ between them."""
+        """Name the variables and objects that both snapshots have, and that differ between them.
+
+        A new key, attribute or column counts too, if this experiment's code would evidently see it.
+        """
         later_by_identity = later._variables | later._objects
         changes = []
         for identity, snapshot in (self._variables | self._objects).items():
@@ -329,18 +359,24 @@ class Snapshot:
         return changes
 
     def _changes_in_environment(self) -> list[str]:
-        """Name the environment variables that have changed by now. New ones count in a claim."""
+        """Name the environment variables that have changed by now.
+
+        One that has been added counts only in a claim, since elsewhere that is mostly innocent.
+        """
         now = process_settings.variables()
         return self._environment_changed_in(now, new_names_count=self._is_in_claim)
 
     def _environment_changed_in(self, later: dict[str, str], *, new_names_count: bool) -> list[str]:
-        """Name what differs in a later environment, as far as the experiment may read it."""
+        """Name the variables that differ in a later environment, and that the experiment may read.
+
+        A variable that only the later environment has is left out unless `new_names_count`.
+        """
         changes = []
         for name in process_settings.changes(self._environment, later):
             is_new = name not in self._environment
             if is_new and not new_names_count:
                 continue
-            # The code of a command is out of sight, so it may read any variable.
+            # The code of a command is out of sight, so any variable counts that is not new.
             if self._mentions_environment_variable(name) or (self._is_command and not is_new):
                 changes.append(f"${name}")
         return changes
@@ -356,10 +392,11 @@ class Snapshot:
         return name in strings or name.startswith(prefixes)
 
     def _changes_read_by_new_code(self) -> list[str]:
-        """Name the globals that were set again, and that only a helper defined since then reads.
+        """Name the changed globals that the experiment reads only through a later helper.
 
-        The call of `trial` could not follow such a helper, and so has not copied those globals.
-        They are compared with the values that their module had then.
+        Say that a file sets `RATE = 1`, calls `trial(train)`, and only then defines the helper that
+        `train` calls, which reads RATE. The snapshot could not follow that helper, and has no copy
+        of RATE. So RATE is compared with the value that its module had at the call of `trial`.
         """
         changes = []
         for undefined in self._undefined_names:
@@ -368,13 +405,17 @@ class Snapshot:
                     continue  # another module's, whose old value is not known
                 old_value = undefined.namespace_then.get(variable.identity.name)
                 if old_value is None or old_value is now.value:
-                    continue
-                if now.snapshot_alike(old_value).differences_in(now).changed_at is not None:
+                    continue  # it had no value then, or it has not been set again
+                then = now.snapshot_alike(old_value)
+                if then.differences_in(now).changed_at is not None:
                     changes.append(variable.label)
         return changes
 
     def _follow_undefined_names(self, undefined: _UndefinedNames) -> dict[Variable, ValueSnapshot]:
-        """Copy each variable that those names lead to now, unless the snapshot has it already."""
+        """Follow names that were undefined at `trial`, and copy each variable that they lead to.
+
+        The copies are of the present values. Variables that the snapshot has already are left out.
+        """
         waiting = [Variable.in_namespace(undefined.namespace, name) for name in undefined.names]
         seen_variables = set(self._variables)
         seen_functions = set(self._functions)

@@ -7,6 +7,10 @@ or a set that has grown is a change.
 
 Only so many parts are copied. Beyond those, an object is taken to be unchanged if it is the very
 same one, and is otherwise compared by its fingerprint.
+
+A shallow copy has `parts`, which are the items and attributes that its object held, each under its
+index, its dict key or an `AttributeKey`. Its `summary` has all else, such as a list's length. An
+*atom* is a value without parts, such as a number or a string, and needs no copy.
 """
 
 from collections import deque
@@ -91,8 +95,8 @@ class ValueSnapshot:
     ) -> Differences:
         """Compare what the value held with a later snapshot.
 
-        An addition is no change. `cache_names` are the attributes that the experiment fills itself:
-        one of those that was empty may hold anything later.
+        An addition is listed, but is no change. `cache_names` are the attributes that the
+        experiment fills itself. If such an attribute was empty, filling it is no change either.
         """
         comparison = _SnapshotComparison(self, later, cache_names, allows_additions=True)
         changed_at = comparison.find_change()
@@ -138,7 +142,7 @@ class ValueSnapshot:
                 continue
             if copy is not None:
                 copy_by_id[id(value)] = copy
-                parts_left -= len(copy.parts) + 1
+                parts_left -= len(copy.parts) + 1  # the object itself counts too
                 waiting += [part for part in copy.parts.values() if type(part) not in ATOMIC_TYPES]
         return copy_by_id
 
@@ -163,7 +167,11 @@ class _SnapshotComparison:
         *,
         allows_additions: bool,
     ) -> None:
-        """With `allows_additions`, new parts are no change, nor is what caches do by themselves."""
+        """`cache_names` are the attributes that the experiment fills itself, if they are empty.
+
+        With `allows_additions`, three things are no change: an object gains a part, a cached
+        function drops a result, or a library fills an empty private attribute of its object.
+        """
         self._earlier = earlier
         self._later = later
         self._cache_names = cache_names
@@ -172,7 +180,7 @@ class _SnapshotComparison:
         self.additions: list[Addition] = []  # those that `find_change` has come across
 
     def find_change(self) -> Route | None:
-        """Compare each old object with the new one in its place. Return where two first differ."""
+        """Return the route to the first pair of objects that differ, or None if no pair does."""
         seen = set()
         while self._waiting_pairs:
             pair = self._waiting_pairs.pop()
@@ -184,13 +192,17 @@ class _SnapshotComparison:
         return None
 
     def _objects_differ(self, pair: _Pair) -> bool:
-        """Say whether two objects differ in themselves. If they don't, queue their parts."""
+        """Say whether two objects differ in their summaries or keys, whatever their parts hold.
+
+        If they don't, this notes the parts that are new, and queues the others to be compared.
+        """
         old, new = pair.old, pair.new
         if type(old) in ATOMIC_TYPES or type(new) in ATOMIC_TYPES:
             return not _are_equal_atoms(old, new)
         old_copy = self._earlier.copy_of(old)
         new_copy = self._later.copy_of(new)
         if old_copy is None or new_copy is None:
+            # It lay beyond the limits, or is of a kind that is not copied, such as a module.
             if old is new:
                 return False
             return self._earlier.current_digest_of(old) != self._later.current_digest_of(new)
@@ -205,10 +217,14 @@ class _SnapshotComparison:
         if not self._allows_additions:
             return old.parts.keys() != new.parts.keys()
         has_all_old_parts = old.parts.keys() <= new.parts.keys()
-        return not has_all_old_parts and not old.is_cache
+        return not has_all_old_parts and not old.is_cache  # a cached function may drop results
 
     def _note_additions(self, pair: _Pair, old: ShallowCopy, new: ShallowCopy) -> None:
-        """Note the parts that an object has gained, unless a cache or a library keeps them."""
+        """Add the parts that an object has gained to `additions`.
+
+        A cached function's new results are left out, and so is all within a library's private
+        attributes, since the author has not added those.
+        """
         if len(new.parts) == len(old.parts) or old.is_cache or pair.is_private_to_library:
             return
         for key in new.parts:
@@ -216,7 +232,10 @@ class _SnapshotComparison:
                 self.additions.append(Addition(new.value, pair.route, key))
 
     def _queue_parts(self, pair: _Pair, old: ShallowCopy, new: ShallowCopy) -> None:
-        """Queue the pairs of parts that the two copies have under the same key."""
+        """Queue the pairs of parts that the two copies have under the same key.
+
+        A cache that was empty is skipped, since it may hold anything later.
+        """
         for key, old_part in old.parts.items():
             if key not in new.parts:
                 continue
@@ -232,9 +251,9 @@ class _SnapshotComparison:
         """Say whether a part was an attribute that serves as a cache, and was not yet filled."""
         if type(key) is not AttributeKey:
             return False
-        may_be_cache = key.name in self._cache_names or (
-            _is_private_to_library(old, key) and self._allows_additions
-        )
+        is_filled_by_experiment = key.name in self._cache_names
+        may_be_filled_by_library = self._allows_additions and _is_private_to_library(old, key)
+        may_be_cache = is_filled_by_experiment or may_be_filled_by_library
         return may_be_cache and self._earlier.was_empty(old.parts[key])
 
 

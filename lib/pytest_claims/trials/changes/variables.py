@@ -56,13 +56,20 @@ class Variable(NamedTuple):
         return cls(VariableId(id(value), name=""), label, lambda: value)
 
     def label_at(self, route: Route) -> str:
-        """Name a place within the variable by its first name, as in "models.OPTIONS (at 'lr')"."""
+        """Name a place within the variable for a message, as in "models.OPTIONS (at 'lr')".
+
+        `route` has the keys, indices and attributes that lead to the place. Only the first of them
+        that is a name is shown.
+        """
         names = [name for name in map(name_of_key, route) if isinstance(name, str)]
         return f"{self.label} (at {names[0]!r})" if names else self.label
 
 
 class VariableSnapshot:
-    """One variable, and what it held when `trial` was called."""
+    """One variable, and in `then` a copy of what it held when `trial` was called.
+
+    The `limits` say how much of a large value is copied: much for THOROUGH, and little for QUICK.
+    """
 
     def __init__(
         self, variable: Variable, is_project: Callable[[str], bool], limits: CopyLimits = THOROUGH
@@ -78,8 +85,8 @@ class VariableSnapshot:
     def differences_in(self, later: ValueSnapshot, cache_names: Collection[str]) -> Differences:
         """Compare what the variable held with a later snapshot of its value.
 
-        `cache_names` are the variables and attributes that the experiment fills itself. One of
-        those that was empty may hold anything later.
+        `cache_names` are the variables and attributes that the experiment fills itself. If such a
+        cache was empty, filling it is no change.
         """
         if self.variable.identity.name in cache_names and self.then.was_empty(self.then.value):
             return Differences(changed_at=None, additions=[])
@@ -118,8 +125,11 @@ def without_place(label: str) -> str:
 def variables_within(code: Any, is_project: Callable[[str], bool]) -> Iterator[Variable]:
     """Yield what can change within a function or a class that `trial` is given.
 
-    For a function of the project, that is its closure and its defaults. Anything else counts as a
-    whole. Its own name does not count: the experiment keeps the object, whatever gets that name.
+    A function of the project gives a variable for each name in its closure, and one for all its
+    defaults. A class or any other callable is one variable, whose content may change.
+
+    The global under which `code` was defined is not yielded. The experiment holds the object
+    itself, so it is not affected if that name is given to something else.
     """
     name = getattr(code, "__qualname__", type(code).__name__)
     if not is_project_function(code, is_project):
@@ -145,8 +155,9 @@ def globals_read_by(
 ) -> Iterator[Variable]:
     """Yield the globals that a function names, in its own module and in those that it uses.
 
-    Of a library's globals, only patches and plain settings count. With `may_import`, the project's
-    modules that the function would import as it runs are imported now, and count too.
+    `config.RATE` is a global of a module that the function uses. Of a library's globals, only
+    patches and plain settings count. With `may_import`, the project's modules that the function
+    would import as it runs are imported now, and count too.
     """
     for name in names_used(function.__code__).globals_read:
         if name in function.__globals__:

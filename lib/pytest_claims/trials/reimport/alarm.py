@@ -20,6 +20,10 @@ class Alarm:
     """Remembers and reports the first thing that had to be stopped in this process or its forks."""
 
     def __init__(self, tell_parent: Callable[[Unavailable], object]) -> None:
+        """`tell_parent` reports an error to the process that has started this interpreter.
+
+        The error is an `Unavailable`, which says that this backend can't run the experiment.
+        """
         self._tell_parent = tell_parent
         self._pid = os.getpid()
         # A fork of this process, such as a DataLoader's worker, has no pipe to the parent. It does

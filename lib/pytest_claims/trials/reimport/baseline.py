@@ -23,7 +23,8 @@ class Baseline:
     def take(cls) -> Self:
         """Note the state of this process as it is now."""
         started_patchers = []
-        for name in MOCK_MODULES:
+        for name in MOCK_MODULES:  # `unittest.mock` and its like
             if name in sys.modules:
+                # This private list has each patcher that has been started and not yet stopped.
                 started_patchers += sys.modules[name]._patch._active_patches
         return cls(frozenset(sys.modules), list(sys.argv), started_patchers)

@@ -31,5 +31,6 @@ def _birth_time_on_linux(path: str) -> float | None:
     (filled_fields,) = struct.unpack_from("I", answer)
     if has_failed or not filled_fields & _STATX_BTIME:
         return None
+    # The time is a 64-bit count of seconds ("q"), followed by a 32-bit one of nanoseconds ("I").
     seconds, nanoseconds = struct.unpack_from("qI", answer, _BTIME_OFFSET)
     return float(seconds + nanoseconds / 1e9)

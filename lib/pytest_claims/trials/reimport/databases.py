@@ -51,6 +51,7 @@ class DatabaseGuard:
         """Give a new connection an authorizer, if its file has rows to lose."""
         cursor = sqlite3.Cursor(connection)
         try:
+            # Each row is (number, name, file), and the first is the connection's main database.
             _, _, file = cursor.execute("PRAGMA database_list").fetchall()[0]
             if file not in self._protected_tables_by_file:
                 self._protected_tables_by_file[file] = _tables_with_rows(cursor)
@@ -68,7 +69,11 @@ class DatabaseGuard:
         database: str | None,
         trigger: str | None,
     ) -> int:
-        """Allow one step of a statement, or raise. SQLite takes an exception for a refusal."""
+        """Allow one step of a statement, unless it would destroy a protected table's rows.
+
+        SQLite passes all the arguments after `file`. `_protect_file` raises if the file is the
+        user's, and SQLite takes any exception for a refusal.
+        """
         is_protected = database == "main" and table in self._protected_tables_by_file[file]
         if action in _VERB_BY_ACTION and is_protected and self._is_guarding():
             self._protect_file(file, f"{_VERB_BY_ACTION[action]} the table {table} of")
@@ -83,6 +88,7 @@ def _tables_with_rows(cursor: sqlite3.Cursor) -> set[str]:
     """
     query = "SELECT name, rootpage FROM sqlite_master WHERE type = 'table'"
     first_page_by_table = dict(cursor.execute(query).fetchall())
+    # A virtual table has no pages of its own, so its first page is given as 0.
     virtual_tables = {name for name, page in first_page_by_table.items() if not page}
     internal_prefixes = ("sqlite_", *(f"{name}_" for name in virtual_tables))
     tables = set(virtual_tables)

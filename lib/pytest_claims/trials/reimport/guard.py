@@ -5,7 +5,8 @@ once, as its user expects. A new interpreter would do it again, perhaps after a 
 
 An audit hook (`sys.addaudithook`) runs before the operation that it is told of, so it can stop it.
 This one acts while the interpreter loads its experiment, and while a trial imports a module that
-the claim's process had imported already. The trials themselves may do as they like.
+the claim's process had imported already. The trials themselves may do as they like. To stop an
+operation, the guard trips the `Alarm`, which tells the claim's process and raises.
 
 C code raises no audit event. `torch.save` and SQLite (see `databases`) are wrapped for that reason,
 but other such writers, as of HDF5 or Parquet, go unseen. So do the insides of a script, and a file
@@ -47,7 +48,7 @@ class FileGuard:
     """
 
     def __init__(self, folders: Collection[str], modules: Collection[str], alarm: Alarm) -> None:
-        """`folders` hold the project. `modules` are those of it that the claim's process has."""
+        """`folders` hold the project. `modules` are its modules that the claim's process has."""
         self._users_files = UsersFiles(folders)
         self._imported_before = modules
         self._alarm = alarm
@@ -82,10 +83,15 @@ class FileGuard:
         return self._is_loading or any(map(self._is_second_import, _calling_frames()))
 
     def _is_second_import(self, frame: FrameType) -> bool:
-        """Say whether a frame imports a module that the claim's process has, or a revision's."""
+        """Say whether a frame is importing a module whose work has been done once already.
+
+        That is a module which the claim's process has imported, or any module of a revision, whose
+        files are copies in one of the plugin's temporary folders.
+        """
         if frame.f_code.co_name != "<module>":
             return False
-        # This is false in `importlib.reload`. A trial would reload in the claim's process too.
+        # Python sets `_initializing` during an import, but not during `importlib.reload`. A reload
+        # is the trial's own doing, which would happen in the claim's process too.
         is_import = getattr(frame.f_globals.get("__spec__"), "_initializing", False)
         is_from_a_revision = is_in_temporary_folder(frame.f_code.co_filename)
         was_imported_before = frame.f_globals.get("__name__") in self._imported_before
@@ -119,7 +125,7 @@ class FileGuard:
         self._protect_tree(_path_removed(path, dir_fd), "erase")
 
     def _on_rename(self, source: Any, target: Any, source_dir_fd: int, target_dir_fd: int) -> None:
-        """Protect what would be moved away, and what it would replace."""
+        """Protect what would be moved away and what it would replace, or note a new target."""
         source = _path_removed(source, source_dir_fd)
         target = _path_removed(target, target_dir_fd)
         self._protect_tree(source, "move")
@@ -158,18 +164,23 @@ class FileGuard:
                 self._protect_file(os.path.join(folder, name), verb)
 
     def _protect_file(self, file: str, verb: str) -> None:
-        """Trip the alarm if this file is the user's, and was there before this process."""
+        """Trip the alarm if this file is the user's, and was there before this process.
+
+        An empty lock file is not protected, since it holds no work. Nor is a file that a tracker of
+        experiments or a cache is changing.
+        """
         is_lock = file.endswith(".lock") and os.lstat(file).st_size == 0
         if is_lock or self._is_new(file):
             return
         frames = list(_calling_frames())
-        whose_code = caller(frames[0])
+        whose_code = caller(frames[0])  # "project", "tracker", or any other "library"
         # A tracker, such as MLflow, and a cache may tidy up their own files.
         if whose_code == "tracker" or _is_keeping_a_cache(frames):
             return
         if self._users_files.include(file, is_by_library=whose_code == "library"):
             line = describe_importing_line(frames) or "a thread that an import has started"
-            shown_file = file.removeprefix(os.path.join(os.getcwd(), ""))
+            working_directory_with_slash = os.path.join(os.getcwd(), "")
+            shown_file = file.removeprefix(working_directory_with_slash)
             self._alarm.trip(
                 f"a new interpreter has to import the project again, and {line} "
                 f"would then {verb} {shown_file}. That was stopped, and the file is unharmed. "
@@ -184,7 +195,7 @@ class FileGuard:
         return born is not None and born >= self._start_time
 
     def _make_logs_append(self) -> None:
-        """Make a log file that an import opens afresh go on where it was."""
+        """Make `logging.FileHandler` append during a guarded import, and not empty its file."""
         handler_class: Any = logging.FileHandler
         real_init = handler_class.__init__
 
@@ -193,6 +204,7 @@ class FileGuard:
             handler: Any, filename: Any, mode: str = "a", *arguments: Any, **keywords: Any
         ) -> None:
             if self._is_guarding():
+                # "w" would empty the log that the first import began, and "x" would fail on it.
                 mode = mode.replace("w", "a").replace("x", "a")
             real_init(handler, filename, mode, *arguments, **keywords)
 
@@ -273,7 +285,10 @@ def _is_keeping_a_cache(frames: list[FrameType]) -> bool:
 
 
 def _path_written(path_or_descriptor: Any) -> str:
-    """Return the full path that writing to a path or a descriptor changes. Links are followed."""
+    """Return the full path of the file behind a path or an open descriptor. Links are followed.
+
+    That is the file which writing would change. Compare `_path_removed`.
+    """
     if not isinstance(path_or_descriptor, int):
         return os.path.realpath(os.fsdecode(path_or_descriptor))
     if sys.platform == "darwin":

@@ -11,6 +11,10 @@ new interpreter may import in another order, so around each import it moves to t
 moment, and then back. With each move, patches are made or undone.
 
 No module is imported for a patch's sake. It is patched if and when the experiment imports it.
+
+A *site* is the place that a patch changes: an attribute or a key of some object, its *holder*. A
+*route* leads from a module to a holder, as `model.AGENT.client` does. A *trap* takes the place of a
+patch's value that is not at hand, and trips the alarm, which stops the work, if anything uses it.
 """
 
 import importlib
@@ -29,9 +33,9 @@ from pytest_claims.trials.reimport.import_hook import around_each_import
 from pytest_claims.trials.reimport.sent_patches import BEFORE_ALL_IMPORTS, SentPatch
 from pytest_claims.trials.reimport.trap import Trap
 
-# The moments that are not the import of one of the project's modules.
+# The moments that are not the import of one of the project's modules, which count from 1.
 _WITHOUT_PATCHES = -1
-_WITH_STUBS_ONLY = BEFORE_ALL_IMPORTS  # A stub is a fake module in `sys.modules`.
+_WITH_STUBS_ONLY = BEFORE_ALL_IMPORTS  # This is 0. A stub is a fake module in `sys.modules`.
 _IN_TRIALS = math.inf
 
 
@@ -88,16 +92,22 @@ class PatchApplier:
         self._read_values(len(self._patches))
 
     def _read_values(self, count: int) -> None:
-        """Unpickle values until the first `count` patches have theirs, or until one fails."""
+        """Unpickle values until the first `count` patches have theirs, or until one fails.
+
+        A failure is not raised. It sets `read_failure`, and the patches without a value get traps.
+        """
         if self._is_reading:  # Unpickling a value has imported a module, and that has led here.
             return
         self._is_reading = True
         try:
             while len(self._values) < count:
                 index = len(self._values)
+                # Unpickling may import libraries, which should see no patch apart from the stubs.
                 with self._at(min(self._moment, _WITH_STUBS_ONLY)):
                     self._values.append(next(self._unread_values))
-                self._undo(index)  # A trap may have stood in for the value meanwhile.
+                # A trap may have stood in for the value meanwhile. With the trap removed, the next
+                # move makes the patch with its real value.
+                self._undo(index)
         except StopIteration:  # An earlier failure has ended the iterator.
             pass
         except Exception as error:
@@ -113,20 +123,26 @@ class PatchApplier:
             self._import_patched_submodules(spec.name)
 
     def _moment_for_import(self, spec: ModuleSpec) -> float:
-        """Choose the moment at which a module is imported."""
+        """Return the moment whose patches a module should see while it is imported.
+
+        Moments are ordered, so `min` with `_WITH_STUBS_ONLY` means "no patch beyond the stubs", and
+        `max` means "at least the stubs".
+        """
         if self._moment == _IN_TRIALS and threading.active_count() > 1:
             return _IN_TRIALS  # With a patch undone, another thread could make a real call.
         if spec.name in self._order:
-            return self._order[spec.name]
+            return self._order[spec.name]  # as in the claim's process
         if spec.name in self._libraries:
-            return min(self._moment, _WITH_STUBS_ONLY)
-        # The claim's process has not imported this module. One of the project needs the stubs.
-        if spec.has_location and not is_library_file(spec.origin or ""):
+            return min(self._moment, _WITH_STUBS_ONLY)  # A library must not load with mocks.
+        # The claim's process has not imported this module, so there is no moment to copy. If the
+        # module is the project's, it may import a library for which only a stub exists.
+        is_project_file = spec.has_location and not is_library_file(spec.origin or "")
+        if is_project_file:
             return max(self._moment, _WITH_STUBS_ONLY)
         return self._moment
 
     def _import_patched_submodules(self, package: str) -> None:
-        """Import each submodule of a package whose place in the package a patch is going to take.
+        """Import `package.name` now, if it is a submodule and a patch is going to replace it.
 
         Importing `package.name` sets the attribute `name` of the package. If that happened after
         the patch was made, it would overwrite the patch.
@@ -134,7 +150,8 @@ class PatchApplier:
         for patch in self._patches:
             submodule = f"{package}.{patch.name}"
             is_known_module = submodule in self._order or submodule in self._libraries
-            if is_known_module and Route(package) in patch.routes:
+            is_on_this_package = Route(package) in patch.routes
+            if is_known_module and is_on_this_package:
                 before_the_patch = min(self._moment, patch.first_import - 1)
                 with self._at(before_the_patch), suppress(ImportError):
                     importlib.import_module(submodule)
@@ -157,6 +174,7 @@ class PatchApplier:
         self._read_values(len(due))  # The patches are sorted, so those that are due come first.
         with self._lock:
             self._moment = moment
+            # The latest is undone first, since one patch may have been made on top of another.
             for index in sorted(self._made.keys() - due, reverse=True):
                 self._undo(index)
             for index in due:
@@ -164,7 +182,12 @@ class PatchApplier:
                     self._make(index)
 
     def _make(self, index: int) -> None:
-        """Make one patch at those of its sites that exist so far, or set traps there."""
+        """Make one patch at each of its sites that exists so far, and note how to undo it.
+
+        If the patch's value is missing, the sites get traps. If the patch is on a method of an
+        instance that this process lacks, the instance's class gets a trap in place of the method.
+        With no site at all nothing is noted, so the next move tries again.
+        """
         patch = self._patches[index]
         sites = _existing_sites(patch)
         why_trap = self._why_value_is_missing(index)
@@ -177,7 +200,8 @@ class PatchApplier:
         for site in sites:
             original = site.get()
             value = self._trap(patch, why_trap, original) if why_trap else self._values[index]
-            with suppress(AttributeError, TypeError):  # A revision's object may take no patch.
+            # In a revision's code, the holder may be of a kind that can't be assigned to.
+            with suppress(AttributeError, TypeError):
                 site.put(value)
                 self._made.setdefault(index, []).append(_PatchedSite(site, original))
 
@@ -192,6 +216,7 @@ class PatchApplier:
         if why_unsent:
             return why_unsent
         if index >= len(self._values):
+            # Either unpickling has failed, or it is under way and its import has led here.
             return self.read_failure or "its value needs a module that uses it as it is imported"
         return None
 
@@ -213,7 +238,7 @@ def patched_with_copies(patches: list[SentPatch], copies: list[Any]) -> Iterator
     """
     with ExitStack() as undo:
         for patch, copy in zip(patches, copies, strict=True):
-            if patch.why_unsent:
+            if patch.why_unsent:  # Its value can't be pickled, so it has no copy.
                 continue
             for site in _existing_sites(patch):
                 undo.callback(site.put, site.get())
@@ -233,10 +258,11 @@ def _existing_sites(patch: SentPatch) -> list[Site]:
 
 
 def _class_site_for_missing_instance(patch: SentPatch) -> Site | None:
-    """Return the class's method as the site for a trap, for a patched instance that was not found.
+    """Return the site for a trap when a patch's holder is an instance that was not found here.
 
-    Return None if the patch is not on an instance's method, or if a later import may yet bring the
-    instance or its class.
+    A patch such as `client.ask = fake` can't be made if a function makes `client` on first use. A
+    trap at `Client.ask`, on the class, still prevents the real call. Return None if the patch is
+    not on an instance's method, or if a later import may yet bring the instance or its class.
     """
     if patch.class_route is None or not patch.class_route.is_loaded():
         return None

@@ -1,7 +1,12 @@
 """All that a new interpreter needs in order to import the project as the claim's process did.
 
 The claim's process makes an `ImportPlan` and pickles it. The new interpreter carries it out: it
-installs the `FileGuard` and the `PatchApplier`, and then loads its experiment under them.
+installs the `FileGuard` and the `PatchApplier`, and then loads its experiment under them. The guard
+keeps an import from destroying the user's files, and the applier makes the claim's patches again.
+Both use an `Alarm` to stop the interpreter and to tell the claim's process why.
+
+Test files are never imported again. What is needed of them is pickled *by value*, as its code, and
+is unpickled into an empty *stand-in* for each such module.
 """
 
 import os
@@ -71,11 +76,13 @@ class ImportPlan:
 
         The caller can pickle the values along with the experiment, so that an object which both
         hold is still one object afterwards. `root` is the project's root folder, and `is_project`
-        tells the project's modules by their names.
+        tells the project's modules by their names. `baseline` is this process's state before any
+        fixture ran. `pickling` is what will pickle the values, and is told of the patches here.
         """
         project_files = {name: module_file(name) for name in list(sys.modules) if is_project(name)}
         module_folders = {os.path.dirname(file) for file in project_files.values() if file}
         order = import_order(project_files, baseline)
+        # This comes first, since describing a patch includes a test of pickling its value.
         register_patches(patches, pickling)
         described = describe_patches(patches, pickling, order, baseline)
         libraries = sys.modules.keys() - project_files if described else set()
@@ -93,7 +100,10 @@ class ImportPlan:
     def with_values(
         cls, root: str, is_project: Callable[[str], bool], baseline: Baseline, pickling: Pickling
     ) -> Self:
-        """Make a plan for the patches that are in force, which carries their values itself."""
+        """Make a plan for all the patches that are in force, with their values pickled inside it.
+
+        The parameters are those of `without_values`.
+        """
         importable_modules = project_modules().keys() - pickling.modules_by_value
         patches = active_patches(importable_modules)
         plan, values = cls.without_values(root, is_project, baseline, pickling, patches)
@@ -107,8 +117,10 @@ class ImportPlan:
     ) -> T:
         """In the new interpreter, call `load` with the files guarded, and return what it returns.
 
-        `load` is what imports the project. Afterwards all the patches are left in force. A plan
-        that was made `without_values` needs `patch_values`, which unpickles them one by one.
+        `load` is what imports the project. It is given the applier, so that it can have all the
+        patches' values read early. Afterwards the process is ready for trials: all the patches are
+        in force, and `sys.argv` is the claim's. A plan that was made `without_values` needs
+        `patch_values`, an iterator that unpickles one patch's value with each step.
         """
         guard = FileGuard([*self.folders, os.getcwd()], self.order, alarm)
         guard.install()

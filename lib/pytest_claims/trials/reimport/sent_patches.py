@@ -4,6 +4,11 @@ Each description says *where* the patch goes, as routes from a module to the pat
 also says *when* the patch begins, since a module that was imported before it must not see it. For
 that, the project's modules are numbered from 1 in the order of their import. The `PatchApplier`
 reads the descriptions in the new interpreter.
+
+A *site* is the place that a patch changes: an attribute or a key of some object, its *holder*. A
+*route* is a module's name and the steps from there to a holder: `model.AGENT.client` has the steps
+"AGENT" and "client". A *patcher* is what has made a patch, such as a `mock.patch`. The *baseline*
+is the state of the claim's process before any fixture ran. A *trap* raises as soon as it is used.
 """
 
 import math
@@ -77,7 +82,11 @@ class PatchAndValue(NamedTuple):
 
 
 def import_order(project: Collection[str], baseline: Baseline) -> dict[str, int]:
-    """Number the project's modules from 1, in the order in which their imports ended."""
+    """Number the project's modules from 1, in the order in which their imports ended.
+
+    That is the order of `sys.modules`. The baseline's modules are put first in any case, since
+    `_first_import` counts on a fixture's patch coming after all of them.
+    """
     loaded = [name for name in list(sys.modules) if name in project]
     before_fixtures = [name for name in loaded if name in baseline.modules]
     later = [name for name in loaded if name not in baseline.modules]
@@ -87,17 +96,20 @@ def import_order(project: Collection[str], baseline: Baseline) -> dict[str, int]
 def register_patches(patches: list[ActivePatch], pickling: Pickling) -> None:
     """Tell `pickling` which values are patches, and which originals they have displaced.
 
-    Pickle sends a function or a class by its name, and a patch has taken that name over. In the new
-    interpreter the name still means the original. So the patch's value must not be sent by that
-    name, while the original, which a wrapper may hold, has to be.
+    Pickle sends a function or a class by its name. After `billing.Client = Fake`, that name means
+    the fake here, but still means the original in the new interpreter. So the fake must not be sent
+    as "billing.Client". The original, which the fake may hold, has to be sent by just that name.
     """
     for patch in patches:
         pickling.patch_value_ids.add(id(patch.value))
         site = patch.site
         is_global = type(site.holder) is ModuleType and not site.is_key
+        # Only a module's global has such a name, and only if the new interpreter can import the
+        # module. It can't import `modules_by_value`, such as test files.
         if not is_global or site.holder.__name__ in pickling.modules_by_value:
             continue
-        if len(patch.originals) > 1:  # It is not known which of them is the real one.
+        # Each of several patchers has found something else there, and the first is not known.
+        if len(patch.originals) > 1:
             continue
         original = patch.originals[0]
         if _has_lost_the_name_it_needs(original):
@@ -105,9 +117,10 @@ def register_patches(patches: list[ActivePatch], pickling: Pickling) -> None:
 
 
 def _has_lost_the_name_it_needs(original: Any) -> bool:
-    """Say whether a displaced value can be pickled only by a name that leads elsewhere now.
+    """Say whether a value that a patch has replaced needs a name to be pickled, and has none left.
 
-    A Python function can be sent as its code. A class, or anything written in C, needs its name.
+    A Python function can be sent as its code, and a mock as a copy. A class, or a callable that is
+    written in C, needs a name by which it can be imported.
     """
     needs_a_name = callable(original) and not isinstance(original, FunctionType)
     return needs_a_name and not is_mock(original) and not importable_name(original)
@@ -123,6 +136,7 @@ def describe_patches(
     if not patches:
         return []
     patch_value_ids = {id(patch.value) for patch in patches}
+    # No route may start in a test file or lead through a patch, since a new import has neither.
     finder = RouteFinder(order, unimportable=pickling.modules_by_value, avoided_ids=patch_value_ids)
     described = []
     for patch in patches:
@@ -142,12 +156,15 @@ def _describe_patch(
 ) -> SentPatch | None:
     """Describe one patch, or return None if a new interpreter could not find its site.
 
-    Only a test holds such a site, so it travels inside the experiment or not at all.
+    No module leads to such a site, as when the holder is a mock or a test's local object. If the
+    experiment has that holder, the patch is pickled along with it.
     """
     site = patch.site
     routes = [] if is_mock(site.holder) else finder.routes(site.holder)
     class_route = _class_route(site, finder, has_routes=bool(routes))
-    if not (routes or class_route) or type(site.name) not in ATOMIC_TYPES:
+    # A dict's key may be any object, but only a plain one, such as a string, is sent.
+    has_plain_name = type(site.name) in ATOMIC_TYPES
+    if not (routes or class_route) or not has_plain_name:
         return None
     why_unsent = _why_unsent(patch, pickling)
     first_import = _first_import(patch, routes, order, baseline)
@@ -163,7 +180,9 @@ def _describe_patch(
 def _class_route(site: Site, finder: RouteFinder, *, has_routes: bool) -> Route | None:
     """Return the route to the holder's class if the site is a method of one instance, or else None.
 
-    `has_routes` says whether the instance itself has any. One that only a test holds gives None.
+    `has_routes` says whether any route leads to the instance itself. Without one, the project or a
+    library may still hold the instance, as in a cache. If only a test holds it, the result is None,
+    since a trap on the class would stop the calls on unpatched instances for nothing.
     """
     cls = type(site.holder)
     is_instance = not is_mock(site.holder) and not issubclass(cls, type | ModuleType)
@@ -179,6 +198,7 @@ def _class_route(site: Site, finder: RouteFinder, *, has_routes: bool) -> Route 
 
 def _why_unsent(patch: ActivePatch, pickling: Pickling) -> str | None:
     """Try to pickle and unpickle a patch's value. Return why that fails, or None if it works."""
+    # A large value is sent only if the experiment is known to read it.
     max_bytes = math.inf if patch.is_needed else MAX_BYTES_OF_A_GLOBAL
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -194,9 +214,11 @@ def _first_import(
 ) -> int:
     """Return the number of the first module that may have been imported under the patch."""
     adds_a_key = any(original is ABSENT for original in patch.originals)
-    if patch.site.holder is sys.modules and adds_a_key:
+    is_stub = patch.site.holder is sys.modules and adds_a_key
+    if is_stub:
         return BEFORE_ALL_IMPORTS
-    # An object can be patched only once a module that holds it has been imported.
+    # An object can be patched only once a module that holds it has been imported. A library is
+    # not in `order`, and counts as 0: it may have come before all the project's modules.
     first_holder = min((order.get(route.module, 0) for route in routes), default=0)
     is_older_than_fixtures = any(patcher in baseline.started_patchers for patcher in patch.patchers)
     if is_older_than_fixtures:

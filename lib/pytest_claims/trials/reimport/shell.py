@@ -42,12 +42,12 @@ def _at_risk_from_shell_line(line: str, folder: str) -> Iterator[str]:
     for token in [*_tokens(line), ";"]:  # The added ";" ends the last program.
         if _is_redirection(token):
             redirection = token
-        elif _is_operator(token):
+        elif _is_operator(token):  # such as ";", "&&" or "|", which ends a program
             if len(words) == 2 and words[0] == "cd":
-                folder = os.path.join(folder, words[1])
+                folder = os.path.join(folder, words[1])  # The rest of the line runs there.
             yield from _at_risk_from_program(words, folder)
             words = []
-        elif redirection:
+        elif redirection:  # This word is the redirection's file, and no argument.
             if redirection in _OVERWRITING_REDIRECTIONS:
                 yield from _existing_files(_expanded(token, folder), folder)
             redirection = None
@@ -108,7 +108,7 @@ def _at_risk_from_program(words: list[str], folder: str) -> Iterator[str]:
         return
     call = _ProgramCall(os.path.basename(words[0]), words[1:], folder)
 
-    if call.program in _SHELLS:
+    if call.program in _SHELLS:  # as in `sh -c "rm file"`
         for option, line in pairwise(call.arguments):
             if _COMMAND_OPTION.fullmatch(option):
                 yield from _at_risk_from_shell_line(line, folder)
@@ -116,7 +116,7 @@ def _at_risk_from_program(words: list[str], folder: str) -> Iterator[str]:
         yield from call.paths
     elif _overwrites_its_paths(call):
         yield from _existing_files(call.paths, folder)
-    elif call.program == "find" and call.has("-delete", "rm"):
+    elif call.program == "find" and call.has("-delete", "rm"):  # "rm" as in `-exec rm`
         yield from _matches_of_find(call)
     elif call.program == "git" and _git_discards_work(call):
         yield folder
@@ -154,9 +154,11 @@ def _git_discards_work(call: _ProgramCall) -> bool:
 def _matches_of_find(call: _ProgramCall) -> list[str]:
     """Return the paths that `find` could match.
 
-    A single `-name` narrows the answer. With any other tests, it is the whole folder of the search.
+    If there is exactly one `-name`, and no "not" or "or", these are the paths with that name.
+    Otherwise any file may match, so the folder in which the search starts is returned.
     """
     arguments = call.arguments
+    # The first argument is the folder to search, unless it is an option already.
     start_name = "" if arguments[0].startswith("-") else arguments[0]
     start = os.path.join(call.folder, start_name)
     is_by_one_name = arguments.count("-name") == 1 and not call.has("!", "-not", "-o")
@@ -172,7 +174,7 @@ def _at_risk_from_copying(call: _ProgramCall) -> Iterator[str]:
     *sources, target = call.paths
     if call.program == "mv":
         yield from sources
-    if call.has("--delete"):
+    if call.has("--delete"):  # `rsync` then erases all in the target that the sources lack.
         yield target
     elif not call.has("-n", "--no-clobber", "--ignore-existing"):
         yield from _existing_files(_destinations(sources, target), call.folder)

@@ -2,7 +2,7 @@
 
 Leaving the original there would let a trial make the real call that the patch was to prevent. To
 give up at once would be too strict, since most experiments never use such a patch. A trap does
-nothing until it is used.
+nothing until it is used. Then it trips the `Alarm`, which tells the claim's process and raises.
 """
 
 import sys
@@ -23,7 +23,7 @@ class Trap:
     __slots__ = ("_alarm", "_original", "_reason")
 
     def __init__(self, reason: str, alarm: Alarm, original: Any) -> None:
-        """`reason` is for the alarm. `original` is what the trap replaces, or ABSENT."""
+        """`reason` is the alarm's message. `original` is what the trap replaces, or else ABSENT."""
         self._reason = reason
         self._alarm = alarm
         self._original = original

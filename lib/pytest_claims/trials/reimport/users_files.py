@@ -44,6 +44,7 @@ class UsersFiles:
             scratch_folders += filter(self._is_hidden_at_home, file.parents)
         if not scratch_folders:
             return True
+        # They may be nested, as a TMPDIR within /tmp is. The one nearest to the file decides.
         innermost = max(scratch_folders, key=lambda folder: len(folder.parts))
         return self._is_near_the_project(file, innermost)
 
@@ -67,7 +68,7 @@ class UsersFiles:
         """
         if scratch_folder in self._project_folders:
             return True
-        first_step = file.relative_to(scratch_folder).parts[:1]
+        first_step = file.relative_to(scratch_folder).parts[:1]  # ("work",) in the example
         subfolder = scratch_folder.joinpath(*first_step)
         return any(folder.is_relative_to(subfolder) for folder in self._project_folders)
 

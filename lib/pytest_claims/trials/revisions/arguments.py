@@ -4,9 +4,13 @@ Both sides of `.at(revision)` get today's arguments. If the change under test we
 a model that a fixture has loaded, the gate compares today with today and passes. Neither a value
 nor a diff shows where the value came from, so the author has to name such arguments in `same=`.
 
-Two kinds need no answer: what is written out in the call of `trial`, and what each side gets its
-own of, such as a path or a top-level function. Only the call's own syntax is read. No variable is
-followed, since that would be a guess again.
+To name an argument there is to *answer* for it. Two kinds need no answer. One is a value that is
+written out in the call of `trial`, such as `rate=0.1`. The other is a value of which each side gets
+its own version, such as a path or a top-level function. Only the call's own syntax is read. No
+variable is followed, since that would be a guess again.
+
+A callable may *carry* further arguments: a partial carries those that it was made with, and a bound
+method carries its object.
 """
 
 import ast
@@ -17,6 +21,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from difflib import get_close_matches
 from functools import partial
+from itertools import chain
 from pathlib import Path, PurePath
 from types import MethodType
 from typing import Any, NamedTuple
@@ -56,7 +61,7 @@ def checked_same(
     argument's. The experiments are taken together, so that one `same=` settles them all.
     """
     names = _as_names(same)
-    known: list[str] = []
+    known: list[str] = []  # the names of all the experiments' arguments
     unanswered: dict[Experiment, list[str]] = {}
     for experiment in experiments:
         arguments = arguments_of(experiment)
@@ -79,7 +84,8 @@ def checked_same(
 def arguments_of(experiment: Experiment) -> list[Argument]:
     """List what the experiment is given: what its function carries, and then its keywords.
 
-    A name is listed once for each call in the source that may be the experiment's.
+    As a rule, one call of `trial` in the source fits the experiment. If several may be the one,
+    each argument is listed once for each of them, with the syntax that it has there.
     """
     arguments = []
     calls: Sequence[ast.Call | None] = _calls_of(experiment)
@@ -88,6 +94,7 @@ def arguments_of(experiment: Experiment) -> list[Argument]:
     for call in calls:
         function_syntax = call.args[0] if call and call.args else None
         carried = _carried_by(experiment.fn, function_syntax)
+        # A keyword that is given to `trial` overrides a partial's keyword of the same name.
         arguments += [argument for argument in carried if argument.name not in experiment.kwargs]
         written = _keywords_in(call)
         for name, value in experiment.kwargs.items():
@@ -107,21 +114,22 @@ def is_path(value: Any) -> bool:
 
 def is_top_level(value: Any) -> bool:
     """Say whether a value is a function or class that can be looked up by its name."""
-    if isinstance(value, np.ufunc):
+    if isinstance(value, np.ufunc):  # such as `np.tanh`, which may not tell its module
         return True
     return callable(value) and importable_name(original_of(value)) is not None
 
 
 def original_of(value: Any) -> Any:
-    """Return the top-level object that this is a copy of, if a decorator made it of a function.
+    """Return the top-level original if `value` is a copy of a decorated function, or else `value`.
 
-    Any other value is returned as it is. `trial` copies such an object, as it does any argument.
+    Some decorators replace a function by an object that holds it as `__wrapped__`. `trial` copies
+    that object, as it does any argument, and only the original can be looked up by its name.
     """
     if inspect.isroutine(value) or not hasattr(value, "__wrapped__"):
         return value
-    original = look_up_global(
-        (getattr(value, "__module__", ""), getattr(value, "__qualname__", ""))
-    )
+    module = getattr(value, "__module__", "")
+    name = getattr(value, "__qualname__", "")
+    original = look_up_global((module, name))
     is_copy = type(original) is type(value) and original.__wrapped__ is value.__wrapped__
     return original if is_copy else value
 
@@ -141,26 +149,33 @@ def _keywords_in(call: ast.Call | None) -> dict[str, ast.expr]:
     for keyword in call.keywords:
         if keyword.arg is not None:
             written[keyword.arg] = keyword.value
-        else:
+        else:  # `**something`
             written |= _entries_in(keyword.value) or {}
     return written
 
 
 def _entries_in(syntax: ast.expr | None) -> dict[Any, ast.expr] | None:
-    """Return the entries of `{"a": x}` or `dict(a=x)` by key, or None if any key is not written."""
+    """Return the entries of `{"a": x}` or `dict(a=x)` by key, or None for any other syntax.
+
+    Every key has to be written out, so `{name: x}` and `dict(**options)` give None too.
+    """
     if isinstance(syntax, ast.Dict):
         keys = [key.value for key in syntax.keys if isinstance(key, ast.Constant)]
         if len(keys) == len(syntax.values):
             return dict(zip(keys, syntax.values, strict=True))
     if isinstance(syntax, ast.Call) and ast.unparse(syntax.func) == "dict" and not syntax.args:
         entries = {keyword.arg: keyword.value for keyword in syntax.keywords}
-        if None not in entries:
+        if None not in entries:  # None is the name of a `**something`
             return entries
     return None
 
 
 def _carried_by(function: Any, syntax: ast.expr | None) -> Iterator[Argument]:
-    """Yield the values that a partial, a bound method or a callable object brings along."""
+    """Yield the values that a partial, a bound method or a callable object brings along.
+
+    `syntax` is the expression that gave `function`, if it is known. Nothing is yielded for plain
+    code, for a `Launcher` (which runs another program), or for an object without any state.
+    """
     if isinstance(function, partial):
         yield from _carried_by_partial(function, syntax)
         return
@@ -177,6 +192,7 @@ def _carried_by_partial(function: "partial[Any]", syntax: ast.expr | None) -> It
     call = None
     if isinstance(syntax, ast.Call) and ast.unparse(syntax.func).split(".")[-1] == "partial":
         call = syntax
+    # In `partial(f, a, b)` the function comes first, so its argument n is at position n + 1.
     values = [function.func, *function.args]
     positional: Sequence[ast.expr | None] = [None] * len(values)
     if call and _line_up(call.args, values):
@@ -207,31 +223,40 @@ def _parameter_name(function: Any, position: int) -> str:
 def _is_empty_object(value: Any) -> bool:
     """Say whether pickle would save nothing of an object but its class."""
     try:
-        build, given, *state = value.__reduce_ex__(4)
+        # This is how pickle, in protocol 4, would save it: a call that builds it, and its state.
+        build, build_arguments, *state = value.__reduce_ex__(4)
     except Exception:
         return False
-    is_plain = build is vars(copyreg)["__newobj__"] and given == (type(value),)
-    return is_plain and all(part is None for part in state)
+    # `copyreg.__newobj__(cls)` makes a blank instance of a class.
+    starts_blank = build is vars(copyreg)["__newobj__"] and build_arguments == (type(value),)
+    return starts_blank and all(part is None for part in state)
 
 
 def _line_up(expressions: Sequence[ast.expr], values: Sequence[Any]) -> bool:
-    """Say whether each value has an expression of its own, which a `*items` among them spoils."""
+    """Say whether the expressions and the values match one to one. With a `*items` they don't."""
     has_star = any(isinstance(expression, ast.Starred) for expression in expressions)
     return not has_star and len(expressions) == len(values)
 
 
 def _needs_no_answer(value: Any, syntax: ast.expr | None) -> bool:
-    """Say whether each part of a value is written out in the call, or is each side's own."""
+    """Say whether an argument can be left out of `same=`, since today's code can't have built it.
+
+    That holds for a literal, and for what each side gets its own version of: a placeholder, a path,
+    or a top-level function or class. A partial, a method, a list, a tuple or a dict passes if all
+    its parts do. `syntax` is the expression that gave the value, if it is known.
+    """
     if isinstance(value, Placeholder) or is_path(value) or is_top_level(value):
         return True
     if _is_literal(syntax):
         return True
     if isinstance(value, partial | MethodType):
         inner = value.func if isinstance(value, partial) else value.__self__
-        is_named = is_top_level(inner) or isinstance(inner, MethodType)
-        carried = _carried_by(value, syntax)
-        return is_named and all(_needs_no_answer(part.value, part.syntax) for part in carried)
-    # A container from a variable is asked about whatever it holds: today's code chose its items.
+        # For a partial of a method, the method's object is among the carried values.
+        if not (is_top_level(inner) or isinstance(inner, MethodType)):
+            return False
+        return all(_needs_no_answer(part.value, part.syntax) for part in _carried_by(value, syntax))
+    # A container has to be written out in the call. One that comes from a variable always needs
+    # an answer, since today's code has chosen its items.
     if isinstance(syntax, ast.List | ast.Tuple) and type(value) in (list, tuple):
         return _line_up(syntax.elts, value) and all(map(_needs_no_answer, value, syntax.elts))
     entries = _entries_in(syntax)
@@ -276,8 +301,9 @@ def _unknown_name_error(name: str, known: list[str]) -> ClaimError:
     message = f"same= names {name!r}, but trial was given no such argument."
     if known:
         message += f" It was given {_listed(known)}."
-    for close in get_close_matches(name, known, n=1):
-        message += f" Did you mean {close!r}?"
+    close_names = get_close_matches(name, known, n=1)
+    if close_names:
+        message += f" Did you mean {close_names[0]!r}?"
     return ClaimError(message)
 
 
@@ -286,11 +312,14 @@ def _unanswered_error(
 ) -> ClaimError:
     """Make the error that names the arguments, and gives both ways out.
 
-    `answered` are the names that `same=` has already, which the line that it offers keeps.
+    `unanswered` has the names that each experiment lacks in `same=`, and `answered` those that are
+    there already. The message ends with a line to copy, whose `same=` has both kinds.
     """
-    missing = list(dict.fromkeys(name for names in unanswered.values() for name in names))
+    missing = list(dict.fromkeys(chain.from_iterable(unanswered.values())))  # each name once
     them = "it" if len(missing) == 1 else "them"
-    calls = " and ".join(dict.fromkeys(each.text_with_only(set()) for each in unanswered))
+    # Each call is shown without its arguments, as in "train(...)".
+    call_texts = [experiment.text_with_only(set()) for experiment in unanswered]
+    calls = " and ".join(dict.fromkeys(call_texts))
     sentences = [
         f"Both sides of .at({revision!r}) would get today's {_listed(missing)}, so a change that "
         f"went into {them} would not be tested in {calls}."

@@ -32,18 +32,24 @@ _DOWNLOADS = ("models--", "datasets--")
 def may_keep_a_cache(reached: Iterable[Any]) -> bool:
     """Say whether code has both halves of a cache: it saves a file, and looks whether one is there.
 
-    `reached` are the globals that an experiment reaches. A `try` counts as looking for a file.
-    Code that only saves, as a checkpoint or a log is saved, never skips any work for it.
+    `reached` are the values of the globals that an experiment reaches. A `try` counts as looking,
+    since code may open a file and catch the error. Saving alone, as of a checkpoint or a log, is
+    no cache: such code never skips work because the file is there.
     """
     codes = _code_of(reached)
-    names = {name for code in codes for name in names_used(code).every}
+    names: set[str] = set()  # of all the globals, attributes and modules that the code uses
+    for code in codes:
+        names.update(names_used(code).every)
     saves = any(map(_SAVING.fullmatch, names))
     looks = any(map(_LOOKING_FOR_A_FILE.fullmatch, names)) or any(map(_has_a_try, codes))
     return saves and looks
 
 
 def may_be_cached(path: PurePath, keeps_a_cache: bool) -> bool:
-    """Say whether the project may have computed this file. `path` is relative to the checkout."""
+    """Say whether the project may have computed this file. `path` is relative to the checkout.
+
+    `keeps_a_cache` is the answer of `may_keep_a_cache`. A download is never the project's work.
+    """
     if any(part.startswith(_DOWNLOADS) for part in path.parts):
         return False
     return keeps_a_cache or "cache" in str(path).lower()
@@ -60,8 +66,11 @@ def _code_of(reached: Iterable[Any]) -> list[CodeType]:
 
 
 def _has_a_try(code: CodeType) -> bool:
-    """Say whether code has a `try`, which compiles to a handler that is not that of a `with`."""
+    """Say whether this code, or a function that is defined within it, has a `try`."""
     counts = Counter(instruction.opname for instruction in dis.get_instructions(code))
-    if counts["PUSH_EXC_INFO"] > counts["WITH_EXCEPT_START"]:
+    # Both `try` and `with` compile to a handler of exceptions, and only the latter is marked.
+    all_handlers = counts["PUSH_EXC_INFO"]
+    handlers_of_with = counts["WITH_EXCEPT_START"]
+    if all_handlers > handlers_of_with:
         return True
     return any(_has_a_try(inner) for inner in code.co_consts if isinstance(inner, CodeType))

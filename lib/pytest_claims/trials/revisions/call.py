@@ -36,7 +36,8 @@ class RevisionCall:
     keeps_a_cache
         Whether the experiment's code may save a result, and load it the next time.
     todays_paths
-        The paths that `same=` asks to be read from the checkout.
+        The paths that the author has named in `.at(..., same=)`, so that the revision too reads
+        them from today's checkout.
     """
 
     commit: str
@@ -48,7 +49,10 @@ class RevisionCall:
     todays_paths: tuple[str, ...]
 
     def may_be_a_cache(self, path: str) -> bool:
-        """Say whether a file that the revision has read may be the work of today's code."""
+        """Say whether a file that the revision has read may be the work of today's code.
+
+        Only a file of the checkout is suspected, and none that the author has allowed in `same=`.
+        """
         file = Path(path)
         if not file.is_relative_to(self.layout.top):
             return False
@@ -67,7 +71,9 @@ class RevisionCall:
     def load(self) -> tuple[Experiment, dict[str, ModuleType]]:
         """In the new interpreter, import the revision's code and return the experiment.
 
-        The second value is for modules that stand in for test files. A revision needs none.
+        This raises ClaimError if the revision lacks a change that the set-up has made to a global.
+        The dict is always empty. Today's experiments return there the modules that stand in for
+        their test files, but a revision runs the test files themselves.
         """
         experiment = load_in_copy(self.layout, self.pickled)
         self.patched.refuse_if_different_here()

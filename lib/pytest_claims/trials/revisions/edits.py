@@ -28,33 +28,45 @@ class Edits:
         self._is_project = is_project
 
     def first_used_by(self, functions: Collection[Any]) -> str | None:
-        """Name an edited definition that these functions reach, or return None if there is none."""
+        """Name an edited definition that these functions reach, or return None if there is none.
+
+        The name is dotted, as in "model.RATE". Of several, the first in the alphabet is returned.
+        """
         if not functions:
             return None
-        fingerprint = Fingerprint(self._is_project, exact=False)
-        for function in functions:
-            fingerprint.digest_value(function)
-        fingerprint.follow_globals()
+        reached_globals = self._globals_reached_by(functions)
         for module, edited_name in self._edited:
             edited_value = look_up_global((module, edited_name))
             # After `from model import RATE`, another module has the same name for the same value.
-            for (_, name), value in fingerprint.global_values.items():
+            for (_, name), value in reached_globals.items():
                 if name == edited_name and value is edited_value:
                     return f"{module}.{edited_name}"
         return None
+
+    def _globals_reached_by(self, functions: Collection[Any]) -> dict[GlobalName, Any]:
+        """Return the project's globals that these functions use, directly or through others."""
+        # A fingerprint collects the globals that it meets as it digests. The digests themselves
+        # are not needed, so a large value need not be read in full, as `exact` would ask.
+        fingerprint = Fingerprint(self._is_project, exact=False)
+        for function in functions:
+            fingerprint.digest_value(function)  # queues the globals that the function names
+        fingerprint.follow_globals()  # visits those globals, and all that they lead to
+        return fingerprint.global_values
 
     @cached_property
     def _edited(self) -> list[GlobalName]:
         """The globals that both the commit and the checkout define, but with other code."""
         commit = self._commit
-        changed = {Path(commit.top, name).resolve(): name for name in git.changed_files(commit)}
+        git_name_by_changed_path = {
+            Path(commit.top, name).resolve(): name for name in git.changed_files(commit)
+        }
         edited = []
         for module, file in project_modules().items():
             path = Path(file).resolve()
-            if path not in changed:
+            if path not in git_name_by_changed_path:
                 continue
             try:
-                old = _definitions(git.file_text(commit, changed[path]))
+                old = _definitions(git.file_text(commit, git_name_by_changed_path[path]))
                 new = _definitions(path.read_text("utf-8", "replace"))
             except (ClaimError, OSError, SyntaxError, ValueError):
                 continue  # one of the two has no such file, or it is not Python
@@ -76,13 +88,25 @@ def _definitions(source: str) -> dict[str, list[str]]:
 
 
 def _names_set_by(statement: ast.stmt) -> set[str]:
-    """Return the names that a statement defines or assigns to. `CONFIG["a"] = 1` sets CONFIG."""
+    """Return the names that a statement defines or assigns to. `CONFIG["a"] = 1` sets CONFIG.
+
+    This does not cover imports, or a `def` or a `class` that is nested, as under an `if`.
+    """
     if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
         return {statement.name}
     names = set()
     for node in ast.walk(statement):
+        # Python marks each target of an assignment with the context `Store`.
         is_assigned_to = isinstance(getattr(node, "ctx", None), ast.Store)
         if is_assigned_to:
-            first_word = re.split(r"\W", ast.unparse(node))[0]
-            names.add(first_word)
+            names.add(_root_name(node))
     return names
+
+
+def _root_name(target: ast.AST) -> str:
+    """Return the name that a target begins with: "CONFIG" for `CONFIG["a"]` or `CONFIG.rate`.
+
+    A tuple such as `(a, b)` gives "". Its items are targets too, so their names are not lost.
+    """
+    words = re.split(r"\W", ast.unparse(target))  # split at all that can't be part of a name
+    return words[0]

@@ -23,7 +23,7 @@ class Commit(NamedTuple):
 
 
 def find_commit(folder: str, revision: str) -> Commit:
-    """Look up a branch, a tag or a hash in the repository that contains `folder`."""
+    """Look up a branch, a tag or a hash in the repository of `folder`, or raise ClaimError."""
     top = _git(folder, "rev-parse", "--show-toplevel")
     # The checkout of a pull request has a branch such as main only as origin/main.
     for name in (revision, f"origin/{revision}"):
@@ -34,6 +34,7 @@ def find_commit(folder: str, revision: str) -> Commit:
 
 
 def _unknown_revision_error(top: str, revision: str) -> ClaimError:
+    """Make the error for a revision that git lacks, with the advice that fits this clone."""
     if _git(top, "rev-parse", "--is-shallow-repository") == "true":
         return ClaimError(
             f"This is a shallow clone, and it lacks the revision {revision!r}. Get it with "
@@ -57,11 +58,12 @@ def tracked_files(commit: Commit) -> list[str]:
 
 def changed_files(commit: Commit) -> list[str]:
     """List the tracked files whose content in the checkout is not the commit's."""
-    # git may not refresh the user's index. Then only --numstat leaves out files that are merely
-    # newer, since it compares their content. Each of its entries is "added TAB removed TAB name".
+    # We must not write to the user's index. With a stale index, --name-only would also list the
+    # files that are merely newer. --numstat compares their content, and so leaves them out.
     leave_index_alone = ("-c", "diff.autoRefreshIndex=false")
     diff = ("diff", "--numstat", "--no-renames", "-z", commit.hash, "--")
     entries = _git_list(commit.top, *leave_index_alone, *diff)
+    # Each entry is "lines added TAB lines removed TAB name".
     return [entry.split("\t", 2)[2] for entry in entries]
 
 
@@ -75,6 +77,7 @@ def export(commit: Commit, into: Path) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         # An index of our own leaves the user's staged changes as they are.
         index = {"GIT_INDEX_FILE": os.path.join(scratch, "index")}
+        # Read all the commit's files into that index, even in a sparse checkout. Then write them.
         _git(commit.top, "-c", "core.sparseCheckout=false", "read-tree", commit.hash, **index)
         _git(commit.top, "checkout-index", "--all", f"--prefix={into}/", **index)
     for name in _untracked_data(commit.top):
@@ -83,7 +86,7 @@ def export(commit: Commit, into: Path) -> None:
 
 
 def _untracked_data(top: str) -> list[str]:
-    """List all that git ignores, and other untracked files unless they are source code.
+    """List the files and folders that git ignores, and other untracked files except source code.
 
     A new source file is part of today's change, so the revision must not find it.
     """

@@ -44,7 +44,9 @@ def find_installed_modules(top: str, tracked: list[str]) -> InstalledModules:
     """
     candidates = _candidates_by_module(tracked)
     installed = InstalledModules(folders={}, unplaced=[])
+    # A distribution is what pip installs. Each provides one or more top-level modules.
     for module, distribution_names in metadata.packages_distributions().items():
+        # The plugin is today's on both sides, and a name such as "my-data" can't be imported.
         if module == "pytest_claims" or not module.isidentifier():
             continue
         for distribution_name in distribution_names:
@@ -60,7 +62,11 @@ def _place(
     top: Path,
     installed: InstalledModules,
 ) -> None:
-    """Enter one installed module in `installed`, unless it is plainly another project's."""
+    """Enter one installed module in `installed`, unless it is plainly another project's.
+
+    With exactly one confirmed candidate, the module goes into `installed.folders`, and this raises
+    ClaimError if today's side would import a stale copy. A module in doubt goes into `unplaced`.
+    """
     # pip writes this note for a package from a folder, a file or git, but not from an index.
     origin = json.loads(distribution.read_text("direct_url.json") or "{}")
     source = _source_folder(origin, top)
@@ -72,6 +78,8 @@ def _place(
         installed.folders[module] = confirmed[0].folder
         _refuse_stale_copy(module, _changed_files(confirmed[0], top, site_packages))
     elif confirmed or origin:
+        # Several folders fit. Or none does, but the package came from no index, so it may still
+        # have been built from this repository.
         installed.unplaced.append(module)
 
 
@@ -88,7 +96,7 @@ def _candidates_by_module(tracked: list[str]) -> dict[str, list[_Candidate]]:
         for folder in reversed(file.parents):  # from the top down
             is_top = not folder.parts
             if folder in packages and not is_top:
-                break
+                break  # all below a package is imported through that package
             relative = file.relative_to(folder)
             module = relative.parts[0].removesuffix(".py")
             files_by_module_and_folder[module, str(folder)].append(str(relative))
@@ -100,7 +108,10 @@ def _candidates_by_module(tracked: list[str]) -> dict[str, list[_Candidate]]:
 
 
 def _source_folder(origin: dict[str, Any], top: Path) -> Path | None:
-    """Return the folder that pip's note says a package came from, if that is in the repository."""
+    """Return the folder that a package was installed from, if that is in the repository.
+
+    `origin` is pip's note, direct_url.json. It has "archive_info" for a file such as a wheel.
+    """
     address = urlparse(str(origin.get("url", "")))
     if address.scheme != "file" or "archive_info" in origin:
         return None
@@ -111,9 +122,11 @@ def _source_folder(origin: dict[str, Any], top: Path) -> Path | None:
 def _confirmed_candidates(
     candidates: list[_Candidate], top: Path, source: Path | None, site_packages: Path
 ) -> list[_Candidate]:
-    """Keep the candidates that lie in pip's `source`, or have a file like the installed copy's.
+    """Return the candidates for which something shows that the module was installed from them.
 
-    If that leaves several, and only one of them equals the installed copy, it is that one.
+    A candidate is confirmed if it lies in `source`, the folder that pip's note names, or if one of
+    its files has the same content as the installed file. If several are confirmed, and exactly one
+    of them equals the installed copy in all its files, only that one is returned.
     """
     confirmed = []
     for candidate in candidates:
@@ -154,6 +167,7 @@ def _refuse_stale_copy(module: str, changed_files: list[str]) -> None:
     spec = util.find_spec(module)
     if spec is None:
         return
+    # A package without an __init__.py has no file of its own, only folders.
     locations = [spec.origin] if spec.origin else list(spec.submodule_search_locations or [])
     if any(is_library_file(location) for location in locations):
         raise ClaimError(

@@ -39,12 +39,15 @@ class RevisionLayout:
     root: str  # pytest's root directory, in the checkout
     cwd: str  # the claim's working directory
     test_files: dict[str, str]  # today's test files that the experiment names, by module
+    # The project's modules that pip has installed. `folders` has the repository's folder for each
+    # module whose folder is known, and `unplaced` names the others.
     installed: InstalledModules
     copy: str = ""  # the copy's top folder, once the copy has been made
 
     def in_copy(self, path: str) -> str:
         """Translate a path in the checkout to the same place in the copy. Any other path stays."""
         real = Path(os.path.realpath(path))
+        # A library may lie within the checkout, as in .venv/. Both sides use the same libraries.
         if not real.is_relative_to(self.top) or is_library_file(str(real)):
             return path
         return os.path.join(self.copy, *real.relative_to(self.top).parts)
@@ -72,11 +75,7 @@ def _redirect_imports(layout: RevisionLayout) -> None:
     """Make this process, and the Python programs that it starts, import from the copy."""
     sys.path[:] = [layout.in_copy(entry) for entry in sys.path]
 
-    project_folders = [
-        os.path.join(layout.copy, name) for name in layout.installed.folders.values()
-    ]
-    project_folders += [entry for entry in sys.path if entry.startswith(layout.copy)]
-    project_folders += [os.path.join(layout.in_copy(layout.root), n) for n in _PACKAGE_FOLDERS]
+    project_folders = _project_folders_in_copy(layout)
     # site-packages may have a copy of today's project, so these must come before it.
     position = _position_of_site_packages()
     sys.path[position:position] = project_folders
@@ -88,10 +87,18 @@ def _redirect_imports(layout: RevisionLayout) -> None:
     sys.meta_path.insert(0, _RevisionFinder(layout))
 
 
+def _project_folders_in_copy(layout: RevisionLayout) -> list[str]:
+    """List the copy's folders that may hold the project's modules. `sys.path` is redirected."""
+    installed_from = [os.path.join(layout.copy, name) for name in layout.installed.folders.values()]
+    on_sys_path = [entry for entry in sys.path if entry.startswith(layout.copy)]
+    usual = [os.path.join(layout.in_copy(layout.root), name) for name in _PACKAGE_FOLDERS]
+    return installed_from + on_sys_path + usual
+
+
 def _position_of_site_packages() -> int:
     """Return the index of the first folder of installed packages in `sys.path`, or else its end."""
     for position, entry in enumerate(sys.path):
-        if "-packages" in entry:
+        if "-packages" in entry:  # site-packages, or Debian's dist-packages
             return position
     return len(sys.path)
 
@@ -109,22 +116,29 @@ class _RevisionFinder:
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: object = None
     ) -> ModuleSpec | None:
-        """Find a module as Python would, and take it from the copy if it is in the checkout."""
+        """Find a module as Python would, and take it from the copy if it is in the checkout.
+
+        This raises ModuleNotFoundError if the revision lacks the module, and ClaimError if one of
+        the project's modules would come from site-packages, which has today's code.
+        """
         layout = self._layout
         spec = self._find_as_usual(name, path)
         if spec is None or not spec.has_location or not spec.origin:
-            return spec
+            return spec  # there is no file to swap, as for a built-in module
         if name.startswith("pytest_claims."):
-            return spec
+            return spec  # the plugin stays today's, even if it lies within the checkout
         # Links are resolved, since one in the copy may lead back to a file of today's.
-        if os.path.realpath(spec.origin).startswith(layout.copy + os.sep):
+        is_in_copy = os.path.realpath(spec.origin).startswith(layout.copy + os.sep)
+        if is_in_copy:
             return spec
 
         file_in_copy = layout.in_copy(spec.origin)
         is_outside_checkout = file_in_copy == spec.origin
         if is_outside_checkout:
             package = name.partition(".")[0]
-            if package in layout.installed.folders or package in layout.installed.unplaced:
+            installed = layout.installed
+            may_be_the_projects = package in installed.folders or package in installed.unplaced
+            if may_be_the_projects:
                 raise installed_copy_error(name)
             return spec
         if not os.path.exists(file_in_copy):
@@ -149,7 +163,10 @@ class _RevisionUnpickler(pickle.Unpickler):
         self._layout = layout
 
     def persistent_load(self, marked_path: bytes) -> str | Path:
-        """Turn a marked path into the checkout into the same path in the copy."""
+        """Return the copy's version of a checkout's path. pickle calls this for each marked path.
+
+        `marked_path` is `PATH_MARK` or `TEXT_MARK`, followed by the path.
+        """
         mark = marked_path[:1]
         path = self._layout.in_copy(os.fsdecode(marked_path[1:]))
         return Path(path) if mark == PATH_MARK else path
@@ -161,6 +178,7 @@ class _RevisionUnpickler(pickle.Unpickler):
         try:
             return super().find_class(module, name)
         except AttributeError:
+            # The caller puts this clause into a sentence, in which "its" means the revision's.
             raise ClaimError(f"its {module} has no {name}") from None
 
     def _load_test_file(self, module: str, needed: str) -> None:
@@ -172,6 +190,7 @@ class _RevisionUnpickler(pickle.Unpickler):
         file_in_copy = self._layout.in_copy(todays_file)
         for file in (file_in_copy, todays_file):
             if os.path.exists(file) and not hasattr(sys.modules.get(module), needed):
+                # Even today's text runs as the copy's file, so that `__file__` leads to the copy.
                 _run_as_module(module, Path(file).read_bytes(), file_in_copy)
 
 

@@ -55,7 +55,10 @@ class GlobalDigests:
         return _digest_globals(self.digests, lambda module: module in self.project, self.exact)
 
     def digests_after_import(self, plan: ImportPlan) -> Digests:
-        """Digest the same globals in a new interpreter, which imports today's code by this plan."""
+        """Digest the same globals in a new interpreter, which imports today's code by this plan.
+
+        That interpreter runs `main`, below. If it fails, this raises ClaimError.
+        """
         path = json.dumps([str(entry) for entry in sys.path])
         process = subprocess.run(
             [sys.executable, "-c", _PROGRAM, path],
@@ -88,9 +91,10 @@ class PatchFinder:
     """Finds the patched globals that an experiment reads. Make it before any fixture has run."""
 
     def __init__(self, keys: KeyMaker, test_patterns: list[str]) -> None:
+        """`keys` makes the run's keys. `test_patterns` match the file names of test files."""
         self._keys = keys
         self._test_patterns = test_patterns
-        self._baseline = Baseline.take()
+        self._baseline = Baseline.take()  # the modules and the mocks from before any fixture
         self._patched: dict[str, GlobalDigests] = {}  # by the experiment's digest
         # A test file is never imported a second time, so its globals have to be noted now. That
         # takes time, which a project without gates is spared.
@@ -103,8 +107,9 @@ class PatchFinder:
         return self._patched[todays_side.digest]
 
     def _find_patched(self, todays_side: KeyedExperiment) -> GlobalDigests:
-        """Compare each global that the experiment reads with its value after an import."""
+        """Return the digests of the experiment's globals that differ from what an import gives."""
         keys = self._keys
+        # What earlier trials have changed, as by filling a cache, is not the set-up's patch.
         changed_by_trials = keys.globals_left_by_trials(todays_side)
         current = {
             name: digest
@@ -115,34 +120,45 @@ class PatchFinder:
             module for module in todays_side.reached_modules if keys.is_project(module)
         ]
         project = frozenset([*project_modules(), *reached_modules])
+        # The globals of test files were digested before any fixture ran. The rest are imported.
         unpatched = self._digests_after_import(current, project) | self._test_file_digests
 
         patched = {}
         for name, digest in sorted(current.items()):
             if name in unpatched and unpatched[name] != digest:
                 patched[name] = digest
-        # The answer is part of the key, which must not depend on the loaded modules without need.
-        return GlobalDigests(patched, project if patched else frozenset(), keys.exact)
+        if not patched:
+            # The answer enters the experiment's key. With nothing to compare, `project` is not
+            # needed, and would only make that key depend on which modules happen to be loaded.
+            project = frozenset()
+        return GlobalDigests(patched, project, keys.exact)
 
     def _digests_after_import(self, current: Digests, project: frozenset[str]) -> Digests:
-        """Digest those of these globals that are in no test file, as a new import gives them.
+        """Digest the globals of `current` as a new interpreter has them after importing the code.
 
-        A global that differs on every import, as a time does, is left out: it is no patch.
+        `current` has their digests in this process, and `project` names the project's modules.
+        The globals of test files are left out, since a test file is never imported again. So is a
+        global that differs on every import, as a time does: it is no patch.
         """
         keys = self._keys
         test_modules = self._test_modules()
         importable = {
-            name: digest for name, digest in current.items() if name[0] not in test_modules
+            (module, variable): digest
+            for (module, variable), digest in current.items()
+            if module not in test_modules
         }
         if not importable:
             return {}
         wanted = GlobalDigests(importable, project, keys.exact)
+        # The plan tells the new interpreter how to import the project safely: the user's files
+        # are guarded, the mocks that are in force here are made again, and no test file is run.
         plan = ImportPlan.with_values(
             keys.initial_folder, keys.is_project, self._baseline, Pickling(test_modules)
         )
         first = wanted.digests_after_import(plan)
         if all(current[name] == digest for name, digest in first.items()):
             return first
+        # Something differs. A second import shows whether two imports even agree with each other.
         second = wanted.digests_after_import(plan)
         return {name: digest for name, digest in first.items() if second.get(name) == digest}
 
@@ -177,7 +193,10 @@ def _project_has_a_gate() -> bool:
 def _digest_globals(
     names: Collection[GlobalName], is_project: Callable[[str], bool], exact: bool
 ) -> Digests:
-    """Digest each of these globals whose module is loaded and whose value can be read."""
+    """Digest each of these globals whose module is loaded and whose value can be read.
+
+    With `exact`, a large value is read in full, and not only up to a limit.
+    """
     fingerprint = Fingerprint(is_project, exact)
     digests = {}
     for name in names:
@@ -189,8 +208,12 @@ def _digest_globals(
 
 
 def main() -> None:
-    """In the new interpreter: import the wanted globals, and send back their digests."""
-    # The reply gets the real standard output, since a module may print as it is imported.
+    """In the new interpreter: import the wanted globals, and send back their digests.
+
+    The request is a pickle on standard input, and the reply is a pickle on standard output.
+    """
+    # A module may print as it is imported, which would spoil the reply. So the reply gets a copy
+    # of standard output (descriptor 1), and all that is printed goes to standard error (2).
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     wanted, plan = pickle.load(sys.stdin.buffer)
@@ -200,7 +223,9 @@ def main() -> None:
         os.write(2, os.fsencode(f"\nThat is because {refusal}."))
         os._exit(1)
 
-    digests = plan.carry_out(lambda _: wanted.digests_here(), Alarm(stop))
+    # `digests_here` does the importing. The plan runs it under guard, and the alarm calls `stop`
+    # if an import is about to destroy a file, or uses a mock that could not be sent here.
+    digests = plan.carry_out(lambda _patch_applier: wanted.digests_here(), Alarm(stop))
     with replies:
         pickle.dump(digests, replies)
     os._exit(0)  # without waiting for any thread that an import has started

@@ -38,15 +38,17 @@ def pickle_for_revision(
 ) -> PickledExperiment:
     """Pickle an experiment for a revision of the checkout whose top folder is `top`.
 
-    `todays_paths` replace the arguments of their names, and keep pointing into the checkout. This
-    raises ClaimError if the revision could not look the experiment up.
+    `todays_paths` has the path arguments that the author has named in `.at(..., same=)`, each as a
+    full path under the argument's name. They are sent in place of those arguments, and are not led
+    to the copy. This raises ClaimError if the revision could not look the experiment up.
     """
     buffer = io.BytesIO()
     pickler = _RevisionPickler(buffer, top, todays_paths.values())
     try:
         if not is_top_level(_code_behind(experiment.fn)):
             raise pickle.PicklingError("it is a lambda, or is defined inside a function")
-        # `same` has done its work, and the order of a set would change the key from run to run.
+        # The revision's process has no use for the set `same`. It is emptied because this pickle
+        # enters the key, and a set is pickled in another order in each run.
         sent = replace(experiment, kwargs=experiment.kwargs | todays_paths, same=frozenset())
         pickler.dump(sent)
         if "__main__" in pickler.modules:
@@ -70,31 +72,43 @@ class _RevisionPickler(cloudpickle.Pickler):  # type: ignore[misc]
         self.modules: set[str] = set()  # those in which something is to be looked up
 
     def reducer_override(self, value: Any) -> Any:
-        """Tell pickle to save a top-level callable as its name. It asks for each object."""
+        """Tell pickle to save a top-level callable as its name, and note its module in `modules`.
+
+        pickle calls this for each object. Any other value is left to cloudpickle.
+        """
         if not callable(value):
             return super().reducer_override(value)
+        # A decorator may have made an object of a top-level function, and `trial` copies such an
+        # argument. Only the original can be found by its name, so it is sent in the copy's place.
         original = original_of(value)
         if original is not value:
-            # This unpickles as `[original][0]`, and so as the original does.
+            # pickle wants a call that builds the value. This one is `[original][0]`.
             return operator.getitem, ([original], 0)
-        home = importable_name(value)
-        if home is None:
+        module_and_name = importable_name(value)
+        if module_and_name is None:
             return super().reducer_override(value)
-        module, name = home
+        module, name = module_and_name
         self.modules.add(module)
         if isinstance(value, type):
             return NotImplemented  # pickle's own way with a class is by name
-        # Also for a function that a decorator has made an object, whose state would be today's.
+        # A string tells pickle to save just this name. A decorator's object gets that too, since
+        # pickling its attributes would bring today's state to the revision.
         return name
 
     def persistent_id(self, value: Any) -> bytes | None:
-        """Return a marked form of a full path into the checkout, and None for any other value."""
+        """Return a marked form of a full path into the checkout, and None for any other value.
+
+        pickle saves the marked form in the value's place, for `loader` to lead to the copy.
+        """
         if not isinstance(value, Path) and type(value) is not str:
             return None
         text = str(value)
-        if not os.path.isabs(text) or not text.isprintable() or text == sys.executable:
+        looks_like_a_full_path = os.path.isabs(text) and text.isprintable()
+        if not looks_like_a_full_path:
             return None
-        if any(value is path for path in self._todays_paths):
+        if text == sys.executable:  # both sides run this Python, even if it is in the checkout
+            return None
+        if any(value is path for path in self._todays_paths):  # the author wants today's file
             return None
         if not Path(os.path.realpath(text)).is_relative_to(self._top):
             return None
@@ -103,7 +117,10 @@ class _RevisionPickler(cloudpickle.Pickler):  # type: ignore[misc]
 
 
 def _code_behind(function: Any) -> Any:
-    """Return the function or class that the revision has to supply for this callable."""
+    """Return the function or class that the revision has to supply for this callable.
+
+    For a partial, that is what it calls. For a method or a callable object, it is the class.
+    """
     if isinstance(function, partial):
         return _code_behind(function.func)
     if isinstance(function, MethodType):

@@ -2,6 +2,8 @@
 
 This runs in the claim's process, before any trial. It gathers all that the revision's interpreter
 will need, and refuses a gate whose two sides would share edited code.
+
+`.at(revision, same=[...])` names the arguments for which both sides are to get today's value.
 """
 
 import os
@@ -48,14 +50,19 @@ class RevisionResolver:
     def resolve(
         self, experiment: Experiment, revision: str, functions: Collection[Any]
     ) -> RevisionCall:
-        """Return the call of this experiment at a revision, or raise if it can't be like with like.
+        """Gather all that a new interpreter needs in order to run this experiment at a revision.
 
         `functions` are those that the check applies to the results, through `map` and `combine`.
+        This raises ClaimError if the gate could not see a change, as when both sides would run
+        today's version of an edited function.
         """
         commit = self._commit(revision)
         installed = self._installed_modules(commit)
-        if installed.unplaced and isinstance(experiment.fn, Launcher):
-            # What a script imports can't be watched, so any doubtful module has to be refused now.
+        runs_another_program = isinstance(experiment.fn, Launcher)
+        if installed.unplaced and runs_another_program:
+            # An unplaced module is one that pip may have installed from this repository, from a
+            # folder that is not known. The revision's process refuses it on import. The imports
+            # of another program can't be watched, so there it has to be refused beforehand.
             raise installed_copy_error(installed.unplaced[0])
 
         todays_paths = _todays_paths(experiment)
@@ -69,15 +76,17 @@ class RevisionResolver:
             installed=installed,
         )
 
+        # The same experiment without a revision. Its key shows which globals today's code reads.
         todays_side = self._keys.key_experiment(replace(experiment, revision=None))
         edits = Edits(commit, self._keys.is_project)
         _refuse_edited_mapping(experiment, functions, edits)
         _refuse_edited_same(experiment, edits)
+        test_file_digests = [path_state(file) for file in test_files.values()]
         return RevisionCall(
             commit=commit.hash,
             pickled=pickled.data,
             layout=layout,
-            test_files_digest=sha([path_state(file) for file in test_files.values()]),
+            test_files_digest=sha(test_file_digests),
             patched=self._patch_finder.patched_globals(todays_side),
             keeps_a_cache=may_keep_a_cache(todays_side.global_values.values()),
             todays_paths=tuple(os.path.realpath(path) for path in todays_paths.values()),
@@ -97,11 +106,13 @@ class RevisionResolver:
         return f"These files differ from {revision}, and changed no result: {listed}."
 
     def _commit(self, revision: str) -> git.Commit:
+        """Return the commit that a revision named when this process first asked."""
         if revision not in self._commits:
             self._commits[revision] = git.find_commit(self._root, revision)
         return self._commits[revision]
 
     def _installed_modules(self, commit: git.Commit) -> InstalledModules:
+        """Return the repository's own modules that pip has installed. They are found once."""
         if commit not in self._installed:
             tracked = git.tracked_files(commit)
             self._installed[commit] = find_installed_modules(commit.top, tracked)
@@ -150,6 +161,6 @@ def _todays_paths(experiment: Experiment) -> dict[str, Any]:
     paths = {}
     for name, value in experiment.kwargs.items():
         if name in experiment.same and is_path(value):
-            str_or_path = type(value)
+            str_or_path = type(value)  # the full path keeps the type that the author gave
             paths[name] = str_or_path(os.path.abspath(value))
     return paths
