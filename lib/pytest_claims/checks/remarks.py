@@ -4,6 +4,8 @@ A note stands beside a verdict in the report, and never changes it. Each functio
 list with one note or none.
 """
 
+import math
+
 from pytest_claims.checks.question import Question
 from pytest_claims.rules.samples import Values, long_tail
 from pytest_claims.rules.verdicts import Conclusion
@@ -58,5 +60,8 @@ def _tolerance(question: Question) -> float:
     For a check that demands a gain, the result is 0 or less.
     """
     low, high = question.region
-    # The region is (by, inf), (-inf, -by) or (-within, within).
-    return min(-low, high)  # the distance from 0 to the nearer end
+    if math.isfinite(low) and math.isfinite(high):
+        # The region reaches `within` to each side of 0, or of the figure that is to be reproduced.
+        return (high - low) / 2
+    # The region is (by, inf) or (-inf, -by).
+    return min(-low, high)
