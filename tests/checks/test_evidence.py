@@ -126,6 +126,11 @@ def test_a_margin_far_beyond_the_values_is_noted(claim):
     assert claim.equal(a, b, within=0.2).notes == claim.less(a, 1000).notes == []
 
 
+def test_the_noted_margin_of_a_reproduction_is_its_own(claim):
+    check = claim.reproduces(trial(normal, mean=0.8, sd=0.02), 0.8, seeds=range(3), within=50)
+    assert "The margin, 50, is far beyond the values" in check.notes[0]
+
+
 def test_only_a_plainly_skewed_measurement_gets_a_note(claim):
     skewed = trial(normal, sd=1.5).map(math.exp)
     assert "skewed" in claim.measure(skewed, seeds=64).notes[0]
