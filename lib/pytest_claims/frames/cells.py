@@ -42,7 +42,7 @@ class ColumnCells:
         """Give each cell's number, or NaN if the cell is missing or is text."""
         if self._plain_numbers is not None:
             return self._plain_numbers
-        # numpy turns the None of a text into NaN.
+        # `_number_of_cell` gives None for a text, which `dtype=float` turns into NaN.
         return np.array(list(map(self._number_of_cell.get, self.raw)), dtype=float)
 
     @cached_property
@@ -104,10 +104,14 @@ class ColumnCells:
         return len(self.distinct(rows)) == len(rows)
 
     def value(self, row: int) -> Any:
-        """Give a cell as the user would expect it in Python: "3" as 3, and "n/a" as None."""
+        """Give a cell as a user would expect it in Python, as in a function given to `.where`.
+
+        Text stays as it is. Otherwise "3" gives 3, "0.5" gives 0.5, "true" gives True, and a
+        missing cell such as "n/a" gives None.
+        """
         cell = self.raw[row]
         if not isinstance(cell, str):
-            is_nan = cell != cell
+            is_nan = cell != cell  # only NaN differs from itself
             return None if is_nan else cell
         # A user compares settings such as "none", "007" and "10%" as they are written.
         if self.is_text[row] or cell.lower() == "none" or _CODE_OR_PER_CENT.fullmatch(cell):
@@ -122,7 +126,11 @@ class ColumnCells:
 
     @cached_property
     def _plain_numbers(self) -> Array | None:
-        """Convert the whole column at once, which is quick. Give None if it needs more care."""
+        """Convert the whole column to floats at once, which is quick. Blanks become NaN.
+
+        Gives None if `float` fails on some cell or might misread it. The cells must then be parsed
+        one by one, as `_number_of_cell` does.
+        """
         try:
             numbers = np.where(self.is_blank, np.nan, self.raw).astype(float)
         except (ValueError, TypeError, OverflowError):
@@ -138,6 +146,7 @@ class ColumnCells:
         """Map each distinct cell to its number, to NaN if it is missing, or to None for text."""
         number_of_cell = {cell: parse_number(cell, self.decimal) for cell in set(self.raw)}
         has_text = None in number_of_cell.values()
+        # Beside texts such as "mean", the cell "25%" names a quartile and is not the number 0.25.
         if has_text:
             for label in _QUARTILE_LABELS & number_of_cell.keys():
                 number_of_cell[label] = None
@@ -149,16 +158,20 @@ class ColumnCells:
 def _words_that_are_labels(number_of_cell: dict[Any, float | None]) -> set[str]:
     """Pick the words such as "none" and "true" that this column uses as ordinary text.
 
-    Beside "batch" and "layer", "none" names a setting. Beside numbers, it is a missing value.
+    `number_of_cell` maps each cell to its number, or to None for text. The other cells decide:
+
+    - Beside only text, such as "batch" and "layer", the words are text too: they name settings.
+    - Beside any number, they keep their special meaning: "none" is missing, and "true" is 1.
+    - With no other cells, only "none" is text, and not even that in a column of true and false.
     """
     words = {
         cell for cell in number_of_cell if isinstance(cell, str) and cell.lower() in _SPECIAL_WORDS
     }
-    other_numbers = [
+    numbers_of_other_cells = [
         number for cell, number in number_of_cell.items() if cell is not None and cell not in words
     ]
-    if other_numbers:
-        others_are_text = all(number is None for number in other_numbers)
+    if numbers_of_other_cells:
+        others_are_text = all(number is None for number in numbers_of_other_cells)
         return words if others_are_text else set()
     is_true_or_false = any(word.lower() in _TRUTH_WORDS for word in words)
     if is_true_or_false:
@@ -167,23 +180,33 @@ def _words_that_are_labels(number_of_cell: dict[Any, float | None]) -> set[str]:
 
 
 def parse_number(cell: Any, decimal: str = ".") -> float | None:
-    """Read one cell as a number. Give NaN if it is missing, and None if it is text."""
+    """Read one cell as a number. Give NaN if it is missing, and None if it is text.
+
+    True and false give 1 and 0, "inf" gives infinity, and "91.2%" gives 0.912. `decimal` is the
+    decimal sign of numbers that are written as strings.
+    """
     if cell is None:
         return math.nan
     word = str(cell).lower()
     if word in _MISSING_WORDS:
         return math.nan
     if word[:1].isalpha() and not word.startswith("inf"):
-        return _TRUTH_WORDS.get(word)
+        return _TRUTH_WORDS.get(word)  # any word but "true" and "false" is text
     if not isinstance(cell, str):
         return _float_or_none(cell)
+    return _parse_digits(cell, decimal)
+
+
+def _parse_digits(cell: str, decimal: str) -> float | None:
+    """Read a string such as "0.5", "0,5" or "50%" as a number. Give None if it is not one."""
     if "_" in cell:  # Python would read the label "1_000" as a number
         return None
-    if word.startswith("'-"):  # MLflow's quote keeps a spreadsheet from seeing a formula
-        cell = word.removeprefix("'")
+    # MLflow writes -1 as '-1, so that a spreadsheet does not take it for a formula.
+    if cell.startswith("'-"):
+        cell = cell.lower().removeprefix("'")
     if cell.endswith("%"):
         return _parse_per_cent(cell, decimal)
-    if decimal != "." and "." in cell:  # the dot may set off thousands
+    if decimal != "." and "." in cell:  # the dot may set off thousands, as in "1.000"
         return None
     return _float_or_none(cell.replace(decimal, "."))
 

@@ -15,6 +15,7 @@ from pytest_claims.frames.loaded import LoadedFrame
 ANY_PREFIX = r"(.*[/_. ])?"
 
 _COUNTER_WORD = "(epoch|step|iter|iteration|round|timestep|total_timesteps)"
+# Such as "train/". The prefix "time/" counts only in "time/total..." and "time/iter...".
 _LOGGERS_PREFIX = "(train|trainer|training|time(?=/total|/iter))/"
 # Such as "epoch", "_step", "global_step", "trainer/global_step" or "time/total_timesteps".
 _SURELY_A_COUNTER = re.compile(
@@ -26,10 +27,13 @@ _PERHAPS_A_COUNTER = re.compile(
     rf"(?!{ANY_PREFIX}(max|min|n|num|best)[_ ]).*[/_. ]{_COUNTER_WORD}", re.IGNORECASE
 )
 
+# Such as "seed", "params.seed", "run_id", "Run Name" or a bare "name".
 _SURELY_A_RUN = re.compile(
     rf"{ANY_PREFIX}(seed|run|run[_ ]?(id|name)|trial|fold)|random_state|name", re.IGNORECASE
 )
+# Such as "id", "model_name" or "version".
 _PERHAPS_A_RUN = re.compile(rf"{ANY_PREFIX}(id|name|version|split)", re.IGNORECASE)
+# Such as "seed", "trial" or "job_id".
 _SEED_OR_ID = re.compile(rf"{ANY_PREFIX}(seed|run|runid|trial|id)|random_state", re.IGNORECASE)
 
 # docs/recorded.md gives this list.
@@ -101,7 +105,7 @@ def number_runs(frame: LoadedFrame, rows: Array, columns: Collection[str]) -> Ar
 
 
 def sure_counters(frame: LoadedFrame) -> list[str]:
-    """List the columns of numbers whose whole name is a counter's, such as `epoch`."""
+    """List the columns without text whose names, such as `epoch`, surely mean a counter."""
     return [
         name
         for name in frame.columns

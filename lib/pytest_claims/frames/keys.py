@@ -38,7 +38,8 @@ def codes_of(columns: Sequence[ColumnCells], rows: Array, within: Array | None =
 def shared_codes_of(parts: Sequence[ColumnRows]) -> list[Array]:
     """Give the codes of each part's rows, such that a key has the same code in every part.
 
-    The parts may come from different frames, and must have equally many columns.
+    The parts may come from different frames, and must have equally many columns. Their rows are put
+    end to end, coded together one column at a time, and then split up again.
     """
     sizes = [len(part.rows) for part in parts]
     codes = np.zeros(sum(sizes), int)
@@ -52,7 +53,9 @@ def shared_codes_of(parts: Sequence[ColumnRows]) -> list[Array]:
 
 def combine_codes(major: Array, minor: Array) -> Array:
     """Give one code to each pair of codes, in the order of `major` and then of `minor`."""
-    return ranks_of(major * (minor.max(initial=0) + 1) + minor)
+    # Each pair becomes a number of two digits, in a base that is higher than any minor code.
+    base = minor.max(initial=0) + 1
+    return ranks_of(major * base + minor)
 
 
 def count_codes(codes: Array) -> int:
@@ -80,6 +83,7 @@ def _codes_of_cells(raw: Array, numbers: Array) -> Array:
     is_exact_number = np.abs(numbers) < FLOAT_PRECISION_LIMIT  # false for the NaN of a text
     if is_exact_number.all():
         return ranks_of(numbers)
+    # A number is compared by its value, so that "1" equals 1.0, and any other cell as it was saved.
     keys = np.where(is_exact_number, numbers.astype(object), raw)
     is_huge = np.abs(numbers) >= FLOAT_PRECISION_LIMIT
     keys[is_huge] = keys[is_huge].astype(str)  # long ids are compared by their digits

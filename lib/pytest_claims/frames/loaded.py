@@ -45,7 +45,7 @@ class LoadedFrame:
     duplicate_names
         The names that two columns of one file have. Reading such a column is an error.
     split_count
-        The number of splits, if the frame was made by `with_a_row_for_each_split`.
+        The number of cross-validation splits, if `with_a_row_for_each_split` made the frame.
     missing_column_hint
         Advice from the file's reader, for when the user asks for a column that is not there.
     blanks_are_padding
@@ -53,7 +53,8 @@ class LoadedFrame:
     title_lines
         How many lines of text above the header were left out.
     file_identities
-        For each file, a value that is equal in any frame that reads the same rows of that file.
+        For each file, its resolved path with the sheet or JSON list that was read from it. They
+        show whether two frames hold the same rows, however the user has spelt the paths.
     """
 
     title: str
@@ -141,8 +142,11 @@ class LoadedFrame:
     def with_a_row_for_each_split(self) -> "LoadedFrame | None":
         """Reshape scikit-learn's `cv_results_`, or give None if this is another kind of frame.
 
-        The columns "split0_test_score", "split1_test_score" and so on are stacked into one column
-        "test_score". A new column "split" says which split each row is of.
+        `cv_results_` has a row for each setting, and a column for each metric in each split of a
+        cross-validation. The new frame has all those rows once for each split: the columns
+        "split0_test_score", "split1_test_score" and so on are stacked into one column "test_score",
+        and a new column "split" numbers the splits. Columns that summarise the splits, such as
+        "mean_test_score", are left out.
         """
         matches = [match for match in map(_SPLIT_COLUMN.fullmatch, self.columns) if match]
         if not matches:

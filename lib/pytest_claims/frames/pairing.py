@@ -1,8 +1,11 @@
 """Aligns the columns of a check, so that the values of one run stand at one position in each.
 
-Each row gets a key, which is a whole number. With `by=`, rows that agree in those columns have the
-same key, in any frame. Without it, the columns must be of the same rows, and each row is its own
-key. The aligned columns have one position for each key that has a value in all of them.
+Each row gets a key, which in this module is a whole number. With `by=`, rows that agree in those
+columns have the same key, in any frame. Without it, the columns must be of the same rows, and each
+row has a key to itself. Rows of two columns with the same key are partners. The aligned columns
+have one position for each key that has a value in all of them.
+
+A reading's "empty rows" are those that have no value, and that `.dropna()` has left out.
 """
 
 from collections.abc import Hashable, Sequence
@@ -37,9 +40,11 @@ class AlignedColumns:
     dropped
         How many rows `.dropna()` has left out because they were empty.
     pair_numbers
-        The `by` of each position, if that is one column of whole numbers, such as seeds.
+        Each position's cell in the column of `by`, such as its seed. None unless `by` is a single
+        column of whole numbers.
     rows_of
-        For each column, the row that each position comes from. For an average it is the first.
+        For each column, the row that each position comes from. Where `average=True` has made one
+        value of several rows, it is the first of them.
     infinity_message
         If a value is infinite, the message for a check that can't use it.
     """
@@ -53,7 +58,7 @@ class AlignedColumns:
 
 
 class RunIdentity(NamedTuple):
-    """Says which runs some aligned columns hold, to pair them with others that were read apart.
+    """Says which runs a set of aligned columns holds, so that two such sets can be paired later.
 
     Attributes
     ----------
@@ -76,14 +81,18 @@ class _KeyedReading(NamedTuple):
 
 
 def are_paired(readings: Sequence[ColumnReading]) -> bool:
-    """Tell whether the readings are paired: by their `by`, or as columns of the same rows."""
+    """Tell whether the readings are paired: by their `by`, or as columns of the same rows.
+
+    They never are if the user has given `paired=False` for any of them.
+    """
     if not all(reading.query.paired for reading in readings):
         return False
     if _all_have_by(readings):
         return True
     if not _are_of_the_same_rows(readings):
         return False
-    # Columns that each drop their own empty cells may be lists of different lengths, side by side.
+    # With `.dropna()` on single columns, these may be unrelated lists of different lengths that
+    # only stand side by side. They count as paired only if they are empty in the same rows.
     if any(reading.column.drops_empty for reading in readings):
         first = readings[0]
         return all(np.array_equal(reading.empty_rows, first.empty_rows) for reading in readings)
@@ -126,8 +135,9 @@ def align(readings: Sequence[ColumnReading], notes: list[str]) -> AlignedColumns
         keys = keyed.counted_keys[is_common]
         values[reading.column] = values_by_key(reading, rows, keys)
         _, first_of_each_key = np.unique(keys, return_index=True)
-        rows_of[reading.column] = rows[first_of_each_key]
+        rows_of[reading.column] = rows[first_of_each_key]  # an average has several rows for a key
         infinity_message = infinity_message or describe_infinity(reading, rows)
+        # A row that has a value is still left out if its partner is empty.
         has_lost_partners = has_lost_partners or not is_common.all()
 
     dropped = _count_empty_rows(readings)
@@ -173,8 +183,10 @@ def _keys_from_rows(readings: Sequence[ColumnReading]) -> list[_KeyedReading]:
     """Give keys to readings of the same rows: each row's index, or in a log its run's number."""
     first = readings[0]
     key_of_row = np.arange(len(first.frame))
-    if first.query.last is not None:  # two columns may end on different rows of one run
-        runs = column_names.number_runs(first.frame, first.chosen_rows, first.source.runs_by)
+    # After `.last()`, two columns may end on different rows of one run, and must still be paired.
+    if first.query.last is not None:
+        run_columns = first.source.runs_by  # the columns that tell the log's runs apart
+        runs = column_names.number_runs(first.frame, first.chosen_rows, run_columns)
         key_of_row[first.chosen_rows] = runs
     return [
         _KeyedReading(reading, key_of_row[reading.counted_rows], key_of_row[reading.empty_rows])
@@ -183,7 +195,11 @@ def _keys_from_rows(readings: Sequence[ColumnReading]) -> list[_KeyedReading]:
 
 
 def _refuse_unpairable_rows(keyed: _KeyedReading, all_keyed: Sequence[_KeyedReading]) -> None:
-    """Refuse if a reading has two rows for a key, or a row whose key another reading lacks."""
+    """Refuse if a reading has two rows for a key, or a row whose key another reading lacks.
+
+    With `average=True`, several rows for a key are expected. Then it refuses keys that are spelt
+    differently but are equal as numbers, such as "1.1" and "1.10", which would be averaged.
+    """
     reading = keyed.reading
     if reading.query.average:
         unpaired.refuse_two_spellings_of_a_number(reading)
@@ -227,7 +243,7 @@ def _note_on_dropped_rows(
 
 
 def _pair_numbers(reading: ColumnReading, rows: Array) -> list[int] | None:
-    """Give the `by` of each of these rows if that is one column of whole numbers, or else None."""
+    """Give each row's cell in the column of `by`, or None unless that is one of whole numbers."""
     if len(reading.query.by) != 1:
         return None
     numbers = reading.frame[reading.query.by[0]].numbers[rows]
@@ -236,10 +252,12 @@ def _pair_numbers(reading: ColumnReading, rows: Array) -> list[int] | None:
 
 
 def identify_runs(reading: ColumnReading, aligned: AlignedColumns) -> RunIdentity:
-    """Say which runs the aligned columns hold, judging by this one of their readings.
+    """Say which runs the aligned columns hold. `reading` is any one of those columns.
 
-    The cells of a table, or two metrics, are aligned one at a time. Their identities show
-    afterwards whether they are of the same runs, and so can be compared in pairs.
+    Each cell of a table, and each of two metrics, is aligned by itself. Comparing their identities
+    shows afterwards whether they hold the same runs, and so can be compared in pairs. With `by`,
+    the runs are known by their values in its columns, and are put in the order of these values.
+    Without it, they are known by their frame and their rows.
     """
     query = reading.query
     rows = aligned.rows_of[reading.column]
@@ -275,6 +293,7 @@ def cross_validation_k(readings: Sequence[ColumnReading]) -> int | None:
         splits = _splits_without_stated_k(reading)
         if splits is None:
             continue
+        # So many splits may be repeats of a smaller cross-validation, whose k only the user knows.
         if splits > _MOST_SPLITS_OF_ONE_ROUND and not stated:
             raise ClaimError(
                 f"{reading.query.text} has {splits} splits, and does not say whether they are one "
@@ -287,7 +306,11 @@ def cross_validation_k(readings: Sequence[ColumnReading]) -> int | None:
 
 
 def _splits_without_stated_k(reading: ColumnReading) -> int | None:
-    """Count the splits of a `cv_results_`, if each is counted and the user has said no more."""
+    """Count the splits of scikit-learn's `cv_results_`, if k must be inferred from their number.
+
+    Gives None for any other frame. It also does if the user has given `folds=` or
+    `independent=True`, or if `average=True` merges the splits, so that they are no observations.
+    """
     query = reading.query
     are_averaged_away = query.average and not any(map(column_names.names_a_fold, query.by))
     if query.folds or query.independent or are_averaged_away:

@@ -29,7 +29,7 @@ class FileSource:
 
     pattern: str
     home: Path  # the folder of the file that called `recorded`
-    dialect: Dialect
+    dialect: Dialect  # how to parse the files: the delimiter, the encoding and so on
     _frame: LoadedFrame | None = None
     _versions: list[_FileVersion] | None = None  # of the files that `_frame` was read from
 
@@ -60,7 +60,11 @@ class FrameQuery:
     text
         The query as messages show it, such as "recorded('runs.csv').where(model='ours')".
     by, average, keep, paired, independent, folds, group, time
-        The arguments of `recorded` that have these names. Its docstring describes them.
+        The arguments of `recorded` that have these names. In short, the columns `by` pair rows,
+        and `average` makes one value of rows that agree in them. `keep` names labels and columns
+        that are not to stop a check. `paired=False` calls two columns unrelated, and `independent`
+        vouches that the rows are separate runs. `folds` is the k of a cross-validation. The
+        columns `group` sort the rows into groups, and the column `time` into periods.
     where_values
         Each column and value that was given to `.where` as a keyword.
     where_tests
@@ -68,9 +72,10 @@ class FrameQuery:
     drops_empty
         Whether `.dropna()` was called.
     last
-        The counters that were given to `.last()`, which may be none. None if it was not called.
+        The counters that were given to `.last()`. It is () for a bare `.last()`, and None if that
+        method was not called.
     task
-        The column that was given to `.across`, if any.
+        The column that was given to `.across`, as a tuple of one. It is () if there is none.
     """
 
     source: FileSource | LoadedFrame
@@ -112,7 +117,7 @@ class NamedColumns(NamedTuple):
 class ColumnQuery:
     """One column of a frame, as in `runs["accuracy"]`. It is an input of a quantity."""
 
-    frame: FrameQuery
+    frame: FrameQuery  # the query for the frame and its rows, not the loaded frame
     name: str
     drops_empty: bool = False  # whether `.dropna()` was called on the quantity
 

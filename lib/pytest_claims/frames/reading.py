@@ -1,8 +1,10 @@
 """Reads one column in the rows that its query means, and refuses rows that are no runs.
 
-`read_column` narrows the rows in three steps. The chosen rows pass `.where` and are no summary
-rows. Of these, `.last()` takes one for each run. Of these, the counted rows have a value, and the
-empty rows have none.
+`read_column` narrows the rows in three steps:
+
+1. It takes the chosen rows, which pass `.where` and are no summary rows.
+2. If the query has `.last()`, it takes only the last chosen row of each run.
+3. It splits what is left into the counted rows, which have a value, and the empty rows.
 """
 
 from dataclasses import dataclass
@@ -34,7 +36,7 @@ class ColumnReading:
     empty_rows
         The rows that would be counted if they had a value, and that `.dropna()` has left out.
     source
-        What the reports say was read.
+        The account of this reading for the reports: how many runs, rows and files, and so on.
     """
 
     column: ColumnQuery
@@ -64,10 +66,11 @@ def read_column(column: ColumnQuery, chooser: RowChooser) -> ColumnReading:
     query = column.frame
     chosen = chooser.choose(column)
     frame = chosen.frame
-    names = column.named_columns(frame)
+    names = column.named_columns(frame)  # `names.value` is the name of the column to read
     cells = frame[names.value]
 
     chosen_rows = chosen.rows
+    # Where lists of different lengths were filled up with blanks, a blank stands for no run at all.
     if frame.blanks_are_padding:
         chosen_rows = chosen_rows[~cells.is_blank[chosen_rows]]
     last = _apply_last(query, frame, chosen_rows, names)
@@ -82,12 +85,13 @@ def read_column(column: ColumnQuery, chooser: RowChooser) -> ColumnReading:
     _refuse_averages_across_groups(query, frame, counted_rows, names.groups)
     refuse_rows_that_are_no_runs(query, frame, counted_rows, names)
 
-    left_out = chosen.left_out | {"empty value": len(empty_rows)}
+    left_out = chosen.left_out | {"empty value": len(empty_rows)}  # counts of rows, by the reason
+    is_from_files = isinstance(query.source, FileSource)  # and not data given in Python
     source = RowSource(
         column=names.value,
         runs=_count_runs(query, frame, counted_rows),
         rows=len(chosen_rows),
-        files=frame.count_files(counted_rows) if isinstance(query.source, FileSource) else 0,
+        files=frame.count_files(counted_rows) if is_from_files else 0,
         runs_by=last.run_columns or names.by,
         ordered_by=last.counters,
         ends=_range_of_last_steps(frame, counted_rows, last.counters),
@@ -102,9 +106,12 @@ def _apply_last(
     """Take the last row of each run if the query has `.last()`, and otherwise all the rows."""
     if query.last is None:
         return LastRows(rows, counters=[], run_columns=[])
+    # A log of Transformers' Trainer may hold scores of a model that was discarded, which must not
+    # be read. The rows of any other log all stay.
+    usable_rows = rows_of_kept_model(frame, rows, names.value)
     return find_last_rows(
         frame,
-        rows_of_kept_model(frame, rows, names.value),
+        usable_rows,
         names.value,
         by=[*names.by, *names.tasks],
         named_counters=[frame.respell(counter) for counter in query.last],
@@ -158,10 +165,11 @@ def _refuse_averages_across_groups(
 def varies_within_an_average(
     query: FrameQuery, frame: LoadedFrame, rows: Array, column: str
 ) -> bool:
-    """Tell whether any rows that `average=True` makes one value of differ in this column."""
+    """Tell whether `average=True` would average rows that have different cells in this column."""
     if not query.average:
         return False
     averages = codes_of([frame[name] for name in query.by], rows)
+    # If telling the rows apart by this column too gives more codes, it varies within an average.
     split_by_column = codes_of([frame[column]], rows, within=averages)
     return count_codes(split_by_column) > count_codes(averages)
 
@@ -176,7 +184,10 @@ def _count_runs(query: FrameQuery, frame: LoadedFrame, rows: Array) -> int:
 def _range_of_last_steps(
     frame: LoadedFrame, last_rows: Array, counters: list[str]
 ) -> tuple[float | None, float | None] | None:
-    """Give the steps at which the shortest and the longest run end, or None if this is no log."""
+    """Give the steps at which the shortest and the longest run end, or None if this is no log.
+
+    The steps are those of the first counter. An end that is not finite is None, as in a record.
+    """
     if not counters:
         return None
     steps = frame[counters[0]].numbers[last_rows]

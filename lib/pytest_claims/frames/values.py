@@ -17,6 +17,8 @@ def values_by_key(reading: ColumnReading, rows: Array, keys: Array) -> Array:
     """Give one value for each key, from the lowest key on. `keys` has a number for each row.
 
     Only with `average=True` may several rows have one key, and their values are then averaged.
+
+    An infinite value among those to be averaged is refused.
     """
     values = _typed_values(reading, rows)
     if not reading.query.average:
@@ -45,12 +47,18 @@ def _average_by_key(values: Array, keys: Array) -> Array:
     # Sorting the values too keeps the rounding of a sum from depending on the order of the rows.
     by_key_then_value = np.lexsort([values, keys])
     _, starts, counts = np.unique(keys[by_key_then_value], return_index=True, return_counts=True)
+    # `reduceat` sums the values from each key's start up to the next key's.
     sums = np.add.reduceat(values[by_key_then_value].astype(np.longdouble), starts)
     return np.asarray(sums / counts, dtype=float)
 
 
 def _typed_values(reading: ColumnReading, rows: Array) -> Array:
-    """Give the cells of these rows as floats, bools or strings. Refuse stray text among numbers."""
+    """Give the cells of these rows as floats, as bools, or as strings if they are labels.
+
+    The cells are labels, such as the names of classes, if most of them are text with letters in it.
+    Any other text is refused, as a number that was saved wrongly. Labels are refused too with
+    `average=True`, since they have no mean.
+    """
     cells = reading.cells
     text_rows = rows[cells.is_text[rows]]
     if not len(text_rows):
@@ -62,7 +70,8 @@ def _typed_values(reading: ColumnReading, rows: Array) -> Array:
     is_mostly_text = 2 * len(text_rows) > len(rows)
     first_texts = "".join(map(str, cells.raw[text_rows[:_TEXTS_SEARCHED_FOR_LETTERS]]))
     has_letters = any(character.isalpha() for character in first_texts)
-    are_labels = is_mostly_text and has_letters and not advice
+    resembles_a_number = bool(advice)
+    are_labels = is_mostly_text and has_letters and not resembles_a_number
     if are_labels and not reading.query.average:
         return np.asarray(cells.raw[rows].astype(str))
     raise ClaimError(_not_a_finite_number(reading, text_rows[0]) + advice)

@@ -24,9 +24,10 @@ class ChosenRows(NamedTuple):
     Attributes
     ----------
     left_out
-        How many other rows or lines there are, by the noun that reports use for them.
+        How many rows or lines were not chosen, by their kind, as in {"summary row": 2}.
     summary_above
-        For each row that stands under its file's last summary row, that summary row.
+        Maps each row under the last summary row of its file to that summary row. Such a row may be
+        a note and no run, so a later step refuses to count it.
     """
 
     frame: LoadedFrame
@@ -55,7 +56,8 @@ class RowChooser:
         """Load the frame that has this column, and choose its rows."""
         query = column.frame
         frame = self._load(column)
-        # A misspelt name is a better message than any about the rows, so look each one up first.
+        # Looking up a column refuses a misspelt name. That comes first, since it is of more help
+        # than any error about the rows.
         for name in (column.name, *query.by, *query.grouping_columns, *query.task):
             _ = frame[name]
         if (query, frame) not in self._chosen:
@@ -63,7 +65,12 @@ class RowChooser:
         return self._chosen[query, frame]
 
     def _load(self, column: ColumnQuery) -> LoadedFrame:
-        """Load a column's frame. Reshape scikit-learn's `cv_results_` if the query needs that."""
+        """Load the frame of a column's query.
+
+        scikit-learn's `cv_results_` has columns such as "split0_test_score". If the query names a
+        column that such a frame lacks, such as "test_score" or "split", the frame is reshaped to
+        have a row for each split. Any other frame is given as it is.
+        """
         query = column.frame
         source = query.source
         frame = source.load(self.root) if isinstance(source, FileSource) else source
@@ -73,11 +80,15 @@ class RowChooser:
         return frame.with_a_row_for_each_split or frame
 
     def _choose_anew(self, query: FrameQuery, frame: LoadedFrame) -> ChosenRows:
-        """Apply `.where` and leave out the summary rows. Refuse if a row is in doubt."""
+        """Apply `.where`, leave out the summary rows, and add notes on both for the report.
+
+        Refuses if no row is left, or if it is unclear whether a row that is left is a summary.
+        """
         rows = np.arange(len(frame))
         for name, value in query.where_values:
             rows = rows_with_value(frame, rows, name, value, self.notes)
 
+        # Each row with a label such as "Mean" is judged to be a summary, a run, or in doubt.
         labelled = judge_labelled_rows(query, frame, rows)
         summaries = sorted(labelled.summaries)
         self._note_summaries(frame, summaries, labelled)
@@ -117,7 +128,11 @@ class RowChooser:
 
 
 def _refuse_labels_in_doubt(frame: LoadedFrame, rows: Array, labelled: LabelledRows) -> None:
-    """Refuse if any of these rows could be shown to be neither a summary nor a run."""
+    """Refuse if any of these rows has a summary's label, and may be either a summary or a run.
+
+    A row is "unconfirmed" if it looks like a summary but its numbers do not fit. It is "ambiguous"
+    if its numbers fit, but its label could also be the name of a run.
+    """
     unconfirmed = _rows_with_label(rows, labelled.unconfirmed)
     if unconfirmed:
         label = labelled.unconfirmed[unconfirmed[0]]

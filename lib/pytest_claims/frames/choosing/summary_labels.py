@@ -13,7 +13,8 @@ SummaryFunction = Callable[[Array], float]
 
 def _standard_deviation(values: Array, ddof: int) -> float:
     """Compute the standard deviation, dividing by n - `ddof`. That of a single value is 0."""
-    return float(values.std(ddof=min(ddof, len(values) - 1)))
+    usable_ddof = min(ddof, len(values) - 1)  # so that a single value is not divided by 0
+    return float(values.std(ddof=usable_ddof))
 
 
 def _variance(values: Array, ddof: int) -> float:

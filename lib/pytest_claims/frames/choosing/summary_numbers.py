@@ -30,10 +30,12 @@ class WrittenNumber(NamedTuple):
 def row_summarises(
     frame: LoadedFrame, row: int, label: str, label_column: str, runs: Array
 ) -> bool:
-    """Tell whether a row holds the statistic of the rows `runs` that its label names.
+    """Tell whether a row's numbers are the statistic that its label names, of the rows `runs`.
 
-    At least half of the row's numbers must fit. A column that is the same in all the runs is a
-    setting, which any run would fit too, so it has a say only if no column varies.
+    `label` is the row's cell in `label_column`, such as "Mean". Each other column in which the row
+    and the runs have numbers gets a vote, and at least half must fit. A column that is the same in
+    all the runs is a setting, which any run would fit too, so it votes only if no column varies. If
+    no column can vote, the row counts as a summary only if it holds nothing but its label.
     """
     statistics = statistics_of(label)
     fits_of_varying: list[bool] = []
@@ -70,11 +72,12 @@ def cell_is_statistic(
     written = written_number(cells, row)
     if not len(numbers) or written is None:
         return False
-    # The runs themselves may have been rounded after the statistic was computed.
+    # The runs themselves may have been rounded after the statistic was computed, each by up to half
+    # a unit of the column's last digit. Whole numbers are taken to be exact.
     decimals = max(map(_count_decimals, cells.raw[runs[:_ROWS_SEARCHED_FOR_DECIMALS]]))
     rounding_of_a_run = 0.5 * 10.0**-decimals if decimals > 0 else 0.0
     for statistic in statistics:
-        # In a sum, the runs' independent roundings add up.
+        # In a sum of n runs, their independent roundings add up to about sqrt(n) times one.
         growth = math.sqrt(len(numbers)) if statistic is np.sum else 1
         rounding = written.rounding + rounding_of_a_run * growth
         tolerance = rounding + _RELATIVE_TOLERANCE * abs(written.value)
@@ -104,6 +107,7 @@ def _count_decimals(cell: object) -> int:
     """Count a cell's digits after the decimal sign: 3 for "0.910". Give 0 if it is no number."""
     text = str(cell).replace(",", ".").lstrip("'")  # MLflow puts a quote before a minus
     try:
+        # `Decimal` keeps "0.910" as 910 times 10 to the exponent -3.
         return -int(Decimal(text).as_tuple().exponent)
     except (ArithmeticError, ValueError):
         return 0

@@ -32,7 +32,9 @@ _MAX_SUSPECTS_TESTED = 2000
 
 @dataclass
 class LabelledRows:
-    """The rows with a summary's label, by how they were judged. Each maps rows to their labels.
+    """The rows with a summary's label, by how they were judged.
+
+    Each of the first four attributes maps rows to their labels.
 
     Attributes
     ----------
@@ -41,11 +43,11 @@ class LabelledRows:
     runs
         The numbers are no such statistic, and the label is one that a run may have.
     unconfirmed
-        The numbers are no such statistic, yet the row is hardly a run.
+        The numbers are no such statistic, but the label, such as "Mean", is unlikely for a run.
     ambiguous
         The numbers fit, but a run could have both this label and these numbers.
     summary_above
-        Unlike the others, this maps each row under a file's last summary to that summary's row.
+        This holds no labels. It maps each row under a file's last summary to that summary's row.
     """
 
     summaries: dict[int, str] = field(default_factory=dict)
@@ -93,7 +95,7 @@ class _Suspects:
         return len(self.unlabelled) > 0 and not self.stand_among_texts
 
     def summarises_some_of(self, row: int, label: str, runs: Array) -> bool:
-        """Tell whether a suspect holds the label's statistic of these runs, or of some of them."""
+        """Tell whether the suspect `row` holds its label's statistic of all or some of `runs`."""
         return any(
             row_summarises(self.frame, row, label, self.column, part)
             for part in self._parts_to_summarise(row, runs)
@@ -102,9 +104,12 @@ class _Suspects:
     def _parts_to_summarise(self, row: int, runs: Array) -> Iterator[Array]:
         """Yield each set of these runs that a summary in `row` may have been computed from."""
         yield runs
+        # A subtotal is of the block of runs just above it.
         yield _last_unbroken_block(runs[runs < row])
+        # A summary may be of only the runs that `.where` has chosen.
         yield np.intersect1d(runs, self.chosen, assume_unique=True)
-        # The runs that share its cell in one other column, such as `model`, then in two, and so on.
+        # Or it is of the runs that agree with it in another column, such as `model`. Each further
+        # column narrows these down, as long as more than one run is left.
         alike = runs
         for name, cells in self.frame.columns.items():
             if name == self.column or cells.is_blank[row]:
@@ -122,11 +127,14 @@ def _last_unbroken_block(rows: Array) -> Array:
 
 
 def judge_labelled_rows(query: FrameQuery, frame: LoadedFrame, chosen: Array) -> LabelledRows:
-    """Judge each of the chosen rows that has a summary's label in any column."""
+    """Judge each of the chosen rows that has a summary's label in any column.
+
+    A row that is evidently a run, or whose label is an ordinary setting, gets no entry at all.
+    """
     by = {frame.respell(name) for name in query.by}
     judged = LabelledRows()
     for suspects in _find_suspects(query, frame, chosen):
-        _clear_evident_runs(suspects, by)
+        _remove_evident_runs(suspects, by)
         if not len(suspects.rows):
             continue
         if not _labels_are_a_setting(suspects):
@@ -150,46 +158,56 @@ def _find_suspects(query: FrameQuery, frame: LoadedFrame, chosen: Array) -> Iter
         labelled = chosen[is_labelled[chosen]]
         files = frame.file_of_row[labelled]
         for file in np.unique(files):
+            # `file_of_row` is sorted, so this finds where the file's rows start and stop.
             start, stop = np.searchsorted(frame.file_of_row, [file, file + 1])
             in_file = np.arange(start, stop)
             unlabelled = in_file[~is_labelled[in_file]]
             yield _Suspects(frame, name, labelled[files == file], unlabelled, chosen)
 
 
-def _clear_evident_runs(suspects: _Suspects, by: Collection[str]) -> None:
-    """Remove the suspects that are runs whatever their label says, such as answers to a quiz."""
+def _remove_evident_runs(suspects: _Suspects, by: Collection[str]) -> None:
+    """Remove from `suspects.rows` those that are runs whatever their label says.
+
+    There are two signs of a run: a name of its own in another column, and results that are all 0 or
+    1, as for a quiz question whose answer is "All". Both need unlabelled rows to compare with.
+    """
     if not len(suspects.unlabelled):
         return
-    # If the label stands where the run's own name should, no other column can clear the row.
+    # A label in the very column that names the runs outweighs a name in any other column.
     replaces_the_name = suspects.column in by or surely_names_a_run(suspects.column)
     if not replaces_the_name:
         suspects.rows = suspects.rows[~_has_own_name(suspects, by)]
-    # If it stands among numbered seeds or ids, results of 0 and 1 can't clear the row.
+    # A label in a column of numbered seeds or ids outweighs results of 0 and 1.
     replaces_a_number = may_name_a_run(suspects.column) and suspects.stand_among_numbers
     if not replaces_a_number:
         suspects.rows = suspects.rows[~_has_only_yes_or_no(suspects, by)]
 
 
 def _has_own_name(suspects: _Suspects, by: Collection[str]) -> Array:
-    """Mark the suspects that have an id or a text of their own in another column, as runs do."""
+    """Mark the suspects that have an id or a text of their own in another column, as runs do.
+
+    Only a column that gives each unlabelled run a different name is evidence, and it takes two runs
+    to see that. The column must hold texts, such as questions, or be meant for ids.
+    """
     runs = np.intersect1d(suspects.chosen, suspects.unlabelled)
     has_own_name = np.zeros(len(suspects.rows), bool)
     if len(runs) < 2:
         return has_own_name
     for name, cells in suspects.frame.columns.items():
         holds_texts = cells.is_text[runs].all()
-        if name == suspects.column or not (holds_texts or name in by or may_name_a_run(name)):
+        may_hold_names = holds_texts or name in by or may_name_a_run(name)
+        if name == suspects.column or not may_hold_names:
             continue
-        taken = cells.distinct(runs)
-        names_each_run = len(taken) == len(runs) and None not in taken
+        names_of_runs = cells.distinct(runs)
+        names_each_run = len(names_of_runs) == len(runs) and None not in names_of_runs
         if not names_each_run:
             continue
         for index, row in enumerate(suspects.rows.tolist()):
             cell = cells.raw[row]
-            if cell is None or cell in taken:
+            if cell is None or cell in names_of_runs:
                 continue
             if holds_texts:
-                has_own_name[index] |= not may_be_a_label(str(cell))
+                has_own_name[index] |= not may_be_a_label(str(cell))  # a second "Mean" is no name
             else:
                 label = suspects.frame[suspects.column].raw[row]
                 has_own_name[index] |= _is_an_id(cells, row, runs, label)
@@ -202,21 +220,24 @@ def _is_an_id(ids: ColumnCells, row: int, runs: Array, label: str) -> bool:
     In a spreadsheet, the formula under the results is often dragged across the ids too.
     """
     number = ids.numbers[row]
-    if number % 1 != 0:
+    if number % 1 != 0:  # an id is a whole number
         return False
     if row < runs[-1]:  # a summary would stand under all the runs
         return True
     statistics = statistics_of(label)
     if "count" not in label:
-        # "Total" may mean a count. But with ids from 0, the next real id equals that count too.
+        # "Total" may stand for the number of runs. But after the ids 0 to 4, that number is 5, and
+        # so is the next real id. So a match with the count shows nothing, and is not tested.
         statistics = [statistic for statistic in statistics if statistic is not len]
     return all(statistic(ids.numbers[runs]) != number for statistic in statistics)
 
 
 def _has_only_yes_or_no(suspects: _Suspects, by: Collection[str]) -> Array:
-    """Mark the suspects whose results are all 0 or 1, if those of all the other rows are too.
+    """Mark the suspects whose results are all 0 or 1, if the unlabelled rows' results are too.
 
-    A summary of such results would be a share or a count.
+    Such a suspect is a run, since a summary of these results would be a share or a count. The
+    results are all the columns with numbers, apart from the labels' column and those that tell runs
+    apart.
     """
     marks_by_column = []
     for name, cells in suspects.frame.columns.items():
@@ -236,27 +257,33 @@ def _has_only_yes_or_no(suspects: _Suspects, by: Collection[str]) -> Array:
 def _labels_are_a_setting(suspects: _Suspects) -> bool:
     """Tell whether the labels are ordinary values of their column, as in pool="mean" or "cls".
 
-    They are if they repeat, the column has only one or two other values, and the labelled rows
-    are at least half as many as those with one of these values.
+    They are if some label repeats, the column has only one or two other values, and the labelled
+    rows are at least half as many as the rows that each other value has on average. Labels in a
+    column of numbered seeds or ids never are.
     """
     if suspects.labels.are_all_different(suspects.rows):
         return False
     if suspects.stand_among_numbers and may_name_a_run(suspects.column):
         return False
-    other_values = len(suspects.labels.distinct(suspects.unlabelled))
-    is_common = len(suspects.rows) * other_values >= len(suspects.unlabelled) / 2
-    return other_values in (1, 2) and is_common
+    other_value_count = len(suspects.labels.distinct(suspects.unlabelled))
+    is_common = len(suspects.rows) * other_value_count >= len(suspects.unlabelled) / 2
+    return other_value_count in (1, 2) and is_common
 
 
 def _judge_by_numbers(suspects: _Suspects, judged: LabelledRows) -> None:
     """Enter each suspect in `judged`, by whether its numbers are a statistic of other rows.
 
-    A label that repeats among other texts, and whose numbers do not fit, is an ordinary value.
-    Its row is not entered.
+    If they are, it is a summary. If they are not, the first of these cases that applies decides:
+
+    - It is unconfirmed if it still looks like a summary. Either its label is the only kind of text
+      in a column of numbers, or it is a word such as "Mean" that stands where a summary's would.
+    - It is a run if no label repeats, as for a task called "count".
+    - It is not entered, since a label that repeats among other texts is an ordinary value.
     """
     labels = suspects.labels
     stand_among_numbers = suspects.stand_among_numbers
     each_stands_once = labels.are_all_different(suspects.rows)
+    # A summary's label stands only once, or else in the column that names the runs.
     are_placed_like_summaries = each_stands_once or may_name_a_run(suspects.column)
     rows = suspects.rows.tolist()
     for row in rows[:_MAX_SUSPECTS_TESTED]:
@@ -274,9 +301,11 @@ def _judge_by_numbers(suspects: _Suspects, judged: LabelledRows) -> None:
 
 
 def _doubt_lone_summary(suspects: _Suspects, judged: LabelledRows) -> None:
-    """Judge a summary such as "max" to be ambiguous, if it is the only one among other names.
+    """Move a file's only summary to `judged.ambiguous`, if its label could be the name of a run.
 
-    A task called "max" that scores 1.0, as another task does, passes the arithmetic by chance.
+    A task called "max" that scores 1.0, as the best other task does, fits the maximum by chance. So
+    a label such as "max" is doubted if it stands among other names, unless the column is one such
+    as `seed`. A second summary, such as "min", would show that it is no chance.
     """
     summaries = _summaries_among(suspects, judged)
     if len(summaries) != 1:

@@ -46,7 +46,10 @@ def rows_with_value(
 
 
 def _equals(cells: ColumnCells, value: Any) -> Array:
-    """Mark the cells that equal a value: as text for a string, and as a number for a number."""
+    """Mark the cells that equal a value: as text for a string, and as a number for a number.
+
+    None matches the missing cells, and the text "None", which is how Python writes it to a file.
+    """
     if value is None:
         return np.asarray(cells.is_missing | cells.is_among({"None"}))
     if isinstance(value, str):
@@ -79,7 +82,8 @@ def rows_passing(frame: LoadedFrame, rows: Array, test: RowTest) -> Array:
 class _Row(Mapping[str, Any]):
     """One row as the user's function sees it. Both `row["lr"]` and `row.lr` give a cell's value.
 
-    An unknown column raises `ClaimError` and not `KeyError`, so `in` and `get` are written out.
+    An unknown column raises `ClaimError`. The `in` and `get` that `Mapping` provides expect a
+    `KeyError`, so this class has its own.
     """
 
     def __init__(self, frame: LoadedFrame, row: int) -> None:

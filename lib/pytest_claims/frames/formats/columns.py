@@ -45,7 +45,8 @@ class ParsedFile(NamedTuple):
 def join_files(title: str, files: Mapping[str, FileColumns], decimal: str = ".") -> LoadedFrame:
     """Make one frame with the rows of all these files, which are given by their names.
 
-    A column is blank in the rows of a file that lacks it. Blank rows are kept.
+    A column is blank in the rows of a file that lacks it. Blank rows are kept, but a frame with
+    nothing else is refused. `title` is what messages call the frame.
     """
     tables = _with_one_spelling(list(files.values()))
     sizes = [count_rows(table) for table in tables]
@@ -59,6 +60,7 @@ def join_files(title: str, files: Mapping[str, FileColumns], decimal: str = ".")
         title=title,
         columns=columns,
         files=list(files),
+        # Files of 2 and 3 rows give the files [0, 0, 1, 1, 1], and the numbers [1, 2, 1, 2, 3].
         file_of_row=np.repeat(np.arange(len(sizes)), sizes),
         number_of_row=np.concatenate([np.arange(1, size + 1) for size in sizes]),
         duplicate_names=duplicate_names,

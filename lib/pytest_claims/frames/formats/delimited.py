@@ -4,7 +4,8 @@ No line is dropped unnoticed. Each line that is not blank is a title above the h
 or a row that fits its header. Any other line is an error.
 
 A log that was resumed repeats its header, perhaps with more columns. So the text is first cut into
-sections, each under its own header, and their columns are then joined by name.
+sections, each under its own header, and their columns are then joined by name. In this module, a
+"section" always means such a part of a file.
 """
 
 import csv
@@ -37,6 +38,7 @@ class _Section:
         self.width = len(self.header)
         self.cells: list[str] = []  # row after row, in one flat list
         self._names = {name for name in self.header if name}
+        # This keeps any spaces around the name, so that rows can be searched for it unstripped.
         self._first_written_name = next(cell for cell in header_row if cell.strip())
 
     @property
@@ -44,7 +46,11 @@ class _Section:
         return len(self.cells) // self.width
 
     def is_plainly_data(self, row: list[str]) -> bool:
-        """Tell quickly that a row has the right width, and does not resemble the header."""
+        """Tell whether a row has the right width, and is surely not the header again.
+
+        This is a shortcut for the great majority of rows, and looks only at the header's first
+        name. A row that fails it may still be data, which `is_header_again` and `fits` decide.
+        """
         return (
             len(row) == self.width
             and self._first_written_name not in row
@@ -80,7 +86,11 @@ class _Section:
 
 
 def parse_delimited(name: str, text: str, delimiter: str, skip: int | None) -> ParsedFile:
-    """Parse the text of the file `name`. `skip` lines stand above its header, or None to guess."""
+    """Parse the CSV text of a file, which messages call `name`.
+
+    `skip` is the number of lines above the header, or None if that is to be guessed. Those of these
+    lines that hold anything are counted as titles, for the report.
+    """
     if skip is None:
         skip = guess_lines_above_header(text, delimiter)
     *lines_above, body = text.split("\n", maxsplit=skip)
@@ -108,13 +118,13 @@ def _split_into_sections(name: str, body: str, delimiter: str, skipped: int) -> 
     """
     reader = csv_reader(body, delimiter, strict=True)
     sections: list[_Section] = []
-    last_good_line = 1
+    last_good_line = 1  # where the last row of data ended. Before the first, it is the header's
     try:
         for row in reader:
             section = sections[-1] if sections else None
             if section and section.is_plainly_data(row):
                 section.cells += row
-            elif filled_width(row) == 0:
+            elif filled_width(row) == 0:  # a blank row
                 continue
             elif section is None or section.is_header_again(row):
                 sections.append(_Section(row))

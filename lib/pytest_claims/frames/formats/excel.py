@@ -32,6 +32,8 @@ def parse_excel(name: str, path: Path, sheet: str | None, skip: int | None) -> P
     """Parse the sheet that the user has named, or else the only one that holds results.
 
     `name` is what messages call the file, and `skip` the number of rows above the header.
+
+    Refuses if no sheet has the title `sheet`, or if it is unclear which of several sheets is meant.
     """
     all_titles, candidates = _read_sheets(name, path, sheet)
     filled = {title: rows for title, rows in candidates.items() if _has_a_cell(rows)}
@@ -48,7 +50,11 @@ def parse_excel(name: str, path: Path, sheet: str | None, skip: int | None) -> P
 def _read_sheets(
     name: str, path: Path, wanted: str | None
 ) -> tuple[list[str], dict[str, _SheetRows]]:
-    """Give the titles of all sheets, and the rows of those that `wanted` may mean, by title."""
+    """Open a workbook, and give the titles of all its sheets and the rows of the wanted ones.
+
+    The rows are given by their sheet's title. `wanted` is the user's `sheet=`, or None for all
+    sheets. Refuses if openpyxl is not installed, or can't read the file.
+    """
     try:
         from openpyxl import load_workbook
     except ImportError:
@@ -56,6 +62,7 @@ def _read_sheets(
     try:
         with (
             warnings.catch_warnings(action="ignore"),
+            # `data_only` gives the value of each formula, and not its text.
             closing(load_workbook(path, read_only=True, data_only=True)) as book,
         ):
             sheets = {sheet.title: sheet for sheet in book.worksheets}
@@ -66,7 +73,10 @@ def _read_sheets(
 
 
 def _titles_meant(wanted: str | None, titles: list[str]) -> list[str]:
-    """Pick exactly this title, or else those that differ only in spaces or case. None picks all."""
+    """Pick the titles that the user may mean by `wanted`. If that is None, pick them all.
+
+    An exact match wins. Without one, a title may differ in its spaces and its letter case.
+    """
     if wanted is None:
         return titles
     if wanted in titles:

@@ -52,14 +52,17 @@ def find_files(pattern: str, folders: list[Path]) -> dict[str, Path]:
 
 
 def _matching_files(pattern: str, folder: Path) -> list[Path]:
-    """List the data files that a path or a glob means in this folder, sorted by their paths."""
+    """List the data files that a path or a glob means in this folder, sorted by their paths.
+
+    A path to a folder means all the Parquet files below it.
+    """
     literal_path = folder / os.path.expanduser(pattern)
     if literal_path.is_file():
         return [literal_path]
     # Parquet's writers make a folder of files for one frame.
     wanted = f"{glob.escape(pattern)}/**/*.parquet" if literal_path.is_dir() else pattern
     names = glob.glob(os.path.expanduser(wanted), root_dir=folder, recursive=True)
-    # Spark and Hadoop write a part under _temporary first, and a failed attempt stays there.
+    # Spark and Hadoop first write each file under _temporary, and a failed attempt stays there.
     if "_temporary" not in pattern:
         names = [name for name in names if "_temporary" not in Path(name).parts]
     paths = [folder / name for name in names]
@@ -82,7 +85,8 @@ def _by_short_name(paths: list[Path]) -> dict[str, Path]:
 def read_files(title: str, paths: dict[str, Path], dialect: Dialect) -> LoadedFrame:
     """Read these files, given by their short names, into one frame with this title.
 
-    The frame gets a column "file" with each row's short name, unless it has such a column.
+    Blank rows that are only gaps in a sheet's layout are left out. The frame gets a column "file"
+    with each row's short name, unless it has such a column. Refuses if the files are too large.
     """
     if sum(path.stat().st_size for path in paths.values()) > MAX_BYTES:
         raise ClaimError(
@@ -103,6 +107,7 @@ def read_files(title: str, paths: dict[str, Path], dialect: Dialect) -> LoadedFr
     frame.missing_column_hint = next(hints, None)
     frame.blanks_are_padding = any(file.blanks_are_padding for file in files)
     frame.title_lines = sum(file.title_lines for file in files)
+    # These let a check notice that its two sides read the same rows through different paths.
     frame.file_identities = [
         (path.resolve(), parsed[name].sheet, dialect.rows) for name, path in paths.items()
     ]
@@ -146,7 +151,8 @@ def _parse_csv(name: str, text: str, dialect: Dialect) -> ParsedFile:
     delimiter = dialect.delimiter or guess_delimiter(text, dialect.skip, dialect.decimal)
     is_one_column = delimiter not in text
     if is_one_column:
-        # There, pandas and csv write "" for a missing value. Such a line is a run, and no gap.
+        # In a file of one column, pandas and the csv module write a missing value as "". Such a
+        # line is a run, so it gets a NaN, which keeps it from being skipped as a blank line.
         lines = ["NaN" if line == '""' else line for line in text.split("\n")]
         text = "\n".join(lines)
     return parse_delimited(name, text, delimiter, dialect.skip)

@@ -62,7 +62,8 @@ def _decoding_error(
     """Make the error for a value that starts on `first_line` and could not be decoded."""
     if isinstance(error, RecursionError):
         return ClaimError(f"Line {first_line} of {name} is nested too deeply. Save flatter rows.")
-    # A row that was cut off is found out only on the next line, which is not to blame.
+    # If a row was cut off, the decoder fails only on the line after it, so the row's own line is
+    # named. A failure further down is in a value of many lines, and is named where it happened.
     line = error.lineno if error.lineno > first_line + 1 else first_line
     return ClaimError(
         f"Line {line} of {name} is not JSON: {error.msg}. If a crash cut it off, read a copy of "
@@ -74,11 +75,17 @@ def _rows_under_key(name: str, value: Any, key: str) -> list[Any]:
     """Give the list that a JSON object has under this key, and refuse if it has none."""
     if not isinstance(value, dict) or not isinstance(value.get(key), list):
         raise ClaimError(f"The file {name} has no list named {key!r}, which rows= asks for.")
+    # In Transformers' `trainer_state.json`, the object also names the best checkpoint. That is
+    # copied into each row, where `.last()` needs it. Other files' rows stay as they are.
     return with_best_checkpoint(value, value[key])
 
 
 def _parse_single_object(name: str, data: dict[str, Any]) -> ParsedFile:
-    """Parse a file's only object: as columns if it has one of their two forms, or as one row."""
+    """Parse a file's only object, as whole columns or else as a single row.
+
+    It holds columns if pandas' `to_json` has written it, or if it has a list of runs under each
+    key.
+    """
     if _is_from_pandas(data):
         table = {column: list(cells.values()) for column, cells in data.items()}
         return ParsedFile(columns_of_table(table, name))
@@ -92,6 +99,7 @@ def _is_from_pandas(data: dict[str, Any]) -> bool:
     """Tell whether an object has the default form of pandas' `to_json`: {"loss": {"0": 0.3}}."""
     if not data or not all(isinstance(cells, dict) for cells in data.values()):
         return False
+    # The keys of each column are the DataFrame's index, which must be numbers and the same in all.
     first_index, *other_indexes = (list(cells) for cells in data.values())
     is_numbered = bool(first_index) and all(label.isdecimal() for label in first_index)
     return is_numbered and all(index == first_index for index in other_indexes)

@@ -53,9 +53,11 @@ def guess_delimiter(text: str, skip: int | None, decimal: str) -> str:
     `skip` is the number of lines above the header, if the user has given it.
     """
     start = text[:_CHARACTERS_FOR_THE_DELIMITER]
-    sample = start.split("\n", maxsplit=skip or 0)[-1]
+    sample = start.split("\n", maxsplit=skip or 0)[-1]  # without the lines above the header
     best = max(_DELIMITERS, key=lambda delimiter: _count_rows_of_one_width(sample, delimiter))
     first_line = sample.partition("\n")[0]
+    # A comma that the header lacks is no delimiter, if the user has said that it is the decimal
+    # sign.
     splits_only_decimals = best == "," and decimal == "," and "," not in first_line
     if _count_rows_of_one_width(sample, best) and not splits_only_decimals:
         return best
@@ -64,7 +66,10 @@ def guess_delimiter(text: str, skip: int | None, decimal: str) -> str:
 
 
 def _count_rows_of_one_width(sample: str, delimiter: str) -> int:
-    """Count the most rows that this delimiter splits into the same number of cells, above one."""
+    """Score a delimiter: split the rows by it, and count those that have the commonest width.
+
+    A row's width is its number of cells. Rows that the delimiter does not split are not counted.
+    """
     rows = islice(csv_reader(sample, delimiter, strict=False), _ROWS_TO_GUESS_FROM)
     widths = Counter(len(row) for row in rows if _has_content(row))
     return max((count for width, count in widths.items() if width > 1), default=0)
@@ -73,13 +78,15 @@ def _count_rows_of_one_width(sample: str, delimiter: str) -> int:
 def guess_lines_above_header(text: str, delimiter: str) -> int:
     """Guess how many lines of titles, comments and blanks stand above the header.
 
-    The header is the first row that is as wide as most rows are. If it or a row above it holds a
-    number, these may be data, and so no line is left out.
+    The header is the first row that is at least as wide as most rows are. If that row, or one above
+    it, holds a number, then the supposed titles may be data. The guess is then 0, so that no data
+    are lost.
     """
     rows = _first_filled_rows(text, delimiter)
     if not rows:
         return 0
-    # Counted from the bottom, so that a tie goes to the data and not to the titles.
+    # Of two widths that are equally common, `most_common` gives the one that it met first. So the
+    # rows are counted from the bottom, where the data are.
     widths = Counter(len(row.cells) for row in reversed(rows))
     usual_width, _ = widths.most_common(1)[0]
     for row in rows:

@@ -23,10 +23,12 @@ _MISSING_VALUES = ("NAType", "NaTType")
 
 
 def frame_of_table(columns: FileColumns, title: str, decimal: str) -> LoadedFrame:
-    """Make a frame from the columns of a table that was given in Python.
+    """Make a frame from the columns of data that were given in Python.
 
-    A row with nothing in it is a run with no values. But where runs have a name or a number, a
-    row without one is only a gap, as a DataFrame keeps from the sheet that it was read from.
+    A row with nothing in it is kept as a run with no values, unless the frame has several columns
+    and one of them names or numbers the runs. A real run would have its name there. So a blank row
+    is then only a gap, left over from the spreadsheet that the data were read from, and is left
+    out.
     """
     frame = join_files(title, {title: columns}, decimal)
     is_blank = frame.is_blank_row()
@@ -37,10 +39,13 @@ def frame_of_table(columns: FileColumns, title: str, decimal: str) -> LoadedFram
 
 
 def columns_of_table(table: Any, title: str) -> FileColumns:
-    """Give the columns of a DataFrame or of a dict of lists, which messages call `title`."""
+    """Give the columns of a DataFrame or of a dict of lists, which messages call `title`.
+
+    Refuses if the columns are not lists of one length, or have too many cells.
+    """
     is_data_frame = hasattr(table, "columns")
     if _has_meaningful_index(table):
-        table = table.reset_index(allow_duplicates=True)
+        table = table.reset_index(allow_duplicates=True)  # makes a column of the index
     if not hasattr(table, "items"):  # as in polars
         table = table.to_dict()
     columns = list(table.items())
@@ -50,7 +55,7 @@ def columns_of_table(table: Any, title: str) -> FileColumns:
     if not are_lists or len({len(cells) for _, cells in columns}) > 1:
         raise ClaimError(f"Each column of {title} must be a list, and all of one length.")
     refuse_too_many_cells(sum(len(cells) for _, cells in columns), title)
-    # A DataFrame has NaN also where nothing was logged.
+    # A DataFrame fills the cells in which nothing was logged with NaN, so there NaN is a blank.
     return [
         (str(name).strip(), clean_cells(cells, nan_is_blank=is_data_frame))
         for name, cells in columns
@@ -106,9 +111,13 @@ def _flatten(fields: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str,
 
 
 def clean_cells(values: Iterable[Any], nan_is_blank: bool = False) -> Array:
-    """Turn a column's values into cells: plain numbers, stripped strings, and None for a blank."""
+    """Turn a column's values into cells: plain numbers, stripped strings, and None for a blank.
+
+    A NaN stays NaN, or becomes a blank if `nan_is_blank`.
+    """
     if isinstance(values, np.ndarray) and values.dtype == "datetime64[ns]":
-        values = values.astype("datetime64[us]")  # nanoseconds would come out as plain numbers
+        # `tolist` makes datetimes of microseconds, but plain numbers of nanoseconds.
+        values = values.astype("datetime64[us]")
     if hasattr(values, "tolist"):
         values = values.tolist()
     cell_for_nan = None if nan_is_blank else math.nan
@@ -123,7 +132,7 @@ def _clean_cell(value: Any, cell_for_nan: float | None) -> str | float | None:
     if is_numpy_or_torch_scalar:
         value = value.item()
     if isinstance(value, int | float):
-        is_nan = value != value
+        is_nan = value != value  # only NaN differs from itself
         return cell_for_nan if is_nan else value
     if value is None or type(value).__name__ in _MISSING_VALUES:
         return None

@@ -24,6 +24,7 @@ def depends_on(values: Array, labels: Array, within: Array) -> bool:
     values = values[is_finite]
     labels = labels[is_finite]
     within = within[is_finite]
+    # Count the degrees of freedom. One is used up by the mean of each set in `within`.
     label_count = len(np.unique(labels))
     label_freedom = label_count - 1
     residual_freedom = len(values) - label_freedom - len(np.unique(within))
@@ -32,11 +33,11 @@ def depends_on(values: Array, labels: Array, within: Array) -> bool:
 
     scaled = values / (np.abs(values).max() or 1)  # so that no square overflows
     centred = scaled - group_means(scaled, within)
-    explained = group_means(centred, labels)
+    explained = group_means(centred, labels)  # the part of each value that its label accounts for
     explained_variance = (explained**2).sum() / label_freedom
     residual_variance = ((centred - explained) ** 2).sum() / residual_freedom
     f_ratio = explained_variance / max(residual_variance, _SMALLEST_VARIANCE)
-    p_value = fdtrc(label_freedom, residual_freedom, f_ratio)
+    p_value = fdtrc(label_freedom, residual_freedom, f_ratio)  # the F distribution's upper tail
     return bool(p_value < BEYOND_CHANCE)
 
 

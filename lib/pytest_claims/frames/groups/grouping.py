@@ -1,8 +1,11 @@
 """Sorts the rows of a check into groups that depend on each other.
 
 The user names such groups with `group=` or `time=`. A check also tries groupings that the user has
-not named, such as by file, and asks about any that would change its verdict. Either way, the groups
-are an array with the number of each row's group, from 0 and without gaps.
+not named, such as by file. If one of those would change its verdict, it stops and asks the user.
+Either way, the groups are an array with the number of each row's group, from 0 and without gaps.
+
+Several functions take `parts`: one `SourceRows` for each task or side of a check. They give one
+array, with the rows of the first part, then those of the second, and so on.
 """
 
 import re
@@ -48,10 +51,11 @@ class SourceRows(NamedTuple):
 def source_rows(
     readings: Sequence[ColumnReading], aligned: AlignedColumns, order: Array | None = None
 ) -> SourceRows:
-    """Give the rows in which to look up the groups of aligned values.
+    """Give the row that each aligned value comes from, so that its group can be looked up.
 
-    They are those of the first reading that names groups, or else of the first of all. If the
-    caller has rearranged the values, `order` gives their positions.
+    Each reading has rows of its own. Those of the first reading with `group=` or `time=` are taken,
+    or else those of the very first. If the caller has rearranged the values, as in `values[order]`,
+    the rows are rearranged alike.
     """
     with_groups = (reading for reading in readings if reading.query.grouping_columns)
     reading = next(with_groups, readings[0])
@@ -62,8 +66,9 @@ def source_rows(
 def named_groups(parts: Sequence[SourceRows]) -> Array | None:
     """Give each row's group as the user has named it, by `group=` or `time=`, or else None.
 
-    Each part, such as a task, is cut into its own periods. Their first periods then make one group,
-    and so on, since the same days may have affected them all.
+    With `time=`, each part is cut into periods by itself. The first periods of all the parts then
+    make one group, the second periods another, and so on, since the same days may have affected all
+    the parts. Refuses if only some parts have `time=`.
     """
     if not any(part.reading.query.time for part in parts):
         return groups_of(parts, parts[0].reading.query.group)
@@ -108,12 +113,16 @@ def groups_of(parts: Sequence[SourceRows], columns: Sequence[str]) -> Array | No
 def renumbered(labels: Array) -> Array:
     """Number labels from 0 in the order of their appearance: [7, 3, 7, 5] gives [0, 1, 0, 2]."""
     _, first_positions, label_indices = np.unique(labels, return_index=True, return_inverse=True)
+    # In the example, the sorted labels 3, 5, 7 first appear at 1, 3, 0, and so get 1, 2, 0.
     number_of_label = ranks_of(first_positions)
     return np.asarray(number_of_label[label_indices])
 
 
 def groups_by(parts: Sequence[SourceRows], group_by: GroupBy) -> Array | None:
-    """Give each row's group in a grouping that is only tried, or None if a part has no such."""
+    """Give each row's group in a grouping that the user has not named.
+
+    Gives None if some part lacks the column, or if its cells can't be read as times for `Periods`.
+    """
     if isinstance(group_by, str):
         return groups_of(parts, [group_by])
     periods_by_part = []
@@ -126,15 +135,16 @@ def groups_by(parts: Sequence[SourceRows], group_by: GroupBy) -> Array | None:
 
 
 def coarser_groups(source: SourceRows, group_by: GroupBy, named: Array | None) -> Array | None:
-    """Group the rows in a way that is only tried, or give None if that could show nothing new.
+    """Give each row's group by `group_by`, or None if that grouping could show nothing new.
 
-    To show something, it must make several groups, and fewer than the check counts already.
-    `named` are the groups that the user has named, if any.
+    To show something, it must make several groups, and fewer than the check has observations. These
+    are the groups `named` by the user, or the rows if `named` is None.
     """
     groups = groups_by([source], group_by)
     if groups is None:
         return None
-    # Periods cut across other groups, so they are compared with the rows instead.
+    # Periods and other groups cut across each other, so neither is a coarser form of the other. If
+    # either grouping is by time, the new one need only have fewer groups than there are rows.
     involves_time = isinstance(group_by, Periods) or bool(source.reading.query.time)
     counted_already = len(source.rows) if named is None or involves_time else count_codes(named)
     return groups if 1 < count_codes(groups) < counted_already else None
@@ -143,8 +153,8 @@ def coarser_groups(source: SourceRows, group_by: GroupBy, named: Array | None) -
 def possible_groupings(readings: Sequence[ColumnReading]) -> Iterator[GroupBy]:
     """Yield the groupings that a check should try: first periods of time, and then columns.
 
-    The columns that the check reads are not among them, and nor is any of a reading that the user
-    has called independent.
+    The columns that hold the check's values or name its tasks are skipped. So are all the columns
+    of a reading for which the user has given `independent=True`.
     """
     read_columns = set()
     for reading in readings:
@@ -170,7 +180,11 @@ def possible_groupings(readings: Sequence[ColumnReading]) -> Iterator[GroupBy]:
 
 
 def _is_worth_trying(reading: ColumnReading, name: str) -> bool:
-    """Tell whether a column may group the rows: the file, a seed, a `by`, or many labels."""
+    """Tell whether a column may sort the rows into groups that depend on each other.
+
+    The name of each row's file, a seed, and a column of `by` always may. Any other column must hold
+    labels, and enough different ones.
+    """
     by = {reading.frame.spelling(column) for column in reading.query.by}
     if name == "file" or name in by or "seed" in name.lower():
         return True

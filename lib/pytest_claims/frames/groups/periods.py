@@ -2,8 +2,8 @@
 
 Today's forecast error resembles yesterday's, so such rows say far less than as many independent
 ones. The means of a few long periods are nearly independent, whatever the form of the dependence
-(the method of batch means). This holds only if a period is several times as long as the rows'
-memory. docs/recorded.md says where it falls short.
+(the method of batch means). This holds only if a period is several times as long as the stretch
+over which rows resemble each other. docs/recorded.md says where it falls short.
 
 A row's rank is its place in the order of time, from 0. Rows of the same time have the same rank.
 """
@@ -44,10 +44,11 @@ def periods_of(ranks: Array) -> Array:
     The periods have about equally many rows, and rows of the same time always share one.
     """
     rows_of_rank = np.bincount(ranks)
-    if len(rows_of_rank) <= PERIODS:
+    if len(rows_of_rank) <= PERIODS:  # with so few different times, each is a period
         return ranks
     # With the rows sorted by time, each rank goes to the period in which its middle row lies.
     middle_of_rank = np.cumsum(rows_of_rank) - rows_of_rank / 2
+    # A middle that lies 30% of the way through the rows is in period int(PERIODS * 0.3).
     period_of_rank = (PERIODS * middle_of_rank / len(ranks)).astype(int)
     # A time with very many rows can fill several periods, and so leave gaps in their numbers.
     without_gaps = ranks_of(period_of_rank)
@@ -55,10 +56,11 @@ def periods_of(ranks: Array) -> Array:
 
 
 def guessed_periods(reading: ColumnReading, rows: Array, column: str) -> Array | None:
-    """Give each row its period by a column that the user has not named, or None if that fails.
+    """Give each row its period, by a column that the user has not named with `time=`.
 
-    The result can only lead to a question, so any way of reading ambiguous dates will do, and rows
-    with no date go last.
+    Gives None if the frame lacks the column, or if it can't be read as times. These periods never
+    decide a verdict: at most they make the check stop and ask the user. So the first way of reading
+    ambiguous dates will do, and rows with no date go last.
     """
     if not reading.frame.spelling(column):
         return None
@@ -75,14 +77,18 @@ def guessed_periods(reading: ColumnReading, rows: Array, column: str) -> Array |
 
 
 def possible_time_columns(reading: ColumnReading) -> list[str]:
-    """List the columns by which the rows may follow each other, unless `time=` names one."""
+    """List the columns that seem to put the rows in an order of time.
+
+    There are none if the user has already named one with `time=`.
+    """
     query = reading.query
     frame = reading.frame
     rows = reading.counted_rows
     if query.time:
         return []
     by = {frame.spelling(name) for name in query.by}
-    # A tracker notes when each run started, but one run does not carry on from the last.
+    # A tool such as MLflow notes when each run started, but one run does not carry on from the
+    # last. So where the rows are separate runs, only a column of `by` is considered.
     rows_are_runs = query.last is not None or column_names.each_row_is_a_run(frame, rows)
     columns = []
     for name in frame.columns:
@@ -90,13 +96,17 @@ def possible_time_columns(reading: ColumnReading) -> list[str]:
             continue
         if not _holds_times(reading, name, pairs_the_rows=name in by):
             continue
+        # An average of rows from different times has no single time.
         if not varies_within_an_average(query, frame, rows, name):
             columns.append(name)
     return columns
 
 
 def _holds_times(reading: ColumnReading, name: str, *, pairs_the_rows: bool) -> bool:
-    """Tell whether a column seems to hold points in time, by its name or by its first cell."""
+    """Tell whether a column seems to hold points in time, by its name or by its first cell.
+
+    `pairs_the_rows` says whether the column is in `by`.
+    """
     cells = reading.frame[name]
     filled_rows = reading.counted_rows[~cells.is_blank[reading.counted_rows]]
     if not len(filled_rows):
@@ -105,7 +115,8 @@ def _holds_times(reading: ColumnReading, name: str, *, pairs_the_rows: bool) -> 
         return True
     if not _PERHAPS_A_TIME.fullmatch(name):
         return False
-    # Durations neither pair rows nor come in order.
+    # A column such as `time` may also hold durations. But nobody pairs rows by a duration, and
+    # durations do not come sorted, so either sign shows points in time.
     rankings = times.possible_rankings(reading.frame, name, filled_rows)
     return any(pairs_the_rows or _is_sorted(ranks) for ranks in rankings)
 

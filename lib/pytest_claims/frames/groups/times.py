@@ -87,13 +87,19 @@ def ranks_in_time(frame: LoadedFrame, column: str, rows: Array) -> Array:
 
 
 def possible_rankings(frame: LoadedFrame, column: str, rows: Array) -> list[Array]:
-    """Rank the rows in time, once for each way in which all their cells can be read."""
+    """Rank the rows in time, once for each way in which all their cells can be read.
+
+    Each ranking numbers the rows from 0 in the order of time. The list is empty if no way fits all
+    the cells. Whole numbers are ranked as numbers, and so are other numbers that fit no form of
+    date.
+    """
     cells = frame[column]
     numbers = cells.numbers[rows]
     are_numbers = np.isfinite(numbers).all()
-    # Fractions may be months, such as 01.2024, whose order as numbers is not their order in time.
+    # Other numbers must first be tried as dates: 01.2024 may be a month, which follows 12.2023.
     if are_numbers and not (numbers % 1).any():
         return [ranks_of(numbers)]
+    # Each different text is parsed only once. `text_of_row` has each row's index into `texts`.
     texts, text_of_row = np.unique(cells.raw[rows].astype(str), return_inverse=True)
     timestamps_by_form = _timestamps_in_each_form(texts.tolist())
     if are_numbers and not timestamps_by_form:
@@ -112,6 +118,7 @@ def is_date(cell: object) -> bool:
 
 def _first_unreadable_row(frame: LoadedFrame, column: str, rows: Array) -> int:
     """Find, by bisection, the first row whose cell can't be read together with those before it."""
+    # The first `readable_count` rows can be read together, and the first `unreadable_count` can't.
     readable_count = 0
     unreadable_count = len(rows)
     while unreadable_count - readable_count > 1:
@@ -149,7 +156,7 @@ def _timestamps(moments: Sequence[datetime]) -> Array:
 
 def _parse_moment(text: str, form: str) -> datetime:
     """Read a date in this form, and any time of day after it. Raise ValueError on a misfit."""
-    text = _TIME_IN_A_FILE_NAME.sub(r" \1:\2:\3", text)
+    text = _TIME_IN_A_FILE_NAME.sub(r" \1:\2:\3", text)  # "_13-45-30" becomes " 13:45:30"
     time_of_day = _TIME_OF_DAY.search(text)
     date_text = text[: time_of_day.start()] if time_of_day else text
     if form.startswith("%y") and "." in date_text:

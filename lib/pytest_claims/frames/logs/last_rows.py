@@ -5,8 +5,12 @@ named are guessed from their names, and each guess is then tested against the va
 leaves any doubt, it is refused: the wrong end would be a wrong result that nobody notices.
 
 Most runs count upwards and end on a value, and these are all handled at once, with arrays. The
-others go to `untidy_runs`, one by one. An "entry" is a row of the log in an `OrderedLog`, and its
-"moment" is its rank by the counters.
+others go to `untidy_runs`, one by one.
+
+An `OrderedLog` holds the rows run after run, and calls each an "entry". Its arrays give each
+entry's row in the frame (`rows`), the number of its run (`runs`), whether it has logged the column
+that is read (`has_value`), its number in each counter (`steps[counter, entry]`), and its "moment"
+(`moments`), which is its rank by all the counters together.
 """
 
 from collections.abc import Sequence
@@ -36,8 +40,10 @@ def find_last_rows(
 ) -> LastRows:
     """Find, among these rows, the one that holds each run's last value of `column`.
 
-    `by` are the columns that the user says tell runs apart. `named_counters` are those that the
-    user says order the log, the slowest first. If there are none, they are guessed.
+    `by` are the columns that the user says tell runs apart. Columns with names such as `seed` are
+    guessed to do so too. `named_counters` are the columns that the user says order the log, the
+    slowest first, as in ("epoch", "step"). If there are none, they are guessed. Refuses if the
+    log's values cast doubt on a guess, or on where a run ends.
     """
     counters = list(named_counters) or _guess_counters(frame, rows, column)
     run_columns = [name for name in column_names.run_columns(frame, by) if name not in counters]
@@ -51,12 +57,16 @@ def find_last_rows(
             _refuse_doubtful_run_column(log, name, run_columns)
 
     last_rows = np.sort(log.rows[_last_entries(log)])
-    telling = [name for name in run_columns if _varies_within_a_file(frame, rows, name)]
-    return LastRows(last_rows, counters, telling)
+    # Each file is a run anyway, so a column that is constant within each file tells nothing more.
+    varying_columns = [name for name in run_columns if _varies_within_a_file(frame, rows, name)]
+    return LastRows(last_rows, counters, varying_columns)
 
 
 def _guess_counters(frame: LoadedFrame, rows: Array, column: str) -> list[str]:
-    """List the columns such as `epoch` that have a number wherever `column` has a value."""
+    """List the columns such as `epoch` that have a number wherever `column` has a value.
+
+    Refuses if there is none.
+    """
     logged_rows = rows[is_logged(frame[column])[rows]]
     counters = [
         name
@@ -75,18 +85,22 @@ def _guess_counters(frame: LoadedFrame, rows: Array, column: str) -> list[str]:
 
 def _varies_within_a_file(frame: LoadedFrame, rows: Array, column: str) -> bool:
     """Tell whether a column has more than one value in any file, in these rows."""
-    runs = column_names.number_runs(frame, rows, [column])
+    runs = column_names.number_runs(frame, rows, [column])  # one for each pair of file and value
     return count_codes(runs) > frame.count_files(rows)
 
 
 def _refuse_counters_that_disagree(log: OrderedLog) -> None:
-    """Refuse if one counter falls where another rises, so that it matters which is the slower."""
+    """Refuse if the guessed counters would put the entries of a run in different orders.
+
+    For example, `step` may start again in each `epoch`. The end of the run then depends on which
+    counter is sorted by first, and the user must say so.
+    """
     if len(log.counters) < 2:
         return
     entries = np.flatnonzero(log.has_value)
     by_run_then_moment = np.lexsort([log.moments[entries], log.runs[entries]])
     entries = entries[by_run_then_moment]
-    # These compare each entry with the next.
+    # Item i of the next two arrays compares entry i with entry i + 1.
     a_counter_falls = (np.diff(log.steps[:, entries]) < 0).any(axis=0)
     is_same_run = np.diff(log.runs[entries]) == 0
     falls = np.flatnonzero(a_counter_falls & is_same_run)
@@ -103,27 +117,29 @@ def _refuse_counters_that_disagree(log: OrderedLog) -> None:
 def _refuse_doubtful_run_column(log: OrderedLog, name: str, run_columns: list[str]) -> None:
     """Refuse if the column `name` was guessed to tell runs apart, but may only cut one into parts.
 
-    Runs that differ in no other of the `run_columns` are siblings, and make up a family. Real runs
-    each count from their own start. If every sibling begins after the one before it has ended,
-    they may be one run, which got a new id whenever it was resumed.
+    Runs that differ only in this column, and in no other of the `run_columns`, are called siblings
+    here, and make up a family. Real runs each count their steps from the start. If one sibling has
+    the steps 1 to 10 and the next 11 to 20, they may be one run that got a new id when it was
+    resumed. The column is refused if all siblings follow on from each other like that.
     """
     entries = np.flatnonzero(log.has_value)
     if not len(entries):
         return
     other_columns = [other for other in run_columns if other != name]
     families = column_names.number_runs(log.frame, log.rows[entries], other_columns)
-    _, run_starts = np.unique(log.runs[entries], return_index=True)
+    _, run_starts = np.unique(log.runs[entries], return_index=True)  # positions in `entries`
     has_siblings = len(run_starts) > count_codes(families)
+    # With a single value for each `seed`, say, the rows are finished runs that may end at any step.
     is_each_row_a_run = len(run_starts) == len(entries) and column_names.surely_names_a_run(name)
     if not has_siblings or is_each_row_a_run:
         return
 
-    # These have one item for each run.
+    # These have one item for each run. `reduceat` works on each run's stretch of the entries.
     family = families[run_starts]
     first_moment = np.minimum.reduceat(log.moments[entries], run_starts)
     last_moment = np.maximum.reduceat(log.moments[entries], run_starts)
     by_family_then_start = np.lexsort([first_moment, family])
-    # These have one item for each run and the next in that order.
+    # In that order, each run (`earlier`) is compared with the next one (`later`).
     earlier, later = by_family_then_start[:-1], by_family_then_start[1:]
     are_siblings = family[earlier] == family[later]
     follows_on = first_moment[later] > last_moment[earlier]
@@ -139,18 +155,20 @@ def _refuse_doubtful_run_column(log: OrderedLog, name: str, run_columns: list[st
 
 def _last_entries(log: OrderedLog) -> Array:
     """Give the entry on which each run ends, in the order of the runs."""
+    # The entries of a run stand together, from its start up to just before its stop.
     sizes = np.bincount(log.runs)
     stops = np.cumsum(sizes)
     starts = stops - sizes
     last_entries = stops - 1
     runs_ending_in_a_blank = np.flatnonzero(~log.has_value[last_entries])
-    for run in np.union1d(_runs_that_do_not_count_up(log), runs_ending_in_a_blank):
+    untidy_runs = np.union1d(_runs_that_do_not_count_up(log), runs_ending_in_a_blank)
+    for run in untidy_runs:
         last_entries[run] = end_of_untidy_run(log, np.arange(starts[run], stops[run]))
     return np.asarray(last_entries)
 
 
 def _runs_that_do_not_count_up(log: OrderedLog) -> Array:
-    """List the runs in which some value is logged at no later moment than the one before it."""
+    """List the runs whose counters stand still or go back between one value and the next."""
     entries = np.flatnonzero(log.has_value)
     earlier, later = entries[:-1], entries[1:]
     is_same_run = log.runs[earlier] == log.runs[later]

@@ -18,7 +18,7 @@ class OrderedLog:
     column
         The name of the column whose last values are wanted.
     counters
-        The names of the columns that order the log, the slowest first.
+        The names of the columns that order the log, the slowest first, as in ["epoch", "step"].
     rows
         Each entry's row in the frame.
     runs
@@ -36,7 +36,10 @@ class OrderedLog:
     def __init__(
         self, frame: LoadedFrame, column: str, counters: list[str], rows: Array, runs: Array
     ) -> None:
-        """Arrange these rows of the frame. `runs` has the number of each row's run."""
+        """Arrange these rows of the frame. `runs` has the number of each row's run.
+
+        Refuses if a row has a value in `column`, but no number in one of the counters.
+        """
         self.frame = frame
         self.column = column
         self.counters = counters
@@ -46,6 +49,8 @@ class OrderedLog:
         self.has_value = is_logged(frame[column])[self.rows]
         self.steps = np.array([self._steps_of(counter) for counter in counters])
         self.has_steps = ~np.isnan(self.steps).any(axis=0)
+        # Rank the entries by the first counter, and let each further counter break the ties. A
+        # missing step is ranked as 0, so a moment means nothing unless `has_steps` is true.
         self.moments = np.zeros(len(rows), int)
         for steps_of_counter in np.nan_to_num(self.steps):
             self.moments = combine_codes(self.moments, ranks_of(steps_of_counter))

@@ -19,7 +19,10 @@ _END_OF_TRAINING = "train_runtime"  # a column that is filled only in the row th
 
 
 def with_best_checkpoint(state: dict[str, Any], rows: list[Any]) -> list[Any]:
-    """Copy the best checkpoint, if a JSON object names one, into each of its rows."""
+    """Copy the best checkpoint, if the JSON object `state` names one, into each of its rows.
+
+    Only the rows become a frame, and `_refuse_discarded_model` must find the checkpoint there.
+    """
     best = state.get(_BEST_CHECKPOINT)
     if not best:
         return rows
@@ -27,9 +30,10 @@ def with_best_checkpoint(state: dict[str, Any], rows: list[Any]) -> list[Any]:
 
 
 def rows_of_kept_model(frame: LoadedFrame, rows: Array, column: str) -> Array:
-    """Leave out a Trainer's rows from before the end of training, if it logged `column` after it.
+    """Pick the rows in which `.last()` should look for `column`, and refuse a discarded model's.
 
-    The rows of any other kind of log are given back as they are.
+    Each file of a Trainer's log is judged by itself. The rows of any other kind of log are given
+    back as they are.
     """
     is_trainers_log = "step" in frame.columns and _END_OF_TRAINING in frame.columns
     if not is_trainers_log:
@@ -40,7 +44,11 @@ def rows_of_kept_model(frame: LoadedFrame, rows: Array, column: str) -> Array:
 
 
 def _rows_in_one_file(frame: LoadedFrame, rows: Array, column: str) -> Array:
-    """Give those of one file's rows in which `.last()` should look for `column`."""
+    """Pick the rows of one file in which `.last()` should look for `column`.
+
+    If `column` was logged after training had ended, these are the rows from that end on. Otherwise
+    they are all the rows, but a last value that may be a discarded model's is refused.
+    """
     training_ends = rows[~frame[_END_OF_TRAINING].is_blank[rows]]
     logged_rows = rows[~frame[column].is_blank[rows]]
     if not len(logged_rows) or len(training_ends) > 1:
@@ -54,11 +62,12 @@ def _rows_in_one_file(frame: LoadedFrame, rows: Array, column: str) -> Array:
 
 def _refuse_discarded_model(frame: LoadedFrame, logged_rows: Array, column: str) -> None:
     """Refuse if the best checkpoint is that of an earlier evaluation than the last one."""
-    if _BEST_CHECKPOINT not in frame.columns or not column.startswith("eval_"):
+    is_an_evaluation = column.startswith("eval_")  # as the Trainer names the scores of a model
+    if _BEST_CHECKPOINT not in frame.columns or not is_an_evaluation:
         return
     last_row = logged_rows[-1]
     best_path = str(frame[_BEST_CHECKPOINT].raw[last_row])
-    best_step = best_path.rpartition("checkpoint-")[2]
+    best_step = best_path.rpartition("checkpoint-")[2]  # the "500" of "out/checkpoint-500"
     steps = frame["step"].numbers[logged_rows]
     last_step = steps[-1]
     if best_step.isdecimal() and int(best_step) in steps and int(best_step) != last_step:

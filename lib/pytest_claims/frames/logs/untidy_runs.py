@@ -8,8 +8,9 @@ A counter that goes back has one of four causes:
 - Another training was appended. This is refused.
 
 An "entry" is an index into the arrays of an `OrderedLog`, and so stands for one row. Its "moment"
-is its rank by the counters. Here, `run` is all the entries of one run, and `logged` is those of
-them that have a value.
+is its rank by the counters, and means something only if the entry `has_steps`: a number in every
+counter. Its "value" is its cell in `log.column`, the column that the check reads. Here, `run` is
+all the entries of one run, and `logged` is those of them that have a value.
 """
 
 import numpy as np
@@ -21,7 +22,11 @@ from pytest_claims.frames.logs.ordered_log import OrderedLog
 
 
 def end_of_untidy_run(log: OrderedLog, run: Array) -> int:
-    """Give the entry on which this run ends. It has no value if the run ends without one."""
+    """Give the entry on which this run ends, and refuse if that is unclear.
+
+    It is the entry of the run's last value. But it is a blank entry if the run has no value at all,
+    or if it ends in blanks where another value was due.
+    """
     if not log.has_value[run].any():
         return int(run[-1])
     run = _in_order_of_training(log, run)
@@ -35,17 +40,18 @@ def _in_order_of_training(log: OrderedLog, run: Array) -> Array:
     logged = log.with_value(run)
     numbered = run[log.has_steps[run]]
     if len(logged) == 1:
-        # One value shows no order, but the rows around it may.
+        # One value shows no order, but the steps of the other rows may show a reversed file.
         return numbered[::-1] if _always_falls(log.moments[numbered]) else run
     if _always_rises(log.moments[logged]):
         return run
+    # The counter goes back or stands still, so try the causes that the module's docstring lists.
     _refuse_mixed_logs(log, logged)
     if _always_falls(log.moments[logged]) or _is_shuffled(log, logged):
         by_moment = np.argsort(log.moments[numbered], kind="stable")
         return np.asarray(numbered[by_moment])
     _refuse_appended_training(log, logged)
     _refuse_two_last_values(log, logged)
-    return run
+    return run  # it was resumed or logged a step twice, so the file's order is the true one
 
 
 def _always_rises(moments: Array) -> bool:
@@ -61,7 +67,7 @@ def _refuse_mixed_logs(log: OrderedLog, logged: Array) -> None:
     for name, cells in log.frame.columns.items():
         if name == log.column or name in log.counters:
             continue
-        parts = codes_of([cells], log.rows[logged])
+        parts = codes_of([cells], log.rows[logged])  # entries with equal cells make one part
         # Parts of fewer than two rows, on average, would count upwards whatever the column is.
         is_a_split = 2 <= count_codes(parts) <= len(logged) // 2
         if is_a_split and _rises_within_each_part(log.moments[logged], parts):
@@ -95,7 +101,10 @@ def _is_shuffled(log: OrderedLog, logged: Array) -> bool:
 
 
 def _are_evenly_spaced(steps: Array) -> bool:
-    """Tell whether steps rise by one amount. The last may rise by less, as training has ended."""
+    """Tell whether steps rise by equal gaps, as 100, 200, 300, 350 do.
+
+    The last gap may be smaller, since training may end between two regular steps.
+    """
     gaps = np.diff(steps)
     usual_gap = gaps[0]
     return bool(usual_gap > 0 and (gaps[:-1] == usual_gap).all() and gaps[-1] <= usual_gap)
@@ -115,7 +124,11 @@ def _refuse_appended_training(log: OrderedLog, logged: Array) -> None:
 
 
 def _refuse_two_last_values(log: OrderedLog, logged: Array) -> None:
-    """Refuse if the run has different values at its last moment, since it was last resumed."""
+    """Refuse if the run has logged different values at its last moment.
+
+    Only the entries since the counter last went back are compared. Earlier ones were replaced when
+    the run was resumed.
+    """
     before_falls = np.flatnonzero(np.diff(log.moments[logged]) < 0)
     since_resumed = logged[before_falls[-1] + 1 :] if len(before_falls) else logged
     last_moment = log.moments[logged[-1]]
@@ -151,10 +164,12 @@ def _last_value_or_blank(log: OrderedLog, run: Array, last_logged: int) -> int:
     """Give the entry of the run's last value, or its final blank if another value was due.
 
     pandas saves NaN as a blank, so blanks at the end may mean that the run diverged. But they may
-    also be rows in which this column is never logged. So a value is due only in a row of the same
-    kind, and only once as many rows have passed as ever lay between two values.
+    also be rows in which this column is never logged. So only rows of the same kind as the last
+    value's are counted. A value is due once these blanks are as many as the shortest interval at
+    which the run has logged values.
     """
     same_kind = run[~_is_another_kind_of_row(log, run, last_logged)]
+    # With values at the positions 0, 5 and 10, the next is due once 5 blanks follow the last.
     value_positions = np.flatnonzero(log.has_value[same_kind])
     shortest_interval = min(np.diff(value_positions), default=1)
     final_blanks = len(same_kind) - 1 - value_positions[-1]
@@ -163,9 +178,10 @@ def _last_value_or_blank(log: OrderedLog, run: Array, last_logged: int) -> int:
 
 
 def _is_another_kind_of_row(log: OrderedLog, run: Array, last_logged: int) -> Array:
-    """Mark the entries without a value that fill a column which the last value's row leaves blank.
+    """Mark the entries that log something else than `log.column`.
 
-    An example is a row of training losses among rows of validation scores.
+    An example is a row of training losses among rows of validation scores. Such an entry has no
+    value, and fills some column that is blank in the entry `last_logged`.
     """
     rows = log.rows[run]
     fills_another_column = np.zeros(len(run), bool)

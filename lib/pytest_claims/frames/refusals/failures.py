@@ -44,8 +44,9 @@ def refuse_failed_rows(
 ) -> None:
     """Refuse if a column of statuses or of errors marks any of these rows as failed.
 
-    A column has no say if the user has thought about it: by reading it as `value_column`, by
-    filtering on it, or by naming it in `keep=`. A cell that `keep=` names has none either.
+    A column is skipped if the user has evidently thought about it: it is `value_column`, which the
+    check reads, or `.where` filters on it, or `keep=` names it. `keep=` may also name a single
+    status, such as "pruned", which then marks no row as failed.
     """
     kept_columns = {frame.spelling(name) for name in query.keep if isinstance(name, str)}
     exempt_columns = {value_column, *query.where_columns(frame), *kept_columns}
@@ -75,9 +76,12 @@ def refuse_failed_rows(
 def _has_unfinished_status(name: str, cells: ColumnCells) -> Array:
     """Mark the cells of a status column that do not say that the run has finished.
 
-    If any cell has a known word for finished, every other text is marked. Otherwise only the
-    known words for a failure are.
+    In a column of HTTP codes, which is known by having a 200, the error codes are marked. If any
+    cell has a known word for finished, every other text is marked. Otherwise only the known words
+    for a failure are.
     """
+    # A column "state" may hold the states of a country. Then 200 is no HTTP code, and "OK" is
+    # Oklahoma.
     may_be_a_place = plain_name(name) == "state"
     if _HTTP_OK in cells.numbers and not may_be_a_place:
         return np.asarray(cells.numbers >= _FIRST_HTTP_ERROR)
@@ -89,7 +93,10 @@ def _has_unfinished_status(name: str, cells: ColumnCells) -> Array:
 
 
 def _has_an_error(cells: ColumnCells) -> Array:
-    """Mark the cells that hold a message, or true. A number is a result, such as a test error."""
+    """Mark the cells of an error column that hold a message, or true.
+
+    A number is never marked, since a column such as `error` may hold a result: the test error.
+    """
     messages = {text for text in cells.texts if text.lower() not in _WORDS_FOR_NO_ERROR}
     is_true = np.array([str(cell).lower() == "true" for cell in cells.raw], dtype=bool)
     return np.asarray(cells.is_among(messages) | is_true)
@@ -103,4 +110,5 @@ def _suggest_condition(name: str, cells: ColumnCells, good_rows: Array) -> str:
     wanted = values[0] if len(values) == 1 else values
     if name.isidentifier():
         return f"{name}={wanted!r}"
+    # A name that can't be a keyword is written as in **{'run status': 'finished'}.
     return f"**{{{name!r}: {wanted!r}}}"

@@ -3,6 +3,10 @@
 Counting the epochs of one run, or the folds of one data set, as so many runs makes a result look
 far more certain than it is. The signs are mostly the names of columns, which can mislead, so the
 user can overrule them all with `independent=True`.
+
+Throughout, `names` has the columns that the user has named, by their role: `value` is the column
+that the check reads, `by` pairs the rows, `groups` come from `group=` or `time=`, and `tasks` from
+`.across`.
 """
 
 import re
@@ -40,31 +44,36 @@ def refuse_rows_that_are_no_runs(
     """
     if query.independent:
         return
-    if not query.folds and not frame.split_count:
+    # Folds get a rule of their own if the user gives `folds=`, or if they are the splits of
+    # scikit-learn's `cv_results_`.
+    are_known_as_folds = bool(query.folds or frame.split_count)
+    if not are_known_as_folds:
         _refuse_folds(query, frame, rows, names)
-    if query.last is not None:
+    if query.last is not None:  # `.last()` has already taken one row for each run
         return
-    if not names.groups:
-        # With `by` alone, pairing refuses two rows of one run anyway.
+    if not names.groups:  # within a group, rows are allowed to depend on each other
+        # With `by` and no `average`, pairing refuses two rows of one run anyway.
         if query.average or not names.by:
             _refuse_epochs(query, frame, rows, names)
-        if not query.average:
+        if not query.average:  # an average counts once, however many trials it is of
             _refuse_trials_of_a_search(query, frame, rows)
-        if not names.by:
+        if not names.by:  # with `by`, the rows of one run are averaged, or refused by pairing
             _refuse_repeated_run(query, frame, rows, names.tasks)
     refuse_unlabelled_mean(query, frame, rows, names)
 
 
 def _refuse_folds(query: FrameQuery, frame: LoadedFrame, rows: Array, names: NamedColumns) -> None:
     """Refuse if the check would count the folds, or the repeats, of one cross-validation."""
-    # The columns whose values each count once. There are none if each row counts.
+    # One observation is a group if there are groups, and else an average, and else a row.
+    # `counted_by` has the columns that tell the observations apart, and is empty for rows.
     counted_by = names.groups
     if query.average and not counted_by:
         counted_by = names.by
     for name in filter(column_names.names_a_fold, frame.columns):
         folds = frame[name].distinct(rows) - {None}
         are_numbered = all(re.search(r"\d", str(fold)) for fold in folds)  # "train" is no fold
-        # Counting by any other column, such as `dataset`, merges the folds of each.
+        # With any other column, such as `dataset`, all the folds of a data set make one
+        # observation, which is sound. With no column, each fold counts, and `all` is true.
         counts_folds_or_repeats = all(
             column == name or _NAMES_A_REPEAT.fullmatch(column) for column in counted_by
         )
@@ -79,7 +88,11 @@ def _refuse_folds(query: FrameQuery, frame: LoadedFrame, rows: Array, names: Nam
 
 
 def _refuse_epochs(query: FrameQuery, frame: LoadedFrame, rows: Array, names: NamedColumns) -> None:
-    """Refuse if one run has several rows that differ in a counter, such as `epoch`."""
+    """Refuse if one run has several rows that differ in a counter, such as `epoch`.
+
+    A name such as `iteration` may also number independent repeats. Such a counter is refused only
+    if the values change with it, as they would during training.
+    """
     named_run_columns = [*names.by, *names.tasks]
     counters = [
         name
@@ -92,7 +105,8 @@ def _refuse_epochs(query: FrameQuery, frame: LoadedFrame, rows: Array, names: Na
     runs = column_names.number_runs(frame, rows, run_columns)
     for counter in counters:
         runs_split_by_counter = codes_of([frame[counter]], rows, within=runs)
-        if count_codes(runs_split_by_counter) == count_codes(runs):
+        varies_within_a_run = count_codes(runs_split_by_counter) != count_codes(runs)
+        if not varies_within_a_run:
             continue
         values = frame[names.value].numbers[rows]
         steps = frame[counter].numbers[rows]
@@ -108,7 +122,10 @@ def _refuse_epochs(query: FrameQuery, frame: LoadedFrame, rows: Array, names: Na
 
 
 def _may_number_repeats(counter: str, names: NamedColumns) -> bool:
-    """Tell whether a counter's name is also used for the repeats within a `by` or a task."""
+    """Tell whether a column that is named like a counter may number independent repeats instead.
+
+    That is plausible only if the user has said what is repeated, with `by=` or with `.across`.
+    """
     if counter.lower() in ("iter", "iteration", "round"):
         return bool(names.by or names.tasks)
     # Some harnesses call each of several answers to a question an epoch.
@@ -116,12 +133,17 @@ def _may_number_repeats(counter: str, names: NamedColumns) -> bool:
 
 
 def _follow_the_steps(values: Array, steps: Array, runs: Array) -> bool:
-    """Tell whether the values plainly change with the steps within runs, in a line or a curve."""
-    centred_steps = steps - group_means(steps, runs)
+    """Tell whether the values plainly change with the steps within runs, in a line or a curve.
+
+    The arrays each have an item for every row. A line shows as a correlation, once each run's own
+    mean is taken out. A curve shows as values that differ from step to step beyond chance.
+    """
+    centred_steps = steps - group_means(steps, runs)  # each minus the mean of its run
     centred_values = values - group_means(values, runs)
     with np.errstate(all="ignore"):  # constant values give NaN, which counts as no trend
         scale = np.sqrt((centred_steps @ centred_steps) * (centred_values @ centred_values))
         correlation = (centred_steps @ centred_values) / scale
+    # The standard error of a correlation between n unrelated pairs is about 1 / sqrt(n).
     beyond_chance = _STANDARD_ERRORS_BEYOND_CHANCE / np.sqrt(len(values))
     has_a_trend = abs(correlation) > min(_STRONG_CORRELATION, beyond_chance)
     return bool(has_a_trend) or depends_on(values, ranks_of(steps), within=runs)
@@ -130,6 +152,7 @@ def _follow_the_steps(values: Array, steps: Array, runs: Array) -> bool:
 def _refuse_trials_of_a_search(query: FrameQuery, frame: LoadedFrame, rows: Array) -> None:
     """Refuse several rows of one Optuna study, in which each trial depends on those before it."""
     is_a_study = _OPTUNAS_COLUMNS.issubset(frame.columns)
+    # One row from each file is sound, since each file is a study of its own.
     if is_a_study and len(rows) > frame.count_files(rows):
         raise ClaimError(
             f"{query.text} has the trials of an Optuna study, which are steps of one search and "
@@ -142,21 +165,25 @@ def _refuse_trials_of_a_search(query: FrameQuery, frame: LoadedFrame, rows: Arra
 def _refuse_repeated_run(
     query: FrameQuery, frame: LoadedFrame, rows: Array, task_columns: Collection[str]
 ) -> None:
-    """Refuse if two rows have the same seed or id, and agree in all else that tells runs apart."""
+    """Refuse if two rows have the same seed or id, and agree in all else that tells runs apart.
+
+    Runs are told apart by `task_columns`, and by columns with names such as `seed` or `version`. A
+    row that is blank in all of these is ignored.
+    """
     columns = [
         name
         for name in column_names.run_columns(frame, task_columns)
         if not frame[name].is_blank[rows].all()
     ]
     if not any(map(column_names.is_seed_or_id, columns)):
-        return
+        return  # different runs may well share a mere name or version
     is_unnamed = np.all([frame[name].is_blank[rows] for name in columns], axis=0)
     named_rows = rows[~is_unnamed]
     # An id may start again in each file, but a seed means the same in all of them.
     has_a_seed = any("seed" in name.lower() for name in columns)
     files = None if has_a_seed else frame.file_of_row[named_rows]
     runs = codes_of([frame[name] for name in columns], named_rows, within=files)
-    repeats = named_rows[has_commonest_code(runs)]
+    repeats = named_rows[has_commonest_code(runs)]  # the rows of the run that has the most
     if len(repeats) > 1:
         by = columns[0] if len(columns) == 1 else columns
         raise ClaimError(

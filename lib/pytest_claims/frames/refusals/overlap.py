@@ -52,18 +52,24 @@ def refuse_shared_rows(ours: Sequence[ColumnReading], theirs: Sequence[ColumnRea
 
 
 def _read_the_same_column(first: ColumnReading, second: ColumnReading) -> bool:
-    """Tell whether the name of the second reading's column means the first one's in its frame."""
+    """Tell whether two readings are of a column with the same name, allowing for letter case."""
     return first.frame.spelling(second.source.column) == first.source.column
 
 
 def _shared_rows(first: ColumnReading, second: ColumnReading) -> Array:
-    """Find the first reading's rows that the second counts too, however each names their file."""
+    """Find the first reading's rows that the second counts too.
+
+    Two frames may have been read from one file, as by a path and by a glob. So between frames, two
+    rows are the same if they have the same number in the same file. A file is recognised by its
+    identity, which is its resolved path with the sheet or the JSON list that was read.
+    """
     if first.frame is second.frame:
         return np.intersect1d(first.counted_rows, second.counted_rows)
     our_files = first.frame.file_of_row[first.counted_rows]
     our_numbers = first.frame.number_of_row[first.counted_rows]
     their_files = second.frame.file_of_row[second.counted_rows]
     their_numbers = second.frame.number_of_row[second.counted_rows]
+    # A frame knows each of its files by an index, which differs from frame to frame.
     their_file_of = {identity: file for file, identity in enumerate(second.frame.file_identities)}
 
     is_shared = np.zeros(len(first.counted_rows), bool)
@@ -81,33 +87,44 @@ def refuse_partly_shared_examples(
     readings = [*ours, *theirs]
     if not ours or not theirs or not all(reading.query.paired for reading in readings):
         return
-    value_columns = {reading.source.column for reading in readings}
+    value_columns = {reading.source.column for reading in readings}  # those that are compared
     for name in ours[0].frame.columns:
         if name not in value_columns and _identifies_examples(name, readings):
             _refuse_partly_shared_ids(name, ours, theirs)
 
 
 def _identifies_examples(name: str, readings: Sequence[ColumnReading]) -> bool:
-    """Tell whether all the readings have this column, and it seems to name their examples."""
-    for reading in readings:
-        spelling = reading.frame.spelling(name)
-        if spelling is None or spelling in reading.frame.duplicate_names:
-            return False
+    """Tell whether all the readings have this column, and it seems to name their examples.
+
+    A name such as `query_id` is enough. A vaguer one, such as `id`, must be borne out by the rows.
+    """
+    if not all(_has_one_column_named(name, reading) for reading in readings):
+        return False
     plain = column_names.plain_name(name)
     if _SURELY_AN_EXAMPLE.fullmatch(plain):
         return True
     if not _PERHAPS_AN_EXAMPLE.fullmatch(plain) or _ABOUT_A_RUN.fullmatch(plain):
         return False
     are_few = all(len(reading.counted_rows) <= _MOST_NUMBERED_RUNS for reading in readings)
-    if plain in ("id", "idx", "index") and are_few:
+    may_number_runs = plain in ("id", "idx", "index") and are_few
+    if may_number_runs:
         return False
-    for reading in readings:
-        # Under so loose a name, a value that comes twice is a setting or a group.
-        if not reading.frame[name].are_all_different(reading.counted_rows):
-            return False
-        if column_names.each_row_is_a_run(reading.frame, reading.counted_rows):
-            return False
-    return True
+    return all(_has_an_example_in_each_row(name, reading) for reading in readings)
+
+
+def _has_one_column_named(name: str, reading: ColumnReading) -> bool:
+    """Tell whether a reading's frame has a column of this name, and not two."""
+    spelling = reading.frame.spelling(name)
+    return spelling is not None and spelling not in reading.frame.duplicate_names
+
+
+def _has_an_example_in_each_row(name: str, reading: ColumnReading) -> bool:
+    """Tell whether the column `name` differs in every counted row, and the rows are not runs."""
+    # A column in which a value comes twice is likelier to hold a setting or a group.
+    if not reading.frame[name].are_all_different(reading.counted_rows):
+        return False
+    # Rows that each have a seed or a run id to themselves are runs, and not examples.
+    return not column_names.each_row_is_a_run(reading.frame, reading.counted_rows)
 
 
 def _refuse_partly_shared_ids(
@@ -120,12 +137,12 @@ def _refuse_partly_shared_ids(
         cells = reading.frame[name]
         rows_with_id = reading.counted_rows[~cells.is_blank[reading.counted_rows]]
         parts.append(ColumnRows([cells], rows_with_id))
-    ids_by_reading = shared_codes_of(parts)
+    ids_by_reading = shared_codes_of(parts)  # equal cells get equal codes, in all the readings
     our_ids = np.concatenate(ids_by_reading[: len(ours)])
     their_ids = np.concatenate(ids_by_reading[len(ours) :])
     shared_ids = np.intersect1d(our_ids, their_ids)
     if not len(shared_ids):
-        return
+        return  # the sides have different examples, and so are truly independent
     for reading, part, ids in zip(readings, parts, ids_by_reading, strict=True):
         unshared_rows = part.rows[~np.isin(ids, shared_ids)]
         if len(unshared_rows):

@@ -27,9 +27,10 @@ _LARGEST_NUMBER = 1e150  # the square of a much larger one overflows
 def refuse_rows_under_a_summary(
     query: FrameQuery, frame: LoadedFrame, rows: Array, summary_above: Mapping[int, int]
 ) -> None:
-    """Refuse if one of these rows stands under its file's last summary, and `keep=` lacks it.
+    """Refuse if one of these rows stands under its file's last summary row, and so may be a note.
 
-    `summary_above` maps each row that stands so to the row of that summary.
+    `summary_above` maps each row under such a summary row to that summary row. The user can vouch
+    for a row by giving any one of its cells to `keep=`.
     """
     kept_cells = {str(cell) for cell in query.keep}
     for row in np.intersect1d(rows, list(summary_above)).astype(int).tolist():
@@ -46,7 +47,10 @@ def refuse_rows_under_a_summary(
 def refuse_unlabelled_mean(
     query: FrameQuery, frame: LoadedFrame, rows: Array, names: NamedColumns
 ) -> None:
-    """Refuse if one of the last of these rows seems to be the mean of the rows above it."""
+    """Refuse if one of the last of these rows seems to be the mean of the rows above it.
+
+    `names.value` is the column that is tested. A row is skipped if `keep=` names one of its cells.
+    """
     first_tested = max(len(rows) - _LAST_ROWS_TESTED, _FEWEST_RUNS_ABOVE)
     for position in range(first_tested, len(rows)):
         row = int(rows[position])
@@ -62,16 +66,19 @@ def refuse_unlabelled_mean(
 def _seems_to_be_the_mean(frame: LoadedFrame, row: int, above: Array, names: NamedColumns) -> bool:
     """Tell whether a row's value is the mean of those in the rows `above`, and not by chance.
 
-    A run may well hit the mean to two or three digits. So it takes a second sign: the row looks
-    unlike the others, it matches to many digits, or it has no id in a file.
+    A run may well hit the mean to two or three digits. So it takes one of three further signs:
+
+    - The row looks unlike the others. Then a match to the digits that it has is enough.
+    - The match is all but exact, and the value is written with too many digits for chance.
+    - The match is all but exact, and the row could be a formula at the foot of a spreadsheet.
     """
     cells = frame[names.value]
     values = cells.numbers[above]
-    written = written_number(cells, row)
+    written = written_number(cells, row)  # its `rounding` is half a unit of its last digit
     if written is None or not (np.abs(values) < _LARGEST_NUMBER).all():
         return False
     spread = values.std()
-    if spread == 0:
+    if spread == 0:  # where all runs score the same, each of them equals the mean
         return False
 
     if _looks_unlike(frame, row, above):
@@ -81,11 +88,23 @@ def _seems_to_be_the_mean(frame: LoadedFrame, row: int, above: Array, names: Nam
     tolerance = _EXACT_MATCH * spread
     if abs(values.mean() - written.value) > tolerance:
         return False
+    # A value that a run above has too is evidently one that a run can have.
     has_many_digits = written.rounding < tolerance and written.value not in values
-    is_from_a_file = "file" in frame.columns
-    are_whole = (values % 1 == 0).all()  # whole numbers often hit their mean exactly
-    is_unnamed_in_a_file = is_from_a_file and not _has_an_id(frame, row, names.by)
-    return bool(has_many_digits or (is_unnamed_in_a_file and not are_whole))
+    could_be_a_formula = _could_be_a_formula(frame, row, values, names.by)
+    return bool(has_many_digits or could_be_a_formula)
+
+
+def _could_be_a_formula(
+    frame: LoadedFrame, row: int, values_above: Array, by: Collection[str]
+) -> bool:
+    """Tell whether a row that equals the mean is likely to be a spreadsheet's formula for it.
+
+    The row must come from a file, and lack the id that a run would have. The values above it must
+    not all be whole, since whole numbers often hit their mean exactly.
+    """
+    is_from_a_file = "file" in frame.columns  # every frame that is read from files has this column
+    are_whole = (values_above % 1 == 0).all()
+    return is_from_a_file and not _has_an_id(frame, row, by) and not are_whole
 
 
 def _looks_unlike(frame: LoadedFrame, row: int, above: Array) -> bool:

@@ -23,7 +23,11 @@ _FEWEST_UNMATCHED_ROWS = 3
 
 
 def refuse_unlike_rows(ours: ColumnReading, theirs: ColumnReading) -> None:
-    """Refuse if one side lacks a kind of row that the other has, and the results depend on it."""
+    """Refuse if one side lacks a kind of row that the other has, and the results depend on it.
+
+    `ours` is the first side and `theirs` the second. Nothing is tested if the user has given
+    `independent=True`, or if the column that is read holds text, which has no mean.
+    """
     if ours.query.independent or theirs.query.independent or ours.cells.texts:
         return
     parts = [SourceRows(ours, ours.counted_rows), SourceRows(theirs, theirs.counted_rows)]
@@ -32,13 +36,17 @@ def refuse_unlike_rows(ours: ColumnReading, theirs: ColumnReading) -> None:
     is_ours = np.arange(len(values)) < len(ours.counted_rows)
     comparisons = _number_comparisons(parts)
     sides = np.where(is_ours, 0, 1)
-    averages = 2 * comparisons + sides  # numbers the two averages of each comparison
+    # Each row gets the number of the average that it enters: comparison 0 is between the averages
+    # 0 and 1, comparison 1 between 2 and 3, and so on.
+    averages = 2 * comparisons + sides
 
     for name in _label_columns(ours, theirs):
-        labels = groups_of(parts, [name])
-        if labels is None:
+        labels = groups_of(parts, [name])  # a whole number for each row's cell in this column
+        if labels is None:  # the second side has no such column
             continue
         unmatched = _unmatched_positions(labels, comparisons, is_ours)
+        # Labels are compared within each average, so that a true difference between the sides is
+        # not put down to their labels.
         if not len(unmatched) or not depends_on(values, labels, within=averages):
             continue
         position = unmatched[0]
@@ -56,7 +64,7 @@ def _number_comparisons(parts: list[SourceRows]) -> Array:
     """
     if all(part.reading.query.average for part in parts):
         comparisons = groups_of(parts, parts[0].reading.query.by)
-        if comparisons is not None:
+        if comparisons is not None:  # both sides have the first side's columns of `by`
             return comparisons
     return np.zeros(sum(len(part.rows) for part in parts), int)
 
@@ -65,6 +73,8 @@ def _label_columns(ours: ColumnReading, theirs: ColumnReading) -> list[str]:
     """List the first side's columns that may sort rows into kinds, and that neither side reads."""
     frame = ours.frame
     value_columns = {frame.spelling(ours.column.name), frame.spelling(theirs.column.name)}
+    # The column "file" only has the name of each row's file. A name that two columns have can't be
+    # looked up.
     excluded = {"file", *value_columns, *frame.duplicate_names}
     return [
         name
@@ -77,15 +87,15 @@ def _unmatched_positions(labels: Array, comparisons: Array, is_ours: Array) -> A
     """Find the rows whose label the other side of their comparison lacks, as positions in `labels`.
 
     There are none if the sides share no label at all. The column then only names the sides, as
-    `model` does.
+    `model` does. A label with fewer than `_FEWEST_UNMATCHED_ROWS` such rows is ignored.
     """
-    kinds = combine_codes(comparisons, labels)
+    kinds = combine_codes(comparisons, labels)  # a number for each pair of comparison and label
     shared_kinds = np.intersect1d(kinds[is_ours], kinds[~is_ours])
     if not len(shared_kinds):
         return np.zeros(0, int)
     is_unmatched = ~np.isin(kinds, shared_kinds)
-    unmatched_of_label = np.bincount(labels[is_unmatched], minlength=len(labels))
-    is_of_lacking_label = unmatched_of_label[labels] >= _FEWEST_UNMATCHED_ROWS
+    unmatched_count_by_label = np.bincount(labels[is_unmatched], minlength=len(labels))
+    is_of_lacking_label = unmatched_count_by_label[labels] >= _FEWEST_UNMATCHED_ROWS
     return np.flatnonzero(is_unmatched & is_of_lacking_label)
 
 

@@ -12,7 +12,7 @@ _MAX_KEYS_LISTED = 3  # in a message
 
 def refuse_repeated_keys(reading: ColumnReading, keys: Array) -> None:
     """Refuse if two counted rows have the same key. `keys` has a number for each such row."""
-    rows = reading.counted_rows[has_commonest_code(keys)]
+    rows = reading.counted_rows[has_commonest_code(keys)]  # the rows of the most frequent key
     if len(rows) > 1:
         raise ClaimError(
             f"{reading.query.text} has {len(rows):,} rows for {reading.describe_key(rows[0])}: "
@@ -50,7 +50,8 @@ def refuse_two_spellings_of_a_number(reading: ColumnReading) -> None:
             for cell in cells.distinct(reading.counted_rows)
             if isinstance(cell, str)
         }
-        # "1.0" beside "1" only shows that a whole number was once saved as a float.
+        # Count the spellings of each number. One that ends in ".0" is not counted, since "1.0"
+        # beside "1" only shows that a whole number was once saved as a float.
         spelling_counts = Counter(
             number
             for text, number in number_of_text.items()
