@@ -51,6 +51,10 @@ def rule_for(
 ) -> Rule:
     """Choose the rule for a check.
 
+    `measure` and `reproduces` get rules that infer nothing. Any other verb gets a test for one
+    look, or else a sequential rule. A sequential rule uses the betting sequence for values with
+    known bounds, such as the zeros and ones of `usually`, and the t sequence for other values.
+
     Parameters
     ----------
     verb, region, alpha
@@ -74,12 +78,14 @@ def rule_for(
         return FixedSeedsRule(region)
     if one_look:
         if verb == "usually":
-            return BinomialTest(share=region[0], alpha=alpha)
+            return BinomialTest(share=region[0], alpha=alpha)  # the region starts at the share
         if bounds and is_yes_or_no:
             return ExactTest(bounds, region, alpha)
         if bounds:
             return BoundedTest(BettingSequence(*bounds), region, alpha)
         return TTest(region, alpha, resolution or 0.0)
+    # With `needs_spread`, identical values give no verdict, since they suggest an ignored seed.
+    # A yes or no is exempt, since it may well be the same on every seed.
     if verb == "usually":
         return SequentialRule(BettingSequence(), region, alpha, needs_spread=False)
     sequence = BettingSequence(*bounds) if bounds else TSequence(resolution or 0.0, allows_for_skew)

@@ -21,7 +21,11 @@ _NEGLIGIBLE_WEIGHT = 1e-9
 
 
 def across_tasks(tasks: Sequence[TaskValues], is_iqm: bool) -> Estimate:
-    """Estimate the mean of all the tasks' runs, or with `is_iqm` the mean of their middle half."""
+    """Estimate the mean of all the tasks' runs, or with `is_iqm` the mean of their middle half.
+
+    The `Estimate` holds the value, and how it shifts when each observation is left out, from which
+    its error follows.
+    """
     runs = np.concatenate([values for _, values, _ in tasks])
     weights = np.concatenate([_run_weights(values, len(tasks)) for _, values, _ in tasks])
     # The share that is cut from each end. It is a whole number of runs, as in scipy's trim_mean.
@@ -31,7 +35,8 @@ def across_tasks(tasks: Sequence[TaskValues], is_iqm: bool) -> Estimate:
     sorted_runs = runs[order]
     kept_weights = _weights_after_cut(weights[order], cut)
     value = float(kept_weights @ sorted_runs)
-    return Estimate(value, _shifts_by_sample(tasks, _cut_points(sorted_runs, kept_weights), cut))
+    cut_points = _cut_points(sorted_runs, kept_weights)
+    return Estimate(value, _shifts_by_sample(tasks, cut_points, cut))
 
 
 def _run_weights(values: Values, task_count: int) -> Values:
@@ -40,15 +45,22 @@ def _run_weights(values: Values, task_count: int) -> Values:
 
 
 def _weights_after_cut(sorted_weights: Values, cut: float) -> Values:
-    """Take the share `cut` of the total weight off each end, and scale the rest to sum to 1."""
-    cumulative = np.append(0, np.cumsum(sorted_weights))
-    return np.asarray(np.diff(cumulative.clip(cut, 1 - cut)) / (1 - 2 * cut))
+    """Take the share `cut` of the total weight off each end, and scale the rest to sum to 1.
+
+    Four weights of 0.25 with a cut of 0.25 become 0, 0.5, 0.5 and 0.
+    """
+    # Lay the weights end to end from 0 to 1. Each keeps its part between `cut` and 1 - `cut`.
+    edges = np.append(0, np.cumsum(sorted_weights))
+    remaining_weights = np.diff(edges.clip(cut, 1 - cut))
+    return np.asarray(remaining_weights / (1 - 2 * cut))
 
 
 def _cut_points(sorted_runs: Values, kept_weights: Values) -> Interval:
-    """Return the values of the nearest run that is cut at each end, or else of the outermost run.
+    """Return the low and the high value to which the runs are clipped when the error is computed.
 
-    The last runs that are kept would be the usual choice, but make few runs look too steady.
+    They are the values of the runs just below and just above the runs that are kept. If nothing is
+    cut, they are the least and the greatest value. It is more usual to clip to the outermost kept
+    runs, but with few runs that makes the error too small.
     """
     kept = np.flatnonzero(kept_weights > _NEGLIGIBLE_WEIGHT / len(sorted_runs))
     below = max(kept[0] - 1, 0)
@@ -59,10 +71,12 @@ def _cut_points(sorted_runs: Values, kept_weights: Values) -> Interval:
 def _shifts_by_sample(
     tasks: Sequence[TaskValues], cut_points: Interval, cut: float
 ) -> dict[Hashable, LeaveOutShifts]:
-    """Return how the estimate shifts when each observation is left out, of all tasks that have it.
+    """Return, for each sample's key, how the estimate shifts when each observation is left out.
 
+    An observation that several tasks share is left out of all of them at once, so their shifts add.
     A run beyond a cut point moves the estimate as if it lay on that point.
     """
+    # A task may lack the last groups of its sample, but needs a shift for each so that they add up.
     group_counts: dict[Hashable, int] = defaultdict(int)
     for key, _, groups in tasks:
         if groups is not None:
@@ -70,6 +84,7 @@ def _shifts_by_sample(
 
     samples: dict[Hashable, LeaveOutShifts] = {}
     for key, values, groups in tasks:
+        # A task has 1 / len(tasks) of the weight, and the cut scales up the weight that is kept.
         contributions = values.clip(*cut_points) / len(tasks) / (1 - 2 * cut)
         shifts = shifts_of_mean(contributions, groups, group_counts[key])
         if key in samples:

@@ -29,8 +29,9 @@ class CheckSample(NamedTuple):
 def unbeaten(cells: Sequence[CheckSample], level: float) -> list[bool]:
     """Say for each cell of a column whether no other beats it. Higher values are better.
 
-    Each comparison is a one-sided test at (1 - level) / (cells - 1), so the truly best cell is
-    beaten with a chance of at most 1 - level. The test is paired where the two cells are.
+    `level` is a confidence level such as 0.95. Each comparison is a one-sided test with an alpha of
+    (1 - level) / (cells - 1), so the truly best cell is beaten with a chance of at most 1 - level.
+    Two cells with the same `pairing` get a paired test.
     """
     if len(cells) < 2:
         return [True] * len(cells)
@@ -51,7 +52,7 @@ def _unbeaten_estimates(cells: Sequence[CheckSample], alpha: float) -> list[bool
             return False
         lead = estimates[winner] - estimates[loser]
         rounding = cells[winner].rounding + cells[loser].rounding
-        lead_needed, _ = lead.reach(alpha)
+        lead_needed, _ = lead.reach(alpha)  # the distance down to the low end of its interval
         return lead.value - rounding > lead_needed
 
     positions = range(len(cells))
@@ -85,25 +86,32 @@ class _EqualSizedMeans:
         for position, pairing in enumerate(self._pairings):
             is_paired = np.zeros(len(self._pairings), bool)
             is_paired[positions_by_pairing[pairing]] = True
+            # How far each cell's mean is ahead of this cell's, beyond what rounding could explain.
             leads = (
                 self._means - self._means[position] - self._roundings - self._roundings[position]
             )
             is_ahead = leads > 0
-            loses_in_pairs = self._loses_paired_test(position, is_ahead & is_paired, leads)
-            loses_apart = self._loses_welch_test(position, is_ahead & ~is_paired, leads)
-            is_unbeaten.append(not (loses_in_pairs or loses_apart))
+            loses_to_paired = self._loses_paired_test(position, is_ahead & is_paired, leads)
+            loses_to_independent = self._loses_welch_test(position, is_ahead & ~is_paired, leads)
+            is_unbeaten.append(not (loses_to_paired or loses_to_independent))
         return is_unbeaten
 
     def _loses_paired_test(self, position: int, others: NDArray[np.bool_], leads: Values) -> bool:
-        """Say whether any of the `others`, with these `leads`, beats one cell in a paired test."""
+        """Say whether the cell at `position` loses a paired t test to any of the `others`.
+
+        `others` is a mask over all cells, and `leads` has each cell's lead over this one.
+        """
         differences = self._values[others] - self._values[position]
         errors = differences.std(axis=1, ddof=1) / math.sqrt(self._size)
         leads_needed = t_quantile(self._size - 1, self._alpha) * errors
         return bool((leads[others] > leads_needed).any())
 
     def _loses_welch_test(self, position: int, others: NDArray[np.bool_], leads: Values) -> bool:
-        """Say whether any of the `others`, with these `leads`, beats one cell in Welch's test."""
-        from scipy.special import stdtrit
+        """Say whether the cell at `position` loses Welch's test to any of the `others`.
+
+        `others` is a mask over all cells, and `leads` has each cell's lead over this one.
+        """
+        from scipy.special import stdtrit  # the quantiles of Student's t, for a whole array
 
         ours = self._squared_errors[position]
         theirs = self._squared_errors[others]

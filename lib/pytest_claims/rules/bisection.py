@@ -13,8 +13,9 @@ def smallest_size(is_enough: Callable[[int], bool], start: int = 1) -> int | Non
 
     Once an n is enough, every larger one must be too.
     """
-    too_small = bisect_left(range(start, MAX_SEEDS + 1), True, key=is_enough)
-    size = start + too_small
+    # The answers run False, ..., False, True, ..., True, and this finds the first True.
+    sizes_too_small = bisect_left(range(start, MAX_SEEDS + 1), True, key=is_enough)
+    size = start + sizes_too_small
     return size if size <= MAX_SEEDS else None
 
 

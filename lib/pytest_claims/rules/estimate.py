@@ -5,6 +5,9 @@ each can be computed again without one observation, and the spread of those shif
 So they all take this one form, and arithmetic on estimates is just arithmetic on their shifts.
 
 The jackknife suits a smooth statistic, which no single observation moves by much.
+
+An `ErrorPart` is a pair of a standard error and its degrees of freedom. To "pool" several parts is
+to join them into one, with degrees of freedom from Satterthwaite's formula.
 """
 
 import math
@@ -35,7 +38,7 @@ class LeaveOutShifts(NamedTuple):
 
     @property
     def error(self) -> float:
-        """The jackknife's standard error from this sample."""
+        """The jackknife's standard error. Its square is n - 1 times the variance of the shifts."""
         _, spread = mean_and_spread(self.values)
         return spread * math.sqrt(len(self.values) - 1)
 
@@ -62,7 +65,8 @@ class Estimate:
     def of_folds(cls, key: Hashable, x: Values, folds: int) -> Self:
         """Estimate the mean score of a cross-validation with this many folds, maybe repeated.
 
-        Folds share their training data, so the error is widened by Nadeau and Bengio's correction.
+        `x` has a score for each fold of each repetition. Folds share their training data, so the
+        shifts, and with them the error, are widened by Nadeau and Bengio's correction.
         """
         mean, _ = mean_and_spread(x)
         shifts = shifts_of_mean(x)
@@ -78,6 +82,7 @@ class Estimate:
         """
         samples = _all_samples(estimates)
         results = fn(*(estimate._with_each_left_out(samples) for estimate in estimates))
+        # The results are laid out as the arguments were: the value, and then a slice per sample.
         value = results[0]
         new_samples = {}
         start = 1
@@ -89,7 +94,7 @@ class Estimate:
 
     def _with_each_left_out(self, samples: Mapping[Hashable, LeaveOutShifts]) -> Values:
         """Return the value, followed by the value without each observation of these samples."""
-        shifts = [np.zeros(1)]
+        shifts = [np.zeros(1)]  # no shift, which gives the value itself
         for key, sample in samples.items():
             if key in self.samples:
                 shifts.append(self.samples[key].values)
@@ -109,9 +114,12 @@ class Estimate:
     def parts(self) -> list[ErrorPart]:
         """The parts of the error that each get their own t quantile.
 
-        Samples of one size are pooled by Satterthwaite's formula. For different sizes, that formula
-        gives too narrow an interval. It does so for tiny samples too, since one that dominates may
-        by chance look no noisier than the rest. So the noisiest of those stays a part of its own.
+        Samples of the same size are pooled into one part. Samples of different sizes are not, since
+        pooling them gives too narrow an interval.
+
+        Pooling is also too bold for samples smaller than `FEWEST_TO_POOL`, where the sample that
+        truly varies most may by chance look like the rest. So among such samples, the one with the
+        largest error stays a part of its own.
         """
         errors_by_size = defaultdict(list)
         for shifts in self.samples.values():
@@ -121,7 +129,7 @@ class Estimate:
         parts = []
         for size, errors in errors_by_size.items():
             if size < FEWEST_TO_POOL and len(errors) > 1:
-                *others, noisiest = sorted(errors)
+                *others, noisiest = sorted(errors)  # the pairs sort by their error
                 parts += [pooled(others), noisiest]
             else:
                 parts.append(pooled(errors))
@@ -131,7 +139,7 @@ class Estimate:
     def freedom(self) -> float:
         """The degrees of freedom of the whole error, by Satterthwaite's formula."""
         if not self.error:
-            return 1.0
+            return 1.0  # any number will do, since the interval has no width
         _, freedom = pooled(self.parts)
         return freedom
 
@@ -141,7 +149,11 @@ class Estimate:
         return distance, distance
 
     def range(self, level: float) -> Interval:
-        """Return the two-sided interval that reports quote. Tiny samples get a more careful one."""
+        """Return the two-sided interval that reports quote, at a level such as 0.95.
+
+        It is Student's interval with all parts of the error pooled. If a sample is too small for
+        pooling, each part gets its own t quantile instead, which is wider.
+        """
         alpha = (1 - level) / 2
         if any(len(shifts.values) < FEWEST_TO_POOL for shifts in self.samples.values()):
             distance = half_width(self.parts, alpha)
@@ -151,7 +163,11 @@ class Estimate:
 
 
 def _all_samples(estimates: Sequence[Estimate]) -> dict[Hashable, LeaveOutShifts]:
-    """Gather the samples of these estimates. A shared one gets its lowest degrees of freedom."""
+    """Gather the samples of all these estimates, by their keys.
+
+    Where several estimates have the same key, the shifts with the fewest degrees of freedom are
+    taken, which is the cautious choice.
+    """
     samples: dict[Hashable, LeaveOutShifts] = {}
     for estimate in estimates:
         for key, shifts in estimate.samples.items():
@@ -174,6 +190,7 @@ def shifts_of_mean(x: Values, groups: Groups | None = None, count: int = 0) -> L
     `count` is the number of groups, which is needed only if the last ones have no row in `x`.
     """
     mean, _ = mean_and_spread(x)
+    # Leaving rows out shifts the mean by minus their summed deviation, over the rows that remain.
     deviations = x - mean
     if groups is None:
         other_rows = max(len(x) - 1, 1)
@@ -187,19 +204,23 @@ def shifts_of_mean(x: Values, groups: Groups | None = None, count: int = 0) -> L
 def freedom_of(groups: Groups) -> float:
     """Return the degrees of freedom of an error that comes from leaving out these groups.
 
-    Unequal groups count for fewer, since the large ones make up most of the variance.
+    For k equal groups they are k - 1. Unequal groups count for fewer, since the large ones make up
+    most of the variance.
     """
     group_sizes = np.bincount(groups)
-    return max(effective_count(np.sqrt(group_sizes)) - 1, 1)
+    # `effective_count` squares its weights, so each group weighs as much as it has rows.
+    effective_groups = effective_count(np.sqrt(group_sizes))
+    return max(effective_groups - 1, 1)
 
 
 def effective_count(weights: Values) -> float:
-    """Return how many terms a sum of these weights' squares has in effect.
+    """Return how many of the weights contribute noticeably to the sum of their squares.
 
-    That is n for n equal weights, and near 1 if a single one outweighs all the others.
+    This is Kish's effective sample size, applied to the squares. It is n for n equal weights, near
+    1 if a single weight outweighs all the others, and 0 if all are 0.
     """
     largest = np.abs(weights).max()
     if largest == 0:
         return 0.0
-    squares = (weights / largest) ** 2
+    squares = (weights / largest) ** 2  # scaled, so that no power overflows or underflows
     return float(squares.sum() ** 2 / (squares**2).sum())

@@ -41,11 +41,13 @@ class ExactPValues(NamedTuple):
         Each value is a win on the upper bound, a loss on the lower, or a tie halfway between them.
         """
         low, high = bounds
-        outcomes = np.rint(2 * (x - low) / (high - low)).astype(int)  # 0, 1 or 2
+        # A loss becomes 0, a tie 1 and a win 2.
+        outcomes = np.rint(2 * (x - low) / (high - low)).astype(int)
         losses, ties, wins = np.bincount(outcomes, minlength=3)
         above = _paired_p_value(wins, losses, ties)
         mirrored = _paired_p_value(losses, wins, ties)
-        # Those two take a point from -1 to 1.
+        # These two functions score a loss as -1 and a win as 1, so each point is rescaled to that.
+        # The negated values of `mirrored` have their middle at `-middle`.
         middle = (low + high) / 2
         half_span = (high - low) / 2
         return cls(
@@ -60,7 +62,11 @@ class ExactPValues(NamedTuple):
         return cls(_independent_p_value(a, b), _independent_p_value(b, a), (-1.0, 1.0))
 
     def p_value(self, region: Interval) -> float:
-        """Return the p-value of "the mean is inside the region", which is its weaker end's."""
+        """Return the p-value of "the mean is inside the region".
+
+        Each end of the region is tested, and the larger p-value counts. An end that lies beyond the
+        bounds is cleared for certain, and has a p-value of 0.
+        """
         low, high = region
         least, greatest = self.bounds
         of_low_end = self.above(low) if low >= least else 0.0
@@ -70,6 +76,8 @@ class ExactPValues(NamedTuple):
     def interval(self, alpha: float) -> Interval:
         """Return the interval for the mean. Each end is wrong with a chance of at most alpha."""
         least, greatest = self.bounds
+        # `lower_end` bisects for the highest point that the test rules out. The upper end is the
+        # lower end of the negated values, negated again.
         low = lower_end(lambda point: self.above(point) < alpha, least, greatest)
         negated_high = lower_end(lambda point: self.mirrored(point) < alpha, -greatest, -least)
         return low, 0.0 - negated_high  # a plain minus could give -0.0
@@ -79,7 +87,8 @@ def _paired_p_value(wins: int, losses: int, ties: int) -> PValue:
     """Make the p-value for the mean of pairs that score 1 for a win, -1 for a loss, 0 for a tie.
 
     If a share d of all pairs is decided, and a share w of those is won, the mean is d (2w - 1). So
-    the mean is above a point exactly if w is above (1 + point / d) / 2.
+    the mean is above a point exactly if w is above (1 + point / d) / 2. A pair is "decided" if it
+    is no tie. Since d is unknown, the p-value for w is averaged over a beta variable for d.
     """
     decided_shares = _beta_quantiles(wins + losses + 1, ties)
 
@@ -91,11 +100,16 @@ def _paired_p_value(wins: int, losses: int, ties: int) -> PValue:
 
 
 def _independent_p_value(a: Values, b: Values) -> PValue:
-    """Make the p-value for the share of ones in `a`, less that in `b`."""
+    """Make the p-value for the share of ones in `a`, less that in `b`.
+
+    The difference is above a point exactly if a's share is above b's share plus the point. Since
+    b's share is unknown, the p-value for a's share is averaged over a beta variable for it.
+    """
     hits_a = round(a.sum())
     hits_b = round(b.sum())
     shares_b = _beta_quantiles(hits_b + 1, len(b) - hits_b)
-    return lambda point: _average_beta_chance(hits_a, len(a) - hits_a + 1, shares_b + point)
+    misses_a = len(a) - hits_a
+    return lambda point: _average_beta_chance(hits_a, misses_a + 1, shares_b + point)
 
 
 def _beta_quantiles(a: int, b: int) -> Values:
@@ -115,4 +129,4 @@ def _average_beta_chance(a: int, b: int, limits: Values) -> float:
     from scipy.special import betainc
 
     chances = betainc(a, b, limits.clip(0, 1)) if a else limits >= 0
-    return min(float((chances * _WEIGHTS).sum()), 1.0)
+    return min(float((chances * _WEIGHTS).sum()), 1.0)  # rounding could take the sum over 1

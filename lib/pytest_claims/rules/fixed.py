@@ -4,7 +4,19 @@ Each rule builds a confidence interval, and compares it with the claimed region.
 interval can cause a wrong support, so each end gets the whole alpha. These rules are narrower than
 the sequential ones, and become invalid if seeds are added until they pass.
 
-Each class has the methods of `Rule`. `is_decided` is always false, since no seed may be left out.
+Each class has the methods of `Rule`. `fewest_seeds` is the smallest sample that could give support,
+and `conclude` gives the verdict. `is_decided` is always false, since a check may not stop early.
+
+A few names recur:
+
+- `rounding` is how far each value may be off. Values that differ by no more count as identical.
+  They are what an ignored seed looks like, so only a yes or no is decided on them.
+- The "spread" of a sample is its standard deviation, dividing by n.
+- `parts` are the independent parts of an error, each a standard error with its degrees of freedom.
+  `half_width` turns them into half the width of a t interval.
+- The skew `allowance` widens the interval that support needs, if the values have a long tail that
+  points at a boundary of the region. A sample has usually met too little of such a tail.
+- A conclusion's `detectable` is how far inside the region an estimate must lie to be supported.
 """
 
 import math
@@ -49,6 +61,7 @@ class TTest:
         room = self.region[1] - self.region[0]
 
         def could_fit(n: int) -> bool:
+            # The least spread is half the resolution, and an interval has two halves.
             return self.resolution * t_quantile(n - 1, self.alpha) / math.sqrt(n) < room
 
         return smallest_size(could_fit, start=2)
@@ -67,7 +80,8 @@ class TTest:
     def compare(self, a: Values, b: Values, rounding: float) -> Conclusion:
         """Test the difference of the means of two independent samples.
 
-        Equal sizes get Welch's test. That is too bold for others, which get Banerjee's interval.
+        Samples of equal size get Welch's test. For unequal sizes it errs more often than alpha, so
+        they get Banerjee's interval, in which each sample's error has its own t quantile.
         """
         if is_constant(a, rounding) and is_constant(b, rounding):
             return Conclusion("inconclusive", identical=True)
@@ -79,21 +93,28 @@ class TTest:
             parts = [(errors[0], len(a) - 1), (errors[1], len(b) - 1)]
         mean_a, _ = mean_and_spread(a)
         mean_b, _ = mean_and_spread(b)
+        # `b` is subtracted, so its tail points the other way in the difference.
         allowance = self._skew_allowance(a) + self._skew_allowance(-b)
         return self._test_mean(mean_a - mean_b, parts, allowance, rounding)
 
     def judge(self, estimate: Estimate, rounding: float) -> Conclusion:
-        """Test an estimate whose error comes from the jackknife, such as a metric's."""
+        """Test an estimate whose error comes from the jackknife, such as a metric's.
+
+        The estimate has no raw values. For each of its samples it has "shifts": how it changes when
+        each observation is left out. For a mean of n values, a shift is -1 / (n - 1) times that
+        value's deviation from the mean.
+        """
         samples = [shifts.values for shifts in estimate.samples.values()]
+        # A shift is about 1 / n of a deviation, and so is its rounding.
         if all(is_constant(shifts, rounding / len(shifts)) for shifts in samples):
             return Conclusion("inconclusive", identical=True)
 
-        # Leaving a value out of a mean shifts it by -1 / (n - 1) of that value's deviation. Undoing
-        # this gives the values whose skew matters. Over many samples, the skews average out.
         allowance = 0.0
-        if len(samples) <= 2:
-            allowance = sum(self._skew_allowance(shifts * (1 - len(shifts))) for shifts in samples)
+        if len(samples) <= 2:  # over more samples, the skews average out
+            deviations_of_samples = (shifts * (1 - len(shifts)) for shifts in samples)
+            allowance = sum(map(self._skew_allowance, deviations_of_samples))
 
+        # If the error is below the least that the resolution allows, widen all its parts alike.
         count = sum(len(shifts) for shifts in samples)
         least_error = self.resolution / 2 / math.sqrt(count)
         widening = max(least_error / estimate.error, 1)
@@ -123,10 +144,10 @@ class TTest:
             distance = half_width(parts, alpha) + extra
             return mean - distance, mean + distance
 
-        conclusion = self._refute_or_support(
-            interval_at, partial(interval_at, extra=allowance), rounding
-        )
+        for_support = partial(interval_at, extra=allowance)
+        conclusion = self._refute_or_support(interval_at, for_support, rounding)
         low, high = self.region
+        # How far inside the region the mean lies, from the nearer boundary and less the allowance.
         clearance = min(mean - low, high - mean) - allowance
         return conclusion._replace(
             p_value=_p_value_of_clearance(parts, clearance),
@@ -137,7 +158,12 @@ class TTest:
     def _test_score(
         self, score: Score, parts: list[ErrorPart], allowance: float, rounding: float
     ) -> Conclusion:
-        """Judge a score by an interval that spans its own and the one that a mean would get."""
+        """Judge a metric's score. Only support has to clear the skew `allowance`.
+
+        A `Score` has an interval of its own, which may be lopsided: near a limit such as an AUC of
+        1, it is drawn on a logit scale, and the score `is_bent`. On each side, the test takes the
+        further end of that interval and of the symmetric one that a mean would get.
+        """
 
         def interval_at(alpha: float, extra: float = 0.0) -> Interval:
             as_a_mean = half_width(parts, alpha) + extra
@@ -147,12 +173,15 @@ class TTest:
         for_support = partial(interval_at, extra=allowance)
         conclusion = self._refute_or_support(interval_at, for_support, rounding)
         low, high = for_support(self.alpha)
-        is_low_end_tighter = low - self.region[0] < self.region[1] - high
-        distance_needed = score.value - low if is_low_end_tighter else high - score.value
+        # The end of the interval with less room to its boundary is the one that decides support.
+        region_low, region_high = self.region
+        does_low_end_decide = low - region_low < region_high - high
+        distance_needed = score.value - low if does_low_end_decide else high - score.value
         is_widened = bool(allowance) or score.is_bent
         return conclusion._replace(
             p_value=_p_value_of_interval(for_support, self.region),
-            # On a logit scale a better score has another error, so what it needs can't be told.
+            # On a logit scale the error changes with the score, so this sample can't tell how far
+            # inside the region a better score would have to lie.
             detectable=None if score.is_bent else distance_needed,
             allows_for_skew=is_widened and conclusion.verdict != "refuted",
         )
@@ -176,6 +205,7 @@ class ExactTest:
     alpha: float
 
     def fewest_seeds(self) -> int:
+        """Return the smallest sample that this test accepts, whatever the region and alpha."""
         return 2
 
     def is_decided(self, x: Values, rounding: float) -> bool:
@@ -190,6 +220,7 @@ class ExactTest:
         return self._test(ExactPValues.of_independent(a, b))
 
     def _test(self, p_values: ExactPValues) -> Conclusion:
+        """Judge by the exact interval, and add the p-value. Counts have no rounding."""
         conclusion = _judge(p_values.interval, self.region, self.alpha, rounding=0.0)
         return conclusion._replace(p_value=p_values.p_value(self.region))
 
@@ -219,6 +250,7 @@ class BinomialTest:
             """Return the chance of `count` or more hits, if the true share were the claimed one."""
             return float(bdtrc(count - 1, n, self.share))
 
+        # Bisect for the fewest hits that would give support. That is n + 1 if no number would.
         hits_needed = bisect_left(range(n + 1), True, key=lambda count: p_value(count) < self.alpha)
         interval_at = partial(binomial_ends, hits, n)
         conclusion = _judge(interval_at, (self.share, math.inf), self.alpha, rounding=0.0)
@@ -229,7 +261,8 @@ class BinomialTest:
 class BoundedTest:
     """The test for a mean with `bounds=`, which holds for any distribution.
 
-    It uses the interval of the betting sequence after the last value.
+    A `BettingSequence` gives an interval that is valid after any number of bounded values. This
+    test asks it only once, after the last value.
     """
 
     sequence: BettingSequence
@@ -271,18 +304,20 @@ def _judge(interval_at: _IntervalAt, region: Interval, alpha: float, rounding: f
 
 
 def _p_value_of_clearance(parts: list[ErrorPart], clearance: float) -> float:
-    """Find the alpha at which a symmetric interval with these errors would just fit the region.
+    """Return the p-value of support: the alpha at which a symmetric interval just fits the region.
 
-    `clearance` is how far inside the region the estimate lies. It is negative for one outside.
+    `clearance` is how far inside the region the estimate lies. It is negative for an estimate
+    outside, whose p-value is 1 less the alpha at which the interval just touches the region.
     """
-    from scipy.special import stdtr
+    from scipy.special import stdtr  # the distribution function of Student's t
 
-    # Give the whole error each part's degrees of freedom in turn. The answer lies between those
-    # p-values, and is found by bisection on the logarithmic scale.
+    # With several parts there is no formula. But a t test of the whole error can be made with each
+    # part's degrees of freedom, and the answer lies between the least and the greatest p-value.
     t = abs(clearance) / math.hypot(*(error for error, _ in parts))
     p_values = [float(stdtr(freedom, -t)) for _, freedom in parts]
     low = max(min(p_values), _SMALLEST_P_VALUE)
     high = max(p_values)
+    # Bisect on the logarithmic scale, to nine digits. A larger alpha gives a narrower interval.
     while high > low * (1 + 1e-9):
         middle = math.sqrt(low * high)
         if half_width(parts, middle) > abs(clearance):
@@ -300,6 +335,7 @@ def _p_value_of_interval(interval_at: _IntervalAt, region: Interval) -> float:
     """
     from scipy.optimize import brentq
 
+    # The search is over the logarithm of alpha. These two give the widest and narrowest interval.
     widest = math.log(_SMALLEST_P_VALUE)
     narrowest = math.log(0.5)
 
@@ -323,4 +359,4 @@ def _p_value_of_interval(interval_at: _IntervalAt, region: Interval) -> float:
         return alpha_that_uses_up(room_inside)
     if room_outside(narrowest) > 0:
         return 1 - alpha_that_uses_up(room_outside)
-    return 0.5
+    return 0.5  # even the narrowest interval has a boundary of the region in it

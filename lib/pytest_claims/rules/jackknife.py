@@ -17,12 +17,17 @@ MAX_LOTS = 300
 
 
 def lots_of(count: int, groups: Groups | None) -> Groups:
-    """Number each row by the lot with which it is left out. The rows of a group stay together."""
+    """Return the number of the lot that each of `count` rows belongs to.
+
+    `groups` has each row's group, or is None if each row is an observation. Up to `MAX_LOTS`
+    observations, each is a lot by itself. More are dealt out evenly and at random.
+    """
     observation_of_row = np.arange(count) if groups is None else groups
     observations = int(observation_of_row.max()) + 1
     if observations <= MAX_LOTS:
         return observation_of_row
-    # The shuffle has a fixed seed, so that two sides with the same rows get the same lots.
+    # Sorting random numbers gives a shuffle of 0, 1, 2, ... Its seed is fixed, so that two sides
+    # with the same rows get the same lots.
     shuffled = np.argsort(np.random.PCG64(0).random_raw(observations))
     lot_of_observation = shuffled % MAX_LOTS
     return lot_of_observation[observation_of_row]

@@ -10,6 +10,9 @@ follows only the one or two that it lies between. No verdict is computed from nu
 
 The limits: a function that mixes a quantile with a smooth statistic, such as a median over a mean,
 passes for smooth. So does one that only compares values with a quantile.
+
+A "lot" is what the plain jackknife leaves out at a time: a row, a group, or in a large test set a
+random set of either. Its "shift" is how the estimate then changes. Halves are made of whole lots.
 """
 
 import math
@@ -47,7 +50,9 @@ _LEAST_RELATIVE_CHANGE = 1e-13
 def is_quantile_of(column: NDArray[Any], fn: Callable[[Values], float]) -> bool:
     """Tell whether `fn` follows just a few of a column's numbers, as a quantile or a maximum does.
 
-    `fn` is given a nudged copy of the column, and returns the metric's value with that copy.
+    `fn` is given a nudged copy of the column, and returns the metric's value with that copy. The
+    answer is yes if the metric moves in proportion when all numbers are nudged, and yet only a few
+    batches of the numbers move it.
     """
     holds_integers_or_floats = column.dtype.kind in "iuf"
     if not holds_integers_or_floats:
@@ -57,17 +62,13 @@ def is_quantile_of(column: NDArray[Any], fn: Callable[[Values], float]) -> bool:
     if len(distinct) < _FEWEST_DISTINCT_VALUES:
         return False
 
-    # Larger values are nudged further. That keeps their order and their ties, and changes a spread.
+    # Larger values are nudged further. That keeps their order and their ties. Equal nudges would
+    # do so too, but would not move a difference of quantiles, such as an interquartile range.
     ranks = _rank_of_each_row(numbers)
     usual_gap = np.median(np.diff(distinct))
     nudges = _NUDGE_PER_GAP * usual_gap * (1 + ranks / len(numbers))
     value = fn(numbers.copy())
-    change = fn(numbers + nudges) - value
-    if abs(change) <= _LEAST_RELATIVE_CHANGE * abs(value):
-        return False
-    # A count jumps if a value that lay on its threshold is nudged, but then it moves no further.
-    change_by_double = fn(numbers + 2 * nudges) - value
-    if not math.isclose(change_by_double, 2 * change, rel_tol=0.25):
+    if not _moves_in_proportion(fn, numbers, nudges, value):
         return False
 
     batches_followed = 0
@@ -80,10 +81,24 @@ def is_quantile_of(column: NDArray[Any], fn: Callable[[Values], float]) -> bool:
     return True
 
 
-def _rank_of_each_row(numbers: Values) -> NDArray[np.intp]:
-    """Rank the rows by their first numbers, with equal ranks for ties.
+def _moves_in_proportion(
+    fn: Callable[[Values], float], numbers: Values, nudges: Values, value: float
+) -> bool:
+    """Say whether the nudges move `fn` from `value`, and double nudges about twice as far."""
+    change = fn(numbers + nudges) - value
+    if abs(change) <= _LEAST_RELATIVE_CHANGE * abs(value):
+        return False  # as for a score of ranks or classes
+    # A count of the values over a threshold jumps if a value on that threshold is nudged. Unlike a
+    # quantile, it then moves no further.
+    change_by_double = fn(numbers + 2 * nudges) - value
+    return math.isclose(change_by_double, 2 * change, rel_tol=0.25)
 
-    The result has as many axes as `numbers`, so that it can be added to rows that are vectors.
+
+def _rank_of_each_row(numbers: Values) -> NDArray[np.intp]:
+    """Rank the rows from 0 upwards, with equal ranks for ties: 7, 3, 7, 9 gives 1, 0, 1, 2.
+
+    A row that is a vector is ranked by its first number. The result then gets extra axes of length
+    1, so that it broadcasts against `numbers`.
     """
     first_numbers = numbers.reshape(len(numbers), -1)[:, 0]
     _, ranks = np.unique(first_numbers, return_inverse=True)
@@ -95,45 +110,54 @@ def jackknife_by_halves(
 ) -> Estimate:
     """Estimate a function of `count` rows from its values on random halves of the rows or groups.
 
-    `plain` is what `jackknife` has returned for the same `fn`, `count` and `groups`.
+    `fn` is given a mask of the rows to keep. `groups` has each row's group, if there are groups.
+    `plain` is the plain jackknife's estimate for the same `fn`, `count` and `groups`.
     """
-    lots = lots_of(count, groups)
-    halves = random_halves(int(lots.max()) + 1)
-    on_halves = np.array([fn(is_lot_kept[lots]) for is_lot_kept in halves])
+    lot_of_row = lots_of(count, groups)
+    halves = random_halves(int(lot_of_row.max()) + 1)
+    on_halves = np.array([fn(is_lot_kept[lot_of_row]) for is_lot_kept in halves])
     rows_per_group = 1 if groups is None else count / (int(groups.max()) + 1)
     return estimate_from_halves(plain, on_halves, rows_per_group)
 
 
 @cache
 def random_halves(lot_count: int) -> NDArray[np.bool_]:
-    """Return a mask of the lots to keep for each half. An odd lot is kept, and not left out.
+    """Return `HALVES` rows, each a mask that keeps a random half of the lots, rounded up.
 
     The seed is fixed, so that two sides with the same rows get the same halves.
     """
+    # Sorting random numbers makes each row a shuffle of 0, 1, ..., lot_count - 1.
     shuffles = np.argsort(np.random.PCG64(1).random_raw((HALVES, lot_count)), axis=1)
     return shuffles < lot_count / 2
 
 
 def estimate_from_halves(plain: Estimate, on_halves: Values, rows_per_group: float) -> Estimate:
-    """Give the plain jackknife's estimate a new error, from its values on the `random_halves`."""
-    [(key, plain_shifts)] = plain.samples.items()
+    """Return the plain jackknife's estimate with a new error, from its values on random halves.
+
+    `on_halves` has the function's value on each of the `random_halves`. An `Estimate` holds its
+    error only in the form of shifts, so these values are rescaled to pass for shifts.
+    """
+    [(key, plain_shifts)] = plain.samples.items()  # it has exactly one sample
     lot_count = len(plain_shifts.values)
     # The estimate's variance is that of the halves, times the lots kept over the lots left out.
     lots_left_out = lot_count // 2
     variance_factor = (lot_count - lots_left_out) / lots_left_out
-    # `LeaveOutShifts` multiplies a variance by one less than its number of shifts, so undo that.
+    # `LeaveOutShifts` will multiply the variance of these shifts by HALVES - 1, so divide by that.
     shifts = (on_halves - on_halves.mean()) * math.sqrt(variance_factor / (HALVES - 1))
     freedom = _freedom_of_quantile(plain_shifts, rows_per_group)
-    # These shifts pair up only with those of other halves, so they get a key of their own.
+    # Estimates with the same key are paired shift by shift. The new key keeps these shifts from
+    # being paired with those of a plain jackknife.
     return Estimate(plain.value, {(key, "halves"): LeaveOutShifts(shifts, freedom)})
 
 
 def _freedom_of_quantile(plain_shifts: LeaveOutShifts, rows_per_group: float) -> float:
     """Return the degrees of freedom of a quantile's error, given the plain jackknife's shifts.
 
-    They follow the rows that move it: all for a median, and those beyond it for a high percentile.
+    They grow with the root of the number of rows that move the quantile. That is all rows for a
+    median, and the rows above it for a high percentile. They never exceed the plain jackknife's.
     """
-    moves = plain_shifts.values - plain_shifts.values.mean()
-    moving_rows = effective_count(moves) * rows_per_group
+    centred_shifts = plain_shifts.values - plain_shifts.values.mean()
+    # `effective_count` says how many of the shifts make up their variance.
+    moving_rows = effective_count(centred_shifts) * rows_per_group
     freedom = max(_FREEDOM_PER_ROOT_OF_ROWS * math.sqrt(moving_rows), _LEAST_FREEDOM)
     return min(freedom, plain_shifts.freedom)

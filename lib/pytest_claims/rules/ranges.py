@@ -16,14 +16,18 @@ ErrorPart = tuple[float, float]
 
 
 def range_of(x: Values, yes_or_no_bounds: Interval | None, level: float) -> Interval:
-    """Return the range of a mean: exact for a yes or no with these bounds, or else Student's."""
+    """Return the range of a sample's mean: exact for a yes or no, and otherwise Student's.
+
+    `yes_or_no_bounds` has the least and the greatest value of a yes or no, such as (0, 1). It is
+    None for any other values.
+    """
     if yes_or_no_bounds is None:
         return mean_range(x, level)
     return ExactPValues.of_sample(x, yes_or_no_bounds).interval((1 - level) / 2)
 
 
 def mean_range(x: Values, level: float) -> Interval:
-    """Return Student's t interval for the mean of a sample. It is open for a single value."""
+    """Return Student's t interval for the mean of a sample. It is infinite for a single value."""
     if len(x) < 2:
         return OPEN
     mean, _ = mean_and_spread(x)
@@ -69,7 +73,7 @@ def standard_deviation(x: Values) -> float:
 
 def welch_freedom(errors: list[float], sizes: list[int]) -> float:
     """Return Welch's degrees of freedom, given the standard error and the size of each sample."""
-    if not any(errors):
+    if not any(errors):  # the formula would divide by 0
         return min(sizes) - 1
     _, freedom = pooled([(error, size - 1) for error, size in zip(errors, sizes, strict=True)])
     return freedom

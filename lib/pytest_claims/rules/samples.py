@@ -23,7 +23,7 @@ def power_of_two_below(size: float) -> float:
 
     Dividing by it is exact, and brings the values near 1, where no square overflows or underflows.
     """
-    _, exponent = math.frexp(size)
+    _, exponent = math.frexp(size)  # size is m * 2**exponent, where 0.5 <= m < 1
     return math.ldexp(0.5, exponent)
 
 
@@ -51,6 +51,7 @@ def long_tail(x: Values) -> int:
     n = len(x)
     if n < FIRST_LOOK or not spread:
         return 0
+    # The textbook standard error of the skewness of n normal values.
     error_if_normal = math.sqrt(6 * (n - 2) / ((n + 1) * (n + 3)))
     skewness = float((((x - mean) / spread) ** 3).mean())
     if abs(skewness) > max(1, 3 * error_if_normal):

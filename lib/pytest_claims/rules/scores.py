@@ -14,9 +14,14 @@ only as far as the rows bear them out: a score near a limit has a long tail of r
 away from that limit. A verdict must clear the plain interval as well, so a wrong guess can cost a
 verdict but never gives one. Where the rows pull as normal values would, the interval is Student's.
 
-Two words recur below. An observation's "pull" is what it adds to the estimate. A scale's "bend" is
-how much the error grows as the score rises: it is positive near a lower limit, negative near an
-upper one, and 0 on the plain scale.
+Three words recur below.
+
+- An observation's "shift" is how the estimate changes when that observation is left out.
+- Its "pull" is what it adds to the estimate, and so has the opposite sign.
+- A scale's "bend" is how much the error grows as the score rises. It is positive near a lower
+  limit, negative near an upper one, and 0 on the plain scale, which has no limits.
+
+A long tail of pulls points away from the limit, so the skew of the pulls has the sign of the bend.
 
 Nothing here can allow for a kind of bad row that the test set has never met.
 `benchmarks/scores.py` measures what is left.
@@ -50,54 +55,84 @@ BEND_PER_SKEW = 2 / 3
 # Guessed limits may bend an interval by at most this many times the skew. The limits of a share
 # bend it by once the skew, and a lucky sample of 20 positives shows as little as a third of that.
 MOST_BEND_PER_SKEW = 3
+# A skew within this many of its standard errors of 0 is put down to chance.
+_SKEW_ERRORS_BY_CHANCE = 2
 # Keeps the end of a hopelessly wide interval finite.
 _LARGEST_EXPONENT = 50.0
 
 
 class LogitScale(NamedTuple):
-    """A logit scale, given by how near the estimate is to each limit.
+    """A logit scale, described by how near the estimate is to its lower and to its upper limit.
 
-    A nearness is the standard error over the distance to that limit. With one nearness of 0 the
-    scale is logarithmic, and with two it is the plain one.
+    A nearness is the standard error divided by the distance to the limit. A score of 0.9 with an
+    error of 0.02 has a nearness of 0.2 to an upper limit of 1. A nearness of 0 means that there is
+    no limit on that side. With only one limit the scale is logarithmic, and with none it is plain.
     """
 
-    to_lower: float = 0.0
-    to_upper: float = 0.0
+    nearness_to_lower: float = 0.0
+    nearness_to_upper: float = 0.0
 
     @classmethod
     def with_bend(cls, bend: float) -> "LogitScale":
         """Make the logarithmic scale that has this bend: one with a limit on one side only."""
-        return cls(to_lower=max(bend, 0.0), to_upper=max(-bend, 0.0))
+        return cls(nearness_to_lower=max(bend, 0.0), nearness_to_upper=max(-bend, 0.0))
 
     @property
     def bend(self) -> float:
         """The share by which the error grows when the estimate rises by one standard error."""
-        return self.to_lower - self.to_upper
+        return self.nearness_to_lower - self.nearness_to_upper
 
-    def unbent(self, steps: float) -> float:
-        """Convert a distance from the estimate on this scale to one on the plain scale.
+    def to_plain_distance(self, distance: float) -> float:
+        """Convert a distance from the estimate on this scale to a distance on the plain scale.
 
-        Both are in standard errors. This inverts the logit, so the result never passes a limit.
+        Both are in standard errors, and are negative below the estimate. However large `distance`
+        is, the result never passes a limit.
         """
-        nearness = self.to_lower + self.to_upper
-        if not nearness:
-            return steps
-        exponent = max(-_LARGEST_EXPONENT, min(nearness * steps, _LARGEST_EXPONENT))
-        return math.expm1(exponent) / (self.to_lower + self.to_upper * math.exp(exponent))
+        lower = self.nearness_to_lower
+        upper = self.nearness_to_upper
+        total_nearness = lower + upper
+        if not total_nearness:  # this is the plain scale
+            return distance
+        # The logit turns a plain distance p into
+        #     distance = log((1 + lower * p) / (1 - upper * p)) / (lower + upper).
+        # Solving for p, with e = exp((lower + upper) * distance), gives
+        #     p = (e - 1) / (lower + upper * e).
+        exponent = max(-_LARGEST_EXPONENT, min(total_nearness * distance, _LARGEST_EXPONENT))
+        return math.expm1(exponent) / (lower + upper * math.exp(exponent))
 
 
 PLAIN = LogitScale()
 
 
+class Reach(NamedTuple):
+    """The distances from an estimate down and up to the ends of its interval."""
+
+    below: float
+    above: float
+
+
+class _Term(NamedTuple):
+    """One of the scores in some arithmetic, with the standard error that it gives the result."""
+
+    score: "Score"
+    error: float
+
+
 @dataclass(frozen=True)
 class Score(Estimate):
-    """The estimate of a metric, or of arithmetic on metrics, with an interval that suits it."""
+    """The estimate of a metric, or of arithmetic on metrics, with an interval that suits it.
 
-    limits: LogitScale = PLAIN  # as guessed, if it is a single score that is near one
-    # If it is made of several scores, any of which may have been lucky: by how much their limits
-    # bend its interval downwards and upwards.
-    bend_down: float = 0.0
-    bend_up: float = 0.0
+    From `Estimate` it inherits `value`, the standard `error`, and `samples`, which holds the shifts
+    of each independent sample. Its own fields say how the interval is bent, in one of two ways:
+
+    - A single score, such as `auc` or `100 * auc`, has a `scale`. Both bends stay 0.
+    - Arithmetic on several scores, such as `auc_a - auc_b`, has no limits of its own, so its
+      `scale` stays plain. But any of the scores may have been lucky, so it has the two bends.
+    """
+
+    scale: LogitScale = PLAIN  # from the guessed limits, if the score is near one of them
+    bend_down: float = 0.0  # the size of the bend that lengthens the interval downwards, 0 or more
+    bend_up: float = 0.0  # the size of the bend that lengthens it upwards, 0 or more
 
     @classmethod
     def with_guessed_limits(cls, estimate: Estimate) -> "Score":
@@ -105,44 +140,34 @@ class Score(Estimate):
 
         The guess is believed only as far as the estimate is skewed away from the nearer limit.
         """
-        scale = _scale_of_usual_limits(estimate.value, estimate.error)
+        guess = _scale_of_usual_limits(estimate.value, estimate.error)
         skew = _skew_beyond_chance(estimate.samples)
-        is_borne_out = scale.bend * skew > 0
-        if not is_borne_out:
+        # Near a true upper limit the bend and the skew are both negative, and near a true lower
+        # limit both are positive. If their signs differ, or either is 0, the scale stays plain.
+        have_same_sign = guess.bend * skew > 0
+        if not have_same_sign:
             return cls(estimate.value, estimate.samples)
-        trust = min(MOST_BEND_PER_SKEW * skew / scale.bend, 1.0)
-        trusted = LogitScale(scale.to_lower * trust, scale.to_upper * trust)
-        return cls(estimate.value, estimate.samples, trusted)
+        # Weaken the guess, if need be, until its bend is at most MOST_BEND_PER_SKEW times the skew.
+        trust = min(MOST_BEND_PER_SKEW * skew / guess.bend, 1.0)
+        scale = LogitScale(guess.nearness_to_lower * trust, guess.nearness_to_upper * trust)
+        return cls(estimate.value, estimate.samples, scale)
 
     @classmethod
     def combined(cls, fn: Callable[..., Values], estimates: Sequence[Estimate]) -> Self:
-        """Do arithmetic on estimates, and carry their limits over to the result.
+        """Apply the arithmetic `fn` to estimates, and carry their limits over to the result.
 
-        A single score keeps its limits, as in `100 * auc`. Of several, each bends the result's
-        interval by its share of the variance.
+        If the result depends on only one score, as in `100 * auc`, it is bent as that score is.
+        If it depends on several, their bends are merged.
         """
-        whole = Estimate.combined(fn, estimates)
-        if not whole.error:
-            return cls(whole.value, whole.samples)
-        # Each score that the result depends on, with the error that it contributes.
-        terms = []
-        for estimate, slope in zip(estimates, _slopes(fn, estimates), strict=True):
-            if slope and isinstance(estimate, Score):
-                # If the result falls as a score rises, that score's upper limit is a lower one.
-                score = estimate if slope > 0 else estimate._mirrored()
-                terms.append((score, abs(slope) * estimate.error))
+        result = Estimate.combined(fn, estimates)
+        if not result.error:  # an interval of no width has nothing to bend
+            return cls(result.value, result.samples)
+        terms = _terms(fn, estimates)
         if len(terms) == 1:
-            only, _ = terms[0]
-            return cls(whole.value, whole.samples, only.limits, only.bend_down, only.bend_up)
-        bends_down = []
-        bends_up = []
-        for score, error in terms:
-            share_of_variance = min(error / whole.error, 1.0) ** 2
-            bends_down.append(max(score.bend_down, -score.limits.bend) * share_of_variance)
-            bends_up.append(max(score.bend_up, score.limits.bend) * share_of_variance)
-        return cls(
-            whole.value, whole.samples, PLAIN, math.hypot(*bends_down), math.hypot(*bends_up)
-        )
+            only = terms[0].score
+            return cls(result.value, result.samples, only.scale, only.bend_down, only.bend_up)
+        bend_down, bend_up = _merged_bends(terms, result.error)
+        return cls(result.value, result.samples, PLAIN, bend_down, bend_up)
 
     def __rsub__(self, other: Estimate) -> Self:
         """Subtract this score from a plain estimate, so that the result is a score too."""
@@ -150,13 +175,16 @@ class Score(Estimate):
 
     def _mirrored(self) -> Self:
         """Return this score with its lower and upper limits swapped, as for its negative."""
-        limits = LogitScale(to_lower=self.limits.to_upper, to_upper=self.limits.to_lower)
-        return replace(self, limits=limits, bend_down=self.bend_up, bend_up=self.bend_down)
+        scale = LogitScale(
+            nearness_to_lower=self.scale.nearness_to_upper,
+            nearness_to_upper=self.scale.nearness_to_lower,
+        )
+        return replace(self, scale=scale, bend_down=self.bend_up, bend_up=self.bend_down)
 
     @property
     def is_near_a_limit(self) -> bool:
         """Whether it is a single score whose guessed limits are borne out, and so are used."""
-        return bool(self.limits.bend)
+        return bool(self.scale.bend)
 
     @property
     def is_bent(self) -> bool:
@@ -165,7 +193,10 @@ class Score(Estimate):
 
     @cached_property
     def parts(self) -> list[ErrorPart]:
-        """The parts of the error, with fewer degrees of freedom where a few rows make it up."""
+        """The independent parts of the error, each as a standard error and its degrees of freedom.
+
+        Unlike a plain estimate, a score gets fewer degrees of freedom if a few rows dominate.
+        """
         samples = {key: _with_effective_freedom(shifts) for key, shifts in self.samples.items()}
         return Estimate(self.value, samples).parts
 
@@ -173,84 +204,154 @@ class Score(Estimate):
     def bias(self) -> float:
         """The jackknife's estimate of how far the score lies above its value on endless rows.
 
-        The formula holds for lots as it does for rows, with the number of lots as its n.
+        A sample with n shifts adds n - 1 times their mean. That holds whether each shift comes from
+        leaving out one row or a whole set of rows.
         """
-        samples = (shifts.values for shifts in self.samples.values())
-        return sum((len(moves) - 1) * float(moves.mean()) for moves in samples)
+        shifts_of_samples = (sample.values for sample in self.samples.values())
+        return sum((len(shifts) - 1) * float(shifts.mean()) for shifts in shifts_of_samples)
 
     def reach(self, alpha: float) -> Interval:
         """Return the distances from the value down and up to the ends of a verdict's interval."""
-        return self._reach_on(self._scales_of_verdict, alpha)
+        below, above = self._reach_on(self._scales_of_verdict, alpha)
+        return below, above
 
     def range(self, level: float) -> Interval:
-        """Return the two-sided interval that reports quote."""
+        """Return the two-sided interval that reports quote, at a level such as 0.95."""
         below, above = self._reach_on(self._scales_of_range, (1 - level) / 2)
         return self.value - below, self.value + above
 
     @cached_property
     def _scales_of_range(self) -> list[LogitScale]:
-        """The scales that the range spans: that of the limits, and a more bent one for any skew."""
-        from_skew = LogitScale.with_bend(BEND_PER_SKEW * _skew_beyond_chance(self.samples))
-        if abs(from_skew.bend) <= abs(self.limits.bend):
-            return [self.limits]
-        return [self.limits, from_skew]
+        """The scales on which the range is drawn. It covers the interval on each of them.
+
+        The score's own scale is always one. A metric can be skewed without being near a limit, so
+        a scale that matches the skew is added if it is the more bent of the two.
+        """
+        scale_of_skew = LogitScale.with_bend(BEND_PER_SKEW * _skew_beyond_chance(self.samples))
+        if abs(scale_of_skew.bend) <= abs(self.scale.bend):
+            return [self.scale]
+        return [self.scale, scale_of_skew]
 
     @property
     def _scales_of_verdict(self) -> list[LogitScale]:
-        """The scales that a verdict must clear: the plain one, the range's, and its terms'."""
-        of_terms = [LogitScale.with_bend(-self.bend_down), LogitScale.with_bend(self.bend_up)]
-        return [PLAIN, *self._scales_of_range, *of_terms]
+        """The scales on which a verdict's interval is drawn. It covers the interval on each.
 
-    def _reach_on(self, scales: Sequence[LogitScale], alpha: float) -> Interval:
-        """Span the interval on each scale, around both the value and the value less its bias."""
-        steps = half_width(self.parts, alpha) / self.error if self.error else 0.0
-        below = self.error * max(-scale.unbent(-steps) for scale in scales)
-        above = self.error * max(scale.unbent(steps) for scale in scales)
-        return below + max(self.bias, 0.0), above + max(-self.bias, 0.0)
+        They are the plain scale, the scales of the range, and, for arithmetic on several scores,
+        one scale that is bent down and one that is bent up.
+        """
+        bent_down = LogitScale.with_bend(-self.bend_down)  # a downward bend is negative
+        bent_up = LogitScale.with_bend(self.bend_up)
+        return [PLAIN, *self._scales_of_range, bent_down, bent_up]
+
+    def _reach_on(self, scales: Sequence[LogitScale], alpha: float) -> Reach:
+        """Return how far an interval must reach to cover the interval on each of these scales.
+
+        It also covers those intervals once they are moved to correct for the bias.
+        """
+        # On its own scale, each interval is symmetric, and goes this many standard errors each way.
+        distance = half_width(self.parts, alpha) / self.error if self.error else 0.0
+        lowest_end = min(scale.to_plain_distance(-distance) for scale in scales)  # 0 or less
+        highest_end = max(scale.to_plain_distance(distance) for scale in scales)
+        below = self.error * -lowest_end
+        above = self.error * highest_end
+        # A positive bias means that the truth is lower than the score, so it extends the lower end.
+        # A negative bias extends the upper end.
+        return Reach(below + max(self.bias, 0.0), above + max(-self.bias, 0.0))
+
+
+def _terms(fn: Callable[..., Values], estimates: Sequence[Estimate]) -> list[_Term]:
+    """Return a term for each `Score` among the estimates that moves the result of `fn`."""
+    terms = []
+    for estimate, slope in zip(estimates, _slopes(fn, estimates), strict=True):
+        if slope and isinstance(estimate, Score):
+            # If the result falls as a score rises, as in `1 - auc`, then the score's upper limit
+            # is a lower limit of the result.
+            score = estimate if slope > 0 else estimate._mirrored()
+            terms.append(_Term(score, error=abs(slope) * estimate.error))
+    return terms
+
+
+def _merged_bends(terms: Sequence[_Term], result_error: float) -> tuple[float, float]:
+    """Return the `bend_down` and the `bend_up` of a result that is made of these terms.
+
+    Each term's bend counts by the term's share of the result's variance. The weighted bends are
+    then joined as independent errors are: by the root of the sum of their squares.
+    """
+    bends_down = []
+    bends_up = []
+    for score, error in terms:
+        # Paired scores partly cancel in a difference, so a term's error can exceed the result's.
+        share_of_variance = min(error / result_error, 1.0) ** 2
+        # A single score has its bend in its scale, where downwards is negative. A score that is
+        # itself made of several has its bends in the two fields. `max` picks whichever is set.
+        bends_down.append(max(score.bend_down, -score.scale.bend) * share_of_variance)
+        bends_up.append(max(score.bend_up, score.scale.bend) * share_of_variance)
+    return math.hypot(*bends_down), math.hypot(*bends_up)
 
 
 def _slopes(fn: Callable[..., Values], estimates: Sequence[Estimate]) -> list[float]:
-    """Return how fast `fn` rises with each estimate, or 0 for one that has no error.
+    """Return how fast `fn` rises with each estimate, or 0 for an estimate that has no error.
 
-    Each is moved in turn to a value that it took in the jackknife, where `fn` is known to work.
+    Each estimate is moved in turn by its largest shift, since `fn` is known to work on the values
+    of the jackknife. `fn` works element by element, so one call tries all the moves. For two
+    estimates a and b, its arguments are
+
+        [a, a + shift of a, a             ]
+        [b, b,              b + shift of b]
     """
-    # `fn` gets an array for each estimate. Element 0 moves none of them, and element k the k-th.
-    steps = []
+    largest_shifts = [_largest_shift(estimate) for estimate in estimates]
     arguments = []
-    for position, estimate in enumerate(estimates, start=1):
-        shifts = np.concatenate([[0.0], *(sample.values for sample in estimate.samples.values())])
-        largest_shift = float(shifts[np.abs(shifts).argmax()])
+    for index, estimate in enumerate(estimates):
         argument = np.full(len(estimates) + 1, estimate.value)
-        argument[position] += largest_shift
-        steps.append(largest_shift)
+        argument[index + 1] += largest_shifts[index]
         arguments.append(argument)
-    unmoved, *moved = fn(*arguments).tolist()
+    unmoved_result, *moved_results = fn(*arguments).tolist()
     slopes = []
-    for result, step in zip(moved, steps, strict=True):
-        slopes.append((result - unmoved) / step if step else 0.0)
+    for result, shift in zip(moved_results, largest_shifts, strict=True):
+        slopes.append((result - unmoved_result) / shift if shift else 0.0)
     return slopes
 
 
+def _largest_shift(estimate: Estimate) -> float:
+    """Return the estimate's shift that is furthest from 0, with its sign, or 0 if it has none."""
+    shifts_of_samples = [sample.values for sample in estimate.samples.values()]
+    shifts = np.concatenate([[0.0], *shifts_of_samples])  # the 0 serves if there is no sample
+    return float(shifts[np.abs(shifts).argmax()])
+
+
 def _scale_of_usual_limits(value: float, error: float) -> LogitScale:
-    """Guess a score's scale: from 0 to 1, or else from 0 to 100, or the negative of either."""
+    """Guess a score's scale: from 0 to 1, or else from 0 to 100, or the negative of either.
+
+    A value that lies exactly on one of these limits, or beyond 100, gets the plain scale.
+    """
     size = abs(value)
     if size in (0, 1) or size >= 100:
         return LogitScale()
     limit = 1 if size < 1 else 100
-    to_zero = error / size
-    to_limit = error / (limit - size)
-    return LogitScale(to_zero, to_limit) if value > 0 else LogitScale(to_limit, to_zero)
+    nearness_to_zero = error / size
+    nearness_to_limit = error / (limit - size)
+    if value > 0:
+        return LogitScale(nearness_to_lower=nearness_to_zero, nearness_to_upper=nearness_to_limit)
+    return LogitScale(nearness_to_lower=nearness_to_limit, nearness_to_upper=nearness_to_zero)
 
 
 def _pulls(shifts: LeaveOutShifts) -> Values:
-    """Return what each observation adds to the estimate. Their squares sum to its variance."""
+    """Return what each observation adds to the estimate: its shift, centred and negated.
+
+    The pulls are scaled so that their squares sum to the jackknife's variance, which is (n - 1) / n
+    times the sum of the squares of the centred shifts.
+    """
     count = len(shifts.values)
     centre = float(shifts.values.sum()) / count
     return (centre - shifts.values) * math.sqrt((count - 1) / count)
 
 
 def _skew_beyond_chance(samples: Mapping[Hashable, LeaveOutShifts]) -> float:
-    """Return the skewness of the estimate, or 0 if normal values could well have shown as much."""
+    """Return the skewness of the estimate, or 0 if normal values could well have shown as much.
+
+    The estimate behaves like a sum of its n pulls, so its skewness is that of the pulls divided by
+    the square root of n.
+    """
     if not samples:
         return 0.0
     pulls = np.concatenate([_pulls(shifts) for shifts in samples.values()])
@@ -258,15 +359,23 @@ def _skew_beyond_chance(samples: Mapping[Hashable, LeaveOutShifts]) -> float:
         return 0.0
     pulls /= np.abs(pulls).max()  # so that no cube underflows
     squares = pulls * pulls
-    skew = float(squares @ pulls / squares.sum() ** 1.5)
+    sum_of_cubes = squares @ pulls
+    skew = float(sum_of_cubes / squares.sum() ** 1.5)
     count = len(pulls)
+    # The textbook standard error of a normal sample's skewness, also divided by the root of n.
     error_if_normal = math.sqrt(6 * (count - 2) / (count * (count + 1) * (count + 3)))
-    return skew if abs(skew) > 2 * error_if_normal else 0.0
+    return skew if abs(skew) > _SKEW_ERRORS_BY_CHANCE * error_if_normal else 0.0
 
 
 def _with_effective_freedom(shifts: LeaveOutShifts) -> LeaveOutShifts:
-    """Lower the degrees of freedom of a sample whose variance comes from a few observations."""
-    that_matter = effective_count(_pulls(shifts))
-    if not 0 < that_matter < len(shifts.values) / HEAVY_TAIL:
+    """Lower the degrees of freedom of a sample whose variance comes from a few observations.
+
+    They become the number of observations that make up the variance in effect, but at least
+    `LEAST_FREEDOM`. They are never raised.
+    """
+    count_that_matter = effective_count(_pulls(shifts))  # 0 if nothing varies
+    has_heavy_tail = 0 < count_that_matter < len(shifts.values) / HEAVY_TAIL
+    if not has_heavy_tail:
         return shifts
-    return shifts._replace(freedom=min(shifts.freedom, max(that_matter, LEAST_FREEDOM)))
+    lowered_freedom = max(count_that_matter, LEAST_FREEDOM)
+    return shifts._replace(freedom=min(shifts.freedom, lowered_freedom))

@@ -9,6 +9,9 @@ not met. `BettingSequence` holds for any values within known bounds, but needs m
 
 A method that takes `n` answers for a sample that looks like `x` but has n values. With n = len(x)
 that is the sequence itself, and with a larger n it is a forecast.
+
+A sample's "spread" is its standard deviation, dividing by n. An interval is `OPEN` if it runs from
+minus to plus infinity, and so rules nothing out.
 """
 
 import math
@@ -42,7 +45,11 @@ _PLOT_STEPS = 200
 def t_width(n: int, alpha: float) -> float:
     """Return half the width of the t sequence after n values, in standard deviations.
 
-    Each end is wrong with a chance of alpha. The formula is Wang and Ramdas's (2023), with c = 1.
+    Each end is wrong with a chance of alpha. The width is infinite while n is too small: below the
+    fixed minimum `FIRST_LOOK`, or too small for this alpha. The formula is Wang and Ramdas's
+    (2023), with their tuning constant c set to 1:
+
+        width² = (n + 1 - r) / (r - 1), where r = (n + 1) * (4 alpha² / (n + 1)) ** (1 / n)
     """
     if n < FIRST_LOOK:
         return math.inf
@@ -66,7 +73,8 @@ class TSequence:
         width = t_width(n, alpha)
         if self.allows_for_skew:
             tied = max(np.count_nonzero(x == x.min()), np.count_nonzero(x == x.max()))
-            width += float(self._skew_allowance(n, tied * n // len(x)))
+            tied_among_n = tied * n // len(x)  # a forecast assumes the same share of ties
+            width += float(self._skew_allowance(n, tied_among_n))
         if math.isinf(width):
             return OPEN
         mean, spread = mean_and_spread(x)
@@ -91,6 +99,7 @@ class TSequence:
 
         def could_fit(n: int) -> bool:
             width = t_width(n, alpha)
+            # The least spread is half the resolution, and an interval has two halves.
             return math.isfinite(width) and self.resolution * width < room
 
         return smallest_size(could_fit)
@@ -106,17 +115,10 @@ class TSequence:
         NaN or infinity where an interval is open. Simulations use this, for its speed.
         """
         counts = np.arange(1, runs.shape[1] + 1)
-        # Each row is taken from its first value, and scaled, so that the running sums stay exact.
-        first_values = runs[:, :1]
-        unit = float(np.abs(runs).max())
-        scaled = (runs - first_values) / unit
-        scaled_means = scaled.cumsum(axis=1) / counts
-        variances = (scaled * scaled).cumsum(axis=1) / counts - scaled_means * scaled_means
-        scaled_spreads = np.sqrt(np.maximum(variances, 0))
-        means = first_values + scaled_means * unit
-        spreads = np.where(scaled_spreads > 0, scaled_spreads * unit, np.nan)
-
-        tied = np.maximum(_ties_with_running_maximum(runs), _ties_with_running_maximum(-runs))
+        means, spreads = _running_means_and_spreads(runs, counts)
+        ties_at_maximum = _ties_with_running_maximum(runs)
+        ties_at_minimum = _ties_with_running_maximum(-runs)
+        tied = np.maximum(ties_at_maximum, ties_at_minimum)
         widths = np.array([t_width(int(n), alpha) for n in counts])
         widths = widths + self._skew_allowance(counts, tied)
         half_widths = np.maximum(spreads, self.resolution / 2) * widths
@@ -125,8 +127,10 @@ class TSequence:
     def _skew_allowance(self, n: Any, tied: Any) -> Any:
         """Return what skew adds to the half-width, in standard deviations, for numbers or arrays.
 
-        `tied` of the n values equal the sample's greatest or least. If over a quarter do, as on a
-        ceiling, they say nothing of the tail below it, and count as one.
+        The allowance is the constant `SKEW_ALLOWANCE` over the number of informative values. `tied`
+        is how many of the n values equal the sample's maximum, or its minimum if that is more. If
+        over a quarter are tied, as when an accuracy is often 100%, the tied values say nothing of
+        the tail, and together count as one value.
         """
         if not self.allows_for_skew:
             return 0.0
@@ -134,16 +138,35 @@ class TSequence:
         return SKEW_ALLOWANCE / informative
 
 
+def _running_means_and_spreads(runs: Values, counts: NDArray[Any]) -> tuple[Values, Values]:
+    """Return the mean and the spread of each row after each of its values.
+
+    `counts` is 1, 2, ..., up to the length of a row. A spread is NaN while the values are equal.
+    """
+    # Subtracting each row's first value, and scaling, keeps the running sums from losing precision.
+    first_values = runs[:, :1]
+    unit = float(np.abs(runs).max())
+    scaled = (runs - first_values) / unit
+    scaled_means = scaled.cumsum(axis=1) / counts
+    # A variance is the mean of the squares less the square of the mean.
+    variances = (scaled * scaled).cumsum(axis=1) / counts - scaled_means * scaled_means
+    scaled_spreads = np.sqrt(np.maximum(variances, 0))
+    means = first_values + scaled_means * unit
+    spreads = np.where(scaled_spreads > 0, scaled_spreads * unit, np.nan)
+    return means, spreads
+
+
 def _ties_with_running_maximum(runs: Values) -> Any:
     """Count, for each row and after each of its values, how many so far equal the greatest so far.
 
     For the row 1, 3, 3, 2, 5 the counts are 1, 1, 2, 2, 1.
     """
-    running_maximum = np.maximum.accumulate(runs, axis=1)
-    times_at_a_maximum = (runs == running_maximum).cumsum(axis=1)
-    is_new_maximum = np.diff(running_maximum, axis=1, prepend=-np.inf) > 0
-    before_each_maximum = np.where(is_new_maximum, times_at_a_maximum - 1, 0)
-    times_at_earlier_maxima = np.maximum.accumulate(before_each_maximum, axis=1)
+    # Count all values that were at a maximum, and take off those at maxima that have been beaten.
+    running_maximum = np.maximum.accumulate(runs, axis=1)  # 1, 3, 3, 3, 5
+    times_at_a_maximum = (runs == running_maximum).cumsum(axis=1)  # 1, 2, 3, 3, 4
+    is_new_maximum = np.diff(running_maximum, axis=1, prepend=-np.inf) > 0  # yes, yes, no, no, yes
+    before_each_maximum = np.where(is_new_maximum, times_at_a_maximum - 1, 0)  # 0, 1, 0, 0, 3
+    times_at_earlier_maxima = np.maximum.accumulate(before_each_maximum, axis=1)  # 0, 1, 1, 1, 3
     return times_at_a_maximum - times_at_earlier_maxima
 
 
@@ -186,7 +209,7 @@ class BettingSequence:
         return smallest_size(could_clear_both_ends)
 
     def trace(self, x: Values, alpha: float, counts: Sequence[int]) -> list[Interval]:
-        """Return the interval after each of these rising numbers of seeds, roughly, for a plot."""
+        """Return a rough interval after each of these numbers of seeds, which must ascend."""
         lows = self._rough_lower_ends(x, alpha, counts)
         negated_highs = self._mirrored()._rough_lower_ends(-x, alpha, counts)
         return [(low, -high) for low, high in zip(lows, negated_highs, strict=True)]
@@ -196,6 +219,7 @@ class BettingSequence:
         return BettingSequence(-self.high, -self.low)
 
     def _lower_end(self, x: Values, alpha: float, n: int) -> float:
+        """Bisect for the highest point that the mean is shown to be above."""
         return lower_end(lambda point: self.above(x, point, alpha, n), self.low, self.high)
 
     def _rough_lower_ends(self, x: Values, alpha: float, counts: Sequence[int]) -> list[float]:
@@ -204,12 +228,14 @@ class BettingSequence:
         The bets against all points of the grid run side by side, so the sample is read only once.
         """
         span = self.high - self.low
-        points = np.arange(1.0, _PLOT_STEPS) / _PLOT_STEPS
+        points = np.arange(1.0, _PLOT_STEPS) / _PLOT_STEPS  # the grid, between 0 and 1
+        # Each chunk has the values from one count to the next, scaled to lie between 0 and 1.
         *chunks, _after_the_last_count = np.split((x - self.low) / span, counts)
         log_gains = np.zeros((len(points), len(_STAKES)))
         ends = []
         for chunk in chunks:
             log_gains += _log_gains(chunk, points)
+            # The points that are ruled out are the lowest ones, so their number gives the end.
             points_ruled_out = int(_is_rich_enough(log_gains, alpha).sum())
             ends.append(self.low + span * points_ruled_out / _PLOT_STEPS)
         return ends
@@ -219,20 +245,22 @@ def _mean_exceeds(z: Values, point: float, alpha: float, n: int) -> bool:
     """Say whether the bets show that the mean is above a point, for values `z` from 0 to 1."""
     if point < 0:
         return True
-    if point == 0:
+    if point == 0:  # a single positive value proves that the mean is positive
         return bool(z.any())
     if point >= 1:
         return False
 
-    # Most looks end at this bound, which needs no logarithm. Since log(1 + y) <= y - point y² / 2
-    # for every y up to 1 / point - 1, no gambler's log gain exceeds lead² / (2 point squares).
+    # A shortcut, which ends most looks without a logarithm for each value. No gambler's log gain
+    # on `z` exceeds lead² / (2 * point * squares). If even that, scaled up to n values, is below
+    # -log(alpha), the wealth can't have reached 1 / alpha. (The bound holds because a bet's return
+    # y is at most 1 / point - 1, and up to there log(1 + y) <= y - point * y² / 2.)
     excesses = z - point
     lead = float(excesses.sum())
-    squares = float(np.einsum("i,i", excesses, excesses))
+    squares = float(np.einsum("i,i", excesses, excesses))  # the sum of the squared excesses
     if lead <= 0 or lead * lead * n / len(z) < -2 * point * squares * math.log(alpha):
         return False
 
-    log_gains = _log_gains(z, np.array([point])) * (n / len(z))
+    log_gains = _log_gains(z, np.array([point])) * (n / len(z))  # as if there were n such values
     return bool(_is_rich_enough(log_gains, alpha)[0])
 
 
@@ -242,12 +270,15 @@ def _log_gains(z: Values, points: Values) -> Values:
     The result has a row for each point that the mean is bet to exceed, and a column for each stake.
     """
     with np.errstate(divide="ignore", over="ignore"):
-        returns = z / points[:, None, None] - 1  # on a stake of 1, for each point and each value
+        # The axes are point, stake and value. A stake of 1 pays back z / point, which is fair if
+        # the mean is the point. Losing all gives a logarithm of minus infinity, which is right.
+        returns = z / points[:, None, None] - 1
         factors = 1 + _STAKES[:, None] * returns
         return np.asarray(np.log(factors).sum(axis=-1))
 
 
 def _is_rich_enough(log_gains: Values, alpha: float) -> NDArray[np.bool_]:
     """Say, for each row of gains, whether the gamblers' total wealth has reached 1 / alpha."""
+    # This is the sum of starting wealth times gain over all gamblers, computed in logarithms.
     log_wealth = np.logaddexp.reduce(log_gains + _LOG_STARTING_WEALTH, axis=-1)
     return np.asarray(log_wealth >= -math.log(alpha))

@@ -2,7 +2,14 @@
 
 `SequentialRule` turns a confidence sequence into a verdict: supported once the interval lies inside
 the claimed region, and refuted once it lies outside. Support has more hurdles than a refutation,
-since a wrong green does more harm: it waits for a least number of seeds, and may allow for skew.
+since wrong support does more harm: it waits for a least number of seeds, and may allow for skew.
+
+A confidence sequence is an interval that stays valid however often it is looked at. `TSequence` is
+for roughly normal values, and `BettingSequence` for values with known bounds.
+
+Each rule has the methods of `Rule`. `fewest_seeds` is the smallest sample that could give support,
+`is_decided` says whether the check may stop early, and `conclude` gives the verdict on a sample `x`
+whose values may each be off by `rounding`.
 """
 
 import math
@@ -95,8 +102,9 @@ class SequentialRule:
         """Say whether the check may stop: it has a verdict, or its values have long been stuck."""
         if not self.is_stuck(x, rounding):
             return self.verdict(x, rounding) is not None
-        # A bounded value may be constant but for rare events, which are worth waiting for. One that
-        # is always 0 is more likely the difference of two sides that are the same.
+        # All values are the same so far. If they have bounds, rare events may still come, so the
+        # check reads its whole budget. But values that are all 0 are more likely the differences
+        # of two sides that are the same, and are given up on like any others.
         may_have_rare_events = isinstance(self.sequence, BettingSequence) and abs(x[0]) > rounding
         return len(x) >= MAX_IDENTICAL and not may_have_rare_events
 
@@ -115,7 +123,7 @@ class SequentialRule:
         )
 
     def is_stuck(self, x: Values, rounding: float = 0.0) -> bool:
-        """Say whether the values are all the same, and this rule can give no verdict on such."""
+        """Say whether no verdict is possible because the values are all the same."""
         return self.needs_spread and is_constant(x, rounding)
 
     def verdict(
@@ -131,6 +139,7 @@ class SequentialRule:
         size = n or len(x)
 
         def is_above(point: float, verdict: str) -> bool:
+            """Say whether the mean is above a finite point, by the evidence that `verdict` asks."""
             sequence, alpha = self.terms(verdict)
             return math.isfinite(point) and sequence.above(x, point, alpha, size)
 
@@ -146,8 +155,9 @@ class SequentialRule:
     def terms(self, verdict: str | None) -> tuple[_ConfidenceSequence, float]:
         """Return the sequence and the alpha that are used to reach this verdict.
 
-        A refutation makes no allowance for skew. And either end of a two-sided region can refute
-        wrongly, so there each end gets half of alpha.
+        Support, and None for no verdict, use the rule's own. A refutation differs in two ways. It
+        makes no allowance for skew. And if the region is two-sided, each end gets half of alpha,
+        since either end can refute wrongly.
         """
         if verdict != "refuted":
             return self.sequence, self.alpha
@@ -175,11 +185,12 @@ class SequentialRule:
         return smallest_size(lambda n: self.verdict(x, n=n) is not None, start=len(x) + 1)
 
     def verdicts_of_runs(self, runs: Values) -> dict[str, Values]:
-        """Simulate this rule, which must be a t rule, on many samples at once.
+        """Simulate this rule on many samples at once. Its sequence must be a `TSequence`.
 
         Each row of `runs` is a sample that stops at its first verdict. The result says, under
         "supported" and under "refuted", which rows got that verdict.
         """
+        # The ends of the intervals for each verdict, with a row per sample and a column per seed.
         lows = {}
         highs = {}
         for verdict in ("supported", "refuted"):
@@ -192,7 +203,8 @@ class SequentialRule:
             n=np.arange(1, runs.shape[1] + 1),
         )
         rows = np.arange(len(runs))
-        stops = (supported | refuted).argmax(axis=1)  # the position of each row's first verdict
+        # The column of each row's first verdict. A row with none gets 0, where both are false.
+        stops = (supported | refuted).argmax(axis=1)
         return {"supported": supported[rows, stops], "refuted": refuted[rows, stops]}
 
     def _judge(
@@ -200,7 +212,9 @@ class SequentialRule:
     ) -> tuple[Any, Any]:
         """Return whether the claim is supported, and whether it is refuted, after n seeds.
 
-        This serves one sample and arrays of many alike, which is why it uses & and |.
+        `is_above(point, verdict)` says whether the mean is shown to be above the point, by the
+        interval that is used for that verdict. `is_below` is its mirror image. Their answers and
+        `n` may be arrays, for many samples at once, which is why this uses & and |.
         """
         low, high = self.region
         clears_low = math.isinf(low) or is_above(low + rounding, "supported")
@@ -212,5 +226,8 @@ class SequentialRule:
 
 @cache
 def seeds_for_most(alpha: float) -> float:
-    """Return how many seeds in a row show that something holds on more than half of all seeds."""
+    """Return how many seeds without a miss show that a condition holds on over half of all seeds.
+
+    The answer is infinite if no allowed number of seeds is enough at this alpha.
+    """
     return BettingSequence().fewest_seeds((0.5, math.inf), alpha) or math.inf
