@@ -112,8 +112,13 @@ class Document:
         return self.open_tags[-1] if self.open_tags else None
 
     def open(self, tag: str) -> None:
-        """Start a block inside the current one. This ends an open paragraph."""
+        """Start a block inside the current one, or a new top-level block if none is open.
+
+        An open paragraph is ended first. Raise a ClaimError if the nesting gets too deep.
+        """
         self.end_paragraph()
+        # Only items, rows and cells may stand directly in a list or a table. Any other block needs
+        # an item or a cell around it, as text does.
         if self.open_tags and tag not in _ITEMS_ROWS_AND_CELLS:
             self.open_implied_tags()
         if len(self.open_tags) >= MAX_NESTING:
@@ -132,7 +137,10 @@ class Document:
         self._close_innermost()
 
     def close_inside(self, *containers: str) -> None:
-        """End the blocks inside the innermost of these containers, if one of them is open."""
+        """End the blocks inside the innermost of these containers, if one of them is open.
+
+        The container stays open. So `close_inside("ul", "ol")` ends the current item of a list.
+        """
         if any(tag in self.open_tags for tag in containers):
             while self.innermost_tag not in containers:
                 self._close_innermost()
@@ -148,7 +156,11 @@ class Document:
             self._close_innermost()
 
     def write(self, text: str, style: TextStyle, place: FileLine) -> None:
-        """Add text to the current block. Space between paragraphs, items or cells is dropped."""
+        """Add text to the current block, and open a paragraph, item or cell if it needs one.
+
+        Space between paragraphs, items or cells is dropped. The text is joined to the previous
+        piece if that has the same style and ends on the same line.
+        """
         is_between_blocks = self.innermost_tag in _IMPLIED_TAGS
         if not text or (is_between_blocks and text.isspace()):
             return

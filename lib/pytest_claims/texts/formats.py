@@ -20,6 +20,7 @@ def read_documents(paths: Iterable[Path]) -> list[Document]:
     documents = [parse(read_text(path), path) for path in distinct_paths.values()]
     included_files: set[Path] = set()
     for document in documents:
+        # A document's `files` are its own file and all that it includes.
         included_files |= document.files.keys() - {document.path.resolve()}
     return [document for document in documents if document.path.resolve() not in included_files]
 
@@ -48,6 +49,7 @@ def _read_plain_text(text: str, document: Document) -> None:
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     line = 1
     for paragraph_or_gap in _BLANK_LINES.split(text):
+        # `write` drops a gap, since it is only space. Its lines still count.
         document.write(paragraph_or_gap, TextStyle(), FileLine(document.path, line))
         document.end_paragraph()
         line += paragraph_or_gap.count("\n")

@@ -31,7 +31,7 @@ def nearest_passage(phrase: str, text: str) -> Passage | None:
     """Return the passage that is most like the phrase, or None if the text has no similar word."""
     words = phrase.split()
     positions = _positions_of(words, text)
-    if not positions:
+    if not positions:  # no word occurs as it is spelt, so try words that resemble the longest one
         longest_word = max(words, key=len)
         positions = _positions_of(_words_like(longest_word, text), text)
 
@@ -66,12 +66,16 @@ def _words_like(word: str, text: str) -> list[str]:
 
 
 def _passages_around(position: int, word_count: int, text: str) -> Iterator[Passage]:
-    """Yield the passages of `word_count` words, or of one more, that cover this position."""
-    reach = _MAX_WORD_LENGTH * word_count
+    """Yield the passages of `word_count` words, or of one more, that cover this position.
+
+    The longer passages allow for a word that has been inserted into the phrase.
+    """
+    reach = _MAX_WORD_LENGTH * word_count  # enough characters for that many words on either side
     before = text[max(position - reach, 0) : position]
     after = text[position : position + reach]
     words = (before + after).split()
-    # The "x" stands for the character at the position, which may start a word or continue one.
+    # Find the word that has the position in it, by counting the words up to there. The "x" stands
+    # for the character at the position: "one two " + "x" has three words, and "one tw" + "x" two.
     index_at_position = len((before + "x").split()) - 1
     earliest_start = max(index_at_position - word_count + 1, 0)
     for start in range(earliest_start, index_at_position + 1):

@@ -54,16 +54,19 @@ def occurrences(phrase: str, text: str) -> Iterator[Span]:
     while match := pattern.search(text, position):
         start, end = match.span()
         position = end
-        if not (_starts_inside_word(text, start) or _ends_inside_word(text, end)):
+        cuts_a_word = _starts_inside_word(text, start) or _ends_inside_word(text, end)
+        if not cuts_a_word:
             yield start, end
         elif not phrase.startswith("'"):
-            # A whole match may overlap this one. A phrase that opens with a quote is not retried,
-            # since it would match again at each of several quotes in a row.
+            # A good match may overlap the rejected one, as "1 1" does in "21 1 1", so search on
+            # from the next character. That is skipped if the phrase opens with a quote, since the
+            # same passage would match again from each of several quotes in a row.
             position = start + 1
 
 
 def _pattern_for(phrase: str) -> re.Pattern[str]:
     r"""Compile the regular expression for a phrase: "if a = b" gives `if\s+a\s*=\s*b`."""
+    # The split keeps the signs and drops the spaces around them, which gives "if a", "=" and "b".
     signs_and_words = [part for part in _SIGN_WITH_SPACES.split(phrase) if part]
     patterns = ["".join(map(_pattern_for_character, part)) for part in signs_and_words]
     return re.compile(r"\s*".join(patterns))

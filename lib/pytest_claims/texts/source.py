@@ -5,6 +5,9 @@ A claim's phrases are looked up here before any of its trials run, and again for
 Phrases are looked for in the *wording*: the text that a reader sees, without markup, comments,
 struck text and the keys of references. The wording of all files is joined into one string. Every
 position and span in this module refers to that string, and not to a file.
+
+A *block* is a paragraph, heading, list or table at the top level of a document. It is a list of
+parts, each of which is a piece of text (`StyledText`) or a start or end tag (`BlockTag`).
 """
 
 import re
@@ -65,9 +68,12 @@ class SourceText:
         self._wording = with_plain_quotes("".join(block_wordings))
 
     def find(self, phrase: str) -> Span:
-        """Return where the phrase stands. Raise a ClaimError unless it occurs exactly once."""
+        """Return where the phrase stands. Raise a ClaimError unless it occurs exactly once.
+
+        The phrase is tried as it is, and then without markup. The first spelling found decides.
+        """
         for spelling in self._spellings(phrase):
-            # One more than is listed shows whether the list is complete.
+            # The error lists only a few occurrences. One more tells it whether to add "...".
             spans = list(islice(occurrences(spelling, self._wording), _MAX_LISTED_LINES + 1))
             if len(spans) == 1:
                 return spans[0]
@@ -96,7 +102,8 @@ class SourceText:
         An author may have copied the phrase from the file, with markup such as `*over* 5%`.
         """
         yield phrase
-        # In LaTeX, a bare percent sign would turn the rest of the phrase into a comment.
+        # In LaTeX, a bare percent sign would turn the rest of the phrase into a comment. Markdown
+        # reads the escaped sign as a plain one too.
         escaped = _UNESCAPED_PERCENT_SIGN.sub(r"\\%", phrase)
         for document in self.documents:
             try:
@@ -137,6 +144,7 @@ class SourceText:
     def _file_line_at(self, position: int) -> FileLine:
         """Return the file and the line that the character at this position was read from."""
         block_index = self.block_at(position)
+        # Walk through the block's parts, keeping `offset` relative to the start of the current one.
         offset = position - self.block_starts[block_index]
         for part in self.blocks[block_index]:
             length = len(wording(part))

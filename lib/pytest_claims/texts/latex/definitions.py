@@ -5,6 +5,8 @@ A *switch* is a yes or no that the author declares with \newif\ifdraft, sets wit
 \ifnum, would need TeX itself. Both of their branches are read.
 
 A signature such as "*om" lists a macro's arguments: a star, an [optional] and a {mandatory} one.
+The *stream* holds the tokens that are still to be read, and `spelled` joins tokens into a string,
+in which a macro's name has no backslash.
 """
 
 import re
@@ -38,9 +40,11 @@ class Definitions:
         self._open_conditions: list[bool] = []
 
     def handle(self, token: LatexToken) -> bool:
-        """Act on a macro that defines, is defined or branches, and return whether this is one.
+        r"""Act on a macro if it is this class's business, and return whether it was.
 
-        The token has just been taken from the stream, and its arguments are taken here.
+        That is so for a macro that makes a definition (\newcommand), sets a switch (\drafttrue),
+        has a definition to expand to, or is part of a condition (\if..., \else, \fi). The token has
+        just been taken from the stream, and its arguments are taken here.
         """
         name = token.value
         macro = self._look_up(name)
@@ -67,7 +71,10 @@ class Definitions:
         return True
 
     def take_expanded_name(self) -> str:
-        """Take an argument as a name or a path, with the author's macros in it expanded."""
+        r"""Take an argument as a name or a path, with the author's macros in it expanded.
+
+        This serves \input{\folder/intro}. Macros are expanded only once, and without arguments.
+        """
         tokens = []
         for token in self._stream.take_mandatory():
             if token.kind == "macro" and token.value in self.authors_macros:
@@ -85,7 +92,8 @@ class Definitions:
     def _define(self, name: str, macro: Macro) -> None:
         """Store a definition, unless it uses LaTeX's internal macros, whose names have an @.
 
-        Those can't be expanded here. A heading that is restyled with them stays a heading.
+        Internal macros can't be expanded here, so any earlier meaning of the name is kept. If an
+        author restyles the macro for sections with them, it still gives a heading.
         """
         if "@" not in spelled(macro.body):
             self.authors_macros[name] = macro
@@ -98,7 +106,7 @@ class Definitions:
         r"""Read the rest of \newcommand{\name}[count][default]{body}, or of a command like it."""
         _star, name_tokens, count_tokens, default, body = self._stream.take_arguments("*moom")
         name = spelled(name_tokens or [])
-        if command == "providecommand" and self._look_up(name):
+        if command == "providecommand" and self._look_up(name):  # it never overrides a definition
             return
         count = spelled(count_tokens or [])
         is_one_digit = len(count) == 1 and count.isdecimal()
@@ -108,7 +116,11 @@ class Definitions:
         self._define(name, Macro(signature, body or [], default or []))
 
     def _read_def(self) -> None:
-        r"""Read the rest of \def\name#1#2{body}. One with delimited parameters is ignored."""
+        r"""Read the rest of \def\name#1#2{body}, and store the definition.
+
+        It is not stored if the parameters have delimiters, as in \def\pair(#1,#2){body}, since no
+        signature can describe those.
+        """
         name = self._take_macro_name()
         parameter_tokens = []
         while token := self._stream.take():
@@ -131,6 +143,7 @@ class Definitions:
         if original_name in self._switches:
             self._switches[name] = self._switches[original_name]
         else:
+            # If the original has no known definition, the new name simply expands to it.
             macro = self._look_up(original_name) or Macro(signature="", body=original, default=[])
             self._define(name, macro)
 
@@ -155,7 +168,11 @@ class Definitions:
         return token.value in self._switches or self._stream.peek_text() != "{"
 
     def _read_if(self, token: LatexToken) -> None:
-        """Start a condition, and skip its first branch if the condition is known to be false."""
+        r"""Start a condition, and skip its first branch if the condition is known to be false.
+
+        A condition that is true or unknown stays open, and its first branch is read as usual. A
+        false one stays open only if it has an \else branch, which is then read.
+        """
         # Authors use \iffalse and \if0 to comment a passage out.
         is_if_zero = token.value == "if" and self._stream.peek_text().startswith("0")
         is_commented_out = is_if_zero or token.value == "iffalse"
@@ -164,7 +181,9 @@ class Definitions:
             self._open_conditions.append(value is True)
             return
         skipped = self._skip_branch(token)
-        if is_commented_out:  # markers behind a switch stay, since the author may turn it on
+        # `fill` leaves a passage alone that is commented out. It does fill the markers in a branch
+        # that is only switched off, since the author may turn the switch on.
+        if is_commented_out:
             self._stream.forget_markers(skipped)
         if skipped[-1].is_macro("else"):
             self._open_conditions.append(False)
@@ -181,7 +200,10 @@ class Definitions:
             self._open_conditions.pop()
 
     def _skip_branch(self, opening: LatexToken) -> list[LatexToken]:
-        r"""Take and return a branch's tokens, up to and including the \else or \fi that ends it."""
+        r"""Take and return a branch's tokens, up to and including the \else or \fi that ends it.
+
+        If nothing ends it, raise a ClaimError that names `opening`, the branch's \if or \else.
+        """
         skipped = []
         inner_conditions = 0
         while token := self._stream.take():

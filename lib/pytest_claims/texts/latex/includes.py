@@ -1,4 +1,8 @@
-r"""Following \input and the macros like it into the other files of a LaTeX text."""
+r"""Following \input and the macros like it into the other files of a LaTeX text.
+
+The *stream* holds the tokens that are still to be read. A file is included by putting its tokens at
+the front of the stream. The file is *open* until the reading has passed the last of them.
+"""
 
 from pathlib import Path
 
@@ -24,7 +28,10 @@ class FileIncluder:
         self._size_so_far = 0  # of all the included text, which has a limit
 
     def push_text(self, text: str, path: Path) -> list[LatexToken]:
-        """Put the text of a file at the front of the stream, and return its tokens."""
+        """Cut a file's text into tokens, put them at the front of the stream, and return them.
+
+        The markers among the tokens are noted, and the text counts towards the limit on size.
+        """
         self._size_so_far += len(text)
         tokens = tokenize(text, path)
         attach_markers(tokens, text)
@@ -34,10 +41,12 @@ class FileIncluder:
     def read_input(self, macro: LatexToken) -> None:
         """Include the file that is named after one of `INPUT_MACROS`.
 
-        Raise a ClaimError if the file is missing or includes itself. Going on without it would
-        hide its markers from `fill`.
+        Raise a ClaimError if the file is missing, includes itself or is nested too deeply. Going on
+        without it would hide its markers from `fill`. A missing file is passed over only if it
+        comes with TeX, or if the macro is `InputIfFileExists`.
         """
-        # This comes first, since looking past the name may pass the end of the current file.
+        # Ask this before taking the name. If the name is the last thing in the current file, taking
+        # it may close that file, and a file that includes itself would go unnoticed.
         open_files = self._stream.open_files()
         name = self._take_file_name(macro)
         call = f"\\{macro.value}{{{name}}}"
@@ -61,7 +70,7 @@ class FileIncluder:
         self.push_text(text, path)
 
     def end_file(self, token: LatexToken) -> None:
-        """Skip the rest of the file in which this token stands."""
+        """Skip the rest of the file in which this token stands, unless it has already ended."""
         path = token.place.path
         if path.resolve() in self._stream.open_files():
             self._stream.skip_rest_of_file(path)
@@ -70,7 +79,8 @@ class FileIncluder:
         r"""Take the name in \input{name}, in \input name, or in \import{folder}{name}."""
         following = self._stream.peek()
         if following and following.kind == "text" and following.value.strip():
-            # Without braces, the name ends at the first space.
+            # Without braces, the name ends at the first space. The token may hold more text after
+            # that, which goes back into the stream.
             self._stream.take()
             name, *text_after_name = following.value.split(maxsplit=1)
             if text_after_name:

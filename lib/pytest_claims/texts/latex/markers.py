@@ -18,7 +18,8 @@ _ESCAPED_CHARACTER = re.compile(r"\\([_%#&$])")
 def attach_markers(tokens: list[LatexToken], text: str) -> None:
     """Set the `marker` of each token that starts one. `text` is what the tokens were cut from.
 
-    A faulty marker is attached too, with its `problem`. That stops `fill`, but not a citation.
+    The tokens are replaced in the list. A faulty marker is attached too, with a `problem` for the
+    author to mend. That stops `fill`, but the text can still be cited.
     """
     groups = _BraceGroups(tokens, text)
     previous_marker: Marker | None = None
@@ -29,6 +30,7 @@ def attach_markers(tokens: list[LatexToken], text: str) -> None:
         name_brace = groups.opening_after(index)
         if name_brace is None:  # the macro is only mentioned, as in \newcommand{\claim}
             continue
+        # A marker inside the previous marker's value means that the previous one lacks its brace.
         if previous_marker and index < previous_marker_end:
             previous_marker.problem = (
                 f"This \\{token.value} is not closed before the next. End its value with a }}."
@@ -41,6 +43,7 @@ def attach_markers(tokens: list[LatexToken], text: str) -> None:
             marker.problem = f"This marker is not closed. Write \\{token.value}{{NAME}}{{VALUE}}."
             continue
         marker.name = _ESCAPED_CHARACTER.sub(r"\1", groups.content(name_brace))
+        # `fill` needs the value's offset in the file, and the value as it is written there.
         marker.start = tokens[value_brace].start + len("{")
         marker.written = groups.content(value_brace)
         previous_marker = marker

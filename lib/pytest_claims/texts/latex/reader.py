@@ -13,6 +13,9 @@ leaves out pictures, and all of the preamble but the title. LaTeX that it does n
 error, and is read as text where possible.
 
 A signature such as "*om" lists a macro's arguments: a star, an [optional] and a {mandatory} one.
+A *group* is TeX's: all between a pair of braces, or inside an environment. A style that is set in a
+group ends with it. A *block* is a paragraph, heading, list, table or the like in the document, and
+is named by its HTML tag.
 """
 
 import re
@@ -87,10 +90,12 @@ class LatexReader:
         """Add the blocks and the markers of the main file's text to the document."""
         tokens = self._includer.push_text(text, self._document.path)
         self._in_preamble = _has_begin_document(tokens)  # a chapter's file has no preamble
-        # When the stream runs out, a last end of paragraph brings the waiting footnotes back.
+        # Footnotes wait for the end of their paragraph, which puts them back into the stream. If
+        # some still wait when the stream runs out, this extra token ends the last paragraph.
         last_paragraph_end = LatexToken("paragraph", "", FileLine(self._document.path, 1))
         while self._stream.peek() or self._waiting_footnotes:
             self._read_token(self._stream.take() or last_paragraph_end)
+        # Only at the end is it known whether the author has defined \claim as something else.
         self._document.markers = [
             marker
             for marker, macro_name in self._stream.markers.items()
@@ -110,21 +115,24 @@ class LatexReader:
                 self._read_formula_delimiter(token.value)
             case "paragraph":
                 self._end_paragraph(token)
-            case "code":
+            case "code":  # verbatim text within a line
                 self._write(token.value, token.place, self._styles[-1].with_tag("code"))
-            case "pre":
+            case "pre":  # a block of verbatim text
                 self._document.open("pre")
                 self._write(token.value.strip("\r\n"), token.place)
                 self._document.close("pre")
             case "symbol" if token.value == "&" and self._is_directly_in_table():
                 self._end_cell()
-            case "symbol" if token.value in ("&", "~"):
+            case "symbol" if token.value in ("&", "~"):  # an alignment, or a non-breaking space
                 self._write(" ", token.place)
             case "text" | "symbol":
                 self._write(_with_ligatures(token.value), token.place)
 
     def _write(self, text: str, place: FileLine, style: TextStyle | None = None) -> None:
-        """Write text in the given or the current style, unless it is in a part that is left out."""
+        """Write text in the given style, or else in the current one.
+
+        Text in a picture is dropped, and so is all text in the preamble but the title.
+        """
         is_in_title = "h1" in self._document.open_tags
         if self._open_pictures or (self._in_preamble and not is_in_title):
             return
@@ -153,7 +161,11 @@ class LatexReader:
     # Macros
 
     def _read_macro(self, token: LatexToken) -> None:
-        """Act on a macro: as a marker, as structure, by its definition, or else by its name."""
+        r"""Act on a macro, in the first of four ways that applies.
+
+        It may start a marker, or give the text its structure, as \begin does. `Definitions` handles
+        it if it makes a definition, has one, or is part of an \if. Any other is known only by name.
+        """
         name = token.value
         if token.marker and not self._is_authors_own_claim_macro(name):
             self._read_marker(token.marker, token.place)
@@ -167,20 +179,21 @@ class LatexReader:
     def _read_macro_without_definition(self, name: str, place: FileLine) -> None:
         """Act on a macro that has no body to expand to, such as a style, an accent or a symbol."""
         if name == "documentclass":
-            # Inside more than one group or environment, it is an example in a text about LaTeX.
+            # This starts the preamble. But if it stands inside more than one group or environment,
+            # it is taken for an example in a text about LaTeX.
             open_groups = len(self._styles) - 1
             if open_groups <= 1:
                 self._in_preamble = True
-        elif name == "excludecomment":
+        elif name == "excludecomment":  # names an environment whose content is to be hidden
             self._excluded_environments.add(self._definitions.take_expanded_name())
-        elif name in known.STYLE_TAGS:
+        elif name in known.STYLE_TAGS:  # such as \bf, which holds to the end of the group
             self._styles[-1] = self._styles[-1].with_tag(known.STYLE_TAGS[name])
-        elif name == known.UNCITABLE_DECLARATION:
+        elif name == known.UNCITABLE_DECLARATION:  # for what is shown but can't be cited, as a \ref
             self._styles[-1] = self._styles[-1]._replace(is_wording=False)
         elif name == "xspace":
             if _NEEDS_SPACE_BEFORE.match(self._stream.peek_text()):
                 self._write(" ", place)
-        elif name == "cmidrule":
+        elif name == "cmidrule":  # a line in a table
             self._skip_cmidrule_arguments()
         elif name in known.ACCENTS:
             self._write_accented_letter(name, place)
@@ -190,7 +203,7 @@ class LatexReader:
     def _skip_cmidrule_arguments(self) -> None:
         r"""Skip the arguments of \cmidrule(lr){1-2}, of which one may stand in round brackets."""
         if self._stream.peek_text().startswith("("):
-            self._stream.take()
+            self._stream.take()  # all of "(lr)" is one token of text
         self._stream.take_arguments("om")
 
     def _write_accented_letter(self, accent: str, place: FileLine) -> None:
@@ -202,35 +215,50 @@ class LatexReader:
     def _write_symbol(self, macro_name: str, place: FileLine) -> None:
         r"""Write the symbol that a macro such as \lambda stands for. An unknown macro has none."""
         text = known.symbol_for(macro_name)
-        # The space after a macro's name is no token, so "\lambda = 1" would read "λ= 1". A phrase
-        # would match that too, but the space counts in source.html and in the paragraph's digest.
+        # The tokenizer drops the space after a macro's name, so "\lambda = 1" would read "λ= 1".
+        # Put it back, for the sake of the page source.html, which shows this text, and of the
+        # digest by which a change to a cited paragraph is noticed.
         if self._stream.peek_text().startswith("="):
             text += " "
         self._write(text, place)
 
     def _is_authors_own_claim_macro(self, macro_name: str) -> bool:
-        r"""Return whether this is a \claim defined with other arguments than those of a marker."""
+        r"""Return whether the macro is \claim, and the author uses that name for something else.
+
+        A marker is \claim{name}{value}, so a definition with any other arguments is no marker.
+        """
         if macro_name != "claim":
             return False
         definition = self._definitions.authors_macros.get("claim")
         return definition is not None and definition.signature != "mm"
 
     def _read_marker(self, marker: Marker, place: FileLine) -> None:
-        """Drop a marker's name, and have its value read in a group whose style names the marker."""
+        """Read a marker's two arguments, so that only the value is shown, tied to the marker.
+
+        The marker also learns whether it stands in a formula. If it is malformed, its arguments are
+        left in the stream, to be read as ordinary text.
+        """
         if self._formula_opener:
             marker.in_math = True
         if marker.problem:
             return
         _name, value = self._stream.take_arguments("mm")
+        # Open a group whose style names the marker. The value goes back into the stream to be read
+        # next, with a brace after it that closes this group.
         self._styles.append(self._styles[-1]._replace(marker=marker))
         self._stream.push([*(value or []), LatexToken("}", "}", place)])
 
     # Environments
 
     def _begin_environment(self, token: LatexToken) -> None:
-        r"""Read a \begin: drop the environment's settings, and open its group and its block."""
+        r"""Read a \begin: drop the environment's settings, and open its group and its block.
+
+        An environment that \excludecomment has named is skipped whole.
+        """
         full_name = self._definitions.take_expanded_name()
         name = full_name.rstrip("*")
+        # Drop the arguments that are settings, such as a table's columns. A name with a star has
+        # those of the plain name, unless it is listed itself.
         signatures = known.ENVIRONMENT_SIGNATURES
         self._stream.take_arguments(signatures.get(full_name) or signatures.get(name, ""))
         if full_name in self._excluded_environments:
@@ -250,7 +278,9 @@ class LatexReader:
         self._close_group()
         if name in known.PICTURES and self._open_pictures:
             self._open_pictures -= 1
-        if self._formula_opener in (None, name):  # otherwise it is an environment in a formula
+        # An environment inside a formula, such as a matrix, has opened no block.
+        is_inside_formula = self._formula_opener not in (None, name)
+        if not is_inside_formula:
             self._close_block(name)
         if name == "document":
             self._end_document(token)
@@ -269,12 +299,16 @@ class LatexReader:
         self._formula_opener = None
         if environment in known.ENVIRONMENT_TAGS:
             self._document.close(known.ENVIRONMENT_TAGS[environment])
-        self._document.end_paragraph()
+        self._document.end_paragraph()  # the block of any other environment is a paragraph
+        # Closing a block closes all tables inside it too, so keep the depths of those still open.
         open_tables = self._document.open_tags.count("table")
         self._table_depths = self._table_depths[:open_tables]
 
     def _begin_document(self) -> None:
-        """End the preamble, with all that it has left open. After it, a document is an example."""
+        r"""End the preamble at \begin{document}, with any formula or group that it left open.
+
+        A \begin{document} outside the preamble starts an example, and is only counted.
+        """
         if self._in_preamble:
             self._in_preamble = False
             self._formula_opener = None
@@ -299,7 +333,10 @@ class LatexReader:
     # Paragraphs, lists and tables
 
     def _end_paragraph(self, token: LatexToken) -> None:
-        """End the paragraph and any formula. Between blocks, have the waiting footnotes read."""
+        """End the paragraph and any formula, and put the waiting footnotes back to be read next.
+
+        Inside a list or a table, the footnotes wait on until it is closed or the text has ended.
+        """
         self._formula_opener = None
         self._document.end_paragraph()
         self._write(" ", token.place)  # separates the paragraphs within an item or a cell
@@ -309,7 +346,10 @@ class LatexReader:
             self._waiting_footnotes = []
 
     def _postpone_footnote(self, token: LatexToken) -> None:
-        """Set a footnote aside until its paragraph has ended, so that it interrupts no phrase."""
+        """Set a footnote aside until its paragraph has ended, so that it interrupts no phrase.
+
+        A footnote is dropped if it stands in the preamble, or in text that can't be cited.
+        """
         _number, text = self._stream.take_arguments("om")
         if not self._in_preamble and self._styles[-1].is_wording:
             self._waiting_footnotes.extend(text or [])
@@ -345,7 +385,7 @@ class LatexReader:
         """End the table's current cell, even if it is empty."""
         self._reset_cell_style()
         self._document.open_implied_tags()  # an empty cell has not been opened yet
-        self._document.close_inside("tr")
+        self._document.close_inside("tr")  # closes the cell, and leaves its row open
 
     def _end_row(self) -> None:
         """End the table's current row."""

@@ -48,7 +48,10 @@ class TokenStream:
         self._files: set[Path] = set()  # may still hold files that have ended
 
     def peek(self) -> LatexToken | None:
-        """Return the next token without taking it, or None at the end of the stream."""
+        """Return the next token without taking it, or None at the end of the stream.
+
+        Any "expansion_end" tokens before it are removed, and their macros and files count as ended.
+        """
         while self._stack and self._stack[-1].kind == "expansion_end":
             ended = self._stack.pop()
             self._open_expansions[ended.value] -= 1
@@ -70,7 +73,10 @@ class TokenStream:
         self._stack.extend(reversed(tokens))
 
     def push_file(self, tokens: list[LatexToken], path: Path) -> None:
-        """Put the tokens of a file at the front of the stream, and note its markers."""
+        """Put the tokens of a file at the front of the stream, and note its markers.
+
+        The file counts as open from here on, and its size raises the limit on expanding macros.
+        """
         self._expansion_allowance += _EXPANSION_ALLOWANCE_PER_TOKEN * len(tokens)
         file = path.resolve()
         self._files.add(file)
@@ -90,8 +96,8 @@ class TokenStream:
             token = self._stack[-1]
             if token.kind == "expansion_end":
                 if token.value == file:
-                    return
-                self._open_expansions[token.value] -= 1
+                    return  # the file's own end is left for `peek` to pass
+                self._open_expansions[token.value] -= 1  # a macro or file inside it ends too
             self._stack.pop()
             self.forget_markers([token])
 
@@ -102,7 +108,12 @@ class TokenStream:
                 self.markers.pop(token.marker, None)
 
     def expand(self, call: LatexToken, macro: Macro) -> None:
-        """Replace a macro's arguments with its body. `call` is the name that was just taken."""
+        """Take a macro's arguments from the stream, and put its body there with them filled in.
+
+        `call` is the macro's token, which has just been taken. Nothing is done if the macro is
+        already `_MAX_RECURSION` deep in itself. Raise a ClaimError if all macros together have
+        expanded to too many tokens.
+        """
         name = call.value
         if self._open_expansions[name] >= _MAX_RECURSION:
             return
@@ -139,20 +150,25 @@ class TokenStream:
             return self.take_until("}")
         text = token.value.lstrip()
         if token.kind == "text" and len(text) > 1:
+            # As in \frac12, the argument is the first character alone. The rest goes back.
             self.push([token._replace(value=text[1:])])
             return [token._replace(value=text[0])]
         return [token]
 
     def take_until(self, closing: str) -> list[LatexToken]:
-        """Take the tokens up to a closing "}" or "]" outside any inner group, and drop that one.
+        """Take and return the tokens before `closing`, which is "}" or "]" and is dropped.
+
+        A `closing` inside an inner {group} does not count.
 
         A "[" may be plain text that is never closed. So the search for a "]" also stops at the end
-        of the enclosing group or of the paragraph, which is left in the stream.
+        of the enclosing group or of the paragraph. The token for that end is left in the stream.
         """
         taken = []
         depth = 0
         while token := self.take():
-            if depth == 0 and token.kind in ("}", "symbol") and token.value == closing:
+            # The kind rules out a macro such as \}, whose value is "}" too.
+            is_closing = token.kind in ("}", "symbol") and token.value == closing
+            if depth == 0 and is_closing:
                 break
             if token.kind == "{":
                 depth += 1
@@ -198,7 +214,8 @@ def _substitute_arguments(
     expansion: list[LatexToken] = []
     follows_hash = False
     for token in body:
-        # "#1 and" is two tokens: the symbol "#", and the text "1 and".
+        # "#1 and" is two tokens: the symbol "#", and the text "1 and". So at the digit, the "#" has
+        # already been copied. It gives way to the argument, and " and" is copied after that.
         first_character = token.value[:1]
         if follows_hash and first_character in arguments_by_digit:
             expansion.pop()  # the "#"

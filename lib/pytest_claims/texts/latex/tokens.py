@@ -101,7 +101,7 @@ def tokenize(text: str, path: Path) -> list[LatexToken]:
     for kind, value, start in _join_text(_scan(text)):
         if kind is None:
             continue
-        line += text.count("\n", previous_start, start)
+        line += text.count("\n", previous_start, start)  # the line breaks since the last token
         previous_start = start
         place = FileLine(path, line)
         tokens.append(LatexToken(kind, value, place, start))
@@ -126,19 +126,28 @@ def _join_text(tokens: Iterable[_RawToken]) -> Iterator[_RawToken]:
 
 
 def _scan(text: str) -> Iterator[_RawToken]:
-    """Yield the library's tokens in our kinds, with tokens for the space between them."""
+    """Yield the library's tokens in our kinds, with tokens for the space between them.
+
+    Verbatim text is yielded as one token, in place of the macro that starts it.
+
+    A token of the library has its kind in `tok`, its text in `arg` and its offset in `pos`. The
+    space before it is in `pre_space`. A macro or a comment also has the space after it, in
+    `post_space`.
+    """
+    # With an empty context, the library gives no character or macro a special meaning.
     walker = latexwalker.LatexWalker(text, latex_context=LatexContextDb())
     state = walker.make_parsing_state()
     position = 1 if text.startswith("\N{BYTE ORDER MARK}") else 0
     while True:
         try:
+            # With `environments=False`, \begin and \end come as ordinary macros.
             token = walker.get_token(position, environments=False, parsing_state=state)
         except latexwalker.LatexWalkerEndOfStream as end_of_text:
             yield _RawToken("text", " " if end_of_text.final_space else "", position)
             return
 
-        # The library makes a token of a bare blank line. One with spaces or a "\r" in it is only
-        # part of the space before or after another token.
+        # The library gives a bare blank line as a token, but a blank line with spaces or a "\r" in
+        # it as space around another token. Treating the first as space too makes them alike.
         is_blank_line = token.tok == "char" and token.arg == "\n\n"
         space_before = token.pre_space + token.arg if is_blank_line else token.pre_space
         if space_before:
@@ -151,6 +160,7 @@ def _scan(text: str) -> Iterator[_RawToken]:
             position = verbatim.end
         elif not is_blank_line:
             yield _RawToken(_kind_of(token), token.arg, token.pos)
+            # As in TeX, space after a macro or a comment is dropped, unless it ends a paragraph.
             if _has_blank_line(getattr(token, "post_space", "")):
                 yield _RawToken("paragraph", "\n", token.pos)
 
@@ -179,7 +189,7 @@ def _kind_of(token: latexwalker.LatexToken) -> TokenKind | None:
             return "}"
         case "comment":
             return None
-        case _:
+        case _:  # all that remains is the delimiter of an inline or a displayed formula
             return "math"
 
 
@@ -200,7 +210,7 @@ def _verbatim_environment(text: str, position: int) -> _VerbatimText | None:
     name = opening["name"]
     closing = rf"\end{{{name}}}"
     content_end = text.find(closing, opening.end())
-    if content_end < 0:
+    if content_end < 0:  # an environment that is never closed runs to the end of the file
         content_end = len(text)
     return _VerbatimText(
         kind=None if name.startswith(_UNSHOWN_ENVIRONMENTS) else "pre",

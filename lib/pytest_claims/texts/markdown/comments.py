@@ -52,6 +52,7 @@ def extract_comments(text: str, document: Document) -> str:
     pieces = []
     copied_up_to = 0
     line = 1
+    # Copy the text between the comments. Each comment leaves only its line breaks and its label.
     for start, end in _comment_spans(text, document.path):
         before = text[copied_up_to:start]
         line += before.count("\n")
@@ -84,17 +85,21 @@ def _comment_spans(text: str, path: Path) -> Iterator[tuple[int, int]]:
         is_in_previous_comment = start < end
         if is_in_previous_comment or start in starts_in_code:
             continue
-        closing = text.find("-->", start + len("<!"))
+        closing = text.find("-->", start + len("<!"))  # as in HTML, "<!-->" is a whole comment
         end = len(text) if closing < 0 else closing + len("-->")
         yield start, end
 
 
 def _comment_starts_in_code(text: str, path: Path) -> set[int]:
-    """Return the offset of each start of a comment that stands in inline code or a code block."""
+    """Return the offset of each start of a comment that stands in inline code or a code block.
+
+    Each start is labelled with its offset, the text is parsed, and the labels in code are read.
+    """
     labelled = _COMMENT_START.sub(lambda match: match.group() + _label(match.start()), text)
     labelled = labelled.removeprefix("\N{BYTE ORDER MARK}")
     offsets: set[int] = set()
     for block, _ in block_tokens(PARSER_WITH_HTML_BLOCKS, labelled, FileLine(path, 1)):
+        # Inline code is a child of a block's token, while a code block has no children.
         for token in block.children or [block]:
             if token.type in ("fence", "code_block", "code_inline"):
                 offsets.update(map(int, LABEL.findall(token.content)))
@@ -113,7 +118,12 @@ class _MarkerCollector:
         self._open_marker: Marker | None = None  # waits for its closing comment
 
     def read_comment(self, start: int, end: int, place: FileLine) -> str:
-        """Read the comment between two offsets, and return the label that replaces it, or ""."""
+        """Read the comment between two offsets, and return the label that replaces it.
+
+        An opening comment appends a marker, and gives a label with that marker's index. A closing
+        comment completes the open marker, and gives the empty label. An ordinary comment gives "".
+        So does a faulty one, which is appended as a marker with a `problem`.
+        """
         comment = self._text[start:end]
         content = comment.removeprefix("<!").removesuffix(">").strip(_DASHES + " \t\r\n")
         opening = _OPENING_CONTENT.fullmatch(content)
@@ -125,6 +135,8 @@ class _MarkerCollector:
         if is_ordinary_comment:
             return ""
 
+        # What remains is an opening comment, a stray closing one, or one with spoilt dashes.
+        # A marker's `start` is that of its value, which begins where this comment ends.
         marker = Marker(place, name=opening["name"] if opening else "", start=end)
         self._markers.append(marker)
         if _is_malformed(comment, marker.name):
@@ -147,5 +159,6 @@ class _MarkerCollector:
 def _is_malformed(comment: str, marker_name: str) -> bool:
     """Return whether a marker's comment lacks its "<!--" or its "-->"."""
     has_both_ends = comment.startswith("<!--") and comment.endswith("-->")
+    # Without its own "-->", a comment runs to the end of the next, which lands in the name.
     runs_into_next_comment = "<!" in marker_name
     return runs_into_next_comment or not has_both_ends

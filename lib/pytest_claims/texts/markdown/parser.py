@@ -23,6 +23,7 @@ PARSER_WITHOUT_HTML_BLOCKS = MarkdownIt("js-default", _OPTIONS).disable("html_bl
 _CODE_DIRECTIVES = (
     "code|sourcecode|literalinclude|math|raw|eval-rst|mermaid|r|python|julia|bash|sql"
 )
+# Any other name in braces, such as "{note}" or "{prf:theorem}".
 _PROSE_DIRECTIVE = re.compile(rf"\{{(?!(?:{_CODE_DIRECTIVES})\b)[\w:-]+\}}")
 
 
@@ -38,8 +39,9 @@ def block_tokens(
 ) -> Iterator[TokenOnLine]:
     """Yield the block tokens of a text that begins at `start`.
 
-    The prose in a directive is parsed too, and is given as a quotation. `outer_depth` is the number
-    of blocks around the text, if it is itself the inside of a directive.
+    The library takes a directive such as ```{note} for code. Its prose is parsed here by a
+    recursive call, and is yielded as a quotation. In that call, `outer_depth` is the number of
+    blocks around the directive's text. Raise a ClaimError if blocks are nested too deeply.
     """
     line = start.line
     for token in parser.parse(text):

@@ -27,6 +27,7 @@ _HIDING_HTML_TAG = re.compile(r"<(?P<slash>/?)(?:del|s|strike|script|style)\b", 
 
 def read_markdown(text: str, document: Document) -> None:
     """Add the blocks and the markers of a Markdown text to the document."""
+    # This comes first, since it notes each marker's offset in the unchanged text of the file.
     text = extract_comments(text, document)
     text = text.removeprefix("\N{BYTE ORDER MARK}")
     text = _FRONT_MATTER.sub(lambda match: only_line_breaks(match.group()), text)
@@ -52,8 +53,8 @@ class _MarkdownWriter:
         elif token.type == "fence":
             self._add_code_block(token.content, line + 1)  # the code starts below the ```
         elif token.hidden or token.tag in ("thead", "tbody"):
-            # A document has no paragraphs in the items of a compact list, which are the hidden
-            # tokens, and its rows stand directly in their table.
+            # A `Document` has no use for these. Hidden tokens are the paragraphs inside the items
+            # of a list without blank lines. And rows go directly into their table.
             return
         elif token.nesting > 0:
             self._document.open(token.tag)
@@ -67,10 +68,11 @@ class _MarkdownWriter:
 
     def _add_inline_tokens(self, tokens: list[Token], line: int) -> None:
         """Write the text of one paragraph, heading or cell, which starts on this line."""
+        # A stack, with one more style for each emphasis, bold or strike that is open.
         open_styles = [TextStyle()]
         for token in tokens:
             style = open_styles[-1]
-            text = token.content
+            text = token.content  # empty for a token that only opens or closes something
             if token.tag in _STYLE_TAGS and token.nesting > 0:
                 open_styles.append(style.with_tag(_STYLE_TAGS[token.tag]))
             elif token.tag in _STYLE_TAGS:
@@ -90,13 +92,15 @@ class _MarkdownWriter:
         """Note whether this raw HTML starts or ends text that is struck or never shown."""
         tag = _HIDING_HTML_TAG.match(html)
         if tag:
-            self._is_hidden_by_html = not tag["slash"]
+            is_closing_tag = bool(tag["slash"])
+            self._is_hidden_by_html = not is_closing_tag
 
     def _write(self, text: str, style: TextStyle, line: int) -> None:
         """Write text to the document, and tie each marker's value in it to its marker.
 
-        `extract_comments` has put a label with the marker's index before each value, and an empty
-        label after it. The labels themselves are not written.
+        A label is a number between two reserved characters. `extract_comments` has put a label with
+        the marker's index before each value, and a label without a number after it. The labels
+        themselves are not written.
         """
         is_wording = style.is_wording and not self._is_hidden_by_html
         place = FileLine(self._document.path, line)
