@@ -39,6 +39,7 @@ def rotation(images: Tensor) -> Tensor:
     # The affine map of each image is [[cos, -sin, 0], [sin, cos, 0]].
     maps = torch.stack([cos, -sin, no_shift, sin, cos, no_shift], dim=1).view(count, 2, 3)
     squares = images.view(count, 1, _SIDE, _SIDE)  # with one colour channel
+    # For each new pixel, find the point of the old image that it comes from, and interpolate there.
     source_points = affine_grid(maps, list(squares.shape), align_corners=False)
     turned = grid_sample(squares, source_points, align_corners=False)
     return turned.flatten(start_dim=1)
@@ -50,6 +51,7 @@ def shift(images: Tensor) -> Tensor:
     with_blank_border = pad(images.view(count, _SIDE, _SIDE), (1, 1, 1, 1))
     # windows[i, top, left] is the 8 x 8 part of bordered image i from that row and column on.
     windows = with_blank_border.unfold(1, size=_SIDE, step=1).unfold(2, size=_SIDE, step=1)
+    # Each image gets one of its 3 x 3 windows at random. The window at (1, 1) is the image unmoved.
     tops, lefts = torch.randint(3, size=(2, count))
     return windows[torch.arange(count), tops, lefts].flatten(start_dim=1)
 

@@ -61,7 +61,7 @@ def all_digits() -> tuple[NumpyArray, NumpyArray]:
 def digits(split: int = 0) -> tuple[Examples, Examples]:
     """Return 1,347 images to train on and 450 to test on, with the classes in like proportions.
 
-    `split` is the seed of the division. The lesson's is number 0.
+    `split` is the seed of the division. Split 0 is the one used by the lesson that the claims test.
     """
     x, y = all_digits()
     x_train, x_test, y_train, y_test = train_test_split(

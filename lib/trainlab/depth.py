@@ -42,10 +42,11 @@ def train_from(*, seed: int, scheme: str, depth: int, optimiser: str, steps: int
     steps : int
         The number of training steps, each on 32 images.
     """
-    parts = split("digits", seed, _IMAGES_PER_CLASS)
+    parts = split("digits", seed, _IMAGES_PER_CLASS)  # training, validation and test sets
     make_optimiser = adam if optimiser == "Adam" else sgd
 
     def train_at(step_size: float) -> nn.Module:
+        """Train a new network. Reseeding gives each step size the same weights and batches."""
         torch.manual_seed(seed)
         network = initialised(scheme, depth)
         batches = minibatches(parts.training, _BATCH_SIZE, steps)

@@ -64,7 +64,7 @@ def train(
     >>> train(seed=0, n=200, hidden=(128,), steps=100)["accuracy"] > 0.85
     True
     """
-    split = seed if draw_split else 0
+    split = seed if draw_split else 0  # the seed of the division into training and test images
     torch.manual_seed(seed)
     network = mlp([PIXELS, *hidden, CLASSES], dropout)
     training = draw_digits(seed, n, split)
@@ -75,7 +75,10 @@ def train(
 
 
 def _augmented(examples: Examples, augment: str | None, *, add_copies: bool) -> Examples:
-    """Return the examples with a newly drawn change, according to these settings of `train`."""
+    """Return the examples with a newly drawn change to their images, if `augment` names one.
+
+    With `add_copies`, the changed images follow the originals. Otherwise they replace them.
+    """
     if not augment:
         return examples
     change = every_change if augment == "all" else AUGMENTATIONS[augment]
@@ -136,7 +139,7 @@ def fit_and_keep_best(
     Returns
     -------
     best : nn.Module
-        A copy of the network at its lowest validation error. Of several such, it is the latest.
+        A copy of the network at its lowest validation error. If that is tied, the latest is taken.
     errors : list of float
         The error at each validation.
     """
@@ -150,6 +153,7 @@ def fit_and_keep_best(
         lowest_error = min(errors)
         if error == lowest_error:
             best = deepcopy(network)
+        # `index` finds the first time that this error was reached, so a tie is no new lowest.
         validations_since_new_lowest = len(errors) - 1 - errors.index(lowest_error)
         if validations_since_new_lowest == patience:
             break

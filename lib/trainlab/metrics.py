@@ -99,9 +99,9 @@ def detect_faults(
     Returns
     -------
     dict
-        "never": the result of `score` for never raising an alarm.
-        "detector": that for the detector, at a threshold of 0.5.
-        "by_threshold": a dict with that for each threshold 0.05, 0.10, ..., 0.95.
+        "never": the scores, as `score` returns them, of never raising an alarm.
+        "detector": the detector's scores at a threshold of 0.5.
+        "by_threshold": a dict with the detector's scores at each threshold 0.05, 0.10, ..., 0.95.
 
     Examples
     --------
@@ -127,9 +127,10 @@ def detect_faults(
 def price_misses(
     *, seed: int, cheap: float = 10, dear: float = 100, fault_rate: float = 0.01
 ) -> dict[str, float]:
-    """Choose the best threshold for each of two prices of a miss, and try both at the second.
+    """Measure what it saves to move a detector's threshold when the price of a miss changes.
 
-    The thresholds are chosen on a validation set, and their costs come from a test set.
+    The best threshold for each of the two prices is chosen on a validation set. Both thresholds are
+    then costed on a test set, at the new price.
 
     Parameters
     ----------
@@ -184,9 +185,12 @@ def price_false_alarms(*, seed: int, dear: float = 10) -> dict[str, float]:
     Returns
     -------
     dict
-        The keys of `price_misses`. "threshold_dear" is the threshold for dear false alarms.
+        "threshold_cheap", "threshold_dear": the best threshold before and after the change.
+        "cost_moved", "cost_unmoved": the cost after the change, counted in false alarms, with the
+        new threshold and with the old one.
     """
-    # Making false alarms dearer is the same as making misses cheaper.
+    # Making false alarms dearer is the same as making misses cheaper. So the price of a miss goes
+    # from 1 to 1 / dear, although `price_misses` calls its second price "dear".
     return price_misses(seed=seed, cheap=1, dear=1 / dear, fault_rate=0.5)
 
 

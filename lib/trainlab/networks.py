@@ -40,7 +40,7 @@ def mlp(
     ['Linear', 'ReLU', 'Dropout', 'Linear']
     """
     layers: list[nn.Module] = []
-    for inputs, outputs in pairwise(widths[:-1]):
+    for inputs, outputs in pairwise(widths[:-1]):  # the hidden layers
         layers.append(nn.Linear(inputs, outputs))
         if norm:
             layers.append(norm(outputs))

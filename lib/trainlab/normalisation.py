@@ -77,7 +77,7 @@ def batch_moments(*, seed: int, weight_scale: float = 1.0) -> dict[str, float]:
         Draws the weights and the images.
     weight_scale : float
         A factor on the weights, which are otherwise drawn by He's rule. A small one makes the
-        signal so faint that the normalising layer's epsilon shows.
+        variance so small that the epsilon which the layer adds to it, before dividing, matters.
 
     Returns
     -------
@@ -106,6 +106,8 @@ def batch_moments(*, seed: int, weight_scale: float = 1.0) -> dict[str, float]:
 def learn_moments(*, seed: int) -> dict[str, float]:
     """Train a batch normalisation alone to give each of 16 neurons a random mean and spread.
 
+    This shows that the layer's learnt scale and shift can undo its standardising.
+
     Parameters
     ----------
     seed : int
@@ -128,6 +130,7 @@ def learn_moments(*, seed: int) -> dict[str, float]:
     inputs = 3 * torch.randn(64, neurons) + 5  # a batch that is far from standardised
     wanted_mean = torch.randn(neurons)
     wanted_spread = torch.rand(neurons) + 0.5
+    # The target is the standardised batch, stretched to the wanted spread and moved to the mean.
     centred = inputs - inputs.mean(dim=0)
     wanted_outputs = wanted_mean + wanted_spread * centred / inputs.std(dim=0, correction=0)
 
@@ -178,7 +181,10 @@ def change_company(*, seed: int, norm: str) -> dict[str, float]:
     layer = NORMS[norm](features)
 
     def first_sequence_normalised_in(batch: Tensor) -> Tensor:
-        """Normalise all positions of a batch together, and return those that are compared."""
+        """Normalise a batch, and return the first `length` positions of its first sequence.
+
+        The batch's axes are sequence, position and feature. Each position counts as an example.
+        """
         row_per_position = batch.flatten(0, 1)
         normalised: Tensor = layer(row_per_position).view(batch.shape)
         return normalised[0, :length]
@@ -208,8 +214,8 @@ def train_wine(*, seed: int, standardise: bool) -> dict[str, float]:
     Returns
     -------
     dict
-        "condition_number": that of the training inputs' covariance matrix. It is large if their
-        scales differ.
+        "condition_number": the condition number of the training inputs' covariance matrix. It is
+        large if the features' scales differ.
         "accuracy": the share of the 54 test wines that are classified correctly.
 
     Examples

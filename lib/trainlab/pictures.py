@@ -24,11 +24,12 @@ def sweep(axes: Axes, lines: dict[str, dict[str, ValuesBySeed]], levels: dict[st
     Parameters
     ----------
     lines : dict
-        For each of one or two names in the legend, the values at each setting along the x axis.
+        One or two series, by their names in the legend. Each maps a setting's label on the x axis
+        to the seeds' values, as in `{"He": {"0.01": [0.90, 0.92], "0.1": [0.95, 0.96]}}`.
     levels : dict
         The heights of up to two horizontal reference lines, by their names in the legend.
     """
-    settings: list[str] = []
+    settings: list[str] = []  # of all the series, in the order in which they first appear
     for values_by_setting in lines.values():
         settings += [setting for setting in values_by_setting if setting not in settings]
 
@@ -49,7 +50,8 @@ def sweep(axes: Axes, lines: dict[str, dict[str, ValuesBySeed]], levels: dict[st
 def signal_by_depth(axes: Axes, tables: ValuesBySeed) -> None:
     """Draw the size of the activations layer by layer, for each of four initialisations.
 
-    `tables` are results of `propagation.printed_table`. Only the first seed's is drawn.
+    `tables` has a dict for each seed, with each initialisation's standard deviation by layer. Only
+    the first seed's is drawn.
     """
     labels = {"large": "variance 1", "he": "He", "xavier": "Xavier", "small": "variance 0.01²"}
     markers = {"large": "^", "he": "o", "xavier": "s", "small": "v"}
@@ -94,7 +96,7 @@ def _draw_accuracies(
 def precision_against_recall(axes: Axes, scores_by_threshold: ValuesBySeed) -> None:
     """Draw a detector's mean precision against its mean recall, as its threshold varies.
 
-    Each seed's value is the "by_threshold" of `metrics.detect_faults`.
+    Each seed's value maps a threshold to a dict of scores, with "precision" and "recall" in it.
     """
 
     def mean_over_seeds(metric: str, threshold: float) -> float:
@@ -105,7 +107,7 @@ def precision_against_recall(axes: Axes, scores_by_threshold: ValuesBySeed) -> N
     precisions = [mean_over_seeds("precision", threshold) for threshold in thresholds]
     axes.plot(recalls, precisions, "o-", markersize=4)
     for threshold, recall, precision in zip(thresholds, recalls, precisions, strict=True):
-        if threshold in (0.5, 0.7, 0.9):
+        if threshold in (0.5, 0.7, 0.9):  # only these points get a label
             label = f"threshold {threshold}"
             axes.annotate(label, (recall, precision), xytext=(4, 6), textcoords="offset points")
     axes.set(xlabel="recall", ylabel="precision", xlim=(0, 1.05), ylim=(0, None))
@@ -131,7 +133,8 @@ def confusion(axes: Axes, matrices: ValuesBySeed) -> None:
 def search_points(axes: Axes, grid_searches: ValuesBySeed, random_searches: ValuesBySeed) -> None:
     """Draw each candidate's validation accuracy against its step size, for both kinds of search.
 
-    The searches are results of `search.tune`. Only the first seed's are drawn.
+    Each search is a dict from `search.tune`, which tries several candidate settings. Only the first
+    seed's searches are drawn.
     """
     _draw_candidates(axes, grid_searches[0], marker="s", label="grid")
     _draw_candidates(axes, random_searches[0], marker="x", label="random")
@@ -140,5 +143,6 @@ def search_points(axes: Axes, grid_searches: ValuesBySeed, random_searches: Valu
 
 
 def _draw_candidates(axes: Axes, search: dict[str, Any], marker: str, label: str) -> None:
-    step_sizes = search["settings"][:, 0]
+    """Draw a point for each candidate of one search: its step size and its accuracy in percent."""
+    step_sizes = search["settings"][:, 0]  # a row for each candidate, with the step size first
     axes.semilogx(step_sizes, 100 * search["validation"], marker, alpha=0.7, label=label)

@@ -108,8 +108,8 @@ def shaped_signal(*, seed: int, scheme: str, shape: str) -> dict[str, list[float
     seed : int
         Draws the inputs and the weights.
     scheme : {"small", "large", "xavier", "he", "glorot"}
-        The initialisation. The variance of "glorot" is 2 / (inputs + outputs) of a layer. That of
-        the others goes by the layer's inputs alone.
+        The initialisation. "glorot" gives a layer's weights a variance of 2 / (inputs + outputs).
+        The other schemes have a variance in inverse proportion to the layer's inputs alone.
     shape : {"narrowing", "widening", "alternating"}
         How the width changes from layer to layer. `SHAPES` has the widths.
 
@@ -135,6 +135,7 @@ def _draw_layer(
     if scheme == "glorot":
         variance = 2 / (input_width + output_width)
     else:
+        # The table is for `WIDTH` inputs, and a variance is inversely proportional to the inputs.
         variance = WEIGHT_VARIANCE[scheme] * WIDTH / input_width
     return rng.normal(0, np.sqrt(variance), size=(input_width, output_width))
 

@@ -39,9 +39,10 @@ def detect_rare(*, seed: int, data: str, rate: float = RATE) -> dict[str, dict[s
     Returns
     -------
     dict
-        "never": the result of `metrics.score` for a detector that never reports a case.
-        "plain": that for a logistic detector.
-        "weighted": that for a logistic detector whose training counts both classes alike.
+        For each of three detectors, a dict of scores such as "accuracy", "recall" and "precision".
+        "never": a detector that never reports a case.
+        "plain": a logistic detector.
+        "weighted": a logistic detector whose training counts both classes alike.
 
     Examples
     --------
@@ -66,8 +67,8 @@ def rare_cases(rng: np.random.Generator, data: str, rate: float) -> tuple[NumpyA
     """Return a data set's inputs, and whether each is a case. The share of cases is `rate`.
 
     For diabetes, the cases are the patients whose disease advanced most. For the other data sets,
-    they are a random few of the eights or of the malignant tumours, and the rest of those are
-    dropped.
+    they are a random few of the eights or of the malignant tumours. The remaining eights or
+    malignant tumours are dropped.
     """
     if data == "diabetes":
         x, progress = load_diabetes(return_X_y=True)
@@ -76,6 +77,7 @@ def rare_cases(rng: np.random.Generator, data: str, rate: float) -> tuple[NumpyA
     is_case = labels == _RARE_LABELS[data]
     other_rows = np.flatnonzero(~is_case)
     shuffled_case_rows = rng.permutation(np.flatnonzero(is_case))
+    # This solves cases / (cases + others) = rate.
     case_count = round(len(other_rows) * rate / (1 - rate))
     kept_rows = np.concatenate([other_rows, shuffled_case_rows[:case_count]])
     return x[kept_rows], is_case[kept_rows]

@@ -49,7 +49,8 @@ def split(name: str, seed: int, per_class: int) -> ThreeWaySplit:
         Draws the split. With one seed, the validation and test sets are always the same, and a
         smaller training set is part of a larger one.
     per_class : int
-        The number of training examples of each class. They come from the remaining half.
+        The number of training examples of each class. They come from the half that is in neither
+        the validation nor the test set. A ValueError is raised if a class has too few there.
 
     Examples
     --------

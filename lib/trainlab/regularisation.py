@@ -100,7 +100,8 @@ def remove_neurons(*, seed: int, dropout: float) -> dict[str, float]:
 def _mean_accuracy_of_halves(network: nn.Sequential, test: Examples, seed: int) -> float:
     """Return the mean accuracy with a random half of the hidden neurons silenced.
 
-    A neuron is silenced by zeroing its weights in the output layer, and these are not restored.
+    A neuron is silenced by zeroing its weights in the output layer. The network is changed in
+    place, and is left with the last half silenced.
     """
     output_layer_index = len(network) - 1
     output_weights = network.get_parameter(f"{output_layer_index}.weight")
@@ -109,6 +110,7 @@ def _mean_accuracy_of_halves(network: nn.Sequential, test: Examples, seed: int) 
     generator = torch.Generator().manual_seed(seed)
     accuracies = []
     for _ in range(_RANDOM_HALVES):
+        # A mask of exactly half of the neurons, which are the columns of the output weights.
         is_kept = torch.randperm(_HIDDEN_NEURONS, generator=generator) < _HIDDEN_NEURONS // 2
         # The kept weights are doubled, so that the sums keep their size.
         output_weights.data = torch.where(is_kept, 2 * trained_weights, 0)
@@ -144,10 +146,13 @@ def noisy_labels(*, seed: int, redrawn: float = 0.3, patience: int = 3) -> dict[
     network = mlp([PIXELS, 256, 256, CLASSES])
     examples = _with_redrawn_labels(draw_digits(seed, n=400), redrawn)
     training, validation = examples.split_at(200)
+    # `fit_and_keep_best` trains a network in place. It returns a copy from its best validation, and
+    # the error at each validation. Without a patience, it takes all the steps.
     stopped_network, errors_until_stop = fit_and_keep_best(
         deepcopy(network), training, validation, _STEPS, patience
     )
     _, errors = fit_and_keep_best(network, training, validation, _STEPS)
+    # The validation error by the number of steps taken: 10, 20, ..., 300.
     error_after = {STEPS_PER_VALIDATION * count: error for count, error in enumerate(errors, 1)}
     _, test = digits()
     return {

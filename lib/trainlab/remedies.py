@@ -86,7 +86,11 @@ def _settings_to_try(remedy: str, data: str) -> list[RemedySetting]:
 
 
 def _augmentations_for(data: str) -> list[Augmentation]:
-    """Return the augmentations that suit a data set. Only images can be shifted or turned."""
+    """Return the augmentations that suit a data set.
+
+    The digits get each change for images, such as a shift or a turn, and a random mix of all. The
+    other data sets are no images, and get noise of three sizes.
+    """
     if data == "digits":
         return [*AUGMENTATIONS.values(), every_change]
     return [partial(_add_normal_noise, std=std) for std in (0.1, 0.3, 1.0)]
@@ -97,7 +101,10 @@ def _add_normal_noise(inputs: Tensor, std: float) -> Tensor:
 
 
 def _train_network(seed: int, parts: ThreeWaySplit, setting: RemedySetting) -> nn.Module:
-    """Train a new network with one setting. Each setting starts from the seed's same weights."""
+    """Train a new network with one setting. With one seed, all settings start from equal weights.
+
+    With `stop_early`, the network is returned as it was at its lowest validation error.
+    """
     training = parts.training
     feature_count = training.x.shape[1]
     class_count = len(set(training.y.tolist()))

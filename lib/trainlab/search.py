@@ -85,8 +85,9 @@ def tune(
     if not shape:
         shape = SHAPES_OF_24[rng.integers(len(SHAPES_OF_24))]
     points = unit_points(rng, method, shape)
+    # A coordinate of 0 is the low end of a range, and 1 the high end, on a logarithmic scale.
     settings = 10 ** (log_lowest + points * decades)
-    if not steps_by_decade:
+    if not steps_by_decade:  # spread the step sizes over the same range, but linearly
         lowest_step = 10 ** log_lowest[_STEP_SIZE]
         highest_step = 10 ** (log_lowest[_STEP_SIZE] + decades[_STEP_SIZE])
         settings[:, _STEP_SIZE] = lowest_step + points[:, _STEP_SIZE] * (highest_step - lowest_step)
@@ -98,7 +99,10 @@ def tune(
 def _draw_start_of_ranges(
     rng: np.random.Generator, decades: NumpyArray, step_middle: float | None
 ) -> NumpyArray:
-    """Return the logarithm of each range's lower end, shifted by up to a sixth of its width."""
+    """Return the logarithm of each range's lower end, shifted by up to a sixth of its width.
+
+    `decades` has the width of each range. `step_middle` replaces the usual middle step size.
+    """
     log_middles = np.array(_LOG_MIDDLES)
     if step_middle is not None:
         log_middles[_STEP_SIZE] = np.log10(step_middle)
@@ -193,7 +197,8 @@ def step_size_share(result: dict[str, Any]) -> float:
 
     `result` comes from `tune`, with the method "grid" and the shape `CUBE`.
     """
-    # The grid's candidates are in the order of their step sizes, so each row has one step size.
+    # The grid's 27 candidates are in the order of their step sizes, so each row has one step size.
+    # The variance between the rows' means is the part that the step size explains.
     scores_by_step_size = result["validation"].reshape(3, 9)
     return float(scores_by_step_size.mean(axis=1).var() / scores_by_step_size.var())
 

@@ -66,11 +66,12 @@ def forecast(*, seed: int, series: str) -> dict[str, float]:
     rng = np.random.default_rng(seed)
     channel = rng.choice(channels(series))
     windows = sliding_window_view(channel, LAGS + 1)  # a row for each window
-    start = rng.integers(len(windows) - PAST - FUTURE + 1)
+    start = rng.integers(len(windows) - PAST - FUTURE + 1)  # leaves room for past and future
     present = start + PAST
     past = windows[start:present]
     future = windows[present : present + FUTURE]
 
+    # As many windows are held out as the future has. A window's last column is the value to learn.
     training, held_out = train_test_split(past, test_size=FUTURE, random_state=seed)
     model = KNeighborsRegressor().fit(training[:, :LAGS], training[:, LAGS])
     return {

@@ -56,9 +56,9 @@ def choose_model(*, seed: int, candidates: int = 32) -> dict[str, float]:
     dict
         "score_on_test": the test accuracy of the model that is chosen on the test set.
         "truth_on_test": that model's true accuracy.
-        "on_test": its optimism, which is the first less the second.
-        "score_on_validation", "truth_on_validation", "on_validation": the same three for the model
-        that is chosen on the validation set. Its score, too, is its test accuracy.
+        "on_test": its optimism, which is its test accuracy less its true accuracy.
+        "score_on_validation", "truth_on_validation", "on_validation": the test accuracy, the true
+        accuracy and the optimism of the model that is chosen on the validation set.
 
     Examples
     --------
@@ -85,6 +85,7 @@ def _score_random_candidate(rng: np.random.Generator, x: NumpyArray, y: NumpyArr
     images = x[:, pixels]
     classify = linear_classifier(images[:_TRAINING_IMAGES], y[:_TRAINING_IMAGES])
     is_correct = classify(images[_TRAINING_IMAGES:]) == y[_TRAINING_IMAGES:]
+    # After the training images come those to validate, those to test, and the rest for the truth.
     parts = np.split(is_correct, [_VALIDATION_IMAGES, _VALIDATION_IMAGES + _TEST_IMAGES])
     return [part.mean() for part in parts]
 
@@ -169,10 +170,10 @@ def random_walk(seed: int) -> NumpyArray:
 
 
 def forecast_walk(*, seed: int) -> dict[str, float]:
-    """Compare the errors that two splits of a random walk's past promise with that in its future.
+    """Measure how well a shuffled split and a split by time foretell a model's future error.
 
-    The model predicts the position from the time, by the 5 nearest neighbours. The first 400 steps
-    are the past, and 100 more are the future.
+    The model predicts a random walk's position from the time, by the 5 nearest neighbours. The
+    first 400 steps are the past, which is what is split, and 100 more are the future.
 
     Parameters
     ----------
