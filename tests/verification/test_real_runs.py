@@ -96,4 +96,4 @@ def test_functions_without_a_module_to_import(folder, kind):
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     leak, later, locked = done.stdout.splitlines()
     assert leak == later == "refuted None"
-    assert locked == "supported None" if kind == "script" else locked.endswith(".local().")
+    assert locked == "supported None"

@@ -18,7 +18,7 @@ _MODULES_WITH_CONNECT = ("sqlite3", "sqlite3.dbapi2", "_sqlite3")
 _VERB_BY_ACTION = {
     sqlite3.SQLITE_DROP_TABLE: "drop",
     sqlite3.SQLITE_DROP_VTABLE: "drop",
-    sqlite3.SQLITE_DELETE: "delete from",
+    sqlite3.SQLITE_DELETE: "drop rows from",
 }
 
 
