@@ -30,16 +30,24 @@ class Passage(NamedTuple):
 def nearest_passage(phrase: str, text: str) -> Passage | None:
     """Return the passage that is most like the phrase, or None if the text has no similar word."""
     words = phrase.split()
-    positions = _positions_of(words, text)
-    if not positions:  # no word occurs as it is spelt, so try words that resemble the longest one
-        longest_word = max(words, key=len)
-        positions = _positions_of(_words_like(longest_word, text), text)
-
     word_count = min(len(words), _MAX_PASSAGE_WORDS)
     candidates: list[Passage] = []
-    for position in positions:
+    for position in _promising_positions(words, text):
         candidates.extend(_passages_around(position, word_count, text))
+    return _most_similar(candidates, phrase)
 
+
+def _promising_positions(words: list[str], text: str) -> list[int]:
+    """Return where the text has these words. If it has none, try words like the longest one."""
+    positions = _positions_of(words, text)
+    if positions:
+        return positions
+    longest_word = max(words, key=len)
+    return _positions_of(_words_like(longest_word, text), text)
+
+
+def _most_similar(candidates: list[Passage], phrase: str) -> Passage | None:
+    """Return the candidate that is most like the phrase, ignoring case, if there is any."""
     # One matcher serves all candidates, since it keeps what it has worked out about the phrase.
     matcher = SequenceMatcher(b=phrase.lower(), autojunk=False)
 
@@ -70,15 +78,19 @@ def _passages_around(position: int, word_count: int, text: str) -> Iterator[Pass
 
     The longer passages allow for a word that has been inserted into the phrase.
     """
-    reach = _MAX_WORD_LENGTH * word_count  # enough characters for that many words on either side
-    before = text[max(position - reach, 0) : position]
-    after = text[position : position + reach]
-    words = (before + after).split()
-    # Find the word that has the position in it, by counting the words up to there. The "x" stands
-    # for the character at the position: "one two " + "x" has three words, and "one tw" + "x" two.
-    index_at_position = len((before + "x").split()) - 1
+    words, index_at_position = _words_around(position, word_count, text)
     earliest_start = max(index_at_position - word_count + 1, 0)
     for start in range(earliest_start, index_at_position + 1):
         for length in (word_count, word_count + 1):
             passage = " ".join(words[start : start + length])
             yield Passage(passage[:_MAX_PASSAGE_LENGTH], position)
+
+
+def _words_around(position: int, word_count: int, text: str) -> tuple[list[str], int]:
+    """Return the words on both sides of a position, and the index of the word at the position."""
+    reach = _MAX_WORD_LENGTH * word_count  # enough characters for that many words on either side
+    before = text[max(position - reach, 0) : position]
+    after = text[position : position + reach]
+    # The "x" stands for the character at the position, so that its word is counted too.
+    words_up_to_position = (before + "x").split()
+    return (before + after).split(), len(words_up_to_position) - 1

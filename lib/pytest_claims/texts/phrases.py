@@ -47,20 +47,26 @@ def occurrences(phrase: str, text: str) -> Iterator[Span]:
     """
     phrase = unicodedata.normalize("NFC", phrase)  # as the text of a document is
     phrase = collapse_spaces_and_quotes(with_plain_quotes(phrase))
-    if not phrase:
-        return
+    if phrase:
+        yield from _whole_word_matches(phrase, text)
+
+
+def _whole_word_matches(phrase: str, text: str) -> Iterator[Span]:
+    """Yield the span of each match of the phrase that cuts no word or number in two."""
     pattern = _pattern_for(phrase)
     position = 0
     while match := pattern.search(text, position):
         start, end = match.span()
-        position = end
         cuts_a_word = _starts_inside_word(text, start) or _ends_inside_word(text, end)
         if not cuts_a_word:
             yield start, end
-        elif not phrase.startswith("'"):
-            # A good match may overlap the rejected one, as "1 1" does in "21 1 1", so search on
-            # from the next character. That is skipped if the phrase opens with a quote, since the
-            # same passage would match again from each of several quotes in a row.
+            position = end
+        elif phrase.startswith("'"):
+            # Searching on from the next character would find the same passage again, once for
+            # each of several quotes in a row.
+            position = end
+        else:
+            # A good match may overlap the rejected one, as "1 1" does in "21 1 1".
             position = start + 1
 
 

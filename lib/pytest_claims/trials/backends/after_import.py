@@ -36,14 +36,18 @@ class _ActingFinder:
         """Let the other finders find the library, and add the action to its loader."""
         if name != self._library or self._is_asking_others:
             return None
-        self._is_asking_others = True  # `find_spec` asks every finder, including this one.
-        try:
-            spec = importlib.util.find_spec(name)
-        finally:
-            self._is_asking_others = False
+        spec = self._ask_other_finders(name)
         if spec and spec.loader:
             self._add_action_to(spec.loader)
         return spec
+
+    def _ask_other_finders(self, name: str) -> ModuleSpec | None:
+        """Find a module as Python would without this finder."""
+        self._is_asking_others = True  # Python asks this finder too, which must then return None.
+        try:
+            return importlib.util.find_spec(name)
+        finally:
+            self._is_asking_others = False
 
     def _add_action_to(self, loader: Any) -> None:
         """Wrap the loader's `exec_module`, so that its next call is followed by the action."""

@@ -24,7 +24,7 @@ from pytest_claims.trials.backends.after_import import once_imported
 from pytest_claims.trials.backends.threads import limited_threads
 from pytest_claims.trials.experiments.batches import split_batch
 from pytest_claims.trials.experiments.draws import Draw
-from pytest_claims.trials.experiments.encoding import encode_results
+from pytest_claims.trials.experiments.encoding import EncodedResults, encode_results
 from pytest_claims.trials.experiments.experiment import Experiment
 from pytest_claims.trials.experiments.properties import PropertyBudget
 from pytest_claims.trials.experiments.results import TrialResult
@@ -55,9 +55,7 @@ def run_isolated(
             _restore_library_settings_later(undo)
             _restore_environment_later(undo)
             undo.callback(os.chdir, os.getcwd())
-            undo.enter_context(limited_threads(threads))
-            # A library that the trial loads takes its number of threads from these variables.
-            os.environ.update(dict.fromkeys(process_settings.THREAD_VARIABLES, str(threads)))
+            _limit_threads(threads, undo)
             _seed_generators(draw.seed, undo)
             undo.enter_context(watching(folder))
             # Encoding computes the result's properties, so it has to be seeded and watched too.
@@ -84,22 +82,31 @@ def _call_and_encode(
         if inspect.isawaitable(value):
             value = run_async(value)
     except BaseException as error:
-        error.add_note(f"Raised by {experiment_text} on {draw.label}.")
-        if gpu.is_out_of_memory(error):
-            error.add_note(gpu.OUT_OF_MEMORY_ADVICE)
+        _add_notes(error, experiment_text, draw)
         raise
     seconds = clock() - start_time
     cpu_seconds = time.process_time() - cpu_start_time
+    encoded = _encode(value, experiment_text, draw, seconds)
+    return TrialResult(encoded.text, encoded.half_precision, seconds, cpu_seconds)
 
+
+def _add_notes(error: BaseException, experiment_text: str, draw: Draw) -> None:
+    """Add to an error which trial has raised it, and advice if the GPU has run out of memory."""
+    error.add_note(f"Raised by {experiment_text} on {draw.label}.")
+    if gpu.is_out_of_memory(error):
+        error.add_note(gpu.OUT_OF_MEMORY_ADVICE)
+
+
+def _encode(value: Any, experiment_text: str, draw: Draw, trial_seconds: float) -> EncodedResults:
+    """Encode what a trial has returned, or raise a `ClaimError` that names the trial."""
     # The properties of a returned dataclass are encoded too, unless they are too slow or too large.
-    budget = PropertyBudget(experiment_text, seconds, draw.keeps_all_properties)
+    budget = PropertyBudget(experiment_text, trial_seconds, draw.keeps_all_properties)
     try:
         values = split_batch(value, draw.batch) if draw.batch else [value]
-        encoded = encode_results(values, budget)
+        return encode_results(values, budget)
     except ClaimError as error:
         # The error's text describes the value, and so completes this sentence.
         raise ClaimError(f"On {draw.label}, {experiment_text} returned {error}.") from None
-    return TrialResult(encoded.text, encoded.half_precision, seconds, cpu_seconds)
 
 
 def _restore_library_settings_later(undo: ExitStack) -> None:
@@ -134,12 +141,24 @@ def _restore_environment(current: Mapping[Any, Any], saved: Mapping[Any, Any]) -
     A variable that a module has set as it was imported stays, since the module may need it from
     then on. Names and values may be bytes, in both mappings.
     """
-    differing_items = current.items() ^ saved.items()  # the (name, value) pairs in only one of them
-    for raw_name in {raw_name for raw_name, _ in differing_items}:
+    for raw_name in _names_that_differ(current, saved):
         name = os.fsdecode(raw_name)
         if not process_settings.is_set_by_import(name):
             saved_text = os.fsdecode(saved[raw_name]) if raw_name in saved else None
             process_settings.set_variables({name: saved_text})
+
+
+def _names_that_differ(first: Mapping[Any, Any], second: Mapping[Any, Any]) -> set[Any]:
+    """Return the names that only one mapping has, or that have different values in the two."""
+    pairs_in_only_one = first.items() ^ second.items()
+    return {name for name, _ in pairs_in_only_one}
+
+
+def _limit_threads(threads: int, undo: ExitStack) -> None:
+    """Limit the threads of the libraries that are loaded, and of any that the trial loads."""
+    undo.enter_context(limited_threads(threads))
+    # A library reads these as it loads. `_restore_environment_later` has them put back.
+    os.environ.update(dict.fromkeys(process_settings.THREAD_VARIABLES, str(threads)))
 
 
 def _seed_generators(seed: int, undo: ExitStack) -> None:
@@ -156,6 +175,11 @@ def _seed_torch(torch: Any, seed: int, undo: ExitStack) -> None:
     undo.callback(torch.set_rng_state, torch.get_rng_state())
     if torch.cuda.is_initialized():
         undo.callback(torch.cuda.set_rng_state_all, torch.cuda.get_rng_state_all())
+    _seed_torch_quickly(torch, seed)
+
+
+def _seed_torch_quickly(torch: Any, seed: int) -> None:
+    """Call `torch.manual_seed`, with `sys.tracebacklimit` set to 0 for that moment."""
     # torch formats the stack for each accelerator that it seeds, which would take a millisecond.
     # With a limit of 0 there are no frames to format.
     previous_limit = vars(sys).get("tracebacklimit")

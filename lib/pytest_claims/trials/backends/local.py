@@ -119,7 +119,8 @@ class InProcess:
             return Reply(error=error, accesses=accesses)
         finally:
             gpu.release_memory()
-        return Reply(replace(result, process=self._id, turn=turn), accesses=accesses)
+        result_with_origin = replace(result, process=self._id, turn=turn)
+        return Reply(result_with_origin, accesses=accesses)
 
     def end(self) -> None:
         """Drop any trial that has not run yet, and call the actions that `on_end` was given."""

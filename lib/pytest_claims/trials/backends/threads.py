@@ -69,7 +69,7 @@ def limited_threads(threads: int) -> Iterator[None]:
     with ExitStack() as undo:
         undo.callback(_resize_pools, previous_counts, default=largest_count)
         once_imported("torch", lambda torch: _limit_torch(torch, threads, undo), undo)
-        _resize_pools(counts_by_file={}, default=threads)
+        _resize_pools(counts_by_file={}, default=threads)  # Every pool gets `threads`.
         yield
 
 

@@ -91,11 +91,7 @@ class DependencyTracker:
         process. Raises CannotIdentify if a file of code has changed during the run, since nothing
         then tells which version the trial has run.
         """
-        # The plugin's temporary folders are no dependencies. One of them holds a revision's copy of
-        # the project, which the commit in the key already covers.
-        read = {path for path in accesses.read if not is_in_temporary_folder(path)}
-        read |= {f"${name}" for name in accesses.variables}
-
+        read = _files_and_variables_read(accesses)
         common = self._common_by_key.setdefault(keyed.key, set())
         common.update(self._new_common_dependencies(keyed, accesses, read, is_first=is_first))
 
@@ -103,11 +99,15 @@ class DependencyTracker:
         # only appended to, such as a log, which would differ after every further trial.
         outputs = accesses.written | accesses.left.keys()
         dependencies = {name: _current_state(name) for name in (common | read) - outputs}
-        # Only files of code have a first state, so any other dependency passes this test.
-        for name, state in dependencies.items():
-            if self._first_state_of_code.get(name, state) != state:
-                raise CannotIdentify(f"{name} changed after the run began")
+        self._require_unchanged_code(dependencies)
         return dependencies
+
+    def _require_unchanged_code(self, dependencies: Dependencies) -> None:
+        """Raise CannotIdentify if a file of code is no longer as this run first saw it."""
+        first_states = self._first_state_of_code
+        for name, state in dependencies.items():
+            if name in first_states and first_states[name] != state:
+                raise CannotIdentify(f"{name} changed after the run began")
 
     def _new_common_dependencies(
         self, keyed: KeyedExperiment, accesses: Accesses, read: set[str], *, is_first: bool
@@ -130,25 +130,17 @@ class DependencyTracker:
         # `reached_strings` are the strings in the experiment's code, globals and arguments. One may
         # be a test module's `__file__`, and an edit to a test file must not discard trials.
         named_files = self._without_test_files(_files_named_by(keyed.reached_strings))
-        return self._collect_code_files(keyed, accesses) | named_files | read
+        return self._find_and_note_code_files(keyed, accesses) | named_files | read
 
-    def _collect_code_files(self, keyed: KeyedExperiment, accesses: Accesses) -> set[str]:
-        """Return the project's files of code that a trial may have run.
+    def _find_and_note_code_files(self, keyed: KeyedExperiment, accesses: Accesses) -> set[str]:
+        """Return the project's files of code that a trial may have run, and note their states.
 
         Test files and `__main__` are left out. The key has all that the experiment reaches in them,
         and an edit to another test should not discard any trial.
 
-        This also calls `_note_first_state` for each imported file, which may raise CannotIdentify.
+        Raises CannotIdentify if an imported file was saved during the run.
         """
-        # The modules that the experiment names, and all that they import. Test modules are dropped
-        # beforehand, so that their imports are not followed.
-        reached_modules = [
-            name
-            for name in set(keyed.reached_modules) - {"__main__"}
-            if not is_test_file(module_file(name) or "", self._test_patterns)
-        ]
-        modules = with_imported_modules(reached_modules, self._keys.is_project)
-        files = {module_file(name) or "" for name in modules}  # each of these modules has a file
+        files = self._files_of_reached_modules(keyed)
         # `project_files` are those of the modules that the trial has imported as it ran.
         files |= self._without_test_files(accesses.project_files)
         for file in files - self._first_state_of_code.keys():
@@ -160,6 +152,17 @@ class DependencyTracker:
         if accesses.ran_script or is_command:
             files |= self._without_test_files(source_files(Path(self._settings.root)))
         return files
+
+    def _files_of_reached_modules(self, keyed: KeyedExperiment) -> set[str]:
+        """Return the files of the modules that an experiment names, and of their imports."""
+        # Test modules are dropped beforehand, so that their imports are not followed.
+        reached_modules = [
+            name
+            for name in set(keyed.reached_modules) - {"__main__"}
+            if not is_test_file(module_file(name) or "", self._test_patterns)
+        ]
+        modules = with_imported_modules(reached_modules, self._keys.is_project)
+        return {module_file(name) or "" for name in modules}  # each of these modules has a file
 
     def _note_first_state(self, file: str) -> None:
         """Note the state of a file of code, when a trial first depends on it.
@@ -175,6 +178,15 @@ class DependencyTracker:
 
     def _without_test_files(self, files: Iterable[str]) -> set[str]:
         return {file for file in files if not is_test_file(file, self._test_patterns)}
+
+
+def _files_and_variables_read(accesses: Accesses) -> set[str]:
+    """Name what a trial has read: each file by its path, and each variable as "$NAME"."""
+    # The plugin's temporary folders are no dependencies. One of them holds a revision's copy of
+    # the project, which the commit in the key already covers.
+    read = {path for path in accesses.read if not is_in_temporary_folder(path)}
+    read |= {f"${name}" for name in accesses.variables}
+    return read
 
 
 def _files_named_by(strings: Collection[str]) -> set[str]:

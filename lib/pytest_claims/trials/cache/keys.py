@@ -15,7 +15,7 @@ repeat confirms a borrowed result.
 
 import os
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from inspect import Parameter
@@ -173,6 +173,13 @@ class KeyMaker:
         with suppress(CannotIdentify):
             self._caches.note_entries_added_by_trials(keyed.caches)
 
+        for name, digest in self._changed_globals(keyed):
+            self.left_by_trials[name] = digest
+            if not is_repeat:
+                self._left_by_local_trials.add(name)
+
+    def _changed_globals(self, keyed: KeyedExperiment) -> Iterator[tuple[GlobalName, str]]:
+        """Yield each global that has changed since the key was made, with its new digest."""
         fingerprint = Fingerprint(self.is_project, self.exact)
         for name, digest_before in keyed.global_digests.items():
             try:
@@ -180,9 +187,7 @@ class KeyMaker:
             except CannotIdentify:  # it can't be read any more, so there is no digest to note
                 continue
             if digest_now != digest_before:
-                self.left_by_trials[name] = digest_now
-                if not is_repeat:
-                    self._left_by_local_trials.add(name)
+                yield name, digest_now
 
     def globals_left_by_trials(
         self, keyed: KeyedExperiment, *, include_repeats: bool = True
@@ -258,17 +263,23 @@ class KeyMaker:
         try:
             call = self._digest_call(experiment, strict=False)
         except CannotIdentify:  # even a lenient digest fails, so its globals stay unknown
-            key = _random_key()
-            return KeyedExperiment(
-                experiment,
-                digest=key,
-                key=key,
-                why_unshared=reason,
-                changed_settings=list(changed_settings),
-                has_connections=self._reaches_connections(experiment),
-            )
+            return self._key_without_digests(experiment, changed_settings, reason)
         keyed = self._key_from_digests(experiment, call, changed_settings)
         return keyed.with_private_key(keyed.why_unshared or reason)
+
+    def _key_without_digests(
+        self, experiment: Experiment, changed_settings: dict[str, object], reason: str
+    ) -> KeyedExperiment:
+        """Give a random key and digest to an experiment whose call can't be digested at all."""
+        key = _random_key()
+        return KeyedExperiment(
+            experiment,
+            digest=key,
+            key=key,
+            why_unshared=reason,
+            changed_settings=list(changed_settings),
+            has_connections=self._reaches_connections(experiment),
+        )
 
     def _reaches_connections(self, experiment: Experiment) -> bool:
         """Say whether an experiment reaches an open SQLite connection, as far as can be read."""
@@ -296,11 +307,11 @@ def warnings_that_raise() -> list[object]:
 
     Python applies the first filter that matches, so these are all up to the last "error" filter.
     """
-    count = 0
-    for position, (action, *_) in enumerate(warnings.filters, start=1):
+    end_of_last_error = 0
+    for index, (action, *_) in enumerate(warnings.filters):
         if action == "error":
-            count = position
-    return list(warnings.filters[:count])
+            end_of_last_error = index + 1
+    return list(warnings.filters[:end_of_last_error])
 
 
 def _key_of(plain_values: list[object]) -> str:

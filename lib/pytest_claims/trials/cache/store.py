@@ -82,11 +82,17 @@ class Store:
         This run's results are tried first, and then, with `reuse`, those kept from earlier runs.
         """
         result = self._read_result(self._run_folder, trial)
-        if result is not None or not self._reuse or self._kept_folder is None:
-            return result
+        if result is None and self._reuse:
+            return self._load_kept(trial)
+        return result
+
+    def _load_kept(self, trial: str) -> TrialResult | None:
+        """Return a trial's result from an earlier run, if there is one, and mark it as used."""
+        if self._kept_folder is None:
+            return None
         result = self._read_result(self._kept_folder, trial)
         if result is not None:
-            # Mark the file as just used, since `trim_kept_results` removes the longest unused.
+            # `trim_kept_results` removes the files with the oldest times.
             with suppress(OSError):
                 os.utime(self._kept_folder / f"{trial}.json")
         return result
@@ -101,14 +107,8 @@ class Store:
         with self._warning_on_disk_error():
             atomic.write(path, content)
         if keep and self._kept_folder is not None:
-            kept_path = self._kept_folder / path.name
-            # A hard link to this run's file saves writing it twice. The link is made under a
-            # temporary name, which `replacing` renames to `kept_path` when the block ends.
-            with self._warning_on_disk_error(), atomic.replacing(kept_path) as temporary:
-                try:
-                    os.link(path, temporary)
-                except OSError:  # a file system without hard links
-                    temporary.write_text(content)
+            with self._warning_on_disk_error():
+                _link_or_write(path, self._kept_folder / path.name, content)
 
     def note_writer(self, path: str, status: FileStatus, trial: str) -> None:
         """Remember that the named trial has written a file, and has left it with this status."""
@@ -186,11 +186,14 @@ class Store:
             return None
         except (ValueError, TypeError, AttributeError, KeyError, RecursionError):
             pass  # the file is damaged, just as if its checksum were wrong
+        self._discard_damaged(path)
+        return None
 
+    def _discard_damaged(self, path: Path) -> None:
+        """Warn of a damaged result, and delete its file."""
         self._warn(f"A stored trial in {self._root} was damaged, and was recomputed.")
         with suppress(OSError):
             path.unlink()
-        return None
 
     def _save_written_files(self, subject: str, files: list[_WrittenFile]) -> None:
         """Note files in `written/`, in place of any earlier note on the same subject.
@@ -241,6 +244,15 @@ def _make_folder(root: Path, folder: Path) -> None:
         atomic.write(root / ".gitignore", "*\n")
 
 
+def _link_or_write(source: Path, target: Path, content: str) -> None:
+    """Atomically make `target` a hard link to `source`, or else write the same `content` to it."""
+    with atomic.replacing(target) as temporary:  # renamed to `target` when the block ends
+        try:
+            os.link(source, temporary)
+        except OSError:  # a file system without hard links
+            temporary.write_text(content)
+
+
 def _system_lock(path: Path) -> FileLock:
     """Make a lock that raises Timeout at once if it is taken, and that ends with its process.
 
@@ -287,13 +299,18 @@ def store_in_use(root: Path, run_id: str) -> Iterator[None]:
     finally:
         alive_lock.release()
         shutil.rmtree(folder, ignore_errors=True)
-        # Another run may be tidying too, and whatever is missed now goes next time.
-        with suppress(OSError):
-            _remove_dead_runs(root / "runs")
-        with suppress(OSError):
-            trim_kept_results(root / "kept")
-        with suppress(OSError):
-            _remove_outdated_notes(root / "written")
+        _tidy(root)
+
+
+def _tidy(root: Path) -> None:
+    """Remove from the store the folders of dead runs, old kept results and outdated notes."""
+    # Another run may be tidying too, and whatever is missed now goes next time.
+    with suppress(OSError):
+        _remove_dead_runs(root / "runs")
+    with suppress(OSError):
+        trim_kept_results(root / "kept")
+    with suppress(OSError):
+        _remove_outdated_notes(root / "written")
 
 
 def _remove_dead_runs(runs_folder: Path) -> None:
@@ -321,9 +338,13 @@ def trim_kept_results(kept_folder: Path, max_bytes: int = MAX_KEPT_BYTES) -> Non
     machines = sorted(kept_folder.iterdir(), key=os.path.getmtime, reverse=True)
     for folder in machines[MAX_MACHINES:]:
         shutil.rmtree(folder, ignore_errors=True)
+    _delete_oldest_files(machines[:MAX_MACHINES], max_bytes)
 
+
+def _delete_oldest_files(folders: list[Path], max_bytes: int) -> None:
+    """Delete all of these folders' files but the latest ones that together fit in `max_bytes`."""
     files: list[os.DirEntry[str]] = []
-    for folder in machines[:MAX_MACHINES]:
+    for folder in folders:
         files += os.scandir(folder)
     files.sort(key=lambda file: file.stat().st_mtime, reverse=True)
     total_bytes = 0

@@ -65,24 +65,18 @@ class WarmCaches:
     def read(self, caches: Iterable[Any]) -> CacheContents:
         """Digest the entries of these caches, and of any cache that an entry leads to.
 
-        An entry's result may itself hold a cache, which the entry's fingerprint then lists in its
-        `caches`. Raises CannotIdentify if the entries of some cache can't be listed.
+        Raises CannotIdentify if the entries of some cache can't be listed.
         """
-        caches = list(caches)
-        known_ids = set(map(id, caches))
+        all_caches = list(caches)
         digests = set()
         is_read_in_full = True
         has_connections = False
-        for entry in cache_entries(caches):  # this also visits the caches that are appended below
-            digest, fingerprint = self._digest_entry(entry)
+        for digest, fingerprint in self._digest_entries_adding_caches(all_caches):
             digests.add(digest)
             is_read_in_full &= fingerprint.is_complete
             has_connections |= bool(fingerprint.connections)
-            for new_id in fingerprint.caches.keys() - known_ids:
-                known_ids.add(new_id)
-                caches.append(fingerprint.caches[new_id])
         return CacheContents(
-            caches=tuple(caches),
+            caches=tuple(all_caches),
             digests=frozenset(digests),
             digests_in_key=frozenset(digests - self._added_by_trials),
             is_read_in_full=is_read_in_full,
@@ -93,6 +87,19 @@ class WarmCaches:
         """Note each entry that is new since `before` as the work of trials in this process."""
         now = self.read(before.caches)
         self._added_by_trials |= now.digests - before.digests
+
+    def _digest_entries_adding_caches(self, caches: list[Any]) -> Iterator[tuple[str, Fingerprint]]:
+        """Yield the digest and the fingerprint of each entry of these caches.
+
+        An entry may hold a further cache. That is appended to `caches`, and is read in its turn.
+        """
+        known_ids = set(map(id, caches))
+        for entry in cache_entries(caches):
+            digest, fingerprint = self._digest_entry(entry)
+            yield digest, fingerprint
+            for new_id in fingerprint.caches.keys() - known_ids:
+                known_ids.add(new_id)
+                caches.append(fingerprint.caches[new_id])
 
     def _digest_entry(self, entry: CacheEntry) -> tuple[str, Fingerprint]:
         """Return the digest of an entry, and the fingerprint that has read it.

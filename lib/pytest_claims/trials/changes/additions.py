@@ -21,9 +21,15 @@ from pytest_claims.trials.changes.value_snapshot import Addition
 class Side(NamedTuple):
     """One side of a check: what its code does, and the strings among its arguments.
 
-    `uses` has sets of names. These hold keys and attributes: `mentioned` (anywhere in the code),
-    `optional` (as in `get("full")`) and `stored` (as in `cache["data"] = ...`). These hold holders:
-    `filled` (as in `cache[path] = ...`), `listed` (as in a loop) and `passed_as_keywords` (`**`).
+    `uses` lists keys and attributes that the code names:
+    - `mentioned`: anywhere
+    - `optional`: as in `get("full")`
+    - `stored`: as in `cache["data"] = ...`
+
+    It also lists holders, by what the code does with them:
+    - `filled`: as in `cache[path] = ...`
+    - `listed`: as in `for name in OPTIONS`
+    - `passed_as_keywords`: as in `Model(**OPTIONS)`
     """
 
     uses: ContainerUses

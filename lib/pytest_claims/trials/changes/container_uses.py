@@ -59,12 +59,7 @@ class ContainerUses:
         self.listed: set[str] = set()
         self.passed_as_keywords: set[str] = set()
         for function in functions:
-            for definition in _definitions_of(function):
-                self._note_tree(definition, function)
-            # `def load(path, cache={})` may fill its default value. A snapshot has all of a
-            # function's defaults under the one name DEFAULTS, and not under "cache".
-            if self.filled.intersection(_parameters_with_defaults(function)):
-                self.filled.add(DEFAULTS)
+            self._note_function(function)
         for holders in (self.filled, self.tested, self.listed, self.passed_as_keywords):
             holders.discard(_NO_HOLDER)
 
@@ -72,6 +67,15 @@ class ContainerUses:
     def lazily_filled(self) -> set[str]:
         """The holders that are tested and filled, as in `if not WORDS: WORDS.extend(...)`."""
         return self.filled & self.tested
+
+    def _note_function(self, function: FunctionType) -> None:
+        """Note all the uses in one function's source."""
+        for definition in _definitions_of(function):
+            self._note_tree(definition, function)
+        # `def load(path, cache={})` may fill its default value. A snapshot has all of a
+        # function's defaults under the one name DEFAULTS, and not under "cache".
+        if self.filled.intersection(_parameters_with_defaults(function)):
+            self.filled.add(DEFAULTS)
 
     def _note_tree(self, tree: ast.AST, function: FunctionType) -> None:
         """Note the uses in a part of a function's syntax tree, apart from `raise` and `assert`.
@@ -92,10 +96,7 @@ class ContainerUses:
             case ast.Attribute(attr=name, ctx=ast.Load()):
                 self.mentioned.add(name)
             case ast.Attribute(attr=name, value=owner, ctx=ast.Store()):  # owner.name = ...
-                # What `__init__` assigns is the object's configuration, and no cache.
-                sets_up_new_object = function.__name__ == "__init__" and _holder(owner) == "self"
-                if not sets_up_new_object:
-                    self.stored.add(name)
+                self._note_attribute_store(owner, name, function)
             case ast.Subscript(value=container, slice=key, ctx=ast.Store()):  # x[key] = ...
                 self._note_store(container, key)
             case ast.Compare(
@@ -103,23 +104,32 @@ class ContainerUses:
                 ops=[ast.In() | ast.NotIn()],
                 comparators=[where],
             ):
-                # `"full" in OPTIONS` asks for a key that may be missing. A local variable does not
-                # count, since it may well be a string, as in `"resnet" in name`.
-                if _holder(where) not in function.__code__.co_varnames:
-                    self.optional.add(name)
+                self._note_membership_test(name, where, function)
             case ast.If(test=condition):
                 self.tested.update(map(_holder, ast.walk(condition)))
             case ast.For(iter=container) | ast.comprehension(iter=container):
                 self.listed.add(_holder(container))
-            case ast.Dict(keys=keys, values=values):  # in `{**container}`, the key is None
-                unpacked = [value for key, value in zip(keys, values, strict=True) if key is None]
-                self.listed.update(map(_holder, unpacked))
+            case ast.Dict():
+                self.listed.update(map(_holder, _unpacked_into(node)))
             case ast.keyword(arg=None, value=container):  # f(**container)
                 self.passed_as_keywords.add(_holder(container))
             case ast.Call(func=ast.Attribute(value=container, attr=method), args=arguments):
                 self._note_method_call(container, method, arguments)
             case ast.Call(func=ast.Name(id=name), args=arguments):
                 self._note_function_call(name, arguments)
+
+    def _note_attribute_store(self, owner: ast.expr, name: str, function: FunctionType) -> None:
+        """Note `owner.name = ...` in `stored`, unless it sets up a new object."""
+        # What `__init__` assigns is the object's configuration, and no cache.
+        sets_up_new_object = function.__name__ == "__init__" and _holder(owner) == "self"
+        if not sets_up_new_object:
+            self.stored.add(name)
+
+    def _note_membership_test(self, name: str, where: ast.expr, function: FunctionType) -> None:
+        """Note the key of a test such as `"full" in OPTIONS` in `optional`."""
+        # A local variable does not count, since it may well be a string, as in `"resnet" in name`.
+        if _holder(where) not in function.__code__.co_varnames:
+            self.optional.add(name)
 
     def _note_method_call(
         self, container: ast.expr, method: str, arguments: list[ast.expr]
@@ -183,6 +193,12 @@ def _holder(expression: ast.AST) -> str:
         case ast.Subscript(slice=ast.Constant(value=str(key))):
             return key
     return _NO_HOLDER
+
+
+def _unpacked_into(literal: ast.Dict) -> list[ast.expr]:
+    """Return what a dict literal unpacks: `a` and `b` for `{**a, "x": 1, **b}`."""
+    entries = zip(literal.keys, literal.values, strict=True)
+    return [value for key, value in entries if key is None]  # an unpacked entry has no key
 
 
 def _parameters_with_defaults(function: FunctionType) -> list[str]:

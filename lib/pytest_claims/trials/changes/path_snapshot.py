@@ -12,6 +12,7 @@ since the snapshot, since the worker's own code can't have made it.
 import hashlib
 import os
 import stat
+from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
@@ -28,7 +29,7 @@ _PIECE_COUNT = 16
 _PIECE_BYTES = 4096
 
 
-class _FileAtMoment(NamedTuple):
+class _FileVersion(NamedTuple):
     """One file as it was at some moment."""
 
     inode: int
@@ -82,7 +83,7 @@ class PathSnapshot:
                 changed.append(file)
         return changed
 
-    def current_sizes_and_times(self) -> dict[str, _FileAtMoment | None]:
+    def current_sizes_and_times(self) -> dict[str, _FileVersion | None]:
         """Return the present size, time and inode of each noted file, or None if it is gone.
 
         A caller compares two of these results, to learn which files were written in between.
@@ -97,7 +98,7 @@ class PathSnapshot:
         return worker_bytes_later is not None and worker_bytes_later == self._worker_bytes_then
 
 
-def _is_changed(then: _FileAtMoment, now: _FileAtMoment, *, is_worker_idle: bool) -> bool:
+def _is_changed(then: _FileVersion, now: _FileVersion, *, is_worker_idle: bool) -> bool:
     """Say whether a file has changed: by its content if that was read, or else by size and time.
 
     `is_worker_idle` says that this xdist worker has written nothing in between. A change in place
@@ -124,8 +125,9 @@ def _files_at(path: str) -> Iterator[str]:
     if not os.path.isdir(path):
         yield path
         return
-    folders = [path]
-    for folder in folders:  # the list grows as folders turn up
+    folders = deque([path])  # those that are yet to be listed
+    while folders:
+        folder = folders.popleft()
         with suppress(OSError), os.scandir(folder) as entries:
             for entry in entries:
                 if not entry.is_dir(follow_symlinks=False):
@@ -134,13 +136,13 @@ def _files_at(path: str) -> Iterator[str]:
                     folders.append(entry.path)
 
 
-def _versions_of(files: Iterable[str], *, read_content: bool) -> dict[str, _FileAtMoment]:
+def _versions_of(files: Iterable[str], *, read_content: bool) -> dict[str, _FileVersion]:
     """Return the present version of each of these files that has one."""
     versions = {file: _version_of(file, read_content=read_content) for file in files}
     return {file: version for file, version in versions.items() if version is not None}
 
 
-def _version_of(file: str, *, read_content: bool) -> _FileAtMoment | None:
+def _version_of(file: str, *, read_content: bool) -> _FileVersion | None:
     """Return the present version of a file, or None if it is no regular file that can be read."""
     try:
         status = os.stat(file)
@@ -149,7 +151,7 @@ def _version_of(file: str, *, read_content: bool) -> _FileAtMoment | None:
         digest = _quick_digest(file, status.st_size) if read_content else None
     except (OSError, ValueError):
         return None
-    return _FileAtMoment(status.st_ino, status.st_size, status.st_mtime_ns, digest)
+    return _FileVersion(status.st_ino, status.st_size, status.st_mtime_ns, digest)
 
 
 def _quick_digest(file: str, size: int) -> str:

@@ -43,12 +43,7 @@ class ChangeGuard:
         `globals_left_by_trials` has the dotted names of the globals that trials have changed.
         """
         made_by_trials = {*globals_left_by_trials, *self._files_written_by_trials}
-        calls = [
-            _TrialCall(experiment.text, experiment.snapshot)
-            for experiment in experiments
-            if experiment.snapshot is not None
-        ]
-        calls.sort(key=lambda call: call.snapshot.serial_number)
+        calls = _calls_in_order(experiments)
         for call in calls:
             _refuse_changes_since(call, ignored=made_by_trials)
         for earlier, later in combinations(calls, 2):
@@ -72,6 +67,16 @@ class ChangeGuard:
             after = _sizes_and_times(snapshots)
             written = [file for file in before if before[file] != after[file]]
             self._files_written_by_trials.update(written)
+
+
+def _calls_in_order(experiments: Iterable[Experiment]) -> list[_TrialCall]:
+    """Return the call of `trial` behind each experiment that has a snapshot, the earliest first."""
+    calls = [
+        _TrialCall(experiment.text, experiment.snapshot)
+        for experiment in experiments
+        if experiment.snapshot is not None
+    ]
+    return sorted(calls, key=lambda call: call.snapshot.serial_number)
 
 
 def _refuse_changes_since(call: _TrialCall, ignored: set[str]) -> None:

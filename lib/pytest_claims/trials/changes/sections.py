@@ -183,13 +183,17 @@ def _innermost_import_frame() -> FrameType | None:
         # The frames beyond pytest's are those of whatever has started pytest, and not a test's.
         if module.startswith("_pytest."):
             return None
-        if frame.f_code.co_name != "<module>" or module in _MODULE_NAMES_OF_SCRIPTS:
-            continue
-        # Text that is given to `exec` looks like a module too, but comes from no module's file.
-        if frame.f_code.co_filename.startswith("<") or "__spec__" not in frame.f_globals:
-            continue
-        return frame
+        if module not in _MODULE_NAMES_OF_SCRIPTS and _runs_a_modules_file(frame):
+            return frame
     return None
+
+
+def _runs_a_modules_file(frame: FrameType) -> bool:
+    """Say whether a frame runs the top-level code of a module's file."""
+    if frame.f_code.co_name != "<module>":
+        return False
+    # Text that is given to `exec` looks like a module too, but has no file or no spec.
+    return not frame.f_code.co_filename.startswith("<") and "__spec__" in frame.f_globals
 
 
 def _watch_for_end_of_import(spec: object) -> None:

@@ -80,14 +80,8 @@ class ShallowCopier:
         A path is also listed in `paths`, and the project's function or class in `code`.
         """
         kind = type(value)
-        if kind in (list, tuple):
-            # The length is in the summary, so that a new item is a change. A dict's is not.
-            return ShallowCopy(value, [kind, len(value)], self._first_parts(enumerate(value)))
-        if kind is dict:
-            return ShallowCopy(value, summary=dict, parts=self._first_parts(value.items()))
-        if kind is set and not value:
-            # It may be a cache that is yet to be filled, which `is_empty_collection` has to see.
-            return ShallowCopy(value, [kind, 0], parts={})
+        if kind in (list, tuple, dict) or (kind is set and not value):
+            return self._copy_container(value)
         if kind is CodeType:
             return ShallowCopy(value, summary=value, parts={})
         if value is os.environ or issubclass(kind, ModuleType):
@@ -106,6 +100,15 @@ class ShallowCopier:
             return ShallowCopy(value, summary=str(value), parts={})
         return self._copy_instance(value)
 
+    def _copy_container(self, value: Any) -> ShallowCopy:
+        """Copy a plain dict, list or tuple, or an empty set."""
+        kind = type(value)
+        if kind is dict:
+            return ShallowCopy(value, summary=dict, parts=self._first_parts(value.items()))
+        # The length is in the summary, so that a new item is a change, and so that
+        # `is_empty_collection` can tell a cache that is yet to be filled.
+        return ShallowCopy(value, [kind, len(value)], self._first_parts(enumerate(value)))
+
     def _copy_instance(self, value: Any) -> ShallowCopy | None:
         """Copy an ordinary object, or return None for a compiled one or one of this plugin's.
 
@@ -120,10 +123,7 @@ class ShallowCopier:
             parts = self._first_parts(dict.items(value)) | self._attributes_of(value)
             return ShallowCopy(value, summary=dict, parts=parts)
         if is_data_frame(value):
-            # By column, so that a new column is an addition and no change.
-            parts = self._first_parts((name, column.array) for name, column in value.items())
-            parts[AttributeKey("index")] = value.index
-            return ShallowCopy(value, summary=kind, parts=parts)
+            return self._copy_data_frame(value)
 
         is_project_class = self._is_project(kind.__module__)
         if _has_only_attributes(value):
@@ -132,6 +132,12 @@ class ShallowCopier:
         if is_project_class or package in _READABLE_LIBRARIES or hasattr(value, "__dict__"):
             return self._copy_by_fingerprint(value)
         return None  # a compiled object, such as a tokenizer, may change with each use
+
+    def _copy_data_frame(self, frame: Any) -> ShallowCopy:
+        """Copy a DataFrame by its columns, so that a new column is an addition and no change."""
+        parts = self._first_parts((name, column.array) for name, column in frame.items())
+        parts[AttributeKey("index")] = frame.index
+        return ShallowCopy(frame, summary=type(frame), parts=parts)
 
     def _copy_by_fingerprint(self, value: Any) -> ShallowCopy:
         """Copy an object by the summary and the parts that a fingerprint finds in it.
@@ -173,14 +179,7 @@ class ShallowCopier:
             return self._copy_cache(function)
         if not is_project_code and hasattr(function, "__wrapped__"):
             return ShallowCopy(function, "wrapper", {"wrapped": function.__wrapped__})
-        parts: dict[Any, Any] = {
-            "code": function.__code__,
-            DEFAULTS: (function.__defaults__, function.__kwdefaults__),
-            "attributes": vars(function),
-        }
-        for name, value in closure_of(function).items():
-            parts[AttributeKey(name)] = value
-        return ShallowCopy(function, "function", parts)
+        return ShallowCopy(function, "function", _parts_of_function(function))
 
     def _copy_cache(self, function: Any) -> ShallowCopy:
         """Copy a cached function, with the results that it holds if they can be read.
@@ -226,6 +225,18 @@ class ShallowCopier:
     def _first_parts(self, keys_and_parts: Iterable[tuple[Any, Any]]) -> dict[Any, Any]:
         """Make a dict of as many of these pairs as one copy may hold."""
         return dict(islice(keys_and_parts, self._max_parts))
+
+
+def _parts_of_function(function: Any) -> dict[Any, Any]:
+    """Return what may change in a function: its code, defaults, attributes and closure."""
+    parts: dict[Any, Any] = {
+        "code": function.__code__,
+        DEFAULTS: (function.__defaults__, function.__kwdefaults__),
+        "attributes": vars(function),
+    }
+    for name, value in closure_of(function).items():
+        parts[AttributeKey(name)] = value
+    return parts
 
 
 def name_of_key(key: object) -> object:

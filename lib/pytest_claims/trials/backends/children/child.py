@@ -37,7 +37,7 @@ class Pipes(NamedTuple):
 
 
 class Child:
-    """A `Process` that runs its trials in a child process, which the caller has started."""
+    """The parent's handle on a running child: it submits trials, polls for replies and ends it."""
 
     def __init__(
         self,
@@ -93,14 +93,13 @@ class Child:
         """
         while self._request and not self._incoming.empty():
             received = self._incoming.get()
-            if received is None:
+            if received is None:  # The child is gone.
                 self.end()
                 return self._reply_for_death(f"ended its process, with exit code {self._exit_code}")
             if isinstance(received, Reply):
                 self._request = None
                 return received
-            # A repeat's output was shown when the trial first ran, but its coverage still counts.
-            if isinstance(received, Covered) or not self._request.is_repeat:
+            if _is_wanted(received, self._request):
                 on_message(received)
         return None
 
@@ -117,36 +116,42 @@ class Child:
         if self._has_ended:
             return
         self._has_ended = True
-        is_busy = self._request is not None
         try:
-            if is_busy and self._thread.is_alive() and sys.platform != "win32":
-                with suppress(ProcessLookupError):
-                    os.kill(self.pid, signal.SIGINT)
-            # The thread then closes the pipe, which tells the child to end. The thread itself ends
-            # once the child is gone.
-            self._outgoing.put(None)
-            self._thread.join(_SECONDS_TO_END_IF_BUSY if is_busy else _SECONDS_TO_END_IF_IDLE)
+            self._ask_to_end_and_wait()
         finally:
             self._group.kill()
             self._exit_code = self._reap()
         if self._exit_code:  # A child that crashed or was killed may have left temporary folders.
             remove_abandoned()
 
+    def _ask_to_end_and_wait(self) -> None:
+        """Interrupt any trial, close the pipe to the child, and wait a moment for it to end."""
+        is_busy = self._request is not None
+        if is_busy and self._thread.is_alive() and sys.platform != "win32":
+            with suppress(ProcessLookupError):
+                os.kill(self.pid, signal.SIGINT)
+        self._outgoing.put(None)  # The thread closes the pipe, and ends once the child is gone.
+        self._thread.join(_SECONDS_TO_END_IF_BUSY if is_busy else _SECONDS_TO_END_IF_IDLE)
+
     def _serve_pipes(self, pipes: Pipes, first_message: bytes) -> None:
         """In the thread: write the requests and read the answers, until the child is gone."""
         with pipes.from_child, suppress(EOFError, OSError, pickle.UnpicklingError):
-            # Leaving this block closes the pipe, which tells the child to end.
-            with suppress(BrokenPipeError), pipes.to_child:
-                pipes.to_child.write(first_message)
-                while pickled_request := self._outgoing.get():
-                    pipes.to_child.write(pickled_request)
-                    pipes.to_child.flush()
-                    self._read_up_to_reply(pipes.from_child)
+            self._exchange_until_told_to_stop(pipes, first_message)
             # Read whatever the child still sends: one that stopped reading early may have left a
             # reply. The loop ends with an EOFError once the child is gone.
             while True:
                 self._read_up_to_reply(pipes.from_child)
         self._pass_on(None)
+
+    def _exchange_until_told_to_stop(self, pipes: Pipes, first_message: bytes) -> None:
+        """In the thread: write each queued request and read its reply, until None is queued."""
+        # Leaving this block closes the pipe, which tells the child to end.
+        with suppress(BrokenPipeError), pipes.to_child:
+            pipes.to_child.write(first_message)
+            while pickled_request := self._outgoing.get():
+                pipes.to_child.write(pickled_request)
+                pipes.to_child.flush()
+                self._read_up_to_reply(pipes.from_child)
 
     def _read_up_to_reply(self, from_child: IO[bytes]) -> None:
         """In the thread: pass on all that the child sends, up to and including its next reply."""
@@ -160,6 +165,12 @@ class Child:
         """In the thread: queue something for `receive`, and wake the loop that polls."""
         self._incoming.put(received)
         reply_may_be_ready.set()
+
+
+def _is_wanted(message: Message, request: Request) -> bool:
+    """Say whether to pass on a message that has come during the trial of this request."""
+    # A repeat's output was shown when the trial first ran, but its coverage still counts.
+    return isinstance(message, Covered) or not request.is_repeat
 
 
 def with_rebuilt_error(reply: Reply) -> Reply:

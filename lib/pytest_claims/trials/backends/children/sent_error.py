@@ -14,10 +14,11 @@ import pickle
 import reprlib
 import sys
 import traceback
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from types import FrameType, TracebackType
+from types import CodeType, FrameType, TracebackType
 from typing import Any, NamedTuple, Self
 
 # How far a chain of causes and contexts is followed. Some limit is needed, as one may be circular.
@@ -54,13 +55,7 @@ class _SentFrame(NamedTuple):
         """Describe a frame that was running this line. The plugin's own frames are hidden."""
         code = frame.f_code
         variables = frame.f_locals
-        parameters = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
-        argument_reprs = {
-            name: reprlib.repr(variables[name])
-            for name in parameters
-            # A comprehension has a hidden parameter ".0", which `rebuild` could not declare.
-            if name in variables and name.isidentifier()
-        }
+        argument_reprs = _argument_reprs(code, variables)
         is_of_plugin = str(frame.f_globals.get("__name__")).startswith("pytest_claims.")
         return cls(
             file=code.co_filename,
@@ -77,7 +72,17 @@ class _SentFrame(NamedTuple):
         Python has no constructor for frames. So this compiles a function that seems to come from
         that file and line, and calls it. All that the function does is to return its own frame.
         """
-        # Write the function, and move all of its syntax tree to the original's line numbers.
+        namespace: dict[str, Any] = {"__frame__": sys._getframe}
+        exec(compile(self._stub_definition(), self.file, "exec"), namespace)
+        function = namespace.pop("function")
+        name = self.function_name
+        function.__code__ = function.__code__.replace(co_name=name, co_qualname=name)
+        arguments = [_Repr(text) for text in self.argument_reprs.values()]
+        frame: FrameType = function(*arguments)
+        return frame
+
+    def _stub_definition(self) -> ast.Module:
+        """Return the syntax tree of a `function` that returns its frame, at this frame's lines."""
         parameters = ", ".join(self.argument_reprs)
         body = f"__tracebackhide__ = {self.is_hidden}; return __frame__()"
         tree = ast.parse(f"def function({parameters}): {body}")
@@ -86,16 +91,18 @@ class _SentFrame(NamedTuple):
             line = self.first_line if node is definition else self.line
             # A column of -1 means that it is unknown, so no part of the line is underlined.
             vars(node).update(lineno=line, end_lineno=line, col_offset=-1, end_col_offset=-1)
+        return tree
 
-        # Compile it under the original's file name, give it the original's name, and call it.
-        namespace: dict[str, Any] = {"__frame__": sys._getframe}
-        exec(compile(tree, self.file, "exec"), namespace)
-        function = namespace.pop("function")
-        name = self.function_name
-        function.__code__ = function.__code__.replace(co_name=name, co_qualname=name)
-        arguments = [_Repr(text) for text in self.argument_reprs.values()]
-        frame: FrameType = function(*arguments)
-        return frame
+
+def _argument_reprs(code: CodeType, variables: Mapping[str, Any]) -> dict[str, str]:
+    """Return a short `repr` of each named argument among a function's local variables."""
+    parameters = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+    return {
+        name: reprlib.repr(variables[name])
+        for name in parameters
+        # A comprehension has a hidden parameter ".0", which a rebuilt frame could not declare.
+        if name in variables and name.isidentifier()
+    }
 
 
 @dataclass(frozen=True)
@@ -114,13 +121,7 @@ class SentError:
     @classmethod
     def from_exception(cls, error: BaseException, depth: int = _MAX_CHAIN_LENGTH) -> Self:
         """In the child: describe an exception, and up to `depth` links of the chain behind it."""
-        # These two defaults stay if `str` or pickling fails.
-        text = type(error).__name__
-        pickled = b""
-        with suppress(Exception):
-            text = str(error)
-            pickled = pickle.dumps(error)
-
+        text, pickled = _text_and_pickle(error)
         cause = context = None
         if depth > 0 and error.__cause__:
             cause = cls.from_exception(error.__cause__, depth - 1)
@@ -190,13 +191,26 @@ class SentError:
         return isinstance(candidate, BaseException) and str(candidate) == self.text
 
 
+def _text_and_pickle(error: BaseException) -> tuple[str, bytes]:
+    """Return an exception's text and its pickle, with its class name and b"" as fallbacks."""
+    text = type(error).__name__
+    pickled = b""
+    with suppress(Exception):
+        text = str(error)
+        pickled = pickle.dumps(error)
+    return text, pickled
+
+
 def _is_plain(value: object) -> bool:
     return type(value) in _PLAIN_TYPES
 
 
 def _exception_classes() -> dict[_ClassName, type[BaseException]]:
     """Return every exception class that this process has defined, by its name."""
-    classes = [BaseException]
-    for cls in classes:  # The list grows as subclasses turn up.
-        classes += type.__subclasses__(cls)
-    return {_ClassName(cls.__module__, cls.__name__): cls for cls in classes}
+    classes_by_name = {}
+    unvisited = deque([BaseException])
+    while unvisited:
+        cls = unvisited.popleft()
+        classes_by_name[_ClassName(cls.__module__, cls.__name__)] = cls
+        unvisited.extend(type.__subclasses__(cls))
+    return classes_by_name

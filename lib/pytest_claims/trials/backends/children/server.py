@@ -54,10 +54,7 @@ class Server:
         parent wants log records. `coverage_options` are None unless the parent is measuring
         coverage.
         """
-        # The parent interrupts a trial with SIGINT. If the parent ignores that signal itself, this
-        # process has inherited that, so the usual handler is put back.
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-        sys.addaudithook(self._exit_at_breakpoint)
+        self._handle_interrupts_and_breakpoints()
         relay.redirect_output(self._send, sends_logs=sends_logs)
         coverage = None if coverage_options is None else relay.CoverageMeter(coverage_options)
         try:
@@ -66,6 +63,22 @@ class Server:
             unavailable = error if isinstance(error, Unavailable) else CannotLoad(explain(error))
             self._send(_with_sendable_error(amend_reply(Reply(error=unavailable))))
             return
+        self._answer_requests(process, amend_reply, coverage)
+        process.end()
+
+    def _handle_interrupts_and_breakpoints(self) -> None:
+        """Make SIGINT interrupt a trial, and make a breakpoint end this child."""
+        # If the parent ignores SIGINT, this process has inherited that.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        sys.addaudithook(self._exit_at_breakpoint)
+
+    def _answer_requests(
+        self,
+        process: InProcess,
+        amend_reply: Callable[[Reply], Reply],
+        coverage: relay.CoverageMeter | None,
+    ) -> None:
+        """Run each requested trial and send its reply, until the parent hangs up or interrupts."""
         with suppress(EOFError, KeyboardInterrupt):
             while True:
                 request = self.receive()
@@ -74,7 +87,6 @@ class Server:
                 if coverage:
                     self._send(coverage.covered_so_far())
                 self._send(reply)
-        process.end()
 
     def report_unavailable(self, error: Unavailable) -> None:
         """Answer the current request with this error at once, while its trial is still running."""

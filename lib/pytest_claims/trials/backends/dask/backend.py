@@ -66,11 +66,11 @@ class Dask(NewInterpreter):
         changed_settings = self.keyed.changed_settings
         if changed_settings:
             raise Unavailable(f"it runs with {', '.join(changed_settings)} changed")
-        return _RemoteProcess(self, self._sample_child_name, has_own_child=False)
+        return _RemoteProcess(self, self._sample_child_name, is_pinned=False)
 
     def start_fresh(self) -> Process:
         """Return a process whose trials all go to one new child, on one worker."""
-        return _RemoteProcess(self, _new_child_name(), has_own_child=True)
+        return _RemoteProcess(self, _new_child_name(), is_pinned=True)
 
     def capacity(self) -> int:
         """Return the number of workers, or 1 while there are none."""
@@ -95,9 +95,8 @@ class Dask(NewInterpreter):
                 "the project and its libraries on every worker."
             )
         inventory = reply.inventory
-        if inventory and inventory not in self._accepted_inventories:
-            refuse_other_code(inventory)
-            self._accepted_inventories.append(inventory)
+        if inventory:
+            self._refuse_other_code_once(inventory)
         _require_same_variables(reply.accesses.variables)
         if inventory and inventory.cpu != environment.cpu():
             self._warn(
@@ -106,6 +105,12 @@ class Dask(NewInterpreter):
             )
             return replace(reply, may_keep=False)
         return reply
+
+    def _refuse_other_code_once(self, inventory: Inventory) -> None:
+        """Refuse a worker whose code differs from ours. An inventory that passes is remembered."""
+        if inventory not in self._accepted_inventories:
+            refuse_other_code(inventory)
+            self._accepted_inventories.append(inventory)
 
 
 def _new_child_name() -> str:
@@ -116,12 +121,14 @@ def _require_same_variables(read_on_worker: Mapping[str, str | None]) -> None:
     """Raise `Unavailable` if an environment variable that a trial has read is not the same here.
 
     Each variable is given with a digest of its text on the worker, or None if it is not set there.
+    One that selects a GPU, such as CUDA_VISIBLE_DEVICES, may differ, unless it is set only here.
     """
     for name, workers_digest in read_on_worker.items():
         if workers_digest is None and name in os.environ:
             raise Unavailable(f"it reads ${name}, which is set only here")
+        our_digest = variable_state(name)
         selects_a_gpu = name.endswith("_VISIBLE_DEVICES")  # Each worker may have its own.
-        if workers_digest != variable_state(name) and not selects_a_gpu:
+        if workers_digest != our_digest and not selects_a_gpu:
             raise Unavailable(f"it reads ${name}, which differs on a Dask worker")
 
 
@@ -131,18 +138,17 @@ class _RemoteProcess:
     A worker runs each trial in the child that it keeps under the name `child_name`.
     """
 
-    def __init__(self, backend: Dask, child_name: str, *, has_own_child: bool) -> None:
-        """Prepare to send trials. `has_own_child` says that no other process uses `child_name`.
+    def __init__(self, backend: Dask, child_name: str, *, is_pinned: bool) -> None:
+        """Prepare to send trials, to one worker if `is_pinned`, and otherwise to any.
 
-        All trials then go to the worker that ran the first, and `end` ends the child there.
-        Otherwise any worker may take a trial, and the children stay until the backend closes.
+        The repeat is pinned, since all its trials must run in one child. The sample is not.
         """
         self._backend = backend
         self._cluster = backend.cluster
         self._instructions = backend.instructions
         self._child_name = child_name
-        self._has_own_child = has_own_child
-        self._worker_address: str | None = None  # set only with `has_own_child`
+        self._is_pinned = is_pinned
+        self._worker_address: str | None = None  # set only with `is_pinned`
         self._request: Request | None = None  # the latest one
         self._future: Any = None  # Dask's, while a trial is running
 
@@ -180,7 +186,7 @@ class _RemoteProcess:
 
         If `Dask.check_reply` rejects the reply, return one with that error instead.
         """
-        if self._has_own_child:
+        if self._is_pinned:
             # Later trials have to go to the same worker, since the child is there.
             self._worker_address = answer.worker_address
         for message in answer.messages:
@@ -191,10 +197,10 @@ class _RemoteProcess:
             return Reply(error=error)
 
     def end(self) -> None:
-        """Cancel any trial that is running. With `has_own_child`, also end the child."""
+        """Cancel any trial that is running. With `is_pinned`, also end the child."""
         future = self._future
         self._future = None
         if future:
             future.release()  # Dask cancels a task that nobody holds a future for.
-        if self._has_own_child:
+        if self._is_pinned:  # The sample's children are shared, and stay until the backend closes.
             self._cluster.end_children(self._child_name)

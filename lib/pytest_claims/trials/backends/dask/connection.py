@@ -56,14 +56,8 @@ class Connection:
             versions_by_worker = client.run(
                 eval, _VERSIONS_EXPRESSION, {}, callback_timeout=6 * ANSWER_SECONDS
             )
-        our_python = platform.python_version()
         for worker, (python, plugin) in versions_by_worker.items():
-            if _major_and_minor(python) != _major_and_minor(our_python) or plugin != __version__:
-                raise ClaimError(
-                    f"The Dask worker {worker} has Python {python} and pytest-claims "
-                    f"{plugin or 'not installed'}, but this run has {our_python} and "
-                    f"{__version__}. Install the same versions on every worker."
-                )
+            _refuse_other_versions(worker, python, plugin)
 
     def count_workers(self) -> int:
         """Return the number of workers, for which the scheduler is asked at most once a second.
@@ -77,13 +71,11 @@ class Connection:
                 threads_by_worker = client.nthreads(callback_timeout=2 * ANSWER_SECONDS)
             _refuse_several_threads(threads_by_worker)
             self._note_worker_count(len(threads_by_worker))
+            self._give_up_if_long_without_workers()
         return self._worker_count
 
     def _note_worker_count(self, count: int) -> None:
-        """Remember a new count of the workers.
-
-        If there have been none for too long, mark the cluster as lost and raise `ClaimError`.
-        """
+        """Remember a new count of the workers, and when there last may have been any."""
         now = time.monotonic()
         # There may have been workers during a long pause between counts, so the wait starts anew.
         has_paused = now - self._counted_at > _MAX_SECONDS_WITHOUT_WORKERS / 2
@@ -91,7 +83,10 @@ class Connection:
             self._had_workers_at = now
         self._worker_count = count
         self._counted_at = now
-        if now - self._had_workers_at > _MAX_SECONDS_WITHOUT_WORKERS:
+
+    def _give_up_if_long_without_workers(self) -> None:
+        """Mark the cluster as lost and raise `ClaimError` if it has long had no workers."""
+        if self._counted_at - self._had_workers_at > _MAX_SECONDS_WITHOUT_WORKERS:
             self._loss_message = (
                 f"The Dask scheduler at {self._address} has had no workers for "
                 f"{_MAX_SECONDS_WITHOUT_WORKERS} s. {HOW_TO_START}"
@@ -153,17 +148,21 @@ class Connection:
             # Dask warns of large arguments and of its own packages' versions. These warnings are
             # hidden, so that a project's `filterwarnings = error` does not turn them into errors.
             with warnings.catch_warnings(action="ignore"):
-                if self._client is None:
-                    distributed = importlib.import_module("distributed")
-                    self._client = distributed.Client(
-                        self._address, timeout=ANSWER_SECONDS, set_as_default=False
-                    )
-                if self._client.status != "running":
-                    raise ConnectionError("the connection closed")
-                yield self._client
+                yield self._running_client()
         except Exception as error:
             self._loss_message = self._describe_loss(error)
             raise ClaimError(self._loss_message) from None
+
+    def _running_client(self) -> Any:
+        """Return Dask's client, connecting the first time. Raise if the connection has closed."""
+        if self._client is None:
+            distributed = importlib.import_module("distributed")
+            self._client = distributed.Client(
+                self._address, timeout=ANSWER_SECONDS, set_as_default=False
+            )
+        if self._client.status != "running":
+            raise ConnectionError("the connection closed")
+        return self._client
 
     def _describe_loss(self, error: Exception) -> str:
         """Return the message for an error that came while connecting, or at any time after that."""
@@ -175,6 +174,17 @@ class Connection:
         return (
             f"The Dask scheduler at {self._address} was lost ({cause}). Finished trials are kept: "
             "resume with --claims-reuse."
+        )
+
+
+def _refuse_other_versions(worker: str, python: str, plugin: str | None) -> None:
+    """Refuse a worker whose versions of Python or of this plugin are not ours."""
+    our_python = platform.python_version()
+    if _major_and_minor(python) != _major_and_minor(our_python) or plugin != __version__:
+        raise ClaimError(
+            f"The Dask worker {worker} has Python {python} and pytest-claims "
+            f"{plugin or 'not installed'}, but this run has {our_python} and "
+            f"{__version__}. Install the same versions on every worker."
         )
 
 

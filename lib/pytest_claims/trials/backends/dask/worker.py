@@ -59,8 +59,7 @@ def run_trial(child_name: str, instructions: Instructions, request: Request) -> 
     child = _take_idle_child(child_name) or instructions.start_interpreter()
     child.submit(request)
 
-    messages: list[Message] = []
-    reply = _wait_for_reply(child, messages, worker, task_key)
+    reply, messages = _wait_for_reply(child, worker, task_key)
     has_failed = reply.result is None
     if has_failed:
         child.end()
@@ -69,11 +68,12 @@ def run_trial(child_name: str, instructions: Instructions, request: Request) -> 
     return WorkerAnswer(worker.address, messages, reply)
 
 
-def _wait_for_reply(child: Child, messages: list[Message], worker: Any, task_key: object) -> Reply:
-    """Wait for the child's reply and return it. Meanwhile, add the trial's output to `messages`.
+def _wait_for_reply(child: Child, worker: Any, task_key: object) -> tuple[Reply, list[Message]]:
+    """Wait for the child's trial to end, and return its reply and its output.
 
     If Dask cancels the worker's task of this key, end the child and raise `RuntimeError`.
     """
+    messages: list[Message] = []
     reply = child.receive(on_message=messages.append)
     while reply is None:
         if _is_cancelled(worker, task_key):
@@ -83,7 +83,7 @@ def _wait_for_reply(child: Child, messages: list[Message], worker: Any, task_key
         reply_may_be_ready.wait(_POLL_SECONDS)  # `Child` sets this whenever something arrives.
         reply_may_be_ready.clear()
         reply = child.receive(on_message=messages.append)
-    return reply
+    return reply, messages
 
 
 def _is_cancelled(worker: Any, task_key: object) -> bool:

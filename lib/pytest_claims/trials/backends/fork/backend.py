@@ -97,12 +97,7 @@ class Fork(Backend):
         pipes = Pipes(os.fdopen(to_child, "wb"), os.fdopen(from_child, "rb"))
         for pipe in pipes:
             keep_from_forks(pipe)  # The fork must not hold the parent's ends open.
-        process: Any = multiprocessing.get_context("fork").Process(
-            target=self._run_in_fork, args=(childs_input, childs_output, warnings.filters)
-        )
-        # multiprocessing would make "fork" the default start method inside the fork, and so change
-        # how the experiment starts its own workers. This prevents that.
-        process._start_method = None
+        process = self._unstarted_fork(childs_input, childs_output)
         try:
             # Python warns of forking while there are threads. `start` makes its own check of those.
             with warnings.catch_warnings(action="ignore"):
@@ -116,6 +111,16 @@ class Fork(Backend):
             os.close(childs_output)
         return process, pipes
 
+    def _unstarted_fork(self, childs_input: int, childs_output: int) -> Any:
+        """Return a `multiprocessing.Process` that will serve trials over these two descriptors."""
+        process: Any = multiprocessing.get_context("fork").Process(
+            target=self._run_in_fork, args=(childs_input, childs_output, warnings.filters)
+        )
+        # multiprocessing would make "fork" the default start method inside the fork, and so change
+        # how the experiment starts its own workers. This prevents that.
+        process._start_method = None
+        return process
+
     def _run_in_fork(
         self, input_descriptor: int, output_descriptor: int, warning_filters: Any
     ) -> None:
@@ -124,8 +129,7 @@ class Fork(Backend):
         _forget_parents_exit_functions()
         safety.separate_from_parent()
         had_connections = safety.close_network_connections()
-        # Making this object cuts the fork off from the parent's open zip files and the like.
-        archives = open_files.InheritedArchives()
+        archives = open_files.cut_off_inherited_archives()
         Server(input_descriptor, output_descriptor).serve(
             load=partial(
                 InProcess, self.keyed.experiment, self._threads, self.keyed.reached_strings
@@ -213,17 +217,21 @@ class _ForkedChild(Child):
         """End the fork if it has stayed blocked, and return a reply that says so, or else None."""
         if self._has_ended or time.monotonic() < self._next_sighting_time:
             return None
-        self._next_sighting_time = time.monotonic() + _SECONDS_BETWEEN_SIGHTINGS
-        if safety.is_blocked(self.pid):
-            self._times_seen_blocked += 1
-        else:
-            self._times_seen_blocked = 0
+        self._count_sighting()
         if self._times_seen_blocked < _SIGHTINGS_FOR_A_DEADLOCK:
             return None
         self.end()
         return self._reply_for_death(
             "waits for ever on a lock, or on a thread that only the claim's process has"
         )
+
+    def _count_sighting(self) -> None:
+        """Look whether the fork is blocked, update the count, and set the time to look again."""
+        self._next_sighting_time = time.monotonic() + _SECONDS_BETWEEN_SIGHTINGS
+        if safety.is_blocked(self.pid):
+            self._times_seen_blocked += 1
+        else:
+            self._times_seen_blocked = 0
 
 
 def _with_pickled_example(request: Request) -> Request:
@@ -247,14 +255,19 @@ def _blame_the_fork_if_plausible(reply: Reply) -> Reply:
     if reply.has_died:
         return replace(reply, error=Unavailable(f"in a fork it {reply.error}"), has_died=False)
     error = reply.error
-    # Neither an exit or a skip, nor one of the plugin's own errors, comes from forking.
-    if not isinstance(error, Exception) or isinstance(error, ClaimError | Unavailable):
-        return reply
-    if not _WORDS_OF_FORK_ERRORS.search(str(error)):
+    if not _may_come_from_forking(error):
         return reply
     unavailable = Unavailable(f"in a fork it raised: {error}")
     unavailable.__cause__ = error  # The pool raises this if no other backend can run the trial.
     return replace(reply, error=unavailable)
+
+
+def _may_come_from_forking(error: object) -> bool:
+    """Say whether this is an error of the experiment that speaks of forks, threads or the like."""
+    # Neither an exit or a skip, nor one of the plugin's own errors, comes from forking.
+    if not isinstance(error, Exception) or isinstance(error, ClaimError | Unavailable):
+        return False
+    return _WORDS_OF_FORK_ERRORS.search(str(error)) is not None
 
 
 def _reap(process: Any) -> int | None:

@@ -50,17 +50,17 @@ class OpenFile(NamedTuple):
 # What the searches so far have found.
 _streams: WeakSet[Any] = WeakSet()
 _archives: WeakKeyDictionary[Any, int] = WeakKeyDictionary()  # each with its file's descriptor
-_files_without_writer: set[OpenFile] = set()  # No stream or archive writes these, only C code.
+_searched_in_vain: set[OpenFile] = set()  # No stream or archive writes these, only C code.
 
 
 def flush_before_fork(writable_files: Collection[OpenFile]) -> None:
     """In the parent: find the objects that write these files, and flush the streams."""
     # The search is slow, so it is done only for a file that earlier searches don't account for.
-    new_files = _with_unknown_writer(writable_files) - _files_without_writer
-    if new_files:
+    unexplained_before = _files_not_accounted_for(writable_files)
+    if unexplained_before - _searched_in_vain:
         _search_for_writers()
-        # A file that still has no known writer is not searched for again.
-        _files_without_writer.update(_with_unknown_writer(writable_files))
+        unexplained_after = _files_not_accounted_for(writable_files)
+        _searched_in_vain.update(unexplained_after)
     flush_streams()
 
 
@@ -73,37 +73,52 @@ def flush_streams() -> None:
 
 def finish_own_files() -> None:
     """As a fork ends: write out what its trials have left open, as an interpreter's end would."""
-    inherited_archives = set(_archives)
+    inherited_archives = set(_archives)  # So far, only the parent has searched.
     # The fork began with `gc.freeze()`, which hides the parent's objects from this search.
     _search_for_writers()
     flush_streams()
     own_archives = [archive for archive in _archives if archive not in inherited_archives]
-    # A .tar.gz is one archive that writes to another. Closing the outer one finishes both.
-    inner_ids = {id(_underlying_file(archive)) for archive in own_archives}
-    for archive in own_archives:
-        if id(archive) not in inner_ids:
-            with suppress(OSError, ValueError):
-                archive.close()
+    for archive in _outermost(own_archives):  # Closing one finishes those inside it too.
+        with suppress(OSError, ValueError):
+            archive.close()
     flush_streams()  # Closing an archive may have written to a stream.
 
 
-class InheritedArchives:
-    """In a fork: cuts the parent's open archives off from their files, and notices writes."""
+def _outermost(archives: list[Any]) -> list[Any]:
+    """Return the archives that no other one writes to: of a .tar.gz, the tar and not the gzip."""
+    inner_ids = {id(_underlying_file(archive)) for archive in archives}
+    return [archive for archive in archives if id(archive) not in inner_ids]
 
-    def __init__(self) -> None:
-        """Send all later writes to the open archives into memory, and note each one's position."""
-        still_open = {
-            archive: descriptor
-            for archive, descriptor in _archives.items()
-            if _descriptor_of(archive) == descriptor
-        }
-        self._paths = {
-            archive: os.readlink(f"/proc/self/fd/{descriptor}")
-            for archive, descriptor in still_open.items()
-        }
-        for descriptor in set(still_open.values()):
-            _divert_to_memory(descriptor)
-        self._positions_at_fork = {archive: _position(archive) for archive in still_open}
+
+def cut_off_inherited_archives() -> "InheritedArchives":
+    """In a new fork: send later writes to the parent's archives into memory, and watch for them."""
+    descriptors = _open_archives()
+    # The paths are read first, since a diverted descriptor no longer leads to its file.
+    paths = {
+        archive: os.readlink(f"/proc/self/fd/{descriptor}")
+        for archive, descriptor in descriptors.items()
+    }
+    for descriptor in set(descriptors.values()):
+        _divert_to_memory(descriptor)
+    return InheritedArchives(paths)
+
+
+def _open_archives() -> dict[Any, int]:
+    """Return the known archives that are still open, each with its file's descriptor."""
+    return {
+        archive: descriptor
+        for archive, descriptor in _archives.items()
+        if _descriptor_of(archive) == descriptor  # A closed archive has none.
+    }
+
+
+class InheritedArchives:
+    """In a fork: notices whether a trial has written to an archive that the parent has open."""
+
+    def __init__(self, paths: dict[Any, str]) -> None:
+        """Note how far each archive has been written. `paths` gives the file of each."""
+        self._paths = paths
+        self._positions_at_fork = {archive: _position(archive) for archive in paths}
 
     def error_if_written(self, experiment_text: str) -> ClaimError | None:
         """Return the error to report if the experiment has written to one of the archives."""
@@ -136,7 +151,7 @@ def _position(archive: Any) -> object:
     return None
 
 
-def _with_unknown_writer(files: Collection[OpenFile]) -> set[OpenFile]:
+def _files_not_accounted_for(files: Collection[OpenFile]) -> set[OpenFile]:
     """Return those of the files for which no stream or archive has been found."""
     known_descriptors = {_descriptor_of(writer) for writer in (*_streams, *_archives)}
     return {file for file in files if file.descriptor not in known_descriptors}
@@ -144,10 +159,8 @@ def _with_unknown_writer(files: Collection[OpenFile]) -> set[OpenFile]:
 
 def _search_for_writers() -> None:
     """Add each object that writes to a regular file to `_streams` or to `_archives`."""
-    archive_classes = [cls for cls, _ in _loaded_archive_classes()]
-    # `instances_of` matches exact classes, so add all subclasses. The loop visits those too.
-    for cls in archive_classes:
-        archive_classes += cls.__subclasses__()
+    # `instances_of` matches exact classes, so the subclasses have to be listed too.
+    archive_classes = _with_subclasses([cls for cls, _ in _loaded_archive_classes()])
     for writer in instances_of([*_STREAM_CLASSES, *archive_classes]):
         descriptor = _descriptor_of(writer)
         if descriptor is None:
@@ -156,6 +169,17 @@ def _search_for_writers() -> None:
             _streams.add(writer)
         else:
             _archives[writer] = descriptor
+
+
+def _with_subclasses(classes: list[type]) -> list[type]:
+    """Return the classes, followed by their subclasses at every depth."""
+    found: list[type] = []
+    unvisited = list(classes)
+    while unvisited:
+        cls = unvisited.pop(0)
+        found.append(cls)
+        unvisited.extend(cls.__subclasses__())
+    return found
 
 
 def _loaded_archive_classes() -> Iterator[tuple[type, str]]:

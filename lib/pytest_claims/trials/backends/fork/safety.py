@@ -165,11 +165,16 @@ def _close_if_connected(descriptor: int) -> bool:
     with suppress(OSError), socket.socket(fileno=os.dup(descriptor)) as inherited:
         if inherited.family != socket.AF_UNIX and inherited.type == socket.SOCK_STREAM:
             inherited.getpeername()  # This raises for a listening socket, which is left as it is.
-            replacement, other_end = socket.socketpair()
-            with replacement, other_end:
-                os.dup2(replacement.fileno(), descriptor, inheritable=False)
+            _replace_by_dead_socket(descriptor)
             return True
     return False
+
+
+def _replace_by_dead_socket(descriptor: int) -> None:
+    """Point a descriptor at a socket whose other end is closed."""
+    replacement, other_end = socket.socketpair()
+    with replacement, other_end:
+        os.dup2(replacement.fileno(), descriptor, inheritable=False)
 
 
 def _open_descriptors() -> Iterator[tuple[int, os.stat_result]]:

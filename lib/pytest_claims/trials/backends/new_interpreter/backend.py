@@ -134,20 +134,14 @@ class NewInterpreter(Backend):
         warning_filters = _pickled_filters_that_raise()
         if self.keyed.revision:
             program, plan = self._program_at_revision(self.keyed.revision)
-            import_surroundings = current_surroundings
         else:
             program, plan = self._todays_program()
-            # The claim's process imported the project before any fixture had changed the
-            # environment or the working directory. So the interpreter imports it under the initial
-            # ones too.
-            import_surroundings = Surroundings(
-                self._keys.initial_variables, self._keys.initial_folder
-            )
+        if self.is_remote:
+            plan = replace(plan, argv=None)  # On another machine, `sys.argv` is left as it is.
         measures_coverage = not self.is_remote and not self.keyed.revision
         return Instructions(
             program=program,
-            # On another machine, `sys.argv` is left as it is.
-            plan=replace(plan, argv=None) if self.is_remote else plan,
+            plan=plan,
             threads=self._settings.threads,
             reached_strings=self.keyed.reached_strings,
             hash_seed=self._hash_seed(),
@@ -156,9 +150,18 @@ class NewInterpreter(Backend):
             warning_filters=warning_filters,
             log_level=logging.root.level if logging.root.handlers else None,
             coverage_options=relay.coverage_options() if measures_coverage else None,
-            import_surroundings=None if self.is_remote else import_surroundings,
+            import_surroundings=self._import_surroundings(current_surroundings),
             trial_surroundings=None if self.is_remote else current_surroundings,
         )
+
+    def _import_surroundings(self, current: Surroundings) -> Surroundings | None:
+        """Choose the environment and folder for importing the project. None on another machine."""
+        if self.is_remote:
+            return None
+        if self.keyed.revision:
+            return current
+        # The claim's process imported today's code before any fixture had changed these.
+        return Surroundings(self._keys.initial_variables, self._keys.initial_folder)
 
     def _todays_program(self) -> tuple[ExperimentPackage | RevisionProgram, ImportPlan]:
         """Pickle an experiment that runs today's code, and plan the import for it.
@@ -214,17 +217,17 @@ class NewInterpreter(Backend):
 
     @cached_property
     def _active_patches(self) -> list[ActivePatch]:
-        """The patches that are in force.
-
-        A patch whose value the experiment reads is marked `is_needed`, so that the value is sent
-        however large it is. No patch is marked for another machine.
-        """
+        """The patches that are in force. On this machine, those that are needed are marked."""
         patches = active_patches(project_modules().keys() - self._test_modules)
         if not self.is_remote:
-            reached_ids = {id(value) for value in self.keyed.global_values.values()}
-            for patch in patches:
-                patch.is_needed = id(patch.value) in reached_ids
+            self._mark_needed(patches)
         return patches
+
+    def _mark_needed(self, patches: list[ActivePatch]) -> None:
+        """Mark each patch whose value the experiment reads, so that it is sent however large."""
+        reached_ids = {id(value) for value in self.keyed.global_values.values()}
+        for patch in patches:
+            patch.is_needed = id(patch.value) in reached_ids
 
     @cached_property
     def _pickling(self) -> Pickling:

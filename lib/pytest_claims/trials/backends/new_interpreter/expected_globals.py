@@ -18,7 +18,7 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 from pytest_claims.trials.backends.interface import Unavailable
 from pytest_claims.trials.backends.pickling import MAX_BYTES_OF_A_GLOBAL, Pickling, load_each
@@ -56,19 +56,24 @@ class ExpectedGlobals:
         modules that take the place of test files.
         """
         if self.pickled_values:
-            differing = self._differing(self.digests)
-            if differing:
-                sent_values = next(load_each(self.pickled_values, stand_ins))
-                for global_name in differing:
-                    if global_name in sent_values:
-                        sent_values[global_name].assign_to(global_name)
-        still_differing = self._differing(self.required)
+            self._adopt_sent_values(self.pickled_values, stand_ins)
+        still_differing = self._import_and_find_differing(self.required)
         if still_differing:
             dotted_name = ".".join(still_differing[0])
             raise Unavailable(f"{dotted_name} has been changed since it was imported")
 
-    def _differing(self, global_names: Collection[GlobalName]) -> list[GlobalName]:
-        """List those of the globals whose digests in this process are not the expected ones."""
+    def _adopt_sent_values(self, pickled: bytes, stand_ins: Mapping[str, ModuleType]) -> None:
+        """Give each global that differs here the value that was sent for it, if one was."""
+        differing = self._import_and_find_differing(self.digests)
+        if not differing:
+            return
+        sent_values = next(load_each(pickled, stand_ins))
+        for global_name in differing:
+            if global_name in sent_values:
+                sent_values[global_name].assign_to(global_name)
+
+    def _import_and_find_differing(self, global_names: Collection[GlobalName]) -> list[GlobalName]:
+        """Import these globals' modules, and list the globals that lack the expected digest."""
         is_project = self.project.__contains__
         fingerprint = Fingerprint(is_project, self.exact)
         digests_here = {}
@@ -135,14 +140,8 @@ def describe_globals(
     # The new interpreter compares its globals before all the patches are in force, so a patched
     # global is bound to differ. On this machine that is excused, since the patch will follow. For
     # another machine it is not, so an experiment that reads a patched global does not run there.
-    replaced_by_patches: set[GlobalName] = set()  # as a whole. These are not compared at all.
-    changed_by_patches: set[GlobalName] = set()  # in a part, such as a method. These may differ.
-    if not is_remote:
-        for patch in patches:
-            replaced_by_patches |= patch.replaced_globals
-            changed_by_patches |= patch.changed_globals
-
-    values = _globals_to_compare(keyed, keys, pickling, replaced_by_patches)
+    excused = _patched_globals([] if is_remote else patches)
+    values = _globals_to_compare(keyed, keys, pickling, excluded=excused.replaced)
     fingerprint = Fingerprint(keys.is_project, keys.exact)
     # The key has a digest of most of them already.
     digests = {
@@ -151,16 +150,38 @@ def describe_globals(
     }
     pickled_values = None if is_remote else _pickle_values(values, keys, fingerprint, pickling)
     required = {name for name, value in values.items() if _is_required(name, value, keys)}
-    reached_project_modules = filter(keys.is_project, keyed.reached_modules)
     return ExpectedGlobals(
         digests=digests,
         pickled_values=pickled_values,
-        required=frozenset(required - changed_by_patches),
-        project=frozenset(
-            [*project_modules(), *reached_project_modules, *pickling.modules_by_value]
-        ),
+        required=frozenset(required - excused.changed),
+        project=_project_module_names(keyed, keys, pickling),
         exact=keys.exact,
     )
+
+
+class _PatchedGlobals(NamedTuple):
+    """The globals that patches affect."""
+
+    replaced: set[GlobalName]  # as a whole
+    changed: set[GlobalName]  # in a part, such as a method
+
+
+def _patched_globals(patches: list[SentPatch]) -> _PatchedGlobals:
+    """Collect the globals that these patches replace, and those that they change in part."""
+    replaced: set[GlobalName] = set()
+    changed: set[GlobalName] = set()
+    for patch in patches:
+        replaced |= patch.replaced_globals
+        changed |= patch.changed_globals
+    return _PatchedGlobals(replaced, changed)
+
+
+def _project_module_names(
+    keyed: KeyedExperiment, keys: KeyMaker, pickling: Pickling
+) -> frozenset[str]:
+    """Name the project's modules that are loaded, reached by the experiment, or sent by value."""
+    reached = filter(keys.is_project, keyed.reached_modules)
+    return frozenset([*project_modules(), *reached, *pickling.modules_by_value])
 
 
 def _globals_to_compare(
@@ -201,26 +222,29 @@ def _is_required(global_name: GlobalName, value: Any, keys: KeyMaker) -> bool:
 def _pickle_values(
     values: dict[GlobalName, Any], keys: KeyMaker, fingerprint: Fingerprint, pickling: Pickling
 ) -> bytes:
-    """Pickle a dict with the value to send for each of the project's globals that can be sent.
-
-    A class that was defined under the global's name is sent as a `_SentClass`, with the members
-    that can be pickled. A function that was defined under that name is left out, since the import
-    gives the same one. Anything else is sent as a `_SentValue`.
-    """
+    """Pickle a dict with what to send for each of the project's globals that can be sent."""
     sent: dict[GlobalName, _SentValue | _SentClass] = {}
     for global_name, value in values.items():
         module, _ = global_name
-        if not keys.is_project(module):
-            continue
-        is_defined_here = callable(value) and importable_name(value) == global_name
-        if is_defined_here and isinstance(value, type):
-            members = fingerprint.project_members(value).items()
-            sendable = {name: member for name, member in members if _can_send(member, pickling)}
-            sent[global_name] = _SentClass(sendable)
-        elif not is_defined_here and _can_send(value, pickling):
-            sent[global_name] = _SentValue(value)
+        if keys.is_project(module):
+            sendable = _sendable_form(global_name, value, fingerprint, pickling)
+            if sendable is not None:
+                sent[global_name] = sendable
     # With addresses, each value would be sent as a mere reference to the global that it is to set.
     return pickling.dumps(sent, use_addresses=False)
+
+
+def _sendable_form(
+    global_name: GlobalName, value: Any, fingerprint: Fingerprint, pickling: Pickling
+) -> _SentValue | _SentClass | None:
+    """Return what to send for one global: its value, its class's members, or nothing."""
+    is_defined_under_this_name = callable(value) and importable_name(value) == global_name
+    if not is_defined_under_this_name:
+        return _SentValue(value) if _can_send(value, pickling) else None
+    if isinstance(value, type):
+        members = fingerprint.project_members(value).items()
+        return _SentClass({name: member for name, member in members if _can_send(member, pickling)})
+    return None  # It is a function, and the import gives the same one.
 
 
 def _can_send(value: Any, pickling: Pickling) -> bool:

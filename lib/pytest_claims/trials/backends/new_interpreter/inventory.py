@@ -70,15 +70,21 @@ def refuse_other_code(worker: Inventory) -> None:
 
 def _version_differences(worker: Inventory) -> Iterator[str]:
     """Yield a clause for each library that the worker has imported in another version than ours."""
-    imported_distributions = set()
-    for package in worker.imported_packages:
-        for distribution in _distributions_by_package().get(package, []):
-            imported_distributions.add(environment.package_name(distribution))
+    imported_distributions = _distributions_of(worker.imported_packages)
     our_versions = _installed_versions()
     for name in sorted(imported_distributions - _TOOLING):
         is_on_both = name in our_versions and name in worker.versions
         if is_on_both and worker.versions[name] != our_versions[name]:
             yield f"it has {name} {worker.versions[name]} and this machine has {our_versions[name]}"
+
+
+def _distributions_of(packages: frozenset[str]) -> set[str]:
+    """Name the installed distributions that provide these packages: "scikit-learn" for sklearn."""
+    names = set()
+    for package in packages:
+        for distribution in _distributions_by_package().get(package, []):
+            names.add(environment.package_name(distribution))
+    return names
 
 
 def _source_differences(worker: Inventory) -> Iterator[str]:

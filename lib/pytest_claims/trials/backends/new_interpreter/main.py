@@ -18,6 +18,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from types import ModuleType
 from typing import Any
 
 from pytest_claims.trials.backends.children.server import Server
@@ -26,6 +27,7 @@ from pytest_claims.trials.backends.isolation import seeded_imports
 from pytest_claims.trials.backends.local import InProcess
 from pytest_claims.trials.backends.new_interpreter.instructions import Instructions
 from pytest_claims.trials.backends.new_interpreter.package import ExperimentPackage
+from pytest_claims.trials.experiments.experiment import Experiment
 from pytest_claims.trials.reimport.alarm import Alarm
 from pytest_claims.trials.system import process_settings
 
@@ -60,28 +62,41 @@ def _take_over_standard_streams() -> Server:
 
 def _load_experiment(instructions: Instructions, alarm: Alarm) -> InProcess:
     """Import the project, load the experiment, and give this process the claim's settings."""
-    program = instructions.program
     with seeded_imports():
-        # Either way, the plan puts the claim's patches in force around the imports. `stand_ins` are
-        # the modules that take the place of test files, which are not imported again.
-        if isinstance(program, ExperimentPackage):
-            experiment, stand_ins = program.load(instructions.plan, alarm)
-        else:
-            experiment, stand_ins = instructions.plan.carry_out(lambda _: program.load(), alarm)
+        experiment, stand_ins = _import_with_patches(instructions, alarm)
     # For a revision, the interpreter was started with the trials' environment and folder already.
-    if isinstance(program, ExperimentPackage):
+    if isinstance(instructions.program, ExperimentPackage):
         _enter_trial_surroundings(instructions)
+    _apply_claim_settings(instructions)
+    return InProcess(experiment, instructions.threads, instructions.reached_strings, stand_ins)
+
+
+def _import_with_patches(
+    instructions: Instructions, alarm: Alarm
+) -> tuple[Experiment, dict[str, ModuleType]]:
+    """Import the project under the claim's patches.
+
+    Return the experiment, and the modules that stand in for test files, which are not imported.
+    """
+    program = instructions.program
+    if isinstance(program, ExperimentPackage):
+        return program.load(instructions.plan, alarm)
+    return instructions.plan.carry_out(lambda _patch_applier: program.load(), alarm)
+
+
+def _apply_claim_settings(instructions: Instructions) -> None:
+    """Set up the libraries, logging and warnings as they are in the claim's process."""
     process_settings.apply(instructions.library_settings)
     if instructions.log_level is not None:
         logging.root.setLevel(instructions.log_level)
     _install_warning_filters(instructions.warning_filters)
-    return InProcess(experiment, instructions.threads, instructions.reached_strings, stand_ins)
 
 
 def _enter_trial_surroundings(instructions: Instructions) -> None:
     """Change the environment and the working directory as the claim's set-up has changed them.
 
-    A variable that the import has set stays, unless the set-up has changed it too.
+    Only the variables that the set-up has changed are set, so any other that a module set as it
+    was imported stays. On another machine nothing is done: trials keep the worker's surroundings.
     """
     at_import = instructions.import_surroundings
     for_trials = instructions.trial_surroundings
@@ -93,12 +108,13 @@ def _enter_trial_surroundings(instructions: Instructions) -> None:
 
 
 def _install_warning_filters(pickled_filters: list[bytes]) -> None:
-    """Make the same warnings errors as in the claim's process, so that `-W error` holds here too.
+    """Replace the warning filters by the claim's, so that `-W error` holds here too.
 
-    Any other warning is passed on to the parent, whose own filters decide whether it is shown.
+    Only the filters that decide which warnings are errors are sent. A last filter lets all other
+    warnings through to the `Server`, which forwards them to the parent.
     """
     warnings.resetwarnings()
-    filters: Any = warnings.filters
+    filters: Any = warnings.filters  # It is a list, though its declared type has no `append`.
     for pickled in pickled_filters:
         with suppress(Exception):  # A warning that can't be imported here can't be raised here.
             filters.append(pickle.loads(pickled))
@@ -106,21 +122,24 @@ def _install_warning_filters(pickled_filters: list[bytes]) -> None:
 
 
 def _reply_amender(instructions: Instructions, alarm: Alarm) -> Callable[[Reply], Reply]:
-    """Return the function that each reply passes through before it is sent.
-
-    That function fails the reply if the alarm has been tripped. On another machine, it also adds
-    the inventory of the code that is loaded.
-    """
+    """Return the function that each reply passes through before it is sent."""
     program = instructions.program
-    if not instructions.is_remote or not isinstance(program, ExperimentPackage):
-        return partial(_failed_if_tripped, alarm)
+    # Only today's code on another machine can be out of date. A revision runs its commit's files.
+    if instructions.is_remote and isinstance(program, ExperimentPackage):
+        return _remote_reply_amender(program, alarm)
+    return partial(_failed_if_tripped, alarm)
 
+
+def _remote_reply_amender(program: ExperimentPackage, alarm: Alarm) -> Callable[[Reply], Reply]:
+    """Return a function that checks the alarm, and adds a list of the loaded code to a reply."""
     # This is slow to import, so only a remote interpreter does. It is imported here, and not in
     # the function below, because none of the claim's patches is in force yet.
     from pytest_claims.trials.backends.new_interpreter.inventory import take_inventory
 
     def amend_remote_reply(reply: Reply) -> Reply:
+        """Fail the reply if the alarm is tripped, and add the inventory of the loaded code."""
         reply = _failed_if_tripped(alarm, reply)
+        # The inventory is cached, and is taken again only if the number of modules has changed.
         inventory = take_inventory(program.importable_modules, module_count=len(sys.modules))
         return replace(reply, inventory=inventory)
 

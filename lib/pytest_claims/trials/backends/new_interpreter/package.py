@@ -113,17 +113,22 @@ def pack_experiment(
             )
     except Exception as error:
         raise Unavailable(why_unpicklable(keyed, pickling, error)) from None
-    files_to_import = {
-        name: file
-        for name, file in project_modules().items()
-        if name not in pickling.modules_by_value
-    }
+    files_to_import = _files_to_import(pickling)
     return ExperimentPackage(
         pickled=pickled,
         files_by_value=pickling.files_by_value,
         files_to_import={} if is_remote else files_to_import,
         expected_globals=expected_globals,
     )
+
+
+def _files_to_import(pickling: Pickling) -> dict[str, str]:
+    """Return the file of each of the project's modules that is not sent by value."""
+    return {
+        name: file
+        for name, file in project_modules().items()
+        if name not in pickling.modules_by_value
+    }
 
 
 class _ProjectFinder:

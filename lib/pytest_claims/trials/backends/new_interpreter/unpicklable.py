@@ -32,13 +32,18 @@ def why_unpicklable(keyed: KeyedExperiment, pickling: Pickling, error: Exception
             with warnings.catch_warnings(action="ignore"):
                 pickling.dumps(value)
         except Exception as suspects_error:
-            if _is_compiled_by_torch(value):
-                return (
-                    f"{label} was made by torch.compile and can't be pickled. Compile it inside "
-                    "the experiment, or in a module that is no test file"
-                )
-            return f"{label} can't be pickled ({_describe_error(suspects_error)})"
+            return _blame(label, value, suspects_error)
     return f"it can't be pickled ({_describe_error(error)})"
+
+
+def _blame(label: str, value: Any, error: Exception) -> str:
+    """Say, as a clause for a message, that the value with this label can't be pickled, and why."""
+    if _is_compiled_by_torch(value):
+        return (
+            f"{label} was made by torch.compile and can't be pickled. Compile it inside "
+            "the experiment, or in a module that is no test file"
+        )
+    return f"{label} can't be pickled ({_describe_error(error)})"
 
 
 def _suspects(keyed: KeyedExperiment, pickling: Pickling) -> list[_Suspect]:

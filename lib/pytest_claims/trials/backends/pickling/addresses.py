@@ -53,13 +53,7 @@ def find_addresses(modules: Collection[str], patched_sites: Collection[Site]) ->
     """
     patched = {(id(site.holder), site.name) for site in patched_sites}
     # The search is breadth first, from the globals, so an object's first address is its shortest.
-    waiting: deque[tuple[Any, Address]] = deque()
-    for module_name in modules:
-        module = sys.modules[module_name]
-        for name, value in vars(module).items():
-            if not name.startswith("__") and (id(module), name) not in patched:
-                waiting.append((value, Address((module_name, name))))
-
+    waiting = deque(_unpatched_globals(modules, patched))
     addresses: dict[int, Address] = {}
     while waiting:
         value, address = waiting.popleft()
@@ -71,6 +65,17 @@ def find_addresses(modules: Collection[str], patched_sites: Collection[Site]) ->
                 if (id(value), key) not in patched:
                     waiting.append((part, Address(address.global_name, (*address.steps, key))))
     return addresses
+
+
+def _unpatched_globals(
+    modules: Collection[str], patched: Collection[tuple[int, object]]
+) -> Iterator[tuple[Any, Address]]:
+    """Yield each global's value and address, unless its `(id(module), name)` is in `patched`."""
+    for module_name in modules:
+        module = sys.modules[module_name]
+        for name, value in vars(module).items():
+            if not name.startswith("__") and (id(module), name) not in patched:
+                yield value, Address((module_name, name))
 
 
 def _needs_an_address(value: Any) -> bool:

@@ -95,7 +95,7 @@ class Pickling:
                 pickler.dump(value)
                 # Each value is followed by the functions and classes that have been sent by value
                 # so far, which `load_each` puts into the stand-ins.
-                pickler.dump(dict(pickler.definitions))  # `load_each` puts these in the stand-ins.
+                pickler.dump(dict(pickler.definitions))
         return buffer.getvalue()
 
     def load_here(self, pickled: bytes, stand_ins: Mapping[str, ModuleType]) -> list[Any]:
@@ -231,8 +231,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return self._reduce_nameless_function(value)
 
         reduction = super().reducer_override(value)
-        # cloudpickle's reduction of a class has a third item, its members, if it goes by value.
-        if isinstance(value, type) and isinstance(reduction, tuple) and len(reduction) > 2:
+        if _sends_class_by_value(value, reduction):
             # In `load_here`, cloudpickle would recognise the original class, and overwrite its
             # members with copies. This makes it build a new class instead.
             return reducers.as_separate_class(reduction)
@@ -271,16 +270,20 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         module_globals = getattr(sys.modules.get(module), "__dict__", None)
         is_of_a_loaded_module = module_globals is function.__globals__
         if is_of_a_loaded_module and module not in self._pickling.modules_by_value:
-            # Two closures that share a variable get the same `SentCell`, and so still share it.
-            cells = [
-                self._closure_cells_by_id.setdefault(id(cell), reducers.SentCell(cell))
-                for cell in function.__closure__ or ()
-            ]
+            cells = self._sent_cells_of(function)
             return reducers.reduce_function_in_module(function, module, cells)
         if self._is_patch(function):
             # cloudpickle could take it for the original and send its name. This sends its code.
             return self._dynamic_function_reduce(function)
         return super().reducer_override(function)
+
+    def _sent_cells_of(self, function: FunctionType) -> list[reducers.SentCell]:
+        """Return what to send for each variable that a function closes over."""
+        # Two closures that share a variable get the same `SentCell`, and so still share it.
+        return [
+            self._closure_cells_by_id.setdefault(id(cell), reducers.SentCell(cell))
+            for cell in function.__closure__ or ()
+        ]
 
     def _is_module_made_by_a_patch(self, value: Any) -> bool:
         """Say whether a patch's value is a module made by hand, which has no spec to import by."""
@@ -289,6 +292,12 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def _is_patch(self, value: Any) -> bool:
         """Say whether a patch has put this very value in place."""
         return id(value) in self._pickling.patch_value_ids
+
+
+def _sends_class_by_value(value: Any, reduction: Any) -> bool:
+    """Say whether a value is a class whose reduction by cloudpickle holds its members."""
+    # The members are the third item, after the function to call and its arguments.
+    return isinstance(value, type) and isinstance(reduction, tuple) and len(reduction) > 2
 
 
 class _Unpickler(pickle.Unpickler):

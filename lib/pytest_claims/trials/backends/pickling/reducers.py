@@ -48,12 +48,18 @@ def reduce_lock(value: Any) -> Reduction | None:
         raise pickle.PicklingError("it waits for threads that only the claim's process has")
     if cls in (threading.Semaphore, threading.BoundedSemaphore):
         return cls, (value._value,)  # The new semaphore starts at the current count.
-    if cls not in (_LOCK_CLASS, _REENTRANT_LOCK_CLASS):
-        return None
-    if not value.acquire(blocking=False):
+    if cls in (_LOCK_CLASS, _REENTRANT_LOCK_CLASS):
+        _require_free(value)
+        is_reentrant = cls is _REENTRANT_LOCK_CLASS
+        return _new_lock, (is_reentrant,)
+    return None
+
+
+def _require_free(lock: Any) -> None:
+    """Raise `PicklingError` unless this thread could take the lock at once."""
+    if not lock.acquire(blocking=False):
         raise pickle.PicklingError("it holds a lock that is taken")
-    value.release()
-    return _new_lock, (cls is _REENTRANT_LOCK_CLASS,)
+    lock.release()
 
 
 def _new_lock(is_reentrant: bool) -> object:
