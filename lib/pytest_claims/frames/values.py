@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from pytest_claims.errors import ClaimError
-from pytest_claims.frames.cells import Array
+from pytest_claims.frames.cells import Array, ColumnCells
 from pytest_claims.frames.reading import ColumnReading
 
 _WITH_A_DECIMAL_COMMA = re.compile(r"-?\d+,\d+")  # such as "0,91"
@@ -55,26 +55,32 @@ def _average_by_key(values: Array, keys: Array) -> Array:
 def _typed_values(reading: ColumnReading, rows: Array) -> Array:
     """Give the cells of these rows as floats, as bools, or as strings if they are labels.
 
-    The cells are labels, such as the names of classes, if most of them are text with letters in it.
-    Any other text is refused, as a number that was saved wrongly. Labels are refused too with
-    `average=True`, since they have no mean.
+    Text that is no label is refused, as a number that was saved wrongly.
     """
     cells = reading.cells
     text_rows = rows[cells.is_text[rows]]
     if not len(text_rows):
         _refuse_mixed_per_cent(reading, rows)
-        is_true_or_false = all(isinstance(cells.value(row), bool) for row in rows)
-        return np.asarray(cells.numbers[rows], dtype=bool if is_true_or_false else float)
-
-    advice = _advice_on_misread_number(str(cells.raw[text_rows[0]]))
-    is_mostly_text = 2 * len(text_rows) > len(rows)
-    first_texts = "".join(map(str, cells.raw[text_rows[:_TEXTS_SEARCHED_FOR_LETTERS]]))
-    has_letters = any(character.isalpha() for character in first_texts)
-    resembles_a_number = bool(advice)
-    are_labels = is_mostly_text and has_letters and not resembles_a_number
-    if are_labels and not reading.query.average:
+        return _floats_or_bools(cells, rows)
+    if _are_labels(cells, rows, text_rows) and not reading.query.average:  # labels have no mean
         return np.asarray(cells.raw[rows].astype(str))
+    advice = _advice_on_misread_number(str(cells.raw[text_rows[0]]))
     raise ClaimError(_not_a_finite_number(reading, text_rows[0]) + advice)
+
+
+def _floats_or_bools(cells: ColumnCells, rows: Array) -> Array:
+    """Give cells without text as bools if all of them are true or false, and else as floats."""
+    is_true_or_false = all(isinstance(cells.value(row), bool) for row in rows)
+    return np.asarray(cells.numbers[rows], dtype=bool if is_true_or_false else float)
+
+
+def _are_labels(cells: ColumnCells, rows: Array, text_rows: Array) -> bool:
+    """Tell whether the rows hold labels, such as names of classes. `text_rows` hold text."""
+    is_mostly_text = 2 * len(text_rows) > len(rows)
+    first_texts = [str(cell) for cell in cells.raw[text_rows[:_TEXTS_SEARCHED_FOR_LETTERS]]]
+    has_letters = any(character.isalpha() for character in "".join(first_texts))
+    resembles_a_number = bool(_advice_on_misread_number(first_texts[0]))
+    return is_mostly_text and has_letters and not resembles_a_number
 
 
 def _advice_on_misread_number(text: str) -> str:

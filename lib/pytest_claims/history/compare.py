@@ -27,8 +27,8 @@ class ClaimPair(NamedTuple):
 class CheckPair(NamedTuple):
     """One check, as it was in the old record and as it is in the new one.
 
-    In both, a plain number on a side has been moved into the region by `matching.against_zero`. So
-    their values can be compared even if the author has edited that number.
+    Both have been through `matching.with_constants_in_region`. So their values can be compared even
+    if the author has edited a plain number on a side.
     """
 
     claim: ClaimEntry  # in the new record
@@ -157,11 +157,16 @@ def _match_checks_of_claim(was: ClaimEntry, now: ClaimEntry, comparison: RecordC
     # A claim that failed may have stopped before it reached a check. So a check counts as added or
     # removed only if the claim ended as expected in the record that lacks the check.
     if was.is_as_expected:
-        added = [check for check in now.checks if check.key not in matched_new_keys]
-        comparison.added += [ClaimOrCheck(now, check) for check in added]
+        for check in _checks_other_than(matched_new_keys, now):
+            comparison.added.append(ClaimOrCheck(now, check))
     if now.is_as_expected:
-        removed = [check for check in was.checks if check.key not in matched_old_keys]
-        comparison.removed += [ClaimOrCheck(now, check) for check in removed]
+        for check in _checks_other_than(matched_old_keys, was):
+            comparison.removed.append(ClaimOrCheck(now, check))
+
+
+def _checks_other_than(keys: set[str], claim: ClaimEntry) -> list[Check]:
+    """Return the claim's checks that have none of these record keys."""
+    return [check for check in claim.checks if check.key not in keys]
 
 
 def _moved_checks(pairs: list[CheckPair]) -> list[CheckPair]:

@@ -56,9 +56,7 @@ class SteadyPeriod:
         values = check.numbers
         has_only_new_seeds = self.values_by_seed.keys().isdisjoint(check.seeds)
         self.values_by_seed.update(zip(check.seeds, values, strict=False))
-        # Only a check with a sequential rule can stop early. Any other is unbiased at every size.
-        values_needed = FIRST_LOOK if check.rule else 1
-        if not has_only_new_seeds or len(values) < values_needed:
+        if not has_only_new_seeds or len(values) < _values_needed_for_test(check):
             return None
         self._first_values_by_night.append(values[:FIRST_LOOK])
         return self._test_for_drift(alpha)
@@ -75,6 +73,12 @@ class SteadyPeriod:
         mean_before, _ = mean_and_spread(before)
         mean_after, _ = mean_and_spread(after)
         return Drift(self._since, nights, mean_before, mean_after)
+
+
+def _values_needed_for_test(check: Check) -> int:
+    """Return how many values a night must have to take part in the test for a drift."""
+    can_stop_early = bool(check.rule)  # `rule` is set only for a sequential rule
+    return FIRST_LOOK if can_stop_early else 1
 
 
 def rank_sum_p_value(before: Values, after: Values) -> float:

@@ -4,8 +4,8 @@ Record keys alone can't tell. The key of a check without a label holds its posit
 which changes when the author adds a check above it. And under one key, the author may have put a
 check of something else. So the checks of a claim are matched by what they measure, and also by key.
 
-Before checks are compared, `against_zero` puts them into a form whose values don't depend on the
-number that the author compares with.
+Before checks are compared, `with_constants_in_region` puts them into a form whose values don't
+depend on the number that the author compares with.
 """
 
 from collections.abc import Callable, Sequence
@@ -34,9 +34,9 @@ class _ValueScale(NamedTuple):
 
 
 def matched_checks(was: ClaimEntry, now: ClaimEntry) -> list[MatchedChecks]:
-    """Return the checks that two entries of one claim share, as `against_zero` gives them."""
-    earlier = [against_zero(check) for check in was.checks]
-    later = [against_zero(check) for check in now.checks]
+    """Return the checks that two entries of one claim share, with constants in their regions."""
+    earlier = [with_constants_in_region(check) for check in was.checks]
+    later = [with_constants_in_region(check) for check in now.checks]
     continued = match_positions(earlier, later)
     return [
         MatchedChecks(was=earlier[continued[position]], now=later[position])
@@ -57,8 +57,8 @@ def match_positions(earlier: Sequence[Check], later: Sequence[Check]) -> dict[in
     return matcher.matches
 
 
-def against_zero(check: Check) -> Check:
-    """Return the check with any plain number on its sides moved into its region.
+def with_constants_in_region(check: Check) -> Check:
+    """Rewrite a check so that each plain number on its sides is 0, and its region has that number.
 
     For `greater(accuracy, 0.8)`, a record holds the values of `accuracy - 0.8` and a region above
     0. The returned check has the values of `accuracy` and a region above 0.8. In this form, the
@@ -68,10 +68,9 @@ def against_zero(check: Check) -> Check:
     # The values of a share are yes or no, and have had nothing subtracted from them.
     if check.is_share or not offset:
         return check
-    sides = zip(check.sides, check.constants, strict=False)
     return replace(
         check,
-        sides=[text if constant is None else "0" for text, constant in sides],
+        sides=_side_texts_with_zeros(check),
         constants=[None if constant is None else 0.0 for constant in check.constants],
         # `mean` is the estimate if that is a finite number, and otherwise None.
         estimate=check.estimate if check.mean is None else check.mean + offset,
@@ -82,6 +81,12 @@ def against_zero(check: Check) -> Check:
         range=_add_to_ends(check.range, offset),
         bounds=(check.bounds[0] + offset, check.bounds[1] + offset) if check.bounds else None,
     )
+
+
+def _side_texts_with_zeros(check: Check) -> list[str]:
+    """Return the code of each side, with "0" in place of a plain number."""
+    sides = zip(check.sides, check.constants, strict=False)
+    return [text if constant is None else "0" for text, constant in sides]
 
 
 def _offset_of_constants(check: Check) -> float:
@@ -126,11 +131,11 @@ class _CheckMatcher:
             candidates = self._unmatched_earlier
             if needs_same_key:
                 candidates = self._unmatched_earlier_with_key(now.key)
-            fitting = (position for position, was in candidates.items() if fits(was, now))
-            earlier_position = next(fitting, None)
-            if earlier_position is not None:
-                self.matches[later_position] = earlier_position
-                del self._unmatched_earlier[earlier_position]
+            for earlier_position, was in candidates.items():
+                if fits(was, now):
+                    self.matches[later_position] = earlier_position
+                    del self._unmatched_earlier[earlier_position]
+                    break
 
     def _unmatched_earlier_with_key(self, key: str) -> dict[int, Check]:
         """Return the earlier checks with this key that have no partner yet, by their positions."""
@@ -152,15 +157,13 @@ def _measures_the_same(was: Check, now: Check) -> bool:
 
 
 def _is_edited_version(was: Check, now: Check) -> bool:
-    """Return whether `now` is an edit of `was`, and not a new check with the same record key.
-
-    An edit keeps the scale, and at least one of these: the check's label, the names that the author
-    gave to its sides, or the code of its sides.
-    """
-    if was.mean is None or now.mean is None:  # without an estimate, only the key can tell
+    """Return whether `now` is an edit of `was`, given that the two have the same record key."""
+    if was.mean is None or now.mean is None:  # without an estimate, the equal keys have to do
         return True
-    # A label is part of the record key, so if `now` has a label, `was` has the same.
-    is_related = bool(now.label) or was.names == now.names or was.sides == now.sides
+    has_same_label = bool(now.label)  # a label is part of the record key, which is the same
+    has_same_side_names = was.names == now.names
+    has_same_side_code = was.sides == now.sides
+    is_related = has_same_label or has_same_side_names or has_same_side_code
     return is_related and _scale_of(was) == _scale_of(now)
 
 

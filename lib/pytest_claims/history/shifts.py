@@ -113,23 +113,25 @@ def _degrees_of_freedom(check: Check) -> float:
 
 
 def _have_first_values_moved(old: Check, new: Check, alpha: float) -> bool:
-    """Return whether two checks on seeds differ significantly in their first values.
-
-    If neither check could stop early, all the values that both have are tested. Otherwise the size
-    and its share of alpha are chosen as the module's docstring says, and under 8 values give False.
-    """
+    """Return whether two checks on seeds differ significantly in their first values."""
     common_count = min(len(old.numbers), len(new.numbers))
     could_stop_early = bool(old.rule or new.rule)  # `rule` is set only for a sequential rule
-    if not could_stop_early and common_count > 1:
+    if not could_stop_early and common_count > 1:  # nothing biases them, so all are tested
         return _p_value(old, new, common_count) < alpha
     if common_count < FIRST_LOOK:
         return False
+    size, alpha_for_size = _size_to_test_and_its_alpha(common_count, alpha)
+    return _p_value(old, new, size) < alpha_for_size
+
+
+def _size_to_test_and_its_alpha(count: int, alpha: float) -> tuple[int, float]:
+    """Return the largest of 8, 16, 32, ... up to `count`, with 1/2, 1/4, 1/8, ... of alpha."""
     size = FIRST_LOOK
     alpha_for_size = alpha / 2
-    while 2 * size <= common_count:
+    while 2 * size <= count:
         size *= 2
         alpha_for_size /= 2
-    return _p_value(old, new, size) < alpha_for_size
+    return size, alpha_for_size
 
 
 def _p_value(old: Check, new: Check, size: int) -> float:

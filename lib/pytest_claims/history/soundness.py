@@ -42,11 +42,14 @@ class Outliers(NamedTuple):
 
 
 class WrongVerdictRate(NamedTuple):
-    """How often a rule gives its commonest wrong verdict, if the true mean is on a boundary."""
+    """How often a rule gives a wrong verdict in simulated runs.
 
-    rate: float  # the share of the simulated runs
-    verdict: str  # "supported" or "refuted"
-    is_too_often: bool
+    The runs have their true mean on a boundary of the region, where either verdict is wrong.
+    """
+
+    rate: float  # the share of the runs that got `verdict`
+    verdict: str  # "supported" or "refuted", whichever was commoner
+    is_too_often: bool  # over 10 times as often as alpha allows, and in over 10 runs
 
 
 class _VerdictCount(NamedTuple):

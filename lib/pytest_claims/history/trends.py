@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from pytest_claims.history import drifts, shifts
 from pytest_claims.history.compare import DriftedCheck, OlderResult, RecordComparison, compare
-from pytest_claims.history.matching import against_zero, match_positions
+from pytest_claims.history.matching import match_positions, with_constants_in_region
 from pytest_claims.record import Check, ClaimEntry, Record, RunEntry
 
 # The most values of one check that are pooled. This is a judgement: more would show rarer outliers,
@@ -34,8 +34,8 @@ class Trend:
     number: int  # among all trends of the history, from 1
     claim: ClaimEntry  # on the latest night that reached this check
     position: int = 0  # of the check in that claim, from 1. It is 0 if no night has reached one.
-    # The check on each night that reached it. `against_zero` has moved any plain number on its
-    # sides into its region, so that the nights can be compared even if that number was edited.
+    # The check on each night that reached it. Any plain number on its sides has been moved into its
+    # region, so that the nights can be compared even if that number was edited.
     checks: dict[int, Check] = field(default_factory=dict)
     # The nights on which the check had an estimate.
     measured: list[int] = field(default_factory=list)
@@ -67,36 +67,45 @@ class Trend:
         The night's check must be in `checks` already. `test_count` is the number of checks among
         which the night's chance of a false alarm is divided.
         """
-        check = self.checks[night]
-        is_steady = False
-        if self.measured:
-            previous_night = self.measured[-1]
-            previous = self.checks[previous_night]
-            if shifts.has_moved(previous, check, test_count):
-                self.moved[night] = previous_night
-            else:
-                # Sides with other code mean that the author has changed the experiment.
-                is_steady = previous.sides == check.sides
+        self._note_any_shift(night, test_count)
+        is_steady = self._is_unchanged_since_last_estimate(night)
         self.measured.append(night)
-        if not check.rows:  # recorded runs have no seeds to pool
-            self._pool_values(night, run, test_count, is_steady=is_steady)
-
-    def _pool_values(self, night: int, run: RunEntry, test_count: int, *, is_steady: bool) -> None:
-        """Pool a night's values with the earlier ones, and note any drift in `drifted`.
-
-        `is_steady` says that the check has neither shifted nor been edited since its last estimate.
-        If it has, or if it has drifted, the earlier values are dropped.
-        """
-        check = self.checks[night]
+        if self.checks[night].rows:  # recorded runs have no seeds to pool
+            return
         alpha = drifts.FALSE_ALARMS / test_count
         if is_steady and self._steady_period:
-            drift = self._steady_period.add_night(check, alpha)
-            if drift is None:
-                return
+            self._extend_steady_period(self._steady_period, night, run, alpha)
+        else:
+            self._start_steady_period(night, run, alpha)
+
+    def _note_any_shift(self, night: int, test_count: int) -> None:
+        """Add a night to `moved` if its size differs from that of the last measured night."""
+        if not self.measured:
+            return
+        previous_night = self.measured[-1]
+        if shifts.has_moved(self.checks[previous_night], self.checks[night], test_count):
+            self.moved[night] = previous_night
+
+    def _is_unchanged_since_last_estimate(self, night: int) -> bool:
+        """Return whether a night follows a measured one with no shift and no edit of the sides."""
+        if not self.measured or night in self.moved:
+            return False
+        previous = self.checks[self.measured[-1]]
+        return previous.sides == self.checks[night].sides
+
+    def _extend_steady_period(
+        self, period: drifts.SteadyPeriod, night: int, run: RunEntry, alpha: float
+    ) -> None:
+        """Add a night's values to the period. If they reveal a drift, note it and start anew."""
+        drift = period.add_night(self.checks[night], alpha)
+        if drift is not None:
             self.drifted[night] = drift
-        # The check is new, has changed or has just drifted, so pooling starts anew with this night.
+            self._start_steady_period(night, run, alpha)
+
+    def _start_steady_period(self, night: int, run: RunEntry, alpha: float) -> None:
+        """Drop the pooled values, and begin a new period with those of this night."""
         self._steady_period = drifts.SteadyPeriod(since=run)
-        self._steady_period.add_night(check, alpha)
+        self._steady_period.add_night(self.checks[night], alpha)
 
 
 def follow_checks(nights: list[Record]) -> list[Trend]:
@@ -135,17 +144,11 @@ class _TrendBuilder:
         A check that continues no earlier check gets a new trend.
         """
         claims_trends = self._trends_by_claim[claim.key]
-        candidates = [trend for trend in claims_trends if trend.checks]
-        checks = [against_zero(check) for check in claim.checks]
-        # Maps the position of a check to the position in `candidates` of the trend that it
-        # continues.
-        continued = match_positions([trend.latest for trend in candidates], checks)
+        checks = [with_constants_in_region(check) for check in claim.checks]
+        continued_trends = _trends_continued_by(checks, claims_trends)
         reached = []
         for position, check in enumerate(checks):
-            if position in continued:
-                trend = candidates[continued[position]]
-            else:
-                trend = self._trend_for_new_check(claim)
+            trend = continued_trends.get(position) or self._trend_for_new_check(claim)
             trend.claim = claim
             trend.position = position + 1
             trend.checks[night] = check
@@ -183,6 +186,13 @@ class _TrendBuilder:
         return trend
 
 
+def _trends_continued_by(checks: list[Check], trends: list[Trend]) -> dict[int, Trend]:
+    """Map the position of each check to the trend that it continues, if it continues one."""
+    candidates = [trend for trend in trends if trend.checks]
+    matches = match_positions([trend.latest for trend in candidates], checks)
+    return {position: candidates[candidate] for position, candidate in matches.items()}
+
+
 class _LastResult(NamedTuple):
     """A claim on the last night that gave it a verdict, and the run of that night."""
 
@@ -196,23 +206,31 @@ def compare_with_history(nights: list[Record], new: Record) -> RecordComparison:
     A claim that had no verdict on the last night is compared with its last result before that, and
     is listed in `older_results`. Otherwise, one skipped night would hide a change.
     """
-    last_night = nights[-1]
-    last_results = _last_results(nights)
-    old_claims = {claim.key: claim for claim in last_night.claims}
-    older_results = []
-    for claim in new.claims:
-        last_result = last_results.get(claim.key)
-        if claim.verdict and last_result and last_result.run is not last_night.run:
-            old_claims[claim.key] = last_result.claim
-            older_results.append(OlderResult(claim, last_result.run))
-
-    # This is the last night's record, with the older results standing in for the missing ones.
-    old = replace(last_night, claims=list(old_claims.values()))
+    old, older_results = _last_night_with_gaps_filled(nights, new)
     comparison = compare(old, new)
     comparison.older_results = older_results
     if new.is_full:  # only a run that covered all claims counts as a night
         comparison.drifted = _drifts_revealed_by(new, nights)
     return comparison
+
+
+def _last_night_with_gaps_filled(
+    nights: list[Record], new: Record
+) -> tuple[Record, list[OlderResult]]:
+    """Return the last night's record with older results in place of missing ones, and list those.
+
+    A result is missing if its claim has a verdict in `new`, and had none on the last night.
+    """
+    last_night = nights[-1]
+    last_results = _last_results(nights)
+    claims_by_key = {claim.key: claim for claim in last_night.claims}
+    older_results = []
+    for claim in new.claims:
+        last_result = last_results.get(claim.key)
+        if claim.verdict and last_result and last_result.run is not last_night.run:
+            claims_by_key[claim.key] = last_result.claim
+            older_results.append(OlderResult(claim, last_result.run))
+    return replace(last_night, claims=list(claims_by_key.values())), older_results
 
 
 def _last_results(nights: list[Record]) -> dict[str, _LastResult]:

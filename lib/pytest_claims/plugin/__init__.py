@@ -106,16 +106,7 @@ def pytest_configure(config: pytest.Config) -> None:
     for mark in _MARKS:
         config.addinivalue_line("markers", mark)
 
-    # `send` takes a message to the reporting role, wherever that is.
-    from_controller = compat.worker_input(config).get("claims")
-    if from_controller:  # this is an xdist worker, and the settings come as a JSON list of fields
-        settings = Settings._make(json.loads(from_controller["settings"]))
-        send = from_controller["channel"].send
-    else:
-        settings = read_settings(config, config.option)
-        reporting_hooks = ReportingHooks(config, settings)
-        config.pluginmanager.register(reporting_hooks, "claims-reporting")
-        send = reporting_hooks.receive
+    settings, send = _join_or_register_reporting_role(config)
 
     def get_running_hooks() -> "RunningHooks":
         """Return the hooks that run claims, which are loaded only when a claim first needs them."""
@@ -125,6 +116,23 @@ def pytest_configure(config: pytest.Config) -> None:
     collection_hooks = CollectionHooks(config, settings, send, on_claims_found=get_running_hooks)
     config.pluginmanager.register(collection_hooks, "claims-collection")
     config.pluginmanager.register(SectionEndHooks(), "claims-section-ends")
+
+
+def _join_or_register_reporting_role(
+    config: pytest.Config,
+) -> tuple[Settings, Callable[[str], None]]:
+    """Return the run's settings, and a function that sends a message to the reporting role.
+
+    An xdist worker gets both from the controller. Any other process takes that role itself.
+    """
+    from_controller = compat.worker_input(config).get("claims")
+    if from_controller:
+        settings = Settings._make(json.loads(from_controller["settings"]))  # a list of its fields
+        return settings, from_controller["channel"].send
+    settings = read_settings(config, config.option)
+    reporting_hooks = ReportingHooks(config, settings)
+    config.pluginmanager.register(reporting_hooks, "claims-reporting")
+    return settings, reporting_hooks.receive
 
 
 def _get_or_register_running_hooks(

@@ -131,28 +131,29 @@ class CollectionHooks:
         plan = RunPlan(
             claims=selected_entries + self._claims_of_skipped_files,
             omitted=omitted_entries,
-            is_partial=bool(claims) and self._passes_over_others(claims),
+            is_partial=bool(claims) and self._may_miss_other_claims(claims),
             title=entries.package_title(claims),
         )
         self._send(encode(plan))
 
-    def _passes_over_others(self, claims: list[pytest.Item]) -> bool:
-        """Say whether the project may have claims beside these, which this run does not run.
-
-        pytest does not report what it has never collected, so this is a guess. The answer is yes if
-        claims were deselected, if the command line names a single test or has `--lf`, or if a
-        folder of these claims holds another file of claims that was not collected.
-        """
+    def _may_miss_other_claims(self, claims: list[pytest.Item]) -> bool:
+        """Guess whether the project has claims beside these, which this run does not run."""
         names_a_test = any("::" in argument for argument in self._config.args)
         runs_last_failed = getattr(self._config.option, "lf", False)
         if self._deselected_claims or names_a_test or runs_last_failed:
             return True
+        # pytest does not report what it has never collected, so the folders are searched.
+        uncollected_files = self._test_files_beside(claims) - self._collected_files
+        return any(may_hold_claims(file) for file in uncollected_files)
+
+    def _test_files_beside(self, claims: list[pytest.Item]) -> set[Path]:
+        """Return all the test files in the folders that hold these claims."""
         test_files: set[Path] = set()
         for folder in {item.path.parent for item in claims}:
             # These patterns say which files hold tests, as "test_*.py" does.
             for pattern in self._config.getini("python_files"):
                 test_files.update(folder.glob(Path(pattern).name))
-        return any(may_hold_claims(file) for file in test_files - self._collected_files)
+        return test_files
 
 
 def _claims_among(items: Iterable[pytest.Item]) -> list[pytest.Item]:

@@ -165,6 +165,13 @@ def _statement_of(item: pytest.Item) -> _Statement:
     function_name = item.name.partition("[")[0]
     template = _first_paragraph_of(getattr(item, "function", None)) or function_name
     parameters = item.callspec.params if hasattr(item, "callspec") else {}
+    text, filled_names = _fill_in_fields(template, parameters)
+    has_all_parameters = bool(filled_names) and filled_names == parameters.keys()
+    return _Statement(text, has_all_parameters)
+
+
+def _fill_in_fields(template: str, parameters: dict[str, object]) -> tuple[str, set[str]]:
+    """Return the template with its fields filled in, and the names of the parameters it shows."""
     filled_names = set()
 
     def fill_in(field: re.Match[str]) -> str:
@@ -178,8 +185,7 @@ def _statement_of(item: pytest.Item) -> _Statement:
         return text
 
     text = _FORMAT_FIELD.sub(fill_in, template)
-    has_all_parameters = bool(filled_names) and filled_names == parameters.keys()
-    return _Statement(text, has_all_parameters)
+    return text, filled_names
 
 
 def _format_parameter(field: str, name: str, value: object) -> str:

@@ -20,12 +20,17 @@ def is_claim(item: pytest.Item) -> bool:
         return True
     if "claim" not in getattr(item, "fixturenames", ()):
         return False
-    # A project may use the name `claim` for a parameter, or for a fixture that overrides ours. The
-    # fixtures come with the overriding one first, and each uses the next only if it takes `claim`.
-    for fixture in compat.fixtures_named(item, "claim"):
+    # A project may use the name `claim` for a parameter, or for a fixture that overrides ours.
+    return _reaches_our_fixture(item)
+
+
+def _reaches_our_fixture(item: pytest.Item) -> bool:
+    """Say whether the test's `claim` is the plugin's fixture, or an override that asks for it."""
+    for fixture in compat.fixtures_named(item, "claim"):  # each overrides the next
         if fixture.func.__module__ == "pytest_claims.plugin":
             return True
-        if "claim" not in fixture.argnames:
+        asks_for_the_next = "claim" in fixture.argnames
+        if not asks_for_the_next:
             return False
     return False
 

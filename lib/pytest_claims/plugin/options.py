@@ -90,19 +90,30 @@ def add_options(parser: pytest.Parser) -> None:
     """Declare all the plugin's options and configuration keys."""
     group = parser.getgroup("claims", "statistical claims (tests that use the 'claim' fixture)")
     for option in _OPTIONS:
-        flag = _flag_for(option.name)
-        key = f"claims_{option.name}"
-        if option.is_repeatable:
-            group.addoption(flag, action="append", metavar=option.metavar, help=option.help)
-            parser.addini(key, option.help, type="linelist", default=None)
-        elif option.metavar is None:  # a switch. It gives the text "true", as an ini file would.
-            group.addoption(flag, action="store_const", const="true", help=option.help)
-            compat.add_configuration_key(parser, key, option.help)
-        else:
-            group.addoption(flag, metavar=option.metavar, help=option.help)
-            compat.add_configuration_key(parser, key, option.help)
+        _add_flag(group, option)
+        _add_key(parser, option)
     _add_options_without_keys(group)
     _add_keys_without_options(parser)
+
+
+def _add_flag(group: pytest.OptionGroup, option: _Option) -> None:
+    """Declare a setting's command-line option, such as `--claims-alpha`."""
+    flag = _flag_for(option.name)
+    if option.is_repeatable:
+        group.addoption(flag, action="append", metavar=option.metavar, help=option.help)
+    elif option.metavar is None:  # a switch. It gives the text "true", as an ini file would.
+        group.addoption(flag, action="store_const", const="true", help=option.help)
+    else:
+        group.addoption(flag, metavar=option.metavar, help=option.help)
+
+
+def _add_key(parser: pytest.Parser, option: _Option) -> None:
+    """Declare a setting's configuration key, such as `claims_alpha`."""
+    key = f"claims_{option.name}"
+    if option.is_repeatable:
+        parser.addini(key, option.help, type="linelist", default=None)
+    else:
+        compat.add_configuration_key(parser, key, option.help)
 
 
 def _add_options_without_keys(group: pytest.OptionGroup) -> None:
@@ -185,20 +196,28 @@ def read_settings(config: pytest.Config, parsed_options: object) -> Settings:
 def _read_choices(config: pytest.Config, options: Mapping[str, object]) -> dict[str, Any]:
     """Return the user's value for each of `SETTING_TYPES`, or None, by its field in `Settings`.
 
-    A value from the command line replaces the one from the configuration. For a setting in
-    `_SETTINGS_OF_A_CHECK` both are kept, the command line's as `forced_NAME`. A relative path on
-    the command line starts where pytest was started. A bad value raises ClaimError.
+    `options` are the parsed options of the command line. A bad value raises ClaimError.
     """
     choices = {}
-    for name, setting_type in SETTING_TYPES.items():
-        from_command_line = setting_type.read(
-            _flag_for(name), options.get(f"claims_{name}"), base=config.invocation_params.dir
-        )
+    for name in SETTING_TYPES:
+        from_command_line = _read_from_command_line(config, options, name)
         choices[name] = _read_from_configuration(config, name)
-        if from_command_line is not None:
-            field = f"forced_{name}" if name in _SETTINGS_OF_A_CHECK else name
-            choices[field] = from_command_line
+        if from_command_line is None:
+            continue
+        if name in _SETTINGS_OF_A_CHECK:  # both are kept, since a verb's keyword ranks between them
+            choices[f"forced_{name}"] = from_command_line
+        else:
+            choices[name] = from_command_line
     return choices
+
+
+def _read_from_command_line(
+    config: pytest.Config, options: Mapping[str, object], setting_name: str
+) -> object:
+    """Return a setting's value on the command line. Its paths start where pytest was started."""
+    raw_value = options.get(f"claims_{setting_name}")
+    setting_type = SETTING_TYPES[setting_name]
+    return setting_type.read(_flag_for(setting_name), raw_value, base=config.invocation_params.dir)
 
 
 def _read_from_configuration(config: pytest.Config, setting_name: str) -> object:

@@ -73,13 +73,17 @@ class ProgressDisplay:
             # While a test runs, pytest points the standard output at its capture. A duplicate
             # still leads to the real output.
             self._output_fd = os.dup(_STDOUT)
-            # With `-s`, tests print at any moment, and would run into lines that are redrawn.
-            is_captured = self._reporter.config.option.capture != "no"
-            self._redraws = is_captured and os.isatty(_STDOUT) and os.environ.get("TERM") != "dumb"
+            self._redraws = self._can_redraw()
             thread = threading.Thread(
                 target=self._show_until_stopped, name="claims-progress", daemon=True
             )
             thread.start()
+
+    def _can_redraw(self) -> bool:
+        """Say whether the output is a terminal on which lines can be erased and drawn again."""
+        # With `-s`, tests print at any moment, and would run into lines that are redrawn.
+        is_captured: bool = self._reporter.config.option.capture != "no"
+        return is_captured and os.isatty(_STDOUT) and os.environ.get("TERM") != "dumb"
 
     def update(self, worker: str, description: str | None, trial_count: int | None = None) -> None:
         """Note what a worker is doing, if anything, and how many trials it has computed so far."""
@@ -119,18 +123,22 @@ class ProgressDisplay:
         decided_count = sum(claim.outcome != "not run" for claim in claims)
         if decided_count == len(claims):
             return
-        trial_count = sum(self._trial_count_by_worker.copy().values())
-        seconds = round(time.monotonic() - self._start_time)
-        summary = (
-            f"claims: {decided_count} of {len(claims)} decided, "
-            f"{words.plural(trial_count, 'trial')} done, {words.duration(seconds)}"
-        )
+        summary = self._summary_line(decided_count, len(claims))
         activities = self._describe_busy_workers()
         with self._output_lock:
             if self._redraws:
                 self._draw(summary, activities)
             else:
                 self._log(summary, activities)
+
+    def _summary_line(self, decided_count: int, claim_count: int) -> str:
+        """Say how many claims are decided, how many trials are done, and how long that took."""
+        trial_count = sum(self._trial_count_by_worker.copy().values())
+        seconds = round(time.monotonic() - self._start_time)
+        return (
+            f"claims: {decided_count} of {claim_count} decided, "
+            f"{words.plural(trial_count, 'trial')} done, {words.duration(seconds)}"
+        )
 
     def _describe_busy_workers(self) -> list[str]:
         """Say what each of the first few busy workers is doing, and count the rest."""
@@ -156,13 +164,12 @@ class ProgressDisplay:
         line = summary
         if activities:
             line += f"; running {'; '.join(activities)}"
-        # pytest may be in the middle of a row of dots, which a line break must end first. But
-        # pytest goes on counting its column as if no progress line had been written. If the column
-        # is the same as at the last progress line, no dot has followed, and no break is needed.
+        # pytest may have begun a row of dots, which a line break must end first. Its count of
+        # columns ignores our lines, so it has printed new dots only if that count has changed.
         column = self._reporter.config.get_terminal_writer().width_of_current_line
-        is_in_a_row = column not in (0, self._column_at_last_log)
+        has_new_dots = column != 0 and column != self._column_at_last_log
         self._column_at_last_log = column
-        line_break = "\n" if is_in_a_row else ""
+        line_break = "\n" if has_new_dots else ""
         self._write(f"{line_break}{words.printable(line)}\n")
 
     def _write(self, text: str) -> None:

@@ -154,13 +154,17 @@ class ReportingHooks:
             self._start_tracking()
         if self._tracker:
             self._tracker.add_test_report(report)
+        self._note_result_of_test(report)
+        with self._progress_hidden():
+            return (yield)
+
+    def _note_result_of_test(self, report: pytest.TestReport) -> None:
+        """Note whether a test, be it a claim or not, has finished, and whether it has failed."""
         # A test has its result after its call, or once its set-up has failed or skipped.
         if report.when == "call" or not report.passed:
             self._unfinished_tests.discard(report.nodeid)
         if report.failed:
             self._failed_tests.add(report.nodeid)
-        with self._progress_hidden():
-            return (yield)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_logfinish(self) -> Generator[None, None, None]:
@@ -247,24 +251,27 @@ class ReportingHooks:
     def _track_if_collection_hid_claims(self, session: pytest.Session) -> None:
         """Start tracking a run that has seen no claim, if a broken collection may be the reason.
 
-        The run then gets a report that says that it is incomplete. That happens in two cases:
-
-        - A file could not be collected, and its text looks as if it has claims.
-        - Unknown tests were lost, since a folder could not be collected or collection was cut
-          short, and an earlier report shows that the project has claims.
+        The run then gets a report that says that it is incomplete.
         """
         if not runs_tests(self._config.option):
             return
         abrupt_ends = (pytest.ExitCode.INTERRUPTED, pytest.ExitCode.INTERNAL_ERROR)
         was_cut_short = session.exitstatus in abrupt_ends and not self._has_collected
+        if not self._may_have_lost_claims(was_cut_short):
+            return
+        if was_cut_short:
+            self._problems.append("The run ended during collection.")
+        with suppress(pytest.UsageError):  # the run has failed already
+            self._start_tracking()
+
+    def _may_have_lost_claims(self, was_cut_short: bool) -> bool:
+        """Guess whether claims are among what collection failed on, or was too short to reach."""
         lost_a_folder = not all(path.is_file() for path in self._uncollected_paths)
-        lost_file_of_claims = any(may_hold_claims(path) for path in self._uncollected_paths)
+        if any(may_hold_claims(path) for path in self._uncollected_paths):
+            return True
         lost_unknown_tests = was_cut_short or lost_a_folder
-        if lost_file_of_claims or (lost_unknown_tests and _has_earlier_report(self._settings)):
-            if was_cut_short:
-                self._problems.append("The run ended during collection.")
-            with suppress(pytest.UsageError):  # the run has failed already
-                self._start_tracking()
+        # An earlier report shows that the project has claims.
+        return lost_unknown_tests and _has_earlier_report(self._settings)
 
     def _progress_hidden(self) -> AbstractContextManager[None]:
         """Return a context in which pytest can print without meeting any progress lines."""

@@ -64,13 +64,7 @@ class RunningHooks:
         the claim has already crashed a worker in this run, or if a phrase that it cites can't be
         found in the source text exactly once.
         """
-        if os.path.exists(crash_flag_file(self._settings, item.nodeid)):
-            # Some of xdist's schedulers give a claim that has crashed to another worker. It would
-            # then kill one worker after another.
-            raise ClaimError(
-                "This claim has crashed a worker, and is not run again. The report of that crash "
-                "has the command that runs it alone."
-            )
+        self._refuse_if_it_has_crashed(item)
         commands = ClaimCommands(item, self._settings)
 
         def announce(description: str, seed: int) -> str:
@@ -87,6 +81,16 @@ class RunningHooks:
         claim_run = ClaimRun(entry, self._engine, announce, raises_on_failure=True)
         item.stash[_claim_run_key] = claim_run
         return claim_run.claim
+
+    def _refuse_if_it_has_crashed(self, item: pytest.Item) -> None:
+        """Refuse a claim that has already crashed an xdist worker in this run."""
+        # Some of xdist's schedulers give such a claim to another worker. It would then kill one
+        # worker after another.
+        if os.path.exists(crash_flag_file(self._settings, item.nodeid)):
+            raise ClaimError(
+                "This claim has crashed a worker, and is not run again. The report of that crash "
+                "has the command that runs it alone."
+            )
 
     @cached_property
     def _source_text(self) -> SourceText | None:
@@ -123,10 +127,6 @@ class RunningHooks:
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         """Attach the finished claim to pytest's report on one phase of a claim's test.
 
-        The phases are the set-up, the call and the teardown. The call's report always gets the
-        claim, and the other two get it only if they have raised. pytest also calls this hook for
-        each subtest, whose failure makes the claim an error.
-
         This wraps all other hooks, so that it sees the report as an `xfail` mark has left it.
         """
         claim_run = item.stash.get(_claim_run_key, None)
@@ -134,13 +134,24 @@ class RunningHooks:
         if claim_run is None and not is_claim(item):
             return report
 
-        if call.when != "call":  # the set-up or the teardown
-            if call.when == "teardown" and claim_run:
-                # pytest keeps each test until the run ends, and a ClaimRun holds large results.
-                del item.stash[_claim_run_key]
-            if call.excinfo:
-                self._attach_claim(report, item, call, claim_run, verdict=None)
-        elif claim_run is None:  # the test is marked `expect_refuted`, but lacks the fixture
+        if call.when == "teardown" and claim_run:
+            # pytest keeps each test until the run ends, and a ClaimRun holds large results.
+            del item.stash[_claim_run_key]
+        if call.when == "call":
+            self._handle_report_on_call(report, item, call, claim_run)
+        elif call.excinfo:  # the set-up or the teardown has raised
+            self._attach_claim(report, item, call, claim_run, verdict=None)
+        return report
+
+    def _handle_report_on_call(
+        self,
+        report: pytest.TestReport,
+        item: pytest.Item,
+        call: pytest.CallInfo[None],
+        claim_run: ClaimRun | None,
+    ) -> None:
+        """Attach the claim to the report on its test's call, or note the failure of a subtest."""
+        if claim_run is None:  # the test is marked `expect_refuted`, but lacks the fixture
             self._attach_claim(report, item, call, claim_run, verdict=None)
         elif _verdict_key in item.stash:  # the usual case: the call has ended and been judged
             verdict = item.stash[_verdict_key]
@@ -148,7 +159,6 @@ class RunningHooks:
             self._attach_claim(report, item, call, claim_run, verdict)
         elif call.excinfo and report.failed:  # the claim is still running, so this is a subtest
             claim_run.note_error(call.excinfo.value, prefix="A subtest of this claim failed: ")
-        return report
 
     def _attach_claim(
         self,
@@ -158,26 +168,18 @@ class RunningHooks:
         claim_run: ClaimRun | None,
         verdict: Verdict | None,
     ) -> None:
-        """Complete the claim's entry, and put it on the report as JSON, in `claim_json`.
+        """Complete the claim's entry, make the report agree, and attach the claim as `claim_json`.
 
-        `claim_run` is None if the fixture was never set up. `verdict` is None if the claim has
-        none, and any exception but a skip then makes the verdict "error". The report is amended
-        too: an error makes it a failure, and a failure gets the claim's statement and command.
+        `claim_run` is None if the fixture was never set up, and `verdict` if the claim has none.
         """
         if claim_run:
             finished = claim_run.as_finished()
         else:
             finished = FinishedClaim(new_entry(item, self._settings))
         entry = finished.entry
-        entry.verdict = verdict
-        entry.seconds = call.duration
-
         error = call.excinfo.value if call.excinfo else None
-        if isinstance(error, _SKIPS):
-            entry.message = str(error)
-        elif error:
-            entry.message = explain(error)
-            entry.verdict = verdict or "error"
+        entry.seconds = call.duration
+        _enter_verdict_and_message(entry, verdict, error)
         if entry.verdict == "error":
             compat.force_failure(report)  # no mark excuses an error
             entry.location = location_of(error, self._settings.root) or entry.location
@@ -220,6 +222,18 @@ def _conclude_claim(item: pytest.Item, raised: BaseException | None) -> BaseExce
     if judgement.outcome == "skipped":
         return raised or pytest.skip.Exception(str(judgement.reason))
     return judgement.reason  # the exception that fails the claim, or None if it has passed
+
+
+def _enter_verdict_and_message(
+    entry: ClaimEntry, verdict: Verdict | None, error: BaseException | None
+) -> None:
+    """Enter how a claim ended. With no verdict, any exception but a skip gives "error"."""
+    entry.verdict = verdict
+    if isinstance(error, _SKIPS):
+        entry.message = str(error)
+    elif error:
+        entry.message = explain(error)
+        entry.verdict = verdict or "error"
 
 
 def _describe_failure(

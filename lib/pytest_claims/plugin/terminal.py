@@ -215,12 +215,21 @@ def _details_of_claim(claim: ClaimEntry) -> list[str]:
     for check in _checks_with_values(claim):
         details += _details_of_check(check)
 
-    notes_of_cells = []
-    for check in claim.checks:
-        if check.table:  # a cell of a table gets no sentence, but its notes are shown
-            notes_of_cells += check.notes
-    details += dict.fromkeys(notes_of_cells)  # many cells may have the same note
+    return details + _notes_of_cells(claim) + _notes_on_ending_and_marks(claim)
 
+
+def _notes_of_cells(claim: ClaimEntry) -> list[str]:
+    """Return the notes of the cells in a claim's tables, each only once."""
+    notes = []
+    for check in claim.checks:
+        if check.table:
+            notes += check.notes
+    return list(dict.fromkeys(notes))
+
+
+def _notes_on_ending_and_marks(claim: ClaimEntry) -> list[str]:
+    """Return why a claim is expected to fail or is undecided, and what its marks say of it."""
+    details = []
     explanation = words.expect_refuted_note(claim) or words.why_undecided(claim)
     if explanation:
         details.append(explanation)

@@ -49,14 +49,7 @@ class RunTracker:
         run = self.recorder.run
         run.workers = max(worker_count, 1)
         run.title = settings.title or self._plan.title or run.title
-        run.selection = Selection(
-            args=list(config.args),
-            keyword=config.option.keyword,
-            marks=config.option.markexpr,
-            deselected=len(self._plan.omitted),
-            left_out=self._plan.count_left_out(),
-            omitted=self._plan.omitted,
-        )
+        run.selection = _selection_of(config, self._plan)
         reporter = config.pluginmanager.get_plugin("terminalreporter")
         self.progress = ProgressDisplay(reporter, self.recorder.claims)
 
@@ -88,16 +81,19 @@ class RunTracker:
         if compat.is_crash(report) and report.nodeid in claims:
             self._add_crash(claims[report.nodeid], report)
         else:
-            # The process that ran the claim has attached it as JSON. That is taken off the report
-            # to save memory, since other plugins keep reports to the end of the run.
-            encoded_claim = vars(report).pop("claim_json", None)
-            if encoded_claim:
-                self._add_claim(decode_finished_claim(encoded_claim), report)
+            self._add_attached_claim(report)
 
         if report.when == "teardown" and report.nodeid in claims:
             properties = junit.claim_properties(claims[report.nodeid])
             report.user_properties = [*report.user_properties, *properties]
             self.recorder.checkpoint()  # writes the reports so far, unless it did so recently
+
+    def _add_attached_claim(self, report: pytest.TestReport) -> None:
+        """Record the claim that the process which ran it has attached to the report, if any."""
+        # It is taken off to save memory, since other plugins keep reports to the end of the run.
+        encoded_claim = vars(report).pop("claim_json", None)
+        if encoded_claim:
+            self._add_claim(decode_finished_claim(encoded_claim), report)
 
     def _add_crash(self, entry: ClaimEntry, report: pytest.TestReport) -> None:
         """Record a claim whose xdist worker has died as an error, and say how to run it again."""
@@ -115,15 +111,13 @@ class RunTracker:
         """Record a claim with the outcome of its test's report, unless an earlier outcome stands.
 
         A claim can be reported several times: once more by its teardown, and again by a plugin that
-        retries failures. Retrying until it passes would defeat the statistics. So a claim that has
-        failed stays failed, and a later report that says otherwise is made a failure.
+        retries failures.
         """
         outcome = _outcome_of(report)
         earlier = self.recorder.claims.get(report.nodeid)
         if earlier and earlier.outcome == "failed":
-            if outcome != "failed":
-                compat.force_failure(report)
-                report.longrepr = f"{earlier.message}\n\nA retry does not replace this verdict."
+            # Retrying a claim until it passes would defeat the statistics.
+            _keep_report_failed(report, earlier)
             return
         if earlier and report.when == "teardown" and outcome != "failed":
             return  # a skip in the teardown does not undo the verdict
@@ -149,6 +143,16 @@ class RunTracker:
         """
         self.progress.stop()
         self._close_record(problems, unfinished_tests, failed_tests, int(session.exitstatus))
+        self._write_reports_or_fail_run()
+        run = self.recorder.run
+        if session.exitstatus == pytest.ExitCode.OK and run.exit_code:
+            session.exitstatus = run.exit_code
+        if not run.complete or self._has_write_failed:
+            # Left alone, the JUnit file would list only the tests that passed.
+            compat.add_junit_error(self._config, " ".join(run.problems))
+
+    def _write_reports_or_fail_run(self) -> None:
+        """Write the reports. If that fails, enter it in the record as a problem of the run."""
         run = self.recorder.run
         try:
             self.recorder.write()
@@ -156,12 +160,6 @@ class RunTracker:
             self._has_write_failed = True
             run.exit_code = run.exit_code or 1
             run.problems.append(str(error))
-
-        if session.exitstatus == pytest.ExitCode.OK and run.exit_code:
-            session.exitstatus = run.exit_code
-        if not run.complete or self._has_write_failed:
-            # Left alone, the JUnit file would list only the tests that passed.
-            compat.add_junit_error(self._config, " ".join(run.problems))
 
     def _close_record(
         self,
@@ -196,16 +194,35 @@ class RunTracker:
             terminal.write_replay(reporter, self._settings.replay, self._replay_lines)
             return
         terminal.write_summary(reporter, self.recorder.record())
-        if self._has_write_failed:
-            return
-        folder = Path(self._settings.report)
+        if not self._has_write_failed:
+            reporter.write_line(self._where_reports_are(Path(self._settings.report)))
+
+    def _where_reports_are(self, folder: Path) -> str:
+        """Return the line that names the reports, relative to where pytest was started."""
         working_directory = self._config.invocation_params.dir
         if folder.is_relative_to(working_directory):
             folder = folder.relative_to(working_directory)
         source_page = "source.html, " if self.recorder.source else ""
-        reporter.write_line(
-            f"Reports: {folder / 'report.html'}, {source_page}report.md and report.json"
-        )
+        return f"Reports: {folder / 'report.html'}, {source_page}report.md and report.json"
+
+
+def _selection_of(config: pytest.Config, plan: RunPlan) -> Selection:
+    """Describe for the record which tests the user has asked for, and which claims that omits."""
+    return Selection(
+        args=list(config.args),
+        keyword=config.option.keyword,
+        marks=config.option.markexpr,
+        deselected=len(plan.omitted),
+        left_out=plan.count_left_out(),
+        omitted=plan.omitted,
+    )
+
+
+def _keep_report_failed(report: pytest.TestReport, earlier: ClaimEntry) -> None:
+    """Turn the report into a failure, since its claim has already failed in this run."""
+    if _outcome_of(report) != "failed":
+        compat.force_failure(report)
+        report.longrepr = f"{earlier.message}\n\nA retry does not replace this verdict."
 
 
 def _outcome_of(report: pytest.TestReport) -> Outcome:

@@ -173,10 +173,7 @@ class BaseQuantity:
         self._text = _shortened(text)
         self.inputs = inputs
         self.summaries = tuple(source for source in inputs if isinstance(source, Summary))
-        parts_of_summaries: list[BaseQuantity] = []
-        for summary in self.summaries:
-            parts_of_summaries += summary.parts
-        sources = inputs + inputs_of(parts_of_summaries)
+        sources = inputs + _inputs_inside(self.summaries)
         self.experiments = tuple(source for source in sources if isinstance(source, Experiment))
         self.columns = tuple(source for source in sources if isinstance(source, ColumnQuery))
         self.evaluate = evaluate
@@ -237,14 +234,7 @@ class BaseQuantity:
         The computation is not rebuilt. The new quantity runs the original's `evaluate`, and
         whenever that asks for an input's value, it gets the value of the replacement.
         """
-        # Inputs are known by their identity, so one that is met twice must be changed only once.
-        change = cache(change)
-        replacements: dict[Input, Input] = {}
-        for source in self.experiments + self.columns:
-            replacements[source] = change(source)
-        for summary in self.summaries:
-            parts = [part._with_inputs_changed(change, text_suffix) for part in summary.parts]
-            replacements[summary] = replace(summary, parts=tuple(parts))
+        replacements = self._replacements_of_inputs(change, text_suffix)
 
         def evaluate(evaluator: Evaluator) -> Evaluated:
             """Evaluate the original quantity, and give it each replacement's value."""
@@ -265,6 +255,20 @@ class BaseQuantity:
         changed.formula = self.formula
         changed.comparison = self.comparison
         return changed
+
+    def _replacements_of_inputs(
+        self, change: Callable[[Any], Input], text_suffix: str
+    ) -> dict[Input, Input]:
+        """Map each experiment and column to `change` of it, and each summary to a changed copy."""
+        # Inputs are known by their identity, so one that is met twice must be changed only once.
+        change = cache(change)
+        replacements: dict[Input, Input] = {}
+        for source in self.experiments + self.columns:
+            replacements[source] = change(source)
+        for summary in self.summaries:
+            parts = [part._with_inputs_changed(change, text_suffix) for part in summary.parts]
+            replacements[summary] = replace(summary, parts=tuple(parts))
+        return replacements
 
     def _named_after(self, original: "BaseQuantity", prefix: str = "", suffix: str = "") -> Self:
         """Give this new quantity the original's unit, and its name between a prefix and a suffix.
@@ -293,6 +297,14 @@ def inputs_of(quantities: Iterable[BaseQuantity]) -> tuple[Input, ...]:
     for quantity in quantities:
         inputs += quantity.inputs
     return tuple(dict.fromkeys(inputs))
+
+
+def _inputs_inside(summaries: Iterable[Summary]) -> tuple[Input, ...]:
+    """Return the inputs of the quantities that these summaries are computed from."""
+    parts: list[BaseQuantity] = []
+    for summary in summaries:
+        parts += summary.parts
+    return inputs_of(parts)
 
 
 def functions_of(quantities: Iterable[BaseQuantity]) -> tuple[Any, ...]:

@@ -89,10 +89,7 @@ class NumpyCall:
         self._keywords = keywords
         self.arguments = [*positional, *keywords.values()]
         self.parts = _quantities_in(self.arguments)
-        ids_of_arguments = {id(argument) for argument in self.arguments}
-        # A part that is not an argument itself lies inside one. `in` on the quantities themselves
-        # would not do, since their == makes a new quantity.
-        self.is_given_a_list = any(id(part) not in ids_of_arguments for part in self.parts)
+        self.is_given_a_list = _is_any_nested(self.parts, self.arguments)
         self.text = self.write(text_of=str)
         # `np.std(q)` is pointless unless each seed gives an array. `np.std([a, b])` has its array.
         self._needs_an_array = numpy_functions.needs_an_array(function) and not self.is_given_a_list
@@ -140,11 +137,7 @@ class QuantityInNumpy(QuantityOperators, _CheckedAsNumber):  # type: ignore[misc
             quantities = [self._from_value(operand) for operand in operands]
             return self._from_numpy_call(ufunc, quantities, keywords)
         # `np.add(a, b)` is to be the very same as `a + b`, with its text, its name and its unit.
-        # So `np.add(q, 1)` calls `q.__add__(1)`, and `np.add(1, q)` calls `q.__radd__(1)`.
-        position = 0 if isinstance(operands[0], BaseQuantity) else 1
-        method_name = _METHODS_OF_UFUNCS[ufunc][position]
-        quantity = operands.pop(position)  # which leaves the other operand, if there is one
-        result: Self = getattr(quantity, method_name)(*operands)
+        result: Self = _call_method_for_ufunc(ufunc, operands)
         return result
 
     def __array_function__(self, func: Any, types: Any, args: Any, kwargs: Any) -> Self:
@@ -170,16 +163,41 @@ class QuantityInNumpy(QuantityOperators, _CheckedAsNumber):  # type: ignore[misc
             _refuse_recorded_rows(call)
 
         result = cls._from_operation(call.text, operation, call.parts)
-        # `functions` lists all the user's functions that a quantity applies.
-        for argument in call.arguments:
-            if isinstance(argument, FunctionType):  # as in np.apply_along_axis(fn, 0, q)
-                result.functions += (argument,)
+        result.functions += _user_functions_among(call.arguments)
         if numpy_functions.keeps_the_unit(function):
             result.unit = units.common_unit([part.unit for part in call.parts])
-        if any(part.name for part in call.parts):
-            name = call.write(text_of=partial(_name_as_argument, result_unit=result.unit))
-            result.name = name_unless_too_long(name)
+        result.name = _name_of_result(call, result.unit)
         return result
+
+
+def _call_method_for_ufunc(ufunc: Any, operands: list[Any]) -> Any:
+    """Call `q.__add__(1)` for `np.add(q, 1)`, `q.__radd__(1)` for `np.add(1, q)`, and so on."""
+    method_names = _METHODS_OF_UFUNCS[ufunc]
+    if isinstance(operands[0], BaseQuantity):
+        quantity, *others = operands
+        return getattr(quantity, method_names[0])(*others)
+    other, quantity = operands
+    return getattr(quantity, method_names[1])(other)
+
+
+def _user_functions_among(arguments: Sequence[Any]) -> tuple[FunctionType, ...]:
+    """Return the Python functions among them, such as `fn` in `np.apply_along_axis(fn, 0, q)`."""
+    return tuple(argument for argument in arguments if isinstance(argument, FunctionType))
+
+
+def _name_of_result(call: NumpyCall, result_unit: str | None) -> str | None:
+    """Return a name such as "sqrt(loss)", or None if no quantity in the call has a name."""
+    if not any(part.name for part in call.parts):
+        return None
+    name = call.write(text_of=partial(_name_as_argument, result_unit=result_unit))
+    return name_unless_too_long(name)
+
+
+def _is_any_nested(parts: Sequence[BaseQuantity], arguments: Sequence[Any]) -> bool:
+    """Tell whether any of the parts is no argument itself, and so lies inside one."""
+    # `part in arguments` would not do, since a quantity's == makes a new quantity.
+    ids_of_arguments = {id(argument) for argument in arguments}
+    return any(id(part) not in ids_of_arguments for part in parts)
 
 
 def _refuse_recorded_rows(call: NumpyCall) -> None:
@@ -226,7 +244,7 @@ def _write_argument(argument: Any, text_of: Callable[[BaseQuantity], str]) -> st
 def _quantities_in(value: Any) -> list[BaseQuantity]:
     """List the quantities in a value, in the order in which `_replace_quantities` meets them."""
     quantities: list[BaseQuantity] = []
-    _replace_quantities(value, quantities.append)
+    _replace_quantities(value, quantities.append)  # only to visit them; the copy is thrown away
     return quantities
 
 

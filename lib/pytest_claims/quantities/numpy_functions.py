@@ -68,6 +68,11 @@ def operation_of(function: Function, call: Function) -> Operation:
         operation = _whole_array_operation(name, call)
     if name in _KEEP_CONDITIONS:
         operation = replace(operation, keeps_conditions=True)
+    return _allowing_diverged_operands(name, operation)
+
+
+def _allowing_diverged_operands(name: str, operation: Operation) -> Operation:
+    """Let the operation take NaN or infinity, if the function of this name is meant for those."""
     skips_nan = name != _without_nan_prefix(name)  # as nanmean does
     if name in _ACCEPT_NAN or skips_nan:
         return replace(

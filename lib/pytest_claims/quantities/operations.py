@@ -153,19 +153,29 @@ class Operation:
         aligned = [_in_order_of_labels(operand, labels, text) for operand in operands]
         with np.errstate(all="ignore"):  # NaN and infinity get an error of ours, below
             if self.keeps_conditions and all(operand.is_yes_or_no for operand in operands):
-                # Reading the operands has made them 1.0 and 0.0, so they are turned back.
-                conditions = [operand.value.astype(bool) for operand in aligned]
-                result = Evaluated(self.fn(*conditions))
+                result = _apply_to_conditions(self.fn, aligned)
             else:
                 result = self.apply(self.fn, aligned, text)
-        # `read_numbers` is what raises NotFinite. A condition needs no such test, and a raw result
-        # gets it later, when it is read as an operand or as a side.
-        is_raw = result.rounding is None
-        if not is_raw and np.asarray(result.value).dtype != bool:
-            result = result._replace(value=read_numbers(result.value, text, accepted))
+        result = _checked_for_divergence(result, text, accepted)
         if self.is_elementwise:
             result = result._replace(labels=labels)
         return result
+
+
+def _apply_to_conditions(fn: Function, operands: Sequence[Evaluated]) -> Evaluated:
+    """Apply a function to true and false, which reading the operands has made 1.0 and 0.0."""
+    conditions = [operand.value.astype(bool) for operand in operands]
+    return Evaluated(fn(*conditions))
+
+
+def _checked_for_divergence(result: Evaluated, text: str, accepted: Accepted) -> Evaluated:
+    """Return the result as numbers, or raise NotFinite if they are not among the `accepted`."""
+    is_raw = result.rounding is None
+    if is_raw:  # it is checked later, when it is read as an operand or as a side
+        return result
+    if np.asarray(result.value).dtype == bool:
+        return result
+    return result._replace(value=read_numbers(result.value, text, accepted))
 
 
 def _in_order_of_labels(operand: Evaluated, labels: Labels | None, text: str) -> Evaluated:
@@ -173,14 +183,22 @@ def _in_order_of_labels(operand: Evaluated, labels: Labels | None, text: str) ->
     if not labels or not operand.labels or operand.labels == labels:
         return operand
     position_of = {label: position for position, label in enumerate(operand.labels)}
-    in_only_one = position_of.keys() ^ set(labels)
-    # If both Series have the same set of labels, only a repeated label can make these differ.
-    are_counts_equal = len(position_of) == len(operand.labels) == len(labels)
-    if in_only_one or not are_counts_equal:
-        listed = ", ".join(sorted(map(repr, in_only_one))[:_MAX_LABELS_SHOWN])
-        problem = f"only one has {listed}" if in_only_one else "a label stands twice"
-        raise ClaimError(f"{text} joins two Series whose labels do not match: {problem}")
+    _refuse_other_labels(operand.labels, labels, text)
     return operand.pick([position_of[label] for label in labels])
+
+
+def _refuse_other_labels(first: Labels, second: Labels, text: str) -> None:
+    """Refuse two Series unless they have the same labels, each of them once."""
+    distinct_labels = set(first)
+    in_only_one = distinct_labels ^ set(second)
+    if in_only_one:
+        listed = ", ".join(sorted(map(repr, in_only_one))[:_MAX_LABELS_SHOWN])
+        problem = f"only one has {listed}"
+    elif len(first) > len(distinct_labels) or len(second) > len(distinct_labels):
+        problem = "a label stands twice"
+    else:
+        return
+    raise ClaimError(f"{text} joins two Series whose labels do not match: {problem}")
 
 
 def _apply_and_estimate_rounding(
@@ -202,13 +220,16 @@ def _apply_and_estimate_rounding(
         for move in moves:
             moved_values = values.copy()
             moved_values[position] = move(operand)
-            moved_result = fn(*moved_values)
-            # A move may leave the function's domain, as for arccos(1), and then counts for nothing.
-            shift = np.where(np.isfinite(moved_result), np.abs(moved_result - result), 0)
-            rounding = rounding + shift
+            rounding = rounding + _shift_of(result, moved_result=fn(*moved_values))
     # An infinite rounding would make a diverged run tie with every other.
     rounding = np.where(np.isfinite(result), rounding, 0.0)
     return Evaluated(result, scalar_if_single(rounding))
+
+
+def _shift_of(result: Any, moved_result: Any) -> Any:
+    """Return how far a result has moved, or 0 where the moved one is not finite."""
+    # A move may leave the function's domain, as for arccos(1), and then counts for nothing.
+    return np.where(np.isfinite(moved_result), np.abs(moved_result - result), 0)
 
 
 def _moved_up(operand: Evaluated) -> Any:

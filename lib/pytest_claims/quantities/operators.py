@@ -291,16 +291,29 @@ class QuantityOperators(BaseQuantity):
         is_comparison = operation.apply is apply_with_ties
         if is_comparison:
             result.comparison = result.formula
-        if left.name or right.name:
-            left_name = left.name or str(left)
-            right_name = right.name or str(right)
-            name = _joined(left_name, symbol, right_name, extends_a_sum=extends_a_sum)
-            result.name = name_unless_too_long(name)
-        if symbol in ("+", "-"):
-            # A plain number, which has no inputs, has no say in the unit.
-            units_of_quantities = [part.unit for part in (left, right) if part.inputs]
-            result.unit = units.unit_of_sum(symbol, units_of_quantities)
+        result.name = _joined_name(left, symbol, right, extends_a_sum=extends_a_sum)
+        result.unit = _joined_unit(left, symbol, right)
         return result
+
+
+def _joined_name(
+    left: BaseQuantity, symbol: str, right: BaseQuantity, *, extends_a_sum: bool
+) -> str | None:
+    """Return a name such as "(loss - 1)", or None if neither operand has a name."""
+    if not left.name and not right.name:
+        return None
+    left_name = left.name or str(left)
+    right_name = right.name or str(right)
+    return name_unless_too_long(_joined(left_name, symbol, right_name, extends_a_sum=extends_a_sum))
+
+
+def _joined_unit(left: BaseQuantity, symbol: str, right: BaseQuantity) -> str | None:
+    """Return the unit of a sum or a difference, or None for any other operator."""
+    if symbol not in ("+", "-"):
+        return None
+    # A plain number, which has no inputs, has no say in the unit.
+    units_of_quantities = [part.unit for part in (left, right) if part.inputs]
+    return units.unit_of_sum(symbol, units_of_quantities)
 
 
 def _is_start_of_sum(operand: object) -> bool:

@@ -370,12 +370,7 @@ class Quantity(QuantityInNumpy):
                 "The method across takes the name of a column of recorded runs, as in "
                 '.across("task"). For trials, write across({task: quantity}).'
             )
-        # A check chooses rows once for each `FrameQuery` object. With the cache, two columns that
-        # shared a query before share the new one too, and so get the very same rows.
-        split_frame = cache(partial(_split_into_tasks, task_column=column))
-        runs = self._with_inputs_changed(
-            lambda column_query: replace(column_query, frame=split_frame(column_query.frame))
-        )
+        runs = _with_task_column(self, column)
         text = f"{self}.across({column!r}, {statistic!r})"
         summary = quantity_of_summary(Across((runs,), statistic, text, column=column))
         summary.name = f"{self.name or self}, {statistic_name(statistic)}"
@@ -589,12 +584,29 @@ def _evaluate_and_call(
     is_one_seed = evaluator.rows is None
     if is_one_seed:
         return Evaluated(fn(*values))
+    return _call_for_each_row(fn, parts, values)
+
+
+def _call_for_each_row(
+    fn: Callable[..., object], parts: Sequence[Quantity], values: Sequence[Any]
+) -> Evaluated:
+    """Call `fn` row by row on the parts' values, and return its results as one column."""
     # Each value is a whole column, except that a plain number has to be repeated for every row.
     columns = []
     for part, value in zip(parts, values, strict=True):
         columns.append(value.tolist() if part.inputs else repeat(value))
     results = list(map(fn, *columns))
     return Evaluated(np.array(results))
+
+
+def _with_task_column(quantity: Quantity, task_column: str) -> Quantity:
+    """Return the same computation on recorded runs, with its rows split into tasks by a column."""
+    # A check chooses rows once for each `FrameQuery` object. With the cache, two columns that
+    # shared a query before share the new one too, and so get the very same rows.
+    split_frame = cache(partial(_split_into_tasks, task_column=task_column))
+    return quantity._with_inputs_changed(
+        lambda column_query: replace(column_query, frame=split_frame(column_query.frame))
+    )
 
 
 def _split_into_tasks(frame: FrameQuery, task_column: str) -> FrameQuery:

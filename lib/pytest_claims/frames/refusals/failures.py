@@ -44,52 +44,71 @@ def refuse_failed_rows(
 ) -> None:
     """Refuse if a column of statuses or of errors marks any of these rows as failed.
 
-    A column is skipped if the user has evidently thought about it: it is `value_column`, which the
-    check reads, or `.where` filters on it, or `keep=` names it. `keep=` may also name a single
-    status, such as "pruned", which then marks no row as failed.
+    `value_column` is the column that the check reads. A status that the user has given to `keep=`,
+    such as "pruned", marks no row as failed.
     """
-    kept_columns = {frame.spelling(name) for name in query.keep if isinstance(name, str)}
-    exempt_columns = {value_column, *query.where_columns(frame), *kept_columns}
+    exempt_columns = _columns_the_user_knows_of(query, frame, value_column)
     for name, cells in frame.columns.items():
-        if name in exempt_columns:
-            continue
-        if plain_name(name) in STATUS_COLUMNS:
-            is_marked = _has_unfinished_status(name, cells)
-        elif plain_name(name) in ERROR_COLUMNS:
-            is_marked = _has_an_error(cells)
-        else:
-            continue
-        is_kept = cells.is_among(set(query.keep))
-        is_failed = is_marked[rows] & ~is_kept[rows]
-        if is_failed.any():
-            failed_rows = rows[is_failed]
-            condition = _suggest_condition(name, cells, rows[~is_failed])
-            raise ClaimError(
-                f"{query.text} marks {frame.places(failed_rows)} as failed or unfinished: {name!r} "
-                f"is {reprlib.repr(cells.raw[failed_rows[0]])}. Run those again, or leave them out "
-                f"with .where({condition}), and their partners too if the rows are paired. Leaving "
-                "out failures flatters a method. To count them with the values that they have, "
-                f"give recorded keep=[{name!r}]."
-            )
+        if name not in exempt_columns and _may_report_failures(name):
+            is_marked = _reports_a_failure(name, cells)
+            is_kept = cells.is_among(set(query.keep))
+            is_failed = is_marked[rows] & ~is_kept[rows]
+            if is_failed.any():
+                raise _failed_rows_error(query, frame, name, rows[is_failed], rows[~is_failed])
+
+
+def _columns_the_user_knows_of(
+    query: FrameQuery, frame: LoadedFrame, value_column: str
+) -> set[str | None]:
+    """Return the column that is read, those that `.where` filters on, and those in `keep=`."""
+    kept_columns = {frame.spelling(name) for name in query.keep if isinstance(name, str)}
+    return {value_column, *query.where_columns(frame), *kept_columns}
+
+
+def _may_report_failures(name: str) -> bool:
+    """Tell whether a column is named like one of statuses or of errors."""
+    return plain_name(name) in STATUS_COLUMNS or plain_name(name) in ERROR_COLUMNS
+
+
+def _reports_a_failure(name: str, cells: ColumnCells) -> Array:
+    """Mark the cells of a status column, or of an error column, that report a failure."""
+    if plain_name(name) in STATUS_COLUMNS:
+        return _has_unfinished_status(name, cells)
+    return _has_an_error(cells)
+
+
+def _failed_rows_error(
+    query: FrameQuery, frame: LoadedFrame, name: str, failed_rows: Array, good_rows: Array
+) -> ClaimError:
+    """Make the error for rows that the column `name` marks as failed."""
+    cells = frame.columns[name]
+    condition = _suggest_condition(name, cells, good_rows)
+    return ClaimError(
+        f"{query.text} marks {frame.places(failed_rows)} as failed or unfinished: {name!r} "
+        f"is {reprlib.repr(cells.raw[failed_rows[0]])}. Run those again, or leave them out "
+        f"with .where({condition}), and their partners too if the rows are paired. Leaving "
+        "out failures flatters a method. To count them with the values that they have, "
+        f"give recorded keep=[{name!r}]."
+    )
 
 
 def _has_unfinished_status(name: str, cells: ColumnCells) -> Array:
-    """Mark the cells of a status column that do not say that the run has finished.
-
-    In a column of HTTP codes, which is known by having a 200, the error codes are marked. If any
-    cell has a known word for finished, every other text is marked. Otherwise only the known words
-    for a failure are.
-    """
-    # A column "state" may hold the states of a country. Then 200 is no HTTP code, and "OK" is
-    # Oklahoma.
-    may_be_a_place = plain_name(name) == "state"
-    if _HTTP_OK in cells.numbers and not may_be_a_place:
+    """Mark the cells of a status column that have an HTTP error code or a word like "crashed"."""
+    is_state_column = plain_name(name) == "state"  # which may hold the states of a country
+    has_http_codes = _HTTP_OK in cells.numbers and not is_state_column
+    if has_http_codes:
         return np.asarray(cells.numbers >= _FIRST_HTTP_ERROR)
+    return cells.is_among(_unfinished_statuses(name, cells))
+
+
+def _unfinished_statuses(name: str, cells: ColumnCells) -> set[str]:
+    """Return the texts of a status column which mean that a run has not finished."""
     finished = {text for text in cells.texts if _FINISHED.fullmatch(text)}
-    is_oklahoma = may_be_a_place and finished == {"OK"}
-    if finished and not is_oklahoma:
-        return cells.is_among(cells.texts - finished)
-    return cells.is_among({text for text in cells.texts if _UNFINISHED.fullmatch(text)})
+    may_be_oklahoma = plain_name(name) == "state" and finished == {"OK"}
+    if finished and not may_be_oklahoma:
+        # The column's word for a finished run is known, so any other word means the opposite.
+        return set(cells.texts - finished)
+    return {text for text in cells.texts if _UNFINISHED.fullmatch(text)}
 
 
 def _has_an_error(cells: ColumnCells) -> Array:

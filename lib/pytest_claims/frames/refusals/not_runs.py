@@ -52,32 +52,30 @@ def refuse_rows_that_are_no_runs(
     if query.last is not None:  # `.last()` has already taken one row for each run
         return
     if not names.groups:  # within a group, rows are allowed to depend on each other
-        # With `by` and no `average`, pairing refuses two rows of one run anyway.
-        if query.average or not names.by:
-            _refuse_epochs(query, frame, rows, names)
-        if not query.average:  # an average counts once, however many trials it is of
-            _refuse_trials_of_a_search(query, frame, rows)
-        if not names.by:  # with `by`, the rows of one run are averaged, or refused by pairing
-            _refuse_repeated_run(query, frame, rows, names.tasks)
+        _refuse_dependent_rows(query, frame, rows, names)
     refuse_unlabelled_mean(query, frame, rows, names)
+
+
+def _refuse_dependent_rows(
+    query: FrameQuery, frame: LoadedFrame, rows: Array, names: NamedColumns
+) -> None:
+    """Refuse the epochs of one run, the trials of one search, and a run that is listed twice."""
+    # With `by` and no `average`, pairing refuses two rows of one run anyway.
+    if query.average or not names.by:
+        _refuse_epochs(query, frame, rows, names)
+    if not query.average:  # an average counts once, however many trials it is of
+        _refuse_trials_of_a_search(query, frame, rows)
+    if not names.by:  # with `by`, the rows of one run are averaged, or refused by pairing
+        _refuse_repeated_run(query, frame, rows, names.tasks)
 
 
 def _refuse_folds(query: FrameQuery, frame: LoadedFrame, rows: Array, names: NamedColumns) -> None:
     """Refuse if the check would count the folds, or the repeats, of one cross-validation."""
-    # One observation is a group if there are groups, and else an average, and else a row.
-    # `counted_by` has the columns that tell the observations apart, and is empty for rows.
-    counted_by = names.groups
-    if query.average and not counted_by:
-        counted_by = names.by
+    observation_columns = _observation_columns(query, names)
     for name in filter(column_names.names_a_fold, frame.columns):
         folds = frame[name].distinct(rows) - {None}
         are_numbered = all(re.search(r"\d", str(fold)) for fold in folds)  # "train" is no fold
-        # With any other column, such as `dataset`, all the folds of a data set make one
-        # observation, which is sound. With no column, each fold counts, and `all` is true.
-        counts_folds_or_repeats = all(
-            column == name or _NAMES_A_REPEAT.fullmatch(column) for column in counted_by
-        )
-        if len(folds) > 1 and are_numbered and counts_folds_or_repeats:
+        if len(folds) > 1 and are_numbered and _counts_folds_or_repeats(name, observation_columns):
             raise ClaimError(
                 f"{query.text} has a row for each {name!r}. Folds share their training data, and "
                 "so do repeats of a cross-validation, so they are not independent runs. Count each "
@@ -87,30 +85,34 @@ def _refuse_folds(query: FrameQuery, frame: LoadedFrame, rows: Array, names: Nam
             )
 
 
-def _refuse_epochs(query: FrameQuery, frame: LoadedFrame, rows: Array, names: NamedColumns) -> None:
-    """Refuse if one run has several rows that differ in a counter, such as `epoch`.
+def _observation_columns(query: FrameQuery, names: NamedColumns) -> Collection[str]:
+    """Return the columns that tell one observation from another, or none if each row is one."""
+    if names.groups:
+        return names.groups
+    if query.average:
+        return names.by
+    return ()
 
-    A name such as `iteration` may also number independent repeats. Such a counter is refused only
-    if the values change with it, as they would during training.
-    """
-    named_run_columns = [*names.by, *names.tasks]
-    counters = [
-        name
-        for name in column_names.possible_counters(frame)
-        if name != names.value and name not in named_run_columns
-    ]
+
+def _counts_folds_or_repeats(fold_column: str, observation_columns: Collection[str]) -> bool:
+    """Tell whether the observations are the folds, or the repeats, of one cross-validation."""
+    if not observation_columns:  # each row is an observation, and so each fold is
+        return True
+    # With any other column, such as `dataset`, the observations are data sets, which is sound.
+    return all(
+        column == fold_column or _NAMES_A_REPEAT.fullmatch(column) for column in observation_columns
+    )
+
+
+def _refuse_epochs(query: FrameQuery, frame: LoadedFrame, rows: Array, names: NamedColumns) -> None:
+    """Refuse if one run has several rows that differ in a counter, such as `epoch`."""
+    counters = _counters_not_named_by_user(frame, names)
     if not counters:
         return
-    run_columns = column_names.run_columns(frame, named_run_columns)
-    runs = column_names.number_runs(frame, rows, run_columns)
+    run_columns = column_names.run_columns(frame, [*names.by, *names.tasks])
+    runs = column_names.number_runs(frame, rows, run_columns)  # the number of each row's run
     for counter in counters:
-        runs_split_by_counter = codes_of([frame[counter]], rows, within=runs)
-        varies_within_a_run = count_codes(runs_split_by_counter) != count_codes(runs)
-        if not varies_within_a_run:
-            continue
-        values = frame[names.value].numbers[rows]
-        steps = frame[counter].numbers[rows]
-        if _may_number_repeats(counter, names) and not _follow_the_steps(values, steps, runs):
+        if not _counts_steps_of_runs(counter, frame, rows, runs, names):
             continue
         longest_run = rows[has_commonest_code(runs)]
         raise ClaimError(
@@ -119,6 +121,28 @@ def _refuse_epochs(query: FrameQuery, frame: LoadedFrame, rows: Array, names: Na
             f".last({counter!r}), or choose with .where({counter}=...). If they are runs, say what "
             "tells them apart with by=, or give independent=True."
         )
+
+
+def _counters_not_named_by_user(frame: LoadedFrame, names: NamedColumns) -> list[str]:
+    """List the columns that may be counters, except those of the value, `by` and the tasks."""
+    named_columns = [names.value, *names.by, *names.tasks]
+    return [name for name in column_names.possible_counters(frame) if name not in named_columns]
+
+
+def _counts_steps_of_runs(
+    counter: str, frame: LoadedFrame, rows: Array, runs: Array, names: NamedColumns
+) -> bool:
+    """Tell whether the column `counter` numbers steps within a run. `runs` has each row's run."""
+    runs_split_by_counter = codes_of([frame[counter]], rows, within=runs)
+    varies_within_a_run = count_codes(runs_split_by_counter) != count_codes(runs)
+    if not varies_within_a_run:
+        return False
+    values = frame[names.value].numbers[rows]
+    steps = frame[counter].numbers[rows]
+    if _may_number_repeats(counter, names):
+        # Values change with the steps of training, and not with the number of a repeat.
+        return _values_change_with_steps(values, steps, runs)
+    return True
 
 
 def _may_number_repeats(counter: str, names: NamedColumns) -> bool:
@@ -132,12 +156,19 @@ def _may_number_repeats(counter: str, names: NamedColumns) -> bool:
     return counter.lower() == "epoch" and bool(names.by)
 
 
-def _follow_the_steps(values: Array, steps: Array, runs: Array) -> bool:
+def _values_change_with_steps(values: Array, steps: Array, runs: Array) -> bool:
     """Tell whether the values plainly change with the steps within runs, in a line or a curve.
 
-    The arrays each have an item for every row. A line shows as a correlation, once each run's own
-    mean is taken out. A curve shows as values that differ from step to step beyond chance.
+    The arrays each have an item for every row.
     """
+    if _has_a_linear_trend(values, steps, runs):
+        return True
+    # A curve shows as values that differ from step to step beyond chance.
+    return depends_on(values, ranks_of(steps), within=runs)
+
+
+def _has_a_linear_trend(values: Array, steps: Array, runs: Array) -> bool:
+    """Tell whether values and steps are plainly correlated, once each run's mean is taken out."""
     centred_steps = steps - group_means(steps, runs)  # each minus the mean of its run
     centred_values = values - group_means(values, runs)
     with np.errstate(all="ignore"):  # constant values give NaN, which counts as no trend
@@ -145,8 +176,7 @@ def _follow_the_steps(values: Array, steps: Array, runs: Array) -> bool:
         correlation = (centred_steps @ centred_values) / scale
     # The standard error of a correlation between n unrelated pairs is about 1 / sqrt(n).
     beyond_chance = _STANDARD_ERRORS_BEYOND_CHANCE / np.sqrt(len(values))
-    has_a_trend = abs(correlation) > min(_STRONG_CORRELATION, beyond_chance)
-    return bool(has_a_trend) or depends_on(values, ranks_of(steps), within=runs)
+    return bool(abs(correlation) > min(_STRONG_CORRELATION, beyond_chance))
 
 
 def _refuse_trials_of_a_search(query: FrameQuery, frame: LoadedFrame, rows: Array) -> None:
@@ -160,6 +190,17 @@ def _refuse_trials_of_a_search(query: FrameQuery, frame: LoadedFrame, rows: Arra
             "recorded([study.best_value for study in studies]). For trials that were drawn at "
             "random, give independent=True."
         )
+
+
+def _rows_of_commonest_run(frame: LoadedFrame, rows: Array, run_columns: list[str]) -> Array:
+    """Return the largest set of rows that agree in `run_columns`, and are not blank in them all."""
+    is_unnamed = np.all([frame[name].is_blank[rows] for name in run_columns], axis=0)
+    named_rows = rows[~is_unnamed]
+    # An id may start again in each file, but a seed means the same in all of them.
+    has_a_seed = any("seed" in name.lower() for name in run_columns)
+    files = None if has_a_seed else frame.file_of_row[named_rows]
+    runs = codes_of([frame[name] for name in run_columns], named_rows, within=files)
+    return np.asarray(named_rows[has_commonest_code(runs)])
 
 
 def _refuse_repeated_run(
@@ -177,13 +218,7 @@ def _refuse_repeated_run(
     ]
     if not any(map(column_names.is_seed_or_id, columns)):
         return  # different runs may well share a mere name or version
-    is_unnamed = np.all([frame[name].is_blank[rows] for name in columns], axis=0)
-    named_rows = rows[~is_unnamed]
-    # An id may start again in each file, but a seed means the same in all of them.
-    has_a_seed = any("seed" in name.lower() for name in columns)
-    files = None if has_a_seed else frame.file_of_row[named_rows]
-    runs = codes_of([frame[name] for name in columns], named_rows, within=files)
-    repeats = named_rows[has_commonest_code(runs)]  # the rows of the run that has the most
+    repeats = _rows_of_commonest_run(frame, rows, columns)
     if len(repeats) > 1:
         by = columns[0] if len(columns) == 1 else columns
         raise ClaimError(

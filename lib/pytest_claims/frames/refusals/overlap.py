@@ -57,14 +57,18 @@ def _read_the_same_column(first: ColumnReading, second: ColumnReading) -> bool:
 
 
 def _shared_rows(first: ColumnReading, second: ColumnReading) -> Array:
-    """Find the first reading's rows that the second counts too.
-
-    Two frames may have been read from one file, as by a path and by a glob. So between frames, two
-    rows are the same if they have the same number in the same file. A file is recognised by its
-    identity, which is its resolved path with the sheet or the JSON list that was read.
-    """
+    """Find the first reading's rows that the second counts too."""
     if first.frame is second.frame:
         return np.intersect1d(first.counted_rows, second.counted_rows)
+    # Two frames may have been read from one file, as by a path and by a glob.
+    return _rows_shared_through_files(first, second)
+
+
+def _rows_shared_through_files(first: ColumnReading, second: ColumnReading) -> Array:
+    """Find the first reading's rows that have the same file and number as a row of the second.
+
+    A file's *identity* is its resolved path, with the sheet or the JSON list that was read.
+    """
     our_files = first.frame.file_of_row[first.counted_rows]
     our_numbers = first.frame.number_of_row[first.counted_rows]
     their_files = second.frame.file_of_row[second.counted_rows]
@@ -132,11 +136,7 @@ def _refuse_partly_shared_ids(
 ) -> None:
     """Refuse if the sides share some of their values in the column `name`, but not all."""
     readings = [*ours, *theirs]
-    parts = []
-    for reading in readings:
-        cells = reading.frame[name]
-        rows_with_id = reading.counted_rows[~cells.is_blank[reading.counted_rows]]
-        parts.append(ColumnRows([cells], rows_with_id))
+    parts = [_rows_with_an_id(name, reading) for reading in readings]
     ids_by_reading = shared_codes_of(parts)  # equal cells get equal codes, in all the readings
     our_ids = np.concatenate(ids_by_reading[: len(ours)])
     their_ids = np.concatenate(ids_by_reading[len(ours) :])
@@ -146,13 +146,26 @@ def _refuse_partly_shared_ids(
     for reading, part, ids in zip(readings, parts, ids_by_reading, strict=True):
         unshared_rows = part.rows[~np.isin(ids, shared_ids)]
         if len(unshared_rows):
-            row = unshared_rows[0]
             total = len(np.union1d(our_ids, their_ids))
-            raise ClaimError(
-                f"The two sides share only {len(shared_ids):,} of their {total:,} values of "
-                f"{name!r}. For one, {reading.query.text} has {reading.frame[name].raw[row]!r} in "
-                f"{reading.frame.place(row)}, which the other side lacks. They would be scored on "
-                "different examples. Add the missing rows, or keep the shared ones with .where, "
-                f"and pair them with by={name!r}. If the sides are unrelated samples, give "
-                "recorded paired=False."
-            )
+            raise _unshared_id_error(name, reading, unshared_rows[0], len(shared_ids), total)
+
+
+def _rows_with_an_id(name: str, reading: ColumnReading) -> ColumnRows:
+    """Return the column `name`, with the counted rows in which it is not blank."""
+    cells = reading.frame[name]
+    is_blank = cells.is_blank[reading.counted_rows]
+    return ColumnRows([cells], reading.counted_rows[~is_blank])
+
+
+def _unshared_id_error(
+    name: str, reading: ColumnReading, row: int, shared_count: int, total: int
+) -> ClaimError:
+    """Make the error for a row whose id, in the column `name`, the other side lacks."""
+    return ClaimError(
+        f"The two sides share only {shared_count:,} of their {total:,} values of "
+        f"{name!r}. For one, {reading.query.text} has {reading.frame[name].raw[row]!r} in "
+        f"{reading.frame.place(row)}, which the other side lacks. They would be scored on "
+        "different examples. Add the missing rows, or keep the shared ones with .where, "
+        f"and pair them with by={name!r}. If the sides are unrelated samples, give "
+        "recorded paired=False."
+    )

@@ -9,7 +9,7 @@ from collections.abc import Collection, Mapping
 import numpy as np
 
 from pytest_claims.errors import ClaimError
-from pytest_claims.frames.cells import Array
+from pytest_claims.frames.cells import Array, ColumnCells
 from pytest_claims.frames.choosing.summary_numbers import cell_is_statistic, written_number
 from pytest_claims.frames.column_names import may_name_a_run
 from pytest_claims.frames.loaded import LoadedFrame
@@ -49,7 +49,8 @@ def refuse_unlabelled_mean(
 ) -> None:
     """Refuse if one of the last of these rows seems to be the mean of the rows above it.
 
-    `names.value` is the column that is tested. A row is skipped if `keep=` names one of its cells.
+    `names.value` is the column that is tested. A row is skipped if `keep=` has the value of one of
+    its cells. With `independent=True`, which the message advises, the caller skips this whole test.
     """
     first_tested = max(len(rows) - _LAST_ROWS_TESTED, _FEWEST_RUNS_ABOVE)
     for position in range(first_tested, len(rows)):
@@ -66,32 +67,48 @@ def refuse_unlabelled_mean(
 def _seems_to_be_the_mean(frame: LoadedFrame, row: int, above: Array, names: NamedColumns) -> bool:
     """Tell whether a row's value is the mean of those in the rows `above`, and not by chance.
 
-    A run may well hit the mean to two or three digits. So it takes one of three further signs:
-
-    - The row looks unlike the others. Then a match to the digits that it has is enough.
-    - The match is all but exact, and the value is written with too many digits for chance.
-    - The match is all but exact, and the row could be a formula at the foot of a spreadsheet.
+    A run may well hit the mean to two or three digits, so a mere match is not enough.
     """
     cells = frame[names.value]
-    values = cells.numbers[above]
-    written = written_number(cells, row)  # its `rounding` is half a unit of its last digit
-    if written is None or not (np.abs(values) < _LARGEST_NUMBER).all():
+    written = written_number(cells, row)
+    if written is None or not _have_a_usable_spread(cells.numbers[above]):
         return False
-    spread = values.std()
-    if spread == 0:  # where all runs score the same, each of them equals the mean
-        return False
+    half_last_digit = written.rounding  # 0.005 for "0.91"
+    if _looks_unlike(frame, row, above):  # that is suspect already, so a rounded match will do
+        return _is_the_rounded_mean(cells, row, above, half_last_digit)
 
-    if _looks_unlike(frame, row, above):
-        is_precise = written.rounding < _COARSEST_ROUNDING * spread
-        return is_precise and cell_is_statistic(cells, row, above, [np.mean])
-
-    tolerance = _EXACT_MATCH * spread
-    if abs(values.mean() - written.value) > tolerance:
+    values_above = cells.numbers[above]
+    if _differs_from_the_mean(written.value, values_above):
         return False
+    is_beyond_chance = _is_too_precise_for_chance(written.value, half_last_digit, values_above)
+    return is_beyond_chance or _could_be_a_formula(frame, row, values_above, names.by)
+
+
+def _have_a_usable_spread(values: Array) -> bool:
+    """Tell whether the values' standard deviation can be computed, and is not 0."""
+    if not (np.abs(values) < _LARGEST_NUMBER).all():
+        return False
+    return bool(values.std() != 0)  # where all runs score the same, each of them equals the mean
+
+
+def _is_the_rounded_mean(
+    cells: ColumnCells, row: int, above: Array, half_last_digit: float
+) -> bool:
+    """Tell whether a cell is the mean of those above to its last digit, and has enough digits."""
+    has_enough_digits = half_last_digit < _COARSEST_ROUNDING * cells.numbers[above].std()
+    return has_enough_digits and cell_is_statistic(cells, row, above, [np.mean])
+
+
+def _differs_from_the_mean(value: float, values_above: Array) -> bool:
+    """Tell whether a value is further from the mean than a tiny share of the spread."""
+    return bool(abs(values_above.mean() - value) > _EXACT_MATCH * values_above.std())
+
+
+def _is_too_precise_for_chance(value: float, half_last_digit: float, values_above: Array) -> bool:
+    """Tell whether a value that equals the mean has too many digits to do so by chance."""
+    has_many_digits = half_last_digit < _EXACT_MATCH * values_above.std()
     # A value that a run above has too is evidently one that a run can have.
-    has_many_digits = written.rounding < tolerance and written.value not in values
-    could_be_a_formula = _could_be_a_formula(frame, row, values, names.by)
-    return bool(has_many_digits or could_be_a_formula)
+    return bool(has_many_digits and value not in values_above)
 
 
 def _could_be_a_formula(

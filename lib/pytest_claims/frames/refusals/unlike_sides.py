@@ -8,6 +8,8 @@ Unless it says otherwise, an array here has an entry for each counted row of the
 then for each of the second.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from pytest_claims.errors import ClaimError
@@ -31,29 +33,47 @@ def refuse_unlike_rows(ours: ColumnReading, theirs: ColumnReading) -> None:
     if ours.query.independent or theirs.query.independent or ours.cells.texts:
         return
     parts = [SourceRows(ours, ours.counted_rows), SourceRows(theirs, theirs.counted_rows)]
-    rows = np.concatenate([part.rows for part in parts])
-    values = np.concatenate([part.reading.cells.numbers[part.rows] for part in parts])
-    is_ours = np.arange(len(values)) < len(ours.counted_rows)
-    comparisons = _number_comparisons(parts)
-    sides = np.where(is_ours, 0, 1)
-    # Each row gets the number of the average that it enters: comparison 0 is between the averages
-    # 0 and 1, comparison 1 between 2 and 3, and so on.
-    averages = 2 * comparisons + sides
-
+    both_sides = _join_sides(parts)
     for name in _label_columns(ours, theirs):
         labels = groups_of(parts, [name])  # a whole number for each row's cell in this column
         if labels is None:  # the second side has no such column
             continue
-        unmatched = _unmatched_positions(labels, comparisons, is_ours)
-        # Labels are compared within each average, so that a true difference between the sides is
-        # not put down to their labels.
-        if not len(unmatched) or not depends_on(values, labels, within=averages):
-            continue
-        position = unmatched[0]
-        row = rows[position]
-        if is_ours[position]:
-            raise _lacking_rows_error(name, row, having=ours, lacking=theirs)
-        raise _lacking_rows_error(name, row, having=theirs, lacking=ours)
+        unmatched = _unmatched_positions(labels, both_sides.comparisons, both_sides.is_ours)
+        if len(unmatched) and _results_depend_on(labels, both_sides):
+            row = both_sides.rows[unmatched[0]]
+            if both_sides.is_ours[unmatched[0]]:
+                raise _lacking_rows_error(name, row, having=ours, lacking=theirs)
+            raise _lacking_rows_error(name, row, having=theirs, lacking=ours)
+
+
+class _BothSides(NamedTuple):
+    """The counted rows of the first side and then of the second, with three facts on each."""
+
+    rows: Array
+    values: Array
+    is_ours: Array  # the row is of the first side
+    comparisons: Array  # the number of the comparison between two averages that the row enters
+
+
+def _join_sides(parts: list[SourceRows]) -> _BothSides:
+    """Put the rows of the two sides end to end."""
+    rows = np.concatenate([part.rows for part in parts])
+    return _BothSides(
+        rows=rows,
+        values=np.concatenate([part.reading.cells.numbers[part.rows] for part in parts]),
+        is_ours=np.arange(len(rows)) < len(parts[0].rows),
+        comparisons=_number_comparisons(parts),
+    )
+
+
+def _results_depend_on(labels: Array, both_sides: _BothSides) -> bool:
+    """Tell whether the values differ from label to label, among the rows of one average."""
+    # Each row gets the number of the average that it enters: comparison 0 is between the averages
+    # 0 and 1, comparison 1 between 2 and 3, and so on.
+    averages = 2 * both_sides.comparisons + np.where(both_sides.is_ours, 0, 1)
+    # Staying within each average keeps a true difference between the sides from being put down to
+    # their labels.
+    return depends_on(both_sides.values, labels, within=averages)
 
 
 def _number_comparisons(parts: list[SourceRows]) -> Array:

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from pytest_claims.errors import ClaimError
-from pytest_claims.frames.cells import Array, parse_number
+from pytest_claims.frames.cells import Array, ColumnCells, parse_number
 from pytest_claims.frames.keys import has_commonest_code
 from pytest_claims.frames.reading import ColumnReading
 
@@ -44,25 +44,33 @@ def refuse_two_spellings_of_a_number(reading: ColumnReading) -> None:
     Keys are compared as numbers, but these may name two things, such as two versions.
     """
     for name in reading.query.by:
-        cells = reading.frame[name]
-        number_of_text = {
-            cell: parse_number(cell, cells.decimal)
-            for cell in cells.distinct(reading.counted_rows)
-            if isinstance(cell, str)
-        }
-        # Count the spellings of each number. One that ends in ".0" is not counted, since "1.0"
-        # beside "1" only shows that a whole number was once saved as a float.
-        spelling_counts = Counter(
-            number
-            for text, number in number_of_text.items()
-            if number is not None and not text.endswith(".0")
-        )
-        for repeated, count in spelling_counts.most_common():
-            if count > 1:
-                texts = [
-                    repr(text) for text, number in number_of_text.items() if number == repeated
-                ]
-                raise ClaimError(
-                    f"The column {name!r} has both {' and '.join(sorted(texts))}, which are one "
-                    "number. Rename one."
-                )
+        spellings = _spellings_of_one_number(reading.frame[name], reading.counted_rows)
+        if spellings:
+            quoted = sorted(map(repr, spellings))
+            raise ClaimError(
+                f"The column {name!r} has both {' and '.join(quoted)}, which are one "
+                "number. Rename one."
+            )
+
+
+def _spellings_of_one_number(cells: ColumnCells, rows: Array) -> list[str]:
+    """Return texts that mean the same number, such as ["1.1", "1.10"], or [] if there are none."""
+    number_of_text = _numbers_written_as_text(cells, rows)
+    # A text that ends in ".0" is not counted, since "1.0" beside "1" only shows that a whole number
+    # was once saved as a float.
+    counts = Counter(number for text, number in number_of_text.items() if not text.endswith(".0"))
+    for repeated_number, count in counts.most_common(1):
+        if count > 1:
+            return [text for text, number in number_of_text.items() if number == repeated_number]
+    return []
+
+
+def _numbers_written_as_text(cells: ColumnCells, rows: Array) -> dict[str, float]:
+    """Map each text in these rows that spells a number to that number, as in {"1.10": 1.1}."""
+    number_of_text = {}
+    for cell in cells.distinct(rows):
+        if isinstance(cell, str):
+            number = parse_number(cell, cells.decimal)
+            if number is not None:
+                number_of_text[cell] = number
+    return number_of_text
