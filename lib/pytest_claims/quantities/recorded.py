@@ -123,19 +123,16 @@ class RecordedRuns:
         ...     session.claim("Our errors.").measure(chosen["errors"]).values
         [3.0, 4.0]
         """
-        has_only_values = test is None and bool(values)
-        if not callable(test) and not has_only_values:
+        has_valid_arguments = bool(values) if test is None else callable(test)
+        if not has_valid_arguments:
             raise ClaimError(
                 'The method where takes values, as in model="ours", or a function of the row.'
             )
         where_values = (*self._query.where_values, *values.items())
         where_tests = self._query.where_tests
-        arguments = []
         if test:
             where_tests += (test,)
-            arguments.append(name_of(test))
-        arguments += [f"{column}={reprlib.repr(value)}" for column, value in values.items()]
-        call_text = f"where({', '.join(arguments)})"
+        call_text = _text_of_where(test, values)
         return self._changed_by(call_text, where_values=where_values, where_tests=where_tests)
 
     def dropna(self) -> "RecordedRuns":
@@ -206,7 +203,7 @@ class RecordedRuns:
             )
 
     def _changed_by(self, call_text: str, **changes: Any) -> "RecordedRuns":
-        """Return these runs with some fields of the query changed, and the call in their text."""
+        """Return a copy with `changes` made to its query, and `call_text` added to its repr."""
         return RecordedRuns(replace(self._query, text=f"{self}.{call_text}", **changes))
 
     def _name_in_reports(self, column: str) -> str:
@@ -414,6 +411,14 @@ def recorded(
     return _quantity_of_numbers(items, make_query)
 
 
+def _text_of_where(test: RowTest | None, values: Mapping[str, object]) -> str:
+    """Write a call of `where` as messages show it, such as "where(is_done, model='ours')"."""
+    arguments = [name_of(test)] if test else []
+    for column, value in values.items():
+        arguments.append(f"{column}={reprlib.repr(value)}")
+    return f"where({', '.join(arguments)})"
+
+
 def _runs_in_memory(columns: FileColumns, decimal: str, make_query: QueryMaker) -> RecordedRuns:
     """Make the runs from the named columns of a DataFrame, a dict of lists or a list of rows."""
     frame = frame_of_table(columns, _TABLE_TITLE, decimal)
@@ -489,7 +494,8 @@ def _refuse_bad_folds(
     # `average` merges the rows that agree in `by`. So the folds stay apart only if `by` has a
     # column with a name such as "fold".
     averages_folds_away = average and not any(names_a_fold(name) for name in by_columns)
-    if folds and (averages_folds_away or group_columns):  # folds=0 is left to the next error
+    merges_rows = averages_folds_away or bool(group_columns)
+    if folds and merges_rows:  # folds=0 is left to the next error
         raise ClaimError(
             "The keyword folds= needs a row for each fold, so it goes with neither average nor "
             "group."

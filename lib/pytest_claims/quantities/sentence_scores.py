@@ -46,10 +46,7 @@ class SentenceScorer:
         in errors.
         """
         outputs = columns[0].tolist()
-        reference_columns = [column.tolist() for column in columns[1:]]
-        references_by_row = [
-            _references_in(cells) for cells in zip(*reference_columns, strict=True)
-        ]
+        references_by_row = _references_by_row(columns[1:])
         rows = zip(outputs, references_by_row, strict=True)
         for number, (output, references) in enumerate(rows, start=1):
             _refuse_unless_sentences(output, references, f"Row {number:,} of {text}")
@@ -76,6 +73,12 @@ def _refuse_unless_sentences(output: object, references: Sequence[object], row_n
                 f"{row_name} has {describe(sentence)} in place of a sentence. "
                 "Give each sentence as one string, and not as tokens."
             )
+
+
+def _references_by_row(reference_columns: Sequence[NDArray[Any]]) -> list[list[Any]]:
+    """Return a list of references for each row, gathered from all these columns."""
+    columns = [column.tolist() for column in reference_columns]
+    return [_references_in(cells) for cells in zip(*columns, strict=True)]
 
 
 def _references_in(cells: Sequence[Any]) -> list[Any]:

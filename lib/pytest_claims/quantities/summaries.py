@@ -7,7 +7,7 @@ is decided in `checks/on_rows/`, unless it is a plain mean of trials, which is t
 import reprlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -81,47 +81,52 @@ def metric(
     >>> check.verdict, round(check.means[0], 2)
     ('supported', 0.67)
     """
-    # `short_name` is the function's name, for reports. `full_name` adds the keywords, for the text.
-    score: Callable[..., object]
+    score = _score_function(fn, columns, keywords)
+    if any(isinstance(column, Quantity) for column in columns):
+        return _metric_of_recorded_columns(score, columns, group)
+    return _metric_of_arrays(score.function, score.name, columns, group)
+
+
+class _ScoreFunction(NamedTuple):
+    """The function that computes a metric from its columns, with the names to show for it."""
+
+    function: Callable[..., object]
+    name: str  # such as "f1_score"
+    name_with_keywords: str
+
+
+def _score_function(
+    fn: Callable[..., object] | CorpusMetric,
+    columns: Sequence[object],
+    keywords: Mapping[str, object],
+) -> _ScoreFunction:
+    """Turn what `metric` was given into a function of the columns alone, or refuse it."""
     if is_sacrebleu_metric(fn):
         # The class in place of an instance is a mistake, whose error needs the name too.
-        short_name = fn.__name__ if isinstance(fn, type) else type(fn).__name__
-        _refuse_misused_sacrebleu(fn, short_name, columns, keywords)
-        score = SentenceScorer(fn)
-        full_name = short_name
-    elif callable(fn) and columns:
-        short_name = name_of(fn).replace("<lambda>", "metric")
-        score = partial(fn, **keywords) if keywords else fn
-        full_name = name_of(score)
-    else:
-        raise ClaimError(
-            "The function metric takes a function and its columns, as in metric(f1_score, y, "
-            "ours), or one of sacrebleu's metrics, as in metric(BLEU(), outputs, references)."
-        )
-
-    if not any(isinstance(column, Quantity) for column in columns):
-        return _metric_of_arrays(score, short_name, columns, group)
-    return _metric_of_recorded_columns(score, short_name, full_name, columns, group)
+        name = fn.__name__ if isinstance(fn, type) else type(fn).__name__
+        _refuse_misused_sacrebleu(fn, name, columns, keywords)
+        return _ScoreFunction(SentenceScorer(fn), name, name_with_keywords=name)
+    if callable(fn) and columns:
+        name = name_of(fn).replace("<lambda>", "metric")
+        function = partial(fn, **keywords) if keywords else fn
+        return _ScoreFunction(function, name, name_with_keywords=name_of(function))
+    raise ClaimError(
+        "The function metric takes a function and its columns, as in metric(f1_score, y, "
+        "ours), or one of sacrebleu's metrics, as in metric(BLEU(), outputs, references)."
+    )
 
 
 def _metric_of_recorded_columns(
-    score: Callable[..., object],
-    short_name: str,
-    full_name: str,
-    columns: Sequence[object],
-    group: object,
+    score: _ScoreFunction, columns: Sequence[object], group: object
 ) -> Quantity:
-    """Make the quantity of a metric whose columns are recorded, and refuse a `group=` for it.
-
-    The quantity's text starts with `full_name`, and its name in reports with `short_name`.
-    """
+    """Make the quantity of a metric whose columns are recorded, and refuse a `group=` for it."""
     parts = _as_recorded_columns(columns)
     if group is not None:
         raise ClaimError("For recorded columns, give group= to recorded.")
-    text = f"{full_name}({', '.join(map(str, parts))})"
-    quantity = quantity_of_summary(Metric(parts, score, text))
+    text = f"{score.name_with_keywords}({', '.join(map(str, parts))})"
+    quantity = quantity_of_summary(Metric(parts, score.function, text))
     column_names = [part.name or str(part) for part in parts]
-    quantity.name = f"{short_name}({', '.join(column_names)})"
+    quantity.name = f"{score.name}({', '.join(column_names)})"
     return quantity
 
 
@@ -145,33 +150,41 @@ def _metric_of_arrays(
 ) -> Quantity:
     """Make the quantity of a metric whose columns are plain arrays or lists, all of one length."""
     arrays = tuple(_as_array(column) for column in columns)
-    lengths = [len(array) for array in arrays]
-    group_labels = None
-    if group is not None:
-        group_labels = _as_array(group)
-        lengths.append(len(group_labels))
-    if len(set(lengths)) > 1:
-        raise ClaimError(
-            f"The columns of {name} have different lengths: {', '.join(map(str, lengths))}. Each "
-            "needs one value for every row."
-        )
+    group_labels = None if group is None else _as_array(group)
+    _refuse_different_lengths(name, arrays, group_labels)
     previews = [reprlib.repr(array[:_ITEMS_TO_ABBREVIATE].tolist()) for array in arrays]
     text = f"{name}({', '.join(previews)})"
     return quantity_of_summary(Metric((), score, text, arrays, group_labels, function_name=name))
+
+
+def _refuse_different_lengths(
+    metric_name: str, arrays: Sequence[NDArray[Any]], group_labels: NDArray[Any] | None
+) -> None:
+    """Refuse a metric unless its columns, and any labels of groups, are all equally long."""
+    lengths = [len(array) for array in arrays]
+    if group_labels is not None:
+        lengths.append(len(group_labels))
+    if len(set(lengths)) > 1:
+        listed = ", ".join(map(str, lengths))
+        raise ClaimError(
+            f"The columns of {metric_name} have different lengths: {listed}. Each "
+            "needs one value for every row."
+        )
 
 
 def _as_array(column: Any) -> NDArray[Any]:
     """Copy a plain column into an array. Items such as sentences or lists are kept as objects."""
     if isinstance(column, str | bytes | Mapping) or not hasattr(column, "__len__"):
         raise ClaimError(f"A column of metric must be an array or a list, not {describe(column)}.")
-    if isinstance(column, list | tuple):
-        has_only_numbers = all(
-            isinstance(item, int | float | np.number | np.bool_) for item in column
-        )
-        if not has_only_numbers:
-            # np.array would turn [[1, 2], [3, 4]] into a matrix, and ["a", 1] into two strings.
-            return np.fromiter(column, dtype=object, count=len(column))
+    if isinstance(column, list | tuple) and not _has_only_numbers(column):
+        # np.array would turn [[1, 2], [3, 4]] into a matrix, and ["a", 1] into two strings.
+        return np.fromiter(column, dtype=object, count=len(column))
     return np.array(column)
+
+
+def _has_only_numbers(items: Iterable[object]) -> bool:
+    """Tell whether every item is an int, a float or a bool, of Python or of numpy."""
+    return all(isinstance(item, int | float | np.number | np.bool_) for item in items)
 
 
 def _as_recorded_columns(columns: Sequence[object]) -> tuple[Quantity, ...]:
@@ -235,6 +248,20 @@ def across(
         )
     task_names = tuple(distinct_names(list(tasks), "tasks"))
     parts = tuple(map(_quantity_of_task, task_names, tasks.values()))
+    _refuse_misplaced_metrics(parts, statistic)
+
+    listed = _first_task_and_count(task_names, parts)
+    text = f"{statistic_name(statistic)} across ({listed})"
+    quantity = quantity_of_summary(Across(parts, statistic, text, task_names))
+    shared_name = _shared_name(parts)
+    if shared_name:
+        quantity.name = f"{shared_name}, {statistic_name(statistic)}"
+    quantity.unit = units.common_unit([part.unit for part in parts])
+    return quantity
+
+
+def _refuse_misplaced_metrics(parts: Sequence[Quantity], statistic: Statistic) -> None:
+    """Refuse a metric among the tasks, unless all have one and the statistic is the mean."""
     is_metric = [bool(part.summaries) for part in parts]  # a task can hold no other summary
     is_mean_of_metrics = all(is_metric) and statistic == "mean"
     if any(is_metric) and not is_mean_of_metrics:
@@ -242,17 +269,21 @@ def across(
             'Metrics go across tasks only by their "mean", and with one for each task.'
         )
 
-    # The text shows only the first task, as in "mean across (digits: train(), and 2 more)".
-    listed = f"{task_names[0]}: {parts[0]}"
+
+def _first_task_and_count(task_names: Sequence[str], parts: Sequence[Quantity]) -> str:
+    """Write the first task and count the others, as in "digits: train(), and 2 more"."""
+    text = f"{task_names[0]}: {parts[0]}"
     if len(parts) > 1:
-        listed += f", and {len(parts) - 1} more"
-    text = f"{statistic_name(statistic)} across ({listed})"
-    quantity = quantity_of_summary(Across(parts, statistic, text, task_names))
+        text += f", and {len(parts) - 1} more"
+    return text
+
+
+def _shared_name(parts: Sequence[Quantity]) -> str | None:
+    """Return the name that all these quantities have in reports, or None if they share none."""
     first_name = parts[0].name
     if first_name and all(part.name == first_name for part in parts):
-        quantity.name = f"{first_name}, {statistic_name(statistic)}"
-    quantity.unit = units.common_unit([part.unit for part in parts])
-    return quantity
+        return first_name
+    return None
 
 
 def _quantity_of_task(task: str, runs: object) -> Quantity:

@@ -91,14 +91,16 @@ def statistic_name(statistic: object) -> str:
 
 
 def evaluate_summary(summary: Metric | Across, evaluator: Evaluator) -> Evaluated:
-    """Return a summary's value, either for all the rows or on one seed.
+    """Return a summary's value on what the evaluator stands for: one seed, or all the rows."""
+    is_on_one_seed = evaluator.rows is None
+    if is_on_one_seed:  # only an `Across` that `is_by_seed` is evaluated so
+        return _mean_of_tasks(summary, evaluator)
+    # The check has computed the value for all the rows beforehand, and given it to the evaluator.
+    return Evaluated(evaluator.result_of(summary))
 
-    For all the rows, the check has computed the value beforehand, and the evaluator only hands it
-    over. On one seed, the summary is one that `is_by_seed`, and its value is the tasks' mean.
-    """
-    is_computed_by_check = evaluator.rows is not None  # `rows` is None on one seed
-    if is_computed_by_check:
-        return Evaluated(evaluator.result_of(summary))
+
+def _mean_of_tasks(summary: Metric | Across, evaluator: Evaluator) -> Evaluated:
+    """Return the mean of the tasks' values on the evaluator's seed, with its rounding."""
     evaluated_parts = [evaluator.read(part, read_numbers) for part in summary.parts]
     source = f"A task of {summary.text}"
     values = [read_single_number(part.value, source) for part in evaluated_parts]

@@ -82,6 +82,7 @@ def read_numbers_or_text(value: Any, source: object, accepted: Accepted = Accept
 
 
 def _is_list_of_strings(value: object) -> bool:
+    """Tell whether the value is a list or a tuple of one or more strings."""
     if not isinstance(value, list | tuple) or not value:
         return False
     return all(isinstance(item, str) for item in value)
@@ -144,29 +145,29 @@ def rounding_in(values: Any, half_precision: float = 0.0) -> Any:
     """Estimate each number's rounding, from the type of float in which it seems to be computed.
 
     All values arrive as float64. But one that was computed in a smaller type keeps that type's
-    short mantissa, followed by zeros. So the rounding, relative to the number, is:
+    short mantissa, followed by zeros.
 
-    - two epsilons of float32, if the mantissa has 13 to 24 bits;
-    - `half_precision`, if that is not 0 and the mantissa fits a 16-bit float. The caller gives the
-      epsilon of the 16-bit floats that the result is known to hold. Without that knowledge, so
-      short a mantissa is more likely an exact fraction, such as 3/128;
-    - otherwise two epsilons of float64. That includes whole numbers, whose short mantissas say
-      nothing of their type.
+    `half_precision` is the epsilon of the 16-bit floats that the result is known to hold, or 0 if
+    it is not known to hold any.
     """
     finite = np.where(np.isfinite(values), values, 0.0)  # so that infinity gets no rounding
     mantissas, _ = np.frexp(finite)  # each number is its mantissa times a power of two
-    is_whole_number = finite % 1 == 0
-    is_float32 = (
-        _fits_in_bits(mantissas, _FLOAT32_MANTISSA_BITS)
-        & ~_fits_in_bits(mantissas, _EXACT_FRACTION_BITS)
-        & ~is_whole_number
-    )
+    is_whole_number = finite % 1 == 0  # its mantissa is short in any type, and so tells nothing
+
+    is_float32 = _looks_like_float32(mantissas) & ~is_whole_number
     relative_rounding = np.where(is_float32, 2 * _FLOAT32_EPSILON, 2 * FLOAT64_EPSILON)
-    if half_precision:
+    if half_precision:  # otherwise so short a mantissa is likelier an exact fraction, such as 3/128
         mantissa_bits = int(1 - np.log2(half_precision))  # since epsilon is 2 ** (1 - bits)
         is_16_bit = _fits_in_bits(mantissas, mantissa_bits) & ~is_whole_number
         relative_rounding = np.where(is_16_bit, half_precision, relative_rounding)
     return scalar_if_single(relative_rounding * np.abs(finite))
+
+
+def _looks_like_float32(mantissas: Any) -> Any:
+    """Tell for each mantissa whether it fits a float32, yet is too long for an exact fraction."""
+    fits_float32 = _fits_in_bits(mantissas, _FLOAT32_MANTISSA_BITS)
+    is_exact_fraction = _fits_in_bits(mantissas, _EXACT_FRACTION_BITS)
+    return fits_float32 & ~is_exact_fraction
 
 
 def _fits_in_bits(mantissas: Any, bits: int) -> Any:
@@ -204,14 +205,19 @@ def describe(value: Any) -> str:
     if isinstance(value, dict):
         return _describe_dict([*value, *property_names])
     if isinstance(value, np.ndarray) and value.ndim:
-        if is_text(value) and value.size:
-            return f"text, such as {str(value.flat[0])!r}"
-        return f"an array of shape {value.shape}"
+        return _describe_array(value)
     if isinstance(value, list | tuple):
         return f"a {type(value).__name__} of {len(value)} items"
     if value is None:
         return "None"
     return f"the {type(value).__name__} {reprlib.repr(value)}"
+
+
+def _describe_array(array: NDArray[Any]) -> str:
+    """Describe an array of text by its first item, and any other array by its shape."""
+    if is_text(array) and array.size:
+        return f"text, such as {str(array.flat[0])!r}"
+    return f"an array of shape {array.shape}"
 
 
 def _describe_dict(keys: Sequence[object]) -> str:

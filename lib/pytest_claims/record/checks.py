@@ -390,10 +390,13 @@ class Check(Struct, kw_only=True, frozen=True):
         """
         if not self.rule or self.identical or self.verdict not in ("supported", "refuted"):
             return False
-        required_seeds = self.min_seeds or 0
+        return self._seeds_required_for_verdict() < self.size < (self.max_seeds or 0)
+
+    def _seeds_required_for_verdict(self) -> int:
+        """Return how many seeds the check had to read before it could give its verdict."""
         if self.verdict == "supported":
-            required_seeds = max(required_seeds, self.least_seeds or 0)
-        return required_seeds < self.size < (self.max_seeds or 0)
+            return max(self.min_seeds or 0, self.least_seeds or 0)
+        return self.min_seeds or 0
 
     def sequential_rule(self) -> SequentialRule | None:
         """Rebuild the sequential rule that decided this check, or return None if it had none.

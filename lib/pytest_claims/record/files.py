@@ -14,7 +14,7 @@ import msgspec
 from msgspec.structs import replace
 
 from pytest_claims import atomic
-from pytest_claims.record.checks import Check
+from pytest_claims.record.checks import Check, ConditionEntry
 from pytest_claims.record.claims import ClaimEntry, TableEntry
 from pytest_claims.record.schema import FORMAT, Record
 from pytest_claims.record.upgrade import upgraded
@@ -70,10 +70,7 @@ def loads(data: bytes | str, name: str = "The text") -> Record:
             record.run.started = _in_utc(record.run.started)
         for claim in record.claims:
             _fill_in_keys(claim)
-            for check in claim.checks:
-                _refuse_contradictory_check(check)
-            for table in claim.tables:
-                _refuse_ragged_table(table)
+            _refuse_damaged_claim(claim)
             claim.checks = [upgraded(check) for check in claim.checks]
     except _Damage as damage:
         raise RecordError(f"{name} is damaged: {damage}. {_ADVICE_ON_DAMAGE}") from None
@@ -89,6 +86,18 @@ def _parse(data: bytes | str, name: str) -> Record:
             f"{name} is truncated, or not strict JSON ({error}). {_ADVICE_ON_DAMAGE}"
         ) from None
 
+    _refuse_unknown_format(content, name)
+    try:
+        # This also refuses an unknown value of a `Literal`, such as a verb of a later release.
+        return msgspec.convert(content, Record)
+    except msgspec.ValidationError as error:
+        raise RecordError(
+            f"{name} is not a pytest-claims record: {error}. {_ADVICE_ON_OTHER_FILE}"
+        ) from None
+
+
+def _refuse_unknown_format(content: object, name: str) -> None:
+    """Raise a RecordError unless the parsed JSON has a "format" that this release can read."""
     version = content.get("format") if isinstance(content, dict) else None
     if type(version) is not int or version < 1:  # isinstance would let True pass
         raise RecordError(
@@ -99,13 +108,6 @@ def _parse(data: bytes | str, name: str) -> Record:
         raise RecordError(
             f"{name} is in format {version}, newer than {FORMAT}. Upgrade pytest-claims to read it."
         )
-    try:
-        # This also refuses an unknown value of a `Literal`, such as a verb of a later release.
-        return msgspec.convert(content, Record)
-    except msgspec.ValidationError as error:
-        raise RecordError(
-            f"{name} is not a pytest-claims record: {error}. {_ADVICE_ON_OTHER_FILE}"
-        ) from None
 
 
 def _finite_float(text: str) -> float:
@@ -135,6 +137,14 @@ def _fill_in_keys(claim: ClaimEntry) -> None:
             claim.checks[index] = replace(check, key=f"{claim.key}#{label_or_position}")
 
 
+def _refuse_damaged_claim(claim: ClaimEntry) -> None:
+    """Raise `_Damage` if one of the claim's checks or tables contradicts itself."""
+    for check in claim.checks:
+        _refuse_contradictory_check(check)
+    for table in claim.tables:
+        _refuse_ragged_table(table)
+
+
 def _refuse_contradictory_check(check: Check) -> None:
     """Raise `_Damage` if the check's fields have the right types but can't all be true."""
     name = f"the check {check.key}"
@@ -144,15 +154,17 @@ def _refuse_contradictory_check(check: Check) -> None:
         raise _Damage(f"{name} lacks the count of its recorded runs")
     if check.rows and len(check.rows.samples) not in (0, 2):
         raise _Damage(f"{name} has independent samples, but not two")
-    condition = check.condition
-    if condition:  # the `a > b` of `usually(a > b)`
-        lengths = {len(condition.sides), len(condition.names), len(condition.means)}
-        if lengths != {2}:
-            raise _Damage(f"the condition of {name} does not have two sides")
+    if check.condition and not _has_two_sides(check.condition):
+        raise _Damage(f"the condition of {name} does not have two sides")
     if check.has_inference and not 0 < check.alpha < 0.5:  # without a statistical test, it is 0
         raise _Damage(f"{name} has an alpha of {check.alpha}, which is not between 0 and 0.5")
     if check.bounds and not check.bounds[0] < check.bounds[1]:
         raise _Damage(f"{name} has the bounds {check.bounds}, of which the first is not the lower")
+
+
+def _has_two_sides(condition: ConditionEntry) -> bool:
+    """Tell whether a condition such as `a > b` has the code, name and mean of just two sides."""
+    return len(condition.sides) == len(condition.names) == len(condition.means) == 2
 
 
 def _refuse_ragged_table(table: TableEntry) -> None:
@@ -192,8 +204,13 @@ def read_history(folder: Path) -> History:
             message_without_folder = str(error).replace(str(path), path.name)
             unreadable.append(message_without_folder)
             continue
-        for claim in record.claims:
-            claim.figures = []  # they are most of a record's size, and no trend needs them
+        _drop_figures(record)
         records_by_id[record.run.id or path.name] = record
     records = sorted(records_by_id.values(), key=lambda record: record.run.started)
     return History(records, unreadable)
+
+
+def _drop_figures(record: Record) -> None:
+    """Remove the record's figures, which are most of its size, and which no trend needs."""
+    for claim in record.claims:
+        claim.figures = []

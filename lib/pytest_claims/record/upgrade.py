@@ -9,7 +9,7 @@ import re
 import numpy as np
 from msgspec.structs import replace
 
-from pytest_claims.record.checks import Check, ConditionEntry
+from pytest_claims.record.checks import Check, ConditionEntry, CountedRows
 from pytest_claims.record.stored_numbers import StoredInterval, as_stored_interval
 from pytest_claims.rules import ranges
 
@@ -53,25 +53,23 @@ def _constant(code: str, mean: float | None) -> float | None:
 
 
 def _range(check: Check) -> StoredInterval:
-    """Compute the check's range from what the record has kept of its sample.
-
-    There is no range if the check has no estimate, if all its values were identical, or if the
-    record keeps only some of them, as it does for a large frame. A share needs only its counts.
-    """
+    """Compute the check's range from what the record has kept of its sample, if that is enough."""
     if check.mean is None or not check.size or check.identical:
         return _NO_RANGE
-    level = ranges.USUAL_LEVEL
     if check.is_share:  # a condition held on `hits` of the seeds or rows
-        return as_stored_interval(ranges.share_range(check.hits, check.size, level))
-
-    if check.rows and check.rows.samples:  # two independent samples
-        first, second = map(np.array, check.rows.samples)
-        has_all_values = [len(first), len(second)] == check.rows.counts
-        if not has_all_values or min(check.rows.counts) < 2:
-            return _NO_RANGE
-        return as_stored_interval(ranges.difference_range(first, second, level))
-
-    has_all_values = len(check.numbers) == check.size
+        return as_stored_interval(ranges.share_range(check.hits, check.size, ranges.USUAL_LEVEL))
+    if check.rows and check.rows.samples:
+        return _range_of_independent_samples(check.rows)
+    has_all_values = len(check.numbers) == check.size  # of a large frame, only some are kept
     if not has_all_values:
         return _NO_RANGE
-    return as_stored_interval(ranges.mean_range(np.array(check.numbers), level))
+    return as_stored_interval(ranges.mean_range(np.array(check.numbers), ranges.USUAL_LEVEL))
+
+
+def _range_of_independent_samples(rows: CountedRows) -> StoredInterval:
+    """Compute the range of the difference of two means, if the record has both samples whole."""
+    first, second = map(np.array, rows.samples)
+    has_all_values = [len(first), len(second)] == rows.counts
+    if not has_all_values or min(rows.counts) < 2:
+        return _NO_RANGE
+    return as_stored_interval(ranges.difference_range(first, second, ranges.USUAL_LEVEL))

@@ -106,26 +106,25 @@ def _next_step_for_identical_values(check: Check) -> str:
 
 
 def _forecast(check: Check, more_seeds: int) -> str:
-    """Say which verdict about `more_seeds` further seeds would bring, and what they would cost.
-
-    The text ends with the budget to set. If the check reads a list of examples that would run out
-    first, it asks for a longer list instead.
-    """
+    """Say which verdict about `more_seeds` further seeds would bring, and what they would cost."""
     low, high = as_interval(check.region)
     likely_verdict = "supported" if low < (check.mean or 0) < high else "refuted"
     rounded_count = _round_up_to_two_digits(more_seeds)
     seconds_so_far = sum(experiment.seconds for experiment in check.experiments)
     further_seconds = rounded_count * seconds_so_far / (check.size or 1)
-
-    if check.examples and check.size + more_seeds > check.observations_in_list:
-        remedy = "That takes a longer list."
-    else:
-        budget = _BUDGET_FACTOR * (len(check.seeds) + more_seeds)
-        remedy = f"To leave room, set max_seeds={_round_up_to_two_digits(budget)}."
+    remedy = _how_to_allow_more(check, more_seeds)
     return (
         f"It is heading for {likely_verdict}: about {plural(rounded_count, f'more {check.noun}')}, "
         f"{rough_duration(further_seconds)} of trials, if the effect stays as measured. {remedy}"
     )
+
+
+def _how_to_allow_more(check: Check, more_seeds: int) -> str:
+    """Say which budget to set, or ask for more examples if their list would run out first."""
+    if check.examples and check.size + more_seeds > check.observations_in_list:
+        return "That takes a longer list."
+    budget = _BUDGET_FACTOR * (len(check.seeds) + more_seeds)
+    return f"To leave room, set max_seeds={_round_up_to_two_digits(budget)}."
 
 
 def _round_up_to_two_digits(count: int) -> int:

@@ -82,9 +82,7 @@ class Canvas:
         self._scale = scale
         self._low, self._high = _axis_limits(values_to_fit)
 
-        tick_values = _value_ticks(scale, self._low, self._high)
-        if scale.unit == SHARE:  # a share of the seeds can't lie below 0% or above 100%
-            tick_values = [value for value in tick_values if 0 <= value <= 1]
+        tick_values = _possible_ticks(scale, self._low, self._high)
         # Each label gets enough digits to differ from the others. `exact` writes "5" and not "5.0".
         labels = [scale.number(value, apart_from=tick_values, exact=True) for value in tick_values]
         longest_label = max(map(len, labels), default=1)
@@ -144,10 +142,13 @@ class Canvas:
         self.draw_line(css_class, [(position, end) for end in ends])
         for end in ends:
             if not self._low <= end <= self._high:
-                tip = self.y(end)
-                # The arrowhead is 7 pixels wide and 5 high, with its tip on the plot's edge.
-                step_to_base = 5 if tip == TOP else -5
-                self.add_path("clipped", f"M{self.x(position)} {tip}l-3.5 {step_to_base}h7Z")
+                self._draw_arrowhead(position, end)
+
+    def _draw_arrowhead(self, position: int, value: float) -> None:
+        """Draw an arrowhead on the plot's edge, pointing at a value that lies beyond it."""
+        tip = self.y(value)
+        step_to_base = 5 if tip == TOP else -5  # the arrowhead is 5 pixels high, and 7 wide
+        self.add_path("clipped", f"M{self.x(position)} {tip}l-3.5 {step_to_base}h7Z")
 
     def _path_through(self, points: Iterable[Point]) -> str:
         """Return the SVG path that joins these points with straight lines."""
@@ -171,6 +172,14 @@ def _axis_limits(values: Iterable[float | None]) -> tuple[float, float]:
 def _clamped(value: float) -> float:
     """Return the value, or the nearer of -`_HUGE` and `_HUGE` if it lies beyond them."""
     return max(-_HUGE, min(value, _HUGE))
+
+
+def _possible_ticks(scale: Scale, low: float, high: float) -> list[float]:
+    """Return the `_value_ticks`, without any that would show a share below 0% or above 100%."""
+    ticks = _value_ticks(scale, low, high)
+    if scale.unit == SHARE:
+        return [tick for tick in ticks if 0 <= tick <= 1]
+    return ticks
 
 
 def _value_ticks(scale: Scale, low: float, high: float) -> list[float]:

@@ -197,26 +197,28 @@ def _status_with_size(claim: ClaimEntry) -> str:
 
 
 def claim_edits(was: ClaimEntry, now: ClaimEntry) -> list[str]:
-    """List the edits of a claim's rules, margins, experiments, citations and `expect_refuted` mark.
+    """List the edits of a claim's checks, of its citations and of its `expect_refuted` mark."""
+    return [*_check_edits(was, now), *_citation_edits(was, now), *_expect_refuted_edits(was, now)]
 
-    An edit of a check starts with its kind: "margin: alpha 0.001 ->
-    0.05".
-    """
+
+def _check_edits(was: ClaimEntry, now: ClaimEntry) -> list[str]:
+    """List the edits of a claim's checks, each after its kind: "margin: alpha 0.001 -> 0.05"."""
     # A check that ended in an error before it had sides has nothing that could be compared.
     pairs = [pair for pair in matched_checks(was, now) if pair.was.sides and pair.now.sides]
     finders = {"rule": _rule_edits, "margin": _margin_edits, "experiment": _experiment_edits}
-    check_edits = []
+    edits = []
     for kind, find_edits in finders.items():
         for pair in pairs:
-            check_edits += [f"{kind}: {edit}" for edit in find_edits(pair.was, pair.now)]
+            edits += [f"{kind}: {edit}" for edit in find_edits(pair.was, pair.now)]
+    return list(dict.fromkeys(edits))  # an edit that several checks share is listed once
 
-    edits = list(dict.fromkeys(check_edits))  # an edit that several checks share is listed once
-    edits += _citation_edits(was, now)
+
+def _expect_refuted_edits(was: ClaimEntry, now: ClaimEntry) -> Iterator[str]:
+    """Yield a line if the claim has gained or lost its `expect_refuted` mark."""
     if was.expect_refuted is None and now.expect_refuted is not None:
-        edits.append("expect_refuted was added")
+        yield "expect_refuted was added"
     if was.expect_refuted is not None and now.expect_refuted is None:
-        edits.append("expect_refuted was removed")
-    return edits
+        yield "expect_refuted was removed"
 
 
 def _margin_edits(was: Check, now: Check) -> Iterator[str]:

@@ -103,9 +103,8 @@ def renew_own_reports(record: Record, folder: Path, source: SourceText | None) -
 def write_files(content_by_name: dict[str, str], folder: Path) -> None:
     """Write these files into the folder. Raise InTheWay, and write none, if one is the user's.
 
-    If a write fails, as on a full disk, all these files are deleted before the error is raised, so
-    that no earlier run's report is left standing. After a PermissionError nothing is deleted. On
-    Windows that error only means that one file is open, and the other reports are still good.
+    If a write fails, as on a full disk, all these files are deleted before the error is raised.
+    Only a PermissionError leaves them in place.
     """
     folder.mkdir(parents=True, exist_ok=True)
     paths = [folder / name for name in content_by_name]
@@ -114,12 +113,18 @@ def write_files(content_by_name: dict[str, str], folder: Path) -> None:
         try:
             for name, content in content_by_name.items():
                 atomic.write(folder / name, content)
-        except OSError as error:
-            if not isinstance(error, PermissionError):
-                for path in paths:
-                    with suppress(OSError):
-                        path.unlink()
+        except PermissionError:
+            raise  # on Windows this only means that one file is open, so the others are still good
+        except OSError:
+            _delete_if_possible(paths)  # so that no earlier run's report is left standing
             raise
+
+
+def _delete_if_possible(paths: list[Path]) -> None:
+    """Delete these files, passing over any that is missing or can't be deleted."""
+    for path in paths:
+        with suppress(OSError):
+            path.unlink()
 
 
 @contextmanager

@@ -20,7 +20,7 @@ from pytest_claims import atomic
 from pytest_claims.errors import ClaimError
 from pytest_claims.record import Record
 from pytest_claims.reports.fill_values import MarkerValues
-from pytest_claims.texts.document import Marker
+from pytest_claims.texts.document import Document, Marker
 from pytest_claims.texts.files import LATEX_SUFFIXES, MARKDOWN_SUFFIXES
 from pytest_claims.texts.formats import read_documents
 
@@ -53,25 +53,30 @@ def fill(record: Record, paths: list[Path]) -> list[FilledFile]:
     """
     _refuse_incomplete_run(record)
     _refuse_other_formats(paths)
+    documents = read_documents(paths)
     text_by_file: dict[Path, str] = {}
-    # A file's markers are kept by their offsets, so each counts once if the file is included twice.
-    markers_by_file: dict[Path, dict[int, Marker]] = defaultdict(dict)
-    for document in read_documents(paths):
-        if not document.markers:
-            raise ClaimError(
-                f"{document.path} has no marker outside code and comments. Mark each value with "
-                r"<!-- claim: label -->?<!-- /claim --> in Markdown, or \claim{label}{?} in LaTeX."
-            )
+    for document in documents:
+        _refuse_document_without_markers(document)
         text_by_file.update(document.files)
-        for marker in document.markers:
-            file = marker.place.path.resolve()
-            markers_by_file[file][marker.start] = marker
 
     values = MarkerValues(record)
     return [
         _fill_file(text_by_file[file], markers.values(), values)
-        for file, markers in markers_by_file.items()
+        for file, markers in _markers_by_file(documents).items()
     ]
+
+
+def _markers_by_file(documents: list[Document]) -> dict[Path, dict[int, Marker]]:
+    """Return the markers of each file by their offsets, so that none counts twice.
+
+    A marker would otherwise come up again if its file is included more than once.
+    """
+    markers_by_file: dict[Path, dict[int, Marker]] = defaultdict(dict)
+    for document in documents:
+        for marker in document.markers:
+            file = marker.place.path.resolve()
+            markers_by_file[file][marker.start] = marker
+    return markers_by_file
 
 
 def write(files: list[FilledFile]) -> None:
@@ -117,26 +122,46 @@ def _refuse_other_formats(paths: list[Path]) -> None:
             )
 
 
-def _fill_file(text: str, markers: Iterable[Marker], values: MarkerValues) -> FilledFile:
-    """Put the record's value into each marker of one file's text, and list the stale markers.
+def _refuse_document_without_markers(document: Document) -> None:
+    """Raise a ClaimError if the document has nothing to fill."""
+    if not document.markers:
+        raise ClaimError(
+            f"{document.path} has no marker outside code and comments. Mark each value with "
+            r"<!-- claim: label -->?<!-- /claim --> in Markdown, or \claim{label}{?} in LaTeX."
+        )
 
-    A marker's `written` is the value that the file has at present, and `start` is where that value
-    begins in `text`.
-    """
+
+def _fill_file(text: str, markers: Iterable[Marker], values: MarkerValues) -> FilledFile:
+    """Put the record's value into each marker of one file's text, and list the stale markers."""
     in_order = sorted(markers, key=lambda marker: marker.start)
+    new_values = [(marker, _value_for(marker, text, values)) for marker in in_order]
+    return FilledFile(
+        path=in_order[0].place.path,
+        text=_with_values_replaced(text, new_values),
+        markers=len(in_order),
+        stale=_stale_markers(new_values),
+    )
+
+
+def _with_values_replaced(text: str, new_values: list[tuple[Marker, str]]) -> str:
+    """Return the text with each marker's new value in place of its old one. They come in order."""
     pieces = []
-    stale = []
     copied_up_to = 0
-    for marker in in_order:
-        value = _value_for(marker, text, values)
-        if value != marker.written:
-            name = marker.name.strip()
-            stale.append(StaleMarker(marker.place.line, name, was=marker.written, now=value))
+    for marker, value in new_values:
+        # The old value is `marker.written`, and it begins at `marker.start`.
         pieces += [text[copied_up_to : marker.start], value]
         copied_up_to = marker.start + len(marker.written)
     pieces.append(text[copied_up_to:])
-    path = in_order[0].place.path
-    return FilledFile(path, "".join(pieces), markers=len(in_order), stale=stale)
+    return "".join(pieces)
+
+
+def _stale_markers(new_values: list[tuple[Marker, str]]) -> list[StaleMarker]:
+    """List the markers whose new value differs from what the file has."""
+    return [
+        StaleMarker(marker.place.line, marker.name.strip(), was=marker.written, now=value)
+        for marker, value in new_values
+        if value != marker.written
+    ]
 
 
 def _value_for(marker: Marker, text: str, values: MarkerValues) -> str:

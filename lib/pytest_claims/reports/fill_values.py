@@ -88,8 +88,8 @@ class MarkerValues:
     """The values that one record offers to markers."""
 
     def __init__(self, record: Record) -> None:
-        # Several checks may have the same label, so a name can have several targets.
         """Index the run, and each claim, check and table, by the names that a marker may use."""
+        # Several checks may have the same label, so a name can have several targets.
         self._targets_by_name: dict[str, list[_MarkerTarget]] = defaultdict(list)
         self._add("*", _MarkerTarget(key="*", claim=None, entry=record))
         for claim in record.claims:
@@ -123,18 +123,10 @@ class MarkerValues:
             # For any other part, a claim stands for its only check or table.
             entry = _only_check_or_table(entry)
         if isinstance(entry, TableEntry):
-            if part in _WHOLE_TABLE_PARTS:
-                return _whole_table(marker, entry, with_caption=part != "bare")
-            text = _write_part(entry, key, part, _TABLE_PARTS, other_parts=_WHOLE_TABLE_PARTS)
-        elif isinstance(entry, Record):
-            _refuse_counts_of_partial_run(entry, part)
-            text = _write_part(entry, key, part, _RUN_PARTS)
-        else:
-            # This is a check. Its size may be quoted if its author expects it to be refuted.
-            if not (claim and claim.is_refuted_as_expected):
-                _refuse_size_of_failed_check(entry, key, part)
-            text = _write_part(entry, key, part, _CHECK_PARTS)
-        return _escaped_for(marker, text)
+            return _value_of_table(marker, entry, key, part)
+        if isinstance(entry, Record):
+            return _escaped_for(marker, _part_of_run(entry, key, part))
+        return _escaped_for(marker, _part_of_check(entry, claim, key, part))
 
     def _split_name_and_part(self, marker_name: str) -> tuple[str, str]:
         """Split "gain | range" into the target's name and the part, which may be ""."""
@@ -159,6 +151,28 @@ class MarkerValues:
             keys = ", ".join(target.key for target in targets[:_MAX_LISTED_KEYS])
             raise ClaimError(f"The label {name!r} is ambiguous. Use one of the keys {keys}.")
         return targets[0]
+
+
+def _value_of_table(marker: Marker, table: TableEntry, key: str, part: str) -> str:
+    """Write the whole table or one part of it, in the format of the marker's file."""
+    if part in _WHOLE_TABLE_PARTS:
+        return _whole_table(marker, table, with_caption=part != "bare")
+    text = _write_part(table, key, part, _TABLE_PARTS, other_parts=_WHOLE_TABLE_PARTS)
+    return _escaped_for(marker, text)
+
+
+def _part_of_run(record: Record, key: str, part: str) -> str:
+    """Write one part of the run as plain text, unless it is a count and the run was partial."""
+    _refuse_counts_of_partial_run(record, part)
+    return _write_part(record, key, part, _RUN_PARTS)
+
+
+def _part_of_check(check: Check, claim: ClaimEntry | None, key: str, part: str) -> str:
+    """Write one part of a check as plain text, unless it is the size of an unexpected failure."""
+    is_failure_expected = claim is not None and claim.is_refuted_as_expected
+    if not is_failure_expected:
+        _refuse_size_of_failed_check(check, key, part)
+    return _write_part(check, key, part, _CHECK_PARTS)
 
 
 def _single_spaced(name: str) -> str:

@@ -38,8 +38,8 @@ def render(record: Record) -> str:
         *_needing_attention(claims),
         *_findings(claims),
         *_notes(claims),
-        *_sections(claims),
-        *_left_out(record),
+        *_claims_under_headings(claims),
+        *_omitted_claims(record),
         "---",
         " ".join(words.run_facts(record)),
     ]
@@ -126,25 +126,26 @@ def _notes(claims: list[ClaimEntry]) -> list[str]:
     return ["## Notes", "\n".join(without_repeats)]
 
 
-def _sections(claims: list[ClaimEntry]) -> list[str]:
-    """Return the paragraphs of each section: its heading, its verdicts and its tables."""
+def _claims_under_headings(claims: list[ClaimEntry]) -> list[str]:
+    """Return the paragraphs that list all claims and their tables, each under its heading."""
     paragraphs = []
+    # A claim's heading is its field `section`.
     for heading, members in words.by_section(claims).items():
         paragraphs += [f"## {escaped(heading)}", verdict_table(members), *titled_tables(members)]
     return paragraphs
 
 
-def _left_out(record: Record) -> list[str]:
-    """Return the paragraphs on the claims that the run left out."""
-    omissions = words.omissions(record)
-    if not omissions:
+def _omitted_claims(record: Record) -> list[str]:
+    """Return the paragraphs that say why claims were omitted from the run, and list them."""
+    # A reason is a sentence such as "Left out 3 claims: too slow".
+    claims_by_reason = words.omissions(record)
+    if not claims_by_reason:
         return []
     paragraphs = ["## Left out"]
-    # Each sentence gives a reason, as in "Left out 3 claims: too slow", and its claims follow it.
-    for sentence, omitted in omissions.items():
-        paragraphs.append(escaped(sentence))
-        if omitted:
-            paragraphs.append("\n".join(f"- {escaped(claim.statement)}" for claim in omitted))
+    for reason, claims in claims_by_reason.items():
+        paragraphs.append(escaped(reason))
+        if claims:  # the record does not always name them
+            paragraphs.append("\n".join(f"- {escaped(claim.statement)}" for claim in claims))
     return paragraphs
 
 
@@ -220,25 +221,23 @@ def _annotated_statement(claim: ClaimEntry) -> str:
 
 
 def _result(check: Check) -> str:
-    """Return what a check has found, with its size in bold, and then what it has read.
-
-    For example: "ours **92.8% (95% range 92.6 to 93.0)**, 30 seeds". `size_phrase` gives that text
-    in three parts: what comes before the size, the size, and what comes after it.
-    """
-    phrase = sizes.size_phrase(check)
-    after = escaped(phrase.after)
-    starts_with_word = bool(after) and after[0].isalpha()
-    if starts_with_word:
-        after = f" {after}"  # escaping has stripped the space between the size and that word
-    result = f"{escaped(phrase.before)} **{escaped(phrase.size)}**{after}".strip()
-
+    """Return what a check has found, followed by any caveat and by what it has read."""
+    result = _with_size_in_bold(sizes.size_phrase(check))
     remarks = sentences.what_was_read(check)
-    agreement = sentences.agreement(check)  # a caveat, if the two sides never differed
-    if agreement:
-        remarks = [agreement, *remarks]
+    caveat = sentences.agreement(check)  # there is one if the two sides never differed
+    if caveat:
+        remarks = [caveat, *remarks]
     if remarks:
         result += f". {escaped(' '.join(remarks))}"
     return result
+
+
+def _with_size_in_bold(phrase: sizes.SizePhrase) -> str:
+    """Write a phrase in Markdown, as in "ours **92.8% (95% range 92.6 to 93.0)**, 30 seeds"."""
+    before, size, after = escaped(phrase.before), escaped(phrase.size), escaped(phrase.after)
+    # Escaping strips the spaces around each part. A word needs its space back, and a comma none.
+    gap = " " if after[:1].isalpha() else ""
+    return f"{before} **{size}**{gap}{after}".strip()
 
 
 def _title(claim: ClaimEntry) -> str:

@@ -8,7 +8,7 @@ The field `basis` is set if one observation is not a plain seed, example or row.
 "groups", "metric" or "tasks". `check.noun` is the word for what gave each value, such as "seed".
 """
 
-from pytest_claims.record import Check
+from pytest_claims.record import Basis, Check
 from pytest_claims.reports import sizes
 from pytest_claims.reports.words import percent
 
@@ -38,30 +38,40 @@ def describe_rule(check: Check) -> str:
 
 def _describe_one_look(check: Check, test: str) -> str:
     """Name the test that was asked once, with its alpha and its p-value."""
+    method = _name_of_test(check, test) + _source_of_error(check) + _allowance_for_skew(check)
+    p_value = "" if check.p_value is None else f", p = {check.p_value:.2g}"
+    return f"{method}, one look, alpha {check.alpha:g}{p_value}.{_what_could_be_missed(check)}"
+
+
+def _name_of_test(check: Check, test: str) -> str:
+    """Return the name that readers see for the check's `test`, such as "One-sided t-test"."""
     # Whatever the record's `test` says, an error from the jackknife is judged by a t-test.
     name = _TEST_NAMES["t"] if _has_jackknife_error(check) else _TEST_NAMES[test]
     # `rows.counts` has one count for paired recorded runs, and two for independent samples.
     has_unequal_samples = check.rows is not None and len(set(check.rows.counts)) > 1
     if test == "welch" and has_unequal_samples and check.rules > _FIRST_EDITION:
         name += ", in Banerjee's form for unequal sizes"
-    method = name + _source_of_error(check) + _allowance_for_skew(check)
-    p_value = "" if check.p_value is None else f", p = {check.p_value:.2g}"
-    return f"{method}, one look, alpha {check.alpha:g}{p_value}.{_what_could_be_missed(check)}"
+    return name
 
 
 def _describe_sequential_rule(check: Check) -> str:
     """Name the sequential rule, with its alpha and the fewest and most seeds that it may read."""
-    seed_limits = f"at most {check.max_seeds} {check.noun}s"
-    fewest = max(check.min_seeds or 0, check.least_seeds or 0)
-    if fewest:
-        # The author's `min_seeds` holds for any verdict, and `least_seeds` only for support.
-        purpose = "" if check.min_seeds else " for support"
-        seed_limits = f"at least {fewest}{purpose} and {seed_limits}"
-    limits = f"alpha {check.alpha:g}, {seed_limits}"
+    limits = f"alpha {check.alpha:g}, {_seed_limits(check)}"
     if check.rule == "betting":
         return f"Betting confidence sequence, {limits}. It holds for any distribution."
     method = "t confidence sequence" + _allowance_for_skew(check)
     return f"{method}, {limits}.{_what_could_be_missed(check)}"
+
+
+def _seed_limits(check: Check) -> str:
+    """Say how many seeds the check may read: "at least 10 for support and at most 200 seeds"."""
+    at_most = f"at most {check.max_seeds} {check.noun}s"
+    fewest = max(check.min_seeds or 0, check.least_seeds or 0)
+    if not fewest:
+        return at_most
+    # The author's `min_seeds` holds for any verdict, and `least_seeds` only for support.
+    purpose = "" if check.min_seeds else " for support"
+    return f"at least {fewest}{purpose} and {at_most}"
 
 
 def describe_range(check: Check) -> str:
@@ -69,26 +79,34 @@ def describe_range(check: Check) -> str:
 
     For example: "The 95% range is Student's t interval, two-sided."
     """
+    level = percent(check.level)
+    source = _source_of_error(check)
+    if _is_smooth_metric(check) and check.rules >= _EDITION_WITH_SCORE_RANGES:
+        return (
+            f"The {level} range is the jackknife's interval{source}, two-sided. "
+            "It allows for the metric's limits and bias."
+        )
+    return f"The {level} range is {_kind_of_range(check)} interval{source}, two-sided."
+
+
+def _is_smooth_metric(check: Check) -> bool:
+    """Return whether the check is on a metric that is smooth, unlike a median."""
     basis = check.basis
     # `halves` is set for a metric such as a median, whose error comes from halves of the data.
-    is_smooth_metric = basis is not None and basis.kind == "metric" and not basis.halves
-    if is_smooth_metric and check.rules >= _EDITION_WITH_SCORE_RANGES:
-        return (
-            f"The {percent(check.level)} range is the jackknife's interval"
-            f"{_source_of_error(check)}, two-sided. It allows for the metric's limits and bias."
-        )
+    return basis is not None and basis.kind == "metric" and not basis.halves
+
+
+def _kind_of_range(check: Check) -> str:
+    """Name the check's range in words that can stand before "interval", such as "Welch's"."""
     if _has_jackknife_error(check):
-        kind = "Student's t"
-    elif check.is_share:  # the estimate is how often a condition held
-        kind = "Clopper and Pearson's exact"
-    elif check.yes_or_no and check.rules > _FIRST_EDITION:  # a mean of sides that are yes or no
-        kind = "an exact"
-    elif check.test == "welch":
-        kind = "Welch's"
-    else:
-        kind = "Student's t"
-    level = percent(check.level)
-    return f"The {level} range is {kind} interval{_source_of_error(check)}, two-sided."
+        return "Student's t"
+    if check.is_share:  # the estimate is how often a condition held
+        return "Clopper and Pearson's exact"
+    if check.yes_or_no and check.rules > _FIRST_EDITION:  # a mean of sides that are yes or no
+        return "an exact"
+    if check.test == "welch":
+        return "Welch's"
+    return "Student's t"
 
 
 def describe_deciding_interval(check: Check) -> str | None:
@@ -110,29 +128,31 @@ def _has_jackknife_error(check: Check) -> bool:
 
 
 def _source_of_error(check: Check) -> str:
-    """Return a clause on where the standard error comes from, or "" for that of a plain mean.
+    """Return a clause on where the standard error comes from, or "" for that of a plain mean."""
+    if check.basis is not None and _has_jackknife_error(check):
+        return f", with the error from leaving out {_what_jackknife_left_out(check, check.basis)}"
+    if check.folds:
+        return f", with Nadeau and Bengio's correction for {check.folds} folds"
+    return ""
 
-    For the jackknife, the clause names what was left out: ", with the error from leaving out each
-    passage".
-    """
-    basis = check.basis
-    if basis is None or not _has_jackknife_error(check):
-        if check.folds:
-            return f", with Nadeau and Bengio's correction for {check.folds} folds"
-        return ""
 
+def _what_jackknife_left_out(check: Check, basis: Basis) -> str:
+    """Say what was left out in turn to find the standard error, such as "each passage"."""
     if basis.halves:
-        return ", with the error from leaving out random halves of the data (which suits a median)"
-    if check.rows and check.rows.time:  # the rows follow each other in time
-        observation = "period"
-    elif basis.kind != "tasks":
-        observation = basis.noun
-    elif check.noun == "seed":  # all tasks share each seed, so it is left out of them all at once
-        observation = "seed"
-    else:
-        observation = f"{check.noun} of each task"
+        return "random halves of the data (which suits a median)"
     caveat = " (which suits a smooth metric)" if basis.kind == "metric" else ""
-    return f", with the error from leaving out each {observation}{caveat}"
+    return f"each {_name_of_observation(check, basis)}{caveat}"
+
+
+def _name_of_observation(check: Check, basis: Basis) -> str:
+    """Name one observation of the check, such as "passage" or "run of each task"."""
+    if check.rows and check.rows.time:  # the rows follow each other in time
+        return "period"
+    if basis.kind != "tasks":
+        return basis.noun
+    if check.noun == "seed":  # all tasks share each seed, so it is left out of them all at once
+        return "seed"
+    return f"{check.noun} of each task"
 
 
 def _allowance_for_skew(check: Check) -> str:

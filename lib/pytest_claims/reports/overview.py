@@ -51,6 +51,7 @@ class NightChanges:
     """Finds what has changed between two nights: in one claim, and in the environment."""
 
     def __init__(self, nights: list[Record]) -> None:
+        """Index each night's claims, and the nights on which each claim had a verdict."""
         self._nights = nights
         self._claims_by_night: list[dict[str, ClaimEntry]] = []  # each by its record key
         self._nights_with_result: dict[str, list[int]] = defaultdict(list)  # by the claim's key
@@ -139,6 +140,7 @@ class HistoryOverview:
     """
 
     def __init__(self, history: History) -> None:
+        """Follow each check through the history's full nights, and prepare all the texts."""
         nights = [record for record in history.records if record.is_full]
         self._nights = nights
         self._changes = NightChanges(nights)
@@ -163,14 +165,7 @@ class HistoryOverview:
 
     def title(self, trend: Trend) -> str:
         """Name a trend by its claim and its check, and say when it ended if the check is gone."""
-        title = words.title(trend.claim)
-        checks = trend.claim.checks
-        # `position` counts the claim's checks from 1, and is 0 if the claim has only ever crashed.
-        label = checks[trend.position - 1].label if trend.position else None
-        if label:
-            title += f" ({label})"
-        elif len(checks) > 1:
-            title += f" (check {trend.position})"
+        title = words.title(trend.claim) + _which_check(trend)
         if self._has_ended(trend):
             last_date = self.dates[max(trend.checks)]
             title += f" (until {words.day(last_date)})"
@@ -191,27 +186,29 @@ class HistoryOverview:
         That is the verdict and the size, or only the status of a red claim without an estimate.
         If the night is red or anything has changed, the possible causes follow in brackets.
         """
-        key = trend.claim.key
         check = trend.checks.get(night)
         red_claim = trend.red.get(night)
-        since = None  # the earlier night from which changes are counted
         if check and check.mean is not None:
-            verdict = _status_with_error(red_claim) if red_claim else check.verdict
-            doubt = " (unverified)" if check.is_unverified else ""
-            text = f"{verdict}{doubt}, {sizes.size(check)}"
-            since = _last_before(night, trend.measured)
-        elif red_claim:
-            text = _status_with_error(red_claim)
-        else:
-            return "no result"
+            text = _verdict_and_size(check, red_claim)
+            last_estimate = _last_before(night, trend.measured)
+            return text + self._causes_in_brackets(trend, night, since=last_estimate)
+        if red_claim:
+            return _status_with_error(red_claim) + self._causes_in_brackets(trend, night)
+        return "no result"
 
+    def _causes_in_brackets(self, trend: Trend, night: int, since: int | None = None) -> str:
+        """Say in brackets what had changed before a night, or "" if nothing had and it is not red.
+
+        Changes count from the night `since`, which by default is that of the claim's last result.
+        """
         if night == 0:  # there is no earlier night to compare with
-            return text
-        if since is None:  # no earlier estimate applies, so use the claim's last verdict
+            return ""
+        key = trend.claim.key
+        if since is None:
             since = self._changes.last_result_before(key, night)
-        if red_claim or self._changes.affecting_claim(key, since, night):
-            text += f" ({self._changes.possible_causes(key, since, night)})"
-        return text
+        if night in trend.red or self._changes.affecting_claim(key, since, night):
+            return f" ({self._changes.possible_causes(key, since, night)})"
+        return ""
 
     def describe_nights(self, trend: Trend) -> list[str]:
         """Return the text of `describe_night` for each night of the history."""
@@ -219,18 +216,17 @@ class HistoryOverview:
 
     def turns_to_red(self, trend: Trend) -> list[str]:
         """Return a sentence on each of the last few times that a trend went red."""
-        key = trend.claim.key
-        # A red night is a turn to red unless the claim's previous result was red too.
-        first_red_nights = [
-            night
-            for night in trend.red
-            if night == 0 or self._changes.last_result_before(key, night) not in trend.red
-        ]
+        turns = [night for night in trend.red if not self._was_red_already(trend, night)]
         sentences = []
-        for night in first_red_nights[-_MAX_EVENTS:]:
+        for night in turns[-_MAX_EVENTS:]:
             status = _status_with_error(trend.red[night])
-            sentences.append(f"Went red on {self._date_with_causes(key, night)}: {status}.")
+            date = self._date_with_causes(trend.claim.key, night)
+            sentences.append(f"Went red on {date}: {status}.")
         return sentences
+
+    def _was_red_already(self, trend: Trend, night: int) -> bool:
+        """Return whether the trend was red at its claim's last result before this night."""
+        return night != 0 and self._changes.last_result_before(trend.claim.key, night) in trend.red
 
     def _list_runs(self, records: list[Record]) -> list[ListedRun]:
         """Pair each record with what had changed before it, if it is a full night."""
@@ -256,41 +252,40 @@ class HistoryOverview:
 
     def _notes_by_heading(self, remarks: dict[Trend, PooledRemarks]) -> dict[str, list[TrendNote]]:
         """Collect the notes on all trends, and leave out the headings that have none."""
-        unsuitable_rules = []
-        outliers = []
-        fragile = []
-        for trend, remark in remarks.items():
-            if remark.unsuitable_rule:
-                unsuitable_rules.append(TrendNote(trend, remark.unsuitable_rule))
-            if remark.outliers:
-                outliers.append(TrendNote(trend, remark.outliers))
-            if remark.fragile:  # the check may run out of seeds before it is decided
-                fragile.append(TrendNote(trend, remark.fragile))
+        unsuitable_rules = {trend: remark.unsuitable_rule for trend, remark in remarks.items()}
+        outliers = {trend: remark.outliers for trend, remark in remarks.items()}
+        # A check is fragile if it may run out of seeds before it is decided.
+        fragile = {trend: remark.fragile for trend, remark in remarks.items()}
         notes_by_heading = {
             "Red now": self._notes_on_red_now(),
             "Red before": self._notes_on_red_before(),
             "Effects that moved": self._notes_on_shifts(),
             "Effects that drifted": self._notes_on_drifts(),
-            "Checks whose rule does not suit their values": unsuitable_rules,
-            "Rare outliers": outliers,
-            "Fragile claims": fragile,
+            "Checks whose rule does not suit their values": _notes_from(unsuitable_rules),
+            "Rare outliers": _notes_from(outliers),
+            "Fragile claims": _notes_from(fragile),
         }
         return {heading: notes for heading, notes in notes_by_heading.items() if notes}
 
     def _notes_on_red_now(self) -> list[TrendNote]:
-        """Say of each claim that is still red since when it has been, and why."""
+        """Return a note on each claim that is still red."""
         notes = []
         for trend_number, streak in self.streaks.items():
-            first_status = _status_with_error(streak.first)
-            latest_status = _status_with_error(streak.claim)
-            start = self._date_with_causes(streak.claim.key, streak.start)
-            text = f"Red since {start}: {first_status}."
-            if latest_status != first_status:
-                text += f" Now: {latest_status}."
-            if streak.skipped_since is not None:
-                text += f" It was skipped while red, from {self.dates[streak.skipped_since]}."
-            notes.append(TrendNote(self.trends[trend_number - 1], text))  # numbers start at 1
+            trend = self.trends[trend_number - 1]  # numbers start at 1
+            notes.append(TrendNote(trend, self._describe_streak(streak)))
         return notes
+
+    def _describe_streak(self, streak: RedStreak) -> str:
+        """Say since when a claim has been red, how it failed at first, and how it fails now."""
+        first_status = _status_with_error(streak.first)
+        latest_status = _status_with_error(streak.claim)
+        start = self._date_with_causes(streak.claim.key, streak.start)
+        text = f"Red since {start}: {first_status}."
+        if latest_status != first_status:
+            text += f" Now: {latest_status}."
+        if streak.skipped_since is not None:
+            text += f" It was skipped while red, from {self.dates[streak.skipped_since]}."
+        return text
 
     def _notes_on_red_before(self) -> list[TrendNote]:
         """Say how often each trend has been red, unless its claim still is."""
@@ -332,6 +327,28 @@ class HistoryOverview:
         if since is None:
             since = self._changes.last_result_before(key, night)
         return f"{self.dates[night]} ({self._changes.possible_causes(key, since, night)})"
+
+
+def _which_check(trend: Trend) -> str:
+    """Name a trend's check in brackets: " (gain)", " (check 2)", or "" if it needs no name."""
+    checks = trend.claim.checks
+    # `position` counts the claim's checks from 1, and is 0 if the claim has only ever crashed.
+    label = checks[trend.position - 1].label if trend.position else None
+    if label:
+        return f" ({label})"
+    return f" (check {trend.position})" if len(checks) > 1 else ""
+
+
+def _verdict_and_size(check: Check, red_claim: ClaimEntry | None) -> str:
+    """Write a night's verdict and size. On a red night, the claim's status replaces the verdict."""
+    verdict = _status_with_error(red_claim) if red_claim else check.verdict
+    doubt = " (unverified)" if check.is_unverified else ""
+    return f"{verdict}{doubt}, {sizes.size(check)}"
+
+
+def _notes_from(text_by_trend: dict[Trend, str | None]) -> list[TrendNote]:
+    """Make a note for each trend that has a text."""
+    return [TrendNote(trend, text) for trend, text in text_by_trend.items() if text]
 
 
 def _date_of(record: Record) -> str:

@@ -69,13 +69,18 @@ def is_our_page(path: Path) -> bool:
 def _is_ours(path: Path, text: str) -> bool:
     """Return whether the file with this text is a page, record or Markdown that we have written."""
     if text.startswith("<!doctype html>"):
-        head = text[:_PAGE_HEAD_LENGTH]
-        if _GENERATOR_TAG in head:
-            return True
-        return _SECURITY_POLICY_TAG in head and _has_a_record_beside(path)  # an unmarked page
+        return _is_our_html(path, text)
     if path.suffix == ".json":
         return _is_record(text)
     return _is_our_markdown(path, text)
+
+
+def _is_our_html(path: Path, text: str) -> bool:
+    """Return whether the HTML has our generator tag, or is an unmarked page beside a record."""
+    head = text[:_PAGE_HEAD_LENGTH]
+    if _GENERATOR_TAG in head:
+        return True
+    return _SECURITY_POLICY_TAG in head and _has_a_record_beside(path)
 
 
 def _is_our_markdown(path: Path, text: str) -> bool:

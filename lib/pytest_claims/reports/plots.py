@@ -62,19 +62,33 @@ def _values_plot(check: Check) -> Plot:
     canvas = _canvas_for(check, count, values, x_label)
     canvas.draw_region(check.region, first=1, last=count)
 
-    # The lines are drawn through evenly spaced sample sizes, from 1 to all of the values.
-    sample_sizes = sorted({int(n) for n in np.linspace(1, count, _MAX_LINE_POINTS).round()})
+    sample_sizes = _evenly_spaced_sample_sizes(count)
     _draw_narrowing_interval(canvas, check, sample_sizes)
     _draw_running_mean(canvas, check, sample_sizes)
     _draw_interval_and_range(canvas, check, position=count)
-
-    points = list(enumerate(values, start=1))
-    shown_points = points[:: _dot_stride(count)]
-    canvas.draw_dots(_sized("value", count), shown_points)
+    _draw_values_in_turn(canvas, values)
     if not check.rows:  # recorded runs have no order, so their positions mean nothing
-        for position in round_numbers_between(1, count, _MAX_SEED_STEPS, min_step=1):
-            canvas.add_x_tick(position, f"{position:.0f}")
+        _label_positions(canvas, count)
     return canvas.plot
+
+
+def _evenly_spaced_sample_sizes(count: int) -> list[int]:
+    """Return at most `_MAX_LINE_POINTS` whole numbers from 1 to `count`, to draw lines through."""
+    rounded = np.linspace(1, count, _MAX_LINE_POINTS).round()
+    return sorted({int(size) for size in rounded})
+
+
+def _draw_values_in_turn(canvas: Canvas, values: list[float]) -> None:
+    """Draw the values as dots from left to right, skipping some if there are too many."""
+    points = list(enumerate(values, start=1))
+    shown_points = points[:: _dot_stride(len(values))]
+    canvas.draw_dots(_class_for_count("value", len(values)), shown_points)
+
+
+def _label_positions(canvas: Canvas, count: int) -> None:
+    """Put round numbers between 1 and `count` along the foot of the plot."""
+    for position in round_numbers_between(1, count, _MAX_SEED_STEPS, min_step=1):
+        canvas.add_x_tick(position, f"{position:.0f}")
 
 
 def _draw_narrowing_interval(canvas: Canvas, check: Check, sample_sizes: Sequence[int]) -> None:
@@ -86,7 +100,13 @@ def _draw_narrowing_interval(canvas: Canvas, check: Check, sample_sizes: Sequenc
     intervals = rule.sequence.trace(np.array(check.numbers), check.alpha, sample_sizes)
     if check.mean is not None:  # the band ends on the very interval that gave the verdict
         intervals[-1] = as_interval(check.interval)
+    _draw_band(canvas, sample_sizes, intervals)
 
+
+def _draw_band(
+    canvas: Canvas, sample_sizes: Sequence[int], intervals: Sequence[tuple[float, float]]
+) -> None:
+    """Shade the area between the intervals' ends, each at the position of its sample size."""
     lower_edge: list[tuple[float, float]] = []
     upper_edge: list[tuple[float, float]] = []
     for sample_size, (low, high) in zip(sample_sizes, intervals, strict=True):
@@ -126,8 +146,7 @@ def _independent_samples_plot(check: Check, samples: list[list[float]]) -> Plot:
     second_mean = check.means[1]
     first_distances = [value - second_mean for value in samples[0]]
     second_distances = [value - second_mean for value in samples[1]]
-    names = [side.name for side in sides.sides_of(check)]
-    first_name, second_name, *_ = [*names, "", ""]  # a damaged record may lack the sides
+    first_name, second_name = _names_of_two_sides(check)
     x_label = f"each run, from the mean of {sides.shortened(second_name, _MAX_NAME_IN_LABEL)}"
 
     canvas = _canvas_for(check, 3, first_distances + second_distances, x_label)
@@ -141,11 +160,17 @@ def _independent_samples_plot(check: Check, samples: list[list[float]]) -> Plot:
     return canvas.plot
 
 
+def _names_of_two_sides(check: Check) -> tuple[str, str]:
+    """Return the names of the check's two sides, with "" for any that a damaged record lacks."""
+    names = [side.name for side in sides.sides_of(check)] + ["", ""]
+    return names[0], names[1]
+
+
 def _draw_sample(canvas: Canvas, sample: list[float], position: int) -> None:
     """Draw a sample's values as dots, spread across one column so that they don't overlap."""
     values = sample[:: _dot_stride(len(sample))]
     positions = np.linspace(position - 0.3, position + 0.3, len(values)).tolist()
-    canvas.draw_dots(_sized("value", len(values)), zip(positions, values, strict=True))
+    canvas.draw_dots(_class_for_count("value", len(values)), zip(positions, values, strict=True))
 
 
 def _estimate_plot(check: Check) -> Plot:
@@ -183,7 +208,7 @@ def _dot_stride(count: int) -> int:
     return max(math.ceil(count / _MAX_DOTS), 1)
 
 
-def _sized(css_class: str, count: int) -> str:
+def _class_for_count(css_class: str, count: int) -> str:
     """Return the CSS class for this many dots or bars. With "many" added, they are drawn finer."""
     return f"{css_class} many" if count > _MAX_LARGE_DOTS else css_class
 
@@ -208,31 +233,48 @@ def task_bars(check: Check) -> list[TaskBar]:
     start from 0, and the lowest comes first.
     """
     scale = sides.plot_scale(check)
-    low, high = as_interval(check.region)
-    boundaries = [end for end in check.region if end is not None]
-    origin = sum(boundaries) / len(boundaries) if boundaries else 0.0
+    origin = _origin_of_bars(check)
     # A bar with a negative length points left. `scale.sign` is -1 if the check's sentence shows its
     # values negated, as in "5 points less", so that the bars agree with that sentence.
     lengths = [scale.sign * (task.mean - origin) for task in check.tasks]
+    low, high = as_interval(check.region)
+
+    bars = []
+    for task, (left, width) in zip(check.tasks, _lefts_and_widths(lengths), strict=True):
+        falls_short = not low < task.mean < high
+        bars.append(TaskBar(task.name, scale.text(task.mean), left, width, falls_short))
+    claims_nothing = check.region == (None, None)
+    sort_keys = lengths if claims_nothing else _room_in_region_by_task(check)
+    return [bars[index] for index in np.argsort(sort_keys, kind="stable")]
+
+
+def _origin_of_bars(check: Check) -> float:
+    """Return the region's boundary, or its middle if it has two, or 0 if it has none."""
+    boundaries = [end for end in check.region if end is not None]
+    return sum(boundaries) / len(boundaries) if boundaries else 0.0
+
+
+def _lefts_and_widths(lengths: list[float]) -> list[tuple[float, float]]:
+    """Place bars that start from one origin, in per cent of the width that they span together.
+
+    The lengths -1 and 3 give (0, 25) and (25, 75).
+    """
     leftmost = min(*lengths, 0.0)
     rightmost = max(*lengths, 0.0)
     one_percent = (rightmost - leftmost) / 100 or 1  # 1 avoids dividing by 0 if all lengths are 0
-
-    bars = []
-    sort_keys = []
-    for task, length in zip(check.tasks, lengths, strict=True):
+    places = []
+    for length in lengths:
         left_end = min(length, 0)  # a bar that points right begins at the origin
-        bar = TaskBar(
-            name=task.name,
-            size=scale.text(task.mean),
-            left=round((left_end - leftmost) / one_percent, 1),
-            width=round(abs(length) / one_percent, 1),
-            falls_short=not low < task.mean < high,
-        )
-        bars.append(bar)
-        room_in_region = min(task.mean - low, high - task.mean)  # negative outside it
-        sort_keys.append(room_in_region if boundaries else length)
-    return [bars[index] for index in np.argsort(sort_keys, kind="stable")]
+        left = round((left_end - leftmost) / one_percent, 1)
+        width = round(abs(length) / one_percent, 1)
+        places.append((left, width))
+    return places
+
+
+def _room_in_region_by_task(check: Check) -> list[float]:
+    """Return each task's distance to the region's nearer end, which is negative outside it."""
+    low, high = as_interval(check.region)
+    return [min(task.mean - low, high - task.mean) for task in check.tasks]
 
 
 # One check over many nights
@@ -247,15 +289,7 @@ def nights_plot(trend: Trend, dates: list[str], version_changes: Iterable[int]) 
     # These are the nights with an estimate or, if there are none, all nights that made the check.
     shown_nights = trend.measured or list(trend.checks)
     checks_by_position = {night + 1: trend.checks[night] for night in shown_nights}
-    values_to_fit: list[float | None] = []
-    for check in checks_by_position.values():
-        values_to_fit += [check.mean, *check.region]
-    values_to_fit += trend.latest.range  # an earlier night's range may be cut off at the edge
-    # `plot_scale` would flip the axis to make one night's size positive. But the sign may change
-    # from night to night, so this axis is never flipped for it.
-    scale = sides.scale_of(trend.latest)
-    y_label = sides.axis_label(trend.latest, scale)
-    canvas = Canvas(len(dates), values_to_fit, scale, x_label="night", y_label=y_label)
+    canvas = _canvas_for_nights(trend, checks_by_position.values(), night_count=len(dates))
 
     _draw_nightly_regions(canvas, checks_by_position)
     _mark_version_changes(canvas, version_changes)
@@ -264,6 +298,19 @@ def nights_plot(trend: Trend, dates: list[str], version_changes: Iterable[int]) 
     _mark_shifts_and_drifts(canvas, trend)
     _label_dates(canvas, dates)
     return canvas.plot
+
+
+def _canvas_for_nights(trend: Trend, checks: Iterable[Check], night_count: int) -> Canvas:
+    """Return a canvas that fits these checks' estimates and regions, and the latest range."""
+    values_to_fit: list[float | None] = []
+    for check in checks:
+        values_to_fit += [check.mean, *check.region]
+    values_to_fit += trend.latest.range  # an earlier night's range may be cut off at the edge
+    # `plot_scale` would flip the axis to make one night's size positive. But the sign may change
+    # from night to night, so this axis is never flipped for it.
+    scale = sides.scale_of(trend.latest)
+    y_label = sides.axis_label(trend.latest, scale)
+    return Canvas(night_count, values_to_fit, scale, x_label="night", y_label=y_label)
 
 
 def _mark_version_changes(canvas: Canvas, nights: Iterable[int]) -> None:
@@ -283,14 +330,13 @@ def _mark_shifts_and_drifts(canvas: Canvas, trend: Trend) -> None:
 
 def _draw_nightly_regions(canvas: Canvas, checks_by_position: dict[int, Check]) -> None:
     """Shade the claimed region, in one piece for each unbroken stretch of nights that share it."""
-    first_of_stretch = None
+    stretch = []  # the positions that have not been shaded yet
     for position, check in checks_by_position.items():
-        if first_of_stretch is None:
-            first_of_stretch = position
+        stretch.append(position)
         following = checks_by_position.get(position + 1)
         if following is None or following.region != check.region:
-            canvas.draw_region(check.region, first=first_of_stretch, last=position)
-            first_of_stretch = None
+            canvas.draw_region(check.region, first=stretch[0], last=stretch[-1])
+            stretch = []
 
 
 def _draw_nightly_estimates(
@@ -301,8 +347,8 @@ def _draw_nightly_estimates(
         if check.mean is None:
             continue
         if None not in check.range:
-            canvas.draw_interval(_sized("nightly", night_count), position, check.range)
-        canvas.draw_dots(_sized("value", night_count), [(position, check.mean)])
+            canvas.draw_interval(_class_for_count("nightly", night_count), position, check.range)
+        canvas.draw_dots(_class_for_count("value", night_count), [(position, check.mean)])
 
 
 def _mark_red_nights(canvas: Canvas, trend: Trend) -> None:
@@ -313,15 +359,23 @@ def _mark_red_nights(canvas: Canvas, trend: Trend) -> None:
     for night in trend.red:
         check = trend.checks.get(night)
         if check is None or check.mean is None:
-            # This covers most of the column, whose middle is at night + 1.
-            left = canvas.x(night + 0.6)
-            right = canvas.x(night + 1.4)
-            canvas.add_path("no-value", f"M{left} {TOP}H{right}V{BOTTOM}H{left}Z")
+            _shade_column(canvas, night)
         else:
-            # The cross is 8 pixels wide, and is drawn from its top left corner.
-            left = canvas.x(night + 1) - 4
-            top = canvas.y(check.mean) - 4
-            canvas.add_path("red", f"M{left:.1f} {top:.1f}l8 8m0 -8l-8 8")
+            _draw_cross(canvas, position=night + 1, value=check.mean)
+
+
+def _draw_cross(canvas: Canvas, position: int, value: float) -> None:
+    """Draw a red cross, 8 pixels wide, around a point."""
+    left = canvas.x(position) - 4
+    top = canvas.y(value) - 4
+    canvas.add_path("red", f"M{left:.1f} {top:.1f}l8 8m0 -8l-8 8")
+
+
+def _shade_column(canvas: Canvas, night: int) -> None:
+    """Shade most of a night's column, from the top of the plot to its foot."""
+    left = canvas.x(night + 0.6)  # the column's middle is at night + 1
+    right = canvas.x(night + 1.4)
+    canvas.add_path("no-value", f"M{left} {TOP}H{right}V{BOTTOM}H{left}Z")
 
 
 def _label_dates(canvas: Canvas, dates: list[str]) -> None:

@@ -8,6 +8,7 @@ things, and the history's page shows the sentences as advice.
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pytest_claims.history import budgets, soundness
 from pytest_claims.history.trends import Trend
@@ -43,16 +44,7 @@ def pooled_remarks(trend: Trend, last_night: int) -> PooledRemarks:
     values_by_seed = trend.pooled_values()
     values = np.array(list(values_by_seed.values()))
 
-    wrong_rate = None
-    unsuitable_rule = None
-    wrong = soundness.wrong_verdict_rate(check, values)
-    if wrong is not None:
-        wrong_rate = _describe_wrong_rate(check, wrong, value_count=len(values))
-        if wrong.is_too_often:
-            condition = CONDITION_BY_VERB[check.verb]
-            advice = f"Use claim.usually({condition}), which assumes nothing of the values."
-            unsuitable_rule = f"{wrong_rate} {advice}"
-
+    wrong_rate, unsuitable_rule = _remarks_on_rule(check, values)
     fragility = budgets.fragility(check, values)
     return PooledRemarks(
         wrong_rate=wrong_rate,
@@ -60,6 +52,19 @@ def pooled_remarks(trend: Trend, last_night: int) -> PooledRemarks:
         outliers=_describe_outliers(check, values_by_seed),
         fragile=None if fragility is None else _describe_fragility(check, fragility),
     )
+
+
+def _remarks_on_rule(check: Check, values: NDArray[np.float64]) -> tuple[str | None, str | None]:
+    """Return the fields `wrong_rate` and `unsuitable_rule` of the check's `PooledRemarks`."""
+    wrong = soundness.wrong_verdict_rate(check, values)
+    if wrong is None:
+        return None, None
+    wrong_rate = _describe_wrong_rate(check, wrong, value_count=len(values))
+    if not wrong.is_too_often:
+        return wrong_rate, None
+    condition = CONDITION_BY_VERB[check.verb]
+    advice = f"Use claim.usually({condition}), which assumes nothing of the values."
+    return wrong_rate, f"{wrong_rate} {advice}"
 
 
 def _describe_wrong_rate(check: Check, wrong: soundness.WrongVerdictRate, value_count: int) -> str:

@@ -26,14 +26,19 @@ def claimed(check: Check) -> str:
     _low, high = check.region
     published_figure = check.printed  # only `reproduces` has one
     if published_figure is not None and high is not None:
-        figure = scale.text(published_figure, apart_from=check.region, exact=True)
-        margin = scale.of_differences.text(high - published_figure, exact=True)
-        return f"{figure} within {margin}"
+        return _claimed_figure(check, scale, published_figure, margin=high - published_figure)
     # With the unit LOG, a difference of logarithms is shown as a factor. A factor is not "more" or
     # "less" by some amount, so it is worded like a single value: "above x1.1".
     if is_difference(check) and scale.unit != LOG:
         return _claimed_difference(check, scale.unit)
     return _claimed_value(check, scale)
+
+
+def _claimed_figure(check: Check, scale: Scale, figure: float, margin: float) -> str:
+    """Say which published figure a check should reproduce: "92.8% within 0.5 points"."""
+    figure_text = scale.text(figure, apart_from=check.region, exact=True)
+    margin_text = scale.of_differences.text(margin, exact=True)
+    return f"{figure_text} within {margin_text}"
 
 
 def _claimed_value(check: Check, scale: Scale) -> str:
@@ -65,22 +70,25 @@ def _claimed_difference(check: Check, unit: str | None) -> str:
         return f"within {amount}"
 
     # `greater(a, b, by=margin)` claims that a - b lies above +margin, and `less` below -margin.
-    claims_more = high is None
-    margin = boundary if claims_more else -boundary
-    direction = "more" if claims_more else "less"
+    if high is None:
+        return _claimed_lead(boundary, amount, direction="more", opposite="less")
+    return _claimed_lead(-boundary, amount, direction="less", opposite="more")
+
+
+def _claimed_lead(margin: float, amount: str, direction: str, opposite: str) -> str:
+    """Word the margin of `greater` or `less`. `amount` is that margin as text, without its sign."""
     if margin == 0:
         return direction
     if margin > 0:
         return f"over {amount} {direction}"
     # A negative margin allows the first side to fall short by that much.
-    opposite = "less" if claims_more else "more"
     return f"at most {amount} {opposite}"
 
 
 def _without_sign(boundary: float, unit: str | None, check: Check) -> str:
     """Write an end of the check's region without its sign: -0.02 gives "2 points"."""
-    # `abs` would not do. The scale also negates the check's other values, so that the boundary is
-    # still compared with them when its digits are chosen.
+    # The boundary gets enough digits to differ from the check's other values. So those must be
+    # negated along with it, which the scale's sign does and `abs` would not.
     scale = Scale(unit, sign=-1 if boundary < 0 else 1)
     return scale.text(boundary, apart_from=quoted_values(check), exact=True)
 
@@ -88,13 +96,10 @@ def _without_sign(boundary: float, unit: str | None, check: Check) -> str:
 def needed_for_support(check: Check) -> str | None:
     """Say what a check with one look would have had to find, in words that can follow "needs".
 
-    `check.detectable` is how far inside the region the estimate had to be for support. Return None
-    if the record lacks it. The words complete one of three kinds of sentence:
-
-    - For `usually`: "With 40 seeds, this check needs [it to hold on 37]."
-    - For a region that is too narrow: "... needs [a margin of at least 2 points either way]."
-    - Otherwise: "... needs [a difference over 3 points more]", or "[a value above 83%]".
+    For example: "it to hold on 37", "a margin of at least 2 points either way" or "a value above
+    83%". Return None if the record does not say.
     """
+    # `detectable` is how far inside the region the estimate had to be for support.
     if check.detectable is None:
         return None
     low, high = check.region
@@ -105,12 +110,14 @@ def needed_for_support(check: Check) -> str | None:
         # No estimate could lie far enough from both ends, so the margin itself is too narrow.
         margin = scale_of(check).of_differences.text(check.detectable)
         return f"a margin of at least {margin} either way"
+    kind = "a difference" if is_difference(check) else "a value"
+    return f"{kind} {claimed(_with_narrower_region(check, by=check.detectable))}"
 
-    # The estimate had to lie in a narrower region, whose ends are moved inwards by `detectable`.
-    # `claimed` puts that region into words, given a copy of the check that claims it.
-    distance = float(f"{check.detectable:.3g}")  # three significant digits
+
+def _with_narrower_region(check: Check, by: float) -> Check:
+    """Return a copy of the check in which each closed end of the region has moved inwards."""
+    low, high = check.region
+    distance = float(f"{by:.3g}")  # three significant digits
     inner_low = None if low is None else low + distance
     inner_high = None if high is None else high - distance
-    stricter_check = replace(check, region=(inner_low, inner_high))
-    kind = "a difference" if is_difference(check) else "a value"
-    return f"{kind} {claimed(stricter_check)}"
+    return replace(check, region=(inner_low, inner_high))

@@ -102,6 +102,7 @@ def _formatted_rows(
     """Return the grid with each text escaped, and each bold one put into `bold_template`."""
 
     def formatted(cell: ShownCell) -> str:
+        """Escape one cell's text, and make it bold if the cell is."""
         text = escape_text(cell.text)
         return bold_template % text if cell.bold else text
 
@@ -118,7 +119,8 @@ def page_wide_parts(table: TableEntry) -> list[Grid]:
     row_names, *columns = _shown_columns(table)
     parts: list[list[list[ShownCell]]] = []  # each part is a list of columns
     for column in columns:
-        if parts and _printed_width([*parts[-1], column]) <= _PAGE_WIDTH:
+        fits_in_last_part = bool(parts) and _printed_width([*parts[-1], column]) <= _PAGE_WIDTH
+        if fits_in_last_part:
             parts[-1].append(column)
         else:
             parts.append([row_names, column])
@@ -156,8 +158,7 @@ def _shown_column(
     that is None is missing.
     """
     present = [cell for cell in cells if cell]
-    units = {cell.unit for cell in present}
-    shared_unit = units.pop() if len(units) == 1 else None
+    shared_unit = _shared_unit(present)
     number_format = _number_format(present)
 
     column = [ShownCell(name + _unit_in_brackets(shared_unit) + _ARROWS[best])]
@@ -170,6 +171,12 @@ def _shown_column(
             text += _unit_in_brackets(cell.unit)
         column.append(ShownCell(text, bold=cell.bold))
     return column
+
+
+def _shared_unit(cells: list[Cell]) -> str | None:
+    """Return the unit that all these cells have, or None if they differ or have none."""
+    units = {cell.unit for cell in cells}
+    return units.pop() if len(units) == 1 else None
 
 
 def _unit_in_brackets(unit: str | None) -> str:
@@ -199,18 +206,24 @@ def _number_format(column: list[Cell]) -> str:
     """
     magnitudes = [_shown_magnitude(cell) for cell in column]
     largest = max(magnitudes, default=0)
-    spreads = [spread for spread in map(_shown_spread, column) if spread > _NEGLIGIBLE * largest]
+    all_spreads = [_shown_spread(cell) for cell in column]
+    spreads = [spread for spread in all_spreads if spread > _NEGLIGIBLE * largest]
     typical_spread = _typical_spread(spreads, largest_mean=largest)
     smallest = min((size for size in magnitudes if size != 0), default=typical_spread)
 
-    # Fixed decimals would give long rows of digits if the numbers are tiny or huge, or if the
-    # largest mean dwarfs both the smallest mean and the spread.
+    if _suits_fixed_decimals(smallest, largest, typical_spread):
+        return f".{_decimals(column, spreads, typical_spread)}f"
+    return ".3g"
 
-    is_moderate = _SMALLEST_FIXED_POINT <= max(largest, typical_spread) < _LARGEST_FIXED_POINT
-    is_uneven = largest > _MAX_RATIO_IN_COLUMN * max(smallest, typical_spread)
-    if is_uneven or not is_moderate:
-        return ".3g"
-    return f".{_decimals(column, spreads, typical_spread)}f"
+
+def _suits_fixed_decimals(smallest_mean: float, largest_mean: float, typical_spread: float) -> bool:
+    """Tell whether a column can have fixed decimals without long rows of digits.
+
+    It can't if its numbers are tiny or huge, or if the largest mean dwarfs all else.
+    """
+    is_moderate = _SMALLEST_FIXED_POINT <= max(largest_mean, typical_spread) < _LARGEST_FIXED_POINT
+    is_uneven = largest_mean > _MAX_RATIO_IN_COLUMN * max(smallest_mean, typical_spread)
+    return is_moderate and not is_uneven
 
 
 def _typical_spread(spreads: list[float], largest_mean: float) -> float:
@@ -225,24 +238,32 @@ def _typical_spread(spreads: list[float], largest_mean: float) -> float:
 
 
 def _decimals(column: list[Cell], spreads: list[float], typical_spread: float) -> int:
-    """Return how many decimals a column's numbers get.
-
-    That is enough to show two digits of the typical spread: 3 for a spread of 0.034. Per cents and
-    points get one decimal fewer, but at least one. A few more are added if one of the `spreads`
-    would otherwise be rounded to 0, or a per cent such as 99.98 to 100.
-    """
-    decimals = _decimal_place(typical_spread) + 1
-    if column and column[0].unit in (PERCENT, POINTS):
-        decimals = max(decimals - 1, 1)  # readers expect tenths
-
-    gaps_to_100 = [100 - _shown_magnitude(cell) for cell in column if cell.unit == PERCENT]
-    must_not_vanish = spreads + [gap for gap in gaps_to_100 if gap > _NEGLIGIBLE]
-    smallest = min(must_not_vanish, default=typical_spread)
+    """Return a column's usual decimals, or a few more if those would round something away."""
+    decimals = _usual_decimals(column, typical_spread)
+    # No spread should be shown as 0, and no per cent such as 99.98 as 100.
+    smallest = min(spreads + _gaps_to_100_percent(column), default=typical_spread)
     # The number is doubled since rounding helps it: 0.006 shows as 0.01, and needs only 2 decimals.
     needed = _decimal_place(2 * smallest)
     if needed > decimals:
         decimals = min(needed, decimals + _MAX_EXTRA_DECIMALS)
     return max(decimals, 0)
+
+
+def _usual_decimals(column: list[Cell], typical_spread: float) -> int:
+    """Return the decimals that show two digits of the spread, such as 3 for 0.034.
+
+    Per cents and points get one fewer, but at least the tenths that readers expect.
+    """
+    decimals = _decimal_place(typical_spread) + 1
+    if column and column[0].unit in (PERCENT, POINTS):
+        return max(decimals - 1, 1)
+    return decimals
+
+
+def _gaps_to_100_percent(column: list[Cell]) -> list[float]:
+    """Return how far below 100 each per cent lies, for those that do: 0.02 for 99.98%."""
+    gaps = [100 - _shown_magnitude(cell) for cell in column if cell.unit == PERCENT]
+    return [gap for gap in gaps if gap > _NEGLIGIBLE]
 
 
 def _decimal_place(number: float) -> int:
@@ -265,12 +286,7 @@ def _shown_spread(cell: Cell) -> float:
 def caption(table: TableEntry) -> str:
     """Return the sentences that say what the table's numbers, bold cells and signs mean."""
     cells = _present_cells(table)
-    if cells and all(cell.is_summary for cell in cells):
-        sentences = [f"Estimate ± standard error, on {sample_size(table)}."]
-    else:
-        sentences = [f"Mean ± standard deviation over {sample_size(table)}."]
-        if any(cell.is_summary for cell in cells):
-            sentences.append("For a metric, or across tasks, ± is the standard error.")
+    sentences = [_meaning_of_numbers(table, cells)]
     if any(cell.unit == LOG for cell in cells):
         sentences.append(
             f"{_TIMES_OR_DIVIDED_BY} joins a geometric mean and its standard deviation."
@@ -282,6 +298,16 @@ def caption(table: TableEntry) -> str:
     if any(cell.unverified for cell in cells):
         sentences.append(f"{_UNVERIFIED}: unverified.")
     return " ".join(sentences)
+
+
+def _meaning_of_numbers(table: TableEntry, cells: list[Cell]) -> str:
+    """Say what stands before and after the ± in these cells, and on how many observations."""
+    if cells and all(cell.is_summary for cell in cells):
+        return f"Estimate ± standard error, on {sample_size(table)}."
+    text = f"Mean ± standard deviation over {sample_size(table)}."
+    if any(cell.is_summary for cell in cells):
+        text += " For a metric, or across tasks, ± is the standard error."
+    return text
 
 
 def _meaning_of_bold(table: TableEntry) -> str:

@@ -99,20 +99,18 @@ class Scale:
         has_open_end = len(numbers) < 3
         if has_open_end or self.unit == SHARE:
             return self
-        half_width = (max(numbers) - min(numbers)) / 2
-        # The usual digits are counted on the estimate, or on the range if the estimate is near 0.
-        shown_estimate = numbers[0]
-        magnitude = max(abs(shown_estimate), half_width)
-        if not _SMALLEST_PLAIN_NUMBER <= magnitude < _LARGEST_PLAIN_NUMBER:
+        magnitude = _magnitude_of_estimate(numbers)
+        needs_exponent = not _SMALLEST_PLAIN_NUMBER <= magnitude < _LARGEST_PLAIN_NUMBER
+        if needs_exponent:
             return self
 
-        distinct_pairs = self._pairs_to_tell_apart(numbers, self._all_shown(apart_from))
-        # Three significant digits of 92.8, of which two stand before the point, are one decimal.
-        fewest = max(self._usual_digits(magnitude) - _digits_before_point(magnitude), 0)
-        for decimals in range(fewest, fewest + _MAX_EXTRA_DECIMALS + 1):
-            if all(round(a, decimals) != round(b, decimals) for a, b in distinct_pairs):
-                return replace(self, decimals=decimals)
-        return self
+        pairs = self._pairs_to_tell_apart(numbers, self._all_shown(apart_from))
+        decimals = _decimals_to_tell_apart(pairs, at_least=self._usual_decimals(magnitude))
+        return self if decimals is None else replace(self, decimals=decimals)
+
+    def _usual_decimals(self, shown: float) -> int:
+        """Return the decimals that a shown number gets if nothing stands near it: 1 for 92.8."""
+        return max(self._usual_digits(shown) - _digits_before_point(shown), 0)
 
     def _pairs_to_tell_apart(
         self, numbers: list[float], others: list[float]
@@ -141,17 +139,9 @@ class Scale:
         if exact:  # a chosen number such as 0.25 points must not be cut to a tenth
             digits = max(digits, _USUAL_DIGITS)
         digits = _digits_to_tell_apart(shown, self._all_shown(apart_from), at_least=digits)
-
-        # Rounding and writing are two steps, so that 1234 becomes "1230" and not "1.23e+03".
-        rounded = float(f"{shown:.{digits}g}")
-        text = f"{rounded:.{max(digits, _PLAIN_DIGITS)}g}"
-        # The format "g" drops trailing zeros, so a measured 93.0% would look less precise than it
-        # is.
+        text = _with_significant_digits(shown, digits)
         should_have_tenths = self.unit in (PERCENT, POINTS, LOG) and not exact and abs(shown) < 100
-        is_whole_number = text.lstrip("-").isdigit()
-        if should_have_tenths and is_whole_number:
-            text += ".0"
-        return text
+        return _with_tenths(text) if should_have_tenths else text
 
     def text(
         self, value: float, apart_from: Iterable[float | None] = (), *, exact: bool = False
@@ -183,6 +173,34 @@ class Scale:
         if self.unit == LOG and 1 <= shown < _LARGEST_FACTOR_NEAR_ONE:
             return _USUAL_DIGITS + 1
         return _USUAL_DIGITS
+
+
+def _magnitude_of_estimate(estimate_and_ends: list[float]) -> float:
+    """Return the estimate without its sign, or half the width of its range if that is more."""
+    estimate = estimate_and_ends[0]
+    half_width = (max(estimate_and_ends) - min(estimate_and_ends)) / 2
+    return max(abs(estimate), half_width)
+
+
+def _decimals_to_tell_apart(pairs: list[tuple[float, float]], at_least: int) -> int | None:
+    """Return the fewest decimals with which no pair looks alike, or None if that takes too many."""
+    for decimals in range(at_least, at_least + _MAX_EXTRA_DECIMALS + 1):
+        if all(round(a, decimals) != round(b, decimals) for a, b in pairs):
+            return decimals
+    return None
+
+
+def _with_significant_digits(number: float, digits: int) -> str:
+    """Write a number rounded to so many significant digits, with no trailing decimal zeros."""
+    # Rounding and writing are two steps, so that 1234 becomes "1230" and not "1.23e+03".
+    rounded = float(f"{number:.{digits}g}")
+    return f"{rounded:.{max(digits, _PLAIN_DIGITS)}g}"
+
+
+def _with_tenths(text: str) -> str:
+    """Add ".0" to a number that is written as a whole one, so that it looks as precise as it is."""
+    is_whole_number = text.lstrip("-").isdigit()
+    return f"{text}.0" if is_whole_number else text
 
 
 def _digits_before_point(number: float) -> int:

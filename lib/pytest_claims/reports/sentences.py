@@ -9,7 +9,7 @@ estimate, or None if there is none. `check.rows` is set if the check read record
 
 import math
 
-from pytest_claims.record import Check, RowSource, as_interval
+from pytest_claims.record import Check, CountedRows, RowSource, as_interval
 from pytest_claims.reports import regions, sizes
 from pytest_claims.reports.advice import advice_on
 from pytest_claims.reports.sides import is_difference
@@ -103,25 +103,34 @@ def how_many_met_the_margin(check: Check) -> str | None:
     if check.verb not in ("greater", "less") or check.mean is None:
         return None
     if check.tasks:
-        low, high = as_interval(check.region)
-        met = sum(low < task.mean < high for task in check.tasks)
-        return f"Taken singly, {met:,} of the {len(check.tasks):,} in the plot met the margin."
+        return _how_many_tasks_met_the_margin(check)
     # A summary has no value for each row, and independent samples have no difference for each.
     has_independent_samples = bool(check.rows and check.rows.samples)
     if check.is_summary or has_independent_samples:
         return None
     has_all_values = check.size == len(check.values)  # of many rows, the record keeps only some
     if check.yes_or_no and is_difference(check) and has_all_values:
-        # Each value is the first side minus the second, where a yes is 1 and a no is 0.
-        only_first = check.numbers.count(1)
-        only_second = check.numbers.count(-1)
-        return (
-            f"Only the first side had a yes on {only_first:,}, and only the second on "
-            f"{only_second:,}."
-        )
+        return _how_often_only_one_side_had_a_yes(check)
     return (
         f"The claim is about the mean. Taken singly, {check.on_claimed_side:,} of "
         f"{sizes.sample_size(check)} met the margin."
+    )
+
+
+def _how_many_tasks_met_the_margin(check: Check) -> str:
+    """Say how many of the check's tasks have their own mean in the claimed region."""
+    low, high = as_interval(check.region)
+    met = sum(low < task.mean < high for task in check.tasks)
+    return f"Taken singly, {met:,} of the {len(check.tasks):,} in the plot met the margin."
+
+
+def _how_often_only_one_side_had_a_yes(check: Check) -> str:
+    """Count the disagreements of two sides that are yes or no, in each direction."""
+    # Each value is the first side minus the second, where a yes is 1 and a no is 0.
+    only_first = check.numbers.count(1)
+    only_second = check.numbers.count(-1)
+    return (
+        f"Only the first side had a yes on {only_first:,}, and only the second on {only_second:,}."
     )
 
 
@@ -158,16 +167,20 @@ def what_was_read(check: Check) -> list[str]:
     rows = check.rows
     if check.examples and not rows:
         return [f"Read {check.size:,} of {plural(check.observations_in_list, check.noun)}."]
-    lines: list[str] = []
-    if rows:
-        # Both sides may have read the same column alike, and one line then serves for both.
-        lines += dict.fromkeys(_describe_reading(source) for source in rows.sources)
-        if rows.time:  # the column by which the rows were cut into periods
-            lines.append(f"The rows follow each other by {rows.time!r}.")
+    lines = _describe_rows(rows) if rows else []
     if check.basis and check.basis.kind == "tasks":
         lines.append("It speaks of these tasks, and of no others.")
     elif rows and rows.averaged:  # each observation is the average of several rows
         lines.append(f"It speaks of {check.noun}s like these.")
+    return lines
+
+
+def _describe_rows(rows: CountedRows) -> list[str]:
+    """Return a sentence on each recorded column that was read, and one on any order in time."""
+    readings = [_describe_reading(source) for source in rows.sources]
+    lines = list(dict.fromkeys(readings))  # if both sides have read a column alike, it is said once
+    if rows.time:  # the column by which the rows were cut into periods
+        lines.append(f"The rows follow each other by {rows.time!r}.")
     return lines
 
 
@@ -177,14 +190,7 @@ def _describe_reading(source: RowSource) -> str:
     For example: "Read 'acc' of 5 runs from 50 rows of 5 files, each at its last 'step' (10); left
     out nothing."
     """
-    text = f"Read {source.column!r} of {plural(source.runs, 'run')}"
-    origins = []
-    if source.rows != source.runs:
-        origins.append(plural(source.rows, "row"))
-    if source.files:
-        origins.append(plural(source.files, "file"))
-    if origins:
-        text += f" from {' of '.join(origins)}"
+    text = f"Read {source.column!r} of {plural(source.runs, 'run')}{_origin_of_runs(source)}"
     if source.runs_by:  # the columns that tell the runs of a log apart
         text += f", told apart by {' and '.join(map(repr, source.runs_by))}"
     if source.ordered_by:  # the counters by which each run's last row was found
@@ -192,6 +198,16 @@ def _describe_reading(source: RowSource) -> str:
         text += _last_steps(source)
     left_out = ", ".join(plural(count, reason) for reason, count in source.left_out.items())
     return f"{text}; left out {left_out or 'nothing'}."
+
+
+def _origin_of_runs(source: RowSource) -> str:
+    """Say where the runs were read: " from 50 rows of 5 files", " from 5 files" or ""."""
+    origins = []
+    if source.rows != source.runs:
+        origins.append(plural(source.rows, "row"))
+    if source.files:
+        origins.append(plural(source.files, "file"))
+    return f" from {' of '.join(origins)}" if origins else ""
 
 
 def _last_steps(source: RowSource) -> str:

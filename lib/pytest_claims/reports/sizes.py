@@ -17,7 +17,14 @@ import statistics
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pytest_claims.record import Check, ConditionEntry, StoredInterval, as_interval
+from pytest_claims.record import (
+    Basis,
+    Check,
+    ConditionEntry,
+    CountedRows,
+    StoredInterval,
+    as_interval,
+)
 from pytest_claims.reports.scales import SHARE, Scale
 from pytest_claims.reports.sides import (
     ShownSide,
@@ -133,33 +140,48 @@ def _on_average(condition: ConditionEntry, level: float) -> str:
     if first.mean is None or second.mean is None:  # a side that was ever infinite has no mean
         return _infinite_sides(condition)
     difference = first.mean - second.mean
-    unit = condition.unit
-
-    # `condition.range` is the range of `difference`. Both get decimals enough to differ from each
-    # other and from 0, where the sides are equal.
     if first.is_quantity and second.is_quantity:
-        scale = Scale(unit).of_differences.with_decimals_for(difference, condition.range, [0.0])
-        apart_from = [difference, *condition.range]
-        first_mean = _mean_of_side(first, unit, other=second)
-        second_mean = _mean_of_side(second, unit, other=first)
-        amount = _more_or_less(scale, difference, apart_from)
-        average = f"{first_mean} against {second_mean}: {amount}"
-        ends = _ends_of_difference(scale, difference, condition.range, apart_from)
+        average, ends = _both_means_and_ends(condition, difference)
+    elif first.is_quantity:  # the scale adds the plain number back, which gives the quantity's mean
+        scale = Scale(condition.unit, offset=second.mean)
+        average, ends = _one_mean_and_ends(condition, difference, scale)
     else:
-        # The scale adds the plain number back to the difference, which gives the quantity's mean.
-        if first.is_quantity:
-            scale = Scale(unit, offset=second.mean)
-        else:
-            scale = Scale(unit, offset=first.mean, sign=-1)
-        scale = scale.with_decimals_for(difference, condition.range, [0.0])
-        apart_from = [difference, 0.0, *condition.range]
-        average = scale.text(difference, apart_from)
-        ends = _ends_text(scale, condition.range, apart_from)
+        scale = Scale(condition.unit, offset=first.mean, sign=-1)
+        average, ends = _one_mean_and_ends(condition, difference, scale)
 
     low, high = condition.range
     has_width = low != high
     brackets = _range_in_brackets(level, ends) if has_width else ""
     return f"; on average {average}{brackets}"
+
+
+def _both_means_and_ends(condition: ConditionEntry, difference: float) -> tuple[str, str | None]:
+    """Write two quantities' means with their difference, and the ends of that difference's range.
+
+    For example: ("92.8% against 89.7%: 3.1 points more", "2.9 to 3.3").
+    """
+    first, second = sides_of(condition)
+    scale = Scale(condition.unit).of_differences
+    scale = scale.with_decimals_for(difference, condition.range, apart_from=[0.0])
+    apart_from = [difference, *condition.range]
+    first_mean = _mean_of_side(first, condition.unit, other=second)
+    second_mean = _mean_of_side(second, condition.unit, other=first)
+    amount = _more_or_less(scale, difference, apart_from)
+    ends = _ends_of_difference(scale, difference, condition.range, apart_from)
+    return f"{first_mean} against {second_mean}: {amount}", ends
+
+
+def _one_mean_and_ends(
+    condition: ConditionEntry, difference: float, scale: Scale
+) -> tuple[str, str | None]:
+    """Write the mean of a condition's only quantity, and its range: ("92.8%", "92.6 to 93.0").
+
+    `scale` shows the difference of the two sides as that mean.
+    """
+    # At a difference of 0, the quantity equals the plain number. No other value may look like it.
+    scale = scale.with_decimals_for(difference, condition.range, apart_from=[0.0])
+    apart_from = [difference, 0.0, *condition.range]
+    return scale.text(difference, apart_from), _ends_text(scale, condition.range, apart_from)
 
 
 def _infinite_sides(condition: ConditionEntry) -> str:
@@ -244,25 +266,39 @@ def sample_size(check: Check) -> str:
     """Count the observations: "30 seeds", "400 rows in 40 passages" or "26 tasks, 5 runs each"."""
     basis = check.basis
     rows = check.rows  # None unless the check read recorded runs
-    is_in_time = bool(rows and rows.time)  # the rows were cut into periods
-    consecutive = " of consecutive rows" if is_in_time else ""
     if basis and basis.runs:  # across tasks, `runs` has the fewest and the most runs of any task
         fewest, most = basis.runs
-        per_task = plural(most, "period" if is_in_time else check.noun)
-        if fewest < most:
-            per_task = f"{fewest:,} to {per_task}"
-        return f"{plural(basis.count, 'task')}, {per_task}{consecutive} each"
-    # The rows are in groups if the basis says so. For a metric, the sign of groups is that the
-    # number of observations, `basis.count`, differs from the number of rows.
-    if basis and rows and (basis.kind == "groups" or basis.count != check.size):
-        row_counts = " and ".join(f"{count:,}" for count in rows.counts)
-        return f"{row_counts} {check.noun}s in {plural(basis.count, basis.noun)}{consecutive}"
+        return f"{plural(basis.count, 'task')}, {_runs_per_task(check, fewest, most)} each"
+    if basis and rows and _has_groups(check, basis):
+        return _rows_in_groups(check.noun, rows, basis)
     if rows and len(rows.counts) == 2:  # paired sides would have one count
         first_count, second_count = rows.counts
         return f"{first_count:,} and {second_count:,} independent runs"
     if check.folds:
         return f"{plural(check.size, check.noun)} of a {check.folds}-fold cross-validation"
     return plural(check.size, check.noun)
+
+
+def _runs_per_task(check: Check, fewest: int, most: int) -> str:
+    """Count what one task has: "5 runs", "3 to 5 runs" or "8 periods of consecutive rows"."""
+    if check.rows and check.rows.time:  # the rows were cut into periods
+        text = f"{plural(most, 'period')} of consecutive rows"
+    else:
+        text = plural(most, check.noun)
+    return f"{fewest:,} to {text}" if fewest < most else text
+
+
+def _has_groups(check: Check, basis: Basis) -> bool:
+    """Return whether the check's observations are groups of rows, and not single rows."""
+    # A metric has the kind "metric" either way. Only its count of observations shows the groups.
+    return basis.kind == "groups" or basis.count != check.size
+
+
+def _rows_in_groups(row_noun: str, rows: CountedRows, basis: Basis) -> str:
+    """Count the rows and their groups: "400 rows in 40 passages"."""
+    row_counts = " and ".join(f"{count:,}" for count in rows.counts)
+    consecutive = " of consecutive rows" if rows.time else ""  # the groups are periods
+    return f"{row_counts} {row_noun}s in {plural(basis.count, basis.noun)}{consecutive}"
 
 
 def quoted_values(check: Check) -> list[float | None]:
@@ -292,18 +328,12 @@ def _ends_text(
     scale: Scale, interval: StoredInterval, apart_from: Sequence[float | None]
 ) -> str | None:
     """Write an interval as "1.1 to 5.0" or "at least 1.1". Return None if both ends are open."""
-
-    def written(end: float) -> str | None:
-        """Write one end as a number, or return None if it is open."""
-        if end not in interval:  # it is the infinity that stands for an open end
-            return None
-        if scale.unit == SHARE:
-            return scale.text(end, apart_from)
-        return scale.number(end, apart_from)
-
     # A scale with a sign of -1 negates the ends, which swaps their order.
     lowest_shown_first = sorted(as_interval(interval), key=lambda end: scale.sign * end)
-    low, high = map(written, lowest_shown_first)
+    # An open end is None in `interval`, and has now become an infinity that `interval` lacks.
+    low, high = (
+        _end_text(scale, end, apart_from) if end in interval else None for end in lowest_shown_first
+    )
     if low and high:
         return f"{low} to {high}"
     if low:
@@ -311,6 +341,13 @@ def _ends_text(
     if high:
         return f"at most {high}"
     return None
+
+
+def _end_text(scale: Scale, end: float, apart_from: Sequence[float | None]) -> str:
+    """Write one end of an interval. Only the end of a share gets its unit, as in "75%"."""
+    if scale.unit == SHARE:
+        return scale.text(end, apart_from)
+    return scale.number(end, apart_from)
 
 
 def _ends_of_difference(

@@ -122,41 +122,36 @@ class SourceView:
         omitted_claims = map(_as_claim_not_run, record.run.selection.omitted)
         for claim in [*record.claims, *omitted_claims]:
             for number, citation in enumerate(claim.cites, start=1):
-                self._locate(claim, citation, anchor=words.cite_anchor(claim, number))
+                self._add_citation(claim, citation, anchor=words.cite_anchor(claim, number))
 
-        values = MarkerValues(record)
-        self._marker_states: dict[Marker, MarkerState] = {}
-        for document in source.documents:
-            for marker in document.markers:
-                self._marker_states[marker] = _state_of(marker, values)
+        self._marker_states = _states_of_markers(source, MarkerValues(record))
         self.stale_count = sum(state.state == "stale" for state in self._marker_states.values())
 
-    def _locate(self, claim: ClaimEntry, citation: Citation, anchor: str) -> None:
-        """Find a citation's phrase in the text, and enter it under each block that it touches.
+    def _add_citation(self, claim: ClaimEntry, citation: Citation, anchor: str) -> None:
+        """Find a cited phrase in the text and add it to the view, with `anchor` as its HTML id.
 
-        `anchor` is the HTML id for the phrase. If the phrase can't be found, or its paragraph has
-        changed since the run, that is noted in `changed_citations`. The first phrase of a failed
-        claim also goes into `failed_phrases`.
+        One that is gone, or whose paragraph has changed, is noted in `changed_citations`.
         """
-        source = self._source
         try:
-            span = source.find(citation.phrase)
+            span = self._source.find(citation.phrase)
         except ClaimError as error:
             self.changed_citations.append(ChangedCitation(claim, str(error)))
             return
         digest_in_run = citation.paragraph  # None if the run did not have the text
-        if digest_in_run is not None and digest_in_run != source.paragraph_digest(span):
+        if digest_in_run is not None and digest_in_run != self._source.paragraph_digest(span):
             problem = f"The paragraph with {citation.phrase!r} has changed since the run."
             self.changed_citations.append(ChangedCitation(claim, problem))
-
         start, end = span
-        phrase = CitedPhrase(claim, anchor, start, end)
-        first_block = source.block_at(start)
-        last_block = source.block_at(end - 1)
+        self._add_phrase(CitedPhrase(claim, anchor, start, end))
+
+    def _add_phrase(self, phrase: CitedPhrase) -> None:
+        """Enter a phrase under each block that it touches, and note a failed claim's first."""
+        first_block = self._source.block_at(phrase.start)
+        last_block = self._source.block_at(phrase.end - 1)
         for index in range(first_block, last_block + 1):
             self._phrases_by_block[index].append(phrase)
-        if claim.outcome == "failed":
-            self.failed_phrases.setdefault(claim.key, phrase)
+        if phrase.claim.outcome == "failed":
+            self.failed_phrases.setdefault(phrase.claim.key, phrase)
 
     def blocks(self) -> Iterator[ShownBlock]:
         """Yield each block of the text, ready to be shown."""
@@ -164,13 +159,9 @@ class SourceView:
             phrases = sorted(
                 self._phrases_by_block.get(index, []), key=lambda phrase: (phrase.start, phrase.end)
             )
-            claims_by_key = {phrase.claim.key: phrase.claim for phrase in phrases}
-            failed_first = sorted(
-                claims_by_key.values(), key=lambda claim: claim.outcome != "failed"
-            )
             yield ShownBlock(
                 parts=self._parts_of(block, self._source.block_starts[index], phrases),
-                claims=failed_first,
+                claims=_claims_failed_first(phrases),
                 stale_markers=self._stale_markers_in(block),
             )
 
@@ -208,6 +199,12 @@ class SourceView:
         return sorted(checks, key=lambda check: check.verdict in ("supported", "measured"))
 
 
+def _claims_failed_first(phrases: list[CitedPhrase]) -> list[ClaimEntry]:
+    """Return each claim that cites one of these phrases once, with the failed ones at the front."""
+    claims_by_key = {phrase.claim.key: phrase.claim for phrase in phrases}
+    return sorted(claims_by_key.values(), key=lambda claim: claim.outcome != "failed")
+
+
 def _as_claim_not_run(omitted: OmittedClaim) -> ClaimEntry:
     """Make an entry for a claim that the run left out, so that its phrases are marked too."""
     return ClaimEntry(
@@ -218,6 +215,15 @@ def _as_claim_not_run(omitted: OmittedClaim) -> ClaimEntry:
         verdict=None,
         outcome="not run",
     )
+
+
+def _states_of_markers(source: SourceText, values: MarkerValues) -> dict[Marker, MarkerState]:
+    """Return the state of every marker in the source text."""
+    states = {}
+    for document in source.documents:
+        for marker in document.markers:
+            states[marker] = _state_of(marker, values)
+    return states
 
 
 def _state_of(marker: Marker, values: MarkerValues) -> MarkerState:
@@ -249,13 +255,11 @@ def _cut_at_phrases(
         yield TextPiece(styled.text, tags, phrases=[], anchors=[], ends_a_phrase=False)
         return
 
-    cuts = {start, end}
-    for phrase in overlapping:
-        cuts.update(edge for edge in (phrase.start, phrase.end) if start < edge < end)
-    for left, right in pairwise(sorted(cuts)):
+    for left, right in pairwise(_cut_positions(start, end, overlapping)):
         covering = [phrase for phrase in overlapping if phrase.start <= left < right <= phrase.end]
         covering.sort(key=_precedence)
         yield TextPiece(
+            # Text that is wording has one position for each of its characters.
             text=styled.text[left - start : right - start],
             tags=tags,
             phrases=covering,
@@ -264,13 +268,24 @@ def _cut_at_phrases(
         )
 
 
-def _precedence(phrase: CitedPhrase) -> tuple[bool, int, bool]:
-    """Return a key by which to sort the phrases that cover the same words.
+def _cut_positions(start: int, end: int, phrases: list[CitedPhrase]) -> list[int]:
+    """Return `start`, `end` and every edge of a phrase between them, in order."""
+    cuts = {start, end}
+    for phrase in phrases:
+        cuts.update(edge for edge in (phrase.start, phrase.end) if start < edge < end)
+    return sorted(cuts)
 
-    The first phrase gives those words their colour. It is the one whose claim has the worst status,
-    and among equals an unverified one. A claim that is marked `claim_beyond` tests more than the
-    words that it cites, so it comes last if it has ended as expected.
+
+def _precedence(phrase: CitedPhrase) -> tuple[bool, int, bool]:
+    """Return a key that sorts the phrases on the same words. The first gives them their colour.
+
+    1. A claim that is marked `claim_beyond` comes last, if it has ended as expected.
+    2. A worse status comes before a better one.
+    3. An unverified claim comes before the others.
     """
     claim = phrase.claim
-    is_only_beyond = claim.beyond is not None and claim.is_as_expected
-    return is_only_beyond, _STATUSES_WORST_FIRST.index(claim.status), not claim.is_unverified
+    # Such a claim tests more than the words that it cites, so its status says less about them.
+    comes_last = claim.beyond is not None and claim.is_as_expected
+    rank_of_status = _STATUSES_WORST_FIRST.index(claim.status)
+    is_trusted = not claim.is_unverified
+    return comes_last, rank_of_status, is_trusted  # False sorts before True
