@@ -68,29 +68,24 @@ def random_block() -> int:
 
 
 def _shuffle(number: int) -> int:
-    """Map a number below SEED_LIMIT to another, one to one, and scatter neighbours far apart.
-
-    Each round mixes the high bits into the low ones and multiplies, and both steps can be undone.
-    The rounds may give a 31-bit number at or above the limit. They are then applied again until
-    the number is below it ("cycle walking"), which keeps the mapping one to one.
-    """
+    """Map a number below SEED_LIMIT to another, one to one, and scatter neighbours far apart."""
     while True:
-        for multiplier in _MULTIPLIERS:
-            number ^= number >> 15
+        for multiplier in _MULTIPLIERS:  # both steps can be undone
+            number ^= number >> 15  # mixes the high bits into the low ones
             number = (number * multiplier + 1) % _MODULUS
+        # The result has 31 bits, and may reach the limit. Going round again until it is below
+        # ("cycle walking") keeps the mapping one to one.
         if number < SEED_LIMIT:
             return number
 
 
 def _unshuffle(number: int) -> int:
-    """Undo `_shuffle`, by undoing each of its steps in reverse order.
-
-    To undo `y = x ^ (x >> 15)`, note that `y ^ (y >> 15) ^ (y >> 30)` is `x ^ (x >> 45)`, since all
-    other terms cancel. That is `x` itself, which has only 31 bits.
-    """
+    """Undo `_shuffle`, by undoing each of its steps in reverse order."""
     while True:
         for inverse in _INVERSE_MULTIPLIERS:
             number = ((number - 1) * inverse) % _MODULUS
+            # If y = x ^ (x >> 15), then y ^ (y >> 15) ^ (y >> 30) is x ^ (x >> 45), since all other
+            # terms cancel. That is x itself, which has only 31 bits.
             number ^= (number >> 15) ^ (number >> 30)
         if number < SEED_LIMIT:
             return number

@@ -253,29 +253,19 @@ class Session:
         if self._is_closed:
             raise ClaimError("This Session is closed. Start a new one to make further claims.")
         claim_id = self._assign_claim_id(key or statement)
-        marks = []  # the record has these two as the names of pytest's marks
-        if identity:
-            marks.append("claim_identity")
-        if headline:
-            marks.append("headline")
         entry = ClaimEntry(
             id=claim_id,
             key=claim_id,
             statement=statement,
             section=section,
-            marks=marks,
+            marks=_mark_names(identity, headline),
             expect_refuted=expect_refuted,
             beyond=beyond,
             setting=setting,
             verdict=None,
             outcome="not run",
         )
-        claim_run = ClaimRun(
-            entry, self._engine, _announce_nothing, before_verb=self._refuse_check_if_closed
-        )
-        self._claim_runs[claim_id] = claim_run
-        _start_code_section_of_claim(claim_run)
-
+        claim_run = self._begin_claim(entry)
         try:
             self._add_citations(entry, cites)
         except ClaimError as error:
@@ -360,26 +350,36 @@ class Session:
     ) -> None:
         self.close(error)
 
-    def _assign_claim_id(self, key: str) -> str:
-        """Choose the id of a new claim with this key, and drop the claims that it replaces.
+    def _begin_claim(self, entry: ClaimEntry) -> ClaimRun:
+        """Make and keep the `ClaimRun` of a new claim, whose own code starts here."""
+        claim_run = ClaimRun(
+            entry, self._engine, _announce_nothing, before_verb=self._refuse_check_if_closed
+        )
+        self._claim_runs[entry.id] = claim_run
+        _start_code_section_of_claim(claim_run)
+        return claim_run
 
-        In a notebook, the new claim replaces those that an earlier execution of a cell made with
-        this key. In a script, or within one execution, it is added to them under an id of its own.
+    def _assign_claim_id(self, key: str) -> str:
+        """Choose the id of a new claim with this key, and drop any claims that it replaces.
+
+        It replaces those that an earlier execution of a notebook's cell made with the same key.
         """
         cell = current_cell()
-        earlier = self._claims_by_key.get(key)
-        if earlier is not None and earlier.cell != cell:
-            # The first earlier claim is not deleted. The caller overwrites it in `_claim_runs`, so
-            # that the new claim takes over its place in the order of the reports.
-            for outdated_id in earlier.claim_ids[1:]:
-                del self._claim_runs[outdated_id]
+        earlier = self._claims_by_key.get(key, _ClaimsOfKey(cell, claim_ids=[]))
+        if earlier.cell != cell:
+            self._drop_all_but_first(earlier.claim_ids)
+            # With the key as its id, the new claim will overwrite the first one in `_claim_runs`,
+            # and so take over its place in the order of the reports.
             self._claims_by_key[key] = _ClaimsOfKey(cell, claim_ids=[key])
             return key
-
-        earlier_ids = [] if earlier is None else earlier.claim_ids
         claim_id = self._unused_claim_id(key)
-        self._claims_by_key[key] = _ClaimsOfKey(cell, [*earlier_ids, claim_id])
+        self._claims_by_key[key] = _ClaimsOfKey(cell, [*earlier.claim_ids, claim_id])
         return claim_id
+
+    def _drop_all_but_first(self, claim_ids: list[str]) -> None:
+        """Remove these claims from the session, except the first of them."""
+        for claim_id in claim_ids[1:]:
+            del self._claim_runs[claim_id]
 
     def _unused_claim_id(self, key: str) -> str:
         """Return the key itself if no claim has it as its id, and otherwise the key with a number.
@@ -400,11 +400,8 @@ class Session:
         Raise ClaimError if a phrase is blank, is no string, or is not in the text exactly once.
         """
         phrases = cites if isinstance(cites, list | tuple) else [cites]
-        # This is the fallback if the look-up raises: the record then still lists each phrase that
-        # is proper text. The look-up gets all of them, since it is what refuses the others.
-        entry.cites = [
-            Citation(phrase) for phrase in phrases if isinstance(phrase, str) and phrase.strip()
-        ]
+        # If the look-up raises, the record is still to list the phrases.
+        entry.cites = _citations_without_look_up(phrases)
         entry.cites = look_up_citations(phrases, self._recorder.source)
 
     def _judge_and_record(self, claim_run: ClaimRun, may_run_trials: bool) -> None:
@@ -425,6 +422,21 @@ class Session:
                 "This claim's Session is closed, so no report would hold the check. Make the "
                 "check inside the `with` block, or before calling close()."
             )
+
+
+def _mark_names(is_identity: bool, is_headline: bool) -> list[str]:
+    """Return the names of the pytest marks by which the record states these two properties."""
+    marks = []
+    if is_identity:
+        marks.append("claim_identity")
+    if is_headline:
+        marks.append("headline")
+    return marks
+
+
+def _citations_without_look_up(phrases: Sequence[object]) -> list[Citation]:
+    """Return a bare citation for each phrase, passing over any that is blank or no string."""
+    return [Citation(phrase) for phrase in phrases if isinstance(phrase, str) and phrase.strip()]
 
 
 def _start_new_code_section() -> None:

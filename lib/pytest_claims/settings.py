@@ -121,17 +121,17 @@ class SettingType:
 
         An integer setting also takes the word "default", which undoes the configuration's value.
         """
-        return raw_value is None or (self.parse is int and raw_value == "default")
+        if raw_value is None:
+            return True
+        is_integer_setting = self.parse is int
+        return is_integer_setting and raw_value == "default"
 
     def _parse_raw(self, raw_value: object) -> Any:
         """Parse a value of any type from its text, so that 8 and "8" mean the same."""
         return self.parse(str(raw_value).strip())
 
     def _resolve_paths(self, name: str, value: Any, base: Path) -> Any:
-        """Make the paths in a valid value absolute. Only the subclasses have paths.
-
-        `name` is for the ClaimError that a list of paths raises if one of its items is bad.
-        """
+        """Return the value unchanged. Subclasses override this to make their paths absolute."""
         return value
 
 
@@ -154,10 +154,7 @@ class _PathListType(SettingType):
         return super()._parse_raw(raw_value)
 
     def _resolve_paths(self, name: str, value: Sequence[object], base: Path) -> list[str]:
-        """Read each item as a setting of one path, whether that is a file or a folder.
-
-        That expands "~" and makes the path absolute. It raises ClaimError for an empty item.
-        """
+        """Make each path absolute, with "~" expanded. Raise ClaimError for an empty one."""
         return [_ONE_PATH.read(name, path, base) for path in value]
 
 

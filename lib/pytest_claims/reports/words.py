@@ -177,7 +177,7 @@ def cite_anchor(claim: ClaimEntry, number: int) -> str:
 
 
 def by_section(claims: list[ClaimEntry]) -> dict[str, list[ClaimEntry]]:
-    """Sort the claims under the headings of their sections, keeping their order."""
+    """Sort the claims by `claim.section`, which is the heading that a report lists them under."""
     sections: dict[str, list[ClaimEntry]] = {}
     for claim in claims:
         heading = claim.section.rstrip(".") or "Claims"
@@ -222,7 +222,7 @@ def status_count_text(status_name: str, claims: Iterable[ClaimEntry]) -> str:
 
 
 def by_reason_left_out(omitted: list[OmittedClaim]) -> dict[str, list[OmittedClaim]]:
-    """Sort omitted claims by their reasons, each under a sentence that says how many and why."""
+    """Group omitted claims by their reason, under keys such as "Left out 2 claims: too slow"."""
     claims_by_reason: dict[str | None, list[OmittedClaim]] = {}
     for claim in omitted:
         claims_by_reason.setdefault(claim.reason, []).append(claim)
@@ -275,7 +275,8 @@ def tally(record: Record) -> str:
 def omissions(record: Record) -> dict[str, list[OmittedClaim]]:
     """Return sentences on the claims that the run did not cover, each with the claims it means.
 
-    A sentence has an empty list if the record does not name its claims.
+    An example is {"Left out 2 claims: not selected.": [first, second]}. A list is empty if the
+    record does not say which claims they are.
     """
     selection = record.run.selection
     if selection.omitted:
@@ -319,21 +320,28 @@ def _facts_on_checks(record: Record) -> list[str]:
     checks: list[Check] = []
     for claim in record.claims:
         checks += [check for check in claim.checks if check.mean is not None]
+    facts = [_fact_on_verified(checks, record.run.trials.repeated), _fact_on_early_stops(checks)]
+    return [fact for fact in facts if fact is not None]
 
-    facts = []
+
+def _fact_on_verified(checks: list[Check], repeat_count: int) -> str | None:
+    """Say how many of the checks were verified, or return None if none could have been."""
     # `verified` is None where there was nothing to repeat, as for recorded runs.
     verifiable = [check for check in checks if check.verified is not None]
-    if verifiable:
-        verified_count = sum(check.verified is True for check in verifiable)
-        repeats = plural(record.run.trials.repeated, "repeated trial")
-        facts.append(
-            f"{verified_count:,} of {plural(len(verifiable), 'check')} verified, by {repeats}."
-        )
+    if not verifiable:
+        return None
+    verified_count = sum(check.verified is True for check in verifiable)
+    repeats = plural(repeat_count, "repeated trial")
+    return f"{verified_count:,} of {plural(len(verifiable), 'check')} verified, by {repeats}."
+
+
+def _fact_on_early_stops(checks: list[Check]) -> str | None:
+    """Say how many of the checks stopped early, or return None if none did."""
     early_count = sum(check.stopped_early for check in checks)
-    if early_count:
-        sizes = "its size" if early_count == 1 else "their sizes"
-        facts.append(
-            f"{plural(early_count, 'check')} stopped early, so {sizes} may be exaggerated. "
-            "claim.measure gives a size to publish."
-        )
-    return facts
+    if not early_count:
+        return None
+    sizes = "its size" if early_count == 1 else "their sizes"
+    return (
+        f"{plural(early_count, 'check')} stopped early, so {sizes} may be exaggerated. "
+        "claim.measure gives a size to publish."
+    )

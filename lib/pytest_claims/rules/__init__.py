@@ -77,16 +77,28 @@ def rule_for(
     if verb == "reproduces":
         return FixedSeedsRule(region)
     if one_look:
-        if verb == "usually":
-            return BinomialTest(share=region[0], alpha=alpha)  # the region starts at the share
-        if bounds and is_yes_or_no:
-            return ExactTest(bounds, region, alpha)
-        if bounds:
-            return BoundedTest(BettingSequence(*bounds), region, alpha)
-        return TTest(region, alpha, resolution or 0.0)
+        return _rule_for_one_look(verb, region, alpha, resolution, bounds, is_yes_or_no)
     # With `needs_spread`, identical values give no verdict, since they suggest an ignored seed.
     # A yes or no is exempt, since it may well be the same on every seed.
     if verb == "usually":
         return SequentialRule(BettingSequence(), region, alpha, needs_spread=False)
     sequence = BettingSequence(*bounds) if bounds else TSequence(resolution or 0.0, allows_for_skew)
     return SequentialRule(sequence, region, alpha, needs_spread=not is_yes_or_no, least=least or 0)
+
+
+def _rule_for_one_look(
+    verb: str,
+    region: Interval,
+    alpha: float,
+    resolution: float | None,
+    bounds: Interval | None,
+    is_yes_or_no: bool,
+) -> Rule:
+    """Choose the test for a sample whose size was fixed beforehand, as part of `rule_for`."""
+    if verb == "usually":
+        return BinomialTest(share=region[0], alpha=alpha)  # the region starts at the share
+    if bounds and is_yes_or_no:
+        return ExactTest(bounds, region, alpha)
+    if bounds:
+        return BoundedTest(BettingSequence(*bounds), region, alpha)
+    return TTest(region, alpha, resolution or 0.0)

@@ -12,7 +12,7 @@ import numpy as np
 from pytest_claims.rules.estimate import Estimate, Groups, LeaveOutShifts, shifts_of_mean
 from pytest_claims.rules.samples import Interval, Values
 
-# One task: the key of its sample, the value of each run, and the runs' groups if they have any.
+# One task: a key that names its observations, the value of each run, and the runs' groups if any.
 # Tasks with the same key share their observations, as when one seed was run on all of them.
 TaskValues = tuple[Hashable, Values, Groups | None]
 
@@ -71,23 +71,33 @@ def _cut_points(sorted_runs: Values, kept_weights: Values) -> Interval:
 def _shifts_by_sample(
     tasks: Sequence[TaskValues], cut_points: Interval, cut: float
 ) -> dict[Hashable, LeaveOutShifts]:
-    """Return, for each sample's key, how the estimate shifts when each observation is left out.
+    """Return, for each of the tasks' keys, how the estimate shifts without each observation.
 
-    An observation that several tasks share is left out of all of them at once, so their shifts add.
-    A run beyond a cut point moves the estimate as if it lay on that point.
+    Tasks with the same key share their observations, such as seeds. A shared seed is left out of
+    all those tasks at once, so their shifts add up.
     """
-    # A task may lack the last groups of its sample, but needs a shift for each so that they add up.
-    group_counts: dict[Hashable, int] = defaultdict(int)
+    group_counts = _group_counts_by_key(tasks)
+    shifts_by_key: dict[Hashable, LeaveOutShifts] = {}
+    for key, values, groups in tasks:
+        # A run beyond a cut point moves the estimate as if it lay on that point.
+        clipped = values.clip(*cut_points)
+        # A task has 1 / len(tasks) of the weight, and the cut scales up the weight that is kept.
+        contributions = clipped / len(tasks) / (1 - 2 * cut)
+        shifts = shifts_of_mean(contributions, groups, group_counts[key])
+        if key in shifts_by_key:  # the sum takes the degrees of freedom of its last task
+            shifts = LeaveOutShifts(shifts.values + shifts_by_key[key].values, shifts.freedom)
+        shifts_by_key[key] = shifts
+    return shifts_by_key
+
+
+def _group_counts_by_key(tasks: Sequence[TaskValues]) -> defaultdict[Hashable, int]:
+    """Count the groups among all the tasks of each key. A key without groups has a count of 0.
+
+    If one task has runs in the groups 0 to 2, and another in 0 to 4, the count is 5. Both tasks
+    then get five shifts, which can be added.
+    """
+    group_counts: defaultdict[Hashable, int] = defaultdict(int)
     for key, _, groups in tasks:
         if groups is not None:
             group_counts[key] = max(group_counts[key], int(groups.max()) + 1)
-
-    samples: dict[Hashable, LeaveOutShifts] = {}
-    for key, values, groups in tasks:
-        # A task has 1 / len(tasks) of the weight, and the cut scales up the weight that is kept.
-        contributions = values.clip(*cut_points) / len(tasks) / (1 - 2 * cut)
-        shifts = shifts_of_mean(contributions, groups, group_counts[key])
-        if key in samples:
-            shifts = LeaveOutShifts(shifts.values + samples[key].values, shifts.freedom)
-        samples[key] = shifts
-    return samples
+    return group_counts

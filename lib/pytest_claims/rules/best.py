@@ -36,10 +36,15 @@ def unbeaten(cells: Sequence[CheckSample], level: float) -> list[bool]:
     if len(cells) < 2:
         return [True] * len(cells)
     alpha = (1 - level) / (len(cells) - 1)
-    sizes = {len(cell.values) for cell in cells}
-    if len(sizes) == 1 and not any(cell.estimate for cell in cells):
+    have_equal_sizes = len({len(cell.values) for cell in cells}) == 1
+    if have_equal_sizes and _are_plain_means(cells):  # the usual column, which has a quicker way
         return _EqualSizedMeans(cells, alpha).unbeaten()
     return _unbeaten_estimates(cells, alpha)
+
+
+def _are_plain_means(cells: Sequence[CheckSample]) -> bool:
+    """Say whether every cell shows just the mean of its values."""
+    return not any(cell.estimate for cell in cells)
 
 
 def _unbeaten_estimates(cells: Sequence[CheckSample], alpha: float) -> list[bool]:
@@ -82,19 +87,24 @@ class _EqualSizedMeans:
         for position, pairing in enumerate(self._pairings):
             positions_by_pairing[pairing].append(position)
 
-        is_unbeaten = []
-        for position, pairing in enumerate(self._pairings):
-            is_paired = np.zeros(len(self._pairings), bool)
-            is_paired[positions_by_pairing[pairing]] = True
-            # How far each cell's mean is ahead of this cell's, beyond what rounding could explain.
-            leads = (
-                self._means - self._means[position] - self._roundings - self._roundings[position]
-            )
-            is_ahead = leads > 0
-            loses_to_paired = self._loses_paired_test(position, is_ahead & is_paired, leads)
-            loses_to_independent = self._loses_welch_test(position, is_ahead & ~is_paired, leads)
-            is_unbeaten.append(not (loses_to_paired or loses_to_independent))
-        return is_unbeaten
+        return [
+            not self._is_beaten(position, paired_positions=positions_by_pairing[pairing])
+            for position, pairing in enumerate(self._pairings)
+        ]
+
+    def _is_beaten(self, position: int, paired_positions: list[int]) -> bool:
+        """Say whether the cell at `position` loses a test to any cell that is ahead of it.
+
+        It gets a paired test against the cells at `paired_positions`, and Welch's against the rest.
+        """
+        is_paired = np.zeros(len(self._pairings), bool)
+        is_paired[paired_positions] = True
+        # How far each cell's mean is ahead of this cell's, beyond what rounding could explain.
+        leads = self._means - self._means[position] - self._roundings - self._roundings[position]
+        is_ahead = leads > 0
+        loses_to_paired = self._loses_paired_test(position, is_ahead & is_paired, leads)
+        loses_to_independent = self._loses_welch_test(position, is_ahead & ~is_paired, leads)
+        return loses_to_paired or loses_to_independent
 
     def _loses_paired_test(self, position: int, others: NDArray[np.bool_], leads: Values) -> bool:
         """Say whether the cell at `position` loses a paired t test to any of the `others`.
@@ -115,11 +125,13 @@ class _EqualSizedMeans:
 
         ours = self._squared_errors[position]
         theirs = self._squared_errors[others]
-        squared_errors = theirs + ours
-        # Welch's degrees of freedom. Where neither cell varies, the error is 0 and any will do.
+        errors_of_leads = np.sqrt(theirs + ours)
+        t_quantiles = -stdtrit(self._welch_freedom(ours, theirs), self._alpha)
+        return bool((leads[others] > t_quantiles * errors_of_leads).any())
+
+    def _welch_freedom(self, ours: float, theirs: Values) -> Values:
+        """Return Welch's degrees of freedom for one squared error against each of several."""
         divisors = theirs**2 / (self._size - 1) + ours**2 / (self._size - 1)
-        freedom = np.divide(
-            squared_errors**2, divisors, out=np.ones(len(theirs)), where=divisors > 0
-        )
-        leads_needed = -stdtrit(freedom, self._alpha) * np.sqrt(squared_errors)
-        return bool((leads[others] > leads_needed).any())
+        freedom = np.ones(len(theirs))  # where neither cell varies, any number will do
+        np.divide((theirs + ours) ** 2, divisors, out=freedom, where=divisors > 0)
+        return freedom

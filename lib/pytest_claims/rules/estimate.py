@@ -77,20 +77,16 @@ class Estimate:
     def combined(cls, fn: Callable[..., Values], estimates: Sequence["Estimate"]) -> Self:
         """Apply a function to estimates, and return the estimate of its result.
 
-        `fn` works element by element, and is called once, with an array for each estimate. That
-        array has the estimate's value, and then its value without each observation in turn.
+        For example, `combined(np.subtract, [a, b])` estimates a - b. `fn` must work on arrays,
+        element by element.
         """
         samples = _all_samples(estimates)
-        results = fn(*(estimate._with_each_left_out(samples) for estimate in estimates))
-        # The results are laid out as the arguments were: the value, and then a slice per sample.
+        # One call of `fn` gives its value, followed by its value without each observation in turn.
+        arguments = [estimate._with_each_left_out(samples) for estimate in estimates]
+        results = fn(*arguments)
         value = results[0]
-        new_samples = {}
-        start = 1
-        for key, shifts in samples.items():
-            end = start + len(shifts.values)
-            new_samples[key] = LeaveOutShifts(results[start:end] - value, shifts.freedom)
-            start = end
-        return cls(float(value), new_samples)
+        all_shifts = results[1:] - value
+        return cls(float(value), _split_by_sample(all_shifts, samples))
 
     def _with_each_left_out(self, samples: Mapping[Hashable, LeaveOutShifts]) -> Values:
         """Return the value, followed by the value without each observation of these samples."""
@@ -114,26 +110,21 @@ class Estimate:
     def parts(self) -> list[ErrorPart]:
         """The parts of the error that each get their own t quantile.
 
-        Samples of the same size are pooled into one part. Samples of different sizes are not, since
-        pooling them gives too narrow an interval.
-
-        Pooling is also too bold for samples smaller than `FEWEST_TO_POOL`, where the sample that
-        truly varies most may by chance look like the rest. So among such samples, the one with the
-        largest error stays a part of its own.
+        Only samples of the same size are pooled, since pooling others gives too narrow an interval.
         """
+        parts = []
+        for size, errors in self._errors_by_sample_size().items():
+            parts += _pooled_where_safe(errors, size)
+        return parts
+
+    def _errors_by_sample_size(self) -> dict[int, list[ErrorPart]]:
+        """List the errors of the samples under each sample size, leaving out errors of 0."""
         errors_by_size = defaultdict(list)
         for shifts in self.samples.values():
             error = shifts.error
             if error:
                 errors_by_size[len(shifts.values)].append((error, shifts.freedom))
-        parts = []
-        for size, errors in errors_by_size.items():
-            if size < FEWEST_TO_POOL and len(errors) > 1:
-                *others, noisiest = sorted(errors)  # the pairs sort by their error
-                parts += [pooled(others), noisiest]
-            else:
-                parts.append(pooled(errors))
-        return parts
+        return errors_by_size
 
     @property
     def freedom(self) -> float:
@@ -176,6 +167,28 @@ def _all_samples(estimates: Sequence[Estimate]) -> dict[Hashable, LeaveOutShifts
     return samples
 
 
+def _split_by_sample(
+    all_shifts: Values, samples: Mapping[Hashable, LeaveOutShifts]
+) -> dict[Hashable, LeaveOutShifts]:
+    """Cut one long array of shifts into a piece for each of the samples, as long as that sample."""
+    pieces = {}
+    start = 0
+    for key, sample in samples.items():
+        end = start + len(sample.values)
+        pieces[key] = LeaveOutShifts(all_shifts[start:end], sample.freedom)
+        start = end
+    return pieces
+
+
+def _pooled_where_safe(errors: list[ErrorPart], sample_size: int) -> list[ErrorPart]:
+    """Pool the errors of samples of one size. If they are small, keep the largest error apart."""
+    # Among small samples, the one that truly varies most may by chance look like the rest.
+    if sample_size < FEWEST_TO_POOL and len(errors) > 1:
+        *others, noisiest = sorted(errors)  # the pairs sort by their error
+        return [pooled(others), noisiest]
+    return [pooled(errors)]
+
+
 def half_width(parts: Sequence[ErrorPart], alpha: float) -> float:
     """Return half the width of Banerjee's interval, which gives each part its own t quantile.
 
@@ -187,7 +200,8 @@ def half_width(parts: Sequence[ErrorPart], alpha: float) -> float:
 def shifts_of_mean(x: Values, groups: Groups | None = None, count: int = 0) -> LeaveOutShifts:
     """Return how a mean shifts when each row, or else each of the `groups`, is left out.
 
-    `count` is the number of groups, which is needed only if the last ones have no row in `x`.
+    For the rows 1, 2 and 6, whose mean is 3, the shifts are 1, 0.5 and -1.5. With groups, the
+    result is padded with zeros until it has at least `count` shifts.
     """
     mean, _ = mean_and_spread(x)
     # Leaving rows out shifts the mean by minus their summed deviation, over the rows that remain.
@@ -195,9 +209,14 @@ def shifts_of_mean(x: Values, groups: Groups | None = None, count: int = 0) -> L
     if groups is None:
         other_rows = max(len(x) - 1, 1)
         return LeaveOutShifts(-deviations / other_rows, freedom=other_rows)
+    return _shifts_of_groups(deviations, groups, count)
+
+
+def _shifts_of_groups(deviations: Values, groups: Groups, count: int) -> LeaveOutShifts:
+    """Return how a mean shifts without each group, given each row's deviation from that mean."""
     group_sizes = np.bincount(groups, minlength=count)
     group_deviations = np.bincount(groups, weights=deviations, minlength=count)
-    rows_in_other_groups = (len(x) - group_sizes).clip(min=1)
+    rows_in_other_groups = (len(deviations) - group_sizes).clip(min=1)
     return LeaveOutShifts(-group_deviations / rows_in_other_groups, freedom_of(groups))
 
 

@@ -41,11 +41,9 @@ class ExactPValues(NamedTuple):
         Each value is a win on the upper bound, a loss on the lower, or a tie halfway between them.
         """
         low, high = bounds
-        # A loss becomes 0, a tie 1 and a win 2.
-        outcomes = np.rint(2 * (x - low) / (high - low)).astype(int)
-        losses, ties, wins = np.bincount(outcomes, minlength=3)
+        losses, ties, wins = _count_losses_ties_and_wins(x, bounds)
         above = _paired_p_value(wins, losses, ties)
-        mirrored = _paired_p_value(losses, wins, ties)
+        mirrored = _paired_p_value(losses, wins, ties)  # negating the values swaps wins and losses
         # These two functions score a loss as -1 and a win as 1, so each point is rescaled to that.
         # The negated values of `mirrored` have their middle at `-middle`.
         middle = (low + high) / 2
@@ -81,6 +79,14 @@ class ExactPValues(NamedTuple):
         low = lower_end(lambda point: self.above(point) < alpha, least, greatest)
         negated_high = lower_end(lambda point: self.mirrored(point) < alpha, -greatest, -least)
         return low, 0.0 - negated_high  # a plain minus could give -0.0
+
+
+def _count_losses_ties_and_wins(x: Values, bounds: Interval) -> tuple[int, int, int]:
+    """Count the values on the lower bound, those halfway between, and those on the upper bound."""
+    low, high = bounds
+    codes = np.rint(2 * (x - low) / (high - low)).astype(int)  # a loss is 0, a tie 1 and a win 2
+    losses, ties, wins = np.bincount(codes, minlength=3)
+    return losses, ties, wins
 
 
 def _paired_p_value(wins: int, losses: int, ties: int) -> PValue:

@@ -61,8 +61,9 @@ class TTest:
         room = self.region[1] - self.region[0]
 
         def could_fit(n: int) -> bool:
-            # The least spread is half the resolution, and an interval has two halves.
-            return self.resolution * t_quantile(n - 1, self.alpha) / math.sqrt(n) < room
+            least_spread = self.resolution / 2
+            narrowest_width = 2 * least_spread * t_quantile(n - 1, self.alpha) / math.sqrt(n)
+            return narrowest_width < room
 
         return smallest_size(could_fit, start=2)
 
@@ -78,50 +79,57 @@ class TTest:
         return self._test_mean(mean, parts, self._skew_allowance(x), rounding)
 
     def compare(self, a: Values, b: Values, rounding: float) -> Conclusion:
-        """Test the difference of the means of two independent samples.
-
-        Samples of equal size get Welch's test. For unequal sizes it errs more often than alpha, so
-        they get Banerjee's interval, in which each sample's error has its own t quantile.
-        """
+        """Test the difference of the means of two independent samples."""
         if is_constant(a, rounding) and is_constant(b, rounding):
             return Conclusion("inconclusive", identical=True)
-        errors = [self._standard_error(a), self._standard_error(b)]
-        parts: list[ErrorPart]
-        if len(a) == len(b):
-            parts = [(math.hypot(*errors), welch_freedom(errors, [len(a), len(b)]))]
-        else:
-            parts = [(errors[0], len(a) - 1), (errors[1], len(b) - 1)]
+        parts = self._parts_of_difference(a, b)
         mean_a, _ = mean_and_spread(a)
         mean_b, _ = mean_and_spread(b)
         # `b` is subtracted, so its tail points the other way in the difference.
         allowance = self._skew_allowance(a) + self._skew_allowance(-b)
         return self._test_mean(mean_a - mean_b, parts, allowance, rounding)
 
+    def _parts_of_difference(self, a: Values, b: Values) -> list[ErrorPart]:
+        """Return the parts of the error of the difference of two independent means."""
+        errors = [self._standard_error(a), self._standard_error(b)]
+        if len(a) == len(b):  # Welch's test
+            return [(math.hypot(*errors), welch_freedom(errors, [len(a), len(b)]))]
+        # For unequal sizes Welch's test errs more often than alpha. So they get Banerjee's
+        # interval, in which each sample's error has its own t quantile.
+        return [(errors[0], len(a) - 1), (errors[1], len(b) - 1)]
+
     def judge(self, estimate: Estimate, rounding: float) -> Conclusion:
         """Test an estimate whose error comes from the jackknife, such as a metric's.
 
-        The estimate has no raw values. For each of its samples it has "shifts": how it changes when
-        each observation is left out. For a mean of n values, a shift is -1 / (n - 1) times that
-        value's deviation from the mean.
+        In place of raw values, each sample of the estimate has "shifts": how the estimate changes
+        when each observation is left out.
         """
-        samples = [shifts.values for shifts in estimate.samples.values()]
-        # A shift is about 1 / n of a deviation, and so is its rounding.
-        if all(is_constant(shifts, rounding / len(shifts)) for shifts in samples):
+        shifts_of_samples = [shifts.values for shifts in estimate.samples.values()]
+        # A shift is about 1 / n of a value's deviation from the mean, and so is its rounding.
+        if all(is_constant(shifts, rounding / len(shifts)) for shifts in shifts_of_samples):
             return Conclusion("inconclusive", identical=True)
-
-        allowance = 0.0
-        if len(samples) <= 2:  # over more samples, the skews average out
-            deviations_of_samples = (shifts * (1 - len(shifts)) for shifts in samples)
-            allowance = sum(map(self._skew_allowance, deviations_of_samples))
-
-        # If the error is below the least that the resolution allows, widen all its parts alike.
-        count = sum(len(shifts) for shifts in samples)
-        least_error = self.resolution / 2 / math.sqrt(count)
-        widening = max(least_error / estimate.error, 1)
-        parts = [(error * widening, freedom) for error, freedom in estimate.parts]
+        allowance = self._skew_allowance_of_shifts(shifts_of_samples)
+        observation_count = sum(len(shifts) for shifts in shifts_of_samples)
+        parts = self._parts_widened_to_resolution(estimate, observation_count)
         if isinstance(estimate, Score):
             return self._test_score(estimate, parts, allowance, rounding)
         return self._test_mean(estimate.value, parts, allowance, rounding)
+
+    def _skew_allowance_of_shifts(self, shifts_of_samples: list[Values]) -> float:
+        """Return the skew allowance of an estimate: the sum of those of its one or two samples."""
+        if len(shifts_of_samples) > 2:  # over more samples, the skews average out
+            return 0.0
+        # For a mean of n values, a value's deviation from the mean is its shift times 1 - n.
+        deviations_of_samples = [shifts * (1 - len(shifts)) for shifts in shifts_of_samples]
+        return sum(self._skew_allowance(deviations) for deviations in deviations_of_samples)
+
+    def _parts_widened_to_resolution(
+        self, estimate: Estimate, observation_count: int
+    ) -> list[ErrorPart]:
+        """Return an estimate's parts, scaled up if its error is less than the resolution allows."""
+        least_error = self.resolution / 2 / math.sqrt(observation_count)
+        widening = max(least_error / estimate.error, 1)
+        return [(error * widening, freedom) for error, freedom in estimate.parts]
 
     def _standard_error(self, x: Values) -> float:
         """Return the standard error of a sample's mean, or the least that the resolution allows."""
@@ -141,6 +149,7 @@ class TTest:
         """Judge a mean by a symmetric interval. Only support has to clear the skew `allowance`."""
 
         def interval_at(alpha: float, extra: float = 0.0) -> Interval:
+            """Return the t interval at this alpha, with `extra` added on each side."""
             distance = half_width(parts, alpha) + extra
             return mean - distance, mean + distance
 
@@ -160,23 +169,19 @@ class TTest:
     ) -> Conclusion:
         """Judge a metric's score. Only support has to clear the skew `allowance`.
 
-        A `Score` has an interval of its own, which may be lopsided: near a limit such as an AUC of
-        1, it is drawn on a logit scale, and the score `is_bent`. On each side, the test takes the
-        further end of that interval and of the symmetric one that a mean would get.
+        Near a limit, such as an AUC of 1, the score `is_bent`: its own interval is lopsided, since
+        it is drawn on a logit scale.
         """
 
         def interval_at(alpha: float, extra: float = 0.0) -> Interval:
+            """Return an interval that covers the score's own, and a mean's plus `extra`."""
             as_a_mean = half_width(parts, alpha) + extra
             below, above = score.reach(alpha)
             return score.value - max(below, as_a_mean), score.value + max(above, as_a_mean)
 
         for_support = partial(interval_at, extra=allowance)
         conclusion = self._refute_or_support(interval_at, for_support, rounding)
-        low, high = for_support(self.alpha)
-        # The end of the interval with less room to its boundary is the one that decides support.
-        region_low, region_high = self.region
-        does_low_end_decide = low - region_low < region_high - high
-        distance_needed = score.value - low if does_low_end_decide else high - score.value
+        distance_needed = self._distance_to_deciding_end(score.value, for_support(self.alpha))
         is_widened = bool(allowance) or score.is_bent
         return conclusion._replace(
             p_value=_p_value_of_interval(for_support, self.region),
@@ -185,6 +190,17 @@ class TTest:
             detectable=None if score.is_bent else distance_needed,
             allows_for_skew=is_widened and conclusion.verdict != "refuted",
         )
+
+    def _distance_to_deciding_end(self, value: float, interval: Interval) -> float:
+        """Return how far a value is from the end of its interval that decides support.
+
+        That is the end with less room to its boundary of the region.
+        """
+        low, high = interval
+        region_low, region_high = self.region
+        room_below = low - region_low
+        room_above = region_high - high
+        return value - low if room_below < room_above else high - value
 
     def _refute_or_support(
         self, for_refutation: _IntervalAt, for_support: _IntervalAt, rounding: float
@@ -304,27 +320,32 @@ def _judge(interval_at: _IntervalAt, region: Interval, alpha: float, rounding: f
 
 
 def _p_value_of_clearance(parts: list[ErrorPart], clearance: float) -> float:
-    """Return the p-value of support: the alpha at which a symmetric interval just fits the region.
+    """Return the p-value of support for an estimate that lies `clearance` inside the region.
 
-    `clearance` is how far inside the region the estimate lies. It is negative for an estimate
-    outside, whose p-value is 1 less the alpha at which the interval just touches the region.
+    `clearance` is negative for an estimate outside the region, whose p-value is a half or more.
     """
+    alpha = _alpha_of_half_width(parts, abs(clearance))
+    return alpha if clearance > 0 else 1 - alpha
+
+
+def _alpha_of_half_width(parts: list[ErrorPart], distance: float) -> float:
+    """Find the alpha at which `half_width(parts, alpha)` equals this distance."""
     from scipy.special import stdtr  # the distribution function of Student's t
 
     # With several parts there is no formula. But a t test of the whole error can be made with each
     # part's degrees of freedom, and the answer lies between the least and the greatest p-value.
-    t = abs(clearance) / math.hypot(*(error for error, _ in parts))
+    t = distance / math.hypot(*(error for error, _ in parts))
     p_values = [float(stdtr(freedom, -t)) for _, freedom in parts]
     low = max(min(p_values), _SMALLEST_P_VALUE)
     high = max(p_values)
     # Bisect on the logarithmic scale, to nine digits. A larger alpha gives a narrower interval.
     while high > low * (1 + 1e-9):
         middle = math.sqrt(low * high)
-        if half_width(parts, middle) > abs(clearance):
+        if half_width(parts, middle) > distance:
             low = middle
         else:
             high = middle
-    return high if clearance > 0 else 1 - high
+    return high
 
 
 def _p_value_of_interval(interval_at: _IntervalAt, region: Interval) -> float:

@@ -62,15 +62,30 @@ def is_quantile_of(column: NDArray[Any], fn: Callable[[Values], float]) -> bool:
     if len(distinct) < _FEWEST_DISTINCT_VALUES:
         return False
 
-    # Larger values are nudged further. That keeps their order and their ties. Equal nudges would
-    # do so too, but would not move a difference of quantiles, such as an interquartile range.
     ranks = _rank_of_each_row(numbers)
-    usual_gap = np.median(np.diff(distinct))
-    nudges = _NUDGE_PER_GAP * usual_gap * (1 + ranks / len(numbers))
+    nudges = _nudges(ranks, distinct)
     value = fn(numbers.copy())
     if not _moves_in_proportion(fn, numbers, nudges, value):
         return False
+    return _follows_few_batches(fn, numbers, nudges, ranks, value)
 
+
+def _nudges(ranks: NDArray[np.intp], distinct: Values) -> Values:
+    """Return a tiny amount to add to each row, given its rank and the column's distinct values."""
+    usual_gap = np.median(np.diff(distinct))
+    # Larger values are nudged further. That keeps their order and their ties. Equal nudges would
+    # do so too, but would not move a difference of quantiles, such as an interquartile range.
+    return np.asarray(_NUDGE_PER_GAP * usual_gap * (1 + ranks / len(ranks)))
+
+
+def _follows_few_batches(
+    fn: Callable[[Values], float],
+    numbers: Values,
+    nudges: Values,
+    ranks: NDArray[np.intp],
+    value: float,
+) -> bool:
+    """Nudge one batch of the numbers at a time, and say whether few move `fn` from `value`."""
     batches_followed = 0
     for batch in range(_BATCHES):
         is_in_batch = ranks % _BATCHES == batch
@@ -134,20 +149,24 @@ def random_halves(lot_count: int) -> NDArray[np.bool_]:
 def estimate_from_halves(plain: Estimate, on_halves: Values, rows_per_group: float) -> Estimate:
     """Return the plain jackknife's estimate with a new error, from its values on random halves.
 
-    `on_halves` has the function's value on each of the `random_halves`. An `Estimate` holds its
-    error only in the form of shifts, so these values are rescaled to pass for shifts.
+    `on_halves` has the function's value on each of the `random_halves`.
     """
     [(key, plain_shifts)] = plain.samples.items()  # it has exactly one sample
-    lot_count = len(plain_shifts.values)
-    # The estimate's variance is that of the halves, times the lots kept over the lots left out.
-    lots_left_out = lot_count // 2
-    variance_factor = (lot_count - lots_left_out) / lots_left_out
-    # `LeaveOutShifts` will multiply the variance of these shifts by HALVES - 1, so divide by that.
-    shifts = (on_halves - on_halves.mean()) * math.sqrt(variance_factor / (HALVES - 1))
+    shifts = _halves_as_shifts(on_halves, lot_count=len(plain_shifts.values))
     freedom = _freedom_of_quantile(plain_shifts, rows_per_group)
     # Estimates with the same key are paired shift by shift. The new key keeps these shifts from
     # being paired with those of a plain jackknife.
     return Estimate(plain.value, {(key, "halves"): LeaveOutShifts(shifts, freedom)})
+
+
+def _halves_as_shifts(on_halves: Values, lot_count: int) -> Values:
+    """Rescale the values on the halves into shifts, the form in which an `Estimate` holds error."""
+    lots_left_out = lot_count // 2
+    lots_kept = lot_count - lots_left_out
+    variance_factor = lots_kept / lots_left_out  # from the halves' variance to the estimate's
+    # `LeaveOutShifts` will multiply the variance of these shifts by HALVES - 1, so divide by that.
+    scale = math.sqrt(variance_factor / (HALVES - 1))
+    return np.asarray((on_halves - on_halves.mean()) * scale)
 
 
 def _freedom_of_quantile(plain_shifts: LeaveOutShifts, rows_per_group: float) -> float:

@@ -60,13 +60,13 @@ def long_tail(x: Values) -> int:
 
 
 def leans_out_of(region: Interval, x: Values) -> bool:
-    """Say whether the values have a long tail that points at a boundary of the region.
+    """Say whether the values have a long tail on a side on which the region has a boundary.
 
-    A sample has usually met too little of such a tail, so its mean lies too far inside the region.
+    For the region "above 0", a few very low values give True, and a few very high ones False.
     """
     tail = long_tail(x)
     if tail == 0:
         return False
     low, high = region
-    boundary = high if tail > 0 else low
-    return math.isfinite(boundary)
+    end_on_side_of_tail = high if tail > 0 else low
+    return math.isfinite(end_on_side_of_tail)

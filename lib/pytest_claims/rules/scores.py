@@ -282,34 +282,48 @@ def _merged_bends(terms: Sequence[_Term], result_error: float) -> tuple[float, f
     for score, error in terms:
         # Paired scores partly cancel in a difference, so a term's error can exceed the result's.
         share_of_variance = min(error / result_error, 1.0) ** 2
-        # A single score has its bend in its scale, where downwards is negative. A score that is
-        # itself made of several has its bends in the two fields. `max` picks whichever is set.
-        bends_down.append(max(score.bend_down, -score.scale.bend) * share_of_variance)
-        bends_up.append(max(score.bend_up, score.scale.bend) * share_of_variance)
+        bend_down, bend_up = _bends_of(score)
+        bends_down.append(bend_down * share_of_variance)
+        bends_up.append(bend_up * share_of_variance)
     return math.hypot(*bends_down), math.hypot(*bends_up)
+
+
+def _bends_of(score: Score) -> tuple[float, float]:
+    """Return the sizes of a score's downward and upward bends, for either kind of score."""
+    # A single score has its bend in its scale, where downwards is negative. A score that is itself
+    # made of several has its bends in the two fields. `max` picks whichever is set.
+    return max(score.bend_down, -score.scale.bend), max(score.bend_up, score.scale.bend)
 
 
 def _slopes(fn: Callable[..., Values], estimates: Sequence[Estimate]) -> list[float]:
     """Return how fast `fn` rises with each estimate, or 0 for an estimate that has no error.
 
-    Each estimate is moved in turn by its largest shift, since `fn` is known to work on the values
-    of the jackknife. `fn` works element by element, so one call tries all the moves. For two
-    estimates a and b, its arguments are
-
-        [a, a + shift of a, a             ]
-        [b, b,              b + shift of b]
+    For `100 * a - b`, the slopes are 100 and -1.
     """
+    # Each estimate is moved by one of its own shifts, since `fn` is known to work on such values.
     largest_shifts = [_largest_shift(estimate) for estimate in estimates]
-    arguments = []
-    for index, estimate in enumerate(estimates):
-        argument = np.full(len(estimates) + 1, estimate.value)
-        argument[index + 1] += largest_shifts[index]
-        arguments.append(argument)
-    unmoved_result, *moved_results = fn(*arguments).tolist()
+    arguments = _with_each_moved_in_turn(estimates, largest_shifts)
+    unmoved_result, *moved_results = fn(*arguments).tolist()  # `fn` works element by element
     slopes = []
     for result, shift in zip(moved_results, largest_shifts, strict=True):
         slopes.append((result - unmoved_result) / shift if shift else 0.0)
     return slopes
+
+
+def _with_each_moved_in_turn(estimates: Sequence[Estimate], moves: list[float]) -> list[Values]:
+    """Return an array for each estimate, such that each column after the first moves just one.
+
+    For two estimates a and b, the arrays are
+
+        [a, a + move of a, a            ]
+        [b, b,             b + move of b]
+    """
+    arrays = []
+    for index, estimate in enumerate(estimates):
+        array = np.full(len(estimates) + 1, estimate.value)
+        array[index + 1] += moves[index]
+        arrays.append(array)
+    return arrays
 
 
 def _largest_shift(estimate: Estimate) -> float:
@@ -347,24 +361,25 @@ def _pulls(shifts: LeaveOutShifts) -> Values:
 
 
 def _skew_beyond_chance(samples: Mapping[Hashable, LeaveOutShifts]) -> float:
-    """Return the skewness of the estimate, or 0 if normal values could well have shown as much.
-
-    The estimate behaves like a sum of its n pulls, so its skewness is that of the pulls divided by
-    the square root of n.
-    """
+    """Return the skewness of the estimate, or 0 if normal values could well have shown as much."""
     if not samples:
         return 0.0
     pulls = np.concatenate([_pulls(shifts) for shifts in samples.values()])
     if not pulls.any():
         return 0.0
-    pulls /= np.abs(pulls).max()  # so that no cube underflows
-    squares = pulls * pulls
-    sum_of_cubes = squares @ pulls
-    skew = float(sum_of_cubes / squares.sum() ** 1.5)
+    skew = _skew_of_sum(pulls)  # the estimate behaves like the sum of its pulls
     count = len(pulls)
-    # The textbook standard error of a normal sample's skewness, also divided by the root of n.
+    # The textbook standard error of a normal sample's skewness, over the root of n for a sum.
     error_if_normal = math.sqrt(6 * (count - 2) / (count * (count + 1) * (count + 3)))
     return skew if abs(skew) > _SKEW_ERRORS_BY_CHANCE * error_if_normal else 0.0
+
+
+def _skew_of_sum(pulls: Values) -> float:
+    """Return the skewness of a sum of n pulls, which is their own skewness over the root of n."""
+    scaled = pulls / np.abs(pulls).max()  # so that no cube underflows
+    squares = scaled * scaled
+    sum_of_cubes = squares @ scaled
+    return float(sum_of_cubes / squares.sum() ** 1.5)
 
 
 def _with_effective_freedom(shifts: LeaveOutShifts) -> LeaveOutShifts:

@@ -32,6 +32,8 @@ from pytest_claims.rules.samples import (
     mean_and_spread,
 )
 
+_Counts = NDArray[np.integer[Any]]
+
 # The betting sequence spreads a wealth of 1 over eleven gamblers. Ten of them start with 0.05, and
 # stake 5%, 15%, ..., 95% of their wealth on each value. The last starts with 0.5 and stakes all,
 # which is the quickest way to decide a sample in which no seed misses.
@@ -39,7 +41,7 @@ _STAKES = np.append(np.linspace(0.05, 0.95, 10), 1.0)
 _LOG_STARTING_WEALTH = np.log(np.append(np.full(10, 0.05), 0.5))
 
 # A plot shows the ends of a betting interval to one part in this many of the bounds.
-_PLOT_STEPS = 200
+_GRID_STEPS = 200
 
 
 def t_width(n: int, alpha: float) -> float:
@@ -69,12 +71,14 @@ class TSequence:
     allows_for_skew: bool = False  # whether the interval is widened by the allowance for skew
 
     def interval(self, x: Values, alpha: float, n: int) -> Interval:
-        """Return the interval for the mean. It is open while the values are few or all equal."""
-        width = t_width(n, alpha)
+        """Return the interval for the mean of n values that look like `x`.
+
+        It is open while the values are few or all equal.
+        """
+        width = t_width(n, alpha)  # in standard deviations
         if self.allows_for_skew:
-            tied = max(np.count_nonzero(x == x.min()), np.count_nonzero(x == x.max()))
-            tied_among_n = tied * n // len(x)  # a forecast assumes the same share of ties
-            width += float(self._skew_allowance(n, tied_among_n))
+            tied_among_n = _ties_at_an_extreme(x) * n // len(x)  # the same share as in `x`
+            width += float(_skew_allowance(n, tied_among_n))
         if math.isinf(width):
             return OPEN
         mean, spread = mean_and_spread(x)
@@ -98,9 +102,12 @@ class TSequence:
         room = region[1] - region[0]
 
         def could_fit(n: int) -> bool:
-            width = t_width(n, alpha)
-            # The least spread is half the resolution, and an interval has two halves.
-            return math.isfinite(width) and self.resolution * width < room
+            spreads_each_way = t_width(n, alpha)
+            if not math.isfinite(spreads_each_way):
+                return False
+            least_spread = self.resolution / 2
+            narrowest_width = 2 * least_spread * spreads_each_way
+            return narrowest_width < room
 
         return smallest_size(could_fit)
 
@@ -108,45 +115,54 @@ class TSequence:
         """Return the interval after each of these numbers of seeds, for a plot."""
         return [self.interval(x[:n], alpha, n) for n in counts]
 
-    def intervals(self, runs: Values, alpha: float) -> tuple[Values, Values]:
-        """Compute `interval` for many samples at once, and after each of their values.
+    def intervals(self, samples: Values, alpha: float) -> tuple[Values, Values]:
+        """Return the low and the high ends of the running intervals of many simulated samples.
 
-        `runs` has a row for each sample. The low and the high ends come back in its shape, with
-        NaN or infinity where an interval is open. Simulations use this, for its speed.
+        `samples` has a row for each sample. In both results, the item [i, j] is for the first j + 1
+        values of row i. It is NaN or infinite where that interval is open.
         """
-        counts = np.arange(1, runs.shape[1] + 1)
-        means, spreads = _running_means_and_spreads(runs, counts)
-        ties_at_maximum = _ties_with_running_maximum(runs)
-        ties_at_minimum = _ties_with_running_maximum(-runs)
-        tied = np.maximum(ties_at_maximum, ties_at_minimum)
+        counts = np.arange(1, samples.shape[1] + 1)
+        means, spreads = _running_means_and_spreads(samples, counts)
         widths = np.array([t_width(int(n), alpha) for n in counts])
-        widths = widths + self._skew_allowance(counts, tied)
+        if self.allows_for_skew:
+            widths = widths + _skew_allowance(counts, _running_ties_at_an_extreme(samples))
         half_widths = np.maximum(spreads, self.resolution / 2) * widths
         return means - half_widths, means + half_widths
 
-    def _skew_allowance(self, n: Any, tied: Any) -> Any:
-        """Return what skew adds to the half-width, in standard deviations, for numbers or arrays.
 
-        The allowance is the constant `SKEW_ALLOWANCE` over the number of informative values. `tied`
-        is how many of the n values equal the sample's maximum, or its minimum if that is more. If
-        over a quarter are tied, as when an accuracy is often 100%, the tied values say nothing of
-        the tail, and together count as one value.
-        """
-        if not self.allows_for_skew:
-            return 0.0
-        informative = np.where(4 * tied > n, n - tied + 1, n)
-        return SKEW_ALLOWANCE / informative
+def _skew_allowance(n: int | _Counts, tied: int | _Counts) -> Values:
+    """Return what skew adds to half the width of an interval, in standard deviations.
+
+    Of the sample's n values, `tied` share its maximum or its minimum: see `_ties_at_an_extreme`.
+    """
+    # Many tied values, as when an accuracy is often 100%, say nothing of the tail. So together
+    # they count as one value.
+    is_over_a_quarter_tied = 4 * tied > n
+    informative_count = np.where(is_over_a_quarter_tied, n - tied + 1, n)
+    return SKEW_ALLOWANCE / informative_count
 
 
-def _running_means_and_spreads(runs: Values, counts: NDArray[Any]) -> tuple[Values, Values]:
+def _ties_at_an_extreme(x: Values) -> int:
+    """Count the values at the minimum and those at the maximum, and return the larger count."""
+    return int(max(np.count_nonzero(x == x.min()), np.count_nonzero(x == x.max())))
+
+
+def _running_ties_at_an_extreme(samples: Values) -> _Counts:
+    """Compute `_ties_at_an_extreme` for each row, after each of its values."""
+    ties_at_maximum = _ties_with_running_maximum(samples)
+    ties_at_minimum = _ties_with_running_maximum(-samples)
+    return np.asarray(np.maximum(ties_at_maximum, ties_at_minimum))
+
+
+def _running_means_and_spreads(samples: Values, counts: _Counts) -> tuple[Values, Values]:
     """Return the mean and the spread of each row after each of its values.
 
     `counts` is 1, 2, ..., up to the length of a row. A spread is NaN while the values are equal.
     """
     # Subtracting each row's first value, and scaling, keeps the running sums from losing precision.
-    first_values = runs[:, :1]
-    unit = float(np.abs(runs).max())
-    scaled = (runs - first_values) / unit
+    first_values = samples[:, :1]
+    unit = float(np.abs(samples).max())
+    scaled = (samples - first_values) / unit
     scaled_means = scaled.cumsum(axis=1) / counts
     # A variance is the mean of the squares less the square of the mean.
     variances = (scaled * scaled).cumsum(axis=1) / counts - scaled_means * scaled_means
@@ -156,18 +172,26 @@ def _running_means_and_spreads(runs: Values, counts: NDArray[Any]) -> tuple[Valu
     return means, spreads
 
 
-def _ties_with_running_maximum(runs: Values) -> Any:
+def _ties_with_running_maximum(samples: Values) -> _Counts:
     """Count, for each row and after each of its values, how many so far equal the greatest so far.
 
-    For the row 1, 3, 3, 2, 5 the counts are 1, 1, 2, 2, 1.
+    For the row 1, 3, 3, 2, 5 the counts are 1, 1, 2, 2, 1. It is a quick form of this loop:
+
+        for j in range(len(row)):
+            so_far = row[: j + 1]
+            counts[j] = sum(so_far == max(so_far))
     """
-    # Count all values that were at a maximum, and take off those at maxima that have been beaten.
-    running_maximum = np.maximum.accumulate(runs, axis=1)  # 1, 3, 3, 3, 5
-    times_at_a_maximum = (runs == running_maximum).cumsum(axis=1)  # 1, 2, 3, 3, 4
-    is_new_maximum = np.diff(running_maximum, axis=1, prepend=-np.inf) > 0  # yes, yes, no, no, yes
-    before_each_maximum = np.where(is_new_maximum, times_at_a_maximum - 1, 0)  # 0, 1, 0, 0, 3
-    times_at_earlier_maxima = np.maximum.accumulate(before_each_maximum, axis=1)  # 0, 1, 1, 1, 3
-    return times_at_a_maximum - times_at_earlier_maxima
+    running_maximum = np.maximum.accumulate(samples, axis=1)  # 1, 3, 3, 3, 5
+    times_at_any_maximum = (samples == running_maximum).cumsum(axis=1)  # 1, 2, 3, 3, 4
+    times_at_beaten_maxima = _count_before_latest_rise(times_at_any_maximum, running_maximum)
+    return np.asarray(times_at_any_maximum - times_at_beaten_maxima)
+
+
+def _count_before_latest_rise(running_count: _Counts, running_maximum: Values) -> _Counts:
+    """Return, at each position, what the count was just before the maximum last rose."""
+    rises = np.diff(running_maximum, axis=1, prepend=-np.inf) > 0
+    count_before_rise = np.where(rises, running_count - 1, 0)  # the rise itself has added 1
+    return np.maximum.accumulate(count_before_rise, axis=1)  # carried on until the next rise
 
 
 @dataclass(frozen=True)
@@ -203,6 +227,8 @@ class BettingSequence:
         lowest = np.array([self.low])
 
         def could_clear_both_ends(n: int) -> bool:
+            """Say whether n top values would clear the low end, and n bottom values the high."""
+            # Given one value and `n`, `above` and `below` answer for n copies of that value.
             clears_low = self.above(highest, region[0], alpha, n)
             return clears_low and self.below(lowest, region[1], alpha, n)
 
@@ -223,45 +249,51 @@ class BettingSequence:
         return lower_end(lambda point: self.above(x, point, alpha, n), self.low, self.high)
 
     def _rough_lower_ends(self, x: Values, alpha: float, counts: Sequence[int]) -> list[float]:
-        """Return the lower end after each of these numbers of seeds, rounded down to a grid.
-
-        The bets against all points of the grid run side by side, so the sample is read only once.
-        """
+        """Return the lower end for `x[:count]`, for each of the counts, rounded down to a grid."""
         span = self.high - self.low
-        points = np.arange(1.0, _PLOT_STEPS) / _PLOT_STEPS  # the grid, between 0 and 1
-        # Each chunk has the values from one count to the next, scaled to lie between 0 and 1.
-        *chunks, _after_the_last_count = np.split((x - self.low) / span, counts)
-        log_gains = np.zeros((len(points), len(_STAKES)))
+        scaled = (x - self.low) / span  # between 0 and 1
+        grid = np.arange(1.0, _GRID_STEPS) / _GRID_STEPS  # the means that are bet against
+        log_gains_so_far = np.zeros((len(grid), len(_STAKES)))  # by point of the grid, and by stake
+        values_read = 0
         ends = []
-        for chunk in chunks:
-            log_gains += _log_gains(chunk, points)
+        for count in counts:
+            new_values = scaled[values_read:count]
+            values_read = count
+            log_gains_so_far += _log_gains(new_values, grid)
             # The points that are ruled out are the lowest ones, so their number gives the end.
-            points_ruled_out = int(_is_rich_enough(log_gains, alpha).sum())
-            ends.append(self.low + span * points_ruled_out / _PLOT_STEPS)
+            points_ruled_out = int(_is_rich_enough(log_gains_so_far, alpha).sum())
+            ends.append(self.low + span * points_ruled_out / _GRID_STEPS)
         return ends
 
 
 def _mean_exceeds(z: Values, point: float, alpha: float, n: int) -> bool:
-    """Say whether the bets show that the mean is above a point, for values `z` from 0 to 1."""
+    """Say whether bets on n values like `z`, all from 0 to 1, put the mean above a point."""
     if point < 0:
         return True
     if point == 0:  # a single positive value proves that the mean is positive
         return bool(z.any())
     if point >= 1:
         return False
-
-    # A shortcut, which ends most looks without a logarithm for each value. No gambler's log gain
-    # on `z` exceeds lead² / (2 * point * squares). If even that, scaled up to n values, is below
-    # -log(alpha), the wealth can't have reached 1 / alpha. (The bound holds because a bet's return
-    # y is at most 1 / point - 1, and up to there log(1 + y) <= y - point * y² / 2.)
-    excesses = z - point
-    lead = float(excesses.sum())
-    squares = float(np.einsum("i,i", excesses, excesses))  # the sum of the squared excesses
-    if lead <= 0 or lead * lead * n / len(z) < -2 * point * squares * math.log(alpha):
+    if _cannot_be_rich_enough(z, point, alpha, n):  # a shortcut, which ends most looks
         return False
-
     log_gains = _log_gains(z, np.array([point])) * (n / len(z))  # as if there were n such values
     return bool(_is_rich_enough(log_gains, alpha)[0])
+
+
+def _cannot_be_rich_enough(z: Values, point: float, alpha: float, n: int) -> bool:
+    """Say whether a cheap upper bound already shows that no gambler's gain reaches 1 / alpha."""
+    excesses = z - point
+    lead = float(excesses.sum())
+    if lead <= 0:
+        return True
+    sum_of_squares = float(np.einsum("i,i", excesses, excesses))
+    # A bet's return y is at most 1 / point - 1, and up to there log(1 + y) <= y - point * y² / 2.
+    # So no log gain on `z` exceeds lead² / (2 * point * sum_of_squares). That bound is compared
+    # with its divisor moved to the other side.
+    bound_numerator = lead * lead * n / len(z)  # as if there were n such values
+    bound_divisor = 2 * point * sum_of_squares
+    log_gain_needed = -math.log(alpha)
+    return bound_numerator < bound_divisor * log_gain_needed
 
 
 def _log_gains(z: Values, points: Values) -> Values:

@@ -100,13 +100,18 @@ class SequentialRule:
 
     def is_decided(self, x: Values, rounding: float) -> bool:
         """Say whether the check may stop: it has a verdict, or its values have long been stuck."""
-        if not self.is_stuck(x, rounding):
-            return self.verdict(x, rounding) is not None
-        # All values are the same so far. If they have bounds, rare events may still come, so the
-        # check reads its whole budget. But values that are all 0 are more likely the differences
-        # of two sides that are the same, and are given up on like any others.
-        may_have_rare_events = isinstance(self.sequence, BettingSequence) and abs(x[0]) > rounding
-        return len(x) >= MAX_IDENTICAL and not may_have_rare_events
+        if self.is_stuck(x, rounding):
+            return self._gives_up_on_identical(x, rounding)
+        return self.verdict(x, rounding) is not None
+
+    def _gives_up_on_identical(self, x: Values, rounding: float) -> bool:
+        """Say whether to stop reading values that have all been the same so far."""
+        has_bounds = isinstance(self.sequence, BettingSequence)
+        # Bounded values may still bring rare events, so they get the whole budget. But values that
+        # are all 0 are more likely the differences of two sides that are the same.
+        if has_bounds and abs(x[0]) > rounding:
+            return False
+        return len(x) >= MAX_IDENTICAL
 
     def conclude(self, x: Values, rounding: float) -> Conclusion:
         """Give the verdict with its interval, and a forecast if there is no verdict yet."""
@@ -153,23 +158,22 @@ class SequentialRule:
         return "refuted" if refuted else None
 
     def terms(self, verdict: str | None) -> tuple[_ConfidenceSequence, float]:
-        """Return the sequence and the alpha that are used to reach this verdict.
+        """Return the sequence and the alpha by which this verdict is tested.
 
-        Support, and None for no verdict, use the rule's own. A refutation differs in two ways. It
-        makes no allowance for skew. And if the region is two-sided, each end gets half of alpha,
-        since either end can refute wrongly.
+        They are the rule's own, except that a refutation never allows for skew, and gets half of
+        alpha if the region is two-sided.
         """
         if verdict != "refuted":
             return self.sequence, self.alpha
         low, high = self.region
         is_two_sided = math.isfinite(low) and math.isfinite(high)
-        alpha = self.alpha / 2 if is_two_sided else self.alpha
+        alpha = self.alpha / 2 if is_two_sided else self.alpha  # either end can refute wrongly
         if isinstance(self.sequence, TSequence):
             return replace(self.sequence, allows_for_skew=False), alpha
         return self.sequence, alpha
 
     def only_waits(self, x: Values, rounding: float) -> bool:
-        """Say whether the check would be supported by now, but for its least number of seeds."""
+        """Say whether the evidence is enough for support, and only more seeds are lacking."""
         return len(x) < self.least and replace(self, least=0).verdict(x, rounding) == "supported"
 
     def seeds_to_decide(self, x: Values) -> int | None:
@@ -184,28 +188,31 @@ class SequentialRule:
             return None
         return smallest_size(lambda n: self.verdict(x, n=n) is not None, start=len(x) + 1)
 
-    def verdicts_of_runs(self, runs: Values) -> dict[str, Values]:
+    def verdicts_of_runs(self, samples: Values) -> dict[str, Values]:
         """Simulate this rule on many samples at once. Its sequence must be a `TSequence`.
 
-        Each row of `runs` is a sample that stops at its first verdict. The result says, under
-        "supported" and under "refuted", which rows got that verdict.
+        Each row of `samples` stops at its first verdict. The result has a mask of the rows for
+        each verdict, such as {"supported": [True, False], "refuted": [False, False]}.
         """
-        # The ends of the intervals for each verdict, with a row per sample and a column per seed.
-        lows = {}
-        highs = {}
-        for verdict in ("supported", "refuted"):
-            sequence, alpha = self.terms(verdict)
-            assert isinstance(sequence, TSequence)
-            lows[verdict], highs[verdict] = sequence.intervals(runs, alpha)
-        supported, refuted = self._judge(
-            is_above=lambda point, verdict: lows[verdict] > point,
-            is_below=lambda point, verdict: highs[verdict] < point,
-            n=np.arange(1, runs.shape[1] + 1),
-        )
-        rows = np.arange(len(runs))
+        supported, refuted = self._judge_after_each_value(samples)
+        rows = np.arange(len(samples))
         # The column of each row's first verdict. A row with none gets 0, where both are false.
         stops = (supported | refuted).argmax(axis=1)
         return {"supported": supported[rows, stops], "refuted": refuted[rows, stops]}
+
+    def _judge_after_each_value(self, samples: Values) -> tuple[Any, Any]:
+        """Return two masks in the shape of `samples`: where there is support, and refutation."""
+        lows_by_verdict = {}
+        highs_by_verdict = {}
+        for verdict in ("supported", "refuted"):
+            sequence, alpha = self.terms(verdict)
+            assert isinstance(sequence, TSequence)
+            lows_by_verdict[verdict], highs_by_verdict[verdict] = sequence.intervals(samples, alpha)
+        return self._judge(
+            is_above=lambda point, verdict: lows_by_verdict[verdict] > point,
+            is_below=lambda point, verdict: highs_by_verdict[verdict] < point,
+            n=np.arange(1, samples.shape[1] + 1),
+        )
 
     def _judge(
         self, is_above: _IsBeyond, is_below: _IsBeyond, n: Any, rounding: float = 0

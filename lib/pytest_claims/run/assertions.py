@@ -38,15 +38,9 @@ def is_assertion_on(checks: Sequence[Check], error: BaseException | None) -> boo
 def _line_uses_a_check(frame: FrameType, line: int, checks: Sequence[Check]) -> bool:
     """Say whether the statement at a frame's line mentions a variable that stems from a check.
 
-    This starts from the local variables that hold a check. It then goes through the function's
-    statements, and adds each variable that is assigned from one of those, until it reaches `line`.
+    After `gain = check.estimate`, both `check` and `gain` stem from a check.
     """
-    # The claim itself counts too, for `assert claim.greater(a, b).estimate > 0`.
-    from_checks = {
-        name
-        for name, value in frame.f_locals.items()
-        if isinstance(value, Claim) or any(value is check for check in checks)
-    }
+    from_checks = _variables_that_hold_a_check(frame, checks)
     if not from_checks:
         return False
     for statement in _statements_up_to(frame, line):
@@ -59,6 +53,16 @@ def _line_uses_a_check(frame: FrameType, line: int, checks: Sequence[Check]) -> 
             for target in statement.targets:
                 from_checks |= _variables_in(target)
     return False
+
+
+def _variables_that_hold_a_check(frame: FrameType, checks: Sequence[Check]) -> set[str]:
+    """Return the names of a frame's local variables that hold one of the checks, or a claim."""
+    # The claim counts because of `assert claim.greater(a, b).estimate > 0`.
+    return {
+        name
+        for name, value in frame.f_locals.items()
+        if isinstance(value, Claim) or any(value is check for check in checks)
+    }
 
 
 def _statements_up_to(frame: FrameType, last_line: int) -> list[ast.stmt]:

@@ -10,8 +10,7 @@ from pytest_claims.texts.source import SourceText
 def look_up_citations(phrases: Iterable[object], source: SourceText | None) -> list[Citation]:
     """Return a citation for each distinct phrase, with a digest of the paragraph that holds it.
 
-    The digest lets a later run notice that the paragraph has been edited. A run without a source
-    text gets no digests. A ClaimError names every phrase that the text does not have exactly once.
+    Raise a ClaimError that names every phrase that the text does not have exactly once.
     """
     citations: dict[str, Citation] = {}
     problems = []
@@ -21,11 +20,16 @@ def look_up_citations(phrases: Iterable[object], source: SourceText | None) -> l
                 f'cites takes one or more phrases, as in cites("over 3 points"), not {phrase!r}.'
             )
         try:
-            digest = source.paragraph_digest(source.find(phrase)) if source else None
+            citations[phrase] = _citation_of(phrase, source)
         except ClaimError as error:
             problems.append(str(error))
-        else:
-            citations[phrase] = Citation(phrase, digest)
     if problems:
         raise ClaimError("\n".join(problems))
     return list(citations.values())
+
+
+def _citation_of(phrase: str, source: SourceText | None) -> Citation:
+    """Find one phrase in the source text. A run without a source text gets no digest."""
+    # The digest lets a later run notice that the paragraph has been edited.
+    digest = source.paragraph_digest(source.find(phrase)) if source else None
+    return Citation(phrase, digest)

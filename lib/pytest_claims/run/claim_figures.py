@@ -47,16 +47,19 @@ class ClaimFigures:
         Without `may_run_trials`, a figure that would need further trials is left out.
         """
         for figure in self._pending:
-            if not may_run_trials and figure.needs_trials():
-                continue
-            try:
-                values = figure.at_the_end()
-                picture = figure.request.render(values)
-            except PropertyLeftOut:
-                # A trial leaves slow or huge `@property` values out of its result. The user's
-                # drawing function has read one, so the trials have to run again and keep them all.
-                if not may_run_trials:
-                    continue
-                values = figure.at_the_end(with_all_properties=True)
-                picture = figure.request.render(values)
-            self.drawn.append(picture)
+            if may_run_trials or not figure.needs_trials():
+                self._draw_one(figure, may_run_trials)
+
+    def _draw_one(self, figure: FigureValues, may_run_trials: bool) -> None:
+        """Add one figure to `drawn`, running its trials again if their results lack a property."""
+        try:
+            values = figure.at_the_end()
+            picture = figure.request.render(values)
+        except PropertyLeftOut:
+            # A trial leaves slow or huge `@property` values out of its result. The user's drawing
+            # function has read one, so the trials have to run again and keep them all.
+            if not may_run_trials:
+                return
+            values = figure.at_the_end(with_all_properties=True)
+            picture = figure.request.render(values)
+        self.drawn.append(picture)

@@ -122,11 +122,7 @@ class ClaimRun:
         running_section.set(None)  # undoes `begin`
         was_skipped_within_check = was_skipped and raised is self._latest_check_error
         if was_skipped_within_check:
-            # An experiment has called `pytest.skip`. Like any exception, that made the last check
-            # an error. But a skip is no error, so the check is changed to one without a verdict.
-            self._checks[-1] = structs.replace(
-                self._checks[-1], verdict=None, error=None, replay=None
-            )
+            self._clear_error_of_last_check()
         ending = ClaimEnding(
             checks=self._checks,
             returned_checks=self._returned_checks,
@@ -139,6 +135,11 @@ class ClaimRun:
         if judgement.verdict in (None, "error"):
             return judgement
         return self._draw_figures(judgement, may_run_trials)
+
+    def _clear_error_of_last_check(self) -> None:
+        """Leave the last check without a verdict or an error, since its experiment has skipped."""
+        # Like any exception, `pytest.skip` has made the check an error. But a skip is no error.
+        self._checks[-1] = structs.replace(self._checks[-1], verdict=None, error=None, replay=None)
 
     def _draw_figures(self, judgement: Judgement, may_run_trials: bool) -> Judgement:
         """Draw the figures. Return `judgement`, or an error in its place if a figure fails.
@@ -204,18 +205,14 @@ class ClaimRun:
         """
         self._begin_verb()
         request = self._build_questions("measure", label, build)
-        # Each cell's question starts out with the label that the author gave to the table.
-        first_question = next(iter(request.questions.values()))
-        table_label = first_question.label
+        table_label = _label_of_table(request)
         table_name = table_label or f"table {len(self._tables) + 1}"
         table_key = self._new_record_key(table_name)
 
         cells: dict[CellPosition, DecidedCheck] = {}
-        for position, question in request.questions.items():
-            row, column = position
-            cell_label = f"{table_name}: {request.rows[row]}, {request.columns[column]}"
-            cell_question = dataclasses.replace(question, table=table_key, label=cell_label)
-            cells[position] = self._decide_and_keep(cell_question)
+        for position in request.questions:
+            question = _question_of_cell(request, position, table_name, table_key)
+            cells[position] = self._decide_and_keep(question)
 
         if self._settings.replay is not None:  # a replay measures nothing, so the table is empty
             entry = request.entry(table_key, table_label, {})
@@ -314,13 +311,7 @@ class ClaimRun:
         """For `--claims-replay`, run a question on one seed and keep the lines with its values."""
         if not question.experiments:
             return
-        # A summary has no value on a single seed, so each of its parts, such as one task's
-        # quantity, is replayed on its own. Without summaries, the sides are replayed together.
-        parts: list[Quantity] = []
-        for summary in question.summaries:
-            parts += summary.parts
-        sides_of_each_replay = [[part] for part in parts] if parts else [list(question.sides)]
-        for sides in sides_of_each_replay:
+        for sides in _sides_of_each_replay(question):
             # A side that reads recorded columns has no seed to replay.
             unrecorded_sides = [side for side in sides if not side.columns]
             if unrecorded_sides:
@@ -364,6 +355,33 @@ class ClaimRun:
             key += f"#{position}"
         self._record_keys.add(key)
         return key
+
+
+def _label_of_table(request: TableRequest) -> str | None:
+    """Return the label that the author gave to a table. Every cell's question starts with it."""
+    first_question = next(iter(request.questions.values()))
+    return first_question.label
+
+
+def _question_of_cell(
+    request: TableRequest, position: CellPosition, table_name: str, table_key: str
+) -> Question:
+    """Return a cell's question, with its table's record key and the label "table: row, column"."""
+    row, column = position
+    label = f"{table_name}: {request.rows[row]}, {request.columns[column]}"
+    return dataclasses.replace(request.questions[position], table=table_key, label=label)
+
+
+def _sides_of_each_replay(question: Question) -> list[list[Quantity]]:
+    """Return the lists of quantities to replay together: usually one list, with all the sides."""
+    # A summary has no value on a single seed. So each of its parts, such as one task's quantity,
+    # is replayed on its own.
+    parts: list[Quantity] = []
+    for summary in question.summaries:
+        parts += summary.parts
+    if parts:
+        return [[part] for part in parts]
+    return [list(question.sides)]
 
 
 def _as_failure_of_figure(error: BaseException) -> Exception:

@@ -55,13 +55,18 @@ def judge(ending: ClaimEnding, allow_inconclusive: bool) -> Judgement:
             'The mark expect_refuted needs a reason, as in @pytest.mark.expect_refuted("why").'
         )
     raised = None if _follows_from_a_finding(ending) else ending.raised
-    # Neither a skip nor a verb's CheckFailed is an error. After those, the checks decide.
-    if raised and not ending.was_skipped and not isinstance(raised, CheckFailed):
+    # Neither a skip nor a verb's CheckFailed is an error in itself.
+    do_checks_decide = ending.was_skipped or isinstance(raised, CheckFailed)
+    if raised and not do_checks_decide:
         return Judgement.of_error(raised)
     if ending.noted_error:
         return _misuse(ending.noted_error)
-
     judgement = _judge_checks(ending, allow_inconclusive)
+    return _account_for_exception(judgement, raised)
+
+
+def _account_for_exception(judgement: Judgement, raised: BaseException | None) -> Judgement:
+    """Amend the checks' judgement for the skip or the CheckFailed that ended the code, if any."""
     if judgement.outcome == "skipped":
         # A replay brings its own reason. Otherwise the reason is the skip that the code raised.
         return judgement._replace(reason=judgement.reason or raised)

@@ -26,7 +26,15 @@ from msgspec.structs import replace
 from pytest_claims import environment
 from pytest_claims.checks.on_trials.usage import TrialUse
 from pytest_claims.errors import ClaimError
-from pytest_claims.record import Cell, ClaimEntry, Environment, Record, RunEntry, TrialCounts
+from pytest_claims.record import (
+    Check,
+    ClaimEntry,
+    Environment,
+    Record,
+    RunEntry,
+    TableEntry,
+    TrialCounts,
+)
 from pytest_claims.record.files import save_night
 from pytest_claims.reports import files as report_files
 from pytest_claims.run.claim_run import FinishedClaim
@@ -63,8 +71,7 @@ class RunRecorder:
 
         # Two claims may have one record key. `_with_unique_key` then keys each by its id instead.
         planned_by_id = {claim.id: claim for claim in planned_claims}
-        key_counts = Counter(claim.key for claim in planned_by_id.values())
-        self._ambiguous_keys = {key for key, count in key_counts.items() if count > 1}
+        self._ambiguous_keys = _repeated_record_keys(planned_by_id.values())
         self.claims = {claim.id: self._with_unique_key(claim) for claim in planned_by_id.values()}
 
         self._trial_uses_by_claim: dict[str, list[TrialUse]] = {}
@@ -88,14 +95,18 @@ class RunRecorder:
                 self.source = SourceText(*settings.source)
                 self.run.source = self.source.name
             if settings.dask and needs_cluster:
-                from pytest_claims.trials.backends.dask import Connection
-
-                cluster = Connection(settings.dask)
-                self._resources.callback(cluster.close)
-                cluster.verify()
+                self._connect_to_cluster(settings.dask)
         except ClaimError as error:
             self.run.problems.append(str(error))
             raise
+
+    def _connect_to_cluster(self, address: str) -> None:
+        """Connect to a Dask scheduler until `close`. Raise ClaimError if it can't be used."""
+        from pytest_claims.trials.backends.dask import Connection
+
+        cluster = Connection(address)
+        self._resources.callback(cluster.close)
+        cluster.verify()
 
     def add(self, finished: FinishedClaim) -> None:
         """Enter a claim in the record, in place of any earlier entry with its id.
@@ -133,10 +144,12 @@ class RunRecorder:
         run.problems = earlier_problems + _without_duplicates(problems)
         run.complete = not run.problems
         run.partial = not run.complete  # an incomplete run may lack claims
+        run.exit_code = 1 if exit_code == 0 and self._has_failed() else exit_code
+
+    def _has_failed(self) -> bool:
+        """Say whether a claim has failed, or the run is incomplete."""
         has_failed_claim = any(claim.outcome == "failed" for claim in self.claims.values())
-        if exit_code == 0 and (has_failed_claim or not run.complete):
-            exit_code = 1
-        run.exit_code = exit_code
+        return has_failed_claim or not self.run.complete
 
     def record(self) -> Record:
         """Return the record as it stands, with its totals brought up to date."""
@@ -186,14 +199,14 @@ class RunRecorder:
     def _write_history_and_reports(self, record: Record) -> None:
         """Save the record in the history, and write the reports even if that fails.
 
-        If it fails, the reports show a failed run and no history, and the OSError is raised again.
+        If saving raises an OSError, the reports show a failed run, and the error is raised again.
         """
         history = Path(self._settings.history) if self._settings.history else None
         try:
             if history:
                 save_night(record, history)
         except OSError:
-            history = None
+            history = None  # so that the reports don't try to read it
             self.run.exit_code = self.run.exit_code or 1
             raise
         finally:  # whatever became of the history, no earlier report may be left standing
@@ -235,11 +248,7 @@ class RunRecorder:
             elif use.reused:
                 counts.reused += 1
             else:
-                counts.computed += 1
-                counts.seconds += use.seconds
-                counts.cpu_seconds += use.cpu_seconds
-                if not use.shareable:  # its experiment has a private key
-                    counts.unshared += 1
+                _count_as_computed(use, counts)
             seen_trials.add(use.trial)
         return counts
 
@@ -251,6 +260,21 @@ class RunRecorder:
         return _keyed_by_id(claim) if claim.key in self._ambiguous_keys else claim
 
 
+def _count_as_computed(use: TrialUse, counts: TrialCounts) -> None:
+    """Add a trial that this run has computed, and the time that it took, to the counts."""
+    counts.computed += 1
+    counts.seconds += use.seconds
+    counts.cpu_seconds += use.cpu_seconds
+    if not use.shareable:  # its experiment has a private key
+        counts.unshared += 1
+
+
+def _repeated_record_keys(claims: Iterable[ClaimEntry]) -> set[str]:
+    """Return the record keys that more than one of the claims has."""
+    key_counts = Counter(claim.key for claim in claims)
+    return {key for key, count in key_counts.items() if count > 1}
+
+
 def _keyed_by_id(claim: ClaimEntry) -> ClaimEntry:
     """Return a copy of a claim whose record key is its id, with its checks and tables to match."""
 
@@ -258,18 +282,20 @@ def _keyed_by_id(claim: ClaimEntry) -> ClaimEntry:
         """Turn the record key of a check or a table from "OLD_KEY#label" into "ID#label"."""
         return claim.id + key.removeprefix(claim.key)
 
-    def new_row(row: list[Cell | None]) -> list[Cell | None]:
-        """Give each cell in a row of a table its new key. A missing cell stays None."""
-        return [replace(cell, key=new_key(cell.key)) if cell else None for cell in row]
-
-    checks = []
-    for check in claim.checks:
+    def renamed_check(check: Check) -> Check:
+        """Return a check with its new key, and that of its table if it is a cell."""
         table_key = new_key(check.table) if check.table else None
-        checks.append(replace(check, key=new_key(check.key), table=table_key))
-    tables = []
-    for table in claim.tables:
-        cells = [new_row(row) for row in table.cells]
-        tables.append(replace(table, key=new_key(table.key), cells=cells))
+        return replace(check, key=new_key(check.key), table=table_key)
+
+    def renamed_table(table: TableEntry) -> TableEntry:
+        """Return a table with new keys for itself and its cells. A missing cell stays None."""
+        rows = []
+        for row in table.cells:
+            rows.append([replace(cell, key=new_key(cell.key)) if cell else None for cell in row])
+        return replace(table, key=new_key(table.key), cells=rows)
+
+    checks = [renamed_check(check) for check in claim.checks]
+    tables = [renamed_table(table) for table in claim.tables]
     return replace(claim, key=claim.id, checks=checks, tables=tables)
 
 

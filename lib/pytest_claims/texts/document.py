@@ -158,15 +158,17 @@ class Document:
     def write(self, text: str, style: TextStyle, place: FileLine) -> None:
         """Add text to the current block, and open a paragraph, item or cell if it needs one.
 
-        Space between paragraphs, items or cells is dropped. The text is joined to the previous
-        piece if that has the same style and ends on the same line.
+        Space between paragraphs, items or cells is dropped.
         """
         is_between_blocks = self.innermost_tag in _IMPLIED_TAGS
         if not text or (is_between_blocks and text.isspace()):
             return
         self.open_implied_tags()
         # NFC gives an accented letter one spelling, however the author's editor has stored it.
-        piece = StyledText(unicodedata.normalize("NFC", text), style, place)
+        self._append_or_join(StyledText(unicodedata.normalize("NFC", text), style, place))
+
+    def _append_or_join(self, piece: StyledText) -> None:
+        """Add a piece to the current block, as part of the previous piece if they can be joined."""
         block = self.blocks[-1]
         previous = block[-1]
         if isinstance(previous, StyledText) and previous.can_be_joined_with(piece):

@@ -18,11 +18,17 @@ def read_documents(paths: Iterable[Path]) -> list[Document]:
     """
     distinct_paths = {path.resolve(): path for path in paths}
     documents = [parse(read_text(path), path) for path in distinct_paths.values()]
+    included_files = _files_included_by(documents)
+    return [document for document in documents if document.path.resolve() not in included_files]
+
+
+def _files_included_by(documents: list[Document]) -> set[Path]:
+    """Return the resolved paths of all the files that these documents include."""
     included_files: set[Path] = set()
     for document in documents:
-        # A document's `files` are its own file and all that it includes.
-        included_files |= document.files.keys() - {document.path.resolve()}
-    return [document for document in documents if document.path.resolve() not in included_files]
+        own_file = document.path.resolve()
+        included_files |= document.files.keys() - {own_file}
+    return included_files
 
 
 def parse(text: str, path: Path) -> Document:

@@ -40,14 +40,20 @@ class Definitions:
         self._open_conditions: list[bool] = []
 
     def handle(self, token: LatexToken) -> bool:
-        r"""Act on a macro if it is this class's business, and return whether it was.
+        r"""Act on a macro that was just taken from the stream, and return whether it was known.
 
-        That is so for a macro that makes a definition (\newcommand), sets a switch (\drafttrue),
-        has a definition to expand to, or is part of a condition (\if..., \else, \fi). The token has
-        just been taken from the stream, and its arguments are taken here.
+        This knows the macros that make a definition (\newcommand), set a switch (\drafttrue), have
+        a definition to expand to, or are part of a condition (\if..., \else, \fi).
         """
-        name = token.value
-        macro = self._look_up(name)
+        return (
+            self._try_reading_definition(token.value)
+            or self._try_setting_switch(token.value)
+            or self._try_expanding(token)
+            or self._try_reading_condition(token)
+        )
+
+    def _try_reading_definition(self, name: str) -> bool:
+        r"""Read a definition if the macro starts one, as \def does, and return whether it does."""
         if name in _NEW_COMMANDS:
             self._read_new_command(name)
         elif name in _DEFS:
@@ -56,15 +62,25 @@ class Definitions:
             self._read_let()
         elif name == "newif":
             self._switches[self._take_macro_name()] = False
-        elif self._try_setting_switch(name):
-            return True
-        elif macro:
-            self._stream.expand(token, macro)
-        elif self._starts_condition(token):
+        else:
+            return False
+        return True
+
+    def _try_expanding(self, token: LatexToken) -> bool:
+        """Expand the macro if it has a definition, and return whether it has."""
+        macro = self._look_up(token.value)
+        if macro is None:
+            return False
+        self._stream.expand(token, macro)
+        return True
+
+    def _try_reading_condition(self, token: LatexToken) -> bool:
+        r"""Act on an \if, an \else or a \fi, and return whether the macro is one of those."""
+        if self._starts_condition(token):
             self._read_if(token)
-        elif name == "else":
+        elif token.value == "else":
             self._read_else(token)
-        elif name == "fi":
+        elif token.value == "fi":
             self._read_fi()
         else:
             return False
@@ -108,11 +124,7 @@ class Definitions:
         name = spelled(name_tokens or [])
         if command == "providecommand" and self._look_up(name):  # it never overrides a definition
             return
-        count = spelled(count_tokens or [])
-        is_one_digit = len(count) == 1 and count.isdecimal()
-        signature = "m" * int(count) if is_one_digit else ""
-        if default is not None:  # a default makes the first argument optional
-            signature = "o" + signature[1:]
+        signature = _signature_of(spelled(count_tokens or []), has_default=default is not None)
         self._define(name, Macro(signature, body or [], default or []))
 
     def _read_def(self) -> None:
@@ -122,16 +134,20 @@ class Definitions:
         signature can describe those.
         """
         name = self._take_macro_name()
-        parameter_tokens = []
-        while token := self._stream.take():
-            if token.kind == "{":
-                break
-            parameter_tokens.append(token)
+        parameters = spelled(self._take_through_opening_brace())
         body = self._stream.take_until("}")
-        parameters = spelled(parameter_tokens)
         if _PLAIN_PARAMETERS.fullmatch(parameters):
             signature = "m" * parameters.count("#")
             self._define(name, Macro(signature, body, default=[]))
+
+    def _take_through_opening_brace(self) -> list[LatexToken]:
+        """Take and return the tokens before the next opening brace, and drop that brace."""
+        tokens = []
+        while token := self._stream.take():
+            if token.kind == "{":
+                break
+            tokens.append(token)
+        return tokens
 
     def _read_let(self) -> None:
         r"""Read the rest of \let\name=\original, which copies a switch or a macro."""
@@ -168,25 +184,29 @@ class Definitions:
         return token.value in self._switches or self._stream.peek_text() != "{"
 
     def _read_if(self, token: LatexToken) -> None:
-        r"""Start a condition, and skip its first branch if the condition is known to be false.
+        """Start a condition, and skip its first branch if the condition is known to be false."""
+        switch_value = self._switches.get(token.value)  # None if the condition is no switch
+        if self._comments_out(token):
+            skipped = self._skip_first_branch(token)
+            self._stream.forget_markers(skipped)  # so that `fill` leaves them alone
+        elif switch_value is False:
+            # These markers are still filled, since the author may turn the switch on.
+            self._skip_first_branch(token)
+        else:
+            is_known_to_be_true = switch_value is True
+            self._open_conditions.append(is_known_to_be_true)
 
-        A condition that is true or unknown stays open, and its first branch is read as usual. A
-        false one stays open only if it has an \else branch, which is then read.
-        """
-        # Authors use \iffalse and \if0 to comment a passage out.
+    def _comments_out(self, token: LatexToken) -> bool:
+        r"""Return whether this is \iffalse or \if0, with which authors comment a passage out."""
         is_if_zero = token.value == "if" and self._stream.peek_text().startswith("0")
-        is_commented_out = is_if_zero or token.value == "iffalse"
-        value = False if is_commented_out else self._switches.get(token.value)  # None if unknown
-        if value is not False:
-            self._open_conditions.append(value is True)
-            return
-        skipped = self._skip_branch(token)
-        # `fill` leaves a passage alone that is commented out. It does fill the markers in a branch
-        # that is only switched off, since the author may turn the switch on.
-        if is_commented_out:
-            self._stream.forget_markers(skipped)
+        return is_if_zero or token.value == "iffalse"
+
+    def _skip_first_branch(self, opening: LatexToken) -> list[LatexToken]:
+        r"""Take and return the first branch of an \if. Its \else branch, if any, is read next."""
+        skipped = self._skip_branch(opening)
         if skipped[-1].is_macro("else"):
-            self._open_conditions.append(False)
+            self._open_conditions.append(False)  # the condition still waits for its \fi
+        return skipped
 
     def _read_else(self, token: LatexToken) -> None:
         r"""Skip to the \fi if the open condition is known to be true."""
@@ -217,6 +237,15 @@ class Definitions:
         raise ClaimError(
             f"{opening.place}: This \\{opening.value} has no \\fi. Add one where its branch ends."
         )
+
+
+def _signature_of(argument_count: str, has_default: bool) -> str:
+    r"""Return the signature of a \newcommand: a count of "2" gives "mm", or "om" with a default."""
+    is_one_digit = len(argument_count) == 1 and argument_count.isdecimal()
+    signature = "m" * int(argument_count) if is_one_digit else ""
+    if has_default:  # a default makes the first argument optional
+        return "o" + signature[1:]
+    return signature
 
 
 @cache

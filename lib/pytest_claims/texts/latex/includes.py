@@ -41,37 +41,25 @@ class FileIncluder:
     def read_input(self, macro: LatexToken) -> None:
         """Include the file that is named after one of `INPUT_MACROS`.
 
-        Raise a ClaimError if the file is missing, includes itself or is nested too deeply. Going on
-        without it would hide its markers from `fill`. A missing file is passed over only if it
-        comes with TeX, or if the macro is `InputIfFileExists`.
+        Raise a ClaimError if a file that is needed is missing, includes itself or nests too deeply.
         """
         # Ask this before taking the name. If the name is the last thing in the current file, taking
         # it may close that file, and a file that includes itself would go unnoticed.
         open_files = self._stream.open_files()
         name = self._take_file_name(macro)
-        call = f"\\{macro.value}{{{name}}}"
         path = self._find_file(name, including_file=macro.place.path)
         if path is None:
-            comes_with_tex = name.removesuffix(".tex") in DISTRIBUTED_INPUTS
-            if comes_with_tex or macro.value == "InputIfFileExists":
-                return
-            raise ClaimError(
-                f"{macro.place}: There is no file for {call}. Correct the name, or create the file."
-            )
-        if path.resolve() in open_files:
-            raise ClaimError(
-                f"{macro.place}: {call} is circular, since that file is already being read. "
-                "Change the text so that no file includes itself."
-            )
-        if len(open_files) >= MAX_NESTING:
-            raise nesting_error(macro.place)
+            _refuse_missing_file(macro, name)
+            return
+        _refuse_endless_inclusion(macro, name, path, open_files)
         text = read_text(path, self._size_so_far)
         self._document.files[path.resolve()] = text
         self.push_text(text, path)
 
     def end_file(self, token: LatexToken) -> None:
-        """Skip the rest of the file in which this token stands, unless it has already ended."""
+        r"""Skip the rest of the file in which an \endinput or an \end{document} stands."""
         path = token.place.path
+        # If that command was the last thing in its file, reading it may have closed the file.
         if path.resolve() in self._stream.open_files():
             self._stream.skip_rest_of_file(path)
 
@@ -79,18 +67,20 @@ class FileIncluder:
         r"""Take the name in \input{name}, in \input name, or in \import{folder}{name}."""
         following = self._stream.peek()
         if following and following.kind == "text" and following.value.strip():
-            # Without braces, the name ends at the first space. The token may hold more text after
-            # that, which goes back into the stream.
-            self._stream.take()
-            name, *text_after_name = following.value.split(maxsplit=1)
-            if text_after_name:
-                self._stream.push([following._replace(value=text_after_name[0])])
-            return name
+            return self._take_first_word(following)
         if macro.value in ("import", "subimport"):
             folder = self._definitions.take_expanded_name()
             name = self._definitions.take_expanded_name()
             return str(Path(folder, name))
         return self._definitions.take_expanded_name()
+
+    def _take_first_word(self, next_token: LatexToken) -> str:
+        """Take the first word of the stream's next token, and leave the rest of it to be read."""
+        self._stream.take()
+        word, *rest = next_token.value.split(maxsplit=1)
+        if rest:
+            self._stream.push([next_token._replace(value=rest[0])])
+        return word
 
     def _find_file(self, name: str, including_file: Path) -> Path | None:
         """Find a file beside the main file, beside the including one, or in the current folder.
@@ -102,3 +92,33 @@ class FileIncluder:
                 if path.is_file():
                     return path
         return None
+
+
+def _refuse_missing_file(macro: LatexToken, name: str) -> None:
+    r"""Raise for a missing file, unless it comes with TeX or the macro is \InputIfFileExists."""
+    comes_with_tex = name.removesuffix(".tex") in DISTRIBUTED_INPUTS
+    if comes_with_tex or macro.value == "InputIfFileExists":
+        return
+    # Going on without the file would hide its markers from `fill`.
+    raise ClaimError(
+        f"{macro.place}: There is no file for {_written_call(macro, name)}. "
+        "Correct the name, or create the file."
+    )
+
+
+def _refuse_endless_inclusion(
+    macro: LatexToken, name: str, path: Path, open_files: set[Path]
+) -> None:
+    """Raise if the file at `path` is open already, or if too many files are."""
+    if path.resolve() in open_files:
+        raise ClaimError(
+            f"{macro.place}: {_written_call(macro, name)} is circular, since that file is already "
+            "being read. Change the text so that no file includes itself."
+        )
+    if len(open_files) >= MAX_NESTING:
+        raise nesting_error(macro.place)
+
+
+def _written_call(macro: LatexToken, name: str) -> str:
+    r"""Write a macro with its file's name, for a message: "\input{intro}"."""
+    return f"\\{macro.value}{{{name}}}"

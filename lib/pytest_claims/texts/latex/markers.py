@@ -24,12 +24,8 @@ def attach_markers(tokens: list[LatexToken], text: str) -> None:
     groups = _BraceGroups(tokens, text)
     previous_marker: Marker | None = None
     previous_marker_end = 0  # the index of its last brace
-    for index, token in enumerate(tokens):
-        if token.kind != "macro" or token.value not in _MARKER_MACROS:
-            continue
-        name_brace = groups.opening_after(index)
-        if name_brace is None:  # the macro is only mentioned, as in \newcommand{\claim}
-            continue
+    for index, name_brace in _marker_starts(tokens, groups):
+        token = tokens[index]
         # A marker inside the previous marker's value means that the previous one lacks its brace.
         if previous_marker and index < previous_marker_end:
             previous_marker.problem = (
@@ -43,11 +39,22 @@ def attach_markers(tokens: list[LatexToken], text: str) -> None:
             marker.problem = f"This marker is not closed. Write \\{token.value}{{NAME}}{{VALUE}}."
             continue
         marker.name = _ESCAPED_CHARACTER.sub(r"\1", groups.content(name_brace))
-        # `fill` needs the value's offset in the file, and the value as it is written there.
-        marker.start = tokens[value_brace].start + len("{")
+        marker.start = groups.offset_of_content(value_brace)
         marker.written = groups.content(value_brace)
         previous_marker = marker
         previous_marker_end = groups.closing_of[value_brace]
+
+
+def _marker_starts(tokens: list[LatexToken], groups: "_BraceGroups") -> list[tuple[int, int]]:
+    """Return two indices for each marker: of its macro, and of the brace that opens its name."""
+    starts = []
+    for index, token in enumerate(tokens):
+        if token.kind == "macro" and token.value in _MARKER_MACROS:
+            name_brace = groups.opening_after(index)
+            # Without a brace the macro is only mentioned, as in \newcommand{\claim}.
+            if name_brace is not None:
+                starts.append((index, name_brace))
+    return starts
 
 
 class _BraceGroups:
@@ -80,8 +87,11 @@ class _BraceGroups:
         following = self.opening_after(self.closing_of[group])
         return following if following in self.closing_of else None
 
+    def offset_of_content(self, group: int) -> int:
+        """Return the offset in the file's text that is just after a group's opening brace."""
+        return self._tokens[group].start + len("{")
+
     def content(self, group: int) -> str:
         """Return the file's text between the braces of a closed group."""
-        opening = self._tokens[group]
         closing = self._tokens[self.closing_of[group]]
-        return self._text[opening.start + len("{") : closing.start]
+        return self._text[self.offset_of_content(group) : closing.start]

@@ -90,17 +90,21 @@ class LatexReader:
         """Add the blocks and the markers of the main file's text to the document."""
         tokens = self._includer.push_text(text, self._document.path)
         self._in_preamble = _has_begin_document(tokens)  # a chapter's file has no preamble
-        # Footnotes wait for the end of their paragraph, which puts them back into the stream. If
-        # some still wait when the stream runs out, this extra token ends the last paragraph.
-        last_paragraph_end = LatexToken("paragraph", "", FileLine(self._document.path, 1))
-        while self._stream.peek() or self._waiting_footnotes:
-            self._read_token(self._stream.take() or last_paragraph_end)
+        self._read_all_tokens()
         # Only at the end is it known whether the author has defined \claim as something else.
         self._document.markers = [
             marker
             for marker, macro_name in self._stream.markers.items()
             if not self._is_authors_own_claim_macro(macro_name)
         ]
+
+    def _read_all_tokens(self) -> None:
+        """Read until the stream is empty, and no footnote waits for the end of its paragraph."""
+        while self._stream.peek() or self._waiting_footnotes:
+            token = self._stream.take()
+            if token is None:  # ending the last paragraph puts its footnotes back into the stream
+                token = LatexToken("paragraph", "", FileLine(self._document.path, 1))
+            self._read_token(token)
 
     def _read_token(self, token: LatexToken) -> None:
         """Act on one token, according to its kind."""
@@ -117,10 +121,8 @@ class LatexReader:
                 self._end_paragraph(token)
             case "code":  # verbatim text within a line
                 self._write(token.value, token.place, self._styles[-1].with_tag("code"))
-            case "pre":  # a block of verbatim text
-                self._document.open("pre")
-                self._write(token.value.strip("\r\n"), token.place)
-                self._document.close("pre")
+            case "pre":
+                self._write_verbatim_block(token)
             case "symbol" if token.value == "&" and self._is_directly_in_table():
                 self._end_cell()
             case "symbol" if token.value in ("&", "~"):  # an alignment, or a non-breaking space
@@ -137,6 +139,12 @@ class LatexReader:
         if self._open_pictures or (self._in_preamble and not is_in_title):
             return
         self._document.write(text, style or self._styles[-1], place)
+
+    def _write_verbatim_block(self, token: LatexToken) -> None:
+        """Write a token's verbatim text as a block of its own."""
+        self._document.open("pre")
+        self._write(token.value.strip("\r\n"), token.place)
+        self._document.close("pre")
 
     def _open_group(self, place: FileLine) -> None:
         """Start a group, which inherits the current style."""
@@ -161,17 +169,14 @@ class LatexReader:
     # Macros
 
     def _read_macro(self, token: LatexToken) -> None:
-        r"""Act on a macro, in the first of four ways that applies.
-
-        It may start a marker, or give the text its structure, as \begin does. `Definitions` handles
-        it if it makes a definition, has one, or is part of an \if. Any other is known only by name.
-        """
+        r"""Act on a macro: a marker, a structural one such as \begin, a defined one, or another."""
         name = token.value
         if token.marker and not self._is_authors_own_claim_macro(name):
             self._read_marker(token.marker, token.place)
         elif name in self._structural_macros:
             self._structural_macros[name](token)
         else:
+            # This covers making a definition, expanding one, and the parts of an \if.
             was_handled = self._definitions.handle(token)
             if not was_handled:
                 self._read_macro_without_definition(name, token.place)
@@ -179,11 +184,7 @@ class LatexReader:
     def _read_macro_without_definition(self, name: str, place: FileLine) -> None:
         """Act on a macro that has no body to expand to, such as a style, an accent or a symbol."""
         if name == "documentclass":
-            # This starts the preamble. But if it stands inside more than one group or environment,
-            # it is taken for an example in a text about LaTeX.
-            open_groups = len(self._styles) - 1
-            if open_groups <= 1:
-                self._in_preamble = True
+            self._start_preamble_unless_example()
         elif name == "excludecomment":  # names an environment whose content is to be hidden
             self._excluded_environments.add(self._definitions.take_expanded_name())
         elif name in known.STYLE_TAGS:  # such as \bf, which holds to the end of the group
@@ -191,14 +192,25 @@ class LatexReader:
         elif name == known.UNCITABLE_DECLARATION:  # for what is shown but can't be cited, as a \ref
             self._styles[-1] = self._styles[-1]._replace(is_wording=False)
         elif name == "xspace":
-            if _NEEDS_SPACE_BEFORE.match(self._stream.peek_text()):
-                self._write(" ", place)
+            self._write_space_if_needed(place)
         elif name == "cmidrule":  # a line in a table
             self._skip_cmidrule_arguments()
         elif name in known.ACCENTS:
             self._write_accented_letter(name, place)
         else:
             self._write_symbol(name, place)
+
+    def _start_preamble_unless_example(self) -> None:
+        r"""Start the preamble at a \documentclass, unless that is nested in two or more groups."""
+        open_groups = len(self._styles) - 1
+        is_example = open_groups > 1  # as in a text about LaTeX
+        if not is_example:
+            self._in_preamble = True
+
+    def _write_space_if_needed(self, place: FileLine) -> None:
+        r"""Write a space, as \xspace does, if a word or the like comes next."""
+        if _NEEDS_SPACE_BEFORE.match(self._stream.peek_text()):
+            self._write(" ", place)
 
     def _skip_cmidrule_arguments(self) -> None:
         r"""Skip the arguments of \cmidrule(lr){1-2}, of which one may stand in round brackets."""
@@ -243,10 +255,13 @@ class LatexReader:
         if marker.problem:
             return
         _name, value = self._stream.take_arguments("mm")
-        # Open a group whose style names the marker. The value goes back into the stream to be read
-        # next, with a brace after it that closes this group.
-        self._styles.append(self._styles[-1]._replace(marker=marker))
-        self._stream.push([*(value or []), LatexToken("}", "}", place)])
+        self._push_group(value or [], self._styles[-1]._replace(marker=marker), place)
+
+    def _push_group(self, tokens: list[LatexToken], style: TextStyle, place: FileLine) -> None:
+        """Have these tokens read next, in a group of their own that has this style."""
+        self._styles.append(style)  # opens the group
+        closing_brace = LatexToken("}", "}", place)
+        self._stream.push([*tokens, closing_brace])
 
     # Environments
 
@@ -256,21 +271,25 @@ class LatexReader:
         An environment that \excludecomment has named is skipped whole.
         """
         full_name = self._definitions.take_expanded_name()
-        name = full_name.rstrip("*")
-        # Drop the arguments that are settings, such as a table's columns. A name with a star has
-        # those of the plain name, unless it is listed itself.
-        signatures = known.ENVIRONMENT_SIGNATURES
-        self._stream.take_arguments(signatures.get(full_name) or signatures.get(name, ""))
+        self._skip_settings_of_environment(full_name)
         if full_name in self._excluded_environments:
             self._skip_environment(full_name)
             return
         if full_name == "document":
             self._begin_document()
         self._open_group(token.place)
+        name = full_name.rstrip("*")
         if name in known.PICTURES:
             self._open_pictures += 1
         if not self._formula_opener:  # an environment in a formula, such as a matrix, is no block
             self._open_block(name)
+
+    def _skip_settings_of_environment(self, full_name: str) -> None:
+        """Drop the arguments of an environment that are no text, such as a table's columns."""
+        signatures = known.ENVIRONMENT_SIGNATURES
+        name_without_star = full_name.rstrip("*")
+        signature = signatures.get(full_name) or signatures.get(name_without_star, "")
+        self._stream.take_arguments(signature)
 
     def _end_environment(self, token: LatexToken) -> None:
         r"""Read an \end: close the environment's group and its block."""

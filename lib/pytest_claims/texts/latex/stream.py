@@ -92,13 +92,11 @@ class TokenStream:
     def skip_rest_of_file(self, path: Path) -> None:
         """Drop the remaining tokens of an open file, and the markers among them."""
         file = str(path.resolve())
-        while self._stack:
-            token = self._stack[-1]
-            if token.kind == "expansion_end":
-                if token.value == file:
-                    return  # the file's own end is left for `peek` to pass
-                self._open_expansions[token.value] -= 1  # a macro or file inside it ends too
-            self._stack.pop()
+        # The file's own "expansion_end" token is left for `peek` to pass.
+        while self._stack and not _ends_expansion_of(file, self._stack[-1]):
+            token = self._stack.pop()
+            if token.kind == "expansion_end":  # a macro or a file inside this one ends too
+                self._open_expansions[token.value] -= 1
             self.forget_markers([token])
 
     def forget_markers(self, tokens: list[LatexToken]) -> None:
@@ -111,25 +109,30 @@ class TokenStream:
         """Take a macro's arguments from the stream, and put its body there with them filled in.
 
         `call` is the macro's token, which has just been taken. Nothing is done if the macro is
-        already `_MAX_RECURSION` deep in itself. Raise a ClaimError if all macros together have
-        expanded to too many tokens.
+        already `_MAX_RECURSION` deep in itself.
         """
         name = call.value
         if self._open_expansions[name] >= _MAX_RECURSION:
             return
         self._open_expansions[name] += 1
-        arguments = [
-            macro.default if argument is None else argument
-            for argument in self.take_arguments(macro.signature)
-        ]
+        arguments = self._take_arguments_or_defaults(macro)
         expansion = _substitute_arguments(macro.body, arguments, call.place)
-        if len(expansion) > self._expansion_allowance:
-            raise ClaimError(
-                f"{call.place}: \\{name} expands beyond the limit for macros. Look for macros "
-                "that call each other over and over."
-            )
-        self._expansion_allowance -= len(expansion)
+        self._spend_allowance(len(expansion), call)
         self.push([*expansion, LatexToken("expansion_end", name, call.place)])
+
+    def _take_arguments_or_defaults(self, macro: Macro) -> list[list[LatexToken]]:
+        """Take a macro's arguments, with its default in place of any that is left out."""
+        arguments = self.take_arguments(macro.signature)
+        return [macro.default if argument is None else argument for argument in arguments]
+
+    def _spend_allowance(self, token_count: int, call: LatexToken) -> None:
+        """Count an expansion towards the limit for all macros, and raise a ClaimError beyond it."""
+        if token_count > self._expansion_allowance:
+            raise ClaimError(
+                f"{call.place}: \\{call.value} expands beyond the limit for macros. Look for "
+                "macros that call each other over and over."
+            )
+        self._expansion_allowance -= token_count
 
     def take_arguments(self, signature: str) -> list[list[LatexToken] | None]:
         """Take an argument for each letter of the signature. One that is left out gives None."""
@@ -159,24 +162,22 @@ class TokenStream:
         """Take and return the tokens before `closing`, which is "}" or "]" and is dropped.
 
         A `closing` inside an inner {group} does not count.
-
-        A "[" may be plain text that is never closed. So the search for a "]" also stops at the end
-        of the enclosing group or of the paragraph. The token for that end is left in the stream.
         """
         taken = []
-        depth = 0
+        depth = 0  # of the inner groups
         while token := self.take():
-            # The kind rules out a macro such as \}, whose value is "}" too.
-            is_closing = token.kind in ("}", "symbol") and token.value == closing
-            if depth == 0 and is_closing:
+            if depth == 0 and _is_closing(token, closing):
+                break
+            # A "[" may be plain text that is never closed, so the search for its "]" has limits.
+            ends_enclosing_group = depth == 0 and token.kind == "}"
+            ends_paragraph = closing == "]" and token.kind == "paragraph"
+            if ends_enclosing_group or ends_paragraph:
+                self.push([token])
                 break
             if token.kind == "{":
                 depth += 1
             elif token.kind == "}":
                 depth -= 1
-            if depth < 0 or (closing == "]" and token.kind == "paragraph"):
-                self.push([token])
-                break
             taken.append(token)
         return taken
 
@@ -203,12 +204,22 @@ class TokenStream:
             self.take()
 
 
+def _ends_expansion_of(name: str, token: LatexToken) -> bool:
+    """Return whether the token marks the end of the macro or the file with this name."""
+    return token.kind == "expansion_end" and token.value == name
+
+
+def _is_closing(token: LatexToken, closing: str) -> bool:
+    r"""Return whether the token is this "}" or "]" itself, and not a macro such as \}."""
+    return token.kind in ("}", "symbol") and token.value == closing
+
+
 def _substitute_arguments(
     body: list[LatexToken], arguments: list[list[LatexToken]], call_place: FileLine
 ) -> list[LatexToken]:
     """Return a macro's body with the arguments in place of #1, #2 and so on.
 
-    The body's own tokens are given the place of the call, since that is where a reader sees them.
+    The body "#1 and #2", with the arguments "a" and "b", gives "a and b".
     """
     arguments_by_digit = dict(zip("123456789", arguments, strict=False))
     expansion: list[LatexToken] = []
@@ -223,5 +234,5 @@ def _substitute_arguments(
             token = token._replace(value=token.value[1:])
         follows_hash = token.is_symbol("#")
         if token.value:
-            expansion.append(token._replace(place=call_place))
+            expansion.append(token._replace(place=call_place))  # where a reader sees the text
     return expansion

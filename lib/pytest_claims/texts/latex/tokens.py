@@ -95,23 +95,27 @@ def spelled(tokens: list[LatexToken]) -> str:
 def tokenize(text: str, path: Path) -> list[LatexToken]:
     """Return the tokens of a file's text. Raise a ClaimError if braces are nested too deeply."""
     tokens = []
-    line = 1
-    previous_start = 0
     brace_depth = 0
-    for kind, value, start in _join_text(_scan(text)):
-        if kind is None:
-            continue
-        line += text.count("\n", previous_start, start)  # the line breaks since the last token
-        previous_start = start
-        place = FileLine(path, line)
-        tokens.append(LatexToken(kind, value, place, start))
-        if kind == "{":
+    for token in _with_lines(_join_text(_scan(text)), text, path):
+        tokens.append(token)
+        if token.kind == "{":
             brace_depth += 1
-        elif kind == "}":
+        elif token.kind == "}":
             brace_depth -= 1
         if brace_depth > MAX_NESTING:
-            raise nesting_error(place)
+            raise nesting_error(token.place)
     return tokens
+
+
+def _with_lines(raw_tokens: Iterable[_RawToken], text: str, path: Path) -> Iterator[LatexToken]:
+    """Yield each token with the line of the text on which it starts, unless it is never shown."""
+    line = 1
+    previous_start = 0
+    for kind, value, start in raw_tokens:
+        if kind is not None:
+            line += text.count("\n", previous_start, start)  # the line breaks since the last token
+            previous_start = start
+            yield LatexToken(kind, value, FileLine(path, line), start)
 
 
 def _join_text(tokens: Iterable[_RawToken]) -> Iterator[_RawToken]:
@@ -129,11 +133,8 @@ def _scan(text: str) -> Iterator[_RawToken]:
     """Yield the library's tokens in our kinds, with tokens for the space between them.
 
     Verbatim text is yielded as one token, in place of the macro that starts it.
-
-    A token of the library has its kind in `tok`, its text in `arg` and its offset in `pos`. The
-    space before it is in `pre_space`. A macro or a comment also has the space after it, in
-    `post_space`.
     """
+    # A token of the library has its kind in `tok`, its text in `arg` and its offset in `pos`.
     # With an empty context, the library gives no character or macro a special meaning.
     walker = latexwalker.LatexWalker(text, latex_context=LatexContextDb())
     state = walker.make_parsing_state()
@@ -146,10 +147,12 @@ def _scan(text: str) -> Iterator[_RawToken]:
             yield _RawToken("text", " " if end_of_text.final_space else "", position)
             return
 
+        space_before = token.pre_space
         # The library gives a bare blank line as a token, but a blank line with spaces or a "\r" in
         # it as space around another token. Treating the first as space too makes them alike.
         is_blank_line = token.tok == "char" and token.arg == "\n\n"
-        space_before = token.pre_space + token.arg if is_blank_line else token.pre_space
+        if is_blank_line:
+            space_before += token.arg
         if space_before:
             yield _token_for_space(space_before, position)
         position = token.pos + token.len
@@ -161,8 +164,13 @@ def _scan(text: str) -> Iterator[_RawToken]:
         elif not is_blank_line:
             yield _RawToken(_kind_of(token), token.arg, token.pos)
             # As in TeX, space after a macro or a comment is dropped, unless it ends a paragraph.
-            if _has_blank_line(getattr(token, "post_space", "")):
+            if _is_followed_by_blank_line(token):
                 yield _RawToken("paragraph", "\n", token.pos)
+
+
+def _is_followed_by_blank_line(token: latexwalker.LatexToken) -> bool:
+    """Return whether the library's token is a macro or a comment with a blank line after it."""
+    return _has_blank_line(getattr(token, "post_space", ""))  # only those two have `post_space`
 
 
 def _has_blank_line(space: str) -> bool:

@@ -98,12 +98,18 @@ def _comment_starts_in_code(text: str, path: Path) -> set[int]:
     labelled = _COMMENT_START.sub(lambda match: match.group() + _label(match.start()), text)
     labelled = labelled.removeprefix("\N{BYTE ORDER MARK}")
     offsets: set[int] = set()
-    for block, _ in block_tokens(PARSER_WITH_HTML_BLOCKS, labelled, FileLine(path, 1)):
+    for code in _pieces_of_code(labelled, path):
+        offsets.update(int(number) for number in LABEL.findall(code))
+    return offsets
+
+
+def _pieces_of_code(text: str, path: Path) -> Iterator[str]:
+    """Parse a Markdown text, and yield the content of each code block and each inline code."""
+    for block, _ in block_tokens(PARSER_WITH_HTML_BLOCKS, text, FileLine(path, 1)):
         # Inline code is a child of a block's token, while a code block has no children.
         for token in block.children or [block]:
             if token.type in ("fence", "code_block", "code_inline"):
-                offsets.update(map(int, LABEL.findall(token.content)))
-    return offsets
+                yield token.content
 
 
 class _MarkerCollector:
@@ -118,11 +124,9 @@ class _MarkerCollector:
         self._open_marker: Marker | None = None  # waits for its closing comment
 
     def read_comment(self, start: int, end: int, place: FileLine) -> str:
-        """Read the comment between two offsets, and return the label that replaces it.
+        """Note any marker that this comment opens or closes, and return the label to replace it.
 
-        An opening comment appends a marker, and gives a label with that marker's index. A closing
-        comment completes the open marker, and gives the empty label. An ordinary comment gives "".
-        So does a faulty one, which is appended as a marker with a `problem`.
+        `start` and `end` are its offsets. An ordinary or a faulty comment gets no label, but "".
         """
         comment = self._text[start:end]
         content = comment.removeprefix("<!").removesuffix(">").strip(_DASHES + " \t\r\n")
@@ -134,15 +138,21 @@ class _MarkerCollector:
         is_ordinary_comment = comment.startswith("<!--") and not (opening or closing)
         if is_ordinary_comment:
             return ""
-
         # What remains is an opening comment, a stray closing one, or one with spoilt dashes.
         # A marker's `start` is that of its value, which begins where this comment ends.
         marker = Marker(place, name=opening["name"] if opening else "", start=end)
+        return self._add_marker(marker, comment, is_closing_comment=bool(closing))
+
+    def _add_marker(self, marker: Marker, comment: str, is_closing_comment: bool) -> str:
+        """Append a marker, and open it and return its label if its comment is a proper opening.
+
+        Otherwise, give the marker its `problem`, and return "".
+        """
         self._markers.append(marker)
         if _is_malformed(comment, marker.name):
             marker.problem = _MALFORMED
             return ""
-        if closing:
+        if is_closing_comment:
             marker.problem = _NOT_OPENED
             return ""
         marker.problem = _NOT_CLOSED  # until its closing comment is read

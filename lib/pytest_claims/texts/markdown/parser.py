@@ -39,9 +39,8 @@ def block_tokens(
 ) -> Iterator[TokenOnLine]:
     """Yield the block tokens of a text that begins at `start`.
 
-    The library takes a directive such as ```{note} for code. Its prose is parsed here by a
-    recursive call, and is yielded as a quotation. In that call, `outer_depth` is the number of
-    blocks around the directive's text. Raise a ClaimError if blocks are nested too deeply.
+    `outer_depth` is the number of blocks around the text. Raise a ClaimError if blocks are nested
+    too deeply.
     """
     line = start.line
     for token in parser.parse(text):
@@ -55,6 +54,8 @@ def block_tokens(
         if prose is None:
             yield TokenOnLine(token, line)
         else:
+            # The library has taken a directive such as ```{note} for code. Parse its prose, and
+            # yield that as a quotation.
             yield TokenOnLine(Token("blockquote_open", "blockquote", nesting=1), line)
             yield from block_tokens(parser, prose, place, depth + 1)
             yield TokenOnLine(Token("blockquote_close", "blockquote", nesting=-1), line)

@@ -21,6 +21,9 @@ _FRONT_MATTER = re.compile(
 # The document's tag for each of the parser's tags for emphasised, bold and struck text.
 _STYLE_TAGS = {"em": "em", "strong": "strong", "s": "del"}
 
+# A raw HTML tag and an image's description are shown, but can't be cited.
+_UNCITABLE_TYPES = ("html_inline", "image")
+
 # A raw HTML tag, such as <del> or </script>, around text that is struck or never shown.
 _HIDING_HTML_TAG = re.compile(r"<(?P<slash>/?)(?:del|s|strike|script|style)\b", re.IGNORECASE)
 
@@ -34,6 +37,25 @@ def read_markdown(text: str, document: Document) -> None:
     writer = _MarkdownWriter(document)
     for token, line in block_tokens(PARSER_WITHOUT_HTML_BLOCKS, text, FileLine(document.path, 1)):
         writer.add_block_token(token, line)
+
+
+def _style_of_token(token: Token, around: TextStyle) -> TextStyle:
+    """Return the style of an inline token's own text, given the style of the text around it."""
+    if token.type == "code_inline":
+        return around.with_tag("code")
+    if token.type in _UNCITABLE_TYPES:
+        return around._replace(is_wording=False)
+    return around
+
+
+def _open_or_close_style(token: Token, open_styles: list[TextStyle]) -> None:
+    """Push a style if the token starts emphasised, bold or struck text, or pop one at its end."""
+    if token.tag not in _STYLE_TAGS:
+        return
+    if token.nesting > 0:
+        open_styles.append(open_styles[-1].with_tag(_STYLE_TAGS[token.tag]))
+    else:
+        open_styles.pop()
 
 
 class _MarkdownWriter:
@@ -71,20 +93,12 @@ class _MarkdownWriter:
         # A stack, with one more style for each emphasis, bold or strike that is open.
         open_styles = [TextStyle()]
         for token in tokens:
-            style = open_styles[-1]
-            text = token.content  # empty for a token that only opens or closes something
-            if token.tag in _STYLE_TAGS and token.nesting > 0:
-                open_styles.append(style.with_tag(_STYLE_TAGS[token.tag]))
-            elif token.tag in _STYLE_TAGS:
-                open_styles.pop()
-            elif token.type == "code_inline":
-                style = style.with_tag("code")
-            elif token.type in ("html_inline", "image"):
-                # A raw tag and an image's description are shown, but can't be cited.
-                style = style._replace(is_wording=False)
-                self._follow_hiding_tag(text)
-            elif token.type in ("softbreak", "hardbreak"):
-                text = "\n"
+            style = _style_of_token(token, around=open_styles[-1])
+            _open_or_close_style(token, open_styles)
+            if token.type in _UNCITABLE_TYPES:
+                self._follow_hiding_tag(token.content)
+            # The content is empty for a token that only opens or closes something.
+            text = "\n" if token.type in ("softbreak", "hardbreak") else token.content
             self._write(text, style, line)
             line += text.count("\n")
 
@@ -98,15 +112,17 @@ class _MarkdownWriter:
     def _write(self, text: str, style: TextStyle, line: int) -> None:
         """Write text to the document, and tie each marker's value in it to its marker.
 
-        A label is a number between two reserved characters. `extract_comments` has put a label with
-        the marker's index before each value, and a label without a number after it. The labels
-        themselves are not written.
+        `extract_comments` has put a `LABEL` at each end of a value. The labels are not written.
         """
         is_wording = style.is_wording and not self._is_hidden_by_html
         place = FileLine(self._document.path, line)
         for index, part in enumerate(LABEL.split(text)):
             is_label = index % 2 == 1  # `split` gives text and the labels' numbers in turn
             if is_label:
-                self._marker = self._document.markers[int(part)] if part else None
+                self._follow_label(part)
             else:
                 self._document.write(part, TextStyle(style.tags, self._marker, is_wording), place)
+
+    def _follow_label(self, number: str) -> None:
+        """Start the value of the marker that has this index, or end the value if `number` is ""."""
+        self._marker = self._document.markers[int(number)] if number else None
