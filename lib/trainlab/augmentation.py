@@ -33,16 +33,21 @@ def rotation(images: Tensor) -> Tensor:
     count = len(images)
     largest_angle = math.radians(10)
     angles = torch.empty(count).uniform_(-largest_angle, largest_angle)
-    cos = angles.cos()
-    sin = angles.sin()
-    no_shift = torch.zeros(count)
-    # The affine map of each image is [[cos, -sin, 0], [sin, cos, 0]].
-    maps = torch.stack([cos, -sin, no_shift, sin, cos, no_shift], dim=1).view(count, 2, 3)
+    maps = _rotation_matrices(angles)
     squares = images.view(count, 1, _SIDE, _SIDE)  # with one colour channel
     # For each new pixel, find the point of the old image that it comes from, and interpolate there.
     source_points = affine_grid(maps, list(squares.shape), align_corners=False)
     turned = grid_sample(squares, source_points, align_corners=False)
     return turned.flatten(start_dim=1)
+
+
+def _rotation_matrices(angles: Tensor) -> Tensor:
+    """Return the affine map [[cos, -sin, 0], [sin, cos, 0]] for each angle, in radians."""
+    count = len(angles)
+    cos = angles.cos()
+    sin = angles.sin()
+    no_shift = torch.zeros(count)
+    return torch.stack([cos, -sin, no_shift, sin, cos, no_shift], dim=1).view(count, 2, 3)
 
 
 def shift(images: Tensor) -> Tensor:

@@ -150,11 +150,14 @@ def fit_and_keep_best(
         fit(network, optimiser, repeat(training, STEPS_PER_VALIDATION))
         error = 1 - accuracy(network, validation)
         errors.append(error)
-        lowest_error = min(errors)
-        if error == lowest_error:
+        if error == min(errors):
             best = deepcopy(network)
-        # `index` finds the first time that this error was reached, so a tie is no new lowest.
-        validations_since_new_lowest = len(errors) - 1 - errors.index(lowest_error)
-        if validations_since_new_lowest == patience:
+        if _validations_since_new_lowest(errors) == patience:
             break
     return best, errors
+
+
+def _validations_since_new_lowest(errors: list[float]) -> int:
+    """Count the errors after the first one that is the lowest: 2 for [0.3, 0.1, 0.2, 0.1]."""
+    first_lowest = errors.index(min(errors))
+    return len(errors) - 1 - first_lowest

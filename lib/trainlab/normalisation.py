@@ -135,19 +135,23 @@ def learn_moments(*, seed: int) -> dict[str, float]:
     wanted_outputs = wanted_mean + wanted_spread * centred / inputs.std(dim=0, correction=0)
 
     layer = nn.BatchNorm1d(neurons)
-    optimiser = torch.optim.SGD(layer.parameters(), lr=0.1)
-    for _ in range(50):
-        optimiser.zero_grad()
-        loss_by_neuron = (layer(inputs) - wanted_outputs).square().mean(dim=0)
-        loss_by_neuron.sum().backward()
-        optimiser.step()
-
+    _fit_to_outputs(layer, inputs, wanted_outputs)
     outputs = layer(inputs).detach()
     return {
         "mean_error": _largest_difference(outputs.mean(dim=0), wanted_mean),
         "spread_error": _largest_difference(outputs.std(dim=0, correction=0), wanted_spread),
         "parameters": sum(parameter.numel() for parameter in layer.parameters()) / neurons,
     }
+
+
+def _fit_to_outputs(layer: nn.Module, inputs: Tensor, wanted_outputs: Tensor) -> None:
+    """Train a layer in place, with 50 steps down the squared error of its outputs."""
+    optimiser = torch.optim.SGD(layer.parameters(), lr=0.1)
+    for _ in range(50):
+        optimiser.zero_grad()
+        loss_by_neuron = (layer(inputs) - wanted_outputs).square().mean(dim=0)
+        loss_by_neuron.sum().backward()
+        optimiser.step()
 
 
 @torch.no_grad()

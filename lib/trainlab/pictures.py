@@ -29,22 +29,34 @@ def sweep(axes: Axes, lines: dict[str, dict[str, ValuesBySeed]], levels: dict[st
     levels : dict
         The heights of up to two horizontal reference lines, by their names in the legend.
     """
-    settings: list[str] = []  # of all the series, in the order in which they first appear
-    for values_by_setting in lines.values():
-        settings += [setting for setting in values_by_setting if setting not in settings]
-
+    settings = _all_settings(lines)
     markers = ("o", "s")
     for index, (name, values_by_setting) in enumerate(lines.items()):
-        percentiles = [np.percentile(values, [10, 50, 90]) for values in values_by_setting.values()]
-        low, median, high = np.transpose(percentiles)
         offset = index / 10  # keeps the bars of the two lines apart
         x = [settings.index(setting) + offset for setting in values_by_setting]
-        axes.errorbar(x, median, yerr=[median - low, high - median], fmt=markers[index], label=name)
+        _draw_medians(axes, x, list(values_by_setting.values()), markers[index], name)
 
     for (name, level), line_style in zip(levels.items(), ("--", ":"), strict=False):
         axes.axhline(level, linestyle=line_style, color="grey", label=name)
     axes.set_xticks(range(len(settings)), settings)
     axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, fontsize="small")
+
+
+def _all_settings(lines: dict[str, dict[str, ValuesBySeed]]) -> list[str]:
+    """List the settings of all the series, in the order in which they first appear."""
+    settings: list[str] = []
+    for values_by_setting in lines.values():
+        settings += [setting for setting in values_by_setting if setting not in settings]
+    return settings
+
+
+def _draw_medians(
+    axes: Axes, x: list[float], values_at_each_x: list[ValuesBySeed], marker: str, label: str
+) -> None:
+    """Draw the seeds' median at each x, with a bar from their 10th to their 90th percentile."""
+    percentiles = [np.percentile(values, [10, 50, 90]) for values in values_at_each_x]
+    low, median, high = np.transpose(percentiles)
+    axes.errorbar(x, median, yerr=[median - low, high - median], fmt=marker, label=label)
 
 
 def signal_by_depth(axes: Axes, tables: ValuesBySeed) -> None:

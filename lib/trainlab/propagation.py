@@ -171,19 +171,25 @@ def gradient(*, seed: int, scheme: str) -> float:
         The initialisation.
     """
     rng = np.random.default_rng(seed)
-    activations = rng.standard_normal((INPUTS, WIDTH))
+    inputs = rng.standard_normal((INPUTS, WIDTH))
     weights_by_layer = draw_weights(rng, scheme)
-    is_active_by_layer = []
-    for weights in weights_by_layer:
-        activations = relu(activations @ weights)
-        is_active_by_layer.append(activations > 0)
-
-    gradients = rng.standard_normal(activations.shape)
+    is_active_by_layer = _active_neurons(inputs, weights_by_layer)
+    gradients = rng.standard_normal((INPUTS, WIDTH))
     for layer in reversed(range(len(weights_by_layer))):
         # A ReLU passes a gradient back only where it was active.
         gradients_of_sums = gradients * is_active_by_layer[layer]
         gradients = gradients_of_sums @ weights_by_layer[layer].T
     return float(gradients.std())
+
+
+def _active_neurons(inputs: Matrix, weights_by_layer: Iterable[Matrix]) -> list[NDArray[np.bool_]]:
+    """Pass inputs through ReLU layers, and return a mask of each layer's positive activations."""
+    is_active_by_layer = []
+    activations = inputs
+    for weights in weights_by_layer:
+        activations = relu(activations @ weights)
+        is_active_by_layer.append(activations > 0)
+    return is_active_by_layer
 
 
 def one_layer(*, seed: int) -> dict[str, float]:

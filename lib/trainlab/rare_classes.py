@@ -75,9 +75,14 @@ def rare_cases(rng: np.random.Generator, data: str, rate: float) -> tuple[NumpyA
         return x, progress > np.quantile(progress, 1 - rate)
     x, labels = load(data)
     is_case = labels == _RARE_LABELS[data]
+    kept_rows = _rows_with_few_cases(rng, is_case, rate)
+    return x[kept_rows], is_case[kept_rows]
+
+
+def _rows_with_few_cases(rng: np.random.Generator, is_case: NumpyArray, rate: float) -> NumpyArray:
+    """Return all rows that are no case, and enough random cases to make up the share `rate`."""
     other_rows = np.flatnonzero(~is_case)
     shuffled_case_rows = rng.permutation(np.flatnonzero(is_case))
     # This solves cases / (cases + others) = rate.
     case_count = round(len(other_rows) * rate / (1 - rate))
-    kept_rows = np.concatenate([other_rows, shuffled_case_rows[:case_count]])
-    return x[kept_rows], is_case[kept_rows]
+    return np.concatenate([other_rows, shuffled_case_rows[:case_count]])

@@ -64,16 +64,7 @@ def split(name: str, seed: int, per_class: int) -> ThreeWaySplit:
     validation_rows, test_rows = train_test_split(
         held_out_rows, test_size=0.5, random_state=seed, stratify=y[held_out_rows]
     )
-
-    rows_by_class = [available_rows[y[available_rows] == label] for label in np.unique(y)]
-    smallest_class = min(len(rows) for rows in rows_by_class)
-    if not 0 < per_class <= smallest_class:
-        raise ValueError(
-            f"The number of examples, per_class, must be between 1 and {smallest_class} for "
-            f"{name}, not {per_class}."
-        )
-    training_rows = np.concatenate([rows[:per_class] for rows in rows_by_class])
-
+    training_rows = _first_rows_of_each_class(available_rows, y, per_class, name)
     if name in MEASUREMENTS:
         x = StandardScaler().fit(x[training_rows]).transform(x)
     return ThreeWaySplit(
@@ -81,3 +72,17 @@ def split(name: str, seed: int, per_class: int) -> ThreeWaySplit:
         validation=as_examples(x[validation_rows], y[validation_rows]),
         test=as_examples(x[test_rows], y[test_rows]),
     )
+
+
+def _first_rows_of_each_class(
+    available_rows: NumpyArray, y: NumpyArray, per_class: int, name: str
+) -> NumpyArray:
+    """Return the first `per_class` available rows of each class. `name` is the data set's."""
+    rows_by_class = [available_rows[y[available_rows] == label] for label in np.unique(y)]
+    smallest_class = min(len(rows) for rows in rows_by_class)
+    if not 0 < per_class <= smallest_class:
+        raise ValueError(
+            f"The number of examples, per_class, must be between 1 and {smallest_class} for "
+            f"{name}, not {per_class}."
+        )
+    return np.concatenate([rows[:per_class] for rows in rows_by_class])

@@ -93,12 +93,12 @@ def remove_neurons(*, seed: int, dropout: float) -> dict[str, float]:
     fit(network, adam(network), repeat(training, _STEPS))
     _, test = digits()
     whole_accuracy = accuracy(network, test)
-    halved_accuracy = _mean_accuracy_of_halves(network, test, seed)
+    halved_accuracy = _silence_halves_and_score(network, test, seed)
     return {"accuracy": whole_accuracy, "accuracy_lost": whole_accuracy - halved_accuracy}
 
 
-def _mean_accuracy_of_halves(network: nn.Sequential, test: Examples, seed: int) -> float:
-    """Return the mean accuracy with a random half of the hidden neurons silenced.
+def _silence_halves_and_score(network: nn.Sequential, test: Examples, seed: int) -> float:
+    """Silence one random half of the hidden neurons after another, and return the mean accuracy.
 
     A neuron is silenced by zeroing its weights in the output layer. The network is changed in
     place, and is left with the last half silenced.

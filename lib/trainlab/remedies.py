@@ -4,6 +4,7 @@ In `digits.py`, the claim fixes a remedy's setting. Here each remedy may use the
 settings, so that none loses through a poor choice.
 """
 
+from collections.abc import Iterator
 from functools import partial
 from itertools import repeat
 from typing import NamedTuple
@@ -12,6 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from trainlab.augmentation import AUGMENTATIONS, Augmentation, every_change
+from trainlab.data import Examples
 from trainlab.digits import fit_and_keep_best
 from trainlab.networks import accuracy, adam, fit, mlp
 from trainlab.real_data import ThreeWaySplit, split
@@ -115,10 +117,12 @@ def _train_network(seed: int, parts: ThreeWaySplit, setting: RemedySetting) -> n
         return best
 
     optimiser = adam(network, weight_decay=setting.weight_decay)
-    augment = setting.augmentation
-    if augment is None:
-        fit(network, optimiser, repeat(training, STEPS))
-    else:
-        batches = (training.with_changed_copies(augment(training.x)) for _ in range(STEPS))
-        fit(network, optimiser, batches)
+    fit(network, optimiser, _full_batches(training, setting.augmentation))
     return network
+
+
+def _full_batches(training: Examples, augment: Augmentation | None) -> Iterator[Examples]:
+    """Give the whole training set for each step, with newly changed copies if `augment` is set."""
+    if augment is None:
+        return repeat(training, STEPS)
+    return (training.with_changed_copies(augment(training.x)) for _ in range(STEPS))

@@ -87,10 +87,8 @@ def tune(
     points = unit_points(rng, method, shape)
     # A coordinate of 0 is the low end of a range, and 1 the high end, on a logarithmic scale.
     settings = 10 ** (log_lowest + points * decades)
-    if not steps_by_decade:  # spread the step sizes over the same range, but linearly
-        lowest_step = 10 ** log_lowest[_STEP_SIZE]
-        highest_step = 10 ** (log_lowest[_STEP_SIZE] + decades[_STEP_SIZE])
-        settings[:, _STEP_SIZE] = lowest_step + points[:, _STEP_SIZE] * (highest_step - lowest_step)
+    if not steps_by_decade:
+        settings[:, _STEP_SIZE] = _linear_step_sizes(points, log_lowest, decades)
     validation, test = train_candidates(seed, settings)
     winner = validation.argmax()
     return {"accuracy": test[winner], "settings": settings, "validation": validation}
@@ -108,6 +106,15 @@ def _draw_start_of_ranges(
         log_middles[_STEP_SIZE] = np.log10(step_middle)
     shifts = rng.uniform(-decades / 6, decades / 6)
     return np.asarray(log_middles - decades / 2 + shifts)
+
+
+def _linear_step_sizes(
+    points: NumpyArray, log_lowest: NumpyArray, decades: NumpyArray
+) -> NumpyArray:
+    """Return each point's step size, if the range of step sizes is spread on a linear scale."""
+    lowest = 10 ** log_lowest[_STEP_SIZE]
+    highest = 10 ** (log_lowest[_STEP_SIZE] + decades[_STEP_SIZE])
+    return np.asarray(lowest + points[:, _STEP_SIZE] * (highest - lowest))
 
 
 def unit_points(rng: np.random.Generator, method: str, shape: GridShape = CUBE) -> NumpyArray:

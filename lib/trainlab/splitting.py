@@ -70,13 +70,16 @@ def choose_model(*, seed: int, candidates: int = 32) -> dict[str, float]:
     x, y = shuffled_digits(rng)
     accuracies = [_score_random_candidate(rng, x, y) for _ in range(candidates)]
     validation, test, truth = np.transpose(accuracies)  # each has an accuracy for every candidate
-    choices = {"on_test": test.argmax(), "on_validation": validation.argmax()}
-    results = {}
-    for name, chosen in choices.items():
-        results[f"score_{name}"] = test[chosen]
-        results[f"truth_{name}"] = truth[chosen]
-        results[name] = test[chosen] - truth[chosen]
-    return results
+    best_on_test = test.argmax()
+    best_on_validation = validation.argmax()
+    return {
+        "score_on_test": test[best_on_test],
+        "truth_on_test": truth[best_on_test],
+        "on_test": test[best_on_test] - truth[best_on_test],
+        "score_on_validation": test[best_on_validation],
+        "truth_on_validation": truth[best_on_validation],
+        "on_validation": test[best_on_validation] - truth[best_on_validation],
+    }
 
 
 def _score_random_candidate(rng: np.random.Generator, x: NumpyArray, y: NumpyArray) -> list[float]:

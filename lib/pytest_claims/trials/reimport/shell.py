@@ -36,15 +36,17 @@ def paths_at_risk(command: str | Sequence[str], folder: str) -> Iterator[str]:
 
 
 def _at_risk_from_shell_line(line: str, folder: str) -> Iterator[str]:
-    """Yield the paths that the programs and the redirections of a shell line would destroy."""
+    """Yield the paths that the programs and the redirections of a shell line would destroy.
+
+    For "cd out; rm a > log", these are out/a, and out/log if it exists.
+    """
     words: list[str] = []  # of the program that is being read
     redirection = None  # an operator such as ">", until its file has been read
     for token in [*_tokens(line), ";"]:  # The added ";" ends the last program.
         if _is_redirection(token):
             redirection = token
         elif _is_operator(token):  # such as ";", "&&" or "|", which ends a program
-            if len(words) == 2 and words[0] == "cd":
-                folder = os.path.join(folder, words[1])  # The rest of the line runs there.
+            folder = _folder_after(words, folder)
             yield from _at_risk_from_program(words, folder)
             words = []
         elif redirection:  # This word is the redirection's file, and no argument.
@@ -53,6 +55,13 @@ def _at_risk_from_shell_line(line: str, folder: str) -> Iterator[str]:
             redirection = None
         else:
             words += _expanded(token, folder)
+
+
+def _folder_after(words: list[str], folder: str) -> str:
+    """Return the working directory after a program has run. Only `cd somewhere` changes it."""
+    if len(words) == 2 and words[0] == "cd":
+        return os.path.join(folder, words[1])
+    return folder
 
 
 def _tokens(line: str) -> list[str]:
@@ -108,10 +117,8 @@ def _at_risk_from_program(words: list[str], folder: str) -> Iterator[str]:
         return
     call = _ProgramCall(os.path.basename(words[0]), words[1:], folder)
 
-    if call.program in _SHELLS:  # as in `sh -c "rm file"`
-        for option, line in pairwise(call.arguments):
-            if _COMMAND_OPTION.fullmatch(option):
-                yield from _at_risk_from_shell_line(line, folder)
+    if call.program in _SHELLS:
+        yield from _at_risk_from_shell(call)
     elif _erases_its_paths(call):
         yield from call.paths
     elif _overwrites_its_paths(call):
@@ -123,9 +130,21 @@ def _at_risk_from_program(words: list[str], folder: str) -> Iterator[str]:
     elif call.program in ("mv", "cp", "rsync") and len(call.paths) > 1:
         yield from _at_risk_from_copying(call)
     elif call.program in _OUTPUT_OPTIONS:
-        for option, path in pairwise(call.arguments):
-            if option in _OUTPUT_OPTIONS[call.program]:
-                yield from _existing_files([path], folder)
+        yield from _at_risk_from_download(call)
+
+
+def _at_risk_from_shell(call: _ProgramCall) -> Iterator[str]:
+    """Yield the paths that the quoted line of a call such as `sh -c "rm file"` would destroy."""
+    for option, line in pairwise(call.arguments):
+        if _COMMAND_OPTION.fullmatch(option):
+            yield from _at_risk_from_shell_line(line, call.folder)
+
+
+def _at_risk_from_download(call: _ProgramCall) -> Iterator[str]:
+    """Yield the existing files that a call such as `curl -o file` would overwrite."""
+    for option, path in pairwise(call.arguments):
+        if option in _OUTPUT_OPTIONS[call.program]:
+            yield from _existing_files([path], call.folder)
 
 
 def _precedes_a_program(word: str) -> bool:

@@ -37,11 +37,9 @@ class UsersFiles:
         if self._is_never_the_users(path):
             return False
         file = Path(path)
-        scratch_folders = [
-            folder for folder in self._scratch_folders if file.is_relative_to(folder)
-        ]
+        scratch_folders = self._scratch_folders_above(file)
         if is_by_library:
-            scratch_folders += filter(self._is_hidden_at_home, file.parents)
+            scratch_folders += self._hidden_home_folders_above(file)
         if not scratch_folders:
             return True
         # They may be nested, as a TMPDIR within /tmp is. The one nearest to the file decides.
@@ -58,8 +56,14 @@ class UsersFiles:
         patterns = self._library_cache_patterns
         return any(fnmatch(path, os.path.join(pattern, "*")) for pattern in patterns)
 
-    def _is_hidden_at_home(self, folder: Path) -> bool:
-        return folder.name.startswith(".") and folder.parent == self._home
+    def _scratch_folders_above(self, file: Path) -> list[Path]:
+        """List the scratch folders that contain this file."""
+        return [folder for folder in self._scratch_folders if file.is_relative_to(folder)]
+
+    def _hidden_home_folders_above(self, file: Path) -> list[Path]:
+        """List the folders such as ~/.keras that contain this file."""
+        hidden = [folder for folder in file.parents if folder.name.startswith(".")]
+        return [folder for folder in hidden if folder.parent == self._home]
 
     def _is_near_the_project(self, file: Path, scratch_folder: Path) -> bool:
         """Say whether a file is in the same subfolder of a scratch folder as the project is.

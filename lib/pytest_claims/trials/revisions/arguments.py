@@ -66,11 +66,7 @@ def checked_same(
     for experiment in experiments:
         arguments = arguments_of(experiment)
         known += [argument.name for argument in arguments]
-        missing = [
-            argument.name
-            for argument in arguments
-            if argument.name not in names and not _needs_no_answer(argument.value, argument.syntax)
-        ]
+        missing = _unanswered_names(arguments, answered=names)
         if missing:
             unanswered[experiment] = missing
     for name in names:
@@ -81,24 +77,41 @@ def checked_same(
     return frozenset(names)
 
 
-def arguments_of(experiment: Experiment) -> list[Argument]:
-    """List what the experiment is given: what its function carries, and then its keywords.
+def _unanswered_names(arguments: list[Argument], answered: list[str]) -> list[str]:
+    """List the names of the arguments that must be in `same=`, and are not among `answered`."""
+    return [
+        argument.name
+        for argument in arguments
+        if argument.name not in answered and not _needs_no_answer(argument.value, argument.syntax)
+    ]
 
-    As a rule, one call of `trial` in the source fits the experiment. If several may be the one,
-    each argument is listed once for each of them, with the syntax that it has there.
+
+def arguments_of(experiment: Experiment) -> list[Argument]:
+    """List the experiment's arguments, each with the expression that the source has for it.
+
+    If several calls of `trial` in the source fit the experiment, all of them are listed in turn.
     """
-    arguments = []
-    calls: Sequence[ast.Call | None] = _calls_of(experiment)
+    calls = _calls_of(experiment)
     if not calls:
-        calls = [None]  # without the source, no argument has any syntax
+        return _arguments_in_call(experiment, None)
+    arguments = []
     for call in calls:
-        function_syntax = call.args[0] if call and call.args else None
-        carried = _carried_by(experiment.fn, function_syntax)
-        # A keyword that is given to `trial` overrides a partial's keyword of the same name.
-        arguments += [argument for argument in carried if argument.name not in experiment.kwargs]
-        written = _keywords_in(call)
-        for name, value in experiment.kwargs.items():
-            arguments.append(Argument(name, value, written.get(name)))
+        arguments += _arguments_in_call(experiment, call)
+    return arguments
+
+
+def _arguments_in_call(experiment: Experiment, call: ast.Call | None) -> list[Argument]:
+    """List what the experiment's function carries, and then the keywords given to `trial`.
+
+    `call` is the source of that `trial(...)`, or None if it can't be read.
+    """
+    function_syntax = call.args[0] if call and call.args else None
+    carried = _carried_by(experiment.fn, function_syntax)
+    # A keyword that is given to `trial` overrides a partial's keyword of the same name.
+    arguments = [argument for argument in carried if argument.name not in experiment.kwargs]
+    written = _keywords_in(call)
+    for name, value in experiment.kwargs.items():
+        arguments.append(Argument(name, value, written.get(name)))
     return arguments
 
 
@@ -189,20 +202,28 @@ def _carried_by(function: Any, syntax: ast.expr | None) -> Iterator[Argument]:
 
 def _carried_by_partial(function: "partial[Any]", syntax: ast.expr | None) -> Iterator[Argument]:
     """Yield a partial's arguments. They have syntax only if `partial(...)` is written in place."""
-    call = None
-    if isinstance(syntax, ast.Call) and ast.unparse(syntax.func).split(".")[-1] == "partial":
-        call = syntax
-    # In `partial(f, a, b)` the function comes first, so its argument n is at position n + 1.
-    values = [function.func, *function.args]
-    positional: Sequence[ast.expr | None] = [None] * len(values)
-    if call and _line_up(call.args, values):
-        positional = call.args
-    yield from _carried_by(function.func, positional[0])
+    call = _as_call_of_partial(syntax)
+    inner_syntax, *positional_syntax = _positional_syntax(call, [function.func, *function.args])
+    yield from _carried_by(function.func, inner_syntax)
     for position, value in enumerate(function.args):
-        yield Argument(_parameter_name(function.func, position), value, positional[position + 1])
-    written = _keywords_in(call)
+        yield Argument(_parameter_name(function.func, position), value, positional_syntax[position])
+    keyword_syntax = _keywords_in(call)
     for name, value in function.keywords.items():
-        yield Argument(name, value, written.get(name))
+        yield Argument(name, value, keyword_syntax.get(name))
+
+
+def _as_call_of_partial(syntax: ast.expr | None) -> ast.Call | None:
+    """Return the expression if it is `partial(...)` or `functools.partial(...)`, or else None."""
+    if isinstance(syntax, ast.Call) and ast.unparse(syntax.func).split(".")[-1] == "partial":
+        return syntax
+    return None
+
+
+def _positional_syntax(call: ast.Call | None, values: list[Any]) -> Sequence[ast.expr | None]:
+    """Return the expression of each of a call's positional values, or a None for each if unsure."""
+    if call and _match_one_to_one(call.args, values):
+        return call.args
+    return [None] * len(values)
 
 
 def _parameter_name(function: Any, position: int) -> str:
@@ -217,7 +238,9 @@ def _parameter_name(function: Any, position: int) -> str:
     ]
     if not names:
         return "args"
-    return names[position] if position < len(names) else names[-1]
+    if position < len(names):
+        return names[position]
+    return names[-1]  # the `*args`, which takes all the further ones
 
 
 def _is_empty_object(value: Any) -> bool:
@@ -232,7 +255,7 @@ def _is_empty_object(value: Any) -> bool:
     return starts_blank and all(part is None for part in state)
 
 
-def _line_up(expressions: Sequence[ast.expr], values: Sequence[Any]) -> bool:
+def _match_one_to_one(expressions: Sequence[ast.expr], values: Sequence[Any]) -> bool:
     """Say whether the expressions and the values match one to one. With a `*items` they don't."""
     has_star = any(isinstance(expression, ast.Starred) for expression in expressions)
     return not has_star and len(expressions) == len(values)
@@ -250,15 +273,28 @@ def _needs_no_answer(value: Any, syntax: ast.expr | None) -> bool:
     if _is_literal(syntax):
         return True
     if isinstance(value, partial | MethodType):
-        inner = value.func if isinstance(value, partial) else value.__self__
-        # For a partial of a method, the method's object is among the carried values.
-        if not (is_top_level(inner) or isinstance(inner, MethodType)):
-            return False
-        return all(_needs_no_answer(part.value, part.syntax) for part in _carried_by(value, syntax))
-    # A container has to be written out in the call. One that comes from a variable always needs
-    # an answer, since today's code has chosen its items.
+        return _callable_needs_no_answer(value, syntax)
+    return _container_needs_no_answer(value, syntax)
+
+
+def _callable_needs_no_answer(value: "partial[Any] | MethodType", syntax: ast.expr | None) -> bool:
+    """Say whether a partial or a method is top-level code, and carries nothing to answer for."""
+    inner = value.func if isinstance(value, partial) else value.__self__
+    # For a partial of a method, the method's object is among the carried values.
+    if not (is_top_level(inner) or isinstance(inner, MethodType)):
+        return False
+    return all(_needs_no_answer(part.value, part.syntax) for part in _carried_by(value, syntax))
+
+
+def _container_needs_no_answer(value: Any, syntax: ast.expr | None) -> bool:
+    """Say whether a value is a written-out list, tuple or dict whose items need no answer.
+
+    One that comes from a variable always needs an answer, since today's code has chosen its items.
+    """
     if isinstance(syntax, ast.List | ast.Tuple) and type(value) in (list, tuple):
-        return _line_up(syntax.elts, value) and all(map(_needs_no_answer, value, syntax.elts))
+        return _match_one_to_one(syntax.elts, value) and all(
+            map(_needs_no_answer, value, syntax.elts)
+        )
     entries = _entries_in(syntax)
     if entries is not None and type(value) is dict and entries.keys() == value.keys():
         return all(_needs_no_answer(value[key], entry) for key, entry in entries.items())
@@ -332,9 +368,15 @@ def _unanswered_error(
         f"Build {them} inside the experiment, so that each side builds its own. Or, if today's "
         f"{'is' if len(missing) == 1 else 'are'} meant for both sides, say so:"
     )
+    line_to_copy = _text_of_at(revision, same=[*answered, *missing])
+    return ClaimError(f"{' '.join(sentences)}\n\n    {line_to_copy}")
+
+
+def _text_of_at(revision: str, same: list[str]) -> str:
+    """Write a call such as `.at("main", same=["judge"])`."""
     revision_text = json.dumps(revision, ensure_ascii=False)
-    same_text = json.dumps([*answered, *missing], ensure_ascii=False)
-    return ClaimError(f"{' '.join(sentences)}\n\n    .at({revision_text}, same={same_text})")
+    same_text = json.dumps(same, ensure_ascii=False)
+    return f".at({revision_text}, same={same_text})"
 
 
 def _listed(names: Iterable[str]) -> str:

@@ -37,12 +37,11 @@ def may_keep_a_cache(reached: Iterable[Any]) -> bool:
     no cache: such code never skips work because the file is there.
     """
     codes = _code_of(reached)
-    names: set[str] = set()  # of all the globals, attributes and modules that the code uses
-    for code in codes:
-        names.update(names_used(code).every)
-    saves = any(map(_SAVING.fullmatch, names))
-    looks = any(map(_LOOKING_FOR_A_FILE.fullmatch, names)) or any(map(_has_a_try, codes))
-    return saves and looks
+    names = _names_used_in(codes)
+    saves_a_file = any(_SAVING.fullmatch(name) for name in names)
+    asks_for_a_file = any(_LOOKING_FOR_A_FILE.fullmatch(name) for name in names)
+    looks_for_a_file = asks_for_a_file or any(_has_a_try(code) for code in codes)
+    return saves_a_file and looks_for_a_file
 
 
 def may_be_cached(path: PurePath, keeps_a_cache: bool) -> bool:
@@ -63,6 +62,14 @@ def _code_of(reached: Iterable[Any]) -> list[CodeType]:
         values += vars(class_).values()
     functions = [inspect.unwrap(value) for value in values if callable(value)]
     return [function.__code__ for function in functions if isinstance(function, FunctionType)]
+
+
+def _names_used_in(codes: list[CodeType]) -> set[str]:
+    """Return the names of all the globals, attributes and modules that this code uses."""
+    names: set[str] = set()
+    for code in codes:
+        names.update(names_used(code).every)
+    return names
 
 
 def _has_a_try(code: CodeType) -> bool:

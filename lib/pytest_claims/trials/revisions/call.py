@@ -61,7 +61,7 @@ class RevisionCall:
         return may_be_cached(file.relative_to(self.layout.top), self.keeps_a_cache)
 
     def prepared(self) -> "RevisionCall":
-        """Return this call with a copy of the commit's files on the current machine.
+        """Copy the commit's files to this machine, and return this call with that copy's path.
 
         The process that starts the new interpreter calls this, which may be a Dask worker.
         """
@@ -69,15 +69,16 @@ class RevisionCall:
         return replace(self, layout=replace(self.layout, copy=str(folder)))
 
     def load(self) -> tuple[Experiment, dict[str, ModuleType]]:
-        """In the new interpreter, import the revision's code and return the experiment.
+        """In the new interpreter, import the revision's code, and return the experiment and `{}`.
 
         This raises ClaimError if the revision lacks a change that the set-up has made to a global.
-        The dict is always empty. Today's experiments return there the modules that stand in for
-        their test files, but a revision runs the test files themselves.
         """
         experiment = load_in_copy(self.layout, self.pickled)
         self.patched.refuse_if_different_here()
-        return experiment, {}
+        # The caller expects the modules that stand in for test files. A revision has none, since it
+        # runs the test files themselves.
+        stand_ins: dict[str, ModuleType] = {}
+        return experiment, stand_ins
 
 
 def _copy_of(commit: git.Commit) -> Path:

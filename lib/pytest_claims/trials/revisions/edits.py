@@ -35,12 +35,9 @@ class Edits:
         if not functions:
             return None
         reached_globals = self._globals_reached_by(functions)
-        for module, edited_name in self._edited:
-            edited_value = look_up_global((module, edited_name))
-            # After `from model import RATE`, another module has the same name for the same value.
-            for (_, name), value in reached_globals.items():
-                if name == edited_name and value is edited_value:
-                    return f"{module}.{edited_name}"
+        for module, name in self._edited:
+            if _is_among((module, name), reached_globals):
+                return f"{module}.{name}"
         return None
 
     def _globals_reached_by(self, functions: Collection[Any]) -> dict[GlobalName, Any]:
@@ -56,35 +53,54 @@ class Edits:
     @cached_property
     def _edited(self) -> list[GlobalName]:
         """The globals that both the commit and the checkout define, but with other code."""
-        commit = self._commit
-        git_name_by_changed_path = {
-            Path(commit.top, name).resolve(): name for name in git.changed_files(commit)
-        }
+        git_names = self._changed_files()
         edited = []
         for module, file in project_modules().items():
             path = Path(file).resolve()
-            if path not in git_name_by_changed_path:
-                continue
-            try:
-                old = _definitions(git.file_text(commit, git_name_by_changed_path[path]))
-                new = _definitions(path.read_text("utf-8", "replace"))
-            except (ClaimError, OSError, SyntaxError, ValueError):
-                continue  # one of the two has no such file, or it is not Python
-            edited += [(module, name) for name in old.keys() & new.keys() if old[name] != new[name]]
+            if path in git_names:
+                for name in self._names_edited_in(path, git_names[path]):
+                    edited.append((module, name))
         return sorted(edited)
+
+    def _changed_files(self) -> dict[Path, str]:
+        """Map the full path of each file that differs from the commit's to git's name for it."""
+        top = self._commit.top
+        return {Path(top, name).resolve(): name for name in git.changed_files(self._commit)}
+
+    def _names_edited_in(self, path: Path, git_name: str) -> list[str]:
+        """List the names that one file defines with other code today than in the commit."""
+        try:
+            old = _definitions(git.file_text(self._commit, git_name))
+            new = _definitions(path.read_text("utf-8", "replace"))
+        except (ClaimError, OSError, SyntaxError, ValueError):
+            return []  # one of the two has no such file, or it is not Python
+        return [name for name in old.keys() & new.keys() if old[name] != new[name]]
+
+
+def _is_among(wanted: GlobalName, values: dict[GlobalName, Any]) -> bool:
+    """Say whether a global is among these, in its own module or in one that has imported it."""
+    _, wanted_name = wanted
+    wanted_value = look_up_global(wanted)
+    # After `from model import RATE`, another module has the same name for the same value.
+    return any(name == wanted_name and value is wanted_value for (_, name), value in values.items())
 
 
 def _definitions(source: str) -> dict[str, list[str]]:
     """Return, for each top-level name, the syntax of the statements that define it."""
     tree = ast.parse(source)
-    for node in ast.walk(tree):
-        if isinstance(node, ast.FunctionDef | ast.ClassDef) and ast.get_docstring(node):
-            del node.body[0]  # a docstring changes no result
+    _remove_docstrings(tree)  # a docstring changes no result
     definitions = defaultdict(list)
     for statement in tree.body:
         for name in _names_set_by(statement):
             definitions[name].append(ast.dump(statement))
     return definitions
+
+
+def _remove_docstrings(tree: ast.Module) -> None:
+    """Remove the docstring of each function and class in a syntax tree."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.FunctionDef | ast.ClassDef) and ast.get_docstring(node):
+            del node.body[0]
 
 
 def _names_set_by(statement: ast.stmt) -> set[str]:

@@ -74,15 +74,21 @@ def file_text(commit: Commit, name: str) -> str:
 
 def export(commit: Commit, into: Path) -> None:
     """Copy the commit's files into an empty folder, and link in the checkout's untracked data."""
+    _write_tracked_files(commit, into)
+    for name in _untracked_data(commit.top):
+        may_be_linked = _NEVER_LINKED.isdisjoint(Path(name).parts)
+        if may_be_linked and not os.path.lexists(into / name):
+            _link(name, commit.top, into)
+
+
+def _write_tracked_files(commit: Commit, into: Path) -> None:
+    """Write all the commit's files into a folder."""
     with tempfile.TemporaryDirectory() as scratch:
         # An index of our own leaves the user's staged changes as they are.
         index = {"GIT_INDEX_FILE": os.path.join(scratch, "index")}
         # Read all the commit's files into that index, even in a sparse checkout. Then write them.
         _git(commit.top, "-c", "core.sparseCheckout=false", "read-tree", commit.hash, **index)
         _git(commit.top, "checkout-index", "--all", f"--prefix={into}/", **index)
-    for name in _untracked_data(commit.top):
-        if _NEVER_LINKED.isdisjoint(Path(name).parts) and not os.path.lexists(into / name):
-            _link(name, commit.top, into)
 
 
 def _untracked_data(top: str) -> list[str]:

@@ -12,6 +12,7 @@ whose folder stays in doubt is called **unplaced**, and importing it at the revi
 import json
 import os
 from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import suppress
 from importlib import metadata, util
 from pathlib import Path, PurePosixPath
@@ -51,11 +52,11 @@ def find_installed_modules(top: str, tracked: list[str]) -> InstalledModules:
             continue
         for distribution_name in distribution_names:
             distribution = metadata.distribution(distribution_name)
-            _place(module, distribution, candidates.get(module, []), Path(top), installed)
+            _add_module(module, distribution, candidates.get(module, []), Path(top), installed)
     return installed
 
 
-def _place(
+def _add_module(
     module: str,
     distribution: metadata.Distribution,
     candidates: list[_Candidate],
@@ -68,8 +69,8 @@ def _place(
     ClaimError if today's side would import a stale copy. A module in doubt goes into `unplaced`.
     """
     # pip writes this note for a package from a folder, a file or git, but not from an index.
-    origin = json.loads(distribution.read_text("direct_url.json") or "{}")
-    source = _source_folder(origin, top)
+    pip_note = json.loads(distribution.read_text("direct_url.json") or "{}")
+    source = _source_folder(pip_note, top)
     if not candidates and source is None:
         return
     site_packages = Path(str(distribution.locate_file("")))
@@ -77,9 +78,10 @@ def _place(
     if len(confirmed) == 1:
         installed.folders[module] = confirmed[0].folder
         _refuse_stale_copy(module, _changed_files(confirmed[0], top, site_packages))
-    elif confirmed or origin:
-        # Several folders fit. Or none does, but the package came from no index, so it may still
-        # have been built from this repository.
+    elif len(confirmed) > 1:
+        installed.unplaced.append(module)
+    elif pip_note:
+        # No folder fits. But the package came from no index, so it may be this repository's.
         installed.unplaced.append(module)
 
 
@@ -93,10 +95,7 @@ def _candidates_by_module(tracked: list[str]) -> dict[str, list[_Candidate]]:
     packages = {file.parent for file in files if file.name == "__init__.py"}
     files_by_module_and_folder = defaultdict(list)
     for file in files:
-        for folder in reversed(file.parents):  # from the top down
-            is_top = not folder.parts
-            if folder in packages and not is_top:
-                break  # all below a package is imported through that package
+        for folder in _import_roots(file, packages):
             relative = file.relative_to(folder)
             module = relative.parts[0].removesuffix(".py")
             files_by_module_and_folder[module, str(folder)].append(str(relative))
@@ -107,13 +106,22 @@ def _candidates_by_module(tracked: list[str]) -> dict[str, list[_Candidate]]:
     return candidates
 
 
-def _source_folder(origin: dict[str, Any], top: Path) -> Path | None:
+def _import_roots(file: PurePosixPath, packages: set[PurePosixPath]) -> Iterator[PurePosixPath]:
+    """Yield the folders from which a file could be imported, from the repository's top down."""
+    for folder in reversed(file.parents):
+        is_top = not folder.parts
+        if folder in packages and not is_top:
+            return  # all below a package is imported through that package
+        yield folder
+
+
+def _source_folder(pip_note: dict[str, Any], top: Path) -> Path | None:
     """Return the folder that a package was installed from, if that is in the repository.
 
-    `origin` is pip's note, direct_url.json. It has "archive_info" for a file such as a wheel.
+    `pip_note` is the package's direct_url.json. It has "archive_info" for a file such as a wheel.
     """
-    address = urlparse(str(origin.get("url", "")))
-    if address.scheme != "file" or "archive_info" in origin:
+    address = urlparse(str(pip_note.get("url", "")))
+    if address.scheme != "file" or "archive_info" in pip_note:
         return None
     folder = Path(url2pathname(address.path)).resolve()
     return folder if folder.is_relative_to(top) else None
@@ -122,23 +130,27 @@ def _source_folder(origin: dict[str, Any], top: Path) -> Path | None:
 def _confirmed_candidates(
     candidates: list[_Candidate], top: Path, source: Path | None, site_packages: Path
 ) -> list[_Candidate]:
-    """Return the candidates for which something shows that the module was installed from them.
-
-    A candidate is confirmed if it lies in `source`, the folder that pip's note names, or if one of
-    its files has the same content as the installed file. If several are confirmed, and exactly one
-    of them equals the installed copy in all its files, only that one is returned.
-    """
-    confirmed = []
-    for candidate in candidates:
-        folder = top / candidate.folder
-        is_in_source = source is not None and folder.is_relative_to(source)
-        if is_in_source or any(_same_code(folder / f, site_packages / f) for f in candidate.files):
-            confirmed.append(candidate)
+    """Return the candidates for which something shows that the module was installed from them."""
+    confirmed = [one for one in candidates if _is_confirmed(one, top, source, site_packages)]
     if len(confirmed) > 1:
+        # A single candidate that equals the installed copy in all its files beats the others.
         unchanged = [one for one in confirmed if not _changed_files(one, top, site_packages)]
         if len(unchanged) == 1:
             return unchanged
     return confirmed
+
+
+def _is_confirmed(
+    candidate: _Candidate, top: Path, source: Path | None, site_packages: Path
+) -> bool:
+    """Say whether a candidate lies in `source`, or has a file that equals the installed one.
+
+    `source` is the folder that pip says it has installed from, if any.
+    """
+    folder = top / candidate.folder
+    if source is not None and folder.is_relative_to(source):
+        return True
+    return any(_same_code(folder / file, site_packages / file) for file in candidate.files)
 
 
 def _same_code(first: Path, second: Path) -> bool:

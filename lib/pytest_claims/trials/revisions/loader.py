@@ -88,7 +88,10 @@ def _redirect_imports(layout: RevisionLayout) -> None:
 
 
 def _project_folders_in_copy(layout: RevisionLayout) -> list[str]:
-    """List the copy's folders that may hold the project's modules. `sys.path` is redirected."""
+    """List the copy's folders that may hold the project's modules.
+
+    Call this once `sys.path` has been redirected to the copy.
+    """
     installed_from = [os.path.join(layout.copy, name) for name in layout.installed.folders.values()]
     on_sys_path = [entry for entry in sys.path if entry.startswith(layout.copy)]
     usual = [os.path.join(layout.in_copy(layout.root), name) for name in _PACKAGE_FOLDERS]
@@ -135,15 +138,18 @@ class _RevisionFinder:
         file_in_copy = layout.in_copy(spec.origin)
         is_outside_checkout = file_in_copy == spec.origin
         if is_outside_checkout:
-            package = name.partition(".")[0]
-            installed = layout.installed
-            may_be_the_projects = package in installed.folders or package in installed.unplaced
-            if may_be_the_projects:
-                raise installed_copy_error(name)
+            self._refuse_installed_copy(name)
             return spec
         if not os.path.exists(file_in_copy):
             raise ModuleNotFoundError(f"No module named {name!r}", name=name)
         return importlib.util.spec_from_file_location(name, file_in_copy)
+
+    def _refuse_installed_copy(self, name: str) -> None:
+        """Raise if this module, which was found outside the checkout, may be the project's own."""
+        package = name.partition(".")[0]
+        installed = self._layout.installed
+        if package in installed.folders or package in installed.unplaced:
+            raise installed_copy_error(name)
 
     def _find_as_usual(self, name: str, path: Sequence[str] | None) -> ModuleSpec | None:
         """Return what the first of the other import hooks finds."""
@@ -189,7 +195,10 @@ class _RevisionUnpickler(pickle.Unpickler):
         todays_file = self._layout.test_files[module]
         file_in_copy = self._layout.in_copy(todays_file)
         for file in (file_in_copy, todays_file):
-            if os.path.exists(file) and not hasattr(sys.modules.get(module), needed):
+            if not os.path.exists(file):
+                continue
+            has_needed_name = hasattr(sys.modules.get(module), needed)
+            if not has_needed_name:
                 # Even today's text runs as the copy's file, so that `__file__` leads to the copy.
                 _run_as_module(module, Path(file).read_bytes(), file_in_copy)
 

@@ -41,14 +41,18 @@ Digests = dict[GlobalName, str]
 
 @dataclass(frozen=True)
 class GlobalDigests:
-    """The digests of some globals, with what another process needs in order to compare its own."""
+    """The digests that some globals have in the claim's process, to be sent to another process.
+
+    The receiver digests its own globals of the same names, so that the two can be compared. A new
+    interpreter with today's code sends its digests back. A revision's process compares them itself.
+    """
 
     digests: Digests
     project: frozenset[str]  # the names of the project's modules
     exact: bool  # whether large values were read in full
 
-    def digests_here(self) -> Digests:
-        """Digest the same globals in this process, leaving out those that it can't import."""
+    def import_and_digest(self) -> Digests:
+        """In the receiver, import and digest the same globals. Those that fail are left out."""
         for module in sorted({module for module, _ in self.digests}):
             with suppress(Exception):
                 import_module(module)
@@ -72,11 +76,11 @@ class GlobalDigests:
 
     def refuse_if_different_here(self) -> None:
         """In the revision's process, raise unless it has the same values for these globals."""
-        digests_here = self.digests_here()
+        own_digests = self.import_and_digest()
         different = [
             ".".join(name)
             for name, digest in self.digests.items()
-            if digests_here.get(name) != digest
+            if own_digests.get(name) != digest
         ]
         if different:
             # The caller puts this clause into a sentence that names the experiment.
@@ -92,7 +96,7 @@ class PatchFinder:
 
     def __init__(self, keys: KeyMaker, test_patterns: list[str]) -> None:
         """`keys` makes the run's keys. `test_patterns` match the file names of test files."""
-        self._keys = keys
+        self._key_maker = keys
         self._test_patterns = test_patterns
         self._baseline = Baseline.take()  # the modules and the mocks from before any fixture
         self._patched: dict[str, GlobalDigests] = {}  # by the experiment's digest
@@ -108,59 +112,66 @@ class PatchFinder:
 
     def _find_patched(self, todays_side: KeyedExperiment) -> GlobalDigests:
         """Return the digests of the experiment's globals that differ from what an import gives."""
-        keys = self._keys
-        # What earlier trials have changed, as by filling a cache, is not the set-up's patch.
-        changed_by_trials = keys.globals_left_by_trials(todays_side)
-        current = {
-            name: digest
-            for name, digest in todays_side.global_digests.items()
-            if name not in changed_by_trials
-        }
-        reached_modules = [
-            module for module in todays_side.reached_modules if keys.is_project(module)
-        ]
-        project = frozenset([*project_modules(), *reached_modules])
+        current = self._current_digests(todays_side)
+        module_names = self._project_module_names(todays_side)
         # The globals of test files were digested before any fixture ran. The rest are imported.
-        unpatched = self._digests_after_import(current, project) | self._test_file_digests
+        unpatched = self._stable_unpatched_digests(current, module_names) | self._test_file_digests
 
         patched = {}
         for name, digest in sorted(current.items()):
             if name in unpatched and unpatched[name] != digest:
                 patched[name] = digest
         if not patched:
-            # The answer enters the experiment's key. With nothing to compare, `project` is not
-            # needed, and would only make that key depend on which modules happen to be loaded.
-            project = frozenset()
-        return GlobalDigests(patched, project, keys.exact)
+            # The answer enters the experiment's key, which should not depend needlessly on which
+            # modules happen to be loaded.
+            return GlobalDigests({}, frozenset(), self._key_maker.exact)
+        return GlobalDigests(patched, module_names, self._key_maker.exact)
 
-    def _digests_after_import(self, current: Digests, project: frozenset[str]) -> Digests:
-        """Digest the globals of `current` as a new interpreter has them after importing the code.
-
-        `current` has their digests in this process, and `project` names the project's modules.
-        The globals of test files are left out, since a test file is never imported again. So is a
-        global that differs on every import, as a time does: it is no patch.
-        """
-        keys = self._keys
-        test_modules = self._test_modules()
-        importable = {
-            (module, variable): digest
-            for (module, variable), digest in current.items()
-            if module not in test_modules
+    def _current_digests(self, todays_side: KeyedExperiment) -> Digests:
+        """Return the digests of the experiment's globals, except those that trials have changed."""
+        # What earlier trials have changed, as by filling a cache, is not the set-up's patch.
+        changed_by_trials = self._key_maker.globals_left_by_trials(todays_side)
+        return {
+            name: digest
+            for name, digest in todays_side.global_digests.items()
+            if name not in changed_by_trials
         }
+
+    def _project_module_names(self, todays_side: KeyedExperiment) -> frozenset[str]:
+        """Name the project's modules that are loaded, or that the experiment reaches."""
+        reached = [name for name in todays_side.reached_modules if self._key_maker.is_project(name)]
+        return frozenset([*project_modules(), *reached])
+
+    def _stable_unpatched_digests(self, current: Digests, module_names: frozenset[str]) -> Digests:
+        """Return the digests that the globals of `current` have right after an import.
+
+        `module_names` are the project's. Two kinds of global are left out: those of test files,
+        which are never imported again, and those that differ on every import, as a time does.
+        """
+        test_modules = self._test_modules()
+        importable = _outside_modules(current, test_modules)
         if not importable:
             return {}
-        wanted = GlobalDigests(importable, project, keys.exact)
-        # The plan tells the new interpreter how to import the project safely: the user's files
-        # are guarded, the mocks that are in force here are made again, and no test file is run.
-        plan = ImportPlan.with_values(
-            keys.initial_folder, keys.is_project, self._baseline, Pickling(test_modules)
-        )
+        wanted = GlobalDigests(importable, module_names, self._key_maker.exact)
+        plan = self._safe_import_plan(test_modules)
         first = wanted.digests_after_import(plan)
         if all(current[name] == digest for name, digest in first.items()):
             return first
         # Something differs. A second import shows whether two imports even agree with each other.
         second = wanted.digests_after_import(plan)
         return {name: digest for name, digest in first.items() if second.get(name) == digest}
+
+    def _safe_import_plan(self, test_modules: set[str]) -> ImportPlan:
+        """Plan an import of the project that guards the user's files and runs no test file.
+
+        The mocks that are in force here are made again, so that the import makes no real call.
+        """
+        return ImportPlan.with_values(
+            self._key_maker.initial_folder,
+            self._key_maker.is_project,
+            self._baseline,
+            Pickling(test_modules),
+        )
 
     def _digest_test_files(self) -> Digests:
         """Digest the globals of all loaded test files."""
@@ -170,7 +181,7 @@ class PatchFinder:
                 # pytest's rewriting of assertions adds names that begin with "@".
                 if not variable.startswith(("__", "@")):
                     names.append((module, variable))
-        return _digest_globals(names, self._keys.is_project, self._keys.exact)
+        return _digest_globals(names, self._key_maker.is_project, self._key_maker.exact)
 
     def _test_modules(self) -> set[str]:
         """Return the names of the loaded modules that are test files."""
@@ -179,6 +190,15 @@ class PatchFinder:
             for module, file in project_modules().items()
             if is_test_file(file, self._test_patterns)
         }
+
+
+def _outside_modules(digests: Digests, modules: set[str]) -> Digests:
+    """Return the digests of the globals that belong to none of these modules."""
+    return {
+        (module, variable): digest
+        for (module, variable), digest in digests.items()
+        if module not in modules
+    }
 
 
 def _project_has_a_gate() -> bool:
@@ -223,9 +243,9 @@ def main() -> None:
         os.write(2, os.fsencode(f"\nThat is because {refusal}."))
         os._exit(1)
 
-    # `digests_here` does the importing. The plan runs it under guard, and the alarm calls `stop`
-    # if an import is about to destroy a file, or uses a mock that could not be sent here.
-    digests = plan.carry_out(lambda _patch_applier: wanted.digests_here(), Alarm(stop))
+    # The plan guards the imports. The alarm calls `stop` if one is about to destroy a file, or uses
+    # a mock that could not be sent here.
+    digests = plan.carry_out(lambda _patch_applier: wanted.import_and_digest(), Alarm(stop))
     with replies:
         pickle.dump(digests, replies)
     os._exit(0)  # without waiting for any thread that an import has started

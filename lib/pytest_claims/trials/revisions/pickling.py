@@ -104,16 +104,17 @@ class _RevisionPickler(cloudpickle.Pickler):  # type: ignore[misc]
             return None
         text = str(value)
         looks_like_a_full_path = os.path.isabs(text) and text.isprintable()
-        if not looks_like_a_full_path:
+        if not looks_like_a_full_path or self._stays_todays(value):
             return None
-        if text == sys.executable:  # both sides run this Python, even if it is in the checkout
-            return None
-        if any(value is path for path in self._todays_paths):  # the author wants today's file
-            return None
-        if not Path(os.path.realpath(text)).is_relative_to(self._top):
+        is_in_checkout = Path(os.path.realpath(text)).is_relative_to(self._top)
+        if not is_in_checkout:
             return None
         mark = PATH_MARK if isinstance(value, Path) else TEXT_MARK
         return mark + os.fsencode(text)
+
+    def _stays_todays(self, path: Path | str) -> bool:
+        """Say whether both sides use this path: it is Python's own, or is named in `same=`."""
+        return str(path) == sys.executable or any(path is named for named in self._todays_paths)
 
 
 def _code_behind(function: Any) -> Any:

@@ -58,12 +58,7 @@ class RevisionResolver:
         """
         commit = self._commit(revision)
         installed = self._installed_modules(commit)
-        runs_another_program = isinstance(experiment.fn, Launcher)
-        if installed.unplaced and runs_another_program:
-            # An unplaced module is one that pip may have installed from this repository, from a
-            # folder that is not known. The revision's process refuses it on import. The imports
-            # of another program can't be watched, so there it has to be refused beforehand.
-            raise installed_copy_error(installed.unplaced[0])
+        _refuse_unwatched_imports(experiment, installed)
 
         todays_paths = _todays_paths(experiment)
         pickled = pickle_for_revision(experiment, commit.top, todays_paths)
@@ -126,6 +121,15 @@ class RevisionResolver:
             if is_test_file(file, self._test_patterns):
                 test_files[module] = file
         return test_files
+
+
+def _refuse_unwatched_imports(experiment: Experiment, installed: InstalledModules) -> None:
+    """Refuse to run another program if it could import an installed copy of today's code."""
+    # `unplaced` are the modules that pip may have installed from an unknown folder of this
+    # repository. The revision's own process refuses them on import, but another program would not.
+    runs_another_program = isinstance(experiment.fn, Launcher)
+    if installed.unplaced and runs_another_program:
+        raise installed_copy_error(installed.unplaced[0])
 
 
 def _refuse_edited_mapping(

@@ -78,12 +78,13 @@ class Pool:
     def note_time(self, trial_seconds: float, waited: float = 0.0) -> None:
         """Note how long a trial took, for `is_worth_running_ahead`.
 
-        `waited` is the time in seconds from asking for a process to getting the result, or 0 for a
-        borrowed result. What it has beyond `trial_seconds` is taken as the time to start a process.
+        `waited` is the seconds from asking for a process to getting the result. It is 0 for a
+        borrowed result.
         """
         self._latest_trial_seconds = trial_seconds
         self._total_trial_seconds += trial_seconds
-        self._seconds_to_start = max(self._seconds_to_start, waited - trial_seconds)
+        seconds_to_start = waited - trial_seconds
+        self._seconds_to_start = max(self._seconds_to_start, seconds_to_start)
 
     def is_worth_running_ahead(self) -> bool:
         """Tell whether to start a further process, for trials that the check does not need yet.

@@ -43,12 +43,9 @@ class ResultBuffer:
         return self._offsets_by_seed(keyed).keys()
 
     def _offsets_by_seed(self, keyed: KeyedExperiment) -> dict[int, int]:
-        """Return the dict that says where in the file the experiment's result for each seed starts.
-
-        It is made on first use, and the caller may add to it. For an experiment on examples, a
-        "seed" is an index into the list of examples. The key does not name the list, so each list
-        gets a dict of its own.
-        """
+        """Return the experiment's dict from seed to position in the file. It is made if need be."""
+        # On examples, a "seed" is an index into their list. The key does not name that list, so
+        # each list gets a dict of its own.
         examples = keyed.experiment.examples
         items = None if examples is None else examples.items
         return self._offsets.setdefault((keyed.key, id(items)), {})

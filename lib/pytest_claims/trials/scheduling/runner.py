@@ -68,16 +68,20 @@ class _SeedQueue:
         seed = next(self._unplanned, None)
         if seed is None:
             return False
-        for keyed in self._keyed_experiments:
-            draw = keyed.draws[seed]
-            latest = self._latest_jobs.get(keyed.key)
-            # The seeds of one batch have the same draw, and so share a job.
-            if latest is None or latest.draws[0] != draw:
-                self._latest_jobs[keyed.key] = Job(keyed, [draw])
-        jobs = list(self._latest_jobs.values())
+        jobs = self._jobs_for_next_seed(seed)
         self.planned.append(_SeedJobs(seed, jobs))
         self.jobs.update(dict.fromkeys(jobs))
         return True
+
+    def _jobs_for_next_seed(self, seed: int) -> list[Job]:
+        """Make each experiment's job for this seed, unless its latest job runs that seed too."""
+        for keyed in self._keyed_experiments:
+            draw = keyed.draws[seed]
+            latest = self._latest_jobs.get(keyed.key)
+            is_in_latest_batch = latest is not None and latest.draws[0] == draw
+            if not is_in_latest_batch:
+                self._latest_jobs[keyed.key] = Job(keyed, [draw])
+        return list(self._latest_jobs.values())
 
     def pop_first(self) -> _SeedJobs:
         """Remove the first planned seed and its jobs from the queue, and return them."""
@@ -137,13 +141,17 @@ class Runner:
             seed, needed = queue.pop_first()
             announce(position, seed)
             if position == 0:
-                # The first trials run one by one, since they may download data or fill a cache.
-                for job in needed:
-                    self._scheduler.finish([job], later=[])
+                # The first trials may download data or fill a cache.
+                self._finish_one_by_one(needed)
             else:
                 self._scheduler.finish(needed, later=list(queue.jobs))
             results_by_job = _split_results(needed, already_split=results_by_job)
-            yield seed, [results_by_job[job][job.draws[0].index_in_batch(seed)] for job in needed]
+            yield seed, [_result_on(seed, job, results_by_job[job]) for job in needed]
+
+    def _finish_one_by_one(self, jobs: list[Job]) -> None:
+        """Run these jobs one after another, with nothing beside them."""
+        for job in jobs:
+            self._scheduler.finish([job], later=[])
 
     def _plan_ahead(self, queue: _SeedQueue) -> None:
         """Plan later seeds, as far as it is worth running them before they are needed."""
@@ -227,6 +235,11 @@ def _split_results(
     its seeds, so its results are taken from `already_split` if they are there.
     """
     return {job: already_split.get(job) or job.results[0].split_by_seed() for job in jobs}
+
+
+def _result_on(seed: int, job: Job, results: list[TrialResult]) -> TrialResult:
+    """Pick one seed's result from those of all the seeds that a job's trial has run."""
+    return results[job.draws[0].index_in_batch(seed)]
 
 
 def _examples_ahead(keyed_experiments: Sequence[KeyedExperiment]) -> int | None:

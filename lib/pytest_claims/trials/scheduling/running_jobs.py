@@ -99,7 +99,10 @@ class RunningJobs:
         pool = self._pools[job.keyed.key]
         pattern = self.write_pattern_of(job)
         with ExitStack() as locks:
-            if not self._reserve_trial(job, locks) or not self._lock_writes(job, pattern, locks):
+            may_run = self._reserve_or_borrow_trial(job, locks) and self._lock_writes(
+                job, pattern, locks
+            )
+            if not may_run:
                 return
             job.backend = pool.backend
             job.write_pattern = pattern
@@ -110,19 +113,23 @@ class RunningJobs:
                 job.error = refusal
                 return
             job.locks = locks.pop_all()  # so they outlast this block, until the job ends
-        # The scheduler gives a job that fails beside others a second try alone.
-        if len(self._processes) > 1:
-            for running_job in self._processes:
-                running_job.had_company = True
+        self._mark_jobs_with_company()
         self._submit_current_draw(job)
 
-    def _reserve_trial(self, job: Job, locks: ExitStack) -> bool:
+    def _mark_jobs_with_company(self) -> None:
+        """If several jobs are running, mark each, so that one that fails is tried again alone."""
+        if len(self._processes) > 1:
+            for job in self._processes:
+                job.had_company = True
+
+    def _reserve_or_borrow_trial(self, job: Job, locks: ExitStack) -> bool:
         """Keep other workers from computing the same trial, by adding its lock to `locks`.
 
         Return whether the job should run. It should not if another worker is computing the trial,
         or has just done so. In the second case, the job is finished with that result.
         """
-        if not (self._uses_store(job) and self._engine.is_parallel):
+        others_may_compute_it = self._uses_store(job) and self._engine.is_parallel
+        if not others_may_compute_it:
             return True
         trial_name = job.keyed.trial_name(job.draws[0])
         is_locked = locks.enter_context(self._store.try_lock(trial_name))
@@ -139,26 +146,28 @@ class RunningJobs:
 
     def _submit_current_draw(self, job: Job) -> None:
         """Send the job's next trial to its process, and count it as started."""
-        key = job.keyed.key
-        is_among_first = self._trials_started[key] < _TRIALS_SCANNED
-        self._trials_started[key] += 1
+        scans = self._needs_scan(job)
+        self._trials_started[job.keyed.key] += 1
         draw = job.current_draw
-        # A result may leave out the slow properties of a dataclass that the trial returns. A
-        # repeat must not, since the check may have read any of them.
         if job.is_repeat:
+            # A result may leave out the slow properties of a dataclass that the trial returns. A
+            # repeat must not, since the check may have read any of them.
             draw = draw.with_all_properties()
-        # With WROTE_ONCE, this trial's writes decide the pattern, so none of them may be missed.
         request = Request(
-            draw,
-            scans=is_among_first or job.write_pattern is WritePattern.WROTE_ONCE,
-            is_repeat=job.is_repeat,
-            without_caches=job.without_caches,
+            draw, scans=scans, is_repeat=job.is_repeat, without_caches=job.without_caches
         )
         self._processes[job].submit(request)
         if draw.is_example:
             self.examples_started += 1
         if job.is_repeat:
             self.repeats_started += 1
+
+    def _needs_scan(self, job: Job) -> bool:
+        """Tell whether to scan folders for the files that the job's next trial writes from C."""
+        is_among_first = self._trials_started[job.keyed.key] < _TRIALS_SCANNED
+        # After one trial has written, the next one's writes decide the pattern. None may be missed.
+        decides_pattern = job.write_pattern is WritePattern.WROTE_ONCE
+        return is_among_first or decides_pattern
 
     # Taking in replies
 
@@ -167,9 +176,9 @@ class RunningJobs:
         for job, process in list(self._processes.items()):
             reply = process.poll()
             if reply is not None:
-                self._accept(job, reply)
+                self._take_in_reply(job, reply)
 
-    def _accept(self, job: Job, reply: Reply) -> None:
+    def _take_in_reply(self, job: Job, reply: Reply) -> None:
         """Give the job its trial's result or error, and go on to its next draw or end it.
 
         If the trial may have been disturbed, the job ends with neither a result nor an error, so
@@ -178,9 +187,7 @@ class RunningJobs:
         keyed = job.keyed
         draw = job.current_draw
         self._engine.trials_computed += 1
-        # `left` has the files that the trial changed and did not delete, and `made` its new
-        # folders.
-        self.paths_written[keyed.key].update(reply.accesses.left, reply.accesses.made)
+        self._note_paths_written(job, reply)
         # This notes what the trial wrote, and gives an error if it has read state from a file.
         state_error = self._engine.file_state.check(keyed, draw, reply.accesses)
         was_undisturbed = self._learn_write_pattern(job, reply)
@@ -189,7 +196,8 @@ class RunningJobs:
             job.error = ClaimError(f"On {draw.label}, {keyed.experiment.text} {reply.error}.")
         elif reply.result is None:
             # An ordinary exception may be due to another trial's writes. An exit or a skip is not.
-            if was_undisturbed or not isinstance(reply.error, Exception):
+            may_be_due_to_others = not was_undisturbed and isinstance(reply.error, Exception)
+            if not may_be_due_to_others:
                 job.error = reply.error
         elif state_error is not None:
             job.error = state_error
@@ -199,6 +207,10 @@ class RunningJobs:
                 self._submit_current_draw(job)
                 return
         self._end_job(job, has_result=reply.result is not None)
+
+    def _note_paths_written(self, job: Job, reply: Reply) -> None:
+        """Add to `paths_written` the files that a trial has left, and the folders that it made."""
+        self.paths_written[job.keyed.key].update(reply.accesses.left, reply.accesses.made)
 
     def _learn_write_pattern(self, job: Job, reply: Reply) -> bool:
         """Tell the write locks what the trial wrote. Return False if it may have been disturbed."""
@@ -232,18 +244,21 @@ class RunningJobs:
                 process.end()
 
     def _may_keep_process(self, job: Job) -> bool:
-        """Tell whether the job's process may wait for its experiment's next trial.
-
-        Only a process that was started for the sample may, and only if its backend is still in use.
-        There is one more limit, since TensorFlow and JAX free a GPU's memory only as their process
-        ends: with `--claims-one-at-a-time`, a child ends if another experiment could run next.
-        """
+        """Tell whether the job's process may wait for its experiment's next trial."""
         backend = self._pools[job.keyed.key].backend
-        if job.purpose is not Purpose.SAMPLE or job.backend is not backend:
+        if job.purpose is not Purpose.SAMPLE:
             return False
+        if job.backend is not backend:  # The pool has moved on to another backend since.
+            return False
+        return backend.is_local or not self._must_free_gpu_memory()
+
+    def _must_free_gpu_memory(self) -> bool:
+        """Tell whether `--claims-one-at-a-time` is on, and another experiment could run next.
+
+        A child then has to end, since that is the only way in which TensorFlow and JAX free a GPU.
+        """
         another_may_run_next = self._is_parallel or len(self._pools) > 1
-        must_free_memory = self._engine.settings.one_at_a_time and another_may_run_next
-        return backend.is_local or not must_free_memory
+        return self._engine.settings.one_at_a_time and another_may_run_next
 
     def interrupt_all(self) -> None:
         """End every running job's process, and release its locks. The jobs can be started again."""

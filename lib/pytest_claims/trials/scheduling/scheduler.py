@@ -95,7 +95,7 @@ class Scheduler:
         capacity = self.capacity()
         candidates = needed if self._runs_one_at_a_time else chain(needed, later)
         for job in candidates:
-            if job.is_done or job.error is not None or job in self._running:
+            if not self._is_waiting_to_start(job):
                 continue
             is_needed = job in needed
             if not is_needed and _are_done(needed):
@@ -104,15 +104,24 @@ class Scheduler:
                 continue
             if not is_needed and not self._may_run_ahead(job, capacity):
                 continue
-            # One needed job can always run, so that a later one that hangs never blocks the check.
-            runs_without_room = is_needed and not any(other in self._running for other in needed)
-            if not runs_without_room and not self._find_room(job, capacity):
+            if not self._is_first_needed(job, needed) and not self._try_make_room(job, capacity):
                 break
             self._running.try_start(job)
             if not is_needed:
                 job.had_company = True  # If it fails, `_retry_or_raise` then runs it again alone.
         slots_in_use = len(self._running) - capacity
         self._slots.keep_at_most(slots_in_use)
+
+    def _is_waiting_to_start(self, job: Job) -> bool:
+        """Tell whether a job has neither finished nor failed, and is not running."""
+        return not job.is_done and job.error is None and job not in self._running
+
+    def _is_first_needed(self, job: Job, needed: list[Job]) -> bool:
+        """Tell whether a job is needed, and no needed job is running yet.
+
+        Such a job starts even without room, so that a later one that hangs never blocks the check.
+        """
+        return job in needed and not any(other in self._running for other in needed)
 
     def _may_run_ahead(self, job: Job, capacity: int) -> bool:
         """Tell whether it is both useful and safe to start a job before it is needed."""
@@ -123,7 +132,7 @@ class Scheduler:
         # It is safe once the experiment's seeds are known not to write to the same files.
         return self._running.write_pattern_of(job).allows_parallel
 
-    def _find_room(self, job: Job, capacity: int) -> bool:
+    def _try_make_room(self, job: Job, capacity: int) -> bool:
         """Tell whether one more job can run. Takes a finished worker's slot for it if need be."""
         if self._runs_one_at_a_time:
             return False

@@ -85,11 +85,7 @@ class WriteLocks:
             return WritePattern(noted)
         if digest in self._patterns:
             return self._patterns[digest]
-        # If a library that logs training runs has been loaded, even the first trial runs alone, as
-        # WROTE_ONCE demands. Otherwise two trials could take the same version number for their
-        # logs, and each would be run again and so be logged twice.
-        has_a_tracker = any(module in sys.modules for module in TRACKERS)
-        return WritePattern.WROTE_ONCE if has_a_tracker else WritePattern.UNKNOWN
+        return _initial_pattern()
 
     @contextmanager
     def try_lock(self, pattern: WritePattern, function_id: str, seed: int) -> Iterator[bool]:
@@ -104,17 +100,13 @@ class WriteLocks:
             lock = _ALONE_LOCK
             must_be_free = _SIDE_BY_SIDE_LOCKS
         else:
-            # Trials that may clash get the same lock. With BY_SEED, those are the trials of one
-            # seed. With UNKNOWN, they are all the trials of one function, whose id is hashed to a
-            # number.
-            number = seed if pattern is WritePattern.BY_SEED else int(sha(function_id), 16)
-            lock = _SIDE_BY_SIDE_LOCKS[number % len(_SIDE_BY_SIDE_LOCKS)]
+            lock = _side_by_side_lock(pattern, function_id, seed)
             must_be_free = [_ALONE_LOCK]
         with self._store.try_lock(lock) as is_locked:
             yield is_locked and all(self._is_free(other) for other in must_be_free)
 
     def learn(self, digest: str, pattern: WritePattern, seed: int, accesses: Accesses) -> bool:
-        """Update the experiment's pattern from a trial that has run under `pattern`.
+        """Update the experiment's pattern from a trial that was locked for the assumed `pattern`.
 
         Returns whether the trial's result stands. It does not if the trial wrote unexpectedly,
         since it then lacked the lock that would have kept others away.
@@ -141,13 +133,7 @@ class WriteLocks:
         first = self._first_writes.setdefault(digest, _FirstWrites(seed, paths))
         if first.seed == seed:
             return
-        # Different paths are not enough. A name that is made from the time or from a folder's
-        # listing differs from seed to seed, but not between two trials that run at once. So each
-        # file that the trial wrote and read back, and each listed folder, must have the seed in its
-        # path.
-        looked_at = accesses.read_back | accesses.listed
-        are_named_by_seed = all(str(seed) in path for path in looked_at)
-        are_apart = are_named_by_seed and paths.isdisjoint(first.paths)
+        are_apart = _names_paths_by_seed(accesses, seed) and paths.isdisjoint(first.paths)
         self._set_pattern(digest, WritePattern.BY_SEED if are_apart else WritePattern.SHARED)
 
     def _set_pattern(self, digest: str, pattern: WritePattern) -> None:
@@ -159,3 +145,28 @@ class WriteLocks:
         """Tell whether nobody holds this lock, by taking it for a moment."""
         with self._store.try_lock(lock) as is_locked:
             return is_locked
+
+
+def _initial_pattern() -> WritePattern:
+    """Return the pattern to assume for an experiment of which no trial has been watched."""
+    # If a library that logs training runs has been loaded, even the first trial must run alone.
+    # Otherwise two trials could take the same version number for their logs, and each would be run
+    # again and so be logged twice.
+    has_a_tracker = any(module in sys.modules for module in TRACKERS)
+    return WritePattern.WROTE_ONCE if has_a_tracker else WritePattern.UNKNOWN
+
+
+def _side_by_side_lock(pattern: WritePattern, function_id: str, seed: int) -> str:
+    """Name a trial's side-by-side lock, so that trials which may clash get the same one.
+
+    With BY_SEED, the trials of one seed may clash. With UNKNOWN, all those of one function may.
+    """
+    number = seed if pattern is WritePattern.BY_SEED else int(sha(function_id), 16)
+    return _SIDE_BY_SIDE_LOCKS[number % len(_SIDE_BY_SIDE_LOCKS)]
+
+
+def _names_paths_by_seed(accesses: Accesses, seed: int) -> bool:
+    """Tell whether each file that a trial read back, and each folder it listed, names the seed."""
+    # Paths that merely differ are not enough. A name that is made from the time or from a folder's
+    # listing differs from seed to seed, but not between two trials that run at once.
+    return all(str(seed) in path for path in accesses.read_back | accesses.listed)

@@ -161,13 +161,7 @@ def _torch_backend_attributes(
     for path, default in defaults.items():
         *holder_names, name = path.split(".")
         try:
-            holder = torch.backends
-            for holder_name in holder_names:
-                holder = getattr(holder, holder_name)
-            # Read the attribute only to see whether it exists. A RuntimeError means that it does,
-            # but can't be read while the newer TF32 interface is in use.
-            with suppress(RuntimeError):
-                getattr(holder, name)
+            holder = _holder_of_attribute(torch.backends, holder_names, name)
         except (AttributeError, AssertionError):  # An older release raises either if it lacks it.
             continue
         yield ProcessSetting(
@@ -176,6 +170,17 @@ def _torch_backend_attributes(
             setter=partial(setattr, holder, name),
             default=default,
         )
+
+
+def _holder_of_attribute(root: Any, holder_names: list[str], name: str) -> Any:
+    """Follow `holder_names` from `root`, and return that object. Raise if it lacks `name`."""
+    holder = root
+    for holder_name in holder_names:
+        holder = getattr(holder, holder_name)
+    # A RuntimeError means that it exists, but can't be read while the newer TF32 interface is used.
+    with suppress(RuntimeError):
+        getattr(holder, name)
+    return holder
 
 
 def _torch_attention_kernels(torch: Any) -> Iterator[ProcessSetting]:

@@ -6,6 +6,7 @@ order, and then completed with the writes that the hook can't see, which are tho
 
 Such a write is inferred from a file's time and size. It is missed if the trial neither reads the
 file back, nor lists its folder, nor names the place in its code.
+
 Some words that are used here:
 
 - A file's **status** is its time of modification and its size. `Accesses.may_have_written(status)`
@@ -39,6 +40,8 @@ from pytest_claims.trials.watching.file_status import FileStatus, status_of
 from pytest_claims.trials.watching.scan import Scan, statuses_of, visible_entries
 
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")  # such as 12 or -0.95
+# The kinds of entry that neither read nor write a file, which are called events here.
+_EVENT_KINDS = ("temporary", "folder", "module", "uncached")
 
 
 class _LogEntry(NamedTuple):
@@ -75,15 +78,9 @@ class AccessLogReader:
     def read(self, log: bytes, scan_before: Scan, scan_after: Scan) -> None:
         """Fill in the accesses. The scans are from before and after the trial, and may be empty."""
         accesses = self._accesses
-        # A `glob` pattern is no path. It is only kept for `_note_listings`.
-        entries = []
-        for entry in _parse(log):
-            if self._note_event(entry):
-                continue
-            if entry.kind == "pattern" or self._matters(entry.path):
-                entries.append(entry)
+        entries = self._note_events_and_keep_the_rest(log)
         for entry in entries:
-            if entry.kind != "pattern":
+            if entry.kind != "pattern":  # A `glob` pattern is no path. `_note_listings` uses it.
                 self._note_access(entry)
 
         # Add the writes that the log does not show.
@@ -97,8 +94,18 @@ class AccessLogReader:
             path for path in accesses.read if os.path.realpath(path) not in accesses.written
         }
 
-    def _note_event(self, entry: _LogEntry) -> bool:
-        """Note an entry that neither reads nor writes a file, and return whether it was one."""
+    def _note_events_and_keep_the_rest(self, log: bytes) -> list[_LogEntry]:
+        """Note the log's events, and return its `glob` patterns and the accesses that matter."""
+        entries = []
+        for entry in _parse(log):
+            if entry.kind in _EVENT_KINDS:
+                self._note_event(entry)
+            elif entry.kind == "pattern" or self._matters(entry.path):
+                entries.append(entry)
+        return entries
+
+    def _note_event(self, entry: _LogEntry) -> None:
+        """Note an entry that neither reads nor writes a file."""
         if entry.kind == "temporary":  # `tempfile` has made this path
             self._temporary |= {entry.path, os.path.realpath(entry.path)}
         elif entry.kind == "folder":  # `mkdir` was called
@@ -110,38 +117,42 @@ class AccessLogReader:
                 self._accesses.ran_script = True
         elif entry.kind == "uncached":  # the cache of `datasets` was turned off
             self._accesses.had_cache_off = True
-        else:
-            return False
-        return True
 
     def _note_access(self, entry: _LogEntry) -> None:
         """Note that the trial has opened a file, listed a folder, or passed a file to a program."""
-        accesses = self._accesses
         real_path = os.path.realpath(entry.path)
-        is_input = entry.kind not in ("write", "append") and entry.caller != "tracker"
-        if is_input:
-            # Both paths count, since a symbolic link may later point elsewhere.
-            accesses.read |= {entry.path, real_path}
-            if entry.kind == "argument":
-                accesses.ran_script = True
+        self._note_if_input(real_path, entry)
+        self._note_if_output(real_path, entry)
+        self._note_whose_content(real_path, entry)
 
+    def _note_if_input(self, real_path: str, entry: _LogEntry) -> None:
+        """Add the entry's path to `read`, unless it is only written to, or a tracker reads it."""
+        if entry.kind in ("write", "append") or entry.caller == "tracker":
+            return
+        # Both paths count, since a symbolic link may later point elsewhere.
+        self._accesses.read |= {entry.path, real_path}
+        if entry.kind == "argument":
+            self._accesses.ran_script = True
+
+    def _note_if_output(self, real_path: str, entry: _LogEntry) -> None:
+        """Note the file as written, appended to or updated, if it was opened for one of those."""
         if entry.kind == "write":
-            accesses.written.add(real_path)
+            self._accesses.written.add(real_path)
         elif entry.kind == "append":
             self._appended.add(real_path)
         elif entry.kind == "update":
             self._updated.add(real_path)
 
-        # A file that is overwritten or newly created holds only the trial's own content from now
-        # on. For a file that is read, it remains to tell whose content that was.
+    def _note_whose_content(self, real_path: str, entry: _LogEntry) -> None:
+        """Note an overwritten or new file as the trial's own, and classify a file that is read."""
         existed = entry.status.modified != 0
         is_created = entry.kind in ("append", "update") and not existed
         if entry.kind == "write" or is_created:
             self._own.add(real_path)
         elif entry.kind in ("read", "update") and existed and not os.path.isdir(real_path):
-            self._note_whose_content_was_read(real_path, entry)
+            self._classify_read_file(real_path, entry)
 
-    def _note_whose_content_was_read(self, real_path: str, entry: _LogEntry) -> None:
+    def _classify_read_file(self, real_path: str, entry: _LogEntry) -> None:
         """Add a file that the trial has read to `read_back`, or else to `preexisting`.
 
         It is read back if its content is the trial's own: Python has overwritten or created it, or
@@ -183,29 +194,30 @@ class AccessLogReader:
                 accesses.written.add(path)
 
     def _note_listings(self, entries: list[_LogEntry]) -> None:
-        """Fill in `lookalikes`, and `listed`: the folders that the trial listed and wrote in.
-
-        Code that lists a folder before it writes there is choosing a new name, as a logger does.
-        Code that lists it afterwards may be choosing among the files, as for the best checkpoint.
-        So lookalikes are sought only in a folder that had changed since the trial began when the
-        project's code listed it.
-        """
-        accesses = self._accesses
+        """Fill in `lookalikes` and `listed`, from the folders that the trial has listed."""
         listings = [entry for entry in entries if entry.kind == "list"]
         if not listings:
             return
         patterns = [os.path.basename(entry.path) for entry in entries if entry.kind == "pattern"]
-        listed_after_a_change = set()
-        for listing in listings:
-            if listing.caller == "project" and listing.status.modified >= accesses.started:
-                listed_after_a_change.add(os.path.realpath(listing.path))
-        for folder in listed_after_a_change:
+        # Code that lists a folder before it writes there is choosing a new name, as a logger does.
+        # Code that lists it afterwards may be choosing among the files, as for the best checkpoint.
+        for folder in self._listed_after_a_change(listings):
             self._note_lookalikes_in(folder, patterns)
-
-        outputs = accesses.written | {os.path.realpath(folder) for folder in accesses.made}
-        folders_with_outputs = {os.path.dirname(output) for output in outputs}
         listed_folders = {os.path.realpath(listing.path) for listing in listings}
-        accesses.listed = listed_folders & folders_with_outputs
+        self._accesses.listed = listed_folders & self._folders_with_outputs()
+
+    def _listed_after_a_change(self, listings: list[_LogEntry]) -> set[str]:
+        """Return the folders that changed during the trial, and that the project then listed."""
+        return {
+            os.path.realpath(listing.path)
+            for listing in listings
+            if listing.caller == "project" and listing.status.modified >= self._accesses.started
+        }
+
+    def _folders_with_outputs(self) -> set[str]:
+        """Return the folders in which the trial has written a file or made a folder."""
+        made = {os.path.realpath(folder) for folder in self._accesses.made}
+        return {os.path.dirname(output) for output in self._accesses.written | made}
 
     def _note_lookalikes_in(self, folder: str, patterns: list[str]) -> None:
         """Add to `lookalikes` the files in a listed folder that resemble the trial's own there.
@@ -214,20 +226,25 @@ class AccessLogReader:
         unseen. `patterns` are those that the trial has given to `glob`.
         """
         accesses = self._accesses
-        own_files = set()
-        other_files = {}
-        for path, status in statuses_of(visible_entries(folder)).items():
-            is_written = path in accesses.written or accesses.may_have_written(status)
-            if is_written and path not in self._appended:
-                own_files.add(path)
-            else:
-                other_files[path] = status
+        own_files, other_files = self._own_and_other_files(folder)
         accesses.written |= {path for path in own_files if self._matters(path)}
 
         # The files that the trial has loaded matter most. If it was seen to load none, C code may
         # have loaded any of them.
         loaded_files = own_files & accesses.read_back
         accesses.lookalikes |= _find_lookalikes(loaded_files or own_files, other_files, patterns)
+
+    def _own_and_other_files(self, folder: str) -> tuple[set[str], Scan]:
+        """Split a folder's files into those that the trial seems to have written, and the rest."""
+        own_files = set()
+        other_files = {}
+        for path, status in statuses_of(visible_entries(folder)).items():
+            is_written = path in self._accesses.written or self._accesses.may_have_written(status)
+            if is_written and path not in self._appended:
+                own_files.add(path)
+            else:
+                other_files[path] = status
+        return own_files, other_files
 
     def _matters(self, path: str) -> bool:
         """Say whether a path can carry anything from the user, or from one trial to another."""
@@ -252,23 +269,28 @@ def _parse(log: bytes) -> Iterator[_LogEntry]:
 def _find_lookalikes(
     own_files: set[str], other_files: Scan, patterns: list[str]
 ) -> dict[str, Scan]:
-    """Find the files that a listing could offer in the place of a trial's own.
+    """Map a trial's own files to the other files that a listing could offer in their place."""
+    # Of the own files whose names differ only in numbers, one stands for all.
+    representatives = {_name_without_numbers(path): path for path in sorted(own_files)}
+    return {
+        own_file: _lookalikes_of(own_file, other_files, patterns)
+        for own_file in representatives.values()
+    }
 
-    The result maps an own file to its lookalikes among `other_files`. A lookalike's name differs
-    only in numbers, as "best-0.87.pt" does from "best-0.91.pt". If some of the trial's `glob`
-    `patterns` match the own file, one of them must match the lookalike too.
+
+def _lookalikes_of(own_file: str, other_files: Scan, patterns: list[str]) -> Scan:
+    """Return the other files whose names differ from this one's only in numbers.
+
+    "best-0.87.pt" is a lookalike of "best-0.91.pt". If some of the trial's `glob` `patterns` match
+    the own file, one of them must match the lookalike too.
     """
-    # A name's "form" is the name without its numbers. One own file stands for all of its form.
-    own_by_form = {_name_without_numbers(path): path for path in sorted(own_files)}
+    own_name = _name_without_numbers(own_file)
+    used_patterns = [pattern for pattern in patterns if _matches(own_file, pattern)] or ["*"]
     lookalikes = {}
-    for form, own_file in own_by_form.items():
-        used_patterns = [pattern for pattern in patterns if _matches(own_file, pattern)] or ["*"]
-        similar = {}
-        for path, status in other_files.items():
-            is_offered = any(_matches(path, pattern) for pattern in used_patterns)
-            if is_offered and _name_without_numbers(path) == form:
-                similar[path] = status
-        lookalikes[own_file] = similar
+    for path, status in other_files.items():
+        is_offered = any(_matches(path, pattern) for pattern in used_patterns)
+        if is_offered and _name_without_numbers(path) == own_name:
+            lookalikes[path] = status
     return lookalikes
 
 

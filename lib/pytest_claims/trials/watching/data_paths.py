@@ -69,7 +69,7 @@ class DataPaths:
         self._root = Path(settings.root).resolve()
 
     def without_data(self, paths: Collection[str]) -> list[str]:
-        """Return, sorted, those of these resolved paths that trials may not share."""
+        """Sort these resolved paths, and drop those in `claims_data` or in a library's cache."""
         if not paths:
             return []
         is_data = _pattern_for_all_inside([*self._listed, *library_caches()]).match
@@ -80,14 +80,11 @@ class DataPaths:
 
         `touched` are all the files that the trial on this seed has read or left.
         """
-        used = set()  # the trial's files, and all the folders that lead to them
-        for path in [*paths, *touched]:
-            used.add(Path(path))
-            used.update(Path(path).parents)
-        landmarks = self._landmarks()
-        covers = [self._cover(Path(path), seed, landmarks, used) for path in sorted(paths)]
-        distinct_covers = list(dict.fromkeys(covers))
-        added = distinct_covers[:_MOST_OFFERED]
+        used = _with_all_parents([*paths, *touched])
+        uncovered = self._paths_to_leave_uncovered()
+        entries = [self._entry_for(Path(path), seed, uncovered, used) for path in sorted(paths)]
+        distinct_entries = list(dict.fromkeys(entries))
+        added = distinct_entries[:_MOST_OFFERED]
         words = [shlex.quote(self.shown(path)) for path in [*self._listed, *added]]
         return f"claims_data = {' '.join(words)}"
 
@@ -101,12 +98,12 @@ class DataPaths:
         ending = "/" if os.path.isdir(path) else ""
         return shown.as_posix() + ending
 
-    def _landmarks(self) -> list[Path]:
+    def _paths_to_leave_uncovered(self) -> list[Path]:
         """List the paths that an offered folder must not contain, as it would cover too much."""
         code = [Path(file).resolve() for file in project_modules().values()]
         return [self._root, _home(), _user_cache(), Path(tempfile.gettempdir()).resolve(), *code]
 
-    def _cover(self, file: Path, seed: int, landmarks: list[Path], used: set[Path]) -> str:
+    def _entry_for(self, file: Path, seed: int, uncovered: list[Path], used: set[Path]) -> str:
         """Choose the entry of `claims_data` that covers one file, and its like on other seeds.
 
         That is a folder where one will do: "cache/3/a.npy" on seed 3 may give "cache". Otherwise it
@@ -115,18 +112,17 @@ class DataPaths:
         # This matches the parts of a name that change with the seed: a digest, or the seed itself
         # where it is no part of a longer number.
         seed_specific = rf"{_DIGEST}|(?<!\d){seed}(?!\d)"
-        cover = self._widest_safe_path(file, seed_specific, landmarks, used)
-        # If no folder will do, any number in the file's name is taken to vary.
-        varying = f"{_DIGEST}|{_NUMBER}" if cover == file else seed_specific
-        name_pattern = re.sub(varying, "*", cover.stem) + cover.suffix
-        return str(cover.with_name(name_pattern))
+        cover = self._widest_safe_path(file, seed_specific, uncovered, used)
+        if cover == file:  # No folder will do, so any number in the file's name is taken to vary.
+            return _with_wildcards(file, f"{_DIGEST}|{_NUMBER}")
+        return _with_wildcards(cover, seed_specific)
 
     def _widest_safe_path(
-        self, file: Path, seed_specific: str, landmarks: list[Path], used: set[Path]
+        self, file: Path, seed_specific: str, uncovered: list[Path], used: set[Path]
     ) -> Path:
         """Return the highest folder above a file that may be offered, or else the file itself.
 
-        The folder must contain none of the `landmarks`. Within the project and `~/.cache`, that is
+        The folder must contain no path of `uncovered`. Within the project and `~/.cache`, that is
         the only limit. Elsewhere, a step up to the next folder needs one of two reasons:
 
         - The path so far would not serve other seeds: it is the file itself, or its name matches
@@ -135,14 +131,30 @@ class DataPaths:
         """
         cover = file
         for folder in file.parents:
-            if any(landmark.is_relative_to(folder) for landmark in landmarks):
+            if any(path.is_relative_to(folder) for path in uncovered):
                 break
-            may_widen = folder.is_relative_to(self._root) or folder.is_relative_to(_user_cache())
+            is_in_project = folder.is_relative_to(self._root)
+            may_always_widen = is_in_project or folder.is_relative_to(_user_cache())
             is_too_narrow = cover == file or re.search(seed_specific, cover.name)
-            if not (may_widen or is_too_narrow or _holds_only(folder, used)):
+            if not (may_always_widen or is_too_narrow or _holds_only(folder, used)):
                 break
             cover = folder
         return cover
+
+
+def _with_wildcards(path: Path, varying: str) -> str:
+    """Put `*` for each match of the regular expression `varying` in the stem of a path's name."""
+    name_pattern = re.sub(varying, "*", path.stem) + path.suffix
+    return str(path.with_name(name_pattern))
+
+
+def _with_all_parents(paths: Collection[str]) -> set[Path]:
+    """Return these paths, and all the folders that lead to them."""
+    found = set()
+    for path in paths:
+        found.add(Path(path))
+        found.update(Path(path).parents)
+    return found
 
 
 def _pattern_for_all_inside(paths: Collection[str]) -> re.Pattern[str]:

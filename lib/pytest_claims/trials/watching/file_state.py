@@ -67,14 +67,8 @@ class FileState:
     def check(self, keyed: KeyedExperiment, draw: Draw, accesses: Accesses) -> StateError | None:
         """Note what a finished trial wrote, and return an error if it has read state."""
         trial = f"{keyed.digest}-{draw.name}"
-        # A file that the trial has read is shared if the trial then changed it, for the next trial
-        # to read, or if another trial wrote it. This comes before `_note_writes`, which replaces
-        # the notes on earlier writers.
-        shared = [
-            path
-            for path, status in accesses.preexisting.items()
-            if path in accesses.left or self._is_from_another_trial(path, status, trial)
-        ]
+        # This must come first, since `_note_writes` replaces the notes on earlier writers.
+        shared = self._shared_files(trial, accesses)
         self._note_writes(trial, accesses)
         if accesses.had_cache_off:
             self.cache_users.add(keyed.digest)
@@ -109,6 +103,14 @@ class FileState:
     def without_data(self, paths: Collection[str]) -> list[str]:
         """Return, sorted, those of these paths that trials are not allowed to share."""
         return self._data.without_data(paths)
+
+    def _shared_files(self, trial: str, accesses: Accesses) -> list[str]:
+        """List the files that this trial has read and then changed, or that another trial wrote."""
+        return [
+            path
+            for path, status in accesses.preexisting.items()
+            if path in accesses.left or self._is_from_another_trial(path, status, trial)
+        ]
 
     def _note_writes(self, trial: str, accesses: Accesses) -> None:
         """Remember this trial as the writer of the files that it was seen to change.
@@ -148,17 +150,15 @@ class FileState:
         """Return an error if the trial loaded a file from a listing that had other trials' too.
 
         An example is a trial that loads the best checkpoint in a shared folder. It got its own file
-        this time, but only because of how the names or the times happened to sort. There is no
-        error if the seed is in the file's path, since the trial may have picked the file by that.
-        Even without an error, an experiment that has seen other trials' files joins `listers`.
+        this time, but only because of how the names or the times happened to sort.
         """
         for own_file, lookalikes in accesses.lookalikes.items():
             other_file = self._first_from_another_trial(lookalikes, trial)
             if other_file is None:
                 continue
-            self.listers.add(keyed.digest)
-            numbers_in_path = re.findall(r"\d+", self._data.shown(own_file))
-            may_pick_by_seed = str(draw.seed) in numbers_in_path
+            self.listers.add(keyed.digest)  # even if there is no error
+            # If the seed is in the file's path, the trial may have picked the file by that.
+            may_pick_by_seed = self._has_seed_in_path(own_file, draw.seed)
             if own_file in accesses.read_back and not may_pick_by_seed:
                 return StateError(
                     f"State carries over in a file: on {draw.label}, {keyed.experiment.text} lists "
@@ -167,6 +167,10 @@ class FileState:
                     "trial's files in a folder of its own, by passing FOLDER to trial."
                 )
         return None
+
+    def _has_seed_in_path(self, path: str, seed: int) -> bool:
+        """Say whether the seed is one of the numbers in a path, as 3 is in "run-3/best.pt"."""
+        return str(seed) in re.findall(r"\d+", self._data.shown(path))
 
     def _check_caches_in_the_checkout(
         self, keyed: KeyedExperiment, draw: Draw, accesses: Accesses

@@ -26,23 +26,34 @@ def scan_named_places(strings: Collection[str]) -> Scan:
     A string that names a folder stands for the files in it and in its direct subfolders. Any string
     also stands for the files whose names contain it, as "model_" does for "model_3.pt".
     """
-    # First take the strings that name folders.
     named_folders = {os.path.realpath(string) for string in strings if os.path.isdir(string)}
-    paths = []
-    for folder in named_folders:
-        paths += visible_entries(folder)
-    for possible_subfolder in paths[:_MAX_SUBFOLDERS]:
-        paths += visible_entries(possible_subfolder)
-
-    # Then take each string as a part of a path: "out/model_" means "model_" in the folder "out".
-    # Every such part is tried in every such folder that has not been listed above.
+    paths = _entries_two_levels_deep(named_folders)
+    # "out/model_" means the part of a name "model_" in the folder "out".
     parent_folders = {os.path.dirname(os.path.realpath(string)) for string in strings}
     name_parts = {os.path.basename(string) for string in strings} - {""}
-    for folder in parent_folders - named_folders:
+    paths += _entries_containing(name_parts, parent_folders - named_folders)
+    return statuses_of(paths)
+
+
+def _entries_two_levels_deep(folders: set[str]) -> list[str]:
+    """List the paths in these folders, and in their first direct subfolders."""
+    direct = []
+    for folder in folders:
+        direct += visible_entries(folder)
+    nested = []
+    for possible_subfolder in direct[:_MAX_SUBFOLDERS]:
+        nested += visible_entries(possible_subfolder)
+    return direct + nested
+
+
+def _entries_containing(name_parts: set[str], folders: set[str]) -> list[str]:
+    """List the paths in these folders whose names contain any of these parts."""
+    paths = []
+    for folder in folders:
         for path in visible_entries(folder):
             if any(part in os.path.basename(path) for part in name_parts):
                 paths.append(path)
-    return statuses_of(paths)
+    return paths
 
 
 def statuses_of(paths: Collection[str]) -> Scan:

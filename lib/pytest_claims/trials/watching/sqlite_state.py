@@ -50,7 +50,7 @@ class _Page(NamedTuple):
     number: int
 
 
-class _Plan(NamedTuple):
+class _StatementEffects(NamedTuple):
     """What one statement would do, according to `EXPLAIN`."""
 
     read: set[_Page]
@@ -169,13 +169,17 @@ def _find_connections(guard: _GuardSettings, roots: list[Any]) -> list[_WatchedC
     fingerprint = Fingerprint(is_project, exact=False)  # skips what it can't read
     fingerprint.digest_value(roots)
     fingerprint.follow_globals()
-    # The walk has listed the `functools` caches that it met, but has not entered them.
+    _walk_into_caches(fingerprint)
+    return _labelled_connections(fingerprint)
+
+
+def _walk_into_caches(fingerprint: Fingerprint) -> None:
+    """Make a fingerprint visit the entries of the `functools` caches that it has met."""
     with suppress(CannotIdentify):  # a cache can't be read
         for entry in cache_entries(list(fingerprint.caches.values())):
             # The entry poses as a global of no module, so that messages say "connect()" or so.
             made_up_name = ("", f"{entry.cache_name}()")
             fingerprint.digest_global(made_up_name, entry)
-    return _labelled_connections(fingerprint)
 
 
 def _labelled_connections(fingerprint: Fingerprint) -> list[_WatchedConnection]:
@@ -206,6 +210,7 @@ def _tracing(guard: _GuardSettings, connections: list[_WatchedConnection]) -> It
         yield
     for watched, trace in traces:
         _note_tables(watched, trace)
+        _flag_written_tables(guard, watched)
         _refuse_state(guard, watched)
 
 
@@ -227,14 +232,14 @@ def _note_tables(watched: _WatchedConnection, trace: _Trace) -> None:
         return
     tables = _tables_by_page(watched.connection)
     for shape, statement in trace.statements.items():
-        plan = _explain(watched.connection, statement)
-        if plan.returns_rows:  # an UPDATE reads too, but tells the trial nothing
-            watched.read |= {tables[page] for page in plan.read if page in tables}
+        effects = _explain(watched.connection, statement)
+        if effects.returns_rows:  # an UPDATE reads too, but tells the trial nothing
+            watched.read |= {tables[page] for page in effects.read if page in tables}
         if not trace.was_rolled_back(shape):
-            watched.written |= {tables[page] for page in plan.written if page in tables}
+            watched.written |= {tables[page] for page in effects.written if page in tables}
 
 
-def _explain(connection: sqlite3.Connection, statement: str) -> _Plan:
+def _explain(connection: sqlite3.Connection, statement: str) -> _StatementEffects:
     """Ask SQLite which tables a statement opens. This does not run the statement.
 
     `EXPLAIN` lists the steps of SQLite's virtual machine. Each row has the step's number, its
@@ -253,7 +258,7 @@ def _explain(connection: sqlite3.Connection, statement: str) -> _Plan:
             written.add(_Page(database=p2, number=p1))
         elif operation == "ResultRow":
             returns_rows = True
-    return _Plan(read, written, returns_rows)
+    return _StatementEffects(read, written, returns_rows)
 
 
 def _tables_by_page(connection: sqlite3.Connection) -> dict[_Page, _DatabaseTable]:
@@ -281,19 +286,19 @@ def _rows(connection: sqlite3.Connection, statement: str) -> list[Any]:
         connection.text_factory = text_factory
 
 
-def _refuse_state(guard: _GuardSettings, watched: _WatchedConnection) -> None:
-    """Raise if the trials have read a table that they, or another process's trials, write to.
-
-    First this tells the other processes which tables are written here, by a flag file for each. A
-    database in memory needs none, since no other process can read it.
-    """
+def _flag_written_tables(guard: _GuardSettings, watched: _WatchedConnection) -> None:
+    """Tell the other processes which tables are written here, by an empty file for each."""
     for table in watched.written:
-        if table.file:
+        if table.file:  # No other process can read a database in memory.
             with suppress(OSError):
                 _written_flag(guard, table).touch()
+
+
+def _refuse_state(guard: _GuardSettings, watched: _WatchedConnection) -> None:
+    """Raise if the trials have read a table that they, or another process's trials, write to."""
     for table in sorted(watched.read):
         is_written = table in watched.written or _written_flag(guard, table).exists()
-        if is_written and not _is_data(guard, table):
+        if is_written and not _is_in_claims_data(guard, table):
             raise StateError(_state_message(guard, watched, table))
 
 
@@ -302,7 +307,7 @@ def _written_flag(guard: _GuardSettings, table: _DatabaseTable) -> Path:
     return Path(guard.notes, f"{sha(table)}.table")
 
 
-def _is_data(guard: _GuardSettings, table: _DatabaseTable) -> bool:
+def _is_in_claims_data(guard: _GuardSettings, table: _DatabaseTable) -> bool:
     """Say whether the author has listed the table's database in `claims_data`."""
     if not table.file:
         return False

@@ -37,7 +37,7 @@ class Watcher:
     """
 
     def __init__(self, names: Collection[str]) -> None:
-        self._names = names
+        self._strings_in_code = names
         self._log_folder = TemporaryFolder()
         self._log_path = str(self._log_folder.path / "accesses")
         with using_the_disk():  # turns a full disk into a ClaimError
@@ -74,14 +74,10 @@ class Watcher:
         without_caches
             Whether to turn off the cache of Hugging Face's `datasets` for this trial.
         """
-        # A scan has the time and the size of each file that `names` may refer to.
-        scan_before = scan_named_places(self._names) if scans else {}
+        # A scan has the time and the size of each file that the code may name.
+        scan_before = scan_named_places(self._strings_in_code) if scans else {}
         self._pass_hook_to_subprocesses(without_caches)
-        accesses.started = time.time_ns()
-        # A file counts as the trial's only if its time lies after `started`, and the clock for
-        # files lags a little. The wait takes milliseconds, so trials that write nothing skip it.
-        if self._expects_writes:
-            wait_until_files_are_stamped_after(accesses.started)
+        self._start_clock(accesses)
         modules_before = len(sys.modules)
         bytes_before = bytes_written()
         try:
@@ -95,9 +91,17 @@ class Watcher:
             # The process has written the log too, which is none of the trial's own writing.
             accesses.bytes_written = _bytes_written_since(bytes_before) - len(log)
             _note_new_modules(accesses, modules_before)
-            scan_after = scan_named_places(self._names) if scans else {}
+            scan_after = scan_named_places(self._strings_in_code) if scans else {}
             self._enter_files(accesses, own_folder, log, scan_before, scan_after)
             self._expects_writes = bool(accesses.written)
+
+    def _start_clock(self, accesses: Accesses) -> None:
+        """Set `accesses.started`, and wait until a file that is written would get a later time."""
+        accesses.started = time.time_ns()
+        # A file counts as the trial's only if its time lies after `started`, and the clock for
+        # files lags a little. The wait takes milliseconds, so trials that write nothing skip it.
+        if self._expects_writes:
+            wait_until_files_are_stamped_after(accesses.started)
 
     def _enter_files(
         self,

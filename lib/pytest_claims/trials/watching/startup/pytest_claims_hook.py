@@ -98,10 +98,7 @@ def log_to(path: str | None, without_caches: bool = False) -> None:
         sys.addaudithook(_on_event)
     if os.stat in (_real_stat, _watched_stat):  # a user's patch of `os.stat` is left alone
         os.stat = _watched_stat if path else _real_stat
-    # Undo what `_adapt_libraries` has done for the previous log.
-    while _put_back:
-        _, undo = _put_back.popitem()
-        undo()
+    _undo_adaptations()  # those that were made for the previous log
     if path:
         _adapt_libraries()
 
@@ -122,6 +119,13 @@ def _adapt_libraries() -> None:
         _disable_cache(sys.modules.get("datasets.fingerprint"))
     if "mlflow" not in _put_back:
         _watch_searches(sys.modules.get("mlflow.store.tracking.abstract_store"))
+
+
+def _undo_adaptations() -> None:
+    """Put back all that `_adapt_libraries` has changed."""
+    while _put_back:
+        _, undo = _put_back.popitem()
+        undo()
 
 
 def _disable_cache(module: Any) -> None:
@@ -242,18 +246,23 @@ def _log_program(command: Any, folder: Any, whose: str) -> None:
     The program may not be Python's, and then these are all that is known of its inputs. A `-m` gets
     an entry too, since it runs code that no path names. `whose` is the answer of `caller`.
     """
-    if not isinstance(command, (list, tuple)):
-        command = [command]
-    arguments = [os.fsdecode(argument) for argument in command]
-    # A path may also be part of an argument, as in "--config=a.yaml" or in a line for the shell.
-    pieces = re.split(r"[\s=]", " ".join(arguments))
-    words = {*arguments, *pieces} - {sys.executable}
+    words = _words_of(command)
     for word in words:
         path = os.path.join(os.fsdecode(folder or ""), word)
         if os.path.isfile(path):
             _append("argument", path, whose)
     if "-m" in words:
         _append("module", ".", whose)
+
+
+def _words_of(command: Any) -> set[str]:
+    """Return the words of a command, given as text or as a list, except the path of this Python."""
+    if not isinstance(command, (list, tuple)):
+        command = [command]
+    arguments = [os.fsdecode(argument) for argument in command]
+    # A path may also be part of an argument, as in "--config=a.yaml" or in a line for the shell.
+    pieces = re.split(r"[\s=]", " ".join(arguments))
+    return {*arguments, *pieces} - {sys.executable}
 
 
 class _WatchedStat:
@@ -319,6 +328,11 @@ def _append(kind: str, given_path: Any, whose: str = "project") -> None:
         entry = f"{kind} {whose} {status.st_mtime_ns} {status.st_size} {path}\0"
     except OSError:
         entry = f"{kind} {whose} 0 0 {path}\0"
+    _write_to_log(entry)
+
+
+def _write_to_log(entry: str) -> None:
+    """Append a finished entry to the log's file, if that is still there."""
     try:
         # Opened each time, since a program may close all descriptors and use their numbers again.
         descriptor = os.open(_log or "", os.O_WRONLY | os.O_APPEND | getattr(os, "O_BINARY", 0))
