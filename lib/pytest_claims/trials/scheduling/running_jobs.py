@@ -99,10 +99,9 @@ class RunningJobs:
         pool = self._pools[job.keyed.key]
         pattern = self.write_pattern_of(job)
         with ExitStack() as locks:
-            may_run = self._reserve_or_borrow_trial(job, locks) and self._lock_writes(
-                job, pattern, locks
-            )
-            if not may_run:
+            if not self._reserve_or_borrow_trial(job, locks):
+                return
+            if not self._lock_writes(job, pattern, locks):
                 return
             job.backend = pool.backend
             job.write_pattern = pattern
