@@ -47,13 +47,7 @@ def ask_comparison(
     settings: Settings,
 ) -> list[Question]:
     """Make the question of `greater`, `less` or `equal`, or one for each rival if `b` is a dict."""
-    region = _region_of(blank.verb, margin)
-    template = replace(blank, region=region)
-    if resolution is not None:
-        template = replace(template, resolution=as_positive_number("resolution", resolution))
-    if bounds is not None:
-        template = replace(template, bounds=as_bounds(bounds, region))
-
+    template = _with_region_and_options(blank, margin, resolution, bounds)
     if isinstance(a, Mapping):
         raise ClaimError(f"The dict of rivals comes second: claim.{blank.verb}(ours, rivals).")
     if isinstance(b, Mapping):
@@ -61,6 +55,19 @@ def ask_comparison(
     else:
         questions = [replace(template, sides=as_sides(a, b))]
     return [with_limits(question, limits, settings) for question in questions]
+
+
+def _with_region_and_options(
+    blank: Question, margin: object, resolution: object, bounds: object
+) -> Question:
+    """Fill in the region that the margin gives, and `resolution` and `bounds` if they are given."""
+    region = _region_of(blank.verb, margin)
+    question = replace(blank, region=region)
+    if resolution is not None:
+        question = replace(question, resolution=as_positive_number("resolution", resolution))
+    if bounds is not None:
+        question = replace(question, bounds=as_bounds(bounds, region))
+    return question
 
 
 def _region_of(verb: Verb, margin: object) -> Interval:

@@ -148,7 +148,7 @@ def check_of_sample(
         return check
     measures_a_share = question.verb == "measure" and len(question.sides) == 1 and bounds == (0, 1)
     if measures_a_share:
-        check = replace(check, test="binomial")  # by this, the record marks a share
+        check = replace(check, test="binomial")  # the record knows a share by this test
     is_over_seeds = not (question.examples or question.is_recorded)
     return adjust_for_yes_or_no(check, read, is_over_seeds=is_over_seeds)
 
@@ -163,12 +163,12 @@ def _bounds_for_exact_range(question: Question) -> Interval | None:
 def adjust_for_yes_or_no(check: Check, read: SideValues, is_over_seeds: bool) -> Check:
     """Adjust a check on a yes or no: clear `identical`, and make "%" the default unit of a share.
 
-    `identical` warns that all values were the same, which a yes or no may rightly be. The mean is
-    taken for a share in all cases but one: the numbers 0 and 1 from seeds (`is_over_seeds`), as
-    opposed to examples or rows, may be small counts, and get no unit.
+    `is_over_seeds` says that the values come from seeds, and not from examples or rows.
     """
+    # The numbers 0 and 1 from seeds may be small counts, unless they were True and False.
     is_share = check.is_share or read.are_conditions or not is_over_seeds
     default_unit = units.PERCENT if is_share else None
+    # `identical` warns that all values were the same, which a yes or no may rightly be.
     return replace(check, identical=False, unit=check.unit or default_unit)
 
 

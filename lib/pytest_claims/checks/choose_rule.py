@@ -37,16 +37,20 @@ def refuse_undecidable(question: Question, rule: Rule, size: int) -> None:
     That verdict is "supported", or "refuted" if the claim is marked `expect_refuted`.
     """
     if question.expects_refutation and question.verb != "measure":
-        # `fewest_seeds` counts the seeds for support. Only the binomial test, which answers
-        # `usually` in one look, can be turned round to count those for a refutation.
         if not isinstance(rule, BinomialTest):
-            return
-        # To refute "on more than 90% of seeds" is to support "not on more than 10%".
-        rule = BinomialTest(1 - rule.share, rule.alpha)
-    fewest = rule.fewest_seeds()
+            return  # no other rule can tell how many seeds a refutation takes
+        fewest = _fewest_seeds_to_refute(rule)
+    else:
+        fewest = rule.fewest_seeds()
     if fewest is None or fewest > size:
         error = ClaimError(_too_small_message(question, size, fewest))
         raise Aborted(unanswered_check(question), error)
+
+
+def _fewest_seeds_to_refute(rule: BinomialTest) -> int | None:
+    """Count the seeds that it takes at least to refute `usually` in one look."""
+    # To refute "on more than 90% of seeds" is to support "not on more than 10%".
+    return BinomialTest(1 - rule.share, rule.alpha).fewest_seeds()
 
 
 class _SizeWording(NamedTuple):

@@ -42,7 +42,11 @@ class CheckRunner(Protocol):
     """What the verbs hand their work to. `ClaimRun`, in `run/`, is the one that does it."""
 
     def run_checks(self, verb: Verb, label: object, ask: Ask, /) -> Sequence[Check]:
-        """Decide and record all the questions that `ask` makes, and return their checks."""
+        """Decide and record the questions that `ask` makes, and return their checks.
+
+        `ask` is given a question with the verb and the label, and fills in the rest. If it raises,
+        or a check ends in an error, the error is recorded and then raised.
+        """
 
     def run_table(self, label: object, ask: Callable[[Question], TableRequest], /) -> Table:
         """Measure and record the cells of the table that `ask` lays out."""

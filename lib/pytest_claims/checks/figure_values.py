@@ -75,14 +75,18 @@ class FigureValues:
         """Return the values to draw as the claim ends.
 
         They are collected now, unless that would run trials without a patch that the figure was
-        asked for under. In that case the early collection stands, with its values or its error.
-        Raises ClaimError if there was none, or if all properties are wanted, which it may lack.
+        asked for under. Then those that were collected under the patch are returned.
         """
-        would_run_unpatched = self._patches.have_ended() and (
-            with_all_properties or self.needs_trials()
-        )
-        if not would_run_unpatched:
-            return self._collect(with_all_properties)
+        if self._patches.have_ended() and (with_all_properties or self.needs_trials()):
+            return self._values_from_under_patch(with_all_properties)
+        return self._collect(with_all_properties)
+
+    def _values_from_under_patch(self, with_all_properties: bool) -> FigureData:
+        """Return what `collect_while_patched` has collected, or raise the error that it met.
+
+        Raises ClaimError if it collected nothing, or if all properties are wanted, which its values
+        may lack.
+        """
         if isinstance(self._collected_early, Exception):
             raise self._collected_early
         if self._collected_early is None or with_all_properties:
@@ -110,6 +114,10 @@ class FigureValues:
             return recorded_check.values_of(quantity, self._root)
         if self._is_read_by_checks(quantity) and not with_all_properties:
             return self._read.values_of(quantity)
+        return self._values_from_new_trials(quantity, with_all_properties)
+
+    def _values_from_new_trials(self, quantity: Quantity, with_all_properties: bool) -> list[Any]:
+        """Run the trials that the quantity still lacks, and return its value on each seed."""
         seeds = self._seeds_for(quantity)
         results = {
             experiment: self._trials.for_figures.results(experiment, seeds, with_all_properties)
@@ -140,11 +148,10 @@ class FigureValues:
         """
         lists = [experiment.examples for experiment in quantity.experiments]
         examples = common_example_list(lists, "This figure")
-        seeds = self._seeds_read_among(quantity.experiments, examples) or self._seeds_read_among(
-            self._experiments, examples
-        )
-        if seeds:
-            return seeds
+        for experiments in (quantity.experiments, self._experiments):
+            seeds = self._seeds_read_among(experiments, examples)
+            if seeds:
+                return seeds
         checks = [check for check in self._read.by_check if _is_same_list(check.examples, examples)]
         if checks:
             return max((check.seeds for check in checks), key=len)

@@ -99,10 +99,7 @@ def _with_sequential_limits(
     """Set the budget, `min_seeds` and the seeds before support. The budget caps the other two."""
     min_seeds = settings.forced_min_seeds or requested.min_seeds or settings.min_seeds
     max_seeds = settings.forced_max_seeds or requested.max_seeds or settings.max_seeds
-    if question.examples is not None:  # the default is the whole list, which is also the limit
-        budget = int(min(max_seeds or MAX_SEEDS, question.examples.count))
-    else:
-        budget = int(max_seeds or max(DEFAULT_BUDGET, min_seeds or 0))
+    budget = _budget(question, min_seeds, max_seeds)
     if min_seeds:
         min_seeds = min(int(min_seeds), budget)
     question = replace(question, min_seeds=min_seeds, max_seeds=budget)
@@ -113,6 +110,13 @@ def _with_sequential_limits(
     # `FIRST_LOOK` values.
     before_support = max(min_seeds or _default_seeds_before_support(question), FIRST_LOOK)
     return replace(question, seeds_before_support=min(before_support, budget))
+
+
+def _budget(question: Question, min_seeds: int | None, max_seeds: int | None) -> int:
+    """Return the most seeds that the check may read: `max_seeds`, or else a default."""
+    if question.examples is not None:  # the default is the whole list, which is also the limit
+        return int(min(max_seeds or MAX_SEEDS, question.examples.count))
+    return int(max_seeds or max(DEFAULT_BUDGET, min_seeds or 0))
 
 
 def _default_seeds_before_support(question: Question) -> int:
@@ -137,11 +141,7 @@ def _claims_no_harm(question: Question) -> bool:
 
 
 def _with_one_look(question: Question, requested: RequestedLimits) -> Question:
-    """Make the question one look: at exactly `requested.seeds`, or at all that is recorded.
-
-    Refuses `seeds` if it is missing for trials, out of range, or given together with `min_seeds` or
-    `max_seeds`. The number of seeds is stored as the question's `max_seeds`.
-    """
+    """Make the question one look: at exactly `requested.seeds`, or at all that is recorded."""
     seeds = requested.seeds
     if not question.experiments:
         _refuse_counts_for_recorded_runs(requested)
@@ -152,6 +152,12 @@ def _with_one_look(question: Question, requested: RequestedLimits) -> Question:
         raise ClaimError(
             "To compare trials with recorded runs, say how many to run, as in seeds=5."
         )
+    _refuse_unfit_seeds(question, seeds, requested)
+    return replace(question, one_look=True, max_seeds=int(seeds))
+
+
+def _refuse_unfit_seeds(question: Question, seeds: int, requested: RequestedLimits) -> None:
+    """Refuse a `seeds=` that is out of range, or that comes with `min_seeds` or `max_seeds`."""
     if not is_whole(seeds) or not 2 <= seeds <= MAX_SEEDS:
         raise ClaimError(
             f"The argument seeds must be how many to run, from 2 to {MAX_SEEDS}, not {seeds!r}."
@@ -167,7 +173,6 @@ def _with_one_look(question: Question, requested: RequestedLimits) -> Question:
             f"The keyword seeds={seeds} asks for more than the list's {question.examples.count:,} "
             f"{question.examples.noun}s, and none is read twice."
         )
-    return replace(question, one_look=True, max_seeds=int(seeds))
 
 
 def _refuse_counts_for_recorded_runs(requested: RequestedLimits) -> None:

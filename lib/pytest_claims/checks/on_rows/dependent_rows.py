@@ -62,23 +62,45 @@ def allow_for_dependence(
     if question.verb == "reproduces":  # it infers nothing, so it has no error to correct
         return by_rows, None
     if question.folds:
-        _refuse_counting_folds(question)
-        estimate = Estimate.of_folds(samples[0].key, samples[0].values, question.folds)
-        by_folds = estimates.check_of_estimate(question, estimate, rounding, basis=None)
-        return replace(by_folds, sd=by_rows.sd), estimate  # an estimate has no sd of its own
+        return _allow_for_folds(question, by_rows, samples[0], question.folds, rounding)
+    return _allow_for_groups(question, by_rows, readings, samples, rounding)
 
-    groups_by_sample = [
-        grouping.named_groups([sample.source]) if sample.source else None for sample in samples
-    ]
+
+def _allow_for_folds(
+    question: Question, by_rows: Check, sample: RowSample, folds: int, rounding: float
+) -> tuple[Check, Estimate]:
+    """Decide the question again, with the wider error that folds have."""
+    _refuse_counting_folds(question)
+    estimate = Estimate.of_folds(sample.key, sample.values, folds)
+    by_folds = estimates.check_of_estimate(question, estimate, rounding, basis=None)
+    return replace(by_folds, sd=by_rows.sd), estimate  # an estimate has no sd of its own
+
+
+def _allow_for_groups(
+    question: Question,
+    by_rows: Check,
+    readings: Sequence[ColumnReading],
+    samples: Sequence[RowSample],
+    rounding: float,
+) -> tuple[Check, Estimate | None]:
+    """Decide the question again by the author's groups, or return `(by_rows, None)` without any.
+
+    Either way, refuse it if the rows cluster by some column that the author has not named.
+    """
+    groups_by_sample = [_named_groups_of(sample) for sample in samples]
     estimate = _estimate(samples, groups_by_sample)
-    is_grouped = any(groups is not None for groups in groups_by_sample)
-    check = by_rows
-    if is_grouped:
-        check = _check_by_groups(question, by_rows, samples, groups_by_sample, estimate, rounding)
-    # Whether or not the author has named groups, the rows may cluster by some other column.
     regroup = partial(_regroup, samples, groups_by_sample)
-    refuse_unnamed_groups(question, check, readings, estimate, regroup)
-    return check, estimate if is_grouped else None
+    if all(groups is None for groups in groups_by_sample):
+        refuse_unnamed_groups(question, by_rows, readings, estimate, regroup)
+        return by_rows, None
+    by_groups = _check_by_groups(question, by_rows, samples, groups_by_sample, estimate, rounding)
+    refuse_unnamed_groups(question, by_groups, readings, estimate, regroup)
+    return by_groups, estimate
+
+
+def _named_groups_of(sample: RowSample) -> Groups | None:
+    """Return the group of each row by the author's `group=` or `time=`, or None without either."""
+    return grouping.named_groups([sample.source]) if sample.source else None
 
 
 def _refuse_counting_folds(question: Question) -> None:
@@ -138,21 +160,30 @@ def _check_by_groups(
     The t test gives the verdict. For a yes or no, an exact test must confirm it. The standard
     deviation and the unit stay those of `by_rows`, the check with each row as an observation.
     """
-    named = []
-    for sample, groups in zip(samples, groups_by_sample, strict=True):
-        if sample.source and groups is not None:
-            named.append(_NamedGroups(groups, sample.source.reading.query))
+    named = _groups_with_queries(samples, groups_by_sample)
     check = estimates.check_of_estimate(question, estimate, rounding, _checked_basis(named))
 
     if by_rows.yes_or_no or question.verb == "usually":
         values = [sample.values for sample in samples]
-        if any(query.time for _, query in named):
+        are_periods = any(query.time for _, query in named)
+        if are_periods:
             check = grouped_yes_or_no.confirm_in_time(question, check, values, groups_by_sample)
         else:
             check = grouped_yes_or_no.confirm(question, check, by_rows, values, named[0].groups)
     if by_rows.is_share:
-        check = replace(check, test="binomial")  # by this, the record marks a share
+        check = replace(check, test="binomial")  # the record knows a share by this test
     return replace(check, sd=by_rows.sd, unit=by_rows.unit)
+
+
+def _groups_with_queries(
+    samples: Sequence[RowSample], groups_by_sample: Sequence[Groups | None]
+) -> list[_NamedGroups]:
+    """List the groups of each sample that has any, with the query that has named them."""
+    named = []
+    for sample, groups in zip(samples, groups_by_sample, strict=True):
+        if sample.source and groups is not None:
+            named.append(_NamedGroups(groups, sample.source.reading.query))
+    return named
 
 
 def _checked_basis(named: Sequence[_NamedGroups]) -> Basis:

@@ -58,9 +58,21 @@ def check_of_estimate(
 ) -> Check:
     """Judge an estimate, and return the question's check with that verdict and the range.
 
-    `basis` says what one observation is, and gets the estimate's error added. An author's `bounds=`
-    is refused, since the t test can't use it.
+    `basis` says what one observation is. The check gets it with the estimate's error added.
     """
+    _refuse_bounds(question)
+    conclusion = conclude_estimate(question, estimate, rounding)
+    check = concluded_check(question, conclusion, estimate.range(question.level), sd=None)
+    if basis is not None:
+        basis = replace(basis, error=estimate.error, freedom=estimate.freedom)
+    if check.test is not None:  # `reproduces` has no test
+        # An estimate gets the t test even where the question's own rule is an exact one.
+        check = replace(check, test="t")
+    return replace(check, estimate=estimate.value, basis=basis)
+
+
+def _refuse_bounds(question: Question) -> None:
+    """Refuse an author's `bounds=`, which the t test can't use."""
     # A yes or no has bounds too, but those were set automatically.
     has_bounds_from_author = question.bounds and not question.is_yes_or_no
     if has_bounds_from_author:
@@ -68,16 +80,6 @@ def check_of_estimate(
             "The option bounds= is for the mean of independent values, and not for groups, folds, "
             "a metric or across. To bound the means of groups, give recorded by= and average=True."
         )
-    conclusion = conclude_estimate(question, estimate, rounding)
-    check = concluded_check(question, conclusion, estimate.range(question.level), sd=None)
-    if basis is not None:
-        basis = replace(basis, error=estimate.error, freedom=estimate.freedom)
-    # `test` names the question's own rule for one look, which may be an exact one. But an estimate
-    # always gets the t test. `reproduces` has no test.
-    if check.test is not None:
-        # An estimate gets the t test even where the question's own rule is an exact one.
-        check = replace(check, test="t")
-    return replace(check, estimate=estimate.value, basis=basis)
 
 
 def refuse_too_few_groups(groups: Groups, noun: str, subject: str) -> None:

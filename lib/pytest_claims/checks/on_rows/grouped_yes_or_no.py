@@ -85,22 +85,26 @@ def _one_answer_per_group(values: Values, groups: Groups) -> Values | None:
 
 def _exact_check(question: Question, samples: Sequence[Values]) -> Check:
     """Decide the question by its exact rule, taking the values of these samples as independent."""
-    rule = rule_of(question)
     if len(samples) == 1:
-        conclusion = rule.conclude(samples[0], rounding=0.0)
+        conclusion = rule_of(question).conclude(samples[0], rounding=0.0)
         exact_range = ranges.range_of(samples[0], _bounds_of(question), question.level)
     else:
         first, second = samples
-        if isinstance(rule, ExactTest):
-            conclusion = rule.compare(first, second, rounding=0.0)
-        else:  # a measurement, whose rule has nothing to compare
-            conclusion = Conclusion("measured")
+        conclusion = _compare_exactly(question, first, second)
         exact_range = ExactPValues.of_independent(first, second).interval(_tail_of_range(question))
-    # `identical` warns of values that never vary, which a yes or no may rightly do. `detectable`,
-    # the smallest effect that the test could show, would be that of a sample which the report does
-    # not show.
-    conclusion = conclusion._replace(identical=False, detectable=None)
+    conclusion = conclusion._replace(
+        identical=False,  # a yes or no may rightly never vary, so reports need not warn of that
+        detectable=None,  # the smallest effect that could be shown, in a sample that no report has
+    )
     return concluded_check(question, conclusion, exact_range, sd=None)
+
+
+def _compare_exactly(question: Question, first: Values, second: Values) -> Conclusion:
+    """Compare two independent samples by the question's exact test. A measurement has none."""
+    rule = rule_of(question)
+    if isinstance(rule, ExactTest):
+        return rule.compare(first, second, rounding=0.0)
+    return Conclusion("measured")
 
 
 def _where_both_agree(question: Question, by_t_test: Check, exact: Check) -> Check:

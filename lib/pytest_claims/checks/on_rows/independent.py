@@ -71,31 +71,46 @@ def decide_independent(
     side_values = as_side_values(question, evaluated)
     question = exact_question(question, side_values) or question
 
-    # First decide with each row as one observation. `read_numbers` refuses an overflow.
+    # First decide with each row as one observation.
     conclusion = _conclude(question, first, second, rounding)
     notes += notes_on_skew_and_margin(question, [first, second], evaluated, conclusion)
     first_mean, _ = mean_and_spread(first)
     second_mean, _ = mean_and_spread(second)
+    # `read_numbers` refuses an overflow.
     difference = float(read_numbers(first_mean - second_mean, "The difference"))
     by_rows = _check_by_rows(question, conclusion, first, second, side_values)
 
-    # Then allow for groups or periods. The samples get different keys, so that they are not paired.
+    # Then allow for groups or periods.
     readings = [reading for of_side in readings_by_side for reading in of_side]
-    samples = [
+    check, _ = allow_for_dependence(question, by_rows, readings, _unpaired_samples(sides), rounding)
+
+    # Last, describe the samples for the record.
+    rows = _count_rows(first, second, sides, readings)
+    check = _with_facts_on_trials(check, sides)
+    return replace(check, estimate=difference, means=[first_mean, second_mean], rows=rows)
+
+
+def _unpaired_samples(sides: Sequence[_IndependentSide]) -> list[RowSample]:
+    """Return the sample of each side. Their keys differ, so that they are not taken as paired."""
+    return [
         RowSample(side.evaluated.values, side.source, key=position)
         for position, side in enumerate(sides)
     ]
-    check, _ = allow_for_dependence(question, by_rows, readings, samples, rounding)
 
-    # Last, describe the samples for the record, which keeps only a selection of many values.
-    rows = CountedRows(
+
+def _count_rows(
+    first: Values,
+    second: Values,
+    sides: Sequence[_IndependentSide],
+    readings: Sequence[ColumnReading],
+) -> CountedRows:
+    """Count the two sorted samples for the record, and pick the values that it keeps of each."""
+    return CountedRows(
         noun="row" if grouping.time_column(readings) else "run",
         counts=[len(first), len(second)],
         dropped=sum(side.dropped for side in sides),
         samples=[evenly_spaced(first), evenly_spaced(second)],
     )
-    check = _with_facts_on_trials(check, sides)
-    return replace(check, estimate=difference, means=[first_mean, second_mean], rows=rows)
 
 
 def _refuse_what_needs_pairs(
@@ -119,18 +134,9 @@ def _obtain_sides(
     trials: TrialChecks,
     notes: list[str],
 ) -> list[_IndependentSide]:
-    """Get the values of both sides, from their recorded rows or by running their trials.
-
-    A recorded side with too few rows is refused before any trial runs, since trials may take long.
-    """
-    # Aligning matches the columns within one side row by row. A side of trials gets None.
-    aligned_by_side = [
-        pairing.align(readings, notes) if readings else None for readings in readings_by_side
-    ]
-    for quantity, aligned in zip(question.sides, aligned_by_side, strict=True):
-        if aligned is not None:
-            refuse_too_few_runs(quantity, aligned.count, needed=2)
-
+    """Get the values of both sides, from their recorded rows or by running their trials."""
+    # This comes before any trial runs, since trials may take long.
+    aligned_by_side = _align_recorded_sides(question, readings_by_side, notes)
     sides = []
     for quantity, readings, aligned in zip(
         question.sides, readings_by_side, aligned_by_side, strict=True
@@ -142,6 +148,19 @@ def _obtain_sides(
             source = grouping.source_rows(readings, aligned)
             sides.append(_IndependentSide(evaluated, source, aligned.dropped))
     return sides
+
+
+def _align_recorded_sides(
+    question: Question, readings_by_side: Sequence[Sequence[ColumnReading]], notes: list[str]
+) -> list[pairing.AlignedColumns | None]:
+    """Match each side's columns row by row, and refuse too few rows. A side of trials gets None."""
+    aligned_by_side = [
+        pairing.align(readings, notes) if readings else None for readings in readings_by_side
+    ]
+    for quantity, aligned in zip(question.sides, aligned_by_side, strict=True):
+        if aligned is not None:
+            refuse_too_few_runs(quantity, aligned.count, needed=2)
+    return aligned_by_side
 
 
 def _run_trials(question: Question, side: Quantity, trials: TrialChecks) -> _IndependentSide:

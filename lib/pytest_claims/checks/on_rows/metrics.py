@@ -7,7 +7,7 @@ half of them left out at a time. `summary_check.py` makes the verdict of these e
 
 import math
 import warnings
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -98,20 +98,18 @@ class MetricSample:
         return jackknife_by_halves(self.plain_estimate, self.value_on, self.row_count, self.groups)
 
     def is_a_quantile(self) -> bool:
-        """Tell whether the metric acts as a median or another quantile of any of its columns.
+        """Tell whether the metric acts as a median or another quantile of any of its columns."""
+        return any(self._is_quantile_of_column(position) for position in range(len(self.columns)))
 
-        `is_quantile_of` finds that out by nudging a column's numbers slightly and calling the
-        metric again, since a quantile follows only one or two of them.
-        """
-        for position, column in enumerate(self.columns):
-            try:
-                # Warnings about nudged numbers would only puzzle the author.
-                with warnings.catch_warnings(action="ignore"):
-                    if is_quantile_of(column, partial(self._value_with_column, position)):
-                        return True
-            except ClaimError:  # the metric rejects nudged numbers, as in a column of classes
-                continue
-        return False
+    def _is_quantile_of_column(self, position: int) -> bool:
+        """Nudge one column's numbers, to see if the metric follows only one or two of them."""
+        metric_of_column = partial(self._value_with_column, position)
+        try:
+            # Warnings about nudged numbers would only puzzle the author.
+            with warnings.catch_warnings(action="ignore"):
+                return is_quantile_of(self.columns[position], metric_of_column)
+        except ClaimError:  # the metric rejects nudged numbers, as in a column of classes
+            return False
 
     def _value_with_column(self, position: int, column: Values) -> float:
         """Call the metric's function on all rows, with `column` as the argument at `position`."""
@@ -193,37 +191,27 @@ class MetricColumns:
         """
         readings_of = {metric: _read_columns(metric, chooser) for metric in metrics}
         self.readings = [reading for readings in readings_of.values() for reading in readings]
-        if pairing.cross_validation_k(self.readings):
-            raise ClaimError(
-                "A metric is for the rows of a test set, and does not go with folds=. Record each "
-                "fold's score, and check that column."
-            )
-        # Two paired sides must have the same rows, so all their columns are aligned together. Any
-        # other metrics are aligned one by one, and are paired if their keys turn out to be equal.
-        are_two_recorded_sides = len(metrics) == 2 and not are_tasks and all(readings_of.values())
-        if are_two_recorded_sides and pairing.are_paired(self.readings):
+        _refuse_folds(self.readings)
+        if not are_tasks and _are_two_paired_sides(metrics, readings_of, self.readings):
+            # They must have the same rows, so each is aligned with the columns of both.
             readings_of = dict.fromkeys(metrics, self.readings)
 
-        samples = []
-        for metric, readings in readings_of.items():
-            if metric.parts:  # its arguments are recorded quantities, and not plain arrays
-                samples.append(_sample_of_recorded(metric, readings, chooser.notes))
-            else:
-                samples.append(_sample_of_arrays(metric, metrics))
+        samples = _make_samples(metrics, readings_of, chooser.notes)
         self.counts = [sample.row_count for sample in samples]
         self.count = max(self.counts)
         self.noun, group_noun = _nouns_of_row_and_group(samples)
-
-        # An observation is a row, unless some metric has groups. Then the last such metric's groups
-        # are counted.
-        self.basis = Basis(kind="metric", noun=self.noun, count=self.count)
         self.samples: list[MetricSample] = []
         for sample in samples:
             _refuse_too_small(sample, group_noun)
-            if sample.groups is not None:
-                group_count = int(sample.groups.max()) + 1
-                self.basis = Basis(kind="metric", noun=group_noun, count=group_count)
             self.samples.append(_with_sentences_scored(sample))
+        self.basis = self._basis_of(samples, group_noun)
+
+    def _basis_of(self, samples: Sequence[MetricSample], group_noun: str) -> Basis:
+        """Count the groups of the last sample that has any, or else the rows."""
+        for sample in reversed(samples):
+            if sample.groups is not None:
+                return Basis(kind="metric", noun=group_noun, count=int(sample.groups.max()) + 1)
+        return Basis(kind="metric", noun=self.noun, count=self.count)
 
     def groups_by(self, group_by: grouping.GroupBy) -> Groups | None:
         """Group the rows by a column or by its periods, to look for groups that were not named.
@@ -271,31 +259,62 @@ def _read_columns(metric: Metric, chooser: RowChooser) -> list[ColumnReading]:
     return readings
 
 
-def _sample_of_arrays(metric: Metric, all_metrics: Sequence[Metric]) -> MetricSample:
-    """Make the sample of a metric whose columns were given as plain arrays.
+def _refuse_folds(readings: Sequence[ColumnReading]) -> None:
+    """Refuse a metric of rows that are the folds of a cross-validation."""
+    if pairing.cross_validation_k(readings):
+        raise ClaimError(
+            "A metric is for the rows of a test set, and does not go with folds=. Record each "
+            "fold's score, and check that column."
+        )
 
-    Metrics with arrays of one length are paired by position, which does no harm if they are in fact
-    unrelated. So the key is that length, and the first `group=` of that length serves them all.
-    """
+
+def _are_two_paired_sides(
+    metrics: Sequence[Metric],
+    readings_of: Mapping[Metric, Sequence[ColumnReading]],
+    all_readings: Sequence[ColumnReading],
+) -> bool:
+    """Tell whether there are just two metrics, both of recorded columns, whose rows pair up."""
+    are_recorded = all(readings_of.values())
+    return len(metrics) == 2 and are_recorded and pairing.are_paired(all_readings)
+
+
+def _make_samples(
+    metrics: Sequence[Metric],
+    readings_of: Mapping[Metric, Sequence[ColumnReading]],
+    notes: list[str],
+) -> list[MetricSample]:
+    """Make the sample of each metric, and add any remarks to `notes`."""
+    samples = []
+    for metric, readings in readings_of.items():
+        if metric.parts:  # its arguments are recorded quantities, and not plain arrays
+            samples.append(_sample_of_recorded(metric, readings, notes))
+        else:
+            samples.append(_sample_of_arrays(metric, metrics))
+    return samples
+
+
+def _sample_of_arrays(metric: Metric, all_metrics: Sequence[Metric]) -> MetricSample:
+    """Make the sample of a metric whose columns were given as plain arrays."""
     row_count = len(metric.arrays[0])
-    groups = None
-    for other in all_metrics:
-        if other.groups is not None and len(other.groups) == row_count:
-            groups = grouping.renumbered(other.groups.astype(str))  # labels become 0, 1, 2, ...
-            break
+    # Metrics with arrays of one length are paired by position, which does no harm if they are in
+    # fact unrelated. So they get the same key and the same groups.
+    groups = _first_groups_of_length(row_count, all_metrics)
     return MetricSample(metric, metric.arrays, key=row_count, groups=groups)
+
+
+def _first_groups_of_length(row_count: int, metrics: Sequence[Metric]) -> Groups | None:
+    """Find the first `group=` that has this many labels, and number its groups 0, 1, 2, ..."""
+    for metric in metrics:
+        if metric.groups is not None and len(metric.groups) == row_count:
+            return grouping.renumbered(metric.groups.astype(str))
+    return None
 
 
 def _sample_of_recorded(
     metric: Metric, readings: Sequence[ColumnReading], notes: list[str]
 ) -> MetricSample:
     """Make the sample of a metric whose columns are recorded, and add any remarks to `notes`."""
-    try:
-        aligned = pairing.align(readings, notes)
-    except ClaimError as error:
-        raise ClaimError(f"The columns of {metric.text} {_how_unlike(readings)}: {error}") from None
-    if aligned.infinity_message:
-        raise ClaimError(aligned.infinity_message)
+    aligned = _align_columns(metric, readings, notes)
     # Two metrics of the same rows get the same key and the same order, so that they can be paired.
     key, order = pairing.identify_runs(readings[0], aligned)
     evaluator = evaluator_of(aligned)
@@ -305,6 +324,19 @@ def _sample_of_recorded(
         columns.append(_as_integers_if_whole(column))
     source = grouping.source_rows(readings, aligned, order)
     return MetricSample(metric, columns, key, grouping.named_groups([source]), source)
+
+
+def _align_columns(
+    metric: Metric, readings: Sequence[ColumnReading], notes: list[str]
+) -> pairing.AlignedColumns:
+    """Match a metric's columns row by row. Refuse those that don't match, or hold an infinity."""
+    try:
+        aligned = pairing.align(readings, notes)
+    except ClaimError as error:
+        raise ClaimError(f"The columns of {metric.text} {_how_unlike(readings)}: {error}") from None
+    if aligned.infinity_message:
+        raise ClaimError(aligned.infinity_message)
+    return aligned
 
 
 def _how_unlike(readings: Sequence[ColumnReading]) -> str:

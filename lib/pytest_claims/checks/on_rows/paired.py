@@ -36,7 +36,7 @@ from pytest_claims.frames import pairing
 from pytest_claims.frames.groups import grouping
 from pytest_claims.frames.reading import ColumnReading
 from pytest_claims.quantities.values import read_numbers
-from pytest_claims.record import Check, CountedRows, TaskSize
+from pytest_claims.record import Check, ConditionEntry, CountedRows, TaskSize
 from pytest_claims.rules.best import CheckSample
 from pytest_claims.rules.samples import Values, mean_and_spread
 from pytest_claims.rules.verdicts import Conclusion
@@ -84,16 +84,22 @@ def decide_paired(
     side_values = as_side_values(question, rows.sides)
     question = _adapt_to_rows(question, readings, side_values)
 
-    conclusion = _conclude(question, rows)
-    notes += notes_on_skew_and_margin(question, [rows.sorted_differences], rows.sides, conclusion)
-    by_rows = check_of_sample(question, conclusion, rows.sorted_differences, side_values)
-
+    check_if_independent = _check_as_independent_rows(question, rows, side_values, notes)
     sample = _as_row_sample(question, rows)
-    check, estimate = allow_for_dependence(question, by_rows, readings, [sample], rows.rounding)
+    check, estimate = allow_for_dependence(
+        question, check_if_independent, readings, [sample], rows.rounding
+    )
 
+    # The verdict stands. The rest describes it for the record.
     check = _with_kept_values(check, rows)
-    check = _with_facts_on_sides(check, question, rows)
-    check = replace(check, tasks=_task_sizes(question, rows), rows=_count_rows(question, rows))
+    check = replace(
+        check,
+        condition=_condition_for_record(question, rows, is_grouped=check.basis is not None),
+        means=_means_of_two_sides(rows),
+        never_varied=_constant_sides(question, rows),
+        tasks=_task_sizes(question, rows),
+        rows=_count_rows(question, rows),
+    )
     return DecidedCheck(check, CheckSample(sample.values, sample.key, rows.rounding, estimate))
 
 
@@ -132,14 +138,21 @@ def _refuse_values_out_of_bounds(question: Question, values: Values) -> None:
 def _adapt_to_rows(
     question: Question, readings: Sequence[ColumnReading], side_values: SideValues
 ) -> Question:
-    """Return the question with what the rows turn out to be: folds, or else a yes or no.
-
-    Folds are judged by a corrected t test, and so never get the exact rule of a yes or no.
-    """
+    """Set the question's number of folds, or else give it the exact rule if it is a yes or no."""
     question = replace_fields(question, folds=pairing.cross_validation_k(readings))
-    if question.folds:
+    if question.folds:  # they get a corrected t test, even for a yes or no
         return question
-    return exact_question(question, side_values) or question
+    exact = exact_question(question, side_values)
+    return question if exact is None else exact
+
+
+def _check_as_independent_rows(
+    question: Question, rows: _PairedRows, side_values: SideValues, notes: list[str]
+) -> Check:
+    """Decide the question with each row as one observation, and add any remarks to `notes`."""
+    conclusion = _conclude(question, rows)
+    notes += notes_on_skew_and_margin(question, [rows.sorted_differences], rows.sides, conclusion)
+    return check_of_sample(question, conclusion, rows.sorted_differences, side_values)
 
 
 def _conclude(question: Question, rows: _PairedRows) -> Conclusion:
@@ -167,18 +180,16 @@ def _looks_like_copies_of_one_run(condition: EvaluatedSide) -> bool:
 
 
 def _as_row_sample(question: Question, rows: _PairedRows) -> RowSample:
-    """Return the differences together with the rows of the frame that they come from.
-
-    A table compares its cells in pairs if they are of the same runs. So the sample of a cell gets a
-    key that names its runs, and an order that is the same in all such cells.
-    """
+    """Return the differences, each with the row of the frame that it comes from."""
     if question.table:
-        key, order = pairing.identify_runs(rows.readings[0], rows.aligned)
+        # The check is a cell of `claim.table`, which compares cells of the same runs in pairs.
+        # Such cells get the same `runs_id`, and their values in the same order.
+        runs_id, order = pairing.identify_runs(rows.readings[0], rows.aligned)
     else:
-        key = None
+        runs_id = None
         order = np.arange(rows.aligned.count)
     source = grouping.source_rows(rows.readings, rows.aligned, order)
-    return RowSample(rows.differences[order], source, key)
+    return RowSample(rows.differences[order], source, key=runs_id)
 
 
 def _with_kept_values(check: Check, rows: _PairedRows) -> Check:
@@ -195,24 +206,35 @@ def _with_kept_values(check: Check, rows: _PairedRows) -> Check:
     return replace(check, seeds=list(range(len(values))), values=values)
 
 
-def _with_facts_on_sides(check: Check, question: Question, rows: _PairedRows) -> Check:
-    """Add what reports say of each side, or of each part of a condition, such as its mean."""
-    compared = rows.sides[0].compared  # the values of `a` and `b` in `usually(a > b)`, or empty
-    condition = describe_condition(question, compared)
-    if condition and check.basis:
-        # The rows are in groups, and the condition's range would take them for independent.
-        condition = replace(condition, range=(None, None))
+def _condition_for_record(
+    question: Question, rows: _PairedRows, *, is_grouped: bool
+) -> ConditionEntry | None:
+    """Describe the `a > b` of `usually(a > b)` for reports. Other checks give None."""
+    condition = describe_condition(question, rows.sides[0].compared)
+    if condition and is_grouped:
+        return replace(condition, range=(None, None))  # it would take the rows for independent
+    return condition
 
-    values_by_side = [side.values for side in rows.sides]
+
+def _means_of_two_sides(rows: _PairedRows) -> list[float]:
+    """Return the mean of each side, or an empty list if there is only one side."""
+    if len(rows.sides) != 2:
+        return []
     means = []
-    if len(values_by_side) == 2:
-        for values in values_by_side:
-            mean, _ = mean_and_spread(np.sort(values))
-            means.append(mean)
+    for side in rows.sides:
+        mean, _ = mean_and_spread(np.sort(side.values))
+        means.append(mean)
+    return means
 
-    # Reports warn of a side that never varied, but a yes or no may rightly be constant.
-    constant_sides = [] if question.is_yes_or_no else never_varied(compared or values_by_side)
-    return replace(check, condition=condition, means=means, never_varied=constant_sides)
+
+def _constant_sides(question: Question, rows: _PairedRows) -> list[bool]:
+    """Tell for each side whether it is the same in every row, so that reports can warn of it."""
+    if question.is_yes_or_no:  # it may rightly be constant
+        return []
+    parts_of_condition = rows.sides[0].compared  # the values of `a` and `b` in `usually(a > b)`
+    if parts_of_condition:
+        return never_varied(parts_of_condition)
+    return never_varied([side.values for side in rows.sides])
 
 
 def _task_sizes(question: Question, rows: _PairedRows) -> list[TaskSize]:

@@ -23,6 +23,7 @@ from pytest_claims.errors import ClaimError
 from pytest_claims.quantities.quantity import Quantity
 from pytest_claims.quantities.summary_kinds import Metric
 from pytest_claims.rules.estimate import Estimate, effective_count
+from pytest_claims.rules.samples import Values
 from pytest_claims.rules.scores import Score
 
 __tracebackhide__ = True
@@ -78,22 +79,25 @@ def moving_rows_if_too_few(
 ) -> float | None:
     """Return about how many rows move an estimate if they are too few, and otherwise None.
 
-    With columns of classes, a row is right or wrong, and all rows that matter move the estimate by
-    about as much. With a continuous column, such as the scores behind an AUC, a row may move it by
-    any amount. The rows are then also counted in a more lenient way, and the higher count is taken.
+    `has_continuous_column` says that a metric reads scores, as an AUC does, and not only classes.
     """
-    shifts_by_sample = [shifts.values for shifts in estimate.samples.values()]
-    # A row's move is how far its shift lies from the mean shift of its sample.
-    moves = np.concatenate([shifts - shifts.mean() for shifts in shifts_by_sample])
+    moves = _move_of_each_row(estimate)
     if np.abs(moves).max() <= rounding:
         return 0
     # This is n if n rows have equal moves and the others have none, and near 1 if a single move
     # outweighs all the others. Each move is weighted by its square.
     count = effective_count(moves)
     if has_continuous_column and isinstance(estimate, Score):
+        # Unlike a class, which is right or wrong, a score may move the estimate by any amount.
         count = max(count, _count_moving_rows_leniently(estimate, rounding))
     needed = min(_MIN_MOVING_ROWS, len(moves) / _OBSERVATIONS_PER_MOVING_ROW)
     return count if count < needed else None
+
+
+def _move_of_each_row(estimate: Estimate) -> Values:
+    """Return how far leaving out each row shifts the estimate, less its sample's mean shift."""
+    shifts_by_sample = [shifts.values for shifts in estimate.samples.values()]
+    return np.concatenate([shifts - shifts.mean() for shifts in shifts_by_sample])
 
 
 def _count_moving_rows_leniently(score: Score, rounding: float) -> float:
@@ -101,15 +105,14 @@ def _count_moving_rows_leniently(score: Score, rounding: float) -> float:
 
     A few large moves then hide fewer of the small ones. That is safe, because a score's degrees of
     freedom allow for a few rows that move it far more than the others do.
-
-    Such rows are usual near a limit, as for an AUC near 1. There every row that moves the score
-    counts in full, unless one or two make up nearly all of the movement.
     """
     shifts_by_sample = [shifts.values for shifts in score.samples.values()]
     sizes = np.concatenate([np.abs(shifts - np.median(shifts)) for shifts in shifts_by_sample])
     # `effective_count` squares its argument, hence the square root.
     count_by_size = effective_count(np.sqrt(sizes))
     if score.is_near_a_limit and count_by_size >= _MIN_MOVING_ROWS_NEAR_A_LIMIT:
+        # Near a limit, as for an AUC near 1, a few large moves are usual. So every row that moves
+        # the score counts in full.
         return float(np.count_nonzero(sizes > rounding))
     return count_by_size
 

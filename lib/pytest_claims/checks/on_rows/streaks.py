@@ -39,21 +39,28 @@ def _effective_sample_size(values: Values, periods: Groups, alpha: float) -> int
     _, rows_per_outcome = np.unique(values, return_counts=True)
     rare_count = row_count - rows_per_outcome.max()  # the rows without the commonest outcome
 
-    # This gives the mean's standard `error` from leaving out each period in turn, and the degrees
-    # of `freedom` of that error.
-    by_periods = shifts_of_mean(values, periods)
-    # The mean of n independent rows has a squared error of variance / n. Solve that for n.
-    if rare_count and by_periods.error:
-        equivalent_rows = values.var() / by_periods.error**2
-    else:
-        equivalent_rows = row_count  # with no spread to go by, only the cap below applies
-    # The error is estimated from only a few periods, but the exact test takes it as known. This
-    # factor, which is below 1, widens that test's interval by as much as the t test would.
-    discount = (t_quantile(row_count - 1, alpha) / t_quantile(by_periods.freedom, alpha)) ** 2
+    equivalent_rows = _rows_with_same_error(values, periods, alpha, is_constant=not rare_count)
 
     # A sample may have missed the long streaks, so it is worth only a fraction of its rows. Each
     # row with the rare outcome adds one, since it helps the periods to show how long streaks are.
     cap = max(_LOWEST_CAP, row_count / _ROWS_OF_AN_UNSEEN_STREAK) + rare_count
-    size: int = round(min(equivalent_rows * discount, cap, row_count))
+    size: int = round(min(equivalent_rows, cap, row_count))
     period_count = int(periods.max()) + 1
     return max(size, period_count)
+
+
+def _rows_with_same_error(
+    values: Values, periods: Groups, alpha: float, *, is_constant: bool
+) -> float:
+    """Return how many independent rows would give as wide an interval as these periods do."""
+    row_count = len(values)
+    by_periods = shifts_of_mean(values, periods)  # its `error` is from leaving out each period
+    if is_constant or not by_periods.error:
+        equivalent_rows: float = row_count  # there is no spread to go by
+    else:
+        # The mean of n independent rows has a squared error of variance / n. Solve that for n.
+        equivalent_rows = values.var() / by_periods.error**2
+    # The error is estimated from only a few periods, but the exact test takes it as known. This
+    # factor, which is below 1, widens that test's interval by as much as the t test would.
+    discount = (t_quantile(row_count - 1, alpha) / t_quantile(by_periods.freedom, alpha)) ** 2
+    return equivalent_rows * discount

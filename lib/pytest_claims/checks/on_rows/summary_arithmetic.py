@@ -30,29 +30,34 @@ TaskMeans = Mapping[Across, Mapping[str, float]]
 def estimate_quantities(
     quantities: Sequence[Quantity], known: Mapping[Summary, Estimate]
 ) -> list[Estimate]:
-    """Estimate each of the quantities, from the `known` estimates of the summaries in them.
-
-    `Estimate.combined(function, estimates)` applies a function to the estimates' values, and to
-    their values without each observation, and so gives the result with its error.
-
-    An `across` whose tasks are metrics is not in `known`. Its `parts`, one for each task, are
-    estimated in the same way, and then averaged.
-    """
-    # A metric's estimate is a `Score`, which allows for the metric's limits. Arithmetic keeps that.
-    has_scores = any(isinstance(estimate, Score) for estimate in known.values())
-    estimate_type = Score if has_scores else Estimate
-
+    """Estimate each of the quantities, from the `known` estimates of the summaries in them."""
+    estimate_type = _type_of(known)
     estimates = []
     for quantity in quantities:
-        of_summaries = []
-        for summary in quantity.summaries:
-            if summary in known:
-                of_summaries.append(known[summary])
-            else:
-                of_tasks = estimate_quantities(summary.parts, known)
-                of_summaries.append(estimate_type.combined(_elementwise_mean, of_tasks))
+        of_summaries = [
+            _estimate_summary(summary, known, estimate_type) for summary in quantity.summaries
+        ]
         estimates.append(estimate_type.combined(partial(_evaluate, quantity), of_summaries))
     return estimates
+
+
+def _estimate_summary(
+    summary: Summary, known: Mapping[Summary, Estimate], estimate_type: type[Estimate]
+) -> Estimate:
+    """Look up a summary's estimate, or for an `across` of metrics, average those of its tasks."""
+    if summary in known:
+        return known[summary]
+    of_tasks = estimate_quantities(summary.parts, known)
+    return estimate_type.combined(_elementwise_mean, of_tasks)
+
+
+def _type_of(known: Mapping[Summary, Estimate]) -> type[Estimate]:
+    """Choose the class whose `combined(function, estimates)` does arithmetic on these estimates.
+
+    That is `Score` if any is one, so that the result still allows for a metric's limits.
+    """
+    has_scores = any(isinstance(estimate, Score) for estimate in known.values())
+    return Score if has_scores else Estimate
 
 
 def _elementwise_mean(*arrays: Values) -> Values:
@@ -92,7 +97,12 @@ def sizes_by_task(question: Question, means: TaskMeans) -> list[TaskSize]:
         return []
     differences = (first - sum(others)).tolist()
     sizes = [TaskSize(name, mean) for name, mean in zip(names, differences, strict=True)]
-    sizes.sort(key=lambda size: size.mean)
+    return _lowest_and_highest(sizes)
+
+
+def _lowest_and_highest(sizes: list[TaskSize]) -> list[TaskSize]:
+    """Sort the sizes, and drop those in the middle if there are too many to show."""
+    sizes = sorted(sizes, key=lambda size: size.mean)
     if len(sizes) <= MAX_TASKS_SHOWN:
         return sizes
     half = MAX_TASKS_SHOWN // 2

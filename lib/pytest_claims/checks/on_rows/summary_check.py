@@ -61,11 +61,7 @@ def decide(question: Question, root: str, trials: TrialChecks) -> DecidedCheck:
     # A question is "by seed" if its summaries are all plain means across tasks of seeded trials.
     if not question.is_by_seed:
         _refuse_misused_summaries(question)
-    # An `across` that takes its tasks from a column does not know them yet, and is skipped here.
-    # `TaskSamples` compares its tasks once they are read.
-    refuse_different_tasks(
-        {summary: summary.tasks for summary in _across_summaries(question) if summary.tasks}
-    )
+    _refuse_different_listed_tasks(question)
     if question.is_by_seed:
         return _decide_seed_by_seed(question, trials)
     return _decide_in_one_look(question, RowChooser(Path(root)), trials)
@@ -73,6 +69,14 @@ def decide(question: Question, root: str, trials: TrialChecks) -> DecidedCheck:
 
 def _across_summaries(question: Question) -> list[Across]:
     return [summary for summary in question.summaries if isinstance(summary, Across)]
+
+
+def _refuse_different_listed_tasks(question: Question) -> None:
+    """Refuse a question whose `across` summaries were given different tasks."""
+    # An `across` that takes its tasks from a column does not know them yet, and is skipped here.
+    # `TaskSamples` compares its tasks once they are read.
+    with_tasks = [summary for summary in _across_summaries(question) if summary.tasks]
+    refuse_different_tasks({summary: summary.tasks for summary in with_tasks})
 
 
 def _refuse_misused_summaries(question: Question) -> None:
@@ -101,20 +105,21 @@ def _decide_seed_by_seed(question: Question, trials: TrialChecks) -> DecidedChec
     """Decide a mean across tasks as an ordinary check on trials, and then describe its tasks."""
     check, sample = trials.decide(question)
     summaries = _across_summaries(question)
-    # Each task's mean is computed from the results that the check has just read. `parts` has the
-    # quantity of each task.
-    means: dict[Across, dict[str, float]] = {}
-    for summary in summaries:
-        means[summary] = {
-            name: float(np.mean(trials.read.values_of(quantity, check.seeds)))
-            for name, quantity in zip(summary.tasks, summary.parts, strict=True)
-        }
+    means = {summary: _means_of_trial_tasks(summary, check, trials) for summary in summaries}
     basis = basis_of_tasks(summaries[0], len(summaries[0].tasks), run_counts=[check.size])
     # An input outside any `across`, such as a lone trial, has no value on a single task.
     has_only_summaries = all(set(side.inputs) == set(side.summaries) for side in question.sides)
     can_plot_tasks = has_only_summaries and question.verb != "usually"
     sizes = sizes_by_task(question, means) if can_plot_tasks else []
     return DecidedCheck(replace(check, basis=basis, tasks=sizes), sample)
+
+
+def _means_of_trial_tasks(summary: Across, check: Check, trials: TrialChecks) -> dict[str, float]:
+    """Compute the mean of each task, by its name, from the results that `check` has just read."""
+    means = {}
+    for name, quantity in zip(summary.tasks, summary.parts, strict=True):
+        means[name] = float(np.mean(trials.read.values_of(quantity, check.seeds)))
+    return means
 
 
 def _decide_in_one_look(
@@ -142,19 +147,34 @@ def _decide_in_one_look(
     regroup = partial(_regroup, question, rows)
     refuse_unnamed_groups(question, check, rows.readings, estimate, regroup)
 
-    # The verdict stands. The rest describes it for the record.
+    check = _with_facts_for_record(check, question, rows, of_sides, task_means, chooser.notes)
+    check = replace(check, seconds=time.perf_counter() - started)
+    return DecidedCheck(check, _as_check_sample(estimate, rounding))
+
+
+def _with_facts_for_record(
+    check: Check,
+    question: Question,
+    rows: _SummaryRows,
+    of_sides: Sequence[Estimate],
+    task_means: TaskMeans,
+    notes: Sequence[str],
+) -> Check:
+    """Add what reports say beside the verdict: trials, notes, the sides' values, rows and tasks."""
     trial_checks = rows.trial_checks if isinstance(rows, TaskSamples) else []
-    check = replace(
-        _with_trials_and_notes(check, trial_checks, chooser.notes),
+    return replace(
+        _with_trials_and_notes(check, trial_checks, notes),
         means=[side.value for side in of_sides] if len(of_sides) == 2 else [],
         rows=_count_rows(rows),
         tasks=sizes_by_task(question, task_means) if task_means else [],
-        seconds=time.perf_counter() - started,
     )
-    # A summary has no value for each row, so a table compares its cells by their estimates. Two
-    # cells are paired if the keys of their estimates' samples are the same.
-    sample = CheckSample(np.empty(0), frozenset(estimate.samples), rounding, estimate)
-    return DecidedCheck(check, sample)
+
+
+def _as_check_sample(estimate: Estimate, rounding: float) -> CheckSample:
+    """Wrap an estimate as the sample by which a table compares this cell with others."""
+    no_values = np.empty(0)  # a summary has no value for each row
+    runs_id = frozenset(estimate.samples)  # two cells are paired if this is the same
+    return CheckSample(no_values, runs_id, rounding, estimate)
 
 
 def _read_rows(question: Question, chooser: RowChooser, trials: TrialChecks) -> _SummaryRows:
@@ -207,19 +227,26 @@ def _refuse_unreliable_error(
 ) -> None:
     """Refuse a metric, or a yes or no across tasks, if too few rows decide the check's estimate."""
     if isinstance(rows, MetricColumns):
-        if rows.has_a_quantile:
-            # The estimate comes from leaving out half of the rows at a time, which does not show
-            # how many single rows move it. So judge the one from leaving out each row in turn.
-            of_sides = estimate_quantities(question.sides, rows.plain_estimates())
-            estimate = first_less_second(of_sides)
-        is_continuous = smoothness.any_column_is_continuous(rows.samples)
-        smoothness.refuse_too_few_moving_rows(
-            question, estimate, rounding, has_continuous_column=is_continuous
-        )
+        _refuse_unsmooth_metrics(question, rows, estimate, rounding)
     elif rows.are_yes_or_no:
         smoothness.refuse_too_few_moving_rows(
             question, estimate, rounding, has_continuous_column=False
         )
+
+
+def _refuse_unsmooth_metrics(
+    question: Question, columns: MetricColumns, estimate: Estimate, rounding: float
+) -> None:
+    """Refuse metrics whose result only a few rows move, such as a maximum or a perfect score."""
+    if columns.has_a_quantile:
+        # The estimate comes from leaving out half of the rows at a time, which does not show how
+        # many single rows move it. So judge the one from leaving out each row in turn.
+        of_sides = estimate_quantities(question.sides, columns.plain_estimates())
+        estimate = first_less_second(of_sides)
+    is_continuous = smoothness.any_column_is_continuous(columns.samples)
+    smoothness.refuse_too_few_moving_rows(
+        question, estimate, rounding, has_continuous_column=is_continuous
+    )
 
 
 def _basis(question: Question, rows: _SummaryRows) -> Basis:

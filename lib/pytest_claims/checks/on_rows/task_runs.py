@@ -45,8 +45,9 @@ def named_groups(tasks: Sequence[TaskRuns]) -> list[Groups | None]:
     if groups is None:
         return [None] * len(tasks)
     recorded_tasks = [task for task in tasks if task.source]
-    recorded_names = [task.name for task in recorded_tasks]
-    groups_by_name = dict(zip(recorded_names, _split_by_task(groups, recorded_tasks), strict=True))
+    groups_by_name = {}
+    for task, of_task in zip(recorded_tasks, _split_by_task(groups, recorded_tasks), strict=True):
+        groups_by_name[task.name] = of_task
     return [groups_by_name.get(task.name) for task in tasks]
 
 

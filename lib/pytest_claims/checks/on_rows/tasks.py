@@ -74,15 +74,20 @@ class TaskSamples:
         self.means = self._task_means()
         refuse_different_tasks(self.means)
 
-        run_counts = []  # for each task of the first summary, then of the second, and so on
-        for summary, tasks in self._tasks_of.items():
-            counts = _count_runs(tasks)
-            if question.verb != "reproduces":  # that verb needs no standard error
-                _refuse_too_few_runs(summary, tasks, counts)
-            run_counts += counts
+        run_counts = self._checked_run_counts()
         task_count = len(self._tasks_of[summaries[0]])
         self.basis = basis_of_tasks(summaries[0], task_count, run_counts)
         self.count = sum(run_counts[:task_count])
+
+    def _checked_run_counts(self) -> list[int]:
+        """Count the runs of each task, summary after summary, and refuse too few."""
+        run_counts = []
+        for summary, tasks in self._tasks_of.items():
+            counts = _count_runs(tasks)
+            if self._question.verb != "reproduces":  # that verb needs no standard error
+                _refuse_too_few_runs(summary, tasks, counts)
+            run_counts += counts
+        return run_counts
 
     @property
     def noun(self) -> str:
@@ -149,17 +154,15 @@ class TaskSamples:
         return sorted(tasks, key=lambda task: task.name)
 
     def _run_task(self, name: str, quantity: Quantity) -> TaskRuns:
-        """Run the trials of one task, and add their measurement to `trial_checks`.
-
-        Tasks with equal keys are taken to share their observations. A seed may affect all tasks
-        alike, so the key leaves out the task's name. It has only `sample.pairing`, which stands for
-        the seeds or the list of examples, and the number of runs.
-        """
+        """Run the trials of one task, and add their measurement to `trial_checks`."""
         question = _question_for_task(self._question, quantity)
         check, sample = self._trials.decide(question, with_remarks=False)
         assert sample is not None
         self.trial_checks.append(check)
-        return TaskRuns(name, sample.values, key=(sample.pairing, len(sample.values)))
+        # A seed may affect all tasks alike, so tasks on the same seeds or examples get the same
+        # key, whatever their names. `pairing` stands for those seeds or examples.
+        key = (sample.pairing, len(sample.values))
+        return TaskRuns(name, sample.values, key)
 
     def _read_task(self, name: str, quantity: Quantity) -> TaskRuns:
         """Read the recorded runs of one task, and add its columns to `readings`. Refuse folds.

@@ -59,14 +59,19 @@ def refuse_unnamed_groups(
         variance_ratio = _variance_ratio(regrouped, estimate)
         if _could_be_chance(variance_ratio, regrouped.estimate, estimate):
             continue
-        verdict_by_groups = conclude_estimate(question, regrouped.estimate, rounding=0.0).verdict
-        if check.is_measurement:
-            changes_the_answer = variance_ratio > _MOST_VARIANCE_RATIO_OF_A_MEASUREMENT
-        else:
-            changes_the_answer = verdict_by_groups != check.verdict
-        if changes_the_answer:
+        if _changes_the_answer(question, check, regrouped.estimate, variance_ratio):
             group_count = int(regrouped.groups.max()) + 1
             raise ClaimError(_ask_about_groups(group_by, group_count, check))
+
+
+def _changes_the_answer(
+    question: Question, check: Check, by_groups: Estimate, variance_ratio: float
+) -> bool:
+    """Tell whether the groups would change a check's verdict, or widen a measurement too much."""
+    verdict_by_groups = conclude_estimate(question, by_groups, rounding=0.0).verdict
+    if check.is_measurement:
+        return variance_ratio > _MOST_VARIANCE_RATIO_OF_A_MEASUREMENT
+    return verdict_by_groups != check.verdict
 
 
 def _variance_ratio(regrouped: Regrouped, estimate: Estimate) -> float:

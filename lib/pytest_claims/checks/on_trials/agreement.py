@@ -49,7 +49,8 @@ class Agreement:
         """Measure the spread between the sample's seeds, on which the tolerances rest."""
         self._sample = sample
         # For each number that the check reads: the difference that is small beside its spread.
-        spreads = [_spread_of_finite(column) for column in _numbers_read(sample.observations).T]
+        columns = _numbers_read(sample.observations).T
+        spreads = [_spread_of_finite(column) for column in columns]
         self._negligible = _NEGLIGIBLE_SHARE_OF_SPREAD * np.array(spreads)
 
     def agree(

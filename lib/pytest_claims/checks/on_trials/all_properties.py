@@ -37,8 +37,7 @@ def rekey_for_missing_properties(sample: TrialSample) -> dict[Experiment, KeyedE
     """
     variants = {}
     for keyed in sample.keyed_experiments:
-        results = (sample.result_at(keyed, position) for position in range(len(sample.seeds)))
-        if any(result.lacks_properties for result in results):
+        if _any_result_lacks_properties(sample, keyed):
             variants[keyed.key] = keeping_all_properties(keyed)
     if not variants:
         raise ClaimError(
@@ -48,3 +47,9 @@ def rekey_for_missing_properties(sample: TrialSample) -> dict[Experiment, KeyedE
     return {
         experiment: variants.get(keyed.key, keyed) for experiment, keyed in sample.keyed_of.items()
     }
+
+
+def _any_result_lacks_properties(sample: TrialSample, keyed: KeyedExperiment) -> bool:
+    """Tell whether a property was left out of any result of the experiment in this sample."""
+    positions = range(len(sample.seeds))
+    return any(sample.result_at(keyed, position).lacks_properties for position in positions)

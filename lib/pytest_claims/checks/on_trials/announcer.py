@@ -27,32 +27,28 @@ class Announcer:
         self._block = block
         self._noun = "seed"
         self._replay_needs_block = False
-        self._seeds_awaited: int | None = None
+        self._seeds_before_support: int | None = None
 
     def begin_sample(self, question: Question) -> None:
-        """Start afresh, since a sample for this question is about to be read."""
+        """Forget the last sample, and note how to name and to replay the seeds of this question."""
         self.replay_command = None
         self._noun = question.noun
-        self._seeds_awaited = None
-        # The block decides which seeds share a batch, and which seed an example gets.
-        self._replay_needs_block = any(
-            experiment.examples is not None or experiment.batch_size
-            for experiment in question.experiments
-        )
+        self._seeds_before_support = None
+        self._replay_needs_block = _depends_on_seed_block(question)
 
     def note_waiting(self, seeds_before_support: int | None) -> None:
-        """Note that the check would be supported but for its seeds before support.
+        """Have later announcements say that the evidence is clear, but support needs more seeds.
 
-        The announcements that follow then name that number. None says that the check is not
-        waiting.
+        `seeds_before_support` is how many it needs in all. None takes the remark away again.
         """
-        self._seeds_awaited = seeds_before_support
+        self._seeds_before_support = seeds_before_support
 
     def announce_seed(self, position: int, seed: int) -> None:
         """Announce the seed at this position of the sample, counted from 0."""
         activity = f"{self._noun} #{position + 1}"
-        if self._seeds_awaited:
-            activity += f", clear so far, waiting for the least number, {self._seeds_awaited}"
+        if self._seeds_before_support:
+            needed = self._seeds_before_support
+            activity += f", clear so far, waiting for the least number, {needed}"
         self._announce_and_keep_replay(activity, seed)
 
     def announce_repeat(self, seed: int) -> None:
@@ -68,3 +64,12 @@ class Announcer:
         self.replay_command = self._announce(activity, seed)
         if self.replay_command and self._replay_needs_block:  # that option sets the seed block
             self.replay_command += f" --claims-seed={self._block}"
+
+
+def _depends_on_seed_block(question: Question) -> bool:
+    """Tell whether a replay must name the seed block too, as it must for batches and examples."""
+    # The block decides which seeds share a batch, and which seed an example gets.
+    return any(
+        experiment.examples is not None or experiment.batch_size
+        for experiment in question.experiments
+    )

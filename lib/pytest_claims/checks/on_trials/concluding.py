@@ -13,7 +13,7 @@ from pytest_claims.checks.on_trials.tally import Tally
 from pytest_claims.checks.question import Question
 from pytest_claims.record import Check
 from pytest_claims.rules.best import CheckSample
-from pytest_claims.rules.samples import mean_and_spread
+from pytest_claims.rules.samples import Values, mean_and_spread
 from pytest_claims.rules.verdicts import Conclusion
 
 __tracebackhide__ = True
@@ -37,10 +37,15 @@ def conclude(question: Question, observations: list[Observation], is_noisy: bool
         values=tally.values.tolist(),
         notes=_notes(question, observations, conclusion, is_noisy),
     )
-    # `pairing` is a token that is only compared for equality. Two cells of a table have the same,
-    # and so are compared in pairs, if both have read plain seeds or the same list of examples.
-    pairing = "the run's seeds" if question.examples is None else id(question.examples.items)
-    return DecidedCheck(check, CheckSample(tally.values, pairing, tally.rounding))
+    return DecidedCheck(check, CheckSample(tally.values, _id_of_draws(question), tally.rounding))
+
+
+def _id_of_draws(question: Question) -> str | int:
+    """Identify what the check has read: plain seeds, or a certain list of examples.
+
+    Two cells of a table are compared in pairs if this is equal for them.
+    """
+    return "the run's seeds" if question.examples is None else id(question.examples.items)
 
 
 def _conclusion(question: Question, tally: Tally) -> Conclusion:
@@ -60,9 +65,7 @@ def _conclusion(question: Question, tally: Tally) -> Conclusion:
 def _with_sides_described(check: Check, question: Question, tally: Tally) -> Check:
     """Add the mean of each of two sides, or of the parts of a condition, and which never varied."""
     sides = tally.side_values.sides
-    # Each observation of `usually(a > b)` has the pair (a, b). Transposing gives one array for `a`
-    # and one for `b`. For other checks the list is empty.
-    compared = list(np.array([observation.compared for observation in tally.observations]).T)
+    compared = _parts_of_condition(tally.observations)
     condition = describe_condition(question, compared)
     if len(sides) == 2:
         check = replace(check, means=[mean_and_spread(side)[0] for side in sides])
@@ -71,6 +74,12 @@ def _with_sides_described(check: Check, question: Question, tally: Tally) -> Che
     if not may_be_constant:
         check = replace(check, never_varied=never_varied(compared if condition else sides))
     return replace(check, condition=condition)
+
+
+def _parts_of_condition(observations: list[Observation]) -> list[Values]:
+    """Return the values of `a` and those of `b` in `usually(a > b)`, or else an empty list."""
+    pair_on_each_seed = np.array([observation.compared for observation in observations])
+    return list(pair_on_each_seed.T)
 
 
 def _notes(

@@ -64,21 +64,23 @@ class FigureTrials:
         return {seed: self._buffer.get(keyed, seed) for seed in seeds}
 
     def _keyed(self, experiment: Experiment, seeds: Sequence[int]) -> KeyedExperiment:
-        """Key the experiment when a figure first needs it, and return that key ever after.
-
-        A `reproduces` check has fixed seeds, whose draws do not depend on the run's seed block. If
-        the figure draws only such `seeds`, it gets the same draws.
-        """
+        """Key the experiment when a figure first needs it, and return that key ever after."""
         if experiment not in self._keyed_of:
-            fixed_seeds: set[int] = set()
-            for check in self._read.by_check:
-                if check.are_fixed:
-                    fixed_seeds.update(check.seeds)
+            # A figure that draws only the seeds of `reproduces` gets the same draws as that check.
+            are_fixed = set(seeds) <= self._fixed_seeds_read()
             # "figures" takes the place of the name of a verb's call.
             self._keyed_of |= self._engine.key_experiments(
-                [experiment], "figures", has_fixed_seeds=set(seeds) <= fixed_seeds
+                [experiment], "figures", has_fixed_seeds=are_fixed
             )
         return self._keyed_of[experiment]
+
+    def _fixed_seeds_read(self) -> set[int]:
+        """Collect the seeds that `reproduces` has read, whose draws depend on no seed block."""
+        fixed_seeds: set[int] = set()
+        for check in self._read.by_check:
+            if check.are_fixed:
+                fixed_seeds.update(check.seeds)
+        return fixed_seeds
 
     def _add_to_buffer(self, keyed: KeyedExperiment, seeds: list[int]) -> None:
         """Get the results on these seeds. If borrowed ones don't hold here, compute them all."""

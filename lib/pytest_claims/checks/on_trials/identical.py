@@ -30,19 +30,24 @@ _MAY_BE_CONSTANT = {0, 1, math.inf, -math.inf}
 def is_one_run(question: Question, observations: Sequence[Observation]) -> bool:
     """Tell whether the sample is in effect a single run, as it is when the seed is ignored.
 
-    That is so if the raw numbers are the same on every seed. But a working experiment may always
-    give 0, 1 or infinity, so those numbers are excused in two cases: the check is on a condition,
-    or it compares a 1 on one side with a 0 on the other. Examples are never one run, since many of
-    them may rightly get the same score.
+    That is so if the raw numbers are the same on every seed, and a working experiment would hardly
+    give them.
     """
-    if question.examples is not None or not _never_varies(observations):
+    if question.examples is not None:
+        return False  # many examples may rightly get the same score
+    return _never_varies(observations) and not _may_rightly_be_constant(question, observations[0])
+
+
+def _may_rightly_be_constant(question: Question, observation: Observation) -> bool:
+    """Tell whether a working experiment may give this observation on every seed.
+
+    It may if the raw numbers are all 0, 1 or infinite, and make a condition or a 1 against a 0.
+    """
+    if not set(observation.raw_numbers) <= _MAY_BE_CONSTANT:
         return False
-    first = observations[0]
-    if not set(first.raw_numbers) <= _MAY_BE_CONSTANT:
-        return True
-    is_condition = question.verb == "usually" or first.is_yes_or_no
-    is_yes_against_no = sorted(_compared_numbers(question, first)) == [0, 1]
-    return not (is_condition or is_yes_against_no)
+    is_condition = question.verb == "usually" or observation.is_yes_or_no
+    is_yes_against_no = sorted(_compared_numbers(question, observation)) == [0, 1]
+    return is_condition or is_yes_against_no
 
 
 def is_evidence_of_sameness(question: Question, observations: Sequence[Observation]) -> bool:

@@ -111,9 +111,10 @@ class MismatchDiagnosis:
         self._repeat_had_cache_off = keyed.digest in self._file_state.cache_users
 
     def is_noise(self) -> bool:
-        """Return True for noise, and False for a borrowed result that must be computed again.
+        """Run the trial again in fresh processes, and tell whether the mismatch is only noise.
 
-        Raises ClaimError if the cause is state, or a set-up that did not reach the trials.
+        False means that a borrowed result does not hold here, and must be computed again. Any other
+        cause raises ClaimError: state, or a set-up that did not reach the trials.
         """
         mismatch = self._mismatch
         self._run_alone()
@@ -124,24 +125,27 @@ class MismatchDiagnosis:
         return True
 
     def _run_alone(self) -> None:
-        """Run the trial alone until that explains both results, or more runs would hardly help.
-
-        The repeat counts as the first of these runs if it ran just as they do.
-        """
+        """Run the trial alone until that explains both results, or more runs would hardly help."""
         mismatch = self._mismatch
-        repeat_ran_alone = not (
-            mismatch.repeated_before or self._repeat_was_local or self._repeat_had_cache_off
-        )
-        if repeat_ran_alone:
-            self._runs.add(mismatch.repeated)
+        if self._did_repeat_run_alone():
+            self._runs.add(mismatch.repeated)  # it counts as the first of the runs
         both_results = [mismatch.original, mismatch.repeated]
         self._runs.run_until_explained(both_results, _MAX_RUNS)
-        # Discrete results can all be the same by chance, which hides their noise. They get more
-        # runs.
-        seeds_can_tie = not self._seeds_never_tie
-        runs_may_tie_by_chance = self._seeds_often_tie or (seeds_can_tie and not self._runs.vary())
-        if runs_may_tie_by_chance:
+        if self._may_runs_tie_by_chance():
             self._runs.run_until_explained(both_results, _MAX_RUNS_IF_THEY_MAY_TIE)
+
+    def _did_repeat_run_alone(self) -> bool:
+        """Tell whether the repeat ran like a run alone: first in a fresh process, with caches."""
+        had_predecessors = bool(self._mismatch.repeated_before)
+        return not (had_predecessors or self._repeat_was_local or self._repeat_had_cache_off)
+
+    def _may_runs_tie_by_chance(self) -> bool:
+        """Tell whether the results are so discrete that ties between runs could hide noise."""
+        if self._seeds_often_tie:
+            return True
+        if self._seeds_never_tie:
+            return False
+        return not self._runs.vary()
 
     def _is_odd_original_noise(self) -> bool:
         """Look for the cause of an original result that the runs alone don't explain.
@@ -218,14 +222,13 @@ class MismatchDiagnosis:
     def _refuse_state_in_files(self) -> None:
         """Raise if the files that the trials write are the likely cause of an odd original.
 
-        The watch on files did not see them being read, but C code or a shell script may have read
-        them. This applies only if the original was the first trial of its process, since state in
-        memory is then ruled out. The files are blamed if the runs alone rise or fall steadily, if
-        the experiment has listed a folder with other trials' files, or if the original is far off.
+        Even if no trial was seen to read them, C code or a shell script may have done so.
         """
         # Data that trials are allowed to share, such as a library's cache, is not blamed.
         written = self._file_state.without_data(self._runner.paths_written_by(self._keyed))
-        if not written or self._mismatch.origin.turn > 0:
+        # State in memory is ruled out only for the first trial of a process.
+        had_predecessors = self._mismatch.origin.turn > 0
+        if not written or had_predecessors:
             return
         has_listed_other_trials_files = self._keyed.digest in self._file_state.listers
         if self._runs.drift() or has_listed_other_trials_files or self._is_original_far_off():
@@ -269,7 +272,7 @@ class MismatchDiagnosis:
         draws = [self._runs.draw] * _CONFIRMATIONS
         uncached = self._runs.run_in_one_process(draws, without_caches=True)
         explained = [self._runs.explain(result) for result in uncached]
-        # The cache is innocent if the uncached runs match. With noise, one match is enough.
+        # The cache is innocent if the uncached runs match. If the runs alone vary, one will do.
         if all(explained) or (any(explained) and self._runs.vary()):
             return
         raise StateError(

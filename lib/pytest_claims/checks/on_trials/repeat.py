@@ -20,13 +20,13 @@ state that is no larger than the experiment's noise. docs/trials.md has the whol
 """
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
 from pytest_claims.checks.on_trials.agreement import Agreement
 from pytest_claims.checks.on_trials.mismatch import Mismatch, MismatchDiagnosis, RepeatedTrial
 from pytest_claims.checks.on_trials.repeat_plan import PlannedRepeat, RepeatPlanner, SetUps
-from pytest_claims.checks.on_trials.sample import TrialSample
+from pytest_claims.checks.on_trials.sample import TrialOrigin, TrialSample
 from pytest_claims.errors import StateError, explain
 from pytest_claims.record import UnverifiedCause
 from pytest_claims.trials.cache.keys import KeyedExperiment
@@ -106,24 +106,34 @@ class Verifier:
         agreement = Agreement(sample)
         plan = self._plan(sample, runner, agreement, verification)
         try:
-            repeats = self._run_plan(plan, sample, runner)
-            second_plan = self._plan_second_seeds(repeats, sample)
-            for keyed, further in self._run_plan(second_plan, sample, runner).items():
-                repeats[keyed] += further
+            repeats = self._run_all_repeats(plan, sample, runner)
         except StateError:
             raise  # state is an error even if verification is not strict
         except Exception as error:
             self._handle_failed_repeat(error, verification)
             return verification
         for keyed, repeated in repeats.items():
-            mismatches = self._mismatches_to_explain(keyed, repeated, sample, runner, agreement)
+            mismatches = self._mismatches_to_diagnose(keyed, repeated, sample, runner, agreement)
             if mismatches:
-                self._explain(mismatches, sample, runner, agreement, verification)
+                self._diagnose(mismatches, sample, runner, agreement, verification)
             else:
-                # All repeats agree, so later checks need to confirm only one of these set-ups.
-                producers = {trial.producer for trial in sample.origins(keyed)}
-                self._set_ups.note_alike(keyed, producers)
+                self._note_set_ups_as_alike(keyed, sample)
         return verification
+
+    def _run_all_repeats(
+        self, plan: list[PlannedRepeat], sample: TrialSample, runner: Runner
+    ) -> _RepeatsByExperiment:
+        """Run the planned repeats, and then any further ones that those show to be needed."""
+        repeats = self._run_plan(plan, sample, runner)
+        second_plan = self._plan_second_seeds(repeats, sample)
+        for keyed, further in self._run_plan(second_plan, sample, runner).items():
+            repeats[keyed] += further
+        return repeats
+
+    def _note_set_ups_as_alike(self, keyed: KeyedExperiment, sample: TrialSample) -> None:
+        """Store that the sample's producers agree, so that later checks need confirm only one."""
+        producers = {trial.producer for trial in sample.origins(keyed)}
+        self._set_ups.note_alike(keyed, producers)
 
     @property
     def _set_ups(self) -> SetUps:
@@ -148,12 +158,12 @@ class Verifier:
             elif not self._engine.settings.verify:
                 verification.mark_unverified("off")
             else:
-                self._check_inherited_globals(keyed, runner, verification)
+                self._object_to_inherited_globals(keyed, runner, verification)
                 needed = agreement.repeats_needed(keyed)
                 plan += RepeatPlanner(keyed, sample, runner, self._set_ups, needed).plan()
         return plan
 
-    def _check_inherited_globals(
+    def _object_to_inherited_globals(
         self, keyed: KeyedExperiment, runner: Runner, verification: Verification
     ) -> None:
         """Object if the experiment reads a global that trials in the claim's process have changed.
@@ -161,11 +171,7 @@ class Verifier:
         Its trials and its repeat would all inherit that state, and agree. With strict
         verification this is an error, and otherwise it leaves the check unverified.
         """
-        # A fork inherits all changes, including those by repeats that ran in the claim's process. A
-        # new interpreter, whose repeats run there (`repeats_locally`), is not sent the changes by
-        # repeats, so only those by `.local()` trials count for it.
-        include_repeats = not runner.backend_of(keyed).repeats_locally
-        changed = self._engine.keys.globals_left_by_trials(keyed, include_repeats=include_repeats)
+        changed = self._globals_changed_by_trials(keyed, runner)
         if not changed:
             return
         names = ", ".join(sorted(f"{module}.{name}" for module, name in changed))
@@ -179,6 +185,16 @@ class Verifier:
                 f"experiment. {USE_LOCAL}"
             )
         verification.mark_unverified("local", f"Unverified: {finding}")
+
+    def _globals_changed_by_trials(
+        self, keyed: KeyedExperiment, runner: Runner
+    ) -> Collection[tuple[str, str]]:
+        """Find the globals that the experiment inherits from trials in the claim's process."""
+        # A fork inherits all changes, including those by repeats that ran in the claim's process. A
+        # new interpreter, whose repeats run there (`repeats_locally`), is not sent the changes by
+        # repeats, so only those by `.local()` trials count for it.
+        include_repeats = not runner.backend_of(keyed).repeats_locally
+        return self._engine.keys.globals_left_by_trials(keyed, include_repeats=include_repeats)
 
     def _plan_second_seeds(
         self, repeats: _RepeatsByExperiment, sample: TrialSample
@@ -202,12 +218,23 @@ class Verifier:
     def _run_plan(
         self, plan: list[PlannedRepeat], sample: TrialSample, runner: Runner
     ) -> _RepeatsByExperiment:
-        """Run the planned repeats, and return each repeated trial with its result, by experiment.
-
-        Repeats that an earlier check of this verb has run are not run again, and their results are
-        used.
-        """
+        """Run the planned repeats, and return the trials with their results, by experiment."""
         sequences = [_as_sequence(planned, sample) for planned in plan]
+        self._run_new_sequences(plan, sequences, sample, runner)
+        repeats = defaultdict(list)
+        for planned, sequence in zip(plan, sequences, strict=True):
+            for repeat in _with_results(planned.trials, self._results[_trial_names(sequence)]):
+                repeats[planned.keyed].append(repeat)
+        return repeats
+
+    def _run_new_sequences(
+        self,
+        plan: list[PlannedRepeat],
+        sequences: list[TrialSequence],
+        sample: TrialSample,
+        runner: Runner,
+    ) -> None:
+        """Run those of the plan's sequences that no earlier check has run, into `_results`."""
         to_run = {}
         for planned, sequence in zip(plan, sequences, strict=True):
             names = _trial_names(sequence)
@@ -217,14 +244,6 @@ class Verifier:
         # A cache on disk would serve the repeat what it has served the check, right or wrong.
         new_results = runner.run(Purpose.REPEAT, list(to_run.values()), without_caches=True)
         self._results.update(zip(to_run, new_results, strict=True))
-
-        repeats = defaultdict(list)
-        for (keyed, trials), sequence in zip(plan, sequences, strict=True):
-            for number, result in enumerate(self._results[_trial_names(sequence)]):
-                repeats[keyed].append(
-                    RepeatedTrial(trials[number], repeated_before=trials[:number], result=result)
-                )
-        return repeats
 
     def _handle_failed_repeat(self, error: Exception, verification: Verification) -> None:
         """Raise the error of a repeat, or only note it if verification is not strict."""
@@ -237,7 +256,7 @@ class Verifier:
         first_line = explain(error).splitlines()[0]
         verification.mark_unverified("unknown", f"Unverified: a repeat failed. {first_line}")
 
-    def _mismatches_to_explain(
+    def _mismatches_to_diagnose(
         self,
         keyed: KeyedExperiment,
         repeated: list[RepeatedTrial],
@@ -245,26 +264,16 @@ class Verifier:
         runner: Runner,
         agreement: Agreement,
     ) -> list[Mismatch]:
-        """Find the repeats that differ from the sample, and choose those that need a diagnosis.
-
-        A diagnosis takes many trials, so the first mismatch stands for the rest. Two others may be
-        added, since noise in the first would not explain them: the first borrowed one, and the one
-        at the sample's first position if the trials write files.
-        """
-        compared = (self._find_mismatch(keyed, repeat, sample, agreement) for repeat in repeated)
-        mismatches = [mismatch for mismatch in compared if mismatch is not None]
+        """Find the repeats that differ from the sample, and choose those that need a diagnosis."""
+        mismatches = []
+        for repeat in repeated:
+            mismatch = self._find_mismatch(keyed, repeat, sample, agreement)
+            if mismatch is not None:
+                mismatches.append(mismatch)
         if not mismatches:
             return []
-        chosen = [mismatches[0]]
-        # A borrowed result may differ because of another set-up, so it is diagnosed first.
-        borrowed = [mismatch for mismatch in mismatches if mismatch.is_borrowed]
-        if borrowed:
-            chosen.insert(0, borrowed[0])
-        # A file that keeps changing looks like noise on every trial but the sample's first.
-        if runner.paths_written_by(keyed):
-            chosen += [mismatch for mismatch in mismatches if 0 in mismatch.origin.positions]
-        one_per_position = {mismatch.position: mismatch for mismatch in chosen}
-        return list(one_per_position.values())
+        writes_files = bool(runner.paths_written_by(keyed))
+        return _worth_diagnosing(mismatches, writes_files=writes_files)
 
     def _find_mismatch(
         self,
@@ -294,7 +303,7 @@ class Verifier:
                 )
         return None
 
-    def _explain(
+    def _diagnose(
         self,
         mismatches: list[Mismatch],
         sample: TrialSample,
@@ -317,6 +326,26 @@ class Verifier:
                 verification.to_recompute.append(mismatch.keyed)
                 return
             verification.mark_unverified("noise")
+
+
+def _worth_diagnosing(mismatches: list[Mismatch], *, writes_files: bool) -> list[Mismatch]:
+    """Choose the first mismatch, and any that noise in the first would not explain."""
+    chosen = [mismatches[0]]  # a diagnosis takes many trials, so this one stands for the rest
+    borrowed = [mismatch for mismatch in mismatches if mismatch.is_borrowed]
+    if borrowed:  # it may differ because of another set-up, so it is diagnosed first
+        chosen.insert(0, borrowed[0])
+    if writes_files:  # a file that keeps changing looks like noise on all trials but the first
+        chosen += [mismatch for mismatch in mismatches if 0 in mismatch.origin.positions]
+    one_per_position = {mismatch.position: mismatch for mismatch in chosen}
+    return list(one_per_position.values())
+
+
+def _with_results(trials: list[TrialOrigin], results: list[TrialResult]) -> list[RepeatedTrial]:
+    """Join the trials that one process has repeated, in order, with the results that it gave."""
+    return [
+        RepeatedTrial(trials[turn], repeated_before=trials[:turn], result=result)
+        for turn, result in enumerate(results)
+    ]
 
 
 def _as_sequence(planned: PlannedRepeat, sample: TrialSample) -> TrialSequence:

@@ -105,18 +105,21 @@ class RepeatPlanner:
 
     def plan(self) -> list[PlannedRepeat]:
         """Return the trials to repeat, with one entry for each process."""
+        processes = self._choose_trials_by_process()
+        first_trial = self._trials[0]
+        is_first_chosen = any(first_trial in trials for trials in processes)
+        if self._should_repeat_first_trial() and not is_first_chosen:
+            kept = processes[0][: _MAX_EXAMPLES - 1]  # so that examples keep to their limit
+            processes[0] = [*kept, first_trial]
+        return [PlannedRepeat(self._keyed, trials) for trials in processes if trials]
+
+    def _choose_trials_by_process(self) -> list[list[TrialOrigin]]:
+        """Choose the trials whose repeats could show the most, as a list for each process."""
         by_set_up = self._ranked_by_set_up()
         if self._keyed.is_on_examples:
             # They share one process, so that a model is loaded only once more.
-            processes = [self._choose_examples(by_set_up)]
-        else:
-            processes = self._deal_to_processes(self._choose_seeds(by_set_up))
-        first_trial = self._trials[0]
-        is_chosen = any(first_trial in trials for trials in processes)
-        if self._should_repeat_first_trial() and not is_chosen:
-            # Add it to the first process, and cut that short so that examples keep to their limit.
-            processes[0] = [*processes[0][: _MAX_EXAMPLES - 1], first_trial]
-        return [PlannedRepeat(self._keyed, trials) for trials in processes if trials]
+            return [self._choose_examples(by_set_up)]
+        return self._deal_to_processes(self._choose_seeds(by_set_up))
 
     def _ranked_by_set_up(self) -> dict[str, list[TrialOrigin]]:
         """Group the trials by the name of their set-up, each group in falling `_priority`."""
@@ -154,10 +157,7 @@ class RepeatPlanner:
             else:
                 borrowed += ranked[: self._repeats_needed]
         if borrowed and self._seconds_per_trial > _SLOW_SECONDS:
-            # The repeat of a borrowed trial shows state too. So a slow trial of the check's own is
-            # repeated as well only if it had over twice as many trials before it.
-            latest_borrowed_turn = max(trial.turn for trial in borrowed)
-            own = [trial for trial in own if trial.turn > 2 * latest_borrowed_turn]
+            own = _much_later_than(own, borrowed)  # the repeat of a borrowed trial shows state too
         return own + borrowed
 
     def _choose_own_seeds(self, ranked: list[TrialOrigin]) -> list[TrialOrigin]:
@@ -183,6 +183,12 @@ class RepeatPlanner:
         """
         is_cheap = self._seconds_per_trial < CHEAP_SECONDS and not self._keyed.is_on_examples
         return is_cheap or self._writes_files or self._backend.repeats_locally
+
+
+def _much_later_than(trials: list[TrialOrigin], others: list[TrialOrigin]) -> list[TrialOrigin]:
+    """Keep the trials that had over twice as many before them in their process as any other had."""
+    latest_other_turn = max(trial.turn for trial in others)
+    return [trial for trial in trials if trial.turn > 2 * latest_other_turn]
 
 
 def _group_by(

@@ -45,9 +45,14 @@ def replay_seed(
             result = runner.run_one(keyed, seed)
             buffer.add(keyed, seed, result)
             yield f"{keyed.experiment.text} = {_abridged(result.value())}"
+    yield _line_on_value(sample, seed)
+
+
+def _line_on_value(sample: TrialSample, seed: int) -> str:
+    """Write the line with the check's value on the seed, such as "greater: a - b = 0.25"."""
     observation = sample.observe(seed, sample.results_on(seed))
-    difference = " - ".join(str(side) for side in question.sides)
-    yield f"{question.verb}: {difference} = {observation.value!r}"
+    difference = " - ".join(str(side) for side in sample.question.sides)
+    return f"{sample.question.verb}: {difference} = {observation.value!r}"
 
 
 def _abridged(value: object) -> str:

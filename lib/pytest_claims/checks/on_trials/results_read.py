@@ -74,24 +74,24 @@ class ResultsRead:
         return evaluate_on_seeds(quantity, seeds, self.result_of)
 
     def _keyed(self, experiment: Experiment) -> KeyedExperiment:
-        """Find the key under which a check has read this experiment, or one just like it.
+        """Find and remember the key under which a check has read this experiment, or its twin.
 
-        A second call of `trial` with the same arguments makes another `Experiment`, for which no
-        key has been noted. Its key is then computed, and is noted if the buffer has results for it.
-        If no check has read it, the buffer simply has no seeds under the key that is returned.
+        A twin comes from a second call of `trial` with the same arguments. If no check has read
+        either, the buffer has no seeds under the key that is returned.
         """
         if experiment in self._keyed_of:
             return self._keyed_of[experiment]
-        plain = self._key_experiment(experiment)
+        keyed = self._most_read_variant(self._key_experiment(experiment))
+        if self.buffer.seeds(keyed):
+            self._keyed_of[experiment] = keyed
+        return keyed
+
+    def _most_read_variant(self, plain: KeyedExperiment) -> KeyedExperiment:
+        """Return `plain`, or its variant that keeps all properties if that has more results."""
         # A trial that returns a dataclass leaves its slow or huge properties out of the result. A
-        # check that needs one abandons the plain key at that seed, and reads its whole sample under
-        # a second key, which keeps all properties. So the key with more seeds has the finished
-        # sample.
+        # check that needs one abandons the plain key, and reads its whole sample under the other.
         variants = [plain, keeping_all_properties(plain)]
-        most_read = max(variants, key=lambda variant: len(self.buffer.seeds(variant)))
-        if self.buffer.seeds(most_read):
-            self._keyed_of[experiment] = most_read
-        return most_read
+        return max(variants, key=lambda variant: len(self.buffer.seeds(variant)))
 
 
 def evaluate_on_seeds(

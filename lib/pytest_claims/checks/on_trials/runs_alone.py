@@ -99,18 +99,24 @@ class RunsAlone:
     def explain(self, result: TrialResult, leniently: bool = False) -> bool:
         """Tell whether the runs vary enough that the result could have been one of them.
 
-        Each number that the check reads must lie within reach of the runs. The reach is strict if
-        the difference could change the verdict, unless `leniently` is set.
+        A result that could change the verdict must lie nearer to them, unless `leniently` is set.
+        """
+        distance_outside, width_of_runs = self._distance_and_width(result)
+        is_strict = not leniently and self.could_change_verdict(result)
+        reach = _STRICT_REACH if is_strict else _LENIENT_REACH
+        allowed = 1 + reach * width_of_runs  # the 1 is the tolerance, which is always allowed
+        return bool((distance_outside <= allowed).all())
+
+    def _distance_and_width(self, result: TrialResult) -> tuple[Values, Values]:
+        """Measure how far the result lies outside the runs, and how far those lie apart.
+
+        Both arrays have an entry for each number that the check reads.
         """
         of_result, *of_runs = self._differences([result, *self._results])
         lowest = np.min(of_runs, axis=0)
         highest = np.max(of_runs, axis=0)
-        # For each number, how far the result lies beyond the runs. It is negative between them.
-        distance_outside = np.maximum(lowest - of_result, of_result - highest)
-        is_strict = not leniently and self.could_change_verdict(result)
-        reach = _STRICT_REACH if is_strict else _LENIENT_REACH
-        allowed = 1 + reach * (highest - lowest)  # the 1 is the tolerance, which is always allowed
-        return bool((distance_outside <= allowed).all())
+        distance_outside = np.maximum(lowest - of_result, of_result - highest)  # negative inside
+        return distance_outside, highest - lowest
 
     def could_change_verdict(self, result: TrialResult) -> bool:
         """Tell whether the result differs from the runs by enough to matter to the check.

@@ -103,19 +103,25 @@ class TrialSample:
     def seeds_to_read(self, block: int) -> Iterator[int]:
         """Yield the seeds in the order in which to read them, up to the budget.
 
-        An example that is an exact copy of an earlier one is no new evidence, so it is skipped and
-        counted. If the list ends before the budget does, the number of distinct examples is noted
-        for `question_as_read`. Nothing is skipped in groups, or among the fixed seeds of
-        `reproduces`.
+        Copies of examples are skipped, except in groups and among the fixed seeds of `reproduces`.
         """
         seeds = self.question.seeds_in_order(block)
         example_draws = self._example_draws()
         if example_draws is None or self.question.seeds or self.question.is_by_group:
             yield from seeds
-            return
+        else:
+            yield from self._skip_and_count_copies(seeds, example_draws)
+
+    def _skip_and_count_copies(
+        self, indices: Iterable[int], example_draws: ExampleDraws
+    ) -> Iterator[int]:
+        """Yield the indices of examples that are no exact copies of earlier ones, up to the budget.
+
+        If the list ends first, note how many distinct examples it has, for `question_as_read`.
+        """
         count = 0
-        for index in seeds:
-            if example_draws.is_copy(index):
+        for index in indices:
+            if example_draws.is_copy(index):  # it is no new evidence
                 self._copies_skipped += 1
                 continue
             yield index
@@ -274,11 +280,7 @@ class TrialSample:
         )
 
     def with_basis(self, check: Check) -> Check:
-        """Return the check with a basis, if its observations were not simply seeds or examples.
-
-        That is so if the examples are in groups, or if copies of examples were skipped. The record
-        treats an example and its copies as one group, and the check gets a note on them.
-        """
+        """Add a basis to a check whose examples are in groups, or had copies that were skipped."""
         examples = self.question.examples
         if examples is None:
             return check
@@ -287,8 +289,12 @@ class TrialSample:
             return replace(check, basis=basis, unit=self._unit_of_groups(check))
         if not self._copies_skipped:
             return check
+        return self._with_copies_as_groups(check, list_length=len(examples))
+
+    def _with_copies_as_groups(self, check: Check, list_length: int) -> Check:
+        """Record each example with its copies as one group, and add a note on those skipped."""
         # Unless the list was read to its end, only the copies that were met can be subtracted.
-        count = self._distinct_examples or len(examples) - self._copies_skipped
+        count = self._distinct_examples or list_length - self._copies_skipped
         basis = Basis(kind="groups", noun="example", count=count)
         note = f"Skipped exact copies of examples that were read already: {self._copies_skipped:,}."
         return replace(check, basis=basis, notes=[*check.notes, note])
