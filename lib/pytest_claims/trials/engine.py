@@ -18,7 +18,7 @@ from pytest_claims.trials.backends.fork import Fork
 from pytest_claims.trials.backends.interface import Backend, Reply
 from pytest_claims.trials.backends.local import Local
 from pytest_claims.trials.backends.new_interpreter import NewInterpreter
-from pytest_claims.trials.cache.dependencies import DependencyTracker, machine_digest
+from pytest_claims.trials.cache.dependencies import Dependencies, DependencyTracker, machine_digest
 from pytest_claims.trials.cache.keys import KEY_LENGTH, KeyedExperiment, KeyMaker
 from pytest_claims.trials.cache.store import Store, run_folder
 from pytest_claims.trials.changes.refusal import ChangeGuard
@@ -69,16 +69,7 @@ class Engine:
         self.trials_computed = 0
         self._test_patterns = [*test_patterns, "conftest.py"]
 
-        # To save time, a key normally reads only a part of a huge global, and the repeat notices
-        # any patch in the rest. Keys must read it all if repeats are off, or run on a Dask cluster,
-        # which can't see what is patched here.
-        must_read_all = bool(settings.dask) or not settings.verify
-        self.keys = KeyMaker(
-            settings=(settings.threads, *settings.data),
-            own_packages=own_packages(Path(settings.root)),
-            exact=must_read_all,
-            reuse=settings.reuse,
-        )
+        self.keys = _key_maker_for(settings)
         # The modules that are loaded before any fixture runs, which a new interpreter imports too.
         self._baseline = Baseline.take()
         self.revisions = RevisionResolver(settings.root, self.keys, self._test_patterns)
@@ -149,24 +140,16 @@ class Engine:
         return keyed_experiments
 
     def make_pool(self, keyed: KeyedExperiment) -> Pool:
-        """Make the pool that runs an experiment's trials for one check.
-
-        The pool gets the backends to try, and the local one for a trial that reaches a breakpoint.
-        If the experiment reaches a `functools` cache with entries that its key does not cover, the
-        pool is remembered, since `save_result` must then know which backend has run the trials.
-        """
+        """Make the pool that runs an experiment's trials for one check."""
         guarded = self._with_sqlite_guard(keyed)
+        # Every pool gets the local backend too, for a trial that reaches a breakpoint.
         local = Local(guarded, self.settings.threads, self.keys)
         if self._runs_locally(keyed.experiment):
             backends: list[Backend] = [local]
         else:
             backends = self._backends_for(guarded)
         pool = Pool(guarded, backends, local, self.warn)
-
-        if keyed.caches.is_all_in_key:
-            self._pools_with_unkeyed_caches.pop(keyed.key, None)
-        elif keyed.is_shared:
-            self._pools_with_unkeyed_caches[keyed.key] = pool
+        self._remember_if_caches_are_unkeyed(keyed, pool)
         return pool
 
     def is_worth_storing(self, keyed: KeyedExperiment) -> bool:
@@ -194,24 +177,14 @@ class Engine:
         if not is_worth_storing and not must_note_dependencies:
             return
 
-        keep = reply.may_keep and keyed.is_shared
-        try:
-            dependencies = self._dependency_tracker.dependencies_of(
-                keyed, reply.accesses, is_first=is_first
-            )
-        except CannotIdentify as reason:
-            dependencies = {}
-            keep = False
-            self._warn_if_reusing(f"Some trials were not kept for reuse, because {reason}.")
-        if self._has_inherited_unkeyed_caches(keyed):
-            keep = False
-            self._warn_if_reusing(
-                f"The trials of {keyed.experiment.text} were not kept for reuse, because it "
-                "uses a functools cache that other trials have filled, or that holds an "
-                "object whose state can't be read."
-            )
+        dependencies = self._find_dependencies_or_warn(keyed, reply, is_first=is_first)
+        has_unseen_reads = self._has_inherited_unkeyed_caches(keyed)
+        if has_unseen_reads:
+            self._warn_of_unkeyed_caches(keyed)
         if is_worth_storing:
-            self.store.save(keyed.trial_name(draw), result, dependencies, keep=keep)
+            knows_all_reads = dependencies is not None and not has_unseen_reads
+            keep = reply.may_keep and keyed.is_shared and knows_all_reads
+            self.store.save(keyed.trial_name(draw), result, dependencies or {}, keep=keep)
 
     def warn(self, message: str) -> None:
         """Add a warning to the run's summary, unless it is there already."""
@@ -225,6 +198,26 @@ class Engine:
             self._dask_connection.close()
         remove_copies()  # of the commits that revisions have run
         remove_abandoned()  # the folders of processes that have died
+
+    def _find_dependencies_or_warn(
+        self, keyed: KeyedExperiment, reply: Reply, *, is_first: bool
+    ) -> Dependencies | None:
+        """Return what a trial's result depends on. If that can't be told, warn and return None."""
+        try:
+            return self._dependency_tracker.dependencies_of(
+                keyed, reply.accesses, is_first=is_first
+            )
+        except CannotIdentify as reason:
+            self._warn_if_reusing(f"Some trials were not kept for reuse, because {reason}.")
+            return None
+
+    def _warn_of_unkeyed_caches(self, keyed: KeyedExperiment) -> None:
+        """Tell a run with `--claims-reuse` that a cache has stopped results from being kept."""
+        self._warn_if_reusing(
+            f"The trials of {keyed.experiment.text} were not kept for reuse, because it "
+            "uses a functools cache that other trials have filled, or that holds an "
+            "object whose state can't be read."
+        )
 
     def _warn_if_reusing(self, message: str) -> None:
         """Give a warning that matters only to a run with `--claims-reuse`."""
@@ -245,10 +238,7 @@ class Engine:
                 f"{experiment.text} can't be reused, because {keyed.why_unshared}."
             )
         if self._runs_locally(experiment):
-            # Local trials get no repeat in a fresh process, so a result that was borrowed from
-            # another set-up would go unconfirmed. With the producer in the key, only this call of
-            # the verb shares the results.
-            keyed = replace(keyed, key=sha([keyed.key, producer])[:KEY_LENGTH])
+            keyed = _with_key_for_one_producer(keyed, producer)
         return keyed
 
     def _with_lasting_private_key(self, keyed: KeyedExperiment) -> KeyedExperiment:
@@ -332,6 +322,16 @@ class Engine:
             self._baseline,
         )
 
+    def _remember_if_caches_are_unkeyed(self, keyed: KeyedExperiment, pool: Pool) -> None:
+        """Remember the pool if its experiment reaches cache entries that the key does not cover.
+
+        `_has_inherited_unkeyed_caches` later asks that pool which backend has run the trials.
+        """
+        if keyed.caches.is_all_in_key:
+            self._pools_with_unkeyed_caches.pop(keyed.key, None)
+        elif keyed.is_shared:
+            self._pools_with_unkeyed_caches[keyed.key] = pool
+
     def _has_inherited_unkeyed_caches(self, keyed: KeyedExperiment) -> bool:
         """Say whether an experiment's trials have found cache entries that its key does not cover.
 
@@ -341,3 +341,26 @@ class Engine:
         """
         pool = self._pools_with_unkeyed_caches.get(keyed.key)
         return pool is not None and isinstance(pool.backend, Fork | Local)
+
+
+def _with_key_for_one_producer(keyed: KeyedExperiment, producer: str) -> KeyedExperiment:
+    """Mix the producer into an experiment's key, so that only this call of a verb shares results.
+
+    Local trials need that. They get no repeat in a fresh process, so a result that was borrowed
+    from another set-up would go unconfirmed.
+    """
+    return replace(keyed, key=sha([keyed.key, producer])[:KEY_LENGTH])
+
+
+def _key_maker_for(settings: Settings) -> KeyMaker:
+    """Make the `KeyMaker` for a run with these settings."""
+    # To save time, a key normally reads only a part of a huge global, and the repeat notices any
+    # patch in the rest. Keys must read it all if repeats are off, or run on a Dask cluster, which
+    # can't see what is patched here.
+    must_read_all = bool(settings.dask) or not settings.verify
+    return KeyMaker(
+        settings=(settings.threads, *settings.data),
+        own_packages=own_packages(Path(settings.root)),
+        exact=must_read_all,
+        reuse=settings.reuse,
+    )

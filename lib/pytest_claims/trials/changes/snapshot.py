@@ -66,6 +66,10 @@ _MAX_PATH_LENGTH = 260  # that of Windows
 
 _serial_numbers = count()
 
+# Compares a variable's snapshot with a later value. It takes the names of the variables and
+# attributes that count as caches, whose filling is no change.
+_Compare = Callable[[frozenset[str]], Differences]
+
 
 class _SectionCache:
     """Work that the snapshots of one section share, so that hundreds of them stay cheap."""
@@ -147,9 +151,7 @@ class Snapshot:
         self._argument_strings = set(call.strings())
         self._is_command = isinstance(fn, Launcher)  # whether another program does the work
 
-        # All the project's functions that the call leads to. `_snapshot_variables` fills this.
-        self._functions: set[FunctionType] = set()
-        self._variables = self._snapshot_variables(call.code)
+        self._variables, self._functions = self._follow_code(call.code)
         self._undefined_names = _undefined_names_in(self._functions)
         # The variables and attributes that the experiment fills itself, and that so may change.
         self._cache_names = _names_filled_by(self._functions)
@@ -176,12 +178,10 @@ class Snapshot:
             return self._final_changes
         changes = []
         for snapshot in self._variables.values():
-            differences = self._apart_from_caches(snapshot.differences_now)
-            if differences.changed_at is not None:
-                changes.append(snapshot.variable.label_at(differences.changed_at))
+            changes += self._name_change(snapshot.variable, snapshot.differences_now)
         for path_snapshot in self._given_paths.values():
             changes += path_snapshot.changed_files()
-        return changes + self._changes_in_environment() + self._changes_read_by_new_code()
+        return changes + self._changes_in_environment() + self._changes_behind_later_helpers()
 
     def note_final_changes(self) -> None:
         """Remember what has changed as its section ends, for a check that comes later."""
@@ -189,14 +189,11 @@ class Snapshot:
             return
         section_cache = self._section_cache()
         for snapshot in self._variables.values():
-            differences = self._apart_from_caches(
-                partial(section_cache.differences_at_end, snapshot)
-            )
-            if differences.changed_at is not None:
-                self._final_changes.append(snapshot.variable.label_at(differences.changed_at))
+            compare = partial(section_cache.differences_at_end, snapshot)
+            self._final_changes += self._name_change(snapshot.variable, compare)
         for path_snapshot in self._given_paths.values():
             self._final_changes += section_cache.files_changed_at_end(path_snapshot)
-        self._final_changes += self._changes_in_environment() + self._changes_read_by_new_code()
+        self._final_changes += self._changes_in_environment() + self._changes_behind_later_helpers()
 
     def changes_until(self, later: "Snapshot") -> list[str]:
         """Name what this experiment reads, and has changed between this snapshot and a later one.
@@ -209,13 +206,8 @@ class Snapshot:
             return []  # in between, a fixture may have made a patch that is meant for both sides
 
         changes = self._variables_changed_in(later)
-        for path, path_snapshot in self.all_paths.items():
-            later_snapshot = later.all_paths.get(path)
-            if later_snapshot is not None and later_snapshot is not path_snapshot:
-                changes += path_snapshot.files_changed_in(later_snapshot)
-        for name in self._library_settings.keys() & later._library_settings.keys():
-            if self._library_settings[name] != later._library_settings[name]:
-                changes.append(name)
+        changes += self._files_changed_in(later)
+        changes += self._library_settings_changed_in(later)
         return changes + self._environment_changed_in(later._environment, new_names_count=True)
 
     def accept_changes(self) -> None:
@@ -232,41 +224,49 @@ class Snapshot:
 
     @cached_property
     def _side(self) -> Side:
-        """How the experiment's code uses dicts and lists, and the strings in its arguments.
+        """This experiment as a side of a check: how it uses dicts and lists, and its strings.
 
-        This parses the source of the functions, which is slow, and so waits until it is needed.
+        This parses the source of its functions, which is slow, and so waits until it is needed.
         """
         return Side(ContainerUses(self._functions), self._argument_strings)
 
-    def _apart_from_caches(self, compare: Callable[[frozenset[str]], Differences]) -> Differences:
-        """Return the differences that `compare` finds, apart from the filling of caches.
+    def _name_change(self, variable: Variable, compare: _Compare) -> list[str]:
+        """Return a list with the place at which a variable has changed, or an empty list."""
+        changed_at = self._compare_ignoring_caches(compare).changed_at
+        return [] if changed_at is None else [variable.label_at(changed_at)]
 
-        `compare` takes the names of the variables and attributes that count as caches. It is first
-        given those that the bytecode shows. Only if it then finds a change is the source read,
-        which is slow, for caches such as `if not WORDS: WORDS.extend(...)`, and it is called again.
-        """
+    def _compare_ignoring_caches(self, compare: _Compare) -> Differences:
+        """Return the differences that `compare` finds, apart from the filling of caches."""
         differences = compare(self._cache_names)
         if differences.changed_at is None:
             return differences
+        # The change may lie in a cache that only the source shows. Reading that is slow.
+        return compare(self._cache_names | self._cache_names_in_source())
+
+    def _cache_names_in_source(self) -> frozenset[str]:
+        """Name what the experiment fills on first use, as in `if not WORDS: WORDS.extend(...)`."""
         lazily_filled = self._side.uses.lazily_filled
         # If the code that calls `trial` appends to such a list too, the author is changing it.
         for code in self._calling_code:
             lazily_filled -= holders_filled_directly(code)
-        return compare(self._cache_names | lazily_filled)
+        return frozenset(lazily_filled)
 
     def _section_cache(self) -> _SectionCache:
         """Return what this snapshot shares with the others of its section."""
         return _cache_by_section.setdefault(self.section, _SectionCache())
 
-    def _snapshot_variables(self, code: list[Any]) -> dict[VariableId, VariableSnapshot]:
-        """Copy every variable that these functions and classes lead to, and fill `_functions`.
+    def _follow_code(
+        self, code: list[Any]
+    ) -> tuple[dict[VariableId, VariableSnapshot], set[FunctionType]]:
+        """Return copies of the variables that `code` leads to, and the project's functions met.
 
-        A variable's value may hold further functions, whose globals are then followed in turn.
+        `code` has functions and classes. A variable may hold more of them, which are followed too.
         """
+        functions: set[FunctionType] = set()
         waiting: list[Variable] = []
         for function_or_class in code:
             waiting += variables_within(function_or_class, self._is_project)
-        waiting += self._globals_of_new_functions(code, self._functions)
+        waiting += self._visit_functions(code, functions)
 
         snapshots = {}
         while waiting:
@@ -274,8 +274,8 @@ class Snapshot:
             if variable.identity not in snapshots and variable.get() is not UNSET:
                 snapshot = self._snapshot_variable(variable)
                 snapshots[variable.identity] = snapshot
-                waiting += self._globals_of_new_functions(snapshot.then.code, self._functions)
-        return snapshots
+                waiting += self._visit_functions(snapshot.then.code, functions)
+        return snapshots, functions
 
     def _snapshot_variable(self, variable: Variable) -> VariableSnapshot:
         """Copy one variable, or share the copy of an earlier call of `trial` in the section."""
@@ -285,11 +285,8 @@ class Snapshot:
             return VariableSnapshot(variable, self._is_project)
         return self._section_cache().variables.snapshot_of(variable, self._is_project)
 
-    def _globals_of_new_functions(self, code: list[Any], seen: set[FunctionType]) -> list[Variable]:
-        """List the globals that the project's functions in `code` read, unless those were `seen`.
-
-        The functions are added to `seen`.
-        """
+    def _visit_functions(self, code: list[Any], seen: set[FunctionType]) -> list[Variable]:
+        """Add the project's functions in `code` to `seen`. List the globals that new ones read."""
         # During an import, to import another module early could change what that module finds.
         may_import = self._is_in_claim
         variables: list[Variable] = []
@@ -308,21 +305,23 @@ class Snapshot:
         return [name for name in names if os.path.isfile(name)]
 
     def _snapshot_paths(self, paths: Iterable[str | Path]) -> dict[str, PathSnapshot]:
-        """Return a snapshot of the files at each path, by the absolute path.
+        """Return a snapshot of the files at each path, by the absolute path."""
+        absolute_paths = set(map(os.path.abspath, paths))
+        return {path: self._snapshot_path(path) for path in absolute_paths}
 
-        Listing a large folder is slow. So outside a claim, the section's latest snapshot of a path
-        is used again if the first few files, which a new snapshot reads at once, are unchanged.
-        """
-        latest_by_path = {} if self._is_in_claim else self._section_cache().latest_by_path
-        snapshots = {}
-        for path in set(map(os.path.abspath, paths)):
-            snapshot = PathSnapshot(path)
-            latest = latest_by_path.get(path)
-            if latest is None or not snapshot.has_same_first_files(latest):
-                snapshot.note_remaining_files()
-                latest_by_path[path] = snapshot
-            snapshots[path] = latest_by_path[path]
-        return snapshots
+    def _snapshot_path(self, path: str) -> PathSnapshot:
+        """Note the files at a path. Outside a claim, reuse a snapshot that seems to hold."""
+        snapshot = PathSnapshot(path)  # This reads only the first few files.
+        if self._is_in_claim:
+            snapshot.note_remaining_files()
+            return snapshot
+        latest_by_path = self._section_cache().latest_by_path
+        latest = latest_by_path.get(path)
+        if latest is not None and snapshot.has_same_first_files(latest):
+            return latest  # Listing the rest of a large folder is slow.
+        snapshot.note_remaining_files()
+        latest_by_path[path] = snapshot
+        return snapshot
 
     def _snapshot_objects(self, arguments: list[Any]) -> dict[VariableId, VariableSnapshot]:
         """Copy the state of the arguments that are objects.
@@ -337,26 +336,42 @@ class Snapshot:
         return snapshots
 
     def _variables_changed_in(self, later: "Snapshot") -> list[str]:
-        """Name the variables and objects that both snapshots have, and that differ between them.
-
-        A new key, attribute or column counts too, if this experiment's code would evidently see it.
-        """
+        """Name the variables and objects that both snapshots have, and that differ between them."""
         later_by_identity = later._variables | later._objects
         changes = []
         for identity, snapshot in (self._variables | self._objects).items():
             later_snapshot = later_by_identity.get(identity)
-            if later_snapshot is None or later_snapshot is snapshot:
-                continue
-            variable = snapshot.variable
-            differences = self._apart_from_caches(
-                partial(snapshot.differences_in, later_snapshot.then)
-            )
-            if differences.changed_at is not None:
-                changes.append(variable.label_at(differences.changed_at))
-            for addition in differences.additions:
-                if is_seen_by_earlier_side(addition, identity.name, self._side, later._side):
-                    changes.append(variable.label_at((addition.key,)))
+            if later_snapshot is not None and later_snapshot is not snapshot:
+                compare = partial(snapshot.differences_in, later_snapshot.then)
+                differences = self._compare_ignoring_caches(compare)
+                changes += self._name_differences(snapshot.variable, differences, later)
         return changes
+
+    def _name_differences(
+        self, variable: Variable, differences: Differences, later: "Snapshot"
+    ) -> list[str]:
+        """Name a variable's change, and each of its additions that this experiment would see."""
+        labels = []
+        if differences.changed_at is not None:
+            labels.append(variable.label_at(differences.changed_at))
+        for addition in differences.additions:
+            if is_seen_by_earlier_side(addition, variable.identity.name, self._side, later._side):
+                labels.append(variable.label_at((addition.key,)))
+        return labels
+
+    def _files_changed_in(self, later: "Snapshot") -> list[str]:
+        """Name the files that differ between the two snapshots, at the paths that both have."""
+        changes = []
+        for path, path_snapshot in self.all_paths.items():
+            later_snapshot = later.all_paths.get(path)
+            if later_snapshot is not None and later_snapshot is not path_snapshot:
+                changes += path_snapshot.files_changed_in(later_snapshot)
+        return changes
+
+    def _library_settings_changed_in(self, later: "Snapshot") -> list[str]:
+        """Name the libraries' settings that both snapshots have, and that differ between them."""
+        before, after = self._library_settings, later._library_settings
+        return [name for name in before.keys() & after.keys() if before[name] != after[name]]
 
     def _changes_in_environment(self) -> list[str]:
         """Name the environment variables that have changed by now.
@@ -383,15 +398,20 @@ class Snapshot:
 
     def _mentions_environment_variable(self, name: str) -> bool:
         """Say whether the experiment's strings include this name, or a prefix such as "APP_"."""
+        strings = self._all_strings()
+        prefixes = tuple(text for text in strings if text.isupper() and text.endswith("_"))
+        return name in strings or name.startswith(prefixes)
+
+    def _all_strings(self) -> set[str]:
+        """Collect the strings in the experiment's arguments, its code and its variables."""
         strings = set(self._argument_strings)
         for function in self._functions:
             strings.update(names_used(function.__code__).strings)
         for snapshot in self._variables.values():
             strings.update(snapshot.then.strings())
-        prefixes = tuple(text for text in strings if text.isupper() and text.endswith("_"))
-        return name in strings or name.startswith(prefixes)
+        return strings
 
-    def _changes_read_by_new_code(self) -> list[str]:
+    def _changes_behind_later_helpers(self) -> list[str]:
         """Name the changed globals that the experiment reads only through a later helper.
 
         Say that a file sets `RATE = 1`, calls `trial(train)`, and only then defines the helper that
@@ -401,13 +421,7 @@ class Snapshot:
         changes = []
         for undefined in self._undefined_names:
             for variable, now in self._follow_undefined_names(undefined).items():
-                if variable.identity.owner_id != id(undefined.namespace):
-                    continue  # another module's, whose old value is not known
-                old_value = undefined.namespace_then.get(variable.identity.name)
-                if old_value is None or old_value is now.value:
-                    continue  # it had no value then, or it has not been set again
-                then = now.snapshot_alike(old_value)
-                if then.differences_in(now).changed_at is not None:
+                if _differs_from_value_at_trial(variable, now, undefined):
                     changes.append(variable.label)
         return changes
 
@@ -426,8 +440,21 @@ class Snapshot:
                 seen_variables.add(variable.identity)
                 now = ValueSnapshot(variable.get(), self._is_project, QUICK)
                 snapshots[variable] = now
-                waiting += self._globals_of_new_functions(now.code, seen_functions)
+                waiting += self._visit_functions(now.code, seen_functions)
         return snapshots
+
+
+def _differs_from_value_at_trial(
+    variable: Variable, now: ValueSnapshot, undefined: _UndefinedNames
+) -> bool:
+    """Say whether a global has been set to something else since `undefined` copied its module."""
+    if variable.identity.owner_id != id(undefined.namespace):
+        return False  # another module's, whose old value is not known
+    old_value = undefined.namespace_then.get(variable.identity.name)
+    if old_value is None or old_value is now.value:
+        return False  # it had no value then, or it has not been set again
+    then = now.snapshot_alike(old_value)
+    return then.differences_in(now).changed_at is not None
 
 
 def _undefined_names_in(functions: Iterable[FunctionType]) -> list[_UndefinedNames]:

@@ -69,13 +69,17 @@ class ValueSnapshot:
         *,
         copies_code: bool = True,
     ) -> None:
-        """Without `copies_code`, functions and classes are listed in `code` but not looked into."""
+        """Copy what `value` holds. `is_project` says whether a module's name is the project's.
+
+        Without `copies_code`, functions and classes are listed in `code` but not looked into.
+        """
         self.value = value
         self._is_project = is_project
         self._limits = limits
         self._copies_code = copies_code
         self._copier = ShallowCopier(is_project, limits.per_object, copies_code=copies_code)
         self._copy_by_id = self._copy_all_objects()
+        # The copier has collected these two while it copied.
         self.code = self._copier.code
         self.paths = self._copier.paths
 
@@ -98,13 +102,13 @@ class ValueSnapshot:
         An addition is listed, but is no change. `cache_names` are the attributes that the
         experiment fills itself. If such an attribute was empty, filling it is no change either.
         """
-        comparison = _SnapshotComparison(self, later, cache_names, allows_additions=True)
+        comparison = _SnapshotComparison(self, later, cache_names, is_lenient=True)
         changed_at = comparison.find_change()
         return Differences(changed_at, comparison.additions)
 
     def is_same_as(self, later: "ValueSnapshot") -> bool:
         """Say whether nothing at all differs in a later snapshot, not even by an addition."""
-        comparison = _SnapshotComparison(self, later, cache_names=(), allows_additions=False)
+        comparison = _SnapshotComparison(self, later, cache_names=(), is_lenient=False)
         return comparison.find_change() is None
 
     def copy_of(self, part: Any) -> ShallowCopy | None:
@@ -136,15 +140,19 @@ class ValueSnapshot:
             if type(value) in ATOMIC_TYPES or id(value) in seen:
                 continue
             seen.add(id(value))
-            try:
-                copy = self._copier.copy(value)
-            except Exception:  # an object's own code has failed, which is no reason to refuse it
-                continue
+            copy = self._try_to_copy(value)
             if copy is not None:
                 copy_by_id[id(value)] = copy
                 parts_left -= len(copy.parts) + 1  # the object itself counts too
                 waiting += [part for part in copy.parts.values() if type(part) not in ATOMIC_TYPES]
         return copy_by_id
+
+    def _try_to_copy(self, value: Any) -> ShallowCopy | None:
+        """Copy one object. Return None if its kind is not copied, or if copying it raises."""
+        try:
+            return self._copier.copy(value)
+        except Exception:  # an object's own code has failed, which is no reason to refuse it
+            return None
 
 
 class _Pair(NamedTuple):
@@ -165,17 +173,18 @@ class _SnapshotComparison:
         later: ValueSnapshot,
         cache_names: Collection[str],
         *,
-        allows_additions: bool,
+        is_lenient: bool,
     ) -> None:
-        """`cache_names` are the attributes that the experiment fills itself, if they are empty.
+        """Prepare to compare two snapshots.
 
-        With `allows_additions`, three things are no change: an object gains a part, a cached
-        function drops a result, or a library fills an empty private attribute of its object.
+        An attribute in `cache_names` that was empty may hold anything later. A lenient comparison
+        also lets an object gain parts, a cached function drop results, and a library fill an empty
+        private attribute.
         """
         self._earlier = earlier
         self._later = later
         self._cache_names = cache_names
-        self._allows_additions = allows_additions
+        self._is_lenient = is_lenient
         self._waiting_pairs = [_Pair(earlier.value, later.value)]
         self.additions: list[Addition] = []  # those that `find_change` has come across
 
@@ -185,39 +194,51 @@ class _SnapshotComparison:
         while self._waiting_pairs:
             pair = self._waiting_pairs.pop()
             ids = (id(pair.old), id(pair.new))
-            if ids not in seen:
-                seen.add(ids)
-                if self._objects_differ(pair):
-                    return pair.route
+            if ids in seen:
+                continue
+            seen.add(ids)
+            if self._objects_differ(pair):
+                return pair.route
+            self._go_into_parts(pair)
         return None
 
     def _objects_differ(self, pair: _Pair) -> bool:
-        """Say whether two objects differ in their summaries or keys, whatever their parts hold.
-
-        If they don't, this notes the parts that are new, and queues the others to be compared.
-        """
+        """Say whether two objects differ in themselves, whatever their parts hold."""
         old, new = pair.old, pair.new
         if type(old) in ATOMIC_TYPES or type(new) in ATOMIC_TYPES:
             return not _are_equal_atoms(old, new)
         old_copy = self._earlier.copy_of(old)
         new_copy = self._later.copy_of(new)
         if old_copy is None or new_copy is None:
-            # It lay beyond the limits, or is of a kind that is not copied, such as a module.
-            if old is new:
-                return False
-            return self._earlier.current_digest_of(old) != self._later.current_digest_of(new)
-        if old_copy.summary != new_copy.summary or self._keys_differ(old_copy, new_copy):
-            return True
-        self._note_additions(pair, old_copy, new_copy)
-        self._queue_parts(pair, old_copy, new_copy)
-        return False
+            return self._uncopied_objects_differ(old, new)
+        return old_copy.summary != new_copy.summary or self._keys_differ(old_copy, new_copy)
+
+    def _uncopied_objects_differ(self, old: Any, new: Any) -> bool:
+        """Compare two objects as they are now, for lack of a copy of what one of them held.
+
+        That one lay beyond the limits, or is of a kind that is not copied, such as a module.
+        """
+        if old is new:
+            return False
+        # If neither can be digested, both digests are None, and no change is reported.
+        return self._earlier.current_digest_of(old) != self._later.current_digest_of(new)
 
     def _keys_differ(self, old: ShallowCopy, new: ShallowCopy) -> bool:
-        """Say whether an object has lost a part, or has gained one where that counts."""
-        if not self._allows_additions:
+        """Say whether an object has lost a part, or, unless this is lenient, has gained one."""
+        if not self._is_lenient:
             return old.parts.keys() != new.parts.keys()
-        has_all_old_parts = old.parts.keys() <= new.parts.keys()
-        return not has_all_old_parts and not old.is_cache  # a cached function may drop results
+        if old.is_cache:  # a function under `functools.cache` or `lru_cache` may drop results
+            return False
+        has_lost_a_part = not old.parts.keys() <= new.parts.keys()
+        return has_lost_a_part
+
+    def _go_into_parts(self, pair: _Pair) -> None:
+        """Note the parts that an object has gained, and queue its other parts to be compared."""
+        old_copy = self._earlier.copy_of(pair.old)
+        new_copy = self._later.copy_of(pair.new)
+        if old_copy is not None and new_copy is not None:
+            self._note_additions(pair, old_copy, new_copy)
+            self._queue_parts(pair, old_copy, new_copy)
 
     def _note_additions(self, pair: _Pair, old: ShallowCopy, new: ShallowCopy) -> None:
         """Add the parts that an object has gained to `additions`.
@@ -232,29 +253,26 @@ class _SnapshotComparison:
                 self.additions.append(Addition(new.value, pair.route, key))
 
     def _queue_parts(self, pair: _Pair, old: ShallowCopy, new: ShallowCopy) -> None:
-        """Queue the pairs of parts that the two copies have under the same key.
-
-        A cache that was empty is skipped, since it may hold anything later.
-        """
+        """Queue the pairs of parts that the two copies have under the same key."""
         for key, old_part in old.parts.items():
             if key not in new.parts:
                 continue
             new_part = new.parts[key]
-            is_same_atom = old_part is new_part and type(old_part) in ATOMIC_TYPES  # a short cut
-            if not is_same_atom and not self._was_empty_cache(old, key):
-                is_private = pair.is_private_to_library or _is_private_to_library(old, key)
-                self._waiting_pairs.append(
-                    _Pair(old_part, new_part, (*pair.route, key), is_private)
-                )
+            if old_part is new_part and type(old_part) in ATOMIC_TYPES:
+                continue  # a short cut: the very same atom can't have changed
+            if self._is_free_to_fill(old, key):
+                continue
+            is_private = pair.is_private_to_library or _is_private_to_library(old, key)
+            self._waiting_pairs.append(_Pair(old_part, new_part, (*pair.route, key), is_private))
 
-    def _was_empty_cache(self, old: ShallowCopy, key: Any) -> bool:
-        """Say whether a part was an attribute that serves as a cache, and was not yet filled."""
+    def _is_free_to_fill(self, owner: ShallowCopy, key: Any) -> bool:
+        """Say whether `key` names an empty attribute that the experiment or a library may fill."""
         if type(key) is not AttributeKey:
             return False
         is_filled_by_experiment = key.name in self._cache_names
-        may_be_filled_by_library = self._allows_additions and _is_private_to_library(old, key)
-        may_be_cache = is_filled_by_experiment or may_be_filled_by_library
-        return may_be_cache and self._earlier.was_empty(old.parts[key])
+        may_be_filled_by_library = self._is_lenient and _is_private_to_library(owner, key)
+        may_be_filled = is_filled_by_experiment or may_be_filled_by_library
+        return may_be_filled and self._earlier.was_empty(owner.parts[key])
 
 
 def _is_private_to_library(copy: ShallowCopy, key: Any) -> bool:

@@ -135,12 +135,16 @@ def variables_within(code: Any, is_project: Callable[[str], bool]) -> Iterator[V
     if not is_project_function(code, is_project):
         yield Variable.of_object(code, label=name)
         return
-    cells = code.__closure__ or ()
-    for free_name, cell in zip(code.__code__.co_freevars, cells, strict=True):
-        identity = VariableId(id(cell), free_name)
-        yield Variable(identity, label=free_name, get=partial(_value_in_cell, cell))
+    yield from _closure_variables(code)
     identity = VariableId(id(code), DEFAULTS)
     yield Variable(identity, label=f"a default of {name}", get=partial(defaults_of, code))
+
+
+def _closure_variables(function: FunctionType) -> Iterator[Variable]:
+    """Yield a variable for each name that a function closes over."""
+    cells = function.__closure__ or ()
+    for name, cell in zip(function.__code__.co_freevars, cells, strict=True):
+        yield Variable(VariableId(id(cell), name), label=name, get=partial(_value_in_cell, cell))
 
 
 def defaults_of(function: FunctionType) -> list[Any]:

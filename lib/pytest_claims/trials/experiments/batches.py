@@ -6,8 +6,8 @@ a table: `{"loss": [0.3, 0.4]}` becomes `[{"loss": 0.3}, {"loss": 0.4}]`.
 """
 
 import dataclasses
-from collections.abc import Mapping
-from functools import cache, partial
+from collections.abc import Container, Mapping
+from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
@@ -34,45 +34,57 @@ def split_batch(value: Any, seeds: tuple[int, ...]) -> list[Any]:
     fields = fields_of(value)
     if fields is None:
         return _split_sequence(value, seeds, where="")
-
-    # Turn the columns into rows: each seed gets a dict with its entry of every field.
-    rows: list[dict[Any, Any]] = [{} for _ in seeds]
-    for name, field in fields.items():
-        for row, entry in zip(rows, _split_field(name, field, seeds), strict=True):
-            row[name] = entry
+    rows = _columns_as_rows(fields, seeds)
     if isinstance(value, Mapping):
         return rows
     return _with_properties(value, rows, seeds)
 
 
+def _columns_as_rows(fields: dict[Any, Any], seeds: tuple[int, ...]) -> list[dict[Any, Any]]:
+    """Give each seed a dict with its entry of every field."""
+    rows: list[dict[Any, Any]] = [{} for _ in seeds]
+    for name, field in fields.items():
+        for row, entry in zip(rows, _split_field(name, field, seeds), strict=True):
+            row[name] = entry
+    return rows
+
+
 def _with_properties(
     value: Any, rows: list[dict[Any, Any]], seeds: tuple[int, ...]
 ) -> list[PartOfBatch]:
-    """Make a `PartOfBatch` for each seed, from its row of fields and the properties of `value`.
+    """Make a `PartOfBatch` for each seed, from its row of fields and the properties of `value`."""
+    properties = _BatchProperties(value, seeds)
+    return [
+        PartOfBatch(type(value), row, properties.getters(position, apart_from=row))
+        for position, row in enumerate(rows)
+    ]
 
-    A property is split like a field. It is not computed here, since it may be slow or may raise:
-    each part gets functions that compute its entries when they are called.
+
+class _BatchProperties:
+    """The properties of an object that a batch has returned, each split like a field.
+
+    A property may be slow or may raise, so it is computed only when a seed first asks for it.
     """
-    names = []
-    if dataclasses.is_dataclass(value) or isinstance(value, tuple):  # and not a DataFrame
-        names = [*property_names(type(value)), *attribute_names(value)]
 
-    @cache
-    def split_property(name: str) -> list[Any]:
-        """Compute a property once for the whole batch, when the first seed asks for it."""
-        return _split_field(name, getattr(value, name), seeds)
+    def __init__(self, value: Any, seeds: tuple[int, ...]) -> None:
+        self._value = value
+        self._seeds = seeds
+        self._entries_by_name: dict[str, list[Any]] = {}
+        self._names: list[str] = []
+        if dataclasses.is_dataclass(value) or isinstance(value, tuple):  # and not a DataFrame
+            self._names = [*property_names(type(value)), *attribute_names(value)]
 
-    def entry_of_property(name: str, position: int) -> Any:
-        """Return the entry of a property for the seed at this position in the batch."""
-        return split_property(name)[position]
+    def getters(self, position: int, apart_from: Container[str]) -> Getters:
+        """Return, by name, a function that gives each property for the seed at this position."""
+        names = [name for name in self._names if name not in apart_from]
+        return {name: partial(self._entry, name, position) for name in names}
 
-    parts = []
-    for position, row in enumerate(rows):
-        getters: Getters = {
-            name: partial(entry_of_property, name, position) for name in names if name not in row
-        }
-        parts.append(PartOfBatch(type(value), row, getters))
-    return parts
+    def _entry(self, name: str, position: int) -> Any:
+        """Return a property's entry for the seed at this position in the batch."""
+        if name not in self._entries_by_name:
+            whole = getattr(self._value, name)
+            self._entries_by_name[name] = _split_field(name, whole, self._seeds)
+        return self._entries_by_name[name][position]
 
 
 def _split_field(name: object, field: Any, seeds: tuple[int, ...]) -> list[Any]:
@@ -85,19 +97,21 @@ def _split_field(name: object, field: Any, seeds: tuple[int, ...]) -> list[Any]:
 def _split_sequence(value: Any, seeds: tuple[int, ...], where: str) -> list[Any]:
     """Return the entries of a list or an array, which must have one for each seed.
 
-    Otherwise this raises ClaimError, with a phrase that completes "train() returned ...". `where`
-    names the field for that phrase, as in " in 'loss'", and is empty for a whole result.
+    `where` names the field for an error, as in " in 'loss'", and is empty for a whole result.
     """
     is_scalar_array = getattr(value, "ndim", 1) == 0
     if not hasattr(value, "__len__") or is_scalar_array or isinstance(value, str | bytes | set):
-        returned = "a single value"
-    elif len(value) == len(seeds):
-        return list(value)
-    elif len(value) == 1:
-        returned = "1 result"
-    else:
-        returned = f"{len(value):,} results"
-    raise ClaimError(
+        raise _wrong_count_error("a single value", where, seeds)
+    count = len(value)
+    if count != len(seeds):
+        returned = "1 result" if count == 1 else f"{count:,} results"
+        raise _wrong_count_error(returned, where, seeds)
+    return list(value)
+
+
+def _wrong_count_error(returned: str, where: str, seeds: tuple[int, ...]) -> ClaimError:
+    """Build the error for a wrong number of results. Its text completes "train() returned ..."."""
+    return ClaimError(
         f"{returned}{where} for its {len(seeds):,} seeds. With SEEDS({len(seeds)}) it must return "
         "one result for each seed, in their order: a list or an array of that length, or a "
         "dict of them"

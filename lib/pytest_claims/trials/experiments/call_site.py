@@ -21,6 +21,8 @@ from pytest_claims.trials.fingerprints.project import callers_frame
 
 _BYTES_PER_INSTRUCTION = 2
 
+_Position = tuple[int | None, int | None]  # a line and a column, where Python has recorded them
+
 
 @dataclass(frozen=True)
 class CallSite:
@@ -47,25 +49,37 @@ class CallSite:
         `keywords` are the names of the arguments that the call has passed. They narrow the choice
         inside an `assert` statement, where the position alone does not tell the calls apart.
         """
+        start, end = self._span()
+        # Calls are matched by their ends, since Python moves the start of `a\n.b()` to `b`.
+        nodes = _calls_and_asserts_ending_at(end, self._syntax_tree())
+        # If the span is that of a whole `assert`, the call may be any of those within it.
+        for node in nodes:
+            if isinstance(node, ast.Assert) and (node.lineno, node.col_offset) == start:
+                calls = [part for part in ast.walk(node) if isinstance(part, ast.Call)]
+                return [call for call in calls if _may_pass(call, keywords)]
+        return [node for node in nodes if isinstance(node, ast.Call)]
+
+    def _span(self) -> tuple[_Position, _Position]:
+        """Return where the source of the calling instruction starts, and where it ends."""
         # `co_positions` yields one span of source for each instruction, in their order.
         instruction_index = self.offset // _BYTES_PER_INSTRUCTION
         spans_from_there = islice(self.code.co_positions(), instruction_index, None)
         line, end_line, column, end_column = next(spans_from_there)
+        return (line, column), (end_line, end_column)
+
+    def _syntax_tree(self) -> ast.Module:
+        """Parse the calling file as it is now."""
         linecache.checkcache(self.file)  # forgets the file if it has changed
-        tree = _parse("".join(linecache.getlines(self.file)))
-        # Calls are matched by their ends, since Python moves the start of `a\n.b()` to `b`.
-        ending_there = [
-            node
-            for node in ast.walk(tree)
-            if isinstance(node, ast.Assert | ast.Call)
-            and (node.end_lineno, node.end_col_offset) == (end_line, end_column)
-        ]
-        # If the span is that of a whole `assert`, the call may be any of those within it.
-        for node in ending_there:
-            if isinstance(node, ast.Assert) and (node.lineno, node.col_offset) == (line, column):
-                calls = [part for part in ast.walk(node) if isinstance(part, ast.Call)]
-                return [call for call in calls if _may_pass(call, keywords)]
-        return [node for node in ending_there if isinstance(node, ast.Call)]
+        return _parse("".join(linecache.getlines(self.file)))
+
+
+def _calls_and_asserts_ending_at(end: _Position, tree: ast.Module) -> list[ast.Assert | ast.Call]:
+    """List the calls and the `assert` statements of a file that end at this position."""
+    return [
+        node
+        for node in ast.walk(tree)
+        if isinstance(node, ast.Assert | ast.Call) and (node.end_lineno, node.end_col_offset) == end
+    ]
 
 
 @lru_cache(maxsize=1)  # the gates of one file follow each other

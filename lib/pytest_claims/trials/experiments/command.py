@@ -89,21 +89,38 @@ def command(
         names = _field_names([*words, result or ""])
     except (ValueError, TypeError) as error:
         raise ClaimError(f"The command {template!r} can't be read: {error}.") from None
+    _refuse_unless_plain_command(words, template)
+    if result is not None:
+        _refuse_result_outside_folder(result, words)
+    if timeout is not None:
+        _refuse_bad_timeout(timeout)
+    calling_folder = callers_folder()
+    folder = _folder_of_the_script(words, calling_folder) if cwd is None else calling_folder / cwd
+    return Command(words, names, result, timeout, str(folder))
+
+
+def _refuse_unless_plain_command(words: Sequence[str], template: object) -> None:
+    """Refuse a command that is empty or needs a shell. `template` is what the author wrote."""
     if not words or _needs_a_shell(words):
         raise ClaimError(
             f"{template!r} is no plain command, and it runs without a shell. Put pipes and "
             "redirections in a script, and set a variable with `env NAME=value ...`."
         )
-    if result is not None and ("folder" not in _field_names(words) or os.path.isabs(result)):
+
+
+def _refuse_result_outside_folder(result: str, words: Sequence[str]) -> None:
+    """Refuse a result file that the program could not write into the trial's folder."""
+    if "folder" not in _field_names(words) or os.path.isabs(result):
         raise ClaimError(
             f"The file result={result!r} is looked for in the trial's own folder, so it must be a "
             "relative path, and the command must be told {folder}."
         )
-    if timeout is not None and not (isinstance(timeout, Real) and float(timeout) > 0):
+
+
+def _refuse_bad_timeout(timeout: object) -> None:
+    """Refuse a timeout that is not a positive number."""
+    if not (isinstance(timeout, Real) and float(timeout) > 0):
         raise ClaimError(f"The timeout must be a number of seconds above 0, not {timeout!r}.")
-    calling_folder = callers_folder()
-    folder = _folder_of_the_script(words, calling_folder) if cwd is None else calling_folder / cwd
-    return Command(words, names, result, timeout, str(folder))
 
 
 def _split_into_words(template: str | Sequence[object]) -> tuple[str, ...]:
@@ -132,21 +149,25 @@ def _field_names(words: Sequence[str]) -> tuple[str, ...]:
 
 
 def _folder_of_the_script(words: Sequence[str], calling_folder: Path) -> Path:
-    """Find the folder in which some word names a file, or else return the working directory.
+    """Find the folder that has the script, such as train.py, or else return the working directory.
 
-    For "python train.py", this is the folder that has train.py. The command runs there, so it does
-    not matter where pytest was started. `calling_folder` is that of the file that calls `command`.
+    `calling_folder` is that of the file that calls `command`.
     """
+    scripts = _possible_scripts(words)
+    for folder in (calling_folder, Path.cwd(), *calling_folder.parents):
+        if any(os.path.isfile(folder / script) for script in scripts):
+            return folder
+    return Path.cwd()
+
+
+def _possible_scripts(words: Sequence[str]) -> list[str]:
+    """List the relative paths that a command may run: each word, and the files of `-m module`."""
     paths = list(words)
     for word, next_word in pairwise(words):
         if word == "-m":  # as in python -m package.train
             module_path = next_word.replace(".", "/")
             paths += [f"{module_path}.py", f"{module_path}/__main__.py"]
-    relative_paths = [path for path in paths if not os.path.isabs(path)]
-    for folder in (calling_folder, Path.cwd(), *calling_folder.parents):
-        if any(os.path.isfile(folder / path) for path in relative_paths):
-            return folder
-    return Path.cwd()
+    return [path for path in paths if not os.path.isabs(path)]
 
 
 @dataclass(frozen=True)
@@ -219,10 +240,7 @@ class Command(Launcher):
 
     def __call__(self, /, **keywords: object) -> object:
         """Run the program once, with these values for its names, and return its result."""
-        values: dict[str, object] = {}
-        for name, value in keywords.items():
-            # The program may run in another folder than the one that a path is relative to.
-            values[name] = value.absolute() if isinstance(value, Path) else value
+        values = _with_absolute_paths(keywords)  # the program may run in another folder
         folder_if_needed = trial_folder() if "folder" in self.names else nullcontext()
         with folder_if_needed as folder:
             arguments = [word.format(**values, folder=folder) for word in self.words]
@@ -249,10 +267,7 @@ class Command(Launcher):
 
     def _run(self, arguments: list[str], stdout: IO[bytes], stderr: IO[bytes]) -> None:
         """Run the program to its end, and raise ClaimError unless it succeeds."""
-        # `python` is the interpreter of the tests, whether or not its environment was activated.
-        search_path = os.pathsep.join([os.path.dirname(sys.executable), *os.get_exec_path()])
-        # A fixed hash seed gives sets of strings the same order in every trial.
-        variables = {"PYTHONHASHSEED": "0", **os.environ, "PATH": search_path}
+        variables = _environment_for_program()
         # On a Dask worker on another machine, `self.cwd` may not exist. The program then runs in
         # the worker's own working directory, which is where that machine has the project.
         cwd = self.cwd if os.path.isdir(self.cwd) else None
@@ -262,6 +277,22 @@ class Command(Launcher):
         )
         if exit_code:
             raise ClaimError(f"ended with exit code {exit_code}")
+
+
+def _with_absolute_paths(keywords: dict[str, object]) -> dict[str, object]:
+    """Return these keyword arguments with each `Path` among them made absolute."""
+    return {
+        name: value.absolute() if isinstance(value, Path) else value
+        for name, value in keywords.items()
+    }
+
+
+def _environment_for_program() -> dict[str, str]:
+    """Return the environment variables with which a trial's program starts."""
+    # `python` is the interpreter of the tests, whether or not its environment was activated.
+    search_path = os.pathsep.join([os.path.dirname(sys.executable), *os.get_exec_path()])
+    # A fixed hash seed gives sets of strings the same order in every trial.
+    return {"PYTHONHASHSEED": "0", **os.environ, "PATH": search_path}
 
 
 def _as_json_value(value: Any) -> object:

@@ -119,9 +119,8 @@ class _ResultEncoder:
 
     def _encode_container(self, value: Any) -> Any:
         """Encode a value that holds others. Any unknown object is tried as an array or a number."""
-        if isinstance(value, PartOfBatch):  # one seed's part of a dataclass that a batch returned
-            encoded = {"fields": self.encode(value.fields)}
-            return self._add_properties(encoded, value.kind, value.properties)
+        if isinstance(value, PartOfBatch):
+            return self._encode_part_of_batch(value)
         if isinstance(value, Fields):  # a dataclass that has been decoded from an earlier result
             plain_dict = dict(dict.items(value))  # `value.items` might be one of its fields
             return {"fields": self.encode(plain_dict)}
@@ -135,13 +134,9 @@ class _ResultEncoder:
             return self._encode_mapping(dict(value.items()))
 
         if dataclasses.is_dataclass(value) and not isinstance(value, type):
-            fields = dataclass_fields(value)
-            encoded = {"fields": self.encode(fields)}
-            return self._add_properties(encoded, type(value), self._getters_of(value, fields))
+            return self._encode_dataclass(value)
         if isinstance(value, tuple) and hasattr(value, "_fields"):
-            names = tuple(value._fields)
-            encoded = {"named": self.encode([names, list(value)])}
-            return self._add_properties(encoded, type(value), self._getters_of(value, names))
+            return self._encode_named_tuple(value)
         if isinstance(value, SimpleNamespace):
             return {"fields": self.encode(vars(value))}
         if isinstance(value, list | tuple | deque | range):
@@ -149,6 +144,23 @@ class _ResultEncoder:
             items = list(map(self._encode_part, value))
             return {"tuple": items} if isinstance(value, tuple) else items
         return self.encode(self._as_array_or_float(value))
+
+    def _encode_part_of_batch(self, part: PartOfBatch) -> Any:
+        """Encode one seed's part of a dataclass that a batch has returned."""
+        encoded = {"fields": self.encode(part.fields)}
+        return self._add_properties(encoded, part.kind, part.properties)
+
+    def _encode_dataclass(self, value: Any) -> Any:
+        """Encode the fields and the properties of a dataclass."""
+        fields = dataclass_fields(value)
+        encoded = {"fields": self.encode(fields)}
+        return self._add_properties(encoded, type(value), self._getters_of(value, fields))
+
+    def _encode_named_tuple(self, value: Any) -> Any:
+        """Encode the fields and the properties of a named tuple."""
+        names = tuple(value._fields)
+        encoded = {"named": self.encode([names, list(value)])}
+        return self._add_properties(encoded, type(value), self._getters_of(value, names))
 
     def _encode_array(self, array: Any) -> Any:
         self._count_values(array.size)
@@ -220,32 +232,36 @@ class _ResultEncoder:
         return {"with properties": [encoded, pairs]}
 
     def _encode_property(self, name: PropertyName, getter: Callable[[], object]) -> Any:
-        """Compute a property by calling `getter`, and encode its value.
-
-        The result is "left out" if the budget finds the property too slow or too large. It is
-        "unusable" if the property raises or is nested too deeply, which is an error only if a check
-        reads it. The time that the property takes is charged to the budget.
-        """
+        """Compute and encode a property, unless it is nested too deeply or is too slow."""
         label = f"the property {name.class_name}.{name.attribute}"
         enclosing = self._enclosing_properties
         if name in enclosing or len(enclosing) >= _MAX_NESTED_PROPERTIES:
             return {"unusable": f"{label}, which lies too deep within other properties"}
         if self._budget.is_too_slow(name):
             return _LEFT_OUT
+        return self._compute_property(name, getter, label)
 
+    def _compute_property(
+        self, name: PropertyName, getter: Callable[[], object], label: str
+    ) -> Any:
+        """Encode what `getter` returns, and charge its time and size to the budget.
+
+        The result is "left out" if it is too large, and "unusable" if `getter` raises.
+        """
         # The property's values are counted from 0, so that they use up none of the fields' limit.
         count_of_fields = self._value_count
         self._value_count = 0
-        enclosing.append(name)
+        self._enclosing_properties.append(name)
         started = time.perf_counter()
         try:
             encoded = self._encode_part(getter())
-            return encoded if self._budget.take_room(self._value_count) else _LEFT_OUT
+            has_room = self._budget.take_room(self._value_count)
+            return encoded if has_room else _LEFT_OUT
         except Exception as error:
             return {"unusable": f"{label}, which raised {type(error).__name__}: {error}"}
         finally:
             self._budget.count_time(name, time.perf_counter() - started)
-            enclosing.pop()
+            self._enclosing_properties.pop()
             self._value_count = count_of_fields
 
     def _tensor_as_array(self, tensor: Any) -> Any:
@@ -260,21 +276,23 @@ class _ResultEncoder:
             raise _unstorable_error(tensor) from None
 
     def _as_array_or_float(self, value: Any) -> Any:
-        """Convert another library's array or number, such as JAX's or a Decimal, or else raise.
-
-        An array of strings or objects becomes a list. bfloat16 is noted in `half_precision`.
-        """
+        """Convert another library's array or number, such as JAX's or a Decimal, or else raise."""
         if hasattr(type(value), "__array__"):
-            array = _convert_or_refuse(np.asarray, value)
-            if array.dtype.name == "bfloat16":
-                array = array.astype(np.float32)
-                self.half_precision = _BFLOAT16_EPSILON
-            if array.dtype.kind in _NUMERIC_KINDS:
-                return array
-            if array.dtype.kind in _OBJECT_AND_STRING_KINDS and array.ndim > 0:
-                return array.tolist()
-        elif hasattr(type(value), "__float__"):
+            return self._as_array_or_list(value)
+        if hasattr(type(value), "__float__"):
             return _convert_or_refuse(float, value)
+        raise _unstorable_error(value)
+
+    def _as_array_or_list(self, value: Any) -> Any:
+        """Convert an array of numbers to numpy's, and one of strings or objects to a list."""
+        array = _convert_or_refuse(np.asarray, value)
+        if array.dtype.name == "bfloat16":
+            array = array.astype(np.float32)
+            self.half_precision = _BFLOAT16_EPSILON
+        if array.dtype.kind in _NUMERIC_KINDS:
+            return array
+        if array.dtype.kind in _OBJECT_AND_STRING_KINDS and array.ndim > 0:
+            return array.tolist()
         raise _unstorable_error(value)
 
 

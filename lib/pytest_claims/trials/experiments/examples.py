@@ -95,31 +95,35 @@ class ExampleList:
         shuffled = _random_order(block, len(self))
         if self.groups is None:
             return shuffled
-        # argsort inverts an order. If the groups come as [2, 0, 1], their places are [1, 2, 0].
-        place_by_group = np.argsort(_random_order(block, self.count))
-        # Sort the shuffled examples by the places of their groups. A stable sort leaves the
-        # examples within each group shuffled.
-        group_of_each_example = self.groups[shuffled]
-        sort_keys = place_by_group[group_of_each_example]
-        return shuffled[np.argsort(sort_keys, kind="stable")]
+        return _gathered_by_group(shuffled, self.groups, _random_order(block, self.count))
 
     def indices(self, block: int, max_groups: int | None, *, only_one: bool) -> Iterator[int]:
         """Iterate over the indices that a check may read, in the order for this seed block.
 
-        Without groups, these are all the indices, and the last two arguments are ignored. With
-        groups, they are the indices in the first `max_groups` groups, or in all groups for None.
-        `only_one` asks for only one example of each of those groups: the first.
+        If there are groups, only the first `max_groups` of them are read (None means all), and
+        `only_one` takes just the first example of each.
         """
         order = self.order(block)
         if self.groups is None:
             return map(int, order)
         group_count = max_groups or self.count
         boundaries = _group_boundaries(self.groups[order])[: group_count + 1]
-        if only_one:
-            starts = boundaries[:-1]
-            return map(int, order[starts])
-        end = boundaries[-1]
-        return map(int, order[:end])
+        group_starts, end_of_last_group = boundaries[:-1], boundaries[-1]
+        chosen = order[group_starts] if only_one else order[:end_of_last_group]
+        return map(int, chosen)
+
+
+def _gathered_by_group(
+    indices: NDArray[np.intp], groups: NDArray[np.intp], group_order: NDArray[np.intp]
+) -> NDArray[np.intp]:
+    """Sort the indices of examples so that their groups follow each other in `group_order`.
+
+    `groups` has the group of each example. Within a group, the indices keep their order.
+    """
+    # argsort inverts an order. If the groups come as [2, 0, 1], their places are [1, 2, 0].
+    place_by_group = np.argsort(group_order)
+    place_of_each_index = place_by_group[groups[indices]]
+    return indices[np.argsort(place_of_each_index, kind="stable")]
 
 
 def _group_boundaries(group_numbers: NDArray[np.intp]) -> NDArray[np.intp]:
@@ -153,13 +157,13 @@ class ExamplePlaceholder(Placeholder):
         "inside the experiment."
     )
 
-    def __init__(self, examples: ExampleList | None, key_path: tuple[Any, ...] = ()) -> None:
-        """Stand for a part of each example. `example["a"][0]` has the `key_path` ("a", 0).
+    def __init__(self, examples: ExampleList | None, below: tuple[Any, ...] = ()) -> None:
+        """Stand for the part of each example at the keys `below`: ("a", 0) for `example["a"][0]`.
 
         `examples` is None in the copy that an experiment keeps among its arguments. The arguments
         are digested and sent to other processes, and the whole list must not go with them.
         """
-        super().__init__("EXAMPLE", below=key_path)
+        super().__init__("EXAMPLE", below=below)
         self.examples = examples
 
     def __getitem__(self, key: object) -> "ExamplePlaceholder":
@@ -281,11 +285,16 @@ def sampled_from(
         )
     example_list = ExampleList(examples, int(ahead))
     if group is not None:
-        # Reports name a group after its field: "passage_id" gives "passage", and "" gives "group".
-        field_name = group if isinstance(group, str) else ""
-        groups = _number_the_groups(example_list, group)
-        example_list = replace(example_list, groups=groups, noun=noun_of_group([field_name]))
+        example_list = _with_groups(example_list, group)
     return ExamplePlaceholder(example_list)
+
+
+def _with_groups(examples: ExampleList, group: Any) -> ExampleList:
+    """Return the list with its examples in groups, as the `group=` of `sampled_from` asks."""
+    # Reports name a group after its field: "passage_id" gives "passage", and "" gives "group".
+    field_name = group if isinstance(group, str) else ""
+    groups = _number_the_groups(examples, group)
+    return replace(examples, groups=groups, noun=noun_of_group([field_name]))
 
 
 def _refuse_unless_list_of_examples(examples: Any) -> None:
@@ -307,10 +316,9 @@ def _refuse_unless_list_of_examples(examples: Any) -> None:
 
 
 def _number_the_groups(examples: ExampleList, group: Any) -> NDArray[np.intp]:
-    """Return each example's group as a number. Groups are numbered as they first appear.
+    """Number the examples' groups as they first appear: labels "b", "a", "b" give [0, 1, 0].
 
-    `group` is the keyword of `sampled_from`, and gives each example a label, such as a passage's
-    id. An example without a usable label is refused.
+    `group` is the keyword of `sampled_from`. An example without a usable label is refused.
     """
     column_of_labels = _column_named(examples.items, group)
     number_of_label: dict[Hashable, int] = {}
@@ -325,11 +333,16 @@ def _number_the_groups(examples: ExampleList, group: Any) -> NDArray[np.intp]:
                 raise ValueError(f"it is {label}")
             groups[index] = number_of_label.setdefault(label, len(number_of_label))
         except Exception as error:
-            raise ClaimError(
-                f"Example {index} has no group {getattr(group, '__name__', group)!r}: "
-                f"{type(error).__name__}: {error}. Each needs a label, such as a text or a number."
-            ) from error
+            raise _no_group_error(index, group, error) from error
     return groups
+
+
+def _no_group_error(index: int, group: Any, cause: Exception) -> ClaimError:
+    """Build the error for an example whose group's label can't be read or used."""
+    return ClaimError(
+        f"Example {index} has no group {getattr(group, '__name__', group)!r}: "
+        f"{type(cause).__name__}: {cause}. Each needs a label, such as a text or a number."
+    )
 
 
 def _column_named(items: Any, group: Any) -> list[Any] | None:
@@ -406,27 +419,30 @@ class ExampleDraws:
     def _draw(self, index: int) -> Draw:
         """Make the draw for the next example in the order, and note whether it is a copy."""
         example = self._examples.at(index)
-        identity, content = self._digests_of(example, index)
-        if content in self._contents_seen:
-            self._indices_of_copies.add(index)
-        self._contents_seen.add(content)
-        self._times_drawn[identity] += 1
+        digests = self._digest_with_globals(example, index)
+        self._count_example(index, digests)
+        name = self._name_of_latest(digests.identity)
+        seed = int(name, 16) % SEED_LIMIT
+        return Draw(seed, name, f"example {index}", index=index, example=example)
 
+    def _count_example(self, index: int, digests: _ExampleDigests) -> None:
+        """Count an example as drawn, and note it as a copy if its content has come up before."""
+        if digests.content in self._contents_seen:
+            self._indices_of_copies.add(index)
+        self._contents_seen.add(digests.content)
+        self._times_drawn[digests.identity] += 1
+
+    def _name_of_latest(self, identity: str) -> str:
+        """Return the name under which to store the result of the example that was just counted."""
         # An example may hold a function or a class of the project, and an edit to that code must
         # change the name. All draws share one fingerprint, so these are the globals that this
         # example and the earlier ones reach. Examples of plain data reach none.
         globals_reached = sorted(self._fingerprint.global_digests.items())
         digest = sha([identity, self._times_drawn[identity], globals_reached, self._block_for_name])
-        name = digest[:_DRAW_NAME_LENGTH]
-        seed = int(name, 16) % SEED_LIMIT
-        return Draw(seed, name, f"example {index}", index=index, example=example)
+        return digest[:_DRAW_NAME_LENGTH]
 
-    def _digests_of(self, example: Any, index: int) -> _ExampleDigests:
-        """Digest an example, and add the globals that it reaches to the fingerprint's.
-
-        Digesting a value only queues its globals. `follow_globals` then digests the queued ones,
-        into the fingerprint's `global_digests`.
-        """
+    def _digest_with_globals(self, example: Any, index: int) -> _ExampleDigests:
+        """Digest an example, and add the globals that it reaches to the fingerprint's digests."""
         is_row = hasattr(self._examples.items, "columns") and hasattr(example, "to_dict")
         if not is_row:
             digest = self._digest(example, index)

@@ -97,11 +97,7 @@ class Experiment:
     @classmethod
     def from_call(cls, fn: Callable[..., Any], kwargs: dict[str, Any]) -> "Experiment":
         """Make the experiment of `trial(fn, **kwargs)`, or raise ClaimError for a wrong call."""
-        if not callable(fn):
-            raise ClaimError(
-                f"trial takes the experiment's function, not its result: got {short_repr(fn)}. "
-                "Write trial(train, rate=0.1), and not trial(train(rate=0.1))."
-            )
+        _refuse_unless_callable(fn)
         text = f"{name_of(fn)}({', '.join(keyword_texts(kwargs))})"
         copier = _ArgumentCopier(text)
         kwargs = {name: copier.copy(name, value) for name, value in kwargs.items()}
@@ -109,13 +105,12 @@ class Experiment:
 
         examples = common_example_list(copier.example_lists, text)
         batch_size = copier.batch_size()
-        wants_seed = "seed" not in kwargs and asks_for_seed(fn)
+        is_on_seeds = examples is None
         # Trials on seeds always get a seed, and trials on examples only if they ask for one.
-        takes_seed = examples is None or "SEED" in copier.placeholder_names or wants_seed
+        takes_seed = _call_asks_for_seed(fn, kwargs, copier.placeholder_names) or is_on_seeds
         # A trial on a seed may train its arguments, so it gets copies of them all. A trial on an
-        # example only queries a model, which may be large, so only arguments with a placeholder
-        # are copied.
-        copied_arguments = copier.copied if examples is None else copier.with_placeholders
+        # example only queries a model, which may be large, so it copies only what it must fill in.
+        copied_arguments = copier.copied if is_on_seeds else copier.with_placeholders
         experiment = cls(
             fn,
             kwargs,
@@ -179,17 +174,7 @@ class Experiment:
         The placeholders are filled in from `draw`, and `FOLDER` from `folder`.
         """
         example = self._example_of(draw)
-
-        def value_for(placeholder: Placeholder) -> object:
-            """Return what stands in place of a placeholder in this trial."""
-            if placeholder.name == "SEED":
-                return draw.seed
-            if placeholder.name == "SEEDS":
-                return list(draw.batch)
-            if placeholder.name == "FOLDER":
-                # `below` is the path within the folder: ("a", "b") for `FOLDER / "a" / "b"`.
-                return Path(folder or "", *placeholder.below)
-            return self._part_of_example(example, placeholder, draw)
+        value_for = partial(self._value_of_placeholder, draw, example, folder)
 
         def fresh_copy(name: str, value: Any) -> Any:
             """Copy an argument with its placeholders filled in, unless all trials share it."""
@@ -200,17 +185,29 @@ class Experiment:
             kwargs[name] = fresh_copy(name, value)
         return partial(fresh_copy(_FUNCTION, self.fn), **kwargs)
 
-    def _example_of(self, draw: Draw) -> Any:
-        """Return the example of a draw, or None if the draw is a seed or a batch.
+    def _value_of_placeholder(
+        self, draw: Draw, example: Any, folder: Path | None, placeholder: Placeholder
+    ) -> object:
+        """Return what a placeholder stands for in the trial with this draw, example and folder."""
+        if placeholder.name == "SEED":
+            return draw.seed
+        if placeholder.name == "SEEDS":
+            return list(draw.batch)
+        if placeholder.name == "FOLDER":
+            # `below` is the path within the folder: ("a", "b") for `FOLDER / "a" / "b"`.
+            return Path(folder or "", *placeholder.below)
+        return self._part_of_example(example, placeholder, draw)
 
-        In the claim's process, the draw holds the example itself. A draw that was sent to another
-        process holds it as a pickle, or holds only its index if it could not be pickled.
-        """
-        if draw.pickled_example:
+    def _example_of(self, draw: Draw) -> Any:
+        """Return the example of a draw, or None if the draw is a seed or a batch."""
+        if draw.pickled_example:  # the draw was sent to another process
             return pickle.loads(draw.pickled_example)
-        if draw.example is None and draw.index is not None and self.examples is not None:
-            return self.examples.at(draw.index)  # a fork has inherited the list
-        return draw.example
+        if draw.example is not None:  # the draw was made in this process
+            return draw.example
+        if draw.index is None or self.examples is None:
+            return None
+        # The example could not be pickled, so only its index was sent. A fork has the list.
+        return self.examples.at(draw.index)
 
     def _part_of_example(self, example: Any, placeholder: Placeholder, draw: Draw) -> Any:
         """Return a copy of what a placeholder such as `example["question"]` picks of an example."""
@@ -243,21 +240,26 @@ class _ArgumentCopier:
         return {placeholder.name for placeholder in self._placeholders}
 
     def copy(self, name: str, value: Any) -> Any:
-        """Return a deep copy of an argument, or the argument itself if it can't be copied.
+        """Return a deep copy of an argument, and note its name and its placeholders.
 
-        This notes the placeholders within the argument, and enters its name in `copied` and
-        `with_placeholders` where it belongs there.
+        An argument that can't be copied is returned as it is.
         """
         if value is SEEDS:
             raise ClaimError(f"{self._text}: SEEDS needs the size of a batch, as in SEEDS(32).")
-        count_before = len(self._placeholders)
+        found: list[Placeholder] = []
+
+        def note_and_keep(placeholder: Placeholder) -> Placeholder:
+            """Note a placeholder that the copying has met, and leave it unfilled in the copy."""
+            found.append(placeholder)
+            self._note_placeholder(placeholder)
+            return _without_example_list(placeholder)
+
         try:
-            # This is a deep copy that calls `_note_placeholder` for each placeholder that it meets.
-            value = filled_copy(value, self._note_placeholder)
+            value = filled_copy(value, note_and_keep)
         except Exception:
             return value  # all trials share it, and the repeat shows any state in it
         self.copied.add(name)
-        if len(self._placeholders) > count_before:
+        if found:
             self.with_placeholders.add(name)
         return value
 
@@ -273,22 +275,42 @@ class _ArgumentCopier:
             )
         return sizes.pop()
 
-    def _note_placeholder(self, placeholder: Placeholder) -> Placeholder:
-        """Note a placeholder, and return the one that stands for it in the copy."""
+    def _note_placeholder(self, placeholder: Placeholder) -> None:
+        """Remember a placeholder, and its list of examples if it has one."""
         self._placeholders.append(placeholder)
         if isinstance(placeholder, ExamplePlaceholder):
             self.example_lists.append(placeholder.examples)
-            # The copy picks the same part of an example, but lacks the list of examples. That list
-            # must not be digested or sent to another process with the arguments.
-            return ExamplePlaceholder(examples=None, key_path=placeholder.below)
-        return placeholder
+
+
+def _without_example_list(placeholder: Placeholder) -> Placeholder:
+    """Return a placeholder that stands for the same thing, and holds no list of examples.
+
+    That list must not be digested, or sent to another process, along with the arguments.
+    """
+    if isinstance(placeholder, ExamplePlaceholder):
+        return ExamplePlaceholder(examples=None, below=placeholder.below)
+    return placeholder
+
+
+def _refuse_unless_callable(fn: object) -> None:
+    """Refuse a function's result that was given to `trial` in place of the function."""
+    if not callable(fn):
+        raise ClaimError(
+            f"trial takes the experiment's function, not its result: got {short_repr(fn)}. "
+            "Write trial(train, rate=0.1), and not trial(train(rate=0.1))."
+        )
+
+
+def _call_asks_for_seed(fn: Any, kwargs: dict[str, Any], placeholder_names: set[str]) -> bool:
+    """Say whether a call leaves the function's parameter `seed` open, or holds `SEED`."""
+    leaves_seed_open = "seed" not in kwargs and asks_for_seed(fn)
+    return leaves_seed_open or "SEED" in placeholder_names
 
 
 def common_example_list(lists: Iterable[ExampleList | None], subject: str) -> ExampleList | None:
     """Return the list of examples that all the entries agree on, or None if every entry is None.
 
-    Two different lists are refused, in a message that begins with `subject`. The same list may
-    have been sampled with different values of `ahead=`, and the smallest then holds.
+    Two different lists are refused, in a message that begins with `subject`.
     """
     example_lists = [examples for examples in lists if examples is not None]
     if not example_lists:
@@ -301,13 +323,15 @@ def common_example_list(lists: Iterable[ExampleList | None], subject: str) -> Ex
                 f"{len(other):,} examples. Both sides must get the same example: call "
                 "sampled_from once, on a list whose entries hold all that they need."
             )
+    # The entries may still differ in `ahead`: how many trials the author lets start before the
+    # check asks for them. The smallest such limit keeps within all the others.
     return min(example_lists, key=lambda examples: examples.ahead)
 
 
 def _code_id(fn: Any) -> str:
-    """Identify the code behind a callable, without any `partial` or decorator around it.
+    """Return a text such as "models.train:<digest>" for the code behind a callable.
 
-    The id has a digest of the bytecode, since two lambdas can have the same name.
+    Any `partial` or decorator around that code is ignored.
     """
     while isinstance(fn, partial):
         fn = fn.func
@@ -316,6 +340,7 @@ def _code_id(fn: Any) -> str:
     fn = inspect.unwrap(fn)
     if not hasattr(fn, "__qualname__"):  # a callable object
         fn = type(fn)
+    # Two lambdas have the same name, so the bytecode has to tell them apart.
     code = getattr(fn, "__code__", None)
     digest = None if code is None else sha([code.co_code, code.co_names])
     return f"{getattr(fn, '__module__', None)}.{fn.__qualname__}:{digest}"

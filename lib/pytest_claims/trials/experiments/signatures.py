@@ -65,11 +65,7 @@ def _refuse_unknown_keywords(
     signature: inspect.Signature, kwargs: dict[str, Any], text: str, *, gets_seed: bool
 ) -> None:
     """Refuse a keyword that the function has no parameter for, whether `seed` or the user's."""
-    accepted = [
-        name
-        for name, parameter in signature.parameters.items()
-        if parameter.kind in (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY)
-    ]
+    accepted = _keywords_of(signature)
     if gets_seed and "seed" not in accepted:
         raise ClaimError(
             f"{text}: an experiment must take the keyword `seed` ({{seed}} in a command), or "
@@ -77,11 +73,25 @@ def _refuse_unknown_keywords(
         )
     for name in kwargs:
         if name not in accepted:
-            message = f"{text} has no keyword {name!r}; it takes {', '.join(accepted)}."
-            similar_names = get_close_matches(name, accepted, n=1)
-            if similar_names:
-                message += f" Did you mean {similar_names[0]!r}?"
-            raise ClaimError(message)
+            raise _unknown_keyword_error(name, accepted, text)
+
+
+def _keywords_of(signature: inspect.Signature) -> list[str]:
+    """Name the parameters that can be passed by keyword."""
+    return [
+        name
+        for name, parameter in signature.parameters.items()
+        if parameter.kind in (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY)
+    ]
+
+
+def _unknown_keyword_error(name: str, accepted: list[str], text: str) -> ClaimError:
+    """Build the error for an unknown keyword, which suggests a similar one if there is any."""
+    message = f"{text} has no keyword {name!r}; it takes {', '.join(accepted)}."
+    similar_names = get_close_matches(name, accepted, n=1)
+    if similar_names:
+        message += f" Did you mean {similar_names[0]!r}?"
+    return ClaimError(message)
 
 
 def _parameters_of(fn: Callable[..., Any]) -> Mapping[str, Parameter]:

@@ -33,13 +33,7 @@ _digest_by_file_version: dict[tuple[object, ...], str] = {}
 def file_digest(path: Path) -> str:
     """Digest the bytes of a file. It is read again only once its size or its times have changed."""
     status = path.stat()
-    version = (
-        path.absolute(),
-        status.st_ino,
-        status.st_size,
-        status.st_mtime_ns,
-        status.st_ctime_ns,
-    )
+    version = _version_of(path, status)
     if version in _digest_by_file_version:
         return _digest_by_file_version[version]
     with path.open("rb") as file:
@@ -51,6 +45,11 @@ def file_digest(path: Path) -> str:
     return digest
 
 
+def _version_of(path: Path, status: os.stat_result) -> tuple[object, ...]:
+    """Return a value that changes when a file is replaced or written to."""
+    return path.absolute(), status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
 def content_digest(path: Path) -> object:
     """Digest all that a `Path` argument points to, or raise CannotIdentify if it can't be read.
 
@@ -59,7 +58,7 @@ def content_digest(path: Path) -> object:
     """
     try:
         if path.is_dir():
-            files = _files_below(path, sources_only=False)
+            files = _files_below(path)
             return [(str(file.relative_to(path)), content_digest(file)) for file in files]
         if path.is_file():
             return file_digest(path)
@@ -81,13 +80,18 @@ def path_state(path: str) -> str | None:
             return sha(sorted(name for name in os.listdir(path) if not _is_generated(name)))
         if not os.path.isfile(path):
             return None
-        status = os.stat(path)
-        if status.st_size > _MAX_BYTES_READ:
-            return sha([status.st_size, status.st_mtime_ns])
-        digest = file_digest(Path(path))
-        return _syntax_digest(path, digest) if path.endswith(".py") else digest
+        return _file_state(path)
     except (OSError, ValueError):
         return None
+
+
+def _file_state(path: str) -> str:
+    """Digest a huge file's size and time, a Python file's syntax, or any other file's bytes."""
+    status = os.stat(path)
+    if status.st_size > _MAX_BYTES_READ:
+        return sha([status.st_size, status.st_mtime_ns])
+    digest = file_digest(Path(path))
+    return _syntax_digest(path, digest) if path.endswith(".py") else digest
 
 
 @cache
@@ -106,7 +110,11 @@ def _syntax_digest(path: str, digest_of_bytes: str) -> str:
 
 def source_files(root: Path) -> list[str]:
     """List the files of code and configuration below a folder, outside virtual environments."""
-    return [str(file) for file in _files_below(root, sources_only=True)]
+    sources = []
+    for folder, subfolders, files in _walk(root, skips_environments=True):
+        subfolders[:] = [name for name in subfolders if not _is_generated(name)]  # prunes the walk
+        sources += [str(Path(folder, name)) for name in files if name.endswith(SOURCE_SUFFIXES)]
+    return sources
 
 
 def _is_generated(name: str) -> bool:
@@ -114,19 +122,25 @@ def _is_generated(name: str) -> bool:
     return name.startswith(".") or name in _GENERATED_FOLDERS
 
 
-def _files_below(top: Path, *, sources_only: bool) -> Iterator[Path]:
-    """Yield the files below a folder in a fixed order. Raise CannotIdentify if there are too many.
+def _files_below(top: Path) -> Iterator[Path]:
+    """Yield the files below a folder in a fixed order, apart from the store's."""
+    for folder, _, files in _walk(top, skips_environments=False):
+        for name in files:
+            yield Path(folder, name)
 
-    The store's folder is always left out. With `sources_only`, so are generated folders, files of
-    data, and any virtual environment other than `top` itself.
+
+def _walk(top: Path, *, skips_environments: bool) -> Iterator[tuple[str, list[str], list[str]]]:
+    """Walk as `os.walk` does, but in sorted order, through links, and not into the store.
+
+    `skips_environments` leaves out the virtual environments below `top`. Too many files raise
+    CannotIdentify.
     """
     entry_count = 0
-    visited = set()  # links are followed, and may lead round in a circle
+    visited = set()  # links may lead round in a circle
     for folder, subfolders, files in os.walk(top, followlinks=True):
         real_path = os.path.realpath(folder)
-        looks_like_environment = "pyvenv.cfg" in files or "conda-meta" in subfolders
-        is_skipped = sources_only and looks_like_environment and folder != str(top)
-        if real_path in visited or is_skipped:
+        is_inner_environment = folder != str(top) and _looks_like_environment(subfolders, files)
+        if real_path in visited or (skips_environments and is_inner_environment):
             subfolders.clear()  # `os.walk` goes on only into what is left in this list
             continue
         visited.add(real_path)
@@ -134,10 +148,10 @@ def _files_below(top: Path, *, sources_only: bool) -> Iterator[Path]:
         entry_count += len(files) + len(subfolders)
         if entry_count > MAX_FILES:
             raise CannotIdentify(f"{top} holds more than {MAX_FILES:,} files")
-
         subfolders[:] = sorted(name for name in subfolders if name != ".claims_cache")
-        if sources_only:
-            subfolders[:] = [name for name in subfolders if not _is_generated(name)]
-            files = [name for name in files if name.endswith(SOURCE_SUFFIXES)]
-        for name in sorted(files):
-            yield Path(folder, name)
+        yield folder, subfolders, sorted(files)
+
+
+def _looks_like_environment(subfolders: list[str], files: list[str]) -> bool:
+    """Say whether a folder with these entries is a virtual environment, of venv or of conda."""
+    return "pyvenv.cfg" in files or "conda-meta" in subfolders

@@ -101,7 +101,11 @@ def describe_numpy_value(value: Any, digest_array: ArrayDigester) -> ValueDescri
         return None
     if value.dtype.kind == _NUMPY_STRING_KIND:
         return None
+    return _describe_array(value, digest_array)
 
+
+def _describe_array(value: Any, digest_array: ArrayDigester) -> ValueDescription:
+    """Describe an array or a scalar of numpy by its layout, and by its items or their digest."""
     layout = [type(value).__name__, repr(value.dtype), value.shape, value.flags.f_contiguous]
     if value.dtype.hasobject:  # the bytes are only pointers, so the objects become the parts
         return ValueDescription(layout, value.flat)

@@ -276,11 +276,7 @@ class Fingerprint:
         )
 
     def _describe_by_name(self, value: Any) -> ValueDescription | None:
-        """Describe a path, a placeholder, a member of an enum, or an importable callable.
-
-        A callable is described by its name alone. If the project has written or patched it, it is
-        also queued as a global, so that its code is digested too. Any other value gives None.
-        """
+        """Describe a path, a placeholder, an enum's member or an importable callable, else None."""
         if isinstance(value, Path):
             content = content_digest(value) if self._reads_paths else None
             return ValueDescription(["path", content], [str(value)])
@@ -288,8 +284,14 @@ class Fingerprint:
             return ValueDescription("placeholder", [value.name, value.below, value.size])
         if isinstance(value, enum.Enum):
             return ValueDescription("enum", [type(value), value.name, value.value])
+        return self._describe_importable(value) if callable(value) else None
 
-        name = importable_name(value) if callable(value) else None
+    def _describe_importable(self, value: Any) -> ValueDescription | None:
+        """Describe a callable by the name that imports it, or return None if it has no such name.
+
+        If the project has written or patched it, it is also queued, so that its code is digested.
+        """
+        name = importable_name(value)
         if name is None:
             return None
         module, name_in_module = name
@@ -363,7 +365,8 @@ class Fingerprint:
         """Describe a function by its code, defaults and closure, and queue the globals it reads."""
         module = function.__globals__.get("__name__", "")
         if self._is_project(module):
-            self._queue_globals_of(function, module)
+            self._queue_own_globals(function, module)
+            self._queue_attributes_of_modules(function)
         elif hasattr(function, "__wrapped__"):
             # This is the wrapper that a library's decorator has made. Its closure holds only the
             # library's internals, so it is left out.
@@ -377,17 +380,19 @@ class Fingerprint:
         ]
         return ValueDescription(["function", module], parts)
 
-    def _queue_globals_of(self, function: FunctionType, module: str) -> None:
-        """Queue the globals that a function names, and add their modules to `modules`.
-
-        These are the globals of the function's own `module`, and attributes of other modules, as in
-        `config.RATE`. A library's attribute counts only if it is a patch. Any of the project's
-        modules that the function would import as it runs are imported here, so as to be read.
-        """
+    def _queue_own_globals(self, function: FunctionType, module: str) -> None:
+        """Queue the globals that a function names in its own module, and note that module."""
         self.modules.add(module)
         for name in names_used(function.__code__).globals_read:
             if name in function.__globals__:
                 self._queued_globals.append(((module, name), function.__globals__[name]))
+
+    def _queue_attributes_of_modules(self, function: FunctionType) -> None:
+        """Queue what a function reads from other modules, such as `config.RATE`, and note those.
+
+        A library's attribute counts only if it is a patch.
+        """
+        # The project's modules that it would import as it runs are imported now, so as to be read.
         for used_module in modules_used(function, may_import=True):
             self.modules.add(used_module.__name__)
             is_project_module = self._is_project(used_module.__name__)

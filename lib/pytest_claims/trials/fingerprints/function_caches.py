@@ -19,27 +19,34 @@ _UNREADABLE = "what a functools cache holds can't be read"
 def cached_results(function: Any) -> dict[Any, Any]:
     """Return the results that a cached function holds, by the cache's key for their arguments.
 
-    Raises CannotIdentify if CPython does not lay the cache out as expected. A "bounded" cache is
-    one with a `maxsize`, and the "table" is the dict in which a cache looks up its keys.
+    Raises CannotIdentify if CPython does not lay the cache out as expected.
     """
     info = function.cache_info()
     if info.currsize == 0:
         return {}
     referents = gc.get_referents(function)
-    dicts = [value for value in referents if type(value) is dict and value is not vars(function)]
-    # The table is the last of the dicts. Any earlier ones are results of a bounded cache.
-    if not dicts or len(dicts[-1]) != info.currsize:
-        raise CannotIdentify(_UNREADABLE)
-    table = dicts[-1]
+    lookup = _lookup_dict(function, referents, size=info.currsize)
     if info.maxsize is None:
-        return dict(table)
+        return dict(lookup)
+    return _results_of_bounded_cache(referents, lookup)
 
-    # The table of a bounded cache has the keys but not the results. Its referents have both:
-    # [its own type, key 1, result 1, a type, key 2, result 2, a type, ...]
+
+def _lookup_dict(function: Any, referents: list[Any], size: int) -> dict[Any, Any]:
+    """Pick the dict in which a cached function looks up its keys, among all that it refers to."""
+    dicts = [value for value in referents if type(value) is dict and value is not vars(function)]
+    # It is the last of the dicts. Any earlier ones are results of a cache with a `maxsize`.
+    if not dicts or len(dicts[-1]) != size:
+        raise CannotIdentify(_UNREADABLE)
+    return dicts[-1]
+
+
+def _results_of_bounded_cache(referents: list[Any], lookup: dict[Any, Any]) -> dict[Any, Any]:
+    """Return the results by key for a cache with a `maxsize`, whose `lookup` has only the keys."""
+    # The referents are [its own type, key 1, result 1, a type, key 2, result 2, a type, ...].
     # So every third referent is a key, from index 1, or a result, from index 2.
-    keys = referents[1::3][: len(table)]
-    results = referents[2::3][: len(table)]
-    if set(map(id, keys)) != set(map(id, table)):
+    keys = referents[1::3][: len(lookup)]
+    results = referents[2::3][: len(lookup)]
+    if set(map(id, keys)) != set(map(id, lookup)):
         raise CannotIdentify(_UNREADABLE)
     return dict(zip(keys, results, strict=True))
 

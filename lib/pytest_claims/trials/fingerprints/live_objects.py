@@ -82,16 +82,26 @@ def _means_unset(value: Any) -> bool:
 def _attributes_of_mock(mock: Any) -> dict[str, Any]:
     """Return the plain attributes, the child mocks and the settings of one mock, by name."""
     state = vars(mock)
-    attributes = {
-        name: value for name, value in state.items() if not name.startswith(_MOCK_BOOKKEEPING)
-    }
+    plain = {name: value for name, value in state.items() if not name.startswith(_MOCK_BOOKKEEPING)}
+    return plain | _child_mocks(state) | _chosen_settings(state)
+
+
+def _child_mocks(state: dict[str, Any]) -> dict[str, Any]:
+    """Return the mocks directly below a mock by name, given its `vars`."""
+    children = {}
     for name, child in state.get("_mock_children", {}).items():
         # Magic methods such as `__len__` are skipped: MagicMock makes their children on first use,
         # so they would make the description depend on whether the mock has been used.
         if is_mock(child) and not name.startswith("__"):
-            attributes[name] = child
+            children[name] = child
+    return children
+
+
+def _chosen_settings(state: dict[str, Any]) -> dict[str, Any]:
+    """Return a mock's return value, and any side effect or wrapped object, given its `vars`."""
+    settings = {}
     for name in _MOCK_SETTINGS:
         # A return value of None is a choice. For the other two settings, None is the default.
         if name in state and (state[name] is not None or name == "_mock_return_value"):
-            attributes[name] = state[name]
-    return attributes
+            settings[name] = state[name]
+    return settings

@@ -53,17 +53,10 @@ def active_patches(project: Collection[str]) -> list[ActivePatch]:
 
     `project` names the project's modules, without its test files.
     """
-    # First, the patches that patchers have made.
-    by_site: dict[Hashable, ActivePatch] = {}
-    for patcher, site, original in _all_replacements():
-        if site.holder is os.environ or _belongs_to_a_test_tool(site.holder):
-            continue
-        patch = by_site.setdefault(site.identity, ActivePatch(site, site.get()))
-        patch.originals.append(original)
-        patch.patchers.append(patcher)
+    by_site = _patches_with_patchers()
     patches = [patch for patch in by_site.values() if _changes_anything(patch)]
 
-    # Then those without a patcher: mocks that were assigned, and patches that an import has copied.
+    # Add those without a patcher: mocks that were assigned, and patches that an import has copied.
     patch_value_ids = {id(patch.value) for patch in patches}
     for site in _sites_with_mocks_or_copied_patches(project, patch_value_ids):
         has_patcher = site.identity in by_site
@@ -71,6 +64,18 @@ def active_patches(project: Collection[str]) -> list[ActivePatch]:
             # Nothing has kept the original, so the site is treated as if it had been empty.
             patches.append(ActivePatch(site, site.get(), originals=[ABSENT]))
     return patches
+
+
+def _patches_with_patchers() -> dict[Hashable, ActivePatch]:
+    """Gather what the patchers have replaced into one patch for each site, by its `identity`."""
+    by_site: dict[Hashable, ActivePatch] = {}
+    for patcher, site, original in _all_replacements():
+        if site.holder is os.environ or _belongs_to_a_test_tool(site.holder):
+            continue
+        patch = by_site.setdefault(site.identity, ActivePatch(site, site.get()))
+        patch.originals.append(original)
+        patch.patchers.append(patcher)
+    return by_site
 
 
 def _changes_anything(patch: ActivePatch) -> bool:
@@ -117,9 +122,16 @@ def _all_replacements() -> Iterator[_Replacement]:
             yield from _replacements_by_monkeypatch(patcher)
         elif type(patcher) in patch_dict_classes:
             yield from _replacements_by_patch_dict(patcher)
-        elif "temp_original" in vars(patcher):  # `patch` has this only while it is in force.
-            site = Site(patcher.target, patcher.attribute)
-            yield _Replacement(patcher, site, patcher.temp_original)
+        else:
+            yield from _replacements_by_mock_patch(patcher)
+
+
+def _replacements_by_mock_patch(patcher: Any) -> Iterator[_Replacement]:
+    """Yield the attribute that a `mock.patch` has replaced, if that patch is in force."""
+    is_in_force = "temp_original" in vars(patcher)  # It deletes this attribute as it ends.
+    if is_in_force:
+        site = Site(patcher.target, patcher.attribute)
+        yield _Replacement(patcher, site, patcher.temp_original)
 
 
 def _replacements_by_monkeypatch(patcher: Any) -> Iterator[_Replacement]:

@@ -66,6 +66,9 @@ class Route(NamedTuple):
         return reached
 
 
+_Holder = tuple[Route, Any]  # an object whose parts are still to be searched, with its route
+
+
 def route_to_definition(definition: Any) -> Route | None:
     """Return the route by which a function or a class is imported, or None if it can't be."""
     home = importable_name(definition)
@@ -107,6 +110,10 @@ class RouteFinder:
             route = route_to_definition(target)
             if route and route.module in self._modules:
                 return [route]
+        return self._search_all_modules(target)
+
+    def _search_all_modules(self, target: Any) -> list[Route]:
+        """Return the routes to an object from the project's modules, and then from libraries."""
         project = [name for name in self._modules if name in self._project]
         libraries = [name for name in self._modules if name not in self._project]
         return [
@@ -121,15 +128,10 @@ class RouteFinder:
         every reference that the garbage collector knows, as into caches and closures.
         """
         library = type(instance).__module__.partition(".")[0]
-        reached: list[Any] = []
-        for name, module in self._modules.items():
-            if name in self._project or name.partition(".")[0] == library:
-                reached += vars(module).values()
+        reached = self._globals_of_project_and(library)
         # The search must not enter a module's dict of globals or a frame, since those lead to the
         # test. Marking the dicts as seen keeps it out of them.
-        seen_ids = {
-            id(vars(module)) for module in sys.modules.values() if hasattr(module, "__dict__")
-        }
+        seen_ids = _ids_of_module_dicts()
         # Each round goes one reference further from the globals.
         for _ in range(_MAX_REFERENCES):
             new_by_id = {id(value): value for value in reached if id(value) not in seen_ids}
@@ -140,30 +142,52 @@ class RouteFinder:
             reached = gc.get_referents(*holders)
         return False
 
+    def _globals_of_project_and(self, library: str) -> list[Any]:
+        """List the values of all the globals in the project's modules and in one library's."""
+        values: list[Any] = []
+        for name, module in self._modules.items():
+            if name in self._project or name.partition(".")[0] == library:
+                values += vars(module).values()
+        return values
+
     def _search(self, target: Any, modules: list[str], max_steps: int) -> Iterator[Route]:
         """Yield the routes from these modules to the target within `max_steps`, shortest first."""
-        # The objects to look into next, each with its route. The first are the modules' globals.
-        holders: list[tuple[Route, Any]] = []
-        for name in modules:
-            module_globals = vars(self._modules[name])
+        holders = [(Route(name), vars(self._modules[name])) for name in modules]
+        for route, module_globals in holders:
             if module_globals is target:
-                yield Route(name, STEPS_TO_GLOBALS)
-            holders.append((Route(name), module_globals))
+                yield Route(route.module, STEPS_TO_GLOBALS)
 
         seen_ids = set(self._avoided_ids)
         for step_number in range(1, max_steps + 1):
-            may_go_deeper = step_number < max_steps
-            deeper_holders = []
-            for route, holder in holders:
-                for key, part in _parts_to_search(holder, is_module=not route.steps):
-                    # A step has to be a plain key, such as a string, to be sent to another process.
-                    if part is target and type(key) in ATOMIC_TYPES:
-                        yield route.then(key)
-                        continue
-                    if may_go_deeper and id(part) not in seen_ids and _is_worth_entering(key, part):
-                        seen_ids.add(id(part))
-                        deeper_holders.append((route.then(key), part))
-            holders = deeper_holders
+            routes, holders = _search_one_step(
+                target, holders, seen_ids, may_go_deeper=step_number < max_steps
+            )
+            yield from routes
+
+
+def _search_one_step(
+    target: Any, holders: list[_Holder], seen_ids: set[int], *, may_go_deeper: bool
+) -> tuple[list[Route], list[_Holder]]:
+    """Return the routes to the target among the holders' parts, and the parts to search next.
+
+    The ids of those parts are added to `seen_ids`, so that none is searched twice.
+    """
+    routes = []
+    next_holders = []
+    for route, holder in holders:
+        for key, part in _parts_to_search(holder, is_module=not route.steps):
+            # A step has to be a plain key, such as a string, to be sent to another process.
+            if part is target and type(key) in ATOMIC_TYPES:
+                routes.append(route.then(key))
+            elif may_go_deeper and id(part) not in seen_ids and _is_worth_entering(key, part):
+                seen_ids.add(id(part))
+                next_holders.append((route.then(key), part))
+    return routes, next_holders
+
+
+def _ids_of_module_dicts() -> set[int]:
+    """Return the id of each loaded module's dict of globals."""
+    return {id(vars(module)) for module in sys.modules.values() if hasattr(module, "__dict__")}
 
 
 def _parts_to_search(holder: Any, *, is_module: bool) -> list[tuple[Any, Any]]:

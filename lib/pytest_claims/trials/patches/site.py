@@ -42,6 +42,10 @@ class Site:
         if self.is_key:
             # A `defaultdict` must not gain the key, and not every holder has a method `get`.
             return self.holder[self.name] if self.name in self.holder else ABSENT  # noqa: SIM401
+        return self._stored_attribute()
+
+    def _stored_attribute(self) -> Any:
+        """Return the attribute if the holder itself stores it, or else ABSENT."""
         attributes: Mapping[str, Any] = getattr(self.holder, "__dict__", {})
         if self.name in attributes or isinstance(self.holder, type | ModuleType):
             return attributes.get(self.name, ABSENT)

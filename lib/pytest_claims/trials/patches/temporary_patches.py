@@ -53,8 +53,9 @@ def _is_in_force(patcher: Any) -> bool:
     if isinstance(patcher, GeneratorType):
         # The generator is suspended at its `yield` for as long as its `with` block runs.
         return patcher.gi_code.co_qualname == "MonkeyPatch.context" and patcher.gi_suspended
-    # `patch` has this attribute only while it holds.
-    if hasattr(patcher, "is_local"):
+    is_running_patch = hasattr(patcher, "is_local")  # `mock.patch` deletes this as it ends
+    if is_running_patch:
         return True
-    # `patch.dict` sets this one as it begins, and keeps it afterwards.
-    return getattr(patcher, "_original", None) is not None
+    # `mock.patch.dict` keeps `_original` after its end, so it counts until it is freed.
+    is_begun_patch_dict = getattr(patcher, "_original", None) is not None
+    return is_begun_patch_dict

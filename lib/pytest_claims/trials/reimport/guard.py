@@ -108,7 +108,10 @@ class FileGuard:
     def _on_open(self, path: Any, mode: object, flags: int) -> None:
         """Note a file that is being created, and protect one that would be emptied."""
         is_descriptor = isinstance(path, int)
-        if is_descriptor or not flags & (os.O_CREAT | os.O_TRUNC):
+        if is_descriptor:
+            return
+        may_create_or_empty = flags & (os.O_CREAT | os.O_TRUNC)
+        if not may_create_or_empty:
             return
         if not os.path.exists(path):
             self._created_files.add(_path_written(path))
@@ -178,14 +181,7 @@ class FileGuard:
         if whose_code == "tracker" or _is_keeping_a_cache(frames):
             return
         if self._users_files.include(file, is_by_library=whose_code == "library"):
-            line = describe_importing_line(frames) or "a thread that an import has started"
-            working_directory_with_slash = os.path.join(os.getcwd(), "")
-            shown_file = file.removeprefix(working_directory_with_slash)
-            self._alarm.trip(
-                f"a new interpreter has to import the project again, and {line} "
-                f"would then {verb} {shown_file}. That was stopped, and the file is unharmed. "
-                'Put that line into a function, or under `if __name__ == "__main__":`'
-            )
+            self._alarm.trip(_why_stopped(file, verb, frames))
 
     def _is_new(self, file: str) -> bool:
         """Say whether a file was made after this guard was."""
@@ -241,6 +237,18 @@ class FileGuard:
         serialization.save = guarded_save
 
 
+def _why_stopped(file: str, verb: str, frames: list[FrameType]) -> str:
+    """Write the message that names the importing line in `frames`, and the file that it risked."""
+    line = describe_importing_line(frames) or "a thread that an import has started"
+    working_directory_with_slash = os.path.join(os.getcwd(), "")
+    shown_file = file.removeprefix(working_directory_with_slash)
+    return (
+        f"a new interpreter has to import the project again, and {line} "
+        f"would then {verb} {shown_file}. That was stopped, and the file is unharmed. "
+        'Put that line into a function, or under `if __name__ == "__main__":`'
+    )
+
+
 def describe_importing_line(frames: list[FrameType]) -> str | None:
     """Name the line of the module that is being imported, or return None if none is.
 
@@ -289,14 +297,19 @@ def _path_written(path_or_descriptor: Any) -> str:
 
     That is the file which writing would change. Compare `_path_removed`.
     """
-    if not isinstance(path_or_descriptor, int):
-        return os.path.realpath(os.fsdecode(path_or_descriptor))
+    if isinstance(path_or_descriptor, int):
+        return _path_of_descriptor(path_or_descriptor)
+    return os.path.realpath(os.fsdecode(path_or_descriptor))
+
+
+def _path_of_descriptor(descriptor: int) -> str:
+    """Ask the system for the path of the file or folder that is open as this descriptor."""
     if sys.platform == "darwin":
         import fcntl
 
-        padded = fcntl.fcntl(path_or_descriptor, fcntl.F_GETPATH, bytes(_MACOS_MAX_PATH_BYTES))
+        padded = fcntl.fcntl(descriptor, fcntl.F_GETPATH, bytes(_MACOS_MAX_PATH_BYTES))
         return os.fsdecode(padded.rstrip(b"\0"))
-    return os.readlink(f"/proc/self/fd/{path_or_descriptor}")
+    return os.readlink(f"/proc/self/fd/{descriptor}")
 
 
 def _path_removed(path: Any, dir_fd: int | None = None) -> str:

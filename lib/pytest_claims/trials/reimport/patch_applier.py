@@ -101,19 +101,31 @@ class PatchApplier:
         self._is_reading = True
         try:
             while len(self._values) < count:
-                index = len(self._values)
-                # Unpickling may import libraries, which should see no patch apart from the stubs.
-                with self._at(min(self._moment, _WITH_STUBS_ONLY)):
-                    self._values.append(next(self._unread_values))
-                # A trap may have stood in for the value meanwhile. With the trap removed, the next
-                # move makes the patch with its real value.
-                self._undo(index)
+                self._read_next_value()
         except StopIteration:  # An earlier failure has ended the iterator.
             pass
         except Exception as error:
             self.read_failure = f"{type(error).__name__}: {error}"
         finally:
             self._is_reading = False
+
+    def _read_next_value(self) -> None:
+        """Unpickle the value of the first patch that lacks one."""
+        index = len(self._values)
+        # Unpickling may import libraries, which should see no patch apart from the stubs.
+        with self._at(self._moment_with_at_most_stubs()):
+            self._values.append(next(self._unread_values))
+        # A trap may have stood in for the value meanwhile. With the trap removed, the next move
+        # makes the patch with its real value.
+        self._undo(index)
+
+    def _moment_with_at_most_stubs(self) -> float:
+        """Return the current moment, or an earlier one if any patch but a stub could be due now."""
+        return min(self._moment, _WITH_STUBS_ONLY)
+
+    def _moment_with_at_least_stubs(self) -> float:
+        """Return the current moment, or a later one if the stubs are not due yet."""
+        return max(self._moment, _WITH_STUBS_ONLY)
 
     @contextmanager
     def _importing(self, spec: ModuleSpec) -> Iterator[None]:
@@ -123,22 +135,18 @@ class PatchApplier:
             self._import_patched_submodules(spec.name)
 
     def _moment_for_import(self, spec: ModuleSpec) -> float:
-        """Return the moment whose patches a module should see while it is imported.
-
-        Moments are ordered, so `min` with `_WITH_STUBS_ONLY` means "no patch beyond the stubs", and
-        `max` means "at least the stubs".
-        """
+        """Return the moment whose patches a module should see while it is imported."""
         if self._moment == _IN_TRIALS and threading.active_count() > 1:
             return _IN_TRIALS  # With a patch undone, another thread could make a real call.
         if spec.name in self._order:
             return self._order[spec.name]  # as in the claim's process
         if spec.name in self._libraries:
-            return min(self._moment, _WITH_STUBS_ONLY)  # A library must not load with mocks.
+            return self._moment_with_at_most_stubs()  # A library must not load with mocks.
         # The claim's process has not imported this module, so there is no moment to copy. If the
         # module is the project's, it may import a library for which only a stub exists.
         is_project_file = spec.has_location and not is_library_file(spec.origin or "")
         if is_project_file:
-            return max(self._moment, _WITH_STUBS_ONLY)
+            return self._moment_with_at_least_stubs()
         return self._moment
 
     def _import_patched_submodules(self, package: str) -> None:
@@ -182,21 +190,23 @@ class PatchApplier:
                     self._make(index)
 
     def _make(self, index: int) -> None:
-        """Make one patch at each of its sites that exists so far, and note how to undo it.
+        """Make one patch at each of its sites that exists so far.
 
-        If the patch's value is missing, the sites get traps. If the patch is on a method of an
-        instance that this process lacks, the instance's class gets a trap in place of the method.
-        With no site at all nothing is noted, so the next move tries again.
+        If none does, a trap may go on a class instead. Otherwise the next move tries again.
         """
         patch = self._patches[index]
         sites = _existing_sites(patch)
-        why_trap = self._why_value_is_missing(index)
-        if not sites:
-            class_site = _class_site_for_missing_instance(patch)
-            if class_site is None:
-                return
-            sites = [class_site]
+        if sites:
+            self._put_at_sites(index, sites, why_trap=self._why_value_is_missing(index))
+            return
+        class_site = _class_site_for_missing_instance(patch)
+        if class_site is not None:
             why_trap = "it is on an object that a new interpreter does not have"
+            self._put_at_sites(index, [class_site], why_trap)
+
+    def _put_at_sites(self, index: int, sites: list[Site], why_trap: str | None) -> None:
+        """Put a patch's value at each site, or a trap if `why_trap`, and note how to undo it."""
+        patch = self._patches[index]
         for site in sites:
             original = site.get()
             value = self._trap(patch, why_trap, original) if why_trap else self._values[index]

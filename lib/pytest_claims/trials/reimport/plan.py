@@ -48,11 +48,12 @@ class ImportPlan:
     Attributes:
         folders: The folders that hold the project.
         order: The project's modules that the claim's process has, numbered in the order of import.
-        libraries: The other modules that it has. They are listed only if there are patches.
+            The number tells which patches a module is to see as it is imported.
+        libraries: Its other modules, which must load without mocks. Empty if there are no patches.
         argv: What `sys.argv` is to be, or None to leave it as it is.
-        patches: The claim's patches, without their values.
-        files_by_value: The modules that must not be imported, such as test files, with their files.
-        pickled_values: The patches' values. It is empty if they are pickled with the experiment.
+        patches: Where and when each of the claim's patches applies.
+        files_by_value: The file of each module that is pickled by value, by the module's name.
+        pickled_values: The values that the patches put in place, if `with_values` made the plan.
     """
 
     folders: frozenset[str]
@@ -72,17 +73,21 @@ class ImportPlan:
         pickling: Pickling,
         patches: list[ActivePatch],
     ) -> tuple[Self, list[Any]]:
-        """Make a plan for these patches. Return it with their values, for the caller to pickle.
+        """Return a plan that lacks the patches' values, and beside it the list of those values.
 
-        The caller can pickle the values along with the experiment, so that an object which both
-        hold is still one object afterwards. `root` is the project's root folder, and `is_project`
-        tells the project's modules by their names. `baseline` is this process's state before any
-        fixture ran. `pickling` is what will pickle the values, and is told of the patches here.
+        The caller pickles them with the experiment, so that an object in both stays one object.
+
+        Args:
+            root: The project's root folder.
+            is_project: Says whether a module's name is one of the project's.
+            baseline: This process's state before any fixture ran.
+            pickling: What will pickle the values. This method registers the patches with it.
+            patches: The patches that the new interpreter is to make.
         """
         project_files = {name: module_file(name) for name in list(sys.modules) if is_project(name)}
         module_folders = {os.path.dirname(file) for file in project_files.values() if file}
         order = import_order(project_files, baseline)
-        # This comes first, since describing a patch includes a test of pickling its value.
+        # Register before describing, which tries out whether each value can be pickled.
         register_patches(patches, pickling)
         described = describe_patches(patches, pickling, order, baseline)
         libraries = sys.modules.keys() - project_files if described else set()
@@ -117,30 +122,43 @@ class ImportPlan:
     ) -> T:
         """In the new interpreter, call `load` with the files guarded, and return what it returns.
 
-        `load` is what imports the project. It is given the applier, so that it can have all the
-        patches' values read early. Afterwards the process is ready for trials: all the patches are
-        in force, and `sys.argv` is the claim's. A plan that was made `without_values` needs
-        `patch_values`, an iterator that unpickles one patch's value with each step.
+        Afterwards the process is ready for trials: all the patches are in force, and `sys.argv` is
+        the claim's.
+
+        Args:
+            load: Imports the project. It is given the applier, which on its own unpickles a
+                patch's value only once an import or the trials need that patch.
+            alarm: Is tripped if an import would destroy a file, or a missing value is used.
+            patch_values: Unpickles the next patch's value with each step. Give it only if the plan
+                was made by `without_values`.
         """
         guard = FileGuard([*self.folders, os.getcwd()], self.order, alarm)
         guard.install()
+        applier = self._install_applier(alarm, patch_values)
+        loaded = self._load_with_argv_for_imports(partial(load, applier))
+        applier.start_trials()
+        guard.start_trials()
+        return loaded
+
+    def _install_applier(self, alarm: Alarm, patch_values: Iterator[Any] | None) -> PatchApplier:
+        """Start to make the patches around imports, with these values or else the plan's own."""
         if patch_values is None:
             patch_values = load_each(self.pickled_values, stand_ins_for(self.files_by_value))
         applier = PatchApplier(self.patches, self.order, self.libraries, alarm)
         applier.install(patch_values)
+        return applier
 
+    def _load_with_argv_for_imports(self, load: Callable[[], T]) -> T:
+        """Call `load` under the `sys.argv` for imports, and then set the one for trials."""
         if self.argv is not None:
             sys.argv[:] = self.argv.for_imports
         try:
-            loaded = _load_or_retry_without_arguments(partial(load, applier))
+            loaded = _load_or_retry_without_arguments(load)
         except BaseException as error:
             _note_importing_line(error)
             raise
-
         if self.argv is not None:
             sys.argv[:] = self.argv.for_trials
-        applier.start_trials()
-        guard.start_trials()
         return loaded
 
 

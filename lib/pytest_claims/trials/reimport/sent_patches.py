@@ -15,7 +15,7 @@ import math
 import sys
 import warnings
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
@@ -102,18 +102,22 @@ def register_patches(patches: list[ActivePatch], pickling: Pickling) -> None:
     """
     for patch in patches:
         pickling.patch_value_ids.add(id(patch.value))
-        site = patch.site
-        is_global = type(site.holder) is ModuleType and not site.is_key
-        # Only a module's global has such a name, and only if the new interpreter can import the
-        # module. It can't import `modules_by_value`, such as test files.
-        if not is_global or site.holder.__name__ in pickling.modules_by_value:
-            continue
-        # Each of several patchers has found something else there, and the first is not known.
-        if len(patch.originals) > 1:
-            continue
-        original = patch.originals[0]
-        if _has_lost_the_name_it_needs(original):
-            pickling.originals[site.holder.__name__, site.name] = original
+        _register_original(patch, pickling)
+
+
+def _register_original(patch: ActivePatch, pickling: Pickling) -> None:
+    """Have the original that a patch has displaced sent by its old name, if it needs that."""
+    site = patch.site
+    # The new interpreter can look up only a module's global, and only if it imports the module.
+    is_global = type(site.holder) is ModuleType and not site.is_key
+    if not is_global or site.holder.__name__ in pickling.modules_by_value:
+        return
+    # Each of several patchers has found something else there, and the first is not known.
+    if len(patch.originals) > 1:
+        return
+    original = patch.originals[0]
+    if _has_lost_the_name_it_needs(original):
+        pickling.originals[site.holder.__name__, site.name] = original
 
 
 def _has_lost_the_name_it_needs(original: Any) -> bool:
@@ -169,20 +173,21 @@ def _describe_patch(
     why_unsent = _why_unsent(patch, pickling)
     first_import = _first_import(patch, routes, order, baseline)
     label = _label(site, class_route or routes[0])
-    is_key = site.is_key
-    if routes and routes[0].steps == STEPS_TO_GLOBALS:
-        # A key in the dict of a module's globals is the same as an attribute of the module.
-        routes = [Route(routes[0].module)]
-        is_key = False
-    return SentPatch(label, routes, site.name, is_key, class_route, first_import, why_unsent)
+    sent = SentPatch(label, routes, site.name, site.is_key, class_route, first_import, why_unsent)
+    return _with_global_as_attribute(sent)
+
+
+def _with_global_as_attribute(patch: SentPatch) -> SentPatch:
+    """Rewrite a patch of `vars(module)["name"]` as one of `module.name`. Leave others alone."""
+    if patch.routes and patch.routes[0].steps == STEPS_TO_GLOBALS:
+        return replace(patch, routes=[Route(patch.routes[0].module)], is_key=False)
+    return patch
 
 
 def _class_route(site: Site, finder: RouteFinder, *, has_routes: bool) -> Route | None:
     """Return the route to the holder's class if the site is a method of one instance, or else None.
 
-    `has_routes` says whether any route leads to the instance itself. Without one, the project or a
-    library may still hold the instance, as in a cache. If only a test holds it, the result is None,
-    since a trap on the class would stop the calls on unpatched instances for nothing.
+    `has_routes` says whether any route leads to the instance itself.
     """
     cls = type(site.holder)
     is_instance = not is_mock(site.holder) and not issubclass(cls, type | ModuleType)
@@ -191,8 +196,10 @@ def _class_route(site: Site, finder: RouteFinder, *, has_routes: bool) -> Route 
     route = route_to_definition(cls)
     if route is None or not callable(getattr(cls, site.name, None)):
         return None
+    # Even without a route, the project or a library may hold the instance, as in a cache.
     if has_routes or finder.is_held(site.holder):
         return route
+    # Only a test holds it. A trap on the class would stop calls on other instances for nothing.
     return None
 
 
@@ -213,9 +220,7 @@ def _first_import(
     patch: ActivePatch, routes: list[Route], order: dict[str, int], baseline: Baseline
 ) -> int:
     """Return the number of the first module that may have been imported under the patch."""
-    adds_a_key = any(original is ABSENT for original in patch.originals)
-    is_stub = patch.site.holder is sys.modules and adds_a_key
-    if is_stub:
+    if _is_stub(patch):
         return BEFORE_ALL_IMPORTS
     # An object can be patched only once a module that holds it has been imported. A library is
     # not in `order`, and counts as 0: it may have come before all the project's modules.
@@ -224,8 +229,18 @@ def _first_import(
     if is_older_than_fixtures:
         return first_holder + 1
     # A fixture or the claim has made the patch, after all the modules of the baseline.
-    baseline_numbers = [number for name, number in order.items() if name in baseline.modules]
-    return max([first_holder, *baseline_numbers]) + 1
+    return max(first_holder, _last_import_before_fixtures(order, baseline)) + 1
+
+
+def _is_stub(patch: ActivePatch) -> bool:
+    """Say whether a patch has added a fake module to `sys.modules`."""
+    adds_a_key = any(original is ABSENT for original in patch.originals)
+    return patch.site.holder is sys.modules and adds_a_key
+
+
+def _last_import_before_fixtures(order: dict[str, int], baseline: Baseline) -> int:
+    """Return the number of the last of the project's modules in the baseline, or 0 if none is."""
+    return max((number for name, number in order.items() if name in baseline.modules), default=0)
 
 
 def _label(site: Site, route: Route) -> str:

@@ -36,12 +36,15 @@ def fill_nodes(
     if omegaconf is None:
         return
     for node in copies:
-        if not (isinstance(node, omegaconf.ValueNode) and isinstance(node._val, placeholder_class)):
-            continue
-        value = fill(node._val)  # `_val` is the node's value, without OmegaConf's checks
-        # A typed node, such as an int's, checks the new value, unless that is still a placeholder.
-        # An untyped node is not asked, since it would refuse a list of seeds or a whole example.
-        is_typed = not isinstance(node, omegaconf.AnyNode)
-        if is_typed and not isinstance(value, placeholder_class):
-            value = node.validate_and_convert(value)
-        node._val = value
+        # `_val` is the node's value, without OmegaConf's checks.
+        if isinstance(node, omegaconf.ValueNode) and isinstance(node._val, placeholder_class):
+            node._val = _checked_by_node(node, fill(node._val), placeholder_class)
+
+
+def _checked_by_node(node: Any, value: object, placeholder_class: type) -> object:
+    """Have a typed node, such as an int's, check and convert a value that is no placeholder."""
+    # An untyped node is not asked, since it would refuse a list of seeds or a whole example.
+    is_untyped = isinstance(node, sys.modules["omegaconf"].AnyNode)
+    if is_untyped or isinstance(value, placeholder_class):
+        return value
+    return node.validate_and_convert(value)

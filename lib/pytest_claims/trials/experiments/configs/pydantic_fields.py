@@ -30,15 +30,19 @@ def lend_number(seed: Any, frame: FrameType) -> int:
 
     `seed` is the placeholder SEED, and `frame` is that of pydantic's code that asks for a number.
     """
-    # Find the frame at which pydantic was entered. The watch lasts until that frame returns.
-    outermost = frame
-    while outermost.f_back and is_pydantic(outermost.f_back):
-        outermost = outermost.f_back
+    outermost = _entry_into_pydantic(frame)  # The watch lasts until this frame returns.
     profiler = sys.getprofile()
     is_watched_already = isinstance(profiler, _SeedRestorer) and profiler.outermost is outermost
     if not is_watched_already:
         sys.setprofile(_SeedRestorer(seed, outermost))
     return _STAND_IN
+
+
+def _entry_into_pydantic(frame: FrameType) -> FrameType:
+    """Go up from a frame of pydantic to the one at which pydantic was entered."""
+    while frame.f_back and is_pydantic(frame.f_back):
+        frame = frame.f_back
+    return frame
 
 
 def is_pydantic(frame: FrameType) -> bool:
@@ -127,33 +131,45 @@ class _SeedRestorer:
         if type(value) in (int, float) and value == _STAND_IN:
             return self._seed
         if isinstance(value, tuple | set | frozenset):
-            items = [self._restore(item, seen) for item in value]
-            if all(new is old for new, old in zip(items, value, strict=True)):
-                return value
-            rebuild = getattr(value, "_make", type(value))  # a named tuple has `_make`
-            return rebuild(items)
+            return self._rebuilt_with_seed(value, seen)
         if id(value) not in seen:
             seen.add(id(value))
             self._restore_in_place(value, seen)
         return value
 
+    def _rebuilt_with_seed(self, value: Any, seen: set[int]) -> Any:
+        """Return a new tuple or set with SEED in it, or the same one if no item is replaced."""
+        items = [self._restore(item, seen) for item in value]
+        if all(new is old for new, old in zip(items, value, strict=True)):
+            return value
+        rebuild = getattr(value, "_make", type(value))  # a named tuple has `_make`
+        return rebuild(items)
+
     def _restore_in_place(self, value: Any, seen: set[int]) -> None:
         """Put SEED back within a dict, a list, a deque, a model or a dataclass."""
         if isinstance(value, dict | list | deque):
-            entries = value.items() if isinstance(value, dict) else enumerate(value)
-            for key, old in list(entries):
-                new = self._restore(old, seen)
-                if new is not old:
-                    value[key] = new
+            self._restore_items(value, seen)
         elif hasattr(type(value), "__pydantic_fields_set__"):  # a model
             self._restore(vars(value), seen)
             self._restore(getattr(value, "__pydantic_extra__", None), seen)
         elif dataclasses.is_dataclass(type(value)):
-            for field in dataclasses.fields(value):
-                old = getattr(value, field.name, None)
-                new = self._restore(old, seen)
-                if new is not old:
-                    object.__setattr__(value, field.name, new)  # it may be frozen
+            self._restore_fields(value, seen)
+
+    def _restore_items(self, container: Any, seen: set[int]) -> None:
+        """Put SEED back among the items of a dict, a list or a deque."""
+        entries = container.items() if isinstance(container, dict) else enumerate(container)
+        for key, old in list(entries):
+            new = self._restore(old, seen)
+            if new is not old:
+                container[key] = new
+
+    def _restore_fields(self, instance: Any, seen: set[int]) -> None:
+        """Put SEED back among the fields of a dataclass."""
+        for field in dataclasses.fields(instance):
+            old = getattr(instance, field.name, None)
+            new = self._restore(old, seen)
+            if new is not old:
+                object.__setattr__(instance, field.name, new)  # it may be frozen
 
 
 def _no_value_error(cause: str) -> ClaimError:
