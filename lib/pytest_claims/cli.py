@@ -135,30 +135,39 @@ def _run_compare(arguments: argparse.Namespace) -> int:
     new = load(arguments.new)
     comparison = _compare_with_earlier(arguments.old, new)
     if comparison is None:
-        summary = "The history has no earlier full night to compare with."
-        if not new.run.complete:
-            summary += f" The new run did not finish. {' '.join(new.run.problems)}"
-        sections = {}
+        _show_changes(_summary_without_earlier_night(new), {}, arguments.markdown)
         needs_attention = not new.run.complete
     else:
-        summary = changes.summary(comparison)
-        sections = changes.sections(comparison)  # the lines to print, by their heading
+        _show_changes(changes.summary(comparison), changes.sections(comparison), arguments.markdown)
         needs_attention = comparison.is_alarm
+    return _EXIT_NEEDS_ATTENTION if needs_attention else _EXIT_OK
 
+
+def _summary_without_earlier_night(new: Record) -> str:
+    """Say that there is nothing to compare with, and whether the new run was cut short."""
+    summary = "The history has no earlier full night to compare with."
+    if not new.run.complete:
+        summary += f" The new run did not finish. {' '.join(new.run.problems)}"
+    return summary
+
+
+def _show_changes(
+    summary: str, lines_by_heading: dict[str, list[str]], markdown_path: Path | None
+) -> None:
+    """Print a comparison, and also write it to `markdown_path` if that is given."""
     _print(summary)
-    for heading, lines in sections.items():
+    for heading, lines in lines_by_heading.items():
         _print(f"\n{heading}:")
         for line in lines:
             _print(f"  {line}")
-    if arguments.markdown:
-        _write_view(arguments.markdown, _changes_as_markdown(summary, sections))
-    return _EXIT_NEEDS_ATTENTION if needs_attention else _EXIT_OK
+    if markdown_path:
+        _write_view(markdown_path, _changes_as_markdown(summary, lines_by_heading))
 
 
 def _compare_with_earlier(old: Path, new: Record) -> RecordComparison | None:
     """Compare `new` with the record or the history at `old`.
 
-    Return None if `old` is a history that has no full night from before `new`.
+    Return None if `old` is a history that has no night from before `new` that ran in full.
     """
     if not old.is_dir():
         return compare(load(old), new)
@@ -167,13 +176,13 @@ def _compare_with_earlier(old: Path, new: Record) -> RecordComparison | None:
     return compare_with_history(earlier, new) if earlier else None
 
 
-def _changes_as_markdown(summary: str, sections: dict[str, list[str]]) -> str:
-    """Lay a comparison out as a Markdown file. `sections` has the lines under each heading.
+def _changes_as_markdown(summary: str, lines_by_heading: dict[str, list[str]]) -> str:
+    """Lay a comparison out as a Markdown file.
 
     The file ends in a hidden comment, by which a later run knows that it may replace the file.
     """
     blocks = ["## Since the last run", escape.markdown(summary)]
-    for heading, lines in sections.items():
+    for heading, lines in lines_by_heading.items():
         blocks.append(f"### {heading}")
         blocks.append("\n".join(f"- {escape.markdown(line)}" for line in lines))
     return ownership.sealed("\n\n".join(blocks) + "\n")

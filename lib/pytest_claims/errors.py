@@ -37,14 +37,15 @@ class StateError(ClaimError):
 class NotFinite(ClaimError):
     """A check has met a NaN, or an infinity anywhere but in a condition.
 
-    The code that finds the value does not know its seed. So it raises this with a clause such as
-    "train() returned nan", and a caller makes the whole message with `on_seed` or `advice`.
+    The code that finds the value knows no seed, and says only "train() returned nan". A check on
+    trials catches that and raises `error.on_seed(3, "seed")`, which says "On seed 3, train()
+    returned nan." and adds the advice.
     """
 
     def __init__(self, message: str, value: float, seed: int = 0) -> None:
         super().__init__(message)
         self.value = value  # the NaN or the infinity
-        self.seed = seed  # means nothing until `on_seed` has made a copy with the true seed
+        self.seed = seed  # read only from the copy that `on_seed` makes
 
     @property
     def advice(self) -> str:

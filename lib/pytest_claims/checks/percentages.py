@@ -4,7 +4,7 @@ A mean of 90.8 is far likelier to be 90.8% than 9,080%. That is still a guess, s
 advises, and never changes how a number is shown.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from msgspec.structs import replace
 
@@ -49,20 +49,22 @@ def _no_fraction_message(side: BaseQuantity, mean: float) -> str:
 
 
 def _sides_in_per_cent(question: Question, check: Check) -> Iterator[tuple[BaseQuantity, float]]:
-    """Yield each varying side whose unit is "%" or points, with its mean.
-
-    In `usually(a > b)`, it is `a` and `b` that have units, so they count as the sides.
-    """
-    comparison = question.sides[0].comparison
-    sides = question.sides
-    means: Sequence[float | None] = check.means or (check.mean,)  # `means` is only for two sides
-    if check.condition and comparison:
-        sides = comparison.parts
-        means = check.condition.means
-    for side, mean in zip(sides, means, strict=False):
+    """Yield each varying side whose unit is "%" or points, with its mean."""
+    for side, mean in _sides_with_means(question, check):
         is_varying = bool(side.inputs)  # a plain number has no inputs
         if is_varying and side.unit in (PERCENT, POINTS) and mean is not None:
             yield side, mean
+
+
+def _sides_with_means(
+    question: Question, check: Check
+) -> Iterator[tuple[BaseQuantity, float | None]]:
+    """Pair each side with its mean. In `usually(a > b)`, the sides that have units are a and b."""
+    comparison = question.sides[0].comparison
+    if check.condition and comparison:
+        return zip(comparison.parts, check.condition.means, strict=False)
+    means = check.means or (check.mean,)  # a check with one side has only `mean`
+    return zip(question.sides, means, strict=False)
 
 
 def _is_a_ratio(side: BaseQuantity) -> bool:

@@ -55,9 +55,9 @@ def on_margin(question: Question, largest: float, conclusion: Conclusion) -> lis
 
 
 def _tolerance(question: Question) -> float:
-    """Return how large a difference the check lets pass: `within=`, or a negative `by=` negated.
+    """Return how large a difference the check lets pass.
 
-    For a check that demands a gain, the result is 0 or less.
+    That is 0.1 for `within=0.1` and for `by=-0.1`. For `by=0.1`, which demands a gain, it is -0.1.
     """
     low, high = question.region
     if math.isfinite(low) and math.isfinite(high):

@@ -94,15 +94,13 @@ class TableRequest:
         cells: list[list[Cell | None]] = [[None] * len(self.columns) for _ in self.rows]
         is_paired = True  # whether all tests for bold compared values in pairs
         for column, best in enumerate(self.best):
-            rows = [row for row in range(len(self.rows)) if (row, column) in decided]
-            measured = [decided[row, column] for row in rows]
-            samples = [cell.sample for cell in measured if cell.sample]
+            measured = self._measured_by_row(column, decided)
+            samples = [cell.sample for cell in measured.values() if cell.sample]
             bold = _bold_cells(samples, best, self.level)
-            for row, is_bold in zip(rows, bold, strict=True):
-                cells[row][column] = _cell(decided[row, column].check, is_bold)
-            # Two samples pair up if their `pairing` is equal. A column without `best` has no tests.
-            pairings = {sample.pairing for sample in samples}
-            if best and len(pairings) > 1:
+            for row, is_bold in zip(measured, bold, strict=True):
+                cells[row][column] = _cell(measured[row].check, is_bold)
+            are_all_paired = _are_all_paired(samples)
+            if best and not are_all_paired:  # a column without `best` has no tests
                 is_paired = False
         return TableEntry(
             key=key,
@@ -115,12 +113,24 @@ class TableRequest:
             cells=cells,
         )
 
+    def _measured_by_row(
+        self, column: int, decided: Mapping[CellPosition, DecidedCheck]
+    ) -> dict[int, DecidedCheck]:
+        """Pick the measurements of one column, by row number. A missing cell has none."""
+        rows = range(len(self.rows))
+        return {row: decided[row, column] for row in rows if (row, column) in decided}
+
+
+def _are_all_paired(samples: list[CheckSample]) -> bool:
+    """Tell whether all the samples pair up with each other, as those on the same seeds do."""
+    return len({sample.pairing for sample in samples}) <= 1
+
 
 def overall_column(table: TableRequest, statistic: Statistic) -> tuple[str, dict[int, Quantity]]:
-    """Return the heading and the cells of a column with each row's mean or IQM across the others.
+    """Return the heading and the cells of the column that `overall=` adds to a table.
 
-    The IQM is the interquartile mean. The cells are by row number, and a row with a missing cell
-    gets none. Refuses a table whose columns differ in `best`.
+    Each cell is the `statistic` of its row, such as the mean, and is given under its row number. A
+    row with a missing cell gets none. Refuses a table whose columns differ in `best`.
     """
     if len(set(table.best)) > 1:
         raise ClaimError(
@@ -193,15 +203,8 @@ def _questions_of_cells(
 
 
 def _best_by_column(best: object, column_keys: list[object]) -> list[BestDirection | None]:
-    """Return the author's `best=` as a list. It may be a dict, a list, or one value for all."""
-    by_column: list[Any]
-    if isinstance(best, Mapping):
-        _refuse_other_keys(best, column_keys)
-        by_column = [best[key] for key in column_keys]
-    elif isinstance(best, list | tuple):
-        by_column = list(best)
-    else:
-        by_column = [best] * len(column_keys)
+    """Return the author's `best=` as "highest", "lowest" or None for each column, or refuse it."""
+    by_column = _best_as_list(best, column_keys)
     are_valid = all(way in ("highest", "lowest", None) for way in by_column)
     if len(by_column) != len(column_keys) or not are_valid:
         raise ClaimError(
@@ -209,6 +212,16 @@ def _best_by_column(best: object, column_keys: list[object]) -> list[BestDirecti
             f"{len(column_keys)} columns, not {best!r}."
         )
     return by_column
+
+
+def _best_as_list(best: object, column_keys: list[object]) -> list[Any]:
+    """Turn a dict by column, a list, or one value for all columns into a list."""
+    if isinstance(best, Mapping):
+        _refuse_other_keys(best, column_keys)
+        return [best[key] for key in column_keys]
+    if isinstance(best, list | tuple):
+        return list(best)
+    return [best] * len(column_keys)
 
 
 def _refuse_other_keys(best: Mapping[object, object], column_keys: list[object]) -> None:

@@ -17,20 +17,20 @@ _KEPT_AT_END = 30
 
 
 def short_texts(sides: Sequence[BaseQuantity]) -> list[str]:
-    """Return a text for each side, shortened only as far as is needed.
-
-    A long text first loses the frames of its recorded columns. If any is still long, every call
-    loses the arguments that all the experiments have in common. The last resort is to cut out the
-    middle.
-    """
+    """Return a text for each side, shortened in up to three steps, and only as far as is needed."""
     texts = [_with_bare_columns_if_long(side) for side in sides]
     if all(len(text) <= _SHORT for text in texts):
         return texts
-    experiments = _experiments_shown(sides, texts)
+    texts = _without_common_arguments(texts, _experiments_shown(sides, texts))
+    return [_without_middle_if_long(text) for text in texts]
+
+
+def _without_common_arguments(texts: list[str], experiments: list[Experiment]) -> list[str]:
+    """Shorten each experiment's call in the texts to the arguments that tell it from the others."""
     for experiment in experiments:
         short_call = _call_with_differing_arguments(experiment, experiments)
         texts = [text.replace(experiment.text, short_call) for text in texts]
-    return [_without_middle_if_long(text) for text in texts]
+    return texts
 
 
 def _with_bare_columns_if_long(side: BaseQuantity) -> str:

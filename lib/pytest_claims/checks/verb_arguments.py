@@ -89,23 +89,33 @@ def as_sides(*arguments: object) -> list[Quantity]:
             f"{', '.join(map(str, sides))}. They don't vary with the seed, so use assert."
         )
     for argument in arguments:
-        if not isinstance(argument, Quantity):
-            read_single_number(argument, "One side of the check")  # raises for anything else
+        _refuse_unless_quantity_or_number(argument)
     return sides
+
+
+def _refuse_unless_quantity_or_number(side: object) -> None:
+    """Refuse a side such as a list, which is neither a quantity nor one finite number."""
+    if not isinstance(side, Quantity):
+        read_single_number(side, "One side of the check")  # raises for anything else
 
 
 def as_seeds(seeds: Iterable[int]) -> list[int]:
     """Return the seeds that `reproduces` is to run, as a list of distinct whole numbers."""
-    listed = []  # stays empty, and so is refused below, if `seeds` is no iterable
-    if isinstance(seeds, Iterable):
-        listed = list(islice(seeds, MAX_SEEDS + 1))  # it may be endless
+    if not isinstance(seeds, Iterable):
+        raise _bad_seeds_error(seeds)
+    listed = list(islice(seeds, MAX_SEEDS + 1))  # it may be endless
     if len(listed) > MAX_SEEDS:
         raise ClaimError(
             f"The argument seeds may hold at most {MAX_SEEDS:,} seeds, and these are more."
         )
     are_seeds = all(is_whole(seed) and 0 <= seed < _SEEDS_BELOW for seed in listed)
     if not listed or not are_seeds or len(set(listed)) < len(listed):
-        raise ClaimError(
-            f"The seeds must be distinct non-negative integers, such as range(5), not {seeds!r}."
-        )
+        raise _bad_seeds_error(seeds)
     return [int(seed) for seed in listed]
+
+
+def _bad_seeds_error(seeds: object) -> ClaimError:
+    """Make the error for a `seeds=` that is no list of distinct seeds."""
+    return ClaimError(
+        f"The seeds must be distinct non-negative integers, such as range(5), not {seeds!r}."
+    )

@@ -71,14 +71,20 @@ def exact_question(question: Question, read: SideValues) -> Question | None:
         return replace(question, bounds=bounds, seeds_before_support=None, is_yes_or_no=True)
     if not _question_fits_bounds(question, bounds):
         return None
-    # The values are numbers. If they come from a single operand, support still waits for some
-    # seeds, in case a value other than 0 or 1 turns up.
-    seeds_before_support = None
-    if read.operands == 1 and question.seeds_before_support is not None:
-        seeds_before_support = min(question.seeds_before_support, SEEDS_BEFORE_SUPPORT)
+    seeds_before_support = _seeds_before_support_of_numbers(question, read)
     return replace(
         question, bounds=bounds, seeds_before_support=seeds_before_support, is_yes_or_no=True
     )
+
+
+def _seeds_before_support_of_numbers(question: Question, read: SideValues) -> int | None:
+    """Return how many seeds support must wait for, in case a number other than 0 or 1 turns up.
+
+    Only values that come from a single operand wait. Any others get None.
+    """
+    if read.operands != 1 or question.seeds_before_support is None:
+        return None
+    return min(question.seeds_before_support, SEEDS_BEFORE_SUPPORT)
 
 
 def _bounds_if_yes_or_no(question: Question, read: SideValues) -> Interval | None:
@@ -90,22 +96,29 @@ def _bounds_if_yes_or_no(question: Question, read: SideValues) -> Interval | Non
     varying = [values for side, values in sides_with_values if side.inputs]
     if len(varying) == 2:
         return (-1.0, 1.0) if are_zero_or_one(*varying) else None
+    if not _is_lone_side_yes_or_no(read, varying[0]):
+        return None
+    return _bounds_against_constant(question, read, varying[0])
 
-    # Only one side varies. If it is computed from several scores, as `a - b` is, it may be 0 on
-    # many seeds without being a yes or no.
+
+def _is_lone_side_yes_or_no(read: SideValues, values: Values) -> bool:
+    """Tell whether the `values` of a check's only varying side are yes or no: 0, 1, or also -1."""
+    # A side that is computed from several scores, as `a - b` is, may be 0 on many seeds without
+    # being a yes or no.
     has_scores = not (read.are_conditions or read.are_operands_zero_or_one)
     if read.operands > 1 and has_scores:
-        return None
-    values = varying[0]
-    if not are_zero_or_one(np.abs(values)):  # -1 is allowed too, as for a loss beside a win or tie
-        return None
+        return False
+    return are_zero_or_one(np.abs(values))  # -1 is a loss, beside a win or a tie
 
+
+def _bounds_against_constant(question: Question, read: SideValues, values: Values) -> Interval:
+    """Return the bounds of the first side less any second, where only one side has `values`."""
     # `constant` is the side that is a plain number, or 0 if the check has only one side.
     constant = sum(constant_value(side) or 0.0 for side in question.sides)
     is_share = read.are_conditions or _cannot_be_negative(question, read, values, constant)
-    lowest = 0.0 if is_share else -1.0
-    # The varying side lies between `lowest` and 1. It may be the first side or the second.
-    if question.sides[0].inputs:
+    lowest = 0.0 if is_share else -1.0  # the varying side lies between this and 1
+    is_first_side_varying = bool(question.sides[0].inputs)
+    if is_first_side_varying:
         return lowest - constant, 1 - constant
     return constant - 1, constant - lowest
 
@@ -113,19 +126,23 @@ def _bounds_if_yes_or_no(question: Question, read: SideValues) -> Interval | Non
 def _cannot_be_negative(
     question: Question, read: SideValues, values: Values, constant: float
 ) -> bool:
-    """Tell whether the one varying side can be taken to be only 0 or 1, and never -1.
-
-    `values` are that side's numbers, and `constant` is the other side. A difference can be -1, and
-    so can a judge's win, tie or loss, even if there has been no loss so far. A comparison with 0 or
-    less shows that the author expects a -1, since no share could lie below 0.
-    """
-    if read.operands != 1 or values.min() < 0:
+    """Tell whether the varying side's `values` can be taken to be only 0 or 1, and never -1."""
+    is_computed = read.operands != 1  # as a difference is, which can be -1
+    if is_computed or values.min() < 0:
         return False
-    # The region is for the first side less the second. Convert its ends to thresholds for the
-    # varying side alone: for `greater(a, 0.5, by=0.1)`, the threshold is 0.6.
+    # A judge's win, tie or loss can be -1 too, even if there has been no loss so far. An author who
+    # compares with 0 or less expects that, since no share could lie below 0.
+    return all(threshold > 0 for threshold in _thresholds(question, constant))
+
+
+def _thresholds(question: Question, constant: float) -> list[float]:
+    """List what the varying side is compared with: [0.6] for `greater(a, 0.5, by=0.1)`.
+
+    `constant` is the other side, which is the 0.5 here.
+    """
+    # The region is for the first side less the second, so it is mirrored if the second varies.
     sign = 1 if question.sides[0].inputs else -1
-    thresholds = [constant + sign * end for end in question.region if math.isfinite(end)]
-    return all(threshold > 0 for threshold in thresholds)
+    return [constant + sign * end for end in question.region if math.isfinite(end)]
 
 
 def _question_fits_bounds(question: Question, bounds: Interval) -> bool:

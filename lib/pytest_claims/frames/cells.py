@@ -116,13 +116,7 @@ class ColumnCells:
         # A user compares settings such as "none", "007" and "10%" as they are written.
         if self.is_text[row] or cell.lower() == "none" or _CODE_OR_PER_CENT.fullmatch(cell):
             return cell
-        number = float(self.numbers[row])
-        if math.isnan(number):
-            return None
-        if cell.lower() in _TRUTH_WORDS:
-            return bool(number)
-        is_whole = cell.removeprefix("-").isdecimal()
-        return int(cell) if is_whole else number
+        return _typed_as_written(cell, float(self.numbers[row]))
 
     @cached_property
     def _plain_numbers(self) -> Array | None:
@@ -155,26 +149,38 @@ class ColumnCells:
         return number_of_cell
 
 
+def _typed_as_written(cell: str, number: float) -> bool | int | float | None:
+    """Give a cell's `number` in the type that its spelling suggests, or None for NaN."""
+    if math.isnan(number):
+        return None
+    if cell.lower() in _TRUTH_WORDS:
+        return bool(number)
+    is_whole = cell.removeprefix("-").isdecimal()
+    return int(cell) if is_whole else number
+
+
 def _words_that_are_labels(number_of_cell: dict[Any, float | None]) -> set[str]:
     """Pick the words such as "none" and "true" that this column uses as ordinary text.
 
-    `number_of_cell` maps each cell to its number, or to None for text. The other cells decide:
-
-    - Beside only text, such as "batch" and "layer", the words are text too: they name settings.
-    - Beside any number, they keep their special meaning: "none" is missing, and "true" is 1.
-    - With no other cells, only "none" is text, and not even that in a column of true and false.
+    `number_of_cell` maps each of the column's cells to its number, or to None for text.
     """
-    words = {
-        cell for cell in number_of_cell if isinstance(cell, str) and cell.lower() in _SPECIAL_WORDS
-    }
-    numbers_of_other_cells = [
-        number for cell, number in number_of_cell.items() if cell is not None and cell not in words
-    ]
-    if numbers_of_other_cells:
-        others_are_text = all(number is None for number in numbers_of_other_cells)
-        return words if others_are_text else set()
-    is_true_or_false = any(word.lower() in _TRUTH_WORDS for word in words)
-    if is_true_or_false:
+    words = {cell for cell in number_of_cell if _is_special_word(cell)}
+    other_cells = [cell for cell in number_of_cell if cell is not None and cell not in words]
+    if not other_cells:
+        return _labels_among_only_special_words(words)
+    if all(number_of_cell[cell] is None for cell in other_cells):
+        return words  # beside only text, such as "batch" and "layer", they name settings too
+    return set()  # beside a number, "none" is missing and "true" is 1
+
+
+def _is_special_word(cell: Any) -> bool:
+    """Tell whether a cell is a word for a missing value, for true, or for false."""
+    return isinstance(cell, str) and cell.lower() in _SPECIAL_WORDS
+
+
+def _labels_among_only_special_words(words: set[str]) -> set[str]:
+    """Pick "none" as text, unless it is a gap in a column of true and false."""
+    if any(word.lower() in _TRUTH_WORDS for word in words):
         return set()
     return {word for word in words if word.lower() == "none"}
 

@@ -44,11 +44,16 @@ def shared_codes_of(parts: Sequence[ColumnRows]) -> list[Array]:
     sizes = [len(part.rows) for part in parts]
     codes = np.zeros(sum(sizes), int)
     for index in range(len(parts[0].columns)):
-        raw = np.concatenate([part.columns[index].raw[part.rows] for part in parts])
-        numbers = np.concatenate([part.columns[index].numbers[part.rows] for part in parts])
-        codes = combine_codes(codes, _codes_of_cells(raw, numbers))
+        codes = combine_codes(codes, _codes_of_joined_column(parts, index))
     boundaries = np.cumsum(sizes)[:-1]
     return np.split(codes, boundaries)
+
+
+def _codes_of_joined_column(parts: Sequence[ColumnRows], index: int) -> Array:
+    """Put the cells of each part's column number `index` end to end, and give their codes."""
+    raw = np.concatenate([part.columns[index].raw[part.rows] for part in parts])
+    numbers = np.concatenate([part.columns[index].numbers[part.rows] for part in parts])
+    return _codes_of_cells(raw, numbers)
 
 
 def combine_codes(major: Array, minor: Array) -> Array:
@@ -83,9 +88,14 @@ def _codes_of_cells(raw: Array, numbers: Array) -> Array:
     is_exact_number = np.abs(numbers) < FLOAT_PRECISION_LIMIT  # false for the NaN of a text
     if is_exact_number.all():
         return ranks_of(numbers)
-    # A number is compared by its value, so that "1" equals 1.0, and any other cell as it was saved.
+    keys = _comparable_cells(raw, numbers, is_exact_number)
+    code_of_key = {key: code for code, key in enumerate(dict.fromkeys(keys))}
+    return np.fromiter(map(code_of_key.__getitem__, keys), int, len(keys))
+
+
+def _comparable_cells(raw: Array, numbers: Array, is_exact_number: Array) -> Array:
+    """Give each cell as its number, so that "1" equals 1.0, or else as it was saved."""
     keys = np.where(is_exact_number, numbers.astype(object), raw)
     is_huge = np.abs(numbers) >= FLOAT_PRECISION_LIMIT
     keys[is_huge] = keys[is_huge].astype(str)  # long ids are compared by their digits
-    code_of_key = {key: code for code, key in enumerate(dict.fromkeys(keys))}
-    return np.fromiter(map(code_of_key.__getitem__, keys), int, len(keys))
+    return keys

@@ -142,27 +142,16 @@ class LoadedFrame:
     def with_a_row_for_each_split(self) -> "LoadedFrame | None":
         """Reshape scikit-learn's `cv_results_`, or give None if this is another kind of frame.
 
-        `cv_results_` has a row for each setting, and a column for each metric in each split of a
-        cross-validation. The new frame has all those rows once for each split: the columns
-        "split0_test_score", "split1_test_score" and so on are stacked into one column "test_score",
-        and a new column "split" numbers the splits. Columns that summarise the splits, such as
-        "mean_test_score", are left out.
+        The columns "split0_test_score", "split1_test_score" and so on are stacked into one column
+        "test_score", and a new column "split" numbers the splits. Columns that summarise the splits
+        are left out.
         """
         matches = [match for match in map(_SPLIT_COLUMN.fullmatch, self.columns) if match]
         if not matches:
             return None
         splits = sorted({int(match["split"]) for match in matches})
         metrics = {match["metric"] for match in matches}
-
-        stacked = {}
-        for name, cells in self.columns.items():
-            if not _SPLIT_COLUMN.fullmatch(name) and not name.startswith(_PREFIXES_OF_SUMMARIES):
-                stacked[name] = np.tile(cells.raw, len(splits))  # the same in every split
-        for metric in metrics:
-            by_split = [self[f"split{split}_{metric}"].raw for split in splits]
-            stacked[metric] = np.concatenate(by_split)
-        stacked["split"] = np.repeat(np.array(splits, dtype=object), len(self))
-
+        stacked = self._stack_splits(splits, metrics)
         first_column = next(iter(self.columns.values()))
         return LoadedFrame(
             title=self.title,
@@ -172,6 +161,19 @@ class LoadedFrame:
             number_of_row=np.tile(self.number_of_row, len(splits)),
             split_count=max(len(splits), 2),  # no cross-validation has a k below 2
         )
+
+    def _stack_splits(self, splits: list[int], metrics: set[str]) -> dict[str, Array]:
+        """Give the cells of the reshaped columns: the rows of the first split, then the next."""
+        stacked = {}
+        for name, cells in self.columns.items():
+            is_summary = name.startswith(_PREFIXES_OF_SUMMARIES)  # such as "mean_test_score"
+            if not _SPLIT_COLUMN.fullmatch(name) and not is_summary:
+                stacked[name] = np.tile(cells.raw, len(splits))  # the same in every split
+        for metric in metrics:
+            by_split = [self[f"split{split}_{metric}"].raw for split in splits]
+            stacked[metric] = np.concatenate(by_split)
+        stacked["split"] = np.repeat(np.array(splits, dtype=object), len(self))
+        return stacked
 
     def _list_of_columns(self) -> str:
         """Write a sentence that names the first columns."""

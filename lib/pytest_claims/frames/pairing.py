@@ -118,36 +118,52 @@ def align(readings: Sequence[ColumnReading], notes: list[str]) -> AlignedColumns
     What the report should say about dropped rows and uneven averages is added to `notes`.
     """
     keyed_readings = _give_keys(readings)
-    common_keys = np.unique(keyed_readings[0].counted_keys)
-    for keyed in keyed_readings[1:]:
-        common_keys = np.intersect1d(common_keys, keyed.counted_keys)
-
+    common_keys = _keys_counted_in_all(keyed_readings)
     values = {}
     rows_of = {}
     infinity_message = None
-    has_lost_partners = False
     for keyed in keyed_readings:
         reading = keyed.reading
         _refuse_unpairable_rows(keyed, keyed_readings)
         _note_uneven_averages(keyed, notes)
-        is_common = np.isin(keyed.counted_keys, common_keys)
-        rows = reading.counted_rows[is_common]
-        keys = keyed.counted_keys[is_common]
+        rows, keys = _rows_with_keys_among(keyed, common_keys)
         values[reading.column] = values_by_key(reading, rows, keys)
-        _, first_of_each_key = np.unique(keys, return_index=True)
-        rows_of[reading.column] = rows[first_of_each_key]  # an average has several rows for a key
+        rows_of[reading.column] = _first_row_of_each_key(rows, keys)
         infinity_message = infinity_message or describe_infinity(reading, rows)
-        # A row that has a value is still left out if its partner is empty.
-        has_lost_partners = has_lost_partners or not is_common.all()
 
     dropped = _count_empty_rows(readings)
     if dropped:
-        with_partners = has_lost_partners and _all_have_by(readings)
+        with_partners = _all_have_by(readings) and _has_lost_partners(keyed_readings, common_keys)
         notes.append(_note_on_dropped_rows(readings, dropped, with_partners=with_partners))
     pair_numbers = _pair_numbers(readings[0], rows_of[readings[0].column])
     return AlignedColumns(
         values, len(common_keys), dropped, pair_numbers, rows_of, infinity_message
     )
+
+
+def _keys_counted_in_all(keyed_readings: list[_KeyedReading]) -> Array:
+    """Give the keys that have a value in every reading, sorted."""
+    common_keys = np.unique(keyed_readings[0].counted_keys)
+    for keyed in keyed_readings[1:]:
+        common_keys = np.intersect1d(common_keys, keyed.counted_keys)
+    return common_keys
+
+
+def _rows_with_keys_among(keyed: _KeyedReading, wanted_keys: Array) -> tuple[Array, Array]:
+    """Give the counted rows whose keys are wanted, and the key of each."""
+    is_wanted = np.isin(keyed.counted_keys, wanted_keys)
+    return keyed.reading.counted_rows[is_wanted], keyed.counted_keys[is_wanted]
+
+
+def _first_row_of_each_key(rows: Array, keys: Array) -> Array:
+    """Give one row for each key, in the keys' sorted order. Only an average has several."""
+    _, first_positions = np.unique(keys, return_index=True)
+    return np.asarray(rows[first_positions])
+
+
+def _has_lost_partners(keyed_readings: list[_KeyedReading], common_keys: Array) -> bool:
+    """Tell whether any row that has a value is left out, because its partner is empty."""
+    return not all(np.isin(keyed.counted_keys, common_keys).all() for keyed in keyed_readings)
 
 
 def _give_keys(readings: Sequence[ColumnReading]) -> list[_KeyedReading]:
@@ -195,13 +211,10 @@ def _keys_from_rows(readings: Sequence[ColumnReading]) -> list[_KeyedReading]:
 
 
 def _refuse_unpairable_rows(keyed: _KeyedReading, all_keyed: Sequence[_KeyedReading]) -> None:
-    """Refuse if a reading has two rows for a key, or a row whose key another reading lacks.
-
-    With `average=True`, several rows for a key are expected. Then it refuses keys that are spelt
-    differently but are equal as numbers, such as "1.1" and "1.10", which would be averaged.
-    """
+    """Refuse if a reading's keys are ambiguous, or if one of its rows lacks a partner."""
     reading = keyed.reading
     if reading.query.average:
+        # Several rows for a key are expected. But "1.1" and "1.10" would be averaged as one.
         unpaired.refuse_two_spellings_of_a_number(reading)
     else:
         unpaired.refuse_repeated_keys(reading, keyed.counted_keys)
@@ -252,20 +265,19 @@ def _pair_numbers(reading: ColumnReading, rows: Array) -> list[int] | None:
 
 
 def identify_runs(reading: ColumnReading, aligned: AlignedColumns) -> RunIdentity:
-    """Say which runs the aligned columns hold. `reading` is any one of those columns.
+    """Say which runs the aligned columns hold, so that they can be paired with others later.
 
-    Each cell of a table, and each of two metrics, is aligned by itself. Comparing their identities
-    shows afterwards whether they hold the same runs, and so can be compared in pairs. With `by`,
-    the runs are known by their values in its columns, and are put in the order of these values.
-    Without it, they are known by their frame and their rows.
+    That is needed for the cells of a table and for two metrics, which are aligned one by one.
+    `reading` is any one of the aligned columns.
     """
     query = reading.query
     rows = aligned.rows_of[reading.column]
     unchanged_order = np.arange(aligned.count)
     if not query.paired:
         return RunIdentity(key=object(), order=unchanged_order)  # equal to no other
-    if not query.by:
+    if not query.by:  # the runs are known only by their frame and their rows
         return RunIdentity(key=(reading.frame, rows.tobytes()), order=unchanged_order)
+    # The runs are known by their values in `by`, such as their seeds, and are sorted by these.
     by_values = [_by_values(reading, row) for row in rows]
     order = sorted(unchanged_order, key=lambda position: _numbers_first(by_values[position]))
     return RunIdentity(key=frozenset(by_values), order=np.array(order))
@@ -293,26 +305,28 @@ def cross_validation_k(readings: Sequence[ColumnReading]) -> int | None:
         splits = _splits_without_stated_k(reading)
         if splits is None:
             continue
-        # So many splits may be repeats of a smaller cross-validation, whose k only the user knows.
-        if splits > _MOST_SPLITS_OF_ONE_ROUND and not stated:
-            raise ClaimError(
-                f"{reading.query.text} has {splits} splits, and does not say whether they are one "
-                f"{splits}-fold cross-validation or repeats of a smaller one. Give recorded folds= "
-                "the k of the k-fold: for 10 repeats of 5 folds, folds=5. For random splits that "
-                "each test on a quarter of the data, it is folds=4."
-            )
+        if not stated:
+            _refuse_possible_repeats(reading, splits)
         inferred.append(splits)
     return min([*stated, *inferred], default=None)
 
 
-def _splits_without_stated_k(reading: ColumnReading) -> int | None:
-    """Count the splits of scikit-learn's `cv_results_`, if k must be inferred from their number.
+def _refuse_possible_repeats(reading: ColumnReading, splits: int) -> None:
+    """Refuse so many splits that they may be repeats of a smaller cross-validation."""
+    if splits > _MOST_SPLITS_OF_ONE_ROUND:
+        raise ClaimError(
+            f"{reading.query.text} has {splits} splits, and does not say whether they are one "
+            f"{splits}-fold cross-validation or repeats of a smaller one. Give recorded folds= "
+            "the k of the k-fold: for 10 repeats of 5 folds, folds=5. For random splits that "
+            "each test on a quarter of the data, it is folds=4."
+        )
 
-    Gives None for any other frame. It also does if the user has given `folds=` or
-    `independent=True`, or if `average=True` merges the splits, so that they are no observations.
-    """
+
+def _splits_without_stated_k(reading: ColumnReading) -> int | None:
+    """Count the splits of scikit-learn's `cv_results_`, or give None if k is not to be inferred."""
     query = reading.query
-    are_averaged_away = query.average and not any(map(column_names.names_a_fold, query.by))
-    if query.folds or query.independent or are_averaged_away:
-        return None
-    return reading.frame.split_count
+    if query.folds or query.independent:
+        return None  # the user has stated k, or has vouched that the rows are no folds
+    if query.average and not any(map(column_names.names_a_fold, query.by)):
+        return None  # the splits are averaged away, and so are no observations
+    return reading.frame.split_count  # None for any other kind of frame

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from pytest_claims.errors import ClaimError
 from pytest_claims.frames.cells import Array, ColumnCells
-from pytest_claims.frames.choosing.chooser import RowChooser
+from pytest_claims.frames.choosing.chooser import ChosenRows, RowChooser
 from pytest_claims.frames.keys import codes_of, count_codes
 from pytest_claims.frames.loaded import LoadedFrame
 from pytest_claims.frames.logs.last_rows import LastRows, find_last_rows
@@ -73,18 +73,14 @@ def read_column(column: ColumnQuery, chooser: RowChooser) -> ColumnReading:
     # Where lists of different lengths were filled up with blanks, a blank stands for no run at all.
     if frame.blanks_are_padding:
         chosen_rows = chosen_rows[~cells.is_blank[chosen_rows]]
-    last = _apply_last(query, frame, chosen_rows, names)
+    last = _apply_last(query, frame, chosen_rows, names)  # without `.last()`, all the rows stay
     is_empty = cells.is_missing[last.rows]
     counted_rows = last.rows[~is_empty]
     empty_rows = last.rows[is_empty]
 
-    refuse_rows_under_a_summary(query, frame, counted_rows, chosen.summary_above)
-    refuse_failed_rows(query, frame, counted_rows, names.value)
-    _refuse_empty_cells(column, frame, counted_rows, empty_rows)
-    _refuse_blank_keys(frame, counted_rows, names)
-    _refuse_averages_across_groups(query, frame, counted_rows, names.groups)
-    refuse_rows_that_are_no_runs(query, frame, counted_rows, names)
+    _refuse_unfit_rows(column, chosen, names, counted_rows, empty_rows)
 
+    # Give an account of the reading, for the reports.
     left_out = chosen.left_out | {"empty value": len(empty_rows)}  # counts of rows, by the reason
     is_from_files = isinstance(query.source, FileSource)  # and not data given in Python
     source = RowSource(
@@ -98,6 +94,24 @@ def read_column(column: ColumnQuery, chooser: RowChooser) -> ColumnReading:
         left_out={reason: count for reason, count in left_out.items() if count},
     )
     return ColumnReading(column, frame, chosen_rows, counted_rows, empty_rows, source)
+
+
+def _refuse_unfit_rows(
+    column: ColumnQuery,
+    chosen: ChosenRows,
+    names: NamedColumns,
+    counted_rows: Array,
+    empty_rows: Array,
+) -> None:
+    """Refuse unless the rows are separate, finished runs, with all the cells that a check needs."""
+    query = column.frame
+    frame = chosen.frame
+    refuse_rows_under_a_summary(query, frame, counted_rows, chosen.summary_above)
+    refuse_failed_rows(query, frame, counted_rows, names.value)
+    _refuse_empty_cells(column, frame, counted_rows, empty_rows)
+    _refuse_blank_keys(frame, counted_rows, names)
+    _refuse_averages_across_groups(query, frame, counted_rows, names.groups)
+    refuse_rows_that_are_no_runs(query, frame, counted_rows, names)
 
 
 def _apply_last(

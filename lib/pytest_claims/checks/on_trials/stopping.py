@@ -27,15 +27,12 @@ def read_until_decided(
 ) -> None:
     """Take observations until the rule is satisfied, or until there are no more.
 
-    Nothing is returned, since `observations` is lazy and fills the caller's sample as it is read. A
-    check that is not sequential simply reads them all.
+    Nothing is returned, since `observations` is lazy and fills the caller's sample as it is read.
 
-    `report_waiting` is called after each look that does not stop, for the progress display. If the
-    check would be supported but for its seeds before support, it gets that number, and otherwise
-    None.
+    `report_waiting` feeds the progress display after each look that does not stop. If the evidence
+    is clear but support needs more seeds, it gets how many in all, and otherwise None.
     """
-    # The alpha is 0 for `measure` and `reproduces`.
-    is_sequential = bool(question.alpha) and not question.one_look
+    is_sequential = _may_stop_early(question)
     min_seeds = question.min_seeds or 0
     tally = Tally(question, capacity=_most_observations(question))
     next_look = 1
@@ -43,7 +40,7 @@ def read_until_decided(
         tally.add(observation)
         if not is_sequential or count < next_look:
             continue
-        next_look = count + 1 + count // _SEEDS_WITH_EVERY_LOOK
+        next_look = _next_look_after(count)
         # The rule is chosen anew at each look, since it depends on the values so far: on whether
         # they are yes or no, and on their skew.
         fitted = tally.fitted_question()
@@ -51,7 +48,20 @@ def read_until_decided(
         if count >= min_seeds and _may_stop(fitted, rule, tally):
             return
         is_waiting = rule.only_waits(tally.values, tally.rounding)
-        report_waiting(rule.least if is_waiting else None)
+        seeds_before_support = rule.least
+        report_waiting(seeds_before_support if is_waiting else None)
+
+
+def _may_stop_early(question: Question) -> bool:
+    """Tell whether the check may stop before its last seed, which takes a sequential rule."""
+    is_a_test = bool(question.alpha)  # `measure` and `reproduces` have an alpha of 0
+    return is_a_test and not question.one_look
+
+
+def _next_look_after(count: int) -> int:
+    """Return the sample size of the next look: 11 after 10, but 2051 after 2048."""
+    skipped_seeds = count // _SEEDS_WITH_EVERY_LOOK
+    return count + 1 + skipped_seeds
 
 
 def _most_observations(question: Question) -> int:
@@ -70,21 +80,23 @@ def _sequential_rule(question: Question) -> SequentialRule:
 
 
 def _may_stop(question: Question, rule: SequentialRule, tally: Tally) -> bool:
-    """Tell whether to stop reading. The rule decides that, except where the values are all alike.
-
-    A rule is "decided" once it has a verdict, or has given up on values that never vary.
-    """
+    """Tell whether to stop reading, which is when the rule is done and no rare value is awaited."""
     if question.verb == "usually" and identical.is_one_run(question, tally.observations):
         # The experiment seems to ignore its seed, which the rule would take for a condition that
         # always holds. Read on in case it varies after all, and give up at `MAX_IDENTICAL` seeds.
         return len(tally.observations) >= MAX_IDENTICAL
-    if not rule.is_decided(tally.values, tally.rounding):
-        return False
+    # A rule is done once it has a verdict, or has given up on values that never vary.
+    is_rule_done = rule.is_decided(tally.values, tally.rounding)
+    return is_rule_done and not _awaits_a_different_value(question, rule, tally)
+
+
+def _awaits_a_different_value(question: Question, rule: SequentialRule, tally: Tally) -> bool:
+    """Tell whether the values are all alike so far, so that the check should read on."""
     if question.examples is not None:
         # A rule is stuck if all values are the same. On examples a long run of ties is normal, and
-        # may yet end, so the check reads on.
-        return not rule.is_stuck(tally.values, tally.rounding)
+        # may yet end.
+        return rule.is_stuck(tally.values, tally.rounding)
     if question.is_yes_or_no:
-        return True  # an exact rule can judge values that are all alike
+        return False  # an exact rule can judge values that are all alike
     # Sides that have always agreed may yet differ on a rare seed, so they read the whole budget.
-    return not identical.is_evidence_of_sameness(question, tally.observations)
+    return identical.is_evidence_of_sameness(question, tally.observations)

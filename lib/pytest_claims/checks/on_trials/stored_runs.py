@@ -63,24 +63,34 @@ def examine(
     for keyed in sample.keyed_experiments:
         call = keyed.experiment.text
         operands = sample.operands_by_seed(keyed)
-        is_cheap = sample.seconds(keyed) / len(sample.observations) < CHEAP_SECONDS
+        is_cheap = _has_cheap_trials(sample, keyed)
         if is_cheap or may_run_slow_trials:
             probe = partial(_run_further_seed, sample, runner, keyed)
             period = _find_period(operands, probe, has_verdict=has_verdict, is_cheap=is_cheap)
             if period is not None:
                 raise _period_error(call, period)
-        # With `resolution=`, the author has said that the results take few values. `reached_floats`
-        # are the floats that stand in the experiment's code and data.
-        if not sample.question.resolution and _picks_from(operands, keyed.reached_floats):
-            notes.append(
-                f"Every result of {call} is a number written in its code or data. The verdict is "
-                "about choosing among those numbers. For one about new runs like them, use "
-                "recorded(...)."
-            )
+        expects_few_values = bool(sample.question.resolution)  # the author has said so
+        if not expects_few_values and _picks_from(operands, constants=keyed.reached_floats):
+            notes.append(_note_on_constants(call))
     return notes
 
 
+def _has_cheap_trials(sample: TrialSample, keyed: KeyedExperiment) -> bool:
+    """Tell whether the experiment's trials have been quick on average."""
+    return sample.seconds(keyed) / len(sample.observations) < CHEAP_SECONDS
+
+
+def _note_on_constants(call: str) -> str:
+    """Write the note for an experiment that returns only numbers from its code or data."""
+    return (
+        f"Every result of {call} is a number written in its code or data. The verdict is "
+        "about choosing among those numbers. For one about new runs like them, use "
+        "recorded(...)."
+    )
+
+
 def _period_error(call: str, period: int) -> ClaimError:
+    """Make the error for an experiment whose result depends only on `seed % period`."""
     return ClaimError(
         f"{call} serves the same few runs again and again: its result depends only on "
         f"seed % {period}. Counting them as further seeds would make up evidence. Let every seed "
@@ -108,44 +118,49 @@ def _run_further_seed(
 def _find_period(
     operands: _OperandsBySeed, probe: _Probe, has_verdict: bool, is_cheap: bool
 ) -> int | None:
-    """Return a confirmed period of the results, or None if neither of two searches finds one.
-
-    The first search reads the whole sample, and is made only if a verdict is at stake. The second
-    reads the first seeds, and is made only if their results tie suspiciously. It also tries periods
-    that are longer than the sample.
-    """
+    """Return a confirmed period of the results, or None if neither of two searches finds one."""
+    # First, if a verdict is at stake, look for a period that the whole sample shows. This works
+    # on a yes or no too, where ties in themselves mean nothing.
     if has_verdict:
-        period = _evident_period(operands, probe)
+        period = _period_of_whole_sample(operands, probe)
         if period is not None:
             return period
+    # Then try to explain any ties among the first seeds, even by a period longer than the sample.
     first_seeds = dict(islice(operands.items(), _MAX_SEEDS_SEARCHED))
-    if not _values_of_tied_operands(first_seeds):
+    has_suspicious_ties = bool(_values_of_tied_operands(first_seeds))
+    if not has_suspicious_ties:
         return None
     # A single tie is often chance, and is worth probing only if that costs little.
     return _period_behind_ties(first_seeds, probe, min_ties=1 if is_cheap else 2)
 
 
-def _evident_period(operands: _OperandsBySeed, probe: _Probe) -> int | None:
-    """Return the shortest period that the whole sample fits, if luck can hardly explain that fit.
-
-    An unlikely fit must also be confirmed by probes, unless it is so unlikely as to be beyond
-    doubt. This search also works on a yes or no, where ties in themselves mean nothing.
-    """
-    size = len(operands)
-    counts = Counter(operands.values())
-    if not 1 < len(counts) < size:
-        return None  # the results are all the same, or all different
-    candidates = range(2, min(size, _MAX_EVIDENT_PERIOD))
-    period = next((k for k in candidates if _fits_period(operands, k)), None)
+def _period_of_whole_sample(operands: _OperandsBySeed, probe: _Probe) -> int | None:
+    """Return the shortest period that the whole sample fits, if luck can hardly explain the fit."""
+    period = _shortest_fitting_period(operands)
     if period is None:
         return None
-    # Each tie would come about by luck with at most the share of the commonest result.
-    commonest_share = max(counts.values()) / size
-    chance_of_fit = commonest_share ** _count_predicted_ties(operands, period)
-    is_confirmed = chance_of_fit < _CHANCE_WORTH_PROBING and _recurs(operands, period, probe)
-    if is_confirmed or chance_of_fit < _CHANCE_BEYOND_DOUBT:
+    chance = _chance_of_lucky_fit(operands, period)
+    if chance < _CHANCE_WORTH_PROBING and _probes_confirm(operands, period, probe):
         return period
+    return period if chance < _CHANCE_BEYOND_DOUBT else None
+
+
+def _shortest_fitting_period(operands: _OperandsBySeed) -> int | None:
+    """Return the shortest period that fits all the results, or None if there is none."""
+    size = len(operands)
+    if not 1 < len(set(operands.values())) < size:
+        return None  # the results are all the same, or all different
+    for period in range(2, min(size, _MAX_EVIDENT_PERIOD)):
+        if _fits_period(operands, period):
+            return period
     return None
+
+
+def _chance_of_lucky_fit(operands: _OperandsBySeed, period: int) -> float:
+    """Return at most how likely it is that results without a period would fit this one."""
+    # Each tie would come about by luck with at most the share of the commonest result.
+    commonest_share = max(Counter(operands.values()).values()) / len(operands)
+    return commonest_share ** _count_predicted_ties(operands, period)
 
 
 def _period_behind_ties(operands: _OperandsBySeed, probe: _Probe, min_ties: int) -> int | None:
@@ -160,7 +175,7 @@ def _period_behind_ties(operands: _OperandsBySeed, probe: _Probe, min_ties: int)
         if (
             _fits_period(operands, period)
             and _count_predicted_ties(operands, period) >= ties_to_explain
-            and _recurs(operands, period, probe)
+            and _probes_confirm(operands, period, probe)
         ):
             return period
     return None
@@ -182,7 +197,7 @@ def _count_predicted_ties(seeds: Collection[int], period: int) -> int:
     return len(seeds) - len(remainders)
 
 
-def _recurs(operands: _OperandsBySeed, period: int, probe: _Probe) -> bool:
+def _probes_confirm(operands: _OperandsBySeed, period: int, probe: _Probe) -> bool:
     """Tell whether new seeds give exactly the results that the period predicts for them.
 
     The rarest results are tried, since they are the least likely to recur by chance.
@@ -214,20 +229,20 @@ def _picks_from(operands: _OperandsBySeed, constants: Collection[float]) -> bool
 
 
 def _values_of_tied_operands(operands: _OperandsBySeed) -> list[Values]:
-    """Return the sorted distinct values of each operand, if the results tie suspiciously.
+    """Return the sorted distinct values of each operand, or [] unless the results tie suspiciously.
 
-    Ties are suspicious if some seeds have the same result, but not all. Otherwise the list is
-    empty. It is also empty if the results are small counts, which tie by nature.
+    The results (0.7, 2.5), (0.4, 2.5) and (0.7, 2.5) give [[0.4, 0.7], [2.5]].
     """
     # Runs that diverged all tie at infinity without being the same run, so they are left out.
     finite = [result for result in operands.values() if np.isfinite(result).all()]
     distinct = set(finite)
-    if not 1 < len(distinct) < len(finite):
+    only_some_tie = 1 < len(distinct) < len(finite)
+    if not only_some_tie:
         return []
     by_operand = np.array(list(distinct)).T  # a row for each operand
     values_by_operand = [np.unique(row) for row in by_operand]
     if all(_are_counts(values) for values in values_by_operand):
-        return []
+        return []  # small counts tie by nature
     return values_by_operand
 
 

@@ -64,21 +64,22 @@ class Tally:
         )
 
     def fitted_question(self) -> Question:
-        """Return the question with the settings that depend on the values so far.
-
-        If the values are yes or no, it is set up for an exact rule. Otherwise `allows_for_skew`
-        says whether to widen the interval for skewed values.
-        """
+        """Return the question, set up for an exact rule or for skew as the values so far need."""
         question = self._question
         side_values = self.side_values
         # An ignored seed that happens to give 0 or 1 must not pass for a unanimous yes or no.
-        if not identical.is_one_run(question, self.observations):
-            exact = exact_question(question, side_values)
+        seems_to_ignore_seed = identical.is_one_run(question, self.observations)
+        if not seems_to_ignore_seed:
+            exact = exact_question(question, side_values)  # None unless the values are yes or no
             if exact is not None:
                 return exact
+        return replace(question, allows_for_skew=self._needs_skew_allowance(side_values))
+
+    def _needs_skew_allowance(self, side_values: SideValues) -> bool:
+        """Tell whether the interval should be widened, in case the values are skewed."""
         # The skews of two varying sides tend to cancel in their difference, but against a constant
-        # side they don't. Any other sample gets the allowance only once it has a long tail that
-        # points at a boundary of the region (`leans_out_of`).
-        has_constant_side = any(is_constant(side, self.rounding) for side in side_values.sides)
-        allows_for_skew = has_constant_side or leans_out_of(question.region, self.values)
-        return replace(question, allows_for_skew=allows_for_skew)
+        # side they don't.
+        if any(is_constant(side, self.rounding) for side in side_values.sides):
+            return True
+        # Otherwise it takes a long tail that points at a boundary of the region.
+        return leans_out_of(self._question.region, self.values)

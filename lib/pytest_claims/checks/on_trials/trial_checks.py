@@ -67,7 +67,8 @@ class TrialChecks:
         self.usage = TrialUsage()
         self.read = ResultsRead(self._key_one)
         self.for_figures = FigureTrials(engine, self._announcer, self.read, self.usage)
-        self.begin_verb("")  # sets the remaining attributes, until the first real call
+        # This sets the call's name, the producer and the verifier, which each verb then renews.
+        self.begin_verb(call_name="")
 
     def begin_verb(self, call_name: str) -> None:
         """Start a new call of a verb, with a new producer, since the set-up may have changed.
@@ -90,11 +91,7 @@ class TrialChecks:
         if question.max_seeds:
             refuse_undecidable(question, rule_of(question), question.max_seeds)
         sample, verification = self._verified_sample(question)
-        # Note what was read, for the run's totals and for the claim's figures.
-        self.usage.uses += sample.uses
-        self.read.by_check.append(
-            SeedsRead(sample.seeds, question.examples, are_fixed=bool(question.seeds))
-        )
+        self._note_what_was_read(question, sample)
         check, check_sample = _conclude_sample(sample, verification, with_remarks)
         check = replace(check, seconds=time.perf_counter() - started)
         return DecidedCheck(check, check_sample)
@@ -103,11 +100,17 @@ class TrialChecks:
         """Run one seed in place of deciding the question, and yield lines that show its results."""
         return replay_seed(self._engine, question, seed, self.read.buffer, self._producer)
 
+    def _note_what_was_read(self, question: Question, sample: TrialSample) -> None:
+        """Add the sample's trials to the claim's usage, and remember its seeds for figures."""
+        self.usage.uses += sample.uses
+        self.read.by_check.append(
+            SeedsRead(sample.seeds, question.examples, are_fixed=bool(question.seeds))
+        )
+
     def _verified_sample(self, question: Question) -> tuple[TrialSample, Verification]:
         """Read a sample and repeat some of its trials. Return it with what the repeat has found.
 
-        The sample is read again under new keys if the check needs a dataclass's slow or huge
-        property, which results leave out by default, or if a borrowed result does not hold here.
+        The loop starts again, under new keys, for as long as stored results prove unusable.
         """
         keyed_of = self._key_all(question)
         while True:
@@ -115,11 +118,14 @@ class TrialChecks:
                 try:
                     verification = self._read_and_repeat(sample, runner)
                 except PropertyLeftOut:
+                    # The check reads a slow or huge property of a dataclass, which results leave
+                    # out by default. Start again with trials that include it.
                     keyed_of = rekey_for_missing_properties(sample)
                     continue
                 if not verification.to_recompute:
                     verification.notes += self._examine_values(sample, runner)
                     return sample, verification
+            # A borrowed result does not hold under this claim's set-up. Start again without it.
             keyed_of = _rekey_to_recompute(keyed_of, verification.to_recompute)
 
     def _key_all(self, question: Question) -> _KeyedOf:
@@ -168,9 +174,7 @@ class TrialChecks:
         If reading fails because of a borrowed result that does not hold here, the error is dropped,
         and the `Verification` asks for that experiment to be computed again.
         """
-        # If an earlier check found state in files that are still there, raise that error again.
-        for keyed in sample.keyed_experiments:
-            self._engine.file_state.refuse_blamed(keyed)
+        self._refuse_known_state_in_files(sample)
         # All three are lazy: a trial runs only when `read_until_decided` asks for its observation.
         seeds = sample.seeds_to_read(self._settings.block)
         results_by_seed = runner.results(seeds, self._announcer.announce_seed)
@@ -186,6 +190,11 @@ class TrialChecks:
             return Verification(to_recompute=[to_blame])
         runner.end_processes()  # stops the trials that were running ahead of the rule
         return self._verifier.verify(sample, runner)
+
+    def _refuse_known_state_in_files(self, sample: TrialSample) -> None:
+        """If an earlier check found state in files that are still there, raise that error again."""
+        for keyed in sample.keyed_experiments:
+            self._engine.file_state.refuse_blamed(keyed)
 
     def _borrowed_result_to_blame(
         self, sample: TrialSample, runner: Runner
@@ -208,9 +217,9 @@ class TrialChecks:
         return None
 
     def _examine_values(self, sample: TrialSample, runner: Runner) -> list[str]:
-        """Look for what no repeat shows: a revision without effect, and stored runs.
+        """Return notes on a gate whose sides always tie, and on results that are not new runs.
 
-        Returns notes on them, and raises ClaimError for stored runs that would make up evidence.
+        Raises ClaimError if an experiment serves a few stored runs again and again.
         """
         question = sample.question
         self._announcer.replay_command = None  # no single seed is to blame for an error here
@@ -252,19 +261,20 @@ def _conclude_sample(
     observations = list(sample.merge_groups(sample.observations))
     check, check_sample = conclude(sample.question_as_read(), observations, is_noisy=is_noisy)
     check = sample.with_basis(check)
-    notes = list(verification.notes)
-    if with_remarks:
-        notes += check.notes
-    elif is_noisy:
-        notes.append(check.notes[0])  # `conclude` puts the note on noise first
+    own_notes = check.notes if with_remarks else _only_note_on_noise(check, is_noisy)
     check = replace(
         check,
         verified=verification.main_cause is None,
         unverified_cause=verification.main_cause,
         experiments=sample.experiment_entries(),
-        notes=notes,
+        notes=[*verification.notes, *own_notes],
     )
     return DecidedCheck(check, check_sample)
+
+
+def _only_note_on_noise(check: Check, is_noisy: bool) -> list[str]:
+    """Return a list with the check's note on noise, which `conclude` puts first, or with none."""
+    return [check.notes[0]] if is_noisy else []
 
 
 def _rekey_to_recompute(keyed_of: _KeyedOf, to_recompute: list[KeyedExperiment]) -> _KeyedOf:

@@ -65,28 +65,24 @@ class RowChooser:
         return self._chosen[query, frame]
 
     def _load(self, column: ColumnQuery) -> LoadedFrame:
-        """Load the frame of a column's query.
-
-        scikit-learn's `cv_results_` has columns such as "split0_test_score". If the query names a
-        column that such a frame lacks, such as "test_score" or "split", the frame is reshaped to
-        have a row for each split. Any other frame is given as it is.
-        """
+        """Load the frame of a column's query, and reshape it if only that can give the column."""
         query = column.frame
         source = query.source
         frame = source.load(self.root) if isinstance(source, FileSource) else source
         has_all_columns = all(frame.spelling(name) for name in (column.name, *query.by))
         if has_all_columns:
             return frame
-        return frame.with_a_row_for_each_split or frame
+        # scikit-learn's `cv_results_` has columns such as "split0_test_score". It gets the columns
+        # "test_score" and "split" once it has a row for each split.
+        reshaped = frame.with_a_row_for_each_split  # None for any other kind of frame
+        return reshaped or frame
 
     def _choose_anew(self, query: FrameQuery, frame: LoadedFrame) -> ChosenRows:
         """Apply `.where`, leave out the summary rows, and add notes on both for the report.
 
         Refuses if no row is left, or if it is unclear whether a row that is left is a summary.
         """
-        rows = np.arange(len(frame))
-        for name, value in query.where_values:
-            rows = rows_with_value(frame, rows, name, value, self.notes)
+        rows = self._rows_with_where_values(query, frame)
 
         # Each row with a label such as "Mean" is judged to be a summary, a run, or in doubt.
         labelled = judge_labelled_rows(query, frame, rows)
@@ -94,10 +90,7 @@ class RowChooser:
         self._note_summaries(frame, summaries, labelled)
         rows = np.setdiff1d(rows, summaries, assume_unique=True)
 
-        for test in query.where_tests:
-            rows = rows_passing(frame, rows, test)
-        if not len(rows):
-            raise ClaimError(f"{query.text} has no rows. Check what was given to .where.")
+        rows = _rows_passing_where_tests(query, frame, rows)
         _refuse_labels_in_doubt(frame, rows, labelled)
         self._note_labelled_runs(frame, rows, labelled)
 
@@ -107,6 +100,13 @@ class RowChooser:
             "filtered row": len(frame) - len(rows) - len(summaries),
         }
         return ChosenRows(frame, rows, left_out, labelled.summary_above)
+
+    def _rows_with_where_values(self, query: FrameQuery, frame: LoadedFrame) -> Array:
+        """Pick the rows that have all the values given to `.where`, as in `model="ours"`."""
+        rows = np.arange(len(frame))
+        for name, value in query.where_values:
+            rows = rows_with_value(frame, rows, name, value, self.notes)
+        return rows
 
     def _note_summaries(
         self, frame: LoadedFrame, summaries: list[int], labelled: LabelledRows
@@ -125,6 +125,15 @@ class RowChooser:
                 "Counted as runs, since their numbers are no summary of the others: "
                 f"{_list_labels(runs, labelled.runs)} ({frame.places(np.array(runs))})."
             )
+
+
+def _rows_passing_where_tests(query: FrameQuery, frame: LoadedFrame, rows: Array) -> Array:
+    """Pick the rows that pass all the functions given to `.where`, and refuse if none is left."""
+    for test in query.where_tests:
+        rows = rows_passing(frame, rows, test)
+    if not len(rows):
+        raise ClaimError(f"{query.text} has no rows. Check what was given to .where.")
+    return rows
 
 
 def _refuse_labels_in_doubt(frame: LoadedFrame, rows: Array, labelled: LabelledRows) -> None:

@@ -32,11 +32,19 @@ def row_summarises(
 ) -> bool:
     """Tell whether a row's numbers are the statistic that its label names, of the rows `runs`.
 
-    `label` is the row's cell in `label_column`, such as "Mean". Each other column in which the row
-    and the runs have numbers gets a vote, and at least half must fit. A column that is the same in
-    all the runs is a setting, which any run would fit too, so it votes only if no column varies. If
-    no column can vote, the row counts as a summary only if it holds nothing but its label.
+    `label` is the row's cell in `label_column`, such as "Mean". At least half of the columns that
+    can be compared must fit. If none can, the row must hold nothing but its label.
     """
+    fits = _fit_of_each_column(frame, row, label, label_column, runs)
+    if not fits:
+        return _has_only_a_label(frame, row, label_column)
+    return sum(fits) >= len(fits) / 2
+
+
+def _fit_of_each_column(
+    frame: LoadedFrame, row: int, label: str, label_column: str, runs: Array
+) -> list[bool]:
+    """Tell for each column of numbers whether the row holds the label's statistic of `runs`."""
     statistics = statistics_of(label)
     fits_of_varying: list[bool] = []
     fits_of_constant: list[bool] = []
@@ -49,10 +57,9 @@ def row_summarises(
             fits_of_varying.append(fits)
         else:
             fits_of_constant.append(fits)
-    votes = fits_of_varying or fits_of_constant
-    if not votes:
-        return _has_only_a_label(frame, row, label_column)
-    return 2 * sum(votes) >= len(votes)
+    # A column that is the same in all the runs is a setting, which any run would fit too. So such
+    # columns count only if no column varies.
+    return fits_of_varying or fits_of_constant
 
 
 def _has_only_a_label(frame: LoadedFrame, row: int, label_column: str) -> bool:
@@ -72,10 +79,8 @@ def cell_is_statistic(
     written = written_number(cells, row)
     if not len(numbers) or written is None:
         return False
-    # The runs themselves may have been rounded after the statistic was computed, each by up to half
-    # a unit of the column's last digit. Whole numbers are taken to be exact.
-    decimals = max(map(_count_decimals, cells.raw[runs[:_ROWS_SEARCHED_FOR_DECIMALS]]))
-    rounding_of_a_run = 0.5 * 10.0**-decimals if decimals > 0 else 0.0
+    # The runs themselves may have been rounded after the statistic was computed.
+    rounding_of_a_run = _half_last_digit(cells, runs)
     for statistic in statistics:
         # In a sum of n runs, their independent roundings add up to about sqrt(n) times one.
         growth = math.sqrt(len(numbers)) if statistic is np.sum else 1
@@ -84,6 +89,13 @@ def cell_is_statistic(
         if abs(statistic(numbers) - written.value) <= tolerance:
             return True
     return False
+
+
+def _half_last_digit(cells: ColumnCells, runs: Array) -> float:
+    """Give half a unit of the runs' last digit: 0.005 for "0.91". Whole numbers give 0."""
+    first_cells = cells.raw[runs[:_ROWS_SEARCHED_FOR_DECIMALS]]
+    decimals = max(map(_count_decimals, first_cells))
+    return 0.5 * 10.0**-decimals if decimals > 0 else 0.0
 
 
 def written_number(cells: ColumnCells, row: int) -> WrittenNumber | None:

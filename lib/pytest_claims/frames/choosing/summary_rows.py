@@ -10,7 +10,7 @@ that may not be runs" of docs/recorded.md lists the cases for users.
 """
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -94,6 +94,10 @@ class _Suspects:
         """Tell whether the labels are the column's only text, as "Mean" is under seeds 1 to 5."""
         return len(self.unlabelled) > 0 and not self.stand_among_texts
 
+    def without(self, is_cleared: Array) -> "_Suspects":
+        """Give a copy without the marked suspects."""
+        return replace(self, rows=self.rows[~is_cleared])
+
     def summarises_some_of(self, row: int, label: str, runs: Array) -> bool:
         """Tell whether the suspect `row` holds its label's statistic of all or some of `runs`."""
         return any(
@@ -108,8 +112,14 @@ class _Suspects:
         yield _last_unbroken_block(runs[runs < row])
         # A summary may be of only the runs that `.where` has chosen.
         yield np.intersect1d(runs, self.chosen, assume_unique=True)
-        # Or it is of the runs that agree with it in another column, such as `model`. Each further
-        # column narrows these down, as long as more than one run is left.
+        # Or it is of the runs that agree with it in another column, such as `model`.
+        yield from self._runs_that_agree_with(row, runs)
+
+    def _runs_that_agree_with(self, row: int, runs: Array) -> Iterator[Array]:
+        """Yield the runs that have the same cell as `row` in one column, then in two, and so on.
+
+        A column is skipped if it rules out no run, or leaves fewer than two.
+        """
         alike = runs
         for name, cells in self.frame.columns.items():
             if name == self.column or cells.is_blank[row]:
@@ -133,14 +143,14 @@ def judge_labelled_rows(query: FrameQuery, frame: LoadedFrame, chosen: Array) ->
     """
     by = {frame.respell(name) for name in query.by}
     judged = LabelledRows()
-    for suspects in _find_suspects(query, frame, chosen):
-        _remove_evident_runs(suspects, by)
+    for found in _find_suspects(query, frame, chosen):
+        suspects = _without_evident_runs(found, by)
         if not len(suspects.rows):
             continue
         if not _labels_are_a_setting(suspects):
             _judge_by_numbers(suspects, judged)
         _doubt_lone_summary(suspects, judged)
-        _find_rows_under_last_summary(suspects, judged)
+        _enter_rows_under_last_summary(suspects, judged)
     return judged
 
 
@@ -158,60 +168,85 @@ def _find_suspects(query: FrameQuery, frame: LoadedFrame, chosen: Array) -> Iter
         labelled = chosen[is_labelled[chosen]]
         files = frame.file_of_row[labelled]
         for file in np.unique(files):
-            # `file_of_row` is sorted, so this finds where the file's rows start and stop.
-            start, stop = np.searchsorted(frame.file_of_row, [file, file + 1])
-            in_file = np.arange(start, stop)
+            in_file = _rows_of_file(frame, file)
             unlabelled = in_file[~is_labelled[in_file]]
             yield _Suspects(frame, name, labelled[files == file], unlabelled, chosen)
 
 
-def _remove_evident_runs(suspects: _Suspects, by: Collection[str]) -> None:
-    """Remove from `suspects.rows` those that are runs whatever their label says.
+def _rows_of_file(frame: LoadedFrame, file: int) -> Array:
+    """Give all the rows that come from the file of this number."""
+    # `file_of_row` is sorted, so this finds where the file's rows start and stop.
+    start, stop = np.searchsorted(frame.file_of_row, [file, file + 1])
+    return np.arange(start, stop)
+
+
+def _without_evident_runs(suspects: _Suspects, by: Collection[str]) -> _Suspects:
+    """Give the suspects without those that are runs whatever their label says.
 
     There are two signs of a run: a name of its own in another column, and results that are all 0 or
-    1, as for a quiz question whose answer is "All". Both need unlabelled rows to compare with.
+    1, as for a quiz question whose answer is "All".
     """
     if not len(suspects.unlabelled):
-        return
+        return suspects  # both signs need rows to compare with
     # A label in the very column that names the runs outweighs a name in any other column.
-    replaces_the_name = suspects.column in by or surely_names_a_run(suspects.column)
-    if not replaces_the_name:
-        suspects.rows = suspects.rows[~_has_own_name(suspects, by)]
+    label_replaces_name = suspects.column in by or surely_names_a_run(suspects.column)
+    if not label_replaces_name:
+        suspects = suspects.without(_has_own_name(suspects, by))
     # A label in a column of numbered seeds or ids outweighs results of 0 and 1.
-    replaces_a_number = may_name_a_run(suspects.column) and suspects.stand_among_numbers
-    if not replaces_a_number:
-        suspects.rows = suspects.rows[~_has_only_yes_or_no(suspects, by)]
+    label_replaces_id = may_name_a_run(suspects.column) and suspects.stand_among_numbers
+    if not label_replaces_id:
+        suspects = suspects.without(_has_only_yes_or_no(suspects, by))
+    return suspects
 
 
 def _has_own_name(suspects: _Suspects, by: Collection[str]) -> Array:
-    """Mark the suspects that have an id or a text of their own in another column, as runs do.
-
-    Only a column that gives each unlabelled run a different name is evidence, and it takes two runs
-    to see that. The column must hold texts, such as questions, or be meant for ids.
-    """
+    """Mark the suspects that have an id or a text of their own in another column, as runs do."""
     runs = np.intersect1d(suspects.chosen, suspects.unlabelled)
     has_own_name = np.zeros(len(suspects.rows), bool)
-    if len(runs) < 2:
+    if len(runs) < 2:  # it takes two runs to see that a column tells them apart
         return has_own_name
     for name, cells in suspects.frame.columns.items():
-        holds_texts = cells.is_text[runs].all()
-        may_hold_names = holds_texts or name in by or may_name_a_run(name)
-        if name == suspects.column or not may_hold_names:
+        if name == suspects.column:
             continue
-        names_of_runs = cells.distinct(runs)
-        names_each_run = len(names_of_runs) == len(runs) and None not in names_of_runs
-        if not names_each_run:
-            continue
-        for index, row in enumerate(suspects.rows.tolist()):
-            cell = cells.raw[row]
-            if cell is None or cell in names_of_runs:
-                continue
-            if holds_texts:
-                has_own_name[index] |= not may_be_a_label(str(cell))  # a second "Mean" is no name
-            else:
-                label = suspects.frame[suspects.column].raw[row]
-                has_own_name[index] |= _is_an_id(cells, row, runs, label)
+        if cells.is_text[runs].all():  # such as questions
+            has_own_name |= _has_own_text(suspects, cells, runs)
+        elif name in by or may_name_a_run(name):
+            has_own_name |= _has_own_id(suspects, cells, runs)
     return has_own_name
+
+
+def _has_own_text(suspects: _Suspects, texts: ColumnCells, runs: Array) -> Array:
+    """Mark the suspects with a new text in this column. A second label such as "Mean" is none."""
+    has_own_text = np.zeros(len(suspects.rows), bool)
+    for index, row in _suspects_with_new_cell(suspects, texts, runs):
+        has_own_text[index] = not may_be_a_label(str(texts.raw[row]))
+    return has_own_text
+
+
+def _has_own_id(suspects: _Suspects, ids: ColumnCells, runs: Array) -> Array:
+    """Mark the suspects with a new id in this column."""
+    has_own_id = np.zeros(len(suspects.rows), bool)
+    for index, row in _suspects_with_new_cell(suspects, ids, runs):
+        label = suspects.frame[suspects.column].raw[row]
+        has_own_id[index] = _is_an_id(ids, row, runs, label)
+    return has_own_id
+
+
+def _suspects_with_new_cell(
+    suspects: _Suspects, cells: ColumnCells, runs: Array
+) -> Iterator[tuple[int, int]]:
+    """Yield each suspect whose cell is filled and unlike any run's, as (its index, its row).
+
+    Yields none unless the column gives each of the runs a different name.
+    """
+    names_of_runs = cells.distinct(runs)
+    names_each_run = len(names_of_runs) == len(runs) and None not in names_of_runs
+    if not names_each_run:
+        return
+    for index, row in enumerate(suspects.rows.tolist()):
+        cell = cells.raw[row]
+        if cell is not None and cell not in names_of_runs:
+            yield index, row
 
 
 def _is_an_id(ids: ColumnCells, row: int, runs: Array, label: str) -> bool:
@@ -235,89 +270,93 @@ def _is_an_id(ids: ColumnCells, row: int, runs: Array, label: str) -> bool:
 def _has_only_yes_or_no(suspects: _Suspects, by: Collection[str]) -> Array:
     """Mark the suspects whose results are all 0 or 1, if the unlabelled rows' results are too.
 
-    Such a suspect is a run, since a summary of these results would be a share or a count. The
-    results are all the columns with numbers, apart from the labels' column and those that tell runs
-    apart.
+    Such a suspect is a run, since a summary of these results would be a share or a count.
     """
-    marks_by_column = []
-    for name, cells in suspects.frame.columns.items():
-        if name == suspects.column or name in by or may_name_a_run(name):
-            continue
-        results = cells.numbers[suspects.unlabelled]
-        results = results[~np.isnan(results)]
-        if len(results):
-            is_yes_or_no_column = np.isin(results, (0, 1)).all()
-            is_yes_or_no = np.isin(cells.numbers[suspects.rows], (0, 1))
-            marks_by_column.append(is_yes_or_no & is_yes_or_no_column)
-    if not marks_by_column:
+    columns = _result_columns(suspects, by)
+    if not columns or not all(_is_yes_or_no(cells, suspects.unlabelled) for cells in columns):
         return np.zeros(len(suspects.rows), bool)
+    marks_by_column = [np.isin(cells.numbers[suspects.rows], (0, 1)) for cells in columns]
     return np.asarray(np.all(marks_by_column, axis=0))
 
 
-def _labels_are_a_setting(suspects: _Suspects) -> bool:
-    """Tell whether the labels are ordinary values of their column, as in pool="mean" or "cls".
+def _result_columns(suspects: _Suspects, by: Collection[str]) -> list[ColumnCells]:
+    """List the columns in which unlabelled rows have numbers, apart from labels and ids."""
+    columns = []
+    for name, cells in suspects.frame.columns.items():
+        if name == suspects.column or name in by or may_name_a_run(name):
+            continue
+        if not np.isnan(cells.numbers[suspects.unlabelled]).all():
+            columns.append(cells)
+    return columns
 
-    They are if some label repeats, the column has only one or two other values, and the labelled
-    rows are at least half as many as the rows that each other value has on average. Labels in a
-    column of numbered seeds or ids never are.
-    """
+
+def _is_yes_or_no(cells: ColumnCells, rows: Array) -> bool:
+    """Tell whether every number in these rows is 0 or 1. Cells with no number are ignored."""
+    numbers = cells.numbers[rows]
+    return bool(np.isin(numbers[~np.isnan(numbers)], (0, 1)).all())
+
+
+def _labels_are_a_setting(suspects: _Suspects) -> bool:
+    """Tell whether the labels are ordinary values of their column, as in pool="mean" or "cls"."""
     if suspects.labels.are_all_different(suspects.rows):
-        return False
+        return False  # a setting repeats
     if suspects.stand_among_numbers and may_name_a_run(suspects.column):
-        return False
+        return False  # numbered seeds or ids are no setting
     other_value_count = len(suspects.labels.distinct(suspects.unlabelled))
-    is_common = len(suspects.rows) * other_value_count >= len(suspects.unlabelled) / 2
-    return other_value_count in (1, 2) and is_common
+    if other_value_count not in (1, 2):
+        return False  # a setting has few values
+    # The values of a setting are about equally common.
+    rows_per_other_value = len(suspects.unlabelled) / other_value_count
+    return len(suspects.rows) >= rows_per_other_value / 2
 
 
 def _judge_by_numbers(suspects: _Suspects, judged: LabelledRows) -> None:
-    """Enter each suspect in `judged`, by whether its numbers are a statistic of other rows.
-
-    If they are, it is a summary. If they are not, the first of these cases that applies decides:
-
-    - It is unconfirmed if it still looks like a summary. Either its label is the only kind of text
-      in a column of numbers, or it is a word such as "Mean" that stands where a summary's would.
-    - It is a run if no label repeats, as for a task called "count".
-    - It is not entered, since a label that repeats among other texts is an ordinary value.
-    """
+    """Enter each suspect in `judged`, by whether its numbers are a statistic of other rows."""
     labels = suspects.labels
     stand_among_numbers = suspects.stand_among_numbers
     each_stands_once = labels.are_all_different(suspects.rows)
     # A summary's label stands only once, or else in the column that names the runs.
     are_placed_like_summaries = each_stands_once or may_name_a_run(suspects.column)
-    rows = suspects.rows.tolist()
-    for row in rows[:_MAX_SUSPECTS_TESTED]:
+    for row in suspects.rows[:_MAX_SUSPECTS_TESTED].tolist():
         label = labels.raw[row]
         if suspects.summarises_some_of(row, label, suspects.unlabelled):
             judged.summaries[row] = label
         elif stand_among_numbers or (are_placed_like_summaries and is_surely_a_label(label)):
-            judged.unconfirmed[row] = label
+            judged.unconfirmed[row] = label  # it looks like a summary, but its numbers don't fit
         elif each_stands_once:
-            judged.runs[row] = label
-    # If the first ones are summaries, those that were not tested must not pass for runs.
+            judged.runs[row] = label  # such as a task called "count"
+        # A label that repeats among other texts is an ordinary value, and gets no entry.
+    _doubt_untested_suspects(suspects, judged)
+
+
+def _doubt_untested_suspects(suspects: _Suspects, judged: LabelledRows) -> None:
+    """Mark the first suspect beyond the limit as unconfirmed, if the very first was a summary.
+
+    The suspects that were too many to test must then not pass for runs.
+    """
+    rows = suspects.rows.tolist()
     if len(rows) > _MAX_SUSPECTS_TESTED and rows[0] in judged.summaries:
         first_untested = rows[_MAX_SUSPECTS_TESTED]
-        judged.unconfirmed[first_untested] = labels.raw[first_untested]
+        judged.unconfirmed[first_untested] = suspects.labels.raw[first_untested]
 
 
 def _doubt_lone_summary(suspects: _Suspects, judged: LabelledRows) -> None:
     """Move a file's only summary to `judged.ambiguous`, if its label could be the name of a run.
 
-    A task called "max" that scores 1.0, as the best other task does, fits the maximum by chance. So
-    a label such as "max" is doubted if it stands among other names, unless the column is one such
-    as `seed`. A second summary, such as "min", would show that it is no chance.
+    A task called "max" that scores 1.0, as the best other task does, fits the maximum by chance.
     """
     summaries = _summaries_among(suspects, judged)
     if len(summaries) != 1:
-        return
+        return  # a second summary, such as "min", shows that it is no chance
     row = summaries[0]
     if is_surely_a_label(judged.summaries[row]):
-        return
+        return  # hardly any run is called "Mean"
+    # The label could be a name if it stands among other names, in a column unlike `seed`.
     if suspects.stand_among_texts and not surely_names_a_run(suspects.column):
         judged.ambiguous[row] = judged.summaries.pop(row)
 
 
-def _find_rows_under_last_summary(suspects: _Suspects, judged: LabelledRows) -> None:
+def _enter_rows_under_last_summary(suspects: _Suspects, judged: LabelledRows) -> None:
     """Enter the rows under a file's last summary in `judged`, if it summarises rows above it.
 
     Such rows may be notes. A summary at the top, of the runs under it, casts no such doubt.

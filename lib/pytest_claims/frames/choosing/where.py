@@ -31,14 +31,12 @@ def rows_with_value(
     if not fits.any():
         listed = reprlib.repr(sorted(other_cells, key=str))
         raise ClaimError(f"No row of {frame.title} has {name}={value!r}. There are {listed}.")
-
-    loose_options = {_loose_spelling(option) for option in options}
-    for text in other_cells & cells.texts:
-        if _loose_spelling(text) in loose_options:
-            raise ClaimError(
-                f"{as_subject(frame.title)} has {name}={text!r} as well as {value!r}. Spell them "
-                "alike, or give where a list of both, or a function that tells them apart."
-            )
+    misspelt = _other_spelling_among(other_cells & cells.texts, options)
+    if misspelt is not None:
+        raise ClaimError(
+            f"{as_subject(frame.title)} has {name}={misspelt!r} as well as {value!r}. Spell them "
+            "alike, or give where a list of both, or a function that tells them apart."
+        )
     if None in other_cells:
         blank_rows = rows[cells.is_blank[rows]]
         notes.append(f"Not counted, as they have no {name}: {frame.places(blank_rows)}.")
@@ -58,6 +56,15 @@ def _equals(cells: ColumnCells, value: Any) -> Array:
     if number is None:  # such as a date or a path
         return cells.is_among({str(value)})
     return np.asarray(cells.numbers == number)
+
+
+def _other_spelling_among(texts: set[Any], options: list[Any]) -> Any:
+    """Find a text that is one of the options in another spelling, as "Ours" is for "ours".
+
+    Gives None if there is none.
+    """
+    loose_options = {_loose_spelling(option) for option in options}
+    return next((text for text in texts if _loose_spelling(text) in loose_options), None)
 
 
 def _loose_spelling(value: object) -> str:

@@ -48,14 +48,12 @@ def join_files(title: str, files: Mapping[str, FileColumns], decimal: str = ".")
     A column is blank in the rows of a file that lacks it. Blank rows are kept, but a frame with
     nothing else is refused. `title` is what messages call the frame.
     """
-    tables = _with_one_spelling(list(files.values()))
-    sizes = [count_rows(table) for table in tables]
-    columns = {name: ColumnCells(raw, decimal) for name, raw in _stack(tables, title).items()}
+    columns_by_file = _with_one_spelling(list(files.values()))
+    sizes = [count_rows(file_columns) for file_columns in columns_by_file]
+    stacked = _stack(columns_by_file, title)
+    columns = {name: ColumnCells(raw, decimal) for name, raw in stacked.items()}
     if all(cells.is_blank.all() for cells in columns.values()):
         raise ClaimError(f"{as_subject(title)} has no rows.")
-    duplicate_names: set[str] = set()
-    for table in tables:
-        duplicate_names |= _repeated(name for name, _ in table)
     return LoadedFrame(
         title=title,
         columns=columns,
@@ -63,7 +61,7 @@ def join_files(title: str, files: Mapping[str, FileColumns], decimal: str = ".")
         # Files of 2 and 3 rows give the files [0, 0, 1, 1, 1], and the numbers [1, 2, 1, 2, 3].
         file_of_row=np.repeat(np.arange(len(sizes)), sizes),
         number_of_row=np.concatenate([np.arange(1, size + 1) for size in sizes]),
-        duplicate_names=duplicate_names,
+        duplicate_names=_duplicate_names(columns_by_file),
     )
 
 
@@ -89,45 +87,61 @@ def missing_library_error(file_name: str, library: str) -> ClaimError:
     return ClaimError(f'Reading {file_name} needs {library}: pip install "pytest-claims[tables]".')
 
 
-def _stack(tables: list[FileColumns], title: str) -> dict[str, Array]:
+def _stack(columns_by_file: list[FileColumns], title: str) -> dict[str, Array]:
     """Put the files' cells under each other, in one array for each column's name."""
-    row_count = sum(map(count_rows, tables))
-    names = dict.fromkeys(_all_names(tables))
+    row_count = sum(map(count_rows, columns_by_file))
+    names = dict.fromkeys(_all_names(columns_by_file))
     refuse_too_many_cells(row_count * len(names), title)
     stacked = {name: np.full(row_count, None, dtype=object) for name in names}
     start = 0
-    for table in tables:
-        end = start + count_rows(table)
-        for name, cells in table:
+    for file_columns in columns_by_file:
+        end = start + count_rows(file_columns)
+        for name, cells in file_columns:
             stacked[name][start:end] = cells
         start = end
     return stacked
 
 
-def _with_one_spelling(tables: list[FileColumns]) -> list[FileColumns]:
+def _with_one_spelling(columns_by_file: list[FileColumns]) -> list[FileColumns]:
     """Rename columns that differ only in letter case to the spelling that comes first.
 
     "Loss" in one file and "loss" in another are then one column. If any file has both, they are
     different columns, and keep their names.
     """
-    to_keep_apart: set[str] = set()
-    for table in tables:
-        to_keep_apart |= _repeated(name.casefold() for name, _ in table)
-    first_spellings: dict[str, str] = {}
-    for name in _all_names(tables):
-        if name.casefold() not in to_keep_apart:
-            first_spellings.setdefault(name.casefold(), name)
+    first_spellings = _first_spellings(columns_by_file)
     renamed = []
-    for table in tables:
-        renamed.append([(first_spellings.get(name.casefold(), name), raw) for name, raw in table])
+    for file_columns in columns_by_file:
+        renamed.append(
+            [(first_spellings.get(name.casefold(), name), raw) for name, raw in file_columns]
+        )
     return renamed
 
 
-def _all_names(tables: list[FileColumns]) -> list[str]:
+def _first_spellings(columns_by_file: list[FileColumns]) -> dict[str, str]:
+    """Map each name in lower case to its first spelling, unless some file has that name twice."""
+    to_keep_apart: set[str] = set()
+    for file_columns in columns_by_file:
+        to_keep_apart |= _repeated(name.casefold() for name, _ in file_columns)
+    first_spellings: dict[str, str] = {}
+    for name in _all_names(columns_by_file):
+        if name.casefold() not in to_keep_apart:
+            first_spellings.setdefault(name.casefold(), name)
+    return first_spellings
+
+
+def _all_names(columns_by_file: list[FileColumns]) -> list[str]:
     """List the names of the columns, file after file, with any repeats."""
     names: list[str] = []
-    for table in tables:
-        names.extend(name for name, _ in table)
+    for file_columns in columns_by_file:
+        names.extend(name for name, _ in file_columns)
+    return names
+
+
+def _duplicate_names(columns_by_file: list[FileColumns]) -> set[str]:
+    """Pick the names that two columns of one file have."""
+    names: set[str] = set()
+    for file_columns in columns_by_file:
+        names |= _repeated(name for name, _ in file_columns)
     return names
 
 

@@ -46,14 +46,15 @@ class _Section:
         return len(self.cells) // self.width
 
     def is_plainly_data(self, row: list[str]) -> bool:
-        """Tell whether a row has the right width, and is surely not the header again.
+        """Tell quickly whether a row has the header's width and lacks the header's first name.
 
-        This is a shortcut for the great majority of rows, and looks only at the header's first
-        name. A row that fails it may still be data, which `is_header_again` and `fits` decide.
+        Most rows pass. For the others, `is_header_again` and `fits` decide.
         """
         return (
             len(row) == self.width
+            # A repeated header has that name as it was written, perhaps in another column...
             and self._first_written_name not in row
+            # ...or starts with it, without the spaces that it had the first time.
             and row[0] != self.header[0]
         )
 
@@ -86,20 +87,28 @@ class _Section:
 
 
 def parse_delimited(name: str, text: str, delimiter: str, skip: int | None) -> ParsedFile:
-    """Parse the CSV text of a file, which messages call `name`.
+    """Parse CSV text into columns, and count the title lines above its header.
 
-    `skip` is the number of lines above the header, or None if that is to be guessed. Those of these
-    lines that hold anything are counted as titles, for the report.
+    `name` is the file's name, for messages. `skip` is the number of lines above the header, or None
+    if that is to be guessed.
     """
     if skip is None:
         skip = guess_lines_above_header(text, delimiter)
-    *lines_above, body = text.split("\n", maxsplit=skip)
-    if len(lines_above) < skip:  # the file ends before its header
-        body = ""
+    lines_above, body = _cut_at_header(text, skip)
     body = _without_spaces_after_quotes(body, delimiter)
     sections = _split_into_sections(name, body, delimiter, skip)
     titles = [line for line in lines_above if line.strip(f" \t{delimiter}")]
+    # A row such as ",,," is a gap in a spreadsheet's layout, and not a run that lacks its values.
+    # Some of these get through the parser, so the caller is told to leave them out.
     return ParsedFile(_join_sections(sections), title_lines=len(titles), blank_rows_are_gaps=True)
+
+
+def _cut_at_header(text: str, skip: int) -> tuple[list[str], str]:
+    """Give the first `skip` lines, and the rest of the text, which starts with the header."""
+    *lines_above, body = text.split("\n", maxsplit=skip)
+    if len(lines_above) < skip:  # the file ends before its header
+        return lines_above, ""
+    return lines_above, body
 
 
 def _without_spaces_after_quotes(text: str, delimiter: str) -> str:
@@ -114,31 +123,31 @@ def _without_spaces_after_quotes(text: str, delimiter: str) -> str:
 def _split_into_sections(name: str, body: str, delimiter: str, skipped: int) -> list[_Section]:
     """Cut the text into sections, and refuse any row that does not fit its header.
 
-    `body` is the file's text without the `skipped` lines at its top.
+    `body` is the text of the file `name`, without the `skipped` lines at its top.
     """
     reader = csv_reader(body, delimiter, strict=True)
     sections: list[_Section] = []
-    last_good_line = 1  # where the last row of data ended. Before the first, it is the header's
+    last_data_line = 1  # for an error's message. Until there are data, the header's line stands in
     try:
         for row in reader:
             section = sections[-1] if sections else None
             if section and section.is_plainly_data(row):
                 section.cells += row
-            elif filled_width(row) == 0:  # a blank row
-                continue
+                last_data_line = reader.line_num
+            elif filled_width(row) == 0:
+                pass  # a blank row is skipped
             elif section is None or section.is_header_again(row):
-                sections.append(_Section(row))
-                continue
+                sections.append(_Section(header_row=row))
             elif section.fits(row):
                 section.add_fitted(row)
+                last_data_line = reader.line_num
             else:
                 line = skipped + reader.line_num
                 raise _wrong_width_error(name, line, row, section.width, delimiter)
-            last_good_line = reader.line_num
     except csv.Error as error:
         # An open quote swallows the lines after it, so the reader's own line number is too high.
         raise ClaimError(
-            f"Line {skipped + last_good_line + 1} of {name} can't be read: {error}. A quote may "
+            f"Line {skipped + last_data_line + 1} of {name} can't be read: {error}. A quote may "
             "not be closed, as when a crash cuts a row off."
         ) from None
     return sections

@@ -36,15 +36,20 @@ def parse_excel(name: str, path: Path, sheet: str | None, skip: int | None) -> P
     Refuses if no sheet has the title `sheet`, or if it is unclear which of several sheets is meant.
     """
     all_titles, candidates = _read_sheets(name, path, sheet)
-    filled = {title: rows for title, rows in candidates.items() if _has_a_cell(rows)}
-    # A sheet with no number, beside one with some, holds notes and no results.
-    with_results = {title: rows for title, rows in filled.items() if _has_a_result(rows)}
-    eligible = with_results or filled
-    if len(eligible) > 1 or not candidates:
+    eligible = _without_notes_and_empty_sheets(candidates)
+    if not candidates or len(eligible) > 1:
         listed = ", ".join(map(repr, all_titles))
         raise ClaimError(f"The file {name} has the sheets {listed}. Name one, with sheet=.")
     title, rows = next(iter(eligible.items()), (None, []))  # an empty workbook has no rows
     return parse_delimited(name, _as_csv(rows), ",", skip)._replace(sheet=title)
+
+
+def _without_notes_and_empty_sheets(sheets: dict[str, _SheetRows]) -> dict[str, _SheetRows]:
+    """Pick the sheets that hold results. If none does, pick those that hold anything."""
+    filled = {title: rows for title, rows in sheets.items() if _has_a_cell(rows)}
+    # A sheet with no number, beside one with some, holds notes and no results.
+    with_results = {title: rows for title, rows in filled.items() if _has_a_result(rows)}
+    return with_results or filled
 
 
 def _read_sheets(

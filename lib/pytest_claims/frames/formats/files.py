@@ -83,37 +83,50 @@ def _by_short_name(paths: list[Path]) -> dict[str, Path]:
 
 
 def read_files(title: str, paths: dict[str, Path], dialect: Dialect) -> LoadedFrame:
-    """Read these files, given by their short names, into one frame with this title.
+    """Read these files, given by their short names, into one frame with this title."""
+    _refuse_too_many_bytes(title, paths)
+    parsed = {name: _parse_or_explain(name, path, dialect) for name, path in paths.items()}
+    files = list(parsed.values())
+    columns_by_file = {name: file.columns for name, file in parsed.items()}
+    frame = join_files(title, columns_by_file, dialect.decimal)
+    frame = _without_gaps(frame, files)
+    _copy_what_parsers_found(frame, files)
+    # These let a check notice that its two sides read the same rows through different paths.
+    frame.file_identities = [
+        (path.resolve(), parsed[name].sheet, dialect.rows) for name, path in paths.items()
+    ]
+    _add_file_column(frame)
+    return frame
 
-    Blank rows that are only gaps in a sheet's layout are left out. The frame gets a column "file"
-    with each row's short name, unless it has such a column. Refuses if the files are too large.
-    """
+
+def _refuse_too_many_bytes(title: str, paths: dict[str, Path]) -> None:
+    """Refuse if the files together are too large to parse in memory."""
     if sum(path.stat().st_size for path in paths.values()) > MAX_BYTES:
         raise ClaimError(
             f"The data in {title} are over the limit of {MAX_BYTES // _MEGABYTE} MB. Read a copy "
             "with only the rows and columns that the claims need."
         )
-    parsed = {name: _parse_or_explain(name, path, dialect) for name, path in paths.items()}
-    files = list(parsed.values())
-    frame = join_files(
-        title, {name: file.columns for name, file in parsed.items()}, dialect.decimal
-    )
 
+
+def _without_gaps(frame: LoadedFrame, files: list[ParsedFile]) -> LoadedFrame:
+    """Leave out the blank rows of those files in which they are only layout, as in a sheet."""
     file_has_gaps = np.array([file.blank_rows_are_gaps for file in files])
     is_gap = frame.is_blank_row() & file_has_gaps[frame.file_of_row]
-    frame = frame.without_rows(is_gap)
+    return frame.without_rows(is_gap)
 
+
+def _copy_what_parsers_found(frame: LoadedFrame, files: list[ParsedFile]) -> None:
+    """Give the frame its files' first hint, whether any is padded, and their count of titles."""
     hints = (file.missing_column_hint for file in files if file.missing_column_hint)
     frame.missing_column_hint = next(hints, None)
     frame.blanks_are_padding = any(file.blanks_are_padding for file in files)
     frame.title_lines = sum(file.title_lines for file in files)
-    # These let a check notice that its two sides read the same rows through different paths.
-    frame.file_identities = [
-        (path.resolve(), parsed[name].sheet, dialect.rows) for name, path in paths.items()
-    ]
+
+
+def _add_file_column(frame: LoadedFrame) -> None:
+    """Add a column "file" with the short name of each row's file, unless there is one."""
     file_names = np.array(frame.files, dtype=object)[frame.file_of_row]
     frame.columns.setdefault("file", ColumnCells(file_names))
-    return frame
 
 
 def _parse_or_explain(name: str, path: Path, dialect: Dialect) -> ParsedFile:

@@ -55,14 +55,18 @@ def guess_delimiter(text: str, skip: int | None, decimal: str) -> str:
     start = text[:_CHARACTERS_FOR_THE_DELIMITER]
     sample = start.split("\n", maxsplit=skip or 0)[-1]  # without the lines above the header
     best = max(_DELIMITERS, key=lambda delimiter: _count_rows_of_one_width(sample, delimiter))
-    first_line = sample.partition("\n")[0]
-    # A comma that the header lacks is no delimiter, if the user has said that it is the decimal
-    # sign.
-    splits_only_decimals = best == "," and decimal == "," and "," not in first_line
-    if _count_rows_of_one_width(sample, best) and not splits_only_decimals:
+    if _separates_columns(sample, best, decimal):
         return best
     # The file has one column, so any delimiter will do that leaves its numbers whole.
     return ";" if decimal == "," else ","
+
+
+def _separates_columns(sample: str, delimiter: str, decimal: str) -> bool:
+    """Tell whether the delimiter splits any row, and is not merely the decimal comma."""
+    header = sample.partition("\n")[0]
+    if delimiter == "," and decimal == "," and "," not in header:
+        return False
+    return _count_rows_of_one_width(sample, delimiter) > 0
 
 
 def _count_rows_of_one_width(sample: str, delimiter: str) -> int:
@@ -78,23 +82,28 @@ def _count_rows_of_one_width(sample: str, delimiter: str) -> int:
 def guess_lines_above_header(text: str, delimiter: str) -> int:
     """Guess how many lines of titles, comments and blanks stand above the header.
 
-    The header is the first row that is at least as wide as most rows are. If that row, or one above
-    it, holds a number, then the supposed titles may be data. The guess is then 0, so that no data
-    are lost.
+    The header is the first row that is at least as wide as most rows are. The guess is 0 if a
+    number turns up in that row or above it.
     """
     rows = _first_filled_rows(text, delimiter)
     if not rows:
         return 0
-    # Of two widths that are equally common, `most_common` gives the one that it met first. So the
-    # rows are counted from the bottom, where the data are.
-    widths = Counter(len(row.cells) for row in reversed(rows))
-    usual_width, _ = widths.most_common(1)[0]
+    usual_width = _commonest_width(rows)
     for row in rows:
         if any(_NUMBER.fullmatch(cell) for cell in row.cells):
-            return 0
+            return 0  # the supposed titles may be data, and none must be lost
         if len(row.cells) >= usual_width:
             return row.lines_above
     return 0
+
+
+def _commonest_width(rows: list[_FilledRow]) -> int:
+    """Give the number of cells that the most rows have."""
+    # Of two widths that are equally common, `most_common` gives the one that it met first. So the
+    # rows are counted from the bottom, where the data are.
+    widths = Counter(len(row.cells) for row in reversed(rows))
+    width, _ = widths.most_common(1)[0]
+    return width
 
 
 def _first_filled_rows(text: str, delimiter: str) -> list[_FilledRow]:

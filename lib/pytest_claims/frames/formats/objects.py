@@ -23,19 +23,21 @@ _MISSING_VALUES = ("NAType", "NaTType")
 
 
 def frame_of_table(columns: FileColumns, title: str, decimal: str) -> LoadedFrame:
-    """Make a frame from the columns of data that were given in Python.
-
-    A row with nothing in it is kept as a run with no values, unless the frame has several columns
-    and one of them names or numbers the runs. A real run would have its name there. So a blank row
-    is then only a gap, left over from the spreadsheet that the data were read from, and is left
-    out.
-    """
+    """Make a frame from data that were given in Python, without the blank rows that are no runs."""
     frame = join_files(title, {title: columns}, decimal)
     is_blank = frame.is_blank_row()
-    if not is_blank.any() or len(frame.columns) == 1:
-        return frame
-    has_labels = any(may_name_a_run(name) or cells.texts for name, cells in frame.columns.items())
-    return frame.without_rows(is_blank) if has_labels else frame
+    # A real run would have its label. So the blank rows are only gaps, left over from the
+    # spreadsheet that the data were read from.
+    if is_blank.any() and _labels_its_runs(frame):
+        return frame.without_rows(is_blank)
+    return frame  # any blank row is a run with no values
+
+
+def _labels_its_runs(frame: LoadedFrame) -> bool:
+    """Tell whether the frame has several columns, of which one names or numbers the runs."""
+    if len(frame.columns) == 1:
+        return False
+    return any(may_name_a_run(name) or cells.texts for name, cells in frame.columns.items())
 
 
 def columns_of_table(table: Any, title: str) -> FileColumns:
@@ -44,22 +46,32 @@ def columns_of_table(table: Any, title: str) -> FileColumns:
     Refuses if the columns are not lists of one length, or have too many cells.
     """
     is_data_frame = hasattr(table, "columns")
-    if _has_meaningful_index(table):
-        table = table.reset_index(allow_duplicates=True)  # makes a column of the index
-    if not hasattr(table, "items"):  # as in polars
-        table = table.to_dict()
-    columns = list(table.items())
-    are_lists = all(
-        hasattr(cells, "__len__") and not isinstance(cells, str) for _, cells in columns
-    )
-    if not are_lists or len({len(cells) for _, cells in columns}) > 1:
-        raise ClaimError(f"Each column of {title} must be a list, and all of one length.")
+    columns = _names_and_values(table)
+    _refuse_unequal_columns(columns, title)
     refuse_too_many_cells(sum(len(cells) for _, cells in columns), title)
     # A DataFrame fills the cells in which nothing was logged with NaN, so there NaN is a blank.
     return [
         (str(name).strip(), clean_cells(cells, nan_is_blank=is_data_frame))
         for name, cells in columns
     ]
+
+
+def _names_and_values(data: Any) -> list[tuple[Any, Any]]:
+    """List the name and the values of each column of a dict, or of a pandas or polars DataFrame."""
+    if _has_meaningful_index(data):
+        data = data.reset_index(allow_duplicates=True)  # makes a column of the index
+    if not hasattr(data, "items"):  # as in polars
+        data = data.to_dict()
+    return list(data.items())
+
+
+def _refuse_unequal_columns(columns: list[tuple[Any, Any]], title: str) -> None:
+    """Refuse unless the values of all the columns are lists or the like, and of one length."""
+    are_lists = all(
+        hasattr(cells, "__len__") and not isinstance(cells, str) for _, cells in columns
+    )
+    if not are_lists or len({len(cells) for _, cells in columns}) > 1:
+        raise ClaimError(f"Each column of {title} must be a list, and all of one length.")
 
 
 def _has_meaningful_index(table: Any) -> bool:

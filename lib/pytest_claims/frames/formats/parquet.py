@@ -9,6 +9,7 @@ from urllib.parse import unquote
 
 from pytest_claims.errors import ClaimError
 from pytest_claims.frames.formats.columns import (
+    FileColumns,
     ParsedFile,
     count_rows,
     missing_library_error,
@@ -33,11 +34,17 @@ def parse_parquet(name: str, path: Path) -> ParsedFile:
         refuse_too_many_cells(len(relation) * len(relation.columns), name)
         arrays = relation.fetchnumpy()
         columns = [(column.strip(), clean_cells(cells)) for column, cells in arrays.items()]
-    names_in_file = {column.casefold() for column, _ in columns}
+    return ParsedFile(columns + _columns_from_folder_names(path, columns))
+
+
+def _columns_from_folder_names(path: Path, own_columns: FileColumns) -> FileColumns:
+    """Make a column of each folder such as "lr=0.1" on the path, unless the file has that one."""
+    own_names = {column.casefold() for column, _ in own_columns}
+    columns = []
     for column, value in _values_in_folder_names(path).items():
-        if column.casefold() not in names_in_file:
-            columns.append((column, clean_cells([value] * count_rows(columns))))
-    return ParsedFile(columns)
+        if column.casefold() not in own_names:
+            columns.append((column, clean_cells([value] * count_rows(own_columns))))
+    return columns
 
 
 def _values_in_folder_names(path: Path) -> dict[str, str | None]:

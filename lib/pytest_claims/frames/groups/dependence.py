@@ -31,14 +31,23 @@ def depends_on(values: Array, labels: Array, within: Array) -> bool:
     if label_freedom < 1 or residual_freedom < 1:
         return False
 
-    scaled = values / (np.abs(values).max() or 1)  # so that no square overflows
-    centred = scaled - group_means(scaled, within)
-    explained = group_means(centred, labels)  # the part of each value that its label accounts for
+    explained, residuals = _split_by_label(values, labels, within)
     explained_variance = (explained**2).sum() / label_freedom
-    residual_variance = ((centred - explained) ** 2).sum() / residual_freedom
+    residual_variance = (residuals**2).sum() / residual_freedom
     f_ratio = explained_variance / max(residual_variance, _SMALLEST_VARIANCE)
     p_value = fdtrc(label_freedom, residual_freedom, f_ratio)  # the F distribution's upper tail
     return bool(p_value < BEYOND_CHANCE)
+
+
+def _split_by_label(values: Array, labels: Array, within: Array) -> tuple[Array, Array]:
+    """Split each value into the part that its label explains, and the rest.
+
+    The values are first scaled to at most 1, and lose the mean of their set in `within`.
+    """
+    scaled = values / (np.abs(values).max() or 1)  # so that no square overflows
+    centred = scaled - group_means(scaled, within)
+    explained = group_means(centred, labels)
+    return explained, centred - explained
 
 
 def group_means(values: Array, groups: Array) -> Array:

@@ -53,25 +53,32 @@ def source_rows(
 ) -> SourceRows:
     """Give the row that each aligned value comes from, so that its group can be looked up.
 
-    Each reading has rows of its own. Those of the first reading with `group=` or `time=` are taken,
-    or else those of the very first. If the caller has rearranged the values, as in `values[order]`,
-    the rows are rearranged alike.
+    If the caller has rearranged the values, as in `values[order]`, the rows are rearranged alike.
     """
-    with_groups = (reading for reading in readings if reading.query.grouping_columns)
-    reading = next(with_groups, readings[0])
+    # The readings are paired, so any one of them has a row for each value.
+    reading = _reading_that_names_groups(readings) or readings[0]
     rows = aligned.rows_of[reading.column]
     return SourceRows(reading, rows if order is None else rows[order])
 
 
-def named_groups(parts: Sequence[SourceRows]) -> Array | None:
-    """Give each row's group as the user has named it, by `group=` or `time=`, or else None.
+def _reading_that_names_groups(readings: Sequence[ColumnReading]) -> ColumnReading | None:
+    """Find the first reading that has `group=` or `time=`."""
+    return next((reading for reading in readings if reading.query.grouping_columns), None)
 
-    With `time=`, each part is cut into periods by itself. The first periods of all the parts then
-    make one group, the second periods another, and so on, since the same days may have affected all
-    the parts. Refuses if only some parts have `time=`.
+
+def named_groups(parts: Sequence[SourceRows]) -> Array | None:
+    """Give each row's group as the user has named it, by `group=` or `time=`, or else None."""
+    if any(part.reading.query.time for part in parts):
+        return _named_periods(parts)
+    return groups_of(parts, parts[0].reading.query.group)
+
+
+def _named_periods(parts: Sequence[SourceRows]) -> Array:
+    """Give each row's period by the column `time=`, and refuse if some part has no `time=`.
+
+    Each part is cut into periods by itself. The first periods of all the parts share a number, and
+    so on, since the same days may have affected all the parts.
     """
-    if not any(part.reading.query.time for part in parts):
-        return groups_of(parts, parts[0].reading.query.group)
     periods_by_part = []
     for reading, rows in parts:
         query = reading.query
@@ -119,15 +126,21 @@ def renumbered(labels: Array) -> Array:
 
 
 def groups_by(parts: Sequence[SourceRows], group_by: GroupBy) -> Array | None:
-    """Give each row's group in a grouping that the user has not named.
+    """Give each row's group in a grouping that the check tries, and that the user has not named.
 
-    Gives None if some part lacks the column, or if its cells can't be read as times for `Periods`.
+    `group_by` is a column, such as "file", or the periods of one, such as `Periods("date")`. Gives
+    None if some part can't be grouped in that way.
     """
     if isinstance(group_by, str):
         return groups_of(parts, [group_by])
+    return _guessed_periods(parts, group_by.column)
+
+
+def _guessed_periods(parts: Sequence[SourceRows], column: str) -> Array | None:
+    """Give each row's period by this column, or None if some part has no times in it."""
     periods_by_part = []
     for reading, rows in parts:
-        periods_of_part = periods.guessed_periods(reading, rows, group_by.column)
+        periods_of_part = periods.guessed_periods(reading, rows, column)
         if periods_of_part is None:
             return None
         periods_by_part.append(periods_of_part)
@@ -135,44 +148,62 @@ def groups_by(parts: Sequence[SourceRows], group_by: GroupBy) -> Array | None:
 
 
 def coarser_groups(source: SourceRows, group_by: GroupBy, named: Array | None) -> Array | None:
-    """Give each row's group by `group_by`, or None if that grouping could show nothing new.
+    """Give each row's group by `group_by`, if that makes several groups and merges anything.
 
-    To show something, it must make several groups, and fewer than the check has observations. These
-    are the groups `named` by the user, or the rows if `named` is None.
+    Gives None otherwise. `named` has the groups that the user has named already, if any.
     """
     groups = groups_by([source], group_by)
     if groups is None:
         return None
-    # Periods and other groups cut across each other, so neither is a coarser form of the other. If
-    # either grouping is by time, the new one need only have fewer groups than there are rows.
-    involves_time = isinstance(group_by, Periods) or bool(source.reading.query.time)
-    counted_already = len(source.rows) if named is None or involves_time else count_codes(named)
-    return groups if 1 < count_codes(groups) < counted_already else None
+    count_without = _count_without_grouping(source, group_by, named)
+    return groups if 1 < count_codes(groups) < count_without else None
+
+
+def _count_without_grouping(source: SourceRows, group_by: GroupBy, named: Array | None) -> int:
+    """Count what `group_by` would have to merge: the `named` groups, or else the rows."""
+    if named is None:
+        return len(source.rows)
+    # Periods cut across other groups, so neither is a coarser form of the other.
+    if isinstance(group_by, Periods) or source.reading.query.time:
+        return len(source.rows)
+    return count_codes(named)
 
 
 def possible_groupings(readings: Sequence[ColumnReading]) -> Iterator[GroupBy]:
-    """Yield the groupings that a check should try: first periods of time, and then columns.
+    """Yield the groupings that a check should try: first periods of time, and then columns."""
+    skipped = _value_and_task_columns(readings)
+    # With `independent=True`, the user has vouched that a reading's rows have no groups.
+    in_doubt = [reading for reading in readings if not reading.query.independent]
+    yield from _periods_to_try(in_doubt, skipped)
+    yield from _columns_to_try(in_doubt, skipped)
 
-    The columns that hold the check's values or name its tasks are skipped. So are all the columns
-    of a reading for which the user has given `independent=True`.
-    """
-    read_columns = set()
+
+def _value_and_task_columns(readings: Sequence[ColumnReading]) -> set[str | None]:
+    """Name the columns that hold the check's values or its tasks, as their frames spell them."""
+    names = set()
     for reading in readings:
         for name in (reading.column.name, *reading.query.task):
-            read_columns.add(reading.frame.spelling(name))
-    in_doubt = [reading for reading in readings if not reading.query.independent]
+            names.add(reading.frame.spelling(name))
+    return names
 
+
+def _periods_to_try(readings: list[ColumnReading], skipped: set[str | None]) -> Iterator[Periods]:
+    """Yield the periods of each column that seems to hold times, once, unless it is `skipped`."""
     time_columns: list[str] = []
-    for reading in in_doubt:
+    for reading in readings:
         time_columns += periods.possible_time_columns(reading)
     for name in dict.fromkeys(time_columns):
-        if name not in read_columns:
+        if name not in skipped:
             yield Periods(name)
 
-    seen = set(read_columns)
-    for reading in in_doubt:
+
+def _columns_to_try(readings: list[ColumnReading], skipped: set[str | None]) -> Iterator[str]:
+    """Yield each column that may hold groups, once, unless it is `skipped`."""
+    seen = set(skipped)
+    for reading in readings:
         for name in reading.frame.columns:
-            if name in seen or name in reading.frame.duplicate_names:
+            is_unreadable = name in reading.frame.duplicate_names  # two columns have this name
+            if name in seen or is_unreadable:
                 continue
             seen.add(name)
             if _is_worth_trying(reading, name):

@@ -58,9 +58,7 @@ def periods_of(ranks: Array) -> Array:
 def guessed_periods(reading: ColumnReading, rows: Array, column: str) -> Array | None:
     """Give each row its period, by a column that the user has not named with `time=`.
 
-    Gives None if the frame lacks the column, or if it can't be read as times. These periods never
-    decide a verdict: at most they make the check stop and ask the user. So the first way of reading
-    ambiguous dates will do, and rows with no date go last.
+    Gives None if the frame lacks the column, or if it can't be read as times.
     """
     if not reading.frame.spelling(column):
         return None
@@ -70,8 +68,11 @@ def guessed_periods(reading: ColumnReading, rows: Array, column: str) -> Array |
     rankings = times.possible_rankings(reading.frame, column, rows[is_dated])
     if not rankings:
         return None
+    # A date such as 01/02/2020 can be read in several ways. The first will do, since guessed
+    # periods never decide a verdict: at most they make the check stop and ask the user.
     dated_ranks = rankings[0]
-    ranks = np.full(len(rows), dated_ranks.max() + 1)
+    rank_of_undated = dated_ranks.max() + 1  # rows with no date go last
+    ranks = np.full(len(rows), rank_of_undated)
     ranks[is_dated] = dated_ranks
     return periods_of(ranks)
 
@@ -83,30 +84,32 @@ def possible_time_columns(reading: ColumnReading) -> list[str]:
     """
     query = reading.query
     frame = reading.frame
-    rows = reading.counted_rows
     if query.time:
         return []
     by = {frame.spelling(name) for name in query.by}
-    # A tool such as MLflow notes when each run started, but one run does not carry on from the
-    # last. So where the rows are separate runs, only a column of `by` is considered.
-    rows_are_runs = query.last is not None or column_names.each_row_is_a_run(frame, rows)
     columns = []
-    for name in frame.columns:
-        if name in frame.duplicate_names or (rows_are_runs and name not in by):
-            continue
-        if not _holds_times(reading, name, pairs_the_rows=name in by):
+    for name in _columns_to_search(reading, by):
+        if not _holds_times(reading, name, is_in_by=name in by):
             continue
         # An average of rows from different times has no single time.
-        if not varies_within_an_average(query, frame, rows, name):
+        if not varies_within_an_average(query, frame, reading.counted_rows, name):
             columns.append(name)
     return columns
 
 
-def _holds_times(reading: ColumnReading, name: str, *, pairs_the_rows: bool) -> bool:
-    """Tell whether a column seems to hold points in time, by its name or by its first cell.
+def _columns_to_search(reading: ColumnReading, by: set[str | None]) -> list[str]:
+    """List all columns with a unique name, or only those in `by` if each row is a separate run."""
+    frame = reading.frame
+    names = [name for name in frame.columns if name not in frame.duplicate_names]
+    has_last = reading.query.last is not None  # `.last()` leaves one row of each run
+    if has_last or column_names.each_row_is_a_run(frame, reading.counted_rows):
+        # A tool such as MLflow notes when each run started, but no run carries on from another.
+        return [name for name in names if name in by]
+    return names
 
-    `pairs_the_rows` says whether the column is in `by`.
-    """
+
+def _holds_times(reading: ColumnReading, name: str, *, is_in_by: bool) -> bool:
+    """Tell whether the column `name` seems to hold points in time, by its name or its cells."""
     cells = reading.frame[name]
     filled_rows = reading.counted_rows[~cells.is_blank[reading.counted_rows]]
     if not len(filled_rows):
@@ -118,7 +121,9 @@ def _holds_times(reading: ColumnReading, name: str, *, pairs_the_rows: bool) -> 
     # A column such as `time` may also hold durations. But nobody pairs rows by a duration, and
     # durations do not come sorted, so either sign shows points in time.
     rankings = times.possible_rankings(reading.frame, name, filled_rows)
-    return any(pairs_the_rows or _is_sorted(ranks) for ranks in rankings)
+    if is_in_by:  # the column pairs the rows
+        return bool(rankings)
+    return any(_is_sorted(ranks) for ranks in rankings)
 
 
 def _is_sorted(ranks: Array) -> bool:

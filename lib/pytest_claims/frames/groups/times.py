@@ -65,7 +65,7 @@ def ranks_in_time(frame: LoadedFrame, column: str, rows: Array) -> Array:
     Refuses if the column can't be read as times, or can be read in ways that give different orders.
     """
     cells = frame[column]
-    rankings = possible_rankings(frame, column, rows)
+    rankings = possible_rankings(frame, column, rows)  # one for each way to read the cells
     if not rankings:
         row = _first_unreadable_row(frame, column, rows)
         raise ClaimError(
@@ -89,22 +89,25 @@ def ranks_in_time(frame: LoadedFrame, column: str, rows: Array) -> Array:
 def possible_rankings(frame: LoadedFrame, column: str, rows: Array) -> list[Array]:
     """Rank the rows in time, once for each way in which all their cells can be read.
 
-    Each ranking numbers the rows from 0 in the order of time. The list is empty if no way fits all
-    the cells. Whole numbers are ranked as numbers, and so are other numbers that fit no form of
-    date.
+    Each ranking numbers the rows from 0 in the order of time. The list is empty if no way fits.
     """
     cells = frame[column]
     numbers = cells.numbers[rows]
-    are_numbers = np.isfinite(numbers).all()
-    # Other numbers must first be tried as dates: 01.2024 may be a month, which follows 12.2023.
-    if are_numbers and not (numbers % 1).any():
+    if not np.isfinite(numbers).all():
+        return _rankings_as_dates(cells.raw[rows])
+    are_whole = not (numbers % 1).any()
+    if are_whole:
         return [ranks_of(numbers)]
-    # Each different text is parsed only once. `text_of_row` has each row's index into `texts`.
-    texts, text_of_row = np.unique(cells.raw[rows].astype(str), return_inverse=True)
+    # Fractions are first tried as dates: 01.2024 may be a month, which follows 12.2023.
+    return _rankings_as_dates(cells.raw[rows]) or [ranks_of(numbers)]
+
+
+def _rankings_as_dates(cells: Array) -> list[Array]:
+    """Rank the cells in time, once for each form of date that fits them all."""
+    # Each different text is parsed only once. `text_of_cell` has each cell's index into `texts`.
+    texts, text_of_cell = np.unique(cells.astype(str), return_inverse=True)
     timestamps_by_form = _timestamps_in_each_form(texts.tolist())
-    if are_numbers and not timestamps_by_form:
-        return [ranks_of(numbers)]
-    return [ranks_of(timestamps)[text_of_row] for timestamps in timestamps_by_form]
+    return [ranks_of(timestamps)[text_of_cell] for timestamps in timestamps_by_form]
 
 
 def is_date(cell: object) -> bool:

@@ -97,15 +97,8 @@ def _refuse_counters_that_disagree(log: OrderedLog) -> None:
     """
     if len(log.counters) < 2:
         return
-    entries = np.flatnonzero(log.has_value)
-    by_run_then_moment = np.lexsort([log.moments[entries], log.runs[entries]])
-    entries = entries[by_run_then_moment]
-    # Item i of the next two arrays compares entry i with entry i + 1.
-    a_counter_falls = (np.diff(log.steps[:, entries]) < 0).any(axis=0)
-    is_same_run = np.diff(log.runs[entries]) == 0
-    falls = np.flatnonzero(a_counter_falls & is_same_run)
-    if len(falls):
-        pair = entries[[falls[0], falls[0] + 1]]
+    pair = _pair_where_a_counter_falls(log)
+    if pair is not None:
         names = ", ".join(map(repr, log.counters))
         raise ClaimError(
             f"The columns {names} put {log.places(pair)} in different orders. Say which orders "
@@ -114,43 +107,78 @@ def _refuse_counters_that_disagree(log: OrderedLog) -> None:
         )
 
 
+def _pair_where_a_counter_falls(log: OrderedLog) -> Array | None:
+    """Find two entries of a run that are neighbours by moment, and between which a counter falls.
+
+    Only entries with a value are compared. Gives None if there are no such two.
+    """
+    entries = np.flatnonzero(log.has_value)
+    by_run_then_moment = np.lexsort([log.moments[entries], log.runs[entries]])
+    entries = entries[by_run_then_moment]
+    # Item i of the next two arrays compares entry i with entry i + 1.
+    a_counter_falls = (np.diff(log.steps[:, entries]) < 0).any(axis=0)
+    is_same_run = np.diff(log.runs[entries]) == 0
+    falls = np.flatnonzero(a_counter_falls & is_same_run)
+    if not len(falls):
+        return None
+    return np.asarray(entries[[falls[0], falls[0] + 1]])
+
+
+class _RunSpans(NamedTuple):
+    """Where the values of each run begin and end. Each array has an item for each run."""
+
+    first_entry: Array
+    first_moment: Array
+    last_moment: Array
+
+
 def _refuse_doubtful_run_column(log: OrderedLog, name: str, run_columns: list[str]) -> None:
     """Refuse if the column `name` was guessed to tell runs apart, but may only cut one into parts.
 
-    Runs that differ only in this column, and in no other of the `run_columns`, are called siblings
-    here, and make up a family. Real runs each count their steps from the start. If one sibling has
-    the steps 1 to 10 and the next 11 to 20, they may be one run that got a new id when it was
-    resumed. The column is refused if all siblings follow on from each other like that.
+    Real runs each count their steps from the start. If one id has the steps 1 to 10 and the next
+    has 11 to 20, they may be one run that got a new id when it was resumed.
     """
     entries = np.flatnonzero(log.has_value)
     if not len(entries):
         return
-    other_columns = [other for other in run_columns if other != name]
-    families = column_names.number_runs(log.frame, log.rows[entries], other_columns)
-    _, run_starts = np.unique(log.runs[entries], return_index=True)  # positions in `entries`
-    has_siblings = len(run_starts) > count_codes(families)
+    spans = _spans_of_runs(log, entries)
     # With a single value for each `seed`, say, the rows are finished runs that may end at any step.
-    is_each_row_a_run = len(run_starts) == len(entries) and column_names.surely_names_a_run(name)
-    if not has_siblings or is_each_row_a_run:
+    if len(spans.first_entry) == len(entries) and column_names.surely_names_a_run(name):
         return
-
-    # These have one item for each run. `reduceat` works on each run's stretch of the entries.
-    family = families[run_starts]
-    first_moment = np.minimum.reduceat(log.moments[entries], run_starts)
-    last_moment = np.maximum.reduceat(log.moments[entries], run_starts)
-    by_family_then_start = np.lexsort([first_moment, family])
-    # In that order, each run (`earlier`) is compared with the next one (`later`).
-    earlier, later = by_family_then_start[:-1], by_family_then_start[1:]
-    are_siblings = family[earlier] == family[later]
-    follows_on = first_moment[later] > last_moment[earlier]
-    if follows_on[are_siblings].all():
-        first_pair = np.flatnonzero(are_siblings)[0]
-        starts = run_starts[[earlier[first_pair], later[first_pair]]]
+    other_columns = [other for other in run_columns if other != name]
+    earlier, later = _successive_runs(log, spans, alike_in=other_columns)
+    follows_on = spans.first_moment[later] > spans.last_moment[earlier]
+    if len(follows_on) and follows_on.all():
+        examples = spans.first_entry[[earlier[0], later[0]]]
         raise ClaimError(
-            f"The column {name!r} differs between {log.places(entries[starts])}, but "
+            f"The column {name!r} differs between {log.places(examples)}, but "
             f"{log.counters[0]!r} goes on counting. If it tells runs apart, give by={name!r}. If "
             "these are parts of one run, give them one value there."
         )
+
+
+def _spans_of_runs(log: OrderedLog, entries: Array) -> _RunSpans:
+    """Find each run's first entry, lowest moment and highest moment among these entries."""
+    _, run_starts = np.unique(log.runs[entries], return_index=True)  # positions in `entries`
+    moments = log.moments[entries]
+    # `reduceat` works on each stretch from one run's start to the next.
+    return _RunSpans(
+        first_entry=entries[run_starts],
+        first_moment=np.minimum.reduceat(moments, run_starts),
+        last_moment=np.maximum.reduceat(moments, run_starts),
+    )
+
+
+def _successive_runs(log: OrderedLog, spans: _RunSpans, alike_in: list[str]) -> tuple[Array, Array]:
+    """Pair each run with the next to start, of those in its file that are alike in these columns.
+
+    Gives the earlier and the later run of each pair, as two arrays of indices into `spans`.
+    """
+    family = column_names.number_runs(log.frame, log.rows[spans.first_entry], alike_in)
+    by_family_then_start = np.lexsort([spans.first_moment, family])
+    earlier, later = by_family_then_start[:-1], by_family_then_start[1:]
+    is_same_family = family[earlier] == family[later]
+    return earlier[is_same_family], later[is_same_family]
 
 
 def _last_entries(log: OrderedLog) -> Array:
@@ -160,6 +188,7 @@ def _last_entries(log: OrderedLog) -> Array:
     stops = np.cumsum(sizes)
     starts = stops - sizes
     last_entries = stops - 1
+    # A run's final entry is its end only if it counts upwards and ends on a value.
     runs_ending_in_a_blank = np.flatnonzero(~log.has_value[last_entries])
     untidy_runs = np.union1d(_runs_that_do_not_count_up(log), runs_ending_in_a_blank)
     for run in untidy_runs:

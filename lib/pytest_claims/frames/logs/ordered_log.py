@@ -49,11 +49,7 @@ class OrderedLog:
         self.has_value = is_logged(frame[column])[self.rows]
         self.steps = np.array([self._steps_of(counter) for counter in counters])
         self.has_steps = ~np.isnan(self.steps).any(axis=0)
-        # Rank the entries by the first counter, and let each further counter break the ties. A
-        # missing step is ranked as 0, so a moment means nothing unless `has_steps` is true.
-        self.moments = np.zeros(len(rows), int)
-        for steps_of_counter in np.nan_to_num(self.steps):
-            self.moments = combine_codes(self.moments, ranks_of(steps_of_counter))
+        self.moments = self._rank_by_counters()
 
     def with_value(self, entries: Array) -> Array:
         """Pick those of the entries that have logged a value."""
@@ -66,6 +62,14 @@ class OrderedLog:
     def places(self, entries: Array) -> str:
         """Say where the first few of these entries are in their files, for a message."""
         return self.frame.places(self.rows[entries])
+
+    def _rank_by_counters(self) -> Array:
+        """Rank the entries by the first counter, and let each further counter break the ties."""
+        moments = np.zeros(len(self.rows), int)
+        # A missing step is ranked as 0, so a moment means nothing unless `has_steps` is true.
+        for steps_of_counter in np.nan_to_num(self.steps):
+            moments = combine_codes(moments, ranks_of(steps_of_counter))
+        return moments
 
     def _steps_of(self, counter: str) -> Array:
         """Give a counter's number in each entry, and refuse if an entry with a value has none."""

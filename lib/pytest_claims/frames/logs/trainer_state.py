@@ -44,17 +44,14 @@ def rows_of_kept_model(frame: LoadedFrame, rows: Array, column: str) -> Array:
 
 
 def _rows_in_one_file(frame: LoadedFrame, rows: Array, column: str) -> Array:
-    """Pick the rows of one file in which `.last()` should look for `column`.
-
-    If `column` was logged after training had ended, these are the rows from that end on. Otherwise
-    they are all the rows, but a last value that may be a discarded model's is refused.
-    """
+    """Pick the rows of one file in which `.last()` should look for `column`, or refuse."""
     training_ends = rows[~frame[_END_OF_TRAINING].is_blank[rows]]
     logged_rows = rows[~frame[column].is_blank[rows]]
     if not len(logged_rows) or len(training_ends) > 1:
         return rows  # with no value, or several trainings, the general rules for logs apply
     is_logged_after_training = len(training_ends) == 1 and logged_rows[-1] > training_ends[0]
     if is_logged_after_training:
+        # Such a value is surely of the model that was kept, so the earlier rows are not needed.
         return np.asarray(rows[rows >= training_ends[0]])
     _refuse_discarded_model(frame, logged_rows, column)
     return rows

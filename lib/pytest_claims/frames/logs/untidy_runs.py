@@ -38,15 +38,21 @@ def end_of_untidy_run(log: OrderedLog, run: Array) -> int:
 def _in_order_of_training(log: OrderedLog, run: Array) -> Array:
     """Give a run's entries in the order in which they happened, and refuse if that is unclear."""
     logged = log.with_value(run)
-    numbered = run[log.has_steps[run]]
     if len(logged) == 1:
         # One value shows no order, but the steps of the other rows may show a reversed file.
+        numbered = run[log.has_steps[run]]
         return numbered[::-1] if _always_falls(log.moments[numbered]) else run
     if _always_rises(log.moments[logged]):
         return run
-    # The counter goes back or stands still, so try the causes that the module's docstring lists.
+    return _in_order_despite_counter(log, run)
+
+
+def _in_order_despite_counter(log: OrderedLog, run: Array) -> Array:
+    """Order a run whose counter goes back or stands still, or refuse it, according to the cause."""
+    logged = log.with_value(run)
     _refuse_mixed_logs(log, logged)
     if _always_falls(log.moments[logged]) or _is_shuffled(log, logged):
+        numbered = run[log.has_steps[run]]
         by_moment = np.argsort(log.moments[numbered], kind="stable")
         return np.asarray(numbered[by_moment])
     _refuse_appended_training(log, logged)
@@ -163,18 +169,24 @@ def _restart_error(log: OrderedLog, before: int, after: int) -> ClaimError:
 def _last_value_or_blank(log: OrderedLog, run: Array, last_logged: int) -> int:
     """Give the entry of the run's last value, or its final blank if another value was due.
 
-    pandas saves NaN as a blank, so blanks at the end may mean that the run diverged. But they may
-    also be rows in which this column is never logged. So only rows of the same kind as the last
-    value's are counted. A value is due once these blanks are as many as the shortest interval at
-    which the run has logged values.
+    pandas saves NaN as a blank, so a blank where a value was due may mean that the run diverged.
     """
+    # Rows of another kind never log this column, so their blanks mean nothing.
     same_kind = run[~_is_another_kind_of_row(log, run, last_logged)]
-    # With values at the positions 0, 5 and 10, the next is due once 5 blanks follow the last.
-    value_positions = np.flatnonzero(log.has_value[same_kind])
+    if _is_value_overdue(log.has_value[same_kind]):
+        return int(same_kind[-1])
+    return int(last_logged)
+
+
+def _is_value_overdue(has_value: Array) -> bool:
+    """Tell whether the blanks at the end last as long as the shortest interval between values.
+
+    With values at the positions 0, 5 and 10, the next is due once 5 blanks follow the last.
+    """
+    value_positions = np.flatnonzero(has_value)
     shortest_interval = min(np.diff(value_positions), default=1)
-    final_blanks = len(same_kind) - 1 - value_positions[-1]
-    is_value_due = final_blanks >= shortest_interval
-    return int(same_kind[-1] if is_value_due else last_logged)
+    final_blanks = len(has_value) - 1 - value_positions[-1]
+    return bool(final_blanks >= shortest_interval)
 
 
 def _is_another_kind_of_row(log: OrderedLog, run: Array, last_logged: int) -> Array:
