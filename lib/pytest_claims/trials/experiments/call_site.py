@@ -37,7 +37,8 @@ class CallSite:
         """Return the innermost call that is being made from outside the plugin."""
         frame = callers_frame()
         file = frame.f_code.co_filename
-        # pytest's cached bytecode still has the old path after the project's folder is moved.
+        # After the project's folder is moved, pytest's cached bytecode still has the old path,
+        # while `__file__` has the new one. So that is preferred if it names the same file.
         module_file = frame.f_globals.get("__file__") or ""
         if os.path.basename(module_file) == os.path.basename(file):
             file = module_file
@@ -50,13 +51,12 @@ class CallSite:
         inside an `assert` statement, where the position alone does not tell the calls apart.
         """
         start, end = self._span()
-        # Calls are matched by their ends, since Python moves the start of `a\n.b()` to `b`.
         nodes = _calls_and_asserts_ending_at(end, self._syntax_tree())
-        # If the span is that of a whole `assert`, the call may be any of those within it.
         for node in nodes:
-            if isinstance(node, ast.Assert) and (node.lineno, node.col_offset) == start:
+            spans_a_whole_assert = isinstance(node, ast.Assert) and _start_of(node) == start
+            if spans_a_whole_assert:  # the call may be any of those within the statement
                 calls = [part for part in ast.walk(node) if isinstance(part, ast.Call)]
-                return [call for call in calls if _may_pass(call, keywords)]
+                return [call for call in calls if _may_be_trial_call(call, keywords)]
         return [node for node in nodes if isinstance(node, ast.Call)]
 
     def _span(self) -> tuple[_Position, _Position]:
@@ -73,8 +73,16 @@ class CallSite:
         return _parse("".join(linecache.getlines(self.file)))
 
 
+def _start_of(node: ast.Assert) -> _Position:
+    return node.lineno, node.col_offset
+
+
 def _calls_and_asserts_ending_at(end: _Position, tree: ast.Module) -> list[ast.Assert | ast.Call]:
-    """List the calls and the `assert` statements of a file that end at this position."""
+    """List the calls and the `assert` statements of a file that end at this position.
+
+    Their starts are not compared. For a method that is called on a later line than its object,
+    Python records the method's name as the start, while the syntax tree starts at the object.
+    """
     return [
         node
         for node in ast.walk(tree)
@@ -91,9 +99,9 @@ def _parse(source: str) -> ast.Module:
         return ast.Module(body=[], type_ignores=[])
 
 
-def _may_pass(call: ast.Call, keywords: Collection[str]) -> bool:
-    """Say whether this call could have passed one function and exactly these keywords."""
-    if len(call.args) != 1:
+def _may_be_trial_call(call: ast.Call, keywords: Collection[str]) -> bool:
+    """Say whether this call has the form `trial(fn, ...)`, with exactly these keywords."""
+    if len(call.args) != 1:  # the function is the only positional argument of `trial`
         return False
     written = {keyword.arg for keyword in call.keywords}
     if None in written:  # None stands for `**kwargs`, which may supply all the other keywords

@@ -151,7 +151,8 @@ def _field_names(words: Sequence[str]) -> tuple[str, ...]:
 def _folder_of_the_script(words: Sequence[str], calling_folder: Path) -> Path:
     """Find the folder that has the script, such as train.py, or else return the working directory.
 
-    `calling_folder` is that of the file that calls `command`.
+    The search starts in `calling_folder`, which has the file that calls `command`. It goes on to
+    the working directory, and then to each folder above `calling_folder`.
     """
     scripts = _possible_scripts(words)
     for folder in (calling_folder, Path.cwd(), *calling_folder.parents):
@@ -244,10 +245,15 @@ class Command(Launcher):
         folder_if_needed = trial_folder() if "folder" in self.names else nullcontext()
         with folder_if_needed as folder:
             arguments = [word.format(**values, folder=folder) for word in self.words]
-            result_file = None
-            if self.result:
-                result_file = Path(folder or "", self.result.format(**values, folder=folder))
-            return self._run_and_read_result(arguments, result_file)
+            return self._run_and_read_result(arguments, self._result_file(values, folder))
+
+    def _result_file(self, values: dict[str, object], folder: Path | None) -> Path | None:
+        """Return the path of this trial's result file, or None if the result is printed."""
+        if not self.result:
+            return None
+        name = self.result.format(**values, folder=folder)
+        # `command` accepts a result file only together with {folder}, so there is a folder here.
+        return Path(folder or "", name)
 
     def _run_and_read_result(self, arguments: list[str], result_file: Path | None) -> object:
         """Run the program, and read its result from the file or else from what it has printed."""
@@ -291,7 +297,8 @@ def _environment_for_program() -> dict[str, str]:
     """Return the environment variables with which a trial's program starts."""
     # `python` is the interpreter of the tests, whether or not its environment was activated.
     search_path = os.pathsep.join([os.path.dirname(sys.executable), *os.get_exec_path()])
-    # A fixed hash seed gives sets of strings the same order in every trial.
+    # A fixed hash seed gives sets of strings the same order in every trial. It comes first, so
+    # that the user's own PYTHONHASHSEED overrides it.
     return {"PYTHONHASHSEED": "0", **os.environ, "PATH": search_path}
 
 
@@ -335,7 +342,11 @@ def _read_json_file(file: Path) -> object:
 
 
 def _last_json_line(printed: str) -> object:
-    """Return the value of the last line that is JSON, among all that the program has printed."""
+    """Return the value of the last line that is JSON, among all that the program has printed.
+
+    Lines are tried from the end. ClaimError is raised if none is JSON, or if the search meets a
+    line that looks like a dict and is not JSON, such as `{'loss': 0.1}`.
+    """
     for raw_line in reversed(printed.splitlines()):
         line = raw_line.strip()
         with suppress(ValueError):

@@ -19,7 +19,9 @@ class Draw:
     name: str  # trials of one experiment with the same name stand in for each other
     label: str  # names it in messages, as in "seed 3"
     batch: tuple[int, ...] = ()  # the seeds that `SEEDS(n)` stands for
-    index: int | None = None  # the index of the example in its list
+    # The next three fields are None unless the draw is an example.
+    index: int | None = None  # the example's position in its list
+    # The example itself, in the process that has made the draw.
     example: Any = field(default=None, compare=False, repr=False)
     # Another process gets the example as bytes, and unpickles it once it has imported the project.
     pickled_example: bytes | None = field(default=None, compare=False, repr=False)

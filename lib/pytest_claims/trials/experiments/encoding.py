@@ -15,7 +15,8 @@ import math
 import sys
 import time
 from collections import deque
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
 from functools import cache, partial
 from numbers import Real
 from pathlib import PurePath
@@ -90,9 +91,9 @@ class _ResultEncoder:
     def encode(self, value: Any) -> Any:
         """Return the JSON form of a value, or raise ClaimError if it has none.
 
-        A value is made simpler step by step: a tensor becomes an array, and an array with no
-        dimensions becomes a plain number. Any 16-bit floats are noted in `half_precision`.
+        Any 16-bit floats in it are noted in `half_precision`.
         """
+        # A tensor or a masked array is first made plain, and then encoded like any other value.
         torch = sys.modules.get("torch")
         if torch and isinstance(value, torch.Tensor):
             value = self._tensor_as_array(value)
@@ -100,11 +101,10 @@ class _ResultEncoder:
             value = _without_mask(value)
 
         if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in _NUMERIC_KINDS:
-            if value.dtype == np.float16:
-                self.half_precision = max(self.half_precision, _FLOAT16_EPSILON)
+            self._note_if_float16(value)
             if value.ndim > 0:
                 return self._encode_array(value)
-            value = value.item()
+            value = value.item()  # a single number of numpy's becomes Python's
 
         if isinstance(value, PurePath):
             value = str(value)
@@ -115,10 +115,19 @@ class _ResultEncoder:
             return value
         if isinstance(value, Real):
             return float(value) if math.isfinite(value) else {"float": str(float(value))}
-        return self._encode_container(value)
+        return self._encode_object(value)
 
-    def _encode_container(self, value: Any) -> Any:
-        """Encode a value that holds others. Any unknown object is tried as an array or a number."""
+    def _note_if_float16(self, array: Any) -> None:
+        """Raise `half_precision` to the epsilon of float16, if the array has that dtype."""
+        if array.dtype == np.float16:
+            self.half_precision = max(self.half_precision, _FLOAT16_EPSILON)
+
+    def _encode_object(self, value: Any) -> Any:
+        """Encode a mapping, a Series or a DataFrame, an object with fields, or a sequence.
+
+        Special kinds are tested before general ones, since `Fields` is also a mapping and a named
+        tuple is also a tuple. An object of none of these kinds is tried as an array or a number.
+        """
         if isinstance(value, PartOfBatch):
             return self._encode_part_of_batch(value)
         if isinstance(value, Fields):  # a dataclass that has been decoded from an earlier result
@@ -157,7 +166,10 @@ class _ResultEncoder:
         return self._add_properties(encoded, type(value), self._getters_of(value, fields))
 
     def _encode_named_tuple(self, value: Any) -> Any:
-        """Encode the fields and the properties of a named tuple."""
+        """Encode the fields and the properties of a named tuple.
+
+        The fields of `Point(x=1, y=2)` are stored as two lists: its names, and then [1, 2].
+        """
         names = tuple(value._fields)
         encoded = {"named": self.encode([names, list(value)])}
         return self._add_properties(encoded, type(value), self._getters_of(value, names))
@@ -179,7 +191,11 @@ class _ResultEncoder:
         return {"series": [index, values]}
 
     def _encode_part(self, value: Any) -> Any:
-        """Encode an item or a field of a result. One that can't be stored is tagged "unusable"."""
+        """Encode an item or a field of a result. Unlike `encode`, this raises no ClaimError.
+
+        A part that can't be stored, or that contains itself, is tagged "unusable" instead. It then
+        does not count towards the limit on values.
+        """
         if type(value) in (int, bool) or (type(value) is float and math.isfinite(value)):
             return value  # a short cut, for long lists of numbers
         if id(value) in self._enclosing_ids:
@@ -195,14 +211,13 @@ class _ResultEncoder:
             self._enclosing_ids.discard(id(value))
 
     def _encode_key(self, key: Any) -> Any:
-        """Encode the key of a dict. Any object but a tuple or a plain value becomes its text."""
+        """Encode the key of a dict. It must be hashable once decoded, or else it becomes text."""
         encoded = self._encode_part(key)
-        # A key must be hashable once it is decoded. Of the tagged values, tuples and floats such as
-        # NaN are.
         is_tagged = isinstance(encoded, dict)
-        if is_tagged and "tuple" not in encoded and "float" not in encoded:
-            return str(key)
-        return encoded
+        if not is_tagged:
+            return encoded
+        has_hashable_tag = "tuple" in encoded or "float" in encoded
+        return encoded if has_hashable_tag else str(key)
 
     def _count_values(self, count: int) -> None:
         """Count values that are about to be stored, and raise ClaimError if they are too many."""
@@ -248,17 +263,27 @@ class _ResultEncoder:
 
         The result is "left out" if it is too large, and "unusable" if `getter` raises.
         """
-        # The property's values are counted from 0, so that they use up none of the fields' limit.
+        with self._within_property(name):
+            try:
+                encoded = self._encode_part(getter())
+                has_room = self._budget.take_room(self._value_count)
+                return encoded if has_room else _LEFT_OUT
+            except Exception as error:
+                return {"unusable": f"{label}, which raised {type(error).__name__}: {error}"}
+
+    @contextmanager
+    def _within_property(self, name: PropertyName) -> Iterator[None]:
+        """Mark a property as being encoded during the block, and charge that time to the budget.
+
+        In the block, `_value_count` counts only the property's own values. They therefore use up
+        none of the limit on the result's fields.
+        """
         count_of_fields = self._value_count
         self._value_count = 0
         self._enclosing_properties.append(name)
         started = time.perf_counter()
         try:
-            encoded = self._encode_part(getter())
-            has_room = self._budget.take_room(self._value_count)
-            return encoded if has_room else _LEFT_OUT
-        except Exception as error:
-            return {"unusable": f"{label}, which raised {type(error).__name__}: {error}"}
+            yield
         finally:
             self._budget.count_time(name, time.perf_counter() - started)
             self._enclosing_properties.pop()

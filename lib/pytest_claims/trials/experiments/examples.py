@@ -77,13 +77,17 @@ class ExampleList:
         return one_row_frame.iloc[0]
 
     def is_same(self, other: "ExampleList") -> bool:
-        """Tell whether the other list surely has the same examples, in the same groups."""
+        """Tell whether the other list surely has the same examples, in the same groups.
+
+        Lists that can't be compared count as different. `ahead` and `noun` are not compared.
+        """
         # `array_equal` also takes None, which equals only None.
         if not np.array_equal(self.groups, other.groups):  # type: ignore[arg-type]
             return False
         if self.items is other.items:
             return True
-        with suppress(Exception):  # == on arrays, and on lists of them, has no single answer
+        # On arrays and DataFrames, == gives an array in place of True. On lists of them, it raises.
+        with suppress(Exception):
             return (self.items == other.items) is True
         return False
 
@@ -106,11 +110,13 @@ class ExampleList:
         order = self.order(block)
         if self.groups is None:
             return map(int, order)
-        group_count = max_groups or self.count
-        boundaries = _group_boundaries(self.groups[order])[: group_count + 1]
-        group_starts, end_of_last_group = boundaries[:-1], boundaries[-1]
-        chosen = order[group_starts] if only_one else order[:end_of_last_group]
-        return map(int, chosen)
+        boundaries = _group_boundaries(self.groups[order])
+        group_count = min(max_groups or self.count, self.count)
+        if only_one:
+            group_starts = boundaries[:group_count]
+            return map(int, order[group_starts])
+        end_of_last_group = boundaries[group_count]
+        return map(int, order[:end_of_last_group])
 
 
 def _gathered_by_group(
@@ -291,10 +297,10 @@ def sampled_from(
 
 def _with_groups(examples: ExampleList, group: Any) -> ExampleList:
     """Return the list with its examples in groups, as the `group=` of `sampled_from` asks."""
-    # Reports name a group after its field: "passage_id" gives "passage", and "" gives "group".
-    field_name = group if isinstance(group, str) else ""
     groups = _number_the_groups(examples, group)
-    return replace(examples, groups=groups, noun=noun_of_group([field_name]))
+    # Reports name a group after its field, so "passage_id" gives "passage".
+    noun = noun_of_group([group]) if isinstance(group, str) else "group"
+    return replace(examples, groups=groups, noun=noun)
 
 
 def _refuse_unless_list_of_examples(examples: Any) -> None:
@@ -320,21 +326,23 @@ def _number_the_groups(examples: ExampleList, group: Any) -> NDArray[np.intp]:
 
     `group` is the keyword of `sampled_from`. An example without a usable label is refused.
     """
-    column_of_labels = _column_named(examples.items, group)
+    labels = _column_named(examples.items, group)  # None unless they are a DataFrame's column
     number_of_label: dict[Hashable, int] = {}
     groups = np.empty(len(examples), np.intp)
     for index in range(len(examples)):
         try:
-            if column_of_labels:
-                label = column_of_labels[index]
-            else:
-                label = _group_label(examples.at(index), group)
-            if label is None or label != label:  # only NaN and its like differ from themselves
-                raise ValueError(f"it is {label}")
+            label = labels[index] if labels else _group_label(examples.at(index), group)
+            _require_label(label)
             groups[index] = number_of_label.setdefault(label, len(number_of_label))
         except Exception as error:
             raise _no_group_error(index, group, error) from error
     return groups
+
+
+def _require_label(label: Any) -> None:
+    """Raise ValueError if the label of a group is None or NaN."""
+    if label is None or label != label:  # only NaN and its like differ from themselves
+        raise ValueError(f"it is {label}")
 
 
 def _no_group_error(index: int, group: Any, cause: Exception) -> ClaimError:
@@ -384,16 +392,18 @@ class ExampleDraws:
     ) -> None:
         """`takes_seed` says whether the experiment's function is given a seed beside the example.
 
-        `fingerprint` is a new one, with which all the examples are digested.
+        `fingerprint` digests the examples. It must be unused so far, since all the globals that it
+        has collected go into the names of the draws.
         """
         self._examples = examples
         self._fingerprint = fingerprint
         # Without a seed, a draw's name omits the block, so that all blocks share its stored result.
         self._block_for_name = block if takes_seed else None
         self._order = examples.order(block)
-        self._drawn: dict[int, Draw] = {}  # by index
-        self._times_drawn = Counter[str]()  # by `_ExampleDigests.identity`
-        self._contents_seen: set[str] = set()  # each `_ExampleDigests.content` so far
+        self._drawn: dict[int, Draw] = {}  # the draws so far, by the example's index
+        self._times_drawn = Counter[str]()  # how often each identity has been drawn
+        # An example is a copy if the digest of its content has been seen before.
+        self._contents_seen: set[str] = set()
         self._indices_of_copies: set[int] = set()
 
     def __getitem__(self, index: int) -> Draw:
@@ -419,42 +429,47 @@ class ExampleDraws:
     def _draw(self, index: int) -> Draw:
         """Make the draw for the next example in the order, and note whether it is a copy."""
         example = self._examples.at(index)
-        digests = self._digest_with_globals(example, index)
-        self._count_example(index, digests)
-        name = self._name_of_latest(digests.identity)
+        digests = self._digests_of(example, index)
+        self._note_if_copy(index, digests.content)
+        self._times_drawn[digests.identity] += 1
+        name = self._draw_name(digests.identity, occurrence=self._times_drawn[digests.identity])
         seed = int(name, 16) % SEED_LIMIT
         return Draw(seed, name, f"example {index}", index=index, example=example)
 
-    def _count_example(self, index: int, digests: _ExampleDigests) -> None:
-        """Count an example as drawn, and note it as a copy if its content has come up before."""
-        if digests.content in self._contents_seen:
+    def _note_if_copy(self, index: int, content: str) -> None:
+        """Remember the digest of an example's content. If it is not new, the example is a copy."""
+        if content in self._contents_seen:
             self._indices_of_copies.add(index)
-        self._contents_seen.add(digests.content)
-        self._times_drawn[digests.identity] += 1
+        self._contents_seen.add(content)
 
-    def _name_of_latest(self, identity: str) -> str:
-        """Return the name under which to store the result of the example that was just counted."""
+    def _draw_name(self, identity: str, occurrence: int) -> str:
+        """Return the name under which an example's result is stored.
+
+        `occurrence` is 1 for the first example with this identity, 2 for the second, and so on.
+        """
         # An example may hold a function or a class of the project, and an edit to that code must
         # change the name. All draws share one fingerprint, so these are the globals that this
         # example and the earlier ones reach. Examples of plain data reach none.
         globals_reached = sorted(self._fingerprint.global_digests.items())
-        digest = sha([identity, self._times_drawn[identity], globals_reached, self._block_for_name])
+        digest = sha([identity, occurrence, globals_reached, self._block_for_name])
         return digest[:_DRAW_NAME_LENGTH]
 
-    def _digest_with_globals(self, example: Any, index: int) -> _ExampleDigests:
-        """Digest an example, and add the globals that it reaches to the fingerprint's digests."""
+    def _digests_of(self, example: Any, index: int) -> _ExampleDigests:
+        """Return an example's two digests. The fingerprint collects the globals that it reaches."""
         is_row = hasattr(self._examples.items, "columns") and hasattr(example, "to_dict")
-        if not is_row:
-            digest = self._digest(example, index)
-            self._fingerprint.follow_globals()
-            return _ExampleDigests(identity=digest, content=digest)
+        if is_row:
+            cells = example.to_dict()
+            row_label = example.name
+            identity = self._identity([row_label, cells], index)
+            return _ExampleDigests(identity, content=self._digest(cells, index))
+        identity = self._identity(example, index)
+        return _ExampleDigests(identity, content=identity)
 
-        cells = example.to_dict()
-        row_label = example.name
-        identity = self._digest([row_label, cells], index)
+    def _identity(self, value: object, index: int) -> str:
+        """Return the digest of a value, and have the fingerprint digest the globals it reaches."""
+        digest = self._digest(value, index)
         self._fingerprint.follow_globals()
-        # The cells are a part of the identity, so they reach no further globals.
-        return _ExampleDigests(identity, content=self._digest(cells, index))
+        return digest
 
     def _digest(self, value: object, index: int) -> str:
         """Digest the example at `index`, or raise ClaimError if a part of it can't be read.

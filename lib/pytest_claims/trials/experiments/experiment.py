@@ -96,7 +96,11 @@ class Experiment:
 
     @classmethod
     def from_call(cls, fn: Callable[..., Any], kwargs: dict[str, Any]) -> "Experiment":
-        """Make the experiment of `trial(fn, **kwargs)`, or raise ClaimError for a wrong call."""
+        """Make the experiment of `trial(fn, **kwargs)`, or raise ClaimError for a wrong call.
+
+        This copies the function and its arguments, and finds the placeholders in them, which decide
+        what each trial is given. It also takes a snapshot of what the function reads.
+        """
         _refuse_unless_callable(fn)
         text = f"{name_of(fn)}({', '.join(keyword_texts(kwargs))})"
         copier = _ArgumentCopier(text)
@@ -123,6 +127,7 @@ class Experiment:
             snapshot=Snapshot.take(fn, kwargs.values()),
             call_site=CallSite.of_caller(),
         )
+        # This comes last, since it needs to know whether the experiment's trials will pass `seed=`.
         refuse_wrong_arguments(fn, kwargs, text, gets_seed=experiment._gets_seed_keyword)
         return experiment
 
@@ -199,15 +204,18 @@ class Experiment:
         return self._part_of_example(example, placeholder, draw)
 
     def _example_of(self, draw: Draw) -> Any:
-        """Return the example of a draw, or None if the draw is a seed or a batch."""
+        """Return the example of a draw, or None if the draw is a seed or a batch.
+
+        A draw carries its example in one of three forms: pickled, as it is, or only by its index.
+        """
         if draw.pickled_example:  # the draw was sent to another process
             return pickle.loads(draw.pickled_example)
         if draw.example is not None:  # the draw was made in this process
             return draw.example
-        if draw.index is None or self.examples is None:
-            return None
-        # The example could not be pickled, so only its index was sent. A fork has the list.
-        return self.examples.at(draw.index)
+        if draw.index is not None and self.examples is not None:
+            # The example could not be pickled, so only its index was sent. A fork has the list.
+            return self.examples.at(draw.index)
+        return None
 
     def _part_of_example(self, example: Any, placeholder: Placeholder, draw: Draw) -> Any:
         """Return a copy of what a placeholder such as `example["question"]` picks of an example."""
@@ -242,15 +250,14 @@ class _ArgumentCopier:
     def copy(self, name: str, value: Any) -> Any:
         """Return a deep copy of an argument, and note its name and its placeholders.
 
-        An argument that can't be copied is returned as it is.
+        An argument that can't be copied is returned as it is. `SEEDS` without a size is refused.
         """
         if value is SEEDS:
             raise ClaimError(f"{self._text}: SEEDS needs the size of a batch, as in SEEDS(32).")
-        found: list[Placeholder] = []
+        count_before = len(self._placeholders)
 
         def note_and_keep(placeholder: Placeholder) -> Placeholder:
             """Note a placeholder that the copying has met, and leave it unfilled in the copy."""
-            found.append(placeholder)
             self._note_placeholder(placeholder)
             return _without_example_list(placeholder)
 
@@ -259,7 +266,8 @@ class _ArgumentCopier:
         except Exception:
             return value  # all trials share it, and the repeat shows any state in it
         self.copied.add(name)
-        if found:
+        holds_a_placeholder = len(self._placeholders) > count_before
+        if holds_a_placeholder:
             self.with_placeholders.add(name)
         return value
 
@@ -310,7 +318,8 @@ def _call_asks_for_seed(fn: Any, kwargs: dict[str, Any], placeholder_names: set[
 def common_example_list(lists: Iterable[ExampleList | None], subject: str) -> ExampleList | None:
     """Return the list of examples that all the entries agree on, or None if every entry is None.
 
-    Two different lists are refused, in a message that begins with `subject`.
+    Two different lists are refused, in a message that begins with `subject`. Of entries with the
+    same examples, the one with the smallest `ahead` is returned.
     """
     example_lists = [examples for examples in lists if examples is not None]
     if not example_lists:
@@ -323,24 +332,24 @@ def common_example_list(lists: Iterable[ExampleList | None], subject: str) -> Ex
                 f"{len(other):,} examples. Both sides must get the same example: call "
                 "sampled_from once, on a list whose entries hold all that they need."
             )
-    # The entries may still differ in `ahead`: how many trials the author lets start before the
-    # check asks for them. The smallest such limit keeps within all the others.
+    # `ahead` is the most trials that the author lets start early, so the smallest suits them all.
     return min(example_lists, key=lambda examples: examples.ahead)
 
 
 def _code_id(fn: Any) -> str:
     """Return a text such as "models.train:<digest>" for the code behind a callable.
 
-    Any `partial` or decorator around that code is ignored.
+    It tells which function this is, whatever `partial` or decorator is around it. Unlike a
+    fingerprint, it ignores the values that the code reads.
     """
     while isinstance(fn, partial):
         fn = fn.func
     if isinstance(fn, Launcher):  # such as `command(...)`, whose code is its command line
         return fn.launches
-    fn = inspect.unwrap(fn)
-    if not hasattr(fn, "__qualname__"):  # a callable object
-        fn = type(fn)
-    # Two lambdas have the same name, so the bytecode has to tell them apart.
-    code = getattr(fn, "__code__", None)
+    unwrapped = inspect.unwrap(fn)
+    # A callable object has no name of its own, so its class stands for it.
+    definition = unwrapped if hasattr(unwrapped, "__qualname__") else type(unwrapped)
+    # Two lambdas have the same name, so the bytecode has to tell them apart. A class has none.
+    code = getattr(definition, "__code__", None)
     digest = None if code is None else sha([code.co_code, code.co_names])
-    return f"{getattr(fn, '__module__', None)}.{fn.__qualname__}:{digest}"
+    return f"{getattr(definition, '__module__', None)}.{definition.__qualname__}:{digest}"

@@ -102,10 +102,13 @@ class Placeholder:
             placeholders. If pydantic asks, `FOLDER` poses as a Path. Others get the true class.
             """
             caller = sys._getframe(1)
-            if caller.f_globals.get("__name__", "").startswith("omegaconf."):
-                omegaconf_nodes.admit(Placeholder)
-            elif self._class_for_pydantic and pydantic_fields.is_pydantic(caller):
-                return self._class_for_pydantic
+            is_omegaconf = caller.f_globals.get("__name__", "").startswith("omegaconf.")
+            if is_omegaconf:
+                omegaconf_nodes.admit(Placeholder)  # only the first call patches it
+                return type(self)
+            posed_class = self._class_for_pydantic  # Path for FOLDER, and otherwise None
+            if posed_class and pydantic_fields.is_pydantic(caller):
+                return posed_class
             return type(self)
 
         __str__ = __format__ = __fspath__ = __index__ = __float__ = __neg__ = _refuse
@@ -267,7 +270,10 @@ def SEEDS(count: int) -> BatchPlaceholder:
 
 
 def filled_copy(value: Any, fill: Callable[[Placeholder], object]) -> Any:
-    """Return a deep copy that has the result of `fill` in the place of each placeholder."""
+    """Return a deep copy that has the result of `fill` in the place of each placeholder.
+
+    If the value itself is a module or a bare `object()`, it is returned uncopied.
+    """
     # A bare object() is a sentinel, known only by its identity, and a module can't be copied.
     if type(value) is object or inspect.ismodule(value):
         return value

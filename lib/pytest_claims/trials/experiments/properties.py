@@ -48,7 +48,11 @@ class PropertyLeftOut(BaseException):
 
 @dataclass
 class PropertyBudget:
-    """Decides which properties the result of one trial keeps. By default, it keeps them all."""
+    """Decides which properties the result of one trial keeps. By default, it keeps them all.
+
+    The room for values is each trial's own. Slowness outlasts the trial: it is remembered in
+    `_slow_properties`, which the budgets of the experiment's later trials read.
+    """
 
     experiment: str = ""  # the text of the trial's experiment
     trial_seconds: float = 0.0  # how long the trial itself has taken

@@ -32,6 +32,10 @@ import numpy as np
 from pytest_claims.errors import ClaimError
 from pytest_claims.trials.experiments.properties import PropertyLeftOut
 
+# In a decoded result, this stands for a property that the trial has left out. It is only compared
+# with `is`, and is a class so that it stays the same object when a result is copied.
+_LEFT_OUT_MARK = PropertyLeftOut
+
 
 @dataclass(frozen=True)
 class TrialResult:
@@ -53,7 +57,9 @@ class TrialResult:
     @property
     def lacks_properties(self) -> bool:
         """Whether the trial has left out a property that was too slow or too large."""
-        return '{"left out":null}' in self.text  # within a string, the quotes would be escaped
+        # This searches the text for the tag, without decoding it. A string of the user's can't
+        # match by accident, since JSON would have put a backslash before each of its quotes.
+        return '{"left out":null}' in self.text
 
     def split_by_seed(self) -> list["TrialResult"]:
         """Return a result for each of the trial's seeds. Only a batch has more than one."""
@@ -99,6 +105,7 @@ class _HasProperties:
 
     def __getattribute__(self, name: str) -> Any:
         """Look among the properties first, since one may be named like a method, as `count` is."""
+        # Private names skip the lookup, or reading `self._properties` would recurse for ever.
         if not name.startswith("_") and name in self._properties:
             return self._read_property(name)
         return super().__getattribute__(name)
@@ -114,7 +121,7 @@ class _HasProperties:
     def _read_property(self, name: str) -> Any:
         """Return a stored property, or raise if the trial has left it out or could not store it."""
         value = self._properties[name]
-        if value is PropertyLeftOut:  # `_decode_tagged` puts this class in place of the value
+        if value is _LEFT_OUT_MARK:
             # The check catches this, and starts again with trials that keep every property.
             raise PropertyLeftOut(name)
         if isinstance(value, Unusable):
@@ -130,7 +137,7 @@ class Fields(_HasProperties, dict[str, Any]):
         return self[name] if name in self else super().__getattribute__(name)
 
     def __missing__(self, name: str) -> Any:
-        """Take a key that is no field for the name of a property."""
+        """Return the property of this name, as there is no such field. Raise KeyError if none."""
         return self._read_property(name)
 
 
@@ -187,5 +194,5 @@ def _decode_tagged(tagged: dict[str, Any]) -> Any:
         result._properties = dict(pairs)
         return result
     if tag == "left out":
-        return PropertyLeftOut  # the class itself is the mark, which `_read_property` looks for
+        return _LEFT_OUT_MARK
     return _CLASS_BY_TAG[tag](content)

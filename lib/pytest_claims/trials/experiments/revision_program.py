@@ -42,5 +42,7 @@ class RevisionProgram(Protocol):
     def load(self) -> tuple[Experiment, dict[str, ModuleType]]:
         """Unpack the experiment in the new interpreter, and import the commit's code for it.
 
-        The second value holds any modules that were rebuilt without an import, by their names.
+        Return the experiment and an empty dict. The dict is for modules that stand in for test
+        files, which the new interpreter expects with any experiment that it loads. A revision needs
+        none, since it runs the test files themselves.
         """

@@ -25,6 +25,7 @@ SOURCE_SUFFIXES = (
     *(".py", ".pyx", ".so", ".pyd", ".c", ".cpp", ".cu", ".h", ".sh", ".R", ".jl"),
     *(".yaml", ".yml", ".toml", ".gin"),
 )
+_STORE_FOLDER = ".claims_cache"
 _GENERATED_FOLDERS = {"__pycache__", "node_modules", "site-packages", "dist-packages"}
 
 _digest_by_file_version: dict[tuple[object, ...], str] = {}
@@ -132,15 +133,16 @@ def _files_below(top: Path) -> Iterator[Path]:
 def _walk(top: Path, *, skips_environments: bool) -> Iterator[tuple[str, list[str], list[str]]]:
     """Walk as `os.walk` does, but in sorted order, through links, and not into the store.
 
-    `skips_environments` leaves out the virtual environments below `top`. Too many files raise
-    CannotIdentify.
+    `skips_environments` leaves out the virtual environments below `top`. CannotIdentify is raised
+    once more than `MAX_FILES` files and folders have been met.
     """
     entry_count = 0
-    visited = set()  # links may lead round in a circle
+    visited = set()
     for folder, subfolders, files in os.walk(top, followlinks=True):
         real_path = os.path.realpath(folder)
+        is_visited = real_path in visited  # links may lead round in a circle
         is_inner_environment = folder != str(top) and _looks_like_environment(subfolders, files)
-        if real_path in visited or (skips_environments and is_inner_environment):
+        if is_visited or (skips_environments and is_inner_environment):
             subfolders.clear()  # `os.walk` goes on only into what is left in this list
             continue
         visited.add(real_path)
@@ -148,7 +150,7 @@ def _walk(top: Path, *, skips_environments: bool) -> Iterator[tuple[str, list[st
         entry_count += len(files) + len(subfolders)
         if entry_count > MAX_FILES:
             raise CannotIdentify(f"{top} holds more than {MAX_FILES:,} files")
-        subfolders[:] = sorted(name for name in subfolders if name != ".claims_cache")
+        subfolders[:] = sorted(name for name in subfolders if name != _STORE_FOLDER)
         yield folder, subfolders, sorted(files)
 
 

@@ -62,7 +62,7 @@ def describe_by_fields(value: Any) -> ValueDescription | None:
     """Describe a named tuple, a dataclass, a namespace or a scikit-learn estimator."""
     kind = type(value)
     if isinstance(value, tuple) and hasattr(kind, "_fields"):
-        attributes = getattr(value, "__dict__", None)
+        attributes = getattr(value, "__dict__", None)  # a subclass may have some beside the fields
         return ValueDescription("namedtuple", [kind, tuple(value), attributes])
     if _is_pure_dataclass(kind):
         # The state has the fields that are hidden from repr and ==, and attributes set later.
@@ -73,7 +73,11 @@ def describe_by_fields(value: Any) -> ValueDescription | None:
 
 
 def _is_pure_dataclass(kind: type) -> bool:
-    """Say whether this is a dataclass none of whose base classes can add state of another kind."""
+    """Say whether this is a dataclass whose attributes are all of its state.
+
+    One that also derives from `list`, say, has items that are no attributes. So each base class
+    must be a dataclass too, or one such as `ABC` or `Generic`, which holds nothing.
+    """
     if not dataclasses.is_dataclass(kind):
         return False
     classes_below_object = kind.__mro__[:-1]
@@ -105,7 +109,11 @@ def describe_numpy_value(value: Any, digest_array: ArrayDigester) -> ValueDescri
 
 
 def _describe_array(value: Any, digest_array: ArrayDigester) -> ValueDescription:
-    """Describe an array or a scalar of numpy by its layout, and by its items or their digest."""
+    """Describe an array or a scalar of numpy by its layout, and by its items or their digest.
+
+    The layout is its type, dtype, shape and order in memory. The items become parts if they are
+    objects or a few floats. Those of any other array are digested together.
+    """
     layout = [type(value).__name__, repr(value.dtype), value.shape, value.flags.f_contiguous]
     if value.dtype.hasobject:  # the bytes are only pointers, so the objects become the parts
         return ValueDescription(layout, value.flat)
@@ -117,7 +125,10 @@ def _describe_array(value: Any, digest_array: ArrayDigester) -> ValueDescription
 
 
 def describe_torch_value(value: Any, digest_array: ArrayDigester) -> ValueDescription | None:
-    """Describe a tensor, a dtype or a device of torch. `digest_array` digests a tensor's bytes."""
+    """Describe a tensor, a dtype or a device of torch. `digest_array` digests a tensor's bytes.
+
+    A subclass of tensor, other than `Parameter`, may have more state and so gives None.
+    """
     torch = sys.modules.get("torch")
     if torch is None:
         return None
@@ -125,7 +136,12 @@ def describe_torch_value(value: Any, digest_array: ArrayDigester) -> ValueDescri
         return ValueDescription(["torch", repr(value)])
     if type(value) not in (torch.Tensor, torch.nn.Parameter):
         return None
+    return _describe_tensor(value, digest_array)
 
+
+def _describe_tensor(value: Any, digest_array: ArrayDigester) -> ValueDescription | None:
+    """Describe a tensor by its layout and the digest of its bytes, or give None if it has none."""
+    torch = sys.modules["torch"]
     try:
         flat = value.detach().cpu().contiguous().view(-1)
         raw_bytes = flat.view(torch.uint8).numpy()  # numpy lacks some dtypes, such as bfloat16

@@ -25,7 +25,7 @@ from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -63,6 +63,14 @@ _ARRAY_ITEMS_PER_VALUE = 20  # an array's items are much cheaper to read than Py
 _MAX_CONSTANTS_NOTED = 1000  # of strings, and of floats
 _FILE_NAME_LENGTHS = range(3, 260)  # from "a.b" to the longest path on Windows
 _SMALL_TUPLE_LENGTH = 99
+
+
+class _ReadingMode(NamedTuple):
+    """How a fingerprint reads one value. An argument is read differently from a global."""
+
+    is_strict: bool  # a lambda, a closure or an arbitrary object raises CannotIdentify
+    reads_paths: bool  # a `Path` counts with the content of its files
+    may_read_in_part: bool  # what is too large or unreadable may be skipped
 
 
 class Fingerprint:
@@ -108,27 +116,28 @@ class Fingerprint:
         self.is_complete = True
 
         self._is_project = is_project
-        self._exact = exact
         self._max_values = max_values
         self._queued_globals: list[tuple[GlobalName, Any]] = []
         self._has_cached_properties: dict[type, bool] = {}
 
-        # These say how to read the value that is being digested. Each public method sets them.
-        self._is_strict = False  # see `digest_argument`
-        self._reads_paths = False  # likewise
-        self._may_read_in_part = False  # whether `max_values` applies
+        # The author never chose a global as an argument, so globals are read leniently.
+        self._mode_for_globals = _ReadingMode(
+            is_strict=False, reads_paths=False, may_read_in_part=not exact
+        )
+        # These two are about the value that is being read. A method sets them as it starts on one.
+        self._mode = self._mode_for_globals
         self._current_global: GlobalName | None = None
 
     def digest_argument(self, value: Any, *, strict: bool, read_paths: bool) -> str:
         """Digest an experiment's function or one of its arguments, in full.
 
+        The project's functions and classes in it are queued for `follow_globals`.
+
         With `strict`, a lambda, a closure or an arbitrary object raises CannotIdentify, since two
         of those may look alike and still differ. With `read_paths`, a `Path` counts with the
         content of its files.
         """
-        self._is_strict = strict
-        self._reads_paths = read_paths
-        self._may_read_in_part = False
+        self._mode = _ReadingMode(is_strict=strict, reads_paths=read_paths, may_read_in_part=False)
         self._current_global = None
         return self._digest(ValueDescription("argument", [value]))
 
@@ -147,7 +156,7 @@ class Fingerprint:
         other name, as after `from helpers import train`, it counts only as a reference to
         `helpers.train`, which is queued as a global in turn. The global's module joins `modules`.
         """
-        self._use_rules_for_globals(name)
+        self._start_reading_global(name)
         module, _ = name
         self.modules.add(module)
         try:
@@ -159,12 +168,12 @@ class Fingerprint:
 
     def digest_value(self, value: Any) -> str:
         """Digest a value that is no global, by the same rules as if a global held it."""
-        self._use_rules_for_globals(None)
+        self._start_reading_global(None)
         return self._digest(ValueDescription("global", [value]))
 
     def describe(self, value: Any) -> ValueDescription:
         """Take one object apart as `digest_value` would, and go no deeper."""
-        self._use_rules_for_globals(None)
+        self._start_reading_global(None)
         return self._describe(value)
 
     def project_members(self, kind: type) -> dict[str, Any]:
@@ -178,15 +187,9 @@ class Fingerprint:
             return {name: member for name, member in members if is_written_by_author(name, member)}
         return {name: member for name, member in members if is_patch(member, self._is_project)}
 
-    def _use_rules_for_globals(self, name: GlobalName | None) -> None:
-        """Set the rules by which the next value is read to those for the global of this name.
-
-        The author never chose a global as an argument, so the rules are lenient: any kind of object
-        is accepted, the files of a `Path` are not read, and a large value may be read in part.
-        """
-        self._is_strict = False
-        self._reads_paths = False
-        self._may_read_in_part = not self._exact
+    def _start_reading_global(self, name: GlobalName | None) -> None:
+        """Prepare to read the global of this name, or with None a value that is read like one."""
+        self._mode = self._mode_for_globals
         self._current_global = name
 
     def _digest(self, root: ValueDescription) -> str:
@@ -195,13 +198,13 @@ class Fingerprint:
         A description has a `summary` in plain values, and `parts`, which are the values that the
         object holds. The parts are described in turn, and the list of all summaries is digested.
 
-        The walk is breadth first and describes each object once, so that deep nesting and cycles
-        do no harm. An object that is met again is recorded by the position of its first summary.
-        Once the limit on values is used up, further parts are dropped and `is_complete` is False.
+        The walk is breadth first, so that deep nesting does no harm. Once the limit on values is
+        used up, further parts are dropped and `is_complete` is False.
         """
-        values_left = self._max_values if self._may_read_in_part else sys.maxsize
+        values_left = self._max_values if self._mode.may_read_in_part else sys.maxsize
         summaries = [root.summary]
         waiting = deque(root.parts)
+        # For each object that has been described, the position of its summary in `summaries`.
         position_by_id: dict[int, int] = {}
         kept_alive = []  # holds each object with a noted id, or Python could reuse that id
         while waiting:
@@ -209,7 +212,7 @@ class Fingerprint:
             if type(value) in ATOMIC_TYPES:
                 self._note_constant(value)
                 summaries.append(value)
-            elif id(value) in position_by_id:
+            elif id(value) in position_by_id:  # described already, so a cycle ends here
                 summaries.append(["again", position_by_id[id(value)]])
             else:
                 # A small tuple is described anew each time. Python may or may not merge equal
@@ -254,15 +257,16 @@ class Fingerprint:
     def _describe(self, value: Any) -> ValueDescription:
         """Take one object apart, by the first rule that knows its kind. The others return None.
 
-        On the way, this notes the object in `connections` or `caches` if it belongs there.
+        On the way, this notes the object in `connections` or `caches` if it belongs there. The
+        first rule is for a live object: a mock, a logger, a lock or the like. Its inner state is
+        ignored, so a strict digest refuses it.
         """
         if type(value) not in (list, tuple, dict):  # the commonest values skip these tests
             self._note_connection(value)
             self._note_cached_properties(value)
-            # A "live" object is a mock, a logger, a lock or the like, whose inner state is ignored.
             live_object = describe_live_object(value)
             if live_object is not None:
-                if self._is_strict:
+                if self._mode.is_strict:
                     raise _no_certain_identity(value)
                 return live_object
         return (
@@ -278,7 +282,7 @@ class Fingerprint:
     def _describe_by_name(self, value: Any) -> ValueDescription | None:
         """Describe a path, a placeholder, an enum's member or an importable callable, else None."""
         if isinstance(value, Path):
-            content = content_digest(value) if self._reads_paths else None
+            content = content_digest(value) if self._mode.reads_paths else None
             return ValueDescription(["path", content], [str(value)])
         if isinstance(value, Placeholder):
             return ValueDescription("placeholder", [value.name, value.below, value.size])
@@ -308,7 +312,7 @@ class Fingerprint:
 
         Of a large array in a global, only evenly spaced items are read, and `is_complete` is False.
         """
-        if self._may_read_in_part and array.size > _ARRAY_ITEMS_PER_VALUE * self._max_values:
+        if self._mode.may_read_in_part and array.size > _ARRAY_ITEMS_PER_VALUE * self._max_values:
             step = array.size // self._max_values
             if step % 2 == 0:  # an even step would read only every other column, or byte
                 step += 1
@@ -320,9 +324,10 @@ class Fingerprint:
     def _describe_other(self, value: Any) -> ValueDescription:
         """Describe any other value: a module, code that can't be imported, or an arbitrary object.
 
-        Such a value may hold more than can be seen, so a strict digest refuses it.
+        Such a value may hold more than can be seen, so a strict digest refuses it. Otherwise a
+        module counts by its name, code by its bytecode, and an object by what pickle would save.
         """
-        if self._is_strict:
+        if self._mode.is_strict:
             if inspect.isroutine(value) or inspect.isclass(value):
                 raise CannotIdentify(f"{value.__name__} is a lambda, a closure or defined locally")
             raise _no_certain_identity(value)
@@ -335,13 +340,18 @@ class Fingerprint:
             return ValueDescription("property", [value.fget, value.fset])
         if isinstance(value, cached_property):
             return ValueDescription("property", [value.func])
+        # The last test finds an object that a decorator has put around a function. Unlike
+        # `hasattr`, `dir` is not misled by a `__getattr__` that answers to any name.
         if isinstance(value, FunctionType | type) or "__wrapped__" in dir(value):
             return self._describe_definition(value)
         return describe_by_pickling(value) or self._describe_unreadable(value)
 
     def _describe_unreadable(self, value: Any) -> ValueDescription:
-        """Describe an object such as an open file by its type alone, where that is allowed."""
-        if not self._may_read_in_part:
+        """Describe an object such as an open file by its type alone, and set `is_complete` False.
+
+        If the value has to be read in full, this raises CannotIdentify instead.
+        """
+        if not self._mode.may_read_in_part:
             raise CannotIdentify(f"the state of a {type(value).__name__} can't be read")
         self.is_complete = False
         return ValueDescription("unreadable", [type(value)])
@@ -362,14 +372,17 @@ class Fingerprint:
         return ValueDescription("wrapper", [type(value), getattr(value, "__wrapped__", None)])
 
     def _describe_function(self, function: FunctionType) -> ValueDescription:
-        """Describe a function by its code, defaults and closure, and queue the globals it reads."""
+        """Describe a function by its code, defaults, attributes and closure.
+
+        If it is the project's, the globals that it reads are queued. A wrapper from a library's
+        decorator is described only by its code and the function within.
+        """
         module = function.__globals__.get("__name__", "")
         if self._is_project(module):
             self._queue_own_globals(function, module)
             self._queue_attributes_of_modules(function)
         elif hasattr(function, "__wrapped__"):
-            # This is the wrapper that a library's decorator has made. Its closure holds only the
-            # library's internals, so it is left out.
+            # The wrapper's closure holds only the library's internals, so it is left out.
             return ValueDescription("decorated", [function.__code__, function.__wrapped__])
         parts = [
             function.__code__,
@@ -390,9 +403,9 @@ class Fingerprint:
     def _queue_attributes_of_modules(self, function: FunctionType) -> None:
         """Queue what a function reads from other modules, such as `config.RATE`, and note those.
 
-        A library's attribute counts only if it is a patch.
+        A library's attribute counts only if it is a patch. If the function's body has an `import`
+        of a module of the project, that module is imported now, so that it can be read.
         """
-        # The project's modules that it would import as it runs are imported now, so as to be read.
         for used_module in modules_used(function, may_import=True):
             self.modules.add(used_module.__name__)
             is_project_module = self._is_project(used_module.__name__)
@@ -430,9 +443,10 @@ def _describe_set(value: Any) -> ValueDescription | None:
 
 
 def _sort_key_in_set(item: Any) -> str:
-    """Return the `repr` of an item if that is the same in every process, and otherwise "".
+    """Return the text to sort a set's item by: its `repr`, if that is the same in every process.
 
-    The other items keep the set's own order, which at worst gives two equal sets two digests.
+    All other items get the same key, the empty text, so sorting leaves them in the set's own order.
+    At worst, that gives two equal sets two digests.
     """
     if type(item) in ATOMIC_TYPES or isinstance(item, bytes | enum.Enum | Path):
         return repr(item)

@@ -34,7 +34,7 @@ def cached_results(function: Any) -> dict[Any, Any]:
 def _lookup_dict(function: Any, referents: list[Any], size: int) -> dict[Any, Any]:
     """Pick the dict in which a cached function looks up its keys, among all that it refers to."""
     dicts = [value for value in referents if type(value) is dict and value is not vars(function)]
-    # It is the last of the dicts. Any earlier ones are results of a cache with a `maxsize`.
+    # The cached results may be dicts too, but CPython lists those before the one that is wanted.
     if not dicts or len(dicts[-1]) != size:
         raise CannotIdentify(_UNREADABLE)
     return dicts[-1]

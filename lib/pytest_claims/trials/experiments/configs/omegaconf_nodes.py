@@ -13,7 +13,7 @@ from typing import Any
 
 @cache  # so that the check is wrapped only once
 def admit(placeholder_class: type) -> None:
-    """Make all of OmegaConf's nodes accept the values of this class as they are."""
+    """Patch OmegaConf, for the rest of this process, to accept any value of this class as it is."""
     node_class = sys.modules["omegaconf"].ValueNode
     original_check = node_class.validate_and_convert
 
@@ -42,7 +42,11 @@ def fill_nodes(
 
 
 def _checked_by_node(node: Any, value: object, placeholder_class: type) -> object:
-    """Have a typed node, such as an int's, check and convert a value that is no placeholder."""
+    """Return the value as the node would store it. An int's node, say, checks and converts it.
+
+    The value may still be a placeholder, since `trial` copies its arguments without filling them
+    in. It is then returned as it is.
+    """
     # An untyped node is not asked, since it would refuse a list of seeds or a whole example.
     is_untyped = isinstance(node, sys.modules["omegaconf"].AnyNode)
     if is_untyped or isinstance(value, placeholder_class):

@@ -15,6 +15,7 @@ A strict field never asks for a stand-in, and refuses SEED with pydantic's own e
 import dataclasses
 import sys
 from collections import deque
+from collections.abc import Iterator
 from types import FrameType
 from typing import Any
 
@@ -26,11 +27,12 @@ _STAND_IN = SEED_LIMIT + 12_345
 
 
 def lend_number(seed: Any, frame: FrameType) -> int:
-    """Return the stand-in, and arrange for SEED to replace it wherever pydantic puts it.
+    """Return the stand-in, and install the profile function that later replaces it by SEED.
 
     `seed` is the placeholder SEED, and `frame` is that of pydantic's code that asks for a number.
     """
     outermost = _entry_into_pydantic(frame)  # The watch lasts until this frame returns.
+    # A model may have SEED in several fields, and one profile function restores them all.
     profiler = sys.getprofile()
     is_watched_already = isinstance(profiler, _SeedRestorer) and profiler.outermost is outermost
     if not is_watched_already:
@@ -63,6 +65,14 @@ def _is_users_validator(frame: FrameType) -> bool:
     return frame.f_back is not None and is_pydantic(frame.f_back)
 
 
+def _data_given_to_validator(frame: FrameType) -> Iterator[Any]:
+    """Yield each value through which a validator that is about to start could read the stand-in."""
+    for argument in frame.f_locals.values():  # the locals so far are its arguments
+        # pydantic's `ValidationInfo` gives a validator the earlier fields, in its `data`.
+        is_info = type(argument).__name__ == "ValidationInfo"
+        yield argument.data if is_info else argument
+
+
 class _SeedRestorer:
     """The profile function that puts SEED in place of the stand-in, during one call of pydantic."""
 
@@ -89,9 +99,7 @@ class _SeedRestorer:
         An argument can only be changed in place, which is impossible for the stand-in itself or for
         a tuple that holds it. Such an argument is noted, so that `_after_validator` can check it.
         """
-        for argument in frame.f_locals.values():
-            if type(argument).__name__ == "ValidationInfo":
-                argument = argument.data  # the fields that have been validated so far
+        for argument in _data_given_to_validator(frame):
             restored = self._restore(argument, seen=set())
             if restored is not argument:  # it could not be changed in place
                 self._given_stand_in[frame] = argument
@@ -99,8 +107,9 @@ class _SeedRestorer:
     def _after_validator(self, frame: FrameType, result: Any) -> None:
         """Refuse a validator that was given the stand-in, unless it has returned that unchanged."""
         argument = self._given_stand_in.pop(frame)
+        # A validator that has raised also differs here, since Python reports its result as None.
         if result != argument:
-            self._uninstall()
+            self._uninstall()  # the error ends the watch
             raise _no_value_error(f"The validator {frame.f_code.co_name} changes or refuses it")
 
     def _after_pydantic(self, frame: FrameType, result: Any) -> None:
@@ -111,7 +120,8 @@ class _SeedRestorer:
         self._uninstall()
         for value in frame.f_locals.values():  # `__init__` returns nothing, but has `self`
             self._restore(value, seen=set())
-        if self._restore(result, seen=set()) is not result:
+        restored = self._restore(result, seen=set())
+        if restored is not result:  # it could not be changed in place
             raise _no_value_error("pydantic was asked for its value")
 
     def _uninstall(self) -> None:
@@ -150,6 +160,8 @@ class _SeedRestorer:
         if isinstance(value, dict | list | deque):
             self._restore_items(value, seen)
         elif hasattr(type(value), "__pydantic_fields_set__"):  # a model
+            # A model keeps its declared fields in one dict, and any undeclared ones in another.
+            # `_restore` changes a dict in place, so its result is not needed.
             self._restore(vars(value), seen)
             self._restore(getattr(value, "__pydantic_extra__", None), seen)
         elif dataclasses.is_dataclass(type(value)):
