@@ -101,8 +101,8 @@ _MODULE_OF_NAME = {
     "FOLDER": "trials.experiments.placeholders",
     "SEED": "trials.experiments.placeholders",
     "SEEDS": "trials.experiments.placeholders",
-    "Cell": "record",
-    "Check": "record",
+    "Cell": "record",  # at run time, `ReturnedCell` is simply this class
+    "Check": "record",  # and `ReturnedCheck` is this one
     "CheckFailed": "errors",
     "Claim": "checks.claim",
     "ClaimError": "errors",

@@ -135,8 +135,11 @@ def ask_reproduces(
         sides=as_sides(a),
         seeds=as_seeds(_DEFAULT_SEEDS_TO_REPRODUCE if seeds is None else seeds),
     )
-    if seeds is not None and (question.is_recorded or not question.experiments):
+    is_only_on_trials = bool(question.experiments) and not question.is_recorded
+    if seeds is not None and not is_only_on_trials:
         raise ClaimError("All recorded runs count. Choose some with .where(seed=[...]).")
+    # Only now that the question has its side can it tell whether it is on examples. If so, the
+    # whole list takes the place of the default seeds.
     if question.examples is not None and seeds is None:
         whole_list = range(len(question.examples))
         question = replace(question, seeds=as_seeds(whole_list))
@@ -161,7 +164,11 @@ def ask_table(
     overall: Statistic | None,
     level: object,
 ) -> TableRequest:
-    """Lay out the table of `Claim.table`, with the question of a measurement for each cell."""
+    """Lay out the table of `Claim.table`, with the question of a measurement for each cell.
+
+    `overall` adds a last column, with that statistic across the other columns. `seeds` is refused
+    if no cell is made of trials.
+    """
     template = replace(blank, level=as_level(level))
 
     def ask_cell(quantity: Quantity) -> Question:

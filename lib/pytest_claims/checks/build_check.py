@@ -40,6 +40,7 @@ def unanswered_check(question: Question) -> Check:
         verdict=None,
         region=as_stored_interval(question.region),
         alpha=question.alpha,
+        # The record names a sequential rule in `rule`, and a rule for one look in `test`.
         rule=_name_of_sequential_rule(question),
         test=_name_of_one_look_rule(question),
         resolution=question.resolution,
@@ -57,6 +58,7 @@ def unanswered_check(question: Question) -> Check:
         short_sides=short_texts(question.sides),
         constants=[constant_value(side) for side in question.sides],
         names=[side.name for side in question.sides],
+        # `usually` estimates a share of seeds, which is not in the unit of its side.
         unit=None if question.verb == "usually" else _common_unit(question.sides),
     )
 
@@ -94,10 +96,14 @@ def _name_of_one_look_rule(
 
 
 def _length_of_example_list(question: Question) -> int | None:
-    """Count the examples that the question samples from, or return None if it has no one list."""
+    """Return the length of the first list of examples that the question samples from.
+
+    Returns None if it samples from no list, or if it has a summary.
+    """
     if question.summaries:
         return None  # each task has a list of its own
-    # `question.examples` would raise for two different lists, and such an error needs a check too.
+    # `question.examples` is not used here, since it raises if the sides have different lists. This
+    # function must not raise: it also helps to build the check that records that very error.
     for experiment in question.experiments:
         if experiment.examples is not None:
             return len(experiment.examples)
@@ -132,12 +138,12 @@ def concluded_check(
 
 
 def check_of_sample(
-    question: Question, conclusion: Conclusion, values: Values, read: SideValues
+    question: Question, conclusion: Conclusion, values: Values, side_values: SideValues
 ) -> Check:
     """Return the question's check with a conclusion, and with the mean and range of `values`.
 
-    `values` are those of a single side, or the differences of two paired sides. `read` describes
-    each side by itself, and only helps to choose the unit of a yes or no.
+    `values` are those of a single side, or the differences of two paired sides. If they are yes or
+    no, the check is also adjusted for that, and `side_values` helps to choose its unit.
     """
     bounds = _bounds_for_exact_range(question)
     sd = ranges.standard_deviation(values) if len(values) > 1 else None
@@ -148,9 +154,14 @@ def check_of_sample(
         return check
     measures_a_share = question.verb == "measure" and len(question.sides) == 1 and bounds == (0, 1)
     if measures_a_share:
-        check = replace(check, test="binomial")  # the record knows a share by this test
+        check = marked_as_share(check)
     is_over_seeds = not (question.examples or question.is_recorded)
-    return adjust_for_yes_or_no(check, read, is_over_seeds=is_over_seeds)
+    return adjust_for_yes_or_no(check, side_values, is_over_seeds=is_over_seeds)
+
+
+def marked_as_share(check: Check) -> Check:
+    """Return the check with `is_share` true, which the record stores as the test "binomial"."""
+    return replace(check, test="binomial")
 
 
 def _bounds_for_exact_range(question: Question) -> Interval | None:
@@ -160,22 +171,26 @@ def _bounds_for_exact_range(question: Question) -> Interval | None:
     return question.bounds if question.is_yes_or_no else None
 
 
-def adjust_for_yes_or_no(check: Check, read: SideValues, is_over_seeds: bool) -> Check:
+def adjust_for_yes_or_no(check: Check, side_values: SideValues, is_over_seeds: bool) -> Check:
     """Adjust a check on a yes or no: clear `identical`, and make "%" the default unit of a share.
 
     `is_over_seeds` says that the values come from seeds, and not from examples or rows.
     """
-    # The numbers 0 and 1 from seeds may be small counts, unless they were True and False.
-    is_share = check.is_share or read.are_conditions or not is_over_seeds
+    # The mean of True and False is a share, and so is that of 0 and 1 on examples or rows. But an
+    # experiment that returns 0 or 1 for each seed may be counting something.
+    may_be_counts = is_over_seeds and not side_values.are_conditions
+    is_share = check.is_share or not may_be_counts
     default_unit = units.PERCENT if is_share else None
     # `identical` warns that all values were the same, which a yes or no may rightly be.
     return replace(check, identical=False, unit=check.unit or default_unit)
 
 
 def describe_condition(question: Question, compared: Sequence[Values]) -> ConditionEntry | None:
-    """Describe `a` and `b` of `usually(a > b)` for the record. Return None for other checks.
+    """Describe `a` and `b` of `usually(a > b)` for the record.
 
     `compared` has the values of `a` and those of `b`. They may be infinite, where runs diverged.
+    Returns None for other verbs, for a condition that is no comparison, and if `compared` lacks
+    the values of the two parts.
     """
     comparison = question.sides[0].comparison
     if question.verb != "usually" or not comparison or len(compared) != 2:
@@ -221,20 +236,28 @@ def _range_of_difference(
     from minus to plus infinity.
     """
     with np.errstate(over="ignore", invalid="ignore"):
+        # They are sorted so that not even the rounding of their sum depends on their order.
         differences = np.sort(compared[0] - compared[1])
     if not np.isfinite(differences).all():
         return OPEN
-    # Pose that measurement, to learn whether `a` and `b` are yes or no and get an exact range.
-    measurement = replace_fields(question, verb="measure", sides=comparison.parts, region=OPEN)
-    exact = exact_question(measurement, SideValues(compared, are_conditions=False, operands=2))
-    bounds = exact.bounds if exact else None
+    bounds = _bounds_if_parts_are_yes_or_no(question, comparison, compared)
     return ranges.range_of(differences, bounds, question.level)
+
+
+def _bounds_if_parts_are_yes_or_no(
+    question: Question, comparison: Formula, compared: Sequence[Values]
+) -> Interval | None:
+    """Return the bounds of a - b if `measure(a, b)` would take it for a yes or no, or else None."""
+    measurement = replace_fields(question, verb="measure", sides=comparison.parts, region=OPEN)
+    values_of_a_and_b = SideValues(compared, are_conditions=False, operands=2)
+    exact = exact_question(measurement, values_of_a_and_b)
+    return exact.bounds if exact else None
 
 
 def never_varied(sides: Sequence[Values]) -> list[bool]:
     """Tell for each of two sides whether it gave the same finite number every time.
 
-    For a single side the list is empty.
+    For a single side the list is empty, since the check's field `identical` says the same of it.
     """
     if len(sides) < 2:
         return []

@@ -36,13 +36,15 @@ def refuse_undecidable(question: Question, rule: Rule, size: int) -> None:
 
     That verdict is "supported", or "refuted" if the claim is marked `expect_refuted`.
     """
-    if question.expects_refutation and question.verb != "measure":
-        if not isinstance(rule, BinomialTest):
-            return  # no other rule can tell how many seeds a refutation takes
+    # A measurement is never refuted, even in a claim that expects to be.
+    needs_refutation = question.expects_refutation and question.verb != "measure"
+    if not needs_refutation:
+        fewest = rule.fewest_seeds()
+    elif isinstance(rule, BinomialTest):
         fewest = _fewest_seeds_to_refute(rule)
     else:
-        fewest = rule.fewest_seeds()
-    if fewest is None or fewest > size:
+        return  # no other rule can tell how many seeds a refutation takes
+    if fewest is None or fewest > size:  # None means that no size would do
         error = ClaimError(_too_small_message(question, size, fewest))
         raise Aborted(unanswered_check(question), error)
 

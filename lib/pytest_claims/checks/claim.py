@@ -72,14 +72,17 @@ def _records_unknown_keywords(method: _VerbMethod) -> _VerbMethod:
 
     Python's own TypeError would come before the verb runs. A claim that caught it would then pass
     on its other checks, and nothing would show that one is missing.
+
+    Only `greater`, `less`, `equal` and `usually` are decorated. The other methods raise Python's
+    own TypeError, which is not recorded as a check.
     """
     verb = cast(Verb, method.__name__)
     parameters = inspect.signature(method).parameters
-    options = inspect.getfullargspec(method).kwonlyargs
+    options = inspect.getfullargspec(method).kwonlyargs  # the message lists only those after `*`
 
     @wraps(method)
     def checked_method(self: Claim, /, *arguments: object, **keywords: object) -> object:
-        """Call the verb, unless one of the keywords is unknown to it."""
+        """Record and raise a TypeError if a keyword is unknown, and otherwise call the verb."""
         unknown = keywords.keys() - parameters.keys()
         if unknown:
             message = f"claim.{verb} has no keyword {min(unknown)!r}, only {', '.join(options)}."
@@ -704,7 +707,11 @@ class Claim:
         return cast(list[ReturnedCheck], self._runner.run_checks(verb, label, ask))
 
     def _record_and_raise(self, verb: Verb, label: object, misuse: Exception) -> None:
-        """Have the runner record a check that ends in this error. The runner then raises it."""
+        """Record a check that ends in the error `misuse`, and raise that error.
+
+        The runner does both for any error that an `ask` function raises. So it is given one that
+        does nothing but raise `misuse`.
+        """
 
         def ask(blank: Question) -> NoReturn:
             """Fail in place of making a question."""

@@ -28,6 +28,9 @@ FigureData = list[list[Any]]  # for each quantity, its value on each seed
 class FigureValues:
     """Collects the values of one figure.
 
+    It is made when the claim asks for the figure. `collect_while_patched` is called then and after
+    each check, and may put values aside. `at_the_end` returns the values to draw.
+
     By default, a trial that returns a dataclass leaves its slow or huge properties out of the
     result, and reading one raises `PropertyLeftOut`. Where a method takes `with_all_properties`,
     True runs every trial of the figure again with those properties kept.
@@ -46,12 +49,18 @@ class FigureValues:
         self._experiments: list[Experiment] = []
         for quantity in request.quantities:
             self._experiments += quantity.experiments
-        # The patches that are in force now, and that may end before the claim does. They matter
-        # only to new trials, so none are tracked if checks have used all the figure's experiments.
-        are_all_used = all(self._read.has_noted_key(experiment) for experiment in self._experiments)
-        self._patches = TemporaryPatches() if are_all_used else TemporaryPatches.now()
-        # What the latest collection under those patches has given.
+        self._patches = self._patches_that_new_trials_need()
+        # The values or the error from the latest collection under those patches, if there was one.
         self._collected_early: FigureData | Exception | None = None
+
+    def _patches_that_new_trials_need(self) -> TemporaryPatches:
+        """Return the temporary patches now in force, or none if the figure has no new experiment.
+
+        An experiment is new if no check has used it. A check notes the key of each that it uses.
+        """
+        if all(self._read.has_noted_key(experiment) for experiment in self._experiments):
+            return TemporaryPatches([])
+        return TemporaryPatches.now()
 
     def collect_while_patched(self) -> None:
         """Collect the values now, if they need new trials under a patch that may soon end.
@@ -59,7 +68,8 @@ class FigureValues:
         This waits for the claim's first check on trials, which settles the seeds to draw. An error
         is kept for `at_the_end` to raise.
         """
-        if self._patches.are_in_force() and self._read.by_check and self.needs_trials():
+        has_check_on_trials = bool(self._read.by_check)
+        if self._patches.are_in_force() and has_check_on_trials and self.needs_trials():
             try:
                 self._collected_early = self._collect(with_all_properties=False)
             except Exception as error:
@@ -74,11 +84,14 @@ class FigureValues:
     def at_the_end(self, with_all_properties: bool = False) -> FigureData:
         """Return the values to draw as the claim ends.
 
-        They are collected now, unless that would run trials without a patch that the figure was
-        asked for under. Then those that were collected under the patch are returned.
+        They are usually collected now. But if the figure was asked for under a patch that has
+        ended, no trial may run for it any more. If it needs any, it gets the values that were
+        collected under the patch.
         """
-        if self._patches.have_ended() and (with_all_properties or self.needs_trials()):
-            return self._values_from_under_patch(with_all_properties)
+        if self._patches.have_ended():
+            would_run_trials = with_all_properties or self.needs_trials()
+            if would_run_trials:
+                return self._values_from_under_patch(with_all_properties)
         return self._collect(with_all_properties)
 
     def _values_from_under_patch(self, with_all_properties: bool) -> FigureData:
@@ -106,7 +119,10 @@ class FigureValues:
             return [self._values_of(quantity, with_all_properties=True) for quantity in quantities]
 
     def _values_of(self, quantity: Quantity, with_all_properties: bool) -> list[Any]:
-        """Get one quantity's values from its rows, from the checks' results, or from new trials."""
+        """Get one quantity's values: from its rows, else from the checks' results, else by trials.
+
+        A summary that is only one number, such as a metric, has no values to draw and is refused.
+        """
         has_value_on_each_seed = all(summary.is_by_seed for summary in quantity.summaries)
         if not has_value_on_each_seed:
             raise ClaimError(f"{quantity} is one number. Give a figure its columns or its tasks.")
@@ -148,10 +164,12 @@ class FigureValues:
         """
         lists = [experiment.examples for experiment in quantity.experiments]
         examples = common_example_list(lists, "This figure")
-        for experiments in (quantity.experiments, self._experiments):
-            seeds = self._seeds_read_among(experiments, examples)
-            if seeds:
-                return seeds
+        seeds_of_quantity = self._seeds_read_among(quantity.experiments, examples)
+        if seeds_of_quantity:
+            return seeds_of_quantity
+        seeds_of_figure = self._seeds_read_among(self._experiments, examples)
+        if seeds_of_figure:
+            return seeds_of_figure
         checks = [check for check in self._read.by_check if _is_same_list(check.examples, examples)]
         if checks:
             return max((check.seeds for check in checks), key=len)

@@ -52,12 +52,14 @@ def with_limits(question: Question, requested: RequestedLimits, settings: Settin
     This serves `greater`, `less`, `equal` and `usually`. In `settings`, a `forced_...` value comes
     from the command line, and the plain one from the configuration.
     """
-    # The allowance for skew looks for a side that never varies, and would miss an absent one.
+    # A mean against a constant gets a wider interval, in case its values are skewed. The check
+    # finds that constant among its sides, so even a 0 must be given as a side.
     assert question.verb == "usually" or len(question.sides) == 2, "Give a mean the second side 0."
     _refuse_out_of_range(requested)
     alpha = settings.forced_alpha or requested.alpha or settings.alpha
     question = replace(question, alpha=float(alpha))
-    if requested.seeds is not None or not question.is_by_seed:
+    can_read_seed_by_seed = question.is_by_seed  # recorded runs and metrics are read all at once
+    if requested.seeds is not None or not can_read_seed_by_seed:
         return _with_one_look(question, requested)
     return _with_sequential_limits(question, requested, settings)
 
@@ -69,16 +71,22 @@ def as_measurement(question: Question, seeds: int | None) -> Question:
     runs. Trials on seeds are refused without it.
     """
     examples = question.examples
-    if examples is not None and seeds is None:
-        if examples.count < 2:
+    if seeds is None:
+        if examples is None:
+            _refuse_if_seeds_are_needed(question)
+        elif examples.count < 2:
             raise ClaimError(f"The list has one {examples.noun}, and a range needs two.")
-        seeds = min(examples.count, MAX_SEEDS)
-    # A summary with no value on each seed may be over lists of examples. It then reads each list
-    # whole, and needs no `seeds`.
-    is_summary_of_rows = bool(question.summaries) and not question.is_by_seed
-    if question.experiments and seeds is None and not is_summary_of_rows:
-        raise ClaimError("A measurement needs its number of seeds beforehand, as in seeds=30.")
+        else:
+            seeds = min(examples.count, MAX_SEEDS)
     return _with_one_look(question, RequestedLimits(seeds=seeds))
+
+
+def _refuse_if_seeds_are_needed(question: Question) -> None:
+    """Refuse a measurement that has no `seeds=`, if nothing else can say how many trials to run."""
+    if question.summaries and not question.is_by_seed:
+        return  # its tasks may be on lists of examples, each of which is read whole
+    if question.experiments:
+        raise ClaimError("A measurement needs its number of seeds beforehand, as in seeds=30.")
 
 
 def _refuse_out_of_range(requested: RequestedLimits) -> None:
@@ -129,26 +137,34 @@ def _default_seeds_before_support(question: Question) -> int:
 
 
 def _claims_no_harm(question: Question) -> bool:
-    """Tell whether the check would hold of two experiments that give the same results."""
+    """Tell whether the check would hold of two experiments that give the same results.
+
+    It would for `equal(a, b, within=0.01)` and `greater(a, b, by=-0.01)`, and also for
+    `greater(a - b, -0.01)`, in which the author has done the subtraction.
+    """
     low, high = question.region
-    if low < 0 < high:  # as for `equal`, or `greater` with a negative margin
+    if low < 0 < high:  # a difference of 0 between the sides is as claimed
         return True
-    # The author may have subtracted the experiments already, as in greater(a - b, -0.01). If they
-    # are the same, that side is 0 and only the plain number is left.
-    first, second = question.sides
-    mean_if_same = (constant_value(first) or 0.0) - (constant_value(second) or 0.0)
+    # If `a` and `b` are the same, a side such as `a - b` is 0. A plain number keeps its value.
+    first_if_same, second_if_same = (constant_value(side) or 0.0 for side in question.sides)
+    mean_if_same = first_if_same - second_if_same
     return len(question.experiments) > 1 and low < mean_if_same < high
 
 
 def _with_one_look(question: Question, requested: RequestedLimits) -> Question:
-    """Make the question one look: at exactly `requested.seeds`, or at all that is recorded."""
+    """Return the question as one look, at a sample whose size is fixed beforehand.
+
+    - With no trials, the sample is all that is recorded, and any number of seeds is refused.
+    - A summary without `seeds=` leaves the size to its tasks.
+    - Any other question reads exactly `seeds=` seeds, and is refused without that keyword.
+    """
     seeds = requested.seeds
     if not question.experiments:
         _refuse_counts_for_recorded_runs(requested)
         return replace(question, one_look=True)
     if seeds is None and question.summaries:
         return replace(question, one_look=True)  # a task on examples reads its whole list
-    if seeds is None:
+    if seeds is None:  # trials alone would have been sequential, so the other side is recorded
         raise ClaimError(
             "To compare trials with recorded runs, say how many to run, as in seeds=5."
         )

@@ -17,6 +17,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from pytest_claims.checks.build_check import marked_as_share
 from pytest_claims.checks.on_rows import estimates, grouped_yes_or_no
 from pytest_claims.checks.on_rows.unnamed_groups import Regrouped, refuse_unnamed_groups
 from pytest_claims.checks.question import Question
@@ -53,7 +54,9 @@ def allow_for_dependence(
     samples: Sequence[RowSample],
     rounding: float,
 ) -> tuple[Check, Estimate | None]:
-    """Decide a check again if its rows are folds or in groups, and refuse unnamed groups.
+    """Decide a check again if its rows are folds or in groups.
+
+    Rows that are not folds are also refused if they cluster in groups that were not named.
 
     `by_rows` is the check with each row as one observation. There is one sample, or one for each of
     two independent sides. Returns the check that stands, with the estimate that it rests on. That
@@ -62,7 +65,8 @@ def allow_for_dependence(
     if question.verb == "reproduces":  # it infers nothing, so it has no error to correct
         return by_rows, None
     if question.folds:
-        return _allow_for_folds(question, by_rows, samples[0], question.folds, rounding)
+        only_sample = samples[0]  # folds are always compared in pairs, which makes one sample
+        return _allow_for_folds(question, by_rows, only_sample, question.folds, rounding)
     return _allow_for_groups(question, by_rows, readings, samples, rounding)
 
 
@@ -88,6 +92,7 @@ def _allow_for_groups(
     Either way, refuse it if the rows cluster by some column that the author has not named.
     """
     groups_by_sample = [_named_groups_of(sample) for sample in samples]
+    # The search for unnamed groups compares `estimate` with what `regroup` gives for each column.
     estimate = _estimate(samples, groups_by_sample)
     regroup = partial(_regroup, samples, groups_by_sample)
     if all(groups is None for groups in groups_by_sample):
@@ -129,22 +134,20 @@ def _regroup(
     """Estimate again with the rows grouped by `group_by`, or return None if that changes nothing.
 
     `named_by_sample` has the groups that the author has named for each sample, if any. A sample
-    keeps those unless `group_by` gives it fewer, larger groups. The groups that are returned with
-    the estimate are those of the first sample whose groups have changed.
+    keeps those unless `group_by` merges some of its rows or groups. The groups that are returned
+    with the estimate are those of the first sample whose groups have changed.
     """
     groups_by_sample = []
-    new_groups = []
+    changed_groups = []
     for sample, named in zip(samples, named_by_sample, strict=True):
         tried = grouping.coarser_groups(sample.source, group_by, named) if sample.source else None
-        if tried is None:
-            groups_by_sample.append(named)
-            continue
-        groups_by_sample.append(tried)
-        if named is None or (tried != named).any():
-            new_groups.append(tried)
-    if not new_groups:
+        groups_by_sample.append(named if tried is None else tried)
+        # Periods of time that are tried may be the very ones that the author has named.
+        if tried is not None and (named is None or (tried != named).any()):
+            changed_groups.append(tried)
+    if not changed_groups:
         return None
-    return Regrouped(_estimate(samples, groups_by_sample), new_groups[0])
+    return Regrouped(_estimate(samples, groups_by_sample), changed_groups[0])
 
 
 def _check_by_groups(
@@ -161,18 +164,33 @@ def _check_by_groups(
     deviation and the unit stay those of `by_rows`, the check with each row as an observation.
     """
     named = _groups_with_queries(samples, groups_by_sample)
-    check = estimates.check_of_estimate(question, estimate, rounding, _checked_basis(named))
+    noun = grouping.noun_of_groups(named[0].query)
+    for groups, query in named:
+        estimates.refuse_too_few_groups(groups, noun, query.text)
+    check = estimates.check_of_estimate(question, estimate, rounding, _basis_of(named, noun))
 
     if by_rows.yes_or_no or question.verb == "usually":
-        values = [sample.values for sample in samples]
-        are_periods = any(query.time for _, query in named)
-        if are_periods:
-            check = grouped_yes_or_no.confirm_in_time(question, check, values, groups_by_sample)
-        else:
-            check = grouped_yes_or_no.confirm(question, check, by_rows, values, named[0].groups)
+        check = _confirmed_exactly(question, check, by_rows, samples, groups_by_sample)
     if by_rows.is_share:
-        check = replace(check, test="binomial")  # the record knows a share by this test
+        check = marked_as_share(check)
     return replace(check, sd=by_rows.sd, unit=by_rows.unit)
+
+
+def _confirmed_exactly(
+    question: Question,
+    by_groups: Check,
+    by_rows: Check,
+    samples: Sequence[RowSample],
+    groups_by_sample: Sequence[Groups | None],
+) -> Check:
+    """Combine the t test on a yes or no, `by_groups`, with an exact test that suits its groups."""
+    named = _groups_with_queries(samples, groups_by_sample)
+    values = [sample.values for sample in samples]
+    are_periods = any(query.time for _, query in named)
+    if are_periods:
+        return grouped_yes_or_no.confirm_in_time(question, by_groups, values, groups_by_sample)
+    first_groups = named[0].groups  # `confirm` uses them only if there is just one sample
+    return grouped_yes_or_no.confirm(question, by_groups, by_rows, values, first_groups)
 
 
 def _groups_with_queries(
@@ -186,11 +204,7 @@ def _groups_with_queries(
     return named
 
 
-def _checked_basis(named: Sequence[_NamedGroups]) -> Basis:
-    """Describe the groups for the record, and refuse if a sample has too few of them."""
-    noun = grouping.noun_of_groups(named[0].query)
-    group_counts = []
-    for groups, query in named:
-        estimates.refuse_too_few_groups(groups, noun, query.text)
-        group_counts.append(int(groups.max()) + 1)
+def _basis_of(named: Sequence[_NamedGroups], noun: str) -> Basis:
+    """Describe the groups for the record. It holds one count, so two samples give their larger."""
+    group_counts = [int(groups.max()) + 1 for groups, _ in named]  # groups are numbered from 0
     return Basis(kind="groups", noun=noun, count=max(group_counts))

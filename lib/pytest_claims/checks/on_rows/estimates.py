@@ -4,9 +4,11 @@ Groups, folds, metrics and statistics across tasks all end here, since each give
 """
 
 from collections.abc import Hashable, Sequence
+from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
+from numpy.typing import NDArray
 
 from pytest_claims.checks.build_check import concluded_check
 from pytest_claims.checks.question import Question
@@ -58,15 +60,17 @@ def check_of_estimate(
 ) -> Check:
     """Judge an estimate, and return the question's check with that verdict and the range.
 
-    `basis` says what one observation is. The check gets it with the estimate's error added.
+    `basis` says what one observation is. The check gets it with the estimate's error added. An
+    author's `bounds=` is refused, since the t test that judges an estimate can't use it.
     """
     _refuse_bounds(question)
     conclusion = conclude_estimate(question, estimate, rounding)
     check = concluded_check(question, conclusion, estimate.range(question.level), sd=None)
     if basis is not None:
         basis = replace(basis, error=estimate.error, freedom=estimate.freedom)
-    if check.test is not None:  # `reproduces` has no test
-        # An estimate gets the t test even where the question's own rule is an exact one.
+    # `concluded_check` has named the question's own test, which for a yes or no is an exact one.
+    # The record must name the test that was used. `reproduces` has none.
+    if check.test is not None:
         check = replace(check, test="t")
     return replace(check, estimate=estimate.value, basis=basis)
 
@@ -82,6 +86,14 @@ def _refuse_bounds(question: Question) -> None:
         )
 
 
+def equivalent_count(sizes: NDArray[Any]) -> float:
+    """Return how many things of equal size these are worth: sum(sizes)² / sum(sizes²).
+
+    The sizes [10, 10, 10] are worth 3, and [28, 1, 1] little more than 1.
+    """
+    return effective_count(np.sqrt(sizes))  # `effective_count` squares what it is given
+
+
 def refuse_too_few_groups(groups: Groups, noun: str, subject: str) -> None:
     """Refuse groups that are too few to give an error, or of which one outweighs all the others.
 
@@ -95,10 +107,7 @@ def refuse_too_few_groups(groups: Groups, noun: str, subject: str) -> None:
             f"{subject} has {count} {nouns}, and a check by groups needs {MIN_GROUPS}. For a claim "
             "about just these, use across."
         )
-    # The number of equal groups that would say as much is sum(sizes)² / sum(sizes²).
-    # `effective_count` squares its argument, hence the square root.
-    equivalent_count = effective_count(np.sqrt(group_sizes))
-    if equivalent_count < 2:
+    if equivalent_count(group_sizes) < 2:
         raise ClaimError(
             f"One {noun} has {group_sizes.max():,} of the {len(groups):,} rows of {subject}, so it "
             "outweighs the others, and there are too few groups in effect. To count each once, "

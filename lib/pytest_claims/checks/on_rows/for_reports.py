@@ -30,8 +30,12 @@ def evenly_spaced(sorted_values: Values) -> list[float]:
 def noun_of_row(query: FrameQuery) -> str:
     """Choose the word that sentences use for one row, such as "seed" for `by="params.seed"`.
 
-    The last row of each log is a "run". Otherwise the word comes from the name of the `by` column,
-    if that holds a known noun or if the rows are averaged by it. The default is "row".
+    The first of these that applies is taken:
+
+    - "run", if there is no `by` and each row is the last one of a log;
+    - a known noun, such as "seed", in the name of a single `by` column;
+    - a word made from the names of the `by` columns, if the rows are averaged by them;
+    - "row".
     """
     is_end_of_log = query.last is not None
     if is_end_of_log and not query.by:

@@ -35,13 +35,14 @@ def confirm(
 ) -> Check:
     """Combine the t test on groups, `by_groups`, with the exact test on rows, `by_rows`.
 
-    `groups` has the group of each row of the first sample. If that is the only sample, and all rows
-    of a group have the same answer, each group is one independent yes or no. An exact test on those
-    answers is then valid, and takes the place of both tests.
+    Usually a verdict stands only if both give it. But if there is one sample, and each of its
+    `groups` comes down to one answer, an exact test on those answers takes the place of both.
     """
     answers = _one_answer_per_group(samples[0], groups) if len(samples) == 1 else None
     if answers is None:
         return _where_both_agree(question, by_groups, by_rows)
+    # The groups are independent, so the exact test is valid on their answers. Its check lacks an
+    # estimate and a basis, which are taken from the check by groups.
     exact = _exact_check(question, [answers])
     return replace(exact, estimate=by_groups.estimate, basis=by_groups.basis)
 
@@ -55,7 +56,8 @@ def confirm_in_time(
     """Combine the t test on periods of time, `by_periods`, with an exact test on fewer rows.
 
     A rare answer comes in streaks, so each sample that has periods is first shrunk to the number of
-    independent rows that it is worth.
+    independent rows that it is worth. A verdict stands only if both tests give it, except that the
+    exact test decides alone if the periods do not vary at all.
     """
     alpha = question.alpha or _tail_of_range(question)  # a measurement has no alpha
     thinned_samples = [
@@ -94,7 +96,9 @@ def _exact_check(question: Question, samples: Sequence[Values]) -> Check:
         exact_range = ExactPValues.of_independent(first, second).interval(_tail_of_range(question))
     conclusion = conclusion._replace(
         identical=False,  # a yes or no may rightly never vary, so reports need not warn of that
-        detectable=None,  # the smallest effect that could be shown, in a sample that no report has
+        # This is the smallest effect that could be shown. It would be that of these thinned or
+        # merged samples, and not of the rows that the report describes.
+        detectable=None,
     )
     return concluded_check(question, conclusion, exact_range, sd=None)
 

@@ -74,10 +74,7 @@ def decide_independent(
     # First decide with each row as one observation.
     conclusion = _conclude(question, first, second, rounding)
     notes += notes_on_skew_and_margin(question, [first, second], evaluated, conclusion)
-    first_mean, _ = mean_and_spread(first)
-    second_mean, _ = mean_and_spread(second)
-    # `read_numbers` refuses an overflow.
-    difference = float(read_numbers(first_mean - second_mean, "The difference"))
+    means, difference = _means_and_difference(first, second)
     by_rows = _check_by_rows(question, conclusion, first, second, side_values)
 
     # Then allow for groups or periods.
@@ -87,7 +84,15 @@ def decide_independent(
     # Last, describe the samples for the record.
     rows = _count_rows(first, second, sides, readings)
     check = _with_facts_on_trials(check, sides)
-    return replace(check, estimate=difference, means=[first_mean, second_mean], rows=rows)
+    return replace(check, estimate=difference, means=means, rows=rows)
+
+
+def _means_and_difference(first: Values, second: Values) -> tuple[list[float], float]:
+    """Return both means, and the first less the second. Refuse a difference that overflows."""
+    first_mean, _ = mean_and_spread(first)
+    second_mean, _ = mean_and_spread(second)
+    difference = float(read_numbers(first_mean - second_mean, "The difference"))
+    return [first_mean, second_mean], difference
 
 
 def _unpaired_samples(sides: Sequence[_IndependentSide]) -> list[RowSample]:
@@ -105,8 +110,10 @@ def _count_rows(
     readings: Sequence[ColumnReading],
 ) -> CountedRows:
     """Count the two sorted samples for the record, and pick the values that it keeps of each."""
+    # Rows that follow each other in time are not separate runs, so sentences don't call them that.
+    are_in_time = bool(grouping.time_column(readings))
     return CountedRows(
-        noun="row" if grouping.time_column(readings) else "run",
+        noun="row" if are_in_time else "run",
         counts=[len(first), len(second)],
         dropped=sum(side.dropped for side in sides),
         samples=[evenly_spaced(first), evenly_spaced(second)],
@@ -164,7 +171,11 @@ def _align_recorded_sides(
 
 
 def _run_trials(question: Question, side: Quantity, trials: TrialChecks) -> _IndependentSide:
-    """Run a side of trials as a check of its own, whose verdict is not used."""
+    """Run the trials of one side, and return their values.
+
+    They are run as a check on that side alone, so that they are stored and verified like any
+    others. That check's verdict and remarks say nothing of the comparison, and are not used.
+    """
     side_alone = replace_fields(question, sides=[side])
     check, sample = trials.decide(side_alone, with_remarks=False)
     assert sample is not None
@@ -172,11 +183,14 @@ def _run_trials(question: Question, side: Quantity, trials: TrialChecks) -> _Ind
 
 
 def _conclude(question: Question, first: Values, second: Values, rounding: float) -> Conclusion:
-    """Ask the question's rule to compare the samples, with each row as one observation."""
+    """Compare the samples by the question's rule, with each row as one observation.
+
+    A measurement has nothing to decide. Its conclusion only notes if both samples are constant.
+    """
     rule = rule_of(question)
     if isinstance(rule, TTest | ExactTest):
         return rule.compare(first, second, rounding)
-    # Any other rule is that of a measurement, which only tells whether a sample varies.
+    # Any other rule is that of a measurement.
     neither_varies = all(rule.conclude(sample, rounding).identical for sample in (first, second))
     return Conclusion("measured", identical=neither_varies)
 

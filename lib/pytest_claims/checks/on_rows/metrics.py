@@ -87,8 +87,8 @@ class MetricSample:
     def plain_estimate(self) -> Score:
         """The estimate from leaving out each row or group in turn, which suits a smooth metric.
 
-        A `Score` is an `Estimate` that allows for the metric's limits, which are guessed: such as 0
-        and 1.
+        It is a `Score`: an `Estimate` that allows for limits that the metric can't pass, such as 0
+        and 1 for F1. The author does not declare those limits, so they are guessed.
         """
         key = sample_key(self.key, self.groups)
         return Score.with_guessed_limits(jackknife(key, self.value_on, self.row_count, self.groups))
@@ -152,8 +152,9 @@ def _number_in(result: object) -> float | None:
 
     The number may be an attribute: `score` in sacrebleu's results, and `statistic` in scipy's.
     """
-    statistic = getattr(result, "statistic", result)
-    array = as_numeric_array(getattr(result, "score", statistic))
+    statistic_or_result = getattr(result, "statistic", result)
+    found = getattr(result, "score", statistic_or_result)  # `score` wins if there are both
+    array = as_numeric_array(found)
     if array is None or array.size != 1:
         return None
     number: float = array.item()
@@ -189,14 +190,17 @@ class MetricColumns:
 
         `are_tasks` says that the metrics score the tasks of an `across`, whose rows may differ.
         """
+        # Read the columns.
         readings_of = {metric: _read_columns(metric, chooser) for metric in metrics}
         self.readings = [reading for readings in readings_of.values() for reading in readings]
         _refuse_folds(self.readings)
-        if not are_tasks and _are_two_paired_sides(metrics, readings_of, self.readings):
-            # They must have the same rows, so each is aligned with the columns of both.
-            readings_of = dict.fromkeys(metrics, self.readings)
 
-        samples = _make_samples(metrics, readings_of, chooser.notes)
+        # Match them row by row. Paired metrics need the same rows, so each aligns those of both.
+        are_paired = not are_tasks and _are_two_paired_sides(metrics, readings_of, self.readings)
+        readings_to_align = dict.fromkeys(metrics, self.readings) if are_paired else readings_of
+        samples = _make_samples(readings_to_align, chooser.notes)
+
+        # Count the rows, refuse too few, and make each sample ready to be estimated.
         self.counts = [sample.row_count for sample in samples]
         self.count = max(self.counts)
         self.noun, group_noun = _nouns_of_row_and_group(samples)
@@ -207,7 +211,10 @@ class MetricColumns:
         self.basis = self._basis_of(samples, group_noun)
 
     def _basis_of(self, samples: Sequence[MetricSample], group_noun: str) -> Basis:
-        """Count the groups of the last sample that has any, or else the rows."""
+        """Tell the record what one observation is: a group if any metric has groups, or else a row.
+
+        The record holds only one count. If several metrics have groups, it gets that of the last.
+        """
         for sample in reversed(samples):
             if sample.groups is not None:
                 return Basis(kind="metric", noun=group_noun, count=int(sample.groups.max()) + 1)
@@ -279,25 +286,26 @@ def _are_two_paired_sides(
 
 
 def _make_samples(
-    metrics: Sequence[Metric],
-    readings_of: Mapping[Metric, Sequence[ColumnReading]],
-    notes: list[str],
+    readings_of: Mapping[Metric, Sequence[ColumnReading]], notes: list[str]
 ) -> list[MetricSample]:
-    """Make the sample of each metric, and add any remarks to `notes`."""
+    """Make the sample of each metric in `readings_of`, and add any remarks to `notes`."""
     samples = []
     for metric, readings in readings_of.items():
         if metric.parts:  # its arguments are recorded quantities, and not plain arrays
             samples.append(_sample_of_recorded(metric, readings, notes))
         else:
-            samples.append(_sample_of_arrays(metric, metrics))
+            samples.append(_sample_of_arrays(metric, all_metrics=list(readings_of)))
     return samples
 
 
 def _sample_of_arrays(metric: Metric, all_metrics: Sequence[Metric]) -> MetricSample:
-    """Make the sample of a metric whose columns were given as plain arrays."""
+    """Make the sample of a metric whose columns were given as plain arrays.
+
+    Metrics whose arrays have the same length are taken to be of the same rows, and are paired by
+    position. So the length serves as their key, and they share any `group=` that one of them has.
+    """
     row_count = len(metric.arrays[0])
-    # Metrics with arrays of one length are paired by position, which does no harm if they are in
-    # fact unrelated. So they get the same key and the same groups.
+    # If the arrays are in fact unrelated, pairing does no harm: the pairs are just uncorrelated.
     groups = _first_groups_of_length(row_count, all_metrics)
     return MetricSample(metric, metric.arrays, key=row_count, groups=groups)
 

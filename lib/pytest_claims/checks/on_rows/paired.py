@@ -106,7 +106,10 @@ def decide_paired(
 def _pair_rows(
     question: Question, readings: Sequence[ColumnReading], notes: list[str]
 ) -> _PairedRows:
-    """Match the readings row by row and compute the sample. Refuse one that can't be judged."""
+    """Match the readings row by row, and compute each side and their difference in every row.
+
+    Refuses rows that are too few for a verdict, and differences beyond the author's `bounds=`.
+    """
     aligned = pairing.align(readings, notes)
     runs_needed = 1 if question.verb == "reproduces" else 2  # the other verbs need a spread
     refuse_too_few_runs(question.sides[0], aligned.count, runs_needed)
@@ -114,13 +117,18 @@ def _pair_rows(
 
     is_condition = question.verb == "usually"
     sides = [evaluate_side(side, aligned, is_condition=is_condition) for side in question.sides]
-    first, *others = sides
-    with np.errstate(over="ignore"):  # `read_numbers` refuses an overflow in plainer words
-        subtracted = sum(side.values for side in others)
-        differences = read_numbers(first.values - subtracted, "The difference")
+    differences = _first_less_any_second(sides)
     _refuse_values_out_of_bounds(question, differences)
     rounding = sum(side.rounding for side in sides)
     return _PairedRows(readings, aligned, sides, differences, np.sort(differences), rounding)
+
+
+def _first_less_any_second(sides: Sequence[EvaluatedSide]) -> Values:
+    """Subtract the second side from the first in each row. With one side, nothing is subtracted."""
+    with np.errstate(over="ignore"):  # `read_numbers` refuses an overflow in plainer words
+        second_or_zero = sum(side.values for side in sides[1:])
+        differences: Values = read_numbers(sides[0].values - second_or_zero, "The difference")
+    return differences
 
 
 def _refuse_values_out_of_bounds(question: Question, values: Values) -> None:
@@ -180,10 +188,13 @@ def _looks_like_copies_of_one_run(condition: EvaluatedSide) -> bool:
 
 
 def _as_row_sample(question: Question, rows: _PairedRows) -> RowSample:
-    """Return the differences, each with the row of the frame that it comes from."""
+    """Return the differences, each with the row of the frame that it comes from.
+
+    `claim.table` compares cells of the same runs in pairs. So the sample of a cell gets a key that
+    identifies its runs, and an order that all cells of those runs share. Any other sample has no
+    key, and keeps its order.
+    """
     if question.table:
-        # The check is a cell of `claim.table`, which compares cells of the same runs in pairs.
-        # Such cells get the same `runs_id`, and their values in the same order.
         runs_id, order = pairing.identify_runs(rows.readings[0], rows.aligned)
     else:
         runs_id = None
@@ -212,7 +223,9 @@ def _condition_for_record(
     """Describe the `a > b` of `usually(a > b)` for reports. Other checks give None."""
     condition = describe_condition(question, rows.sides[0].compared)
     if condition and is_grouped:
-        return replace(condition, range=(None, None))  # it would take the rows for independent
+        # The range of a - b was computed as if the rows were independent, and is too narrow for
+        # groups. It is replaced by one that is open at both ends.
+        return replace(condition, range=(None, None))
     return condition
 
 
@@ -228,8 +241,12 @@ def _means_of_two_sides(rows: _PairedRows) -> list[float]:
 
 
 def _constant_sides(question: Question, rows: _PairedRows) -> list[bool]:
-    """Tell for each side whether it is the same in every row, so that reports can warn of it."""
-    if question.is_yes_or_no:  # it may rightly be constant
+    """Tell for each side whether it is the same in every row, so that reports can warn of it.
+
+    For `usually(a > b)`, the answers are about `a` and `b`. The list is empty for any other single
+    side, and for a yes or no, which may rightly be constant.
+    """
+    if question.is_yes_or_no:
         return []
     parts_of_condition = rows.sides[0].compared  # the values of `a` and `b` in `usually(a > b)`
     if parts_of_condition:

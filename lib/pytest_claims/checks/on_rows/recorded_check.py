@@ -94,7 +94,8 @@ def _refuse_averages_of_unlike_rows(readings_by_side: Sequence[Sequence[ColumnRe
     if len(readings_by_side) != 2:
         return
     first, second = readings_by_side
-    if first and second and first[0].query.average:
+    are_both_recorded = bool(first and second)  # a plain number has no readings
+    if are_both_recorded and first[0].query.average:
         unlike_sides.refuse_unlike_rows(first[0], second[0])
 
 

@@ -90,7 +90,9 @@ def evaluate_side(
 
 
 def as_side_values(question: Question, sides: Sequence[EvaluatedSide]) -> SideValues:
-    """Describe the evaluated sides in the form from which a yes or no is recognised."""
+    """Gather what `exact_question` needs in order to tell whether the sides are yes or no."""
+    # A plain number has no inputs. It is left out, since `a` in `greater(a, 0.5)` can be a
+    # condition although 0.5 is none.
     varying_sides = [
         side for quantity, side in zip(question.sides, sides, strict=True) if quantity.inputs
     ]
@@ -124,7 +126,7 @@ def notes_on_skew_and_margin(
     `samples` are what the rule has judged: one array if the sides are paired, and otherwise two.
     """
     if question.verb in ("usually", "reproduces"):
-        return []
+        return []  # the notes are about inferring a mean, which these verbs don't do
     largest_value = max(np.abs(side.values).max() for side in sides)
     return [
         *remarks.on_skew(question, *samples),

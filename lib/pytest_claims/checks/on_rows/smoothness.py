@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pytest_claims.checks.on_rows.estimates import equivalent_count
 from pytest_claims.checks.on_rows.metrics import MIN_ROWS, MetricSample
 from pytest_claims.checks.question import Question
 from pytest_claims.errors import ClaimError
@@ -33,9 +34,11 @@ __tracebackhide__ = True
 _MIN_MOVING_ROWS = 6
 # A small sample needs only one in so many of its observations to move the result.
 _OBSERVATIONS_PER_MOVING_ROW = 5
-# An AUC with one misplaced row counts about 4 by the sizes of its moves, and a maximum counts 1.
-# This number lies between the two.
+# Near a limit, this many moving rows tell a smooth metric from one that is not. Weighted by their
+# sizes, the moves of an AUC with one misplaced row are worth about 4 rows, and a maximum's only 1.
 _MIN_MOVING_ROWS_NEAR_A_LIMIT = 3
+# A column with this many different numbers is taken to hold measured values, and not classes.
+_MIN_DISTINCT_VALUES_IF_CONTINUOUS = MIN_ROWS
 
 _ADVICE = (
     "Add rows, or check a yes or no for each row, such as whether it is right, which has an exact "
@@ -77,9 +80,10 @@ def _short_text(side: Quantity) -> str:
 def moving_rows_if_too_few(
     estimate: Estimate, rounding: float, *, has_continuous_column: bool
 ) -> float | None:
-    """Return about how many rows move an estimate if they are too few, and otherwise None.
+    """Return None if enough rows move an estimate. Otherwise return about how many do, maybe 0.
 
-    `has_continuous_column` says that a metric reads scores, as an AUC does, and not only classes.
+    `has_continuous_column` says that a metric reads numbers such as probabilities, as an AUC does,
+    and not only classes.
     """
     moves = _move_of_each_row(estimate)
     if np.abs(moves).max() <= rounding:
@@ -88,7 +92,8 @@ def moving_rows_if_too_few(
     # outweighs all the others. Each move is weighted by its square.
     count = effective_count(moves)
     if has_continuous_column and isinstance(estimate, Score):
-        # Unlike a class, which is right or wrong, a score may move the estimate by any amount.
+        # A class is right or wrong, so rows of classes move a metric by similar amounts. A row with
+        # a probability may move it by any amount, and the count above overlooks the small moves.
         count = max(count, _count_moving_rows_leniently(estimate, rounding))
     needed = min(_MIN_MOVING_ROWS, len(moves) / _OBSERVATIONS_PER_MOVING_ROW)
     return count if count < needed else None
@@ -105,14 +110,16 @@ def _count_moving_rows_leniently(score: Score, rounding: float) -> float:
 
     A few large moves then hide fewer of the small ones. That is safe, because a score's degrees of
     freedom allow for a few rows that move it far more than the others do.
+
+    Near a limit, as for an AUC near 1, a few large moves are usual. There every row that moves the
+    score counts in full, unless the moves are as few as those of a maximum.
     """
     shifts_by_sample = [shifts.values for shifts in score.samples.values()]
+    # Moves are measured from the median. A few large shifts would pull the mean away from all the
+    # other rows, which would then seem to move too.
     sizes = np.concatenate([np.abs(shifts - np.median(shifts)) for shifts in shifts_by_sample])
-    # `effective_count` squares its argument, hence the square root.
-    count_by_size = effective_count(np.sqrt(sizes))
+    count_by_size = equivalent_count(sizes)
     if score.is_near_a_limit and count_by_size >= _MIN_MOVING_ROWS_NEAR_A_LIMIT:
-        # Near a limit, as for an AUC near 1, a few large moves are usual. So every row that moves
-        # the score counts in full.
         return float(np.count_nonzero(sizes > rounding))
     return count_by_size
 
@@ -125,4 +132,4 @@ def any_column_is_continuous(samples: Sequence[MetricSample]) -> bool:
 def _is_continuous(column: NDArray[Any]) -> bool:
     """Tell whether a column has many different numbers, as opposed to a few classes or text."""
     holds_integers_or_floats = column.dtype.kind in "iuf"
-    return holds_integers_or_floats and len(np.unique(column)) >= MIN_ROWS
+    return holds_integers_or_floats and len(np.unique(column)) >= _MIN_DISTINCT_VALUES_IF_CONTINUOUS
