@@ -91,19 +91,29 @@ class Process(Protocol):
 
 
 class Backend(ABC):
-    """Starts the processes for one experiment in one check. Each start may raise `Unavailable`."""
+    """Starts the processes for one experiment in one check. Each start may raise `Unavailable`.
 
-    is_local = False  # whether the trials run in the claim's own process
-    is_remote = False  # whether they run on other machines
-    repeats_locally = False  # whether only their repeat runs in the claim's own process
-    starts_slowly = False  # whether a process for the repeat has to import everything again
+    Attributes:
+        is_local: Whether the trials run in the claim's own process.
+        is_remote: Whether they run on other machines.
+        repeats_locally: Whether they run elsewhere, but are repeated in the claim's own process.
+        starts_slowly: Whether `start_repeat` is slow, since its process imports everything again.
+    """
+
+    is_local = False
+    is_remote = False
+    repeats_locally = False
+    starts_slowly = False
 
     @abstractmethod
     def start(self) -> Process:
         """Start a process for the trials of the check's sample."""
 
     def start_fresh(self) -> Process:
-        """Start a process in which no trial has run."""
+        """Start a process in which no trial has run.
+
+        `start` gives one too, except on Dask, where the sample's processes share their children.
+        """
         return self.start()
 
     def start_repeat(self) -> Process:
@@ -122,7 +132,10 @@ class Backend(ABC):
         return self.start_fresh()
 
     def capacity(self) -> int:
-        """Return how many trials can run at once without taking other xdist workers' slots."""
+        """Return how many trials this backend can run at once.
+
+        On this machine that is one. The scheduler may add more, with other xdist workers' slots.
+        """
         return 1
 
     def close(self) -> None:  # noqa: B027

@@ -52,11 +52,13 @@ def run_isolated(
     with trial_folder() if needs_folder else nullcontext() as folder:
         call = experiment.call_for(draw, folder)
         with ExitStack() as undo:
+            # Save the process's state first, since limiting the threads already changes it.
             _restore_library_settings_later(undo)
             _restore_environment_later(undo)
             undo.callback(os.chdir, os.getcwd())
             _limit_threads(threads, undo)
             _seed_generators(draw.seed, undo)
+            # Watching begins last, so that the steps above don't count as the trial's accesses.
             undo.enter_context(watching(folder))
             # Encoding computes the result's properties, so it has to be seeded and watched too.
             return _call_and_encode(call, experiment.text, draw, run_async)
@@ -131,8 +133,10 @@ def _restore_library_settings_later(undo: ExitStack) -> None:
 def _restore_environment_later(undo: ExitStack) -> None:
     """Have `undo` put back the environment variables."""
     # `_data` holds the variables as bytes. Copying it is far quicker than decoding them all.
-    raw_environment = getattr(os.environ, "_data", os.environ)
-    undo.callback(_restore_environment, raw_environment, saved=dict(raw_environment))
+    live_environment = getattr(os.environ, "_data", os.environ)
+    saved_copy = dict(live_environment)
+    # By the time of this callback, `live_environment` shows what the trial has changed.
+    undo.callback(_restore_environment, current=live_environment, saved=saved_copy)
 
 
 def _restore_environment(current: Mapping[Any, Any], saved: Mapping[Any, Any]) -> None:
@@ -163,6 +167,7 @@ def _limit_threads(threads: int, undo: ExitStack) -> None:
 
 def _seed_generators(seed: int, undo: ExitStack) -> None:
     """Seed the global generators of torch, `random` and numpy. `undo` restores their states."""
+    # torch is seeded now if it is loaded, and otherwise when the trial imports it.
     once_imported("torch", lambda torch: _seed_torch(torch, seed, undo), undo)
     undo.callback(random.setstate, random.getstate())
     undo.callback(np.random.set_state, np.random.get_state())
@@ -196,7 +201,8 @@ def _seed_torch_quickly(torch: Any, seed: int) -> None:
 def seeded_imports() -> Iterator[None]:
     """Seed the global generators with 0 for a `with` block that imports the project.
 
-    A model that a module builds as it is imported then has the same weights in every child.
+    A model that a module builds as it is imported then has the same weights in every child. The
+    generators are not put back afterwards, since each trial seeds them anew.
     """
     random.seed(0)
     np.random.seed(0)

@@ -99,7 +99,11 @@ class InProcess:
         return self.run(request)
 
     def run(self, request: Request) -> Reply:
-        """Run one trial now. Whatever it raises, even Ctrl-C, is returned in the reply."""
+        """Run one trial now, free the GPU memory that it has left, and return its reply.
+
+        Whatever the trial raises, even Ctrl-C, is returned in the reply. A result is marked with
+        this process's id and the trial's turn, which tell what has run before it.
+        """
         turn = self._trials_started  # how many trials have run here before this one
         self._trials_started += 1
         accesses = Accesses()
@@ -160,8 +164,8 @@ def _is_event_loop_running() -> bool:
 def replaced_modules(stand_ins: Mapping[str, ModuleType]) -> Iterator[None]:
     """Put each stand-in into `sys.modules`, under its name, during a `with` block.
 
-    Afterwards the real modules are put back. A stand-in stays if there was no real module of its
-    name.
+    Afterwards the real modules are put back. A new interpreter has no real module for a test file,
+    so there the stand-in stays, and keeps the file from being imported.
     """
     real_modules = {name: sys.modules[name] for name in stand_ins if name in sys.modules}
     sys.modules.update(stand_ins)

@@ -40,7 +40,8 @@ class _ThreadPoolCache:
 def _may_bring_a_pool(module: str) -> bool:
     """Say whether importing this module may have loaded a native library.
 
-    A Python file of the project can do that only by importing another module.
+    The answer is no for a module without a file, and for a Python file of the project. If such a
+    file imports a library, that library's own modules are new too, and give a yes.
     """
     file = module_file(module)
     if not file:
@@ -64,13 +65,19 @@ def limited_threads(threads: int) -> Iterator[None]:
     number of threads that it had before.
     """
     previous_counts = {pool.filepath: pool.num_threads for pool in thread_pools()}
-    # A library that is loaded during the block has no previous number, and gets the largest.
+    # A library that is loaded during the block has no number to go back to. It gets the largest
+    # that any other had, so that it does not stay limited.
     largest_count = max((count for count in previous_counts.values() if count), default=threads)
     with ExitStack() as undo:
         undo.callback(_resize_pools, previous_counts, default=largest_count)
         once_imported("torch", lambda torch: _limit_torch(torch, threads, undo), undo)
-        _resize_pools(counts_by_file={}, default=threads)  # Every pool gets `threads`.
+        _resize_all_pools(threads)
         yield
+
+
+def _resize_all_pools(threads: int) -> None:
+    """Give every pool the same number of threads."""
+    _resize_pools(counts_by_file={}, default=threads)
 
 
 def _limit_torch(torch: Any, threads: int, undo: ExitStack) -> None:

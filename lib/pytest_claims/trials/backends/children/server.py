@@ -58,13 +58,14 @@ class Server:
         relay.redirect_output(self._send, sends_logs=sends_logs)
         coverage = None if coverage_options is None else relay.CoverageMeter(coverage_options)
         try:
-            process = load()
+            in_process = load()
         except BaseException as error:  # A module may also skip itself, or exit.
             unavailable = error if isinstance(error, Unavailable) else CannotLoad(explain(error))
-            self._send(_with_sendable_error(amend_reply(Reply(error=unavailable))))
+            reply = amend_reply(Reply(error=unavailable))
+            self._send(_with_sendable_error(reply))
             return
-        self._answer_requests(process, amend_reply, coverage)
-        process.end()
+        self._answer_requests(in_process, amend_reply, coverage)
+        in_process.end()
 
     def _handle_interrupts_and_breakpoints(self) -> None:
         """Make SIGINT interrupt a trial, and make a breakpoint end this child."""
@@ -74,15 +75,19 @@ class Server:
 
     def _answer_requests(
         self,
-        process: InProcess,
+        in_process: InProcess,
         amend_reply: Callable[[Reply], Reply],
         coverage: relay.CoverageMeter | None,
     ) -> None:
-        """Run each requested trial and send its reply, until the parent hangs up or interrupts."""
+        """Run each requested trial and send its reply, until the parent hangs up or interrupts.
+
+        If coverage is measured, the lines covered so far are sent ahead of each reply. The parent
+        then has them even if it ends this child as soon as the reply comes.
+        """
         with suppress(EOFError, KeyboardInterrupt):
             while True:
                 request = self.receive()
-                reply = amend_reply(process.run(request))
+                reply = amend_reply(in_process.run(request))
                 reply = _with_sendable_error(reply)
                 if coverage:
                     self._send(coverage.covered_so_far())

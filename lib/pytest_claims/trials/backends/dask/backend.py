@@ -60,8 +60,8 @@ class Dask(NewInterpreter):
         """Return a process whose trials go to whichever worker is free.
 
         Raise `Unavailable` if the set-up has changed an environment variable, the working directory
-        or a library's setting. Such a trial runs here, since a worker has its own environment and
-        folder.
+        or a library's setting. A worker has its own environment and folder, so an experiment with
+        any changed setting is left to a backend on this machine.
         """
         changed_settings = self.keyed.changed_settings
         if changed_settings:
@@ -85,26 +85,29 @@ class Dask(NewInterpreter):
 
         Raise `ClaimError` if the worker lacks the project or has other code, and `Unavailable` if
         the trial has read an environment variable that differs there. A result from another kind
-        of CPU is returned, but marked so that no later run reuses it.
-
-        The reply's `inventory` lists the worker's libraries, source files and CPU.
+        of CPU is returned with a warning, and is marked so that no later run reuses it.
         """
         if isinstance(reply.error, CannotLoad):
             raise ClaimError(
                 f"A Dask worker can't load {self.keyed.experiment.text}: {reply.error}. Install "
                 "the project and its libraries on every worker."
             )
+        # This lists the worker's libraries, source files and CPU. A reply has none if its child has
+        # died, or runs a revision.
         inventory = reply.inventory
         if inventory:
             self._refuse_other_code_once(inventory)
         _require_same_variables(reply.accesses.variables)
         if inventory and inventory.cpu != environment.cpu():
-            self._warn(
-                "A Dask worker has another CPU than this machine. Its values can differ in "
-                "their last digits, and were not kept for --claims-reuse."
-            )
+            self._warn_of_other_cpu()
             return replace(reply, may_keep=False)
         return reply
+
+    def _warn_of_other_cpu(self) -> None:
+        self._warn(
+            "A Dask worker has another CPU than this machine. Its values can differ in "
+            "their last digits, and were not kept for --claims-reuse."
+        )
 
     def _refuse_other_code_once(self, inventory: Inventory) -> None:
         """Refuse a worker whose code differs from ours. An inventory that passes is remembered."""
@@ -121,13 +124,14 @@ def _require_same_variables(read_on_worker: Mapping[str, str | None]) -> None:
     """Raise `Unavailable` if an environment variable that a trial has read is not the same here.
 
     Each variable is given with a digest of its text on the worker, or None if it is not set there.
-    One that selects a GPU, such as CUDA_VISIBLE_DEVICES, may differ, unless it is set only here.
+    A variable that is set here must always be set there too. Its text must also be the same, unless
+    it selects a GPU, as CUDA_VISIBLE_DEVICES does.
     """
     for name, workers_digest in read_on_worker.items():
         if workers_digest is None and name in os.environ:
             raise Unavailable(f"it reads ${name}, which is set only here")
         our_digest = variable_state(name)
-        selects_a_gpu = name.endswith("_VISIBLE_DEVICES")  # Each worker may have its own.
+        selects_a_gpu = name.endswith("_VISIBLE_DEVICES")  # Each worker may have its own card.
         if workers_digest != our_digest and not selects_a_gpu:
             raise Unavailable(f"it reads ${name}, which differs on a Dask worker")
 
@@ -165,15 +169,20 @@ class _RemoteProcess:
         self._future.add_done_callback(lambda _: reply_may_be_ready.set())
 
     def poll(self) -> Reply | None:
-        """Return the trial's reply once there is one. Its output arrives only with the reply."""
+        """Return the trial's reply once there is one. Its output arrives only with the reply.
+
+        Send the trial again if a restart of the cluster has cancelled it. Raise `ClaimError` if the
+        cluster is lost.
+        """
         if self._future is None:
             return None
-        self._cluster.count_workers()  # This raises once the cluster is lost.
+        self._cluster.refuse_if_lost()
         if not self._future.done():
             return None
         answer = self._cluster.result_or_exception(self._future)
         self._future = None
-        if answer is None:  # The cluster was restarted, and has forgotten the trial.
+        was_cancelled_by_restart = answer is None
+        if was_cancelled_by_restart:
             assert self._request is not None
             self.submit(self._request)
             return None
@@ -184,7 +193,8 @@ class _RemoteProcess:
     def _accept(self, answer: WorkerAnswer) -> Reply:
         """Show a finished trial's output, and return its reply.
 
-        If `Dask.check_reply` rejects the reply, return one with that error instead.
+        If `Dask.check_reply` rejects the reply, return one with that error instead. A pinned
+        process also remembers the worker that has answered.
         """
         if self._is_pinned:
             # Later trials have to go to the same worker, since the child is there.

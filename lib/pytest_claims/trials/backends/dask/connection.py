@@ -23,6 +23,7 @@ from pytest_claims.version import __version__
 ANSWER_SECONDS = 5  # for the scheduler to answer. Calls that do more get a multiple of it.
 _MAX_SECONDS_WITHOUT_WORKERS = 30
 _SECONDS_BETWEEN_COUNTS = 1
+_SECONDS_OF_A_LONG_PAUSE = _MAX_SECONDS_WITHOUT_WORKERS / 2  # between two counts of the workers
 _SECONDS_TO_CLOSE = 2
 
 # Gives a worker's version of Python, and that of this package or None. It is an expression for
@@ -47,7 +48,7 @@ class Connection:
         self._loss_message: str | None = None  # set once the cluster is lost
         self._worker_count = 0
         self._counted_at = 0.0  # when the workers were last counted, by `time.monotonic`
-        self._had_workers_at = 0.0  # when the wait for workers began, if there are none
+        self._wait_began_at = 0.0  # since when every count has found no workers
 
     def verify(self) -> None:
         """Refuse a cluster that can't be reached, or whose workers have other versions."""
@@ -59,14 +60,20 @@ class Connection:
         for worker, (python, plugin) in versions_by_worker.items():
             _refuse_other_versions(worker, python, plugin)
 
+    def refuse_if_lost(self) -> None:
+        """Raise `ClaimError` if the cluster can't run trials any more, as a count of it shows."""
+        self.count_workers()
+
     def count_workers(self) -> int:
         """Return the number of workers, for which the scheduler is asked at most once a second.
 
-        Calling this while waiting for a trial is also how a lost cluster is noticed.
+        Raise `ClaimError` if the cluster is lost, if a worker has several threads, or if there have
+        long been no workers.
         """
+        if self._loss_message:
+            raise ClaimError(self._loss_message)
         is_count_stale = time.monotonic() - self._counted_at > _SECONDS_BETWEEN_COUNTS
-        # If the cluster is lost, `_connected_client` raises, so no old count is returned.
-        if is_count_stale or self._loss_message:
+        if is_count_stale:
             with self._connected_client() as client:
                 threads_by_worker = client.nthreads(callback_timeout=2 * ANSWER_SECONDS)
             _refuse_several_threads(threads_by_worker)
@@ -75,18 +82,21 @@ class Connection:
         return self._worker_count
 
     def _note_worker_count(self, count: int) -> None:
-        """Remember a new count of the workers, and when there last may have been any."""
+        """Remember a new count of the workers, and restart the wait for them if there are any.
+
+        The wait also restarts after a long pause between two counts, since workers may have come
+        and gone unseen.
+        """
         now = time.monotonic()
-        # There may have been workers during a long pause between counts, so the wait starts anew.
-        has_paused = now - self._counted_at > _MAX_SECONDS_WITHOUT_WORKERS / 2
+        has_paused = now - self._counted_at > _SECONDS_OF_A_LONG_PAUSE
         if count > 0 or has_paused:
-            self._had_workers_at = now
+            self._wait_began_at = now
         self._worker_count = count
         self._counted_at = now
 
     def _give_up_if_long_without_workers(self) -> None:
         """Mark the cluster as lost and raise `ClaimError` if it has long had no workers."""
-        if self._counted_at - self._had_workers_at > _MAX_SECONDS_WITHOUT_WORKERS:
+        if self._counted_at - self._wait_began_at > _MAX_SECONDS_WITHOUT_WORKERS:
             self._loss_message = (
                 f"The Dask scheduler at {self._address} has had no workers for "
                 f"{_MAX_SECONDS_WITHOUT_WORKERS} s. {HOW_TO_START}"
@@ -106,11 +116,16 @@ class Connection:
         with self._connected_client() as client:
             # Dask names each call by a key, and would run two with the same key only once.
             unique_key = f"trial-{os.urandom(8).hex()}"
-            # With `retries`, Dask runs a call again if it raises, as one that was cancelled does.
+            # A worker raises an error in a trial that Dask has cancelled. If the trial turns out to
+            # be wanted after all, `retries` makes Dask run it again.
             return client.submit(function, *arguments, key=unique_key, retries=2, **placement)
 
     def result_or_exception(self, future: Any) -> Any:
-        """Return what a finished call has returned or raised, or None if a restart cancelled it."""
+        """Return the value of a call that is done, or the exception that it has raised.
+
+        Return None if a restart of the cluster has cancelled the call.
+        """
+        # A restart may also come while the value is being fetched, which raises `CancelledError`.
         with self._connected_client(), suppress(CancelledError):
             if future.status == "error":
                 return future.exception(timeout=2 * ANSWER_SECONDS)

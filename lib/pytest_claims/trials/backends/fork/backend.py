@@ -71,13 +71,14 @@ class Fork(Backend):
     def start(self) -> Process:
         """Fork this process, and return the fork as a `Process`.
 
-        Raise `Unavailable` if forking fails, or if a library has native threads, which are threads
-        started outside Python. The fork would lack those, and could wait for them for ever.
+        Raise `Unavailable` if this process is a daemon, which may have no children, if forking
+        fails, or if a library has started threads outside Python. The fork would lack those
+        threads, and could wait for them for ever.
         """
         if multiprocessing.current_process().daemon:
             raise Unavailable("a daemonic process can't fork")
-        _preload_modules()
-        gpu.release_memory()
+        _preload_modules()  # The fork then need not import them.
+        gpu.release_memory()  # The trials may need it.
         safety.prepare_to_fork()
         group = ProcessGroup()
         process, pipes = self._fork_into(group)
@@ -85,8 +86,8 @@ class Fork(Backend):
         could_hang = safety.has_native_threads()
         child = _ForkedChild(self, process, group, pipes)
         if could_hang:
-            process.kill()
-            child.end()
+            process.kill()  # Otherwise `end` would wait for the fork to end by itself.
+            child.end()  # This releases its pipes and its group.
             raise Unavailable("a library runs threads of its own, so a fork could hang")
         return child
 
@@ -102,7 +103,8 @@ class Fork(Backend):
             # Python warns of forking while there are threads. `start` makes its own check of those.
             with warnings.catch_warnings(action="ignore"):
                 process.start()
-            os.setpgid(process.pid, group.id or 0)  # On Linux, a new group always has an id.
+            assert group.id is not None  # Only on Windows does a new group have no id.
+            os.setpgid(process.pid, group.id)
         except OSError as error:
             group.kill()
             raise Unavailable(f"this process can't be forked ({error.strerror})") from None
@@ -165,7 +167,8 @@ def _forget_parents_exit_functions() -> None:
     atexit._clear()
     # One of them is still needed. From Python 3.12 on, a fork relies on this function to remove
     # the temporary `pymp-` folder that multiprocessing makes for it.
-    atexit.register(vars(multiprocessing.util)["_exit_function"])
+    exit_function_of_multiprocessing = vars(multiprocessing.util)["_exit_function"]
+    atexit.register(exit_function_of_multiprocessing)
 
 
 def _clean_up_as_an_interpreter_would() -> None:
@@ -200,18 +203,21 @@ class _ForkedChild(Child):
         """Return the trial's reply once there is one, or once the fork is found to be deadlocked.
 
         Until a trial has worked in a fork, an error that may be due to forking is replaced by
-        `Unavailable`, so that a new interpreter takes over. This also notes the slow modules that
-        the trial has imported, for the parent to import before it next forks.
+        `Unavailable`, so that a new interpreter takes over.
         """
         reply = super().poll() or self._end_if_deadlocked()
         if reply is None:
             return None
-        _note_modules_to_preload(reply.accesses.imported)
-        if reply.result is not None:
-            self._backend.has_worked = True
+        self._learn_from(reply)
         if self._backend.has_worked:
             return reply
         return _blame_the_fork_if_plausible(reply)
+
+    def _learn_from(self, reply: Reply) -> None:
+        """Note for later forks which slow modules a trial has imported, and that it has worked."""
+        _note_modules_to_preload(reply.accesses.imported)
+        if reply.result is not None:
+            self._backend.has_worked = True
 
     def _end_if_deadlocked(self) -> Reply | None:
         """End the fork if it has stayed blocked, and return a reply that says so, or else None."""
@@ -237,7 +243,8 @@ class _ForkedChild(Child):
 def _with_pickled_example(request: Request) -> Request:
     """Return the request with its example pickled, or without it if it can't be pickled.
 
-    A fork that is sent no example takes it from its own copy of the list.
+    The request itself is pickled on its way to the fork, so an example that can't be pickled must
+    be taken out of it. The fork then finds that example by its index, in its own copy of the list.
     """
     pickled = None
     with suppress(Exception):

@@ -50,17 +50,15 @@ class OpenFile(NamedTuple):
 # What the searches so far have found.
 _streams: WeakSet[Any] = WeakSet()
 _archives: WeakKeyDictionary[Any, int] = WeakKeyDictionary()  # each with its file's descriptor
-_searched_in_vain: set[OpenFile] = set()  # No stream or archive writes these, only C code.
+_written_by_c_code: set[OpenFile] = set()  # A search has found no stream or archive for these.
 
 
 def flush_before_fork(writable_files: Collection[OpenFile]) -> None:
     """In the parent: find the objects that write these files, and flush the streams."""
-    # The search is slow, so it is done only for a file that earlier searches don't account for.
-    unexplained_before = _files_not_accounted_for(writable_files)
-    if unexplained_before - _searched_in_vain:
+    new_files = _files_without_known_writer(writable_files) - _written_by_c_code
+    if new_files:  # The search is slow, so it is made only once for each file.
         _search_for_writers()
-        unexplained_after = _files_not_accounted_for(writable_files)
-        _searched_in_vain.update(unexplained_after)
+        _written_by_c_code.update(_files_without_known_writer(writable_files))
     flush_streams()
 
 
@@ -73,9 +71,9 @@ def flush_streams() -> None:
 
 def finish_own_files() -> None:
     """As a fork ends: write out what its trials have left open, as an interpreter's end would."""
-    inherited_archives = set(_archives)  # So far, only the parent has searched.
-    # The fork began with `gc.freeze()`, which hides the parent's objects from this search.
-    _search_for_writers()
+    # The fork has not searched yet, so every known archive is the parent's, and must stay open.
+    inherited_archives = set(_archives)
+    _search_for_writers()  # This adds the streams and archives that the trials have opened.
     flush_streams()
     own_archives = [archive for archive in _archives if archive not in inherited_archives]
     for archive in _outermost(own_archives):  # Closing one finishes those inside it too.
@@ -147,11 +145,11 @@ def _position(archive: Any) -> object:
     with suppress(OSError, ValueError, AttributeError):
         if hasattr(archive, "tell"):
             return archive.tell()
-        return _underlying_file(archive).tell()
+        return _underlying_file(archive).tell()  # A `ZipFile`, for example, has no `tell`.
     return None
 
 
-def _files_not_accounted_for(files: Collection[OpenFile]) -> set[OpenFile]:
+def _files_without_known_writer(files: Collection[OpenFile]) -> set[OpenFile]:
     """Return those of the files for which no stream or archive has been found."""
     known_descriptors = {_descriptor_of(writer) for writer in (*_streams, *_archives)}
     return {file for file in files if file.descriptor not in known_descriptors}

@@ -92,9 +92,10 @@ def separate_from_parent() -> None:
     # The parent's garbage must not be finalised here, as that could remove its temporary folder.
     gc.freeze()
     signal.set_wakeup_fd(-1)  # Otherwise a signal to the fork would wake the parent's event loop.
-    for file in list(_open_regular_files()):
-        if not file.is_writable:
-            _unshare_read_position(file.descriptor)
+    # A writable file keeps its shared position, so that neither process overwrites the other.
+    read_only_files = [file for file in _open_regular_files() if not file.is_writable]
+    for file in read_only_files:
+        _unshare_read_position(file.descriptor)
     _unshare_memory()
     _forget_parents_workers()
 
@@ -163,11 +164,21 @@ def _close_if_connected(descriptor: int) -> bool:
     To the library that owns the connection, its server has hung up. Most then open another.
     """
     with suppress(OSError), socket.socket(fileno=os.dup(descriptor)) as inherited:
-        if inherited.family != socket.AF_UNIX and inherited.type == socket.SOCK_STREAM:
-            inherited.getpeername()  # This raises for a listening socket, which is left as it is.
+        # A Unix socket is no network connection. multiprocessing, for one, uses these as pipes.
+        is_tcp = inherited.family != socket.AF_UNIX and inherited.type == socket.SOCK_STREAM
+        if is_tcp and _has_peer(inherited):
             _replace_by_dead_socket(descriptor)
             return True
     return False
+
+
+def _has_peer(tcp_socket: socket.socket) -> bool:
+    """Say whether a socket is connected to another. One that only listens is not."""
+    try:
+        tcp_socket.getpeername()
+    except OSError:
+        return False
+    return True
 
 
 def _replace_by_dead_socket(descriptor: int) -> None:
@@ -186,9 +197,13 @@ def _open_descriptors() -> Iterator[tuple[int, os.stat_result]]:
 
 
 def _open_regular_files() -> Iterator[OpenFile]:
-    """Yield the regular files that are open, apart from lock files and those without a name.
+    """Yield the open regular files that have to be flushed before a fork, or reopened after it.
 
-    A file has no name once it has been deleted, as a `tempfile.TemporaryFile` is from the start.
+    Two kinds are left out, and simply stay shared with the fork:
+
+    - A ".lock" file, such as the store's. It is taken to hold no data to flush or to read.
+    - A file without a name, such as a `tempfile.TemporaryFile`, in which pytest captures output.
+      It is gone once it is closed, so no lasting file can be corrupted through it.
     """
     for descriptor, status in _open_descriptors():
         has_a_name = status.st_nlink > 0

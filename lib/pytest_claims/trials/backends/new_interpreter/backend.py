@@ -71,8 +71,9 @@ class NewInterpreter(Backend):
         self._test_patterns = test_patterns
         self._baseline = baseline
         self._other_hash_seeds = itertools.count(_DEFAULT_HASH_SEED + 1)
+        # The claim's process can't stand in for a revision's code or for another machine.
         self.repeats_locally = keyed.revision is None and not self.is_remote
-        self.starts_slowly = not self.repeats_locally
+        self.starts_slowly = not self.repeats_locally  # The repeat then needs a new interpreter.
 
     def start(self) -> Process:
         """Start a new interpreter. Raise `Unavailable` if the experiment can't be pickled."""
@@ -87,10 +88,12 @@ class NewInterpreter(Backend):
 
     def start_repeat(self) -> Process:
         """Return a process for the repeat: the claim's own if possible, or a new interpreter."""
-        if self.repeats_locally and isinstance(self.instructions.program, ExperimentPackage):
-            process = self._copy_in_this_process(self.instructions.program)
-            return _ProcessWithPickledExamples(process, self.with_pickled_example)
-        return self.start_fresh()
+        if not self.repeats_locally:
+            return self.start_fresh()
+        package = self.instructions.program
+        assert isinstance(package, ExperimentPackage)  # A revision is never repeated locally.
+        process = self._copy_in_this_process(package)
+        return _ProcessWithPickledExamples(process, self.with_pickled_example)
 
     def _copy_in_this_process(self, package: ExperimentPackage) -> InProcess:
         """Return an `InProcess` for an unpickled copy of the experiment and of the patches' values.
@@ -113,11 +116,15 @@ class NewInterpreter(Backend):
         return process
 
     def with_pickled_example(self, request: Request) -> Request:
-        """Return the request with its example, if it has one, pickled as the experiment was."""
+        """Return the request with a pickled copy of its example, if it has one.
+
+        Raise `ClaimError` if the example can't be pickled.
+        """
         draw = request.draw
         if not draw.is_example:
             return request
         try:
+            # The example is read with plain `pickle.loads`, which can't look up an address.
             pickled = self._pickling.dumps(draw.example, use_addresses=False)
         except Exception as error:
             raise ClaimError(
@@ -132,12 +139,8 @@ class NewInterpreter(Backend):
         """All that each of the experiment's interpreters is told. It is gathered on first use."""
         current_surroundings = Surroundings(dict(os.environ), os.getcwd())
         warning_filters = _pickled_filters_that_raise()
-        if self.keyed.revision:
-            program, plan = self._program_at_revision(self.keyed.revision)
-        else:
-            program, plan = self._todays_program()
-        if self.is_remote:
-            plan = replace(plan, argv=None)  # On another machine, `sys.argv` is left as it is.
+        program, plan = self._program_and_plan()
+        # Coverage is of the project's files here. A revision and another machine run other files.
         measures_coverage = not self.is_remote and not self.keyed.revision
         return Instructions(
             program=program,
@@ -154,12 +157,22 @@ class NewInterpreter(Backend):
             trial_surroundings=None if self.is_remote else current_surroundings,
         )
 
+    def _program_and_plan(self) -> tuple[ExperimentPackage | RevisionProgram, ImportPlan]:
+        """Return the pickled experiment, today's or a revision's, and the plan for its import."""
+        if self.keyed.revision:
+            program, plan = self._program_at_revision(self.keyed.revision)
+        else:
+            program, plan = self._todays_program()
+        if self.is_remote:
+            plan = replace(plan, argv=None)  # On another machine, `sys.argv` is left as it is.
+        return program, plan
+
     def _import_surroundings(self, current: Surroundings) -> Surroundings | None:
         """Choose the environment and folder for importing the project. None on another machine."""
         if self.is_remote:
             return None
         if self.keyed.revision:
-            return current
+            return current  # The claim's process never imported it, so there is no import to match.
         # The claim's process imported today's code before any fixture had changed these.
         return Surroundings(self._keys.initial_variables, self._keys.initial_folder)
 
@@ -185,12 +198,12 @@ class NewInterpreter(Backend):
         self, revision: RevisionProgram
     ) -> tuple[ExperimentPackage | RevisionProgram, ImportPlan]:
         """Return a revision's experiment, which is pickled already, and a plan for its import."""
-        # Unlike today's code, a revision does import the test file that defines its experiment. So
-        # that file is not sent by value, and a patch from it shares its globals with the
-        # experiment.
-        pickling = Pickling(self._test_modules - revision.layout.test_files.keys())
+        # A revision imports the test file that defines its experiment. A patch from that file must
+        # use the imported file's globals, so only the other test files are sent by value.
+        imported_test_modules = revision.layout.test_files.keys()
+        patch_pickling = Pickling(modules_by_value=self._test_modules - imported_test_modules)
         plan = ImportPlan.with_values(
-            self._settings.root, self._keys.is_project, self._baseline, pickling
+            self._settings.root, self._keys.is_project, self._baseline, patch_pickling
         )
         return revision, plan
 
@@ -217,7 +230,11 @@ class NewInterpreter(Backend):
 
     @cached_property
     def _active_patches(self) -> list[ActivePatch]:
-        """The patches that are in force. On this machine, those that are needed are marked."""
+        """The patches that are in force.
+
+        A patch's value is sent only up to a limit on its size. On this machine, the limit is lifted
+        for the values that the experiment reads. On a cluster they would travel with every trial.
+        """
         patches = active_patches(project_modules().keys() - self._test_modules)
         if not self.is_remote:
             self._mark_needed(patches)

@@ -137,10 +137,7 @@ def describe_globals(
     in place of a copy, and those globals have to agree too. `patches` are the patches that the new
     interpreter is going to make. `is_remote` says that it is on another machine.
     """
-    # The new interpreter compares its globals before all the patches are in force, so a patched
-    # global is bound to differ. On this machine that is excused, since the patch will follow. For
-    # another machine it is not, so an experiment that reads a patched global does not run there.
-    excused = _patched_globals([] if is_remote else patches)
+    excused = _globals_excused_by_patches(patches, is_remote=is_remote)
     values = _globals_to_compare(keyed, keys, pickling, excluded=excused.replaced)
     fingerprint = Fingerprint(keys.is_project, keys.exact)
     # The key has a digest of most of them already.
@@ -160,14 +157,26 @@ def describe_globals(
 
 
 class _PatchedGlobals(NamedTuple):
-    """The globals that patches affect."""
+    """The globals that patches affect.
 
-    replaced: set[GlobalName]  # as a whole
-    changed: set[GlobalName]  # in a part, such as a method
+    Attributes:
+        replaced: Those that a patch replaces as a whole. They need not be compared at all.
+        changed: Those in which it replaces a part, such as a method. They are still compared and
+            sent, for the sake of their other parts, but are never required.
+    """
+
+    replaced: set[GlobalName]
+    changed: set[GlobalName]
 
 
-def _patched_globals(patches: list[SentPatch]) -> _PatchedGlobals:
-    """Collect the globals that these patches replace, and those that they change in part."""
+def _globals_excused_by_patches(patches: list[SentPatch], *, is_remote: bool) -> _PatchedGlobals:
+    """Collect the globals that may differ in the new interpreter because a patch is still to come.
+
+    The interpreter compares its globals before all the patches are in force. On another machine no
+    global is excused, so an experiment that reads a patched one does not run there.
+    """
+    if is_remote:
+        return _PatchedGlobals(replaced=set(), changed=set())
     replaced: set[GlobalName] = set()
     changed: set[GlobalName] = set()
     for patch in patches:
@@ -204,25 +213,32 @@ def _globals_to_compare(
 
 
 def _is_required(global_name: GlobalName, value: Any, keys: KeyMaker) -> bool:
-    """Say whether no trial may run if this global differs in the new interpreter."""
-    # `exact` is set if the repeat is off or runs on a cluster. Nothing else would then notice that
-    # a global differs, so all are required.
-    if keys.exact:
-        return True
-    # Otherwise only patched globals are, since without its patch a trial would make the real call.
-    # A library's global is among those that are compared only if it has been patched.
+    """Say whether no trial may run if this global differs in the new interpreter.
+
+    A patched global is required, since without its patch a trial would make the real call. Any
+    other is required only if no repeat would notice the difference.
+    """
+    no_repeat_would_notice = keys.exact  # The repeat is off, or runs on a cluster.
+    return no_repeat_would_notice or _is_patched(global_name, value, keys)
+
+
+def _is_patched(global_name: GlobalName, value: Any, keys: KeyMaker) -> bool:
+    """Say whether a global that is being compared holds a patch."""
     module, _ = global_name
     if not keys.is_project(module):
-        return True
-    # A global of the project counts as patched if it holds a mock or one of the project's
-    # functions, unless that function was defined under this very name.
+        return True  # A library's global is compared only if it has been patched.
+    # A mock is a patch. So is a function of the project that was defined under another name.
     return is_patch(value, keys.is_project) and importable_name(value) != global_name
 
 
 def _pickle_values(
     values: dict[GlobalName, Any], keys: KeyMaker, fingerprint: Fingerprint, pickling: Pickling
 ) -> bytes:
-    """Pickle a dict with what to send for each of the project's globals that can be sent."""
+    """Pickle a dict with what to send for each of the project's globals that can be sent.
+
+    A library's global is left out. It is among `values` only if it is patched, and patches are sent
+    apart from the globals.
+    """
     sent: dict[GlobalName, _SentValue | _SentClass] = {}
     for global_name, value in values.items():
         module, _ = global_name
@@ -237,14 +253,18 @@ def _pickle_values(
 def _sendable_form(
     global_name: GlobalName, value: Any, fingerprint: Fingerprint, pickling: Pickling
 ) -> _SentValue | _SentClass | None:
-    """Return what to send for one global: its value, its class's members, or nothing."""
+    """Return what to send for one global, or None to send nothing.
+
+    A global that a `class` statement has made is sent as its members. One that a `def` has made is
+    not sent, since the import gives the same function. Any other is sent whole, if it can be.
+    """
     is_defined_under_this_name = callable(value) and importable_name(value) == global_name
-    if not is_defined_under_this_name:
-        return _SentValue(value) if _can_send(value, pickling) else None
-    if isinstance(value, type):
+    if is_defined_under_this_name and isinstance(value, type):
         members = fingerprint.project_members(value).items()
         return _SentClass({name: member for name, member in members if _can_send(member, pickling)})
-    return None  # It is a function, and the import gives the same one.
+    if is_defined_under_this_name:
+        return None
+    return _SentValue(value) if _can_send(value, pickling) else None
 
 
 def _can_send(value: Any, pickling: Pickling) -> bool:

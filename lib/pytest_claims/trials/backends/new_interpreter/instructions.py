@@ -86,7 +86,8 @@ class Instructions:
         """
         program = self.program
         if not isinstance(program, ExperimentPackage):
-            program = program.prepared()  # This copies the revision's files onto this machine.
+            # It is a revision, whose files first have to be copied onto this machine.
+            program = program.prepared()
         pickled_instructions = pickle.dumps(replace(self, program=program))
         try:
             group = ProcessGroup()
@@ -100,11 +101,12 @@ class Instructions:
 
     def _start_python(self, group: ProcessGroup) -> "subprocess.Popen[bytes]":
         """Start Python in this group. On a Dask worker, it gets the worker's surroundings."""
-        if self.import_surroundings is None:
+        if self.is_remote:
             variables = dict(os.environ)
             folder = None
             sys_path = [*sys.path, *self.sys_path]
         else:
+            assert self.import_surroundings is not None
             variables = self.import_surroundings.variables
             folder = self.import_surroundings.folder
             sys_path = self.sys_path

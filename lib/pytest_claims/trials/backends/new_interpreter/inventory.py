@@ -35,14 +35,18 @@ class Inventory(NamedTuple):
     cpu: str
 
 
-@lru_cache(maxsize=1)
-def take_inventory(project: frozenset[str], module_count: int) -> Inventory:
+def take_inventory(project: frozenset[str]) -> Inventory:
     """On the worker: list the libraries and the project's source files that are loaded.
 
-    `project` names the modules that the claim's process counts as the project's. `module_count` is
-    `len(sys.modules)`. It serves only as a key of the cache, so that the inventory is taken again
-    once something has been imported.
+    `project` names the modules that the claim's process counts as the project's. The inventory is
+    taken again only once something more has been imported.
     """
+    return _cached_inventory(project, len(sys.modules))
+
+
+@lru_cache(maxsize=1)
+def _cached_inventory(project: frozenset[str], _module_count: int) -> Inventory:
+    """Take the inventory. `_module_count` is there only to make the cache miss after an import."""
     # Take the modules that either the claim's process or this one counts as the project's.
     files = {name: module_file(name) for name in project} | project_modules()
     source_digests = {
@@ -69,7 +73,10 @@ def refuse_other_code(worker: Inventory) -> None:
 
 
 def _version_differences(worker: Inventory) -> Iterator[str]:
-    """Yield a clause for each library that the worker has imported in another version than ours."""
+    """Yield a clause for each library that the worker has imported in another version than ours.
+
+    Only libraries that both machines have are compared. A worker may have more, as for its GPU.
+    """
     imported_distributions = _distributions_of(worker.imported_packages)
     our_versions = _installed_versions()
     for name in sorted(imported_distributions - _TOOLING):
@@ -88,7 +95,10 @@ def _distributions_of(packages: frozenset[str]) -> set[str]:
 
 
 def _source_differences(worker: Inventory) -> Iterator[str]:
-    """Yield a clause for each module of the project whose source differs on the worker."""
+    """Yield a clause for each module of the project whose source differs on the worker.
+
+    Only Python files are compared. A compiled extension may differ though its source is the same.
+    """
     for module, digest in sorted(worker.source_digests.items()):
         file = _find_file(module)
         if file and file.endswith(".py") and file_digest(Path(file)) != digest:

@@ -12,7 +12,6 @@ code can't hide the problem by catching an exception.
 import logging
 import os
 import pickle
-import sys
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
@@ -64,7 +63,8 @@ def _load_experiment(instructions: Instructions, alarm: Alarm) -> InProcess:
     """Import the project, load the experiment, and give this process the claim's settings."""
     with seeded_imports():
         experiment, stand_ins = _import_with_patches(instructions, alarm)
-    # For a revision, the interpreter was started with the trials' environment and folder already.
+    # Today's code was imported in the surroundings from before the set-up, so they change now. A
+    # revision was imported in those of the trials.
     if isinstance(instructions.program, ExperimentPackage):
         _enter_trial_surroundings(instructions)
     _apply_claim_settings(instructions)
@@ -81,6 +81,7 @@ def _import_with_patches(
     program = instructions.program
     if isinstance(program, ExperimentPackage):
         return program.load(instructions.plan, alarm)
+    # A revision's pickle holds no values of patches, so loading it needs no help from the applier.
     return instructions.plan.carry_out(lambda _patch_applier: program.load(), alarm)
 
 
@@ -110,15 +111,16 @@ def _enter_trial_surroundings(instructions: Instructions) -> None:
 def _install_warning_filters(pickled_filters: list[bytes]) -> None:
     """Replace the warning filters by the claim's, so that `-W error` holds here too.
 
-    Only the filters that decide which warnings are errors are sent. A last filter lets all other
-    warnings through to the `Server`, which forwards them to the parent.
+    Only the filters that decide which warnings are errors are sent.
     """
     warnings.resetwarnings()
     filters: Any = warnings.filters  # It is a list, though its declared type has no `append`.
     for pickled in pickled_filters:
         with suppress(Exception):  # A warning that can't be imported here can't be raised here.
             filters.append(pickle.loads(pickled))
-    warnings.simplefilter("default", append=True)  # scikit-learn complains if there is no filter.
+    # A last filter lets all other warnings through, for the `Server` to forward to the parent. It
+    # also keeps the list from being empty, which scikit-learn would complain of.
+    warnings.simplefilter("default", append=True)
 
 
 def _reply_amender(instructions: Instructions, alarm: Alarm) -> Callable[[Reply], Reply]:
@@ -132,16 +134,14 @@ def _reply_amender(instructions: Instructions, alarm: Alarm) -> Callable[[Reply]
 
 def _remote_reply_amender(program: ExperimentPackage, alarm: Alarm) -> Callable[[Reply], Reply]:
     """Return a function that checks the alarm, and adds a list of the loaded code to a reply."""
-    # This is slow to import, so only a remote interpreter does. It is imported here, and not in
-    # the function below, because none of the claim's patches is in force yet.
+    # This import is slow, so it is not at the top of the file. Nor can it wait for the first reply,
+    # since the claim's patches are in force by then.
     from pytest_claims.trials.backends.new_interpreter.inventory import take_inventory
 
     def amend_remote_reply(reply: Reply) -> Reply:
         """Fail the reply if the alarm is tripped, and add the inventory of the loaded code."""
         reply = _failed_if_tripped(alarm, reply)
-        # The inventory is cached, and is taken again only if the number of modules has changed.
-        inventory = take_inventory(program.importable_modules, module_count=len(sys.modules))
-        return replace(reply, inventory=inventory)
+        return replace(reply, inventory=take_inventory(program.importable_modules))
 
     return amend_remote_reply
 

@@ -61,10 +61,11 @@ class ExperimentPackage:
         at the end. The plan uses `alarm` to tell the parent if an import would destroy a file, or
         if a patch that could not be sent is used.
         """
+        # From now on, each module of the project comes from the file that the claim's process used.
         sys.meta_path.insert(0, _ProjectFinder(self.files_to_import))
         stand_ins = stand_ins_for(self.files_by_value)
-        # Each step of this iterator unpickles one more object. The plan takes the patches' values
-        # from it, and `_load_experiment` then takes the last object, which is the experiment.
+        # With two patches, `unread` yields (value 1, value 2, experiment), and unpickles each only
+        # when it is asked for. The plan takes the values, and `_load_experiment` takes the rest.
         unread = load_each(self.pickled, stand_ins)
         load_experiment = partial(self._load_experiment, unread, stand_ins)
         with replaced_modules(stand_ins):
@@ -76,11 +77,12 @@ class ExperimentPackage:
     ) -> Experiment:
         """Unpickle the patches' values, set the globals, and then unpickle the experiment.
 
-        `unread` yields the patches' values and then the experiment. `applier`, which makes the
-        patches, holds the same iterator. Raise `Unavailable` if a patch's value can't be loaded, or
-        if a global that has to agree with the claim's process does not.
+        Raise `Unavailable` if a patch's value can't be loaded, or if a global that has to agree
+        with the claim's process does not.
         """
-        applier.read_all_values()  # This advances `unread` until only the experiment is left.
+        # The applier, which makes the patches, takes their values from `unread`. Once it has them
+        # all, the only object left in `unread` is the experiment.
+        applier.read_all_values()
         if applier.read_failure:
             raise Unavailable(f"the claim's patches can't be loaded ({applier.read_failure})")
         # The globals come first, since the experiment's pickle may refer to one by name, and has to
@@ -141,7 +143,11 @@ class _ProjectFinder:
         self._files = files
 
     def find_spec(self, name: str, path: Any = None, target: object = None) -> ModuleSpec | None:
-        """Find a module of the project, or make up an empty package that holds one."""
+        """Return the spec of one of the project's modules, or None to leave it to other finders.
+
+        Importing "tests.helpers" first imports "tests". If such a package is not on `sys.path`, an
+        empty one is made up.
+        """
         if name in self._files:
             return importlib.util.spec_from_file_location(name, self._files[name])
         is_package = any(module.startswith(f"{name}.") for module in self._files)

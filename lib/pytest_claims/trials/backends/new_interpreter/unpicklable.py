@@ -71,6 +71,7 @@ def _variables_of(function: FunctionType, pickling: Pickling) -> list[_Suspect]:
     suspects = []
     for name, value in variables.nonlocals.items():
         suspects.append(_Suspect(f"its variable {name}", value))
+    # `keyed.global_values` lacks these if the experiment could not be fingerprinted.
     if function.__module__ in pickling.modules_by_value:
         for name, value in variables.globals.items():
             suspects.append(_Suspect(f"the global {name}", value))
@@ -78,6 +79,7 @@ def _variables_of(function: FunctionType, pickling: Pickling) -> list[_Suspect]:
 
 
 def _is_plain_function(value: Any) -> bool:
+    """Say whether a value is a function, and not a compiled one, which is a culprit in itself."""
     return type(value) is FunctionType and not _is_compiled_by_torch(value)
 
 

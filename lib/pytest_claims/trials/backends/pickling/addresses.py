@@ -70,7 +70,10 @@ def find_addresses(modules: Collection[str], patched_sites: Collection[Site]) ->
 def _unpatched_globals(
     modules: Collection[str], patched: Collection[tuple[int, object]]
 ) -> Iterator[tuple[Any, Address]]:
-    """Yield each global's value and address, unless its `(id(module), name)` is in `patched`."""
+    """Yield each global's value and address, unless its `(id(module), name)` is in `patched`.
+
+    Python's own globals, such as `__builtins__` and `__spec__`, are left out too.
+    """
     for module_name in modules:
         module = sys.modules[module_name]
         for name, value in vars(module).items():
@@ -102,13 +105,15 @@ def _addressable_parts(value: Any) -> Iterator[tuple[Any, Any]]:
 def _has_same_parts_everywhere(value: Any) -> bool:
     """Say whether an object can be expected to have the same parts in the new interpreter.
 
-    A class, a dict and an ordinary instance can. A mock can't, and nor can an object with a
-    `__reduce__` of its own, whose parts are never compared or sent. A logger is an example: its
-    parts lead to all other loggers, which the new interpreter may not have made.
+    A class, a dict of any kind and an ordinary instance can. A mock can't.
     """
     cls: Any = type(value)
     is_a_class = issubclass(cls, type)
     if is_a_class:
         return True
-    pickles_in_its_own_way = cls.__reduce__ is not object.__reduce__ and not issubclass(cls, dict)
-    return not pickles_in_its_own_way and not is_mock(value)
+    has_own_reduce = cls.__reduce__ is not object.__reduce__
+    if has_own_reduce and not issubclass(cls, dict):
+        # Such an object's parts are never compared or sent. A logger is an example: its parts lead
+        # to all other loggers, which the new interpreter may not have made.
+        return False
+    return not is_mock(value)

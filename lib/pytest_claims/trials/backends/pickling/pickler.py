@@ -47,10 +47,12 @@ class TooLarge(Exception):
 class Pickling:
     """Pickles values for one other process, and knows what to send by name and what by value.
 
-    If there are patches, the caller fills in `patch_value_ids` and `originals` before it pickles.
+    `patch_value_ids` and `originals` start empty. `sent_patches.register_patches` fills them in
+    before any patch is pickled.
 
     Attributes:
-        modules_by_value: The modules that the other process can't import, such as test files.
+        modules_by_value: The modules that the other process can't import: the test files that are
+            given, and always `__main__`, which is another program there.
         addresses: The address of each object to send by name, under the object's `id`.
         globals_sent_by_name: An output. Whenever an address is pickled, its global is added here,
             so that the caller can make sure that the global is the same in the other process.
@@ -175,6 +177,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         self._pickling = pickling
         # What is sent for each variable of a closure, by the `id` of the cell that holds it.
         self._closure_cells_by_id: dict[int, reducers.SentCell] = {}
+        # Both map an object's `id` to the name to send for it. Without `use_addresses` they stay
+        # empty, so that `persistent_id` replaces nothing.
         self._addresses: Mapping[int, Address] = {}
         self._names_of_originals: dict[int, GlobalName] = {}
         if use_addresses:
@@ -217,19 +221,24 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 
         One that a test file defines at its top level is also added to `definitions`.
         """
-        modules_by_value = self._pickling.modules_by_value
         global_name = self._true_name(value)
         if global_name:
             self._note_definition(global_name, value)
-
-        # A function under `functools.cache` always pickles as its name. That is of no use if the
-        # other process can't import it, so it is then sent as its code, with an empty cache.
-        is_cached_function = isinstance(value, _CACHED_FUNCTION_CLASS)
-        if is_cached_function and (value.__module__ in modules_by_value or not global_name):
+        if self._is_unimportable_cached_function(value, global_name):
+            # pickle would send only its name. This sends its code, with an empty cache.
             return reducers.reduce_cached_function(value)
         if isinstance(value, FunctionType) and not global_name:
             return self._reduce_nameless_function(value)
+        return self._reduce_with_cloudpickle(value)
 
+    def _is_unimportable_cached_function(self, value: Any, global_name: GlobalName | None) -> bool:
+        """Say whether a value is under `functools.cache`, and the other process can't import it."""
+        if not isinstance(value, _CACHED_FUNCTION_CLASS):
+            return False
+        return value.__module__ in self._pickling.modules_by_value or not global_name
+
+    def _reduce_with_cloudpickle(self, value: Any) -> Any:
+        """Return cloudpickle's way to rebuild a callable. A class sent by value is built anew."""
         reduction = super().reducer_override(value)
         if _sends_class_by_value(value, reduction):
             # In `load_here`, cloudpickle would recognise the original class, and overwrite its
@@ -264,7 +273,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 
         Its code is always sent. If the other process can import the function's module, the function
         uses that module's real globals there. Otherwise, as for a test file, cloudpickle gives it a
-        copy of the globals that it reads.
+        copy of the globals that it reads. A patch under `functools.wraps` counts as nameless too,
+        since the name that it has taken is the original's.
         """
         module = function.__globals__.get("__name__") or ""
         module_globals = getattr(sys.modules.get(module), "__dict__", None)
@@ -273,7 +283,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             cells = self._sent_cells_of(function)
             return reducers.reduce_function_in_module(function, module, cells)
         if self._is_patch(function):
-            # cloudpickle could take it for the original and send its name. This sends its code.
+            # `reducer_override` could send that name. This method of cloudpickle always sends code.
             return self._dynamic_function_reduce(function)
         return super().reducer_override(function)
 
@@ -310,5 +320,6 @@ class _Unpickler(pickle.Unpickler):
     def persistent_load(self, address: Address) -> Any:
         """Return this process's own object for an address, from `known_globals` if it is there."""
         if address.global_name in self._known_globals:
+            # These globals hold a patch, so no address with steps starts from one of them.
             return self._known_globals[address.global_name]
         return address.look_up()

@@ -21,7 +21,7 @@ _REENTRANT_LOCK_CLASS = type(threading.RLock())
 _FUNCTION_ATTRIBUTES = ("__name__", "__qualname__", "__module__", "__defaults__", "__kwdefaults__")
 
 
-def _make_and_set(
+def _reduction_with_attributes(
     make: Callable[..., Any], arguments: tuple[Any, ...], attributes: dict[str, Any]
 ) -> Reduction:
     """Return the reduction that calls `make(*arguments)`, and sets attributes on the result.
@@ -68,7 +68,7 @@ def _new_lock(is_reentrant: bool) -> object:
 
 def reduce_stub_module(module: ModuleType) -> Reduction:
     """Send a module that a test has made by hand, and that can't be imported, with its content."""
-    return _make_and_set(ModuleType, (module.__name__,), dict(vars(module)))
+    return _reduction_with_attributes(ModuleType, (module.__name__,), dict(vars(module)))
 
 
 def reduce_code(code: CodeType) -> Reduction:
@@ -98,7 +98,7 @@ class SentCell:
         attributes = {}
         with suppress(ValueError):  # The variable has not been assigned yet.
             attributes["cell_contents"] = self._cell.cell_contents
-        return _make_and_set(_empty_cell, (), attributes)
+        return _reduction_with_attributes(_empty_cell, (), attributes)
 
 
 def _empty_cell() -> CellType:
@@ -115,7 +115,9 @@ def reduce_function_in_module(
     """
     attributes = {name: getattr(function, name) for name in _FUNCTION_ATTRIBUTES}
     attributes |= vars(function)
-    return _make_and_set(_function_in_module, (function.__code__, module, cells), attributes)
+    return _reduction_with_attributes(
+        _function_in_module, (function.__code__, module, cells), attributes
+    )
 
 
 def _function_in_module(code: CodeType, module: str, cells: list[CellType]) -> FunctionType:
