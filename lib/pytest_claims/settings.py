@@ -10,7 +10,6 @@ import os
 import shlex
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -64,9 +63,9 @@ class Settings(NamedTuple):
     def block(self) -> int:
         """The seed block that the run uses.
 
-        The default is block 1, whose seeds are scattered. Block 0 is 0, 1, 2 and so on. There, an
-        experiment that derives further seeds, as in `seed + fold`, would use the same ones in
-        neighbouring trials, which would then not be independent.
+        The default is block 1, because its seeds lie far apart. Block 0 has the seeds 0, 1, 2 and
+        so on, which are unsafe if an experiment derives further seeds. With `seed + fold`,
+        neighbouring trials would share seeds, and so would not be independent.
         """
         return 1 if self.seed is None else self.seed
 
@@ -80,18 +79,24 @@ def new_settings(root: Path, has_workers: bool = False, **choices: Any) -> Setti
     """Make the settings of a run that starts now.
 
     `has_workers` says whether the run uses xdist. `choices` are fields of `Settings`, where None
-    stands for the default. If the run spans workers and has no hash seed yet, it gets a random one.
+    stands for the default. The run gets a random hash seed if it needs one.
     """
     fields = {name: value for name, value in choices.items() if value is not None}
-
-    # Python gives each new process a random hash seed, which decides the order of a set of
-    # strings. The processes of one run must agree on that order, so they get one seed.
-    is_distributed = has_workers or bool(fields.get("dask"))
-    is_hash_seed_fixed = os.environ.get("PYTHONHASHSEED", "").isdigit()
-    if is_distributed and not is_hash_seed_fixed and not fields.get("hash_seed"):
+    if _needs_random_hash_seed(fields, has_workers):
         fields["hash_seed"] = 1 + int.from_bytes(os.urandom(2))  # from 1 to 65,536
-
     return Settings(run_id=os.urandom(6).hex(), started=time.time(), root=str(root), **fields)
+
+
+def _needs_random_hash_seed(fields: dict[str, Any], has_workers: bool) -> bool:
+    """Say whether a run uses xdist or Dask, and nothing has fixed its hash seed yet.
+
+    Python gives each new process its own hash seed, which decides the order of a set of strings.
+    The processes of one run must agree on that order, so they need one seed.
+    """
+    is_distributed = has_workers or bool(fields.get("dask"))
+    is_fixed_by_environment = os.environ.get("PYTHONHASHSEED", "").isdigit()
+    has_chosen_nonzero_seed = bool(fields.get("hash_seed"))
+    return is_distributed and not (is_fixed_by_environment or has_chosen_nonzero_seed)
 
 
 @dataclass(frozen=True)
@@ -101,6 +106,7 @@ class SettingType:
     description: str  # for messages: it completes "This setting takes ..."
     parse: Callable[[str], Any]  # may raise ValueError
     accepts: Callable[[Any], bool]  # says whether a parsed value is allowed
+    takes_word_default: bool = False  # whether typing "default" undoes the configuration's value
 
     def read(self, name: str, raw_value: object, base: Path = Path()) -> Any:
         """Parse and validate a user's value. Return None if the setting is left to its default.
@@ -110,21 +116,20 @@ class SettingType:
         """
         if self._means_default(raw_value):
             return None
-        with suppress(ValueError):  # a value that can't be parsed gets the ClaimError below
+        try:
             value = self._parse_raw(raw_value)
             if self.accepts(value):
                 return self._resolve_paths(name, value, base)
+        except ValueError:
+            pass
+        # The value could not be parsed, or it is not allowed.
         raise ClaimError(f"{name} takes {self.description}, not {raw_value!r}.")
 
     def _means_default(self, raw_value: object) -> bool:
-        """Say whether the user has left the setting open.
-
-        An integer setting also takes the word "default", which undoes the configuration's value.
-        """
+        """Say whether the user has given no value, or has asked for the default by name."""
         if raw_value is None:
             return True
-        is_integer_setting = self.parse is int
-        return is_integer_setting and raw_value == "default"
+        return self.takes_word_default and raw_value == "default"
 
     def _parse_raw(self, raw_value: object) -> Any:
         """Parse a value of any type from its text, so that 8 and "8" mean the same."""
@@ -154,8 +159,12 @@ class _PathListType(SettingType):
         return super()._parse_raw(raw_value)
 
     def _resolve_paths(self, name: str, value: Sequence[object], base: Path) -> list[str]:
-        """Make each path absolute, with "~" expanded. Raise ClaimError for an empty one."""
-        return [_ONE_PATH.read(name, path, base) for path in value]
+        """Make each path absolute, with "~" expanded.
+
+        An empty path raises a ClaimError, which calls the setting by this `name`.
+        """
+        one_path = _PathType("a file", parse=os.path.expanduser, accepts=_is_not_empty)
+        return [one_path.read(name, path, base) for path in value]
 
 
 def _parse_switch(text: str) -> bool:
@@ -191,17 +200,20 @@ def _integer_between(lowest: int, highest: int) -> SettingType:
         f"an integer from {lowest} to {highest}",
         parse=int,
         accepts=lambda number: lowest <= number <= highest,
+        takes_word_default=True,
     )
 
 
 _SWITCH = SettingType("true or false", parse=_parse_switch, accepts=lambda _: True)
 _FOLDER = _PathType("a folder", parse=os.path.expanduser, accepts=_is_not_empty)
-_ONE_PATH = _PathType("a file", parse=os.path.expanduser, accepts=_is_not_empty)
 
 # The types of two options that only pytest's command line has.
 HASH_SEED_TYPE = _integer_between(0, 2**32 - 1)  # the range of PYTHONHASHSEED
 REPLAY_SEED_TYPE = SettingType(
-    "one seed, a non-negative integer", parse=int, accepts=lambda seed: 0 <= seed < 2**64
+    "one seed, a non-negative integer",
+    parse=int,
+    accepts=lambda seed: 0 <= seed < 2**64,
+    takes_word_default=True,
 )
 
 # The settings that a user chooses: `claims_NAME` in pytest's configuration, `NAME=` for a Session.
@@ -218,7 +230,9 @@ SETTING_TYPES = {
     ),
     "min_seeds": _integer_between(2, MAX_SEEDS),
     "max_seeds": _integer_between(8, MAX_SEEDS),
-    "threads": SettingType("an integer from 1 up", parse=int, accepts=lambda count: count >= 1),
+    "threads": SettingType(
+        "an integer from 1 up", parse=int, accepts=lambda count: count >= 1, takes_word_default=True
+    ),
     "title": SettingType("a line of text", parse=_collapse_whitespace, accepts=_is_not_empty),
     "source": _PathListType("files, one on each line", parse=str.splitlines, accepts=_is_not_empty),
     "report": _FOLDER,

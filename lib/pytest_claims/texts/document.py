@@ -78,7 +78,11 @@ class StyledText(NamedTuple):
     place: FileLine
 
     def can_be_joined_with(self, following: "StyledText") -> bool:
-        """Return whether `following` has the same style, and starts on this piece's last line."""
+        """Return whether `following` can be appended to this piece's text.
+
+        It must have the same style and start on this piece's last line. And this piece must be
+        shorter than `_MAX_JOINED_LENGTH`.
+        """
         if len(self.text) >= _MAX_JOINED_LENGTH or self.style != following.style:
             return False
         last_line = self.place.line + self.text.count("\n")
@@ -114,13 +118,16 @@ class Document:
     def open(self, tag: str) -> None:
         """Start a block inside the current one, or a new top-level block if none is open.
 
-        An open paragraph is ended first. Raise a ClaimError if the nesting gets too deep.
+        An open paragraph is ended first. A block that would stand directly in a list or a table
+        gets an item or a cell around it. Raise a ClaimError if the nesting gets too deep.
         """
         self.end_paragraph()
-        # Only items, rows and cells may stand directly in a list or a table. Any other block needs
-        # an item or a cell around it, as text does.
         if self.open_tags and tag not in _ITEMS_ROWS_AND_CELLS:
             self.open_implied_tags()
+        self._start_block(tag)
+
+    def _start_block(self, tag: str) -> None:
+        """Add a start tag at this very point. Raise a ClaimError if the nesting gets too deep."""
         if len(self.open_tags) >= MAX_NESTING:
             raise nesting_error(self.path)
         if not self.open_tags:
@@ -146,9 +153,16 @@ class Document:
                 self._close_innermost()
 
     def open_implied_tags(self) -> None:
-        """Open the paragraph, list item or table cell that text needs at this point."""
-        while self.innermost_tag in _IMPLIED_TAGS:
-            self.open(_IMPLIED_TAGS[self.innermost_tag])
+        """Open the blocks that text needs at this point, if any.
+
+        That is a paragraph at the top level, an item in a list, and a row and a cell in a table.
+        """
+        while self._is_between_blocks():
+            self._start_block(_IMPLIED_TAGS[self.innermost_tag])
+
+    def _is_between_blocks(self) -> bool:
+        """Return whether this point is between paragraphs, items, rows or cells."""
+        return self.innermost_tag in _IMPLIED_TAGS
 
     def end_paragraph(self) -> None:
         """End the current block if it is a paragraph."""
@@ -160,15 +174,17 @@ class Document:
 
         Space between paragraphs, items or cells is dropped.
         """
-        is_between_blocks = self.innermost_tag in _IMPLIED_TAGS
-        if not text or (is_between_blocks and text.isspace()):
+        if not text or (self._is_between_blocks() and text.isspace()):
             return
         self.open_implied_tags()
         # NFC gives an accented letter one spelling, however the author's editor has stored it.
         self._append_or_join(StyledText(unicodedata.normalize("NFC", text), style, place))
 
     def _append_or_join(self, piece: StyledText) -> None:
-        """Add a piece to the current block, as part of the previous piece if they can be joined."""
+        """Add a piece to the current block, as part of the previous piece if they can be joined.
+
+        A reader may write one sentence in many bits. Joining keeps the number of pieces small.
+        """
         block = self.blocks[-1]
         previous = block[-1]
         if isinstance(previous, StyledText) and previous.can_be_joined_with(piece):

@@ -55,7 +55,8 @@ def _read_plain_text(text: str, document: Document) -> None:
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     line = 1
     for paragraph_or_gap in _BLANK_LINES.split(text):
-        # `write` drops a gap, since it is only space. Its lines still count.
-        document.write(paragraph_or_gap, TextStyle(), FileLine(document.path, line))
-        document.end_paragraph()
+        is_paragraph = bool(paragraph_or_gap.strip())
+        if is_paragraph:
+            document.write(paragraph_or_gap, TextStyle(), FileLine(document.path, line))
+            document.end_paragraph()
         line += paragraph_or_gap.count("\n")

@@ -76,7 +76,8 @@ def _words_like(word: str, text: str) -> list[str]:
 def _passages_around(position: int, word_count: int, text: str) -> Iterator[Passage]:
     """Yield the passages of `word_count` words, or of one more, that cover this position.
 
-    The longer passages allow for a word that has been inserted into the phrase.
+    With a count of 2, the "c" in "a b c d e" gives "b c", "b c d", "c d" and "c d e". The longer
+    passages allow for a word that has been inserted into the phrase.
     """
     words, index_at_position = _words_around(position, word_count, text)
     earliest_start = max(index_at_position - word_count + 1, 0)
@@ -91,6 +92,9 @@ def _words_around(position: int, word_count: int, text: str) -> tuple[list[str],
     reach = _MAX_WORD_LENGTH * word_count  # enough characters for that many words on either side
     before = text[max(position - reach, 0) : position]
     after = text[position : position + reach]
-    # The "x" stands for the character at the position, so that its word is counted too.
-    words_up_to_position = (before + "x").split()
-    return (before + after).split(), len(words_up_to_position) - 1
+    words = (before + after).split()
+    index_at_position = len(before.split())
+    is_inside_word = bool(before) and not before[-1].isspace()
+    if is_inside_word:  # the start of the position's own word has been counted
+        index_at_position -= 1
+    return words, index_at_position

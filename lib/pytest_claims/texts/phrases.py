@@ -62,8 +62,8 @@ def _whole_word_matches(phrase: str, text: str) -> Iterator[Span]:
             yield start, end
             position = end
         elif phrase.startswith("'"):
-            # Searching on from the next character would find the same passage again, once for
-            # each of several quotes in a row.
+            # A quote in the phrase matches a whole row of quotes in the text. A search from the
+            # next character would start inside that row, and find this rejected passage again.
             position = end
         else:
             # A good match may overlap the rejected one, as "1 1" does in "21 1 1".
@@ -74,8 +74,13 @@ def _pattern_for(phrase: str) -> re.Pattern[str]:
     r"""Compile the regular expression for a phrase: "if a = b" gives `if\s+a\s*=\s*b`."""
     # The split keeps the signs and drops the spaces around them, which gives "if a", "=" and "b".
     signs_and_words = [part for part in _SIGN_WITH_SPACES.split(phrase) if part]
-    patterns = ["".join(map(_pattern_for_character, part)) for part in signs_and_words]
-    return re.compile(r"\s*".join(patterns))
+    optional_space = r"\s*"
+    return re.compile(optional_space.join(map(_pattern_for_part, signs_and_words)))
+
+
+def _pattern_for_part(part: str) -> str:
+    """Return a pattern for one sign, or for the words between two signs."""
+    return "".join(map(_pattern_for_character, part))
 
 
 def _pattern_for_character(character: str) -> str:

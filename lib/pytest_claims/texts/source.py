@@ -102,8 +102,8 @@ class SourceText:
         An author may have copied the phrase from the file, with markup such as `*over* 5%`.
         """
         yield phrase
-        # In LaTeX, a bare percent sign would turn the rest of the phrase into a comment. Markdown
-        # reads the escaped sign as a plain one too.
+        # LaTeX would read "5% more" as "5" and a comment, so make it "5\% more". That spelling
+        # serves for Markdown as well, which also reads "\%" as a percent sign.
         escaped = _UNESCAPED_PERCENT_SIGN.sub(r"\\%", phrase)
         for document in self.documents:
             try:

@@ -10,6 +10,7 @@ in which a macro's name has no backslash.
 """
 
 import re
+from enum import Enum, auto
 from functools import cache
 from pathlib import Path
 
@@ -27,6 +28,13 @@ _SWITCH_SETTER = re.compile("(?P<stem>.+)(?P<value>true|false)")
 _PLAIN_PARAMETERS = re.compile(r"(#\d)*")
 
 
+class _AtElse(Enum):
+    r"""What to do if the reading comes to the \else of an open condition."""
+
+    SKIP_TO_FI = auto()  # the condition is known to be true
+    READ_ON = auto()  # it is false, or its value is unknown
+
+
 class Definitions:
     """Keeps track of what the author defines in a stream, and expands and branches accordingly."""
 
@@ -35,15 +43,14 @@ class Definitions:
         self._stream = stream
         # The value of each switch, by the name of the macro that tests it.
         self._switches = {"iffalse": False, "iftrue": True}
-        # For each \if that waits for its \fi: whether it is known to be true, so that its \else
-        # branch has to be skipped.
-        self._open_conditions: list[bool] = []
+        # An entry for each \if that waits for its \fi, the innermost last.
+        self._open_conditions: list[_AtElse] = []
 
-    def handle(self, token: LatexToken) -> bool:
+    def try_reading_macro(self, token: LatexToken) -> bool:
         r"""Act on a macro that was just taken from the stream, and return whether it was known.
 
-        This knows the macros that make a definition (\newcommand), set a switch (\drafttrue), have
-        a definition to expand to, or are part of a condition (\if..., \else, \fi).
+        The first of these that fits decides: the macro makes a definition (\newcommand), sets a
+        switch (\drafttrue), has a definition to expand to, or is part of a condition (\if, \else).
         """
         return (
             self._try_reading_definition(token.value)
@@ -108,8 +115,8 @@ class Definitions:
     def _define(self, name: str, macro: Macro) -> None:
         """Store a definition, unless it uses LaTeX's internal macros, whose names have an @.
 
-        Internal macros can't be expanded here, so any earlier meaning of the name is kept. If an
-        author restyles the macro for sections with them, it still gives a heading.
+        Internal macros can't be expanded here, so the name keeps its earlier meaning. For example,
+        the macro for a section still gives a heading after the author has restyled it.
         """
         if "@" not in spelled(macro.body):
             self.authors_macros[name] = macro
@@ -120,12 +127,14 @@ class Definitions:
 
     def _read_new_command(self, command: str) -> None:
         r"""Read the rest of \newcommand{\name}[count][default]{body}, or of a command like it."""
-        _star, name_tokens, count_tokens, default, body = self._stream.take_arguments("*moom")
-        name = spelled(name_tokens or [])
+        self._stream.take_arguments("*")  # a star makes no difference to the text
+        name = self._take_macro_name()
+        count_tokens, default = self._stream.take_arguments("oo")  # each is None if left out
+        body = self._stream.take_mandatory()
         if command == "providecommand" and self._look_up(name):  # it never overrides a definition
             return
         signature = _signature_of(spelled(count_tokens or []), has_default=default is not None)
-        self._define(name, Macro(signature, body or [], default or []))
+        self._define(name, Macro(signature, body, default or []))
 
     def _read_def(self) -> None:
         r"""Read the rest of \def\name#1#2{body}, and store the definition.
@@ -158,10 +167,10 @@ class Definitions:
         original_name = spelled(original)
         if original_name in self._switches:
             self._switches[name] = self._switches[original_name]
-        else:
-            # If the original has no known definition, the new name simply expands to it.
-            macro = self._look_up(original_name) or Macro(signature="", body=original, default=[])
-            self._define(name, macro)
+        elif definition := self._look_up(original_name):
+            self._define(name, definition)
+        else:  # there is no definition to copy, so the new name expands to the original
+            self._define(name, Macro(signature="", body=original, default=[]))
 
     def _try_setting_switch(self, name: str) -> bool:
         r"""Set a switch if the macro is one such as \drafttrue, and return whether it is."""
@@ -181,10 +190,17 @@ class Definitions:
         """
         if token.kind != "macro" or not token.value.startswith("if") or token.value == "iff":
             return False
-        return token.value in self._switches or self._stream.peek_text() != "{"
+        if token.value in self._switches:  # a switch has no arguments, even if a group follows
+            return True
+        has_arguments = self._stream.peek_text() == "{"
+        return not has_arguments
 
     def _read_if(self, token: LatexToken) -> None:
-        """Start a condition, and skip its first branch if the condition is known to be false."""
+        r"""Act on an \if, according to what is known of its condition.
+
+        If it is false, the first branch is skipped now. If it is true, the \else branch is skipped
+        later. If its value is unknown, both branches are read.
+        """
         switch_value = self._switches.get(token.value)  # None if the condition is no switch
         if self._comments_out(token):
             skipped = self._skip_first_branch(token)
@@ -192,9 +208,10 @@ class Definitions:
         elif switch_value is False:
             # These markers are still filled, since the author may turn the switch on.
             self._skip_first_branch(token)
+        elif switch_value is True:
+            self._open_conditions.append(_AtElse.SKIP_TO_FI)
         else:
-            is_known_to_be_true = switch_value is True
-            self._open_conditions.append(is_known_to_be_true)
+            self._open_conditions.append(_AtElse.READ_ON)
 
     def _comments_out(self, token: LatexToken) -> bool:
         r"""Return whether this is \iffalse or \if0, with which authors comment a passage out."""
@@ -205,12 +222,12 @@ class Definitions:
         r"""Take and return the first branch of an \if. Its \else branch, if any, is read next."""
         skipped = self._skip_branch(opening)
         if skipped[-1].is_macro("else"):
-            self._open_conditions.append(False)  # the condition still waits for its \fi
+            self._open_conditions.append(_AtElse.READ_ON)  # the condition still waits for its \fi
         return skipped
 
     def _read_else(self, token: LatexToken) -> None:
         r"""Skip to the \fi if the open condition is known to be true."""
-        if self._open_conditions and self._open_conditions[-1]:
+        if self._open_conditions and self._open_conditions[-1] is _AtElse.SKIP_TO_FI:
             self._open_conditions.pop()
             self._skip_branch(token)
 
@@ -240,7 +257,10 @@ class Definitions:
 
 
 def _signature_of(argument_count: str, has_default: bool) -> str:
-    r"""Return the signature of a \newcommand: a count of "2" gives "mm", or "om" with a default."""
+    r"""Return the signature of a \newcommand: a count of "2" gives "mm", or "om" with a default.
+
+    LaTeX allows at most nine arguments. A count that is empty or not one digit is taken as zero.
+    """
     is_one_digit = len(argument_count) == 1 and argument_count.isdecimal()
     signature = "m" * int(argument_count) if is_one_digit else ""
     if has_default:  # a default makes the first argument optional

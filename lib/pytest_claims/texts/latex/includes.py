@@ -41,10 +41,11 @@ class FileIncluder:
     def read_input(self, macro: LatexToken) -> None:
         """Include the file that is named after one of `INPUT_MACROS`.
 
-        Raise a ClaimError if a file that is needed is missing, includes itself or nests too deeply.
+        Its tokens go into the stream, and its text into the document's `files`. Raise a ClaimError
+        if a file that is needed is missing, includes itself or nests too deeply.
         """
-        # Ask this before taking the name. If the name is the last thing in the current file, taking
-        # it may close that file, and a file that includes itself would go unnoticed.
+        # A file closes when the stream looks past its last token, which may be part of the name.
+        # So list the open files first, or a file that ends by including itself would be missed.
         open_files = self._stream.open_files()
         name = self._take_file_name(macro)
         path = self._find_file(name, including_file=macro.place.path)
@@ -59,20 +60,20 @@ class FileIncluder:
     def end_file(self, token: LatexToken) -> None:
         r"""Skip the rest of the file in which an \endinput or an \end{document} stands."""
         path = token.place.path
-        # If that command was the last thing in its file, reading it may have closed the file.
+        # The file may be closed already, if nothing follows the command. Nothing is left to skip.
         if path.resolve() in self._stream.open_files():
             self._stream.skip_rest_of_file(path)
 
     def _take_file_name(self, macro: LatexToken) -> str:
         r"""Take the name in \input{name}, in \input name, or in \import{folder}{name}."""
         following = self._stream.peek()
-        if following and following.kind == "text" and following.value.strip():
+        if following and following.kind == "text" and following.value.strip():  # \input name
             return self._take_first_word(following)
-        if macro.value in ("import", "subimport"):
+        if macro.value in ("import", "subimport"):  # \import{folder}{name}
             folder = self._definitions.take_expanded_name()
             name = self._definitions.take_expanded_name()
             return str(Path(folder, name))
-        return self._definitions.take_expanded_name()
+        return self._definitions.take_expanded_name()  # \input{name}
 
     def _take_first_word(self, next_token: LatexToken) -> str:
         """Take the first word of the stream's next token, and leave the rest of it to be read."""

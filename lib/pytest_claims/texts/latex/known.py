@@ -133,7 +133,7 @@ _LIBRARY_MACROS = get_default_latex_context_db()
 @cache
 def symbol_for(macro: str) -> str:
     r"""Return what a macro without arguments shows, such as λ for \lambda, or "" if unknown."""
-    if macro == "%":
+    if macro == "%":  # the library's answer for \% would be taken for a template below
         return "%"
     if macro in ("", "\n", "\r"):  # a backslash at the end of the text or of a line
         return " "
@@ -141,6 +141,7 @@ def symbol_for(macro: str) -> str:
     # For a macro with arguments, the library has a function or a template such as "%s".
     if not isinstance(replacement, str) or "%" in replacement:
         return ""
+    # A soft hyphen, as from \-, is invisible. Left in a word, it would keep a phrase from matching.
     return replacement.replace("\N{SOFT HYPHEN}", "")
 
 

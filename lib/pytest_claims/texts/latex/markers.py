@@ -32,17 +32,32 @@ def attach_markers(tokens: list[LatexToken], text: str) -> None:
                 f"This \\{token.value} is not closed before the next. End its value with a }}."
             )
 
-        marker = Marker(token.place)
-        tokens[index] = token._replace(marker=marker)
         value_brace = groups.next_closed_group(name_brace)
         if value_brace is None:
-            marker.problem = f"This marker is not closed. Write \\{token.value}{{NAME}}{{VALUE}}."
-            continue
-        marker.name = _ESCAPED_CHARACTER.sub(r"\1", groups.content(name_brace))
-        marker.start = groups.offset_of_content(value_brace)
-        marker.written = groups.content(value_brace)
-        previous_marker = marker
-        previous_marker_end = groups.closing_of[value_brace]
+            marker = _unclosed_marker(token)
+        else:
+            marker = _complete_marker(token, name_brace, value_brace, groups)
+            previous_marker = marker
+            previous_marker_end = groups.closing_of[value_brace]
+        tokens[index] = token._replace(marker=marker)
+
+
+def _unclosed_marker(macro: LatexToken) -> Marker:
+    """Make the faulty marker for a macro that is not followed by two closed groups."""
+    problem = f"This marker is not closed. Write \\{macro.value}{{NAME}}{{VALUE}}."
+    return Marker(macro.place, problem=problem)
+
+
+def _complete_marker(
+    macro: LatexToken, name_brace: int, value_brace: int, groups: "_BraceGroups"
+) -> Marker:
+    """Make the marker whose name and value are in the groups that open at these indices."""
+    return Marker(
+        macro.place,
+        name=_ESCAPED_CHARACTER.sub(r"\1", groups.content(name_brace)),
+        start=groups.offset_of_content(value_brace),
+        written=groups.content(value_brace),
+    )
 
 
 def _marker_starts(tokens: list[LatexToken], groups: "_BraceGroups") -> list[tuple[int, int]]:
@@ -85,7 +100,9 @@ class _BraceGroups:
         if group not in self.closing_of:
             return None
         following = self.opening_after(self.closing_of[group])
-        return following if following in self.closing_of else None
+        if following is None or following not in self.closing_of:
+            return None
+        return following
 
     def offset_of_content(self, group: int) -> int:
         """Return the offset in the file's text that is just after a group's opening brace."""

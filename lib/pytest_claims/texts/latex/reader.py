@@ -61,14 +61,14 @@ class LatexReader:
 
         # The style outside all groups, and then that of each open {group} or environment.
         self._styles = [TextStyle()]
-        # For each open table, the length of `_styles` directly inside it.
+        # For each open table, the number of groups that are open directly inside it.
         self._table_depths: list[int] = []
         # The delimiter or the environment that has opened the current formula, such as "$".
         self._formula_opener: str | None = None
-        self._waiting_footnotes: list[LatexToken] = []
+        self._waiting_footnotes: list[LatexToken] = []  # to be read after the current paragraph
         self._excluded_environments: set[str] = set()  # named by \excludecomment
-        self._in_preamble = False
-        self._open_pictures = 0
+        self._in_preamble = False  # before \begin{document}, where only the title is shown
+        self._open_pictures = 0  # no text is shown while this is above zero
         # A text about LaTeX may show a whole document as an example. Its end is not the real one.
         self._open_example_documents = 0
 
@@ -91,8 +91,14 @@ class LatexReader:
         tokens = self._includer.push_text(text, self._document.path)
         self._in_preamble = _has_begin_document(tokens)  # a chapter's file has no preamble
         self._read_all_tokens()
-        # Only at the end is it known whether the author has defined \claim as something else.
-        self._document.markers = [
+        self._document.markers = self._real_markers()
+
+    def _real_markers(self) -> list[Marker]:
+        r"""Return the stream's markers, but no \claim that the author has given another meaning.
+
+        Such a definition may stand anywhere, so all tokens must have been read.
+        """
+        return [
             marker
             for marker, macro_name in self._stream.markers.items()
             if not self._is_authors_own_claim_macro(macro_name)
@@ -102,9 +108,15 @@ class LatexReader:
         """Read until the stream is empty, and no footnote waits for the end of its paragraph."""
         while self._stream.peek() or self._waiting_footnotes:
             token = self._stream.take()
-            if token is None:  # ending the last paragraph puts its footnotes back into the stream
-                token = LatexToken("paragraph", "", FileLine(self._document.path, 1))
-            self._read_token(token)
+            if token is None:
+                self._end_last_paragraph()
+            else:
+                self._read_token(token)
+
+    def _end_last_paragraph(self) -> None:
+        """End the paragraph at the end of the text, which puts its footnotes into the stream."""
+        any_place = FileLine(self._document.path, 1)  # no token of the text stands for this end
+        self._end_paragraph(LatexToken("paragraph", "", any_place))
 
     def _read_token(self, token: LatexToken) -> None:
         """Act on one token, according to its kind."""
@@ -146,6 +158,11 @@ class LatexReader:
         self._write(token.value.strip("\r\n"), token.place)
         self._document.close("pre")
 
+    @property
+    def _group_depth(self) -> int:
+        """The number of groups that are open."""
+        return len(self._styles) - 1  # the first style is that outside all groups
+
     def _open_group(self, place: FileLine) -> None:
         """Start a group, which inherits the current style."""
         self._styles.append(self._styles[-1])
@@ -154,14 +171,16 @@ class LatexReader:
 
     def _close_group(self) -> None:
         """End the innermost group, if one is open, and go back to the style outside it."""
-        if len(self._styles) > 1:
+        if self._group_depth > 0:
             self._styles.pop()
 
     def _read_formula_delimiter(self, delimiter: str) -> None:
         r"""Start or end a formula at a delimiter such as $, $$ or \]."""
         if self._formula_opener == "$" and delimiter == "$$":
             return  # in $a$$b$, this ends one formula and starts the next
-        if delimiter in (self._formula_opener, r"\)", r"\]"):
+        repeats_opener = delimiter == self._formula_opener  # as the second $ in $a$ does
+        is_closing_bracket = delimiter in (r"\)", r"\]")
+        if repeats_opener or is_closing_bracket:
             self._formula_opener = None
         else:
             self._formula_opener = delimiter
@@ -177,8 +196,8 @@ class LatexReader:
             self._structural_macros[name](token)
         else:
             # This covers making a definition, expanding one, and the parts of an \if.
-            was_handled = self._definitions.handle(token)
-            if not was_handled:
+            was_read = self._definitions.try_reading_macro(token)
+            if not was_read:
                 self._read_macro_without_definition(name, token.place)
 
     def _read_macro_without_definition(self, name: str, place: FileLine) -> None:
@@ -201,9 +220,10 @@ class LatexReader:
             self._write_symbol(name, place)
 
     def _start_preamble_unless_example(self) -> None:
-        r"""Start the preamble at a \documentclass, unless that is nested in two or more groups."""
-        open_groups = len(self._styles) - 1
-        is_example = open_groups > 1  # as in a text about LaTeX
+        r"""Start the preamble at a \documentclass, unless the text only shows it as an example."""
+        # A real one is in no group. Or it starts a \subfile, and is then in just one group: the
+        # main file's `document` environment. An example has a further group around it.
+        is_example = self._group_depth > 1
         if not is_example:
             self._in_preamble = True
 
@@ -221,15 +241,15 @@ class LatexReader:
     def _write_accented_letter(self, accent: str, place: FileLine) -> None:
         """Take the argument of an accent's macro, and write its letter with that accent."""
         argument = spelled(self._stream.take_mandatory())
+        # The argument may be more than its letter, as with the inner braces of \"{{o}}.
         letter = "".join(filter(str.isalpha, argument))
         self._write(known.accented(accent, letter), place)
 
     def _write_symbol(self, macro_name: str, place: FileLine) -> None:
         r"""Write the symbol that a macro such as \lambda stands for. An unknown macro has none."""
         text = known.symbol_for(macro_name)
-        # The tokenizer drops the space after a macro's name, so "\lambda = 1" would read "λ= 1".
-        # Put it back, for the sake of the page source.html, which shows this text, and of the
-        # digest by which a change to a cited paragraph is noticed.
+        # TeX drops the space after a macro's name, but sets a space of its own before "=". Do the
+        # same, so that "\lambda = 1" is shown as "λ = 1" and not as "λ= 1".
         if self._stream.peek_text().startswith("="):
             text += " "
         self._write(text, place)
@@ -259,7 +279,8 @@ class LatexReader:
 
     def _push_group(self, tokens: list[LatexToken], style: TextStyle, place: FileLine) -> None:
         """Have these tokens read next, in a group of their own that has this style."""
-        self._styles.append(style)  # opens the group
+        # The group is opened here, and is closed when the reading comes to the added brace.
+        self._styles.append(style)
         closing_brace = LatexToken("}", "}", place)
         self._stream.push([*tokens, closing_brace])
 
@@ -276,9 +297,12 @@ class LatexReader:
             self._skip_environment(full_name)
             return
         if full_name == "document":
-            self._begin_document()
-        self._open_group(token.place)
-        name = full_name.rstrip("*")
+            self._begin_document()  # closes the preamble's groups, so it precedes the new group
+        self._enter_environment(full_name.rstrip("*"), token.place)
+
+    def _enter_environment(self, name: str, place: FileLine) -> None:
+        """Open the group and the block of an environment, whose name is given without a star."""
+        self._open_group(place)
         if name in known.PICTURES:
             self._open_pictures += 1
         if not self._formula_opener:  # an environment in a formula, such as a matrix, is no block
@@ -298,8 +322,9 @@ class LatexReader:
         if name in known.PICTURES and self._open_pictures:
             self._open_pictures -= 1
         # An environment inside a formula, such as a matrix, has opened no block.
-        is_inside_formula = self._formula_opener not in (None, name)
-        if not is_inside_formula:
+        is_outside_formula = self._formula_opener is None
+        is_the_formula_itself = self._formula_opener == name
+        if is_outside_formula or is_the_formula_itself:
             self._close_block(name)
         if name == "document":
             self._end_document(token)
@@ -309,17 +334,20 @@ class LatexReader:
         tag = known.ENVIRONMENT_TAGS.get(environment, "p")
         self._document.open(tag)
         if tag == "table":
-            self._table_depths.append(len(self._styles))
+            self._table_depths.append(self._group_depth)
         if environment in known.FORMULAS:
             self._formula_opener = environment
 
     def _close_block(self, environment: str) -> None:
         """Close an environment's block, and any table or formula that ends with it."""
-        self._formula_opener = None
+        self._formula_opener = None  # a formula holds no blocks, so any open one is this block
         if environment in known.ENVIRONMENT_TAGS:
             self._document.close(known.ENVIRONMENT_TAGS[environment])
         self._document.end_paragraph()  # the block of any other environment is a paragraph
-        # Closing a block closes all tables inside it too, so keep the depths of those still open.
+        self._forget_closed_tables()
+
+    def _forget_closed_tables(self) -> None:
+        """Drop the entries of `_table_depths` for the inner tables that the document has closed."""
         open_tables = self._document.open_tags.count("table")
         self._table_depths = self._table_depths[:open_tables]
 
@@ -352,13 +380,16 @@ class LatexReader:
     # Paragraphs, lists and tables
 
     def _end_paragraph(self, token: LatexToken) -> None:
-        """End the paragraph and any formula, and put the waiting footnotes back to be read next.
-
-        Inside a list or a table, the footnotes wait on until it is closed or the text has ended.
-        """
+        """End the paragraph and any formula, and let the waiting footnotes follow if they may."""
         self._formula_opener = None
         self._document.end_paragraph()
-        self._write(" ", token.place)  # separates the paragraphs within an item or a cell
+        # An item or a cell has no paragraphs of its own, so a space separates its text instead.
+        # Between top-level paragraphs, the document drops this space.
+        self._write(" ", token.place)
+        self._release_footnotes()
+
+    def _release_footnotes(self) -> None:
+        """Have the waiting footnotes read next, if no block is open or the text has ended."""
         is_between_blocks = not self._document.open_tags
         if is_between_blocks or self._stream.peek() is None:
             self._stream.push(self._waiting_footnotes)
@@ -398,7 +429,7 @@ class LatexReader:
         """Return whether the reading is in a table, and not in a formula or a group inside it."""
         if self._formula_opener or not self._table_depths:
             return False
-        return self._table_depths[-1] == len(self._styles)
+        return self._table_depths[-1] == self._group_depth
 
     def _end_cell(self) -> None:
         """End the table's current cell, even if it is empty."""
@@ -412,8 +443,12 @@ class LatexReader:
         self._document.close_inside("table")
 
     def _reset_cell_style(self) -> None:
-        r"""Go back to the style outside the table, since a \bf holds only within its cell."""
-        self._styles[-1] = self._styles[-2]
+        r"""Go back to the style outside the table, since a \bf holds only within its cell.
+
+        The reading must be directly in a table, so that the innermost group is the table's own.
+        """
+        style_outside_table = self._styles[-2]
+        self._styles[-1] = style_outside_table
 
 
 def _has_begin_document(tokens: list[LatexToken]) -> bool:

@@ -43,9 +43,10 @@ class TokenStream:
         self.markers: dict[Marker, str] = {}
         self._stack: list[LatexToken] = []  # the next token is the last
         self._expansion_allowance = _BASE_EXPANSION_ALLOWANCE
-        # How many expansions have not ended yet, by the macro's name or the file's resolved path.
+        # An expansion is a macro's body or a file's content in the stream. This counts those that
+        # have not ended, by the macro's name or the file's resolved path.
         self._open_expansions: Counter[str] = Counter()
-        self._files: set[Path] = set()  # may still hold files that have ended
+        self._files: set[Path] = set()  # all open files, and perhaps some that have ended
 
     def peek(self) -> LatexToken | None:
         """Return the next token without taking it, or None at the end of the stream.
@@ -86,6 +87,7 @@ class TokenStream:
 
     def open_files(self) -> set[Path]:
         """Return the resolved paths of the files that have not been read to their end."""
+        # Ended files are dropped for good, so that later calls need not look at them again.
         self._files = {file for file in self._files if self._open_expansions[str(file)]}
         return set(self._files)
 
@@ -114,7 +116,7 @@ class TokenStream:
         name = call.value
         if self._open_expansions[name] >= _MAX_RECURSION:
             return
-        self._open_expansions[name] += 1
+        self._open_expansions[name] += 1  # `peek` counts it down at the "expansion_end" below
         arguments = self._take_arguments_or_defaults(macro)
         expansion = _substitute_arguments(macro.body, arguments, call.place)
         self._spend_allowance(len(expansion), call)
@@ -151,24 +153,32 @@ class TokenStream:
         self.take()
         if token.kind == "{":
             return self.take_until("}")
-        text = token.value.lstrip()
-        if token.kind == "text" and len(text) > 1:
-            # As in \frac12, the argument is the first character alone. The rest goes back.
-            self.push([token._replace(value=text[1:])])
-            return [token._replace(value=text[0])]
+        if token.kind == "text":
+            return [self._keep_first_character(token)]
         return [token]
+
+    def _keep_first_character(self, token: LatexToken) -> LatexToken:
+        r"""Cut a text token down to its first visible character, and put the rest back.
+
+        The first argument in \frac12 is "1", although "12" is one token.
+        """
+        text = token.value.lstrip()
+        if len(text) <= 1:
+            return token
+        self.push([token._replace(value=text[1:])])
+        return token._replace(value=text[0])
 
     def take_until(self, closing: str) -> list[LatexToken]:
         """Take and return the tokens before `closing`, which is "}" or "]" and is dropped.
 
-        A `closing` inside an inner {group} does not count.
+        A `closing` inside an inner {group} does not count. A "[" may be plain text that is never
+        closed, so the search for "]" also stops before the end of the enclosing group or paragraph.
         """
         taken = []
         depth = 0  # of the inner groups
         while token := self.take():
             if depth == 0 and _is_closing(token, closing):
                 break
-            # A "[" may be plain text that is never closed, so the search for its "]" has limits.
             ends_enclosing_group = depth == 0 and token.kind == "}"
             ends_paragraph = closing == "]" and token.kind == "paragraph"
             if ends_enclosing_group or ends_paragraph:
@@ -219,20 +229,20 @@ def _substitute_arguments(
 ) -> list[LatexToken]:
     """Return a macro's body with the arguments in place of #1, #2 and so on.
 
-    The body "#1 and #2", with the arguments "a" and "b", gives "a and b".
+    The body "#1 and #2", with the arguments "a" and "b", gives "a and b". The body's own tokens get
+    `call_place` as their place, since that is where a reader sees them.
     """
     arguments_by_digit = dict(zip("123456789", arguments, strict=False))
     expansion: list[LatexToken] = []
     follows_hash = False
     for token in body:
-        # "#1 and" is two tokens: the symbol "#", and the text "1 and". So at the digit, the "#" has
-        # already been copied. It gives way to the argument, and " and" is copied after that.
+        # "#1 and" is two tokens: the symbol "#", and the text "1 and".
         first_character = token.value[:1]
         if follows_hash and first_character in arguments_by_digit:
-            expansion.pop()  # the "#"
+            expansion.pop()  # takes back the "#", which the previous round has copied
             expansion.extend(arguments_by_digit[first_character])
-            token = token._replace(value=token.value[1:])
+            token = token._replace(value=token.value[1:])  # leaves " and" to be copied
         follows_hash = token.is_symbol("#")
         if token.value:
-            expansion.append(token._replace(place=call_place))  # where a reader sees the text
+            expansion.append(token._replace(place=call_place))
     return expansion

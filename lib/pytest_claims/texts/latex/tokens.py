@@ -132,7 +132,8 @@ def _join_text(tokens: Iterable[_RawToken]) -> Iterator[_RawToken]:
 def _scan(text: str) -> Iterator[_RawToken]:
     """Yield the library's tokens in our kinds, with tokens for the space between them.
 
-    Verbatim text is yielded as one token, in place of the macro that starts it.
+    Each round reads one token of the library. It yields any space before that token, and then the
+    token itself. Verbatim text is yielded as one token, in place of the macro that starts it.
     """
     # A token of the library has its kind in `tok`, its text in `arg` and its offset in `pos`.
     # With an empty context, the library gives no character or macro a special meaning.
@@ -147,9 +148,9 @@ def _scan(text: str) -> Iterator[_RawToken]:
             yield _RawToken("text", " " if end_of_text.final_space else "", position)
             return
 
+        # The library makes a token of an empty line, but takes a line of spaces for mere space.
+        # Both end a paragraph, so the empty line is counted as space too.
         space_before = token.pre_space
-        # The library gives a bare blank line as a token, but a blank line with spaces or a "\r" in
-        # it as space around another token. Treating the first as space too makes them alike.
         is_blank_line = token.tok == "char" and token.arg == "\n\n"
         if is_blank_line:
             space_before += token.arg
@@ -161,7 +162,7 @@ def _scan(text: str) -> Iterator[_RawToken]:
         if verbatim:
             yield _RawToken(verbatim.kind, verbatim.content, token.pos)
             position = verbatim.end
-        elif not is_blank_line:
+        elif not is_blank_line:  # a blank line has been yielded above, as space
             yield _RawToken(_kind_of(token), token.arg, token.pos)
             # As in TeX, space after a macro or a comment is dropped, unless it ends a paragraph.
             if _is_followed_by_blank_line(token):
@@ -220,8 +221,9 @@ def _verbatim_environment(text: str, position: int) -> _VerbatimText | None:
     content_end = text.find(closing, opening.end())
     if content_end < 0:  # an environment that is never closed runs to the end of the file
         content_end = len(text)
+    is_unshown = name.startswith(_UNSHOWN_ENVIRONMENTS)  # the name may end in a star
     return _VerbatimText(
-        kind=None if name.startswith(_UNSHOWN_ENVIRONMENTS) else "pre",
+        kind=None if is_unshown else "pre",
         content=text[opening.end() : content_end],
         end=content_end + len(closing),
     )

@@ -51,16 +51,15 @@ def extract_comments(text: str, document: Document) -> str:
     collector = _MarkerCollector(text, document.markers)
     pieces = []
     copied_up_to = 0
-    line = 1
+    line = 1  # the line on which `copied_up_to` lies
     # Copy the text between the comments. Each comment leaves only its line breaks and its label.
     for start, end in _comment_spans(text, document.path):
-        before = text[copied_up_to:start]
-        line += before.count("\n")
-        label = collector.read_comment(start, end, FileLine(document.path, line))
-        line_breaks = only_line_breaks(text[start:end])
-        line += len(line_breaks)
-        pieces += [before, line_breaks, label]
+        before, comment = text[copied_up_to:start], text[start:end]
+        comments_line = line + before.count("\n")
+        label = collector.read_comment(start, end, FileLine(document.path, comments_line))
+        pieces += [before, only_line_breaks(comment), label]
         copied_up_to = end
+        line = comments_line + comment.count("\n")
     pieces.append(text[copied_up_to:])
     return "".join(pieces)
 
@@ -75,9 +74,12 @@ def _label(number: int) -> str:
 
 
 def _comment_spans(text: str, path: Path) -> Iterator[tuple[int, int]]:
-    """Yield the start and the end of each comment. An unclosed one runs to the end of the text."""
+    """Yield the start and the end of each comment that does not stand in code.
+
+    An unclosed comment runs to the end of the text.
+    """
     starts = [match.start() for match in _COMMENT_START.finditer(text)]
-    if not starts:
+    if not starts:  # this saves parsing the text
         return
     starts_in_code = _comment_starts_in_code(text, path)
     end = 0
@@ -126,7 +128,8 @@ class _MarkerCollector:
     def read_comment(self, start: int, end: int, place: FileLine) -> str:
         """Note any marker that this comment opens or closes, and return the label to replace it.
 
-        `start` and `end` are its offsets. An ordinary or a faulty comment gets no label, but "".
+        `start` and `end` are its offsets. A comment that closes the open marker gets the empty
+        label, and one that opens a marker gets that marker's index. Any other comment gets "".
         """
         comment = self._text[start:end]
         content = comment.removeprefix("<!").removesuffix(">").strip(_DASHES + " \t\r\n")
@@ -138,24 +141,25 @@ class _MarkerCollector:
         is_ordinary_comment = comment.startswith("<!--") and not (opening or closing)
         if is_ordinary_comment:
             return ""
-        # What remains is an opening comment, a stray closing one, or one with spoilt dashes.
-        # A marker's `start` is that of its value, which begins where this comment ends.
+
+        # The comment is meant for a marker, whose value would start where the comment ends.
         marker = Marker(place, name=opening["name"] if opening else "", start=end)
-        return self._add_marker(marker, comment, is_closing_comment=bool(closing))
-
-    def _add_marker(self, marker: Marker, comment: str, is_closing_comment: bool) -> str:
-        """Append a marker, and open it and return its label if its comment is a proper opening.
-
-        Otherwise, give the marker its `problem`, and return "".
-        """
-        self._markers.append(marker)
         if _is_malformed(comment, marker.name):
-            marker.problem = _MALFORMED
+            self._add_faulty(marker, _MALFORMED)
             return ""
-        if is_closing_comment:
-            marker.problem = _NOT_OPENED
+        if closing:
+            self._add_faulty(marker, _NOT_OPENED)
             return ""
-        marker.problem = _NOT_CLOSED  # until its closing comment is read
+        return self._open(marker)
+
+    def _add_faulty(self, marker: Marker, problem: str) -> None:
+        """Append a marker with this message for the author."""
+        marker.problem = problem
+        self._markers.append(marker)
+
+    def _open(self, marker: Marker) -> str:
+        """Append a marker that waits for its closing comment, and return its label."""
+        self._add_faulty(marker, _NOT_CLOSED)  # `_close` takes the problem away again
         self._open_marker = marker
         return _label(len(self._markers) - 1)
 

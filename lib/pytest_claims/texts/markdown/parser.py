@@ -39,12 +39,13 @@ def block_tokens(
 ) -> Iterator[TokenOnLine]:
     """Yield the block tokens of a text that begins at `start`.
 
+    A directive that holds prose, such as ```{note}, is yielded as a quotation with that prose.
     `outer_depth` is the number of blocks around the text. Raise a ClaimError if blocks are nested
     too deeply.
     """
     line = start.line
     for token in parser.parse(text):
-        if token.map:  # the range of lines, which a closing token lacks
+        if token.map:  # its range of lines. A closing token has none, and keeps the last line.
             line = start.line + token.map[0]
         place = FileLine(start.path, line)
         depth = outer_depth + token.level

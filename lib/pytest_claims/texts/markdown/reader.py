@@ -94,8 +94,8 @@ class _MarkdownWriter:
         open_styles = [TextStyle()]
         for token in tokens:
             style = _style_of_token(token, around=open_styles[-1])
-            _open_or_close_style(token, open_styles)
-            if token.type in _UNCITABLE_TYPES:
+            _open_or_close_style(token, open_styles)  # this affects only the later tokens
+            if token.type in _UNCITABLE_TYPES:  # only these can hold a raw tag such as <del>
                 self._follow_hiding_tag(token.content)
             # The content is empty for a token that only opens or closes something.
             text = "\n" if token.type in ("softbreak", "hardbreak") else token.content
@@ -113,15 +113,20 @@ class _MarkdownWriter:
         """Write text to the document, and tie each marker's value in it to its marker.
 
         `extract_comments` has put a `LABEL` at each end of a value. The labels are not written.
+        Text between raw tags such as <del> and </del> is written, but not as wording.
         """
         is_wording = style.is_wording and not self._is_hidden_by_html
         place = FileLine(self._document.path, line)
-        for index, part in enumerate(LABEL.split(text)):
-            is_label = index % 2 == 1  # `split` gives text and the labels' numbers in turn
-            if is_label:
-                self._follow_label(part)
-            else:
-                self._document.write(part, TextStyle(style.tags, self._marker, is_wording), place)
+
+        def write_piece(piece: str) -> None:
+            self._document.write(piece, TextStyle(style.tags, self._marker, is_wording), place)
+
+        written_up_to = 0
+        for label in LABEL.finditer(text):
+            write_piece(text[written_up_to : label.start()])
+            self._follow_label(number=label[1])
+            written_up_to = label.end()
+        write_piece(text[written_up_to:])
 
     def _follow_label(self, number: str) -> None:
         """Start the value of the marker that has this index, or end the value if `number` is ""."""

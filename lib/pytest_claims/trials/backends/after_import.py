@@ -50,15 +50,19 @@ class _ActingFinder:
             self._is_asking_others = False
 
     def _add_action_to(self, loader: Any) -> None:
-        """Wrap the loader's `exec_module`, so that its next call is followed by the action."""
+        """Wrap the loader's `exec_module`, so that its next call is followed by the action.
+
+        The wrapper is an attribute of this one loader, and hides the method of the loader's class.
+        """
         real_exec_module = loader.exec_module
 
         def exec_module_and_act(module: ModuleType) -> None:
-            """Run the module's code, and then act, unless the scope has removed this finder."""
-            vars(loader).pop("exec_module", None)  # This uncovers the loader's own method again.
+            """Remove this wrapper, run the module's code, and act if that is still wanted."""
+            vars(loader).pop("exec_module", None)
             real_exec_module(module)
-            is_scope_open = self in sys.meta_path
-            if is_scope_open:
+            # `once_imported` takes this finder out of `sys.meta_path` when its scope closes.
+            is_still_wanted = self in sys.meta_path
+            if is_still_wanted:
                 self._action(module)
 
         loader.exec_module = exec_module_and_act

@@ -85,8 +85,9 @@ class Child:
     def receive(self, on_message: Callable[[Message], None]) -> Reply | None:
         """Return the trial's reply if it has come, or else None. This does not wait.
 
-        Each message that has come before it, such as printed text, is handed to `on_message`. If
-        the child has died, this cleans up after it, and returns a reply that says so.
+        Each message that has come before it, such as printed text, is handed to `on_message`. Of
+        a repeat's messages, only its coverage is. If the child has died, this cleans up after it,
+        and returns a reply that says so.
 
         Unlike `poll`, this leaves a reply's error as the picklable `SentError` that the child has
         sent, so that a Dask worker can send it on.
@@ -106,7 +107,8 @@ class Child:
     def _reply_for_death(self, what_it_did: str) -> Reply:
         """Stop awaiting the child's reply, and return one that says how the experiment died.
 
-        `what_it_did` ends a sentence about the experiment, as in "ended its process".
+        `what_it_did` is the end of a sentence, such as "ended its process". It becomes the error's
+        text, and whoever reads a reply with `has_died` puts the experiment's name before it.
         """
         self._request = None
         return Reply(error=ClaimError(what_it_did), has_died=True)
@@ -127,15 +129,22 @@ class Child:
     def _ask_to_end_and_wait(self) -> None:
         """Interrupt any trial, close the pipe to the child, and wait a moment for it to end."""
         is_busy = self._request is not None
-        if is_busy and self._thread.is_alive() and sys.platform != "win32":
+        is_child_alive = self._thread.is_alive()  # The thread ends once the child is gone.
+        # On Windows, `os.kill` can't interrupt a process in this way.
+        if is_busy and is_child_alive and sys.platform != "win32":
             with suppress(ProcessLookupError):
                 os.kill(self.pid, signal.SIGINT)
         self._outgoing.put(None)  # The thread closes the pipe, and ends once the child is gone.
         self._thread.join(_SECONDS_TO_END_IF_BUSY if is_busy else _SECONDS_TO_END_IF_IDLE)
 
     def _serve_pipes(self, pipes: Pipes, first_message: bytes) -> None:
-        """In the thread: write the requests and read the answers, until the child is gone."""
-        with pipes.from_child, suppress(EOFError, OSError, pickle.UnpicklingError):
+        """In the thread: write the requests and read the answers, until the child is gone.
+
+        Then pass on None, which tells `receive` of the child's end.
+        """
+        # A child's end shows as a pipe that is closed, is broken, or stops within a message.
+        signs_of_childs_end = (EOFError, OSError, pickle.UnpicklingError)
+        with pipes.from_child, suppress(*signs_of_childs_end):
             self._exchange_until_told_to_stop(pipes, first_message)
             # Read whatever the child still sends: one that stopped reading early may have left a
             # reply. The loop ends with an EOFError once the child is gone.
@@ -144,8 +153,12 @@ class Child:
         self._pass_on(None)
 
     def _exchange_until_told_to_stop(self, pipes: Pipes, first_message: bytes) -> None:
-        """In the thread: write each queued request and read its reply, until None is queued."""
-        # Leaving this block closes the pipe, which tells the child to end.
+        """In the thread: write `first_message`, and then send each request and read its reply.
+
+        This stops when None is queued. It then closes the pipe, which tells the child to end.
+        """
+        # A broken pipe means that the child has stopped reading. What it has sent can still be
+        # read, so this returns normally.
         with suppress(BrokenPipeError), pipes.to_child:
             pipes.to_child.write(first_message)
             while pickled_request := self._outgoing.get():

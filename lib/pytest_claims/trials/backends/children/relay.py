@@ -59,8 +59,9 @@ class Warned(NamedTuple):
         try:
             warnings.warn_explicit(warning, type(warning), self.file, self.line)
         except Warning:
-            # A filter here makes this warning an error. The child had the same filter and did not
-            # raise, so the experiment must have overruled the filter. Only show the warning.
+            # A filter here has turned the warning into an error. The child started with the same
+            # filter, yet it sent the warning and did not raise it. So the experiment has chosen to
+            # allow this warning, and it is only shown.
             warnings.showwarning(warning, type(warning), self.file, self.line)
 
 
@@ -78,6 +79,7 @@ class Covered(NamedTuple):
         # The child's paths are absolute, and a report would not find them among relative ones.
         uses_relative_paths = measurement.get_option("run:relative_files")
         map_path = coverage.files.relative_filename if uses_relative_paths else None
+        # `get_data` can warn, as when the parent itself has run no measured code yet.
         with warnings.catch_warnings(action="ignore"):
             measurement.get_data().update(childs_data, map_path)
 
@@ -112,7 +114,10 @@ class CoverageMeter:
 
 
 def redirect_output(send: Callable[[Message], None], *, sends_logs: bool) -> None:
-    """In the child: pass all later prints and warnings to `send`, and log records if asked to."""
+    """In the child: pass all later prints and warnings to `send`.
+
+    Log records are passed too if `sends_logs`, which says that the parent has handlers for them.
+    """
     channel = _Channel(send)
     sys.stdout = _RelayedStream("stdout", channel)
     sys.stderr = _RelayedStream("stderr", channel)
@@ -142,14 +147,14 @@ class _RelayedStream:
         self._channel = channel
 
     def write(self, text: str) -> int:
-        """Send text to the parent, and return its length.
-
-        The real stream gets the call instead in a fork that the experiment has made, or if `text`
-        is not a string.
-        """
+        """Send text to the parent, or else write it to the real stream. Return its length."""
+        # A fork that the experiment has made can't send. And it is for the real stream to accept
+        # or reject what is not a string, such as bytes.
         if not self._channel.is_open() or not isinstance(text, str):
-            return int(self._real_stream.write(text) or 0)
-        self._channel.send(Printed(self._stream_name, str(text)))
+            length = self._real_stream.write(text)
+            return int(length or 0)  # A stream that stands in for another may return None.
+        plain_text = str(text)  # A subclass of `str` might not be picklable.
+        self._channel.send(Printed(self._stream_name, plain_text))
         return len(text)
 
     def __getattr__(self, name: str) -> Any:
@@ -164,9 +169,13 @@ class _RelayingHandler(logging.Handler):
         self._channel = channel
 
     def emit(self, record: logging.LogRecord) -> None:
-        """Send a record's plain attributes, with its message already formatted."""
+        """Send a record to the parent, with its message already formatted.
+
+        In a fork that the experiment has made, the record is dropped, since that fork can't send.
+        """
         if not self._channel.is_open():
             return
+        # Only strings and numbers are sent, since other attributes might not be picklable.
         attributes: dict[str, Any] = {
             name: value for name, value in vars(record).items() if type(value) in (str, int, float)
         }

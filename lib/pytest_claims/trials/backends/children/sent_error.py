@@ -72,6 +72,7 @@ class _SentFrame(NamedTuple):
         Python has no constructor for frames. So this compiles a function that seems to come from
         that file and line, and calls it. All that the function does is to return its own frame.
         """
+        # The function's globals. It calls `__frame__()` to get its own frame.
         namespace: dict[str, Any] = {"__frame__": sys._getframe}
         exec(compile(self._stub_definition(), self.file, "exec"), namespace)
         function = namespace.pop("function")
@@ -82,7 +83,10 @@ class _SentFrame(NamedTuple):
         return frame
 
     def _stub_definition(self) -> ast.Module:
-        """Return the syntax tree of a `function` that returns its frame, at this frame's lines."""
+        """Return the syntax tree of a function, named `function`, that returns its own frame.
+
+        Its `def` seems to stand on `first_line`, and all of its body on `line`.
+        """
         parameters = ", ".join(self.argument_reprs)
         body = f"__tracebackhide__ = {self.is_hidden}; return __frame__()"
         tree = ast.parse(f"def function({parameters}): {body}")
@@ -144,12 +148,13 @@ class SentError:
     def rebuild(self) -> BaseException:
         """In the parent: make an exception with the same text, notes, causes and traceback."""
         faithful_candidates = filter(self._has_same_text, self._candidates())
-        error: BaseException = next(faithful_candidates)
+        error: BaseException = next(faithful_candidates)  # The last candidate always passes.
         error.__notes__ = self.notes
         error.__context__ = self.context.rebuild() if self.context else None
-        if self.cause:
+        if self.cause:  # Setting `__cause__`, even to None, would hide the context.
             error.__cause__ = self.cause.rebuild()
-        # Once Dask is loaded, a pickle keeps an exception's traceback. This replaces that one too.
+        # An unpickled error may have a traceback already, as Dask makes pickles keep them. It is
+        # replaced, so that all errors are shown alike.
         error.__traceback__ = self._rebuild_traceback()
         return error
 
@@ -164,11 +169,11 @@ class SentError:
     def _candidates(self) -> Iterator[Any]:
         """Yield the objects that could serve as the exception, the most faithful first.
 
-        The first is the exception itself, if it unpickles. The others are look-alikes: one that
-        derives from the exception's class, and then one for each base of that class. A class that
-        this process lacks is skipped. The last derives from `BaseException`, and always works.
+        1. The exception itself, if it unpickles.
+        2. A look-alike that derives from the exception's class, if this process has that class.
+        3. The same for each base of that class, down to `BaseException`, which always works.
         """
-        with suppress(Exception):
+        with suppress(Exception):  # Unpickling runs the class's own code, which may raise anything.
             yield pickle.loads(self.pickled)
         known_classes = _exception_classes()
         for class_name in self.classes:
@@ -192,7 +197,11 @@ class SentError:
 
 
 def _text_and_pickle(error: BaseException) -> tuple[str, bytes]:
-    """Return an exception's text and its pickle, with its class name and b"" as fallbacks."""
+    """Return an exception's text and its pickle.
+
+    If pickling fails, the pickle is b"". If even `str` fails, it is b"" too, and the text is the
+    name of the exception's class.
+    """
     text = type(error).__name__
     pickled = b""
     with suppress(Exception):
@@ -212,5 +221,6 @@ def _exception_classes() -> dict[_ClassName, type[BaseException]]:
     while unvisited:
         cls = unvisited.popleft()
         classes_by_name[_ClassName(cls.__module__, cls.__name__)] = cls
+        # `cls.__subclasses__()` would call any method of that name that the class itself defines.
         unvisited.extend(type.__subclasses__(cls))
     return classes_by_name
