@@ -63,22 +63,24 @@ def _add_module(
     top: Path,
     installed: InstalledModules,
 ) -> None:
-    """Enter one installed module in `installed`, unless it is plainly another project's.
+    """Enter one installed module in `installed`, according to where it seems to come from.
 
-    With exactly one confirmed candidate, the module goes into `installed.folders`, and this raises
-    ClaimError if today's side would import a stale copy. A module in doubt goes into `unplaced`.
+    - From one confirmed folder of the repository: it goes into `installed.folders`. This raises
+      ClaimError if today's side would import a stale copy of it.
+    - Perhaps from the repository, but from no single folder: it goes into `installed.unplaced`.
+    - From another project: it is not entered.
     """
     # pip writes this note for a package from a folder, a file or git, but not from an index.
     pip_note = json.loads(distribution.read_text("direct_url.json") or "{}")
     source = _source_folder(pip_note, top)
     if not candidates and source is None:
-        return
+        return  # The repository has no module of this name, and pip did not install it from there.
     site_packages = Path(str(distribution.locate_file("")))
     confirmed = _confirmed_candidates(candidates, top, source, site_packages)
     if len(confirmed) == 1:
         installed.folders[module] = confirmed[0].folder
         _refuse_stale_copy(module, _changed_files(confirmed[0], top, site_packages))
-    elif len(confirmed) > 1:
+    elif len(confirmed) > 1:  # Several folders fit.
         installed.unplaced.append(module)
     elif pip_note:
         # No folder fits. But the package came from no index, so it may be this repository's.

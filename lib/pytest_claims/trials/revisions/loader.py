@@ -75,7 +75,7 @@ def _redirect_imports(layout: RevisionLayout) -> None:
     """Make this process, and the Python programs that it starts, import from the copy."""
     sys.path[:] = [layout.in_copy(entry) for entry in sys.path]
 
-    project_folders = _project_folders_in_copy(layout)
+    project_folders = _project_folders_in_copy(layout, redirected_path=sys.path)
     # site-packages may have a copy of today's project, so these must come before it.
     position = _position_of_site_packages()
     sys.path[position:position] = project_folders
@@ -87,13 +87,14 @@ def _redirect_imports(layout: RevisionLayout) -> None:
     sys.meta_path.insert(0, _RevisionFinder(layout))
 
 
-def _project_folders_in_copy(layout: RevisionLayout) -> list[str]:
-    """List the copy's folders that may hold the project's modules.
+def _project_folders_in_copy(layout: RevisionLayout, redirected_path: list[str]) -> list[str]:
+    """List the copy's folders that may hold the project's modules, in the order to search them.
 
-    Call this once `sys.path` has been redirected to the copy.
+    First come the folders that pip has installed from, then those on `redirected_path`, which is a
+    `sys.path` that already leads to the copy, and last the usual ones, such as src/.
     """
     installed_from = [os.path.join(layout.copy, name) for name in layout.installed.folders.values()]
-    on_sys_path = [entry for entry in sys.path if entry.startswith(layout.copy)]
+    on_sys_path = [entry for entry in redirected_path if entry.startswith(layout.copy)]
     usual = [os.path.join(layout.in_copy(layout.root), name) for name in _PACKAGE_FOLDERS]
     return installed_from + on_sys_path + usual
 
@@ -124,25 +125,34 @@ class _RevisionFinder:
         This raises ModuleNotFoundError if the revision lacks the module, and ClaimError if one of
         the project's modules would come from site-packages, which has today's code.
         """
-        layout = self._layout
         spec = self._find_as_usual(name, path)
         if spec is None or not spec.has_location or not spec.origin:
             return spec  # there is no file to swap, as for a built-in module
         if name.startswith("pytest_claims."):
             return spec  # the plugin stays today's, even if it lies within the checkout
-        # Links are resolved, since one in the copy may lead back to a file of today's.
-        is_in_copy = os.path.realpath(spec.origin).startswith(layout.copy + os.sep)
-        if is_in_copy:
-            return spec
-
-        file_in_copy = layout.in_copy(spec.origin)
-        is_outside_checkout = file_in_copy == spec.origin
-        if is_outside_checkout:
-            self._refuse_installed_copy(name)
+        file_in_copy = self._replacement_for(name, spec.origin)
+        if file_in_copy is None:
             return spec
         if not os.path.exists(file_in_copy):
             raise ModuleNotFoundError(f"No module named {name!r}", name=name)
         return importlib.util.spec_from_file_location(name, file_in_copy)
+
+    def _replacement_for(self, name: str, file: str) -> str | None:
+        """Return the path in the copy to import in place of `file`, or None to import `file`.
+
+        A file needs no replacement if it is in the copy already, or if it is a library's. This
+        raises ClaimError if that library is an installed copy of the project.
+        """
+        # Links are resolved, since one in the copy may lead back to a file of today's.
+        is_in_copy = os.path.realpath(file).startswith(self._layout.copy + os.sep)
+        if is_in_copy:
+            return None
+        file_in_copy = self._layout.in_copy(file)
+        if file_in_copy != file:
+            return file_in_copy
+        # `in_copy` has left the path as it is, so it is outside the checkout or is a library's.
+        self._refuse_installed_copy(name)
+        return None
 
     def _refuse_installed_copy(self, name: str) -> None:
         """Raise if this module, which was found outside the checkout, may be the project's own."""
@@ -188,19 +198,19 @@ class _RevisionUnpickler(pickle.Unpickler):
             raise ClaimError(f"its {module} has no {name}") from None
 
     def _load_test_file(self, module: str, needed: str) -> None:
-        """Load the revision's version of a test file, or today's if that lacks the `needed` name.
+        """Make sure that a test file's module is loaded, and has the `needed` name if possible.
 
-        In the pull request that adds a gate, the revision does not have the gate's file yet.
+        The revision's version of the file is tried first, and then today's. Today's is needed in
+        the pull request that adds a gate, since the revision does not have the gate yet.
         """
         todays_file = self._layout.test_files[module]
         file_in_copy = self._layout.in_copy(todays_file)
-        for file in (file_in_copy, todays_file):
-            if not os.path.exists(file):
-                continue
-            has_needed_name = hasattr(sys.modules.get(module), needed)
-            if not has_needed_name:
-                # Even today's text runs as the copy's file, so that `__file__` leads to the copy.
-                _run_as_module(module, Path(file).read_bytes(), file_in_copy)
+        existing_versions = filter(os.path.exists, (file_in_copy, todays_file))
+        for file in existing_versions:
+            if hasattr(sys.modules.get(module), needed):
+                return  # An earlier call has loaded it, or the version that was just tried has it.
+            # Even today's text runs as the copy's file, so that `__file__` leads to the copy.
+            _run_as_module(module, Path(file).read_bytes(), file_in_copy)
 
 
 def _run_as_module(name: str, source: bytes, file: str) -> None:

@@ -18,6 +18,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
+from typing import Any, BinaryIO
 
 from pytest_claims.errors import ClaimError
 from pytest_claims.trials.backends.pickling import Pickling
@@ -43,8 +44,10 @@ Digests = dict[GlobalName, str]
 class GlobalDigests:
     """The digests that some globals have in the claim's process, to be sent to another process.
 
-    The receiver digests its own globals of the same names, so that the two can be compared. A new
-    interpreter with today's code sends its digests back. A revision's process compares them itself.
+    They are sent twice, each time to be compared with the receiver's globals of the same names:
+
+    1. To find patches, `digests_after_import` sends them to a new interpreter with today's code.
+    2. The patched ones go to the revision's process, which calls `refuse_if_different_here`.
     """
 
     digests: Digests
@@ -111,19 +114,23 @@ class PatchFinder:
         return self._patched[todays_side.digest]
 
     def _find_patched(self, todays_side: KeyedExperiment) -> GlobalDigests:
-        """Return the digests of the experiment's globals that differ from what an import gives."""
+        """Return the digests of the experiment's globals that differ from what an import gives.
+
+        A global whose unpatched value is not known can't be judged, and is left out.
+        """
         current = self._current_digests(todays_side)
         module_names = self._project_module_names(todays_side)
-        # The globals of test files were digested before any fixture ran. The rest are imported.
-        unpatched = self._stable_unpatched_digests(current, module_names) | self._test_file_digests
+        after_import = self._stable_unpatched_digests(current, module_names)
+        # Test files are not imported again. Their globals were digested before any fixture ran.
+        unpatched = after_import | self._test_file_digests
 
         patched = {}
         for name, digest in sorted(current.items()):
             if name in unpatched and unpatched[name] != digest:
                 patched[name] = digest
         if not patched:
-            # The answer enters the experiment's key, which should not depend needlessly on which
-            # modules happen to be loaded.
+            # `module_names` is left out, since the answer enters the experiment's key. The key
+            # would otherwise change with the modules that happen to be loaded.
             return GlobalDigests({}, frozenset(), self._key_maker.exact)
         return GlobalDigests(patched, module_names, self._key_maker.exact)
 
@@ -167,10 +174,11 @@ class PatchFinder:
         The mocks that are in force here are made again, so that the import makes no real call.
         """
         return ImportPlan.with_values(
-            self._key_maker.initial_folder,
-            self._key_maker.is_project,
-            self._baseline,
-            Pickling(test_modules),
+            root=self._key_maker.initial_folder,
+            is_project=self._key_maker.is_project,
+            baseline=self._baseline,
+            # What a mock needs from a test file is sent by value, so that the file is not imported.
+            pickling=Pickling(modules_by_value=test_modules),
         )
 
     def _digest_test_files(self) -> Digests:
@@ -232,20 +240,32 @@ def main() -> None:
 
     The request is a pickle on standard input, and the reply is a pickle on standard output.
     """
-    # A module may print as it is imported, which would spoil the reply. So the reply gets a copy
-    # of standard output (descriptor 1), and all that is printed goes to standard error (2).
-    replies = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)
+    replies = _reserve_standard_output()
     wanted, plan = pickle.load(sys.stdin.buffer)
 
-    def stop(refusal: Exception) -> None:
-        """End this process because an import would do harm, and say why on its last line."""
-        os.write(2, os.fsencode(f"\nThat is because {refusal}."))
-        os._exit(1)
+    def import_and_digest(_patch_applier: object) -> Any:
+        """Do the imports. The plan passes its applier of patches, which is not needed here."""
+        return wanted.import_and_digest()
 
-    # The plan guards the imports. The alarm calls `stop` if one is about to destroy a file, or uses
-    # a mock that could not be sent here.
-    digests = plan.carry_out(lambda _patch_applier: wanted.import_and_digest(), Alarm(stop))
+    # The alarm goes off if an import is about to destroy a file, or uses a mock that was not sent.
+    digests = plan.carry_out(import_and_digest, Alarm(_exit_with_reason))
     with replies:
         pickle.dump(digests, replies)
     os._exit(0)  # without waiting for any thread that an import has started
+
+
+def _reserve_standard_output() -> BinaryIO:
+    """Return a file that leads to standard output, and send all printing to standard error.
+
+    A module may print as it is imported, which would otherwise spoil the reply.
+    """
+    standard_output, standard_error = 1, 2
+    replies = os.fdopen(os.dup(standard_output), "wb")
+    os.dup2(standard_error, standard_output)
+    return replies
+
+
+def _exit_with_reason(refusal: Exception) -> None:
+    """End this process because an import would do harm, and say why on standard error."""
+    os.write(2, os.fsencode(f"\nThat is because {refusal}."))
+    os._exit(1)

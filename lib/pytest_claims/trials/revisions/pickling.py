@@ -45,14 +45,7 @@ def pickle_for_revision(
     buffer = io.BytesIO()
     pickler = _RevisionPickler(buffer, top, todays_paths.values())
     try:
-        if not is_top_level(_code_behind(experiment.fn)):
-            raise pickle.PicklingError("it is a lambda, or is defined inside a function")
-        # The revision's process has no use for the set `same`. It is emptied because this pickle
-        # enters the key, and a set is pickled in another order in each run.
-        sent = replace(experiment, kwargs=experiment.kwargs | todays_paths, same=frozenset())
-        pickler.dump(sent)
-        if "__main__" in pickler.modules:
-            raise pickle.PicklingError("it is defined in the running script or notebook")
+        _dump_by_name(pickler, experiment, todays_paths)
     except Exception as error:
         raise ClaimError(
             f"{experiment.text} can't be looked up at that revision: {error}. Define it, and the "
@@ -60,6 +53,23 @@ def pickle_for_revision(
             "Build inside the experiment whatever can't be pickled."
         ) from None
     return PickledExperiment(buffer.getvalue(), pickler.modules)
+
+
+def _dump_by_name(
+    pickler: "_RevisionPickler", experiment: Experiment, todays_paths: dict[str, Any]
+) -> None:
+    """Pickle the experiment, with `todays_paths` in place of the arguments of those names.
+
+    If its code has no name that a revision could look up, raise PicklingError with the reason.
+    """
+    if not is_top_level(_code_behind(experiment.fn)):
+        raise pickle.PicklingError("it is a lambda, or is defined inside a function")
+    # This pickle enters the key, so it must be the same in each run, and a set's order is not. The
+    # revision's process has no use for the set `same`, so that is emptied.
+    sent = replace(experiment, kwargs=experiment.kwargs | todays_paths, same=frozenset())
+    pickler.dump(sent)
+    if "__main__" in pickler.modules:
+        raise pickle.PicklingError("it is defined in the running script or notebook")
 
 
 class _RevisionPickler(cloudpickle.Pickler):  # type: ignore[misc]
@@ -78,19 +88,17 @@ class _RevisionPickler(cloudpickle.Pickler):  # type: ignore[misc]
         """
         if not callable(value):
             return super().reducer_override(value)
-        # A decorator may have made an object of a top-level function, and `trial` copies such an
-        # argument. Only the original can be found by its name, so it is sent in the copy's place.
         original = original_of(value)
         if original is not value:
-            # pickle wants a call that builds the value. This one is `[original][0]`.
-            return operator.getitem, ([original], 0)
+            # This is `trial`'s copy of a decorated function. Only the original has a name.
+            return _pickled_as(original)
         module_and_name = importable_name(value)
-        if module_and_name is None:
+        if module_and_name is None:  # as for a lambda, which cloudpickle sends by value
             return super().reducer_override(value)
         module, name = module_and_name
         self.modules.add(module)
         if isinstance(value, type):
-            return NotImplemented  # pickle's own way with a class is by name
+            return NotImplemented  # This asks for pickle's default, which saves a class by name.
         # A string tells pickle to save just this name. A decorator's object gets that too, since
         # pickling its attributes would bring today's state to the revision.
         return name
@@ -98,11 +106,14 @@ class _RevisionPickler(cloudpickle.Pickler):  # type: ignore[misc]
     def persistent_id(self, value: Any) -> bytes | None:
         """Return a marked form of a full path into the checkout, and None for any other value.
 
-        pickle saves the marked form in the value's place, for `loader` to lead to the copy.
+        pickle saves the marked form in the value's place, for `loader` to lead to the copy. A path
+        that both sides are to share is not marked.
         """
+        # A subclass of `str`, such as an enum, is left alone, as it would come back as plain text.
         if not isinstance(value, Path) and type(value) is not str:
             return None
         text = str(value)
+        # Text with a line break or a zero byte is not taken for a path, even if it begins with "/".
         looks_like_a_full_path = os.path.isabs(text) and text.isprintable()
         if not looks_like_a_full_path or self._stays_todays(value):
             return None
@@ -114,7 +125,16 @@ class _RevisionPickler(cloudpickle.Pickler):  # type: ignore[misc]
 
     def _stays_todays(self, path: Path | str) -> bool:
         """Say whether both sides use this path: it is Python's own, or is named in `same=`."""
-        return str(path) == sys.executable or any(path is named for named in self._todays_paths)
+        if str(path) == sys.executable:
+            return True
+        # `is` tells the argument in `same=` from another argument that has an equal path.
+        return any(path is named for named in self._todays_paths)
+
+
+def _pickled_as(replacement: Any) -> tuple[Any, ...]:
+    """Return the answer of `reducer_override` that saves `replacement` in a value's place."""
+    # pickle wants a function and its arguments. This call is `[replacement][0]`.
+    return operator.getitem, ([replacement], 0)
 
 
 def _code_behind(function: Any) -> Any:

@@ -58,25 +58,21 @@ class RevisionResolver:
         """
         commit = self._commit(revision)
         installed = self._installed_modules(commit)
-        _refuse_unwatched_imports(experiment, installed)
+        _refuse_program_with_unplaced_modules(experiment, installed)
 
         todays_paths = _todays_paths(experiment)
         pickled = pickle_for_revision(experiment, commit.top, todays_paths)
-        test_files = self._test_files_among(pickled.modules)
-        layout = RevisionLayout(
-            top=commit.top,
-            root=self._root,
-            cwd=os.getcwd(),
-            test_files=test_files,
-            installed=installed,
-        )
+        layout = self._layout(commit, installed, pickled.modules)
 
         # The same experiment without a revision. Its key shows which globals today's code reads.
         todays_side = self._keys.key_experiment(replace(experiment, revision=None))
+
+        # Both sides share some code. An edit to it would go untested.
         edits = Edits(commit, self._keys.is_project)
         _refuse_edited_mapping(experiment, functions, edits)
         _refuse_edited_same(experiment, edits)
-        test_file_digests = [path_state(file) for file in test_files.values()]
+
+        test_file_digests = [path_state(file) for file in layout.test_files.values()]
         return RevisionCall(
             commit=commit.hash,
             pickled=pickled.data,
@@ -113,6 +109,19 @@ class RevisionResolver:
             self._installed[commit] = find_installed_modules(commit.top, tracked)
         return self._installed[commit]
 
+    def _layout(
+        self, commit: git.Commit, installed: InstalledModules, pickled_modules: Collection[str]
+    ) -> RevisionLayout:
+        """Describe where today's files are, for an experiment whose pickle names these modules."""
+        test_files = self._test_files_among(pickled_modules)
+        return RevisionLayout(
+            top=commit.top,
+            root=self._root,
+            cwd=os.getcwd(),
+            test_files=test_files,
+            installed=installed,
+        )
+
     def _test_files_among(self, modules: Collection[str]) -> dict[str, str]:
         """Return the file of each of these modules that is a test file, by the module's name."""
         test_files = {}
@@ -123,11 +132,16 @@ class RevisionResolver:
         return test_files
 
 
-def _refuse_unwatched_imports(experiment: Experiment, installed: InstalledModules) -> None:
-    """Refuse to run another program if it could import an installed copy of today's code."""
-    # `unplaced` are the modules that pip may have installed from an unknown folder of this
-    # repository. The revision's own process refuses them on import, but another program would not.
-    runs_another_program = isinstance(experiment.fn, Launcher)
+def _refuse_program_with_unplaced_modules(
+    experiment: Experiment, installed: InstalledModules
+) -> None:
+    """Refuse to run another program if it could import an installed copy of today's code.
+
+    An unplaced module may be this repository's, but its folder is unknown, so PYTHONPATH can't lead
+    to the revision's version. The revision's own process refuses to import such a module. Another
+    program would silently get today's.
+    """
+    runs_another_program = isinstance(experiment.fn, Launcher)  # as one made by `command` does
     if installed.unplaced and runs_another_program:
         raise installed_copy_error(installed.unplaced[0])
 

@@ -24,8 +24,8 @@ class Job:
     purpose
         Which kind of process it needs.
     is_repeat
-        Whether it runs only to verify or to examine a sample. It then borrows nothing from the
-        store, and its results are not saved there.
+        Whether it runs only to verify or to examine a sample, which it may do with any `purpose`.
+        It then borrows nothing from the store, and its results are not saved there.
     without_caches
         Whether Hugging Face's `datasets` has to compute what it would load from its cache.
     results
@@ -48,7 +48,9 @@ class Job:
     write_pattern: WritePattern = WritePattern.NO_WRITES
     locks: ExitStack = field(default_factory=ExitStack)  # closing this releases them
     started: float = 0.0  # by `time.monotonic`
-    had_company: bool = False  # whether it ran before it was needed, or beside another job
+    # Whether it ran before it was needed, or beside another job. If so, a failure may be due to
+    # other jobs, and it gets a second try alone.
+    had_company: bool = False
 
     @property
     def is_done(self) -> bool:

@@ -29,10 +29,15 @@ _WORTH_A_PROCESS_SECONDS = 0.02
 class Purpose(Enum):
     """What a process is wanted for, which decides how its backend starts it."""
 
-    SAMPLE = auto()  # a check's own trials, for which a used process will do
-    REPEAT = auto()  # the repeat, which also has to confirm the claim's set-up
-    FRESH = auto()  # trials that explain a repeat's difference, in a process where none has run
-    REHASHED = auto()  # the same, with another hash seed and so another order of sets
+    # A check's own trials. A process that has run earlier ones will do.
+    SAMPLE = auto()
+    # The repeat. It needs all of the claim's set-up, so a backend whose new processes may lack some
+    # of that uses the claim's process if it can. Other backends start a fresh process.
+    REPEAT = auto()
+    # Trials that explain a repeat's difference. They always get a process in which none has run.
+    FRESH = auto()
+    # Like FRESH, but with another hash seed, and so with another order of sets.
+    REHASHED = auto()
 
 
 class Pool:
@@ -83,8 +88,8 @@ class Pool:
         """
         self._latest_trial_seconds = trial_seconds
         self._total_trial_seconds += trial_seconds
-        seconds_to_start = waited - trial_seconds
-        self._seconds_to_start = max(self._seconds_to_start, seconds_to_start)
+        if waited > trial_seconds:  # The rest of the wait was for the process to start.
+            self._seconds_to_start = max(self._seconds_to_start, waited - trial_seconds)
 
     def is_worth_running_ahead(self) -> bool:
         """Tell whether to start a further process, for trials that the check does not need yet.
@@ -96,15 +101,16 @@ class Pool:
         return is_slow and self._total_trial_seconds >= self._seconds_to_start
 
     def switch_backend(self, refusal: Unavailable) -> None:
-        """Move on to the next backend, since the current one has refused to run the experiment.
+        """End the idle processes and change the backend, which has refused to run the experiment.
 
-        This ends the idle processes, and warns if the trials thereby leave the cluster. If no
-        backend is left, it raises an error for the user.
+        If a trial has reached a breakpoint, the local backend takes over. Otherwise the next in
+        order does, with a warning if the trials thereby leave the cluster. If no backend is left,
+        this raises an error for the user.
         """
         self.close()
         self._refusals.append(refusal)
-        # A breakpoint works only in the claim's process, where a revision's code can't run.
-        if isinstance(refusal, WantsDebugger) and not self._keyed.revision:
+        can_run_locally = not self._keyed.revision  # The claim's process has only today's code.
+        if isinstance(refusal, WantsDebugger) and can_run_locally:
             self._backends = [self._local]
             return
         if len(self._backends) == 1:
@@ -115,20 +121,32 @@ class Pool:
             self._warn(f"{call} ran here and not on the cluster, because {refusal}.")
 
     def _error_of_no_backend(self, last_refusal: Unavailable) -> BaseException:
-        """Return the error that best tells the user why no backend could run the experiment."""
+        """Return the error that best tells the user why no backend could run the experiment.
+
+        At a revision, it gives the last refusal. Otherwise it is the error that a trial has raised
+        in a fork, if there is one, or else it lists all the refusals.
+        """
         call = self._keyed.experiment.text
         if self._keyed.revision:
             action = "be loaded" if isinstance(last_refusal, CannotLoad) else "run"
             return ClaimError(f"{call} can't {action} at that revision: {last_refusal}.")
-        for refusal in self._refusals:
-            # A refusal has a cause if a trial raised an error in a fork, and forking was suspected.
-            # That error is probably a bug in the experiment, so it is the one to show.
-            experiments_error = refusal.__cause__
-            if experiments_error is not None:
-                experiments_error.add_note(f"If the fork that it ran in is to blame: {USE_LOCAL}")
-                return experiments_error
+        trial_error = self._error_raised_in_a_fork()
+        if trial_error is not None:  # It is probably a bug in the experiment.
+            trial_error.add_note(f"If the fork that it ran in is to blame: {USE_LOCAL}")
+            return trial_error
         reasons = "; ".join(str(refusal) for refusal in self._refusals)
         return ClaimError(f"{call} can't run in a process of its own: {reasons}. {USE_LOCAL}")
+
+    def _error_raised_in_a_fork(self) -> BaseException | None:
+        """Return the trial's own error that made the fork backend give up, or None.
+
+        If a trial's error may come from forking, that backend refuses the experiment, so that the
+        next backend gets a try. It attaches the trial's error to the refusal as its `__cause__`.
+        """
+        for refusal in self._refusals:
+            if refusal.__cause__ is not None:
+                return refusal.__cause__
+        return None
 
     def close(self) -> None:
         """End the idle processes, and let the backend clean up. The pool can still be used."""

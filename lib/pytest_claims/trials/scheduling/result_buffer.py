@@ -23,7 +23,7 @@ class ResultBuffer:
     def __init__(self) -> None:
         self._file = SpooledTemporaryFile(max_size=_MAX_BYTES_IN_MEMORY)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
-        self._offsets: dict[tuple[str, int], dict[int, int]] = {}  # see `_offsets_by_seed`
+        self._offsets: dict[tuple[str, int | None], dict[int, int]] = {}  # see `_offsets_by_seed`
 
     def add(self, keyed: KeyedExperiment, seed: int, result: TrialResult) -> None:
         """Keep a result. It replaces any earlier one of the same experiment and seed."""
@@ -47,5 +47,5 @@ class ResultBuffer:
         # On examples, a "seed" is an index into their list. The key does not name that list, so
         # each list gets a dict of its own.
         examples = keyed.experiment.examples
-        items = None if examples is None else examples.items
-        return self._offsets.setdefault((keyed.key, id(items)), {})
+        list_id = None if examples is None else id(examples.items)
+        return self._offsets.setdefault((keyed.key, list_id), {})

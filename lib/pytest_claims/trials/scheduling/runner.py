@@ -74,7 +74,11 @@ class _SeedQueue:
         return True
 
     def _jobs_for_next_seed(self, seed: int) -> list[Job]:
-        """Make each experiment's job for this seed, unless its latest job runs that seed too."""
+        """Return the job that gives each experiment's result on this seed.
+
+        That is usually a new job. But a trial on `SEEDS(n)` runs a batch of seeds, so the job that
+        was made for a batch's first seed is returned again for the others.
+        """
         for keyed in self._keyed_experiments:
             draw = keyed.draws[seed]
             latest = self._latest_jobs.get(keyed.key)
@@ -89,6 +93,26 @@ class _SeedQueue:
         for job in first.jobs:
             self.jobs.pop(job, None)
         return first
+
+
+class _ResultPicker:
+    """Picks one seed's results out of finished jobs, some of which may have run a whole batch.
+
+    A batch's job is needed again for each of its seeds. So that its result is split by seed only
+    once, the split results of the latest seed's jobs are kept.
+    """
+
+    def __init__(self) -> None:
+        self._split_results: dict[Job, list[TrialResult]] = {}
+
+    def results_on(self, seed: int, jobs: list[Job]) -> list[TrialResult]:
+        """Return each job's result on this seed."""
+        self._split_results = {job: self._split(job) for job in jobs}
+        return [self._split_results[job][job.draws[0].index_in_batch(seed)] for job in jobs]
+
+    def _split(self, job: Job) -> list[TrialResult]:
+        """Return a result for each seed that the job's one trial has run."""
+        return self._split_results.get(job) or job.results[0].split_by_seed()
 
 
 class Runner:
@@ -131,22 +155,22 @@ class Runner:
         for. Later seeds may run ahead, but raise their errors only when they are reached.
         """
         queue = _SeedQueue(seeds, self._keyed_experiments)
-        results_by_job: dict[Job, list[TrialResult]] = {}
+        picker = _ResultPicker()
         for position in itertools.count():
             has_another_seed = bool(queue.planned) or queue.plan_next()
             if not has_another_seed:
                 return
-            if position > 0:
+            # The first seed's trials run alone, since they may download data or fill a cache.
+            runs_alone = position == 0
+            if not runs_alone:
                 self._plan_ahead(queue)
             seed, needed = queue.pop_first()
             announce(position, seed)
-            if position == 0:
-                # The first trials may download data or fill a cache.
+            if runs_alone:
                 self._finish_one_by_one(needed)
             else:
                 self._scheduler.finish(needed, later=list(queue.jobs))
-            results_by_job = _split_results(needed, already_split=results_by_job)
-            yield seed, [_result_on(seed, job, results_by_job[job]) for job in needed]
+            yield seed, picker.results_on(seed, needed)
 
     def _finish_one_by_one(self, jobs: list[Job]) -> None:
         """Run these jobs one after another, with nothing beside them."""
@@ -166,7 +190,8 @@ class Runner:
         parallel, that must be worth it, and the queue must not be full.
         """
         if self._examples_ahead is not None:
-            return len(queue.planned) <= self._examples_ahead
+            planned_ahead = len(queue.planned) - 1  # The first in the queue is needed now.
+            return planned_ahead < self._examples_ahead
         capacity = self._scheduler.capacity()  # how many jobs the backends can run at once
         has_slow_trials = any(pool.is_worth_running_ahead() for pool in self._pools.values())
         is_worth_it = capacity > 1 or has_slow_trials
@@ -224,22 +249,6 @@ class Runner:
     def examples_started(self) -> int:
         """How many trials on examples have been started, for whatever purpose."""
         return self._running.examples_started
-
-
-def _split_results(
-    jobs: list[Job], already_split: dict[Job, list[TrialResult]]
-) -> dict[Job, list[TrialResult]]:
-    """Return, for each finished job of one trial, a result for each seed that the trial has run.
-
-    That is a single result, unless the trial ran a batch. A batch's job is needed again for each of
-    its seeds, so its results are taken from `already_split` if they are there.
-    """
-    return {job: already_split.get(job) or job.results[0].split_by_seed() for job in jobs}
-
-
-def _result_on(seed: int, job: Job, results: list[TrialResult]) -> TrialResult:
-    """Pick one seed's result from those of all the seeds that a job's trial has run."""
-    return results[job.draws[0].index_in_batch(seed)]
 
 
 def _examples_ahead(keyed_experiments: Sequence[KeyedExperiment]) -> int | None:

@@ -94,6 +94,7 @@ class RunningJobs:
     def try_start(self, job: Job) -> None:
         """Start the job if it can have its locks, and otherwise leave it as it is.
 
+        If another worker has just saved the job's result, the job is finished with that instead.
         If the backend can't start a process, its `Unavailable` becomes the job's error.
         """
         pool = self._pools[job.keyed.key]
@@ -132,8 +133,11 @@ class RunningJobs:
             return True
         trial_name = job.keyed.trial_name(job.draws[0])
         is_locked = locks.enter_context(self._store.try_lock(trial_name))
+        if not is_locked:
+            return False
         # The last holder may have saved the result since the scheduler looked for it.
-        return is_locked and not self.try_borrow(job)
+        was_borrowed = self.try_borrow(job)
+        return not was_borrowed
 
     def _lock_writes(self, job: Job, pattern: WritePattern, locks: ExitStack) -> bool:
         """Add the lock that the pattern calls for to `locks`, and tell whether the job may run."""
@@ -178,26 +182,20 @@ class RunningJobs:
                 self._take_in_reply(job, reply)
 
     def _take_in_reply(self, job: Job, reply: Reply) -> None:
-        """Give the job its trial's result or error, and go on to its next draw or end it.
+        """Learn from what a trial has accessed, and give its job the result or the error.
 
-        If the trial may have been disturbed, the job ends with neither a result nor an error, so
-        that the scheduler starts it again.
+        A job with a good result and further draws goes on to the next. Any other job ends. If the
+        trial may have been disturbed, the job may end with neither a result nor an error, and the
+        scheduler then starts it again.
         """
-        keyed = job.keyed
-        draw = job.current_draw
         self._engine.trials_computed += 1
         self._note_paths_written(job, reply)
         # This notes what the trial wrote, and gives an error if it has read state from a file.
-        state_error = self._engine.file_state.check(keyed, draw, reply.accesses)
+        state_error = self._engine.file_state.check(job.keyed, job.current_draw, reply.accesses)
         was_undisturbed = self._learn_write_pattern(job, reply)
 
-        if reply.has_died:
-            job.error = ClaimError(f"On {draw.label}, {keyed.experiment.text} {reply.error}.")
-        elif reply.result is None:
-            # An ordinary exception may be due to another trial's writes. An exit or a skip is not.
-            may_be_due_to_others = not was_undisturbed and isinstance(reply.error, Exception)
-            if not may_be_due_to_others:
-                job.error = reply.error
+        if reply.has_died or reply.result is None:
+            self._note_failure(job, reply, was_undisturbed)
         elif state_error is not None:
             job.error = state_error
         elif was_undisturbed:
@@ -205,7 +203,18 @@ class RunningJobs:
             if not job.is_done:
                 self._submit_current_draw(job)
                 return
-        self._end_job(job, has_result=reply.result is not None)
+        self._end_job(job, trial_returned=reply.result is not None)
+
+    def _note_failure(self, job: Job, reply: Reply, was_undisturbed: bool) -> None:
+        """Give the job the error of a trial that died or raised, unless others may be to blame."""
+        if reply.has_died:
+            call = job.keyed.experiment.text
+            job.error = ClaimError(f"On {job.current_draw.label}, {call} {reply.error}.")
+            return
+        # An ordinary exception may be due to another trial's writes. An exit or a skip is not.
+        may_be_due_to_others = not was_undisturbed and isinstance(reply.error, Exception)
+        if not may_be_due_to_others:
+            job.error = reply.error
 
     def _note_paths_written(self, job: Job, reply: Reply) -> None:
         """Add to `paths_written` the files that a trial has left, and the folders that it made."""
@@ -233,11 +242,14 @@ class RunningJobs:
 
     # Ending
 
-    def _end_job(self, job: Job, has_result: bool) -> None:
-        """Return the job's process to its pool or end it, and only then release the job's locks."""
+    def _end_job(self, job: Job, trial_returned: bool) -> None:
+        """Return the job's process to its pool or end it, and only then release the job's locks.
+
+        `trial_returned` is False if the last trial raised or died. Its process is then never kept.
+        """
         process = self._processes.pop(job)
         with job.locks:
-            if has_result and self._may_keep_process(job):
+            if trial_returned and self._may_keep_process(job):
                 self._pools[job.keyed.key].give_back(process)
             else:
                 process.end()

@@ -88,29 +88,45 @@ class Scheduler:
         reply_may_be_ready.clear()
 
     def _start_jobs(self, needed: list[Job], later: list[Job]) -> None:
-        """Borrow the result of each job in turn, or else start the job, while there is room.
+        """Borrow or start the waiting jobs, needed ones first, until there is no more room.
 
         Afterwards, give back the slots that no running job uses.
         """
         capacity = self.capacity()
         candidates = needed if self._runs_one_at_a_time else chain(needed, later)
-        for job in candidates:
-            if not self._is_waiting_to_start(job):
-                continue
-            is_needed = job in needed
-            if not is_needed and _are_done(needed):
+        for job in filter(self._is_waiting_to_start, candidates):
+            if job in needed:
+                may_go_on = self._borrow_or_start_needed(job, needed, capacity)
+            elif _are_done(needed):
                 break  # The needed results were borrowed, and the check may want no more.
-            if self._running.try_borrow(job):
-                continue
-            if not is_needed and not self._may_run_ahead(job, capacity):
-                continue
-            if not self._is_first_needed(job, needed) and not self._try_make_room(job, capacity):
+            else:
+                may_go_on = self._borrow_or_run_ahead(job, capacity)
+            if not may_go_on:
                 break
-            self._running.try_start(job)
-            if not is_needed:
-                job.had_company = True  # If it fails, `_retry_or_raise` then runs it again alone.
-        slots_in_use = len(self._running) - capacity
+        slots_in_use = max(len(self._running) - capacity, 0)
         self._slots.keep_at_most(slots_in_use)
+
+    def _borrow_or_start_needed(self, job: Job, needed: list[Job], capacity: int) -> bool:
+        """Borrow a needed job's result, or else try to start it. Return False if it has no room."""
+        if self._running.try_borrow(job):
+            return True
+        has_room = self._is_first_needed(job, needed) or self._try_make_room(job, capacity)
+        if has_room:
+            self._running.try_start(job)
+        return has_room
+
+    def _borrow_or_run_ahead(self, job: Job, capacity: int) -> bool:
+        """Borrow a later job's result, or else try to start it if it may run ahead.
+
+        Return False if it should have started, and has no room.
+        """
+        if self._running.try_borrow(job) or not self._may_run_ahead(job, capacity):
+            return True
+        has_room = self._try_make_room(job, capacity)
+        if has_room:
+            self._running.try_start(job)
+            job.had_company = True  # If it fails, `_retry_or_raise` then runs it again alone.
+        return has_room
 
     def _is_waiting_to_start(self, job: Job) -> bool:
         """Tell whether a job has neither finished nor failed, and is not running."""

@@ -108,16 +108,22 @@ class WriteLocks:
     def learn(self, digest: str, pattern: WritePattern, seed: int, accesses: Accesses) -> bool:
         """Update the experiment's pattern from a trial that was locked for the assumed `pattern`.
 
-        Returns whether the trial's result stands. It does not if the trial wrote unexpectedly,
-        since it then lacked the lock that would have kept others away.
+        Returns whether the trial's result stands. The cases are, in order:
+
+        - The pattern was SHARED or BY_SEED. Those are final, and the result stands.
+        - The trial wrote nothing. The pattern becomes NO_WRITES, and the result stands.
+        - It wrote under UNKNOWN or NO_WRITES, and so without the lock that keeps others away. The
+          pattern becomes WROTE_ONCE, and the result does not stand.
+        - It wrote under WROTE_ONCE, and so alone. Its paths help to decide between SHARED and
+          BY_SEED, and the result stands.
         """
-        if pattern in (WritePattern.SHARED, WritePattern.BY_SEED):  # These are final.
+        if pattern in (WritePattern.SHARED, WritePattern.BY_SEED):
             return True
         if not accesses.written:
             if pattern is not WritePattern.NO_WRITES:
                 self._set_pattern(digest, WritePattern.NO_WRITES)
             return True
-        if pattern is not WritePattern.WROTE_ONCE:  # It was not expected to write.
+        if pattern in (WritePattern.UNKNOWN, WritePattern.NO_WRITES):
             self._set_pattern(digest, WritePattern.WROTE_ONCE)
             return False
         self._compare_with_first_seed(digest, seed, accesses)
@@ -148,10 +154,13 @@ class WriteLocks:
 
 
 def _initial_pattern() -> WritePattern:
-    """Return the pattern to assume for an experiment of which no trial has been watched."""
-    # If a library that logs training runs has been loaded, even the first trial must run alone.
-    # Otherwise two trials could take the same version number for their logs, and each would be run
-    # again and so be logged twice.
+    """Return the pattern to assume for an experiment of which no trial has been watched.
+
+    That is UNKNOWN, unless a tracker is loaded, which is a library that logs training runs. Then
+    the experiment is expected to write, and starts as WROTE_ONCE, so its first trial runs alone.
+    """
+    # Under UNKNOWN, two trials could take the same version number for their logs. And each would be
+    # run again for having written, and so be logged twice.
     has_a_tracker = any(module in sys.modules for module in TRACKERS)
     return WritePattern.WROTE_ONCE if has_a_tracker else WritePattern.UNKNOWN
 

@@ -9,7 +9,7 @@ flags such as `allow_tf32`, and the newer `fp32_precision` attributes. They affe
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from functools import partial
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 # Attributes of `torch.backends`, each with its default. None stands for a default that depends on
@@ -99,10 +99,20 @@ def _torch_settings(torch: Any) -> Iterator[ProcessSetting]:
     yield ProcessSetting(
         "torch's grad mode", torch.is_grad_enabled, torch.set_grad_enabled, default=True
     )
-    # The newer TF32 attributes are listed twice. Setting an older flag has a side effect: the newer
-    # attributes stop inheriting from each other. So the newer ones are put back first, after which
-    # the older flags mostly need no setting. In case one did, the newer ones are put back again.
+    yield from _torch_precisions_and_flags(torch)
+    yield from _torch_attention_kernels(torch)
+
+
+def _torch_precisions_and_flags(torch: Any) -> Iterator[ProcessSetting]:
+    """Yield the newer TF32 attributes, then the other flags, and then the newer attributes again.
+
+    Putting the settings back in this order avoids setting an older TF32 flag where possible. To set
+    one has a side effect: the newer attributes stop inheriting from each other.
+    """
+    # 1. The newer attributes. Putting them back usually gives the older flags their values too.
     yield from _torch_backend_attributes(torch, _TORCH_PRECISIONS)
+    # 2. The older TF32 flags, which are the matmul precision and `cudnn.allow_tf32`, and the flags
+    #    unrelated to TF32. `ProcessSetting.put` skips each one that already has its value.
     yield ProcessSetting(
         "torch's matmul precision",
         torch.get_float32_matmul_precision,
@@ -110,8 +120,8 @@ def _torch_settings(torch: Any) -> Iterator[ProcessSetting]:
         default="highest",
     )
     yield from _torch_backend_attributes(torch, _TORCH_FLAGS)
+    # 3. The newer attributes again, in case step 2 has changed them.
     yield from _torch_backend_attributes(torch, _TORCH_PRECISIONS)
-    yield from _torch_attention_kernels(torch)
 
 
 def _torch_dtype(torch: Any) -> ProcessSetting:
@@ -128,7 +138,8 @@ def _torch_device(torch: Any) -> ProcessSetting:
     """Return the setting for the default device, whose value is a name such as "cuda:0"."""
     return ProcessSetting(
         "torch's default device",
-        getter=lambda: str(torch.empty(0).device),
+        getter=lambda: str(torch.empty(0).device),  # A new tensor is put on the default device.
+        # None removes the default device, which is how torch starts out. Tensors then use the CPU.
         setter=lambda name: torch.set_default_device(None if name == "cpu" else name),
         default="cpu",
     )
@@ -161,7 +172,8 @@ def _torch_backend_attributes(
     for path, default in defaults.items():
         *holder_names, name = path.split(".")
         try:
-            holder = _holder_of_attribute(torch.backends, holder_names, name)
+            holder = reduce(getattr, holder_names, torch.backends)  # such as `torch.backends.cudnn`
+            _raise_if_missing(holder, name)
         except (AttributeError, AssertionError):  # An older release raises either if it lacks it.
             continue
         yield ProcessSetting(
@@ -172,15 +184,11 @@ def _torch_backend_attributes(
         )
 
 
-def _holder_of_attribute(root: Any, holder_names: list[str], name: str) -> Any:
-    """Follow `holder_names` from `root`, and return that object. Raise if it lacks `name`."""
-    holder = root
-    for holder_name in holder_names:
-        holder = getattr(holder, holder_name)
+def _raise_if_missing(holder: Any, name: str) -> None:
+    """Try to read one of torch's attributes, so that torch raises its error if there is none."""
     # A RuntimeError means that it exists, but can't be read while the newer TF32 interface is used.
     with suppress(RuntimeError):
         getattr(holder, name)
-    return holder
 
 
 def _torch_attention_kernels(torch: Any) -> Iterator[ProcessSetting]:

@@ -44,9 +44,9 @@ def not_at_default() -> dict[str, str]:
     """Return the settings that are known to differ from their defaults, each value as text."""
     changed = {}
     for setting in _settings_of_loaded_libraries():
-        if setting.default is None:
+        if setting.default is None:  # Its default is not known.
             continue
-        value = setting.get()
+        value = setting.get()  # This is None if the setting can't be read.
         if value not in (None, setting.default):
             changed[setting.name] = str(value)
     return changed

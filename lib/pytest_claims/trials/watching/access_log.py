@@ -55,6 +55,11 @@ class _LogEntry(NamedTuple):
     status: FileStatus  # just before the access; zeros if nothing was there
     path: str
 
+    @property
+    def existed(self) -> bool:
+        """Whether anything was at the path just before the access."""
+        return self.status.modified != 0
+
 
 class AccessLogReader:
     """Fills in the `Accesses` of one trial from its log.
@@ -87,8 +92,9 @@ class AccessLogReader:
         self._add_writes_seen_by_scans(scan_before, scan_after)
         self._add_writes_to_opened_files()
         accesses.written |= accesses.read_back  # C code may have written some of those
-        self._note_listings(entries)
+        self._note_listings(entries)  # This uses the writes so far, and may find more.
 
+        # Only now are all the writes known. A file that the trial wrote is no input of its result.
         accesses.left = statuses_of(accesses.written | self._appended)
         accesses.read = {
             path for path in accesses.read if os.path.realpath(path) not in accesses.written
@@ -109,8 +115,7 @@ class AccessLogReader:
         if entry.kind == "temporary":  # `tempfile` has made this path
             self._temporary |= {entry.path, os.path.realpath(entry.path)}
         elif entry.kind == "folder":  # `mkdir` was called
-            is_new = entry.status.modified == 0  # nothing was there before
-            if is_new and self._matters(entry.path):
+            if not entry.existed and self._matters(entry.path):
                 self._accesses.made.add(entry.path)
         elif entry.kind == "module":  # a program was run with `-m`
             if entry.caller != "tracker":
@@ -144,21 +149,24 @@ class AccessLogReader:
             self._updated.add(real_path)
 
     def _note_whose_content(self, real_path: str, entry: _LogEntry) -> None:
-        """Note an overwritten or new file as the trial's own, and classify a file that is read."""
-        existed = entry.status.modified != 0
-        is_created = entry.kind in ("append", "update") and not existed
+        """Keep track of whether a file holds the trial's own content, or content from before it.
+
+        A file that the trial overwrites or creates is its own from then on. When it reads an
+        existing file, the file goes into `read_back` or `preexisting`, by whose content it holds.
+        """
+        is_created = entry.kind in ("append", "update") and not entry.existed
         if entry.kind == "write" or is_created:
             self._own.add(real_path)
-        elif entry.kind in ("read", "update") and existed and not os.path.isdir(real_path):
+        elif entry.kind in ("read", "update") and entry.existed and not os.path.isdir(real_path):
             self._classify_read_file(real_path, entry)
 
     def _classify_read_file(self, real_path: str, entry: _LogEntry) -> None:
-        """Add a file that the trial has read to `read_back`, or else to `preexisting`.
+        """Add a file that was read to `read_back` if the trial wrote it, or else to `preexisting`.
 
-        It is read back if its content is the trial's own: Python has overwritten or created it, or
-        its status suggests that the trial's C code wrote it. A file that Python has appended to or
-        updated gets a new status too, but may still hold older content, so it can't be judged so.
+        The trial wrote it if Python has overwritten or created it, or if its status suggests a
+        write by the trial's C code. An older file that only a tracker reads goes into neither.
         """
+        # Appending or updating also gives a file a new status, but may leave older content in it.
         changed_from_python = real_path in self._appended or real_path in self._updated
         written_from_c = not changed_from_python and self._accesses.may_have_written(entry.status)
         if real_path in self._own or written_from_c:
@@ -169,8 +177,8 @@ class AccessLogReader:
     def _add_writes_seen_by_scans(self, before: Scan, after: Scan) -> None:
         """Count each file that has changed between the two scans as written by the trial.
 
-        There are two exceptions. A file that the trial has only appended to is no `written` file.
-        And a file that has grown by more than the trial wrote must be another process's work.
+        Left out are the files that it has appended to, those that can't be its work, and those
+        that don't matter, such as temporary ones.
         """
         bytes_written = self._accesses.bytes_written
         for path, status in after.items():
@@ -178,7 +186,9 @@ class AccessLogReader:
                 continue
             old_size = before[path].size if path in before else 0
             growth = status.size - old_size
-            if bytes_written > 0 and bytes_written >= growth and self._matters(path):
+            # If the trial wrote nothing, or less than the file has grown, another process did this.
+            may_be_its_work = bytes_written > 0 and bytes_written >= growth
+            if may_be_its_work and self._matters(path):
                 self._accesses.written.add(path)
 
     def _add_writes_to_opened_files(self) -> None:
@@ -194,7 +204,10 @@ class AccessLogReader:
                 accesses.written.add(path)
 
     def _note_listings(self, entries: list[_LogEntry]) -> None:
-        """Fill in `lookalikes` and `listed`, from the folders that the trial has listed."""
+        """Fill in `lookalikes` and `listed`, from the folders that the trial has listed.
+
+        The files in those folders that the trial seems to have written are added to `written`.
+        """
         listings = [entry for entry in entries if entry.kind == "list"]
         if not listings:
             return
@@ -202,7 +215,10 @@ class AccessLogReader:
         # Code that lists a folder before it writes there is choosing a new name, as a logger does.
         # Code that lists it afterwards may be choosing among the files, as for the best checkpoint.
         for folder in self._listed_after_a_change(listings):
-            self._note_lookalikes_in(folder, patterns)
+            own_files, other_files = self._own_and_other_files(folder)
+            # C code may have written some of the trial's own files unseen.
+            self._accesses.written |= {path for path in own_files if self._matters(path)}
+            self._note_lookalikes(own_files, other_files, patterns)
         listed_folders = {os.path.realpath(listing.path) for listing in listings}
         self._accesses.listed = listed_folders & self._folders_with_outputs()
 
@@ -219,20 +235,16 @@ class AccessLogReader:
         made = {os.path.realpath(folder) for folder in self._accesses.made}
         return {os.path.dirname(output) for output in self._accesses.written | made}
 
-    def _note_lookalikes_in(self, folder: str, patterns: list[str]) -> None:
-        """Add to `lookalikes` the files in a listed folder that resemble the trial's own there.
+    def _note_lookalikes(self, own_files: set[str], other_files: Scan, patterns: list[str]) -> None:
+        """Add to `lookalikes` the other files of a folder that resemble the trial's own there.
 
-        The trial's own files are also added to `written`, since C code may have written them
-        unseen. `patterns` are those that the trial has given to `glob`.
+        `patterns` are those that the trial has given to `glob`.
         """
-        accesses = self._accesses
-        own_files, other_files = self._own_and_other_files(folder)
-        accesses.written |= {path for path in own_files if self._matters(path)}
-
-        # The files that the trial has loaded matter most. If it was seen to load none, C code may
-        # have loaded any of them.
-        loaded_files = own_files & accesses.read_back
-        accesses.lookalikes |= _find_lookalikes(loaded_files or own_files, other_files, patterns)
+        # Only a file that the trial loads can be mixed up with another. If it was seen to load none
+        # of its own, C code may have loaded any of them.
+        seen_loaded = own_files & self._accesses.read_back
+        possibly_loaded = seen_loaded or own_files
+        self._accesses.lookalikes |= _find_lookalikes(possibly_loaded, other_files, patterns)
 
     def _own_and_other_files(self, folder: str) -> tuple[set[str], Scan]:
         """Split a folder's files into those that the trial seems to have written, and the rest."""
@@ -247,11 +259,15 @@ class AccessLogReader:
         return own_files, other_files
 
     def _matters(self, path: str) -> bool:
-        """Say whether a path can carry anything from the user, or from one trial to another."""
-        is_generated = "__pycache__" in path or ".claims_cache" in path or path.endswith(".lock")
+        """Say whether a path can carry anything from the user, or from one trial to another.
+
+        These are taken to carry nothing: bytecode, the store, lock files, devices, the files of
+        installed libraries, and whatever is in a temporary file or folder.
+        """
+        is_bookkeeping = "__pycache__" in path or ".claims_cache" in path or path.endswith(".lock")
         # /dev/shm is an exception, since it holds ordinary files.
         is_device = path.startswith(("/dev/", "/proc/", "/sys/")) and "/shm/" not in path
-        if is_generated or is_device or is_library_file(path):
+        if is_bookkeeping or is_device or is_library_file(path):
             return False
         path_and_parents = [path, *map(str, Path(path).parents)]
         return self._temporary.isdisjoint(path_and_parents)

@@ -78,11 +78,12 @@ class DataPaths:
     def line_for(self, paths: Collection[str], seed: int, touched: Collection[str] = ()) -> str:
         """Write the `claims_data` line that adds these files, and their like on other seeds.
 
+        The line repeats the entries that the user has already, and adds up to `_MOST_OFFERED`.
         `touched` are all the files that the trial on this seed has read or left.
         """
         used = _with_all_parents([*paths, *touched])
-        uncovered = self._paths_to_leave_uncovered()
-        entries = [self._entry_for(Path(path), seed, uncovered, used) for path in sorted(paths)]
+        protected = self._protected_paths()
+        entries = [self._entry_for(Path(path), seed, protected, used) for path in sorted(paths)]
         distinct_entries = list(dict.fromkeys(entries))
         added = distinct_entries[:_MOST_OFFERED]
         words = [shlex.quote(self.shown(path)) for path in [*self._listed, *added]]
@@ -98,12 +99,12 @@ class DataPaths:
         ending = "/" if os.path.isdir(path) else ""
         return shown.as_posix() + ending
 
-    def _paths_to_leave_uncovered(self) -> list[Path]:
+    def _protected_paths(self) -> list[Path]:
         """List the paths that an offered folder must not contain, as it would cover too much."""
         code = [Path(file).resolve() for file in project_modules().values()]
         return [self._root, _home(), _user_cache(), Path(tempfile.gettempdir()).resolve(), *code]
 
-    def _entry_for(self, file: Path, seed: int, uncovered: list[Path], used: set[Path]) -> str:
+    def _entry_for(self, file: Path, seed: int, protected: list[Path], used: set[Path]) -> str:
         """Choose the entry of `claims_data` that covers one file, and its like on other seeds.
 
         That is a folder where one will do: "cache/3/a.npy" on seed 3 may give "cache". Otherwise it
@@ -112,34 +113,40 @@ class DataPaths:
         # This matches the parts of a name that change with the seed: a digest, or the seed itself
         # where it is no part of a longer number.
         seed_specific = rf"{_DIGEST}|(?<!\d){seed}(?!\d)"
-        cover = self._widest_safe_path(file, seed_specific, uncovered, used)
+        cover = self._widest_safe_path(file, seed_specific, protected, used)
         if cover == file:  # No folder will do, so any number in the file's name is taken to vary.
             return _with_wildcards(file, f"{_DIGEST}|{_NUMBER}")
         return _with_wildcards(cover, seed_specific)
 
     def _widest_safe_path(
-        self, file: Path, seed_specific: str, uncovered: list[Path], used: set[Path]
+        self, file: Path, seed_specific: str, protected: list[Path], used: set[Path]
     ) -> Path:
         """Return the highest folder above a file that may be offered, or else the file itself.
 
-        The folder must contain no path of `uncovered`. Within the project and `~/.cache`, that is
-        the only limit. Elsewhere, a step up to the next folder needs one of two reasons:
+        This climbs from the file, one folder at a time. It stops below a folder that contains a
+        path of `protected`. Otherwise it climbs if the path so far is too narrow to serve other
+        seeds, or if the folder is harmless to cover.
 
-        - The path so far would not serve other seeds: it is the file itself, or its name matches
-          the regular expression `seed_specific`.
-        - The folder holds nothing but the `used` paths, which are those that the trial has touched.
+        The regular expression `seed_specific` matches a name that changes with the seed. `used` has
+        the paths that the trial has touched, and the folders that lead to them.
         """
         cover = file
         for folder in file.parents:
-            if any(path.is_relative_to(folder) for path in uncovered):
+            if any(path.is_relative_to(folder) for path in protected):
                 break
-            is_in_project = folder.is_relative_to(self._root)
-            may_always_widen = is_in_project or folder.is_relative_to(_user_cache())
-            is_too_narrow = cover == file or re.search(seed_specific, cover.name)
-            if not (may_always_widen or is_too_narrow or _holds_only(folder, used)):
+            # The file itself would not serve other seeds. Nor would a folder named after the seed.
+            is_too_narrow = cover == file or re.search(seed_specific, cover.name) is not None
+            if is_too_narrow or self._is_harmless_to_cover(folder, used):
+                cover = folder
+            else:
                 break
-            cover = folder
         return cover
+
+    def _is_harmless_to_cover(self, folder: Path, used: set[Path]) -> bool:
+        """Say whether a folder is in the project or `~/.cache`, or holds only `used` paths."""
+        if folder.is_relative_to(self._root) or folder.is_relative_to(_user_cache()):
+            return True
+        return _holds_only(folder, used)
 
 
 def _with_wildcards(path: Path, varying: str) -> str:

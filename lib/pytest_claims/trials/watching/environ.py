@@ -41,11 +41,13 @@ def _digest(text: str | None) -> str | None:
 def watching(read: dict[str, str | None]) -> Iterator[None]:
     """Enter in `read` the digest of each variable that the project's code reads in this block.
 
-    A variable that the trial has set itself is no input, and is left out.
+    A variable that the trial has set itself is no input, and is left out. Nothing is noted if a
+    test has replaced `os.environ`, as with a dict.
     """
-    if type(os.environ) is not os._Environ:  # a test may have put a dict in its place
+    if type(os.environ) is not os._Environ:
         yield
         return
+    # Changing an object's class runs no `__init__`, so the subclass's attributes are set here.
     environ: Any = os.environ
     environ.__class__ = _WatchedEnviron
     environ.read = read
@@ -75,26 +77,33 @@ class _WatchedEnviron(os._Environ):  # type: ignore[type-arg]
         return iter(names)
 
     def __getitem__(self, name: str) -> Any:
-        """Look a variable up, and note that it was read, even if it is not set."""
+        """Look a variable up. If the project's code is reading an input, note that in `read`.
+
+        An unset variable is noted too. A look-up that is part of copying the environment is not.
+        """
         if name in self.being_copied:
             self.being_copied.remove(name)
             return super().__getitem__(name)
+        # For an unset variable, the look-up raises KeyError, and `finally` notes this None.
         text = None
         try:
             text = super().__getitem__(name)
-            return text
-        finally:  # this also runs after the KeyError for an unset variable, with `text` still None
+        finally:
             if self._is_an_input(name) and _is_read_by_the_project(sys._getframe(1)):
                 self.read.setdefault(name, _digest(text))
+        return text
 
     def __setitem__(self, name: str, text: str) -> None:
-        """Set a variable, which from now on is the trial's own and no input."""
+        """Set a variable. It then counts as the trial's own and no input, even if it was read.
+
+        If a module sets it while being imported, it is also entered in `set_by_imports`.
+        """
         self.assigned.add(name)
         self.read.pop(name, None)
         super().__setitem__(name, text)
         if _trial_is_importing():
-            # Variables are normally put back after a trial. A module is imported only once and may
-            # go on needing what it has set, so `set_by_imports` lists the variables that stay.
+            # This keeps it from being put back after the trial. The module may go on needing it,
+            # and is not imported a second time.
             process_settings.set_by_imports[name] = text
 
     def _is_an_input(self, name: object) -> bool:

@@ -65,7 +65,11 @@ class FileState:
         self.cache_users: set[str] = set()
 
     def check(self, keyed: KeyedExperiment, draw: Draw, accesses: Accesses) -> StateError | None:
-        """Note what a finished trial wrote, and return an error if it has read state."""
+        """Note what a finished trial wrote, and return an error if it has read state.
+
+        This also enters the experiment in `cache_users` if the trial had the cache of `datasets`
+        off, and in `listers` if it listed a folder with other trials' files.
+        """
         trial = f"{keyed.digest}-{draw.name}"
         # This must come first, since `_note_writes` replaces the notes on earlier writers.
         shared = self._shared_files(trial, accesses)
@@ -105,7 +109,10 @@ class FileState:
         return self._data.without_data(paths)
 
     def _shared_files(self, trial: str, accesses: Accesses) -> list[str]:
-        """List the files that this trial has read and then changed, or that another trial wrote."""
+        """List the files through which trials may affect each other, among those this trial read.
+
+        A file is one if this trial has gone on to change it, or if another trial had written it.
+        """
         return [
             path
             for path, status in accesses.preexisting.items()
@@ -136,6 +143,7 @@ class FileState:
         paths = self.without_data(shared)
         if not paths:
             return None
+        # The paths may be of both kinds. The wording is chosen to fit the first that is shown.
         if paths[0] in accesses.left:
             action = f"reads and then changes {self._describe(paths)}"
         else:
@@ -151,13 +159,16 @@ class FileState:
 
         An example is a trial that loads the best checkpoint in a shared folder. It got its own file
         this time, but only because of how the names or the times happened to sort.
+
+        There is no error if the trial was not seen to load its file, or may have picked it by the
+        seed in its path. With or without an error, the experiment is entered in `listers` if a
+        listing had other trials' files.
         """
         for own_file, lookalikes in accesses.lookalikes.items():
             other_file = self._first_from_another_trial(lookalikes, trial)
             if other_file is None:
                 continue
-            self.listers.add(keyed.digest)  # even if there is no error
-            # If the seed is in the file's path, the trial may have picked the file by that.
+            self.listers.add(keyed.digest)
             may_pick_by_seed = self._has_seed_in_path(own_file, draw.seed)
             if own_file in accesses.read_back and not may_pick_by_seed:
                 return StateError(
