@@ -87,11 +87,13 @@ def _attributes_of_mock(mock: Any) -> dict[str, Any]:
 
 
 def _child_mocks(state: dict[str, Any]) -> dict[str, Any]:
-    """Return the mocks directly below a mock by name, given its `vars`."""
+    """Return the mocks directly below a mock by name, given its `vars`, except for magic methods.
+
+    MagicMock makes the child for a method such as `__len__` on first use. Such children would make
+    the description depend on whether the mock has been used.
+    """
     children = {}
     for name, child in state.get("_mock_children", {}).items():
-        # Magic methods such as `__len__` are skipped: MagicMock makes their children on first use,
-        # so they would make the description depend on whether the mock has been used.
         if is_mock(child) and not name.startswith("__"):
             children[name] = child
     return children
@@ -101,7 +103,10 @@ def _chosen_settings(state: dict[str, Any]) -> dict[str, Any]:
     """Return a mock's return value, and any side effect or wrapped object, given its `vars`."""
     settings = {}
     for name in _MOCK_SETTINGS:
-        # A return value of None is a choice. For the other two settings, None is the default.
-        if name in state and (state[name] is not None or name == "_mock_return_value"):
+        if name not in state:
+            continue
+        # None means "no side effect" or "wraps nothing". As a return value, it is a choice.
+        is_unset = state[name] is None and name != "_mock_return_value"
+        if not is_unset:
             settings[name] = state[name]
     return settings

@@ -49,25 +49,38 @@ class _Replacement(NamedTuple):
 
 
 def active_patches(project: Collection[str]) -> list[ActivePatch]:
-    """List the patches in force, apart from those of `os.environ`, which is sent as a whole.
+    """List the patches in force: first those that patchers have made, and then those without one.
 
-    `project` names the project's modules, without its test files.
+    `project` names the project's modules, without its test files. Patches of `os.environ` and of
+    the test tools are left out, and so are those that change nothing.
     """
     by_site = _patches_with_patchers()
     patches = [patch for patch in by_site.values() if _changes_anything(patch)]
+    return patches + _patches_without_patchers(project, patches, patcher_sites=by_site.keys())
 
-    # Add those without a patcher: mocks that were assigned, and patches that an import has copied.
-    patch_value_ids = {id(patch.value) for patch in patches}
-    for site in _sites_with_mocks_or_copied_patches(project, patch_value_ids):
-        has_patcher = site.identity in by_site
-        if not has_patcher:
-            # Nothing has kept the original, so the site is treated as if it had been empty.
-            patches.append(ActivePatch(site, site.get(), originals=[ABSENT]))
-    return patches
+
+def _patches_without_patchers(
+    project: Collection[str], known_patches: list[ActivePatch], patcher_sites: Collection[Hashable]
+) -> list[ActivePatch]:
+    """List the mocks that were simply assigned, and the copies of `known_patches` made by imports.
+
+    `patcher_sites` has the `identity` of each site that a patcher has changed. Those are skipped.
+    """
+    patch_value_ids = {id(patch.value) for patch in known_patches}
+    return [
+        # Nothing has kept the original, so the site is treated as if it had been empty.
+        ActivePatch(site, site.get(), originals=[ABSENT])
+        for site in _sites_with_mocks_or_copied_patches(project, patch_value_ids)
+        if site.identity not in patcher_sites
+    ]
 
 
 def _patches_with_patchers() -> dict[Hashable, ActivePatch]:
-    """Gather what the patchers have replaced into one patch for each site, by its `identity`."""
+    """Gather what the patchers have replaced into one patch for each site, by its `identity`.
+
+    This leaves out `os.environ`, which is sent to a new interpreter as a whole, and the test tools,
+    which are no part of an experiment.
+    """
     by_site: dict[Hashable, ActivePatch] = {}
     for patcher, site, original in _all_replacements():
         if site.holder is os.environ or _belongs_to_a_test_tool(site.holder):
@@ -79,7 +92,10 @@ def _patches_with_patchers() -> dict[Hashable, ActivePatch]:
 
 
 def _changes_anything(patch: ActivePatch) -> bool:
-    """Say whether the site's value differs from what at least one of its patchers found there."""
+    """Say whether the site's value differs from what at least one of its patchers found there.
+
+    If two patchers set the same fake, the second finds that fake, and only the first sees a change.
+    """
     return any(original is not patch.value for original in patch.originals)
 
 
@@ -144,6 +160,7 @@ def _replacements_by_monkeypatch(patcher: Any) -> Iterator[_Replacement]:
 
 def _absent_if_unset(original: Any) -> Any:
     """Turn pytest's private mark for "there was nothing" into ABSENT. Return any other value."""
+    # The mark is not public, so it is recognised as an object of one of pytest's own classes.
     is_unset = type(original).__module__.startswith("_pytest.")
     return ABSENT if is_unset else original
 

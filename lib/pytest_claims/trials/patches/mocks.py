@@ -46,7 +46,10 @@ class _MockState(NamedTuple):
 
 
 def _reduce_mock_object(mock: Any) -> tuple[Any, ...]:
-    """Tell pickle to rebuild a mock with `_empty_mock`, and then to call `_fill_mock` on it."""
+    """Tell pickle to rebuild a mock with `_empty_mock`, and then to call `_fill_mock` on it.
+
+    A mock's children refer back to it, so it has to exist before its state is unpickled.
+    """
     cls = type(mock)
     made_by_python = ("__dict__", "__weakref__")
     members = {name: member for name, member in vars(cls).items() if name not in made_by_python}

@@ -86,7 +86,9 @@ class RouteFinder:
     ) -> None:
         """`project` names the project's modules, which are searched more deeply than libraries.
 
-        No route starts in an `unimportable` module, or leads through an object of `avoided_ids`.
+        A route has to work in the other process too. So none starts in an `unimportable` module,
+        such as a test file. And none leads through an object of `avoided_ids`: those are the
+        values that patches have put in place, which a new import does not have.
         """
         self._project = project
         self._avoided_ids = avoided_ids
@@ -121,26 +123,16 @@ class RouteFinder:
             *self._search(target, libraries, _STEPS_IN_LIBRARIES),
         ]
 
-    def is_held(self, instance: Any) -> bool:
+    def is_held_outside_tests(self, instance: Any) -> bool:
         """Say whether the project, or the library of the instance's class, holds an instance.
 
-        This finds an instance that has no route. It starts at those modules' globals, and follows
-        every reference that the garbage collector knows, as into caches and closures.
+        If so, a new interpreter may have such an instance too, even though no route leads to it.
+        The search starts at those modules' globals, and follows every reference that the garbage
+        collector knows, as into caches and closures.
         """
         library = type(instance).__module__.partition(".")[0]
-        reached = self._globals_of_project_and(library)
-        # The search must not enter a module's dict of globals or a frame, since those lead to the
-        # test. Marking the dicts as seen keeps it out of them.
-        seen_ids = _ids_of_module_dicts()
-        # Each round goes one reference further from the globals.
-        for _ in range(_MAX_REFERENCES):
-            new_by_id = {id(value): value for value in reached if id(value) not in seen_ids}
-            if id(instance) in new_by_id:
-                return True
-            seen_ids.update(new_by_id)
-            holders = [value for value in new_by_id.values() if type(value) is not FrameType]
-            reached = gc.get_referents(*holders)
-        return False
+        global_values = self._globals_of_project_and(library)
+        return any(id(instance) in ids for ids in _ids_by_distance_from(global_values))
 
     def _globals_of_project_and(self, library: str) -> list[Any]:
         """List the values of all the globals in the project's modules and in one library's."""
@@ -152,37 +144,55 @@ class RouteFinder:
 
     def _search(self, target: Any, modules: list[str], max_steps: int) -> Iterator[Route]:
         """Yield the routes from these modules to the target within `max_steps`, shortest first."""
-        holders = [(Route(name), vars(self._modules[name])) for name in modules]
-        for route, module_globals in holders:
+        starts = [(Route(name), vars(self._modules[name])) for name in modules]
+        # The target may itself be a module's dict of globals, as after `patch.dict(vars(model))`.
+        for route, module_globals in starts:
             if module_globals is target:
                 yield Route(route.module, STEPS_TO_GLOBALS)
 
-        seen_ids = set(self._avoided_ids)
+        frontier: list[_Holder] = starts  # the objects whose parts are searched in the next step
+        skipped_ids = set(self._avoided_ids)  # Each object that is entered is added to these.
         for step_number in range(1, max_steps + 1):
-            routes, holders = _search_one_step(
-                target, holders, seen_ids, may_go_deeper=step_number < max_steps
+            routes, frontier = _search_one_step(
+                target, frontier, skipped_ids, may_go_deeper=step_number < max_steps
             )
             yield from routes
 
 
 def _search_one_step(
-    target: Any, holders: list[_Holder], seen_ids: set[int], *, may_go_deeper: bool
+    target: Any, holders: list[_Holder], skipped_ids: set[int], *, may_go_deeper: bool
 ) -> tuple[list[Route], list[_Holder]]:
     """Return the routes to the target among the holders' parts, and the parts to search next.
 
-    The ids of those parts are added to `seen_ids`, so that none is searched twice.
+    The ids of those parts are added to `skipped_ids`, so that none is searched twice. At the last
+    step `may_go_deeper` is false, and no time is spent on collecting them.
     """
     routes = []
     next_holders = []
     for route, holder in holders:
-        for key, part in _parts_to_search(holder, is_module=not route.steps):
-            # A step has to be a plain key, such as a string, to be sent to another process.
-            if part is target and type(key) in ATOMIC_TYPES:
+        is_module = not route.steps  # A route without steps ends at its module.
+        for key, part in _parts_to_search(holder, is_module=is_module):
+            if part is target and _can_be_a_step(key):
                 routes.append(route.then(key))
-            elif may_go_deeper and id(part) not in seen_ids and _is_worth_entering(key, part):
-                seen_ids.add(id(part))
+            elif may_go_deeper and id(part) not in skipped_ids and _is_worth_entering(key, part):
+                skipped_ids.add(id(part))
                 next_holders.append((route.then(key), part))
     return routes, next_holders
+
+
+def _ids_by_distance_from(values: list[Any]) -> Iterator[Collection[int]]:
+    """Yield the ids of these values, then the ids of the objects that they refer to, and so on.
+
+    This stops after `_MAX_REFERENCES` rounds. It enters no module's dict of globals and no frame,
+    since those lead to the test's own objects.
+    """
+    skipped_ids = _ids_of_module_dicts()
+    for _ in range(_MAX_REFERENCES):
+        new_by_id = {id(value): value for value in values if id(value) not in skipped_ids}
+        yield new_by_id.keys()
+        skipped_ids.update(new_by_id)  # Each object is visited once.
+        to_enter = [value for value in new_by_id.values() if type(value) is not FrameType]
+        values = gc.get_referents(*to_enter)
 
 
 def _ids_of_module_dicts() -> set[int]:
@@ -201,13 +211,20 @@ def _parts_to_search(holder: Any, *, is_module: bool) -> list[tuple[Any, Any]]:
 
 def _is_worth_entering(key: Any, part: Any) -> bool:
     """Say whether a route may lead through this part of an object, which is held under `key`."""
-    if type(key) not in ATOMIC_TYPES:  # Another process could not be told such a key.
+    if not _can_be_a_step(key):
         return False
     if type(key) is str and key.startswith("__"):  # It is Python's own machinery.
         return False
-    if type(part) in ATOMIC_TYPES or type(part) is FunctionType:
+    if type(part) in ATOMIC_TYPES or type(part) is FunctionType:  # These are no containers.
         return False
-    return not _is_real_module(part) and not is_mock(part)  # Each module is searched by itself.
+    if _is_real_module(part):  # Each module is searched by itself.
+        return False
+    return not is_mock(part)  # A mock is pickled whole, with any patch inside it.
+
+
+def _can_be_a_step(key: Any) -> bool:
+    """Say whether a key is plain, as a string is, so that it can be sent to another process."""
+    return type(key) in ATOMIC_TYPES
 
 
 def _is_real_module(value: Any) -> bool:

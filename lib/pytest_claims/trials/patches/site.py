@@ -45,15 +45,20 @@ class Site:
         return self._stored_attribute()
 
     def _stored_attribute(self) -> Any:
-        """Return the attribute if the holder itself stores it, or else ABSENT."""
+        """Return the holder's attribute, or ABSENT if it has none or only inherits it.
+
+        Data that an instance gets through its class counts as the instance's own, since that is how
+        `__slots__` and proxies work.
+        """
         attributes: Mapping[str, Any] = getattr(self.holder, "__dict__", {})
-        if self.name in attributes or isinstance(self.holder, type | ModuleType):
+        if self.name in attributes:
             return attributes.get(self.name, ABSENT)
-        # The holder is an instance, and its `__dict__` lacks the name.
-        inherited = getattr(type(self.holder), self.name, None)
-        if callable(inherited):
+        if isinstance(self.holder, type | ModuleType):  # These store nothing elsewhere.
             return ABSENT
-        return getattr(self.holder, self.name, ABSENT)  # It is in `__slots__`, or behind a proxy.
+        is_inherited_method = callable(getattr(type(self.holder), self.name, None))
+        if is_inherited_method:
+            return ABSENT
+        return getattr(self.holder, self.name, ABSENT)
 
     def put(self, value: Any) -> None:
         """Store a value here. ABSENT removes the attribute or the key."""

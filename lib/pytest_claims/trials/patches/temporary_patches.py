@@ -49,13 +49,19 @@ class TemporaryPatches:
 
 
 def _is_in_force(patcher: Any) -> bool:
-    """Say whether a patcher's patch is in force. `patcher` is None if it has been freed."""
+    """Say whether a patcher's patch is in force. `patcher` is None if it has been freed.
+
+    A `mock.patch.dict` shows no sign of its end, so it counts as in force until it is freed.
+    """
+    if patcher is None:
+        return False
     if isinstance(patcher, GeneratorType):
         # The generator is suspended at its `yield` for as long as its `with` block runs.
         return patcher.gi_code.co_qualname == "MonkeyPatch.context" and patcher.gi_suspended
-    is_running_patch = hasattr(patcher, "is_local")  # `mock.patch` deletes this as it ends
-    if is_running_patch:
+    # A `mock.patch` has the attribute `is_local` from its start to its end.
+    is_running_mock_patch = hasattr(patcher, "is_local")
+    if is_running_mock_patch:
         return True
-    # `mock.patch.dict` keeps `_original` after its end, so it counts until it is freed.
+    # A `mock.patch.dict` sets `_original` at its start.
     is_begun_patch_dict = getattr(patcher, "_original", None) is not None
     return is_begun_patch_dict

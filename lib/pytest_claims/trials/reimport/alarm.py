@@ -31,7 +31,10 @@ class Alarm:
         self._shared_reason = mmap.mmap(-1, _MAX_REASON_BYTES)
 
     def trip(self, reason: str) -> NoReturn:
-        """Raise `Unavailable` for this reason. The first reason is also noted, and reported."""
+        """Raise `Unavailable` for this reason. The first reason is kept for `first_error`.
+
+        The parent is told of that first reason too, unless this is a fork, which has no pipe to it.
+        """
         error = Unavailable(reason)
         if self.first_error() is None:
             encoded = reason.encode(errors="replace")[:_MAX_REASON_BYTES]

@@ -28,7 +28,12 @@ class DatabaseGuard:
     def __init__(
         self, is_guarding: Callable[[], bool], protect_file: Callable[[str, str], None]
     ) -> None:
-        """`protect_file` takes a file and a verb for its message, and may raise to stop SQLite."""
+        """Take the two functions of the `FileGuard` that decide what is stopped.
+
+        Args:
+            is_guarding: Says whether the running code is an import that must not destroy anything.
+            protect_file: Takes a file and a verb for its message, and may raise to stop SQLite.
+        """
         self._is_guarding = is_guarding
         self._protect_file = protect_file
         self._protected_tables_by_file: dict[str, set[str]] = {}
@@ -48,7 +53,10 @@ class DatabaseGuard:
             vars(sys.modules[name])["connect"] = guarded_connect
 
     def _watch(self, connection: sqlite3.Connection) -> None:
-        """Give a new connection an authorizer, if its file has rows to lose."""
+        """Give a new connection an authorizer, if its file has rows to lose.
+
+        The first connection to a file also notes which of its tables are protected from then on.
+        """
         cursor = sqlite3.Cursor(connection)
         try:
             # Each row is (number, name, file), and the first is the connection's main database.

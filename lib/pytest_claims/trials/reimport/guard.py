@@ -68,8 +68,12 @@ class FileGuard:
     def install(self) -> None:
         """Start guarding, for the rest of this process's life."""
         sys.addaudithook(self._on_event)
+
+        # These two write from C, which raises no audit event, so they are wrapped.
         around_each_import(self._wrap_torch_save_after_import)
         DatabaseGuard(self._is_guarding, self._protect_file).install()
+
+        # Setting up a log must not stop an import, so the log handlers are made harmless instead.
         self._make_logs_append()
         self._skip_rotation(logging.handlers.RotatingFileHandler)
         self._skip_rotation(logging.handlers.TimedRotatingFileHandler)
@@ -101,7 +105,7 @@ class FileGuard:
         """Pass an audit event on to its handler, if it has one and the guard is acting."""
         handler = self._handlers_by_event.get(event)
         if handler and self._is_guarding():
-            # These come from a bad path, for which the call itself will raise the proper error.
+            # A bad path makes the handler fail. The user's call will then raise the proper error.
             with suppress(OSError, TypeError, ValueError):
                 handler(*arguments)
 
@@ -125,12 +129,16 @@ class FileGuard:
 
     def _on_remove(self, path: Any, dir_fd: int | None) -> None:
         """Protect a file or a folder that would be removed."""
-        self._protect_tree(_path_removed(path, dir_fd), "erase")
+        self._protect_tree(_path_without_following_link(path, dir_fd), "erase")
 
     def _on_rename(self, source: Any, target: Any, source_dir_fd: int, target_dir_fd: int) -> None:
-        """Protect what would be moved away and what it would replace, or note a new target."""
-        source = _path_removed(source, source_dir_fd)
-        target = _path_removed(target, target_dir_fd)
+        """Protect both ends of a move.
+
+        The source is protected from being moved away. An existing target is protected from being
+        replaced, and any other target is noted as a new file.
+        """
+        source = _path_without_following_link(source, source_dir_fd)
+        target = _path_without_following_link(target, target_dir_fd)
         self._protect_tree(source, "move")
         if not os.path.lexists(target):
             self._created_files.add(target)
@@ -150,7 +158,7 @@ class FileGuard:
     def _protect_from_command(self, command: str | list[str], working_directory: Any) -> None:
         """Protect each path that a command line would destroy."""
         for path in shell.paths_at_risk(command, _path_written(working_directory)):
-            self._protect_tree(_path_removed(path), "run a command that destroys")
+            self._protect_tree(_path_without_following_link(path), "run a command that destroys")
 
     def _protect_content(self, file: str, verb: str) -> None:
         """Protect a file from losing its content. An empty file has none to lose."""
@@ -167,20 +175,23 @@ class FileGuard:
                 self._protect_file(os.path.join(folder, name), verb)
 
     def _protect_file(self, file: str, verb: str) -> None:
-        """Trip the alarm if this file is the user's, and was there before this process.
+        """Trip the alarm, unless the user would lose nothing with this file.
 
-        An empty lock file is not protected, since it holds no work. Nor is a file that a tracker of
-        experiments or a cache is changing.
+        Nothing is lost with an empty lock file, a file that is newer than this guard, a file that a
+        cache or a tracker such as MLflow is tidying up, or a file that is not the user's.
         """
-        is_lock = file.endswith(".lock") and os.lstat(file).st_size == 0
-        if is_lock or self._is_new(file):
+        is_empty_lock = file.endswith(".lock") and os.lstat(file).st_size == 0
+        if is_empty_lock or self._is_new(file):
             return
+
         frames = list(_calling_frames())
-        whose_code = caller(frames[0])  # "project", "tracker", or any other "library"
-        # A tracker, such as MLflow, and a cache may tidy up their own files.
-        if whose_code == "tracker" or _is_keeping_a_cache(frames):
+        whose_code = caller(frames[0])  # "project", "tracker" or "library"
+        is_tidying_up = whose_code == "tracker" or _is_keeping_a_cache(frames)
+        if is_tidying_up:
             return
-        if self._users_files.include(file, is_by_library=whose_code == "library"):
+
+        # A library, unlike the project, may also change its settings in a folder such as ~/.keras.
+        if self._users_files.is_users_file(file, is_by_library=whose_code == "library"):
             self._alarm.trip(_why_stopped(file, verb, frames))
 
     def _is_new(self, file: str) -> bool:
@@ -207,7 +218,10 @@ class FileGuard:
         handler_class.__init__ = init_to_append
 
     def _skip_rotation(self, handler_class: Any) -> None:
-        """Keep this class of log handlers from rotating its files during an import."""
+        """Keep this class of log handlers from rotating its files during a guarded import.
+
+        Rotating would rename the log that the first import began, and erase the oldest one.
+        """
         real_rotate = handler_class.doRollover
 
         @functools.wraps(real_rotate)
@@ -219,8 +233,8 @@ class FileGuard:
 
     @contextmanager
     def _wrap_torch_save_after_import(self, spec: ModuleSpec) -> Iterator[None]:
-        """Surround any module's import, and wrap `torch.save` if that module has defined it."""
-        yield
+        """A hook for `around_each_import`: wrap `torch.save` once its module has been imported."""
+        yield  # The module of `spec` is imported here.
         if spec.name == "torch.serialization":
             self._wrap_torch_save(sys.modules[spec.name])
 
@@ -295,7 +309,7 @@ def _is_keeping_a_cache(frames: list[FrameType]) -> bool:
 def _path_written(path_or_descriptor: Any) -> str:
     """Return the full path of the file behind a path or an open descriptor. Links are followed.
 
-    That is the file which writing would change. Compare `_path_removed`.
+    That is the file which writing would change.
     """
     if isinstance(path_or_descriptor, int):
         return _path_of_descriptor(path_or_descriptor)
@@ -312,8 +326,8 @@ def _path_of_descriptor(descriptor: int) -> str:
     return os.readlink(f"/proc/self/fd/{descriptor}")
 
 
-def _path_removed(path: Any, dir_fd: int | None = None) -> str:
-    """Return the full path that removing a path takes away. For a link, that is the link itself.
+def _path_without_following_link(path: Any, dir_fd: int | None = None) -> str:
+    """Return the full path that removing or renaming acts on. For a link, that is the link itself.
 
     A relative path starts at the folder that is open as `dir_fd`, as in `os.remove`. If that is
     None or negative, it starts at the working directory.

@@ -6,9 +6,9 @@ test imports under a patch must get that patch again, or its import would make a
 import runs with the patches that it had the first time, and the trials run with all of them.
 
 A *moment* is a point in the history of the claim's process, given as a number. Moment 3 is the
-import of the project's third module. A patch is *due* from the moment of its `first_import` on. A
-new interpreter may import in another order, so around each import it moves to that module's
-moment, and then back. With each move, patches are made or undone.
+import of the project's third module. A patch is *due* from the moment that is its
+`first_module_number` on. A new interpreter may import in another order, so around each import it
+moves to that module's moment, and then back. With each move, patches are made or undone.
 
 No module is imported for a patch's sake. It is patched if and when the experiment imports it.
 
@@ -51,6 +51,10 @@ class PatchApplier:
 
     A patch's value is unpickled only once it is due, since unpickling may import modules. A patch
     whose value is not at hand gets a `Trap` in its place.
+
+    The methods can call each other in a circle: a move unpickles a value, that imports a module,
+    and the import makes another move. This inner move unpickles nothing, and uses traps for the
+    values that are still unread.
     """
 
     def __init__(
@@ -95,8 +99,9 @@ class PatchApplier:
         """Unpickle values until the first `count` patches have theirs, or until one fails.
 
         A failure is not raised. It sets `read_failure`, and the patches without a value get traps.
+        A call from within the unpickling of a value does nothing.
         """
-        if self._is_reading:  # Unpickling a value has imported a module, and that has led here.
+        if self._is_reading:
             return
         self._is_reading = True
         try:
@@ -110,28 +115,29 @@ class PatchApplier:
             self._is_reading = False
 
     def _read_next_value(self) -> None:
-        """Unpickle the value of the first patch that lacks one."""
+        """Unpickle the value of the first patch that lacks one, and remove any trap for it."""
         index = len(self._values)
-        # Unpickling may import libraries, which should see no patch apart from the stubs.
-        with self._at(self._moment_with_at_most_stubs()):
+        with self._at(self._moment_for_libraries()):  # Unpickling may import libraries.
             self._values.append(next(self._unread_values))
-        # A trap may have stood in for the value meanwhile. With the trap removed, the next move
-        # makes the patch with its real value.
+        # If the patch was due before its value was read, it was made with a trap. Undo it, so that
+        # the next move makes it with the value.
         self._undo(index)
 
-    def _moment_with_at_most_stubs(self) -> float:
-        """Return the current moment, or an earlier one if any patch but a stub could be due now."""
-        return min(self._moment, _WITH_STUBS_ONLY)
+    def _moment_for_libraries(self) -> float:
+        """Return the moment at which to import a library, which must see no patch but the stubs.
 
-    def _moment_with_at_least_stubs(self) -> float:
-        """Return the current moment, or a later one if the stubs are not due yet."""
-        return max(self._moment, _WITH_STUBS_ONLY)
+        That is `_WITH_STUBS_ONLY`, or `_WITHOUT_PATCHES` if not even the stubs are in force now.
+        """
+        return min(self._moment, _WITH_STUBS_ONLY)
 
     @contextmanager
     def _importing(self, spec: ModuleSpec) -> Iterator[None]:
-        """Surround one module's import with the patches that it should see."""
+        """Let a module be imported with the patches that it should see.
+
+        If it is a package, those of its submodules that a patch will replace are imported after it.
+        """
         with self._at(self._moment_for_import(spec)):
-            yield
+            yield  # The module of `spec` is imported here.
             self._import_patched_submodules(spec.name)
 
     def _moment_for_import(self, spec: ModuleSpec) -> float:
@@ -141,12 +147,18 @@ class PatchApplier:
         if spec.name in self._order:
             return self._order[spec.name]  # as in the claim's process
         if spec.name in self._libraries:
-            return self._moment_with_at_most_stubs()  # A library must not load with mocks.
-        # The claim's process has not imported this module, so there is no moment to copy. If the
-        # module is the project's, it may import a library for which only a stub exists.
+            return self._moment_for_libraries()
+        return self._moment_for_new_module(spec)
+
+    def _moment_for_new_module(self, spec: ModuleSpec) -> float:
+        """Return the moment for a module that the claim's process has not imported.
+
+        There is no earlier import to copy, so the module sees the patches that are in force now. A
+        module of the project always sees the stubs too, since it may import one.
+        """
         is_project_file = spec.has_location and not is_library_file(spec.origin or "")
         if is_project_file:
-            return self._moment_with_at_least_stubs()
+            return max(self._moment, _WITH_STUBS_ONLY)
         return self._moment
 
     def _import_patched_submodules(self, package: str) -> None:
@@ -160,25 +172,34 @@ class PatchApplier:
             is_known_module = submodule in self._order or submodule in self._libraries
             is_on_this_package = Route(package) in patch.routes
             if is_known_module and is_on_this_package:
-                before_the_patch = min(self._moment, patch.first_import - 1)
+                before_the_patch = min(self._moment, patch.first_module_number - 1)
                 with self._at(before_the_patch), suppress(ImportError):
                     importlib.import_module(submodule)
 
     @contextmanager
     def _at(self, moment: float) -> Iterator[None]:
-        """Move to a moment for the length of a `with` block, and then back."""
+        """Move to a moment for the length of a `with` block, and then back.
+
+        If another thread has started the trials meanwhile, all the patches stay in force instead.
+        """
         previous_moment = self._moment
         self._move_to(moment)
         try:
             yield
         finally:
-            # Another thread may have started the trials while this one was importing.
             have_trials_started = self._moment == _IN_TRIALS
             self._move_to(_IN_TRIALS if have_trials_started else previous_moment)
 
     def _move_to(self, moment: float) -> None:
-        """Undo the patches that are not due at a moment, and make those that are."""
-        due = [index for index, patch in enumerate(self._patches) if patch.first_import <= moment]
+        """Undo the patches that are not due at a moment, and make those that are.
+
+        Any of their values that are still unread are unpickled first.
+        """
+        due = [
+            index
+            for index, patch in enumerate(self._patches)
+            if patch.first_module_number <= moment
+        ]
         self._read_values(len(due))  # The patches are sorted, so those that are due come first.
         with self._lock:
             self._moment = moment
@@ -192,7 +213,8 @@ class PatchApplier:
     def _make(self, index: int) -> None:
         """Make one patch at each of its sites that exists so far.
 
-        If none does, a trap may go on a class instead. Otherwise the next move tries again.
+        If there is no such site because the patched instance is missing, its class gets a trap. If
+        nothing can be put anywhere, the patch stays unmade, and the next move tries again.
         """
         patch = self._patches[index]
         sites = _existing_sites(patch)
@@ -205,7 +227,10 @@ class PatchApplier:
             self._put_at_sites(index, [class_site], why_trap)
 
     def _put_at_sites(self, index: int, sites: list[Site], why_trap: str | None) -> None:
-        """Put a patch's value at each site, or a trap if `why_trap`, and note how to undo it."""
+        """Put a patch's value or a trap at each site that takes it, and note how to undo that.
+
+        `why_trap` is the reason for using a trap, for its message. With None, the value is used.
+        """
         patch = self._patches[index]
         for site in sites:
             original = site.get()

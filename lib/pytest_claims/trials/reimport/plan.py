@@ -12,7 +12,7 @@ is unpickled into an empty *stand-in* for each such module.
 import os
 import sys
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple, Self, TypeVar
@@ -50,7 +50,7 @@ class ImportPlan:
         order: The project's modules that the claim's process has, numbered in the order of import.
             The number tells which patches a module is to see as it is imported.
         libraries: Its other modules, which must load without mocks. Empty if there are no patches.
-        argv: What `sys.argv` is to be, or None to leave it as it is.
+        argv: What `sys.argv` is to be, or None on another machine, where it is left as it is.
         patches: Where and when each of the claim's patches applies.
         files_by_value: The file of each module that is pickled by value, by the module's name.
         pickled_values: The values that the patches put in place, if `with_values` made the plan.
@@ -85,14 +85,14 @@ class ImportPlan:
             patches: The patches that the new interpreter is to make.
         """
         project_files = {name: module_file(name) for name in list(sys.modules) if is_project(name)}
-        module_folders = {os.path.dirname(file) for file in project_files.values() if file}
         order = import_order(project_files, baseline)
         # Register before describing, which tries out whether each value can be pickled.
         register_patches(patches, pickling)
         described = describe_patches(patches, pickling, order, baseline)
+        # The libraries are named so that they load unpatched. With no patches, that is needless.
         libraries = sys.modules.keys() - project_files if described else set()
         plan = cls(
-            folders=frozenset({root, *module_folders}),
+            folders=_project_folders(root, project_files.values()),
             order=order,
             libraries=frozenset(libraries),
             argv=ArgvByPhase(for_imports=baseline.argv, for_trials=list(sys.argv)),
@@ -132,10 +132,12 @@ class ImportPlan:
             patch_values: Unpickles the next patch's value with each step. Give it only if the plan
                 was made by `without_values`.
         """
+        # The working directory counts as the project's, since a relative path leads there.
         guard = FileGuard([*self.folders, os.getcwd()], self.order, alarm)
         guard.install()
         applier = self._install_applier(alarm, patch_values)
         loaded = self._load_with_argv_for_imports(partial(load, applier))
+        # The applier may import modules as it unpickles its last values, so the guard relaxes last.
         applier.start_trials()
         guard.start_trials()
         return loaded
@@ -160,6 +162,12 @@ class ImportPlan:
         if self.argv is not None:
             sys.argv[:] = self.argv.for_trials
         return loaded
+
+
+def _project_folders(root: str, module_files: Iterable[str | None]) -> frozenset[str]:
+    """Return the root and the folder of each module. A module without a file is given as None."""
+    module_folders = {os.path.dirname(file) for file in module_files if file}
+    return frozenset({root, *module_folders})
 
 
 def _load_or_retry_without_arguments(load: Callable[[], T]) -> T:

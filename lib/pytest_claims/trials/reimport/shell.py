@@ -14,6 +14,7 @@ import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import dropwhile, pairwise
+from typing import NamedTuple
 
 _SHELLS = {"sh", "bash", "zsh", "dash"}
 # These words may stand before a program's name.
@@ -40,21 +41,37 @@ def _at_risk_from_shell_line(line: str, folder: str) -> Iterator[str]:
 
     For "cd out; rm a > log", these are out/a, and out/log if it exists.
     """
-    words: list[str] = []  # of the program that is being read
-    redirection = None  # an operator such as ">", until its file has been read
-    for token in [*_tokens(line), ";"]:  # The added ";" ends the last program.
+    for command in _split_into_commands(_tokens(line)):
+        words: list[str] = []  # the program's name and its arguments
+        for word, redirection in command:
+            if redirection is None:
+                words += _expanded(word, folder)
+            elif redirection in _OVERWRITING_REDIRECTIONS:
+                yield from _existing_files(_expanded(word, folder), folder)
+        folder = _folder_after(words, folder)
+        yield from _at_risk_from_program(words, folder)
+
+
+class _Word(NamedTuple):
+    """A word of a command: the program's name, an argument, or the file of a redirection."""
+
+    text: str
+    redirection: str | None  # the operator before such a file, such as ">"
+
+
+def _split_into_commands(tokens: list[str]) -> list[list[_Word]]:
+    """Split a line's tokens at each operator such as ";", "&&" or "|", which ends a command."""
+    commands: list[list[_Word]] = [[]]
+    redirection = None
+    for token in tokens:
         if _is_redirection(token):
-            redirection = token
-        elif _is_operator(token):  # such as ";", "&&" or "|", which ends a program
-            folder = _folder_after(words, folder)
-            yield from _at_risk_from_program(words, folder)
-            words = []
-        elif redirection:  # This word is the redirection's file, and no argument.
-            if redirection in _OVERWRITING_REDIRECTIONS:
-                yield from _existing_files(_expanded(token, folder), folder)
-            redirection = None
+            redirection = token  # It belongs to the next word.
+        elif _is_operator(token):
+            commands.append([])
         else:
-            words += _expanded(token, folder)
+            commands[-1].append(_Word(token, redirection))
+            redirection = None
+    return commands
 
 
 def _folder_after(words: list[str], folder: str) -> str:

@@ -28,11 +28,14 @@ class UsersFiles:
         self._scratch_folders = _resolved(_usual_scratch_folders(self._home))
         self._library_cache_patterns = [os.path.realpath(pattern) for pattern in library_caches()]
 
-    def include(self, path: str, *, is_by_library: bool) -> bool:
+    def is_users_file(self, path: str, *, is_by_library: bool) -> bool:
         """Say whether the file at this resolved path is the user's.
 
-        `is_by_library` says that a library is about to change the file, and not the project's own
-        code. A library may keep its settings in a hidden folder at home, such as ~/.keras.
+        Bytecode and the files of libraries never are. A file in a scratch folder is the user's only
+        if it is near the project. Any other file is.
+
+        `is_by_library` says that a library is about to change the file. A hidden folder at home,
+        such as ~/.keras, then counts as a scratch folder, since libraries keep settings there.
         """
         if self._is_never_the_users(path):
             return False
@@ -68,7 +71,8 @@ class UsersFiles:
     def _is_near_the_project(self, file: Path, scratch_folder: Path) -> bool:
         """Say whether a file is in the same subfolder of a scratch folder as the project is.
 
-        A project in /tmp/work/code makes all of /tmp/work the user's, with its ../data.
+        A project in /tmp/work/code makes all of /tmp/work the user's, with its ../data. A
+        project whose folder is /tmp itself makes all of /tmp the user's.
         """
         if scratch_folder in self._project_folders:
             return True

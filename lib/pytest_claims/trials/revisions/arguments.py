@@ -62,19 +62,26 @@ def checked_same(
     """
     names = _as_names(same)
     known: list[str] = []  # the names of all the experiments' arguments
-    unanswered: dict[Experiment, list[str]] = {}
+    unanswered: dict[Experiment, list[str]] = {}  # the names that each one lacks in `same=`
     for experiment in experiments:
         arguments = arguments_of(experiment)
         known += [argument.name for argument in arguments]
         missing = _unanswered_names(arguments, answered=names)
         if missing:
             unanswered[experiment] = missing
-    for name in names:
-        if name not in known:
-            raise _unknown_name_error(name, known)
+
+    # A misspelt name also leaves an argument unanswered, so the spelling is reported first.
+    _refuse_unknown_names(names, known)
     if unanswered:
         raise _unanswered_error(unanswered, revision, names)
     return frozenset(names)
+
+
+def _refuse_unknown_names(names: list[str], known: list[str]) -> None:
+    """Raise ClaimError if a name in `same=` is not among the `known` names of arguments."""
+    for name in names:
+        if name not in known:
+            raise _unknown_name_error(name, known)
 
 
 def _unanswered_names(arguments: list[Argument], answered: list[str]) -> list[str]:
@@ -116,7 +123,10 @@ def _arguments_in_call(experiment: Experiment, call: ast.Call | None) -> list[Ar
 
 
 def is_path(value: Any) -> bool:
-    """Say whether a value is a path. Text counts only if it is a full path into a git checkout."""
+    """Say whether a value is a `Path` or the like, or text with a full path into a git checkout.
+
+    Other text, such as "data" or "/v1/chat", may not be meant as a path at all.
+    """
     if isinstance(value, PurePath):
         return True
     if type(value) is not str or not os.path.isabs(value):
@@ -138,11 +148,13 @@ def original_of(value: Any) -> Any:
     Some decorators replace a function by an object that holds it as `__wrapped__`. `trial` copies
     that object, as it does any argument, and only the original can be looked up by its name.
     """
-    if inspect.isroutine(value) or not hasattr(value, "__wrapped__"):
+    is_wrapping_object = not inspect.isroutine(value) and hasattr(value, "__wrapped__")
+    if not is_wrapping_object:
         return value
     module = getattr(value, "__module__", "")
     name = getattr(value, "__qualname__", "")
     original = look_up_global((module, name))
+    # A copy has the original's class, and wraps the very same function.
     is_copy = type(original) is type(value) and original.__wrapped__ is value.__wrapped__
     return original if is_copy else value
 
@@ -186,14 +198,15 @@ def _entries_in(syntax: ast.expr | None) -> dict[Any, ast.expr] | None:
 def _carried_by(function: Any, syntax: ast.expr | None) -> Iterator[Argument]:
     """Yield the values that a partial, a bound method or a callable object brings along.
 
-    `syntax` is the expression that gave `function`, if it is known. Nothing is yielded for plain
-    code, for a `Launcher` (which runs another program), or for an object without any state.
+    `syntax` is the expression that gave `function`, if it is known. A partial brings its arguments.
+    A method brings its object, and a callable object brings itself, unless that object is empty.
     """
     if isinstance(function, partial):
         yield from _carried_by_partial(function, syntax)
         return
-    is_only_code = inspect.isfunction(function) or inspect.isclass(function)
-    if is_only_code or is_top_level(function) or isinstance(function, Launcher):
+    # Each side has its own version of a function, a class, or anything that is found by its name.
+    is_code = inspect.isfunction(function) or inspect.isclass(function) or is_top_level(function)
+    if is_code or isinstance(function, Launcher):  # A launcher only runs another program.
         return
     owner = function.__self__ if isinstance(function, MethodType) else function
     if not _is_empty_object(owner):
@@ -203,6 +216,7 @@ def _carried_by(function: Any, syntax: ast.expr | None) -> Iterator[Argument]:
 def _carried_by_partial(function: "partial[Any]", syntax: ast.expr | None) -> Iterator[Argument]:
     """Yield a partial's arguments. They have syntax only if `partial(...)` is written in place."""
     call = _as_call_of_partial(syntax)
+    # In `partial(f, a, b)`, the first expression is the function's, and the rest are arguments.
     inner_syntax, *positional_syntax = _positional_syntax(call, [function.func, *function.args])
     yield from _carried_by(function.func, inner_syntax)
     for position, value in enumerate(function.args):
@@ -279,9 +293,13 @@ def _needs_no_answer(value: Any, syntax: ast.expr | None) -> bool:
 
 def _callable_needs_no_answer(value: "partial[Any] | MethodType", syntax: ast.expr | None) -> bool:
     """Say whether a partial or a method is top-level code, and carries nothing to answer for."""
-    inner = value.func if isinstance(value, partial) else value.__self__
-    # For a partial of a method, the method's object is among the carried values.
-    if not (is_top_level(inner) or isinstance(inner, MethodType)):
+    if isinstance(value, partial):
+        # A method is allowed here, since its object is among the carried values checked below.
+        is_top_level_code = is_top_level(value.func) or isinstance(value.func, MethodType)
+    else:
+        owner = value.__self__  # For a class method, this is the class.
+        is_top_level_code = is_top_level(owner) or isinstance(owner, MethodType)
+    if not is_top_level_code:
         return False
     return all(_needs_no_answer(part.value, part.syntax) for part in _carried_by(value, syntax))
 

@@ -75,7 +75,8 @@ def _names_used_in(codes: list[CodeType]) -> set[str]:
 def _has_a_try(code: CodeType) -> bool:
     """Say whether this code, or a function that is defined within it, has a `try`."""
     counts = Counter(instruction.opname for instruction in dis.get_instructions(code))
-    # Both `try` and `with` compile to a handler of exceptions, and only the latter is marked.
+    # The bytecode has no instruction for `try`. Each `try` and each `with` gets a handler of
+    # exceptions, so there is a `try` if there are more handlers than `with` accounts for.
     all_handlers = counts["PUSH_EXC_INFO"]
     handlers_of_with = counts["WITH_EXCEPT_START"]
     if all_handlers > handlers_of_with:

@@ -32,7 +32,8 @@ class RevisionCall:
         A digest of today's test files that the experiment names. They are used where the revision
         lacks them, so the key must change with them.
     patched
-        The globals that the claim's set-up has changed for today's side.
+        Digests of the globals that the claim's set-up has changed for today's side. `load` checks
+        that the revision has the same values.
     keeps_a_cache
         Whether the experiment's code may save a result, and load it the next time.
     todays_paths
@@ -69,14 +70,15 @@ class RevisionCall:
         return replace(self, layout=replace(self.layout, copy=str(folder)))
 
     def load(self) -> tuple[Experiment, dict[str, ModuleType]]:
-        """In the new interpreter, import the revision's code, and return the experiment and `{}`.
+        """In the new interpreter, import the revision's code, and return the experiment.
+
+        The second result is the modules that stand in for test files. It is always empty, since a
+        revision runs the test files themselves.
 
         This raises ClaimError if the revision lacks a change that the set-up has made to a global.
         """
         experiment = load_in_copy(self.layout, self.pickled)
         self.patched.refuse_if_different_here()
-        # The caller expects the modules that stand in for test files. A revision has none, since it
-        # runs the test files themselves.
         stand_ins: dict[str, ModuleType] = {}
         return experiment, stand_ins
 

@@ -58,9 +58,9 @@ def tracked_files(commit: Commit) -> list[str]:
 
 def changed_files(commit: Commit) -> list[str]:
     """List the tracked files whose content in the checkout is not the commit's."""
-    # We must not write to the user's index. With a stale index, --name-only would also list the
-    # files that are merely newer. --numstat compares their content, and so leaves them out.
+    # git would otherwise write to the user's index, to bring the files' times up to date.
     leave_index_alone = ("-c", "diff.autoRefreshIndex=false")
+    # --numstat compares content. With old times in the index, --name-only would list too much.
     diff = ("diff", "--numstat", "--no-renames", "-z", commit.hash, "--")
     entries = _git_list(commit.top, *leave_index_alone, *diff)
     # Each entry is "lines added TAB lines removed TAB name".
@@ -73,7 +73,10 @@ def file_text(commit: Commit, name: str) -> str:
 
 
 def export(commit: Commit, into: Path) -> None:
-    """Copy the commit's files into an empty folder, and link in the checkout's untracked data."""
+    """Copy the commit's files into an empty folder, and link in the checkout's untracked data.
+
+    The caches in `_NEVER_LINKED` get no link, and no link replaces a file of the commit.
+    """
     _write_tracked_files(commit, into)
     for name in _untracked_data(commit.top):
         may_be_linked = _NEVER_LINKED.isdisjoint(Path(name).parts)
@@ -123,7 +126,10 @@ def _git_list(folder: str, *words: str) -> list[str]:
 
 
 def _git(folder: str, *words: str, **variables: str) -> str:
-    """Run git in a folder, with these further environment variables, and return what it prints."""
+    """Run git in a folder, with these further environment variables, and return what it prints.
+
+    This raises ClaimError if git fails or can't be started.
+    """
     try:
         process = subprocess.run(
             ["git", "--no-optional-locks", "-C", folder, *words],
