@@ -15,8 +15,8 @@ from pytest_claims.rules.estimate import Groups, shifts_of_mean
 from pytest_claims.rules.ranges import t_quantile
 from pytest_claims.rules.samples import Values
 
-# These two make the cap. Both were chosen by simulation, on rows that each keep up to 0.95 of the
-# last. benchmarks/rows_in_time.py measures what they give.
+# These two make the cap. Both were chosen by simulation, on rows whose correlation with the row
+# before was up to 0.95. benchmarks/rows_in_time.py measures what they give.
 _ROWS_OF_AN_UNSEEN_STREAK = 10
 _LOWEST_CAP = 64
 
@@ -40,13 +40,19 @@ def _effective_sample_size(values: Values, periods: Groups, alpha: float) -> int
     rare_count = row_count - rows_per_outcome.max()  # the rows without the commonest outcome
 
     equivalent_rows = _rows_with_same_error(values, periods, alpha, is_constant=not rare_count)
-
-    # A sample may have missed the long streaks, so it is worth only a fraction of its rows. Each
-    # row with the rare outcome adds one, since it helps the periods to show how long streaks are.
-    cap = max(_LOWEST_CAP, row_count / _ROWS_OF_AN_UNSEEN_STREAK) + rare_count
+    cap = _cap_for_unseen_streaks(row_count, rare_count)
     size: int = round(min(equivalent_rows, cap, row_count))
     period_count = int(periods.max()) + 1
     return max(size, period_count)
+
+
+def _cap_for_unseen_streaks(row_count: int, rare_count: int) -> float:
+    """Return the most rows that a sample may be worth, given that it may have missed long streaks.
+
+    1,000 rows without the rare outcome are worth at most 100. Each row that has it raises the cap
+    by one, since such rows show how long the streaks are.
+    """
+    return max(_LOWEST_CAP, row_count / _ROWS_OF_AN_UNSEEN_STREAK) + rare_count
 
 
 def _rows_with_same_error(
@@ -54,13 +60,19 @@ def _rows_with_same_error(
 ) -> float:
     """Return how many independent rows would give as wide an interval as these periods do."""
     row_count = len(values)
-    by_periods = shifts_of_mean(values, periods)  # its `error` is from leaving out each period
-    if is_constant or not by_periods.error:
+    estimate = shifts_of_mean(values, periods)  # its error comes from leaving out each period
+    if is_constant or not estimate.error:
         equivalent_rows: float = row_count  # there is no spread to go by
     else:
         # The mean of n independent rows has a squared error of variance / n. Solve that for n.
-        equivalent_rows = values.var() / by_periods.error**2
-    # The error is estimated from only a few periods, but the exact test takes it as known. This
-    # factor, which is below 1, widens that test's interval by as much as the t test would.
-    discount = (t_quantile(row_count - 1, alpha) / t_quantile(by_periods.freedom, alpha)) ** 2
-    return equivalent_rows * discount
+        equivalent_rows = values.var() / estimate.error**2
+    return equivalent_rows * _discount_for_few_periods(row_count, estimate.freedom, alpha)
+
+
+def _discount_for_few_periods(row_count: int, freedom: float, alpha: float) -> float:
+    """Return the factor, below 1, by which to shrink a sample whose error is itself uncertain.
+
+    The error comes from a few periods, with `freedom` degrees of freedom, but the exact test takes
+    it as known. Fewer rows widen that test's interval by as much as the t test would.
+    """
+    return (t_quantile(row_count - 1, alpha) / t_quantile(freedom, alpha)) ** 2

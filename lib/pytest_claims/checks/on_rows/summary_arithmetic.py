@@ -54,7 +54,8 @@ def _estimate_summary(
 def _type_of(known: Mapping[Summary, Estimate]) -> type[Estimate]:
     """Choose the class whose `combined(function, estimates)` does arithmetic on these estimates.
 
-    That is `Score` if any is one, so that the result still allows for a metric's limits.
+    A `Score` is an `Estimate` whose interval allows for a metric's limits, such as 0 and 1 for an
+    F1. If any of the estimates is a `Score`, their result must be one too.
     """
     has_scores = any(isinstance(estimate, Score) for estimate in known.values())
     return Score if has_scores else Estimate
@@ -81,23 +82,27 @@ def sizes_by_task(question: Question, means: TaskMeans) -> list[TaskSize]:
     """Compute the first side less any second on each task alone, for the plot of the check.
 
     The sizes are in ascending order. Of too many tasks, only the lowest and the highest are kept.
+    The list is empty if a side can't be computed on some task.
     """
     means_of_first_summary = next(iter(means.values()))
     names = list(means_of_first_summary)  # all summaries have the same tasks
-    # Each summary is replaced by the array of its tasks' means, so that a side gives one per task.
-    values_of = {}
-    for summary, mean_by_name in means.items():
-        values_of[summary] = np.array([mean_by_name[name] for name in names])
-
-    evaluator = Evaluator(result_of=lambda summary: values_of[summary], rows=len(names))
     try:
-        first, *others = [evaluator.read(side, read_numbers).value for side in question.sides]
+        first, *others = _sides_on_each_task(question, means, names)
     except ClaimError:
         # A side may fail on one task, as a ratio to a mean of 0 does. That only costs the plot.
         return []
     differences = (first - sum(others)).tolist()
     sizes = [TaskSize(name, mean) for name, mean in zip(names, differences, strict=True)]
     return _lowest_and_highest(sizes)
+
+
+def _sides_on_each_task(question: Question, means: TaskMeans, names: list[str]) -> list[Values]:
+    """Compute each side as an array with one value for each task, in the order of `names`."""
+    values_of = {}
+    for summary, mean_by_name in means.items():
+        values_of[summary] = np.array([mean_by_name[name] for name in names])
+    evaluator = Evaluator(result_of=lambda summary: values_of[summary], rows=len(names))
+    return [evaluator.read(side, read_numbers).value for side in question.sides]
 
 
 def _lowest_and_highest(sizes: list[TaskSize]) -> list[TaskSize]:

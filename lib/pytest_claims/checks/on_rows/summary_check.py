@@ -58,12 +58,11 @@ def decide(question: Question, root: str, trials: TrialChecks) -> DecidedCheck:
     `root` is the folder in which relative paths are looked up. `trials` runs any tasks that are
     made of trials.
     """
-    # A question is "by seed" if its summaries are all plain means across tasks of seeded trials.
-    if not question.is_by_seed:
-        _refuse_misused_summaries(question)
-    _refuse_different_listed_tasks(question)
-    if question.is_by_seed:
+    if question.is_by_seed:  # its summaries are all plain means across tasks of seeded trials
+        _refuse_different_listed_tasks(question)
         return _decide_seed_by_seed(question, trials)
+    _refuse_misused_summaries(question)
+    _refuse_different_listed_tasks(question)
     return _decide_in_one_look(question, RowChooser(Path(root)), trials)
 
 
@@ -106,12 +105,18 @@ def _decide_seed_by_seed(question: Question, trials: TrialChecks) -> DecidedChec
     check, sample = trials.decide(question)
     summaries = _across_summaries(question)
     means = {summary: _means_of_trial_tasks(summary, check, trials) for summary in summaries}
-    basis = basis_of_tasks(summaries[0], len(summaries[0].tasks), run_counts=[check.size])
-    # An input outside any `across`, such as a lone trial, has no value on a single task.
-    has_only_summaries = all(set(side.inputs) == set(side.summaries) for side in question.sides)
-    can_plot_tasks = has_only_summaries and question.verb != "usually"
-    sizes = sizes_by_task(question, means) if can_plot_tasks else []
+    first = summaries[0]  # all summaries have the same tasks
+    basis = basis_of_tasks(first, len(first.tasks), run_counts=[check.size])
+    sizes = sizes_by_task(question, means) if _has_a_size_on_each_task(question) else []
     return DecidedCheck(replace(check, basis=basis, tasks=sizes), sample)
+
+
+def _has_a_size_on_each_task(question: Question) -> bool:
+    """Tell whether the tasks' means are enough to compute the check's size on each task alone."""
+    if question.verb == "usually":
+        return False  # its size is a share of seeds, which the means don't show
+    # An input outside any `across`, such as a lone trial, has no value on a single task.
+    return all(set(side.inputs) == set(side.summaries) for side in question.sides)
 
 
 def _means_of_trial_tasks(summary: Across, check: Check, trials: TrialChecks) -> dict[str, float]:
@@ -139,10 +144,12 @@ def _decide_in_one_look(
     of_sides = estimate_quantities(question.sides, of_summaries)
     estimate = first_less_second(of_sides)
     task_means = _task_means(question, rows, of_summaries)
-    rounding = float(sum(rounding_in(np.float64(side.value)) for side in of_sides))
+    rounding = _total_rounding(of_sides)
+
     if question.verb != "reproduces":  # that verb needs no standard error
         _refuse_unreliable_error(question, rows, estimate, rounding)
 
+    # Judge the estimate, and make sure that other groups would not overturn that verdict.
     check = check_of_estimate(question, estimate, rounding, _basis(question, rows))
     regroup = partial(_regroup, question, rows)
     refuse_unnamed_groups(question, check, rows.readings, estimate, regroup)
@@ -150,6 +157,11 @@ def _decide_in_one_look(
     check = _with_facts_for_record(check, question, rows, of_sides, task_means, chooser.notes)
     check = replace(check, seconds=time.perf_counter() - started)
     return DecidedCheck(check, _as_check_sample(estimate, rounding))
+
+
+def _total_rounding(of_sides: Sequence[Estimate]) -> float:
+    """Return how far floating-point arithmetic may have moved the difference of the sides."""
+    return float(sum(rounding_in(np.float64(side.value)) for side in of_sides))
 
 
 def _with_facts_for_record(
@@ -197,8 +209,8 @@ def _refuse_partly_shared_examples(question: Question, readings: Sequence[Column
     second = [reading for reading in readings if reading.column in second_side.columns]
     if not first or not second:
         return
-    # Two paired metrics have been aligned row by row, which refuses rows that don't match. The
-    # tasks of an `across` are aligned only one by one.
+    # Two paired metrics need no test here: aligning them has refused any rows that don't match.
+    # With `across`, each task was aligned by itself, so nothing has compared the two sides yet.
     are_matched_already = not _across_summaries(question) and pairing.are_paired(readings)
     if not are_matched_already:
         overlap.refuse_partly_shared_examples(first, second)
@@ -225,7 +237,10 @@ def _task_means(
 def _refuse_unreliable_error(
     question: Question, rows: _SummaryRows, estimate: Estimate, rounding: float
 ) -> None:
-    """Refuse a metric, or a yes or no across tasks, if too few rows decide the check's estimate."""
+    """Refuse a check if only a few rows move its estimate, since its error then means little.
+
+    That can happen to a metric, and to tasks whose runs are yes or no, if nearly all are alike.
+    """
     if isinstance(rows, MetricColumns):
         _refuse_unsmooth_metrics(question, rows, estimate, rounding)
     elif rows.are_yes_or_no:
@@ -255,13 +270,14 @@ def _basis(question: Question, rows: _SummaryRows) -> Basis:
     Metrics within an `across` count as tasks. `halves` records that the error of metrics comes from
     random halves of the rows, as it does for a quantile.
     """
-    if not isinstance(rows, MetricColumns):
+    if isinstance(rows, TaskSamples):
         return rows.basis
-    basis = rows.basis
     across_summaries = _across_summaries(question)
     if across_summaries:
-        first = across_summaries[0]
+        first = across_summaries[0]  # all summaries have the same tasks
         basis = basis_of_tasks(first, len(first.tasks), run_counts=rows.counts)
+    else:
+        basis = rows.basis
     return replace(basis, halves=rows.has_a_quantile)
 
 

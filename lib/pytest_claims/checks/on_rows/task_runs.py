@@ -45,9 +45,9 @@ def named_groups(tasks: Sequence[TaskRuns]) -> list[Groups | None]:
     if groups is None:
         return [None] * len(tasks)
     recorded_tasks = [task for task in tasks if task.source]
-    groups_by_name = {}
-    for task, of_task in zip(recorded_tasks, _split_by_task(groups, recorded_tasks), strict=True):
-        groups_by_name[task.name] = of_task
+    # `groups` covers only the recorded tasks. A task of trials is not in the dict, and gets None.
+    names = [task.name for task in recorded_tasks]
+    groups_by_name = dict(zip(names, _split_by_task(groups, recorded_tasks), strict=True))
     return [groups_by_name.get(task.name) for task in tasks]
 
 
@@ -78,7 +78,11 @@ def _split_by_task(groups: Groups, tasks: Sequence[TaskRuns]) -> list[Groups]:
 def as_task_values(
     tasks: Sequence[TaskRuns], groups_by_task: Sequence[Groups | None]
 ) -> list[TaskValues]:
-    """Give each task the form that `across_tasks` takes: its key, its values and its groups."""
+    """Give each task the form that `across_tasks` takes: its key, its values and its groups.
+
+    The tasks without groups come first, and keep their keys. The others all get one key if some
+    group has runs in several of them, and otherwise a key each.
+    """
     ungrouped: list[TaskValues] = []
     grouped_tasks = []
     their_groups = []

@@ -68,26 +68,27 @@ class TaskSamples:
         self._question = question
         self._chooser = chooser
         self._trials = trials
-        self.readings: list[ColumnReading] = []
-        self.trial_checks: list[Check] = []
+        self.readings: list[ColumnReading] = []  # `_read_task` adds to this
+        self.trial_checks: list[Check] = []  # `_run_task` adds to this
         self._tasks_of = {summary: self._obtain_tasks(summary) for summary in summaries}
         self.means = self._task_means()
         refuse_different_tasks(self.means)
 
-        run_counts = self._checked_run_counts()
-        task_count = len(self._tasks_of[summaries[0]])
-        self.basis = basis_of_tasks(summaries[0], task_count, run_counts)
-        self.count = sum(run_counts[:task_count])
+        counts_of = self._checked_run_counts()
+        all_counts = [count for counts in counts_of.values() for count in counts]
+        first = summaries[0]
+        self.basis = basis_of_tasks(first, len(self._tasks_of[first]), all_counts)
+        self.count = sum(counts_of[first])
 
-    def _checked_run_counts(self) -> list[int]:
-        """Count the runs of each task, summary after summary, and refuse too few."""
-        run_counts = []
+    def _checked_run_counts(self) -> dict[Across, list[int]]:
+        """Count for each summary the runs of each of its tasks, and refuse too few."""
+        counts_of = {}
         for summary, tasks in self._tasks_of.items():
             counts = _count_runs(tasks)
             if self._question.verb != "reproduces":  # that verb needs no standard error
                 _refuse_too_few_runs(summary, tasks, counts)
-            run_counts += counts
-        return run_counts
+            counts_of[summary] = counts
+        return counts_of
 
     @property
     def noun(self) -> str:
@@ -172,22 +173,31 @@ class TaskSamples:
         """
         readings = [read_column(column, self._chooser) for column in quantity.columns]
         self.readings += readings
-        if pairing.cross_validation_k(readings):
-            raise ClaimError(
-                "A check with across needs independent runs, not folds. To count each data set "
-                'once, give recorded by="dataset", average=True.'
-            )
+        _refuse_folds(readings)
         aligned = pairing.align(readings, self._chooser.notes)
         # The same runs get the same key and order in another summary, so that the two can be
-        # paired.
+        # paired. Once aligned, all readings have the same runs, so the first stands for them all.
         runs_key, order = pairing.identify_runs(readings[0], aligned)
         values = evaluate_side(quantity, aligned).values[order]
         source = grouping.source_rows(readings, aligned, order)
         return TaskRuns(name, values, key=(name, runs_key), source=source)
 
 
+def _refuse_folds(readings: Sequence[ColumnReading]) -> None:
+    """Refuse a task whose recorded rows are the folds of a cross-validation."""
+    if pairing.cross_validation_k(readings):
+        raise ClaimError(
+            "A check with across needs independent runs, not folds. To count each data set "
+            'once, give recorded by="dataset", average=True.'
+        )
+
+
 def _question_for_task(question: Question, quantity: Quantity) -> Question:
-    """Make the question that runs one task's trials, on the seeds that the whole check asks for."""
+    """Make a question whose only purpose is to run the trials of one task of `question`.
+
+    A task of `reproduces` keeps that verb and its fixed seeds. Any other is measured on as many
+    seeds as the author has asked for. Only on examples may that number be left out.
+    """
     measurement = Question(
         question.key, question.label, verb="measure", sides=[quantity], seeds=question.seeds
     )

@@ -49,9 +49,12 @@ def refuse_unnamed_groups(
     `estimate` is that of the check as it stands. `regroup` estimates again with the rows grouped by
     a column or by its periods, and returns None if they can't be grouped so.
     """
-    # In these cases there is no verdict to lose, no inference, or no error to compare with.
-    if check.verdict == "inconclusive" or question.verb == "reproduces" or not estimate.error:
-        return
+    if check.verdict == "inconclusive":
+        return  # there is no verdict to lose
+    if question.verb == "reproduces":
+        return  # that verb uses no standard error
+    if not estimate.error:
+        return  # an error of 0 gives no ratio of variances
     for group_by in grouping.possible_groupings(readings):
         regrouped = regroup(group_by)
         if regrouped is None:
@@ -68,9 +71,10 @@ def _changes_the_answer(
     question: Question, check: Check, by_groups: Estimate, variance_ratio: float
 ) -> bool:
     """Tell whether the groups would change a check's verdict, or widen a measurement too much."""
-    verdict_by_groups = conclude_estimate(question, by_groups, rounding=0.0).verdict
     if check.is_measurement:
         return variance_ratio > _MOST_VARIANCE_RATIO_OF_A_MEASUREMENT
+    # Rounding is left out, so that only the wider error can take the verdict away.
+    verdict_by_groups = conclude_estimate(question, by_groups, rounding=0.0).verdict
     return verdict_by_groups != check.verdict
 
 

@@ -87,14 +87,14 @@ class Agreement:
     def _tolerances(self, original: Observation, compared: list[Observation]) -> Values:
         """Return the tolerance of the check's value, followed by that of each operand.
 
-        `compared` are the observations that are being compared, which are all of one seed.
-        `original` is the sample's observation of that seed, and gives the size of each operand.
+        Each is a small share of that number's spread between seeds, plus its rounding. `original`
+        is the sample's observation of one seed, and `compared` are observations of the same seed.
         """
         # Either of two values may be off by its rounding, so their difference by twice that.
-        rounding = [2 * max(observation.rounding for observation in compared)]
-        for operand in original.operands:
-            size = abs(operand) if math.isfinite(operand) else 0.0
-            rounding.append(_OPERAND_ROUNDING * size)
+        of_value = 2 * max(observation.rounding for observation in compared)
+        sizes = [abs(operand) if math.isfinite(operand) else 0.0 for operand in original.operands]
+        of_operands = [_OPERAND_ROUNDING * size for size in sizes]
+        rounding = np.array([of_value, *of_operands])
         return np.asarray(np.maximum(self._negligible + rounding, _TINY))
 
     def chance_of_a_tie(self, keyed: KeyedExperiment) -> float:
@@ -103,6 +103,10 @@ class Agreement:
         counts = Counter(self._sample.operands_by_seed(keyed).values())
         tied_pairs = sum(math.comb(count, 2) for count in counts.values())
         return tied_pairs / max(math.comb(size, 2), 1)
+
+    def seeds_often_tie(self, keyed: KeyedExperiment) -> bool:
+        """Tell whether seeds tie so often that one repeat could well agree by chance."""
+        return self.chance_of_a_tie(keyed) > _RARE_TIES
 
     def repeats_needed(self, keyed: KeyedExperiment) -> int:
         """Return how many trials must be repeated, so that they can hardly all agree by chance."""

@@ -63,17 +63,19 @@ def _conclusion(question: Question, tally: Tally) -> Conclusion:
 
 
 def _with_sides_described(check: Check, question: Question, tally: Tally) -> Check:
-    """Add the mean of each of two sides, or of the parts of a condition, and which never varied."""
+    """Fill in the check's `means`, `condition` and `never_varied`, which describe its sides."""
     sides = tally.side_values.sides
-    compared = _parts_of_condition(tally.observations)
-    condition = describe_condition(question, compared)
+    parts_of_condition = _parts_of_condition(tally.observations)
+    condition = describe_condition(question, parts_of_condition)
+    check = replace(check, condition=condition)
     if len(sides) == 2:
         check = replace(check, means=[mean_and_spread(side)[0] for side in sides])
-    # It is not suspicious if a side gets every example right.
-    may_be_constant = question.examples is not None and question.is_yes_or_no
-    if not may_be_constant:
-        check = replace(check, never_varied=never_varied(compared if condition else sides))
-    return replace(check, condition=condition)
+
+    if question.examples is not None and question.is_yes_or_no:
+        return check  # a side that never varies is not suspicious: it may get every example right
+    # In `usually(a > b)` the one side may rightly be always true, so look at `a` and `b` instead.
+    should_vary = parts_of_condition if condition else sides
+    return replace(check, never_varied=never_varied(should_vary))
 
 
 def _parts_of_condition(observations: list[Observation]) -> list[Values]:
@@ -91,7 +93,8 @@ def _notes(
         cause = identical.likely_cause(question, observations)
         if cause:
             notes.append(cause)
-    if question.verb != "usually":
+    if question.verb != "usually":  # that verb has no margin
+        # A margin far beyond every number that was read is probably in the wrong unit.
         largest = max(_largest_number(observation) for observation in observations)
         notes += remarks.on_margin(question, largest, conclusion)
     return notes
@@ -129,12 +132,11 @@ def _has_suspicious_ties(
 ) -> bool:
     """Tell whether the values are alike in a way that suggests an ignored seed or argument.
 
-    Identical values are not suspicious if they have supported the check, or if they are a yes or
-    no.
+    There are two signs. An exact rule does not notice identical values, so there the sign is that
+    different calls of one function have always agreed. Otherwise it is that the rule has found the
+    values identical, unless they have supported the check or are a yes or no, which often ties.
     """
     has_exact_rule = question.is_yes_or_no or question.verb == "usually"
-    # An exact rule gives a verdict on ties too, and does not mark them as `identical`. So the
-    # observations themselves are searched for an ignored argument.
     if has_exact_rule and identical.ignores_an_argument(question, observations):
         return True
     return conclusion.identical and conclusion.verdict != "supported" and not question.is_yes_or_no

@@ -68,9 +68,9 @@ class FigureTrials:
         if experiment not in self._keyed_of:
             # A figure that draws only the seeds of `reproduces` gets the same draws as that check.
             are_fixed = set(seeds) <= self._fixed_seeds_read()
-            # "figures" takes the place of the name of a verb's call.
+            # Local trials have their producer in their key, and all figures use the same one.
             self._keyed_of |= self._engine.key_experiments(
-                [experiment], "figures", has_fixed_seeds=are_fixed
+                [experiment], producer="figures", has_fixed_seeds=are_fixed
             )
         return self._keyed_of[experiment]
 
@@ -94,7 +94,8 @@ class FigureTrials:
     def _confirmed_results(self, keyed: KeyedExperiment, seeds: list[int]) -> ResultsBySeed | None:
         """Run or borrow the trials. Return None if a borrowed result does not hold here.
 
-        The trials are added to the claim's usage.
+        Borrowed results are tested only if verification is on. The runner's counts are always added
+        to the claim's usage, and the single trials only if their results are returned.
         """
         # If an earlier check found state in files that are still there, raise that error again.
         self._engine.file_state.refuse_blamed(keyed)
@@ -103,7 +104,8 @@ class FigureTrials:
             try:
                 for seed, (result,) in runner.results(seeds, self._announcer.announce_figure_trial):
                     results[seed] = result
-                if self._engine.settings.verify and not self._borrowed_hold(keyed, results, runner):
+                should_verify = self._engine.settings.verify
+                if should_verify and not self._borrowed_hold(keyed, results, runner):
                     return None
             finally:
                 self._usage.add_counts(runner)

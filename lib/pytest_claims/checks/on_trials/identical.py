@@ -41,7 +41,9 @@ def is_one_run(question: Question, observations: Sequence[Observation]) -> bool:
 def _may_rightly_be_constant(question: Question, observation: Observation) -> bool:
     """Tell whether a working experiment may give this observation on every seed.
 
-    It may if the raw numbers are all 0, 1 or infinite, and make a condition or a 1 against a 0.
+    The raw numbers must all be 0, 1 or infinite. Besides, the check must be on a condition, as in
+    `usually(converged)`, or compare a 1 with a 0, as when one side always succeeds and the other
+    always fails.
     """
     if not set(observation.raw_numbers) <= _MAY_BE_CONSTANT:
         return False
@@ -53,8 +55,9 @@ def _may_rightly_be_constant(question: Question, observation: Observation) -> bo
 def is_evidence_of_sameness(question: Question, observations: Sequence[Observation]) -> bool:
     """Tell whether sides that agree on every seed support the check, though no rule can say so.
 
-    They do if they call different functions, vary with the seed, have agreed on enough seeds, and a
-    tie lies inside the region, as it does for `equal`.
+    They do if there are enough seeds, the sides call different functions, and those agree on every
+    seed. The check must also claim such a tie, as `equal` does, and the results must vary from seed
+    to seed, or else the seeds would be only one run.
     """
     if question.verb in ("usually", "reproduces", "measure"):
         return False  # these verbs do not test the difference of two sides

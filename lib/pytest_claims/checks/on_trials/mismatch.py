@@ -102,7 +102,8 @@ class MismatchDiagnosis:
         # For messages, as in "on seed 19, train(depth=2)".
         self._trial_phrase = f"on {self._noun} {self._runs.seed}, {keyed.experiment.text}"
         # Ties between the sample's seeds show that the results are discrete, as a yes or no is.
-        self._seeds_often_tie = agreement.repeats_needed(keyed) > 1
+        # If seeds tie only now and then, neither of these two is true.
+        self._seeds_often_tie = agreement.seeds_often_tie(keyed)
         self._seeds_never_tie = agreement.chance_of_a_tie(keyed) == 0
         # Trials in a new interpreter are repeated in the claim's own process, to confirm its
         # set-up.
@@ -113,8 +114,9 @@ class MismatchDiagnosis:
     def is_noise(self) -> bool:
         """Run the trial again in fresh processes, and tell whether the mismatch is only noise.
 
-        False means that a borrowed result does not hold here, and must be computed again. Any other
-        cause raises ClaimError: state, or a set-up that did not reach the trials.
+        Returns True for noise. Returns False if the original was borrowed and does not hold here,
+        so that it must be computed again. Raises ClaimError for state, and for a set-up that did
+        not reach the trials.
         """
         mismatch = self._mismatch
         self._run_alone()
@@ -145,6 +147,7 @@ class MismatchDiagnosis:
             return True
         if self._seeds_never_tie:
             return False
+        # Seeds tie now and then, so runs that have all been alike so far may have tied by chance.
         return not self._runs.vary()
 
     def _is_odd_original_noise(self) -> bool:
@@ -155,11 +158,16 @@ class MismatchDiagnosis:
         further runs explain the result or if no cause is found.
         """
         original = self._mismatch.original
+        # State in memory can be brought back on purpose, so it is tested first.
         self._refuse_state_left_by(self._trials_before_original())
-        if not self._runs.vary():  # noise that is rare may show in further runs
+
+        # Noise that is rare may show only in further runs.
+        if not self._runs.vary():
             self._runs.run_until_explained([original], _MAX_RUNS_IF_THEY_MAY_TIE)
         if self._runs.explain(original):
             return True
+
+        # That leaves causes outside the process: another claim's set-up, files or a service.
         if self._mismatch.is_borrowed:
             return False
         self._refuse_state_in_files()
@@ -226,14 +234,22 @@ class MismatchDiagnosis:
         """
         # Data that trials are allowed to share, such as a library's cache, is not blamed.
         written = self._file_state.without_data(self._runner.paths_written_by(self._keyed))
-        # State in memory is ruled out only for the first trial of a process.
-        had_predecessors = self._mismatch.origin.turn > 0
-        if not written or had_predecessors:
+        if not written:
             return
-        has_listed_other_trials_files = self._keyed.digest in self._file_state.listers
-        if self._runs.drift() or has_listed_other_trials_files or self._is_original_far_off():
+        if self._mismatch.origin.turn > 0:
+            return  # other trials ran before it in its process, so the cause may be in memory
+        if self._has_sign_of_state_in_files():
             evidence = self._changed_result_phrase()
             raise self._file_state.blame(self._keyed, written, evidence, self._runs.draw.seed)
+
+    def _has_sign_of_state_in_files(self) -> bool:
+        """Tell whether anything points to the written files, and away from rare noise."""
+        has_listed_other_trials_files = self._keyed.digest in self._file_state.listers
+        return (
+            self._runs.drift()  # each run seems to build on what the last one left
+            or has_listed_other_trials_files  # a folder's listing can change a result
+            or self._is_original_far_off()
+        )
 
     def _is_original_far_off(self) -> bool:
         """Tell whether the original lies too far from the runs alone to pass for rare noise."""
@@ -241,10 +257,10 @@ class MismatchDiagnosis:
         is_far_off = not self._runs.explain(original, leniently=True)
         if self._seeds_never_tie:
             return is_far_off
-        # The results are discrete, and such noise can change one result in many by a whole step. So
-        # being far off counts only if it could change the verdict, and never on examples, whose
-        # answers are often sampled at random.
+        # The results are discrete, so even rare noise moves one far, as from yes to no. Such a step
+        # counts only if it could change the verdict.
         matters = self._runs.could_change_verdict(original)
+        # It never counts on examples, whose answers are often sampled at random.
         return is_far_off and matters and not self._keyed.is_on_examples
 
     def _refuse_state_in_a_service(self) -> None:
@@ -272,9 +288,10 @@ class MismatchDiagnosis:
         draws = [self._runs.draw] * _CONFIRMATIONS
         uncached = self._runs.run_in_one_process(draws, without_caches=True)
         explained = [self._runs.explain(result) for result in uncached]
-        # The cache is innocent if the uncached runs match. If the runs alone vary, one will do.
-        if all(explained) or (any(explained) and self._runs.vary()):
+        if all(explained):
             return
+        if any(explained) and self._runs.vary():
+            return  # the trial is noisy, so some runs may be odd even if the cache is innocent
         raise StateError(
             f"State carries over in the cache of Hugging Face's datasets: {self._trial_phrase} "
             "gives one result with that cache, and another without it. If a function of map or "

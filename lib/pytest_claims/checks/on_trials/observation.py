@@ -19,6 +19,10 @@ from pytest_claims.quantities.values import (
 __tracebackhide__ = True
 
 
+class _Incomparable:
+    """Stands for a value that can't be reduced to a number. No two instances are equal."""
+
+
 class Observation(NamedTuple):
     """What a check sees on one seed, on one example, or on one group of examples.
 
@@ -33,13 +37,15 @@ class Observation(NamedTuple):
     rounding
         How far floating-point arithmetic may have moved `value`.
     operands
-        The raw numbers that the sides were computed from. An array is reduced to one number.
+        The raw numbers that the sides were computed from. They serve to notice results that never
+        vary, or that differ in a repeat. For that it is enough to keep the mean of an array.
     compared
-        `a` and `b` of a condition such as `a > b`, if they are single numbers.
+        `a` and `b` of a condition such as `a > b`, if they are single numbers, for reports.
     is_yes_or_no
         Whether each side that is no plain number gave `True` or `False`.
     mapped
-        What the author's functions in `map` and `combine` were given, reduced like the operands.
+        What the author's functions in `map` and `combine` were given, with one entry for each
+        argument. This serves only to notice results that never vary.
     """
 
     seed: int
@@ -49,12 +55,12 @@ class Observation(NamedTuple):
     operands: tuple[float, ...]
     compared: tuple[float, ...] = ()
     is_yes_or_no: bool = False
-    mapped: tuple[float, ...] = ()
+    mapped: tuple[float | _Incomparable, ...] = ()
 
     @property
-    def raw_numbers(self) -> tuple[float, ...]:
+    def raw_numbers(self) -> tuple[float | _Incomparable, ...]:
         """All that was read of the trials' results, before anything was computed from it."""
-        return self.operands + self.mapped
+        return (*self.operands, *self.mapped)
 
 
 class _SideOnSeed(NamedTuple):
@@ -63,10 +69,11 @@ class _SideOnSeed(NamedTuple):
     value: float
     rounding: float
     is_yes_or_no: bool
+    is_plain_number: bool  # as the 0 in `greater(a, 0)` is
     compared: tuple[Any, ...]  # `a` and `b` of a condition `a > b`, which may still be arrays
 
 
-def observe(question: Question, seed: int, evaluator: Evaluator) -> Observation:
+def make_observation(question: Question, seed: int, evaluator: Evaluator) -> Observation:
     """Evaluate the question's sides with a new `evaluator`, which holds this seed's results.
 
     The evaluator keeps the raw values that it meets, which become `operands` and `mapped`. Raises
@@ -83,13 +90,20 @@ def observe(question: Question, seed: int, evaluator: Evaluator) -> Observation:
         rounding=sum(side.rounding for side in sides),
         operands=tuple(_as_one_number(operand.value) for operand in evaluator.operands),
         compared=_single_numbers(sides[-1].compared),  # for `usually`, which has only one side
-        is_yes_or_no=all(side.is_yes_or_no for side in sides),
-        mapped=tuple(_as_one_number_or_nan(argument) for argument in evaluator.mapped),
+        is_yes_or_no=all(side.is_yes_or_no for side in sides if not side.is_plain_number),
+        mapped=tuple(_reduce_argument(argument) for argument in evaluator.mapped),
     )
 
 
 def mean_of_group(members: Sequence[Observation]) -> Observation:
-    """Merge the observations of one group's examples into one, under the first one's index."""
+    """Merge the observations of one group's examples into one, under the first one's index.
+
+    The value, the sides and the operands are averaged. The other fields keep their defaults:
+
+    - `is_yes_or_no`, since a mean is no yes or no;
+    - `compared`, since it is only for `usually`, which merges no groups;
+    - `mapped`, since it is only for noticing an ignored seed, and need not hold numbers.
+    """
     mean_sides = np.mean([member.sides for member in members], axis=0)
     mean_operands = np.mean([member.operands for member in members], axis=0)
     return Observation(
@@ -119,7 +133,8 @@ def _evaluate_side(
     return _SideOnSeed(
         value=value,
         rounding=float(np.max(evaluated.rounding)),
-        is_yes_or_no=evaluated.is_yes_or_no or not side.inputs,
+        is_yes_or_no=evaluated.is_yes_or_no,
+        is_plain_number=not side.inputs,
         compared=evaluated.compared,
     )
 
@@ -159,14 +174,13 @@ def _as_one_number(operand: np.ndarray) -> float:
     return float((finite / max(operand.size, 1)).sum())  # dividing first avoids an overflow
 
 
-def _as_one_number_or_nan(value: object) -> float:
-    """Reduce an argument of `map` or `combine` to one number, as `_as_one_number` does.
+def _reduce_argument(value: object) -> float | _Incomparable:
+    """Reduce an argument of `map` or `combine` to one number, by which to tell whether it varies.
 
-    Anything but finite numbers gives a NaN. That equals no other value, so the argument counts as
-    varying from seed to seed.
+    An argument that is not made of finite numbers, such as a text, can't be reduced. It then counts
+    as different on every seed, so that it is never taken for a sign of an ignored seed.
     """
     array = as_numeric_array(value)
     if array is None or not np.isfinite(array).all():
-        # This must be a new object: two tuples that both hold `math.nan` compare as equal.
-        return float("nan")
+        return _Incomparable()
     return _as_one_number(array)

@@ -100,7 +100,9 @@ class Verifier:
     def verify(self, sample: TrialSample, runner: Runner) -> Verification:
         """Repeat some of the sample's trials, and return what that shows.
 
-        Raises ClaimError if state carries over, or if the set-up did not reach the trials.
+        Raises ClaimError if state carries over, or if the set-up did not reach the trials. A repeat
+        that itself raises is an error under strict verification, and otherwise leaves the check
+        unverified. Where all repeats agree, the store notes that their producers are alike.
         """
         verification = Verification()
         agreement = Agreement(sample)
@@ -190,10 +192,11 @@ class Verifier:
         self, keyed: KeyedExperiment, runner: Runner
     ) -> Collection[tuple[str, str]]:
         """Find the globals that the experiment inherits from trials in the claim's process."""
-        # A fork inherits all changes, including those by repeats that ran in the claim's process. A
-        # new interpreter, whose repeats run there (`repeats_locally`), is not sent the changes by
-        # repeats, so only those by `.local()` trials count for it.
-        include_repeats = not runner.backend_of(keyed).repeats_locally
+        # Two kinds of trial run in the claim's process: `.local()` trials, and the repeats of
+        # experiments that use new interpreters. A fork inherits the changes by both kinds. A new
+        # interpreter is sent only the changes by `.local()` trials.
+        uses_new_interpreters = runner.backend_of(keyed).repeats_locally
+        include_repeats = not uses_new_interpreters
         return self._engine.keys.globals_left_by_trials(keyed, include_repeats=include_repeats)
 
     def _plan_second_seeds(
@@ -317,24 +320,35 @@ class Verifier:
         experiment into `to_recompute`, and ends the diagnosis. State raises an error.
         """
         for mismatch in mismatches:
-            # A borrowed seed is computed again without a diagnosis, in which noise could hide
-            # another claim's patch. Examples are diagnosed first, since each new answer may cost
-            # money.
-            is_borrowed_seed = mismatch.is_borrowed and not mismatch.keyed.is_on_examples
             diagnosis = MismatchDiagnosis(mismatch, sample, runner, agreement, self._engine)
-            if is_borrowed_seed or not diagnosis.is_noise():
+            if _is_recomputed_without_diagnosis(mismatch) or not diagnosis.is_noise():
                 verification.to_recompute.append(mismatch.keyed)
                 return
             verification.mark_unverified("noise")
 
 
+def _is_recomputed_without_diagnosis(mismatch: Mismatch) -> bool:
+    """Tell whether the mismatch is reason enough to compute the experiment's results again.
+
+    It is if the original was borrowed, since a diagnosis could take another claim's patch for
+    noise. Examples are the exception, because each new answer may cost money.
+    """
+    return mismatch.is_borrowed and not mismatch.keyed.is_on_examples
+
+
 def _worth_diagnosing(mismatches: list[Mismatch], *, writes_files: bool) -> list[Mismatch]:
-    """Choose the first mismatch, and any that noise in the first would not explain."""
-    chosen = [mismatches[0]]  # a diagnosis takes many trials, so this one stands for the rest
+    """Choose up to three of an experiment's mismatches, since each diagnosis takes many trials.
+
+    In order, and without duplicates, they are:
+
+    1. the first on a borrowed result, which another set-up may have changed;
+    2. the first of all, which stands for the rest;
+    3. if the trials write files, the one on the sample's first trial. Only that trial ran before
+       the files changed, so on all others a changing file looks like noise.
+    """
     borrowed = [mismatch for mismatch in mismatches if mismatch.is_borrowed]
-    if borrowed:  # it may differ because of another set-up, so it is diagnosed first
-        chosen.insert(0, borrowed[0])
-    if writes_files:  # a file that keeps changing looks like noise on all trials but the first
+    chosen = [*borrowed[:1], mismatches[0]]
+    if writes_files:
         chosen += [mismatch for mismatch in mismatches if 0 in mismatch.origin.positions]
     one_per_position = {mismatch.position: mismatch for mismatch in chosen}
     return list(one_per_position.values())

@@ -36,6 +36,9 @@ _MAX_NEW_INTERPRETERS = 2
 _MAX_EXAMPLES = 5
 _MAX_REUSED_EXAMPLES = 2
 
+# The name of the set-up of the check that is being verified.
+_OWN_SET_UP = "own"
+
 
 class PlannedRepeat(NamedTuple):
     """Trials of one experiment that are to be repeated in one fresh process, in this order."""
@@ -52,26 +55,25 @@ class SetUps:
     """
 
     def __init__(self, store: Store, own_producer: str) -> None:
-        self.own_producer = own_producer
+        self._own_producer = own_producer
         self._store = store
 
     def name_of(self, keyed: KeyedExperiment, producer: str) -> str:
         """Name the producer's set-up. Producers that are known to be alike get the same name.
 
-        The check's own producer is always a set-up by itself, named by its id. Any other has the
-        name that `note_alike` has stored, or else "as <id>", which it shares with none.
+        The check's own producer has `_OWN_SET_UP`. Any other has the name that `note_alike` has
+        stored, or else a name of its own, which is made from its id.
         """
-        if producer == self.own_producer:
-            return producer
+        if producer == self._own_producer:
+            return _OWN_SET_UP
         return self._store.read_note(_note_name(keyed, producer)) or f"as {producer}"
 
     def note_alike(self, keyed: KeyedExperiment, producers: set[str]) -> None:
         """Store one set-up name for these producers, all of whose repeated results have agreed."""
         if len(producers) < 2:
             return
-        # The name is taken from the other producers, since a bare id is reserved for a check's own
-        # set-up. Any of their names would do.
-        others = producers - {self.own_producer}
+        # Any of their names would do, except `_OWN_SET_UP`, which means another one in each check.
+        others = producers - {self._own_producer}
         common_name = min(self.name_of(keyed, producer) for producer in others)
         for producer in producers:
             self._store.write_note(_note_name(keyed, producer), common_name)
@@ -109,7 +111,9 @@ class RepeatPlanner:
         first_trial = self._trials[0]
         is_first_chosen = any(first_trial in trials for trials in processes)
         if self._should_repeat_first_trial() and not is_first_chosen:
-            kept = processes[0][: _MAX_EXAMPLES - 1]  # so that examples keep to their limit
+            # It joins the first process, which saves starting another. To make room for it, that
+            # process is cut to the limit for examples. The same cut applies to seeds.
+            kept = processes[0][: _MAX_EXAMPLES - 1]
             processes[0] = [*kept, first_trial]
         return [PlannedRepeat(self._keyed, trials) for trials in processes if trials]
 
@@ -148,16 +152,20 @@ class RepeatPlanner:
         return _interleaved(by_set_up.values())[:count]
 
     def _choose_seeds(self, by_set_up: dict[str, list[TrialOrigin]]) -> list[TrialOrigin]:
-        """Choose some of the check's own trials, and `repeats_needed` of each other set-up."""
+        """Choose some of the check's own trials, and `repeats_needed` of each other set-up.
+
+        The repeat of a borrowed trial shows state too. So if trials are slow, those of the check's
+        own are dropped that could show little more.
+        """
         own: list[TrialOrigin] = []
         borrowed: list[TrialOrigin] = []
         for name, ranked in by_set_up.items():
-            if name == self._set_ups.own_producer:
+            if name == _OWN_SET_UP:
                 own = self._choose_own_seeds(ranked)
             else:
                 borrowed += ranked[: self._repeats_needed]
         if borrowed and self._seconds_per_trial > _SLOW_SECONDS:
-            own = _much_later_than(own, borrowed)  # the repeat of a borrowed trial shows state too
+            own = _much_later_than(own, borrowed)
         return own + borrowed
 
     def _choose_own_seeds(self, ranked: list[TrialOrigin]) -> list[TrialOrigin]:
@@ -186,7 +194,10 @@ class RepeatPlanner:
 
 
 def _much_later_than(trials: list[TrialOrigin], others: list[TrialOrigin]) -> list[TrialOrigin]:
-    """Keep the trials that had over twice as many before them in their process as any other had."""
+    """Keep the trials whose turn is over twice that of any of `others`.
+
+    State builds up from turn to turn, so these may show state that is too small in `others`.
+    """
     latest_other_turn = max(trial.turn for trial in others)
     return [trial for trial in trials if trial.turn > 2 * latest_other_turn]
 

@@ -29,10 +29,9 @@ def replay_seed(
     `buffer` has what the claim's earlier checks have replayed, which is not run or shown again.
     `producer` marks the new results, which are added to `buffer`.
     """
-    # The empty text stands for the name of the verb's call, which only decides who may borrow a
-    # result. A replay borrows none.
+    # The producer in a key only decides who may borrow a result, and a replay borrows none.
     keyed_of = engine.key_experiments(
-        question.experiments, "", has_fixed_seeds=bool(question.seeds)
+        question.experiments, producer="", has_fixed_seeds=bool(question.seeds)
     )
     sample = TrialSample(question, keyed_of, buffer, engine.settings.run_id)
     with Runner(engine, sample.keyed_experiments, producer) as runner:

@@ -50,10 +50,10 @@ class ResultsRead:
         self._keyed_of |= keyed_of
 
     def has_noted_key(self, experiment: Experiment) -> bool:
-        """Tell whether a key has been noted for this very `Experiment`, as when a check uses it.
+        """Tell whether this very `Experiment` object is known to be used by a check.
 
-        No key is computed here. So an identical experiment from a second call of `trial` gives
-        False, until another method has looked it up.
+        This computes no key. So it gives False for an identical experiment from a second call of
+        `trial`, unless `_keyed` has already matched that one with a check's results.
         """
         return experiment in self._keyed_of
 
@@ -74,14 +74,15 @@ class ResultsRead:
         return evaluate_on_seeds(quantity, seeds, self.result_of)
 
     def _keyed(self, experiment: Experiment) -> KeyedExperiment:
-        """Find and remember the key under which a check has read this experiment, or its twin.
+        """Return the key under which to look for the experiment's results in the buffer.
 
-        A twin comes from a second call of `trial` with the same arguments. If no check has read
-        either, the buffer has no seeds under the key that is returned.
+        That is the key that a check has noted. Any other experiment is keyed now, and so finds the
+        results of an identical one, as from a second call of `trial` with the same arguments.
         """
         if experiment in self._keyed_of:
             return self._keyed_of[experiment]
         keyed = self._most_read_variant(self._key_experiment(experiment))
+        # A key without results is not remembered, since a later check may read under another.
         if self.buffer.seeds(keyed):
             self._keyed_of[experiment] = keyed
         return keyed

@@ -11,7 +11,8 @@ import numpy as np
 
 from pytest_claims.checks.on_trials.agreement import Agreement
 from pytest_claims.checks.on_trials.sample import TrialSample
-from pytest_claims.errors import ClaimError, explain
+from pytest_claims.errors import ClaimError
+from pytest_claims.errors import explain as describe_error
 from pytest_claims.rules.samples import Values
 from pytest_claims.trials.cache.keys import KeyedExperiment
 from pytest_claims.trials.experiments.draws import Draw
@@ -27,6 +28,8 @@ __tracebackhide__ = True
 # state. Both are judgements.
 _STRICT_REACH = 0.5
 _LENIENT_REACH = 10
+# Differences are measured in tolerances, so a difference of up to this is negligible.
+_ONE_TOLERANCE = 1
 
 
 class RunsAlone:
@@ -87,7 +90,7 @@ class RunsAlone:
         if len(self._results) < 2:
             return False
         highest_less_lowest = np.ptp(self._differences(self._results), axis=0)
-        return bool((highest_less_lowest > 1).any())
+        return bool((highest_less_lowest > _ONE_TOLERANCE).any())
 
     def drift(self) -> bool:
         """Tell whether some number rises with every run, or falls with every run."""
@@ -104,7 +107,7 @@ class RunsAlone:
         distance_outside, width_of_runs = self._distance_and_width(result)
         is_strict = not leniently and self.could_change_verdict(result)
         reach = _STRICT_REACH if is_strict else _LENIENT_REACH
-        allowed = 1 + reach * width_of_runs  # the 1 is the tolerance, which is always allowed
+        allowed = _ONE_TOLERANCE + reach * width_of_runs
         return bool((distance_outside <= allowed).all())
 
     def _distance_and_width(self, result: TrialResult) -> tuple[Values, Values]:
@@ -121,8 +124,9 @@ class RunsAlone:
     def could_change_verdict(self, result: TrialResult) -> bool:
         """Tell whether the result differs from the runs by enough to matter to the check.
 
-        Suppose that every seed were off by as much. The difference matters if it would then move
-        the sample's mean at least half as far as the nearer end of the region lies.
+        It matters if it is at least half the distance from the sample's mean to the nearer end of
+        the region. With a mean of 3 and `by=1`, that is a difference of 1 or more: if every seed
+        were off by as much, half of the lead over the margin could be gone.
         """
         sample = self._sample
         of_result, *of_runs = sample.observe_with(self.seed, self._keyed, [result, *self._results])
@@ -136,4 +140,4 @@ class RunsAlone:
         try:
             return self._agreement.differences_in_tolerances(self._keyed, self._position, results)
         except Exception as error:
-            raise ClaimError(f"A repeat's result can't be read. {explain(error)}") from None
+            raise ClaimError(f"A repeat's result can't be read. {describe_error(error)}") from None

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from pytest_claims.checks.on_trials.observation import Observation, mean_of_group, observe
+from pytest_claims.checks.on_trials.observation import Observation, make_observation, mean_of_group
 from pytest_claims.checks.on_trials.usage import TrialUse
 from pytest_claims.checks.question import Question
 from pytest_claims.quantities.base import BaseQuantity, Evaluator
@@ -93,7 +93,8 @@ class TrialSample:
         # The trials that were read, by the experiment's key and then by the name of the draw.
         self._origins: dict[str, dict[str, TrialOrigin]] = {key: {} for key in by_key}
         self._seconds = dict.fromkeys(by_key, 0.0)  # the total time of each key's trials
-        # The quantity that gave each of an observation's operands.
+        # The quantity behind each operand, as `observe` last saw it. Every seed evaluates the same
+        # sides, so this is taken to hold for all observations.
         self._operand_sources: list[BaseQuantity] = []
         self._copies_skipped = 0
         self._distinct_examples: int | None = None  # known only once the list has run out
@@ -103,14 +104,17 @@ class TrialSample:
     def seeds_to_read(self, block: int) -> Iterator[int]:
         """Yield the seeds in the order in which to read them, up to the budget.
 
-        Copies of examples are skipped, except in groups and among the fixed seeds of `reproduces`.
+        Copies of examples are skipped, unless the author has fixed what is read: by the seeds of
+        `reproduces`, or by groups.
         """
-        seeds = self.question.seeds_in_order(block)
+        in_order = self.question.seeds_in_order(block)
         example_draws = self._example_draws()
-        if example_draws is None or self.question.seeds or self.question.is_by_group:
-            yield from seeds
+        has_fixed_seeds = bool(self.question.seeds)
+        if example_draws is None or has_fixed_seeds or self.question.is_by_group:
+            yield from in_order  # in these cases it ends at the budget by itself
         else:
-            yield from self._skip_and_count_copies(seeds, example_draws)
+            # It has the whole list, since copies don't count towards the budget.
+            yield from self._skip_and_count_copies(in_order, example_draws)
 
     def _skip_and_count_copies(
         self, indices: Iterable[int], example_draws: ExampleDraws
@@ -172,9 +176,9 @@ class TrialSample:
         origins[draw.name].positions.append(len(self.seeds))
 
     def observe(self, seed: int, results: dict[str, TrialResult]) -> Observation:
-        """Evaluate the question on one seed's results, given by key, without adding them.
+        """Evaluate the question on one seed's results, which are given by key.
 
-        It also notes which quantity gave each operand, for `operands_by_seed` and `operands_in`.
+        Neither the results nor the observation join the sample. Only `_operand_sources` is updated.
         """
 
         def value_of(experiment: Experiment) -> Any:
@@ -184,7 +188,7 @@ class TrialSample:
         # Results with 16-bit floats have a coarser rounding. This is their epsilon, or else 0.
         half_precision = max(result.half_precision for result in results.values())
         evaluator = Evaluator(value_of, half_precision)
-        observation = observe(self.question, seed, evaluator)
+        observation = make_observation(self.question, seed, evaluator)
         self._operand_sources = [operand.quantity for operand in evaluator.operands]
         return observation
 
@@ -254,7 +258,10 @@ class TrialSample:
         return _operands_at(observation, self._operand_indices(keyed))
 
     def _operand_indices(self, keyed: KeyedExperiment) -> list[int]:
-        """Find which of an observation's operands come from this experiment."""
+        """Return the indices into `Observation.operands` at which this experiment's operands stand.
+
+        They are the same for every observation of the sample.
+        """
         indices = []
         for index, source in enumerate(self._operand_sources):
             keys = [self.keyed_of[experiment].key for experiment in source.experiments]
@@ -293,8 +300,10 @@ class TrialSample:
 
     def _with_copies_as_groups(self, check: Check, list_length: int) -> Check:
         """Record each example with its copies as one group, and add a note on those skipped."""
-        # Unless the list was read to its end, only the copies that were met can be subtracted.
-        count = self._distinct_examples or list_length - self._copies_skipped
+        # The exact count is known only if the list was read to its end. Otherwise take an upper
+        # bound, since the rest of the list may hold further copies.
+        distinct_at_most = list_length - self._copies_skipped
+        count = self._distinct_examples or distinct_at_most
         basis = Basis(kind="groups", noun="example", count=count)
         note = f"Skipped exact copies of examples that were read already: {self._copies_skipped:,}."
         return replace(check, basis=basis, notes=[*check.notes, note])
@@ -302,7 +311,8 @@ class TrialSample:
     def _unit_of_groups(self, check: Check) -> str | None:
         """Return a grouped check's unit: the author's, or else "%" if each example is yes or no.
 
-        A check that the record marks as a share is shown in per cent anyway, and needs no unit.
+        Reports show a check on yes-or-no values (`is_share`) in per cent anyway. But the mean of a
+        group is a fraction such as 0.75, so a grouped check may lack that mark, and need the unit.
         """
         if check.unit:
             return check.unit

@@ -47,9 +47,13 @@ def read_until_decided(
         rule = _sequential_rule(fitted)
         if count >= min_seeds and _may_stop(fitted, rule, tally):
             return
-        is_waiting = rule.only_waits(tally.values, tally.rounding)
-        seeds_before_support = rule.least
-        report_waiting(seeds_before_support if is_waiting else None)
+        report_waiting(_seeds_awaited(rule, tally))
+
+
+def _seeds_awaited(rule: SequentialRule, tally: Tally) -> int | None:
+    """Return the seeds before support if they are all that the check still lacks, or else None."""
+    seeds_before_support = rule.least
+    return seeds_before_support if rule.only_waits(tally.values, tally.rounding) else None
 
 
 def _may_stop_early(question: Question) -> bool:
@@ -91,10 +95,13 @@ def _may_stop(question: Question, rule: SequentialRule, tally: Tally) -> bool:
 
 
 def _awaits_a_different_value(question: Question, rule: SequentialRule, tally: Tally) -> bool:
-    """Tell whether the values are all alike so far, so that the check should read on."""
+    """Tell whether to read on although the rule is done, because a tie may yet be broken.
+
+    That is so in two cases: on examples that have all tied, and for two functions that have agreed
+    on every seed.
+    """
     if question.examples is not None:
-        # A rule is stuck if all values are the same. On examples a long run of ties is normal, and
-        # may yet end.
+        # The rule gives up on values that are all the same, but many examples in a row may tie.
         return rule.is_stuck(tally.values, tally.rounding)
     if question.is_yes_or_no:
         return False  # an exact rule can judge values that are all alike

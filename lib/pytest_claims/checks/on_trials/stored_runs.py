@@ -10,6 +10,8 @@ are run, and must give exactly the results that it predicts. A confirmed period 
 experiment that picks from stored numbers at random has no period. It gets a note if all its results
 are numbers that stand in its code or data.
 
+A period here is always such a k. It has nothing to do with the periods of recorded rows in time.
+
 The limits: a period shows only if the sample has several seeds with the same remainder. Probing
 runs further trials, so with `claims_verify = false` only quick experiments are searched. All the
 thresholds here are judgements, which trade further trials against periods that go unnoticed.
@@ -39,9 +41,10 @@ _Probe = Callable[[int], Operands]  # runs that experiment on one more seed
 _MAX_SEEDS_SEARCHED = 200
 # Beyond block 0 seeds are scattered, so that a period longer than the sample can cause ties too.
 _MAX_PERIOD_PER_SEED = 5
-_MAX_EVIDENT_PERIOD = 5000
+# The search of the whole sample tries only periods below this, which bounds its time.
+_MAX_PERIOD_OF_WHOLE_SAMPLE = 5000
 # A period that luck would fit to the sample with less than the first chance is probed. With less
-# than the second, it needs no probing.
+# than the second, it is believed even if the probes fail.
 _CHANCE_WORTH_PROBING = 0.01
 _CHANCE_BEYOND_DOUBT = 1e-9
 # A period is confirmed by 24 trials, which are 4 for each of 6 seeds. A false one fails at once.
@@ -69,7 +72,8 @@ def examine(
             period = _find_period(operands, probe, has_verdict=has_verdict, is_cheap=is_cheap)
             if period is not None:
                 raise _period_error(call, period)
-        expects_few_values = bool(sample.question.resolution)  # the author has said so
+        # With `resolution=` the author has said that the metric moves in steps.
+        expects_few_values = bool(sample.question.resolution)
         if not expects_few_values and _picks_from(operands, constants=keyed.reached_floats):
             notes.append(_note_on_constants(call))
     return notes
@@ -127,15 +131,17 @@ def _find_period(
             return period
     # Then try to explain any ties among the first seeds, even by a period longer than the sample.
     first_seeds = dict(islice(operands.items(), _MAX_SEEDS_SEARCHED))
-    has_suspicious_ties = bool(_values_of_tied_operands(first_seeds))
-    if not has_suspicious_ties:
+    if not _has_suspicious_ties(first_seeds):
         return None
     # A single tie is often chance, and is worth probing only if that costs little.
     return _period_behind_ties(first_seeds, probe, min_ties=1 if is_cheap else 2)
 
 
 def _period_of_whole_sample(operands: _OperandsBySeed, probe: _Probe) -> int | None:
-    """Return the shortest period that the whole sample fits, if luck can hardly explain the fit."""
+    """Return the shortest period that the whole sample fits, if luck can hardly explain the fit.
+
+    Probes must confirm the period, but one whose fit is beyond doubt stands even if they fail.
+    """
     period = _shortest_fitting_period(operands)
     if period is None:
         return None
@@ -150,7 +156,7 @@ def _shortest_fitting_period(operands: _OperandsBySeed) -> int | None:
     size = len(operands)
     if not 1 < len(set(operands.values())) < size:
         return None  # the results are all the same, or all different
-    for period in range(2, min(size, _MAX_EVIDENT_PERIOD)):
+    for period in range(2, min(size, _MAX_PERIOD_OF_WHOLE_SAMPLE)):
         if _fits_period(operands, period):
             return period
     return None
@@ -204,14 +210,21 @@ def _probes_confirm(operands: _OperandsBySeed, period: int, probe: _Probe) -> bo
     """
     counts = Counter(operands.values())
     rarest_first = sorted(operands, key=lambda seed: counts[operands[seed]])
-    # Adding a multiple of the period to a seed keeps its remainder. This multiple is larger than
-    # the sample, so that even the consecutive seeds of block 0 lead to seeds that were not read.
-    stride = period * (1 + max(_MAX_SEEDS_SEARCHED, len(operands)) // period)
+    stride = _stride_past_sample(period, len(operands))
     for seed in rarest_first[:_SEEDS_PROBED]:
         for strides in range(1, _PROBES_PER_SEED + 1):
             if probe(seed + strides * stride) != operands[seed]:
                 return False
     return True
+
+
+def _stride_past_sample(period: int, sample_size: int) -> int:
+    """Return a number to add to a seed, to get one with the same remainder that was not read.
+
+    It is a multiple of the period, and is larger than the sample, whose seeds may be consecutive.
+    """
+    seeds_to_pass = max(_MAX_SEEDS_SEARCHED, sample_size)
+    return period * (1 + seeds_to_pass // period)
 
 
 def _picks_from(operands: _OperandsBySeed, constants: Collection[float]) -> bool:
@@ -220,30 +233,36 @@ def _picks_from(operands: _OperandsBySeed, constants: Collection[float]) -> bool
     `constants` are the floats in the experiment's code and data. Evenly spaced values don't count,
     since 0.25, 0.5 and 0.75 may well be both computed shares and constants.
     """
-    if len(constants) >= _MAX_CONSTANTS:
+    if len(constants) >= _MAX_CONSTANTS or not _has_suspicious_ties(operands):
         return False
-    for values in _values_of_tied_operands(operands):
+    for values in _distinct_values_by_operand(_finite_results(operands)):
         if not _is_evenly_spaced(values) and all(value in constants for value in values):
             return True
     return False
 
 
-def _values_of_tied_operands(operands: _OperandsBySeed) -> list[Values]:
-    """Return the sorted distinct values of each operand, or [] unless the results tie suspiciously.
+def _has_suspicious_ties(operands: _OperandsBySeed) -> bool:
+    """Tell whether some results tie, but not all, and they are not just small counts."""
+    results = _finite_results(operands)
+    only_some_tie = 1 < len(set(results)) < len(results)
+    if not only_some_tie:
+        return False
+    # Small counts tie by nature.
+    return not all(_are_counts(values) for values in _distinct_values_by_operand(results))
+
+
+def _finite_results(operands: _OperandsBySeed) -> list[Operands]:
+    """List the results without those that diverged, which tie at infinity but are not one run."""
+    return [result for result in operands.values() if np.isfinite(result).all()]
+
+
+def _distinct_values_by_operand(results: list[Operands]) -> list[Values]:
+    """Return the sorted distinct values of each operand.
 
     The results (0.7, 2.5), (0.4, 2.5) and (0.7, 2.5) give [[0.4, 0.7], [2.5]].
     """
-    # Runs that diverged all tie at infinity without being the same run, so they are left out.
-    finite = [result for result in operands.values() if np.isfinite(result).all()]
-    distinct = set(finite)
-    only_some_tie = 1 < len(distinct) < len(finite)
-    if not only_some_tie:
-        return []
-    by_operand = np.array(list(distinct)).T  # a row for each operand
-    values_by_operand = [np.unique(row) for row in by_operand]
-    if all(_are_counts(values) for values in values_by_operand):
-        return []  # small counts tie by nature
-    return values_by_operand
+    by_operand = np.array(list(set(results))).T  # a row for each operand
+    return [np.unique(row) for row in by_operand]
 
 
 def _are_counts(values: Values) -> bool:
