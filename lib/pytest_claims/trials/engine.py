@@ -77,11 +77,12 @@ class Engine:
         self._dependency_tracker = DependencyTracker(settings, self.keys, self._test_patterns)
         self._dask_connection: Connection | None = None
 
-        # By the experiment and a digest of its set-up. See `_with_lasting_private_key`.
+        # The random key of each unshared experiment on examples, by the experiment and its set-up.
         self._private_keys: dict[tuple[Experiment, str], str] = {}
+        # How long the latest trial of each key took, which decides whether results are stored.
         self._latest_seconds_by_key: dict[str, float] = {}
         # A `functools` cache is "unkeyed" if it has entries that the key does not cover. These are
-        # the pools of the experiments that reach one, by key. See `_has_inherited_unkeyed_caches`.
+        # the pools of the experiments that reach one, by key. Their results may be unsafe to keep.
         self._pools_with_unkeyed_caches: dict[str, Pool] = {}
 
     @cached_property
@@ -140,7 +141,10 @@ class Engine:
         return keyed_experiments
 
     def make_pool(self, keyed: KeyedExperiment) -> Pool:
-        """Make the pool that runs an experiment's trials for one check."""
+        """Make the pool that runs an experiment's trials for one check.
+
+        Those trials are also watched for state in any SQLite connection that they reach.
+        """
         guarded = self._with_sqlite_guard(keyed)
         # Every pool gets the local backend too, for a trial that reaches a breakpoint.
         local = Local(guarded, self.settings.threads, self.keys)
@@ -149,11 +153,15 @@ class Engine:
         else:
             backends = self._backends_for(guarded)
         pool = Pool(guarded, backends, local, self.warn)
-        self._remember_if_caches_are_unkeyed(keyed, pool)
+        self._track_unkeyed_caches(keyed, pool)  # for `save_result`
         return pool
 
     def is_worth_storing(self, keyed: KeyedExperiment) -> bool:
-        """Say whether an experiment's results go into the store, and are looked for there."""
+        """Say whether an experiment's results go into the store, and are looked for there.
+
+        Results on examples always do. Others do if the key is shared, unless its latest trial was
+        too quick to be worth it.
+        """
         if keyed.is_on_examples:
             return True  # even a quick result may have cost money, as a remote model's answer does
         latest_seconds = self._latest_seconds_by_key.get(keyed.key)
@@ -170,21 +178,13 @@ class Engine:
         """
         self._latest_seconds_by_key[keyed.key] = result.seconds
         is_first = result.turn == 0  # no trial has run before it in its process
-        is_worth_storing = self.is_worth_storing(keyed)
-        # A process's first trial may load files that its later trials find in memory. So
-        # `dependencies_of` has to see that trial and remember its files, even if it is not stored.
-        must_note_dependencies = keyed.is_shared and is_first
-        if not is_worth_storing and not must_note_dependencies:
-            return
-
-        dependencies = self._find_dependencies_or_warn(keyed, reply, is_first=is_first)
-        has_unseen_reads = self._has_inherited_unkeyed_caches(keyed)
-        if has_unseen_reads:
-            self._warn_of_unkeyed_caches(keyed)
-        if is_worth_storing:
-            knows_all_reads = dependencies is not None and not has_unseen_reads
-            keep = reply.may_keep and keyed.is_shared and knows_all_reads
-            self.store.save(keyed.trial_name(draw), result, dependencies or {}, keep=keep)
+        if self.is_worth_storing(keyed):
+            dependencies, are_complete = self._note_dependencies(keyed, reply, is_first=is_first)
+            keep = reply.may_keep and keyed.is_shared and are_complete
+            self.store.save(keyed.trial_name(draw), result, dependencies, keep=keep)
+        elif keyed.is_shared and is_first:
+            # This trial may have loaded files that later ones, which may be stored, find in memory.
+            self._note_dependencies(keyed, reply, is_first=is_first)
 
     def warn(self, message: str) -> None:
         """Add a warning to the run's summary, unless it is there already."""
@@ -198,6 +198,21 @@ class Engine:
             self._dask_connection.close()
         remove_copies()  # of the commits that revisions have run
         remove_abandoned()  # the folders of processes that have died
+
+    def _note_dependencies(
+        self, keyed: KeyedExperiment, reply: Reply, *, is_first: bool
+    ) -> tuple[Dependencies, bool]:
+        """Show a trial to the tracker. Return its dependencies, and whether they are complete.
+
+        If they are not, a run with `--claims-reuse` gets a warning that says why.
+        """
+        dependencies = self._find_dependencies_or_warn(keyed, reply, is_first=is_first)
+        has_unseen_reads = self._has_inherited_unkeyed_caches(keyed)
+        if has_unseen_reads:
+            self._warn_of_unkeyed_caches(keyed)
+        if dependencies is None:
+            return {}, False
+        return dependencies, not has_unseen_reads
 
     def _find_dependencies_or_warn(
         self, keyed: KeyedExperiment, reply: Reply, *, is_first: bool
@@ -230,7 +245,11 @@ class Engine:
         return is_asked_for and experiment.revision is None
 
     def _key_todays_code(self, experiment: Experiment, producer: str) -> KeyedExperiment:
-        """Give its key to an experiment that names no revision."""
+        """Give its key to an experiment that names no revision.
+
+        Results on examples are always stored, so an unshared experiment on them keeps one random
+        key from check to check. An experiment that runs locally gets a key for this producer alone.
+        """
         keyed = self.keys.key_experiment(experiment)
         if keyed.is_on_examples and not keyed.is_shared:
             keyed = self._with_lasting_private_key(keyed)
@@ -260,9 +279,9 @@ class Engine:
         `functions` are those that the check applies to the results, as in `key_experiments`.
         """
         call = self.revisions.resolve(experiment, revision, functions)
-        # `call` holds all that the revision will run, so the key must depend on `call` and not on
-        # today's code. It is therefore the key of a stand-in experiment whose only argument is
-        # `call`. The stand-in never runs, and `repr` is just a function with no project code.
+        # The key must depend on `call`, which holds all that the revision will run, and not on
+        # today's code. So it is made for a stand-in experiment, which never runs. Its only argument
+        # is `call`, and its function could be any that has no project code.
         stand_in = replace(experiment, fn=repr, kwargs={"call": call})
         keyed = self.keys.key_experiment(stand_in)
         text = f"{experiment.text} = {call.commit[:_SHORT_COMMIT_LENGTH]}"
@@ -322,14 +341,14 @@ class Engine:
             self._baseline,
         )
 
-    def _remember_if_caches_are_unkeyed(self, keyed: KeyedExperiment, pool: Pool) -> None:
-        """Remember the pool if its experiment reaches cache entries that the key does not cover.
+    def _track_unkeyed_caches(self, keyed: KeyedExperiment, pool: Pool) -> None:
+        """Enter a key's pool in `_pools_with_unkeyed_caches`, or remove it if the key covers all.
 
         `_has_inherited_unkeyed_caches` later asks that pool which backend has run the trials.
         """
         if keyed.caches.is_all_in_key:
             self._pools_with_unkeyed_caches.pop(keyed.key, None)
-        elif keyed.is_shared:
+        elif keyed.is_shared:  # the results of an unshared experiment are never kept anyway
             self._pools_with_unkeyed_caches[keyed.key] = pool
 
     def _has_inherited_unkeyed_caches(self, keyed: KeyedExperiment) -> bool:
@@ -359,7 +378,7 @@ def _key_maker_for(settings: Settings) -> KeyMaker:
     # can't see what is patched here.
     must_read_all = bool(settings.dask) or not settings.verify
     return KeyMaker(
-        settings=(settings.threads, *settings.data),
+        run_settings=(settings.threads, *settings.data),
         own_packages=own_packages(Path(settings.root)),
         exact=must_read_all,
         reuse=settings.reuse,

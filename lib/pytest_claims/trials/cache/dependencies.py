@@ -92,12 +92,21 @@ class DependencyTracker:
         then tells which version the trial has run.
         """
         read = _files_and_variables_read(accesses)
+        # Later trials may find in memory what this one has loaded, and never be seen to read it.
+        # So a trial that may have loaded something adds to `common`, on which they all depend.
         common = self._common_by_key.setdefault(keyed.key, set())
-        common.update(self._new_common_dependencies(keyed, accesses, read, is_first=is_first))
+        if keyed.revision is not None:
+            # A revision runs the commit's copy of the project, so today's code does not count.
+            if is_first:
+                common.update(read)
+        elif is_first or not common or _may_have_loaded_code(accesses):
+            common.update(self._code_and_named_files(keyed, accesses) | read)
 
-        # What the trial has written is its output, and no input. `left` adds the files that it has
-        # only appended to, such as a log, which would differ after every further trial.
-        outputs = accesses.written | accesses.left.keys()
+        # A file that the trial has changed is its output, and no input. That includes a log that it
+        # only appends to, which would differ after every further trial.
+        overwritten = accesses.written
+        changed_and_left_behind = accesses.left.keys()
+        outputs = overwritten | changed_and_left_behind
         dependencies = {name: _current_state(name) for name in (common | read) - outputs}
         self._require_unchanged_code(dependencies)
         return dependencies
@@ -109,42 +118,22 @@ class DependencyTracker:
             if name in first_states and first_states[name] != state:
                 raise CannotIdentify(f"{name} changed after the run began")
 
-    def _new_common_dependencies(
-        self, keyed: KeyedExperiment, accesses: Accesses, read: set[str], *, is_first: bool
-    ) -> set[str]:
-        """Return what this trial adds to the dependencies that all the trials of its key share.
+    def _code_and_named_files(self, keyed: KeyedExperiment, accesses: Accesses) -> set[str]:
+        """Return the project's code that a trial may have run, and the files its experiment names.
 
-        `read` has the files and variables that it has read. Those of a process's first trial are
-        shared, since later trials may find the same data in memory.
+        Test files are left out. The key has all that the experiment reaches in them, and an edit to
+        another test should not discard any trial.
+
+        The state of each imported file is noted, which raises CannotIdentify if it was saved during
+        the run.
         """
-        if keyed.revision is not None:
-            # A revision runs the commit's copy of the project, so today's files don't count.
-            return read if is_first else set()
+        files = self._without_test_files(_files_named_by(keyed.reached_strings))
 
-        # A later trial adds something only if no trial of this key has done so yet, or if it has
-        # imported a module or started a program, and so may have run further code.
-        is_nothing_known = not self._common_by_key[keyed.key]
-        may_have_loaded_code = accesses.imported or accesses.ran_script
-        if not (is_first or is_nothing_known or may_have_loaded_code):
-            return set()
-        # `reached_strings` are the strings in the experiment's code, globals and arguments. One may
-        # be a test module's `__file__`, and an edit to a test file must not discard trials.
-        named_files = self._without_test_files(_files_named_by(keyed.reached_strings))
-        return self._find_and_note_code_files(keyed, accesses) | named_files | read
-
-    def _find_and_note_code_files(self, keyed: KeyedExperiment, accesses: Accesses) -> set[str]:
-        """Return the project's files of code that a trial may have run, and note their states.
-
-        Test files and `__main__` are left out. The key has all that the experiment reaches in them,
-        and an edit to another test should not discard any trial.
-
-        Raises CannotIdentify if an imported file was saved during the run.
-        """
-        files = self._files_of_reached_modules(keyed)
-        # `project_files` are those of the modules that the trial has imported as it ran.
-        files |= self._without_test_files(accesses.project_files)
-        for file in files - self._first_state_of_code.keys():
+        imported_files = self._files_of_reached_modules(keyed)
+        imported_files |= self._without_test_files(accesses.project_files)  # imported as it ran
+        for file in imported_files - self._first_state_of_code.keys():
             self._note_first_state(file)
+        files |= imported_files
 
         # What another program imports can't be followed, so the trial depends on all the project's
         # code. These files need no first state, since each trial's program reads them afresh.
@@ -155,7 +144,8 @@ class DependencyTracker:
 
     def _files_of_reached_modules(self, keyed: KeyedExperiment) -> set[str]:
         """Return the files of the modules that an experiment names, and of their imports."""
-        # Test modules are dropped beforehand, so that their imports are not followed.
+        # The key has all that the experiment reaches in `__main__` and in test modules. They are
+        # dropped first, so that their other imports are not followed.
         reached_modules = [
             name
             for name in set(keyed.reached_modules) - {"__main__"}
@@ -180,6 +170,11 @@ class DependencyTracker:
         return {file for file in files if not is_test_file(file, self._test_patterns)}
 
 
+def _may_have_loaded_code(accesses: Accesses) -> bool:
+    """Say whether a trial has imported a module or started a program."""
+    return bool(accesses.imported) or accesses.ran_script
+
+
 def _files_and_variables_read(accesses: Accesses) -> set[str]:
     """Name what a trial has read: each file by its path, and each variable as "$NAME"."""
     # The plugin's temporary folders are no dependencies. One of them holds a revision's copy of
@@ -196,4 +191,5 @@ def _files_named_by(strings: Collection[str]) -> set[str]:
     only asks whether they exist.
     """
     paths = {os.path.abspath(text) for text in strings if _FILE_NAME.fullmatch(text)}
+    # `machine_digest` covers the libraries' files, and a folder only happens to have such a name.
     return {path for path in paths if not is_library_file(path) and not os.path.isdir(path)}

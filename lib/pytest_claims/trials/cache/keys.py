@@ -122,12 +122,12 @@ class KeyMaker:
 
     def __init__(
         self,
-        settings: object,
+        run_settings: object,
         own_packages: Collection[str] = (),
         exact: bool = False,
         reuse: bool = False,
     ) -> None:
-        """`settings` holds, as plain values, the run's settings that every result depends on.
+        """`run_settings` are plain values that go into every key, such as the number of threads.
 
         `own_packages` count as the project's, wherever they are installed. With `exact`, large
         globals are read in full, since no repeat would notice what was missed. With `reuse`, large
@@ -137,11 +137,12 @@ class KeyMaker:
         self.initial_variables = process_settings.variables()
         self.initial_folder = os.getcwd()
         self.left_by_trials: dict[GlobalName, str] = {}
-        # The names in `left_by_trials` that an ordinary local trial has changed, and not a repeat.
-        self._left_by_local_trials: set[GlobalName] = set()
-        self._settings = settings
+        # Those globals of `left_by_trials` that a trial other than a repeat has changed.
+        self._left_by_ordinary_trials: set[GlobalName] = set()
+        self._run_settings = run_settings
         self._own_packages = own_packages
-        self._caches = WarmCaches(self.is_project, exact=exact or reuse)
+        reads_caches_in_full = exact or reuse
+        self._caches = WarmCaches(self.is_project, exact=reads_caches_in_full)
 
     def is_project(self, module: str) -> bool:
         """Say whether the module of this name is the project's own."""
@@ -163,20 +164,19 @@ class KeyMaker:
     def note_local_trials(self, keyed: KeyedExperiment, is_repeat: bool = False) -> None:
         """Note what this experiment's trials have changed by running in the claim's own process.
 
-        Those changes must not be mistaken for the set-up of a later check. So the experiment's
-        snapshot is brought up to date, new entries of caches are noted, and each global whose
-        digest has changed is entered in `left_by_trials`. `is_repeat` says that the trials were
-        repeats, which `globals_left_by_trials` can leave out.
+        A later check then does not mistake those changes for its set-up. Three things are updated:
+        the experiment's snapshot, the cache entries known to be from trials, and `left_by_trials`.
+        `is_repeat` says that the trials were repeats.
         """
         if keyed.experiment.snapshot is not None:
             keyed.experiment.snapshot.accept_changes()
-        with suppress(CannotIdentify):
+        with suppress(CannotIdentify):  # a cache that can't be listed has no entries to note
             self._caches.note_entries_added_by_trials(keyed.caches)
 
         for name, digest in self._changed_globals(keyed):
             self.left_by_trials[name] = digest
             if not is_repeat:
-                self._left_by_local_trials.add(name)
+                self._left_by_ordinary_trials.add(name)
 
     def _changed_globals(self, keyed: KeyedExperiment) -> Iterator[tuple[GlobalName, str]]:
         """Yield each global that has changed since the key was made, with its new digest."""
@@ -194,28 +194,32 @@ class KeyMaker:
     ) -> set[GlobalName]:
         """Name the globals that an experiment reads, and that are as earlier trials left them.
 
-        Without `include_repeats`, the globals that only repeats have changed are left out.
+        Without `include_repeats`, the globals that only repeats have changed are left out. That
+        suits a new interpreter, which is not sent those changes.
         """
         names = {
             name
             for name, digest in keyed.global_digests.items()
             if self.left_by_trials.get(name) == digest
         }
-        return names if include_repeats else names & self._left_by_local_trials
+        return names if include_repeats else names & self._left_by_ordinary_trials
 
     def _digest_call(self, experiment: Experiment, *, strict: bool) -> _CallDigests:
         """Digest the function, the arguments and the globals of an experiment.
 
-        `strict` is for a key that will be shared. A lambda, a closure or an arbitrary object then
-        raises CannotIdentify, and a `Path` counts with the content of its files.
+        `strict` is for a key that will be shared, and has two effects. A `Path` counts with the
+        content of its files. And a lambda, a closure or an arbitrary object that was given to
+        `trial` raises CannotIdentify.
         """
         fingerprint = Fingerprint(self.is_project, self.exact)
         function = fingerprint.digest_argument(experiment.fn, strict=strict, read_paths=strict)
         parts: list[object] = [function]
         for name, value in _arguments_with_defaults(experiment).items():
             # A default belongs to the function's definition, so it may be any kind of value.
-            is_strict = strict and name in experiment.kwargs
-            digest = fingerprint.digest_argument(value, strict=is_strict, read_paths=strict)
+            is_given = name in experiment.kwargs
+            digest = fingerprint.digest_argument(
+                value, strict=strict and is_given, read_paths=strict
+            )
             parts.append((name, digest))
         fingerprint.follow_globals()  # fills `global_digests` with what those values have reached
         return _CallDigests(parts, fingerprint)
@@ -228,15 +232,10 @@ class KeyMaker:
         The key is private if a `functools` cache that the call reaches can't be read.
         """
         fingerprint = call.fingerprint
-        why_unshared = None
-        try:
-            caches = self._caches.read(fingerprint.caches.values())
-        except CannotIdentify as reason:
-            caches = CacheContents()
-            why_unshared = str(reason)
-
-        settings = [changed_settings, warnings_that_raise(), self._settings]
-        digest = _key_of([call.parts, sorted(fingerprint.global_digests.items()), settings])
+        caches, why_unshared = self._read_caches(fingerprint)
+        all_settings = [changed_settings, warnings_that_raise(), self._run_settings]
+        # The digest covers the call, its globals and the settings. The key adds the caches to it.
+        digest = _key_of([call.parts, sorted(fingerprint.global_digests.items()), all_settings])
         keyed = KeyedExperiment(
             experiment,
             digest=digest,
@@ -252,6 +251,13 @@ class KeyMaker:
         )
         return keyed.with_private_key(why_unshared) if why_unshared else keyed
 
+    def _read_caches(self, fingerprint: Fingerprint) -> tuple[CacheContents, str | None]:
+        """Return what the caches that a fingerprint has met hold, and the reason if that fails."""
+        try:
+            return self._caches.read(fingerprint.caches.values()), None
+        except CannotIdentify as reason:
+            return CacheContents(), str(reason)
+
     def _key_privately(
         self, experiment: Experiment, changed_settings: dict[str, object], reason: str
     ) -> KeyedExperiment:
@@ -265,6 +271,7 @@ class KeyMaker:
         except CannotIdentify:  # even a lenient digest fails, so its globals stay unknown
             return self._key_without_digests(experiment, changed_settings, reason)
         keyed = self._key_from_digests(experiment, call, changed_settings)
+        # An unreadable cache may have made the key private already. Its reason then stays.
         return keyed.with_private_key(keyed.why_unshared or reason)
 
     def _key_without_digests(
@@ -303,9 +310,10 @@ class KeyMaker:
 
 
 def warnings_that_raise() -> list[object]:
-    """Return the warning filters that decide which warnings become errors.
+    """Return the entries of `warnings.filters` that decide which warnings become errors.
 
-    Python applies the first filter that matches, so these are all up to the last "error" filter.
+    These are all the filters up to the last "error" filter. An earlier "ignore" matters too, since
+    Python applies the first filter that matches.
     """
     end_of_last_error = 0
     for index, (action, *_) in enumerate(warnings.filters):
@@ -336,5 +344,6 @@ def _arguments_with_defaults(experiment: Experiment) -> dict[str, Any]:
         for name, parameter in signature.parameters.items():
             is_starred = parameter.kind in (Parameter.VAR_KEYWORD, Parameter.VAR_POSITIONAL)
             if name != "seed" and not is_starred:
+                # A required parameter gets `Parameter.empty`, which holds its place in the order.
                 defaults[name] = parameter.default
     return defaults | experiment.kwargs

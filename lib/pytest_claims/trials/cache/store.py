@@ -39,6 +39,9 @@ MAX_MACHINES = 4  # each upgrade of a package makes a new "machine"
 _DISK_BLOCK_BYTES = 4096  # the least room that a file takes on most file systems
 # A run's folder that is younger may belong to a run that is still collecting, and has no lock yet.
 _MIN_SECONDS_BEFORE_REMOVAL = 600
+_UNKNOWN_TRIAL = ""
+# What reading a result raises if its file is cut short, has another shape or fails its checksum.
+_ERRORS_OF_DAMAGE = (ValueError, TypeError, AttributeError, KeyError, RecursionError)
 
 
 class _WrittenFile(NamedTuple):
@@ -46,7 +49,7 @@ class _WrittenFile(NamedTuple):
 
     path: str
     status: FileStatus | None  # as it was when it was noted
-    trial: str  # the name of the trial that wrote it, or "" if that is not known
+    trial: str  # the name of the trial that wrote it, or _UNKNOWN_TRIAL
 
 
 class Store:
@@ -57,9 +60,15 @@ class Store:
     ) -> None:
         """Open the store in the folder `root`, and make its folders.
 
-        `machine` is a digest of the installed packages and the hardware. If it is None, no result
-        is kept for later runs or taken from earlier ones. Otherwise results are kept, and with
-        `reuse` they are also taken. `warn` adds a warning to the run's summary.
+        Parameters
+        ----------
+        machine
+            A digest of the installed packages and the hardware, under which results are kept for
+            later runs. None turns off both keeping and reuse.
+        reuse
+            Whether to take the results that earlier runs have kept.
+        warn
+            Adds a warning to the run's summary.
         """
         self.is_working = True  # until something can't be written or locked
         self._root = root
@@ -122,16 +131,20 @@ class Store:
         return None
 
     def note_suspects(self, experiment_digest: str, paths: Collection[str]) -> None:
-        """Remember, as they are now, some files that seem to change an experiment's results."""
+        """Remember the files that a failed repeat of an experiment was blamed on, as they are now.
+
+        By a later run those files may have stopped changing, and every repeat would then agree.
+        `unchanged_suspects` lets that run report the state all the same.
+        """
         suspects = []
         for path in paths:
             status = status_of(path)
             if status is not None:
-                suspects.append(_WrittenFile(path, status, trial=""))
+                suspects.append(_WrittenFile(path, status, _UNKNOWN_TRIAL))
         self._save_written_files(experiment_digest, suspects)
 
     def unchanged_suspects(self, experiment_digest: str) -> list[str]:
-        """List the files that `note_suspects` was given, and that are still as they were then."""
+        """List the files that `note_suspects` has blamed for an experiment, if still unchanged."""
         suspects = self._load_written_files(experiment_digest)
         return [file.path for file in suspects if _is_unchanged(file)]
 
@@ -162,7 +175,7 @@ class Store:
         with self._warning_on_disk_error():
             try:
                 lock.acquire()
-            except Timeout:
+            except Timeout:  # an OSError too, but no fault of the disk
                 is_taken_by_another = True
         try:
             yield not is_taken_by_another
@@ -176,18 +189,13 @@ class Store:
         """
         path = folder / f"{trial}.json"
         try:
-            fields = json.loads(path.read_bytes())
-            checksum = fields.pop("sha256")
-            dependencies = fields.pop("dependencies")
-            result = TrialResult(**fields)
-            if checksum == _checksum(trial, result, dependencies):
-                return result if are_unchanged(dependencies) else None
+            result, dependencies = _parse_result(path.read_bytes(), trial)
+            return result if are_unchanged(dependencies) else None
         except OSError:  # it is missing, or the disk has a passing fault: nothing is damaged
             return None
-        except (ValueError, TypeError, AttributeError, KeyError, RecursionError):
-            pass  # the file is damaged, just as if its checksum were wrong
-        self._discard_damaged(path)
-        return None
+        except _ERRORS_OF_DAMAGE:
+            self._discard_damaged(path)
+            return None
 
     def _discard_damaged(self, path: Path) -> None:
         """Warn of a damaged result, and delete its file."""
@@ -195,22 +203,24 @@ class Store:
         with suppress(OSError):
             path.unlink()
 
-    def _save_written_files(self, subject: str, files: list[_WrittenFile]) -> None:
-        """Note files in `written/`, in place of any earlier note on the same subject.
+    def _save_written_files(self, list_name: str, files: list[_WrittenFile]) -> None:
+        """Save a list of files in `written/` under this name, in place of any earlier list.
 
-        The subject is a file's path for `note_writer`, and an experiment's digest for
-        `note_suspects`.
+        `note_writer` names its list by the file's path, and `note_suspects` by the experiment.
         """
-        self._written_files[subject] = files
+        self._written_files[list_name] = files
         folder = self._root / "written"
         with self._warning_on_disk_error():
             folder.mkdir(exist_ok=True)
-            atomic.write(folder / sha(subject), json.dumps(files))
+            atomic.write(folder / sha(list_name), json.dumps(files))
 
-    def _load_written_files(self, subject: str) -> list[_WrittenFile]:
-        """Return the files that any process has noted under this subject."""
-        on_disk = _read_written_files(self._root / "written" / sha(subject))
-        return on_disk + self._written_files.get(subject, [])
+    def _load_written_files(self, list_name: str) -> list[_WrittenFile]:
+        """Return the files that any process has listed under this name.
+
+        Those that this process has listed mostly come twice: from the disk, and from its own copy.
+        """
+        on_disk = _read_written_files(self._root / "written" / sha(list_name))
+        return on_disk + self._written_files.get(list_name, [])
 
     @contextmanager
     def _warning_on_disk_error(self) -> Iterator[None]:
@@ -259,6 +269,17 @@ def _system_lock(path: Path) -> FileLock:
     filelock's "soft" fallback is a plain file, which would outlive a worker that has died.
     """
     return FileLock(path, timeout=0, fallback_to_soft=False)
+
+
+def _parse_result(content: bytes, trial: str) -> tuple[TrialResult, Dependencies]:
+    """Parse the file of a stored result. Raise one of `_ERRORS_OF_DAMAGE` if it is damaged."""
+    fields = json.loads(content)
+    checksum = fields.pop("sha256")
+    dependencies = fields.pop("dependencies")
+    result = TrialResult(**fields)
+    if checksum != _checksum(trial, result, dependencies):
+        raise ValueError("the checksum is wrong")
+    return result, dependencies
 
 
 def _checksum(trial: str, result: TrialResult, dependencies: Dependencies) -> str:
@@ -314,10 +335,11 @@ def _tidy(root: Path) -> None:
 
 
 def _remove_dead_runs(runs_folder: Path) -> None:
-    """Remove the folders of runs that were killed, which are those whose lock nobody holds."""
+    """Remove the folders of runs that were killed: those that are old, and that nobody locks."""
     for folder in runs_folder.iterdir():
         age_in_seconds = time.time() - folder.stat().st_mtime
         if age_in_seconds > _MIN_SECONDS_BEFORE_REMOVAL:
+            # A live run holds this lock, so taking it raises Timeout and the folder stays.
             with suppress(Timeout), _system_lock(folder / "alive.lock"):
                 shutil.rmtree(folder, ignore_errors=True)
 

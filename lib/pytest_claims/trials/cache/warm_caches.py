@@ -12,6 +12,7 @@ for a later run.
 A cache here is a cached function, or an object that has cached properties.
 """
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -42,7 +43,8 @@ class CacheContents:
     digests: frozenset[str] = frozenset()  # one for each of their entries
     digests_in_key: frozenset[str] = frozenset()  # those of the entries that no trial has added
     is_read_in_full: bool = True  # False if an entry was too large, or could not be read
-    has_connections: bool = False  # whether an entry holds a connection to SQLite
+    # Whether an entry holds a connection to SQLite, in which a trial could leave state.
+    has_connections: bool = False
 
     @property
     def is_all_in_key(self) -> bool:
@@ -67,16 +69,24 @@ class WarmCaches:
 
         Raises CannotIdentify if the entries of some cache can't be listed.
         """
-        all_caches = list(caches)
+        cache_by_id = {id(cache): cache for cache in caches}  # all that have been found so far
+        unread = deque(cache_by_id.values())
         digests = set()
         is_read_in_full = True
         has_connections = False
-        for digest, fingerprint in self._digest_entries_adding_caches(all_caches):
-            digests.add(digest)
-            is_read_in_full &= fingerprint.is_complete
-            has_connections |= bool(fingerprint.connections)
+        while unread:
+            for entry in _entries_of(unread.popleft()):
+                digest, fingerprint = self._digest_entry(entry)
+                digests.add(digest)
+                is_read_in_full &= fingerprint.is_complete
+                has_connections |= bool(fingerprint.connections)
+                # The entry may hold further caches, which are read in their turn.
+                for cache_id, cache in fingerprint.caches.items():
+                    if cache_id not in cache_by_id:
+                        cache_by_id[cache_id] = cache
+                        unread.append(cache)
         return CacheContents(
-            caches=tuple(all_caches),
+            caches=tuple(cache_by_id.values()),
             digests=frozenset(digests),
             digests_in_key=frozenset(digests - self._added_by_trials),
             is_read_in_full=is_read_in_full,
@@ -87,19 +97,6 @@ class WarmCaches:
         """Note each entry that is new since `before` as the work of trials in this process."""
         now = self.read(before.caches)
         self._added_by_trials |= now.digests - before.digests
-
-    def _digest_entries_adding_caches(self, caches: list[Any]) -> Iterator[tuple[str, Fingerprint]]:
-        """Yield the digest and the fingerprint of each entry of these caches.
-
-        An entry may hold a further cache. That is appended to `caches`, and is read in its turn.
-        """
-        known_ids = set(map(id, caches))
-        for entry in cache_entries(caches):
-            digest, fingerprint = self._digest_entry(entry)
-            yield digest, fingerprint
-            for new_id in fingerprint.caches.keys() - known_ids:
-                known_ids.add(new_id)
-                caches.append(fingerprint.caches[new_id])
 
     def _digest_entry(self, entry: CacheEntry) -> tuple[str, Fingerprint]:
         """Return the digest of an entry, and the fingerprint that has read it.
@@ -126,14 +123,20 @@ def _digest_with_globals(entry: CacheEntry, fingerprint: Fingerprint) -> str:
 def cache_entries(caches: list[Any]) -> Iterator[CacheEntry]:
     """Yield each entry of each of these caches."""
     for cache in caches:
-        if type(cache) is CACHED_FUNCTION:
-            name = getattr(cache, "__qualname__", "")
-            results = cached_results(cache)
-        else:
-            name = type(cache).__qualname__
-            results = filled_properties(cache)
-        for arguments, result in results.items():
-            # Python 3.13 and older wrap the arguments in a list of their own that caches its hash.
-            if isinstance(arguments, list):
-                arguments = tuple(arguments)
-            yield CacheEntry(name, arguments, result)
+        yield from _entries_of(cache)
+
+
+def _entries_of(cache: Any) -> Iterator[CacheEntry]:
+    """Yield the results of a cached function, or the filled cached properties of an object."""
+    if type(cache) is CACHED_FUNCTION:
+        name = getattr(cache, "__qualname__", "")
+        results = cached_results(cache)
+    else:
+        name = type(cache).__qualname__
+        results = filled_properties(cache)
+    for arguments, result in results.items():
+        # Python 3.13 and older keep the arguments in a subclass of list that also holds their hash.
+        # Only the arguments belong in the entry.
+        if isinstance(arguments, list):
+            arguments = tuple(arguments)
+        yield CacheEntry(name, arguments, result)

@@ -18,63 +18,62 @@ from pytest_claims.trials.changes.shallow_copies import is_data_frame, name_of_k
 from pytest_claims.trials.changes.value_snapshot import Addition
 
 
-class Side(NamedTuple):
-    """One side of a check: what its code does, and the strings among its arguments.
+class SideUses(NamedTuple):
+    """What the experiment on one side of a check does with keys, attributes and containers.
 
-    `uses` lists keys and attributes that the code names:
-    - `mentioned`: anywhere
-    - `optional`: as in `get("full")`
-    - `stored`: as in `cache["data"] = ...`
-
-    It also lists holders, by what the code does with them:
-    - `filled`: as in `cache[path] = ...`
-    - `listed`: as in `for name in OPTIONS`
-    - `passed_as_keywords`: as in `Model(**OPTIONS)`
+    `uses` is read from its code. `argument_strings` are the strings among its arguments, by which
+    it may pick an entry, as `trial(f, model="new")` does.
     """
 
     uses: ContainerUses
     argument_strings: Collection[str]
 
-    def names(self, name: object) -> bool:
+    def mentions(self, name: object) -> bool:
         """Say whether this key or attribute occurs in the side's arguments or in its code."""
         return name in self.argument_strings or name in self.uses.mentioned
 
 
 def is_seen_by_earlier_side(
-    addition: Addition, variable_name: str, earlier: Side, later: Side
+    addition: Addition, variable_name: str, earlier: SideUses, later: SideUses
 ) -> bool:
-    """Say whether the earlier side evidently reads what has been added within a variable."""
+    """Say whether the earlier side evidently reads what has been added within a variable.
+
+    Say that `OPTIONS` has gained the key "full". The first of these rules that applies decides:
+
+    1. No, if the earlier side adds such keys itself, as with `OPTIONS[name] = ...`.
+    2. Yes, if it is sure to see the key, as with `OPTIONS.get("full")` or `f(**OPTIONS)`.
+    3. No, if only the later side asks for the key, as with `trial(f, model="full")`.
+    4. Yes, if the earlier side mentions "full", or goes through all of `OPTIONS`. Otherwise no.
+    """
     name = name_of_key(addition.key)
     holders = [variable_name, *map(name_of_key, addition.route)]  # the outermost first
     container_name = holders[-1]
     if _is_filled_by(earlier, addition, holders):
         return False
-    # `get("full")` and `f(**OPTIONS)` are sure to see the key. So they count even if the later
-    # side has "full" as an argument, which may be a mere label.
     if name in earlier.uses.optional or container_name in earlier.uses.passed_as_keywords:
         return True
-    # A registry has gained the entry that the later side picks, as with `trial(f, model="new")`.
     if _is_selected_by_later_side(name, earlier, later):
         return False
+    # A DataFrame is taken to be read whole, as it is by `model.fit(frame)`.
     is_read_whole = is_data_frame(addition.container) or container_name in earlier.uses.listed
     return is_read_whole or name in earlier.uses.mentioned
 
 
-def _is_filled_by(side: Side, addition: Addition, holders: list[object]) -> bool:
+def _is_filled_by(side: SideUses, addition: Addition, holders: list[object]) -> bool:
     """Say whether a side's own code makes this addition, as it would fill a cache."""
     name = name_of_key(addition.key)
     class_member = getattr(type(addition.container), str(name), None)
     if isinstance(class_member, cached_property):  # it adds its attribute on first use
         return True
-    return name in side.uses.stored or not side.uses.filled.isdisjoint(holders)
+    assigns_this_name = name in side.uses.stored  # as in `cache["data"] = ...`
+    fills_a_holder = any(holder in side.uses.filled for holder in holders)  # `cache[path] = ...`
+    return assigns_this_name or fills_a_holder
 
 
-def _is_selected_by_later_side(name: object, earlier: Side, later: Side) -> bool:
-    """Say whether only the later side asks for this name, in its arguments or in its code.
-
-    If the name is an argument of the later side, only the arguments are compared. The two sides
-    may share their code, and its mention of the name would then not tell them apart.
-    """
+def _is_selected_by_later_side(name: object, earlier: SideUses, later: SideUses) -> bool:
+    """Say whether the later side asks for this name, and the earlier side does not."""
     if name in later.argument_strings:
+        # `trial(f, model="old")` and `trial(f, model="new")` share the code of `f`, which may
+        # mention "new". So only their arguments tell them apart.
         return name not in earlier.argument_strings
-    return later.names(name) and not earlier.names(name)
+    return later.mentions(name) and not earlier.mentions(name)

@@ -72,8 +72,13 @@ class ContainerUses:
         """Note all the uses in one function's source."""
         for definition in _definitions_of(function):
             self._note_tree(definition, function)
-        # `def load(path, cache={})` may fill its default value. A snapshot has all of a
-        # function's defaults under the one name DEFAULTS, and not under "cache".
+        self._note_filled_defaults(function)
+
+    def _note_filled_defaults(self, function: FunctionType) -> None:
+        """Add DEFAULTS to `filled` if a function fills a default, as `load(path, cache={})` may.
+
+        A snapshot knows all of a function's defaults by that one name, and not as "cache".
+        """
         if self.filled.intersection(_parameters_with_defaults(function)):
             self.filled.add(DEFAULTS)
 
@@ -91,9 +96,9 @@ class ContainerUses:
     def _note_node(self, node: ast.AST, function: FunctionType) -> None:
         """Note the use that one node of a function's syntax tree makes, if it makes any."""
         match node:
-            case ast.Constant(value=str(text)):
+            case ast.Constant(value=str(text)):  # "text"
                 self.mentioned.add(text)
-            case ast.Attribute(attr=name, ctx=ast.Load()):
+            case ast.Attribute(attr=name, ctx=ast.Load()):  # x.name
                 self.mentioned.add(name)
             case ast.Attribute(attr=name, value=owner, ctx=ast.Store()):  # owner.name = ...
                 self._note_attribute_store(owner, name, function)
@@ -103,13 +108,13 @@ class ContainerUses:
                 left=ast.Constant(value=str(name)),
                 ops=[ast.In() | ast.NotIn()],
                 comparators=[where],
-            ):
+            ):  # "name" in where
                 self._note_membership_test(name, where, function)
             case ast.If(test=condition):
                 self.tested.update(map(_holder, ast.walk(condition)))
-            case ast.For(iter=container) | ast.comprehension(iter=container):
+            case ast.For(iter=container) | ast.comprehension(iter=container):  # for x in container
                 self.listed.add(_holder(container))
-            case ast.Dict():
+            case ast.Dict():  # {**container}
                 self.listed.update(map(_holder, _unpacked_into(node)))
             case ast.keyword(arg=None, value=container):  # f(**container)
                 self.passed_as_keywords.add(_holder(container))
@@ -146,7 +151,7 @@ class ContainerUses:
                 self.listed.add(_holder(container))
 
     def _note_function_call(self, name: str, arguments: list[ast.expr]) -> None:
-        """Note what a call of a built-in function does with its first argument."""
+        """Note the use that `getattr`, `hasattr`, `setattr` or a built-in such as `len` makes."""
         match name, arguments:
             case "getattr" | "hasattr", [_, ast.Constant(value=str(attribute)), *_]:
                 self.optional.add(attribute)
@@ -156,14 +161,14 @@ class ContainerUses:
                 self.listed.add(_holder(container))
 
     def _note_store(self, container: ast.expr, key: ast.expr) -> None:
-        """Note an assignment to `container[key]`, in `stored` or else in `filled`.
+        """Note an assignment to `container[key]`.
 
-        A key that is written out as a string is stored. Any other key fills the container's holder.
-        `cache[a][b] = ...` counts as filling `cache`, since `cache[a]` has no holder.
+        `cache["data"] = ...` adds "data" to `stored`. `cache[path] = ...` adds "cache" to `filled`.
         """
         if isinstance(key, ast.Constant) and isinstance(key.value, str):
             self.stored.add(key.value)
             return
+        # In `cache[a][b] = ...` the container `cache[a]` has no holder, so go outwards to `cache`.
         while isinstance(container, ast.Subscript) and _holder(container) == _NO_HOLDER:
             container = container.value
         self.filled.add(_holder(container))

@@ -47,7 +47,9 @@ class PathSnapshot:
 
     def __init__(self, path: str) -> None:
         """`path` is absolute, and need not exist."""
+        # If this count is still the same later, this worker has not written to the files.
         self._worker_bytes_then = _bytes_written_by_worker()
+        # This lists the files lazily. `note_remaining_files` goes on where `first_files` ends.
         self._remaining_files = _files_at(path)
         first_files = islice(self._remaining_files, _MAX_FILES_READ)
         self._first_versions = _versions_of(first_files, read_content=True)
@@ -58,13 +60,16 @@ class PathSnapshot:
         return self._first_versions == other._first_versions
 
     def note_remaining_files(self) -> None:
-        """Note the size and time of each file that the constructor has not read."""
+        """Note the size and time of the files that the constructor has left, up to MAX_FILES."""
         files = islice(self._remaining_files, MAX_FILES)
         self._versions |= _versions_of(files, read_content=False)
         self._remaining_files = iter(())  # lets go of a folder that is still being listed
 
     def changed_files(self) -> list[str]:
-        """List the files that are gone, or that now hold something else."""
+        """List the files that are gone, or that now hold something else.
+
+        An xdist worker that has written nothing since the snapshot ignores a change in place.
+        """
         is_worker_idle = self._has_worker_written_nothing(_bytes_written_by_worker())
         changed = []
         for file, then in self._versions.items():
@@ -74,7 +79,10 @@ class PathSnapshot:
         return changed
 
     def files_changed_in(self, later: "PathSnapshot") -> list[str]:
-        """List the files that hold something else in a later snapshot of the same path."""
+        """List the files that are in both snapshots of a path, and hold something else in `later`.
+
+        An xdist worker that has written nothing in between ignores a change in place.
+        """
         is_worker_idle = self._has_worker_written_nothing(later._worker_bytes_then)
         changed = []
         for file, then in self._versions.items():
@@ -95,7 +103,9 @@ class PathSnapshot:
 
         `worker_bytes_later` is a later answer of `_bytes_written_by_worker`.
         """
-        return worker_bytes_later is not None and worker_bytes_later == self._worker_bytes_then
+        if worker_bytes_later is None:  # this is no worker, or the system does not count bytes
+            return False
+        return worker_bytes_later == self._worker_bytes_then
 
 
 def _is_changed(then: _FileVersion, now: _FileVersion, *, is_worker_idle: bool) -> bool:

@@ -40,6 +40,8 @@ class ChangeGuard:
     ) -> None:
         """Refuse the experiments of one check if something that one of them reads has changed.
 
+        Each is searched for changes since its call of `trial`, and then each pair for changes
+        between their two calls. If there are none, their snapshots are marked as having passed.
         `globals_left_by_trials` has the dotted names of the globals that trials have changed.
         """
         made_by_trials = {*globals_left_by_trials, *self._files_written_by_trials}
@@ -48,7 +50,7 @@ class ChangeGuard:
             _refuse_changes_since(call, ignored=made_by_trials)
         for earlier, later in combinations(calls, 2):
             _refuse_changes_between(earlier, later, ignored=made_by_trials)
-        # What changes after a check that has passed is not held against the end of the section.
+        # The experiments now run as they were written, so the author may go on to change things.
         for call in calls:
             call.snapshot.has_passed_a_check = True
 
@@ -110,16 +112,14 @@ def _not_ignored(changes: Iterable[str], ignored: set[str]) -> set[str]:
 
 
 def _snapshots_still_compared(experiments: Iterable[Experiment]) -> set[Snapshot]:
-    """Return the snapshots for which a change that is made now could be refused later.
-
-    Those are the snapshots of each section of code that is still running. The snapshots of these
-    experiments count too if a script has made them, since two sides from one script are compared
-    with each other even if their sections differ.
-    """
+    """Return the snapshots for which a change that is made now could be refused later."""
     snapshots = set()
+    # Two sides from one script are compared with each other even after their sections have ended.
     for experiment in experiments:
         if experiment.snapshot is not None and experiment.snapshot.section.is_in_script:
             snapshots.add(experiment.snapshot)
+    # Any other snapshot is compared only while its section runs. Every member of a section is a
+    # `Snapshot`, and `isinstance` only tells the type checker so.
     for section in sections_in_progress():
         snapshots.update(member for member in section.snapshots if isinstance(member, Snapshot))
     return snapshots

@@ -47,9 +47,13 @@ class CodeSection:
         self.is_open = True
         self.snapshots: WeakSet[SectionMember] = WeakSet()
 
-    def end(self, *, changes_count: bool = True) -> None:
-        """End the section. With `changes_count`, a later check refuses what has changed by now."""
-        if self.is_open and changes_count:
+    def end(self, *, note_changes: bool = True) -> None:
+        """End the section.
+
+        With `note_changes`, each snapshot first notes what has changed, for a later check to
+        refuse. Without it, the changes within the section are allowed.
+        """
+        if self.is_open and note_changes:
             for snapshot in list(self.snapshots):
                 snapshot.note_final_changes()
         self.is_open = False
@@ -78,7 +82,7 @@ def section_of_caller() -> CodeSection:
     That is the innermost import under way, or else the running claim or fixture, or else the
     script. An import's section is made here on first use, and is arranged to end with the import.
     """
-    _end_unreported_imports()
+    _end_unreported_imports()  # brings `_import_sections` up to date
     frame = _innermost_import_frame()
     if frame is None:
         return running_section.get() or _script_section
@@ -89,8 +93,11 @@ def section_of_caller() -> CodeSection:
     return _import_sections[frame]
 
 
-def code_of_caller() -> list[CodeType]:
-    """List the code of the user's calls that are under way, up to the claim or the module."""
+def code_of_callers() -> list[CodeType]:
+    """List the code objects of the user's functions on the stack, the innermost first.
+
+    The list ends with the claim's function, or with the module that is being imported.
+    """
     codes = []
     for frame in _frame_and_callers(sys._getframe()):
         package = str(frame.f_globals.get("__name__")).partition(".")[0]
@@ -103,17 +110,19 @@ def code_of_caller() -> list[CodeType]:
 
 def sections_in_progress() -> list[CodeSection]:
     """List the sections of the claim, the fixture and the imports whose code is running now."""
-    _end_unreported_imports()
+    _end_unreported_imports()  # brings `_import_sections` up to date
     sections = [running_section.get(), *_import_sections.values()]
-    if isinstance(_script_section, ClaimSection):  # see `continue_script_in_claim`
+    # After a script has opened a claim, the script's section is that claim's. A notebook's later
+    # cell may not find it in `running_section`.
+    if isinstance(_script_section, ClaimSection):
         sections.append(_script_section)
     return [section for section in sections if section is not None]
 
 
-def end_finished_imports(*, changes_count: bool = True) -> None:
+def end_finished_imports(*, note_changes: bool = True) -> None:
     """End the section of each import whose frame is no longer on the stack of any thread.
 
-    `changes_count` is passed on to `CodeSection.end`.
+    `note_changes` is passed on to `CodeSection.end`.
     """
     if not _import_sections:
         return
@@ -121,13 +130,14 @@ def end_finished_imports(*, changes_count: bool = True) -> None:
     for innermost in sys._current_frames().values():
         running_frames.update(_frame_and_callers(innermost))
     for frame in _import_sections.keys() - running_frames:
-        _import_sections.pop(frame).end(changes_count=changes_count)
+        _import_sections.pop(frame).end(note_changes=note_changes)
 
 
 def end_script() -> None:
-    """End all the sections of a script or a notebook so far, as it opens a Session or a claim.
+    """End every open section, as a script or a notebook opens a Session or a claim.
 
-    The script itself goes on, in a new section.
+    That includes an import under way, since the script may be a module that is being imported.
+    Afterwards the only section is a new one, in which the script goes on.
     """
     global _script_section
     for section in [_script_section, *sections_in_progress()]:
@@ -139,13 +149,15 @@ def end_script() -> None:
 
 
 def continue_script_in_claim() -> None:
-    """Put the rest of a script in the section of the claim that a Session has just opened.
+    """Make the section of the claim that a Session has just opened the script's section too.
 
-    `running_section` is not enough, since a notebook may run each cell in a context of its own.
+    A notebook may run each cell in a context of its own, where `running_section` is not set.
     """
     global _script_section
-    _script_section = running_section.get() or _script_section
-    _script_section.is_in_script = True
+    claim_section = running_section.get()
+    if claim_section is not None:
+        _script_section = claim_section
+    _script_section.is_in_script = True  # it is a script's code, so no fixture patches anything
 
 
 @contextmanager
@@ -156,7 +168,7 @@ def in_fixture() -> Iterator[None]:
     try:
         yield
     finally:
-        section.end(changes_count=False)
+        section.end(note_changes=False)
         # If the fixture has opened a claim of a Session, that claim's section has to stay running.
         if running_section.get() is section:
             running_section.reset(token)
@@ -167,7 +179,7 @@ def _end_unreported_imports() -> None:
 
     Their changes can't count, since a deliberate patch may have followed the import already.
     """
-    end_finished_imports(changes_count=False)
+    end_finished_imports(note_changes=False)
 
 
 def _frame_and_callers(frame: FrameType | None) -> Iterator[FrameType]:

@@ -39,15 +39,27 @@ class ShallowCopy(NamedTuple):
 
     @property
     def is_empty_collection(self) -> bool:
-        """Whether the object was a list or a set with nothing in it."""
-        return self.summary in ([list, 0], [set, 0])
+        """Whether the object was a list or a set with nothing in it.
+
+        An empty dict need not count, since filling it only adds keys, which is no change.
+        """
+        return self.summary in (_sized_summary(list, 0), _sized_summary(set, 0))
+
+
+def _sized_summary(kind: type, length: int) -> list[object]:
+    """Return the summary of a list, a tuple or a set. With the length, a new item is a change."""
+    return [kind, length]
 
 
 class AttributeKey(NamedTuple):
-    """The key under which an attribute is kept among the parts of a ShallowCopy."""
+    """The key under which an attribute is kept among the parts of a ShallowCopy.
+
+    A named tuple equals a plain tuple with the same items. `marker` is an arbitrary second item,
+    so that `AttributeKey("lr")` is not mistaken for a dict's key `("lr",)`.
+    """
 
     name: str
-    marker: type = property  # never read: it keeps this from equalling a dict's key `("name",)`
+    marker: type = property
 
 
 class ShallowCopier:
@@ -80,6 +92,7 @@ class ShallowCopier:
         A path is also listed in `paths`, and the project's function or class in `code`.
         """
         kind = type(value)
+        # A set with items has no order. It is left to `_copy_instance`, whose fingerprint sorts it.
         if kind in (list, tuple, dict) or (kind is set and not value):
             return self._copy_container(value)
         if kind is CodeType:
@@ -101,23 +114,18 @@ class ShallowCopier:
         return self._copy_instance(value)
 
     def _copy_container(self, value: Any) -> ShallowCopy:
-        """Copy a plain dict, list or tuple, or an empty set."""
+        """Copy a plain dict by its keys, or a list, a tuple or an empty set by its indices."""
         kind = type(value)
         if kind is dict:
             return ShallowCopy(value, summary=dict, parts=self._first_parts(value.items()))
-        # The length is in the summary, so that a new item is a change, and so that
-        # `is_empty_collection` can tell a cache that is yet to be filled.
-        return ShallowCopy(value, [kind, len(value)], self._first_parts(enumerate(value)))
+        summary = _sized_summary(kind, len(value))
+        return ShallowCopy(value, summary, self._first_parts(enumerate(value)))
 
     def _copy_instance(self, value: Any) -> ShallowCopy | None:
-        """Copy an ordinary object, or return None for a compiled one or one of this plugin's.
-
-        A dict's subclass is copied by its items, and a DataFrame by its columns. Another object is
-        copied by its attributes if those are all its state, and otherwise as pickle would read it.
-        """
+        """Copy an ordinary object in the way that suits its kind. Return None if it is skipped."""
         kind = type(value)
         package = kind.__module__.partition(".")[0]
-        if package == "pytest_claims":
+        if package == "pytest_claims":  # this plugin's own objects are not watched for changes
             return None
         if issubclass(kind, dict):
             parts = self._first_parts(dict.items(value)) | self._attributes_of(value)
@@ -129,7 +137,11 @@ class ShallowCopier:
         if _has_only_attributes(value):
             attributes = self._attributes_of(value)
             return ShallowCopy(value, "object", attributes, is_library_object=not is_project_class)
-        if is_project_class or package in _READABLE_LIBRARIES or hasattr(value, "__dict__"):
+        # The rest have state outside their attributes, which is read as pickle would read it.
+        is_readable = (
+            is_project_class or package in _READABLE_LIBRARIES or hasattr(value, "__dict__")
+        )
+        if is_readable:
             return self._copy_by_fingerprint(value)
         return None  # a compiled object, such as a tokenizer, may change with each use
 
@@ -149,7 +161,10 @@ class ShallowCopier:
         return ShallowCopy(value, [description.summary, len(parts)], parts)
 
     def _copy_class(self, kind: type) -> ShallowCopy | None:
-        """Copy what the project has put in a class. A library's unpatched class is not copied."""
+        """List a class in `code`, and with `copies_code` copy what the project has put in it.
+
+        A library's class that the project has not patched is neither listed nor copied.
+        """
         members = self._members_of(kind)
         if not members and not self._is_project(str(kind.__module__)):
             return None
@@ -159,17 +174,17 @@ class ShallowCopier:
         return ShallowCopy(kind, ["class", kind.__qualname__], members)
 
     def _copy_function(self, function: Any) -> ShallowCopy | None:
-        """List a function, or an object that wraps one, in `code`, and copy what may change in it.
+        """List a function, or an object that wraps one, in `code`, and with `copies_code` copy it.
 
-        A library's own function is neither listed nor copied. Of a library's wrapper around another
-        function, the only part is that function.
+        A library's own function is neither listed nor copied.
         """
-        # These two may differ: a library's decorator gives its wrapper, which is the library's
-        # code, the `__module__` of the project's function that it wraps.
-        is_project_name = self._is_project(str(function.__module__))
-        is_project_code = is_project_function(function, self._is_project)
-        # A library's function that can't be imported, as a closure, may hold the project's values.
-        if importable_name(function) and not (is_project_name or is_project_code):
+        # A library's decorator gives its wrapper the `__module__` of the function that it wraps.
+        # So a function may name a module of the project, and yet have a library's code.
+        names_project_module = self._is_project(str(function.__module__))
+        has_project_code = is_project_function(function, self._is_project)
+        is_from_library = not (names_project_module or has_project_code)
+        # Only one that can be imported is skipped, since a closure may hold the project's values.
+        if importable_name(function) and is_from_library:
             return None
         self.code.append(function)
         if not self._copies_code:
@@ -177,7 +192,8 @@ class ShallowCopier:
 
         if type(function) is CACHED_FUNCTION:  # what `functools.cache` makes
             return self._copy_cache(function)
-        if not is_project_code and hasattr(function, "__wrapped__"):
+        is_library_wrapper = not has_project_code and hasattr(function, "__wrapped__")
+        if is_library_wrapper:
             return ShallowCopy(function, "wrapper", {"wrapped": function.__wrapped__})
         return ShallowCopy(function, "function", _parts_of_function(function))
 

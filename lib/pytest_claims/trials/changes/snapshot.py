@@ -24,13 +24,13 @@ from types import FunctionType
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
-from pytest_claims.trials.changes.additions import Side, is_seen_by_earlier_side
+from pytest_claims.trials.changes.additions import SideUses, is_seen_by_earlier_side
 from pytest_claims.trials.changes.container_uses import ContainerUses, holders_filled_directly
 from pytest_claims.trials.changes.path_snapshot import PathSnapshot
 from pytest_claims.trials.changes.sections import (
     ClaimSection,
     CodeSection,
-    code_of_caller,
+    code_of_callers,
     section_of_caller,
     sections_in_progress,
 )
@@ -140,25 +140,25 @@ class Snapshot:
         self.has_passed_a_check = False
         self._is_in_claim = isinstance(section, ClaimSection)
         self._is_project = _choose_is_project(section)
-        self._calling_code = code_of_caller()  # the user's functions that are calling `trial`
+        self._calling_code = code_of_callers()  # the user's functions that are calling `trial`
         self._final_changes: list[str] = []  # as noted at the end of the section
 
         fn_and_arguments = [fn, *arguments]
-        # This only searches the call: for functions and classes (`code`), `paths` and `strings`.
-        call = ValueSnapshot(
+        # This is never compared. It only finds the call's `code`, `paths` and `strings`.
+        found = ValueSnapshot(
             fn_and_arguments, self._is_project, _ARGUMENT_LIMITS, copies_code=False
         )
-        self._argument_strings = set(call.strings())
+        self._argument_strings = set(found.strings())
         self._is_command = isinstance(fn, Launcher)  # whether another program does the work
 
-        self._variables, self._functions = self._follow_code(call.code)
+        self._variables, self._functions = self._follow_code(found.code)
         self._undefined_names = _undefined_names_in(self._functions)
         # The variables and attributes that the experiment fills itself, and that so may change.
         self._cache_names = _names_filled_by(self._functions)
 
         # A change to a given path always counts. A change to a file that is only named, or to one
         # of the objects, counts only if it comes between the two sides of a check.
-        self._given_paths = self._snapshot_paths([*call.paths, *_paths_among_defaults(call.code)])
+        self._given_paths = self._snapshot_paths([*found.paths, *_paths_among_defaults(found.code)])
         self.all_paths = self._given_paths | self._snapshot_paths(self._files_named())
         self._objects = self._snapshot_objects(fn_and_arguments)
         self._environment = process_settings.variables()
@@ -173,24 +173,32 @@ class Snapshot:
         return snapshot
 
     def changes(self) -> list[str]:
-        """Name what has changed by now, or by the end of its section if that is over."""
+        """Name the variables, files and environment variables that have changed since `trial`.
+
+        While the section runs, they are compared with the present. Once it has ended, the answer is
+        what `note_final_changes` found then.
+        """
         if self.section not in sections_in_progress():
             return self._final_changes
         changes = []
         for snapshot in self._variables.values():
-            changes += self._name_change(snapshot.variable, snapshot.differences_now)
+            changes += self._label_if_changed(snapshot.variable, snapshot.differences_now)
         for path_snapshot in self._given_paths.values():
             changes += path_snapshot.changed_files()
         return changes + self._changes_in_environment() + self._changes_behind_later_helpers()
 
     def note_final_changes(self) -> None:
-        """Remember what has changed as its section ends, for a check that comes later."""
+        """Remember what has changed as the section ends, for a check that comes later.
+
+        This makes the same comparisons as `changes`. All of a section's snapshots make them at this
+        moment, so they share the answers through the section's cache.
+        """
         if self.has_passed_a_check:
-            return
+            return  # the experiment has run as it was written, so later changes were meant
         section_cache = self._section_cache()
         for snapshot in self._variables.values():
             compare = partial(section_cache.differences_at_end, snapshot)
-            self._final_changes += self._name_change(snapshot.variable, compare)
+            self._final_changes += self._label_if_changed(snapshot.variable, compare)
         for path_snapshot in self._given_paths.values():
             self._final_changes += section_cache.files_changed_at_end(path_snapshot)
         self._final_changes += self._changes_in_environment() + self._changes_behind_later_helpers()
@@ -215,41 +223,48 @@ class Snapshot:
 
         A later check then does not take what those trials did for a change by the author.
         """
-        if not (self.section.is_open or self.section.is_in_script):
-            return  # the changes were noted for good as the section ended
+        # Two sides from one script are compared even after their sections have ended.
+        is_still_compared = self.section.is_open or self.section.is_in_script
+        if not is_still_compared:
+            return
         for identity, old in self._variables.items():
             self._variables[identity] = VariableSnapshot(old.variable, self._is_project)
         for identity, old in self._objects.items():
             self._objects[identity] = VariableSnapshot(old.variable, self._is_project, QUICK)
 
     @cached_property
-    def _side(self) -> Side:
+    def _side(self) -> SideUses:
         """This experiment as a side of a check: how it uses dicts and lists, and its strings.
 
         This parses the source of its functions, which is slow, and so waits until it is needed.
         """
-        return Side(ContainerUses(self._functions), self._argument_strings)
+        return SideUses(ContainerUses(self._functions), self._argument_strings)
 
-    def _name_change(self, variable: Variable, compare: _Compare) -> list[str]:
-        """Return a list with the place at which a variable has changed, or an empty list."""
+    def _label_if_changed(self, variable: Variable, compare: _Compare) -> list[str]:
+        """Return a list such as ["models.OPTIONS (at 'lr')"] if a variable has changed, or else [].
+
+        `compare` compares the variable's snapshot with its later value.
+        """
         changed_at = self._compare_ignoring_caches(compare).changed_at
         return [] if changed_at is None else [variable.label_at(changed_at)]
 
     def _compare_ignoring_caches(self, compare: _Compare) -> Differences:
         """Return the differences that `compare` finds, apart from the filling of caches."""
+        # The caches that the bytecode shows are known already, and mostly suffice.
         differences = compare(self._cache_names)
         if differences.changed_at is None:
             return differences
-        # The change may lie in a cache that only the source shows. Reading that is slow.
+        # Parsing the source is slow, but it may show that the change only filled another cache.
         return compare(self._cache_names | self._cache_names_in_source())
 
     def _cache_names_in_source(self) -> frozenset[str]:
         """Name what the experiment fills on first use, as in `if not WORDS: WORDS.extend(...)`."""
         lazily_filled = self._side.uses.lazily_filled
-        # If the code that calls `trial` appends to such a list too, the author is changing it.
+        # If the code that calls `trial` also appends to WORDS, that is a change by the author.
+        filled_by_author: set[str] = set()
         for code in self._calling_code:
-            lazily_filled -= holders_filled_directly(code)
-        return frozenset(lazily_filled)
+            filled_by_author |= holders_filled_directly(code)
+        return frozenset(lazily_filled - filled_by_author)
 
     def _section_cache(self) -> _SectionCache:
         """Return what this snapshot shares with the others of its section."""
@@ -262,32 +277,41 @@ class Snapshot:
 
         `code` has functions and classes. A variable may hold more of them, which are followed too.
         """
-        functions: set[FunctionType] = set()
+        functions: set[FunctionType] = set()  # `_globals_of_unseen_functions` adds to this
         waiting: list[Variable] = []
         for function_or_class in code:
             waiting += variables_within(function_or_class, self._is_project)
-        waiting += self._visit_functions(code, functions)
+        waiting += self._globals_of_unseen_functions(code, functions)
 
         snapshots = {}
         while waiting:
             variable = waiting.pop()
-            if variable.identity not in snapshots and variable.get() is not UNSET:
-                snapshot = self._snapshot_variable(variable)
-                snapshots[variable.identity] = snapshot
-                waiting += self._visit_functions(snapshot.then.code, functions)
+            if variable.identity in snapshots:
+                continue
+            if variable.get() is UNSET:  # it has no value yet, so there is nothing to copy
+                continue
+            snapshot = self._snapshot_variable(variable)
+            snapshots[variable.identity] = snapshot
+            waiting += self._globals_of_unseen_functions(snapshot.then.code, functions)
         return snapshots, functions
 
     def _snapshot_variable(self, variable: Variable) -> VariableSnapshot:
         """Copy one variable, or share the copy of an earlier call of `trial` in the section."""
         if self._is_in_claim:
-            # Sharing rests on a quick comparison, which may miss a change until the section ends.
-            # A claim's check comes before that end, so a claim always makes a copy of its own.
+            # A shared copy may be out of date in a way that shows only when the section ends. That
+            # is too late for a claim, whose checks come before its end.
             return VariableSnapshot(variable, self._is_project)
         return self._section_cache().variables.snapshot_of(variable, self._is_project)
 
-    def _visit_functions(self, code: list[Any], seen: set[FunctionType]) -> list[Variable]:
-        """Add the project's functions in `code` to `seen`. List the globals that new ones read."""
-        # During an import, to import another module early could change what that module finds.
+    def _globals_of_unseen_functions(
+        self, code: list[Any], seen: set[FunctionType]
+    ) -> list[Variable]:
+        """List the globals that the project's functions in `code` read.
+
+        Functions that are in `seen` are skipped, and the others are added to it.
+        """
+        # To follow an `import` within a function, its module has to be imported now. Only a claim
+        # does that. Elsewhere the author's file may be half run, and the module would see it so.
         may_import = self._is_in_claim
         variables: list[Variable] = []
         for function in code:
@@ -310,15 +334,19 @@ class Snapshot:
         return {path: self._snapshot_path(path) for path in absolute_paths}
 
     def _snapshot_path(self, path: str) -> PathSnapshot:
-        """Note the files at a path. Outside a claim, reuse a snapshot that seems to hold."""
+        """Return a snapshot of the files at a path.
+
+        Listing a large folder is slow. So if the first few files are as in the section's latest
+        snapshot of the path, that one is returned.
+        """
         snapshot = PathSnapshot(path)  # This reads only the first few files.
-        if self._is_in_claim:
+        if self._is_in_claim:  # a claim shares nothing, as in `_snapshot_variable`
             snapshot.note_remaining_files()
             return snapshot
         latest_by_path = self._section_cache().latest_by_path
         latest = latest_by_path.get(path)
         if latest is not None and snapshot.has_same_first_files(latest):
-            return latest  # Listing the rest of a large folder is slow.
+            return latest
         snapshot.note_remaining_files()
         latest_by_path[path] = snapshot
         return snapshot
@@ -389,10 +417,12 @@ class Snapshot:
         changes = []
         for name in process_settings.changes(self._environment, later):
             is_new = name not in self._environment
-            if is_new and not new_names_count:
-                continue
-            # The code of a command is out of sight, so any variable counts that is not new.
-            if self._mentions_environment_variable(name) or (self._is_command and not is_new):
+            if is_new:
+                counts = new_names_count and self._mentions_environment_variable(name)
+            else:
+                # The code of a command is out of sight, so it may read any variable.
+                counts = self._mentions_environment_variable(name) or self._is_command
+            if counts:
                 changes.append(f"${name}")
         return changes
 
@@ -440,19 +470,24 @@ class Snapshot:
                 seen_variables.add(variable.identity)
                 now = ValueSnapshot(variable.get(), self._is_project, QUICK)
                 snapshots[variable] = now
-                waiting += self._visit_functions(now.code, seen_functions)
+                waiting += self._globals_of_unseen_functions(now.code, seen_functions)
         return snapshots
 
 
 def _differs_from_value_at_trial(
-    variable: Variable, now: ValueSnapshot, undefined: _UndefinedNames
+    variable: Variable, now: ValueSnapshot, module: _UndefinedNames
 ) -> bool:
-    """Say whether a global has been set to something else since `undefined` copied its module."""
-    if variable.identity.owner_id != id(undefined.namespace):
+    """Say whether a global has been set to something else since the call of `trial`.
+
+    `now` is a copy of its present value. `module` has one module's namespace as it was at the call.
+    """
+    if variable.identity.owner_id != id(module.namespace):
         return False  # another module's, whose old value is not known
-    old_value = undefined.namespace_then.get(variable.identity.name)
-    if old_value is None or old_value is now.value:
-        return False  # it had no value then, or it has not been set again
+    old_value = module.namespace_then.get(variable.identity.name)
+    if old_value is None:
+        return False  # it was undefined or None, so this is its first real value
+    if old_value is now.value:
+        return False  # it has not been set again
     then = now.snapshot_alike(old_value)
     return then.differences_in(now).changed_at is not None
 

@@ -116,7 +116,7 @@ class ValueSnapshot:
         return self._copy_by_id.get(id(part))
 
     def was_empty(self, part: Any) -> bool:
-        """Say whether a part of the value was what a cache starts as: None, False or empty."""
+        """Say whether a part was None, False, or an empty list or set, as an unfilled cache is."""
         if part is None or part is False:
             return True
         copy = self.copy_of(part)
@@ -189,7 +189,10 @@ class _SnapshotComparison:
         self.additions: list[Addition] = []  # those that `find_change` has come across
 
     def find_change(self) -> Route | None:
-        """Return the route to the first pair of objects that differ, or None if no pair does."""
+        """Return the route to the first pair of objects that differ, or None if no pair does.
+
+        The additions that it passes on the way there are collected in `additions`.
+        """
         seen = set()
         while self._waiting_pairs:
             pair = self._waiting_pairs.pop()
@@ -246,33 +249,36 @@ class _SnapshotComparison:
         A cached function's new results are left out, and so is all within a library's private
         attributes, since the author has not added those.
         """
-        if len(new.parts) == len(old.parts) or old.is_cache or pair.is_private_to_library:
+        if old.is_cache or pair.is_private_to_library:
             return
+        if len(new.parts) == len(old.parts):
+            return  # a short cut: `_keys_differ` has found no part lost, so none is new
         for key in new.parts:
             if key not in old.parts and not _is_private_to_library(old, key):
                 self.additions.append(Addition(new.value, pair.route, key))
 
     def _queue_parts(self, pair: _Pair, old: ShallowCopy, new: ShallowCopy) -> None:
-        """Queue the pairs of parts that the two copies have under the same key."""
+        """Queue the pairs of parts that both copies have under one key, and that need comparing."""
         for key, old_part in old.parts.items():
             if key not in new.parts:
-                continue
+                continue  # a result that a cached function has dropped
             new_part = new.parts[key]
             if old_part is new_part and type(old_part) in ATOMIC_TYPES:
                 continue  # a short cut: the very same atom can't have changed
-            if self._is_free_to_fill(old, key):
+            if self._was_unfilled_cache(old, key):
                 continue
             is_private = pair.is_private_to_library or _is_private_to_library(old, key)
             self._waiting_pairs.append(_Pair(old_part, new_part, (*pair.route, key), is_private))
 
-    def _is_free_to_fill(self, owner: ShallowCopy, key: Any) -> bool:
-        """Say whether `key` names an empty attribute that the experiment or a library may fill."""
+    def _was_unfilled_cache(self, owner: ShallowCopy, key: Any) -> bool:
+        """Say whether `key` names an attribute that serves as a cache, and that was still empty."""
         if type(key) is not AttributeKey:
             return False
-        is_filled_by_experiment = key.name in self._cache_names
-        may_be_filled_by_library = self._is_lenient and _is_private_to_library(owner, key)
-        may_be_filled = is_filled_by_experiment or may_be_filled_by_library
-        return may_be_filled and self._earlier.was_empty(owner.parts[key])
+        is_cache_of_experiment = key.name in self._cache_names
+        is_cache_of_library = self._is_lenient and _is_private_to_library(owner, key)
+        if not (is_cache_of_experiment or is_cache_of_library):
+            return False
+        return self._earlier.was_empty(owner.parts[key])
 
 
 def _is_private_to_library(copy: ShallowCopy, key: Any) -> bool:

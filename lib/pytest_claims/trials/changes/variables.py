@@ -122,22 +122,26 @@ def without_place(label: str) -> str:
     return label.partition(" (at ")[0]
 
 
-def variables_within(code: Any, is_project: Callable[[str], bool]) -> Iterator[Variable]:
+def variables_within(
+    function_or_class: Any, is_project: Callable[[str], bool]
+) -> Iterator[Variable]:
     """Yield what can change within a function or a class that `trial` is given.
 
-    A function of the project gives a variable for each name in its closure, and one for all its
-    defaults. A class or any other callable is one variable, whose content may change.
-
-    The global under which `code` was defined is not yielded. The experiment holds the object
-    itself, so it is not affected if that name is given to something else.
+    The global under which it was defined is not yielded. The experiment holds the object itself,
+    so it is not affected if that name is given to something else.
     """
-    name = getattr(code, "__qualname__", type(code).__name__)
-    if not is_project_function(code, is_project):
-        yield Variable.of_object(code, label=name)
-        return
-    yield from _closure_variables(code)
-    identity = VariableId(id(code), DEFAULTS)
-    yield Variable(identity, label=f"a default of {name}", get=partial(defaults_of, code))
+    name = getattr(function_or_class, "__qualname__", type(function_or_class).__name__)
+    if is_project_function(function_or_class, is_project):
+        yield from _closure_variables(function_or_class)
+        yield _defaults_as_variable(function_or_class, name)
+    else:  # a class or any other callable is one variable, whose content may change
+        yield Variable.of_object(function_or_class, label=name)
+
+
+def _defaults_as_variable(function: FunctionType, name: str) -> Variable:
+    """Make one variable of all the default values of the function with this name."""
+    identity = VariableId(id(function), DEFAULTS)
+    return Variable(identity, label=f"a default of {name}", get=partial(defaults_of, function))
 
 
 def _closure_variables(function: FunctionType) -> Iterator[Variable]:

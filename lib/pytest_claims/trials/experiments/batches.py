@@ -28,7 +28,12 @@ class PartOfBatch:
 
 
 def split_batch(value: Any, seeds: tuple[int, ...]) -> list[Any]:
-    """Return one result for each seed of a batch, or raise ClaimError if the count is wrong."""
+    """Return one result for each seed of a batch, or raise ClaimError if the count is wrong.
+
+    `value` is read as the first of these that fits: a dict whose keys are the seeds, named fields
+    that each have an entry for every seed, or a sequence. Named fields give a dict for each seed
+    if `value` is a dict, and otherwise a `PartOfBatch`.
+    """
     if isinstance(value, Mapping) and value.keys() == set(seeds):
         return [value[seed] for seed in seeds]
     fields = fields_of(value)
@@ -55,7 +60,7 @@ def _with_properties(
     """Make a `PartOfBatch` for each seed, from its row of fields and the properties of `value`."""
     properties = _BatchProperties(value, seeds)
     return [
-        PartOfBatch(type(value), row, properties.getters(position, apart_from=row))
+        PartOfBatch(type(value), row, properties.getters(position, field_names=row))
         for position, row in enumerate(rows)
     ]
 
@@ -71,12 +76,17 @@ class _BatchProperties:
         self._seeds = seeds
         self._entries_by_name: dict[str, list[Any]] = {}
         self._names: list[str] = []
-        if dataclasses.is_dataclass(value) or isinstance(value, tuple):  # and not a DataFrame
+        # Only a dataclass or a named tuple has properties that are the author's own: those of a
+        # DataFrame are pandas'. An attribute that `__post_init__` has set is treated as one too.
+        if dataclasses.is_dataclass(value) or isinstance(value, tuple):
             self._names = [*property_names(type(value)), *attribute_names(value)]
 
-    def getters(self, position: int, apart_from: Container[str]) -> Getters:
-        """Return, by name, a function that gives each property for the seed at this position."""
-        names = [name for name in self._names if name not in apart_from]
+    def getters(self, position: int, field_names: Container[str]) -> Getters:
+        """Return, by name, a function that gives each property for the seed at this position.
+
+        Those in `field_names` are left out, since the seed already has them as fields.
+        """
+        names = [name for name in self._names if name not in field_names]
         return {name: partial(self._entry, name, position) for name in names}
 
     def _entry(self, name: str, position: int) -> Any:
