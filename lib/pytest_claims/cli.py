@@ -264,7 +264,10 @@ def _run_fill(arguments: argparse.Namespace) -> int:
 
 
 def _describe_change(old_text: str, new_text: str) -> str:
-    """Show how a marker's text changes: as "old" -> "new", or as a diff if it has several lines."""
+    """Show how a marker's text changes, as a text to append to the line that names the marker.
+
+    That is a space and "old" -> "new". A text of several lines gets a diff, on lines of its own.
+    """
     if "\n" not in old_text and "\n" not in new_text:
         return f' "{old_text}" -> "{new_text}"'
     diff = list(unified_diff(old_text.splitlines(), new_text.splitlines(), lineterm="", n=0))

@@ -43,9 +43,10 @@ class NotFinite(ClaimError):
     """
 
     def __init__(self, message: str, value: float, seed: int = 0) -> None:
+        """`value` is the NaN or the infinity. `seed` means nothing until `on_seed` has given it."""
         super().__init__(message)
-        self.value = value  # the NaN or the infinity
-        self.seed = seed  # read only from the copy that `on_seed` makes
+        self.value = value
+        self.seed = seed
 
     @property
     def advice(self) -> str:

@@ -59,26 +59,32 @@ def _sides_in_per_cent(question: Question, check: Check) -> Iterator[tuple[BaseQ
 def _sides_with_means(
     question: Question, check: Check
 ) -> Iterator[tuple[BaseQuantity, float | None]]:
-    """Pair each side with its mean. In `usually(a > b)`, the sides that have units are a and b."""
-    comparison = question.sides[0].comparison
-    if check.condition and comparison:
+    """Pair each side with its mean. For `usually(a > b)`, pair a and b with theirs instead."""
+    comparison = question.sides[0].comparison  # the `a > b`, if the first side is a condition
+    if check.condition and comparison:  # only a check of `usually` has a `condition`
         return zip(comparison.parts, check.condition.means, strict=False)
-    means = check.means or (check.mean,)  # a check with one side has only `mean`
+    # A check with one side has no `means`, and its `mean` stands in. A side for which the check has
+    # no mean is left out.
+    means = check.means or (check.mean,)
     return zip(question.sides, means, strict=False)
 
 
 def _is_a_ratio(side: BaseQuantity) -> bool:
-    """Tell whether the side is a ratio such as `a / b`, which may rightly be far above 1.
+    """Tell whether the side is a ratio such as `a / b`, which may rightly be far above 1."""
+    formulas = list(_formulas_in(side))
+    # A 100 anywhere in the arithmetic, as in `100 * a / b`, suggests that it is in per cent.
+    if any(_has_the_number_100(formula) for formula in formulas):
+        return False
+    return any(_divides_by_a_quantity(formula) for formula in formulas)
 
-    `100 * a / b` does not count, since that is in per cent already.
-    """
-    divides_by_a_quantity = False
-    for formula in _formulas_in(side):
-        if any(constant_value(part) == 100 for part in formula.parts):
-            return False
-        if formula.symbol == "/" and formula.parts[1].inputs:
-            divides_by_a_quantity = True
-    return divides_by_a_quantity
+
+def _has_the_number_100(formula: Formula) -> bool:
+    return any(constant_value(part) == 100 for part in formula.parts)
+
+
+def _divides_by_a_quantity(formula: Formula) -> bool:
+    """Tell whether the formula is a division by something that varies: `a / b`, but not `a / 2`."""
+    return formula.symbol == "/" and bool(formula.parts[1].inputs)
 
 
 def _formulas_in(quantity: BaseQuantity) -> Iterator[Formula]:

@@ -109,14 +109,16 @@ class Question:
 
     @cached_property
     def examples(self) -> ExampleList | None:
-        """The list that the experiments sample from, if any. Seeds are then indices into it.
+        """The list of examples that the check reads, if it has one. Seeds are then indices into it.
 
-        Raises ClaimError if they sample from different lists, or mix examples with `SEEDS(n)`.
+        It is None for a check on seeds, and for a check on summaries, in which each task may have a
+        list of its own. Raises ClaimError if the experiments sample from different lists, or mix
+        examples with `SEEDS(n)`.
         """
         if self.summaries:
-            return None  # each task has a list of its own
+            return None
         lists = [experiment.examples for experiment in self.experiments]
-        examples = common_example_list(lists, "This check")
+        examples = common_example_list(lists, "This check")  # the words that open its error
         has_batches = any(experiment.batch_size for experiment in self.experiments)
         if examples is not None and has_batches:
             raise ClaimError("A check reads either examples or batches of SEEDS, and not both.")
@@ -134,7 +136,11 @@ class Question:
 
     @property
     def is_by_seed(self) -> bool:
-        """Whether each side has a value on each seed or example, and so can be read one by one."""
+        """Whether the check can be read one seed, or one example, at a time.
+
+        Recorded runs can't, since they are read all at once. Nor can a summary such as F1, which
+        has no value on a single seed. A mean across tasks that run on seeds does have one.
+        """
         return not self.is_recorded and all(summary.is_by_seed for summary in self.summaries)
 
     @property
@@ -153,6 +159,8 @@ class Question:
         if self.seeds:
             return self.seeds
         if self.examples is None:
-            return block_seeds(block, self.max_seeds or 0)
+            budget = self.max_seeds or 0  # a question that has no budget reads no seeds
+            return block_seeds(block, budget)
         # A share needs one yes or no from each group, so `usually` reads one example of each.
-        return self.examples.indices(block, self.max_seeds, only_one=self.verb == "usually")
+        one_of_each_group = self.verb == "usually"
+        return self.examples.indices(block, max_groups=self.max_seeds, only_one=one_of_each_group)

@@ -46,7 +46,9 @@ def on_margin(question: Question, largest: float, conclusion: Conclusion) -> lis
     if conclusion.verdict != "supported" or is_a_factor:
         return []
     tolerance = _tolerance(question)
-    if not 0 < _DOUBTFUL_MARGIN_FACTOR * largest < tolerance:
+    has_scale = largest > 0  # values that are all 0 show nothing of their unit
+    is_far_beyond_values = tolerance > _DOUBTFUL_MARGIN_FACTOR * largest
+    if not (has_scale and is_far_beyond_values):
         return []
     return [
         f"The margin, {tolerance:g}, is far beyond the values, which never exceed {largest:.3g} in "
@@ -63,5 +65,6 @@ def _tolerance(question: Question) -> float:
     if math.isfinite(low) and math.isfinite(high):
         # The region reaches `within` to each side of 0, or of the figure that is to be reproduced.
         return (high - low) / 2
-    # The region is (by, inf) or (-inf, -by).
-    return min(-low, high)
+    if math.isfinite(low):
+        return -low  # `greater` has the region (by, inf)
+    return high  # `less` has the region (-inf, -by)

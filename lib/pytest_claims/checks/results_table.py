@@ -76,7 +76,8 @@ class TableRequest:
     ) -> "TableRequest":
         """Return the table with one more column, whose `cells` are given by row number.
 
-        The new column gets the `best` of the column before it.
+        This adds the column of `overall=`, for which all other columns must have the same `best`.
+        The new column gets that `best` too.
         """
         columns = distinct_names([*self.columns, name], "columns")
         new_column = len(self.columns)
@@ -92,16 +93,11 @@ class TableRequest:
         `key` is the table's record key, and `decided` has the answer to each of `questions`.
         """
         cells: list[list[Cell | None]] = [[None] * len(self.columns) for _ in self.rows]
-        is_paired = True  # whether all tests for bold compared values in pairs
         for column, best in enumerate(self.best):
             measured = self._measured_by_row(column, decided)
-            samples = [cell.sample for cell in measured.values() if cell.sample]
-            bold = _bold_cells(samples, best, self.level)
+            bold = _bold_cells(_samples_of(measured), best, self.level)
             for row, is_bold in zip(measured, bold, strict=True):
                 cells[row][column] = _cell(measured[row].check, is_bold)
-            are_all_paired = _are_all_paired(samples)
-            if best and not are_all_paired:  # a column without `best` has no tests
-                is_paired = False
         return TableEntry(
             key=key,
             label=label,
@@ -109,9 +105,18 @@ class TableRequest:
             columns=self.columns,
             best=self.best,
             level=self.level,
-            paired=is_paired,
+            paired=self._are_tests_paired(decided),
             cells=cells,
         )
+
+    def _are_tests_paired(self, decided: Mapping[CellPosition, DecidedCheck]) -> bool:
+        """Tell whether all the tests for bold compare values in pairs."""
+        tested_columns = [column for column, best in enumerate(self.best) if best]
+        for column in tested_columns:
+            samples = _samples_of(self._measured_by_row(column, decided))
+            if not _are_all_paired(samples):
+                return False
+        return True
 
     def _measured_by_row(
         self, column: int, decided: Mapping[CellPosition, DecidedCheck]
@@ -119,6 +124,12 @@ class TableRequest:
         """Pick the measurements of one column, by row number. A missing cell has none."""
         rows = range(len(self.rows))
         return {row: decided[row, column] for row in rows if (row, column) in decided}
+
+
+def _samples_of(measured: dict[int, DecidedCheck]) -> list[CheckSample]:
+    """List the sample of each measured cell of a column, from the top down."""
+    # A measurement of one quantity always has a sample, so the `if` only narrows the type.
+    return [cell.sample for cell in measured.values() if cell.sample]
 
 
 def _are_all_paired(samples: list[CheckSample]) -> bool:
@@ -242,8 +253,9 @@ def _bold_cells(samples: list[CheckSample], best: BestDirection | None, level: f
 
 def _negated(sample: CheckSample) -> CheckSample:
     """Flip the sign of a sample, so that the lowest becomes the highest."""
-    # Only a sample that is no plain mean, such as a metric's, has an estimate of its own.
-    estimate = None if sample.estimate is None else Estimate(0.0) - sample.estimate
+    estimate = sample.estimate  # a metric's sample has one, and that of a plain mean has None
+    if estimate is not None:
+        estimate = Estimate(0.0) - estimate  # `Estimate` has subtraction, but no unary minus
     return sample._replace(values=-sample.values, estimate=estimate)
 
 
@@ -252,6 +264,7 @@ def _cell(check: Check, is_bold: bool) -> Cell:
     count, noun = check.observations  # such as (30, "seed")
     # A summary is one number, which has no standard deviation. Its standard error stands in.
     spread = check.basis.error if check.basis and check.is_summary else check.sd
+    # A `Check` may have None for its mean or its spread, but a `Cell` needs numbers, and takes 0.
     return Cell(
         key=check.key,
         mean=check.mean or 0.0,

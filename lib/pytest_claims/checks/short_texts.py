@@ -17,7 +17,11 @@ _KEPT_AT_END = 30
 
 
 def short_texts(sides: Sequence[BaseQuantity]) -> list[str]:
-    """Return a text for each side, shortened in up to three steps, and only as far as is needed."""
+    """Return a text for each side, shortened only as far as is needed.
+
+    First a recorded column shrinks to its name. If a text is still long, the calls lose the
+    arguments that they have in common. Last, a very long text loses its middle.
+    """
     texts = [_with_bare_columns_if_long(side) for side in sides]
     if all(len(text) <= _SHORT for text in texts):
         return texts
@@ -43,9 +47,10 @@ def _with_bare_columns_if_long(side: BaseQuantity) -> str:
 
 
 def _experiments_shown(sides: Sequence[BaseQuantity], texts: list[str]) -> list[Experiment]:
-    """List the experiments of the sides, except those that a summary's text leaves out.
+    """List the experiments that a reader sees in `texts`, and so must be able to tell apart.
 
-    The text of a summary across many tasks shows only the first task's experiment.
+    Those are all the experiments of an ordinary side. But the text of a summary across many tasks
+    shows only the first task's experiment.
     """
     all_texts = " ".join(texts)
     experiments = []

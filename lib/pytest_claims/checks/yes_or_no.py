@@ -39,9 +39,10 @@ class SideValues(NamedTuple):
     are_conditions
         Whether each side that is no plain number gave `True` or `False`.
     operands
-        How many operands went into each observation: 1 for `a`, and 2 for `a - b`.
+        The number of operands that went into each observation: 1 for `a`, and 2 for `a - b`.
     are_operands_zero_or_one
-        Whether those operands were themselves all 0 or 1.
+        Whether those operands were themselves all 0 or 1. A caller that has only the sides' values
+        leaves it True, so that those values alone decide.
     """
 
     sides: Sequence[Values]
@@ -58,8 +59,10 @@ def are_zero_or_one(*samples: Values) -> bool:
 def exact_question(question: Question, read: SideValues) -> Question | None:
     """Return the question set up for an exact rule, or None if the values are no yes or no.
 
-    The new question has `is_yes_or_no` and the `bounds` of the values. Raises ClaimError if the
-    values are `True` or `False`, and the margin alone would settle the verdict.
+    The new question has `is_yes_or_no` and the `bounds` of the values. `True` and `False` always
+    count as a yes or no, and the numbers 0 and 1 count if the author's keywords suit that.
+
+    Raises ClaimError if the values are `True` or `False`, and the margin alone settles the verdict.
     """
     if question.verb in ("usually", "reproduces"):
         return None  # their rules are the same whatever the values
@@ -68,22 +71,28 @@ def exact_question(question: Question, read: SideValues) -> Question | None:
         return None
     if read.are_conditions:
         _refuse_margin_beyond_reach(question, bounds)
-        return replace(question, bounds=bounds, seeds_before_support=None, is_yes_or_no=True)
-    if not _question_fits_bounds(question, bounds):
+        seeds_before_support = None  # no other value can turn up, so support need not wait
+    elif _keywords_suit_yes_or_no(question, bounds):
+        seeds_before_support = _seeds_before_support_of_numbers(question, read)
+    else:
         return None
-    seeds_before_support = _seeds_before_support_of_numbers(question, read)
     return replace(
         question, bounds=bounds, seeds_before_support=seeds_before_support, is_yes_or_no=True
     )
 
 
 def _seeds_before_support_of_numbers(question: Question, read: SideValues) -> int | None:
-    """Return how many seeds support must wait for, in case a number other than 0 or 1 turns up.
+    """Return the seeds before support for numbers that have looked like a yes or no so far.
 
-    Only values that come from a single operand wait. Any others get None.
+    A single score that is compared with a plain number waits, in case a value such as 2 turns up.
+    A comparison of several scores, such as ours against a baseline's, gets None and does not wait.
     """
-    if read.operands != 1 or question.seeds_before_support is None:
+    if read.operands != 1:
         return None
+    if question.seeds_before_support is None:
+        return None  # the question had no wait to begin with, as with one look
+    # The question's own wait was set for the t rule, and may be longer, as it is on examples. A yes
+    # or no waits no longer than an ordinary mean does.
     return min(question.seeds_before_support, SEEDS_BEFORE_SUPPORT)
 
 
@@ -103,24 +112,35 @@ def _bounds_if_yes_or_no(question: Question, read: SideValues) -> Interval | Non
 
 def _is_lone_side_yes_or_no(read: SideValues, values: Values) -> bool:
     """Tell whether the `values` of a check's only varying side are yes or no: 0, 1, or also -1."""
-    # A side that is computed from several scores, as `a - b` is, may be 0 on many seeds without
-    # being a yes or no.
-    has_scores = not (read.are_conditions or read.are_operands_zero_or_one)
-    if read.operands > 1 and has_scores:
+    is_computed = read.operands > 1  # as `a - b` is
+    comes_from_yes_or_no = read.are_conditions or read.are_operands_zero_or_one
+    if is_computed and not comes_from_yes_or_no:
+        # The difference of two accuracies may be 0 on many seeds, and 0.03 on the next.
         return False
     return are_zero_or_one(np.abs(values))  # -1 is a loss, beside a win or a tie
 
 
 def _bounds_against_constant(question: Question, read: SideValues, values: Values) -> Interval:
-    """Return the bounds of the first side less any second, where only one side has `values`."""
-    # `constant` is the side that is a plain number, or 0 if the check has only one side.
-    constant = sum(constant_value(side) or 0.0 for side in question.sides)
-    is_share = read.are_conditions or _cannot_be_negative(question, read, values, constant)
-    lowest = 0.0 if is_share else -1.0  # the varying side lies between this and 1
+    """Return the bounds of the first side less any second, where only one side has `values`.
+
+    That side lies between 0 and 1, or between -1 and 1 if it could be negative.
+    """
+    constant = _constant_side(question)
+    is_never_negative = read.are_conditions or _cannot_be_negative(question, read, values, constant)
+    lowest = 0.0 if is_never_negative else -1.0
     is_first_side_varying = bool(question.sides[0].inputs)
     if is_first_side_varying:
         return lowest - constant, 1 - constant
     return constant - 1, constant - lowest
+
+
+def _constant_side(question: Question) -> float:
+    """Return the value of the side that is a plain number, or 0 if there is no such side."""
+    for side in question.sides:
+        constant = constant_value(side)  # None for the side that varies
+        if constant:
+            return constant
+    return 0.0
 
 
 def _cannot_be_negative(
@@ -130,8 +150,8 @@ def _cannot_be_negative(
     is_computed = read.operands != 1  # as a difference is, which can be -1
     if is_computed or values.min() < 0:
         return False
-    # A judge's win, tie or loss can be -1 too, even if there has been no loss so far. An author who
-    # compares with 0 or less expects that, since no share could lie below 0.
+    # No -1 has turned up so far, but a judge's score of 1, 0 or -1 may still give one. The check
+    # itself is the clue: nobody tests a share against 0 or less, so an author who does expects -1.
     return all(threshold > 0 for threshold in _thresholds(question, constant))
 
 
@@ -145,16 +165,18 @@ def _thresholds(question: Question, constant: float) -> list[float]:
     return [constant + sign * end for end in question.region if math.isfinite(end)]
 
 
-def _question_fits_bounds(question: Question, bounds: Interval) -> bool:
-    """Tell whether the author's margin and `bounds=` suit values that stay within `bounds`.
+def _keywords_suit_yes_or_no(question: Question, bounds_of_yes_or_no: Interval) -> bool:
+    """Tell whether the author's margin and `bounds=` make sense for a yes or no.
 
-    A wider margin, or other bounds, show that the author expects other numbers too.
+    Keywords such as `by=5` or `bounds=(0, 10)` show that the author expects other numbers too.
     """
-    lowest, highest = bounds
-    has_boundary_in_reach = any(lowest < end < highest for end in question.region)
-    if question.verb != "measure" and not has_boundary_in_reach:
+    lowest, highest = bounds_of_yes_or_no
+    has_margin = question.verb != "measure"
+    is_margin_in_reach = any(lowest < end < highest for end in question.region)
+    if has_margin and not is_margin_in_reach:
         return False
-    return question.bounds is None or bool(np.allclose(question.bounds, bounds))
+    authors_bounds = question.bounds
+    return authors_bounds is None or bool(np.allclose(authors_bounds, bounds_of_yes_or_no))
 
 
 def _refuse_margin_beyond_reach(question: Question, bounds: Interval) -> None:

@@ -107,13 +107,13 @@ class ColumnCells:
         """Give a cell as a user would expect it in Python, as in a function given to `.where`.
 
         Text stays as it is. Otherwise "3" gives 3, "0.5" gives 0.5, "true" gives True, and a
-        missing cell such as "n/a" gives None.
+        missing cell such as "n/a" gives None. The exceptions are "none", a code such as "007" and a
+        percentage such as "10%". They stay strings, since a user compares them as they are written.
         """
         cell = self.raw[row]
         if not isinstance(cell, str):
             is_nan = cell != cell  # only NaN differs from itself
             return None if is_nan else cell
-        # A user compares settings such as "none", "007" and "10%" as they are written.
         if self.is_text[row] or cell.lower() == "none" or _CODE_OR_PER_CENT.fullmatch(cell):
             return cell
         return _typed_as_written(cell, float(self.numbers[row]))
@@ -131,21 +131,28 @@ class ColumnCells:
             return None
         # Python would read the label "1_000" as a number.
         has_underscore = any(type(cell) is str and "_" in cell for cell in self.raw)
-        if has_underscore or self.decimal != ".":
+        if has_underscore:
+            return None
+        # Where the decimal sign is a comma, "1.000" may mean a thousand, which Python reads as 1.
+        if self.decimal != ".":
             return None
         return numbers
 
     @cached_property
     def _number_of_cell(self) -> dict[Any, float | None]:
-        """Map each distinct cell to its number, to NaN if it is missing, or to None for text."""
+        """Map each distinct cell to its number, to NaN if it is missing, or to None for text.
+
+        Each cell is first read by itself. A few, such as "25%" and "none", are then taken as text
+        after all, if the rest of the column shows that they are names.
+        """
         number_of_cell = {cell: parse_number(cell, self.decimal) for cell in set(self.raw)}
         has_text = None in number_of_cell.values()
         # Beside texts such as "mean", the cell "25%" names a quartile and is not the number 0.25.
         if has_text:
             for label in _QUARTILE_LABELS & number_of_cell.keys():
                 number_of_cell[label] = None
-        for label in _words_that_are_labels(number_of_cell):
-            number_of_cell[label] = None
+        for word in _special_words_used_as_text(number_of_cell):
+            number_of_cell[word] = None
         return number_of_cell
 
 
@@ -159,18 +166,22 @@ def _typed_as_written(cell: str, number: float) -> bool | int | float | None:
     return int(cell) if is_whole else number
 
 
-def _words_that_are_labels(number_of_cell: dict[Any, float | None]) -> set[str]:
-    """Pick the words such as "none" and "true" that this column uses as ordinary text.
+def _special_words_used_as_text(number_of_cell: dict[Any, float | None]) -> set[str]:
+    """Pick the special words, such as "none" and "true", that are ordinary text in this column.
 
-    `number_of_cell` maps each of the column's cells to its number, or to None for text.
+    `number_of_cell` maps each of the column's cells to its number, or to None for text. The other
+    cells of the column decide:
+
+    - Beside "batch" and "layer", "none" is text, since it names a setting as they do.
+    - Beside a number, "none" is missing and "true" is 1.
+    - With no other cells, only "none" may be text.
     """
     words = {cell for cell in number_of_cell if _is_special_word(cell)}
     other_cells = [cell for cell in number_of_cell if cell is not None and cell not in words]
     if not other_cells:
-        return _labels_among_only_special_words(words)
-    if all(number_of_cell[cell] is None for cell in other_cells):
-        return words  # beside only text, such as "batch" and "layer", they name settings too
-    return set()  # beside a number, "none" is missing and "true" is 1
+        return _spellings_of_none_as_a_setting(words)
+    are_others_text = all(number_of_cell[cell] is None for cell in other_cells)
+    return words if are_others_text else set()
 
 
 def _is_special_word(cell: Any) -> bool:
@@ -178,10 +189,13 @@ def _is_special_word(cell: Any) -> bool:
     return isinstance(cell, str) and cell.lower() in _SPECIAL_WORDS
 
 
-def _labels_among_only_special_words(words: set[str]) -> set[str]:
-    """Pick "none" as text, unless it is a gap in a column of true and false."""
+def _spellings_of_none_as_a_setting(words: set[str]) -> set[str]:
+    """Pick "none", in any letter case, from a column that holds only these special words.
+
+    Unlike "n/a", it is a usual name for a setting, as in a column `norm` that is always "none".
+    """
     if any(word.lower() in _TRUTH_WORDS for word in words):
-        return set()
+        return set()  # among "true" and "false", it is a missing answer and no setting
     return {word for word in words if word.lower() == "none"}
 
 
@@ -196,8 +210,10 @@ def parse_number(cell: Any, decimal: str = ".") -> float | None:
     word = str(cell).lower()
     if word in _MISSING_WORDS:
         return math.nan
+    if word in _TRUTH_WORDS:  # the cell may be a bool or a string
+        return _TRUTH_WORDS[word]
     if word[:1].isalpha() and not word.startswith("inf"):
-        return _TRUTH_WORDS.get(word)  # any word but "true" and "false" is text
+        return None  # infinity is the only number that starts with a letter
     if not isinstance(cell, str):
         return _float_or_none(cell)
     return _parse_digits(cell, decimal)
@@ -209,7 +225,7 @@ def _parse_digits(cell: str, decimal: str) -> float | None:
         return None
     # MLflow writes -1 as '-1, so that a spreadsheet does not take it for a formula.
     if cell.startswith("'-"):
-        cell = cell.lower().removeprefix("'")
+        cell = cell.removeprefix("'").lower()  # "'-Inf" becomes "-inf"
     if cell.endswith("%"):
         return _parse_per_cent(cell, decimal)
     if decimal != "." and "." in cell:  # the dot may set off thousands, as in "1.000"
@@ -220,7 +236,7 @@ def _parse_digits(cell: str, decimal: str) -> float | None:
 def _parse_per_cent(cell: str, decimal: str) -> float | None:
     """Read "91.2%" as 0.912. Give None if no number stands before the sign."""
     if cell.endswith("%%"):
-        return None
+        return None  # or else `parse_number` would take off the second sign, and divide twice
     number = parse_number(cell.removesuffix("%").strip(), decimal)
     if number is None or math.isnan(number):
         return None

@@ -71,7 +71,8 @@ def may_name_a_run(column: str) -> bool:
 def is_seed_or_id(column: str) -> bool:
     """Tell whether a column is named as a seed or an id, which no two runs should share.
 
-    A name or a version is neither, since all the runs of a method may share it.
+    Unlike `may_name_a_run`, this does not take `name` or `version`, since all the runs of a method
+    may share those.
     """
     return bool(_SEED_OR_ID.fullmatch(column))
 
@@ -85,10 +86,13 @@ def each_row_is_a_run(frame: LoadedFrame, rows: Array) -> bool:
 
 
 def run_columns(frame: LoadedFrame, named: Collection[str]) -> list[str]:
-    """List the columns that tell runs apart: those `named` by the user, and any that seem to."""
+    """List the columns that tell runs apart: those `named` by the user, and any that seem to.
+
+    A column such as `split` seems to only if it has no text. A numbered split is a run, but the
+    splits "train" and "val" are parts of one.
+    """
     columns = []
     for name, cells in frame.columns.items():
-        # A numbered split is a run, but the splits "train" and "val" are parts of one.
         is_part_of_a_run = "split" in name.lower() and bool(cells.texts)
         if name in named or (may_name_a_run(name) and not is_part_of_a_run):
             columns.append(name)

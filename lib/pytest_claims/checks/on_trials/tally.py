@@ -64,10 +64,15 @@ class Tally:
         )
 
     def fitted_question(self) -> Question:
-        """Return the question, set up for an exact rule or for skew as the values so far need."""
+        """Return the question, fitted to the values that have been added so far.
+
+        Values that are yes or no get an exact rule. For any others, the question says whether the
+        interval must allow for skew.
+        """
         question = self._question
         side_values = self.side_values
-        # An ignored seed that happens to give 0 or 1 must not pass for a unanimous yes or no.
+        # An experiment that ignores its seed may give 1 every time. That is a single run, which an
+        # exact rule would count as many independent wins.
         seems_to_ignore_seed = identical.is_one_run(question, self.observations)
         if not seems_to_ignore_seed:
             exact = exact_question(question, side_values)  # None unless the values are yes or no
@@ -76,10 +81,14 @@ class Tally:
         return replace(question, allows_for_skew=self._needs_skew_allowance(side_values))
 
     def _needs_skew_allowance(self, side_values: SideValues) -> bool:
-        """Tell whether the interval should be widened, in case the values are skewed."""
+        """Tell whether the interval should be widened, in case the values are skewed.
+
+        It should if a side is constant, or if the values have a long tail against the claim.
+        """
         # The skews of two varying sides tend to cancel in their difference, but against a constant
         # side they don't.
         if any(is_constant(side, self.rounding) for side in side_values.sides):
             return True
-        # Otherwise it takes a long tail that points at a boundary of the region.
+        # For the claim "above 0", such a tail is a few very low values. A sample that has met too
+        # few of them looks better than it should.
         return leans_out_of(self._question.region, self.values)

@@ -59,6 +59,11 @@ class TrialChecks:
         Runs the further trials that its figures need.
     """
 
+    # `begin_verb` sets these three anew for each call of a verb.
+    _call_name: str
+    _producer: str
+    _verifier: Verifier
+
     def __init__(self, engine: Engine, announce: Announce) -> None:
         """`engine` runs and stores trials, and `announce` shows each seed in the progress line."""
         self._engine = engine
@@ -67,14 +72,14 @@ class TrialChecks:
         self.usage = TrialUsage()
         self.read = ResultsRead(self._key_one)
         self.for_figures = FigureTrials(engine, self._announcer, self.read, self.usage)
-        # This sets the call's name, the producer and the verifier, which each verb then renews.
-        self.begin_verb(call_name="")
+        self.begin_verb(call_name="")  # no verb has been called yet
 
     def begin_verb(self, call_name: str) -> None:
         """Start a new call of a verb, with a new producer, since the set-up may have changed.
 
-        `call_name` is made of the claim's id and its number of checks so far. Unlike the random
-        producer, it is the same in the next run.
+        `call_name` is the claim's id and its number of checks so far, as in "test_a.py::test_b#0".
+        It goes into the keys of local experiments, so that no other call shares their results. The
+        producer would not do for that, since it is random and differs in the next run.
         """
         self._call_name = call_name
         self._producer = os.urandom(8).hex()
@@ -84,11 +89,14 @@ class TrialChecks:
     def decide(self, question: Question, with_remarks: bool = True) -> DecidedCheck:
         """Answer the question from trials. An error while they are read is raised as `Aborted`.
 
+        The trials that the check reads are added to `usage` and `read`.
+
         A check that is only a part of another passes `with_remarks=False`. That leaves out the
         notes on its skew, ties and margin, which would not hold for the whole.
         """
         started = time.perf_counter()
         if question.max_seeds:
+            # Before any trial runs, refuse a budget that is too small for the verdict needed.
             refuse_undecidable(question, rule_of(question), question.max_seeds)
         sample, verification = self._verified_sample(question)
         self._note_what_was_read(question, sample)
@@ -108,9 +116,13 @@ class TrialChecks:
         )
 
     def _verified_sample(self, question: Question) -> tuple[TrialSample, Verification]:
-        """Read a sample and repeat some of its trials. Return it with what the repeat has found.
+        """Read a sample and verify it. Return the sample, and what verifying it has found.
 
-        The loop starts again, under new keys, for as long as stored results prove unusable.
+        Each pass of the loop reads a new sample, and ends in one of three ways:
+
+        - The results lack a property that the check reads. The next pass has trials that give it.
+        - A borrowed result does not hold here. The next pass computes that experiment itself.
+        - The sample is sound. It gets a last search for misleading results, and is returned.
         """
         keyed_of = self._key_all(question)
         while True:
@@ -123,20 +135,22 @@ class TrialChecks:
                     keyed_of = rekey_for_missing_properties(sample)
                     continue
                 if not verification.to_recompute:
-                    verification.notes += self._examine_values(sample, runner)
+                    verification.notes += self._look_for_misleading_results(sample, runner)
                     return sample, verification
             # A borrowed result does not hold under this claim's set-up. Start again without it.
             keyed_of = _rekey_to_recompute(keyed_of, verification.to_recompute)
 
     def _key_all(self, question: Question) -> _KeyedOf:
         """Key the question's experiments, as the set-up stands now."""
-        functions: list[Any] = []  # those that `map` and `combine` apply to the results
+        # These are the functions that `map` and `combine` apply to the results. The engine refuses
+        # a gate if one of them has been edited since the revision.
+        functions: list[Any] = []
         for side in question.sides:
             functions += side.functions
         return self._engine.key_experiments(
             question.experiments,
             self._call_name,
-            has_fixed_seeds=bool(question.seeds),
+            has_fixed_seeds=bool(question.seeds),  # if so, the run's seed block does not apply
             functions=functions,
         )
 
@@ -150,8 +164,9 @@ class TrialChecks:
     ) -> Iterator[tuple[TrialSample, Runner]]:
         """Provide an empty sample, and a runner whose processes end with the `with` block.
 
-        An error in the block is raised as `Aborted`, with what had been read by then. The trials
-        that ran are added to the claim's usage even so.
+        On entry, `read` and the progress line are told of the new sample. On exit, the runner's
+        counts are added to `usage`. An error in the block is raised as `Aborted`, with a check that
+        holds the values read by then.
         """
         sample = TrialSample(question, keyed_of, self.read.buffer, self._settings.run_id)
         runner = Runner(self._engine, sample.keyed_experiments, self._producer)
@@ -161,8 +176,8 @@ class TrialChecks:
             with runner:
                 yield sample, runner
         except BaseException as error:
-            self.usage.uses += sample.uses
-            _offer_reuse_of_answers(error, sample)
+            self.usage.uses += sample.uses  # `decide` adds only those of a finished sample
+            _add_advice_on_reuse(error, sample)
             check = _check_so_far(sample, error, self._announcer.replay_command)
             raise Aborted(check, error) from None
         finally:
@@ -199,14 +214,15 @@ class TrialChecks:
     def _borrowed_result_to_blame(
         self, sample: TrialSample, runner: Runner
     ) -> KeyedExperiment | None:
-        """After an error, find an experiment whose last result was borrowed and differs here.
+        """After an error, return the experiment whose borrowed result has caused it, or None.
 
-        A borrowed result that can't be evaluated, such as a NaN, may be due to another claim's
-        patch. It is an error of this claim only if this claim's own trial gives it too.
+        A borrowed NaN, say, may be due to another claim's patch. So each borrowed result of the
+        last seed is computed again here, and is to blame if it comes out differently.
         """
-        # A seed whose results could not be evaluated is in `seeds`, but has no observation.
-        failed_to_evaluate = len(sample.seeds) > len(sample.observations)
-        if not (failed_to_evaluate and self._settings.verify):
+        # A seed enters `seeds` when its results arrive, and gets an observation if they are usable.
+        has_unusable_result = len(sample.seeds) > len(sample.observations)
+        may_repeat_trials = self._settings.verify
+        if not has_unusable_result or not may_repeat_trials:
             return None
         seed = sample.seeds[-1]
         for keyed in sample.keyed_experiments:
@@ -216,21 +232,27 @@ class TrialChecks:
                 return keyed
         return None
 
-    def _examine_values(self, sample: TrialSample, runner: Runner) -> list[str]:
-        """Return notes on a gate whose sides always tie, and on results that are not new runs.
+    def _look_for_misleading_results(self, sample: TrialSample, runner: Runner) -> list[str]:
+        """Return the notes on a gate whose sides always tie, and then those on stored runs."""
+        # An error from here on is about the whole sample, so it must not offer a seed to replay.
+        self._announcer.replay_command = None
+        return self._notes_on_equal_revisions(sample) + self._look_for_stored_runs(sample, runner)
 
-        Raises ClaimError if an experiment serves a few stored runs again and again.
+    def _look_for_stored_runs(self, sample: TrialSample, runner: Runner) -> list[str]:
+        """Return a note on each experiment that only picks among numbers in its code or data.
+
+        Raises ClaimError if an experiment serves a few stored runs again and again. Finding that
+        out may take further trials.
         """
         question = sample.question
-        self._announcer.replay_command = None  # no single seed is to blame for an error here
-        notes = self._notes_on_equal_revisions(sample)
         if question.verb == "reproduces" or question.examples is not None:
-            return notes  # fixed seeds infer nothing, and examples are counted once each
-        provisional = conclude(question, sample.observations, is_noisy=False).check
-        return notes + stored_runs.examine(
+            return []  # fixed seeds infer nothing, and examples are counted once each
+        # A sample with a verdict gets a wider search. `is_noisy` affects only the check's notes.
+        verdict = conclude(question, sample.observations, is_noisy=False).check.verdict
+        return stored_runs.examine(
             sample,
             runner,
-            has_verdict=provisional.verdict != "inconclusive",
+            has_verdict=verdict != "inconclusive",
             may_run_slow_trials=bool(self._settings.verify),
         )
 
@@ -261,7 +283,13 @@ def _conclude_sample(
     observations = list(sample.merge_groups(sample.observations))
     check, check_sample = conclude(sample.question_as_read(), observations, is_noisy=is_noisy)
     check = sample.with_basis(check)
-    own_notes = check.notes if with_remarks else _only_note_on_noise(check, is_noisy)
+    if with_remarks:
+        own_notes = check.notes
+    elif is_noisy:
+        note_on_noise = check.notes[0]  # `conclude` puts it first
+        own_notes = [note_on_noise]
+    else:
+        own_notes = []
     check = replace(
         check,
         verified=verification.main_cause is None,
@@ -272,27 +300,22 @@ def _conclude_sample(
     return DecidedCheck(check, check_sample)
 
 
-def _only_note_on_noise(check: Check, is_noisy: bool) -> list[str]:
-    """Return a list with the check's note on noise, which `conclude` puts first, or with none."""
-    return [check.notes[0]] if is_noisy else []
-
-
 def _rekey_to_recompute(keyed_of: _KeyedOf, to_recompute: list[KeyedExperiment]) -> _KeyedOf:
     """Return `keyed_of` with new keys for `to_recompute`, under which nothing can be borrowed."""
     rekeyed = {keyed.key: without_borrowing(keyed) for keyed in to_recompute}
     return {experiment: rekeyed.get(keyed.key, keyed) for experiment, keyed in keyed_of.items()}
 
 
-def _offer_reuse_of_answers(error: BaseException, sample: TrialSample) -> None:
-    """Add a note to the error of a check on examples, on how to reuse the results so far.
+def _add_advice_on_reuse(error: BaseException, sample: TrialSample) -> None:
+    """If the check is on examples, add a note to `error` on how to reuse the results so far.
 
-    Each of those results may be the answer to a paid call of an API.
+    Each of those results may have cost a paid call of an API.
     """
     if sample.question.examples is None:
         return
     if not isinstance(error, Exception) or isinstance(error, StateError):
-        return  # Ctrl-C needs no advice, and answers that state has spoilt are not worth reusing
-    kept = sum(use.shareable for use in sample.uses)
+        return  # Ctrl-C needs no advice, and results that state has spoilt are not worth reusing
+    kept = sum(use.shareable for use in sample.uses)  # those that a later run can borrow
     if kept:
         error.add_note(
             f"The {kept:,} answers so far are kept. To go on from here without making those "

@@ -65,6 +65,9 @@ class TrialUsage:
     calls: int = 0
 
     def add_counts(self, runner: Runner) -> None:
-        """Add the repeats and the calls of a runner that has done its work."""
+        """Add a finished runner's counts to `repeated` and `calls`.
+
+        `uses` is left to the caller, which knows which of the runner's results were read.
+        """
         self.repeated += runner.repeats_started
-        self.calls += runner.examples_started
+        self.calls += runner.examples_started  # each trial on an example is one call

@@ -65,10 +65,14 @@ class RowChooser:
         return self._chosen[query, frame]
 
     def _load(self, column: ColumnQuery) -> LoadedFrame:
-        """Load the frame of a column's query, and reshape it if only that can give the column."""
+        """Load the frame of a column's query.
+
+        If it lacks the column or one of `by`, and is scikit-learn's `cv_results_`, it is reshaped.
+        """
         query = column.frame
         source = query.source
         frame = source.load(self.root) if isinstance(source, FileSource) else source
+        # `spelling` finds a column in any letter case, and gives None if the frame lacks it.
         has_all_columns = all(frame.spelling(name) for name in (column.name, *query.by))
         if has_all_columns:
             return frame
@@ -90,7 +94,9 @@ class RowChooser:
         self._note_summaries(frame, summaries, labelled)
         rows = np.setdiff1d(rows, summaries, assume_unique=True)
 
+        # The user's functions come only now, since a summary's cells could make them raise.
         rows = _rows_passing_where_tests(query, frame, rows)
+        # Doubts come last, so that the user can settle one by leaving the row out with a function.
         _refuse_labels_in_doubt(frame, rows, labelled)
         self._note_labelled_runs(frame, rows, labelled)
 

@@ -33,18 +33,23 @@ def row_summarises(
     """Tell whether a row's numbers are the statistic that its label names, of the rows `runs`.
 
     `label` is the row's cell in `label_column`, such as "Mean". At least half of the columns that
-    can be compared must fit. If none can, the row must hold nothing but its label.
+    can be compared must fit. If none can be compared, the row must hold nothing but its label.
     """
-    fits = _fit_of_each_column(frame, row, label, label_column, runs)
+    fits = _fits_of_telling_columns(frame, row, label, label_column, runs)
     if not fits:
-        return _has_only_a_label(frame, row, label_column)
+        return _has_only_a_label(frame, row, label_column)  # a row with no results is no run
+    # Not all need fit, since a row "Mean" may have another figure in some, such as a total time.
     return sum(fits) >= len(fits) / 2
 
 
-def _fit_of_each_column(
+def _fits_of_telling_columns(
     frame: LoadedFrame, row: int, label: str, label_column: str, runs: Array
 ) -> list[bool]:
-    """Tell for each column of numbers whether the row holds the label's statistic of `runs`."""
+    """Tell for each column that can show it whether `row` holds the label's statistic of `runs`.
+
+    Those are the columns in which both the row and the runs have numbers. A column that is the same
+    in all the runs is a setting, which any run would fit too, so it is used only if none varies.
+    """
     statistics = statistics_of(label)
     fits_of_varying: list[bool] = []
     fits_of_constant: list[bool] = []
@@ -57,8 +62,6 @@ def _fit_of_each_column(
             fits_of_varying.append(fits)
         else:
             fits_of_constant.append(fits)
-    # A column that is the same in all the runs is a setting, which any run would fit too. So such
-    # columns count only if no column varies.
     return fits_of_varying or fits_of_constant
 
 
@@ -92,7 +95,10 @@ def cell_is_statistic(
 
 
 def _half_last_digit(cells: ColumnCells, runs: Array) -> float:
-    """Give half a unit of the runs' last digit: 0.005 for "0.91". Whole numbers give 0."""
+    """Give how far rounding may have moved a run's number: 0.005 if the runs look like "0.91".
+
+    Runs that are all whole numbers are taken to be exact, as counts are, and give 0.
+    """
     first_cells = cells.raw[runs[:_ROWS_SEARCHED_FOR_DECIMALS]]
     decimals = max(map(_count_decimals, first_cells))
     return 0.5 * 10.0**-decimals if decimals > 0 else 0.0

@@ -16,6 +16,7 @@ import numpy as np
 
 from pytest_claims.frames.cells import Array, ColumnCells
 from pytest_claims.frames.choosing.summary_labels import (
+    SummaryFunction,
     is_surely_a_label,
     may_be_a_label,
     statistics_of,
@@ -66,11 +67,12 @@ class _Suspects:
     column
         The name of the column that holds the labels.
     rows
-        The suspects themselves. They are all among the rows that `.where` has chosen.
+        The suspects themselves. They are all among `chosen`.
     unlabelled
         All the file's rows that have no such label in this column, whether chosen or not.
     chosen
-        The rows of the whole frame that `.where` has chosen.
+        The rows of the whole frame that have the values given to `.where`. At this stage they still
+        include any summary rows.
     """
 
     frame: LoadedFrame
@@ -116,15 +118,17 @@ class _Suspects:
         yield from self._runs_that_agree_with(row, runs)
 
     def _runs_that_agree_with(self, row: int, runs: Array) -> Iterator[Array]:
-        """Yield the runs that have the same cell as `row` in one column, then in two, and so on.
+        """Yield ever smaller sets of the runs that share the settings of the suspect `row`.
 
-        A column is skipped if it rules out no run, or leaves fewer than two.
+        For a row with model "ours" and data "wine", these are the runs of "ours", and then those of
+        "ours" on "wine". The columns are taken from left to right.
         """
         alike = runs
         for name, cells in self.frame.columns.items():
             if name == self.column or cells.is_blank[row]:
                 continue
             narrower = alike[cells.raw[alike] == cells.raw[row]]
+            # A summary is of two runs or more, and a set that has not shrunk is nothing new.
             if 1 < len(narrower) < len(alike):
                 alike = narrower
                 yield alike
@@ -141,7 +145,7 @@ def judge_labelled_rows(query: FrameQuery, frame: LoadedFrame, chosen: Array) ->
 
     A row that is evidently a run, or whose label is an ordinary setting, gets no entry at all.
     """
-    by = {frame.respell(name) for name in query.by}
+    by = {frame.respell(name) for name in query.by}  # the columns that the user says name the runs
     judged = LabelledRows()
     for found in _find_suspects(query, frame, chosen):
         suspects = _without_evident_runs(found, by)
@@ -149,6 +153,8 @@ def judge_labelled_rows(query: FrameQuery, frame: LoadedFrame, chosen: Array) ->
             continue
         if not _labels_are_a_setting(suspects):
             _judge_by_numbers(suspects, judged)
+        # Even if these labels are a setting, a label in an earlier column may have shown that one
+        # of these rows is a summary.
         _doubt_lone_summary(suspects, judged)
         _enter_rows_under_last_summary(suspects, judged)
     return judged
@@ -157,20 +163,26 @@ def judge_labelled_rows(query: FrameQuery, frame: LoadedFrame, chosen: Array) ->
 def _find_suspects(query: FrameQuery, frame: LoadedFrame, chosen: Array) -> Iterator[_Suspects]:
     """Yield the chosen rows that have a summary's label, for each column and each file.
 
-    The user has vouched for the labels in `keep=`, and for the columns that `.where` names.
+    A column that `.where` names is skipped, and so is a label in `keep=`, since the user has asked
+    for those rows.
     """
     where_columns = query.where_columns(frame)
     for name, cells in frame.columns.items():
         if name in where_columns:
             continue
         labels = {text for text in cells.texts if may_be_a_label(text)} - query.keep
-        is_labelled = cells.is_among(labels)
-        labelled = chosen[is_labelled[chosen]]
-        files = frame.file_of_row[labelled]
-        for file in np.unique(files):
-            in_file = _rows_of_file(frame, file)
-            unlabelled = in_file[~is_labelled[in_file]]
-            yield _Suspects(frame, name, labelled[files == file], unlabelled, chosen)
+        is_labelled = cells.is_among(labels)  # for every row of the frame
+        suspect_rows = chosen[is_labelled[chosen]]
+        file_of_suspect = frame.file_of_row[suspect_rows]
+        for file in np.unique(file_of_suspect):
+            rows_of_file = _rows_of_file(frame, file)
+            yield _Suspects(
+                frame,
+                column=name,
+                rows=suspect_rows[file_of_suspect == file],
+                unlabelled=rows_of_file[~is_labelled[rows_of_file]],
+                chosen=chosen,
+            )
 
 
 def _rows_of_file(frame: LoadedFrame, file: int) -> Array:
@@ -188,13 +200,13 @@ def _without_evident_runs(suspects: _Suspects, by: Collection[str]) -> _Suspects
     """
     if not len(suspects.unlabelled):
         return suspects  # both signs need rows to compare with
-    # A label in the very column that names the runs outweighs a name in any other column.
-    label_replaces_name = suspects.column in by or surely_names_a_run(suspects.column)
-    if not label_replaces_name:
+    # A row with "Mean" in the column `run` stays a suspect, whatever name it has elsewhere.
+    is_label_in_run_column = suspects.column in by or surely_names_a_run(suspects.column)
+    if not is_label_in_run_column:
         suspects = suspects.without(_has_own_name(suspects, by))
-    # A label in a column of numbered seeds or ids outweighs results of 0 and 1.
-    label_replaces_id = may_name_a_run(suspects.column) and suspects.stand_among_numbers
-    if not label_replaces_id:
+    # A row with "Max" under the seeds 1 to 5 stays a suspect, even if its results are all 0 or 1.
+    is_label_among_ids = may_name_a_run(suspects.column) and suspects.stand_among_numbers
+    if not is_label_among_ids:
         suspects = suspects.without(_has_only_yes_or_no(suspects, by))
     return suspects
 
@@ -216,55 +228,64 @@ def _has_own_name(suspects: _Suspects, by: Collection[str]) -> Array:
 
 
 def _has_own_text(suspects: _Suspects, texts: ColumnCells, runs: Array) -> Array:
-    """Mark the suspects with a new text in this column. A second label such as "Mean" is none."""
-    has_own_text = np.zeros(len(suspects.rows), bool)
-    for index, row in _suspects_with_new_cell(suspects, texts, runs):
+    """Mark the suspects whose text in the column `texts` is unlike that of any run.
+
+    A text such as "Mean" does not count, since a summary may have a label in two columns.
+    """
+    has_own_text = _has_cell_unlike_runs(suspects, texts, runs)
+    for index in np.flatnonzero(has_own_text):
+        row = suspects.rows[index]
         has_own_text[index] = not may_be_a_label(str(texts.raw[row]))
     return has_own_text
 
 
 def _has_own_id(suspects: _Suspects, ids: ColumnCells, runs: Array) -> Array:
-    """Mark the suspects with a new id in this column."""
-    has_own_id = np.zeros(len(suspects.rows), bool)
-    for index, row in _suspects_with_new_cell(suspects, ids, runs):
+    """Mark the suspects that have a real id in the column `ids`, and one that no run has."""
+    has_own_id = _has_cell_unlike_runs(suspects, ids, runs)
+    for index in np.flatnonzero(has_own_id):
+        row = int(suspects.rows[index])
         label = suspects.frame[suspects.column].raw[row]
         has_own_id[index] = _is_an_id(ids, row, runs, label)
     return has_own_id
 
 
-def _suspects_with_new_cell(
-    suspects: _Suspects, cells: ColumnCells, runs: Array
-) -> Iterator[tuple[int, int]]:
-    """Yield each suspect whose cell is filled and unlike any run's, as (its index, its row).
+def _has_cell_unlike_runs(suspects: _Suspects, cells: ColumnCells, runs: Array) -> Array:
+    """Mark the suspects whose cell in this column is filled, and differs from that of every run.
 
-    Yields none unless the column gives each of the runs a different name.
+    None is marked unless the column gives each run a name of its own.
     """
     names_of_runs = cells.distinct(runs)
     names_each_run = len(names_of_runs) == len(runs) and None not in names_of_runs
     if not names_each_run:
-        return
-    for index, row in enumerate(suspects.rows.tolist()):
-        cell = cells.raw[row]
-        if cell is not None and cell not in names_of_runs:
-            yield index, row
+        return np.zeros(len(suspects.rows), bool)
+    marks = [cell is not None and cell not in names_of_runs for cell in cells.raw[suspects.rows]]
+    return np.array(marks, dtype=bool)
 
 
 def _is_an_id(ids: ColumnCells, row: int, runs: Array, label: str) -> bool:
     """Tell whether a labelled row has a real id, and not the statistic of the runs' ids.
 
-    In a spreadsheet, the formula under the results is often dragged across the ids too.
+    In a spreadsheet, the formula under the results is often dragged across the ids too. A row
+    "Total" under the ids 0 to 4 then seems to have the id 10.
     """
     number = ids.numbers[row]
     if number % 1 != 0:  # an id is a whole number
         return False
-    if row < runs[-1]:  # a summary would stand under all the runs
+    if row < runs[-1]:  # a dragged formula would stand under all the runs
         return True
+    return all(statistic(ids.numbers[runs]) != number for statistic in _statistics_for_ids(label))
+
+
+def _statistics_for_ids(label: str) -> list[SummaryFunction]:
+    """List the label's statistics that would show an id to be the result of a formula.
+
+    The number of runs is left out, unless the label contains "count" in lower case. After the ids
+    0 to 4 that number is 5, and so is the next real id.
+    """
     statistics = statistics_of(label)
-    if "count" not in label:
-        # "Total" may stand for the number of runs. But after the ids 0 to 4, that number is 5, and
-        # so is the next real id. So a match with the count shows nothing, and is not tested.
-        statistics = [statistic for statistic in statistics if statistic is not len]
-    return all(statistic(ids.numbers[runs]) != number for statistic in statistics)
+    if "count" in label:
+        return statistics
+    return [statistic for statistic in statistics if statistic is not len]
 
 
 def _has_only_yes_or_no(suspects: _Suspects, by: Collection[str]) -> Array:
@@ -297,7 +318,11 @@ def _is_yes_or_no(cells: ColumnCells, rows: Array) -> bool:
 
 
 def _labels_are_a_setting(suspects: _Suspects) -> bool:
-    """Tell whether the labels are ordinary values of their column, as in pool="mean" or "cls"."""
+    """Tell whether the labels are ordinary values of their column, as "mean" is in a column `pool`.
+
+    They are if they repeat, the column has only one or two other values, such as "cls", and the
+    labels are at least half as common as each of those is on average.
+    """
     if suspects.labels.are_all_different(suspects.rows):
         return False  # a setting repeats
     if suspects.stand_among_numbers and may_name_a_run(suspects.column):
@@ -311,7 +336,16 @@ def _labels_are_a_setting(suspects: _Suspects) -> bool:
 
 
 def _judge_by_numbers(suspects: _Suspects, judged: LabelledRows) -> None:
-    """Enter each suspect in `judged`, by whether its numbers are a statistic of other rows."""
+    """Enter each suspect in `judged`, under the first of these cases that holds for it.
+
+    1. `summaries`: its numbers are the label's statistic of other rows.
+    2. `unconfirmed`: it looks like a summary all the same. Either its label stands among numbers,
+       or it is a label such as "Mean" in a place where a summary would have it.
+    3. `runs`: no label repeats in the column, as with a task called "count".
+    4. No entry: labels that repeat among other texts are ordinary values.
+
+    Only the first `_MAX_SUSPECTS_TESTED` are judged in this way.
+    """
     labels = suspects.labels
     stand_among_numbers = suspects.stand_among_numbers
     each_stands_once = labels.are_all_different(suspects.rows)
@@ -322,17 +356,17 @@ def _judge_by_numbers(suspects: _Suspects, judged: LabelledRows) -> None:
         if suspects.summarises_some_of(row, label, suspects.unlabelled):
             judged.summaries[row] = label
         elif stand_among_numbers or (are_placed_like_summaries and is_surely_a_label(label)):
-            judged.unconfirmed[row] = label  # it looks like a summary, but its numbers don't fit
+            judged.unconfirmed[row] = label
         elif each_stands_once:
-            judged.runs[row] = label  # such as a task called "count"
-        # A label that repeats among other texts is an ordinary value, and gets no entry.
+            judged.runs[row] = label
     _doubt_untested_suspects(suspects, judged)
 
 
 def _doubt_untested_suspects(suspects: _Suspects, judged: LabelledRows) -> None:
-    """Mark the first suspect beyond the limit as unconfirmed, if the very first was a summary.
+    """Keep the suspects that were too many to test from passing for runs, if they may be summaries.
 
-    The suspects that were too many to test must then not pass for runs.
+    They may be if the first suspect of all has proved to be one. The first untested suspect is then
+    entered as unconfirmed. One such entry is enough to make the chooser stop and ask the user.
     """
     rows = suspects.rows.tolist()
     if len(rows) > _MAX_SUSPECTS_TESTED and rows[0] in judged.summaries:
