@@ -13,15 +13,16 @@ LOG = "log"  # the values are natural logarithms, and a difference is shown as a
 
 # The end of a column's name that only marks it as an identifier, as in "passage_id".
 _IDENTIFIER_SUFFIX = re.compile(r"[_ ]?(id|idx|name)$")
-# A noun whose plural just adds an "s": 3 to 21 letters or spaces that do not end in s, x or y. The
-# last class reads "a character of a word, but no digit, s, x or y".
-_REGULAR_NOUN = re.compile(r"[a-z ]{2,20}[^\W\dsxy]")
+# A noun of 3 to 21 characters: letters or spaces, and then a character of a word that is no digit.
+_SHORT_NOUN = re.compile(r"[a-z ]{2,20}[^\W\d]")
+# A report makes a plural by adding "s", which would be wrong for "class", "box" or "family".
+_IRREGULAR_ENDINGS = ("s", "x", "y")
 
 
 def common_unit(units: list[str | None]) -> str | None:
     """Return the one unit in which several values are shown, or None if their units clash.
 
-    A value without a unit takes that of the others.
+    A value without a unit takes that of the others. If none has a unit, the answer is None too.
     """
     known_units = {unit for unit in units if unit}
     return known_units.pop() if len(known_units) == 1 else None
@@ -43,11 +44,12 @@ def unit_of_sum(symbol: str, units: list[str | None]) -> str | None:
 def noun_of_group(columns: Sequence[str]) -> str:
     """Return what a report calls one group of rows, given the columns that define the groups.
 
-    The column "passage_id" gives "passage". Several columns give "group", and so does a name that
-    would read badly in a sentence.
+    The column "passage_id" gives "passage", and "dataset" gives "data set". Several columns give
+    "group". So does a name that is no short noun, or whose plural is not made by adding "s".
     """
     stem = _IDENTIFIER_SUFFIX.sub("", columns[0].lower())
     noun = stem.replace("_", " ")
-    if len(columns) == 1 and _REGULAR_NOUN.fullmatch(noun):
+    reads_well = _SHORT_NOUN.fullmatch(noun) and not noun.endswith(_IRREGULAR_ENDINGS)
+    if len(columns) == 1 and reads_well:
         return noun.replace("dataset", "data set")
     return "group"

@@ -134,7 +134,8 @@ def fit_and_keep_best(
     """Train with full-batch Adam, and validate after every `STEPS_PER_VALIDATION` steps.
 
     Training ends after `steps` steps, or after `patience` validations without a new lowest error.
-    The given network keeps the weights of the last step.
+    An error that only ties with the lowest is not a new lowest. With no `patience`, all steps are
+    taken. The given network keeps the weights of the last step.
 
     Returns
     -------
@@ -152,7 +153,7 @@ def fit_and_keep_best(
         errors.append(error)
         if error == min(errors):
             best = deepcopy(network)
-        if _validations_since_new_lowest(errors) == patience:
+        if patience is not None and _validations_since_new_lowest(errors) == patience:
             break
     return best, errors
 

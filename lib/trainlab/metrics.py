@@ -154,19 +154,29 @@ def price_misses(
     >>> print(result["threshold_dear"] < result["threshold_cheap"])
     True
     """
+    return _change_price_of_miss(seed, old_price=cheap, new_price=dear, fault_rate=fault_rate)
+
+
+def _change_price_of_miss(
+    seed: int, *, old_price: float, new_price: float, fault_rate: float
+) -> dict[str, float]:
+    """Choose a threshold for each of two prices of a miss, and cost both at the new price.
+
+    "threshold_cheap" is the threshold for the old price, and "threshold_dear" that for the new one.
+    """
     rng = np.random.default_rng(seed)
     training = inspect_parts(rng, fault_rate)
     validation = inspect_parts(rng, fault_rate)
     test = inspect_parts(rng, fault_rate)
     detector = _train_detector(training, weighted=True)
-    best_for_cheap = _cost_at_each_threshold(detector, validation, cheap).argmin()
-    best_for_dear = _cost_at_each_threshold(detector, validation, dear).argmin()
-    test_costs = _cost_at_each_threshold(detector, test, dear)
+    best_before = _cost_at_each_threshold(detector, validation, old_price).argmin()
+    best_after = _cost_at_each_threshold(detector, validation, new_price).argmin()
+    test_costs = _cost_at_each_threshold(detector, test, new_price)
     return {
-        "threshold_cheap": THRESHOLDS[best_for_cheap],
-        "threshold_dear": THRESHOLDS[best_for_dear],
-        "cost_moved": test_costs[best_for_dear],
-        "cost_unmoved": test_costs[best_for_cheap],
+        "threshold_cheap": THRESHOLDS[best_before],
+        "threshold_dear": THRESHOLDS[best_after],
+        "cost_moved": test_costs[best_after],
+        "cost_unmoved": test_costs[best_before],
     }
 
 
@@ -189,9 +199,8 @@ def price_false_alarms(*, seed: int, dear: float = 10) -> dict[str, float]:
         "cost_moved", "cost_unmoved": the cost after the change, counted in false alarms, with the
         new threshold and with the old one.
     """
-    # Making false alarms dearer is the same as making misses cheaper. So the price of a miss goes
-    # from 1 to 1 / dear, although `price_misses` calls its second price "dear".
-    return price_misses(seed=seed, cheap=1, dear=1 / dear, fault_rate=0.5)
+    # If a false alarm is worth `dear` misses, then a miss is worth 1 / dear false alarms.
+    return _change_price_of_miss(seed, old_price=1, new_price=1 / dear, fault_rate=0.5)
 
 
 def _train_detector(training: InspectedParts, *, weighted: bool) -> LogisticRegression:

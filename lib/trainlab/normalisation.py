@@ -158,6 +158,9 @@ def _fit_to_outputs(layer: nn.Module, inputs: Tensor, wanted_outputs: Tensor) ->
 def change_company(*, seed: int, norm: str) -> dict[str, float]:
     """Measure how much a normalised sequence changes when only the rest of its batch changes.
 
+    The rest of the batch is the sequence's "company". It is changed in two ways: the other
+    sequences are replaced, or every sequence gets more positions at its end.
+
     Parameters
     ----------
     seed : int

@@ -73,15 +73,17 @@ def signal_by_depth(axes: Axes, tables: ValuesBySeed) -> None:
         axes.semilogy(layers, std_by_layer, marker=markers[scheme], markersize=4, label=label)
     axes.set(xlabel="layer", ylabel="standard deviation of activations", xticks=[1, 5, 10, 15, 20])
     legend = axes.legend(ncols=2, loc="upper left", fontsize="small")
-    legend.set_in_layout(False)
+    legend.set_in_layout(False)  # so that the legend's size does not shrink the axes
     axes.set_ylim(top=1e30)  # leaves room for the legend
 
 
 def learning_curve(axes: Axes, *accuracies: ValuesBySeed) -> None:
     """Draw the test accuracy against the number of training images, without and with dropout.
 
-    The first four `accuracies` are without dropout, at 50, 100, 200 and 400 images. The others are
-    with dropout, at the same sizes from 50 on.
+    `accuracies` has an item for each point of the two curves, in this order:
+
+    - without dropout, at 50, 100, 200 and 400 images;
+    - with dropout, at the same sizes. This curve may end before the largest size.
     """
     sizes = _LEARNING_CURVE_SIZES
     plain = accuracies[: len(sizes)]

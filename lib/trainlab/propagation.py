@@ -40,8 +40,8 @@ ACTIVATIONS: dict[str, Callable[[Matrix], Matrix]] = {"relu": relu, "tanh": np.t
 def draw_weights(rng: np.random.Generator, scheme: str, width: int = WIDTH) -> Matrix:
     """Draw a square matrix of weights for each of the `DEPTH` layers.
 
-    At another width than the lesson's, every scheme's variance is scaled in inverse proportion to
-    the width, as He's and Xavier's are by definition.
+    `WEIGHT_VARIANCE` is for layers of `WIDTH` neurons. A layer that is half as wide gets twice that
+    variance, as He's and Xavier's rules demand. The other schemes are scaled in the same way.
     """
     variance = WEIGHT_VARIANCE[scheme] * (WIDTH / width)
     return rng.normal(0, np.sqrt(variance), size=(DEPTH, width, width))

@@ -100,8 +100,8 @@ def remove_neurons(*, seed: int, dropout: float) -> dict[str, float]:
 def _silence_halves_and_score(network: nn.Sequential, test: Examples, seed: int) -> float:
     """Silence one random half of the hidden neurons after another, and return the mean accuracy.
 
-    A neuron is silenced by zeroing its weights in the output layer. The network is changed in
-    place, and is left with the last half silenced.
+    A neuron is silenced by zeroing its weights in the output layer, and the weights of the others
+    are doubled. The network is changed in place, and is left with the last half silenced.
     """
     output_layer_index = len(network) - 1
     output_weights = network.get_parameter(f"{output_layer_index}.weight")
@@ -110,8 +110,9 @@ def _silence_halves_and_score(network: nn.Sequential, test: Examples, seed: int)
     generator = torch.Generator().manual_seed(seed)
     accuracies = []
     for _ in range(_RANDOM_HALVES):
-        # A mask of exactly half of the neurons, which are the columns of the output weights.
-        is_kept = torch.randperm(_HIDDEN_NEURONS, generator=generator) < _HIDDEN_NEURONS // 2
+        # Each neuron, which is a column of the weights, gets a random rank. The lower half is kept.
+        ranks = torch.randperm(_HIDDEN_NEURONS, generator=generator)
+        is_kept = ranks < _HIDDEN_NEURONS // 2
         # The kept weights are doubled, so that the sums keep their size.
         output_weights.data = torch.where(is_kept, 2 * trained_weights, 0)
         accuracies.append(accuracy(network, test))
@@ -137,8 +138,8 @@ def noisy_labels(*, seed: int, redrawn: float = 0.3, patience: int = 3) -> dict[
     -------
     dict
         "validation_error_at_10", "validation_error_at_40", "validation_error_at_300": the error
-        after that many steps. The steps are fixed, since the lowest of many noisy errors would be
-        below the last one by chance alone.
+        after that many steps, which shows whether it falls and then rises. The step 40 is fixed
+        beforehand, since the lowest of many noisy errors would show such a dip by chance alone.
         "stopped_at": the number of steps that the stopping copy took.
         "accuracy_stopped", "accuracy_at_end": the accuracy of each copy on the true test labels.
     """
@@ -146,11 +147,12 @@ def noisy_labels(*, seed: int, redrawn: float = 0.3, patience: int = 3) -> dict[
     network = mlp([PIXELS, 256, 256, CLASSES])
     examples = _with_redrawn_labels(draw_digits(seed, n=400), redrawn)
     training, validation = examples.split_at(200)
-    # `fit_and_keep_best` trains a network in place. It returns a copy from its best validation, and
-    # the error at each validation. Without a patience, it takes all the steps.
+
+    # A copy stops early, and `stopped_network` is that copy at its lowest validation error.
     stopped_network, errors_until_stop = fit_and_keep_best(
         deepcopy(network), training, validation, _STEPS, patience
     )
+    # The original is trained in place, to the last step.
     _, errors = fit_and_keep_best(network, training, validation, _STEPS)
     # The validation error by the number of steps taken: 10, 20, ..., 300.
     error_after = {STEPS_PER_VALIDATION * count: error for count, error in enumerate(errors, 1)}

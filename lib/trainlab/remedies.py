@@ -78,7 +78,7 @@ def _settings_to_try(remedy: str, data: str) -> list[RemedySetting]:
     """Return the settings of a remedy among which the validation set chooses."""
     settings_by_remedy = {
         "none": [RemedySetting()],
-        "twice the data": [RemedySetting()],
+        "twice the data": [RemedySetting()],  # `tune_remedy` gives it a larger training set
         "augmentation": [RemedySetting(augmentation=change) for change in _augmentations_for(data)],
         "dropout": [RemedySetting(dropout=chance) for chance in (0.2, 0.5, 0.8)],
         "weight decay": [RemedySetting(weight_decay=decay) for decay in (1e-4, 1e-3, 1e-2)],

@@ -63,7 +63,8 @@ def tune(
     step_decades : float
         The width of the range of step sizes, in decades.
     steps_by_decade : bool
-        Whether the step sizes are spread evenly on a logarithmic scale, or else on a linear one.
+        Whether the step sizes are spread evenly over the decades, as 0.01, 0.1 and 1 are.
+        Otherwise they are spread on a linear scale, as 0.1, 0.2 and 0.3 are.
     step_middle : float, optional
         The step size in the middle of its range, before the shift. The default is 0.1.
 
@@ -85,10 +86,7 @@ def tune(
     if not shape:
         shape = SHAPES_OF_24[rng.integers(len(SHAPES_OF_24))]
     points = unit_points(rng, method, shape)
-    # A coordinate of 0 is the low end of a range, and 1 the high end, on a logarithmic scale.
-    settings = 10 ** (log_lowest + points * decades)
-    if not steps_by_decade:
-        settings[:, _STEP_SIZE] = _linear_step_sizes(points, log_lowest, decades)
+    settings = _stretch_over_ranges(points, log_lowest, decades, steps_by_decade=steps_by_decade)
     validation, test = train_candidates(seed, settings)
     winner = validation.argmax()
     return {"accuracy": test[winner], "settings": settings, "validation": validation}
@@ -106,6 +104,20 @@ def _draw_start_of_ranges(
         log_middles[_STEP_SIZE] = np.log10(step_middle)
     shifts = rng.uniform(-decades / 6, decades / 6)
     return np.asarray(log_middles - decades / 2 + shifts)
+
+
+def _stretch_over_ranges(
+    points: NumpyArray, log_lowest: NumpyArray, decades: NumpyArray, *, steps_by_decade: bool
+) -> NumpyArray:
+    """Turn points of the unit cube into settings, with a row for each candidate.
+
+    A coordinate of 0 becomes the low end of its range, and 1 the high end. The scale between them
+    is logarithmic, except for the step size if `steps_by_decade` is false.
+    """
+    settings: NumpyArray = 10 ** (log_lowest + points * decades)
+    if not steps_by_decade:
+        settings[:, _STEP_SIZE] = _linear_step_sizes(points, log_lowest, decades)
+    return settings
 
 
 def _linear_step_sizes(
@@ -213,7 +225,8 @@ def step_size_share(result: dict[str, Any]) -> float:
 def search_bowl(*, seed: int, method: str, matter: int) -> float:
     """Return how near a search of 27 points comes to a random best point of the unit cube.
 
-    No network is trained: the distance to the best point stands for the loss.
+    No network is trained. The distance to the best point stands for the loss, which is thus shaped
+    like a bowl with that point at its bottom.
 
     Parameters
     ----------

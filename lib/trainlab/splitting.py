@@ -41,8 +41,9 @@ def linear_classifier(x: NumpyArray, y: NumpyArray) -> Callable[[NumpyArray], Nu
 def choose_model(*, seed: int, candidates: int = 32) -> dict[str, float]:
     """Choose the best of several models, and measure how optimistic its test score is.
 
-    The choice is made once on the test set itself, and once on a validation set. Of the digits, 300
-    train, 100 validate and 100 test. The remaining 1,297 stand for the truth.
+    A model's *optimism* is its test accuracy less its true accuracy. The choice is made once on the
+    test set itself, and once on a validation set. Of the digits, 300 train, 100 validate and 100
+    test. The remaining 1,297 stand for the truth.
 
     Parameters
     ----------
@@ -56,7 +57,7 @@ def choose_model(*, seed: int, candidates: int = 32) -> dict[str, float]:
     dict
         "score_on_test": the test accuracy of the model that is chosen on the test set.
         "truth_on_test": that model's true accuracy.
-        "on_test": its optimism, which is its test accuracy less its true accuracy.
+        "on_test": that model's optimism.
         "score_on_validation", "truth_on_validation", "on_validation": the test accuracy, the true
         accuracy and the optimism of the model that is chosen on the validation set.
 

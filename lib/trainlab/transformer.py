@@ -110,12 +110,14 @@ class TransformerBlock(nn.Module):
 def dark_pixels(images: Tensor) -> tuple[Tensor, Tensor]:
     """Return the indices of each image's dark pixels, and the mask `is_token` for them.
 
-    Both have a row for each image, which is padded to the length of the longest sequence.
+    Both have a row for each image, as long as the longest sequence. A shorter sequence is padded
+    with indices of light pixels, for which the mask is false.
     """
-    # A stable sort brings each image's dark pixels to the front, and keeps their order.
-    is_dark, pixel_indices = (images >= _DARK_FROM).sort(dim=1, descending=True, stable=True)
-    longest = int(is_dark.sum(dim=1).max())
-    return pixel_indices[:, :longest], is_dark[:, :longest]
+    is_dark = images >= _DARK_FROM
+    # Sorting true before false brings each image's dark pixels to the front, in their own order.
+    is_token, pixel_indices = is_dark.sort(dim=1, descending=True, stable=True)
+    longest = int(is_token.sum(dim=1).max())
+    return pixel_indices[:, :longest], is_token[:, :longest]
 
 
 def _padded(packed_tokens: Tensor, is_token: Tensor) -> Tensor:

@@ -1,12 +1,11 @@
 """Cheap ways to tell whether a file has changed, and whether this process may have changed it."""
 
-import math
 import os
 import sys
 import time
 from typing import NamedTuple
 
-# The id of Linux's CLOCK_REALTIME_COARSE, for which Python has no constant.
+# The id of Linux's CLOCK_REALTIME_COARSE, which stamps files. Python has no constant for it.
 _COARSE_CLOCK = 5
 
 
@@ -32,17 +31,11 @@ def wait_until_files_are_stamped_after(moment: int) -> None:
     """Wait until a file that is written gets a time of at least `moment`, in nanoseconds.
 
     Linux stamps files by a clock that lags by a few milliseconds. Without this wait, a file that a
-    trial writes at once could look older than the trial.
+    trial writes at once could look older than the trial. On other systems this returns at once.
     """
-    while _time_for_files() < moment:
-        time.sleep(0.001)
-
-
-def _time_for_files() -> float:
-    """Return the time that Linux would give a file now. Elsewhere there is no lag to wait for."""
     if sys.platform == "linux":
-        return time.clock_gettime_ns(_COARSE_CLOCK)
-    return math.inf
+        while time.clock_gettime_ns(_COARSE_CLOCK) < moment:
+            time.sleep(0.001)
 
 
 def bytes_written() -> int | None:

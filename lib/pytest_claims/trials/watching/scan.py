@@ -14,7 +14,7 @@ from pytest_claims.trials.watching.file_status import FileStatus, status_of
 # These keep a scan quick if a string names a large data set. They are a judgement, and generous
 # for a folder of checkpoints.
 _MAX_ENTRIES_IN_A_FOLDER = 2000
-_MAX_SUBFOLDERS = 100
+_MAX_ENTRIES_TRIED_AS_SUBFOLDERS = 100
 
 # The status of each file that a scan has found, by its path.
 Scan = dict[str, FileStatus]
@@ -24,25 +24,28 @@ def scan_named_places(strings: Collection[str]) -> Scan:
     """Return the status of each file that these strings from an experiment's code may refer to.
 
     A string that names a folder stands for the files in it and in its direct subfolders. Any string
-    also stands for the files whose names contain it, as "model_" does for "model_3.pt".
+    may also be part of a file's path: "out/model_" stands for the files in the folder "out" whose
+    names contain "model_", such as "out/model_3.pt".
     """
     named_folders = {os.path.realpath(string) for string in strings if os.path.isdir(string)}
     paths = _entries_two_levels_deep(named_folders)
-    # "out/model_" means the part of a name "model_" in the folder "out".
+
     parent_folders = {os.path.dirname(os.path.realpath(string)) for string in strings}
+    folders_not_yet_listed = parent_folders - named_folders
+    # A string such as "out/" gives an empty part, which every name would contain.
     name_parts = {os.path.basename(string) for string in strings} - {""}
-    paths += _entries_containing(name_parts, parent_folders - named_folders)
+    paths += _entries_containing(name_parts, folders_not_yet_listed)
     return statuses_of(paths)
 
 
 def _entries_two_levels_deep(folders: set[str]) -> list[str]:
-    """List the paths in these folders, and in their first direct subfolders."""
+    """List the paths in these folders, and in their direct subfolders, up to the limits above."""
     direct = []
     for folder in folders:
         direct += visible_entries(folder)
     nested = []
-    for possible_subfolder in direct[:_MAX_SUBFOLDERS]:
-        nested += visible_entries(possible_subfolder)
+    for possible_subfolder in direct[:_MAX_ENTRIES_TRIED_AS_SUBFOLDERS]:
+        nested += visible_entries(possible_subfolder)  # adds nothing for a file
     return direct + nested
 
 

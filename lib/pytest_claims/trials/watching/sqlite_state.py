@@ -61,28 +61,33 @@ class _StatementEffects(NamedTuple):
 class _Trace:
     """The statements that one trial runs on one connection.
 
-    Statements that differ only in their literals have one **shape**, and one of them is kept.
+    A statement's **shape** is its text with "?" for each literal, as in "SELECT ? FROM runs".
+    Statements of one shape touch the same tables, so only the first of them is kept.
     """
 
     def __init__(self) -> None:
         self.statements: dict[str, str] = {}  # by shape
         self._committed: set[str] = set()  # the shapes that a commit has made permanent
-        self._pending: set[str] = set()  # the shapes that have run since the last rollback
+        self._run_since_rollback: set[str] = set()  # the shapes, whether committed or not
 
     def note(self, statement: str) -> None:
-        """Record a statement that the connection is about to run, or apply a commit or rollback."""
+        """Record a statement that the connection is about to run.
+
+        A COMMIT makes the earlier statements permanent. A ROLLBACK undoes those that are not.
+        """
         if _ROLLBACK.fullmatch(statement):
-            self._pending.clear()
+            self._run_since_rollback.clear()
         elif _COMMIT.match(statement):
-            self._committed |= self._pending
+            self._committed |= self._run_since_rollback
         else:
             shape = _LITERALS.sub("?", statement)
             self.statements.setdefault(shape, statement)
-            self._pending.add(shape)
+            self._run_since_rollback.add(shape)
 
     def was_rolled_back(self, shape: str) -> bool:
         """Say whether every statement of this shape was undone, and so left nothing behind."""
-        return shape not in self._committed and shape not in self._pending
+        has_left_changes = shape in self._committed or shape in self._run_since_rollback
+        return not has_left_changes
 
 
 @dataclass
@@ -97,13 +102,13 @@ class _WatchedConnection:
 
 @dataclass(frozen=True)
 class _GuardSettings:
-    """What the wrapper around an experiment needs to know. It is plain, so that it can be sent."""
+    """The settings of the wrapper that `guarded` makes. They travel with it to other processes."""
 
     experiment_text: str  # for messages
     token: str  # a random name for one experiment in one check
-    project: frozenset[str]  # the names of the project's modules
-    data: tuple[str, ...]  # the paths of `claims_data`
-    notes: str  # a folder in which the run's processes tell each other of tables that they write
+    project_modules: frozenset[str]  # the names of those that the claim's process knows of
+    claims_data: tuple[str, ...]  # the paths that the author has listed in this setting
+    flag_folder: str  # where the run's processes tell each other which tables they write to
 
 
 # The connections of the experiment that ran last in this process, by its token. Finding them is
@@ -112,35 +117,37 @@ _connections_by_token: dict[str, list[_WatchedConnection]] = {}
 
 
 def guarded(
-    keyed: KeyedExperiment, is_project: Callable[[str], bool], data: tuple[str, ...], notes: Path
+    keyed: KeyedExperiment,
+    is_project: Callable[[str], bool],
+    claims_data: tuple[str, ...],
+    flag_folder: Path,
 ) -> KeyedExperiment:
     """Return the experiment with its function wrapped, so that state in SQLite raises StateError.
 
-    `data` are the paths of `claims_data`. `notes` is a folder that all the run's processes can see.
+    `is_project` says whether a module is the project's. Databases within the `claims_data` paths
+    are exempt. `flag_folder` must be one that all the run's processes can see.
     """
     experiment = keyed.experiment
     # The wrapper is sent to other processes, so it gets the answers of `is_project` as plain names.
-    project = frozenset(
-        module for module in ["__main__", *keyed.reached_modules] if is_project(module)
-    )
+    modules = ["__main__", *keyed.reached_modules]  # a script's or notebook's code is in `__main__`
+    project_modules = frozenset(module for module in modules if is_project(module))
     guard = _GuardSettings(
         experiment_text=experiment.text,
         token=os.urandom(8).hex(),
-        project=project,
-        data=data,
-        notes=str(notes),
+        project_modules=project_modules,
+        claims_data=claims_data,
+        flag_folder=str(flag_folder),
     )
     wrapped = partial(_call_traced, guard, experiment.fn)
     return replace(keyed, experiment=replace(experiment, fn=wrapped))
 
 
 def _call_traced(guard: _GuardSettings, function: Callable[..., Any], /, **arguments: Any) -> Any:
-    """Run one trial of the experiment's function, with its connections traced."""
-    if guard.token not in _connections_by_token:
-        _connections_by_token.clear()  # forget the previous experiment
-        roots = [function, *arguments.values()]
-        _connections_by_token[guard.token] = _find_connections(guard, roots)
-    connections = _connections_by_token[guard.token]
+    """Run one trial of the experiment's function with its connections traced, and return its value.
+
+    For an `async def` function the value is an awaitable, which is traced when it is awaited.
+    """
+    connections = _connections_of_experiment(guard, function, arguments)
     with _tracing(guard, connections):
         result = function(**arguments)
     if inspect.isawaitable(result):
@@ -156,6 +163,17 @@ async def _await_traced(
         return await result
 
 
+def _connections_of_experiment(
+    guard: _GuardSettings, function: Callable[..., Any], arguments: dict[str, Any]
+) -> list[_WatchedConnection]:
+    """Return the experiment's connections. Its first trial finds them, and the rest reuse them."""
+    if guard.token not in _connections_by_token:
+        _connections_by_token.clear()  # forget the previous experiment
+        roots = [function, *arguments.values()]
+        _connections_by_token[guard.token] = _find_connections(guard, roots)
+    return _connections_by_token[guard.token]
+
+
 def _find_connections(guard: _GuardSettings, roots: list[Any]) -> list[_WatchedConnection]:
     """Find the open connections that these values hold, or reach through globals or caches.
 
@@ -164,7 +182,8 @@ def _find_connections(guard: _GuardSettings, roots: list[Any]) -> list[_WatchedC
     """
 
     def is_project(module: str) -> bool:
-        return module in guard.project or is_project_module(module)
+        """Say whether a module is the project's, by the claim's process or by its file here."""
+        return module in guard.project_modules or is_project_module(module)
 
     fingerprint = Fingerprint(is_project, exact=False)  # skips what it can't read
     fingerprint.digest_value(roots)
@@ -174,12 +193,16 @@ def _find_connections(guard: _GuardSettings, roots: list[Any]) -> list[_WatchedC
 
 
 def _walk_into_caches(fingerprint: Fingerprint) -> None:
-    """Make a fingerprint visit the entries of the `functools` caches that it has met."""
+    """Make a fingerprint visit the entries of the `functools` caches that it has met.
+
+    This finds a connection that only a cache holds, as with `@cache def connect(): ...`.
+    """
     with suppress(CannotIdentify):  # a cache can't be read
         for entry in cache_entries(list(fingerprint.caches.values())):
-            # The entry poses as a global of no module, so that messages say "connect()" or so.
-            made_up_name = ("", f"{entry.cache_name}()")
-            fingerprint.digest_global(made_up_name, entry)
+            # A connection is labelled by the global that holds it. The entry has no such name, so
+            # it is given one such as "connect()", with an empty module.
+            module_and_name = ("", f"{entry.cache_name}()")
+            fingerprint.digest_global(module_and_name, entry)
 
 
 def _labelled_connections(fingerprint: Fingerprint) -> list[_WatchedConnection]:
@@ -191,15 +214,24 @@ def _labelled_connections(fingerprint: Fingerprint) -> list[_WatchedConnection]:
     global_names = {id(value): name for name, value in fingerprint.global_values.items()}
     watched = []
     for connection, enclosing_global in fingerprint.connections.values():
-        module_and_name = global_names.get(id(connection)) or enclosing_global or ()
-        label = ".".join(part for part in module_and_name if part)
+        holder = global_names.get(id(connection)) or enclosing_global
+        label = _dotted_name(holder) if holder else ""
         watched.append(_WatchedConnection(connection, label))
     return watched
 
 
+def _dotted_name(module_and_name: tuple[str, ...]) -> str:
+    """Join ("db", "CONNECTION") into "db.CONNECTION". An empty module is left out."""
+    return ".".join(part for part in module_and_name if part)
+
+
 @contextmanager
 def _tracing(guard: _GuardSettings, connections: list[_WatchedConnection]) -> Iterator[None]:
-    """Trace the statements that run in this block, and then raise if they show state."""
+    """Trace the statements that run in this block, and then raise if they show state.
+
+    The tables that they have touched are added to each connection's `read` and `written`, and other
+    processes are told of the written ones. A connection that can't be traced is skipped.
+    """
     traces = []
     with ExitStack() as undo:
         for watched in connections:
@@ -295,7 +327,11 @@ def _flag_written_tables(guard: _GuardSettings, watched: _WatchedConnection) -> 
 
 
 def _refuse_state(guard: _GuardSettings, watched: _WatchedConnection) -> None:
-    """Raise if the trials have read a table that they, or another process's trials, write to."""
+    """Raise if the trials have read a table that they, or another process's trials, write to.
+
+    A database in `claims_data` is exempt. By listing it, the author says that the rows which a
+    trial reads depend on no other trial.
+    """
     for table in sorted(watched.read):
         is_written = table in watched.written or _written_flag(guard, table).exists()
         if is_written and not _is_in_claims_data(guard, table):
@@ -304,14 +340,16 @@ def _refuse_state(guard: _GuardSettings, watched: _WatchedConnection) -> None:
 
 def _written_flag(guard: _GuardSettings, table: _DatabaseTable) -> Path:
     """Return the path of the empty file that tells other processes that a table is written to."""
-    return Path(guard.notes, f"{sha(table)}.table")
+    return Path(guard.flag_folder, f"{sha(table)}.table")
 
 
 def _is_in_claims_data(guard: _GuardSettings, table: _DatabaseTable) -> bool:
     """Say whether the author has listed the table's database in `claims_data`."""
     if not table.file:
         return False
-    return any(Path(table.file).is_relative_to(os.path.realpath(path)) for path in guard.data)
+    return any(
+        Path(table.file).is_relative_to(os.path.realpath(path)) for path in guard.claims_data
+    )
 
 
 def _state_message(

@@ -37,7 +37,7 @@ class Watcher:
     """
 
     def __init__(self, names: Collection[str]) -> None:
-        self._strings_in_code = names
+        self._names = names
         self._log_folder = TemporaryFolder()
         self._log_path = str(self._log_folder.path / "accesses")
         with using_the_disk():  # turns a full disk into a ClaimError
@@ -45,7 +45,9 @@ class Watcher:
             self._log = open(self._log_path, "w+b", buffering=0)  # noqa: SIM115
         # Accesses within these paths are ignored. Each trial's temporary files are added to them.
         self._temporary_paths = {str(self._log_folder.path)}
-        self._expects_writes = True  # at first, and later if the previous trial has written a file
+        # Whether the next trial is likely to write a file, judging by the previous one. If so,
+        # `_start_clock` waits for the clock that stamps files.
+        self._expects_writes = True
 
     def close(self) -> None:
         self._log.close()
@@ -74,8 +76,8 @@ class Watcher:
         without_caches
             Whether to turn off the cache of Hugging Face's `datasets` for this trial.
         """
-        # A scan has the time and the size of each file that the code may name.
-        scan_before = scan_named_places(self._strings_in_code) if scans else {}
+        # The scans lie outside the logging, so that their own accesses are not the trial's.
+        scan_before = scan_named_places(self._names) if scans else {}
         self._pass_hook_to_subprocesses(without_caches)
         self._start_clock(accesses)
         modules_before = len(sys.modules)
@@ -91,15 +93,16 @@ class Watcher:
             # The process has written the log too, which is none of the trial's own writing.
             accesses.bytes_written = _bytes_written_since(bytes_before) - len(log)
             _note_new_modules(accesses, modules_before)
-            scan_after = scan_named_places(self._strings_in_code) if scans else {}
+            scan_after = scan_named_places(self._names) if scans else {}
             self._enter_files(accesses, own_folder, log, scan_before, scan_after)
             self._expects_writes = bool(accesses.written)
 
     def _start_clock(self, accesses: Accesses) -> None:
-        """Set `accesses.started`, and wait until a file that is written would get a later time."""
+        """Set `accesses.started`. If writes are expected, wait until files get a later time."""
         accesses.started = time.time_ns()
         # A file counts as the trial's only if its time lies after `started`, and the clock for
-        # files lags a little. The wait takes milliseconds, so trials that write nothing skip it.
+        # files lags a little. The wait takes milliseconds, so it is skipped if the previous trial
+        # wrote nothing.
         if self._expects_writes:
             wait_until_files_are_stamped_after(accesses.started)
 
@@ -112,11 +115,13 @@ class Watcher:
         scan_after: Scan,
     ) -> None:
         """Enter in `accesses` the files that the log and the scans show, outside `own_folder`."""
-        # The folder is ignored like a temporary path, but only for this one trial.
+        # The reader ignores the paths in this set, and adds the trial's temporary paths to it.
+        # Those stay for later trials, but `own_folder` is in the set for this trial only.
         if own_folder:
             self._temporary_paths.add(str(own_folder))
         AccessLogReader(accesses, self._temporary_paths).read(log, scan_before, scan_after)
-        self._temporary_paths.discard(str(own_folder))
+        if own_folder:
+            self._temporary_paths.discard(str(own_folder))
 
     def _pass_hook_to_subprocesses(self, without_caches: bool) -> None:
         """Set the environment variables that make a new Python program start the hook too.
@@ -133,7 +138,11 @@ class Watcher:
 
 
 def _bytes_written_since(earlier_count: int | None) -> float:
-    """Return how much this process has written since that count, or infinity if that is unknown."""
+    """Return how many bytes this process has written since an earlier answer of `bytes_written`.
+
+    Where the system does not count bytes, the answer is infinity. No file is then too large to be
+    the trial's work.
+    """
     if earlier_count is None:
         return math.inf
     return (bytes_written() or 0) - earlier_count
@@ -148,4 +157,5 @@ def _note_new_modules(accesses: Accesses, modules_before: int) -> None:
         return
     accesses.imported = list(sys.modules)[modules_before:]
     project_modules = [name for name in accesses.imported if is_project_module(name)]
+    # A module of the project always has a file. The `or ""` is only for the type checker.
     accesses.project_files = [module_file(name) or "" for name in project_modules]

@@ -56,7 +56,8 @@ _RECORD_KEEPING = (
 # The trackers' top-level packages. torch only contains one.
 TRACKERS = {name.partition(".")[0] for name in _RECORD_KEEPING} - {"torch"}
 
-# The kind of entry for each audit event. "open" and "program" are refined when they occur.
+# The audit events that are logged, with the kind of entry for each. "open" and "program" are no
+# final kinds: `_kind_of_open` and `_log_program` work those out from the event's arguments.
 _KINDS = {
     "open": "open",
     "os.rename": "write",
@@ -79,28 +80,37 @@ _has_hook = False
 _is_without_caches = False
 _is_searching_runs = False  # whether MLflow's `search_runs` is running
 # For each library that has been adapted, the function that undoes this.
-_put_back: dict[str, Callable[[], object]] = {}
+_undo_by_adapted_library: dict[str, Callable[[], object]] = {}
 
 
 def log_to(path: str | None, without_caches: bool = False) -> None:
     """Start logging to this file, or stop with None.
 
-    Python can't remove an audit hook, so it is added once, and does nothing while there is no log.
-    While there is one, `os.stat` is replaced too, and some libraries are adapted.
-
-    With `without_caches`, the cache of Hugging Face's `datasets` is off in the meantime.
+    While there is a log, accesses reach it from the audit hook, from a stand-in for `os.stat`, and
+    from adapted libraries. With `without_caches`, the cache of Hugging Face's `datasets` is off.
     """
-    global _log, _has_hook, _is_without_caches
+    global _log, _is_without_caches
     _log = path
     _is_without_caches = without_caches
-    if not _has_hook:
-        _has_hook = True
-        sys.addaudithook(_on_event)
-    if os.stat in (_real_stat, _watched_stat):  # a user's patch of `os.stat` is left alone
-        os.stat = _watched_stat if path else _real_stat
+    _add_hook_once()
+    _switch_stat(is_watched=bool(path))
     _undo_adaptations()  # those that were made for the previous log
     if path:
         _adapt_libraries()
+
+
+def _add_hook_once() -> None:
+    """Add the audit hook on the first call. Python can't remove it, so it idles without a log."""
+    global _has_hook
+    if not _has_hook:
+        _has_hook = True
+        sys.addaudithook(_on_event)
+
+
+def _switch_stat(is_watched: bool) -> None:
+    """Make `os.stat`, which raises no audit event, log its calls, or put the real function back."""
+    if os.stat in (_real_stat, _watched_stat):  # a user's patch of `os.stat` is left alone
+        os.stat = _watched_stat if is_watched else _real_stat
 
 
 def join_the_trial() -> None:
@@ -111,20 +121,20 @@ def join_the_trial() -> None:
 def _adapt_libraries() -> None:
     """Turn off the cache of `datasets` if that is wanted, and watch MLflow's searches.
 
-    Only a library that is loaded can be adapted, so this is called again on each event. That is
-    soon enough if the trial imports the library itself: the import goes on to open many more files
-    after the module that is needed here, and each of them is an event.
+    A library is skipped if it is adapted already, or not yet imported. Since a trial may import it
+    at any time, this is called again on each event. The import itself opens many files, so the
+    library is adapted before the trial can use it.
     """
-    if _is_without_caches and "datasets" not in _put_back:
+    if _is_without_caches and "datasets" not in _undo_by_adapted_library:
         _disable_cache(sys.modules.get("datasets.fingerprint"))
-    if "mlflow" not in _put_back:
+    if "mlflow" not in _undo_by_adapted_library:
         _watch_searches(sys.modules.get("mlflow.store.tracking.abstract_store"))
 
 
 def _undo_adaptations() -> None:
     """Put back all that `_adapt_libraries` has changed."""
-    while _put_back:
-        _, undo = _put_back.popitem()
+    while _undo_by_adapted_library:
+        _, undo = _undo_by_adapted_library.popitem()
         undo()
 
 
@@ -136,7 +146,7 @@ def _disable_cache(module: Any) -> None:
     is_loaded = hasattr(module, "disable_caching") and hasattr(module, "is_caching_enabled")
     if is_loaded and module.is_caching_enabled():
         module.disable_caching()
-        _put_back["datasets"] = module.enable_caching
+        _undo_by_adapted_library["datasets"] = module.enable_caching
         _append("uncached", ".")
 
 
@@ -160,7 +170,7 @@ def _watch_searches(module: Any) -> None:
         address = str(getattr(store, "db_uri", ""))
         if address.startswith("sqlite:///"):
             database_file, _, _options = address[len("sqlite:///") :].partition("?")
-            _append("update", database_file)
+            _append("update", database_file)  # the kind that `sqlite3.connect` would have logged
         _is_searching_runs = True
         try:
             return real_search(store, *args, **options)
@@ -168,11 +178,14 @@ def _watch_searches(module: Any) -> None:
             _is_searching_runs = False
 
     store_class.search_runs = search_runs
-    _put_back["mlflow"] = lambda: setattr(store_class, "search_runs", real_search)
+    _undo_by_adapted_library["mlflow"] = lambda: setattr(store_class, "search_runs", real_search)
 
 
 def _on_event(event: str, args: tuple[Any, ...]) -> None:
-    """Log an audit event, if it is a file access. Python calls this for every event."""
+    """Log an audit event, if it is a file access. Python calls this for every event.
+
+    Any library that has been imported since the last access is adapted first.
+    """
     if not _log or event not in _KINDS:
         return
     try:
@@ -191,8 +204,8 @@ def _on_event(event: str, args: tuple[Any, ...]) -> None:
 def _log_access(event: str, args: tuple[Any, ...], frame: FrameType) -> None:
     """Log the path of an event that this frame has raised.
 
-    Accesses by an import, by `tempfile` or by this hook itself are skipped, except for the event by
-    which `tempfile` announces a new temporary path.
+    Accesses by an import, by `tempfile` or by this hook itself are skipped, since they are not the
+    trial's data. A new temporary path is still logged, so that the log's reader can ignore it.
     """
     kind = _KINDS[event]
     module = frame.f_globals.get("__name__", "")
@@ -201,17 +214,20 @@ def _log_access(event: str, args: tuple[Any, ...], frame: FrameType) -> None:
         return
     if kind == "open":  # its `args` are (path, mode, flags)
         kind = _kind_of_open(flags=args[2])
-    # A rename gives its destination second, and so does `Path.glob` its pattern.
-    path = args[1] if event.startswith(("os.rename", "pathlib.")) else args[0]
+    # A rename's `args` begin with (source, destination), and these globs' with (folder, pattern).
+    is_path_second = event in ("os.rename", "pathlib.Path.glob", "pathlib.Path.rglob")
+    path = args[1] if is_path_second else args[0]
     _append(kind, path or ".", caller(frame))  # `os.listdir()` has no path, and lists "."
 
 
 def caller(frame: FrameType | None) -> str:
     """Say whose code is running: the "project"'s, a "tracker"'s, or another "library"'s.
 
-    This walks from `frame` outwards through its callers, passes over the standard library, and
-    stops at the first frame of the project. So a callback of the project's counts as "project",
-    even if a tracker has called it.
+    The answer depends on the frames from `frame` outwards, up to the first one of the project's:
+
+    - "tracker" if one of them is a tracker's record keeping, and `search_runs` is not running;
+    - otherwise "library" if one of them is in an installed package;
+    - otherwise "project". So a callback of the project's is "project", whoever has called it.
     """
     whose = "project"
     while frame is not None:
@@ -222,7 +238,7 @@ def caller(frame: FrameType | None) -> str:
                 return "tracker"
             whose = "library"
         elif not file.startswith((*_STANDARD_LIBRARY, "<")):  # "<string>" is generated code
-            break
+            break  # this frame is the project's
         frame = frame.f_back
     return whose
 
@@ -256,11 +272,14 @@ def _log_program(command: Any, folder: Any, whose: str) -> None:
 
 
 def _words_of(command: Any) -> set[str]:
-    """Return the words of a command, given as text or as a list, except the path of this Python."""
+    """Return the words of a command, given as text or as a list, that may be paths of its inputs.
+
+    Each argument counts both whole and in pieces: "--config=a.yaml" also gives "--config" and
+    "a.yaml". The path of this Python is left out, since it is the program and not an input.
+    """
     if not isinstance(command, (list, tuple)):
         command = [command]
     arguments = [os.fsdecode(argument) for argument in command]
-    # A path may also be part of an argument, as in "--config=a.yaml" or in a line for the shell.
     pieces = re.split(r"[\s=]", " ".join(arguments))
     return {*arguments, *pieces} - {sys.executable}
 
@@ -268,9 +287,11 @@ def _words_of(command: Any) -> set[str]:
 class _WatchedStat:
     """Stands in for `os.stat`, which has no audit event: asking for a file's size reads it.
 
-    It passes for the built-in function, as a plain function would not. Up to Python 3.10, `pathlib`
-    keeps `os.stat` in a class, where it must not become a method, and `shutil` looks for it in sets
-    such as `os.supports_follow_symlinks`.
+    This is a class, and not a plain function, for two reasons:
+
+    - Up to Python 3.10, `pathlib` keeps `os.stat` in a class. A function would become a method.
+    - `shutil` looks for `os.stat` in sets such as `os.supports_follow_symlinks`. To be found there,
+      the stand-in equals the real function and has the same hash.
     """
 
     __wrapped__ = _real_stat

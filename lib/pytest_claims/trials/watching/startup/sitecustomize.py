@@ -10,12 +10,12 @@ import sys
 
 def _start():  # type: () -> None
     """Start the hook, after running any other `sitecustomize` that this file hides."""
+    # First import the hook. It lies in this folder, which is about to leave `sys.path`.
     has_audit_hooks = hasattr(sys, "addaudithook")
     hook = __import__("pytest_claims_hook") if has_audit_hooks else None
 
-    # Import the `sitecustomize` that Python would have found without this file. For that, this
-    # folder must leave `sys.path`, and this module `sys.modules`. The hook lies in this folder, and
-    # so had to be imported first.
+    # Then hide this folder and this module, and import the name `sitecustomize` again. That finds
+    # the one that Python would have run without this file.
     sys.path[:] = [entry for entry in sys.path if entry != os.path.dirname(__file__)]
     this_module = sys.modules.pop(__name__)
     try:
