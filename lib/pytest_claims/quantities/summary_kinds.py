@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pytest_claims.errors import ClaimError
-from pytest_claims.quantities.base import Evaluator, Summary
+from pytest_claims.quantities.base import Evaluator, Part, Summary
 from pytest_claims.quantities.operations import Evaluated
 from pytest_claims.quantities.values import read_numbers, read_single_number
 
@@ -32,14 +32,14 @@ class Metric(Summary):
     """
 
     fn: Callable[..., Any]  # takes the columns, and returns the score
-    text: str  # the call as messages show it
+    text: str  # the call, which quotes the start of any arrays: "f1([1, 0, ...], [1, 1, ...])"
     arrays: tuple[NDArray[Any], ...] = ()
     groups: NDArray[Any] | None = None  # the label of its group, for each row of the arrays
-    function_name: str = ""  # given only with arrays
+    function_name: str = ""  # such as "f1", for the `short_text` of a metric of arrays
 
     @property
     def short_text(self) -> str:
-        """The text for messages, which leaves out the first numbers of any plain arrays."""
+        """The call without the numbers of any arrays, as in "f1(...)". Recorded columns stay."""
         return f"{self.function_name}(...)" if self.arrays else self.text
 
 
@@ -63,16 +63,12 @@ class Across(Summary):
     def is_by_seed(self) -> bool:
         """Whether each seed gives one mean across the tasks, so that a check can go seed by seed.
 
-        That needs the statistic "mean", and every task to come from trials on seeds: not from a
-        metric, a recorded column or a list of examples.
+        An IQM can't, since it ranks all runs together. Nor can tasks that are scored by a metric,
+        which needs all rows at once.
         """
         if self.statistic != "mean" or self.metrics:
             return False
-        for part in self.parts:
-            reads_examples = any(experiment.examples is not None for experiment in part.experiments)
-            if part.columns or reads_examples:
-                return False
-        return True
+        return not any(_reads_rows_or_examples(task) for task in self.parts)
 
     @property
     def metrics(self) -> list[Metric]:
@@ -83,6 +79,12 @@ class Across(Summary):
         return metrics
 
 
+def _reads_rows_or_examples(task: Part) -> bool:
+    """Tell whether any of a task's values come from recorded rows or examples, not from seeds."""
+    reads_examples = any(experiment.examples is not None for experiment in task.experiments)
+    return bool(task.columns) or reads_examples
+
+
 def statistic_name(statistic: object) -> str:
     """Return how reports write a statistic across tasks, and refuse one that is unknown."""
     if not isinstance(statistic, str) or statistic not in _STATISTIC_NAMES:
@@ -91,11 +93,14 @@ def statistic_name(statistic: object) -> str:
 
 
 def evaluate_summary(summary: Metric | Across, evaluator: Evaluator) -> Evaluated:
-    """Return a summary's value on what the evaluator stands for: one seed, or all the rows."""
+    """Return a summary's value, either on one seed or on all the rows.
+
+    A check goes seed by seed only for an `Across` that `is_by_seed`, whose value is then the mean
+    of its tasks. Any other check has computed the value beforehand, and given it to the evaluator.
+    """
     is_on_one_seed = evaluator.rows is None
-    if is_on_one_seed:  # only an `Across` that `is_by_seed` is evaluated so
+    if is_on_one_seed:
         return _mean_of_tasks(summary, evaluator)
-    # The check has computed the value for all the rows beforehand, and given it to the evaluator.
     return Evaluated(evaluator.result_of(summary))
 
 
@@ -104,7 +109,11 @@ def _mean_of_tasks(summary: Metric | Across, evaluator: Evaluator) -> Evaluated:
     evaluated_parts = [evaluator.read(part, read_numbers) for part in summary.parts]
     source = f"A task of {summary.text}"
     values = [read_single_number(part.value, source) for part in evaluated_parts]
-    # A task's one number may come as an array of one item, and `np.max` unwraps its rounding.
-    roundings = [np.max(part.rounding) for part in evaluated_parts]
+    roundings = [_only_number_in(part.rounding) for part in evaluated_parts]
     # If each value may be off by its rounding, their mean may be off by the roundings' mean.
     return Evaluated(np.mean(values), np.mean(roundings))
+
+
+def _only_number_in(number_or_array: Any) -> Any:
+    """Return a number as it is, or the item of an array that has just one."""
+    return np.max(number_or_array)

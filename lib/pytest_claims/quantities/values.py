@@ -25,6 +25,9 @@ NUMERIC_KINDS = "biuf"
 # The distance from 1 to the next number of each type.
 FLOAT64_EPSILON = 2.0**-52
 _FLOAT32_EPSILON = 2.0**-23
+# The share of a raw number that counts as rounding: about two steps in its last binary digit.
+_FLOAT64_ROUNDING = 2 * FLOAT64_EPSILON
+_FLOAT32_ROUNDING = 2 * _FLOAT32_EPSILON
 _FLOAT32_MANTISSA_BITS = 24
 # A real float32 ends within half of its bits only once in 4,096 times. So a number as short as this
 # is far likelier to be an exact fraction, such as an accuracy of 3/128.
@@ -89,20 +92,22 @@ def _is_list_of_strings(value: object) -> bool:
 
 
 def read_in_own_type(value: Any, source: object, accepted: Accepted = Accepted.FINITE) -> Any:
-    """Read numbers or text, without making floats of arrays of whole numbers or of bools."""
-    converted = read_numbers_or_text(value, source, accepted)  # raises for an unusable value
-    array = as_numeric_array(value)
-    if array is None:  # the value is text
-        return converted
-    return scalar_if_single(array)
+    """Read numbers or text as `read_numbers_or_text` does, but keep ints and bools as they are."""
+    floats_or_text = read_numbers_or_text(value, source, accepted)  # raises for an unusable value
+    original_numbers = as_numeric_array(value)
+    return floats_or_text if original_numbers is None else scalar_if_single(original_numbers)
 
 
 def read_conditions(value: Any, source: object, accepted: Accepted = Accepted.FINITE) -> Any:
-    """Read the value as one bool or an array of bools. `accepted` is there to fit `Reader`."""
+    """Read the value as one bool or an array of bools, and raise a ClaimError for anything else.
+
+    `accepted` is unused, and is there to fit `Reader`.
+    """
     array = as_numeric_array(value)
     if array is not None and array.dtype == bool:
         return scalar_if_single(array)
-    # NaN, or a value that is no number at all, gets the more telling error of `read_numbers`.
+    # The value is no condition, so all that is left is to choose the error. `read_numbers` raises a
+    # more telling one for NaN and for what is no number. Other numbers, even infinity, get ours.
     read_numbers(value, source, Accepted.INFINITE)
     raise ClaimError(
         f"{source} is {describe(value)}, where a condition is needed, such as `q > 0.9`"
@@ -147,20 +152,25 @@ def rounding_in(values: Any, half_precision: float = 0.0) -> Any:
     All values arrive as float64. But one that was computed in a smaller type keeps that type's
     short mantissa, followed by zeros.
 
-    `half_precision` is the epsilon of the 16-bit floats that the result is known to hold, or 0 if
-    it is not known to hold any.
+    `half_precision` is the epsilon of any 16-bit floats that the result holds, and 0 if it has
+    none. Only with it is a number taken for a 16-bit float, since so short a mantissa is otherwise
+    likelier to be an exact fraction, such as 3/128.
     """
     finite = np.where(np.isfinite(values), values, 0.0)  # so that infinity gets no rounding
     mantissas, _ = np.frexp(finite)  # each number is its mantissa times a power of two
     is_whole_number = finite % 1 == 0  # its mantissa is short in any type, and so tells nothing
 
     is_float32 = _looks_like_float32(mantissas) & ~is_whole_number
-    relative_rounding = np.where(is_float32, 2 * _FLOAT32_EPSILON, 2 * FLOAT64_EPSILON)
-    if half_precision:  # otherwise so short a mantissa is likelier an exact fraction, such as 3/128
-        mantissa_bits = int(1 - np.log2(half_precision))  # since epsilon is 2 ** (1 - bits)
-        is_16_bit = _fits_in_bits(mantissas, mantissa_bits) & ~is_whole_number
+    relative_rounding = np.where(is_float32, _FLOAT32_ROUNDING, _FLOAT64_ROUNDING)
+    if half_precision:
+        is_16_bit = _fits_in_bits(mantissas, _mantissa_bits(half_precision)) & ~is_whole_number
         relative_rounding = np.where(is_16_bit, half_precision, relative_rounding)
     return scalar_if_single(relative_rounding * np.abs(finite))
+
+
+def _mantissa_bits(epsilon: float) -> int:
+    """Return how many bits of mantissa a type of float has, whose epsilon is 2 ** (1 - bits)."""
+    return int(1 - np.log2(epsilon))
 
 
 def _looks_like_float32(mantissas: Any) -> Any:
@@ -195,15 +205,9 @@ def describe(value: Any) -> str:
     """Say for an error message what a value is, as in "a dict with the keys 'loss', 'steps'"."""
     if isinstance(value, Unusable):  # it stands for what a result can't hold, such as a model
         return value.what
-    # A result's class may define properties, which a user can pick just like its fields.
-    property_names = properties_of(value)
-    if hasattr(value, "_asdict"):  # a named tuple
-        value = value._asdict()
-    elif is_series(value):
-        value = dict(value)
-
-    if isinstance(value, dict):
-        return _describe_dict([*value, *property_names])
+    keys = _pickable_keys(value)
+    if keys is not None:
+        return _describe_dict(keys)
     if isinstance(value, np.ndarray) and value.ndim:
         return _describe_array(value)
     if isinstance(value, list | tuple):
@@ -211,6 +215,19 @@ def describe(value: Any) -> str:
     if value is None:
         return "None"
     return f"the {type(value).__name__} {reprlib.repr(value)}"
+
+
+def _pickable_keys(value: Any) -> list[object] | None:
+    """Return the keys of a dict, a named tuple or a Series, and None for any other value."""
+    # A result's class may define properties, which a user can pick just like its fields.
+    property_names = properties_of(value)
+    if hasattr(value, "_asdict"):  # a named tuple
+        fields = value._asdict()
+    elif is_series(value):
+        fields = dict(value)
+    else:
+        fields = value
+    return [*fields, *property_names] if isinstance(fields, dict) else None
 
 
 def _describe_array(array: NDArray[Any]) -> str:

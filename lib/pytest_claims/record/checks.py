@@ -62,7 +62,10 @@ class RowSource(Struct, kw_only=True, frozen=True):
 class CountedRows(Struct, kw_only=True, frozen=True):
     """The recorded runs that a check counted.
 
-    Of a large frame, the record keeps only evenly spaced values, but these counts are of them all.
+    Paired sides have one count, such as [5], and their values are in `Check.values`. Independent
+    sides have a count each, such as [5, 8], and their values are in `samples`.
+
+    Of a large frame, the record keeps only evenly spaced values, but the counts are of them all.
     """
 
     noun: str = "run"  # what sentences call one of them
@@ -71,14 +74,21 @@ class CountedRows(Struct, kw_only=True, frozen=True):
     dropped: int = 0  # how many were left out for an empty cell
     averaged: bool = False  # whether each is the average of several rows
     samples: list[list[float]] = []  # the values of each side, only if the sides are independent
-    sources: list[RowSource] = []
+    sources: list[RowSource] = []  # what was read of each column
     time: str | None = None  # the column by which they were cut into periods of consecutive rows
 
 
 class Basis(Struct, kw_only=True, frozen=True):
-    """What counts as one observation, where that is not one seed, example or row."""
+    """What counts as one observation, where that is not one seed, example or row.
 
-    # The estimate is a mean of groups, a metric of whole columns, or a statistic across tasks.
+    There are three kinds of estimate with a basis.
+
+    - "groups": a mean of groups. `noun` and `count` describe the groups, as in 40 passages.
+    - "metric": a metric of whole columns. They describe its rows, or its groups if it has any.
+    - "tasks": a statistic across tasks. They describe the tasks, but the observations are the runs
+      of each task, which `runs` counts.
+    """
+
     kind: Literal["groups", "metric", "tasks"]
     noun: str  # what sentences call one of the things that are counted, such as "passage"
     count: int  # how many of them there are
@@ -308,29 +318,33 @@ class Check(Struct, kw_only=True, frozen=True):
         """The word for what each value comes from, such as "seed", "example" or "run"."""
         if self.rows:
             return self.rows.noun
-        if not self.examples:
-            return "seed"
-        # Examples in groups give one value for each group.
-        return self.basis.noun if self.basis else "example"
+        if self.examples:
+            # Examples have a basis if they are in groups, and each group then gives one value.
+            return self.basis.noun if self.basis else "example"
+        return "seed"
 
     @property
     def observations(self) -> tuple[int, str]:
         """The number of independent observations, and the word for one, as in (40, "passage").
 
-        Where there are two samples or several tasks, the number is that of the smallest.
+        - A check of trials counts its values.
+        - A check of single recorded runs counts those, in the smaller sample if there are two.
+        - A statistic across tasks counts the runs of the task that has the fewest.
+        - A mean of groups of rows, or a metric, has the count in its basis.
         """
-        if not self.rows:  # trials, with one value for each observation
+        if not self.rows:
             return self.size, self.noun
-        if not self.basis:  # recorded runs, each of which is an observation
+        if not self.basis:
             return min(self.rows.counts), self.noun
-        if self.basis.runs:  # across tasks
-            return min(self.basis.runs), self.noun
-        return self.basis.count, self.basis.noun  # groups of rows, or a metric
+        runs_per_task = self.basis.runs
+        if runs_per_task:
+            return min(runs_per_task), self.noun
+        return self.basis.count, self.basis.noun
 
     @property
     def observations_in_list(self) -> int:
-        """How many examples, or groups of them, a check on a list of examples could have read."""
-        if self.basis:
+        """How many examples the check's list holds, or how many groups. It is 0 without a list."""
+        if self.basis:  # the examples are in groups
             return self.basis.count
         return self.examples or 0
 
@@ -388,9 +402,13 @@ class Check(Struct, kw_only=True, frozen=True):
         There is no such bias if the count of seeds was not up to the values: the check had no
         sequential rule, or stopped at the fewest seeds that it had to read, or at its budget.
         """
-        if not self.rule or self.identical or self.verdict not in ("supported", "refuted"):
+        is_decided = self.verdict in ("supported", "refuted")
+        if not self.rule or not is_decided:
             return False
-        return self._seeds_required_for_verdict() < self.size < (self.max_seeds or 0)
+        if self.identical:  # values that never vary have no lucky stretch
+            return False
+        stopped_before_budget = self.max_seeds is not None and self.size < self.max_seeds
+        return self.size > self._seeds_required_for_verdict() and stopped_before_budget
 
     def _seeds_required_for_verdict(self) -> int:
         """Return how many seeds the check had to read before it could give its verdict."""

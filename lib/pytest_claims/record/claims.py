@@ -187,7 +187,8 @@ class ClaimEntry(Struct, kw_only=True):
     def is_refuted_as_expected(self) -> bool:
         """Whether the claim is refuted, and is excused by its `expect_refuted` mark."""
         is_marked = self.expect_refuted is not None
-        return is_marked and self.verdict == "refuted" and self.outcome == "xfailed"
+        was_excused = self.outcome == "xfailed"  # the mark does not count if the test has failed
+        return is_marked and self.verdict == "refuted" and was_excused
 
     @property
     def is_finding(self) -> bool:

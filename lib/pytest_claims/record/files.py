@@ -191,9 +191,10 @@ def save_night(record: Record, folder: Path) -> None:
 def read_history(folder: Path) -> History:
     """Read every JSON file in a folder as a record, without its figures.
 
-    A file that can't be read is skipped, so that one bad night does not hide all the others.
+    Copies of one run count as one night. A file that can't be read only gets a message in
+    `History.unreadable`, so that one bad night does not hide all the others.
     """
-    records_by_id: dict[str, Record] = {}  # so that a copy of a file is not a second night
+    records_by_id: dict[str, Record] = {}
     unreadable = []
     for path in sorted(folder.iterdir()):
         if path.suffix.lower() != ".json":
@@ -205,7 +206,8 @@ def read_history(folder: Path) -> History:
             unreadable.append(message_without_folder)
             continue
         _drop_figures(record)
-        records_by_id[record.run.id or path.name] = record
+        run_id = record.run.id or path.name  # records without an id must not pass for copies
+        records_by_id[run_id] = record
     records = sorted(records_by_id.values(), key=lambda record: record.run.started)
     return History(records, unreadable)
 

@@ -19,8 +19,10 @@ _NO_RANGE: StoredInterval = (None, None)
 
 
 def upgraded(check: Check) -> Check:
-    """Return the check with its `constants` and its `range`, if it is too old to have them."""
-    if check.constants:  # every check that is new enough has them, unless it has no sides
+    """Return an old check with its `constants` and its `range` filled in, and a new one as is."""
+    # A check does not name its release, but newer ones give each side an item in `constants`.
+    is_new_enough = bool(check.constants)
+    if is_new_enough:
         return check
     condition = check.condition  # the `a > b` of `usually(a > b)`, which has two sides of its own
     if condition:

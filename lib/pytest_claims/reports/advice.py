@@ -44,15 +44,24 @@ def _why_decided_despite_range(check: Check) -> str | None:
 
     This happens with a large alpha, which makes the deciding interval narrower than the range.
     """
-    # Each end of a 95% range errs with a chance of 2.5%, and each end of the deciding interval with
-    # alpha. `has_inference` is false for `measure` and `reproduces`, which make no test.
-    is_test_more_lenient = check.has_inference and 2 * check.alpha > 1 - check.level
-    if not is_test_more_lenient or not _has_range(check) or _is_range_clear_of_margin(check):
+    if not _is_test_more_lenient_than_range(check):
+        return None
+    range_holds_margin = _has_range(check) and not _is_range_clear_of_margin(check)
+    if not range_holds_margin:
         return None
     return (
         f"The {percent(check.level)} range includes the margin, but the test is one-sided: at "
         f"alpha {check.alpha:g} only the {percent(1 - 2 * check.alpha)} range has to clear it."
     )
+
+
+def _is_test_more_lenient_than_range(check: Check) -> bool:
+    """Return whether the check has a test whose interval may err more often than its range."""
+    if not check.has_inference:  # `measure` and `reproduces` make no test
+        return False
+    chance_that_interval_errs = 2 * check.alpha  # alpha at each of its two ends
+    chance_that_range_errs = 1 - check.level
+    return chance_that_interval_errs > chance_that_range_errs
 
 
 def _why_undecided_despite_range(check: Check) -> str | None:
@@ -71,22 +80,30 @@ def _why_undecided_despite_range(check: Check) -> str | None:
 
 
 def _next_step(check: Check) -> str:
-    """Say what it would take to decide an inconclusive check."""
+    """Say what it would take to decide an inconclusive check.
+
+    Identical values and a check with one look each get advice of their own. A sequential check gets
+    a forecast of the seeds that it needs, if there is one.
+    """
     if check.identical:
         return _next_step_for_identical_values(check)
-    if check.test:  # this is set if the check had one look, at a sample fixed beforehand
-        needed = regions.needed_for_support(check) or "more of them"
-        return (
-            f"With {sizes.sample_size(check)} and alpha {check.alpha:g}, this check needs "
-            f"{needed}. Adding runs until it passes is no evidence: choose a new number first."
-        )
-    # `more_seeds` forecasts the further seeds needed. An estimate on the boundary has no forecast.
-    if check.more_seeds is None:
+    if check.test:  # this is set if the check had one look
+        return _next_step_after_one_look(check)
+    if check.more_seeds is None:  # an estimate on the boundary has no forecast
         return (
             "The effect sits on the boundary of the claimed region, as far as these "
             f"{check.noun}s can tell, so more {check.noun}s may never decide it."
         )
     return _forecast(check, check.more_seeds)
+
+
+def _next_step_after_one_look(check: Check) -> str:
+    """Say what support would need of a fixed sample, and warn against just adding to it."""
+    needed = regions.needed_for_support(check) or "more of them"
+    return (
+        f"With {sizes.sample_size(check)} and alpha {check.alpha:g}, this check needs "
+        f"{needed}. Adding runs until it passes is no evidence: choose a new number first."
+    )
 
 
 def _next_step_for_identical_values(check: Check) -> str:
@@ -121,10 +138,16 @@ def _forecast(check: Check, more_seeds: int) -> str:
 
 def _how_to_allow_more(check: Check, more_seeds: int) -> str:
     """Say which budget to set, or ask for more examples if their list would run out first."""
-    if check.examples and check.size + more_seeds > check.observations_in_list:
+    if _would_run_out_of_examples(check, more_seeds):
         return "That takes a longer list."
-    budget = _BUDGET_FACTOR * (len(check.seeds) + more_seeds)
+    seeds_needed = len(check.seeds) + more_seeds
+    budget = _BUDGET_FACTOR * seeds_needed
     return f"To leave room, set max_seeds={_round_up_to_two_digits(budget)}."
+
+
+def _would_run_out_of_examples(check: Check, further_count: int) -> bool:
+    """Return whether the check reads a list of examples that is too short for so many more."""
+    return bool(check.examples) and check.size + further_count > check.observations_in_list
 
 
 def _round_up_to_two_digits(count: int) -> int:

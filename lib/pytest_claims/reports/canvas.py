@@ -38,6 +38,10 @@ _MAX_VALUE_STEPS = 6  # between the ticks up the side
 _HUGE = 1e300
 _TINY = 1e-300
 
+# The room above and below the values of a plot.
+_ROOM_AS_SHARE_OF_SPREAD = 0.2
+_LEAST_ROOM_AS_SHARE_OF_VALUE = 1e-14  # any less could be lost in rounding when it is added
+
 Point = tuple[float, float]  # a position and a value
 
 
@@ -82,11 +86,9 @@ class Canvas:
         self._scale = scale
         self._low, self._high = _axis_limits(values_to_fit)
 
-        tick_values = _possible_ticks(scale, self._low, self._high)
-        # Each label gets enough digits to differ from the others. `exact` writes "5" and not "5.0".
-        labels = [scale.number(value, apart_from=tick_values, exact=True) for value in tick_values]
-        longest_label = max(map(len, labels), default=1)
-        self.plot = Plot(x_label, y_label, left=_LEFT_PADDING + _CHARACTER_WIDTH * longest_label)
+        tick_values = _tick_values(scale, self._low, self._high)
+        labels = _tick_labels(scale, tick_values)
+        self.plot = Plot(x_label, y_label, left=_left_edge(labels))
         for value, label in zip(tick_values, labels, strict=True):
             self.plot.y_ticks.append(Tick(self.y(value), label))
 
@@ -161,11 +163,10 @@ def _axis_limits(values: Iterable[float | None]) -> tuple[float, float]:
     low = min(finite, default=0.0)
     high = max(finite, default=0.0)
     if high > low:
-        # A fifth of the spread, but never so little that adding it would be lost in rounding.
-        room = max((high - low) * 0.2, abs(high) * 1e-14, _TINY)
-        return low - room, high + room
-    # All values are the same, so the room is a share of that value, or 1 if it is 0.
-    room = abs(high) / 9 or 1
+        least_room = abs(high) * _LEAST_ROOM_AS_SHARE_OF_VALUE
+        room = max((high - low) * _ROOM_AS_SHARE_OF_SPREAD, least_room, _TINY)
+    else:  # all values are the same, so 90 gets an axis from 80 to 100, and 0 one from -1 to 1
+        room = abs(high) / 9 or 1
     return low - room, high + room
 
 
@@ -174,26 +175,47 @@ def _clamped(value: float) -> float:
     return max(-_HUGE, min(value, _HUGE))
 
 
-def _possible_ticks(scale: Scale, low: float, high: float) -> list[float]:
-    """Return the `_value_ticks`, without any that would show a share below 0% or above 100%."""
-    ticks = _value_ticks(scale, low, high)
+def _left_edge(tick_labels: list[str]) -> float:
+    """Return the pixel at which the data can begin, to the right of the longest of these labels."""
+    longest_label = max(map(len, tick_labels), default=1)
+    return _LEFT_PADDING + _CHARACTER_WIDTH * longest_label
+
+
+def _tick_labels(scale: Scale, tick_values: list[float]) -> list[str]:
+    """Write each tick's value, with enough digits to differ from the others."""
+    # Ticks are chosen and not measured, so `exact` writes them as "5" and not as "5.0".
+    return [scale.number(value, apart_from=tick_values, exact=True) for value in tick_values]
+
+
+def _tick_values(scale: Scale, low: float, high: float) -> list[float]:
+    """Return the values that get a tick between these limits. A share's stay within 0% to 100%."""
+    ticks = _values_shown_as_round(scale, low, high)
     if scale.unit == SHARE:
         return [tick for tick in ticks if 0 <= tick <= 1]
     return ticks
 
 
-def _value_ticks(scale: Scale, low: float, high: float) -> list[float]:
-    """Return values between these limits that are round numbers once the scale has shown them."""
+def _values_shown_as_round(scale: Scale, low: float, high: float) -> list[float]:
+    """Return values between these limits that the scale shows as round numbers.
+
+    They are shown as 2, 4, 6, ..., or as 1, 3, 10, ... on a wide logarithmic axis. There are none
+    if both limits are shown as the same number.
+    """
     shown_low, shown_high = sorted(_clamped(scale.to_shown(end)) for end in (low, high))
-    # With the unit LOG, the values are natural logarithms, and are shown as factors. If the highest
-    # factor is over e² = 7.4 times the lowest, ticks such as 2, 4, 6, 8 would crowd at the top.
-    if scale.unit == LOG and high - low > 2:
+    if _is_wide_logarithmic_axis(scale, low, high):
         shown_ticks = _logarithmic_ticks(shown_low, shown_high)
     elif shown_low < shown_high:
         shown_ticks = round_numbers_between(shown_low, shown_high, _MAX_VALUE_STEPS)
-    else:  # the limits are shown as the same number
+    else:
         shown_ticks = []
     return [scale.from_shown(tick) for tick in shown_ticks]
+
+
+def _is_wide_logarithmic_axis(scale: Scale, low: float, high: float) -> bool:
+    """Tell whether the axis shows so wide a span of factors that 2, 4, 6, 8 would crowd its top."""
+    # With the unit LOG, the values are natural logarithms. So a distance of 2 between the limits
+    # means that the highest factor is e² = 7.4 times the lowest.
+    return scale.unit == LOG and high - low > 2
 
 
 def _logarithmic_ticks(low: float, high: float) -> list[float]:
@@ -217,9 +239,14 @@ def round_numbers_between(
     The step is the smallest of ..., 1, 2, 5, 10, ... that is at least `min_step`, and that covers
     the distance in `max_steps`.
     """
-    smallest_step = max((high - low) / max_steps, min_step)
-    power_of_ten = 10.0 ** math.floor(math.log10(smallest_step))
-    round_steps = (power_of_ten * factor for factor in (1, 2, 5, 10, 20))
-    step = next(step for step in round_steps if step >= smallest_step)
+    step = _round_number_at_least(max((high - low) / max_steps, min_step))
     multiples = range(math.ceil(low / step), math.floor(high / step) + 1)
     return [multiple * step for multiple in multiples]
+
+
+def _round_number_at_least(least: float) -> float:
+    """Return the first of ..., 1, 2, 5, 10, 20, ... that is not below this positive number."""
+    power_of_ten = 10.0 ** math.floor(math.log10(least))
+    # A factor of 10 would do, except where rounding has made the power of ten too small.
+    candidates = (power_of_ten * factor for factor in (1, 2, 5, 10, 20))
+    return next(candidate for candidate in candidates if candidate >= least)

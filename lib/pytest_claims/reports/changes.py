@@ -185,8 +185,11 @@ def _status(claim: ClaimEntry) -> str:
 
 
 def _status_with_size(claim: ClaimEntry) -> str:
-    """Return the claim's status, and the size of the first check that gave it its verdict."""
-    # `listed_checks` are all checks but the cells of tables.
+    """Return the claim's status, with the size of the first check that has the claim's verdict.
+
+    The status stands alone if there is no such check, or if it has no estimate.
+    """
+    # `listed_checks` leaves out the cells of tables, since no one cell speaks for its claim.
     deciding = [check for check in claim.listed_checks if check.verdict == claim.verdict]
     if deciding and deciding[0].mean is not None:
         return f"{_status(claim)}, {sizes.size(deciding[0])}"
@@ -256,12 +259,18 @@ def _citation_edits(was: ClaimEntry, now: ClaimEntry) -> Iterator[str]:
     # Each phrase has the digest of its paragraph, or None if the run did not have the text.
     old_digests = {citation.phrase: citation.paragraph for citation in was.cites}
     new_digests = {citation.phrase: citation.paragraph for citation in now.cites}
-    if old_digests and old_digests.keys() != new_digests.keys():
+    if not old_digests:  # a first citation replaces nothing, and has no earlier paragraph
+        return
+    if old_digests.keys() != new_digests.keys():
         yield f"it cited {_quoted(old_digests)}, and now cites {_quoted(new_digests) or 'nothing'}"
     for phrase, new_digest in new_digests.items():
-        old_digest = old_digests.get(phrase)
-        if old_digest and new_digest and old_digest != new_digest:
+        if _are_known_to_differ(old_digests.get(phrase), new_digest):
             yield f'the paragraph with "{phrase}" has changed'
+
+
+def _are_known_to_differ(old_digest: str | None, new_digest: str | None) -> bool:
+    """Tell whether both runs have a digest of a paragraph, and the two are different."""
+    return bool(old_digest and new_digest) and old_digest != new_digest
 
 
 def _quoted(phrases: Iterable[str]) -> str:
@@ -298,9 +307,12 @@ def describe_drift(check: Check, drift: Drift, last_run: RunEntry) -> str:
 
 
 def _direction(check: Check, before: float, after: float) -> str:
-    """Say which way a check's mean has gone: for or against its statement, or else up or down."""
+    """Say whether a check's mean has moved for or against its statement.
+
+    A measurement asserts nothing, so its mean has only moved "upwards" or "downwards".
+    """
     if check.is_measurement:
-        scale = scale_of(check)
+        scale = scale_of(check)  # it may negate the values, and the word must fit what is shown
         return "upwards" if scale.to_shown(after) > scale.to_shown(before) else "downwards"
     low, high = as_interval(check.region)
     # The room is the distance to the region's nearer end. It is negative outside the region.
@@ -324,7 +336,11 @@ def _commit_name(environment: Environment) -> str:
 def possible_causes(changed: list[str], when: str, environment: Environment) -> str:
     """Join the lines on what has changed into one clause, or say that only the seeds did.
 
-    `when` names the period, as "since" or "in between" do. `environment` is that of the later run.
+    `changed` comes from `environment_changes`. With "since" as `when`, the clause is, for example,
+    "changed since: numpy: 2.1.0 -> 2.2.0", or "nothing changed since but the seeds".
+
+    `environment` is that of the later run. If that run had code that was not committed, "nothing
+    changed" gets a caveat, since the record can't show a change in such code.
     """
     if changed:
         return f"changed {when}: {'; '.join(changed)}"

@@ -60,6 +60,8 @@ def latex(text: str, math_template: str = "$%s$") -> str:
 
     A symbol that needs math mode is written in the place of the `%s` of `math_template`.
     """
+    # Special characters are escaped first, since the later steps add braces and backslashes that
+    # LaTeX has to act on.
     text = _on_one_line(text).translate(str.maketrans(_LATEX_ESCAPES))
     text = _HYPHEN_BEFORE_HYPHEN.sub("-{}", text)  # LaTeX would join two hyphens into a dash
     # The replacement is a function, since `sub` would act on the backslashes of a string.
@@ -70,21 +72,26 @@ def latex(text: str, math_template: str = "$%s$") -> str:
 def _for_pdflatex(character: str, math_template: str) -> str:
     """Return a character beyond ASCII in a form that pdflatex can read.
 
-    pdflatex reads accented letters as they are, but neither Greek nor most of mathematics. So a
-    symbol or a Greek letter becomes a macro inside `math_template`, and most others are unchanged.
+    - A symbol or a Greek letter becomes a macro inside `math_template`.
+    - A Greek letter that has no macro, since it looks like a Latin one, becomes that Latin letter.
+    - Any other character is unchanged. pdflatex reads accented letters as they are.
     """
     if character in _MATH_SYMBOLS:
         return math_template % _MATH_SYMBOLS[character]
-    from pylatexenc.latexencode import unicode_to_latex
-
-    code = unicode_to_latex(character, unknown_char_warning=False)
+    code = _latex_code_of(character)
     math_match = _ENSURED_MATH.fullmatch(code)
     if math_match:
         return math_template % math_match["symbol"]
-    # A Greek letter that looks like a Latin one, such as capital alpha, has no macro. For such a
-    # letter, pylatexenc gives the Latin letter, here "A".
     is_latin_letter = re.fullmatch("[A-Za-z]", code) is not None
     return code if is_latin_letter else character
+
+
+def _latex_code_of(character: str) -> str:
+    """Return how pylatexenc writes a character, such as "A" for a capital alpha."""
+    from pylatexenc.latexencode import unicode_to_latex  # only now, since few runs need it
+
+    code: str = unicode_to_latex(character, unknown_char_warning=False)
+    return code
 
 
 def _on_one_line(text: str) -> str:

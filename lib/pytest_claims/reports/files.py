@@ -87,7 +87,8 @@ def renew_own_reports(record: Record, folder: Path, source: SourceText | None) -
     """Replace only those reports that are in the folder already, and that pytest-claims wrote.
 
     This is for a run that has found a user's file in the way. It can't write its whole set of
-    reports, but must not leave those of an earlier run standing.
+    reports, but must not leave those of an earlier run standing. For the same reason, a run without
+    a source text removes an earlier source.html. The renewed report.html shows no history.
     """
     if source is None:
         _remove_earlier_source_page(folder)
@@ -103,8 +104,9 @@ def renew_own_reports(record: Record, folder: Path, source: SourceText | None) -
 def write_files(content_by_name: dict[str, str], folder: Path) -> None:
     """Write these files into the folder. Raise InTheWay, and write none, if one is the user's.
 
-    If a write fails, as on a full disk, all these files are deleted before the error is raised.
-    Only a PermissionError leaves them in place.
+    If a write fails, as on a full disk, all these files are deleted before the error is raised, so
+    that no earlier run's report is left standing. A PermissionError deletes nothing, since on
+    Windows it only means that one file is open in another program.
     """
     folder.mkdir(parents=True, exist_ok=True)
     paths = [folder / name for name in content_by_name]
@@ -114,9 +116,9 @@ def write_files(content_by_name: dict[str, str], folder: Path) -> None:
             for name, content in content_by_name.items():
                 atomic.write(folder / name, content)
         except PermissionError:
-            raise  # on Windows this only means that one file is open, so the others are still good
+            raise
         except OSError:
-            _delete_if_possible(paths)  # so that no earlier run's report is left standing
+            _delete_if_possible(paths)
             raise
 
 

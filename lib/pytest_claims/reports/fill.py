@@ -54,29 +54,33 @@ def fill(record: Record, paths: list[Path]) -> list[FilledFile]:
     _refuse_incomplete_run(record)
     _refuse_other_formats(paths)
     documents = read_documents(paths)
-    text_by_file: dict[Path, str] = {}
     for document in documents:
         _refuse_document_without_markers(document)
-        text_by_file.update(document.files)
 
+    texts = _texts_by_resolved_path(documents)
     values = MarkerValues(record)
     return [
-        _fill_file(text_by_file[file], markers.values(), values)
-        for file, markers in _markers_by_file(documents).items()
+        _fill_file(texts[path], markers, values)
+        for path, markers in _markers_by_resolved_path(documents).items()
     ]
 
 
-def _markers_by_file(documents: list[Document]) -> dict[Path, dict[int, Marker]]:
-    """Return the markers of each file by their offsets, so that none counts twice.
+def _texts_by_resolved_path(documents: list[Document]) -> dict[Path, str]:
+    """Return the text of every file of these documents."""
+    texts: dict[Path, str] = {}
+    for document in documents:
+        texts.update(document.files)
+    return texts
 
-    A marker would otherwise come up again if its file is included more than once.
-    """
-    markers_by_file: dict[Path, dict[int, Marker]] = defaultdict(dict)
+
+def _markers_by_resolved_path(documents: list[Document]) -> dict[Path, list[Marker]]:
+    """Return the markers of each file that has any, each once however often it is included."""
+    markers_by_start: dict[Path, dict[int, Marker]] = defaultdict(dict)
     for document in documents:
         for marker in document.markers:
-            file = marker.place.path.resolve()
-            markers_by_file[file][marker.start] = marker
-    return markers_by_file
+            path = marker.place.path.resolve()
+            markers_by_start[path][marker.start] = marker  # this replaces an earlier copy
+    return {path: list(markers.values()) for path, markers in markers_by_start.items()}
 
 
 def write(files: list[FilledFile]) -> None:
@@ -96,6 +100,7 @@ def write(files: list[FilledFile]) -> None:
                     "fill again."
                 )
             temporary = replacements.enter_context(atomic.replacing(path))
+            # What UTF-8 can't hold, such as a lone surrogate, is written as an escape.
             temporary.write_bytes(file.text.encode(errors="backslashreplace"))
             copymode(path, temporary)
 
@@ -179,10 +184,13 @@ def _value_for(marker: Marker, text: str, values: MarkerValues) -> str:
 
 
 def _line_end_near(text: str, position: int) -> str:
-    """Return the kind of line end that comes last before this position, or else first after it."""
-    previous_line_feed = text.rfind("\n", 0, position)
-    if previous_line_feed >= 0:
-        has_carriage_return = text.endswith("\r", 0, previous_line_feed)
-        return "\r\n" if has_carriage_return else "\n"
-    first_line_end = _LINE_END.search(text)  # no line feed comes before the position
+    """Return the line end that the text uses at this position, since a file may mix several kinds.
+
+    That is the last LF or CRLF before the position. Failing that, it is the text's first line end
+    of any kind, or LF if it has none.
+    """
+    earlier_lines, line_feed, _ = text[:position].rpartition("\n")
+    if line_feed:
+        return "\r\n" if earlier_lines.endswith("\r") else "\n"
+    first_line_end = _LINE_END.search(text)
     return first_line_end[0] if first_line_end else "\n"

@@ -9,17 +9,15 @@ A value that would mislead is refused, such as the size of a check that has fail
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection
 from difflib import get_close_matches
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from pytest_claims.errors import ClaimError
 from pytest_claims.record import Check, ClaimEntry, Record, TableEntry
 from pytest_claims.reports import escape, results_tables, sizes, words
 from pytest_claims.texts.document import Marker
 from pytest_claims.texts.files import is_latex
-
-Entry = TypeVar("Entry", Check, TableEntry, Record)
 
 _MAX_LISTED_KEYS = 5  # in a message
 
@@ -58,7 +56,7 @@ def _finding_count(record: Record) -> str:
 
 
 # The function that writes each part, by the part's name. The name "" is for a marker with no part.
-# A function returns None if this entry lacks the part.
+# A check's function returns None if the check lacks the part.
 _CHECK_PARTS: dict[str, Callable[[Check], str | None]] = {
     "": sizes.estimate,
     "number": lambda check: sizes.estimate(check, with_unit=False),
@@ -113,26 +111,18 @@ class MarkerValues:
         if marker.problem:
             raise ClaimError(marker.problem)
         name, part = self._split_name_and_part(marker.name)
-        key, claim, entry = self._only_target_named(name)
-        if claim:
-            _refuse_claim_without_result(claim)
-
-        if isinstance(entry, ClaimEntry):
-            if part == "verdict":
-                return _escaped_for(marker, words.status(entry))
-            # For any other part, a claim stands for its only check or table.
-            entry = _only_check_or_table(entry)
-        if isinstance(entry, TableEntry):
-            return _value_of_table(marker, entry, key, part)
-        if isinstance(entry, Record):
-            return _escaped_for(marker, _part_of_run(entry, key, part))
-        return _escaped_for(marker, _part_of_check(entry, claim, key, part))
+        target = self._only_target_named(name)
+        if target.claim:
+            _refuse_claim_without_result(target.claim)
+        return _value_of_target(marker, target, part)
 
     def _split_name_and_part(self, marker_name: str) -> tuple[str, str]:
         """Split "gain | range" into the target's name and the part, which may be ""."""
         unescaped = marker_name.replace("\\|", "|")  # in a Markdown table, a bar needs a backslash
         whole = _single_spaced(unescaped)
-        if whole in self._targets_by_name or "|" not in whole:  # a label may have a bar of its own
+        if "|" not in whole:
+            return whole, ""
+        if whole in self._targets_by_name:  # the bar belongs to the label itself
             return whole, ""
         name, _, part = whole.rpartition("|")
         return name.strip(), part.strip()
@@ -153,26 +143,55 @@ class MarkerValues:
         return targets[0]
 
 
+def _value_of_target(marker: Marker, target: _MarkerTarget, part: str) -> str:
+    """Write one part of the run, a claim, a table or a check, in the marker's format."""
+    if isinstance(target.entry, Record):
+        return _value_of_run(marker, target.entry, target.key, part)
+    if isinstance(target.entry, ClaimEntry):
+        return _value_of_claim(marker, target.entry, part)
+    if isinstance(target.entry, TableEntry):
+        return _value_of_table(marker, target.entry, target.key, part)
+    return _value_of_check(marker, target.entry, target, part)
+
+
+def _value_of_run(marker: Marker, record: Record, key: str, part: str) -> str:
+    """Write one part of the run. Raise a ClaimError for a count of claims of a partial run."""
+    _refuse_counts_of_partial_run(record, part)
+    _refuse_unknown_part(part, _RUN_PARTS, key)
+    return _escaped_for(marker, _RUN_PARTS[part](record))
+
+
+def _value_of_claim(marker: Marker, claim: ClaimEntry, part: str) -> str:
+    """Write a claim's verdict. For any other part, a claim stands for its only check or table."""
+    if part == "verdict":
+        return _escaped_for(marker, words.status(claim))
+    only_entry = _MarkerTarget(claim.key, claim, _only_check_or_table(claim))
+    return _value_of_target(marker, only_entry, part)
+
+
 def _value_of_table(marker: Marker, table: TableEntry, key: str, part: str) -> str:
-    """Write the whole table or one part of it, in the format of the marker's file."""
+    """Write the whole table or one part of it."""
+    _refuse_unknown_part(part, [*_TABLE_PARTS, *_WHOLE_TABLE_PARTS], key)
     if part in _WHOLE_TABLE_PARTS:
         return _whole_table(marker, table, with_caption=part != "bare")
-    text = _write_part(table, key, part, _TABLE_PARTS, other_parts=_WHOLE_TABLE_PARTS)
-    return _escaped_for(marker, text)
+    return _escaped_for(marker, _TABLE_PARTS[part](table))
 
 
-def _part_of_run(record: Record, key: str, part: str) -> str:
-    """Write one part of the run as plain text, unless it is a count and the run was partial."""
-    _refuse_counts_of_partial_run(record, part)
-    return _write_part(record, key, part, _RUN_PARTS)
+def _value_of_check(marker: Marker, check: Check, target: _MarkerTarget, part: str) -> str:
+    """Write one part of the check that the marker's target stands for.
 
-
-def _part_of_check(check: Check, claim: ClaimEntry | None, key: str, part: str) -> str:
-    """Write one part of a check as plain text, unless it is the size of an unexpected failure."""
-    is_failure_expected = claim is not None and claim.is_refuted_as_expected
+    Raise a ClaimError if the check lacks the part, or if that is the size of an unexpected failure.
+    """
+    is_failure_expected = target.claim is not None and target.claim.is_refuted_as_expected
     if not is_failure_expected:
-        _refuse_size_of_failed_check(check, key, part)
-    return _write_part(check, key, part, _CHECK_PARTS)
+        _refuse_size_of_failed_check(check, target.key, part)
+    _refuse_unknown_part(part, _CHECK_PARTS, target.key)
+    text = _CHECK_PARTS[part](check)
+    if text is None:
+        raise ClaimError(
+            f"The record has no {part or 'estimate'} for {target.key}. Ask for another part of it."
+        )
+    return _escaped_for(marker, text)
 
 
 def _single_spaced(name: str) -> str:
@@ -216,28 +235,11 @@ def _refuse_size_of_failed_check(check: Check, key: str, part: str) -> None:
         )
 
 
-def _write_part(
-    entry: Entry,
-    key: str,
-    part: str,
-    writers: Mapping[str, Callable[[Entry], str | None]],
-    other_parts: Iterable[str] = (),
-) -> str:
-    """Write one part of an entry as plain text, or raise a ClaimError if it has no such part.
-
-    `writers` has the function that writes each part. `key` names the entry in error messages.
-    `other_parts` are parts that the caller writes itself, and serve only to complete the list of
-    known parts in an error message.
-    """
-    if part not in writers:
-        known = ", ".join(name for name in [*writers, *other_parts] if name)
-        raise ClaimError(f"The record has no part {part!r} for {key}. Use one of {known}.")
-    text = writers[part](entry)
-    if text is None:
-        raise ClaimError(
-            f"The record has no {part or 'estimate'} for {key}. Ask for another part of it."
-        )
-    return text
+def _refuse_unknown_part(part: str, known_parts: Collection[str], key: str) -> None:
+    """Raise a ClaimError unless the part is one of those known for the entry with this key."""
+    if part not in known_parts:
+        listed = ", ".join(name for name in known_parts if name)
+        raise ClaimError(f"The record has no part {part!r} for {key}. Use one of {listed}.")
 
 
 def _whole_table(marker: Marker, table: TableEntry, *, with_caption: bool) -> str:

@@ -66,7 +66,9 @@ def _headlines(claims: list[ClaimEntry]) -> list[str]:
 
 def _needing_attention(claims: list[ClaimEntry]) -> list[str]:
     """Return the paragraphs on the claims whose verdict their author does not expect."""
-    troubled = [claim for claim in claims if claim.verdict and words.needs_attention(claim)]
+    # A claim that was not run needs attention too, but has no failure that could be shown here.
+    with_verdict = [claim for claim in claims if claim.verdict]
+    troubled = [claim for claim in with_verdict if words.needs_attention(claim)]
     if not troubled:
         return []
     paragraphs = ["## Needs attention"]
@@ -221,15 +223,17 @@ def _annotated_statement(claim: ClaimEntry) -> str:
 
 
 def _result(check: Check) -> str:
-    """Return what a check has found, followed by any caveat and by what it has read."""
+    """Return what a check has found, followed by any remarks on it."""
     result = _with_size_in_bold(sizes.size_phrase(check))
-    remarks = sentences.what_was_read(check)
-    caveat = sentences.agreement(check)  # there is one if the two sides never differed
-    if caveat:
-        remarks = [caveat, *remarks]
-    if remarks:
-        result += f". {escaped(' '.join(remarks))}"
-    return result
+    remarks = _remarks_on(check)
+    return f"{result}. {escaped(' '.join(remarks))}" if remarks else result
+
+
+def _remarks_on(check: Check) -> list[str]:
+    """Return the sentences on what a check has read, after a caveat if its sides never differed."""
+    what_was_read = sentences.what_was_read(check)
+    caveat = sentences.agreement(check)
+    return [caveat, *what_was_read] if caveat else what_was_read
 
 
 def _with_size_in_bold(phrase: sizes.SizePhrase) -> str:

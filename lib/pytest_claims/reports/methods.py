@@ -44,14 +44,19 @@ def _describe_one_look(check: Check, test: str) -> str:
 
 
 def _name_of_test(check: Check, test: str) -> str:
-    """Return the name that readers see for the check's `test`, such as "One-sided t-test"."""
+    """Return the name that readers see for `test`, which is the check's rule for one look."""
     # Whatever the record's `test` says, an error from the jackknife is judged by a t-test.
     name = _TEST_NAMES["t"] if _has_jackknife_error(check) else _TEST_NAMES[test]
-    # `rows.counts` has one count for paired recorded runs, and two for independent samples.
-    has_unequal_samples = check.rows is not None and len(set(check.rows.counts)) > 1
-    if test == "welch" and has_unequal_samples and check.rules > _FIRST_EDITION:
+    if _used_banerjees_form(check):
         name += ", in Banerjee's form for unequal sizes"
     return name
+
+
+def _used_banerjees_form(check: Check) -> bool:
+    """Return whether the check used the form of Welch's test for samples of unequal sizes."""
+    # `rows.counts` has one count for paired recorded runs, and two for independent samples.
+    has_unequal_samples = check.rows is not None and len(set(check.rows.counts)) > 1
+    return check.test == "welch" and has_unequal_samples and check.rules > _FIRST_EDITION
 
 
 def _describe_sequential_rule(check: Check) -> str:
@@ -69,7 +74,8 @@ def _seed_limits(check: Check) -> str:
     fewest = max(check.min_seeds or 0, check.least_seeds or 0)
     if not fewest:
         return at_most
-    # The author's `min_seeds` holds for any verdict, and `least_seeds` only for support.
+    # An author's `min_seeds` delays any verdict. Without it, `fewest` is the default wait in
+    # `least_seeds`, which delays only support.
     purpose = "" if check.min_seeds else " for support"
     return f"at least {fewest}{purpose} and {at_most}"
 
@@ -77,16 +83,22 @@ def _seed_limits(check: Check) -> str:
 def describe_range(check: Check) -> str:
     """Say which kind of confidence interval the check's range is.
 
-    For example: "The 95% range is Student's t interval, two-sided."
+    For example: "The 95% range is Student's t interval, two-sided." A metric's range may be of
+    a kind of its own, which gets a second sentence.
     """
     level = percent(check.level)
     source = _source_of_error(check)
-    if _is_smooth_metric(check) and check.rules >= _EDITION_WITH_SCORE_RANGES:
+    if _has_score_range(check):
         return (
             f"The {level} range is the jackknife's interval{source}, two-sided. "
             "It allows for the metric's limits and bias."
         )
     return f"The {level} range is {_kind_of_range(check)} interval{source}, two-sided."
+
+
+def _has_score_range(check: Check) -> bool:
+    """Return whether the range allows for a metric's limits and bias, as newer editions' do."""
+    return _is_smooth_metric(check) and check.rules >= _EDITION_WITH_SCORE_RANGES
 
 
 def _is_smooth_metric(check: Check) -> bool:
@@ -98,7 +110,7 @@ def _is_smooth_metric(check: Check) -> bool:
 
 def _kind_of_range(check: Check) -> str:
     """Name the check's range in words that can stand before "interval", such as "Welch's"."""
-    if _has_jackknife_error(check):
+    if _has_jackknife_error(check):  # the range is then built on that error, whatever the values
         return "Student's t"
     if check.is_share:  # the estimate is how often a condition held
         return "Clopper and Pearson's exact"
@@ -106,7 +118,7 @@ def _kind_of_range(check: Check) -> str:
         return "an exact"
     if check.test == "welch":
         return "Welch's"
-    return "Student's t"
+    return "Student's t"  # the range of a plain mean
 
 
 def describe_deciding_interval(check: Check) -> str | None:
@@ -148,8 +160,13 @@ def _name_of_observation(check: Check, basis: Basis) -> str:
     """Name one observation of the check, such as "passage" or "run of each task"."""
     if check.rows and check.rows.time:  # the rows follow each other in time
         return "period"
-    if basis.kind != "tasks":
-        return basis.noun
+    if basis.kind == "tasks":
+        return _name_of_observation_across_tasks(check)
+    return basis.noun
+
+
+def _name_of_observation_across_tasks(check: Check) -> str:
+    """Name one observation of a statistic across tasks: "seed", or "run of each task", say."""
     if check.noun == "seed":  # all tasks share each seed, so it is left out of them all at once
         return "seed"
     return f"{check.noun} of each task"
