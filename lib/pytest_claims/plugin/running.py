@@ -68,19 +68,28 @@ class RunningHooks:
         commands = ClaimCommands(item, self._settings)
 
         def announce(description: str, seed: int) -> str:
-            """Report the seed that is about to run, and return the command that replays it."""
+            """Report the seed that is about to run, and return the command that replays it.
+
+            `description` is for the progress line, and is a phrase such as "repeating".
+            """
             replay_command = commands.replay(seed)
             running_seed = RunningSeed(item.nodeid, replay_command)
             self._send_activity(f"{item.name}, {description}", running_seed)
             return replay_command
 
+        entry = self._new_entry_with_citations(item)
+        # Under pytest, a check that fails ends its test at once, as an `assert` does.
+        claim_run = ClaimRun(entry, self._engine, announce, raises_on_failure=True)
+        item.stash[_claim_run_key] = claim_run
+        return claim_run.claim
+
+    def _new_entry_with_citations(self, item: pytest.Item) -> ClaimEntry:
+        """Make a claim's entry for the record, with the places of the phrases that it cites."""
         entry = new_entry(item, self._settings)
         phrases = cited_phrases(item)
         if phrases:
             entry.cites = look_up_citations(phrases, self._source_text)
-        claim_run = ClaimRun(entry, self._engine, announce, raises_on_failure=True)
-        item.stash[_claim_run_key] = claim_run
-        return claim_run.claim
+        return entry
 
     def _refuse_if_it_has_crashed(self, item: pytest.Item) -> None:
         """Refuse a claim that has already crashed an xdist worker in this run."""
@@ -99,7 +108,11 @@ class RunningHooks:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
-        """Run a test, and end it as its claim's verdict demands. Other tests end as they would."""
+        """Run a test, and end it as its claim's verdict demands.
+
+        A test without the `claim` fixture ends as it would anyway, with one exception: if it passes
+        and is marked `expect_refuted`, it gets an error for that misuse.
+        """
         if _claim_run_key in item.stash:
             item.stash[_claim_run_key].begin()  # notes that the claim's own code starts here
         raised = None
@@ -127,33 +140,43 @@ class RunningHooks:
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         """Attach the finished claim to pytest's report on one phase of a claim's test.
 
+        The report on the call gets the claim. Those on the set-up and the teardown get it only if
+        that phase has raised. After the teardown, the test's `ClaimRun` is dropped.
+
         This wraps all other hooks, so that it sees the report as an `xfail` mark has left it.
         """
         claim_run = item.stash.get(_claim_run_key, None)
         report = yield
-        if claim_run is None and not is_claim(item):
+        # A claim has no ClaimRun if its set-up has ended early, or if it lacks the fixture.
+        is_ordinary_test = claim_run is None and not is_claim(item)
+        if is_ordinary_test:
             return report
 
         if call.when == "teardown" and claim_run:
             # pytest keeps each test until the run ends, and a ClaimRun holds large results.
             del item.stash[_claim_run_key]
         if call.when == "call":
-            self._handle_report_on_call(report, item, call, claim_run)
+            self._attach_claim_unless_subtest(report, item, call, claim_run)
         elif call.excinfo:  # the set-up or the teardown has raised
             self._attach_claim(report, item, call, claim_run, verdict=None)
         return report
 
-    def _handle_report_on_call(
+    def _attach_claim_unless_subtest(
         self,
         report: pytest.TestReport,
         item: pytest.Item,
         call: pytest.CallInfo[None],
         claim_run: ClaimRun | None,
     ) -> None:
-        """Attach the claim to the report on its test's call, or note the failure of a subtest."""
+        """Attach the claim to a report on the phase "call", unless that is a subtest's report.
+
+        Each subtest makes such a report too, while the claim is still running. A subtest that has
+        failed makes the claim an error.
+        """
+        has_been_judged = _verdict_key in item.stash  # `_conclude_claim` puts the verdict there
         if claim_run is None:  # the test is marked `expect_refuted`, but lacks the fixture
             self._attach_claim(report, item, call, claim_run, verdict=None)
-        elif _verdict_key in item.stash:  # the usual case: the call has ended and been judged
+        elif has_been_judged:  # the usual case
             verdict = item.stash[_verdict_key]
             del item.stash[_verdict_key]
             self._attach_claim(report, item, call, claim_run, verdict)
@@ -168,7 +191,10 @@ class RunningHooks:
         claim_run: ClaimRun | None,
         verdict: Verdict | None,
     ) -> None:
-        """Complete the claim's entry, make the report agree, and attach the claim as `claim_json`.
+        """Complete the claim's entry, and attach the claim to pytest's report as `claim_json`.
+
+        The report is also amended. It becomes a failure if the claim is an error, and any failure
+        gets the claim's statement and its command.
 
         `claim_run` is None if the fixture was never set up, and `verdict` if the claim has none.
         """
@@ -185,6 +211,7 @@ class RunningHooks:
             entry.location = location_of(error, self._settings.root) or entry.location
         if report.failed:
             _describe_failure(report, error, entry)
+        # xdist sends all of a report's attributes to the controller, also one that we add.
         vars(report)["claim_json"] = encode(finished)
 
     @pytest.hookimpl(trylast=True)
@@ -212,7 +239,7 @@ def _conclude_claim(item: pytest.Item, raised: BaseException | None) -> BaseExce
     `raised` is what the test's own code has raised. Return the exception that makes pytest report
     the claim's outcome, or None for a pass.
     """
-    # A `unittest.TestCase` raises nothing, since pytest holds its exception back.
+    # If the test is a `unittest.TestCase`, pytest has caught its exception and put it aside.
     raised = raised or compat.pop_unittest_exception(item)
     claim_run = item.stash[_claim_run_key]
     judgement = claim_run.conclude(raised, was_skipped=isinstance(raised, _SKIPS))
@@ -220,6 +247,7 @@ def _conclude_claim(item: pytest.Item, raised: BaseException | None) -> BaseExce
     if judgement.outcome == "xfailed":
         return pytest.xfail.Exception(str(judgement.reason))
     if judgement.outcome == "skipped":
+        # Either the test has raised a skip, or this is a replay, which is reported as skipped.
         return raised or pytest.skip.Exception(str(judgement.reason))
     return judgement.reason  # the exception that fails the claim, or None if it has passed
 

@@ -47,16 +47,18 @@ _Listing = dict[str, list[_ListedClaim]]
 
 
 def write_summary(reporter: "pytest.TerminalReporter", record: Record) -> None:
-    """Print the section "claims": the claims with their verdicts, and how the run ended."""
-    listing = _list_all(record.claims)
-    is_small = len(record.claims) <= _FEW_CLAIMS or _count_lines(listing) <= _LINES_ON_A_SCREEN
+    """Print the section "claims": the claims with their verdicts, and how the run ended.
+
+    A large run lists only the claims that matter most, unless pytest was given `-v`.
+    """
+    full_listing = _list_all(record.claims)
+    is_small = len(record.claims) <= _FEW_CLAIMS or _count_lines(full_listing) <= _LINES_ON_A_SCREEN
     lists_all = is_small or _is_verbose(reporter)
-    if not lists_all:
-        listing = _list_essentials(record.claims)
+    listing = full_listing if lists_all else _list_essentials(record.claims)
 
     reporter.write_sep("=", "claims")
-    # The default title only names the root directory, which the reader of a terminal is in.
-    if record.run.title != f"The claims of {reporter.config.rootpath.name}":
+    default_title = f"The claims of {reporter.config.rootpath.name}"
+    if record.run.title != default_title:  # the default would only name the reader's own folder
         reporter.write_line(_wrap(words.run_title(record)) + "\n", bold=True)
     _write_listing(reporter, listing)
     _write_outcome_of_run(reporter, record)
@@ -149,11 +151,12 @@ def _list_essentials(claims: list[ClaimEntry]) -> _Listing:
     """List only the claims that matter most, for a large run.
 
     Headlines and findings are listed in brief, as far as they fit on one screen. Each claim that
-    needs attention is listed in full.
+    needs attention is listed in full, if it has a verdict.
     """
     as_expected = [claim for claim in claims if claim.is_as_expected]
     headlines = [claim for claim in as_expected if claim.is_headline]
     findings = [claim for claim in as_expected if claim.is_finding]
+    # A claim that has not run has nothing to list. The run's problems, further down, count it.
     troubled = [claim for claim in claims if claim.verdict and words.needs_attention(claim)]
 
     listing: _Listing = {}
@@ -184,7 +187,7 @@ def _count_lines(listing: _Listing) -> int:
 
 
 def _in_full(claim: ClaimEntry) -> _ListedClaim:
-    """Lay a claim out with its tables, its checks and all notes."""
+    """Lay a claim out with its tables, its checks and all notes. A very long table is cut off."""
     table_lines = []
     for table in claim.tables:
         text = words.printable(results_tables.plain(table))
@@ -214,8 +217,11 @@ def _details_of_claim(claim: ClaimEntry) -> list[str]:
     details = []
     for check in _checks_with_values(claim):
         details += _details_of_check(check)
-
-    return details + _notes_of_cells(claim) + _notes_on_ending_and_marks(claim)
+    details += _notes_of_cells(claim)
+    note_on_ending = words.expect_refuted_note(claim) or words.why_undecided(claim)
+    if note_on_ending:
+        details.append(note_on_ending)
+    return details + _notes_of_marks(claim)
 
 
 def _notes_of_cells(claim: ClaimEntry) -> list[str]:
@@ -227,17 +233,14 @@ def _notes_of_cells(claim: ClaimEntry) -> list[str]:
     return list(dict.fromkeys(notes))
 
 
-def _notes_on_ending_and_marks(claim: ClaimEntry) -> list[str]:
-    """Return why a claim is expected to fail or is undecided, and what its marks say of it."""
-    details = []
-    explanation = words.expect_refuted_note(claim) or words.why_undecided(claim)
-    if explanation:
-        details.append(explanation)
-    if claim.setting:  # the text of the mark `claim_setting`
-        details.append(f"Rests on: {claim.setting}")
-    if claim.beyond is not None:  # the text of the mark `claim_beyond`, which may be empty
-        details.append(f"Beyond the source. {claim.beyond}")
-    return details
+def _notes_of_marks(claim: ClaimEntry) -> list[str]:
+    """Return a sentence for each of the marks `claim_setting` and `claim_beyond` on a claim."""
+    notes = []
+    if claim.setting:
+        notes.append(f"Rests on: {claim.setting}")
+    if claim.beyond is not None:  # the mark's text may be empty
+        notes.append(f"Beyond the source. {claim.beyond}")
+    return notes
 
 
 def _details_of_check(check: Check) -> list[str]:

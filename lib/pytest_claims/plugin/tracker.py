@@ -40,21 +40,26 @@ class RunTracker:
         self._config = config
         self._settings = settings
         self._plan = plan or RunPlan()
-        # By claim id: the command that replays its latest seed, and what `--claims-replay` prints.
+        # For each claim's id, the command that replays its latest seed. A crash report quotes it.
         self._latest_replay_commands: dict[str, str] = {}
+        # For each claim's id, the lines that `--claims-replay` prints at the end of the run.
         self._replay_lines: dict[str, list[str]] = {}
         self._has_write_failed = False
 
         self.recorder = RunRecorder(settings, self._plan.claims)
         run = self.recorder.run
         run.workers = max(worker_count, 1)
+        # A title in the settings wins over one that collection has found, and over the default.
         run.title = settings.title or self._plan.title or run.title
         run.selection = _selection_of(config, self._plan)
         reporter = config.pluginmanager.get_plugin("terminalreporter")
         self.progress = ProgressDisplay(reporter, self.recorder.claims)
 
     def note_activity(self, activity: Activity) -> None:
-        """Show what a process is doing, and remember its seed in case that crashes it."""
+        """Show what a process is doing, and keep the command that replays its running seed.
+
+        If that seed crashes the process, `_add_crash` prints the command.
+        """
         self.progress.update(activity.worker, activity.description, activity.trials_computed)
         if activity.running_seed:
             claim_id, replay_command = activity.running_seed
@@ -108,13 +113,16 @@ class RunTracker:
         self._add_claim(FinishedClaim(replace(entry, verdict="error", message=message)), report)
 
     def _add_claim(self, finished: FinishedClaim, report: pytest.TestReport) -> None:
-        """Record a claim with the outcome of its test's report, unless an earlier outcome stands.
+        """Record a claim with the outcome of its test's report, and keep the lines of its replay.
 
         A claim can be reported several times: once more by its teardown, and again by a plugin that
-        retries failures.
+        retries failures. A later report replaces an earlier one, except in two cases:
+
+        - A claim that has failed stays failed, and the later report is turned into a failure.
+        - The report on a teardown is ignored, unless the teardown has failed.
         """
         outcome = _outcome_of(report)
-        earlier = self.recorder.claims.get(report.nodeid)
+        earlier = self.recorder.claims.get(report.nodeid)  # "not run" until its first report
         if earlier and earlier.outcome == "failed":
             # Retrying a claim until it passes would defeat the statistics.
             _keep_report_failed(report, earlier)
@@ -138,8 +146,10 @@ class RunTracker:
     ) -> None:
         """Close the record and write the reports. Fail pytest's run if the record has failed.
 
-        `problems` are sentences on what has made the run incomplete. The two sets hold the ids of
-        tests, whether or not they are claims.
+        If the run is incomplete or its reports can't be written, the JUnit file gets an error too.
+
+        `problems` are sentences on what has made the run incomplete. `unfinished_tests` and
+        `failed_tests` hold the ids of tests, whether or not they are claims.
         """
         self.progress.stop()
         self._close_record(problems, unfinished_tests, failed_tests, int(session.exitstatus))
@@ -168,10 +178,11 @@ class RunTracker:
         failed_tests: set[str],
         exit_code: int,
     ) -> None:
-        """End the run in the record, with sentences on what has gone wrong.
+        """End the run in the record, and enter what has gone wrong.
 
-        To `problems`, this adds a sentence on tests that got no result, and one on failed tests
-        that are not claims.
+        The run is *incomplete* if `problems` has a sentence, or if a selected test got no result.
+        It is *partial* if the project may have claims that it did not cover: because it is
+        incomplete, or because only some claims were selected.
         """
         claims = self.recorder.claims
         claims_not_run = {claim.id for claim in claims.values() if claim.outcome == "not run"}
@@ -181,21 +192,22 @@ class RunTracker:
         self.recorder.close(problems, exit_code)
 
         run = self.recorder.run
-        # A run is partial if the project may have claims that it did not cover.
         run.partial = run.partial or self._plan.is_partial
-        # Any problem given to `close` makes the run incomplete. This one must not, so it is last.
+        # The failure of an ordinary test leaves the run complete. So it is entered only after
+        # `close`, which would take any problem to mean that the run is incomplete.
         other_failures = failed_tests - claims.keys()
         if other_failures:
             run.problems.append(f"{plural(len(other_failures), 'test')} other than claims failed.")
 
     def write_summary(self, reporter: "pytest.TerminalReporter") -> None:
         """Print the verdicts and where the reports are, or else the values of a replay."""
-        if self._settings.report is None:  # under pytest, only a replay has no reports
+        report_folder = self._settings.report  # the options set one for every run but a replay
+        if report_folder is None:
             terminal.write_replay(reporter, self._settings.replay, self._replay_lines)
             return
         terminal.write_summary(reporter, self.recorder.record())
         if not self._has_write_failed:
-            reporter.write_line(self._where_reports_are(Path(self._settings.report)))
+            reporter.write_line(self._where_reports_are(Path(report_folder)))
 
     def _where_reports_are(self, folder: Path) -> str:
         """Return the line that names the reports, relative to where pytest was started."""

@@ -19,7 +19,7 @@ import numpy as np
 
 from pytest_claims.errors import ClaimError
 from pytest_claims.frames.query import ColumnQuery
-from pytest_claims.quantities.operations import Evaluated, Operation, apply_in_steps, labels_of
+from pytest_claims.quantities.operations import Evaluated, Operation, labels_of
 from pytest_claims.quantities.values import (
     NUMERIC_KINDS,
     Accepted,
@@ -55,7 +55,8 @@ class Summary:
     def is_by_seed(self) -> bool:
         """Whether the summary also has a value on each seed, and is the mean of those values.
 
-        That can be true only of a mean across tasks, whose subclass overrides this.
+        `across({"pong": trial(pong), "go": trial(go)})` has one: the mean of the two results on
+        that seed. A metric such as F1 has none. The subclass `Across` overrides this.
         """
         return False
 
@@ -90,9 +91,11 @@ class Evaluator:
     result_of : callable
         Returns the value of an input, as a fresh copy each time.
     half_precision : float
-        The epsilon of the 16-bit floats in the results, or 0 if there are none.
+        The relative rounding of any 16-bit floats in the results, such as 2**-10 for float16. It is
+        0 if the results hold no such floats.
     rows : int or None
-        The number of rows, if each input's value is a whole column. None on one seed.
+        On recorded runs, the number of rows: each input's value is then a whole column. It is None
+        when quantities are evaluated on one seed.
     operands : list of Operand
         The raw values that have been read as numbers or conditions.
     mapped : list
@@ -111,21 +114,25 @@ class Evaluator:
     def read(self, quantity: "BaseQuantity", reader: Reader) -> Evaluated:
         """Evaluate the quantity, and convert its value with a reader such as `read_numbers`.
 
-        `quantity.evaluate` gives a raw value no rounding. This method estimates one, and adds the
-        raw value to `operands`, unless it is text or a plain number that the author has written.
-        The reader raises ClaimError for a value that it can't convert.
+        A raw value also gets an estimate of its rounding, and is added to `operands` if it is made
+        of numbers from an input. The reader raises ClaimError for a value that it can't convert.
         """
+        evaluator = self
         if reader is read_conditions and self.accepted is Accepted.FINITE:
             # Infinity has no mean, but it can take part in a condition.
-            return self.accepting(Accepted.INFINITE).read(quantity, reader)
-        evaluated = quantity.evaluate(self)
-        value = reader(evaluated.value, quantity, self.accepted)
+            evaluator = self.accepting(Accepted.INFINITE)
+        evaluated = quantity.evaluate(evaluator)
+        value = reader(evaluated.value, quantity, evaluator.accepted)
+
         rounding = evaluated.rounding
         is_raw = rounding is None
         if is_raw:
             rounding = rounding_in(value, self.half_precision) if value.dtype == float else 0.0
+            # Checks compare operands as numbers, to see how results vary. Text is no number, and
+            # a plain number, which has no inputs, never varies.
             if quantity.inputs and not is_text(value):
                 self.operands.append(Operand(quantity, value))
+
         # The conversion turns bools into floats and drops the labels of a pandas Series, so these
         # two look at the value from before it.
         is_yes_or_no = np.asarray(evaluated.value).dtype == bool
@@ -196,15 +203,15 @@ class BaseQuantity:
 
     @classmethod
     def _from_operation(
-        cls, text: str, operation: Operation, parts: Sequence["BaseQuantity"]
+        cls, text: str, operation: Operation, parts: Sequence["BaseQuantity"], symbol: str = ""
     ) -> Self:
         """Make the quantity that applies an operation, such as + or `np.sqrt`, to these parts.
 
-        `text` is the new quantity's text. An operation with jumps, such as `floor`, is refused on
-        a summary that has no value on a single seed.
+        `text` is the new quantity's text. `symbol` is given only for an operator between two parts,
+        such as "+". An operation with jumps, such as `floor`, is refused on a summary that has no
+        value on a single seed.
         """
-        has_jumps = operation.apply is apply_in_steps
-        if has_jumps and has_summary_of_rows(parts):
+        if operation.has_jumps and has_summary_of_rows(parts):
             raise ClaimError(
                 f"{text} moves in steps, which would hide how uncertain the metric or the "
                 "statistic across tasks is. Check it as it is: the report rounds it for you."
@@ -221,7 +228,7 @@ class BaseQuantity:
             return operation.compute(operands, text, evaluator.accepted)
 
         result = cls(text, inputs_of(parts), evaluate, functions_of(parts))
-        result.formula = Formula("", tuple(parts))
+        result.formula = Formula(symbol, tuple(parts))
         return result
 
     def _with_inputs_changed(self, change: Callable[[Any], Input], text_suffix: str = "") -> Self:
@@ -237,21 +244,22 @@ class BaseQuantity:
         replacements = self._replacements_of_inputs(change, text_suffix)
 
         def evaluate(evaluator: Evaluator) -> Evaluated:
-            """Evaluate the original quantity, and give it each replacement's value."""
+            """Compute the value of `changed`, the quantity that is made below."""
             redirected = replace(
                 evaluator,
                 result_of=lambda source: evaluator.result_of(replacements[source]),
                 operands=[],
             )
             evaluated = self.evaluate(redirected)
-            # Each operand names a part of the original, though its value is a replacement's. So it
-            # is passed on under the new quantity, `changed`, which is made below.
+            # A check asks an operand's quantity which experiments the value came from. These
+            # operands would answer with the original ones, so they are credited to `changed`.
             for operand in redirected.operands:
                 evaluator.operands.append(Operand(changed, operand.value))
             return evaluated
 
         inputs = tuple(replacements[source] for source in self.inputs)
         changed = type(self)(f"{self}{text_suffix}", inputs, evaluate, self.functions)
+        # These two still hold the original's parts. Checks use them only to describe the quantity.
         changed.formula = self.formula
         changed.comparison = self.comparison
         return changed
@@ -260,13 +268,14 @@ class BaseQuantity:
         self, change: Callable[[Any], Input], text_suffix: str
     ) -> dict[Input, Input]:
         """Map each experiment and column to `change` of it, and each summary to a changed copy."""
-        # Inputs are known by their identity, so one that is met twice must be changed only once.
-        change = cache(change)
+        # An experiment inside a summary is met twice: by the first loop, and again when the second
+        # changes the summary's parts. The cache gives it the very same replacement both times.
+        change_once = cache(change)
         replacements: dict[Input, Input] = {}
         for source in self.experiments + self.columns:
-            replacements[source] = change(source)
+            replacements[source] = change_once(source)
         for summary in self.summaries:
-            parts = [part._with_inputs_changed(change, text_suffix) for part in summary.parts]
+            parts = [part._with_inputs_changed(change_once, text_suffix) for part in summary.parts]
             replacements[summary] = replace(summary, parts=tuple(parts))
         return replacements
 

@@ -109,9 +109,11 @@ class NumpyCall:
         # The quantities are met in the order of `parts`, so each takes the next of the values.
         remaining_values = iter(values)
         arguments = _replace_quantities(self.arguments, lambda _: next(remaining_values))
-        positional_count = len(self._positional)
-        keywords = dict(zip(self._keywords, arguments[positional_count:], strict=True))
-        return self._function(*arguments[:positional_count], **keywords)
+        # `arguments` is one list: first the positional ones, and then the values of the keywords.
+        positional = arguments[: len(self._positional)]
+        keyword_values = arguments[len(self._positional) :]
+        keywords = dict(zip(self._keywords, keyword_values, strict=True))
+        return self._function(*positional, **keywords)
 
     def write(self, text_of: Callable[[BaseQuantity], str]) -> str:
         """Write the call as in "clip(loss, 0, 1)", with `text_of` for each quantity in it."""
@@ -127,11 +129,14 @@ class QuantityInNumpy(QuantityOperators, _CheckedAsNumber):  # type: ignore[misc
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **keywords: Any) -> Self:
         """Take over a call of a universal function, as in `np.sqrt(q)` or `array * q`.
 
-        numpy passes the function, the name of its method that was called, and the arguments.
+        A call that means the same as an operator, such as `np.add(q, 1)`, is handed to the method
+        for that operator. Any other call becomes a quantity through `_from_numpy_call`.
+
+        `method` is "__call__" for a plain call, and "reduce", say, for `np.add.reduce(q)`.
         """
-        if method != "__call__":  # as in np.add.reduce(q)
+        if method != "__call__":
             return self._from_numpy_call(getattr(ufunc, method), inputs, keywords)
-        operands = [_as_written(operand) for operand in inputs]
+        operands = [_unwrap_scalar(operand) for operand in inputs]
         if ufunc not in _METHODS_OF_UFUNCS or keywords:  # no operator of a quantity does the same
             # Plain operands become quantities too, and so are read and checked like the others.
             quantities = [self._from_value(operand) for operand in operands]
@@ -159,10 +164,13 @@ class QuantityInNumpy(QuantityOperators, _CheckedAsNumber):  # type: ignore[misc
             )
         call = NumpyCall(function, positional, keywords)
         operation = numpy_functions.operation_of(function, call)
-        if call.is_given_a_list or not operation.is_elementwise:
+        # numpy makes a list of quantities into one array, whatever the function then does.
+        works_on_whole_arrays = call.is_given_a_list or not operation.is_elementwise
+        if works_on_whole_arrays:
             _refuse_recorded_rows(call)
 
         result = cls._from_operation(call.text, operation, call.parts)
+        # A function among the arguments is applied to the results, just like one given to `map`.
         result.functions += _user_functions_among(call.arguments)
         if numpy_functions.keeps_the_unit(function):
             result.unit = units.common_unit([part.unit for part in call.parts])
@@ -211,19 +219,18 @@ def _refuse_recorded_rows(call: NumpyCall) -> None:
         )
 
 
-def _as_written(operand: Any) -> Any:
-    """Undo numpy's habit of handing over one of its scalars as an array with no dimensions."""
+def _unwrap_scalar(operand: Any) -> Any:
+    """Turn an array with no dimensions into a scalar, and return any other operand as it is."""
+    # numpy hands one of its scalars over as such an array, though the author wrote a scalar.
     if isinstance(operand, np.ndarray) and operand.ndim == 0:
         return scalar_if_single(operand)
     return operand
 
 
 def _name_as_argument(part: BaseQuantity, result_unit: str | None) -> str:
-    """Return what a quantity is called inside the name of a function's result.
-
-    `loss.log()` is named just "loss", since its unit says that it is a logarithm. If the result
-    does not keep that unit, the name has to say so.
-    """
+    """Return what to write for an argument in a name such as "sqrt(loss)": its name or its text."""
+    # `loss.log()` has the name "loss", and only its unit says "log". `np.sqrt` drops that unit, so
+    # `np.sqrt(loss.log())` must be named "sqrt(log(loss))".
     if part.name and part.unit == units.LOG and result_unit != units.LOG:
         return f"log({part.name})"
     return part.name or str(part)

@@ -72,8 +72,13 @@ def operation_of(function: Function, call: Function) -> Operation:
 
 
 def _allowing_diverged_operands(name: str, operation: Operation) -> Operation:
-    """Let the operation take NaN or infinity, if the function of this name is meant for those."""
-    skips_nan = name != _without_nan_prefix(name)  # as nanmean does
+    """Return the operation, made to accept NaN or infinity if its function is meant for those.
+
+    `np.nan_to_num(loss)` and `np.nanmean(losses)` always accept both. `np.minimum(loss, 10)` always
+    accepts infinity. The operation of a function such as `np.sqrt` is returned as it is.
+    """
+    name_without_nan = _without_nan_prefix(name)
+    skips_nan = name != name_without_nan  # "nanmean" has the prefix, and "mean" does not
     if name in _ACCEPT_NAN or skips_nan:
         return replace(
             operation, accepts_at_least=Accepted.ANYTHING, accepts_at_most=Accepted.ANYTHING
@@ -123,7 +128,7 @@ def _whole_array_operation(name: str, call: Function) -> Operation:
     """Return the operation for the function of this name, which works on whole arrays.
 
     A function that is known to have no jumps, such as `sum`, passes its operands' rounding on. Any
-    other gets its operands in their own type, and its result is treated like an experiment's.
+    other gets its operands without a conversion to floats, and no rounding is passed on.
     """
     if _without_nan_prefix(name) in _SMOOTH_OVER_ENTRIES:
         return Operation(call, operations.apply_over_entries, is_elementwise=False)
@@ -131,7 +136,8 @@ def _whole_array_operation(name: str, call: Function) -> Operation:
         call,
         operations.apply_as_it_is,
         read_operand=read_in_own_type,
-        accepts_at_most=Accepted.INFINITE,  # it may turn NaN into a number, as argmax does
+        # NaN is never accepted, since the function might hide it: argmax turns it into an index.
+        accepts_at_most=Accepted.INFINITE,
         is_elementwise=False,
     )
 

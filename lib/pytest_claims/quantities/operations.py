@@ -45,8 +45,9 @@ _MAX_LABELS_SHOWN = 3
 class Evaluated(NamedTuple):
     """A quantity's value on one seed, or on all the rows of recorded runs.
 
-    A value is "raw" if it comes straight from an input or from a user's function. It has then not
-    been checked or converted to numbers, and its rounding has not been estimated.
+    A value is "raw" if it comes straight from an input or from a user's function, as the dict
+    {"loss": 0.3} from an experiment does. It has not been checked or converted to numbers yet. So
+    it has no estimate of its rounding either, and `rounding` is None.
     """
 
     value: Any
@@ -137,22 +138,35 @@ class Operation:
     is_elementwise: bool = True  # whether it works number by number, and not on whole arrays
     keeps_conditions: bool = False  # whether conditions give a condition, as with `np.maximum`
 
+    @property
+    def has_jumps(self) -> bool:
+        """Whether the function moves in steps, as `floor` does."""
+        return self.apply is apply_in_steps
+
+    @property
+    def is_comparison(self) -> bool:
+        """Whether the function is one of < <= > >= == and !=."""
+        return self.apply is apply_with_ties
+
     def accepted_in_operands(self, accepted_in_result: Accepted) -> Accepted:
         """Say which numbers the operands may hold, given those that the result may hold."""
         within_lower_limit = max(accepted_in_result, self.accepts_at_least)
         return min(within_lower_limit, self.accepts_at_most)
 
     def compute(self, operands: Sequence[Evaluated], text: str, accepted: Accepted) -> Evaluated:
-        """Apply the function, and raise NotFinite if its result is not among the `accepted`.
+        """Apply the function to the operands, and return its result.
 
-        Operands that come from pandas Series are matched by their labels, in the order of the first
-        Series. The result keeps those labels if the function works number by number. `text` names
-        the operation in errors.
+        Operands that come from pandas Series are first put in the order of the first one's labels.
+        The result keeps those labels if the function works number by number.
+
+        Raise NotFinite, a kind of ClaimError, if the result holds a NaN or an infinity that is not
+        `accepted`. `text` names the operation in errors.
         """
         labels = next((operand.labels for operand in operands if operand.labels), None)
         aligned = [_in_order_of_labels(operand, labels, text) for operand in operands]
         with np.errstate(all="ignore"):  # NaN and infinity get an error of ours, below
             if self.keeps_conditions and all(operand.is_yes_or_no for operand in operands):
+                # `np.maximum(a > 0, b > 0)` is to be a condition too, and not a number.
                 result = _apply_to_conditions(self.fn, aligned)
             else:
                 result = self.apply(self.fn, aligned, text)
@@ -163,13 +177,16 @@ class Operation:
 
 
 def _apply_to_conditions(fn: Function, operands: Sequence[Evaluated]) -> Evaluated:
-    """Apply a function to true and false, which reading the operands has made 1.0 and 0.0."""
+    """Turn the operands from 1.0 and 0.0 back into True and False, and apply the function."""
     conditions = [operand.value.astype(bool) for operand in operands]
     return Evaluated(fn(*conditions))
 
 
 def _checked_for_divergence(result: Evaluated, text: str, accepted: Accepted) -> Evaluated:
-    """Return the result as numbers, or raise NotFinite if they are not among the `accepted`."""
+    """Return a numeric result as floats, and raise NotFinite if they are not all `accepted`.
+
+    A raw result, or one that is true or false, is returned as it is.
+    """
     is_raw = result.rounding is None
     if is_raw:  # it is checked later, when it is read as an operand or as a side
         return result
@@ -179,11 +196,14 @@ def _checked_for_divergence(result: Evaluated, text: str, accepted: Accepted) ->
 
 
 def _in_order_of_labels(operand: Evaluated, labels: Labels | None, text: str) -> Evaluated:
-    """Reorder an operand from a Series to follow these labels, and refuse one with other labels."""
+    """Return the operand with its entries in the order of `labels`, and refuse other labels.
+
+    The operand is returned as it is if it is in that order already, or comes from no Series.
+    """
     if not labels or not operand.labels or operand.labels == labels:
         return operand
-    position_of = {label: position for position, label in enumerate(operand.labels)}
     _refuse_other_labels(operand.labels, labels, text)
+    position_of = {label: position for position, label in enumerate(operand.labels)}
     return operand.pick([position_of[label] for label in labels])
 
 

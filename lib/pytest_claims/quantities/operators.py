@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, Self, TypeVar
 
 from pytest_claims import units
-from pytest_claims.quantities.base import BaseQuantity, Formula, name_unless_too_long
+from pytest_claims.quantities.base import BaseQuantity, name_unless_too_long
 from pytest_claims.quantities.operations import (
     Function,
     Operation,
@@ -281,15 +281,13 @@ class QuantityOperators(BaseQuantity):
         left = cls._from_value(left_operand)
         right = cls._from_value(right_operand)
         operation = _OPERATIONS[symbol]
+        # Adding c to the sum (a + b) is written (a + b + c), without a second pair of brackets.
         extends_a_sum = symbol == "+" and left._is_sum
 
         text = _joined(str(left), symbol, str(right), extends_a_sum=extends_a_sum)
-        result = cls._from_operation(text, operation, [left, right])
+        result = cls._from_operation(text, operation, [left, right], symbol=symbol)
         result._is_sum = symbol == "+"
-        # Checks look at these two to find the operands, as `usually(a > b)` does to report a and b.
-        result.formula = Formula(symbol, (left, right))
-        is_comparison = operation.apply is apply_with_ties
-        if is_comparison:
+        if operation.is_comparison:  # `usually(a > b)` finds a and b here, to report them
             result.comparison = result.formula
         result.name = _joined_name(left, symbol, right, extends_a_sum=extends_a_sum)
         result.unit = _joined_unit(left, symbol, right)

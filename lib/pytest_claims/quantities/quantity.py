@@ -547,22 +547,23 @@ def quantity_of_summary(summary: Metric | Across) -> Quantity:
 
 
 def _evaluate_and_pick(quantity: Quantity, key: Any, evaluator: Evaluator) -> Evaluated:
-    """Compute the value of `quantity[key]`, and refuse a part that is missing or was not stored.
-
-    Arithmetic turns a pandas Series into a plain array, and keeps its index in `labels`. A key
-    that is among those labels means the label, even if it could also be a position.
-    """
+    """Compute the value of `quantity[key]`, and refuse a part that is missing or was not stored."""
     whole = quantity.evaluate(evaluator)
+    # Arithmetic turns a pandas Series into a plain array, and keeps its index in `labels`. A key
+    # that is among those labels is looked up there, even if it could also be a position.
     index = key
     if whole.labels and isinstance(key, Hashable) and key in whole.labels:
         index = whole.labels.index(key)
+
     try:
         part = whole.pick(index)
     except (LookupError, TypeError):
         raise ClaimError(f"{quantity} has no [{key!r}]: it is {describe(whole.value)}") from None
     if isinstance(part.value, Unusable):  # it stands for what a result can't hold, such as a model
         raise ClaimError(f"{quantity}[{key!r}] is {part.value.what}")
-    if whole.labels and isinstance(key, slice):  # `pick` drops the labels, but a slice keeps some
+
+    # A slice of a Series has labels of its own, which `pick` has dropped.
+    if whole.labels and isinstance(key, slice):
         return part._replace(labels=whole.labels[key])
     return part
 
@@ -603,20 +604,25 @@ def _with_task_column(quantity: Quantity, task_column: str) -> Quantity:
     """Return the same computation on recorded runs, with its rows split into tasks by a column."""
     # A check chooses rows once for each `FrameQuery` object. With the cache, two columns that
     # shared a query before share the new one too, and so get the very same rows.
-    split_frame = cache(partial(_split_into_tasks, task_column=task_column))
-    return quantity._with_inputs_changed(
-        lambda column_query: replace(column_query, frame=split_frame(column_query.frame))
-    )
+    change_frame = cache(partial(_frame_query_with_tasks, task_column=task_column))
+
+    def change_column(column: ColumnQuery) -> ColumnQuery:
+        """Return the same column, of the frame that is split into tasks."""
+        return replace(column, frame=change_frame(column.frame))
+
+    return quantity._with_inputs_changed(change_column)
 
 
-def _split_into_tasks(frame: FrameQuery, task_column: str) -> FrameQuery:
+def _frame_query_with_tasks(frame: FrameQuery, task_column: str) -> FrameQuery:
     """Return a copy of the query in which `task_column` says which task each row belongs to.
 
-    `frame.by` names the columns that pair the rows of two sides. The task column joins them, so
-    that by="seed" becomes ("game", "seed"), and the same seed may occur in every task.
+    The columns `by`, which pair the rows of two sides, change too. With the task column "game":
+
+    - by="seed" becomes ("game", "seed"), so that the same seed may occur in every game.
+    - With `average`, by="game" stays, since each game is averaged into one row.
+    - Otherwise `by` is left empty, since "game" alone can't pair the many rows of a game.
     """
     other_keys = tuple(name for name in frame.by if name != task_column)
-    # A task has many rows, so its column alone can pair them only if they are averaged into one.
     can_pair_rows = bool(other_keys) or frame.average
     by = (task_column, *other_keys) if can_pair_rows else ()
     return replace(frame, by=by, task=(task_column,))

@@ -207,10 +207,11 @@ class RecordedRuns:
         return RecordedRuns(replace(self._query, text=f"{self}.{call_text}", **changes))
 
     def _name_in_reports(self, column: str) -> str:
-        """Name a column after the chosen rows, as in "ours depth=4 accuracy".
+        """Return a column's name for reports, which also says which rows were chosen.
 
-        That is the name after `.where(model="ours", depth=4)`. A function that was given to `where`
-        can't be put into words, and adds "of some rows".
+        After `.where(model="ours", depth=4)`, "accuracy" is named "ours depth=4 accuracy": a value
+        that is text stands alone, and any other follows its column. A function that was given to
+        `where` can't be put into words, and adds "of some rows".
         """
         words = []
         for chosen_column, value in self._query.where_values:
@@ -437,10 +438,12 @@ def _quantity_of_numbers(numbers: Sequence[object], make_query: QueryMaker) -> Q
     """Make a quantity of plain numbers, by way of a frame with one row for each."""
     title = "the list"  # what messages call the frame
     refuse_too_many_cells(len(numbers), title)
-    # The second column keeps a list of missing values from being taken for an empty frame.
+    # A frame that is all blank is refused as having no rows. The column "position" is never blank,
+    # so that a list such as [None, None] is not taken for an empty one.
     columns = [("value", clean_cells(numbers)), ("position", clean_cells(range(len(numbers))))]
     text = f"recorded({reprlib.repr(numbers)})"
-    frame = join_files(title, {title: columns})  # as if the columns were those of a single file
+    # Frames are built from files, so the columns are passed as those of one file.
+    frame = join_files(title, files={title: columns})
     query = make_query(frame, text)
     return quantity_of_input(ColumnQuery(query, "value"), text)
 
@@ -488,14 +491,15 @@ def _refuse_bad_time(time: object, *, is_grouped_otherwise: bool) -> None:
 def _refuse_bad_folds(
     folds: int | None, by_columns: Sequence[str], group_columns: Sequence[str], *, average: bool
 ) -> None:
-    """Refuse a `folds=` that is no number of folds, or whose rows would be averaged or grouped."""
+    """Refuse a `folds=` whose rows would be averaged or grouped, or that is no integer above 1."""
     if folds is None:
         return
     # `average` merges the rows that agree in `by`. So the folds stay apart only if `by` has a
     # column with a name such as "fold".
     averages_folds_away = average and not any(names_a_fold(name) for name in by_columns)
     merges_rows = averages_folds_away or bool(group_columns)
-    if folds and merges_rows:  # folds=0 is left to the next error
+    asks_for_folds = bool(folds)  # folds=0 does not, and is refused below as a wrong number
+    if asks_for_folds and merges_rows:
         raise ClaimError(
             "The keyword folds= needs a row for each fold, so it goes with neither average nor "
             "group."

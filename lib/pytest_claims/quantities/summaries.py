@@ -84,7 +84,7 @@ def metric(
     score = _score_function(fn, columns, keywords)
     if any(isinstance(column, Quantity) for column in columns):
         return _metric_of_recorded_columns(score, columns, group)
-    return _metric_of_arrays(score.function, score.name, columns, group)
+    return _metric_of_arrays(score, columns, group)
 
 
 class _ScoreFunction(NamedTuple):
@@ -102,12 +102,12 @@ def _score_function(
 ) -> _ScoreFunction:
     """Turn what `metric` was given into a function of the columns alone, or refuse it."""
     if is_sacrebleu_metric(fn):
-        # The class in place of an instance is a mistake, whose error needs the name too.
+        # The name is "BLEU" both for `BLEU()` and for the mistake `BLEU`, which is refused next.
         name = fn.__name__ if isinstance(fn, type) else type(fn).__name__
         _refuse_misused_sacrebleu(fn, name, columns, keywords)
         return _ScoreFunction(SentenceScorer(fn), name, name_with_keywords=name)
     if callable(fn) and columns:
-        name = name_of(fn).replace("<lambda>", "metric")
+        name = name_of(fn).replace("<lambda>", "metric")  # a lambda has no name for reports
         function = partial(fn, **keywords) if keywords else fn
         return _ScoreFunction(function, name, name_with_keywords=name_of(function))
     raise ClaimError(
@@ -145,16 +145,26 @@ def _refuse_misused_sacrebleu(
         )
 
 
-def _metric_of_arrays(
-    score: Callable[..., object], name: str, columns: Sequence[object], group: object
-) -> Quantity:
+def _metric_of_arrays(score: _ScoreFunction, columns: Sequence[object], group: object) -> Quantity:
     """Make the quantity of a metric whose columns are plain arrays or lists, all of one length."""
     arrays = tuple(_as_array(column) for column in columns)
     group_labels = None if group is None else _as_array(group)
-    _refuse_different_lengths(name, arrays, group_labels)
-    previews = [reprlib.repr(array[:_ITEMS_TO_ABBREVIATE].tolist()) for array in arrays]
-    text = f"{name}({', '.join(previews)})"
-    return quantity_of_summary(Metric((), score, text, arrays, group_labels, function_name=name))
+    _refuse_different_lengths(score.name, arrays, group_labels)
+    previews = [_preview(array) for array in arrays]
+    summary = Metric(
+        parts=(),  # only recorded columns are parts
+        fn=score.function,
+        text=f"{score.name}({', '.join(previews)})",
+        arrays=arrays,
+        groups=group_labels,
+        function_name=score.name,
+    )
+    return quantity_of_summary(summary)
+
+
+def _preview(array: NDArray[Any]) -> str:
+    """Write the start of an array, as in "[1, 1, 0, 0, 0, 1, ...]"."""
+    return reprlib.repr(array[:_ITEMS_TO_ABBREVIATE].tolist())
 
 
 def _refuse_different_lengths(
@@ -262,7 +272,8 @@ def across(
 
 def _refuse_misplaced_metrics(parts: Sequence[Quantity], statistic: Statistic) -> None:
     """Refuse a metric among the tasks, unless all have one and the statistic is the mean."""
-    is_metric = [bool(part.summaries) for part in parts]  # a task can hold no other summary
+    # A summary is a `Metric` or an `Across`, and `_quantity_of_task` has refused any `Across`.
+    is_metric = [bool(part.summaries) for part in parts]
     is_mean_of_metrics = all(is_metric) and statistic == "mean"
     if any(is_metric) and not is_mean_of_metrics:
         raise ClaimError(
@@ -287,7 +298,11 @@ def _shared_name(parts: Sequence[Quantity]) -> str | None:
 
 
 def _quantity_of_task(task: str, runs: object) -> Quantity:
-    """Return one task's runs as a quantity, and refuse what `across` can't summarise."""
+    """Return one task's runs, which are a quantity or a list of numbers, as a quantity.
+
+    Refuse anything else, such as a single number. Also refuse a quantity that mixes trials,
+    recorded runs and metrics, or that is itself a summary across tasks.
+    """
     if isinstance(runs, Iterable) and not isinstance(runs, Quantity | str | Mapping):
         runs = recorded(runs)
     if not isinstance(runs, Quantity) or not runs.inputs:
