@@ -83,9 +83,11 @@ def ranks_of(values: Array) -> Array:
 def _codes_of_cells(raw: Array, numbers: Array) -> Array:
     """Give codes to the cells of one column, from the cells as saved and their numbers.
 
-    A column of numbers is coded from the smallest on, and any other in the order of appearance.
+    If every cell is a number that a float holds exactly, the codes go from the smallest number on.
+    Otherwise they go in the order of appearance.
     """
-    is_exact_number = np.abs(numbers) < FLOAT_PRECISION_LIMIT  # false for the NaN of a text
+    # A cell that is text or missing has NaN for its number, for which this comparison is false.
+    is_exact_number = np.abs(numbers) < FLOAT_PRECISION_LIMIT
     if is_exact_number.all():
         return ranks_of(numbers)
     keys = _comparable_cells(raw, numbers, is_exact_number)

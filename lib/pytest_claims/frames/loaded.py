@@ -144,7 +144,10 @@ class LoadedFrame:
 
         The columns "split0_test_score", "split1_test_score" and so on are stacked into one column
         "test_score", and a new column "split" numbers the splits. Columns that summarise the splits
-        are left out.
+        are left out. Each new row keeps the file and the number of the row that it was made from.
+
+        What the parsers noted about the files, such as `title_lines` and `file_identities`, is not
+        carried over to the new frame.
         """
         matches = [match for match in map(_SPLIT_COLUMN.fullmatch, self.columns) if match]
         if not matches:
@@ -152,14 +155,16 @@ class LoadedFrame:
         splits = sorted({int(match["split"]) for match in matches})
         metrics = {match["metric"] for match in matches}
         stacked = self._stack_splits(splits, metrics)
-        first_column = next(iter(self.columns.values()))
+        decimal = next(iter(self.columns.values())).decimal  # the same in all the user's columns
+        # The user may have saved the columns of only one split, but a k-fold has at least two.
+        split_count = max(len(splits), 2)
         return LoadedFrame(
             title=self.title,
-            columns={name: ColumnCells(raw, first_column.decimal) for name, raw in stacked.items()},
+            columns={name: ColumnCells(raw, decimal) for name, raw in stacked.items()},
             files=self.files,
             file_of_row=np.tile(self.file_of_row, len(splits)),
             number_of_row=np.tile(self.number_of_row, len(splits)),
-            split_count=max(len(splits), 2),  # no cross-validation has a k below 2
+            split_count=split_count,
         )
 
     def _stack_splits(self, splits: list[int], metrics: set[str]) -> dict[str, Array]:
@@ -183,7 +188,10 @@ class LoadedFrame:
         return f"It has {', '.join(names)}."
 
     def _advice_on_missing_column(self, name: str) -> str:
-        """Guess why there is no column of this name. Give a sentence after a space, or ""."""
+        """Write advice on a missing column, with a space in front, or give "" if there is none.
+
+        The parser's hint comes first, then a header that is further down, and then a similar name.
+        """
         if self.missing_column_hint:
             return f" {self.missing_column_hint}"
         header_row = self._row_that_holds(name)
@@ -200,6 +208,7 @@ class LoadedFrame:
         """Find a row near the top that has this name in a cell, as a misread header would."""
         for cells in self.columns.values():
             for row, cell in enumerate(cells.raw[:_ROWS_SEARCHED_FOR_A_HEADER]):
+                # If the delimiter was guessed wrongly too, the whole header is in one cell.
                 if name in _ANY_DELIMITER.split(str(cell)):
                     return row
         return None

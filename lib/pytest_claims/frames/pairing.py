@@ -83,7 +83,9 @@ class _KeyedReading(NamedTuple):
 def are_paired(readings: Sequence[ColumnReading]) -> bool:
     """Tell whether the readings are paired: by their `by`, or as columns of the same rows.
 
-    They never are if the user has given `paired=False` for any of them.
+    They never are if the user has given `paired=False` for any of them. Columns of the same rows
+    with a `.dropna()` of their own, as in `runs["a"].dropna()`, must also be empty in the same
+    rows.
     """
     if not all(reading.query.paired for reading in readings):
         return False
@@ -91,8 +93,7 @@ def are_paired(readings: Sequence[ColumnReading]) -> bool:
         return True
     if not _are_of_the_same_rows(readings):
         return False
-    # With `.dropna()` on single columns, these may be unrelated lists of different lengths that
-    # only stand side by side. They count as paired only if they are empty in the same rows.
+    # Columns that are empty in different rows may be unrelated lists that only stand side by side.
     if any(reading.column.drops_empty for reading in readings):
         first = readings[0]
         return all(np.array_equal(reading.empty_rows, first.empty_rows) for reading in readings)
@@ -123,9 +124,11 @@ def align(readings: Sequence[ColumnReading], notes: list[str]) -> AlignedColumns
     rows_of = {}
     infinity_message = None
     for keyed in keyed_readings:
-        reading = keyed.reading
         _refuse_unpairable_rows(keyed, keyed_readings)
         _note_uneven_averages(keyed, notes)
+
+        # Take one value for each common key. They come in the keys' order, which aligns them.
+        reading = keyed.reading
         rows, keys = _rows_with_keys_among(keyed, common_keys)
         values[reading.column] = values_by_key(reading, rows, keys)
         rows_of[reading.column] = _first_row_of_each_key(rows, keys)
@@ -197,24 +200,34 @@ def _keys_from_by(readings: Sequence[ColumnReading]) -> list[_KeyedReading]:
 
 def _keys_from_rows(readings: Sequence[ColumnReading]) -> list[_KeyedReading]:
     """Give keys to readings of the same rows: each row's index, or in a log its run's number."""
-    first = readings[0]
-    key_of_row = np.arange(len(first.frame))
-    # After `.last()`, two columns may end on different rows of one run, and must still be paired.
-    if first.query.last is not None:
-        run_columns = first.source.runs_by  # the columns that tell the log's runs apart
-        runs = column_names.number_runs(first.frame, first.chosen_rows, run_columns)
-        key_of_row[first.chosen_rows] = runs
+    key_of_row = _key_of_each_row(readings[0])
     return [
         _KeyedReading(reading, key_of_row[reading.counted_rows], key_of_row[reading.empty_rows])
         for reading in readings
     ]
 
 
+def _key_of_each_row(reading: ColumnReading) -> Array:
+    """Give a key for each row of the frame. Only those of the chosen rows are meant to be used."""
+    key_of_row = np.arange(len(reading.frame))
+    # After `.last()`, two columns may end on different rows of one run, and must still be paired.
+    # So all the rows of a run get its number as their key.
+    if reading.query.last is not None:
+        run_columns = reading.source.runs_by  # those by which `.last()` has told the runs apart
+        runs = column_names.number_runs(reading.frame, reading.chosen_rows, run_columns)
+        key_of_row[reading.chosen_rows] = runs
+    return key_of_row
+
+
 def _refuse_unpairable_rows(keyed: _KeyedReading, all_keyed: Sequence[_KeyedReading]) -> None:
-    """Refuse if a reading's keys are ambiguous, or if one of its rows lacks a partner."""
+    """Refuse if rows of a reading wrongly share a key, or if one lacks a partner in some reading.
+
+    `all_keyed` may include `keyed` itself, in which each row is its own partner.
+    """
     reading = keyed.reading
     if reading.query.average:
-        # Several rows for a key are expected. But "1.1" and "1.10" would be averaged as one.
+        # Rows that are to be averaged share a key. But the versions "1.1" and "1.10" would share
+        # one by mistake, since they are the same number.
         unpaired.refuse_two_spellings_of_a_number(reading)
     else:
         unpaired.refuse_repeated_keys(reading, keyed.counted_keys)
@@ -298,11 +311,13 @@ def cross_validation_k(readings: Sequence[ColumnReading]) -> int | None:
 
     The user states k with `folds=`, or else it is the number of splits in scikit-learn's
     `cv_results_`. Of several, the smallest is taken, since it widens the interval the most.
+
+    Refuses if no k is stated, and the splits are so many that they may be repeats of a smaller k.
     """
     stated = [reading.query.folds for reading in readings if reading.query.folds]
     inferred = []
     for reading in readings:
-        splits = _splits_without_stated_k(reading)
+        splits = _inferred_k(reading)
         if splits is None:
             continue
         if not stated:
@@ -322,8 +337,11 @@ def _refuse_possible_repeats(reading: ColumnReading, splits: int) -> None:
         )
 
 
-def _splits_without_stated_k(reading: ColumnReading) -> int | None:
-    """Count the splits of scikit-learn's `cv_results_`, or give None if k is not to be inferred."""
+def _inferred_k(reading: ColumnReading) -> int | None:
+    """Infer a reading's k, as the number of splits in scikit-learn's `cv_results_`.
+
+    Gives None for any other kind of frame, and if the query makes it needless to infer k.
+    """
     query = reading.query
     if query.folds or query.independent:
         return None  # the user has stated k, or has vouched that the rows are no folds

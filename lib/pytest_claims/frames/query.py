@@ -59,12 +59,15 @@ class FrameQuery:
         The files to read, or the frame of a table that was given in Python.
     text
         The query as messages show it, such as "recorded('runs.csv').where(model='ours')".
-    by, average, keep, paired, independent, folds, group, time
-        The arguments of `recorded` that have these names. In short, the columns `by` pair rows,
-        and `average` makes one value of rows that agree in them. `keep` names labels and columns
-        that are not to stop a check. `paired=False` calls two columns unrelated, and `independent`
-        vouches that the rows are separate runs. `folds` is the k of a cross-validation. The
-        columns `group` sort the rows into groups, and the column `time` into periods.
+    by
+        The columns that pair the rows, such as ("seed",).
+    average
+        Whether rows that agree in the columns `by` are averaged into one value.
+    keep
+        Labels and columns whose rows are to be counted, though they look as if they were no
+        finished runs. With `keep=["pruned"]`, a row of that status is not refused as failed.
+    paired
+        False if the user has said that these rows are not paired with those of the other side.
     where_values
         Each column and value that was given to `.where` as a keyword.
     where_tests
@@ -74,6 +77,15 @@ class FrameQuery:
     last
         The counters that were given to `.last()`. It is () for a bare `.last()`, and None if that
         method was not called.
+    independent
+        Whether the user has vouched that the rows are separate runs, and not folds or epochs, say.
+        It is about the rows of this frame, whereas `paired` is about two sides.
+    folds
+        The k of the k-fold cross-validation whose folds the rows are, if the user has given it.
+    group
+        The columns that sort the rows into groups.
+    time
+        The column that sorts the rows into periods, if the user has named one.
     task
         The column that was given to `.across`, as a tuple of one. It is () if there is none.
     """

@@ -73,10 +73,11 @@ def read_column(column: ColumnQuery, chooser: RowChooser) -> ColumnReading:
     # Where lists of different lengths were filled up with blanks, a blank stands for no run at all.
     if frame.blanks_are_padding:
         chosen_rows = chosen_rows[~cells.is_blank[chosen_rows]]
-    last = _apply_last(query, frame, chosen_rows, names)  # without `.last()`, all the rows stay
-    is_empty = cells.is_missing[last.rows]
-    counted_rows = last.rows[~is_empty]
-    empty_rows = last.rows[is_empty]
+    last = _apply_last(query, frame, chosen_rows, names)
+    remaining_rows = last.rows  # the last row of each run, or all the rows if there is no `.last()`
+    is_empty = cells.is_missing[remaining_rows]
+    counted_rows = remaining_rows[~is_empty]
+    empty_rows = remaining_rows[is_empty]
 
     _refuse_unfit_rows(column, chosen, names, counted_rows, empty_rows)
 
@@ -103,7 +104,11 @@ def _refuse_unfit_rows(
     counted_rows: Array,
     empty_rows: Array,
 ) -> None:
-    """Refuse unless the rows are separate, finished runs, with all the cells that a check needs."""
+    """Refuse unless the rows are separate, finished runs, with all the cells that a check needs.
+
+    Only the first fault is reported. A failed run often has no value, so failures are looked for
+    before empty cells: that message gives the cause.
+    """
     query = column.frame
     frame = chosen.frame
     refuse_rows_under_a_summary(query, frame, counted_rows, chosen.summary_above)
@@ -127,7 +132,7 @@ def _apply_last(
         frame,
         usable_rows,
         names.value,
-        by=[*names.by, *names.tasks],
+        by=[*names.by, *names.tasks],  # one seed on two tasks is two runs
         named_counters=[frame.respell(counter) for counter in query.last],
     )
 

@@ -45,8 +45,9 @@ class ParsedFile(NamedTuple):
 def join_files(title: str, files: Mapping[str, FileColumns], decimal: str = ".") -> LoadedFrame:
     """Make one frame with the rows of all these files, which are given by their names.
 
-    A column is blank in the rows of a file that lacks it. Blank rows are kept, but a frame with
-    nothing else is refused. `title` is what messages call the frame.
+    `title` is what messages call the frame, and `decimal` is the decimal sign of its numbers.
+    "Loss" in one file and "loss" in another become one column, and a column is blank in the rows
+    of a file that lacks it. Refuses a frame that has too many cells, or only blank rows.
     """
     columns_by_file = _with_one_spelling(list(files.values()))
     sizes = [count_rows(file_columns) for file_columns in columns_by_file]
@@ -88,7 +89,10 @@ def missing_library_error(file_name: str, library: str) -> ClaimError:
 
 
 def _stack(columns_by_file: list[FileColumns], title: str) -> dict[str, Array]:
-    """Put the files' cells under each other, in one array for each column's name."""
+    """Put the files' cells under each other, in one array for each column's name.
+
+    Refuses if that makes too many cells.
+    """
     row_count = sum(map(count_rows, columns_by_file))
     names = dict.fromkeys(_all_names(columns_by_file))
     refuse_too_many_cells(row_count * len(names), title)
@@ -97,6 +101,8 @@ def _stack(columns_by_file: list[FileColumns], title: str) -> dict[str, Array]:
     for file_columns in columns_by_file:
         end = start + count_rows(file_columns)
         for name, cells in file_columns:
+            # If two columns of a file share a name, the later one overwrites the earlier. That
+            # does no harm, since the frame refuses to give a column with such a name.
             stacked[name][start:end] = cells
         start = end
     return stacked

@@ -38,7 +38,7 @@ class _Section:
         self.width = len(self.header)
         self.cells: list[str] = []  # row after row, in one flat list
         self._names = {name for name in self.header if name}
-        # This keeps any spaces around the name, so that rows can be searched for it unstripped.
+        # The first name with any spaces around it, such as " seed". See `is_plainly_data`.
         self._first_written_name = next(cell for cell in header_row if cell.strip())
 
     @property
@@ -46,15 +46,16 @@ class _Section:
         return len(self.cells) // self.width
 
     def is_plainly_data(self, row: list[str]) -> bool:
-        """Tell quickly whether a row has the header's width and lacks the header's first name.
+        """Tell whether a row has the header's width, and is plainly not the header again.
 
-        Most rows pass. For the others, `is_header_again` and `fits` decide.
+        This is a shortcut for most rows, which saves stripping their cells. It looks only for the
+        header's first name. If it says no, the slower `is_header_again` and `fits` decide.
         """
         return (
             len(row) == self.width
-            # A repeated header has that name as it was written, perhaps in another column...
+            # A repeated header may have moved that name to another column.
             and self._first_written_name not in row
-            # ...or starts with it, without the spaces that it had the first time.
+            # A repeated header may also have "seed" where the first one had " seed".
             and row[0] != self.header[0]
         )
 
@@ -99,7 +100,7 @@ def parse_delimited(name: str, text: str, delimiter: str, skip: int | None) -> P
     sections = _split_into_sections(name, body, delimiter, skip)
     titles = [line for line in lines_above if line.strip(f" \t{delimiter}")]
     # A row such as ",,," is a gap in a spreadsheet's layout, and not a run that lacks its values.
-    # Some of these get through the parser, so the caller is told to leave them out.
+    # If it is as wide as the header, it has been taken for data, so the caller must leave it out.
     return ParsedFile(_join_sections(sections), title_lines=len(titles), blank_rows_are_gaps=True)
 
 
@@ -123,11 +124,14 @@ def _without_spaces_after_quotes(text: str, delimiter: str) -> str:
 def _split_into_sections(name: str, body: str, delimiter: str, skipped: int) -> list[_Section]:
     """Cut the text into sections, and refuse any row that does not fit its header.
 
-    `body` is the text of the file `name`, without the `skipped` lines at its top.
+    `body` is the text of the file `name`, without the `skipped` lines at its top. The first row
+    that is not blank starts a section, and so does each repeat of the header. Any other row is
+    added to the latest section, or is skipped if it is blank and of another width.
     """
     reader = csv_reader(body, delimiter, strict=True)
     sections: list[_Section] = []
-    last_data_line = 1  # for an error's message. Until there are data, the header's line stands in
+    # If a row can't be read, the error names the line after this one. Line 1 is the header.
+    last_data_line = 1
     try:
         for row in reader:
             section = sections[-1] if sections else None

@@ -35,13 +35,25 @@ def parse_excel(name: str, path: Path, sheet: str | None, skip: int | None) -> P
 
     Refuses if no sheet has the title `sheet`, or if it is unclear which of several sheets is meant.
     """
-    all_titles, candidates = _read_sheets(name, path, sheet)
-    eligible = _without_notes_and_empty_sheets(candidates)
-    if not candidates or len(eligible) > 1:
+    title, rows = _choose_sheet(name, path, sheet)
+    parsed = parse_delimited(name, _as_csv(rows), delimiter=",", skip=skip)
+    return parsed._replace(sheet=title)
+
+
+def _choose_sheet(name: str, path: Path, wanted: str | None) -> tuple[str | None, _SheetRows]:
+    """Give the title and the rows of the one sheet to parse, or (None, []) if it would be empty.
+
+    `wanted` is the user's `sheet=`, or None if any sheet may be meant. Refuses if no sheet
+    matches, or if several do that are worth reading.
+    """
+    all_titles, matching = _read_sheets(name, path, wanted)
+    worth_reading = _without_notes_and_empty_sheets(matching)
+    if not matching or len(worth_reading) > 1:
         listed = ", ".join(map(repr, all_titles))
         raise ClaimError(f"The file {name} has the sheets {listed}. Name one, with sheet=.")
-    title, rows = next(iter(eligible.items()), (None, []))  # an empty workbook has no rows
-    return parse_delimited(name, _as_csv(rows), ",", skip)._replace(sheet=title)
+    if not worth_reading:
+        return None, []
+    return next(iter(worth_reading.items()))
 
 
 def _without_notes_and_empty_sheets(sheets: dict[str, _SheetRows]) -> dict[str, _SheetRows]:

@@ -54,7 +54,8 @@ def find_files(pattern: str, folders: list[Path]) -> dict[str, Path]:
 def _matching_files(pattern: str, folder: Path) -> list[Path]:
     """List the data files that a path or a glob means in this folder, sorted by their paths.
 
-    A path to a folder means all the Parquet files below it.
+    A path to a folder means all the Parquet files below it. A glob or a folder leaves out the
+    temporary files of Spark, Hadoop and Excel.
     """
     literal_path = folder / os.path.expanduser(pattern)
     if literal_path.is_file():
@@ -63,7 +64,8 @@ def _matching_files(pattern: str, folder: Path) -> list[Path]:
     wanted = f"{glob.escape(pattern)}/**/*.parquet" if literal_path.is_dir() else pattern
     names = glob.glob(os.path.expanduser(wanted), root_dir=folder, recursive=True)
     # Spark and Hadoop first write each file under _temporary, and a failed attempt stays there.
-    if "_temporary" not in pattern:
+    user_wants_temporary_files = "_temporary" in pattern
+    if not user_wants_temporary_files:
         names = [name for name in names if "_temporary" not in Path(name).parts]
     paths = [folder / name for name in names]
     return sorted(path for path in paths if path.is_file() and not _is_excel_lock(path))
@@ -83,7 +85,11 @@ def _by_short_name(paths: list[Path]) -> dict[str, Path]:
 
 
 def read_files(title: str, paths: dict[str, Path], dialect: Dialect) -> LoadedFrame:
-    """Read these files, given by their short names, into one frame with this title."""
+    """Read these files, given by their short names, into one frame with this title.
+
+    The blank rows of sheets and CSV files are left out. A column "file" is added, with the short
+    name of each row's file. Refuses if the files are too large, or if one can't be parsed.
+    """
     _refuse_too_many_bytes(title, paths)
     parsed = {name: _parse_or_explain(name, path, dialect) for name, path in paths.items()}
     files = list(parsed.values())
@@ -91,7 +97,7 @@ def read_files(title: str, paths: dict[str, Path], dialect: Dialect) -> LoadedFr
     frame = join_files(title, columns_by_file, dialect.decimal)
     frame = _without_gaps(frame, files)
     _copy_what_parsers_found(frame, files)
-    # These let a check notice that its two sides read the same rows through different paths.
+    # The identities let a check notice that its two sides read one file through different paths.
     frame.file_identities = [
         (path.resolve(), parsed[name].sheet, dialect.rows) for name, path in paths.items()
     ]
@@ -116,7 +122,11 @@ def _without_gaps(frame: LoadedFrame, files: list[ParsedFile]) -> LoadedFrame:
 
 
 def _copy_what_parsers_found(frame: LoadedFrame, files: list[ParsedFile]) -> None:
-    """Give the frame its files' first hint, whether any is padded, and their count of titles."""
+    """Set the frame's hint, padding and title lines from those of its files.
+
+    It gets the first hint that any file has, and the sum of their title lines. It counts as padded
+    if any file is.
+    """
     hints = (file.missing_column_hint for file in files if file.missing_column_hint)
     frame.missing_column_hint = next(hints, None)
     frame.blanks_are_padding = any(file.blanks_are_padding for file in files)
@@ -164,11 +174,18 @@ def _parse_csv(name: str, text: str, dialect: Dialect) -> ParsedFile:
     delimiter = dialect.delimiter or guess_delimiter(text, dialect.skip, dialect.decimal)
     is_one_column = delimiter not in text
     if is_one_column:
-        # In a file of one column, pandas and the csv module write a missing value as "". Such a
-        # line is a run, so it gets a NaN, which keeps it from being skipped as a blank line.
-        lines = ["NaN" if line == '""' else line for line in text.split("\n")]
-        text = "\n".join(lines)
+        text = _with_nan_for_missing_values(text)
     return parse_delimited(name, text, delimiter, dialect.skip)
+
+
+def _with_nan_for_missing_values(text: str) -> str:
+    """Write NaN on each line that holds only a pair of quotes, in CSV text of one column.
+
+    That is how pandas and the csv module write a missing value. Such a line is a run, and would
+    otherwise be left out as a blank line.
+    """
+    lines = ["NaN" if line == '""' else line for line in text.split("\n")]
+    return "\n".join(lines)
 
 
 def _read_text(path: Path, dialect: Dialect) -> str:

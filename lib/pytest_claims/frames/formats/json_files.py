@@ -62,9 +62,10 @@ def _decoding_error(
     """Make the error for a value that starts on `first_line` and could not be decoded."""
     if isinstance(error, RecursionError):
         return ClaimError(f"Line {first_line} of {name} is nested too deeply. Save flatter rows.")
-    # If a row was cut off, the decoder fails only on the line after it, so the row's own line is
-    # named. A failure further down is in a value of many lines, and is named where it happened.
-    line = error.lineno if error.lineno > first_line + 1 else first_line
+    # If the row on line 7 was cut off, the decoder may read on and fail only on line 8. The
+    # message should still name line 7. A failure further down is in a value of many lines.
+    may_be_a_cut_off_row = error.lineno <= first_line + 1
+    line = first_line if may_be_a_cut_off_row else error.lineno
     return ClaimError(
         f"Line {line} of {name} is not JSON: {error.msg}. If a crash cut it off, read a copy of "
         "the file without that line."
@@ -72,11 +73,13 @@ def _decoding_error(
 
 
 def _rows_under_key(name: str, value: Any, key: str) -> list[Any]:
-    """Give the list that a JSON object has under this key, and refuse if it has none."""
+    """Give the list of rows that a JSON object has under this key, and refuse if it has none.
+
+    If the object names a best checkpoint, as Transformers' `trainer_state.json` does, that is
+    added to each row, where `.last()` needs it.
+    """
     if not isinstance(value, dict) or not isinstance(value.get(key), list):
         raise ClaimError(f"The file {name} has no list named {key!r}, which rows= asks for.")
-    # In Transformers' `trainer_state.json`, the object also names the best checkpoint. That is
-    # copied into each row, where `.last()` needs it. Other files' rows stay as they are.
     return with_best_checkpoint(value, value[key])
 
 
@@ -113,7 +116,11 @@ def _is_lists_of_runs(data: dict[str, Any]) -> bool:
 
 
 def _padded(lists: dict[str, list[Any]]) -> dict[str, list[Any]]:
-    """Fill up the shorter lists with None. A null that was saved becomes NaN, to tell it apart."""
+    """Fill up the shorter lists with None, which stands for no run at all.
+
+    A null in the file is a run that has no value. It becomes NaN, so that it is not taken for
+    padding.
+    """
     length = max(map(len, lists.values()))
     padded = {}
     for column, cells in lists.items():

@@ -63,6 +63,7 @@ def guess_delimiter(text: str, skip: int | None, decimal: str) -> str:
 
 def _separates_columns(sample: str, delimiter: str, decimal: str) -> bool:
     """Tell whether the delimiter splits any row, and is not merely the decimal comma."""
+    # The header has names and no numbers, so only a comma there shows that commas separate cells.
     header = sample.partition("\n")[0]
     if delimiter == "," and decimal == "," and "," not in header:
         return False
@@ -82,8 +83,8 @@ def _count_rows_of_one_width(sample: str, delimiter: str) -> int:
 def guess_lines_above_header(text: str, delimiter: str) -> int:
     """Guess how many lines of titles, comments and blanks stand above the header.
 
-    The header is the first row that is at least as wide as most rows are. The guess is 0 if a
-    number turns up in that row or above it.
+    The header is the first row that is at least as wide as most rows are. But a number in that row
+    or above it may be data, which must not be skipped. The guess is then 0.
     """
     rows = _first_filled_rows(text, delimiter)
     if not rows:
@@ -91,10 +92,10 @@ def guess_lines_above_header(text: str, delimiter: str) -> int:
     usual_width = _commonest_width(rows)
     for row in rows:
         if any(_NUMBER.fullmatch(cell) for cell in row.cells):
-            return 0  # the supposed titles may be data, and none must be lost
+            return 0
         if len(row.cells) >= usual_width:
             return row.lines_above
-    return 0
+    return 0  # never reached, since some row has the commonest width
 
 
 def _commonest_width(rows: list[_FilledRow]) -> int:

@@ -23,19 +23,21 @@ _MISSING_VALUES = ("NAType", "NaTType")
 
 
 def frame_of_table(columns: FileColumns, title: str, decimal: str) -> LoadedFrame:
-    """Make a frame from data that were given in Python, without the blank rows that are no runs."""
+    """Make a frame from data that were given in Python.
+
+    A row that is blank in every column is left out if the frame labels its runs. A real run would
+    have its label, so that row is a gap from a spreadsheet. Otherwise it is a run with no values.
+    """
     frame = join_files(title, {title: columns}, decimal)
     is_blank = frame.is_blank_row()
-    # A real run would have its label. So the blank rows are only gaps, left over from the
-    # spreadsheet that the data were read from.
     if is_blank.any() and _labels_its_runs(frame):
         return frame.without_rows(is_blank)
-    return frame  # any blank row is a run with no values
+    return frame
 
 
 def _labels_its_runs(frame: LoadedFrame) -> bool:
-    """Tell whether the frame has several columns, of which one names or numbers the runs."""
-    if len(frame.columns) == 1:
+    """Tell whether some column labels the runs: it has a name such as `seed`, or it holds text."""
+    if len(frame.columns) == 1:  # a single column holds the values, and so is no label
         return False
     return any(may_name_a_run(name) or cells.texts for name, cells in frame.columns.items())
 
@@ -128,7 +130,7 @@ def clean_cells(values: Iterable[Any], nan_is_blank: bool = False) -> Array:
     A NaN stays NaN, or becomes a blank if `nan_is_blank`.
     """
     if isinstance(values, np.ndarray) and values.dtype == "datetime64[ns]":
-        # `tolist` makes datetimes of microseconds, but plain numbers of nanoseconds.
+        # `tolist` would turn these dates into integers. In microseconds, they stay dates.
         values = values.astype("datetime64[us]")
     if hasattr(values, "tolist"):
         values = values.tolist()

@@ -30,7 +30,9 @@ def parse_parquet(name: str, path: Path) -> ParsedFile:
     A folder on its path that is named like "lr=0.1" gives a column, unless the file has that one.
     """
     with _connect(name) as database:
-        relation = database.read_parquet(glob.escape(str(path)), hive_partitioning=False)
+        literal_path = glob.escape(str(path))  # DuckDB would take "[" or "*" for a glob
+        # DuckDB is to ignore the folders' names, since `_columns_from_folder_names` reads them.
+        relation = database.read_parquet(literal_path, hive_partitioning=False)
         refuse_too_many_cells(len(relation) * len(relation.columns), name)
         arrays = relation.fetchnumpy()
         columns = [(column.strip(), clean_cells(cells)) for column, cells in arrays.items()]

@@ -8,15 +8,17 @@ from pytest_claims.frames.cells import Array
 # tested in each check, and a false alarm is an error that the user must answer.
 BEYOND_CHANCE = 1e-3
 
-_SMALLEST_VARIANCE = 1e-24  # of values scaled to at most 1. It keeps a perfect fit from giving 0
+# A floor for the variance of values that are scaled to at most 1. Without it, labels that explain
+# the values perfectly would cause a division by 0.
+_SMALLEST_VARIANCE = 1e-24
 
 
 def depends_on(values: Array, labels: Array, within: Array) -> bool:
     """Tell whether the values differ from label to label far beyond chance, by an F test.
 
-    `labels` and `within` each have a whole number for every value. `within` sorts the values into
-    sets, such as runs, whose own differences are taken out first. Values that are not finite are
-    ignored.
+    `labels` and `within` each have a whole number for every value. For example, `labels` has the
+    value's step and `within` has its run. Each value first loses the mean of its run, so that steps
+    are compared only within runs. Values that are not finite are ignored.
     """
     from scipy.special import fdtrc
 
@@ -24,7 +26,7 @@ def depends_on(values: Array, labels: Array, within: Array) -> bool:
     values = values[is_finite]
     labels = labels[is_finite]
     within = within[is_finite]
-    # Count the degrees of freedom. One is used up by the mean of each set in `within`.
+    # Count the degrees of freedom. Each mean that the values lose uses up one.
     label_count = len(np.unique(labels))
     label_freedom = label_count - 1
     residual_freedom = len(values) - label_freedom - len(np.unique(within))

@@ -55,7 +55,8 @@ def source_rows(
 
     If the caller has rearranged the values, as in `values[order]`, the rows are rearranged alike.
     """
-    # The readings are paired, so any one of them has a row for each value.
+    # The readings are paired, so each has a row for every value. If one of them names groups, it
+    # is the one to take, since the groups are looked up through its query and its frame.
     reading = _reading_that_names_groups(readings) or readings[0]
     rows = aligned.rows_of[reading.column]
     return SourceRows(reading, rows if order is None else rows[order])
@@ -67,7 +68,11 @@ def _reading_that_names_groups(readings: Sequence[ColumnReading]) -> ColumnReadi
 
 
 def named_groups(parts: Sequence[SourceRows]) -> Array | None:
-    """Give each row's group as the user has named it, by `group=` or `time=`, or else None."""
+    """Give each row's group as the user has named it, by `group=` or `time=`, or else None.
+
+    If any part has `time=`, they all must, and the groups are periods. Otherwise the columns in
+    the first part's `group=` are used for all the parts.
+    """
     if any(part.reading.query.time for part in parts):
         return _named_periods(parts)
     return groups_of(parts, parts[0].reading.query.group)
@@ -148,29 +153,26 @@ def _guessed_periods(parts: Sequence[SourceRows], column: str) -> Array | None:
 
 
 def coarser_groups(source: SourceRows, group_by: GroupBy, named: Array | None) -> Array | None:
-    """Give each row's group by `group_by`, if that makes several groups and merges anything.
+    """Give each row's group by `group_by`, or None if that grouping is not worth trying.
 
-    Gives None otherwise. `named` has the groups that the user has named already, if any.
+    It must make at least two groups, and fewer than there are rows. `named` has the groups that the
+    user has named already, if any. It must make fewer than those too, unless either are periods.
     """
     groups = groups_by([source], group_by)
     if groups is None:
         return None
-    count_without = _count_without_grouping(source, group_by, named)
-    return groups if 1 < count_codes(groups) < count_without else None
-
-
-def _count_without_grouping(source: SourceRows, group_by: GroupBy, named: Array | None) -> int:
-    """Count what `group_by` would have to merge: the `named` groups, or else the rows."""
-    if named is None:
-        return len(source.rows)
     # Periods cut across other groups, so neither is a coarser form of the other.
-    if isinstance(group_by, Periods) or source.reading.query.time:
-        return len(source.rows)
-    return count_codes(named)
+    either_are_periods = isinstance(group_by, Periods) or bool(source.reading.query.time)
+    if named is None or either_are_periods:
+        count_to_stay_below = len(source.rows)
+    else:
+        count_to_stay_below = count_codes(named)
+    return groups if 1 < count_codes(groups) < count_to_stay_below else None
 
 
 def possible_groupings(readings: Sequence[ColumnReading]) -> Iterator[GroupBy]:
     """Yield the groupings that a check should try: first periods of time, and then columns."""
+    # Rows with equal values are alike by definition, and the check tells tasks apart already.
     skipped = _value_and_task_columns(readings)
     # With `independent=True`, the user has vouched that a reading's rows have no groups.
     in_doubt = [reading for reading in readings if not reading.query.independent]

@@ -80,7 +80,8 @@ def guessed_periods(reading: ColumnReading, rows: Array, column: str) -> Array |
 def possible_time_columns(reading: ColumnReading) -> list[str]:
     """List the columns that seem to put the rows in an order of time.
 
-    There are none if the user has already named one with `time=`.
+    There are none if the user has already named one with `time=`. A column is left out if
+    `average=True` would average rows of different times in it, since that average has no time.
     """
     query = reading.query
     frame = reading.frame
@@ -91,25 +92,33 @@ def possible_time_columns(reading: ColumnReading) -> list[str]:
     for name in _columns_to_search(reading, by):
         if not _holds_times(reading, name, is_in_by=name in by):
             continue
-        # An average of rows from different times has no single time.
         if not varies_within_an_average(query, frame, reading.counted_rows, name):
             columns.append(name)
     return columns
 
 
 def _columns_to_search(reading: ColumnReading, by: set[str | None]) -> list[str]:
-    """List all columns with a unique name, or only those in `by` if each row is a separate run."""
+    """List the columns in which to look for times. A name that two columns have is left out.
+
+    If each row is a separate run, only the columns in `by` are listed. A tool such as MLflow notes
+    when each run started, which does not make one run depend on another. But runs that the user
+    pairs by a date are about that date.
+    """
     frame = reading.frame
     names = [name for name in frame.columns if name not in frame.duplicate_names]
     has_last = reading.query.last is not None  # `.last()` leaves one row of each run
     if has_last or column_names.each_row_is_a_run(frame, reading.counted_rows):
-        # A tool such as MLflow notes when each run started, but no run carries on from another.
         return [name for name in names if name in by]
     return names
 
 
 def _holds_times(reading: ColumnReading, name: str, *, is_in_by: bool) -> bool:
-    """Tell whether the column `name` seems to hold points in time, by its name or its cells."""
+    """Tell whether the column `name` seems to hold points in time.
+
+    A name such as `date` is enough, and so is a date in the first cell that is not blank. A name
+    such as `time` may also mean durations. Such a column must pair the rows (`is_in_by`) or be
+    sorted, since nobody pairs rows by a duration, and durations do not come sorted.
+    """
     cells = reading.frame[name]
     filled_rows = reading.counted_rows[~cells.is_blank[reading.counted_rows]]
     if not len(filled_rows):
@@ -118,12 +127,10 @@ def _holds_times(reading: ColumnReading, name: str, *, is_in_by: bool) -> bool:
         return True
     if not _PERHAPS_A_TIME.fullmatch(name):
         return False
-    # A column such as `time` may also hold durations. But nobody pairs rows by a duration, and
-    # durations do not come sorted, so either sign shows points in time.
     rankings = times.possible_rankings(reading.frame, name, filled_rows)
-    if is_in_by:  # the column pairs the rows
-        return bool(rankings)
-    return any(_is_sorted(ranks) for ranks in rankings)
+    if not rankings:  # the cells can't be read as times
+        return False
+    return is_in_by or any(_is_sorted(ranks) for ranks in rankings)
 
 
 def _is_sorted(ranks: Array) -> bool:

@@ -90,10 +90,13 @@ def possible_rankings(frame: LoadedFrame, column: str, rows: Array) -> list[Arra
     """Rank the rows in time, once for each way in which all their cells can be read.
 
     Each ranking numbers the rows from 0 in the order of time. The list is empty if no way fits.
+    Whole numbers are ranked by their size, and texts as dates. Numbers with fractions are ranked
+    as dates if they can be, and otherwise by their size.
     """
     cells = frame[column]
     numbers = cells.numbers[rows]
-    if not np.isfinite(numbers).all():
+    are_all_numbers = np.isfinite(numbers).all()
+    if not are_all_numbers:
         return _rankings_as_dates(cells.raw[rows])
     are_whole = not (numbers % 1).any()
     if are_whole:
@@ -114,7 +117,8 @@ def is_date(cell: object) -> bool:
     """Tell whether a cell is text that holds a date, and not a mere number or time of day."""
     if not isinstance(cell, str) or len(cell) > _LONGEST_DATE:
         return False
-    if _PLAIN_NUMBER.fullmatch(cell) or _TIME_OF_DAY.match(cell):
+    starts_with_its_time = _TIME_OF_DAY.match(cell)  # so that no date comes before it
+    if _PLAIN_NUMBER.fullmatch(cell) or starts_with_its_time:
         return False
     return bool(_timestamps_in_each_form([cell]))
 
@@ -158,10 +162,11 @@ def _timestamps(moments: Sequence[datetime]) -> Array:
 
 
 def _parse_moment(text: str, form: str) -> datetime:
-    """Read a date in this form, and any time of day after it. Raise ValueError on a misfit."""
-    text = _TIME_IN_A_FILE_NAME.sub(r" \1:\2:\3", text)  # "_13-45-30" becomes " 13:45:30"
-    time_of_day = _TIME_OF_DAY.search(text)
-    date_text = text[: time_of_day.start()] if time_of_day else text
+    """Read a date in this form, and any time of day after it. Raise ValueError if it won't fit.
+
+    With the form `_NO_DATE`, the text must be only a time of day, and gets the date 1900-01-01.
+    """
+    date_text, time_of_day = _split_off_time_of_day(text)
     if form.startswith("%y") and "." in date_text:
         raise ValueError("With dots, as in 31.01.24, nobody writes a short year first.")
     if form == _NO_DATE and not time_of_day:
@@ -170,6 +175,14 @@ def _parse_moment(text: str, form: str) -> datetime:
     if not time_of_day:
         return day
     return datetime.fromisoformat(f"{day.date()}T{_as_iso_time(time_of_day)}")
+
+
+def _split_off_time_of_day(text: str) -> tuple[str, re.Match[str] | None]:
+    """Give the date's part of a text, and the match of `_TIME_OF_DAY` at its end, if any."""
+    text = _TIME_IN_A_FILE_NAME.sub(r" \1:\2:\3", text)  # "_13-45-30" becomes " 13:45:30"
+    time_of_day = _TIME_OF_DAY.search(text)
+    date_text = text[: time_of_day.start()] if time_of_day else text
+    return date_text, time_of_day
 
 
 def _as_iso_time(time_of_day: re.Match[str]) -> str:

@@ -45,16 +45,18 @@ def find_last_rows(
     slowest first, as in ("epoch", "step"). If there are none, they are guessed. Refuses if the
     log's values cast doubt on a guess, or on where a run ends.
     """
+    # Arrange the log. A counter changes within a run, so it can't also tell runs apart.
     counters = list(named_counters) or _guess_counters(frame, rows, column)
     run_columns = [name for name in column_names.run_columns(frame, by) if name not in counters]
     runs = column_names.number_runs(frame, rows, run_columns)
     log = OrderedLog(frame, column, counters, rows, runs)
 
+    # Test what was guessed. What the user has named is trusted.
     if not named_counters:
         _refuse_counters_that_disagree(log)
-    for name in run_columns:
-        if name not in by:
-            _refuse_doubtful_run_column(log, name, run_columns)
+    guessed_run_columns = [name for name in run_columns if name not in by]
+    for name in guessed_run_columns:
+        _refuse_doubtful_run_column(log, name, run_columns)
 
     last_rows = np.sort(log.rows[_last_entries(log)])
     # Each file is a run anyway, so a column that is constant within each file tells nothing more.
@@ -136,15 +138,18 @@ def _refuse_doubtful_run_column(log: OrderedLog, name: str, run_columns: list[st
     """Refuse if the column `name` was guessed to tell runs apart, but may only cut one into parts.
 
     Real runs each count their steps from the start. If one id has the steps 1 to 10 and the next
-    has 11 to 20, they may be one run that got a new id when it was resumed.
+    has 11 to 20, they may be one run that got a new id when it was resumed. So the column is
+    refused if every run starts after the one before it has ended. A column that surely names runs,
+    such as `seed`, passes if each run has only one value.
     """
     entries = np.flatnonzero(log.has_value)
     if not len(entries):
         return
     spans = _spans_of_runs(log, entries)
-    # With a single value for each `seed`, say, the rows are finished runs that may end at any step.
-    if len(spans.first_entry) == len(entries) and column_names.surely_names_a_run(name):
-        return
+    run_count = len(spans.first_entry)
+    has_one_value_per_run = len(entries) == run_count
+    if has_one_value_per_run and column_names.surely_names_a_run(name):
+        return  # the rows are finished runs, which may end at any step
     other_columns = [other for other in run_columns if other != name]
     earlier, later = _successive_runs(log, spans, alike_in=other_columns)
     follows_on = spans.first_moment[later] > spans.last_moment[earlier]
@@ -188,7 +193,8 @@ def _last_entries(log: OrderedLog) -> Array:
     stops = np.cumsum(sizes)
     starts = stops - sizes
     last_entries = stops - 1
-    # A run's final entry is its end only if it counts upwards and ends on a value.
+
+    # That is right for a run that counts upwards and ends on a value. The others are corrected.
     runs_ending_in_a_blank = np.flatnonzero(~log.has_value[last_entries])
     untidy_runs = np.union1d(_runs_that_do_not_count_up(log), runs_ending_in_a_blank)
     for run in untidy_runs:

@@ -44,11 +44,17 @@ def rows_of_kept_model(frame: LoadedFrame, rows: Array, column: str) -> Array:
 
 
 def _rows_in_one_file(frame: LoadedFrame, rows: Array, column: str) -> Array:
-    """Pick the rows of one file in which `.last()` should look for `column`, or refuse."""
+    """Pick the rows of one file in which `.last()` should look for `column`.
+
+    - With no value, or several trainings, all rows stay, for `find_last_rows` to judge.
+    - With a value after the end of training, only the rows from that end on stay.
+    - Otherwise, the last value is from during a training, which may not have ended. All rows stay,
+      but the file is refused if that value may be of a discarded model.
+    """
     training_ends = rows[~frame[_END_OF_TRAINING].is_blank[rows]]
     logged_rows = rows[~frame[column].is_blank[rows]]
     if not len(logged_rows) or len(training_ends) > 1:
-        return rows  # with no value, or several trainings, the general rules for logs apply
+        return rows
     is_logged_after_training = len(training_ends) == 1 and logged_rows[-1] > training_ends[0]
     if is_logged_after_training:
         # Such a value is surely of the model that was kept, so the earlier rows are not needed.
@@ -67,7 +73,8 @@ def _refuse_discarded_model(frame: LoadedFrame, logged_rows: Array, column: str)
     best_step = best_path.rpartition("checkpoint-")[2]  # the "500" of "out/checkpoint-500"
     steps = frame["step"].numbers[logged_rows]
     last_step = steps[-1]
-    if best_step.isdecimal() and int(best_step) in steps and int(best_step) != last_step:
+    best_was_evaluated = best_step.isdecimal() and int(best_step) in steps
+    if best_was_evaluated and int(best_step) != last_step:
         raise ClaimError(
             f"The file {frame.file_name(last_row)} has its best checkpoint at step {best_step}, "
             f"and its last {column!r} at step {last_step:.0f}. With load_best_model_at_end, that "

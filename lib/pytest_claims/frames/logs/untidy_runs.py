@@ -36,7 +36,10 @@ def end_of_untidy_run(log: OrderedLog, run: Array) -> int:
 
 
 def _in_order_of_training(log: OrderedLog, run: Array) -> Array:
-    """Give a run's entries in the order in which they happened, and refuse if that is unclear."""
+    """Give a run's entries in the order in which they happened, and refuse if that is unclear.
+
+    If they have to be rearranged, those without steps are left out, since nothing places them.
+    """
     logged = log.with_value(run)
     if len(logged) == 1:
         # One value shows no order, but the steps of the other rows may show a reversed file.
@@ -48,7 +51,11 @@ def _in_order_of_training(log: OrderedLog, run: Array) -> Array:
 
 
 def _in_order_despite_counter(log: OrderedLog, run: Array) -> Array:
-    """Order a run whose counter goes back or stands still, or refuse it, according to the cause."""
+    """Give the entries of a run whose counter goes back or stands still, in their true order.
+
+    Mixed logs are refused first. A reversed or shuffled run is sorted, without the entries that
+    have no steps. Any other run keeps the file's order, and is refused if its end is unclear.
+    """
     logged = log.with_value(run)
     _refuse_mixed_logs(log, logged)
     if _always_falls(log.moments[logged]) or _is_shuffled(log, logged):
@@ -103,6 +110,7 @@ def _is_shuffled(log: OrderedLog, logged: Array) -> bool:
     if len(np.unique(moments)) < len(moments):
         return False
     in_order = logged[np.argsort(moments)]
+    # One counter is enough: `step` may rise evenly while `epoch` stands still.
     return any(_are_evenly_spaced(steps[in_order]) for steps in log.steps)
 
 
@@ -123,6 +131,7 @@ def _refuse_appended_training(log: OrderedLog, logged: Array) -> None:
     """
     moments = log.moments[logged]
     ends_early = moments[-1] < moments.max()
+    # The error names the first fall if the run ends early, or else the first fall to the start.
     for before_fall in np.flatnonzero(np.diff(moments) < 0):
         is_back_at_start = moments[before_fall + 1] <= moments[0]
         if is_back_at_start or ends_early:

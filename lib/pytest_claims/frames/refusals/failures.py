@@ -94,7 +94,9 @@ def _failed_rows_error(
 
 def _has_unfinished_status(name: str, cells: ColumnCells) -> Array:
     """Mark the cells of a status column that have an HTTP error code or a word like "crashed"."""
-    is_state_column = plain_name(name) == "state"  # which may hold the states of a country
+    # A column with a 200 in it is taken for HTTP codes. But the numbers in a column `state` may be
+    # codes for the states of a country.
+    is_state_column = plain_name(name) == "state"
     has_http_codes = _HTTP_OK in cells.numbers and not is_state_column
     if has_http_codes:
         return np.asarray(cells.numbers >= _FIRST_HTTP_ERROR)
@@ -102,11 +104,14 @@ def _has_unfinished_status(name: str, cells: ColumnCells) -> Array:
 
 
 def _unfinished_statuses(name: str, cells: ColumnCells) -> set[str]:
-    """Return the texts of a status column which mean that a run has not finished."""
+    """Return the texts of a status column which mean that a run has not finished.
+
+    If the column has a word for success, such as "done", these are all its other texts. Otherwise
+    they are only the texts that are known to mean trouble, such as "crashed".
+    """
     finished = {text for text in cells.texts if _FINISHED.fullmatch(text)}
     may_be_oklahoma = plain_name(name) == "state" and finished == {"OK"}
     if finished and not may_be_oklahoma:
-        # The column's word for a finished run is known, so any other word means the opposite.
         return set(cells.texts - finished)
     return {text for text in cells.texts if _UNFINISHED.fullmatch(text)}
 
@@ -117,6 +122,7 @@ def _has_an_error(cells: ColumnCells) -> Array:
     A number is never marked, since a column such as `error` may hold a result: the test error.
     """
     messages = {text for text in cells.texts if text.lower() not in _WORDS_FOR_NO_ERROR}
+    # A cell that is true may count as the number 1, and is then not among the texts.
     is_true = np.array([str(cell).lower() == "true" for cell in cells.raw], dtype=bool)
     return np.asarray(cells.is_among(messages) | is_true)
 

@@ -60,8 +60,9 @@ def _refuse_dependent_rows(
     query: FrameQuery, frame: LoadedFrame, rows: Array, names: NamedColumns
 ) -> None:
     """Refuse the epochs of one run, the trials of one search, and a run that is listed twice."""
-    # With `by` and no `average`, pairing refuses two rows of one run anyway.
-    if query.average or not names.by:
+    # Pairing refuses two rows that agree in `by`, unless they are to be averaged.
+    pairing_refuses_epochs = bool(names.by) and not query.average
+    if not pairing_refuses_epochs:
         _refuse_epochs(query, frame, rows, names)
     if not query.average:  # an average counts once, however many trials it is of
         _refuse_trials_of_a_search(query, frame, rows)
@@ -74,8 +75,7 @@ def _refuse_folds(query: FrameQuery, frame: LoadedFrame, rows: Array, names: Nam
     observation_columns = _observation_columns(query, names)
     for name in filter(column_names.names_a_fold, frame.columns):
         folds = frame[name].distinct(rows) - {None}
-        are_numbered = all(re.search(r"\d", str(fold)) for fold in folds)  # "train" is no fold
-        if len(folds) > 1 and are_numbered and _counts_folds_or_repeats(name, observation_columns):
+        if _are_numbered_folds(folds) and _counts_folds_or_repeats(name, observation_columns):
             raise ClaimError(
                 f"{query.text} has a row for each {name!r}. Folds share their training data, and "
                 "so do repeats of a cross-validation, so they are not independent runs. Count each "
@@ -83,6 +83,11 @@ def _refuse_folds(query: FrameQuery, frame: LoadedFrame, rows: Array, names: Nam
                 'the k of the k-fold. For several data sets, give by="dataset", average=True. If '
                 "the rows share no data, give independent=True."
             )
+
+
+def _are_numbered_folds(labels: Collection[object]) -> bool:
+    """Tell whether there are several labels, each with a digit: "fold1" is a fold, "train" not."""
+    return len(labels) > 1 and all(re.search(r"\d", str(label)) for label in labels)
 
 
 def _observation_columns(query: FrameQuery, names: NamedColumns) -> Collection[str]:
@@ -132,7 +137,11 @@ def _counters_not_named_by_user(frame: LoadedFrame, names: NamedColumns) -> list
 def _counts_steps_of_runs(
     counter: str, frame: LoadedFrame, rows: Array, runs: Array, names: NamedColumns
 ) -> bool:
-    """Tell whether the column `counter` numbers steps within a run. `runs` has each row's run."""
+    """Tell whether the column `counter` numbers steps within a run. `runs` has each row's run.
+
+    It must vary within some run. If its name may also mean independent repeats, as `round` may,
+    the values must change with it too.
+    """
     runs_split_by_counter = codes_of([frame[counter]], rows, within=runs)
     varies_within_a_run = count_codes(runs_split_by_counter) != count_codes(runs)
     if not varies_within_a_run:
@@ -192,17 +201,6 @@ def _refuse_trials_of_a_search(query: FrameQuery, frame: LoadedFrame, rows: Arra
         )
 
 
-def _rows_of_commonest_run(frame: LoadedFrame, rows: Array, run_columns: list[str]) -> Array:
-    """Return the largest set of rows that agree in `run_columns`, and are not blank in them all."""
-    is_unnamed = np.all([frame[name].is_blank[rows] for name in run_columns], axis=0)
-    named_rows = rows[~is_unnamed]
-    # An id may start again in each file, but a seed means the same in all of them.
-    has_a_seed = any("seed" in name.lower() for name in run_columns)
-    files = None if has_a_seed else frame.file_of_row[named_rows]
-    runs = codes_of([frame[name] for name in run_columns], named_rows, within=files)
-    return np.asarray(named_rows[has_commonest_code(runs)])
-
-
 def _refuse_repeated_run(
     query: FrameQuery, frame: LoadedFrame, rows: Array, task_columns: Collection[str]
 ) -> None:
@@ -214,16 +212,31 @@ def _refuse_repeated_run(
     columns = [
         name
         for name in column_names.run_columns(frame, task_columns)
-        if not frame[name].is_blank[rows].all()
+        if not frame[name].is_blank[rows].all()  # an empty column `seed` identifies no run
     ]
     if not any(map(column_names.is_seed_or_id, columns)):
         return  # different runs may well share a mere name or version
-    repeats = _rows_of_commonest_run(frame, rows, columns)
-    if len(repeats) > 1:
+    rows_of_run = _rows_of_commonest_run(frame, rows, columns)
+    if len(rows_of_run) > 1:
         by = columns[0] if len(columns) == 1 else columns
         raise ClaimError(
-            f"{query.text} has {len(repeats):,} rows with the same {' and '.join(columns)}: "
-            f"{frame.places(repeats)}. They are not separate runs. Choose one with .where, or "
+            f"{query.text} has {len(rows_of_run):,} rows with the same {' and '.join(columns)}: "
+            f"{frame.places(rows_of_run)}. They are not separate runs. Choose one with .where, or "
             f"count them once with by={by!r}, average=True, or give group=. If they are runs, give "
             "independent=True."
         )
+
+
+def _rows_of_commonest_run(frame: LoadedFrame, rows: Array, run_columns: list[str]) -> Array:
+    """Return the rows of the run that has the most. A run is the rows that agree in `run_columns`.
+
+    Rows of different files are different runs, unless one of the columns is a seed. A row in which
+    all these columns are blank belongs to no run.
+    """
+    is_unnamed = np.all([frame[name].is_blank[rows] for name in run_columns], axis=0)
+    named_rows = rows[~is_unnamed]
+    # An id may start again in each file, but a seed means the same in all of them.
+    has_a_seed = any("seed" in name.lower() for name in run_columns)
+    files = None if has_a_seed else frame.file_of_row[named_rows]
+    runs = codes_of([frame[name] for name in run_columns], named_rows, within=files)
+    return np.asarray(named_rows[has_commonest_code(runs)])
