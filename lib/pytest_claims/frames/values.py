@@ -16,9 +16,8 @@ _TEXTS_SEARCHED_FOR_LETTERS = 20
 def values_by_key(reading: ColumnReading, rows: Array, keys: Array) -> Array:
     """Give one value for each key, from the lowest key on. `keys` has a number for each row.
 
-    Only with `average=True` may several rows have one key, and their values are then averaged.
-
-    An infinite value among those to be averaged is refused.
+    Only with `average=True` may several rows have one key. Their values are then averaged, and an
+    infinite one is refused, since it leaves no mean.
     """
     values = _typed_values(reading, rows)
     if not reading.query.average:
@@ -48,6 +47,7 @@ def _average_by_key(values: Array, keys: Array) -> Array:
     by_key_then_value = np.lexsort([values, keys])
     _, starts, counts = np.unique(keys[by_key_then_value], return_index=True, return_counts=True)
     # `reduceat` sums the values from each key's start up to the next key's.
+    # The wider type makes the sums round less.
     sums = np.add.reduceat(values[by_key_then_value].astype(np.longdouble), starts)
     return np.asarray(sums / counts, dtype=float)
 
@@ -55,7 +55,8 @@ def _average_by_key(values: Array, keys: Array) -> Array:
 def _typed_values(reading: ColumnReading, rows: Array) -> Array:
     """Give the cells of these rows as floats, as bools, or as strings if they are labels.
 
-    Text that is no label is refused, as a number that was saved wrongly.
+    Three things are refused: text that is no label, labels that are to be averaged, and numbers of
+    which only some have a per cent sign.
     """
     cells = reading.cells
     text_rows = rows[cells.is_text[rows]]
@@ -75,11 +76,17 @@ def _floats_or_bools(cells: ColumnCells, rows: Array) -> Array:
 
 
 def _are_labels(cells: ColumnCells, rows: Array, text_rows: Array) -> bool:
-    """Tell whether the rows hold labels, such as names of classes. `text_rows` hold text."""
+    """Tell whether the rows hold labels, such as names of classes, and not badly saved numbers.
+
+    Most of the rows must hold text, which those in `text_rows` do. The first few texts must have a
+    letter among them, and the very first must not look like "0,91" or "0.91 ± 0.02".
+    """
     is_mostly_text = 2 * len(text_rows) > len(rows)
     first_texts = [str(cell) for cell in cells.raw[text_rows[:_TEXTS_SEARCHED_FOR_LETTERS]]]
     has_letters = any(character.isalpha() for character in "".join(first_texts))
-    resembles_a_number = bool(_advice_on_misread_number(first_texts[0]))
+    resembles_a_number = any(
+        pattern.fullmatch(first_texts[0]) for pattern in (_WITH_A_DECIMAL_COMMA, _WITH_A_SPREAD)
+    )
     return is_mostly_text and has_letters and not resembles_a_number
 
 
@@ -108,12 +115,13 @@ def _refuse_mixed_per_cent(reading: ColumnReading, rows: Array) -> None:
     """
     cells = reading.cells
     finite_rows = rows[np.isfinite(cells.numbers[rows])]
-    large_rows = finite_rows[np.abs(cells.numbers[finite_rows]) > 1]
-    if not len(large_rows) or not cells.is_in_per_cent[finite_rows].any():
+    is_beyond_one = np.abs(cells.numbers[finite_rows]) > 1
+    if not is_beyond_one.any():
         return
-    without_sign = large_rows[~cells.is_in_per_cent[large_rows]]
-    if len(without_sign):
-        row = without_sign[0]
+    has_sign = cells.is_in_per_cent[finite_rows]
+    suspect_rows = finite_rows[is_beyond_one & ~has_sign]
+    if has_sign.any() and len(suspect_rows):
+        row = suspect_rows[0]
         raise ClaimError(
             f"The column {reading.column.name!r} is {cells.raw[row]!r} in "
             f"{reading.frame.place(row)}, and in per cent in other rows. Write them all alike."

@@ -37,24 +37,26 @@ def fragility(check: Check, values: Values) -> Fragility | None:
     """Return the forecast for a fragile check, or None if it is not fragile or has no budget.
 
     `check` is from the latest night. `values` are pooled from the nights since it last changed.
-
-    If those values never vary and the rule needs them to, more seeds would add nothing. The risk is
-    then 1, unless the check is supported as it is.
     """
     rule = check.sequential_rule()
     budget = check.max_seeds
     if rule is None or not budget or len(values) == 0:
         return None
     if rule.is_stuck(values):  # the values never vary, and the rule needs them to
-        if check.verdict == "supported":
-            return None
-        return Fragility(risk=1.0, sufficient_budget=None)
+        return _fragility_without_variation(check)
     if _has_seeds_to_spare(rule, values, budget):
         return None
     risk = risk_of_running_out(rule, values, budget)
     if risk <= _FRAGILE_RISK:
         return None
     return Fragility(risk, _sufficient_budget(rule, values, budget))
+
+
+def _fragility_without_variation(check: Check) -> Fragility | None:
+    """Return the forecast for a check whose values never vary, so that every night is alike."""
+    if check.verdict == "supported":  # its budget was enough, and will be again
+        return None
+    return Fragility(risk=1.0, sufficient_budget=None)  # more of the same values would add nothing
 
 
 def risk_of_running_out(
@@ -84,10 +86,7 @@ def _has_seeds_to_spare(rule: SequentialRule, values: Values, budget: int) -> bo
 
 def _sufficient_budget(rule: SequentialRule, values: Values, budget: int) -> int | None:
     """Double the budget until the risk is low, and return it, or None if it gets impractical."""
-    # With `n`, the rule forecasts its verdict on a typical sample of n such values. If half of the
-    # largest budget would not decide even that sample, the slow simulations can be skipped.
-    typical_verdict = rule.verdict(values, n=_MAX_PRACTICAL_BUDGET // 2)
-    if typical_verdict is None:
+    if _is_hopeless(rule, values):  # this saves the slow simulations
         return None
     larger_budget = 2 * budget
     while larger_budget <= _MAX_PRACTICAL_BUDGET:
@@ -95,3 +94,12 @@ def _sufficient_budget(rule: SequentialRule, values: Values, budget: int) -> int
             return larger_budget
         larger_budget *= 2
     return None
+
+
+def _is_hopeless(rule: SequentialRule, values: Values) -> bool:
+    """Return whether a typical night would need over half of the largest practical budget.
+
+    That leaves too little room for unlucky nights, which a sufficient budget must decide too.
+    """
+    # With `n`, the rule forecasts its verdict on n values that look like these.
+    return rule.verdict(values, n=_MAX_PRACTICAL_BUDGET // 2) is None

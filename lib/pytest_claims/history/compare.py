@@ -145,7 +145,11 @@ def _match_claims(comparison: RecordComparison) -> None:
 
 
 def _match_checks_of_claim(was: ClaimEntry, now: ClaimEntry, comparison: RecordComparison) -> None:
-    """Enter the checks of one claim in the comparison, as common, added or removed."""
+    """Enter the checks of one claim in the comparison, as common, added or removed.
+
+    A check that both records have is entered only if both have an estimate to compare. Every check,
+    even a removed one, is listed under the claim's new entry.
+    """
     matched_old_keys = set()
     matched_new_keys = set()
     for old_check, new_check in matched_checks(was, now):
@@ -183,9 +187,7 @@ def _classify_changed_claims(comparison: RecordComparison) -> None:
     moved_keys = {pair.now.key for pair in comparison.moved}
     for claim in comparison.common_claims:
         was, now = claim
-        # Such a claim's status changes with its `claim_beyond` mark, though its verdict does not.
-        stays_refuted_as_expected = was.is_refuted_as_expected and now.is_refuted_as_expected
-        if was.status == now.status or stays_refuted_as_expected:
+        if not _has_new_status(was, now):
             continue
         if _is_changed_by_rule(was, now, moved_keys):
             comparison.changed_by_rule.append(claim)
@@ -193,6 +195,13 @@ def _classify_changed_claims(comparison: RecordComparison) -> None:
             comparison.worse.append(claim)
         else:
             comparison.other_verdicts.append(claim)
+
+
+def _has_new_status(was: ClaimEntry, now: ClaimEntry) -> bool:
+    """Return whether a claim's status has changed, unless it is refuted as expected both times."""
+    if was.is_refuted_as_expected and now.is_refuted_as_expected:
+        return False  # a `claim_beyond` mark may have changed its status, but not its verdict
+    return was.status != now.status
 
 
 def _is_changed_by_rule(was: ClaimEntry, now: ClaimEntry, moved_keys: set[str]) -> bool:
@@ -221,7 +230,10 @@ def _rule_explains(old: Check, new: Check) -> bool:
 
 
 def _has_got_worse(was: ClaimEntry, now: ClaimEntry) -> bool:
-    """Return whether a claim's change of status is one for the worse."""
+    """Return whether a claim, whose status is known to have changed, has got worse.
+
+    Any change from a supported claim is for the worse. Other changes are ranked by `_severity`.
+    """
     # Losing support is news even if the claim has been marked `expect_refuted` at the same time.
     was_supported = was.is_as_expected and was.verdict == "supported"
     return was_supported or _severity(now) > _severity(was)

@@ -55,6 +55,7 @@ class SteadyPeriod:
         """
         values = check.numbers
         has_only_new_seeds = self.values_by_seed.keys().isdisjoint(check.seeds)
+        # A check that ended in an error may have fewer finite values than seeds.
         self.values_by_seed.update(zip(check.seeds, values, strict=False))
         if not has_only_new_seeds or len(values) < _values_needed_for_test(check):
             return None
@@ -78,7 +79,9 @@ class SteadyPeriod:
 def _values_needed_for_test(check: Check) -> int:
     """Return how many values a night must have to take part in the test for a drift."""
     can_stop_early = bool(check.rule)  # `rule` is set only for a sequential rule
-    return FIRST_LOOK if can_stop_early else 1
+    if can_stop_early:
+        return FIRST_LOOK  # the values that are read before it can stop
+    return 1  # a sample of a fixed size is unbiased, however small it is
 
 
 def rank_sum_p_value(before: Values, after: Values) -> float:

@@ -51,9 +51,9 @@ def match_positions(earlier: Sequence[Check], later: Sequence[Check]) -> dict[in
     """
     matcher = _CheckMatcher(earlier, later)
     # The surest matches come first, so that a looser one can't take their partners.
-    matcher.match_where(_measures_the_same, needs_same_key=True)
-    matcher.match_where(_measures_the_same, needs_same_key=False)
-    matcher.match_where(_is_edited_version, needs_same_key=True)
+    matcher.match_where(_measures_the_same, needs_same_key=True)  # checks that are unchanged
+    matcher.match_where(_measures_the_same, needs_same_key=False)  # those that were moved
+    matcher.match_where(_is_edited_version, needs_same_key=True)  # those that were edited in place
     return matcher.matches
 
 
@@ -100,7 +100,11 @@ def _offset_of_constants(check: Check) -> float:
 
 
 def _constants_of_both_sides(check: Check) -> list[float | None]:
-    """Return each side's plain number, with None for a quantity and 0 for a missing side."""
+    """Return the plain numbers of the first and of the second side, with None for a quantity.
+
+    `greater(accuracy, 0.8)` gives [None, 0.8]. A side that the check lacks counts as the number 0,
+    so `measure(accuracy)` gives [None, 0.0].
+    """
     padded = [*check.constants, 0.0, 0.0]
     return padded[:2]
 
@@ -147,9 +151,10 @@ class _CheckMatcher:
 
 
 def _measures_the_same(was: Check, now: Check) -> bool:
-    """Return whether two checks have the same verb, sides and scale, and no different labels."""
-    # A label is part of the record key, so the keys of labelled checks must agree. The key of a
-    # check without a label holds its position instead, and may have changed.
+    """Return whether two checks have the same verb, sides and scale.
+
+    If either has a label, they must also have the same record key, which holds the label.
+    """
     is_labelled = bool(was.label or now.label)
     if is_labelled and was.key != now.key:
         return False
@@ -157,13 +162,17 @@ def _measures_the_same(was: Check, now: Check) -> bool:
 
 
 def _is_edited_version(was: Check, now: Check) -> bool:
-    """Return whether `now` is an edit of `was`, given that the two have the same record key."""
-    if was.mean is None or now.mean is None:  # without an estimate, the equal keys have to do
+    """Return whether `now` is an edit of `was`, given that the two have the same record key.
+
+    It is if they have the same scale, and also share a label, their sides' names or their sides'
+    code. If either has no estimate, there are no values to mix up, and the key is enough.
+    """
+    if was.mean is None or now.mean is None:
         return True
-    has_same_label = bool(now.label)  # a label is part of the record key, which is the same
+    is_labelled = bool(now.label)  # then `was` has that label too, since the key holds it
     has_same_side_names = was.names == now.names
     has_same_side_code = was.sides == now.sides
-    is_related = has_same_label or has_same_side_names or has_same_side_code
+    is_related = is_labelled or has_same_side_names or has_same_side_code
     return is_related and _scale_of(was) == _scale_of(now)
 
 

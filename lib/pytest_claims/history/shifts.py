@@ -52,11 +52,15 @@ def has_moved(old: Check, new: Check, test_count: int) -> bool:
     """Return whether a check's size differs significantly between two runs.
 
     Both checks must have an estimate, on one scale. `test_count` comes from `count_tests`.
+
+    A `reproduces` check is judged by its mean, a check on recorded runs by its range, and any other
+    by its first values.
     """
     alpha = FALSE_ALARMS / test_count
     if new.verb == "reproduces":
         return _has_reproduction_moved(old, new)
-    if old.rows or new.rows:
+    reads_recorded_runs = bool(old.rows or new.rows)
+    if reads_recorded_runs:
         # The rows of recorded runs have no order, and the record may hold only some of them.
         return _are_ranges_apart(old, new, alpha)
     return _have_first_values_moved(old, new, alpha)
@@ -65,12 +69,14 @@ def has_moved(old: Check, new: Check, test_count: int) -> bool:
 def _has_reproduction_moved(old: Check, new: Check) -> bool:
     """Return whether a `reproduces` check got another mean from the same seeds.
 
-    Means from different seeds are not compared, and give False.
+    A change counts if it is more than a negligible share of the check's tolerance. Means from
+    different seeds are not compared, and give False.
     """
     if sorted(old.seeds) != sorted(new.seeds):
         return False
     low, high = new.region
-    # The region is the published figure plus or minus the tolerance.
+    # The region is the published figure plus or minus the tolerance. Its ends and the means are
+    # never None here, and `or 0` only satisfies their types.
     tolerance = ((high or 0) - (low or 0)) / 2
     change = abs((new.mean or 0) - (old.mean or 0))
     return change > _NEGLIGIBLE_SHARE * tolerance
@@ -87,14 +93,16 @@ def _are_ranges_apart(old: Check, new: Check, alpha: float) -> bool:
 def _widened_range(check: Check, alpha_per_end: float) -> Interval:
     """Return the check's range, widened so that each end errs with only this chance.
 
-    The recorded range is taken as a t interval at the confidence `check.level`. Its half width is
-    stretched by the ratio of two t quantiles: that of the wanted chance, and that of the level.
+    A range with an open end stays as it is, and a share of independent rows gets exact binomial
+    ends. Any other range is stretched as a t interval.
     """
     low, high = as_interval(check.range)
     if None in check.range:  # with an open end, it has no width to scale
         return low, high
-    if check.is_share and not check.basis:  # `hits` yeses in `size` independent rows: exact ends
+    has_independent_rows = not check.basis  # with a basis, an observation is a group or the like
+    if check.is_share and has_independent_rows:
         return ranges.binomial_ends(check.hits, check.size, alpha_per_end)
+    # A t interval's width is in proportion to its t quantile.
     freedom = _degrees_of_freedom(check)
     quoted_quantile = ranges.t_quantile(freedom, (1 - check.level) / 2)
     wanted_quantile = ranges.t_quantile(freedom, alpha_per_end)
@@ -113,10 +121,14 @@ def _degrees_of_freedom(check: Check) -> float:
 
 
 def _have_first_values_moved(old: Check, new: Check, alpha: float) -> bool:
-    """Return whether two checks on seeds differ significantly in their first values."""
+    """Return whether two checks on seeds differ significantly in their first values.
+
+    If neither check could stop early, nothing biases their values, and as many are tested as both
+    have. Otherwise the first 8, 16, 32, ... are tested, and fewer than 8 give False.
+    """
     common_count = min(len(old.numbers), len(new.numbers))
     could_stop_early = bool(old.rule or new.rule)  # `rule` is set only for a sequential rule
-    if not could_stop_early and common_count > 1:  # nothing biases them, so all are tested
+    if not could_stop_early and common_count > 1:  # a single value has no spread to test with
         return _p_value(old, new, common_count) < alpha
     if common_count < FIRST_LOOK:
         return False

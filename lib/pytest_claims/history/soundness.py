@@ -64,6 +64,7 @@ def find_outliers(check: Check, values_by_seed: dict[int, float]) -> Outliers | 
 
     Values that are only yes or no have no outliers, and too few values can't show any.
     """
+    # `is_share` means that the values are yes or no, and `yes_or_no` that each side's values are.
     if check.is_share or check.yes_or_no or len(values_by_seed) < _MIN_VALUES:
         return None
     quantiles = np.quantile(list(values_by_seed.values()), [0.1, 0.5, 0.9])

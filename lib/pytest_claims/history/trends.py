@@ -64,9 +64,12 @@ class Trend:
     def add_estimate(self, night: int, run: RunEntry, test_count: int) -> None:
         """Add a night to `measured`, and to `moved` or `drifted` if it shows a shift or a drift.
 
-        The night's check must be in `checks` already. `test_count` is the number of checks among
-        which the night's chance of a false alarm is divided.
+        The night's values also join the steady period, or start a new one if the check has changed.
+        Its check must be in `checks` already. `test_count` is the number of checks among which the
+        night's chance of a false alarm is divided.
         """
+        # Both of these look back to the last measured night, so this night is appended after them.
+        # A shift is noted first, because it counts as a change.
         self._note_any_shift(night, test_count)
         is_steady = self._is_unchanged_since_last_estimate(night)
         self.measured.append(night)
@@ -105,7 +108,7 @@ class Trend:
     def _start_steady_period(self, night: int, run: RunEntry, alpha: float) -> None:
         """Drop the pooled values, and begin a new period with those of this night."""
         self._steady_period = drifts.SteadyPeriod(since=run)
-        self._steady_period.add_night(self.checks[night], alpha)
+        self._steady_period.add_night(self.checks[night], alpha)  # one night can't show a drift
 
 
 def follow_checks(nights: list[Record]) -> list[Trend]:
@@ -126,7 +129,10 @@ class _TrendBuilder:
         self._trends_by_claim: dict[str, list[Trend]] = defaultdict(list)
 
     def add_night(self, night: int, record: Record) -> None:
-        """Add each check of a night's record to its trend, and test those with an estimate."""
+        """Add each check of a night's record to its trend, and test those with an estimate.
+
+        If a claim has failed, the night is also marked as red on one of its trends.
+        """
         measured_trends = []
         for claim in record.claims:
             reached = self._add_checks(night, claim)
@@ -134,6 +140,7 @@ class _TrendBuilder:
                 blamed_trend = self._trend_to_blame(night, claim, reached)
                 blamed_trend.red[night] = claim
             measured_trends += [trend for trend in reached if trend.checks[night].mean is not None]
+        # The tests come last, since each must know how many of them the night has.
         test_count = shifts.count_tests(trend.checks[night] for trend in measured_trends)
         for trend in measured_trends:
             trend.add_estimate(night, record.run, test_count)
@@ -143,9 +150,8 @@ class _TrendBuilder:
 
         A check that continues no earlier check gets a new trend.
         """
-        claims_trends = self._trends_by_claim[claim.key]
         checks = [with_constants_in_region(check) for check in claim.checks]
-        continued_trends = _trends_continued_by(checks, claims_trends)
+        continued_trends = _trends_continued_by(checks, self._trends_by_claim[claim.key])
         reached = []
         for position, check in enumerate(checks):
             trend = continued_trends.get(position) or self._trend_for_new_check(claim)
@@ -153,9 +159,13 @@ class _TrendBuilder:
             trend.position = position + 1
             trend.checks[night] = check
             reached.append(trend)
-        # Move this night's trends to the front of the claim's list. The dict drops the repeats.
-        self._trends_by_claim[claim.key] = list(dict.fromkeys(reached + claims_trends))
+        self._move_to_front(reached, claim)
         return reached
+
+    def _move_to_front(self, trends: list[Trend], claim: ClaimEntry) -> None:
+        """Put these trends first in the claim's list of trends, whether or not it has them yet."""
+        with_repeats = trends + self._trends_by_claim[claim.key]
+        self._trends_by_claim[claim.key] = list(dict.fromkeys(with_repeats))
 
     def _trend_for_new_check(self, claim: ClaimEntry) -> Trend:
         """Return the claim's trend that has only crashes so far, or else start a new trend."""
@@ -227,7 +237,10 @@ def _last_night_with_gaps_filled(
     older_results = []
     for claim in new.claims:
         last_result = last_results.get(claim.key)
-        if claim.verdict and last_result and last_result.run is not last_night.run:
+        if not claim.verdict or last_result is None:
+            continue
+        is_from_an_earlier_night = last_result.run is not last_night.run
+        if is_from_an_earlier_night:
             claims_by_key[claim.key] = last_result.claim
             older_results.append(OlderResult(claim, last_result.run))
     return replace(last_night, claims=list(claims_by_key.values())), older_results

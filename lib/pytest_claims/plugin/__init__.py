@@ -106,24 +106,26 @@ def pytest_configure(config: pytest.Config) -> None:
     for mark in _MARKS:
         config.addinivalue_line("markers", mark)
 
-    settings, send = _join_or_register_reporting_role(config)
+    settings, send = _connect_to_reporting_role(config)
 
     def get_running_hooks() -> "RunningHooks":
         """Return the hooks that run claims, which are loaded only when a claim first needs them."""
         return _get_or_register_running_hooks(config, settings, send)
 
     config.stash[_get_running_hooks_key] = get_running_hooks
+    # `get_running_hooks` registers the hooks on its first call, so finding a claim turns them on.
     collection_hooks = CollectionHooks(config, settings, send, on_claims_found=get_running_hooks)
     config.pluginmanager.register(collection_hooks, "claims-collection")
     config.pluginmanager.register(SectionEndHooks(), "claims-section-ends")
 
 
-def _join_or_register_reporting_role(
+def _connect_to_reporting_role(
     config: pytest.Config,
 ) -> tuple[Settings, Callable[[str], None]]:
     """Return the run's settings, and a function that sends a message to the reporting role.
 
-    An xdist worker gets both from the controller. Any other process takes that role itself.
+    An xdist worker gets both from the controller. Any other process does its own reporting, so it
+    reads the settings and registers the `ReportingHooks` here.
     """
     from_controller = compat.worker_input(config).get("claims")
     if from_controller:

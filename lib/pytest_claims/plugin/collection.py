@@ -84,7 +84,7 @@ class CollectionHooks:
         _path, _line, message = report.longrepr
         reason = message.removeprefix("Skipped: ")
         self._claims_of_skipped_files += entries_of_skipped_file(file, report.nodeid, reason)
-        self._collected_files.add(file)
+        self._collected_files.add(file)  # its claims are in the plan, so it was not passed over
 
     def pytest_deselected(self, items: Sequence[pytest.Item]) -> None:
         """Note the claims that an option such as `-k` has deselected."""
@@ -113,6 +113,7 @@ class CollectionHooks:
         if not runs_tests(self._config.option):
             return
         claims = sorted(_claims_among(session.items), key=report_order)
+        # `_deselected_claims` has only claims, while any test may have been left out by the mark.
         omitted = sorted({*self._deselected_claims, *self._reasons_left_out}, key=report_order)
         if claims or omitted or self._claims_of_skipped_files:
             self._send_plan(claims, omitted)
@@ -120,7 +121,11 @@ class CollectionHooks:
             self._on_claims_found()
 
     def _send_plan(self, claims: list[pytest.Item], omitted: list[pytest.Item]) -> None:
-        """Tell the reporting role which claims are to run, and which are deselected."""
+        """Tell the reporting role which claims are to run, and which are deselected.
+
+        The claims of files that skipped themselves are listed with the first kind, so that the
+        record shows them as skipped. A run is called partial only if it has some claim to run.
+        """
         from pytest_claims.plugin import entries
         from pytest_claims.plugin.messages import RunPlan, encode
 
@@ -152,7 +157,8 @@ class CollectionHooks:
         for folder in {item.path.parent for item in claims}:
             # These patterns say which files hold tests, as "test_*.py" does.
             for pattern in self._config.getini("python_files"):
-                test_files.update(folder.glob(Path(pattern).name))
+                file_name_pattern = Path(pattern).name  # without any folders before it
+                test_files.update(folder.glob(file_name_pattern))
         return test_files
 
 

@@ -76,7 +76,7 @@ class ClaimCommands:
 
 def _select_test(item: pytest.Item) -> list[str]:
     """Return the arguments that make pytest run this test alone."""
-    module_name = _name_given_by_pyargs(item)
+    module_name = _module_name_for_pyargs(item)
     if module_name:
         return ["--pyargs", f"{module_name}::{name_in_file(item)}"]
     path = _path_for_command(item.path, item.config)
@@ -85,8 +85,12 @@ def _select_test(item: pytest.Item) -> list[str]:
     return [f"{path}::{name_in_file(item)}"]
 
 
-def _name_given_by_pyargs(item: pytest.Item) -> str | None:
-    """Return the name of the test's module, if the user has selected its package by `--pyargs`."""
+def _module_name_for_pyargs(item: pytest.Item) -> str | None:
+    """Return the name of the test's module, such as "package.test_model", or None to use its path.
+
+    The name is for a run that selected the test's package by `--pyargs`. The command then selects
+    the test in the same way as the user did.
+    """
     module = getattr(item, "module", None)
     if not item.config.option.pyargs or module is None:
         return None

@@ -176,11 +176,14 @@ def _fill_in_fields(template: str, parameters: dict[str, object]) -> tuple[str, 
 
     def fill_in(field: re.Match[str]) -> str:
         """Return the text that replaces one field, and note its parameter as shown."""
-        name = field["name"]
+        as_written = field[0]  # such as "{rate:.0%}"
+        name = field["name"]  # such as "rate"
+        if name not in parameters:  # these braces are part of the text, as in a formula
+            return as_written
         try:
-            text = _format_parameter(field[0], name, parameters[name])
-        except Exception:  # these braces are part of the text, as in a formula
-            return field[0]
+            text = _format_parameter(as_written, name, parameters[name])
+        except Exception:  # the value can't be formatted in that way
+            return as_written
         filled_names.add(name)
         return text
 
@@ -208,9 +211,12 @@ def _parameter_id(item: pytest.Item) -> str | None:
 
 def _unescape(parameter_id: str) -> str:
     r"""Turn the escapes in a test's id back into characters, so that \xf6 reads as ö."""
-    return _ESCAPE_IN_ID.sub(
-        lambda escape: escape[0].encode().decode("unicode_escape"), parameter_id
-    )
+    return _ESCAPE_IN_ID.sub(_character_for_escape, parameter_id)
+
+
+def _character_for_escape(escape: re.Match[str]) -> str:
+    """Return the character that one escape stands for, as Python would read it in a string."""
+    return escape[0].encode().decode("unicode_escape")
 
 
 def _first_paragraph_of(documented: object) -> str:

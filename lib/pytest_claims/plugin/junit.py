@@ -41,9 +41,10 @@ def _check_properties(check: Check) -> dict[str, object]:
 
 
 def _describe_region(check: Check) -> str:
-    """Put a check's region into words, such as "above 0.01". A measurement gets "-".
+    """Put a check's region into words, such as "above 0.01" or "between 1 and 2".
 
-    No unit is applied, so that the numbers can be compared with the estimate beside them.
+    `reproduces` gets its published figure and tolerance, as in "0.91 +/- 0.005", and a measurement
+    gets "-". No unit is applied, so that the numbers can be compared with the estimate beside them.
     """
     low, high = check.region
     published_figure = check.printed  # only `reproduces` has one
@@ -54,7 +55,8 @@ def _describe_region(check: Check) -> str:
         return Scale().number(number, apart_from=neighbours)  # a bare `Scale` has no unit
 
     if published_figure is not None and high is not None:
-        return f"{show(published_figure)} +/- {high - published_figure:.3g}"
+        tolerance = high - published_figure
+        return f"{show(published_figure)} +/- {tolerance:.3g}"
     if low is not None and high is not None:
         return f"between {show(low)} and {show(high)}"
     if low is not None:

@@ -169,6 +169,9 @@ def read_settings(config: pytest.Config, parsed_options: object) -> Settings:
 
     `parsed_options` is `config.option`, or `config.known_args_namespace` before pytest has filled
     that in. A bad value raises UsageError.
+
+    A replay gets no Dask cluster, reports or history. Any other run has reports, by default in the
+    folder "claims-report".
     """
     options = vars(parsed_options)
     try:
@@ -196,7 +199,9 @@ def read_settings(config: pytest.Config, parsed_options: object) -> Settings:
 def _read_choices(config: pytest.Config, options: Mapping[str, object]) -> dict[str, Any]:
     """Return the user's value for each of `SETTING_TYPES`, or None, by its field in `Settings`.
 
-    `options` are the parsed options of the command line. A bad value raises ClaimError.
+    `options` are the parsed options of the command line, which overrule the configuration. But for
+    `_SETTINGS_OF_A_CHECK` both values are returned: "alpha" is the configuration's, and
+    "forced_alpha" the command line's. A bad value raises ClaimError.
     """
     choices = {}
     for name in SETTING_TYPES:
@@ -237,7 +242,10 @@ def restart_for_hash_seed(config: pytest.Config) -> None:
     Python takes its hash seed only as it starts. This returns only if no restart is needed, or if
     the value is bad, which `read_settings` then reports.
     """
-    hash_seed = str(config.known_args_namespace.claims_hash_seed)
+    option_value = config.known_args_namespace.claims_hash_seed
+    if option_value is None:
+        return
+    hash_seed = str(option_value)
     is_valid = hash_seed.isdigit() and HASH_SEED_TYPE.accepts(int(hash_seed))
     if not is_valid or os.environ.get("PYTHONHASHSEED") == hash_seed:
         return

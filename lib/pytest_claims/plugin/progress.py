@@ -69,7 +69,7 @@ class ProgressDisplay:
         """Start the thread, unless there is nowhere to print."""
         if self._reporter is None:
             return
-        with suppress(OSError):
+        with suppress(OSError):  # if the output is closed, the run goes on without progress lines
             # While a test runs, pytest points the standard output at its capture. A duplicate
             # still leads to the real output.
             self._output_fd = os.dup(_STDOUT)
@@ -164,13 +164,18 @@ class ProgressDisplay:
         line = summary
         if activities:
             line += f"; running {'; '.join(activities)}"
-        # pytest may have begun a row of dots, which a line break must end first. Its count of
-        # columns ignores our lines, so it has printed new dots only if that count has changed.
+        # pytest prints a dot for each test, and leaves that row unfinished. Our line must not be
+        # joined to it.
         column = self._reporter.config.get_terminal_writer().width_of_current_line
-        has_new_dots = column != 0 and column != self._column_at_last_log
+        line_break = "\n" if self._has_new_dots(column) else ""
         self._column_at_last_log = column
-        line_break = "\n" if has_new_dots else ""
         self._write(f"{line_break}{words.printable(line)}\n")
+
+    def _has_new_dots(self, column: int) -> bool:
+        """Say whether pytest has printed dots since our last line, given its cursor's `column`."""
+        # pytest does not know of our lines, so they don't set its column back to 0. If the column
+        # is the same as last time, our last line has already ended that row.
+        return column != 0 and column != self._column_at_last_log
 
     def _write(self, text: str) -> None:
         """Write to the real output. Progress is not worth an error, so a failure is ignored."""

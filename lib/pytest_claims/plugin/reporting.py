@@ -37,8 +37,9 @@ _MAX_QUOTED_CHARACTERS = 300
 def replace_earlier_report(config: pytest.Config, problem: str) -> None:
     """Replace an earlier run's reports, if there are any, with ones that state `problem`.
 
-    This is for a failure so early that pytest will not call the hooks that end a run. It raises
-    no error of its own, since that would hide the failure.
+    This is for a failure so early that pytest will not call the hooks that end a run. A command
+    that runs no tests, such as `--help` or `--collect-only`, leaves the reports alone. Errors from
+    bad settings or from writing are ignored, since they would hide the first failure.
     """
     with suppress(pytest.UsageError, ClaimError):
         parsed_options = config.known_args_namespace
@@ -148,15 +149,21 @@ class ReportingHooks:
         The tracker may amend the report, and the terminal, JUnit and the exit code must all see
         it as amended.
         """
-        # Only a claim's report has `claim_json`. A test that asks for the fixture as it runs, by
-        # `request.getfixturevalue("claim")`, is in no plan, so there may be no tracker yet.
-        if self._tracker is None and hasattr(report, "claim_json"):
-            self._start_tracking()
+        self._start_tracking_if_claim_is_unplanned(report)
         if self._tracker:
             self._tracker.add_test_report(report)
         self._note_result_of_test(report)
         with self._progress_hidden():
             return (yield)
+
+    def _start_tracking_if_claim_is_unplanned(self, report: pytest.TestReport) -> None:
+        """Start tracking if this report is of a claim, although collection has found none.
+
+        Collection misses a test that asks for the fixture by `request.getfixturevalue("claim")`.
+        """
+        is_of_a_claim = hasattr(report, "claim_json")
+        if is_of_a_claim and self._tracker is None:
+            self._start_tracking()
 
     def _note_result_of_test(self, report: pytest.TestReport) -> None:
         """Note whether a test, be it a claim or not, has finished, and whether it has failed."""
@@ -228,10 +235,10 @@ class ReportingHooks:
             self._start_tracking()
 
     def _start_tracking(self) -> None:
-        """Make the tracker, and write a first report, which says that the run is incomplete.
+        """Make the tracker, write a first report, prepare for the claims, and show the progress.
 
-        That report stands if pytest dies. Raise UsageError if it can't be written, or if the
-        source text or the Dask cluster can't be used.
+        The first report says that the run is incomplete, and stands if pytest dies. Raise
+        UsageError if it can't be written, or if the source text or the Dask cluster can't be used.
         """
         from pytest_claims.plugin.tracker import RunTracker
 
@@ -239,7 +246,7 @@ class ReportingHooks:
         tracker = RunTracker(self._config, self._settings, self._plan, worker_count)
         try:
             tracker.recorder.write()
-            # From here on the run has a report, and its end must bring that up to date.
+            # The tracker is kept before `open`, so that the final report can state its failure.
             self._tracker = tracker
             # `open` reads the source text, and tries the Dask cluster if there are claims to run.
             tracker.recorder.open(needs_cluster=bool(tracker.recorder.claims))
@@ -255,6 +262,7 @@ class ReportingHooks:
         """
         if not runs_tests(self._config.option):
             return
+        # Collection was cut short if Ctrl-C or an internal error came before it had finished.
         abrupt_ends = (pytest.ExitCode.INTERRUPTED, pytest.ExitCode.INTERNAL_ERROR)
         was_cut_short = session.exitstatus in abrupt_ends and not self._has_collected
         if not self._may_have_lost_claims(was_cut_short):
@@ -265,13 +273,17 @@ class ReportingHooks:
             self._start_tracking()
 
     def _may_have_lost_claims(self, was_cut_short: bool) -> bool:
-        """Guess whether claims are among what collection failed on, or was too short to reach."""
-        lost_a_folder = not all(path.is_file() for path in self._uncollected_paths)
+        """Guess whether a broken collection has kept any claims out of the run.
+
+        A file that failed is searched for claims. But the tests are unknown if a whole folder
+        failed, or if collection `was_cut_short`. An earlier report then shows that the project has
+        claims.
+        """
         if any(may_hold_claims(path) for path in self._uncollected_paths):
             return True
-        lost_unknown_tests = was_cut_short or lost_a_folder
-        # An earlier report shows that the project has claims.
-        return lost_unknown_tests and _has_earlier_report(self._settings)
+        lost_only_files = all(path.is_file() for path in self._uncollected_paths)
+        are_lost_tests_unknown = was_cut_short or not lost_only_files
+        return are_lost_tests_unknown and _has_earlier_report(self._settings)
 
     def _progress_hidden(self) -> AbstractContextManager[None]:
         """Return a context in which pytest can print without meeting any progress lines."""

@@ -53,7 +53,9 @@ def refuse_shared_rows(ours: Sequence[ColumnReading], theirs: Sequence[ColumnRea
 
 def _read_the_same_column(first: ColumnReading, second: ColumnReading) -> bool:
     """Tell whether two readings are of a column with the same name, allowing for letter case."""
-    return first.frame.spelling(second.source.column) == first.source.column
+    our_name = first.source.column
+    their_name_in_our_frame = first.frame.spelling(second.source.column)
+    return their_name_in_our_frame == our_name
 
 
 def _shared_rows(first: ColumnReading, second: ColumnReading) -> Array:
@@ -87,11 +89,17 @@ def _rows_shared_through_files(first: ColumnReading, second: ColumnReading) -> A
 def refuse_partly_shared_examples(
     ours: Sequence[ColumnReading], theirs: Sequence[ColumnReading]
 ) -> None:
-    """Refuse if the sides have some examples in common but not all, unless `paired=False`."""
+    """Refuse if the sides have some examples in common but not all.
+
+    The examples are known by any column that seems to name them, such as `query_id`.
+    """
     readings = [*ours, *theirs]
-    if not ours or not theirs or not all(reading.query.paired for reading in readings):
+    if not ours or not theirs:  # a side that is not recorded has no rows
         return
-    value_columns = {reading.source.column for reading in readings}  # those that are compared
+    if not all(reading.query.paired for reading in readings):
+        return  # with `paired=False`, the user has said that the sides are unrelated
+    # The columns that are compared hold results, whatever their names suggest.
+    value_columns = {reading.source.column for reading in readings}
     for name in ours[0].frame.columns:
         if name not in value_columns and _identifies_examples(name, readings):
             _refuse_partly_shared_ids(name, ours, theirs)
@@ -100,20 +108,25 @@ def refuse_partly_shared_examples(
 def _identifies_examples(name: str, readings: Sequence[ColumnReading]) -> bool:
     """Tell whether all the readings have this column, and it seems to name their examples.
 
-    A name such as `query_id` is enough. A vaguer one, such as `id`, must be borne out by the rows.
+    A name such as `query_id` is enough. With a vaguer one, such as `id`, nothing may suggest that
+    the column is about runs, and every row must have a value of its own.
     """
     if not all(_has_one_column_named(name, reading) for reading in readings):
         return False
     plain = column_names.plain_name(name)
     if _SURELY_AN_EXAMPLE.fullmatch(plain):
         return True
-    if not _PERHAPS_AN_EXAMPLE.fullmatch(plain) or _ABOUT_A_RUN.fullmatch(plain):
-        return False
-    are_few = all(len(reading.counted_rows) <= _MOST_NUMBERED_RUNS for reading in readings)
-    may_number_runs = plain in ("id", "idx", "index") and are_few
-    if may_number_runs:
+    if not _PERHAPS_AN_EXAMPLE.fullmatch(plain) or _may_identify_runs(plain, readings):
         return False
     return all(_has_an_example_in_each_row(name, reading) for reading in readings)
+
+
+def _may_identify_runs(plain_name: str, readings: Sequence[ColumnReading]) -> bool:
+    """Tell whether a column has a name such as `run_id`, or is a bare `id` of only a few rows."""
+    if _ABOUT_A_RUN.fullmatch(plain_name):
+        return True
+    are_few = all(len(reading.counted_rows) <= _MOST_NUMBERED_RUNS for reading in readings)
+    return plain_name in ("id", "idx", "index") and are_few
 
 
 def _has_one_column_named(name: str, reading: ColumnReading) -> bool:
@@ -136,18 +149,21 @@ def _refuse_partly_shared_ids(
 ) -> None:
     """Refuse if the sides share some of their values in the column `name`, but not all."""
     readings = [*ours, *theirs]
-    parts = [_rows_with_an_id(name, reading) for reading in readings]
-    ids_by_reading = shared_codes_of(parts)  # equal cells get equal codes, in all the readings
-    our_ids = np.concatenate(ids_by_reading[: len(ours)])
-    their_ids = np.concatenate(ids_by_reading[len(ours) :])
-    shared_ids = np.intersect1d(our_ids, their_ids)
-    if not len(shared_ids):
+    id_columns = [_rows_with_an_id(name, reading) for reading in readings]
+    # Each id is turned into a code, which is the same number in all the readings.
+    codes_by_reading = shared_codes_of(id_columns)
+    our_codes = np.concatenate(codes_by_reading[: len(ours)])
+    their_codes = np.concatenate(codes_by_reading[len(ours) :])
+    shared_codes = np.intersect1d(our_codes, their_codes)
+    if not len(shared_codes):
         return  # the sides have different examples, and so are truly independent
-    for reading, part, ids in zip(readings, parts, ids_by_reading, strict=True):
-        unshared_rows = part.rows[~np.isin(ids, shared_ids)]
+
+    # The message shows the first row whose id the other side lacks.
+    for reading, id_column, codes in zip(readings, id_columns, codes_by_reading, strict=True):
+        unshared_rows = id_column.rows[~np.isin(codes, shared_codes)]
         if len(unshared_rows):
-            total = len(np.union1d(our_ids, their_ids))
-            raise _unshared_id_error(name, reading, unshared_rows[0], len(shared_ids), total)
+            total = len(np.union1d(our_codes, their_codes))
+            raise _unshared_id_error(name, reading, unshared_rows[0], len(shared_codes), total)
 
 
 def _rows_with_an_id(name: str, reading: ColumnReading) -> ColumnRows:

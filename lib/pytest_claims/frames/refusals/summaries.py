@@ -32,6 +32,7 @@ def refuse_rows_under_a_summary(
     `summary_above` maps each row under such a summary row to that summary row. The user can vouch
     for a row by giving any one of its cells to `keep=`.
     """
+    # Cells are compared as text, because the message advises `keep=` with any cell in quotes.
     kept_cells = {str(cell) for cell in query.keep}
     for row in np.intersect1d(rows, list(summary_above)).astype(int).tolist():
         texts = [str(cells.raw[row]) for cells in frame.columns.values() if not cells.is_blank[row]]
@@ -49,8 +50,8 @@ def refuse_unlabelled_mean(
 ) -> None:
     """Refuse if one of the last of these rows seems to be the mean of the rows above it.
 
-    `names.value` is the column that is tested. A row is skipped if `keep=` has the value of one of
-    its cells. With `independent=True`, which the message advises, the caller skips this whole test.
+    `names.value` is the column that is tested. A row is skipped if it has a label that the user has
+    given to `keep=`. With `independent=True`, the caller does not call this at all.
     """
     first_tested = max(len(rows) - _LAST_ROWS_TESTED, _FEWEST_RUNS_ABOVE)
     for position in range(first_tested, len(rows)):
@@ -67,26 +68,30 @@ def refuse_unlabelled_mean(
 def _seems_to_be_the_mean(frame: LoadedFrame, row: int, above: Array, names: NamedColumns) -> bool:
     """Tell whether a row's value is the mean of those in the rows `above`, and not by chance.
 
-    A run may well hit the mean to two or three digits, so a mere match is not enough.
+    A run may well hit the mean to two or three digits. So a rounded match counts only in a row that
+    looks unlike the others. Any other row must match exactly, and show a further sign of being
+    computed.
     """
     cells = frame[names.value]
     written = written_number(cells, row)
     if written is None or not _have_a_usable_spread(cells.numbers[above]):
         return False
     half_last_digit = written.rounding  # 0.005 for "0.91"
-    if _looks_unlike(frame, row, above):  # that is suspect already, so a rounded match will do
+    if _looks_unlike(frame, row, above):
         return _is_the_rounded_mean(cells, row, above, half_last_digit)
 
     values_above = cells.numbers[above]
     if _differs_from_the_mean(written.value, values_above):
         return False
+    # The match is exact. Either of these two signs shows that it is no accident.
     is_beyond_chance = _is_too_precise_for_chance(written.value, half_last_digit, values_above)
     return is_beyond_chance or _could_be_a_formula(frame, row, values_above, names.by)
 
 
 def _have_a_usable_spread(values: Array) -> bool:
     """Tell whether the values' standard deviation can be computed, and is not 0."""
-    if not (np.abs(values) < _LARGEST_NUMBER).all():
+    is_usable = np.abs(values) < _LARGEST_NUMBER  # false for NaN and infinity too
+    if not is_usable.all():
         return False
     return bool(values.std() != 0)  # where all runs score the same, each of them equals the mean
 
@@ -116,10 +121,11 @@ def _could_be_a_formula(
 ) -> bool:
     """Tell whether a row that equals the mean is likely to be a spreadsheet's formula for it.
 
-    The row must come from a file, and lack the id that a run would have. The values above it must
-    not all be whole, since whole numbers often hit their mean exactly.
+    The row must come from a file, as a spreadsheet does, and lack the id that a run would have.
     """
-    is_from_a_file = "file" in frame.columns  # every frame that is read from files has this column
+    # Reading a frame from files adds the column "file", with the name of each row's file.
+    is_from_a_file = "file" in frame.columns
+    # Whole numbers often hit their mean exactly, so a match among them shows nothing.
     are_whole = (values_above % 1 == 0).all()
     return is_from_a_file and not _has_an_id(frame, row, by) and not are_whole
 

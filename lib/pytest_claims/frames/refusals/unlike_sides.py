@@ -4,6 +4,9 @@ Say that one method was run on three data sets, and the other only on the two ea
 then has the better mean for no merit of its own. So each column of labels is searched for a label
 that only one side has. That is an error if the results depend on the column.
 
+A *comparison* sets one average of the first side against one of the second. Usually there is only
+one, between the means of the whole sides. With `by="seed", average=True`, each seed has its own.
+
 Unless it says otherwise, an array here has an entry for each counted row of the first side, and
 then for each of the second.
 """
@@ -28,7 +31,7 @@ def refuse_unlike_rows(ours: ColumnReading, theirs: ColumnReading) -> None:
     """Refuse if one side lacks a kind of row that the other has, and the results depend on it.
 
     `ours` is the first side and `theirs` the second. Nothing is tested if the user has given
-    `independent=True`, or if the column that is read holds text, which has no mean.
+    `independent=True`, or if the first side's values include text, which has no mean.
     """
     if ours.query.independent or theirs.query.independent or ours.cells.texts:
         return
@@ -40,10 +43,9 @@ def refuse_unlike_rows(ours: ColumnReading, theirs: ColumnReading) -> None:
             continue
         unmatched = _unmatched_positions(labels, both_sides.comparisons, both_sides.is_ours)
         if len(unmatched) and _results_depend_on(labels, both_sides):
-            row = both_sides.rows[unmatched[0]]
-            if both_sides.is_ours[unmatched[0]]:
-                raise _lacking_rows_error(name, row, having=ours, lacking=theirs)
-            raise _lacking_rows_error(name, row, having=theirs, lacking=ours)
+            example = unmatched[0]  # the message shows one row
+            having, lacking = (ours, theirs) if both_sides.is_ours[example] else (theirs, ours)
+            raise _lacking_rows_error(name, both_sides.rows[example], having, lacking)
 
 
 class _BothSides(NamedTuple):
@@ -52,7 +54,7 @@ class _BothSides(NamedTuple):
     rows: Array
     values: Array
     is_ours: Array  # the row is of the first side
-    comparisons: Array  # the number of the comparison between two averages that the row enters
+    comparisons: Array  # the number of the comparison that the row takes part in
 
 
 def _join_sides(parts: list[SourceRows]) -> _BothSides:
@@ -68,19 +70,20 @@ def _join_sides(parts: list[SourceRows]) -> _BothSides:
 
 def _results_depend_on(labels: Array, both_sides: _BothSides) -> bool:
     """Tell whether the values differ from label to label, among the rows of one average."""
-    # Each row gets the number of the average that it enters: comparison 0 is between the averages
-    # 0 and 1, comparison 1 between 2 and 3, and so on.
-    averages = 2 * both_sides.comparisons + np.where(both_sides.is_ours, 0, 1)
+    # Each comparison has two averages, one for each side. They are numbered in turn: 0 and 1 in the
+    # first comparison, 2 and 3 in the second.
+    side_of_row = np.where(both_sides.is_ours, 0, 1)
+    average_of_row = 2 * both_sides.comparisons + side_of_row
     # Staying within each average keeps a true difference between the sides from being put down to
     # their labels.
-    return depends_on(both_sides.values, labels, within=averages)
+    return depends_on(both_sides.values, labels, within=average_of_row)
 
 
 def _number_comparisons(parts: list[SourceRows]) -> Array:
-    """Give each row the number of the comparison between two averages that it enters.
+    """Give each row the number of the comparison that it takes part in.
 
-    If both sides have `average=True`, there is one for each value of `by`. Otherwise there is
-    only one, between the means of the whole sides.
+    If both sides have `average=True`, rows with the same cells in `by` get the same number.
+    Otherwise there is only one comparison, and all rows get 0.
     """
     if all(part.reading.query.average for part in parts):
         comparisons = groups_of(parts, parts[0].reading.query.by)
@@ -109,14 +112,16 @@ def _unmatched_positions(labels: Array, comparisons: Array, is_ours: Array) -> A
     There are none if the sides share no label at all. The column then only names the sides, as
     `model` does. A label with fewer than `_FEWEST_UNMATCHED_ROWS` such rows is ignored.
     """
-    kinds = combine_codes(comparisons, labels)  # a number for each pair of comparison and label
+    # Two rows are of one kind if they have the same label and are in the same comparison.
+    kinds = combine_codes(comparisons, labels)
     shared_kinds = np.intersect1d(kinds[is_ours], kinds[~is_ours])
     if not len(shared_kinds):
         return np.zeros(0, int)
     is_unmatched = ~np.isin(kinds, shared_kinds)
+
     unmatched_count_by_label = np.bincount(labels[is_unmatched], minlength=len(labels))
-    is_of_lacking_label = unmatched_count_by_label[labels] >= _FEWEST_UNMATCHED_ROWS
-    return np.flatnonzero(is_unmatched & is_of_lacking_label)
+    lacking_labels = np.flatnonzero(unmatched_count_by_label >= _FEWEST_UNMATCHED_ROWS)
+    return np.flatnonzero(is_unmatched & np.isin(labels, lacking_labels))
 
 
 def _lacking_rows_error(

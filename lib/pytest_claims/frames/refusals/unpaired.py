@@ -54,15 +54,18 @@ def refuse_two_spellings_of_a_number(reading: ColumnReading) -> None:
 
 
 def _spellings_of_one_number(cells: ColumnCells, rows: Array) -> list[str]:
-    """Return texts that mean the same number, such as ["1.1", "1.10"], or [] if there are none."""
+    """Return all the texts for one number that is spelt in several ways, such as ["1.1", "1.10"].
+
+    Of several such numbers, the one with the most spellings is taken. If there is none, return [].
+    """
     number_of_text = _numbers_written_as_text(cells, rows)
     # A text that ends in ".0" is not counted, since "1.0" beside "1" only shows that a whole number
     # was once saved as a float.
     counts = Counter(number for text, number in number_of_text.items() if not text.endswith(".0"))
-    for repeated_number, count in counts.most_common(1):
-        if count > 1:
-            return [text for text, number in number_of_text.items() if number == repeated_number]
-    return []
+    if max(counts.values(), default=0) < 2:
+        return []
+    most_spelt = max(counts, key=lambda number: counts[number])
+    return [text for text, number in number_of_text.items() if number == most_spelt]
 
 
 def _numbers_written_as_text(cells: ColumnCells, rows: Array) -> dict[str, float]:
