@@ -64,7 +64,11 @@ class NightChanges:
         self._known_environment_changes: dict[tuple[int, int], list[str]] = {}
 
     def last_result_before(self, key: str, night: int) -> int:
-        """Return the last earlier night that gave the claim a verdict, or else `night - 1`."""
+        """Return the last earlier night that gave the claim a verdict.
+
+        A claim with no earlier verdict, such as a new one, is compared with the night before. So
+        that night is returned for it.
+        """
         last_night = _last_before(night, self._nights_with_result[key])
         return night - 1 if last_night is None else last_night
 
@@ -73,8 +77,12 @@ class NightChanges:
         return [*self._in_claim(key, since, night), *self._in_environment(since, night)]
 
     def before_night(self, night: int) -> list[str]:
-        """List the edits of the claims that are red on a night, and the environment's changes."""
-        if night == 0:
+        """List what had changed before a night, for that night's line in the list of runs.
+
+        Edits are listed only for the claims that are red, as possible causes, and count from each
+        claim's last result. The environment's changes follow, and count from the night before.
+        """
+        if night == 0:  # there is no earlier night to compare with
             return []
         lines = []
         for claim in self._nights[night].claims:
@@ -85,7 +93,11 @@ class NightChanges:
         return lines + self._in_environment(night - 1, night)
 
     def possible_causes(self, key: str, since: int, night: int) -> str:
-        """Say in one clause what `affecting_claim` lists, or that only the seeds changed."""
+        """Say in one clause what `affecting_claim` lists, or that only the seeds changed.
+
+        Between consecutive nights, it reads "changed then: ...". After a gap, it reads "changed
+        since its last result, on 2026-01-31: ...".
+        """
         if since == night - 1:
             when = "then"
         else:
@@ -172,40 +184,43 @@ class HistoryOverview:
         return title
 
     def _has_ended(self, trend: Trend) -> bool:
-        """Return whether the claim passed on the last night without making this trend's check."""
+        """Return whether the trend's check has been taken out of its claim by the last night."""
         latest = self._latest_claims.get(trend.claim.key)
         if not trend.checks or latest is None:
             return False
-        # `trend.claim` is the claim's entry on the last night that made this check. If that is not
-        # the entry of the history's last night, then the last night did not make the check.
-        return latest.is_as_expected and latest is not trend.claim
+        last_night = len(self._nights) - 1
+        # A claim that failed or was skipped may still have the check, and not have reached it.
+        return latest.is_as_expected and last_night not in trend.checks
 
     def describe_night(self, trend: Trend, night: int) -> str:
         """Return what a reader sees on pointing at one night of a trend's plot.
 
-        That is the verdict and the size, or only the status of a red claim without an estimate.
-        If the night is red or anything has changed, the possible causes follow in brackets.
+        A night with an estimate gets its verdict and size, and a red night without one gets the
+        claim's status. Possible causes may follow in brackets. Any other night gets "no result".
         """
         check = trend.checks.get(night)
         red_claim = trend.red.get(night)
         if check and check.mean is not None:
             text = _verdict_and_size(check, red_claim)
-            last_estimate = _last_before(night, trend.measured)
-            return text + self._causes_in_brackets(trend, night, since=last_estimate)
+            # A reader compares this point of the plot with the one before, so changes count from
+            # that one.
+            since = _last_before(night, trend.measured)
+            if since is None:
+                since = self._changes.last_result_before(trend.claim.key, night)
+            return text + self._causes_in_brackets(trend, night, since)
         if red_claim:
-            return _status_with_error(red_claim) + self._causes_in_brackets(trend, night)
+            since = self._changes.last_result_before(trend.claim.key, night)
+            return _status_with_error(red_claim) + self._causes_in_brackets(trend, night, since)
         return "no result"
 
-    def _causes_in_brackets(self, trend: Trend, night: int, since: int | None = None) -> str:
-        """Say in brackets what had changed before a night, or "" if nothing had and it is not red.
+    def _causes_in_brackets(self, trend: Trend, night: int, since: int) -> str:
+        """Say in brackets what changed between the nights `since` and `night`, or return "".
 
-        Changes count from the night `since`, which by default is that of the claim's last result.
+        A red night gets the brackets even if nothing changed, since that is worth knowing too.
         """
         if night == 0:  # there is no earlier night to compare with
             return ""
         key = trend.claim.key
-        if since is None:
-            since = self._changes.last_result_before(key, night)
         if night in trend.red or self._changes.affecting_claim(key, since, night):
             return f" ({self._changes.possible_causes(key, since, night)})"
         return ""
@@ -320,7 +335,8 @@ class HistoryOverview:
     def _date_with_causes(self, key: str, night: int, since: int | None = None) -> str:
         """Return a night's date, and in brackets what had changed for the claim with this key.
 
-        Changes count from the night `since`, which by default is that of the claim's last result.
+        For example: "2026-01-31 03:00 UTC (changed then: the claim was added)". Changes count from
+        the night `since` if it is given, and otherwise from the claim's last result.
         """
         if night == 0:
             return f"{self.dates[night]} (the history's first night)"
@@ -331,9 +347,10 @@ class HistoryOverview:
 
 def _which_check(trend: Trend) -> str:
     """Name a trend's check in brackets: " (gain)", " (check 2)", or "" if it needs no name."""
+    if not trend.checks:  # the claim has only ever crashed before its first check
+        return ""
     checks = trend.claim.checks
-    # `position` counts the claim's checks from 1, and is 0 if the claim has only ever crashed.
-    label = checks[trend.position - 1].label if trend.position else None
+    label = checks[trend.position - 1].label  # `position` counts the claim's checks from 1
     if label:
         return f" ({label})"
     return f" (check {trend.position})" if len(checks) > 1 else ""

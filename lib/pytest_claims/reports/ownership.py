@@ -50,7 +50,7 @@ def sealed(markdown: str) -> str:
 
 
 def belongs_to_user(path: Path) -> bool:
-    """Return whether this path holds something that pytest-claims did not write."""
+    """Return whether this path holds content that pytest-claims did not write and must keep."""
     if not os.path.lexists(path):
         return False
     if not path.is_file():  # a folder, or a broken link
@@ -67,7 +67,11 @@ def is_our_page(path: Path) -> bool:
 
 
 def _is_ours(path: Path, text: str) -> bool:
-    """Return whether the file with this text is a page, record or Markdown that we have written."""
+    """Return whether we have written the file at `path`, whose content is `text`.
+
+    Pages, records and Markdown each have their own test. A file that neither starts as our pages
+    do nor is named *.json is tested as Markdown.
+    """
     if text.startswith("<!doctype html>"):
         return _is_our_html(path, text)
     if path.suffix == ".json":

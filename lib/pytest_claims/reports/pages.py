@@ -64,12 +64,14 @@ def report_page(record: Record, history: History | None = None, *, has_source: b
     With `has_source`, citations link to the `source.html` that will lie beside the page.
     """
     claims = record.claims
+    # The list "Needs attention" is of verdicts that their authors do not expect. So it has no
+    # place for a claim that was not run.
+    unexpected = [claim for claim in claims if claim.verdict and words.needs_attention(claim)]
     return _render(
         "report.html",
         record=record,
         has_source=has_source,
-        # The claims with a verdict that their author does not expect.
-        attention=[claim for claim in claims if claim.verdict and words.needs_attention(claim)],
+        attention=unexpected,
         findings=[claim for claim in claims if claim.is_finding],
         headlines=[claim for claim in claims if claim.is_headline],
         overview=HistoryOverview(history) if history else None,

@@ -43,9 +43,14 @@ _HALF_DATE_WIDTH = 36  # pixels
 
 
 def check_plot(check: Check) -> Plot | None:
-    """Plot a check against its claimed region, or return None if it has nothing to show."""
+    """Plot a check against its claimed region, or return None if it has nothing to show.
+
+    Independent sides get a column each, a summary shows only its estimate, and any other check
+    shows its values in turn.
+    """
+    has_both_means = len(check.means) == 2  # which the plot of independent sides is drawn from
     # `rows.samples` has each side's values, and is filled only if the sides are independent.
-    if check.rows and check.rows.samples and len(check.means) == 2:
+    if check.rows and check.rows.samples and has_both_means:
         return _independent_samples_plot(check, check.rows.samples)
     if check.is_summary:
         return _estimate_plot(check)
@@ -94,7 +99,7 @@ def _label_positions(canvas: Canvas, count: int) -> None:
 def _draw_narrowing_interval(canvas: Canvas, check: Check, sample_sizes: Sequence[int]) -> None:
     """Draw a band through the deciding interval at each sample size, if the rule is sequential."""
     rule = check.sequential_rule()
-    if rule is None or check.identical:
+    if rule is None or check.identical:  # values that never vary have no interval to show
         return
     # The interval that the rule had after the first n values, for each n of `sample_sizes`.
     intervals = rule.sequence.trace(np.array(check.numbers), check.alpha, sample_sizes)
@@ -106,7 +111,11 @@ def _draw_narrowing_interval(canvas: Canvas, check: Check, sample_sizes: Sequenc
 def _draw_band(
     canvas: Canvas, sample_sizes: Sequence[int], intervals: Sequence[tuple[float, float]]
 ) -> None:
-    """Shade the area between the intervals' ends, each at the position of its sample size."""
+    """Shade the area between the intervals' ends, each at the position of its sample size.
+
+    The first few intervals are infinite, since the rule knows nothing yet. They are skipped, and
+    the band opens to the plot's full height just before the first finite one.
+    """
     lower_edge: list[tuple[float, float]] = []
     upper_edge: list[tuple[float, float]] = []
     for sample_size, (low, high) in zip(sample_sizes, intervals, strict=True):
@@ -115,9 +124,8 @@ def _draw_band(
             upper_edge.append((sample_size, high))
     if not lower_edge:
         return
-    # One step before its first finite interval, the rule knew nothing and the band fills the plot.
-    first_finite, _ = lower_edge[0]
-    start = max(first_finite - 1, 0.5)  # 0.5 is the plot's left edge
+    first_finite_position, _ = lower_edge[0]
+    start = max(first_finite_position - 1, 0.5)  # 0.5 is the plot's left edge
     open_low, open_high = OPEN  # minus and plus infinity, which are drawn on the plot's edges
     # The outline goes right along the lower edge, and back along the upper edge.
     corners = [(start, open_low), *lower_edge, *reversed(upper_edge), (start, open_high)]
@@ -149,14 +157,16 @@ def _independent_samples_plot(check: Check, samples: list[list[float]]) -> Plot:
     first_name, second_name = _names_of_two_sides(check)
     x_label = f"each run, from the mean of {sides.shortened(second_name, _MAX_NAME_IN_LABEL)}"
 
-    canvas = _canvas_for(check, 3, first_distances + second_distances, x_label)
-    canvas.draw_region(check.region, first=3, last=3)
-    _draw_sample(canvas, first_distances, position=1)
-    _draw_sample(canvas, second_distances, position=2)
-    _draw_interval_and_range(canvas, check, position=3)
-    canvas.add_x_tick(1, sides.shortened(first_name, _MAX_NAME_IN_TICK))
-    canvas.add_x_tick(2, sides.shortened(second_name, _MAX_NAME_IN_TICK))
-    canvas.add_x_tick(3, "difference")
+    first_column, second_column, difference_column = 1, 2, 3
+    distances = first_distances + second_distances
+    canvas = _canvas_for(check, position_count=3, values=distances, x_label=x_label)
+    canvas.draw_region(check.region, first=difference_column, last=difference_column)
+    _draw_sample(canvas, first_distances, first_column)
+    _draw_sample(canvas, second_distances, second_column)
+    _draw_interval_and_range(canvas, check, difference_column)
+    canvas.add_x_tick(first_column, sides.shortened(first_name, _MAX_NAME_IN_TICK))
+    canvas.add_x_tick(second_column, sides.shortened(second_name, _MAX_NAME_IN_TICK))
+    canvas.add_x_tick(difference_column, "difference")
     return canvas.plot
 
 
@@ -195,7 +205,7 @@ def _canvas_for(
 
 def _draw_interval_and_range(canvas: Canvas, check: Check, position: int) -> None:
     """Draw bars for the check's deciding interval and its range, as far as it has them."""
-    if check.mean is None or check.identical:
+    if check.mean is None or check.identical:  # values that never vary have no interval to show
         return
     if check.has_inference:  # `measure` and `reproduces` have no deciding interval
         canvas.draw_interval("interval", position, check.interval)
@@ -227,15 +237,11 @@ class TaskBar(NamedTuple):
 
 
 def task_bars(check: Check) -> list[TaskBar]:
-    """Return a bar for each task of a check. The tasks that go against the claim come first.
-
-    Bars start from the region's boundary, or from its middle if it has two. For a measurement they
-    start from 0, and the lowest comes first.
-    """
+    """Return a bar for each task of a check, in the order in which the page lists them."""
     scale = sides.plot_scale(check)
     origin = _origin_of_bars(check)
-    # A bar with a negative length points left. `scale.sign` is -1 if the check's sentence shows its
-    # values negated, as in "5 points less", so that the bars agree with that sentence.
+    # A bar points right if its length is positive. Where the check's sentence says "5 points less",
+    # `scale.sign` is -1, so that a task with 5 points less points right too.
     lengths = [scale.sign * (task.mean - origin) for task in check.tasks]
     low, high = as_interval(check.region)
 
@@ -243,13 +249,21 @@ def task_bars(check: Check) -> list[TaskBar]:
     for task, (left, width) in zip(check.tasks, _lefts_and_widths(lengths), strict=True):
         falls_short = not low < task.mean < high
         bars.append(TaskBar(task.name, scale.text(task.mean), left, width, falls_short))
+    return [bars[index] for index in _order_of_tasks(check, lengths)]
+
+
+def _order_of_tasks(check: Check, bar_lengths: list[float]) -> list[int]:
+    """Return the indices of a check's tasks, starting with the one most against the claim.
+
+    A measurement claims nothing, so its tasks start with the bar that reaches farthest left.
+    """
     claims_nothing = check.region == (None, None)
-    sort_keys = lengths if claims_nothing else _room_in_region_by_task(check)
-    return [bars[index] for index in np.argsort(sort_keys, kind="stable")]
+    sort_keys = bar_lengths if claims_nothing else _room_in_region_by_task(check)
+    return [int(index) for index in np.argsort(sort_keys, kind="stable")]
 
 
 def _origin_of_bars(check: Check) -> float:
-    """Return the region's boundary, or its middle if it has two, or 0 if it has none."""
+    """Return where bars start: at the region's one boundary, midway between two, or else at 0."""
     boundaries = [end for end in check.region if end is not None]
     return sum(boundaries) / len(boundaries) if boundaries else 0.0
 
@@ -305,9 +319,9 @@ def _canvas_for_nights(trend: Trend, checks: Iterable[Check], night_count: int) 
     values_to_fit: list[float | None] = []
     for check in checks:
         values_to_fit += [check.mean, *check.region]
-    values_to_fit += trend.latest.range  # an earlier night's range may be cut off at the edge
-    # `plot_scale` would flip the axis to make one night's size positive. But the sign may change
-    # from night to night, so this axis is never flipped for it.
+    # Only the latest range must fit. A wider one of an earlier night is cut off at the edge.
+    values_to_fit += trend.latest.range
+    # The axis shows a difference with its sign, since that may change from night to night.
     scale = sides.scale_of(trend.latest)
     y_label = sides.axis_label(trend.latest, scale)
     return Canvas(night_count, values_to_fit, scale, x_label="night", y_label=y_label)

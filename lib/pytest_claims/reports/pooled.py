@@ -35,11 +35,13 @@ class PooledRemarks(NamedTuple):
 def pooled_remarks(trend: Trend, last_night: int) -> PooledRemarks:
     """Return the remarks on a trend, from its values on all nights since the check last changed.
 
-    `last_night` is the index of the history's last night. There are remarks only if the check had
-    an estimate on that night, from seeds and not from recorded runs.
+    `last_night` is the index of the history's last night. The remarks are advice on the check as it
+    is now, so there are none unless it had an estimate on that night.
     """
     check = trend.checks.get(last_night)
-    if check is None or check.mean is None or check.rows:
+    if check is None or check.mean is None:
+        return PooledRemarks()
+    if check.rows:  # recorded runs have no seeds to pool
         return PooledRemarks()
     values_by_seed = trend.pooled_values()
     values = np.array(list(values_by_seed.values()))
@@ -55,7 +57,11 @@ def pooled_remarks(trend: Trend, last_night: int) -> PooledRemarks:
 
 
 def _remarks_on_rule(check: Check, values: NDArray[np.float64]) -> tuple[str | None, str | None]:
-    """Return the fields `wrong_rate` and `unsuitable_rule` of the check's `PooledRemarks`."""
+    """Return two texts on how often the check's rule would be wrong on values like these.
+
+    The first gives that rate. The second repeats it with advice, and is None unless the rate is too
+    high. Both are None if no rate can be computed.
+    """
     wrong = soundness.wrong_verdict_rate(check, values)
     if wrong is None:
         return None, None

@@ -205,22 +205,29 @@ def _number_format(column: list[Cell]) -> str:
     column that fixed decimals would not suit gets three significant digits.
     """
     magnitudes = [_shown_magnitude(cell) for cell in column]
-    largest = max(magnitudes, default=0)
-    all_spreads = [_shown_spread(cell) for cell in column]
-    spreads = [spread for spread in all_spreads if spread > _NEGLIGIBLE * largest]
-    typical_spread = _typical_spread(spreads, largest_mean=largest)
-    smallest = min((size for size in magnitudes if size != 0), default=typical_spread)
-
-    if _suits_fixed_decimals(smallest, largest, typical_spread):
+    largest_mean = max(magnitudes, default=0)
+    spreads = _spreads_beyond_rounding(column, largest_mean)
+    typical_spread = _typical_spread(spreads, largest_mean)
+    if _suits_fixed_decimals(magnitudes, typical_spread):
         return f".{_decimals(column, spreads, typical_spread)}f"
     return ".3g"
 
 
-def _suits_fixed_decimals(smallest_mean: float, largest_mean: float, typical_spread: float) -> bool:
+def _spreads_beyond_rounding(column: list[Cell], largest_mean: float) -> list[float]:
+    """Return the spreads of the cells that truly vary, and not only by floating-point rounding."""
+    spreads = [_shown_spread(cell) for cell in column]
+    return [spread for spread in spreads if spread > _NEGLIGIBLE * largest_mean]
+
+
+def _suits_fixed_decimals(magnitudes: list[float], typical_spread: float) -> bool:
     """Tell whether a column can have fixed decimals without long rows of digits.
 
-    It can't if its numbers are tiny or huge, or if the largest mean dwarfs all else.
+    `magnitudes` are its means without their signs. It can't if its numbers are tiny or huge, or if
+    the largest mean dwarfs both the smallest mean and the typical spread.
     """
+    largest_mean = max(magnitudes, default=0)
+    nonzero_means = [mean for mean in magnitudes if mean != 0]  # any decimals can show a 0
+    smallest_mean = min(nonzero_means, default=typical_spread)
     is_moderate = _SMALLEST_FIXED_POINT <= max(largest_mean, typical_spread) < _LARGEST_FIXED_POINT
     is_uneven = largest_mean > _MAX_RATIO_IN_COLUMN * max(smallest_mean, typical_spread)
     return is_moderate and not is_uneven
@@ -242,11 +249,18 @@ def _decimals(column: list[Cell], spreads: list[float], typical_spread: float) -
     decimals = _usual_decimals(column, typical_spread)
     # No spread should be shown as 0, and no per cent such as 99.98 as 100.
     smallest = min(spreads + _gaps_to_100_percent(column), default=typical_spread)
-    # The number is doubled since rounding helps it: 0.006 shows as 0.01, and needs only 2 decimals.
-    needed = _decimal_place(2 * smallest)
+    needed = _decimals_to_show(smallest)
     if needed > decimals:
         decimals = min(needed, decimals + _MAX_EXTRA_DECIMALS)
-    return max(decimals, 0)
+    return max(decimals, 0)  # a spread in the hundreds gives a negative count
+
+
+def _decimals_to_show(number: float) -> int:
+    """Return the fewest decimals with which a positive number is not rounded to 0.
+
+    0.004 needs 3. But 0.006 needs only 2, since it is rounded up to 0.01.
+    """
+    return _decimal_place(2 * number)  # doubling carries a first digit of 5 or more one place up
 
 
 def _usual_decimals(column: list[Cell], typical_spread: float) -> int:
@@ -255,6 +269,7 @@ def _usual_decimals(column: list[Cell], typical_spread: float) -> int:
     Per cents and points get one fewer, but at least the tenths that readers expect.
     """
     decimals = _decimal_place(typical_spread) + 1
+    # A column has one format, so its first cell decides even if the units differ.
     if column and column[0].unit in (PERCENT, POINTS):
         return max(decimals - 1, 1)
     return decimals
@@ -312,7 +327,7 @@ def _meaning_of_numbers(table: TableEntry, cells: list[Cell]) -> str:
 
 def _meaning_of_bold(table: TableEntry) -> str:
     """Say which test has chosen the bold cells, and which way is better."""
-    if table.paired:
+    if table.paired:  # all comparisons were paired, and not just some
         test = "paired t-test"
     else:
         test = "t-test, paired where rows share their runs and otherwise Welch's,"

@@ -85,20 +85,24 @@ class Scale:
         return self.sign * (shown - self.offset)
 
     def with_decimals_for(
-        self, estimate: float, ends: Iterable[float | None], apart_from: Iterable[float | None]
+        self,
+        estimate: float,
+        ends: tuple[float | None, float | None],
+        apart_from: Iterable[float | None],
     ) -> "Scale":
         """Return this scale with `decimals` set, to write an estimate and its range's two ends.
 
         The three numbers then have the same decimals, as in "3.1 (95% range 2.2 to 4.0)". They get
         the fewest that make them look different from each other and from `apart_from`.
 
-        The scale is returned unchanged if an end is open (None), if the unit is SHARE, if the
-        numbers need an exponent, or if too many decimals would be needed.
+        Where no such decimals suit, the scale is returned unchanged.
         """
-        numbers = self._all_shown([estimate, *ends])
-        has_open_end = len(numbers) < 3
-        if has_open_end or self.unit == SHARE:
+        low, high = ends
+        if low is None or high is None:  # the range has an open end
             return self
+        if self.unit == SHARE:  # its estimate is written as a count: "11 of 12 seeds"
+            return self
+        numbers = self._all_shown([estimate, low, high])
         magnitude = _magnitude_of_estimate(numbers)
         needs_exponent = not _SMALLEST_PLAIN_NUMBER <= magnitude < _LARGEST_PLAIN_NUMBER
         if needs_exponent:
@@ -130,7 +134,8 @@ class Scale:
         """Write a value without its unit, with enough digits to tell it from those of `apart_from`.
 
         Pass `exact` for a number that was chosen and not measured, such as a margin. It is written
-        as "5", where an estimate would be "5.0".
+        as "5", where an estimate would be "5.0". If the scale has `decimals`, they alone decide,
+        and both options are ignored.
         """
         shown = self.to_shown(value)
         if self.decimals is not None:
@@ -140,8 +145,14 @@ class Scale:
             digits = max(digits, _USUAL_DIGITS)
         digits = _digits_to_tell_apart(shown, self._all_shown(apart_from), at_least=digits)
         text = _with_significant_digits(shown, digits)
-        should_have_tenths = self.unit in (PERCENT, POINTS, LOG) and not exact and abs(shown) < 100
-        return _with_tenths(text) if should_have_tenths else text
+        return _with_tenths(text) if self._expects_tenths(shown) and not exact else text
+
+    def _expects_tenths(self, shown: float) -> bool:
+        """Return whether a whole estimate of this size is written with ".0", as in "93.0%".
+
+        That holds for per cents, points and factors, unless they have three digits without it.
+        """
+        return self.unit in (PERCENT, POINTS, LOG) and abs(shown) < 100
 
     def text(
         self, value: float, apart_from: Iterable[float | None] = (), *, exact: bool = False
@@ -176,7 +187,11 @@ class Scale:
 
 
 def _magnitude_of_estimate(estimate_and_ends: list[float]) -> float:
-    """Return the estimate without its sign, or half the width of its range if that is more."""
+    """Return the estimate without its sign, or half the width of its range if that is more.
+
+    The decimals follow from this. So an estimate of 0.0001 in a range from -5 to 5 gets those that
+    suit 5, and not a row of digits that are only noise.
+    """
     estimate = estimate_and_ends[0]
     half_width = (max(estimate_and_ends) - min(estimate_and_ends)) / 2
     return max(abs(estimate), half_width)

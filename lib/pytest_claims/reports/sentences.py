@@ -83,6 +83,7 @@ def agreement(check: Check) -> str | None:
 
     The caveat says on how large a share of seeds the sides could still differ, unnoticed.
     """
+    # `identical` says that the first side minus the second was the same on every seed.
     if not (check.identical and check.verdict == "supported" and check.size):
         return None
     # All seeds miss a difference with the chance (1 - rate) ** size. This rate makes that alpha.
@@ -99,6 +100,8 @@ def how_many_met_the_margin(check: Check) -> str | None:
 
     Unlike the verdict, such a count assumes nothing of the values. Only `greater` and `less` get
     one. For `equal`, single seeds often lie outside a margin that their mean is well within.
+
+    For two sides that are yes or no, it says instead how often only one of them had a yes.
     """
     if check.verb not in ("greater", "less") or check.mean is None:
         return None
@@ -145,34 +148,38 @@ def spread(check: Check) -> str | None:
 
 
 def verification(check: Check) -> str | None:
-    """Say that a repeat has verified the check, or that repeats were turned off.
-
-    Any other reason that a check is unverified is among its notes.
-    """
+    """Say that a repeat has verified the check, or that repeats were turned off, or return None."""
+    # `verified` is None where there was nothing to repeat, as for recorded runs.
     if check.verified is None or check.mean is None:
         return None
     if check.verified:
         return "Verified by a repeat."
     if check.unverified_cause == "off":
         return "Unverified: verification was turned off."
-    return None
+    return None  # any other reason that a check is unverified is among its notes
 
 
 def what_was_read(check: Check) -> list[str]:
     """Return sentences on how much the check read of its examples or its recorded runs.
 
-    Where the observations are not single runs, a last sentence says what the verdict covers. A
-    check on plain seeds gets no sentence.
+    A check on examples gets one such as "Read 40 of 500 examples." A check on recorded runs gets
+    one on each column, and perhaps one on what its verdict covers. Plain seeds get none.
     """
     rows = check.rows
-    if check.examples and not rows:
+    if check.examples and not rows:  # `examples` is the length of the list that it sampled from
         return [f"Read {check.size:,} of {plural(check.observations_in_list, check.noun)}."]
     lines = _describe_rows(rows) if rows else []
+    scope = _what_the_verdict_covers(check)
+    return [*lines, scope] if scope else lines
+
+
+def _what_the_verdict_covers(check: Check) -> str | None:
+    """Say what a verdict across tasks or on averaged rows speaks of. Return None for any other."""
     if check.basis and check.basis.kind == "tasks":
-        lines.append("It speaks of these tasks, and of no others.")
-    elif rows and rows.averaged:  # each observation is the average of several rows
-        lines.append(f"It speaks of {check.noun}s like these.")
-    return lines
+        return "It speaks of these tasks, and of no others."
+    if check.rows and check.rows.averaged:  # each observation is the average of several rows
+        return f"It speaks of {check.noun}s like these."
+    return None
 
 
 def _describe_rows(rows: CountedRows) -> list[str]:

@@ -143,8 +143,8 @@ def shortened(name: str, max_length: int) -> str:
 def scale_of(check: Check) -> Scale:
     """Return the scale for a check's values, interval and region.
 
-    If one side is a plain number, the scale adds that number back, and so shows the quantity
-    itself.
+    It shows a share for a condition, a difference for two quantities, and otherwise the one
+    quantity itself. If that is compared with a plain number, the scale adds the number back.
     """
     if check.is_share:
         return Scale(SHARE)
@@ -182,7 +182,8 @@ def scale_showing_as_positive(scale: Scale, difference: float) -> Scale:
 def axis_label(check: Check, scale: Scale) -> str:
     """Say what an axis on this scale shows of the check.
 
-    Two quantities give "ours minus base, points", and one quantity gives "ours, %".
+    Two quantities give "ours minus base, points", or "ours over base, factor" if they are
+    logarithms. One quantity gives "ours, %", and a share gives "% of seeds".
     """
     if check.is_share:
         return f"% of {check.noun}s"

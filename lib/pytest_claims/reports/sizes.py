@@ -76,7 +76,11 @@ def size_phrase(check: Check) -> SizePhrase:
 
 
 def _introduce_sides(check: Check) -> str:
-    """Write what leads up to the size of a mean: "ours ", or "ours 92.8%, base 89.8%: "."""
+    """Write what leads up to the size of a mean.
+
+    One quantity gives "ours ". Two give "ours 92.8%, base 89.8%: ", or "" if the record lacks their
+    means.
+    """
     quantities = quantity_sides(check)
     if len(quantities) == 1:
         return quantities[0].before_value
@@ -98,9 +102,11 @@ def _mean_of_side(side: ShownSide, unit: str | None, other: ShownSide) -> str:
 
 def _sides_that_never_varied(check: Check) -> str:
     """Return a clause that names any quantity which had the same value every time, or ""."""
-    if check.identical:  # other sentences deal with a check whose values are all the same
+    if check.identical:  # the advice on the check, or `sentences.agreement`, says so already
         return ""
-    sides = sides_of(check.condition or check)  # for `usually(a > b)`, these are a and b
+    # `never_varied` has a flag for each of these sides, which for `usually(a > b)` are a and b.
+    # It is empty if the check did not look for such sides.
+    sides = sides_of(check.condition or check)
     names = [
         side.name
         for side, never_varied in zip(sides, check.never_varied, strict=False)
@@ -134,20 +140,15 @@ def _on_average(condition: ConditionEntry, level: float) -> str:
 
     It reads "; on average 92.8% against 89.7%: 3.1 points more (95% range 2.9 to 3.3)". Against a
     plain number, it reads "; on average 92.8% (95% range 92.6 to 93.0)". `level` is the confidence
-    level of that range.
+    level of that range. If a side was ever infinite, the clause says how often instead.
     """
     first, second = sides_of(condition)
-    if first.mean is None or second.mean is None:  # a side that was ever infinite has no mean
+    if first.mean is None or second.mean is None:  # such a side has no mean
         return _infinite_sides(condition)
-    difference = first.mean - second.mean
     if first.is_quantity and second.is_quantity:
-        average, ends = _both_means_and_ends(condition, difference)
-    elif first.is_quantity:  # the scale adds the plain number back, which gives the quantity's mean
-        scale = Scale(condition.unit, offset=second.mean)
-        average, ends = _one_mean_and_ends(condition, difference, scale)
+        average, ends = _both_means_and_ends(condition, difference=first.mean - second.mean)
     else:
-        scale = Scale(condition.unit, offset=first.mean, sign=-1)
-        average, ends = _one_mean_and_ends(condition, difference, scale)
+        average, ends = _one_mean_and_ends(condition, first.mean, second.mean)
 
     low, high = condition.range
     has_width = low != high
@@ -161,27 +162,38 @@ def _both_means_and_ends(condition: ConditionEntry, difference: float) -> tuple[
     For example: ("92.8% against 89.7%: 3.1 points more", "2.9 to 3.3").
     """
     first, second = sides_of(condition)
-    scale = Scale(condition.unit).of_differences
-    scale = scale.with_decimals_for(difference, condition.range, apart_from=[0.0])
-    apart_from = [difference, *condition.range]
     first_mean = _mean_of_side(first, condition.unit, other=second)
     second_mean = _mean_of_side(second, condition.unit, other=first)
-    amount = _more_or_less(scale, difference, apart_from)
-    ends = _ends_of_difference(scale, difference, condition.range, apart_from)
+
+    scale = Scale(condition.unit).of_differences
+    # Fixed decimals must not round a small difference, or an end of its range, to 0.
+    scale = scale.with_decimals_for(difference, condition.range, apart_from=[0.0])
+    quoted = [difference, *condition.range]  # no two of these may look alike
+    amount = _more_or_less(scale, difference, apart_from=quoted)
+    ends = _ends_of_difference(scale, difference, condition.range, apart_from=quoted)
     return f"{first_mean} against {second_mean}: {amount}", ends
 
 
 def _one_mean_and_ends(
-    condition: ConditionEntry, difference: float, scale: Scale
+    condition: ConditionEntry, first_mean: float, second_mean: float
 ) -> tuple[str, str | None]:
     """Write the mean of a condition's only quantity, and its range: ("92.8%", "92.6 to 93.0").
 
-    `scale` shows the difference of the two sides as that mean.
+    The other side is a plain number, which is its own mean. The record has the range of "first
+    minus second", so this works on differences, with a scale that adds the number back.
     """
-    # At a difference of 0, the quantity equals the plain number. No other value may look like it.
-    scale = scale.with_decimals_for(difference, condition.range, apart_from=[0.0])
-    apart_from = [difference, 0.0, *condition.range]
-    return scale.text(difference, apart_from), _ends_text(scale, condition.range, apart_from)
+    first, _ = sides_of(condition)
+    difference = first_mean - second_mean
+    if first.is_quantity:  # quantity = number + difference
+        scale = Scale(condition.unit, offset=second_mean)
+    else:  # quantity = number - difference
+        scale = Scale(condition.unit, offset=first_mean, sign=-1)
+
+    plain_number = 0.0  # the scale shows a difference of 0 as the number itself
+    scale = scale.with_decimals_for(difference, condition.range, apart_from=[plain_number])
+    quoted = [difference, plain_number, *condition.range]  # no two of these may look alike
+    mean = scale.text(difference, apart_from=quoted)
+    return mean, _ends_text(scale, condition.range, apart_from=quoted)
 
 
 def _infinite_sides(condition: ConditionEntry) -> str:
@@ -198,20 +210,25 @@ def _infinite_sides(condition: ConditionEntry) -> str:
 
 
 def size(check: Check) -> str:
-    """Write the estimate and its range: "3.1 points more (95% range 1.1 to 5.0)"."""
+    """Write the estimate and its range: "3.1 points more (95% range 1.1 to 5.0)".
+
+    That is for a difference. A share begins "11 of 12 seeds", and a single value "92.8%".
+    """
     if check.mean is None:
         return "no estimate"
     scale = _sentence_scale(check)
     apart_from = quoted_values(check)
-    ends = signed_range(check)
     if check.is_share:
         amount = f"{check.hits:,} of {sample_size(check)}"
+        ends = signed_range(check)
     elif is_difference(check):
         amount = _more_or_less(scale, check.mean, apart_from)
-        if ends:  # "3 points less" has no minus sign, so the signed ends are rewritten to match
-            ends = _ends_of_difference(scale, check.mean, check.range, apart_from)
+        if check.identical:  # values that never vary have no range to show
+            return amount
+        ends = _ends_of_difference(scale, check.mean, check.range, apart_from)
     else:
         amount = scale.text(check.mean, apart_from)
+        ends = signed_range(check)
     return amount + _range_in_brackets(check.level, ends)
 
 
@@ -226,7 +243,10 @@ def estimate(check: Check, *, with_unit: bool = True) -> str | None:
 
 
 def signed_range(check: Check) -> str | None:
-    """Write the range to go with `estimate`, as in "-5.0 to -1.1", or return None."""
+    """Write the range to go with `estimate`, as in "-5.0 to -1.1".
+
+    Return None if there is no range to show, because the values never vary or both ends are open.
+    """
     if check.identical:
         return None
     return _ends_text(_sentence_scale(check), check.range, quoted_values(check))
@@ -263,7 +283,14 @@ def deciding_interval(check: Check) -> str | None:
 
 
 def sample_size(check: Check) -> str:
-    """Count the observations: "30 seeds", "400 rows in 40 passages" or "26 tasks, 5 runs each"."""
+    """Count the observations, in the first of these forms that applies.
+
+    - Across tasks: "26 tasks, 5 runs each".
+    - With groups: "400 rows in 40 passages".
+    - For independent sides: "5 and 8 independent runs".
+    - With folds: "10 runs of a 5-fold cross-validation".
+    - Otherwise: "30 seeds".
+    """
     basis = check.basis
     rows = check.rows  # None unless the check read recorded runs
     if basis and basis.runs:  # across tasks, `runs` has the fewest and the most runs of any task
@@ -290,8 +317,12 @@ def _runs_per_task(check: Check, fewest: int, most: int) -> str:
 
 def _has_groups(check: Check, basis: Basis) -> bool:
     """Return whether the check's observations are groups of rows, and not single rows."""
-    # A metric has the kind "metric" either way. Only its count of observations shows the groups.
-    return basis.kind == "groups" or basis.count != check.size
+    if basis.kind == "groups":
+        return True
+    # A metric's basis has the kind "metric" with or without groups. With them, it has fewer
+    # observations than rows.
+    observation_count, row_count = basis.count, check.size
+    return observation_count != row_count
 
 
 def _rows_in_groups(row_noun: str, rows: CountedRows, basis: Basis) -> str:
@@ -309,7 +340,7 @@ def quoted_values(check: Check) -> list[float | None]:
 def _sentence_scale(check: Check) -> Scale:
     """Return the check's scale, with the same decimals for its estimate and its range's ends."""
     scale = scale_of(check)
-    if check.identical:
+    if check.identical:  # no range is shown, so there are no ends to match
         return scale
     return scale.with_decimals_for(check.mean or 0, check.range, apart_from=check.region)
 
@@ -328,12 +359,9 @@ def _ends_text(
     scale: Scale, interval: StoredInterval, apart_from: Sequence[float | None]
 ) -> str | None:
     """Write an interval as "1.1 to 5.0" or "at least 1.1". Return None if both ends are open."""
-    # A scale with a sign of -1 negates the ends, which swaps their order.
-    lowest_shown_first = sorted(as_interval(interval), key=lambda end: scale.sign * end)
-    # An open end is None in `interval`, and has now become an infinity that `interval` lacks.
-    low, high = (
-        _end_text(scale, end, apart_from) if end in interval else None for end in lowest_shown_first
-    )
+    low, high = (None if end is None else _end_text(scale, end, apart_from) for end in interval)
+    if _shows_ends_swapped(scale, interval):
+        low, high = high, low
     if low and high:
         return f"{low} to {high}"
     if low:
@@ -341,6 +369,12 @@ def _ends_text(
     if high:
         return f"at most {high}"
     return None
+
+
+def _shows_ends_swapped(scale: Scale, interval: StoredInterval) -> bool:
+    """Return whether the scale shows an interval's second end as the lower, as by negating both."""
+    first, second = as_interval(interval)
+    return scale.sign * second < scale.sign * first
 
 
 def _end_text(scale: Scale, end: float, apart_from: Sequence[float | None]) -> str:
@@ -355,7 +389,8 @@ def _ends_of_difference(
 ) -> str | None:
     """Write the range of a difference, to follow an amount such as "3 points less".
 
-    If the range holds 0, each end says on which side it lies: "0.5 less to 0.1 more".
+    That amount has no minus sign, so a range from -5.0 to -1.1 is written "1.1 to 5.0". If the
+    range holds 0, each end says on which side it lies: "0.5 less to 0.1 more".
     """
     low, high = interval
     # A factor is written without "more" or "less", so its range needs no such words either.

@@ -194,9 +194,15 @@ class SourceView:
 
     @staticmethod
     def checks_failing_first(claim: ClaimEntry) -> list[Check]:
-        """Return a claim's checks that have an estimate, with any that have failed at the front."""
+        """Return the checks to show under a claim in the margin, with the failed ones first.
+
+        The margin shows sizes, so a check needs an estimate. The cells of tables are not listed.
+        """
         checks = [check for check in claim.listed_checks if check.mean is not None]
-        return sorted(checks, key=lambda check: check.verdict in ("supported", "measured"))
+        passing_verdicts = ("supported", "measured")
+        failed = [check for check in checks if check.verdict not in passing_verdicts]
+        passed = [check for check in checks if check.verdict in passing_verdicts]
+        return failed + passed
 
 
 def _claims_failed_first(phrases: list[CitedPhrase]) -> list[ClaimEntry]:
@@ -206,7 +212,7 @@ def _claims_failed_first(phrases: list[CitedPhrase]) -> list[ClaimEntry]:
 
 
 def _as_claim_not_run(omitted: OmittedClaim) -> ClaimEntry:
-    """Make an entry for a claim that the run left out, so that its phrases are marked too."""
+    """Make a "not run" entry for an omitted claim, so that its phrases are marked too."""
     return ClaimEntry(
         id=omitted.id,
         key=omitted.id,
@@ -276,16 +282,16 @@ def _cut_positions(start: int, end: int, phrases: list[CitedPhrase]) -> list[int
     return sorted(cuts)
 
 
-def _precedence(phrase: CitedPhrase) -> tuple[bool, int, bool]:
+def _precedence(phrase: CitedPhrase) -> tuple[bool, int, int]:
     """Return a key that sorts the phrases on the same words. The first gives them their colour.
 
     1. A claim that is marked `claim_beyond` comes last, if it has ended as expected.
     2. A worse status comes before a better one.
-    3. An unverified claim comes before the others.
+    3. Within one status, an unverified claim counts as the worse, and comes first.
     """
     claim = phrase.claim
     # Such a claim tests more than the words that it cites, so its status says less about them.
     comes_last = claim.beyond is not None and claim.is_as_expected
     rank_of_status = _STATUSES_WORST_FIRST.index(claim.status)
-    is_trusted = not claim.is_unverified
-    return comes_last, rank_of_status, is_trusted  # False sorts before True
+    rank_of_trust = 0 if claim.is_unverified else 1
+    return comes_last, rank_of_status, rank_of_trust

@@ -64,7 +64,7 @@ def percent(share: float) -> str:
 
 def duration(seconds: float) -> str:
     """Write a time that was measured: "0.25 s", "42 s" or "3 min 5 s"."""
-    if 0.01 <= seconds < 10:
+    if 0.01 <= seconds < 10:  # a shorter time is not worth digits, and is written as "0 s"
         return f"{seconds:.2g} s"
     if seconds < 100:
         return f"{seconds:.0f} s"
@@ -115,7 +115,7 @@ def title(claim: ClaimEntry) -> str:
 
 
 def status(claim: ClaimEntry) -> str:
-    """Return the claim's status, and whether it is unverified: "supported, unverified"."""
+    """Write the claim's status, with a warning if it is unverified: "supported, unverified"."""
     if claim.is_unverified:
         return f"{claim.status}, {unverified_label(claim.checks)}"
     return claim.status
@@ -132,9 +132,10 @@ def unverified_label(checks: Iterable[Check]) -> str:
 
 
 def needs_attention(claim: ClaimEntry) -> bool:
-    """Return whether the claim did not end as its author expects, and was not simply skipped."""
-    was_skipped = claim.verdict is None and claim.outcome != "not run"
-    return not claim.is_as_expected and not was_skipped
+    """Return whether the claim has a verdict that its author does not expect, or was never run."""
+    if claim.verdict is None:
+        return claim.outcome == "not run"  # otherwise it was skipped, which needs no attention
+    return not claim.is_as_expected
 
 
 def expect_refuted_note(claim: ClaimEntry) -> str | None:
@@ -222,7 +223,10 @@ def status_count_text(status_name: str, claims: Iterable[ClaimEntry]) -> str:
 
 
 def by_reason_left_out(omitted: list[OmittedClaim]) -> dict[str, list[OmittedClaim]]:
-    """Group omitted claims by their reason, under keys such as "Left out 2 claims: too slow"."""
+    """Group claims by the reason that they were omitted, each group under a sentence on it.
+
+    An example is {"Left out 2 claims: too slow": [first, second]}.
+    """
     claims_by_reason: dict[str | None, list[OmittedClaim]] = {}
     for claim in omitted:
         claims_by_reason.setdefault(claim.reason, []).append(claim)
@@ -233,6 +237,7 @@ def by_reason_left_out(omitted: list[OmittedClaim]) -> dict[str, list[OmittedCla
 
 
 def _left_out_sentence(count: int, reason: str) -> str:
+    """Say how many claims were omitted for one reason."""
     return f"Left out {plural(count, 'claim')}: {reason}"
 
 
@@ -284,7 +289,9 @@ def omissions(record: Record) -> dict[str, list[OmittedClaim]]:
     if selection.left_out:  # a record from an older release has only these counts
         sentences = [_left_out_sentence(count, why) for why, count in selection.left_out.items()]
         return {sentence: [] for sentence in sorted(sentences)}
-    if record.run.partial and record.run.complete:  # only some files or tests were asked for
+    # A run that broke off is marked partial too. A complete one is partial only if just some files
+    # or tests were asked for.
+    if record.run.partial and record.run.complete:
         return {f"Only these claims were asked for: {' '.join(selection.args)}": []}
     return {}
 

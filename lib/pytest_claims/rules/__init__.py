@@ -70,7 +70,8 @@ def rule_for(
     allows_for_skew
         Whether a sequential t rule widens its interval for skewed values.
     least
-        The seeds that a sequential rule needs before support.
+        The seeds before support: how many a sequential rule on a mean must read before it may
+        support the claim. `usually` is about a share, and ignores this.
     """
     if verb == "measure":
         return NoVerdictRule()
@@ -78,12 +79,22 @@ def rule_for(
         return FixedSeedsRule(region)
     if one_look:
         return _rule_for_one_look(verb, region, alpha, resolution, bounds, is_yes_or_no)
-    # With `needs_spread`, identical values give no verdict, since they suggest an ignored seed.
+
+    # Identical values suggest an ignored seed, so a rule that `needs_spread` gives them no verdict.
     # A yes or no is exempt, since it may well be the same on every seed.
-    if verb == "usually":
+    if verb == "usually":  # its values are a yes or no, whose bounds are the default 0 and 1
         return SequentialRule(BettingSequence(), region, alpha, needs_spread=False)
-    sequence = BettingSequence(*bounds) if bounds else TSequence(resolution or 0.0, allows_for_skew)
+    sequence = _sequence_for_mean(bounds, resolution, allows_for_skew)
     return SequentialRule(sequence, region, alpha, needs_spread=not is_yes_or_no, least=least or 0)
+
+
+def _sequence_for_mean(
+    bounds: Interval | None, resolution: float | None, allows_for_skew: bool
+) -> BettingSequence | TSequence:
+    """Return the betting sequence if the values have known bounds, and otherwise the t sequence."""
+    if bounds:
+        return BettingSequence(*bounds)
+    return TSequence(resolution or 0.0, allows_for_skew)
 
 
 def _rule_for_one_look(
@@ -94,7 +105,11 @@ def _rule_for_one_look(
     bounds: Interval | None,
     is_yes_or_no: bool,
 ) -> Rule:
-    """Choose the test for a sample whose size was fixed beforehand, as part of `rule_for`."""
+    """Choose the test for a sample whose size was fixed beforehand. `rule_for` has the parameters.
+
+    A yes or no gets an exact test, other values with known bounds get a test that rests on those
+    bounds, and the rest get the t test.
+    """
     if verb == "usually":
         return BinomialTest(share=region[0], alpha=alpha)  # the region starts at the share
     if bounds and is_yes_or_no:

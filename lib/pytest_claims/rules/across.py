@@ -26,17 +26,19 @@ def across_tasks(tasks: Sequence[TaskValues], is_iqm: bool) -> Estimate:
     The `Estimate` holds the value, and how it shifts when each observation is left out, from which
     its error follows.
     """
-    runs = np.concatenate([values for _, values, _ in tasks])
-    weights = np.concatenate([_run_weights(values, len(tasks)) for _, values, _ in tasks])
+    values_by_task = [values for _key, values, _groups in tasks]
+    runs = np.concatenate(values_by_task)
+    weights = np.concatenate([_run_weights(values, len(tasks)) for values in values_by_task])
     # The share that is cut from each end. It is a whole number of runs, as in scipy's trim_mean.
     cut = (len(runs) // 4) / len(runs) if is_iqm else 0.0
 
-    order = np.lexsort([weights, runs])  # by value, and equal values by weight
+    # The runs are sorted by value. Equal values go by weight, so the tasks' order doesn't matter.
+    order = np.lexsort([weights, runs])
     sorted_runs = runs[order]
     kept_weights = _weights_after_cut(weights[order], cut)
     value = float(kept_weights @ sorted_runs)
     cut_points = _cut_points(sorted_runs, kept_weights)
-    return Estimate(value, _shifts_by_sample(tasks, cut_points, cut))
+    return Estimate(value, _shifts_by_key(tasks, cut_points, cut))
 
 
 def _run_weights(values: Values, task_count: int) -> Values:
@@ -58,17 +60,19 @@ def _weights_after_cut(sorted_weights: Values, cut: float) -> Values:
 def _cut_points(sorted_runs: Values, kept_weights: Values) -> Interval:
     """Return the low and the high value to which the runs are clipped when the error is computed.
 
-    They are the values of the runs just below and just above the runs that are kept. If nothing is
-    cut, they are the least and the greatest value. It is more usual to clip to the outermost kept
-    runs, but with few runs that makes the error too small.
+    An IQM does not depend on how far out a cut run lies, so its error must not either. The two
+    values are those of the runs just below and just above the runs that are kept. If nothing is
+    cut, they are the least and the greatest value, and clipping changes nothing.
     """
     kept = np.flatnonzero(kept_weights > _NEGLIGIBLE_WEIGHT / len(sorted_runs))
+    # It is more usual to clip to the outermost kept runs, but with few runs that makes the error
+    # too small.
     below = max(kept[0] - 1, 0)
     above = min(kept[-1] + 1, len(sorted_runs) - 1)
     return sorted_runs[below], sorted_runs[above]
 
 
-def _shifts_by_sample(
+def _shifts_by_key(
     tasks: Sequence[TaskValues], cut_points: Interval, cut: float
 ) -> dict[Hashable, LeaveOutShifts]:
     """Return, for each of the tasks' keys, how the estimate shifts without each observation.
@@ -84,8 +88,11 @@ def _shifts_by_sample(
         # A task has 1 / len(tasks) of the weight, and the cut scales up the weight that is kept.
         contributions = clipped / len(tasks) / (1 - 2 * cut)
         shifts = shifts_of_mean(contributions, groups, group_counts[key])
-        if key in shifts_by_key:  # the sum takes the degrees of freedom of its last task
-            shifts = LeaveOutShifts(shifts.values + shifts_by_key[key].values, shifts.freedom)
+        if key in shifts_by_key:
+            # These tasks share their observations, so the degrees of freedom don't add up. Those
+            # of this task stand for all.
+            summed = shifts.values + shifts_by_key[key].values
+            shifts = LeaveOutShifts(summed, shifts.freedom)
         shifts_by_key[key] = shifts
     return shifts_by_key
 

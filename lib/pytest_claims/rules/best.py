@@ -57,8 +57,9 @@ def _unbeaten_estimates(cells: Sequence[CheckSample], alpha: float) -> list[bool
             return False
         lead = estimates[winner] - estimates[loser]
         rounding = cells[winner].rounding + cells[loser].rounding
-        lead_needed, _ = lead.reach(alpha)  # the distance down to the low end of its interval
-        return lead.value - rounding > lead_needed
+        # The lead is significant if its whole interval lies above what rounding could explain.
+        distance_to_low_end, _distance_to_high_end = lead.reach(alpha)
+        return lead.value - rounding > distance_to_low_end
 
     positions = range(len(cells))
     return [not any(beats(other, position) for other in positions) for position in positions]
@@ -74,7 +75,8 @@ class _EqualSizedMeans:
         self._alpha = alpha
         self._pairings = [cell.pairing for cell in cells]
         self._size = len(cells[0].values)
-        # The values are scaled, so that no square overflows.
+        # All values are divided by one unit, so that no square overflows. That changes no test,
+        # and dividing by a power of two loses no digits.
         unit = power_of_two_below(max(float(np.abs(cell.values).max()) for cell in cells))
         self._values = np.array([cell.values / unit for cell in cells])  # a row for each cell
         self._roundings = np.array([cell.rounding for cell in cells]) / unit

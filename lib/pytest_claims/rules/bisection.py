@@ -22,7 +22,9 @@ def smallest_size(is_enough: Callable[[int], bool], start: int = 1) -> int | Non
 def lower_end(is_excluded: Callable[[float], bool], low: float, high: float) -> float:
     """Return the lower end of a confidence interval that lies between `low` and `high`.
 
-    `is_excluded` says whether a test rules out a mean as low as the point that it is given.
+    `is_excluded(point)` says whether a test rules out a mean as low as that point. It must be true
+    below the end, and false above it. The result errs downwards, so the interval is never too
+    narrow. It is `low` if nothing is ruled out.
     """
     for _ in range(_HALVINGS):
         middle = (low + high) / 2
