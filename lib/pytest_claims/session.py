@@ -55,7 +55,7 @@ def _refusing_unknown_settings(init: Callable[_Parameters, None]) -> Callable[_P
 
 
 class _ClaimsOfKey(NamedTuple):
-    """The claims that one execution of a notebook's cell, or a whole script, made with one key."""
+    """The claims with one `key=` that a script, or one execution of a notebook's cell, has made."""
 
     cell: object  # as `current_cell` gives it
     claim_ids: list[str]  # in the order in which they were made
@@ -153,6 +153,7 @@ class Session:
         fork: bool | None = None,
         one_at_a_time: bool | None = None,
     ) -> None:
+        # From here on, a change to what earlier experiments read counts as a deliberate patch.
         _start_new_code_section()
         settings = _read_settings(
             seed=seed,
@@ -362,24 +363,21 @@ class Session:
     def _assign_claim_id(self, key: str) -> str:
         """Choose the id of a new claim with this key, and drop any claims that it replaces.
 
-        It replaces those that an earlier execution of a notebook's cell made with the same key.
+        If an earlier execution of a notebook's cell has used the key, the new claim replaces all
+        those claims. Otherwise it is added to them, under an id that is still free.
         """
         cell = current_cell()
         earlier = self._claims_by_key.get(key, _ClaimsOfKey(cell, claim_ids=[]))
         if earlier.cell != cell:
-            self._drop_all_but_first(earlier.claim_ids)
-            # With the key as its id, the new claim will overwrite the first one in `_claim_runs`,
-            # and so take over its place in the order of the reports.
+            # The first of the earlier claims is not deleted here. `_begin_claim` overwrites it in
+            # `_claim_runs`, so that the new claim keeps its place in the order of the reports.
+            for repeated_id in earlier.claim_ids[1:]:
+                del self._claim_runs[repeated_id]
             self._claims_by_key[key] = _ClaimsOfKey(cell, claim_ids=[key])
             return key
         claim_id = self._unused_claim_id(key)
         self._claims_by_key[key] = _ClaimsOfKey(cell, [*earlier.claim_ids, claim_id])
         return claim_id
-
-    def _drop_all_but_first(self, claim_ids: list[str]) -> None:
-        """Remove these claims from the session, except the first of them."""
-        for claim_id in claim_ids[1:]:
-            del self._claim_runs[claim_id]
 
     def _unused_claim_id(self, key: str) -> str:
         """Return the key itself if no claim has it as its id, and otherwise the key with a number.
@@ -399,8 +397,9 @@ class Session:
 
         Raise ClaimError if a phrase is blank, is no string, or is not in the text exactly once.
         """
+        # Anything but a list or a tuple counts as one phrase, which the look-up then validates.
         phrases = cites if isinstance(cites, list | tuple) else [cites]
-        # If the look-up raises, the record is still to list the phrases.
+        # These bare citations stay in the record only if the look-up on the next line raises.
         entry.cites = _citations_without_look_up(phrases)
         entry.cites = look_up_citations(phrases, self._recorder.source)
 
@@ -440,18 +439,19 @@ def _citations_without_look_up(phrases: Sequence[object]) -> list[Citation]:
 
 
 def _start_new_code_section() -> None:
-    """End the sections of the script's code so far. The code that follows is in a new one.
+    """Put a boundary between the script's code so far and the code that follows.
 
-    From here on, a change to what an earlier call of `trial` reads counts as a deliberate patch.
+    After it, a change to what an earlier call of `trial` reads counts as a deliberate patch.
     """
-    code_sections.end_script()
+    code_sections.end_script()  # ends all open sections, and opens one in which the script goes on
 
 
 def _start_code_section_of_claim(claim_run: ClaimRun) -> None:
     """Make the script's code from here to the next claim count as this claim's own section."""
-    _start_new_code_section()
-    claim_run.begin()  # makes the claim's section the running one, in a context variable
-    # A notebook may run each cell in a new context, so the section is also noted outside of it.
+    _start_new_code_section()  # the previous claim's code ends here
+    claim_run.begin()
+    # `begin` has noted the claim's section in a context variable. A notebook may run its next cell
+    # in a new context, which lacks that variable. So this notes the section in a global too.
     code_sections.continue_script_in_claim()
 
 

@@ -108,9 +108,10 @@ class Estimate:
 
     @cached_property
     def parts(self) -> list[ErrorPart]:
-        """The parts of the error that each get their own t quantile.
+        """The error in independent parts, each a standard error with its degrees of freedom.
 
-        Only samples of the same size are pooled, since pooling others gives too narrow an interval.
+        Samples of the same size are pooled into one part, or into two if they are small. Samples of
+        different sizes stay apart, since pooling them gives too narrow an interval.
         """
         parts = []
         for size, errors in self._errors_by_sample_size().items():
@@ -118,11 +119,11 @@ class Estimate:
         return parts
 
     def _errors_by_sample_size(self) -> dict[int, list[ErrorPart]]:
-        """List the errors of the samples under each sample size, leaving out errors of 0."""
+        """Map each sample size to the errors of the samples of that size, unless they are 0."""
         errors_by_size = defaultdict(list)
         for shifts in self.samples.values():
             error = shifts.error
-            if error:
+            if error:  # an error of 0 adds nothing, and could make `pooled` divide by 0
                 errors_by_size[len(shifts.values)].append((error, shifts.freedom))
         return errors_by_size
 
@@ -135,18 +136,25 @@ class Estimate:
         return freedom
 
     def reach(self, alpha: float) -> Interval:
-        """Return the distances from the value down and up to the ends of its interval at alpha."""
+        """Return the distances from the value down and up to the ends of a verdict's interval.
+
+        Each end is wrong with a chance of alpha. The two distances are equal here, but can differ
+        in the subclass `Score`.
+        """
         distance = half_width(self.parts, alpha)
         return distance, distance
 
     def range(self, level: float) -> Interval:
         """Return the two-sided interval that reports quote, at a level such as 0.95.
 
-        It is Student's interval with all parts of the error pooled. If a sample is too small for
-        pooling, each part gets its own t quantile instead, which is wider.
+        It is Student's interval for the whole error. That is too narrow if a sample is very small,
+        so the range is then drawn as a verdict's interval is, by `half_width`.
         """
         alpha = (1 - level) / 2
-        if any(len(shifts.values) < FEWEST_TO_POOL for shifts in self.samples.values()):
+        has_small_sample = any(
+            len(shifts.values) < FEWEST_TO_POOL for shifts in self.samples.values()
+        )
+        if has_small_sample:
             distance = half_width(self.parts, alpha)
         else:
             distance = self.error * t_quantile(self.freedom, alpha)
@@ -154,10 +162,10 @@ class Estimate:
 
 
 def _all_samples(estimates: Sequence[Estimate]) -> dict[Hashable, LeaveOutShifts]:
-    """Gather the samples of all these estimates, by their keys.
+    """Return one entry for each sample that any of these estimates has, by its key.
 
-    Where several estimates have the same key, the shifts with the fewest degrees of freedom are
-    taken, which is the cautious choice.
+    Callers use only an entry's length and degrees of freedom, and not its shifts. If several
+    estimates have the same sample, the fewest degrees of freedom are taken, to be cautious.
     """
     samples: dict[Hashable, LeaveOutShifts] = {}
     for estimate in estimates:
@@ -182,7 +190,8 @@ def _split_by_sample(
 
 def _pooled_where_safe(errors: list[ErrorPart], sample_size: int) -> list[ErrorPart]:
     """Pool the errors of samples of one size. If they are small, keep the largest error apart."""
-    # Among small samples, the one that truly varies most may by chance look like the rest.
+    # Pooling earns more degrees of freedom the more alike the errors look. Small samples can look
+    # alike by chance, though one varies far more. So the noisiest keeps its own few degrees.
     if sample_size < FEWEST_TO_POOL and len(errors) > 1:
         *others, noisiest = sorted(errors)  # the pairs sort by their error
         return [pooled(others), noisiest]
@@ -197,25 +206,28 @@ def half_width(parts: Sequence[ErrorPart], alpha: float) -> float:
     return math.hypot(*(error * t_quantile(freedom, alpha) for error, freedom in parts))
 
 
-def shifts_of_mean(x: Values, groups: Groups | None = None, count: int = 0) -> LeaveOutShifts:
+def shifts_of_mean(x: Values, groups: Groups | None = None, group_count: int = 0) -> LeaveOutShifts:
     """Return how a mean shifts when each row, or else each of the `groups`, is left out.
 
-    For the rows 1, 2 and 6, whose mean is 3, the shifts are 1, 0.5 and -1.5. With groups, the
-    result is padded with zeros until it has at least `count` shifts.
+    For the rows 1, 2 and 6, whose mean is 3, the shifts are 1, 0.5 and -1.5.
+
+    If `x` has rows of only some groups, `group_count` says how many groups there are in all. The
+    absent ones get a shift of 0, so that the shifts line up with those of other samples.
     """
     mean, _ = mean_and_spread(x)
     # Leaving rows out shifts the mean by minus their summed deviation, over the rows that remain.
     deviations = x - mean
     if groups is None:
-        other_rows = max(len(x) - 1, 1)
+        other_rows = max(len(x) - 1, 1)  # a lone row gets a shift of 0, and not 0 / 0
         return LeaveOutShifts(-deviations / other_rows, freedom=other_rows)
-    return _shifts_of_groups(deviations, groups, count)
+    return _shifts_of_groups(deviations, groups, group_count)
 
 
-def _shifts_of_groups(deviations: Values, groups: Groups, count: int) -> LeaveOutShifts:
+def _shifts_of_groups(deviations: Values, groups: Groups, group_count: int) -> LeaveOutShifts:
     """Return how a mean shifts without each group, given each row's deviation from that mean."""
-    group_sizes = np.bincount(groups, minlength=count)
-    group_deviations = np.bincount(groups, weights=deviations, minlength=count)
+    group_sizes = np.bincount(groups, minlength=group_count)
+    group_deviations = np.bincount(groups, weights=deviations, minlength=group_count)
+    # A lone group leaves no rows, and the clip keeps that from dividing by 0.
     rows_in_other_groups = (len(deviations) - group_sizes).clip(min=1)
     return LeaveOutShifts(-group_deviations / rows_in_other_groups, freedom_of(groups))
 
@@ -227,7 +239,7 @@ def freedom_of(groups: Groups) -> float:
     most of the variance.
     """
     group_sizes = np.bincount(groups)
-    # `effective_count` squares its weights, so each group weighs as much as it has rows.
+    # This is sum(sizes)² / sum(sizes²). The root undoes the squaring in `effective_count`.
     effective_groups = effective_count(np.sqrt(group_sizes))
     return max(effective_groups - 1, 1)
 

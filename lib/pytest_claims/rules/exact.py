@@ -38,19 +38,17 @@ class ExactPValues(NamedTuple):
     def of_sample(cls, x: Values, bounds: Interval) -> Self:
         """Make the p-values for one sample, or for the differences of two paired ones.
 
-        Each value is a win on the upper bound, a loss on the lower, or a tie halfway between them.
+        A value on the upper bound is a win, one on the lower a loss, and one halfway a tie. So
+        differences of 1, -1 and 0 have all three, and a plain sample of 1 and 0 has no ties.
         """
         low, high = bounds
         losses, ties, wins = _count_losses_ties_and_wins(x, bounds)
-        above = _paired_p_value(wins, losses, ties)
-        mirrored = _paired_p_value(losses, wins, ties)  # negating the values swaps wins and losses
-        # These two functions score a loss as -1 and a win as 1, so each point is rescaled to that.
-        # The negated values of `mirrored` have their middle at `-middle`.
         middle = (low + high) / 2
         half_span = (high - low) / 2
         return cls(
-            above=lambda point: above((point - middle) / half_span),
-            mirrored=lambda point: mirrored((point + middle) / half_span),
+            above=_rescaled(_paired_p_value(wins, losses, ties), middle, half_span),
+            # Negating the values swaps wins and losses, and negates the middle.
+            mirrored=_rescaled(_paired_p_value(losses, wins, ties), -middle, half_span),
             bounds=bounds,
         )
 
@@ -81,6 +79,11 @@ class ExactPValues(NamedTuple):
         return low, 0.0 - negated_high  # a plain minus could give -0.0
 
 
+def _rescaled(p_value: PValue, middle: float, half_span: float) -> PValue:
+    """Turn a p-value for values from -1 to 1 into one for values within `middle` ± `half_span`."""
+    return lambda point: p_value((point - middle) / half_span)
+
+
 def _count_losses_ties_and_wins(x: Values, bounds: Interval) -> tuple[int, int, int]:
     """Count the values on the lower bound, those halfway between, and those on the upper bound."""
     low, high = bounds
@@ -96,6 +99,7 @@ def _paired_p_value(wins: int, losses: int, ties: int) -> PValue:
     the mean is above a point exactly if w is above (1 + point / d) / 2. A pair is "decided" if it
     is no tie. Since d is unknown, the p-value for w is averaged over a beta variable for d.
     """
+    # Each `+ 1` is Clopper and Pearson's caution: d gets an extra decided pair, w an extra loss.
     decided_shares = _beta_quantiles(wins + losses + 1, ties)
 
     def p_value(point: float) -> float:
@@ -113,6 +117,7 @@ def _independent_p_value(a: Values, b: Values) -> PValue:
     """
     hits_a = round(a.sum())
     hits_b = round(b.sum())
+    # Each `+ 1` is Clopper and Pearson's caution: b gets an extra hit, and a an extra miss.
     shares_b = _beta_quantiles(hits_b + 1, len(b) - hits_b)
     misses_a = len(a) - hits_a
     return lambda point: _average_beta_chance(hits_a, misses_a + 1, shares_b + point)
@@ -134,5 +139,9 @@ def _average_beta_chance(a: int, b: int, limits: Values) -> float:
     """
     from scipy.special import betainc
 
-    chances = betainc(a, b, limits.clip(0, 1)) if a else limits >= 0
+    if a == 0:
+        is_at_most_limit = limits >= 0
+        chances = is_at_most_limit.astype(float)
+    else:
+        chances = betainc(a, b, limits.clip(0, 1))  # the beta distribution function
     return min(float((chances * _WEIGHTS).sum()), 1.0)  # rounding could take the sum over 1

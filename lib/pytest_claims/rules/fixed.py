@@ -45,6 +45,9 @@ from pytest_claims.rules.verdicts import Conclusion
 _IntervalAt = Callable[[float], Interval]
 
 _SMALLEST_P_VALUE = 1e-100  # at which a search for a p-value stops
+# Such a search runs over the logarithm of alpha, between the widest interval and the narrowest.
+_LOG_ALPHA_OF_WIDEST = math.log(_SMALLEST_P_VALUE)
+_LOG_ALPHA_OF_NARROWEST = math.log(0.5)
 
 
 @dataclass(frozen=True)
@@ -57,7 +60,11 @@ class TTest:
     resolution: float = 0.0
 
     def fewest_seeds(self) -> int | None:
-        """Return the seeds at which the narrowest possible interval would fit into the region."""
+        """Return the fewest seeds that could give support, or None if no allowed number could.
+
+        The spread counts as at least half the resolution. So even the narrowest interval has some
+        width, and it must fit into the region.
+        """
         room = self.region[1] - self.region[0]
 
         def could_fit(n: int) -> bool:
@@ -102,11 +109,12 @@ class TTest:
         """Test an estimate whose error comes from the jackknife, such as a metric's.
 
         In place of raw values, each sample of the estimate has "shifts": how the estimate changes
-        when each observation is left out.
+        when each observation is left out. If no sample varies, the result is inconclusive.
+        Otherwise a `Score` is judged by its own kind of interval, and any other estimate as a mean
+        is.
         """
         shifts_of_samples = [shifts.values for shifts in estimate.samples.values()]
-        # A shift is about 1 / n of a value's deviation from the mean, and so is its rounding.
-        if all(is_constant(shifts, rounding / len(shifts)) for shifts in shifts_of_samples):
+        if _come_from_identical_values(shifts_of_samples, rounding):
             return Conclusion("inconclusive", identical=True)
         allowance = self._skew_allowance_of_shifts(shifts_of_samples)
         observation_count = sum(len(shifts) for shifts in shifts_of_samples)
@@ -116,7 +124,7 @@ class TTest:
         return self._test_mean(estimate.value, parts, allowance, rounding)
 
     def _skew_allowance_of_shifts(self, shifts_of_samples: list[Values]) -> float:
-        """Return the skew allowance of an estimate: the sum of those of its one or two samples."""
+        """Return the sum of the skew allowances of an estimate's samples, or 0 for over two."""
         if len(shifts_of_samples) > 2:  # over more samples, the skews average out
             return 0.0
         # For a mean of n values, a value's deviation from the mean is its shift times 1 - n.
@@ -134,7 +142,9 @@ class TTest:
     def _standard_error(self, x: Values) -> float:
         """Return the standard error of a sample's mean, or the least that the resolution allows."""
         _, spread = mean_and_spread(x)
-        return max(spread / math.sqrt(len(x) - 1), self.resolution / 2 / len(x) ** 0.5)
+        observed_error = spread / math.sqrt(len(x) - 1)  # n - 1, since the spread divides by n
+        least_error = self.resolution / 2 / len(x) ** 0.5
+        return max(observed_error, least_error)
 
     def _skew_allowance(self, x: Values) -> float:
         """Return how much wider the interval must be for support, if the sample is skewed."""
@@ -146,15 +156,13 @@ class TTest:
     def _test_mean(
         self, mean: float, parts: list[ErrorPart], allowance: float, rounding: float
     ) -> Conclusion:
-        """Judge a mean by a symmetric interval. Only support has to clear the skew `allowance`."""
+        """Judge a mean by its t interval, and add the p-value and the detectable distance.
 
-        def interval_at(alpha: float, extra: float = 0.0) -> Interval:
-            """Return the t interval at this alpha, with `extra` added on each side."""
-            distance = half_width(parts, alpha) + extra
-            return mean - distance, mean + distance
-
-        for_support = partial(interval_at, extra=allowance)
-        conclusion = self._refute_or_support(interval_at, for_support, rounding)
+        Only support has to clear the skew `allowance`, so a refutation never reports one.
+        """
+        for_refutation = partial(_interval_of_mean, mean, parts, 0.0)
+        for_support = partial(_interval_of_mean, mean, parts, allowance)
+        conclusion = self._refute_or_support(for_refutation, for_support, rounding)
         low, high = self.region
         # How far inside the region the mean lies, from the nearer boundary and less the allowance.
         clearance = min(mean - low, high - mean) - allowance
@@ -167,22 +175,16 @@ class TTest:
     def _test_score(
         self, score: Score, parts: list[ErrorPart], allowance: float, rounding: float
     ) -> Conclusion:
-        """Judge a metric's score. Only support has to clear the skew `allowance`.
+        """Judge a metric's score, and add the p-value and the detectable distance.
 
-        Near a limit, such as an AUC of 1, the score `is_bent`: its own interval is lopsided, since
-        it is drawn on a logit scale.
+        Only support has to clear the skew `allowance`. Near a limit, such as an AUC of 1, the score
+        `is_bent`: its own interval is lopsided, since it is drawn on a logit scale.
         """
-
-        def interval_at(alpha: float, extra: float = 0.0) -> Interval:
-            """Return an interval that covers the score's own, and a mean's plus `extra`."""
-            as_a_mean = half_width(parts, alpha) + extra
-            below, above = score.reach(alpha)
-            return score.value - max(below, as_a_mean), score.value + max(above, as_a_mean)
-
-        for_support = partial(interval_at, extra=allowance)
-        conclusion = self._refute_or_support(interval_at, for_support, rounding)
+        for_refutation = partial(_interval_of_score, score, parts, 0.0)
+        for_support = partial(_interval_of_score, score, parts, allowance)
+        conclusion = self._refute_or_support(for_refutation, for_support, rounding)
         distance_needed = self._distance_to_deciding_end(score.value, for_support(self.alpha))
-        is_widened = bool(allowance) or score.is_bent
+        is_widened = bool(allowance) or score.is_bent  # a bent scale also allows for skew
         return conclusion._replace(
             p_value=_p_value_of_interval(for_support, self.region),
             # On a logit scale the error changes with the score, so this sample can't tell how far
@@ -206,10 +208,10 @@ class TTest:
         self, for_refutation: _IntervalAt, for_support: _IntervalAt, rounding: float
     ) -> Conclusion:
         """Refute by the first interval if it can. Otherwise judge by the second, which is wider."""
-        conclusion = _judge(for_refutation, self.region, self.alpha, rounding)
+        conclusion = _compare_with_region(for_refutation, self.region, self.alpha, rounding)
         if conclusion.verdict == "refuted":
             return conclusion
-        return _judge(for_support, self.region, self.alpha, rounding)
+        return _compare_with_region(for_support, self.region, self.alpha, rounding)
 
 
 @dataclass(frozen=True)
@@ -237,7 +239,7 @@ class ExactTest:
 
     def _test(self, p_values: ExactPValues) -> Conclusion:
         """Judge by the exact interval, and add the p-value. Counts have no rounding."""
-        conclusion = _judge(p_values.interval, self.region, self.alpha, rounding=0.0)
+        conclusion = _compare_with_region(p_values.interval, self.region, self.alpha, rounding=0.0)
         return conclusion._replace(p_value=p_values.p_value(self.region))
 
 
@@ -249,7 +251,11 @@ class BinomialTest:
     alpha: float
 
     def fewest_seeds(self) -> int | None:
-        """Return the seeds that support would take if the condition held on every one."""
+        """Return the seeds that support would take if the condition held on every one.
+
+        The p-value of n hits in n seeds is `share**n`. The result is None if no allowed number of
+        seeds brings that below alpha.
+        """
         return smallest_size(lambda n: self.share**n < self.alpha)
 
     def is_decided(self, x: Values, rounding: float) -> bool:
@@ -269,7 +275,9 @@ class BinomialTest:
         # Bisect for the fewest hits that would give support. That is n + 1 if no number would.
         hits_needed = bisect_left(range(n + 1), True, key=lambda count: p_value(count) < self.alpha)
         interval_at = partial(binomial_ends, hits, n)
-        conclusion = _judge(interval_at, (self.share, math.inf), self.alpha, rounding=0.0)
+        conclusion = _compare_with_region(
+            interval_at, (self.share, math.inf), self.alpha, rounding=0.0
+        )
         return conclusion._replace(p_value=p_value(hits), detectable=hits_needed / n - self.share)
 
 
@@ -292,18 +300,46 @@ class BoundedTest:
         return False
 
     def conclude(self, x: Values, rounding: float) -> Conclusion:
+        """Test the mean of a sample by the betting interval, unless its values are identical."""
         if is_constant(x, rounding):
             return Conclusion("inconclusive", identical=True)
         interval_at = partial(self.sequence.interval, x, n=len(x))
-        conclusion = _judge(interval_at, self.region, self.alpha, rounding)
+        conclusion = _compare_with_region(interval_at, self.region, self.alpha, rounding)
         low, high = conclusion.interval
+        # For support, an estimate must lie about half an interval's width inside the region.
         return conclusion._replace(detectable=(high - low) / 2)
 
 
-def _judge(interval_at: _IntervalAt, region: Interval, alpha: float, rounding: float) -> Conclusion:
-    """Support if the interval is inside the region, and refute if it is outside.
+def _come_from_identical_values(shifts_of_samples: list[Values], rounding: float) -> bool:
+    """Say whether the shifts of each sample are all the same, but for its values' `rounding`."""
+    # A shift is about 1 / n of a value's deviation from the mean, and so is its rounding.
+    return all(is_constant(shifts, rounding / len(shifts)) for shifts in shifts_of_samples)
 
-    Either way, it must clear the boundary by more than `rounding`.
+
+def _interval_of_mean(
+    mean: float, parts: list[ErrorPart], allowance: float, alpha: float
+) -> Interval:
+    """Return the t interval around a mean, with the skew `allowance` added on each side."""
+    distance = half_width(parts, alpha) + allowance
+    return mean - distance, mean + distance
+
+
+def _interval_of_score(
+    score: Score, parts: list[ErrorPart], allowance: float, alpha: float
+) -> Interval:
+    """Return a score's own interval, extended wherever that of a mean would reach further."""
+    reach_of_mean = half_width(parts, alpha) + allowance
+    below, above = score.reach(alpha)
+    return score.value - max(below, reach_of_mean), score.value + max(above, reach_of_mean)
+
+
+def _compare_with_region(
+    interval_at: _IntervalAt, region: Interval, alpha: float, rounding: float
+) -> Conclusion:
+    """Support if the interval is inside the region, refute if it is outside, or else do neither.
+
+    It must clear the boundary by more than `rounding`. The conclusion holds the interval at alpha,
+    except that a refutation of a two-sided region holds the wider one that it rests on.
     """
     region_low, region_high = region
     interval = interval_at(alpha)
@@ -332,33 +368,32 @@ def _alpha_of_half_width(parts: list[ErrorPart], distance: float) -> float:
     """Find the alpha at which `half_width(parts, alpha)` equals this distance."""
     from scipy.special import stdtr  # the distribution function of Student's t
 
-    # With several parts there is no formula. But a t test of the whole error can be made with each
-    # part's degrees of freedom, and the answer lies between the least and the greatest p-value.
+    # With several parts there is no formula, so the alpha is searched for. If all parts had the
+    # same degrees of freedom, it would be a plain t test's p-value. Trying each part's degrees of
+    # freedom in that test therefore gives a lower and an upper bound for the search.
     t = distance / math.hypot(*(error for error, _ in parts))
     p_values = [float(stdtr(freedom, -t)) for _, freedom in parts]
-    low = max(min(p_values), _SMALLEST_P_VALUE)
-    high = max(p_values)
+    low_alpha = max(min(p_values), _SMALLEST_P_VALUE)
+    high_alpha = max(p_values)
     # Bisect on the logarithmic scale, to nine digits. A larger alpha gives a narrower interval.
-    while high > low * (1 + 1e-9):
-        middle = math.sqrt(low * high)
-        if half_width(parts, middle) > distance:
-            low = middle
+    while high_alpha > low_alpha * (1 + 1e-9):
+        middle_alpha = math.sqrt(low_alpha * high_alpha)
+        if half_width(parts, middle_alpha) > distance:
+            low_alpha = middle_alpha
         else:
-            high = middle
-    return high
+            high_alpha = middle_alpha
+    return high_alpha
 
 
 def _p_value_of_interval(interval_at: _IntervalAt, region: Interval) -> float:
-    """Find the alpha at which an interval of any shape would just fit into the region.
+    """Return the p-value of support, for an interval of any shape.
 
-    If even the narrowest interval lies outside, the p-value is 1 less the alpha at which the
-    interval would just touch the region.
+    It depends on where the narrowest interval lies, which is the one at an alpha of a half.
+
+    - Inside the region, the p-value is the alpha at which the interval grows to touch a boundary.
+    - Outside the region, it is 1 less that alpha.
+    - Across a boundary, it is a half.
     """
-    from scipy.optimize import brentq
-
-    # The search is over the logarithm of alpha. These two give the widest and narrowest interval.
-    widest = math.log(_SMALLEST_P_VALUE)
-    narrowest = math.log(0.5)
 
     def room_inside(log_alpha: float) -> float:
         """Return how far inside the region the interval lies, which is negative if it does not."""
@@ -370,14 +405,21 @@ def _p_value_of_interval(interval_at: _IntervalAt, region: Interval) -> float:
         low, high = interval_at(math.exp(log_alpha))
         return max(region[0] - high, low - region[1])
 
-    def alpha_that_uses_up(room: Callable[[float], float]) -> float:
-        """Find the alpha at which the interval has grown so wide that this room is 0."""
-        if room(widest) >= 0:
-            return math.exp(widest)
-        return math.exp(brentq(room, widest, narrowest, disp=False))
+    if room_inside(_LOG_ALPHA_OF_NARROWEST) > 0:
+        return _alpha_that_uses_up(room_inside)
+    if room_outside(_LOG_ALPHA_OF_NARROWEST) > 0:
+        return 1 - _alpha_that_uses_up(room_outside)
+    return 0.5
 
-    if room_inside(narrowest) > 0:
-        return alpha_that_uses_up(room_inside)
-    if room_outside(narrowest) > 0:
-        return 1 - alpha_that_uses_up(room_outside)
-    return 0.5  # even the narrowest interval has a boundary of the region in it
+
+def _alpha_that_uses_up(room: Callable[[float], float]) -> float:
+    """Find the alpha at which an interval has grown so wide that it has no room left.
+
+    `room` takes the logarithm of an alpha. If even the widest interval has room, the result is the
+    smallest p-value.
+    """
+    from scipy.optimize import brentq
+
+    if room(_LOG_ALPHA_OF_WIDEST) >= 0:
+        return math.exp(_LOG_ALPHA_OF_WIDEST)
+    return math.exp(brentq(room, _LOG_ALPHA_OF_WIDEST, _LOG_ALPHA_OF_NARROWEST, disp=False))

@@ -53,6 +53,9 @@ def is_quantile_of(column: NDArray[Any], fn: Callable[[Values], float]) -> bool:
     `fn` is given a nudged copy of the column, and returns the metric's value with that copy. The
     answer is yes if the metric moves in proportion when all numbers are nudged, and yet only a few
     batches of the numbers move it.
+
+    A column of anything but numbers can't be nudged, and one with few distinct values is taken to
+    hold classes. For both the answer is no.
     """
     holds_integers_or_floats = column.dtype.kind in "iuf"
     if not holds_integers_or_floats:
@@ -64,7 +67,7 @@ def is_quantile_of(column: NDArray[Any], fn: Callable[[Values], float]) -> bool:
 
     ranks = _rank_of_each_row(numbers)
     nudges = _nudges(ranks, distinct)
-    value = fn(numbers.copy())
+    value = fn(numbers.copy())  # a copy, in case the user's function changes its argument
     if not _moves_in_proportion(fn, numbers, nudges, value):
         return False
     return _follows_few_batches(fn, numbers, nudges, ranks, value)
@@ -88,6 +91,7 @@ def _follows_few_batches(
     """Nudge one batch of the numbers at a time, and say whether few move `fn` from `value`."""
     batches_followed = 0
     for batch in range(_BATCHES):
+        # Batches go by rank, so that tied values are nudged together and stay tied.
         is_in_batch = ranks % _BATCHES == batch
         if fn(np.where(is_in_batch, numbers + nudges, numbers)) != value:
             batches_followed += 1
@@ -131,6 +135,7 @@ def jackknife_by_halves(
     lot_of_row = lots_of(count, groups)
     halves = random_halves(int(lot_of_row.max()) + 1)
     on_halves = np.array([fn(is_lot_kept[lot_of_row]) for is_lot_kept in halves])
+    # A quantile's degrees of freedom depend on a number of rows, even where groups are left out.
     rows_per_group = 1 if groups is None else count / (int(groups.max()) + 1)
     return estimate_from_halves(plain, on_halves, rows_per_group)
 
@@ -149,7 +154,8 @@ def random_halves(lot_count: int) -> NDArray[np.bool_]:
 def estimate_from_halves(plain: Estimate, on_halves: Values, rows_per_group: float) -> Estimate:
     """Return the plain jackknife's estimate with a new error, from its values on random halves.
 
-    `on_halves` has the function's value on each of the `random_halves`.
+    `on_halves` has the function's value on each of the `random_halves`. `rows_per_group` is the
+    mean size of a group, or 1 if there are no groups.
     """
     [(key, plain_shifts)] = plain.samples.items()  # it has exactly one sample
     shifts = _halves_as_shifts(on_halves, lot_count=len(plain_shifts.values))
@@ -163,7 +169,9 @@ def _halves_as_shifts(on_halves: Values, lot_count: int) -> Values:
     """Rescale the values on the halves into shifts, the form in which an `Estimate` holds error."""
     lots_left_out = lot_count // 2
     lots_kept = lot_count - lots_left_out
-    variance_factor = lots_kept / lots_left_out  # from the halves' variance to the estimate's
+    # By Shao and Wu's formula, the estimate's variance is the variance over the halves times this
+    # factor. It is 1 for an even number of lots.
+    variance_factor = lots_kept / lots_left_out
     # `LeaveOutShifts` will multiply the variance of these shifts by HALVES - 1, so divide by that.
     scale = math.sqrt(variance_factor / (HALVES - 1))
     return np.asarray((on_halves - on_halves.mean()) * scale)
@@ -172,11 +180,12 @@ def _halves_as_shifts(on_halves: Values, lot_count: int) -> Values:
 def _freedom_of_quantile(plain_shifts: LeaveOutShifts, rows_per_group: float) -> float:
     """Return the degrees of freedom of a quantile's error, given the plain jackknife's shifts.
 
-    They grow with the root of the number of rows that move the quantile. That is all rows for a
-    median, and the rows above it for a high percentile. They never exceed the plain jackknife's.
+    They grow with the root of the number of rows whose removal shifts the quantile noticeably. For
+    a median that is every row, and for a high percentile it is the few rows above it. The result
+    never exceeds the plain jackknife's degrees of freedom.
     """
     centred_shifts = plain_shifts.values - plain_shifts.values.mean()
-    # `effective_count` says how many of the shifts make up their variance.
-    moving_rows = effective_count(centred_shifts) * rows_per_group
+    noticeable_shifts = effective_count(centred_shifts)
+    moving_rows = noticeable_shifts * rows_per_group
     freedom = max(_FREEDOM_PER_ROOT_OF_ROWS * math.sqrt(moving_rows), _LEAST_FREEDOM)
     return min(freedom, plain_shifts.freedom)

@@ -43,9 +43,10 @@ def is_constant(x: Values, rounding: float) -> bool:
 
 
 def long_tail(x: Values) -> int:
-    """Return -1 if the values are plainly skewed downwards, 1 if upwards, and otherwise 0.
+    """Return the side on which the values have a long tail: -1 below, 1 above, or 0 for neither.
 
-    "Plainly" is a skewness of over 1 in size, and of over three standard errors of normal values.
+    A tail is long if the skewness is over 1 in size, and over three times its standard error for
+    normal values. Values that are too few to judge, or all equal, have none.
     """
     mean, spread = mean_and_spread(x)
     n = len(x)

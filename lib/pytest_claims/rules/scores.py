@@ -45,7 +45,7 @@ from pytest_claims.rules.ranges import ErrorPart
 from pytest_claims.rules.samples import Interval, Values
 
 # Of n normal values, about n / 3 make up the variance in effect. Under n / 5 is a heavy tail.
-HEAVY_TAIL = 5
+_HEAVY_TAIL_DIVISOR = 5
 # Where one or two rows make up the variance, the scale already widens the interval a hundredfold,
 # and fewer degrees of freedom would leave no verdict. At this many, an AUC with 20 positives in
 # 1,000 rows stays just under three times alpha.
@@ -127,7 +127,10 @@ class Score(Estimate):
 
     - A single score, such as `auc` or `100 * auc`, has a `scale`. Both bends stay 0.
     - Arithmetic on several scores, such as `auc_a - auc_b`, has no limits of its own, so its
-      `scale` stays plain. But any of the scores may have been lucky, so it has the two bends.
+      `scale` stays plain. But `auc_a` or `auc_b` may have been lucky, which would put the truth
+      lower or higher. So it has a bend for each direction: `bend_down` and `bend_up`.
+
+    A scale's bend is negative if it lengthens the interval downwards. The two fields have no sign.
     """
 
     scale: LogitScale = PLAIN  # from the guessed limits, if the score is near one of them
@@ -138,7 +141,8 @@ class Score(Estimate):
     def with_guessed_limits(cls, estimate: Estimate) -> "Score":
         """Make a score of a metric's estimate, by guessing the metric's limits.
 
-        The guess is believed only as far as the estimate is skewed away from the nearer limit.
+        An AUC of 0.98 is guessed to be near an upper limit of 1. If that is so, a few rows pull it
+        far down, and its skew is negative. The guess is believed only as far as such skew is there.
         """
         guess = _scale_of_usual_limits(estimate.value, estimate.error)
         skew = _skew_beyond_chance(estimate.samples)
@@ -148,7 +152,8 @@ class Score(Estimate):
         if not have_same_sign:
             return cls(estimate.value, estimate.samples)
         # Weaken the guess, if need be, until its bend is at most MOST_BEND_PER_SKEW times the skew.
-        trust = min(MOST_BEND_PER_SKEW * skew / guess.bend, 1.0)
+        greatest_bend = MOST_BEND_PER_SKEW * abs(skew)
+        trust = min(greatest_bend / abs(guess.bend), 1.0)
         scale = LogitScale(guess.nearness_to_lower * trust, guess.nearness_to_upper * trust)
         return cls(estimate.value, estimate.samples, scale)
 
@@ -157,7 +162,7 @@ class Score(Estimate):
         """Apply the arithmetic `fn` to estimates, and carry their limits over to the result.
 
         If the result depends on only one score, as in `100 * auc`, it is bent as that score is.
-        If it depends on several, their bends are merged.
+        If it depends on several, their bends are merged. If on none, it is not bent.
         """
         result = Estimate.combined(fn, estimates)
         if not result.error:  # an interval of no width has nothing to bend
@@ -170,7 +175,10 @@ class Score(Estimate):
         return cls(result.value, result.samples, PLAIN, bend_down, bend_up)
 
     def __rsub__(self, other: Estimate) -> Self:
-        """Subtract this score from a plain estimate, so that the result is a score too."""
+        """Compute `other - self` as a score, even if `other` is a plain estimate.
+
+        Python tries this before `Estimate.__sub__`, since `Score` is a subclass.
+        """
         return self.combined(np.subtract, [other, self])
 
     def _mirrored(self) -> Self:
@@ -183,12 +191,18 @@ class Score(Estimate):
 
     @property
     def is_near_a_limit(self) -> bool:
-        """Whether it is a single score whose guessed limits are borne out, and so are used."""
+        """Whether it is a single score whose guessed limits are borne out, and so are used.
+
+        That is one of the three causes that can make `is_bent` true.
+        """
         return bool(self.scale.bend)
 
     @property
     def is_bent(self) -> bool:
-        """Whether the interval of a verdict is drawn on any scale but the plain one."""
+        """Whether the interval of a verdict is drawn on any scale but the plain one.
+
+        It is so if the score is near a limit, is skewed, or is arithmetic on scores near limits.
+        """
         return any(scale.bend for scale in self._scales_of_verdict)
 
     @cached_property
@@ -234,29 +248,32 @@ class Score(Estimate):
 
     @property
     def _scales_of_verdict(self) -> list[LogitScale]:
-        """The scales on which a verdict's interval is drawn. It covers the interval on each.
-
-        They are the plain scale, the scales of the range, and, for arithmetic on several scores,
-        one scale that is bent down and one that is bent up.
-        """
-        bent_down = LogitScale.with_bend(-self.bend_down)  # a downward bend is negative
-        bent_up = LogitScale.with_bend(self.bend_up)
-        return [PLAIN, *self._scales_of_range, bent_down, bent_up]
+        """The scales on which a verdict's interval is drawn. It covers the interval on each."""
+        return [
+            PLAIN,  # so that a wrong guess of the limits never gives a verdict
+            *self._scales_of_range,
+            # These two are for arithmetic on several scores. For a single score they are plain.
+            LogitScale.with_bend(-self.bend_down),  # a downward bend is negative
+            LogitScale.with_bend(self.bend_up),
+        ]
 
     def _reach_on(self, scales: Sequence[LogitScale], alpha: float) -> Reach:
         """Return how far an interval must reach to cover the interval on each of these scales.
 
         It also covers those intervals once they are moved to correct for the bias.
         """
-        # On its own scale, each interval is symmetric, and goes this many standard errors each way.
-        distance = half_width(self.parts, alpha) / self.error if self.error else 0.0
-        lowest_end = min(scale.to_plain_distance(-distance) for scale in scales)  # 0 or less
-        highest_end = max(scale.to_plain_distance(distance) for scale in scales)
-        below = self.error * -lowest_end
-        above = self.error * highest_end
+        below, above = self._reach_without_bias(scales, alpha)
         # A positive bias means that the truth is lower than the score, so it extends the lower end.
         # A negative bias extends the upper end.
         return Reach(below + max(self.bias, 0.0), above + max(-self.bias, 0.0))
+
+    def _reach_without_bias(self, scales: Sequence[LogitScale], alpha: float) -> Reach:
+        """Return the furthest that the interval on any of these scales reaches down, and up."""
+        # On its own scale, each interval is symmetric, and goes this many standard errors each way.
+        errors_each_way = half_width(self.parts, alpha) / self.error if self.error else 0.0
+        errors_down = -min(scale.to_plain_distance(-errors_each_way) for scale in scales)
+        errors_up = max(scale.to_plain_distance(errors_each_way) for scale in scales)
+        return Reach(below=self.error * errors_down, above=self.error * errors_up)
 
 
 def _terms(fn: Callable[..., Values], estimates: Sequence[Estimate]) -> list[_Term]:
@@ -274,8 +291,9 @@ def _terms(fn: Callable[..., Values], estimates: Sequence[Estimate]) -> list[_Te
 def _merged_bends(terms: Sequence[_Term], result_error: float) -> tuple[float, float]:
     """Return the `bend_down` and the `bend_up` of a result that is made of these terms.
 
-    Each term's bend counts by the term's share of the result's variance. The weighted bends are
-    then joined as independent errors are: by the root of the sum of their squares.
+    A term that adds little to the result's error can bend it only a little. So each term's bend is
+    weighted by its share of the variance. The weighted bends are then joined as independent errors
+    are: by the root of the sum of their squares.
     """
     bends_down = []
     bends_up = []
@@ -290,15 +308,18 @@ def _merged_bends(terms: Sequence[_Term], result_error: float) -> tuple[float, f
 
 def _bends_of(score: Score) -> tuple[float, float]:
     """Return the sizes of a score's downward and upward bends, for either kind of score."""
-    # A single score has its bend in its scale, where downwards is negative. A score that is itself
-    # made of several has its bends in the two fields. `max` picks whichever is set.
-    return max(score.bend_down, -score.scale.bend), max(score.bend_up, score.scale.bend)
+    if score.scale.bend < 0:  # a single score near an upper limit
+        return -score.scale.bend, 0.0
+    if score.scale.bend > 0:  # a single score near a lower limit
+        return 0.0, score.scale.bend
+    return score.bend_down, score.bend_up
 
 
 def _slopes(fn: Callable[..., Values], estimates: Sequence[Estimate]) -> list[float]:
     """Return how fast `fn` rises with each estimate, or 0 for an estimate that has no error.
 
-    For `100 * a - b`, the slopes are 100 and -1.
+    For `100 * a - b`, the slopes are 100 and -1. Each is found by moving one estimate a little, and
+    dividing the change in the result by that move.
     """
     # Each estimate is moved by one of its own shifts, since `fn` is known to work on such values.
     largest_shifts = [_largest_shift(estimate) for estimate in estimates]
@@ -336,14 +357,15 @@ def _largest_shift(estimate: Estimate) -> float:
 def _scale_of_usual_limits(value: float, error: float) -> LogitScale:
     """Guess a score's scale: from 0 to 1, or else from 0 to 100, or the negative of either.
 
-    A value that lies exactly on one of these limits, or beyond 100, gets the plain scale.
+    So 0.9 is taken for a share, 90 for a percentage, and -0.9 for a negated share. A value on a
+    limit, or beyond 100, has no place on a logit scale, and gets the plain one.
     """
     size = abs(value)
     if size in (0, 1) or size >= 100:
         return LogitScale()
-    limit = 1 if size < 1 else 100
+    outer_limit = 1 if size < 1 else 100  # the other limit is 0
     nearness_to_zero = error / size
-    nearness_to_limit = error / (limit - size)
+    nearness_to_limit = error / (outer_limit - size)
     if value > 0:
         return LogitScale(nearness_to_lower=nearness_to_zero, nearness_to_upper=nearness_to_limit)
     return LogitScale(nearness_to_lower=nearness_to_limit, nearness_to_upper=nearness_to_zero)
@@ -362,14 +384,15 @@ def _pulls(shifts: LeaveOutShifts) -> Values:
 
 def _skew_beyond_chance(samples: Mapping[Hashable, LeaveOutShifts]) -> float:
     """Return the skewness of the estimate, or 0 if normal values could well have shown as much."""
-    if not samples:
+    if not samples:  # the estimate is a constant
         return 0.0
     pulls = np.concatenate([_pulls(shifts) for shifts in samples.values()])
-    if not pulls.any():
+    if not pulls.any():  # nothing varies
         return 0.0
     skew = _skew_of_sum(pulls)  # the estimate behaves like the sum of its pulls
     count = len(pulls)
-    # The textbook standard error of a normal sample's skewness, over the root of n for a sum.
+    # The skewness of n normal values has a variance of 6 (n - 2) / ((n + 1) (n + 3)). That of their
+    # sum is smaller by a further factor of n.
     error_if_normal = math.sqrt(6 * (count - 2) / (count * (count + 1) * (count + 3)))
     return skew if abs(skew) > _SKEW_ERRORS_BY_CHANCE * error_if_normal else 0.0
 
@@ -383,13 +406,13 @@ def _skew_of_sum(pulls: Values) -> float:
 
 
 def _with_effective_freedom(shifts: LeaveOutShifts) -> LeaveOutShifts:
-    """Lower the degrees of freedom of a sample whose variance comes from a few observations.
+    """Lower the degrees of freedom of a sample whose variance comes from under a fifth of it.
 
     They become the number of observations that make up the variance in effect, but at least
     `LEAST_FREEDOM`. They are never raised.
     """
     count_that_matter = effective_count(_pulls(shifts))  # 0 if nothing varies
-    has_heavy_tail = 0 < count_that_matter < len(shifts.values) / HEAVY_TAIL
+    has_heavy_tail = 0 < count_that_matter < len(shifts.values) / _HEAVY_TAIL_DIVISOR
     if not has_heavy_tail:
         return shifts
     lowered_freedom = max(count_that_matter, LEAST_FREEDOM)

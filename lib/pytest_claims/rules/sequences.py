@@ -75,16 +75,17 @@ class TSequence:
 
         It is open while the values are few or all equal.
         """
-        width = t_width(n, alpha)  # in standard deviations
+        spreads_each_way = t_width(n, alpha)
         if self.allows_for_skew:
-            tied_among_n = _ties_at_an_extreme(x) * n // len(x)  # the same share as in `x`
-            width += float(_skew_allowance(n, tied_among_n))
-        if math.isinf(width):
+            # For a forecast, the n values are taken to have the same share of ties as `x`.
+            tied_among_n = _ties_at_an_extreme(x) * n // len(x)
+            spreads_each_way += float(_skew_allowance(n, tied_among_n))
+        if math.isinf(spreads_each_way):
             return OPEN
         mean, spread = mean_and_spread(x)
         if not spread:
             return OPEN
-        half_width = max(spread, self.resolution / 2) * width
+        half_width = max(spread, self.resolution / 2) * spreads_each_way
         return mean - half_width, mean + half_width
 
     def above(self, x: Values, point: float, alpha: float, n: int) -> bool:
@@ -116,13 +117,16 @@ class TSequence:
         return [self.interval(x[:n], alpha, n) for n in counts]
 
     def intervals(self, samples: Values, alpha: float) -> tuple[Values, Values]:
-        """Return the low and the high ends of the running intervals of many simulated samples.
+        """Compute `interval` for many simulated samples at once, after each of their values.
 
-        `samples` has a row for each sample. In both results, the item [i, j] is for the first j + 1
-        values of row i. It is NaN or infinite where that interval is open.
+        `samples` has a row for each sample. The results are an array of low ends and one of high
+        ends. In both, the item [i, j] is for the first j + 1 values of row i.
+
+        An open interval has infinite ends while the values are too few, and NaN while they are all
+        equal. Neither kind of end is ever found to clear a boundary.
         """
         counts = np.arange(1, samples.shape[1] + 1)
-        means, spreads = _running_means_and_spreads(samples, counts)
+        means, spreads = _running_means_and_spreads(samples)
         widths = np.array([t_width(int(n), alpha) for n in counts])
         if self.allows_for_skew:
             widths = widths + _skew_allowance(counts, _running_ties_at_an_extreme(samples))
@@ -133,10 +137,10 @@ class TSequence:
 def _skew_allowance(n: int | _Counts, tied: int | _Counts) -> Values:
     """Return what skew adds to half the width of an interval, in standard deviations.
 
-    Of the sample's n values, `tied` share its maximum or its minimum: see `_ties_at_an_extreme`.
+    It shrinks with the number of values, n. Of those, `tied` share the maximum or the minimum. If
+    they are over a quarter, they count as one, which makes the allowance larger.
     """
-    # Many tied values, as when an accuracy is often 100%, say nothing of the tail. So together
-    # they count as one value.
+    # Many tied values, as when an accuracy is often 100%, say nothing of the tail.
     is_over_a_quarter_tied = 4 * tied > n
     informative_count = np.where(is_over_a_quarter_tied, n - tied + 1, n)
     return SKEW_ALLOWANCE / informative_count
@@ -154,11 +158,13 @@ def _running_ties_at_an_extreme(samples: Values) -> _Counts:
     return np.asarray(np.maximum(ties_at_maximum, ties_at_minimum))
 
 
-def _running_means_and_spreads(samples: Values, counts: _Counts) -> tuple[Values, Values]:
+def _running_means_and_spreads(samples: Values) -> tuple[Values, Values]:
     """Return the mean and the spread of each row after each of its values.
 
-    `counts` is 1, 2, ..., up to the length of a row. A spread is NaN while the values are equal.
+    While the values are all equal, the spread is NaN. A spread of 0 would give an interval of no
+    width, and so a verdict, whereas every comparison with NaN is false.
     """
+    counts = np.arange(1, samples.shape[1] + 1)
     # Subtracting each row's first value, and scaling, keeps the running sums from losing precision.
     first_values = samples[:, :1]
     unit = float(np.abs(samples).max())
@@ -183,14 +189,19 @@ def _ties_with_running_maximum(samples: Values) -> _Counts:
     """
     running_maximum = np.maximum.accumulate(samples, axis=1)  # 1, 3, 3, 3, 5
     times_at_any_maximum = (samples == running_maximum).cumsum(axis=1)  # 1, 2, 3, 3, 4
+    # Of those times, 0, 1, 1, 1, 3 were at a maximum that has since been beaten.
     times_at_beaten_maxima = _count_before_latest_rise(times_at_any_maximum, running_maximum)
     return np.asarray(times_at_any_maximum - times_at_beaten_maxima)
 
 
 def _count_before_latest_rise(running_count: _Counts, running_maximum: Values) -> _Counts:
-    """Return, at each position, what the count was just before the maximum last rose."""
-    rises = np.diff(running_maximum, axis=1, prepend=-np.inf) > 0
-    count_before_rise = np.where(rises, running_count - 1, 0)  # the rise itself has added 1
+    """Return, at each position, what the count was just before the maximum last rose.
+
+    For the counts 1, 2, 3, 3, 4 and the maxima 1, 3, 3, 3, 5, that is 0, 1, 1, 1, 3.
+    """
+    rises = np.diff(running_maximum, axis=1, prepend=-np.inf) > 0  # yes, yes, no, no, yes
+    # The rise itself has added 1 to the count.
+    count_before_rise = np.where(rises, running_count - 1, 0)  # 0, 1, 0, 0, 3
     return np.maximum.accumulate(count_before_rise, axis=1)  # carried on until the next rise
 
 
@@ -249,7 +260,11 @@ class BettingSequence:
         return lower_end(lambda point: self.above(x, point, alpha, n), self.low, self.high)
 
     def _rough_lower_ends(self, x: Values, alpha: float, counts: Sequence[int]) -> list[float]:
-        """Return the lower end for `x[:count]`, for each of the counts, rounded down to a grid."""
+        """Return the lower end for `x[:count]`, for each of the counts, rounded down to a grid.
+
+        In place of a bisection for each count, this bets against every point of the grid at once.
+        The gains carry over from one count to the next, so each value is read only once.
+        """
         span = self.high - self.low
         scaled = (x - self.low) / span  # between 0 and 1
         grid = np.arange(1.0, _GRID_STEPS) / _GRID_STEPS  # the means that are bet against
@@ -267,12 +282,15 @@ class BettingSequence:
 
 
 def _mean_exceeds(z: Values, point: float, alpha: float, n: int) -> bool:
-    """Say whether bets on n values like `z`, all from 0 to 1, put the mean above a point."""
-    if point < 0:
+    """Say whether bets on n values like `z` put the mean above a point.
+
+    Both `z` and the point have been rescaled, so that the bounds of the values are 0 and 1.
+    """
+    if point < 0:  # every possible mean is above it
         return True
     if point == 0:  # a single positive value proves that the mean is positive
         return bool(z.any())
-    if point >= 1:
+    if point >= 1:  # no possible mean is above it
         return False
     if _cannot_be_rich_enough(z, point, alpha, n):  # a shortcut, which ends most looks
         return False
@@ -284,12 +302,15 @@ def _cannot_be_rich_enough(z: Values, point: float, alpha: float, n: int) -> boo
     """Say whether a cheap upper bound already shows that no gambler's gain reaches 1 / alpha."""
     excesses = z - point
     lead = float(excesses.sum())
-    if lead <= 0:
+    if lead <= 0:  # on the whole, the bets have lost
         return True
     sum_of_squares = float(np.einsum("i,i", excesses, excesses))
-    # A bet's return y is at most 1 / point - 1, and up to there log(1 + y) <= y - point * y² / 2.
-    # So no log gain on `z` exceeds lead² / (2 * point * sum_of_squares). That bound is compared
-    # with its divisor moved to the other side.
+    # With a stake s, a value multiplies the wealth by 1 + y, where y = s * excess / point.
+    # Since y <= 1 / point - 1, we have log(1 + y) <= y - point * y² / 2. Summed over `z`:
+    #     log gain <= (s * lead - s² * sum_of_squares / 2) / point.
+    # That is greatest at s = lead / sum_of_squares, which gives:
+    #     log gain <= lead² / (2 * point * sum_of_squares).
+    # The divisor may round to 0, so the comparison multiplies by it instead.
     bound_numerator = lead * lead * n / len(z)  # as if there were n such values
     bound_divisor = 2 * point * sum_of_squares
     log_gain_needed = -math.log(alpha)
@@ -302,10 +323,10 @@ def _log_gains(z: Values, points: Values) -> Values:
     The result has a row for each point that the mean is bet to exceed, and a column for each stake.
     """
     with np.errstate(divide="ignore", over="ignore"):
-        # The axes are point, stake and value. A stake of 1 pays back z / point, which is fair if
-        # the mean is the point. Losing all gives a logarithm of minus infinity, which is right.
-        returns = z / points[:, None, None] - 1
-        factors = 1 + _STAKES[:, None] * returns
+        # Each unit that is staked pays back z / point, which is fair if the mean is the point.
+        profit_per_unit = z / points[:, None, None] - 1
+        factors = 1 + _STAKES[:, None] * profit_per_unit  # indexed by [point, stake, value]
+        # Losing all gives a logarithm of minus infinity, which is right.
         return np.asarray(np.log(factors).sum(axis=-1))
 
 

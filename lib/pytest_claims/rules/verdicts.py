@@ -85,15 +85,18 @@ class FixedSeedsRule:
 
 @dataclass(frozen=True)
 class SequentialRule:
-    """Tests whether the mean is inside the region, and may be asked after every seed."""
+    """Tests whether the mean is inside the region, and may be asked after every seed.
+
+    The `sequence` gives the intervals, each end of which is wrong with a chance of `alpha`.
+    """
 
     sequence: _ConfidenceSequence
     region: Interval
     alpha: float
-    # Whether identical values give no verdict. They are what an ignored seed looks like, so only a
-    # yes or no is decided on them.
+    # Whether a verdict needs values that differ. Identical ones are what an ignored seed looks
+    # like, so this is false only for a yes or no.
     needs_spread: bool = True
-    least: int = 0  # the seeds before support
+    least: int = 0  # the least number of seeds for support. A refutation may come sooner.
 
     def fewest_seeds(self) -> int | None:
         return self.sequence.fewest_seeds(self.region, self.alpha)
@@ -109,16 +112,20 @@ class SequentialRule:
         has_bounds = isinstance(self.sequence, BettingSequence)
         # Bounded values may still bring rare events, so they get the whole budget. But values that
         # are all 0 are more likely the differences of two sides that are the same.
-        if has_bounds and abs(x[0]) > rounding:
+        are_nonzero = abs(x[0]) > rounding  # the first value stands for all
+        if has_bounds and are_nonzero:
             return False
         return len(x) >= MAX_IDENTICAL
 
     def conclude(self, x: Values, rounding: float) -> Conclusion:
-        """Give the verdict with its interval, and a forecast if there is no verdict yet."""
+        """Give the verdict with its interval, and a forecast if there is no verdict yet.
+
+        Values that are stuck are inconclusive, with neither an interval nor a forecast.
+        """
         if self.is_stuck(x, rounding):
             return Conclusion("inconclusive", identical=True)
         verdict = self.verdict(x, rounding)
-        sequence, alpha = self.terms(verdict)
+        sequence, alpha = self._sequence_and_alpha_for(verdict)
         seeds_needed = self.seeds_to_decide(x) if verdict is None else None
         return Conclusion(
             verdict=verdict or "inconclusive",
@@ -143,25 +150,30 @@ class SequentialRule:
             return None
         size = n or len(x)
 
-        def is_above(point: float, verdict: str) -> bool:
-            """Say whether the mean is above a finite point, by the evidence that `verdict` asks."""
-            sequence, alpha = self.terms(verdict)
-            return math.isfinite(point) and sequence.above(x, point, alpha, size)
+        def is_above(point: float, at_stake: str) -> bool:
+            """Say whether the mean is shown to be above a point, for the verdict `at_stake`."""
+            if not math.isfinite(point):  # the region has no boundary on this side
+                return False
+            sequence, alpha = self._sequence_and_alpha_for(at_stake)
+            return sequence.above(x, point, alpha, size)
 
-        def is_below(point: float, verdict: str) -> bool:
-            sequence, alpha = self.terms(verdict)
-            return math.isfinite(point) and sequence.below(x, point, alpha, size)
+        def is_below(point: float, at_stake: str) -> bool:
+            """Say whether the mean is shown to be below a point, for the verdict `at_stake`."""
+            if not math.isfinite(point):
+                return False
+            sequence, alpha = self._sequence_and_alpha_for(at_stake)
+            return sequence.below(x, point, alpha, size)
 
-        supported, refuted = self._judge(is_above, is_below, size, rounding)
+        supported, refuted = self._is_supported_and_is_refuted(is_above, is_below, size, rounding)
         if supported:
             return "supported"
         return "refuted" if refuted else None
 
-    def terms(self, verdict: str | None) -> tuple[_ConfidenceSequence, float]:
+    def _sequence_and_alpha_for(self, verdict: str | None) -> tuple[_ConfidenceSequence, float]:
         """Return the sequence and the alpha by which this verdict is tested.
 
-        They are the rule's own, except that a refutation never allows for skew, and gets half of
-        alpha if the region is two-sided.
+        For support, and for no verdict, they are the rule's own. A refutation never allows for
+        skew, and gets half of alpha if the region is two-sided.
         """
         if verdict != "refuted":
             return self.sequence, self.alpha
@@ -202,26 +214,30 @@ class SequentialRule:
 
     def _judge_after_each_value(self, samples: Values) -> tuple[Any, Any]:
         """Return two masks in the shape of `samples`: where there is support, and refutation."""
-        lows_by_verdict = {}
-        highs_by_verdict = {}
-        for verdict in ("supported", "refuted"):
-            sequence, alpha = self.terms(verdict)
+        # Support and refutation are tested by different intervals, so both kinds are computed.
+        lows: dict[str, Values] = {}
+        highs: dict[str, Values] = {}
+        for at_stake in ("supported", "refuted"):
+            sequence, alpha = self._sequence_and_alpha_for(at_stake)
             assert isinstance(sequence, TSequence)
-            lows_by_verdict[verdict], highs_by_verdict[verdict] = sequence.intervals(samples, alpha)
-        return self._judge(
-            is_above=lambda point, verdict: lows_by_verdict[verdict] > point,
-            is_below=lambda point, verdict: highs_by_verdict[verdict] < point,
+            lows[at_stake], highs[at_stake] = sequence.intervals(samples, alpha)
+        return self._is_supported_and_is_refuted(
+            is_above=lambda point, at_stake: lows[at_stake] > point,
+            is_below=lambda point, at_stake: highs[at_stake] < point,
             n=np.arange(1, samples.shape[1] + 1),
         )
 
-    def _judge(
+    def _is_supported_and_is_refuted(
         self, is_above: _IsBeyond, is_below: _IsBeyond, n: Any, rounding: float = 0
     ) -> tuple[Any, Any]:
         """Return whether the claim is supported, and whether it is refuted, after n seeds.
 
-        `is_above(point, verdict)` says whether the mean is shown to be above the point, by the
-        interval that is used for that verdict. `is_below` is its mirror image. Their answers and
-        `n` may be arrays, for many samples at once, which is why this uses & and |.
+        It is supported if the mean is shown to be inside both ends of the region, and n is enough.
+        It is refuted if the mean is shown to be beyond either end.
+
+        `is_above(0.5, "refuted")` says whether the interval that is used for refutations lies above
+        0.5. `is_below` is its mirror image. For one sample they give bools. For many they give
+        arrays, and `n` is an array too, which is why this uses & and |.
         """
         low, high = self.region
         clears_low = math.isinf(low) or is_above(low + rounding, "supported")
@@ -233,8 +249,9 @@ class SequentialRule:
 
 @cache
 def seeds_for_most(alpha: float) -> float:
-    """Return how many seeds without a miss show that a condition holds on over half of all seeds.
+    """Return the seeds that it takes to show that a condition holds on most seeds.
 
-    The answer is infinite if no allowed number of seeds is enough at this alpha.
+    "Most" is over half, and the condition is taken to hold on every seed that is read. The answer
+    is a whole number, or infinity if no allowed number of seeds is enough at this alpha.
     """
     return BettingSequence().fewest_seeds((0.5, math.inf), alpha) or math.inf

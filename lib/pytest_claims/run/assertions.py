@@ -44,15 +44,19 @@ def _line_uses_a_check(frame: FrameType, line: int, checks: Sequence[Check]) -> 
     if not from_checks:
         return False
     for statement in _statements_up_to(frame, line):
-        uses_a_check = bool(_variables_in(statement) & from_checks)
         # Every statement here starts at or before `line`, so one that ends at or after it holds it.
         is_failing_statement = line <= (statement.end_lineno or 0)
         if is_failing_statement:
-            return uses_a_check
-        if uses_a_check and isinstance(statement, ast.Assign):
-            for target in statement.targets:
-                from_checks |= _variables_in(target)
+            return bool(_variables_in(statement) & from_checks)
+        from_checks |= _variables_assigned_from(from_checks, statement)
     return False
+
+
+def _variables_assigned_from(sources: set[str], statement: ast.stmt) -> set[str]:
+    """Return the variables that a statement assigns to, if it mentions any of the `sources`."""
+    if not isinstance(statement, ast.Assign) or not _variables_in(statement) & sources:
+        return set()
+    return {name for target in statement.targets for name in _variables_in(target)}
 
 
 def _variables_that_hold_a_check(frame: FrameType, checks: Sequence[Check]) -> set[str]:

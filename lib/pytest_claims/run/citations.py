@@ -10,7 +10,8 @@ from pytest_claims.texts.source import SourceText
 def look_up_citations(phrases: Iterable[object], source: SourceText | None) -> list[Citation]:
     """Return a citation for each distinct phrase, with a digest of the paragraph that holds it.
 
-    Raise a ClaimError that names every phrase that the text does not have exactly once.
+    A phrase that is blank or no string raises a ClaimError at once. Phrases that the text does not
+    have exactly once are gathered, so that one ClaimError can name them all.
     """
     citations: dict[str, Citation] = {}
     problems = []

@@ -51,7 +51,11 @@ class ClaimFigures:
                 self._draw_one(figure, may_run_trials)
 
     def _draw_one(self, figure: FigureValues, may_run_trials: bool) -> None:
-        """Add one figure to `drawn`, running its trials again if their results lack a property."""
+        """Draw one figure, and add it to `drawn`.
+
+        If the results of its trials lack a property that it reads, the trials run again. Without
+        `may_run_trials`, such a figure is left out instead.
+        """
         try:
             values = figure.at_the_end()
             picture = figure.request.render(values)

@@ -81,16 +81,17 @@ class ClaimRun:
         self._before_verb = before_verb
         self._trial_checks = TrialChecks(engine, announce)  # decides the checks that need trials
         self._figures = ClaimFigures(self._trial_checks, self._settings.root)
-        # While this is the running section of the user's code, a check refuses an experiment
-        # whose variables the claim has changed since it called `trial`.
+        # This section stands for the claim's own code. It lets a check notice that the claim has
+        # changed an experiment's variables after calling `trial`.
         self._code_section = ClaimSection(engine.keys.is_project)
         self._checks: list[Check] = []  # as the record will hold them
-        self._returned_checks: list[Check] = []  # the objects that the claim's code was given
+        # The copies that the claim's code was given. `judge` looks for failed assertions on them.
+        self._returned_checks: list[Check] = []
         self._tables: list[TableEntry] = []
         self._record_keys: set[str] = set()  # of the checks and tables so far
         self._replay_lines: list[str] = []
         self._noted_error: str | None = None  # see `note_error`
-        self._latest_check_error: BaseException | None = None  # set by `_keep_and_raise`
+        self._latest_check_error: BaseException | None = None  # what last ended a check in an error
         self.claim = Claim(self, self._settings)
 
     # The methods for pytest and a Session
@@ -119,7 +120,8 @@ class ClaimRun:
         `raised` is the exception that ended the code, and `was_skipped` whether that is a skip.
         Without `may_run_trials`, the figures that would need further trials are left out.
         """
-        running_section.set(None)  # undoes `begin`
+        running_section.set(None)  # the claim's own code is no longer running
+        # If a check has raised this very skip, then its experiment has skipped, which is no error.
         was_skipped_within_check = was_skipped and raised is self._latest_check_error
         if was_skipped_within_check:
             self._clear_error_of_last_check()
@@ -146,8 +148,8 @@ class ClaimRun:
 
         A claim that has failed anyway keeps its verdict, and the figure's failure is a warning.
         """
-        # A figure may run trials. As for a check, an experiment is then refused if the claim has
-        # changed its variables since calling `trial`.
+        # A figure may run trials, which must notice the claim's changes just as its checks do. So
+        # the claim's section is the running one again while the figures are drawn.
         running_section.set(self._code_section)
         try:
             self._figures.draw(may_run_trials)
@@ -194,19 +196,19 @@ class ClaimRun:
         failed_checks = [check for check in checks if self._fails_the_claim(check)]
         if failed_checks and self._raises_on_failure:
             raise failure_of(failed_checks)
-        self._returned_checks += checks
+        self._returned_checks += checks  # only now is it certain that the claim's code gets them
         return checks
 
     def run_table(self, label: object, build: Callable[[Question], TableRequest]) -> ShownTable:
         """Measure each cell of a table, keep the table for the record, and return it for the user.
 
         `build` gets a blank question, as in `run_checks`. It returns the names of the rows and the
-        columns, and a question for each cell.
+        columns, and a question for each cell. In a replay the table has no cells, and is not kept.
         """
         self._begin_verb()
         request = self._build_questions("measure", label, build)
-        table_label = _label_of_table(request)
-        table_name = table_label or f"table {len(self._tables) + 1}"
+        table_label = _label_of_table(request)  # None if the author gave none
+        table_name = table_label or f"table {len(self._tables) + 1}"  # for the cells' labels
         table_key = self._new_record_key(table_name)
 
         cells: dict[CellPosition, DecidedCheck] = {}
@@ -227,10 +229,10 @@ class ClaimRun:
         self._figures.add(request)
 
     def _begin_verb(self) -> None:
-        """Start a new call of a verb, unless `before_verb` refuses it by raising."""
+        """Tell the trials that a new call of a verb starts, unless `before_verb` refuses it."""
         if self._before_verb is not None:
             self._before_verb()
-        # The call gets a new producer, which is random. This name identifies it in later runs too.
+        # This names the call by its place in the claim, so that it is the same in the next run.
         call_name = f"{self._entry.id}#{len(self._checks)}"
         self._trial_checks.begin_verb(call_name)
 
@@ -259,18 +261,22 @@ class ClaimRun:
         except BaseException as error:
             # `Aborted` pairs an error with its check, which it gives the verdict "error".
             aborted = Aborted(unanswered_check(self._with_record_key(blank)), error)
-        # This stands outside the handler, as in `_decide_and_keep`.
+        # The error is raised outside the handler, so that nothing is chained to it.
         self._keep_and_raise(aborted)
 
     def _decide_all(self, questions: list[Question]) -> list[Check]:
-        """Decide every question even if some raise, and then raise the first of those errors."""
+        """Return a check for each question, in the form that the claim's code is given.
+
+        If a question raises, the rest are still decided, and the first error is raised at the end.
+        Only a skip or an interruption ends the verb at once.
+        """
         checks = []
         errors = []
         for question in questions:
             try:
                 checks.append(_as_returned_check(self._decide_and_keep(question)))
             except SkipTest:
-                # A skip ends the verb at once. pytest's does so anyway, since it is no Exception.
+                # This is unittest's skip. pytest's is no Exception, so it is not caught below.
                 raise
             except Exception as error:
                 errors.append(error)
@@ -279,7 +285,10 @@ class ClaimRun:
         return checks
 
     def _decide_and_keep(self, question: Question) -> DecidedCheck:
-        """Decide one question, and keep its check for the record even if that raises."""
+        """Decide one question, keep its check for the record, and return it.
+
+        If deciding raises, a check with the verdict "error" is kept, and the error is raised again.
+        """
         question = self._with_record_key(question)
         try:
             decided = self._decide(question)
@@ -287,12 +296,12 @@ class ClaimRun:
             decided = decided._replace(check=with_unit_checked(question, decided.check))
         except Aborted as error:  # it holds the original error, and what was known of the check
             aborted = error
-        except BaseException as error:
+        except BaseException as error:  # nothing is known of the check but its question
             aborted = Aborted(unanswered_check(question), error)
         else:
             self._checks.append(decided.check)
             return decided
-        # Within a handler, Python would chain `Aborted` to the error in the user's traceback.
+        # Both handlers lead here. Raising within one would chain `Aborted` to the user's error.
         self._keep_and_raise(aborted)
 
     def _decide(self, question: Question) -> DecidedCheck:
@@ -309,7 +318,7 @@ class ClaimRun:
 
     def _replay(self, question: Question, seed: int) -> None:
         """For `--claims-replay`, run a question on one seed and keep the lines with its values."""
-        if not question.experiments:
+        if not question.experiments:  # it reads only recorded runs, so there is nothing to run
             return
         for sides in _sides_of_each_replay(question):
             # A side that reads recorded columns has no seed to replay.
@@ -403,7 +412,8 @@ def _as_returned_check(decided: DecidedCheck) -> Check:
     """
     check, sample = decided
     if check.is_measurement and sample and len(sample.values) > len(check.values):
-        # `seeds` needs an item for each value, and was cut short with them. Positions stand in.
+        # `seeds` must be as long as `values`. The check no longer has all the true seeds, so the
+        # numbers 0, 1, 2, ... take their place.
         positions = list(range(len(sample.values)))
         check = structs.replace(check, values=sample.values.tolist(), seeds=positions)
     return ShownCheck(**structs.asdict(check))

@@ -50,23 +50,31 @@ def judge(ending: ClaimEnding, allow_inconclusive: bool) -> Judgement:
 
     With `allow_inconclusive`, an inconclusive claim xfails and does not fail.
     """
-    if ending.expect_refuted == "":
+    # Step 1: errors. `_judge_checks` adds those of single checks.
+    has_mark_without_reason = ending.expect_refuted == ""  # without the mark it is None
+    if has_mark_without_reason:
         return _misuse(
             'The mark expect_refuted needs a reason, as in @pytest.mark.expect_refuted("why").'
         )
-    raised = None if _follows_from_a_finding(ending) else ending.raised
-    # Neither a skip nor a verb's CheckFailed is an error in itself.
-    do_checks_decide = ending.was_skipped or isinstance(raised, CheckFailed)
-    if raised and not do_checks_decide:
-        return Judgement.of_error(raised)
+    unforgiven_exception = None if _follows_from_a_finding(ending) else ending.raised
+    # Neither a skip nor a verb's CheckFailed is an error in itself. The checks decide those cases.
+    is_skip_or_failed_check = ending.was_skipped or isinstance(unforgiven_exception, CheckFailed)
+    if unforgiven_exception and not is_skip_or_failed_check:
+        return Judgement.of_error(unforgiven_exception)
     if ending.noted_error:
         return _misuse(ending.noted_error)
+
+    # Steps 2 and 3: a skip, or else the worst check.
     judgement = _judge_checks(ending, allow_inconclusive)
-    return _account_for_exception(judgement, raised)
+    return _with_skip_or_stray_failure(judgement, unforgiven_exception)
 
 
-def _account_for_exception(judgement: Judgement, raised: BaseException | None) -> Judgement:
-    """Amend the checks' judgement for the skip or the CheckFailed that ended the code, if any."""
+def _with_skip_or_stray_failure(judgement: Judgement, raised: BaseException | None) -> Judgement:
+    """Amend the checks' judgement for `raised`, the skip or CheckFailed that ended the code.
+
+    A skip becomes the reason of a skipped claim. A CheckFailed makes an error of a claim whose
+    checks all passed. Any other judgement stays as it is.
+    """
     if judgement.outcome == "skipped":
         # A replay brings its own reason. Otherwise the reason is the skip that the code raised.
         return judgement._replace(reason=judgement.reason or raised)
@@ -94,9 +102,13 @@ def _follows_from_a_finding(ending: ClaimEnding) -> bool:
     support for granted, as in `assert check.estimate > 0`. So a failed assertion on the check is
     forgiven, and so is a skip.
     """
-    verdicts = {check.verdict for check in ending.checks} - {"measured"}
-    is_refuted_as_expected = bool(ending.expect_refuted) and verdicts == {"refuted"}
-    if not is_refuted_as_expected or ending.noted_error:
+    if ending.raised is None and not ending.was_skipped:  # there is nothing to forgive
+        return False
+    verdicts = {check.verdict for check in ending.checks if check.verdict != "measured"}
+    are_all_refuted = verdicts == {"refuted"}  # false if there is none
+    if not (ending.expect_refuted and are_all_refuted):
+        return False
+    if ending.noted_error:  # something else has gone wrong too, so nothing is forgiven
         return False
     return ending.was_skipped or is_assertion_on(ending.returned_checks, ending.raised)
 
@@ -108,6 +120,7 @@ def _judge_checks(ending: ClaimEnding, allow_inconclusive: bool) -> Judgement:
     a replay, or after a skip that hides no refuted or inconclusive check.
     """
     checks = ending.checks
+    # The exception of such a check has not ended the code, so the test must have caught it.
     errors = [check.error for check in checks if check.verdict == "error"]
     if errors:
         return _misuse(f"A check ended in an error that the test caught:\n{errors[0]}")
@@ -118,7 +131,9 @@ def _judge_checks(ending: ClaimEnding, allow_inconclusive: bool) -> Judgement:
             "This claim makes no check. Call claim.greater, claim.less, claim.equal, "
             "claim.usually or claim.reproduces, or else claim.measure or claim.table."
         )
-    if any(check.verdict is None for check in checks):  # as `--claims-replay` leaves them
+    # Skips have been dealt with, so only `--claims-replay` can have left a check without a verdict.
+    is_replay = any(check.verdict is None for check in checks)
+    if is_replay:
         return Judgement(None, "skipped", ClaimError("A replay of one seed gives no verdict."))
 
     comparisons = [check for check in checks if not check.is_measurement]

@@ -64,12 +64,16 @@ class RunRecorder:
     """
 
     def __init__(self, settings: Settings, planned_claims: Iterable[ClaimEntry] = ()) -> None:
-        """`planned_claims` stand in the record as "not run" until `add` replaces them."""
+        """Start the record of a run. This writes nothing.
+
+        `planned_claims` are those that the run is going to make, if they are known beforehand. They
+        stand in the record as "not run" until `add` replaces them.
+        """
         self._settings = settings
         self.run = _new_run_entry(settings)
         self.source: SourceText | None = None
 
-        # Two claims may have one record key. `_with_unique_key` then keys each by its id instead.
+        # Claims that share a record key get their ids, which are unique, as record keys instead.
         planned_by_id = {claim.id: claim for claim in planned_claims}
         self._ambiguous_keys = _repeated_record_keys(planned_by_id.values())
         self.claims = {claim.id: self._with_unique_key(claim) for claim in planned_by_id.values()}
@@ -143,8 +147,12 @@ class RunRecorder:
         earlier_problems = [problem for problem in run.problems if problem != _UNFINISHED]
         run.problems = earlier_problems + _without_duplicates(problems)
         run.complete = not run.problems
-        run.partial = not run.complete  # an incomplete run may lack claims
-        run.exit_code = 1 if exit_code == 0 and self._has_failed() else exit_code
+        # `partial` says that claims may be missing. The caller also sets it for a complete run of
+        # only some of the claims.
+        run.partial = not run.complete
+        if exit_code == 0 and self._has_failed():
+            exit_code = 1
+        run.exit_code = exit_code
 
     def _has_failed(self) -> bool:
         """Say whether a claim has failed, or the run is incomplete."""
@@ -155,6 +163,7 @@ class RunRecorder:
         """Return the record as it stands, with its totals brought up to date."""
         claims = list(self.claims.values())
         all_checks = chain.from_iterable(claim.checks for claim in claims)
+        # The chance that any verdict is wrong is at most the sum of the chances for each.
         self.run.error_bound = math.fsum(check.alpha for check in all_checks)
         self.run.trials = self._count_trials()
         return Record(run=self.run, claims=claims)
@@ -162,13 +171,15 @@ class RunRecorder:
     def write(self) -> None:
         """Write the record to the history and the reports, as far as the settings ask for them.
 
-        Raise ClaimError if they can't be written, or if a report would replace a file of the
-        user's. In the second case, the reports that an earlier run left are made to say so.
+        Raise ClaimError if a file can't be written.
+
+        Also raise it if a report would replace a file of the user's. The other reports are then
+        rewritten to state that problem, so that they don't show an earlier run's verdicts.
         """
         self.run.seconds = time.time() - self._settings.started
         record = self.record()
         try:
-            if self._is_first_write:
+            if self._is_first_write:  # a run that is refused must add no night to the history
                 self._refuse_users_files()
                 self._is_first_write = False
             self._write_history_and_reports(record)
@@ -202,22 +213,24 @@ class RunRecorder:
         If saving raises an OSError, the reports show a failed run, and the error is raised again.
         """
         history = Path(self._settings.history) if self._settings.history else None
+        readable_history = history
         try:
             if history:
                 save_night(record, history)
         except OSError:
-            history = None  # so that the reports don't try to read it
-            self.run.exit_code = self.run.exit_code or 1
+            readable_history = None
+            self.run.exit_code = self.run.exit_code or 1  # an earlier failure keeps its own code
             raise
-        finally:  # whatever became of the history, no earlier report may be left standing
-            self._write_reports(record, history)
+        finally:
+            # This runs before any error leaves, since no earlier report may be left standing.
+            self._write_reports(record, readable_history)
 
     def _write_reports(self, record: Record, history: Path | None) -> None:
         """Write the reports. Only the final ones show the history, which takes time to read."""
         if not self._settings.report:
             return
-        is_closed = self.run.exit_code is not None
-        shown_history = history if is_closed else None
+        has_ended = self.run.exit_code is not None  # a run has no exit code while it is going
+        shown_history = history if has_ended else None
         report_files.write_reports(record, Path(self._settings.report), shown_history, self.source)
 
     def _write_failure_into_own_reports(self, problem: str) -> None:
@@ -228,11 +241,12 @@ class RunRecorder:
         them is ignored, since the caller is about to raise `problem`.
         """
         failed_run = replace(self.run, problems=[*self.run.problems, problem])
-        if failed_run.exit_code == 0:
+        if failed_run.exit_code == 0:  # a run that is still going keeps its None
             failed_run.exit_code = 1
         record = Record(run=failed_run, claims=list(self.claims.values()))
+        folder = Path(self._settings.report or "")  # always set, since a report is in the way
         with suppress(OSError, ClaimError):
-            report_files.renew_own_reports(record, Path(self._settings.report or ""), self.source)
+            report_files.renew_own_reports(record, folder, self.source)
 
     def _count_trials(self) -> TrialCounts:
         """Count the trials that checks have read, by whether they were computed, reused or shared.
