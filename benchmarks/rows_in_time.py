@@ -59,7 +59,7 @@ def draw(case: Case, rng: np.random.Generator) -> np.ndarray:
 
 def judge_mean(values: np.ndarray, periods: np.ndarray | None, truth: float) -> Outcome:
     estimate = Estimate.of_mean("rows", values, periods)
-    found = TTest((truth, math.inf), ALPHA).judge(estimate, 0.0)
+    found = TTest((truth, math.inf), ALPHA).conclude_estimate(estimate, 0.0)
     return Outcome(found.verdict == "supported", estimate.range(LEVEL))
 
 

@@ -221,8 +221,8 @@ def row_of(draw: Callable[[], DataSet]) -> str:
         below, above = estimate.reach(ALPHA)
         needs_comparing = judged <= COMPARED_WITH_A_CHECK
         if needs_comparing or not estimate.value - below < truth < estimate.value + above:
-            greater = TTest((truth, math.inf), ALPHA).judge(estimate, ROUNDING)
-            less = TTest((-math.inf, truth), ALPHA).judge(estimate, ROUNDING)
+            greater = TTest((truth, math.inf), ALPHA).conclude_estimate(estimate, ROUNDING)
+            less = TTest((-math.inf, truth), ALPHA).conclude_estimate(estimate, ROUNDING)
             too_high += greater.verdict == "supported"
             too_low += less.verdict == "supported"
             if needs_comparing:

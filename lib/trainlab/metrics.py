@@ -125,7 +125,7 @@ def detect_faults(
 
 
 def price_misses(
-    *, seed: int, cheap: float = 10, dear: float = 100, fault_rate: float = 0.01
+    *, seed: int, old_price: float = 10, new_price: float = 100, fault_rate: float = 0.01
 ) -> dict[str, float]:
     """Measure what it saves to move a detector's threshold when the price of a miss changes.
 
@@ -136,7 +136,7 @@ def price_misses(
     ----------
     seed : int
         Draws the readings.
-    cheap, dear : float
+    old_price, new_price : float
         The price of a miss at first and after a change, where a false alarm costs 1.
     fault_rate : float
         The share of the parts that are faulty.
@@ -144,9 +144,9 @@ def price_misses(
     Returns
     -------
     dict
-        "threshold_cheap", "threshold_dear": the best threshold for each price.
-        "cost_moved": the cost at the price `dear`, if the threshold is moved to suit it.
-        "cost_unmoved": the cost at that price, if the threshold for `cheap` is kept.
+        "threshold_cheap", "threshold_dear": the best threshold for the old and the new price.
+        "cost_moved": the cost at the new price, if the threshold is moved to suit it.
+        "cost_unmoved": the cost at that price, if the threshold for the old price is kept.
 
     Examples
     --------
@@ -154,7 +154,9 @@ def price_misses(
     >>> print(result["threshold_dear"] < result["threshold_cheap"])
     True
     """
-    return _change_price_of_miss(seed, old_price=cheap, new_price=dear, fault_rate=fault_rate)
+    return _change_price_of_miss(
+        seed, old_price=old_price, new_price=new_price, fault_rate=fault_rate
+    )
 
 
 def _change_price_of_miss(
@@ -163,33 +165,36 @@ def _change_price_of_miss(
     """Choose a threshold for each of two prices of a miss, and cost both at the new price.
 
     "threshold_cheap" is the threshold for the old price, and "threshold_dear" that for the new one.
+    The keys speak of the error that the caller makes dearer, which is a miss or a false alarm. A
+    dearer false alarm means a lower price of a miss.
     """
     rng = np.random.default_rng(seed)
     training = inspect_parts(rng, fault_rate)
     validation = inspect_parts(rng, fault_rate)
     test = inspect_parts(rng, fault_rate)
     detector = _train_detector(training, weighted=True)
-    best_before = _cost_at_each_threshold(detector, validation, old_price).argmin()
-    best_after = _cost_at_each_threshold(detector, validation, new_price).argmin()
+    best_for_old = _cost_at_each_threshold(detector, validation, old_price).argmin()
+    best_for_new = _cost_at_each_threshold(detector, validation, new_price).argmin()
     test_costs = _cost_at_each_threshold(detector, test, new_price)
     return {
-        "threshold_cheap": THRESHOLDS[best_before],
-        "threshold_dear": THRESHOLDS[best_after],
-        "cost_moved": test_costs[best_after],
-        "cost_unmoved": test_costs[best_before],
+        "threshold_cheap": THRESHOLDS[best_for_old],
+        "threshold_dear": THRESHOLDS[best_for_new],
+        "cost_moved": test_costs[best_for_new],
+        "cost_unmoved": test_costs[best_for_old],
     }
 
 
-def price_false_alarms(*, seed: int, dear: float = 10) -> dict[str, float]:
+def price_false_alarms(*, seed: int, new_price: float = 10) -> dict[str, float]:
     """Choose a spam filter's best threshold for each of two prices of a false alarm.
 
-    Half of all mail is spam, and at first a false alarm costs as much as a miss.
+    Half of all mail is spam, and at first a false alarm costs as much as a miss. The data are those
+    of the factory: spam plays the faulty parts, and what the filter sees of a mail the readings.
 
     Parameters
     ----------
     seed : int
         Draws the readings.
-    dear : float
+    new_price : float
         How many misses a false alarm is worth after the change.
 
     Returns
@@ -199,8 +204,8 @@ def price_false_alarms(*, seed: int, dear: float = 10) -> dict[str, float]:
         "cost_moved", "cost_unmoved": the cost after the change, counted in false alarms, with the
         new threshold and with the old one.
     """
-    # If a false alarm is worth `dear` misses, then a miss is worth 1 / dear false alarms.
-    return _change_price_of_miss(seed, old_price=1, new_price=1 / dear, fault_rate=0.5)
+    # If a false alarm is worth n misses, then a miss is worth 1 / n false alarms.
+    return _change_price_of_miss(seed, old_price=1, new_price=1 / new_price, fault_rate=0.5)
 
 
 def _train_detector(training: InspectedParts, *, weighted: bool) -> LogisticRegression:

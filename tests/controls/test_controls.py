@@ -230,10 +230,10 @@ CONTROLS = {
         (metrics, "LogisticRegression", BackwardDetector)
     ],
     "the_price_of_a_miss_sets_the_threshold": [
-        (metrics, "price_misses", partial(metrics.price_misses, cheap=100, dear=10))
+        (metrics, "price_misses", partial(metrics.price_misses, old_price=100, new_price=10))
     ],
     "the_price_of_a_false_alarm_sets_the_threshold": [
-        (metrics, "price_false_alarms", partial(metrics.price_false_alarms, dear=0.1))
+        (metrics, "price_false_alarms", partial(metrics.price_false_alarms, new_price=0.1))
     ],
     "random_search_beats_grid_search": [(search, "unit_points", always_the_grid)],
     "the_step_size_matters_most": [(search, "tune", partial(search.tune, step_decades=0.001))],

@@ -106,4 +106,4 @@ def test_the_worst_digit_is_the_one_most_often_missed_and_not_the_rarest(spy):
 
 def test_the_dear_miss_costs_ten_times_the_cheap_one():
     prices = inspect.signature(metrics.price_misses).parameters
-    assert prices["dear"].default == 10 * prices["cheap"].default
+    assert prices["new_price"].default == 10 * prices["old_price"].default

@@ -41,8 +41,8 @@ class RunPlan(Struct, tag=True):
         return dict(Counter(reasons))
 
 
-class RunningSeed(NamedTuple):
-    """The seed that a process is about to run, for the message in case it kills that process."""
+class ReplayHint(NamedTuple):
+    """How to replay the seed that a process is about to run, in case it kills that process."""
 
     claim_id: str
     replay_command: str
@@ -55,7 +55,7 @@ class Activity(Struct, tag=True):
     trials_computed: int  # by this process, since the run began
     # These two are None between claims.
     description: str | None = None  # for the progress lines, as in "test_it, seed #10"
-    running_seed: RunningSeed | None = None
+    replay_hint: ReplayHint | None = None
 
 
 def encode(message: RunPlan | Activity | FinishedClaim) -> str:

@@ -22,7 +22,7 @@ from pytest_claims.plugin import compat
 from pytest_claims.plugin.commands import ClaimCommands
 from pytest_claims.plugin.entries import new_entry
 from pytest_claims.plugin.items import cited_phrases, is_claim
-from pytest_claims.plugin.messages import Activity, RunningSeed, crash_flag_file, encode
+from pytest_claims.plugin.messages import Activity, ReplayHint, crash_flag_file, encode
 from pytest_claims.record import ClaimEntry, Verdict
 from pytest_claims.run.citations import look_up_citations
 from pytest_claims.run.claim_run import ClaimRun, FinishedClaim
@@ -73,8 +73,8 @@ class RunningHooks:
             `description` is for the progress line, and is a phrase such as "repeating".
             """
             replay_command = commands.replay(seed)
-            running_seed = RunningSeed(item.nodeid, replay_command)
-            self._send_activity(f"{item.name}, {description}", running_seed)
+            replay_hint = ReplayHint(item.nodeid, replay_command)
+            self._send_activity(f"{item.name}, {description}", replay_hint)
             return replay_command
 
         entry = self._new_entry_with_citations(item)
@@ -217,16 +217,16 @@ class RunningHooks:
     @pytest.hookimpl(trylast=True)
     def pytest_runtest_logfinish(self) -> None:
         """Report that this process is between tests."""
-        self._send_activity(description=None, running_seed=None)
+        self._send_activity(description=None, replay_hint=None)
 
     def pytest_sessionfinish(self) -> None:
         """Release what the trials have used, such as a connection to a cluster."""
         self._engine.close()
 
-    def _send_activity(self, description: str | None, running_seed: RunningSeed | None) -> None:
+    def _send_activity(self, description: str | None, replay_hint: ReplayHint | None) -> None:
         """Tell the process that reports what this one is doing, if that has changed."""
         activity = Activity(
-            self._process_name, self._engine.trials_computed, description, running_seed
+            self._process_name, self._engine.trials_computed, description, replay_hint
         )
         if activity != self._last_activity:
             self._last_activity = activity

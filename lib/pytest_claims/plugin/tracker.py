@@ -61,8 +61,8 @@ class RunTracker:
         If that seed crashes the process, `_add_crash` prints the command.
         """
         self.progress.update(activity.worker, activity.description, activity.trials_computed)
-        if activity.running_seed:
-            claim_id, replay_command = activity.running_seed
+        if activity.replay_hint:
+            claim_id, replay_command = activity.replay_hint
             self._latest_replay_commands[claim_id] = replay_command
 
     def note_worker_end(self, worker: str, has_crashed: bool) -> None:

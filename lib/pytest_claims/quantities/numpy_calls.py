@@ -135,15 +135,17 @@ class QuantityInNumpy(QuantityOperators, _CheckedAsNumber):  # type: ignore[misc
         `method` is "__call__" for a plain call, and "reduce", say, for `np.add.reduce(q)`.
         """
         if method != "__call__":
+            # No operator does what such a method does, so its arguments are passed on as they are,
+            # like those of any other function of numpy.
             return self._from_numpy_call(getattr(ufunc, method), inputs, keywords)
         operands = [_unwrap_scalar(operand) for operand in inputs]
-        if ufunc not in _METHODS_OF_UFUNCS or keywords:  # no operator of a quantity does the same
-            # Plain operands become quantities too, and so are read and checked like the others.
-            quantities = [self._from_value(operand) for operand in operands]
-            return self._from_numpy_call(ufunc, quantities, keywords)
-        # `np.add(a, b)` is to be the very same as `a + b`, with its text, its name and its unit.
-        result: Self = _call_method_for_ufunc(ufunc, operands)
-        return result
+        if ufunc in _METHODS_OF_UFUNCS and not keywords:
+            # `np.add(a, b)` is to be the very same as `a + b`, with its text, name and unit.
+            result: Self = _call_method_for_ufunc(ufunc, operands)
+            return result
+        # Plain operands become quantities too, and so are read and checked like the others.
+        quantities = [self._from_value(operand) for operand in operands]
+        return self._from_numpy_call(ufunc, quantities, keywords)
 
     def __array_function__(self, func: Any, types: Any, args: Any, kwargs: Any) -> Self:
         """Take over a call of any other function of numpy, as in `np.mean(q)`."""
@@ -157,6 +159,10 @@ class QuantityInNumpy(QuantityOperators, _CheckedAsNumber):  # type: ignore[misc
 
         It gets a name if any argument has one, and the arguments' unit if the function keeps that.
         A function of whole arrays is refused on recorded columns and on metrics.
+
+        `out=` is always refused. The user's functions among the arguments are added to the
+        quantity's `functions`, so that a gate can be refused if one has been edited since its
+        revision.
         """
         if keywords.get("out") is not None:  # numpy passes this for `array += q`
             raise ClaimError(
@@ -228,7 +234,10 @@ def _unwrap_scalar(operand: Any) -> Any:
 
 
 def _name_as_argument(part: BaseQuantity, result_unit: str | None) -> str:
-    """Return what to write for an argument in a name such as "sqrt(loss)": its name or its text."""
+    """Return what to write for an argument in a name such as "sqrt(loss)": its name or its text.
+
+    An argument on a log scale is written as "log(name)" if the result loses that unit.
+    """
     # `loss.log()` has the name "loss", and only its unit says "log". `np.sqrt` drops that unit, so
     # `np.sqrt(loss.log())` must be named "sqrt(log(loss))".
     if part.name and part.unit == units.LOG and result_unit != units.LOG:

@@ -3,6 +3,9 @@
 `history/compare.py` finds the changes. `summary` and `sections` write them out for `pytest-claims
 compare`. The history's page uses the smaller functions, to say what changed before a night.
 
+The earlier side may also be drawn from several nights of a history. A claim that had no verdict on
+the last night is then compared with its result on an older one.
+
 Throughout, `was` comes from the earlier record and `now` from the later one. Most changes are
 written with an arrow, as in "alpha 0.001 -> 0.05". A claim's *status* is the word that views show
 for it: its verdict, or a word such as "finding" or "skipped".
@@ -141,7 +144,7 @@ def _rule_lines(comparison: RecordComparison) -> list[str]:
 
 
 def _older_result_lines(comparison: RecordComparison) -> list[str]:
-    """Return a line for each claim that was compared with a night before the history's last.
+    """Return a line for each claim that was compared with an older night, and not the last.
 
     Such a claim had no verdict on the last night. Its line gives the date of the older night, and
     what has changed in the environment since.
@@ -288,9 +291,10 @@ def describe_shift(was: Check, now: Check) -> str:
 
 
 def describe_drift(check: Check, drift: Drift, last_run: RunEntry) -> str:
-    """Give a check's mean on the first and the last nights of a drift, and what changed between.
+    """Give a check's means over the first n and the last n nights of a drift, and what changed.
 
-    `check` is from `last_run`, which has revealed the drift.
+    n is `drift.nights`. The line has the form "0.91 on 5 nights from DAY -> 0.88 on 5 nights up to
+    DAY, DIRECTION (CAUSES)". `check` is from `last_run`, which has revealed the drift.
     """
     scale = scale_of(check)
     # `apart_from` adds digits until the two means look different.

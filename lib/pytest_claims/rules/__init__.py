@@ -107,8 +107,9 @@ def _rule_for_one_look(
 ) -> Rule:
     """Choose the test for a sample whose size was fixed beforehand. `rule_for` has the parameters.
 
-    A yes or no gets an exact test, other values with known bounds get a test that rests on those
-    bounds, and the rest get the t test.
+    `usually` gets the binomial test. Any other yes or no gets an exact test, and comes with the
+    bounds that `checks/yes_or_no.py` has set. Other values with known bounds get a test that rests
+    on those bounds, and the rest get the t test.
     """
     if verb == "usually":
         return BinomialTest(share=region[0], alpha=alpha)  # the region starts at the share

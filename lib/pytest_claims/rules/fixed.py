@@ -7,6 +7,9 @@ the sequential ones, and become invalid if seeds are added until they pass.
 Each class has the methods of `Rule`. `fewest_seeds` is the smallest sample that could give support,
 and `conclude` gives the verdict. `is_decided` is always false, since a check may not stop early.
 
+`TTest` and `ExactTest` also have `compare`, for two independent samples. `TTest` alone has
+`conclude_estimate`, for an estimate such as a metric's.
+
 A few names recur:
 
 - `rounding` is how far each value may be off. Values that differ by no more count as identical.
@@ -33,8 +36,8 @@ from pytest_claims.rules.samples import (
     SKEW_ALLOWANCE,
     Interval,
     Values,
+    has_tail_towards_boundary,
     is_constant,
-    leans_out_of,
     mean_and_spread,
 )
 from pytest_claims.rules.scores import Score
@@ -46,6 +49,7 @@ _IntervalAt = Callable[[float], Interval]
 
 _SMALLEST_P_VALUE = 1e-100  # at which a search for a p-value stops
 # Such a search runs over the logarithm of alpha, between the widest interval and the narrowest.
+# The smaller the alpha, the wider the interval.
 _LOG_ALPHA_OF_WIDEST = math.log(_SMALLEST_P_VALUE)
 _LOG_ALPHA_OF_NARROWEST = math.log(0.5)
 
@@ -105,30 +109,34 @@ class TTest:
         # interval, in which each sample's error has its own t quantile.
         return [(errors[0], len(a) - 1), (errors[1], len(b) - 1)]
 
-    def judge(self, estimate: Estimate, rounding: float) -> Conclusion:
+    def conclude_estimate(self, estimate: Estimate, rounding: float) -> Conclusion:
         """Test an estimate whose error comes from the jackknife, such as a metric's.
 
-        In place of raw values, each sample of the estimate has "shifts": how the estimate changes
-        when each observation is left out. If no sample varies, the result is inconclusive.
-        Otherwise a `Score` is judged by its own kind of interval, and any other estimate as a mean
-        is.
+        In place of raw values, each sample of the estimate has leave-one-out changes: how the
+        estimate changes when each observation is left out. `Estimate` calls them shifts. If no
+        sample varies, the result is inconclusive. A `Score`, which is the estimate of a metric such
+        as an AUC, is judged by its own kind of interval, and any other estimate as a mean is.
         """
-        shifts_of_samples = [shifts.values for shifts in estimate.samples.values()]
-        if _come_from_identical_values(shifts_of_samples, rounding):
+        changes_by_sample = [sample.values for sample in estimate.samples.values()]
+        if _come_from_identical_values(changes_by_sample, rounding):
             return Conclusion("inconclusive", identical=True)
-        allowance = self._skew_allowance_of_shifts(shifts_of_samples)
-        observation_count = sum(len(shifts) for shifts in shifts_of_samples)
+        allowance = self._skew_allowance_of_changes(changes_by_sample)
+        observation_count = sum(len(changes) for changes in changes_by_sample)
         parts = self._parts_widened_to_resolution(estimate, observation_count)
         if isinstance(estimate, Score):
             return self._test_score(estimate, parts, allowance, rounding)
         return self._test_mean(estimate.value, parts, allowance, rounding)
 
-    def _skew_allowance_of_shifts(self, shifts_of_samples: list[Values]) -> float:
-        """Return the sum of the skew allowances of an estimate's samples, or 0 for over two."""
-        if len(shifts_of_samples) > 2:  # over more samples, the skews average out
+    def _skew_allowance_of_changes(self, changes_by_sample: list[Values]) -> float:
+        """Add up the skew allowances of an estimate's samples.
+
+        The result is 0 if there are more than two samples, since their skews then average out.
+        """
+        if len(changes_by_sample) > 2:
             return 0.0
-        # For a mean of n values, a value's deviation from the mean is its shift times 1 - n.
-        deviations_of_samples = [shifts * (1 - len(shifts)) for shifts in shifts_of_samples]
+        # Leaving x out of a mean of n values changes it by (mean - x) / (n - 1). So the deviation
+        # x - mean is that change times 1 - n.
+        deviations_of_samples = [changes * (1 - len(changes)) for changes in changes_by_sample]
         return sum(self._skew_allowance(deviations) for deviations in deviations_of_samples)
 
     def _parts_widened_to_resolution(
@@ -148,7 +156,7 @@ class TTest:
 
     def _skew_allowance(self, x: Values) -> float:
         """Return how much wider the interval must be for support, if the sample is skewed."""
-        if not leans_out_of(self.region, x):
+        if not has_tail_towards_boundary(self.region, x):
             return 0.0
         _, spread = mean_and_spread(x)
         return spread * SKEW_ALLOWANCE / len(x)
@@ -177,19 +185,20 @@ class TTest:
     ) -> Conclusion:
         """Judge a metric's score, and add the p-value and the detectable distance.
 
-        Only support has to clear the skew `allowance`. Near a limit, such as an AUC of 1, the score
-        `is_bent`: its own interval is lopsided, since it is drawn on a logit scale.
+        Only support has to clear the skew `allowance`. Near a limit, such as an AUC of 1, the
+        score's own interval is drawn on a logit scale. It then reaches further on the side of the
+        long tail, which is another way of allowing for skew.
         """
         for_refutation = partial(_interval_of_score, score, parts, 0.0)
         for_support = partial(_interval_of_score, score, parts, allowance)
         conclusion = self._refute_or_support(for_refutation, for_support, rounding)
         distance_needed = self._distance_to_deciding_end(score.value, for_support(self.alpha))
-        is_widened = bool(allowance) or score.is_bent  # a bent scale also allows for skew
+        is_widened = bool(allowance) or score.uses_logit_scale
         return conclusion._replace(
             p_value=_p_value_of_interval(for_support, self.region),
             # On a logit scale the error changes with the score, so this sample can't tell how far
             # inside the region a better score would have to lie.
-            detectable=None if score.is_bent else distance_needed,
+            detectable=None if score.uses_logit_scale else distance_needed,
             allows_for_skew=is_widened and conclusion.verdict != "refuted",
         )
 
@@ -223,7 +232,11 @@ class ExactTest:
     alpha: float
 
     def fewest_seeds(self) -> int:
-        """Return the smallest sample that this test accepts, whatever the region and alpha."""
+        """Return only a lower bound: 2, which is also the least that the t test asks for.
+
+        The true number depends on the region and alpha, and is not computed. So a larger sample
+        that is still too small for support is tested, and not refused beforehand.
+        """
         return 2
 
     def is_decided(self, x: Values, rounding: float) -> bool:
@@ -310,10 +323,13 @@ class BoundedTest:
         return conclusion._replace(detectable=(high - low) / 2)
 
 
-def _come_from_identical_values(shifts_of_samples: list[Values], rounding: float) -> bool:
-    """Say whether the shifts of each sample are all the same, but for its values' `rounding`."""
-    # A shift is about 1 / n of a value's deviation from the mean, and so is its rounding.
-    return all(is_constant(shifts, rounding / len(shifts)) for shifts in shifts_of_samples)
+def _come_from_identical_values(changes_by_sample: list[Values], rounding: float) -> bool:
+    """Say whether each sample's values were identical, judging by their leave-one-out changes.
+
+    Values count as identical if they differ by no more than `rounding`.
+    """
+    # A change is about 1 / n of a value's deviation from the mean, and so is its rounding.
+    return all(is_constant(changes, rounding / len(changes)) for changes in changes_by_sample)
 
 
 def _interval_of_mean(
@@ -366,15 +382,7 @@ def _p_value_of_clearance(parts: list[ErrorPart], clearance: float) -> float:
 
 def _alpha_of_half_width(parts: list[ErrorPart], distance: float) -> float:
     """Find the alpha at which `half_width(parts, alpha)` equals this distance."""
-    from scipy.special import stdtr  # the distribution function of Student's t
-
-    # With several parts there is no formula, so the alpha is searched for. If all parts had the
-    # same degrees of freedom, it would be a plain t test's p-value. Trying each part's degrees of
-    # freedom in that test therefore gives a lower and an upper bound for the search.
-    t = distance / math.hypot(*(error for error, _ in parts))
-    p_values = [float(stdtr(freedom, -t)) for _, freedom in parts]
-    low_alpha = max(min(p_values), _SMALLEST_P_VALUE)
-    high_alpha = max(p_values)
+    low_alpha, high_alpha = _bounds_on_alpha(parts, distance)
     # Bisect on the logarithmic scale, to nine digits. A larger alpha gives a narrower interval.
     while high_alpha > low_alpha * (1 + 1e-9):
         middle_alpha = math.sqrt(low_alpha * high_alpha)
@@ -385,29 +393,44 @@ def _alpha_of_half_width(parts: list[ErrorPart], distance: float) -> float:
     return high_alpha
 
 
+def _bounds_on_alpha(parts: list[ErrorPart], distance: float) -> tuple[float, float]:
+    """Return a lower and an upper bound on the alpha whose half width is this distance.
+
+    If all parts had the same degrees of freedom, that alpha would be a plain t test's p-value. So
+    each part's degrees of freedom are tried in that test. With one part, the two bounds meet, and
+    leave nothing to search.
+    """
+    from scipy.special import stdtr  # the distribution function of Student's t
+
+    t = distance / math.hypot(*(error for error, _ in parts))
+    p_values = [float(stdtr(freedom, -t)) for _, freedom in parts]
+    return max(min(p_values), _SMALLEST_P_VALUE), max(p_values)
+
+
 def _p_value_of_interval(interval_at: _IntervalAt, region: Interval) -> float:
     """Return the p-value of support, for an interval of any shape.
 
     It depends on where the narrowest interval lies, which is the one at an alpha of a half.
 
     - Inside the region, the p-value is the alpha at which the interval grows to touch a boundary.
-    - Outside the region, it is 1 less that alpha.
+    - Outside the region, it is 1 less the alpha at which the interval grows to touch the region.
     - Across a boundary, it is a half.
     """
 
-    def room_inside(log_alpha: float) -> float:
+    def room_inside(alpha: float) -> float:
         """Return how far inside the region the interval lies, which is negative if it does not."""
-        low, high = interval_at(math.exp(log_alpha))
+        low, high = interval_at(alpha)
         return min(low - region[0], region[1] - high)
 
-    def room_outside(log_alpha: float) -> float:
+    def room_outside(alpha: float) -> float:
         """Return how far outside the region the interval lies, which is negative if it does not."""
-        low, high = interval_at(math.exp(log_alpha))
+        low, high = interval_at(alpha)
         return max(region[0] - high, low - region[1])
 
-    if room_inside(_LOG_ALPHA_OF_NARROWEST) > 0:
+    alpha_of_narrowest = math.exp(_LOG_ALPHA_OF_NARROWEST)
+    if room_inside(alpha_of_narrowest) > 0:
         return _alpha_that_uses_up(room_inside)
-    if room_outside(_LOG_ALPHA_OF_NARROWEST) > 0:
+    if room_outside(alpha_of_narrowest) > 0:
         return 1 - _alpha_that_uses_up(room_outside)
     return 0.5
 
@@ -415,11 +438,13 @@ def _p_value_of_interval(interval_at: _IntervalAt, region: Interval) -> float:
 def _alpha_that_uses_up(room: Callable[[float], float]) -> float:
     """Find the alpha at which an interval has grown so wide that it has no room left.
 
-    `room` takes the logarithm of an alpha. If even the widest interval has room, the result is the
-    smallest p-value.
+    `room` takes an alpha. If even the widest interval has room, the result is the smallest p-value.
     """
     from scipy.optimize import brentq
 
-    if room(_LOG_ALPHA_OF_WIDEST) >= 0:
+    def room_at_log(log_alpha: float) -> float:
+        return room(math.exp(log_alpha))
+
+    if room_at_log(_LOG_ALPHA_OF_WIDEST) >= 0:
         return math.exp(_LOG_ALPHA_OF_WIDEST)
-    return math.exp(brentq(room, _LOG_ALPHA_OF_WIDEST, _LOG_ALPHA_OF_NARROWEST, disp=False))
+    return math.exp(brentq(room_at_log, _LOG_ALPHA_OF_WIDEST, _LOG_ALPHA_OF_NARROWEST, disp=False))

@@ -60,7 +60,7 @@ def long_tail(x: Values) -> int:
     return 0
 
 
-def leans_out_of(region: Interval, x: Values) -> bool:
+def has_tail_towards_boundary(region: Interval, x: Values) -> bool:
     """Say whether the values have a long tail on a side on which the region has a boundary.
 
     For the region "above 0", a few very low values give True, and a few very high ones False.

@@ -193,12 +193,12 @@ class Score(Estimate):
     def is_near_a_limit(self) -> bool:
         """Whether it is a single score whose guessed limits are borne out, and so are used.
 
-        That is one of the three causes that can make `is_bent` true.
+        That is one of the three causes that can make `uses_logit_scale` true.
         """
         return bool(self.scale.bend)
 
     @property
-    def is_bent(self) -> bool:
+    def uses_logit_scale(self) -> bool:
         """Whether the interval of a verdict is drawn on any scale but the plain one.
 
         It is so if the score is near a limit, is skewed, or is arithmetic on scores near limits.

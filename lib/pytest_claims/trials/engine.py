@@ -285,7 +285,7 @@ class Engine:
         stand_in = replace(experiment, fn=repr, kwargs={"call": call})
         keyed = self.keys.key_experiment(stand_in)
         text = f"{experiment.text} = {call.commit[:_SHORT_COMMIT_LENGTH]}"
-        return replace(keyed, experiment=replace(experiment, text=text), revision=call)
+        return replace(keyed, experiment=replace(experiment, text=text), revision_call=call)
 
     def _with_draws(self, keyed: KeyedExperiment, block: int) -> KeyedExperiment:
         """Give an experiment the draws of its batches or examples. Single seeds are the default."""
@@ -304,7 +304,7 @@ class Engine:
 
         An experiment that reaches no open connection, or runs at a revision, is returned as it is.
         """
-        if not keyed.has_connections or keyed.revision is not None:
+        if not keyed.has_connections or keyed.revision_call is not None:
             return keyed
         from pytest_claims.trials.watching import sqlite_state  # few projects need sqlite3 loaded
 
@@ -318,7 +318,7 @@ class Engine:
         backends: list[Backend] = []
         if settings.dask:
             backends.append(self._dask_backend(keyed, settings.dask))
-        if settings.fork and sys.platform == "linux" and keyed.revision is None:
+        if settings.fork and sys.platform == "linux" and keyed.revision_call is None:
             backends.append(Fork(keyed, settings.threads))
         backends.append(
             NewInterpreter(keyed, settings, self.keys, self._test_patterns, self._baseline)

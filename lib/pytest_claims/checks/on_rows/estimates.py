@@ -52,7 +52,7 @@ def conclude_estimate(question: Question, estimate: Estimate, rounding: float) -
     if question.verb == "measure":
         return Conclusion("measured", identical=estimate.error <= rounding)
     rule = TTest(question.region, question.alpha, question.resolution or 0)
-    return rule.judge(estimate, rounding)
+    return rule.conclude_estimate(estimate, rounding)
 
 
 def check_of_estimate(

@@ -220,7 +220,7 @@ class MetricColumns:
                 return Basis(kind="metric", noun=group_noun, count=int(sample.groups.max()) + 1)
         return Basis(kind="metric", noun=self.noun, count=self.count)
 
-    def groups_by(self, group_by: grouping.GroupBy) -> Groups | None:
+    def groups_to_try(self, group_by: grouping.GroupBy) -> Groups | None:
         """Group the rows by a column or by its periods, to look for groups that were not named.
 
         Returns the group of each row, for the first metric in which that merges some rows. Returns

@@ -48,7 +48,7 @@ __tracebackhide__ = True
 # lines would bury the verdict, so none is kept.
 _MAX_SOURCES_SHOWN = 8
 
-# The rows behind a check's summaries. Both classes have `readings`, `estimates` and `groups_by`.
+# The rows behind a check's summaries. Each class has `readings`, `estimates` and `groups_to_try`.
 _SummaryRows = MetricColumns | TaskSamples
 
 
@@ -285,7 +285,7 @@ def _regroup(
     question: Question, rows: _SummaryRows, group_by: grouping.GroupBy
 ) -> Regrouped | None:
     """Estimate again with the rows grouped by `group_by`, or return None if they can't be."""
-    groups = rows.groups_by(group_by)
+    groups = rows.groups_to_try(group_by)
     if groups is None:
         return None
     of_sides = estimate_quantities(question.sides, rows.estimates(group_by))

@@ -60,7 +60,7 @@ def tried_groups(tasks: Sequence[TaskRuns], group_by: grouping.GroupBy) -> list[
     sources = [task.source for task in tasks if task.source]
     if len(sources) < len(tasks):
         return None
-    groups = grouping.groups_by(sources, group_by)
+    groups = grouping.groups_to_try(sources, group_by)
     if groups is None:
         return None
     some_runs_share_a_group = groups.max() + 1 < len(groups)

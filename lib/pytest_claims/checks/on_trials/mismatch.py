@@ -31,7 +31,7 @@ from pytest_claims.trials.cache.keys import KeyedExperiment
 from pytest_claims.trials.engine import Engine
 from pytest_claims.trials.experiments.draws import Draw
 from pytest_claims.trials.experiments.results import TrialResult
-from pytest_claims.trials.scheduling.pool import USE_LOCAL, Purpose
+from pytest_claims.trials.scheduling.pool import USE_LOCAL, ProcessKind
 from pytest_claims.trials.scheduling.runner import Runner
 
 __tracebackhide__ = True
@@ -109,7 +109,7 @@ class MismatchDiagnosis:
         # set-up.
         self._repeat_was_local = runner.backend_of(keyed).repeats_locally
         # A repeat runs without the cache of Hugging Face's `datasets`, if the experiment uses that.
-        self._repeat_had_cache_off = keyed.digest in self._file_state.cache_users
+        self._repeat_had_cache_off = keyed.digest in self._file_state.repeated_with_cache_off
 
     def is_noise(self) -> bool:
         """Run the trial again in fresh processes, and tell whether the mismatch is only noise.
@@ -244,7 +244,7 @@ class MismatchDiagnosis:
 
     def _has_sign_of_state_in_files(self) -> bool:
         """Tell whether anything points to the written files, and away from rare noise."""
-        has_listed_other_trials_files = self._keyed.digest in self._file_state.listers
+        has_listed_other_trials_files = self._keyed.digest in self._file_state.listed_others_files
         return (
             self._runs.drift()  # each run seems to build on what the last one left
             or has_listed_other_trials_files  # a folder's listing can change a result
@@ -303,11 +303,11 @@ class MismatchDiagnosis:
     def _refuse_other_set_up(self) -> None:
         """Raise if the claim's process always gives another result than a new interpreter does.
 
-        The runs alone were in new interpreters, and `Purpose.REPEAT` runs in the claim's process.
+        The runs alone had new interpreters, and `ProcessKind.REPEAT` runs in the claim's process.
         The error blames the order of a set if that can be shown, and otherwise the claim's set-up.
         """
         draws = [self._runs.draw] * _CONFIRMATIONS
-        local_results = self._runs.run_in_one_process(draws, Purpose.REPEAT)
+        local_results = self._runs.run_in_one_process(draws, ProcessKind.REPEAT)
         if any(self._runs.explain(result) for result in local_results):
             return
         self._refuse_order_of_a_set()
@@ -326,7 +326,7 @@ class MismatchDiagnosis:
         if os.environ.get("PYTHONHASHSEED", "").isdigit():
             return
         for _ in range(_OTHER_HASH_SEEDS):  # each `REHASHED` process gets another hash seed
-            (result,) = self._runs.run_in_one_process([self._runs.draw], Purpose.REHASHED)
+            (result,) = self._runs.run_in_one_process([self._runs.draw], ProcessKind.REHASHED)
             if not self._runs.explain(result):
                 raise ClaimError(
                     f"The result depends on the order of a set: {self._trial_phrase} gives another "

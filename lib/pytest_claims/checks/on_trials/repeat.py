@@ -32,7 +32,7 @@ from pytest_claims.record import UnverifiedCause
 from pytest_claims.trials.cache.keys import KeyedExperiment
 from pytest_claims.trials.engine import Engine
 from pytest_claims.trials.experiments.results import TrialResult
-from pytest_claims.trials.scheduling.pool import USE_LOCAL, Purpose
+from pytest_claims.trials.scheduling.pool import USE_LOCAL, ProcessKind
 from pytest_claims.trials.scheduling.runner import Runner, TrialSequence
 
 __tracebackhide__ = True
@@ -211,7 +211,7 @@ class Verifier:
         """
         plan = []
         for keyed, repeated in repeats.items():
-            uses_datasets = keyed.digest in self._engine.file_state.cache_users
+            uses_datasets = keyed.digest in self._engine.file_state.repeated_with_cache_off
             if len(repeated) == 1 and uses_datasets:
                 others = [trial for trial in sample.origins(keyed) if trial != repeated[0].origin]
                 if others:
@@ -245,7 +245,9 @@ class Verifier:
                 to_run[names] = sequence
                 self._announce(sample.first_seed(planned.trials[0]))
         # A cache on disk would serve the repeat what it has served the check, right or wrong.
-        new_results = runner.run(Purpose.REPEAT, list(to_run.values()), without_caches=True)
+        new_results = runner.run_outside_sample(
+            ProcessKind.REPEAT, list(to_run.values()), without_caches=True
+        )
         self._results.update(zip(to_run, new_results, strict=True))
 
     def _handle_failed_repeat(self, error: Exception, verification: Verification) -> None:

@@ -17,7 +17,7 @@ from pytest_claims.rules.samples import Values
 from pytest_claims.trials.cache.keys import KeyedExperiment
 from pytest_claims.trials.experiments.draws import Draw
 from pytest_claims.trials.experiments.results import TrialResult
-from pytest_claims.trials.scheduling.pool import Purpose
+from pytest_claims.trials.scheduling.pool import ProcessKind
 from pytest_claims.trials.scheduling.runner import Runner, TrialSequence
 
 __tracebackhide__ = True
@@ -68,16 +68,21 @@ class RunsAlone:
             self._results += self.run_in_one_process([self.draw])
 
     def run_in_one_process(
-        self, draws: Sequence[Draw], purpose: Purpose = Purpose.FRESH, without_caches: bool = False
+        self,
+        draws: Sequence[Draw],
+        process_kind: ProcessKind = ProcessKind.FRESH,
+        without_caches: bool = False,
     ) -> list[TrialResult]:
         """Run the draws in order in one new process, and return the results of this seed's draw.
 
         `self.draw` may occur several times among `draws`, and gives a result each time. These
-        results are not added to the runs. `purpose` tells the backend which kind of process to use,
+        results are not added to the runs. `process_kind` says which kind of process to use,
         and `without_caches` turns off the cache of Hugging Face's `datasets`.
         """
         sequence = TrialSequence(self._keyed, draws)
-        (results,) = self._runner.run(purpose, [sequence], without_caches=without_caches)
+        (results,) = self._runner.run_outside_sample(
+            process_kind, [sequence], without_caches=without_caches
+        )
         index = self.draw.index_in_batch(self.seed)  # a batch gives a result for each of its seeds
         return [
             result.split_by_seed()[index]

@@ -54,7 +54,7 @@ _PROBES_PER_SEED = 4
 _MAX_CONSTANTS = 200
 
 
-def examine(
+def refuse_periods_and_note_constants(
     sample: TrialSample, runner: Runner, has_verdict: bool, may_run_slow_trials: bool
 ) -> list[str]:
     """Refuse an experiment that has a period, and return notes on those that pick from constants.
@@ -64,19 +64,29 @@ def examine(
     """
     notes = []
     for keyed in sample.keyed_experiments:
-        call = keyed.experiment.text
         operands = sample.operands_by_seed(keyed)
         is_cheap = _has_cheap_trials(sample, keyed)
         if is_cheap or may_run_slow_trials:
             probe = partial(_run_further_seed, sample, runner, keyed)
-            period = _find_period(operands, probe, has_verdict=has_verdict, is_cheap=is_cheap)
-            if period is not None:
-                raise _period_error(call, period)
+            _refuse_period(keyed, operands, probe, has_verdict=has_verdict, is_cheap=is_cheap)
         # With `resolution=` the author has said that the metric moves in steps.
         expects_few_values = bool(sample.question.resolution)
         if not expects_few_values and _picks_from(operands, constants=keyed.reached_floats):
-            notes.append(_note_on_constants(call))
+            notes.append(_note_on_constants(keyed.experiment.text))
     return notes
+
+
+def _refuse_period(
+    keyed: KeyedExperiment,
+    operands: _OperandsBySeed,
+    probe: _Probe,
+    has_verdict: bool,
+    is_cheap: bool,
+) -> None:
+    """Refuse the experiment if its results have a period."""
+    period = _find_period(operands, probe, has_verdict=has_verdict, is_cheap=is_cheap)
+    if period is not None:
+        raise _period_error(keyed.experiment.text, period)
 
 
 def _has_cheap_trials(sample: TrialSample, keyed: KeyedExperiment) -> bool:
@@ -84,19 +94,19 @@ def _has_cheap_trials(sample: TrialSample, keyed: KeyedExperiment) -> bool:
     return sample.seconds(keyed) / len(sample.observations) < CHEAP_SECONDS
 
 
-def _note_on_constants(call: str) -> str:
+def _note_on_constants(call_text: str) -> str:
     """Write the note for an experiment that returns only numbers from its code or data."""
     return (
-        f"Every result of {call} is a number written in its code or data. The verdict is "
-        "about choosing among those numbers. For one about new runs like them, use "
+        f"Every result of {call_text} is a number written in its code or data. The verdict "
+        "is about choosing among those numbers. For one about new runs like them, use "
         "recorded(...)."
     )
 
 
-def _period_error(call: str, period: int) -> ClaimError:
+def _period_error(call_text: str, period: int) -> ClaimError:
     """Make the error for an experiment whose result depends only on `seed % period`."""
     return ClaimError(
-        f"{call} serves the same few runs again and again: its result depends only on "
+        f"{call_text} serves the same few runs again and again: its result depends only on "
         f"seed % {period}. Counting them as further seeds would make up evidence. Let every seed "
         "do a new run. Or count each once: stored runs with recorded(...), and test examples with "
         "sampled_from(...)."
@@ -111,18 +121,19 @@ def _run_further_seed(
     Any failure gives an empty tuple, which matches no result and so confirms no period.
     """
     try:
-        # The check's other experiments need not run, so they lend the results of their first seed.
+        # `observe` needs a result from every experiment. Only this one's operands are wanted, so
+        # the others need not run, and their results on the first seed fill the gaps.
         results = sample.results_on(sample.seeds[0])
         results[keyed.key] = runner.run_one(keyed, seed)
         return sample.operands_in(keyed, sample.observe(seed, results))
-    except (Exception, PropertyLeftOut):
+    except (Exception, PropertyLeftOut):  # `PropertyLeftOut` is only a `BaseException`.
         return ()
 
 
 def _find_period(
     operands: _OperandsBySeed, probe: _Probe, has_verdict: bool, is_cheap: bool
 ) -> int | None:
-    """Return a confirmed period of the results, or None if neither of two searches finds one."""
+    """Return a period that is confirmed or beyond doubt, or None if two searches find none."""
     # First, if a verdict is at stake, look for a period that the whole sample shows. This works
     # on a yes or no too, where ties in themselves mean nothing.
     if has_verdict:
@@ -146,9 +157,10 @@ def _period_of_whole_sample(operands: _OperandsBySeed, probe: _Probe) -> int | N
     if period is None:
         return None
     chance = _chance_of_lucky_fit(operands, period)
-    if chance < _CHANCE_WORTH_PROBING and _probes_confirm(operands, period, probe):
-        return period
-    return period if chance < _CHANCE_BEYOND_DOUBT else None
+    # The probes run for every unlikely fit, though they can't overrule one that is beyond doubt.
+    is_confirmed = chance < _CHANCE_WORTH_PROBING and _probes_confirm(operands, period, probe)
+    is_beyond_doubt = chance < _CHANCE_BEYOND_DOUBT
+    return period if is_confirmed or is_beyond_doubt else None
 
 
 def _shortest_fitting_period(operands: _OperandsBySeed) -> int | None:
@@ -219,24 +231,29 @@ def _probes_confirm(operands: _OperandsBySeed, period: int, probe: _Probe) -> bo
 
 
 def _stride_past_sample(period: int, sample_size: int) -> int:
-    """Return a number to add to a seed, to get one with the same remainder that was not read.
+    """Return a number to add to a seed, to get a later one with the same remainder.
 
-    It is a multiple of the period, and is larger than the sample, whose seeds may be consecutive.
+    It is a multiple of the period, and is larger than both `sample_size` and `_MAX_SEEDS_SEARCHED`,
+    since the seeds may be consecutive. The search by ties counts only the seeds that it searches,
+    so in a longer sample its probes may land on seeds that the check has read.
     """
     seeds_to_pass = max(_MAX_SEEDS_SEARCHED, sample_size)
     return period * (1 + seeds_to_pass // period)
 
 
-def _picks_from(operands: _OperandsBySeed, constants: Collection[float]) -> bool:
+def _picks_from(results_by_seed: _OperandsBySeed, constants: Collection[float]) -> bool:
     """Tell whether some operand only ever takes values from `constants`, and repeats them.
 
     `constants` are the floats in the experiment's code and data. Evenly spaced values don't count,
     since 0.25, 0.5 and 0.75 may well be both computed shares and constants.
+
+    The answer is no if there are so many constants that a result may match one by chance, or if the
+    results have no suspicious ties.
     """
-    if len(constants) >= _MAX_CONSTANTS or not _has_suspicious_ties(operands):
+    if len(constants) >= _MAX_CONSTANTS or not _has_suspicious_ties(results_by_seed):
         return False
-    for values in _distinct_values_by_operand(_finite_results(operands)):
-        if not _is_evenly_spaced(values) and all(value in constants for value in values):
+    for values in _distinct_values_by_operand(_finite_results(results_by_seed)):
+        if not _may_be_computed(values) and all(value in constants for value in values):
             return True
     return False
 
@@ -271,10 +288,13 @@ def _are_counts(values: Values) -> bool:
     return bool(are_whole and (np.diff(values) <= 2).all())
 
 
-def _is_evenly_spaced(values: Values) -> bool:
-    """Tell whether sorted distinct values lie on a grid with few gaps, as 0.91, 0.92, 0.93 do."""
+def _may_be_computed(values: Values) -> bool:
+    """Tell whether sorted distinct values may well be computed, and not picked from constants.
+
+    That is so if they lie on a grid with few gaps, as the shares 0.91, 0.92, 0.93 and 0.95 do.
+    """
     if len(values) == 1:
-        return True
+        return True  # an operand that never varies shows no picking
     if len(values) == 2:
         return False  # any two values lie on some grid, which shows nothing
     gaps = np.diff(values)

@@ -8,7 +8,7 @@ from pytest_claims.checks.on_trials import identical
 from pytest_claims.checks.on_trials.observation import Observation
 from pytest_claims.checks.question import Question
 from pytest_claims.checks.yes_or_no import SideValues, exact_question
-from pytest_claims.rules.samples import Values, is_constant, leans_out_of
+from pytest_claims.rules.samples import Values, has_tail_towards_boundary, is_constant
 
 __tracebackhide__ = True
 
@@ -91,4 +91,4 @@ class Tally:
             return True
         # For the claim "above 0", such a tail is a few very low values. A sample that has met too
         # few of them looks better than it should.
-        return leans_out_of(self._question.region, self.values)
+        return has_tail_towards_boundary(self._question.region, self.values)

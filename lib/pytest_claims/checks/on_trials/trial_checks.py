@@ -2,8 +2,8 @@
 
 1. Key the experiments, as the claim's set-up stands at this moment.
 2. Read seeds until the rule is satisfied (`stopping.py`). A `Runner` supplies their results.
-3. Repeat some trials, to show that no state has affected them (`repeat.py`), and look for stored
-   runs that only pose as new ones (`stored_runs.py`).
+3. Repeat some trials, to show that no state has affected them (`repeat.py`), and look for canned
+   results that only pose as new ones (`stored_runs.py`).
 4. Conclude (`concluding.py`).
 
 Steps 2 and 3 start again with other keys in two cases: a borrowed result does not hold under this
@@ -26,6 +26,7 @@ from pytest_claims.checks.on_trials.all_properties import rekey_for_missing_prop
 from pytest_claims.checks.on_trials.announcer import Announce, Announcer
 from pytest_claims.checks.on_trials.concluding import conclude
 from pytest_claims.checks.on_trials.figure_trials import FigureTrials
+from pytest_claims.checks.on_trials.observation import Observation
 from pytest_claims.checks.on_trials.repeat import Verification, Verifier, without_borrowing
 from pytest_claims.checks.on_trials.replay import replay_seed
 from pytest_claims.checks.on_trials.results_read import ResultsRead, SeedsRead
@@ -79,7 +80,8 @@ class TrialChecks:
 
         `call_name` is the claim's id and its number of checks so far, as in "test_a.py::test_b#0".
         It goes into the keys of local experiments, so that no other call shares their results. The
-        producer would not do for that, since it is random and differs in the next run.
+        same call in a later run must get the same key, to reuse them. The producer would not do for
+        that, since it is random.
         """
         self._call_name = call_name
         self._producer = os.urandom(8).hex()
@@ -118,24 +120,28 @@ class TrialChecks:
     def _verified_sample(self, question: Question) -> tuple[TrialSample, Verification]:
         """Read a sample and verify it. Return the sample, and what verifying it has found.
 
-        Each pass of the loop reads a new sample, and ends in one of three ways:
+        Each pass of the loop reads a new sample. If it can't be used, the next pass has new keys:
 
-        - The results lack a property that the check reads. The next pass has trials that give it.
-        - A borrowed result does not hold here. The next pass computes that experiment itself.
-        - The sample is sound. It gets a last search for misleading results, and is returned.
+        - If the results lack a property that the check reads, the new trials give all properties.
+        - If a borrowed result does not hold here, nothing is borrowed for that experiment again.
+
+        Each new key thus removes a cause of starting again, so the loop ends.
         """
         keyed_of = self._key_all(question)
         while True:
             with self._sampling(question, keyed_of) as (sample, runner):
                 try:
-                    verification = self._read_and_repeat(sample, runner)
+                    verification = self._read_and_verify(sample, runner)
                 except PropertyLeftOut:
                     # The check reads a slow or huge property of a dataclass, which results leave
-                    # out by default. Start again with trials that include it.
+                    # out by default.
                     keyed_of = rekey_for_missing_properties(sample)
                     continue
                 if not verification.to_recompute:
-                    verification.notes += self._look_for_misleading_results(sample, runner)
+                    # An error from here on is about the whole sample, and has no seed to replay.
+                    self._announcer.replay_command = None
+                    verification.notes += self._notes_on_equal_revisions(sample)
+                    verification.notes += self._look_for_canned_results(sample, runner)
                     return sample, verification
             # A borrowed result does not hold under this claim's set-up. Start again without it.
             keyed_of = _rekey_to_recompute(keyed_of, verification.to_recompute)
@@ -183,17 +189,14 @@ class TrialChecks:
         finally:
             self.usage.add_counts(runner)
 
-    def _read_and_repeat(self, sample: TrialSample, runner: Runner) -> Verification:
+    def _read_and_verify(self, sample: TrialSample, runner: Runner) -> Verification:
         """Fill the sample until its rule is satisfied, and then verify it.
 
         If reading fails because of a borrowed result that does not hold here, the error is dropped,
         and the `Verification` asks for that experiment to be computed again.
         """
         self._refuse_known_state_in_files(sample)
-        # All three are lazy: a trial runs only when `read_until_decided` asks for its observation.
-        seeds = sample.seeds_to_read(self._settings.block)
-        results_by_seed = runner.results(seeds, self._announcer.announce_seed)
-        observations = (sample.add(seed, results) for seed, results in results_by_seed)
+        observations = self._observations_added_to(sample, runner)
         try:
             read_until_decided(
                 sample.question, sample.merge_groups(observations), self._announcer.note_waiting
@@ -205,6 +208,12 @@ class TrialChecks:
             return Verification(to_recompute=[to_blame])
         runner.end_processes()  # stops the trials that were running ahead of the rule
         return self._verifier.verify(sample, runner)
+
+    def _observations_added_to(self, sample: TrialSample, runner: Runner) -> Iterator[Observation]:
+        """Return a lazy iterator. Each step gets one seed's results and adds them to the sample."""
+        seeds = sample.seeds_to_read(self._settings.block)
+        results_by_seed = runner.results(seeds, self._announcer.announce_seed)
+        return (sample.add(seed, results) for seed, results in results_by_seed)
 
     def _refuse_known_state_in_files(self, sample: TrialSample) -> None:
         """If an earlier check found state in files that are still there, raise that error again."""
@@ -232,24 +241,21 @@ class TrialChecks:
                 return keyed
         return None
 
-    def _look_for_misleading_results(self, sample: TrialSample, runner: Runner) -> list[str]:
-        """Return the notes on a gate whose sides always tie, and then those on stored runs."""
-        # An error from here on is about the whole sample, so it must not offer a seed to replay.
-        self._announcer.replay_command = None
-        return self._notes_on_equal_revisions(sample) + self._look_for_stored_runs(sample, runner)
-
-    def _look_for_stored_runs(self, sample: TrialSample, runner: Runner) -> list[str]:
+    def _look_for_canned_results(self, sample: TrialSample, runner: Runner) -> list[str]:
         """Return a note on each experiment that only picks among numbers in its code or data.
 
-        Raises ClaimError if an experiment serves a few stored runs again and again. Finding that
-        out may take further trials.
+        Results are canned if they were made beforehand, as in `return rows[seed % 10]`. This raises
+        ClaimError if an experiment serves a few of them again and again. Finding that out takes
+        further trials, so `claims_verify = false` turns it off for slow ones, as it does the
+        repeat.
         """
         question = sample.question
         if question.verb == "reproduces" or question.examples is not None:
             return []  # fixed seeds infer nothing, and examples are counted once each
-        # A sample with a verdict gets a wider search. `is_noisy` affects only the check's notes.
+        # This provisional verdict only decides how wide the search is. `_conclude_sample` gives the
+        # final one. `is_noisy` affects only the check's notes.
         verdict = conclude(question, sample.observations, is_noisy=False).check.verdict
-        return stored_runs.examine(
+        return stored_runs.refuse_periods_and_note_constants(
             sample,
             runner,
             has_verdict=verdict != "inconclusive",
@@ -281,12 +287,14 @@ def _conclude_sample(
     """
     is_noisy = "noise" in verification.causes
     observations = list(sample.merge_groups(sample.observations))
-    check, check_sample = conclude(sample.question_as_read(), observations, is_noisy=is_noisy)
+    # If the list ran out of distinct examples, this question has its budget lowered to their count.
+    question = sample.question_as_read()
+    check, check_sample = conclude(question, observations, is_noisy=is_noisy)
     check = sample.with_basis(check)
     if with_remarks:
         own_notes = check.notes
     elif is_noisy:
-        note_on_noise = check.notes[0]  # `conclude` puts it first
+        note_on_noise, *_other_notes = check.notes  # `conclude` promises to put it first
         own_notes = [note_on_noise]
     else:
         own_notes = []

@@ -75,7 +75,7 @@ def named_groups(parts: Sequence[SourceRows]) -> Array | None:
     """
     if any(part.reading.query.time for part in parts):
         return _named_periods(parts)
-    return groups_of(parts, parts[0].reading.query.group)
+    return groups_from_columns(parts, parts[0].reading.query.group)
 
 
 def _named_periods(parts: Sequence[SourceRows]) -> Array:
@@ -106,7 +106,7 @@ def time_column(readings: Sequence[ColumnReading]) -> str | None:
     return next((reading.query.time for reading in readings if reading.query.time), None)
 
 
-def groups_of(parts: Sequence[SourceRows], columns: Sequence[str]) -> Array | None:
+def groups_from_columns(parts: Sequence[SourceRows], columns: Sequence[str]) -> Array | None:
     """Group the rows of all the parts by their cells in these columns.
 
     Gives None if no columns are given, or if the frame of some part lacks one.
@@ -130,14 +130,14 @@ def renumbered(labels: Array) -> Array:
     return np.asarray(number_of_label[label_indices])
 
 
-def groups_by(parts: Sequence[SourceRows], group_by: GroupBy) -> Array | None:
+def groups_to_try(parts: Sequence[SourceRows], group_by: GroupBy) -> Array | None:
     """Give each row's group in a grouping that the check tries, and that the user has not named.
 
     `group_by` is a column, such as "file", or the periods of one, such as `Periods("date")`. Gives
     None if some part can't be grouped in that way.
     """
     if isinstance(group_by, str):
-        return groups_of(parts, [group_by])
+        return groups_from_columns(parts, [group_by])
     return _guessed_periods(parts, group_by.column)
 
 
@@ -158,7 +158,7 @@ def coarser_groups(source: SourceRows, group_by: GroupBy, named: Array | None) -
     It must make at least two groups, and fewer than there are rows. `named` has the groups that the
     user has named already, if any. It must make fewer than those too, unless either are periods.
     """
-    groups = groups_by([source], group_by)
+    groups = groups_to_try([source], group_by)
     if groups is None:
         return None
     # Periods cut across other groups, so neither is a coarser form of the other.

@@ -1,4 +1,4 @@
-"""The rows of a log, arranged run by run, in the form that the search for their ends needs."""
+"""The rows of a log, arranged run by run, so that each run's last value can be found."""
 
 import numpy as np
 
@@ -12,6 +12,11 @@ class OrderedLog:
     """The rows of a log, run after run, and within a run in the order in which they were written.
 
     A row in this arrangement is called an entry, and is known by its index in the arrays below.
+    The entries are not sorted by their counters. It is `moments` that gives that order.
+
+    Take a log whose four rows are run a at step 1, b at 1, a at 2 and b at 2. Its `rows` are
+    [0, 2, 1, 3], its `runs` are [0, 0, 1, 1], and its `steps` are [[1, 2, 1, 2]]. Entries 1 and 3
+    have the higher moment, and so hold the last values of the two runs.
 
     Attributes
     ----------

@@ -18,7 +18,7 @@ import numpy as np
 from pytest_claims.errors import ClaimError
 from pytest_claims.frames.cells import Array
 from pytest_claims.frames.groups.dependence import depends_on
-from pytest_claims.frames.groups.grouping import SourceRows, groups_of, may_hold_groups
+from pytest_claims.frames.groups.grouping import SourceRows, groups_from_columns, may_hold_groups
 from pytest_claims.frames.keys import combine_codes
 from pytest_claims.frames.reading import ColumnReading
 
@@ -38,7 +38,7 @@ def refuse_unlike_rows(ours: ColumnReading, theirs: ColumnReading) -> None:
     parts = [SourceRows(ours, ours.counted_rows), SourceRows(theirs, theirs.counted_rows)]
     both_sides = _join_sides(parts)
     for name in _label_columns(ours, theirs):
-        labels = groups_of(parts, [name])  # a whole number for each row's cell in this column
+        labels = groups_from_columns(parts, [name])  # a whole number for each row's cell
         if labels is None:  # the second side has no such column
             continue
         unmatched = _unmatched_positions(labels, both_sides.comparisons, both_sides.is_ours)
@@ -86,7 +86,7 @@ def _number_comparisons(parts: list[SourceRows]) -> Array:
     Otherwise there is only one comparison, and all rows get 0.
     """
     if all(part.reading.query.average for part in parts):
-        comparisons = groups_of(parts, parts[0].reading.query.by)
+        comparisons = groups_from_columns(parts, parts[0].reading.query.by)
         if comparisons is not None:  # both sides have the first side's columns of `by`
             return comparisons
     return np.zeros(sum(len(part.rows) for part in parts), int)

@@ -95,7 +95,7 @@ class DependencyTracker:
         # Later trials may find in memory what this one has loaded, and never be seen to read it.
         # So a trial that may have loaded something adds to `common`, on which they all depend.
         common = self._common_by_key.setdefault(keyed.key, set())
-        if keyed.revision is not None:
+        if keyed.revision_call is not None:
             # A revision runs the commit's copy of the project, so today's code does not count.
             if is_first:
                 common.update(read)

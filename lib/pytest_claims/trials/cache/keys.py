@@ -59,7 +59,7 @@ class KeyedExperiment:
         The floats serve to notice a result that was typed in by hand.
     draws
         Gives the draw for each seed, or for each index of an example.
-    revision
+    revision_call
         What a new interpreter needs to run it at a revision. None for today's code.
     caches
         What the `functools` caches that it reaches hold.
@@ -78,7 +78,7 @@ class KeyedExperiment:
     reached_strings: Collection[str] = ()
     reached_floats: Collection[float] = ()
     draws: Draws = field(default_factory=SingleSeeds)
-    revision: RevisionProgram | None = None
+    revision_call: RevisionProgram | None = None
     caches: CacheContents = field(default_factory=CacheContents)
     has_connections: bool = False
 

@@ -130,23 +130,23 @@ class Store:
                 return file.trial
         return None
 
-    def note_suspects(self, experiment_digest: str, paths: Collection[str]) -> None:
+    def note_blamed(self, experiment_digest: str, paths: Collection[str]) -> None:
         """Remember the files that a failed repeat of an experiment was blamed on, as they are now.
 
         By a later run those files may have stopped changing, and every repeat would then agree.
-        `unchanged_suspects` lets that run report the state all the same.
+        `unchanged_blamed` lets that run report the state all the same.
         """
-        suspects = []
+        blamed = []
         for path in paths:
             status = status_of(path)
             if status is not None:
-                suspects.append(_WrittenFile(path, status, _UNKNOWN_TRIAL))
-        self._save_written_files(experiment_digest, suspects)
+                blamed.append(_WrittenFile(path, status, _UNKNOWN_TRIAL))
+        self._save_written_files(experiment_digest, blamed)
 
-    def unchanged_suspects(self, experiment_digest: str) -> list[str]:
-        """List the files that `note_suspects` has blamed for an experiment, if still unchanged."""
-        suspects = self._load_written_files(experiment_digest)
-        return [file.path for file in suspects if _is_unchanged(file)]
+    def unchanged_blamed(self, experiment_digest: str) -> list[str]:
+        """List the files that `note_blamed` has blamed for an experiment, if still unchanged."""
+        blamed = self._load_written_files(experiment_digest)
+        return [file.path for file in blamed if _is_unchanged(file)]
 
     def write_note(self, name: str, text: str) -> None:
         """Leave a text under this name for the run's other processes."""
@@ -206,7 +206,7 @@ class Store:
     def _save_written_files(self, list_name: str, files: list[_WrittenFile]) -> None:
         """Save a list of files in `written/` under this name, in place of any earlier list.
 
-        `note_writer` names its list by the file's path, and `note_suspects` by the experiment.
+        `note_writer` names its list by the file's path, and `note_blamed` by the experiment.
         """
         self._written_files[list_name] = files
         folder = self._root / "written"

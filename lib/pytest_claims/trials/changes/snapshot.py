@@ -507,7 +507,7 @@ def _names_filled_by(functions: Iterable[FunctionType]) -> frozenset[str]:
     """Return the names that one of these functions both reads and assigns, as it would a cache."""
     names: set[str] = set()
     for function in functions:
-        names |= names_used(function.__code__).filled
+        names |= names_used(function.__code__).possible_caches
     return frozenset(names)
 
 

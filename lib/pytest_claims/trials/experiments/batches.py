@@ -20,6 +20,9 @@ class PartOfBatch:
     """One seed's part of an object that a batch has returned, such as a dataclass.
 
     The first part of `Scores(loss=[0.3, 0.4])` has the kind `Scores` and the fields {"loss": 0.3}.
+
+    `encoding.py` turns it into a result. Unlike a dict, it keeps the class, which is needed in
+    order to add the properties as for any other object of that class.
     """
 
     kind: type
@@ -33,6 +36,9 @@ def split_batch(value: Any, seeds: tuple[int, ...]) -> list[Any]:
     `value` is read as the first of these that fits: a dict whose keys are the seeds, named fields
     that each have an entry for every seed, or a sequence. Named fields give a dict for each seed
     if `value` is a dict, and otherwise a `PartOfBatch`.
+
+    The error's text is only the end of a sentence. `backends/isolation.py` puts "On seed 3, train()
+    returned" before it.
     """
     if isinstance(value, Mapping) and value.keys() == set(seeds):
         return [value[seed] for seed in seeds]
@@ -66,7 +72,7 @@ def _with_properties(
 
 
 class _BatchProperties:
-    """The properties of an object that a batch has returned, each split like a field.
+    """The properties and further attributes of what a batch has returned, each split like a field.
 
     A property may be slow or may raise, so it is computed only when a seed first asks for it.
     """
@@ -75,11 +81,7 @@ class _BatchProperties:
         self._value = value
         self._seeds = seeds
         self._entries_by_name: dict[str, list[Any]] = {}
-        self._names: list[str] = []
-        # Only a dataclass or a named tuple has properties that are the author's own: those of a
-        # DataFrame are pandas'. An attribute that `__post_init__` has set is treated as one too.
-        if dataclasses.is_dataclass(value) or isinstance(value, tuple):
-            self._names = [*property_names(type(value)), *attribute_names(value)]
+        self._names = _property_and_attribute_names(value)
 
     def getters(self, position: int, field_names: Container[str]) -> Getters:
         """Return, by name, a function that gives each property for the seed at this position.
@@ -95,6 +97,18 @@ class _BatchProperties:
             whole = getattr(self._value, name)
             self._entries_by_name[name] = _split_field(name, whole, self._seeds)
         return self._entries_by_name[name][position]
+
+
+def _property_and_attribute_names(value: Any) -> list[str]:
+    """List what a dataclass or a named tuple offers by name, which may include its fields.
+
+    Attributes count, since `__post_init__` may have set some. Other values give no names, since
+    their properties are not the author's own: those of a DataFrame are pandas'.
+    """
+    is_named_tuple = isinstance(value, tuple)  # A plain tuple has no fields, and never gets here.
+    if dataclasses.is_dataclass(value) or is_named_tuple:
+        return [*property_names(type(value)), *attribute_names(value)]
+    return []
 
 
 def _split_field(name: object, field: Any, seeds: tuple[int, ...]) -> list[Any]:
@@ -120,7 +134,11 @@ def _split_sequence(value: Any, seeds: tuple[int, ...], where: str) -> list[Any]
 
 
 def _wrong_count_error(returned: str, where: str, seeds: tuple[int, ...]) -> ClaimError:
-    """Build the error for a wrong number of results. Its text completes "train() returned ..."."""
+    """Build the error for a wrong number of results. Its text completes "train() returned ...".
+
+    With "3 results" for `returned` and " in 'loss'" for `where`, it starts with "3 results in
+    'loss' for its 4 seeds".
+    """
     return ClaimError(
         f"{returned}{where} for its {len(seeds):,} seeds. With SEEDS({len(seeds)}) it must return "
         "one result for each seed, in their order: a list or an array of that length, or a "

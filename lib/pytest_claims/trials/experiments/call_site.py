@@ -52,11 +52,10 @@ class CallSite:
         """
         start, end = self._span()
         nodes = _calls_and_asserts_ending_at(end, self._syntax_tree())
-        for node in nodes:
-            spans_a_whole_assert = isinstance(node, ast.Assert) and _start_of(node) == start
-            if spans_a_whole_assert:  # the call may be any of those within the statement
-                calls = [part for part in ast.walk(node) if isinstance(part, ast.Call)]
-                return [call for call in calls if _may_be_trial_call(call, keywords)]
+        statement = _assert_starting_at(start, nodes)
+        if statement is not None:  # The span is a whole assert, so any call within it may be meant.
+            calls = [part for part in ast.walk(statement) if isinstance(part, ast.Call)]
+            return [call for call in calls if _may_be_trial_call(call, keywords)]
         return [node for node in nodes if isinstance(node, ast.Call)]
 
     def _span(self) -> tuple[_Position, _Position]:
@@ -71,6 +70,14 @@ class CallSite:
         """Parse the calling file as it is now."""
         linecache.checkcache(self.file)  # forgets the file if it has changed
         return _parse("".join(linecache.getlines(self.file)))
+
+
+def _assert_starting_at(start: _Position, nodes: list[ast.Assert | ast.Call]) -> ast.Assert | None:
+    """Return the `assert` statement among these nodes that starts at this position, if any."""
+    for node in nodes:
+        if isinstance(node, ast.Assert) and _start_of(node) == start:
+            return node
+    return None
 
 
 def _start_of(node: ast.Assert) -> _Position:

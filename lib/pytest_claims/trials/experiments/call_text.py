@@ -31,7 +31,7 @@ def name_of(fn: Any) -> str:
         parts = [name_of(fn.func), *map(argument_text, fn.args), *keyword_texts(fn.keywords)]
         return f"partial({', '.join(parts)})"
     if isinstance(fn, Launcher):  # such as `command(...)`, which is named by its command line
-        return fn.launches
+        return fn.label
     return str(getattr(fn, "__name__", type(fn).__name__))
 
 

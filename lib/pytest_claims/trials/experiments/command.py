@@ -91,7 +91,7 @@ def command(
         raise ClaimError(f"The command {template!r} can't be read: {error}.") from None
     _refuse_unless_plain_command(words, template)
     if result is not None:
-        _refuse_result_outside_folder(result, words)
+        _refuse_unusable_result_path(result, words)
     if timeout is not None:
         _refuse_bad_timeout(timeout)
     calling_folder = callers_folder()
@@ -108,8 +108,8 @@ def _refuse_unless_plain_command(words: Sequence[str], template: object) -> None
         )
 
 
-def _refuse_result_outside_folder(result: str, words: Sequence[str]) -> None:
-    """Refuse a result file that the program could not write into the trial's folder."""
+def _refuse_unusable_result_path(result: str, words: Sequence[str]) -> None:
+    """Refuse a result file if its path is absolute, or if the command has no {folder}."""
     if "folder" not in _field_names(words) or os.path.isabs(result):
         raise ClaimError(
             f"The file result={result!r} is looked for in the trial's own folder, so it must be a "
@@ -205,7 +205,7 @@ class Command(Launcher):
     cwd: str
 
     @property
-    def launches(self) -> str:
+    def label(self) -> str:
         """The template in backticks, which is what reports call the experiment."""
         return f"`{' '.join(self.words)}`"
 
@@ -253,7 +253,9 @@ class Command(Launcher):
             return None
         name = self.result.format(**values, folder=folder)
         # `command` accepts a result file only together with {folder}, so there is a folder here.
-        return Path(folder or "", name)
+        assert folder is not None
+        # Both "x" and "{folder}/x" work, since joining leaves an absolute path as it is.
+        return Path(folder, name)
 
     def _run_and_read_result(self, arguments: list[str], result_file: Path | None) -> object:
         """Run the program, and read its result from the file or else from what it has printed."""

@@ -345,7 +345,7 @@ def _code_id(fn: Any) -> str:
     while isinstance(fn, partial):
         fn = fn.func
     if isinstance(fn, Launcher):  # such as `command(...)`, whose code is its command line
-        return fn.launches
+        return fn.label
     unwrapped = inspect.unwrap(fn)
     # A callable object has no name of its own, so its class stands for it.
     definition = unwrapped if hasattr(unwrapped, "__qualname__") else type(unwrapped)

@@ -11,12 +11,12 @@ class Launcher(ABC):
     """A callable whose work is done by another program, such as one that `command` makes.
 
     An ordinary function's name and signature are read from its Python code. A launcher's code is
-    the same for every program, so a launcher states them itself, in `launches` and `signature`.
+    the same for every program, so a launcher states them itself, in `label` and `signature`.
     """
 
     @property
     @abstractmethod
-    def launches(self) -> str:
+    def label(self) -> str:
         """The text that names what it runs, in place of a function's name."""
 
     @property

@@ -3,6 +3,8 @@
 Fingerprints and snapshots use this to learn what an experiment reads without running it. Bytecode
 does not say whose attribute a name is. So `config.RATE` is found by trying every name in the code
 on every module that the code uses, which may find too much, but misses only computed names.
+
+`is_written_by_author` serves the same search, by saying which members of a class to look at.
 """
 
 import dis
@@ -28,9 +30,9 @@ class NamesUsed(NamedTuple):
 
     globals_read: list[str]
     imported: list[str]  # the modules that its import statements name
-    every: list[str]  # all its names of globals, attributes and modules
-    strings: set[str]  # its string constants
-    filled: set[str]  # the names that it both reads and assigns, as when it fills a cache
+    code_names: list[str]  # all its names of globals, attributes and modules
+    strings: set[str]  # its string constants, which may name environment variables that it reads
+    possible_caches: set[str]  # the names that it both reads and assigns
 
 
 def look_up_global(name: GlobalName) -> Any:
@@ -68,11 +70,11 @@ def names_used(code: CodeType) -> NamesUsed:
         every_name.update(part.co_names)
         strings.update(value for value in _constants(part) if type(value) is str)
     return NamesUsed(
-        globals_read=sorted(_operands(instructions, "LOAD_GLOBAL", "LOAD_NAME")),
-        imported=sorted(_operands(instructions, "IMPORT_NAME")),
-        every=sorted(every_name),
+        globals_read=sorted(_names_acted_on(instructions, "LOAD_GLOBAL", "LOAD_NAME")),
+        imported=sorted(_names_acted_on(instructions, "IMPORT_NAME")),
+        code_names=sorted(every_name),
         strings=strings,
-        filled=_names_read_and_assigned(code, instructions),
+        possible_caches=_names_read_and_assigned(code, instructions),
     )
 
 
@@ -93,7 +95,7 @@ def _constants(code: CodeType) -> Iterator[object]:
             yield constant
 
 
-def _operands(instructions: list[dis.Instruction], *operations: str) -> set[str]:
+def _names_acted_on(instructions: list[dis.Instruction], *operations: str) -> set[str]:
     """Return the names that these operations of the bytecode act on."""
     return {step.argval for step in instructions if step.opname in operations}
 
@@ -105,10 +107,10 @@ def _names_read_and_assigned(code: CodeType, instructions: list[dis.Instruction]
     """
     if code.co_name == "__init__":  # A constructor only sets things up, and fills no cache.
         return set()
-    read = _operands(instructions, "LOAD_GLOBAL", "LOAD_ATTR", "LOAD_DEREF")
-    assigned = _operands(instructions, "STORE_GLOBAL", "STORE_ATTR")
+    read = _names_acted_on(instructions, "LOAD_GLOBAL", "LOAD_ATTR", "LOAD_DEREF")
+    assigned = _names_acted_on(instructions, "STORE_GLOBAL", "STORE_ATTR")
     # STORE_DEREF assigns to any variable that is shared with a nested or an enclosing function.
-    shared_and_assigned = _operands(instructions, "STORE_DEREF")
+    shared_and_assigned = _names_acted_on(instructions, "STORE_DEREF")
     # Only those of an enclosing function outlive the call, as a cache must.
     assigned_in_closure = shared_and_assigned & set(code.co_freevars)
     return read & (assigned | assigned_in_closure)
@@ -134,12 +136,15 @@ def modules_used(function: FunctionType, *, may_import: bool) -> list[ModuleType
     function then has the same fingerprint before and after its first call.
     """
     used = names_used(function.__code__)
-    modules = _modules_held_by(function)
+    held = _modules_held_by(function)
+    from_project = []
     if may_import:
-        modules += _import_project_modules(used.imported, function.__globals__.get("__package__"))
-    # No library is imported here, so it counts only if it is loaded already.
-    modules += [sys.modules[name] for name in used.imported if sys.modules.get(name)]
-    return _with_submodules(modules, used.every)
+        from_project = _import_project_modules(
+            used.imported, function.__globals__.get("__package__")
+        )
+    # A library that the function imports counts only if it is loaded already.
+    already_loaded = [sys.modules[name] for name in used.imported if sys.modules.get(name)]
+    return _with_submodules(held + from_project + already_loaded, used.code_names)
 
 
 def _modules_held_by(function: FunctionType) -> list[ModuleType]:
@@ -171,7 +176,7 @@ def module_attributes_named(module: ModuleType, function: FunctionType) -> dict[
     An attribute that is itself a module is left out, since `modules_used` lists it.
     """
     attributes = vars(module)
-    names = attributes.keys() & names_used(function.__code__).every
+    names = attributes.keys() & names_used(function.__code__).code_names
     return {
         name: attributes[name] for name in names if not isinstance(attributes[name], ModuleType)
     }
@@ -208,7 +213,9 @@ def _would_import_from_project(module: str) -> bool:
 
 def is_written_by_author(name: str, member: Any) -> bool:
     """Say whether a member of a class was written by its author, and not generated by Python."""
-    holds_annotations = name.startswith("__annotate")  # a function that Python 3.14 generates
+    # Python 3.14 generates a function for a class's annotations. Its code seems to come from the
+    # author's file, so only its name, which is tested below, gives it away.
+    holds_annotations = name.startswith("__annotate")
     if isinstance(member, FunctionType) and not holds_annotations:
         return _has_source_file(member)
     # All else is judged by its name. Python's own members are named like `__module__`,

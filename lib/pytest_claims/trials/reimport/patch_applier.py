@@ -9,6 +9,8 @@ A *moment* is a point in the history of the claim's process, given as a number. 
 import of the project's third module. A patch is *due* from the moment that is its
 `first_module_number` on. A new interpreter may import in another order, so around each import it
 moves to that module's moment, and then back. With each move, patches are made or undone.
+There is one exception. Once trials have started, and while other threads are running, an import
+keeps all the patches, since one of those threads could otherwise make a real call.
 
 No module is imported for a patch's sake. It is patched if and when the experiment imports it.
 
@@ -49,7 +51,13 @@ class _PatchedSite(NamedTuple):
 class PatchApplier:
     """Keeps in force the patches that are due at the current moment, and no others.
 
-    A patch's value is unpickled only once it is due, since unpickling may import modules. A patch
+    It is used in this order:
+
+    1. `install` starts following imports, and the project is then imported.
+    2. `read_all_values` may be called, before the experiment is unpickled.
+    3. `start_trials` puts all the patches in force.
+
+    Otherwise a value is unpickled only once it is due, since unpickling may import modules. A patch
     whose value is not at hand gets a `Trap` in its place.
 
     The methods can call each other in a circle: a move unpickles a value, that imports a module,
@@ -60,16 +68,17 @@ class PatchApplier:
     def __init__(
         self,
         patches: list[SentPatch],
-        order: dict[str, int],
+        moment_by_module: dict[str, int],
         libraries: Collection[str],
         alarm: Alarm,
     ) -> None:
-        """`patches` are sorted by their first import, and `order` has each project module's moment.
+        """`patches` are sorted by `first_module_number`.
 
-        `libraries` names the other modules that the claim's process has imported.
+        `moment_by_module` has the project's modules that the claim's process has imported, and
+        `libraries` names the others.
         """
         self._patches = patches
-        self._order = order
+        self._moment_by_module = moment_by_module
         self._libraries = libraries
         self._alarm = alarm
         self._moment: float = _WITHOUT_PATCHES
@@ -92,7 +101,11 @@ class PatchApplier:
         self._move_to(_IN_TRIALS)
 
     def read_all_values(self) -> None:
-        """Unpickle every patch's value that is still unread. A failure sets `read_failure`."""
+        """Unpickle every patch's value that is still unread. A failure sets `read_failure`.
+
+        The experiment is pickled after the values, in the same stream. So the code that loads it
+        calls this first, to get past even those values that are not due yet.
+        """
         self._read_values(len(self._patches))
 
     def _read_values(self, count: int) -> None:
@@ -107,7 +120,9 @@ class PatchApplier:
         try:
             while len(self._values) < count:
                 self._read_next_value()
-        except StopIteration:  # An earlier failure has ended the iterator.
+        except StopIteration:
+            # `_unread_values` has raised in an earlier call, and so has nothing more to give. That
+            # call has set `read_failure`, which must not be overwritten.
             pass
         except Exception as error:
             self.read_failure = f"{type(error).__name__}: {error}"
@@ -117,10 +132,12 @@ class PatchApplier:
     def _read_next_value(self) -> None:
         """Unpickle the value of the first patch that lacks one, and remove any trap for it."""
         index = len(self._values)
-        with self._at(self._moment_for_libraries()):  # Unpickling may import libraries.
+        # Unpickling may import libraries. These moves read no value, since `_is_reading` is set.
+        with self._at(self._moment_for_libraries()):
             self._values.append(next(self._unread_values))
         # If the patch was due before its value was read, it was made with a trap. Undo it, so that
-        # the next move makes it with the value.
+        # it is made with the value by the `_move_to` that has led here. After `read_all_values`,
+        # that falls to the next import or to `start_trials`.
         self._undo(index)
 
     def _moment_for_libraries(self) -> float:
@@ -144,8 +161,8 @@ class PatchApplier:
         """Return the moment whose patches a module should see while it is imported."""
         if self._moment == _IN_TRIALS and threading.active_count() > 1:
             return _IN_TRIALS  # With a patch undone, another thread could make a real call.
-        if spec.name in self._order:
-            return self._order[spec.name]  # as in the claim's process
+        if spec.name in self._moment_by_module:
+            return self._moment_by_module[spec.name]  # as in the claim's process
         if spec.name in self._libraries:
             return self._moment_for_libraries()
         return self._moment_for_new_module(spec)
@@ -162,14 +179,16 @@ class PatchApplier:
         return self._moment
 
     def _import_patched_submodules(self, package: str) -> None:
-        """Import `package.name` now, if it is a submodule and a patch is going to replace it.
+        """Import now each submodule of this package that a patch is going to replace.
 
-        Importing `package.name` sets the attribute `name` of the package. If that happened after
-        the patch was made, it would overwrite the patch.
+        Say that a patch replaces `billing.client`. Importing that submodule sets the attribute
+        `client` of `billing`, and would overwrite the patch if it came later. So it is imported
+        here, at a moment before the patch is due. The experiment may never need it, so an
+        ImportError is ignored.
         """
         for patch in self._patches:
             submodule = f"{package}.{patch.name}"
-            is_known_module = submodule in self._order or submodule in self._libraries
+            is_known_module = submodule in self._moment_by_module or submodule in self._libraries
             is_on_this_package = Route(package) in patch.routes
             if is_known_module and is_on_this_package:
                 before_the_patch = min(self._moment, patch.first_module_number - 1)
@@ -180,15 +199,16 @@ class PatchApplier:
     def _at(self, moment: float) -> Iterator[None]:
         """Move to a moment for the length of a `with` block, and then back.
 
-        If another thread has started the trials meanwhile, all the patches stay in force instead.
+        If the block ends at `_IN_TRIALS`, all the patches stay in force instead. That happens if
+        another thread has started the trials meanwhile, or if `moment` itself is `_IN_TRIALS`.
         """
         previous_moment = self._moment
         self._move_to(moment)
         try:
             yield
         finally:
-            have_trials_started = self._moment == _IN_TRIALS
-            self._move_to(_IN_TRIALS if have_trials_started else previous_moment)
+            ends_in_trials = self._moment == _IN_TRIALS
+            self._move_to(_IN_TRIALS if ends_in_trials else previous_moment)
 
     def _move_to(self, moment: float) -> None:
         """Undo the patches that are not due at a moment, and make those that are.
@@ -200,7 +220,9 @@ class PatchApplier:
             for index, patch in enumerate(self._patches)
             if patch.first_module_number <= moment
         ]
-        self._read_values(len(due))  # The patches are sorted, so those that are due come first.
+        # The patches are sorted, so those that are due come first. Reading may import modules, and
+        # so make moves of its own. It is therefore finished before this move takes the lock.
+        self._read_values(len(due))
         with self._lock:
             self._moment = moment
             # The latest is undone first, since one patch may have been made on top of another.
@@ -299,8 +321,10 @@ def _class_site_for_missing_instance(patch: SentPatch) -> Site | None:
     trap at `Client.ask`, on the class, still prevents the real call. Return None if the patch is
     not on an instance's method, or if a later import may yet bring the instance or its class.
     """
+    # `class_route` leads to the instance's class. It is None if no class needs a trap.
     if patch.class_route is None or not patch.class_route.is_loaded():
         return None
+    # `routes` is empty if no module leads to the instance, as when a cache or a closure holds it.
     awaits_an_import = bool(patch.routes) and not any(route.is_loaded() for route in patch.routes)
     if awaits_an_import:
         return None

@@ -135,7 +135,7 @@ def _at_risk_from_program(words: list[str], folder: str) -> Iterator[str]:
     call = _ProgramCall(os.path.basename(words[0]), words[1:], folder)
 
     if call.program in _SHELLS:
-        yield from _at_risk_from_shell(call)
+        yield from _at_risk_from_sh_c(call)
     elif _erases_its_paths(call):
         yield from call.paths
     elif _overwrites_its_paths(call):
@@ -145,15 +145,15 @@ def _at_risk_from_program(words: list[str], folder: str) -> Iterator[str]:
     elif call.program == "git" and _git_discards_work(call):
         yield folder
     elif call.program in ("mv", "cp", "rsync") and len(call.paths) > 1:
-        yield from _at_risk_from_copying(call)
+        yield from _at_risk_from_move_or_copy(call)
     elif call.program in _OUTPUT_OPTIONS:
         yield from _at_risk_from_download(call)
 
 
-def _at_risk_from_shell(call: _ProgramCall) -> Iterator[str]:
+def _at_risk_from_sh_c(call: _ProgramCall) -> Iterator[str]:
     """Yield the paths that the quoted line of a call such as `sh -c "rm file"` would destroy."""
     for option, line in pairwise(call.arguments):
-        if _COMMAND_OPTION.fullmatch(option):
+        if _COMMAND_OPTION.fullmatch(option):  # such as "-c"
             yield from _at_risk_from_shell_line(line, call.folder)
 
 
@@ -170,12 +170,14 @@ def _precedes_a_program(word: str) -> bool:
 
 
 def _erases_its_paths(call: _ProgramCall) -> bool:
+    """Say whether a call removes its paths with their content. An empty folder is no loss."""
     if call.program == "rmdir":  # Only Windows' "rmdir /s" removes a folder that is not empty.
         return call.has("/s", "/S")
     return call.program in _ERASING_PROGRAMS
 
 
 def _overwrites_its_paths(call: _ProgramCall) -> bool:
+    """Say whether a call overwrites every path that it is given, as `tee` and `truncate` do."""
     if call.program == "tee":
         return not call.has("-a", "--append")
     return call.program == "truncate"
@@ -205,14 +207,17 @@ def _matches_of_find(call: _ProgramCall) -> list[str]:
     return glob.glob(at_any_depth, recursive=True, include_hidden=True)
 
 
-def _at_risk_from_copying(call: _ProgramCall) -> Iterator[str]:
+def _at_risk_from_move_or_copy(call: _ProgramCall) -> Iterator[str]:
     """Yield the paths that `mv`, `cp` or `rsync` would move away, erase or overwrite."""
     *sources, target = call.paths
     if call.program == "mv":
         yield from sources
-    if call.has("--delete"):  # `rsync` then erases all in the target that the sources lack.
+
+    deletes_extras = call.has("--delete")  # `rsync` erases all in the target that the sources lack.
+    keeps_existing = call.has("-n", "--no-clobber", "--ignore-existing")
+    if deletes_extras:
         yield target
-    elif not call.has("-n", "--no-clobber", "--ignore-existing"):
+    elif not keeps_existing:
         yield from _existing_files(_destinations(sources, target), call.folder)
 
 

@@ -48,11 +48,11 @@ class RevisionResolver:
         self._installed: dict[git.Commit, InstalledModules] = {}
 
     def resolve(
-        self, experiment: Experiment, revision: str, functions: Collection[Any]
+        self, experiment: Experiment, revision: str, mapping_functions: Collection[Any]
     ) -> RevisionCall:
         """Gather all that a new interpreter needs in order to run this experiment at a revision.
 
-        `functions` are those that the check applies to the results, through `map` and `combine`.
+        The check applies `mapping_functions` to the results, through `map` and `combine`.
         This raises ClaimError if the gate could not see a change, as when both sides would run
         today's version of an edited function.
         """
@@ -69,7 +69,7 @@ class RevisionResolver:
 
         # Both sides share some code. An edit to it would go untested.
         edits = Edits(commit, self._keys.is_project)
-        _refuse_edited_mapping(experiment, functions, edits)
+        _refuse_edited_mapping(experiment, mapping_functions, edits)
         _refuse_edited_same(experiment, edits)
 
         test_file_digests = [path_state(file) for file in layout.test_files.values()]
@@ -77,8 +77,11 @@ class RevisionResolver:
             commit=commit.hash,
             pickled=pickled.data,
             layout=layout,
+            # Today's test files may be run, so an edit to one must change the key.
             test_files_digest=sha(test_file_digests),
+            # The revision must see the globals that the set-up has changed for today's side.
             patched=self._patch_finder.patched_globals(todays_side),
+            # If the code keeps a cache, a file in the checkout may hold today's results.
             keeps_a_cache=may_keep_a_cache(todays_side.global_values.values()),
             todays_paths=tuple(os.path.realpath(path) for path in todays_paths.values()),
         )
@@ -112,7 +115,14 @@ class RevisionResolver:
     def _layout(
         self, commit: git.Commit, installed: InstalledModules, pickled_modules: Collection[str]
     ) -> RevisionLayout:
-        """Describe where today's files are, for an experiment whose pickle names these modules."""
+        """Describe where today's files are, for an experiment whose pickle names these modules.
+
+        The revision's interpreter uses this to redirect paths and imports to its copy of the
+        commit. The copy stands for `top`, the repository's top folder. Packages are looked for
+        below `root`, and trials run in the copy's counterpart of `cwd`.
+
+        Test files are listed apart, since today's version of one is used if the revision lacks it.
+        """
         test_files = self._test_files_among(pickled_modules)
         return RevisionLayout(
             top=commit.top,
@@ -137,9 +147,12 @@ def _refuse_program_with_unplaced_modules(
 ) -> None:
     """Refuse to run another program if it could import an installed copy of today's code.
 
-    An unplaced module may be this repository's, but its folder is unknown, so PYTHONPATH can't lead
-    to the revision's version. The revision's own process refuses to import such a module. Another
-    program would silently get today's.
+    A module is unplaced if pip has installed a copy of it, it may be this repository's, and its
+    folder in the repository is unknown.
+
+    Another program, such as `python train.py`, is led to the revision's modules by PYTHONPATH. That
+    needs their folders, so for an unplaced module it would silently get today's copy. The
+    revision's own interpreter is safe, since it refuses such an import.
     """
     runs_another_program = isinstance(experiment.fn, Launcher)  # as one made by `command` does
     if installed.unplaced and runs_another_program:
@@ -160,7 +173,11 @@ def _refuse_edited_mapping(
 
 
 def _refuse_edited_same(experiment: Experiment, edits: Edits) -> None:
-    """Refuse an edit to a function or class in `same=`, since each side would run its own."""
+    """Refuse an edit to a function or class in `same=`, since each side would run its own.
+
+    `same=` can't give both sides today's version of a function or class at the top level of a
+    module. It is pickled by name, and the revision finds its own version under that name.
+    """
     for name, value in experiment.kwargs.items():
         if name not in experiment.same or not is_top_level(value):
             continue

@@ -8,7 +8,7 @@ from pytest_claims.trials.backends.interface import Backend
 from pytest_claims.trials.cache.keys import KeyedExperiment
 from pytest_claims.trials.experiments.draws import Draw
 from pytest_claims.trials.experiments.results import TrialResult
-from pytest_claims.trials.scheduling.pool import Purpose
+from pytest_claims.trials.scheduling.pool import ProcessKind
 from pytest_claims.trials.scheduling.write_locks import WritePattern
 
 
@@ -21,10 +21,10 @@ class Job:
 
     Attributes
     ----------
-    purpose
+    process_kind
         Which kind of process it needs.
     is_repeat
-        Whether it runs only to verify or to examine a sample, which it may do with any `purpose`.
+        Whether it runs outside the sample, to verify or to probe it, in any kind of process.
         It then borrows nothing from the store, and its results are not saved there.
     without_caches
         Whether Hugging Face's `datasets` has to compute what it would load from its cache.
@@ -36,7 +36,7 @@ class Job:
 
     keyed: KeyedExperiment
     draws: Sequence[Draw]
-    purpose: Purpose = Purpose.SAMPLE
+    process_kind: ProcessKind = ProcessKind.SHARED
     is_repeat: bool = False
     without_caches: bool = False
     results: list[TrialResult] = field(default_factory=list)

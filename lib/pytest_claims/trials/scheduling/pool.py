@@ -26,11 +26,11 @@ USE_LOCAL = (
 _WORTH_A_PROCESS_SECONDS = 0.02
 
 
-class Purpose(Enum):
-    """What a process is wanted for, which decides how its backend starts it."""
+class ProcessKind(Enum):
+    """The kind of process that a job needs, which decides how its backend starts it."""
 
-    # A check's own trials. A process that has run earlier ones will do.
-    SAMPLE = auto()
+    # A process that has run earlier trials will do. A check's own trials use this kind.
+    SHARED = auto()
     # The repeat. It needs all of the claim's set-up, so a backend whose new processes may lack some
     # of that uses the claim's process if it can. Other backends start a fresh process.
     REPEAT = auto()
@@ -66,13 +66,13 @@ class Pool:
         """The backend that is in use."""
         return self._backends[0]
 
-    def take(self, purpose: Purpose) -> Process:
-        """Return a process for this purpose. Raises `Unavailable` if the backend can't start it."""
-        if purpose is Purpose.SAMPLE:
+    def take(self, kind: ProcessKind) -> Process:
+        """Return a process of this kind. Raises `Unavailable` if the backend can't start it."""
+        if kind is ProcessKind.SHARED:
             return self._idle.pop() if self._idle else self.backend.start()
-        if purpose is Purpose.REPEAT:
+        if kind is ProcessKind.REPEAT:
             return self.backend.start_repeat()
-        if purpose is Purpose.REHASHED:
+        if kind is ProcessKind.REHASHED:
             return self.backend.start_rehashed()
         return self.backend.start_fresh()
 
@@ -109,7 +109,8 @@ class Pool:
         """
         self.close()
         self._refusals.append(refusal)
-        can_run_locally = not self._keyed.revision  # The claim's process has only today's code.
+        # The claim's process has only today's code.
+        can_run_locally = not self._keyed.revision_call
         if isinstance(refusal, WantsDebugger) and can_run_locally:
             self._backends = [self._local]
             return
@@ -127,7 +128,7 @@ class Pool:
         in a fork, if there is one, or else it lists all the refusals.
         """
         call = self._keyed.experiment.text
-        if self._keyed.revision:
+        if self._keyed.revision_call:
             action = "be loaded" if isinstance(last_refusal, CannotLoad) else "run"
             return ClaimError(f"{call} can't {action} at that revision: {last_refusal}.")
         trial_error = self._error_raised_in_a_fork()

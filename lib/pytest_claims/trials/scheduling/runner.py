@@ -27,7 +27,7 @@ from pytest_claims.trials.engine import Engine
 from pytest_claims.trials.experiments.draws import Draw
 from pytest_claims.trials.experiments.results import TrialResult
 from pytest_claims.trials.scheduling.job import Job
-from pytest_claims.trials.scheduling.pool import Purpose
+from pytest_claims.trials.scheduling.pool import ProcessKind
 from pytest_claims.trials.scheduling.running_jobs import RunningJobs
 from pytest_claims.trials.scheduling.scheduler import Scheduler
 
@@ -68,24 +68,31 @@ class _SeedQueue:
         seed = next(self._unplanned, None)
         if seed is None:
             return False
-        jobs = self._jobs_for_next_seed(seed)
+        jobs = self._assign_jobs(seed)
         self.planned.append(_SeedJobs(seed, jobs))
         self.jobs.update(dict.fromkeys(jobs))
         return True
 
-    def _jobs_for_next_seed(self, seed: int) -> list[Job]:
-        """Return the job that gives each experiment's result on this seed.
+    def _assign_jobs(self, seed: int) -> list[Job]:
+        """Give each experiment a job for this seed, and return the jobs in the experiments' order.
 
-        That is usually a new job. But a trial on `SEEDS(n)` runs a batch of seeds, so the job that
-        was made for a batch's first seed is returned again for the others.
+        That is usually a new job, which replaces the experiment's entry in `_latest_jobs`. But a
+        trial on `SEEDS(n)` runs a batch of seeds, so the job for a batch's first seed stays for the
+        others.
         """
         for keyed in self._keyed_experiments:
-            draw = keyed.draws[seed]
-            latest = self._latest_jobs.get(keyed.key)
-            is_in_latest_batch = latest is not None and latest.draws[0] == draw
-            if not is_in_latest_batch:
-                self._latest_jobs[keyed.key] = Job(keyed, [draw])
-        return list(self._latest_jobs.values())
+            self._latest_jobs[keyed.key] = self._job_for(keyed, seed)
+        return list(self._latest_jobs.values())  # A dict keeps its keys in their first order.
+
+    def _job_for(self, keyed: KeyedExperiment, seed: int) -> Job:
+        """Return the experiment's latest job if its batch has this seed, and else a new job."""
+        draw = keyed.draws[seed]
+        latest = self._latest_jobs.get(keyed.key)
+        if latest is not None:
+            (latest_draw,) = latest.draws  # A job of the sample has only one.
+            if latest_draw == draw:
+                return latest
+        return Job(keyed, [draw])
 
     def pop_first(self) -> _SeedJobs:
         """Remove the first planned seed and its jobs from the queue, and return them."""
@@ -107,12 +114,16 @@ class _ResultPicker:
 
     def results_on(self, seed: int, jobs: list[Job]) -> list[TrialResult]:
         """Return each job's result on this seed."""
-        self._split_results = {job: self._split(job) for job in jobs}
-        return [self._split_results[job][job.draws[0].index_in_batch(seed)] for job in jobs]
-
-    def _split(self, job: Job) -> list[TrialResult]:
-        """Return a result for each seed that the job's one trial has run."""
-        return self._split_results.get(job) or job.results[0].split_by_seed()
+        previous = self._split_results
+        # Only these jobs are kept, since a batch that has been passed is not needed again.
+        self._split_results = {
+            job: previous.get(job) or job.results[0].split_by_seed() for job in jobs
+        }
+        results = []
+        for job in jobs:
+            index = job.draws[0].index_in_batch(seed)
+            results.append(self._split_results[job][index])
+        return results
 
 
 class Runner:
@@ -126,7 +137,8 @@ class Runner:
         self._keyed_experiments = keyed_experiments
         self._pools = {keyed.key: engine.make_pool(keyed) for keyed in keyed_experiments}
         self._examples_ahead = _examples_ahead(keyed_experiments)
-        self._is_parallel = engine.is_parallel or bool(self._examples_ahead)
+        has_examples_ahead = self._examples_ahead not in (None, 0)  # It is None on seeds.
+        self._is_parallel = engine.is_parallel or has_examples_ahead
         self._running = RunningJobs(engine, self._pools, producer, is_parallel=self._is_parallel)
         self._scheduler = Scheduler(engine, self._pools, self._running, self._examples_ahead)
         self._cleanup = ExitStack()
@@ -184,31 +196,38 @@ class Runner:
                 return
 
     def _may_plan_another(self, queue: _SeedQueue) -> bool:
-        """Tell whether to plan one more seed.
-
-        On examples, the author's `ahead=` alone decides. On seeds, trials must be able to run in
-        parallel, that must be worth it, and the queue must not be full.
-        """
+        """Tell whether to plan one more seed. On examples, the author's `ahead=` alone decides."""
         if self._examples_ahead is not None:
             planned_ahead = len(queue.planned) - 1  # The first in the queue is needed now.
             return planned_ahead < self._examples_ahead
+        return self._may_run_seed_ahead(queue)
+
+    def _may_run_seed_ahead(self, queue: _SeedQueue) -> bool:
+        """Tell whether trials can run in parallel, that is worth it, and the queue has room.
+
+        Even at a capacity of 1, a slow trial is worth planning, since it may get the slot of an
+        xdist worker that has finished.
+        """
         capacity = self._scheduler.capacity()  # how many jobs the backends can run at once
         has_slow_trials = any(pool.is_worth_running_ahead() for pool in self._pools.values())
         is_worth_it = capacity > 1 or has_slow_trials
         max_jobs = _MAX_TRIALS_AHEAD * len(self._keyed_experiments) + capacity
         return self._is_parallel and is_worth_it and len(queue.jobs) < max_jobs
 
-    def run(
-        self, purpose: Purpose, sequences: Sequence[TrialSequence], without_caches: bool = False
+    def run_outside_sample(
+        self,
+        process_kind: ProcessKind,
+        sequences: Sequence[TrialSequence],
+        without_caches: bool = False,
     ) -> list[list[TrialResult]]:
-        """Run each sequence's trials in one process, and return the results of each.
+        """Run each sequence's trials in one process of this kind, and return the results of each.
 
-        `purpose` says which kind of process, such as a fresh one. These trials are no part of the
-        sample, and run even if the store has their results. `without_caches` makes Hugging Face's
-        `datasets` compute what it would otherwise load from its cache.
+        These trials run even if the store has their results. Their jobs are marked `is_repeat`, as
+        all jobs outside the sample are, even one on a new seed. `without_caches` makes Hugging
+        Face's `datasets` compute what it would otherwise load from its cache.
         """
         jobs = [
-            Job(keyed, draws, purpose, is_repeat=True, without_caches=without_caches)
+            Job(keyed, draws, process_kind, is_repeat=True, without_caches=without_caches)
             for keyed, draws in sequences
         ]
         self._scheduler.finish(jobs, later=[])
@@ -220,7 +239,7 @@ class Runner:
         Its process may be one that has run trials of the sample.
         """
         draw = keyed.draws[seed]
-        (results,) = self.run(Purpose.SAMPLE, [TrialSequence(keyed, [draw])])
+        (results,) = self.run_outside_sample(ProcessKind.SHARED, [TrialSequence(keyed, [draw])])
         return results[0].split_by_seed()[draw.index_in_batch(seed)]
 
     def end_processes(self) -> None:

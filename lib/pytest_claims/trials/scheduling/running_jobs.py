@@ -19,7 +19,7 @@ from pytest_claims.trials.backends.interface import Process, Reply, Request, Una
 from pytest_claims.trials.engine import Engine
 from pytest_claims.trials.experiments.results import TrialResult
 from pytest_claims.trials.scheduling.job import Job
-from pytest_claims.trials.scheduling.pool import Pool, Purpose
+from pytest_claims.trials.scheduling.pool import Pool, ProcessKind
 from pytest_claims.trials.scheduling.write_locks import WritePattern
 
 __tracebackhide__ = True
@@ -108,7 +108,7 @@ class RunningJobs:
             job.write_pattern = pattern
             job.started = time.monotonic()
             try:
-                self._processes[job] = pool.take(job.purpose)
+                self._processes[job] = pool.take(job.process_kind)
             except Unavailable as refusal:
                 job.error = refusal
                 return
@@ -191,7 +191,9 @@ class RunningJobs:
         self._engine.trials_computed += 1
         self._note_paths_written(job, reply)
         # This notes what the trial wrote, and gives an error if it has read state from a file.
-        state_error = self._engine.file_state.check(job.keyed, job.current_draw, reply.accesses)
+        state_error = self._engine.file_state.note_and_find_state(
+            job.keyed, job.current_draw, reply.accesses
+        )
         was_undisturbed = self._learn_write_pattern(job, reply)
 
         if reply.has_died or reply.result is None:
@@ -257,7 +259,7 @@ class RunningJobs:
     def _may_keep_process(self, job: Job) -> bool:
         """Tell whether the job's process may wait for its experiment's next trial."""
         backend = self._pools[job.keyed.key].backend
-        if job.purpose is not Purpose.SAMPLE:
+        if job.process_kind is not ProcessKind.SHARED:
             return False
         if job.backend is not backend:  # The pool has moved on to another backend since.
             return False

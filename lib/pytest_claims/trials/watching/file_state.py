@@ -37,10 +37,14 @@ _MAX_PATHS_SHOWN = 2  # in a message
 
 
 class _RecentWriter(NamedTuple):
-    """A trial that wrote some bytes, which C code may have put into any file."""
+    """A trial that wrote some bytes, kept in order to guess who has written a file unseen.
+
+    Writes from C code are not seen. `_infer_writer` puts such a file down to a trial that was
+    running when the file changed, and that wrote enough bytes.
+    """
 
     trial: str  # its name: the digest of its experiment, and the name of its draw
-    accesses: Accesses  # only its times, and how much it wrote
+    accesses: Accesses  # Only `started`, `ended` and `bytes_written` are filled in.
 
 
 class FileState:
@@ -48,9 +52,9 @@ class FileState:
 
     Attributes
     ----------
-    listers
+    listed_others_files
         The digests of the experiments that have listed a folder with other trials' files in it.
-    cache_users
+    repeated_with_cache_off
         The digests of the experiments that use Hugging Face's `datasets`, and whose repeat has run
         with that library's cache off.
 
@@ -61,25 +65,27 @@ class FileState:
         self._store = store
         self._data = DataPaths(settings)
         self._recent_writers: deque[_RecentWriter] = deque(maxlen=_MAX_RECENT_WRITERS)
-        self.listers: set[str] = set()
-        self.cache_users: set[str] = set()
+        self.listed_others_files: set[str] = set()
+        self.repeated_with_cache_off: set[str] = set()
 
-    def check(self, keyed: KeyedExperiment, draw: Draw, accesses: Accesses) -> StateError | None:
-        """Note what a finished trial wrote, and return an error if it has read state.
+    def note_and_find_state(
+        self, keyed: KeyedExperiment, draw: Draw, accesses: Accesses
+    ) -> StateError | None:
+        """Note what a finished trial did, and return an error if it has read state.
 
-        This also enters the experiment in `cache_users` if the trial had the cache of `datasets`
-        off, and in `listers` if it listed a folder with other trials' files.
+        Its writes go to the store. Its listings are looked at, and noted in `listed_others_files`,
+        only if it has shared no file.
         """
         trial = f"{keyed.digest}-{draw.name}"
         # This must come first, since `_note_writes` replaces the notes on earlier writers.
         shared = self._shared_files(trial, accesses)
         self._note_writes(trial, accesses)
         if accesses.had_cache_off:
-            self.cache_users.add(keyed.digest)
+            self.repeated_with_cache_off.add(keyed.digest)
         return (
-            self._check_shared_files(keyed, draw, accesses, shared)
-            or self._check_choice_by_listing(keyed, draw, accesses, trial)
-            or self._check_caches_in_the_checkout(keyed, draw, accesses)
+            self._error_for_shared_files(keyed, draw, accesses, shared)
+            or self._note_listings_and_find_error(keyed, draw, accesses, trial)
+            or self._error_for_caches_in_checkout(keyed, draw, accesses)
         )
 
     def blame(
@@ -88,9 +94,11 @@ class FileState:
         """Make the error for files that the repeat has shown to be state, and remember them.
 
         This is for files that the experiment writes, and that nothing saw it read. `evidence` is a
-        clause that says what the repeat found, on this seed.
+        clause that says what the repeat found, on `seed`. The seed only shapes the suggested
+        `claims_data` line, as `_state_error` says. `refuse_blamed` knows no seed, and leaves it at
+        0.
         """
-        self._store.note_suspects(keyed.digest, paths)  # for `refuse_blamed`
+        self._store.note_blamed(keyed.digest, paths)  # for `refuse_blamed`
         evidence = f"{evidence}, and it writes {self._describe(sorted(paths))}"
         return self._state_error(evidence, paths, seed)
 
@@ -99,7 +107,7 @@ class FileState:
 
         By a later run such files may have stopped changing, and then every repeat would agree.
         """
-        paths = self.without_data(self._store.unchanged_suspects(keyed.digest))
+        paths = self.without_data(self._store.unchanged_blamed(keyed.digest))
         if paths:
             evidence = f"an earlier check could not repeat {keyed.experiment.text}"
             raise self.blame(keyed, paths, evidence)
@@ -133,7 +141,7 @@ class FileState:
             )
             self._recent_writers.append(_RecentWriter(trial, summary))
 
-    def _check_shared_files(
+    def _error_for_shared_files(
         self, keyed: KeyedExperiment, draw: Draw, accesses: Accesses, shared: list[str]
     ) -> StateError | None:
         """Return an error for the `shared` files, or None if they are all data.
@@ -152,7 +160,7 @@ class FileState:
         touched = accesses.preexisting.keys() | accesses.left.keys()
         return self._state_error(evidence, paths, draw.seed, touched)
 
-    def _check_choice_by_listing(
+    def _note_listings_and_find_error(
         self, keyed: KeyedExperiment, draw: Draw, accesses: Accesses, trial: str
     ) -> StateError | None:
         """Return an error if the trial loaded a file from a listing that had other trials' too.
@@ -161,16 +169,17 @@ class FileState:
         this time, but only because of how the names or the times happened to sort.
 
         There is no error if the trial was not seen to load its file, or may have picked it by the
-        seed in its path. With or without an error, the experiment is entered in `listers` if a
-        listing had other trials' files.
+        seed in its path. With or without an error, the experiment is entered in
+        `listed_others_files` if a listing had other trials' files.
         """
-        for own_file, lookalikes in accesses.lookalikes.items():
-            other_file = self._first_from_another_trial(lookalikes, trial)
+        for own_file, similarly_named in accesses.lookalikes.items():
+            other_file = self._first_from_another_trial(similarly_named, trial)
             if other_file is None:
                 continue
-            self.listers.add(keyed.digest)
+            self.listed_others_files.add(keyed.digest)
             may_pick_by_seed = self._has_seed_in_path(own_file, draw.seed)
-            if own_file in accesses.read_back and not may_pick_by_seed:
+            has_loaded_own_file = own_file in accesses.read_back
+            if has_loaded_own_file and not may_pick_by_seed:
                 return StateError(
                     f"State carries over in a file: on {draw.label}, {keyed.experiment.text} lists "
                     f"a folder and loads {self._describe([own_file])} from it, but could as well "
@@ -183,17 +192,20 @@ class FileState:
         """Say whether the seed is one of the numbers in a path, as 3 is in "run-3/best.pt"."""
         return str(seed) in re.findall(r"\d+", self._data.shown(path))
 
-    def _check_caches_in_the_checkout(
+    def _error_for_caches_in_checkout(
         self, keyed: KeyedExperiment, draw: Draw, accesses: Accesses
     ) -> StateError | None:
         """Return an error if a trial at a revision read what today's code may have cached.
 
         The checkout is the user's working tree. The notes on writers are no help here, since such
         a file may come from a run of the project's own script, and not from a trial.
+
+        A file is taken for a cache if its path says so, as "cache/features.npy" does, or if the
+        experiment's code both saves files and looks whether they are there.
         """
-        if keyed.revision is None:
+        if keyed.revision_call is None:
             return None
-        caches = [path for path in accesses.preexisting if keyed.revision.may_be_a_cache(path)]
+        caches = [path for path in accesses.preexisting if keyed.revision_call.may_be_a_cache(path)]
         paths = self.without_data(caches)
         if not paths:
             return None
@@ -239,7 +251,9 @@ class FileState:
     ) -> StateError:
         """Make the error for state in these files, with the `claims_data` line that allows them.
 
-        `touched` are all the files that the trial on this seed has read or left.
+        With `seed`, the line covers their like on other seeds: "cache/3/a.npy" on seed 3 may give
+        "cache". `touched` are all the files that the trial has read or left, if the caller gives
+        them. They help `DataPaths.line_for` to choose a folder that does not cover too much.
         """
         return StateError(
             f"State carries over in a file: {evidence}. Keep each trial's files in a folder of its "

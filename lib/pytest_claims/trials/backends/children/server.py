@@ -50,9 +50,12 @@ class Server:
         `load` returns the object that runs the trials. If it fails, the only reply is an
         `Unavailable` error, which makes the parent try another backend.
 
-        Each reply passes through `amend_reply` before it is sent. `sends_logs` says whether the
-        parent wants log records. `coverage_options` are None unless the parent is measuring
-        coverage.
+        Each reply passes through `amend_reply` before it is sent. A new interpreter uses that to
+        fail the reply if its alarm has been tripped. `sends_logs` says whether the parent wants log
+        records. `coverage_options` are None unless the parent is measuring coverage.
+
+        This changes the process for good: it sets the handler of SIGINT, adds an audit hook for
+        breakpoints, and redirects the output to the parent.
         """
         self._handle_interrupts_and_breakpoints()
         relay.redirect_output(self._send, sends_logs=sends_logs)

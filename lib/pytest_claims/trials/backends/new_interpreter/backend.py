@@ -72,7 +72,7 @@ class NewInterpreter(Backend):
         self._baseline = baseline
         self._other_hash_seeds = itertools.count(_DEFAULT_HASH_SEED + 1)
         # The claim's process can't stand in for a revision's code or for another machine.
-        self.repeats_locally = keyed.revision is None and not self.is_remote
+        self.repeats_locally = keyed.revision_call is None and not self.is_remote
         self.starts_slowly = not self.repeats_locally  # The repeat then needs a new interpreter.
 
     def start(self) -> Process:
@@ -141,7 +141,7 @@ class NewInterpreter(Backend):
         warning_filters = _pickled_filters_that_raise()
         program, plan = self._program_and_plan()
         # Coverage is of the project's files here. A revision and another machine run other files.
-        measures_coverage = not self.is_remote and not self.keyed.revision
+        measures_coverage = not self.is_remote and not self.keyed.revision_call
         return Instructions(
             program=program,
             plan=plan,
@@ -159,8 +159,8 @@ class NewInterpreter(Backend):
 
     def _program_and_plan(self) -> tuple[ExperimentPackage | RevisionProgram, ImportPlan]:
         """Return the pickled experiment, today's or a revision's, and the plan for its import."""
-        if self.keyed.revision:
-            program, plan = self._program_at_revision(self.keyed.revision)
+        if self.keyed.revision_call:
+            program, plan = self._program_at_revision(self.keyed.revision_call)
         else:
             program, plan = self._todays_program()
         if self.is_remote:
@@ -171,7 +171,7 @@ class NewInterpreter(Backend):
         """Choose the environment and folder for importing the project. None on another machine."""
         if self.is_remote:
             return None
-        if self.keyed.revision:
+        if self.keyed.revision_call:
             return current  # The claim's process never imported it, so there is no import to match.
         # The claim's process imported today's code before any fixture had changed these.
         return Surroundings(self._keys.initial_variables, self._keys.initial_folder)
@@ -249,7 +249,7 @@ class NewInterpreter(Backend):
     @cached_property
     def _pickling(self) -> Pickling:
         """The pickler for this experiment: test files go by value, and other globals by name."""
-        if self.keyed.revision:
+        if self.keyed.revision_call:
             return Pickling()  # It is needed only for examples.
         patched_sites = [patch.site for patch in self._active_patches]
         addresses = find_addresses(project_modules().keys() - self._test_modules, patched_sites)
