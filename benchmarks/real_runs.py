@@ -21,7 +21,7 @@ for min_seeds in (None, 8):
     for name, column in table.loc[:, table.nunique() > 1].items():
         runs = rng.choice(column - column.mean(), (RESAMPLES, BUDGET))
         for verb, sign in (("greater", 1), ("less", -1)):
-            rates[f"{name} ({verb})"] = rule.verdicts_of_runs(sign * runs)["supported"].mean()
+            rates[f"{name} ({verb})"] = rule.simulate_verdicts(sign * runs)["supported"].mean()
     worst = max(rates, key=rates.get)
     print(
         f"min_seeds={min_seeds}: {len(rates) // 2} columns of {len(table)} runs, supported "

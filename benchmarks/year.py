@@ -58,7 +58,7 @@ def flags(nights: list[Record]) -> dict[str, dict[str, list[int]]]:
                 note(trend.claim.key, kind, number)
     for number in range(30, len(nights), 30):
         for trend in follow_checks(nights[: number + 1]):
-            check, by_seed = trend.checks[number], trend.pooled_values()
+            check, by_seed = trend.check_by_night[number], trend.pooled_values()
             wrong = soundness.wrong_verdict_rate(check, np.array(list(by_seed.values())))
             if wrong and wrong.is_too_often:
                 note(trend.claim.key, "unsuited", number)

@@ -183,7 +183,7 @@ class Session:
             # gone, even if the next step fails or the process dies.
             self._recorder.write()
             # This marks the store as in use, reads the source text, and tries any Dask cluster.
-            self._recorder.open()
+            self._recorder.prepare_for_claims()
         except ClaimError:
             self._recorder.close(problems=[])  # releases what `open` has taken so far
             raise

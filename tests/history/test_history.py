@@ -92,7 +92,11 @@ def test_a_history_shows_the_first_red_night_the_shift_and_the_fragile(tmp_path,
     save_night(night(12, partial=True, steady=-30), tmp_path)
     overview = HistoryOverview(read_history(tmp_path))
     trends = {trend.claim.key: trend for trend in overview.trends}
-    assert (list(trends["steady"].moved), trends["steady"].red, len(trends["steady"].checks)) == (
+    assert (
+        list(trends["steady"].moved),
+        trends["steady"].red,
+        len(trends["steady"].check_by_night),
+    ) == (
         [],
         {},
         12,

@@ -56,7 +56,7 @@ def test_a_new_unit_starts_a_new_series(folder):
         return lambda claim: claim.measure(quantity, seeds=9, label="size")
 
     overview = history_of(folder, measuring(MEMORY), measuring(MEMORY), measuring(ACCURACY))
-    assert [list(trend.checks) for trend in overview.trends] == [[0, 1], [2]]
+    assert [list(trend.check_by_night) for trend in overview.trends] == [[0, 1], [2]]
     assert drawn(overview, "value") == (pytest.approx([40, 40], abs=1), "memory, MB")
     assert ["until" in overview.title(trend) for trend in overview.trends] == [True, False]
     assert overview.notes == {}
@@ -67,7 +67,9 @@ def test_a_measurement_is_followed_when_one_is_added_above_it(folder, command):
         return lambda claim: [claim.measure(trial(normal, mean=mean), seeds=9) for mean in means]
 
     overview = history_of(folder, measuring(40), measuring(1, 40))
-    means = [[round(check.mean, -1) for check in t.checks.values()] for t in overview.trends]
+    means = [
+        [round(check.mean, -1) for check in t.check_by_night.values()] for t in overview.trends
+    ]
     assert (means, overview.notes) == ([[40, 40], [0]], {})
     assert command("compare", *sorted((folder / "history").glob("*.json")))[0] == 0
 

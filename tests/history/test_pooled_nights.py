@@ -92,7 +92,7 @@ def test_resampled_verdicts_are_those_of_the_rule(region, resolution):
     rule, rng = check.sequential_rule(), np.random.default_rng(0)
     noise = rng.normal(rng.normal(0, 2, (100, 1)), 1, (100, 24))
     noise = noise.round() if resolution else noise
-    found = rule.verdicts_of_runs(0.5 + noise)
+    found = rule.simulate_verdicts(0.5 + noise)
     expected = [
         next(filter(None, (rule.verdict(0.5 + row[:n]) for n in range(2, 25))), None)
         for row in noise

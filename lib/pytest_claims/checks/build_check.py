@@ -24,7 +24,8 @@ from pytest_claims.checks.short_texts import short_texts
 from pytest_claims.checks.yes_or_no import SideValues, exact_question
 from pytest_claims.quantities.base import BaseQuantity, Formula, constant_value
 from pytest_claims.quantities.values import rounding_in
-from pytest_claims.record import RULES, Check, ConditionEntry, as_stored_interval
+from pytest_claims.record import RULES as RULES_EDITION
+from pytest_claims.record import Check, ConditionEntry, as_stored_interval
 from pytest_claims.rules import ranges
 from pytest_claims.rules.samples import OPEN, Interval, Values, is_constant, mean_and_spread
 from pytest_claims.rules.verdicts import Conclusion
@@ -43,13 +44,13 @@ def unanswered_check(question: Question) -> Check:
         # The record names a sequential rule in `rule`, and a rule for one look in `test`.
         rule=_name_of_sequential_rule(question),
         test=_name_of_one_look_rule(question),
-        resolution=question.resolution,
+        resolution=question.resolution,  # the step of a discrete metric
         bounds=question.bounds,
         yes_or_no=question.is_yes_or_no,
         examples=_length_of_example_list(question),
-        level=question.level,
+        level=question.level,  # the confidence level of the range, such as 0.95
         folds=question.folds,
-        rules=RULES,  # the edition of the statistical rules
+        rules=RULES_EDITION,
         min_seeds=question.min_seeds,
         least_seeds=question.seeds_before_support,
         max_seeds=question.max_seeds,
@@ -152,20 +153,33 @@ def check_of_sample(
     check = replace(concluded_check(question, conclusion, quoted_range, sd), estimate=mean)
     if not question.is_yes_or_no:
         return check
-    measures_a_share = question.verb == "measure" and len(question.sides) == 1 and bounds == (0, 1)
-    if measures_a_share:
+    if _measures_a_share(question):
         check = marked_as_share(check)
     is_over_seeds = not (question.examples or question.is_recorded)
     return adjust_for_yes_or_no(check, side_values, is_over_seeds=is_over_seeds)
 
 
+def _measures_a_share(question: Question) -> bool:
+    """Tell whether a question on a yes or no measures how often its only side is a yes."""
+    is_never_negative = question.bounds == (0, 1)  # a side that can also be -1 is no share
+    return question.verb == "measure" and len(question.sides) == 1 and is_never_negative
+
+
 def marked_as_share(check: Check) -> Check:
-    """Return the check with `is_share` true, which the record stores as the test "binomial"."""
+    """Return the check with `is_share` true.
+
+    `Check.is_share` is no field, but is computed from `test == "binomial"`. So a measurement
+    borrows the field `test` for this mark, although it runs no test.
+    """
     return replace(check, test="binomial")
 
 
 def _bounds_for_exact_range(question: Question) -> Interval | None:
-    """Return the bounds of values that are yes or no, or None if they get Student's range."""
+    """Return the bounds of values that are yes or no, or None for any other values.
+
+    `range_of` gives an exact range if it gets bounds, and otherwise Student's. The values of
+    `usually` are always yes or no, although its question does not have `is_yes_or_no` set.
+    """
     if question.verb == "usually":
         return 0.0, 1.0
     return question.bounds if question.is_yes_or_no else None
@@ -176,13 +190,18 @@ def adjust_for_yes_or_no(check: Check, side_values: SideValues, is_over_seeds: b
 
     `is_over_seeds` says that the values come from seeds, and not from examples or rows.
     """
-    # The mean of True and False is a share, and so is that of 0 and 1 on examples or rows. But an
-    # experiment that returns 0 or 1 for each seed may be counting something.
-    may_be_counts = is_over_seeds and not side_values.are_conditions
-    is_share = check.is_share or not may_be_counts
-    default_unit = units.PERCENT if is_share else None
+    unit = check.unit or _default_unit(check, side_values, is_over_seeds)
     # `identical` warns that all values were the same, which a yes or no may rightly be.
-    return replace(check, identical=False, unit=check.unit or default_unit)
+    return replace(check, identical=False, unit=unit)
+
+
+def _default_unit(check: Check, side_values: SideValues, is_over_seeds: bool) -> str | None:
+    """Return "%" for a yes or no whose mean is surely a share, and otherwise None."""
+    if check.is_share or side_values.are_conditions:
+        return units.PERCENT
+    # The mean of 0 and 1 on examples or rows is a share too. But an experiment that returns 0 or 1
+    # for each seed may be counting something.
+    return None if is_over_seeds else units.PERCENT
 
 
 def describe_condition(question: Question, compared: Sequence[Values]) -> ConditionEntry | None:
@@ -247,9 +266,18 @@ def _range_of_difference(
 def _bounds_if_parts_are_yes_or_no(
     question: Question, comparison: Formula, compared: Sequence[Values]
 ) -> Interval | None:
-    """Return the bounds of a - b if `measure(a, b)` would take it for a yes or no, or else None."""
+    """Return the bounds of a - b if `measure(a, b)` would take it for a yes or no, or else None.
+
+    That measurement is only put to `exact_question`, which knows the criteria. It is never run.
+    """
     measurement = replace_fields(question, verb="measure", sides=comparison.parts, region=OPEN)
-    values_of_a_and_b = SideValues(compared, are_conditions=False, operands=2)
+    values_of_a_and_b = SideValues(
+        compared,
+        # Only `a > b` is known to be a condition. Its parts are judged by being 0 or 1.
+        are_conditions=False,
+        # They count as two operands. If one is a plain number, the other may then also be -1.
+        operand_count=2,
+    )
     exact = exact_question(measurement, values_of_a_and_b)
     return exact.bounds if exact else None
 

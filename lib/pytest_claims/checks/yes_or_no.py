@@ -38,7 +38,7 @@ class SideValues(NamedTuple):
         An array of values for each side of the question.
     are_conditions
         Whether each side that is no plain number gave `True` or `False`.
-    operands
+    operand_count
         The number of operands that went into each observation: 1 for `a`, and 2 for `a - b`.
     are_operands_zero_or_one
         Whether those operands were themselves all 0 or 1. A caller that has only the sides' values
@@ -47,7 +47,7 @@ class SideValues(NamedTuple):
 
     sides: Sequence[Values]
     are_conditions: bool
-    operands: int
+    operand_count: int
     are_operands_zero_or_one: bool = True
 
 
@@ -87,7 +87,7 @@ def _seeds_before_support_of_numbers(question: Question, read: SideValues) -> in
     A single score that is compared with a plain number waits, in case a value such as 2 turns up.
     A comparison of several scores, such as ours against a baseline's, gets None and does not wait.
     """
-    if read.operands != 1:
+    if read.operand_count != 1:
         return None
     if question.seeds_before_support is None:
         return None  # the question had no wait to begin with, as with one look
@@ -112,7 +112,7 @@ def _bounds_if_yes_or_no(question: Question, read: SideValues) -> Interval | Non
 
 def _is_lone_side_yes_or_no(read: SideValues, values: Values) -> bool:
     """Tell whether the `values` of a check's only varying side are yes or no: 0, 1, or also -1."""
-    is_computed = read.operands > 1  # as `a - b` is
+    is_computed = read.operand_count > 1  # as `a - b` is
     comes_from_yes_or_no = read.are_conditions or read.are_operands_zero_or_one
     if is_computed and not comes_from_yes_or_no:
         # The difference of two accuracies may be 0 on many seeds, and 0.03 on the next.
@@ -147,7 +147,7 @@ def _cannot_be_negative(
     question: Question, read: SideValues, values: Values, constant: float
 ) -> bool:
     """Tell whether the varying side's `values` can be taken to be only 0 or 1, and never -1."""
-    is_computed = read.operands != 1  # as a difference is, which can be -1
+    is_computed = read.operand_count != 1  # as a difference is, which can be -1
     if is_computed or values.min() < 0:
         return False
     # No -1 has turned up so far, but a judge's score of 1, 0 or -1 may still give one. The check

@@ -116,7 +116,7 @@ def _commonest_wrong_verdict(
     counts = []
     for boundary in filter(math.isfinite, rule.region):
         # For each verdict, an array that is true for the runs which got it.
-        flags_by_verdict = rule.verdicts_of_runs(boundary + centred_runs)
+        flags_by_verdict = rule.simulate_verdicts(boundary + centred_runs)
         for verdict, has_verdict in flags_by_verdict.items():
             counts.append(_VerdictCount(int(has_verdict.sum()), verdict))
     return max(counts, default=_VerdictCount(0, "supported"))

@@ -36,9 +36,8 @@ class Trend:
     position: int = 0  # of the check in that claim, from 1. It is 0 if no night has reached one.
     # The check on each night that reached it. Any plain number on its sides has been moved into its
     # region, so that the nights can be compared even if that number was edited.
-    checks: dict[int, Check] = field(default_factory=dict)
-    # The nights on which the check had an estimate.
-    measured: list[int] = field(default_factory=list)
+    check_by_night: dict[int, Check] = field(default_factory=dict)
+    nights_with_estimate: list[int] = field(default_factory=list)
     # The claim on each red night that is put down to this check.
     red: dict[int, ClaimEntry] = field(default_factory=dict)
     # For each night on which the size moved, the earlier night that it was compared with.
@@ -51,8 +50,10 @@ class Trend:
     @property
     def latest(self) -> Check:
         """The latest check that has an estimate, or the latest of all if none has one."""
-        night = self.measured[-1] if self.measured else max(self.checks)
-        return self.checks[night]
+        night = (
+            self.nights_with_estimate[-1] if self.nights_with_estimate else max(self.check_by_night)
+        )
+        return self.check_by_night[night]
 
     def pooled_values(self) -> dict[int, float]:
         """Return the latest values by their seeds, from the nights since the check last changed."""
@@ -62,18 +63,18 @@ class Trend:
         return dict(seeds_and_values[-_MAX_POOLED_VALUES:])
 
     def add_estimate(self, night: int, run: RunEntry, test_count: int) -> None:
-        """Add a night to `measured`, and to `moved` or `drifted` if it shows a shift or a drift.
+        """Add a night to `nights_with_estimate`, and to `moved` or `drifted` where that applies.
 
         The night's values also join the steady period, or start a new one if the check has changed.
-        Its check must be in `checks` already. `test_count` is the number of checks among which the
-        night's chance of a false alarm is divided.
+        Its check must be in `check_by_night` already. `test_count` is the number of checks among
+        which the night's chance of a false alarm is divided.
         """
         # Both of these look back to the last measured night, so this night is appended after them.
         # A shift is noted first, because it counts as a change.
         self._note_any_shift(night, test_count)
         is_steady = self._is_unchanged_since_last_estimate(night)
-        self.measured.append(night)
-        if self.checks[night].rows:  # recorded runs have no seeds to pool
+        self.nights_with_estimate.append(night)
+        if self.check_by_night[night].rows:  # recorded runs have no seeds to pool
             return
         alpha = drifts.FALSE_ALARMS / test_count
         if is_steady and self._steady_period:
@@ -83,24 +84,26 @@ class Trend:
 
     def _note_any_shift(self, night: int, test_count: int) -> None:
         """Add a night to `moved` if its size differs from that of the last measured night."""
-        if not self.measured:
+        if not self.nights_with_estimate:
             return
-        previous_night = self.measured[-1]
-        if shifts.has_moved(self.checks[previous_night], self.checks[night], test_count):
+        previous_night = self.nights_with_estimate[-1]
+        if shifts.has_moved(
+            self.check_by_night[previous_night], self.check_by_night[night], test_count
+        ):
             self.moved[night] = previous_night
 
     def _is_unchanged_since_last_estimate(self, night: int) -> bool:
         """Return whether a night follows a measured one with no shift and no edit of the sides."""
-        if not self.measured or night in self.moved:
+        if not self.nights_with_estimate or night in self.moved:
             return False
-        previous = self.checks[self.measured[-1]]
-        return previous.sides == self.checks[night].sides
+        previous = self.check_by_night[self.nights_with_estimate[-1]]
+        return previous.sides == self.check_by_night[night].sides
 
     def _extend_steady_period(
         self, period: drifts.SteadyPeriod, night: int, run: RunEntry, alpha: float
     ) -> None:
         """Add a night's values to the period. If they reveal a drift, note it and start anew."""
-        drift = period.add_night(self.checks[night], alpha)
+        drift = period.add_night(self.check_by_night[night], alpha)
         if drift is not None:
             self.drifted[night] = drift
             self._start_steady_period(night, run, alpha)
@@ -108,7 +111,8 @@ class Trend:
     def _start_steady_period(self, night: int, run: RunEntry, alpha: float) -> None:
         """Drop the pooled values, and begin a new period with those of this night."""
         self._steady_period = drifts.SteadyPeriod(since=run)
-        self._steady_period.add_night(self.checks[night], alpha)  # one night can't show a drift
+        # The answer is not needed, since one night can't show a drift.
+        self._steady_period.add_night(self.check_by_night[night], alpha)
 
 
 def follow_checks(nights: list[Record]) -> list[Trend]:
@@ -139,9 +143,11 @@ class _TrendBuilder:
             if claim.outcome == "failed":
                 blamed_trend = self._trend_to_blame(night, claim, reached)
                 blamed_trend.red[night] = claim
-            measured_trends += [trend for trend in reached if trend.checks[night].mean is not None]
+            measured_trends += [
+                trend for trend in reached if trend.check_by_night[night].mean is not None
+            ]
         # The tests come last, since each must know how many of them the night has.
-        test_count = shifts.count_tests(trend.checks[night] for trend in measured_trends)
+        test_count = shifts.count_tests(trend.check_by_night[night] for trend in measured_trends)
         for trend in measured_trends:
             trend.add_estimate(night, record.run, test_count)
 
@@ -157,7 +163,7 @@ class _TrendBuilder:
             trend = continued_trends.get(position) or self._trend_for_new_check(claim)
             trend.claim = claim
             trend.position = position + 1
-            trend.checks[night] = check
+            trend.check_by_night[night] = check
             reached.append(trend)
         self._move_to_front(reached, claim)
         return reached
@@ -170,7 +176,7 @@ class _TrendBuilder:
     def _trend_for_new_check(self, claim: ClaimEntry) -> Trend:
         """Return the claim's trend that has only crashes so far, or else start a new trend."""
         for trend in self._trends_by_claim[claim.key]:
-            if not trend.checks:
+            if not trend.check_by_night:
                 return trend
         return self._start_trend(claim)
 
@@ -182,7 +188,7 @@ class _TrendBuilder:
         then shown on the claim's first trend, which is started if there is none.
         """
         for trend in reached:
-            if trend.checks[night].verdict == claim.verdict:
+            if trend.check_by_night[night].verdict == claim.verdict:
                 return trend
         claims_trends = self._trends_by_claim[claim.key]
         if not claims_trends:
@@ -198,7 +204,7 @@ class _TrendBuilder:
 
 def _trends_continued_by(checks: list[Check], trends: list[Trend]) -> dict[int, Trend]:
     """Map the position of each check to the trend that it continues, if it continues one."""
-    candidates = [trend for trend in trends if trend.checks]
+    candidates = [trend for trend in trends if trend.check_by_night]
     matches = match_positions([trend.latest for trend in candidates], checks)
     return {position: candidates[candidate] for position, candidate in matches.items()}
 
@@ -260,7 +266,7 @@ def _drifts_revealed_by(new: Record, nights: list[Record]) -> list[DriftedCheck]
     """Return the drifts that show when the new record is added to the history as its next night."""
     new_night = len(nights)
     return [
-        DriftedCheck(trend.claim, trend.checks[new_night], trend.drifted[new_night])
+        DriftedCheck(trend.claim, trend.check_by_night[new_night], trend.drifted[new_night])
         for trend in follow_checks([*nights, new])
         if new_night in trend.drifted
     ]

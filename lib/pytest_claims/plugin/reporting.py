@@ -131,9 +131,13 @@ class ReportingHooks:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_node_collection_finished(self, node: Any, ids: Sequence[str]) -> None:
-        """Note the end of collection in one xdist worker."""
+        """Note the end of collection in one xdist worker, and guard the run against its crash.
+
+        A claim may crash the worker. xdist would abort the whole run if it then sent tests to the
+        dead worker, so in a run with claims, errors in sending are ignored.
+        """
         self._end_collection(ids)
-        if self._tracker:  # a claim may crash this worker, and that must not abort the run
+        if self._tracker:
             compat.ignore_errors_in_sending_to(node)
 
     @pytest.hookimpl(wrapper=True)
@@ -237,8 +241,10 @@ class ReportingHooks:
     def _start_tracking(self) -> None:
         """Make the tracker, write a first report, prepare for the claims, and show the progress.
 
-        The first report says that the run is incomplete, and stands if pytest dies. Raise
-        UsageError if it can't be written, or if the source text or the Dask cluster can't be used.
+        The first report says that the run is incomplete, and stands if pytest dies. Two failures
+        raise UsageError. If that report can't be written, no tracker is kept, and so no final
+        report is tried. If the source text or the Dask cluster can't be used, the tracker is kept,
+        and the final report says so.
         """
         from pytest_claims.plugin.tracker import RunTracker
 
@@ -246,10 +252,8 @@ class ReportingHooks:
         tracker = RunTracker(self._config, self._settings, self._plan, worker_count)
         try:
             tracker.recorder.write()
-            # The tracker is kept before `open`, so that the final report can state its failure.
             self._tracker = tracker
-            # `open` reads the source text, and tries the Dask cluster if there are claims to run.
-            tracker.recorder.open(needs_cluster=bool(tracker.recorder.claims))
+            tracker.recorder.prepare_for_claims(needs_cluster=bool(tracker.recorder.claims))
         except ClaimError as error:
             raise pytest.UsageError(str(error)) from None
         if self._settings.replay is None:  # a replay of one seed gets no progress lines
@@ -258,31 +262,34 @@ class ReportingHooks:
     def _track_if_collection_hid_claims(self, session: pytest.Session) -> None:
         """Start tracking a run that has seen no claim, if a broken collection may be the reason.
 
-        The run then gets a report that says that it is incomplete.
+        This is called at the end of the session, so that the run still gets a report, which says
+        that it is incomplete.
         """
         if not runs_tests(self._config.option):
             return
-        # Collection was cut short if Ctrl-C or an internal error came before it had finished.
+        was_cut_short = self._was_collection_cut_short(session)
+        if self._may_have_lost_claims(was_cut_short):
+            if was_cut_short:
+                self._problems.append("The run ended during collection.")
+            with suppress(pytest.UsageError):  # the run has failed already
+                self._start_tracking()
+
+    def _was_collection_cut_short(self, session: pytest.Session) -> bool:
+        """Tell whether Ctrl-C or an internal error came before collection had finished."""
         abrupt_ends = (pytest.ExitCode.INTERRUPTED, pytest.ExitCode.INTERNAL_ERROR)
-        was_cut_short = session.exitstatus in abrupt_ends and not self._has_collected
-        if not self._may_have_lost_claims(was_cut_short):
-            return
-        if was_cut_short:
-            self._problems.append("The run ended during collection.")
-        with suppress(pytest.UsageError):  # the run has failed already
-            self._start_tracking()
+        return session.exitstatus in abrupt_ends and not self._has_collected
 
     def _may_have_lost_claims(self, was_cut_short: bool) -> bool:
         """Guess whether a broken collection has kept any claims out of the run.
 
-        A file that failed is searched for claims. But the tests are unknown if a whole folder
-        failed, or if collection `was_cut_short`. An earlier report then shows that the project has
-        claims.
+        A file that could not be collected is searched for claims. But the tests are unknown if a
+        whole folder could not be, or if collection `was_cut_short`. An earlier report then shows
+        that the project has claims.
         """
         if any(may_hold_claims(path) for path in self._uncollected_paths):
             return True
-        lost_only_files = all(path.is_file() for path in self._uncollected_paths)
-        are_lost_tests_unknown = was_cut_short or not lost_only_files
+        lost_a_folder = any(not path.is_file() for path in self._uncollected_paths)
+        are_lost_tests_unknown = was_cut_short or lost_a_folder
         return are_lost_tests_unknown and _has_earlier_report(self._settings)
 
     def _progress_hidden(self) -> AbstractContextManager[None]:

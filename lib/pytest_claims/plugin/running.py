@@ -115,24 +115,26 @@ class RunningHooks:
         """
         if _claim_run_key in item.stash:
             item.stash[_claim_run_key].begin()  # notes that the claim's own code starts here
-        raised = None
+        test_error = None
         try:
             yield
         except (KeyboardInterrupt, pytest.exit.Exception):
             raise
         except BaseException as error:
-            raised = error
+            test_error = error
 
         # The stash is read again, since the test's own code may have asked for the fixture.
         if _claim_run_key in item.stash:
-            raised = _conclude_claim(item, raised)
-        elif not raised and item.get_closest_marker("expect_refuted"):
-            raised = ClaimError(
+            to_raise = _conclude_claim(item, test_error)
+        elif not test_error and item.get_closest_marker("expect_refuted"):
+            to_raise = ClaimError(
                 "This test is marked expect_refuted, but it does not take the `claim` fixture. "
                 "Add `claim` to its parameters, or use xfail for an ordinary test."
             )
-        if raised:
-            raise raised
+        else:
+            to_raise = test_error
+        if to_raise:
+            raise to_raise
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(
@@ -152,16 +154,18 @@ class RunningHooks:
         if is_ordinary_test:
             return report
 
-        if call.when == "teardown" and claim_run:
-            # pytest keeps each test until the run ends, and a ClaimRun holds large results.
-            del item.stash[_claim_run_key]
         if call.when == "call":
-            self._attach_claim_unless_subtest(report, item, call, claim_run)
-        elif call.excinfo:  # the set-up or the teardown has raised
-            self._attach_claim(report, item, call, claim_run, verdict=None)
+            self._handle_report_on_call(report, item, call, claim_run)
+            return report
+        if call.when == "teardown" and claim_run:
+            # pytest keeps each test until the run ends, and a ClaimRun holds large results. It is
+            # only taken out of the stash, so `claim_run` can still be used below.
+            del item.stash[_claim_run_key]
+        if call.excinfo:  # the set-up or the teardown has raised
+            self._report_claim(report, item, call, claim_run, verdict=None)
         return report
 
-    def _attach_claim_unless_subtest(
+    def _handle_report_on_call(
         self,
         report: pytest.TestReport,
         item: pytest.Item,
@@ -171,19 +175,22 @@ class RunningHooks:
         """Attach the claim to a report on the phase "call", unless that is a subtest's report.
 
         Each subtest makes such a report too, while the claim is still running. A subtest that has
-        failed makes the claim an error.
+        failed makes the claim an error, and any other is ignored.
         """
-        has_been_judged = _verdict_key in item.stash  # `_conclude_claim` puts the verdict there
         if claim_run is None:  # the test is marked `expect_refuted`, but lacks the fixture
-            self._attach_claim(report, item, call, claim_run, verdict=None)
-        elif has_been_judged:  # the usual case
-            verdict = item.stash[_verdict_key]
-            del item.stash[_verdict_key]
-            self._attach_claim(report, item, call, claim_run, verdict)
-        elif call.excinfo and report.failed:  # the claim is still running, so this is a subtest
-            claim_run.note_error(call.excinfo.value, prefix="A subtest of this claim failed: ")
+            self._report_claim(report, item, call, claim_run, verdict=None)
+            return
+        # `_conclude_claim` stashes the verdict once the test has ended, which is after any subtest.
+        is_subtest = _verdict_key not in item.stash
+        if is_subtest:
+            if call.excinfo and report.failed:
+                claim_run.note_error(call.excinfo.value, prefix="A subtest of this claim failed: ")
+            return
+        verdict = item.stash[_verdict_key]
+        del item.stash[_verdict_key]
+        self._report_claim(report, item, call, claim_run, verdict)
 
-    def _attach_claim(
+    def _report_claim(
         self,
         report: pytest.TestReport,
         item: pytest.Item,
@@ -191,10 +198,7 @@ class RunningHooks:
         claim_run: ClaimRun | None,
         verdict: Verdict | None,
     ) -> None:
-        """Complete the claim's entry, and attach the claim to pytest's report as `claim_json`.
-
-        The report is also amended. It becomes a failure if the claim is an error, and any failure
-        gets the claim's statement and its command.
+        """Complete the claim's entry, amend pytest's report, and attach the claim as `claim_json`.
 
         `claim_run` is None if the fixture was never set up, and `verdict` if the claim has none.
         """
@@ -202,17 +206,25 @@ class RunningHooks:
             finished = claim_run.as_finished()
         else:
             finished = FinishedClaim(new_entry(item, self._settings))
-        entry = finished.entry
         error = call.excinfo.value if call.excinfo else None
-        entry.seconds = call.duration
-        _enter_verdict_and_message(entry, verdict, error)
+        finished.entry.seconds = call.duration
+        _enter_verdict_and_message(finished.entry, verdict, error)
+        self._report_any_failure(report, error, finished.entry)
+        # xdist sends all of a report's attributes to the controller, also one that we add.
+        vars(report)["claim_json"] = encode(finished)
+
+    def _report_any_failure(
+        self, report: pytest.TestReport, error: BaseException | None, entry: ClaimEntry
+    ) -> None:
+        """Fail the report if the claim is an error, and note in the entry where that arose.
+
+        A failure of any kind also gets the claim's statement and its command.
+        """
         if entry.verdict == "error":
             compat.force_failure(report)  # no mark excuses an error
             entry.location = location_of(error, self._settings.root) or entry.location
         if report.failed:
             _describe_failure(report, error, entry)
-        # xdist sends all of a report's attributes to the controller, also one that we add.
-        vars(report)["claim_json"] = encode(finished)
 
     @pytest.hookimpl(trylast=True)
     def pytest_runtest_logfinish(self) -> None:

@@ -246,7 +246,7 @@ def _notes_of_marks(claim: ClaimEntry) -> list[str]:
 def _details_of_check(check: Check) -> list[str]:
     """Return the sentences on one check: its size, any advice, what it has read, its notes."""
     # `agreement` is a caveat for a check that is supported because its sides never differed.
-    optional = [sentences.brief(check), advice_on(check), sentences.agreement(check)]
+    optional = [sentences.brief(check), advice_on(check), sentences.agreement_caveat(check)]
     present = [sentence for sentence in optional if sentence]
     return [*present, *sentences.what_was_read(check), *check.notes]
 

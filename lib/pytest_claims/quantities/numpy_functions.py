@@ -7,10 +7,16 @@ whole arrays refuses single numbers and recorded columns, and says what to write
 
 An `Operation` describes one function. Its main fields are:
 
-- `apply`, one of the `operations.apply_...` functions, which says how rounding is passed on;
-- `read_operand`, which converts each operand, by default to floats;
-- `accepts_at_least` and `accepts_at_most`. An operand may hold infinity or NaN if the result may,
-  but always within these two limits. `Accepted` rises from FINITE over INFINITE to ANYTHING.
+- `apply`, which says how the operands' rounding is passed on to the result:
+  - `apply_smoothly` and `apply_over_entries` pass it on, as for `sqrt` and for `sum`;
+  - `apply_in_steps` passes none on, since the function has jumps, as `floor` has;
+  - `apply_exactly` is for a result that is true or false, and so has none;
+  - `apply_as_it_is` is for a function of which nothing is known.
+- `read_operand`, which converts each operand, by default to floats.
+- `keeps_conditions`, which says that conditions give a condition, as in `np.maximum(a > 0, b > 0)`.
+- `always_accepts` and `never_accepts_beyond`, which say whether an operand may be infinite or NaN.
+  `Accepted` rises from FINITE over INFINITE to ANYTHING. By default the two are FINITE and
+  ANYTHING, and an operand may hold just what the result may.
 
 The sets below hold names, since the functions differ between the releases of numpy. A function in
 none of them still works: it counts as one on whole arrays, and keeps neither unit nor rounding.
@@ -58,8 +64,8 @@ _KEEP_THE_UNIT = _TYPICAL_ENTRY | _names(
 def operation_of(function: Function, call: Function) -> Operation:
     """Return the `Operation` for a function of numpy: how it is applied, and what it accepts.
 
-    `call` is what the operation runs. It takes the values of the quantities among the function's
-    arguments, and calls the function with them.
+    `function` is only used to choose the operation, and `call` is what that runs. For
+    `np.clip(q, 0, 1)`, they are `np.clip` and, in effect, `lambda value: np.clip(value, 0, 1)`.
     """
     name = function.__name__
     if _is_elementwise(function):
@@ -81,10 +87,10 @@ def _allowing_diverged_operands(name: str, operation: Operation) -> Operation:
     skips_nan = name != name_without_nan  # "nanmean" has the prefix, and "mean" does not
     if name in _ACCEPT_NAN or skips_nan:
         return replace(
-            operation, accepts_at_least=Accepted.ANYTHING, accepts_at_most=Accepted.ANYTHING
+            operation, always_accepts=Accepted.ANYTHING, never_accepts_beyond=Accepted.ANYTHING
         )
     if name in _ACCEPT_INFINITY:
-        return replace(operation, accepts_at_least=Accepted.INFINITE)
+        return replace(operation, always_accepts=Accepted.INFINITE)
     return operation
 
 
@@ -116,10 +122,12 @@ def _elementwise_operation(name: str, call: Function) -> Operation:
             call,
             operations.apply_exactly,
             read_operand=read_in_own_type,
-            accepts_at_least=Accepted.INFINITE,
-            accepts_at_most=Accepted.INFINITE,
+            always_accepts=Accepted.INFINITE,
+            never_accepts_beyond=Accepted.INFINITE,
         )
-    if name in _WITH_JUMPS:  # a jump is no rounding, so the result must not inherit it as such
+    if name in _WITH_JUMPS:
+        # The least rounding can move `floor(x)` from 0 to 1. If that whole step counted as the
+        # result's rounding, a real difference of 1 would be taken for a tie.
         return Operation(call, operations.apply_in_steps)
     return Operation(call, operations.apply_smoothly)
 
@@ -137,7 +145,7 @@ def _whole_array_operation(name: str, call: Function) -> Operation:
         operations.apply_as_it_is,
         read_operand=read_in_own_type,
         # NaN is never accepted, since the function might hide it: argmax turns it into an index.
-        accepts_at_most=Accepted.INFINITE,
+        never_accepts_beyond=Accepted.INFINITE,
         is_elementwise=False,
     )
 

@@ -133,8 +133,8 @@ class Operation:
     apply: Callable[[Function, Sequence[Evaluated], str], Evaluated] = apply_smoothly
     read_operand: Reader = read_numbers  # converts each operand's raw value, by default to floats
     # The operands may hold infinity or NaN if the result may, but always within these two limits.
-    accepts_at_least: Accepted = Accepted.FINITE
-    accepts_at_most: Accepted = Accepted.ANYTHING
+    always_accepts: Accepted = Accepted.FINITE
+    never_accepts_beyond: Accepted = Accepted.ANYTHING
     is_elementwise: bool = True  # whether it works number by number, and not on whole arrays
     keeps_conditions: bool = False  # whether conditions give a condition, as with `np.maximum`
 
@@ -150,8 +150,8 @@ class Operation:
 
     def accepted_in_operands(self, accepted_in_result: Accepted) -> Accepted:
         """Say which numbers the operands may hold, given those that the result may hold."""
-        within_lower_limit = max(accepted_in_result, self.accepts_at_least)
-        return min(within_lower_limit, self.accepts_at_most)
+        within_lower_limit = max(accepted_in_result, self.always_accepts)
+        return min(within_lower_limit, self.never_accepts_beyond)
 
     def compute(self, operands: Sequence[Evaluated], text: str, accepted: Accepted) -> Evaluated:
         """Apply the function to the operands, and return its result.

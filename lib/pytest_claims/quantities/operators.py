@@ -40,8 +40,8 @@ def _comparison(fn: Function, read_operand: Reader = read_numbers) -> Operation:
         fn,
         apply_with_ties,
         read_operand,
-        accepts_at_least=Accepted.INFINITE,
-        accepts_at_most=Accepted.INFINITE,
+        always_accepts=Accepted.INFINITE,
+        never_accepts_beyond=Accepted.INFINITE,
     )
 
 

@@ -354,7 +354,7 @@ class Check(Struct, kw_only=True, frozen=True):
         return round((self.mean or 0) * self.size)
 
     @property
-    def on_claimed_side(self) -> int:
+    def count_in_region(self) -> int:
         """How many single seeds or rows have a value in the claimed region."""
         # The record may keep only some values of recorded runs, but this count is of them all.
         if self.rows and self.rows.as_claimed is not None:

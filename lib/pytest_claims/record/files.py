@@ -150,9 +150,10 @@ def _refuse_contradictory_check(check: Check) -> None:
     name = f"the check {check.key}"
     if len(check.seeds) != len(check.values):
         raise _Damage(f"{name} has {len(check.values)} values for {len(check.seeds)} seeds")
-    if check.rows and not check.rows.counts:
+    recorded = check.rows  # what was counted of recorded runs, if the check read any
+    if recorded and not recorded.counts:
         raise _Damage(f"{name} lacks the count of its recorded runs")
-    if check.rows and len(check.rows.samples) not in (0, 2):
+    if recorded and len(recorded.samples) not in (0, 2):  # none if paired, two if independent
         raise _Damage(f"{name} has independent samples, but not two")
     if check.condition and not _has_two_sides(check.condition):
         raise _Damage(f"the condition of {name} does not have two sides")

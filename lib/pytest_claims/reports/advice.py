@@ -101,7 +101,7 @@ def _next_step_after_one_look(check: Check) -> str:
     """Say what support would need of a fixed sample, and warn against just adding to it."""
     needed = regions.needed_for_support(check) or "more of them"
     return (
-        f"With {sizes.sample_size(check)} and alpha {check.alpha:g}, this check needs "
+        f"With {sizes.sample_size_text(check)} and alpha {check.alpha:g}, this check needs "
         f"{needed}. Adding runs until it passes is no evidence: choose a new number first."
     )
 

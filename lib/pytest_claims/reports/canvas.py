@@ -183,8 +183,8 @@ def _left_edge(tick_labels: list[str]) -> float:
 
 def _tick_labels(scale: Scale, tick_values: list[float]) -> list[str]:
     """Write each tick's value, with enough digits to differ from the others."""
-    # Ticks are chosen and not measured, so `exact` writes them as "5" and not as "5.0".
-    return [scale.number(value, apart_from=tick_values, exact=True) for value in tick_values]
+    # Ticks are chosen and not measured, so `is_chosen` writes them as "5" and not as "5.0".
+    return [scale.number(value, apart_from=tick_values, is_chosen=True) for value in tick_values]
 
 
 def _tick_values(scale: Scale, low: float, high: float) -> list[float]:

@@ -232,7 +232,7 @@ def _result(check: Check) -> str:
 def _remarks_on(check: Check) -> list[str]:
     """Return the sentences on what a check has read, after a caveat if its sides never differed."""
     what_was_read = sentences.what_was_read(check)
-    caveat = sentences.agreement(check)
+    caveat = sentences.agreement_caveat(check)
     return [caveat, *what_was_read] if caveat else what_was_read
 
 

@@ -182,7 +182,7 @@ def _what_could_be_missed(check: Check) -> str:
 
     A t-test trusts the spread that it has seen, so a rare bad run that it never met could overturn
     its support. Only a check that a t-test has supported gets the sentence. If all its values are
-    identical, `sentences.agreement` gives a similar sentence instead.
+    identical, `sentences.agreement_caveat` gives a similar sentence instead.
     """
     is_t_rule = check.rule == "t" or check.test in ("t", "welch")
     if not is_t_rule or check.verdict != "supported" or check.identical or not check.size:

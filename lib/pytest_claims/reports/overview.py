@@ -179,18 +179,18 @@ class HistoryOverview:
         """Name a trend by its claim and its check, and say when it ended if the check is gone."""
         title = words.title(trend.claim) + _which_check(trend)
         if self._has_ended(trend):
-            last_date = self.dates[max(trend.checks)]
+            last_date = self.dates[max(trend.check_by_night)]
             title += f" (until {words.day(last_date)})"
         return title
 
     def _has_ended(self, trend: Trend) -> bool:
         """Return whether the trend's check has been taken out of its claim by the last night."""
         latest = self._latest_claims.get(trend.claim.key)
-        if not trend.checks or latest is None:
+        if not trend.check_by_night or latest is None:
             return False
         last_night = len(self._nights) - 1
         # A claim that failed or was skipped may still have the check, and not have reached it.
-        return latest.is_as_expected and last_night not in trend.checks
+        return latest.is_as_expected and last_night not in trend.check_by_night
 
     def describe_night(self, trend: Trend, night: int) -> str:
         """Return what a reader sees on pointing at one night of a trend's plot.
@@ -198,13 +198,13 @@ class HistoryOverview:
         A night with an estimate gets its verdict and size, and a red night without one gets the
         claim's status. Possible causes may follow in brackets. Any other night gets "no result".
         """
-        check = trend.checks.get(night)
+        check = trend.check_by_night.get(night)
         red_claim = trend.red.get(night)
         if check and check.mean is not None:
             text = _verdict_and_size(check, red_claim)
             # A reader compares this point of the plot with the one before, so changes count from
             # that one.
-            since = _last_before(night, trend.measured)
+            since = _last_before(night, trend.nights_with_estimate)
             if since is None:
                 since = self._changes.last_result_before(trend.claim.key, night)
             return text + self._causes_in_brackets(trend, night, since)
@@ -318,7 +318,9 @@ class HistoryOverview:
         notes = []
         for trend in self.trends:
             for night, since in list(trend.moved.items())[-_MAX_EVENTS:]:
-                shift = changes.describe_shift(trend.checks[since], trend.checks[night])
+                shift = changes.describe_shift(
+                    trend.check_by_night[since], trend.check_by_night[night]
+                )
                 date = self._date_with_causes(trend.claim.key, night, since)
                 notes.append(TrendNote(trend, f"{shift}, on {date}."))
         return notes
@@ -328,7 +330,9 @@ class HistoryOverview:
         notes = []
         for trend in self.trends:
             for night, drift in list(trend.drifted.items())[-_MAX_EVENTS:]:
-                text = changes.describe_drift(trend.checks[night], drift, self._nights[night].run)
+                text = changes.describe_drift(
+                    trend.check_by_night[night], drift, self._nights[night].run
+                )
                 notes.append(TrendNote(trend, f"{text}."))
         return notes
 
@@ -347,7 +351,7 @@ class HistoryOverview:
 
 def _which_check(trend: Trend) -> str:
     """Name a trend's check in brackets: " (gain)", " (check 2)", or "" if it needs no name."""
-    if not trend.checks:  # the claim has only ever crashed before its first check
+    if not trend.check_by_night:  # the claim has only ever crashed before its first check
         return ""
     checks = trend.claim.checks
     label = checks[trend.position - 1].label  # `position` counts the claim's checks from 1
@@ -383,7 +387,7 @@ def _checks_of(trends: list[Trend]) -> list[Check]:
     """Return the checks of all trends on all nights."""
     checks: list[Check] = []
     for trend in trends:
-        checks += trend.checks.values()
+        checks += trend.check_by_night.values()
     return checks
 
 

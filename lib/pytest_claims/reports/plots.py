@@ -60,10 +60,13 @@ def check_plot(check: Check) -> Plot | None:
 
 
 def _values_plot(check: Check) -> Plot:
-    """Plot each value in turn, with the mean so far and the interval narrowing around it."""
+    """Plot each value in turn, with the mean so far and the interval narrowing around it.
+
+    Recorded rows have no order, so they get only a flat mean and the final interval.
+    """
     values = check.numbers
     count = len(values)
-    x_label = sizes.sample_size(check) if check.rows else f"{check.noun}s used"
+    x_label = sizes.sample_size_text(check) if check.rows else f"{check.noun}s used"
     canvas = _canvas_for(check, count, values, x_label)
     canvas.draw_region(check.region, first=1, last=count)
 
@@ -103,7 +106,9 @@ def _draw_narrowing_interval(canvas: Canvas, check: Check, sample_sizes: Sequenc
         return
     # The interval that the rule had after the first n values, for each n of `sample_sizes`.
     intervals = rule.sequence.trace(np.array(check.numbers), check.alpha, sample_sizes)
-    if check.mean is not None:  # the band ends on the very interval that gave the verdict
+    has_final_interval = check.mean is not None  # a check that ended in an error has none
+    if has_final_interval:
+        # A traced interval may be rough, so the band ends on the very one that gave the verdict.
         intervals[-1] = as_interval(check.interval)
     _draw_band(canvas, sample_sizes, intervals)
 
@@ -185,7 +190,7 @@ def _draw_sample(canvas: Canvas, sample: list[float], position: int) -> None:
 
 def _estimate_plot(check: Check) -> Plot:
     """Plot only the estimate and its intervals, for a summary, which has no values of its own."""
-    canvas = _canvas_for(check, 1, [check.mean], x_label=sizes.sample_size(check))
+    canvas = _canvas_for(check, 1, [check.mean], x_label=sizes.sample_size_text(check))
     canvas.draw_region(check.region, first=1, last=1)
     mean = check.mean or 0.0
     canvas.draw_line("mean", [(0.8, mean), (1.2, mean)])  # a dash across the only column
@@ -237,19 +242,28 @@ class TaskBar(NamedTuple):
 
 
 def task_bars(check: Check) -> list[TaskBar]:
-    """Return a bar for each task of a check, in the order in which the page lists them."""
+    """Return a bar for each task of a check, in the order in which the page lists them.
+
+    Bars start at one origin, usually the claim's boundary. A bar's length is the task's distance
+    from that, while its text is the task's own mean.
+    """
     scale = sides.plot_scale(check)
     origin = _origin_of_bars(check)
     # A bar points right if its length is positive. Where the check's sentence says "5 points less",
     # `scale.sign` is -1, so that a task with 5 points less points right too.
     lengths = [scale.sign * (task.mean - origin) for task in check.tasks]
-    low, high = as_interval(check.region)
 
     bars = []
     for task, (left, width) in zip(check.tasks, _lefts_and_widths(lengths), strict=True):
-        falls_short = not low < task.mean < high
+        falls_short = _falls_short(task.mean, check)
         bars.append(TaskBar(task.name, scale.text(task.mean), left, width, falls_short))
     return [bars[index] for index in _order_of_tasks(check, lengths)]
+
+
+def _falls_short(task_mean: float, check: Check) -> bool:
+    """Tell whether a task's mean lies outside the check's region."""
+    low, high = as_interval(check.region)
+    return not low < task_mean < high
 
 
 def _order_of_tasks(check: Check, bar_lengths: list[float]) -> list[int]:
@@ -298,11 +312,11 @@ def nights_plot(trend: Trend, dates: list[str], version_changes: Iterable[int]) 
     """Plot a trend's estimate and range on each night, against the region claimed on that night.
 
     `dates` has the date of each night of the history. `version_changes` are the nights on which the
-    machine or a package had changed. Nights count from 0, so night n has the position n + 1.
+    machine or a package had changed.
     """
     # These are the nights with an estimate or, if there are none, all nights that made the check.
-    shown_nights = trend.measured or list(trend.checks)
-    checks_by_position = {night + 1: trend.checks[night] for night in shown_nights}
+    shown_nights = trend.nights_with_estimate or list(trend.check_by_night)
+    checks_by_position = {_position(night): trend.check_by_night[night] for night in shown_nights}
     canvas = _canvas_for_nights(trend, checks_by_position.values(), night_count=len(dates))
 
     _draw_nightly_regions(canvas, checks_by_position)
@@ -314,6 +328,11 @@ def nights_plot(trend: Trend, dates: list[str], version_changes: Iterable[int]) 
     return canvas.plot
 
 
+def _position(night: int) -> int:
+    """Return the middle of a night's column. Nights count from 0, and positions from 1."""
+    return night + 1
+
+
 def _canvas_for_nights(trend: Trend, checks: Iterable[Check], night_count: int) -> Canvas:
     """Return a canvas that fits these checks' estimates and regions, and the latest range."""
     values_to_fit: list[float | None] = []
@@ -321,7 +340,7 @@ def _canvas_for_nights(trend: Trend, checks: Iterable[Check], night_count: int) 
         values_to_fit += [check.mean, *check.region]
     # Only the latest range must fit. A wider one of an earlier night is cut off at the edge.
     values_to_fit += trend.latest.range
-    # The axis shows a difference with its sign, since that may change from night to night.
+    # `plot_scale` would flip a negative difference, but the sign may change from night to night.
     scale = sides.scale_of(trend.latest)
     y_label = sides.axis_label(trend.latest, scale)
     return Canvas(night_count, values_to_fit, scale, x_label="night", y_label=y_label)
@@ -338,7 +357,7 @@ def _mark_shifts_and_drifts(canvas: Canvas, trend: Trend) -> None:
     """Draw a triangle at the top of the plot, over each night with a shift or a drift."""
     for night in [*trend.moved, *trend.drifted]:
         # The triangle is 10 pixels wide and 9 high. It points down, and is drawn from its tip.
-        triangle = f"M{canvas.x(night + 1)} {TOP + 9}l-5 -9h10Z"
+        triangle = f"M{canvas.x(_position(night))} {TOP + 9}l-5 -9h10Z"
         canvas.add_path("moved", triangle)
 
 
@@ -371,11 +390,11 @@ def _mark_red_nights(canvas: Canvas, trend: Trend) -> None:
     The night's estimate gets a cross. If the night has no estimate, its column is shaded.
     """
     for night in trend.red:
-        check = trend.checks.get(night)
+        check = trend.check_by_night.get(night)
         if check is None or check.mean is None:
             _shade_column(canvas, night)
         else:
-            _draw_cross(canvas, position=night + 1, value=check.mean)
+            _draw_cross(canvas, position=_position(night), value=check.mean)
 
 
 def _draw_cross(canvas: Canvas, position: int, value: float) -> None:
@@ -395,5 +414,5 @@ def _shade_column(canvas: Canvas, night: int) -> None:
 def _label_dates(canvas: Canvas, dates: list[str]) -> None:
     """Put the day under the first, the middle and the last night, keeping it inside the picture."""
     for night in sorted({0, len(dates) // 2, len(dates) - 1}):
-        pixel = np.clip(canvas.x(night + 1), _HALF_DATE_WIDTH, WIDTH - _HALF_DATE_WIDTH)
+        pixel = np.clip(canvas.x(_position(night)), _HALF_DATE_WIDTH, WIDTH - _HALF_DATE_WIDTH)
         canvas.plot.x_ticks.append(Tick(float(pixel), words.day(dates[night])))

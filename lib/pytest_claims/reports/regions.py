@@ -5,7 +5,7 @@ such a value for a reader: in its unit, and with any plain number on a side adde
 `greater(accuracy, 0.8)`, it writes the region's end 0 as "80%".
 
 `Scale.text` takes two options. `apart_from` lists other values in the same sentence, and digits are
-added until the number looks different from them. `exact` is for a number that the author has
+added until the number looks different from them. `is_chosen` is for a number that the author has
 chosen, and writes "5%" where an estimate would be "5.0%".
 """
 
@@ -41,8 +41,8 @@ def claimed(check: Check) -> str:
 
 def _claimed_figure(check: Check, scale: Scale, figure: float, margin: float) -> str:
     """Say which published figure a check should reproduce: "92.8% within 0.5 points"."""
-    figure_text = scale.text(figure, apart_from=check.region, exact=True)
-    margin_text = scale.of_differences.text(margin, exact=True)
+    figure_text = scale.text(figure, apart_from=check.region, is_chosen=True)
+    margin_text = scale.of_differences.text(margin, is_chosen=True)
     return f"{figure_text} within {margin_text}"
 
 
@@ -50,7 +50,7 @@ def _claimed_value(check: Check, scale: Scale) -> str:
     """Say where one value is claimed to lie: "above 80%", "between 1 and 2" or the like."""
     low, high = _ends_as_shown(check, scale)
     apart_from = quoted_values(check)  # the estimate, and the ends of the range and the region
-    ends = [scale.text(end, apart_from, exact=True) for end in (low, high) if end is not None]
+    ends = [scale.text(end, apart_from, is_chosen=True) for end in (low, high) if end is not None]
     if not ends:
         return "anything"
     if len(ends) == 2:
@@ -97,7 +97,7 @@ def _without_sign(boundary: float, unit: str | None, check: Check) -> str:
     # The scale negates the values in `apart_from` too. So beside an estimate of -0.02001, a
     # boundary of -0.02004 is still seen to be close, and is written as "2.004 points".
     scale = Scale(unit, sign=-1 if boundary < 0 else 1)
-    return scale.text(boundary, apart_from=quoted_values(check), exact=True)
+    return scale.text(boundary, apart_from=quoted_values(check), is_chosen=True)
 
 
 def needed_for_support(check: Check) -> str | None:

@@ -95,7 +95,8 @@ class Scale:
         The three numbers then have the same decimals, as in "3.1 (95% range 2.2 to 4.0)". They get
         the fewest that make them look different from each other and from `apart_from`.
 
-        Where no such decimals suit, the scale is returned unchanged.
+        The scale is returned unchanged for a range with an open end, for a share, for numbers that
+        need an exponent, and if it would take too many decimals to tell the numbers apart.
         """
         low, high = ends
         if low is None or high is None:  # the range has an open end
@@ -103,7 +104,7 @@ class Scale:
         if self.unit == SHARE:  # its estimate is written as a count: "11 of 12 seeds"
             return self
         numbers = self._all_shown([estimate, low, high])
-        magnitude = _magnitude_of_estimate(numbers)
+        magnitude = _magnitude_of_estimate(estimate=numbers[0], ends=numbers[1:])
         needs_exponent = not _SMALLEST_PLAIN_NUMBER <= magnitude < _LARGEST_PLAIN_NUMBER
         if needs_exponent:
             return self
@@ -112,9 +113,9 @@ class Scale:
         decimals = _decimals_to_tell_apart(pairs, at_least=self._usual_decimals(magnitude))
         return self if decimals is None else replace(self, decimals=decimals)
 
-    def _usual_decimals(self, shown: float) -> int:
-        """Return the decimals that a shown number gets if nothing stands near it: 1 for 92.8."""
-        return max(self._usual_digits(shown) - _digits_before_point(shown), 0)
+    def _usual_decimals(self, magnitude: float) -> int:
+        """Return the decimals for a shown number this large, if none is near it: 1 for 92.8."""
+        return max(self._usual_digits(magnitude) - _digits_before_point(magnitude), 0)
 
     def _pairs_to_tell_apart(
         self, numbers: list[float], others: list[float]
@@ -129,36 +130,40 @@ class Scale:
         return [(a, b) for a, b in pairs if not _is_same_number(a, b)]
 
     def number(
-        self, value: float, apart_from: Iterable[float | None] = (), *, exact: bool = False
+        self, value: float, apart_from: Iterable[float | None] = (), *, is_chosen: bool = False
     ) -> str:
         """Write a value without its unit, with enough digits to tell it from those of `apart_from`.
 
-        Pass `exact` for a number that was chosen and not measured, such as a margin. It is written
-        as "5", where an estimate would be "5.0". If the scale has `decimals`, they alone decide,
-        and both options are ignored.
+        Pass `is_chosen` for a number that was not measured, such as a margin. It is written as "5",
+        where an estimate would be "5.0". If the scale has `decimals`, they alone decide, and both
+        options are ignored.
         """
         shown = self.to_shown(value)
         if self.decimals is not None:
             return f"{shown:z.{self.decimals}f}"  # "z" writes -0.0 as 0.0
-        digits = self._usual_digits(shown)
-        if exact:  # a chosen number such as 0.25 points must not be cut to a tenth
-            digits = max(digits, _USUAL_DIGITS)
-        digits = _digits_to_tell_apart(shown, self._all_shown(apart_from), at_least=digits)
+        fewest_digits = self._fewest_digits(shown, is_chosen)
+        digits = _digits_to_tell_apart(shown, self._all_shown(apart_from), at_least=fewest_digits)
         text = _with_significant_digits(shown, digits)
-        return _with_tenths(text) if self._expects_tenths(shown) and not exact else text
+        return _with_tenths(text) if self._expects_tenths(shown) and not is_chosen else text
+
+    def _fewest_digits(self, shown: float, is_chosen: bool) -> int:
+        """Return the usual digits, or more for a chosen number: 0.25 points must not become 0.2."""
+        usual = self._usual_digits(shown)
+        return max(usual, _USUAL_DIGITS) if is_chosen else usual
 
     def _expects_tenths(self, shown: float) -> bool:
-        """Return whether a whole estimate of this size is written with ".0", as in "93.0%".
+        """Return whether this estimate gets ".0" if it is written as a whole number.
 
-        That holds for per cents, points and factors, unless they have three digits without it.
+        Per cents, points and factors do, below 100. So 93 is written "93.0%" and a factor of 2 is
+        "x2.0", but 120 stays "120%".
         """
         return self.unit in (PERCENT, POINTS, LOG) and abs(shown) < 100
 
     def text(
-        self, value: float, apart_from: Iterable[float | None] = (), *, exact: bool = False
+        self, value: float, apart_from: Iterable[float | None] = (), *, is_chosen: bool = False
     ) -> str:
         """Write a value as `number` does, and with its unit: "92.8%", "3.1 points", "120 ms"."""
-        number = self.number(value, apart_from, exact=exact)
+        number = self.number(value, apart_from, is_chosen=is_chosen)
         if self.unit == LOG:
             return f"x{number}"
         if self.unit in (PERCENT, SHARE):
@@ -175,10 +180,15 @@ class Scale:
     def _usual_digits(self, shown: float) -> int:
         """Return the significant digits that a shown number gets if nothing stands near it.
 
-        A share is written to a whole per cent ("75"), other per cents and points to a tenth
-        ("92.8"), and a factor just above 1 to a thousandth ("1.025"). Any other number gets three.
+        - A share is written to a whole per cent, so 75 gets 2.
+        - Other per cents and points are written to a tenth, so 92.8 gets 3 and 3.1 gets 2. But no
+          number gets fewer than 1, so 0.03 points keeps its digit.
+        - A factor just above 1 is written to a thousandth, so 1.025 gets 4.
+        - Any other number gets 3.
         """
-        if self.unit in _UNITS_IN_HUNDREDTHS and 0 < abs(shown) < _LARGEST_PLAIN_NUMBER:
+        # 0 has no first digit to count from, and a huge number is written with an exponent.
+        has_countable_digits = 0 < abs(shown) < _LARGEST_PLAIN_NUMBER
+        if self.unit in _UNITS_IN_HUNDREDTHS and has_countable_digits:
             decimals = 0 if self.unit == SHARE else 1
             return max(_digits_before_point(shown) + decimals, 1)
         if self.unit == LOG and 1 <= shown < _LARGEST_FACTOR_NEAR_ONE:
@@ -186,14 +196,13 @@ class Scale:
         return _USUAL_DIGITS
 
 
-def _magnitude_of_estimate(estimate_and_ends: list[float]) -> float:
+def _magnitude_of_estimate(estimate: float, ends: list[float]) -> float:
     """Return the estimate without its sign, or half the width of its range if that is more.
 
     The decimals follow from this. So an estimate of 0.0001 in a range from -5 to 5 gets those that
     suit 5, and not a row of digits that are only noise.
     """
-    estimate = estimate_and_ends[0]
-    half_width = (max(estimate_and_ends) - min(estimate_and_ends)) / 2
+    half_width = (max(estimate, *ends) - min(estimate, *ends)) / 2
     return max(abs(estimate), half_width)
 
 

@@ -68,40 +68,42 @@ def result_and_claim(check: Check) -> str:
 
 
 def what_was_claimed(check: Check) -> str:
-    """Say what the check has claimed, and add any `agreement`. A measurement gives ""."""
+    """Say what the check has claimed, and add any caveat. A measurement gives ""."""
     if check.is_measurement:
         return ""
     # `printed` is the published figure of a `reproduces` check.
     heading = "Claimed" if check.printed is None else "Published"
     text = f"{heading}: {regions.claimed(check)}."
-    caveat = agreement(check)
+    caveat = agreement_caveat(check)
     return f"{text} {caveat}" if caveat else text
 
 
-def agreement(check: Check) -> str | None:
+def agreement_caveat(check: Check) -> str | None:
     """Return a caveat for a check that is supported because its sides never differed, or None.
 
     The caveat says on how large a share of seeds the sides could still differ, unnoticed.
     """
-    # `identical` says that the first side minus the second was the same on every seed.
+    # `identical` says that the first side minus the second was the same on every seed. No rule
+    # supports that. Only `is_evidence_of_sameness` does, and only if the two sides agreed.
     if not (check.identical and check.verdict == "supported" and check.size):
         return None
     # All seeds miss a difference with the chance (1 - rate) ** size. This rate makes that alpha.
     rate = 1 - check.alpha ** (1 / check.size)
     rate_rounded_up = math.ceil(1000 * rate) / 1000  # to a tenth of a per cent
     return (
-        f"The two sides agree on all {sizes.sample_size(check)}. Up to {percent(rate_rounded_up)} "
-        "of seeds could still differ."
+        f"The two sides agree on all {sizes.sample_size_text(check)}. "
+        f"Up to {percent(rate_rounded_up)} of seeds could still differ."
     )
 
 
-def how_many_met_the_margin(check: Check) -> str | None:
-    """Say how many single seeds or tasks were as claimed, or return None if there is no count.
+def count_of_single_results(check: Check) -> str | None:
+    """Give a count of single seeds or tasks to go with the verdict, or None if there is none.
+
+    It is the number that met the margin. For two sides that are yes or no, it is how often only one
+    of them had a yes.
 
     Unlike the verdict, such a count assumes nothing of the values. Only `greater` and `less` get
     one. For `equal`, single seeds often lie outside a margin that their mean is well within.
-
-    For two sides that are yes or no, it says instead how often only one of them had a yes.
     """
     if check.verb not in ("greater", "less") or check.mean is None:
         return None
@@ -115,8 +117,8 @@ def how_many_met_the_margin(check: Check) -> str | None:
     if check.yes_or_no and is_difference(check) and has_all_values:
         return _how_often_only_one_side_had_a_yes(check)
     return (
-        f"The claim is about the mean. Taken singly, {check.on_claimed_side:,} of "
-        f"{sizes.sample_size(check)} met the margin."
+        f"The claim is about the mean. Taken singly, {check.count_in_region:,} of "
+        f"{sizes.sample_size_text(check)} met the margin."
     )
 
 
@@ -163,10 +165,12 @@ def what_was_read(check: Check) -> list[str]:
     """Return sentences on how much the check read of its examples or its recorded runs.
 
     A check on examples gets one such as "Read 40 of 500 examples." A check on recorded runs gets
-    one on each column, and perhaps one on what its verdict covers. Plain seeds get none.
+    one on each column. A check across tasks or on averaged rows also gets one on what its verdict
+    covers. Plain seeds get none.
     """
     rows = check.rows
-    if check.examples and not rows:  # `examples` is the length of the list that it sampled from
+    if check.examples and not rows:
+        # `examples` is the length of the list. If they are in groups, the sentence counts groups.
         return [f"Read {check.size:,} of {plural(check.observations_in_list, check.noun)}."]
     lines = _describe_rows(rows) if rows else []
     scope = _what_the_verdict_covers(check)
@@ -174,7 +178,11 @@ def what_was_read(check: Check) -> list[str]:
 
 
 def _what_the_verdict_covers(check: Check) -> str | None:
-    """Say what a verdict across tasks or on averaged rows speaks of. Return None for any other."""
+    """Say what a verdict across tasks or on averaged rows generalises to, or else return None.
+
+    The tasks of `across` are fixed, so a verdict on five games says nothing of a sixth. Averages
+    are a sample, so a verdict on the averages of 20 patients is about other such patients too.
+    """
     if check.basis and check.basis.kind == "tasks":
         return "It speaks of these tasks, and of no others."
     if check.rows and check.rows.averaged:  # each observation is the average of several rows
@@ -184,26 +192,27 @@ def _what_the_verdict_covers(check: Check) -> str | None:
 
 def _describe_rows(rows: CountedRows) -> list[str]:
     """Return a sentence on each recorded column that was read, and one on any order in time."""
-    readings = [_describe_reading(source) for source in rows.sources]
-    lines = list(dict.fromkeys(readings))  # if both sides have read a column alike, it is said once
+    sentences = [_describe_source(source) for source in rows.sources]
+    lines = list(dict.fromkeys(sentences))  # what both sides have read alike is said once
     if rows.time:  # the column by which the rows were cut into periods
         lines.append(f"The rows follow each other by {rows.time!r}.")
     return lines
 
 
-def _describe_reading(source: RowSource) -> str:
+def _describe_source(source: RowSource) -> str:
     """Say what was read of one recorded column, so that a reader can notice a wrong choice of rows.
 
     For example: "Read 'acc' of 5 runs from 50 rows of 5 files, each at its last 'step' (10); left
-    out nothing."
+    out 1 summary row, 2 empty values."
     """
     text = f"Read {source.column!r} of {plural(source.runs, 'run')}{_origin_of_runs(source)}"
-    if source.runs_by:  # the columns that tell the runs of a log apart
-        text += f", told apart by {' and '.join(map(repr, source.runs_by))}"
-    if source.ordered_by:  # the counters by which each run's last row was found
-        text += f", each at its last {' and '.join(map(repr, source.ordered_by))}"
+    run_columns, counters = source.runs_by, source.ordered_by
+    if run_columns:
+        text += f", told apart by {' and '.join(map(repr, run_columns))}"
+    if counters:
+        text += f", each at its last {' and '.join(map(repr, counters))}"
         text += _last_steps(source)
-    left_out = ", ".join(plural(count, reason) for reason, count in source.left_out.items())
+    left_out = ", ".join(plural(count, noun) for noun, count in source.left_out.items())
     return f"{text}; left out {left_out or 'nothing'}."
 
 

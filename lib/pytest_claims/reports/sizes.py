@@ -3,7 +3,7 @@
 `size_phrase` gives the whole, and the other functions give its parts, which `fill` also offers:
 
     ours 92.8%, base 89.8%: 3.1 points more (95% range 2.2 to 4.0), 16 seeds
-                            ------------- `size` ----------------  `sample_size`
+                            ------------- `size` ----------------  `sample_size_text`
 
 A check's values are "first side minus second". A `Scale` shows the value v as `offset + sign * v`,
 in a unit: its method `text` writes the unit, and `number` does not. Both add digits until the
@@ -71,7 +71,7 @@ def size_phrase(check: Check) -> SizePhrase:
         after = _on_average(check.condition, check.level) if check.condition else ""
     else:
         before = _introduce_sides(check)
-        after = f", {sample_size(check)}"
+        after = f", {sample_size_text(check)}"
     return SizePhrase(before, size(check), after + _sides_that_never_varied(check))
 
 
@@ -102,7 +102,7 @@ def _mean_of_side(side: ShownSide, unit: str | None, other: ShownSide) -> str:
 
 def _sides_that_never_varied(check: Check) -> str:
     """Return a clause that names any quantity which had the same value every time, or ""."""
-    if check.identical:  # the advice on the check, or `sentences.agreement`, says so already
+    if check.identical:  # the advice on the check, or `sentences.agreement_caveat`, says so already
         return ""
     # `never_varied` has a flag for each of these sides, which for `usually(a > b)` are a and b.
     # It is empty if the check did not look for such sides.
@@ -132,7 +132,7 @@ def _name_or_number(side: ShownSide, unit: str | None) -> str:
     """Return the name of a quantity, or a plain number written in the unit."""
     if side.constant is None:
         return side.name
-    return Scale(unit).text(side.constant, exact=True)  # `exact` writes "5%" and not "5.0%"
+    return Scale(unit).text(side.constant, is_chosen=True)  # `is_chosen` writes "5%" and not "5.0%"
 
 
 def _on_average(condition: ConditionEntry, level: float) -> str:
@@ -219,7 +219,7 @@ def size(check: Check) -> str:
     scale = _sentence_scale(check)
     apart_from = quoted_values(check)
     if check.is_share:
-        amount = f"{check.hits:,} of {sample_size(check)}"
+        amount = f"{check.hits:,} of {sample_size_text(check)}"
         ends = signed_range(check)
     elif is_difference(check):
         amount = _more_or_less(scale, check.mean, apart_from)
@@ -282,7 +282,7 @@ def deciding_interval(check: Check) -> str | None:
     return f"{ends} {scale.label}".strip()
 
 
-def sample_size(check: Check) -> str:
+def sample_size_text(check: Check) -> str:
     """Count the observations, in the first of these forms that applies.
 
     - Across tasks: "26 tasks, 5 runs each".

@@ -13,12 +13,12 @@ whose values may each be off by `rounding`.
 """
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pytest_claims.rules.bisection import smallest_size
 from pytest_claims.rules.samples import OPEN, Interval, Values, is_constant, mean_and_spread
@@ -29,9 +29,7 @@ from pytest_claims.rules.sequences import BettingSequence, TSequence
 MAX_IDENTICAL = 64
 
 _ConfidenceSequence = TSequence | BettingSequence
-# Takes a point and the verdict at stake, and says whether the mean is shown to be beyond the point.
-# The answer is a bool, or an array of them for many samples at once.
-_IsBeyond = Callable[[float, str], Any]
+_Mask = NDArray[np.bool_]
 
 
 class Conclusion(NamedTuple):
@@ -99,6 +97,10 @@ class SequentialRule:
     least: int = 0  # the least number of seeds for support. A refutation may come sooner.
 
     def fewest_seeds(self) -> int | None:
+        """Return the fewest seeds whose interval could fit the region, not counting `least`.
+
+        The answer is None if even `MAX_SEEDS` would be too few.
+        """
         return self.sequence.fewest_seeds(self.region, self.alpha)
 
     def is_decided(self, x: Values, rounding: float) -> bool:
@@ -108,14 +110,15 @@ class SequentialRule:
         return self.verdict(x, rounding) is not None
 
     def _gives_up_on_identical(self, x: Values, rounding: float) -> bool:
-        """Say whether to stop reading values that have all been the same so far."""
+        """Say whether to stop: after `MAX_IDENTICAL` values, unless they are bounded and not 0.
+
+        Bounded values may still bring rare events, so they get the whole budget. Zeros don't, since
+        they are more likely the differences of two sides that are the same.
+        """
         has_bounds = isinstance(self.sequence, BettingSequence)
-        # Bounded values may still bring rare events, so they get the whole budget. But values that
-        # are all 0 are more likely the differences of two sides that are the same.
         are_nonzero = abs(x[0]) > rounding  # the first value stands for all
-        if has_bounds and are_nonzero:
-            return False
-        return len(x) >= MAX_IDENTICAL
+        gets_whole_budget = has_bounds and are_nonzero
+        return not gets_whole_budget and len(x) >= MAX_IDENTICAL
 
     def conclude(self, x: Values, rounding: float) -> Conclusion:
         """Give the verdict with its interval, and a forecast if there is no verdict yet.
@@ -149,25 +152,28 @@ class SequentialRule:
         if self.is_stuck(x, rounding):
             return None
         size = n or len(x)
-
-        def is_above(point: float, at_stake: str) -> bool:
-            """Say whether the mean is shown to be above a point, for the verdict `at_stake`."""
-            if not math.isfinite(point):  # the region has no boundary on this side
-                return False
-            sequence, alpha = self._sequence_and_alpha_for(at_stake)
-            return sequence.above(x, point, alpha, size)
-
-        def is_below(point: float, at_stake: str) -> bool:
-            """Say whether the mean is shown to be below a point, for the verdict `at_stake`."""
-            if not math.isfinite(point):
-                return False
-            sequence, alpha = self._sequence_and_alpha_for(at_stake)
-            return sequence.below(x, point, alpha, size)
-
-        supported, refuted = self._is_supported_and_is_refuted(is_above, is_below, size, rounding)
-        if supported:
+        low, high = self.region
+        clears_low = math.isinf(low) or self._is_above(x, low + rounding, size, "supported")
+        clears_high = math.isinf(high) or self._is_below(x, high - rounding, size, "supported")
+        is_too_low = self._is_below(x, low - rounding, size, "refuted")
+        is_too_high = self._is_above(x, high + rounding, size, "refuted")
+        if clears_low and clears_high and size >= self.least:
             return "supported"
-        return "refuted" if refuted else None
+        return "refuted" if is_too_low or is_too_high else None
+
+    def _is_above(self, x: Values, point: float, size: int, at_stake: str) -> bool:
+        """Say whether the mean is shown to be above a point, for the verdict `at_stake`."""
+        if not math.isfinite(point):  # the region has no boundary on this side
+            return False
+        sequence, alpha = self._sequence_and_alpha_for(at_stake)
+        return sequence.above(x, point, alpha, size)
+
+    def _is_below(self, x: Values, point: float, size: int, at_stake: str) -> bool:
+        """Say whether the mean is shown to be below a point, for the verdict `at_stake`."""
+        if not math.isfinite(point):
+            return False
+        sequence, alpha = self._sequence_and_alpha_for(at_stake)
+        return sequence.below(x, point, alpha, size)
 
     def _sequence_and_alpha_for(self, verdict: str | None) -> tuple[_ConfidenceSequence, float]:
         """Return the sequence and the alpha by which this verdict is tested.
@@ -184,8 +190,8 @@ class SequentialRule:
             return replace(self.sequence, allows_for_skew=False), alpha
         return self.sequence, alpha
 
-    def only_waits(self, x: Values, rounding: float) -> bool:
-        """Say whether the evidence is enough for support, and only more seeds are lacking."""
+    def lacks_only_least_seeds(self, x: Values, rounding: float) -> bool:
+        """Say whether this sample would be supported, but for having fewer seeds than `least`."""
         return len(x) < self.least and replace(self, least=0).verdict(x, rounding) == "supported"
 
     def seeds_to_decide(self, x: Values) -> int | None:
@@ -200,7 +206,7 @@ class SequentialRule:
             return None
         return smallest_size(lambda n: self.verdict(x, n=n) is not None, start=len(x) + 1)
 
-    def verdicts_of_runs(self, samples: Values) -> dict[str, Values]:
+    def simulate_verdicts(self, samples: Values) -> dict[str, _Mask]:
         """Simulate this rule on many samples at once. Its sequence must be a `TSequence`.
 
         Each row of `samples` stops at its first verdict. The result has a mask of the rows for
@@ -212,46 +218,34 @@ class SequentialRule:
         stops = (supported | refuted).argmax(axis=1)
         return {"supported": supported[rows, stops], "refuted": refuted[rows, stops]}
 
-    def _judge_after_each_value(self, samples: Values) -> tuple[Any, Any]:
-        """Return two masks in the shape of `samples`: where there is support, and refutation."""
-        # Support and refutation are tested by different intervals, so both kinds are computed.
-        lows: dict[str, Values] = {}
-        highs: dict[str, Values] = {}
-        for at_stake in ("supported", "refuted"):
-            sequence, alpha = self._sequence_and_alpha_for(at_stake)
-            assert isinstance(sequence, TSequence)
-            lows[at_stake], highs[at_stake] = sequence.intervals(samples, alpha)
-        return self._is_supported_and_is_refuted(
-            is_above=lambda point, at_stake: lows[at_stake] > point,
-            is_below=lambda point, at_stake: highs[at_stake] < point,
-            n=np.arange(1, samples.shape[1] + 1),
-        )
+    def _judge_after_each_value(self, samples: Values) -> tuple[_Mask, _Mask]:
+        """Return two masks in the shape of `samples`: where there is support, and refutation.
 
-    def _is_supported_and_is_refuted(
-        self, is_above: _IsBeyond, is_below: _IsBeyond, n: Any, rounding: float = 0
-    ) -> tuple[Any, Any]:
-        """Return whether the claim is supported, and whether it is refuted, after n seeds.
-
-        It is supported if the mean is shown to be inside both ends of the region, and n is enough.
-        It is refuted if the mean is shown to be beyond either end.
-
-        `is_above(0.5, "refuted")` says whether the interval that is used for refutations lies above
-        0.5. `is_below` is its mirror image. For one sample they give bools. For many they give
-        arrays, and `n` is an array too, which is why this uses & and |.
+        This makes the same four comparisons as `verdict`, on arrays and with no rounding.
         """
+        support_lows, support_highs = self._intervals_for("supported", samples)
+        refutation_lows, refutation_highs = self._intervals_for("refuted", samples)
+        sizes = np.arange(1, samples.shape[1] + 1)
         low, high = self.region
-        clears_low = math.isinf(low) or is_above(low + rounding, "supported")
-        clears_high = math.isinf(high) or is_below(high - rounding, "supported")
-        supported = clears_low & clears_high & (n >= self.least)
-        refuted = is_below(low - rounding, "refuted") | is_above(high + rounding, "refuted")
-        return supported, refuted
+        # An open end is cleared everywhere, which a single True stands for.
+        clears_low = True if math.isinf(low) else support_lows > low
+        clears_high = True if math.isinf(high) else support_highs < high
+        is_too_low = refutation_highs < low
+        is_too_high = refutation_lows > high
+        return clears_low & clears_high & (sizes >= self.least), is_too_low | is_too_high
+
+    def _intervals_for(self, at_stake: str, samples: Values) -> tuple[Values, Values]:
+        """Return the low and high ends of the intervals that test a verdict, after each value."""
+        sequence, alpha = self._sequence_and_alpha_for(at_stake)
+        assert isinstance(sequence, TSequence)
+        return sequence.intervals(samples, alpha)
 
 
 @cache
-def seeds_for_most(alpha: float) -> float:
-    """Return the seeds that it takes to show that a condition holds on most seeds.
+def fewest_seeds_to_show_a_majority(alpha: float) -> float:
+    """Return the fewest seeds that can show that a condition holds on over half of all seeds.
 
-    "Most" is over half, and the condition is taken to hold on every seed that is read. The answer
-    is a whole number, or infinity if no allowed number of seeds is enough at this alpha.
+    That is in the best case, in which it holds on every seed that is read. The answer is a whole
+    number, or infinity if even `MAX_SEEDS` are too few at this alpha.
     """
     return BettingSequence().fewest_seeds((0.5, math.inf), alpha) or math.inf

@@ -5,7 +5,7 @@ starts out as incomplete, and is written at once. It is written again now and th
 finish, and only `close` can make it complete. A caller takes these steps:
 
     recorder.write()
-    recorder.open()
+    recorder.prepare_for_claims()
     recorder.add(finished_claim)  # for each claim, perhaps with a `checkpoint`
     recorder.close(problems)
     recorder.write()
@@ -60,7 +60,7 @@ class RunRecorder:
     claims
         The entry of each claim by its id, in the order of the reports.
     source
-        The source text, once `open` has read it, if the run has one.
+        The source text, once `prepare_for_claims` has read it, if the run has one.
     """
 
     def __init__(self, settings: Settings, planned_claims: Iterable[ClaimEntry] = ()) -> None:
@@ -81,11 +81,11 @@ class RunRecorder:
         self._trial_uses_by_claim: dict[str, list[TrialUse]] = {}
         self._repeat_count = 0  # the trials that were run again to verify checks
         self._call_count = 0  # the trials that were started on examples, even if never read
-        self._resources = ExitStack()  # what `open` takes and `close` releases
+        self._resources = ExitStack()  # what `prepare_for_claims` takes and `close` releases
         self._is_first_write = True
         self._next_checkpoint = time.monotonic() + _MIN_CHECKPOINT_SECONDS
 
-    def open(self, needs_cluster: bool = True) -> None:
+    def prepare_for_claims(self, needs_cluster: bool = True) -> None:
         """Mark the store as in use, read the source text, and try the Dask cluster if one is set.
 
         The mark keeps other runs from removing this run's results, and lasts until `close`.
@@ -137,7 +137,7 @@ class RunRecorder:
         self._next_checkpoint = started + wait
 
     def close(self, problems: Iterable[str], exit_code: int = 0) -> None:
-        """End the run in the record, and release what `open` has taken. This writes nothing.
+        """End the run in the record, and release what it holds. This writes nothing.
 
         `problems` are sentences, and any of them makes the run incomplete. An `exit_code` of 0
         becomes 1 if the run is incomplete or a claim has failed.

@@ -120,7 +120,7 @@ def _refuse_counting_folds(question: Question) -> None:
 def _estimate(samples: Sequence[RowSample], groups_by_sample: Sequence[Groups | None]) -> Estimate:
     """Estimate the mean of the first sample less that of any second, each in its own groups."""
     means = [
-        Estimate.of_mean(estimates.sample_key(sample.key, groups), sample.values, groups)
+        Estimate.of_mean(estimates.sample_identity(sample.key, groups), sample.values, groups)
         for sample, groups in zip(samples, groups_by_sample, strict=True)
     ]
     return estimates.first_less_second(means)

@@ -25,13 +25,13 @@ __tracebackhide__ = True
 MIN_GROUPS = 5
 
 
-def sample_key(rows_key: Hashable, groups: Groups | None) -> Hashable:
-    """Make the key under which an `Estimate` holds a sample. `rows_key` names the sample's rows.
+def sample_identity(rows_id: Hashable, groups: Groups | None) -> Hashable:
+    """Identify a sample, so that two estimates from the same one are paired.
 
-    Estimates are paired on samples with equal keys. That is right only if they have the same rows
-    in the same groups, so the key includes the groups.
+    `rows_id` is any value that is equal for the same rows, such as a task's `key`. Pairing is right
+    only if those rows are also in the same groups, so the result includes the groups.
     """
-    return rows_key, b"" if groups is None else groups.tobytes()
+    return rows_id, b"" if groups is None else groups.tobytes()
 
 
 def first_less_second(estimates: Sequence[Estimate]) -> Estimate:
@@ -45,13 +45,14 @@ def conclude_estimate(question: Question, estimate: Estimate, rounding: float) -
     """Judge an estimate by the t test, unless the question's verb infers nothing.
 
     `reproduces` only asks whether the value lies in the region. A measurement only notes whether
-    the values were identical, which an error within the rounding shows.
+    the values were identical, as they are if the standard error is within the rounding.
     """
     if question.verb == "reproduces":
         return FixedSeedsRule(question.region).conclude(np.array([estimate.value]), rounding)
     if question.verb == "measure":
         return Conclusion("measured", identical=estimate.error <= rounding)
-    rule = TTest(question.region, question.alpha, question.resolution or 0)
+    resolution = question.resolution or 0  # the step of a discrete metric, or 0 if none was given
+    rule = TTest(question.region, question.alpha, resolution)
     return rule.conclude_estimate(estimate, rounding)
 
 
@@ -60,19 +61,17 @@ def check_of_estimate(
 ) -> Check:
     """Judge an estimate, and return the question's check with that verdict and the range.
 
-    `basis` says what one observation is. The check gets it with the estimate's error added. An
-    author's `bounds=` is refused, since the t test that judges an estimate can't use it.
+    `basis` says what one observation is. In the check, it also records the standard error and the
+    degrees of freedom. An author's `bounds=` is refused, since the t test can't use it.
     """
     _refuse_bounds(question)
     conclusion = conclude_estimate(question, estimate, rounding)
     check = concluded_check(question, conclusion, estimate.range(question.level), sd=None)
     if basis is not None:
         basis = replace(basis, error=estimate.error, freedom=estimate.freedom)
-    # `concluded_check` has named the question's own test, which for a yes or no is an exact one.
-    # The record must name the test that was used. `reproduces` has none.
-    if check.test is not None:
-        check = replace(check, test="t")
-    return replace(check, estimate=estimate.value, basis=basis)
+    # If there is a test at all, it is the t test, even for a yes or no. `reproduces` has none.
+    test_used = None if check.test is None else "t"
+    return replace(check, test=test_used, estimate=estimate.value, basis=basis)
 
 
 def _refuse_bounds(question: Question) -> None:

@@ -19,10 +19,10 @@ from pytest_claims.checks.on_rows.dependent_rows import RowSample, allow_for_dep
 from pytest_claims.checks.on_rows.for_reports import evenly_spaced
 from pytest_claims.checks.on_rows.sides import (
     EvaluatedSide,
-    as_side_values,
     evaluate_side,
     notes_on_skew_and_margin,
     refuse_too_few_runs,
+    yes_or_no_evidence,
 )
 from pytest_claims.checks.on_trials.trial_checks import TrialChecks
 from pytest_claims.checks.question import Question
@@ -68,7 +68,7 @@ def decide_independent(
     # The values are sorted so that not even the rounding of a sum depends on the order of the rows.
     first, second = (np.sort(side.values) for side in evaluated)
     rounding = sum(side.rounding for side in evaluated)
-    side_values = as_side_values(question, evaluated)
+    side_values = yes_or_no_evidence(question, evaluated)
     question = exact_question(question, side_values) or question
 
     # First decide with each row as one observation.

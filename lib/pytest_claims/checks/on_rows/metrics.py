@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pytest_claims.checks.on_rows.estimates import refuse_too_few_groups, sample_key
+from pytest_claims.checks.on_rows.estimates import refuse_too_few_groups, sample_identity
 from pytest_claims.checks.on_rows.for_reports import noun_of_row
 from pytest_claims.checks.on_rows.sides import evaluator_of
 from pytest_claims.errors import ClaimError
@@ -90,7 +90,7 @@ class MetricSample:
         It is a `Score`: an `Estimate` that allows for limits that the metric can't pass, such as 0
         and 1 for F1. The author does not declare those limits, so they are guessed.
         """
-        key = sample_key(self.key, self.groups)
+        key = sample_identity(self.key, self.groups)
         return Score.with_guessed_limits(jackknife(key, self.value_on, self.row_count, self.groups))
 
     def estimate_by_halves(self) -> Estimate:

@@ -24,10 +24,10 @@ from pytest_claims.checks.on_rows.for_reports import (
 )
 from pytest_claims.checks.on_rows.sides import (
     EvaluatedSide,
-    as_side_values,
     evaluate_side,
     notes_on_skew_and_margin,
     refuse_too_few_runs,
+    yes_or_no_evidence,
 )
 from pytest_claims.checks.question import Question
 from pytest_claims.checks.yes_or_no import SideValues, are_zero_or_one, exact_question
@@ -81,7 +81,7 @@ def decide_paired(
 ) -> DecidedCheck:
     """Answer the question from the `readings` of all its sides, and add any remarks to `notes`."""
     rows = _pair_rows(question, readings, notes)
-    side_values = as_side_values(question, rows.sides)
+    side_values = yes_or_no_evidence(question, rows.sides)
     question = _adapt_to_rows(question, readings, side_values)
 
     check_if_independent = _check_as_independent_rows(question, rows, side_values, notes)

@@ -89,8 +89,12 @@ def evaluate_side(
     )
 
 
-def as_side_values(question: Question, sides: Sequence[EvaluatedSide]) -> SideValues:
-    """Gather what `exact_question` needs in order to tell whether the sides are yes or no."""
+def yes_or_no_evidence(question: Question, sides: Sequence[EvaluatedSide]) -> SideValues:
+    """Gather the facts that show whether the sides are yes or no.
+
+    They are the sides' values, whether those are conditions, how many operands they were computed
+    from, and whether those operands are all 0 or 1.
+    """
     # A plain number has no inputs. It is left out, since `a` in `greater(a, 0.5)` can be a
     # condition although 0.5 is none.
     varying_sides = [
@@ -100,7 +104,7 @@ def as_side_values(question: Question, sides: Sequence[EvaluatedSide]) -> SideVa
     return SideValues(
         sides=[side.values for side in sides],
         are_conditions=all(side.is_yes_or_no for side in varying_sides),
-        operands=len(operands),
+        operand_count=len(operands),
         are_operands_zero_or_one=are_zero_or_one(*operands),
     )
 

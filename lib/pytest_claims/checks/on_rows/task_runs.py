@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pytest_claims.checks.on_rows.estimates import sample_key
+from pytest_claims.checks.on_rows.estimates import sample_identity
 from pytest_claims.frames.groups import grouping
 from pytest_claims.rules.across import TaskValues
 from pytest_claims.rules.estimate import Groups
@@ -108,7 +108,7 @@ def _some_group_spans_tasks(groups_by_task: Sequence[Groups]) -> bool:
 
 def _as_one_sample(tasks: Sequence[TaskRuns], groups_by_task: Sequence[Groups]) -> list[TaskValues]:
     """Give all the tasks one key, so that each group is left out of them all at once."""
-    key = sample_key(frozenset(task.key for task in tasks), np.concatenate(groups_by_task))
+    key = sample_identity(frozenset(task.key for task in tasks), np.concatenate(groups_by_task))
     return [(key, task.values, groups) for task, groups in zip(tasks, groups_by_task, strict=True)]
 
 
@@ -119,5 +119,5 @@ def _as_separate_samples(
     task_values: list[TaskValues] = []
     for task, groups in zip(tasks, groups_by_task, strict=True):
         renumbered = grouping.renumbered(groups)
-        task_values.append((sample_key(task.key, renumbered), task.values, renumbered))
+        task_values.append((sample_identity(task.key, renumbered), task.values, renumbered))
     return task_values

@@ -79,11 +79,14 @@ def _changes_the_answer(
 
 
 def _variance_ratio(regrouped: Regrouped, estimate: Estimate) -> float:
-    """Return how many times the new groups raise the variance: about 1 for independent rows."""
+    """Return how many times the new groups raise the variance: about 1 for independent rows.
+
+    The ratio is corrected for groups of unequal sizes, which raise the variance by themselves.
+    """
     sizes = np.bincount(regrouped.groups)
-    # Even for independent rows, leaving out groups of unequal sizes overstates the variance. For G
-    # groups with n of the N rows each, the expected factor is (1 - 1/G) * sum(n / (N - n)). That is
-    # 1 if the groups are equal.
+    # If group g has n_g of the N rows, the mean without it varies around the whole mean by
+    # n_g / (N - n_g) times that mean's variance. The jackknife sums this over the G groups, and
+    # multiplies by 1 - 1/G. The result is 1 if the groups are equal.
     overstatement = (1 - 1 / len(sizes)) * (sizes / (sizes.sum() - sizes)).sum()
     return float((regrouped.estimate.error / estimate.error) ** 2 / overstatement)
 

@@ -27,7 +27,7 @@ def conclude(question: Question, observations: list[Observation], is_noisy: bool
     tally = Tally(question, capacity=len(observations))
     for observation in observations:
         tally.add(observation)
-    question = tally.fitted_question()  # allows for values that are yes or no, or skewed
+    question = tally.question_for_these_values()  # allows for values that are yes or no, or skewed
     conclusion = _conclusion(question, tally)
 
     check = check_of_sample(question, conclusion, tally.values, tally.side_values)
@@ -55,7 +55,7 @@ def _conclusion(question: Question, tally: Tally) -> Conclusion:
     if two different functions have agreed on every seed, and that is what it claims.
     """
     conclusion = rule_of(question).conclude(tally.values, tally.rounding)
-    if question.verb == "usually" and identical.is_one_run(question, tally.observations):
+    if question.verb == "usually" and identical.seems_to_ignore_seed(question, tally.observations):
         return Conclusion("inconclusive", identical=True)
     if conclusion.identical and identical.is_evidence_of_sameness(question, tally.observations):
         return conclusion._replace(verdict="supported")

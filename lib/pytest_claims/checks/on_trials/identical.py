@@ -21,13 +21,13 @@ from collections.abc import Sequence
 
 from pytest_claims.checks.on_trials.observation import Observation
 from pytest_claims.checks.question import Question
-from pytest_claims.rules.verdicts import seeds_for_most
+from pytest_claims.rules.verdicts import fewest_seeds_to_show_a_majority
 
 # The numbers that a working experiment may give on every seed: a no, a yes, and a diverged run.
 _MAY_BE_CONSTANT = {0, 1, math.inf, -math.inf}
 
 
-def is_one_run(question: Question, observations: Sequence[Observation]) -> bool:
+def seems_to_ignore_seed(question: Question, observations: Sequence[Observation]) -> bool:
     """Tell whether the sample is in effect a single run, as it is when the seed is ignored.
 
     That is so if the raw numbers are the same on every seed, and a working experiment would hardly
@@ -47,7 +47,7 @@ def _may_rightly_be_constant(question: Question, observation: Observation) -> bo
     """
     if not set(observation.raw_numbers) <= _MAY_BE_CONSTANT:
         return False
-    is_condition = question.verb == "usually" or observation.is_yes_or_no
+    is_condition = question.verb == "usually" or observation.is_condition
     is_yes_against_no = sorted(_compared_numbers(question, observation)) == [0, 1]
     return is_condition or is_yes_against_no
 
@@ -142,7 +142,8 @@ def _is_enough_to_say_most(question: Question, count: int) -> bool:
     if question.one_look:
         chance_if_only_half_tie = 0.5**count
         return chance_if_only_half_tie < question.alpha
-    return count >= seeds_for_most(question.alpha)  # the same test, valid at every look
+    # This is the same test, in a form that is valid at every look.
+    return count >= fewest_seeds_to_show_a_majority(question.alpha)
 
 
 def _is_constant_inside_region(question: Question, observations: Sequence[Observation]) -> bool:

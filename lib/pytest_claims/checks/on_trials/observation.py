@@ -41,7 +41,7 @@ class Observation(NamedTuple):
         vary, or that differ in a repeat. For that it is enough to keep the mean of an array.
     compared
         `a` and `b` of a condition such as `a > b`, if they are single numbers, for reports.
-    is_yes_or_no
+    is_condition
         Whether each side that is no plain number gave `True` or `False`.
     mapped
         What the author's functions in `map` and `combine` were given, with one entry for each
@@ -54,7 +54,7 @@ class Observation(NamedTuple):
     rounding: float
     operands: tuple[float, ...]
     compared: tuple[float, ...] = ()
-    is_yes_or_no: bool = False
+    is_condition: bool = False
     mapped: tuple[float | _Incomparable, ...] = ()
 
     @property
@@ -90,7 +90,7 @@ def make_observation(question: Question, seed: int, evaluator: Evaluator) -> Obs
         rounding=sum(side.rounding for side in sides),
         operands=tuple(_as_one_number(operand.value) for operand in evaluator.operands),
         compared=_single_numbers(sides[-1].compared),  # for `usually`, which has only one side
-        is_yes_or_no=all(side.is_yes_or_no for side in sides if not side.is_plain_number),
+        is_condition=all(side.is_yes_or_no for side in sides if not side.is_plain_number),
         mapped=tuple(_reduce_argument(argument) for argument in evaluator.mapped),
     )
 
@@ -100,7 +100,7 @@ def mean_of_group(members: Sequence[Observation]) -> Observation:
 
     The value, the sides and the operands are averaged. The other fields keep their defaults:
 
-    - `is_yes_or_no`, since a mean is no yes or no;
+    - `is_condition`, since a mean is not true or false;
     - `compared`, since it is only for `usually`, which merges no groups;
     - `mapped`, since it is only for noticing an ignored seed, and need not hold numbers.
     """

@@ -316,7 +316,7 @@ class TrialSample:
         """
         if check.unit:
             return check.unit
-        are_yes_or_no = all(observation.is_yes_or_no for observation in self.observations)
+        are_yes_or_no = all(observation.is_condition for observation in self.observations)
         return PERCENT if are_yes_or_no and not check.is_share else None
 
     def experiment_entries(self) -> list[ExperimentEntry]:

@@ -43,9 +43,9 @@ def read_until_decided(
         next_look = _next_look_after(count)
         # The rule is chosen anew at each look, since it depends on the values so far: on whether
         # they are yes or no, and on their skew.
-        fitted = tally.fitted_question()
-        rule = _sequential_rule(fitted)
-        if count >= min_seeds and _may_stop(fitted, rule, tally):
+        adapted = tally.question_for_these_values()
+        rule = _sequential_rule(adapted)
+        if count >= min_seeds and _may_stop(adapted, rule, tally):
             return
         report_waiting(_seeds_awaited(rule, tally))
 
@@ -53,7 +53,9 @@ def read_until_decided(
 def _seeds_awaited(rule: SequentialRule, tally: Tally) -> int | None:
     """Return the seeds before support if they are all that the check still lacks, or else None."""
     seeds_before_support = rule.least
-    return seeds_before_support if rule.only_waits(tally.values, tally.rounding) else None
+    return (
+        seeds_before_support if rule.lacks_only_least_seeds(tally.values, tally.rounding) else None
+    )
 
 
 def _may_stop_early(question: Question) -> bool:
@@ -85,7 +87,7 @@ def _sequential_rule(question: Question) -> SequentialRule:
 
 def _may_stop(question: Question, rule: SequentialRule, tally: Tally) -> bool:
     """Tell whether to stop reading, which is when the rule is done and no rare value is awaited."""
-    if question.verb == "usually" and identical.is_one_run(question, tally.observations):
+    if question.verb == "usually" and identical.seems_to_ignore_seed(question, tally.observations):
         # The experiment seems to ignore its seed, which the rule would take for a condition that
         # always holds. Read on in case it varies after all, and give up at `MAX_IDENTICAL` seeds.
         return len(tally.observations) >= MAX_IDENTICAL

@@ -14,7 +14,7 @@ __tracebackhide__ = True
 
 
 class Tally:
-    """Collects observations in arrays, and fits the question to the kind of values that they have.
+    """Collects observations in arrays, and adapts the question to their kind of values.
 
     A rule is asked after every seed, so the arrays are allocated once and filled as seeds arrive.
 
@@ -33,8 +33,8 @@ class Tally:
         self._question = question
         self._values = np.empty(capacity)
         self._sides = np.empty((len(question.sides), capacity))  # a row for each side
-        self._are_conditions = True
-        self._are_operands_zero_or_one = True
+        self._are_conditions = True  # whether the varying sides have only given True or False
+        self._are_operands_zero_or_one = True  # whether the raw values have all been 0 or 1
 
     def add(self, observation: Observation) -> None:
         """Append an observation, and update what is known of the whole sample."""
@@ -43,7 +43,7 @@ class Tally:
         self._sides[:, position] = observation.sides
         self.observations.append(observation)
         self.rounding = max(self.rounding, observation.rounding)
-        if not observation.is_yes_or_no:
+        if not observation.is_condition:
             self._are_conditions = False
         if any(operand not in (0, 1) for operand in observation.operands):
             self._are_operands_zero_or_one = False
@@ -55,26 +55,29 @@ class Tally:
 
     @property
     def side_values(self) -> SideValues:
-        """The values of each side by itself, and what they were computed from."""
+        """The values of each side by itself, with three facts that help to spot a yes or no.
+
+        They are whether the sides are conditions, the number of operands, and whether those are all
+        0 or 1.
+        """
         return SideValues(
             sides=list(self._sides[:, : len(self.observations)]),
             are_conditions=self._are_conditions,
-            operands=len(self.observations[0].operands),
+            operand_count=len(self.observations[0].operands),
             are_operands_zero_or_one=self._are_operands_zero_or_one,
         )
 
-    def fitted_question(self) -> Question:
-        """Return the question, fitted to the values that have been added so far.
+    def question_for_these_values(self) -> Question:
+        """Return the question, adapted to the values that have been added so far.
 
         Values that are yes or no get an exact rule. For any others, the question says whether the
         interval must allow for skew.
         """
         question = self._question
         side_values = self.side_values
-        # An experiment that ignores its seed may give 1 every time. That is a single run, which an
+        # An experiment that ignores its seed may give 1 every time. That is one result, which an
         # exact rule would count as many independent wins.
-        seems_to_ignore_seed = identical.is_one_run(question, self.observations)
-        if not seems_to_ignore_seed:
+        if not identical.seems_to_ignore_seed(question, self.observations):
             exact = exact_question(question, side_values)  # None unless the values are yes or no
             if exact is not None:
                 return exact

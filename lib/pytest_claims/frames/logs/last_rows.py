@@ -86,9 +86,10 @@ def _guess_counters(frame: LoadedFrame, rows: Array, column: str) -> list[str]:
 
 
 def _varies_within_a_file(frame: LoadedFrame, rows: Array, column: str) -> bool:
-    """Tell whether a column has more than one value in any file, in these rows."""
-    runs = column_names.number_runs(frame, rows, [column])  # one for each pair of file and value
-    return count_codes(runs) > frame.count_files(rows)
+    """Tell whether a column has more than one value in any of the files that a frame joins."""
+    file_value_codes = column_names.number_runs(frame, rows, [column])
+    # With one value in each file, there would be just as many pairs of file and value as files.
+    return count_codes(file_value_codes) > frame.count_files(rows)
 
 
 def _refuse_counters_that_disagree(log: OrderedLog) -> None:
@@ -139,8 +140,8 @@ def _refuse_doubtful_run_column(log: OrderedLog, name: str, run_columns: list[st
 
     Real runs each count their steps from the start. If one id has the steps 1 to 10 and the next
     has 11 to 20, they may be one run that got a new id when it was resumed. So the column is
-    refused if every run starts after the one before it has ended. A column that surely names runs,
-    such as `seed`, passes if each run has only one value.
+    refused if, among runs that differ in no other column, each starts after the one before it has
+    ended. A column that surely names runs, such as `seed`, passes if each run has only one value.
     """
     entries = np.flatnonzero(log.has_value)
     if not len(entries):
@@ -152,14 +153,19 @@ def _refuse_doubtful_run_column(log: OrderedLog, name: str, run_columns: list[st
         return  # the rows are finished runs, which may end at any step
     other_columns = [other for other in run_columns if other != name]
     earlier, later = _successive_runs(log, spans, alike_in=other_columns)
-    follows_on = spans.first_moment[later] > spans.last_moment[earlier]
-    if len(follows_on) and follows_on.all():
+    if _each_run_follows_on(spans, earlier, later):
         examples = spans.first_entry[[earlier[0], later[0]]]
         raise ClaimError(
             f"The column {name!r} differs between {log.places(examples)}, but "
             f"{log.counters[0]!r} goes on counting. If it tells runs apart, give by={name!r}. If "
             "these are parts of one run, give them one value there."
         )
+
+
+def _each_run_follows_on(spans: _RunSpans, earlier: Array, later: Array) -> bool:
+    """Tell whether there are pairs of runs, and each later run starts after the earlier ends."""
+    follows_on = spans.first_moment[later] > spans.last_moment[earlier]
+    return bool(len(follows_on) and follows_on.all())
 
 
 def _spans_of_runs(log: OrderedLog, entries: Array) -> _RunSpans:
@@ -175,11 +181,15 @@ def _spans_of_runs(log: OrderedLog, entries: Array) -> _RunSpans:
 
 
 def _successive_runs(log: OrderedLog, spans: _RunSpans, alike_in: list[str]) -> tuple[Array, Array]:
-    """Pair each run with the next to start, of those in its file that are alike in these columns.
+    """Pair each run with the next one to start in its family.
+
+    A family is the runs of one file that have the same values in the columns `alike_in`. With
+    `alike_in=["model"]`, it may be the runs of one model, which differ only in their id.
 
     Gives the earlier and the later run of each pair, as two arrays of indices into `spans`.
     """
-    family = column_names.number_runs(log.frame, log.rows[spans.first_entry], alike_in)
+    first_rows = log.rows[spans.first_entry]  # one row of the frame for each run
+    family = column_names.number_runs(log.frame, first_rows, alike_in)  # a number for each run
     by_family_then_start = np.lexsort([spans.first_moment, family])
     earlier, later = by_family_then_start[:-1], by_family_then_start[1:]
     is_same_family = family[earlier] == family[later]

@@ -23,7 +23,7 @@ from pytest_claims.texts.markdown.parser import PARSER_WITH_HTML_BLOCKS, block_t
 # A label is a number between two of the code points that Unicode reserves for a program's own use.
 _LABEL_START = "\ufdd0"
 _LABEL_END = "\ufdd1"
-LABEL = re.compile(rf"{_LABEL_START}(\d*){_LABEL_END}")
+LABEL = re.compile(rf"{_LABEL_START}(?P<number>\d*){_LABEL_END}")
 _EMPTY_LABEL = _LABEL_START + _LABEL_END
 
 # An editor may turn "--" into an en dash or an em dash. A marker that is spoilt in this way has to

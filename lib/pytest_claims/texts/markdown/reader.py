@@ -48,6 +48,11 @@ def _style_of_token(token: Token, around: TextStyle) -> TextStyle:
     return around
 
 
+def _text_of(token: Token) -> str:
+    """Return an inline token's text, which is empty if it only opens or closes something."""
+    return "\n" if token.type in ("softbreak", "hardbreak") else token.content
+
+
 def _open_or_close_style(token: Token, open_styles: list[TextStyle]) -> None:
     """Push a style if the token starts emphasised, bold or struck text, or pop one at its end."""
     if token.tag not in _STYLE_TAGS:
@@ -95,10 +100,11 @@ class _MarkdownWriter:
         for token in tokens:
             style = _style_of_token(token, around=open_styles[-1])
             _open_or_close_style(token, open_styles)  # this affects only the later tokens
-            if token.type in _UNCITABLE_TYPES:  # only these can hold a raw tag such as <del>
+            # These two kinds hold unparsed source: a raw tag, or an image's description. Either
+            # counts as a tag such as <del> if it starts with one.
+            if token.type in _UNCITABLE_TYPES:
                 self._follow_hiding_tag(token.content)
-            # The content is empty for a token that only opens or closes something.
-            text = "\n" if token.type in ("softbreak", "hardbreak") else token.content
+            text = _text_of(token)
             self._write(text, style, line)
             line += text.count("\n")
 
@@ -112,22 +118,25 @@ class _MarkdownWriter:
     def _write(self, text: str, style: TextStyle, line: int) -> None:
         """Write text to the document, and tie each marker's value in it to its marker.
 
-        `extract_comments` has put a `LABEL` at each end of a value. The labels are not written.
+        `extract_comments` has put a `LABEL` at each end of a value. If brackets stand for a label,
+        "[3]92.8%[]" is the value of the marker with the index 3. The labels are not written.
+
         Text between raw tags such as <del> and </del> is written, but not as wording.
         """
         is_wording = style.is_wording and not self._is_hidden_by_html
         place = FileLine(self._document.path, line)
 
-        def write_piece(piece: str) -> None:
-            self._document.write(piece, TextStyle(style.tags, self._marker, is_wording), place)
+        def write_piece(piece: str, marker: Marker | None) -> None:
+            self._document.write(piece, TextStyle(style.tags, marker, is_wording), place)
 
         written_up_to = 0
         for label in LABEL.finditer(text):
-            write_piece(text[written_up_to : label.start()])
-            self._follow_label(number=label[1])
+            write_piece(text[written_up_to : label.start()], self._marker)
+            self._marker = self._marker_started_by(label)
             written_up_to = label.end()
-        write_piece(text[written_up_to:])
+        write_piece(text[written_up_to:], self._marker)
 
-    def _follow_label(self, number: str) -> None:
-        """Start the value of the marker that has this index, or end the value if `number` is ""."""
-        self._marker = self._document.markers[int(number)] if number else None
+    def _marker_started_by(self, label: re.Match[str]) -> Marker | None:
+        """Return the marker whose value starts at this label, or None if the label ends a value."""
+        is_closing_label = not label["number"]
+        return None if is_closing_label else self._document.markers[int(label["number"])]

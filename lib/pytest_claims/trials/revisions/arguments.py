@@ -96,7 +96,9 @@ def _unanswered_names(arguments: list[Argument], answered: list[str]) -> list[st
 def arguments_of(experiment: Experiment) -> list[Argument]:
     """List the experiment's arguments, each with the expression that the source has for it.
 
-    If several calls of `trial` in the source fit the experiment, all of them are listed in turn.
+    It may be unclear which call of `trial` in the source has made the experiment. An argument then
+    appears once for each candidate, and so needs an answer if any of them requires one. With the
+    candidates `trial(f, rate=0.1)` and `trial(f, rate=best)`, `rate` needs one.
     """
     calls = _calls_of(experiment)
     if not calls:
@@ -139,14 +141,15 @@ def is_top_level(value: Any) -> bool:
     """Say whether a value is a function or class that can be looked up by its name."""
     if isinstance(value, np.ufunc):  # such as `np.tanh`, which may not tell its module
         return True
-    return callable(value) and importable_name(original_of(value)) is not None
+    return callable(value) and importable_name(uncopied_wrapper(value)) is not None
 
 
-def original_of(value: Any) -> Any:
-    """Return the top-level original if `value` is a copy of a decorated function, or else `value`.
+def uncopied_wrapper(value: Any) -> Any:
+    """Return the wrapper that `value` is a copy of, or `value` itself if it is no such copy.
 
-    Some decorators replace a function by an object that holds it as `__wrapped__`. `trial` copies
-    that object, as it does any argument, and only the original can be looked up by its name.
+    A decorator that is a class, and calls `functools.update_wrapper(self, function)`, replaces a
+    function by a wrapper object. `trial` copies that wrapper, as it does any argument, but only the
+    one in the module can be looked up by its name.
     """
     is_wrapping_object = not inspect.isroutine(value) and hasattr(value, "__wrapped__")
     if not is_wrapping_object:
@@ -199,7 +202,8 @@ def _carried_by(function: Any, syntax: ast.expr | None) -> Iterator[Argument]:
     """Yield the values that a partial, a bound method or a callable object brings along.
 
     `syntax` is the expression that gave `function`, if it is known. A partial brings its arguments.
-    A method brings its object, and a callable object brings itself, unless that object is empty.
+    A method brings its object, and a callable object brings itself. An object with no state is left
+    out in both cases, since today's code has put nothing into it.
     """
     if isinstance(function, partial):
         yield from _carried_by_partial(function, syntax)
@@ -209,7 +213,7 @@ def _carried_by(function: Any, syntax: ast.expr | None) -> Iterator[Argument]:
     if is_code or isinstance(function, Launcher):  # A launcher only runs another program.
         return
     owner = function.__self__ if isinstance(function, MethodType) else function
-    if not _is_empty_object(owner):
+    if not _has_no_state(owner):
         yield Argument(_OWNER, owner, None)
 
 
@@ -257,7 +261,7 @@ def _parameter_name(function: Any, position: int) -> str:
     return names[-1]  # the `*args`, which takes all the further ones
 
 
-def _is_empty_object(value: Any) -> bool:
+def _has_no_state(value: Any) -> bool:
     """Say whether pickle would save nothing of an object but its class."""
     try:
         # This is how pickle, in protocol 4, would save it: a call that builds it, and its state.
@@ -292,14 +296,15 @@ def _needs_no_answer(value: Any, syntax: ast.expr | None) -> bool:
 
 
 def _callable_needs_no_answer(value: "partial[Any] | MethodType", syntax: ast.expr | None) -> bool:
-    """Say whether a partial or a method is top-level code, and carries nothing to answer for."""
-    if isinstance(value, partial):
-        # A method is allowed here, since its object is among the carried values checked below.
-        is_top_level_code = is_top_level(value.func) or isinstance(value.func, MethodType)
-    else:
-        owner = value.__self__  # For a class method, this is the class.
-        is_top_level_code = is_top_level(owner) or isinstance(owner, MethodType)
-    if not is_top_level_code:
+    """Say whether a partial or a method is top-level code, and carries nothing to answer for.
+
+    A class method passes. A method of an ordinary instance does not, even if that has no state,
+    just as the instance itself would need an answer if it were the argument.
+    """
+    built_on = value.func if isinstance(value, partial) else value.__self__
+    # It may be built on a method, as `partial(model.predict)` is, since what that method carries is
+    # checked below.
+    if not (is_top_level(built_on) or isinstance(built_on, MethodType)):
         return False
     return all(_needs_no_answer(part.value, part.syntax) for part in _carried_by(value, syntax))
 

@@ -22,7 +22,7 @@ import cloudpickle
 from pytest_claims.errors import ClaimError
 from pytest_claims.trials.experiments.experiment import Experiment
 from pytest_claims.trials.fingerprints.names import importable_name
-from pytest_claims.trials.revisions.arguments import is_top_level, original_of
+from pytest_claims.trials.revisions.arguments import is_top_level, uncopied_wrapper
 from pytest_claims.trials.revisions.loader import PATH_MARK, TEXT_MARK
 
 
@@ -88,7 +88,7 @@ class _RevisionPickler(cloudpickle.Pickler):  # type: ignore[misc]
         """
         if not callable(value):
             return super().reducer_override(value)
-        original = original_of(value)
+        original = uncopied_wrapper(value)
         if original is not value:
             # This is `trial`'s copy of a decorated function. Only the original has a name.
             return _pickled_as(original)

@@ -94,16 +94,17 @@ class _WatchedEnviron(os._Environ):  # type: ignore[type-arg]
         return text
 
     def __setitem__(self, name: str, text: str) -> None:
-        """Set a variable. It then counts as the trial's own and no input, even if it was read.
+        """Set a variable. It then counts as the trial's own, and as no input.
 
-        If a module sets it while being imported, it is also entered in `set_by_imports`.
+        An earlier read is forgotten too, such as the one that `os.environ.setdefault` makes first.
+
+        Variables are restored after each trial, except those in `set_by_imports`. A module that
+        sets one while being imported may go on needing it, and is not imported a second time.
         """
         self.assigned.add(name)
         self.read.pop(name, None)
         super().__setitem__(name, text)
         if _trial_is_importing():
-            # This keeps it from being put back after the trial. The module may go on needing it,
-            # and is not imported a second time.
             process_settings.set_by_imports[name] = text
 
     def _is_an_input(self, name: object) -> bool:

@@ -105,7 +105,9 @@ def _addressable_parts(value: Any) -> Iterator[tuple[Any, Any]]:
 def _has_same_parts_everywhere(value: Any) -> bool:
     """Say whether an object can be expected to have the same parts in the new interpreter.
 
-    A class, a dict of any kind and an ordinary instance can. A mock can't.
+    A class and an ordinary instance can, and a mock can't. Nor can an object with a `__reduce__` of
+    its own: it chooses how it is rebuilt, so pickle need not send the attributes that it has here.
+    A dict such as a `defaultdict` has that method too, but its parts are only its items.
     """
     cls: Any = type(value)
     is_a_class = issubclass(cls, type)
@@ -113,7 +115,7 @@ def _has_same_parts_everywhere(value: Any) -> bool:
         return True
     has_own_reduce = cls.__reduce__ is not object.__reduce__
     if has_own_reduce and not issubclass(cls, dict):
-        # Such an object's parts are never compared or sent. A logger is an example: its parts lead
-        # to all other loggers, which the new interpreter may not have made.
+        # A logger is an example. It is sent as its name alone, while its parts lead to all other
+        # loggers, which the new interpreter may not have made.
         return False
     return not is_mock(value)

@@ -127,10 +127,12 @@ def _function_in_module(code: CodeType, module: str, cells: list[CellType]) -> F
 
 
 def as_separate_class(reduction: Reduction) -> Reduction:
-    """Change cloudpickle's reduction of a class so that it always unpickles as a new class.
+    """Change cloudpickle's reduction of a class so that unpickling never touches the original.
 
-    cloudpickle gives each class that it sends by value a tracking id. In the process that pickled
-    it, it would find the original by that id, and overwrite the original's members with copies.
+    `load_here` unpickles in the process that has pickled, to test a pickle or to copy an experiment
+    for a repeat. There cloudpickle would find the original class by its tracking id, and overwrite
+    its members with copies. With another id, it builds a separate class. A second unpickling finds
+    that same class, if it still exists.
     """
     # Only the tracking id changes. It is the last but one argument of the call to `make`.
     make, arguments, *state_and_setter = reduction
