@@ -321,3 +321,27 @@ def test_annotated_classes_are_shared_and_reused(project):
     assert counts()[0] == 0
     project.write(program.replace("self.mean + by", "self.mean - by"))
     assert counts() == (8, 8, 0)
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        'os.environ.setdefault("STYLE", "plain")',
+        'os.environ["STYLE"] = os.getenv("STYLE", "plain")',
+    ],
+)
+@pytest.mark.forks
+def test_a_variable_that_is_read_and_then_set_is_an_input(folder, monkeypatch, statement):
+    program = f"""
+        def experiment(*, seed):
+            {statement}
+            return normal(seed=seed, mean=20)
+
+        def test_it(claim):
+            claim.greater(trial(experiment), 0)
+    """
+    write(folder / "test_it.py", program, PRELUDE)
+    run_script(folder)
+    assert counts(run_script(folder, reuse=True)) == (0, 8)
+    monkeypatch.setenv("STYLE", "bold")
+    assert counts(run_script(folder, reuse=True)) == (8, 0)

@@ -41,8 +41,8 @@ def _digest(text: str | None) -> str | None:
 def watching(read: dict[str, str | None]) -> Iterator[None]:
     """Enter in `read` the digest of each variable that the project's code reads in this block.
 
-    A variable that the trial has set itself is no input, and is left out. Nothing is noted if a
-    test has replaced `os.environ`, as with a dict.
+    A variable that the trial sets before it reads it is no input, and is left out. Nothing is noted
+    if a test has replaced `os.environ`, as with a dict.
     """
     if type(os.environ) is not os._Environ:
         yield
@@ -94,15 +94,14 @@ class _WatchedEnviron(os._Environ):  # type: ignore[type-arg]
         return text
 
     def __setitem__(self, name: str, text: str) -> None:
-        """Set a variable. It then counts as the trial's own, and as no input.
+        """Set a variable. It then counts as the trial's own, and a later read of it as no input.
 
-        An earlier read is forgotten too, such as the one that `os.environ.setdefault` makes first.
+        An earlier read stays an input, such as the one that `os.environ.setdefault` makes first.
 
         Variables are restored after each trial, except those in `set_by_imports`. A module that
         sets one while being imported may go on needing it, and is not imported a second time.
         """
         self.assigned.add(name)
-        self.read.pop(name, None)
         super().__setitem__(name, text)
         if _trial_is_importing():
             process_settings.set_by_imports[name] = text
