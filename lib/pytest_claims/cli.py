@@ -74,7 +74,8 @@ def _add_report_command(commands: _Subcommands) -> None:
     command = commands.add_parser(
         "report",
         help="draw a run's reports again from its record",
-        description="Write report.html and report.md again from the record of a run.",
+        description="Write report.html, report.md and the files for a paper again, from the record "
+        "of a run.",
     )
     command.add_argument("record", type=Path, metavar="RECORD", help=_RECORD_HELP)
     command.add_argument(
@@ -100,8 +101,9 @@ def _run_report(arguments: argparse.Namespace) -> int:
     """Write the reports of one record."""
     folder = arguments.out or arguments.record.parent
     source = SourceText(*arguments.source) if arguments.source else None
-    contents = files.draw_views(load(arguments.record), arguments.history, source)
-    files.write_files(contents, folder)
+    record = load(arguments.record)
+    views = files.draw_views(record, arguments.history, source)
+    files.write_files(views, folder, files.draw_paper_files(record))
     source_page = ", source.html" if source else ""
     _print(f"Wrote {folder / 'report.html'}{source_page} and report.md")
     return _EXIT_OK

@@ -415,11 +415,11 @@ class Session:
         self._recorder.add(finished)
 
     def _refuse_check_if_closed(self) -> None:
-        """Refuse a check that is made too late. A `ClaimRun` calls this before each verb."""
+        """Refuse a check or a figure that comes too late. A `ClaimRun` calls this before each."""
         if self._is_closed:
             raise ClaimError(
-                "This claim's Session is closed, so no report would hold the check. Make the "
-                "check inside the `with` block, or before calling close()."
+                "This claim's Session is closed, so no report would hold the check or the figure. "
+                "Make it inside the `with` block, or before calling close()."
             )
 
 

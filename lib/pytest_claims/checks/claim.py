@@ -632,7 +632,13 @@ class Claim:
         )
         return self._runner.run_table(label, ask)
 
-    def figure(self, draw: Callable[..., object], *quantities: QuantityLike, caption: str) -> None:
+    def figure(
+        self,
+        draw: Callable[..., object],
+        *quantities: QuantityLike,
+        caption: str,
+        label: str | None = None,
+    ) -> None:
         """Attach a picture to the report. It is drawn when the claim ends.
 
         Call it before any check that may raise. A quantity that the claim's checks have read is
@@ -648,11 +654,14 @@ class Claim:
             Trials or recorded runs, and anything computed from them.
         caption : str
             Stands under the picture.
+        label : str, optional
+            Also saves the picture in the report's folder, as a PDF and an SVG of this name.
 
         Raises
         ------
         ClaimError
-            If `draw` is not a function, or one of the others is not a quantity.
+            If `draw` is not a function, one of the others is not a quantity, or the claim's
+            `Session` is closed.
 
         Examples
         --------
@@ -671,7 +680,8 @@ class Claim:
             raise ClaimError(
                 "The method claim.figure takes a function that draws, then quantities."
             )
-        self._runner.add_figure(FigureRequest(draw, to_draw, str(caption)))
+        label_text = None if label is None else str(label)
+        self._runner.add_figure(FigureRequest(draw, to_draw, str(caption), label_text))
 
     def _compare(
         self,

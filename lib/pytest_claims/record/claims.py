@@ -92,6 +92,8 @@ class Figure(Struct):
 
     caption: str
     svg: str
+    label: str | None = None
+    pdf: bytes | None = None  # only a labelled figure has one. The JSON holds it in Base64.
 
 
 class ClaimEntry(Struct, kw_only=True):

@@ -23,7 +23,8 @@ The reports of one run:
 - `pages.py` draws the HTML pages, from the Jinja templates, styles and scripts in `templates/`.
 - `plots.py` decides what each plot shows, and `canvas.py` turns that into pixels.
 - `source_view.py` prepares the source text for `source.html`.
-- `files.py` writes the reports, and `ownership.py` keeps it from replacing a file of the user's.
+- `paper_files.py` names the files for a paper, and `table_files.py` has those of a table.
+- `files.py` writes all those. `ownership.py` and `paper_list.py` keep it off the user's files.
 - `shown.py` has the checks and tables that the verbs return, which can print themselves.
 
 Several runs:

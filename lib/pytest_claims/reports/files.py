@@ -1,7 +1,8 @@
 """Writing a run's report files into their folder, and never over a file of the user's.
 
-Two things must not happen. A user's own report.md must not be lost, which `ownership.py` sees to.
-And a report of an earlier run must not be left to pass for this run's, since it may well be green.
+Two things must not happen. A user's own report.md must not be lost, which `ownership.py` sees to,
+as `paper_list.py` does for a paper's files. And a report or a figure of an earlier run must not be
+left to pass for this run's, since it may well be green.
 """
 
 from collections.abc import Iterable, Iterator
@@ -14,7 +15,7 @@ from pytest_claims import atomic
 from pytest_claims.errors import ClaimError
 from pytest_claims.record import Record
 from pytest_claims.record.files import dumps, read_history
-from pytest_claims.reports import markdown, ownership, pages
+from pytest_claims.reports import markdown, ownership, pages, paper_files, paper_list
 from pytest_claims.texts.source import SourceText
 
 # How long to wait for another run that is writing into the same folder. This is a judgement: far
@@ -46,7 +47,7 @@ def refuse_users_files(paths: Iterable[Path]) -> None:
 
 
 def report_paths(folder: Path, has_source: bool) -> list[Path]:
-    """Return the path of each file that a run will write into this folder."""
+    """Return the path of each report that a run will write into this folder."""
     names = ["report.json", "report.md", "report.html"]
     if has_source:
         names.append("source.html")
@@ -68,19 +69,31 @@ def draw_views(
     return views
 
 
+def draw_paper_files(record: Record) -> dict[str, bytes]:
+    """Return the content of each of the record's files for a paper, by its name."""
+    content_by_name = {}
+    for file in paper_files.paper_files(record):
+        content = file.render()
+        if isinstance(content, str):
+            content = content.encode(errors="backslashreplace")
+        content_by_name[file.name] = content
+    return content_by_name
+
+
 def write_reports(
     record: Record,
     folder: Path,
     history_folder: Path | None = None,
     source: SourceText | None = None,
 ) -> None:
-    """Write report.json and all of its views into the folder.
+    """Write report.json, all of its views and its files for a paper into the folder.
 
     A run without a source text also removes the source.html of an earlier run.
     """
     if source is None:
         _remove_earlier_source_page(folder)
-    write_files(_record_and_views(record, history_folder, source), folder)
+    reports = _record_and_views(record, history_folder, source)
+    write_files(reports, folder, draw_paper_files(record))
 
 
 def renew_own_reports(record: Record, folder: Path, source: SourceText | None) -> None:
@@ -88,7 +101,8 @@ def renew_own_reports(record: Record, folder: Path, source: SourceText | None) -
 
     This is for a run that has found a user's file in the way. It can't write its whole set of
     reports, but must not leave those of an earlier run standing. For the same reason, a run without
-    a source text removes an earlier source.html. The renewed report.html shows no history.
+    a source text removes an earlier source.html. The renewed report.html shows no history. An
+    earlier run's files for a paper are removed, and no new ones are written.
     """
     if source is None:
         _remove_earlier_source_page(folder)
@@ -99,26 +113,40 @@ def renew_own_reports(record: Record, folder: Path, source: SourceText | None) -
             renewed[name] = content
     if renewed:
         write_files(renewed, folder)
+    else:
+        paper_list.remove_files(folder)
 
 
-def write_files(content_by_name: dict[str, str], folder: Path) -> None:
+def write_files(
+    reports: dict[str, str], folder: Path, for_paper: dict[str, bytes] | None = None
+) -> None:
     """Write these files into the folder. Raise InTheWay, and write none, if one is the user's.
+
+    `reports` and `for_paper` have the content of each file by its name. Any files for a paper that
+    an earlier run wrote are removed.
 
     If a write fails, as on a full disk, all these files are deleted before the error is raised, so
     that no earlier run's report is left standing. A PermissionError deletes nothing, since on
     Windows it only means that one file is open in another program.
     """
     folder.mkdir(parents=True, exist_ok=True)
-    paths = [folder / name for name in content_by_name]
+    for_paper = for_paper or {}
+    paths = [folder / name for name in reports]
     with _locked_if_possible(folder):
         refuse_users_files(paths)
+        in_the_way = paper_list.users_files_in_the_way(for_paper, folder)
+        if in_the_way:
+            raise InTheWay(in_the_way)
         try:
-            for name, content in content_by_name.items():
+            for name, content in reports.items():
                 atomic.write(folder / name, content)
+            paper_list.replace_files(for_paper, folder)
         except PermissionError:
             raise
         except OSError:
             _delete_if_possible(paths)
+            with suppress(OSError):
+                paper_list.remove_files(folder)
             raise
 
 

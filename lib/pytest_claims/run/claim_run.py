@@ -71,8 +71,8 @@ class ClaimRun:
 
         `engine` has the run's settings and runs its trials. `announce` is told of each seed before
         it runs. With `raises_on_failure`, as under pytest, a verb raises CheckFailed if its check
-        fails the claim. `before_verb` is called at the start of each verb or table, and may raise
-        to refuse it.
+        fails the claim. `before_verb` is called at the start of each verb, table or figure, and may
+        raise to refuse it.
         """
         self._entry = entry
         self._engine = engine
@@ -225,7 +225,9 @@ class ClaimRun:
         return ShownTable(**structs.asdict(entry))  # the same fields, in a class that can print
 
     def add_figure(self, request: FigureRequest) -> None:
-        """Keep a figure, to be drawn when the claim ends."""
+        """Keep a figure, to be drawn when the claim ends, unless `before_verb` refuses it."""
+        if self._before_verb is not None:
+            self._before_verb()
         self._figures.add(request)
 
     def _begin_verb(self) -> None:

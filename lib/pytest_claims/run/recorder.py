@@ -37,6 +37,7 @@ from pytest_claims.record import (
 )
 from pytest_claims.record.files import save_night
 from pytest_claims.reports import files as report_files
+from pytest_claims.reports import paper_files
 from pytest_claims.run.claim_run import FinishedClaim
 from pytest_claims.settings import Settings
 from pytest_claims.texts.source import SourceText
@@ -139,13 +140,15 @@ class RunRecorder:
     def close(self, problems: Iterable[str], exit_code: int = 0) -> None:
         """End the run in the record, and release what it holds. This writes nothing.
 
-        `problems` are sentences, and any of them makes the run incomplete. An `exit_code` of 0
-        becomes 1 if the run is incomplete or a claim has failed.
+        `problems` are sentences, and any of them makes the run incomplete. So do labels that would
+        share a file. An `exit_code` of 0 becomes 1 if the run is incomplete or a claim has failed.
         """
         self._resources.close()
         run = self.run
         earlier_problems = [problem for problem in run.problems if problem != _UNFINISHED]
         run.problems = earlier_problems + _without_duplicates(problems)
+        if self._settings.report:  # without a report, labels name no files
+            run.problems += paper_files.name_clashes(self.record())
         run.complete = not run.problems
         # `partial` says that claims may be missing. The caller also sets it for a complete run of
         # only some of the claims.

@@ -1,0 +1,91 @@
+"""The list by which a run knows the files for a paper that an earlier run wrote.
+
+A report is known by a mark in its content: see `ownership.py`. A CSV has no place for a mark, and
+the names of a paper's files change with the labels. So these files are listed in `paper-files.txt`,
+each with a checksum. A file that is not listed, or that has been edited since, is the user's.
+"""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from pytest_claims import atomic
+from pytest_claims.digest import sha
+
+LIST_NAME = "paper-files.txt"
+_HEADING = "# pytest-claims wrote these files, and will replace or remove them unless edited."
+
+
+def users_files_in_the_way(content_by_name: Mapping[str, bytes], folder: Path) -> list[Path]:
+    """List the files of the user's that writing these files, and their list, would replace."""
+    our_checksums = set(_read_list(folder).values())
+    in_the_way = []
+    for name, content in content_by_name.items():
+        path = folder / name
+        # Nothing is lost by replacing a file that is empty, or that has the new content already.
+        replaceable = our_checksums | {_checksum(b""), _checksum(content)}
+        if os.path.lexists(path) and _checksum_of_file(path) not in replaceable:
+            in_the_way.append(path)
+    if content_by_name and _is_list_the_users(folder):
+        in_the_way.append(folder / LIST_NAME)
+    return in_the_way
+
+
+def _is_list_the_users(folder: Path) -> bool:
+    """Tell whether something of the user's has the name of the list."""
+    return os.path.lexists(folder / LIST_NAME) and not _has_our_list(folder)
+
+
+def replace_files(content_by_name: Mapping[str, bytes], folder: Path) -> None:
+    """Remove the files of an earlier run, and write these with their list.
+
+    The caller has made sure that no file of the user's is in the way. The steps are in an order in
+    which every file of ours is on the list at all times, even if the run is killed half way.
+    """
+    remove_files(folder)
+    if not content_by_name:
+        return
+    lines = [f"{_checksum(content)}  {name}" for name, content in content_by_name.items()]
+    atomic.write(folder / LIST_NAME, "\n".join([_HEADING, *lines]) + "\n")
+    for name, content in content_by_name.items():
+        atomic.write(folder / name, content)
+
+
+def remove_files(folder: Path) -> None:
+    """Remove each listed file that nobody has edited, and then the list."""
+    if not _has_our_list(folder):
+        return
+    checksum_by_name = _read_list(folder)
+    # Going through the folder, and not the list, keeps a damaged list from reaching outside it.
+    for path in list(folder.iterdir()):
+        if path.name in checksum_by_name and _checksum_of_file(path) == checksum_by_name[path.name]:
+            path.unlink()
+    (folder / LIST_NAME).unlink()
+
+
+def _has_our_list(folder: Path) -> bool:
+    path = folder / LIST_NAME
+    return path.is_file() and path.read_bytes().startswith(_HEADING.encode())
+
+
+def _read_list(folder: Path) -> dict[str, str]:
+    """Return the checksum of each listed file by its name. Without a list there are none."""
+    if not _has_our_list(folder):
+        return {}
+    text = (folder / LIST_NAME).read_text(encoding="utf-8", errors="replace")
+    _heading, *lines = text.splitlines()
+    checksum_by_name = {}
+    for line in lines:
+        checksum, _, name = line.partition("  ")
+        checksum_by_name[name] = checksum
+    return checksum_by_name
+
+
+def _checksum_of_file(path: Path) -> str | None:
+    """Return the checksum of a file, or None for a folder or a broken link."""
+    return _checksum(path.read_bytes()) if path.is_file() else None
+
+
+def _checksum(content: bytes) -> str:
+    """Return a digest of the content that stays the same if git changes its line ends."""
+    return sha(content.replace(b"\r\n", b"\n"))
