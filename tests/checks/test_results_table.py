@@ -91,7 +91,7 @@ def test_names_stay_text(claim):
     assert html.count(r"[a]_b &amp; 5% \c | *d* &lt;i&gt; $e$ {f}") == 2
     assert escape.latex(name) == (
         r"{[}a{]}\_b \& 5\% \textbackslash{}c \textbar{} {*}d{*} \textless{}i\textgreater{} "
-        r"\$e\$ \{f\}"
+        r"$e$ \{f\}"
     )
     assert table.to_latex().count(escape.latex(name)) == 2
     assert "<i>" not in table._repr_html_()

@@ -1,10 +1,11 @@
-"""Escaping a user's text, so that Markdown or LaTeX shows it as it is and acts on none of it.
+"""Escaping a user's text, so that Markdown, LaTeX or a spreadsheet shows it and does not run it.
 
 The result is always one line, so it can stand in a table's cell. Jinja escapes for HTML.
 """
 
 import re
 
+from pytest_claims.reports.formulas import split_at_formulas
 from pytest_claims.reports.words import printable
 
 _SPECIAL_IN_MARKDOWN = re.compile(r"[\\`*_\[\]|$~#&<>@]")
@@ -28,6 +29,7 @@ _LATEX_ESCAPES = {
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
     "†": r"\dag{}",
+    "‡": r"\ddag{}",
 }
 # The symbols that our own tables use. Each needs LaTeX's math mode.
 _MATH_SYMBOLS = {
@@ -44,6 +46,8 @@ _BEYOND_ASCII = re.compile(r"[^\0-~]")
 # How pylatexenc writes a symbol that needs math mode, as in `\ensuremath{\alpha}`.
 _ENSURED_MATH = re.compile(r"\\ensuremath\{(?P<symbol>.*)\}")
 
+_STARTS_OF_SPREADSHEET_FORMULA = ("=", "+", "-", "@")
+
 
 def markdown(text: str) -> str:
     """Return the text on one line, escaped for Markdown."""
@@ -56,17 +60,38 @@ def markdown(text: str) -> str:
 
 
 def latex(text: str, math_template: str = "$%s$") -> str:
-    """Return the text on one line, escaped for LaTeX.
+    """Return the text on one line, escaped for LaTeX. A formula such as "$k$" stays a formula.
 
-    A symbol that needs math mode is written in the place of the `%s` of `math_template`.
+    A formula, and a symbol that needs math mode, take the place of the `%s` of `math_template`.
     """
+    written = []
+    for piece in split_at_formulas(_on_one_line(text)):
+        if piece.is_formula:
+            without_dollars = piece.text[1:-1]
+            written.append(math_template % without_dollars)
+        else:
+            written.append(_as_latex_text(piece.text, math_template))
+    return "".join(written)
+
+
+def _as_latex_text(text: str, math_template: str) -> str:
+    """Escape every character that LaTeX would act on, or that pdflatex can't read."""
     # Special characters are escaped first, since the later steps add braces and backslashes that
     # LaTeX has to act on.
-    text = _on_one_line(text).translate(str.maketrans(_LATEX_ESCAPES))
+    text = text.translate(str.maketrans(_LATEX_ESCAPES))
     text = _HYPHEN_BEFORE_HYPHEN.sub("-{}", text)  # LaTeX would join two hyphens into a dash
     # The replacement is a function, since `sub` would act on the backslashes of a string.
     text = _MINUS_SIGN.sub(lambda match: math_template % "-", text)
     return _BEYOND_ASCII.sub(lambda match: _for_pdflatex(match[0], math_template), text)
+
+
+def spreadsheet(text: str) -> str:
+    """Return the text on one line, for a cell of a CSV file.
+
+    A spreadsheet would compute a cell such as "=1+1". An apostrophe in front keeps it text.
+    """
+    line = _on_one_line(text)
+    return "'" + line if line.startswith(_STARTS_OF_SPREADSHEET_FORMULA) else line
 
 
 def _for_pdflatex(character: str, math_template: str) -> str:
