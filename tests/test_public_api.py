@@ -92,7 +92,7 @@ def test_the_overview_names_everything():
 @pytest.mark.parametrize(
     ("cls", "expected"),
     [
-        (Quantity, "across at conjugate dropna local log map named"),
+        (Quantity, "across at conjugate dropna fillna local log map named"),
         (RecordedRuns, "dropna last where"),
         (Claim, "equal figure greater less measure reproduces table usually"),
     ],

@@ -54,7 +54,7 @@ class NotFinite(ClaimError):
         if math.isnan(self.value):
             return (
                 "NaN is never dropped. To count such a run as diverged, give it a value, as in "
-                "np.where(np.isnan(q), np.inf, q), and compare that in claim.usually. Infinity "
+                "q.fillna(math.inf) for a loss, and compare that in claim.usually. Infinity "
                 "less infinity is NaN too, so write a < b in place of a - b < 0."
             )
         return (

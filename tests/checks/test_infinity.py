@@ -74,7 +74,7 @@ def test_a_cap_lets_a_diverged_run_count_in_a_mean(claim):
 def test_nan_is_refused_until_the_author_gives_it_a_value(claim):
     rival = trial(loss, mean=2, diverges_every=3, to=math.nan)
     for condition in (rival > OURS, RIVAL - RIVAL < 0):
-        with pytest.raises(ClaimError, match=r"is nan.*np\.where\(np\.isnan"):
+        with pytest.raises(ClaimError, match=r"is nan.*q\.fillna\(math\.inf\)"):
             claim.usually(condition, share=0.5)
     check = claim.usually(np.where(np.isnan(rival), np.inf, rival) > OURS, share=0.5, seeds=12)
     assert (check.hits, check.verified) == (12, True)

@@ -5,10 +5,12 @@ says what a quantity consists of and how it is evaluated.
 """
 
 import copy
+import math
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from itertools import repeat
+from numbers import Real
 from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 import numpy as np
@@ -21,6 +23,7 @@ from pytest_claims.quantities.base import (
     functions_of,
     inputs_of,
     reads_only_columns,
+    text_of_plain_value,
 )
 from pytest_claims.quantities.numpy_calls import QuantityInNumpy
 from pytest_claims.quantities.operations import Evaluated, Operation
@@ -31,7 +34,7 @@ from pytest_claims.quantities.summary_kinds import (
     evaluate_summary,
     statistic_name,
 )
-from pytest_claims.quantities.values import describe, on_one_line
+from pytest_claims.quantities.values import Accepted, describe, on_one_line
 from pytest_claims.trials.experiments.call_text import name_of
 from pytest_claims.trials.experiments.experiment import Experiment
 from pytest_claims.trials.experiments.results import Unusable
@@ -52,8 +55,9 @@ class Quantity(QuantityInNumpy):
     - comparisons, which give conditions: ``< <= > >= == !=``, joined by ``& | ^ ~``;
     - numpy's functions, as in ``np.sqrt(q)``, and any other function through `map`.
 
-    Numbers that differ only by rounding tie. NaN is an error, and so is infinity outside a
-    condition. A quantity is neither true nor false, so ``if a > b`` raises TypeError.
+    Numbers that differ only by rounding tie. NaN is an error until `fillna` gives it a value,
+    and infinity is an error outside a condition. A quantity is neither true nor false, so
+    ``if a > b`` raises TypeError.
 
     Attributes
     ----------
@@ -324,12 +328,56 @@ class Quantity(QuantityInNumpy):
         """
         if self.experiments or not self.columns:
             raise ClaimError(
-                "The method dropna is for recorded runs. A trial's NaN is never dropped."
+                "The method dropna is for recorded runs. A trial's NaN is never dropped: give it "
+                "a value with fillna."
             )
         without_empty = self._with_inputs_changed(
             lambda column: replace(column, drops_empty=True), ".dropna()"
         )
         return without_empty._named_after(self)
+
+    def fillna(self, value: float) -> "Quantity":
+        """Count each NaN, and each empty cell of recorded runs, as this value.
+
+        Use it to say what a run that has diverged is worth. With ``math.inf`` for a loss, such a
+        run loses every comparison in `Claim.usually`. With a finite value, such as the accuracy of
+        guessing, it also takes part in a mean.
+
+        Parameters
+        ----------
+        value : float
+            What stands in the place of NaN. It may be infinite. In an array, it replaces each NaN.
+
+        Returns
+        -------
+        Quantity
+            The values without NaN, with the same name and unit. Infinity stays as it is.
+
+        Raises
+        ------
+        ClaimError
+            If `value` is NaN or is no plain number, or if the quantity is a metric or a statistic
+            across tasks.
+
+        See Also
+        --------
+        dropna : Leaves recorded runs out, which flatters a method if they are its failures.
+
+        Examples
+        --------
+        >>> import math
+        >>> from pytest_claims import Session, trial
+        >>> def accuracy(seed):
+        ...     return [0.9, math.nan, 0.8][seed]
+        >>> with Session(seed=0) as session:
+        ...     session.claim("The accuracy.").measure(trial(accuracy).fillna(0.1), seeds=3).values
+        [0.9, 0.1, 0.8]
+        """
+        _refuse_bad_fillna(self, value)
+        fill = Operation(partial(_nan_replaced, float(value)), always_accepts=Accepted.ANYTHING)
+        text = f"{self}.fillna({text_of_plain_value(value)})"
+        filled = self._from_operation(text, fill, [self])
+        return filled._named_after(self)
 
     def across(self, column: str, statistic: Statistic = "mean") -> "Quantity":
         """Summarise recorded runs over the tasks that a column names. Each task counts alike.
@@ -544,6 +592,22 @@ def quantity_of_summary(summary: Metric | Across) -> Quantity:
     """Make the quantity whose value is a metric, or a statistic across tasks."""
     evaluate = partial(evaluate_summary, summary)
     return Quantity(summary.text, (summary,), evaluate, functions_of(summary.parts))
+
+
+def _refuse_bad_fillna(quantity: Quantity, value: object) -> None:
+    """Refuse `quantity.fillna(value)` for a summary, or for a value that is no number."""
+    if not isinstance(value, Real) or math.isnan(value):
+        raise ClaimError(
+            "The method fillna takes the number that a diverged run is to count as, such as "
+            f"math.inf for a loss or 0 for an accuracy, not {describe(value)}."
+        )
+    if quantity.summaries:
+        raise ClaimError(f"{quantity} is one number. Call fillna on each of its parts instead.")
+
+
+def _nan_replaced(replacement: float, values: Any) -> Any:
+    """Return a number or an array with `replacement` in the place of each NaN."""
+    return np.where(np.isnan(values), replacement, values)
 
 
 def _evaluate_and_pick(quantity: Quantity, key: Any, evaluator: Evaluator) -> Evaluated:
