@@ -254,8 +254,8 @@ def test_the_page_the_text_and_the_history(folder, visit, command):
     bars = visit(folder / "out/report.html").locator(".tasks li")
     assert (bars.count(), bars.first.text_content()[:10]) == (7, "<b>game 3✗")
     assert (
-        bars.first.locator("rect").bounding_box()["x"]
-        < bars.last.locator("rect").bounding_box()["x"]
+        bars.first.locator(".bar").bounding_box()["x"]
+        < bars.last.locator(".bar").bounding_box()["x"]
     )
     write(folder / "a.md", "<!-- claim: gain | result --><!-- /claim -->")
     assert (command("fill", "out/report.json", "a.md")[0], command("history", "nights")[0]) == (

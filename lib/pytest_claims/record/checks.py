@@ -104,6 +104,7 @@ class TaskSize(Struct, frozen=True):
 
     name: str
     mean: float
+    range: StoredInterval = (None, None)  # open if the task's runs show no variation
 
 
 class Check(Struct, kw_only=True, frozen=True):

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pytest_claims.history.trends import Trend
-from pytest_claims.record import Check, as_interval
+from pytest_claims.record import Check, TaskSize, as_interval
 from pytest_claims.reports import sides, sizes, words
 from pytest_claims.reports.canvas import (
     BOTTOM,
@@ -231,49 +231,79 @@ def _class_for_count(css_class: str, count: int) -> str:
 # The tasks of one check
 
 
+class Stretch(NamedTuple):
+    """A horizontal stretch, in per cent of the width that the plot of tasks has."""
+
+    left: float
+    width: float
+
+
 class TaskBar(NamedTuple):
-    """One task's size, drawn as a horizontal bar."""
+    """One task's size, drawn as a horizontal bar with a line across it for its range."""
 
     name: str
     size: str
-    left: float  # where the bar begins, in per cent of the width that all bars share
-    width: float  # in the same per cent
-    falls_short: bool  # whether the task, taken alone, lies outside the claimed region
+    range: str | None  # such as "1.1 to 5.0", or None if the task has no range
+    bar: Stretch
+    range_line: Stretch | None
+    falls_short: bool  # whether the task's mean lies outside the claimed region
+
+
+class _TaskAxis:
+    """The horizontal axis that a check's tasks share. It fits all their bars and ranges."""
+
+    def __init__(self, check: Check) -> None:
+        self.origin = _origin_of_bars(check)
+        # Where the check's sentence says "5 points less", the sign is -1, so that a task with 5
+        # points less points to the right.
+        self._sign = sides.plot_scale(check).sign
+        values = [self.origin]
+        for task in check.tasks:
+            values += [task.mean, *(end for end in task.range if end is not None)]
+        self._leftmost = min(self._sign * value for value in values)
+        self._length = max(values) - min(values) or 1  # 1 avoids dividing by 0 if all are equal
+
+    def stretch_between(self, first: float, second: float) -> Stretch:
+        """Return the stretch of the axis that lies between two values, in either order."""
+        left, right = sorted([self._percent_at(first), self._percent_at(second)])
+        return Stretch(round(left, 1), round(right - left, 1))
+
+    def _percent_at(self, value: float) -> float:
+        return 100 * (self._sign * value - self._leftmost) / self._length
 
 
 def task_bars(check: Check) -> list[TaskBar]:
     """Return a bar for each task of a check, in the order in which the page lists them.
 
-    Bars start at one origin, usually the claim's boundary. A bar's length is the task's distance
-    from that, while its text is the task's own mean.
+    A bar runs from one origin, usually the claim's boundary, to the task's mean.
     """
     scale = sides.plot_scale(check)
-    origin = _origin_of_bars(check)
-    # A bar points right if its length is positive. Where the check's sentence says "5 points less",
-    # `scale.sign` is -1, so that a task with 5 points less points right too.
-    lengths = [scale.sign * (task.mean - origin) for task in check.tasks]
-
+    axis = _TaskAxis(check)
     bars = []
-    for task, (left, width) in zip(check.tasks, _lefts_and_widths(lengths), strict=True):
-        falls_short = _falls_short(task.mean, check)
-        bars.append(TaskBar(task.name, scale.text(task.mean), left, width, falls_short))
-    return [bars[index] for index in _order_of_tasks(check, lengths)]
+    for task in _tasks_in_order(check):
+        has_range = None not in task.range
+        bar = TaskBar(
+            name=task.name,
+            size=scale.text(task.mean),
+            range=sizes.ends_text(scale, task.range, apart_from=[]),
+            bar=axis.stretch_between(axis.origin, task.mean),
+            range_line=axis.stretch_between(*as_interval(task.range)) if has_range else None,
+            falls_short=_room_in_region(task, check) <= 0,
+        )
+        bars.append(bar)
+    return bars
 
 
-def _falls_short(task_mean: float, check: Check) -> bool:
-    """Tell whether a task's mean lies outside the check's region."""
-    low, high = as_interval(check.region)
-    return not low < task_mean < high
-
-
-def _order_of_tasks(check: Check, bar_lengths: list[float]) -> list[int]:
-    """Return the indices of a check's tasks, starting with the one most against the claim.
+def _tasks_in_order(check: Check) -> list[TaskSize]:
+    """Return a check's tasks, starting with the one that is most against the claim.
 
     A measurement claims nothing, so its tasks start with the bar that reaches farthest left.
     """
     claims_nothing = check.region == (None, None)
-    sort_keys = bar_lengths if claims_nothing else _room_in_region_by_task(check)
-    return [int(index) for index in np.argsort(sort_keys, kind="stable")]
+    if claims_nothing:
+        sign = sides.plot_scale(check).sign
+        return sorted(check.tasks, key=lambda task: sign * task.mean)
+    return sorted(check.tasks, key=lambda task: _room_in_region(task, check))
 
 
 def _origin_of_bars(check: Check) -> float:
@@ -282,27 +312,10 @@ def _origin_of_bars(check: Check) -> float:
     return sum(boundaries) / len(boundaries) if boundaries else 0.0
 
 
-def _lefts_and_widths(lengths: list[float]) -> list[tuple[float, float]]:
-    """Place bars that start from one origin, in per cent of the width that they span together.
-
-    The lengths -1 and 3 give (0, 25) and (25, 75).
-    """
-    leftmost = min(*lengths, 0.0)
-    rightmost = max(*lengths, 0.0)
-    one_percent = (rightmost - leftmost) / 100 or 1  # 1 avoids dividing by 0 if all lengths are 0
-    places = []
-    for length in lengths:
-        left_end = min(length, 0)  # a bar that points right begins at the origin
-        left = round((left_end - leftmost) / one_percent, 1)
-        width = round(abs(length) / one_percent, 1)
-        places.append((left, width))
-    return places
-
-
-def _room_in_region_by_task(check: Check) -> list[float]:
-    """Return each task's distance to the region's nearer end, which is negative outside it."""
+def _room_in_region(task: TaskSize, check: Check) -> float:
+    """Return a task's distance to the region's nearer end, which is negative outside the region."""
     low, high = as_interval(check.region)
-    return [min(task.mean - low, high - task.mean) for task in check.tasks]
+    return min(task.mean - low, high - task.mean)
 
 
 # One check over many nights

@@ -193,7 +193,7 @@ def _one_mean_and_ends(
     scale = scale.with_decimals_for(difference, condition.range, apart_from=[plain_number])
     quoted = [difference, plain_number, *condition.range]  # no two of these may look alike
     mean = scale.text(difference, apart_from=quoted)
-    return mean, _ends_text(scale, condition.range, apart_from=quoted)
+    return mean, ends_text(scale, condition.range, apart_from=quoted)
 
 
 def _infinite_sides(condition: ConditionEntry) -> str:
@@ -249,7 +249,7 @@ def signed_range(check: Check) -> str | None:
     """
     if check.identical:
         return None
-    return _ends_text(_sentence_scale(check), check.range, quoted_values(check))
+    return ends_text(_sentence_scale(check), check.range, quoted_values(check))
 
 
 def median(check: Check) -> str | None:
@@ -276,7 +276,7 @@ def deciding_interval(check: Check) -> str | None:
     if not check.has_inference or check.identical:  # `measure` and `reproduces` have no inference
         return None
     scale = plot_scale(check)
-    ends = _ends_text(scale, check.interval, apart_from=[*check.interval, *check.region])
+    ends = ends_text(scale, check.interval, apart_from=[*check.interval, *check.region])
     if ends is None or scale.unit == SHARE:  # the ends of a share have their own per cent signs
         return ends
     return f"{ends} {scale.label}".strip()
@@ -355,7 +355,7 @@ def _more_or_less(scale: Scale, difference: float, apart_from: Sequence[float | 
     return f"{amount} more" if difference > 0 else f"{amount} less"
 
 
-def _ends_text(
+def ends_text(
     scale: Scale, interval: StoredInterval, apart_from: Sequence[float | None]
 ) -> str | None:
     """Write an interval as "1.1 to 5.0" or "at least 1.1". Return None if both ends are open."""
@@ -396,7 +396,7 @@ def _ends_of_difference(
     # A factor is written without "more" or "less", so its range needs no such words either.
     if scale.unit != LOG and low is not None and high is not None and low < 0 < high:
         return f"{scale.number(-low, apart_from)} less to {scale.number(high, apart_from)} more"
-    return _ends_text(scale_showing_as_positive(scale, difference), interval, apart_from)
+    return ends_text(scale_showing_as_positive(scale, difference), interval, apart_from)
 
 
 def _range_in_brackets(level: float, ends: str | None) -> str:

@@ -125,6 +125,7 @@ class SourceView:
                 self._add_citation(claim, citation, anchor=words.cite_anchor(claim, number))
 
         self._marker_states = _states_of_markers(source, MarkerValues(record))
+        self.has_markers = bool(self._marker_states)
         self.stale_count = sum(state.state == "stale" for state in self._marker_states.values())
 
     def _add_citation(self, claim: ClaimEntry, citation: Citation, anchor: str) -> None:

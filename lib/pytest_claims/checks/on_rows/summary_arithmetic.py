@@ -9,14 +9,15 @@ from functools import partial
 
 import numpy as np
 
+from pytest_claims.checks.on_rows.estimates import first_less_second
 from pytest_claims.checks.on_rows.for_reports import MAX_TASKS_SHOWN
 from pytest_claims.checks.question import Question
 from pytest_claims.errors import ClaimError
 from pytest_claims.quantities.base import Evaluator, Summary
 from pytest_claims.quantities.quantity import Quantity
 from pytest_claims.quantities.summary_kinds import Across
-from pytest_claims.quantities.values import read_numbers
-from pytest_claims.record import TaskSize
+from pytest_claims.quantities.values import read_numbers, rounding_in
+from pytest_claims.record import StoredInterval, TaskSize, as_stored_interval
 from pytest_claims.rules.estimate import Estimate
 from pytest_claims.rules.samples import Values
 from pytest_claims.rules.scores import Score
@@ -24,7 +25,7 @@ from pytest_claims.rules.scores import Score
 __tracebackhide__ = True
 
 # For each `across` of a check, the mean or the metric of each of its tasks, by the task's name.
-TaskMeans = Mapping[Across, Mapping[str, float]]
+TaskEstimates = Mapping[Across, Mapping[str, Estimate]]
 
 
 def estimate_quantities(
@@ -78,31 +79,51 @@ def _evaluate(quantity: Quantity, *summary_values: Values) -> Values:
     return np.atleast_1d(evaluator.read(quantity, read_numbers).value)
 
 
-def sizes_by_task(question: Question, means: TaskMeans) -> list[TaskSize]:
+def sizes_by_task(question: Question, estimates: TaskEstimates) -> list[TaskSize]:
     """Compute the first side less any second on each task alone, for the plot of the check.
 
     The sizes are in ascending order. Of too many tasks, only the lowest and the highest are kept.
     The list is empty if a side can't be computed on some task.
     """
-    means_of_first_summary = next(iter(means.values()))
-    names = list(means_of_first_summary)  # all summaries have the same tasks
+    tasks_of_first_summary = next(iter(estimates.values()))
+    names = list(tasks_of_first_summary)  # all summaries have the same tasks
     try:
-        first, *others = _sides_on_each_task(question, means, names)
+        first, *others = _sides_on_each_task(question, estimates, names)
     except ClaimError:
         # A side may fail on one task, as a ratio to a mean of 0 does. That only costs the plot.
         return []
     differences = (first - sum(others)).tolist()
     sizes = [TaskSize(name, mean) for name, mean in zip(names, differences, strict=True)]
-    return _lowest_and_highest(sizes)
+    return [
+        TaskSize(size.name, size.mean, _range_on_task(question, estimates, size.name))
+        for size in _lowest_and_highest(sizes)
+    ]
 
 
-def _sides_on_each_task(question: Question, means: TaskMeans, names: list[str]) -> list[Values]:
+def _sides_on_each_task(
+    question: Question, estimates: TaskEstimates, names: list[str]
+) -> list[Values]:
     """Compute each side as an array with one value for each task, in the order of `names`."""
     values_of = {}
-    for summary, mean_by_name in means.items():
-        values_of[summary] = np.array([mean_by_name[name] for name in names])
+    for summary, estimate_by_name in estimates.items():
+        values_of[summary] = np.array([estimate_by_name[name].value for name in names])
     evaluator = Evaluator(result_of=lambda summary: values_of[summary], rows=len(names))
     return [evaluator.read(side, read_numbers).value for side in question.sides]
+
+
+def _range_on_task(question: Question, estimates: TaskEstimates, name: str) -> StoredInterval:
+    """Return the range of the first side less any second, from the runs of one task alone.
+
+    Both ends are None if those runs don't vary, since a range of no width would claim certainty.
+    """
+    known: dict[Summary, Estimate] = {summary: tasks[name] for summary, tasks in estimates.items()}
+    try:
+        estimate = first_less_second(estimate_quantities(question.sides, known))
+    except ClaimError:  # a side may fail once a run is left out, as by dividing by 0
+        return None, None
+    if estimate.error <= rounding_in(np.float64(estimate.value)):
+        return None, None
+    return as_stored_interval(estimate.range(question.level))
 
 
 def _lowest_and_highest(sizes: list[TaskSize]) -> list[TaskSize]:

@@ -21,7 +21,7 @@ from pytest_claims.checks.on_rows import smoothness
 from pytest_claims.checks.on_rows.estimates import check_of_estimate, first_less_second
 from pytest_claims.checks.on_rows.metrics import MetricColumns
 from pytest_claims.checks.on_rows.summary_arithmetic import (
-    TaskMeans,
+    TaskEstimates,
     estimate_quantities,
     sizes_by_task,
 )
@@ -104,10 +104,10 @@ def _decide_seed_by_seed(question: Question, trials: TrialChecks) -> DecidedChec
     """Decide a mean across tasks as an ordinary check on trials, and then describe its tasks."""
     check, sample = trials.decide(question)
     summaries = _across_summaries(question)
-    means = {summary: _means_of_trial_tasks(summary, check, trials) for summary in summaries}
+    of_tasks = {summary: _estimate_trial_tasks(summary, check, trials) for summary in summaries}
     first = summaries[0]  # all summaries have the same tasks
     basis = basis_of_tasks(first, len(first.tasks), run_counts=[check.size])
-    sizes = sizes_by_task(question, means) if _has_a_size_on_each_task(question) else []
+    sizes = sizes_by_task(question, of_tasks) if _has_a_size_on_each_task(question) else []
     return DecidedCheck(replace(check, basis=basis, tasks=sizes), sample)
 
 
@@ -119,12 +119,15 @@ def _has_a_size_on_each_task(question: Question) -> bool:
     return all(set(side.inputs) == set(side.summaries) for side in question.sides)
 
 
-def _means_of_trial_tasks(summary: Across, check: Check, trials: TrialChecks) -> dict[str, float]:
-    """Compute the mean of each task, by its name, from the results that `check` has just read."""
-    means = {}
+def _estimate_trial_tasks(
+    summary: Across, check: Check, trials: TrialChecks
+) -> dict[str, Estimate]:
+    """Estimate the mean of each task, by its name, from the results that `check` has just read."""
+    estimates = {}
     for name, quantity in zip(summary.tasks, summary.parts, strict=True):
-        means[name] = float(np.mean(trials.read.values_of(quantity, check.seeds)))
-    return means
+        values = np.array(trials.read.values_of(quantity, check.seeds), dtype=float)
+        estimates[name] = Estimate.of_mean("seeds", values)  # one key, since all are paired by seed
+    return estimates
 
 
 def _decide_in_one_look(
@@ -143,7 +146,7 @@ def _decide_in_one_look(
     of_summaries = rows.estimates()
     of_sides = estimate_quantities(question.sides, of_summaries)
     estimate = first_less_second(of_sides)
-    task_means = _task_means(question, rows, of_summaries)
+    of_tasks = _task_estimates(question, rows, of_summaries)
     rounding = _total_rounding(of_sides)
 
     if question.verb != "reproduces":  # that verb needs no standard error
@@ -154,7 +157,7 @@ def _decide_in_one_look(
     regroup = partial(_regroup, question, rows)
     refuse_unnamed_groups(question, check, rows.readings, estimate, regroup)
 
-    check = _with_facts_for_record(check, question, rows, of_sides, task_means, chooser.notes)
+    check = _with_facts_for_record(check, question, rows, of_sides, of_tasks, chooser.notes)
     check = replace(check, seconds=time.perf_counter() - started)
     return DecidedCheck(check, _as_check_sample(estimate, rounding))
 
@@ -169,7 +172,7 @@ def _with_facts_for_record(
     question: Question,
     rows: _SummaryRows,
     of_sides: Sequence[Estimate],
-    task_means: TaskMeans,
+    of_tasks: TaskEstimates,
     notes: Sequence[str],
 ) -> Check:
     """Add what reports say beside the verdict: trials, notes, the sides' values, rows and tasks."""
@@ -178,7 +181,7 @@ def _with_facts_for_record(
         _with_trials_and_notes(check, trial_checks, notes),
         means=[side.value for side in of_sides] if len(of_sides) == 2 else [],
         rows=_count_rows(rows),
-        tasks=sizes_by_task(question, task_means) if task_means else [],
+        tasks=sizes_by_task(question, of_tasks) if of_tasks else [],
     )
 
 
@@ -216,22 +219,20 @@ def _refuse_partly_shared_examples(question: Question, readings: Sequence[Column
         overlap.refuse_partly_shared_examples(first, second)
 
 
-def _task_means(
+def _task_estimates(
     question: Question, rows: _SummaryRows, of_summaries: Mapping[Summary, Estimate]
-) -> TaskMeans:
-    """Return the value of each task, for each `across`: the mean of its runs, or else its metric.
+) -> TaskEstimates:
+    """Estimate each task of each `across`: the mean of its runs, or else its metric.
 
     The result is empty if the question has no `across`.
     """
     if isinstance(rows, TaskSamples):
-        return rows.means
-    means = {}
+        return rows.task_estimates
+    estimates = {}
     for summary in _across_summaries(question):
         of_tasks = estimate_quantities(summary.parts, of_summaries)
-        means[summary] = {
-            name: estimate.value for name, estimate in zip(summary.tasks, of_tasks, strict=True)
-        }
-    return means
+        estimates[summary] = dict(zip(summary.tasks, of_tasks, strict=True))
+    return estimates
 
 
 def _refuse_unreliable_error(

@@ -45,8 +45,8 @@ class TaskSamples:
         The recorded columns of all the tasks.
     trial_checks
         For each task that is made of trials, the measurement that has run them.
-    means
-        For each summary, the mean of each of its tasks, by the name of the task.
+    task_estimates
+        For each summary, the estimated mean of each of its tasks, by the name of the task.
     basis
         The number of tasks and of their runs, for the record.
     count
@@ -71,8 +71,10 @@ class TaskSamples:
         self.readings: list[ColumnReading] = []  # `_read_task` adds to this
         self.trial_checks: list[Check] = []  # `_run_task` adds to this
         self._tasks_of = {summary: self._obtain_tasks(summary) for summary in summaries}
-        self.means = self._task_means()
-        refuse_different_tasks(self.means)
+        self.task_estimates = {
+            summary: _estimate_each_task(tasks) for summary, tasks in self._tasks_of.items()
+        }
+        refuse_different_tasks(self.task_estimates)
 
         counts_of = self._checked_run_counts()
         all_counts = [count for counts in counts_of.values() for count in counts]
@@ -131,13 +133,6 @@ class TaskSamples:
             estimates[summary] = across_tasks(task_values, is_iqm=summary.statistic == "iqm")
         return estimates
 
-    def _task_means(self) -> dict[Across, dict[str, float]]:
-        """Compute for each summary the mean of each of its tasks, by the task's name."""
-        means = {}
-        for summary, tasks in self._tasks_of.items():
-            means[summary] = {task.name: float(task.values.mean()) for task in tasks}
-        return means
-
     def _obtain_tasks(self, summary: Across) -> list[TaskRuns]:
         """Read or run all the tasks of one summary, and return them in the order of their names."""
         if summary.column is not None:
@@ -181,6 +176,15 @@ class TaskSamples:
         values = evaluate_side(quantity, aligned).values[order]
         source = grouping.source_rows(readings, aligned, order)
         return TaskRuns(name, values, key=(name, runs_key), source=source)
+
+
+def _estimate_each_task(tasks: Sequence[TaskRuns]) -> dict[str, Estimate]:
+    """Estimate the mean of each task alone, by its name, with the groups that the author named."""
+    estimates = {}
+    for task, groups in zip(tasks, task_runs.named_groups(tasks), strict=True):
+        [(key, values, own_groups)] = task_runs.as_task_values([task], [groups])
+        estimates[task.name] = Estimate.of_mean(key, values, own_groups)
+    return estimates
 
 
 def _refuse_folds(readings: Sequence[ColumnReading]) -> None:
