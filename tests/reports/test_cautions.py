@@ -9,7 +9,11 @@ from pytest_claims import Session, across, recorded, trial
 from pytest_claims.reports import pages
 from records import make_record, simulated_claim
 
-GAINS = {"pong": [1.0, 2.0, 4.0, 3.0, 2.5], "breakout": [9.0, 3.0, 6.0, 7.0, 4.0], "flat": [2.0] * 5}
+GAINS = {
+    "pong": [1.0, 2.0, 4.0, 3.0, 2.5],
+    "breakout": [9.0, 3.0, 6.0, 7.0, 4.0],
+    "flat": [2.0] * 5,
+}
 
 
 @pytest.mark.parametrize(
@@ -30,7 +34,9 @@ def test_each_task_has_its_own_range_and_is_found_by_a_search(folder, visit):
         check = session.claim("It gains.").greater(tasks, 0)
         session.claim("Another.").greater(recorded([8, 9, 9.5, 8.7]), 0)
     ranges = {task.name: task.range for task in check.tasks}
-    assert ranges["pong"] == pytest.approx(stats.ttest_1samp(GAINS["pong"], 0).confidence_interval())
+    assert ranges["pong"] == pytest.approx(
+        stats.ttest_1samp(GAINS["pong"], 0).confidence_interval()
+    )
     assert ranges["flat"] == (None, None)
 
     page = visit(folder / "out/report.html")
@@ -79,7 +85,9 @@ def test_the_source_page_does_not_overstate(folder, visit):
     cautioned = page.locator(".notes li", has_text="may be exaggerated").locator("a")
     assert cautioned.all_inner_texts() == ["Gains."]
 
-    look = "mark => [getComputedStyle(mark).backgroundColor, getComputedStyle(mark).borderBottomStyle]"
+    look = (
+        "mark => [getComputedStyle(mark).backgroundColor, getComputedStyle(mark).borderBottomStyle]"
+    )
     assert page.locator("mark.measured").evaluate(look) == ["rgba(0, 0, 0, 0)", "dotted"]
     assert page.locator("mark.supported").last.evaluate(look)[1] == "solid"
     assert "does not check the words" in page.locator(".notes li", has_text="Weighs").inner_text()
