@@ -221,7 +221,7 @@ class KeyMaker:
                 value, strict=strict and is_given, read_paths=strict
             )
             parts.append((name, digest))
-        fingerprint.follow_globals()  # fills `global_digests` with what those values have reached
+        fingerprint.digest_reached_globals()
         return _CallDigests(parts, fingerprint)
 
     def _key_from_digests(
@@ -294,7 +294,7 @@ class KeyMaker:
         # globals, and lists the connections that it meets. `exact=False` skips what it can't read.
         fingerprint = Fingerprint(self.is_project, exact=False)
         fingerprint.digest_value([experiment.fn, experiment.kwargs])
-        fingerprint.follow_globals()
+        fingerprint.digest_reached_globals()
         return bool(fingerprint.connections)
 
     def _changed_settings(self) -> dict[str, object]:

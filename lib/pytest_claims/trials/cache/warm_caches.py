@@ -116,7 +116,7 @@ class WarmCaches:
 def _digest_with_globals(entry: CacheEntry, fingerprint: Fingerprint) -> str:
     """Digest an entry together with the project's code and globals that it reaches."""
     digest = fingerprint.digest_value(list(entry))
-    fingerprint.follow_globals()  # fills `global_digests` with what that value has reached
+    fingerprint.digest_reached_globals()  # fills `global_digests` with what that value has reached
     return sha([digest, sorted(fingerprint.global_digests.items())])
 
 

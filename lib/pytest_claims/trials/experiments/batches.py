@@ -33,41 +33,40 @@ class PartOfBatch:
 def split_batch(value: Any, seeds: tuple[int, ...]) -> list[Any]:
     """Return one result for each seed of a batch, or raise ClaimError if the count is wrong.
 
-    `value` is read as the first of these that fits: a dict whose keys are the seeds, named fields
-    that each have an entry for every seed, or a sequence. Named fields give a dict for each seed
-    if `value` is a dict, and otherwise a `PartOfBatch`.
+    For the seeds 7 and 8, the cases are:
 
-    The error's text is only the end of a sentence. `backends/isolation.py` puts "On seed 3, train()
-    returned" before it.
+    - `{7: a, 8: b}` and `[a, b]` give `[a, b]`.
+    - `{"loss": [a, b]}` gives `[{"loss": a}, {"loss": b}]`.
+    - An object with fields, such as `Scores(loss=[a, b])`, gives two of `PartOfBatch`.
     """
     if isinstance(value, Mapping) and value.keys() == set(seeds):
         return [value[seed] for seed in seeds]
     fields = fields_of(value)
     if fields is None:
         return _split_sequence(value, seeds, where="")
-    rows = _columns_as_rows(fields, seeds)
+    fields_by_seed = _split_fields(fields, seeds)
     if isinstance(value, Mapping):
-        return rows
-    return _with_properties(value, rows, seeds)
+        return fields_by_seed
+    return _parts_of_object(value, fields_by_seed, seeds)
 
 
-def _columns_as_rows(fields: dict[Any, Any], seeds: tuple[int, ...]) -> list[dict[Any, Any]]:
+def _split_fields(fields: dict[Any, Any], seeds: tuple[int, ...]) -> list[dict[Any, Any]]:
     """Give each seed a dict with its entry of every field."""
-    rows: list[dict[Any, Any]] = [{} for _ in seeds]
-    for name, field in fields.items():
-        for row, entry in zip(rows, _split_field(name, field, seeds), strict=True):
-            row[name] = entry
-    return rows
+    entries_by_name = {name: _split_field(name, field, seeds) for name, field in fields.items()}
+    return [
+        {name: entries[position] for name, entries in entries_by_name.items()}
+        for position in range(len(seeds))
+    ]
 
 
-def _with_properties(
-    value: Any, rows: list[dict[Any, Any]], seeds: tuple[int, ...]
+def _parts_of_object(
+    value: Any, fields_by_seed: list[dict[Any, Any]], seeds: tuple[int, ...]
 ) -> list[PartOfBatch]:
-    """Make a `PartOfBatch` for each seed, from its row of fields and the properties of `value`."""
+    """Make each seed's part of an object, from that seed's fields and the object's properties."""
     properties = _BatchProperties(value, seeds)
     return [
-        PartOfBatch(type(value), row, properties.getters(position, field_names=row))
-        for position, row in enumerate(rows)
+        PartOfBatch(type(value), fields, properties.getters(position, field_names=fields))
+        for position, fields in enumerate(fields_by_seed)
     ]
 
 
@@ -100,10 +99,9 @@ class _BatchProperties:
 
 
 def _property_and_attribute_names(value: Any) -> list[str]:
-    """List what a dataclass or a named tuple offers by name, which may include its fields.
+    """Name the public properties and attributes of a dataclass or a named tuple.
 
-    Attributes count, since `__post_init__` may have set some. Other values give no names, since
-    their properties are not the author's own: those of a DataFrame are pandas'.
+    Any other value gives no names, since its properties are a library's, as a DataFrame's are.
     """
     is_named_tuple = isinstance(value, tuple)  # A plain tuple has no fields, and never gets here.
     if dataclasses.is_dataclass(value) or is_named_tuple:

@@ -47,16 +47,17 @@ class CallSite:
     def candidates(self, keywords: Collection[str]) -> list[ast.Call]:
         """Return the calls in the source that this one may be: as a rule one, and none if unknown.
 
-        `keywords` are the names of the arguments that the call has passed. They narrow the choice
-        inside an `assert` statement, where the position alone does not tell the calls apart.
+        Inside an `assert` statement, the position does not tell the calls apart. There, each call
+        that passes these `keywords` is a candidate.
         """
         start, end = self._span()
-        nodes = _calls_and_asserts_ending_at(end, self._syntax_tree())
-        statement = _assert_starting_at(start, nodes)
-        if statement is not None:  # The span is a whole assert, so any call within it may be meant.
-            calls = [part for part in ast.walk(statement) if isinstance(part, ast.Call)]
-            return [call for call in calls if _may_be_trial_call(call, keywords)]
-        return [node for node in nodes if isinstance(node, ast.Call)]
+        tree = self._syntax_tree()
+        statement = _assert_spanning(start, end, tree)
+        if statement is not None:
+            return [call for call in _calls_in(statement) if _may_be_trial_call(call, keywords)]
+        # Only the end is compared. For `a.b()` on two lines, Python records the start of `b`,
+        # while the syntax tree starts at `a`.
+        return [call for call in _calls_in(tree) if _end_of(call) == end]
 
     def _span(self) -> tuple[_Position, _Position]:
         """Return where the source of the calling instruction starts, and where it ends."""
@@ -72,10 +73,10 @@ class CallSite:
         return _parse("".join(linecache.getlines(self.file)))
 
 
-def _assert_starting_at(start: _Position, nodes: list[ast.Assert | ast.Call]) -> ast.Assert | None:
-    """Return the `assert` statement among these nodes that starts at this position, if any."""
-    for node in nodes:
-        if isinstance(node, ast.Assert) and _start_of(node) == start:
+def _assert_spanning(start: _Position, end: _Position, tree: ast.Module) -> ast.Assert | None:
+    """Return the `assert` statement that starts and ends at these positions, if there is one."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Assert) and _start_of(node) == start and _end_of(node) == end:
             return node
     return None
 
@@ -84,17 +85,12 @@ def _start_of(node: ast.Assert) -> _Position:
     return node.lineno, node.col_offset
 
 
-def _calls_and_asserts_ending_at(end: _Position, tree: ast.Module) -> list[ast.Assert | ast.Call]:
-    """List the calls and the `assert` statements of a file that end at this position.
+def _end_of(node: ast.Assert | ast.Call) -> _Position:
+    return node.end_lineno, node.end_col_offset
 
-    Their starts are not compared. For a method that is called on a later line than its object,
-    Python records the method's name as the start, while the syntax tree starts at the object.
-    """
-    return [
-        node
-        for node in ast.walk(tree)
-        if isinstance(node, ast.Assert | ast.Call) and (node.end_lineno, node.end_col_offset) == end
-    ]
+
+def _calls_in(tree: ast.AST) -> list[ast.Call]:
+    return [node for node in ast.walk(tree) if isinstance(node, ast.Call)]
 
 
 @lru_cache(maxsize=1)  # the gates of one file follow each other
@@ -110,7 +106,8 @@ def _may_be_trial_call(call: ast.Call, keywords: Collection[str]) -> bool:
     """Say whether this call has the form `trial(fn, ...)`, with exactly these keywords."""
     if len(call.args) != 1:  # the function is the only positional argument of `trial`
         return False
-    written = {keyword.arg for keyword in call.keywords}
-    if None in written:  # None stands for `**kwargs`, which may supply all the other keywords
-        return written - {None} <= set(keywords)
+    written = {keyword.arg for keyword in call.keywords if keyword.arg is not None}
+    unpacks_a_dict = any(keyword.arg is None for keyword in call.keywords)
+    if unpacks_a_dict:  # `**options` may supply all the other keywords
+        return written <= set(keywords)
     return written == set(keywords)

@@ -259,10 +259,7 @@ class Command(Launcher):
 
     def _run_and_read_result(self, arguments: list[str], result_file: Path | None) -> object:
         """Run the program, and read its result from the file or else from what it has printed."""
-        with using_the_disk():  # turns a full disk into a ClaimError
-            stdout = tempfile.TemporaryFile()  # noqa: SIM115
-            stderr = tempfile.TemporaryFile()  # noqa: SIM115
-        with stdout, stderr:
+        with _file_for_output() as stdout, _file_for_output() as stderr:
             try:
                 self._run(arguments, stdout, stderr)
                 if result_file:
@@ -285,6 +282,12 @@ class Command(Launcher):
         )
         if exit_code:
             raise ClaimError(f"ended with exit code {exit_code}")
+
+
+def _file_for_output() -> IO[bytes]:
+    """Open a temporary file for what a program prints. A full disk raises ClaimError."""
+    with using_the_disk():
+        return tempfile.TemporaryFile()
 
 
 def _with_absolute_paths(keywords: dict[str, object]) -> dict[str, object]:

@@ -13,20 +13,35 @@ from pytest_claims.seeds import position_in_block, seed_at
 
 @dataclass(frozen=True)
 class Draw:
-    """All that one trial gets beside its experiment's own arguments."""
+    """All that one trial gets beside its experiment's own arguments.
 
-    seed: int  # for the global random generators, and for `seed=` or `SEED`
-    name: str  # trials of one experiment with the same name stand in for each other
-    label: str  # names it in messages, as in "seed 3"
-    batch: tuple[int, ...] = ()  # the seeds that `SEEDS(n)` stands for
-    # The next three fields are None unless the draw is an example.
-    index: int | None = None  # the example's position in its list
-    # The example itself, in the process that has made the draw.
+    Attributes
+    ----------
+    seed
+        The seed for the global random generators, and for `seed=` or `SEED`.
+    name
+        Ends the name under which the trial's result is stored.
+    label
+        Names the draw in messages, as in "seed 3".
+    batch
+        The seeds that `SEEDS(n)` stands for. It is empty without `SEEDS`.
+    index, example
+        The example's position in its list, and the example itself. Both are None for a seed.
+    pickled_example
+        Takes the place of `example` when the draw is sent to another process. That process can
+        unpickle it only once it has imported the project.
+    keeps_all_properties
+        Whether to store even the slow and the huge properties of a dataclass that the trial
+        returns. They are left out until a check turns out to read one.
+    """
+
+    seed: int
+    name: str
+    label: str
+    batch: tuple[int, ...] = ()
+    index: int | None = None
     example: Any = field(default=None, compare=False, repr=False)
-    # Another process gets the example as bytes, and unpickles it once it has imported the project.
     pickled_example: bytes | None = field(default=None, compare=False, repr=False)
-    # If a trial returns a dataclass, each `@property` of it is computed and stored, apart from the
-    # slow and the huge ones. This asks for those too, when a check has turned out to read one.
     keeps_all_properties: bool = field(default=False, compare=False, repr=False)
 
     @classmethod

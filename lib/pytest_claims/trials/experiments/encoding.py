@@ -15,8 +15,7 @@ import math
 import sys
 import time
 from collections import deque
-from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Mapping
 from functools import cache, partial
 from numbers import Real
 from pathlib import PurePath
@@ -89,23 +88,31 @@ class _ResultEncoder:
         self._enclosing_properties: list[PropertyName] = []
 
     def encode(self, value: Any) -> Any:
-        """Return the JSON form of a value, or raise ClaimError if it has none.
+        """Return the JSON form of a value, or raise ClaimError if it has none."""
+        value = self._without_tensor_or_mask(value)
+        if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in _NUMERIC_KINDS:
+            return self._encode_numpy_numbers(value)
+        return self._encode_python_value(value)
 
-        Any 16-bit floats in it are noted in `half_precision`.
-        """
-        # A tensor or a masked array is first made plain, and then encoded like any other value.
+    def _without_tensor_or_mask(self, value: Any) -> Any:
+        """Convert a tensor or a masked array to a plain one. Any other value stays as it is."""
         torch = sys.modules.get("torch")
         if torch and isinstance(value, torch.Tensor):
-            value = self._tensor_as_array(value)
+            return self._tensor_as_array(value)
         if np.ma.isMaskedArray(value):
-            value = _without_mask(value)
+            return _without_mask(value)
+        return value
 
-        if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in _NUMERIC_KINDS:
-            self._note_if_float16(value)
-            if value.ndim > 0:
-                return self._encode_array(value)
-            value = value.item()  # a single number of numpy's becomes Python's
+    def _encode_numpy_numbers(self, array: Any) -> Any:
+        """Encode a numeric array or a number of numpy, and note float16 in `half_precision`."""
+        if array.dtype == np.float16:
+            self.half_precision = max(self.half_precision, _FLOAT16_EPSILON)
+        if array.ndim > 0:
+            return self._encode_array(array)
+        return self._encode_python_value(array.item())
 
+    def _encode_python_value(self, value: Any) -> Any:
+        """Encode text, a path, None or a number, and leave all else to `_encode_object`."""
         if isinstance(value, PurePath):
             value = str(value)
         if isinstance(value, str):
@@ -116,11 +123,6 @@ class _ResultEncoder:
         if isinstance(value, Real):
             return float(value) if math.isfinite(value) else {"float": str(float(value))}
         return self._encode_object(value)
-
-    def _note_if_float16(self, array: Any) -> None:
-        """Raise `half_precision` to the epsilon of float16, if the array has that dtype."""
-        if array.dtype == np.float16:
-            self.half_precision = max(self.half_precision, _FLOAT16_EPSILON)
 
     def _encode_object(self, value: Any) -> Any:
         """Encode a mapping, a Series or a DataFrame, an object with fields, or a sequence.
@@ -149,10 +151,13 @@ class _ResultEncoder:
         if isinstance(value, SimpleNamespace):
             return {"fields": self.encode(vars(value))}
         if isinstance(value, list | tuple | deque | range):
-            self._count_values(len(value))
-            items = list(map(self._encode_part, value))
-            return {"tuple": items} if isinstance(value, tuple) else items
+            return self._encode_sequence(value)
         return self.encode(self._as_array_or_float(value))
+
+    def _encode_sequence(self, sequence: Collection[Any]) -> Any:
+        self._count_values(len(sequence))
+        items = list(map(self._encode_part, sequence))
+        return {"tuple": items} if isinstance(sequence, tuple) else items
 
     def _encode_part_of_batch(self, part: PartOfBatch) -> Any:
         """Encode one seed's part of a dataclass that a batch has returned."""
@@ -247,47 +252,35 @@ class _ResultEncoder:
         return {"with properties": [encoded, pairs]}
 
     def _encode_property(self, name: PropertyName, getter: Callable[[], object]) -> Any:
-        """Compute and encode a property, unless it is nested too deeply or is too slow."""
-        label = f"the property {name.class_name}.{name.attribute}"
+        """Compute and encode a property, unless it is nested too deeply or is known to be slow."""
         enclosing = self._enclosing_properties
         if name in enclosing or len(enclosing) >= _MAX_NESTED_PROPERTIES:
-            return {"unusable": f"{label}, which lies too deep within other properties"}
+            return _unusable_property(name, "lies too deep within other properties")
         if self._budget.is_too_slow(name):
             return _LEFT_OUT
-        return self._compute_property(name, getter, label)
-
-    def _compute_property(
-        self, name: PropertyName, getter: Callable[[], object], label: str
-    ) -> Any:
-        """Encode what `getter` returns, and charge its time and size to the budget.
-
-        The result is "left out" if it is too large, and "unusable" if `getter` raises.
-        """
-        with self._within_property(name):
-            try:
-                encoded = self._encode_part(getter())
-                has_room = self._budget.take_room(self._value_count)
-                return encoded if has_room else _LEFT_OUT
-            except Exception as error:
-                return {"unusable": f"{label}, which raised {type(error).__name__}: {error}"}
-
-    @contextmanager
-    def _within_property(self, name: PropertyName) -> Iterator[None]:
-        """Mark a property as being encoded during the block, and charge that time to the budget.
-
-        In the block, `_value_count` counts only the property's own values. They therefore use up
-        none of the limit on the result's fields.
-        """
-        count_of_fields = self._value_count
-        self._value_count = 0
-        self._enclosing_properties.append(name)
+        enclosing.append(name)
         started = time.perf_counter()
         try:
-            yield
+            return self._compute_property(name, getter)
         finally:
             self._budget.count_time(name, time.perf_counter() - started)
-            self._enclosing_properties.pop()
-            self._value_count = count_of_fields
+            enclosing.pop()
+
+    def _compute_property(self, name: PropertyName, getter: Callable[[], object]) -> Any:
+        """Encode what `getter` returns. It is "left out" if too large, and "unusable" if it raises.
+
+        Its values count against the budget for properties, and not against the result's limit.
+        """
+        count_of_result = self._value_count
+        self._value_count = 0  # from here on, this counts the property's own values
+        try:
+            encoded = self._encode_part(getter())
+            has_room = self._budget.take_room(self._value_count)
+            return encoded if has_room else _LEFT_OUT
+        except Exception as error:
+            return _unusable_property(name, f"raised {type(error).__name__}: {error}")
+        finally:
+            self._value_count = count_of_result
 
     def _tensor_as_array(self, tensor: Any) -> Any:
         """Convert a tensor of torch to a numpy array, and note bfloat16 in `half_precision`."""
@@ -319,6 +312,11 @@ class _ResultEncoder:
         if array.dtype.kind in _OBJECT_AND_STRING_KINDS and array.ndim > 0:
             return array.tolist()
         raise _unstorable_error(value)
+
+
+def _unusable_property(name: PropertyName, fault: str) -> dict[str, str]:
+    """Tag a property that can't be stored. `fault` is a clause such as "raised KeyError"."""
+    return {"unusable": f"the property {name.class_name}.{name.attribute}, which {fault}"}
 
 
 def _without_mask(masked_array: Any) -> Any:

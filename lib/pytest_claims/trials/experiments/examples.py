@@ -26,6 +26,7 @@ from pytest_claims.seeds import SEED_LIMIT
 from pytest_claims.trials.experiments.draws import Draw
 from pytest_claims.trials.experiments.placeholders import Placeholder
 from pytest_claims.trials.fingerprints.fingerprint import Fingerprint
+from pytest_claims.trials.fingerprints.names import GlobalName
 from pytest_claims.trials.fingerprints.project import CannotIdentify
 from pytest_claims.units import noun_of_group
 
@@ -104,14 +105,15 @@ class ExampleList:
     def indices(self, block: int, max_groups: int | None, *, only_one: bool) -> Iterator[int]:
         """Iterate over the indices that a check may read, in the order for this seed block.
 
-        If there are groups, only the first `max_groups` of them are read (None means all), and
-        `only_one` takes just the first example of each.
+        The other two parameters matter only if there are groups. `max_groups` is how many groups
+        are read, and None means all. With `only_one`, only the first example of each is read.
         """
         order = self.order(block)
         if self.groups is None:
             return map(int, order)
-        boundaries = _group_boundaries(self.groups[order])
         group_count = min(max_groups or self.count, self.count)
+        group_at_each_position = self.groups[order]
+        boundaries = _group_boundaries(group_at_each_position)
         if only_one:
             group_starts = boundaries[:group_count]
             return map(int, order[group_starts])
@@ -126,10 +128,11 @@ def _gathered_by_group(
 
     `groups` has the group of each example. Within a group, the indices keep their order.
     """
-    # argsort inverts an order. If the groups come as [2, 0, 1], their places are [1, 2, 0].
-    place_by_group = np.argsort(group_order)
-    place_of_each_index = place_by_group[groups[indices]]
-    return indices[np.argsort(place_of_each_index, kind="stable")]
+    # argsort inverts an order. If the groups come as [2, 0, 1], their ranks are [1, 2, 0].
+    rank_of_group = np.argsort(group_order)
+    group_of_each_index = groups[indices]
+    sort_keys = rank_of_group[group_of_each_index]
+    return indices[np.argsort(sort_keys, kind="stable")]
 
 
 def _group_boundaries(group_numbers: NDArray[np.intp]) -> NDArray[np.intp]:
@@ -326,12 +329,12 @@ def _number_the_groups(examples: ExampleList, group: Any) -> NDArray[np.intp]:
 
     `group` is the keyword of `sampled_from`. An example without a usable label is refused.
     """
-    labels = _column_named(examples.items, group)  # None unless they are a DataFrame's column
+    label_at = _label_reader(examples, group)
     number_of_label: dict[Hashable, int] = {}
     groups = np.empty(len(examples), np.intp)
     for index in range(len(examples)):
         try:
-            label = labels[index] if labels else _group_label(examples.at(index), group)
+            label = label_at(index)
             _require_label(label)
             groups[index] = number_of_label.setdefault(label, len(number_of_label))
         except Exception as error:
@@ -353,14 +356,13 @@ def _no_group_error(index: int, group: Any, cause: Exception) -> ClaimError:
     )
 
 
-def _column_named(items: Any, group: Any) -> list[Any] | None:
-    """Return the column that `group` names if `items` is a DataFrame, and otherwise None.
-
-    This is a short cut, since reading a DataFrame's labels row by row would be slow.
-    """
-    if callable(group) or not hasattr(items, "columns") or group not in items.columns:
-        return None
-    return list(items[group])
+def _label_reader(examples: ExampleList, group: Any) -> Callable[[int], Any]:
+    """Return a function that takes an example's index, and gives the label of its group."""
+    column_names = getattr(examples.items, "columns", ())
+    if not callable(group) and group in column_names:
+        labels = list(examples.items[group])  # a DataFrame is slow to read row by row
+        return labels.__getitem__
+    return lambda index: _group_label(examples.at(index), group)
 
 
 def _group_label(example: Any, group: Any) -> Any:
@@ -372,10 +374,48 @@ def _group_label(example: Any, group: Any) -> Any:
 
 
 class _ExampleDigests(NamedTuple):
-    """The two digests of one example. They are the same, except for a row of a DataFrame."""
+    """The digests of one example.
 
-    identity: str  # all that a trial can read, which includes a row's label in the index
-    content: str  # without that label, since rows with the same cells are copies of each other
+    `identity` and `content` differ only for a row of a DataFrame. Its identity covers its label in
+    the index, which a trial can read. Its content does not, so rows with equal cells are copies.
+    """
+
+    identity: str
+    content: str
+    # The digests of the project's functions, classes and other globals that this example or an
+    # earlier one holds. There are none for plain data.
+    project_code: list[tuple[GlobalName, str]]
+
+
+class _ExampleDigester:
+    """Digests the examples of one list, one after another."""
+
+    def __init__(self, examples: ExampleList, fingerprint: Fingerprint) -> None:
+        self._is_frame = hasattr(examples.items, "columns")
+        self._fingerprint = fingerprint
+
+    def digests_of(self, example: Any, index: int) -> _ExampleDigests:
+        """Digest an example. Its `index` in the list is for the error if it can't be read."""
+        is_row = self._is_frame and hasattr(example, "to_dict")
+        if is_row:
+            row_label = example.name
+            cells = example.to_dict()
+            identity = self._digest([row_label, cells], index)
+            content = self._digest(cells, index)
+        else:
+            identity = content = self._digest(example, index)
+        project_code = self._fingerprint.digest_reached_globals()
+        return _ExampleDigests(identity, content, sorted(project_code.items()))
+
+    def _digest(self, value: object, index: int) -> str:
+        """Digest any kind of value, with the files behind its paths, or else raise ClaimError."""
+        try:
+            return self._fingerprint.digest_argument(value, strict=False, read_paths=True)
+        except CannotIdentify as reason:
+            raise ClaimError(
+                f"Example {index} can't be told from the others, because {reason}. Sample from "
+                "names or numbers, and look the example up inside the experiment."
+            ) from None
 
 
 class ExampleDraws:
@@ -392,17 +432,15 @@ class ExampleDraws:
     ) -> None:
         """`takes_seed` says whether the experiment's function is given a seed beside the example.
 
-        `fingerprint` digests the examples. It must be unused so far, since all the globals that it
-        has collected go into the names of the draws.
+        `fingerprint` is a new one, which will digest the examples.
         """
         self._examples = examples
-        self._fingerprint = fingerprint
-        # Without a seed, a draw's name omits the block, so that all blocks share its stored result.
-        self._block_for_name = block if takes_seed else None
         self._order = examples.order(block)
+        self._digester = _ExampleDigester(examples, fingerprint)
+        # Without a seed, a draw's name omits the block, so that all blocks share its stored result.
+        self._block_in_names = block if takes_seed else None
         self._drawn: dict[int, Draw] = {}  # the draws so far, by the example's index
-        self._times_drawn = Counter[str]()  # how often each identity has been drawn
-        # An example is a copy if the digest of its content has been seen before.
+        self._times_drawn = Counter[str]()  # by the example's identity
         self._contents_seen: set[str] = set()
         self._indices_of_copies: set[int] = set()
 
@@ -429,58 +467,18 @@ class ExampleDraws:
     def _draw(self, index: int) -> Draw:
         """Make the draw for the next example in the order, and note whether it is a copy."""
         example = self._examples.at(index)
-        digests = self._digests_of(example, index)
-        self._note_if_copy(index, digests.content)
-        self._times_drawn[digests.identity] += 1
-        name = self._draw_name(digests.identity, occurrence=self._times_drawn[digests.identity])
+        digests = self._digester.digests_of(example, index)
+        if digests.content in self._contents_seen:
+            self._indices_of_copies.add(index)
+        self._contents_seen.add(digests.content)
+
+        name = self._new_name(digests)
         seed = int(name, 16) % SEED_LIMIT
         return Draw(seed, name, f"example {index}", index=index, example=example)
 
-    def _note_if_copy(self, index: int, content: str) -> None:
-        """Remember the digest of an example's content. If it is not new, the example is a copy."""
-        if content in self._contents_seen:
-            self._indices_of_copies.add(index)
-        self._contents_seen.add(content)
-
-    def _draw_name(self, identity: str, occurrence: int) -> str:
-        """Return the name under which an example's result is stored.
-
-        `occurrence` is 1 for the first example with this identity, 2 for the second, and so on.
-        """
-        # An example may hold a function or a class of the project, and an edit to that code must
-        # change the name. All draws share one fingerprint, so these are the globals that this
-        # example and the earlier ones reach. Examples of plain data reach none.
-        globals_reached = sorted(self._fingerprint.global_digests.items())
-        digest = sha([identity, occurrence, globals_reached, self._block_for_name])
+    def _new_name(self, digests: _ExampleDigests) -> str:
+        """Return a hexadecimal name for an example's draw. Equal examples each get another."""
+        self._times_drawn[digests.identity] += 1
+        occurrence = self._times_drawn[digests.identity]
+        digest = sha([digests.identity, occurrence, digests.project_code, self._block_in_names])
         return digest[:_DRAW_NAME_LENGTH]
-
-    def _digests_of(self, example: Any, index: int) -> _ExampleDigests:
-        """Return an example's two digests. The fingerprint collects the globals that it reaches."""
-        is_row = hasattr(self._examples.items, "columns") and hasattr(example, "to_dict")
-        if is_row:
-            cells = example.to_dict()
-            row_label = example.name
-            identity = self._identity([row_label, cells], index)
-            return _ExampleDigests(identity, content=self._digest(cells, index))
-        identity = self._identity(example, index)
-        return _ExampleDigests(identity, content=identity)
-
-    def _identity(self, value: object, index: int) -> str:
-        """Return the digest of a value, and have the fingerprint digest the globals it reaches."""
-        digest = self._digest(value, index)
-        self._fingerprint.follow_globals()
-        return digest
-
-    def _digest(self, value: object, index: int) -> str:
-        """Digest the example at `index`, or raise ClaimError if a part of it can't be read.
-
-        It may be any kind of object (`strict=False`), and a `Path` in it counts with the content of
-        its files (`read_paths=True`).
-        """
-        try:
-            return self._fingerprint.digest_argument(value, strict=False, read_paths=True)
-        except CannotIdentify as reason:
-            raise ClaimError(
-                f"Example {index} can't be told from the others, because {reason}. Sample from "
-                "names or numbers, and look the example up inside the experiment."
-            ) from None

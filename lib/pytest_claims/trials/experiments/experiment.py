@@ -14,7 +14,7 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pytest_claims.digest import sha
 from pytest_claims.errors import ClaimError
@@ -98,37 +98,24 @@ class Experiment:
     def from_call(cls, fn: Callable[..., Any], kwargs: dict[str, Any]) -> "Experiment":
         """Make the experiment of `trial(fn, **kwargs)`, or raise ClaimError for a wrong call.
 
-        This copies the function and its arguments, and finds the placeholders in them, which decide
-        what each trial is given. It also takes a snapshot of what the function reads.
+        It gets copies of the function and its arguments, and a snapshot of what the function reads.
         """
         _refuse_unless_callable(fn)
         text = f"{name_of(fn)}({', '.join(keyword_texts(kwargs))})"
-        copier = _ArgumentCopier(text)
-        kwargs = {name: copier.copy(name, value) for name, value in kwargs.items()}
-        fn = copier.copy(_FUNCTION, fn)
-
-        examples = common_example_list(copier.example_lists, text)
-        batch_size = copier.batch_size()
-        is_on_seeds = examples is None
-        # Trials on seeds always get a seed, and trials on examples only if they ask for one.
-        takes_seed = _call_asks_for_seed(fn, kwargs, copier.placeholder_names) or is_on_seeds
-        # A trial on a seed may train its arguments, so it gets copies of them all. A trial on an
-        # example only queries a model, which may be large, so it copies only what it must fill in.
-        copied_arguments = copier.copied if is_on_seeds else copier.with_placeholders
+        call = _CopiedCall(fn, kwargs, text)
         experiment = cls(
-            fn,
-            kwargs,
+            call.fn,
+            call.kwargs,
             text,
-            copied_arguments=frozenset(copied_arguments),
-            placeholders=frozenset(copier.placeholder_names),
-            takes_seed=takes_seed,
-            batch_size=batch_size,
-            examples=examples,
-            snapshot=Snapshot.take(fn, kwargs.values()),
+            copied_arguments=call.names_to_copy_for_each_trial(),
+            placeholders=call.placeholder_names,
+            takes_seed=call.takes_seed(),
+            batch_size=call.batch_size(),
+            examples=call.examples,
+            snapshot=Snapshot.take(call.fn, call.kwargs.values()),
             call_site=CallSite.of_caller(),
         )
-        # This comes last, since it needs to know whether the experiment's trials will pass `seed=`.
-        refuse_wrong_arguments(fn, kwargs, text, gets_seed=experiment._gets_seed_keyword)
+        refuse_wrong_arguments(call.fn, call.kwargs, text, gets_seed=experiment._gets_seed_keyword)
         return experiment
 
     @property
@@ -232,44 +219,62 @@ class Experiment:
         return self.fn.as_argument(part) if isinstance(self.fn, Launcher) else part
 
 
-class _ArgumentCopier:
-    """Copies the arguments of one call of `trial`, and notes the placeholders within them."""
+class _CopiedArgument(NamedTuple):
+    """An argument of `trial` as its experiment keeps it, and the placeholders within it."""
 
-    def __init__(self, text: str) -> None:
-        """`text` shows the call in messages."""
-        self.copied: set[str] = set()  # the names of the arguments that could be copied
-        self.with_placeholders: set[str] = set()  # those of them that hold a placeholder
-        self.example_lists: list[ExampleList | None] = []  # one for each placeholder of an example
+    value: Any
+    placeholders: list[Placeholder]
+    is_copy: bool  # False if it could not be copied, so that `value` is the author's own object
+
+
+def _copy_argument(value: Any, text: str) -> _CopiedArgument:
+    """Deep-copy an argument, with its placeholders unfilled. `text` shows the call in messages."""
+    if value is SEEDS:
+        raise ClaimError(f"{text}: SEEDS needs the size of a batch, as in SEEDS(32).")
+    placeholders = []
+
+    def note_and_keep(placeholder: Placeholder) -> Placeholder:
+        """Note a placeholder that the copying has met, and leave it unfilled in the copy."""
+        placeholders.append(placeholder)
+        return _without_example_list(placeholder)
+
+    try:
+        copied = filled_copy(value, note_and_keep)
+    except Exception:  # All trials then share it, and the repeat shows any state in it.
+        return _CopiedArgument(value, placeholders, is_copy=False)
+    return _CopiedArgument(copied, placeholders, is_copy=True)
+
+
+class _CopiedCall:
+    """A copy of what `trial` was given, and what the placeholders in it ask of each trial."""
+
+    def __init__(self, fn: Callable[..., Any], kwargs: dict[str, Any], text: str) -> None:
+        """Copy the function and the arguments. `text` shows the call in messages."""
         self._text = text
+        originals = kwargs | {_FUNCTION: fn}
+        self._copies = {name: _copy_argument(value, text) for name, value in originals.items()}
+        self.fn = self._copies[_FUNCTION].value
+        self.kwargs = {name: self._copies[name].value for name in kwargs}
+
         self._placeholders: list[Placeholder] = []
+        for argument in self._copies.values():
+            self._placeholders += argument.placeholders
+        self.placeholder_names = frozenset(placeholder.name for placeholder in self._placeholders)
+        self.examples = common_example_list(_example_lists_of(self._placeholders), text)
 
-    @property
-    def placeholder_names(self) -> set[str]:
-        return {placeholder.name for placeholder in self._placeholders}
+    def takes_seed(self) -> bool:
+        """Say whether each trial gets a seed. A trial on an example does only if it asks."""
+        if self.examples is None or "SEED" in self.placeholder_names:
+            return True
+        return "seed" not in self.kwargs and asks_for_seed(self.fn)
 
-    def copy(self, name: str, value: Any) -> Any:
-        """Return a deep copy of an argument, and note its name and its placeholders.
-
-        An argument that can't be copied is returned as it is. `SEEDS` without a size is refused.
-        """
-        if value is SEEDS:
-            raise ClaimError(f"{self._text}: SEEDS needs the size of a batch, as in SEEDS(32).")
-        count_before = len(self._placeholders)
-
-        def note_and_keep(placeholder: Placeholder) -> Placeholder:
-            """Note a placeholder that the copying has met, and leave it unfilled in the copy."""
-            self._note_placeholder(placeholder)
-            return _without_example_list(placeholder)
-
-        try:
-            value = filled_copy(value, note_and_keep)
-        except Exception:
-            return value  # all trials share it, and the repeat shows any state in it
-        self.copied.add(name)
-        holds_a_placeholder = len(self._placeholders) > count_before
-        if holds_a_placeholder:
-            self.with_placeholders.add(name)
-        return value
+    def names_to_copy_for_each_trial(self) -> frozenset[str]:
+        """Name the arguments of which each trial gets a copy of its own."""
+        names = [name for name, argument in self._copies.items() if argument.is_copy]
+        if self.examples is None:  # A trial on a seed may train any of its arguments.
+            return frozenset(names)
+        # A trial on an example only queries a model, which may be too large to copy each time.
+        return frozenset(name for name in names if self._copies[name].placeholders)
 
     def batch_size(self) -> int:
         """Return the `n` of `SEEDS(n)`, or 0 without one. Refuse placeholders that conflict."""
@@ -283,11 +288,14 @@ class _ArgumentCopier:
             )
         return sizes.pop()
 
-    def _note_placeholder(self, placeholder: Placeholder) -> None:
-        """Remember a placeholder, and its list of examples if it has one."""
-        self._placeholders.append(placeholder)
-        if isinstance(placeholder, ExamplePlaceholder):
-            self.example_lists.append(placeholder.examples)
+
+def _example_lists_of(placeholders: list[Placeholder]) -> list[ExampleList | None]:
+    """Return the list behind each placeholder that `sampled_from` has made."""
+    return [
+        placeholder.examples
+        for placeholder in placeholders
+        if isinstance(placeholder, ExamplePlaceholder)
+    ]
 
 
 def _without_example_list(placeholder: Placeholder) -> Placeholder:
@@ -309,17 +317,10 @@ def _refuse_unless_callable(fn: object) -> None:
         )
 
 
-def _call_asks_for_seed(fn: Any, kwargs: dict[str, Any], placeholder_names: set[str]) -> bool:
-    """Say whether a call leaves the function's parameter `seed` open, or holds `SEED`."""
-    leaves_seed_open = "seed" not in kwargs and asks_for_seed(fn)
-    return leaves_seed_open or "SEED" in placeholder_names
-
-
 def common_example_list(lists: Iterable[ExampleList | None], subject: str) -> ExampleList | None:
-    """Return the list of examples that all the entries agree on, or None if every entry is None.
+    """Return the one list of examples that these all are, ignoring None. None if there is no list.
 
-    Two different lists are refused, in a message that begins with `subject`. Of entries with the
-    same examples, the one with the smallest `ahead` is returned.
+    Two lists with different examples are refused, in a message that begins with `subject`.
     """
     example_lists = [examples for examples in lists if examples is not None]
     if not example_lists:
@@ -332,7 +333,7 @@ def common_example_list(lists: Iterable[ExampleList | None], subject: str) -> Ex
                 f"{len(other):,} examples. Both sides must get the same example: call "
                 "sampled_from once, on a list whose entries hold all that they need."
             )
-    # `ahead` is the most trials that the author lets start early, so the smallest suits them all.
+    # Equal lists may differ in how many trials they let start early. The smallest limit suits all.
     return min(example_lists, key=lambda examples: examples.ahead)
 
 

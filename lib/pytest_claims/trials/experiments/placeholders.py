@@ -59,7 +59,7 @@ class Placeholder:
     # This is no dataclass, since `asdict` and libraries of configurations would take that apart.
 
     _advice: ClassVar[str]  # what to write in place of computing with the placeholder
-    _class_for_pydantic: ClassVar[type | None] = None  # what it poses as there; see `__class__`
+    _class_for_pydantic: ClassVar[type | None] = None  # the class it poses as, such as Path
 
     def __init__(self, name: str, below: tuple[Any, ...] = (), size: int = 0) -> None:
         self.name = name  # "SEED", "SEEDS", "FOLDER" or "EXAMPLE"
@@ -95,20 +95,16 @@ class Placeholder:
 
         @property
         def __class__(self) -> type:
-            """The class that `isinstance` sees, which depends on the library that asks.
+            """The class that `isinstance` sees, which is the true one unless pydantic asks.
 
-            A library of configurations calls `isinstance` on a value before anything else, and so
-            this is the hook for getting past its checks. If OmegaConf asks, it is patched to accept
-            placeholders. If pydantic asks, `FOLDER` poses as a Path. Others get the true class.
+            OmegaConf and pydantic call `isinstance` on a value before they check it. So this is the
+            moment to get past their checks.
             """
             caller = sys._getframe(1)
-            is_omegaconf = caller.f_globals.get("__name__", "").startswith("omegaconf.")
-            if is_omegaconf:
-                omegaconf_nodes.admit(Placeholder)  # only the first call patches it
-                return type(self)
-            posed_class = self._class_for_pydantic  # Path for FOLDER, and otherwise None
-            if posed_class and pydantic_fields.is_pydantic(caller):
-                return posed_class
+            if omegaconf_nodes.is_omegaconf(caller):
+                omegaconf_nodes.accept_as_value(Placeholder)
+            elif self._class_for_pydantic and pydantic_fields.is_pydantic(caller):
+                return self._class_for_pydantic
             return type(self)
 
         __str__ = __format__ = __fspath__ = __index__ = __float__ = __neg__ = _refuse

@@ -48,10 +48,10 @@ class PropertyLeftOut(BaseException):
 
 @dataclass
 class PropertyBudget:
-    """Decides which properties the result of one trial keeps. By default, it keeps them all.
+    """Decides which properties the result of one trial keeps.
 
-    The room for values is each trial's own. Slowness outlasts the trial: it is remembered in
-    `_slow_properties`, which the budgets of the experiment's later trials read.
+    With `keeps_all`, it keeps every one. Otherwise it leaves out a property that is too large for
+    the room that is left, or that has been slow in any trial of the experiment in this process.
     """
 
     experiment: str = ""  # the text of the trial's experiment

@@ -32,9 +32,9 @@ import numpy as np
 from pytest_claims.errors import ClaimError
 from pytest_claims.trials.experiments.properties import PropertyLeftOut
 
-# In a decoded result, this stands for a property that the trial has left out. It is only compared
-# with `is`, and is a class so that it stays the same object when a result is copied.
-_LEFT_OUT_MARK = PropertyLeftOut
+
+class _LeftOut:
+    """Stands in a decoded result for a property that the trial has left out."""
 
 
 @dataclass(frozen=True)
@@ -104,14 +104,17 @@ class _HasProperties:
     _properties: Mapping[str, Any] = {}
 
     def __getattribute__(self, name: str) -> Any:
-        """Look among the properties first, since one may be named like a method, as `count` is."""
+        """Return the property of this name if there is one, and otherwise the ordinary attribute.
+
+        Properties come first, since one may be named like a tuple's method `count`.
+        """
         # Private names skip the lookup, or reading `self._properties` would recurse for ever.
         if not name.startswith("_") and name in self._properties:
             return self._read_property(name)
         return super().__getattribute__(name)
 
     def __getattr__(self, name: str) -> NoReturn:
-        """Explain an attribute that is missing, which is mostly a method of the original."""
+        """Raise AttributeError for a missing attribute, and say that results have no methods."""
         raise AttributeError(
             f"This result has no {name!r}. A check gets the fields and the public properties of "
             "what an experiment returns, but not its methods. Call a method in the experiment, or "
@@ -121,7 +124,7 @@ class _HasProperties:
     def _read_property(self, name: str) -> Any:
         """Return a stored property, or raise if the trial has left it out or could not store it."""
         value = self._properties[name]
-        if value is _LEFT_OUT_MARK:
+        if isinstance(value, _LeftOut):
             # The check catches this, and starts again with trials that keep every property.
             raise PropertyLeftOut(name)
         if isinstance(value, Unusable):
@@ -133,7 +136,10 @@ class Fields(_HasProperties, dict[str, Any]):
     """A dataclass as a check sees it: its fields and properties by key, and as attributes."""
 
     def __getattribute__(self, name: str) -> Any:
-        """Look among the fields first, since one may be named like a dict's `values` or `items`."""
+        """Return the field of this name if there is one, and otherwise the ordinary attribute.
+
+        Fields come first, since one may be named like a dict's method `values`.
+        """
         return self[name] if name in self else super().__getattribute__(name)
 
     def __missing__(self, name: str) -> Any:
@@ -194,5 +200,5 @@ def _decode_tagged(tagged: dict[str, Any]) -> Any:
         result._properties = dict(pairs)
         return result
     if tag == "left out":
-        return _LEFT_OUT_MARK
+        return _LeftOut()
     return _CLASS_BY_TAG[tag](content)

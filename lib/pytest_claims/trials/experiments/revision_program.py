@@ -42,7 +42,6 @@ class RevisionProgram(Protocol):
     def load(self) -> tuple[Experiment, dict[str, ModuleType]]:
         """Unpack the experiment in the new interpreter, and import the commit's code for it.
 
-        Return the experiment and an empty dict. The dict is for modules that stand in for test
-        files, which the new interpreter expects with any experiment that it loads. A revision needs
-        none, since it runs the test files themselves.
+        The second result is the stand-ins for test files, by their modules' names. It is always
+        empty, since a revision runs the test files themselves.
         """

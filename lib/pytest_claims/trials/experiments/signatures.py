@@ -34,8 +34,9 @@ def asks_for_seed(fn: Callable[..., Any]) -> bool:
     `**kwargs` alone does not count, since it may be passed to a client that would refuse a seed.
     """
     parameters = _parameters_of(fn)
-    wrapped_parameters = _parameters_of(inspect.unwrap(fn))
-    return "seed" in parameters or ("seed" in wrapped_parameters and _takes_any_keyword(parameters))
+    inner_parameters = _parameters_of(inspect.unwrap(fn))
+    passes_seed_on = _takes_any_keyword(parameters) and "seed" in inner_parameters
+    return "seed" in parameters or passes_seed_on
 
 
 def refuse_wrong_arguments(

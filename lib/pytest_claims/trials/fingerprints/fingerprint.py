@@ -76,8 +76,8 @@ class _ReadingMode(NamedTuple):
 class Fingerprint:
     """Digests values, and collects the globals of the project that those values can read.
 
-    Call `digest_argument` for a function and for each of its arguments, and then `follow_globals`.
-    The attributes add up over all the calls.
+    Call `digest_argument` for a function and for each of its arguments, and then
+    `digest_reached_globals`. The attributes add up over all the calls.
 
     Attributes
     ----------
@@ -131,7 +131,7 @@ class Fingerprint:
     def digest_argument(self, value: Any, *, strict: bool, read_paths: bool) -> str:
         """Digest an experiment's function or one of its arguments, in full.
 
-        The project's functions and classes in it are queued for `follow_globals`.
+        The project's functions and classes in it are queued for `digest_reached_globals`.
 
         With `strict`, a lambda, a closure or an arbitrary object raises CannotIdentify, since two
         of those may look alike and still differ. With `read_paths`, a `Path` counts with the
@@ -141,13 +141,14 @@ class Fingerprint:
         self._current_global = None
         return self._digest(ValueDescription("argument", [value]))
 
-    def follow_globals(self) -> None:
-        """Digest every global that the values so far can reach, into `global_digests`."""
+    def digest_reached_globals(self) -> dict[GlobalName, str]:
+        """Digest every global that the values so far can reach, and return `global_digests`."""
         while self._queued_globals:
             name, value = self._queued_globals.pop()
             if name not in self.global_values:
                 self.global_values[name] = value
                 self.global_digests[name] = self.digest_global(name, value)
+        return self.global_digests
 
     def digest_global(self, name: GlobalName, value: Any) -> str:
         """Digest the value of one global.

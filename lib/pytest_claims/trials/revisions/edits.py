@@ -47,7 +47,7 @@ class Edits:
         fingerprint = Fingerprint(self._is_project, exact=False)
         for function in functions:
             fingerprint.digest_value(function)  # queues the globals that the function names
-        fingerprint.follow_globals()  # visits those globals, and all that they lead to
+        fingerprint.digest_reached_globals()  # visits those globals, and all that they lead to
         return fingerprint.global_values
 
     @cached_property

@@ -187,7 +187,7 @@ def _find_connections(guard: _GuardSettings, roots: list[Any]) -> list[_WatchedC
 
     fingerprint = Fingerprint(is_project, exact=False)  # skips what it can't read
     fingerprint.digest_value(roots)
-    fingerprint.follow_globals()
+    fingerprint.digest_reached_globals()
     _walk_into_caches(fingerprint)
     return _labelled_connections(fingerprint)
 

@@ -8,11 +8,17 @@ by. Every other value is checked as before, and so is the value that a trial the
 import sys
 from collections.abc import Callable, Iterable
 from functools import cache, wraps
+from types import FrameType
 from typing import Any
 
 
+def is_omegaconf(frame: FrameType) -> bool:
+    """Say whether this frame runs OmegaConf's own code."""
+    return str(frame.f_globals.get("__name__")).startswith("omegaconf.")
+
+
 @cache  # so that the check is wrapped only once
-def admit(placeholder_class: type) -> None:
+def accept_as_value(placeholder_class: type) -> None:
     """Patch OmegaConf, for the rest of this process, to accept any value of this class as it is."""
     node_class = sys.modules["omegaconf"].ValueNode
     original_check = node_class.validate_and_convert
@@ -42,10 +48,9 @@ def fill_nodes(
 
 
 def _checked_by_node(node: Any, value: object, placeholder_class: type) -> object:
-    """Return the value as the node would store it. An int's node, say, checks and converts it.
+    """Return a value as the node would store it: a node of type `int` checks and converts it.
 
-    The value may still be a placeholder, since `trial` copies its arguments without filling them
-    in. It is then returned as it is.
+    A placeholder is returned as it is. That case arises when `trial` first copies its arguments.
     """
     # An untyped node is not asked, since it would refuse a list of seeds or a whole example.
     is_untyped = isinstance(node, sys.modules["omegaconf"].AnyNode)

@@ -31,12 +31,12 @@ def lend_number(seed: Any, frame: FrameType) -> int:
 
     `seed` is the placeholder SEED, and `frame` is that of pydantic's code that asks for a number.
     """
-    outermost = _entry_into_pydantic(frame)  # The watch lasts until this frame returns.
+    entry_frame = _entry_into_pydantic(frame)  # The watch lasts until this frame returns.
     # A model may have SEED in several fields, and one profile function restores them all.
     profiler = sys.getprofile()
-    is_watched_already = isinstance(profiler, _SeedRestorer) and profiler.outermost is outermost
-    if not is_watched_already:
-        sys.setprofile(_SeedRestorer(seed, outermost))
+    watched_frame = profiler.entry_frame if isinstance(profiler, _ValidationWatcher) else None
+    if watched_frame is not entry_frame:
+        sys.setprofile(_ValidationWatcher(seed, entry_frame))
     return _STAND_IN
 
 
@@ -73,55 +73,48 @@ def _data_given_to_validator(frame: FrameType) -> Iterator[Any]:
         yield argument.data if is_info else argument
 
 
-class _SeedRestorer:
+class _ValidationWatcher:
     """The profile function that puts SEED in place of the stand-in, during one call of pydantic."""
 
-    def __init__(self, seed: Any, outermost: FrameType) -> None:
-        """`outermost` is the frame of that call. When it returns, this function removes itself."""
-        self.outermost = outermost
+    def __init__(self, seed: Any, entry_frame: FrameType) -> None:
+        """`entry_frame` is the frame of that call. When it returns, the watch ends."""
+        self.entry_frame = entry_frame
         self._seed = seed
         self._previous_profiler: Any = sys.getprofile()
         # The running validators whose argument still has the stand-in, each with that argument.
-        self._given_stand_in: dict[FrameType, Any] = {}
+        self._unrestored_arguments: dict[FrameType, Any] = {}
 
     def __call__(self, frame: FrameType, event: str, result: Any) -> None:
         """Handle a call or a return. Python reports each one to the profile function."""
         if event == "call" and _is_users_validator(frame):
             self._before_validator(frame)
-        elif event == "return" and frame in self._given_stand_in:
+        elif event == "return" and frame in self._unrestored_arguments:
             self._after_validator(frame, result)
-        elif event == "return" and frame is self.outermost:
+        elif event == "return" and frame is self.entry_frame:
             self._after_pydantic(frame, result)
 
     def _before_validator(self, frame: FrameType) -> None:
-        """Put SEED back in the arguments of a validator.
-
-        An argument can only be changed in place, which is impossible for the stand-in itself or for
-        a tuple that holds it. Such an argument is noted, so that `_after_validator` can check it.
-        """
+        """Put SEED back in a validator's arguments, and note an argument for which that fails."""
         for argument in _data_given_to_validator(frame):
-            restored = self._restore(argument, seen=set())
-            if restored is not argument:  # it could not be changed in place
-                self._given_stand_in[frame] = argument
+            is_restored = _try_to_put_back(self._seed, argument)
+            if not is_restored:
+                self._unrestored_arguments[frame] = argument
 
     def _after_validator(self, frame: FrameType, result: Any) -> None:
         """Refuse a validator that was given the stand-in, unless it has returned that unchanged."""
-        argument = self._given_stand_in.pop(frame)
+        argument = self._unrestored_arguments.pop(frame)
         # A validator that has raised also differs here, since Python reports its result as None.
         if result != argument:
             self._uninstall()  # the error ends the watch
             raise _no_value_error(f"The validator {frame.f_code.co_name} changes or refuses it")
 
     def _after_pydantic(self, frame: FrameType, result: Any) -> None:
-        """Stop watching, and put SEED back in the model that pydantic has made.
-
-        A result that can't be changed in place, such as the bare stand-in, is refused.
-        """
+        """Stop watching, and put SEED back in what pydantic has made, or else refuse that."""
         self._uninstall()
         for value in frame.f_locals.values():  # `__init__` returns nothing, but has `self`
-            self._restore(value, seen=set())
-        restored = self._restore(result, seen=set())
-        if restored is not result:  # it could not be changed in place
+            _try_to_put_back(self._seed, value)
+        is_restored = _try_to_put_back(self._seed, result)
+        if not is_restored:
             raise _no_value_error("pydantic was asked for its value")
 
     def _uninstall(self) -> None:
@@ -131,55 +124,69 @@ class _SeedRestorer:
         else:
             sys.setprofile(self._previous_profiler)
 
-    def _restore(self, value: Any, seen: set[int]) -> Any:
+
+def _try_to_put_back(seed: Any, value: Any) -> bool:
+    """Change a value in place, so that it has SEED for each stand-in. Return whether that worked.
+
+    It can't work for the stand-in itself, nor for a tuple or a set that holds it.
+    """
+    return _StandInReplacer(seed).with_seed(value) is value
+
+
+class _StandInReplacer:
+    """Walks through one value, and replaces each stand-in within it by SEED."""
+
+    def __init__(self, seed: Any) -> None:
+        self._seed = seed
+        self._visited_ids: set[int] = set()  # so that a cycle does no harm
+
+    def with_seed(self, value: Any) -> Any:
         """Return the value with SEED in place of each stand-in within it.
 
-        Most values are changed in place, and returned. A different object comes back only for the
-        stand-in itself, and for a tuple or a set that holds it. `seen` has the ids of the objects
-        that have been visited already, so that a cycle does no harm.
+        A dict, a list, a model or a dataclass is changed in place. A tuple or a set is rebuilt.
         """
         if type(value) in (int, float) and value == _STAND_IN:
             return self._seed
         if isinstance(value, tuple | set | frozenset):
-            return self._rebuilt_with_seed(value, seen)
-        if id(value) not in seen:
-            seen.add(id(value))
-            self._restore_in_place(value, seen)
+            return self._rebuilt_with_seed(value)
+        if id(value) not in self._visited_ids:
+            self._visited_ids.add(id(value))
+            self._restore_in_place(value)
         return value
 
-    def _rebuilt_with_seed(self, value: Any, seen: set[int]) -> Any:
+    def _rebuilt_with_seed(self, value: Any) -> Any:
         """Return a new tuple or set with SEED in it, or the same one if no item is replaced."""
-        items = [self._restore(item, seen) for item in value]
+        items = [self.with_seed(item) for item in value]
         if all(new is old for new, old in zip(items, value, strict=True)):
             return value
         rebuild = getattr(value, "_make", type(value))  # a named tuple has `_make`
         return rebuild(items)
 
-    def _restore_in_place(self, value: Any, seen: set[int]) -> None:
+    def _restore_in_place(self, value: Any) -> None:
         """Put SEED back within a dict, a list, a deque, a model or a dataclass."""
         if isinstance(value, dict | list | deque):
-            self._restore_items(value, seen)
+            self._restore_items(value)
         elif hasattr(type(value), "__pydantic_fields_set__"):  # a model
             # A model keeps its declared fields in one dict, and any undeclared ones in another.
-            # `_restore` changes a dict in place, so its result is not needed.
-            self._restore(vars(value), seen)
-            self._restore(getattr(value, "__pydantic_extra__", None), seen)
+            # `with_seed` changes a dict in place, so its result is not needed.
+            self.with_seed(vars(value))
+            self.with_seed(getattr(value, "__pydantic_extra__", None))
         elif dataclasses.is_dataclass(type(value)):
-            self._restore_fields(value, seen)
+            self._restore_fields(value)
 
-    def _restore_items(self, container: Any, seen: set[int]) -> None:
+    def _restore_items(self, container: Any) -> None:
         """Put SEED back among the items of a dict, a list or a deque."""
         entries = container.items() if isinstance(container, dict) else enumerate(container)
         for key, old in list(entries):
-            new = self._restore(old, seen)
+            new = self.with_seed(old)
             if new is not old:
                 container[key] = new
 
-    def _restore_fields(self, instance: Any, seen: set[int]) -> None:
+    def _restore_fields(self, instance: Any) -> None:
         """Put SEED back among the fields of a dataclass."""
         for field in dataclasses.fields(instance):
             old = getattr(instance, field.name, None)
-            new = self._restore(old, seen)
+            new = self.with_seed(old)
             if new is not old:
                 object.__setattr__(instance, field.name, new)  # it may be frozen
 
