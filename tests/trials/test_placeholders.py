@@ -95,6 +95,12 @@ def test_the_folder_of_a_failed_trial_is_kept_and_named(claim):
     [
         (lambda: f"run-{SEED}", "Pass SEED as it is"),
         (lambda: f"run-{SEED:03d}", "Pass SEED as it is"),
+        (lambda: f"run-{SEED!r}", "Pass SEED as it is"),
+        (lambda: f"run-{SEED!a:>8}", "Pass SEED as it is"),
+        (lambda: f"{SEED=}", "Pass SEED as it is"),
+        (lambda: "run-{!r}".format(SEED), "Pass SEED as it is"),  # noqa: UP032
+        (lambda: f"--out={FOLDER / 'log'!r}", 'write FOLDER / "name"'),
+        (lambda: f"Answer this: {sampled_from(['why?'])!r}", r'example\["name"\]'),
         (lambda: "run-%d" % SEED, "Pass SEED as it is"),  # noqa: UP031
         (lambda: SEED + 1, "inside the experiment"),
         (lambda: float(SEED), "inside the experiment"),
@@ -106,6 +112,17 @@ def test_the_folder_of_a_failed_trial_is_kept_and_named(claim):
 def test_a_placeholder_has_no_value_outside_a_trial(misuse, way_out):
     with pytest.raises(ClaimError, match=f"has no value until a trial runs.*{way_out}"):
         misuse()
+
+
+def test_an_object_that_holds_a_placeholder_can_still_be_shown():
+    class Settings(Namespace):
+        def __repr__(self):
+            return ", ".join(f"{name}={value!r}" for name, value in vars(self).items())
+
+    assert repr(Settings(seed=SEED)) == "seed=SEED"
+    assert repr(Config(SEED, FOLDER / "log")) == "Config(seed=SEED, out=FOLDER / 'log')"
+    assert repr(Ridge(random_state=SEED)) == "Ridge(random_state=SEED)"
+    assert repr([SEED]) == "[SEED]"
 
 
 @pytest.mark.parametrize(

@@ -196,7 +196,7 @@ class ExamplePlaceholder(Placeholder):
         """
         return ExamplePlaceholder(self.examples, (*self.below, key))
 
-    def __repr__(self) -> str:
+    def _as_written(self) -> str:
         return self.name + "".join(f"[{key!r}]" for key in self.below)
 
     if not TYPE_CHECKING:  # a type checker that saw this method would accept the mistake

@@ -14,13 +14,16 @@ import copy
 import inspect
 import os
 import sys
+import traceback
 from collections.abc import Callable
 from numbers import Integral
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
+from types import FrameType
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self
 
 from pytest_claims.errors import ClaimError
 from pytest_claims.trials.experiments.configs import omegaconf_nodes, pydantic_fields
+from pytest_claims.trials.fingerprints.project import is_library_file
 
 __tracebackhide__ = True
 
@@ -76,12 +79,16 @@ class Placeholder:
         return fill(self)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Placeholder) and repr(self) == repr(other)
+        return isinstance(other, Placeholder) and self._as_written() == other._as_written()
 
     def __hash__(self) -> int:
-        return hash(repr(self))
+        return hash(self._as_written())
 
     def __repr__(self) -> str:
+        return _ReprOfPlaceholder(self)
+
+    def _as_written(self) -> str:
+        """Return the text that shows this placeholder, such as "SEED" or "SEEDS(32)"."""
         return self.name
 
     def _refuse(self, *_operands: object) -> NoReturn:
@@ -111,6 +118,44 @@ class Placeholder:
         __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = _refuse
         __truediv__ = __rtruediv__ = __floordiv__ = __mod__ = __pow__ = _refuse
         __xor__ = __rxor__ = __and__ = __lt__ = __le__ = __gt__ = __ge__ = _refuse
+
+
+class _ReprOfPlaceholder(str):
+    """The `repr` of a placeholder, which the user's code may print but not format into a text.
+
+    `f"run-{SEED!r}"` would give "run-SEED" in every trial. Python formats the result of `repr`
+    there, and not the placeholder, so that result has to refuse as the placeholder does.
+    """
+
+    _placeholder: Placeholder
+
+    def __new__(cls, placeholder: Placeholder) -> Self:
+        text = super().__new__(cls, placeholder._as_written())
+        text._placeholder = placeholder
+        return text
+
+    def __format__(self, format_spec: str) -> str:
+        """Raise ClaimError if the user's code asks, unless it does so to show an object."""
+        caller = sys._getframe(1)
+        if _is_users_code(caller) and not _is_showing_an_object(caller):
+            self._placeholder._refuse()
+        return super().__format__(format_spec)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Be copied and pickled as plain text."""
+        return str, (str(self),)
+
+
+def _is_users_code(frame: FrameType) -> bool:
+    """Say whether a frame runs neither this plugin nor a library, whose messages may use `!r`."""
+    is_plugin = str(frame.f_globals.get("__name__")).startswith("pytest_claims.")
+    return not is_plugin and not is_library_file(frame.f_code.co_filename)
+
+
+def _is_showing_an_object(frame: FrameType) -> bool:
+    """Say whether a frame runs within a `__repr__` or a `__str__`, such as a dataclass's."""
+    stack = traceback.walk_stack(frame)
+    return any(caller.f_code.co_name in ("__repr__", "__str__") for caller, _ in stack)
 
 
 class SeedPlaceholder(Placeholder, _CheckedAsInt):
@@ -160,7 +205,7 @@ class BatchPlaceholder(Placeholder, _CheckedAsListOfInts):  # type: ignore[misc]
     def __init__(self, size: int) -> None:
         super().__init__("SEEDS", size=size)
 
-    def __repr__(self) -> str:
+    def _as_written(self) -> str:
         return f"{self.name}({self.size})"
 
 
@@ -193,7 +238,7 @@ class FolderPlaceholder(Placeholder, _CheckedAsPath):
     def __init__(self, below: tuple[str, ...] = ()) -> None:
         super().__init__("FOLDER", below)
 
-    def __repr__(self) -> str:
+    def _as_written(self) -> str:
         return " / ".join([self.name, *map(repr, self.below)])
 
     def __truediv__(self, part: str | os.PathLike[str]) -> "FolderPlaceholder":
