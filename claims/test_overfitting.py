@@ -175,7 +175,7 @@ def test_dropout_helps_a_little(claim):
 
 @LESSONS_NETWORK
 @pytest.mark.digits
-@pytest.mark.cites("worse")
+@pytest.mark.cites("made it slightly worse")
 def test_weight_decay_hurts(claim):
     """At 100 examples, a weight decay of 0.01, which we infer is the lesson's, lowers accuracy."""
     claim.less(accuracy(100, weight_decay=DECAY), accuracy(100), **DIGITS)

@@ -14,7 +14,7 @@ The experiments, by the subject of their claims:
 - Initialisation: `propagation.py` for untrained layers, and `depth.py` for trained ones.
 - Normalisation: `normalisation.py`, and `transformer.py` for sequences.
 - Overfitting: `digits.py` for the lesson's own experiment, `regularisation.py` for how each remedy
-  acts, and `remedies.py` for the remedies on other data sets.
+  acts, `remedies.py` for the remedies on other data sets, and `language.py` for a language model.
 - Metrics: `metrics.py` for simulated faults, and `rare_classes.py` for real data.
 - Hyperparameters: `search.py`.
 
