@@ -6,7 +6,8 @@ docs/statistics.md gives the formulas. Start with `rule_for` below, which picks 
 - `samples` has the basic types, and the mean, spread and skew of a sample.
 - `sequences` has the intervals that may be looked at after every seed.
 - `verdicts` makes a `SequentialRule` of such an interval, and defines a rule's `Conclusion`.
-- `fixed` has the rules for one look. Those for a yes or no get their p-values from `exact`.
+- `fixed` has the rules for one look. They get their p-values from `p_values`, or for a yes or no
+  from `exact`.
 - `estimate` gives the error of a mean of groups or folds, and `across` that of a mean of tasks.
 - `jackknife` gives the error of a metric, `scores` its interval, and `medians` a quantile's error.
 - `ranges` has the ordinary intervals that reports quote.

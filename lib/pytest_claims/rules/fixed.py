@@ -24,13 +24,13 @@ A few names recur:
 
 import math
 from bisect import bisect_left
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
 from pytest_claims.rules.bisection import smallest_size
 from pytest_claims.rules.estimate import Estimate, half_width
 from pytest_claims.rules.exact import ExactPValues
+from pytest_claims.rules.p_values import IntervalAt, p_value_of_clearance, p_value_of_interval
 from pytest_claims.rules.ranges import ErrorPart, binomial_ends, t_quantile, welch_freedom
 from pytest_claims.rules.samples import (
     SKEW_ALLOWANCE,
@@ -43,15 +43,6 @@ from pytest_claims.rules.samples import (
 from pytest_claims.rules.scores import Score
 from pytest_claims.rules.sequences import BettingSequence
 from pytest_claims.rules.verdicts import Conclusion
-
-# Takes an alpha, and gives the interval whose ends are each wrong with that chance.
-_IntervalAt = Callable[[float], Interval]
-
-_SMALLEST_P_VALUE = 1e-100  # at which a search for a p-value stops
-# Such a search runs over the logarithm of alpha, between the widest interval and the narrowest.
-# The smaller the alpha, the wider the interval.
-_LOG_ALPHA_OF_WIDEST = math.log(_SMALLEST_P_VALUE)
-_LOG_ALPHA_OF_NARROWEST = math.log(0.5)
 
 
 @dataclass(frozen=True)
@@ -175,7 +166,7 @@ class TTest:
         # How far inside the region the mean lies, from the nearer boundary and less the allowance.
         clearance = min(mean - low, high - mean) - allowance
         return conclusion._replace(
-            p_value=_p_value_of_clearance(parts, clearance),
+            p_value=p_value_of_clearance(parts, clearance),
             detectable=half_width(parts, self.alpha) + allowance,
             allows_for_skew=bool(allowance) and conclusion.verdict != "refuted",
         )
@@ -195,7 +186,7 @@ class TTest:
         distance_needed = self._distance_to_deciding_end(score.value, for_support(self.alpha))
         is_widened = bool(allowance) or score.uses_logit_scale
         return conclusion._replace(
-            p_value=_p_value_of_interval(for_support, self.region),
+            p_value=p_value_of_interval(for_support, self.region),
             # On a logit scale the error changes with the score, so this sample can't tell how far
             # inside the region a better score would have to lie.
             detectable=None if score.uses_logit_scale else distance_needed,
@@ -214,7 +205,7 @@ class TTest:
         return value - low if room_below < room_above else high - value
 
     def _refute_or_support(
-        self, for_refutation: _IntervalAt, for_support: _IntervalAt, rounding: float
+        self, for_refutation: IntervalAt, for_support: IntervalAt, rounding: float
     ) -> Conclusion:
         """Refute by the first interval if it can. Otherwise judge by the second, which is wider."""
         conclusion = _compare_with_region(for_refutation, self.region, self.alpha, rounding)
@@ -350,7 +341,7 @@ def _interval_of_score(
 
 
 def _compare_with_region(
-    interval_at: _IntervalAt, region: Interval, alpha: float, rounding: float
+    interval_at: IntervalAt, region: Interval, alpha: float, rounding: float
 ) -> Conclusion:
     """Support if the interval is inside the region, refute if it is outside, or else do neither.
 
@@ -369,82 +360,3 @@ def _compare_with_region(
     if high < region_low - rounding or region_high + rounding < low:
         return Conclusion("refuted", (low, high))
     return Conclusion("inconclusive", interval)
-
-
-def _p_value_of_clearance(parts: list[ErrorPart], clearance: float) -> float:
-    """Return the p-value of support for an estimate that lies `clearance` inside the region.
-
-    `clearance` is negative for an estimate outside the region, whose p-value is a half or more.
-    """
-    alpha = _alpha_of_half_width(parts, abs(clearance))
-    return alpha if clearance > 0 else 1 - alpha
-
-
-def _alpha_of_half_width(parts: list[ErrorPart], distance: float) -> float:
-    """Find the alpha at which `half_width(parts, alpha)` equals this distance."""
-    low_alpha, high_alpha = _bounds_on_alpha(parts, distance)
-    # Bisect on the logarithmic scale, to nine digits. A larger alpha gives a narrower interval.
-    while high_alpha > low_alpha * (1 + 1e-9):
-        middle_alpha = math.sqrt(low_alpha * high_alpha)
-        if half_width(parts, middle_alpha) > distance:
-            low_alpha = middle_alpha
-        else:
-            high_alpha = middle_alpha
-    return high_alpha
-
-
-def _bounds_on_alpha(parts: list[ErrorPart], distance: float) -> tuple[float, float]:
-    """Return a lower and an upper bound on the alpha whose half width is this distance.
-
-    If all parts had the same degrees of freedom, that alpha would be a plain t test's p-value. So
-    each part's degrees of freedom are tried in that test. With one part, the two bounds meet, and
-    leave nothing to search.
-    """
-    from scipy.special import stdtr  # the distribution function of Student's t
-
-    t = distance / math.hypot(*(error for error, _ in parts))
-    p_values = [float(stdtr(freedom, -t)) for _, freedom in parts]
-    return max(min(p_values), _SMALLEST_P_VALUE), max(p_values)
-
-
-def _p_value_of_interval(interval_at: _IntervalAt, region: Interval) -> float:
-    """Return the p-value of support, for an interval of any shape.
-
-    It depends on where the narrowest interval lies, which is the one at an alpha of a half.
-
-    - Inside the region, the p-value is the alpha at which the interval grows to touch a boundary.
-    - Outside the region, it is 1 less the alpha at which the interval grows to touch the region.
-    - Across a boundary, it is a half.
-    """
-
-    def room_inside(alpha: float) -> float:
-        """Return how far inside the region the interval lies, which is negative if it does not."""
-        low, high = interval_at(alpha)
-        return min(low - region[0], region[1] - high)
-
-    def room_outside(alpha: float) -> float:
-        """Return how far outside the region the interval lies, which is negative if it does not."""
-        low, high = interval_at(alpha)
-        return max(region[0] - high, low - region[1])
-
-    alpha_of_narrowest = math.exp(_LOG_ALPHA_OF_NARROWEST)
-    if room_inside(alpha_of_narrowest) > 0:
-        return _alpha_that_uses_up(room_inside)
-    if room_outside(alpha_of_narrowest) > 0:
-        return 1 - _alpha_that_uses_up(room_outside)
-    return 0.5
-
-
-def _alpha_that_uses_up(room: Callable[[float], float]) -> float:
-    """Find the alpha at which an interval has grown so wide that it has no room left.
-
-    `room` takes an alpha. If even the widest interval has room, the result is the smallest p-value.
-    """
-    from scipy.optimize import brentq
-
-    def room_at_log(log_alpha: float) -> float:
-        return room(math.exp(log_alpha))
-
-    if room_at_log(_LOG_ALPHA_OF_WIDEST) >= 0:
-        return math.exp(_LOG_ALPHA_OF_WIDEST)
-    return math.exp(brentq(room_at_log, _LOG_ALPHA_OF_WIDEST, _LOG_ALPHA_OF_NARROWEST, disp=False))

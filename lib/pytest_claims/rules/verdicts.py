@@ -14,7 +14,7 @@ whose values may each be off by `rounding`.
 
 import math
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -81,6 +81,28 @@ class FixedSeedsRule:
         return Conclusion("supported" if is_inside else "refuted")
 
 
+class _BoundaryTest(NamedTuple):
+    """Tests on which side of a boundary the mean lies, with one sequence and at one alpha.
+
+    Its methods answer for a sample that looks like `x` and has `size` values. An infinite boundary
+    has no other side, so no mean is ever shown to be above or below it.
+    """
+
+    sequence: _ConfidenceSequence
+    alpha: float
+
+    def shows_above(self, x: Values, boundary: float, size: int) -> bool:
+        return math.isfinite(boundary) and self.sequence.above(x, boundary, self.alpha, size)
+
+    def shows_below(self, x: Values, boundary: float, size: int) -> bool:
+        return math.isfinite(boundary) and self.sequence.below(x, boundary, self.alpha, size)
+
+    def running_intervals(self, samples: Values) -> tuple[Values, Values]:
+        """Return the low ends and the high ends of each row's interval, after each value."""
+        assert isinstance(self.sequence, TSequence)
+        return self.sequence.intervals(samples, self.alpha)
+
+
 @dataclass(frozen=True)
 class SequentialRule:
     """Tests whether the mean is inside the region, and may be asked after every seed.
@@ -128,7 +150,7 @@ class SequentialRule:
         if self.is_stuck(x, rounding):
             return Conclusion("inconclusive", identical=True)
         verdict = self.verdict(x, rounding)
-        sequence, alpha = self._sequence_and_alpha_for(verdict)
+        sequence, alpha = self._refutation_test if verdict == "refuted" else self._support_test
         seeds_needed = self.seeds_to_decide(x) if verdict is None else None
         return Conclusion(
             verdict=verdict or "inconclusive",
@@ -152,43 +174,43 @@ class SequentialRule:
         if self.is_stuck(x, rounding):
             return None
         size = n or len(x)
-        low, high = self.region
-        clears_low = math.isinf(low) or self._is_above(x, low + rounding, size, "supported")
-        clears_high = math.isinf(high) or self._is_below(x, high - rounding, size, "supported")
-        is_too_low = self._is_below(x, low - rounding, size, "refuted")
-        is_too_high = self._is_above(x, high + rounding, size, "refuted")
-        if clears_low and clears_high and size >= self.least:
+        if size >= self.least and self._is_inside_region(x, rounding, size):
             return "supported"
-        return "refuted" if is_too_low or is_too_high else None
+        if self._is_outside_region(x, rounding, size):
+            return "refuted"
+        return None
 
-    def _is_above(self, x: Values, point: float, size: int, at_stake: str) -> bool:
-        """Say whether the mean is shown to be above a point, for the verdict `at_stake`."""
-        if not math.isfinite(point):  # the region has no boundary on this side
-            return False
-        sequence, alpha = self._sequence_and_alpha_for(at_stake)
-        return sequence.above(x, point, alpha, size)
+    def _is_inside_region(self, x: Values, rounding: float, size: int) -> bool:
+        """Say whether the mean is shown to clear each boundary that the region has."""
+        low, high = self.region
+        clears_low = math.isinf(low) or self._support_test.shows_above(x, low + rounding, size)
+        clears_high = math.isinf(high) or self._support_test.shows_below(x, high - rounding, size)
+        return clears_low and clears_high
 
-    def _is_below(self, x: Values, point: float, size: int, at_stake: str) -> bool:
-        """Say whether the mean is shown to be below a point, for the verdict `at_stake`."""
-        if not math.isfinite(point):
-            return False
-        sequence, alpha = self._sequence_and_alpha_for(at_stake)
-        return sequence.below(x, point, alpha, size)
+    def _is_outside_region(self, x: Values, rounding: float, size: int) -> bool:
+        """Say whether the mean is shown to be below the region, or above it."""
+        low, high = self.region
+        is_too_low = self._refutation_test.shows_below(x, low - rounding, size)
+        is_too_high = self._refutation_test.shows_above(x, high + rounding, size)
+        return is_too_low or is_too_high
 
-    def _sequence_and_alpha_for(self, verdict: str | None) -> tuple[_ConfidenceSequence, float]:
-        """Return the sequence and the alpha by which this verdict is tested.
+    @cached_property
+    def _support_test(self) -> _BoundaryTest:
+        """The test for support, which has the rule's own sequence and alpha."""
+        return _BoundaryTest(self.sequence, self.alpha)
 
-        For support, and for no verdict, they are the rule's own. A refutation never allows for
-        skew, and gets half of alpha if the region is two-sided.
+    @cached_property
+    def _refutation_test(self) -> _BoundaryTest:
+        """The test for a refutation, which never allows for skew.
+
+        Either end of a two-sided region can refute wrongly, so there each gets half of alpha.
         """
-        if verdict != "refuted":
-            return self.sequence, self.alpha
         low, high = self.region
         is_two_sided = math.isfinite(low) and math.isfinite(high)
-        alpha = self.alpha / 2 if is_two_sided else self.alpha  # either end can refute wrongly
+        alpha = self.alpha / 2 if is_two_sided else self.alpha
         if isinstance(self.sequence, TSequence):
-            return replace(self.sequence, allows_for_skew=False), alpha
-        return self.sequence, alpha
+            return _BoundaryTest(replace(self.sequence, allows_for_skew=False), alpha)
+        return _BoundaryTest(self.sequence, alpha)
 
     def lacks_only_least_seeds(self, x: Values, rounding: float) -> bool:
         """Say whether this sample would be supported, but for having fewer seeds than `least`."""
@@ -212,33 +234,28 @@ class SequentialRule:
         Each row of `samples` stops at its first verdict. The result has a mask of the rows for
         each verdict, such as {"supported": [True, False], "refuted": [False, False]}.
         """
-        supported, refuted = self._judge_after_each_value(samples)
+        supported = self._where_supported(samples)
+        refuted = self._where_refuted(samples)
         rows = np.arange(len(samples))
         # The column of each row's first verdict. A row with none gets 0, where both are false.
         stops = (supported | refuted).argmax(axis=1)
         return {"supported": supported[rows, stops], "refuted": refuted[rows, stops]}
 
-    def _judge_after_each_value(self, samples: Values) -> tuple[_Mask, _Mask]:
-        """Return two masks in the shape of `samples`: where there is support, and refutation.
-
-        This makes the same four comparisons as `verdict`, on arrays and with no rounding.
-        """
-        support_lows, support_highs = self._intervals_for("supported", samples)
-        refutation_lows, refutation_highs = self._intervals_for("refuted", samples)
-        sizes = np.arange(1, samples.shape[1] + 1)
+    def _where_supported(self, samples: Values) -> _Mask:
+        """Return a mask whose item [i, j] says that row i is supported after j + 1 values."""
+        low_ends, high_ends = self._support_test.running_intervals(samples)
         low, high = self.region
-        # An open end is cleared everywhere, which a single True stands for.
-        clears_low = True if math.isinf(low) else support_lows > low
-        clears_high = True if math.isinf(high) else support_highs < high
-        is_too_low = refutation_highs < low
-        is_too_high = refutation_lows > high
-        return clears_low & clears_high & (sizes >= self.least), is_too_low | is_too_high
+        sizes = np.arange(1, samples.shape[1] + 1)
+        has_enough_seeds = sizes >= self.least
+        clears_low = math.isinf(low) | (low_ends > low)
+        clears_high = math.isinf(high) | (high_ends < high)
+        return has_enough_seeds & clears_low & clears_high
 
-    def _intervals_for(self, at_stake: str, samples: Values) -> tuple[Values, Values]:
-        """Return the low and high ends of the intervals that test a verdict, after each value."""
-        sequence, alpha = self._sequence_and_alpha_for(at_stake)
-        assert isinstance(sequence, TSequence)
-        return sequence.intervals(samples, alpha)
+    def _where_refuted(self, samples: Values) -> _Mask:
+        """Return a mask whose item [i, j] says that row i is refuted after j + 1 values."""
+        low_ends, high_ends = self._refutation_test.running_intervals(samples)
+        low, high = self.region
+        return (high_ends < low) | (low_ends > high)
 
 
 @cache
