@@ -14,6 +14,7 @@ import os
 import re
 import sys
 import time
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 from importlib import metadata
 from pathlib import Path
@@ -40,7 +41,8 @@ from pytest_claims.version import __version__
 # The state of something that does not exist is None.
 Dependencies = dict[str, str | None]
 
-_STORE_FORMAT = 6  # a new number sets aside all trials that were stored in another form
+_STORE_FORMAT = 7  # a new number sets aside all trials that were stored in another form
+_MAX_STATES_FOR_RECORD = 20  # of files, and of variables. A judgement, which keeps records small.
 # A name with a short suffix, such as "data/train.csv". "run-{}.csv" and "*.csv" are patterns.
 _FILE_NAME = re.compile(r"[^{}%*]*\w\.[A-Za-z]\w{0,7}")
 
@@ -72,75 +74,103 @@ def _current_state(name: str) -> str | None:
     return path_state(name)
 
 
+def states_for_record(accesses: Accesses, root: str) -> Dependencies:
+    """Return the state of the first files and of the variables that a trial has read.
+
+    The history compares these from night to night. A file inside `root` is named by its relative
+    path. Variables are left out if the trial has read very many.
+    """
+    inputs = _files_read(accesses) - _files_changed(accesses)
+    files = sorted(inputs)[:_MAX_STATES_FOR_RECORD]
+    states = {file.removeprefix(root + os.sep): path_state(file) for file in files}
+    if len(accesses.variables) <= _MAX_STATES_FOR_RECORD:
+        states |= {f"${name}": state for name, state in accesses.variables.items()}
+    return states
+
+
+class _ImportedCode:
+    """Notices a file of code that is saved during the run, and so may not be what was imported."""
+
+    def __init__(self, run_started: float) -> None:
+        self._run_started = run_started
+        self._first_state_by_file: dict[str, str | None] = {}
+
+    def note(self, files: set[str]) -> None:
+        """Note the state of each new file. Raise CannotIdentify if it was saved during the run."""
+        for file in files - self._first_state_by_file.keys():
+            if self._was_saved_during_run(file):
+                raise CannotIdentify(f"{file} changed after the run began")
+            self._first_state_by_file[file] = path_state(file)
+
+    def require_unchanged(self, dependencies: Dependencies) -> None:
+        """Raise CannotIdentify if one of the noted files has another state in `dependencies`."""
+        for name, state in dependencies.items():
+            if name in self._first_state_by_file and self._first_state_by_file[name] != state:
+                raise CannotIdentify(f"{name} changed after the run began")
+
+    def _was_saved_during_run(self, file: str) -> bool:
+        # A time in the future shows only that some clock is wrong.
+        return os.path.exists(file) and self._run_started < os.path.getmtime(file) <= time.time()
+
+
 class DependencyTracker:
     """Works out the dependencies of each result, from what its trial was seen to read."""
 
     def __init__(self, settings: Settings, keys: KeyMaker, test_patterns: list[str]) -> None:
-        self._settings = settings
-        self._keys = keys
+        """`test_patterns` match the names of test files, as "test_*.py" does."""
+        self._root = Path(settings.root)
+        self._is_project = keys.is_project
         self._test_patterns = test_patterns
-        self._common_by_key: dict[str, set[str]] = {}  # what all the trials of a key depend on
-        self._first_state_of_code: dict[str, str | None] = {}  # by file, as this run first saw it
+        self._imported_code = _ImportedCode(run_started=settings.started)
+        # For each key, what all its trials depend on, even if they are not seen to read it.
+        self._common_by_key: dict[str, set[str]] = defaultdict(set)
 
     def dependencies_of(
         self, keyed: KeyedExperiment, accesses: Accesses, *, is_first: bool
     ) -> Dependencies:
-        """Return the dependencies of one trial, and remember those that later trials share.
+        """Return what one trial has read, with what earlier trials may have loaded for it.
 
-        `accesses` are what the trial was seen to use, and `is_first` marks the first trial of a
-        process. Raises CannotIdentify if a file of code has changed during the run, since nothing
-        then tells which version the trial has run.
+        `is_first` marks the first trial of a process. This raises CannotIdentify if a file of code
+        has changed during the run, since nothing then tells which version the trial has run.
         """
-        read = _files_and_variables_read(accesses)
-        # Later trials may find in memory what this one has loaded, and never be seen to read it.
-        # So a trial that may have loaded something adds to `common`, on which they all depend.
-        common = self._common_by_key.setdefault(keyed.key, set())
-        if keyed.revision_call is not None:
-            # A revision runs the commit's copy of the project, so today's code does not count.
-            if is_first:
-                common.update(read)
-        elif is_first or not common or _may_have_loaded_code(accesses):
-            common.update(self._code_and_named_files(keyed, accesses) | read)
+        read = _files_read(accesses) | {f"${name}" for name in accesses.variables}
+        if is_first or self._may_have_loaded_new_code(keyed, accesses):
+            # Later trials may find all this in memory, and never be seen to read it.
+            self._common_by_key[keyed.key] |= read | self._code_and_named_files(keyed, accesses)
 
-        # A file that the trial has changed is its output, and no input. That includes a log that it
-        # only appends to, which would differ after every further trial.
-        overwritten = accesses.written
-        changed_and_left_behind = accesses.left.keys()
-        outputs = overwritten | changed_and_left_behind
-        dependencies = {name: _current_state(name) for name in (common | read) - outputs}
-        self._require_unchanged_code(dependencies)
+        # A file that the trial has changed, even a log that it appends to, is its output.
+        inputs = (self._common_by_key[keyed.key] | read) - _files_changed(accesses)
+        dependencies = {name: _current_state(name) for name in inputs}
+        self._imported_code.require_unchanged(dependencies)
         return dependencies
 
-    def _require_unchanged_code(self, dependencies: Dependencies) -> None:
-        """Raise CannotIdentify if a file of code is no longer as this run first saw it."""
-        first_states = self._first_state_of_code
-        for name, state in dependencies.items():
-            if name in first_states and first_states[name] != state:
-                raise CannotIdentify(f"{name} changed after the run began")
+    def _may_have_loaded_new_code(self, keyed: KeyedExperiment, accesses: Accesses) -> bool:
+        """Say whether a trial may have run code of today's that is not yet noted for its key."""
+        if keyed.revision_call is not None:
+            return False
+        is_nothing_noted = not self._common_by_key[keyed.key]
+        return is_nothing_noted or bool(accesses.imported) or accesses.ran_script
 
     def _code_and_named_files(self, keyed: KeyedExperiment, accesses: Accesses) -> set[str]:
-        """Return the project's code that a trial may have run, and the files its experiment names.
+        """Return the files of today's code that a trial may have run, and those that it names."""
+        if keyed.revision_call is not None:  # It runs the commit's code, which its key covers.
+            return set()
+        imported_before = self._files_of_reached_modules(keyed)
+        imported_by_trial = self._without_test_files(accesses.project_files)
+        imported = imported_before | imported_by_trial
+        self._imported_code.note(imported)
+        named = self._without_test_files(_files_named_by(keyed.reached_strings))
+        return imported | named | self._files_for_other_programs(keyed, accesses)
 
-        Test files are left out. The key has all that the experiment reaches in them, and an edit to
-        another test should not discard any trial.
+    def _files_for_other_programs(self, keyed: KeyedExperiment, accesses: Accesses) -> set[str]:
+        """Return all the project's source files if a trial has run another program, or else none.
 
-        The state of each imported file is noted, which raises CannotIdentify if it was saved during
-        the run.
+        What such a program imports can't be seen.
         """
-        files = self._without_test_files(_files_named_by(keyed.reached_strings))
-
-        imported_files = self._files_of_reached_modules(keyed)
-        imported_files |= self._without_test_files(accesses.project_files)  # imported as it ran
-        for file in imported_files - self._first_state_of_code.keys():
-            self._note_first_state(file)
-        files |= imported_files
-
-        # What another program imports can't be followed, so the trial depends on all the project's
-        # code. These files need no first state, since each trial's program reads them afresh.
         is_command = isinstance(keyed.experiment.fn, Launcher)  # made by `command(...)`
-        if accesses.ran_script or is_command:
-            files |= self._without_test_files(source_files(Path(self._settings.root)))
-        return files
+        if is_command or accesses.ran_script:
+            return self._without_test_files(source_files(self._root))
+        return set()
 
     def _files_of_reached_modules(self, keyed: KeyedExperiment) -> set[str]:
         """Return the files of the modules that an experiment names, and of their imports."""
@@ -151,37 +181,28 @@ class DependencyTracker:
             for name in set(keyed.reached_modules) - {"__main__"}
             if not is_test_file(module_file(name) or "", self._test_patterns)
         ]
-        modules = with_imported_modules(reached_modules, self._keys.is_project)
+        modules = with_imported_modules(reached_modules, self._is_project)
         return {module_file(name) or "" for name in modules}  # each of these modules has a file
 
-    def _note_first_state(self, file: str) -> None:
-        """Note the state of a file of code, when a trial first depends on it.
-
-        Raises CannotIdentify if it was saved during the run, and so may not be what was imported.
-        """
-        if os.path.exists(file):
-            modified = os.path.getmtime(file)
-            # A time in the future shows only that some clock is wrong.
-            if self._settings.started < modified <= time.time():
-                raise CannotIdentify(f"{file} changed after the run began")
-        self._first_state_of_code[file] = path_state(file)
-
     def _without_test_files(self, files: Iterable[str]) -> set[str]:
+        """Drop the test files, of which the key covers all that the experiment reaches.
+
+        An edit to another test in such a file then discards no trial.
+        """
         return {file for file in files if not is_test_file(file, self._test_patterns)}
 
 
-def _may_have_loaded_code(accesses: Accesses) -> bool:
-    """Say whether a trial has imported a module or started a program."""
-    return bool(accesses.imported) or accesses.ran_script
+def _files_read(accesses: Accesses) -> set[str]:
+    """Return the paths that a trial has read, outside the plugin's temporary folders.
+
+    One such folder holds a revision's copy of the project, which the commit in the key covers.
+    """
+    return {path for path in accesses.read if not is_in_temporary_folder(path)}
 
 
-def _files_and_variables_read(accesses: Accesses) -> set[str]:
-    """Name what a trial has read: each file by its path, and each variable as "$NAME"."""
-    # The plugin's temporary folders are no dependencies. One of them holds a revision's copy of
-    # the project, which the commit in the key already covers.
-    read = {path for path in accesses.read if not is_in_temporary_folder(path)}
-    read |= {f"${name}" for name in accesses.variables}
-    return read
+def _files_changed(accesses: Accesses) -> set[str]:
+    """Return the files that a trial has written or appended to."""
+    return accesses.written | accesses.left.keys()
 
 
 def _files_named_by(strings: Collection[str]) -> set[str]:

@@ -18,6 +18,7 @@ import warnings
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from inspect import Parameter
 from typing import Any, NamedTuple
 
@@ -50,6 +51,9 @@ class KeyedExperiment:
         Why its key is private, as a clause that follows "because". None if the key is shared.
     changed_settings
         The names of the settings of the process that the set-up has changed, such as "$HOME".
+    call_digests
+        The digest of each argument by its name, and that of the function under the name "". It is
+        empty if the call can't be digested.
     global_digests, global_values
         The digest and the value of each global that its code and arguments reach.
     reached_modules
@@ -72,6 +76,7 @@ class KeyedExperiment:
     key: str
     why_unshared: str | None = None
     changed_settings: Collection[str] = ()
+    call_digests: dict[str, str] = field(default_factory=dict)
     global_digests: dict[GlobalName, str] = field(default_factory=dict)
     global_values: dict[GlobalName, Any] = field(default_factory=dict)
     reached_modules: Collection[str] = ()
@@ -104,7 +109,8 @@ class KeyedExperiment:
 class _CallDigests(NamedTuple):
     """The digests of an experiment's call, and the fingerprint that has made them."""
 
-    parts: list[object]  # the function's digest, and then a name and a digest for each argument
+    function: str
+    arguments: dict[str, str]  # by name
     fingerprint: Fingerprint
 
 
@@ -156,7 +162,7 @@ class KeyMaker:
         """
         changed_settings = self._changed_settings()
         try:
-            call = self._digest_call(experiment, strict=True)
+            call = self._digest_call(experiment, for_sharing=True)
         except CannotIdentify as reason:
             return self._key_privately(experiment, changed_settings, str(reason))
         return self._key_from_digests(experiment, call, changed_settings)
@@ -204,25 +210,22 @@ class KeyMaker:
         }
         return names if include_repeats else names & self._left_by_ordinary_trials
 
-    def _digest_call(self, experiment: Experiment, *, strict: bool) -> _CallDigests:
+    def _digest_call(self, experiment: Experiment, *, for_sharing: bool) -> _CallDigests:
         """Digest the function, the arguments and the globals of an experiment.
 
-        `strict` is for a key that will be shared, and has two effects. A `Path` counts with the
-        content of its files. And a lambda, a closure or an arbitrary object that was given to
-        `trial` raises CannotIdentify.
+        A digest `for_sharing` has to be certain. So a `Path` counts with the content of its files,
+        and a lambda, a closure or an arbitrary object in the call raises CannotIdentify.
         """
         fingerprint = Fingerprint(self.is_project, self.exact)
-        function = fingerprint.digest_argument(experiment.fn, strict=strict, read_paths=strict)
-        parts: list[object] = [function]
+        digest_of = partial(fingerprint.digest_argument, read_paths=for_sharing)
+        function = digest_of(experiment.fn, strict=for_sharing)
+        arguments = {}
         for name, value in _arguments_with_defaults(experiment).items():
             # A default belongs to the function's definition, so it may be any kind of value.
             is_given = name in experiment.kwargs
-            digest = fingerprint.digest_argument(
-                value, strict=strict and is_given, read_paths=strict
-            )
-            parts.append((name, digest))
+            arguments[name] = digest_of(value, strict=for_sharing and is_given)
         fingerprint.digest_reached_globals()
-        return _CallDigests(parts, fingerprint)
+        return _CallDigests(function, arguments, fingerprint)
 
     def _key_from_digests(
         self, experiment: Experiment, call: _CallDigests, changed_settings: dict[str, object]
@@ -235,12 +238,14 @@ class KeyMaker:
         caches, why_unshared = self._read_caches(fingerprint)
         all_settings = [changed_settings, warnings_that_raise(), self._run_settings]
         # The digest covers the call, its globals and the settings. The key adds the caches to it.
-        digest = _key_of([call.parts, sorted(fingerprint.global_digests.items()), all_settings])
+        call_digests = [call.function, *call.arguments.items()]
+        digest = _key_of([call_digests, sorted(fingerprint.global_digests.items()), all_settings])
         keyed = KeyedExperiment(
             experiment,
             digest=digest,
             key=_key_of([digest, sorted(caches.digests_in_key)]),
             changed_settings=list(changed_settings),
+            call_digests={"": call.function, **call.arguments},
             global_digests=fingerprint.global_digests,
             global_values=fingerprint.global_values,
             reached_modules=fingerprint.modules,
@@ -267,7 +272,7 @@ class KeyMaker:
         know which globals it reaches.
         """
         try:
-            call = self._digest_call(experiment, strict=False)
+            call = self._digest_call(experiment, for_sharing=False)
         except CannotIdentify:  # even a lenient digest fails, so its globals stay unknown
             return self._key_without_digests(experiment, changed_settings, reason)
         keyed = self._key_from_digests(experiment, call, changed_settings)

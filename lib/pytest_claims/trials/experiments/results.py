@@ -22,7 +22,7 @@ import base64
 import json
 from collections import namedtuple
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib import import_module
 from typing import Any, NoReturn
@@ -49,6 +49,8 @@ class TrialResult:
     producer: str = ""  # the id of the verb's call that computed it, and so of a claim's set-up
     process: str = ""  # the id of the process that it ran in
     turn: int = 0  # how many trials that process had run before
+    # For the history: a digest of each file that it read, and of each variable, named as "$HOME".
+    read_states: dict[str, str | None] = field(default_factory=dict, hash=False)
 
     def value(self) -> Any:
         """Rebuild a new copy of the value. The result of a batch has to be split first."""
