@@ -172,7 +172,7 @@ BAD = {
     ),
     "a dict of rows": lambda claim: claim.table({"ours": Q}, seeds=2),
     "no cells": lambda claim: claim.table({"ours": {"a": None}}, seeds=2),
-    "In row 'ours', column 'b'": lambda claim: claim.table({"ours": {"a": Q, "b": 1}}, seeds=2),
+    "In row 'ours', column 'b'": lambda claim: claim.table({"ours": {"a": Q, "b": ""}}, seeds=2),
     "best must be": lambda claim: claim.table({"ours": {"a": Q}}, seeds=2, best="max"),
     "must name each column": lambda claim: claim.table({1: {"a": Q}}, seeds=2, best={"b": None}),
     "both be shown as '1'": lambda claim: claim.table({1: {"a": Q}, "1": {"a": Q}}, seeds=2),

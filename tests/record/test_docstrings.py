@@ -6,10 +6,10 @@ import re
 import pytest
 
 from pytest_claims import record
-from pytest_claims.record import checks, claims, schema
+from pytest_claims.record import checks, schema, tables
 
 
-@pytest.mark.parametrize("module", [checks, claims, schema])
+@pytest.mark.parametrize("module", [checks, schema, tables])
 def test_the_examples_run(folder, module):
     failed, attempted = doctest.testmod(module)
     assert (failed, attempted > 0) == (0, True)

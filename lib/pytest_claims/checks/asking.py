@@ -3,7 +3,7 @@
 Each `ask_...` function starts from a blank question, which has only the verb, the label and whether
 the claim expects to be refuted. It fills in the sides, the region and the limits, and raises
 ClaimError for misuse. `verb_arguments.py` checks the single arguments, and `limits.py` works out
-alpha and the numbers of seeds.
+alpha and the numbers of seeds. The questions of a table are made in `results_table.py`.
 """
 
 import math
@@ -13,7 +13,6 @@ from typing import Any
 
 from pytest_claims.checks.limits import RequestedLimits, as_measurement, with_limits
 from pytest_claims.checks.question import Question
-from pytest_claims.checks.results_table import TableRequest, overall_column
 from pytest_claims.checks.verb_arguments import (
     as_bounds,
     as_level,
@@ -25,7 +24,6 @@ from pytest_claims.checks.verb_arguments import (
 )
 from pytest_claims.errors import ClaimError
 from pytest_claims.quantities.quantity import Quantity
-from pytest_claims.quantities.summary_kinds import Statistic
 from pytest_claims.quantities.values import distinct_names
 from pytest_claims.record import Verb
 from pytest_claims.rules.samples import Interval
@@ -153,34 +151,3 @@ def ask_measure(
     sides = as_sides(a) if b is None else as_sides(a, b)
     question = replace(blank, sides=sides, level=as_level(level))
     return [as_measurement(question, seeds)]
-
-
-def ask_table(
-    blank: Question,
-    *,
-    cells: object,
-    seeds: int | None,
-    best: object,
-    overall: Statistic | None,
-    level: object,
-) -> TableRequest:
-    """Lay out the table of `Claim.table`, with the question of a measurement for each cell.
-
-    `overall` adds a last column, with that statistic across the other columns. `seeds` is refused
-    if no cell is made of trials.
-    """
-    template = replace(blank, level=as_level(level))
-
-    def ask_cell(quantity: Quantity) -> Question:
-        """Make one cell's question. `seeds` applies only to the cells that are made of trials."""
-        question = replace(template, sides=as_sides(quantity))
-        return as_measurement(question, seeds if question.experiments else None)
-
-    request = TableRequest.checked(cells, best, template.level, ask_cell)
-    if overall is not None:
-        heading, quantities_by_row = overall_column(request, overall)
-        request = request.with_column(heading, quantities_by_row, ask_cell)
-    runs_trials = any(question.experiments for question in request.questions.values())
-    if seeds is not None and not runs_trials:
-        raise ClaimError("All recorded runs count, so seeds= has no use here.")
-    return request

@@ -20,12 +20,11 @@ from pytest_claims.checks import asking
 from pytest_claims.checks.figures import FigureRequest
 from pytest_claims.checks.limits import RequestedLimits
 from pytest_claims.checks.question import Question
-from pytest_claims.checks.results_table import TableRequest
+from pytest_claims.checks.results_table import TableRequest, ask_table
 from pytest_claims.checks.returned import ReturnedCheck, Table
 from pytest_claims.errors import ClaimError
 from pytest_claims.quantities.quantity import Quantity, QuantityLike
-from pytest_claims.quantities.summary_kinds import Statistic
-from pytest_claims.record import BestDirection, Check, Verb
+from pytest_claims.record import BestDirection, Check, Overall, Verb
 from pytest_claims.rules.ranges import USUAL_LEVEL
 from pytest_claims.settings import Settings
 
@@ -573,15 +572,16 @@ class Claim:
 
     def table(
         self,
-        cells: Mapping[Any, Mapping[Any, QuantityLike | None]],
+        cells: Mapping[Any, Mapping[Any, QuantityLike | float | None]],
         *,
         seeds: int | None = None,
         best: BestDirection
         | Mapping[Any, BestDirection | None]
         | Sequence[BestDirection | None]
         | None = "highest",
-        overall: Statistic | None = None,
+        overall: Overall | None = None,
         level: float = USUAL_LEVEL,
+        caption: str | None = None,
         label: str | None = None,
     ) -> Table:
         """Measure a table of results, and make bold the cells that no other row beats.
@@ -590,17 +590,23 @@ class Claim:
         ----------
         cells : dict of dicts
             The quantities, as ``{row: {column: quantity}}``, for at most 10,000 cells. One that is
-            absent or None is shown as missing.
+            absent or None is shown as missing. A plain number is shown as published, in the unit of
+            its column. A cell with runs that are infinite or NaN shows how many diverged. Neither
+            of those, nor a single run, takes part in the tests for bold.
         seeds : int, optional
-            How many seeds to run for each cell of trials, as for `measure`.
+            How many seeds to run for each cell of trials, as for `measure`, or 1.
         best : {"highest", "lowest", None}, or a list or dict of these, default="highest"
             Which way is better, for all columns or for each. With None, no cell is bold.
-        overall : {"mean", "iqm"}, optional
+        overall : {"mean", "iqm", "rank"}, optional
             Adds a column with this statistic across the others, for the rows that have all cells.
+            "rank" adds each row's mean rank, and a critical-difference diagram of the rows that
+            Wilcoxon's test can't tell apart. It takes at most 50 rows, and needs every cell.
         level : float, default=0.95
-            The confidence level of each cell's interval, and of the test for bold.
+            The confidence level of each cell's interval, and of the tests for bold and for ranks.
+        caption : str, optional
+            Says what the table shows. The sentences that explain its numbers follow this.
         label : str, optional
-            Names the table in reports and in its record key.
+            Names the table in reports and in its record key, and its files in the report's folder.
 
         Returns
         -------
@@ -610,7 +616,8 @@ class Claim:
         Raises
         ------
         ClaimError
-            If the table is laid out wrongly, or a cell can't be measured.
+            If the table is laid out wrongly, has too few columns to rank, or a cell can't be
+            measured.
 
         Examples
         --------
@@ -628,7 +635,13 @@ class Claim:
         (True, False)
         """
         ask = partial(
-            asking.ask_table, cells=cells, seeds=seeds, best=best, overall=overall, level=level
+            ask_table,
+            cells=cells,
+            seeds=seeds,
+            best=best,
+            overall=overall,
+            level=level,
+            caption=caption,
         )
         return self._runner.run_table(label, ask)
 

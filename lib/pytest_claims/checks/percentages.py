@@ -37,6 +37,19 @@ def with_unit_checked(question: Question, check: Check) -> Check:
     return check
 
 
+def refuse_published_per_cent(
+    cell_name: str, number: float, unit: str | None, measured_means: list[float]
+) -> None:
+    """Refuse a published number such as 91.3 in a column whose measured means are fractions."""
+    are_fractions = all(abs(mean) <= _DOUBTFUL_ABOVE for mean in measured_means)
+    if unit in (PERCENT, POINTS) and are_fractions and abs(number) > _REFUSED_ABOVE:
+        raise ClaimError(
+            f"The published number {number:g} in the cell {cell_name!r} would be shown as "
+            f'{100 * number:,.0f}, since the unit "%" of its column is for fractions. Give it as '
+            f"{number / 100:g}."
+        )
+
+
 def _no_fraction_message(side: BaseQuantity, mean: float) -> str:
     """Write the note or error that says that the side's mean is too large for a fraction."""
     suffix = " points" if side.unit == POINTS else "%"

@@ -64,6 +64,9 @@ class Question:
         Whether the claim is marked `expect_refuted`.
     table : str or None
         The record key of the table that this measurement is a cell of.
+    is_cell : bool
+        Whether it is measured as a cell is: it may have a single run, and if any run has diverged,
+        it counts those in place of ending in an error.
     printed : float or None
         For `reproduces`: the published figure.
     seeds : sequence of int or None
@@ -88,6 +91,7 @@ class Question:
     allows_for_skew: bool = False
     expects_refutation: bool = False
     table: str | None = None
+    is_cell: bool = False
     printed: float | None = None
     seeds: Sequence[int] | None = None
 

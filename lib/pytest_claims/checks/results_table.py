@@ -1,170 +1,138 @@
-"""Laying out `claim.table` as one measurement for each cell, and finding which cells are bold.
+"""Laying out `claim.table`: checking its arguments, and making the question of each cell.
 
-`TableRequest.checked` turns the author's dict of rows into questions. `ClaimRun` decides each of
-them like any other check, and `TableRequest.entry` then puts the answers together for the record.
+Nothing runs here, so a table that is laid out wrongly is refused before its first trial.
+`table_measuring.py` then has the questions decided, and `table_entry.py` puts the answers together
+for the record.
 """
 
+import statistics
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, get_args
 
-from pytest_claims.checks.decision import DecidedCheck
+from pytest_claims.checks.limits import as_measurement
 from pytest_claims.checks.question import Question
-from pytest_claims.errors import ClaimError
+from pytest_claims.checks.verb_arguments import as_level, as_sides
+from pytest_claims.errors import ClaimError, NotFinite
 from pytest_claims.quantities.quantity import Quantity
 from pytest_claims.quantities.summaries import across
-from pytest_claims.quantities.summary_kinds import Statistic, statistic_name
-from pytest_claims.quantities.values import describe, distinct_names
-from pytest_claims.record import BestDirection, Cell, Check, TableEntry
-from pytest_claims.rules.best import CheckSample, unbeaten
-from pytest_claims.rules.estimate import Estimate
+from pytest_claims.quantities.summary_kinds import Statistic
+from pytest_claims.quantities.values import (
+    as_numeric_array,
+    describe,
+    distinct_names,
+    is_whole,
+    read_single_number,
+)
+from pytest_claims.record import BestDirection, Overall
+from pytest_claims.rules.ranks import columns_needed
 
 __tracebackhide__ = True
 
 # This is far more than anyone reads. It stops a dict of raw results that was passed by mistake.
 MAX_CELLS = 10_000
+# Every pair of rows is tested, and a diagram of more rows could not be read.
+MAX_RANKED_ROWS = 50
+
+OVERALL_HEADINGS: dict[Overall, str] = {"mean": "Mean", "iqm": "IQM", "rank": "Mean rank"}
 
 CellPosition = tuple[int, int]  # a row and a column, each counted from 0
-BuildQuestion = Callable[[Quantity], Question]  # makes the measurement of one cell's quantity
-_CellsByRow = Mapping[Any, Mapping[Any, Quantity | None]]  # as in {"ours": {"digits": quantity}}
+_AskCell = Callable[[Quantity], Question]  # makes the measurement of one cell's quantity
+_CellsByRow = Mapping[Any, Mapping[Any, object]]  # as in {"ours": {"digits": quantity}}
 
 
 @dataclass(frozen=True)
 class TableRequest:
-    """A table that a claim has asked for: its layout, and the question of each cell.
+    """A table that a claim has asked for: its layout, and what is to stand in each cell.
 
     Attributes
     ----------
+    label, caption
+        Those that the author gave, if any.
     rows, columns
-        Their names, in order.
+        Their names, in order. With `overall`, the last column is the one that it adds.
     best
         For each column, whether its highest or its lowest cells are bold, or None if none are.
     level
-        The confidence level of the cells' ranges, and of the tests for bold.
+        The confidence level of the cells' ranges, and of the tests for bold and for ranks.
     questions
-        The measurement of each cell. A cell that the author has left out has none.
+        The measurement of each cell that has a quantity. Those of the overall column come last.
+    published
+        The number of each cell that has a plain number.
+    overall
+        What the last column says of the others, or None if there is no such column.
     """
 
+    label: str | None
+    caption: str | None
     rows: list[str]
     columns: list[str]
     best: list[BestDirection | None]
     level: float
     questions: dict[CellPosition, Question]
+    published: dict[CellPosition, float]
+    overall: Overall | None = None
 
-    @classmethod
-    def checked(
-        cls, cells: object, best: object, level: float, build: BuildQuestion
-    ) -> "TableRequest":
-        """Check the arguments of `claim.table`, and make a request of them.
+    @property
+    def given_columns(self) -> range:
+        """The numbers of the author's own columns, which are all but the overall column."""
+        count = len(self.columns) - 1 if self.overall else len(self.columns)
+        return range(count)
 
-        `build` makes the question of one cell. Raises ClaimError for misuse.
-        """
-        grid = _as_grid(cells)
-        column_keys = _column_keys(grid)
-        _refuse_too_many_cells(len(grid), len(column_keys))
-        questions = _questions_of_cells(grid, column_keys, build)
-        return cls(
-            rows=distinct_names(list(grid), "rows"),
-            columns=distinct_names(column_keys, "columns"),
-            best=_best_by_column(best, column_keys),
-            level=level,
-            questions=questions,
-        )
-
-    def with_column(
-        self, name: str, cells: Mapping[int, Quantity], build: BuildQuestion
-    ) -> "TableRequest":
-        """Return the table with one more column, whose `cells` are given by row number.
-
-        This adds the column of `overall=`, for which all other columns must have the same `best`.
-        The new column gets that `best` too.
-        """
-        columns = distinct_names([*self.columns, name], "columns")
-        new_column = len(self.columns)
-        added = {(row, new_column): build(quantity) for row, quantity in cells.items()}
-        best = [*self.best, self.best[-1]]
-        return TableRequest(self.rows, columns, best, self.level, self.questions | added)
-
-    def entry(
-        self, key: str, label: str | None, decided: Mapping[CellPosition, DecidedCheck]
-    ) -> TableEntry:
-        """Build the table's entry in the record from its measured cells, and mark the bold ones.
-
-        `key` is the table's record key, and `decided` has the answer to each of `questions`.
-        """
-        cells: list[list[Cell | None]] = [[None] * len(self.columns) for _ in self.rows]
-        for column, best in enumerate(self.best):
-            measured = self._measured_by_row(column, decided)
-            bold = _bold_cells(_samples_of(measured), best, self.level)
-            for row, is_bold in zip(measured, bold, strict=True):
-                cells[row][column] = _cell(measured[row].check, is_bold)
-        return TableEntry(
-            key=key,
-            label=label,
-            rows=self.rows,
-            columns=self.columns,
-            best=self.best,
-            level=self.level,
-            paired=self._are_tests_paired(decided),
-            cells=cells,
-        )
-
-    def _are_tests_paired(self, decided: Mapping[CellPosition, DecidedCheck]) -> bool:
-        """Tell whether all the tests for bold compare values in pairs."""
-        tested_columns = [column for column, best in enumerate(self.best) if best]
-        for column in tested_columns:
-            samples = _samples_of(self._measured_by_row(column, decided))
-            if not _are_all_paired(samples):
-                return False
-        return True
-
-    def _measured_by_row(
-        self, column: int, decided: Mapping[CellPosition, DecidedCheck]
-    ) -> dict[int, DecidedCheck]:
-        """Pick the measurements of one column, by row number. A missing cell has none."""
-        rows = range(len(self.rows))
-        return {row: decided[row, column] for row in rows if (row, column) in decided}
+    def name_of_cell(self, position: CellPosition) -> str:
+        """Name a cell as its label and its record key do: "ours, wine"."""
+        row, column = position
+        return f"{self.rows[row]}, {self.columns[column]}"
 
 
-def _samples_of(measured: dict[int, DecidedCheck]) -> list[CheckSample]:
-    """List the sample of each measured cell of a column, from the top down."""
-    # A measurement of one quantity always has a sample, so the `if` only narrows the type.
-    return [cell.sample for cell in measured.values() if cell.sample]
+def ask_table(
+    blank: Question,
+    *,
+    cells: object,
+    seeds: int | None,
+    best: object,
+    overall: Overall | None,
+    level: object,
+    caption: object,
+) -> TableRequest:
+    """Check the arguments of `Claim.table`, and make a request of them, or raise a ClaimError.
 
-
-def _are_all_paired(samples: list[CheckSample]) -> bool:
-    """Tell whether all the samples pair up with each other, as those on the same seeds do."""
-    return len({sample.pairing for sample in samples}) <= 1
-
-
-def overall_column(table: TableRequest, statistic: Statistic) -> tuple[str, dict[int, Quantity]]:
-    """Return the heading and the cells of the column that `overall=` adds to a table.
-
-    Each cell is the `statistic` of its row, such as the mean, and is given under its row number. A
-    row with a missing cell gets none. Refuses a table whose columns differ in `best`.
+    `blank` is a question with only the verb and the label, from which each cell's is made.
     """
-    if len(set(table.best)) > 1:
-        raise ClaimError(
-            "overall= needs columns in which the same way is better. Give all columns the same "
-            "best=, or leave overall= out."
-        )
-    name = statistic_name(statistic)
-    heading = name[0].upper() + name[1:]  # `capitalize` would turn "IQM" into "Iqm"
-    cells = {}
-    for row in range(len(table.rows)):
-        tasks = _quantities_in_row(table, row)
-        if len(tasks) == len(table.columns):
-            cells[row] = across(tasks, statistic)
-    return heading, cells
+    template = replace(blank, level=as_level(level), is_cell=True)
+
+    def ask_cell(quantity: Quantity) -> Question:
+        return _with_seeds(replace(template, sides=as_sides(quantity)), seeds)
+
+    grid = _as_grid(cells)
+    column_keys = _column_keys(grid)
+    _refuse_too_many_cells(len(grid), len(column_keys))
+    questions, published = _read_cells(grid, column_keys, ask_cell)
+    table = TableRequest(
+        label=blank.label,
+        caption=None if caption is None else str(caption),
+        rows=distinct_names(list(grid), "rows"),
+        columns=distinct_names(column_keys, "columns"),
+        best=_best_by_column(best, column_keys),
+        level=template.level,
+        questions=questions,
+        published=published,
+    )
+    if not questions and overall != "rank":  # published numbers alone can still be ranked
+        raise ClaimError("This table has no cells to measure. Give at least one a quantity.")
+    runs_trials = any(question.experiments for question in questions.values())
+    if seeds is not None and not runs_trials:
+        raise ClaimError("All recorded runs count, so seeds= has no use here.")
+    return table if overall is None else _with_overall(table, overall, ask_cell)
 
 
-def _quantities_in_row(table: TableRequest, row: int) -> dict[str, Quantity]:
-    """Return the quantity of each cell that the row has, by the name of its column."""
-    quantities = {}
-    for column, name in enumerate(table.columns):
-        if (row, column) in table.questions:
-            quantities[name] = table.questions[row, column].sides[0]
-    return quantities
+def _with_seeds(question: Question, seeds: int | None) -> Question:
+    """Make a cell's question a measurement, on `seeds` seeds if it is made of trials."""
+    if not question.experiments:
+        return as_measurement(question, seeds=None)
+    if is_whole(seeds) and seeds == 1:  # any other measurement needs two, for its range
+        return replace(question, one_look=True, max_seeds=1)
+    return as_measurement(question, seeds)
 
 
 def _as_grid(cells: object) -> _CellsByRow:
@@ -194,23 +162,37 @@ def _refuse_too_many_cells(rows: int, columns: int) -> None:
         )
 
 
-def _questions_of_cells(
-    grid: _CellsByRow, column_keys: list[object], build: BuildQuestion
-) -> dict[CellPosition, Question]:
-    """Build the question of each cell that has a quantity. An error names its cell."""
+def _read_cells(
+    grid: _CellsByRow, column_keys: list[object], ask_cell: _AskCell
+) -> tuple[dict[CellPosition, Question], dict[CellPosition, float]]:
+    """Return the questions of the cells that are quantities, and the numbers of the others."""
     questions = {}
+    published = {}
     for row, (row_key, cells) in enumerate(grid.items()):
         for column, column_key in enumerate(column_keys):
-            quantity = cells.get(column_key)
-            if quantity is None:
-                continue
+            content = cells.get(column_key)
             try:
-                questions[row, column] = build(quantity)
+                if isinstance(content, Quantity):
+                    questions[row, column] = ask_cell(content)
+                elif content is not None:
+                    published[row, column] = _as_published_number(content)
             except ClaimError as error:
                 raise ClaimError(f"In row {row_key!r}, column {column_key!r}: {error}") from None
-    if not questions:
-        raise ClaimError("This table has no cells to measure. Give at least one a quantity.")
-    return questions
+    return questions, published
+
+
+def _as_published_number(content: object) -> float:
+    """Return a cell that is no quantity as one finite number, or refuse it."""
+    array = as_numeric_array(content)
+    if array is None or array.ndim or array.dtype == bool:
+        raise ClaimError(
+            f"A cell is a quantity, one published number or None, not {describe(content)}. For a "
+            "list of runs, give recorded([...])."
+        )
+    try:
+        return read_single_number(content, "The published number")
+    except NotFinite as error:
+        raise ClaimError(f"{error}. For a missing cell, give None.") from None
 
 
 def _best_by_column(best: object, column_keys: list[object]) -> list[BestDirection | None]:
@@ -242,38 +224,105 @@ def _refuse_other_keys(best: Mapping[object, object], column_keys: list[object])
             raise ClaimError(f"best= must name each column and no other, which {key!r} breaks.")
 
 
-def _bold_cells(samples: list[CheckSample], best: BestDirection | None, level: float) -> list[bool]:
-    """Tell for each cell of one column whether it is bold, which it is if no other beats it."""
-    if best is None:
-        return [False] * len(samples)
-    if best == "lowest":
-        samples = [_negated(sample) for sample in samples]
-    return unbeaten(samples, level)
+# The overall column
 
 
-def _negated(sample: CheckSample) -> CheckSample:
-    """Flip the sign of a sample, so that the lowest becomes the highest."""
-    estimate = sample.estimate  # a metric's sample has one, and that of a plain mean has None
-    if estimate is not None:
-        estimate = Estimate(0.0) - estimate  # `Estimate` has subtraction, but no unary minus
-    return sample._replace(values=-sample.values, estimate=estimate)
-
-
-def _cell(check: Check, is_bold: bool) -> Cell:
-    """Reduce a measurement to what a table shows of it."""
-    count, noun = check.observations  # such as (30, "seed")
-    # A summary is one number, which has no standard deviation. Its standard error stands in.
-    spread = check.basis.error if check.basis and check.is_summary else check.sd
-    # A `Check` may have None for its mean or its spread, but a `Cell` needs numbers, and takes 0.
-    return Cell(
-        key=check.key,
-        mean=check.mean or 0.0,
-        sd=spread or 0.0,
-        interval=check.interval,
-        count=count,
-        noun=noun,
-        is_summary=check.is_summary,
-        unit=check.unit,
-        bold=is_bold,
-        unverified=check.is_unverified,
+def _with_overall(table: TableRequest, overall: Overall, ask_cell: _AskCell) -> TableRequest:
+    """Return the table with the column that `overall=` adds, or refuse if it can't have that."""
+    if overall not in get_args(Overall):
+        raise ClaimError(f'overall must be "mean", "iqm" or "rank", not {overall!r}.')
+    columns = distinct_names([*table.columns, OVERALL_HEADINGS[overall]], "columns")
+    if overall == "rank":
+        _refuse_unfit_for_ranking(table)
+        return replace(table, columns=columns, best=[*table.best, "lowest"], overall=overall)
+    if len(set(table.best)) > 1:
+        raise ClaimError(
+            "overall= needs columns in which the same way is better. Give all columns the same "
+            "best=, or leave overall= out."
+        )
+    return replace(
+        table,
+        columns=columns,
+        best=[*table.best, table.best[0]],
+        questions=table.questions | _questions_across_columns(table, overall, ask_cell),
+        published=table.published | _published_across_columns(table, overall),
+        overall=overall,
     )
+
+
+def _questions_across_columns(
+    table: TableRequest, statistic: Statistic, ask_cell: _AskCell
+) -> dict[CellPosition, Question]:
+    """Make the question of the overall cell for each row that has a quantity in every column."""
+    overall_column = len(table.columns)
+    questions = {}
+    for row, positions in _full_rows(table, table.questions).items():
+        quantities = [table.questions[position].sides[0] for position in positions]
+        tasks = dict(zip(table.columns, quantities, strict=True))
+        questions[row, overall_column] = ask_cell(across(tasks, statistic))
+    return questions
+
+
+def _published_across_columns(
+    table: TableRequest, statistic: Statistic
+) -> dict[CellPosition, float]:
+    """Compute the overall cell for each row that has a published number in every column."""
+    if statistic != "mean":  # an IQM is of all the runs, which published numbers don't give
+        return {}
+    overall_column = len(table.columns)
+    return {
+        (row, overall_column): statistics.mean(table.published[position] for position in positions)
+        for row, positions in _full_rows(table, table.published).items()
+    }
+
+
+def _full_rows(
+    table: TableRequest, filled: Mapping[CellPosition, object]
+) -> dict[int, list[CellPosition]]:
+    """Find the rows whose cells are all in `filled`, and return each with its cells' positions."""
+    full_rows = {}
+    for row in range(len(table.rows)):
+        positions = [(row, column) for column in table.given_columns]
+        if all(position in filled for position in positions):
+            full_rows[row] = positions
+    return full_rows
+
+
+def _refuse_unfit_for_ranking(table: TableRequest) -> None:
+    """Refuse a table whose rows can't be ranked, or could never be told apart."""
+    if not 2 <= len(table.rows) <= MAX_RANKED_ROWS:
+        raise ClaimError(
+            f'overall="rank" ranks from 2 to {MAX_RANKED_ROWS} rows, and this table has '
+            f"{len(table.rows):,}. Its rows are the methods, and its columns the data sets."
+        )
+    if None in table.best:
+        name = table.columns[table.best.index(None)]
+        raise ClaimError(
+            f'overall="rank" must know which way is better in the column {name!r}. Give it '
+            '"highest" or "lowest" in best=, or move it to another table.'
+        )
+    _refuse_missing_cells(table)
+    _refuse_too_few_columns(table)
+
+
+def _refuse_missing_cells(table: TableRequest) -> None:
+    """Refuse a ranking with a missing cell, since a row would gain by skipping a hard column."""
+    for row, row_name in enumerate(table.rows):
+        for column, column_name in enumerate(table.columns):
+            if (row, column) not in table.questions and (row, column) not in table.published:
+                raise ClaimError(
+                    f'overall="rank" needs every cell, and row {row_name!r} has none in column '
+                    f"{column_name!r}. Fill it in, or leave out that row or that column."
+                )
+
+
+def _refuse_too_few_columns(table: TableRequest) -> None:
+    """Refuse a ranking whose diagram would join all rows, whatever their values."""
+    alpha = 1 - table.level
+    needed = columns_needed(len(table.rows), alpha)
+    if len(table.columns) < needed:
+        raise ClaimError(
+            f"Ranking {len(table.rows)} rows at alpha {alpha:g} takes at least {needed} columns, "
+            f"and this table has {len(table.columns)}. With fewer, not even a row that wins them "
+            'all is told apart from another. Add columns, lower level=, or use overall="mean".'
+        )

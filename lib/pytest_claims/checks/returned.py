@@ -38,15 +38,21 @@ if TYPE_CHECKING:
             """The mean of the values, which is the same as `estimate`."""
 
     class ReturnedCell(Cell, frozen=True):
-        """A cell, as `table[row, column]` returns it. Its base class describes each field."""
+        """A cell, as `table[row, column]` returns it. Its base class describes each field.
 
+        The numbers are typed as plain floats, although a cell with diverged runs has none of them,
+        and a single run, a published number and a mean rank have only a `mean`.
+        """
+
+        mean: float
+        sd: float
         interval: tuple[float, float]
 
 else:
     ReturnedCheck = Check
     ReturnedCell = Cell
 
-CellPart = Literal["mean", "sd", "low", "high", "count", "bold"]
+CellPart = Literal["mean", "sd", "low", "high", "count", "diverged", "bold", "published"]
 
 # How `Table.to_frame` reads each part from a cell.
 _PART_READERS: dict[CellPart, Callable[[Cell], float | None]] = {
@@ -55,7 +61,9 @@ _PART_READERS: dict[CellPart, Callable[[Cell], float | None]] = {
     "low": lambda cell: cell.interval[0],
     "high": lambda cell: cell.interval[1],
     "count": lambda cell: cell.count,
+    "diverged": lambda cell: cell.diverged,
     "bold": lambda cell: cell.bold,
+    "published": lambda cell: cell.kind == "published",
 }
 
 
@@ -73,6 +81,8 @@ class Table(TableEntry, frozen=True):
         "table 1".
     label : str or None
         The `label` that `claim.table` was given.
+    caption : str or None
+        The `caption` that it was given.
     rows : list of str
         The names of the rows.
     columns : list of str
@@ -85,6 +95,11 @@ class Table(TableEntry, frozen=True):
         Whether all comparisons for bold were paired, as they are for rows on the same seeds.
     cells : list of list of Cell or None
         A list for each row, with None for a missing cell.
+    overall : {"mean", "iqm", "rank"} or None
+        What the last column says of the others, if `overall=` has added one.
+    ranking : Ranking or None
+        With `overall="rank"`: the `mean_ranks` by row, the rows that are `joined` since they are
+        not told apart, and the `p_values` of all pairs.
 
     See Also
     --------
@@ -181,12 +196,13 @@ class Table(TableEntry, frozen=True):
         ----------
         caption : bool, default=True
             If True, give a `table` environment whose caption says what the numbers and the bold
-            cells mean. If False, give a bare `tabular`, to go into a `table` of your own.
+            cells mean, and in which the label "main" is `\label{tab:main}`. If False, give a bare
+            `tabular`, to go into a `table` of your own.
 
         Returns
         -------
         latex : str
-            The LaTeX code, with the names escaped.
+            The LaTeX code. Names are escaped, except for formulas such as "$k$".
 
         Examples
         --------
@@ -211,15 +227,16 @@ class Table(TableEntry, frozen=True):
 
         Parameters
         ----------
-        part : {"mean", "sd", "low", "high", "count", "bold"}, default="mean"
-            What to take from each cell. "low" and "high" are the ends of its `interval`. The others
-            are the attributes of `Cell` with those names.
+        part : {"mean", "sd", "low", "high", "count", "diverged", "bold", "published"}
+            What to take from each cell, by default its mean.
+            "low" and "high" are the ends of its `interval`, and
+            "published" is whether it is a plain number. The others are attributes of `Cell`.
 
         Returns
         -------
         frame : pandas.DataFrame
             A frame with the table's rows and columns. The numbers are neither rounded nor converted
-            to their unit. A missing cell gives NaN, or False for "bold".
+            to their unit. What is missing gives NaN, or False for "bold" and "published".
 
         Raises
         ------
@@ -251,9 +268,13 @@ class Table(TableEntry, frozen=True):
             raise ClaimError(
                 "The method to_frame needs pandas, which is not installed. Run: pip install pandas"
             ) from None
-        read_part = _PART_READERS[part]
-        missing = False if part == "bold" else float("nan")
-        values_by_row = []
-        for row in self.cells:
-            values_by_row.append([read_part(cell) if cell else missing for cell in row])
+        values_by_row = [[_part_of(cell, part) for cell in row] for row in self.cells]
         return pandas.DataFrame(values_by_row, index=self.rows, columns=self.columns)
+
+
+def _part_of(cell: Cell | None, part: CellPart) -> float:
+    """Return one part of a cell, or what stands for it in a DataFrame if there is none."""
+    value = _PART_READERS[part](cell) if cell else None
+    if value is not None:
+        return value
+    return False if part in ("bold", "published") else float("nan")

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import pytest
 
-from pytest_claims.record import Check, ClaimEntry, OmittedClaim, Record
+from pytest_claims.record import Check, ClaimEntry, OmittedClaim, Record, TableEntry
 from pytest_claims.reports import results_tables, sentences, words
 from pytest_claims.reports.advice import advice_on
 
@@ -190,10 +190,18 @@ def _in_full(claim: ClaimEntry) -> _ListedClaim:
     """Lay a claim out with its tables, its checks and all notes. A very long table is cut off."""
     table_lines = []
     for table in claim.tables:
-        text = words.printable(results_tables.plain(table))
-        table_lines += text.splitlines()[:_MAX_TABLE_LINES]
-    captions = [results_tables.caption(table) for table in claim.tables]
+        table_lines += _lines_of_table(table)
+    captions = [results_tables.caption_without_diagram(table) for table in claim.tables]
     return _lay_out(claim, [*captions, *_details_of_claim(claim)], table_lines)
+
+
+def _lines_of_table(table: TableEntry) -> list[str]:
+    """Write a table to fit the terminal's width, and cut it off if it is very long."""
+    text = results_tables.plain(table, width=_terminal_width() - _DETAIL_INDENT)
+    lines = words.printable(text).splitlines()
+    if len(lines) > _MAX_TABLE_LINES:
+        return [*lines[:_MAX_TABLE_LINES], "... The report has the whole table."]
+    return lines
 
 
 def _in_brief(claim: ClaimEntry) -> _ListedClaim:
@@ -263,9 +271,13 @@ def _lay_out(
     return _ListedClaim(claim, _join_indented(blocks, _DETAIL_INDENT))
 
 
+def _terminal_width() -> int:
+    return max(shutil.get_terminal_size(_DEFAULT_TERMINAL_SIZE).columns, _MIN_COLUMNS)
+
+
 def _wrap(text: str, indent: int = 0) -> str:
     """Wrap a text to the terminal's width, given that it starts in the column `indent`."""
-    columns = max(shutil.get_terminal_size(_DEFAULT_TERMINAL_SIZE).columns, _MIN_COLUMNS)
+    columns = _terminal_width()
     lines = textwrap.wrap(words.printable(text), columns - indent, break_on_hyphens=False)
     return _join_indented(lines, indent)
 

@@ -7,12 +7,12 @@ tree, in which each class is one JSON object:
       RunEntry        the seed block, the time, the machine, and the counts of trials
       ClaimEntry      for each claim: its statement, verdict and outcome
         Check         for each check: its verdict, estimate and values
-        TableEntry    for each table, with a Cell for each of its measurements
+        TableEntry    for each table, with its Cells and any Ranking
 
 Start with `schema.py`, and read down the tree.
 
 - `schema.py` has `Record` and `RunEntry`, and the rules for changing the format.
-- `claims.py` has `ClaimEntry` and the tables.
+- `claims.py` has `ClaimEntry`, and `tables.py` has the tables.
 - `checks.py` has `Check`.
 - `stored_numbers.py` says how infinity and NaN are stored.
 - `files.py` reads and writes records, singly and in a history.
@@ -32,13 +32,10 @@ from pytest_claims.record.checks import (
     Verdict,
 )
 from pytest_claims.record.claims import (
-    BestDirection,
-    Cell,
     Citation,
     ClaimEntry,
     Figure,
     Outcome,
-    TableEntry,
 )
 from pytest_claims.record.schema import (
     FORMAT,
@@ -57,6 +54,7 @@ from pytest_claims.record.stored_numbers import (
     as_stored_interval,
     as_stored_number,
 )
+from pytest_claims.record.tables import BestDirection, Cell, CellKind, Overall, Ranking, TableEntry
 
 __all__ = [
     "FORMAT",
@@ -64,6 +62,7 @@ __all__ = [
     "Basis",
     "BestDirection",
     "Cell",
+    "CellKind",
     "Check",
     "Citation",
     "ClaimEntry",
@@ -74,6 +73,8 @@ __all__ = [
     "Figure",
     "OmittedClaim",
     "Outcome",
+    "Overall",
+    "Ranking",
     "Record",
     "RowSource",
     "RunEntry",

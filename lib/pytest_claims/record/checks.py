@@ -158,6 +158,8 @@ class Check(Struct, kw_only=True, frozen=True):
         The method of `Claim` that made the check.
     table : str or None
         The key of the table that this measurement is a cell of, if any.
+    diverged : int
+        How many runs of a cell were infinite or NaN. If any were, the check measures their share.
     sides, short_sides : list of str
         The code of each side, whole and shortened.
     names : list of (str or None)
@@ -279,6 +281,7 @@ class Check(Struct, kw_only=True, frozen=True):
     least_seeds: int | None = None
     max_seeds: int | None = None
     more_seeds: int | None = None
+    diverged: int = 0
     identical: bool = False
     never_varied: list[bool] = []
     printed: float | None = None

@@ -1,4 +1,4 @@
-"""The part of the record's schema that holds one claim, with its tables, citations and figures.
+"""The part of the record's schema that holds one claim, with its citations and figures.
 
 The rules of `schema.py` for changing a field hold here too.
 """
@@ -8,76 +8,9 @@ from typing import Literal
 from msgspec import Struct
 
 from pytest_claims.record.checks import Check, Verdict
-from pytest_claims.record.stored_numbers import StoredInterval
-from pytest_claims.rules.ranges import USUAL_LEVEL
+from pytest_claims.record.tables import TableEntry
 
 Outcome = Literal["passed", "failed", "xfailed", "skipped", "not run"]
-BestDirection = Literal["highest", "lowest"]  # which values of a table's column are the best
-
-
-class Cell(Struct, kw_only=True, frozen=True):
-    """One cell of a table of results, as `table["ours", "digits"]` returns it.
-
-    Its numbers are neither rounded nor converted to their unit.
-
-    Attributes
-    ----------
-    key : str
-        The key of the cell's measurement, which is among its claim's checks and has its values.
-    mean : float
-        The mean of the cell's quantity, or the value of a metric or of a statistic across tasks.
-    sd : float
-        The standard deviation of the values. If `is_summary`, it is the standard error.
-    interval : tuple of (float or None, float or None)
-        The two-sided confidence interval of the mean, at the table's level. None is an open end.
-    count : int
-        How many independent observations the cell rests on.
-    noun : str
-        The word for one of those observations, such as "seed" or "run".
-    unit : str or None
-        The unit that `named` has given the quantity.
-    bold : bool
-        Whether no other row of the column is significantly better.
-    unverified : bool
-        Whether the cell rests on trials that no repeat has confirmed.
-    is_summary : bool
-        Whether the cell is a metric or a statistic across tasks, and not a mean of single values.
-
-    Examples
-    --------
-    >>> from pytest_claims import Session, recorded
-    >>> runs = recorded({"ours": [0.92, 0.93, 0.94], "base": [0.80, 0.82, 0.84]})
-    >>> cells = {"ours": {"digits": runs["ours"]}, "base": {"digits": runs["base"]}}
-    >>> with Session() as session:
-    ...     table = session.claim("The accuracy of each method.").table(cells)
-    >>> cell = table["ours", "digits"]
-    >>> round(cell.mean, 3), round(cell.sd, 3), cell.count, cell.bold
-    (0.93, 0.01, 3, True)
-    """
-
-    key: str
-    mean: float
-    sd: float
-    interval: StoredInterval
-    count: int
-    noun: str = "seed"
-    unit: str | None = None
-    bold: bool = False
-    unverified: bool = False
-    is_summary: bool = False
-
-
-class TableEntry(Struct, kw_only=True, frozen=True):
-    """A table of results, as the record stores it. `claim.table` returns its subclass `Table`."""
-
-    key: str
-    label: str | None = None
-    rows: list[str]  # their names
-    columns: list[str]  # their names
-    best: list[BestDirection | None]  # for each column. One with None has no bold cells.
-    level: float = USUAL_LEVEL  # of each cell's interval, and of the test for bold
-    paired: bool = True  # whether all comparisons for bold were paired
-    cells: list[list[Cell | None]]  # a list for each row, with None for a missing cell
 
 
 class Citation(Struct, frozen=True):

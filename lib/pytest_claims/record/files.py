@@ -15,8 +15,9 @@ from msgspec.structs import replace
 
 from pytest_claims import atomic
 from pytest_claims.record.checks import Check, ConditionEntry
-from pytest_claims.record.claims import ClaimEntry, TableEntry
+from pytest_claims.record.claims import ClaimEntry
 from pytest_claims.record.schema import FORMAT, Record
+from pytest_claims.record.tables import TableEntry
 from pytest_claims.record.upgrade import upgraded
 
 _ADVICE_ON_DAMAGE = "Use an intact copy, or run the claims again for a new record."
@@ -143,6 +144,7 @@ def _refuse_damaged_claim(claim: ClaimEntry) -> None:
         _refuse_contradictory_check(check)
     for table in claim.tables:
         _refuse_ragged_table(table)
+        _refuse_ranking_of_other_rows(table)
 
 
 def _refuse_contradictory_check(check: Check) -> None:
@@ -176,6 +178,19 @@ def _refuse_ragged_table(table: TableEntry) -> None:
     widths = {len(row) for row in table.cells} | {len(table.columns), len(table.best)}
     if len(widths) > 1:
         raise _Damage(f"the table {table.key} has rows of different lengths")
+    if not table.columns:
+        raise _Damage(f"the table {table.key} has no columns")
+
+
+def _refuse_ranking_of_other_rows(table: TableEntry) -> None:
+    """Raise `_Damage` unless the table's ranking, if it has one, is of its two or more rows."""
+    if table.ranking is None:
+        return
+    rows = set(table.rows)
+    are_all_ranked = len(rows) >= 2 and set(table.ranking.mean_ranks) == rows
+    are_bars_of_rows = all(names and set(names) <= rows for names in table.ranking.joined)
+    if not are_all_ranked or not are_bars_of_rows:
+        raise _Damage(f"the ranking of the table {table.key} does not fit its rows")
 
 
 def save_night(record: Record, folder: Path) -> None:

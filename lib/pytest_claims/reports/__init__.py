@@ -13,9 +13,10 @@ The words, which all views share, from the smallest to the largest:
 - `sentences.py` joins those into the sentences on a check.
 - `advice.py` says what to do about an inconclusive check.
 - `methods.py` says which statistical method decided a check.
-- `results_tables.py` writes a table of results.
+- `results_tables.py` lays out a table of results, from `table_numbers.py` and `table_captions.py`.
+  `rank_diagram.py` draws its ranking.
 - `words.py` has the words for whole claims and runs, and small helpers such as `plural`.
-- `escape.py` makes a user's text safe for Markdown and for LaTeX.
+- `escape.py` makes a user's text safe for Markdown, LaTeX and CSV. `formulas.py` finds its maths.
 
 The reports of one run:
 

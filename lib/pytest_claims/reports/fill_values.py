@@ -14,8 +14,15 @@ from difflib import get_close_matches
 from typing import NamedTuple
 
 from pytest_claims.errors import ClaimError
-from pytest_claims.record import Check, ClaimEntry, Record, TableEntry
-from pytest_claims.reports import escape, results_tables, sizes, words
+from pytest_claims.record import Cell, Check, ClaimEntry, Record, TableEntry
+from pytest_claims.reports import (
+    escape,
+    results_tables,
+    sizes,
+    table_captions,
+    table_numbers,
+    words,
+)
 from pytest_claims.texts.document import Marker
 from pytest_claims.texts.files import is_latex
 
@@ -27,7 +34,7 @@ class _MarkerTarget(NamedTuple):
 
     key: str
     claim: ClaimEntry | None  # the claim that the entry is or belongs to. The run has none.
-    entry: Check | TableEntry | ClaimEntry | Record
+    entry: Check | Cell | TableEntry | ClaimEntry | Record
 
 
 def _check_verdict(check: Check) -> str:
@@ -45,7 +52,7 @@ def _check_count(check: Check) -> str:
 
 def _table_count(table: TableEntry) -> str:
     """Write the number of seeds or runs behind a table's cells, with no noun: "10" or "3 to 5"."""
-    count_with_noun = results_tables.sample_size(table)  # such as "3 to 5 runs"
+    count_with_noun = table_captions.sample_size(table)  # such as "3 to 5 runs"
     count, _, _noun = count_with_noun.rpartition(" ")
     return count
 
@@ -70,7 +77,11 @@ _CHECK_PARTS: dict[str, Callable[[Check], str | None]] = {
 }
 _TABLE_PARTS: dict[str, Callable[[TableEntry], str]] = {
     "seeds": _table_count,
-    "caption": results_tables.caption,
+    "caption": table_captions.caption,
+}
+_RANKING_PARTS: dict[str, Callable[[TableEntry], str]] = {
+    "diagram": table_captions.diagram_caption,
+    "ranks": table_captions.ranking_in_words,
 }
 _RUN_PARTS: dict[str, Callable[[Record], str]] = {
     "": words.tally,
@@ -92,12 +103,28 @@ class MarkerValues:
         self._add("*", _MarkerTarget(key="*", claim=None, entry=record))
         for claim in record.claims:
             self._add(claim.key, _MarkerTarget(claim.key, claim, entry=claim))
-            entries: list[Check | TableEntry] = [*claim.checks, *claim.tables]
-            for entry in entries:
-                target = _MarkerTarget(entry.key, claim, entry)
-                self._add(entry.key, target)
-                if entry.label and entry.label != entry.key:
-                    self._add(entry.label, target)
+            for check in claim.checks:
+                self._add_entry(claim, check, check.label)
+            for table in claim.tables:
+                self._add_entry(claim, table, table.label)
+                self._add_unmeasured_cells(claim, table)
+
+    def _add_unmeasured_cells(self, claim: ClaimEntry, table: TableEntry) -> None:
+        """Add the published numbers and the mean ranks, which are not among the claim's checks."""
+        for cell in table.present_cells:
+            if cell.kind in ("published", "rank"):
+                row_and_column = cell.key.removeprefix(table.key)  # such as ": ours, Mean rank"
+                label = table.label + row_and_column if table.label else None
+                self._add_entry(claim, cell, label)
+
+    def _add_entry(
+        self, claim: ClaimEntry, entry: Check | Cell | TableEntry, label: str | None
+    ) -> None:
+        """Let markers reach one of a claim's entries by its key, and by its label if it has one."""
+        target = _MarkerTarget(entry.key, claim, entry)
+        self._add(entry.key, target)
+        if label and label != entry.key:
+            self._add(label, target)
 
     def _add(self, name: str, target: _MarkerTarget) -> None:
         """Let markers reach the target by this name."""
@@ -151,6 +178,8 @@ def _value_of_target(marker: Marker, target: _MarkerTarget, part: str) -> str:
         return _value_of_claim(marker, target.entry, part)
     if isinstance(target.entry, TableEntry):
         return _value_of_table(marker, target.entry, target.key, part)
+    if isinstance(target.entry, Cell):
+        return _value_of_unmeasured_cell(marker, target.entry, part)
     return _value_of_check(marker, target.entry, target, part)
 
 
@@ -171,10 +200,17 @@ def _value_of_claim(marker: Marker, claim: ClaimEntry, part: str) -> str:
 
 def _value_of_table(marker: Marker, table: TableEntry, key: str, part: str) -> str:
     """Write the whole table or one part of it."""
-    _refuse_unknown_part(part, [*_TABLE_PARTS, *_WHOLE_TABLE_PARTS], key)
+    writers = _TABLE_PARTS | _RANKING_PARTS if table.ranking else _TABLE_PARTS
+    _refuse_unknown_part(part, [*writers, *_WHOLE_TABLE_PARTS], key)
     if part in _WHOLE_TABLE_PARTS:
         return _whole_table(marker, table, with_caption=part != "bare")
-    return _escaped_for(marker, _TABLE_PARTS[part](table))
+    return _escaped_for(marker, writers[part](table))
+
+
+def _value_of_unmeasured_cell(marker: Marker, cell: Cell, part: str) -> str:
+    """Write a mean rank or a published number. The part "number" leaves out its unit."""
+    _refuse_unknown_part(part, ["", "number"], cell.key)
+    return _escaped_for(marker, table_numbers.quoted(cell, with_unit=part != "number"))
 
 
 def _value_of_check(marker: Marker, check: Check, target: _MarkerTarget, part: str) -> str:

@@ -17,10 +17,12 @@ from pytest_claims.reports import (
     methods,
     paper_files,
     plots,
+    rank_diagram,
     results_tables,
     sentences,
     sides,
     sizes,
+    table_captions,
     words,
 )
 from pytest_claims.reports.overview import HistoryOverview
@@ -51,10 +53,12 @@ TEMPLATES.globals.update(
     image_address=_image_address,
     methods=methods,
     plots=plots,
+    rank_diagram=rank_diagram,
     results_tables=results_tables,
     sentences=sentences,
     sides=sides,
     sizes=sizes,
+    table_captions=table_captions,
     words=words,
 )
 

@@ -52,6 +52,7 @@ class Scale:
     offset: float = 0.0
     sign: int = 1
     decimals: int | None = None  # for all numbers alike. With None, each gets what it needs.
+    groups_thousands: bool = False  # whether those numbers are written as in "2,000,000"
 
     @property
     def of_differences(self) -> "Scale":
@@ -83,6 +84,19 @@ class Scale:
         elif self.unit in _UNITS_IN_HUNDREDTHS:
             shown /= 100
         return self.sign * (shown - self.offset)
+
+    def is_count(self, value: float) -> bool:
+        """Tell whether a value is shown as a whole number, and is no per cent and no factor."""
+        if self.unit == LOG or self.unit in _UNITS_IN_HUNDREDTHS:
+            return False
+        shown = self.to_shown(value)
+        return shown.is_integer() and abs(shown) < 10**_MAX_DIGITS
+
+    def for_constant(self, value: float) -> "Scale":
+        """Return the scale for a value that never varies. A count keeps all its digits."""
+        if self.is_count(value):
+            return replace(self, decimals=0, groups_thousands=True)
+        return self
 
     def with_decimals_for(
         self,
@@ -140,7 +154,8 @@ class Scale:
         """
         shown = self.to_shown(value)
         if self.decimals is not None:
-            return f"{shown:z.{self.decimals}f}"  # "z" writes -0.0 as 0.0
+            separator = "," if self.groups_thousands else ""
+            return f"{shown:z{separator}.{self.decimals}f}"  # "z" writes -0.0 as 0.0
         fewest_digits = self._fewest_digits(shown, is_chosen)
         digits = _digits_to_tell_apart(shown, self._all_shown(apart_from), at_least=fewest_digits)
         text = _with_significant_digits(shown, digits)
@@ -163,7 +178,10 @@ class Scale:
         self, value: float, apart_from: Iterable[float | None] = (), *, is_chosen: bool = False
     ) -> str:
         """Write a value as `number` does, and with its unit: "92.8%", "3.1 points", "120 ms"."""
-        number = self.number(value, apart_from, is_chosen=is_chosen)
+        return self.with_unit(self.number(value, apart_from, is_chosen=is_chosen))
+
+    def with_unit(self, number: str) -> str:
+        """Add the unit to a number that is written already."""
         if self.unit == LOG:
             return f"x{number}"
         if self.unit in (PERCENT, SHARE):

@@ -4,6 +4,8 @@
 These subclasses add that, for a terminal and for a notebook.
 """
 
+import shutil
+
 from pytest_claims.checks import returned
 from pytest_claims.record import Check
 from pytest_claims.reports import results_tables, sentences
@@ -35,7 +37,8 @@ class ShownTable(returned.Table, frozen=True):
         return results_tables.latex(self, with_caption=caption)
 
     def __repr__(self) -> str:
-        return f"{results_tables.plain(self)}\n{results_tables.caption(self)}"
+        cells = results_tables.plain(self, width=shutil.get_terminal_size().columns)
+        return f"{cells}\n{results_tables.caption_without_diagram(self)}"
 
     def _repr_html_(self) -> str:
         """Return the HTML that a notebook shows for this table."""

@@ -176,7 +176,9 @@ def scale_showing_as_positive(scale: Scale, difference: float) -> Scale:
     logarithms is shown as a factor, which is positive as it is.
     """
     sign = -1 if difference < 0 and scale.unit != LOG else 1
-    return Scale(scale.unit, sign=sign, decimals=scale.decimals)
+    return Scale(
+        scale.unit, sign=sign, decimals=scale.decimals, groups_thousands=scale.groups_thousands
+    )
 
 
 def axis_label(check: Check, scale: Scale) -> str:

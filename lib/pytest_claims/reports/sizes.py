@@ -86,18 +86,22 @@ def _introduce_sides(check: Check) -> str:
         return quantities[0].before_value
     if len(quantities) == 2 and len(check.means) == 2:
         first, second = quantities
-        first_mean = _mean_of_side(first, check.unit, other=second)
-        second_mean = _mean_of_side(second, check.unit, other=first)
+        first_is_constant, second_is_constant = check.never_varied or (False, False)
+        first_mean = _mean_of_side(first, check.unit, second, is_constant=first_is_constant)
+        second_mean = _mean_of_side(second, check.unit, first, is_constant=second_is_constant)
         return f"{first.before_value}{first_mean}, {second.before_value}{second_mean}: "
     return ""
 
 
-def _mean_of_side(side: ShownSide, unit: str | None, other: ShownSide) -> str:
+def _mean_of_side(
+    side: ShownSide, unit: str | None, other: ShownSide, is_constant: bool = False
+) -> str:
     """Write the mean of one side, with enough digits to tell it from that of the other."""
     mean = side.mean or 0.0
     if unit == LOG:  # this is a geometric mean and not a factor, so it gets no "x"
         return Scale(unit).number(mean, apart_from=[other.mean])
-    return Scale(unit).text(mean, apart_from=[other.mean])
+    scale = Scale(unit).for_constant(mean) if is_constant else Scale(unit)
+    return scale.text(mean, apart_from=[other.mean])
 
 
 def _sides_that_never_varied(check: Check) -> str:
@@ -341,7 +345,7 @@ def _sentence_scale(check: Check) -> Scale:
     """Return the check's scale, with the same decimals for its estimate and its range's ends."""
     scale = scale_of(check)
     if check.identical:  # no range is shown, so there are no ends to match
-        return scale
+        return scale.for_constant(check.mean or 0.0)
     return scale.with_decimals_for(check.mean or 0, check.range, apart_from=check.region)
 
 

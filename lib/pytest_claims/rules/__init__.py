@@ -11,7 +11,7 @@ docs/statistics.md gives the formulas. Start with `rule_for` below, which picks 
 - `estimate` gives the error of a mean of groups or folds, and `across` that of a mean of tasks.
 - `jackknife` gives the error of a metric, `scores` its interval, and `medians` a quantile's error.
 - `ranges` has the ordinary intervals that reports quote.
-- `best` decides which cells of a table are bold.
+- `best` decides which cells of a table are bold, and `ranks` how its rows rank.
 - `bisection` has the two searches that the others share.
 """
 

@@ -50,13 +50,13 @@ class NoVerdictRule:
     """The rule of a measurement, which reads all its seeds and asserts nothing."""
 
     def fewest_seeds(self) -> int:
-        return 2  # for a standard deviation
+        return 1  # a table's cell may be a single run
 
     def is_decided(self, x: Values, rounding: float) -> bool:
         return False
 
     def conclude(self, x: Values, rounding: float) -> Conclusion:
-        return Conclusion("measured", identical=is_constant(x, rounding))
+        return Conclusion("measured", identical=len(x) > 1 and is_constant(x, rounding))
 
 
 @dataclass(frozen=True)

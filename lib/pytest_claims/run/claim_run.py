@@ -10,7 +10,8 @@ after it, and then gives `as_finished()` to the recorder.
 """
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import NoReturn, TypeVar
 from unittest import SkipTest
 
@@ -26,7 +27,9 @@ from pytest_claims.checks.on_trials.trial_checks import TrialChecks
 from pytest_claims.checks.on_trials.usage import TrialUse
 from pytest_claims.checks.percentages import with_unit_checked
 from pytest_claims.checks.question import Question
-from pytest_claims.checks.results_table import CellPosition, TableRequest
+from pytest_claims.checks.results_table import TableRequest
+from pytest_claims.checks.table_entry import empty_entry, filled_entry
+from pytest_claims.checks.table_measuring import measure_cells, measure_or_count_diverged
 from pytest_claims.errors import CheckFailed, ClaimError, explain
 from pytest_claims.quantities.quantity import Quantity
 from pytest_claims.record import Check, ClaimEntry, TableEntry, Verb
@@ -132,6 +135,7 @@ class ClaimRun:
             raised=raised,
             was_skipped=was_skipped,
             noted_error=self._noted_error,
+            has_table=bool(self._tables),
         )
         judgement = judge(ending, self._settings.allow_inconclusive)
         if judgement.verdict in (None, "error"):
@@ -202,25 +206,21 @@ class ClaimRun:
     def run_table(self, label: object, build: Callable[[Question], TableRequest]) -> ShownTable:
         """Measure each cell of a table, keep the table for the record, and return it for the user.
 
-        `build` gets a blank question, as in `run_checks`. It returns the names of the rows and the
-        columns, and a question for each cell. In a replay the table has no cells, and is not kept.
+        `build` gets a blank question, as in `run_checks`. It returns the table's layout, with the
+        questions of its cells. In a replay the table has no cells, and is not kept.
         """
         self._begin_verb()
         request = self._build_questions("measure", label, build)
-        table_label = _label_of_table(request)  # None if the author gave none
-        table_name = table_label or f"table {len(self._tables) + 1}"  # for the cells' labels
-        table_key = self._new_record_key(table_name)
+        name = request.label or f"table {len(self._tables) + 1}"
+        key = self._new_record_key(name)
+        measured = measure_cells(request, name, key, self._decide_and_keep)
 
-        cells: dict[CellPosition, DecidedCheck] = {}
-        for position in request.questions:
-            question = _question_of_cell(request, position, table_name, table_key)
-            cells[position] = self._decide_and_keep(question)
-
-        if self._settings.replay is not None:  # a replay measures nothing, so the table is empty
-            entry = request.entry(table_key, table_label, {})
+        if self._settings.replay is not None and measured:  # a replay leaves each cell unanswered
+            entry = empty_entry(request, key)
         else:
             self._update_patched_figures()
-            entry = request.entry(table_key, table_label, cells)
+            with self._keeping_misuse(self._blank_question("measure", label)):
+                entry = filled_entry(request, key, measured)
             self._tables.append(entry)
         return ShownTable(**structs.asdict(entry))  # the same fields, in a class that can print
 
@@ -252,19 +252,27 @@ class ClaimRun:
 
         If `build` raises, keep a check with that error for the record, and raise the error again.
         """
-        blank = Question(
+        blank = self._blank_question(verb, label)
+        with self._keeping_misuse(blank):
+            return build(blank)
+
+    def _blank_question(self, verb: Verb, label: object) -> Question:
+        """Make the question from which a verb's own are built. It has no key and no sides yet."""
+        return Question(
             key="",
             label=None if label is None else str(label),
             verb=verb,
             expects_refutation=self._entry.expect_refuted is not None,
         )
+
+    @contextmanager
+    def _keeping_misuse(self, blank: Question) -> Iterator[None]:
+        """If the `with` block raises, keep a check with that error for the record, and raise it."""
         try:
-            return build(blank)
+            yield
         except BaseException as error:
             # `Aborted` pairs an error with its check, which it gives the verdict "error".
-            aborted = Aborted(unanswered_check(self._with_record_key(blank)), error)
-        # The error is raised outside the handler, so that nothing is chained to it.
-        self._keep_and_raise(aborted)
+            self._keep_and_raise(Aborted(unanswered_check(self._with_record_key(blank)), error))
 
     def _decide_all(self, questions: list[Question]) -> list[Check]:
         """Return a check for each question, in the form that the claim's code is given.
@@ -293,7 +301,10 @@ class ClaimRun:
         """
         question = self._with_record_key(question)
         try:
-            decided = self._decide(question)
+            if question.is_cell:
+                decided = measure_or_count_diverged(question, self._decide)
+            else:
+                decided = self._decide(question)
             # This adds a note, or raises, if a side with the unit "%" seems to be no fraction.
             decided = decided._replace(check=with_unit_checked(question, decided.check))
         except Aborted as error:  # it holds the original error, and what was known of the check
@@ -366,21 +377,6 @@ class ClaimRun:
             key += f"#{position}"
         self._record_keys.add(key)
         return key
-
-
-def _label_of_table(request: TableRequest) -> str | None:
-    """Return the label that the author gave to a table. Every cell's question starts with it."""
-    first_question = next(iter(request.questions.values()))
-    return first_question.label
-
-
-def _question_of_cell(
-    request: TableRequest, position: CellPosition, table_name: str, table_key: str
-) -> Question:
-    """Return a cell's question, with its table's record key and the label "table: row, column"."""
-    row, column = position
-    label = f"{table_name}: {request.rows[row]}, {request.columns[column]}"
-    return dataclasses.replace(request.questions[position], table=table_key, label=label)
 
 
 def _sides_of_each_replay(question: Question) -> list[list[Quantity]]:

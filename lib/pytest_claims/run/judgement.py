@@ -30,6 +30,7 @@ class ClaimEnding:
     raised: BaseException | None  # the exception that ended the code, if one did
     was_skipped: bool  # whether that exception is a skip
     noted_error: str | None  # the message of an error that did not end the code, as in a subtest
+    has_table: bool = False  # a ranking of published numbers is a result, although it has no checks
 
 
 class Judgement(NamedTuple):
@@ -126,7 +127,7 @@ def _judge_checks(ending: ClaimEnding, allow_inconclusive: bool) -> Judgement:
         return _misuse(f"A check ended in an error that the test caught:\n{errors[0]}")
     if ending.was_skipped and not _unsupported(checks):
         return Judgement(None, "skipped")
-    if not checks:
+    if not checks and not ending.has_table:
         return _misuse(
             "This claim makes no check. Call claim.greater, claim.less, claim.equal, "
             "claim.usually or claim.reproduces, or else claim.measure or claim.table."

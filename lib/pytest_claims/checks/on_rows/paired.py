@@ -111,7 +111,8 @@ def _pair_rows(
     Refuses rows that are too few for a verdict, and differences beyond the author's `bounds=`.
     """
     aligned = pairing.align(readings, notes)
-    runs_needed = 1 if question.verb == "reproduces" else 2  # the other verbs need a spread
+    may_lack_spread = question.verb == "reproduces" or question.is_cell
+    runs_needed = 1 if may_lack_spread else 2
     refuse_too_few_runs(question.sides[0], aligned.count, runs_needed)
     refuse_undecidable(question, rule_of(question), aligned.count)
 

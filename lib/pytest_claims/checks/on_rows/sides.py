@@ -75,7 +75,8 @@ def evaluate_side(
         evaluated = evaluator.read(side, read_conditions if is_condition else read_numbers)
     except NotFinite as error:
         # If a column itself holds the infinity, its message can name the row.
-        raise ClaimError(aligned.infinity_message or f"{error}. {error.advice}") from None
+        message = aligned.infinity_message or f"{error}. {error.advice}"
+        raise NotFinite(message, error.value) from None
     # A plain number, which has no inputs, is repeated to this shape. Any other side must have it.
     one_per_row = (aligned.count,)
     if side.inputs and evaluated.value.shape != one_per_row:
