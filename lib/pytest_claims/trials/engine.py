@@ -1,7 +1,7 @@
 """The engine: what all the checks of one process share in order to get their trials.
 
 A check uses it in three steps. `key_experiments` gives each of its experiments a key. `make_pool`
-chooses the backends that may run the trials. `save_result` stores each result that comes back.
+chooses the backends that may run the trials. `result_saver` stores each result that comes back.
 `scheduling.runner` takes the last two steps, and looks in the store before it runs any trial.
 """
 
@@ -15,23 +15,23 @@ from typing import TYPE_CHECKING, Any
 from pytest_claims.digest import sha
 from pytest_claims.settings import Settings
 from pytest_claims.trials.backends.fork import Fork
-from pytest_claims.trials.backends.interface import Backend, Reply
+from pytest_claims.trials.backends.interface import Backend
 from pytest_claims.trials.backends.local import Local
 from pytest_claims.trials.backends.new_interpreter import NewInterpreter
-from pytest_claims.trials.cache.dependencies import Dependencies, DependencyTracker, machine_digest
+from pytest_claims.trials.cache.dependencies import DependencyTracker, machine_digest
 from pytest_claims.trials.cache.keys import KEY_LENGTH, KeyedExperiment, KeyMaker
 from pytest_claims.trials.cache.store import Store, run_folder
 from pytest_claims.trials.changes.refusal import ChangeGuard
-from pytest_claims.trials.experiments.draws import Batches, Draw
+from pytest_claims.trials.experiments.draws import Batches
 from pytest_claims.trials.experiments.examples import ExampleDraws
 from pytest_claims.trials.experiments.experiment import Experiment
-from pytest_claims.trials.experiments.results import TrialResult
 from pytest_claims.trials.fingerprints.fingerprint import Fingerprint
-from pytest_claims.trials.fingerprints.project import CannotIdentify, own_packages
+from pytest_claims.trials.fingerprints.project import own_packages
 from pytest_claims.trials.reimport.baseline import Baseline
-from pytest_claims.trials.revisions.call import remove_copies
+from pytest_claims.trials.revisions.call import RevisionCall, remove_copies
 from pytest_claims.trials.revisions.resolver import RevisionResolver
 from pytest_claims.trials.scheduling.pool import Pool
+from pytest_claims.trials.scheduling.result_saver import ResultSaver
 from pytest_claims.trials.scheduling.write_locks import WriteLocks
 from pytest_claims.trials.system.temporary import remove_abandoned
 from pytest_claims.trials.watching.file_state import FileState
@@ -41,8 +41,6 @@ if TYPE_CHECKING:  # Dask is optional, and slow to import
 
 __tracebackhide__ = True
 
-# Storing a trial and checking it later takes about this long, so a quicker one is never borrowed.
-WORTH_STORING_SECONDS = 0.001
 _SHORT_COMMIT_LENGTH = 10
 
 
@@ -79,20 +77,20 @@ class Engine:
 
         # The random key of each unshared experiment on examples, by the experiment and its set-up.
         self._private_keys: dict[tuple[Experiment, str], str] = {}
-        # How long the latest trial of each key took, which decides whether results are stored.
-        self._latest_seconds_by_key: dict[str, float] = {}
-        # A `functools` cache is "unkeyed" if it has entries that the key does not cover. These are
-        # the pools of the experiments that reach one, by key. Their results may be unsafe to keep.
-        self._pools_with_unkeyed_caches: dict[str, Pool] = {}
 
     @cached_property
     def store(self) -> Store:
         """The run's store. It is opened on first use, so that a worker with no claim ends soon."""
         settings = self.settings
-        # Kept results are filed under a digest of the machine, and None turns keeping and reuse
-        # off. That is for a replay, which has to run its trial.
+        # Kept results are filed under a digest of the machine. A replay has to run its trial, so it
+        # gives no digest, and then nothing is kept or reused.
         machine = machine_digest() if settings.replay is None else None
         return Store(settings.cache, settings.run_id, machine, reuse=settings.reuse, warn=self.warn)
+
+    @cached_property
+    def result_saver(self) -> ResultSaver:
+        """The object that puts computed results into the store."""
+        return ResultSaver(self.store, self._dependency_tracker, warn=self._warn_if_reusing)
 
     @cached_property
     def write_locks(self) -> WriteLocks:
@@ -152,39 +150,7 @@ class Engine:
             backends: list[Backend] = [local]
         else:
             backends = self._backends_for(guarded)
-        pool = Pool(guarded, backends, local, self.warn)
-        self._track_unkeyed_caches(keyed, pool)  # for `save_result`
-        return pool
-
-    def is_worth_storing(self, keyed: KeyedExperiment) -> bool:
-        """Say whether an experiment's results go into the store, and are looked for there.
-
-        Results on examples always do. Others do if the key is shared, unless its latest trial was
-        too quick to be worth it.
-        """
-        if keyed.is_on_examples:
-            return True  # even a quick result may have cost money, as a remote model's answer does
-        latest_seconds = self._latest_seconds_by_key.get(keyed.key)
-        may_be_slow = latest_seconds is None or latest_seconds >= WORTH_STORING_SECONDS
-        return keyed.is_shared and may_be_slow
-
-    def save_result(
-        self, keyed: KeyedExperiment, draw: Draw, result: TrialResult, reply: Reply
-    ) -> None:
-        """Store a result if that is worth it, and keep it for later runs if that is safe.
-
-        `reply` is the backend's answer for this trial, which says what the trial has read. If a
-        result can't be kept, a run with `--claims-reuse` gets a warning that says why.
-        """
-        self._latest_seconds_by_key[keyed.key] = result.seconds
-        is_first = result.turn == 0  # no trial has run before it in its process
-        if self.is_worth_storing(keyed):
-            dependencies, are_complete = self._note_dependencies(keyed, reply, is_first=is_first)
-            keep = reply.may_keep and keyed.is_shared and are_complete
-            self.store.save(keyed.trial_name(draw), result, dependencies, keep=keep)
-        elif keyed.is_shared and is_first:
-            # This trial may have loaded files that later ones, which may be stored, find in memory.
-            self._note_dependencies(keyed, reply, is_first=is_first)
+        return Pool(guarded, backends, local, self.warn)
 
     def warn(self, message: str) -> None:
         """Add a warning to the run's summary, unless it is there already."""
@@ -199,41 +165,6 @@ class Engine:
         remove_copies()  # of the commits that revisions have run
         remove_abandoned()  # the folders of processes that have died
 
-    def _note_dependencies(
-        self, keyed: KeyedExperiment, reply: Reply, *, is_first: bool
-    ) -> tuple[Dependencies, bool]:
-        """Show a trial to the tracker. Return its dependencies, and whether they are complete.
-
-        If they are not, a run with `--claims-reuse` gets a warning that says why.
-        """
-        dependencies = self._find_dependencies_or_warn(keyed, reply, is_first=is_first)
-        has_unseen_reads = self._has_inherited_unkeyed_caches(keyed)
-        if has_unseen_reads:
-            self._warn_of_unkeyed_caches(keyed)
-        if dependencies is None:
-            return {}, False
-        return dependencies, not has_unseen_reads
-
-    def _find_dependencies_or_warn(
-        self, keyed: KeyedExperiment, reply: Reply, *, is_first: bool
-    ) -> Dependencies | None:
-        """Return what a trial's result depends on. If that can't be told, warn and return None."""
-        try:
-            return self._dependency_tracker.dependencies_of(
-                keyed, reply.accesses, is_first=is_first
-            )
-        except CannotIdentify as reason:
-            self._warn_if_reusing(f"Some trials were not kept for reuse, because {reason}.")
-            return None
-
-    def _warn_of_unkeyed_caches(self, keyed: KeyedExperiment) -> None:
-        """Tell a run with `--claims-reuse` that a cache has stopped results from being kept."""
-        self._warn_if_reusing(
-            f"The trials of {keyed.experiment.text} were not kept for reuse, because it "
-            "uses a functools cache that other trials have filled, or that holds an "
-            "object whose state can't be read."
-        )
-
     def _warn_if_reusing(self, message: str) -> None:
         """Give a warning that matters only to a run with `--claims-reuse`."""
         if self.settings.reuse:
@@ -247,8 +178,8 @@ class Engine:
     def _key_todays_code(self, experiment: Experiment, producer: str) -> KeyedExperiment:
         """Give its key to an experiment that names no revision.
 
-        Results on examples are always stored, so an unshared experiment on them keeps one random
-        key from check to check. An experiment that runs locally gets a key for this producer alone.
+        The key maker's key is replaced in two cases: for an unshared experiment on examples, and
+        for an experiment that runs locally.
         """
         keyed = self.keys.key_experiment(experiment)
         if keyed.is_on_examples and not keyed.is_shared:
@@ -279,11 +210,7 @@ class Engine:
         `functions` are those that the check applies to the results, as in `key_experiments`.
         """
         call = self.revisions.resolve(experiment, revision, functions)
-        # The key must depend on `call`, which holds all that the revision will run, and not on
-        # today's code. So it is made for a stand-in experiment, which never runs. Its only argument
-        # is `call`, and its function could be any that has no project code.
-        stand_in = replace(experiment, fn=repr, kwargs={"call": call})
-        keyed = self.keys.key_experiment(stand_in)
+        keyed = self.keys.key_experiment(_experiment_that_only_holds(call, like=experiment))
         text = f"{experiment.text} = {call.commit[:_SHORT_COMMIT_LENGTH]}"
         return replace(keyed, experiment=replace(experiment, text=text), revision_call=call)
 
@@ -341,26 +268,6 @@ class Engine:
             self._baseline,
         )
 
-    def _track_unkeyed_caches(self, keyed: KeyedExperiment, pool: Pool) -> None:
-        """Enter a key's pool in `_pools_with_unkeyed_caches`, or remove it if the key covers all.
-
-        `_has_inherited_unkeyed_caches` later asks that pool which backend has run the trials.
-        """
-        if keyed.caches.is_all_in_key:
-            self._pools_with_unkeyed_caches.pop(keyed.key, None)
-        elif keyed.is_shared:  # the results of an unshared experiment are never kept anyway
-            self._pools_with_unkeyed_caches[keyed.key] = pool
-
-    def _has_inherited_unkeyed_caches(self, keyed: KeyedExperiment) -> bool:
-        """Say whether an experiment's trials have found cache entries that its key does not cover.
-
-        Such an entry may hold a file's content, and a trial that uses it is never seen to open the
-        file. Only a fork or a local trial inherits entries. A new interpreter starts with empty
-        caches, so its reads are seen.
-        """
-        pool = self._pools_with_unkeyed_caches.get(keyed.key)
-        return pool is not None and isinstance(pool.backend, Fork | Local)
-
 
 def _with_key_for_one_producer(keyed: KeyedExperiment, producer: str) -> KeyedExperiment:
     """Mix the producer into an experiment's key, so that only this call of a verb shares results.
@@ -371,12 +278,20 @@ def _with_key_for_one_producer(keyed: KeyedExperiment, producer: str) -> KeyedEx
     return replace(keyed, key=sha([keyed.key, producer])[:KEY_LENGTH])
 
 
+def _experiment_that_only_holds(call: RevisionCall, like: Experiment) -> Experiment:
+    """Make the experiment `repr(call=call)`, which never runs and serves only to get a key.
+
+    The key at a revision must depend on `call`, which holds all that the revision will run, and
+    not on today's code. `repr` is simply a function that reaches none of the project's code.
+    """
+    return replace(like, fn=repr, kwargs={"call": call})
+
+
 def _key_maker_for(settings: Settings) -> KeyMaker:
     """Make the `KeyMaker` for a run with these settings."""
-    # To save time, a key normally reads only a part of a huge global, and the repeat notices any
-    # patch in the rest. Keys must read it all if repeats are off, or run on a Dask cluster, which
-    # can't see what is patched here.
-    must_read_all = bool(settings.dask) or not settings.verify
+    # To save time, a key normally reads only a part of a huge global. A patch in the rest is left
+    # for the repeat to notice. But the repeat may be off, and on Dask it can't see this process.
+    must_read_all = not settings.verify or bool(settings.dask)
     return KeyMaker(
         run_settings=(settings.threads, *settings.data),
         own_packages=own_packages(Path(settings.root)),

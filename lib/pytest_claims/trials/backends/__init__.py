@@ -7,6 +7,7 @@ trial goes in the end.
 - `interface` says what the runner asks of a backend and of its processes.
 - `local` runs trials in the current process, which may be a child or the claim's own.
 - `isolation` runs one trial: it seeds the generators, and puts the process back afterwards.
+- `event_loop` runs the coroutines of an async experiment.
 - `threads` limits the threads of torch, OpenMP and BLAS.
 - `after_import` acts on a library as soon as a trial imports it.
 

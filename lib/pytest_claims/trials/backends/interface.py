@@ -37,34 +37,42 @@ class WantsDebugger(Unavailable):
     """The experiment has reached a breakpoint, which works only in the claim's own process."""
 
 
+class RaisedInFork(Unavailable):
+    """A trial in a fork has raised `trial_error`, and forking may be the cause."""
+
+    def __init__(self, trial_error: Exception) -> None:
+        super().__init__(f"in a fork it raised: {trial_error}")
+        self.trial_error = trial_error
+
+
 @dataclass(frozen=True)
 class Request:
     """Asks a process to run one trial of its experiment.
 
     Attributes:
         draw: The seed, batch or example to run.
-        scans: Whether to scan for files that C code writes. That is slow, so few trials do it.
-        is_repeat: Whether the trial has run before. Its output is then not shown a second time.
+        scans_folders: Whether to look for files that C code writes. Few trials do, as it is slow.
+        shows_output: Whether to show the trial's prints, logs and warnings. A repeat's are hidden.
         without_caches: Whether libraries must compute anew what they have cached on disk.
     """
 
     draw: Draw
-    scans: bool = False
-    is_repeat: bool = False
+    scans_folders: bool = False
+    shows_output: bool = True
     without_caches: bool = False
 
 
 @dataclass(frozen=True)
 class Reply:
-    """Tells how a trial ended: with a result, or with an error.
+    """Tells how a trial ended: with a result, with an error, or with the death of its process.
 
     Attributes:
         result: What the trial returned, or None if it failed.
-        error: The exception of a trial that failed. On its way from one process to another, it is
+        error: The exception of a trial that raised. On its way from one process to another, it is
             a `SentError`, which describes an exception and can always be pickled.
         accesses: The files and environment variables that the trial read and wrote.
-        has_died: Whether the trial's process crashed or deadlocked. The error's text is then the
-            end of a sentence about the experiment, such as "ended its process, with exit code 1".
+        how_it_died: None, unless the trial's process crashed or deadlocked. It is then the end of
+            a sentence about the experiment, such as "ended its process, with exit code 1".
         inventory: The code that the process has loaded, if it is on a Dask worker.
         may_keep: Whether a later run may reuse the result.
     """
@@ -72,7 +80,7 @@ class Reply:
     result: TrialResult | None = None
     error: Any = None
     accesses: Accesses = field(default_factory=Accesses)
-    has_died: bool = False
+    how_it_died: str | None = None
     inventory: "Inventory | None" = None
     may_keep: bool = True
 
@@ -96,12 +104,14 @@ class Backend(ABC):
     Attributes:
         is_local: Whether the trials run in the claim's own process.
         is_remote: Whether they run on other machines.
+        inherits_memory: Whether they find what the claim's process has in memory, such as caches.
         repeats_locally: Whether they run elsewhere, but are repeated in the claim's own process.
         starts_slowly: Whether `start_repeat` is slow, since its process imports everything again.
     """
 
     is_local = False
     is_remote = False
+    inherits_memory = False
     repeats_locally = False
     starts_slowly = False
 
@@ -112,15 +122,14 @@ class Backend(ABC):
     def start_fresh(self) -> Process:
         """Start a process in which no trial has run.
 
-        `start` gives one too, except on Dask, where the sample's processes share their children.
+        For most backends that is what `start` does. Dask's `start` may reuse a process.
         """
         return self.start()
 
     def start_repeat(self) -> Process:
-        """Start a process for the repeat.
+        """Start a process for the repeat, which needs all of the claim's set-up.
 
-        Any fresh process will do if it has all of the claim's set-up, as a fork does. A backend
-        whose processes may lack some of the set-up overrides this.
+        By default that is a fresh process, as a fork has the whole set-up.
         """
         return self.start_fresh()
 

@@ -12,15 +12,16 @@ import os
 import random
 import sys
 import time
-from collections.abc import Awaitable, Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
-from pathlib import Path
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
 
 from pytest_claims.errors import ClaimError
 from pytest_claims.trials.backends.after_import import once_imported
+from pytest_claims.trials.backends.event_loop import EventLoop
+from pytest_claims.trials.backends.interface import Request
 from pytest_claims.trials.backends.threads import limited_threads
 from pytest_claims.trials.experiments.batches import split_batch
 from pytest_claims.trials.experiments.draws import Draw
@@ -30,6 +31,8 @@ from pytest_claims.trials.experiments.properties import PropertyBudget
 from pytest_claims.trials.experiments.results import TrialResult
 from pytest_claims.trials.system import gpu, library_settings, process_settings
 from pytest_claims.trials.system.temporary import trial_folder
+from pytest_claims.trials.watching.accesses import Accesses
+from pytest_claims.trials.watching.watch import Watcher
 
 __tracebackhide__ = True
 
@@ -38,37 +41,43 @@ clock = time.perf_counter  # Trials are timed by this. The plugin's tests replac
 
 def run_isolated(
     experiment: Experiment,
-    draw: Draw,
+    request: Request,
     threads: int,
-    watching: Callable[[Path | None], AbstractContextManager[None]],
-    run_async: Callable[[Awaitable[Any]], Any],
+    event_loop: EventLoop,
+    watcher: Watcher,
+    accesses: Accesses,
 ) -> TrialResult:
-    """Run one trial and return its result, or raise what the experiment raises.
+    """Run the requested trial and return its result, or raise what the experiment raises.
 
-    `watching` takes the trial's `FOLDER`, if it has one, and returns the context that records the
-    trial's accesses. `run_async` runs the coroutine of an async experiment to its end.
+    `watcher` enters in `accesses` what the trial reads and writes, even if the trial raises.
     """
+    draw = request.draw
     needs_folder = "FOLDER" in experiment.placeholders
     with trial_folder() if needs_folder else nullcontext() as folder:
         call = experiment.call_for(draw, folder)
         with ExitStack() as undo:
-            # Save the process's state first, since limiting the threads already changes it.
-            _restore_library_settings_later(undo)
-            _restore_environment_later(undo)
-            undo.callback(os.chdir, os.getcwd())
-            _limit_threads(threads, undo)
-            _seed_generators(draw.seed, undo)
-            # Watching begins last, so that the steps above don't count as the trial's accesses.
-            undo.enter_context(watching(folder))
-            # Encoding computes the result's properties, so it has to be seeded and watched too.
-            return _call_and_encode(call, experiment.text, draw, run_async)
+            _prepare_process(draw.seed, threads, undo)
+            # Watching begins only now, so that the preparation does not count as the trial's.
+            with watcher.watching(accesses, folder, request.scans_folders, request.without_caches):
+                # Encoding computes the result's properties, so it is seeded and watched too.
+                return _call_and_encode(call, experiment.text, draw, event_loop)
+
+
+def _prepare_process(seed: int, threads: int, undo: ExitStack) -> None:
+    """Limit the threads and seed the generators. `undo` then puts the process back as it is now."""
+    # Save the process's state first, since limiting the threads already changes it.
+    _restore_library_settings_later(undo)
+    _restore_environment_later(undo)
+    undo.callback(os.chdir, os.getcwd())
+    _limit_threads(threads, undo)
+    _seed_generators(seed, undo)
 
 
 def _call_and_encode(
     call: Callable[[], Any],
     experiment_text: str,
     draw: Draw,
-    run_async: Callable[[Awaitable[Any]], Any],
+    event_loop: EventLoop,
 ) -> TrialResult:
     """Call the user's function, time it, and encode what it returns.
 
@@ -82,7 +91,7 @@ def _call_and_encode(
     try:
         value = call()
         if inspect.isawaitable(value):
-            value = run_async(value)
+            value = event_loop.run(value)
     except BaseException as error:
         _add_notes(error, experiment_text, draw)
         raise
@@ -132,20 +141,22 @@ def _restore_library_settings_later(undo: ExitStack) -> None:
 
 def _restore_environment_later(undo: ExitStack) -> None:
     """Have `undo` put back the environment variables."""
-    # `_data` holds the variables as bytes. Copying it is far quicker than decoding them all.
-    live_environment = getattr(os.environ, "_data", os.environ)
-    saved_copy = dict(live_environment)
-    # By the time of this callback, `live_environment` shows what the trial has changed.
-    undo.callback(_restore_environment, current=live_environment, saved=saved_copy)
+    live = _raw_environment()  # This goes on to show what the trial changes.
+    undo.callback(_restore_environment, live, saved=dict(live))
 
 
-def _restore_environment(current: Mapping[Any, Any], saved: Mapping[Any, Any]) -> None:
-    """Put back each environment variable whose `current` value differs from its `saved` one.
+def _raw_environment() -> Mapping[Any, Any]:
+    """Return the environment variables as bytes, where possible, since decoding them is slow."""
+    raw: Mapping[Any, Any] = getattr(os.environ, "_data", os.environ)
+    return raw
 
-    A variable that a module has set as it was imported stays, since the module may need it from
-    then on. Names and values may be bytes, in both mappings.
+
+def _restore_environment(live: Mapping[Any, Any], saved: Mapping[Any, Any]) -> None:
+    """Put back each variable whose `live` value differs from its `saved` one. Both may be bytes.
+
+    A variable that a module has set as it was imported stays, since the module may still need it.
     """
-    for raw_name in _names_that_differ(current, saved):
+    for raw_name in _names_that_differ(live, saved):
         name = os.fsdecode(raw_name)
         if not process_settings.is_set_by_import(name):
             saved_text = os.fsdecode(saved[raw_name]) if raw_name in saved else None

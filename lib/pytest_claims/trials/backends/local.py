@@ -5,14 +5,11 @@
 """
 
 import os
-import sys
-from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from collections.abc import Callable, Collection
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import replace
-from pathlib import Path
-from types import ModuleType
-from typing import TYPE_CHECKING, Any
 
+from pytest_claims.trials.backends.event_loop import EventLoop
 from pytest_claims.trials.backends.interface import (
     Backend,
     Process,
@@ -23,12 +20,10 @@ from pytest_claims.trials.backends.interface import (
 from pytest_claims.trials.backends.isolation import run_isolated
 from pytest_claims.trials.cache.keys import KeyedExperiment, KeyMaker
 from pytest_claims.trials.experiments.experiment import Experiment
+from pytest_claims.trials.experiments.results import TrialResult
 from pytest_claims.trials.system import gpu
 from pytest_claims.trials.watching.accesses import Accesses
 from pytest_claims.trials.watching.watch import Watcher
-
-if TYPE_CHECKING:
-    import asyncio
 
 __tracebackhide__ = True
 
@@ -37,6 +32,7 @@ class Local(Backend):
     """Runs trials in the claim's own process, where no repeat can verify them."""
 
     is_local = True
+    inherits_memory = True
 
     def __init__(self, keyed: KeyedExperiment, threads: int, keys: KeyMaker) -> None:
         self._keyed = keyed
@@ -60,25 +56,22 @@ class InProcess:
         experiment: Experiment,
         threads: int,
         reached_strings: Collection[str],
-        stand_ins: Mapping[str, ModuleType] | None = None,
         around_trial: Callable[[], AbstractContextManager[None]] = nullcontext,
     ) -> None:
         """Prepare to run an experiment, with libraries such as torch limited to `threads`.
 
         `reached_strings` are the strings in the experiment's code, which may name files to watch.
-        While a trial runs, `stand_ins` replace the modules of their names in `sys.modules`, and
-        the context `around_trial()` is entered.
+        Each trial runs inside `with around_trial():`.
         """
         self._experiment = experiment
         self._threads = threads
-        self._stand_ins = stand_ins or {}
         self._around_trial = around_trial
-        self._id = os.urandom(8).hex()  # marks the results that come from this process
+        self._process_id = os.urandom(8).hex()
         self._trials_started = 0
         self._waiting_request: Request | None = None
-        self._event_loop: asyncio.AbstractEventLoop | None = None
-        self._cleanup = ExitStack()
         self._watcher = Watcher(reached_strings)
+        self._event_loop = EventLoop()
+        self._cleanup = ExitStack()
         self.on_end(self._watcher.close)
 
     def on_end(self, action: Callable[[], object]) -> None:
@@ -99,77 +92,28 @@ class InProcess:
         return self.run(request)
 
     def run(self, request: Request) -> Reply:
-        """Run one trial now, free the GPU memory that it has left, and return its reply.
-
-        Whatever the trial raises, even Ctrl-C, is returned in the reply. A result is marked with
-        this process's id and the trial's turn, which tell what has run before it.
-        """
-        turn = self._trials_started  # how many trials have run here before this one
-        self._trials_started += 1
-        accesses = Accesses()
-
-        def watching(trial_folder: Path | None) -> AbstractContextManager[None]:
-            """Return the context that records in `accesses` what the trial reads and writes."""
-            return self._watcher.watching(
-                accesses, trial_folder, scans=request.scans, without_caches=request.without_caches
-            )
-
+        """Run one trial now. The reply has its result, or whatever it has raised, even Ctrl-C."""
+        accesses = Accesses()  # The watcher fills this in as the trial runs.
         try:
-            with replaced_modules(self._stand_ins), self._around_trial():
-                result = run_isolated(
-                    self._experiment, request.draw, self._threads, watching, self._run_async
-                )
+            result = self._run_or_raise(request, accesses)
         except BaseException as error:
             return Reply(error=error, accesses=accesses)
         finally:
-            gpu.release_memory()
-        result_with_origin = replace(result, process=self._id, turn=turn)
-        return Reply(result_with_origin, accesses=accesses)
+            gpu.release_memory()  # Another process may need it next.
+        return Reply(result, accesses=accesses)
+
+    def _run_or_raise(self, request: Request, accesses: Accesses) -> TrialResult:
+        """Run one trial, and mark its result with this process and the trial's turn in it."""
+        turn = self._trials_started  # The first trial has turn 0.
+        self._trials_started += 1
+        with self._around_trial():
+            result = run_isolated(
+                self._experiment, request, self._threads, self._event_loop, self._watcher, accesses
+            )
+        return replace(result, process=self._process_id, turn=turn)
 
     def end(self) -> None:
-        """Drop any trial that has not run yet, and call the actions that `on_end` was given."""
+        """Drop any waiting trial, close the event loop, and call the actions given to `on_end`."""
         self._waiting_request = None
-        self._cleanup.close()
-
-    def _run_async(self, awaitable: Awaitable[Any]) -> Any:
-        """Run an async experiment's coroutine to its end, and return its value.
-
-        One event loop serves all trials, since a client that they share is bound to its loop.
-        """
-        import asyncio
-        from concurrent.futures import ThreadPoolExecutor
-
-        if self._event_loop is None:
-            self._event_loop = asyncio.new_event_loop()
-            self.on_end(self._event_loop.close)
-        if not _is_event_loop_running():
-            return self._event_loop.run_until_complete(awaitable)
-        # A notebook runs a loop of its own, and only another thread can run a second one.
-        with ThreadPoolExecutor(max_workers=1) as thread:
-            return thread.submit(self._event_loop.run_until_complete, awaitable).result()
-
-
-def _is_event_loop_running() -> bool:
-    """Say whether this thread is inside an event loop."""
-    import asyncio
-
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        return False
-    return True
-
-
-@contextmanager
-def replaced_modules(stand_ins: Mapping[str, ModuleType]) -> Iterator[None]:
-    """Put each stand-in into `sys.modules`, under its name, during a `with` block.
-
-    Afterwards the real modules are put back. A new interpreter has no real module for a test file,
-    so there the stand-in stays, and keeps the file from being imported.
-    """
-    real_modules = {name: sys.modules[name] for name in stand_ins if name in sys.modules}
-    sys.modules.update(stand_ins)
-    try:
-        yield
-    finally:
-        sys.modules.update(real_modules)
+        with self._cleanup:
+            self._event_loop.close()

@@ -23,30 +23,32 @@ class _ThreadPoolCache:
         self._pools: list[Any] = []
 
     def pools(self) -> list[Any]:
-        """Return threadpoolctl's controller for each pool.
-
-        The search is made again only if a module imported since the last call may have added a
-        pool.
-        """
-        if len(sys.modules) != self._module_count:
-            # `sys.modules` is in the order of import, so the new modules are at its end.
-            new_modules = list(sys.modules)[self._module_count :]
-            if any(map(_may_bring_a_pool, new_modules)):
-                self._pools = ThreadpoolController().lib_controllers
-            self._module_count = len(sys.modules)
+        """Return threadpoolctl's controller for each pool. Search again if one may be new."""
+        if self._may_have_new_pool():
+            self._pools = ThreadpoolController().lib_controllers
+        self._module_count = len(sys.modules)
         return self._pools
+
+    def _may_have_new_pool(self) -> bool:
+        """Say whether a module that may bring a pool has been imported since the latest call."""
+        if len(sys.modules) == self._module_count:
+            return False
+        # `sys.modules` is in the order of import, so the new modules are at its end.
+        new_modules = list(sys.modules)[self._module_count :]
+        return any(_may_bring_a_pool(module) for module in new_modules)
 
 
 def _may_bring_a_pool(module: str) -> bool:
-    """Say whether importing this module may have loaded a native library.
+    """Say whether a module may load a native library by itself.
 
-    The answer is no for a module without a file, and for a Python file of the project. If such a
-    file imports a library, that library's own modules are new too, and give a yes.
+    One without a file can't, nor can a Python file of the project. Such a file may import numpy,
+    but numpy's own modules are then new too.
     """
     file = module_file(module)
     if not file:
         return False
-    return not (file.endswith(".py") and is_project_file(file))
+    is_python_of_project = file.endswith(".py") and is_project_file(file)
+    return not is_python_of_project
 
 
 _cache = _ThreadPoolCache()

@@ -36,8 +36,6 @@ class ActivePatch:
     value: Any  # what the site holds now
     originals: list[Any] = field(default_factory=list)  # what each patcher found there, unordered
     patchers: list[Any] = field(default_factory=list)
-    # The caller sets this if the experiment reads the value, which is then sent however large.
-    is_needed: bool = False
 
 
 class _Replacement(NamedTuple):
@@ -62,15 +60,16 @@ def active_patches(project: Collection[str]) -> list[ActivePatch]:
 def _patches_without_patchers(
     project: Collection[str], known_patches: list[ActivePatch], patcher_sites: Collection[Hashable]
 ) -> list[ActivePatch]:
-    """List the mocks that were simply assigned, and the copies of `known_patches` made by imports.
+    """List the patches that no patcher knows of.
 
-    `patcher_sites` has the `identity` of each site that a patcher has changed. Those are skipped.
+    Those are mocks that were simply assigned, and globals that have imported the value of one of
+    `known_patches`. `patcher_sites` has the `identity` of each site that a patcher has changed.
     """
     patch_value_ids = {id(patch.value) for patch in known_patches}
     return [
         # Nothing has kept the original, so the site is treated as if it had been empty.
         ActivePatch(site, site.get(), originals=[ABSENT])
-        for site in _sites_with_mocks_or_copied_patches(project, patch_value_ids)
+        for site in _sites_that_look_patched(project, patch_value_ids)
         if site.identity not in patcher_sites
     ]
 
@@ -99,25 +98,25 @@ def _changes_anything(patch: ActivePatch) -> bool:
     return any(original is not patch.value for original in patch.originals)
 
 
-def _sites_with_mocks_or_copied_patches(
+def _sites_that_look_patched(
     project: Collection[str], patch_value_ids: Collection[int]
 ) -> Iterator[Site]:
     """Yield the sites that look patched, whether or not a patcher knows of them.
 
     These are the entries of `sys.modules` that hold a mock, and the project's globals that hold a
-    mock or a copied patch. `patch_value_ids` has the `id` of each value that a patcher has put in
-    place.
+    mock or an imported patch. `patch_value_ids` has the `id` of each value that a patcher has put
+    in place.
     """
     for module_name, module in list(sys.modules.items()):
         if is_mock(module):
             yield Site(sys.modules, module_name, is_key=True)
         elif module_name in project:
             for name, value in list(vars(module).items()):
-                if _is_copied_patch(value, patch_value_ids) or is_mock(value):
+                if _is_imported_patch(value, patch_value_ids) or is_mock(value):
                     yield Site(module, name)
 
 
-def _is_copied_patch(value: Any, patch_value_ids: Collection[int]) -> bool:
+def _is_imported_patch(value: Any, patch_value_ids: Collection[int]) -> bool:
     """Say whether a global seems to have got its value by importing a patched name.
 
     A module that runs `from billing import ask` while `billing.ask` is patched gets the patch's
@@ -174,14 +173,19 @@ def _replacements_by_patch_dict(patcher: Any) -> Iterator[_Replacement]:
     original_items = patcher._original
     if original_items is None:  # It has not begun.
         return
-    # `in_dict`, `values` and `clear` are the arguments of `patch.dict(in_dict, values, clear)`.
-    # While the patch is in force, a key that it has cleared is ABSENT, unless `values` sets it.
-    cleared_items = dict.fromkeys(original_items, ABSENT) if patcher.clear else {}
-    expected_items = cleared_items | patcher.values
-    for key, expected_value in expected_items.items():
+    for key, value in _items_set_by_patch_dict(patcher).items():
         site = Site(patcher.in_dict, key, is_key=True)
-        if site.get() is expected_value:
+        if site.get() is value:
             yield _Replacement(patcher, site, original_items.get(key, ABSENT))
+
+
+def _items_set_by_patch_dict(patcher: Any) -> dict[Any, Any]:
+    """Return what `patch.dict(in_dict, values, clear)` sets. A key that it clears gets ABSENT."""
+    items: dict[Any, Any] = {}
+    if patcher.clear:
+        items = dict.fromkeys(patcher._original, ABSENT)
+    items.update(patcher.values)
+    return items
 
 
 def _belongs_to_a_test_tool(holder: Any) -> bool:

@@ -11,7 +11,8 @@ holds it.
 
 import gc
 import sys
-from collections.abc import Collection, Iterator
+from collections import deque
+from collections.abc import Collection
 from types import FrameType, FunctionType, ModuleType
 from typing import Any, NamedTuple, cast
 
@@ -66,7 +67,15 @@ class Route(NamedTuple):
         return reached
 
 
-_Holder = tuple[Route, Any]  # an object whose parts are still to be searched, with its route
+class _Holder(NamedTuple):
+    """An object whose parts are still to be searched. For a module, it is the dict of globals."""
+
+    route: Route
+    value: Any
+
+    @property
+    def is_module(self) -> bool:
+        return not self.route.steps
 
 
 def route_to_definition(definition: Any) -> Route | None:
@@ -132,7 +141,7 @@ class RouteFinder:
         """
         library = type(instance).__module__.partition(".")[0]
         global_values = self._globals_of_project_and(library)
-        return any(id(instance) in ids for ids in _ids_by_distance_from(global_values))
+        return _is_reachable(instance, starts=global_values)
 
     def _globals_of_project_and(self, library: str) -> list[Any]:
         """List the values of all the globals in the project's modules and in one library's."""
@@ -142,57 +151,68 @@ class RouteFinder:
                 values += vars(module).values()
         return values
 
-    def _search(self, target: Any, modules: list[str], max_steps: int) -> Iterator[Route]:
-        """Yield the routes from these modules to the target within `max_steps`, shortest first."""
-        starts = [(Route(name), vars(self._modules[name])) for name in modules]
+    def _search(self, target: Any, modules: list[str], max_steps: int) -> list[Route]:
+        """Return the routes from these modules to the target within `max_steps`, shortest first."""
+        starts = [_Holder(Route(name), vars(self._modules[name])) for name in modules]
         # The target may itself be a module's dict of globals, as after `patch.dict(vars(model))`.
-        for route, module_globals in starts:
-            if module_globals is target:
-                yield Route(route.module, STEPS_TO_GLOBALS)
-
-        frontier: list[_Holder] = starts  # the objects whose parts are searched in the next step
-        skipped_ids = set(self._avoided_ids)  # Each object that is entered is added to these.
-        for step_number in range(1, max_steps + 1):
-            routes, frontier = _search_one_step(
-                target, frontier, skipped_ids, may_go_deeper=step_number < max_steps
-            )
-            yield from routes
+        routes_to_globals = [
+            Route(start.route.module, STEPS_TO_GLOBALS) for start in starts if start.value is target
+        ]
+        search = _BreadthFirstSearch(target, max_steps, self._avoided_ids)
+        return routes_to_globals + search.routes_from(starts)
 
 
-def _search_one_step(
-    target: Any, holders: list[_Holder], skipped_ids: set[int], *, may_go_deeper: bool
-) -> tuple[list[Route], list[_Holder]]:
-    """Return the routes to the target among the holders' parts, and the parts to search next.
+class _BreadthFirstSearch:
+    """One search for the routes to a target, which enters no object twice."""
 
-    The ids of those parts are added to `skipped_ids`, so that none is searched twice. At the last
-    step `may_go_deeper` is false, and no time is spent on collecting them.
-    """
-    routes = []
-    next_holders = []
-    for route, holder in holders:
-        is_module = not route.steps  # A route without steps ends at its module.
-        for key, part in _parts_to_search(holder, is_module=is_module):
-            if part is target and _can_be_a_step(key):
-                routes.append(route.then(key))
-            elif may_go_deeper and id(part) not in skipped_ids and _is_worth_entering(key, part):
-                skipped_ids.add(id(part))
-                next_holders.append((route.then(key), part))
-    return routes, next_holders
+    def __init__(self, target: Any, max_steps: int, avoided_ids: Collection[int]) -> None:
+        """No route has more than `max_steps`, or leads through an object of `avoided_ids`."""
+        self._target = target
+        self._max_steps = max_steps
+        self._skipped_ids = set(avoided_ids)  # Each object that is queued is added.
+        self._waiting: deque[_Holder] = deque()
+        self._routes: list[Route] = []
+
+    def routes_from(self, starts: list[_Holder]) -> list[Route]:
+        """Search from these holders, and return the routes to the target, shortest first."""
+        self._waiting.extend(starts)
+        while self._waiting:
+            self._search_parts_of(self._waiting.popleft())
+        return self._routes
+
+    def _search_parts_of(self, holder: _Holder) -> None:
+        """Note a route for each part that is the target. Queue the others that may lead to it."""
+        steps_to_parts = len(holder.route.steps) + 1
+        may_go_deeper = steps_to_parts < self._max_steps
+        for key, part in _parts_to_search(holder):
+            if part is self._target and _can_be_a_step(key):
+                self._routes.append(holder.route.then(key))
+            elif may_go_deeper and id(part) not in self._skipped_ids:
+                self._queue_if_promising(holder, key, part)
+
+    def _queue_if_promising(self, holder: _Holder, key: Any, part: Any) -> None:
+        """Have one of a holder's parts searched later, if a route may lead through it."""
+        if _is_worth_entering(key, part):
+            self._skipped_ids.add(id(part))
+            self._waiting.append(_Holder(holder.route.then(key), part))
 
 
-def _ids_by_distance_from(values: list[Any]) -> Iterator[Collection[int]]:
-    """Yield the ids of these values, then the ids of the objects that they refer to, and so on.
+def _is_reachable(target: Any, starts: list[Any]) -> bool:
+    """Say whether a short chain of references leads from one of `starts` to the target.
 
-    This stops after `_MAX_REFERENCES` rounds. It enters no module's dict of globals and no frame,
-    since those lead to the test's own objects.
+    A chain may not pass through a module's dict of globals or through a frame, since those lead to
+    the test's own objects.
     """
     skipped_ids = _ids_of_module_dicts()
+    reached = starts
     for _ in range(_MAX_REFERENCES):
-        new_by_id = {id(value): value for value in values if id(value) not in skipped_ids}
-        yield new_by_id.keys()
+        new_by_id = {id(value): value for value in reached if id(value) not in skipped_ids}
+        if id(target) in new_by_id:
+            return True
         skipped_ids.update(new_by_id)  # Each object is visited once.
         to_enter = [value for value in new_by_id.values() if type(value) is not FrameType]
-        values = gc.get_referents(*to_enter)
+        reached = gc.get_referents(*to_enter)
+    return False
 
 
 def _ids_of_module_dicts() -> set[int]:
@@ -200,11 +220,11 @@ def _ids_of_module_dicts() -> set[int]:
     return {id(vars(module)) for module in sys.modules.values() if hasattr(module, "__dict__")}
 
 
-def _parts_to_search(holder: Any, *, is_module: bool) -> list[tuple[Any, Any]]:
+def _parts_to_search(holder: _Holder) -> list[tuple[Any, Any]]:
     """List an object's parts as `(key, part)`. A large object gives none, unless it is a module."""
     # The `items` of a lazy subclass of dict may import a module for each item, so it is bypassed.
-    parts = dict.items(cast(dict[Any, Any], parts_of(holder)))
-    if len(parts) > _MAX_PARTS and not is_module:
+    parts = dict.items(cast(dict[Any, Any], parts_of(holder.value)))
+    if len(parts) > _MAX_PARTS and not holder.is_module:
         return []
     return list(parts)
 

@@ -31,13 +31,13 @@ class TemporaryPatches:
         A patch that was begun with `.start()` is not temporary, and is left out.
         """
         patcher_classes: list[type] = [GeneratorType]  # for `MonkeyPatch.context()`
-        started = []
+        begun_with_start = []
         mock = sys.modules.get("unittest.mock")
         if mock:
             patcher_classes += [mock._patch, mock._patch_dict]
-            started = mock._patch._active_patches
+            begun_with_start = mock._patch._active_patches
         in_force = filter(_is_in_force, instances_of(patcher_classes))
-        return cls(patcher for patcher in in_force if patcher not in started)
+        return cls(patcher for patcher in in_force if patcher not in begun_with_start)
 
     def are_in_force(self) -> bool:
         """Say whether there is at least one patch, and none has ended."""
@@ -45,7 +45,8 @@ class TemporaryPatches:
 
     def have_ended(self) -> bool:
         """Say whether any of the patches has ended."""
-        return not all(_is_in_force(reference()) for reference in self._patchers)
+        patchers = [weak_reference() for weak_reference in self._patchers]
+        return not all(_is_in_force(patcher) for patcher in patchers)
 
 
 def _is_in_force(patcher: Any) -> bool:

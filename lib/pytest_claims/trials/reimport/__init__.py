@@ -13,6 +13,7 @@ The user's files:
 
 - `guard` stops an import that is about to destroy a file.
 - `databases` tells it when SQLite is about to drop a table or delete from one.
+- `logs` keeps log handlers from emptying or rotating their files.
 - `users_files` tells the user's files from caches and temporary files.
 - `birth` tells when a file was made.
 - `shell` reads a command line for the files that it would destroy.
@@ -20,6 +21,8 @@ The user's files:
 The claim's patches, which `trials.patches` has found:
 
 - `sent_patches` describes them, in the claim's process.
-- `patch_applier` makes them again, in the new interpreter.
+- `patch_applier` keeps the right ones in force during each import, in the new interpreter.
+- `moments` decides which those are.
+- `remade_patch` makes and undoes one of them.
 - `trap` stands in for a patch whose value can't be sent.
 """

@@ -15,7 +15,7 @@ from collections.abc import Callable
 from typing import Any
 
 _MODULES_WITH_CONNECT = ("sqlite3", "sqlite3.dbapi2", "_sqlite3")
-_VERB_BY_ACTION = {
+_HARM_BY_ACTION = {
     sqlite3.SQLITE_DROP_TABLE: "drop",
     sqlite3.SQLITE_DROP_VTABLE: "drop",
     sqlite3.SQLITE_DELETE: "drop rows from",
@@ -32,7 +32,7 @@ class DatabaseGuard:
 
         Args:
             is_guarding: Says whether the running code is an import that must not destroy anything.
-            protect_file: Takes a file and a verb for its message, and may raise to stop SQLite.
+            protect_file: Takes a file, and the harm to it in words. It may raise to stop SQLite.
         """
         self._is_guarding = is_guarding
         self._protect_file = protect_file
@@ -83,27 +83,31 @@ class DatabaseGuard:
         user's, and SQLite takes any exception for a refusal.
         """
         is_protected = database == "main" and table in self._protected_tables_by_file[file]
-        if action in _VERB_BY_ACTION and is_protected and self._is_guarding():
-            self._protect_file(file, f"{_VERB_BY_ACTION[action]} the table {table} of")
+        if action in _HARM_BY_ACTION and is_protected and self._is_guarding():
+            self._protect_file(file, f"{_HARM_BY_ACTION[action]} the table {table} of")
         return sqlite3.SQLITE_OK
 
 
 def _tables_with_rows(cursor: sqlite3.Cursor) -> set[str]:
-    """Name the user's tables that have rows. A virtual table is taken to have some.
+    """Name the user's tables that have rows.
 
-    SQLite's own tables are left out. So are those in which a virtual table, such as a full-text
-    index, keeps its data: SQLite prepares to delete from them even when it only reads.
+    A *virtual* table, such as a full-text index, is taken to have some.
     """
     query = "SELECT name, rootpage FROM sqlite_master WHERE type = 'table'"
     first_page_by_table = dict(cursor.execute(query).fetchall())
     # A virtual table has no pages of its own, so its first page is given as 0.
     virtual_tables = {name for name, page in first_page_by_table.items() if not page}
-    internal_prefixes = ("sqlite_", *(f"{name}_" for name in virtual_tables))
-    tables = set(virtual_tables)
-    for name in first_page_by_table.keys() - virtual_tables:
-        if not name.startswith(internal_prefixes) and _has_rows(cursor, name):
-            tables.add(name)
-    return tables
+    ordinary_tables = first_page_by_table.keys() - virtual_tables
+    users_tables = [name for name in ordinary_tables if not _is_internal(name, virtual_tables)]
+    return virtual_tables | {name for name in users_tables if _has_rows(cursor, name)}
+
+
+def _is_internal(table: str, virtual_tables: set[str]) -> bool:
+    """Say whether a table is SQLite's own, or holds a virtual table's data, as "docs_idx" does.
+
+    Such a table must not be protected: SQLite prepares to delete from it even when it only reads.
+    """
+    return any(table.startswith(f"{owner}_") for owner in ["sqlite", *virtual_tables])
 
 
 def _has_rows(cursor: sqlite3.Cursor, table: str) -> bool:

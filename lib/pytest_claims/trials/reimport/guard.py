@@ -14,7 +14,6 @@ that is opened for updating.
 """
 
 import functools
-import logging.handlers
 import os
 import sys
 import time
@@ -30,6 +29,7 @@ from pytest_claims.trials.reimport.alarm import Alarm
 from pytest_claims.trials.reimport.birth import birth_time
 from pytest_claims.trials.reimport.databases import DatabaseGuard
 from pytest_claims.trials.reimport.import_hook import around_each_import
+from pytest_claims.trials.reimport.logs import make_log_handlers_harmless
 from pytest_claims.trials.reimport.users_files import UsersFiles
 from pytest_claims.trials.system.temporary import is_in_temporary_folder
 from pytest_claims.trials.watching.startup.pytest_claims_hook import caller
@@ -44,7 +44,7 @@ class FileGuard:
     """Trips the alarm before an import removes, replaces or truncates a file of the user's.
 
     Each `_on_...` method takes the arguments of one audit event. Each `_protect_...` method trips
-    the alarm if the user would lose something. Its `verb`, such as "erase", goes into the message.
+    the alarm if the user would lose something. Its `harm`, such as "erase", goes into the message.
     """
 
     def __init__(self, folders: Collection[str], modules: Collection[str], alarm: Alarm) -> None:
@@ -74,9 +74,7 @@ class FileGuard:
         DatabaseGuard(self._is_guarding, self._protect_file).install()
 
         # Setting up a log must not stop an import, so the log handlers are made harmless instead.
-        self._make_logs_append()
-        self._skip_rotation(logging.handlers.RotatingFileHandler)
-        self._skip_rotation(logging.handlers.TimedRotatingFileHandler)
+        make_log_handlers_harmless(self._is_guarding)
 
     def start_trials(self) -> None:
         """Note that the experiment is loaded. From here on, only second imports are guarded."""
@@ -118,14 +116,14 @@ class FileGuard:
         if not may_create_or_empty:
             return
         if not os.path.exists(path):
-            self._created_files.add(_path_written(path))
+            self._created_files.add(_resolved_path(path))
         elif flags & os.O_TRUNC and not flags & os.O_EXCL:  # With O_EXCL the call will fail.
-            self._protect_content(_path_written(path), "overwrite")
+            self._protect_content(_resolved_path(path), "overwrite")
 
     def _on_truncate(self, path: Any, length: int) -> None:
         """Protect a file that would be cut short."""
         if length < os.path.getsize(path):
-            self._protect_content(_path_written(path), "truncate")
+            self._protect_content(_resolved_path(path), "truncate")
 
     def _on_remove(self, path: Any, dir_fd: int | None) -> None:
         """Protect a file or a folder that would be removed."""
@@ -157,42 +155,34 @@ class FileGuard:
 
     def _protect_from_command(self, command: str | list[str], working_directory: Any) -> None:
         """Protect each path that a command line would destroy."""
-        for path in shell.paths_at_risk(command, _path_written(working_directory)):
+        for path in shell.paths_at_risk(command, _resolved_path(working_directory)):
             self._protect_tree(_path_without_following_link(path), "run a command that destroys")
 
-    def _protect_content(self, file: str, verb: str) -> None:
+    def _protect_content(self, file: str, harm: str) -> None:
         """Protect a file from losing its content. An empty file has none to lose."""
         if os.path.isfile(file) and os.path.getsize(file) > 0:
-            self._protect_file(file, verb)
+            self._protect_file(file, harm)
 
-    def _protect_tree(self, path: str, verb: str) -> None:
+    def _protect_tree(self, path: str, harm: str) -> None:
         """Protect a file or a link, or else every file in a folder."""
         if os.path.islink(path) or os.path.isfile(path):
-            self._protect_file(path, verb)
+            self._protect_file(path, harm)
             return
         for folder, _, file_names in os.walk(path):
             for name in file_names:
-                self._protect_file(os.path.join(folder, name), verb)
+                self._protect_file(os.path.join(folder, name), harm)
 
-    def _protect_file(self, file: str, verb: str) -> None:
-        """Trip the alarm, unless the user would lose nothing with this file.
-
-        Nothing is lost with an empty lock file, a file that is newer than this guard, a file that a
-        cache or a tracker such as MLflow is tidying up, or a file that is not the user's.
-        """
-        is_empty_lock = file.endswith(".lock") and os.lstat(file).st_size == 0
-        if is_empty_lock or self._is_new(file):
+    def _protect_file(self, file: str, harm: str) -> None:
+        """Trip the alarm, unless the user would lose nothing with this file."""
+        if _is_empty_lock_file(file) or self._is_new(file):
             return
-
         frames = list(_calling_frames())
-        whose_code = caller(frames[0])  # "project", "tracker" or "library"
-        is_tidying_up = whose_code == "tracker" or _is_keeping_a_cache(frames)
-        if is_tidying_up:
-            return
-
+        whose_code = caller(frames[0])  # "project", "library", or a "tracker" such as MLflow
+        if whose_code == "tracker" or _is_keeping_a_cache(frames):
+            return  # It is tidying up its own files.
         # A library, unlike the project, may also change its settings in a folder such as ~/.keras.
         if self._users_files.is_users_file(file, is_by_library=whose_code == "library"):
-            self._alarm.trip(_why_stopped(file, verb, frames))
+            self._alarm.trip(_why_stopped(file, harm, frames))
 
     def _is_new(self, file: str) -> bool:
         """Say whether a file was made after this guard was."""
@@ -200,36 +190,6 @@ class FileGuard:
             return True
         born = birth_time(file)
         return born is not None and born >= self._start_time
-
-    def _make_logs_append(self) -> None:
-        """Make `logging.FileHandler` append during a guarded import, and not empty its file."""
-        handler_class: Any = logging.FileHandler
-        real_init = handler_class.__init__
-
-        @functools.wraps(real_init)
-        def init_to_append(
-            handler: Any, filename: Any, mode: str = "a", *arguments: Any, **keywords: Any
-        ) -> None:
-            if self._is_guarding():
-                # "w" would empty the log that the first import began, and "x" would fail on it.
-                mode = mode.replace("w", "a").replace("x", "a")
-            real_init(handler, filename, mode, *arguments, **keywords)
-
-        handler_class.__init__ = init_to_append
-
-    def _skip_rotation(self, handler_class: Any) -> None:
-        """Keep this class of log handlers from rotating its files during a guarded import.
-
-        Rotating would rename the log that the first import began, and erase the oldest one.
-        """
-        real_rotate = handler_class.doRollover
-
-        @functools.wraps(real_rotate)
-        def rotate_unless_importing(handler: Any) -> None:
-            if not self._is_guarding():
-                real_rotate(handler)
-
-        handler_class.doRollover = rotate_unless_importing
 
     @contextmanager
     def _wrap_torch_save_after_import(self, spec: ModuleSpec) -> Iterator[None]:
@@ -251,16 +211,20 @@ class FileGuard:
         serialization.save = guarded_save
 
 
-def _why_stopped(file: str, verb: str, frames: list[FrameType]) -> str:
+def _why_stopped(file: str, harm: str, frames: list[FrameType]) -> str:
     """Write the message that names the importing line in `frames`, and the file that it risked."""
     line = describe_importing_line(frames) or "a thread that an import has started"
     working_directory_with_slash = os.path.join(os.getcwd(), "")
     shown_file = file.removeprefix(working_directory_with_slash)
     return (
         f"a new interpreter has to import the project again, and {line} "
-        f"would then {verb} {shown_file}. That was stopped, and the file is unharmed. "
+        f"would then {harm} {shown_file}. That was stopped, and the file is unharmed. "
         'Put that line into a function, or under `if __name__ == "__main__":`'
     )
+
+
+def _is_empty_lock_file(file: str) -> bool:
+    return file.endswith(".lock") and os.lstat(file).st_size == 0
 
 
 def describe_importing_line(frames: list[FrameType]) -> str | None:
@@ -306,7 +270,7 @@ def _is_keeping_a_cache(frames: list[FrameType]) -> bool:
     return False
 
 
-def _path_written(path_or_descriptor: Any) -> str:
+def _resolved_path(path_or_descriptor: Any) -> str:
     """Return the full path of the file behind a path or an open descriptor. Links are followed.
 
     That is the file which writing would change.
@@ -332,6 +296,6 @@ def _path_without_following_link(path: Any, dir_fd: int | None = None) -> str:
     A relative path starts at the folder that is open as `dir_fd`, as in `os.remove`. If that is
     None or negative, it starts at the working directory.
     """
-    start = os.curdir if dir_fd is None or dir_fd < 0 else _path_written(dir_fd)
+    start = os.curdir if dir_fd is None or dir_fd < 0 else _resolved_path(dir_fd)
     parent, name = os.path.split(os.path.join(start, os.fsdecode(path)))
     return os.path.normpath(os.path.join(os.path.realpath(parent), name))

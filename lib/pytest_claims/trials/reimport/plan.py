@@ -12,7 +12,7 @@ is unpickled into an empty *stand-in* for each such module.
 import os
 import sys
 import traceback
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple, Self, TypeVar
@@ -23,11 +23,12 @@ from pytest_claims.trials.patches.active_patches import ActivePatch, active_patc
 from pytest_claims.trials.reimport.alarm import Alarm
 from pytest_claims.trials.reimport.baseline import Baseline
 from pytest_claims.trials.reimport.guard import FileGuard, describe_importing_line
+from pytest_claims.trials.reimport.moments import ImportHistory
 from pytest_claims.trials.reimport.patch_applier import PatchApplier
 from pytest_claims.trials.reimport.sent_patches import (
+    PatchDescriber,
     SentPatch,
-    describe_patches,
-    import_order,
+    number_imports,
     register_patches,
 )
 
@@ -47,9 +48,8 @@ class ImportPlan:
 
     Attributes:
         folders: The folders that hold the project.
-        order: The project's modules that the claim's process has, numbered in the order of import.
-            The number tells which patches a module is to see as it is imported.
-        libraries: Its other modules, which must load without mocks. Empty if there are no patches.
+        history: The modules that the claim's process has, with the order of the project's. That
+            tells which patches each module is to see as it is imported.
         argv: What `sys.argv` is to be, or None on another machine, where it is left as it is.
         patches: Where and when each of the claim's patches applies.
         files_by_value: The file of each module that is pickled by value, by the module's name.
@@ -57,8 +57,7 @@ class ImportPlan:
     """
 
     folders: frozenset[str]
-    order: dict[str, int]
-    libraries: frozenset[str]
+    history: ImportHistory
     argv: ArgvByPhase | None
     patches: list[SentPatch]
     files_by_value: dict[str, str | None]
@@ -72,6 +71,7 @@ class ImportPlan:
         baseline: Baseline,
         pickling: Pickling,
         patches: list[ActivePatch],
+        needed_value_ids: Collection[int] = (),
     ) -> tuple[Self, list[Any]]:
         """Return a plan that lacks the patches' values, and beside it the list of those values.
 
@@ -83,18 +83,19 @@ class ImportPlan:
             baseline: This process's state before any fixture ran.
             pickling: What will pickle the values. This method registers the patches with it.
             patches: The patches that the new interpreter is to make.
+            needed_value_ids: The `id` of each value that is to be sent however large it is.
         """
         project_files = {name: module_file(name) for name in list(sys.modules) if is_project(name)}
-        order = import_order(project_files, baseline)
+        moment_by_module = number_imports(project_files, baseline)
         # Register before describing, which tries out whether each value can be pickled.
         register_patches(patches, pickling)
-        described = describe_patches(patches, pickling, order, baseline)
+        describer = PatchDescriber(pickling, moment_by_module, baseline, needed_value_ids)
+        described = describer.describe_all(patches)
         # The libraries are named so that they load unpatched. With no patches, that is needless.
         libraries = sys.modules.keys() - project_files if described else set()
         plan = cls(
             folders=_project_folders(root, project_files.values()),
-            order=order,
-            libraries=frozenset(libraries),
+            history=ImportHistory(moment_by_module, frozenset(libraries)),
             argv=ArgvByPhase(for_imports=baseline.argv, for_trials=list(sys.argv)),
             patches=[entry.patch for entry in described],
             files_by_value=pickling.files_by_value,
@@ -114,41 +115,48 @@ class ImportPlan:
         plan, values = cls.without_values(root, is_project, baseline, pickling, patches)
         return replace(plan, pickled_values=pickling.dump_each(values))
 
-    def carry_out(
-        self,
-        load: Callable[[PatchApplier], T],
-        alarm: Alarm,
-        patch_values: Iterator[Any] | None = None,
-    ) -> T:
-        """In the new interpreter, call `load` with the files guarded, and return what it returns.
+    def run_imports(self, load: Callable[[], T], alarm: Alarm) -> T:
+        """In the new interpreter: call `load`, which imports the project, and return its value.
 
-        Afterwards the process is ready for trials: all the patches are in force, and `sys.argv` is
-        the claim's.
-
-        Args:
-            load: Imports the project. It is given the applier, which on its own unpickles a
-                patch's value only once an import or the trials need that patch.
-            alarm: Is tripped if an import would destroy a file, or a missing value is used.
-            patch_values: Unpickles the next patch's value with each step. Give it only if the plan
-                was made by `without_values`.
+        This is for a plan that `with_values` has made. `alarm` is tripped if an import would
+        destroy a file, or uses a patch that could not be sent. Afterwards the process is ready for
+        trials: all the patches are in force, and `sys.argv` is the claim's.
         """
+        values = load_each(self.pickled_values, stand_ins_for(self.files_by_value))
+        applier = PatchApplier(self.patches, values, self.history, alarm)
+        return self._load_guarded_and_patched(load, applier, alarm)
+
+    def carry_out(self, load: Callable[[Any], T], alarm: Alarm) -> T:  # BRIDGE
+        return self.run_imports(partial(load, None), alarm)
+
+    def run_imports_with(self, values: Iterator[Any], load: Callable[[], T], alarm: Alarm) -> T:
+        """Do as `run_imports` does, for a plan that `without_values` has made.
+
+        Each step of `values` unpickles the next patch's value. All of those are read before `load`
+        is called, so `load` can go on to read what follows them in the same pickle.
+        """
+        applier = PatchApplier(self.patches, values, self.history, alarm)
+
+        def unpickle_values_and_load() -> T:
+            applier.unpickle_all_values()
+            return load()
+
+        return self._load_guarded_and_patched(unpickle_values_and_load, applier, alarm)
+
+    def _load_guarded_and_patched(
+        self, load: Callable[[], T], applier: PatchApplier, alarm: Alarm
+    ) -> T:
+        """Call `load` under a `FileGuard` and the applier, and then get both ready for trials."""
         # The working directory counts as the project's, since a relative path leads there.
-        guard = FileGuard([*self.folders, os.getcwd()], self.order, alarm)
+        folders = [*self.folders, os.getcwd()]
+        guard = FileGuard(folders, self.history.moment_by_project_module.keys(), alarm)
         guard.install()
-        applier = self._install_applier(alarm, patch_values)
-        loaded = self._load_with_argv_for_imports(partial(load, applier))
+        applier.install()
+        loaded = self._load_with_argv_for_imports(load)
         # The applier may import modules as it unpickles its last values, so the guard relaxes last.
         applier.start_trials()
         guard.start_trials()
         return loaded
-
-    def _install_applier(self, alarm: Alarm, patch_values: Iterator[Any] | None) -> PatchApplier:
-        """Start to make the patches around imports, with these values or else the plan's own."""
-        if patch_values is None:
-            patch_values = load_each(self.pickled_values, stand_ins_for(self.files_by_value))
-        applier = PatchApplier(self.patches, self.order, self.libraries, alarm)
-        applier.install(patch_values)
-        return applier
 
     def _load_with_argv_for_imports(self, load: Callable[[], T]) -> T:
         """Call `load` under the `sys.argv` for imports, and then set the one for trials."""

@@ -1,8 +1,8 @@
 """Describing the claim's patches, in its process, so that a new interpreter can make them too.
 
 Each description says *where* the patch goes, as routes from a module to the patched object. It
-also says *when* the patch begins, since a module that was imported before it must not see it. For
-that, the project's modules are numbered from 1 in the order of their import. The `PatchApplier`
+also says *when* the patch begins, since a module that was imported before it must not see it. Time
+is counted in *moments*: moment 3 is the import of the project's third module. The `PatchApplier`
 reads the descriptions in the new interpreter.
 
 A *site* is the place that a patch changes: an attribute or a key of some object, its *holder*. A
@@ -33,10 +33,7 @@ from pytest_claims.trials.patches.routes import (
 )
 from pytest_claims.trials.patches.site import ABSENT, Site
 from pytest_claims.trials.reimport.baseline import Baseline
-
-# The `first_module_number` of a stub, which is a fake module that a patch adds to `sys.modules`.
-# It has to be there for every import, since the real module may not be installed.
-BEFORE_ALL_IMPORTS = 0
+from pytest_claims.trials.reimport.moments import WITH_STUBS_ONLY
 
 
 @dataclass(frozen=True)
@@ -53,8 +50,7 @@ class SentPatch:
         class_route: For a patch such as `client.ask = fake`, the route to the class `Client`. If
             the new interpreter has no `client`, it puts a trap at `Client.ask`, so that no real
             call is made. None for any other kind of patch.
-        first_module_number: The number of the first of the project's modules that may have been
-            imported under the patch, or `BEFORE_ALL_IMPORTS`.
+        first_moment: The first moment at which the patch may have been in force.
         why_unsent: Why the patch's value can't be sent, or None if it can.
     """
 
@@ -63,7 +59,7 @@ class SentPatch:
     name: Any
     is_key: bool
     class_route: Route | None
-    first_module_number: int
+    first_moment: int
     why_unsent: str | None
 
     @property
@@ -84,49 +80,40 @@ class PatchAndValue(NamedTuple):
     value: Any  # None if it can't be sent
 
 
-def import_order(project: Collection[str], baseline: Baseline) -> dict[str, int]:
-    """Number the project's modules from 1, in the order in which their imports ended.
+def number_imports(project: Collection[str], baseline: Baseline) -> dict[str, int]:
+    """Give each of the project's modules its moment: 1 for the first import that ended, and so on.
 
-    That is the order of `sys.modules`. The baseline's modules are put first in any case, since
-    `_first_module_number` counts on a fixture's patch coming after all of them.
+    That is the order of `sys.modules`, except that the baseline's modules always come first.
     """
     loaded = [name for name in list(sys.modules) if name in project]
     before_fixtures = [name for name in loaded if name in baseline.modules]
     later = [name for name in loaded if name not in baseline.modules]
-    return {name: number for number, name in enumerate(before_fixtures + later, start=1)}
+    return {name: moment for moment, name in enumerate(before_fixtures + later, start=1)}
 
 
 def register_patches(patches: list[ActivePatch], pickling: Pickling) -> None:
     """Tell `pickling` which values are patches, and which originals they have displaced.
 
-    Pickle usually sends a function or a class by its name. After `billing.Client = Fake`, the name
-    "billing.Client" means the fake in this process, but the original in a new interpreter. So:
-
-    - The fake goes into `pickling.patch_value_ids`, which keeps it from being sent by that name.
-    - The original goes into `pickling.originals`, which has it sent by that name.
+    Pickle usually sends a class by its name. After `billing.Client = Fake`, the name
+    "billing.Client" means the fake in this process, but the original in a new interpreter. So the
+    fake must not be sent by that name, and the original must.
     """
     for patch in patches:
-        pickling.patch_value_ids.add(id(patch.value))
-        _register_original(patch, pickling)
+        pickling.note_patch_value(patch.value)
+        global_name = _importable_global_at(patch.site, pickling)
+        # With patches on top of each other, we can't tell which displaced value is the real one.
+        if global_name is not None and len(patch.originals) == 1:
+            (original,) = patch.originals
+            if _has_lost_the_name_it_needs(original):
+                pickling.note_original(global_name, original)
 
 
-def _register_original(patch: ActivePatch, pickling: Pickling) -> None:
-    """Have the original that a patch has displaced sent by its old name, such as "billing.Client".
-
-    This is done only if the original needs a name, is known for certain, and was a global of a
-    module that the new interpreter imports, where it can be looked up.
-    """
-    site = patch.site
+def _importable_global_at(site: Site, pickling: Pickling) -> GlobalName | None:
+    """Return a site's `(module, name)` if it is a global that a new interpreter can look up."""
     is_global = type(site.holder) is ModuleType and not site.is_key
-    if not is_global or site.holder.__name__ in pickling.modules_by_value:
-        return
-    # With stacked patches we can't tell which displaced value is the real original. It then gets
-    # no name, so a value that holds the original may fail to pickle.
-    if len(patch.originals) > 1:
-        return
-    original = patch.originals[0]
-    if _has_lost_the_name_it_needs(original):
-        pickling.originals[site.holder.__name__, site.name] = original
+    if is_global and site.holder.__name__ not in pickling.modules_by_value:
+        return site.holder.__name__, site.name
+    return None
 
 
 def _has_lost_the_name_it_needs(original: Any) -> bool:
@@ -139,60 +126,103 @@ def _has_lost_the_name_it_needs(original: Any) -> bool:
     return needs_a_name and not is_mock(original) and not importable_name(original)
 
 
-def describe_patches(
-    patches: list[ActivePatch], pickling: Pickling, order: dict[str, int], baseline: Baseline
-) -> list[PatchAndValue]:
-    """Describe each patch whose site a new interpreter could have, the earliest patch first.
+class PatchDescriber:
+    """Describes the patches that are in force, for one new interpreter."""
 
-    `order` is what `import_order` has returned.
-    """
-    if not patches:
-        return []
-    patch_value_ids = {id(patch.value) for patch in patches}
-    # No route may start in a test file or lead through a patch, since a new import has neither.
-    finder = RouteFinder(order, unimportable=pickling.modules_by_value, avoided_ids=patch_value_ids)
-    described = []
-    for patch in patches:
-        sent = _describe_patch(patch, finder, pickling, order, baseline)
-        if sent is not None:
-            value = None if sent.why_unsent else patch.value
-            described.append(PatchAndValue(sent, value))
-    return sorted(described, key=lambda entry: entry.patch.first_module_number)
+    def __init__(
+        self,
+        pickling: Pickling,
+        moment_by_module: dict[str, int],
+        baseline: Baseline,
+        needed_value_ids: Collection[int],
+    ) -> None:
+        """`moment_by_module` comes from `number_imports`.
 
+        `needed_value_ids` has the `id` of each value that is to be sent however large it is.
+        """
+        self._pickling = pickling
+        self._moment_by_module = moment_by_module
+        self._baseline = baseline
+        self._needed_value_ids = needed_value_ids
 
-def _describe_patch(
-    patch: ActivePatch,
-    finder: RouteFinder,
-    pickling: Pickling,
-    order: dict[str, int],
-    baseline: Baseline,
-) -> SentPatch | None:
-    """Describe one patch, or return None if a new interpreter could not find its site.
+    def describe_all(self, patches: list[ActivePatch]) -> list[PatchAndValue]:
+        """Describe each patch whose site a new interpreter could have, the earliest patch first."""
+        if not patches:
+            return []
+        # No route may start in a test file or lead through a patch, since a new import has neither.
+        finder = RouteFinder(
+            project=self._moment_by_module.keys(),
+            unimportable=self._pickling.modules_by_value,
+            avoided_ids={id(patch.value) for patch in patches},
+        )
+        described = []
+        for patch in patches:
+            sent = self._describe(patch, finder)
+            if sent is not None:
+                value = None if sent.why_unsent else patch.value
+                described.append(PatchAndValue(sent, value))
+        return sorted(described, key=lambda entry: entry.patch.first_moment)
 
-    It can't in two cases: the holder can't be reached from any module, or the site is a dict's key
-    that can't be sent.
-    """
-    site = patch.site
-    routes = [] if is_mock(site.holder) else finder.routes(site.holder)
-    class_route = _class_route(site, finder, has_routes=bool(routes))
-    if not routes and not class_route:
-        # The holder is a mock or a test's local object, for example. If the experiment has that
-        # holder, the patch is pickled along with it.
+    def _describe(self, patch: ActivePatch, finder: RouteFinder) -> SentPatch | None:
+        """Describe one patch, or return None if a new interpreter could not find its site."""
+        site = patch.site
+        if type(site.name) not in ATOMIC_TYPES:  # Only a plain key, such as a string, is sent.
+            return None
+        if is_mock(site.holder):  # A mock is pickled whole, with any patch inside it.
+            return None
+        routes = finder.routes(site.holder)
+        class_route = _class_route(site, finder, has_routes=bool(routes))
+        if not routes and not class_route:
+            return None  # Only a test holds it. If the experiment has it, it is pickled as patched.
+        sent = SentPatch(
+            label=_label(site, class_route or routes[0]),  # A method is named by its class.
+            routes=routes,
+            name=site.name,
+            is_key=site.is_key,
+            class_route=class_route,
+            first_moment=self._first_moment(patch, routes),
+            why_unsent=self._why_unsent(patch.value),
+        )
+        return _with_global_as_attribute(sent)
+
+    def _why_unsent(self, value: Any) -> str | None:
+        """Try to pickle and unpickle a patch's value. Return why that fails, or else None."""
+        pickling = self._pickling
+        max_bytes = math.inf if id(value) in self._needed_value_ids else MAX_BYTES_OF_A_GLOBAL
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                pickled = pickling.dumps(value, max_bytes=max_bytes)
+                pickling.load_here(pickled, stand_ins_for(pickling.files_by_value))
+        except Exception as error:
+            return str(error) or type(error).__name__
         return None
-    if type(site.name) not in ATOMIC_TYPES:  # Only a plain key, such as a string, is sent.
-        return None
-    why_unsent = _why_unsent(patch, pickling)
-    first_module_number = _first_module_number(patch, routes, order, baseline)
-    sent = SentPatch(
-        label=_label(site, class_route or routes[0]),  # A method is named by its class.
-        routes=routes,
-        name=site.name,
-        is_key=site.is_key,
-        class_route=class_route,
-        first_module_number=first_module_number,
-        why_unsent=why_unsent,
-    )
-    return _with_global_as_attribute(sent)
+
+    def _first_moment(self, patch: ActivePatch, routes: list[Route]) -> int:
+        """Return the first moment at which a patch may have been in force.
+
+        Suppose that modules 1 to 5 are in the baseline, and that the patch is on module 2. If a
+        conftest.py has started it as it was imported, the answer is 3. For a fixture's, it is 6.
+        """
+        if _is_stub(patch):
+            return WITH_STUBS_ONLY
+        after_holder = self._moment_of_holder(routes) + 1
+        if any(patcher in self._baseline.started_patchers for patcher in patch.patchers):
+            return after_holder
+        after_baseline = self._last_moment_of_baseline() + 1
+        return max(after_holder, after_baseline)
+
+    def _moment_of_holder(self, routes: list[Route]) -> int:
+        """Return the moment of the first module that holds the object at the end of these routes.
+
+        A library counts as 0, since it may have been imported before all the project's modules.
+        """
+        moments = [self._moment_by_module.get(route.module, 0) for route in routes]
+        return min(moments, default=0)
+
+    def _last_moment_of_baseline(self) -> int:
+        """Return the moment of the project's last import before any fixture ran, or else 0."""
+        in_baseline = self._moment_by_module.keys() & self._baseline.modules
+        return max((self._moment_by_module[name] for name in in_baseline), default=0)
 
 
 def _with_global_as_attribute(patch: SentPatch) -> SentPatch:
@@ -207,68 +237,32 @@ def _with_global_as_attribute(patch: SentPatch) -> SentPatch:
 
 
 def _class_route(site: Site, finder: RouteFinder, *, has_routes: bool) -> Route | None:
-    """Return the route to the class that may need a trap for this site, or None if none does.
+    """For a patch such as `client.ask = fake`, return the route to the class that may need a trap.
 
-    One may if the site is a method of one instance, the instance's class can be imported, and the
-    project or a library holds the instance. `has_routes` says whether any route leads to it.
+    Return None for any other patch. Also do so if only a test holds `client`, since a trap would
+    then stop other instances for nothing. `has_routes` says whether a module leads to `client`.
     """
+    route_to_class = _route_to_class_of_method(site)
+    if route_to_class is None:
+        return None
+    # Even without a route, the project or a library may hold it, as in a cache or a closure.
+    is_held_outside_tests = has_routes or finder.is_held_outside_tests(site.holder)
+    return route_to_class if is_held_outside_tests else None
+
+
+def _route_to_class_of_method(site: Site) -> Route | None:
+    """If a site is a method of one instance, return the route by which its class is imported."""
     cls = type(site.holder)
-    is_instance = not is_mock(site.holder) and not issubclass(cls, type | ModuleType)
-    if site.is_key or not is_instance:
+    if site.is_key or issubclass(cls, type | ModuleType):
         return None
-    route_to_class = route_to_definition(cls)
-    if route_to_class is None or not callable(getattr(cls, site.name, None)):
-        return None
-    # No route leads into a cache or a closure, but the project or a library may hold it there.
-    if has_routes or finder.is_held_outside_tests(site.holder):
-        return route_to_class
-    # Only a test holds it. A trap on the class would stop calls on other instances for nothing.
-    return None
-
-
-def _why_unsent(patch: ActivePatch, pickling: Pickling) -> str | None:
-    """Try to pickle and unpickle a patch's value. Return why that fails, or None if it works."""
-    # A large value is sent only if the experiment is known to read it.
-    max_bytes = math.inf if patch.is_needed else MAX_BYTES_OF_A_GLOBAL
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            pickled = pickling.dumps(patch.value, max_bytes=max_bytes)
-            pickling.load_here(pickled, stand_ins_for(pickling.files_by_value))
-    except Exception as error:
-        return str(error) or type(error).__name__
-    return None
-
-
-def _first_module_number(
-    patch: ActivePatch, routes: list[Route], order: dict[str, int], baseline: Baseline
-) -> int:
-    """Return the number of the first module that may have been imported under the patch.
-
-    Suppose that modules 1 to 5 are in the baseline, and that the patch is on module 2. If a
-    conftest.py has started the patch as it was imported, the answer is 3. For a fixture's, it is 6.
-    """
-    if _is_stub(patch):
-        return BEFORE_ALL_IMPORTS
-    # An object can be patched only once a module that holds it has been imported. A library is
-    # not in `order`, and counts as 0: it may have come before all the project's modules.
-    holder_numbers = [order.get(route.module, 0) for route in routes]
-    last_without_patch = min(holder_numbers, default=0)
-    is_older_than_fixtures = any(patcher in baseline.started_patchers for patcher in patch.patchers)
-    if not is_older_than_fixtures:
-        # A fixture or the claim has made the patch, so it also came after the baseline's modules.
-        last_without_patch = max(last_without_patch, _last_import_before_fixtures(order, baseline))
-    return last_without_patch + 1
+    is_method = callable(getattr(cls, site.name, None))
+    return route_to_definition(cls) if is_method else None
 
 
 def _is_stub(patch: ActivePatch) -> bool:
     """Say whether a patch has added a fake module to `sys.modules`."""
     adds_a_key = any(original is ABSENT for original in patch.originals)
     return patch.site.holder is sys.modules and adds_a_key
-
-
-def _last_import_before_fixtures(order: dict[str, int], baseline: Baseline) -> int:
-    """Return the number of the last of the project's modules in the baseline, or 0 if none is."""
-    return max((number for name, number in order.items() if name in baseline.modules), default=0)
 
 
 def _label(site: Site, route: Route) -> str:

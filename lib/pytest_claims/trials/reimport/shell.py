@@ -42,12 +42,8 @@ def _at_risk_from_shell_line(line: str, folder: str) -> Iterator[str]:
     For "cd out; rm a > log", these are out/a, and out/log if it exists.
     """
     for command in _split_into_commands(_tokens(line)):
-        words: list[str] = []  # the program's name and its arguments
-        for word, redirection in command:
-            if redirection is None:
-                words += _expanded(word, folder)
-            elif redirection in _OVERWRITING_REDIRECTIONS:
-                yield from _existing_files(_expanded(word, folder), folder)
+        yield from _at_risk_from_redirections(command, folder)
+        words = _program_and_arguments(command, folder)
         folder = _folder_after(words, folder)
         yield from _at_risk_from_program(words, folder)
 
@@ -72,6 +68,22 @@ def _split_into_commands(tokens: list[str]) -> list[list[_Word]]:
             commands[-1].append(_Word(token, redirection))
             redirection = None
     return commands
+
+
+def _at_risk_from_redirections(command: list[_Word], folder: str) -> Iterator[str]:
+    """Yield the existing files that a command's redirections, as in "> log", would overwrite."""
+    for word in command:
+        if word.redirection in _OVERWRITING_REDIRECTIONS:
+            yield from _existing_files(_expanded(word.text, folder), folder)
+
+
+def _program_and_arguments(command: list[_Word], folder: str) -> list[str]:
+    """Return a command's words without its redirections, expanded as a shell would."""
+    words = []
+    for word in command:
+        if word.redirection is None:
+            words += _expanded(word.text, folder)
+    return words
 
 
 def _folder_after(words: list[str], folder: str) -> str:

@@ -8,5 +8,6 @@ Start with `runner.py`. A trial passes through the first four modules in this or
 - `pool.py` supplies the processes of one experiment, from the first backend that can run it.
 - `slots.py` lets a busy check use the share of xdist workers that have finished.
 - `write_locks.py` keeps trials that write to the same place from running at the same time.
+- `result_saver.py` decides which results go into the store, and which are kept for later runs.
 - `result_buffer.py` keeps the results that a claim has read, for the repeat and for figures.
 """

@@ -23,34 +23,38 @@ class Job:
     ----------
     process_kind
         Which kind of process it needs.
-    is_repeat
-        Whether it runs outside the sample, to verify or to probe it, in any kind of process.
-        It then borrows nothing from the store, and its results are not saved there.
+    is_outside_sample
+        Whether it serves to verify the sample, as a repeat does. It then does not use the store.
     without_caches
         Whether Hugging Face's `datasets` has to compute what it would load from its cache.
     results
-        Those of the draws that have been run so far.
+        The result of each draw that has run so far.
     error
         What ended it early, until the scheduler raises that or starts the job again.
+    backend, start_time
+        Where it was last started, and when, by `time.monotonic`.
+    write_pattern
+        Where its experiment was then known to write files, which decided the locks that it took.
+    locks
+        The locks that it holds while it runs. Closing the stack releases them.
+    ran_in_parallel
+        Whether it ran beside another job, or before it was needed. If it fails, other jobs may be
+        to blame, so it gets a second try alone.
     """
 
     keyed: KeyedExperiment
     draws: Sequence[Draw]
-    process_kind: ProcessKind = ProcessKind.SHARED
-    is_repeat: bool = False
+    process_kind: ProcessKind = ProcessKind.REUSABLE
+    is_outside_sample: bool = False
     without_caches: bool = False
     results: list[TrialResult] = field(default_factory=list)
     error: BaseException | None = None
-
-    # These describe its latest start.
     backend: Backend | None = None
-    # Where its experiment was then known to write files, which decided the locks that it took.
+    start_time: float = 0.0
     write_pattern: WritePattern = WritePattern.NO_WRITES
-    locks: ExitStack = field(default_factory=ExitStack)  # closing this releases them
-    started: float = 0.0  # by `time.monotonic`
-    # Whether it ran before it was needed, or beside another job. If so, a failure may be due to
-    # other jobs, and it gets a second try alone.
-    had_company: bool = False
+    locks: ExitStack = field(default_factory=ExitStack)
+    ran_in_parallel: bool = False
+    _results_by_seed: list[TrialResult] = field(default_factory=list)  # filled by `result_on`
 
     @property
     def is_done(self) -> bool:
@@ -61,8 +65,18 @@ class Job:
         """The first draw that has no result yet, which is running or is next to run."""
         return self.draws[len(self.results)]
 
+    def result_on(self, seed: int) -> TrialResult:
+        """Return one seed's result, from a finished job that has a single draw.
+
+        That draw may be a batch of seeds. Its result is then split only once, for all of them.
+        """
+        if not self._results_by_seed:
+            self._results_by_seed = self.results[0].split_by_seed()
+        index = self.draws[0].index_in_batch(seed)
+        return self._results_by_seed[index]
+
     def reset(self) -> None:
         """Forget a failed start, so that the job is started again."""
         self.error = None
         self.results = []
-        self.had_company = False
+        self.ran_in_parallel = False

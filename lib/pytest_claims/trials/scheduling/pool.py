@@ -8,6 +8,7 @@ from pytest_claims.trials.backends.interface import (
     Backend,
     CannotLoad,
     Process,
+    RaisedInFork,
     Unavailable,
     WantsDebugger,
 )
@@ -30,11 +31,10 @@ class ProcessKind(Enum):
     """The kind of process that a job needs, which decides how its backend starts it."""
 
     # A process that has run earlier trials will do. A check's own trials use this kind.
-    SHARED = auto()
-    # The repeat. It needs all of the claim's set-up, so a backend whose new processes may lack some
-    # of that uses the claim's process if it can. Other backends start a fresh process.
+    REUSABLE = auto()
+    # One with all of the claim's set-up, for the repeat: a new fork, or else the claim's process.
     REPEAT = auto()
-    # Trials that explain a repeat's difference. They always get a process in which none has run.
+    # One in which no trial has run, to explain why a repeat has differed.
     FRESH = auto()
     # Like FRESH, but with another hash seed, and so with another order of sets.
     REHASHED = auto()
@@ -68,7 +68,7 @@ class Pool:
 
     def take(self, kind: ProcessKind) -> Process:
         """Return a process of this kind. Raises `Unavailable` if the backend can't start it."""
-        if kind is ProcessKind.SHARED:
+        if kind is ProcessKind.REUSABLE:
             return self._idle.pop() if self._idle else self.backend.start()
         if kind is ProcessKind.REPEAT:
             return self.backend.start_repeat()
@@ -101,53 +101,49 @@ class Pool:
         return is_slow and self._total_trial_seconds >= self._seconds_to_start
 
     def switch_backend(self, refusal: Unavailable) -> None:
-        """End the idle processes and change the backend, which has refused to run the experiment.
+        """End the idle processes and replace the backend, which can't run the experiment.
 
-        If a trial has reached a breakpoint, the local backend takes over. Otherwise the next in
-        order does, with a warning if the trials thereby leave the cluster. If no backend is left,
-        this raises an error for the user.
+        At a breakpoint the local backend takes over, and otherwise the next in order. If no backend
+        is left, this raises an error for the user.
         """
         self.close()
         self._refusals.append(refusal)
-        # The claim's process has only today's code.
-        can_run_locally = not self._keyed.revision_call
-        if isinstance(refusal, WantsDebugger) and can_run_locally:
+        runs_todays_code = self._keyed.revision_call is None  # as the claim's process does
+        if isinstance(refusal, WantsDebugger) and runs_todays_code:
             self._backends = [self._local]
-            return
-        if len(self._backends) == 1:
-            raise self._error_of_no_backend(refusal)
-        abandoned = self._backends.pop(0)
-        if abandoned.is_remote:
+        elif len(self._backends) > 1:
+            self._drop_first_backend(refusal)
+        elif runs_todays_code:
+            raise self._error_of_no_backend()
+        else:
+            raise self._error_at_revision(refusal)
+
+    def _drop_first_backend(self, refusal: Unavailable) -> None:
+        """Move on to the next backend, with a warning if the trials thereby leave the cluster."""
+        dropped = self._backends.pop(0)
+        if dropped.is_remote:
             call = self._keyed.experiment.text
             self._warn(f"{call} ran here and not on the cluster, because {refusal}.")
 
-    def _error_of_no_backend(self, last_refusal: Unavailable) -> BaseException:
-        """Return the error that best tells the user why no backend could run the experiment.
+    def _error_of_no_backend(self) -> Exception:
+        """Return the error that tells the user why no backend could run the experiment.
 
-        At a revision, it gives the last refusal. Otherwise it is the error that a trial has raised
-        in a fork, if there is one, or else it lists all the refusals.
+        If a trial has raised in a fork, that is probably a bug in the experiment, so its own error
+        is returned. Otherwise the error lists each backend's reason.
         """
+        for refusal in self._refusals:
+            if isinstance(refusal, RaisedInFork):
+                refusal.trial_error.add_note(f"If the fork that it ran in is to blame: {USE_LOCAL}")
+                return refusal.trial_error
         call = self._keyed.experiment.text
-        if self._keyed.revision_call:
-            action = "be loaded" if isinstance(last_refusal, CannotLoad) else "run"
-            return ClaimError(f"{call} can't {action} at that revision: {last_refusal}.")
-        trial_error = self._error_raised_in_a_fork()
-        if trial_error is not None:  # It is probably a bug in the experiment.
-            trial_error.add_note(f"If the fork that it ran in is to blame: {USE_LOCAL}")
-            return trial_error
         reasons = "; ".join(str(refusal) for refusal in self._refusals)
         return ClaimError(f"{call} can't run in a process of its own: {reasons}. {USE_LOCAL}")
 
-    def _error_raised_in_a_fork(self) -> BaseException | None:
-        """Return the trial's own error that made the fork backend give up, or None.
-
-        If a trial's error may come from forking, that backend refuses the experiment, so that the
-        next backend gets a try. It attaches the trial's error to the refusal as its `__cause__`.
-        """
-        for refusal in self._refusals:
-            if refusal.__cause__ is not None:
-                return refusal.__cause__
-        return None
+    def _error_at_revision(self, refusal: Unavailable) -> ClaimError:
+        """Return the error that tells the user why the experiment can't run at its revision."""
+        call = self._keyed.experiment.text
+        action = "be loaded" if isinstance(refusal, CannotLoad) else "run"
+        return ClaimError(f"{call} can't {action} at that revision: {refusal}.")
 
     def close(self) -> None:
         """End the idle processes, and let the backend clean up. The pool can still be used."""

@@ -16,6 +16,10 @@ from pytest_claims.trials.system.temporary import using_the_disk
 
 _MAX_BYTES_IN_MEMORY = 4 * 2**20  # most claims stay below this, and never touch the disk
 
+# An experiment's key, and the `id` of its list of examples if it has one. On examples, a "seed" is
+# an index into that list, so the same seed means another trial in another list.
+_ExperimentId = tuple[str, int | None]
+
 
 class ResultBuffer:
     """Holds results by keyed experiment and seed, pickled one after another in a temporary file."""
@@ -23,7 +27,7 @@ class ResultBuffer:
     def __init__(self) -> None:
         self._file = SpooledTemporaryFile(max_size=_MAX_BYTES_IN_MEMORY)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
-        self._offsets: dict[tuple[str, int | None], dict[int, int]] = {}  # see `_offsets_by_seed`
+        self._offsets: dict[_ExperimentId, dict[int, int]] = {}
 
     def add(self, keyed: KeyedExperiment, seed: int, result: TrialResult) -> None:
         """Keep a result. It replaces any earlier one of the same experiment and seed."""
@@ -34,6 +38,7 @@ class ResultBuffer:
             self._file.flush()
 
     def get(self, keyed: KeyedExperiment, seed: int) -> TrialResult:
+        """Return the result that `add` was given for this experiment and seed."""
         self._file.seek(self._offsets_by_seed(keyed)[seed])
         result: TrialResult = pickle.load(self._file)
         return result
@@ -44,8 +49,6 @@ class ResultBuffer:
 
     def _offsets_by_seed(self, keyed: KeyedExperiment) -> dict[int, int]:
         """Return the experiment's dict from seed to position in the file. It is made if need be."""
-        # On examples, a "seed" is an index into their list. The key does not name that list, so
-        # each list gets a dict of its own.
         examples = keyed.experiment.examples
         list_id = None if examples is None else id(examples.items)
         return self._offsets.setdefault((keyed.key, list_id), {})

@@ -14,7 +14,6 @@ The limits: the trials that are still running ahead when the check stops are was
 ahead without xdist, Dask, or the `ahead=` of `sampled_from`, which says how many examples may.
 """
 
-import itertools
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
@@ -68,31 +67,27 @@ class _SeedQueue:
         seed = next(self._unplanned, None)
         if seed is None:
             return False
-        jobs = self._assign_jobs(seed)
+        jobs_by_key = {keyed.key: self._job_for(keyed, seed) for keyed in self._keyed_experiments}
+        self._latest_jobs = jobs_by_key
+        jobs = list(jobs_by_key.values())
         self.planned.append(_SeedJobs(seed, jobs))
         self.jobs.update(dict.fromkeys(jobs))
         return True
 
-    def _assign_jobs(self, seed: int) -> list[Job]:
-        """Give each experiment a job for this seed, and return the jobs in the experiments' order.
-
-        That is usually a new job, which replaces the experiment's entry in `_latest_jobs`. But a
-        trial on `SEEDS(n)` runs a batch of seeds, so the job for a batch's first seed stays for the
-        others.
-        """
-        for keyed in self._keyed_experiments:
-            self._latest_jobs[keyed.key] = self._job_for(keyed, seed)
-        return list(self._latest_jobs.values())  # A dict keeps its keys in their first order.
+    def plan_if_empty(self) -> bool:
+        """Make sure that at least one seed is planned. Return False if none is left."""
+        return bool(self.planned) or self.plan_next()
 
     def _job_for(self, keyed: KeyedExperiment, seed: int) -> Job:
-        """Return the experiment's latest job if its batch has this seed, and else a new job."""
-        draw = keyed.draws[seed]
+        """Return the job that gives an experiment's result on a seed.
+
+        That is usually a new job. But with `SEEDS(4)`, the job of seed 0 also serves seeds 1 to 3.
+        """
+        draws = [keyed.draws[seed]]
         latest = self._latest_jobs.get(keyed.key)
-        if latest is not None:
-            (latest_draw,) = latest.draws  # A job of the sample has only one.
-            if latest_draw == draw:
-                return latest
-        return Job(keyed, [draw])
+        if latest is not None and latest.draws == draws:
+            return latest
+        return Job(keyed, draws)
 
     def pop_first(self) -> _SeedJobs:
         """Remove the first planned seed and its jobs from the queue, and return them."""
@@ -102,43 +97,19 @@ class _SeedQueue:
         return first
 
 
-class _ResultPicker:
-    """Picks one seed's results out of finished jobs, some of which may have run a whole batch.
-
-    A batch's job is needed again for each of its seeds. So that its result is split by seed only
-    once, the split results of the latest seed's jobs are kept.
-    """
-
-    def __init__(self) -> None:
-        self._split_results: dict[Job, list[TrialResult]] = {}
-
-    def results_on(self, seed: int, jobs: list[Job]) -> list[TrialResult]:
-        """Return each job's result on this seed."""
-        previous = self._split_results
-        # Only these jobs are kept, since a batch that has been passed is not needed again.
-        self._split_results = {
-            job: previous.get(job) or job.results[0].split_by_seed() for job in jobs
-        }
-        results = []
-        for job in jobs:
-            index = job.draws[0].index_in_batch(seed)
-            results.append(self._split_results[job][index])
-        return results
-
-
 class Runner:
     """Gets the results of one check. Leaving its `with` block ends all its processes."""
 
     def __init__(
         self, engine: Engine, keyed_experiments: Sequence[KeyedExperiment], producer: str
     ) -> None:
-        """`producer` marks the results that it computes."""
+        """`producer` is the random id of this call of a verb, which marks the computed results."""
         self._engine = engine
         self._keyed_experiments = keyed_experiments
         self._pools = {keyed.key: engine.make_pool(keyed) for keyed in keyed_experiments}
         self._examples_ahead = _examples_ahead(keyed_experiments)
-        has_examples_ahead = self._examples_ahead not in (None, 0)  # It is None on seeds.
-        self._is_parallel = engine.is_parallel or has_examples_ahead
+        runs_examples_ahead = self._examples_ahead is not None and self._examples_ahead > 0
+        self._is_parallel = engine.is_parallel or runs_examples_ahead
         self._running = RunningJobs(engine, self._pools, producer, is_parallel=self._is_parallel)
         self._scheduler = Scheduler(engine, self._pools, self._running, self._examples_ahead)
         self._cleanup = ExitStack()
@@ -167,22 +138,21 @@ class Runner:
         for. Later seeds may run ahead, but raise their errors only when they are reached.
         """
         queue = _SeedQueue(seeds, self._keyed_experiments)
-        picker = _ResultPicker()
-        for position in itertools.count():
-            has_another_seed = bool(queue.planned) or queue.plan_next()
-            if not has_another_seed:
-                return
-            # The first seed's trials run alone, since they may download data or fill a cache.
-            runs_alone = position == 0
-            if not runs_alone:
-                self._plan_ahead(queue)
-            seed, needed = queue.pop_first()
+        for position, (seed, needed) in enumerate(self._take_seeds(queue)):
             announce(position, seed)
-            if runs_alone:
+            if position == 0:  # The first trials may download data or fill a cache.
                 self._finish_one_by_one(needed)
             else:
                 self._scheduler.finish(needed, later=list(queue.jobs))
-            yield seed, picker.results_on(seed, needed)
+            yield seed, [job.result_on(seed) for job in needed]
+
+    def _take_seeds(self, queue: _SeedQueue) -> Iterator[_SeedJobs]:
+        """Take each seed from the queue in turn. From the second on, plan later ones behind it."""
+        if queue.plan_if_empty():
+            yield queue.pop_first()
+        while queue.plan_if_empty():
+            self._plan_ahead(queue)
+            yield queue.pop_first()
 
     def _finish_one_by_one(self, jobs: list[Job]) -> None:
         """Run these jobs one after another, with nothing beside them."""
@@ -200,19 +170,17 @@ class Runner:
         if self._examples_ahead is not None:
             planned_ahead = len(queue.planned) - 1  # The first in the queue is needed now.
             return planned_ahead < self._examples_ahead
-        return self._may_run_seed_ahead(queue)
+        return self._may_plan_another_seed(queue)
 
-    def _may_run_seed_ahead(self, queue: _SeedQueue) -> bool:
-        """Tell whether trials can run in parallel, that is worth it, and the queue has room.
-
-        Even at a capacity of 1, a slow trial is worth planning, since it may get the slot of an
-        xdist worker that has finished.
-        """
+    def _may_plan_another_seed(self, queue: _SeedQueue) -> bool:
+        """For a check on seeds, tell whether running ahead pays, and the queue has room."""
         capacity = self._scheduler.capacity()  # how many jobs the backends can run at once
+        # Even at a capacity of 1, a slow trial may get the slot of a worker that has finished.
         has_slow_trials = any(pool.is_worth_running_ahead() for pool in self._pools.values())
         is_worth_it = capacity > 1 or has_slow_trials
         max_jobs = _MAX_TRIALS_AHEAD * len(self._keyed_experiments) + capacity
-        return self._is_parallel and is_worth_it and len(queue.jobs) < max_jobs
+        has_room = len(queue.jobs) < max_jobs
+        return self._is_parallel and is_worth_it and has_room
 
     def run_outside_sample(
         self,
@@ -222,12 +190,11 @@ class Runner:
     ) -> list[list[TrialResult]]:
         """Run each sequence's trials in one process of this kind, and return the results of each.
 
-        These trials run even if the store has their results. Their jobs are marked `is_repeat`, as
-        all jobs outside the sample are, even one on a new seed. `without_caches` makes Hugging
+        These trials run even if the store has their results. `without_caches` makes Hugging
         Face's `datasets` compute what it would otherwise load from its cache.
         """
         jobs = [
-            Job(keyed, draws, process_kind, is_repeat=True, without_caches=without_caches)
+            Job(keyed, draws, process_kind, is_outside_sample=True, without_caches=without_caches)
             for keyed, draws in sequences
         ]
         self._scheduler.finish(jobs, later=[])
@@ -238,9 +205,9 @@ class Runner:
 
         Its process may be one that has run trials of the sample.
         """
-        draw = keyed.draws[seed]
-        (results,) = self.run_outside_sample(ProcessKind.SHARED, [TrialSequence(keyed, [draw])])
-        return results[0].split_by_seed()[draw.index_in_batch(seed)]
+        job = Job(keyed, [keyed.draws[seed]], is_outside_sample=True)
+        self._scheduler.finish([job], later=[])
+        return job.result_on(seed)
 
     def end_processes(self) -> None:
         """Interrupt the trials that run ahead, and end all processes. New ones start as needed."""

@@ -6,8 +6,8 @@ offers it again.
 
 A job takes up to two locks. One keeps other workers from computing the same trial. The other keeps
 away trials that may write to the same files. That one depends on the experiment's `WritePattern`,
-which is learnt from its trials: it writes nothing, or to other paths on each seed, or to shared
-ones. A trial that writes unexpectedly lacked that lock, so it may have been *disturbed* by another.
+which is learnt from its trials: it writes nothing, or to other paths on each seed, or to the same
+ones. A trial that writes unexpectedly lacked that lock, so it may have *clashed* with another.
 """
 
 import time
@@ -37,7 +37,7 @@ class RunningJobs:
     paths_written
         By key, the files that an experiment's trials have left and the folders that they have made.
     repeats_started, examples_started
-        How many trials have been started as repeats, and how many on examples.
+        How many trials have been started outside the sample, and how many on examples.
     """
 
     def __init__(
@@ -52,6 +52,7 @@ class RunningJobs:
         self.examples_started = 0
         self._engine = engine
         self._store = engine.store
+        self._saver = engine.result_saver
         self._write_locks = engine.write_locks
         self._pools = pools
         self._producer = producer
@@ -80,7 +81,7 @@ class RunningJobs:
 
     def _uses_store(self, job: Job) -> bool:
         """Tell whether the job's result is of the kind that is looked up and saved in the store."""
-        return not job.is_repeat and self._engine.is_worth_storing(job.keyed)
+        return not job.is_outside_sample and self._saver.is_worth_storing(job.keyed)
 
     def write_pattern_of(self, job: Job) -> WritePattern:
         """Return the pattern of writes that decides which locks the job needs."""
@@ -88,56 +89,53 @@ class RunningJobs:
             return WritePattern.NO_WRITES  # whatever it writes, no other trial can meet it
         pattern = self._write_locks.pattern_of(job.keyed.digest)
         if pattern is WritePattern.BY_SEED and len(job.draws) > 1:
-            return WritePattern.SHARED  # the lock of one seed would not cover its other seeds
+            return WritePattern.SAME_PLACE  # the lock of one seed would not cover its other seeds
         return pattern
 
     def try_start(self, job: Job) -> None:
         """Start the job if it can have its locks, and otherwise leave it as it is.
 
         If another worker has just saved the job's result, the job is finished with that instead.
-        If the backend can't start a process, its `Unavailable` becomes the job's error.
+        """
+        pattern = self.write_pattern_of(job)
+        others_may_compute_it = self._uses_store(job) and self._engine.is_parallel
+        with ExitStack() as locks:
+            if others_may_compute_it:
+                if not self._lock_trial(job, locks):
+                    return
+                if self.try_borrow(job):  # The lock's last holder has saved the result.
+                    return
+            if self._lock_writes(job, pattern, locks):
+                self._start(job, pattern, locks)
+
+    def _start(self, job: Job, pattern: WritePattern, locks: ExitStack) -> None:
+        """Give the job a process and these locks, and submit its first trial.
+
+        If the backend can't start a process, its `Unavailable` becomes the job's error instead.
         """
         pool = self._pools[job.keyed.key]
-        pattern = self.write_pattern_of(job)
-        with ExitStack() as locks:
-            if not self._reserve_or_borrow_trial(job, locks):
-                return
-            if not self._lock_writes(job, pattern, locks):
-                return
-            job.backend = pool.backend
-            job.write_pattern = pattern
-            job.started = time.monotonic()
-            try:
-                self._processes[job] = pool.take(job.process_kind)
-            except Unavailable as refusal:
-                job.error = refusal
-                return
-            job.locks = locks.pop_all()  # so they outlast this block, until the job ends
-        self._mark_jobs_with_company()
+        job.backend = pool.backend
+        job.write_pattern = pattern
+        job.start_time = time.monotonic()
+        try:
+            self._processes[job] = pool.take(job.process_kind)
+        except Unavailable as refusal:
+            job.error = refusal
+            return
+        job.locks = locks.pop_all()  # They are now held until the job ends.
+        self._mark_jobs_in_parallel()
         self._submit_current_draw(job)
 
-    def _mark_jobs_with_company(self) -> None:
+    def _mark_jobs_in_parallel(self) -> None:
         """If several jobs are running, mark each, so that one that fails is tried again alone."""
         if len(self._processes) > 1:
             for job in self._processes:
-                job.had_company = True
+                job.ran_in_parallel = True
 
-    def _reserve_or_borrow_trial(self, job: Job, locks: ExitStack) -> bool:
-        """Keep other workers from computing the same trial, by adding its lock to `locks`.
-
-        Return whether the job should run. It should not if another worker is computing the trial,
-        or has just done so. In the second case, the job is finished with that result.
-        """
-        others_may_compute_it = self._uses_store(job) and self._engine.is_parallel
-        if not others_may_compute_it:
-            return True
+    def _lock_trial(self, job: Job, locks: ExitStack) -> bool:
+        """Add the trial's own lock to `locks`. Return False if another worker is computing it."""
         trial_name = job.keyed.trial_name(job.draws[0])
-        is_locked = locks.enter_context(self._store.try_lock(trial_name))
-        if not is_locked:
-            return False
-        # The last holder may have saved the result since the scheduler looked for it.
-        was_borrowed = self.try_borrow(job)
-        return not was_borrowed
+        return locks.enter_context(self._store.try_lock(trial_name))
 
     def _lock_writes(self, job: Job, pattern: WritePattern, locks: ExitStack) -> bool:
         """Add the lock that the pattern calls for to `locks`, and tell whether the job may run."""
@@ -149,21 +147,27 @@ class RunningJobs:
 
     def _submit_current_draw(self, job: Job) -> None:
         """Send the job's next trial to its process, and count it as started."""
-        scans = self._needs_scan(job)
+        request = self._next_request(job)
+        self._processes[job].submit(request)
         self._trials_started[job.keyed.key] += 1
+        if request.draw.is_example:
+            self.examples_started += 1
+        if job.is_outside_sample:
+            self.repeats_started += 1
+
+    def _next_request(self, job: Job) -> Request:
+        """Make the request for the job's next trial."""
         draw = job.current_draw
-        if job.is_repeat:
+        if job.is_outside_sample:
             # A result may leave out the slow properties of a dataclass that the trial returns. A
             # repeat must not, since the check may have read any of them.
             draw = draw.with_all_properties()
-        request = Request(
-            draw, scans=scans, is_repeat=job.is_repeat, without_caches=job.without_caches
+        return Request(
+            draw,
+            scans_folders=self._needs_scan(job),
+            shows_output=not job.is_outside_sample,
+            without_caches=job.without_caches,
         )
-        self._processes[job].submit(request)
-        if draw.is_example:
-            self.examples_started += 1
-        if job.is_repeat:
-            self.repeats_started += 1
 
     def _needs_scan(self, job: Job) -> bool:
         """Tell whether to scan folders for the files that the job's next trial writes from C."""
@@ -182,65 +186,73 @@ class RunningJobs:
                 self._take_in_reply(job, reply)
 
     def _take_in_reply(self, job: Job, reply: Reply) -> None:
-        """Learn from what a trial has accessed, and give its job the result or the error.
-
-        A job with a good result and further draws goes on to the next. Any other job ends. If the
-        trial may have been disturbed, the job may end with neither a result nor an error, and the
-        scheduler then starts it again.
-        """
+        """Learn from the files that a trial has used, and give its job the result or the error."""
         self._engine.trials_computed += 1
         self._note_paths_written(job, reply)
-        # This notes what the trial wrote, and gives an error if it has read state from a file.
         state_error = self._engine.file_state.note_and_find_state(
             job.keyed, job.current_draw, reply.accesses
         )
-        was_undisturbed = self._learn_write_pattern(job, reply)
+        self._learn_write_pattern(job, reply)
 
-        if reply.has_died or reply.result is None:
-            self._note_failure(job, reply, was_undisturbed)
+        if reply.result is None:
+            job.error = self._error_of_failed_trial(job, reply)
+            self._end_job(job, trial_returned=False)
         elif state_error is not None:
             job.error = state_error
-        elif was_undisturbed:
-            self._keep_result(job, reply.result, reply)
-            if not job.is_done:
-                self._submit_current_draw(job)
-                return
-        self._end_job(job, trial_returned=reply.result is not None)
+            self._end_job(job, trial_returned=True)
+        elif self._may_have_clashed(job, reply):
+            # The result is dropped, so the scheduler starts the job again, with the right lock.
+            self._end_job(job, trial_returned=True)
+        else:
+            self._accept_result(job, reply.result, reply)
+            self._continue_or_end(job)
 
-    def _note_failure(self, job: Job, reply: Reply, was_undisturbed: bool) -> None:
-        """Give the job the error of a trial that died or raised, unless others may be to blame."""
-        if reply.has_died:
+    def _continue_or_end(self, job: Job) -> None:
+        """After a good result, submit the job's next trial, or end the job if that was its last."""
+        if job.is_done:
+            self._end_job(job, trial_returned=True)
+        else:
+            self._submit_current_draw(job)
+
+    def _error_of_failed_trial(self, job: Job, reply: Reply) -> BaseException | None:
+        """Return the error of a trial that died or raised, or None to have it simply run again."""
+        if reply.how_it_died:
             call = job.keyed.experiment.text
-            job.error = ClaimError(f"On {job.current_draw.label}, {call} {reply.error}.")
-            return
+            return ClaimError(f"On {job.current_draw.label}, {call} {reply.how_it_died}.")
+        error: BaseException = reply.error
         # An ordinary exception may be due to another trial's writes. An exit or a skip is not.
-        may_be_due_to_others = not was_undisturbed and isinstance(reply.error, Exception)
-        if not may_be_due_to_others:
-            job.error = reply.error
+        if isinstance(error, Exception) and self._may_have_clashed(job, reply):
+            return None
+        return error
 
     def _note_paths_written(self, job: Job, reply: Reply) -> None:
         """Add to `paths_written` the files that a trial has left, and the folders that it made."""
         self.paths_written[job.keyed.key].update(reply.accesses.left, reply.accesses.made)
 
-    def _learn_write_pattern(self, job: Job, reply: Reply) -> bool:
-        """Tell the write locks what the trial wrote. Return False if it may have been disturbed."""
-        if not self._is_parallel or job.is_repeat:
-            return True
-        seed = job.current_draw.seed
-        return self._write_locks.learn(job.keyed.digest, job.write_pattern, seed, reply.accesses)
+    def _learn_write_pattern(self, job: Job, reply: Reply) -> None:
+        """Tell the write locks what a trial of the sample wrote, if trials run in parallel."""
+        if self._is_parallel and not job.is_outside_sample:
+            seed = job.current_draw.seed
+            self._write_locks.learn(job.keyed.digest, job.write_pattern, seed, reply.accesses)
 
-    def _keep_result(self, job: Job, result: TrialResult, reply: Reply) -> None:
+    def _may_have_clashed(self, job: Job, reply: Reply) -> bool:
+        """Tell whether a trial of the sample wrote files without a lock, while others could run."""
+        wrote_unexpectedly = bool(reply.accesses.written) and not job.write_pattern.expects_writes
+        return wrote_unexpectedly and self._is_parallel and not job.is_outside_sample
+
+    def _accept_result(self, job: Job, result: TrialResult, reply: Reply) -> None:
         """Mark the result with this run and producer, and add it to the job.
 
-        Unless it is a repeat's, also tell the pool how long it took, and offer it to the store.
+        For a trial of the sample, also tell the pool how long it took, and offer it to the store.
         """
         draw = job.current_draw
         result = replace(result, run=self._engine.settings.run_id, producer=self._producer)
         job.results.append(result)
-        if not job.is_repeat:
-            waited = time.monotonic() - job.started
-            self._pools[job.keyed.key].note_time(result.seconds, waited)
-            self._engine.save_result(job.keyed, draw, result, reply)
+        if not job.is_outside_sample:
+            pool = self._pools[job.keyed.key]
+            waited = time.monotonic() - job.start_time
+            pool.note_time(result.seconds, waited)
+            self._saver.save(job.keyed, draw, result, reply, pool.backend)
 
     # Ending
 
@@ -259,7 +271,7 @@ class RunningJobs:
     def _may_keep_process(self, job: Job) -> bool:
         """Tell whether the job's process may wait for its experiment's next trial."""
         backend = self._pools[job.keyed.key].backend
-        if job.process_kind is not ProcessKind.SHARED:
+        if job.process_kind is not ProcessKind.REUSABLE:
             return False
         if job.backend is not backend:  # The pool has moved on to another backend since.
             return False
@@ -284,17 +296,18 @@ class RunningJobs:
                 ending.callback(process.end)
 
     def show_where_interrupted(self, jobs: list[Job], error: BaseException) -> None:
-        """End these jobs' processes, and make an error such as Ctrl-C show where their trials were.
-
-        A child that is interrupted replies with its traceback, which replaces the error's own.
-        """
+        """End these jobs' processes, and make an error such as Ctrl-C show where they were."""
         for job in jobs:
-            process = self._processes.get(job)
-            if process is None:
-                continue
-            error.add_note(f"{job.keyed.experiment.text} was running on {job.current_draw.label}.")
-            process.end()
-            with suppress(Exception):
-                reply = process.poll()
-                if reply is not None and reply.error and not reply.has_died:
-                    error.__traceback__ = reply.error.__traceback__
+            if job in self._processes:
+                call = job.keyed.experiment.text
+                error.add_note(f"{call} was running on {job.current_draw.label}.")
+                _interrupt_and_copy_traceback(self._processes[job], to=error)
+
+
+def _interrupt_and_copy_traceback(process: Process, to: BaseException) -> None:
+    """End a process. If its trial replies with where it was interrupted, copy that traceback."""
+    process.end()
+    with suppress(Exception):
+        reply = process.poll()
+        if reply is not None and reply.error:
+            to.__traceback__ = reply.error.__traceback__

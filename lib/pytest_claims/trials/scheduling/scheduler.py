@@ -9,8 +9,6 @@ Running side by side must not change an outcome. So a needed job that fails besi
 again alone, and the rest of the check then runs one job at a time.
 """
 
-from itertools import chain
-
 from pytest_claims.trials.backends.interface import Unavailable, reply_may_be_ready
 from pytest_claims.trials.engine import Engine
 from pytest_claims.trials.scheduling.job import Job
@@ -61,13 +59,12 @@ class Scheduler:
 
         Raise the error of a needed job that has failed, unless another try may help.
         """
-        while True:
+        while not _are_done(needed):
             for job in needed:
                 if job.error is not None:
                     self._retry_or_raise(job, job.error)
-            if not _are_done(needed):
-                self._start_jobs(needed, later)
-            if _are_done(needed):  # they may just have been borrowed
+            self._start_jobs(needed, later)
+            if _are_done(needed):  # Their results were in the store.
                 return
             self._wait_for_a_reply(needed)
             self._running.collect_replies()
@@ -93,51 +90,41 @@ class Scheduler:
         Afterwards, give back the slots that no running job uses.
         """
         capacity = self.capacity()
-        candidates = needed if self._runs_one_at_a_time else chain(needed, later)
-        for job in filter(self._is_waiting_to_start, candidates):
-            if job in needed:
-                may_go_on = self._borrow_or_start_needed(job, needed, capacity)
-            elif _are_done(needed):
-                break  # The needed results were borrowed, and the check may want no more.
-            else:
-                may_go_on = self._borrow_or_run_ahead(job, capacity)
-            if not may_go_on:
-                break
+        all_had_room = self._start_needed(needed, capacity)
+        # If the needed results could be borrowed, the check may well want no more.
+        if all_had_room and not _are_done(needed) and not self._runs_one_at_a_time:
+            self._run_ahead(later, capacity)
         slots_in_use = max(len(self._running) - capacity, 0)
         self._slots.keep_at_most(slots_in_use)
 
-    def _borrow_or_start_needed(self, job: Job, needed: list[Job], capacity: int) -> bool:
-        """Borrow a needed job's result, or else try to start it. Return False if it has no room."""
-        if self._running.try_borrow(job):
-            return True
-        has_room = self._is_first_needed(job, needed) or self._try_make_room(job, capacity)
-        if has_room:
+    def _start_needed(self, needed: list[Job], capacity: int) -> bool:
+        """Borrow or start each needed job that is waiting. Stop with False if one has no room."""
+        for job in filter(self._is_waiting_to_start, needed):
+            if self._running.try_borrow(job):
+                continue
+            # One needed job may always run, so that a later one that hangs can't block the check.
+            is_first_to_run = not any(other in self._running for other in needed)
+            has_room = is_first_to_run or self._try_make_room(job, capacity)
+            if not has_room:
+                return False
             self._running.try_start(job)
-        return has_room
+        return True
 
-    def _borrow_or_run_ahead(self, job: Job, capacity: int) -> bool:
-        """Borrow a later job's result, or else try to start it if it may run ahead.
-
-        Return False if it should have started, and has no room.
-        """
-        if self._running.try_borrow(job) or not self._may_run_ahead(job, capacity):
-            return True
-        has_room = self._try_make_room(job, capacity)
-        if has_room:
+    def _run_ahead(self, later: list[Job], capacity: int) -> None:
+        """Borrow or start the later jobs that are waiting, for as long as there is room."""
+        for job in filter(self._is_waiting_to_start, later):
+            if self._running.try_borrow(job):
+                continue
+            if not self._may_run_ahead(job, capacity):
+                continue
+            if not self._try_make_room(job, capacity):
+                return
             self._running.try_start(job)
-            job.had_company = True  # If it fails, `_retry_or_raise` then runs it again alone.
-        return has_room
+            job.ran_in_parallel = True
 
     def _is_waiting_to_start(self, job: Job) -> bool:
         """Tell whether a job has neither finished nor failed, and is not running."""
         return not job.is_done and job.error is None and job not in self._running
-
-    def _is_first_needed(self, job: Job, needed: list[Job]) -> bool:
-        """Tell whether a job is needed, and no needed job is running yet.
-
-        Such a job starts even without room, so that a later one that hangs never blocks the check.
-        """
-        return job in needed and not any(other in self._running for other in needed)
 
     def _may_run_ahead(self, job: Job, capacity: int) -> bool:
         """Tell whether it is both useful and safe to start a job before it is needed."""
@@ -160,22 +147,24 @@ class Scheduler:
     def _retry_or_raise(self, job: Job, error: BaseException) -> None:
         """Reset a needed job that has failed, so that it starts again, or else raise its error.
 
-        There are two reasons to try again. If the backend is `Unavailable`, the pool moves on to
-        its next backend. If the job ran beside others (`had_company`), all jobs run one at a time
-        from here on.
+        There are two reasons to try again: another backend may work, or the job may work alone.
         """
-        pool = self._pools[job.keyed.key]
         if isinstance(error, Unavailable):
-            if job.backend is pool.backend:  # otherwise another job has made the pool move on
-                self._running.interrupt_all()
-                pool.switch_backend(error)
-        elif job.had_company and isinstance(error, Exception):
-            # It may have lacked memory, a port or a quota that the others had.
+            self._leave_backend_of(job, error)
+        elif job.ran_in_parallel and isinstance(error, Exception):
+            # It may have lacked memory, a port or a quota that other jobs had.
             self._running.interrupt_all()
             self._runs_one_at_a_time = True
         else:
             raise error
         job.reset()
+
+    def _leave_backend_of(self, job: Job, refusal: Unavailable) -> None:
+        """Move the job's pool on to its next backend, unless another job has done so already."""
+        pool = self._pools[job.keyed.key]
+        if job.backend is pool.backend:
+            self._running.interrupt_all()
+            pool.switch_backend(refusal)
 
 
 def _are_done(jobs: list[Job]) -> bool:

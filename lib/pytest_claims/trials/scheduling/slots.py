@@ -21,17 +21,21 @@ class Slots:
 
     def try_take(self) -> bool:
         """Take one more slot, and tell whether one was free."""
-        for worker in set(self._store.idle_workers()) - self._locks.keys():
-            with ExitStack() as lock:
-                is_locked = lock.enter_context(self._store.try_lock(worker))
-                # A store that can't write to its folder grants every lock, even a taken one.
-                if is_locked and self._store.is_working:
-                    self._locks[worker] = lock.pop_all()  # so it outlasts this block
-                    return True
-        return False
+        candidates = set(self._store.idle_workers()) - self._locks.keys()
+        return any(self._try_take_slot_of(worker) for worker in candidates)
+
+    def _try_take_slot_of(self, worker: str) -> bool:
+        """Take an idle worker's slot and return True, unless another check has it."""
+        with ExitStack() as lock:
+            is_locked = lock.enter_context(self._store.try_lock(worker))
+            # A store that can't write to its folder grants every lock, even a taken one.
+            is_ours = is_locked and self._store.is_working
+            if is_ours:
+                self._locks[worker] = lock.pop_all()  # so it outlasts this block
+            return is_ours
 
     def keep_at_most(self, count: int) -> None:
-        """Give back all slots beyond `count`, or all of them if that is negative."""
-        while len(self._locks) > max(count, 0):
+        """Give back all slots beyond `count`."""
+        while len(self._locks) > count:
             _, lock = self._locks.popitem()
             lock.close()

@@ -13,10 +13,10 @@ share that with the other workers through the store.
    pattern becomes WROTE_ONCE, and it runs again alone. If it then writes nothing, it had only
    filled a cache.
 3. Otherwise the paths of two seeds are compared. If they are apart, the pattern is BY_SEED, and
-   different seeds run side by side. If not, it is SHARED, and each trial runs alone.
+   different seeds run side by side. If not, it is SAME_PLACE, and each trial runs alone.
 
-The limits: BY_SEED and SHARED are final, so two seeds decide for all. Appending to a file, as to a
-log, does not count as writing. On a file system without locks, nothing keeps trials apart.
+The limits: BY_SEED and SAME_PLACE are final, so two seeds decide for all. Appending to a file, as
+to a log, does not count as writing. On a file system without locks, nothing keeps trials apart.
 """
 
 import sys
@@ -45,12 +45,22 @@ class WritePattern(StrEnum):
     WROTE_ONCE = "wrote once"  # one has written, but perhaps it only filled a cache
     NO_WRITES = "no writes"
     BY_SEED = "by seed"  # each seed to its own paths, which another experiment may also use
-    SHARED = "shared"  # to the same place on different seeds
+    SAME_PLACE = "same place"  # all seeds to the same paths
 
     @property
     def allows_parallel(self) -> bool:
         """Whether different seeds of the experiment are known to be safe side by side."""
         return self in (WritePattern.NO_WRITES, WritePattern.BY_SEED)
+
+    @property
+    def expects_writes(self) -> bool:
+        """Whether a trial with this pattern is locked so that it can write safely."""
+        return self not in (WritePattern.UNKNOWN, WritePattern.NO_WRITES)
+
+    @property
+    def is_final(self) -> bool:
+        """Whether no later trial can change the pattern."""
+        return self in (WritePattern.BY_SEED, WritePattern.SAME_PLACE)
 
 
 class _FirstWrites(NamedTuple):
@@ -67,7 +77,7 @@ class WriteLocks:
     """
 
     def __init__(self, store: Store, one_at_a_time: bool) -> None:
-        """With `one_at_a_time`, every trial is treated as one that writes to a shared place."""
+        """With `one_at_a_time`, every trial is treated as if its pattern were SAME_PLACE."""
         self._store = store
         self._one_at_a_time = one_at_a_time
         self._patterns: dict[str, WritePattern] = {}  # in case the store can't keep its notes
@@ -79,7 +89,7 @@ class WriteLocks:
         Workers tell each other of a pattern by a note in the store, under the experiment's digest.
         """
         if self._one_at_a_time:
-            return WritePattern.SHARED
+            return WritePattern.SAME_PLACE
         noted = self._store.read_note(digest)
         if noted:
             return WritePattern(noted)
@@ -91,12 +101,13 @@ class WriteLocks:
     def try_lock(self, pattern: WritePattern, function_id: str, seed: int) -> Iterator[bool]:
         """Take the lock for one trial without waiting, and yield whether the trial may run now.
 
-        `function_id` names the experiment's function. The lock is held until the `with` block ends.
+        A trial needs no lock, the lock for running alone, or one of the side-by-side locks. It is
+        held until the `with` block ends. `function_id` names the experiment's function.
         """
         if pattern is WritePattern.NO_WRITES:
             yield True
             return
-        if pattern in (WritePattern.WROTE_ONCE, WritePattern.SHARED):
+        if pattern in (WritePattern.WROTE_ONCE, WritePattern.SAME_PLACE):
             lock = _ALONE_LOCK
             must_be_free = _SIDE_BY_SIDE_LOCKS
         else:
@@ -105,32 +116,20 @@ class WriteLocks:
         with self._store.try_lock(lock) as is_locked:
             yield is_locked and all(self._is_free(other) for other in must_be_free)
 
-    def learn(self, digest: str, pattern: WritePattern, seed: int, accesses: Accesses) -> bool:
-        """Update the experiment's pattern from a trial that was locked for the assumed `pattern`.
-
-        Returns whether the trial's result stands. The cases are, in order:
-
-        - The pattern was SHARED or BY_SEED. Those are final, and the result stands.
-        - The trial wrote nothing. The pattern becomes NO_WRITES, and the result stands.
-        - It wrote under UNKNOWN or NO_WRITES, and so without the lock that keeps others away. The
-          pattern becomes WROTE_ONCE, and the result does not stand.
-        - It wrote under WROTE_ONCE, and so alone. Its paths help to decide between SHARED and
-          BY_SEED, and the result stands.
-        """
-        if pattern in (WritePattern.SHARED, WritePattern.BY_SEED):
-            return True
+    def learn(self, digest: str, assumed: WritePattern, seed: int, accesses: Accesses) -> None:
+        """Update an experiment's pattern from a trial that has run under the `assumed` pattern."""
+        if assumed.is_final:
+            return
         if not accesses.written:
-            if pattern is not WritePattern.NO_WRITES:
+            if assumed is not WritePattern.NO_WRITES:
                 self._set_pattern(digest, WritePattern.NO_WRITES)
-            return True
-        if pattern in (WritePattern.UNKNOWN, WritePattern.NO_WRITES):
+        elif assumed is WritePattern.WROTE_ONCE:  # It has written again, so it fills no mere cache.
+            self._compare_with_first_seed(digest, seed, accesses)
+        else:
             self._set_pattern(digest, WritePattern.WROTE_ONCE)
-            return False
-        self._compare_with_first_seed(digest, seed, accesses)
-        return True
 
     def _compare_with_first_seed(self, digest: str, seed: int, accesses: Accesses) -> None:
-        """Settle on BY_SEED or SHARED, by comparing this seed's paths with the first seed's.
+        """Settle on BY_SEED or SAME_PLACE, by comparing this seed's paths with the first seed's.
 
         If this is the first seed that has written, its paths are only remembered.
         """
@@ -140,7 +139,7 @@ class WriteLocks:
         if first.seed == seed:
             return
         are_apart = _names_paths_by_seed(accesses, seed) and paths.isdisjoint(first.paths)
-        self._set_pattern(digest, WritePattern.BY_SEED if are_apart else WritePattern.SHARED)
+        self._set_pattern(digest, WritePattern.BY_SEED if are_apart else WritePattern.SAME_PLACE)
 
     def _set_pattern(self, digest: str, pattern: WritePattern) -> None:
         """Remember the experiment's pattern, and tell the other workers through the store."""

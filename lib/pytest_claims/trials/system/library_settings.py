@@ -170,12 +170,9 @@ def _torch_backend_attributes(
     `defaults` gives each attribute's default under its dotted path, such as "cudnn.enabled".
     """
     for path, default in defaults.items():
-        *holder_names, name = path.split(".")
-        try:
-            holder = reduce(getattr, holder_names, torch.backends)  # such as `torch.backends.cudnn`
-            _raise_if_missing(holder, name)
-        except (AttributeError, AssertionError):  # An older release raises either if it lacks it.
+        if not _has_backend_attribute(torch, path):
             continue
+        holder, name = _holder_and_name(torch, path)
         yield ProcessSetting(
             f"torch.backends.{path}",
             getter=partial(getattr, holder, name),
@@ -184,11 +181,22 @@ def _torch_backend_attributes(
         )
 
 
-def _raise_if_missing(holder: Any, name: str) -> None:
-    """Try to read one of torch's attributes, so that torch raises its error if there is none."""
-    # A RuntimeError means that it exists, but can't be read while the newer TF32 interface is used.
-    with suppress(RuntimeError):
+def _has_backend_attribute(torch: Any, path: str) -> bool:
+    """Say whether this release has an attribute such as "cudnn.enabled" in `torch.backends`."""
+    try:
+        holder, name = _holder_and_name(torch, path)
         getattr(holder, name)
+    except (AttributeError, AssertionError):  # An older release raises either if it lacks it.
+        return False
+    except RuntimeError:  # It exists, but can't be read while the newer TF32 interface is used.
+        return True
+    return True
+
+
+def _holder_and_name(torch: Any, path: str) -> tuple[Any, str]:
+    """Turn a path such as "cudnn.enabled" into `(torch.backends.cudnn, "enabled")`."""
+    *holder_names, name = path.split(".")
+    return reduce(getattr, holder_names, torch.backends), name
 
 
 def _torch_attention_kernels(torch: Any) -> Iterator[ProcessSetting]:

@@ -81,12 +81,17 @@ def remove_abandoned() -> None:
     """Remove the temporary folders whose processes have died without cleaning up."""
     with suppress(OSError):
         for lock_file in Path(tempfile.gettempdir()).glob("claims-*-*.lock"):
-            folder = lock_file.with_suffix("")
-            # The lock of a living process raises a `Timeout`, which is an `OSError`.
-            with suppress(OSError), FileLock(lock_file, timeout=0, fallback_to_soft=False):
-                if not (folder / _KEPT_MARK).exists():
-                    shutil.rmtree(folder, ignore_errors=True)
-                lock_file.unlink()
+            _remove_if_unlocked(lock_file)
+
+
+def _remove_if_unlocked(lock_file: Path) -> None:
+    """Remove a lock file that nobody holds, and its folder unless that was kept on purpose."""
+    folder = lock_file.with_suffix("")
+    # The lock of a living process raises a `Timeout`, which is an `OSError`.
+    with suppress(OSError), FileLock(lock_file, timeout=0, fallback_to_soft=False):
+        if not (folder / _KEPT_MARK).exists():
+            shutil.rmtree(folder, ignore_errors=True)
+        lock_file.unlink()
 
 
 @contextmanager
@@ -97,16 +102,13 @@ def trial_folder() -> Iterator[Path]:
     it is.
     """
     folder = TemporaryFolder()
-    has_failed = False
     try:
         yield folder.path
-    except BaseException as error:
-        has_failed = not isinstance(error, KeyboardInterrupt)
-        if has_failed:
-            error.add_note(f"The trial's folder is kept: {folder.path}")
+    except KeyboardInterrupt:
+        folder.remove()
         raise
-    finally:
-        if has_failed:
-            folder.keep()
-        else:
-            folder.remove()
+    except BaseException as error:
+        folder.keep()
+        error.add_note(f"The trial's folder is kept: {folder.path}")
+        raise
+    folder.remove()

@@ -5,6 +5,7 @@ answers with any number of messages, such as printed text, and then with one rep
 `child`.
 
 - `child` is the parent's end.
+- `pipe_thread` does the parent's reads and writes, which could block.
 - `server` is the child's end.
 - `relay` makes the child's prints, logs, warnings and coverage appear in the parent.
 - `sent_error` carries an exception to the parent, with its traceback.

@@ -59,9 +59,8 @@ class Warned(NamedTuple):
         try:
             warnings.warn_explicit(warning, type(warning), self.file, self.line)
         except Warning:
-            # A filter here has turned the warning into an error. The child started with the same
-            # filter, yet it sent the warning and did not raise it. So the experiment has chosen to
-            # allow this warning, and it is only shown.
+            # A filter such as `-W error` has raised it. The child has that filter too, and did not
+            # raise. So the experiment itself must have allowed the warning, and it is only shown.
             warnings.showwarning(warning, type(warning), self.file, self.line)
 
 
@@ -133,8 +132,8 @@ class _Channel:
         self.send = send
         self._child_pid = os.getpid()
 
-    def is_open(self) -> bool:
-        """Say whether this process is the child. One that the experiment forks can't send."""
+    def can_send(self) -> bool:
+        """Say whether this process is the child itself, and not a fork that a trial has made."""
         return os.getpid() == self._child_pid
 
 
@@ -148,14 +147,13 @@ class _RelayedStream:
 
     def write(self, text: str) -> int:
         """Send text to the parent, or else write it to the real stream. Return its length."""
-        # A fork that the experiment has made can't send. And it is for the real stream to accept
-        # or reject what is not a string, such as bytes.
-        if not self._channel.is_open() or not isinstance(text, str):
-            length = self._real_stream.write(text)
-            return int(length or 0)  # A stream that stands in for another may return None.
-        plain_text = str(text)  # A subclass of `str` might not be picklable.
-        self._channel.send(Printed(self._stream_name, plain_text))
-        return len(text)
+        if self._channel.can_send() and isinstance(text, str):
+            plain_text = str(text)  # A subclass of `str` might not be picklable.
+            self._channel.send(Printed(self._stream_name, plain_text))
+            return len(text)
+        # It is for the real stream to accept or reject what is not a string, such as bytes.
+        length = self._real_stream.write(text)
+        return int(length or 0)  # A stream that stands in for another may return None.
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._real_stream, name)
@@ -173,7 +171,7 @@ class _RelayingHandler(logging.Handler):
 
         In a fork that the experiment has made, the record is dropped, since that fork can't send.
         """
-        if not self._channel.is_open():
+        if not self._channel.can_send():
             return
         # Only strings and numbers are sent, since other attributes might not be picklable.
         attributes: dict[str, Any] = {
@@ -190,7 +188,7 @@ def _relay_warnings(channel: _Channel) -> None:
 
     def send_warning(message: Any, category: Any, file: str, line: int, *others: Any) -> None:
         """Send a warning, which is given as an instance, or as a text and its category."""
-        if channel.is_open():
+        if channel.can_send():
             warning = message if isinstance(message, Warning) else category(message)
             channel.send(Warned(SentError.from_exception(warning), file, line))
         else:

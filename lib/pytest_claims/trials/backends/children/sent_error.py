@@ -83,7 +83,9 @@ class _SentFrame(NamedTuple):
         return frame
 
     def _stub_definition(self) -> ast.Module:
-        """Return the syntax tree of a function, named `function`, that returns its own frame.
+        """Return the syntax tree of a function that returns its own frame, such as this one:
+
+            def function(seed, rate): __tracebackhide__ = False; return __frame__()
 
         Its `def` seems to stand on `first_line`, and all of its body on `line`.
         """
@@ -147,8 +149,7 @@ class SentError:
 
     def rebuild(self) -> BaseException:
         """In the parent: make an exception with the same text, notes, causes and traceback."""
-        faithful_candidates = filter(self._has_same_text, self._candidates())
-        error: BaseException = next(faithful_candidates)  # The last candidate always passes.
+        error = self._most_faithful_exception()
         error.__notes__ = self.notes
         error.__context__ = self.context.rebuild() if self.context else None
         if self.cause:  # Setting `__cause__`, even to None, would hide the context.
@@ -156,6 +157,12 @@ class SentError:
         # An unpickled error may have a traceback already, as Dask makes pickles keep them. It is
         # replaced, so that all errors are shown alike.
         error.__traceback__ = self._rebuild_traceback()
+        return error
+
+    def _most_faithful_exception(self) -> BaseException:
+        """Return the first of `_candidates` that has the original's text. The last always has."""
+        with_same_text = filter(self._has_same_text, self._candidates())
+        error: BaseException = next(with_same_text)
         return error
 
     def _rebuild_traceback(self) -> TracebackType | None:

@@ -32,73 +32,63 @@ class Server:
         keep_from_forks(self._from_parent)
         keep_from_forks(self._to_parent)
         self._send_lock = threading.RLock()  # Any thread of the experiment may print.
+        self._coverage_meter: relay.CoverageMeter | None = None
 
     def receive(self) -> Any:
         """Wait for the next object from the parent. Raise `EOFError` once it has hung up."""
         return pickle.load(self._from_parent)
 
-    def serve(
-        self,
-        load: Callable[[], InProcess],
-        amend_reply: Callable[[Reply], Reply],
-        *,
-        sends_logs: bool,
-        coverage_options: dict[str, Any] | None,
-    ) -> None:
+    def prepare_process(self, *, sends_logs: bool, coverage_options: dict[str, Any] | None) -> None:
+        """Turn this process into a child for good. Call this before `serve`.
+
+        From now on, its output goes to the parent, SIGINT interrupts a trial, and a breakpoint ends
+        it. `sends_logs` says whether the parent wants log records. `coverage_options` are None
+        unless the parent is measuring coverage.
+        """
+        # If the parent ignores SIGINT, this process has inherited that.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        sys.addaudithook(self._exit_at_breakpoint)
+        relay.redirect_output(self._send, sends_logs=sends_logs)
+        if coverage_options is not None:
+            self._coverage_meter = relay.CoverageMeter(coverage_options)
+
+    def serve(self, load: Callable[[], InProcess], amend_reply: Callable[[Reply], Reply]) -> None:
         """Load the experiment, and then answer requests until the parent hangs up or interrupts.
 
-        `load` returns the object that runs the trials. If it fails, the only reply is an
-        `Unavailable` error, which makes the parent try another backend.
-
-        Each reply passes through `amend_reply` before it is sent. A new interpreter uses that to
-        fail the reply if its alarm has been tripped. `sends_logs` says whether the parent wants log
-        records. `coverage_options` are None unless the parent is measuring coverage.
-
-        This changes the process for good: it sets the handler of SIGINT, adds an audit hook for
-        breakpoints, and redirects the output to the parent.
+        Args:
+            load: Returns the object that runs the trials. If it fails, the only reply is an
+                `Unavailable` error, which makes the parent try another backend.
+            amend_reply: Returns what to send in the place of a reply. A fork, for example, turns a
+                result into an error if the trial has written to the parent's zip file.
         """
-        self._handle_interrupts_and_breakpoints()
-        relay.redirect_output(self._send, sends_logs=sends_logs)
-        coverage = None if coverage_options is None else relay.CoverageMeter(coverage_options)
         try:
             in_process = load()
         except BaseException as error:  # A module may also skip itself, or exit.
             unavailable = error if isinstance(error, Unavailable) else CannotLoad(explain(error))
-            reply = amend_reply(Reply(error=unavailable))
-            self._send(_with_sendable_error(reply))
+            self._send_reply(amend_reply(Reply(error=unavailable)))
             return
-        self._answer_requests(in_process, amend_reply, coverage)
-        in_process.end()
-
-    def _handle_interrupts_and_breakpoints(self) -> None:
-        """Make SIGINT interrupt a trial, and make a breakpoint end this child."""
-        # If the parent ignores SIGINT, this process has inherited that.
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-        sys.addaudithook(self._exit_at_breakpoint)
-
-    def _answer_requests(
-        self,
-        in_process: InProcess,
-        amend_reply: Callable[[Reply], Reply],
-        coverage: relay.CoverageMeter | None,
-    ) -> None:
-        """Run each requested trial and send its reply, until the parent hangs up or interrupts.
-
-        If coverage is measured, the lines covered so far are sent ahead of each reply. The parent
-        then has them even if it ends this child as soon as the reply comes.
-        """
         with suppress(EOFError, KeyboardInterrupt):
             while True:
                 request = self.receive()
                 reply = amend_reply(in_process.run(request))
-                reply = _with_sendable_error(reply)
-                if coverage:
-                    self._send(coverage.covered_so_far())
-                self._send(reply)
+                self._send_coverage()  # The parent may end this child as soon as it has the reply.
+                self._send_reply(reply)
+        in_process.end()
 
     def report_unavailable(self, error: Unavailable) -> None:
         """Answer the current request with this error at once, while its trial is still running."""
-        self._send(_with_sendable_error(Reply(error=error)))
+        self._send_reply(Reply(error=error))
+
+    def _send_coverage(self) -> None:
+        """Send the lines that have run so far, if coverage is being measured."""
+        if self._coverage_meter:
+            self._send(self._coverage_meter.covered_so_far())
+
+    def _send_reply(self, reply: Reply) -> None:
+        """Send a reply. Its exception, if it has one, goes as a picklable `SentError`."""
+        if reply.result is None:
+            reply = replace(reply, error=SentError.from_exception(reply.error))
+        self._send(reply)
 
     def _send(self, message: relay.Message | Reply) -> None:
         """Write a message or a reply to the parent, unless the parent has gone."""
@@ -115,10 +105,3 @@ class Server:
         if is_breakpoint or event == "pdb.Pdb":
             self.report_unavailable(WantsDebugger("it has a breakpoint"))
             os._exit(0)
-
-
-def _with_sendable_error(reply: Reply) -> Reply:
-    """Return the reply with its exception, if any, turned into a picklable `SentError`."""
-    if reply.result is not None:
-        return reply
-    return replace(reply, error=SentError.from_exception(reply.error))

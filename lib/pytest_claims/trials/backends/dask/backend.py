@@ -66,11 +66,11 @@ class Dask(NewInterpreter):
         changed_settings = self.keyed.changed_settings
         if changed_settings:
             raise Unavailable(f"it runs with {', '.join(changed_settings)} changed")
-        return _RemoteProcess(self, self._sample_child_name, is_pinned=False)
+        return _RemoteProcess(self, self._sample_child_name)
 
     def start_fresh(self) -> Process:
         """Return a process whose trials all go to one new child, on one worker."""
-        return _RemoteProcess(self, _new_child_name(), is_pinned=True)
+        return _PinnedProcess(self, _new_child_name())
 
     def capacity(self) -> int:
         """Return the number of workers, or 1 while there are none."""
@@ -137,22 +137,17 @@ def _require_same_variables(read_on_worker: Mapping[str, str | None]) -> None:
 
 
 class _RemoteProcess:
-    """A `Process` that sends its trials to the cluster.
+    """A `Process` that sends each of its trials to whichever worker is free.
 
-    A worker runs each trial in the child that it keeps under the name `child_name`.
+    A worker runs the trial in the child that it keeps under the name `child_name`.
     """
 
-    def __init__(self, backend: Dask, child_name: str, *, is_pinned: bool) -> None:
-        """Prepare to send trials, to one worker if `is_pinned`, and otherwise to any.
-
-        The repeat is pinned, since all its trials must run in one child. The sample is not.
-        """
+    def __init__(self, backend: Dask, child_name: str) -> None:
         self._backend = backend
         self._cluster = backend.cluster
         self._instructions = backend.instructions
         self._child_name = child_name
-        self._is_pinned = is_pinned
-        self._worker_address: str | None = None  # set only with `is_pinned`
+        self._preferred_worker: str | None = None  # its address, which `_PinnedProcess` sets
         self._request: Request | None = None  # the latest one
         self._future: Any = None  # Dask's, while a trial is running
 
@@ -164,7 +159,7 @@ class _RemoteProcess:
             self._child_name,
             self._instructions,
             self._backend.with_pickled_example(request),
-            preferred_worker=self._worker_address,
+            preferred_worker=self._preferred_worker,
         )
         self._future.add_done_callback(lambda _: reply_may_be_ready.set())
 
@@ -193,12 +188,8 @@ class _RemoteProcess:
     def _accept(self, answer: WorkerAnswer) -> Reply:
         """Show a finished trial's output, and return its reply.
 
-        If `Dask.check_reply` rejects the reply, return one with that error instead. A pinned
-        process also remembers the worker that has answered.
+        If `Dask.check_reply` rejects the reply, return one with that error instead.
         """
-        if self._is_pinned:
-            # Later trials have to go to the same worker, since the child is there.
-            self._worker_address = answer.worker_address
         for message in answer.messages:
             message.deliver()
         try:
@@ -207,10 +198,22 @@ class _RemoteProcess:
             return Reply(error=error)
 
     def end(self) -> None:
-        """Cancel any trial that is running. With `is_pinned`, also end the child."""
+        """Cancel any trial that is running. The workers' children stay until the backend closes."""
         future = self._future
         self._future = None
         if future:
             future.release()  # Dask cancels a task that nobody holds a future for.
-        if self._is_pinned:  # The sample's children are shared, and stay until the backend closes.
-            self._cluster.end_children(self._child_name)
+
+
+class _PinnedProcess(_RemoteProcess):
+    """A `_RemoteProcess` whose trials all run in one child of its own, as a repeat's must."""
+
+    def _accept(self, answer: WorkerAnswer) -> Reply:
+        """Accept an answer, and have later trials go to the same worker, which has the child."""
+        self._preferred_worker = answer.worker_address
+        return super()._accept(answer)
+
+    def end(self) -> None:
+        """Cancel any trial that is running, and end the child."""
+        super().end()
+        self._cluster.end_children(self._child_name)

@@ -48,7 +48,7 @@ class Connection:
         self._loss_message: str | None = None  # set once the cluster is lost
         self._worker_count = 0
         self._counted_at = 0.0  # when the workers were last counted, by `time.monotonic`
-        self._wait_began_at = 0.0  # since when every count has found no workers
+        self._without_workers_since = 0.0  # by the same clock
 
     def verify(self) -> None:
         """Refuse a cluster that can't be reached, or whose workers have other versions."""
@@ -82,21 +82,22 @@ class Connection:
         return self._worker_count
 
     def _note_worker_count(self, count: int) -> None:
-        """Remember a new count of the workers, and restart the wait for them if there are any.
+        """Remember a new count of the workers, and since when every count has found none.
 
-        The wait also restarts after a long pause between two counts, since workers may have come
-        and gone unseen.
+        A long pause between two counts is not taken for time without workers, since some may have
+        come and gone unseen.
         """
         now = time.monotonic()
         has_paused = now - self._counted_at > _SECONDS_OF_A_LONG_PAUSE
         if count > 0 or has_paused:
-            self._wait_began_at = now
+            self._without_workers_since = now
         self._worker_count = count
         self._counted_at = now
 
     def _give_up_if_long_without_workers(self) -> None:
         """Mark the cluster as lost and raise `ClaimError` if it has long had no workers."""
-        if self._counted_at - self._wait_began_at > _MAX_SECONDS_WITHOUT_WORKERS:
+        seconds_without_workers = self._counted_at - self._without_workers_since
+        if seconds_without_workers > _MAX_SECONDS_WITHOUT_WORKERS:
             self._loss_message = (
                 f"The Dask scheduler at {self._address} has had no workers for "
                 f"{_MAX_SECONDS_WITHOUT_WORKERS} s. {HOW_TO_START}"

@@ -55,9 +55,10 @@ _written_by_c_code: set[OpenFile] = set()  # A search has found no stream or arc
 
 def flush_before_fork(writable_files: Collection[OpenFile]) -> None:
     """In the parent: find the objects that write these files, and flush the streams."""
-    new_files = _files_without_known_writer(writable_files) - _written_by_c_code
-    if new_files:  # The search is slow, so it is made only once for each file.
+    unexplained_files = _files_without_known_writer(writable_files) - _written_by_c_code
+    if unexplained_files:
         _search_for_writers()
+        # The search is slow. Note the files that it has not explained, so as not to repeat it.
         _written_by_c_code.update(_files_without_known_writer(writable_files))
     flush_streams()
 
@@ -198,14 +199,20 @@ def _underlying_file(archive: Any) -> Any:
 
 def _descriptor_of(writer: Any) -> int | None:
     """Return the descriptor of the regular file that a stream or an archive writes to, or None."""
-    innermost = writer
-    while _underlying_file(innermost) is not None:
-        innermost = _underlying_file(innermost)
-    with suppress(OSError, ValueError, AttributeError):
+    innermost = _innermost_file(writer)
+    with suppress(OSError, ValueError, AttributeError):  # It is closed, or is only in memory.
         descriptor = innermost if isinstance(innermost, int) else innermost.fileno()
         if is_writable(descriptor) and stat.S_ISREG(os.fstat(descriptor).st_mode):
             return int(descriptor)
     return None
+
+
+def _innermost_file(writer: Any) -> Any:
+    """Return the stream or descriptor at the end of a chain such as tar, gzip, stream."""
+    innermost = writer
+    while _underlying_file(innermost) is not None:
+        innermost = _underlying_file(innermost)
+    return innermost
 
 
 def is_writable(descriptor: int) -> bool:

@@ -2,7 +2,7 @@
 
 A fork *loses* every thread but the one that forked. A *native* thread is one that a library has
 started outside Python, and that library would wait for it for ever. So the parent ends those that
-it can, and a fork is not used if any are left. `is_blocked` finds the deadlocks that get past this.
+it can, and a fork is not used if any are left. `deadlocks` finds the hangs that get past this.
 
 A fork *shares* its parent's positions in open files, its shared memory and its connections. Through
 these a trial could change what the claim or another trial sees. So the fork takes its own copy of
@@ -31,8 +31,6 @@ from pytest_claims.trials.backends.threads import thread_pools
 
 # From the headers of OpenMP and of Linux.
 _OMP_PAUSE_SOFT = 1
-_FUTEX_CALL_NUMBERS = {"x86_64": "202", "aarch64": "98"}  # by the machine's architecture
-_FUTEX_PRIVATE_FLAG = 0x80
 _MAP_FIXED = 0x10
 
 # A thread that has been told to end takes a moment to go. This is a judgement: with a thread that
@@ -213,30 +211,3 @@ def _open_regular_files() -> Iterator[OpenFile]:
             path = os.readlink(f"/proc/self/fd/{descriptor}")
             if not path.endswith(".lock"):
                 yield OpenFile(descriptor, status.st_ino, open_files.is_writable(descriptor))
-
-
-def is_blocked(pid: int) -> bool:
-    """Say whether a process looks deadlocked: each of its threads waits for a lock without end.
-
-    Only locks that are private to the process count, since no other process can release those. The
-    answer is False if /proc can't be read.
-    """
-    with suppress(OSError, ValueError):
-        system_calls = [file.read_text() for file in Path(f"/proc/{pid}/task").glob("*/syscall")]
-        return bool(system_calls) and all(map(_waits_for_ever, system_calls))
-    return False
-
-
-def _waits_for_ever(system_call: str) -> bool:
-    """Say whether a thread is waiting, with no time limit, for a lock of its own process.
-
-    `system_call` is the content of the thread's `syscall` file in /proc. That has the number of the
-    call that the thread is in, and then the call's arguments in hexadecimal. A thread waits for a
-    lock in `futex(address, operation, value, timeout, ...)`.
-    """
-    number, *arguments = system_call.split()
-    if number != _FUTEX_CALL_NUMBERS.get(os.uname().machine):
-        return False
-    _address, operation, _value, timeout, *_ = arguments
-    is_private = int(operation, 16) & _FUTEX_PRIVATE_FLAG != 0
-    return is_private and timeout == "0x0"

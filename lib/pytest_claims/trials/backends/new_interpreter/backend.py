@@ -22,10 +22,10 @@ import logging
 import os
 import pickle
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 
 from pytest_claims.errors import ClaimError
 from pytest_claims.settings import Settings
@@ -36,18 +36,22 @@ from pytest_claims.trials.backends.new_interpreter.instructions import Instructi
 from pytest_claims.trials.backends.new_interpreter.package import ExperimentPackage, pack_experiment
 from pytest_claims.trials.backends.pickling import Pickling, stand_ins_for
 from pytest_claims.trials.backends.pickling.addresses import find_addresses
+from pytest_claims.trials.backends.pickling.stand_ins import replaced_modules
 from pytest_claims.trials.cache.keys import KeyedExperiment, KeyMaker, warnings_that_raise
 from pytest_claims.trials.experiments.revision_program import RevisionProgram
 from pytest_claims.trials.fingerprints.project import is_project_file, is_test_file, project_modules
 from pytest_claims.trials.patches.active_patches import ActivePatch, active_patches
 from pytest_claims.trials.reimport.baseline import Baseline
-from pytest_claims.trials.reimport.patch_applier import patched_with_copies
 from pytest_claims.trials.reimport.plan import ImportPlan
+from pytest_claims.trials.reimport.remade_patch import patched_with_copies
 from pytest_claims.trials.system import process_settings
 
 # Unless the run has chosen one, all interpreters get this PYTHONHASHSEED, so that they order their
 # sets alike.
 _DEFAULT_HASH_SEED = 1
+
+# An experiment as it is sent, with today's code or a revision's, and the plan for its import.
+_ProgramAndPlan = tuple[ExperimentPackage | RevisionProgram, ImportPlan]
 
 
 class NewInterpreter(Backend):
@@ -103,13 +107,16 @@ class NewInterpreter(Backend):
         stand_ins = stand_ins_for(package.files_by_value)
         # The pickle holds the value of each patch, and then the experiment.
         *patch_values, experiment = self._pickling.load_here(package.pickled, stand_ins)
-        process = InProcess(
-            experiment,
-            self._settings.threads,
-            self.keyed.reached_strings,
-            stand_ins,
-            around_trial=partial(patched_with_copies, self.instructions.plan.patches, patch_values),
-        )
+
+        @contextmanager
+        def using_copies() -> Iterator[None]:
+            """Put the copies in the place of the test files and of the patches' own values."""
+            patches = self.instructions.plan.patches
+            with replaced_modules(stand_ins), patched_with_copies(patches, patch_values):
+                yield
+
+        threads = self._settings.threads
+        process = InProcess(experiment, threads, self.keyed.reached_strings, using_copies)
         # At the end, tell the key maker which of the project's globals the repeat has changed. It
         # would otherwise take the changes for a later claim's set-up.
         process.on_end(lambda: self._keys.note_local_trials(self.keyed, is_repeat=True))
@@ -157,7 +164,7 @@ class NewInterpreter(Backend):
             trial_surroundings=None if self.is_remote else current_surroundings,
         )
 
-    def _program_and_plan(self) -> tuple[ExperimentPackage | RevisionProgram, ImportPlan]:
+    def _program_and_plan(self) -> _ProgramAndPlan:
         """Return the pickled experiment, today's or a revision's, and the plan for its import."""
         if self.keyed.revision_call:
             program, plan = self._program_at_revision(self.keyed.revision_call)
@@ -176,7 +183,7 @@ class NewInterpreter(Backend):
         # The claim's process imported today's code before any fixture had changed these.
         return Surroundings(self._keys.initial_variables, self._keys.initial_folder)
 
-    def _todays_program(self) -> tuple[ExperimentPackage | RevisionProgram, ImportPlan]:
+    def _todays_program(self) -> _ProgramAndPlan:
         """Pickle an experiment that runs today's code, and plan the import for it.
 
         The plan is made without the patches' values. Those are pickled along with the experiment,
@@ -188,18 +195,17 @@ class NewInterpreter(Backend):
             self._baseline,
             self._pickling,
             self._active_patches,
+            self._needed_value_ids(),
         )
         package = pack_experiment(
             self.keyed, self._keys, self._pickling, plan, patch_values, is_remote=self.is_remote
         )
         return package, plan
 
-    def _program_at_revision(
-        self, revision: RevisionProgram
-    ) -> tuple[ExperimentPackage | RevisionProgram, ImportPlan]:
+    def _program_at_revision(self, revision: RevisionProgram) -> _ProgramAndPlan:
         """Return a revision's experiment, which is pickled already, and a plan for its import."""
-        # A revision imports the test file that defines its experiment. A patch from that file must
-        # use the imported file's globals, so only the other test files are sent by value.
+        # Unlike today's code, a revision does import the test file that defines its experiment.
+        # So only the other test files are sent by value.
         imported_test_modules = revision.layout.test_files.keys()
         patch_pickling = Pickling(modules_by_value=self._test_modules - imported_test_modules)
         plan = ImportPlan.with_values(
@@ -230,21 +236,22 @@ class NewInterpreter(Backend):
 
     @cached_property
     def _active_patches(self) -> list[ActivePatch]:
-        """The patches that are in force.
+        """The patches that are in force."""
+        return active_patches(self._importable_modules())
 
-        A patch's value is sent only up to a limit on its size. On this machine, the limit is lifted
-        for the values that the experiment reads. On a cluster they would travel with every trial.
+    def _importable_modules(self) -> set[str]:
+        """Name the project's loaded modules, apart from its test files."""
+        return project_modules().keys() - self._test_modules
+
+    def _needed_value_ids(self) -> set[int]:
+        """Return the `id` of each value that is to be sent however large, if a patch has set it.
+
+        Those are the globals that the experiment reads. On a cluster there are none, since they
+        would travel with every trial.
         """
-        patches = active_patches(project_modules().keys() - self._test_modules)
-        if not self.is_remote:
-            self._mark_needed(patches)
-        return patches
-
-    def _mark_needed(self, patches: list[ActivePatch]) -> None:
-        """Mark each patch whose value the experiment reads, so that it is sent however large."""
-        reached_ids = {id(value) for value in self.keyed.global_values.values()}
-        for patch in patches:
-            patch.is_needed = id(patch.value) in reached_ids
+        if self.is_remote:
+            return set()
+        return {id(value) for value in self.keyed.global_values.values()}
 
     @cached_property
     def _pickling(self) -> Pickling:
@@ -252,7 +259,7 @@ class NewInterpreter(Backend):
         if self.keyed.revision_call:
             return Pickling()  # It is needed only for examples.
         patched_sites = [patch.site for patch in self._active_patches]
-        addresses = find_addresses(project_modules().keys() - self._test_modules, patched_sites)
+        addresses = find_addresses(self._importable_modules(), patched_sites)
         return Pickling(self._test_modules, addresses)
 
 

@@ -38,16 +38,15 @@ class ExpectedGlobals:
         pickled_values: A pickled dict with a `_SentValue` or a `_SentClass` for each global that
             can be sent. It is None for another machine.
         required: The globals that have to agree, or no trial may run.
-        project: The names of the project's modules, which a fingerprint has to know.
-        exact: Whether the fingerprints read all of each global, however large it is. They do if
-            the repeat is off or runs on a cluster, since it then can't notice a difference.
+        project_modules: The names of the project's modules, which a fingerprint has to know.
+        reads_in_full: Whether the digests cover all of each global, however large it is.
     """
 
     digests: dict[GlobalName, str]
     pickled_values: bytes | None
     required: frozenset[GlobalName]
-    project: frozenset[str]
-    exact: bool
+    project_modules: frozenset[str]
+    reads_in_full: bool
 
     def establish(self, stand_ins: Mapping[str, ModuleType]) -> None:
         """In the new interpreter: import the globals' modules, and set the globals that differ.
@@ -74,16 +73,23 @@ class ExpectedGlobals:
 
     def _import_and_find_differing(self, global_names: Collection[GlobalName]) -> list[GlobalName]:
         """Import these globals' modules, and list the globals that lack the expected digest."""
-        is_project = self.project.__contains__
-        fingerprint = Fingerprint(is_project, self.exact)
-        digests_here = {}
-        for global_name in global_names:
-            module, _ = global_name
-            importlib.import_module(module)
-            with suppress(CannotIdentify):  # It then counts as differing.
-                value = look_up_global(global_name)
-                digests_here[global_name] = fingerprint.digest_global(global_name, value)
-        return sorted(name for name in global_names if digests_here.get(name) != self.digests[name])
+        fingerprint = Fingerprint(lambda module: module in self.project_modules, self.reads_in_full)
+        differing = [
+            name
+            for name in global_names
+            if _import_and_digest(name, fingerprint) != self.digests[name]
+        ]
+        return sorted(differing)
+
+
+def _import_and_digest(global_name: GlobalName, fingerprint: Fingerprint) -> str | None:
+    """Import a global's module, and return the global's digest here, or None if it has none."""
+    module, _ = global_name
+    importlib.import_module(module)
+    try:
+        return fingerprint.digest_global(global_name, look_up_global(global_name))
+    except CannotIdentify:
+        return None
 
 
 @dataclass(frozen=True)
@@ -137,8 +143,10 @@ def describe_globals(
     in place of a copy, and those globals have to agree too. `patches` are the patches that the new
     interpreter is going to make. `is_remote` says that it is on another machine.
     """
-    excused = _globals_excused_by_patches(patches, is_remote=is_remote)
-    values = _globals_to_compare(keyed, keys, pickling, excluded=excused.replaced)
+    # The interpreter compares its globals before all the patches are in force, so patched ones may
+    # differ. Another machine gets no such excuse, so an experiment that reads one won't run there.
+    patched = _globals_patched_by([] if is_remote else patches)
+    values = _globals_to_compare(keyed, keys, pickling, excluded=patched.replaced)
     fingerprint = Fingerprint(keys.is_project, keys.exact)
     # The key has a digest of most of them already.
     digests = {
@@ -150,9 +158,9 @@ def describe_globals(
     return ExpectedGlobals(
         digests=digests,
         pickled_values=pickled_values,
-        required=frozenset(required - excused.changed),
-        project=_project_module_names(keyed, keys, pickling),
-        exact=keys.exact,
+        required=frozenset(required - patched.partly_changed),
+        project_modules=_project_module_names(keyed, keys, pickling),
+        reads_in_full=keys.exact,
     )
 
 
@@ -161,28 +169,22 @@ class _PatchedGlobals(NamedTuple):
 
     Attributes:
         replaced: Those that a patch replaces as a whole. They need not be compared at all.
-        changed: Those in which it replaces a part, such as a method. They are still compared and
-            sent, for the sake of their other parts, but are never required.
+        partly_changed: Those in which it replaces a part, such as a method. They are still compared
+            and sent, for the sake of their other parts, but are never required.
     """
 
     replaced: set[GlobalName]
-    changed: set[GlobalName]
+    partly_changed: set[GlobalName]
 
 
-def _globals_excused_by_patches(patches: list[SentPatch], *, is_remote: bool) -> _PatchedGlobals:
-    """Collect the globals that may differ in the new interpreter because a patch is still to come.
-
-    The interpreter compares its globals before all the patches are in force. On another machine no
-    global is excused, so an experiment that reads a patched one does not run there.
-    """
-    if is_remote:
-        return _PatchedGlobals(replaced=set(), changed=set())
+def _globals_patched_by(patches: list[SentPatch]) -> _PatchedGlobals:
+    """Collect the globals that these patches replace, wholly or in part."""
     replaced: set[GlobalName] = set()
-    changed: set[GlobalName] = set()
+    partly_changed: set[GlobalName] = set()
     for patch in patches:
         replaced |= patch.replaced_globals
-        changed |= patch.changed_globals
-    return _PatchedGlobals(replaced, changed)
+        partly_changed |= patch.changed_globals
+    return _PatchedGlobals(replaced, partly_changed)
 
 
 def _project_module_names(

@@ -14,7 +14,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from pytest_claims.trials.backends.children.child import Child, Pipes
+from pytest_claims.trials.backends.children.child import Child
+from pytest_claims.trials.backends.children.pipe_thread import Pipes
 from pytest_claims.trials.backends.interface import Unavailable
 from pytest_claims.trials.backends.new_interpreter.package import ExperimentPackage
 from pytest_claims.trials.experiments.revision_program import RevisionProgram
@@ -100,13 +101,12 @@ class Instructions:
         return Child(process.pid, group, pipes, partial(_reap, process), pickled_instructions)
 
     def _start_python(self, group: ProcessGroup) -> "subprocess.Popen[bytes]":
-        """Start Python in this group. On a Dask worker, it gets the worker's surroundings."""
-        if self.is_remote:
+        """Start Python in this group, in `import_surroundings` or else in the Dask worker's own."""
+        if self.import_surroundings is None:
             variables = dict(os.environ)
             folder = None
             sys_path = [*sys.path, *self.sys_path]
         else:
-            assert self.import_surroundings is not None
             variables = self.import_surroundings.variables
             folder = self.import_surroundings.folder
             sys_path = self.sys_path

@@ -26,6 +26,7 @@ from pytest_claims.trials.backends.isolation import seeded_imports
 from pytest_claims.trials.backends.local import InProcess
 from pytest_claims.trials.backends.new_interpreter.instructions import Instructions
 from pytest_claims.trials.backends.new_interpreter.package import ExperimentPackage
+from pytest_claims.trials.backends.pickling.stand_ins import replaced_modules
 from pytest_claims.trials.experiments.experiment import Experiment
 from pytest_claims.trials.reimport.alarm import Alarm
 from pytest_claims.trials.system import process_settings
@@ -39,12 +40,12 @@ def main() -> None:
     with suppress(EOFError, KeyboardInterrupt):
         instructions: Instructions = server.receive()
         alarm = Alarm(server.report_unavailable)
-        server.serve(
-            load=partial(_load_experiment, instructions, alarm),
-            amend_reply=_reply_amender(instructions, alarm),
+        amend_reply = _reply_amender(instructions, alarm)
+        server.prepare_process(
             sends_logs=instructions.log_level is not None,
             coverage_options=instructions.coverage_options,
         )
+        server.serve(load=partial(_load_experiment, instructions, alarm), amend_reply=amend_reply)
 
 
 def _take_over_standard_streams() -> Server:
@@ -68,7 +69,10 @@ def _load_experiment(instructions: Instructions, alarm: Alarm) -> InProcess:
     if isinstance(instructions.program, ExperimentPackage):
         _enter_trial_surroundings(instructions)
     _apply_claim_settings(instructions)
-    return InProcess(experiment, instructions.threads, instructions.reached_strings, stand_ins)
+    with_stand_ins = partial(replaced_modules, stand_ins)
+    return InProcess(
+        experiment, instructions.threads, instructions.reached_strings, around_trial=with_stand_ins
+    )
 
 
 def _import_with_patches(
@@ -81,8 +85,7 @@ def _import_with_patches(
     program = instructions.program
     if isinstance(program, ExperimentPackage):
         return program.load(instructions.plan, alarm)
-    # A revision's pickle holds no values of patches, so loading it needs no help from the applier.
-    return instructions.plan.carry_out(lambda _patch_applier: program.load(), alarm)
+    return instructions.plan.run_imports(program.load, alarm)  # It is a revision.
 
 
 def _apply_claim_settings(instructions: Instructions) -> None:

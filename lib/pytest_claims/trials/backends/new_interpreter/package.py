@@ -8,26 +8,24 @@ a *stand-in*, which is an empty module of the same name.
 import importlib.util
 import sys
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
 from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 from typing import Any
 
 from pytest_claims.trials.backends.interface import Unavailable
-from pytest_claims.trials.backends.local import replaced_modules
 from pytest_claims.trials.backends.new_interpreter.expected_globals import (
     ExpectedGlobals,
     describe_globals,
 )
 from pytest_claims.trials.backends.new_interpreter.unpicklable import why_unpicklable
 from pytest_claims.trials.backends.pickling import Pickling, load_each, stand_ins_for
+from pytest_claims.trials.backends.pickling.stand_ins import replaced_modules
 from pytest_claims.trials.cache.keys import KeyedExperiment, KeyMaker
 from pytest_claims.trials.experiments.experiment import Experiment
 from pytest_claims.trials.fingerprints.project import project_modules
 from pytest_claims.trials.reimport.alarm import Alarm
-from pytest_claims.trials.reimport.patch_applier import PatchApplier
 from pytest_claims.trials.reimport.plan import ImportPlan
 
 
@@ -51,45 +49,29 @@ class ExperimentPackage:
     @property
     def importable_modules(self) -> frozenset[str]:
         """The names of the project's modules, without those that are sent by value."""
-        return self.expected_globals.project.difference(self.files_by_value)
+        return self.expected_globals.project_modules.difference(self.files_by_value)
 
     def load(self, plan: ImportPlan, alarm: Alarm) -> tuple[Experiment, dict[str, ModuleType]]:
         """In the new interpreter: import the project, and return the experiment and the stand-ins.
 
-        Unpickling is what imports the project. It runs inside `plan.carry_out`, which gives each
-        import the patches that it had in the claim's process, and leaves all the patches in force
-        at the end. The plan uses `alarm` to tell the parent if an import would destroy a file, or
-        if a patch that could not be sent is used.
+        Unpickling is what imports the project. The plan gives each import its patches, and trips
+        `alarm` if an import would destroy a file, or uses a patch that could not be sent.
         """
         # From now on, each module of the project comes from the file that the claim's process used.
         sys.meta_path.insert(0, _ProjectFinder(self.files_to_import))
         stand_ins = stand_ins_for(self.files_by_value)
-        # With two patches, `unread` yields (value 1, value 2, experiment), and unpickles each only
-        # when it is asked for. The plan takes the values, and `_load_experiment` takes the rest.
-        unread = load_each(self.pickled, stand_ins)
-        load_experiment = partial(self._load_experiment, unread, stand_ins)
+        values_then_experiment = load_each(self.pickled, stand_ins)
+
+        def load_experiment() -> Experiment:
+            """Set the globals, and unpickle the experiment, once the plan has read the values."""
+            # The globals come first, since the experiment's pickle may refer to them.
+            self.expected_globals.establish(stand_ins)
+            experiment: Experiment = next(values_then_experiment)
+            return experiment
+
         with replaced_modules(stand_ins):
-            experiment = plan.carry_out(load_experiment, alarm, patch_values=unread)
+            experiment = plan.run_imports_with(values_then_experiment, load_experiment, alarm)
         return experiment, stand_ins
-
-    def _load_experiment(
-        self, unread: Iterator[Any], stand_ins: Mapping[str, ModuleType], applier: PatchApplier
-    ) -> Experiment:
-        """Unpickle the patches' values, set the globals, and then unpickle the experiment.
-
-        Raise `Unavailable` if a patch's value can't be loaded, or if a global that has to agree
-        with the claim's process does not.
-        """
-        # The applier, which makes the patches, takes their values from `unread`. Once it has them
-        # all, the only object left in `unread` is the experiment.
-        applier.read_all_values()
-        if applier.read_failure:
-            raise Unavailable(f"the claim's patches can't be loaded ({applier.read_failure})")
-        # The globals come first, since the experiment's pickle may refer to one by name, and has to
-        # get the value that the claim's process has.
-        self.expected_globals.establish(stand_ins)
-        experiment: Experiment = next(unread)
-        return experiment
 
 
 def pack_experiment(
@@ -115,11 +97,10 @@ def pack_experiment(
             )
     except Exception as error:
         raise Unavailable(why_unpicklable(keyed, pickling, error)) from None
-    files_to_import = _files_to_import(pickling)
     return ExperimentPackage(
         pickled=pickled,
         files_by_value=pickling.files_by_value,
-        files_to_import={} if is_remote else files_to_import,
+        files_to_import={} if is_remote else _files_to_import(pickling),
         expected_globals=expected_globals,
     )
 

@@ -19,10 +19,10 @@ from pytest_claims.trials.patches.mocks import is_mock
 from pytest_claims.trials.patches.site import Site
 from pytest_claims.trials.system.objects import parts_of
 
-# A part of a global gets no address if it is more steps away than this, or if its holder has more
-# parts than that. It is then sent as a copy. Both are judgements, which keep the search quick.
-_MAX_STEPS = 3
-_MAX_PARTS = 100
+# What lies beyond these limits gets no address, and is sent as a copy. Both are judgements, which
+# keep the search quick.
+_MAX_STEPS = 3  # `CONFIG["optimizer"].betas` is two steps from its global.
+_MAX_PARTS = 100  # A larger object is not looked into.
 
 
 class Address(NamedTuple):
@@ -34,6 +34,10 @@ class Address(NamedTuple):
     global_name: GlobalName
     steps: tuple[Any, ...] = ()
 
+    def then(self, step: Any) -> "Address":
+        """Return the address that goes one step further."""
+        return Address(self.global_name, (*self.steps, step))
+
     def look_up(self) -> Any:
         """Import the global's module, and return the object that is at this address here."""
         module, _ = self.global_name
@@ -44,41 +48,62 @@ class Address(NamedTuple):
         return reached
 
 
+class _Found(NamedTuple):
+    """An object that the search has come to, and the address by which it got there."""
+
+    value: Any
+    address: Address
+
+
+class _PatchedSites:
+    """The attributes and keys that patches have changed."""
+
+    def __init__(self, sites: Collection[Site]) -> None:
+        self._holder_ids_and_names = {(id(site.holder), site.name) for site in sites}
+
+    def has(self, holder: object, name: object) -> bool:
+        """Say whether `holder.name` or `holder[name]` is patched."""
+        return (id(holder), name) in self._holder_ids_and_names
+
+
 def find_addresses(modules: Collection[str], patched_sites: Collection[Site]) -> dict[int, Address]:
     """Return the shortest address of each object that these modules hold, by the object's `id`.
 
-    `patched_sites` are the attributes and keys that patches have changed, each given as a `holder`
-    object and a `name` in it. No address leads through one of them, since the new interpreter looks
-    an address up before it has made any patch.
+    No address leads through one of `patched_sites`, since the new interpreter looks an address up
+    before it has made any patch.
     """
-    patched = {(id(site.holder), site.name) for site in patched_sites}
+    patched = _PatchedSites(patched_sites)
+    addresses: dict[int, Address] = {}
     # The search is breadth first, from the globals, so an object's first address is its shortest.
     waiting = deque(_unpatched_globals(modules, patched))
-    addresses: dict[int, Address] = {}
     while waiting:
         value, address = waiting.popleft()
-        if id(value) in addresses or not _needs_an_address(value):
-            continue
-        addresses[id(value)] = address
-        if len(address.steps) < _MAX_STEPS:
-            for key, part in _addressable_parts(value):
-                if (id(value), key) not in patched:
-                    waiting.append((part, Address(address.global_name, (*address.steps, key))))
+        if id(value) not in addresses and _needs_an_address(value):
+            addresses[id(value)] = address
+            waiting.extend(_unpatched_parts(value, address, patched))
     return addresses
 
 
-def _unpatched_globals(
-    modules: Collection[str], patched: Collection[tuple[int, object]]
-) -> Iterator[tuple[Any, Address]]:
-    """Yield each global's value and address, unless its `(id(module), name)` is in `patched`.
-
-    Python's own globals, such as `__builtins__` and `__spec__`, are left out too.
-    """
+def _unpatched_globals(modules: Collection[str], patched: _PatchedSites) -> Iterator[_Found]:
+    """Yield the globals of these modules, without patched ones and ones such as `__spec__`."""
     for module_name in modules:
         module = sys.modules[module_name]
         for name, value in vars(module).items():
-            if not name.startswith("__") and (id(module), name) not in patched:
-                yield value, Address((module_name, name))
+            if not name.startswith("__") and not patched.has(module, name):
+                yield _Found(value, Address((module_name, name)))
+
+
+def _unpatched_parts(holder: Any, address: Address, patched: _PatchedSites) -> Iterator[_Found]:
+    """Yield the attributes or items of the object at `address` that may get addresses too."""
+    if len(address.steps) >= _MAX_STEPS or _may_lack_parts_after_import(holder):
+        return
+    parts = parts_of(holder)
+    if len(parts) > _MAX_PARTS:
+        return
+    for key in parts:
+        is_plain_key = type(key) in ATOMIC_TYPES  # Only a string or the like can be a step.
+        if is_plain_key and not patched.has(holder, key):
+            yield _Found(parts[key], address.then(key))
 
 
 def _needs_an_address(value: Any) -> bool:
@@ -90,32 +115,23 @@ def _needs_an_address(value: Any) -> bool:
     return not is_pickled_by_name
 
 
-def _addressable_parts(value: Any) -> Iterator[tuple[Any, Any]]:
-    """Yield `(key, part)` for each attribute or item of an object that may get an address."""
-    if not _has_same_parts_everywhere(value):
-        return
-    parts = parts_of(value)
-    if len(parts) > _MAX_PARTS:
-        return
-    for key in parts:
-        if type(key) in ATOMIC_TYPES:  # Only a plain key, such as a string, can be a step.
-            yield key, parts[key]
+def _may_lack_parts_after_import(value: Any) -> bool:
+    """Say whether an object may lack some of its present parts in a new interpreter.
+
+    An address through such an object could lead nowhere. A mock is one, since it gains a part with
+    each attribute that is asked for. A logger is another: its parts lead to all other loggers, and
+    the new interpreter may not have made those.
+    """
+    is_a_class = issubclass(type(value), type)
+    if is_a_class:
+        return False
+    return _has_own_way_of_pickling(value) or is_mock(value)
 
 
-def _has_same_parts_everywhere(value: Any) -> bool:
-    """Say whether an object can be expected to have the same parts in the new interpreter.
+def _has_own_way_of_pickling(value: Any) -> bool:
+    """Say whether an object has its own `__reduce__`, as a logger does, which sends only its name.
 
-    A class and an ordinary instance can, and a mock can't. Nor can an object with a `__reduce__` of
-    its own: it chooses how it is rebuilt, so pickle need not send the attributes that it has here.
-    A dict such as a `defaultdict` has that method too, but its parts are only its items.
+    A dict does not count. A `defaultdict` has that method too, but it does send all its items.
     """
     cls: Any = type(value)
-    is_a_class = issubclass(cls, type)
-    if is_a_class:
-        return True
-    has_own_reduce = cls.__reduce__ is not object.__reduce__
-    if has_own_reduce and not issubclass(cls, dict):
-        # A logger is an example. It is sent as its name alone, while its parts lead to all other
-        # loggers, which the new interpreter may not have made.
-        return False
-    return not is_mock(value)
+    return cls.__reduce__ is not object.__reduce__ and not issubclass(cls, dict)

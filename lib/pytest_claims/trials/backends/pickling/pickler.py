@@ -47,19 +47,12 @@ class TooLarge(Exception):
 class Pickling:
     """Pickles values for one other process, and knows what to send by name and what by value.
 
-    `patch_value_ids` and `originals` start empty. `sent_patches.register_patches` fills them in
-    before any patch is pickled.
-
     Attributes:
         modules_by_value: The modules that the other process can't import: the test files that are
             given, and always `__main__`, which is another program there.
         addresses: The address of each object to send by name, under the object's `id`.
-        globals_sent_by_name: An output. Whenever an address is pickled, its global is added here,
-            so that the caller can make sure that the global is the same in the other process.
-        patch_value_ids: The `id` of each value that a patch has put in place.
-        originals: The classes and C functions that patches have replaced, each under the name that
-            it had. If a patch has replaced `time.time`, this holds the real function. It is sent
-            as that name, which still means the real one when the other process unpickles it.
+        globals_sent_by_name: The globals whose addresses have been pickled so far. The caller has
+            to make sure that these are the same in the other process.
     """
 
     def __init__(
@@ -68,8 +61,24 @@ class Pickling:
         self.modules_by_value = {*modules_by_value, "__main__"}
         self.addresses = addresses or {}
         self.globals_sent_by_name: set[GlobalName] = set()
-        self.patch_value_ids: set[int] = set()
-        self.originals: dict[GlobalName, Any] = {}
+        self._patch_value_ids: set[int] = set()
+        self._originals: dict[GlobalName, Any] = {}  # those that `note_original` was given
+
+    def note_patch_value(self, value: object) -> None:
+        """Note that a patch has put this value in place, where the other process lacks it."""
+        self._patch_value_ids.add(id(value))
+
+    def is_patch_value(self, value: object) -> bool:
+        """Say whether `note_patch_value` was given this very value."""
+        return id(value) in self._patch_value_ids
+
+    def note_original(self, global_name: GlobalName, original: object) -> None:
+        """Have a value that a patch has displaced sent by the name that it had.
+
+        If `time.time` is patched, the real function has no name left in this process. But in the
+        other process, "time.time" still means the real one at the moment of unpickling.
+        """
+        self._originals[global_name] = original
 
     @property
     def files_by_value(self) -> dict[str, str | None]:
@@ -87,12 +96,15 @@ class Pickling:
     ) -> bytes:
         """Pickle values so that `load_each` can read them one by one, and they still share parts.
 
-        Without `use_addresses`, an object is copied even if a module holds it. Beyond `max_bytes`,
-        this raises `TooLarge`.
+        If `use_addresses` is false, an object is copied even if a module holds it. Raise `TooLarge`
+        if the pickle grows beyond `max_bytes`.
         """
         buffer = _BoundedBuffer(max_bytes)
         with _registered_by_value(self.modules_by_value):
-            pickler = _Pickler(buffer, self, use_addresses=use_addresses)
+            if use_addresses:
+                pickler: _Pickler = _PicklerWithAddresses(buffer, self, self._originals)
+            else:
+                pickler = _Pickler(buffer, self)
             for value in values:
                 pickler.dump(value)
                 # Each value is followed by the functions and classes that have been sent by value
@@ -104,40 +116,31 @@ class Pickling:
         """Unpickle copies of values in the process that has pickled them.
 
         This serves to test that a pickle loads, and to give a repeat its own copy of an experiment.
-        The patches are in force here, so looking up an original's name would find the patch. Such
-        values are taken from `originals` instead.
+        The patches are in force here, so the name of a displaced original is not looked up. That
+        would find the patch.
         """
-        return list(load_each(pickled, stand_ins, known_globals=self.originals))
+        return list(load_each(pickled, stand_ins, originals=self._originals))
 
 
 def load_each(
     pickled: bytes,
     stand_ins: Mapping[str, ModuleType],
-    known_globals: Mapping[GlobalName, Any] | None = None,
+    originals: Mapping[GlobalName, Any] | None = None,
 ) -> Iterator[Any]:
     """Unpickle and yield the values of `Pickling.dump_each`, each only when it is asked for.
 
     A function or class that came by value is also put in its stand-in module, where a
-    `multiprocessing.Pool` of the experiment would look for it. `known_globals` are used in place
-    of looking their names up.
+    `multiprocessing.Pool` of the experiment would look for it. `originals` has the values to use
+    for globals that are patched in this process.
     """
     stream = io.BytesIO(pickled)
-    unpickler = _Unpickler(stream, known_globals or {})
+    unpickler = _Unpickler(stream, originals or {})
     while stream.tell() < len(pickled):
         value = unpickler.load()
         definitions = unpickler.load()
         for (module, name), definition in definitions.items():
             setattr(stand_ins[module], name, definition)
         yield value
-
-
-def stand_ins_for(files: Mapping[str, str | None]) -> dict[str, ModuleType]:
-    """Make an empty module for each of these names, with its file if it has one."""
-    stand_ins = {name: ModuleType(name) for name in files}
-    for name, file in files.items():
-        if file:
-            stand_ins[name].__file__ = file
-    return stand_ins
 
 
 @contextmanager
@@ -165,40 +168,19 @@ class _BoundedBuffer(io.BytesIO):
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-    """cloudpickle's pickler, changed to send addresses, mocks, locks and patches.
+    """cloudpickle's pickler, changed to send mocks, locks and patches.
 
-    pickle calls `persistent_id` and `reducer_override` for the objects that it meets.
+    pickle calls `reducer_override` for each object that it meets. A *reduction* is the answer: a
+    function that the other process calls to rebuild the object, with its arguments.
     """
 
-    def __init__(self, file: io.BytesIO, pickling: Pickling, *, use_addresses: bool) -> None:
+    def __init__(self, file: io.BytesIO, pickling: Pickling) -> None:
         super().__init__(file)
         # The top-level functions and classes that have been sent by value so far.
         self.definitions: dict[GlobalName, Any] = {}
         self._pickling = pickling
         # What is sent for each variable of a closure, by the `id` of the cell that holds it.
         self._closure_cells_by_id: dict[int, reducers.SentCell] = {}
-        # Both map an object's `id` to the name to send for it. Without `use_addresses` they stay
-        # empty, so that `persistent_id` replaces nothing.
-        self._addresses: Mapping[int, Address] = {}
-        self._names_of_originals: dict[int, GlobalName] = {}
-        if use_addresses:
-            self._addresses = pickling.addresses
-            for name, original in pickling.originals.items():
-                self._names_of_originals[id(original)] = name
-
-    def persistent_id(self, value: Any) -> Address | None:
-        """Return the address to send in a value's place, or None to pickle the value itself.
-
-        The address's global is also added to `globals_sent_by_name`, unless the value is an
-        original that a patch has replaced. That global holds the patch here, so it is not expected
-        to be the same in the other process.
-        """
-        if id(value) in self._names_of_originals:
-            return Address(self._names_of_originals[id(value)])
-        address = self._addresses.get(id(value))
-        if address is not None:
-            self._pickling.globals_sent_by_name.add(address.global_name)
-        return address
 
     def reducer_override(self, value: Any) -> Any:
         """Return how to rebuild a value, as `__reduce__` would.
@@ -253,37 +235,24 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             self.definitions[global_name] = value
 
     def _true_name(self, value: Any) -> GlobalName | None:
-        """Return the `(module, name)` by which the other process finds a callable, or else None.
-
-        A patch can seem to have such a name. If `billing.ask` is patched with a function `fake`
-        under `functools.wraps(billing.ask)`, then `fake` calls itself `billing.ask`, and is found
-        there. But the other process has the original there. So a patch's name counts only if its
-        source code has the same name.
-        """
+        """Return the `(module, name)` by which the other process finds a callable, or else None."""
         global_name = importable_name(value)
-        if self._is_patch(value) and isinstance(value, FunctionType):
-            module_in_source = value.__globals__.get("__name__", "")
-            name_in_source: GlobalName = (module_in_source, value.__code__.co_qualname)
-            if global_name != name_in_source:
-                return None
+        if self._pickling.is_patch_value(value) and _has_borrowed_name(value, global_name):
+            return None  # In the other process, that name leads to the original.
         return global_name
 
     def _reduce_nameless_function(self, function: FunctionType) -> Any:
-        """Return how to rebuild a function that can't be imported, such as a lambda.
+        """Return how to rebuild a function that can't be imported, such as a lambda, from its code.
 
-        Its code is always sent. If the other process can import the function's module, the function
-        uses that module's real globals there. Otherwise, as for a test file, cloudpickle gives it a
-        copy of the globals that it reads. A patch under `functools.wraps` counts as nameless too,
-        since the name that it has taken is the original's.
+        If the other process can import the function's module, it gets that module's real globals
+        there. Otherwise, as for a test file, it gets a copy of the globals that it reads.
         """
-        module = function.__globals__.get("__name__") or ""
-        module_globals = getattr(sys.modules.get(module), "__dict__", None)
-        is_of_a_loaded_module = module_globals is function.__globals__
-        if is_of_a_loaded_module and module not in self._pickling.modules_by_value:
+        module = _module_of_globals(function)
+        if module is not None and module not in self._pickling.modules_by_value:
             cells = self._sent_cells_of(function)
             return reducers.reduce_function_in_module(function, module, cells)
-        if self._is_patch(function):
-            # `reducer_override` could send that name. This method of cloudpickle always sends code.
+        if self._pickling.is_patch_value(function):
+            # cloudpickle might send a patch by a borrowed name. This method always sends the code.
             return self._dynamic_function_reduce(function)
         return super().reducer_override(function)
 
@@ -297,11 +266,49 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 
     def _is_module_made_by_a_patch(self, value: Any) -> bool:
         """Say whether a patch's value is a module made by hand, which has no spec to import by."""
-        return self._is_patch(value) and type(value) is ModuleType and value.__spec__ is None
+        is_patch_value = self._pickling.is_patch_value(value)
+        return is_patch_value and type(value) is ModuleType and value.__spec__ is None
 
-    def _is_patch(self, value: Any) -> bool:
-        """Say whether a patch has put this very value in place."""
-        return id(value) in self._pickling.patch_value_ids
+
+class _PicklerWithAddresses(_Pickler):
+    """A `_Pickler` that sends an address in the place of an object that has one."""
+
+    def __init__(
+        self, file: io.BytesIO, pickling: Pickling, originals: Mapping[GlobalName, Any]
+    ) -> None:
+        """`originals` are the values that patches have displaced, by the names that they had."""
+        super().__init__(file, pickling)
+        self._addresses_of_originals = {
+            id(original): Address(global_name) for global_name, original in originals.items()
+        }
+
+    def persistent_id(self, value: Any) -> Address | None:
+        """Tell pickle which address to send for a value, or None to send the value itself."""
+        if id(value) in self._addresses_of_originals:
+            # Its global holds a patch here, so that need not be the same in the other process.
+            return self._addresses_of_originals[id(value)]
+        address = self._pickling.addresses.get(id(value))
+        if address is not None:
+            self._pickling.globals_sent_by_name.add(address.global_name)
+        return address
+
+
+def _has_borrowed_name(value: Any, global_name: GlobalName | None) -> bool:
+    """Say whether a value is a function whose `global_name` is not the one in its source code.
+
+    A function `fake` under `functools.wraps(billing.ask)` calls itself "billing.ask".
+    """
+    if not isinstance(value, FunctionType):
+        return False
+    module_in_source = value.__globals__.get("__name__", "")
+    return global_name != (module_in_source, value.__code__.co_qualname)
+
+
+def _module_of_globals(function: FunctionType) -> str | None:
+    """Name the loaded module whose globals a function uses. One made by `exec` may have none."""
+    module: str = function.__globals__.get("__name__") or ""
+    module_globals = getattr(sys.modules.get(module), "__dict__", None)
+    return module if module_globals is function.__globals__ else None
 
 
 def _sends_class_by_value(value: Any, reduction: Any) -> bool:
@@ -311,15 +318,15 @@ def _sends_class_by_value(value: Any, reduction: Any) -> bool:
 
 
 class _Unpickler(pickle.Unpickler):
-    """An unpickler that looks up the objects for which `_Pickler` has sent an address."""
+    """An unpickler that looks up the objects for which an address has been sent."""
 
-    def __init__(self, file: io.BytesIO, known_globals: Mapping[GlobalName, Any]) -> None:
+    def __init__(self, file: io.BytesIO, originals: Mapping[GlobalName, Any]) -> None:
         super().__init__(file)
-        self._known_globals = known_globals
+        self._originals = originals
 
     def persistent_load(self, address: Address) -> Any:
-        """Return this process's own object for an address, from `known_globals` if it is there."""
-        if address.global_name in self._known_globals:
+        """Return this process's own object for an address. A patched global gives its original."""
+        if address.global_name in self._originals:
             # These globals hold a patch, so no address with steps starts from one of them.
-            return self._known_globals[address.global_name]
+            return self._originals[address.global_name]
         return address.look_up()

@@ -129,10 +129,8 @@ def _function_in_module(code: CodeType, module: str, cells: list[CellType]) -> F
 def as_separate_class(reduction: Reduction) -> Reduction:
     """Change cloudpickle's reduction of a class so that unpickling never touches the original.
 
-    `load_here` unpickles in the process that has pickled, to test a pickle or to copy an experiment
-    for a repeat. There cloudpickle would find the original class by its tracking id, and overwrite
-    its members with copies. With another id, it builds a separate class. A second unpickling finds
-    that same class, if it still exists.
+    A pickle is sometimes loaded in the process that has made it. cloudpickle would then recognise
+    the class by its *tracking id*, and overwrite its members with copies. So the id is changed.
     """
     # Only the tracking id changes. It is the last but one argument of the call to `make`.
     make, arguments, *state_and_setter = reduction
