@@ -31,6 +31,7 @@ found.
 
 import json
 from collections.abc import Callable, Generator
+from functools import partial
 from typing import TYPE_CHECKING
 
 import pytest
@@ -68,7 +69,7 @@ _MARKS = (
 )
 
 # Holds the function that gives the `claim` fixture this process's RunningHooks.
-_get_running_hooks_key = pytest.StashKey[Callable[[], "RunningHooks"]]()
+_load_running_hooks_key = pytest.StashKey[Callable[[], "RunningHooks"]]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -108,13 +109,13 @@ def pytest_configure(config: pytest.Config) -> None:
 
     settings, send = _connect_to_reporting_role(config)
 
-    def get_running_hooks() -> "RunningHooks":
-        """Return the hooks that run claims, which are loaded only when a claim first needs them."""
-        return _get_or_register_running_hooks(config, settings, send)
+    # The hooks that run claims are slow to load. So that waits until a claim needs them: when
+    # collection finds one, or else when a test asks for the fixture.
+    def load_running_hooks() -> "RunningHooks":
+        return _load_running_hooks(config, settings, send)
 
-    config.stash[_get_running_hooks_key] = get_running_hooks
-    # `get_running_hooks` registers the hooks on its first call, so finding a claim turns them on.
-    collection_hooks = CollectionHooks(config, settings, send, on_claims_found=get_running_hooks)
+    config.stash[_load_running_hooks_key] = load_running_hooks
+    collection_hooks = CollectionHooks(config, settings, send, on_claims_found=load_running_hooks)
     config.pluginmanager.register(collection_hooks, "claims-collection")
     config.pluginmanager.register(SectionEndHooks(), "claims-section-ends")
 
@@ -137,7 +138,7 @@ def _connect_to_reporting_role(
     return settings, reporting_hooks.receive
 
 
-def _get_or_register_running_hooks(
+def _load_running_hooks(
     config: pytest.Config, settings: Settings, send: Callable[[str], None]
 ) -> "RunningHooks":
     """Return the hooks that run claims. The first call imports them and registers them.
@@ -198,5 +199,5 @@ def claim(request: pytest.FixtureRequest) -> "Claim":
     ...     test_accuracy(session.claim(test_accuracy.__doc__))
     supported
     """
-    get_running_hooks = request.config.stash[_get_running_hooks_key]
-    return get_running_hooks().open_claim(request.node)
+    load_running_hooks = request.config.stash[_load_running_hooks_key]
+    return load_running_hooks().open_claim(request.node)

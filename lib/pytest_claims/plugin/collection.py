@@ -121,11 +121,7 @@ class CollectionHooks:
             self._on_claims_found()
 
     def _send_plan(self, claims: list[pytest.Item], omitted: list[pytest.Item]) -> None:
-        """Tell the reporting role which claims are to run, and which are deselected.
-
-        The claims of files that skipped themselves are listed with the first kind, so that the
-        record shows them as skipped. A run is called partial only if it has some claim to run.
-        """
+        """Tell the reporting role which claims are to run, and which are omitted."""
         from pytest_claims.plugin import entries
         from pytest_claims.plugin.messages import RunPlan, encode
 
@@ -134,6 +130,7 @@ class CollectionHooks:
             entries.omitted_entry(item, self._reasons_left_out.get(item)) for item in omitted
         ]
         plan = RunPlan(
+            # The claims of a skipped file are not omitted. The record shows them as skipped.
             claims=selected_entries + self._claims_of_skipped_files,
             omitted=omitted_entries,
             is_partial=bool(claims) and self._may_miss_other_claims(claims),

@@ -206,10 +206,11 @@ def _read_choices(config: pytest.Config, options: Mapping[str, object]) -> dict[
     choices = {}
     for name in SETTING_TYPES:
         from_command_line = _read_from_command_line(config, options, name)
-        choices[name] = _read_from_configuration(config, name)
+        from_configuration = _read_from_configuration(config, name)
         if from_command_line is None:
-            continue
-        if name in _SETTINGS_OF_A_CHECK:  # both are kept, since a verb's keyword ranks between them
+            choices[name] = from_configuration
+        elif name in _SETTINGS_OF_A_CHECK:  # A verb's keyword ranks between the two.
+            choices[name] = from_configuration
             choices[f"forced_{name}"] = from_command_line
         else:
             choices[name] = from_command_line

@@ -13,8 +13,8 @@ collection has found, and an *activity*, which says what one process is doing at
 """
 
 import json
-from collections.abc import Generator, Sequence
-from contextlib import AbstractContextManager, nullcontext, suppress
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -38,19 +38,25 @@ def replace_earlier_report(config: pytest.Config, problem: str) -> None:
     """Replace an earlier run's reports, if there are any, with ones that state `problem`.
 
     This is for a failure so early that pytest will not call the hooks that end a run. A command
-    that runs no tests, such as `--help` or `--collect-only`, leaves the reports alone. Errors from
-    bad settings or from writing are ignored, since they would hide the first failure.
+    that runs no tests, such as `--help` or `--collect-only`, leaves the reports alone.
     """
-    with suppress(pytest.UsageError, ClaimError):
-        parsed_options = config.known_args_namespace
+    parsed_options = config.known_args_namespace
+    asks_for_help = getattr(parsed_options, "help", False)
+    if asks_for_help or not runs_tests(parsed_options):
+        return
+    with suppress(pytest.UsageError, ClaimError):  # Another error would hide the first failure.
         settings = read_settings(config, parsed_options)
-        asks_for_help = getattr(parsed_options, "help", False)
-        if _has_earlier_report(settings) and runs_tests(parsed_options) and not asks_for_help:
-            from pytest_claims.run.recorder import RunRecorder
+        if _has_earlier_report(settings):
+            _write_report_of_problem(settings, problem)
 
-            recorder = RunRecorder(settings._replace(history=None))  # writes only the reports
-            recorder.run.problems = [problem]
-            recorder.write()
+
+def _write_report_of_problem(settings: Settings, problem: str) -> None:
+    """Write reports that have no claims and state this problem. The history gets no night."""
+    from pytest_claims.run.recorder import RunRecorder
+
+    recorder = RunRecorder(settings._replace(history=None))
+    recorder.run.problems = [problem]
+    recorder.write()
 
 
 def _has_earlier_report(settings: Settings) -> bool:
@@ -241,38 +247,35 @@ class ReportingHooks:
     def _start_tracking(self) -> None:
         """Make the tracker, write a first report, prepare for the claims, and show the progress.
 
-        The first report says that the run is incomplete, and stands if pytest dies. Two failures
-        raise UsageError. If that report can't be written, no tracker is kept, and so no final
-        report is tried. If the source text or the Dask cluster can't be used, the tracker is kept,
-        and the final report says so.
+        Raise UsageError if the report folder, the source text or the cluster can't be used.
         """
         from pytest_claims.plugin.tracker import RunTracker
 
         worker_count = len(self._worker_channels)
         tracker = RunTracker(self._config, self._settings, self._plan, worker_count)
-        try:
+        with _as_usage_error():
+            # This report says that the run is incomplete, and stands if pytest dies.
             tracker.recorder.write()
-            self._tracker = tracker
+
+        # Reports can be written. So from here on even a failure gets a final one, from the tracker.
+        self._tracker = tracker
+        with _as_usage_error():
             tracker.recorder.prepare_for_claims(needs_cluster=bool(tracker.recorder.claims))
-        except ClaimError as error:
-            raise pytest.UsageError(str(error)) from None
         if self._settings.replay is None:  # a replay of one seed gets no progress lines
             tracker.progress.start()
 
     def _track_if_collection_hid_claims(self, session: pytest.Session) -> None:
-        """Start tracking a run that has seen no claim, if a broken collection may be the reason.
+        """At the end of a run without claims, start tracking if a broken collection may be why.
 
-        This is called at the end of the session, so that the run still gets a report, which says
-        that it is incomplete.
+        The run then still gets a report, which says that it is incomplete.
         """
-        if not runs_tests(self._config.option):
-            return
         was_cut_short = self._was_collection_cut_short(session)
-        if self._may_have_lost_claims(was_cut_short):
-            if was_cut_short:
-                self._problems.append("The run ended during collection.")
-            with suppress(pytest.UsageError):  # the run has failed already
-                self._start_tracking()
+        if not runs_tests(self._config.option) or not self._may_have_lost_claims(was_cut_short):
+            return
+        if was_cut_short:
+            self._problems.append("The run ended during collection.")
+        with suppress(pytest.UsageError):  # the run has failed already
+            self._start_tracking()
 
     def _was_collection_cut_short(self, session: pytest.Session) -> bool:
         """Tell whether Ctrl-C or an internal error came before collection had finished."""
@@ -282,9 +285,8 @@ class ReportingHooks:
     def _may_have_lost_claims(self, was_cut_short: bool) -> bool:
         """Guess whether a broken collection has kept any claims out of the run.
 
-        A file that could not be collected is searched for claims. But the tests are unknown if a
-        whole folder could not be, or if collection `was_cut_short`. An earlier report then shows
-        that the project has claims.
+        A broken file is searched for claims. After a broken folder, or a collection that
+        `was_cut_short`, nobody knows what was lost. An earlier report is then the sign of claims.
         """
         if any(may_hold_claims(path) for path in self._uncollected_paths):
             return True
@@ -295,6 +297,15 @@ class ReportingHooks:
     def _progress_hidden(self) -> AbstractContextManager[None]:
         """Return a context in which pytest can print without meeting any progress lines."""
         return self._tracker.progress.hidden() if self._tracker else nullcontext()
+
+
+@contextmanager
+def _as_usage_error() -> Iterator[None]:
+    """Turn a `ClaimError` into a UsageError, with which pytest stops and shows no traceback."""
+    try:
+        yield
+    except ClaimError as error:
+        raise pytest.UsageError(str(error)) from None
 
 
 def _last_error_line(traceback_text: str) -> str:

@@ -11,6 +11,7 @@ A claim passes through three of them:
 
 import os
 from collections.abc import Callable, Generator
+from dataclasses import dataclass
 from functools import cached_property
 from unittest import SkipTest
 
@@ -36,10 +37,18 @@ __tracebackhide__ = True
 # The exceptions by which a test ends early on purpose. They are no errors.
 _SKIPS = (pytest.skip.Exception, pytest.xfail.Exception, SkipTest)
 
-# A test's stash holds its ClaimRun from the fixture's set-up to the teardown. It holds the verdict
-# only from the end of the test's call until pytest's report on that call.
-_claim_run_key = pytest.StashKey[ClaimRun]()
-_verdict_key = pytest.StashKey[Verdict | None]()
+
+@dataclass
+class _OpenClaim:
+    """A claim whose test has been given the `claim` fixture, and is not torn down yet."""
+
+    claim_run: ClaimRun
+    # These two are set when the test's code has ended, for pytest's next report on the test.
+    verdict: Verdict | None = None
+    is_ready_to_report: bool = False
+
+
+_open_claim_key = pytest.StashKey[_OpenClaim]()
 
 
 class RunningHooks:
@@ -80,7 +89,7 @@ class RunningHooks:
         entry = self._new_entry_with_citations(item)
         # Under pytest, a check that fails ends its test at once, as an `assert` does.
         claim_run = ClaimRun(entry, self._engine, announce, raises_on_failure=True)
-        item.stash[_claim_run_key] = claim_run
+        item.stash[_open_claim_key] = _OpenClaim(claim_run)
         return claim_run.claim
 
     def _new_entry_with_citations(self, item: pytest.Item) -> ClaimEntry:
@@ -108,13 +117,9 @@ class RunningHooks:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
-        """Run a test, and end it as its claim's verdict demands.
-
-        A test without the `claim` fixture ends as it would anyway, with one exception: if it passes
-        and is marked `expect_refuted`, it gets an error for that misuse.
-        """
-        if _claim_run_key in item.stash:
-            item.stash[_claim_run_key].begin()  # notes that the claim's own code starts here
+        """Run a test, and then raise what its claim's verdict demands, if anything."""
+        if _open_claim_key in item.stash:
+            item.stash[_open_claim_key].claim_run.begin()  # The claim's own code starts here.
         test_error = None
         try:
             yield
@@ -124,15 +129,10 @@ class RunningHooks:
             test_error = error
 
         # The stash is read again, since the test's own code may have asked for the fixture.
-        if _claim_run_key in item.stash:
+        if _open_claim_key in item.stash:
             to_raise = _conclude_claim(item, test_error)
-        elif not test_error and item.get_closest_marker("expect_refuted"):
-            to_raise = ClaimError(
-                "This test is marked expect_refuted, but it does not take the `claim` fixture. "
-                "Add `claim` to its parameters, or use xfail for an ordinary test."
-            )
         else:
-            to_raise = test_error
+            to_raise = test_error or _error_if_marked_expect_refuted(item)
         if to_raise:
             raise to_raise
 
@@ -140,91 +140,55 @@ class RunningHooks:
     def pytest_runtest_makereport(
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-        """Attach the finished claim to pytest's report on one phase of a claim's test.
-
-        The report on the call gets the claim. Those on the set-up and the teardown get it only if
-        that phase has raised. After the teardown, the test's `ClaimRun` is dropped.
+        """Attach a claim to pytest's report on its call, or on a set-up or teardown that raised.
 
         This wraps all other hooks, so that it sees the report as an `xfail` mark has left it.
         """
-        claim_run = item.stash.get(_claim_run_key, None)
         report = yield
-        # A claim has no ClaimRun if its set-up has ended early, or if it lacks the fixture.
-        is_ordinary_test = claim_run is None and not is_claim(item)
-        if is_ordinary_test:
-            return report
+        if call.when == "call" or call.excinfo:
+            if _open_claim_key in item.stash:
+                self._report_open_claim(item.stash[_open_claim_key], call, report)
+            elif is_claim(item):  # Its set-up has ended early, or it lacks the fixture.
+                never_opened = FinishedClaim(new_entry(item, self._settings))
+                self._report_claim(never_opened, call, report, verdict=None)
 
-        if call.when == "call":
-            self._handle_report_on_call(report, item, call, claim_run)
-            return report
-        if call.when == "teardown" and claim_run:
-            # pytest keeps each test until the run ends, and a ClaimRun holds large results. It is
-            # only taken out of the stash, so `claim_run` can still be used below.
-            del item.stash[_claim_run_key]
-        if call.excinfo:  # the set-up or the teardown has raised
-            self._report_claim(report, item, call, claim_run, verdict=None)
+        if call.when == "teardown" and _open_claim_key in item.stash:
+            # pytest keeps each test until the run ends, and a ClaimRun holds large results.
+            del item.stash[_open_claim_key]
         return report
 
-    def _handle_report_on_call(
-        self,
-        report: pytest.TestReport,
-        item: pytest.Item,
-        call: pytest.CallInfo[None],
-        claim_run: ClaimRun | None,
+    def _report_open_claim(
+        self, open_claim: _OpenClaim, call: pytest.CallInfo[None], report: pytest.TestReport
     ) -> None:
-        """Attach the claim to a report on the phase "call", unless that is a subtest's report.
-
-        Each subtest makes such a report too, while the claim is still running. A subtest that has
-        failed makes the claim an error, and any other is ignored.
-        """
-        if claim_run is None:  # the test is marked `expect_refuted`, but lacks the fixture
-            self._report_claim(report, item, call, claim_run, verdict=None)
-            return
-        # `_conclude_claim` stashes the verdict once the test has ended, which is after any subtest.
-        is_subtest = _verdict_key not in item.stash
-        if is_subtest:
-            if call.excinfo and report.failed:
-                claim_run.note_error(call.excinfo.value, prefix="A subtest of this claim failed: ")
-            return
-        verdict = item.stash[_verdict_key]
-        del item.stash[_verdict_key]
-        self._report_claim(report, item, call, claim_run, verdict)
+        """Attach an open claim to a report, unless that is the report on one of its subtests."""
+        claim_run = open_claim.claim_run
+        if call.when != "call":  # The set-up or the teardown has raised.
+            self._report_claim(claim_run.as_finished(), call, report, verdict=None)
+        elif open_claim.is_ready_to_report:
+            open_claim.is_ready_to_report = False
+            self._report_claim(claim_run.as_finished(), call, report, open_claim.verdict)
+        else:  # Only a subtest is reported while the test's code is still running.
+            _note_subtest_if_failed(claim_run, call, report)
 
     def _report_claim(
         self,
-        report: pytest.TestReport,
-        item: pytest.Item,
+        finished: FinishedClaim,
         call: pytest.CallInfo[None],
-        claim_run: ClaimRun | None,
+        report: pytest.TestReport,
         verdict: Verdict | None,
     ) -> None:
-        """Complete the claim's entry, amend pytest's report, and attach the claim as `claim_json`.
-
-        `claim_run` is None if the fixture was never set up, and `verdict` if the claim has none.
-        """
-        if claim_run:
-            finished = claim_run.as_finished()
-        else:
-            finished = FinishedClaim(new_entry(item, self._settings))
+        """Complete the claim's entry, make pytest's report agree with it, and attach it there."""
+        entry = finished.entry
         error = call.excinfo.value if call.excinfo else None
-        finished.entry.seconds = call.duration
-        _enter_verdict_and_message(finished.entry, verdict, error)
-        self._report_any_failure(report, error, finished.entry)
-        # xdist sends all of a report's attributes to the controller, also one that we add.
-        vars(report)["claim_json"] = encode(finished)
-
-    def _report_any_failure(
-        self, report: pytest.TestReport, error: BaseException | None, entry: ClaimEntry
-    ) -> None:
-        """Fail the report if the claim is an error, and note in the entry where that arose.
-
-        A failure of any kind also gets the claim's statement and its command.
-        """
+        entry.seconds = call.duration
+        _enter_verdict_and_message(entry, verdict, error)
         if entry.verdict == "error":
-            compat.force_failure(report)  # no mark excuses an error
             entry.location = location_of(error, self._settings.root) or entry.location
+            compat.force_failure(report)  # No mark excuses an error.
         if report.failed:
             _describe_failure(report, error, entry)
+        # xdist sends all of a report's attributes to the controller, also one that we add.
+        vars(report)["claim_json"] = encode(finished)
 
     @pytest.hookimpl(trylast=True)
     def pytest_runtest_logfinish(self) -> None:
@@ -253,15 +217,35 @@ def _conclude_claim(item: pytest.Item, raised: BaseException | None) -> BaseExce
     """
     # If the test is a `unittest.TestCase`, pytest has caught its exception and put it aside.
     raised = raised or compat.pop_unittest_exception(item)
-    claim_run = item.stash[_claim_run_key]
-    judgement = claim_run.conclude(raised, was_skipped=isinstance(raised, _SKIPS))
-    item.stash[_verdict_key] = judgement.verdict
+    open_claim = item.stash[_open_claim_key]
+    judgement = open_claim.claim_run.conclude(raised, was_skipped=isinstance(raised, _SKIPS))
+    open_claim.verdict = judgement.verdict
+    open_claim.is_ready_to_report = True
+
     if judgement.outcome == "xfailed":
         return pytest.xfail.Exception(str(judgement.reason))
     if judgement.outcome == "skipped":
         # Either the test has raised a skip, or this is a replay, which is reported as skipped.
         return raised or pytest.skip.Exception(str(judgement.reason))
     return judgement.reason  # the exception that fails the claim, or None if it has passed
+
+
+def _error_if_marked_expect_refuted(item: pytest.Item) -> ClaimError | None:
+    """For a test without the `claim` fixture, return an error if it has a claim's mark."""
+    if not item.get_closest_marker("expect_refuted"):
+        return None
+    return ClaimError(
+        "This test is marked expect_refuted, but it does not take the `claim` fixture. "
+        "Add `claim` to its parameters, or use xfail for an ordinary test."
+    )
+
+
+def _note_subtest_if_failed(
+    claim_run: ClaimRun, call: pytest.CallInfo[None], report: pytest.TestReport
+) -> None:
+    """Make the claim an error if this subtest of it has failed."""
+    if call.excinfo and report.failed:
+        claim_run.note_error(call.excinfo.value, prefix="A subtest of this claim failed: ")
 
 
 def _enter_verdict_and_message(

@@ -113,26 +113,25 @@ class RunTracker:
         self._add_claim(FinishedClaim(replace(entry, verdict="error", message=message)), report)
 
     def _add_claim(self, finished: FinishedClaim, report: pytest.TestReport) -> None:
-        """Record a claim with the outcome of its test's report, and keep the lines of its replay.
+        """Record a claim, unless what has been recorded of it before has to stand.
 
-        A claim can be reported several times: once more by its teardown, and again by a plugin that
-        retries failures. A later report replaces an earlier one, except in two cases:
-
-        - A claim that has failed stays failed, and the later report is turned into a failure.
-        - The report on a teardown is ignored, unless the teardown has failed.
+        A claim can be reported again by its teardown, or by a plugin that retries failures.
         """
-        outcome = _outcome_of(report)
         earlier = self.recorder.claims.get(report.nodeid)  # "not run" until its first report
+        is_skip_in_teardown = report.when == "teardown" and _outcome_of(report) != "failed"
         if earlier and earlier.outcome == "failed":
             # Retrying a claim until it passes would defeat the statistics.
             _keep_report_failed(report, earlier)
-            return
-        if earlier and report.when == "teardown" and outcome != "failed":
-            return  # a skip in the teardown does not undo the verdict
+        elif earlier and is_skip_in_teardown:
+            pass  # That does not undo the verdict.
+        else:
+            self._record_with_outcome(finished, report)
 
+    def _record_with_outcome(self, finished: FinishedClaim, report: pytest.TestReport) -> None:
+        """Record a claim with its report's outcome, and keep the lines of its replay."""
         entry = finished.entry
-        entry.outcome = outcome
-        if outcome == "failed" and entry.message is None:
+        entry.outcome = _outcome_of(report)
+        if entry.outcome == "failed" and entry.message is None:
             entry.message = str(report.longrepr)
         self._replay_lines[entry.id] = finished.replay_lines
         self.recorder.add(finished)
@@ -152,7 +151,8 @@ class RunTracker:
         `failed_tests` hold the ids of tests, whether or not they are claims.
         """
         self.progress.stop()
-        self._close_record(problems, unfinished_tests, failed_tests, int(session.exitstatus))
+        self._close_record(problems, unfinished_tests, int(session.exitstatus))
+        self._note_failures_of_other_tests(failed_tests)
         self._write_reports_or_fail_run()
         run = self.recorder.run
         if session.exitstatus == pytest.ExitCode.OK and run.exit_code:
@@ -172,32 +172,27 @@ class RunTracker:
             run.problems.append(str(error))
 
     def _close_record(
-        self,
-        problems: list[str],
-        unfinished_tests: set[str],
-        failed_tests: set[str],
-        exit_code: int,
+        self, problems: list[str], unfinished_tests: set[str], exit_code: int
     ) -> None:
-        """End the run in the record, and enter what has gone wrong.
-
-        The run is *incomplete* if `problems` has a sentence, or if a selected test got no result.
-        It is *partial* if the project may have claims that it did not cover: because it is
-        incomplete, or because only some claims were selected.
-        """
+        """End the run in the record. Any problem or missing result makes it incomplete."""
         claims = self.recorder.claims
         claims_not_run = {claim.id for claim in claims.values() if claim.outcome == "not run"}
         missing_tests = unfinished_tests | claims_not_run
         if missing_tests:
             problems = [*problems, _describe_missing_tests(missing_tests)]
         self.recorder.close(problems, exit_code)
+        if self._plan.is_partial:  # Only some of the project's claims were selected.
+            self.recorder.run.partial = True
 
-        run = self.recorder.run
-        run.partial = run.partial or self._plan.is_partial
-        # The failure of an ordinary test leaves the run complete. So it is entered only after
-        # `close`, which would take any problem to mean that the run is incomplete.
-        other_failures = failed_tests - claims.keys()
+    def _note_failures_of_other_tests(self, failed_tests: set[str]) -> None:
+        """Say in the closed record how many ordinary tests have failed, if any.
+
+        They leave the run complete, which they would not if they were entered before it closed.
+        """
+        other_failures = failed_tests - self.recorder.claims.keys()
         if other_failures:
-            run.problems.append(f"{plural(len(other_failures), 'test')} other than claims failed.")
+            problem = f"{plural(len(other_failures), 'test')} other than claims failed."
+            self.recorder.run.problems.append(problem)
 
     def write_summary(self, reporter: "pytest.TerminalReporter") -> None:
         """Print the verdicts and where the reports are, or else the values of a replay."""
