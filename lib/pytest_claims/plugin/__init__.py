@@ -31,7 +31,6 @@ found.
 
 import json
 from collections.abc import Callable, Generator
-from functools import partial
 from typing import TYPE_CHECKING
 
 import pytest
