@@ -16,6 +16,7 @@ from dataclasses import replace
 
 from pytest_claims.errors import ClaimError
 from pytest_claims.trials.backends.interface import Process, Reply, Request, Unavailable
+from pytest_claims.trials.cache.dependencies import states_for_record
 from pytest_claims.trials.engine import Engine
 from pytest_claims.trials.experiments.results import TrialResult
 from pytest_claims.trials.scheduling.job import Job
@@ -241,18 +242,30 @@ class RunningJobs:
         return wrote_unexpectedly and self._is_parallel and not job.is_outside_sample
 
     def _accept_result(self, job: Job, result: TrialResult, reply: Reply) -> None:
-        """Mark the result with this run and producer, and add it to the job.
+        """Add a result to its job.
 
         For a trial of the sample, also tell the pool how long it took, and offer it to the store.
         """
         draw = job.current_draw
-        result = replace(result, run=self._engine.settings.run_id, producer=self._producer)
+        result = self._with_origin(result, reply)
         job.results.append(result)
         if not job.is_outside_sample:
             pool = self._pools[job.keyed.key]
             waited = time.monotonic() - job.start_time
             pool.note_time(result.seconds, waited)
             self._saver.save(job.keyed, draw, result, reply, pool.backend)
+
+    def _with_origin(self, result: TrialResult, reply: Reply) -> TrialResult:
+        """Mark a result with this run and producer.
+
+        A process's first result also gets the state of the files and variables that it has read,
+        for the history. Later trials may find those in memory, and so not be seen to read them.
+        """
+        settings = self._engine.settings
+        is_first_in_process = result.turn == 0
+        if is_first_in_process:
+            result = replace(result, read_states=states_for_record(reply.accesses, settings.root))
+        return replace(result, run=settings.run_id, producer=self._producer)
 
     # Ending
 
