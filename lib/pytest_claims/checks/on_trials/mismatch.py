@@ -109,7 +109,7 @@ class MismatchDiagnosis:
         # set-up.
         self._repeat_was_local = runner.backend_of(keyed).repeats_locally
         # A repeat runs without the cache of Hugging Face's `datasets`, if the experiment uses that.
-        self._repeat_had_cache_off = keyed.digest in self._file_state.repeated_with_cache_off
+        self._repeat_had_cache_off = self._file_state.has_run_with_cache_off(keyed)
 
     def is_noise(self) -> bool:
         """Run the trial again in fresh processes, and tell whether the mismatch is only noise.
@@ -233,7 +233,7 @@ class MismatchDiagnosis:
         Even if no trial was seen to read them, C code or a shell script may have done so.
         """
         # Data that trials are allowed to share, such as a library's cache, is not blamed.
-        written = self._file_state.without_data(self._runner.paths_written_by(self._keyed))
+        written = self._file_state.without_exempt(self._runner.paths_written_by(self._keyed))
         if not written:
             return
         if self._mismatch.origin.turn > 0:
@@ -244,7 +244,7 @@ class MismatchDiagnosis:
 
     def _has_sign_of_state_in_files(self) -> bool:
         """Tell whether anything points to the written files, and away from rare noise."""
-        has_listed_other_trials_files = self._keyed.digest in self._file_state.listed_others_files
+        has_listed_other_trials_files = self._file_state.has_listed_others_files(self._keyed)
         return (
             self._runs.drift()  # each run seems to build on what the last one left
             or has_listed_other_trials_files  # a folder's listing can change a result

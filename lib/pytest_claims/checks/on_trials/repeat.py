@@ -211,7 +211,7 @@ class Verifier:
         """
         plan = []
         for keyed, repeated in repeats.items():
-            uses_datasets = keyed.digest in self._engine.file_state.repeated_with_cache_off
+            uses_datasets = self._engine.file_state.has_run_with_cache_off(keyed)
             if len(repeated) == 1 and uses_datasets:
                 others = [trial for trial in sample.origins(keyed) if trial != repeated[0].origin]
                 if others:

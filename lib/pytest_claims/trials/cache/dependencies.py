@@ -149,14 +149,14 @@ class DependencyTracker:
         if keyed.revision_call is not None:
             return False
         is_nothing_noted = not self._common_by_key[keyed.key]
-        return is_nothing_noted or bool(accesses.imported) or accesses.ran_script
+        return is_nothing_noted or bool(accesses.imported) or accesses.ran_program
 
     def _code_and_named_files(self, keyed: KeyedExperiment, accesses: Accesses) -> set[str]:
         """Return the files of today's code that a trial may have run, and those that it names."""
         if keyed.revision_call is not None:  # It runs the commit's code, which its key covers.
             return set()
         imported_before = self._files_of_reached_modules(keyed)
-        imported_by_trial = self._without_test_files(accesses.project_files)
+        imported_by_trial = self._without_test_files(accesses.imported_project_files)
         imported = imported_before | imported_by_trial
         self._imported_code.note(imported)
         named = self._without_test_files(_files_named_by(keyed.reached_strings))
@@ -168,7 +168,7 @@ class DependencyTracker:
         What such a program imports can't be seen.
         """
         is_command = isinstance(keyed.experiment.fn, Launcher)  # made by `command(...)`
-        if is_command or accesses.ran_script:
+        if is_command or accesses.ran_program:
             return self._without_test_files(source_files(self._root))
         return set()
 
@@ -202,7 +202,7 @@ def _files_read(accesses: Accesses) -> set[str]:
 
 def _files_changed(accesses: Accesses) -> set[str]:
     """Return the files that a trial has written or appended to."""
-    return accesses.written | accesses.left.keys()
+    return accesses.written | accesses.changed.keys()
 
 
 def _files_named_by(strings: Collection[str]) -> set[str]:

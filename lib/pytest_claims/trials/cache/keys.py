@@ -23,12 +23,12 @@ from inspect import Parameter
 from typing import Any, NamedTuple
 
 from pytest_claims.digest import sha
-from pytest_claims.trials.cache.warm_caches import CacheContents, WarmCaches
+from pytest_claims.trials.cache.warm_caches import CacheContents, CacheReader
 from pytest_claims.trials.experiments.draws import Draw, Draws, SingleSeeds
 from pytest_claims.trials.experiments.experiment import Experiment
 from pytest_claims.trials.experiments.revision_program import RevisionProgram
 from pytest_claims.trials.experiments.signatures import signature_of
-from pytest_claims.trials.fingerprints.fingerprint import Fingerprint
+from pytest_claims.trials.fingerprints.fingerprint import Fingerprint, explore
 from pytest_claims.trials.fingerprints.names import GlobalName, look_up_global
 from pytest_claims.trials.fingerprints.project import CannotIdentify, is_project_module
 from pytest_claims.trials.system import process_settings
@@ -114,6 +114,13 @@ class _CallDigests(NamedTuple):
     fingerprint: Fingerprint
 
 
+class _ChangeByTrials(NamedTuple):
+    """How trials in the claim's own process have left one global."""
+
+    digest: str
+    is_only_by_repeats: bool  # False once a `.local()` trial has changed it
+
+
 class KeyMaker:
     """Makes the keys of all the experiments of one process.
 
@@ -123,7 +130,9 @@ class KeyMaker:
         The environment variables and the working directory when this was made. Whatever differs
         from them later is taken for a part of a claim's set-up.
     left_by_trials
-        The new digest of each global that trials in this process have changed.
+        The globals that trials in this process have changed, each with its new digest.
+    exact
+        Whether large globals are read in full, and not only up to a limit.
     """
 
     def __init__(
@@ -142,13 +151,10 @@ class KeyMaker:
         self.exact = exact
         self.initial_variables = process_settings.variables()
         self.initial_folder = os.getcwd()
-        self.left_by_trials: dict[GlobalName, str] = {}
-        # Those globals of `left_by_trials` that a trial other than a repeat has changed.
-        self._left_by_ordinary_trials: set[GlobalName] = set()
+        self.left_by_trials: dict[GlobalName, _ChangeByTrials] = {}
         self._run_settings = run_settings
         self._own_packages = own_packages
-        reads_caches_in_full = exact or reuse
-        self._caches = WarmCaches(self.is_project, exact=reads_caches_in_full)
+        self._cache_reader = CacheReader(self.is_project, reads_in_full=exact or reuse)
 
     def is_project(self, module: str) -> bool:
         """Say whether the module of this name is the project's own."""
@@ -168,21 +174,22 @@ class KeyMaker:
         return self._key_from_digests(experiment, call, changed_settings)
 
     def note_local_trials(self, keyed: KeyedExperiment, is_repeat: bool = False) -> None:
-        """Note what this experiment's trials have changed by running in the claim's own process.
+        """Note the variables, caches and globals that trials in the claim's process have changed.
 
-        A later check then does not mistake those changes for its set-up. Three things are updated:
-        the experiment's snapshot, the cache entries known to be from trials, and `left_by_trials`.
-        `is_repeat` says that the trials were repeats.
+        A later check then does not mistake those changes for its set-up. `is_repeat` says that the
+        trials were repeats, and not `.local()` trials.
         """
         if keyed.experiment.snapshot is not None:
             keyed.experiment.snapshot.accept_changes()
         with suppress(CannotIdentify):  # a cache that can't be listed has no entries to note
-            self._caches.note_entries_added_by_trials(keyed.caches)
-
+            self._cache_reader.note_entries_added_by_trials(keyed.caches)
         for name, digest in self._changed_globals(keyed):
-            self.left_by_trials[name] = digest
-            if not is_repeat:
-                self._left_by_ordinary_trials.add(name)
+            is_only_by_repeats = is_repeat and not self._was_changed_by_local_trial(name)
+            self.left_by_trials[name] = _ChangeByTrials(digest, is_only_by_repeats)
+
+    def _was_changed_by_local_trial(self, name: GlobalName) -> bool:
+        change = self.left_by_trials.get(name)
+        return change is not None and not change.is_only_by_repeats
 
     def _changed_globals(self, keyed: KeyedExperiment) -> Iterator[tuple[GlobalName, str]]:
         """Yield each global that has changed since the key was made, with its new digest."""
@@ -200,15 +207,17 @@ class KeyMaker:
     ) -> set[GlobalName]:
         """Name the globals that an experiment reads, and that are as earlier trials left them.
 
-        Without `include_repeats`, the globals that only repeats have changed are left out. That
-        suits a new interpreter, which is not sent those changes.
+        Without `include_repeats`, only the changes by `.local()` trials count. Only those are sent
+        to a new interpreter, while a fork inherits them all.
         """
         names = {
             name
-            for name, digest in keyed.global_digests.items()
-            if self.left_by_trials.get(name) == digest
+            for name, change in self.left_by_trials.items()
+            if keyed.global_digests.get(name) == change.digest
         }
-        return names if include_repeats else names & self._left_by_ordinary_trials
+        if include_repeats:
+            return names
+        return {name for name in names if self._was_changed_by_local_trial(name)}
 
     def _digest_call(self, experiment: Experiment, *, for_sharing: bool) -> _CallDigests:
         """Digest the function, the arguments and the globals of an experiment.
@@ -230,38 +239,41 @@ class KeyMaker:
     def _key_from_digests(
         self, experiment: Experiment, call: _CallDigests, changed_settings: dict[str, object]
     ) -> KeyedExperiment:
-        """Join the digests of a call with the settings and the caches, into a key.
+        """Make an experiment's key from its call, the settings, and what its caches hold.
 
         The key is private if a `functools` cache that the call reaches can't be read.
         """
-        fingerprint = call.fingerprint
-        caches, why_unshared = self._read_caches(fingerprint)
-        all_settings = [changed_settings, warnings_that_raise(), self._run_settings]
-        # The digest covers the call, its globals and the settings. The key adds the caches to it.
-        call_digests = [call.function, *call.arguments.items()]
-        digest = _key_of([call_digests, sorted(fingerprint.global_digests.items()), all_settings])
-        keyed = KeyedExperiment(
+        found = call.fingerprint.found
+        try:
+            caches = self._cache_reader.read(found.caches.values())
+            why_unshared = None
+        except CannotIdentify as reason:
+            caches = CacheContents()
+            why_unshared = str(reason)
+        digest = self._digest_with_settings(call, changed_settings)
+        shared_key = _key_of([digest, sorted(caches.digests_in_key)])
+        return KeyedExperiment(
             experiment,
             digest=digest,
-            key=_key_of([digest, sorted(caches.digests_in_key)]),
+            key=_random_key() if why_unshared else shared_key,
+            why_unshared=why_unshared,
             changed_settings=list(changed_settings),
             call_digests={"": call.function, **call.arguments},
-            global_digests=fingerprint.global_digests,
-            global_values=fingerprint.global_values,
-            reached_modules=fingerprint.modules,
-            reached_strings=fingerprint.strings,
-            reached_floats=fingerprint.floats,
+            global_digests=call.fingerprint.global_digests,
+            global_values=call.fingerprint.global_values,
+            reached_modules=found.modules,
+            reached_strings=found.strings,
+            reached_floats=found.floats,
             caches=caches,
-            has_connections=bool(fingerprint.connections) or caches.has_connections,
+            has_connections=bool(found.connections) or caches.has_connections,
         )
-        return keyed.with_private_key(why_unshared) if why_unshared else keyed
 
-    def _read_caches(self, fingerprint: Fingerprint) -> tuple[CacheContents, str | None]:
-        """Return what the caches that a fingerprint has met hold, and the reason if that fails."""
-        try:
-            return self._caches.read(fingerprint.caches.values()), None
-        except CannotIdentify as reason:
-            return CacheContents(), str(reason)
+    def _digest_with_settings(self, call: _CallDigests, changed_settings: dict[str, object]) -> str:
+        """Join the digests of a call and of its globals with all the settings, into one digest."""
+        call_digests = [call.function, *call.arguments.items()]
+        global_digests = sorted(call.fingerprint.global_digests.items())
+        settings = [changed_settings, warnings_that_raise(), self._run_settings]
+        return _key_of([call_digests, global_digests, settings])
 
     def _key_privately(
         self, experiment: Experiment, changed_settings: dict[str, object], reason: str
@@ -295,12 +307,8 @@ class KeyMaker:
 
     def _reaches_connections(self, experiment: Experiment) -> bool:
         """Say whether an experiment reaches an open SQLite connection, as far as can be read."""
-        # The digests are not wanted. The fingerprint only walks through the values and their
-        # globals, and lists the connections that it meets. `exact=False` skips what it can't read.
-        fingerprint = Fingerprint(self.is_project, exact=False)
-        fingerprint.digest_value([experiment.fn, experiment.kwargs])
-        fingerprint.digest_reached_globals()
-        return bool(fingerprint.connections)
+        call = [experiment.fn, experiment.kwargs]
+        return bool(explore([call], self.is_project).found.connections)
 
     def _changed_settings(self) -> dict[str, object]:
         """Return the settings of this process that a fresh one would not have, by their names.
@@ -320,11 +328,11 @@ def warnings_that_raise() -> list[object]:
     These are all the filters up to the last "error" filter. An earlier "ignore" matters too, since
     Python applies the first filter that matches.
     """
-    end_of_last_error = 0
-    for index, (action, *_) in enumerate(warnings.filters):
-        if action == "error":
-            end_of_last_error = index + 1
-    return list(warnings.filters[:end_of_last_error])
+    actions = [action for action, *_ in warnings.filters]
+    error_positions = [position for position, action in enumerate(actions) if action == "error"]
+    if not error_positions:
+        return []
+    return list(warnings.filters[: max(error_positions) + 1])
 
 
 def _key_of(plain_values: list[object]) -> str:

@@ -9,7 +9,7 @@ process. The folders are:
 
     runs/<run>/      this run's results and locks, and the notes that its workers leave each other
     kept/<machine>/  results for --claims-reuse, by the packages and hardware that gave them
-    written/         which trial has left which file behind, to notice state in later runs too
+    written/         lists of the files that trials have left, to notice state in later runs too
 
 The limits. The store is only a cache. If it fails, the run warns and computes its trials again,
 and its workers can't take turns.
@@ -19,7 +19,7 @@ import json
 import os
 import shutil
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -39,17 +39,19 @@ MAX_MACHINES = 4  # each upgrade of a package makes a new "machine"
 _DISK_BLOCK_BYTES = 4096  # the least room that a file takes on most file systems
 # A run's folder that is younger may belong to a run that is still collecting, and has no lock yet.
 _MIN_SECONDS_BEFORE_REMOVAL = 600
-_UNKNOWN_TRIAL = ""
 # What reading a result raises if its file is cut short, has another shape or fails its checksum.
 _ERRORS_OF_DAMAGE = (ValueError, TypeError, AttributeError, KeyError, RecursionError)
 
 
-class _WrittenFile(NamedTuple):
-    """A file that trials have written, as the folder `written/` notes it."""
+class WrittenFile(NamedTuple):
+    """A file as some trial has left it."""
 
     path: str
-    status: FileStatus | None  # as it was when it was noted
-    trial: str  # the name of the trial that wrote it, or _UNKNOWN_TRIAL
+    status: FileStatus
+    trial: str = ""  # the name of that trial, if it is known
+
+    def is_unchanged(self) -> bool:
+        return status_of(self.path) == self.status
 
 
 class Store:
@@ -76,8 +78,8 @@ class Store:
         self._kept_folder = root / "kept" / machine if machine else None
         self._reuse = reuse
         self._warn = warn
-        # A copy of what this process has noted in `written/`, in case the disk refuses it.
-        self._written_files: dict[str, list[_WrittenFile]] = {}
+        # A copy of the lists that this process has saved, in case the disk refuses them.
+        self._own_file_lists: dict[str, list[WrittenFile]] = {}
 
         with self._warning_on_disk_error():
             for folder in (self._run_folder, self._kept_folder):
@@ -119,34 +121,18 @@ class Store:
             with self._warning_on_disk_error():
                 _link_or_write(path, self._kept_folder / path.name, content)
 
-    def note_writer(self, path: str, status: FileStatus, trial: str) -> None:
-        """Remember that the named trial has written a file, and has left it with this status."""
-        self._save_written_files(path, [_WrittenFile(path, status, trial)])
+    def save_file_list(self, name: str, files: list[WrittenFile]) -> None:
+        """Store a list of files under a name, for this and later runs. It replaces any earlier."""
+        self._own_file_lists[name] = files
+        folder = self._root / "written"
+        with self._warning_on_disk_error():
+            folder.mkdir(exist_ok=True)
+            atomic.write(folder / sha(name), json.dumps(files))
 
-    def writer_of(self, path: str, status: FileStatus) -> str | None:
-        """Name the trial, of this run or an earlier one, that left a file with this status."""
-        for file in self._load_written_files(path):
-            if file.status == status:
-                return file.trial
-        return None
-
-    def note_blamed(self, experiment_digest: str, paths: Collection[str]) -> None:
-        """Remember the files that a failed repeat of an experiment was blamed on, as they are now.
-
-        By a later run those files may have stopped changing, and every repeat would then agree.
-        `unchanged_blamed` lets that run report the state all the same.
-        """
-        blamed = []
-        for path in paths:
-            status = status_of(path)
-            if status is not None:
-                blamed.append(_WrittenFile(path, status, _UNKNOWN_TRIAL))
-        self._save_written_files(experiment_digest, blamed)
-
-    def unchanged_blamed(self, experiment_digest: str) -> list[str]:
-        """List the files that `note_blamed` has blamed for an experiment, if still unchanged."""
-        blamed = self._load_written_files(experiment_digest)
-        return [file.path for file in blamed if _is_unchanged(file)]
+    def load_file_list(self, name: str) -> list[WrittenFile]:
+        """Return the files that any process has stored under this name. A file may come twice."""
+        on_disk = _read_file_list(self._root / "written" / sha(name))
+        return on_disk + self._own_file_lists.get(name, [])
 
     def write_note(self, name: str, text: str) -> None:
         """Leave a text under this name for the run's other processes."""
@@ -171,14 +157,14 @@ class Store:
         Where locks don't work at all, this yields True, so that the run goes on without them.
         """
         lock = _system_lock(self._run_folder / f"{name}.lock")
-        is_taken_by_another = False
+        may_go_on = True
         with self._warning_on_disk_error():
             try:
                 lock.acquire()
-            except Timeout:  # an OSError too, but no fault of the disk
-                is_taken_by_another = True
+            except Timeout:  # another holder has it, which is no fault of the disk
+                may_go_on = False
         try:
-            yield not is_taken_by_another
+            yield may_go_on
         finally:
             lock.release()
 
@@ -202,25 +188,6 @@ class Store:
         self._warn(f"A stored trial in {self._root} was damaged, and was recomputed.")
         with suppress(OSError):
             path.unlink()
-
-    def _save_written_files(self, list_name: str, files: list[_WrittenFile]) -> None:
-        """Save a list of files in `written/` under this name, in place of any earlier list.
-
-        `note_writer` names its list by the file's path, and `note_blamed` by the experiment.
-        """
-        self._written_files[list_name] = files
-        folder = self._root / "written"
-        with self._warning_on_disk_error():
-            folder.mkdir(exist_ok=True)
-            atomic.write(folder / sha(list_name), json.dumps(files))
-
-    def _load_written_files(self, list_name: str) -> list[_WrittenFile]:
-        """Return the files that any process has listed under this name.
-
-        Those that this process has listed mostly come twice: from the disk, and from its own copy.
-        """
-        on_disk = _read_written_files(self._root / "written" / sha(list_name))
-        return on_disk + self._written_files.get(list_name, [])
 
     @contextmanager
     def _warning_on_disk_error(self) -> Iterator[None]:
@@ -290,17 +257,13 @@ def _checksum(trial: str, result: TrialResult, dependencies: Dependencies) -> st
     return sha([trial, text_digest, replace(result, text=""), dependencies])
 
 
-def _read_written_files(note: Path) -> list[_WrittenFile]:
-    """Read one note of the folder `written/`. A missing or a damaged one lists no file."""
+def _read_file_list(list_path: Path) -> list[WrittenFile]:
+    """Read one list of the folder `written/`. A missing or a damaged one is empty."""
     try:
-        entries = json.loads(note.read_bytes())
-        return [_WrittenFile(path, FileStatus(*status), trial) for path, status, trial in entries]
+        entries = json.loads(list_path.read_bytes())
+        return [WrittenFile(path, FileStatus(*status), trial) for path, status, trial in entries]
     except (OSError, ValueError, TypeError):
         return []
-
-
-def _is_unchanged(file: _WrittenFile) -> bool:
-    return status_of(file.path) == file.status
 
 
 @contextmanager
@@ -324,14 +287,14 @@ def store_in_use(root: Path, run_id: str) -> Iterator[None]:
 
 
 def _tidy(root: Path) -> None:
-    """Remove from the store the folders of dead runs, old kept results and outdated notes."""
+    """Remove from the store the folders of dead runs, old kept results and outdated lists."""
     # Another run may be tidying too, and whatever is missed now goes next time.
     with suppress(OSError):
         _remove_dead_runs(root / "runs")
     with suppress(OSError):
         trim_kept_results(root / "kept")
     with suppress(OSError):
-        _remove_outdated_notes(root / "written")
+        _remove_outdated_file_lists(root / "written")
 
 
 def _remove_dead_runs(runs_folder: Path) -> None:
@@ -344,11 +307,12 @@ def _remove_dead_runs(runs_folder: Path) -> None:
                 shutil.rmtree(folder, ignore_errors=True)
 
 
-def _remove_outdated_notes(written_folder: Path) -> None:
-    """Remove each note all of whose files have changed or gone since it was made."""
-    for note in written_folder.iterdir():
-        if not any(_is_unchanged(file) for file in _read_written_files(note)):
-            note.unlink()
+def _remove_outdated_file_lists(written_folder: Path) -> None:
+    """Remove each list whose files have all changed or gone since it was saved."""
+    for list_path in written_folder.iterdir():
+        is_still_of_use = any(file.is_unchanged() for file in _read_file_list(list_path))
+        if not is_still_of_use:
+            list_path.unlink()
 
 
 def trim_kept_results(kept_folder: Path, max_bytes: int = MAX_KEPT_BYTES) -> None:

@@ -15,6 +15,7 @@ A cache here is a cached function, or an object that has cached properties.
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, NamedTuple
 
 from pytest_claims.digest import sha
@@ -37,13 +38,26 @@ class CacheEntry(NamedTuple):
 
 @dataclass(frozen=True)
 class CacheContents:
-    """What the caches that one experiment reaches hold at the start of a check."""
+    """What the caches that one experiment reaches hold at the start of a check.
+
+    Attributes
+    ----------
+    caches
+        The cached functions, and the objects that have cached properties.
+    digests
+        A digest of each of their entries.
+    digests_in_key
+        The digests without those of the entries that trials have added.
+    is_read_in_full
+        False if a part of some entry was too large, or could not be read.
+    has_connections
+        Whether an entry holds a connection to SQLite, through which trials could pass state.
+    """
 
     caches: tuple[Any, ...] = ()
-    digests: frozenset[str] = frozenset()  # one for each of their entries
-    digests_in_key: frozenset[str] = frozenset()  # those of the entries that no trial has added
-    is_read_in_full: bool = True  # False if an entry was too large, or could not be read
-    # Whether an entry holds a connection to SQLite, in which a trial could leave state.
+    digests: frozenset[str] = frozenset()
+    digests_in_key: frozenset[str] = frozenset()
+    is_read_in_full: bool = True
     has_connections: bool = False
 
     @property
@@ -52,81 +66,90 @@ class CacheContents:
         return self.is_read_in_full and self.digests_in_key == self.digests
 
 
-class WarmCaches:
+class _ReadEntry(NamedTuple):
+    """What was learned by reading one entry."""
+
+    digest: str
+    is_complete: bool  # False if a part of it was too large, or could not be read
+    has_connections: bool  # to SQLite
+    inner_caches: list[Any]  # the further caches that it holds
+
+
+class _ReadCache(NamedTuple):
+    """One cache, with all its entries read."""
+
+    cache: Any
+    entries: list[_ReadEntry]
+
+
+class CacheReader:
     """Reads caches for the keys of one process, and remembers which entries its trials added."""
 
-    def __init__(self, is_project: Callable[[str], bool], *, exact: bool) -> None:
+    def __init__(self, is_project: Callable[[str], bool], *, reads_in_full: bool) -> None:
         """`is_project` says whether a module's name is one of the project's.
 
-        With `exact`, every entry is read in full. Otherwise a large one is read only up to a limit.
+        Without `reads_in_full`, a large entry is read only up to a limit.
         """
         self._is_project = is_project
-        self._exact = exact
-        self._added_by_trials: set[str] = set()  # the digests of those entries
+        self._reads_in_full = reads_in_full
+        self._digests_added_by_trials: set[str] = set()
 
     def read(self, caches: Iterable[Any]) -> CacheContents:
         """Digest the entries of these caches, and of any cache that an entry leads to.
 
         Raises CannotIdentify if the entries of some cache can't be listed.
         """
-        cache_by_id = {id(cache): cache for cache in caches}  # all that have been found so far
-        unread = deque(cache_by_id.values())
-        digests = set()
-        is_read_in_full = True
-        has_connections = False
-        while unread:
-            for entry in _entries_of(unread.popleft()):
-                digest, fingerprint = self._digest_entry(entry)
-                digests.add(digest)
-                is_read_in_full &= fingerprint.is_complete
-                has_connections |= bool(fingerprint.connections)
-                # The entry may hold further caches, which are read in their turn.
-                for cache_id, cache in fingerprint.caches.items():
-                    if cache_id not in cache_by_id:
-                        cache_by_id[cache_id] = cache
-                        unread.append(cache)
+        read_caches = self._read_with_inner_caches(caches)
+        entries = list(chain.from_iterable(read.entries for read in read_caches))
+        digests = frozenset(entry.digest for entry in entries)
         return CacheContents(
-            caches=tuple(cache_by_id.values()),
-            digests=frozenset(digests),
-            digests_in_key=frozenset(digests - self._added_by_trials),
-            is_read_in_full=is_read_in_full,
-            has_connections=has_connections,
+            caches=tuple(read.cache for read in read_caches),
+            digests=digests,
+            digests_in_key=digests - self._digests_added_by_trials,
+            is_read_in_full=all(entry.is_complete for entry in entries),
+            has_connections=any(entry.has_connections for entry in entries),
         )
 
     def note_entries_added_by_trials(self, before: CacheContents) -> None:
-        """Note each entry that is new since `before` as the work of trials in this process."""
+        """Read the same caches again, and take each new entry for the work of trials."""
         now = self.read(before.caches)
-        self._added_by_trials |= now.digests - before.digests
+        self._digests_added_by_trials |= now.digests - before.digests
 
-    def _digest_entry(self, entry: CacheEntry) -> tuple[str, Fingerprint]:
-        """Return the digest of an entry, and the fingerprint that has read it.
+    def _read_with_inner_caches(self, caches: Iterable[Any]) -> list[_ReadCache]:
+        """Read each of these caches once, and likewise each cache that lies within an entry."""
+        read_by_id: dict[int, _ReadCache] = {}
+        waiting = deque(caches)
+        while waiting:
+            cache = waiting.popleft()
+            if id(cache) in read_by_id:
+                continue
+            entries = [self._read_entry(entry) for entry in entries_of(cache)]
+            read_by_id[id(cache)] = _ReadCache(cache, entries)
+            for entry in entries:
+                waiting += entry.inner_caches
+        return list(read_by_id.values())
 
-        With `exact`, an unreadable part such as an open file raises CannotIdentify. The entry is
-        then read again without `exact`, which skips that part and marks the fingerprint incomplete.
-        """
+    def _read_entry(self, entry: CacheEntry) -> _ReadEntry:
+        """Read an entry. If it can't be read in full, as with an open file, read what can be."""
         try:
-            fingerprint = Fingerprint(self._is_project, self._exact)
-            digest = _digest_with_globals(entry, fingerprint)
+            return _read_with(Fingerprint(self._is_project, exact=self._reads_in_full), entry)
         except CannotIdentify:
-            fingerprint = Fingerprint(self._is_project, exact=False)
-            digest = _digest_with_globals(entry, fingerprint)
-        return digest, fingerprint
+            return _read_with(Fingerprint(self._is_project, exact=False), entry)
 
 
-def _digest_with_globals(entry: CacheEntry, fingerprint: Fingerprint) -> str:
-    """Digest an entry together with the project's code and globals that it reaches."""
-    digest = fingerprint.digest_value(list(entry))
-    fingerprint.digest_reached_globals()  # fills `global_digests` with what that value has reached
-    return sha([digest, sorted(fingerprint.global_digests.items())])
+def _read_with(fingerprint: Fingerprint, entry: CacheEntry) -> _ReadEntry:
+    """Have a new fingerprint digest an entry, with the project's globals that the entry reaches."""
+    entry_digest = fingerprint.digest_value(list(entry))
+    global_digests = fingerprint.digest_reached_globals()
+    return _ReadEntry(
+        digest=sha([entry_digest, sorted(global_digests.items())]),
+        is_complete=fingerprint.found.is_complete,
+        has_connections=bool(fingerprint.found.connections),
+        inner_caches=list(fingerprint.found.caches.values()),
+    )
 
 
-def cache_entries(caches: list[Any]) -> Iterator[CacheEntry]:
-    """Yield each entry of each of these caches."""
-    for cache in caches:
-        yield from _entries_of(cache)
-
-
-def _entries_of(cache: Any) -> Iterator[CacheEntry]:
+def entries_of(cache: Any) -> Iterator[CacheEntry]:
     """Yield the results of a cached function, or the filled cached properties of an object."""
     if type(cache) is CACHED_FUNCTION:
         name = getattr(cache, "__qualname__", "")

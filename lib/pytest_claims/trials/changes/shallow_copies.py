@@ -21,7 +21,7 @@ from pytest_claims.trials.changes.container_uses import DEFAULTS
 from pytest_claims.trials.fingerprints.fingerprint import Fingerprint
 from pytest_claims.trials.fingerprints.function_caches import CACHED_FUNCTION, cached_results
 from pytest_claims.trials.fingerprints.live_objects import describe_live_object
-from pytest_claims.trials.fingerprints.names import closure_of, importable_name
+from pytest_claims.trials.fingerprints.names import closure_of, importable_name, project_members
 from pytest_claims.trials.fingerprints.project import CannotIdentify
 
 # Their objects keep their state where `vars` does not show it, but pickle's methods do.
@@ -216,7 +216,7 @@ class ShallowCopier:
         classes_below_object = kind.__mro__[:-1]
         for base in reversed(classes_below_object):
             if base is kind or self._is_project(base.__module__):
-                members |= self.fingerprint.project_members(base)
+                members |= project_members(base, self._is_project)
         return {AttributeKey(name): member for name, member in members.items()}
 
     def _attributes_of(self, value: Any) -> dict[AttributeKey, Any]:

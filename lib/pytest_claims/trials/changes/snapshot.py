@@ -53,7 +53,7 @@ from pytest_claims.trials.changes.variables import (
     variables_within,
 )
 from pytest_claims.trials.experiments.launcher import Launcher
-from pytest_claims.trials.fingerprints.fingerprint import ATOMIC_TYPES
+from pytest_claims.trials.fingerprints.descriptions import ATOMIC_TYPES
 from pytest_claims.trials.fingerprints.names import names_used
 from pytest_claims.trials.fingerprints.project import is_project_module, own_packages
 from pytest_claims.trials.system import process_settings

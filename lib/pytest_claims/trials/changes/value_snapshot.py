@@ -18,7 +18,8 @@ from collections.abc import Callable, Collection, Iterator
 from typing import Any, NamedTuple
 
 from pytest_claims.trials.changes.shallow_copies import AttributeKey, ShallowCopier, ShallowCopy
-from pytest_claims.trials.fingerprints.fingerprint import ATOMIC_TYPES, MAX_VALUES
+from pytest_claims.trials.fingerprints.descriptions import ATOMIC_TYPES
+from pytest_claims.trials.fingerprints.fingerprint import MAX_VALUES
 
 
 class CopyLimits(NamedTuple):

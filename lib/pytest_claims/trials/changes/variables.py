@@ -20,8 +20,9 @@ from pytest_claims.trials.changes.value_snapshot import (
     Route,
     ValueSnapshot,
 )
-from pytest_claims.trials.fingerprints.fingerprint import ATOMIC_TYPES, is_patch
+from pytest_claims.trials.fingerprints.descriptions import ATOMIC_TYPES
 from pytest_claims.trials.fingerprints.names import (
+    is_patch,
     module_attributes_named,
     modules_used,
     names_used,

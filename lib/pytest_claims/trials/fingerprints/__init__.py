@@ -3,7 +3,8 @@
 Start with `fingerprint`. The other modules each answer one question for it.
 
 - `fingerprint` walks through a value, and on through the project's code and globals.
-- `descriptions` takes apart one object, such as a list, a dataclass or an array.
+- `describer` chooses how to take each object apart, and `findings` collects what it meets.
+- `descriptions` takes apart one plain object, such as a list, a dataclass or an array.
 - `live_objects` does that for loggers, locks and mocks, whose inner state must not count.
 - `names` finds the globals and modules that a function refers to.
 - `project` tells the project's own files and modules from those of libraries.

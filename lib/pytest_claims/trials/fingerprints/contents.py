@@ -59,7 +59,7 @@ def content_digest(path: Path) -> object:
     """
     try:
         if path.is_dir():
-            files = _files_below(path)
+            files = _files_below(path, only_authored=False)
             return [(str(file.relative_to(path)), content_digest(file)) for file in files]
         if path.is_file():
             return file_digest(path)
@@ -111,11 +111,8 @@ def _syntax_digest(path: str, digest_of_bytes: str) -> str:
 
 def source_files(root: Path) -> list[str]:
     """List the files of code and configuration below a folder, outside virtual environments."""
-    sources = []
-    for folder, subfolders, files in _walk(root, skips_environments=True):
-        subfolders[:] = [name for name in subfolders if not _is_generated(name)]  # prunes the walk
-        sources += [str(Path(folder, name)) for name in files if name.endswith(SOURCE_SUFFIXES)]
-    return sources
+    files = _files_below(root, only_authored=True)
+    return [str(file) for file in files if file.name.endswith(SOURCE_SUFFIXES)]
 
 
 def _is_generated(name: str) -> bool:
@@ -123,35 +120,42 @@ def _is_generated(name: str) -> bool:
     return name.startswith(".") or name in _GENERATED_FOLDERS
 
 
-def _files_below(top: Path) -> Iterator[Path]:
-    """Yield the files below a folder in a fixed order, apart from the store's."""
-    for folder, _, files in _walk(top, skips_environments=False):
-        for name in files:
-            yield Path(folder, name)
+def _files_below(top: Path, *, only_authored: bool) -> Iterator[Path]:
+    """Yield the files below a folder in a fixed order, following links, apart from the store's.
 
-
-def _walk(top: Path, *, skips_environments: bool) -> Iterator[tuple[str, list[str], list[str]]]:
-    """Walk as `os.walk` does, but in sorted order, through links, and not into the store.
-
-    `skips_environments` leaves out the virtual environments below `top`. CannotIdentify is raised
-    once more than `MAX_FILES` files and folders have been met.
+    `only_authored` also skips virtual environments, and hidden and generated folders. This raises
+    CannotIdentify once more than `MAX_FILES` files and folders have been met.
     """
     entry_count = 0
-    visited = set()
-    for folder, subfolders, files in os.walk(top, followlinks=True):
-        real_path = os.path.realpath(folder)
-        is_visited = real_path in visited  # links may lead round in a circle
-        is_inner_environment = folder != str(top) and _looks_like_environment(subfolders, files)
-        if is_visited or (skips_environments and is_inner_environment):
-            subfolders.clear()  # `os.walk` goes on only into what is left in this list
+    for folder, subfolders, files in _walk_each_folder_once(top):
+        if only_authored and folder != str(top) and _looks_like_environment(subfolders, files):
+            subfolders.clear()  # the walk goes on only into what is left in this list
             continue
-        visited.add(real_path)
-
         entry_count += len(files) + len(subfolders)
         if entry_count > MAX_FILES:
             raise CannotIdentify(f"{top} holds more than {MAX_FILES:,} files")
-        subfolders[:] = sorted(name for name in subfolders if name != _STORE_FOLDER)
-        yield folder, subfolders, sorted(files)
+        subfolders[:] = _folders_to_enter(subfolders, only_authored=only_authored)
+        for name in sorted(files):
+            yield Path(folder, name)
+
+
+def _folders_to_enter(names: list[str], *, only_authored: bool) -> list[str]:
+    """Sort the names of folders. Drop the store, and with `only_authored` all generated ones."""
+    if only_authored:
+        return sorted(name for name in names if not _is_generated(name))  # the store is hidden
+    return sorted(name for name in names if name != _STORE_FOLDER)
+
+
+def _walk_each_folder_once(top: Path) -> Iterator[tuple[str, list[str], list[str]]]:
+    """Walk as `os.walk` does, and follow links, unless they lead to a folder that was visited."""
+    visited = set()
+    for folder, subfolders, files in os.walk(top, followlinks=True):
+        real_path = os.path.realpath(folder)
+        if real_path in visited:
+            subfolders.clear()
+        else:
+            visited.add(real_path)
+            yield folder, subfolders, files
 
 
 def _looks_like_environment(subfolders: list[str], files: list[str]) -> bool:

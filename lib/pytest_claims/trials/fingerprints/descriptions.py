@@ -1,6 +1,6 @@
 """Takes one object apart, into a plain summary and the values that it holds.
 
-A `Fingerprint` calls these functions for each object that it meets. Each knows some kinds of
+A `Describer` calls these functions for each object that it meets. Each knows some kinds of
 object, and returns None for all others. None of them goes deeper than the object itself.
 
 A summary is digested by its `repr`, so it holds only strings, numbers, and lists or tuples of
@@ -9,17 +9,22 @@ the results of claims on examples.
 """
 
 import dataclasses
+import enum
 import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import chain
+from pathlib import Path
 from types import CodeType, MethodType, SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from pytest_claims.digest import sha
+
+# The types whose values hold no others, and are spelt out in full by their `repr`.
+ATOMIC_TYPES = {type(None), bool, int, float, complex, str, range, type(...)}
 
 # An array of floats with fewer items is taken apart, so that the fingerprint notes its numbers.
 _SMALL_ARRAY_SIZE = 1000
@@ -56,6 +61,30 @@ def describe_builtin(value: Any) -> ValueDescription | None:
     if kind is MethodType:
         return ValueDescription("method", [value.__func__, value.__self__])
     return None
+
+
+def describe_set(value: Any) -> ValueDescription | None:
+    """Describe a set with its items sorted, since each process has another order of its own."""
+    if type(value) not in (set, frozenset):
+        return None
+    return ValueDescription(type(value).__name__, sorted(value, key=_sort_key_in_set))
+
+
+def _sort_key_in_set(item: Any) -> str:
+    """Return the text to sort a set's item by: its `repr`, if that is the same in every process.
+
+    All other items get the same key, the empty text, so sorting leaves them in the set's own order.
+    At worst, that gives two equal sets two digests.
+    """
+    if type(item) in ATOMIC_TYPES or isinstance(item, bytes | enum.Enum | Path):
+        return repr(item)
+    if type(item) is tuple and are_all_atomic(item):
+        return repr(item)
+    return ""
+
+
+def are_all_atomic(values: Iterable[object]) -> bool:
+    return all(type(value) in ATOMIC_TYPES for value in values)
 
 
 def describe_by_fields(value: Any) -> ValueDescription | None:

@@ -26,7 +26,7 @@ def cached_results(function: Any) -> dict[Any, Any]:
         return {}
     referents = gc.get_referents(function)
     lookup = _lookup_dict(function, referents, size=info.currsize)
-    if info.maxsize is None:
+    if info.maxsize is None:  # A cache without a limit keeps the results right in that dict.
         return dict(lookup)
     return _results_of_bounded_cache(referents, lookup)
 
@@ -42,11 +42,12 @@ def _lookup_dict(function: Any, referents: list[Any], size: int) -> dict[Any, An
 
 def _results_of_bounded_cache(referents: list[Any], lookup: dict[Any, Any]) -> dict[Any, Any]:
     """Return the results by key for a cache with a `maxsize`, whose `lookup` has only the keys."""
-    # The referents are [its own type, key 1, result 1, a type, key 2, result 2, a type, ...].
-    # So every third referent is a key, from index 1, or a result, from index 2.
-    keys = referents[1::3][: len(lookup)]
-    results = referents[2::3][: len(lookup)]
-    if set(map(id, keys)) != set(map(id, lookup)):
+    # The referents begin with three for each entry: [a type, key 1, result 1, a type, key 2, ...].
+    of_entries = referents[: 3 * len(lookup)]
+    keys = of_entries[1::3]
+    results = of_entries[2::3]
+    are_the_expected_keys = set(map(id, keys)) == set(map(id, lookup))
+    if not are_the_expected_keys:
         raise CannotIdentify(_UNREADABLE)
     return dict(zip(keys, results, strict=True))
 

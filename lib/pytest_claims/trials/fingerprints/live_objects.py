@@ -55,21 +55,22 @@ def describe_live_object(value: Any) -> ValueDescription | None:
 def _settings_of_mock(root: Any) -> list[Any]:
     """List what was set on a mock and on the mocks below it, as a name and a value in turn.
 
-    An example is `[".fetch._mock_return_value", 3]`. A mock grows a child whenever it is called or
-    asked for an attribute. Such a child adds nothing to the list until something is set on it.
+    After `root.fetch.return_value = 3`, the list is `[".fetch._mock_return_value", 3]`. A child
+    that a mock has only grown by being used adds nothing.
     """
     settings: list[Any] = []
-    waiting = [("", root)]
-    seen = {id(root)}
+    waiting = [("", root)]  # each mock with the attributes that lead to it, such as ".fetch"
+    seen_mocks = {id(root)}
     while waiting:
-        path, mock = waiting.pop()
+        route, mock = waiting.pop()
         for name, value in sorted(_attributes_of_mock(mock).items()):
+            if _means_unset(value) or id(value) in seen_mocks:
+                continue
             if is_mock(value):
-                if id(value) not in seen:
-                    seen.add(id(value))
-                    waiting.append((f"{path}.{name}", value))
-            elif not _means_unset(value):
-                settings += [f"{path}.{name}", value]
+                seen_mocks.add(id(value))
+                waiting.append((f"{route}.{name}", value))
+            else:
+                settings += [f"{route}.{name}", value]
     return settings
 
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_claims.errors import ClaimError
-from pytest_claims.trials.fingerprints.fingerprint import Fingerprint
+from pytest_claims.trials.fingerprints.fingerprint import explore
 from pytest_claims.trials.fingerprints.names import GlobalName, look_up_global
 from pytest_claims.trials.fingerprints.project import project_modules
 from pytest_claims.trials.revisions import git
@@ -34,21 +34,11 @@ class Edits:
         """
         if not functions:
             return None
-        reached_globals = self._globals_reached_by(functions)
+        reached_globals = explore(functions, self._is_project).global_values
         for module, name in self._edited:
             if _is_among((module, name), reached_globals):
                 return f"{module}.{name}"
         return None
-
-    def _globals_reached_by(self, functions: Collection[Any]) -> dict[GlobalName, Any]:
-        """Return the project's globals that these functions use, directly or through others."""
-        # A fingerprint collects the globals that it meets as it digests. The digests themselves
-        # are not needed, so a large value need not be read in full, as `exact` would ask.
-        fingerprint = Fingerprint(self._is_project, exact=False)
-        for function in functions:
-            fingerprint.digest_value(function)  # queues the globals that the function names
-        fingerprint.digest_reached_globals()  # visits those globals, and all that they lead to
-        return fingerprint.global_values
 
     @cached_property
     def _edited(self) -> list[GlobalName]:

@@ -9,9 +9,9 @@ from pytest_claims.trials.watching.file_status import FileStatus
 class Accesses:
     """The files and environment variables that one trial touched.
 
-    Libraries' own files and the trial's temporary files are left out. The fields up to `ran_script`
-    say what the result depends on. The later ones say how the trial may meet other trials, and
-    their paths have symbolic links resolved. A file's status is its time of modification and size.
+    Libraries' own files and the trial's temporary files are left out. A file's status is its time
+    of modification and its size. The paths of files have their symbolic links resolved, and `read`
+    has them both ways.
 
     Attributes
     ----------
@@ -19,27 +19,25 @@ class Accesses:
         The files that it read and did not write, and the folders that it listed.
     variables
         A digest of each environment variable that it read, by name. None stands for an unset one.
-    imported
-        The names of the modules that it was the first in its process to import.
-    project_files
-        The files of those modules that belong to the project.
-    ran_script
-        Whether it started another program, whose imports can't be seen.
-    preexisting
+    imported, imported_project_files
+        The modules that it was the first in its process to import, and the project's files of them.
+    ran_program
+        Whether it started another program on a file or a module. Its imports can't be seen.
+    older_files_read
         The files that it read with content from before the trial, each with its status then.
-    left
-        The files that it changed and that were there at its end, each with its status then.
     written
-        The files that it changed other than by appending, as one does to a log.
+        The files that it created or changed, other than by appending as to a log.
+    changed
+        The files that it wrote or appended to, each with its status at the trial's end.
     read_back
         The files that it wrote first and then read.
-    made
+    made_folders
         The folders that it created.
-    listed
+    listed_output_folders
         The folders that it both listed and wrote in.
     lookalikes
-        If the trial wrote a file and then listed its folder, this maps the file to the others there
-        whose names differ only in numbers. The trial could have picked one in place of its own.
+        The files that a listing could have given it in place of its own. If it wrote "best-0.91.pt"
+        and then listed that folder, this may map "best-0.91.pt" to "best-0.87.pt" and its status.
     had_cache_off
         Whether the cache of Hugging Face's `datasets` was turned off for it.
     started, ended
@@ -51,20 +49,25 @@ class Accesses:
     read: set[str] = field(default_factory=set)
     variables: dict[str, str | None] = field(default_factory=dict)
     imported: list[str] = field(default_factory=list)
-    project_files: list[str] = field(default_factory=list)
-    ran_script: bool = False
+    imported_project_files: list[str] = field(default_factory=list)
+    ran_program: bool = False
 
-    preexisting: dict[str, FileStatus] = field(default_factory=dict)
-    left: dict[str, FileStatus] = field(default_factory=dict)
+    older_files_read: dict[str, FileStatus] = field(default_factory=dict)
     written: set[str] = field(default_factory=set)
+    changed: dict[str, FileStatus] = field(default_factory=dict)
     read_back: set[str] = field(default_factory=set)
-    made: set[str] = field(default_factory=set)
-    listed: set[str] = field(default_factory=set)
+    made_folders: set[str] = field(default_factory=set)
+    listed_output_folders: set[str] = field(default_factory=set)
     lookalikes: dict[str, dict[str, FileStatus]] = field(default_factory=dict)
     had_cache_off: bool = False
+
     started: int = 0
     ended: int = 0
     bytes_written: float = 0
+
+    left = property(lambda self: self.changed)  # BRIDGE
+    made = property(lambda self: self.made_folders)  # BRIDGE
+    listed = property(lambda self: self.listed_output_folders)  # BRIDGE
 
     def may_have_written(self, status: FileStatus) -> bool:
         """Say whether this trial could have written a file that has this status.

@@ -10,6 +10,7 @@ import shlex
 import tempfile
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from itertools import pairwise, takewhile
 from pathlib import Path
 
 from pytest_claims.settings import Settings
@@ -68,22 +69,23 @@ class DataPaths:
         self._listed = settings.data
         self._root = Path(settings.root).resolve()
 
-    def without_data(self, paths: Collection[str]) -> list[str]:
+    def without_exempt(self, paths: Collection[str]) -> list[str]:
         """Sort these resolved paths, and drop those in `claims_data` or in a library's cache."""
         if not paths:
             return []
         is_data = _pattern_for_all_inside([*self._listed, *library_caches()]).match
         return sorted(path for path in paths if not is_data(path))
 
-    def line_for(self, paths: Collection[str], seed: int, touched: Collection[str] = ()) -> str:
+    def line_to_exempt(
+        self, paths: Collection[str], seed: int, touched: Collection[str] = ()
+    ) -> str:
         """Write the `claims_data` line that adds these files, and their like on other seeds.
 
-        The line repeats the entries that the user has already, and adds up to `_MOST_OFFERED`.
-        `touched` are all the files that the trial on this seed has read or left.
+        The line repeats the entries that the user has already. `touched` are all the files that
+        the trial on this seed has read or changed.
         """
-        used = _with_all_parents([*paths, *touched])
-        protected = self._protected_paths()
-        entries = [self._entry_for(Path(path), seed, protected, used) for path in sorted(paths)]
+        chooser = _EntryChooser(self._root, seed, touched=[*paths, *touched])
+        entries = [chooser.entry_for(Path(path)) for path in sorted(paths)]
         distinct_entries = list(dict.fromkeys(entries))
         added = distinct_entries[:_MOST_OFFERED]
         words = [shlex.quote(self.shown(path)) for path in [*self._listed, *added]]
@@ -99,54 +101,55 @@ class DataPaths:
         ending = "/" if os.path.isdir(path) else ""
         return shown.as_posix() + ending
 
-    def _protected_paths(self) -> list[Path]:
-        """List the paths that an offered folder must not contain, as it would cover too much."""
-        code = [Path(file).resolve() for file in project_modules().values()]
-        return [self._root, _home(), _user_cache(), Path(tempfile.gettempdir()).resolve(), *code]
 
-    def _entry_for(self, file: Path, seed: int, protected: list[Path], used: set[Path]) -> str:
-        """Choose the entry of `claims_data` that covers one file, and its like on other seeds.
+class _EntryChooser:
+    """Chooses entries of `claims_data` that cover one trial's files, and those of other seeds."""
 
-        That is a folder where one will do: "cache/3/a.npy" on seed 3 may give "cache". Otherwise it
-        is a pattern of file names: "a_3.npy" in the project's root gives "a_*.npy".
-        """
+    def __init__(self, root: Path, seed: int, touched: Collection[str]) -> None:
+        """`root` is the project's folder, and `touched` are the files that the trial has used."""
+        self._root = root
+        self._touched = _with_all_parents(touched)
         # This matches the parts of a name that change with the seed: a digest, or the seed itself
         # where it is no part of a longer number.
-        seed_specific = rf"{_DIGEST}|(?<!\d){seed}(?!\d)"
-        cover = self._widest_safe_path(file, seed_specific, protected, used)
-        if cover == file:  # No folder will do, so any number in the file's name is taken to vary.
-            return _with_wildcards(file, f"{_DIGEST}|{_NUMBER}")
-        return _with_wildcards(cover, seed_specific)
+        self._varies_with_seed = rf"{_DIGEST}|(?<!\d){seed}(?!\d)"
+        # A folder that contains one of these would cover far too much.
+        code = [Path(file).resolve() for file in project_modules().values()]
+        temporary = Path(tempfile.gettempdir()).resolve()
+        self._never_covered = [root, _home(), _user_cache(), temporary, *code]
 
-    def _widest_safe_path(
-        self, file: Path, seed_specific: str, protected: list[Path], used: set[Path]
-    ) -> Path:
-        """Return the highest folder above a file that may be offered, or else the file itself.
+    def entry_for(self, file: Path) -> str:
+        """Choose the entry for one file: a folder if one will do, or else a pattern of names.
 
-        This climbs from the file, one folder at a time. It stops below a folder that contains a
-        path of `protected`. Otherwise it climbs if the path so far is too narrow to serve other
-        seeds, or if the folder is harmless to cover.
-
-        The regular expression `seed_specific` matches a name that changes with the seed. `used` has
-        the paths that the trial has touched, and the folders that lead to them.
+        On seed 3, "cache/3/a.npy" gives "cache", and "a_3.npy" in the root gives "a_*.npy".
         """
-        cover = file
-        for folder in file.parents:
-            if any(path.is_relative_to(folder) for path in protected):
-                break
-            # The file itself would not serve other seeds. Nor would a folder named after the seed.
-            is_too_narrow = cover == file or re.search(seed_specific, cover.name) is not None
-            if is_too_narrow or self._is_harmless_to_cover(folder, used):
-                cover = folder
-            else:
-                break
-        return cover
+        folder = self._folder_to_cover(file)
+        if folder is None:
+            return _with_wildcards(file, f"{_DIGEST}|{_NUMBER}")  # any number is taken to vary
+        return _with_wildcards(folder, self._varies_with_seed)
 
-    def _is_harmless_to_cover(self, folder: Path, used: set[Path]) -> bool:
-        """Say whether a folder is in the project or `~/.cache`, or holds only `used` paths."""
+    def _folder_to_cover(self, file: Path) -> Path | None:
+        """Return the file's folder, or one above that, or None if each would cover too much.
+
+        It climbs past a folder that is named after the seed, and into any that is harmless.
+        """
+        candidates = list(takewhile(self._may_be_covered, file.parents))  # the innermost first
+        if not candidates:
+            return None
+        for folder, parent in pairwise(candidates):
+            is_named_after_seed = re.search(self._varies_with_seed, folder.name) is not None
+            should_climb = is_named_after_seed or self._is_harmless_to_cover(parent)
+            if not should_climb:
+                return folder
+        return candidates[-1]
+
+    def _may_be_covered(self, folder: Path) -> bool:
+        return not any(path.is_relative_to(folder) for path in self._never_covered)
+
+    def _is_harmless_to_cover(self, folder: Path) -> bool:
+        """Say whether a folder is in the project or `~/.cache`, or holds only the trial's files."""
         if folder.is_relative_to(self._root) or folder.is_relative_to(_user_cache()):
             return True
-        return _holds_only(folder, used)
+        return _holds_only(folder, self._touched)
 
 
 def _with_wildcards(path: Path, varying: str) -> str:

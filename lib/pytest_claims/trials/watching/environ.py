@@ -52,7 +52,7 @@ def watching(read: dict[str, str | None]) -> Iterator[None]:
     environ.__class__ = _WatchedEnviron
     environ.read = read
     environ.assigned = set()
-    environ.being_copied = set()
+    environ.just_listed = set()
     try:
         yield
     finally:
@@ -64,7 +64,7 @@ class _WatchedEnviron(os._Environ):  # type: ignore[type-arg]
 
     read: dict[str, str | None]  # the digest of each variable that the project's code has read
     assigned: set[str]  # the variables that the trial has set
-    being_copied: set[str]  # those whose next look-up is ignored; see `__iter__`
+    just_listed: set[str]  # the variables that were listed, and not looked up since
 
     def __iter__(self) -> Iterator[str]:
         """List the names, and arrange for the next look-up of each to go unnoted.
@@ -73,33 +73,27 @@ class _WatchedEnviron(os._Environ):  # type: ignore[type-arg]
         up each one. That must not make the trial depend on every variable.
         """
         names: list[str] = list(super().__iter__())
-        self.being_copied = set(names)
+        self.just_listed = set(names)
         return iter(names)
 
     def __getitem__(self, name: str) -> Any:
-        """Look a variable up. If the project's code is reading an input, note that in `read`.
-
-        An unset variable is noted too. A look-up that is part of copying the environment is not.
-        """
-        if name in self.being_copied:
-            self.being_copied.remove(name)
+        """Look a variable up. If the project's code is reading an input, note that in `read`."""
+        if name in self.just_listed:  # The look-up is part of copying the whole environment.
+            self.just_listed.remove(name)
             return super().__getitem__(name)
-        # For an unset variable, the look-up raises KeyError, and `finally` notes this None.
         text = None
         try:
             text = super().__getitem__(name)
-        finally:
+            return text
+        finally:  # An unset variable raises KeyError, and is noted as None.
             if self._is_an_input(name) and _is_read_by_the_project(sys._getframe(1)):
                 self.read.setdefault(name, _digest(text))
-        return text
 
     def __setitem__(self, name: str, text: str) -> None:
-        """Set a variable. It then counts as the trial's own, and a later read of it as no input.
+        """Set a variable, and note it in `assigned`, so that a later read of it is no input.
 
-        An earlier read stays an input, such as the one that `os.environ.setdefault` makes first.
-
-        Variables are restored after each trial, except those in `set_by_imports`. A module that
-        sets one while being imported may go on needing it, and is not imported a second time.
+        The environment is put back after each trial, apart from what is in `set_by_imports`. A
+        variable that an import sets goes in there, since the module may go on needing it.
         """
         self.assigned.add(name)
         super().__setitem__(name, text)

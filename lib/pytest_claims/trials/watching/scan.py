@@ -38,6 +38,17 @@ def scan_named_places(strings: Collection[str]) -> Scan:
     return statuses_of(paths)
 
 
+def growth_of_changed_files(before: Scan, after: Scan) -> dict[str, int]:
+    """Return the files that are new or different in a later scan, with the bytes they gained."""
+    growth_by_file = {}
+    for path, status in after.items():
+        if path not in before:
+            growth_by_file[path] = status.size
+        elif status != before[path]:
+            growth_by_file[path] = status.size - before[path].size
+    return growth_by_file
+
+
 def _entries_two_levels_deep(folders: set[str]) -> list[str]:
     """List the paths in these folders, and in their direct subfolders, up to the limits above."""
     direct = []

@@ -16,18 +16,28 @@ import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from pytest_claims.trials.fingerprints.project import is_project_module, module_file
 from pytest_claims.trials.system.temporary import TemporaryFolder, using_the_disk
 from pytest_claims.trials.watching import environ
-from pytest_claims.trials.watching.access_log import AccessLogReader
+from pytest_claims.trials.watching.access_log import PathFilter
 from pytest_claims.trials.watching.accesses import Accesses
 from pytest_claims.trials.watching.file_status import (
     bytes_written,
     wait_until_files_are_stamped_after,
 )
-from pytest_claims.trials.watching.scan import Scan, scan_named_places
+from pytest_claims.trials.watching.file_uses import enter_file_uses
+from pytest_claims.trials.watching.scan import growth_of_changed_files, scan_named_places
 from pytest_claims.trials.watching.startup import pytest_claims_hook as hook
+
+
+class _Start(NamedTuple):
+    """The process's clock and counters as a trial starts."""
+
+    time_ns: int
+    module_count: int
+    bytes_written: int | None
 
 
 class Watcher:
@@ -45,9 +55,7 @@ class Watcher:
             self._log = open(self._log_path, "w+b", buffering=0)  # noqa: SIM115
         # Accesses within these paths are ignored. Each trial's temporary files are added to them.
         self._temporary_paths = {str(self._log_folder.path)}
-        # Whether the next trial is likely to write a file, judging by the previous one. If so,
-        # `_start_clock` waits for the clock that stamps files.
-        self._expects_writes = True
+        self._previous_trial_wrote = True  # The first trial is expected to write.
 
     def close(self) -> None:
         self._log.close()
@@ -79,9 +87,7 @@ class Watcher:
         # The scans lie outside the logging, so that their own accesses are not the trial's.
         scan_before = scan_named_places(self._names) if scans else {}
         self._pass_hook_to_subprocesses(without_caches)
-        self._start_clock(accesses)
-        modules_before = len(sys.modules)
-        bytes_before = bytes_written()
+        start = self._note_start()
         try:
             with environ.watching(accesses.variables):  # notes the variables that the trial reads
                 hook.log_to(self._log_path, without_caches)
@@ -89,39 +95,22 @@ class Watcher:
         finally:
             hook.log_to(None)
             log = self._log.read()
-            accesses.ended = time.time_ns()
-            # The process has written the log too, which is none of the trial's own writing.
-            accesses.bytes_written = _bytes_written_since(bytes_before) - len(log)
-            _note_new_modules(accesses, modules_before)
+            _enter_totals(accesses, start, log_size=len(log))
             scan_after = scan_named_places(self._names) if scans else {}
-            self._enter_files(accesses, own_folder, log, scan_before, scan_after)
-            self._expects_writes = bool(accesses.written)
+            growth = growth_of_changed_files(scan_before, scan_after)
+            enter_file_uses(accesses, log, growth, PathFilter(self._temporary_paths, own_folder))
+            self._previous_trial_wrote = bool(accesses.written)
 
-    def _start_clock(self, accesses: Accesses) -> None:
-        """Set `accesses.started`. If writes are expected, wait until files get a later time."""
-        accesses.started = time.time_ns()
-        # A file counts as the trial's only if its time lies after `started`, and the clock for
-        # files lags a little. The wait takes milliseconds, so it is skipped if the previous trial
-        # wrote nothing.
-        if self._expects_writes:
-            wait_until_files_are_stamped_after(accesses.started)
+    def _note_start(self) -> _Start:
+        """Note the moment at which a trial starts, and wait until files get a later time.
 
-    def _enter_files(
-        self,
-        accesses: Accesses,
-        own_folder: Path | None,
-        log: bytes,
-        scan_before: Scan,
-        scan_after: Scan,
-    ) -> None:
-        """Enter in `accesses` the files that the log and the scans show, outside `own_folder`."""
-        # The reader ignores the paths in this set, and adds the trial's temporary paths to it.
-        # Those stay for later trials, but `own_folder` is in the set for this trial only.
-        if own_folder:
-            self._temporary_paths.add(str(own_folder))
-        AccessLogReader(accesses, self._temporary_paths).read(log, scan_before, scan_after)
-        if own_folder:
-            self._temporary_paths.discard(str(own_folder))
+        A file counts as the trial's only if its time is later, and the clock for files lags a
+        little. The wait takes milliseconds, so it is skipped if the previous trial wrote nothing.
+        """
+        now = time.time_ns()
+        if self._previous_trial_wrote:
+            wait_until_files_are_stamped_after(now)
+        return _Start(now, module_count=len(sys.modules), bytes_written=bytes_written())
 
     def _pass_hook_to_subprocesses(self, without_caches: bool) -> None:
         """Set the environment variables that make a new Python program start the hook too.
@@ -137,6 +126,18 @@ class Watcher:
             os.environ[hook.NO_CACHES_VARIABLE] = "1"
 
 
+def _enter_totals(accesses: Accesses, start: _Start, log_size: int) -> None:
+    """Enter a finished trial's times, the bytes that it wrote, and the modules that it imported."""
+    accesses.started = start.time_ns
+    accesses.ended = time.time_ns()
+    # The process has written the log too, which is none of the trial's own writing.
+    accesses.bytes_written = _bytes_written_since(start.bytes_written) - log_size
+    if len(sys.modules) > start.module_count:
+        accesses.imported = list(sys.modules)[start.module_count :]  # in the order of import
+        project_modules = filter(is_project_module, accesses.imported)
+        accesses.imported_project_files = [module_file(name) or "" for name in project_modules]
+
+
 def _bytes_written_since(earlier_count: int | None) -> float:
     """Return how many bytes this process has written since an earlier answer of `bytes_written`.
 
@@ -146,16 +147,3 @@ def _bytes_written_since(earlier_count: int | None) -> float:
     if earlier_count is None:
         return math.inf
     return (bytes_written() or 0) - earlier_count
-
-
-def _note_new_modules(accesses: Accesses, modules_before: int) -> None:
-    """Enter in `accesses` the modules that the trial has imported, and the project's files of them.
-
-    `modules_before` is the earlier length of `sys.modules`, which is in the order of import.
-    """
-    if len(sys.modules) <= modules_before:
-        return
-    accesses.imported = list(sys.modules)[modules_before:]
-    project_modules = [name for name in accesses.imported if is_project_module(name)]
-    # A module of the project always has a file. The `or ""` is only for the type checker.
-    accesses.project_files = [module_file(name) or "" for name in project_modules]

@@ -56,10 +56,8 @@ _RECORD_KEEPING = (
 # The trackers' top-level packages. torch only contains one.
 TRACKERS = {name.partition(".")[0] for name in _RECORD_KEEPING} - {"torch"}
 
-# The audit events that are logged, with the kind of entry for each. "open" and "program" are no
-# final kinds: `_kind_of_open` and `_log_program` work those out from the event's arguments.
-_KINDS = {
-    "open": "open",
+# The audit events that always give the same kind of entry.
+_KIND_BY_EVENT = {
     "os.rename": "write",
     "os.mkdir": "folder",
     "os.listdir": "list",
@@ -70,33 +68,32 @@ _KINDS = {
     "sqlite3.connect": "update",
     "tempfile.mkstemp": "temporary",
     "tempfile.mkdtemp": "temporary",
-    "subprocess.Popen": "program",
-    "os.system": "program",
 }
+_LOGGED_EVENTS = {*_KIND_BY_EVENT, "open", "subprocess.Popen", "os.system"}
 
 _real_stat = os.stat
-_log: str | None = None  # the path of the log, while a trial runs
+_log_path: str | None = None  # the path of the log, while a trial runs
 _has_hook = False
-_is_without_caches = False
+_wants_datasets_cache_off = False
 _is_searching_runs = False  # whether MLflow's `search_runs` is running
-# For each library that has been adapted, the function that undoes this.
-_undo_by_adapted_library: dict[str, Callable[[], object]] = {}
+# For each library that has been patched, the function that undoes this.
+_undo_by_patched_library: dict[str, Callable[[], object]] = {}
 
 
 def log_to(path: str | None, without_caches: bool = False) -> None:
-    """Start logging to this file, or stop with None.
+    """Start logging file accesses to the file at `path`, or stop with None.
 
-    While there is a log, accesses reach it from the audit hook, from a stand-in for `os.stat`, and
-    from adapted libraries. With `without_caches`, the cache of Hugging Face's `datasets` is off.
+    While there is a log, `os.stat` and MLflow's searches are patched so that they are logged too.
+    With `without_caches`, the cache of Hugging Face's `datasets` is off during that time.
     """
-    global _log, _is_without_caches
-    _log = path
-    _is_without_caches = without_caches
+    global _log_path, _wants_datasets_cache_off
+    _log_path = path
+    _wants_datasets_cache_off = without_caches
     _add_hook_once()
     _switch_stat(is_watched=bool(path))
-    _undo_adaptations()  # those that were made for the previous log
+    _unpatch_libraries()  # those that were made for the previous log
     if path:
-        _adapt_libraries()
+        _patch_libraries()
 
 
 def _add_hook_once() -> None:
@@ -118,27 +115,26 @@ def join_the_trial() -> None:
     log_to(os.environ.get(LOG_VARIABLE), NO_CACHES_VARIABLE in os.environ)
 
 
-def _adapt_libraries() -> None:
+def _patch_libraries() -> None:
     """Turn off the cache of `datasets` if that is wanted, and watch MLflow's searches.
 
-    A library is skipped if it is adapted already, or not yet imported. Since a trial may import it
-    at any time, this is called again on each event. The import itself opens many files, so the
-    library is adapted before the trial can use it.
+    A library can be patched only once it is imported, so this runs again on each file access. An
+    import opens many files, and so the patch is in place before the trial can use the library.
     """
-    if _is_without_caches and "datasets" not in _undo_by_adapted_library:
-        _disable_cache(sys.modules.get("datasets.fingerprint"))
-    if "mlflow" not in _undo_by_adapted_library:
-        _watch_searches(sys.modules.get("mlflow.store.tracking.abstract_store"))
+    if _wants_datasets_cache_off and "datasets" not in _undo_by_patched_library:
+        _disable_datasets_cache(sys.modules.get("datasets.fingerprint"))
+    if "mlflow" not in _undo_by_patched_library:
+        _watch_mlflow_searches(sys.modules.get("mlflow.store.tracking.abstract_store"))
 
 
-def _undo_adaptations() -> None:
-    """Put back all that `_adapt_libraries` has changed."""
-    while _undo_by_adapted_library:
-        _, undo = _undo_by_adapted_library.popitem()
+def _unpatch_libraries() -> None:
+    """Put back all that `_patch_libraries` has changed."""
+    while _undo_by_patched_library:
+        _, undo = _undo_by_patched_library.popitem()
         undo()
 
 
-def _disable_cache(module: Any) -> None:
+def _disable_datasets_cache(module: Any) -> None:
     """Make `datasets` compute each `map` and `filter` anew, and log that its cache is off.
 
     `module` is `datasets.fingerprint`. Nothing is done while that is None or only partly imported.
@@ -146,11 +142,11 @@ def _disable_cache(module: Any) -> None:
     is_loaded = hasattr(module, "disable_caching") and hasattr(module, "is_caching_enabled")
     if is_loaded and module.is_caching_enabled():
         module.disable_caching()
-        _undo_by_adapted_library["datasets"] = module.enable_caching
-        _append("uncached", ".")
+        _undo_by_patched_library["datasets"] = module.enable_caching
+        _add_entry("uncached", ".")
 
 
-def _watch_searches(module: Any) -> None:
+def _watch_mlflow_searches(module: Any) -> None:
     """Count MLflow's `search_runs` as reading its store, since it gives other trials' results.
 
     A query raises no audit event, and its connection may have been opened long before. So the
@@ -164,13 +160,13 @@ def _watch_searches(module: Any) -> None:
     def search_runs(store: Any, *args: Any, **options: Any) -> Any:
         """Log an access to the store's database, and then make the real search.
 
-        While `_is_searching_runs` is set, `caller` does not excuse MLflow's reads as a tracker's.
+        During the search, `whose_code` does not take MLflow's reads for record keeping.
         """
         global _is_searching_runs
         address = str(getattr(store, "db_uri", ""))
         if address.startswith("sqlite:///"):
             database_file, _, _options = address[len("sqlite:///") :].partition("?")
-            _append("update", database_file)  # the kind that `sqlite3.connect` would have logged
+            _add_entry("update", database_file)  # the kind that `sqlite3.connect` would have logged
         _is_searching_runs = True
         try:
             return real_search(store, *args, **options)
@@ -178,23 +174,23 @@ def _watch_searches(module: Any) -> None:
             _is_searching_runs = False
 
     store_class.search_runs = search_runs
-    _undo_by_adapted_library["mlflow"] = lambda: setattr(store_class, "search_runs", real_search)
+    _undo_by_patched_library["mlflow"] = lambda: setattr(store_class, "search_runs", real_search)
 
 
 def _on_event(event: str, args: tuple[Any, ...]) -> None:
     """Log an audit event, if it is a file access. Python calls this for every event.
 
-    Any library that has been imported since the last access is adapted first.
+    Any library that has been imported since the last access is patched first.
     """
-    if not _log or event not in _KINDS:
+    if not _log_path or event not in _LOGGED_EVENTS:
         return
     try:
-        _adapt_libraries()
+        _patch_libraries()
         frame = sys._getframe(1)  # the code that has raised the event
         if event == "subprocess.Popen":  # its `args` are (executable, command, cwd, env)
-            _log_program(command=args[1], folder=args[2], whose=caller(frame))
+            _log_program(command=args[1], folder=args[2], whose=whose_code(frame))
         elif event == "os.system":
-            _log_program(command=args[0], folder=None, whose=caller(frame))
+            _log_program(command=args[0], folder=None, whose=whose_code(frame))
         else:
             _log_access(event, args, frame)
     except (TypeError, ValueError, OSError):  # a descriptor, or a path that the call will refuse
@@ -202,25 +198,35 @@ def _on_event(event: str, args: tuple[Any, ...]) -> None:
 
 
 def _log_access(event: str, args: tuple[Any, ...], frame: FrameType) -> None:
-    """Log the path of an event that this frame has raised.
+    """Log the path of an event that this frame has raised, unless it is no data of the trial's."""
+    kind = _kind_of(event, args)
+    # A new temporary path is always logged, so that the log's reader can ignore its later uses.
+    if kind == "temporary" or not _is_bookkeeping(frame):
+        _add_entry(kind, _path_of(event, args), whose_code(frame))
 
-    Accesses by an import, by `tempfile` or by this hook itself are skipped, since they are not the
-    trial's data. A new temporary path is still logged, so that the log's reader can ignore it.
-    """
-    kind = _KINDS[event]
+
+def _is_bookkeeping(frame: FrameType) -> bool:
+    """Say whether a frame runs the code of an import, of `tempfile`, or of this hook itself."""
     module = frame.f_globals.get("__name__", "")
-    is_pythons_own = module in (__name__, "tempfile") or "importlib" in module
-    if is_pythons_own and kind != "temporary":
-        return
-    if kind == "open":  # its `args` are (path, mode, flags)
-        kind = _kind_of_open(flags=args[2])
+    return module in (__name__, "tempfile") or "importlib" in module
+
+
+def _kind_of(event: str, args: tuple[Any, ...]) -> str:
+    """Name the kind of entry for an audit event with these arguments."""
+    if event == "open":  # its `args` are (path, mode, flags)
+        return _kind_of_open(flags=args[2])
+    return _KIND_BY_EVENT[event]
+
+
+def _path_of(event: str, args: tuple[Any, ...]) -> Any:
+    """Pick the path or the pattern among the arguments of an audit event."""
     # A rename's `args` begin with (source, destination), and these globs' with (folder, pattern).
-    is_path_second = event in ("os.rename", "pathlib.Path.glob", "pathlib.Path.rglob")
-    path = args[1] if is_path_second else args[0]
-    _append(kind, path or ".", caller(frame))  # `os.listdir()` has no path, and lists "."
+    is_second = event in ("os.rename", "pathlib.Path.glob", "pathlib.Path.rglob")
+    path = args[1] if is_second else args[0]
+    return path or "."  # `os.listdir()` has no path, and lists "."
 
 
-def caller(frame: FrameType | None) -> str:
+def whose_code(frame: FrameType | None) -> str:
     """Say whose code is running: the "project"'s, a "tracker"'s, or another "library"'s.
 
     The answer depends on the frames from `frame` outwards, up to the first one of the project's:
@@ -260,15 +266,15 @@ def _log_program(command: Any, folder: Any, whose: str) -> None:
     """Log the files on the command line of a program that is about to start in `folder`.
 
     The program may not be Python's, and then these are all that is known of its inputs. A `-m` gets
-    an entry too, since it runs code that no path names. `whose` is the answer of `caller`.
+    an entry too, since it runs code that no path names. `whose` is the answer of `whose_code`.
     """
     words = _words_of(command)
     for word in words:
         path = os.path.join(os.fsdecode(folder or ""), word)
         if os.path.isfile(path):
-            _append("argument", path, whose)
+            _add_entry("argument", path, whose)
     if "-m" in words:
-        _append("module", ".", whose)
+        _add_entry("module", ".", whose)
 
 
 def _words_of(command: Any) -> set[str]:
@@ -301,8 +307,8 @@ class _WatchedStat:
         status = _real_stat(path, *args, **options)
         # A descriptor, or a path that is relative to one, can't be logged as a full path.
         has_a_name = not isinstance(path, int) and options.get("dir_fd") is None
-        if _log and has_a_name and _is_asked_by_the_project(sys._getframe().f_back):
-            _append("read", path)
+        if _log_path and has_a_name and _is_asked_by_the_project(sys._getframe().f_back):
+            _add_entry("read", path)
         return status
 
     def __eq__(self, other: object) -> bool:
@@ -335,10 +341,10 @@ def _is_asked_by_the_project(frame: FrameType | None) -> bool:
     return not file.startswith(_STANDARD_LIBRARY) and not _is_in_a_package(file)
 
 
-def _append(kind: str, given_path: Any, whose: str = "project") -> None:
+def _add_entry(kind: str, given_path: Any, whose: str = "project") -> None:
     """Add one entry to the log, with the time and the size that the path has just now.
 
-    Both are 0 if nothing is at the path. `whose` is the answer of `caller`.
+    Both are 0 if nothing is at the path. `whose` is the answer of `whose_code`.
     """
     try:
         path = os.path.abspath(os.fsdecode(given_path))
@@ -356,10 +362,15 @@ def _write_to_log(entry: str) -> None:
     """Append a finished entry to the log's file, if that is still there."""
     try:
         # Opened each time, since a program may close all descriptors and use their numbers again.
-        descriptor = os.open(_log or "", os.O_WRONLY | os.O_APPEND | getattr(os, "O_BINARY", 0))
+        descriptor = os.open(
+            _log_path or "", os.O_WRONLY | os.O_APPEND | getattr(os, "O_BINARY", 0)
+        )
     except OSError:  # the trial is over
         return
     try:
         os.write(descriptor, os.fsencode(entry))
     finally:
         os.close(descriptor)
+
+
+caller = whose_code  # BRIDGE
